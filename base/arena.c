@@ -1,0 +1,69 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { FIRST_BLOCK_BYTES = 960, LARGEST_BLOCK_BYTES = 64 * 1024 };
+
+struct arena_block {
+    struct arena_block *next;
+    size_t used, size;
+    alignas(max_align_t) char data[];
+};
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    struct arena_block *block = arena->blocks;
+
+    size = roundup(size, alignof(max_align_t));
+    if (!block || block->size - block->used < size) {
+        size_t usual = block ? MIN(2 * block->size, LARGEST_BLOCK_BYTES) : FIRST_BLOCK_BYTES;
+        size_t capacity = MAX(size, usual);
+
+        block = xrealloc(NULL, 1, sizeof(*block) + capacity);
+        *block = (struct arena_block){.next = arena->blocks, .size = capacity};
+        arena->blocks = block;
+    }
+    block->used += size;
+    return memset(block->data + block->used - size, 0, size);
+}
+
+void *arena_copy(struct arena *arena, const void *data, size_t size)
+{
+    void *copy = arena_alloc(arena, size + 1);
+
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *arena_strdup(struct arena *arena, const char *text)
+{
+    return arena_copy(arena, text, strlen(text));
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    va_end(args);
+
+    char *text = arena_alloc(arena, size);
+
+    va_start(args, format);
+    vsnprintf(text, size, format, args);
+    va_end(args);
+    return text;
+}
+
+void arena_free(struct arena *arena)
+{
+    while (arena->blocks) {
+        struct arena_block *next = arena->blocks->next;
+
+        free(arena->blocks);
+        arena->blocks = next;
+    }
+}

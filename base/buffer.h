@@ -1,0 +1,18 @@
+/* Growable bytes, always followed by a NUL once anything was added. A zeroed buffer is empty. */
+#pragma once
+
+#include "base/alloc.h"
+
+struct buffer {
+    char *data;
+    size_t len, cap;
+};
+
+/* Adds `size` bytes for the caller to fill. */
+__attribute__((returns_nonnull)) void *buffer_extend(struct buffer *buffer, size_t size);
+void buffer_add(struct buffer *buffer, const void *data, size_t size);
+void buffer_add_text(struct buffer *buffer, const char *text);
+PRINTF_LIKE(2) void buffer_printf(struct buffer *buffer, const char *format, ...);
+void buffer_truncate(struct buffer *buffer, size_t len);
+const char *buffer_text(const struct buffer *buffer);
+void buffer_free(struct buffer *buffer);

@@ -1,0 +1,177 @@
+#include "base/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <linux/magic.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+enum { LUSTRE_MAGIC = 0x0bd00bd0, GPFS_MAGIC = 0x47504653, BEEGFS_MAGIC = 0x19830326 };
+
+struct path path_format(const char *format, ...)
+{
+    struct path path;
+    va_list args;
+
+    va_start(args, format);
+    if (vsnprintf(path.text, sizeof(path.text), format, args) >= (int)sizeof(path.text))
+        path.text[0] = '\0';
+    va_end(args);
+    return path;
+}
+
+struct path path_absolute(const char *path)
+{
+    char here[PATH_MAX];
+
+    if (*path == '/' || !getcwd(here, sizeof(here)))
+        return path_format("%s", path);
+    return path_format("%s/%s", here, path);
+}
+
+const char *path_base(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+bool path_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+bool path_on_network(const char *path)
+{
+    static const uint32_t remote[] = {NFS_SUPER_MAGIC,  SMB_SUPER_MAGIC,  CIFS_SUPER_MAGIC,
+                                      SMB2_SUPER_MAGIC, CEPH_SUPER_MAGIC, AFS_SUPER_MAGIC,
+                                      LUSTRE_MAGIC,     GPFS_MAGIC,       BEEGFS_MAGIC};
+    struct path nearest = path_absolute(path);
+    struct statfs info;
+
+    while (statfs(nearest.text, &info) != 0) {
+        char *slash = strrchr(nearest.text, '/');
+
+        if (!slash)
+            return false;
+        *slash = '\0';
+    }
+    for (size_t i = 0; i < ARRAY_LEN(remote); i++)
+        if ((uint32_t)info.f_type == remote[i])
+            return true;
+    return false;
+}
+
+bool file_read(const char *path, size_t limit, struct buffer *out, struct error *error)
+{
+    int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    char chunk[16384];
+    ssize_t got = -1;
+
+    while (fd >= 0 && out->len <= limit &&
+           (got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)))) > 0)
+        buffer_add(out, chunk, (size_t)got);
+    if (got < 0)
+        error_set(error, "cannot read %s: %s", path, strerror(errno));
+    else if (got > 0)
+        error_set(error, "%s is larger than the limit of %zu KiB", path, limit / 1024);
+    if (fd >= 0)
+        close(fd);
+    if (got != 0)
+        buffer_free(out);
+    return got == 0;
+}
+
+bool file_read_text(const char *path, size_t limit, struct buffer *out, struct error *error)
+{
+    if (!file_read(path, limit, out, error))
+        return false;
+    if (text_normalize(out))
+        return true;
+    buffer_free(out);
+    return FAIL(error, "%s is not plain text (it is binary, or UTF-16); save it as UTF-8", path);
+}
+
+bool folder_sync(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool synced = fd >= 0 && fsync(fd) == 0;
+
+    if (fd >= 0)
+        close(fd);
+    return synced;
+}
+
+bool file_write(const char *path, const void *data, size_t size, struct error *error)
+{
+    struct path draft = path_format("%s.XXXXXX", path);
+    int fd = mkostemp(draft.text, O_CLOEXEC);
+    bool written = fd >= 0 && write_all(fd, data, size) && fsync(fd) == 0 &&
+                   rename(draft.text, path) == 0;
+
+    if (!written)
+        error_set(error, "cannot write %s: %s", path, strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    if (fd >= 0 && !written)
+        unlink(draft.text);
+    return written && (folder_sync(dirname(draft.text)) ||
+                       FAIL(error, "cannot sync the folder of %s: %s", path, strerror(errno)));
+}
+
+bool folders_make_above(const char *path, mode_t mode)
+{
+    struct path copy = path_format("%s", path);
+
+    for (char *slash = strchr(copy.text, '/'); slash; slash = strchr(slash + 1, '/')) {
+        if (slash == copy.text)
+            continue;
+        *slash = '\0';
+        if (mkdir(copy.text, mode) != 0 && errno != EEXIST)
+            return false;
+        *slash = '/';
+    }
+    return true;
+}
+
+bool folder_make_private(const char *path, struct error *error)
+{
+    struct stat info;
+
+    if (!folders_make_above(path, 0755) || (mkdir(path, 0700) != 0 && errno != EEXIST))
+        return FAIL(error, "cannot create the folder %s: %s", path, strerror(errno));
+    if (stat(path, &info) != 0 || !S_ISDIR(info.st_mode))
+        return FAIL(error, "%s is not a folder; name another", path);
+    return true;
+}
+
+bool write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t moved = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, size - done));
+
+        if (moved < 0)
+            return false;
+        done += (size_t)moved;
+    }
+    return true;
+}
+
+bool read_all(int fd, void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t moved = TEMP_FAILURE_RETRY(read(fd, (char *)data + done, size - done));
+
+        if (moved <= 0)
+            return false;
+        done += (size_t)moved;
+    }
+    return true;
+}

@@ -1,0 +1,131 @@
+#include "base/flags.h"
+
+#include <assert.h>
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+enum { MOST_FLAGS = 96, LONG_BASE = 256, HELP_CODE = 'h' };
+
+static bool refuse_unknown(const struct usage *usage, const char *word, struct error *error)
+{
+    char typed[NAME_MAX_BYTES];
+
+    if (optopt > 0 && optopt < LONG_BASE)
+        return FAIL(error, "unknown option -%c", optopt);
+    if (optopt >= LONG_BASE)
+        return FAIL(error, "--%s takes no value", usage->flags[optopt - LONG_BASE].name);
+    word += strspn(word, "-");
+    snprintf(typed, sizeof(typed), "%.*s", (int)strcspn(word, "="), word);
+    for (size_t i = 0; i < usage->flag_count; i++) {
+        const struct flag *flag = &usage->flags[i];
+
+        if (flag->help &&
+            (text_resembles(typed, flag->name) || strncmp(typed, flag->name, strlen(typed)) == 0))
+            return FAIL(error, "unknown option --%s (did you mean --%s?)", typed, flag->name);
+    }
+    return FAIL(error, "unknown option --%s", typed);
+}
+
+static void describe_to_getopt(const struct usage *usage, struct option *options, char *letters)
+{
+    assert(usage->flag_count <= MOST_FLAGS);
+    letters = stpcpy(letters, usage->stop_at_operand ? "+:h" : ":h");
+    for (size_t i = 0; i < usage->flag_count; i++) {
+        const struct flag *flag = &usage->flags[i];
+
+        *options++ = (struct option){flag->name, flag->value != NULL, NULL, LONG_BASE + (int)i};
+        if (flag->letter)
+            *letters++ = flag->letter;
+        if (flag->letter && flag->value)
+            *letters++ = ':';
+    }
+    options[0] = (struct option){"help", no_argument, NULL, HELP_CODE};
+    options[1] = (struct option){0};
+    *letters = '\0';
+}
+
+bool flags_read(const struct usage *usage, int argc, char **argv, const char **values,
+                struct operands *operands, struct error *error)
+{
+    struct option options[MOST_FLAGS + 2];
+    char letters[2 * MOST_FLAGS + 4];
+    int code, consumed = 1;
+
+    describe_to_getopt(usage, options, letters);
+    *operands = (struct operands){0};
+    optind = 0;
+    while ((code = getopt_long(argc, argv, letters, options, NULL)) != -1) {
+        if (code == '?')
+            return refuse_unknown(usage, argv[optind - 1], error);
+        if (code == ':')
+            return FAIL(error, "%s needs a value", argv[optind - 1]);
+        if (code == HELP_CODE)
+            return operands->help = true;
+        for (size_t i = 0; i < usage->flag_count; i++)
+            if (code == LONG_BASE + (int)i || code == usage->flags[i].letter)
+                values[i] = usage->flags[i].value ? optarg : "";
+        consumed = optind;
+    }
+    operands->words = argv + optind;
+    operands->count = argc - optind;
+    operands->after_dashes = optind > consumed;
+    return true;
+}
+
+static void print_help(const struct usage *usage)
+{
+    printf("Usage: %s %s\n\n%s\n\nOptions:\n", usage->command, usage->synopsis, usage->summary);
+    for (size_t i = 0; i < usage->flag_count; i++) {
+        const struct flag *flag = &usage->flags[i];
+        char form[64], letter[] = {'-', flag->letter, ',', '\0'};
+
+        if (!flag->help)
+            continue;
+        snprintf(form, sizeof(form), "%3s --%s %s", flag->letter ? letter : "", flag->name,
+                 flag->value ? flag->value : "");
+        printf("  %-27s %s\n", form, flag->help);
+    }
+    printf("  %-27s %s\n\nExample:\n  %s\n", "-h, --help", "show this help", usage->example);
+}
+
+struct operands flags_parse(const struct usage *usage, int argc, char **argv, const char **values,
+                            int least, int most)
+{
+    struct operands operands;
+    struct error error;
+
+    if (!flags_read(usage, argc, argv, values, &operands, &error))
+        usage_error(usage, "%s", error.text);
+    if (operands.help) {
+        print_help(usage);
+        exit(EXIT_SUCCESS);
+    }
+    if (operands.count < least)
+        usage_error(usage, "an argument is missing: %s %s", usage->command, usage->synopsis);
+    if (operands.count > most)
+        usage_error(usage, "unexpected argument '%s'", operands.words[most]);
+    return operands;
+}
+
+void usage_error(const struct usage *usage, const char *format, ...)
+{
+    struct error error;
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(error.text, sizeof(error.text), format, args);
+    va_end(args);
+    log_line("%s; see '%s --help'", error.text, usage->command);
+    _exit(EXIT_USAGE);
+}
+
+void usage_bad_value(const struct usage *usage, int index, const struct error *error)
+{
+    usage_error(usage, "--%s: %s", usage->flags[index].name, error->text);
+}

@@ -1,0 +1,42 @@
+/* Command lines described by a table, which also gives --help. A thin layer over getopt_long. */
+#pragma once
+
+#include "base/error.h"
+
+struct flag {
+    const char *name;
+    char letter;       /* 0 if there is no short form */
+    const char *value; /* the value's name in the help; NULL if it takes none */
+    const char *help;  /* NULL hides the flag */
+};
+
+struct usage {
+    const char *command; /* "gpool submit" */
+    const char *synopsis, *summary, *example;
+    const struct flag *flags;
+    size_t flag_count;
+    bool stop_at_operand; /* what follows the first operand belongs to the operand */
+};
+
+struct operands {
+    char **words;
+    int count;
+    bool after_dashes; /* "--" came before the first of them */
+    bool help;         /* --help was given, and the rest is unread */
+};
+
+/*
+ * Sets values[i] to the last value given for flags[i] ("" if it takes none), leaving the others.
+ * argv[0] is skipped, and argv may be reordered.
+ */
+bool flags_read(const struct usage *usage, int argc, char **argv, const char **values,
+                struct operands *operands, struct error *error);
+/*
+ * The same for a program's own command line, which takes from `least` to `most` operands.
+ * Exits on --help and on wrong usage.
+ */
+struct operands flags_parse(const struct usage *usage, int argc, char **argv, const char **values,
+                            int least, int most);
+_Noreturn PRINTF_LIKE(2) void usage_error(const struct usage *usage, const char *format, ...);
+/* Exits with wrong usage for flags[index], whose value failed to parse. */
+_Noreturn void usage_bad_value(const struct usage *usage, int index, const struct error *error);

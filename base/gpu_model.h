@@ -1,0 +1,17 @@
+/* GPU models match by whole words, in any case, with or without the maker's words. */
+#pragma once
+
+#include "base/alloc.h"
+
+enum { GPU_MODEL_MAX_BYTES = 96 };
+
+/* One spelling for each model: "NVIDIA GeForce RTX 4090" and "rtx4090" both give "rtx 4090". */
+struct gpu_model {
+    char words[2 * GPU_MODEL_MAX_BYTES];
+};
+
+struct gpu_model gpu_model_of(const char *name);
+/* `wanted` may list alternatives with commas; the empty string matches every model. */
+bool gpu_model_matches(const char *wanted, const char *name);
+/* Cards report a little under their nominal memory, so comparisons round it up to a GiB. */
+uint64_t gpu_nominal_mib(uint64_t reported_mib);

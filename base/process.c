@@ -1,0 +1,147 @@
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <pwd.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+enum { MOST_PASSED_FDS = 8 };
+
+bool daemon_claim(const char *state, struct error *error)
+{
+    struct flock whole = {.l_type = F_WRLCK};
+
+    if (!folder_make_private(state, error))
+        return false;
+
+    int fd = open(path_format("%s/lock", state).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+    if (fd < 0)
+        return FAIL(error, "cannot write in %s: %s", state, strerror(errno));
+    if (fcntl(fd, F_SETLK, &whole) == 0)
+        return true;
+    close(fd);
+    return FAIL(error, "process %d already uses %s; stop it, or give another --state",
+                (int)daemon_pid(state), state);
+}
+
+pid_t daemon_pid(const char *state)
+{
+    struct flock holder = {.l_type = F_WRLCK};
+    int fd = open(path_format("%s/lock", state).text, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return 0;
+
+    bool held = fcntl(fd, F_GETLK, &holder) == 0 && holder.l_type != F_UNLCK;
+
+    close(fd);
+    return held ? holder.l_pid : 0;
+}
+
+int daemon_stop_signals(void)
+{
+    sigset_t stops;
+
+    signal(SIGPIPE, SIG_IGN);
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTERM);
+    sigaddset(&stops, SIGINT);
+    /* A blocked signal is queued even when ignored, which would defeat nohup. */
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+        sigaddset(&stops, SIGHUP);
+    sigprocmask(SIG_BLOCK, &stops, NULL);
+
+    int fd = signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
+
+    if (fd < 0)
+        die("cannot watch for signals: %s", strerror(errno));
+    return fd;
+}
+
+void daemon_report_ready(int *fd)
+{
+    if (*fd < 0)
+        return;
+    write_all(*fd, "ready\n", 6);
+    close(*fd);
+    *fd = -1;
+}
+
+bool program_find(const char *name, struct path *path, struct error *error)
+{
+    char self[PATH_MAX] = "";
+
+    if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
+        return FAIL(error, "cannot find %s: /proc/self/exe: %s", name, strerror(errno));
+
+    const char *folder = dirname(self);
+
+    *path = path_format("%s/%s", folder, name);
+    if (access(path->text, X_OK) != 0)
+        *path = path_format("%s/../libexec/gpool/%s", folder, name);
+    return access(path->text, X_OK) == 0 ||
+           FAIL(error, "%s is missing from %s and from ../libexec/gpool; install gpool again", name,
+                folder);
+}
+
+pid_t program_start(char *const argv[], const int *fds, int fd_count, struct error *error)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+    int copies[MOST_PASSED_FDS];
+    pid_t pid;
+
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawn_file_actions_init(&actions);
+    for (int i = 0; i < fd_count; i++) {
+        /* Copied out of the way first, since a source may be another's target. */
+        copies[i] = fds[i] < 0 ? -1 : fcntl(fds[i], F_DUPFD_CLOEXEC, fd_count);
+        if (copies[i] < 0)
+            posix_spawn_file_actions_addopen(&actions, i, "/dev/null", O_RDWR, 0);
+        else
+            posix_spawn_file_actions_adddup2(&actions, copies[i], i);
+    }
+    posix_spawn_file_actions_addclosefrom_np(&actions, fd_count);
+
+    int failed = posix_spawn(&pid, argv[0], &actions, &attributes, argv, environ);
+
+    for (int i = 0; i < fd_count; i++)
+        if (copies[i] >= 0)
+            close(copies[i]);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    if (failed)
+        error_set(error, "cannot start %s: %s", argv[0], strerror(failed));
+    return failed ? -1 : pid;
+}
+
+const char *account_name(void)
+{
+    static char name[256];
+
+    if (!*name) {
+        const struct passwd *account = getpwuid(geteuid());
+
+        if (account)
+            snprintf(name, sizeof(name), "%s", account->pw_name);
+        else
+            snprintf(name, sizeof(name), "%u", (unsigned)geteuid());
+    }
+    return name;
+}

@@ -1,0 +1,23 @@
+/* What the daemons, and the programs that start them, need from the system. */
+#pragma once
+
+#include "base/files.h"
+
+/* Makes the state folder and locks it for as long as this process lives. */
+bool daemon_claim(const char *state, struct error *error);
+/* The process that holds the state folder's lock, or 0. */
+pid_t daemon_pid(const char *state);
+/* Blocks SIGTERM, SIGINT and SIGHUP, and returns a descriptor that turns readable on them. */
+int daemon_stop_signals(void);
+/* Tells the starter through `*fd`, if it is not negative, and closes it. */
+void daemon_report_ready(int *fd);
+
+/* Finds one of gpool's programs beside this one, or in ../libexec/gpool. */
+bool program_find(const char *name, struct path *path, struct error *error);
+/*
+ * Starts a program in a session of its own. Its descriptor i is fds[i], or /dev/null where that
+ * is negative; it inherits no others, and no blocked or ignored signal. Returns -1 on failure.
+ */
+pid_t program_start(char *const argv[], const int *fds, int fd_count, struct error *error);
+/* The name of the account that runs this process, or its uid as text. */
+const char *account_name(void);

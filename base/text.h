@@ -1,0 +1,21 @@
+/* Text that people wrote, made safe to show. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum { NAME_MAX_BYTES = 64 };
+
+/* Writes `text` with control characters and invalid UTF-8 as \xNN, cut to fit. */
+void text_escape(char *out, size_t size, const char *text);
+/* Replaces each byte that is not part of valid UTF-8 with '?'. */
+void text_repair(char *text);
+bool text_is_utf8(const char *text);
+/* The terminal columns that escaped text takes. */
+size_t text_width(const char *text);
+/* Whether this can name a user, node or site; NAME_RULE says what can. */
+bool text_is_name(const char *text);
+#define NAME_RULE "use up to 64 letters, digits, '.', '_' and '-', starting with a letter or digit"
+/* Drops a byte order mark and turns CRLF into LF. False for binary or UTF-16 content. */
+bool text_normalize(struct buffer *text);
+/* Whether `typed` is at most two slips of the finger from `word`. */
+bool text_resembles(const char *typed, const char *word);

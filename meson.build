@@ -1,0 +1,25 @@
+project('gpool', 'c',
+  version: '0.1.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c17', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'])
+
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DGPOOL_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla', '-Wformat-security',
+  # Tables leave their last fields zero, and messages are cut to fit, on purpose.
+  '-Wno-missing-field-initializers',
+  meson.get_compiler('c').get_supported_arguments('-Wno-format-truncation'),
+  '-fstack-protector-strong',
+  language: 'c')
+
+root = include_directories('.')
+zmq = dependency('libzmq')
+protobuf_c = dependency('libprotobuf-c')
+lmdb = dependency('lmdb')
+sodium = dependency('libsodium')
+jansson = dependency('jansson')
+inih = dependency('inih')
+
+subdir('base')
+subdir('proto')
+subdir('store')

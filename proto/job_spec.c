@@ -1,0 +1,263 @@
+#include "proto/job_spec.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+
+#include "base/gpu_model.h"
+#include "base/text.h"
+#include "base/units.h"
+
+enum { UUID_MOST_BYTES = 96, NOTE_MOST_BYTES = 1024, WIDEST_NUMBER = 10 };
+
+static bool is_known(const ProtobufCMessage *message, struct error *error)
+{
+    return message->n_unknown_fields == 0 ||
+           FAIL(error, "the job uses an option that this version does not know; upgrade gpool here");
+}
+
+static bool is_short_text(const char *text, size_t most_bytes)
+{
+    return strlen(text) <= most_bytes && text_is_utf8(text);
+}
+
+static bool is_path(blob path, struct error *error)
+{
+    return (path.len < PATH_MAX && !blob_has_nul(path)) ||
+           FAIL(error, "a path is longer than %d bytes, or holds a NUL", PATH_MAX - 1);
+}
+
+static bool are_words(const blob *words, size_t count, size_t most_bytes, const char *what,
+                      struct error *error)
+{
+    size_t total = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (blob_has_nul(words[i]))
+            return FAIL(error, "the %s holds a NUL byte", what);
+        total += words[i].len + 1;
+    }
+    return total <= most_bytes ||
+           FAIL(error, "the %s is larger than the limit of %zu KiB", what, most_bytes / 1024);
+}
+
+static bool resources_validate(const Resources *wanted, struct error *error)
+{
+    if (!wanted)
+        return FAIL(error, "the job names no resources");
+    if (!is_known(&wanted->base, error))
+        return false;
+    if (wanted->gpus > NODE_MOST_GPUS || wanted->cpus > NODE_MOST_CPUS ||
+        wanted->mem_mib > SIZE_MAX_MIB || wanted->gpu_mem_mib > SIZE_MAX_MIB ||
+        wanted->time_limit_s > DURATION_MAX_S)
+        return FAIL(error, "the job's resources are out of range");
+    if (!is_short_text(wanted->gpu_model, GPU_MODEL_MAX_BYTES) ||
+        !is_short_text(wanted->partition, GPU_MODEL_MAX_BYTES))
+        return FAIL(error, "a GPU model or partition must be text of at most %d bytes",
+                    GPU_MODEL_MAX_BYTES);
+    if (wanted->n_estimates > MOST_ESTIMATES)
+        return FAIL(error, "a job can have at most %d estimates", MOST_ESTIMATES);
+    for (size_t i = 0; i < wanted->n_estimates; i++) {
+        const Estimate *estimate = wanted->estimates[i];
+
+        if (!is_known(&estimate->base, error))
+            return false;
+        if (!estimate->seconds || estimate->seconds > DURATION_MAX_S ||
+            !is_short_text(estimate->gpu_model, GPU_MODEL_MAX_BYTES))
+            return FAIL(error, "an estimate needs a time above zero and a short model name");
+    }
+    return true;
+}
+
+static bool array_validate(const JobSpec *spec, struct error *error)
+{
+    uint64_t tasks = 0, next_free = 0;
+
+    if (spec->n_array > ARRAY_MOST_RANGES)
+        return FAIL(error, "an array can have at most %d separate ranges", ARRAY_MOST_RANGES);
+    for (size_t i = 0; i < spec->n_array; i++) {
+        const IndexRange *range = spec->array[i];
+
+        if (!is_known(&range->base, error))
+            return false;
+        if (!range->count || !range->step || range->first < next_free)
+            return FAIL(error, "the array's ranges must ascend");
+        next_free = range->first + (uint64_t)(range->count - 1) * range->step + 1;
+        tasks += range->count;
+        if (next_free > (uint64_t)INT32_MAX + 1 || tasks > SUBMISSION_MOST_JOBS)
+            return FAIL(error, "an array can have at most %d tasks; split it",
+                        SUBMISSION_MOST_JOBS);
+    }
+    return true;
+}
+
+bool spec_validate(const JobSpec *spec, struct error *error)
+{
+    if (!is_known(&spec->base, error))
+        return false;
+    if (!is_short_text(spec->name, JOB_NAME_MOST_BYTES))
+        return FAIL(error, "a job's name must be UTF-8 text of at most %d bytes",
+                    JOB_NAME_MOST_BYTES);
+    if (!spec->n_argv || !spec->argv[0].len)
+        return FAIL(error, "the job's command is empty");
+    if (!spec->max_attempts)
+        return FAIL(error, "the job allows no attempt");
+    for (size_t i = 0; i < spec->n_sites; i++)
+        if (!text_is_name(spec->sites[i]))
+            return FAIL(error, "'%s' cannot be a site's name", spec->sites[i]);
+    return are_words(spec->argv, spec->n_argv, COMMAND_MOST_BYTES, "command", error) &&
+           is_path(spec->directory, error) && is_path(spec->output, error) &&
+           is_path(spec->error, error) && resources_validate(spec->resources, error) &&
+           array_validate(spec, error);
+}
+
+bool context_validate(const JobContext *context, struct error *error)
+{
+    if (context->script.len > SCRIPT_MOST_BYTES || blob_has_nul(context->script))
+        return FAIL(error, "a script must be text of at most %d KiB", SCRIPT_MOST_BYTES / 1024);
+    return is_known(&context->base, error) && is_path(context->directory, error) &&
+           are_words(context->environment, context->n_environment, ENVIRONMENT_MOST_BYTES,
+                     "environment", error);
+}
+
+JobSpec *spec_unpack(struct arena *arena, blob packed, struct error *error)
+{
+    JobSpec *spec = codec_unpack(arena, &job_spec__descriptor, packed);
+
+    if (!spec)
+        error_set(error, "the job's description is malformed");
+    return spec && spec_validate(spec, error) ? spec : NULL;
+}
+
+JobContext *context_unpack(struct arena *arena, blob packed, struct error *error)
+{
+    JobContext *context = codec_unpack(arena, &job_context__descriptor, packed);
+
+    if (!context)
+        error_set(error, "the job's environment is malformed");
+    return context && context_validate(context, error) ? context : NULL;
+}
+
+bool inventory_validate(const Inventory *inventory, struct error *error)
+{
+    if (!inventory || !inventory->cpus || inventory->cpus > NODE_MOST_CPUS || !inventory->mem_mib ||
+        inventory->mem_mib > SIZE_MAX_MIB || inventory->n_gpus > NODE_MOST_GPUS ||
+        !is_short_text(inventory->note, NOTE_MOST_BYTES))
+        return FAIL(error, "a node needs cores and memory, and at most %d GPUs", NODE_MOST_GPUS);
+    for (size_t i = 0; i < inventory->n_gpus; i++) {
+        const Gpu *gpu = inventory->gpus[i];
+
+        if (!*gpu->uuid || !is_short_text(gpu->uuid, UUID_MOST_BYTES) ||
+            !is_short_text(gpu->model, GPU_MODEL_MAX_BYTES) || gpu->mem_mib > SIZE_MAX_MIB)
+            return FAIL(error, "GPU %zu needs a UUID and a model of at most %d bytes", i,
+                        GPU_MODEL_MAX_BYTES);
+        for (size_t j = 0; j < i; j++)
+            if (strcmp(gpu->uuid, inventory->gpus[j]->uuid) == 0 ||
+                gpu->index == inventory->gpus[j]->index)
+                return FAIL(error, "GPU %s is listed twice", gpu->uuid);
+    }
+    return true;
+}
+
+uint32_t spec_task_count(const JobSpec *spec)
+{
+    uint32_t count = 0;
+
+    for (size_t i = 0; i < spec->n_array; i++)
+        count += spec->array[i]->count;
+    return MAX(count, 1);
+}
+
+uint32_t spec_array_index(const JobSpec *spec, uint32_t position)
+{
+    for (size_t i = 0; i < spec->n_array; position -= spec->array[i++]->count)
+        if (position < spec->array[i]->count)
+            return spec->array[i]->first + position * spec->array[i]->step;
+    return position;
+}
+
+bool spec_array_position(const JobSpec *spec, uint32_t index, uint32_t *position)
+{
+    *position = 0;
+    for (size_t i = 0; i < spec->n_array; *position += spec->array[i++]->count) {
+        const IndexRange *range = spec->array[i];
+        uint32_t past = index - range->first;
+
+        if (index >= range->first && past % range->step == 0 && past / range->step < range->count) {
+            *position += past / range->step;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool spec_allows_site(const JobSpec *spec, const char *site)
+{
+    for (size_t i = 0; i < spec->n_sites; i++)
+        if (strcmp(spec->sites[i], site) == 0)
+            return true;
+    return spec->n_sites == 0;
+}
+
+static bool expand_code(struct buffer *out, char code, int width, const JobSpec *spec,
+                        const struct job_names *names)
+{
+    /* Slurm's value of %a outside an array. */
+    uint32_t index = spec->n_array ? spec_array_index(spec, names->position) : UINT32_MAX - 1;
+
+    if (code == 'j' || code == 'J' || code == 'A')
+        buffer_printf(out, "%0*" PRIu64, width, names->id - (code == 'A' ? names->position : 0));
+    else if (code == 'a')
+        buffer_printf(out, "%0*u", width, index);
+    else if (code == 'n' || code == 't')
+        buffer_printf(out, "%0*d", width, 0);
+    else if (code == 'x' || code == 'u' || code == 'N')
+        buffer_add_text(out, code == 'x' ? spec->name : code == 'u' ? names->user : names->node);
+    else if (code == 's' || code == '%')
+        buffer_add_text(out, code == 's' ? "batch" : "%");
+    else
+        return false;
+    return true;
+}
+
+char *spec_output_path(struct arena *arena, const JobSpec *spec, int stream,
+                       const struct job_names *names)
+{
+    const char *at = blob_text(arena, stream == STREAM_OUT ? spec->output : spec->error);
+    struct buffer out = {0};
+
+    if (!*at && stream == STREAM_OUT && !spec->streamed)
+        at = spec->n_array ? "gpool-%A_%a.out" : "gpool-%j.out";
+    while (*at) {
+        const char *code = at + 1;
+        int width = 0;
+
+        for (; *at == '%' && isdigit((unsigned char)*code); code++)
+            width = MIN(width * 10 + *code - '0', WIDEST_NUMBER);
+        if (*at == '%' && expand_code(&out, *code, width, spec, names)) {
+            at = code + 1;
+        } else {
+            at += at[0] == '\\' && at[1] == '%';
+            buffer_add(&out, at++, 1);
+        }
+    }
+
+    char *path = arena_strdup(arena, buffer_text(&out));
+
+    buffer_free(&out);
+    return path;
+}
+
+const char *job_state_name(JobState state)
+{
+    const ProtobufCEnumValue *value =
+        protobuf_c_enum_descriptor_get_value(&job_state__descriptor, (int)state);
+
+    return value ? value->name : "UNKNOWN";
+}
+
+bool job_state_is_final(JobState state)
+{
+    return state != JOB_STATE__PENDING && state != JOB_STATE__RUNNING;
+}

@@ -1,0 +1,50 @@
+/* The rules for a job's description. Client, broker and worker all apply the same ones. */
+#pragma once
+
+#include "base/error.h"
+#include "proto/codec.h"
+#include "proto/job.pb-c.h"
+
+enum {
+    JOB_NAME_MOST_BYTES = 256,
+    COMMAND_MOST_BYTES = 1024 * 1024,
+    ENVIRONMENT_MOST_BYTES = 1024 * 1024,
+    SCRIPT_MOST_BYTES = 4 * 1024 * 1024,
+    SUBMISSION_MOST_JOBS = 250000,
+    ARRAY_MOST_RANGES = 10000,
+    MOST_ESTIMATES = 16,
+    NODE_MOST_GPUS = 1024,
+    NODE_MOST_CPUS = 1000000,
+};
+
+/* A job's log has two streams; the second is used only where stderr is kept apart. */
+enum { STREAM_OUT, STREAM_ERR, STREAM_COUNT };
+/* This much of the end of each stream goes to the broker with the outcome. */
+enum { LOG_TAIL_BYTES = 16 * 1024 };
+
+bool spec_validate(const JobSpec *spec, struct error *error);
+bool context_validate(const JobContext *context, struct error *error);
+/* Unpack and validate; NULL on failure. */
+JobSpec *spec_unpack(struct arena *arena, blob packed, struct error *error);
+JobContext *context_unpack(struct arena *arena, blob packed, struct error *error);
+bool inventory_validate(const Inventory *inventory, struct error *error);
+
+/* 1 for a job that is no array. */
+uint32_t spec_task_count(const JobSpec *spec);
+uint32_t spec_array_index(const JobSpec *spec, uint32_t position);
+bool spec_array_position(const JobSpec *spec, uint32_t index, uint32_t *position);
+bool spec_allows_site(const JobSpec *spec, const char *site);
+
+/* What the % codes in an output pattern stand for. */
+struct job_names {
+    uint64_t id;
+    uint32_t position;
+    const char *user, *node;
+};
+
+/* The file for a stream, relative to the job's directory unless absolute; "" if it has none. */
+char *spec_output_path(struct arena *arena, const JobSpec *spec, int stream,
+                       const struct job_names *names);
+
+const char *job_state_name(JobState state);
+bool job_state_is_final(JobState state);

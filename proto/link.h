@@ -1,0 +1,49 @@
+/*
+ * The dialling end of a connection to the broker, for workers and clients.
+ *
+ * A socket serves one connection and is never reused, so no stale message outlives a break:
+ * the caller dials again and resends from its state.
+ */
+#pragma once
+
+#include <zmq.h>
+
+#include "proto/envelope.h"
+
+enum link_state { LINK_DOWN, LINK_GREETING, LINK_UP };
+enum { LINK_POLL_ITEMS = 2, HEARTBEATS_BEFORE_SILENCE = 3 };
+
+struct link {
+    const struct keys *keys;
+    const Grid *grid;
+    void *context, *socket, *monitor;
+    struct channel channel;
+    enum link_state state;
+    unsigned dials;
+    int64_t heartbeat_us, heard_us, spoke_us;
+    struct error failure; /* why it is down */
+    bool rejected;        /* by the broker, so that dialling again will not help */
+};
+
+/* Borrows both arguments. */
+void link_init(struct link *link, const struct keys *keys, const Grid *grid);
+/* Gives what was sent a moment to leave. */
+void link_free(struct link *link);
+void link_dial(struct link *link);
+void link_send(struct link *link, const Message *message);
+/* Sends what is queued, and a heartbeat when one is due. */
+void link_flush(struct link *link);
+/* Fills LINK_POLL_ITEMS items, and returns how many count: none while the link is down. */
+int link_poll_items(const struct link *link, zmq_pollitem_t *items);
+/* The steady time by which link_receive and link_flush must be called again. */
+int64_t link_deadline_us(const struct link *link);
+/*
+ * The next batch, or NULL if none has come; then the link may have gone down.
+ * The first batch of each connection starts with a Welcome.
+ */
+Batch *link_receive(struct link *link, struct arena *arena);
+
+/* Blocking forms, for a program that asks one thing at a time. NULL when the link goes down. */
+Welcome *link_connect(struct link *link, struct arena *arena);
+/* Also returns NULL, with the link still up, once `interrupt_fd` is readable; -1 for none. */
+Message *link_await(struct link *link, struct arena *arena, int interrupt_fd);

@@ -1,0 +1,34 @@
+/* A user's or worker's place in a grid: the files `key` and `membership` in its folder. */
+#pragma once
+
+#include "base/files.h"
+#include "proto/certificate.h"
+
+struct member {
+    struct arena arena;
+    struct keys keys;
+    Membership *membership;
+    struct identity identity;
+};
+
+/* GPOOL_HOME, or its default. */
+struct path member_user_folder(void);
+bool member_exists(const char *folder);
+/* Free the member afterwards, whether or not this or member_join succeeds. */
+bool member_load(struct member *member, const char *folder, struct error *error);
+/* Remembers that the broker has moved. */
+bool member_set_address(struct member *member, const char *folder, const char *address,
+                        struct error *error);
+void member_free(struct member *member);
+
+struct joining {
+    const char *token;
+    const char *address; /* NULL for the token's */
+    const char *name;    /* used where the invitation names nobody */
+    bool as_worker;
+    bool name_taken, unreachable; /* set on failure */
+};
+
+/* Makes a key, has the invitation sign it, and tells the broker. Harmless to repeat. */
+bool member_join(struct member *member, const char *folder, struct joining *joining,
+                 struct error *error);

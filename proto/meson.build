@@ -1,0 +1,19 @@
+schema = custom_target('schema',
+  input: ['identity.proto', 'job.proto', 'records.proto', 'wire.proto'],
+  output: ['identity.pb-c.h', 'job.pb-c.h', 'records.pb-c.h', 'wire.pb-c.h',
+           'identity.pb-c.c', 'job.pb-c.c', 'records.pb-c.c', 'wire.pb-c.c'],
+  command: [find_program('protoc-c'), '--proto_path=@SOURCE_ROOT@', '--c_out=@BUILD_ROOT@',
+            '@INPUT@'])
+schema_headers = [schema[0], schema[1], schema[2], schema[3]]
+
+# The message types and their rules, which need neither sockets nor cryptography.
+types_lib = static_library('types', schema, 'codec.c', 'job_spec.c',
+  dependencies: [base, protobuf_c])
+types = declare_dependency(link_with: types_lib, sources: schema_headers,
+  dependencies: [base, protobuf_c])
+
+proto_lib = static_library('proto',
+  'certificate.c', 'envelope.c', 'job_request.c', 'keys.c', 'link.c', 'member.c', 'merkle.c',
+  'token.c',
+  dependencies: [types, sodium, zmq])
+proto = declare_dependency(link_with: proto_lib, dependencies: [types, sodium, zmq])

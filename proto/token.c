@@ -1,0 +1,82 @@
+#include "proto/token.h"
+
+#include <sodium.h>
+#include <string.h>
+
+#include "base/address.h"
+#include "base/log.h"
+
+#define TOKEN_PREFIX "gpool1-"
+#define BASE64 sodium_base64_VARIANT_URLSAFE_NO_PADDING
+#define BLANKS " \t\r\n"
+enum { CHECK_BYTES = 4, TOKEN_MOST_BYTES = 1024 };
+
+static struct hash token_check(blob packed)
+{
+    return hash_of("gpool token", packed);
+}
+
+char *token_format(struct arena *arena, const Grid *grid, const struct keys *invitation,
+                   blob site_key)
+{
+    Token token = TOKEN__INIT;
+    struct buffer bytes = {0};
+
+    token.grid = (Grid *)grid;
+    token.invitation_seed = key_blob(invitation->seed);
+    token.site_key = site_key;
+    codec_append(&bytes, &token);
+    buffer_add(&bytes, token_check(blob_of(bytes.data, bytes.len)).bytes, CHECK_BYTES);
+
+    size_t size = sodium_base64_encoded_len(bytes.len, BASE64);
+    char *text = arena_alloc(arena, size);
+
+    sodium_bin2base64(text, size, (uint8_t *)bytes.data, bytes.len, BASE64);
+    buffer_free(&bytes);
+    return arena_printf(arena, TOKEN_PREFIX "%s", text);
+}
+
+bool grid_is_well_formed(const Grid *grid)
+{
+    return grid && grid->broker_key.len == KEY_BYTES && grid->broker_transport_key.len == KEY_BYTES;
+}
+
+Token *token_parse(struct arena *arena, const char *text, struct error *error)
+{
+    uint8_t bytes[TOKEN_MOST_BYTES];
+    Token *token = NULL;
+    size_t len = 0;
+
+    text += strspn(text, BLANKS);
+    if (strncmp(text, TOKEN_PREFIX, strlen(TOKEN_PREFIX)) != 0) {
+        error_set(error, "that is not a token: one starts with '" TOKEN_PREFIX
+                         "', and an operator makes it with 'gpool admin invite'");
+        return NULL;
+    }
+    text += strlen(TOKEN_PREFIX);
+    if (sodium_base642bin(bytes, sizeof(bytes), text, strlen(text), BLANKS, &len, NULL, BASE64) ==
+            0 &&
+        len > CHECK_BYTES) {
+        blob packed = blob_of(bytes, len - CHECK_BYTES);
+
+        if (memcmp(token_check(packed).bytes, bytes + packed.len, CHECK_BYTES) == 0)
+            token = codec_unpack(arena, &token__descriptor, packed);
+    }
+    if (token && grid_is_well_formed(token->grid) && token->invitation_seed.len == KEY_BYTES &&
+        (!token->site_key.len || token->site_key.len == KEY_BYTES))
+        return token;
+    error_set(error, "the token is damaged or cut short; copy all of it again");
+    return NULL;
+}
+
+void token_warn_if_loopback(const char *address)
+{
+    struct address parsed;
+    struct error error;
+
+    if (address_parse(address, &parsed, &error) && address_is_loopback(&parsed))
+        log_line("warning: the token's address, %s, is loopback and works only on the broker's "
+                 "machine; for others, give 'gpool up' or gpool-broker --listen 0.0.0.0:PORT and "
+                 "invite again",
+                 address);
+}

@@ -1,0 +1,14 @@
+/* A token is an invitation's secret, with the broker's address and the keys to pin. */
+#pragma once
+
+#include "proto/keys.h"
+
+enum { TOKEN_LIFETIME_S = 7 * 24 * 3600 };
+
+char *token_format(struct arena *arena, const Grid *grid, const struct keys *invitation,
+                   blob site_key);
+/* Forgives the white space and line breaks that mail and chat add. NULL on failure. */
+Token *token_parse(struct arena *arena, const char *text, struct error *error);
+bool grid_is_well_formed(const Grid *grid);
+/* Warns if the address in a token is of no use on another machine. */
+void token_warn_if_loopback(const char *address);

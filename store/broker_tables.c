@@ -1,0 +1,24 @@
+#include "store/broker_tables.h"
+
+static const char *const names[BROKER_TABLE_COUNT] = {
+    [TABLE_META] = "meta",
+    [TABLE_SITES] = "sites",
+    [TABLE_PRINCIPALS] = "principals",
+    [TABLE_MEMBERS] = "members",
+    [TABLE_NAMES] = "names",
+    [TABLE_NODES] = "nodes",
+    [TABLE_GPUS_BY_TYPE] = "gpus_by_type",
+    [TABLE_GPUS_BY_NODE] = "gpus_by_node",
+    [TABLE_REQUESTS] = "requests",
+    [TABLE_SUBMISSIONS] = "submissions",
+    [TABLE_UNFINISHED] = "unfinished",
+    [TABLE_CONTEXTS] = "contexts",
+    [TABLE_SPECS] = "specs",
+    [TABLE_MERKLE] = "merkle",
+    [TABLE_JOBS] = "jobs",
+    [TABLE_LOG_TAILS] = "log_tails",
+    [TABLE_TURNS] = "turns",
+    [TABLE_UNSEEN_FAILURES] = "unseen_failures",
+};
+
+const struct store_schema broker_schema = {"broker", 1, names, BROKER_TABLE_COUNT};

@@ -1,0 +1,289 @@
+#include "store/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <lmdb.h>
+#include <sodium.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "base/log.h"
+
+/* Address space, not disk: the file grows only as it is used. */
+#define MAP_BYTES ((size_t)1 << 38)
+#define LEAST_MAP_BYTES ((size_t)1 << 28)
+enum { CHECKSUM_BYTES = crypto_shorthash_BYTES };
+
+struct store {
+    const struct store_schema *schema;
+    char *path;
+    MDB_env *env;
+    MDB_txn *txn;
+    MDB_dbi tables[STORE_MOST_TABLES];
+    MDB_cursor *cursors[STORE_MOST_TABLES];
+};
+
+static void require(const struct store *store, int status, const char *doing)
+{
+    if (status != 0)
+        die("cannot %s %s: %s", doing, store->path, mdb_strerror(status));
+}
+
+static MDB_txn *transaction(struct store *store)
+{
+    if (!store->txn)
+        require(store, mdb_txn_begin(store->env, NULL, 0, &store->txn), "open");
+    return store->txn;
+}
+
+/* A kept cursor makes a step to a neighbouring key cheap. */
+static MDB_cursor *cursor(struct store *store, int table)
+{
+    if (!store->cursors[table])
+        require(store,
+                mdb_cursor_open(transaction(store), store->tables[table], &store->cursors[table]),
+                "read");
+    return store->cursors[table];
+}
+
+void store_commit(struct store *store)
+{
+    if (store->txn)
+        require(store, mdb_txn_commit(store->txn), "save to");
+    store->txn = NULL;
+    memset(store->cursors, 0, sizeof(store->cursors));
+}
+
+/* Keyed by the record's key, so that a value under the wrong key fails too. */
+static void checksum(uint8_t *out, MDB_val key, blob value)
+{
+    static const uint8_t fixed[crypto_shorthash_KEYBYTES];
+    uint8_t seed[crypto_shorthash_KEYBYTES] = {0};
+
+    crypto_shorthash(seed, key.mv_data, key.mv_size, fixed);
+    crypto_shorthash(out, value.len ? value.data : fixed, value.len, seed);
+}
+
+static _Noreturn void die_damaged(const struct store *store, int table, MDB_val key)
+{
+    char hex[2 * STORE_KEY_MOST_BYTES + 1];
+
+    sodium_bin2hex(hex, sizeof(hex), key.mv_data, MIN(key.mv_size, STORE_KEY_MOST_BYTES));
+    die("record %s of table '%s' in %s is damaged; restore the folder from a backup", hex,
+        store->schema->tables[table], store->path);
+}
+
+static blob checked_value(const struct store *store, int table, MDB_val key, MDB_val stored)
+{
+    uint8_t expected[CHECKSUM_BYTES];
+
+    if (stored.mv_size < CHECKSUM_BYTES || key.mv_size > STORE_KEY_MOST_BYTES)
+        die_damaged(store, table, key);
+
+    blob value =
+        blob_of((uint8_t *)stored.mv_data + CHECKSUM_BYTES, stored.mv_size - CHECKSUM_BYTES);
+
+    checksum(expected, key, value);
+    if (memcmp(expected, stored.mv_data, CHECKSUM_BYTES) != 0)
+        die_damaged(store, table, key);
+    return value;
+}
+
+static MDB_val raw_key(const struct key *key)
+{
+    return (MDB_val){key->len, (void *)key->bytes};
+}
+
+void store_put(struct store *store, int table, struct key key, blob value)
+{
+    MDB_val where = raw_key(&key), room = {CHECKSUM_BYTES + value.len, NULL};
+
+    require(store, mdb_cursor_put(cursor(store, table), &where, &room, MDB_RESERVE), "write to");
+    checksum(room.mv_data, raw_key(&key), value);
+    if (value.len)
+        memcpy((uint8_t *)room.mv_data + CHECKSUM_BYTES, value.data, value.len);
+}
+
+void store_delete(struct store *store, int table, struct key key)
+{
+    MDB_val where = raw_key(&key);
+    int status = mdb_del(transaction(store), store->tables[table], &where, NULL);
+
+    require(store, status == MDB_NOTFOUND ? 0 : status, "write to");
+}
+
+static bool cursor_move(struct store *store, int table, MDB_val *key, MDB_val *value,
+                        MDB_cursor_op move)
+{
+    int status = mdb_cursor_get(cursor(store, table), key, value, move);
+
+    require(store, status == MDB_NOTFOUND ? 0 : status, "read");
+    return status == 0;
+}
+
+bool store_get(struct store *store, int table, struct key key, blob *value)
+{
+    MDB_val where = raw_key(&key), stored;
+
+    if (!cursor_move(store, table, &where, &stored, MDB_SET))
+        return false;
+    *value = checked_value(store, table, where, stored);
+    return true;
+}
+
+void store_save(struct store *store, int table, struct key key, const void *message)
+{
+    struct arena arena = {0};
+
+    store_put(store, table, key, codec_pack(&arena, message));
+    arena_free(&arena);
+}
+
+void *store_load(struct store *store, int table, struct key key, struct arena *arena,
+                 const ProtobufCMessageDescriptor *type)
+{
+    struct scan at = scan_from(store, table, key);
+
+    return store_get(store, table, key, &at.value) ? scan_load(&at, arena, type) : NULL;
+}
+
+struct scan scan_from(struct store *store, int table, struct key first)
+{
+    return (struct scan){.store = store, .table = table, .key = first};
+}
+
+struct scan scan_prefix(struct store *store, int table, struct key prefix)
+{
+    return (struct scan){.store = store, .table = table, .key = prefix, .prefix_len = prefix.len};
+}
+
+static bool scan_is_at(const struct scan *scan, MDB_val key)
+{
+    return blob_equal(blob_of(key.mv_data, key.mv_size), blob_of(scan->key.bytes, scan->key.len));
+}
+
+static bool scan_take(struct scan *scan, MDB_val key, MDB_val stored)
+{
+    if (key.mv_size < scan->prefix_len ||
+        memcmp(key.mv_data, scan->key.bytes, scan->prefix_len) != 0)
+        return false;
+    scan->value = checked_value(scan->store, scan->table, key, stored);
+    scan->key.len = key.mv_size;
+    memmove(scan->key.bytes, key.mv_data, key.mv_size);
+    scan->started = true;
+    return true;
+}
+
+bool scan_next(struct scan *scan)
+{
+    MDB_val key = raw_key(&scan->key), stored;
+    bool found = cursor_move(scan->store, scan->table, &key, &stored,
+                             key.mv_size ? MDB_SET_RANGE : MDB_FIRST);
+
+    if (found && scan->started && scan_is_at(scan, key))
+        found = cursor_move(scan->store, scan->table, &key, &stored, MDB_NEXT);
+    return found && scan_take(scan, key, stored);
+}
+
+bool scan_floor(struct scan *scan)
+{
+    MDB_val key = raw_key(&scan->key), stored;
+    bool found = cursor_move(scan->store, scan->table, &key, &stored, MDB_SET_RANGE);
+
+    if (!found || !scan_is_at(scan, key))
+        found = cursor_move(scan->store, scan->table, &key, &stored, found ? MDB_PREV : MDB_LAST);
+    return found && scan_take(scan, key, stored);
+}
+
+void *scan_load(const struct scan *scan, struct arena *arena,
+                const ProtobufCMessageDescriptor *type)
+{
+    void *message = codec_unpack(arena, type, scan->value);
+
+    if (!message)
+        die_damaged(scan->store, scan->table, raw_key(&scan->key));
+    return message;
+}
+
+static int open_environment(struct store *store)
+{
+    int status = ENOMEM, fd;
+
+    /* A limit on address space allows only a smaller map. */
+    for (size_t size = MAP_BYTES; status == ENOMEM && size >= LEAST_MAP_BYTES; size /= 4) {
+        if (store->env)
+            mdb_env_close(store->env);
+        require(store, mdb_env_create(&store->env), "open");
+        mdb_env_set_maxdbs(store->env, STORE_MOST_TABLES + 1);
+        mdb_env_set_mapsize(store->env, size);
+        status = mdb_env_open(store->env, store->path, MDB_NOSUBDIR, 0600);
+    }
+    if (status == 0 && mdb_env_get_fd(store->env, &fd) == 0)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    return status;
+}
+
+/* The table "format" has one plain record, kind -> version, that every release can read. */
+static bool check_format(struct store *store, struct error *error)
+{
+    const struct store_schema *schema = store->schema;
+    uint8_t own[4];
+    MDB_val kind = {strlen(schema->kind), (void *)schema->kind}, found = {sizeof(own), own};
+    MDB_txn *txn = transaction(store);
+    MDB_dbi table;
+    MDB_stat info;
+
+    put_big_endian(own, schema->format, sizeof(own));
+    require(store, mdb_dbi_open(txn, "format", MDB_CREATE, &table), "open");
+    require(store, mdb_stat(txn, table, &info), "read");
+    if (info.ms_entries == 0)
+        require(store, mdb_put(txn, table, &kind, &found, 0), "write to");
+    if (mdb_get(txn, table, &kind, &found) != 0 || found.mv_size != sizeof(own))
+        return FAIL(error, "%s is not a %s's store; give another --state", store->path,
+                    schema->kind);
+    if (memcmp(found.mv_data, own, sizeof(own)) != 0)
+        return FAIL(error, "%s has format %u and this gpool reads format %u; upgrade gpool",
+                    store->path, (unsigned)get_big_endian(found.mv_data, sizeof(own)),
+                    schema->format);
+    return true;
+}
+
+struct store *store_open(const char *folder, const struct store_schema *schema, struct error *error)
+{
+    if (path_on_network(folder)) {
+        error_set(error, "%s is on a network filesystem, where the store is not safe; give --state "
+                         "a folder on a local disk", folder);
+        return NULL;
+    }
+
+    struct store *store = xcalloc(1, sizeof(*store));
+
+    store->schema = schema;
+    store->path = xasprintf("%s/store.mdb", folder);
+
+    int status = open_environment(store);
+
+    if (status != 0)
+        error_set(error, "cannot open %s: %s", store->path, mdb_strerror(status));
+    if (status != 0 || !check_format(store, error)) {
+        store_close(store);
+        return NULL;
+    }
+    for (int i = 0; i < schema->table_count; i++)
+        require(store, mdb_dbi_open(store->txn, schema->tables[i], MDB_CREATE, &store->tables[i]),
+                "open");
+    store_commit(store);
+    require(store, folder_sync(folder) ? 0 : errno, "save");
+    return store;
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    if (store->txn)
+        mdb_txn_abort(store->txn);
+    mdb_env_close(store->env);
+    free(store->path);
+    free(store);
+}

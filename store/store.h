@@ -1,0 +1,72 @@
+/*
+ * Ordered tables of checksummed records in one LMDB file, with a format version.
+ *
+ * Reads and writes share one transaction, which store_commit makes durable. Memory is ahead of
+ * the disk until then, so any failure here, a damaged record included, ends the process.
+ * Bytes that a read returns are good until the next write or commit.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "proto/codec.h"
+
+enum { STORE_MOST_TABLES = 32, STORE_KEY_MOST_BYTES = 320 };
+
+struct store_schema {
+    const char *kind; /* whose store it is */
+    uint32_t format;
+    const char *const *tables;
+    int table_count;
+};
+
+/* Numbers are big-endian and text ends in a NUL, so keys sort by their parts. */
+struct key {
+    size_t len;
+    uint8_t bytes[STORE_KEY_MOST_BYTES];
+};
+
+struct key key_of_id(uint64_t id);
+struct key key_of_text(const char *text);
+struct key key_of_bytes(blob bytes);
+void key_add_id(struct key *key, uint64_t id);
+void key_add_text(struct key *key, const char *text);
+/* The id in a key's last eight bytes. */
+uint64_t key_last_id(const struct key *key);
+
+struct store;
+
+/* NULL on failure. */
+struct store *store_open(const char *folder, const struct store_schema *schema,
+                         struct error *error);
+/* Drops what was not committed. */
+void store_close(struct store *store);
+/* Costs nothing if nothing was written. */
+void store_commit(struct store *store);
+
+void store_put(struct store *store, int table, struct key key, blob value);
+void store_delete(struct store *store, int table, struct key key);
+bool store_get(struct store *store, int table, struct key key, blob *value);
+void store_save(struct store *store, int table, struct key key, const void *message);
+/* NULL if there is no such record. */
+void *store_load(struct store *store, int table, struct key key, struct arena *arena,
+                 const ProtobufCMessageDescriptor *type);
+
+/* A position in a table. The table may be written between steps. */
+struct scan {
+    struct store *store;
+    int table;
+    struct key key;
+    blob value;
+    size_t prefix_len;
+    bool started;
+};
+
+/* Every record from `first` on. */
+struct scan scan_from(struct store *store, int table, struct key first);
+/* The records whose keys start with `prefix`. */
+struct scan scan_prefix(struct store *store, int table, struct key prefix);
+bool scan_next(struct scan *scan);
+/* Moves to the last record at or before the key that the scan was made with. */
+bool scan_floor(struct scan *scan);
+void *scan_load(const struct scan *scan, struct arena *arena,
+                const ProtobufCMessageDescriptor *type);
