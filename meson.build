@@ -23,3 +23,13 @@ inih = dependency('inih')
 subdir('base')
 subdir('proto')
 subdir('store')
+subdir('broker')
+subdir('worker')
+subdir('tools')
+
+# Declared here so that they lie side by side in the build folder, where they find each other.
+executable('gpool-broker', 'broker/main.c', dependencies: broker, install: true)
+executable('gpool-worker', 'worker/main.c', dependencies: worker, install: true)
+executable('gpool-supervisor', supervisor_sources, dependencies: base,
+  install: true, install_dir: 'libexec/gpool')
+executable('gpool', gpool_sources, dependencies: [client, jansson], install: true)

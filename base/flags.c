@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/arena.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -50,6 +51,15 @@ static void describe_to_getopt(const struct usage *usage, struct option *options
     *letters = '\0';
 }
 
+static const char *next_value(const struct flag *flag, const char *earlier)
+{
+    static struct arena lists; /* lives as long as argv does */
+
+    if (!flag->value)
+        return "";
+    return flag->is_list && earlier ? arena_printf(&lists, "%s,%s", earlier, optarg) : optarg;
+}
+
 bool flags_read(const struct usage *usage, int argc, char **argv, const char **values,
                 struct operands *operands, struct error *error)
 {
@@ -69,7 +79,7 @@ bool flags_read(const struct usage *usage, int argc, char **argv, const char **v
             return operands->help = true;
         for (size_t i = 0; i < usage->flag_count; i++)
             if (code == LONG_BASE + (int)i || code == usage->flags[i].letter)
-                values[i] = usage->flags[i].value ? optarg : "";
+                values[i] = next_value(&usage->flags[i], values[i]);
         consumed = optind;
     }
     operands->words = argv + optind;

@@ -8,6 +8,7 @@ struct flag {
     char letter;       /* 0 if there is no short form */
     const char *value; /* the value's name in the help; NULL if it takes none */
     const char *help;  /* NULL hides the flag */
+    bool is_list;      /* repeating it adds to a list with commas, instead of replacing it */
 };
 
 struct usage {

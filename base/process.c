@@ -8,6 +8,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -67,12 +68,26 @@ int daemon_stop_signals(void)
     return fd;
 }
 
-void daemon_report_ready(int *fd)
+void daemon_raise_file_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+int daemon_ready_fd(const char *flag_value)
+{
+    return flag_value ? (int)strtol(flag_value, NULL, 10) : -1;
+}
+
+void daemon_report_ready(int *fd, const char *line)
 {
     if (*fd < 0)
         return;
-    write_all(*fd, "ready\n", 6);
-    close(*fd);
+    dprintf(*fd, "%s\n", line);
     *fd = -1;
 }
 

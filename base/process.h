@@ -9,8 +9,12 @@ bool daemon_claim(const char *state, struct error *error);
 pid_t daemon_pid(const char *state);
 /* Blocks SIGTERM, SIGINT and SIGHUP, and returns a descriptor that turns readable on them. */
 int daemon_stop_signals(void);
-/* Tells the starter through `*fd`, if it is not negative, and closes it. */
-void daemon_report_ready(int *fd);
+/* Allows as many descriptors as the hard limit does. */
+void daemon_raise_file_limit(void);
+/* The descriptor that --ready-fd names, or -1 for NULL. */
+int daemon_ready_fd(const char *flag_value);
+/* Writes a line to `*fd`, unless it is negative, and only once. */
+void daemon_report_ready(int *fd, const char *line);
 
 /* Finds one of gpool's programs beside this one, or in ../libexec/gpool. */
 bool program_find(const char *name, struct path *path, struct error *error);

@@ -71,9 +71,9 @@ void text_repair(char *text)
         *text = '?';
 }
 
-bool text_is_utf8(const char *text)
+bool text_fits(const char *text, size_t most_bytes)
 {
-    return text[valid_prefix(text)] == '\0';
+    return strlen(text) <= most_bytes && text[valid_prefix(text)] == '\0';
 }
 
 static size_t wide_columns(uint32_t code)

@@ -9,7 +9,8 @@ enum { NAME_MAX_BYTES = 64 };
 void text_escape(char *out, size_t size, const char *text);
 /* Replaces each byte that is not part of valid UTF-8 with '?'. */
 void text_repair(char *text);
-bool text_is_utf8(const char *text);
+/* Whether it is valid UTF-8 of at most this many bytes. */
+bool text_fits(const char *text, size_t most_bytes);
 /* The terminal columns that escaped text takes. */
 size_t text_width(const char *text);
 /* Whether this can name a user, node or site; NAME_RULE says what can. */

@@ -9,17 +9,12 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { UUID_MOST_BYTES = 96, NOTE_MOST_BYTES = 1024, WIDEST_NUMBER = 10 };
+enum { WIDEST_NUMBER = 10 };
 
 static bool is_known(const ProtobufCMessage *message, struct error *error)
 {
     return message->n_unknown_fields == 0 ||
            FAIL(error, "the job uses an option that this version does not know; upgrade gpool here");
-}
-
-static bool is_short_text(const char *text, size_t most_bytes)
-{
-    return strlen(text) <= most_bytes && text_is_utf8(text);
 }
 
 static bool is_path(blob path, struct error *error)
@@ -52,8 +47,8 @@ static bool resources_validate(const Resources *wanted, struct error *error)
         wanted->mem_mib > SIZE_MAX_MIB || wanted->gpu_mem_mib > SIZE_MAX_MIB ||
         wanted->time_limit_s > DURATION_MAX_S)
         return FAIL(error, "the job's resources are out of range");
-    if (!is_short_text(wanted->gpu_model, GPU_MODEL_MAX_BYTES) ||
-        !is_short_text(wanted->partition, GPU_MODEL_MAX_BYTES))
+    if (!text_fits(wanted->gpu_model, GPU_MODEL_MAX_BYTES) ||
+        !text_fits(wanted->partition, GPU_MODEL_MAX_BYTES))
         return FAIL(error, "a GPU model or partition must be text of at most %d bytes",
                     GPU_MODEL_MAX_BYTES);
     if (wanted->n_estimates > MOST_ESTIMATES)
@@ -64,7 +59,7 @@ static bool resources_validate(const Resources *wanted, struct error *error)
         if (!is_known(&estimate->base, error))
             return false;
         if (!estimate->seconds || estimate->seconds > DURATION_MAX_S ||
-            !is_short_text(estimate->gpu_model, GPU_MODEL_MAX_BYTES))
+            !text_fits(estimate->gpu_model, GPU_MODEL_MAX_BYTES))
             return FAIL(error, "an estimate needs a time above zero and a short model name");
     }
     return true;
@@ -96,7 +91,7 @@ bool spec_validate(const JobSpec *spec, struct error *error)
 {
     if (!is_known(&spec->base, error))
         return false;
-    if (!is_short_text(spec->name, JOB_NAME_MOST_BYTES))
+    if (!text_fits(spec->name, JOB_NAME_MOST_BYTES))
         return FAIL(error, "a job's name must be UTF-8 text of at most %d bytes",
                     JOB_NAME_MOST_BYTES);
     if (!spec->n_argv || !spec->argv[0].len)
@@ -137,27 +132,6 @@ JobContext *context_unpack(struct arena *arena, blob packed, struct error *error
     if (!context)
         error_set(error, "the job's environment is malformed");
     return context && context_validate(context, error) ? context : NULL;
-}
-
-bool inventory_validate(const Inventory *inventory, struct error *error)
-{
-    if (!inventory || !inventory->cpus || inventory->cpus > NODE_MOST_CPUS || !inventory->mem_mib ||
-        inventory->mem_mib > SIZE_MAX_MIB || inventory->n_gpus > NODE_MOST_GPUS ||
-        !is_short_text(inventory->note, NOTE_MOST_BYTES))
-        return FAIL(error, "a node needs cores and memory, and at most %d GPUs", NODE_MOST_GPUS);
-    for (size_t i = 0; i < inventory->n_gpus; i++) {
-        const Gpu *gpu = inventory->gpus[i];
-
-        if (!*gpu->uuid || !is_short_text(gpu->uuid, UUID_MOST_BYTES) ||
-            !is_short_text(gpu->model, GPU_MODEL_MAX_BYTES) || gpu->mem_mib > SIZE_MAX_MIB)
-            return FAIL(error, "GPU %zu needs a UUID and a model of at most %d bytes", i,
-                        GPU_MODEL_MAX_BYTES);
-        for (size_t j = 0; j < i; j++)
-            if (strcmp(gpu->uuid, inventory->gpus[j]->uuid) == 0 ||
-                gpu->index == inventory->gpus[j]->index)
-                return FAIL(error, "GPU %s is listed twice", gpu->uuid);
-    }
-    return true;
 }
 
 uint32_t spec_task_count(const JobSpec *spec)

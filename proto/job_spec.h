@@ -1,9 +1,7 @@
 /* The rules for a job's description. Client, broker and worker all apply the same ones. */
 #pragma once
 
-#include "base/error.h"
-#include "proto/codec.h"
-#include "proto/job.pb-c.h"
+#include "proto/inventory.h"
 
 enum {
     JOB_NAME_MOST_BYTES = 256,
@@ -13,8 +11,6 @@ enum {
     SUBMISSION_MOST_JOBS = 250000,
     ARRAY_MOST_RANGES = 10000,
     MOST_ESTIMATES = 16,
-    NODE_MOST_GPUS = 1024,
-    NODE_MOST_CPUS = 1000000,
 };
 
 /* A job's log has two streams; the second is used only where stderr is kept apart. */
@@ -27,7 +23,6 @@ bool context_validate(const JobContext *context, struct error *error);
 /* Unpack and validate; NULL on failure. */
 JobSpec *spec_unpack(struct arena *arena, blob packed, struct error *error);
 JobContext *context_unpack(struct arena *arena, blob packed, struct error *error);
-bool inventory_validate(const Inventory *inventory, struct error *error);
 
 /* 1 for a job that is no array. */
 uint32_t spec_task_count(const JobSpec *spec);

@@ -160,7 +160,6 @@ static bool enrol(struct member *member, const char *folder, struct link *link, 
         reply = link_await(link, &member->arena, -1);
     }
     if (!reply) {
-        joining->unreachable = !link->rejected;
         return FAIL(error, "%s%s", link->failure.text,
                     link->rejected ? "" : "; check that it runs, or give --broker HOST:PORT");
     }
@@ -178,7 +177,7 @@ bool member_join(struct member *member, const char *folder, struct joining *join
     struct link link;
 
     *member = (struct member){0};
-    joining->name_taken = joining->unreachable = false;
+    joining->name_taken = false;
 
     Token *token = token_parse(&member->arena, joining->token, error);
 

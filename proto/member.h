@@ -26,7 +26,7 @@ struct joining {
     const char *address; /* NULL for the token's */
     const char *name;    /* used where the invitation names nobody */
     bool as_worker;
-    bool name_taken, unreachable; /* set on failure */
+    bool name_taken; /* set on failure */
 };
 
 /* Makes a key, has the invitation sign it, and tells the broker. Harmless to repeat. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/address.h"
+#include "base/files.h"
 #include "base/log.h"
 
 #define TOKEN_PREFIX "gpool1-"
@@ -34,6 +35,19 @@ char *token_format(struct arena *arena, const Grid *grid, const struct keys *inv
     sodium_bin2base64(text, size, (uint8_t *)bytes.data, bytes.len, BASE64);
     buffer_free(&bytes);
     return arena_printf(arena, TOKEN_PREFIX "%s", text);
+}
+
+const char *token_argument(struct arena *arena, const char *argument, struct error *error)
+{
+    struct buffer input = {0};
+
+    if (strcmp(argument, "-") != 0)
+        return argument;
+    if (!file_read_text("-", (size_t)4 * TOKEN_MOST_BYTES, &input, error))
+        return NULL;
+    argument = arena_strdup(arena, buffer_text(&input));
+    buffer_free(&input);
+    return argument;
 }
 
 bool grid_is_well_formed(const Grid *grid)

@@ -9,6 +9,8 @@ char *token_format(struct arena *arena, const Grid *grid, const struct keys *inv
                    blob site_key);
 /* Forgives the white space and line breaks that mail and chat add. NULL on failure. */
 Token *token_parse(struct arena *arena, const char *text, struct error *error);
+/* The argument itself, or for "-" standard input, which `ps` does not show. NULL on failure. */
+const char *token_argument(struct arena *arena, const char *argument, struct error *error);
 bool grid_is_well_formed(const Grid *grid);
 /* Warns if the address in a token is of no use on another machine. */
 void token_warn_if_loopback(const char *address);

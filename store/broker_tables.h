@@ -12,7 +12,7 @@ enum broker_table {
     TABLE_NODES,          /* member id -> Inventory without its GPUs */
     TABLE_GPUS_BY_TYPE,   /* "gpu", model, nominal MiB, node id, index -> Gpu */
     TABLE_GPUS_BY_NODE,   /* site, node id, index -> Gpu */
-    TABLE_REQUESTS,       /* request id -> submission id */
+    TABLE_REQUESTS,       /* request id, member id -> Submitted */
     TABLE_SUBMISSIONS,    /* submission id, which is its first job's -> SubmissionRecord */
     TABLE_UNFINISHED,     /* submission id -> nothing */
     TABLE_CONTEXTS,       /* submission id -> JobContext, as signed */

@@ -1,0 +1,35 @@
+/*
+ * The broker's shell around the core. One thread reads what has arrived, steps the core, commits
+ * once, and only then sends: a handler can queue a message, but nothing leaves before the commit.
+ */
+#pragma once
+
+#include "broker/config.h"
+#include "broker/core/core.h"
+#include "broker/session.h"
+#include "store/broker_tables.h"
+
+struct broker {
+    struct keys keys;
+    struct config config;
+    struct store *store;
+    struct core core;
+    struct sessions sessions;
+    Counters counters;
+    const char *address; /* the one that others can dial */
+    int64_t now_us;      /* the wall time of this step */
+    struct arena arena;  /* emptied after each envelope */
+    struct session *waiters; /* see waiters.h */
+    bool news; /* something happened that they may be waiting for */
+    uint64_t last_ticket;
+};
+
+/* Carries out the core's effects. */
+void broker_apply(struct broker *broker);
+void broker_save_counters(struct broker *broker);
+/* Loads the nodes and every unfinished job into the core. */
+void broker_recover(struct broker *broker);
+/* Checks that the sender's role allows the message, and acts on it. */
+void broker_handle(struct broker *broker, struct session *session, const Message *message);
+/* Ends a session and all that hung on it. `why` is logged for a worker. */
+void broker_hang_up(struct broker *broker, struct session *session, const char *why);

@@ -1,0 +1,13 @@
+/* The broker's configuration file. */
+#pragma once
+
+#include "base/error.h"
+#include "broker/core/rules.h"
+
+struct config {
+    struct rules rules;
+    int64_t heartbeat_us;
+};
+
+/* A NULL path gives the defaults. An error names the line. */
+bool config_load(const char *path, struct config *config, struct error *error);

@@ -1,0 +1,257 @@
+#include "broker/core/cluster.h"
+
+#include <assert.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "proto/codec.h"
+
+struct amount amount_plus(struct amount a, struct amount b)
+{
+    return (struct amount){a.gpus + b.gpus, a.cpus + b.cpus, a.mem_mib + b.mem_mib};
+}
+
+struct amount amount_minus(struct amount a, struct amount b)
+{
+    return (struct amount){a.gpus - b.gpus, a.cpus - b.cpus, a.mem_mib - b.mem_mib};
+}
+
+struct amount amount_least(struct amount a, struct amount b)
+{
+    return (struct amount){MIN(a.gpus, b.gpus), MIN(a.cpus, b.cpus), MIN(a.mem_mib, b.mem_mib)};
+}
+
+bool amount_covers(struct amount have, struct amount need)
+{
+    return have.gpus >= need.gpus && have.cpus >= need.cpus && have.mem_mib >= need.mem_mib;
+}
+
+static int nodes_by_id(const struct tree_node *a, const struct tree_node *b)
+{
+    return COMPARE(CONTAINER_OF(a, struct node, in_cluster)->id,
+                   CONTAINER_OF(b, struct node, in_cluster)->id);
+}
+
+static int banks_by_node(const struct tree_node *a, const struct tree_node *b)
+{
+    return COMPARE(CONTAINER_OF(a, struct bank, in_pool)->node->id,
+                   CONTAINER_OF(b, struct bank, in_pool)->node->id);
+}
+
+static int banks_by_free(const struct tree_node *a, const struct tree_node *b)
+{
+    const struct bank *x = CONTAINER_OF(a, struct bank, in_open);
+    const struct bank *y = CONTAINER_OF(b, struct bank, in_open);
+
+    if (x->free_gpus != y->free_gpus)
+        return COMPARE(x->free_gpus, y->free_gpus);
+    if (x->free_cpus != y->free_cpus)
+        return COMPARE(x->free_cpus, y->free_cpus);
+    return COMPARE(x->node->id, y->node->id);
+}
+
+struct node *cluster_node(const struct cluster *cluster, uint32_t id)
+{
+    struct node probe = {.id = id};
+    struct node *found =
+        TREE_ITEM(tree_seek(&cluster->nodes, &probe.in_cluster, nodes_by_id), struct node, in_cluster);
+
+    return found && found->id == id ? found : NULL;
+}
+
+struct pool *cluster_pool(struct cluster *cluster, const char *model, uint64_t nominal_mib)
+{
+    struct gpu_model wanted = gpu_model_of(model);
+
+    VEC_EACH (pool, cluster->pools)
+        if ((*pool)->nominal_mib == nominal_mib && strcmp((*pool)->model.words, wanted.words) == 0)
+            return *pool;
+
+    struct pool *pool = xcalloc(1, sizeof(*pool));
+
+    pool->model = wanted;
+    pool->nominal_mib = nominal_mib;
+    VEC_PUSH(cluster->pools, pool);
+    return pool;
+}
+
+struct bank *pool_seek(const struct pool *pool, int64_t free_gpus, int64_t free_cpus)
+{
+    struct node lowest = {0};
+    struct bank probe = {.node = &lowest, .free_gpus = free_gpus, .free_cpus = free_cpus};
+
+    return TREE_ITEM(tree_seek(&pool->open, &probe.in_open, banks_by_free), struct bank, in_open);
+}
+
+static void node_refile(struct node *node)
+{
+    for (struct bank *bank = node->banks; bank < node->banks + node->bank_count; bank++) {
+        tree_remove(&bank->pool->open, &bank->in_open);
+        bank->free_cpus = node->free_cpus;
+        if (node->reachable)
+            tree_insert(&bank->pool->open, &bank->in_open, banks_by_free);
+    }
+}
+
+struct amount bank_total(const struct bank *bank)
+{
+    const Inventory *inventory = bank->node->inventory;
+
+    return (struct amount){bank->gpus, inventory->cpus, (int64_t)inventory->mem_mib};
+}
+
+struct amount bank_free(const struct bank *bank)
+{
+    return (struct amount){bank->free_gpus, bank->node->free_cpus, bank->node->free_mem_mib};
+}
+
+void bank_take(struct bank *bank, struct amount amount)
+{
+    bank->free_gpus -= amount.gpus;
+    bank->node->free_cpus -= amount.cpus;
+    bank->node->free_mem_mib -= amount.mem_mib;
+    node_refile(bank->node);
+}
+
+struct device *node_device(const struct node *node, const char *uuid)
+{
+    for (size_t i = 0; i < node->inventory->n_gpus; i++)
+        if (strcmp(node->devices[i].gpu->uuid, uuid) == 0)
+            return &node->devices[i];
+    return NULL;
+}
+
+int64_t node_free_gpus(const struct node *node)
+{
+    int64_t count = 0;
+
+    for (size_t i = 0; i < node->bank_count; i++)
+        count += node->banks[i].free_gpus;
+    return count;
+}
+
+void node_attach(struct node *node, struct run *run)
+{
+    run->node = node;
+    run->bank = &node->banks[0];
+    run->held = (struct amount){0, run->record->cpus, (int64_t)run->record->mem_mib};
+    for (size_t i = 0; i < run->record->n_gpu_uuids; i++) {
+        struct device *device = node_device(node, run->record->gpu_uuids[i]);
+
+        if (!device || !device->bank)
+            continue;
+        assert(!device->run);
+        device->run = run;
+        device->bank->free_gpus--;
+        run->bank = device->bank;
+        run->held.gpus++;
+    }
+    bank_take(run->bank, (struct amount){0, run->held.cpus, run->held.mem_mib});
+    DL_APPEND(node->runs, run);
+}
+
+void node_detach(struct run *run)
+{
+    struct node *node = run->node;
+
+    for (size_t i = 0; i < node->inventory->n_gpus; i++) {
+        if (node->devices[i].run == run) {
+            node->devices[i].run = NULL;
+            node->devices[i].bank->free_gpus++;
+        }
+    }
+    bank_take(run->bank, (struct amount){0, -run->held.cpus, -run->held.mem_mib});
+    DL_DELETE(node->runs, run);
+}
+
+static struct bank *bank_in_pool(struct cluster *cluster, struct node *node, struct pool *pool)
+{
+    for (size_t i = 0; i < node->bank_count; i++)
+        if (node->banks[i].pool == pool)
+            return &node->banks[i];
+
+    struct bank *bank = &node->banks[node->bank_count++];
+
+    *bank = (struct bank){.node = node, .pool = pool};
+    cluster->types_version += tree_size(&pool->banks) == 0;
+    tree_insert(&pool->banks, &bank->in_pool, banks_by_node);
+    return bank;
+}
+
+static void node_build(struct cluster *cluster, struct node *node, const Inventory *inventory)
+{
+    node->inventory = codec_clone(&node->arena, inventory);
+    node->devices = ARENA_ARRAY(&node->arena, struct device, inventory->n_gpus);
+    node->banks = ARENA_ARRAY(&node->arena, struct bank, inventory->n_gpus + 1);
+    node->free_cpus = inventory->cpus;
+    node->free_mem_mib = (int64_t)inventory->mem_mib;
+    bank_in_pool(cluster, node, inventory->n_gpus ? &cluster->gpu_hosts : &cluster->cpu_nodes);
+    for (size_t i = 0; i < inventory->n_gpus; i++) {
+        struct device *device = &node->devices[i];
+        const Gpu *gpu = device->gpu = node->inventory->gpus[i];
+
+        if (gpu->faulty)
+            continue;
+        device->bank = bank_in_pool(
+            cluster, node, cluster_pool(cluster, gpu->model, gpu_nominal_mib(gpu->mem_mib)));
+        device->bank->gpus++;
+        device->bank->free_gpus++;
+    }
+}
+
+static void node_dismantle(struct node *node)
+{
+    for (size_t i = 0; i < node->bank_count; i++) {
+        struct bank *bank = &node->banks[i];
+
+        tree_remove(&bank->pool->open, &bank->in_open);
+        tree_remove(&bank->pool->banks, &bank->in_pool);
+    }
+    node->bank_count = 0;
+    arena_free(&node->arena);
+}
+
+struct node *cluster_put_node(struct cluster *cluster, uint32_t id, const char *name,
+                              const char *site, const Inventory *inventory)
+{
+    struct node *node = cluster_node(cluster, id);
+
+    if (!node) {
+        node = xcalloc(1, sizeof(*node));
+        node->id = id;
+        tree_insert(&cluster->nodes, &node->in_cluster, nodes_by_id);
+    }
+
+    struct run *runs = node->runs, *run, *next;
+
+    node->runs = NULL;
+    node_dismantle(node);
+    node->name = arena_strdup(&node->arena, name);
+    node->site = arena_strdup(&node->arena, site);
+    node_build(cluster, node, inventory);
+    DL_FOREACH_SAFE (runs, run, next)
+        node_attach(node, run);
+    cluster_set_reachable(cluster, node, node->reachable);
+    return node;
+}
+
+void cluster_set_reachable(struct cluster *cluster, struct node *node, bool reachable)
+{
+    node->reachable = reachable;
+    cluster->nodes_version++;
+    node_refile(node);
+}
+
+void cluster_free(struct cluster *cluster)
+{
+    struct node *node;
+
+    while ((node = TREE_ITEM(tree_first(&cluster->nodes), struct node, in_cluster))) {
+        tree_remove(&cluster->nodes, &node->in_cluster);
+        node_dismantle(node);
+        free(node);
+    }
+    VEC_EACH (pool, cluster->pools)
+        free(*pool);
+    VEC_FREE(cluster->pools);
+}

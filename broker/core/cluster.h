@@ -1,0 +1,108 @@
+/*
+ * Nodes, and what is free on them.
+ *
+ * A bank is one node's GPUs of one type, and a job's GPUs all come from one bank. A pool is all
+ * the banks of a type. Every node also has a bank without GPUs, for the jobs that want none.
+ * A pool keeps its reachable banks ordered by what is free, so that the tightest fit is a seek.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/gpu_model.h"
+#include "base/tree.h"
+#include "proto/job.pb-c.h"
+
+/* Signed, since a node may come back smaller than what its jobs hold. */
+struct amount {
+    int64_t gpus, cpus, mem_mib;
+};
+
+/* A promise to a waiting job. It lasts for one scheduling pass. */
+struct reservation {
+    bool active;
+    int64_t until_us;    /* a job that ends by then delays nothing */
+    struct amount spare; /* what the others may still take */
+};
+
+struct pool {
+    struct gpu_model model;
+    uint64_t nominal_mib;
+    struct tree banks; /* by node id */
+    struct tree open;  /* the reachable ones, by free GPUs and then free cores */
+    bool claimed;      /* by a waiting job, in this pass */
+};
+
+struct bank {
+    struct node *node;
+    struct pool *pool;
+    int64_t gpus, free_gpus;
+    int64_t free_cpus; /* the node's, when the bank was last filed */
+    struct tree_node in_pool, in_open;
+    struct reservation reservation;
+};
+
+struct device {
+    const Gpu *gpu;
+    struct bank *bank; /* NULL if faulty */
+    struct run *run;
+};
+
+/* One attempt of a job, and what it holds. */
+struct run {
+    struct job *job;
+    struct node *node;
+    struct bank *bank;
+    struct amount held;
+    int64_t limit_us; /* when it must have ended, or NEVER_US */
+    struct arena arena;
+    JobRecord *record;
+    struct run *prev, *next;
+};
+
+struct node {
+    uint32_t id;
+    bool reachable;
+    struct arena arena; /* all that follows */
+    const char *name, *site;
+    Inventory *inventory;
+    struct device *devices; /* one for each of the inventory's GPUs */
+    struct bank *banks;     /* the first is the one without GPUs */
+    size_t bank_count;
+    int64_t free_cpus, free_mem_mib;
+    struct run *runs;
+    struct tree_node in_cluster;
+};
+
+struct cluster {
+    struct tree nodes; /* by id */
+    VEC(struct pool *) pools;
+    struct pool cpu_nodes, gpu_hosts; /* the banks without GPUs */
+    uint64_t types_version;           /* changes when a GPU type appears */
+    uint64_t nodes_version;           /* changes when a node comes, goes or changes */
+};
+
+void cluster_free(struct cluster *cluster);
+struct node *cluster_node(const struct cluster *cluster, uint32_t id);
+struct pool *cluster_pool(struct cluster *cluster, const char *model, uint64_t nominal_mib);
+/* Adds or replaces a node. Its running jobs keep the GPUs whose UUIDs are still there. */
+struct node *cluster_put_node(struct cluster *cluster, uint32_t id, const char *name,
+                              const char *site, const Inventory *inventory);
+void cluster_set_reachable(struct cluster *cluster, struct node *node, bool reachable);
+
+struct amount amount_plus(struct amount a, struct amount b);
+struct amount amount_minus(struct amount a, struct amount b);
+struct amount amount_least(struct amount a, struct amount b);
+bool amount_covers(struct amount have, struct amount need);
+
+struct amount bank_total(const struct bank *bank);
+struct amount bank_free(const struct bank *bank);
+/* Takes from what is free; a negative amount gives back. */
+void bank_take(struct bank *bank, struct amount amount);
+/* The first reachable bank that sorts at or after this many free GPUs and cores. */
+struct bank *pool_seek(const struct pool *pool, int64_t free_gpus, int64_t free_cpus);
+
+/* Takes what the run's record says that it holds, until node_detach. */
+void node_attach(struct node *node, struct run *run);
+void node_detach(struct run *run);
+struct device *node_device(const struct node *node, const char *uuid);
+int64_t node_free_gpus(const struct node *node);

@@ -1,0 +1,203 @@
+/* Submissions and users' requests. What the nodes report is in attempts.c. */
+#include "broker/core/core.h"
+
+#include "base/clock.h"
+#include "broker/core/lifecycle.h"
+#include "proto/job_spec.h"
+
+static int by_last_job(const struct tree_node *a, const struct tree_node *b)
+{
+    const struct submission *x = CONTAINER_OF(a, struct submission, in_core);
+    const struct submission *y = CONTAINER_OF(b, struct submission, in_core);
+
+    return COMPARE(x->id + (x->job_count - 1), y->id + (y->job_count - 1));
+}
+
+void core_init(struct core *core, const struct rules *rules, struct catalog catalog)
+{
+    *core = (struct core){.rules = *rules, .order_changes_us = NEVER_US};
+    core->demands = (struct demands){NULL, &core->cluster, &core->rules, catalog};
+    core->queue.rules = &core->rules;
+}
+
+void core_collect(struct core *core)
+{
+    VEC_EACH (submission, core->finished)
+        VEC_PUSH(core->effects,
+                 (struct effect){.kind = EFFECT_RETIRE, .submission_id = (*submission)->id});
+    VEC_EACH (user, core->queue.unsaved) {
+        VEC_PUSH(core->effects, (struct effect){.kind = EFFECT_SAVE_TURN,
+                                                .user_id = (*user)->id,
+                                                .turn = &(*user)->turn});
+        (*user)->unsaved = false;
+    }
+    core->queue.unsaved.len = 0;
+}
+
+void core_settle(struct core *core)
+{
+    VEC_EACH (submission, core->finished) {
+        tree_remove(&core->submissions, &(*submission)->in_core);
+        free((*submission)->jobs);
+        free(*submission);
+    }
+    VEC_FREE(core->finished);
+    VEC_FREE(core->effects);
+    arena_free(&core->effects_arena);
+}
+
+void core_free(struct core *core)
+{
+    TREE_EACH (submission, &core->submissions, struct submission, in_core)
+        for (uint32_t i = 0; i < submission->job_count; i++)
+            if (submission->jobs[i].phase != PHASE_ABSENT)
+                job_set_phase(core, &submission->jobs[i], PHASE_ABSENT);
+    core_settle(core);
+    queue_free(&core->queue);
+    cluster_free(&core->cluster);
+}
+
+int64_t core_stamp(struct core *core, int64_t now_us)
+{
+    return core->last_stamp_us = MAX(now_us, core->last_stamp_us + 1);
+}
+
+struct submission *core_submission_from(const struct core *core, uint64_t job_id)
+{
+    struct submission probe = {.id = job_id, .job_count = 1};
+
+    return TREE_ITEM(tree_seek(&core->submissions, &probe.in_core, by_last_job), struct submission,
+                     in_core);
+}
+
+struct job *core_job(const struct core *core, uint64_t id)
+{
+    struct submission *submission = core_submission_from(core, id);
+
+    if (!submission || submission->id > id)
+        return NULL;
+
+    struct job *job = &submission->jobs[id - submission->id];
+
+    return job->phase == PHASE_ABSENT ? NULL : job;
+}
+
+struct job_order core_order(struct core *core, const JobSpec *spec)
+{
+    return (struct job_order){demand_get(&core->demands, spec->resources), spec->hold};
+}
+
+void core_drop_order(struct core *core, struct job_order *order)
+{
+    demand_release(&core->demands, order->demand);
+}
+
+bool core_could_run(struct core *core, const struct job_order *order, struct error *error)
+{
+    demand_resolve(&core->demands, order->demand);
+    if (!tree_size(&core->cluster.nodes) || fit_ever(&(struct ask){.demand = order->demand}, false))
+        return true;
+    fit_explain(&core->cluster, order->demand, error);
+    return false;
+}
+
+void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp_us,
+                 uint32_t job_count, const struct job_order *orders, size_t order_count)
+{
+    struct submission *submission = xcalloc(1, sizeof(*submission));
+
+    *submission = (struct submission){
+        .id = id,
+        .user = queue_user(&core->queue, user_id),
+        .submitted_us = stamp_us,
+        .job_count = job_count,
+        .jobs = xcalloc(job_count, sizeof(struct job)),
+    };
+    tree_insert(&core->submissions, &submission->in_core, by_last_job);
+    core->last_stamp_us = MAX(core->last_stamp_us, stamp_us);
+    for (uint32_t i = 0; i < job_count; i++) {
+        const struct job_order *order = &orders[order_count > 1 ? i : 0];
+        struct job *job = &submission->jobs[i];
+
+        *job = (struct job){.id = id + i, .submission = submission, .demand = order->demand};
+        job->demand->holders++;
+        job_set_phase(core, job, order->hold ? PHASE_HELD : PHASE_WAITING);
+    }
+}
+
+void core_restore_job(struct core *core, uint64_t id, const JobRecord *record)
+{
+    struct job *job = core_job(core, id);
+    enum phase phase = job_state_is_final(record->state)     ? PHASE_ABSENT
+                       : record->state == JOB_STATE__RUNNING ? PHASE_RUNNING
+                       : record->held                        ? PHASE_HELD
+                                                             : PHASE_WAITING;
+
+    job->attempts = record->attempts;
+    if (phase != job->phase)
+        job_set_phase(core, job, phase);
+    if (phase == PHASE_RUNNING)
+        job_attach_run(core, job, record);
+}
+
+void core_restore_turn(struct core *core, uint32_t user_id, const UserTurn *turn)
+{
+    UserTurn *own = &queue_user(&core->queue, user_id)->turn;
+
+    own->last_end_us = turn->last_end_us;
+    own->head_job_id = turn->head_job_id;
+    own->head_since_us = turn->head_since_us;
+    core->last_stamp_us = MAX(core->last_stamp_us, turn->last_end_us);
+}
+
+static bool cancel(struct core *core, struct job *job, const char *actor, int64_t now_us)
+{
+    struct arena *arena = job->run ? &job->run->arena : &core->effects_arena;
+    JobRecord record = job_record(job);
+
+    if (*record.reason)
+        return true;
+    record.reason = arena_printf(arena, "cancelled by %s", actor);
+    if (job->run) {
+        /* It runs, and holds its GPUs, until its node says that it has stopped. */
+        job->run->record->reason = record.reason;
+        job_emit(core, job, EFFECT_STOP);
+        return true;
+    }
+    record.state = JOB_STATE__CANCELLED;
+    record.held = false;
+    record.ended_us = MAX(now_us, job->submission->submitted_us);
+    job_finish(core, job, &record);
+    return true;
+}
+
+bool core_control(struct core *core, struct job *job, Action action, const char *actor,
+                  int64_t now_us)
+{
+    if (action == ACTION__ACTION_CANCEL)
+        return cancel(core, job, actor, now_us);
+    if (action == ACTION__ACTION_HOLD && job->phase == PHASE_WAITING)
+        job_set_phase(core, job, PHASE_HELD);
+    else if (action == ACTION__ACTION_RELEASE && job->phase == PHASE_HELD)
+        job_set_phase(core, job, PHASE_WAITING);
+    else
+        return false;
+    job_emit(core, job, EFFECT_SAVE);
+    return true;
+}
+
+const char *core_wait_reason(struct core *core, const struct job *job)
+{
+    struct demand *demand = job->demand;
+
+    if (job->phase == PHASE_HELD)
+        return "JobHeldUser";
+    if (demand->nodes_version != core->cluster.nodes_version) {
+        demand_resolve(&core->demands, demand);
+        demand->servable = fit_ever(&(struct ask){.demand = demand}, true);
+        demand->nodes_version = core->cluster.nodes_version;
+    }
+    if (!demand->servable)
+        return "ReqNodeNotAvail";
+    return queue_leads_its_kind(job) ? "Resources" : "Priority";
+}

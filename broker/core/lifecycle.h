@@ -1,0 +1,15 @@
+/* A job's changes of state, and the effects that go with them. For use inside the core. */
+#pragma once
+
+#include "broker/core/core.h"
+#include "broker/core/fit.h"
+
+/* The one place where a job's phase changes. PHASE_ABSENT is both before and after its life. */
+void job_set_phase(struct core *core, struct job *job, enum phase phase);
+void job_emit(struct core *core, const struct job *job, enum effect_kind kind);
+/* Gives a job in PHASE_RUNNING the GPUs, cores and memory that its record names. */
+void job_attach_run(struct core *core, struct job *job, const JobRecord *record);
+/* Starts a job that was admitted, on a spot that is free. */
+void job_start(struct core *core, struct job *job, const struct spot *spot, int64_t now_us);
+/* Saves the final record and forgets the job. Its submission stays until core_settle. */
+void job_finish(struct core *core, struct job *job, const JobRecord *record);

@@ -1,0 +1,11 @@
+/* EASY backfill's promise to the first job that does not fit. */
+#pragma once
+
+#include "broker/core/fit.h"
+
+/*
+ * Reserves the bank, among the job's unclaimed pools, where the running jobs' limits let it start
+ * soonest. Where no start can be promised, holds the bank that is nearest to fitting, which jobs
+ * of up to an hour may still fill. Returns that bank, or NULL if none could ever hold the job.
+ */
+struct bank *reserve_for(const struct ask *ask, int64_t now_us);

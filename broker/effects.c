@@ -1,0 +1,83 @@
+/* Turns the core's effects into writes and queued messages. */
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "broker/submissions.h"
+#include "broker/waiters.h"
+
+void broker_save_counters(struct broker *broker)
+{
+    store_save(broker->store, TABLE_META, key_of_text("counters"), &broker->counters);
+}
+
+static void send_assignment(struct broker *broker, const struct effect *effect)
+{
+    struct session *worker = session_of_node(&broker->sessions, effect->record->node_id);
+    struct arena arena = {0};
+    Assignment *assignment = submission_assignment(broker->store, &arena, effect->id, effect->record);
+
+    session_send(&broker->sessions, worker, MESSAGE_OF(ASSIGNMENT, assignment, assignment));
+    if (effect->kind == EFFECT_START)
+        VEC_PUSH(worker->unsent_starts, *assignment->id);
+    arena_free(&arena);
+}
+
+static void send_stop(struct broker *broker, const struct effect *effect)
+{
+    struct session *worker = session_of_node(&broker->sessions, effect->record->node_id);
+    AttemptId id = ATTEMPT_ID__INIT;
+    Stop stop = STOP__INIT;
+
+    id.job_id = effect->id;
+    id.attempt = effect->record->attempts;
+    stop.id = &id;
+    stop.reason = effect->record->reason;
+    /* An absent worker is told when it comes back. */
+    if (worker)
+        session_send(&broker->sessions, worker, MESSAGE_OF(STOP, stop, &stop));
+}
+
+static void note_end(struct broker *broker, const struct effect *effect)
+{
+    const JobRecord *record = effect->record;
+
+    waiters_note_end(broker, effect);
+    if (record->state != JOB_STATE__COMPLETED && record->node_id)
+        log_line("job %" PRIu64 " ended as %s: %s", effect->id, job_state_name(record->state),
+                 record->reason);
+}
+
+static void apply(struct broker *broker, const struct effect *effect)
+{
+    if (effect->record && effect->kind != EFFECT_RESEND)
+        store_save(broker->store, TABLE_JOBS, key_of_id(effect->id), effect->record);
+    switch (effect->kind) {
+    case EFFECT_SAVE:
+        break;
+    case EFFECT_START:
+    case EFFECT_RESEND:
+        send_assignment(broker, effect);
+        break;
+    case EFFECT_STOP:
+        send_stop(broker, effect);
+        break;
+    case EFFECT_END:
+        note_end(broker, effect);
+        break;
+    case EFFECT_RETIRE:
+        store_delete(broker->store, TABLE_UNFINISHED, key_of_id(effect->submission_id));
+        break;
+    case EFFECT_SAVE_TURN:
+        store_save(broker->store, TABLE_TURNS, key_of_id(effect->user_id), effect->turn);
+        break;
+    }
+}
+
+void broker_apply(struct broker *broker)
+{
+    core_collect(&broker->core);
+    VEC_EACH (effect, broker->core.effects)
+        apply(broker, effect);
+    broker->news |= broker->core.effects.len > 0;
+    core_settle(&broker->core);
+}

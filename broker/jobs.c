@@ -1,0 +1,270 @@
+#include "broker/jobs.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "broker/members.h"
+#include "proto/job_spec.h"
+
+/* A listing goes out in pages, so that it never holds up a dispatch for long. */
+enum { PAGE_JOBS = 2000 };
+
+/* What neighbouring jobs of a listing have in common. */
+struct describer {
+    struct broker *broker;
+    struct stored_submission submission;
+    const Principal *owner;
+    const JobSpec *spec;
+    uint64_t spec_id;
+};
+
+static bool may_touch(const Principal *caller, const Principal *owner)
+{
+    return caller->id == owner->id ||
+           (caller->claim->role == ROLE__ROLE_OPERATOR && strcmp(caller->site, owner->site) == 0);
+}
+
+static bool describer_seek(struct describer *at, uint64_t id)
+{
+    struct broker *broker = at->broker;
+
+    if (at->submission.record && id - at->submission.id < at->submission.record->job_count)
+        return true;
+    if (!submission_of_job(broker->store, &broker->arena, id, &at->submission))
+        return false;
+    if (!at->owner || at->owner->id != at->submission.record->user_id)
+        at->owner = member_by_id(broker->store, &broker->arena, at->submission.record->user_id);
+    return true;
+}
+
+static const JobSpec *describer_spec(struct describer *at, uint64_t id)
+{
+    uint64_t spec_id = submission_spec_id(&at->submission, id);
+
+    if (!at->spec || at->spec_id != spec_id)
+        at->spec = submission_spec(at->broker->store, &at->broker->arena, &at->submission, id);
+    at->spec_id = spec_id;
+    return at->spec;
+}
+
+static void describe_unfinished(struct broker *broker, const struct job *job, JobInfo *info)
+{
+    ARENA_NEW(&broker->arena, JobRecord, record, JOB_RECORD__INIT);
+
+    queue_refresh(&broker->core.queue, broker->now_us);
+    *record = job_record(job);
+    info->record = record;
+    info->ordinal = queue_ordinal(job);
+    info->unreachable = job->run && !job->run->node->reachable;
+    if (!job->run)
+        record->reason = (char *)core_wait_reason(&broker->core, job);
+    if (job->phase == PHASE_WAITING) {
+        struct turn turn = queue_turn(&broker->core.queue, job);
+
+        info->overdue = turn.rank == 0;
+        info->turn_us = turn.since_us;
+    }
+}
+
+static JobInfo *describe(struct describer *at, uint64_t id)
+{
+    struct broker *broker = at->broker;
+    ARENA_NEW(&broker->arena, JobInfo, info, JOB_INFO__INIT);
+    const SubmissionRecord *submission = at->submission.record;
+    const JobSpec *spec = describer_spec(at, id);
+    const struct job *job = core_job(&broker->core, id);
+
+    info->id = id;
+    info->user = at->owner->claim->name;
+    info->user_site = at->owner->site;
+    info->name = spec->name;
+    info->resources = spec->resources;
+    info->submitted_us = submission->submitted_us;
+    info->in_array = spec->n_array > 0;
+    if (info->in_array || submission->job_count > 1) {
+        info->group_id = at->submission.id;
+        info->group_size = submission->job_count;
+        info->index = spec_array_index(spec, (uint32_t)(id - at->submission.id));
+    }
+    if (job)
+        describe_unfinished(broker, job, info);
+    else
+        info->record = store_load(broker->store, TABLE_JOBS, key_of_id(id), &broker->arena,
+                                  &job_record__descriptor);
+    if (!info->record)
+        die("the end of job %" PRIu64 " is missing from the store; restore it from a backup", id);
+
+    const struct node *node = cluster_node(&broker->core.cluster, info->record->node_id);
+
+    if (node) {
+        info->node = (char *)node->name;
+        info->site = (char *)node->site;
+    }
+    return info;
+}
+
+JobInfo *jobs_describe(struct broker *broker, uint64_t id)
+{
+    struct describer at = {.broker = broker};
+
+    if (!describer_seek(&at, id))
+        die("job %" PRIu64 " is missing from the store; restore it from a backup", id);
+    return describe(&at, id);
+}
+
+static bool resolve(struct describer *at, const Principal *caller, const JobRef *ref,
+                    const char *verb, struct job_range *range, struct error *error)
+{
+    if (!ref || !describer_seek(at, ref->id))
+        return FAIL(error, "there is no job %" PRIu64 "; see 'gpool queue --all'", ref ? ref->id : 0);
+    if (!may_touch(caller, at->owner))
+        return FAIL(error, "job %" PRIu64 " belongs to %s; only they or an operator can %s it",
+                    ref->id, at->owner->claim->name, verb);
+
+    uint32_t group_size = ref->id == at->submission.id ? at->submission.record->job_count : 1;
+    uint32_t position = ref->index;
+
+    *range = (struct job_range){ref->id, group_size, at->owner->id};
+    if (!ref->has_index)
+        return true;
+
+    const JobSpec *spec = describer_spec(at, ref->id);
+
+    if ((spec->n_array && !spec_array_position(spec, ref->index, &position)) ||
+        position >= group_size)
+        return FAIL(error, "job %" PRIu64 " has no task %u; see 'gpool queue --all'", ref->id,
+                    ref->index);
+    range->first += position;
+    range->count = 1;
+    return true;
+}
+
+bool jobs_resolve(struct broker *broker, struct session *session, const JobRef *ref,
+                  const char *verb, struct job_range *range)
+{
+    struct describer at = {.broker = broker};
+    struct error error;
+
+    if (resolve(&at, session->principal, ref, verb, range, &error))
+        return true;
+    session_refuse(&broker->sessions, session, "%s", error.text);
+    return false;
+}
+
+/* The first id from `id` on that may belong in the listing, or 0. */
+static uint64_t next_candidate(const struct broker *broker, const JobQuery *query, uint64_t id)
+{
+    if (query->finished_too)
+        return id <= broker->counters.last_job_id ? id : 0;
+    for (const struct submission *submission; (submission = core_submission_from(&broker->core, id));)
+        for (id = MAX(id, submission->id); id - submission->id < submission->job_count; id++)
+            if (submission->jobs[id - submission->id].phase != PHASE_ABSENT)
+                return id;
+    return 0;
+}
+
+void handle_list_jobs(struct broker *broker, struct session *session, const Message *message)
+{
+    const JobQuery *query = message->list_jobs;
+    struct describer at = {.broker = broker};
+    JobList list = JOB_LIST__INIT;
+    uint64_t id = next_candidate(broker, query, MAX(query->from_id, 1));
+
+    list.jobs = ARENA_ARRAY(&broker->arena, JobInfo *, PAGE_JOBS);
+    for (int steps = 0; id && steps < PAGE_JOBS && describer_seek(&at, id); steps++) {
+        if (*query->user && strcmp(query->user, at.owner->claim->name) != 0) {
+            id = next_candidate(broker, query, at.submission.id + at.submission.record->job_count);
+            continue;
+        }
+
+        JobInfo *info = list.jobs[list.n_jobs++] = describe(&at, id);
+
+        /* A cause of failure can name the user's files. */
+        if (info->record->state == JOB_STATE__FAILED && !may_touch(session->principal, at.owner))
+            info->record->reason = "";
+        id = next_candidate(broker, query, id + 1);
+    }
+    list.next_id = id;
+    list.now_us = broker->now_us;
+    session_send(&broker->sessions, session, MESSAGE_OF(JOBS, jobs, &list));
+}
+
+void handle_show(struct broker *broker, struct session *session, const Message *message)
+{
+    struct describer at = {.broker = broker};
+    JobList list = JOB_LIST__INIT;
+    struct job_range range;
+
+    if (!jobs_resolve(broker, session, message->show, "read", &range) ||
+        !describer_seek(&at, range.first))
+        return;
+
+    JobInfo *info = describe(&at, range.first);
+    const JobContext *context = store_load(broker->store, TABLE_CONTEXTS, key_of_id(at.submission.id),
+                                           &broker->arena, &job_context__descriptor);
+    struct job_names names = {info->id, (uint32_t)(info->id - at.submission.id), info->user,
+                              *info->node ? info->node : "%N"};
+
+    info->n_argv = at.spec->n_argv;
+    info->argv = at.spec->argv;
+    info->directory = at.spec->directory.len ? at.spec->directory : context->directory;
+    info->output = blob_of_text(spec_output_path(&broker->arena, at.spec, STREAM_OUT, &names));
+    info->error = blob_of_text(spec_output_path(&broker->arena, at.spec, STREAM_ERR, &names));
+    list.n_jobs = 1;
+    list.jobs = &info;
+    list.now_us = broker->now_us;
+    session_send(&broker->sessions, session, MESSAGE_OF(JOBS, jobs, &list));
+}
+
+static const char *action_verb(Action action)
+{
+    switch (action) {
+    case ACTION__ACTION_CANCEL:
+        return "cancel";
+    case ACTION__ACTION_HOLD:
+        return "hold";
+    case ACTION__ACTION_RELEASE:
+        return "release";
+    default:
+        return NULL;
+    }
+}
+
+void handle_control(struct broker *broker, struct session *session, const Message *message)
+{
+    Action action = message->control->action;
+    const char *verb = action_verb(action), *warning = "";
+    uint64_t changed = 0, unstarted = 0;
+    struct job_range range;
+
+    if (!verb) {
+        session_refuse(&broker->sessions, session, "unknown action; upgrade the broker");
+        return;
+    }
+    if (!jobs_resolve(broker, session, message->control->job, verb, &range))
+        return;
+    for (uint64_t id = range.first; id < range.first + range.count; id++) {
+        struct job *job = core_job(&broker->core, id);
+
+        unstarted += job && !job->run;
+        changed += job && core_control(&broker->core, job, action, session->principal->claim->name,
+                                       broker->now_us);
+    }
+    if (action != ACTION__ACTION_CANCEL && !unstarted) {
+        session_refuse(&broker->sessions, session,
+                       "job %" PRIu64 " has started or ended, so there is nothing to %s",
+                       range.first, verb);
+        return;
+    }
+    if (changed)
+        log_line("%s: %s %" PRIu64 " job%s from %" PRIu64, principal_label(session->principal).text,
+                 verb, changed, plural(changed), range.first);
+    else
+        warning = arena_printf(&broker->arena, "job %" PRIu64 " %s", range.first,
+                               action == ACTION__ACTION_CANCEL ? "has already ended"
+                               : action == ACTION__ACTION_HOLD ? "is already held"
+                                                               : "is not held");
+    session_done(&broker->sessions, session, changed, warning);
+}

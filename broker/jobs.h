@@ -1,0 +1,20 @@
+/* Users' requests about jobs that exist: listing, showing, cancelling, holding. */
+#pragma once
+
+#include "broker/submissions.h"
+
+struct job_range {
+    uint64_t first;
+    uint32_t count;
+    uint32_t owner_id;
+};
+
+/* The jobs that a reference names, if the caller may touch them. Otherwise refuses the caller. */
+bool jobs_resolve(struct broker *broker, struct session *session, const JobRef *ref,
+                  const char *verb, struct job_range *range);
+/* The job must exist. */
+JobInfo *jobs_describe(struct broker *broker, uint64_t id);
+
+void handle_list_jobs(struct broker *broker, struct session *session, const Message *message);
+void handle_show(struct broker *broker, struct session *session, const Message *message);
+void handle_control(struct broker *broker, struct session *session, const Message *message);

@@ -1,0 +1,162 @@
+#include "broker/log_relay.h"
+
+#include <utlist.h>
+
+#include "broker/jobs.h"
+#include "broker/waiters.h"
+#include "proto/job_spec.h"
+
+static struct key tail_key(uint64_t job_id, size_t stream)
+{
+    struct key key = key_of_id(job_id);
+
+    key_add_id(&key, stream);
+    return key;
+}
+
+void log_relay_save_tails(struct broker *broker, const Outcome *outcome)
+{
+    for (size_t i = 0; i < MIN(outcome->n_tails, STREAM_COUNT); i++)
+        if (outcome->tails[i]->data.len)
+            store_put(broker->store, TABLE_LOG_TAILS, tail_key(outcome->id->job_id, i),
+                      outcome->tails[i]->data);
+}
+
+static void answer(struct broker *broker, struct session *reader, LogData *data)
+{
+    session_send(&broker->sessions, reader, MESSAGE_OF(LOG, log, data));
+    waiters_drop(broker, reader);
+}
+
+/* False if the node is not connected. */
+static bool ask_node(struct broker *broker, struct session *reader, uint32_t node_id, bool running)
+{
+    struct session *worker = session_of_node(&broker->sessions, node_id);
+    struct pending *pending = &reader->pending;
+    LogQuery query = LOG_QUERY__INIT;
+    JobRef ref = JOB_REF__INIT;
+
+    if (!worker)
+        return false;
+    if (pending->asked_node_id == node_id && pending->asked_while_running == running)
+        return true;
+    pending->asked_node_id = node_id;
+    pending->asked_while_running = running;
+    ref.id = pending->job_id;
+    query.job = &ref;
+    query.n_offsets = STREAM_COUNT;
+    query.offsets = pending->offsets;
+    query.follow = pending->follow && running;
+    query.ticket = pending->ticket = ++broker->last_ticket;
+    session_send(&broker->sessions, worker, MESSAGE_OF(READ_LOG, read_log, &query));
+    return true;
+}
+
+static void serve_finished(struct broker *broker, struct session *reader, bool may_ask_node)
+{
+    const struct pending *pending = &reader->pending;
+    LogPart parts[STREAM_COUNT], *pointers[STREAM_COUNT];
+    LogData data = LOG_DATA__INIT;
+    bool needs_node = false;
+
+    data.job = jobs_describe(broker, pending->job_id);
+
+    const JobRecord *record = data.job->record;
+
+    for (size_t i = 0; i < STREAM_COUNT; i++) {
+        uint64_t end = i < record->n_log_bytes ? record->log_bytes[i] : 0;
+        uint64_t unread = end - MIN(pending->offsets[i], end);
+        blob tail = {0};
+
+        store_get(broker->store, TABLE_LOG_TAILS, tail_key(pending->job_id, i), &tail);
+        needs_node |= unread > tail.len;
+        unread = MIN(unread, tail.len);
+        log_part__init(pointers[i] = &parts[i]);
+        parts[i].offset = end - unread;
+        if (unread)
+            parts[i].data = blob_copy(&broker->arena, blob_of(tail.data + tail.len - unread, unread));
+    }
+    if (needs_node && may_ask_node && ask_node(broker, reader, record->node_id, false))
+        return;
+    if (needs_node)
+        data.warning = arena_printf(&broker->arena,
+                                    "only the end of the log is here; node %s %s, so see the job's "
+                                    "output file",
+                                    data.job->node, may_ask_node ? "is unreachable" : "has no more");
+    data.n_parts = STREAM_COUNT;
+    data.parts = pointers;
+    if (pending->follow)
+        waiters_note_seen(broker, reader, pending->job_id);
+    answer(broker, reader, &data);
+}
+
+void log_relay_review(struct broker *broker, struct session *reader)
+{
+    const struct pending *pending = &reader->pending;
+    const struct job *job = core_job(&broker->core, pending->job_id);
+    LogData data = LOG_DATA__INIT;
+
+    if (!job) {
+        serve_finished(broker, reader, true);
+        return;
+    }
+    if ((job->run && ask_node(broker, reader, job->run->node->id, true)) || pending->follow)
+        return;
+    if (job->run) {
+        session_refuse(&broker->sessions, reader,
+                       "the log is on node %s, which is unreachable; 'gpool logs -f' waits for it",
+                       job->run->node->name);
+        waiters_drop(broker, reader);
+        return;
+    }
+    data.warning = "the job has not started; 'gpool logs -f' waits for it";
+    answer(broker, reader, &data);
+}
+
+void handle_read_log(struct broker *broker, struct session *session, const Message *message)
+{
+    const LogQuery *query = message->read_log;
+    struct pending pending = {.kind = PENDING_LOG, .follow = query->follow};
+    struct job_range range;
+
+    if (!jobs_resolve(broker, session, query->job, "read", &range))
+        return;
+    pending.job_id = range.first;
+    for (size_t i = 0; i < MIN(query->n_offsets, STREAM_COUNT); i++)
+        pending.offsets[i] = query->offsets[i];
+    waiters_add(broker, session, &pending);
+    log_relay_review(broker, session);
+}
+
+void handle_log(struct broker *broker, struct session *session, const Message *message)
+{
+    LogData data = LOG_DATA__INIT;
+    struct session *reader;
+    size_t bytes = 0;
+
+    DL_FOREACH (broker->waiters, reader)
+        if (reader->pending.asked_node_id == session->principal->id &&
+            reader->pending.ticket == message->log->ticket)
+            break;
+    if (!reader)
+        return;
+    data.n_parts = MIN(message->log->n_parts, STREAM_COUNT);
+    data.parts = message->log->parts;
+    data.more = message->log->more || !reader->pending.asked_while_running;
+    for (size_t i = 0; i < data.n_parts; i++)
+        bytes += data.parts[i]->data.len;
+    if (!bytes && !reader->pending.asked_while_running)
+        serve_finished(broker, reader, false);
+    else
+        answer(broker, reader, &data);
+}
+
+void log_relay_forget_node(struct broker *broker, uint32_t node_id)
+{
+    struct session *reader;
+
+    DL_FOREACH (broker->waiters, reader)
+        if (reader->pending.asked_node_id == node_id)
+            reader->pending.asked_node_id = 0;
+    broker->news = true;
+}

@@ -1,0 +1,179 @@
+/* gpool-broker: its command line, and the order in which it starts. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/flags.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "broker/loop.h"
+#include "broker/members.h"
+#include "proto/token.h"
+#include "store/discovery.h"
+
+#define DEFAULT_LISTEN "127.0.0.1:7717"
+
+enum { STATE, CONFIG, LISTEN, ADVERTISE, INIT, SITE, VERSION, READY_FD, FLAG_COUNT };
+
+static const struct flag flags[FLAG_COUNT] = {
+    [STATE] = {"state", 0, "DIR", "where the broker keeps its key and store"},
+    [CONFIG] = {"config", 0, "FILE", "the scheduling rules"},
+    [LISTEN] = {"listen", 0, "HOST:PORT", "remembered; at first " DEFAULT_LISTEN},
+    [ADVERTISE] = {"advertise", 0, "HOST:PORT", "the address that tokens carry; remembered"},
+    [INIT] = {"init", 0, NULL, "print the first operator's token, and exit"},
+    [SITE] = {"site", 0, "NAME", "with --init, the first site's name (home)"},
+    [VERSION] = {"version", 0, NULL, "print the version"},
+    [READY_FD] = {"ready-fd", 0, "N"},
+};
+
+static const struct usage usage = {
+    .command = "gpool-broker",
+    .synopsis = "--state DIR [OPTIONS]",
+    .summary = "Keep the grid's queue and place its jobs. Stays in the foreground.",
+    .example = "gpool-broker --state /var/lib/gpool --listen 0.0.0.0:7717 --init",
+    .flags = flags,
+    .flag_count = FLAG_COUNT,
+};
+
+struct addresses {
+    struct address listen;
+    BrokerRecord record;
+    struct address_text listen_text, public_text;
+};
+
+static void check_flags(const char **values)
+{
+    struct address address;
+    struct error error;
+
+    if (!values[STATE])
+        usage_error(&usage, "--state DIR is missing");
+    if (values[SITE] && !text_is_name(values[SITE]))
+        usage_error(&usage, "--site: '%s' cannot be a name; " NAME_RULE, values[SITE]);
+    for (int flag = LISTEN; flag <= ADVERTISE; flag++)
+        if (values[flag] && *values[flag] && !address_parse(values[flag], &address, &error))
+            usage_bad_value(&usage, flag, &error);
+}
+
+static bool choose_addresses(struct broker *broker, struct arena *arena, const char **values,
+                             struct addresses *out, struct error *error)
+{
+    const BrokerRecord *stored = store_load(broker->store, TABLE_META, key_of_text("broker"), arena,
+                                            &broker_record__descriptor);
+
+    out->record = stored ? *stored : (BrokerRecord)BROKER_RECORD__INIT;
+    if (values[LISTEN])
+        out->record.listen = (char *)values[LISTEN];
+    /* An advertised address belongs to the listening address that it was given with. */
+    if (values[ADVERTISE] || values[LISTEN])
+        out->record.advertise = (char *)values[ADVERTISE];
+    return address_parse(*out->record.listen ? out->record.listen : DEFAULT_LISTEN, &out->listen,
+                         error);
+}
+
+static void save_addresses(struct broker *broker, struct addresses *addresses)
+{
+    struct address public = address_public(&addresses->listen);
+    const char *advertised = addresses->record.advertise;
+
+    addresses->listen_text = address_format(&addresses->listen);
+    addresses->public_text = address_format(&public);
+    addresses->record.listen = addresses->listen_text.text;
+    broker->address = advertised && *advertised ? advertised : addresses->public_text.text;
+    store_save(broker->store, TABLE_META, key_of_text("broker"), &addresses->record);
+}
+
+static bool print_first_token(struct broker *broker, const char **values,
+                              struct addresses *addresses, struct error *error)
+{
+    save_addresses(broker, addresses);
+
+    const char *token = members_first_token(broker, values[SITE] ? values[SITE] : "home", error);
+
+    if (!token)
+        return false;
+    store_commit(broker->store);
+    token_warn_if_loopback(broker->address);
+    puts(token);
+    return true;
+}
+
+static void find_types(void *store, const char *model, uint64_t min_mem_mib, gpu_type_visitor *visit,
+                       void *context)
+{
+    discovery_find_types(store, model, min_mem_mib, visit, context);
+}
+
+static bool serve(struct broker *broker, const char **values, struct addresses *addresses,
+                  struct error *error)
+{
+    int stop_fd = daemon_stop_signals(), ready_fd = daemon_ready_fd(values[READY_FD]);
+    struct listener listener = {0};
+
+    daemon_raise_file_limit();
+    core_init(&broker->core, &broker->config.rules, (struct catalog){broker->store, find_types});
+    broker_recover(broker);
+
+    bool listening = listener_open(&listener, &broker->keys, &addresses->listen, error);
+
+    if (listening) {
+        save_addresses(broker, addresses);
+        store_commit(broker->store);
+        log_timestamps();
+        log_line("listening on %s, with %" PRIu64 " running and %" PRIu64 " waiting",
+                 addresses->listen_text.text, broker->core.queue.running,
+                 broker->core.queue.waiting);
+        daemon_report_ready(&ready_fd, addresses->listen_text.text);
+        broker_run(broker, &listener, stop_fd);
+        log_line("stopped");
+    }
+    listener_close(&listener);
+    core_free(&broker->core);
+    return listening;
+}
+
+static bool open_state(struct broker *broker, const char **values, struct error *error)
+{
+    const char *state = values[STATE];
+    struct path key = path_format("%s/key", state);
+
+    /* --init only adds an invitation, which it may do beside a running broker. */
+    if (!config_load(values[CONFIG], &broker->config, error) ||
+        !(values[INIT] ? folder_make_private(state, error) : daemon_claim(state, error)))
+        return false;
+
+    /* A new key would lock out everyone who has joined. */
+    bool is_new = !path_exists(path_format("%s/store.mdb", state).text);
+
+    if (!(is_new ? keys_load_or_create : keys_load)(&broker->keys, key.text, error))
+        return false;
+    broker->store = store_open(state, &broker_schema, error);
+    return broker->store != NULL;
+}
+
+int main(int argc, char **argv)
+{
+    const char *values[FLAG_COUNT] = {0};
+    struct broker broker = {.now_us = clock_wall_us()};
+    struct addresses addresses;
+    struct arena arena = {0};
+    struct error error;
+
+    flags_parse(&usage, argc, argv, values, 0, 0);
+    if (values[VERSION])
+        return puts("gpool-broker " GPOOL_VERSION) < 0;
+    check_flags(values);
+    crypto_start();
+
+    bool succeeded = open_state(&broker, values, &error) &&
+                     choose_addresses(&broker, &arena, values, &addresses, &error) &&
+                     (values[INIT] ? print_first_token : serve)(&broker, values, &addresses, &error);
+
+    if (!succeeded)
+        log_line("%s", error.text);
+    store_close(broker.store);
+    arena_free(&broker.arena);
+    arena_free(&arena);
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,91 @@
+/* Which role may send what, and who handles it. What is not in the table is refused. */
+#include "broker/jobs.h"
+#include "broker/log_relay.h"
+#include "broker/members.h"
+#include "broker/nodes.h"
+#include "broker/waiters.h"
+
+enum {
+    INVITEE = 1 << 0,
+    USER = 1 << 1,
+    OPERATOR = 1 << 2,
+    ARRIVING_WORKER = 1 << 3,
+    WORKER = 1 << 4,
+    PERSON = USER | OPERATOR,
+    ANYONE = INVITEE | PERSON | ARRIVING_WORKER | WORKER,
+};
+
+static void handle_heartbeat(struct broker *broker, struct session *session, const Message *message)
+{
+    session_send(&broker->sessions, session, message);
+}
+
+static void handle_goodbye(struct broker *broker, struct session *session, const Message *message)
+{
+    (void)broker;
+    (void)message;
+    session->closing = true;
+}
+
+static const struct {
+    unsigned senders;
+    void (*handle)(struct broker *broker, struct session *session, const Message *message);
+} routes[] = {
+    [MESSAGE__BODY_HELLO] = {ANYONE, handle_hello},
+    [MESSAGE__BODY_HEARTBEAT] = {ANYONE, handle_heartbeat},
+    [MESSAGE__BODY_GOODBYE] = {ANYONE, handle_goodbye},
+    [MESSAGE__BODY_JOIN] = {INVITEE, handle_join},
+    [MESSAGE__BODY_INVITE] = {OPERATOR, handle_invite},
+    [MESSAGE__BODY_SUBMIT] = {PERSON, handle_submit},
+    [MESSAGE__BODY_LIST_JOBS] = {PERSON, handle_list_jobs},
+    [MESSAGE__BODY_SHOW] = {PERSON, handle_show},
+    [MESSAGE__BODY_CONTROL] = {PERSON, handle_control},
+    [MESSAGE__BODY_WAIT] = {PERSON, handle_wait},
+    [MESSAGE__BODY_READ_LOG] = {PERSON, handle_read_log},
+    [MESSAGE__BODY_LIST_NODES] = {PERSON, handle_list_nodes},
+    [MESSAGE__BODY_LIST_GPUS] = {PERSON, handle_list_gpus},
+    [MESSAGE__BODY_SUMMARIZE] = {PERSON, handle_summarize},
+    [MESSAGE__BODY_REGISTRATION] = {ARRIVING_WORKER | WORKER, handle_registration},
+    [MESSAGE__BODY_OUTCOME] = {WORKER, handle_outcome},
+    [MESSAGE__BODY_LOG] = {WORKER, handle_log},
+};
+
+static unsigned sender_of(const struct session *session)
+{
+    const Claim *claim = session->principal->claim;
+
+    if (claim->invitation)
+        return INVITEE;
+    if (claim->role == ROLE__ROLE_WORKER)
+        return session->registered ? WORKER : ARRIVING_WORKER;
+    return claim->role == ROLE__ROLE_OPERATOR ? OPERATOR : claim->role == ROLE__ROLE_USER ? USER : 0;
+}
+
+void broker_handle(struct broker *broker, struct session *session, const Message *message)
+{
+    unsigned kind = message->body_case;
+    unsigned senders = kind < ARRAY_LEN(routes) ? routes[kind].senders : 0;
+
+    if (senders & sender_of(session)) {
+        routes[kind].handle(broker, session, message);
+        broker_apply(broker);
+        return;
+    }
+
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field(&message__descriptor, kind);
+
+    if (!field)
+        session_refuse(&broker->sessions, session, "the broker does not know this request; upgrade it");
+    else
+        session_refuse(&broker->sessions, session, "'%s' is %s", field->name,
+                       senders == OPERATOR ? "for operators only" : "not allowed for this role");
+}
+
+void broker_hang_up(struct broker *broker, struct session *session, const char *why)
+{
+    waiters_drop(broker, session);
+    nodes_lose_worker(broker, session, why);
+    session_close(&broker->sessions, session);
+    broker_apply(broker);
+}

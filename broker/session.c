@@ -1,0 +1,112 @@
+#include "broker/session.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <utlist.h>
+
+#include "base/log.h"
+#include "proto/certificate.h"
+
+struct session *session_open(struct sessions *sessions, const struct route *route,
+                             const struct keys *keys, const Principal *principal)
+{
+    struct session *session = xcalloc(1, sizeof(*session));
+    Principal brief = *principal;
+
+    brief.certificate = NULL;
+    session->route = *route;
+    session->principal = codec_clone(&session->arena, &brief);
+    channel_init(&session->channel, keys, principal->claim->key.data);
+    HASH_ADD(by_route, sessions->by_route, route, sizeof(*route), session);
+    DL_APPEND2(sessions->by_age, session, older, newer);
+    return session;
+}
+
+void session_close(struct sessions *sessions, struct session *session)
+{
+    session_set_registered(sessions, session, false);
+    HASH_DELETE(by_route, sessions->by_route, session);
+    DL_DELETE2(sessions->by_age, session, older, newer);
+    channel_free(&session->channel);
+    arena_free(&session->arena);
+    VEC_FREE(session->unsent_starts);
+    free(session);
+}
+
+struct session *session_find(const struct sessions *sessions, const struct route *route)
+{
+    struct session *session;
+
+    HASH_FIND(by_route, sessions->by_route, route, sizeof(*route), session);
+    return session;
+}
+
+struct session *session_of_node(const struct sessions *sessions, uint32_t node_id)
+{
+    struct session *session;
+
+    HASH_FIND_BYHASHVALUE(by_node, sessions->by_node, &node_id, sizeof(node_id), node_id, session);
+    return session;
+}
+
+void session_set_registered(struct sessions *sessions, struct session *session, bool registered)
+{
+    const uint32_t *id = &session->principal->id;
+
+    if (registered && !session->registered)
+        HASH_ADD_KEYPTR_BYHASHVALUE(by_node, sessions->by_node, id, sizeof(*id), *id, session);
+    else if (!registered && session->registered)
+        HASH_DELETE(by_node, sessions->by_node, session);
+    session->registered = registered;
+}
+
+void session_heard(struct sessions *sessions, struct session *session, int64_t steady_us)
+{
+    session->heard_us = steady_us;
+    DL_DELETE2(sessions->by_age, session, older, newer);
+    DL_APPEND2(sessions->by_age, session, older, newer);
+}
+
+void session_send(struct sessions *sessions, struct session *session, const Message *message)
+{
+    channel_queue(&session->channel, message);
+    if (!session->has_mail)
+        VEC_PUSH(sessions->with_mail, session->route);
+    session->has_mail = true;
+}
+
+void session_done(struct sessions *sessions, struct session *session, uint64_t count,
+                  const char *warning)
+{
+    Done done = DONE__INIT;
+
+    done.count = count;
+    done.warning = (char *)warning;
+    session_send(sessions, session, MESSAGE_OF(DONE, done, &done));
+}
+
+void session_refuse(struct sessions *sessions, struct session *session, const char *format, ...)
+{
+    Refusal refusal = REFUSAL__INIT;
+    struct error error;
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(error.text, sizeof(error.text), format, args);
+    va_end(args);
+    log_line("refused %s: %s", principal_label(session->principal).text, error.text);
+    refusal.text = error.text;
+    session_send(sessions, session, MESSAGE_OF(REFUSAL, refusal, &refusal));
+}
+
+struct error principal_label(const Principal *principal)
+{
+    const Claim *claim = principal->claim;
+    struct error label;
+
+    if (claim->invitation)
+        error_set(&label, "invitation %s", key_fingerprint(claim->key.data).text);
+    else
+        error_set(&label, "%s %s", role_name(claim->role), claim->name);
+    return label;
+}

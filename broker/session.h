@@ -1,0 +1,66 @@
+/* One connection of a user, a worker or the holder of a token. */
+#pragma once
+
+#include <uthash.h>
+
+#include "proto/envelope.h"
+#include "proto/job_spec.h"
+#include "proto/records.pb-c.h"
+
+/* ZeroMQ's routing id, then the peer's transport key, so that nobody can take over a route. */
+struct route {
+    uint8_t len, id[31];
+    uint8_t transport_key[KEY_BYTES];
+};
+
+/* A request whose reply is held back. A client has at most one. */
+struct pending {
+    enum { PENDING_NONE, PENDING_WAIT, PENDING_WAIT_ALL, PENDING_LOG } kind;
+    uint64_t job_id;
+    uint32_t job_count;
+    uint32_t owner_id;
+    uint64_t offsets[STREAM_COUNT], ticket;
+    uint32_t asked_node_id;
+    bool follow, asked_while_running;
+};
+
+struct session {
+    struct route route;
+    struct channel channel;
+    struct arena arena;
+    Principal *principal;
+    int64_t heard_us;
+    bool registered; /* a worker whose node is up */
+    bool has_mail, closing;
+    VEC(AttemptId) unsent_starts;
+    struct pending pending;
+    struct session *older, *newer;
+    struct session *prev, *next; /* among the waiters */
+    UT_hash_handle by_route, by_node;
+};
+
+struct sessions {
+    struct session *by_route, *by_node;
+    struct session *by_age; /* the longest silent first */
+    VEC(struct route) with_mail;
+};
+
+/* Copies the principal. */
+struct session *session_open(struct sessions *sessions, const struct route *route,
+                             const struct keys *keys, const Principal *principal);
+void session_close(struct sessions *sessions, struct session *session);
+struct session *session_find(const struct sessions *sessions, const struct route *route);
+struct session *session_of_node(const struct sessions *sessions, uint32_t node_id);
+void session_set_registered(struct sessions *sessions, struct session *session, bool registered);
+void session_heard(struct sessions *sessions, struct session *session, int64_t steady_us);
+
+/* These queue a message, which leaves after the next commit. */
+void session_send(struct sessions *sessions, struct session *session, const Message *message);
+void session_done(struct sessions *sessions, struct session *session, uint64_t count,
+                  const char *warning);
+/* Logs the refusal too. */
+PRINTF_LIKE(3)
+void session_refuse(struct sessions *sessions, struct session *session, const char *format, ...);
+
+/* As in "user alice" or "invitation 3fa2...", for the log. */
+struct error principal_label(const Principal *principal);

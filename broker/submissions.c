@@ -1,0 +1,224 @@
+#include "broker/submissions.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "broker/members.h"
+#include "proto/job_request.h"
+#include "proto/job_spec.h"
+
+/* A proof reads a few blocks, and each read checks the whole block's checksum. */
+enum { HASHES_PER_BLOCK = 60 };
+
+struct intake {
+    struct merkle_tree tree;
+    VEC(struct job_order) orders;
+    uint32_t job_count;
+};
+
+static struct key block_key(uint64_t submission_id, size_t block)
+{
+    struct key key = key_of_id(submission_id);
+
+    key_add_id(&key, block);
+    return key;
+}
+
+static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
+                      struct intake *intake, struct error *error)
+{
+    if (in_batch && spec->n_array)
+        return FAIL(error, "a batch cannot hold an array; submit it apart");
+    for (size_t i = 0; i < spec->n_sites; i++)
+        if (!site_exists(broker->store, spec->sites[i]))
+            return FAIL(error, "the grid has no site '%s'; see 'gpool nodes'", spec->sites[i]);
+
+    struct job_order order = core_order(&broker->core, spec);
+
+    VEC_PUSH(intake->orders, order);
+    intake->job_count += spec_task_count(spec);
+    return core_could_run(&broker->core, &order, error);
+}
+
+static bool examine(struct broker *broker, const struct session *session,
+                    const Submission *submission, struct intake *intake, struct error *error)
+{
+    bool in_batch = submission->n_specs > 1;
+
+    if (!submission_verify(&broker->arena, submission, session->principal->claim->key.data,
+                           key_blob(broker->keys.public), &intake->tree, error) ||
+        !context_unpack(&broker->arena, submission->context, error))
+        return false;
+    for (size_t i = 0; i < submission->n_specs; i++) {
+        struct arena arena = {0};
+        const JobSpec *spec = spec_unpack(&arena, submission->specs[i], error);
+        bool taken = spec && take_spec(broker, spec, in_batch, intake, error);
+
+        arena_free(&arena);
+        if (!taken)
+            return in_batch ? FAIL(error, "job %zu of the batch: %s", i + 1, error->text) : false;
+    }
+    return true;
+}
+
+static void save(struct store *store, uint64_t id, const SubmissionRecord *record,
+                 const Submission *submission, const struct merkle_tree *tree)
+{
+    store_save(store, TABLE_SUBMISSIONS, key_of_id(id), record);
+    store_put(store, TABLE_UNFINISHED, key_of_id(id), (blob){0});
+    store_put(store, TABLE_CONTEXTS, key_of_id(id), submission->context);
+    for (size_t i = 0; i < submission->n_specs; i++)
+        store_put(store, TABLE_SPECS, key_of_id(id + i), submission->specs[i]);
+    /* No proof needs the root. */
+    for (size_t at = 0; at + 1 < tree->count; at += HASHES_PER_BLOCK)
+        store_put(store, TABLE_MERKLE, block_key(id, at / HASHES_PER_BLOCK),
+                  blob_of(tree->nodes + at, MIN(tree->count - at, HASHES_PER_BLOCK) * HASH_BYTES));
+}
+
+static void accept_submission(struct broker *broker, const struct session *session,
+                              const Submission *submission, const struct intake *intake,
+                              Submitted *reply)
+{
+    SubmissionRecord record = SUBMISSION_RECORD__INIT;
+
+    reply->id = broker->counters.last_job_id + 1;
+    reply->count = intake->job_count;
+    broker->counters.last_job_id += intake->job_count;
+    broker_save_counters(broker);
+    record.user_id = session->principal->id;
+    record.job_count = intake->job_count;
+    record.spec_count = (uint32_t)submission->n_specs;
+    record.submitted_us = core_stamp(&broker->core, broker->now_us);
+    record.request = submission->request;
+    save(broker->store, reply->id, &record, submission, &intake->tree);
+    core_submit(&broker->core, reply->id, record.user_id, record.submitted_us, record.job_count,
+                intake->orders.items, intake->orders.len);
+}
+
+void handle_submit(struct broker *broker, struct session *session, const Message *message)
+{
+    Submitted fresh = SUBMITTED__INIT;
+    struct intake intake = {0};
+    struct error error;
+
+    if (!message->submit->request) {
+        session_refuse(&broker->sessions, session, "the job does not carry its user's signature");
+        return;
+    }
+
+    struct hash id = request_id(message->submit->request);
+    struct key key = key_of_bytes(blob_of(id.bytes, HASH_BYTES));
+
+    key_add_id(&key, session->principal->id);
+
+    /* A client that lost the reply sends the same request again. */
+    Submitted *reply =
+        store_load(broker->store, TABLE_REQUESTS, key, &broker->arena, &submitted__descriptor);
+
+    if (!reply && examine(broker, session, message->submit, &intake, &error)) {
+        reply = &fresh;
+        accept_submission(broker, session, message->submit, &intake, reply);
+        store_save(broker->store, TABLE_REQUESTS, key, reply);
+    }
+    if (reply && !tree_size(&broker->core.cluster.nodes))
+        reply->warning = "no worker has joined yet, so the job waits for one that can hold it";
+    if (reply)
+        session_send(&broker->sessions, session, MESSAGE_OF(SUBMITTED, submitted, reply));
+    else
+        session_refuse(&broker->sessions, session, "%s", error.text);
+    VEC_EACH (order, intake.orders)
+        core_drop_order(&broker->core, order);
+    VEC_FREE(intake.orders);
+}
+
+bool submission_of_job(struct store *store, struct arena *arena, uint64_t job_id,
+                       struct stored_submission *out)
+{
+    struct scan scan = scan_from(store, TABLE_SUBMISSIONS, key_of_id(job_id));
+
+    if (!scan_floor(&scan))
+        return false;
+    out->id = key_last_id(&scan.key);
+    out->record = scan_load(&scan, arena, &submission_record__descriptor);
+    return job_id - out->id < out->record->job_count;
+}
+
+uint64_t submission_spec_id(const struct stored_submission *submission, uint64_t job_id)
+{
+    return submission->record->spec_count > 1 ? job_id : submission->id;
+}
+
+static _Noreturn void die_incomplete(uint64_t job_id)
+{
+    die("part of job %" PRIu64 " is missing from the store; restore it from a backup", job_id);
+}
+
+static blob part_of_job(struct store *store, int table, struct key key, uint64_t job_id)
+{
+    blob value;
+
+    if (!store_get(store, table, key, &value))
+        die_incomplete(job_id);
+    return value;
+}
+
+static blob packed_spec(struct store *store, const struct stored_submission *submission,
+                        uint64_t job_id)
+{
+    return part_of_job(store, TABLE_SPECS, key_of_id(submission_spec_id(submission, job_id)), job_id);
+}
+
+JobSpec *submission_spec(struct store *store, struct arena *arena,
+                         const struct stored_submission *submission, uint64_t job_id)
+{
+    JobSpec *spec =
+        codec_unpack(arena, &job_spec__descriptor, packed_spec(store, submission, job_id));
+
+    if (!spec)
+        die_incomplete(job_id);
+    return spec;
+}
+
+static blob proof_of(struct store *store, struct arena *arena,
+                     const struct stored_submission *submission, uint64_t job_id)
+{
+    size_t positions[MERKLE_MOST_DEPTH];
+    size_t count = merkle_path(submission->record->spec_count,
+                               submission_spec_id(submission, job_id) - submission->id, positions);
+    struct hash *proof = ARENA_ARRAY(arena, struct hash, count);
+
+    for (size_t i = 0; i < count; i++) {
+        blob block = part_of_job(store, TABLE_MERKLE,
+                                 block_key(submission->id, positions[i] / HASHES_PER_BLOCK), job_id);
+
+        memcpy(&proof[i], block.data + positions[i] % HASHES_PER_BLOCK * HASH_BYTES, HASH_BYTES);
+    }
+    return blob_of(proof, count * HASH_BYTES);
+}
+
+Assignment *submission_assignment(struct store *store, struct arena *arena, uint64_t job_id,
+                                  const JobRecord *record)
+{
+    ARENA_NEW(arena, Assignment, assignment, ASSIGNMENT__INIT);
+    ARENA_NEW(arena, AttemptId, id, ATTEMPT_ID__INIT);
+    struct stored_submission submission;
+
+    if (!submission_of_job(store, arena, job_id, &submission))
+        die_incomplete(job_id);
+    id->job_id = job_id;
+    id->attempt = record->attempts;
+    assignment->id = id;
+    assignment->user = member_by_id(store, arena, submission.record->user_id)->certificate;
+    assignment->request = submission.record->request;
+    assignment->context =
+        blob_copy(arena, part_of_job(store, TABLE_CONTEXTS, key_of_id(submission.id), job_id));
+    assignment->spec = blob_copy(arena, packed_spec(store, &submission, job_id));
+    assignment->proof = proof_of(store, arena, &submission, job_id);
+    assignment->position = (uint32_t)(job_id - submission.id);
+    assignment->n_gpu_uuids = record->n_gpu_uuids;
+    assignment->gpu_uuids = record->gpu_uuids;
+    assignment->cpus = record->cpus;
+    assignment->mem_mib = record->mem_mib;
+    return assignment;
+}

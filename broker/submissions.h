@@ -1,0 +1,22 @@
+/* Submissions as they are stored: in the bytes that their users signed. */
+#pragma once
+
+#include "broker/broker.h"
+
+struct stored_submission {
+    uint64_t id;
+    SubmissionRecord *record;
+};
+
+void handle_submit(struct broker *broker, struct session *session, const Message *message);
+
+/* The submission that a job belongs to. False if there is no such job. */
+bool submission_of_job(struct store *store, struct arena *arena, uint64_t job_id,
+                       struct stored_submission *out);
+/* The id under which a job's spec is kept: an array's tasks share one. */
+uint64_t submission_spec_id(const struct stored_submission *submission, uint64_t job_id);
+JobSpec *submission_spec(struct store *store, struct arena *arena,
+                         const struct stored_submission *submission, uint64_t job_id);
+/* All that a worker needs to check and run the job. */
+Assignment *submission_assignment(struct store *store, struct arena *arena, uint64_t job_id,
+                                  const JobRecord *record);

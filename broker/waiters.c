@@ -1,0 +1,138 @@
+#include "broker/waiters.h"
+
+#include <utlist.h>
+
+#include "broker/jobs.h"
+#include "broker/log_relay.h"
+#include "proto/job_spec.h"
+
+enum { MOST_FAILURES_NAMED = 5 };
+
+void waiters_drop(struct broker *broker, struct session *session)
+{
+    if (session->pending.kind != PENDING_NONE)
+        DL_DELETE(broker->waiters, session);
+    session->pending.kind = PENDING_NONE;
+}
+
+void waiters_add(struct broker *broker, struct session *session, const struct pending *pending)
+{
+    waiters_drop(broker, session);
+    session->pending = *pending;
+    DL_APPEND(broker->waiters, session);
+}
+
+static struct key failure_key(uint32_t user_id, uint64_t job_id)
+{
+    struct key key = key_of_id(user_id);
+
+    key_add_id(&key, job_id);
+    return key;
+}
+
+static bool waits_for_all(const struct broker *broker, uint32_t user_id)
+{
+    const struct session *session;
+
+    DL_FOREACH (broker->waiters, session)
+        if (session->pending.kind == PENDING_WAIT_ALL && session->pending.owner_id == user_id)
+            return true;
+    return false;
+}
+
+void waiters_note_end(struct broker *broker, const struct effect *effect)
+{
+    JobState state = effect->record->state;
+
+    /* As with a shell's wait, a failure counts until it has been reported. A cancel is no news. */
+    if (state != JOB_STATE__COMPLETED &&
+        (state != JOB_STATE__CANCELLED || waits_for_all(broker, effect->user_id)))
+        store_put(broker->store, TABLE_UNSEEN_FAILURES, failure_key(effect->user_id, effect->id),
+                  (blob){0});
+}
+
+void waiters_note_seen(struct broker *broker, const struct session *session, uint64_t job_id)
+{
+    store_delete(broker->store, TABLE_UNSEEN_FAILURES, failure_key(session->principal->id, job_id));
+}
+
+static void report_failure(struct broker *broker, const struct session *session, uint64_t job_id,
+                           Waited *waited)
+{
+    if (waited->failure_count++ < MOST_FAILURES_NAMED)
+        waited->failures[waited->n_failures++] = jobs_describe(broker, job_id);
+    waiters_note_seen(broker, session, job_id);
+}
+
+static bool is_over(struct broker *broker, const struct pending *pending)
+{
+    if (pending->kind == PENDING_WAIT_ALL)
+        return queue_user(&broker->core.queue, pending->owner_id)->unfinished == 0;
+    if (pending->job_count == 1)
+        return !core_job(&broker->core, pending->job_id);
+
+    const struct submission *submission = core_submission_from(&broker->core, pending->job_id);
+
+    return !submission || submission->id != pending->job_id;
+}
+
+static bool has_completed(struct store *store, uint64_t job_id)
+{
+    struct arena arena = {0};
+    const JobRecord *record =
+        store_load(store, TABLE_JOBS, key_of_id(job_id), &arena, &job_record__descriptor);
+    bool completed = record && record->state == JOB_STATE__COMPLETED;
+
+    arena_free(&arena);
+    return completed;
+}
+
+static void review_wait(struct broker *broker, struct session *session)
+{
+    const struct pending *pending = &session->pending;
+    JobInfo *failures[MOST_FAILURES_NAMED];
+    Waited waited = WAITED__INIT;
+
+    if (!is_over(broker, pending))
+        return;
+    waited.failures = failures;
+    if (pending->kind == PENDING_WAIT_ALL) {
+        struct scan scan =
+            scan_prefix(broker->store, TABLE_UNSEEN_FAILURES, key_of_id(pending->owner_id));
+
+        while (scan_next(&scan))
+            report_failure(broker, session, key_last_id(&scan.key), &waited);
+    }
+    for (uint64_t id = pending->job_id; id < pending->job_id + pending->job_count; id++)
+        if (!has_completed(broker->store, id))
+            report_failure(broker, session, id, &waited);
+    session_send(&broker->sessions, session, MESSAGE_OF(WAITED, waited, &waited));
+    waiters_drop(broker, session);
+}
+
+void handle_wait(struct broker *broker, struct session *session, const Message *message)
+{
+    struct pending pending = {.kind = PENDING_WAIT_ALL, .owner_id = session->principal->id};
+    struct job_range range;
+
+    if (message->wait->job) {
+        if (!jobs_resolve(broker, session, message->wait->job, "wait for", &range))
+            return;
+        pending =
+            (struct pending){.kind = PENDING_WAIT, .job_id = range.first, .job_count = range.count};
+    }
+    waiters_add(broker, session, &pending);
+    review_wait(broker, session);
+}
+
+void waiters_review(struct broker *broker)
+{
+    struct session *session, *next;
+
+    DL_FOREACH_SAFE (broker->waiters, session, next) {
+        if (session->pending.kind == PENDING_LOG)
+            log_relay_review(broker, session);
+        else
+            review_wait(broker, session);
+    }
+}

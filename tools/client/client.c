@@ -1,0 +1,186 @@
+#include "tools/client/client.h"
+
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "proto/job_spec.h"
+#include "proto/token.h"
+
+#define RETRY_US (10 * SECOND_US)
+#define PATIENT_RETRY_US (900 * SECOND_US)
+enum { FIRST_PAUSE_MS = 20, LONGEST_PAUSE_MS = 1000 };
+
+bool client_open(struct client *client, struct error *error)
+{
+    struct path folder = member_user_folder();
+
+    *client = (struct client){.interrupt_fd = -1};
+    if (!member_exists(folder.text))
+        return FAIL(error, "no broker is known in %s; start a grid with 'gpool up', or join one "
+                           "with 'gpool join TOKEN'", folder.text);
+    if (!member_load(&client->member, folder.text, error))
+        return false;
+    link_init(&client->link, &client->member.keys, client->member.membership->grid);
+    return true;
+}
+
+void client_close(struct client *client)
+{
+    if (client->link.state == LINK_UP) {
+        link_send(&client->link, EMPTY_MESSAGE(GOODBYE, goodbye));
+        link_flush(&client->link);
+    }
+    link_free(&client->link);
+    member_free(&client->member);
+}
+
+bool client_connect(struct client *client, struct error *error)
+{
+    struct arena arena = {0};
+    const Welcome *welcome = link_connect(&client->link, &arena);
+
+    if (welcome && !client->public_address) {
+        client->public_address = arena_strdup(&client->member.arena, welcome->address);
+        client->clock_offset_us = welcome->now_us - clock_wall_us();
+    }
+    arena_free(&arena);
+    return welcome || FAIL(error, "%s%s", client->link.failure.text,
+                           client->link.rejected ? ""
+                                                 : "; start it with 'gpool up', or ask its operator");
+}
+
+/* Returns false if interrupted. */
+static bool pause_ms(struct client *client, int milliseconds)
+{
+    client->interrupted = poll(&(struct pollfd){client->interrupt_fd, POLLIN}, 1, milliseconds) > 0;
+    return !client->interrupted;
+}
+
+static bool reconnect(struct client *client, struct error *error)
+{
+    int64_t until_us = clock_steady_us() + (client->patient ? PATIENT_RETRY_US : RETRY_US);
+
+    for (int ms = FIRST_PAUSE_MS; pause_ms(client, ms); ms = MIN(2 * ms, LONGEST_PAUSE_MS)) {
+        if (client_connect(client, error))
+            return true;
+        if (client->link.rejected || clock_steady_us() >= until_us)
+            return false;
+        if (client->patient && ms == FIRST_PAUSE_MS)
+            log_line("lost the broker at %s; waiting for it", client->link.grid->address);
+    }
+    return FAIL(error, "interrupted");
+}
+
+static const Message *exchange(struct client *client, struct arena *arena, const Message *request,
+                               struct error *error)
+{
+    /* A request that breaks the link every time must not be sent for ever. */
+    enum { MOST_QUICK_BREAKS = 5 };
+
+    /* After an interruption the old request's reply may still come, so that link is left. */
+    if ((client->link.state != LINK_UP || client->interrupted) && !client_connect(client, error))
+        return NULL;
+    client->interrupted = false;
+    for (int quick_breaks = 0; quick_breaks < MOST_QUICK_BREAKS;) {
+        int64_t sent_us = clock_steady_us();
+
+        link_send(&client->link, request);
+
+        const Message *reply = link_await(&client->link, arena, client->interrupt_fd);
+
+        if (reply)
+            return reply;
+        quick_breaks = clock_steady_us() - sent_us < RETRY_US ? quick_breaks + 1 : 0;
+        if (!reconnect(client, error)) {
+            if (request->body_case == MESSAGE__BODY_SUBMIT)
+                error_set(error, "%s (it may have taken the job: see 'gpool queue')", error->text);
+            return NULL;
+        }
+    }
+    error_set(error, "%s, again and again; see its log", client->link.failure.text);
+    return NULL;
+}
+
+const Message *client_ask(struct client *client, struct arena *arena, const Message *request,
+                          Message__BodyCase expected, struct error *error)
+{
+    const Message *reply = exchange(client, arena, request, error);
+
+    if (!reply || reply->body_case == expected)
+        return reply;
+    if (reply->body_case == MESSAGE__BODY_REFUSAL)
+        error_set(error, "%s", reply->refusal->text);
+    else
+        error_set(error, "the broker's reply is not understood; upgrade gpool");
+    return NULL;
+}
+
+enum section { SECTION_RUNNING, SECTION_OVERDUE, SECTION_WAITING, SECTION_HELD, SECTION_FINISHED };
+
+static enum section section_of(const JobInfo *job)
+{
+    if (job->record->state != JOB_STATE__PENDING)
+        return job_state_is_final(job->record->state) ? SECTION_FINISHED : SECTION_RUNNING;
+    return job->record->held ? SECTION_HELD : job->overdue ? SECTION_OVERDUE : SECTION_WAITING;
+}
+
+static int by_queue_order(const void *a, const void *b)
+{
+    const JobInfo *x = *(JobInfo *const *)a, *y = *(JobInfo *const *)b;
+    enum section section = section_of(x);
+
+    if (section != section_of(y))
+        return COMPARE(section, section_of(y));
+    if (section == SECTION_WAITING && x->ordinal != y->ordinal)
+        return COMPARE(x->ordinal, y->ordinal);
+    return x->turn_us != y->turn_us ? COMPARE(x->turn_us, y->turn_us) : COMPARE(x->id, y->id);
+}
+
+/* Pages go by id, so that no job is missed or doubled while the queue moves. */
+bool client_list_jobs(struct client *client, struct arena *arena, JobQuery query,
+                      struct job_listing *listing, struct error *error)
+{
+    do {
+        const Message *reply = client_ask(client, arena, MESSAGE_OF(LIST_JOBS, list_jobs, &query),
+                                          MESSAGE__BODY_JOBS, error);
+
+        if (!reply)
+            return false;
+        for (size_t i = 0; i < reply->jobs->n_jobs; i++)
+            if (job_info_is_whole(reply->jobs->jobs[i]))
+                VEC_PUSH(listing->jobs, reply->jobs->jobs[i]);
+        listing->now_us = reply->jobs->now_us;
+        query.from_id = reply->jobs->next_id;
+    } while (query.from_id);
+    if (listing->jobs.len)
+        qsort(listing->jobs.items, listing->jobs.len, sizeof(JobInfo *), by_queue_order);
+    return true;
+}
+
+char *client_invite(struct client *client, struct arena *arena, const struct invitation *invitation,
+                    struct error *error)
+{
+    const struct member *self = &client->member;
+    struct keys keys;
+
+    if (!client->public_address && !client_connect(client, error))
+        return NULL;
+    keys_generate(&keys);
+
+    Claim claim = claim_make(invitation->role, invitation->name, &keys);
+
+    claim.invitation = true;
+    claim.uses = invitation->uses;
+    /* By the broker's clock, since that is the one that judges it. */
+    claim.expires_us = clock_wall_us() + client->clock_offset_us + invitation->lifetime_s * SECOND_US;
+
+    Certificate *certificate =
+        certificate_extend(arena, self->membership->certificate, &self->keys, &claim);
+    Grid grid = *self->membership->grid;
+
+    if (!client_ask(client, arena, MESSAGE_OF(INVITE, invite, certificate), MESSAGE__BODY_DONE, error))
+        return NULL;
+    grid.address = (char *)client->public_address;
+    return token_format(arena, &grid, &keys, self->identity.site->key);
+}

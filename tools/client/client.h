@@ -1,0 +1,48 @@
+/* A user's conversation with the broker: one request at a time, sent again if the link breaks. */
+#pragma once
+
+#include "proto/link.h"
+#include "proto/member.h"
+
+struct client {
+    struct member member;
+    struct link link;
+    const char *public_address; /* the broker's, once it has answered */
+    int64_t clock_offset_us;    /* the broker's clock less this machine's */
+    bool patient;               /* outwait a broker's restart for minutes, not seconds */
+    int interrupt_fd;           /* once readable, client_ask gives up; -1 for none */
+    bool interrupted;
+};
+
+/* Loads the user's key from GPOOL_HOME. Close the client whether or not this succeeds. */
+bool client_open(struct client *client, struct error *error);
+bool client_connect(struct client *client, struct error *error);
+void client_close(struct client *client);
+/* The reply, which must be of kind `expected`; or NULL, also for a refusal. */
+const Message *client_ask(struct client *client, struct arena *arena, const Message *request,
+                          Message__BodyCase expected, struct error *error);
+
+/* Whether it has the parts that may be absent on the wire. */
+static inline bool job_info_is_whole(const JobInfo *job)
+{
+    return job && job->record && job->resources;
+}
+
+struct job_listing {
+    VEC(JobInfo *) jobs;
+    int64_t now_us; /* the broker's */
+};
+
+/* Running jobs, then the waiting in queue order, the held, and the finished. */
+bool client_list_jobs(struct client *client, struct arena *arena, JobQuery query,
+                      struct job_listing *listing, struct error *error);
+
+struct invitation {
+    Role role;
+    const char *name; /* "" for a worker */
+    uint32_t uses, lifetime_s;
+};
+
+/* The token, or NULL. */
+char *client_invite(struct client *client, struct arena *arena, const struct invitation *invitation,
+                    struct error *error);

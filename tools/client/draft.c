@@ -1,0 +1,146 @@
+#include "tools/client/draft.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/process.h"
+#include "proto/job_request.h"
+#include "tools/client/words.h"
+
+enum { BATCH_MOST_BYTES = 48 * 1024 * 1024, ENVELOPE_SLACK_BYTES = 4096 };
+
+bool draft_start(struct draft *draft, struct error *error)
+{
+    JobContext *context = &draft->context;
+    size_t count = 0;
+
+    *draft = (struct draft){.context = JOB_CONTEXT__INIT};
+
+    /* Keeps the path through symbolic links, which is the one that other nodes tend to share. */
+    char *directory = get_current_dir_name();
+
+    if (!directory)
+        return FAIL(error, "cannot tell the current directory: %s; cd to another", strerror(errno));
+    context->directory = blob_copy(&draft->arena, blob_of_text(directory));
+    free(directory);
+    while (environ[count])
+        count++;
+    context->environment = ARENA_ARRAY(&draft->arena, blob, count);
+    for (size_t i = 0; i < count; i++)
+        context->environment[context->n_environment++] = blob_of_text(environ[i]);
+    context->umask = umask(0);
+    umask(context->umask);
+    context->account = (char *)account_name();
+    return context_validate(context, error);
+}
+
+void draft_free(struct draft *draft)
+{
+    VEC_FREE(draft->specs);
+    arena_free(&draft->arena);
+}
+
+void draft_add(struct draft *draft, const JobSpec *spec)
+{
+    VEC_PUSH(draft->specs, codec_pack(&draft->arena, spec));
+}
+
+bool draft_read_script(struct draft *draft, const char *path, struct error *error)
+{
+    struct buffer script = {0};
+
+    if (!file_read_text(path, SCRIPT_MOST_BYTES, &script, error))
+        return FAIL(error, "%s; name a script, or put -- before a command", error->text);
+
+    /* Blank lines above #! would hide it. */
+    const char *text = buffer_text(&script), *start = text + strspn(text, " \t\n");
+
+    text = arena_strdup(&draft->arena, strncmp(start, "#!", 2) == 0 ? start : text);
+    draft->context.script = blob_of_text(text);
+
+    bool empty = !*start;
+
+    buffer_free(&script);
+    if (empty)
+        return FAIL(error, "the script %s is empty; write its commands in it", path);
+    if (strncmp(text, "#SBATCH", strlen("#SBATCH")) == 0 || strstr(text, "\n#SBATCH"))
+        log_line("warning: this version does not read #SBATCH lines; give their options on the "
+                 "command line");
+    return true;
+}
+
+static bool add_batch_line(struct draft *draft, struct arena *arena, const word_list *words,
+                           const char *const *defaults, struct error *error)
+{
+    static const struct usage usage = {
+        .flags = job_flags, .flag_count = JOB_OPTION_COUNT, .stop_at_operand = true};
+    const char *values[JOB_OPTION_COUNT] = {0};
+    struct operands command;
+
+    if (!flags_read(&usage, (int)words->len, words->items, values, &command, error))
+        return false;
+    if (!command.after_dashes || !command.count)
+        return FAIL(error, "write [OPTIONS] -- COMMAND, with the two dashes");
+    if (values[OPTION_ARRAY] || values[OPTION_BATCH] || values[OPTION_DRY_RUN] || values[OPTION_JSON])
+        return FAIL(error, "a line is one job, so it takes no --array, --batch, --dry-run or --json");
+    if (draft->specs.len == SUBMISSION_MOST_JOBS)
+        return FAIL(error, "a batch can have at most %d jobs; split it", SUBMISSION_MOST_JOBS);
+
+    bool names_gpus = values[OPTION_GPUS] || values[OPTION_GRES];
+
+    for (int option = 0; option < JOB_OPTION_COUNT; option++)
+        if (!values[option] && !(names_gpus && (option == OPTION_GPUS || option == OPTION_GRES)))
+            values[option] = defaults[option];
+
+    const JobSpec *spec = job_options_spec(arena, values, command.words, command.count, error);
+
+    if (spec)
+        draft_add(draft, spec);
+    return spec != NULL;
+}
+
+bool draft_read_batch(struct draft *draft, const char *path, const char *const *defaults,
+                      struct error *error)
+{
+    struct buffer text = {0};
+    word_list words = {0};
+    bool valid = file_read_text(path, BATCH_MOST_BYTES, &text, error);
+
+    for (struct line_reader reader = {buffer_text(&text), 1}; valid && *reader.at;) {
+        struct arena arena = {0};
+        int line = reader.line;
+
+        words.len = 0;
+        VEC_PUSH(words, "gpool");
+        valid = (words_read_line(&reader, &arena, &words, error) &&
+                 (words.len == 1 || add_batch_line(draft, &arena, &words, defaults, error))) ||
+                FAIL(error, "%s, line %d: %s", path, line, error->text);
+        arena_free(&arena);
+    }
+    VEC_FREE(words);
+    buffer_free(&text);
+    return valid && (draft->specs.len || FAIL(error, "%s has no jobs; write one on each line", path));
+}
+
+const Submitted *draft_submit(struct draft *draft, struct client *client, struct error *error)
+{
+    Submission *submission =
+        submission_sign(&draft->arena, &client->member.keys, client->link.grid->broker_key,
+                        &draft->context, draft->specs.items, draft->specs.len);
+
+    if (submission__get_packed_size(submission) > FRAME_MOST_BYTES - ENVELOPE_SLACK_BYTES) {
+        error_set(error, "the submission is larger than the limit of %d MiB; split it",
+                  FRAME_MOST_BYTES >> 20);
+        return NULL;
+    }
+
+    const Message *reply = client_ask(client, &draft->arena, MESSAGE_OF(SUBMIT, submit, submission),
+                                      MESSAGE__BODY_SUBMITTED, error);
+
+    if (reply && *reply->submitted->warning)
+        log_line("warning: %s", reply->submitted->warning);
+    return reply ? reply->submitted : NULL;
+}

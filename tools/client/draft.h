@@ -1,0 +1,22 @@
+/* A submission before it is signed: its specs, and the script and environment that they share. */
+#pragma once
+
+#include "tools/client/client.h"
+#include "tools/client/job_options.h"
+
+struct draft {
+    struct arena arena;
+    JobContext context;
+    VEC(blob) specs; /* packed */
+};
+
+/* Captures this process's environment, directory and umask. Free the draft either way. */
+bool draft_start(struct draft *draft, struct error *error);
+void draft_free(struct draft *draft);
+void draft_add(struct draft *draft, const JobSpec *spec);
+bool draft_read_script(struct draft *draft, const char *path, struct error *error);
+/* `defaults` are the options that a line does not give itself. */
+bool draft_read_batch(struct draft *draft, const char *path, const char *const *defaults,
+                      struct error *error);
+/* NULL on failure. */
+const Submitted *draft_submit(struct draft *draft, struct client *client, struct error *error);

@@ -1,0 +1,37 @@
+/* The options that describe a job, on the command line and on the lines of a batch. */
+#pragma once
+
+#include "base/flags.h"
+#include "proto/job_spec.h"
+
+enum job_option {
+    OPTION_NAME,
+    OPTION_GPUS,
+    OPTION_GRES,
+    OPTION_GPU_MEM,
+    OPTION_CPUS,
+    OPTION_MEM,
+    OPTION_TIME,
+    OPTION_ESTIMATE,
+    OPTION_PARTITION,
+    OPTION_SITE,
+    OPTION_DIRECTORY,
+    OPTION_OUTPUT,
+    OPTION_ERROR,
+    OPTION_NODES,
+    OPTION_ARRAY,
+    OPTION_HOLD,
+    /* These concern the command, not one job. */
+    OPTION_DRY_RUN,
+    OPTION_BATCH,
+    OPTION_JSON,
+    /* From here on are names that users know, and that are refused with that explanation. */
+    OPTION_FIRST_ABSENT,
+    JOB_OPTION_COUNT = OPTION_FIRST_ABSENT + 10,
+};
+
+extern const struct flag job_flags[JOB_OPTION_COUNT];
+
+/* The spec for a command, or for a script's name and arguments. NULL on failure. */
+JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *const *argv, int argc,
+                          struct error *error);

@@ -1,0 +1,49 @@
+#include "tools/gpool/command.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/units.h"
+
+struct client *context_client(struct context *context)
+{
+    if (!context->client_is_open) {
+        context->client_is_open = client_open(&context->client, &context->error);
+        if (!context->client_is_open)
+            client_close(&context->client);
+    }
+    return context->client_is_open ? &context->client : NULL;
+}
+
+const Message *context_ask(struct context *context, const Message *request,
+                           Message__BodyCase expected)
+{
+    struct client *client = context_client(context);
+
+    return client ? client_ask(client, &context->arena, request, expected, &context->error) : NULL;
+}
+
+int context_fail(const struct context *context)
+{
+    log_line("%s", context->error.text);
+    return EXIT_FAILURE;
+}
+
+JobRef job_ref_parse(const struct usage *usage, const char *text)
+{
+    JobRef ref = JOB_REF__INIT;
+    struct short_text copy;
+    struct error error;
+    char *index = copy.text;
+
+    snprintf(copy.text, sizeof(copy.text), "%s", text);
+
+    const char *id = strsep(&index, "_");
+
+    ref.has_index = index != NULL;
+    if (!parse_number(id, 0, INT64_MAX, &ref.id, &error) ||
+        (index && !parse_count(index, 0, INT32_MAX, &ref.index, &error)))
+        usage_error(usage, "'%s' is not a job id; write one like 12, or 12_3 for a task", text);
+    return ref;
+}

@@ -1,0 +1,31 @@
+/* What every subcommand of `gpool` has and uses. */
+#pragma once
+
+#include "base/flags.h"
+#include "tools/client/client.h"
+
+/* Released by main, so that a subcommand can return from anywhere. */
+struct context {
+    struct arena arena;
+    struct client client;
+    bool client_is_open;
+    struct error error;
+};
+
+/* Each gets its own name as argv[0], and returns the exit status. */
+typedef int command(struct context *context, int argc, char **argv);
+
+command command_admin, command_cancel, command_down, command_gpus, command_hold, command_join,
+    command_logs, command_nodes, command_queue, command_release, command_run, command_show,
+    command_status, command_submit, command_up, command_wait;
+
+#define JSON_FLAG {"json", 0, NULL, "print JSON"}
+
+/* Opens the client at first use. NULL on failure, with the context's error set. */
+struct client *context_client(struct context *context);
+const Message *context_ask(struct context *context, const Message *request,
+                           Message__BodyCase expected);
+/* Prints the context's error, and returns the exit status for a failure. */
+int context_fail(const struct context *context);
+/* "12", or "12_3" for task 3 of array 12. Exits on wrong usage. */
+JobRef job_ref_parse(const struct usage *usage, const char *text);

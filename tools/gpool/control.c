@@ -1,0 +1,166 @@
+/* gpool cancel, hold, release and wait. */
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "proto/job_spec.h"
+#include "tools/gpool/command.h"
+
+struct targets {
+    JobRef *refs;
+    size_t count;
+    bool all;
+};
+
+static struct targets parse_targets(struct context *context, const char *name, const char *summary,
+                                    int argc, char **argv)
+{
+    static const struct flag flags[] = {{"all", 0, NULL, "all of your own jobs"}};
+    const struct usage usage = {
+        arena_printf(&context->arena, "gpool %s", name),
+        "ID... | --all",
+        arena_printf(&context->arena,
+                     "%s\nAn array's or batch's id means all of it; ID_INDEX is one task.", summary),
+        arena_printf(&context->arena, "gpool %s 12 40_3", name),
+        flags,
+        ARRAY_LEN(flags)};
+    const char *all = NULL;
+    struct operands ids = flags_parse(&usage, argc, argv, &all, 0, INT32_MAX);
+    struct targets targets = {ARENA_ARRAY(&context->arena, JobRef, (size_t)ids.count), 0, all != NULL};
+
+    if (targets.all == (ids.count > 0))
+        usage_error(&usage, "give job ids, or --all");
+    for (int i = 0; i < ids.count; i++)
+        targets.refs[targets.count++] = job_ref_parse(&usage, ids.words[i]);
+    return targets;
+}
+
+static bool is_concerned(Action action, const JobRecord *record)
+{
+    return action == ACTION__ACTION_CANCEL ||
+           (record->state == JOB_STATE__PENDING && record->held == (action == ACTION__ACTION_RELEASE));
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return COMPARE(((const JobRef *)a)->id, ((const JobRef *)b)->id);
+}
+
+static bool find_own_jobs(struct context *context, Action action, struct targets *targets)
+{
+    struct client *client = context_client(context);
+    struct job_listing listing = {0};
+    JobQuery query = JOB_QUERY__INIT;
+
+    if (!client)
+        return false;
+    query.user = client->member.identity.holder->name;
+
+    bool listed = client_list_jobs(client, &context->arena, query, &listing, &context->error);
+
+    targets->refs = ARENA_ARRAY(&context->arena, JobRef, listing.jobs.len);
+    VEC_EACH (job, listing.jobs) {
+        if (!is_concerned(action, (*job)->record))
+            continue;
+        job_ref__init(&targets->refs[targets->count]);
+        targets->refs[targets->count++].id = (*job)->group_id ? (*job)->group_id : (*job)->id;
+    }
+    VEC_FREE(listing.jobs);
+    qsort(targets->refs, targets->count, sizeof(JobRef), by_id);
+    return listed;
+}
+
+static int control(struct context *context, Action action, struct targets targets)
+{
+    /* Newest first, so that ending a running job does not start one that is about to be ended. */
+    bool backwards = targets.all && action != ACTION__ACTION_RELEASE;
+    Control request = CONTROL__INIT;
+    int status = EXIT_SUCCESS;
+
+    if (targets.all && !find_own_jobs(context, action, &targets))
+        return context_fail(context);
+    request.action = action;
+    for (size_t i = 0; i < targets.count; i++) {
+        JobRef *ref = &targets.refs[backwards ? targets.count - 1 - i : i];
+
+        if (targets.all && request.job && request.job->id == ref->id)
+            continue;
+        request.job = ref;
+
+        const Message *reply =
+            context_ask(context, MESSAGE_OF(CONTROL, control, &request), MESSAGE__BODY_DONE);
+
+        if (!reply)
+            status = context_fail(context);
+        else if (*reply->done->warning && !targets.all)
+            log_line("%s", reply->done->warning);
+        if (context->client.link.state != LINK_UP)
+            break;
+    }
+    return status;
+}
+
+int command_cancel(struct context *context, int argc, char **argv)
+{
+    return control(context, ACTION__ACTION_CANCEL,
+                   parse_targets(context, "cancel",
+                                 "End jobs. A running one gets SIGTERM, and SIGKILL 10 s later.",
+                                 argc, argv));
+}
+
+int command_hold(struct context *context, int argc, char **argv)
+{
+    return control(context, ACTION__ACTION_HOLD,
+                   parse_targets(context, "hold", "Keep waiting jobs from starting.", argc, argv));
+}
+
+int command_release(struct context *context, int argc, char **argv)
+{
+    return control(context, ACTION__ACTION_RELEASE,
+                   parse_targets(context, "release", "Give held jobs their place back.", argc, argv));
+}
+
+static void report_failures(const Waited *waited)
+{
+    uint64_t unnamed = waited->failure_count - waited->n_failures;
+
+    for (size_t i = 0; i < waited->n_failures; i++) {
+        const JobInfo *job = waited->failures[i];
+
+        if (job_info_is_whole(job))
+            log_line("job %" PRIu64 " %s: %s", job->id, job_state_name(job->record->state),
+                     job->record->reason);
+    }
+    if (unnamed)
+        log_line("%" PRIu64 " more job%s did not complete; see 'gpool queue --all'", unnamed,
+                 plural(unnamed));
+}
+
+int command_wait(struct context *context, int argc, char **argv)
+{
+    struct targets targets = parse_targets(
+        context, "wait",
+        "Wait until jobs have ended; the exit status is 0 if all completed.\n"
+        "With --all, a failure that no wait has reported yet counts too.",
+        argc, argv);
+    struct client *client = context_client(context);
+    Wait request = WAIT__INIT;
+    int status = EXIT_SUCCESS;
+
+    if (!client)
+        return context_fail(context);
+    client->patient = true;
+    for (size_t i = 0; i < MAX(targets.count, 1); i++) {
+        request.job = targets.all ? NULL : &targets.refs[i];
+
+        const Message *reply =
+            context_ask(context, MESSAGE_OF(WAIT, wait, &request), MESSAGE__BODY_WAITED);
+
+        if (!reply)
+            return context_fail(context);
+        report_failures(reply->waited);
+        if (reply->waited->failure_count)
+            status = EXIT_FAILURE;
+    }
+    return status;
+}

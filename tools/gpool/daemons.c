@@ -1,0 +1,229 @@
+#include "tools/gpool/daemons.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "proto/member.h"
+
+enum { SETTINGS_MOST_BYTES = 64 * 1024, LINE_MOST_BYTES = 2048 };
+enum { START_PATIENCE_MS = 120000, STOP_PATIENCE_MS = 15000 };
+
+const struct flag up_flags[UP_FLAG_COUNT] = {
+    [SETTING_GPUS] = {"gpus", 0, "MODEL:N[:MEM]", "declare GPUs instead of asking the driver", true},
+    [SETTING_CPUS] = {"cpus", 0, "N", "declare the number of cores"},
+    [SETTING_MEM] = {"mem", 0, "SIZE", "declare the memory"},
+    [SETTING_RUN_AS] = {"run-as", 0, "ACCOUNT", "for the jobs of users who have no account here"},
+    [SETTING_CONFIG] = {"config", 0, "FILE", "the scheduling rules"},
+    [SETTING_LISTEN] = {"listen", 0, "HOST:PORT", "like 0.0.0.0:7717 (a free loopback port)"},
+    [SETTING_ADVERTISE] = {"advertise", 0, "HOST:PORT", "the address that tokens carry"},
+    [SETTING_STATE] = {"state", 0, "DIR", "for the daemons' stores and logs (GPOOL_HOME)"},
+    [SETTING_SITE] = {"site", 0, "NAME", "this site's name (home)"},
+    [SETTING_NO_WORKER] = {"no-worker", 0, NULL, "run no jobs on this machine"},
+    [UP_FLAG_WORKER] = {"worker", 0, NULL, "undo --no-worker"},
+    [UP_FLAG_JSON] = {"json", 0, NULL, "print the status as JSON"},
+};
+
+static struct path settings_path(void)
+{
+    return path_format("%s/up.json", member_user_folder().text);
+}
+
+bool settings_load(struct arena *arena, struct settings *settings, struct error *error)
+{
+    struct path path = settings_path();
+    struct buffer text = {0};
+    json_error_t problem;
+
+    *settings = (struct settings){0};
+    if (!path_exists(path.text))
+        return true;
+    if (!file_read_text(path.text, SETTINGS_MOST_BYTES, &text, error))
+        return false;
+
+    json_t *stored = json_loads(buffer_text(&text), 0, &problem);
+
+    buffer_free(&text);
+    if (!stored)
+        return FAIL(error, "%s, line %d: %s; mend it", path.text, problem.line, problem.text);
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        const char *value = json_string_value(json_object_get(stored, up_flags[i].name));
+
+        settings->values[i] = value ? arena_strdup(arena, value) : NULL;
+    }
+    json_decref(stored);
+    return (settings->values[SETTING_STATE] && settings->values[SETTING_LISTEN]) ||
+           FAIL(error, "%s lacks \"state\" or \"listen\"; mend it", path.text);
+}
+
+bool settings_save(const struct settings *settings, struct error *error)
+{
+    json_t *stored = json_object();
+    bool saved = true;
+
+    for (int i = 0; saved && i < SETTING_COUNT; i++)
+        if (settings->values[i] &&
+            json_object_set_new(stored, up_flags[i].name, json_string(settings->values[i])) != 0)
+            saved = FAIL(error, "--%s: '%s' is not UTF-8; choose another", up_flags[i].name,
+                         settings->values[i]);
+
+    char *text = json_dumps(stored, JSON_INDENT(2));
+
+    saved = saved && file_write(settings_path().text, text, strlen(text), error);
+    free(text);
+    json_decref(stored);
+    return saved;
+}
+
+bool settings_lock(struct error *error)
+{
+    struct path folder = member_user_folder();
+
+    if (!folder_make_private(folder.text, error))
+        return false;
+
+    int fd = open(path_format("%s/up.lock", folder.text).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+    /* Some network filesystems have no locks. The daemons' own locks still hold there. */
+    if (fd >= 0)
+        flock(fd, LOCK_EX);
+    return fd >= 0 || FAIL(error, "cannot write in %s: %s", folder.text, strerror(errno));
+}
+
+struct path daemon_state(const struct settings *settings, const char *role)
+{
+    return path_format("%s/%s", settings->values[SETTING_STATE], role);
+}
+
+struct path daemon_log(const struct settings *settings, const char *role)
+{
+    return path_format("%s.log", daemon_state(settings, role).text);
+}
+
+pid_t daemon_running(const struct settings *settings, const char *role)
+{
+    return settings->values[SETTING_STATE] ? daemon_pid(daemon_state(settings, role).text) : 0;
+}
+
+static bool is_readable_within(int fd, int milliseconds)
+{
+    return poll(&(struct pollfd){fd, POLLIN}, 1, milliseconds) > 0;
+}
+
+bool daemon_stop(const struct settings *settings, const char *role, struct error *error)
+{
+    pid_t pid = daemon_running(settings, role);
+    int pidfd = pid ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+    bool gone = !pid || (pidfd < 0 && errno == ESRCH);
+
+    if (pidfd >= 0) {
+        gone = kill(pid, SIGTERM) == 0 && is_readable_within(pidfd, STOP_PATIENCE_MS);
+        gone = gone || (kill(pid, SIGKILL) == 0 && is_readable_within(pidfd, STOP_PATIENCE_MS));
+        close(pidfd);
+    }
+    return gone || !daemon_running(settings, role) ||
+           FAIL(error, "cannot stop the %s, process %d; end it by hand", role, (int)pid);
+}
+
+void daemon_call_add(struct daemon_call *call, const char *flag, const char *value)
+{
+    if (!value)
+        return;
+    call->arguments[call->count++] = flag;
+    call->arguments[call->count++] = value;
+}
+
+static char *read_line(struct arena *arena, int fd)
+{
+    char line[LINE_MOST_BYTES];
+
+    for (size_t len = 0; len < sizeof(line) && is_readable_within(fd, START_PATIENCE_MS) &&
+                         read(fd, line + len, 1) == 1;
+         len++)
+        if (line[len] == '\n')
+            return arena_copy(arena, line, len);
+    return NULL;
+}
+
+static void explain_failure(const char *role, const char *log_path, int log, off_t log_start,
+                            struct error *error)
+{
+    char tail[LINE_MOST_BYTES] = "";
+    off_t end = lseek(log, 0, SEEK_END), start = MAX(end - (off_t)sizeof(tail) + 1, log_start);
+    ssize_t len = pread(log, tail, sizeof(tail) - 1, start);
+
+    if (len > 0)
+        tail[len - 1] = '\0';
+
+    const char *line = strrchr(tail, '\n'), *cause = strstr(line ? line : tail, ": ");
+
+    if (cause)
+        error_set(error, "the %s did not start: %s", role, cause + 2);
+    else
+        error_set(error, "the %s did not start; see %s", role, log_path);
+}
+
+static char *start_and_listen(struct arena *arena, char **argv, const char *input, int log,
+                              struct error *error)
+{
+    int in[2], out[2];
+
+    if (pipe2(in, O_CLOEXEC) != 0 || pipe2(out, O_CLOEXEC) != 0) {
+        error_set(error, "cannot make a pipe: %s", strerror(errno));
+        return NULL;
+    }
+    if (input)
+        write_all(in[1], input, strlen(input));
+    close(in[1]);
+
+    pid_t pid = program_start(argv, (int[]){in[0], out[1], log}, 3, error);
+
+    close(in[0]);
+    close(out[1]);
+
+    char *line = pid < 0 ? NULL : read_line(arena, out[0]);
+
+    close(out[0]);
+    if (pid > 0 && !line) {
+        kill(pid, SIGKILL);
+        waitpid(pid, NULL, 0);
+    }
+    return line;
+}
+
+char *daemon_start(struct arena *arena, const struct settings *settings,
+                   const struct daemon_call *call, struct error *error)
+{
+    struct path program, state = daemon_state(settings, call->role);
+    struct path log_path = daemon_log(settings, call->role);
+    char *argv[ARRAY_LEN(call->arguments) + 6] = {program.text, "--state", state.text, "--ready-fd", "1"};
+
+    if (!program_find(arena_printf(arena, "gpool-%s", call->role), &program, error))
+        return NULL;
+    memcpy(argv + 5, call->arguments, call->count * sizeof(char *));
+
+    int log = open(log_path.text, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+
+    if (log < 0) {
+        error_set(error, "cannot write %s: %s", log_path.text, strerror(errno));
+        return NULL;
+    }
+
+    off_t log_start = lseek(log, 0, SEEK_END);
+
+    *error->text = '\0';
+
+    char *line = start_and_listen(arena, argv, call->input, log, error);
+
+    if (!line && !*error->text)
+        explain_failure(call->role, log_path.text, log, log_start, error);
+    close(log);
+    return line;
+}

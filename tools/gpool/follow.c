@@ -1,0 +1,75 @@
+/* gpool logs, and the streaming that gpool run shares with it. */
+#include "tools/gpool/follow.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+static bool copy_parts(struct follow *follow, const LogData *data, struct error *error)
+{
+    if (*data->warning)
+        log_line("%s", data->warning);
+    for (size_t i = 0; i < MIN(data->n_parts, STREAM_COUNT); i++) {
+        const LogPart *part = data->parts[i];
+
+        if (part->offset > follow->offsets[i])
+            log_line("warning: %" PRIu64 " bytes of the log are skipped here",
+                     part->offset - follow->offsets[i]);
+        follow->offsets[i] = part->offset + part->data.len;
+        follow->output_failed =
+            !write_all(i == STREAM_OUT ? STDOUT_FILENO : STDERR_FILENO, part->data.data, part->data.len);
+        if (follow->output_failed)
+            return FAIL(error, "cannot write the output: %s", strerror(errno));
+    }
+    return true;
+}
+
+bool follow_log(struct context *context, struct follow *follow)
+{
+    struct client *client = context_client(context);
+    LogQuery query = LOG_QUERY__INIT;
+    bool copied = client != NULL, more = true;
+
+    query.job = follow->ref;
+    query.follow = follow->wait;
+    query.n_offsets = STREAM_COUNT;
+    query.offsets = follow->offsets;
+    context->client.patient = follow->wait;
+    while (copied && more) {
+        struct arena arena = {0};
+        const Message *reply = client_ask(client, &arena, MESSAGE_OF(READ_LOG, read_log, &query),
+                                          MESSAGE__BODY_LOG, &context->error);
+
+        copied = reply && copy_parts(follow, reply->log, &context->error);
+        if (copied && job_info_is_whole(reply->log->job))
+            follow->job = codec_clone(&context->arena, reply->log->job);
+        more = copied && !reply->log->job && (follow->wait || reply->log->more);
+        arena_free(&arena);
+    }
+    return copied;
+}
+
+int command_logs(struct context *context, int argc, char **argv)
+{
+    static const struct flag flags[] = {{"follow", 'f', NULL, "keep printing until the job ends"}};
+    static const struct usage usage = {
+        "gpool logs", "[-f] ID", "Print a job's output. ID_INDEX names one task of an array.",
+        "gpool logs -f 12", flags, ARRAY_LEN(flags)};
+    const char *wait = NULL;
+    JobRef ref = job_ref_parse(&usage, flags_parse(&usage, argc, argv, &wait, 1, 1).words[0]);
+    struct follow follow = {.ref = &ref, .wait = wait != NULL};
+
+    if (!follow_log(context, &follow))
+        return context_fail(context);
+
+    /* A job that never reached a supervisor has no log to say why. */
+    const JobRecord *record = follow.job ? follow.job->record : NULL;
+
+    if (record && *record->reason && !follow.offsets[STREAM_OUT] && !follow.offsets[STREAM_ERR])
+        log_line("job %" PRIu64 " %s: %s", follow.job->id, job_state_name(record->state),
+                 record->reason);
+    return EXIT_SUCCESS;
+}

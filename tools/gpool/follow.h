@@ -1,0 +1,16 @@
+/* Copies a job's log to standard output, and its separate stderr, if any, to standard error. */
+#pragma once
+
+#include "proto/job_spec.h"
+#include "tools/gpool/command.h"
+
+struct follow {
+    JobRef *ref;
+    bool wait; /* until the job has ended */
+    uint64_t offsets[STREAM_COUNT];
+    const JobInfo *job; /* set once the job has ended and all is copied */
+    bool output_failed;
+};
+
+/* After a failure, a further call goes on where this one stopped. */
+bool follow_log(struct context *context, struct follow *follow);

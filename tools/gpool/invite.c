@@ -1,0 +1,138 @@
+/* gpool admin invite and gpool join. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/address.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "proto/token.h"
+#include "tools/gpool/command.h"
+#include "tools/gpool/json.h"
+
+enum { MOST_USES = 100000 };
+enum { OPERATOR, USES, EXPIRES, JSON, ADMIN_FLAG_COUNT };
+
+static const struct flag admin_flags[ADMIN_FLAG_COUNT] = {
+    [OPERATOR] = {"operator", 0, NULL, "the user may invite others, and manage everyone's jobs"},
+    [USES] = {"uses", 0, "N", "how many workers may join with the token (1)"},
+    [EXPIRES] = {"expires", 0, "TIME", "how long the token is good for (7d)"},
+    [JSON] = JSON_FLAG,
+};
+
+static const struct usage admin_usage = {
+    "gpool admin",
+    "invite user NAME [--operator] | invite worker [--uses N]",
+    "Print a token that lets a person or a machine join. It is a secret until it is used.\n"
+    "A user's jobs run under the account of the same name on each node.",
+    "gpool admin invite user alice",
+    admin_flags,
+    ADMIN_FLAG_COUNT,
+};
+
+static struct invitation parse_invitation(struct operands words, const char **values)
+{
+    struct invitation invitation = {ROLE__ROLE_WORKER, "", 1, TOKEN_LIFETIME_S};
+    const char *kind = words.count > 1 ? words.words[1] : "";
+    struct error error;
+
+    if (strcmp(words.words[0], "invite") != 0)
+        usage_error(&admin_usage, "unknown command 'admin %s'", words.words[0]);
+    if (strcmp(kind, "site") == 0)
+        usage_error(&admin_usage, "in this version a grid has one site; invite the other lab's users "
+                                  "and workers to it");
+    if (strcmp(kind, "user") == 0 && words.count == 3 && !values[USES]) {
+        invitation.role = values[OPERATOR] ? ROLE__ROLE_OPERATOR : ROLE__ROLE_USER;
+        invitation.name = words.words[2];
+        if (!text_is_name(invitation.name))
+            usage_error(&admin_usage, "'%s' cannot be a name; " NAME_RULE, invitation.name);
+    } else if (strcmp(kind, "worker") != 0 || words.count != 2 || values[OPERATOR]) {
+        usage_error(&admin_usage, "write %s", admin_usage.synopsis);
+    }
+    if (values[USES] && !parse_count(values[USES], 1, MOST_USES, &invitation.uses, &error))
+        usage_bad_value(&admin_usage, USES, &error);
+    if (values[EXPIRES] && !parse_duration_s(values[EXPIRES], &invitation.lifetime_s, &error))
+        usage_bad_value(&admin_usage, EXPIRES, &error);
+    if (!invitation.lifetime_s)
+        usage_error(&admin_usage, "--expires: a token must expire; give a time like 30d");
+    return invitation;
+}
+
+int command_admin(struct context *context, int argc, char **argv)
+{
+    const char *values[ADMIN_FLAG_COUNT] = {0};
+    struct invitation invitation =
+        parse_invitation(flags_parse(&admin_usage, argc, argv, values, 1, 3), values);
+    struct client *client = context_client(context);
+    const char *token =
+        client ? client_invite(client, &context->arena, &invitation, &context->error) : NULL;
+
+    if (!token)
+        return context_fail(context);
+    token_warn_if_loopback(client->public_address);
+    if (values[JSON])
+        json_print(json_pack("{ssso}", "token", token, "address",
+                             json_text_or_null(client->public_address)));
+    else
+        puts(token);
+    return EXIT_SUCCESS;
+}
+
+static bool join_grid(struct context *context, struct member *member, const char *folder,
+                      struct joining *joining)
+{
+    if (!member_exists(folder))
+        return (joining->token = token_argument(&context->arena, joining->token, &context->error)) &&
+               member_join(member, folder, joining, &context->error);
+    return member_load(member, folder, &context->error) &&
+           FAIL(&context->error,
+                "%s already belongs to %s in the grid at %s; set GPOOL_HOME to another folder",
+                folder, member->identity.holder->name, member->membership->grid->address);
+}
+
+int command_join(struct context *context, int argc, char **argv)
+{
+    enum { BROKER, NAME, AS_JSON, FLAG_COUNT };
+    static const struct flag flags[FLAG_COUNT] = {
+        [BROKER] = {"broker", 0, "HOST:PORT", "dial this address; without a token, move to it"},
+        [NAME] = {"name", 0, "NAME", "for the first operator only (the account's name)"},
+        [AS_JSON] = JSON_FLAG,
+    };
+    static const struct usage usage = {
+        "gpool join", "TOKEN | --broker HOST:PORT",
+        "Join a grid. A new key is made in GPOOL_HOME, and never leaves it.\n"
+        "With - for the token, it is read from standard input.",
+        "gpool join \"$TOKEN\"", flags, FLAG_COUNT};
+    const char *values[FLAG_COUNT] = {0};
+    struct operands token = flags_parse(&usage, argc, argv, values, 0, 1);
+    struct path folder = member_user_folder();
+    struct member member = {0};
+    struct address address;
+
+    if (values[BROKER] && !address_parse(values[BROKER], &address, &context->error))
+        usage_bad_value(&usage, BROKER, &context->error);
+    if (!token.count && (!values[BROKER] || !member_exists(folder.text)))
+        usage_error(&usage, "the token is missing; an operator makes one with 'gpool admin invite'");
+
+    struct joining joining = {token.words[0], values[BROKER],
+                              values[NAME] ? values[NAME] : account_name()};
+    bool joined = token.count ? join_grid(context, &member, folder.text, &joining)
+                              : member_load(&member, folder.text, &context->error) &&
+                                    member_set_address(&member, folder.text, values[BROKER],
+                                                       &context->error);
+
+    if (joined) {
+        const Claim *self = member.identity.holder;
+        const char *site = member.identity.site->name, *at = member.membership->grid->address;
+
+        if (values[AS_JSON])
+            json_print(json_pack("{ssssssso}", "user", self->name, "role", role_name(self->role),
+                                 "site", site, "address", json_text_or_null(at)));
+        else
+            log_line("you are %s %s of site %s, in the grid at %s", role_name(self->role), self->name,
+                     site, at);
+    }
+    member_free(&member);
+    return joined ? EXIT_SUCCESS : context_fail(context);
+}

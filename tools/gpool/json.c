@@ -1,0 +1,206 @@
+#include "tools/gpool/json.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+/* Enough digits for a Unix time with microseconds, and no noise after them. */
+#define FORMAT (JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16))
+
+static json_t *json_of_bytes(blob bytes)
+{
+    struct arena arena = {0};
+    char *text = blob_text(&arena, bytes);
+
+    text_repair(text);
+
+    json_t *value = json_string(text);
+
+    arena_free(&arena);
+    return value;
+}
+
+static json_t *json_bytes_or_null(blob bytes)
+{
+    return bytes.len ? json_of_bytes(bytes) : json_null();
+}
+
+json_t *json_text_or_null(const char *text)
+{
+    return json_bytes_or_null(blob_of_text(text));
+}
+
+json_t *json_count_or_null(uint64_t count)
+{
+    return count ? json_integer((json_int_t)count) : json_null();
+}
+
+static json_t *json_of_time(int64_t time_us)
+{
+    return time_us ? json_real((double)time_us / (double)SECOND_US) : json_null();
+}
+
+static json_t *json_of_texts(char *const *texts, size_t count)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_of_bytes(blob_of_text(texts[i])));
+    return list;
+}
+
+static void set(json_t *object, const char *name, json_t *value)
+{
+    json_object_set_new_nocheck(object, name, value);
+}
+
+static void set_command(json_t *object, const blob *argv, size_t argc, blob directory, blob output,
+                        blob error)
+{
+    json_t *command = json_array();
+
+    for (size_t i = 0; i < argc; i++)
+        json_array_append_new(command, json_of_bytes(argv[i]));
+    set(object, "command", command);
+    set(object, "directory", json_of_bytes(directory));
+    set(object, "output", json_bytes_or_null(output));
+    set(object, "error", json_bytes_or_null(error));
+}
+
+json_t *json_of_job(const JobInfo *job)
+{
+    const JobRecord *record = job->record;
+    const Resources *wanted = job->resources;
+    const char *model = *record->gpu_model ? record->gpu_model : wanted->gpu_model;
+    json_t *out = json_object();
+
+    set(out, "id", json_integer((json_int_t)job->id));
+    set(out, "user", json_text_or_null(job->user));
+    set(out, "name", json_of_bytes(blob_of_text(job->name)));
+    set(out, "state", json_string(job_state_name(record->state)));
+    set(out, "reason", json_text_or_null(record->reason));
+    set(out, "ordinal", json_count_or_null(job->ordinal));
+    set(out, "partition", json_text_or_null(*wanted->partition ? wanted->partition : model));
+    set(out, "site", json_text_or_null(job->site));
+    set(out, "node", json_text_or_null(job->node));
+    set(out, "gpus", json_integer(wanted->gpus));
+    set(out, "gpu_model", json_text_or_null(model));
+    set(out, "gpu_uuids", json_of_texts(record->gpu_uuids, record->n_gpu_uuids));
+    set(out, "cpus", json_count_or_null(record->cpus ? record->cpus : wanted->cpus));
+    set(out, "mem_mib", json_count_or_null(record->mem_mib ? record->mem_mib : wanted->mem_mib));
+    set(out, "time_limit_s", json_count_or_null(wanted->time_limit_s));
+    set(out, "exit_code", record->exited ? json_integer(record->exit_code) : json_null());
+    set(out, "attempts", json_integer(record->attempts));
+    set(out, "unreachable", json_boolean(job->unreachable));
+    set(out, "submitted_at", json_of_time(job->submitted_us));
+    set(out, "started_at", json_of_time(record->started_us));
+    set(out, "ended_at", json_of_time(record->ended_us));
+    /* A grid without prices charges nothing. */
+    set(out, "cost", json_string("0.000"));
+    set(out, "group_id", json_count_or_null(job->group_id));
+    set(out, "array_task_id", job->in_array ? json_integer(job->index) : json_null());
+    if (job->n_argv)
+        set_command(out, job->argv, job->n_argv, job->directory, job->output, job->error);
+    return out;
+}
+
+json_t *json_of_request(const JobSpec *spec, const JobContext *context)
+{
+    const Resources *wanted = spec->resources;
+    json_t *out = json_object(), *estimates = json_object(), *array = json_array();
+
+    for (size_t i = 0; i < wanted->n_estimates; i++)
+        set(estimates, *wanted->estimates[i]->gpu_model ? wanted->estimates[i]->gpu_model : "*",
+            json_integer(wanted->estimates[i]->seconds));
+    for (uint32_t i = 0, count = spec->n_array ? spec_task_count(spec) : 0; i < count; i++)
+        json_array_append_new(array, json_integer(spec_array_index(spec, i)));
+    set(out, "name", json_of_bytes(blob_of_text(spec->name)));
+    set(out, "gpus", json_count_or_null(wanted->gpus));
+    set(out, "gpu_model", json_text_or_null(wanted->gpu_model));
+    set(out, "gpu_mem_mib", json_count_or_null(wanted->gpu_mem_mib));
+    set(out, "cpus", json_count_or_null(wanted->cpus));
+    set(out, "mem_mib", wanted->all_mem ? json_integer(0) : json_count_or_null(wanted->mem_mib));
+    set(out, "time_limit_s", json_count_or_null(wanted->time_limit_s));
+    set(out, "estimate_s", wanted->n_estimates ? json_incref(estimates) : json_null());
+    set(out, "partition", json_text_or_null(wanted->partition));
+    set(out, "sites", spec->n_sites ? json_of_texts(spec->sites, spec->n_sites) : json_null());
+    set(out, "array", spec->n_array ? json_incref(array) : json_null());
+    set(out, "hold", json_boolean(spec->hold));
+    set_command(out, spec->argv, spec->n_argv,
+                spec->directory.len ? spec->directory : context->directory, spec->output, spec->error);
+    set(out, "script", json_bytes_or_null(context->script));
+    json_decref(estimates);
+    json_decref(array);
+    return out;
+}
+
+json_t *json_of_node(const NodeInfo *node)
+{
+    const Inventory *inventory = node->inventory;
+    json_t *out = json_object();
+
+    set(out, "name", json_text_or_null(node->name));
+    set(out, "site", json_text_or_null(node->site));
+    set(out, "state", json_string(node->reachable ? "up" : "unreachable"));
+    set(out, "cpus", json_integer(inventory->cpus));
+    set(out, "mem_mib", json_integer((json_int_t)inventory->mem_mib));
+    set(out, "gpus", json_integer((json_int_t)inventory->n_gpus));
+    set(out, "free_cpus", json_integer(node->free_cpus));
+    set(out, "free_mem_mib", json_integer((json_int_t)node->free_mem_mib));
+    set(out, "free_gpus", json_integer(node->free_gpus));
+    set(out, "jobs", json_integer(node->jobs));
+    set(out, "declared", json_boolean(inventory->cpus_declared || inventory->mem_declared ||
+                                      (inventory->n_gpus && inventory->gpus[0]->declared)));
+    set(out, "note", json_text_or_null(inventory->note));
+    return out;
+}
+
+const char *gpu_state_name(const GpuInfo *gpu)
+{
+    return gpu->job_id ? "allocated" : gpu->gpu->faulty ? "faulty" : "free";
+}
+
+json_t *json_of_gpu(const GpuInfo *gpu)
+{
+    json_t *out = json_object();
+
+    set(out, "uuid", json_text_or_null(gpu->gpu->uuid));
+    set(out, "model", json_text_or_null(gpu->gpu->model));
+    set(out, "mem_mib", json_count_or_null(gpu->gpu->mem_mib));
+    set(out, "node", json_text_or_null(gpu->node));
+    set(out, "site", json_text_or_null(gpu->site));
+    set(out, "index", json_integer(gpu->gpu->index));
+    set(out, "state", json_string(gpu_state_name(gpu)));
+    set(out, "job", json_count_or_null(gpu->job_id));
+    set(out, "user", json_text_or_null(gpu->user));
+    set(out, "declared", json_boolean(gpu->gpu->declared));
+    set(out, "unreachable", json_boolean(!gpu->reachable));
+    return out;
+}
+
+static void print(json_t *value, size_t layout)
+{
+    char *text = json_dumps(value, FORMAT | layout);
+
+    fputs(text ? text : "null", stdout);
+    free(text);
+    json_decref(value);
+}
+
+void json_print(json_t *value)
+{
+    print(value, JSON_INDENT(2));
+    putchar('\n');
+}
+
+void json_print_item(size_t position, json_t *value)
+{
+    fputs(position ? ",\n  " : "[\n  ", stdout);
+    print(value, 0);
+}
+
+void json_end_list(size_t count)
+{
+    puts(count ? "\n]" : "[]");
+}

@@ -1,0 +1,192 @@
+/* gpool nodes and gpool gpus. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "tools/gpool/command.h"
+#include "tools/gpool/json.h"
+#include "tools/gpool/table.h"
+
+static int by_place(const char *site_a, const char *node_a, const char *site_b, const char *node_b)
+{
+    int order = strverscmp(site_a, site_b);
+
+    return order ? order : strverscmp(node_a, node_b);
+}
+
+static int nodes_by_place(const void *a, const void *b)
+{
+    const NodeInfo *x = *(NodeInfo *const *)a, *y = *(NodeInfo *const *)b;
+
+    return by_place(x->site, x->name, y->site, y->name);
+}
+
+static int gpus_by_place(const void *a, const void *b)
+{
+    const GpuInfo *x = *(GpuInfo *const *)a, *y = *(GpuInfo *const *)b;
+    int order = by_place(x->site, x->node, y->site, y->node);
+
+    return order ? order : COMPARE(x->gpu->index, y->gpu->index);
+}
+
+static int fail_malformed(void)
+{
+    log_line("the broker's reply is not understood; upgrade gpool");
+    return EXIT_FAILURE;
+}
+
+static void models_cell(struct table *table, const Inventory *inventory)
+{
+    struct buffer models = {0};
+
+    for (size_t i = 0; i < inventory->n_gpus; i++) {
+        size_t first = 0;
+
+        while (strcmp(inventory->gpus[first]->model, inventory->gpus[i]->model) != 0)
+            first++;
+        if (first == i)
+            buffer_printf(&models, "%s%s", i ? ", " : "", inventory->gpus[i]->model);
+    }
+    table_cell(table, "%s", models.len ? models.data : "-");
+    buffer_free(&models);
+}
+
+static void note_cell(struct table *table, const Inventory *inventory)
+{
+    struct buffer declared = {0};
+
+    if (inventory->n_gpus && inventory->gpus[0]->declared)
+        buffer_add_text(&declared, ", GPUs");
+    if (inventory->cpus_declared)
+        buffer_add_text(&declared, ", cores");
+    if (inventory->mem_declared)
+        buffer_add_text(&declared, ", memory");
+    if (declared.len)
+        table_cell(table, "declared%s%s%s", declared.data + 1, *inventory->note ? "; " : "",
+                   inventory->note);
+    else
+        table_cell(table, "%s", inventory->note);
+    buffer_free(&declared);
+}
+
+static void print_nodes(const NodeList *list)
+{
+    struct table table;
+
+    table_start(&table, "NODE SITE STATE >JOBS MODEL >FREE-GPUS >FREE-CORES >FREE-MEMORY NOTE");
+    for (size_t i = 0; i < list->n_nodes; i++) {
+        const NodeInfo *node = list->nodes[i];
+
+        table_cell(&table, "%s", node->name);
+        table_cell(&table, "%s", node->site);
+        table_cell(&table, "%s", node->reachable ? "up" : "unreachable");
+        table_cell(&table, "%u", node->jobs);
+        models_cell(&table, node->inventory);
+        table_cell(&table, "%u/%zu", node->free_gpus, node->inventory->n_gpus);
+        table_cell(&table, "%u/%u", node->free_cpus, node->inventory->cpus);
+        table_cell(&table, "%s/%s", format_size(node->free_mem_mib).text,
+                   format_size(node->inventory->mem_mib).text);
+        note_cell(&table, node->inventory);
+    }
+    table_print(&table);
+}
+
+int command_nodes(struct context *context, int argc, char **argv)
+{
+    static const struct flag flags[] = {JSON_FLAG};
+    static const struct usage usage = {"gpool nodes", "[--json]",
+                                       "List the grid's nodes, and what is free on them.",
+                                       "gpool nodes", flags, ARRAY_LEN(flags)};
+    const char *as_json = NULL;
+
+    flags_parse(&usage, argc, argv, &as_json, 0, 0);
+
+    const Message *reply =
+        context_ask(context, EMPTY_MESSAGE(LIST_NODES, list_nodes), MESSAGE__BODY_NODES);
+
+    if (!reply)
+        return context_fail(context);
+
+    const NodeList *list = reply->nodes;
+
+    for (size_t i = 0; i < list->n_nodes; i++)
+        if (!list->nodes[i]->inventory)
+            return fail_malformed();
+    if (list->n_nodes)
+        qsort(list->nodes, list->n_nodes, sizeof(NodeInfo *), nodes_by_place);
+    for (size_t i = 0; as_json && i < list->n_nodes; i++)
+        json_print_item(i, json_of_node(list->nodes[i]));
+    if (as_json)
+        json_end_list(list->n_nodes);
+    else
+        print_nodes(list);
+    return EXIT_SUCCESS;
+}
+
+static void print_gpus(const GpuList *list)
+{
+    struct table table;
+
+    table_start(&table, "NODE SITE >GPU MODEL >MEMORY STATE >JOB USER UUID");
+    for (size_t i = 0; i < list->n_gpus; i++) {
+        const GpuInfo *info = list->gpus[i];
+        const Gpu *gpu = info->gpu;
+
+        table_cell(&table, "%s", info->node);
+        table_cell(&table, "%s", info->site);
+        table_cell(&table, "%u", gpu->index);
+        table_cell(&table, "%s", gpu->model);
+        table_cell(&table, "%s", gpu->mem_mib ? format_size(gpu->mem_mib).text : "?");
+        table_cell(&table, "%s", info->reachable ? gpu_state_name(info) : "unreachable");
+        table_cell(&table, "%s",
+                   info->job_id ? arena_printf(&table.arena, "%" PRIu64, info->job_id) : "-");
+        table_cell(&table, "%s", info->job_id ? info->user : "-");
+        table_cell(&table, "%s%s", gpu->uuid, gpu->declared ? " (declared)" : "");
+    }
+    table_print(&table);
+}
+
+int command_gpus(struct context *context, int argc, char **argv)
+{
+    enum { MODEL, MIN_MEM, SITE, FREE, JSON, FLAG_COUNT };
+    static const struct flag flags[FLAG_COUNT] = {
+        [MODEL] = {"model", 0, "MODEL", "only this model, by whole words: a100, rtx4090", true},
+        [MIN_MEM] = {"min-mem", 0, "SIZE", "only GPUs with at least this much memory"},
+        [SITE] = {"site", 0, "SITE", "only this site's"},
+        [FREE] = {"free", 0, NULL, "only those that could take a job now"},
+        [JSON] = JSON_FLAG,
+    };
+    static const struct usage usage = {"gpool gpus", "[OPTIONS]", "List the grid's GPUs.",
+                                       "gpool gpus --model a100 --min-mem 80G --free", flags, FLAG_COUNT};
+    const char *values[FLAG_COUNT] = {0};
+    GpuQuery query = GPU_QUERY__INIT;
+
+    flags_parse(&usage, argc, argv, values, 0, 0);
+    if (values[MIN_MEM] && !parse_size_mib(values[MIN_MEM], &query.min_mem_mib, &context->error))
+        usage_bad_value(&usage, MIN_MEM, &context->error);
+    query.model = (char *)values[MODEL];
+    query.site = (char *)values[SITE];
+    query.only_free = values[FREE] != NULL;
+
+    const Message *reply =
+        context_ask(context, MESSAGE_OF(LIST_GPUS, list_gpus, &query), MESSAGE__BODY_GPUS);
+
+    if (!reply)
+        return context_fail(context);
+
+    const GpuList *list = reply->gpus;
+
+    for (size_t i = 0; i < list->n_gpus; i++)
+        if (!list->gpus[i]->gpu)
+            return fail_malformed();
+    if (list->n_gpus)
+        qsort(list->gpus, list->n_gpus, sizeof(GpuInfo *), gpus_by_place);
+    for (size_t i = 0; values[JSON] && i < list->n_gpus; i++)
+        json_print_item(i, json_of_gpu(list->gpus[i]));
+    if (values[JSON])
+        json_end_list(list->n_gpus);
+    else
+        print_gpus(list);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,232 @@
+/* gpool queue and gpool show. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "tools/client/words.h"
+#include "tools/gpool/command.h"
+#include "tools/gpool/json.h"
+#include "tools/gpool/table.h"
+
+enum { NAME_SHOWN_BYTES = 40 };
+
+static struct short_text elapsed(const JobRecord *record, int64_t now_us)
+{
+    int64_t span_us = (record->ended_us ? record->ended_us : now_us) - record->started_us;
+
+    if (!record->started_us)
+        return (struct short_text){"-"};
+    return format_duration((uint64_t)(MAX(span_us, 0) / SECOND_US));
+}
+
+static struct short_text limit(const Resources *wanted)
+{
+    return wanted->time_limit_s ? format_duration(wanted->time_limit_s) : (struct short_text){"-"};
+}
+
+static void gpus_cell(struct table *table, const JobInfo *job)
+{
+    const char *model = *job->record->gpu_model ? job->record->gpu_model : job->resources->gpu_model;
+
+    if (job->resources->gpus)
+        table_cell(table, "%u%s%s", job->resources->gpus, *model ? " " : "", model);
+    else
+        table_cell(table, "-");
+}
+
+static void name_cell(struct table *table, const char *name)
+{
+    size_t len = strnlen(name, NAME_SHOWN_BYTES);
+
+    while (len && ((unsigned char)name[len] & 0xc0) == 0x80)
+        len--;
+    table_cell(table, "%.*s%s", (int)len, name, name[len] ? "..." : "");
+}
+
+/* Waiting tasks of one array that follow each other share a row. */
+static bool continues(const JobInfo *job, const JobInfo *next)
+{
+    return job->in_array && next->group_id == job->group_id && next->id == job->id + 1 &&
+           job->record->state == JOB_STATE__PENDING && next->record->state == JOB_STATE__PENDING &&
+           strcmp(job->record->reason, next->record->reason) == 0;
+}
+
+static void add_row(struct table *table, const JobInfo *job, const JobInfo *last, int64_t now_us)
+{
+    const char *reason = job->unreachable ? "unreachable" : job->record->reason;
+
+    if (last != job)
+        table_cell(table, "%" PRIu64 "-%" PRIu64, job->id, last->id);
+    else
+        table_cell(table, "%" PRIu64, job->id);
+    table_cell(table, "%s", job->user);
+    if (last != job)
+        name_cell(table, arena_printf(&table->arena, "%s[%u..%u]", job->name, job->index, last->index));
+    else
+        name_cell(table, job->in_array ? arena_printf(&table->arena, "%s[%u]", job->name, job->index)
+                                       : job->name);
+    table_cell(table, "%s", job_state_name(job->record->state));
+    if (job->ordinal && last != job)
+        table_cell(table, "%u-%u", job->ordinal, last->ordinal);
+    else if (job->ordinal)
+        table_cell(table, "%u", job->ordinal);
+    else
+        table_cell(table, "-");
+    gpus_cell(table, job);
+    table_cell(table, "%s", elapsed(job->record, now_us).text);
+    table_cell(table, "%s", limit(job->resources).text);
+    table_cell(table, "%s", *job->node ? job->node : "-");
+    table_cell(table, "%s", reason);
+}
+
+static void print_table(const struct job_listing *listing)
+{
+    JobInfo *const *jobs = listing->jobs.items;
+    struct table table;
+
+    table_start(&table, ">ID USER NAME STATE >ORDINAL GPUS >TIME >LIMIT NODE REASON");
+    for (size_t first = 0, last; first < listing->jobs.len; first = last + 1) {
+        for (last = first; last + 1 < listing->jobs.len && continues(jobs[last], jobs[last + 1]);)
+            last++;
+        add_row(&table, jobs[first], jobs[last], listing->now_us);
+    }
+    table_print(&table);
+}
+
+int command_queue(struct context *context, int argc, char **argv)
+{
+    enum { ALL, USER, JSON, FLAG_COUNT };
+    static const struct flag flags[FLAG_COUNT] = {
+        [ALL] = {"all", 'a', NULL, "the finished jobs too"},
+        [USER] = {"user", 'u', "NAME", "only this user's jobs"},
+        [JSON] = JSON_FLAG,
+    };
+    static const struct usage usage = {
+        "gpool queue", "[--all] [--user NAME] [--json]",
+        "List the running jobs, then the waiting ones in queue order. A job's ordinal is its\n"
+        "place among its user's jobs, and the lowest ordinal goes first.",
+        "gpool queue --user alice", flags, FLAG_COUNT};
+    const char *values[FLAG_COUNT] = {0};
+    struct job_listing listing = {0};
+    JobQuery query = JOB_QUERY__INIT;
+
+    flags_parse(&usage, argc, argv, values, 0, 0);
+    query.finished_too = values[ALL] != NULL;
+    query.user = (char *)values[USER];
+
+    struct client *client = context_client(context);
+    bool listed = client && client_list_jobs(client, &context->arena, query, &listing, &context->error);
+
+    if (listed && values[JSON]) {
+        for (size_t i = 0; i < listing.jobs.len; i++)
+            json_print_item(i, json_of_job(listing.jobs.items[i]));
+        json_end_list(listing.jobs.len);
+    } else if (listed) {
+        print_table(&listing);
+    }
+    VEC_FREE(listing.jobs);
+    return listed ? EXIT_SUCCESS : context_fail(context);
+}
+
+static void add_line(struct table *table, const char *label, const char *text)
+{
+    if (!*text)
+        return;
+    table_cell(table, "%s", label);
+    table_cell(table, "%s", text);
+}
+
+static void add_time(struct table *table, const char *label, int64_t time_us)
+{
+    time_t seconds = time_us / SECOND_US;
+    char text[64] = "";
+    struct tm parts;
+
+    if (time_us && localtime_r(&seconds, &parts))
+        strftime(text, sizeof(text), "%Y-%m-%d %H:%M:%S %Z", &parts);
+    add_line(table, label, text);
+}
+
+static void add_resources(struct table *table, const JobInfo *job)
+{
+    const JobRecord *record = job->record;
+    uint32_t cpus = record->cpus ? record->cpus : job->resources->cpus;
+    uint64_t mem_mib = record->mem_mib ? record->mem_mib : job->resources->mem_mib;
+
+    if (*job->node)
+        add_line(table, "Node", arena_printf(&table->arena, "%s, at site %s%s", job->node, job->site,
+                                             job->unreachable ? " (unreachable)" : ""));
+    add_line(table, "Partition", job->resources->partition);
+    table_cell(table, "GPUs");
+    gpus_cell(table, job);
+    for (size_t i = 0; i < record->n_gpu_uuids; i++)
+        add_line(table, "", record->gpu_uuids[i]);
+    add_line(table, "Cores", cpus ? arena_printf(&table->arena, "%u", cpus) : "");
+    add_line(table, "Memory", mem_mib ? format_size(mem_mib).text : "");
+    add_line(table, "Time limit", job->resources->time_limit_s ? limit(job->resources).text : "none");
+}
+
+static void add_command(struct table *table, const JobInfo *job)
+{
+    struct arena *arena = &table->arena;
+    struct buffer line = {0};
+
+    for (size_t i = 0; i < job->n_argv; i++)
+        buffer_printf(&line, "%s%s", i ? " " : "", word_quote(arena, blob_text(arena, job->argv[i])));
+    add_line(table, "Command", buffer_text(&line));
+    buffer_free(&line);
+    add_line(table, "Directory", blob_text(arena, job->directory));
+    add_line(table, "Output", blob_text(arena, job->output));
+    add_line(table, "Errors", blob_text(arena, job->error));
+}
+
+static void print_job(const JobInfo *job, int64_t now_us)
+{
+    const JobRecord *record = job->record;
+    struct table table;
+    struct arena *arena = &table.arena;
+
+    table_start_plain(&table, 2);
+    add_line(&table, "Job", arena_printf(arena, "%" PRIu64, job->id));
+    if (job->group_id)
+        add_line(&table, job->in_array ? "Array" : "Batch",
+                 arena_printf(arena, "%" PRIu64 ", of %u job%s; this one is %" PRIu64 "_%u", job->group_id,
+                              job->group_size, plural(job->group_size), job->group_id, job->index));
+    add_line(&table, "Name", job->name);
+    add_line(&table, "User", job->user);
+    add_line(&table, "State", job_state_name(record->state));
+    add_line(&table, "Reason", record->reason);
+    add_line(&table, "Ordinal", job->ordinal ? arena_printf(arena, "%u", job->ordinal) : "");
+    add_line(&table, "Exit code", record->exited ? arena_printf(arena, "%u", record->exit_code) : "");
+    add_resources(&table, job);
+    add_time(&table, "Submitted", job->submitted_us);
+    add_time(&table, "Started", record->started_us);
+    add_time(&table, "Ended", record->ended_us);
+    add_line(&table, "Run time", record->started_us ? elapsed(record, now_us).text : "");
+    add_command(&table, job);
+    table_print(&table);
+}
+
+int command_show(struct context *context, int argc, char **argv)
+{
+    static const struct flag flags[] = {JSON_FLAG};
+    static const struct usage usage = {
+        "gpool show", "[--json] ID", "Show one of your jobs. ID_INDEX names one task of an array.",
+        "gpool show 12", flags, ARRAY_LEN(flags)};
+    const char *as_json = NULL;
+    JobRef ref = job_ref_parse(&usage, flags_parse(&usage, argc, argv, &as_json, 1, 1).words[0]);
+    const Message *reply = context_ask(context, MESSAGE_OF(SHOW, show, &ref), MESSAGE__BODY_JOBS);
+
+    if (!reply)
+        return context_fail(context);
+    for (size_t i = 0; i < reply->jobs->n_jobs && job_info_is_whole(reply->jobs->jobs[i]); i++) {
+        if (as_json)
+            json_print(json_of_job(reply->jobs->jobs[i]));
+        else
+            print_job(reply->jobs->jobs[i], reply->jobs->now_us);
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,134 @@
+/* gpool status and gpool down. */
+#include "tools/gpool/status.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "tools/gpool/json.h"
+#include "tools/gpool/table.h"
+
+static const Summary *ask_summary(struct context *context)
+{
+    const Message *reply =
+        context_ask(context, EMPTY_MESSAGE(SUMMARIZE, summarize), MESSAGE__BODY_SUMMARY);
+
+    return reply ? reply->summary : NULL;
+}
+
+static const char *broker_address(const struct client *client)
+{
+    return client->public_address ? client->public_address : client->link.grid->address;
+}
+
+static void print_json(const struct client *client, const struct settings *settings,
+                       const Summary *summary)
+{
+    const struct identity *self = &client->member.identity;
+    pid_t broker = summary ? (pid_t)summary->pid : daemon_running(settings, "broker");
+    json_t *status = json_pack(
+        "{s{sososb}s{so}ssssss}", "broker", "pid", json_count_or_null((uint64_t)broker), "address",
+        json_text_or_null(broker_address(client)), "reachable", summary != NULL, "worker", "pid",
+        json_count_or_null((uint64_t)daemon_running(settings, "worker")), "user", self->holder->name,
+        "role", role_name(self->holder->role), "site", self->site->name);
+
+    if (summary)
+        json_object_set_new(status, "grid",
+                            json_pack("{sisisisisIsI}", "nodes", summary->nodes, "nodes_up",
+                                      summary->nodes_up, "gpus", summary->gpus, "free_gpus",
+                                      summary->free_gpus, "running", (json_int_t)summary->running,
+                                      "waiting", (json_int_t)summary->waiting));
+    json_print(status);
+}
+
+static void add_daemon(struct table *table, const struct settings *settings, const char *role)
+{
+    pid_t pid = daemon_running(settings, role);
+
+    table_cell(table, "%s", role);
+    if (pid)
+        table_cell(table, "process %d, logging to %s", (int)pid, daemon_log(settings, role).text);
+    else
+        table_cell(table, "stopped; 'gpool up' starts it");
+}
+
+static void print_text(const struct client *client, const struct settings *settings,
+                       const Summary *summary)
+{
+    const struct identity *self = &client->member.identity;
+    struct table table;
+
+    table_start_plain(&table, 2);
+    table_cell(&table, "grid");
+    table_cell(&table, "%s%s", broker_address(client), summary ? "" : ", which does not answer");
+    table_cell(&table, "you");
+    table_cell(&table, "%s %s of site %s", role_name(self->holder->role), self->holder->name,
+               self->site->name);
+    if (settings->values[SETTING_STATE])
+        add_daemon(&table, settings, "broker");
+    if (settings->values[SETTING_STATE] && !settings->values[SETTING_NO_WORKER])
+        add_daemon(&table, settings, "worker");
+    if (summary) {
+        table_cell(&table, "nodes");
+        table_cell(&table, "%u of %u up, with %u of %u GPU%s free", summary->nodes_up, summary->nodes,
+                   summary->free_gpus, summary->gpus, plural(summary->gpus));
+        table_cell(&table, "jobs");
+        table_cell(&table, "%" PRIu64 " running, %" PRIu64 " waiting", summary->running,
+                   summary->waiting);
+    }
+    table_print(&table);
+}
+
+int status_print(struct context *context, const struct settings *settings, bool as_json)
+{
+    const Summary *summary = ask_summary(context);
+
+    if (context->client_is_open)
+        (as_json ? print_json : print_text)(&context->client, settings, summary);
+    return summary ? EXIT_SUCCESS : context_fail(context);
+}
+
+int command_status(struct context *context, int argc, char **argv)
+{
+    static const struct flag flags[] = {JSON_FLAG};
+    static const struct usage usage = {
+        "gpool status", "[--json]", "Show whether the grid runs. Fails if the broker does not answer.",
+        "gpool status --json", flags, ARRAY_LEN(flags)};
+    const char *as_json = NULL;
+    struct settings settings;
+
+    flags_parse(&usage, argc, argv, &as_json, 0, 0);
+    if (!settings_load(&context->arena, &settings, &context->error))
+        return context_fail(context);
+    return status_print(context, &settings, as_json);
+}
+
+int command_down(struct context *context, int argc, char **argv)
+{
+    static const struct usage usage = {
+        "gpool down", "",
+        "Stop the broker and worker that 'gpool up' started. No job is lost: running jobs carry\n"
+        "on, waiting ones stay in the store, and the next 'gpool up' picks up both.",
+        "gpool cancel --all; gpool wait --all; gpool down"};
+    struct settings settings;
+
+    flags_parse(&usage, argc, argv, NULL, 0, 0);
+    if (!settings_load(&context->arena, &settings, &context->error))
+        return context_fail(context);
+    if (!settings.values[SETTING_STATE]) {
+        log_line("'gpool up' has started nothing from %s", member_user_folder().text);
+        return EXIT_SUCCESS;
+    }
+    if (!settings_lock(&context->error))
+        return context_fail(context);
+
+    const Summary *summary = daemon_running(&settings, "broker") ? ask_summary(context) : NULL;
+
+    if (!daemon_stop(&settings, "worker", &context->error) ||
+        !daemon_stop(&settings, "broker", &context->error))
+        return context_fail(context);
+    if (summary && summary->running + summary->waiting)
+        log_line("stopped; %" PRIu64 " running job%s will carry on, and %" PRIu64
+                 " will wait for 'gpool up'", summary->running, plural(summary->running), summary->waiting);
+    return EXIT_SUCCESS;
+}

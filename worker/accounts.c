@@ -1,0 +1,119 @@
+#include "worker/accounts.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/process.h"
+
+bool accounts_check_run_as(const char *run_as, struct error *error)
+{
+    if (!run_as)
+        return true;
+
+    const struct passwd *entry = getpwnam(run_as);
+
+    if (!entry)
+        return FAIL(error, "--run-as: this machine has no account '%s'; create it, or name another",
+                    run_as);
+    if (entry->pw_uid == 0)
+        return FAIL(error, "--run-as: other people's jobs never run as root; name another account");
+    if (geteuid() != 0 && entry->pw_uid != geteuid())
+        return FAIL(error, "--run-as: only root can run jobs as another account; name your own, %s",
+                    account_name());
+    return true;
+}
+
+static void set_owner(struct arena *arena, struct account_rules *rules, const Claim *owner)
+{
+    rules->owner_name = arena_strdup(arena, owner->name);
+    rules->owner_key = blob_copy(arena, owner->key);
+}
+
+static void find_owner(struct arena *arena, const struct member *worker, struct account_rules *rules)
+{
+    const Claim *inviter = worker->identity.inviter;
+    struct member user;
+    struct error error;
+
+    if (member_load(&user, member_user_folder().text, &error) &&
+        blob_equal(user.identity.site->key, worker->identity.site->key))
+        set_owner(arena, rules, user.identity.holder);
+    else if (inviter && strcmp(inviter->name, account_name()) == 0)
+        set_owner(arena, rules, inviter);
+    /* A name alone never gives root: any operator could invite a user called root. */
+    else if (geteuid() != 0)
+        rules->owner_name = account_name();
+    member_free(&user);
+}
+
+struct account_rules accounts_rules(struct arena *arena, const struct member *worker,
+                                    const char *run_as, const char *owner)
+{
+    struct account_rules rules = {.run_as = run_as, .owner_name = owner};
+
+    if (!owner)
+        find_owner(arena, worker, &rules);
+    if (geteuid() == 0) {
+        log_line("jobs run under the account of their user's name%s%s; %s%s",
+                 run_as ? ", or else as " : "", run_as ? run_as : "",
+                 rules.owner_name ? "root is only for this worker's owner, " : "never as root",
+                 rules.owner_name ? rules.owner_name : "");
+    } else if (run_as) {
+        log_line("warning: every user's jobs run as %s, and can read all that this account can, "
+                 "its gpool keys included", run_as);
+    } else {
+        log_line("without root, only the jobs of user %s run here; --owner names another, and "
+                 "--run-as admits all", rules.owner_name);
+    }
+    return rules;
+}
+
+static bool take(struct arena *arena, const struct passwd *entry, struct account *account)
+{
+    if (!entry)
+        return false;
+    *account = (struct account){arena_strdup(arena, entry->pw_name),
+                                arena_strdup(arena, entry->pw_dir), entry->pw_uid, entry->pw_gid};
+    if (account->uid == geteuid())
+        return true;
+    getgrouplist(account->name, account->gid, &account->gid, &account->group_count);
+    account->groups = ARENA_ARRAY(arena, gid_t, (size_t)account->group_count);
+    return getgrouplist(account->name, account->gid, account->groups, &account->group_count) >= 0;
+}
+
+static bool take_other_than_root(struct arena *arena, const char *name, struct account *account)
+{
+    return name && take(arena, getpwnam(name), account) && account->uid != 0;
+}
+
+static bool is_owner(const struct account_rules *rules, const Claim *user)
+{
+    if (rules->owner_key.len)
+        return blob_equal(rules->owner_key, user->key);
+    return rules->owner_name && strcmp(rules->owner_name, user->name) == 0;
+}
+
+bool accounts_map(struct arena *arena, const struct account_rules *rules, const Claim *user,
+                  const char *node, struct account *account, struct error *error)
+{
+    bool as_root = geteuid() == 0;
+
+    if (as_root && take_other_than_root(arena, user->name, account))
+        return true;
+    if (is_owner(rules, user)) {
+        if (!take(arena, getpwuid(geteuid()), account))
+            *account = (struct account){account_name(), "/", geteuid(), getegid()};
+        return true;
+    }
+    if (take_other_than_root(arena, rules->run_as, account))
+        return true;
+    if (!as_root)
+        return FAIL(error, "node %s runs only the jobs of its owner, %s; its worker needs root or "
+                           "--run-as to run others'", node, rules->owner_name);
+    return FAIL(error, "node %s has no account for user %s%s; create one there, or give its worker "
+                       "--run-as", node, user->name,
+                getpwnam(user->name) ? " except root's, which is only for its --owner" : "");
+}

@@ -1,0 +1,36 @@
+/* Whether to run what the broker sent. Nothing in an assignment is believed without its proof. */
+#pragma once
+
+#include "proto/job_spec.h"
+#include "proto/wire.pb-c.h"
+#include "worker/accounts.h"
+
+enum { ADMISSION_CACHE_SIZE = 32 };
+
+/* A request whose certificate and signature held. The tasks of an array then cost a hash each. */
+struct vouched {
+    struct hash id;
+    int64_t until_us; /* accounts change, so it does not last */
+    struct arena arena;
+    const char *user;
+    struct account account;
+};
+
+struct admission {
+    const struct member *worker;
+    struct account_rules rules;
+    struct vouched cache[ADMISSION_CACHE_SIZE];
+};
+
+/* Good until the next admission_check. */
+struct admitted {
+    const JobSpec *spec;
+    const JobContext *context;
+    const char *user;
+    const struct account *account;
+};
+
+/* ENDING_NONE if the job may run; otherwise how it ends, with the cause in `error`. */
+Ending admission_check(struct admission *admission, struct arena *arena, const Assignment *assignment,
+                       struct admitted *out, struct error *error);
+void admission_free(struct admission *admission);

@@ -1,0 +1,128 @@
+#include "worker/logs.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "worker/supervisor/order.h"
+
+enum { READ_MOST_BYTES = 512 * 1024 };
+#define LOOK_EVERY_US (40 * MILLISECOND_US)
+/* An empty answer after this long ends a read whose reader has gone. */
+#define FOLLOW_US (30 * SECOND_US)
+
+bool logs_open(struct logs *logs, const char *state, struct error *error)
+{
+    logs->folder = path_format("%s/logs", state);
+    return folder_make_private(logs->folder.text, error);
+}
+
+struct path logs_path(const struct logs *logs, uint64_t job_id)
+{
+    return path_format("%s/%" PRIu64, logs->folder.text, job_id);
+}
+
+/* Reads from `offset`, or from where the last `kept` bytes begin if that is later. */
+static LogPart *read_part(const struct logs *logs, struct arena *arena, uint64_t job_id, int stream,
+                          uint64_t offset, uint64_t kept)
+{
+    ARENA_NEW(arena, LogPart, part, LOG_PART__INIT);
+    int fd = open(log_stream_path(logs_path(logs, job_id).text, stream).text, O_RDONLY | O_CLOEXEC);
+    struct stat info;
+
+    part->offset = offset;
+    if (fd < 0)
+        return part;
+    if (fstat(fd, &info) == 0 && (uint64_t)info.st_size > offset) {
+        uint64_t size = (uint64_t)info.st_size, unread = MIN(size - offset, kept);
+        size_t wanted = MIN(unread, READ_MOST_BYTES);
+
+        part->offset = size - unread;
+        part->data.data = arena_alloc(arena, wanted);
+
+        ssize_t got = pread(fd, part->data.data, wanted, (off_t)part->offset);
+
+        part->data.len = (size_t)MAX(got, 0);
+    }
+    close(fd);
+    return part;
+}
+
+LogPart **logs_tails(const struct logs *logs, struct arena *arena, uint64_t job_id)
+{
+    LogPart **tails = ARENA_ARRAY(arena, LogPart *, STREAM_COUNT);
+
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        tails[stream] = read_part(logs, arena, job_id, stream, 0, LOG_TAIL_BYTES);
+    return tails;
+}
+
+void logs_drop_if_short(const struct logs *logs, uint64_t job_id, const uint64_t *sizes)
+{
+    if (MAX(sizes[STREAM_OUT], sizes[STREAM_ERR]) > LOG_TAIL_BYTES)
+        return;
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        if (sizes[stream])
+            unlink(log_stream_path(logs_path(logs, job_id).text, stream).text);
+}
+
+/* Returns whether it answered. */
+static bool try_answer(const struct logs *logs, struct link *link, const struct follower *follower)
+{
+    LogPart *parts[STREAM_COUNT];
+    LogData data = LOG_DATA__INIT;
+    struct arena arena = {0};
+    bool due = clock_steady_us() >= follower->until_us;
+
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        parts[stream] = read_part(logs, &arena, follower->job_id, stream, follower->offsets[stream],
+                                  LOG_KEPT_BYTES);
+        due |= parts[stream]->data.len > 0;
+        data.more |= parts[stream]->data.len == READ_MOST_BYTES;
+    }
+    data.n_parts = STREAM_COUNT;
+    data.parts = parts;
+    data.ticket = follower->ticket;
+    if (due)
+        link_send(link, MESSAGE_OF(LOG, log, &data));
+    arena_free(&arena);
+    return due;
+}
+
+void logs_read(struct logs *logs, struct link *link, const LogQuery *query)
+{
+    if (!query->job || query->n_offsets != STREAM_COUNT)
+        return;
+
+    struct follower follower = {query->job->id,
+                                query->ticket,
+                                {query->offsets[STREAM_OUT], query->offsets[STREAM_ERR]},
+                                query->follow ? clock_steady_us() + FOLLOW_US : 0};
+
+    if (!try_answer(logs, link, &follower))
+        VEC_PUSH(logs->followers, follower);
+}
+
+void logs_serve_followers(struct logs *logs, struct link *link)
+{
+    if (clock_steady_us() < logs_deadline_us(logs))
+        return;
+    for (size_t i = logs->followers.len; i-- > 0;)
+        if (try_answer(logs, link, &logs->followers.items[i]))
+            VEC_DROP(logs->followers, i);
+    logs->next_look_us = clock_steady_us() + LOOK_EVERY_US;
+}
+
+int64_t logs_deadline_us(const struct logs *logs)
+{
+    return logs->followers.len ? logs->next_look_us : NEVER_US;
+}
+
+void logs_drop_followers(struct logs *logs, uint64_t job_id)
+{
+    for (size_t i = logs->followers.len; i-- > 0;)
+        if (!job_id || logs->followers.items[i].job_id == job_id)
+            VEC_DROP(logs->followers, i);
+}

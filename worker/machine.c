@@ -1,0 +1,72 @@
+#include "worker/machine.h"
+
+#include <sched.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "proto/keys.h"
+#include "worker/nvml.h"
+
+enum { MIB = 1024 * 1024, UUID_BYTES = 16, ROOM_FOR_SUFFIX = 4 };
+
+static uint32_t usable_cpus(void)
+{
+    cpu_set_t allowed;
+
+    if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
+        return (uint32_t)CPU_COUNT(&allowed);
+    return (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+void machine_discover(struct arena *arena, const struct declaration *declared, Inventory *inventory)
+{
+    if (!declared->cpus)
+        inventory->cpus = usable_cpus();
+    if (!declared->mem)
+        inventory->mem_mib = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize() / MIB;
+    if (!declared->gpus)
+        nvml_discover(arena, inventory);
+}
+
+void machine_name_declared_gpus(struct arena *arena, const uint8_t *worker_key, Inventory *inventory)
+{
+    for (size_t i = 0; i < inventory->n_gpus; i++) {
+        Gpu *gpu = inventory->gpus[i];
+        char hex[2 * UUID_BYTES + 1];
+
+        if (!gpu->declared)
+            continue;
+
+        struct hash hash =
+            hash_of(arena_printf(arena, "gpool declared gpu %u", gpu->index), key_blob(worker_key));
+
+        sodium_bin2hex(hex, sizeof(hex), hash.bytes, UUID_BYTES);
+        gpu->uuid = arena_printf(arena, "GPU-%.8s-%.4s-%.4s-%.4s-%s", hex, hex + 8, hex + 12, hex + 16,
+                                 hex + 20);
+    }
+}
+
+char *machine_name(struct arena *arena)
+{
+    char name[HOST_NAME_MAX + 1] = "";
+
+    gethostname(name, sizeof(name) - 1);
+    name[MIN(strcspn(name, "."), NAME_MAX_BYTES - ROOM_FOR_SUFFIX)] = '\0';
+    return arena_strdup(arena, text_is_name(name) ? name : "node");
+}
+
+struct boot_id machine_boot_id(void)
+{
+    struct buffer file = {0};
+    struct boot_id id;
+    struct error error;
+
+    file_read("/proc/sys/kernel/random/boot_id", sizeof(id.text), &file, &error);
+    snprintf(id.text, sizeof(id.text), "%.36s", buffer_text(&file));
+    buffer_free(&file);
+    return id;
+}

@@ -1,0 +1,157 @@
+/* gpool-worker: its command line, and the order in which it starts. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/address.h"
+#include "base/flags.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "proto/token.h"
+#include "worker/attempts.h"
+
+enum { MOST_NAME_TRIES = 100 };
+enum { STATE, JOIN, NAME, GPUS, CPUS, MEM, RUN_AS, OWNER, BROKER, VERSION, READY_FD, FLAG_COUNT };
+
+static const struct flag flags[FLAG_COUNT] = {
+    [STATE] = {"state", 0, "DIR", "where the worker keeps its key and its jobs' logs"},
+    [JOIN] = {"join", 0, "TOKEN", "from 'gpool admin invite worker'; - reads standard input"},
+    [NAME] = {"name", 0, "NAME", "the node's name, fixed when it joins (the host name)"},
+    [GPUS] = {"gpus", 0, "MODEL:N[:MEM]", "declare GPUs instead of asking the driver", true},
+    [CPUS] = {"cpus", 0, "N", "declare the number of cores"},
+    [MEM] = {"mem", 0, "SIZE", "declare the memory"},
+    [RUN_AS] = {"run-as", 0, "ACCOUNT", "for the jobs of users who have no account here"},
+    [OWNER] = {"owner", 0, "USER", "the grid user whose jobs may run as this worker's account"},
+    [BROKER] = {"broker", 0, "HOST:PORT", "where the broker is now; remembered"},
+    [VERSION] = {"version", 0, NULL, "print the version"},
+    [READY_FD] = {"ready-fd", 0, "N"},
+};
+
+static const struct usage usage = {
+    .command = "gpool-worker",
+    .synopsis = "--state DIR [--join TOKEN] [OPTIONS]",
+    .summary = "Offer this machine to a grid and run its jobs. Stays in the foreground.\n"
+               "Jobs keep running when it stops, and are picked up when it starts again.",
+    .example = "sudo gpool-worker --state /var/lib/gpool-worker --join \"$TOKEN\"",
+    .flags = flags,
+    .flag_count = FLAG_COUNT,
+};
+
+static void check_flags(const char **values)
+{
+    struct address address;
+    struct error error;
+
+    if (!values[STATE])
+        usage_error(&usage, "--state DIR is missing");
+    if (values[NAME] && !text_is_name(values[NAME]))
+        usage_error(&usage, "--name: '%s' cannot be a name; " NAME_RULE, values[NAME]);
+    if (values[BROKER] && !address_parse(values[BROKER], &address, &error))
+        usage_bad_value(&usage, BROKER, &error);
+    if (!accounts_check_run_as(values[RUN_AS], &error))
+        usage_error(&usage, "%s", error.text);
+}
+
+static bool join(struct member *member, struct arena *arena, const char *state, const char **values,
+                 struct error *error)
+{
+    const char *host = machine_name(arena);
+    struct joining joining = {values[JOIN], values[BROKER], values[NAME] ? values[NAME] : host, true};
+
+    for (int tries = 1; !member_join(member, state, &joining, error); tries++) {
+        if (!joining.name_taken || values[NAME] || tries == MOST_NAME_TRIES)
+            return false;
+        member_free(member);
+        joining.name = arena_printf(arena, "%s-%d", host, tries + 1);
+    }
+    return true;
+}
+
+/* The command line that joined can stay as it is, for instance in a service file. */
+static bool agrees_with_flags(const struct member *member, struct arena *arena, const char **values,
+                              struct error *error)
+{
+    const Claim *node = member->identity.holder;
+    const Token *token = values[JOIN] ? token_parse(arena, values[JOIN], error) : NULL;
+
+    if (node->role != ROLE__ROLE_WORKER)
+        return FAIL(error, "%s holds a user's key; give the worker its own --state", values[STATE]);
+    if (values[JOIN] && !token)
+        return false;
+    if (token && !blob_equal(token->grid->broker_key, member->membership->grid->broker_key))
+        return FAIL(error, "%s has joined another grid; give a new --state", values[STATE]);
+    if (values[NAME] && strcmp(values[NAME], node->name) != 0)
+        return FAIL(error, "%s has joined as node %s; drop --name, or give a new --state",
+                    values[STATE], node->name);
+    return true;
+}
+
+static bool become_member(struct member *member, struct arena *arena, const char *state,
+                          const char **values, struct error *error)
+{
+    if (values[JOIN] && !(values[JOIN] = token_argument(arena, values[JOIN], error)))
+        return false;
+    if (member_exists(state))
+        return member_load(member, state, error) && agrees_with_flags(member, arena, values, error) &&
+               (!values[BROKER] || member_set_address(member, state, values[BROKER], error));
+    if (!values[JOIN])
+        return FAIL(error, "%s has not joined a grid; add --join TOKEN, from 'gpool admin invite "
+                           "worker'", values[STATE]);
+    return join(member, arena, state, values, error);
+}
+
+static void serve(struct worker *worker, struct arena *arena, const char **values)
+{
+    int stop_fd = daemon_stop_signals();
+
+    log_timestamps();
+    if (*worker->inventory.note)
+        log_line("warning: %s", worker->inventory.note);
+    worker->boot_id = machine_boot_id();
+    worker->admission.worker = &worker->member;
+    worker->admission.rules = accounts_rules(arena, &worker->member, values[RUN_AS], values[OWNER]);
+    link_init(&worker->link, &worker->member.keys, worker->member.membership->grid);
+    attempts_recover(worker);
+    worker_run(worker, stop_fd, daemon_ready_fd(values[READY_FD]));
+    log_line("stopped; running jobs carry on");
+    link_free(&worker->link);
+    supervisors_close(&worker->supervisors);
+    attempts_free(worker);
+    admission_free(&worker->admission);
+    VEC_FREE(worker->logs.followers);
+}
+
+int main(int argc, char **argv)
+{
+    const char *values[FLAG_COUNT] = {0};
+    struct worker worker = {0};
+    struct arena arena = {0};
+    struct error error;
+
+    flags_parse(&usage, argc, argv, values, 0, 0);
+    if (values[VERSION])
+        return puts("gpool-worker " GPOOL_VERSION) < 0;
+    check_flags(values);
+
+    struct declaration declared = {values[GPUS], values[CPUS], values[MEM]};
+    struct path state = path_absolute(values[STATE]);
+
+    if (!inventory_declare(&arena, &declared, &worker.inventory, &error))
+        usage_error(&usage, "%s", error.text);
+    crypto_start();
+    daemon_raise_file_limit();
+    machine_discover(&arena, &declared, &worker.inventory);
+    if (!daemon_claim(state.text, &error) || !(worker.ledger = ledger_open(state.text, &error)) ||
+        !logs_open(&worker.logs, state.text, &error) ||
+        !supervisors_open(&worker.supervisors, state.text, &error) ||
+        !become_member(&worker.member, &arena, state.text, values, &error))
+        die("%s", error.text);
+    machine_name_declared_gpus(&arena, worker.member.keys.public, &worker.inventory);
+    if (!inventory_validate(&worker.inventory, &error))
+        die("%s", error.text);
+    serve(&worker, &arena, values);
+    store_close(worker.ledger);
+    member_free(&worker.member);
+    arena_free(&arena);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,100 @@
+#include "worker/supervisor/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "worker/supervisor/identity.h"
+
+enum { CHUNK_BYTES = 64 * 1024, TRIM_STEP_BYTES = 64 * 1024 * 1024 };
+
+void output_init(struct output *output, const char *log_base, int stream)
+{
+    *output = (struct output){{-1, -1}, -1, -1, stream, NULL, log_base};
+}
+
+bool output_open_file(struct output *output, const char *path, struct error *error)
+{
+    /* Never blocking, so that a FIFO cannot put off the time limit. */
+    const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+
+    if (!*path)
+        return true;
+    output->path = path;
+    output->file = open(path, flags, 0666);
+    if (output->file < 0 && errno == ENOENT && folders_make_above(path, 0777))
+        output->file = open(path, flags, 0666);
+    return output->file >= 0 ||
+           FAIL(error, "cannot write the output file %s: %s", path, strerror(errno));
+}
+
+static void close_once(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+static void add_to_log(struct output *output, const char *data, size_t size)
+{
+    if (output->log < 0) {
+        identity_pause();
+        output->log = open(log_stream_path(output->log_base, output->stream).text,
+                           O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+        identity_resume();
+    }
+    if (output->log < 0 || !write_all(output->log, data, size))
+        return;
+
+    bool trim_due = (output->logged + size) / TRIM_STEP_BYTES != output->logged / TRIM_STEP_BYTES;
+
+    output->logged += size;
+    if (trim_due && output->logged > LOG_KEPT_BYTES + TRIM_STEP_BYTES)
+        fallocate(output->log, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                  (off_t)(output->logged - LOG_KEPT_BYTES - TRIM_STEP_BYTES));
+}
+
+static void add(struct output *output, const char *data, size_t size)
+{
+    /* Later writes are still tried, since a full disk may get room again. */
+    if (output->file >= 0 && !write_all(output->file, data, size))
+        output->file_errno = errno;
+    add_to_log(output, data, size);
+}
+
+bool output_pump(struct output *output)
+{
+    static char chunk[CHUNK_BYTES];
+    ssize_t got = output->pipe[0] < 0 ? -1 : read(output->pipe[0], chunk, sizeof(chunk));
+
+    if (got > 0)
+        add(output, chunk, (size_t)got);
+    else if (got == 0)
+        close_once(&output->pipe[0]);
+    return got > 0;
+}
+
+void output_note(struct output *output, const char *format, ...)
+{
+    char text[1024], line[sizeof(text) + 16];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    add(output, line, (size_t)snprintf(line, sizeof(line), "gpool: %s\n", text));
+}
+
+void output_close(struct output *output)
+{
+    close_once(&output->pipe[0]);
+    close_once(&output->pipe[1]);
+    close_once(&output->log);
+    /* A network filesystem may report a failed write only here. */
+    if (output->file >= 0 && close(output->file) != 0)
+        output->file_errno = errno;
+    output->file = -1;
+}

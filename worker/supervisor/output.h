@@ -1,0 +1,22 @@
+/* One stream of a job's output, copied from a pipe to the user's file and to the node's log. */
+#pragma once
+
+#include "worker/supervisor/order.h"
+
+struct output {
+    int pipe[2];
+    int file, log; /* -1 where there is none; the log is made at the first byte */
+    int stream;
+    const char *path, *log_base;
+    uint64_t logged;
+    int file_errno; /* why the user's file is incomplete */
+};
+
+void output_init(struct output *output, const char *log_base, int stream);
+/* Makes the folders above it too. */
+bool output_open_file(struct output *output, const char *path, struct error *error);
+/* Copies what is in the pipe, up to one buffer. Returns whether there was anything. */
+bool output_pump(struct output *output);
+/* Adds a line of gpool's own. */
+PRINTF_LIKE(2) void output_note(struct output *output, const char *format, ...);
+void output_close(struct output *output);
