@@ -14,6 +14,7 @@ add_project_arguments(
 
 root = include_directories('.')
 zmq = dependency('libzmq')
+zmq_headers = zmq.partial_dependency(compile_args: true, includes: true)
 protobuf_c = dependency('libprotobuf-c')
 lmdb = dependency('lmdb')
 sodium = dependency('libsodium')
@@ -28,8 +29,12 @@ subdir('worker')
 subdir('tools')
 
 # Declared here so that they lie side by side in the build folder, where they find each other.
-executable('gpool-broker', 'broker/main.c', dependencies: broker, install: true)
-executable('gpool-worker', 'worker/main.c', dependencies: worker, install: true)
+executable('gpool-broker', 'broker/main.c', dependencies: [broker, zmq], install: true)
+executable('gpool-worker', 'worker/main.c', dependencies: [worker, zmq], install: true)
 executable('gpool-supervisor', supervisor_sources, dependencies: base,
   install: true, install_dir: 'libexec/gpool')
-executable('gpool', gpool_sources, dependencies: [client, jansson], install: true)
+executable('gpool', gpool_sources, dependencies: [client, jansson, gpool_zmq], install: true)
+
+if get_option('tests')
+  subdir('tests')
+endif

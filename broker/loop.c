@@ -152,6 +152,7 @@ void broker_run(struct broker *broker, struct listener *listener, int stop_fd)
         if (read_envelopes(broker, listener))
             drop_silent(broker, listener);
         decide_and_commit(broker, listener);
+        store_rest_if_idle(broker->store);
         zmq_poll(items, ARRAY_LEN(items), idle_ms(broker));
     }
     while (broker->sessions.by_age)

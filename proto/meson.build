@@ -15,5 +15,6 @@ types = declare_dependency(link_with: types_lib, sources: schema_headers,
 proto_lib = static_library('proto',
   'certificate.c', 'envelope.c', 'job_request.c', 'keys.c', 'link.c', 'member.c', 'merkle.c',
   'token.c',
-  dependencies: [types, sodium, zmq])
-proto = declare_dependency(link_with: proto_lib, dependencies: [types, sodium, zmq])
+  dependencies: [types, sodium, zmq_headers])
+# Each program adds its own libzmq: see tools/meson.build.
+proto = declare_dependency(link_with: proto_lib, dependencies: [types, sodium, zmq_headers])

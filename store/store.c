@@ -3,21 +3,26 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <lmdb.h>
+#include <malloc.h>
 #include <sodium.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/log.h"
 
 /* Address space, not disk: the file grows only as it is used. */
 #define MAP_BYTES ((size_t)1 << 38)
 #define LEAST_MAP_BYTES ((size_t)1 << 28)
+#define IDLE_US (3 * SECOND_US)
 enum { CHECKSUM_BYTES = crypto_shorthash_BYTES };
 
 struct store {
     const struct store_schema *schema;
     char *path;
     MDB_env *env;
+    size_t map_bytes;
+    int64_t rest_us;
     MDB_txn *txn;
     MDB_dbi tables[STORE_MOST_TABLES];
     MDB_cursor *cursors[STORE_MOST_TABLES];
@@ -48,10 +53,22 @@ static MDB_cursor *cursor(struct store *store, int table)
 
 void store_commit(struct store *store)
 {
-    if (store->txn)
-        require(store, mdb_txn_commit(store->txn), "save to");
+    if (!store->txn)
+        return;
+    require(store, mdb_txn_commit(store->txn), "save to");
     store->txn = NULL;
     memset(store->cursors, 0, sizeof(store->cursors));
+    store->rest_us = clock_steady_us() + IDLE_US;
+}
+
+void store_rest_if_idle(struct store *store)
+{
+    if (store->txn || clock_steady_us() < store->rest_us)
+        return;
+    /* Setting the size maps the file afresh. */
+    require(store, mdb_env_set_mapsize(store->env, store->map_bytes), "map");
+    malloc_trim(0);
+    store->rest_us = NEVER_US;
 }
 
 /* Keyed by the record's key, so that a value under the wrong key fails too. */
@@ -215,6 +232,7 @@ static int open_environment(struct store *store)
             mdb_env_close(store->env);
         require(store, mdb_env_create(&store->env), "open");
         mdb_env_set_maxdbs(store->env, STORE_MOST_TABLES + 1);
+        store->map_bytes = size;
         mdb_env_set_mapsize(store->env, size);
         status = mdb_env_open(store->env, store->path, MDB_NOSUBDIR, 0600);
     }

@@ -43,6 +43,12 @@ void store_close(struct store *store);
 /* Costs nothing if nothing was written. */
 void store_commit(struct store *store);
 
+/*
+ * Call after a commit, whenever the program wakes. Once nothing has been read or written for a
+ * while, this gives the store's pages and the heap's free memory back to the system.
+ */
+void store_rest_if_idle(struct store *store);
+
 void store_put(struct store *store, int table, struct key key, blob value);
 void store_delete(struct store *store, int table, struct key key);
 bool store_get(struct store *store, int table, struct key key, blob *value);

@@ -20,6 +20,7 @@ struct attempt {
     int32_t exit_code;
     int64_t ended_us;
     char *reason;
+    bool has_log;
     uint64_t log_bytes[STREAM_COUNT];
     struct attempt *prev, *next;
 };
@@ -69,7 +70,7 @@ static void report(struct worker *worker, struct attempt *attempt)
     outcome.exit_code = (uint32_t)MAX(attempt->exit_code, 0);
     outcome.reason = attempt->reason;
     outcome.age_us = clock_wall_us() - attempt->ended_us;
-    if (attempt->supervisor) {
+    if (attempt->has_log) {
         outcome.n_tails = STREAM_COUNT;
         outcome.tails = logs_tails(&worker->logs, &arena, attempt->id.job_id);
     }
@@ -107,6 +108,7 @@ static void end_as_reported(struct worker *worker, struct attempt *attempt, bool
     struct slot_report slot = supervisor ? supervisor_report(supervisor) : (struct slot_report){0};
     bool just_died = supervisor && !supervisor->adopted;
 
+    attempt->has_log = slot.has_log || slot.phase == SLOT_STARTED;
     if (slot.phase < ARRAY_LEN(endings) && endings[slot.phase]) {
         attempt->exit_code = slot.exit_code;
         attempt->ended_us = slot.ended_wall_us;

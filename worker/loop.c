@@ -101,7 +101,8 @@ static void step(struct loop *loop)
     attempts_commit(worker);
     link_flush(&worker->link);
     keep_dialling(loop);
-    /* Needs no timer of its own: heartbeats come by often enough. */
+    /* These need no timer of their own: heartbeats come by often enough. */
+    store_rest_if_idle(worker->ledger);
     if (clock_steady_us() >= loop->trim_us) {
         supervisors_trim(&worker->supervisors);
         loop->trim_us = clock_steady_us() + TRIM_EVERY_US;

@@ -79,6 +79,7 @@ static void supervise(struct task *task, int signals_fd)
                     report->job_id, report->reason);
     task_clean_up(task);
     mention_lost_output(task);
+    report->has_log = task->outputs[0].logged || task->outputs[1].logged;
     report->ended_wall_us = clock_wall_us();
     save_report(task);
 }

@@ -60,6 +60,7 @@ struct slot_report {
     int32_t job_pid;
     int32_t exit_code; /* -1 if there is none */
     int64_t ended_wall_us;
+    bool has_log;
     char reason[480];
 };
 

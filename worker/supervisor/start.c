@@ -81,7 +81,7 @@ static _Noreturn void become_job(const struct task *task, volatile int *exec_err
     sigset_t none;
 
     sigemptyset(&none);
-    if (setsid() >= 0 && dup2(task->outputs[0].pipe[1], STDOUT_FILENO) >= 0 &&
+    if (setpgid(0, 0) == 0 && dup2(task->outputs[0].pipe[1], STDOUT_FILENO) >= 0 &&
         dup2(err->pipe[1], STDERR_FILENO) >= 0 && identity_seal() &&
         prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
         execvp(task->argv[0], task->argv);

@@ -1,0 +1,174 @@
+"""gpool beside bare posix_spawn and Slurm, in one run, with durability and signatures on."""
+
+import os
+import random
+import select
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import slurm
+from grid import BUILD, PATIENCE_S, Grid, until
+
+SLOTS = 8
+ROUNDS = 5
+ARRAY_JOBS = 5000
+SLURM_ARRAY_JOBS = 400
+STARTS = {"gpool": 200, "Slurm": 25}
+HEARTBEAT_S = 5
+IDLE_S = 30
+
+
+def seconds_for(action):
+    began = time.monotonic()
+    action()
+    return time.monotonic() - began
+
+
+def bare_rate(grid):
+    command = [BUILD / "tests/bare-spawn", str(ARRAY_JOBS), str(SLOTS)]
+    return ARRAY_JOBS / seconds_for(lambda: subprocess.run(command, env=grid.env, check=True))
+
+
+def gpool_rate(user):
+    def run_array():
+        user.run("wait", user.submit("-o", "/dev/null", f"--array=1-{ARRAY_JOBS}", "--",
+                                     "/bin/true"))
+
+    return ARRAY_JOBS / seconds_for(run_array)
+
+
+def slurm_rate(grid, peer):
+    script = grid.work / "true.job"
+    script.write_text("#!/bin/true\n")
+
+    def run_array():
+        assert peer.run("sbatch", "-o", "/dev/null", f"--array=1-{SLURM_ARRAY_JOBS}", script)
+        # Asking more often would take the controller's time from the jobs.
+        while not peer.is_empty():
+            time.sleep(0.1)
+
+    return SLURM_ARRAY_JOBS / seconds_for(run_array)
+
+
+def start_delay_ms(grid, submit, env, settle, count):
+    """The median time from starting the submit command to the job's first instruction."""
+    fifo, script = grid.work / "started", grid.work / "stamp.job"
+    if not fifo.exists():
+        os.mkfifo(fifo)
+    script.write_text(f"#!{BUILD}/tests/stamp {fifo}\n")
+    reader = os.open(fifo, os.O_RDWR)
+    pauses = random.Random(1)
+    delays = []
+    for _ in range(count):
+        began = time.monotonic_ns()
+        subprocess.run([*submit, "-o", "/dev/null", script], env=env, cwd=grid.work, check=True,
+                       stdout=subprocess.DEVNULL)
+        assert select.select([reader], [], [], PATIENCE_S)[0], "the job did not start"
+        delays.append((int(os.read(reader, 64)) - began) / 1e6)
+        settle()
+        # Out of step with any timer of the scheduler's.
+        time.sleep(pauses.uniform(0, 20 / count))
+    os.close(reader)
+    return statistics.median(delays)
+
+
+def status_field(path, name):
+    line = next(line for line in path.read_text().splitlines() if line.startswith(name + ":"))
+    return int(line.split()[1])
+
+
+def wakeups(pid):
+    return sum(status_field(task / "status", "voluntary_ctxt_switches")
+               for task in Path(f"/proc/{pid}/task").iterdir())
+
+
+def watch_idle(daemons):
+    """For each daemon: resident MB, and the number of separate moments at which it woke."""
+    pids = [daemon.process.pid for daemon in daemons]
+    counts, last_woke, moments = [wakeups(pid) for pid in pids], [0] * len(pids), [0] * len(pids)
+    end = time.monotonic() + IDLE_S
+    while (now := time.monotonic()) < end:
+        for i, pid in enumerate(pids):
+            if (count := wakeups(pid)) != counts[i]:
+                moments[i] += now - last_woke[i] > 0.05
+                counts[i], last_woke[i] = count, now
+        time.sleep(0.01)
+    return [(status_field(Path(f"/proc/{pid}/status"), "VmRSS") * 1024 / 1e6, woke)
+            for pid, woke in zip(pids, moments)]
+
+
+class Report:
+    def __init__(self):
+        self.missed = 0
+
+    def figure(self, what, value):
+        print(f"{what:<46}{value:>10}", flush=True)
+
+    def goal(self, what, value, goal, met):
+        self.missed += not met
+        print(f"{what:<46}{value:>10}   goal {goal}: {'met' if met else 'MISSED'}", flush=True)
+
+
+def compare_with_bare(grid, user, report):
+    rounds = [(bare_rate(grid), gpool_rate(user)) for _ in range(ROUNDS)]
+    bare, own = (statistics.median(rates) for rates in zip(*rounds))
+    shares = sorted(own / bare for bare, own in rounds)
+    share = statistics.median(shares)
+    report.figure("array of /bin/true, jobs/s: posix_spawn", f"{bare:.0f}")
+    report.figure("array of /bin/true, jobs/s: gpool", f"{own:.0f}")
+    report.goal(f"gpool / posix_spawn ({ROUNDS} rounds, {shares[0]:.0%} to {shares[-1]:.0%})",
+                f"{share:.0%}", "50%", share >= 0.5)
+    return own
+
+
+def compare_with_slurm(grid, rate, delay_ms, report):
+    peer = slurm.Slurm(grid, SLOTS)
+    try:
+        peer_rate = slurm_rate(grid, peer)
+        peer_ms = start_delay_ms(grid, ["sbatch"], peer.env,
+                                 lambda: until(peer.is_empty, "Slurm"), STARTS["Slurm"])
+        report.figure(f"array of /bin/true, jobs/s: {peer.version()}", f"{peer_rate:.1f}")
+        report.goal("gpool / Slurm", f"{rate / peer_rate:.1f}", "25", rate >= 25 * peer_rate)
+        report.figure("submit to start, median ms: Slurm", f"{peer_ms:.0f}")
+        report.goal("Slurm / gpool", f"{peer_ms / delay_ms:.0f}", "50", peer_ms >= 50 * delay_ms)
+    finally:
+        peer.stop()
+
+
+def measure(grid, report):
+    user = grid.start_broker()
+    worker = grid.add_worker("bench", "--cpus", SLOTS, run_as=None)
+    rate = compare_with_bare(grid, user, report)
+    delay_ms = start_delay_ms(grid, [BUILD / "gpool", "submit"], user.env,
+                              lambda: user.run("wait", "--all"), STARTS["gpool"])
+    report.figure("submit to start, median ms: gpool", f"{delay_ms:.1f}")
+    if obstacle := slurm.obstacle():
+        print(f"Slurm is not measured: {obstacle}")
+    else:
+        compare_with_slurm(grid, rate, delay_ms, report)
+    beats = IDLE_S // HEARTBEAT_S + 1
+    for name, (rss, woke) in zip(("broker", "worker"), watch_idle([grid.broker, worker])):
+        report.goal(f"idle {name} after all that, RSS in MB", f"{rss:.1f}", "under 10", rss < 10)
+        report.goal(f"idle {name}, times awake in {IDLE_S} s", woke,
+                    f"at most {beats} (the heartbeats)", woke <= beats)
+
+
+def main():
+    print(f"{os.cpu_count()} cores, {SLOTS} slots")
+    report = Report()
+    # Not /tmp, which may be in memory, where a sync costs nothing.
+    with tempfile.TemporaryDirectory(prefix="gpool-bench-", dir="/var/tmp") as folder:
+        grid = Grid(folder)
+        try:
+            measure(grid, report)
+        finally:
+            grid.close()
+    return 1 if report.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,207 @@
+"""Real gpool processes in a private folder, for the system tests and the benchmark."""
+
+import contextlib
+import json
+import os
+import pwd
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("GPOOL_BUILD", ROOT / "build")).resolve()
+ACCOUNT = pwd.getpwuid(os.geteuid()).pw_name
+IS_ROOT = os.geteuid() == 0
+# The account under which a worker here can run other people's jobs.
+GUEST = "nobody" if IS_ROOT else ACCOUNT
+PATIENCE_S = 60
+
+
+def until(condition, what, patience_s=PATIENCE_S):
+    """Wait for a condition, and return its value."""
+    deadline = time.monotonic() + patience_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+class User:
+    """One GPOOL_HOME, and the gpool command as its owner runs it."""
+
+    def __init__(self, grid, name):
+        self.grid = grid
+        self.name = name
+        self.home = grid.folder / f"home-{name}"
+        self.env = {**grid.env, "GPOOL_HOME": str(self.home)}
+
+    def start(self, *args, env=None, cwd=None, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+        return self.grid.spawn([BUILD / "gpool", *args], env={**self.env, **(env or {})},
+                               cwd=cwd or self.grid.work, **options)
+
+    def run(self, *args, status=0, stdin=None, **options):
+        process = self.start(*args, stdin=subprocess.PIPE, **options)
+        out, err = process.communicate(stdin, timeout=PATIENCE_S)
+        assert status in (None, process.returncode), f"gpool {args}: {process.returncode}: {err}"
+        return subprocess.CompletedProcess(args, process.returncode, out, err)
+
+    def refused(self, *args, status=1, **options):
+        """The one line that a refused command prints."""
+        result = self.run(*args, status=status, **options)
+        assert result.stdout == "" and result.stderr.count("\n") == 1, result
+        return result.stderr
+
+    def json(self, command, *args):
+        return json.loads(self.run(command, "--json", *args).stdout)
+
+    def submit(self, *args, **options):
+        return int(self.run("submit", *args, **options).stdout)
+
+    def submit_gated(self, *options, **named):
+        """Submit jobs that each run until Grid.finish is called with their id."""
+        return self.submit(*options, "-o", "/dev/null", "--", *self.grid.gated, **named)
+
+    def invite(self, *args):
+        return self.run("admin", "invite", *args).stdout.strip()
+
+    def show(self, job):
+        return self.json("show", job)
+
+    def reach(self, job, state):
+        return until(lambda: (shown := self.show(job))["state"] == state and shown,
+                     f"job {job} to be {state}")
+
+    def ended(self, job):
+        self.run("wait", job, status=None)
+        return self.show(job)
+
+
+class Daemon:
+    """A broker or worker in the foreground, which can be stopped and started again."""
+
+    def __init__(self, grid, program, name, args, **options):
+        self.grid = grid
+        self.name = name
+        self.state = grid.folder / f"state-{name}"
+        self.log_path = grid.folder / f"{name}.log"
+        self.command = [BUILD / program, "--state", self.state, "--ready-fd", "1"]
+        self.args = list(args)
+        self.options = {"env": grid.env, **options}
+        self.process = None
+        grid.daemons.append(self)
+
+    def launch(self):
+        with open(self.log_path, "a") as log:
+            self.process = self.grid.spawn([*self.command, *self.args], stdout=subprocess.PIPE,
+                                           stderr=log, text=True, **self.options)
+
+    def start(self):
+        """Returns the line that it prints when it is ready."""
+        self.launch()
+        line = self.process.stdout.readline().strip()
+        assert line, self.log()
+        return line
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        status = self.process.wait(PATIENCE_S)
+        assert status == (0 if how == signal.SIGTERM else -how), self.log()
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    def log(self):
+        return self.log_path.read_text()
+
+    def await_log(self, text):
+        until(lambda: text in self.log(), f"'{text}' in the log of {self.name}")
+
+
+class Grid:
+    """Everything that it starts carries a mark in its environment, and ends with it."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.folder.chmod(0o755)
+        self.work = self.folder / "work"
+        self.work.mkdir()
+        self.work.chmod(0o1777)
+        self.mark = f"GPOOL_TEST_GRID={self.folder}"
+        self.env = {**os.environ, "GPOOL_TEST_GRID": str(self.folder),
+                    "GPOOL_HOME": str(self.folder / "home-of-nobody")}
+        self.gated = ["sh", "-c", f'echo $$ > {self.work}/pid-$GPOOL_JOB_ID; '
+                      f'until [ -e {self.work}/go-$GPOOL_JOB_ID ]; do sleep 0.05; done']
+        self.processes = []
+        self.daemons = []
+        self.broker = self.operator = self.address = None
+
+    def spawn(self, command, **options):
+        process = subprocess.Popen([str(word) for word in command], **options)
+        self.processes = [p for p in self.processes if p.returncode is None] + [process]
+        return process
+
+    def start_broker(self, config=""):
+        rules = self.folder / "rules.ini"
+        rules.write_text(f"[grid]\n{config}\n")
+        self.broker = Daemon(self, "gpool-broker", "broker",
+                             ["--config", rules, "--listen", "127.0.0.1:0"])
+        self.address = self.broker.args[-1] = self.broker.start()
+        token = subprocess.run([BUILD / "gpool-broker", "--state", self.broker.state, "--init"],
+                               capture_output=True, text=True, check=True, env=self.env).stdout
+        self.operator = User(self, ACCOUNT)
+        self.operator.run("join", token)
+        return self.operator
+
+    def add_user(self, name, *options):
+        user = User(self, name)
+        user.run("join", self.operator.invite("user", name, *options))
+        return user
+
+    def add_worker(self, name, *args, token=None, run_as=GUEST, **options):
+        args = ["--name", name, "--join", token or self.operator.invite("worker"), *args]
+        worker = Daemon(self, "gpool-worker", name, args + ["--run-as", run_as] * bool(run_as),
+                        **options)
+        worker.start()
+        return worker
+
+    def finish(self, *jobs):
+        for job in jobs:
+            (self.work / f"go-{job}").touch()
+
+    def pid_of(self, job):
+        path = self.work / f"pid-{job}"
+        return int(until(lambda: path.exists() and path.read_text(), f"job {job} to start"))
+
+    def marked_pids(self):
+        found = []
+        for path in Path("/proc").glob("[0-9]*/environ"):
+            with contextlib.suppress(OSError):
+                if self.mark.encode() in path.read_bytes().split(b"\0"):
+                    found.append(int(path.parent.name))
+        return found
+
+    def _end_the_rest(self):
+        pids = self.marked_pids()
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        return not pids
+
+    def close(self):
+        try:
+            for daemon in reversed(self.daemons):
+                if daemon.process and daemon.process.returncode is None:
+                    daemon.stop()
+        finally:
+            until(self._end_the_rest, "the grid's processes to end")
+            for process in self.processes:
+                process.wait()

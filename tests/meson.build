@@ -1,0 +1,2 @@
+executable('bare-spawn', 'bench/bare_spawn.c')
+executable('stamp', 'bench/stamp.c')
