@@ -33,7 +33,7 @@ executable('gpool-broker', 'broker/main.c', dependencies: [broker, zmq], install
 executable('gpool-worker', 'worker/main.c', dependencies: [worker, zmq], install: true)
 executable('gpool-supervisor', supervisor_sources, dependencies: base,
   install: true, install_dir: 'libexec/gpool')
-executable('gpool', gpool_sources, dependencies: [client, jansson, gpool_zmq], install: true)
+executable('gpool', gpool_sources, dependencies: gpool_libraries, install: true)
 
 if get_option('tests')
   subdir('tests')

@@ -10,11 +10,12 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/log.h"
 
-enum { MOST_PASSED_FDS = 8 };
+enum { MOST_PASSED_FDS = 8, SHORTEST_SLICE_NS = 100000, RESET_ON_FORK = 1 };
 
 bool daemon_claim(const char *state, struct error *error)
 {
@@ -66,6 +67,25 @@ int daemon_stop_signals(void)
     if (fd < 0)
         die("cannot watch for signals: %s", strerror(errno));
     return fd;
+}
+
+void process_wake_promptly(bool pass_on)
+{
+    /* The kernel's struct sched_attr. Before Linux 6.12 the slice is ignored. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes;
+
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.slice_ns = SHORTEST_SLICE_NS;
+    attributes.flags = pass_on ? 0 : RESET_ON_FORK;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 void daemon_raise_file_limit(void)

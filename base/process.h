@@ -9,6 +9,11 @@ bool daemon_claim(const char *state, struct error *error);
 pid_t daemon_pid(const char *state);
 /* Blocks SIGTERM, SIGINT and SIGHUP, and returns a descriptor that turns readable on them. */
 int daemon_stop_signals(void);
+/*
+ * Asks for short time slices, which lets this process ahead of busy jobs when it wakes without
+ * giving it a larger share. Threads and children inherit that only if `pass_on`.
+ */
+void process_wake_promptly(bool pass_on);
 /* Allows as many descriptors as the hard limit does. */
 void daemon_raise_file_limit(void);
 /* The descriptor that --ready-fd names, or -1 for NULL. */

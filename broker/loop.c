@@ -100,8 +100,9 @@ static bool send_mail(struct broker *broker, struct listener *listener)
 {
     VEC(struct session *) gone = {0};
 
-    VEC_EACH (route, broker->sessions.with_mail) {
-        struct session *session = session_find(&broker->sessions, route);
+    /* Latest first: a job's dispatch then leaves before its submitter's receipt. */
+    for (size_t i = broker->sessions.with_mail.len; i-- > 0;) {
+        struct session *session = session_find(&broker->sessions, &broker->sessions.with_mail.items[i]);
 
         if (session && session->has_mail && !deliver(listener, session))
             VEC_PUSH(gone, session);

@@ -112,6 +112,7 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
     struct listener listener = {0};
 
     daemon_raise_file_limit();
+    process_wake_promptly(true);
     core_init(&broker->core, &broker->config.rules, (struct catalog){broker->store, find_types});
     broker_recover(broker);
 

@@ -239,7 +239,8 @@ Welcome *link_connect(struct link *link, struct arena *arena)
     for (int tries = 0; tries < 2 && !first; tries++) {
         int64_t began_us = clock_steady_us();
 
-        link_dial(link);
+        if (link->state != LINK_GREETING)
+            link_dial(link);
         first = link_await(link, arena, -1);
         if (link->rejected || clock_steady_us() - began_us >= GREETING_TIMEOUT_US)
             break;

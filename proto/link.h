@@ -44,6 +44,7 @@ int64_t link_deadline_us(const struct link *link);
 Batch *link_receive(struct link *link, struct arena *arena);
 
 /* Blocking forms, for a program that asks one thing at a time. NULL when the link goes down. */
+/* Dials, unless the caller has, to do other work during the handshake. */
 Welcome *link_connect(struct link *link, struct arena *arena);
 /* Also returns NULL, with the link still up, once `interrupt_fd` is readable; -1 for none. */
 Message *link_await(struct link *link, struct arena *arena, int interrupt_fd);

@@ -8,19 +8,22 @@ gpool_sources = files(
   'gpool/json.c', 'gpool/main.c', 'gpool/nodes.c', 'gpool/queue.c', 'gpool/status.c',
   'gpool/submit.c', 'gpool/table.c', 'gpool/up.c')
 
-# `gpool` starts for every command, so it links libzmq statically where that works.
-cc = meson.get_compiler('c')
-static_zmq_args = ['-l:libzmq.a', '-l:libstdc++.a', '-static-libgcc']
-static_zmq_needs = [sodium, dependency('libbsd', required: false)]
-static_zmq_trial = '''
+# `gpool` starts for every command, and loading shared libraries would be half of its time.
+# So it carries its own copies, where the system has them and they link.
+static_libraries = ['-static-libgcc']
+foreach name : ['zmq', 'stdc++', 'bsd', 'md', 'sodium', 'protobuf-c', 'jansson']
+  static_libraries += '-l:lib@0@.a'.format(name)
+endforeach
+static_trial = '''
   #include <zmq.h>
   #include "@0@/gpool/zmq_transports.c"
   int main(void) { return zmq_socket(zmq_ctx_new(), ZMQ_DEALER) == NULL; }
   '''.format(meson.current_source_dir())
-if get_option('static_zmq') and cc.links(static_zmq_trial, name: 'static libzmq',
-    args: static_zmq_args + ['-lsodium'] + (static_zmq_needs[1].found() ? ['-lbsd'] : []))
-  gpool_zmq = declare_dependency(sources: files('gpool/zmq_transports.c'),
-    link_args: static_zmq_args, dependencies: static_zmq_needs)
+if get_option('static_client') and meson.get_compiler('c').links(static_trial,
+    name: 'static libraries for gpool', args: static_libraries)
+  gpool_libraries = declare_dependency(sources: files('gpool/zmq_transports.c'),
+    link_with: [client_lib, proto_lib, types_lib, base_lib], link_args: static_libraries,
+    dependencies: [client.partial_dependency(compile_args: true, includes: true, sources: true)])
 else
-  gpool_zmq = zmq
+  gpool_libraries = [client, jansson, zmq]
 endif

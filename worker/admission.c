@@ -7,49 +7,67 @@
 
 #define VOUCHED_US (10 * SECOND_US)
 
-static bool user_signed(const struct admission *admission, struct arena *arena,
-                        const Assignment *assignment, struct identity *user, struct error *error)
+static bool is_trusted_user(const struct member *worker, struct arena *arena,
+                            const Certificate *certificate, struct identity *user,
+                            struct error *error)
 {
-    if (!certificate_verify(arena, assignment->user, user, error))
+    if (!certificate_verify(arena, certificate, user, error))
         return false;
-    if (!blob_equal(user->site->key, admission->worker->identity.site->key))
+    if (!blob_equal(user->site->key, worker->identity.site->key))
         return FAIL(error, "its user is of a site that this node does not trust");
     if (user->holder->invitation || user->holder->role == ROLE__ROLE_WORKER)
         return FAIL(error, "its certificate is not a user's");
-    if (!signed_holds(assignment->request, user->holder->key.data, PURPOSE_REQUEST))
-        return FAIL(error, "it does not carry its user's signature");
     return true;
 }
 
-static struct hash credentials_id(struct arena *arena, const Assignment *assignment)
+static bool hash_equal(struct hash a, struct hash b)
 {
-    Assignment credentials = ASSIGNMENT__INIT;
+    return memcmp(a.bytes, b.bytes, HASH_BYTES) == 0;
+}
 
-    credentials.user = assignment->user;
-    credentials.request = assignment->request;
-    return hash_of("gpool credentials", codec_pack(arena, &credentials));
+static Ending renew(const struct admission *admission, struct vouched *entry,
+                    const Certificate *certificate, struct error *error)
+{
+    struct identity user;
+
+    arena_free(&entry->arena);
+    *entry = (struct vouched){0};
+    if (!is_trusted_user(admission->worker, &entry->arena, certificate, &user, error))
+        return ENDING__ENDING_LAUNCH_FAILED;
+    if (!accounts_map(&entry->arena, &admission->rules, user.holder,
+                      admission->worker->identity.holder->name, &entry->account, error))
+        return ENDING__ENDING_UNMAPPED;
+    entry->user = user.holder;
+    entry->until_us = clock_steady_us() + VOUCHED_US;
+    return ENDING__ENDING_NONE;
 }
 
 static Ending vouch(struct admission *admission, struct arena *arena, const Assignment *assignment,
                     struct admitted *out, struct error *error)
 {
-    struct hash id = credentials_id(arena, assignment);
-    struct vouched *entry = &admission->cache[id.bytes[0] % ADMISSION_CACHE_SIZE];
-    struct identity user;
-
-    if (clock_steady_us() >= entry->until_us || memcmp(&entry->id, &id, sizeof(id)) != 0) {
-        arena_free(&entry->arena);
-        entry->until_us = 0;
-        if (!user_signed(admission, arena, assignment, &user, error))
-            return ENDING__ENDING_LAUNCH_FAILED;
-        if (!accounts_map(&entry->arena, &admission->rules, user.holder,
-                          admission->worker->identity.holder->name, &entry->account, error))
-            return ENDING__ENDING_UNMAPPED;
-        entry->user = arena_strdup(&entry->arena, user.holder->name);
-        entry->id = id;
-        entry->until_us = clock_steady_us() + VOUCHED_US;
+    if (!assignment->user || !assignment->request) {
+        error_set(error, "it lacks its user's certificate or signature");
+        return ENDING__ENDING_LAUNCH_FAILED;
     }
-    out->user = entry->user;
+
+    struct hash certificate = hash_of("gpool certificate", codec_pack(arena, assignment->user));
+    struct hash request = request_id(assignment->request);
+    struct vouched *entry = &admission->cache[certificate.bytes[0] % ADMISSION_CACHE_SIZE];
+
+    if (clock_steady_us() >= entry->until_us || !hash_equal(entry->certificate, certificate)) {
+        Ending refusal = renew(admission, entry, assignment->user, error);
+
+        if (refusal)
+            return refusal;
+        entry->certificate = certificate;
+    }
+    if (!hash_equal(entry->last_request, request) &&
+        !signed_holds(assignment->request, entry->user->key.data, PURPOSE_REQUEST)) {
+        error_set(error, "it does not carry its user's signature");
+        return ENDING__ENDING_LAUNCH_FAILED;
+    }
+    entry->last_request = request;
+    out->user = entry->user->name;
     out->account = &entry->account;
     return ENDING__ENDING_NONE;
 }

@@ -7,12 +7,12 @@
 
 enum { ADMISSION_CACHE_SIZE = 32 };
 
-/* A request whose certificate and signature held. The tasks of an array then cost a hash each. */
+/* A user whose certificate held. Further tasks of the last request need no verification. */
 struct vouched {
-    struct hash id;
+    struct hash certificate, last_request;
     int64_t until_us; /* accounts change, so it does not last */
     struct arena arena;
-    const char *user;
+    const Claim *user;
     struct account account;
 };
 

@@ -140,6 +140,7 @@ int main(int argc, char **argv)
         usage_error(&usage, "%s", error.text);
     crypto_start();
     daemon_raise_file_limit();
+    process_wake_promptly(true);
     machine_discover(&arena, &declared, &worker.inventory);
     if (!daemon_claim(state.text, &error) || !(worker.ledger = ledger_open(state.text, &error)) ||
         !logs_open(&worker.logs, state.text, &error) ||

@@ -69,6 +69,13 @@ static const Submitted *send_draft(struct context *context, struct draft *draft)
     return client ? draft_submit(draft, client, &context->error) : NULL;
 }
 
+/* The handshake then runs while the job is read and signed. A failure shows again when it is sent. */
+static void dial_ahead(struct context *context, const char **values)
+{
+    if (!values[OPTION_DRY_RUN] && !values[OPTION_BATCH] && context_client(context))
+        link_dial(&context->client.link);
+}
+
 static int submit_draft(struct context *context, struct draft *draft, const char **values)
 {
     if (values[OPTION_DRY_RUN])
@@ -100,6 +107,9 @@ int command_submit(struct context *context, int argc, char **argv)
     /* For a batch this only checks the defaults, so that no line is blamed for them. */
     const JobSpec *spec = spec_or_exit(context, &submit_usage, values,
                                        batch ? (char *[]){"batch"} : job.words, MAX(job.count, 1));
+
+    dial_ahead(context, values);
+
     bool ready = draft_start(&draft, &context->error);
 
     if (ready && batch)
@@ -196,6 +206,7 @@ int command_run(struct context *context, int argc, char **argv)
     JobSpec *spec = spec_or_exit(context, &run_usage, values, job.words, job.count);
 
     spec->streamed = true;
+    dial_ahead(context, values);
     if (draft_start(&draft, &context->error)) {
         draft_add(&draft, spec);
         status = values[OPTION_DRY_RUN] ? print_draft(&draft, false) : run_draft(context, &draft);

@@ -10,6 +10,7 @@
 #include "base/arena.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "worker/supervisor/task.h"
 
 /* A longer job's outcome is worth a sync; a shorter one's reaches the broker about as soon. */
@@ -110,6 +111,7 @@ int main(void)
 
     if (signals_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || chdir("/") != 0)
         die("cannot watch child processes");
+    process_wake_promptly(false);
     while (has_worker) {
         struct arena arena = {0};
         struct task task = {0};
