@@ -1,5 +1,6 @@
+schema_files = files('identity.proto', 'job.proto', 'records.proto', 'wire.proto')
 schema = custom_target('schema',
-  input: ['identity.proto', 'job.proto', 'records.proto', 'wire.proto'],
+  input: schema_files,
   output: ['identity.pb-c.h', 'job.pb-c.h', 'records.pb-c.h', 'wire.pb-c.h',
            'identity.pb-c.c', 'job.pb-c.c', 'records.pb-c.c', 'wire.pb-c.c'],
   command: [find_program('protoc-c'), '--proto_path=@SOURCE_ROOT@', '--c_out=@BUILD_ROOT@',

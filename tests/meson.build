@@ -1,2 +1,19 @@
 executable('bare-spawn', 'bench/bare_spawn.c')
 executable('stamp', 'bench/stamp.c')
+executable('core-scale', 'bench/core_scale.c', 'unit/sim.c', dependencies: core)
+
+shared_library('nvidia-ml', 'standin/nvml.c', soversion: '1')
+
+test('unit', executable('unit-tests',
+  'unit/sim.c', 'unit/test_attempt_state.c', 'unit/test_base.c', 'unit/test_client.c',
+  'unit/test_discovery.c', 'unit/test_minmin.c', 'unit/test_proto.c', 'unit/test_schedule.c',
+  'unit/test_schedule_properties.c',
+  dependencies: [client, core, dependency('criterion'), worker, zmq]), timeout: 300)
+
+# The system tests speak the protocol too, as peers that break its rules.
+custom_target('python-schema',
+  input: schema_files,
+  output: 'schema.descriptors',
+  command: [find_program('protoc'), '--proto_path=@SOURCE_ROOT@', '--descriptor_set_out=@OUTPUT@',
+            '@INPUT@'],
+  build_by_default: true)

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "base/clock.h"
 #include "proto/codec.h"
 
 struct amount amount_plus(struct amount a, struct amount b)
@@ -50,6 +51,14 @@ static int banks_by_free(const struct tree_node *a, const struct tree_node *b)
     return COMPARE(x->node->id, y->node->id);
 }
 
+static int banks_by_due(const struct tree_node *a, const struct tree_node *b)
+{
+    const struct bank *x = CONTAINER_OF(a, struct bank, in_due);
+    const struct bank *y = CONTAINER_OF(b, struct bank, in_due);
+
+    return x->due_us != y->due_us ? COMPARE(x->due_us, y->due_us) : banks_by_free(&y->in_open, &x->in_open);
+}
+
 struct node *cluster_node(const struct cluster *cluster, uint32_t id)
 {
     struct node probe = {.id = id};
@@ -83,13 +92,27 @@ struct bank *pool_seek(const struct pool *pool, int64_t free_gpus, int64_t free_
     return TREE_ITEM(tree_seek(&pool->open, &probe.in_open, banks_by_free), struct bank, in_open);
 }
 
+static void bank_unfile(struct bank *bank)
+{
+    tree_remove(&bank->pool->open, &bank->in_open);
+    tree_remove(&bank->pool->due, &bank->in_due);
+}
+
 static void node_refile(struct node *node)
 {
+    int64_t due_us = NEVER_US;
+    const struct run *run;
+
+    DL_FOREACH (node->runs, run)
+        due_us = MIN(due_us, run->limit_us);
     for (struct bank *bank = node->banks; bank < node->banks + node->bank_count; bank++) {
-        tree_remove(&bank->pool->open, &bank->in_open);
+        bank_unfile(bank);
         bank->free_cpus = node->free_cpus;
-        if (node->reachable)
+        bank->due_us = due_us;
+        if (node->reachable) {
             tree_insert(&bank->pool->open, &bank->in_open, banks_by_free);
+            tree_insert(&bank->pool->due, &bank->in_due, banks_by_due);
+        }
     }
 }
 
@@ -146,8 +169,8 @@ void node_attach(struct node *node, struct run *run)
         run->bank = device->bank;
         run->held.gpus++;
     }
-    bank_take(run->bank, (struct amount){0, run->held.cpus, run->held.mem_mib});
     DL_APPEND(node->runs, run);
+    bank_take(run->bank, (struct amount){0, run->held.cpus, run->held.mem_mib});
 }
 
 void node_detach(struct run *run)
@@ -160,8 +183,8 @@ void node_detach(struct run *run)
             node->devices[i].bank->free_gpus++;
         }
     }
-    bank_take(run->bank, (struct amount){0, -run->held.cpus, -run->held.mem_mib});
     DL_DELETE(node->runs, run);
+    bank_take(run->bank, (struct amount){0, -run->held.cpus, -run->held.mem_mib});
 }
 
 static struct bank *bank_in_pool(struct cluster *cluster, struct node *node, struct pool *pool)
@@ -204,7 +227,7 @@ static void node_dismantle(struct node *node)
     for (size_t i = 0; i < node->bank_count; i++) {
         struct bank *bank = &node->banks[i];
 
-        tree_remove(&bank->pool->open, &bank->in_open);
+        bank_unfile(bank);
         tree_remove(&bank->pool->banks, &bank->in_pool);
     }
     node->bank_count = 0;

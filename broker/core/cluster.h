@@ -29,6 +29,7 @@ struct pool {
     uint64_t nominal_mib;
     struct tree banks; /* by node id */
     struct tree open;  /* the reachable ones, by free GPUs and then free cores */
+    struct tree due;   /* the same, by their node's next time limit, and then emptiest first */
     bool claimed;      /* by a waiting job, in this pass */
 };
 
@@ -37,7 +38,8 @@ struct bank {
     struct pool *pool;
     int64_t gpus, free_gpus;
     int64_t free_cpus; /* the node's, when the bank was last filed */
-    struct tree_node in_pool, in_open;
+    int64_t due_us;    /* likewise, the first limit among the node's jobs */
+    struct tree_node in_pool, in_open, in_due;
     struct reservation reservation;
 };
 

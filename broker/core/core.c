@@ -15,7 +15,7 @@ static int by_last_job(const struct tree_node *a, const struct tree_node *b)
 
 void core_init(struct core *core, const struct rules *rules, struct catalog catalog)
 {
-    *core = (struct core){.rules = *rules, .order_changes_us = NEVER_US};
+    *core = (struct core){.rules = *rules, .next_pass_us = NEVER_US};
     core->demands = (struct demands){NULL, &core->cluster, &core->rules, catalog};
     core->queue.rules = &core->rules;
 }

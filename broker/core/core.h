@@ -36,7 +36,7 @@ struct core {
     VEC(struct effect) effects;
     struct arena effects_arena;
     VEC(struct submission *) finished;
-    int64_t last_stamp_us, order_changes_us;
+    int64_t last_stamp_us, next_pass_us;
     bool changed; /* since the last pass */
 };
 

@@ -54,7 +54,18 @@ static bool is_nearer(const struct prospect *a, const struct prospect *b)
         return a->start_us < b->start_us;
     if (x.gpus != y.gpus)
         return x.gpus > y.gpus;
-    return x.cpus != y.cpus ? x.cpus > y.cpus : x.mem_mib > y.mem_mib;
+    if (x.cpus != y.cpus)
+        return x.cpus > y.cpus;
+    return x.mem_mib != y.mem_mib ? x.mem_mib > y.mem_mib : a->bank->node->id < b->bank->node->id;
+}
+
+/* Whether this bank, and so every bank that is due after it, must be worse than the best. */
+static bool is_past_hope(const struct ask *ask, const struct bank *bank, const struct prospect *best)
+{
+    if (best->start_us != NEVER_US)
+        return bank->due_us >= best->start_us;
+    return bank->due_us == NEVER_US &&
+           bank->free_gpus - ask->demand->wanted->gpus < MIN(best->surplus.gpus, 0);
 }
 
 struct bank *reserve_for(const struct ask *ask, int64_t now_us)
@@ -64,8 +75,10 @@ struct bank *reserve_for(const struct ask *ask, int64_t now_us)
     VEC_EACH (offer, ask->demand->offers) {
         if (offer->pool->claimed)
             continue;
-        TREE_EACH (bank, &offer->pool->banks, struct bank, in_pool) {
-            if (!bank->node->reachable || !ask_allows(ask, bank))
+        TREE_EACH (bank, &offer->pool->due, struct bank, in_due) {
+            if (best.bank && is_past_hope(ask, bank, &best))
+                break;
+            if (!ask_allows(ask, bank))
                 continue;
 
             struct prospect prospect = prospect_of(ask, bank, now_us);

@@ -10,6 +10,7 @@
 struct pass {
     struct core *core;
     int64_t now_us;
+    int64_t next_us; /* when a bar that kept a job waiting runs out */
     struct group group;
     /* Jobs that did not fit. They reserve only once a later job could start: mostly none can. */
     VEC(struct ask) blocked;
@@ -71,6 +72,17 @@ static void honour_blocked(struct pass *pass)
     pass->blocked.len = 0;
 }
 
+static void skip(struct pass *pass, const struct job *job, const struct ask *ask)
+{
+    if (!ask->barred) {
+        queue_skip_kind(&pass->core->queue, job);
+        return;
+    }
+    queue_skip_lane(&pass->core->queue, job);
+    VEC_EACH (bar, ask->barred->bars)
+        pass->next_us = MIN(pass->next_us, bar->until_us);
+}
+
 static void consider(struct pass *pass, struct job *job)
 {
     struct ask ask = ask_of(pass, job);
@@ -86,10 +98,7 @@ static void consider(struct pass *pass, struct job *job)
         start_group(pass);
     } else {
         VEC_PUSH(pass->blocked, ask);
-        if (ask.barred)
-            queue_skip_lane(&pass->core->queue, job);
-        else
-            queue_skip_kind(&pass->core->queue, job);
+        skip(pass, job, &ask);
     }
 }
 
@@ -101,6 +110,7 @@ void core_schedule(struct core *core, int64_t now_us)
     struct pass pass = {
         .core = core,
         .now_us = now_us,
+        .next_us = NEVER_US,
         .group = {.cluster = &core->cluster, .avoid_claimed_pools = !core->rules.backfill},
     };
     struct job *job;
@@ -117,10 +127,10 @@ void core_schedule(struct core *core, int64_t now_us)
     VEC_FREE(pass.reserved);
     VEC_FREE(pass.claimed);
     core->changed = false;
-    core->order_changes_us = queue_next_change_us(&core->queue);
+    core->next_pass_us = MIN(pass.next_us, queue_next_change_us(&core->queue));
 }
 
 int64_t core_next_pass_us(const struct core *core)
 {
-    return core->changed ? INT64_MIN : core->order_changes_us;
+    return core->changed ? INT64_MIN : core->next_pass_us;
 }

@@ -1,0 +1,11 @@
+/* A seeded generator, so that a failing property test replays exactly. */
+#pragma once
+
+#include <stdint.h>
+
+/* From 0 to bound - 1. */
+static inline uint32_t random_below(uint64_t *state, uint32_t bound)
+{
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return (uint32_t)((*state >> 32) * bound >> 32);
+}

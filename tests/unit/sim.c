@@ -1,0 +1,128 @@
+#include "tests/unit/sim.h"
+
+#include "proto/inventory.h"
+
+static void find_types(void *index, const char *model, uint64_t min_mem_mib,
+                       void (*visit)(void *context, const char *model, uint64_t nominal_mib),
+                       void *context)
+{
+    const struct cluster *cluster = index;
+
+    VEC_EACH (pool, cluster->pools)
+        if ((*pool)->nominal_mib >= min_mem_mib && gpu_model_matches(model, (*pool)->model.words))
+            visit(context, (*pool)->model.words, (*pool)->nominal_mib);
+}
+
+void sim_start(struct sim *sim, const struct rules *rules)
+{
+    struct rules usual = rules_default();
+
+    *sim = (struct sim){.now_us = 1000 * SECOND_US};
+    core_init(&sim->core, rules ? rules : &usual, (struct catalog){&sim->core.cluster, find_types});
+    VEC_PUSH(sim->records, NULL);
+}
+
+void sim_free(struct sim *sim)
+{
+    core_free(&sim->core);
+    arena_free(&sim->arena);
+    VEC_FREE(sim->records);
+    VEC_FREE(sim->started);
+}
+
+uint32_t sim_add_node(struct sim *sim, const char *gpus, const char *cpus, const char *mem)
+{
+    uint32_t id = ++sim->node_count;
+    struct arena arena = {0};
+    Inventory inventory;
+    struct error error;
+
+    if (!inventory_declare(&arena, &(struct declaration){gpus, cpus, mem}, &inventory, &error))
+        abort();
+    for (size_t i = 0; i < inventory.n_gpus; i++)
+        inventory.gpus[i]->uuid = arena_printf(&arena, "%u/%zu", id, i);
+    core_put_node(&sim->core, id, arena_printf(&arena, "node%u", id), "home", &inventory);
+    core_node_arrived(&sim->core, id, NULL, 0);
+    arena_free(&arena);
+    return id;
+}
+
+void sim_advance(struct sim *sim, int64_t seconds)
+{
+    sim->now_us += seconds * SECOND_US;
+    core_schedule(&sim->core, sim->now_us);
+    core_collect(&sim->core);
+    VEC_EACH (effect, sim->core.effects) {
+        if (effect->record)
+            sim->records.items[effect->id] = codec_clone(&sim->arena, effect->record);
+        if (effect->kind == EFFECT_START)
+            VEC_PUSH(sim->started, effect->id);
+    }
+    core_settle(&sim->core);
+}
+
+uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct wish wish)
+{
+    Estimate a100 = ESTIMATE__INIT, l40 = ESTIMATE__INIT, *estimates[] = {&a100, &l40};
+    Resources wanted = RESOURCES__INIT;
+    JobSpec spec = JOB_SPEC__INIT;
+    uint64_t id = sim->records.len;
+    uint32_t count = MAX(wish.count, 1);
+
+    a100.gpu_model = "a100";
+    a100.seconds = wish.estimates[0];
+    l40.gpu_model = "l40";
+    l40.seconds = wish.estimates[1];
+    wanted.estimates = estimates;
+    wanted.n_estimates = a100.seconds ? 2 : 0;
+    wanted.gpus = wish.gpus;
+    wanted.gpu_model = (char *)wish.model;
+    wanted.cpus = wish.cpus;
+    wanted.mem_mib = wish.mem_mib;
+    wanted.time_limit_s = wish.limit_s;
+    spec.resources = &wanted;
+    spec.hold = wish.hold;
+
+    struct job_order order = core_order(&sim->core, &spec);
+
+    core_submit(&sim->core, id, user, core_stamp(&sim->core, sim->now_us), count, &order, 1);
+    core_drop_order(&sim->core, &order);
+    while (count--)
+        VEC_PUSH(sim->records, NULL);
+    return id;
+}
+
+uint64_t sim_submit(struct sim *sim, uint32_t user, struct wish wish)
+{
+    uint64_t id = sim_enqueue(sim, user, wish);
+
+    sim_advance(sim, 0);
+    return id;
+}
+
+void sim_end(struct sim *sim, uint64_t id, Ending ending)
+{
+    Outcome outcome = OUTCOME__INIT;
+    AttemptId attempt = ATTEMPT_ID__INIT;
+
+    if (!sim_node_of(sim, id))
+        abort();
+    attempt.job_id = id;
+    attempt.attempt = sim->records.items[id]->attempts;
+    outcome.id = &attempt;
+    outcome.ending = ending;
+    core_outcome(&sim->core, sim_node_of(sim, id), &outcome, sim->now_us);
+    sim_advance(sim, 0);
+}
+
+void sim_finish(struct sim *sim, uint64_t id)
+{
+    sim_end(sim, id, ENDING__ENDING_EXITED);
+}
+
+uint32_t sim_node_of(const struct sim *sim, uint64_t id)
+{
+    const JobRecord *record = sim->records.items[id];
+
+    return record && record->state == JOB_STATE__RUNNING ? record->node_id : 0;
+}

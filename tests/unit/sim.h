@@ -1,0 +1,37 @@
+/* The broker's core with a made-up clock and nodes, and a copy of all that it asked to save. */
+#pragma once
+
+#include "base/clock.h"
+#include "broker/core/core.h"
+
+struct sim {
+    struct core core;
+    struct arena arena;
+    int64_t now_us;
+    uint32_t node_count;
+    VEC(JobRecord *) records; /* by job id; NULL where nothing was saved */
+    VEC(uint64_t) started;    /* in order */
+};
+
+struct wish {
+    uint32_t gpus, cpus, mem_mib, limit_s;
+    const char *model;
+    uint32_t count;        /* an array of this many */
+    uint32_t estimates[2]; /* seconds on an a100 and on an l40 */
+    bool hold;
+};
+
+/* NULL for the default rules. */
+void sim_start(struct sim *sim, const struct rules *rules);
+void sim_free(struct sim *sim);
+/* `gpus` is as for --gpus. Returns the node's id. */
+uint32_t sim_add_node(struct sim *sim, const char *gpus, const char *cpus, const char *mem);
+/* Without a scheduling pass. Returns the first job's id. */
+uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct wish wish);
+/* These end with a pass. */
+uint64_t sim_submit(struct sim *sim, uint32_t user, struct wish wish);
+void sim_end(struct sim *sim, uint64_t id, Ending ending);
+void sim_finish(struct sim *sim, uint64_t id);
+void sim_advance(struct sim *sim, int64_t seconds);
+/* 0 unless the job runs. */
+uint32_t sim_node_of(const struct sim *sim, uint64_t id);
