@@ -5,7 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { FIRST_BLOCK_BYTES = 960, LARGEST_BLOCK_BYTES = 64 * 1024 };
+enum {
+    FIRST_BLOCK_BYTES = 960,
+    LARGEST_BLOCK_BYTES = 64 * 1024
+};
 
 struct arena_block {
     struct arena_block *next;

@@ -3,7 +3,9 @@
 
 #include "base/alloc.h"
 
-enum { EXIT_USAGE = 2 };
+enum {
+    EXIT_USAGE = 2
+};
 
 struct error {
     char text[768];

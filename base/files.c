@@ -13,7 +13,11 @@
 
 #include "base/text.h"
 
-enum { LUSTRE_MAGIC = 0x0bd00bd0, GPFS_MAGIC = 0x47504653, BEEGFS_MAGIC = 0x19830326 };
+enum {
+    LUSTRE_MAGIC = 0x0bd00bd0,
+    GPFS_MAGIC = 0x47504653,
+    BEEGFS_MAGIC = 0x19830326
+};
 
 struct path path_format(const char *format, ...)
 {
@@ -113,8 +117,8 @@ bool file_write(const char *path, const void *data, size_t size, struct error *e
 {
     struct path draft = path_format("%s.XXXXXX", path);
     int fd = mkostemp(draft.text, O_CLOEXEC);
-    bool written = fd >= 0 && write_all(fd, data, size) && fsync(fd) == 0 &&
-                   rename(draft.text, path) == 0;
+    bool written =
+        fd >= 0 && write_all(fd, data, size) && fsync(fd) == 0 && rename(draft.text, path) == 0;
 
     if (!written)
         error_set(error, "cannot write %s: %s", path, strerror(errno));

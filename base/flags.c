@@ -11,7 +11,11 @@
 #include "base/log.h"
 #include "base/text.h"
 
-enum { MOST_FLAGS = 96, LONG_BASE = 256, HELP_CODE = 'h' };
+enum {
+    MOST_FLAGS = 96,
+    LONG_BASE = 256,
+    HELP_CODE = 'h'
+};
 
 static bool refuse_unknown(const struct usage *usage, const char *word, struct error *error)
 {

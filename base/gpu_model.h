@@ -3,7 +3,9 @@
 
 #include "base/alloc.h"
 
-enum { GPU_MODEL_MAX_BYTES = 96 };
+enum {
+    GPU_MODEL_MAX_BYTES = 96
+};
 
 /* One spelling for each model: "NVIDIA GeForce RTX 4090" and "rtx4090" both give "rtx 4090". */
 struct gpu_model {

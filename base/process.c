@@ -15,7 +15,11 @@
 
 #include "base/log.h"
 
-enum { MOST_PASSED_FDS = 8, SHORTEST_SLICE_NS = 100000, RESET_ON_FORK = 1 };
+enum {
+    MOST_PASSED_FDS = 8,
+    SHORTEST_SLICE_NS = 100000,
+    RESET_ON_FORK = 1
+};
 
 bool daemon_claim(const char *state, struct error *error)
 {

@@ -3,7 +3,9 @@
 
 #include "base/buffer.h"
 
-enum { NAME_MAX_BYTES = 64 };
+enum {
+    NAME_MAX_BYTES = 64
+};
 
 /* Writes `text` with control characters and invalid UTF-8 as \xNN, cut to fit. */
 void text_escape(char *out, size_t size, const char *text);

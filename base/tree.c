@@ -47,7 +47,8 @@ void tree_insert(struct tree *tree, struct tree_node *node, tree_order *order)
         parent->size++;
         place = &parent->child[order(node, parent) >= 0];
     }
-    *node = (struct tree_node){.parent = parent, .size = 1, .priority = scramble(++tree->insertions)};
+    *node =
+        (struct tree_node){.parent = parent, .size = 1, .priority = scramble(++tree->insertions)};
     *place = node;
     while (node->parent && node->parent->priority < node->priority)
         rotate_up(tree, node);

@@ -6,7 +6,12 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MILLION = 1000000, MINUTE_S = 60, HOUR_S = 3600, DAY_S = 86400 };
+enum {
+    MILLION = 1000000,
+    MINUTE_S = 60,
+    HOUR_S = 3600,
+    DAY_S = 86400
+};
 
 /* Stops at 18 digits, so that the value cannot overflow; the caller then meets a stray digit. */
 static bool take_digits(const char **text, uint64_t *value)
@@ -86,8 +91,8 @@ static bool duration_with_units(const char *at, uint64_t *seconds)
     static const struct {
         const char *name;
         uint64_t seconds;
-    } units[] = {{"days", DAY_S}, {"hours", HOUR_S},  {"hrs", HOUR_S}, {"minutes", MINUTE_S},
-                 {"mins", MINUTE_S}, {"seconds", 1}, {"secs", 1}};
+    } units[] = {{"days", DAY_S},    {"hours", HOUR_S}, {"hrs", HOUR_S}, {"minutes", MINUTE_S},
+                 {"mins", MINUTE_S}, {"seconds", 1},    {"secs", 1}};
     uint64_t total = 0, millionths;
 
     do {
@@ -172,7 +177,8 @@ struct short_text format_duration(uint64_t seconds)
     unsigned h = seconds / HOUR_S % 24, m = seconds / MINUTE_S % 60, s = seconds % 60;
 
     if (seconds >= DAY_S)
-        snprintf(out.text, sizeof(out.text), "%" PRIu64 "-%02u:%02u:%02u", seconds / DAY_S, h, m, s);
+        snprintf(out.text, sizeof(out.text), "%" PRIu64 "-%02u:%02u:%02u", seconds / DAY_S, h, m,
+                 s);
     else if (h)
         snprintf(out.text, sizeof(out.text), "%u:%02u:%02u", h, m, s);
     else

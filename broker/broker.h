@@ -16,11 +16,11 @@ struct broker {
     struct core core;
     struct sessions sessions;
     Counters counters;
-    const char *address; /* the one that others can dial */
-    int64_t now_us;      /* the wall time of this step */
-    struct arena arena;  /* emptied after each envelope */
+    const char *address;     /* the one that others can dial */
+    int64_t now_us;          /* the wall time of this step */
+    struct arena arena;      /* emptied after each envelope */
     struct session *waiters; /* see waiters.h */
-    bool news; /* something happened that they may be waiting for */
+    bool news;               /* something happened that they may be waiting for */
     uint64_t last_ticket;
 };
 

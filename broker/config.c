@@ -11,7 +11,11 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { FILE_MOST_BYTES = 1024 * 1024, DEFAULT_HEARTBEAT_S = 5, MOST_HEARTBEAT_S = 600 };
+enum {
+    FILE_MOST_BYTES = 1024 * 1024,
+    DEFAULT_HEARTBEAT_S = 5,
+    MOST_HEARTBEAT_S = 600
+};
 
 struct reading {
     struct config *config;
@@ -68,13 +72,15 @@ static bool set_grid(struct config *config, const char *key, const char *value, 
     return valid;
 }
 
-static bool set_speed(struct rules *rules, const char *model, const char *value, struct error *error)
+static bool set_speed(struct rules *rules, const char *model, const char *value,
+                      struct error *error)
 {
     char *end;
     double speed = strtod(value, &end);
 
     if (*end || !(speed >= 0.01 && speed <= 100))
-        return FAIL(error, "'%s' is not a speed; write from 0.01 to 100, where an A100 is 1", value);
+        return FAIL(error, "'%s' is not a speed; write from 0.01 to 100, where an A100 is 1",
+                    value);
     if (rules->speed_count == MOST_SPEED_RULES || strlen(model) > GPU_MODEL_MAX_BYTES)
         return FAIL(error, "there can be %d speeds, for models of up to %d bytes", MOST_SPEED_RULES,
                     GPU_MODEL_MAX_BYTES);

@@ -14,7 +14,8 @@ static void send_assignment(struct broker *broker, const struct effect *effect)
 {
     struct session *worker = session_of_node(&broker->sessions, effect->record->node_id);
     struct arena arena = {0};
-    Assignment *assignment = submission_assignment(broker->store, &arena, effect->id, effect->record);
+    Assignment *assignment =
+        submission_assignment(broker->store, &arena, effect->id, effect->record);
 
     session_send(&broker->sessions, worker, MESSAGE_OF(ASSIGNMENT, assignment, assignment));
     if (effect->kind == EFFECT_START)

@@ -9,7 +9,9 @@
 #include "proto/job_spec.h"
 
 /* A listing goes out in pages, so that it never holds up a dispatch for long. */
-enum { PAGE_JOBS = 2000 };
+enum {
+    PAGE_JOBS = 2000
+};
 
 /* What neighbouring jobs of a listing have in common. */
 struct describer {
@@ -118,7 +120,8 @@ static bool resolve(struct describer *at, const Principal *caller, const JobRef 
                     const char *verb, struct job_range *range, struct error *error)
 {
     if (!ref || !describer_seek(at, ref->id))
-        return FAIL(error, "there is no job %" PRIu64 "; see 'gpool queue --all'", ref ? ref->id : 0);
+        return FAIL(error, "there is no job %" PRIu64 "; see 'gpool queue --all'",
+                    ref ? ref->id : 0);
     if (!may_touch(caller, at->owner))
         return FAIL(error, "job %" PRIu64 " belongs to %s; only they or an operator can %s it",
                     ref->id, at->owner->claim->name, verb);
@@ -158,7 +161,8 @@ static uint64_t next_candidate(const struct broker *broker, const JobQuery *quer
 {
     if (query->finished_too)
         return id <= broker->counters.last_job_id ? id : 0;
-    for (const struct submission *submission; (submission = core_submission_from(&broker->core, id));)
+    for (const struct submission *submission;
+         (submission = core_submission_from(&broker->core, id));)
         for (id = MAX(id, submission->id); id - submission->id < submission->job_count; id++)
             if (submission->jobs[id - submission->id].phase != PHASE_ABSENT)
                 return id;
@@ -202,8 +206,9 @@ void handle_show(struct broker *broker, struct session *session, const Message *
         return;
 
     JobInfo *info = describe(&at, range.first);
-    const JobContext *context = store_load(broker->store, TABLE_CONTEXTS, key_of_id(at.submission.id),
-                                           &broker->arena, &job_context__descriptor);
+    const JobContext *context =
+        store_load(broker->store, TABLE_CONTEXTS, key_of_id(at.submission.id), &broker->arena,
+                   &job_context__descriptor);
     struct job_names names = {info->id, (uint32_t)(info->id - at.submission.id), info->user,
                               *info->node ? info->node : "%N"};
 

@@ -9,9 +9,25 @@
 #include "broker/members.h"
 
 /* A draft option, which Debian's build has but its header does not name. */
-enum { OPTION_ZAP_ENFORCE_DOMAIN = 93 };
-enum { BACKLOG = 4096, MOST_QUEUED_FROM_PEER = 64, MOST_QUEUED_TO_PEER = 4096, PARTING_MS = 200 };
-enum { ZAP_VERSION, ZAP_ID, ZAP_DOMAIN, ZAP_ADDRESS, ZAP_ROUTE, ZAP_MECHANISM, ZAP_KEY, ZAP_PARTS };
+enum {
+    OPTION_ZAP_ENFORCE_DOMAIN = 93
+};
+enum {
+    BACKLOG = 4096,
+    MOST_QUEUED_FROM_PEER = 64,
+    MOST_QUEUED_TO_PEER = 4096,
+    PARTING_MS = 200
+};
+enum {
+    ZAP_VERSION,
+    ZAP_ID,
+    ZAP_DOMAIN,
+    ZAP_ADDRESS,
+    ZAP_ROUTE,
+    ZAP_MECHANISM,
+    ZAP_KEY,
+    ZAP_PARTS
+};
 
 static bool set_number(void *socket, int option, int value)
 {
@@ -30,7 +46,8 @@ static bool secure(struct listener *listener, const struct keys *keys)
            set_number(router, ZMQ_CURVE_SERVER, 1) &&
            zmq_setsockopt(router, ZMQ_CURVE_SECRETKEY, keys->transport_secret, KEY_BYTES) == 0 &&
            zmq_setsockopt(router, ZMQ_MAXMSGSIZE, &most_bytes, sizeof(most_bytes)) == 0 &&
-           set_number(router, ZMQ_ROUTER_MANDATORY, 1) && set_number(router, ZMQ_BACKLOG, BACKLOG) &&
+           set_number(router, ZMQ_ROUTER_MANDATORY, 1) &&
+           set_number(router, ZMQ_BACKLOG, BACKLOG) &&
            set_number(router, ZMQ_RCVHWM, MOST_QUEUED_FROM_PEER) &&
            set_number(router, ZMQ_SNDHWM, MOST_QUEUED_TO_PEER);
 }

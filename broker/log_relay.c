@@ -74,15 +74,17 @@ static void serve_finished(struct broker *broker, struct session *reader, bool m
         log_part__init(pointers[i] = &parts[i]);
         parts[i].offset = end - unread;
         if (unread)
-            parts[i].data = blob_copy(&broker->arena, blob_of(tail.data + tail.len - unread, unread));
+            parts[i].data =
+                blob_copy(&broker->arena, blob_of(tail.data + tail.len - unread, unread));
     }
     if (needs_node && may_ask_node && ask_node(broker, reader, record->node_id, false))
         return;
     if (needs_node)
-        data.warning = arena_printf(&broker->arena,
-                                    "only the end of the log is here; node %s %s, so see the job's "
-                                    "output file",
-                                    data.job->node, may_ask_node ? "is unreachable" : "has no more");
+        data.warning =
+            arena_printf(&broker->arena,
+                         "only the end of the log is here; node %s %s, so see the job's "
+                         "output file",
+                         data.job->node, may_ask_node ? "is unreachable" : "has no more");
     data.n_parts = STREAM_COUNT;
     data.parts = pointers;
     if (pending->follow)

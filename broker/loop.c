@@ -7,7 +7,9 @@
 #include "proto/link.h"
 
 /* Enough to share one commit widely, and few enough that the first of them is answered soon. */
-enum { MOST_ENVELOPES_PER_STEP = 512 };
+enum {
+    MOST_ENVELOPES_PER_STEP = 512
+};
 #define MOST_READING_US (20 * MILLISECOND_US)
 
 static void take_envelope(struct broker *broker, struct listener *listener,
@@ -102,7 +104,8 @@ static bool send_mail(struct broker *broker, struct listener *listener)
 
     /* Latest first: a job's dispatch then leaves before its submitter's receipt. */
     for (size_t i = broker->sessions.with_mail.len; i-- > 0;) {
-        struct session *session = session_find(&broker->sessions, &broker->sessions.with_mail.items[i]);
+        struct session *session =
+            session_find(&broker->sessions, &broker->sessions.with_mail.items[i]);
 
         if (session && session->has_mail && !deliver(listener, session))
             VEC_PUSH(gone, session);

@@ -14,7 +14,17 @@
 
 #define DEFAULT_LISTEN "127.0.0.1:7717"
 
-enum { STATE, CONFIG, LISTEN, ADVERTISE, INIT, SITE, VERSION, READY_FD, FLAG_COUNT };
+enum {
+    STATE,
+    CONFIG,
+    LISTEN,
+    ADVERTISE,
+    INIT,
+    SITE,
+    VERSION,
+    READY_FD,
+    FLAG_COUNT
+};
 
 static const struct flag flags[FLAG_COUNT] = {
     [STATE] = {"state", 0, "DIR", "where the broker keeps its key and store"},
@@ -99,8 +109,8 @@ static bool print_first_token(struct broker *broker, const char **values,
     return true;
 }
 
-static void find_types(void *store, const char *model, uint64_t min_mem_mib, gpu_type_visitor *visit,
-                       void *context)
+static void find_types(void *store, const char *model, uint64_t min_mem_mib,
+                       gpu_type_visitor *visit, void *context)
 {
     discovery_find_types(store, model, min_mem_mib, visit, context);
 }
@@ -167,9 +177,10 @@ int main(int argc, char **argv)
     check_flags(values);
     crypto_start();
 
-    bool succeeded = open_state(&broker, values, &error) &&
-                     choose_addresses(&broker, &arena, values, &addresses, &error) &&
-                     (values[INIT] ? print_first_token : serve)(&broker, values, &addresses, &error);
+    bool succeeded =
+        open_state(&broker, values, &error) &&
+        choose_addresses(&broker, &arena, values, &addresses, &error) &&
+        (values[INIT] ? print_first_token : serve)(&broker, values, &addresses, &error);
 
     if (!succeeded)
         log_line("%s", error.text);

@@ -127,8 +127,8 @@ static bool invitation_is_sound(struct broker *broker, const struct session *ses
     if (known && (known->id || known->used || !blob_equal(known->claim->key, claim->key)))
         return FAIL(error, "the invitation's key is in use; invite again");
     if (*claim->name && name_is_taken(broker->store, inviter->site, claim))
-        return FAIL(error, "site %s has a user named %s already; choose another name", inviter->site,
-                    claim->name);
+        return FAIL(error, "site %s has a user named %s already; choose another name",
+                    inviter->site, claim->name);
     return true;
 }
 

@@ -10,7 +10,9 @@
 #include "broker/members.h"
 #include "store/discovery.h"
 
-enum { REASON_MOST_BYTES = 1024 };
+enum {
+    REASON_MOST_BYTES = 1024
+};
 
 void nodes_lose_worker(struct broker *broker, struct session *session, const char *why)
 {

@@ -58,7 +58,9 @@ static unsigned sender_of(const struct session *session)
         return INVITEE;
     if (claim->role == ROLE__ROLE_WORKER)
         return session->registered ? WORKER : ARRIVING_WORKER;
-    return claim->role == ROLE__ROLE_OPERATOR ? OPERATOR : claim->role == ROLE__ROLE_USER ? USER : 0;
+    return claim->role == ROLE__ROLE_OPERATOR ? OPERATOR
+           : claim->role == ROLE__ROLE_USER   ? USER
+                                              : 0;
 }
 
 void broker_handle(struct broker *broker, struct session *session, const Message *message)
@@ -76,7 +78,8 @@ void broker_handle(struct broker *broker, struct session *session, const Message
         protobuf_c_message_descriptor_get_field(&message__descriptor, kind);
 
     if (!field)
-        session_refuse(&broker->sessions, session, "the broker does not know this request; upgrade it");
+        session_refuse(&broker->sessions, session,
+                       "the broker does not know this request; upgrade it");
     else
         session_refuse(&broker->sessions, session, "'%s' is %s", field->name,
                        senders == OPERATOR ? "for operators only" : "not allowed for this role");

@@ -15,7 +15,12 @@ struct route {
 
 /* A request whose reply is held back. A client has at most one. */
 struct pending {
-    enum { PENDING_NONE, PENDING_WAIT, PENDING_WAIT_ALL, PENDING_LOG } kind;
+    enum {
+        PENDING_NONE,
+        PENDING_WAIT,
+        PENDING_WAIT_ALL,
+        PENDING_LOG
+    } kind;
     uint64_t job_id;
     uint32_t job_count;
     uint32_t owner_id;

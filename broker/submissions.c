@@ -9,7 +9,9 @@
 #include "proto/job_spec.h"
 
 /* A proof reads a few blocks, and each read checks the whole block's checksum. */
-enum { HASHES_PER_BLOCK = 60 };
+enum {
+    HASHES_PER_BLOCK = 60
+};
 
 struct intake {
     struct merkle_tree tree;
@@ -166,7 +168,8 @@ static blob part_of_job(struct store *store, int table, struct key key, uint64_t
 static blob packed_spec(struct store *store, const struct stored_submission *submission,
                         uint64_t job_id)
 {
-    return part_of_job(store, TABLE_SPECS, key_of_id(submission_spec_id(submission, job_id)), job_id);
+    return part_of_job(store, TABLE_SPECS, key_of_id(submission_spec_id(submission, job_id)),
+                       job_id);
 }
 
 JobSpec *submission_spec(struct store *store, struct arena *arena,
@@ -189,8 +192,9 @@ static blob proof_of(struct store *store, struct arena *arena,
     struct hash *proof = ARENA_ARRAY(arena, struct hash, count);
 
     for (size_t i = 0; i < count; i++) {
-        blob block = part_of_job(store, TABLE_MERKLE,
-                                 block_key(submission->id, positions[i] / HASHES_PER_BLOCK), job_id);
+        blob block =
+            part_of_job(store, TABLE_MERKLE,
+                        block_key(submission->id, positions[i] / HASHES_PER_BLOCK), job_id);
 
         memcpy(&proof[i], block.data + positions[i] % HASHES_PER_BLOCK * HASH_BYTES, HASH_BYTES);
     }

@@ -6,7 +6,9 @@
 #include "broker/log_relay.h"
 #include "proto/job_spec.h"
 
-enum { MOST_FAILURES_NAMED = 5 };
+enum {
+    MOST_FAILURES_NAMED = 5
+};
 
 void waiters_drop(struct broker *broker, struct session *session)
 {

@@ -10,7 +10,9 @@
 
 #include "proto/keys.h"
 
-enum { CERTIFICATE_MOST_CLAIMS = 32 };
+enum {
+    CERTIFICATE_MOST_CLAIMS = 32
+};
 
 struct identity {
     Claim *site, *holder;

@@ -3,7 +3,11 @@
 #include <string.h>
 
 /* A list of one-letter arguments takes about 40 times its packed size while it is parsed. */
-enum { MOST_EXPANSION = 64, SPARE_BYTES = 64 * 1024, MOST_BYTES = 1024 * 1024 * 1024 };
+enum {
+    MOST_EXPANSION = 64,
+    SPARE_BYTES = 64 * 1024,
+    MOST_BYTES = 1024 * 1024 * 1024
+};
 
 struct budget {
     struct arena *arena;

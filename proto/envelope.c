@@ -4,7 +4,9 @@
 #include <string.h>
 
 /* A frame takes no further message past this size, which keeps it far below the limit. */
-enum { FRAME_FULL_BYTES = 1024 * 1024 };
+enum {
+    FRAME_FULL_BYTES = 1024 * 1024
+};
 
 struct header {
     uint8_t prefix[FRAME_PREFIX_BYTES];

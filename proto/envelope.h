@@ -13,7 +13,11 @@
 #include "proto/keys.h"
 #include "proto/wire.pb-c.h"
 
-enum { PROTOCOL_VERSION = 1, FRAME_PREFIX_BYTES = 4, FRAME_MOST_BYTES = 64 * 1024 * 1024 };
+enum {
+    PROTOCOL_VERSION = 1,
+    FRAME_PREFIX_BYTES = 4,
+    FRAME_MOST_BYTES = 64 * 1024 * 1024
+};
 
 struct channel {
     const struct keys *keys;

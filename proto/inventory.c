@@ -6,7 +6,10 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { UUID_MOST_BYTES = 96, NOTE_MOST_BYTES = 1024 };
+enum {
+    UUID_MOST_BYTES = 96,
+    NOTE_MOST_BYTES = 1024
+};
 
 bool inventory_validate(const Inventory *inventory, struct error *error)
 {
@@ -29,7 +32,8 @@ bool inventory_validate(const Inventory *inventory, struct error *error)
     return true;
 }
 
-static bool declare_model(struct arena *arena, char *rest, Inventory *inventory, struct error *error)
+static bool declare_model(struct arena *arena, char *rest, Inventory *inventory,
+                          struct error *error)
 {
     char *model = strsep(&rest, ":");
     const char *count_text = strsep(&rest, ":");
@@ -53,8 +57,8 @@ static bool declare_model(struct arena *arena, char *rest, Inventory *inventory,
     return true;
 }
 
-bool inventory_declare(struct arena *arena, const struct declaration *declared, Inventory *inventory,
-                       struct error *error)
+bool inventory_declare(struct arena *arena, const struct declaration *declared,
+                       Inventory *inventory, struct error *error)
 {
     inventory__init(inventory);
     inventory->cpus_declared = declared->cpus != NULL;

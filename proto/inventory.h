@@ -5,7 +5,10 @@
 #include "proto/codec.h"
 #include "proto/job.pb-c.h"
 
-enum { NODE_MOST_GPUS = 1024, NODE_MOST_CPUS = 1000000 };
+enum {
+    NODE_MOST_GPUS = 1024,
+    NODE_MOST_CPUS = 1000000
+};
 
 /* The values of --gpus, --cpus and --mem; NULL where one is left to discovery. */
 struct declaration {
@@ -14,5 +17,5 @@ struct declaration {
 
 bool inventory_validate(const Inventory *inventory, struct error *error);
 /* Fills in what is declared, and leaves the rest zero. The GPUs get no UUIDs. */
-bool inventory_declare(struct arena *arena, const struct declaration *declared, Inventory *inventory,
-                       struct error *error);
+bool inventory_declare(struct arena *arena, const struct declaration *declared,
+                       Inventory *inventory, struct error *error);

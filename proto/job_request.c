@@ -64,7 +64,8 @@ bool submission_verify(struct arena *arena, const Submission *submission, const 
     if (!request)
         return false;
     *tree = merkle_build(arena, submission->specs, submission->n_specs);
-    if (request->spec_count != submission->n_specs || !blob_equal(request->spec_root, root_of(tree)))
+    if (request->spec_count != submission->n_specs ||
+        !blob_equal(request->spec_root, root_of(tree)))
         return FAIL(error, "the jobs are not the ones their user signed");
     return true;
 }

@@ -9,12 +9,15 @@
 #include "base/text.h"
 #include "base/units.h"
 
-enum { WIDEST_NUMBER = 10 };
+enum {
+    WIDEST_NUMBER = 10
+};
 
 static bool is_known(const ProtobufCMessage *message, struct error *error)
 {
     return message->n_unknown_fields == 0 ||
-           FAIL(error, "the job uses an option that this version does not know; upgrade gpool here");
+           FAIL(error,
+                "the job uses an option that this version does not know; upgrade gpool here");
 }
 
 static bool is_path(blob path, struct error *error)

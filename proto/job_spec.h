@@ -14,9 +14,15 @@ enum {
 };
 
 /* A job's log has two streams; the second is used only where stderr is kept apart. */
-enum { STREAM_OUT, STREAM_ERR, STREAM_COUNT };
+enum {
+    STREAM_OUT,
+    STREAM_ERR,
+    STREAM_COUNT
+};
 /* This much of the end of each stream goes to the broker with the outcome. */
-enum { LOG_TAIL_BYTES = 16 * 1024 };
+enum {
+    LOG_TAIL_BYTES = 16 * 1024
+};
 
 bool spec_validate(const JobSpec *spec, struct error *error);
 bool context_validate(const JobContext *context, struct error *error);

@@ -7,7 +7,10 @@
 #include "base/log.h"
 
 #define KEY_FILE_PREFIX "gpool-secret-key-1 "
-enum { KEY_FILE_MOST_BYTES = 1024, KEY_HEX_BYTES = 2 * KEY_BYTES };
+enum {
+    KEY_FILE_MOST_BYTES = 1024,
+    KEY_HEX_BYTES = 2 * KEY_BYTES
+};
 
 void crypto_start(void)
 {

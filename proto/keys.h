@@ -5,7 +5,12 @@
 #include "proto/codec.h"
 #include "proto/identity.pb-c.h"
 
-enum { KEY_BYTES = 32, HASH_BYTES = 32, SIGNATURE_BYTES = 64, NONCE_BYTES = 16 };
+enum {
+    KEY_BYTES = 32,
+    HASH_BYTES = 32,
+    SIGNATURE_BYTES = 64,
+    NONCE_BYTES = 16
+};
 
 #define PURPOSE_CLAIM "gpool claim"
 #define PURPOSE_CONTEXT "gpool job context"

@@ -11,7 +11,9 @@
 #define GREETING_TIMEOUT_US (5 * SECOND_US)
 /* The broker may be busy with a large submission for longer than a few fast heartbeats. */
 #define LEAST_SILENCE_US (5 * SECOND_US)
-enum { PARTING_MS = 200 };
+enum {
+    PARTING_MS = 200
+};
 
 void link_init(struct link *link, const struct keys *keys, const Grid *grid)
 {

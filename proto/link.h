@@ -10,8 +10,15 @@
 
 #include "proto/envelope.h"
 
-enum link_state { LINK_DOWN, LINK_GREETING, LINK_UP };
-enum { LINK_POLL_ITEMS = 2, HEARTBEATS_BEFORE_SILENCE = 3 };
+enum link_state {
+    LINK_DOWN,
+    LINK_GREETING,
+    LINK_UP
+};
+enum {
+    LINK_POLL_ITEMS = 2,
+    HEARTBEATS_BEFORE_SILENCE = 3
+};
 
 struct link {
     const struct keys *keys;

@@ -8,7 +8,10 @@
 #include "proto/link.h"
 #include "proto/token.h"
 
-enum { MEMBERSHIP_FORMAT = 1, MEMBERSHIP_MOST_BYTES = 64 * 1024 };
+enum {
+    MEMBERSHIP_FORMAT = 1,
+    MEMBERSHIP_MOST_BYTES = 64 * 1024
+};
 
 struct path member_user_folder(void)
 {

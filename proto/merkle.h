@@ -7,7 +7,9 @@
 
 #include "proto/keys.h"
 
-enum { MERKLE_MOST_DEPTH = 32 };
+enum {
+    MERKLE_MOST_DEPTH = 32
+};
 
 struct merkle_tree {
     struct hash *nodes; /* the root is the last */

@@ -10,7 +10,10 @@
 #define TOKEN_PREFIX "gpool1-"
 #define BASE64 sodium_base64_VARIANT_URLSAFE_NO_PADDING
 #define BLANKS " \t\r\n"
-enum { CHECK_BYTES = 4, TOKEN_MOST_BYTES = 1024 };
+enum {
+    CHECK_BYTES = 4,
+    TOKEN_MOST_BYTES = 1024
+};
 
 static struct hash token_check(blob packed)
 {

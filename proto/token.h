@@ -3,7 +3,9 @@
 
 #include "proto/keys.h"
 
-enum { TOKEN_LIFETIME_S = 7 * 24 * 3600 };
+enum {
+    TOKEN_LIFETIME_S = 7 * 24 * 3600
+};
 
 char *token_format(struct arena *arena, const Grid *grid, const struct keys *invitation,
                    blob site_key);

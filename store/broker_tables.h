@@ -4,23 +4,23 @@
 #include "store/store.h"
 
 enum broker_table {
-    TABLE_META,           /* "broker" -> BrokerRecord; "counters" -> Counters */
-    TABLE_SITES,          /* name -> SiteRecord */
-    TABLE_PRINCIPALS,     /* transport key -> Principal */
-    TABLE_MEMBERS,        /* member id -> transport key */
-    TABLE_NAMES,          /* "user" or "node", site, name -> transport key */
-    TABLE_NODES,          /* member id -> Inventory without its GPUs */
-    TABLE_GPUS_BY_TYPE,   /* "gpu", model, nominal MiB, node id, index -> Gpu */
-    TABLE_GPUS_BY_NODE,   /* site, node id, index -> Gpu */
-    TABLE_REQUESTS,       /* request id, member id -> Submitted */
-    TABLE_SUBMISSIONS,    /* submission id, which is its first job's -> SubmissionRecord */
-    TABLE_UNFINISHED,     /* submission id -> nothing */
-    TABLE_CONTEXTS,       /* submission id -> JobContext, as signed */
-    TABLE_SPECS,          /* job id, or an array's first -> JobSpec, as signed */
-    TABLE_MERKLE,         /* submission id, block number -> hashes */
-    TABLE_JOBS,           /* job id -> JobRecord */
-    TABLE_LOG_TAILS,      /* job id, stream -> the stream's last bytes */
-    TABLE_TURNS,          /* member id -> UserTurn */
+    TABLE_META,            /* "broker" -> BrokerRecord; "counters" -> Counters */
+    TABLE_SITES,           /* name -> SiteRecord */
+    TABLE_PRINCIPALS,      /* transport key -> Principal */
+    TABLE_MEMBERS,         /* member id -> transport key */
+    TABLE_NAMES,           /* "user" or "node", site, name -> transport key */
+    TABLE_NODES,           /* member id -> Inventory without its GPUs */
+    TABLE_GPUS_BY_TYPE,    /* "gpu", model, nominal MiB, node id, index -> Gpu */
+    TABLE_GPUS_BY_NODE,    /* site, node id, index -> Gpu */
+    TABLE_REQUESTS,        /* request id, member id -> Submitted */
+    TABLE_SUBMISSIONS,     /* submission id, which is its first job's -> SubmissionRecord */
+    TABLE_UNFINISHED,      /* submission id -> nothing */
+    TABLE_CONTEXTS,        /* submission id -> JobContext, as signed */
+    TABLE_SPECS,           /* job id, or an array's first -> JobSpec, as signed */
+    TABLE_MERKLE,          /* submission id, block number -> hashes */
+    TABLE_JOBS,            /* job id -> JobRecord */
+    TABLE_LOG_TAILS,       /* job id, stream -> the stream's last bytes */
+    TABLE_TURNS,           /* member id -> UserTurn */
     TABLE_UNSEEN_FAILURES, /* member id, job id -> nothing, until a wait reports it */
     BROKER_TABLE_COUNT,
 };

@@ -5,7 +5,9 @@
 #include "base/gpu_model.h"
 
 #define KIND_GPU "gpu"
-enum { NODE_AND_INDEX_BYTES = 16 };
+enum {
+    NODE_AND_INDEX_BYTES = 16
+};
 
 static struct key type_prefix(const char *model_words, uint64_t nominal_mib)
 {

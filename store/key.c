@@ -3,7 +3,9 @@
 
 #include "store/store.h"
 
-enum { ID_BYTES = 8 };
+enum {
+    ID_BYTES = 8
+};
 
 static void key_add(struct key *key, const void *data, size_t len)
 {

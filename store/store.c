@@ -15,7 +15,9 @@
 #define MAP_BYTES ((size_t)1 << 38)
 #define LEAST_MAP_BYTES ((size_t)1 << 28)
 #define IDLE_US (3 * SECOND_US)
-enum { CHECKSUM_BYTES = crypto_shorthash_BYTES };
+enum {
+    CHECKSUM_BYTES = crypto_shorthash_BYTES
+};
 
 struct store {
     const struct store_schema *schema;
@@ -269,8 +271,10 @@ static bool check_format(struct store *store, struct error *error)
 struct store *store_open(const char *folder, const struct store_schema *schema, struct error *error)
 {
     if (path_on_network(folder)) {
-        error_set(error, "%s is on a network filesystem, where the store is not safe; give --state "
-                         "a folder on a local disk", folder);
+        error_set(error,
+                  "%s is on a network filesystem, where the store is not safe; give --state "
+                  "a folder on a local disk",
+                  folder);
         return NULL;
     }
 

@@ -10,7 +10,10 @@
 #include "base/error.h"
 #include "proto/codec.h"
 
-enum { STORE_MOST_TABLES = 32, STORE_KEY_MOST_BYTES = 320 };
+enum {
+    STORE_MOST_TABLES = 32,
+    STORE_KEY_MOST_BYTES = 320
+};
 
 struct store_schema {
     const char *kind; /* whose store it is */

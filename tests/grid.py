@@ -149,7 +149,7 @@ class Grid:
         self.processes = [p for p in self.processes if p.returncode is None] + [process]
         return process
 
-    def start_broker(self, config=""):
+    def start_broker(self, config="", founder=ACCOUNT):
         rules = self.folder / "rules.ini"
         rules.write_text(f"[grid]\n{config}\n")
         self.broker = Daemon(self, "gpool-broker", "broker",
@@ -157,8 +157,8 @@ class Grid:
         self.address = self.broker.args[-1] = self.broker.start()
         token = subprocess.run([BUILD / "gpool-broker", "--state", self.broker.state, "--init"],
                                capture_output=True, text=True, check=True, env=self.env).stdout
-        self.operator = User(self, ACCOUNT)
-        self.operator.run("join", token)
+        self.operator = User(self, founder)
+        self.operator.run("join", token, "--name", founder)
         return self.operator
 
     def add_user(self, name, *options):

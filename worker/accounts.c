@@ -32,7 +32,8 @@ static void set_owner(struct arena *arena, struct account_rules *rules, const Cl
     rules->owner_key = blob_copy(arena, owner->key);
 }
 
-static void find_owner(struct arena *arena, const struct member *worker, struct account_rules *rules)
+static void find_owner(struct arena *arena, const struct member *worker,
+                       struct account_rules *rules)
 {
     const Claim *inviter = worker->identity.inviter;
     struct member user;
@@ -63,10 +64,12 @@ struct account_rules accounts_rules(struct arena *arena, const struct member *wo
                  rules.owner_name ? rules.owner_name : "");
     } else if (run_as) {
         log_line("warning: every user's jobs run as %s, and can read all that this account can, "
-                 "its gpool keys included", run_as);
+                 "its gpool keys included",
+                 run_as);
     } else {
         log_line("without root, only the jobs of user %s run here; --owner names another, and "
-                 "--run-as admits all", rules.owner_name);
+                 "--run-as admits all",
+                 rules.owner_name);
     }
     return rules;
 }
@@ -111,9 +114,13 @@ bool accounts_map(struct arena *arena, const struct account_rules *rules, const 
     if (take_other_than_root(arena, rules->run_as, account))
         return true;
     if (!as_root)
-        return FAIL(error, "node %s runs only the jobs of its owner, %s; its worker needs root or "
-                           "--run-as to run others'", node, rules->owner_name);
-    return FAIL(error, "node %s has no account for user %s%s; create one there, or give its worker "
-                       "--run-as", node, user->name,
+        return FAIL(error,
+                    "node %s runs only the jobs of its owner, %s; its worker needs root or "
+                    "--run-as to run others'",
+                    node, rules->owner_name);
+    return FAIL(error,
+                "node %s has no account for user %s%s; create one there, or give its worker "
+                "--run-as",
+                node, user->name,
                 getpwnam(user->name) ? " except root's, which is only for its --owner" : "");
 }

@@ -75,8 +75,9 @@ static Ending vouch(struct admission *admission, struct arena *arena, const Assi
 static bool content_holds(const struct member *worker, struct arena *arena,
                           const Assignment *assignment, struct admitted *out, struct error *error)
 {
-    const JobRequest *request = request_unpack(
-        arena, assignment->request, worker->membership->grid->broker_key, assignment->context, error);
+    const JobRequest *request =
+        request_unpack(arena, assignment->request, worker->membership->grid->broker_key,
+                       assignment->context, error);
 
     if (!request)
         return false;
@@ -97,8 +98,8 @@ static bool content_holds(const struct member *worker, struct arena *arena,
     return true;
 }
 
-Ending admission_check(struct admission *admission, struct arena *arena, const Assignment *assignment,
-                       struct admitted *out, struct error *error)
+Ending admission_check(struct admission *admission, struct arena *arena,
+                       const Assignment *assignment, struct admitted *out, struct error *error)
 {
     Ending refusal = vouch(admission, arena, assignment, out, error);
 

@@ -5,7 +5,9 @@
 #include "proto/wire.pb-c.h"
 #include "worker/accounts.h"
 
-enum { ADMISSION_CACHE_SIZE = 32 };
+enum {
+    ADMISSION_CACHE_SIZE = 32
+};
 
 /* A user whose certificate held. Further tasks of the last request need no verification. */
 struct vouched {
@@ -31,6 +33,6 @@ struct admitted {
 };
 
 /* ENDING_NONE if the job may run; otherwise how it ends, with the cause in `error`. */
-Ending admission_check(struct admission *admission, struct arena *arena, const Assignment *assignment,
-                       struct admitted *out, struct error *error);
+Ending admission_check(struct admission *admission, struct arena *arena,
+                       const Assignment *assignment, struct admitted *out, struct error *error);
 void admission_free(struct admission *admission);

@@ -19,11 +19,11 @@ enum attempt_event {
 enum attempt_action {
     DO_NOTHING,
     DO_LAUNCH,
-    DO_SIGNAL,    /* tell its supervisor to stop it */
-    DO_CALL_OFF,  /* end it before it starts */
+    DO_SIGNAL,   /* tell its supervisor to stop it */
+    DO_CALL_OFF, /* end it before it starts */
     DO_REPORT,
-    DO_STRIKE,    /* from the ledger */
-    DO_RELEASE,   /* its supervisor and its memory */
+    DO_STRIKE,  /* from the ledger */
+    DO_RELEASE, /* its supervisor and its memory */
 };
 
 enum attempt_action attempt_step(enum attempt_state *state, enum attempt_event event);

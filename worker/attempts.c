@@ -188,7 +188,8 @@ void attempts_assign(struct worker *worker, const Assignment *assignment)
 void attempts_stop(struct worker *worker, const Stop *stop)
 {
     struct attempt *attempt = attempt_find(worker, stop->id);
-    enum attempt_action action = attempt ? attempt_step(&attempt->state, EVENT_STOP_ASKED) : DO_NOTHING;
+    enum attempt_action action =
+        attempt ? attempt_step(&attempt->state, EVENT_STOP_ASKED) : DO_NOTHING;
 
     if (action == DO_SIGNAL)
         supervisor_stop(attempt->supervisor, stop->reason);
@@ -206,7 +207,8 @@ void attempts_acknowledge(struct worker *worker, const AttemptId *id)
 
 void attempts_hear_supervisors(struct worker *worker)
 {
-    for (struct supervisor *supervisor; (supervisor = supervisors_next_event(&worker->supervisors));) {
+    for (struct supervisor *supervisor;
+         (supervisor = supervisors_next_event(&worker->supervisors));) {
         if (supervisor->attempt)
             end_as_reported(worker, supervisor->attempt, false);
         else

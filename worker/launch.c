@@ -22,7 +22,8 @@ static bool gpu_variables(struct arena *arena, const Assignment *assignment,
     for (size_t i = 0; i < assignment->n_gpu_uuids; i++) {
         size_t at = 0;
 
-        while (at < inventory->n_gpus && strcmp(inventory->gpus[at]->uuid, assignment->gpu_uuids[i]) != 0)
+        while (at < inventory->n_gpus &&
+               strcmp(inventory->gpus[at]->uuid, assignment->gpu_uuids[i]) != 0)
             at++;
         if (at == inventory->n_gpus || i >= inventory->n_gpus)
             return false;
@@ -47,7 +48,8 @@ static void job_variables(struct arena *arena, const Assignment *assignment,
     VEC_PUSH(*variables, arena_printf(arena, "GPOOL_CPUS=%u", assignment->cpus));
     VEC_PUSH(*variables, arena_printf(arena, "GPOOL_MEM_MIB=%" PRIu64, assignment->mem_mib));
     if (job->spec->n_array) {
-        VEC_PUSH(*variables, arena_printf(arena, "GPOOL_ARRAY_JOB_ID=%" PRIu64, id - assignment->position));
+        VEC_PUSH(*variables,
+                 arena_printf(arena, "GPOOL_ARRAY_JOB_ID=%" PRIu64, id - assignment->position));
         VEC_PUSH(*variables, arena_printf(arena, "GPOOL_ARRAY_TASK_ID=%u",
                                           spec_array_index(job->spec, assignment->position)));
     } else {
@@ -67,7 +69,8 @@ static bool is_replaced(blob variable, const words *own)
     VEC_EACH (each, *own) {
         size_t len = strcspn(*each, "=");
 
-        if (variable.len > len && variable.data[len] == '=' && memcmp(variable.data, *each, len) == 0)
+        if (variable.len > len && variable.data[len] == '=' &&
+            memcmp(variable.data, *each, len) == 0)
             return true;
     }
     return false;

@@ -63,9 +63,9 @@ bool ledger_take(struct store *ledger, const Assignment *assignment, uint32_t ma
 void ledger_strike(struct store *ledger, const AttemptId *id, bool started)
 {
     struct arena arena = {0};
-    const AttemptRecord *record =
-        started ? NULL
-                : store_load(ledger, TABLE_ATTEMPTS, attempt_key(id), &arena, &attempt_record__descriptor);
+    const AttemptRecord *record = started ? NULL
+                                          : store_load(ledger, TABLE_ATTEMPTS, attempt_key(id),
+                                                       &arena, &attempt_record__descriptor);
 
     if (record) {
         struct key run_key = key_of_bytes(record->run_key);

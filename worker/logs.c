@@ -8,7 +8,9 @@
 #include "base/clock.h"
 #include "worker/supervisor/order.h"
 
-enum { READ_MOST_BYTES = 512 * 1024 };
+enum {
+    READ_MOST_BYTES = 512 * 1024
+};
 #define LOOK_EVERY_US (40 * MILLISECOND_US)
 /* An empty answer after this long ends a read whose reader has gone. */
 #define FOLLOW_US (30 * SECOND_US)

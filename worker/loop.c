@@ -10,7 +10,9 @@
 #define FIRST_RETRY_US (50 * MILLISECOND_US)
 #define LONGEST_RETRY_US (3 * SECOND_US)
 #define TRIM_EVERY_US (5 * SECOND_US)
-enum { MOST_BATCHES_PER_STEP = 64 };
+enum {
+    MOST_BATCHES_PER_STEP = 64
+};
 
 struct loop {
     struct worker *worker;

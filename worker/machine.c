@@ -11,7 +11,11 @@
 #include "proto/keys.h"
 #include "worker/nvml.h"
 
-enum { MIB = 1024 * 1024, UUID_BYTES = 16, ROOM_FOR_SUFFIX = 4 };
+enum {
+    MIB = 1024 * 1024,
+    UUID_BYTES = 16,
+    ROOM_FOR_SUFFIX = 4
+};
 
 static uint32_t usable_cpus(void)
 {
@@ -32,7 +36,8 @@ void machine_discover(struct arena *arena, const struct declaration *declared, I
         nvml_discover(arena, inventory);
 }
 
-void machine_name_declared_gpus(struct arena *arena, const uint8_t *worker_key, Inventory *inventory)
+void machine_name_declared_gpus(struct arena *arena, const uint8_t *worker_key,
+                                Inventory *inventory)
 {
     for (size_t i = 0; i < inventory->n_gpus; i++) {
         Gpu *gpu = inventory->gpus[i];
@@ -45,8 +50,8 @@ void machine_name_declared_gpus(struct arena *arena, const uint8_t *worker_key, 
             hash_of(arena_printf(arena, "gpool declared gpu %u", gpu->index), key_blob(worker_key));
 
         sodium_bin2hex(hex, sizeof(hex), hash.bytes, UUID_BYTES);
-        gpu->uuid = arena_printf(arena, "GPU-%.8s-%.4s-%.4s-%.4s-%s", hex, hex + 8, hex + 12, hex + 16,
-                                 hex + 20);
+        gpu->uuid = arena_printf(arena, "GPU-%.8s-%.4s-%.4s-%.4s-%s", hex, hex + 8, hex + 12,
+                                 hex + 16, hex + 20);
     }
 }
 

@@ -8,9 +8,11 @@ struct boot_id {
 };
 
 /* Adds what was not declared. Call this before any thread is started. */
-void machine_discover(struct arena *arena, const struct declaration *declared, Inventory *inventory);
+void machine_discover(struct arena *arena, const struct declaration *declared,
+                      Inventory *inventory);
 /* Gives declared GPUs UUIDs that are this worker's own, and the same at every start. */
-void machine_name_declared_gpus(struct arena *arena, const uint8_t *worker_key, Inventory *inventory);
+void machine_name_declared_gpus(struct arena *arena, const uint8_t *worker_key,
+                                Inventory *inventory);
 /* The host name up to its first dot, fit to name a node. */
 char *machine_name(struct arena *arena);
 struct boot_id machine_boot_id(void);

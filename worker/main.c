@@ -10,8 +10,23 @@
 #include "proto/token.h"
 #include "worker/attempts.h"
 
-enum { MOST_NAME_TRIES = 100 };
-enum { STATE, JOIN, NAME, GPUS, CPUS, MEM, RUN_AS, OWNER, BROKER, VERSION, READY_FD, FLAG_COUNT };
+enum {
+    MOST_NAME_TRIES = 100
+};
+enum {
+    STATE,
+    JOIN,
+    NAME,
+    GPUS,
+    CPUS,
+    MEM,
+    RUN_AS,
+    OWNER,
+    BROKER,
+    VERSION,
+    READY_FD,
+    FLAG_COUNT
+};
 
 static const struct flag flags[FLAG_COUNT] = {
     [STATE] = {"state", 0, "DIR", "where the worker keeps its key and its jobs' logs"},
@@ -56,7 +71,8 @@ static bool join(struct member *member, struct arena *arena, const char *state, 
                  struct error *error)
 {
     const char *host = machine_name(arena);
-    struct joining joining = {values[JOIN], values[BROKER], values[NAME] ? values[NAME] : host, true};
+    struct joining joining = {values[JOIN], values[BROKER], values[NAME] ? values[NAME] : host,
+                              true};
 
     for (int tries = 1; !member_join(member, state, &joining, error); tries++) {
         if (!joining.name_taken || values[NAME] || tries == MOST_NAME_TRIES)
@@ -92,11 +108,14 @@ static bool become_member(struct member *member, struct arena *arena, const char
     if (values[JOIN] && !(values[JOIN] = token_argument(arena, values[JOIN], error)))
         return false;
     if (member_exists(state))
-        return member_load(member, state, error) && agrees_with_flags(member, arena, values, error) &&
+        return member_load(member, state, error) &&
+               agrees_with_flags(member, arena, values, error) &&
                (!values[BROKER] || member_set_address(member, state, values[BROKER], error));
     if (!values[JOIN])
-        return FAIL(error, "%s has not joined a grid; add --join TOKEN, from 'gpool admin invite "
-                           "worker'", values[STATE]);
+        return FAIL(error,
+                    "%s has not joined a grid; add --join TOKEN, from 'gpool admin invite "
+                    "worker'",
+                    values[STATE]);
     return join(member, arena, state, values, error);
 }
 

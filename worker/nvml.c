@@ -15,7 +15,10 @@
 
 #define LIBRARY "libnvidia-ml.so.1"
 #define PATIENCE_US (30 * SECOND_US)
-enum { TEXT_BYTES = 96, MIB = 1024 * 1024 };
+enum {
+    TEXT_BYTES = 96,
+    MIB = 1024 * 1024
+};
 
 /* The few parts of NVML's interface that are used. Every call returns 0 on success. */
 struct nvml_memory {
@@ -117,7 +120,8 @@ static void probe(struct arena *arena, Inventory *inventory)
         return;
     }
     if ((status = nvml.init()) || (status = nvml.count(&count))) {
-        inventory->note = arena_printf(arena, "the NVIDIA driver fails: %s", nvml.error_string(status));
+        inventory->note =
+            arena_printf(arena, "the NVIDIA driver fails: %s", nvml.error_string(status));
         return;
     }
     count = MIN(count, NODE_MOST_GPUS);

@@ -101,7 +101,8 @@ bool supervisors_open(struct supervisors *pool, const char *state, struct error 
 
     for (const struct dirent *entry; folder && opened && (entry = readdir(folder));)
         if (entry->d_name[0] != '.')
-            opened = adopt(pool, path_format("%s/%s", pool->folder.text, entry->d_name).text, error);
+            opened =
+                adopt(pool, path_format("%s/%s", pool->folder.text, entry->d_name).text, error);
     if (folder)
         closedir(folder);
     /* Supervisors are heard through their descriptors, so nothing needs to wait for them. */
@@ -136,7 +137,8 @@ static struct supervisor *start(struct supervisors *pool, struct error *error)
     /* Written in full now, so that a full disk cannot keep an outcome out later. */
     if (!supervisor || flock(slot_fd, LOCK_EX) != 0 || !write_all(slot_fd, blank, sizeof(blank)) ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
-        error_set(error, "cannot set up a supervisor in %s: %s", pool->folder.text, strerror(errno));
+        error_set(error, "cannot set up a supervisor in %s: %s", pool->folder.text,
+                  strerror(errno));
     } else {
         int fds[] = {-1, -1, -1, [SUPERVISOR_SOCKET_FD] = ends[1], [SUPERVISOR_SLOT_FD] = slot_fd};
 

@@ -56,14 +56,15 @@ static int banks_by_due(const struct tree_node *a, const struct tree_node *b)
     const struct bank *x = CONTAINER_OF(a, struct bank, in_due);
     const struct bank *y = CONTAINER_OF(b, struct bank, in_due);
 
-    return x->due_us != y->due_us ? COMPARE(x->due_us, y->due_us) : banks_by_free(&y->in_open, &x->in_open);
+    return x->due_us != y->due_us ? COMPARE(x->due_us, y->due_us)
+                                  : banks_by_free(&y->in_open, &x->in_open);
 }
 
 struct node *cluster_node(const struct cluster *cluster, uint32_t id)
 {
     struct node probe = {.id = id};
-    struct node *found =
-        TREE_ITEM(tree_seek(&cluster->nodes, &probe.in_cluster, nodes_by_id), struct node, in_cluster);
+    struct node *found = TREE_ITEM(tree_seek(&cluster->nodes, &probe.in_cluster, nodes_by_id),
+                                   struct node, in_cluster);
 
     return found && found->id == id ? found : NULL;
 }

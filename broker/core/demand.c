@@ -4,7 +4,9 @@
 #include "proto/codec.h"
 
 /* Stands in for an unknown run time, so that faster GPUs still come first. */
-enum { NOMINAL_RUN_S = 3600 };
+enum {
+    NOMINAL_RUN_S = 3600
+};
 
 struct demand *demand_get(struct demands *demands, const Resources *wanted)
 {

@@ -157,8 +157,8 @@ void fit_explain(const struct cluster *cluster, const struct demand *demand, str
 
     if (wanted->gpus) {
         buffer_printf(&asked, ", %u GPU%s", wanted->gpus, plural(wanted->gpus));
-        buffer_printf(&offered, "%" PRId64 " GPU%s (%s), ", total.gpus, plural((uint64_t)total.gpus),
-                      nearest->pool->model.words);
+        buffer_printf(&offered, "%" PRId64 " GPU%s (%s), ", total.gpus,
+                      plural((uint64_t)total.gpus), nearest->pool->model.words);
     }
     if (wanted->cpus)
         buffer_printf(&asked, ", %u core%s", wanted->cpus, plural(wanted->cpus));

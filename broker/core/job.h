@@ -3,7 +3,12 @@
 
 #include "broker/core/demand.h"
 
-enum phase { PHASE_ABSENT, PHASE_HELD, PHASE_WAITING, PHASE_RUNNING };
+enum phase {
+    PHASE_ABSENT,
+    PHASE_HELD,
+    PHASE_WAITING,
+    PHASE_RUNNING
+};
 
 struct job {
     uint64_t id;

@@ -5,7 +5,9 @@
 #include "broker/core/minmin.h"
 
 /* Bounds the work that one group can cost. */
-enum { MOST_REPACKS = 8 };
+enum {
+    MOST_REPACKS = 8
+};
 
 /* To Min-min, a job's machines are its offers: each puts up its tightest bank. */
 static size_t offer_count(void *context, size_t task)
@@ -27,8 +29,8 @@ static bool offer_completion(void *context, size_t task, size_t machine, struct 
     uint64_t on_gpu_host = offer->pool == &group->cluster->gpu_hosts;
 
     out->time = offer->run_us;
-    out->tie = on_gpu_host << 63 | (uint64_t)spot.bank->free_gpus << 32 |
-               (uint64_t)spot.bank->free_cpus;
+    out->tie =
+        on_gpu_host << 63 | (uint64_t)spot.bank->free_gpus << 32 | (uint64_t)spot.bank->free_cpus;
     return true;
 }
 
@@ -146,8 +148,8 @@ bool group_has_room(struct group *group, const struct ask *ask)
 bool group_admit(struct group *group, struct job *job, const struct ask *ask)
 {
     group->jobs[group->count++] = (struct placing){.job = job, .ask = *ask};
-    if (seat(group, group->count - 1) ||
-        (is_mixed(group) && group->repacks++ < MOST_REPACKS && rearrange(group, seat_hardest_first)))
+    if (seat(group, group->count - 1) || (is_mixed(group) && group->repacks++ < MOST_REPACKS &&
+                                          rearrange(group, seat_hardest_first)))
         return true;
     group->count--;
     return false;

@@ -6,7 +6,9 @@
 
 #include "broker/core/fit.h"
 
-enum { GROUP_MOST_JOBS = 128 };
+enum {
+    GROUP_MOST_JOBS = 128
+};
 
 struct placing {
     struct job *job;

@@ -8,7 +8,9 @@
  * Past this many lanes, a user's further demands share one lane for each GPU request, in which
  * no job overtakes another. That bounds a pass however many different jobs are waiting.
  */
-enum { MOST_EXACT_LANES = 64 };
+enum {
+    MOST_EXACT_LANES = 64
+};
 
 struct kind {
     struct demand *demand; /* NULL for a shared lane's own kind */

@@ -20,8 +20,9 @@ static struct amount free_at(const struct bank *bank, int64_t time_us)
 
     DL_FOREACH (bank->node->runs, run) {
         if (run->limit_us <= time_us)
-            available = amount_plus(available, (struct amount){run->bank == bank ? run->held.gpus : 0,
-                                                               run->held.cpus, run->held.mem_mib});
+            available =
+                amount_plus(available, (struct amount){run->bank == bank ? run->held.gpus : 0,
+                                                       run->held.cpus, run->held.mem_mib});
     }
     return available;
 }
@@ -60,7 +61,8 @@ static bool is_nearer(const struct prospect *a, const struct prospect *b)
 }
 
 /* Whether this bank, and so every bank that is due after it, must be worse than the best. */
-static bool is_past_hope(const struct ask *ask, const struct bank *bank, const struct prospect *best)
+static bool is_past_hope(const struct ask *ask, const struct bank *bank,
+                         const struct prospect *best)
 {
     if (best->start_us != NEVER_US)
         return bank->due_us >= best->start_us;

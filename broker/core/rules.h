@@ -4,7 +4,10 @@
 #include "base/gpu_model.h"
 
 /* Speeds are in hundredths of an A100's. */
-enum { REFERENCE_SPEED = 100, MOST_SPEED_RULES = 64 };
+enum {
+    REFERENCE_SPEED = 100,
+    MOST_SPEED_RULES = 64
+};
 
 struct speed_rule {
     char model[GPU_MODEL_MAX_BYTES + 1];

@@ -106,11 +106,11 @@ class Report:
         self.missed = 0
 
     def figure(self, what, value):
-        print(f"{what:<46}{value:>10}", flush=True)
+        print(f"{what:<52}{value:>10}", flush=True)
 
     def goal(self, what, value, goal, met):
         self.missed += not met
-        print(f"{what:<46}{value:>10}   goal {goal}: {'met' if met else 'MISSED'}", flush=True)
+        print(f"{what:<52}{value:>10}   goal {goal}: {'met' if met else 'MISSED'}", flush=True)
 
 
 def compare_with_bare(grid, user, report):
@@ -157,6 +157,14 @@ def measure(grid, report):
                     f"at most {beats} (the heartbeats)", woke <= beats)
 
 
+def measure_core(report):
+    for waiting, nodes in (100_000, 500), (1_000_000, 5000):
+        step_us, megabytes = subprocess.run([BUILD / "tests/core-scale", str(waiting), str(nodes)],
+                                            capture_output=True, text=True, check=True).stdout.split()
+        report.figure(f"core, {waiting:,} waiting on {nodes:,} nodes: µs a job", step_us)
+        report.figure("    and its peak memory in MB", megabytes)
+
+
 def main():
     print(f"{os.cpu_count()} cores, {SLOTS} slots")
     report = Report()
@@ -167,6 +175,7 @@ def main():
             measure(grid, report)
         finally:
             grid.close()
+    measure_core(report)
     return 1 if report.missed else 0
 
 

@@ -5,7 +5,10 @@
 #include "tests/unit/random.h"
 #include "tests/unit/sim.h"
 
-enum { USERS = 1000, STEPS = 20000 };
+enum {
+    USERS = 1000,
+    STEPS = 20000
+};
 
 static void add_job(struct sim *sim, uint64_t *seed)
 {

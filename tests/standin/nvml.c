@@ -10,7 +10,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { OK = 0, NOT_SUPPORTED = 3, GPU_IS_LOST = 15, VERSION_MISMATCH = 18, MOST_CARDS = 16 };
+enum {
+    OK = 0,
+    NOT_SUPPORTED = 3,
+    GPU_IS_LOST = 15,
+    VERSION_MISMATCH = 18,
+    MOST_CARDS = 16
+};
 
 static struct card {
     const char *name, *uuid;
@@ -83,7 +89,9 @@ int nvmlDeviceGetMemoryInfo(const struct card *card, unsigned long long total_fr
 
 int nvmlDeviceGetPciInfo_v3(const struct card *card, unsigned char info[68])
 {
-    enum { BUS_OFFSET = 20 };
+    enum {
+        BUS_OFFSET = 20
+    };
 
     memset(info, 0, 68);
     memcpy(info + BUS_OFFSET, &card->bus, sizeof(card->bus));

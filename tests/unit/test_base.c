@@ -14,15 +14,24 @@ Test(base, sizes_mean_what_they_do_in_slurm)
     static const struct {
         const char *text;
         uint64_t mib;
-    } good[] = {{"512", 512}, {"4G", 4096}, {"4gb", 4096},   {"4GiB", 4096}, {"1500K", 2},
+    } good[] = {{"512", 512}, {"4G", 4096},   {"4gb", 4096},   {"4GiB", 4096},  {"1500K", 2},
                 {"0", 0},     {"1.5G", 1536}, {"1T", 1048576}, {"80 GB", 81920}};
-    static const char *const bad[] = {"", "banana", "4X", "-1", "1.G", "G", "4Gx", "1,5G",
-                                      "99999999999999999999", "999999999999T"};
+    static const char *const bad[] = {"",
+                                      "banana",
+                                      "4X",
+                                      "-1",
+                                      "1.G",
+                                      "G",
+                                      "4Gx",
+                                      "1,5G",
+                                      "99999999999999999999",
+                                      "999999999999T"};
     struct error error;
     uint64_t mib;
 
     for (size_t i = 0; i < ARRAY_LEN(good); i++)
-        cr_expect(parse_size_mib(good[i].text, &mib, &error) && mib == good[i].mib, "%s", good[i].text);
+        cr_expect(parse_size_mib(good[i].text, &mib, &error) && mib == good[i].mib, "%s",
+                  good[i].text);
     for (size_t i = 0; i < ARRAY_LEN(bad); i++)
         cr_expect_not(parse_size_mib(bad[i], &mib, &error), "%s", bad[i]);
 }
@@ -32,11 +41,12 @@ Test(base, durations_mean_what_they_do_in_slurm)
     static const struct {
         const char *text;
         uint32_t seconds;
-    } good[] = {{"5", 300},       {"5:30", 330},    {"1:2:3", 3723},    {"1-2", 93600},
-                {"1-2:3", 93780}, {"1-2:3:4", 93784}, {"1-", 86400},    {"90:00", 5400},
-                {"0", 0},         {"UNLIMITED", 0}, {"-1", 0},          {"90s", 90},
-                {"2h30m", 9000},  {"1.5h", 5400},   {"2 Days", 172800}, {"10min", 600}};
-    static const char *const bad[] = {"", "soon", "1.5", "1:2:3:4", "1:", "h", "2h30", "5ms",
+    } good[] = {{"5", 300},       {"5:30", 330},      {"1:2:3", 3723},    {"1-2", 93600},
+                {"1-2:3", 93780}, {"1-2:3:4", 93784}, {"1-", 86400},      {"90:00", 5400},
+                {"0", 0},         {"UNLIMITED", 0},   {"-1", 0},          {"90s", 90},
+                {"2h30m", 9000},  {"1.5h", 5400},     {"2 Days", 172800}, {"10min", 600}};
+    static const char *const bad[] = {"",   "soon",  "1.5",    "1:2:3:4",
+                                      "1:", "h",     "2h30",   "5ms",
                                       "-5", "1-2-3", "99999d", "999999999999999999:0"};
     struct error error;
     uint32_t seconds;
@@ -69,14 +79,22 @@ Test(base, models_match_by_whole_words)
         const char *wanted, *name;
         bool matches;
     } cases[] = {
-        {"a100", "NVIDIA A100-SXM4-80GB", true},    {"A100", "NVIDIA A100 80GB PCIe", true},
-        {"a10", "NVIDIA A100 80GB PCIe", false},    {"l40", "NVIDIA L40S", false},
-        {"NVIDIA_L40S", "NVIDIA L40S", true},       {"l40s", "L40", false},
-        {"rtx4090", "NVIDIA GeForce RTX 4090", true}, {"rtx_4090", "rtx4090", true},
-        {"NVIDIA GeForce RTX 4090", "rtx4090", true}, {"4090", "RTX4090", true},
-        {"a100-80gb", "NVIDIA A100-SXM4-80GB", true}, {"a100-40gb", "NVIDIA A100-SXM4-80GB", false},
-        {"h100,a100", "a100", true},                {"", "anything", true},
-        {"rtx6000", "NVIDIA RTX A6000", false},     {"-", "a100", false},
+        {"a100", "NVIDIA A100-SXM4-80GB", true},
+        {"A100", "NVIDIA A100 80GB PCIe", true},
+        {"a10", "NVIDIA A100 80GB PCIe", false},
+        {"l40", "NVIDIA L40S", false},
+        {"NVIDIA_L40S", "NVIDIA L40S", true},
+        {"l40s", "L40", false},
+        {"rtx4090", "NVIDIA GeForce RTX 4090", true},
+        {"rtx_4090", "rtx4090", true},
+        {"NVIDIA GeForce RTX 4090", "rtx4090", true},
+        {"4090", "RTX4090", true},
+        {"a100-80gb", "NVIDIA A100-SXM4-80GB", true},
+        {"a100-40gb", "NVIDIA A100-SXM4-80GB", false},
+        {"h100,a100", "a100", true},
+        {"", "anything", true},
+        {"rtx6000", "NVIDIA RTX A6000", false},
+        {"-", "a100", false},
     };
 
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)
@@ -125,7 +143,9 @@ static int by_address(const struct tree_node *a, const struct tree_node *b)
 
 Test(base, a_tree_agrees_with_a_plain_array)
 {
-    enum { COUNT = 200 };
+    enum {
+        COUNT = 200
+    };
     struct tree_node nodes[COUNT] = {0};
     bool present[COUNT] = {0};
     struct tree tree = {0};

@@ -17,7 +17,9 @@ TestSuite(client, .fini = tear_down, .timeout = 60);
 
 Test(client, an_array_is_the_set_that_was_written)
 {
-    enum { BOUND = 60 };
+    enum {
+        BOUND = 60
+    };
     uint64_t seed = 1;
 
     for (int round = 0; round < 500; round++) {
@@ -48,7 +50,8 @@ Test(client, an_array_is_the_set_that_was_written)
 
 Test(client, malformed_and_huge_arrays_are_refused)
 {
-    static const char *const bad[] = {"", "5-1", "0-9:0", "a", "-1", "1,,2", "0-2000000000", "[", "1-"};
+    static const char *const bad[] = {"",     "5-1",          "0-9:0", "a", "-1",
+                                      "1,,2", "0-2000000000", "[",     "1-"};
 
     for (size_t i = 0; i < ARRAY_LEN(bad); i++)
         cr_expect_not(array_parse(&arena, bad[i], &(JobSpec)JOB_SPEC__INIT, &error), "%s", bad[i]);
@@ -66,7 +69,8 @@ Test(client, a_quoted_word_reads_back_as_itself)
         for (uint32_t i = random_below(&seed, sizeof(word)); i-- > 0;)
             word[i] = alphabet[random_below(&seed, sizeof(alphabet) - 1)];
 
-        struct line_reader reader = {arena_printf(&arena, " x %s # note", word_quote(&arena, word))};
+        struct line_reader reader = {
+            arena_printf(&arena, " x %s # note", word_quote(&arena, word))};
 
         cr_assert(words_read_line(&reader, &arena, &words, &error) && words.len == 2);
         cr_assert_str_eq(words.items[1], word);

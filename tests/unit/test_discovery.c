@@ -10,9 +10,13 @@
 
 TestSuite(discovery, .timeout = 60);
 
-enum { NODES = 6, MOST_GPUS = 8 };
+enum {
+    NODES = 6,
+    MOST_GPUS = 8
+};
 
-static const char *const models[] = {"a100", "NVIDIA A100-SXM4", "a10", "L40", "l40s", "rtx4090", ""};
+static const char *const models[] = {"a100", "NVIDIA A100-SXM4", "a10", "L40",
+                                     "l40s", "rtx4090",          ""};
 
 static void count_gpu(void *context, uint32_t node_id, Gpu *gpu)
 {
@@ -29,9 +33,11 @@ static void report(struct store *store, struct arena *arena, uint64_t *seed, Inv
         const char *model = models[random_below(seed, ARRAY_LEN(models) - 1)];
         uint32_t count = random_below(seed, MOST_GPUS / 2 + 1);
 
-        gpus = arena_printf(arena, "%s,%s:%u:%u", gpus, model, count, 20000 * random_below(seed, 5));
+        gpus =
+            arena_printf(arena, "%s,%s:%u:%u", gpus, model, count, 20000 * random_below(seed, 5));
     }
-    cr_assert(inventory_declare(arena, &(struct declaration){gpus, "4", "1G"}, &nodes[node], &error));
+    cr_assert(
+        inventory_declare(arena, &(struct declaration){gpus, "4", "1G"}, &nodes[node], &error));
     discovery_file(store, "home", node, &nodes[node]);
     cr_assert(blob_equal(codec_pack(arena, discovery_inventory(store, arena, "home", node)),
                          codec_pack(arena, &nodes[node])));

@@ -5,7 +5,10 @@
 
 TestSuite(minmin, .timeout = 60);
 
-enum { MOST_TASKS = 40, MOST_MACHINES = 8 };
+enum {
+    MOST_TASKS = 40,
+    MOST_MACHINES = 8
+};
 
 struct matrix {
     size_t tasks, machines;
@@ -82,10 +85,12 @@ Test(minmin, agrees_with_the_textbook_on_random_matrices)
     for (uint64_t seed = 0; seed < 2000; seed++) {
         struct matrix own = random_matrix(seed), plain = own;
 
-        cr_assert(minmin_solve(&(struct minmin_problem){own.tasks, &own, machine_count, completion, assign}));
+        cr_assert(minmin_solve(
+            &(struct minmin_problem){own.tasks, &own, machine_count, completion, assign}));
         textbook(&plain);
         cr_assert_arr_eq(own.order, plain.order, sizeof(own.order), "seed %d", (int)seed);
-        cr_assert_arr_eq(own.machine_of, plain.machine_of, sizeof(own.machine_of), "seed %d", (int)seed);
+        cr_assert_arr_eq(own.machine_of, plain.machine_of, sizeof(own.machine_of), "seed %d",
+                         (int)seed);
     }
 }
 
@@ -93,5 +98,6 @@ Test(minmin, fails_when_a_task_has_no_machine)
 {
     struct matrix matrix = {.tasks = 2, .machines = 2, .run = {{1, 2}, {0, 0}}};
 
-    cr_assert_not(minmin_solve(&(struct minmin_problem){2, &matrix, machine_count, completion, assign}));
+    cr_assert_not(
+        minmin_solve(&(struct minmin_problem){2, &matrix, machine_count, completion, assign}));
 }

@@ -44,7 +44,8 @@ static void greet(struct channel *client, struct channel *broker)
     channel_init(client, &keys[0], keys[1].public);
     channel_init(broker, &keys[1], keys[0].public);
     cr_assert(channel_open(broker, &arena, seal(client, EMPTY_MESSAGE(HELLO, hello)), &error));
-    cr_assert(channel_open(client, &arena, seal(broker, EMPTY_MESSAGE(HEARTBEAT, heartbeat)), &error));
+    cr_assert(
+        channel_open(client, &arena, seal(broker, EMPTY_MESSAGE(HEARTBEAT, heartbeat)), &error));
 }
 
 Test(proto, an_envelope_with_any_bit_changed_or_cut_short_is_refused)
@@ -88,7 +89,8 @@ Test(proto, a_connection_opens_only_with_a_hello)
 
     channel_init(&client, &keys[0], keys[1].public);
     channel_init(&broker, &keys[1], keys[0].public);
-    cr_assert_null(channel_open(&broker, &arena, seal(&client, EMPTY_MESSAGE(SUMMARIZE, summarize)), &error));
+    cr_assert_null(
+        channel_open(&broker, &arena, seal(&client, EMPTY_MESSAGE(SUMMARIZE, summarize)), &error));
 }
 
 Test(proto, a_merkle_proof_holds_for_its_leaf_and_no_other)
@@ -111,7 +113,8 @@ Test(proto, a_merkle_proof_holds_for_its_leaf_and_no_other)
             cr_assert(merkle_holds(root, count, leaf, leaves[leaf], proof));
             cr_assert_not(merkle_holds(root, count, leaf + 1, leaves[leaf], proof));
             cr_assert_not(merkle_holds(root, count, leaf, blob_of_text("another"), proof));
-            cr_assert_not(merkle_holds(root, count, leaf, leaves[leaf], blob_of(path, proof.len + 1)));
+            cr_assert_not(
+                merkle_holds(root, count, leaf, leaves[leaf], blob_of(path, proof.len + 1)));
         }
     }
 }
@@ -122,8 +125,15 @@ struct step {
     bool invitation;
 };
 
-#define SITE {ROLE__ROLE_SITE, "home"}
-#define FOUNDER SITE, {ROLE__ROLE_OPERATOR, "founder"}
+#define SITE                                                                                       \
+    {                                                                                              \
+        ROLE__ROLE_SITE, "home"                                                                    \
+    }
+#define FOUNDER                                                                                    \
+    SITE,                                                                                          \
+    {                                                                                              \
+        ROLE__ROLE_OPERATOR, "founder"                                                             \
+    }
 
 static Certificate *chain(const struct step *steps)
 {
@@ -146,15 +156,23 @@ Test(proto, nobody_can_certify_more_than_they_were_given)
     } cases[] = {
         {true, {FOUNDER, {ROLE__ROLE_USER, "a", true}, {ROLE__ROLE_USER, "a"}}},
         {true, {FOUNDER, {ROLE__ROLE_WORKER, "", true}, {ROLE__ROLE_WORKER, "any"}}},
-        {true, {FOUNDER, {ROLE__ROLE_OPERATOR, "o", true}, {ROLE__ROLE_OPERATOR, "o"},
-                {ROLE__ROLE_USER, "a", true}, {ROLE__ROLE_USER, "a"}}},
+        {true,
+         {FOUNDER,
+          {ROLE__ROLE_OPERATOR, "o", true},
+          {ROLE__ROLE_OPERATOR, "o"},
+          {ROLE__ROLE_USER, "a", true},
+          {ROLE__ROLE_USER, "a"}}},
         {false, {FOUNDER, {ROLE__ROLE_USER, "a", true}, {ROLE__ROLE_USER, "b"}}},
         {false, {FOUNDER, {ROLE__ROLE_USER, "a", true}, {ROLE__ROLE_OPERATOR, "a"}}},
         {false, {FOUNDER, {ROLE__ROLE_WORKER, "", true}, {ROLE__ROLE_USER, "a"}}},
         {false, {FOUNDER, {ROLE__ROLE_USER, "", true}, {ROLE__ROLE_USER, "a"}}},
         {false, {FOUNDER, {ROLE__ROLE_USER, "a", true}, {ROLE__ROLE_USER, "a", true}}},
-        {false, {FOUNDER, {ROLE__ROLE_USER, "a", true}, {ROLE__ROLE_USER, "a"},
-                 {ROLE__ROLE_USER, "b", true}, {ROLE__ROLE_USER, "b"}}},
+        {false,
+         {FOUNDER,
+          {ROLE__ROLE_USER, "a", true},
+          {ROLE__ROLE_USER, "a"},
+          {ROLE__ROLE_USER, "b", true},
+          {ROLE__ROLE_USER, "b"}}},
         {false, {FOUNDER, {ROLE__ROLE_WORKER, "", true}, {ROLE__ROLE_WORKER, "../x"}}},
         {false, {FOUNDER, SITE, {ROLE__ROLE_USER, "a"}}},
         {false, {{ROLE__ROLE_OPERATOR, "o"}, {ROLE__ROLE_USER, "a", true}}},
@@ -198,9 +216,11 @@ Test(proto, a_token_survives_mail_but_not_a_typo)
 
 Test(proto, output_patterns_mean_what_they_do_in_slurm)
 {
-    static const char *const cases[][2] = {
-        {"", "gpool-115_7.out"}, {"%j-%J-%A-%a", "117-117-115-7"}, {"%x.%u.%N.%%", "fit.ann.gpu1.%"},
-        {"%4j_%4a_%12j_%4x", "0117_0007_0000000117_fit"}, {"%z\\%j%", "%z%j%"}};
+    static const char *const cases[][2] = {{"", "gpool-115_7.out"},
+                                           {"%j-%J-%A-%a", "117-117-115-7"},
+                                           {"%x.%u.%N.%%", "fit.ann.gpu1.%"},
+                                           {"%4j_%4a_%12j_%4x", "0117_0007_0000000117_fit"},
+                                           {"%z\\%j%", "%z%j%"}};
     IndexRange range = INDEX_RANGE__INIT, *ranges = &range;
     JobSpec spec = JOB_SPEC__INIT;
 

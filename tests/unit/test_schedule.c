@@ -3,7 +3,12 @@
 
 #include "tests/unit/sim.h"
 
-enum { A = 1, B, C, HOUR_S = 3600 };
+enum {
+    A = 1,
+    B,
+    C,
+    HOUR_S = 3600
+};
 
 static struct sim sim;
 
@@ -140,7 +145,8 @@ Test(schedule, a_wait_for_one_model_holds_up_no_other_however_long_the_queue)
         for (uint32_t mem_mib = 1; mem_mib <= 2000; mem_mib++)
             ENQUEUE(A, .gpus = 8, .model = "a100", .mem_mib = mem_mib, .count = 10);
         cr_assert_eq(NODE_OF(SUBMIT(A, .gpus = 1, .model = "l40")), 2);
-        cr_assert_eq(NODE_OF(SUBMIT(A, .gpus = 1, .model = "a100", .limit_s = 1)), (uint32_t)backfill);
+        cr_assert_eq(NODE_OF(SUBMIT(A, .gpus = 1, .model = "a100", .limit_s = 1)),
+                     (uint32_t)backfill);
     }
 }
 

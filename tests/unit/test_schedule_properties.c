@@ -7,7 +7,12 @@
 
 TestSuite(properties, .timeout = 120);
 
-enum { USERS = 4, NODES = 4, MOST_JOBS = 1000, STEPS = 250 };
+enum {
+    USERS = 4,
+    NODES = 4,
+    MOST_JOBS = 1000,
+    STEPS = 250
+};
 
 static const char *const node_gpus[NODES] = {"a100:8", "a100:4", "l40:4,a100:2", "none"};
 static const uint32_t node_cpus[NODES] = {32, 8, 16, 4}, node_gib[NODES] = {64, 16, 32, 8};
@@ -52,7 +57,8 @@ static void submit(struct world *world, struct wish wish)
 
 static uint64_t random_job(struct world *world, JobState state)
 {
-    uint32_t count = (uint32_t)world->sim.records.len - 1, start = random_below(&world->seed, count);
+    uint32_t count = (uint32_t)world->sim.records.len - 1,
+             start = random_below(&world->seed, count);
 
     for (uint32_t i = 0; i < count; i++)
         if (state_of(world, 1 + (start + i) % count) == state)
@@ -121,7 +127,8 @@ Test(properties, jobs_start_in_the_order_that_the_rule_gives)
 
             /* Requests that differ, and yet always fit, so that only the order decides. */
             if (dice < 3)
-                submit(&world, (struct wish){1, 1, 1 + random_below(&world.seed, seed % 2 ? 3 : 500)});
+                submit(&world,
+                       (struct wish){1, 1, 1 + random_below(&world.seed, seed % 2 ? 3 : 500)});
             else if (running)
                 end_one_and_check_the_next(&world, running);
             else
@@ -212,7 +219,8 @@ Test(properties, nothing_is_given_twice_and_every_job_starts_in_the_end)
 
         sim_start(&world.sim, &rules);
         for (size_t i = 0; i < NODES; i++)
-            sim_add_node(&world.sim, node_gpus[i], arena_printf(&world.sim.arena, "%u", node_cpus[i]),
+            sim_add_node(&world.sim, node_gpus[i],
+                         arena_printf(&world.sim.arena, "%u", node_cpus[i]),
                          arena_printf(&world.sim.arena, "%uG", node_gib[i]));
         for (int step = 0; step < STEPS; step++) {
             uint32_t dice = step ? random_below(&world.seed, 12) : 0;
@@ -277,7 +285,8 @@ Test(properties, no_stream_of_small_jobs_delays_the_head_past_the_running_limits
 
         while (!sim_node_of(&sim, big)) {
             for (uint32_t user = 3; user < 5; user++)
-                sim_submit(&sim, user, (struct wish){.gpus = 1, .limit_s = 1 + random_below(&seed, 1000)});
+                sim_submit(&sim, user,
+                           (struct wish){.gpus = 1, .limit_s = 1 + random_below(&seed, 1000)});
             cr_assert_leq(end_the_next(&sim), promised_us, "round %d", (int)round);
         }
         backfilled += sim.started.len - 17;

@@ -68,7 +68,8 @@ bool array_parse(struct arena *arena, const char *text, JobSpec *spec, struct er
     char *rest = strsep(&throttle, "%");
 
     if (throttle && strcmp(throttle, "0") != 0)
-        return FAIL(error, "this version of gpool cannot throttle an array; leave out %%%s", throttle);
+        return FAIL(error, "this version of gpool cannot throttle an array; leave out %%%s",
+                    throttle);
     do
         valid = add_range(strsep(&rest, ","), &all, error);
     while (valid && rest && *rest);

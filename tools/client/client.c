@@ -9,7 +9,10 @@
 
 #define RETRY_US (10 * SECOND_US)
 #define PATIENT_RETRY_US (900 * SECOND_US)
-enum { FIRST_PAUSE_MS = 20, LONGEST_PAUSE_MS = 1000 };
+enum {
+    FIRST_PAUSE_MS = 20,
+    LONGEST_PAUSE_MS = 1000
+};
 
 bool client_open(struct client *client, struct error *error)
 {
@@ -17,8 +20,10 @@ bool client_open(struct client *client, struct error *error)
 
     *client = (struct client){.interrupt_fd = -1};
     if (!member_exists(folder.text))
-        return FAIL(error, "no broker is known in %s; start a grid with 'gpool up', or join one "
-                           "with 'gpool join TOKEN'", folder.text);
+        return FAIL(error,
+                    "no broker is known in %s; start a grid with 'gpool up', or join one "
+                    "with 'gpool join TOKEN'",
+                    folder.text);
     if (!member_load(&client->member, folder.text, error))
         return false;
     link_init(&client->link, &client->member.keys, client->member.membership->grid);
@@ -45,9 +50,9 @@ bool client_connect(struct client *client, struct error *error)
         client->clock_offset_us = welcome->now_us - clock_wall_us();
     }
     arena_free(&arena);
-    return welcome || FAIL(error, "%s%s", client->link.failure.text,
-                           client->link.rejected ? ""
-                                                 : "; start it with 'gpool up', or ask its operator");
+    return welcome ||
+           FAIL(error, "%s%s", client->link.failure.text,
+                client->link.rejected ? "" : "; start it with 'gpool up', or ask its operator");
 }
 
 /* Returns false if interrupted. */
@@ -76,7 +81,9 @@ static const Message *exchange(struct client *client, struct arena *arena, const
                                struct error *error)
 {
     /* A request that breaks the link every time must not be sent for ever. */
-    enum { MOST_QUICK_BREAKS = 5 };
+    enum {
+        MOST_QUICK_BREAKS = 5
+    };
 
     /* After an interruption the old request's reply may still come, so that link is left. */
     if ((client->link.state != LINK_UP || client->interrupted) && !client_connect(client, error))
@@ -116,7 +123,13 @@ const Message *client_ask(struct client *client, struct arena *arena, const Mess
     return NULL;
 }
 
-enum section { SECTION_RUNNING, SECTION_OVERDUE, SECTION_WAITING, SECTION_HELD, SECTION_FINISHED };
+enum section {
+    SECTION_RUNNING,
+    SECTION_OVERDUE,
+    SECTION_WAITING,
+    SECTION_HELD,
+    SECTION_FINISHED
+};
 
 static enum section section_of(const JobInfo *job)
 {
@@ -173,13 +186,15 @@ char *client_invite(struct client *client, struct arena *arena, const struct inv
     claim.invitation = true;
     claim.uses = invitation->uses;
     /* By the broker's clock, since that is the one that judges it. */
-    claim.expires_us = clock_wall_us() + client->clock_offset_us + invitation->lifetime_s * SECOND_US;
+    claim.expires_us =
+        clock_wall_us() + client->clock_offset_us + invitation->lifetime_s * SECOND_US;
 
     Certificate *certificate =
         certificate_extend(arena, self->membership->certificate, &self->keys, &claim);
     Grid grid = *self->membership->grid;
 
-    if (!client_ask(client, arena, MESSAGE_OF(INVITE, invite, certificate), MESSAGE__BODY_DONE, error))
+    if (!client_ask(client, arena, MESSAGE_OF(INVITE, invite, certificate), MESSAGE__BODY_DONE,
+                    error))
         return NULL;
     grid.address = (char *)client->public_address;
     return token_format(arena, &grid, &keys, self->identity.site->key);

@@ -10,7 +10,10 @@
 #include "proto/job_request.h"
 #include "tools/client/words.h"
 
-enum { BATCH_MOST_BYTES = 48 * 1024 * 1024, ENVELOPE_SLACK_BYTES = 4096 };
+enum {
+    BATCH_MOST_BYTES = 48 * 1024 * 1024,
+    ENVELOPE_SLACK_BYTES = 4096
+};
 
 bool draft_start(struct draft *draft, struct error *error)
 {
@@ -84,8 +87,10 @@ static bool add_batch_line(struct draft *draft, struct arena *arena, const word_
         return false;
     if (!command.after_dashes || !command.count)
         return FAIL(error, "write [OPTIONS] -- COMMAND, with the two dashes");
-    if (values[OPTION_ARRAY] || values[OPTION_BATCH] || values[OPTION_DRY_RUN] || values[OPTION_JSON])
-        return FAIL(error, "a line is one job, so it takes no --array, --batch, --dry-run or --json");
+    if (values[OPTION_ARRAY] || values[OPTION_BATCH] || values[OPTION_DRY_RUN] ||
+        values[OPTION_JSON])
+        return FAIL(error,
+                    "a line is one job, so it takes no --array, --batch, --dry-run or --json");
     if (draft->specs.len == SUBMISSION_MOST_JOBS)
         return FAIL(error, "a batch can have at most %d jobs; split it", SUBMISSION_MOST_JOBS);
 
@@ -122,7 +127,8 @@ bool draft_read_batch(struct draft *draft, const char *path, const char *const *
     }
     VEC_FREE(words);
     buffer_free(&text);
-    return valid && (draft->specs.len || FAIL(error, "%s has no jobs; write one on each line", path));
+    return valid &&
+           (draft->specs.len || FAIL(error, "%s has no jobs; write one on each line", path));
 }
 
 const Submitted *draft_submit(struct draft *draft, struct client *client, struct error *error)

@@ -16,7 +16,8 @@ const struct flag job_flags[JOB_OPTION_COUNT] = {
     [OPTION_CPUS] = {"cpus-per-task", 'c', "N", "cores (the GPUs' share of the node, or 1)"},
     [OPTION_MEM] = {"mem", 0, "SIZE", "memory, like 16G; 0 is the whole node's (its share)"},
     [OPTION_TIME] = {"time", 't', "TIME", "limit, like 90 (minutes), 2h30m or 1-12:00:00 (none)"},
-    [OPTION_ESTIMATE] = {"estimate", 0, "TIME", "expected run time: 20m, or a100=10m,l40=25m", true},
+    [OPTION_ESTIMATE] = {"estimate", 0, "TIME", "expected run time: 20m, or a100=10m,l40=25m",
+                         true},
     [OPTION_PARTITION] = {"partition", 'p', "MODEL", "only nodes with this GPU model"},
     [OPTION_SITE] = {"site", 0, "SITE", "only this site's nodes", true},
     [OPTION_DIRECTORY] = {"chdir", 'D', "DIR", "where it runs (here)"},
@@ -47,7 +48,8 @@ static bool parse_gpu_count(const char *text, Resources *wanted, struct error *e
     return parse_count(text, 0, NODE_MOST_GPUS, &wanted->gpus, error);
 }
 
-static bool parse_gpus(struct arena *arena, const char *text, Resources *wanted, struct error *error)
+static bool parse_gpus(struct arena *arena, const char *text, Resources *wanted,
+                       struct error *error)
 {
     const char *colon = strrchr(text, ':');
 
@@ -60,7 +62,8 @@ static bool parse_gpus(struct arena *arena, const char *text, Resources *wanted,
     return true;
 }
 
-static bool parse_gres(struct arena *arena, const char *text, Resources *wanted, struct error *error)
+static bool parse_gres(struct arena *arena, const char *text, Resources *wanted,
+                       struct error *error)
 {
     if (strcasecmp(text, "none") == 0)
         return true;
@@ -170,8 +173,8 @@ static char *default_name(struct arena *arena, const char *command)
     return name;
 }
 
-JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *const *argv, int argc,
-                          struct error *error)
+JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *const *argv,
+                          int argc, struct error *error)
 {
     ARENA_NEW(arena, JobSpec, spec, JOB_SPEC__INIT);
     ARENA_NEW(arena, Resources, wanted, RESOURCES__INIT);
@@ -193,7 +196,8 @@ JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *
         return NULL;
     }
     /* Whoever speaks of GPU memory or models, and gives no count, means one GPU. */
-    bool speaks_of_gpus = wanted->gpu_mem_mib || (wanted->n_estimates && *wanted->estimates[0]->gpu_model);
+    bool speaks_of_gpus =
+        wanted->gpu_mem_mib || (wanted->n_estimates && *wanted->estimates[0]->gpu_model);
 
     if (speaks_of_gpus && !values[OPTION_GPUS] && !values[OPTION_GRES])
         wanted->gpus = 1;

@@ -33,5 +33,5 @@ enum job_option {
 extern const struct flag job_flags[JOB_OPTION_COUNT];
 
 /* The spec for a command, or for a script's name and arguments. NULL on failure. */
-JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *const *argv, int argc,
-                          struct error *error);
+JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *const *argv,
+                          int argc, struct error *error);

@@ -45,8 +45,10 @@ static bool read_word(struct line_reader *reader, struct buffer *word, struct er
         else if (!quote && (c == '"' || c == '\''))
             quote = c;
         else if (!quote && strchr("|&;<>", c))
-            return FAIL(error, "no shell reads this line, so '%c' would do nothing; quote it, or "
-                               "write -- sh -c '...'", c);
+            return FAIL(error,
+                        "no shell reads this line, so '%c' would do nothing; quote it, or "
+                        "write -- sh -c '...'",
+                        c);
         else
             buffer_add(word, &c, 1);
     }

@@ -19,7 +19,10 @@ command command_admin, command_cancel, command_down, command_gpus, command_hold,
     command_logs, command_nodes, command_queue, command_release, command_run, command_show,
     command_status, command_submit, command_up, command_wait;
 
-#define JSON_FLAG {"json", 0, NULL, "print JSON"}
+#define JSON_FLAG                                                                                  \
+    {                                                                                              \
+        "json", 0, NULL, "print JSON"                                                              \
+    }
 
 /* Opens the client at first use. NULL on failure, with the context's error set. */
 struct client *context_client(struct context *context);

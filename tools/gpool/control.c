@@ -20,13 +20,15 @@ static struct targets parse_targets(struct context *context, const char *name, c
         arena_printf(&context->arena, "gpool %s", name),
         "ID... | --all",
         arena_printf(&context->arena,
-                     "%s\nAn array's or batch's id means all of it; ID_INDEX is one task.", summary),
+                     "%s\nAn array's or batch's id means all of it; ID_INDEX is one task.",
+                     summary),
         arena_printf(&context->arena, "gpool %s 12 40_3", name),
         flags,
         ARRAY_LEN(flags)};
     const char *all = NULL;
     struct operands ids = flags_parse(&usage, argc, argv, &all, 0, INT32_MAX);
-    struct targets targets = {ARENA_ARRAY(&context->arena, JobRef, (size_t)ids.count), 0, all != NULL};
+    struct targets targets = {ARENA_ARRAY(&context->arena, JobRef, (size_t)ids.count), 0,
+                              all != NULL};
 
     if (targets.all == (ids.count > 0))
         usage_error(&usage, "give job ids, or --all");
@@ -37,8 +39,8 @@ static struct targets parse_targets(struct context *context, const char *name, c
 
 static bool is_concerned(Action action, const JobRecord *record)
 {
-    return action == ACTION__ACTION_CANCEL ||
-           (record->state == JOB_STATE__PENDING && record->held == (action == ACTION__ACTION_RELEASE));
+    return action == ACTION__ACTION_CANCEL || (record->state == JOB_STATE__PENDING &&
+                                               record->held == (action == ACTION__ACTION_RELEASE));
 }
 
 static int by_id(const void *a, const void *b)
@@ -116,8 +118,9 @@ int command_hold(struct context *context, int argc, char **argv)
 
 int command_release(struct context *context, int argc, char **argv)
 {
-    return control(context, ACTION__ACTION_RELEASE,
-                   parse_targets(context, "release", "Give held jobs their place back.", argc, argv));
+    return control(
+        context, ACTION__ACTION_RELEASE,
+        parse_targets(context, "release", "Give held jobs their place back.", argc, argv));
 }
 
 static void report_failures(const Waited *waited)
@@ -138,11 +141,11 @@ static void report_failures(const Waited *waited)
 
 int command_wait(struct context *context, int argc, char **argv)
 {
-    struct targets targets = parse_targets(
-        context, "wait",
-        "Wait until jobs have ended; the exit status is 0 if all completed.\n"
-        "With --all, a failure that no wait has reported yet counts too.",
-        argc, argv);
+    struct targets targets =
+        parse_targets(context, "wait",
+                      "Wait until jobs have ended; the exit status is 0 if all completed.\n"
+                      "With --all, a failure that no wait has reported yet counts too.",
+                      argc, argv);
     struct client *client = context_client(context);
     Wait request = WAIT__INIT;
     int status = EXIT_SUCCESS;

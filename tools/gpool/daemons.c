@@ -13,11 +13,18 @@
 
 #include "proto/member.h"
 
-enum { SETTINGS_MOST_BYTES = 64 * 1024, LINE_MOST_BYTES = 2048 };
-enum { START_PATIENCE_MS = 120000, STOP_PATIENCE_MS = 15000 };
+enum {
+    SETTINGS_MOST_BYTES = 64 * 1024,
+    LINE_MOST_BYTES = 2048
+};
+enum {
+    START_PATIENCE_MS = 120000,
+    STOP_PATIENCE_MS = 15000
+};
 
 const struct flag up_flags[UP_FLAG_COUNT] = {
-    [SETTING_GPUS] = {"gpus", 0, "MODEL:N[:MEM]", "declare GPUs instead of asking the driver", true},
+    [SETTING_GPUS] = {"gpus", 0, "MODEL:N[:MEM]", "declare GPUs instead of asking the driver",
+                      true},
     [SETTING_CPUS] = {"cpus", 0, "N", "declare the number of cores"},
     [SETTING_MEM] = {"mem", 0, "SIZE", "declare the memory"},
     [SETTING_RUN_AS] = {"run-as", 0, "ACCOUNT", "for the jobs of users who have no account here"},
@@ -203,7 +210,8 @@ char *daemon_start(struct arena *arena, const struct settings *settings,
 {
     struct path program, state = daemon_state(settings, call->role);
     struct path log_path = daemon_log(settings, call->role);
-    char *argv[ARRAY_LEN(call->arguments) + 6] = {program.text, "--state", state.text, "--ready-fd", "1"};
+    char *argv[ARRAY_LEN(call->arguments) + 6] = {program.text, "--state", state.text, "--ready-fd",
+                                                  "1"};
 
     if (!program_find(arena_printf(arena, "gpool-%s", call->role), &program, error))
         return NULL;

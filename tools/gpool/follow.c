@@ -19,8 +19,8 @@ static bool copy_parts(struct follow *follow, const LogData *data, struct error 
             log_line("warning: %" PRIu64 " bytes of the log are skipped here",
                      part->offset - follow->offsets[i]);
         follow->offsets[i] = part->offset + part->data.len;
-        follow->output_failed =
-            !write_all(i == STREAM_OUT ? STDOUT_FILENO : STDERR_FILENO, part->data.data, part->data.len);
+        follow->output_failed = !write_all(i == STREAM_OUT ? STDOUT_FILENO : STDERR_FILENO,
+                                           part->data.data, part->data.len);
         if (follow->output_failed)
             return FAIL(error, "cannot write the output: %s", strerror(errno));
     }
@@ -56,8 +56,8 @@ int command_logs(struct context *context, int argc, char **argv)
 {
     static const struct flag flags[] = {{"follow", 'f', NULL, "keep printing until the job ends"}};
     static const struct usage usage = {
-        "gpool logs", "[-f] ID", "Print a job's output. ID_INDEX names one task of an array.",
-        "gpool logs -f 12", flags, ARRAY_LEN(flags)};
+        "gpool logs",       "[-f] ID", "Print a job's output. ID_INDEX names one task of an array.",
+        "gpool logs -f 12", flags,     ARRAY_LEN(flags)};
     const char *wait = NULL;
     JobRef ref = job_ref_parse(&usage, flags_parse(&usage, argc, argv, &wait, 1, 1).words[0]);
     struct follow follow = {.ref = &ref, .wait = wait != NULL};

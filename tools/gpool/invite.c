@@ -11,8 +11,16 @@
 #include "tools/gpool/command.h"
 #include "tools/gpool/json.h"
 
-enum { MOST_USES = 100000 };
-enum { OPERATOR, USES, EXPIRES, JSON, ADMIN_FLAG_COUNT };
+enum {
+    MOST_USES = 100000
+};
+enum {
+    OPERATOR,
+    USES,
+    EXPIRES,
+    JSON,
+    ADMIN_FLAG_COUNT
+};
 
 static const struct flag admin_flags[ADMIN_FLAG_COUNT] = {
     [OPERATOR] = {"operator", 0, NULL, "the user may invite others, and manage everyone's jobs"},
@@ -40,8 +48,9 @@ static struct invitation parse_invitation(struct operands words, const char **va
     if (strcmp(words.words[0], "invite") != 0)
         usage_error(&admin_usage, "unknown command 'admin %s'", words.words[0]);
     if (strcmp(kind, "site") == 0)
-        usage_error(&admin_usage, "in this version a grid has one site; invite the other lab's users "
-                                  "and workers to it");
+        usage_error(&admin_usage,
+                    "in this version a grid has one site; invite the other lab's users "
+                    "and workers to it");
     if (strcmp(kind, "user") == 0 && words.count == 3 && !values[USES]) {
         invitation.role = values[OPERATOR] ? ROLE__ROLE_OPERATOR : ROLE__ROLE_USER;
         invitation.name = words.words[2];
@@ -83,7 +92,8 @@ static bool join_grid(struct context *context, struct member *member, const char
                       struct joining *joining)
 {
     if (!member_exists(folder))
-        return (joining->token = token_argument(&context->arena, joining->token, &context->error)) &&
+        return (joining->token =
+                    token_argument(&context->arena, joining->token, &context->error)) &&
                member_join(member, folder, joining, &context->error);
     return member_load(member, folder, &context->error) &&
            FAIL(&context->error,
@@ -93,17 +103,25 @@ static bool join_grid(struct context *context, struct member *member, const char
 
 int command_join(struct context *context, int argc, char **argv)
 {
-    enum { BROKER, NAME, AS_JSON, FLAG_COUNT };
+    enum {
+        BROKER,
+        NAME,
+        AS_JSON,
+        FLAG_COUNT
+    };
     static const struct flag flags[FLAG_COUNT] = {
         [BROKER] = {"broker", 0, "HOST:PORT", "dial this address; without a token, move to it"},
         [NAME] = {"name", 0, "NAME", "for the first operator only (the account's name)"},
         [AS_JSON] = JSON_FLAG,
     };
     static const struct usage usage = {
-        "gpool join", "TOKEN | --broker HOST:PORT",
+        "gpool join",
+        "TOKEN | --broker HOST:PORT",
         "Join a grid. A new key is made in GPOOL_HOME, and never leaves it.\n"
         "With - for the token, it is read from standard input.",
-        "gpool join \"$TOKEN\"", flags, FLAG_COUNT};
+        "gpool join \"$TOKEN\"",
+        flags,
+        FLAG_COUNT};
     const char *values[FLAG_COUNT] = {0};
     struct operands token = flags_parse(&usage, argc, argv, values, 0, 1);
     struct path folder = member_user_folder();
@@ -113,14 +131,15 @@ int command_join(struct context *context, int argc, char **argv)
     if (values[BROKER] && !address_parse(values[BROKER], &address, &context->error))
         usage_bad_value(&usage, BROKER, &context->error);
     if (!token.count && (!values[BROKER] || !member_exists(folder.text)))
-        usage_error(&usage, "the token is missing; an operator makes one with 'gpool admin invite'");
+        usage_error(&usage,
+                    "the token is missing; an operator makes one with 'gpool admin invite'");
 
     struct joining joining = {token.words[0], values[BROKER],
                               values[NAME] ? values[NAME] : account_name()};
-    bool joined = token.count ? join_grid(context, &member, folder.text, &joining)
-                              : member_load(&member, folder.text, &context->error) &&
-                                    member_set_address(&member, folder.text, values[BROKER],
-                                                       &context->error);
+    bool joined =
+        token.count ? join_grid(context, &member, folder.text, &joining)
+                    : member_load(&member, folder.text, &context->error) &&
+                          member_set_address(&member, folder.text, values[BROKER], &context->error);
 
     if (joined) {
         const Claim *self = member.identity.holder;
@@ -130,8 +149,8 @@ int command_join(struct context *context, int argc, char **argv)
             json_print(json_pack("{ssssssso}", "user", self->name, "role", role_name(self->role),
                                  "site", site, "address", json_text_or_null(at)));
         else
-            log_line("you are %s %s of site %s, in the grid at %s", role_name(self->role), self->name,
-                     site, at);
+            log_line("you are %s %s of site %s, in the grid at %s", role_name(self->role),
+                     self->name, site, at);
     }
     member_free(&member);
     return joined ? EXIT_SUCCESS : context_fail(context);

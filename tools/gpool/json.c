@@ -128,7 +128,8 @@ json_t *json_of_request(const JobSpec *spec, const JobContext *context)
     set(out, "array", spec->n_array ? json_incref(array) : json_null());
     set(out, "hold", json_boolean(spec->hold));
     set_command(out, spec->argv, spec->n_argv,
-                spec->directory.len ? spec->directory : context->directory, spec->output, spec->error);
+                spec->directory.len ? spec->directory : context->directory, spec->output,
+                spec->error);
     set(out, "script", json_bytes_or_null(context->script));
     json_decref(estimates);
     json_decref(array);
@@ -150,8 +151,9 @@ json_t *json_of_node(const NodeInfo *node)
     set(out, "free_mem_mib", json_integer((json_int_t)node->free_mem_mib));
     set(out, "free_gpus", json_integer(node->free_gpus));
     set(out, "jobs", json_integer(node->jobs));
-    set(out, "declared", json_boolean(inventory->cpus_declared || inventory->mem_declared ||
-                                      (inventory->n_gpus && inventory->gpus[0]->declared)));
+    set(out, "declared",
+        json_boolean(inventory->cpus_declared || inventory->mem_declared ||
+                     (inventory->n_gpus && inventory->gpus[0]->declared)));
     set(out, "note", json_text_or_null(inventory->note));
     return out;
 }

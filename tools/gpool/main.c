@@ -39,7 +39,8 @@ static void print_help(FILE *out)
             fprintf(out, "\n%s:\n", commands[i].heading);
         fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
     }
-    fputs("\nEvery command has --help.\n\nExample:\n  gpool up && gpool run -G 1 -- nvidia-smi\n", out);
+    fputs("\nEvery command has --help.\n\nExample:\n  gpool up && gpool run -G 1 -- nvidia-smi\n",
+          out);
 }
 
 static int run(command *subcommand, int argc, char **argv)

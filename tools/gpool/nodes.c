@@ -95,9 +95,9 @@ static void print_nodes(const NodeList *list)
 int command_nodes(struct context *context, int argc, char **argv)
 {
     static const struct flag flags[] = {JSON_FLAG};
-    static const struct usage usage = {"gpool nodes", "[--json]",
-                                       "List the grid's nodes, and what is free on them.",
-                                       "gpool nodes", flags, ARRAY_LEN(flags)};
+    static const struct usage usage = {
+        "gpool nodes", "[--json]", "List the grid's nodes, and what is free on them.",
+        "gpool nodes", flags,      ARRAY_LEN(flags)};
     const char *as_json = NULL;
 
     flags_parse(&usage, argc, argv, &as_json, 0, 0);
@@ -149,7 +149,14 @@ static void print_gpus(const GpuList *list)
 
 int command_gpus(struct context *context, int argc, char **argv)
 {
-    enum { MODEL, MIN_MEM, SITE, FREE, JSON, FLAG_COUNT };
+    enum {
+        MODEL,
+        MIN_MEM,
+        SITE,
+        FREE,
+        JSON,
+        FLAG_COUNT
+    };
     static const struct flag flags[FLAG_COUNT] = {
         [MODEL] = {"model", 0, "MODEL", "only this model, by whole words: a100, rtx4090", true},
         [MIN_MEM] = {"min-mem", 0, "SIZE", "only GPUs with at least this much memory"},
@@ -157,8 +164,12 @@ int command_gpus(struct context *context, int argc, char **argv)
         [FREE] = {"free", 0, NULL, "only those that could take a job now"},
         [JSON] = JSON_FLAG,
     };
-    static const struct usage usage = {"gpool gpus", "[OPTIONS]", "List the grid's GPUs.",
-                                       "gpool gpus --model a100 --min-mem 80G --free", flags, FLAG_COUNT};
+    static const struct usage usage = {"gpool gpus",
+                                       "[OPTIONS]",
+                                       "List the grid's GPUs.",
+                                       "gpool gpus --model a100 --min-mem 80G --free",
+                                       flags,
+                                       FLAG_COUNT};
     const char *values[FLAG_COUNT] = {0};
     GpuQuery query = GPU_QUERY__INIT;
 

@@ -11,7 +11,9 @@
 #include "tools/gpool/json.h"
 #include "tools/gpool/table.h"
 
-enum { NAME_SHOWN_BYTES = 40 };
+enum {
+    NAME_SHOWN_BYTES = 40
+};
 
 static struct short_text elapsed(const JobRecord *record, int64_t now_us)
 {
@@ -29,7 +31,8 @@ static struct short_text limit(const Resources *wanted)
 
 static void gpus_cell(struct table *table, const JobInfo *job)
 {
-    const char *model = *job->record->gpu_model ? job->record->gpu_model : job->resources->gpu_model;
+    const char *model =
+        *job->record->gpu_model ? job->record->gpu_model : job->resources->gpu_model;
 
     if (job->resources->gpus)
         table_cell(table, "%u%s%s", job->resources->gpus, *model ? " " : "", model);
@@ -64,10 +67,12 @@ static void add_row(struct table *table, const JobInfo *job, const JobInfo *last
         table_cell(table, "%" PRIu64, job->id);
     table_cell(table, "%s", job->user);
     if (last != job)
-        name_cell(table, arena_printf(&table->arena, "%s[%u..%u]", job->name, job->index, last->index));
+        name_cell(table,
+                  arena_printf(&table->arena, "%s[%u..%u]", job->name, job->index, last->index));
     else
-        name_cell(table, job->in_array ? arena_printf(&table->arena, "%s[%u]", job->name, job->index)
-                                       : job->name);
+        name_cell(table, job->in_array
+                             ? arena_printf(&table->arena, "%s[%u]", job->name, job->index)
+                             : job->name);
     table_cell(table, "%s", job_state_name(job->record->state));
     if (job->ordinal && last != job)
         table_cell(table, "%u-%u", job->ordinal, last->ordinal);
@@ -98,17 +103,25 @@ static void print_table(const struct job_listing *listing)
 
 int command_queue(struct context *context, int argc, char **argv)
 {
-    enum { ALL, USER, JSON, FLAG_COUNT };
+    enum {
+        ALL,
+        USER,
+        JSON,
+        FLAG_COUNT
+    };
     static const struct flag flags[FLAG_COUNT] = {
         [ALL] = {"all", 'a', NULL, "the finished jobs too"},
         [USER] = {"user", 'u', "NAME", "only this user's jobs"},
         [JSON] = JSON_FLAG,
     };
     static const struct usage usage = {
-        "gpool queue", "[--all] [--user NAME] [--json]",
+        "gpool queue",
+        "[--all] [--user NAME] [--json]",
         "List the running jobs, then the waiting ones in queue order. A job's ordinal is its\n"
         "place among its user's jobs, and the lowest ordinal goes first.",
-        "gpool queue --user alice", flags, FLAG_COUNT};
+        "gpool queue --user alice",
+        flags,
+        FLAG_COUNT};
     const char *values[FLAG_COUNT] = {0};
     struct job_listing listing = {0};
     JobQuery query = JOB_QUERY__INIT;
@@ -118,7 +131,8 @@ int command_queue(struct context *context, int argc, char **argv)
     query.user = (char *)values[USER];
 
     struct client *client = context_client(context);
-    bool listed = client && client_list_jobs(client, &context->arena, query, &listing, &context->error);
+    bool listed =
+        client && client_list_jobs(client, &context->arena, query, &listing, &context->error);
 
     if (listed && values[JSON]) {
         for (size_t i = 0; i < listing.jobs.len; i++)
@@ -157,8 +171,9 @@ static void add_resources(struct table *table, const JobInfo *job)
     uint64_t mem_mib = record->mem_mib ? record->mem_mib : job->resources->mem_mib;
 
     if (*job->node)
-        add_line(table, "Node", arena_printf(&table->arena, "%s, at site %s%s", job->node, job->site,
-                                             job->unreachable ? " (unreachable)" : ""));
+        add_line(table, "Node",
+                 arena_printf(&table->arena, "%s, at site %s%s", job->node, job->site,
+                              job->unreachable ? " (unreachable)" : ""));
     add_line(table, "Partition", job->resources->partition);
     table_cell(table, "GPUs");
     gpus_cell(table, job);
@@ -166,7 +181,8 @@ static void add_resources(struct table *table, const JobInfo *job)
         add_line(table, "", record->gpu_uuids[i]);
     add_line(table, "Cores", cpus ? arena_printf(&table->arena, "%u", cpus) : "");
     add_line(table, "Memory", mem_mib ? format_size(mem_mib).text : "");
-    add_line(table, "Time limit", job->resources->time_limit_s ? limit(job->resources).text : "none");
+    add_line(table, "Time limit",
+             job->resources->time_limit_s ? limit(job->resources).text : "none");
 }
 
 static void add_command(struct table *table, const JobInfo *job)
@@ -175,7 +191,8 @@ static void add_command(struct table *table, const JobInfo *job)
     struct buffer line = {0};
 
     for (size_t i = 0; i < job->n_argv; i++)
-        buffer_printf(&line, "%s%s", i ? " " : "", word_quote(arena, blob_text(arena, job->argv[i])));
+        buffer_printf(&line, "%s%s", i ? " " : "",
+                      word_quote(arena, blob_text(arena, job->argv[i])));
     add_line(table, "Command", buffer_text(&line));
     buffer_free(&line);
     add_line(table, "Directory", blob_text(arena, job->directory));
@@ -193,14 +210,16 @@ static void print_job(const JobInfo *job, int64_t now_us)
     add_line(&table, "Job", arena_printf(arena, "%" PRIu64, job->id));
     if (job->group_id)
         add_line(&table, job->in_array ? "Array" : "Batch",
-                 arena_printf(arena, "%" PRIu64 ", of %u job%s; this one is %" PRIu64 "_%u", job->group_id,
-                              job->group_size, plural(job->group_size), job->group_id, job->index));
+                 arena_printf(arena, "%" PRIu64 ", of %u job%s; this one is %" PRIu64 "_%u",
+                              job->group_id, job->group_size, plural(job->group_size),
+                              job->group_id, job->index));
     add_line(&table, "Name", job->name);
     add_line(&table, "User", job->user);
     add_line(&table, "State", job_state_name(record->state));
     add_line(&table, "Reason", record->reason);
     add_line(&table, "Ordinal", job->ordinal ? arena_printf(arena, "%u", job->ordinal) : "");
-    add_line(&table, "Exit code", record->exited ? arena_printf(arena, "%u", record->exit_code) : "");
+    add_line(&table, "Exit code",
+             record->exited ? arena_printf(arena, "%u", record->exit_code) : "");
     add_resources(&table, job);
     add_time(&table, "Submitted", job->submitted_us);
     add_time(&table, "Started", record->started_us);
@@ -214,8 +233,12 @@ int command_show(struct context *context, int argc, char **argv)
 {
     static const struct flag flags[] = {JSON_FLAG};
     static const struct usage usage = {
-        "gpool show", "[--json] ID", "Show one of your jobs. ID_INDEX names one task of an array.",
-        "gpool show 12", flags, ARRAY_LEN(flags)};
+        "gpool show",
+        "[--json] ID",
+        "Show one of your jobs. ID_INDEX names one task of an array.",
+        "gpool show 12",
+        flags,
+        ARRAY_LEN(flags)};
     const char *as_json = NULL;
     JobRef ref = job_ref_parse(&usage, flags_parse(&usage, argc, argv, &as_json, 1, 1).words[0]);
     const Message *reply = context_ask(context, MESSAGE_OF(SHOW, show, &ref), MESSAGE__BODY_JOBS);

@@ -29,8 +29,8 @@ static void print_json(const struct client *client, const struct settings *setti
     json_t *status = json_pack(
         "{s{sososb}s{so}ssssss}", "broker", "pid", json_count_or_null((uint64_t)broker), "address",
         json_text_or_null(broker_address(client)), "reachable", summary != NULL, "worker", "pid",
-        json_count_or_null((uint64_t)daemon_running(settings, "worker")), "user", self->holder->name,
-        "role", role_name(self->holder->role), "site", self->site->name);
+        json_count_or_null((uint64_t)daemon_running(settings, "worker")), "user",
+        self->holder->name, "role", role_name(self->holder->role), "site", self->site->name);
 
     if (summary)
         json_object_set_new(status, "grid",
@@ -70,8 +70,8 @@ static void print_text(const struct client *client, const struct settings *setti
         add_daemon(&table, settings, "worker");
     if (summary) {
         table_cell(&table, "nodes");
-        table_cell(&table, "%u of %u up, with %u of %u GPU%s free", summary->nodes_up, summary->nodes,
-                   summary->free_gpus, summary->gpus, plural(summary->gpus));
+        table_cell(&table, "%u of %u up, with %u of %u GPU%s free", summary->nodes_up,
+                   summary->nodes, summary->free_gpus, summary->gpus, plural(summary->gpus));
         table_cell(&table, "jobs");
         table_cell(&table, "%" PRIu64 " running, %" PRIu64 " waiting", summary->running,
                    summary->waiting);
@@ -92,8 +92,12 @@ int command_status(struct context *context, int argc, char **argv)
 {
     static const struct flag flags[] = {JSON_FLAG};
     static const struct usage usage = {
-        "gpool status", "[--json]", "Show whether the grid runs. Fails if the broker does not answer.",
-        "gpool status --json", flags, ARRAY_LEN(flags)};
+        "gpool status",
+        "[--json]",
+        "Show whether the grid runs. Fails if the broker does not answer.",
+        "gpool status --json",
+        flags,
+        ARRAY_LEN(flags)};
     const char *as_json = NULL;
     struct settings settings;
 
@@ -129,6 +133,7 @@ int command_down(struct context *context, int argc, char **argv)
         return context_fail(context);
     if (summary && summary->running + summary->waiting)
         log_line("stopped; %" PRIu64 " running job%s will carry on, and %" PRIu64
-                 " will wait for 'gpool up'", summary->running, plural(summary->running), summary->waiting);
+                 " will wait for 'gpool up'",
+                 summary->running, plural(summary->running), summary->waiting);
     return EXIT_SUCCESS;
 }

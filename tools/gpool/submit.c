@@ -10,13 +10,16 @@
 #include "tools/gpool/follow.h"
 #include "tools/gpool/json.h"
 
-enum { SIGNAL_EXIT_BASE = 128 };
+enum {
+    SIGNAL_EXIT_BASE = 128
+};
 
 static const struct usage submit_usage = {
     .command = "gpool submit",
     .synopsis = "[OPTIONS] SCRIPT [ARGS...] | -- COMMAND [ARGS...] | --batch FILE",
-    .summary = "Queue a job and print its id. It runs in this directory, with this environment.\n"
-               "A script is captured now, so it may be edited afterwards. Defaults are in brackets.",
+    .summary =
+        "Queue a job and print its id. It runs in this directory, with this environment.\n"
+        "A script is captured now, so it may be edited afterwards. Defaults are in brackets.",
     .example = "gpool submit -G a100:2 -t 12h --array 0-9 train.sh",
     .flags = job_flags,
     .flag_count = JOB_OPTION_COUNT,
@@ -34,8 +37,8 @@ static const struct usage run_usage = {
     .stop_at_operand = true,
 };
 
-static JobSpec *spec_or_exit(struct context *context, const struct usage *usage, const char **values,
-                             char **argv, int argc)
+static JobSpec *spec_or_exit(struct context *context, const struct usage *usage,
+                             const char **values, char **argv, int argc)
 {
     JobSpec *spec = job_options_spec(&context->arena, values, argv, argc, &context->error);
 
@@ -69,7 +72,8 @@ static const Submitted *send_draft(struct context *context, struct draft *draft)
     return client ? draft_submit(draft, client, &context->error) : NULL;
 }
 
-/* The handshake then runs while the job is read and signed. A failure shows again when it is sent. */
+/* The handshake then runs while the job is read and signed. A failure shows again when it is sent.
+ */
 static void dial_ahead(struct context *context, const char **values)
 {
     if (!values[OPTION_DRY_RUN] && !values[OPTION_BATCH] && context_client(context))
@@ -100,7 +104,8 @@ int command_submit(struct context *context, int argc, char **argv)
     struct draft draft;
 
     if (batch && (job.count || values[OPTION_ARRAY]))
-        usage_error(&submit_usage, "--batch takes its jobs from the file; give no command or --array");
+        usage_error(&submit_usage,
+                    "--batch takes its jobs from the file; give no command or --array");
     if (!batch && !job.count)
         usage_error(&submit_usage, "name a script, or put a command after --");
 
@@ -131,7 +136,8 @@ static void mention_waiting(struct context *context, JobRef *ref)
     const JobInfo *job = reply && reply->jobs->n_jobs ? reply->jobs->jobs[0] : NULL;
 
     if (job_info_is_whole(job) && job->record->state == JOB_STATE__PENDING)
-        log_line("job %" PRIu64 " is waiting (%s); Ctrl-C cancels it", job->id, job->record->reason);
+        log_line("job %" PRIu64 " is waiting (%s); Ctrl-C cancels it", job->id,
+                 job->record->reason);
 }
 
 /* Returns the signal that asked for it, or 0 if the output could not be written. */
@@ -200,7 +206,8 @@ int command_run(struct context *context, int argc, char **argv)
     struct draft draft;
     int status;
 
-    if (values[OPTION_ARRAY] || values[OPTION_BATCH] || (values[OPTION_JSON] && !values[OPTION_DRY_RUN]))
+    if (values[OPTION_ARRAY] || values[OPTION_BATCH] ||
+        (values[OPTION_JSON] && !values[OPTION_DRY_RUN]))
         usage_error(&run_usage, "--array, --batch and --json are for 'gpool submit'");
 
     JobSpec *spec = spec_or_exit(context, &run_usage, values, job.words, job.count);

@@ -6,7 +6,10 @@
 
 #include "base/text.h"
 
-enum { CELL_MOST_BYTES = 4096, GAP = 2 };
+enum {
+    CELL_MOST_BYTES = 4096,
+    GAP = 2
+};
 
 void table_start_plain(struct table *table, size_t column_count)
 {

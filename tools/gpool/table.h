@@ -3,7 +3,9 @@
 
 #include "base/arena.h"
 
-enum { TABLE_MOST_COLUMNS = 12 };
+enum {
+    TABLE_MOST_COLUMNS = 12
+};
 
 struct table {
     struct arena arena;

@@ -1,4 +1,5 @@
-/* gpool up: brings this machine's broker and worker to the wanted settings, whatever their state. */
+/* gpool up: brings this machine's broker and worker to the wanted settings, whatever their state.
+ */
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
@@ -12,7 +13,10 @@
 #include "tools/gpool/status.h"
 
 #define NODE_PATIENCE_US (15 * SECOND_US)
-enum { WORKER_TOKEN_LIFETIME_S = 600, NODE_POLL_MS = 20 };
+enum {
+    WORKER_TOKEN_LIFETIME_S = 600,
+    NODE_POLL_MS = 20
+};
 
 static const struct usage usage = {
     "gpool up",
@@ -42,7 +46,8 @@ static bool differ(const char *a, const char *b)
 
 static void check_flags(struct context *context, const char **given)
 {
-    struct declaration declared = {unless_empty(given[SETTING_GPUS]), unless_empty(given[SETTING_CPUS]),
+    struct declaration declared = {unless_empty(given[SETTING_GPUS]),
+                                   unless_empty(given[SETTING_CPUS]),
                                    unless_empty(given[SETTING_MEM])};
     struct address address;
     Inventory inventory;
@@ -55,9 +60,11 @@ static void check_flags(struct context *context, const char **given)
     if (given[SETTING_SITE] && !text_is_name(given[SETTING_SITE]))
         usage_error(&usage, "--site: '%s' cannot be a name; " NAME_RULE, given[SETTING_SITE]);
     if (unless_empty(given[SETTING_CONFIG]))
-        given[SETTING_CONFIG] = arena_strdup(&context->arena, path_absolute(given[SETTING_CONFIG]).text);
+        given[SETTING_CONFIG] =
+            arena_strdup(&context->arena, path_absolute(given[SETTING_CONFIG]).text);
     if (given[SETTING_STATE])
-        given[SETTING_STATE] = arena_strdup(&context->arena, path_absolute(given[SETTING_STATE]).text);
+        given[SETTING_STATE] =
+            arena_strdup(&context->arena, path_absolute(given[SETTING_STATE]).text);
 }
 
 static const char *default_state(struct context *context)
@@ -70,10 +77,13 @@ static const char *default_state(struct context *context)
     char *local = mkdtemp(arena_strdup(&context->arena, "/var/tmp/gpool-XXXXXX"));
 
     if (local)
-        log_line("%s is on a network filesystem, so the state is in %s; some systems clear old files "
-                 "there, so give --state a local folder for a grid that is to last", folder, local);
+        log_line(
+            "%s is on a network filesystem, so the state is in %s; some systems clear old files "
+            "there, so give --state a local folder for a grid that is to last",
+            folder, local);
     else
-        error_set(&context->error, "%s is on a network filesystem; give --state a local folder", folder);
+        error_set(&context->error, "%s is on a network filesystem; give --state a local folder",
+                  folder);
     return local;
 }
 
@@ -86,15 +96,20 @@ static bool check_founded(const struct plan *plan, const char **given, struct er
     if (!member_exists(home.text))
         return true;
     if (!before[SETTING_STATE])
-        return FAIL(error, "%s has joined a grid that 'gpool up' did not start; to start your own, "
-                           "set GPOOL_HOME to another folder", home.text);
+        return FAIL(error,
+                    "%s has joined a grid that 'gpool up' did not start; to start your own, "
+                    "set GPOOL_HOME to another folder",
+                    home.text);
     if (!path_exists(daemon_state(&plan->before, "broker").text))
-        return FAIL(error, "this grid's state, %s, is not on this machine; run 'gpool up' where it "
-                           "is, or set GPOOL_HOME to another folder", before[SETTING_STATE]);
+        return FAIL(error,
+                    "this grid's state, %s, is not on this machine; run 'gpool up' where it "
+                    "is, or set GPOOL_HOME to another folder",
+                    before[SETTING_STATE]);
     for (int flag = SETTING_STATE; flag <= SETTING_SITE; flag++)
         if (given[flag] && differ(given[flag], before[flag]))
-            return FAIL(error, "this grid was started with --%s %s, which cannot change; leave the "
-                               "option out, or set GPOOL_HOME to another folder",
+            return FAIL(error,
+                        "this grid was started with --%s %s, which cannot change; leave the "
+                        "option out, or set GPOOL_HOME to another folder",
                         up_flags[flag].name, before[flag]);
     return true;
 }
@@ -160,7 +175,8 @@ static bool start_worker(struct context *context, struct settings *settings)
     if (!member_exists(daemon_state(settings, "worker").text)) {
         struct client *client = context_client(context);
 
-        call.input = client ? client_invite(client, &context->arena, &invitation, &context->error) : NULL;
+        call.input =
+            client ? client_invite(client, &context->arena, &invitation, &context->error) : NULL;
         if (!call.input)
             return false;
         daemon_call_add(&call, "--join", "-");

@@ -27,7 +27,20 @@ void UNUSED(pgm_bind3), UNUSED(pgm_close), UNUSED(pgm_connect), UNUSED(pgm_error
     UNUSED(pgm_gsi_create_from_data), UNUSED(pgm_recvmsgv), UNUSED(pgm_send),
     UNUSED(pgm_setsockopt), UNUSED(pgm_socket);
 
-void UNUSED(NORM_INSTANCE_INVALID), UNUSED(NORM_NODE_ANY), UNUSED(NORM_OBJECT_INVALID), UNUSED(NORM_SESSION_INVALID), UNUSED(NormCreateInstance), UNUSED(NormCreateSession), UNUSED(NormDestroyInstance), UNUSED(NormDestroySession), UNUSED(NormGetDescriptor), UNUSED(NormGetNextEvent), UNUSED(NormGetRandomSessionId), UNUSED(NormIsUnicastAddress), UNUSED(NormNodeDelete), UNUSED(NormObjectGetType), UNUSED(NormObjectGetUserData), UNUSED(NormObjectSetUserData), UNUSED(NormSetCongestionControl), UNUSED(NormSetDefaultSyncPolicy), UNUSED(NormSetDefaultUnicastNack), UNUSED(NormSetLoopback), UNUSED(NormSetMulticastInterface), UNUSED(NormSetRxPortReuse), UNUSED(NormSetTTL), UNUSED(NormStartReceiver), UNUSED(NormStartSender), UNUSED(NormStopInstance), UNUSED(NormStopReceiver), UNUSED(NormStopSender), UNUSED(NormStreamFlush), UNUSED(NormStreamOpen), UNUSED(NormStreamRead), UNUSED(NormStreamSeekMsgStart), UNUSED(NormStreamWrite);
+void UNUSED(NORM_INSTANCE_INVALID), UNUSED(NORM_NODE_ANY), UNUSED(NORM_OBJECT_INVALID),
+    UNUSED(NORM_SESSION_INVALID), UNUSED(NormCreateInstance), UNUSED(NormCreateSession),
+    UNUSED(NormDestroyInstance), UNUSED(NormDestroySession), UNUSED(NormGetDescriptor),
+    UNUSED(NormGetNextEvent), UNUSED(NormGetRandomSessionId), UNUSED(NormIsUnicastAddress),
+    UNUSED(NormNodeDelete), UNUSED(NormObjectGetType), UNUSED(NormObjectGetUserData),
+    UNUSED(NormObjectSetUserData), UNUSED(NormSetCongestionControl),
+    UNUSED(NormSetDefaultSyncPolicy), UNUSED(NormSetDefaultUnicastNack), UNUSED(NormSetLoopback),
+    UNUSED(NormSetMulticastInterface), UNUSED(NormSetRxPortReuse), UNUSED(NormSetTTL),
+    UNUSED(NormStartReceiver), UNUSED(NormStartSender), UNUSED(NormStopInstance),
+    UNUSED(NormStopReceiver), UNUSED(NormStopSender), UNUSED(NormStreamFlush),
+    UNUSED(NormStreamOpen), UNUSED(NormStreamRead), UNUSED(NormStreamSeekMsgStart),
+    UNUSED(NormStreamWrite);
 
-void UNUSED(GSS_C_NT_HOSTBASED_SERVICE), UNUSED(GSS_C_NT_USER_NAME), UNUSED(gss_accept_sec_context), UNUSED(gss_acquire_cred), UNUSED(gss_delete_sec_context), UNUSED(gss_display_name), UNUSED(gss_import_name), UNUSED(gss_init_sec_context), UNUSED(gss_release_buffer), UNUSED(gss_release_cred), UNUSED(gss_release_name), UNUSED(gss_unwrap), UNUSED(gss_wrap);
-
+void UNUSED(GSS_C_NT_HOSTBASED_SERVICE), UNUSED(GSS_C_NT_USER_NAME), UNUSED(gss_accept_sec_context),
+    UNUSED(gss_acquire_cred), UNUSED(gss_delete_sec_context), UNUSED(gss_display_name),
+    UNUSED(gss_import_name), UNUSED(gss_init_sec_context), UNUSED(gss_release_buffer),
+    UNUSED(gss_release_cred), UNUSED(gss_release_name), UNUSED(gss_unwrap), UNUSED(gss_wrap);

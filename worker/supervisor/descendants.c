@@ -7,7 +7,9 @@
 
 #include "base/files.h"
 
-enum { STAT_MOST_BYTES = 4096 };
+enum {
+    STAT_MOST_BYTES = 4096
+};
 
 struct process {
     pid_t pid, parent;
@@ -22,7 +24,8 @@ static pid_t parent_of(pid_t pid)
 
     /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
     const char *after_name = strrchr(buffer_text(&stat), ')');
-    pid_t parent = after_name && strlen(after_name) > 4 ? (pid_t)strtol(after_name + 4, NULL, 10) : 0;
+    pid_t parent =
+        after_name && strlen(after_name) > 4 ? (pid_t)strtol(after_name + 4, NULL, 10) : 0;
 
     buffer_free(&stat);
     return parent;

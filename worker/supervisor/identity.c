@@ -5,7 +5,9 @@
 
 #include "base/log.h"
 
-enum { MOST_OWN_GROUPS = 1024 };
+enum {
+    MOST_OWN_GROUPS = 1024
+};
 
 static bool assumed;
 static uid_t job_uid;

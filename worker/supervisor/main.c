@@ -29,7 +29,8 @@ static bool read_order(struct arena *arena, struct task *task)
 {
     struct order_header *order = &task->order;
 
-    if (!read_all(SUPERVISOR_SOCKET_FD, order, sizeof(*order)) || order->format != SUPERVISOR_FORMAT)
+    if (!read_all(SUPERVISOR_SOCKET_FD, order, sizeof(*order)) ||
+        order->format != SUPERVISOR_FORMAT)
         return false;
 
     size_t group_bytes = order->group_count * sizeof(gid_t);

@@ -11,14 +11,27 @@
 
 #include "base/files.h"
 
-enum { SUPERVISOR_SOCKET_FD = 3, SUPERVISOR_SLOT_FD = 4 };
+enum {
+    SUPERVISOR_SOCKET_FD = 3,
+    SUPERVISOR_SLOT_FD = 4
+};
 /* Names the layout of all three structs; a later layout needs a new value. */
-enum { SUPERVISOR_FORMAT = 0x67700001 };
+enum {
+    SUPERVISOR_FORMAT = 0x67700001
+};
 /* Tells a supervisor to look at its slot. Harmless to one that is not listening yet. */
 #define SUPERVISOR_NUDGE SIGURG
 
 /* The strings of an order, before its arguments and environment. */
-enum { ORDER_DIRECTORY, ORDER_OUTPUT, ORDER_ERROR, ORDER_LOG, ORDER_NODE, ORDER_SCRIPT, ORDER_TEXTS };
+enum {
+    ORDER_DIRECTORY,
+    ORDER_OUTPUT,
+    ORDER_ERROR,
+    ORDER_LOG,
+    ORDER_NODE,
+    ORDER_SCRIPT,
+    ORDER_TEXTS
+};
 
 /* Followed by `group_count` gids, and then by `text_bytes` of strings that end in NUL. */
 struct order_header {
@@ -64,7 +77,9 @@ struct slot_report {
     char reason[480];
 };
 
-enum { SLOT_REPORT_OFFSET = 512 };
+enum {
+    SLOT_REPORT_OFFSET = 512
+};
 
 /* Of each stream of a job's log, this much of the end is kept. */
 #define LOG_KEPT_BYTES (UINT64_C(1) << 30)

@@ -9,7 +9,10 @@
 
 #include "worker/supervisor/identity.h"
 
-enum { CHUNK_BYTES = 64 * 1024, TRIM_STEP_BYTES = 64 * 1024 * 1024 };
+enum {
+    CHUNK_BYTES = 64 * 1024,
+    TRIM_STEP_BYTES = 64 * 1024 * 1024
+};
 
 void output_init(struct output *output, const char *log_base, int stream)
 {

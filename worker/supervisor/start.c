@@ -12,7 +12,10 @@
 #include "worker/supervisor/identity.h"
 #include "worker/supervisor/task.h"
 
-enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+enum {
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127
+};
 
 static bool enter_directory(const struct task *task, struct error *error)
 {
@@ -21,8 +24,10 @@ static bool enter_directory(const struct task *task, struct error *error)
     if (chdir(directory) == 0)
         return true;
     if (errno == ENOENT)
-        return FAIL(error, "the directory %s does not exist on node %s; create it there, or choose "
-                           "another with -D", directory, node);
+        return FAIL(error,
+                    "the directory %s does not exist on node %s; create it there, or choose "
+                    "another with -D",
+                    directory, node);
     return FAIL(error, "cannot enter the directory %s on node %s: %s; choose another with -D",
                 directory, node, strerror(errno));
 }

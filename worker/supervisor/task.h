@@ -19,4 +19,5 @@ void task_watch(struct task *task, int signals_fd);
 /* Undoes task_start, however far that got. */
 void task_clean_up(struct task *task);
 /* Records how the job ended, unless an earlier cause has been. */
-PRINTF_LIKE(3) void task_conclude(struct task *task, enum slot_phase phase, const char *format, ...);
+PRINTF_LIKE(3)
+void task_conclude(struct task *task, enum slot_phase phase, const char *format, ...);

@@ -17,7 +17,10 @@
 /* What a job leaves behind, such as a `tee`, gets a moment to finish by itself. */
 #define STRAGGLE_US (500 * MILLISECOND_US)
 #define KILL_AGAIN_US (100 * MILLISECOND_US)
-enum { SIGNAL_EXIT_BASE = 128, MOST_LAST_READS = 64 };
+enum {
+    SIGNAL_EXIT_BASE = 128,
+    MOST_LAST_READS = 64
+};
 
 struct watch {
     int64_t deadline_us; /* of the next signal */
@@ -51,8 +54,8 @@ static void obey_stop(struct task *task, struct watch *watch)
 {
     struct slot_claim claim;
 
-    if (watch->terminating || pread(SUPERVISOR_SLOT_FD, &claim, sizeof(claim), 0) != sizeof(claim) ||
-        !*claim.stop_reason)
+    if (watch->terminating ||
+        pread(SUPERVISOR_SLOT_FD, &claim, sizeof(claim), 0) != sizeof(claim) || !*claim.stop_reason)
         return;
     task_conclude(task, SLOT_STOPPED, "%.*s", (int)sizeof(claim.stop_reason), claim.stop_reason);
     escalate(watch);

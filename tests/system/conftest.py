@@ -1,0 +1,51 @@
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from grid import BUILD, IS_ROOT, Grid
+
+
+@pytest.fixture
+def grid():
+    """An empty grid. A sanitizer's report from any of its processes fails the test."""
+    with tempfile.TemporaryDirectory(prefix="gpool-test-") as folder:
+        made = Grid(folder)
+        options = made.env.get("ASAN_OPTIONS", "")
+        made.env["ASAN_OPTIONS"] = f"{options}:verify_asan_link_order=0:log_path={made.work}/sanitizer"
+        yield made
+        made.close()
+        assert [report.read_text() for report in made.work.glob("sanitizer.*")] == []
+
+
+@pytest.fixture
+def me(grid):
+    """The operator of a grid with one node of two GPUs."""
+    user = grid.start_broker()
+    grid.worker = grid.add_worker("gpu1", "--gpus", "a100:2:80G", "--cpus", "8", "--mem", "64G")
+    return user
+
+
+@pytest.fixture
+def needs_root():
+    if not IS_ROOT:
+        pytest.skip("needs root, to use other accounts")
+
+
+@pytest.fixture
+def needs_namespaces(needs_root):
+    if not shutil.which("ip") or subprocess.run(["unshare", "-mnu", "true"]).returncode:
+        pytest.skip("needs the right to make mount and network namespaces")
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """PREFIX/bin of an installation that every account can run."""
+    with tempfile.TemporaryDirectory(prefix="gpool-prefix-") as folder:
+        os.chmod(folder, 0o755)
+        subprocess.run(["meson", "install", "--quiet", "--no-rebuild", "-C", BUILD, "--destdir",
+                        folder], check=True, umask=0o022)
+        yield next(Path(folder).rglob("gpool-broker")).parent

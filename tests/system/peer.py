@@ -1,0 +1,151 @@
+"""The wire protocol, written from docs/formats.md alone, for peers that break its rules."""
+
+import base64
+import hashlib
+import os
+from types import SimpleNamespace
+
+import zmq
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from nacl.bindings import crypto_scalarmult_base
+from nacl.signing import SigningKey
+
+from grid import BUILD, PATIENCE_S
+
+PREFIX = b"GP\0\1"
+HEADER_BYTES = 140
+
+
+def load_schema():
+    pool = descriptor_pool.DescriptorPool()
+    files = descriptor_pb2.FileDescriptorSet.FromString(
+        (BUILD / "tests/schema.descriptors").read_bytes()).file
+    for file in files:
+        pool.Add(file)
+    make = getattr(message_factory, "GetMessageClass", None)
+    make = make or message_factory.MessageFactory(pool).GetPrototype
+    return SimpleNamespace(**{kind.name: make(pool.FindMessageTypeByName(kind.name))
+                              for file in files for kind in file.message_type})
+
+
+pb = load_schema()
+
+
+def hash_of(purpose, data):
+    return hashlib.blake2b(purpose.encode() + b"\0" + data, digest_size=32).digest()
+
+
+class Keys:
+    def __init__(self, seed=None):
+        self.seed = seed or os.urandom(32)
+        self.signer = SigningKey(self.seed)
+        self.public = bytes(self.signer.verify_key)
+        self.transport_secret = hashlib.blake2b(key=self.seed, digest_size=32, salt=b"\1",
+                                                person=b"gpoollnk").digest()
+        self.transport_public = crypto_scalarmult_base(self.transport_secret)
+
+    @classmethod
+    def load(cls, folder, name="key"):
+        return cls(bytes.fromhex((folder / name).read_text().split()[1]))
+
+    def sign(self, purpose, data):
+        return self.signer.sign(hash_of(purpose, data)).signature
+
+    def seal(self, purpose, message):
+        body = message.SerializeToString()
+        return pb.Signed(body=body, signature=self.sign(purpose, body))
+
+
+def membership(folder):
+    return pb.Membership.FromString((folder / "membership").read_bytes())
+
+
+def parse_token(text):
+    return pb.Token.FromString(base64.urlsafe_b64decode(text[len("gpool1-"):] + "===")[:-4])
+
+
+def signed_job(keys, broker_key, directory, *argv, extra=b"", **fields):
+    """A Submission of one job. `extra` is added to its packed spec."""
+    spec = pb.JobSpec(name="job", argv=[word.encode() for word in argv], resources=pb.Resources(),
+                      max_attempts=1, **fields).SerializeToString() + extra
+    context = pb.JobContext(directory=bytes(directory), umask=0o022).SerializeToString()
+    request = pb.JobRequest(nonce=os.urandom(16), broker_key=broker_key, spec_count=1,
+                            context_hash=hash_of("gpool job context", context),
+                            spec_root=hash_of("gpool leaf", spec))
+    return pb.Submission(request=keys.seal("gpool job request", request), context=context,
+                         specs=[spec])
+
+
+class Channel:
+    def __init__(self, kind, keys, peer_key):
+        self.socket = zmq.Context.instance().socket(kind)
+        self.socket.linger = 0
+        self.socket.rcvtimeo = PATIENCE_S * 1000
+        self.socket.curve_secretkey = keys.transport_secret
+        self.keys, self.peer_key = keys, peer_key
+        self.start_over()
+
+    def start_over(self):
+        self.nonce, self.peer_nonce, self.sent = os.urandom(16), bytes(16), 0
+
+    def envelope(self, **body):
+        signed = (self.peer_key + self.peer_nonce + self.nonce + self.sent.to_bytes(8, "big")
+                  + pb.Batch(messages=[pb.Message(**body)]).SerializeToString())
+        self.sent += 1
+        return PREFIX + self.keys.sign("gpool envelope", signed) + signed
+
+    def open(self, frame):
+        self.peer_nonce = frame[116:132]
+        return list(pb.Batch.FromString(frame[HEADER_BYTES:]).messages)
+
+
+class Client(Channel):
+    def __init__(self, keys, grid):
+        super().__init__(zmq.DEALER, keys, grid.broker_key)
+        self.socket.curve_serverkey = grid.broker_transport_key
+        self.socket.curve_publickey = keys.transport_public
+        self.socket.connect(f"tcp://{grid.address}")
+
+    @classmethod
+    def greeted(cls, folder):
+        client = cls(Keys.load(folder), membership(folder).grid)
+        assert client.ask(hello=pb.Empty()).HasField("welcome")
+        return client
+
+    def exchange(self, frame):
+        self.socket.send(frame)
+        return self.socket.recv()
+
+    def ask(self, **body):
+        return self.open(self.exchange(self.envelope(**body)))[0]
+
+
+class Broker(Channel):
+    """Takes the place of a grid's broker, with that broker's key, for one worker."""
+
+    def __init__(self, grid, worker):
+        super().__init__(zmq.ROUTER, Keys.load(grid.broker.state), Keys.load(worker.state).public)
+        self.socket.curve_server = True
+        self.socket.bind(f"tcp://{grid.address}")
+        self.route, self.inbox = None, []
+
+    def send(self, **body):
+        self.socket.send_multipart([self.route, self.envelope(**body)])
+
+    def expect(self, kind):
+        while True:
+            while self.inbox:
+                message = self.inbox.pop(0)
+                if message.HasField(kind):
+                    return getattr(message, kind)
+            route, frame = self.socket.recv_multipart()
+            if route != self.route:
+                self.route = route
+                self.start_over()
+            self.inbox = self.open(frame)
+
+    def welcome_worker(self):
+        self.expect("hello")
+        self.send(welcome=pb.Welcome(heartbeat_ms=60000))
+        self.expect("registration")
+        self.send(done=pb.Done())

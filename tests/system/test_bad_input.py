@@ -1,0 +1,108 @@
+"""One clear line with the cause and the remedy, and no hang."""
+
+import signal
+import subprocess
+
+import pytest
+
+from grid import BUILD, User
+
+
+@pytest.mark.parametrize("args, status, words", [
+    ("submit --bogus -- true", 2, ["unknown option --bogus", "gpool submit --help"]),
+    ("submit --gpu-men=4G -- true", 2, ["did you mean --gpu-mem"]),
+    ("submit --mem=banana -- true", 2, ["--mem", "'banana' is not a size", "16G"]),
+    ("submit -t soon -- true", 2, ["--time", "not a duration", "2h30m"]),
+    ("submit -G 0.5 -- true", 2, ["whole GPUs"]),
+    ("submit -N 2 -- true", 2, ["one node"]),
+    ("submit --array 0-999999999 -- true", 2, ["at most 250000"]),
+    ("submit --dependency afterok:1 -- true", 2, ["--dependency", "does not have"]),
+    ("submit --mem", 2, ["--mem needs a value"]),
+    ("submit", 2, ["name a script"]),
+    ("submit missing.sh", 1, ["missing.sh", "No such file", "put -- before a command"]),
+    ("submit /bin/true", 1, ["not plain text", "put -- before a command"]),
+    ("submit /dev/zero", 1, ["larger than the limit"]),
+    ("submit /dev/null", 1, ["is empty"]),
+    ("submit --batch /dev/null", 1, ["has no jobs"]),
+    ("submit -- true", 1, ["no broker", "gpool up", "gpool join"]),
+    ("qeue", 2, ["did you mean 'queue'"]),
+    ("cancel abc", 2, ["not a job id"]),
+    ("wait", 2, ["job ids, or --all"]),
+    ("join nonsense", 1, ["not a token"]),
+    ("join gpool1-AAAA", 1, ["damaged or cut short"]),
+    ("up --gpus a100", 2, ["MODEL:N"]),
+    ("up --listen 7717", 2, ["HOST:PORT"]),
+    ("up --config missing.ini", 1, ["missing.ini", "No such file"]),
+    ("admin invite user ../x", 2, ["cannot be a name"]),
+])
+def test_without_a_grid(grid, args, status, words):
+    line = User(grid, "new").refused(*args.split(), status=status)
+    assert all(word in line for word in words), line
+
+
+def test_a_broker_that_is_gone_or_hangs(grid, me):
+    grid.broker.process.send_signal(signal.SIGSTOP)
+    try:
+        assert f"{grid.address}: it does not answer" in me.refused("queue")
+    finally:
+        grid.broker.kill()
+    line = me.refused("submit", "--", "true")
+    assert f"cannot reach the broker at {grid.address}" in line and "gpool up" in line
+
+
+def test_what_no_node_could_hold_is_refused_with_the_largest_that_would_fit(grid, me):
+    grid.add_worker("gpu2", "--gpus", "l40:4:48G", "--cpus", "16", "--mem", "32G").stop()
+    for options, words in [
+        ("-G 5", "largest that would fit is 4 GPUs (l40), 16 cores and 32G of memory, on gpu2"),
+        ("-G a100:3", "2 GPUs (a100), 8 cores and 64G"),
+        ("-c 17", "16 cores"),
+        ("--mem 65G", "64G of memory, on gpu1"),
+        ("-G 4 --mem 64G", "no node can ever hold 4 GPUs, 64G of memory"),
+        ("-G h100:1", "a100 (80G), l40 (48G)"),
+        ("--gpu-mem 81G", "with 81G of memory"),
+        ("--site mars", "no site 'mars'"),
+    ]:
+        assert words in me.refused("submit", *options.split(), "--", "true")
+    assert me.json("queue", "--all") == []
+    assert me.show(me.submit("-G", 4, "--", "true"))["reason"] == "ReqNodeNotAvail"
+
+
+@pytest.mark.parametrize("line, words", [
+    ("--mem=banana -- true", "line 3: --mem"),
+    ("-G 1 true", "line 3: write [OPTIONS] -- COMMAND"),
+    ("-- echo 'open", "line 3: a ' is not closed"),
+    ("-- echo a > b", "line 3: no shell"),
+    ("-G 3 -- true", "job 2 of the batch: no node"),
+])
+def test_one_bad_line_refuses_the_whole_batch(me, line, words):
+    assert words in me.refused("submit", "--batch", "-", stdin=f"-- true\n\n{line}\n-- true\n")
+    assert me.json("queue", "--all") == []
+
+
+def test_jobs_that_do_not_exist(me):
+    job = me.submit("--array", "2,4", "--", "true")
+    for command in "show", "logs", "cancel", "wait", "hold":
+        assert "there is no job 99" in me.refused(command, 99)
+    assert "has no task 3" in me.refused("show", f"{job}_3")
+
+
+@pytest.mark.parametrize("text, words", [
+    ("[grid]\n\npatiense = 1h\n", "line 3: patiense: unknown key; did you mean 'patience'?"),
+    ("[grid]\nbackfill = maybe\n", "line 2: backfill: 'maybe' is not available; write easy or off"),
+    ("[grid]\nnonsense\n", "line 2: write 'key = value'"),
+    ("[qos normal]\nmax_running_per_user = 3\n", "no section [qos normal]"),
+    ("[speed]\nl40 = fast\n", "line 2: l40: 'fast' is not a speed"),
+])
+def test_a_bad_configuration_names_its_line(grid, text, words):
+    result = subprocess.run([BUILD / "gpool-broker", "--state", grid.folder / "b", "--config", "-"],
+                            input=text, capture_output=True, text=True, env=grid.env)
+    assert result.returncode == 1 and words in result.stderr
+
+
+def test_every_command_has_help_with_an_example(grid):
+    user = User(grid, "new")
+    names = [line.split()[0] for line in user.run("--help").stdout.splitlines()
+             if line.startswith("  ") and "gpool up &&" not in line]
+    assert len(names) == 16
+    for name in names:
+        assert f"gpool {name}" in user.run(name, "--help").stdout.partition("Example:")[2]
