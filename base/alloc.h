@@ -37,6 +37,8 @@ __attribute__((returns_nonnull)) PRINTF_LIKE(1) char *xasprintf(const char *form
 /* Fills the gap with the last item, so order is not kept. */
 #define VEC_DROP(vec, index) ((vec).items[index] = (vec).items[(vec).len - 1], (void)(vec).len--)
 #define VEC_FREE(vec) (free((vec).items), (vec).items = NULL, (void)((vec).len = (vec).cap = 0))
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared */
 #define VEC_EACH(item, vec)                                                                        \
     for (__typeof__(*(vec).items) *item = (vec).items; (item) && (item) < (vec).items + (vec).len; \
          (item)++)
+/* NOLINTEND(bugprone-macro-parentheses) */

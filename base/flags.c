@@ -72,7 +72,7 @@ bool flags_read(const struct usage *usage, int argc, char **argv, const char **v
     int code, consumed = 1;
 
     describe_to_getopt(usage, options, letters);
-    *operands = (struct operands){0};
+    *operands = (struct operands){.words = argv + argc};
     optind = 0;
     while ((code = getopt_long(argc, argv, letters, options, NULL)) != -1) {
         if (code == '?')

@@ -38,6 +38,8 @@ static inline void *tree_owner(const struct tree_node *node, size_t offset)
 
 /* The struct around a node, or NULL for NULL. */
 #define TREE_ITEM(node, type, member) ((type *)tree_owner(node, offsetof(type, member)))
+/* NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared */
 #define TREE_EACH(item, tree, type, member)                                                        \
     for (type *item = TREE_ITEM(tree_first(tree), type, member); item;                             \
          (item) = TREE_ITEM(tree_next(&(item)->member), type, member))
+/* NOLINTEND(bugprone-macro-parentheses) */

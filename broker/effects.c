@@ -48,21 +48,30 @@ static void note_end(struct broker *broker, const struct effect *effect)
                  record->reason);
 }
 
+static void save_record(struct broker *broker, const struct effect *effect)
+{
+    store_save(broker->store, TABLE_JOBS, key_of_id(effect->id), effect->record);
+}
+
 static void apply(struct broker *broker, const struct effect *effect)
 {
-    if (effect->record && effect->kind != EFFECT_RESEND)
-        store_save(broker->store, TABLE_JOBS, key_of_id(effect->id), effect->record);
     switch (effect->kind) {
     case EFFECT_SAVE:
+        save_record(broker, effect);
         break;
     case EFFECT_START:
+        save_record(broker, effect);
+        send_assignment(broker, effect);
+        break;
     case EFFECT_RESEND:
         send_assignment(broker, effect);
         break;
     case EFFECT_STOP:
+        save_record(broker, effect);
         send_stop(broker, effect);
         break;
     case EFFECT_END:
+        save_record(broker, effect);
         note_end(broker, effect);
         break;
     case EFFECT_RETIRE:

@@ -117,6 +117,6 @@ Signed *signed_make(struct arena *arena, const struct keys *keys, const char *pu
 
 bool signed_holds(const Signed *sealed, const uint8_t *key, const char *purpose)
 {
-    return sealed && sealed->signature.len == SIGNATURE_BYTES &&
+    return sealed && sealed->signature.data && sealed->signature.len == SIGNATURE_BYTES &&
            signature_holds(sealed->signature.data, key, purpose, sealed->body);
 }

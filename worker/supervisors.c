@@ -172,24 +172,19 @@ static bool hand_over(struct supervisors *pool, struct supervisor *supervisor,
     return false;
 }
 
-static struct supervisor *find_idle(const struct supervisors *pool)
-{
-    VEC_EACH (each, pool->all)
-        if (!(*each)->attempt)
-            return *each;
-    return NULL;
-}
-
 struct supervisor *supervisors_launch(struct supervisors *pool, const struct buffer *order,
                                       struct error *error)
 {
-    struct supervisor *supervisor;
+    for (size_t i = pool->all.len; i-- > 0;) {
+        struct supervisor *idle = pool->all.items[i];
 
-    while ((supervisor = find_idle(pool)))
-        if (hand_over(pool, supervisor, order, error))
-            return supervisor;
-    supervisor = start(pool, error);
-    return supervisor && hand_over(pool, supervisor, order, error) ? supervisor : NULL;
+        if (!idle->attempt && hand_over(pool, idle, order, error))
+            return idle;
+    }
+
+    struct supervisor *fresh = start(pool, error);
+
+    return fresh && hand_over(pool, fresh, order, error) ? fresh : NULL;
 }
 
 struct supervisor *supervisors_next_event(struct supervisors *pool)

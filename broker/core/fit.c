@@ -99,7 +99,7 @@ static const struct bank *nearest_bank(const struct demand *demand)
 {
     const Resources *wanted = demand->wanted;
     const struct bank *nearest = NULL;
-    int64_t best = -1;
+    int64_t best = 0;
 
     VEC_EACH (offer, demand->offers) {
         TREE_EACH (bank, &offer->pool->banks, struct bank, in_pool) {
@@ -108,7 +108,7 @@ static const struct bank *nearest_bank(const struct demand *demand)
                           thousandths_met(total.cpus, wanted->cpus) +
                           thousandths_met(total.mem_mib, (int64_t)wanted->mem_mib);
 
-            if (met > best || (met == best && total.gpus > nearest->gpus)) {
+            if (!nearest || met > best || (met == best && total.gpus > nearest->gpus)) {
                 best = met;
                 nearest = bank;
             }

@@ -159,8 +159,8 @@ def measure(grid, report):
 
 def measure_core(report):
     for waiting, nodes in (100_000, 500), (1_000_000, 5000):
-        step_us, megabytes = subprocess.run([BUILD / "tests/core-scale", str(waiting), str(nodes)],
-                                            capture_output=True, text=True, check=True).stdout.split()
+        step_us, megabytes = subprocess.check_output(
+            [BUILD / "tests/core-scale", str(waiting), str(nodes)], text=True).split()
         report.figure(f"core, {waiting:,} waiting on {nodes:,} nodes: µs a job", step_us)
         report.figure("    and its peak memory in MB", megabytes)
 

@@ -15,7 +15,9 @@ def grid():
     with tempfile.TemporaryDirectory(prefix="gpool-test-") as folder:
         made = Grid(folder)
         options = made.env.get("ASAN_OPTIONS", "")
-        made.env["ASAN_OPTIONS"] = f"{options}:verify_asan_link_order=0:log_path={made.work}/sanitizer"
+        # One test preloads a library ahead of the sanitizer's.
+        made.env["ASAN_OPTIONS"] = (f"{options}:verify_asan_link_order=0"
+                                    f":log_path={made.work}/sanitizer")
         yield made
         made.close()
         assert [report.read_text() for report in made.work.glob("sanitizer.*")] == []

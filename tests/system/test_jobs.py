@@ -73,8 +73,8 @@ def test_output_goes_to_the_named_files_and_to_logs(grid, me):
     assert [(grid.work / name).read_text() for name in ("out", "err")] == ["a\nc\n", "b\n"]
     logs = me.run("logs", apart)
     assert (logs.stdout, logs.stderr) == ("a\nc\n", "b\n")
-    assert "is incomplete: No space" in me.ended(me.submit("-o", "/dev/full", "--", *both))["reason"]
-    assert "cannot write the output file" in me.ended(me.submit("-o", "out/x", "--", *both))["reason"]
+    for path, cause in ("/dev/full", "is incomplete: No space"), ("out/x", "cannot write"):
+        assert cause in me.ended(me.submit("-o", path, "--", *both))["reason"]
 
 
 def test_a_long_log_arrives_whole_and_its_end_outlives_the_node(grid, me):
@@ -123,8 +123,8 @@ def test_a_batch_reads_the_same_however_it_was_saved(grid):
         "submit", "--dry-run", "-G", 2, "-t", 5, "--batch", "-", stdin=text).stdout)
         for text in (clean, messy))
     assert first == second
-    assert [(job["gpus"], job["mem_mib"], job["time_limit_s"], job["command"]) for job in first] == \
-        [(1, None, 300, ["echo", "a b"]), (2, 2048, 300, ["echo", "c"])]
+    assert [(job["gpus"], job["mem_mib"], job["time_limit_s"], job["command"])
+            for job in first] == [(1, None, 300, ["echo", "a b"]), (2, 2048, 300, ["echo", "c"])]
 
 
 def test_a_dry_run_needs_no_broker(grid):
@@ -181,7 +181,8 @@ def test_wait_all_reports_each_failure_once(me):
 def test_json_has_the_promised_fields(me):
     job = me.show(me.submit_gated("-G", 1))
     assert JOB_FIELDS <= job.keys() and JOB_FIELDS <= me.json("queue")[0].keys()
-    assert (job["site"], job["attempts"], job["cost"], job["exit_code"]) == ("home", 1, "0.000", None)
+    assert (job["site"], job["attempts"], job["cost"], job["exit_code"]) == \
+        ("home", 1, "0.000", None)
     assert job["submitted_at"] <= job["started_at"] and job["ended_at"] is None
     assert {"name": "gpu1", "site": "home", "state": "up", "cpus": 8, "mem_mib": 65536,
             "gpus": 2}.items() <= me.json("nodes")[0].items()

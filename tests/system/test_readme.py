@@ -18,9 +18,10 @@ def test_the_demo(grid, installed, account):
     if account and not IS_ROOT:
         pytest.skip("needs root, to use another account")
     # Given as text, since the checkout may be closed to that account.
+    env = {**grid.env, "GPOOL_BUILD": str(installed), "TMPDIR": str(grid.work)}
     result = subprocess.run(["bash", "-c", (ROOT / "examples/demo").read_text()], user=account,
-                            env={**grid.env, "GPOOL_BUILD": str(installed), "TMPDIR": str(grid.work)},
-                            cwd="/", capture_output=True, text=True, timeout=PATIENCE_S)
+                            env=env, cwd="/",
+                            capture_output=True, text=True, timeout=PATIENCE_S)
     assert result.returncode == 0, result.stderr
     assert "job 25 trains on GPU" in result.stdout and "26 of 26 jobs completed" in result.stdout
     until(lambda: not grid.marked_pids(), "the demo's processes to end")
@@ -102,7 +103,7 @@ def test_pooling_two_servers(servers):
         command = re.sub(r"\w+_TOKEN", lambda name: tokens[name[0]], command)
         if command.endswith("&"):
             servers.start(server, account, command[:-1])
-            until(lambda: re.search(r"second +home +up", servers.run("first", "root", "gpool nodes")),
+            until(lambda: "2 of 2 up" in servers.run("first", "root", "gpool status"),
                   "the second server to join")
             continue
         outputs[command.split()[1]] = servers.run(server, account, command)

@@ -13,7 +13,7 @@ from grid import User, is_alive, until
 @pytest.fixture
 def me(grid):
     user = User(grid, "me")
-    user.run("up", "--gpus", "a100:2", "--cpus", "8")
+    user.run("up", "--gpus", "a100:2", "--cpus", "8", "--mem", "8G")
     yield user
     user.run("down")
 
@@ -40,7 +40,7 @@ def test_up_again_restarts_only_what_has_died(grid, me):
 def test_new_options_and_down_keep_the_jobs(grid, me):
     first = me.submit_gated("-G", 2, "--array", "1-3")
     grid.pid_of(first)
-    me.run("up", "--gpus", "a100:4", "--cpus", "16")
+    me.run("up", "--gpus", "a100:4", "--cpus", "16", "--mem", "16G")
     grid.pid_of(first + 1)
 
     daemons = pids(me)
