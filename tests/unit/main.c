@@ -1,0 +1,17 @@
+#include <criterion/criterion.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/*
+ * Criterion's runner leaks when tests have timeouts, so it leaves without the leak check.
+ * Each test is a process of its own, which is still checked.
+ */
+int main(int argc, char **argv)
+{
+    struct criterion_test_set *tests = criterion_initialize();
+    bool passed = !criterion_handle_args(argc, argv, true) || criterion_run_all_tests(tests);
+
+    criterion_finalize(tests);
+    fflush(NULL);
+    _exit(passed ? 0 : 1);
+}
