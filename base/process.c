@@ -137,8 +137,8 @@ pid_t program_start(char *const argv[], const int *fds, int fd_count, struct err
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t none, all;
-    int copies[MOST_PASSED_FDS];
-    pid_t pid;
+    int copies[MOST_PASSED_FDS], failed = 0;
+    pid_t pid = -1;
 
     sigemptyset(&none);
     sigfillset(&all);
@@ -151,15 +151,16 @@ pid_t program_start(char *const argv[], const int *fds, int fd_count, struct err
     for (int i = 0; i < fd_count; i++) {
         /* Copied out of the way first, since a source may be another's target. */
         copies[i] = fds[i] < 0 ? -1 : fcntl(fds[i], F_DUPFD_CLOEXEC, fd_count);
-        if (copies[i] < 0)
+        if (fds[i] >= 0 && copies[i] < 0)
+            failed = errno;
+        else if (copies[i] < 0)
             posix_spawn_file_actions_addopen(&actions, i, "/dev/null", O_RDWR, 0);
         else
             posix_spawn_file_actions_adddup2(&actions, copies[i], i);
     }
     posix_spawn_file_actions_addclosefrom_np(&actions, fd_count);
-
-    int failed = posix_spawn(&pid, argv[0], &actions, &attributes, argv, environ);
-
+    if (!failed)
+        failed = posix_spawn(&pid, argv[0], &actions, &attributes, argv, environ);
     for (int i = 0; i < fd_count; i++)
         if (copies[i] >= 0)
             close(copies[i]);

@@ -210,7 +210,8 @@ void handle_show(struct broker *broker, struct session *session, const Message *
         store_load(broker->store, TABLE_CONTEXTS, key_of_id(at.submission.id), &broker->arena,
                    &job_context__descriptor);
     struct job_names names = {info->id, (uint32_t)(info->id - at.submission.id), info->user,
-                              *info->node ? info->node : "%N"};
+                              *info->node ? info->node : "%N",
+                              at.submission.record->spec_count > 1};
 
     info->n_argv = at.spec->n_argv;
     info->argv = at.spec->argv;
@@ -254,6 +255,10 @@ void handle_control(struct broker *broker, struct session *session, const Messag
         struct job *job = core_job(&broker->core, id);
 
         unstarted += job && !job->run;
+        if (action == ACTION__ACTION_CANCEL && job && job->run && !job->run->node->reachable)
+            warning = arena_printf(&broker->arena,
+                                   "node %s is unreachable; job %" PRIu64 " stops when it is back",
+                                   job->run->node->name, id);
         changed += job && core_control(&broker->core, job, action, session->principal->claim->name,
                                        broker->now_us);
     }

@@ -87,8 +87,6 @@ static void serve_finished(struct broker *broker, struct session *reader, bool m
                          data.job->node, may_ask_node ? "is unreachable" : "has no more");
     data.n_parts = STREAM_COUNT;
     data.parts = pointers;
-    if (pending->follow)
-        waiters_note_seen(broker, reader, pending->job_id);
     answer(broker, reader, &data);
 }
 

@@ -21,6 +21,7 @@ enum {
     ADVERTISE,
     INIT,
     SITE,
+    CHECK_CONFIG,
     VERSION,
     READY_FD,
     FLAG_COUNT
@@ -33,6 +34,7 @@ static const struct flag flags[FLAG_COUNT] = {
     [ADVERTISE] = {"advertise", 0, "HOST:PORT", "the address that tokens carry; remembered"},
     [INIT] = {"init", 0, NULL, "print the first operator's token, and exit"},
     [SITE] = {"site", 0, "NAME", "with --init, the first site's name (home)"},
+    [CHECK_CONFIG] = {"check-config", 0, NULL, "only check the --config file"},
     [VERSION] = {"version", 0, NULL, "print the version"},
     [READY_FD] = {"ready-fd", 0, "N"},
 };
@@ -174,6 +176,11 @@ int main(int argc, char **argv)
     flags_parse(&usage, argc, argv, values, 0, 0);
     if (values[VERSION])
         return puts("gpool-broker " GPOOL_VERSION) < 0;
+    if (values[CHECK_CONFIG]) {
+        if (!config_load(values[CONFIG], &broker.config, &error))
+            die("%s", error.text);
+        return puts("ok") < 0;
+    }
     check_flags(values);
     crypto_start();
 

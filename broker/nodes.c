@@ -59,8 +59,18 @@ void handle_registration(struct broker *broker, struct session *session, const M
         session_refuse(&broker->sessions, session, "%s", error.text);
         return;
     }
+    if (earlier && earlier->instance != registration->instance) {
+        /* If the earlier one is dead, this fails, and the newcomer's next try succeeds. */
+        session_send(&broker->sessions, earlier, EMPTY_MESSAGE(HEARTBEAT, heartbeat));
+        session_refuse(&broker->sessions, session,
+                       "node %s is still connected; if this state folder is a copy, remove it and "
+                       "join afresh",
+                       worker->claim->name);
+        return;
+    }
     if (earlier && earlier != session)
         broker_hang_up(broker, earlier, "it connected again");
+    session->instance = registration->instance;
     session_set_registered(&broker->sessions, session, true);
     discovery_file(broker->store, worker->site, worker->id, inventory);
     core_put_node(&broker->core, worker->id, worker->claim->name, worker->site, inventory);

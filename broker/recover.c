@@ -1,6 +1,7 @@
 /* Rebuilds the core from the store. Finished submissions are not read. */
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "broker/members.h"
 #include "broker/submissions.h"
@@ -74,4 +75,5 @@ void broker_recover(struct broker *broker)
     recover_table(broker, TABLE_NODES, recover_node);
     recover_table(broker, TABLE_TURNS, recover_turn);
     recover_table(broker, TABLE_UNFINISHED, recover_submission);
+    core_await_nodes(&broker->core, clock_wall_us());
 }

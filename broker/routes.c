@@ -41,6 +41,7 @@ static const struct {
     [MESSAGE__BODY_SHOW] = {PERSON, handle_show},
     [MESSAGE__BODY_CONTROL] = {PERSON, handle_control},
     [MESSAGE__BODY_WAIT] = {PERSON, handle_wait},
+    [MESSAGE__BODY_SEEN] = {PERSON, handle_seen},
     [MESSAGE__BODY_READ_LOG] = {PERSON, handle_read_log},
     [MESSAGE__BODY_LIST_NODES] = {PERSON, handle_list_nodes},
     [MESSAGE__BODY_LIST_GPUS] = {PERSON, handle_list_gpus},

@@ -35,7 +35,8 @@ struct session {
     struct arena arena;
     Principal *principal;
     int64_t heard_us;
-    bool registered; /* a worker whose node is up */
+    bool registered;   /* a worker whose node is up */
+    uint64_t instance; /* of that worker */
     bool has_mail, closing;
     VEC(AttemptId) unsent_starts;
     struct pending pending;

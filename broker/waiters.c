@@ -53,17 +53,24 @@ void waiters_note_end(struct broker *broker, const struct effect *effect)
                   (blob){0});
 }
 
-void waiters_note_seen(struct broker *broker, const struct session *session, uint64_t job_id)
+void handle_seen(struct broker *broker, struct session *session, const Message *message)
 {
-    store_delete(broker->store, TABLE_UNSEEN_FAILURES, failure_key(session->principal->id, job_id));
+    uint32_t user_id = session->principal->id;
+    struct scan scan = scan_prefix(broker->store, TABLE_UNSEEN_FAILURES, key_of_id(user_id));
+
+    /* A `wait --all` that is under way must still learn of them. */
+    if (!waits_for_all(broker, user_id)) {
+        scan.key = failure_key(user_id, message->seen->first_id);
+        while (scan_next(&scan) && key_last_id(&scan.key) <= message->seen->last_id)
+            store_delete(broker->store, TABLE_UNSEEN_FAILURES, scan.key);
+    }
+    session_done(&broker->sessions, session, 1, "");
 }
 
-static void report_failure(struct broker *broker, const struct session *session, uint64_t job_id,
-                           Waited *waited)
+static void report_failure(struct broker *broker, uint64_t job_id, Waited *waited)
 {
     if (waited->failure_count++ < MOST_FAILURES_NAMED)
         waited->failures[waited->n_failures++] = jobs_describe(broker, job_id);
-    waiters_note_seen(broker, session, job_id);
 }
 
 static bool is_over(struct broker *broker, const struct pending *pending)
@@ -94,20 +101,25 @@ static void review_wait(struct broker *broker, struct session *session)
     const struct pending *pending = &session->pending;
     JobInfo *failures[MOST_FAILURES_NAMED];
     Waited waited = WAITED__INIT;
+    JobSpan span = JOB_SPAN__INIT;
 
     if (!is_over(broker, pending))
         return;
     waited.failures = failures;
+    waited.span = &span;
+    span.first_id = pending->job_id;
+    span.last_id = pending->kind == PENDING_WAIT_ALL ? broker->counters.last_job_id
+                                                     : pending->job_id + pending->job_count - 1;
     if (pending->kind == PENDING_WAIT_ALL) {
         struct scan scan =
             scan_prefix(broker->store, TABLE_UNSEEN_FAILURES, key_of_id(pending->owner_id));
 
         while (scan_next(&scan))
-            report_failure(broker, session, key_last_id(&scan.key), &waited);
+            report_failure(broker, key_last_id(&scan.key), &waited);
     }
     for (uint64_t id = pending->job_id; id < pending->job_id + pending->job_count; id++)
         if (!has_completed(broker->store, id))
-            report_failure(broker, session, id, &waited);
+            report_failure(broker, id, &waited);
     session_send(&broker->sessions, session, MESSAGE_OF(WAITED, waited, &waited));
     waiters_drop(broker, session);
 }

@@ -9,6 +9,6 @@ void waiters_add(struct broker *broker, struct session *session, const struct pe
 void waiters_drop(struct broker *broker, struct session *session);
 /* Answers those that can now be answered. */
 void waiters_review(struct broker *broker);
-/* For `wait --all`: a job has ended, or its user has been told how. */
+/* For `wait --all`: a failure counts from the job's end until a client has reported it. */
 void waiters_note_end(struct broker *broker, const struct effect *effect);
-void waiters_note_seen(struct broker *broker, const struct session *session, uint64_t job_id);
+void handle_seen(struct broker *broker, struct session *session, const Message *message);

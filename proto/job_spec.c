@@ -180,8 +180,9 @@ bool spec_allows_site(const JobSpec *spec, const char *site)
 static bool expand_code(struct buffer *out, char code, int width, const JobSpec *spec,
                         const struct job_names *names)
 {
-    /* Slurm's value of %a outside an array. */
-    uint32_t index = spec->n_array ? spec_array_index(spec, names->position) : UINT32_MAX - 1;
+    /* In a lone job, %a has the value that Slurm gives it. */
+    uint32_t index =
+        spec->n_array || names->in_batch ? spec_array_index(spec, names->position) : UINT32_MAX - 1;
 
     if (code == 'j' || code == 'J' || code == 'A')
         buffer_printf(out, "%0*" PRIu64, width, names->id - (code == 'A' ? names->position : 0));

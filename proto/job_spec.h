@@ -41,6 +41,7 @@ struct job_names {
     uint64_t id;
     uint32_t position;
     const char *user, *node;
+    bool in_batch;
 };
 
 /* The file for a stream, relative to the job's directory unless absolute; "" if it has none. */

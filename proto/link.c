@@ -40,7 +40,7 @@ static void link_close(struct link *link, int linger_ms)
     channel_free(&link->channel);
 }
 
-static void link_break(struct link *link, const char *cause)
+void link_break(struct link *link, const char *cause)
 {
     error_set(&link->failure, "%s the broker at %s: %s",
               link->state == LINK_UP ? "lost" : "cannot reach", link->grid->address, cause);

@@ -37,6 +37,8 @@ void link_init(struct link *link, const struct keys *keys, const Grid *grid);
 /* Gives what was sent a moment to leave. */
 void link_free(struct link *link);
 void link_dial(struct link *link);
+/* Takes the link down, for this cause. */
+void link_break(struct link *link, const char *cause);
 void link_send(struct link *link, const Message *message);
 /* Sends what is queued, and a heartbeat when one is due. */
 void link_flush(struct link *link);

@@ -149,7 +149,7 @@ class Grid:
         self.processes = [p for p in self.processes if p.returncode is None] + [process]
         return process
 
-    def start_broker(self, config="", founder=ACCOUNT):
+    def start_broker(self, config=""):
         rules = self.folder / "rules.ini"
         rules.write_text(f"[grid]\n{config}\n")
         self.broker = Daemon(self, "gpool-broker", "broker",
@@ -157,8 +157,8 @@ class Grid:
         self.address = self.broker.args[-1] = self.broker.start()
         token = subprocess.run([BUILD / "gpool-broker", "--state", self.broker.state, "--init"],
                                capture_output=True, text=True, check=True, env=self.env).stdout
-        self.operator = User(self, founder)
-        self.operator.run("join", token, "--name", founder)
+        self.operator = User(self, ACCOUNT)
+        self.operator.run("join", token)
         return self.operator
 
     def add_user(self, name, *options):
@@ -166,10 +166,10 @@ class Grid:
         user.run("join", self.operator.invite("user", name, *options))
         return user
 
-    def add_worker(self, name, *args, token=None, run_as=GUEST, **options):
+    def add_worker(self, name, *args, token=None, run_as=GUEST, owned=True, **options):
         args = ["--name", name, "--join", token or self.operator.invite("worker"), *args]
-        worker = Daemon(self, "gpool-worker", name, args + ["--run-as", run_as] * bool(run_as),
-                        **options)
+        args += ["--run-as", run_as] * bool(run_as) + ["--owner", self.operator.name] * owned
+        worker = Daemon(self, "gpool-worker", name, args, **options)
         worker.start()
         return worker
 

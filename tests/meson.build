@@ -3,6 +3,7 @@ executable('stamp', 'bench/stamp.c')
 executable('core-scale', 'bench/core_scale.c', 'unit/sim.c', dependencies: core)
 
 shared_library('nvidia-ml', 'standin/nvml.c', soversion: '1')
+shared_library('network-disk', 'standin/network_disk.c')
 shared_library('broken-disk', 'standin/broken_disk.c')
 
 test('unit', executable('unit-tests',

@@ -26,27 +26,20 @@ bool accounts_check_run_as(const char *run_as, struct error *error)
     return true;
 }
 
-static void set_owner(struct arena *arena, struct account_rules *rules, const Claim *owner)
-{
-    rules->owner_name = arena_strdup(arena, owner->name);
-    rules->owner_key = blob_copy(arena, owner->key);
-}
-
 static void find_owner(struct arena *arena, const struct member *worker,
                        struct account_rules *rules)
 {
-    const Claim *inviter = worker->identity.inviter;
     struct member user;
     struct error error;
 
     if (member_load(&user, member_user_folder().text, &error) &&
-        blob_equal(user.identity.site->key, worker->identity.site->key))
-        set_owner(arena, rules, user.identity.holder);
-    else if (inviter && strcmp(inviter->name, account_name()) == 0)
-        set_owner(arena, rules, inviter);
-    /* A name alone never gives root: any operator could invite a user called root. */
-    else if (geteuid() != 0)
+        blob_equal(user.identity.site->key, worker->identity.site->key)) {
+        rules->owner_name = arena_strdup(arena, user.identity.holder->name);
+        rules->owner_key = blob_copy(arena, user.identity.holder->key);
+    } else if (geteuid() != 0) {
+        /* Only without root: the user called root may be another machine's. */
         rules->owner_name = account_name();
+    }
     member_free(&user);
 }
 
@@ -57,6 +50,8 @@ struct account_rules accounts_rules(struct arena *arena, const struct member *wo
 
     if (!owner)
         find_owner(arena, worker, &rules);
+    else if (!*owner && geteuid() == 0)
+        rules.owner_name = NULL;
     if (geteuid() == 0) {
         log_line("jobs run under the account of their user's name%s%s; %s%s",
                  run_as ? ", or else as " : "", run_as ? run_as : "",

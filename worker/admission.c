@@ -82,7 +82,7 @@ static bool content_holds(const struct member *worker, struct arena *arena,
     if (!request)
         return false;
 
-    bool in_batch = request->spec_count > 1;
+    bool in_batch = out->in_batch = request->spec_count > 1;
 
     if (!merkle_holds(request->spec_root, request->spec_count, in_batch ? assignment->position : 0,
                       assignment->spec, assignment->proof))

@@ -30,6 +30,7 @@ struct admitted {
     const JobContext *context;
     const char *user;
     const struct account *account;
+    bool in_batch;
 };
 
 /* ENDING_NONE if the job may run; otherwise how it ends, with the cause in `error`. */

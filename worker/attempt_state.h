@@ -2,7 +2,7 @@
 #pragma once
 
 enum attempt_state {
-    ATTEMPT_ACCEPTED, /* noted in the ledger, which is not yet committed */
+    ATTEMPT_ACCEPTED, /* noted in the ledger, and not yet started */
     ATTEMPT_RUNNING,
     ATTEMPT_ENDED,   /* its outcome is kept until the broker acknowledges it */
     ATTEMPT_SETTLED, /* struck from the ledger, which is not yet committed */
@@ -10,6 +10,7 @@ enum attempt_state {
 
 enum attempt_event {
     EVENT_COMMITTED,
+    EVENT_NO_SUPERVISOR,
     EVENT_STOP_ASKED,
     EVENT_ENDED,
     EVENT_RECONNECTED,
@@ -19,6 +20,7 @@ enum attempt_event {
 enum attempt_action {
     DO_NOTHING,
     DO_LAUNCH,
+    DO_PUT_OFF,  /* until the next commit */
     DO_SIGNAL,   /* tell its supervisor to stop it */
     DO_CALL_OFF, /* end it before it starts */
     DO_REPORT,

@@ -14,6 +14,7 @@ struct attempt {
     AttemptId id;
     enum attempt_state state;
     struct buffer order; /* until it is launched */
+    bool put_off;
     struct supervisor *supervisor;
     /* Once it has ended: */
     Ending ending;
@@ -97,29 +98,36 @@ static void end(struct worker *worker, struct attempt *attempt, Ending ending, c
     report(worker, attempt);
 }
 
+enum news_age {
+    JUST_NOW,
+    SINCE_LAST_RUN,
+    BEFORE_REBOOT
+};
+
 /* Its supervisor has finished with it, or is gone. */
-static void end_as_reported(struct worker *worker, struct attempt *attempt, bool rebooted)
+static void end_as_reported(struct worker *worker, struct attempt *attempt, enum news_age age)
 {
     static const Ending endings[] = {[SLOT_EXITED] = ENDING__ENDING_EXITED,
                                      [SLOT_STOPPED] = ENDING__ENDING_STOPPED,
                                      [SLOT_TIMED_OUT] = ENDING__ENDING_TIMED_OUT,
-                                     [SLOT_LAUNCH_FAILED] = ENDING__ENDING_LAUNCH_FAILED};
+                                     [SLOT_LAUNCH_FAILED] = ENDING__ENDING_LAUNCH_FAILED,
+                                     [SLOT_INTERRUPTED] = ENDING__ENDING_LOST};
     const struct supervisor *supervisor = attempt->supervisor;
     struct slot_report slot = supervisor ? supervisor_report(supervisor) : (struct slot_report){0};
-    bool just_died = supervisor && !supervisor->adopted;
+    bool ordered_by_us = supervisor && !supervisor->adopted;
 
     attempt->has_log = slot.has_log || slot.phase == SLOT_STARTED;
     if (slot.phase < ARRAY_LEN(endings) && endings[slot.phase]) {
         attempt->exit_code = slot.exit_code;
         attempt->ended_us = slot.ended_wall_us;
         end(worker, attempt, endings[slot.phase], slot.reason);
-    } else if (rebooted) {
+    } else if (age == BEFORE_REBOOT) {
         end(worker, attempt, ENDING__ENDING_LOST, "its node restarted");
-    } else if (slot.phase == SLOT_EMPTY && !just_died) {
+    } else if (slot.phase == SLOT_EMPTY && !ordered_by_us) {
         end(worker, attempt, ENDING__ENDING_NOT_STARTED, "the worker stopped before starting it");
     } else {
         /* Later than this, the pid could be another process's. */
-        if (just_died && slot.job_pid > 0)
+        if (age == JUST_NOW && slot.job_pid > 0)
             kill(-slot.job_pid, SIGKILL);
         end(worker, attempt, ENDING__ENDING_LOST, "its supervisor was killed");
     }
@@ -134,7 +142,9 @@ static void recover_one(void *context, const AttemptId *id, const char *boot_id)
     if (attempt->supervisor)
         attempt->supervisor->attempt = attempt;
     if (!attempt->supervisor || attempt->supervisor->watch_fd < 0)
-        end_as_reported(worker, attempt, strcmp(boot_id, worker->boot_id.text) != 0);
+        end_as_reported(worker, attempt,
+                        strcmp(boot_id, worker->boot_id.text) == 0 ? SINCE_LAST_RUN
+                                                                   : BEFORE_REBOOT);
 }
 
 void attempts_recover(struct worker *worker)
@@ -210,7 +220,7 @@ void attempts_hear_supervisors(struct worker *worker)
     for (struct supervisor *supervisor;
          (supervisor = supervisors_next_event(&worker->supervisors));) {
         if (supervisor->attempt)
-            end_as_reported(worker, supervisor->attempt, false);
+            end_as_reported(worker, supervisor->attempt, JUST_NOW);
         else
             supervisors_release(&worker->supervisors, supervisor);
     }
@@ -226,6 +236,7 @@ void attempts_register(struct worker *worker)
         if (attempt->state != ATTEMPT_SETTLED)
             VEC_PUSH(held, &attempt->id);
     registration.inventory = &worker->inventory;
+    registration.instance = worker->instance;
     registration.attempts = held.items;
     registration.n_attempts = held.len;
     link_send(&worker->link, MESSAGE_OF(REGISTRATION, registration, &registration));
@@ -240,11 +251,16 @@ static void launch(struct worker *worker, struct attempt *attempt)
     struct error error;
 
     attempt->supervisor = supervisors_launch(&worker->supervisors, &attempt->order, &error);
-    buffer_free(&attempt->order);
-    if (attempt->supervisor)
+    if (attempt->supervisor) {
         attempt->supervisor->attempt = attempt;
-    else
-        end(worker, attempt, ENDING__ENDING_LOST, error.text);
+        buffer_free(&attempt->order);
+        return;
+    }
+    /* It keeps its place here. Failing it would draw in the next job, and so the whole queue. */
+    attempt_step(&attempt->state, EVENT_NO_SUPERVISOR);
+    if (!attempt->put_off)
+        log_line("job %" PRIu64 " waits: %s", attempt->id.job_id, error.text);
+    attempt->put_off = true;
 }
 
 static void release(struct worker *worker, struct attempt *attempt)

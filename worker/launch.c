@@ -119,7 +119,8 @@ static void add_files(struct buffer *order, struct order_header *header, struct 
                       const Assignment *assignment, const struct admitted *job,
                       const struct launch_site *site)
 {
-    struct job_names names = {assignment->id->job_id, assignment->position, job->user, site->node};
+    struct job_names names = {assignment->id->job_id, assignment->position, job->user, site->node,
+                              job->in_batch};
     const char *output = spec_output_path(arena, job->spec, STREAM_OUT, &names);
     const char *error = spec_output_path(arena, job->spec, STREAM_ERR, &names);
 

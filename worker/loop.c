@@ -39,7 +39,8 @@ static void handle(struct loop *loop, const Message *message)
         loop->last_failure.text[0] = '\0';
         break;
     case MESSAGE__BODY_REFUSAL:
-        log_line("the broker refused: %s", message->refusal->text);
+        if (worker->link.state != LINK_DOWN)
+            link_break(&worker->link, message->refusal->text);
         break;
     case MESSAGE__BODY_ASSIGNMENT:
         attempts_assign(worker, message->assignment);

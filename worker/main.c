@@ -1,4 +1,5 @@
 /* gpool-worker: its command line, and the order in which it starts. */
+#include <sodium.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -127,6 +128,7 @@ static void serve(struct worker *worker, struct arena *arena, const char **value
     if (*worker->inventory.note)
         log_line("warning: %s", worker->inventory.note);
     worker->boot_id = machine_boot_id();
+    randombytes_buf(&worker->instance, sizeof(worker->instance));
     worker->admission.worker = &worker->member;
     worker->admission.rules = accounts_rules(arena, &worker->member, values[RUN_AS], values[OWNER]);
     link_init(&worker->link, &worker->member.keys, worker->member.membership->grid);

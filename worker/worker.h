@@ -10,6 +10,7 @@ struct worker {
     struct member member;
     Inventory inventory;
     struct boot_id boot_id;
+    uint64_t instance; /* tells this process from a copy of its state folder */
     struct admission admission;
     struct store *ledger;
     struct supervisors supervisors;

@@ -197,7 +197,10 @@ const char *core_wait_reason(struct core *core, const struct job *job)
         demand->servable = fit_ever(&(struct ask){.demand = demand}, true);
         demand->nodes_version = core->cluster.nodes_version;
     }
-    if (!demand->servable)
+
+    struct ask ask = {.demand = demand, .barred = job->submission->user};
+
+    if (!demand->servable || (ask.barred->bars.len && !fit_ever(&ask, true)))
         return "ReqNodeNotAvail";
     return queue_leads_its_kind(job) ? "Resources" : "Priority";
 }

@@ -37,7 +37,8 @@ struct core {
     struct arena effects_arena;
     VEC(struct submission *) finished;
     int64_t last_stamp_us, next_pass_us;
-    bool changed; /* since the last pass */
+    int64_t muster_until_us; /* see core_await_nodes */
+    bool changed;            /* since the last pass */
 };
 
 /* One spec of a submission. */
@@ -68,6 +69,10 @@ void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp
 /* At start, after the nodes and the submission: bring in what was saved. */
 void core_restore_job(struct core *core, uint64_t id, const JobRecord *record);
 void core_restore_turn(struct core *core, uint32_t user_id, const UserTurn *turn);
+
+/* Starts nothing until every node is back or has had a moment to be, so that placement has a
+ * choice. */
+void core_await_nodes(struct core *core, int64_t now_us);
 
 /* Returns whether the job changed. `actor` is named in a cancelled job's record. */
 bool core_control(struct core *core, struct job *job, Action action, const char *actor,

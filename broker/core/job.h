@@ -43,9 +43,10 @@ struct user {
     uint64_t unfinished;
     VEC(struct lane *) lanes;
     UserTurn turn;
-    bool overdue; /* the first waiting job is out of patience */
-    bool stale;   /* the lanes' turns must be worked out again */
-    bool unsaved; /* `turn` has changed */
+    UserTurn turn_at_start; /* of the last first job, which a node may yet hand back */
+    bool overdue;           /* the first waiting job is out of patience */
+    bool stale;             /* the lanes' turns must be worked out again */
+    bool unsaved;           /* `turn` has changed */
     VEC(struct bar) bars;
     struct tree_node in_queue, in_patience;
 };

@@ -192,6 +192,8 @@ void queue_enter(struct queue *queue, struct job *job)
     if (job->phase == PHASE_RUNNING) {
         tree_insert(&user->running, &job->in_user, user_jobs_by_id);
         queue->running++;
+        if (job->id == user->turn.head_job_id)
+            user->turn_at_start = user->turn;
     } else if (job->phase == PHASE_WAITING) {
         job->lane = lane_for(user, job->demand);
         tree_insert(&job->lane->jobs, &job->in_lane, lane_jobs_by_id);
@@ -267,7 +269,8 @@ static void track_head(struct queue *queue, struct user *user, int64_t now_us)
     tree_remove(&queue->patience, &user->in_patience);
     if (head_id != user->turn.head_job_id) {
         user->turn.head_job_id = head_id;
-        user->turn.head_since_us = now_us;
+        user->turn.head_since_us =
+            head_id == user->turn_at_start.head_job_id ? user->turn_at_start.head_since_us : now_us;
         user->overdue = false;
         mark_unsaved(queue, user);
     }

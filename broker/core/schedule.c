@@ -7,6 +7,9 @@
 #include "broker/core/placement.h"
 #include "broker/core/reserve.h"
 
+/* A little over a worker's longest pause between two dials. */
+#define MUSTER_US (3500 * MILLISECOND_US)
+
 struct pass {
     struct core *core;
     int64_t now_us;
@@ -127,10 +130,21 @@ void core_schedule(struct core *core, int64_t now_us)
     VEC_FREE(pass.reserved);
     VEC_FREE(pass.claimed);
     core->changed = false;
+    core->muster_until_us = 0;
     core->next_pass_us = MIN(pass.next_us, queue_next_change_us(&core->queue));
 }
 
 int64_t core_next_pass_us(const struct core *core)
 {
-    return core->changed ? INT64_MIN : core->next_pass_us;
+    const struct cluster *cluster = &core->cluster;
+    uint32_t reachable = tree_size(&cluster->cpu_nodes.open) + tree_size(&cluster->gpu_hosts.open);
+    int64_t earliest_us = reachable < tree_size(&cluster->nodes) ? core->muster_until_us : 0;
+
+    return core->changed ? earliest_us : MAX(core->next_pass_us, earliest_us);
+}
+
+void core_await_nodes(struct core *core, int64_t now_us)
+{
+    if (core->queue.waiting)
+        core->muster_until_us = now_us + MUSTER_US;
 }

@@ -15,7 +15,7 @@ def grid():
     with tempfile.TemporaryDirectory(prefix="gpool-test-") as folder:
         made = Grid(folder)
         options = made.env.get("ASAN_OPTIONS", "")
-        # One test preloads a library ahead of the sanitizer's.
+        # Some tests preload a library ahead of the sanitizer's.
         made.env["ASAN_OPTIONS"] = (f"{options}:verify_asan_link_order=0"
                                     f":log_path={made.work}/sanitizer")
         yield made

@@ -41,17 +41,17 @@ def test_a_job_has_only_its_accounts_rights(grid, me):
     assert (grid.work / f"gpool-{job}.out").owner() == "nobody"
 
 
-def test_a_user_who_is_merely_called_root_does_not_get_root(grid):
-    grid.start_broker(founder="founder")
-    grid.add_worker("gpu1", run_as=None)
-    assert "except root's" in grid.add_user("root").refused("run", "--", "id")
-    assert "no account for user founder" in grid.operator.refused("run", "--", "id")
+def test_another_machines_root_does_not_get_root(grid):
+    me = grid.start_broker()
+    grid.add_worker("gpu1", run_as=None, owned=False)
+    assert "no account for user root except root's" in me.refused("run", "--", "id")
+    assert "no account for user ann;" in grid.add_user("ann").refused("run", "--", "id")
 
 
 def test_the_owner_is_whoever_has_a_key_beside_the_worker(grid):
     me = grid.start_broker()
     ann = grid.add_user("ann")
-    grid.add_worker("gpu1", env=ann.env)
+    grid.add_worker("gpu1", env=ann.env, owned=False)
     assert (whoami(ann), whoami(me)) == ("root", "nobody")
 
 

@@ -2,12 +2,14 @@
 
 import json
 import re
+import select
 import signal
 import unicodedata
 
 import pytest
 
-from grid import User, is_alive, until
+from grid import PATIENCE_S, User, is_alive, until
+from peer import Client, pb
 
 JOB_FIELDS = set("id user name state reason ordinal partition site node gpu_model gpu_uuids cpus "
                  "mem_mib exit_code attempts unreachable submitted_at started_at ended_at "
@@ -201,3 +203,33 @@ def test_a_name_stays_text_and_tables_stay_aligned(grid, me):
     widths = {sum(1 + (unicodedata.east_asian_width(c) == "W") for c in line)
               for line in table.splitlines()[1:]}
     assert len(table.splitlines()) == 4 and len(widths) == 1
+
+
+def test_no_other_reader_takes_a_failure_away_from_wait_all(grid, me):
+    job = me.submit("--", "sh", "-c", f"{grid.gated[2]}; exit 3")
+    abandoned = Client.greeted(me.home)
+    abandoned.socket.send(abandoned.envelope(wait=pb.Wait()))
+    follow = me.start("logs", "-f", job)
+    grid.finish(job)
+    assert abandoned.open(abandoned.socket.recv())[0].waited.failure_count == 1
+    follow.wait()
+    result = json.loads(me.run("wait", "--all", "--json", status=1).stdout)
+    assert (result["failure_count"], result["failures"][0]["exit_code"]) == (1, 3)
+
+
+def test_a_stalled_reader_does_not_keep_a_signal_from_cancelling_a_run(grid, me):
+    run = me.start("run", "--", "sh", "-c", f"head -c 1000000 /dev/zero; {grid.gated[2]}")
+    grid.pid_of(1)
+    assert select.select([run.stdout], [], [], PATIENCE_S)[0]
+    run.terminate()
+    assert me.ended(1)["state"] == "CANCELLED"
+    assert len(run.communicate()[0]) == 1000000
+
+
+def test_the_jobs_of_a_batch_can_name_their_output_by_position(grid, me):
+    me.run("wait", me.submit("-o", "%a.txt", "--batch", "-", stdin="-- echo a\n-- echo b\n"))
+    assert [(grid.work / f"{i}.txt").read_text() for i in (0, 1)] == ["a\n", "b\n"]
+
+
+def test_a_gpu_request_after_the_script_gets_a_warning(me):
+    assert "gets no GPU" in me.run("submit", "-", "-G", 1, stdin="true").stderr

@@ -2,14 +2,15 @@
 
 import os
 import random
+import resource
+import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import lmdb
 import pytest
 
-from grid import BUILD, is_alive, until
+from grid import BUILD, Daemon, is_alive, until
 
 
 def test_killing_the_broker_loses_no_acknowledged_job(grid, me):
@@ -73,6 +74,9 @@ def test_jobs_outlive_their_worker(grid, me, how):
     grid.worker.stop(how)
     grid.finish(ends_alone)
     until(lambda: not is_alive(pids[0]), "the first job to end")
+    if how == signal.SIGTERM:
+        until(lambda: me.show(cancelled)["unreachable"], "the goodbye")
+        assert "stops when it is back" in me.run("cancel", cancelled).stderr
     me.run("cancel", cancelled)
 
     grid.worker.start()
@@ -101,13 +105,37 @@ def test_a_silent_worker_keeps_its_jobs_and_gets_no_more(grid):
     me.run("wait", job, later)
 
 
-def test_a_job_whose_supervisor_is_killed_ends_with_that_cause(grid, me):
-    job = me.submit_gated("-G", 1)
+@pytest.mark.parametrize("how, cause",
+                         [(signal.SIGKILL, "was killed"), (signal.SIGTERM, "SIGTERM")])
+@pytest.mark.parametrize("adopted", [False, True])
+def test_a_job_whose_supervisor_is_ended_ends_with_that_cause(grid, me, how, cause, adopted):
+    job = me.submit("-G", 1, "--", "sh", "-c", 'echo $PPID > supervisor; "$@" & wait', "sh",
+                    *grid.gated)
     pid = grid.pid_of(job)
-    os.kill(int(Path(f"/proc/{pid}/stat").read_text().split()[3]), signal.SIGKILL)
+    if adopted:
+        grid.worker.stop()
+        grid.worker.start()
+    os.kill(int((grid.work / "supervisor").read_text()), how)
     shown = me.ended(job)
-    assert (shown["state"], shown["reason"]) == ("NODE_FAIL", "its supervisor was killed")
-    until(lambda: not is_alive(pid), "the job's process to end")
+    assert shown["state"] == "NODE_FAIL" and cause in shown["reason"]
+    until(lambda: not is_alive(pid), "the job's child to end")
+
+
+def test_a_node_that_is_short_of_descriptors_fails_no_job(grid):
+    me = grid.start_broker()
+    worker = grid.add_worker("gpu1", "--cpus", 64)
+    resource.prlimit(worker.process.pid, resource.RLIMIT_NOFILE, (40, 40))
+    me.run("wait", me.submit("--array", "1-200", "-o", "/dev/null", "--", "true"))
+    assert "waits: " in worker.log()
+
+
+def test_a_copy_of_a_connected_worker_is_refused(grid, me):
+    copy = Daemon(grid, "gpool-worker", "copy", grid.worker.args)
+    shutil.copytree(grid.worker.state, copy.state)
+    copy.launch()
+    copy.await_log("node gpu1 is still connected")
+    me.run("run", "--", "true")
+    assert "unreachable" not in grid.broker.log()
 
 
 def test_every_task_runs_once_through_random_kills(grid, me):

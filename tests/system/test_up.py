@@ -1,13 +1,14 @@
 """gpool up, down and status."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 
 import pytest
 
-from grid import User, is_alive, until
+from grid import BUILD, User, is_alive, until
 
 
 @pytest.fixture
@@ -53,8 +54,11 @@ def test_new_options_and_down_keep_the_jobs(grid, me):
 
 
 def test_options_that_do_not_work_leave_the_grid_running(grid, me):
-    (grid.work / "bad.ini").write_text("[grid]\npatience = soon\n")
-    assert "bad.ini, line 2" in me.refused("up", "--config", "bad.ini")
+    rules = grid.work / "rules.ini"
+    rules.write_text("[grid]\npatience = 1h\n")
+    me.run("up", "--config", rules)
+    rules.write_text("[grid]\npatience = soon\n")
+    assert "rules.ini, line 2" in me.refused("up", "--config", rules)
     assert "no account 'no-such'" in me.refused("up", "--run-as", "no-such")
     assert "cannot change" in me.refused("up", "--site", "other")
     me.run("up")
@@ -105,3 +109,16 @@ def test_an_ordinary_user_with_an_installed_copy(grid, installed, needs_root):
                             shell=True, user="nobody", cwd=home, env=env, capture_output=True)
     assert result.stdout == b"nobody\n" and result.returncode == 0, result.stderr
     assert (home / ".local/state/gpool/key").exists()
+
+
+def test_a_home_on_nfs_keeps_its_state_on_a_local_disk(grid):
+    user = User(grid, "me")
+    user.env.update(LD_PRELOAD=str(BUILD / "tests/libnetwork-disk.so"), NETWORK_DISK=str(user.home))
+    assert "on a network filesystem" in user.refused("up", "--state", user.home / "state")
+    state = re.search(r"the state is in (/var/tmp/gpool-\w+);", user.run("up").stderr)[1]
+    try:
+        user.run("run", "--", "true")
+        assert os.path.exists(f"{state}/broker/store.mdb") and not list(user.home.rglob("*.mdb"))
+    finally:
+        user.run("down")
+        shutil.rmtree(state)

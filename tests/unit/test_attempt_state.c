@@ -25,6 +25,7 @@ Test(attempt_state, in_any_order_of_events_a_job_starts_at_most_once_and_is_repo
             sound &= action != DO_STRIKE || (event == EVENT_ACKNOWLEDGED && done[DO_REPORT]);
             sound &= action != DO_RELEASE || (event == EVENT_COMMITTED && done[DO_STRIKE]);
             done[action]++;
+            done[DO_LAUNCH] -= action == DO_PUT_OFF;
         }
         cr_assert(sound, "round %d", (int)round);
         lives += done[DO_LAUNCH] && done[DO_RELEASE];

@@ -24,6 +24,13 @@ const Message *context_ask(struct context *context, const Message *request,
     return client ? client_ask(client, &context->arena, request, expected, &context->error) : NULL;
 }
 
+void context_mark_seen(struct context *context, JobSpan *span)
+{
+    /* If this is lost, a failure is merely reported twice. */
+    context->client.patient = false;
+    context_ask(context, MESSAGE_OF(SEEN, seen, span), MESSAGE__BODY_DONE);
+}
+
 int context_fail(const struct context *context)
 {
     log_line("%s", context->error.text);

@@ -28,6 +28,8 @@ command command_admin, command_cancel, command_down, command_gpus, command_hold,
 struct client *context_client(struct context *context);
 const Message *context_ask(struct context *context, const Message *request,
                            Message__BodyCase expected);
+/* Tells the broker that these jobs' failures are reported, so that `wait --all` leaves them out. */
+void context_mark_seen(struct context *context, JobSpan *span);
 /* Prints the context's error, and returns the exit status for a failure. */
 int context_fail(const struct context *context);
 /* "12", or "12_3" for task 3 of array 12. Exits on wrong usage. */

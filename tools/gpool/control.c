@@ -5,17 +5,18 @@
 #include "base/units.h"
 #include "proto/job_spec.h"
 #include "tools/gpool/command.h"
+#include "tools/gpool/json.h"
 
 struct targets {
     JobRef *refs;
     size_t count;
-    bool all;
+    bool all, as_json;
 };
 
 static struct targets parse_targets(struct context *context, const char *name, const char *summary,
                                     int argc, char **argv)
 {
-    static const struct flag flags[] = {{"all", 0, NULL, "all of your own jobs"}};
+    static const struct flag flags[] = {{"all", 0, NULL, "all of your own jobs"}, JSON_FLAG};
     const struct usage usage = {
         arena_printf(&context->arena, "gpool %s", name),
         "ID... | --all",
@@ -25,10 +26,10 @@ static struct targets parse_targets(struct context *context, const char *name, c
         arena_printf(&context->arena, "gpool %s 12 40_3", name),
         flags,
         ARRAY_LEN(flags)};
-    const char *all = NULL;
-    struct operands ids = flags_parse(&usage, argc, argv, &all, 0, INT32_MAX);
+    const char *values[ARRAY_LEN(flags)] = {0};
+    struct operands ids = flags_parse(&usage, argc, argv, values, 0, INT32_MAX);
     struct targets targets = {ARENA_ARRAY(&context->arena, JobRef, (size_t)ids.count), 0,
-                              all != NULL};
+                              values[0] != NULL, values[1] != NULL};
 
     if (targets.all == (ids.count > 0))
         usage_error(&usage, "give job ids, or --all");
@@ -77,6 +78,7 @@ static int control(struct context *context, Action action, struct targets target
     /* Newest first, so that ending a running job does not start one that is about to be ended. */
     bool backwards = targets.all && action != ACTION__ACTION_RELEASE;
     Control request = CONTROL__INIT;
+    uint64_t changed = 0;
     int status = EXIT_SUCCESS;
 
     if (targets.all && !find_own_jobs(context, action, &targets))
@@ -94,11 +96,14 @@ static int control(struct context *context, Action action, struct targets target
 
         if (!reply)
             status = context_fail(context);
-        else if (*reply->done->warning && !targets.all)
+        else if (*reply->done->warning && (!targets.all || reply->done->count))
             log_line("%s", reply->done->warning);
+        changed += reply ? reply->done->count : 0;
         if (context->client.link.state != LINK_UP)
             break;
     }
+    if (targets.as_json)
+        json_print(json_pack("{sI}", "jobs", (json_int_t)changed));
     return status;
 }
 
@@ -123,16 +128,18 @@ int command_release(struct context *context, int argc, char **argv)
         parse_targets(context, "release", "Give held jobs their place back.", argc, argv));
 }
 
-static void report_failures(const Waited *waited)
+static void report_failures(const Waited *waited, json_t *named)
 {
     uint64_t unnamed = waited->failure_count - waited->n_failures;
 
     for (size_t i = 0; i < waited->n_failures; i++) {
         const JobInfo *job = waited->failures[i];
 
-        if (job_info_is_whole(job))
-            log_line("job %" PRIu64 " %s: %s", job->id, job_state_name(job->record->state),
-                     job->record->reason);
+        if (!job_info_is_whole(job))
+            continue;
+        log_line("job %" PRIu64 " %s: %s", job->id, job_state_name(job->record->state),
+                 job->record->reason);
+        json_array_append_new(named, json_of_job(job));
     }
     if (unnamed)
         log_line("%" PRIu64 " more job%s did not complete; see 'gpool queue --all'", unnamed,
@@ -148,22 +155,28 @@ int command_wait(struct context *context, int argc, char **argv)
                       argc, argv);
     struct client *client = context_client(context);
     Wait request = WAIT__INIT;
-    int status = EXIT_SUCCESS;
+    json_t *named = json_array();
+    uint64_t failures = 0;
+    bool answered = client != NULL;
 
-    if (!client)
-        return context_fail(context);
-    client->patient = true;
-    for (size_t i = 0; i < MAX(targets.count, 1); i++) {
+    for (size_t i = 0; answered && i < MAX(targets.count, 1); i++) {
         request.job = targets.all ? NULL : &targets.refs[i];
+        client->patient = true;
 
         const Message *reply =
             context_ask(context, MESSAGE_OF(WAIT, wait, &request), MESSAGE__BODY_WAITED);
 
-        if (!reply)
-            return context_fail(context);
-        report_failures(reply->waited);
-        if (reply->waited->failure_count)
-            status = EXIT_FAILURE;
+        answered = reply != NULL;
+        if (reply && reply->waited->failure_count) {
+            failures += reply->waited->failure_count;
+            report_failures(reply->waited, named);
+            context_mark_seen(context, reply->waited->span);
+        }
     }
-    return status;
+    if (answered && targets.as_json)
+        json_print(json_pack("{sIsO}", "failure_count", (json_int_t)failures, "failures", named));
+    json_decref(named);
+    if (!answered)
+        return context_fail(context);
+    return failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -3,12 +3,34 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
 
-static bool copy_parts(struct follow *follow, const LogData *data, struct error *error)
+/* In pieces that a pipe takes at once, so that a reader that stalls cannot hold up a signal. */
+static bool copy_part(struct context *context, struct follow *follow, size_t stream, blob data)
+{
+    struct pollfd items[] = {{stream == STREAM_OUT ? STDOUT_FILENO : STDERR_FILENO, POLLOUT},
+                             {context->client.interrupt_fd, POLLIN}};
+
+    for (size_t done = 0; done < data.len; done += PIPE_BUF) {
+        size_t size = MIN(data.len - done, PIPE_BUF);
+
+        poll(items, ARRAY_LEN(items), -1);
+        context->client.interrupted = items[1].revents;
+        if (context->client.interrupted)
+            return FAIL(&context->error, "interrupted");
+        follow->output_failed = !write_all(items[0].fd, data.data + done, size);
+        if (follow->output_failed)
+            return FAIL(&context->error, "cannot write the output: %s", strerror(errno));
+        follow->offsets[stream] += size;
+    }
+    return true;
+}
+
+static bool copy_parts(struct context *context, struct follow *follow, const LogData *data)
 {
     if (*data->warning)
         log_line("%s", data->warning);
@@ -18,11 +40,9 @@ static bool copy_parts(struct follow *follow, const LogData *data, struct error 
         if (part->offset > follow->offsets[i])
             log_line("warning: %" PRIu64 " bytes of the log are skipped here",
                      part->offset - follow->offsets[i]);
-        follow->offsets[i] = part->offset + part->data.len;
-        follow->output_failed = !write_all(i == STREAM_OUT ? STDOUT_FILENO : STDERR_FILENO,
-                                           part->data.data, part->data.len);
-        if (follow->output_failed)
-            return FAIL(error, "cannot write the output: %s", strerror(errno));
+        follow->offsets[i] = part->offset;
+        if (!copy_part(context, follow, i, part->data))
+            return false;
     }
     return true;
 }
@@ -43,7 +63,7 @@ bool follow_log(struct context *context, struct follow *follow)
         const Message *reply = client_ask(client, &arena, MESSAGE_OF(READ_LOG, read_log, &query),
                                           MESSAGE__BODY_LOG, &context->error);
 
-        copied = reply && copy_parts(follow, reply->log, &context->error);
+        copied = reply && copy_parts(context, follow, reply->log);
         if (copied && job_info_is_whole(reply->log->job))
             follow->job = codec_clone(&context->arena, reply->log->job);
         more = copied && !reply->log->job && (follow->wait || reply->log->more);

@@ -59,7 +59,7 @@ static bool continues(const JobInfo *job, const JobInfo *next)
 
 static void add_row(struct table *table, const JobInfo *job, const JobInfo *last, int64_t now_us)
 {
-    const char *reason = job->unreachable ? "unreachable" : job->record->reason;
+    const char *reason = job->record->reason;
 
     if (last != job)
         table_cell(table, "%" PRIu64 "-%" PRIu64, job->id, last->id);
@@ -84,7 +84,8 @@ static void add_row(struct table *table, const JobInfo *job, const JobInfo *last
     table_cell(table, "%s", elapsed(job->record, now_us).text);
     table_cell(table, "%s", limit(job->resources).text);
     table_cell(table, "%s", *job->node ? job->node : "-");
-    table_cell(table, "%s", reason);
+    table_cell(table, "%s%s%s", job->unreachable ? "unreachable" : "",
+               job->unreachable && *reason ? "; " : "", reason);
 }
 
 static void print_table(const struct job_listing *listing)

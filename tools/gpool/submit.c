@@ -1,6 +1,7 @@
 /* gpool submit and gpool run. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -10,7 +11,9 @@
 #include "tools/gpool/follow.h"
 #include "tools/gpool/json.h"
 
+/* From 126 on, a status says that a command could not run or was killed. */
 enum {
+    LEAST_SHELL_STATUS = 126,
     SIGNAL_EXIT_BASE = 128
 };
 
@@ -96,6 +99,19 @@ static int submit_draft(struct context *context, struct draft *draft, const char
     return EXIT_SUCCESS;
 }
 
+static void warn_of_late_gpus(struct operands script)
+{
+    for (int i = 1; i < script.count; i++) {
+        const char *word = script.words[i];
+
+        if (strncmp(word, "-G", 2) == 0 || strncmp(word, "--gpus", strlen("--gpus")) == 0 ||
+            strncmp(word, "--gres", strlen("--gres")) == 0)
+            log_line("warning: the job gets no GPU, since %s after the script's name is the "
+                     "script's own; gpool's options go before it",
+                     word);
+    }
+}
+
 int command_submit(struct context *context, int argc, char **argv)
 {
     const char *values[JOB_OPTION_COUNT] = {0};
@@ -123,6 +139,8 @@ int command_submit(struct context *context, int argc, char **argv)
         ready = draft_read_script(&draft, job.words[0], &context->error);
     if (!batch)
         draft_add(&draft, spec);
+    if (ready && !job.after_dashes && !spec->resources->gpus)
+        warn_of_late_gpus(job);
 
     int status = ready ? submit_draft(context, &draft, values) : context_fail(context);
 
@@ -140,23 +158,45 @@ static void mention_waiting(struct context *context, JobRef *ref)
                  job->record->reason);
 }
 
-/* Returns the signal that asked for it, or 0 if the output could not be written. */
-static int cancel_job(struct context *context, JobRef *ref)
+/* The signal that is waiting, or 0. */
+static int take_signal(int signals_fd)
 {
-    struct signalfd_siginfo signal = {0};
+    struct signalfd_siginfo signal;
+
+    return read(signals_fd, &signal, sizeof(signal)) > 0 ? (int)signal.ssi_signo : 0;
+}
+
+static bool cancel_job(struct context *context, JobRef *ref)
+{
     Control control = CONTROL__INIT;
 
-    if (read(context->client.interrupt_fd, &signal, sizeof(signal)) < 0)
-        signal.ssi_signo = 0;
     control.action = ACTION__ACTION_CANCEL;
     control.job = ref;
-    context_ask(context, MESSAGE_OF(CONTROL, control, &control), MESSAGE__BODY_DONE);
-    return (int)signal.ssi_signo;
+    return context_ask(context, MESSAGE_OF(CONTROL, control, &control), MESSAGE__BODY_DONE);
+}
+
+static int exit_status(struct context *context, const JobInfo *job, int signal)
+{
+    const JobRecord *record = job->record;
+    bool spoke_for_itself = record->state == JOB_STATE__FAILED && record->exited &&
+                            record->exit_code < LEAST_SHELL_STATUS;
+    JobSpan span = JOB_SPAN__INIT;
+
+    if (*record->reason && !spoke_for_itself)
+        log_line("job %" PRIu64 " %s: %s", job->id, job_state_name(record->state), record->reason);
+    if (record->state == JOB_STATE__COMPLETED)
+        return EXIT_SUCCESS;
+    span.first_id = span.last_id = job->id;
+    context_mark_seen(context, &span);
+    if (signal)
+        return SIGNAL_EXIT_BASE + signal;
+    return record->exit_code ? (int)record->exit_code : EXIT_FAILURE;
 }
 
 static int watch_job(struct context *context, JobRef *ref, int signals_fd)
 {
     struct follow follow = {.ref = ref, .wait = true};
+    bool cancelled = false;
     int signal = 0;
 
     mention_waiting(context, ref);
@@ -165,25 +205,18 @@ static int watch_job(struct context *context, JobRef *ref, int signals_fd)
     bool finished = follow_log(context, &follow);
 
     if (!finished && (context->client.interrupted || follow.output_failed)) {
-        signal = cancel_job(context, ref);
-        finished = !follow.output_failed && follow_log(context, &follow);
+        signal = take_signal(signals_fd);
+        cancelled = cancel_job(context, ref);
+        finished = cancelled && !follow.output_failed && follow_log(context, &follow);
     }
-    if (!finished || !follow.job) {
-        log_line("%s; see 'gpool show %" PRIu64 "'", context->error.text, ref->id);
-        return EXIT_FAILURE;
-    }
-
-    const JobRecord *record = follow.job->record;
-    bool spoke_for_itself = record->state == JOB_STATE__FAILED && record->exited &&
-                            record->exit_code < SIGNAL_EXIT_BASE - 2;
-
-    if (*record->reason && !spoke_for_itself)
-        log_line("job %" PRIu64 " %s: %s", ref->id, job_state_name(record->state), record->reason);
-    if (record->state == JOB_STATE__COMPLETED)
-        return EXIT_SUCCESS;
-    if (signal)
-        return SIGNAL_EXIT_BASE + signal;
-    return record->exit_code ? (int)record->exit_code : EXIT_FAILURE;
+    if (finished && follow.job)
+        return exit_status(context, follow.job, signal);
+    if (cancelled)
+        log_line("%s; job %" PRIu64 " is cancelled", context->error.text, ref->id);
+    else
+        log_line("%s; job %" PRIu64 " goes on until it ends, or until 'gpool cancel %" PRIu64 "'",
+                 context->error.text, ref->id, ref->id);
+    return EXIT_FAILURE;
 }
 
 static int run_draft(struct context *context, struct draft *draft)

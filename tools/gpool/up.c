@@ -228,8 +228,19 @@ static bool become_operator(struct context *context, const struct settings *sett
     return ready;
 }
 
+/* Before the broker is stopped, since the file as it was is no longer there to go back to. */
+static bool config_is_sound(struct context *context, const struct settings *settings)
+{
+    struct daemon_call call = {.role = "broker", .arguments = {"--check-config"}, .count = 1};
+
+    daemon_call_add(&call, "--config", settings->values[SETTING_CONFIG]);
+    return daemon_start(&context->arena, settings, &call, &context->error) != NULL;
+}
+
 static bool bring_up_broker(struct context *context, struct plan *plan)
 {
+    if (plan->restart_broker && !config_is_sound(context, &plan->wanted))
+        return false;
     if (!ensure(context, plan, "broker", plan->restart_broker, start_broker))
         return false;
     if (differ(plan->before.values[SETTING_LISTEN], plan->wanted.values[SETTING_LISTEN]))

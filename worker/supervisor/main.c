@@ -65,6 +65,16 @@ static void mention_lost_output(struct task *task)
     }
 }
 
+/* SIGTERM ends an idle supervisor, but a busy one must end its job first. */
+static void catch_sigterm(bool caught)
+{
+    sigset_t term;
+
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    sigprocmask(caught ? SIG_BLOCK : SIG_UNBLOCK, &term, NULL);
+}
+
 static void supervise(struct task *task, int signals_fd)
 {
     struct slot_report *report = &task->report;
@@ -98,6 +108,7 @@ static int watch_signals(void)
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &blocked, NULL);
+    sigaddset(&watched, SIGTERM);
     return signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
@@ -121,10 +132,12 @@ int main(void)
         if (has_worker) {
             int64_t began_us = clock_steady_us();
 
+            catch_sigterm(true);
             supervise(&task, signals_fd);
             has_worker = write_all(SUPERVISOR_SOCKET_FD, "", 1);
             if (!has_worker || clock_steady_us() - began_us > WORTH_A_SYNC_US)
                 fdatasync(SUPERVISOR_SLOT_FD);
+            catch_sigterm(false);
         }
         arena_free(&arena);
     }

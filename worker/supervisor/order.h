@@ -63,6 +63,7 @@ enum slot_phase {
     SLOT_STOPPED,
     SLOT_TIMED_OUT,
     SLOT_LAUNCH_FAILED,
+    SLOT_INTERRUPTED, /* by a signal to the supervisor, as at a shutdown */
 };
 
 /* At SLOT_REPORT_OFFSET; the supervisor writes it. */

@@ -88,11 +88,29 @@ static bool reap(struct task *task, struct watch *watch)
     return pid == 0;
 }
 
+/* Returns whether any process is left. A job that has already exited keeps its own outcome. */
+static bool hear_signals(struct task *task, struct watch *watch, int signals_fd)
+{
+    struct signalfd_siginfo signals[8];
+    ssize_t got = read(signals_fd, signals, sizeof(signals));
+
+    if (!reap(task, watch))
+        return false;
+    for (ssize_t i = 0; i < got / (ssize_t)sizeof(*signals); i++) {
+        if (signals[i].ssi_signo == SUPERVISOR_NUDGE) {
+            obey_stop(task, watch);
+        } else if (signals[i].ssi_signo == SIGTERM && !watch->terminating) {
+            task_conclude(task, SLOT_INTERRUPTED, "its supervisor got SIGTERM, as at a shutdown");
+            escalate(watch);
+        }
+    }
+    return true;
+}
+
 void task_watch(struct task *task, int signals_fd)
 {
     uint32_t limit_s = task->order.time_limit_s;
     struct watch watch = {limit_s ? clock_steady_us() + limit_s * SECOND_US : NEVER_US};
-    struct signalfd_siginfo signals[4];
 
     obey_stop(task, &watch);
     for (;;) {
@@ -104,11 +122,8 @@ void task_watch(struct task *task, int signals_fd)
         for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
             if (items[i].revents)
                 output_pump(&task->outputs[i]);
-        if (items[2].revents && read(signals_fd, signals, sizeof(signals)) > 0) {
-            if (!reap(task, &watch))
-                break;
-            obey_stop(task, &watch);
-        }
+        if (items[2].revents && !hear_signals(task, &watch, signals_fd))
+            break;
         if (clock_steady_us() >= watch.deadline_us) {
             task_conclude(task, SLOT_TIMED_OUT, "reached its time limit of %s",
                           format_duration(limit_s).text);
