@@ -123,9 +123,13 @@ bool text_normalize(struct buffer *text)
         return false;
     if (strncmp(from, "\xef\xbb\xbf", 3) == 0)
         from += 3;
-    for (; *from; from++)
-        if (from[0] != '\r' || (from[1] != '\n' && from[1] != '\0'))
+    /* Among LF line ends, a lone CR is content. */
+    for (bool cr_ends_lines = !strchr(from, '\n'); *from; from++) {
+        if (*from == '\r' && cr_ends_lines)
+            text->data[kept++] = '\n';
+        else if (*from != '\r' || (from[1] != '\n' && from[1] != '\0'))
             text->data[kept++] = *from;
+    }
     buffer_truncate(text, kept);
     return true;
 }

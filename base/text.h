@@ -6,6 +6,8 @@
 enum {
     NAME_MAX_BYTES = 64
 };
+/* What a blank becomes when it is pasted from a web page. */
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 /* Writes `text` with control characters and invalid UTF-8 as \xNN, cut to fit. */
 void text_escape(char *out, size_t size, const char *text);
@@ -18,7 +20,7 @@ size_t text_width(const char *text);
 /* Whether this can name a user, node or site; NAME_RULE says what can. */
 bool text_is_name(const char *text);
 #define NAME_RULE "use up to 64 letters, digits, '.', '_' and '-', starting with a letter or digit"
-/* Drops a byte order mark and turns CRLF into LF. False for binary or UTF-16 content. */
+/* Drops a byte order mark and makes every line end LF. False for binary or UTF-16 content. */
 bool text_normalize(struct buffer *text);
 /* Whether `typed` is at most two slips of the finger from `word`. */
 bool text_resembles(const char *typed, const char *word);

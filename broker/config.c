@@ -145,7 +145,7 @@ static char *next_line(char *out, int size, void *context)
         return NULL;
 
     const char *line = reading->rest + strspn(reading->rest, " \t");
-    size_t len = strcspn(line, "\r\n"), before_comment = strcspn(line, "#;\r\n");
+    size_t len = strcspn(line, "\n"), before_comment = strcspn(line, "#;\n");
 
     reading->rest = line + len + (line[len] != '\0');
     reading->line++;
@@ -153,6 +153,8 @@ static char *next_line(char *out, int size, void *context)
         snprintf(out, (size_t)size, "%.*s", (int)len, line);
     else
         snprintf(out, (size_t)size, "too long");
+    for (char *at; (at = strstr(out, NO_BREAK_SPACE));)
+        at[0] = at[1] = ' ';
     return out;
 }
 

@@ -53,6 +53,7 @@ def test_a_missing_directory_is_named_as_the_cause(grid, me):
     b'#!/bin/sh\necho "$1|$2"\n',
     b'\xef\xbb\xbf#! /bin/sh -e \r\necho "$1|$2"\r\n',
     b'\n#!/usr/bin/env sh\necho "$1|$2"',
+    b'#!/bin/sh\recho "$1|$2"\r',
     b'echo "$1|$2"\n',
 ])
 def test_a_script_is_captured_however_it_was_saved(grid, me, text):

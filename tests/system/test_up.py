@@ -68,7 +68,7 @@ def test_options_that_do_not_work_leave_the_grid_running(grid, me):
 def test_a_configuration_reads_the_same_however_it_was_saved(grid, me):
     (grid.work / "rules.ini").write_bytes(
         b"\xef\xbb\xbf; rules\r\n[ Grid ]\r\n  Patience = \"1h\" # long\r\n  policy=ordinal;x\r\n"
-        b"[SPEED]\r\nT4: 1.5\r\n")
+        b"[SPEED]\r\nT4:\xc2\xa01.5\r\n")
     me.run("up", "--gpus", "a100:1,t4:1", "--config", "rules.ini")
     assert me.show(me.submit("-G", 1, "--", "true"))["gpu_model"] == "t4"
 

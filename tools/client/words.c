@@ -3,9 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/buffer.h"
-
-#define NO_BREAK_SPACE "\xc2\xa0"
+#include "base/text.h"
 
 static size_t blank_length(const char *at)
 {
@@ -16,7 +14,7 @@ static size_t blank_length(const char *at)
 
 static bool ends_line(char c)
 {
-    return c == '\0' || c == '\n' || c == '\r';
+    return c == '\0' || c == '\n';
 }
 
 static bool skip_continuation(struct line_reader *reader)
@@ -67,7 +65,7 @@ bool words_read_line(struct line_reader *reader, struct arena *arena, word_list 
         if (blank_length(reader->at)) {
             reader->at += blank_length(reader->at);
         } else if (*reader->at == '#') {
-            reader->at += strcspn(reader->at, "\r\n");
+            reader->at += strcspn(reader->at, "\n");
         } else {
             buffer_truncate(&word, 0);
             valid = read_word(reader, &word, error);
