@@ -32,13 +32,14 @@ void UNUSED(NORM_INSTANCE_INVALID), UNUSED(NORM_NODE_ANY), UNUSED(NORM_OBJECT_IN
     UNUSED(NormDestroyInstance), UNUSED(NormDestroySession), UNUSED(NormGetDescriptor),
     UNUSED(NormGetNextEvent), UNUSED(NormGetRandomSessionId), UNUSED(NormIsUnicastAddress),
     UNUSED(NormNodeDelete), UNUSED(NormObjectGetType), UNUSED(NormObjectGetUserData),
-    UNUSED(NormObjectSetUserData), UNUSED(NormSetCongestionControl),
-    UNUSED(NormSetDefaultSyncPolicy), UNUSED(NormSetDefaultUnicastNack), UNUSED(NormSetLoopback),
-    UNUSED(NormSetMulticastInterface), UNUSED(NormSetRxPortReuse), UNUSED(NormSetTTL),
-    UNUSED(NormStartReceiver), UNUSED(NormStartSender), UNUSED(NormStopInstance),
-    UNUSED(NormStopReceiver), UNUSED(NormStopSender), UNUSED(NormStreamFlush),
-    UNUSED(NormStreamOpen), UNUSED(NormStreamRead), UNUSED(NormStreamSeekMsgStart),
-    UNUSED(NormStreamWrite);
+    UNUSED(NormObjectSetUserData), UNUSED(NormSetAutoParity), UNUSED(NormSetCongestionControl),
+    UNUSED(NormSetEcnSupport), UNUSED(NormSetTOS), UNUSED(NormSetTxRate),
+    UNUSED(NormStreamSetPushEnable), UNUSED(NormSetDefaultSyncPolicy),
+    UNUSED(NormSetDefaultUnicastNack), UNUSED(NormSetLoopback), UNUSED(NormSetMulticastInterface),
+    UNUSED(NormSetRxPortReuse), UNUSED(NormSetTTL), UNUSED(NormStartReceiver),
+    UNUSED(NormStartSender), UNUSED(NormStopInstance), UNUSED(NormStopReceiver),
+    UNUSED(NormStopSender), UNUSED(NormStreamFlush), UNUSED(NormStreamOpen), UNUSED(NormStreamRead),
+    UNUSED(NormStreamSeekMsgStart), UNUSED(NormStreamWrite);
 
 void UNUSED(GSS_C_NT_HOSTBASED_SERVICE), UNUSED(GSS_C_NT_USER_NAME), UNUSED(gss_accept_sec_context),
     UNUSED(gss_acquire_cred), UNUSED(gss_delete_sec_context), UNUSED(gss_display_name),
