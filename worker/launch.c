@@ -67,6 +67,9 @@ static void job_variables(struct arena *arena, const Assignment *assignment,
 static bool is_replaced(blob variable, const words *own)
 {
     VEC_EACH (each, *own) {
+        if (!variable.len || variable.data[0] != (uint8_t) * *each)
+            continue;
+
         size_t len = strcspn(*each, "=");
 
         if (variable.len > len && variable.data[len] == '=' &&

@@ -128,7 +128,7 @@ struct supervisor *supervisors_find(const struct supervisors *pool, const Attemp
 
 static struct supervisor *start(struct supervisors *pool, struct error *error)
 {
-    static const char blank[SLOT_REPORT_OFFSET + sizeof(struct slot_report)];
+    static const char blank[sizeof(struct slot)];
     struct path slot_path = path_format("%s/XXXXXX", pool->folder.text);
     int slot_fd = mkostemp(slot_path.text, O_CLOEXEC), ends[2];
     struct supervisor *supervisor = slot_fd < 0 ? NULL : add(pool, slot_path.text, slot_fd);
@@ -245,7 +245,8 @@ struct slot_report supervisor_report(const struct supervisor *supervisor)
 {
     struct slot_report report;
 
-    if (pread(supervisor->slot_fd, &report, sizeof(report), SLOT_REPORT_OFFSET) != sizeof(report) ||
+    if (pread(supervisor->slot_fd, &report, sizeof(report), offsetof(struct slot, report)) !=
+            sizeof(report) ||
         report.job_id != supervisor->claim.job_id || report.attempt != supervisor->claim.attempt)
         return (struct slot_report){.phase = SLOT_EMPTY, .exit_code = -1};
     report.reason[sizeof(report.reason) - 1] = '\0';

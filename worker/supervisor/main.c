@@ -1,8 +1,10 @@
 /* gpool-supervisor: runs the jobs that a worker orders, one at a time, and outlives that worker. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -45,11 +47,15 @@ static bool read_order(struct arena *arena, struct task *task)
     return true;
 }
 
+/* The phase changes last, so that a kill in between leaves no outcome that is half written. */
 static void save_report(const struct task *task)
 {
-    if (pwrite(SUPERVISOR_SLOT_FD, &task->report, sizeof(task->report), SLOT_REPORT_OFFSET) !=
-        sizeof(task->report))
-        die("cannot write the slot");
+    struct slot_report body = task->report;
+
+    body.phase = SLOT_STARTED;
+    task->slot->report = body;
+    atomic_signal_fence(memory_order_seq_cst);
+    task->slot->report.phase = task->report.phase;
 }
 
 static void mention_lost_output(struct task *task)
@@ -118,15 +124,19 @@ int main(void)
         fcntl(SUPERVISOR_SLOT_FD, F_SETFD, FD_CLOEXEC) != 0)
         die("only gpool-worker starts this program");
 
+    struct slot *slot =
+        mmap(NULL, sizeof(*slot), PROT_READ | PROT_WRITE, MAP_SHARED, SUPERVISOR_SLOT_FD, 0);
     int signals_fd = watch_signals();
     bool has_worker = true;
 
-    if (signals_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || chdir("/") != 0)
-        die("cannot watch child processes");
+    if (slot == MAP_FAILED || signals_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
+        chdir("/") != 0)
+        die("cannot map the slot, or watch child processes");
+
     process_wake_promptly(false);
     while (has_worker) {
         struct arena arena = {0};
-        struct task task = {0};
+        struct task task = {.slot = slot};
 
         has_worker = read_order(&arena, &task);
         if (has_worker) {

@@ -15,7 +15,7 @@ enum {
     SUPERVISOR_SOCKET_FD = 3,
     SUPERVISOR_SLOT_FD = 4
 };
-/* Names the layout of all three structs; a later layout needs a new value. */
+/* Names the layout of all these structs; a later layout needs a new value. */
 enum {
     SUPERVISOR_FORMAT = 0x67700001
 };
@@ -47,7 +47,7 @@ struct order_header {
     bool streamed;          /* its user is watching, and is told how it ended */
 };
 
-/* At the start of the slot; the worker writes it. */
+/* The worker writes this half of the slot. */
 struct slot_claim {
     uint32_t format;
     uint32_t attempt;
@@ -66,7 +66,7 @@ enum slot_phase {
     SLOT_INTERRUPTED, /* by a signal to the supervisor, as at a shutdown */
 };
 
-/* At SLOT_REPORT_OFFSET; the supervisor writes it. */
+/* The supervisor writes this half. */
 struct slot_report {
     uint64_t job_id;
     uint32_t attempt;
@@ -78,8 +78,9 @@ struct slot_report {
     char reason[480];
 };
 
-enum {
-    SLOT_REPORT_OFFSET = 512
+struct slot {
+    struct slot_claim claim;
+    struct slot_report report;
 };
 
 /* Of each stream of a job's log, this much of the end is kept. */

@@ -75,8 +75,6 @@ bool output_pump(struct output *output)
 
     if (got > 0)
         add(output, chunk, (size_t)got);
-    else if (got == 0)
-        close_once(&output->pipe[0]);
     return got > 0;
 }
 

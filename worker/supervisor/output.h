@@ -4,7 +4,7 @@
 #include "worker/supervisor/order.h"
 
 struct output {
-    int pipe[2];
+    int pipe[2];   /* both ends stay open, so that a job's end wakes the supervisor only once */
     int file, log; /* -1 where there is none; the log is made at the first byte */
     int stream;
     const char *path, *log_base;

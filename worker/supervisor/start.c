@@ -118,11 +118,6 @@ static bool spawn(struct task *task, struct error *error)
                     exec_errno == ENOENT ? "command not found" : strerror(exec_errno));
     }
     task->report.job_pid = pid;
-    for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++) {
-        if (task->outputs[i].pipe[1] >= 0)
-            close(task->outputs[i].pipe[1]);
-        task->outputs[i].pipe[1] = -1;
-    }
     return true;
 }
 

@@ -10,6 +10,7 @@ struct task {
     struct output outputs[2];
     struct path script_folder, script;
     struct slot_report report;
+    struct slot *slot; /* mapped */
 };
 
 /* Takes on the job's account and starts its process. On failure the report says why. */

@@ -52,10 +52,9 @@ static void escalate(struct watch *watch)
 
 static void obey_stop(struct task *task, struct watch *watch)
 {
-    struct slot_claim claim;
+    struct slot_claim claim = task->slot->claim;
 
-    if (watch->terminating ||
-        pread(SUPERVISOR_SLOT_FD, &claim, sizeof(claim), 0) != sizeof(claim) || !*claim.stop_reason)
+    if (watch->terminating || !*claim.stop_reason)
         return;
     task_conclude(task, SLOT_STOPPED, "%.*s", (int)sizeof(claim.stop_reason), claim.stop_reason);
     escalate(watch);
