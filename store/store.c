@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "store/journal.h"
 
 /* Address space, not disk: the file grows only as it is used. */
 #define MAP_BYTES ((size_t)1 << 38)
@@ -19,6 +20,8 @@ enum {
     CHECKSUM_BYTES = crypto_shorthash_BYTES
 };
 
+#define GENERATION_KEY ((MDB_val){strlen("generation"), "generation"})
+
 struct store {
     const struct store_schema *schema;
     char *path;
@@ -26,7 +29,8 @@ struct store {
     size_t map_bytes;
     int64_t rest_us;
     MDB_txn *txn;
-    MDB_dbi tables[STORE_MOST_TABLES];
+    struct journal journal;
+    MDB_dbi format_table, tables[STORE_MOST_TABLES];
     MDB_cursor *cursors[STORE_MOST_TABLES];
 };
 
@@ -53,20 +57,40 @@ static MDB_cursor *cursor(struct store *store, int table)
     return store->cursors[table];
 }
 
-void store_commit(struct store *store)
+static void commit_to_lmdb(struct store *store)
 {
-    if (!store->txn)
-        return;
+    struct journal *journal = &store->journal;
+
+    if (journal->used_blocks || journal->changes.len) {
+        uint8_t next[sizeof(uint64_t)];
+
+        journal_restart(journal, journal->generation + 1);
+        put_big_endian(next, journal->generation, sizeof(next));
+        require(store,
+                mdb_put(store->txn, store->format_table, &GENERATION_KEY,
+                        &(MDB_val){sizeof(next), next}, 0),
+                "write to");
+    }
     require(store, mdb_txn_commit(store->txn), "save to");
     store->txn = NULL;
     memset(store->cursors, 0, sizeof(store->cursors));
+}
+
+void store_commit(struct store *store)
+{
+    if (store->schema->journaled ? !store->journal.changes.len : !store->txn)
+        return;
+    if (!store->schema->journaled || !journal_commit(&store->journal))
+        commit_to_lmdb(store);
     store->rest_us = clock_steady_us() + IDLE_US;
 }
 
 void store_rest_if_idle(struct store *store)
 {
-    if (store->txn || clock_steady_us() < store->rest_us)
+    if (clock_steady_us() < store->rest_us)
         return;
+    if (store->txn)
+        commit_to_lmdb(store);
     /* Setting the size maps the file afresh. */
     require(store, mdb_env_set_mapsize(store->env, store->map_bytes), "map");
     malloc_trim(0);
@@ -113,22 +137,43 @@ static MDB_val raw_key(const struct key *key)
     return (MDB_val){key->len, (void *)key->bytes};
 }
 
-void store_put(struct store *store, int table, struct key key, blob value)
+/* `value` is NULL for a deletion. */
+static void change(void *context, int table, blob key, const blob *value)
 {
-    MDB_val where = raw_key(&key), room = {CHECKSUM_BYTES + value.len, NULL};
+    struct store *store = context;
+    MDB_val where = {key.len, key.data};
+
+    if (!value) {
+        int status = mdb_del(transaction(store), store->tables[table], &where, NULL);
+
+        require(store, status == MDB_NOTFOUND ? 0 : status, "write to");
+        return;
+    }
+
+    MDB_val room = {CHECKSUM_BYTES + value->len, NULL};
 
     require(store, mdb_cursor_put(cursor(store, table), &where, &room, MDB_RESERVE), "write to");
-    checksum(room.mv_data, raw_key(&key), value);
-    if (value.len)
-        memcpy((uint8_t *)room.mv_data + CHECKSUM_BYTES, value.data, value.len);
+    checksum(room.mv_data, (MDB_val){key.len, key.data}, *value);
+    if (value->len)
+        memcpy((uint8_t *)room.mv_data + CHECKSUM_BYTES, value->data, value->len);
+}
+
+static void note_and_change(struct store *store, int table, const struct key *key,
+                            const blob *value)
+{
+    if (store->schema->journaled)
+        journal_note(&store->journal, table, blob_of(key->bytes, key->len), value);
+    change(store, table, blob_of(key->bytes, key->len), value);
+}
+
+void store_put(struct store *store, int table, struct key key, blob value)
+{
+    note_and_change(store, table, &key, &value);
 }
 
 void store_delete(struct store *store, int table, struct key key)
 {
-    MDB_val where = raw_key(&key);
-    int status = mdb_del(transaction(store), store->tables[table], &where, NULL);
-
-    require(store, status == MDB_NOTFOUND ? 0 : status, "write to");
+    note_and_change(store, table, &key, NULL);
 }
 
 static bool cursor_move(struct store *store, int table, MDB_val *key, MDB_val *value,
@@ -243,18 +288,19 @@ static int open_environment(struct store *store)
     return status;
 }
 
-/* The table "format" has one plain record, kind -> version, that every release can read. */
+/* The table "format" has a plain record, kind -> version, that every release can read. */
 static bool check_format(struct store *store, struct error *error)
 {
     const struct store_schema *schema = store->schema;
     uint8_t own[4];
     MDB_val kind = {strlen(schema->kind), (void *)schema->kind}, found = {sizeof(own), own};
     MDB_txn *txn = transaction(store);
-    MDB_dbi table;
     MDB_stat info;
 
     put_big_endian(own, schema->format, sizeof(own));
-    require(store, mdb_dbi_open(txn, "format", MDB_CREATE, &table), "open");
+    require(store, mdb_dbi_open(txn, "format", MDB_CREATE, &store->format_table), "open");
+
+    MDB_dbi table = store->format_table;
     require(store, mdb_stat(txn, table, &info), "read");
     if (info.ms_entries == 0)
         require(store, mdb_put(txn, table, &kind, &found, 0), "write to");
@@ -266,6 +312,15 @@ static bool check_format(struct store *store, struct error *error)
                     store->path, (unsigned)get_big_endian(found.mv_data, sizeof(own)),
                     schema->format);
     return true;
+}
+
+static bool redo_journal(struct store *store, const char *folder, struct error *error)
+{
+    MDB_val stored = {0};
+
+    mdb_get(store->txn, store->format_table, &GENERATION_KEY, &stored);
+    return journal_open(&store->journal, folder, get_big_endian(stored.mv_data, stored.mv_size),
+                        change, store, error);
 }
 
 struct store *store_open(const char *folder, const struct store_schema *schema, struct error *error)
@@ -294,7 +349,11 @@ struct store *store_open(const char *folder, const struct store_schema *schema, 
     for (int i = 0; i < schema->table_count; i++)
         require(store, mdb_dbi_open(store->txn, schema->tables[i], MDB_CREATE, &store->tables[i]),
                 "open");
-    store_commit(store);
+    if (schema->journaled && !redo_journal(store, folder, error)) {
+        store_close(store);
+        return NULL;
+    }
+    commit_to_lmdb(store);
     require(store, folder_sync(folder) ? 0 : errno, "save");
     return store;
 }
@@ -306,6 +365,7 @@ void store_close(struct store *store)
     if (store->txn)
         mdb_txn_abort(store->txn);
     mdb_env_close(store->env);
+    journal_close(&store->journal);
     free(store->path);
     free(store);
 }

@@ -20,6 +20,8 @@ struct store_schema {
     uint32_t format;
     const char *const *tables;
     int table_count;
+    /* Commits go through journal.h. No other process can then use the store while it is open. */
+    bool journaled;
 };
 
 /* Numbers are big-endian and text ends in a NUL, so keys sort by their parts. */

@@ -9,8 +9,8 @@ shared_library('broken-disk', 'standin/broken_disk.c')
 test('unit', executable('unit-tests',
   'unit/main.c', 'unit/sim.c', 'unit/test_attempt_state.c', 'unit/test_base.c',
   'unit/test_client.c',
-  'unit/test_discovery.c', 'unit/test_minmin.c', 'unit/test_proto.c', 'unit/test_schedule.c',
-  'unit/test_schedule_properties.c',
+  'unit/test_minmin.c', 'unit/test_proto.c', 'unit/test_schedule.c',
+  'unit/test_schedule_properties.c', 'unit/test_store.c',
   dependencies: [client, core, dependency('criterion'), worker, zmq]), timeout: 300)
 
 # The system tests speak the protocol too, as peers that break its rules.

@@ -10,7 +10,7 @@ gpool_sources = files(
 
 # `gpool` starts for every command, and loading shared libraries would be half of its time.
 # So it carries its own copies, where the system has them and they link.
-static_libraries = ['-static-libgcc']
+static_libraries = ['-static-libgcc', '-Wl,--gc-sections']
 foreach name : ['zmq', 'stdc++', 'bsd', 'md', 'sodium', 'protobuf-c', 'jansson']
   static_libraries += '-l:lib@0@.a'.format(name)
 endforeach

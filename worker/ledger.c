@@ -9,7 +9,7 @@ enum {
 };
 
 static const char *const tables[TABLE_COUNT] = {"attempts", "runs"};
-static const struct store_schema schema = {"worker", 1, tables, TABLE_COUNT};
+static const struct store_schema schema = {"worker", 1, tables, TABLE_COUNT, .journaled = true};
 
 struct store *ledger_open(const char *state, struct error *error)
 {

@@ -3,6 +3,7 @@
 import os
 import random
 import select
+import shutil
 import statistics
 import subprocess
 import sys
@@ -61,12 +62,14 @@ def start_delay_ms(grid, submit, env, settle, count):
         os.mkfifo(fifo)
     script.write_text(f"#!{BUILD}/tests/stamp {fifo}\n")
     reader = os.open(fifo, os.O_RDWR)
+    # Started without subprocess, whose own work would be counted as the scheduler's.
+    command = [str(word) for word in (*submit, "-D", grid.work, "-o", "/dev/null", script)]
+    quiet = [(os.POSIX_SPAWN_OPEN, 1, "/dev/null", os.O_WRONLY, 0)]
     pauses = random.Random(1)
     delays = []
     for _ in range(count):
         began = time.monotonic_ns()
-        subprocess.run([*submit, "-o", "/dev/null", script], env=env, cwd=grid.work, check=True,
-                       stdout=subprocess.DEVNULL)
+        assert os.waitpid(os.posix_spawn(command[0], command, env, file_actions=quiet), 0)[1] == 0
         assert select.select([reader], [], [], PATIENCE_S)[0], "the job did not start"
         delays.append((int(os.read(reader, 64)) - began) / 1e6)
         settle()
@@ -129,7 +132,7 @@ def compare_with_slurm(grid, rate, delay_ms, report):
     peer = slurm.Slurm(grid, SLOTS)
     try:
         peer_rate = slurm_rate(grid, peer)
-        peer_ms = start_delay_ms(grid, ["sbatch"], peer.env,
+        peer_ms = start_delay_ms(grid, [shutil.which("sbatch")], peer.env,
                                  lambda: until(peer.is_empty, "Slurm"), STARTS["Slurm"])
         report.figure(f"array of /bin/true, jobs/s: {peer.version()}", f"{peer_rate:.1f}")
         report.goal("gpool / Slurm", f"{rate / peer_rate:.1f}", "25", rate >= 25 * peer_rate)

@@ -1,0 +1,166 @@
+/* The store and its index, in a real LMDB. */
+#include <criterion/criterion.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/gpu_model.h"
+#include "proto/inventory.h"
+#include "store/discovery.h"
+#include "tests/unit/random.h"
+
+static char folder[] = "/tmp/gpool-unit-XXXXXX";
+
+static void set_up(void)
+{
+    cr_assert(mkdtemp(folder));
+}
+
+static void tear_down(void)
+{
+    static const char *const files[] = {"store.mdb", "store.mdb-lock", "store.journal"};
+
+    for (size_t i = 0; i < ARRAY_LEN(files); i++)
+        unlink(path_format("%s/%s", folder, files[i]).text);
+    rmdir(folder);
+}
+
+TestSuite(store, .init = set_up, .fini = tear_down, .timeout = 120);
+
+enum {
+    NODES = 6,
+    MOST_GPUS = 8
+};
+
+static const char *const models[] = {"a100", "NVIDIA A100-SXM4", "a10", "L40",
+                                     "l40s", "rtx4090",          ""};
+
+static void count_gpu(void *context, uint32_t node_id, Gpu *gpu)
+{
+    ((int(*)[MOST_GPUS])context)[node_id][gpu->index]++;
+}
+
+static void report(struct store *store, struct arena *arena, uint64_t *seed, Inventory *nodes)
+{
+    uint32_t node = random_below(seed, NODES);
+    const char *gpus = "a10:0";
+    struct error error;
+
+    for (int part = 0; part < 2; part++) {
+        const char *model = models[random_below(seed, ARRAY_LEN(models) - 1)];
+        uint32_t count = random_below(seed, MOST_GPUS / 2 + 1);
+
+        gpus =
+            arena_printf(arena, "%s,%s:%u:%u", gpus, model, count, 20000 * random_below(seed, 5));
+    }
+    cr_assert(
+        inventory_declare(arena, &(struct declaration){gpus, "4", "1G"}, &nodes[node], &error));
+    discovery_file(store, "home", node, &nodes[node]);
+    cr_assert(blob_equal(codec_pack(arena, discovery_inventory(store, arena, "home", node)),
+                         codec_pack(arena, &nodes[node])));
+}
+
+Test(store, a_query_of_the_index_finds_what_a_scan_would)
+{
+    Inventory nodes[NODES] = {0};
+    struct arena arena = {0};
+    struct error error;
+    uint64_t seed = 1;
+
+    struct store *store = store_open(folder, &broker_schema, &error);
+    cr_assert(store, "%s", error.text);
+    for (int round = 0; round < 500; round++) {
+        const char *model = models[random_below(&seed, ARRAY_LEN(models))];
+        uint64_t least_mib = (uint64_t)20480 * random_below(&seed, 5);
+        int found[NODES][MOST_GPUS] = {0}, expected[NODES][MOST_GPUS] = {0};
+
+        report(store, &arena, &seed, nodes);
+        if (round % 50 == 0)
+            store_commit(store);
+        discovery_find_gpus(store, &arena, model, least_mib, count_gpu, found);
+        for (size_t node = 0; node < NODES; node++)
+            for (size_t i = 0; i < nodes[node].n_gpus; i++)
+                expected[node][i] = gpu_model_matches(model, nodes[node].gpus[i]->model) &&
+                                    gpu_nominal_mib(nodes[node].gpus[i]->mem_mib) >= least_mib;
+        cr_assert_arr_eq(found, expected, sizeof(found), "round %d", round);
+    }
+    store_close(store);
+    arena_free(&arena);
+}
+
+static const struct store_schema journaled = {"test", 1, (const char *const[]){"only"}, 1, true};
+
+Test(store, a_journaled_store_reopens_with_all_that_was_committed_and_no_more)
+{
+    enum {
+        KEYS = 20
+    };
+    static const char filler[5000];
+    size_t committed[KEYS] = {0}, current[KEYS] = {0}; /* a value's length plus one, or 0 */
+    struct error error;
+    uint64_t seed = 1;
+
+    for (int life = 0; life < 20; life++) {
+        struct store *store = store_open(folder, &journaled, &error);
+        /* Some lives fill the journal, and some have values that are too large for it. */
+        uint32_t steps = random_below(&seed, 600), most_bytes = life % 4 ? 40 : sizeof(filler);
+        blob value;
+
+        cr_assert(store, "%s", error.text);
+        for (size_t key = 0; key < KEYS; key++) {
+            current[key] = store_get(store, 0, key_of_id(key), &value) ? value.len + 1 : 0;
+            cr_assert_eq(current[key], committed[key], "life %d, key %zu", life, key);
+        }
+        while (steps--) {
+            uint32_t key = random_below(&seed, KEYS);
+
+            current[key] = random_below(&seed, 4) ? 1 + random_below(&seed, most_bytes) : 0;
+            if (current[key])
+                store_put(store, 0, key_of_id(key), blob_of(filler, current[key] - 1));
+            else
+                store_delete(store, 0, key_of_id(key));
+            if (random_below(&seed, 2)) {
+                store_commit(store);
+                memcpy(committed, current, sizeof(current));
+            }
+        }
+        store_close(store);
+    }
+}
+
+static struct store *reopen_with_a_spoiled_block(off_t block, struct error *error)
+{
+    struct store *store = store_open(folder, &journaled, error);
+
+    for (uint64_t key = 0; key < 3; key++) {
+        store_put(store, 0, key_of_id(key), blob_of_text("value"));
+        store_commit(store);
+    }
+    store_close(store);
+
+    int fd = open(path_format("%s/store.journal", folder).text, O_WRONLY);
+
+    cr_assert_eq(pwrite(fd, "?", 1, 4096 * block + 25), 1);
+    close(fd);
+    return store_open(folder, &journaled, error);
+}
+
+Test(store, a_torn_last_commit_is_dropped)
+{
+    struct error error;
+    struct store *store = reopen_with_a_spoiled_block(2, &error);
+    blob value;
+
+    cr_assert(store_get(store, 0, key_of_id(1), &value) &&
+              !store_get(store, 0, key_of_id(2), &value));
+    store_close(store);
+}
+
+Test(store, damage_before_the_last_commit_is_reported)
+{
+    struct error error;
+
+    cr_assert_null(reopen_with_a_spoiled_block(1, &error));
+    cr_assert(strstr(error.text, "store.journal is missing or damaged"));
+}
