@@ -108,15 +108,16 @@ Signed *signed_make(struct arena *arena, const struct keys *keys, const char *pu
                     const void *message)
 {
     ARENA_NEW(arena, Signed, sealed, SIGNED__INIT);
+    uint8_t *signature = arena_alloc(arena, SIGNATURE_BYTES);
 
     sealed->body = codec_pack(arena, message);
-    sealed->signature = blob_of(arena_alloc(arena, SIGNATURE_BYTES), SIGNATURE_BYTES);
-    signature_make(sealed->signature.data, keys, purpose, sealed->body);
+    sealed->signature = blob_of(signature, SIGNATURE_BYTES);
+    signature_make(signature, keys, purpose, sealed->body);
     return sealed;
 }
 
 bool signed_holds(const Signed *sealed, const uint8_t *key, const char *purpose)
 {
-    return sealed && sealed->signature.data && sealed->signature.len == SIGNATURE_BYTES &&
+    return sealed && sealed->signature.len == SIGNATURE_BYTES &&
            signature_holds(sealed->signature.data, key, purpose, sealed->body);
 }

@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <utlist.h>
 
 #include "base/log.h"
 #include "base/process.h"
@@ -21,7 +22,7 @@ static struct supervisor *add(struct supervisors *pool, const char *slot_path, i
     supervisor->slot_path = xstrdup(slot_path);
     supervisor->slot_fd = slot_fd;
     supervisor->watch_fd = -1;
-    VEC_PUSH(pool->all, supervisor);
+    DL_APPEND(pool->all, supervisor);
     return supervisor;
 }
 
@@ -45,9 +46,8 @@ static void unwatch(const struct supervisors *pool, struct supervisor *superviso
 
 static void drop(struct supervisors *pool, struct supervisor *supervisor)
 {
-    for (size_t i = 0; i < pool->all.len; i++)
-        if (pool->all.items[i] == supervisor)
-            VEC_DROP(pool->all, i);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's invariant */
+    DL_DELETE(pool->all, supervisor);
     /* An idle supervisor ends when its socket closes. */
     unwatch(pool, supervisor);
     if (!supervisor->attempt)
@@ -112,17 +112,20 @@ bool supervisors_open(struct supervisors *pool, const char *state, struct error 
 
 void supervisors_close(struct supervisors *pool)
 {
-    while (pool->all.len)
-        drop(pool, pool->all.items[pool->all.len - 1]);
-    VEC_FREE(pool->all);
+    struct supervisor *each, *next;
+
+    DL_FOREACH_SAFE (pool->all, each, next)
+        drop(pool, each);
     close(pool->epoll_fd);
 }
 
 struct supervisor *supervisors_find(const struct supervisors *pool, const AttemptId *id)
 {
-    VEC_EACH (each, pool->all)
-        if ((*each)->claim.job_id == id->job_id && (*each)->claim.attempt == id->attempt)
-            return *each;
+    struct supervisor *each;
+
+    DL_FOREACH (pool->all, each)
+        if (each->claim.job_id == id->job_id && each->claim.attempt == id->attempt)
+            return each;
     return NULL;
 }
 
@@ -175,12 +178,11 @@ static bool hand_over(struct supervisors *pool, struct supervisor *supervisor,
 struct supervisor *supervisors_launch(struct supervisors *pool, const struct buffer *order,
                                       struct error *error)
 {
-    for (size_t i = pool->all.len; i-- > 0;) {
-        struct supervisor *idle = pool->all.items[i];
+    struct supervisor *each, *next;
 
-        if (!idle->attempt && hand_over(pool, idle, order, error))
-            return idle;
-    }
+    DL_FOREACH_SAFE (pool->all, each, next)
+        if (!each->attempt && hand_over(pool, each, order, error))
+            return each;
 
     struct supervisor *fresh = start(pool, error);
 
@@ -211,12 +213,11 @@ void supervisors_release(struct supervisors *pool, struct supervisor *supervisor
 
 void supervisors_trim(struct supervisors *pool)
 {
+    struct supervisor *supervisor, *next;
     struct error error;
     bool has_spare = false;
 
-    for (size_t i = pool->all.len; i-- > 0;) {
-        struct supervisor *supervisor = pool->all.items[i];
-
+    DL_FOREACH_SAFE (pool->all, supervisor, next) {
         if (supervisor->attempt)
             continue;
         if (has_spare || supervisor->adopted)

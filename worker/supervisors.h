@@ -12,11 +12,12 @@ struct supervisor {
     bool adopted;
     struct slot_claim claim;
     struct attempt *attempt; /* NULL while idle */
+    struct supervisor *prev, *next;
 };
 
 struct supervisors {
     struct path program, folder;
-    VEC(struct supervisor *) all;
+    struct supervisor *all;
     int epoll_fd; /* readable when supervisors_next_event has something */
 };
 

@@ -47,12 +47,13 @@ static bool read_order(struct arena *arena, struct task *task)
     return true;
 }
 
-/* The phase changes last, so that a kill in between leaves no outcome that is half written. */
+/* The phase says "started" while the rest changes, so a kill leaves no half-written outcome. */
 static void save_report(const struct task *task)
 {
     struct slot_report body = task->report;
 
-    body.phase = SLOT_STARTED;
+    task->slot->report.phase = body.phase = SLOT_STARTED;
+    atomic_signal_fence(memory_order_seq_cst);
     task->slot->report = body;
     atomic_signal_fence(memory_order_seq_cst);
     task->slot->report.phase = task->report.phase;
