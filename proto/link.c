@@ -72,6 +72,8 @@ static bool open_sockets(struct link *link, const struct address *numeric)
     if (!socket || !link->monitor)
         die("cannot open a socket: %s", zmq_strerror(errno));
     set_number(link->monitor, ZMQ_LINGER, 0);
+    /* From the start: a failed dial ends with the linger of that moment, and by default never. */
+    set_number(socket, ZMQ_LINGER, 0);
     set_number(socket, ZMQ_RECONNECT_IVL, -1);
     set_number(socket, ZMQ_IPV6, strchr(numeric->host, ':') != NULL);
     zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &most_bytes, sizeof(most_bytes));

@@ -1,9 +1,12 @@
 #include <criterion/criterion.h>
+#include <netinet/in.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "proto/certificate.h"
 #include "proto/envelope.h"
 #include "proto/job_spec.h"
+#include "proto/link.h"
 #include "proto/merkle.h"
 #include "proto/token.h"
 
@@ -235,4 +238,35 @@ Test(proto, output_patterns_mean_what_they_do_in_slurm)
             spec_output_path(&arena, &spec, STREAM_OUT, &(struct job_names){117, 2, "ann", "gpu1"}),
             cases[i][1]);
     }
+}
+
+Test(proto, failed_dials_leave_nothing_that_keeps_a_link_from_closing)
+{
+    /* Bound and not listening, so that every dial is refused. */
+    struct sockaddr_in place = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int port_holder = socket(AF_INET, SOCK_STREAM, 0);
+    Grid grid = GRID__INIT;
+    struct link link;
+
+    cr_assert_eq(bind(port_holder, (struct sockaddr *)&place, sizeof(place)), 0);
+    getsockname(port_holder, (struct sockaddr *)&place, &(socklen_t){sizeof(place)});
+    grid.address = arena_printf(&arena, "127.0.0.1:%u", ntohs(place.sin_port));
+    grid.broker_key = key_blob(keys[1].public);
+    grid.broker_transport_key = key_blob(keys[1].transport_public);
+    link_init(&link, &keys[0], &grid);
+    for (int dial = 0; dial < 200; dial++) {
+        zmq_pollitem_t items[LINK_POLL_ITEMS];
+
+        link_dial(&link);
+        /* Lets ZeroMQ give up the connection, hello unsent, before the link notices. */
+        if (link_poll_items(&link, items)) {
+            items[0].events = 0;
+            zmq_poll(items + 1, 1, -1);
+            zmq_poll(items, 1, 1);
+            zmq_getsockopt(link.socket, ZMQ_EVENTS, &(int){0}, &(size_t){sizeof(int)});
+        }
+        cr_assert(!link_receive(&link, &arena) && strstr(link.failure.text, "nothing answers"));
+    }
+    link_free(&link);
+    close(port_holder);
 }
