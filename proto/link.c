@@ -72,7 +72,7 @@ static bool open_sockets(struct link *link, const struct address *numeric)
     if (!socket || !link->monitor)
         die("cannot open a socket: %s", zmq_strerror(errno));
     set_number(link->monitor, ZMQ_LINGER, 0);
-    /* From the start: a failed dial ends with the linger of that moment, and by default never. */
+    /* Set now: a broken connection ends with the linger of that moment, by default never. */
     set_number(socket, ZMQ_LINGER, 0);
     set_number(socket, ZMQ_RECONNECT_IVL, -1);
     set_number(socket, ZMQ_IPV6, strchr(numeric->host, ':') != NULL);

@@ -240,33 +240,31 @@ Test(proto, output_patterns_mean_what_they_do_in_slurm)
     }
 }
 
-Test(proto, failed_dials_leave_nothing_that_keeps_a_link_from_closing)
+Test(proto, failed_handshakes_leave_nothing_that_keeps_a_link_from_closing)
 {
-    /* Bound and not listening, so that every dial is refused. */
     struct sockaddr_in place = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    int port_holder = socket(AF_INET, SOCK_STREAM, 0);
+    int server = socket(AF_INET, SOCK_STREAM, 0);
     Grid grid = GRID__INIT;
     struct link link;
 
-    cr_assert_eq(bind(port_holder, (struct sockaddr *)&place, sizeof(place)), 0);
-    getsockname(port_holder, (struct sockaddr *)&place, &(socklen_t){sizeof(place)});
+    cr_assert(bind(server, (struct sockaddr *)&place, sizeof(place)) == 0 &&
+              listen(server, 1) == 0);
+    getsockname(server, (struct sockaddr *)&place, &(socklen_t){sizeof(place)});
     grid.address = arena_printf(&arena, "127.0.0.1:%u", ntohs(place.sin_port));
     grid.broker_key = key_blob(keys[1].public);
     grid.broker_transport_key = key_blob(keys[1].transport_public);
     link_init(&link, &keys[0], &grid);
-    for (int dial = 0; dial < 200; dial++) {
+    for (int dial = 0; dial < 100; dial++) {
         zmq_pollitem_t items[LINK_POLL_ITEMS];
 
         link_dial(&link);
+        cr_assert_eq(link_poll_items(&link, items), LINK_POLL_ITEMS);
+        close(accept(server, NULL, NULL));
         /* Lets ZeroMQ give up the connection, hello unsent, before the link notices. */
-        if (link_poll_items(&link, items)) {
-            items[0].events = 0;
-            zmq_poll(items + 1, 1, -1);
-            zmq_poll(items, 1, 1);
-            zmq_getsockopt(link.socket, ZMQ_EVENTS, &(int){0}, &(size_t){sizeof(int)});
-        }
-        cr_assert(!link_receive(&link, &arena) && strstr(link.failure.text, "nothing answers"));
+        zmq_poll(items + 1, 1, -1);
+        zmq_poll(items, 1, 1);
+        cr_assert(!link_receive(&link, &arena) && strstr(link.failure.text, "hung up"));
     }
     link_free(&link);
-    close(port_holder);
+    close(server);
 }
