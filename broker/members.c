@@ -245,8 +245,7 @@ void handle_join(struct broker *broker, struct session *session, const Message *
         session_done(&broker->sessions, session, 1, "");
         return;
     }
-    log_line("refused %s: %s", principal_label(session->principal).text, error.text);
     refusal.text = error.text;
     refusal.name_taken = name_taken;
-    session_send(&broker->sessions, session, MESSAGE_OF(REFUSAL, refusal, &refusal));
+    session_send_refusal(&broker->sessions, session, &refusal);
 }

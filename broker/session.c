@@ -85,6 +85,12 @@ void session_done(struct sessions *sessions, struct session *session, uint64_t c
     session_send(sessions, session, MESSAGE_OF(DONE, done, &done));
 }
 
+void session_send_refusal(struct sessions *sessions, struct session *session, Refusal *refusal)
+{
+    log_line("refused %s: %s", principal_label(session->principal).text, refusal->text);
+    session_send(sessions, session, MESSAGE_OF(REFUSAL, refusal, refusal));
+}
+
 void session_refuse(struct sessions *sessions, struct session *session, const char *format, ...)
 {
     Refusal refusal = REFUSAL__INIT;
@@ -94,9 +100,8 @@ void session_refuse(struct sessions *sessions, struct session *session, const ch
     va_start(args, format);
     vsnprintf(error.text, sizeof(error.text), format, args);
     va_end(args);
-    log_line("refused %s: %s", principal_label(session->principal).text, error.text);
     refusal.text = error.text;
-    session_send(sessions, session, MESSAGE_OF(REFUSAL, refusal, &refusal));
+    session_send_refusal(sessions, session, &refusal);
 }
 
 struct error principal_label(const Principal *principal)

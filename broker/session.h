@@ -64,7 +64,8 @@ void session_heard(struct sessions *sessions, struct session *session, int64_t s
 void session_send(struct sessions *sessions, struct session *session, const Message *message);
 void session_done(struct sessions *sessions, struct session *session, uint64_t count,
                   const char *warning);
-/* Logs the refusal too. */
+/* These two log the refusal too. */
+void session_send_refusal(struct sessions *sessions, struct session *session, Refusal *refusal);
 PRINTF_LIKE(3)
 void session_refuse(struct sessions *sessions, struct session *session, const char *format, ...);
 

@@ -1,10 +1,12 @@
 #include "tools/gpool/command.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/units.h"
+#include "proto/job_spec.h"
 
 struct client *context_client(struct context *context)
 {
@@ -35,6 +37,12 @@ int context_fail(const struct context *context)
 {
     log_line("%s", context->error.text);
     return EXIT_FAILURE;
+}
+
+void job_log_ending(const JobInfo *job)
+{
+    log_line("job %" PRIu64 " %s: %s", job->id, job_state_name(job->record->state),
+             job->record->reason);
 }
 
 JobRef job_ref_parse(const struct usage *usage, const char *text)

@@ -32,5 +32,7 @@ const Message *context_ask(struct context *context, const Message *request,
 void context_mark_seen(struct context *context, JobSpan *span);
 /* Prints the context's error, and returns the exit status for a failure. */
 int context_fail(const struct context *context);
+/* Says on standard error how a job ended, and why. */
+void job_log_ending(const JobInfo *job);
 /* "12", or "12_3" for task 3 of array 12. Exits on wrong usage. */
 JobRef job_ref_parse(const struct usage *usage, const char *text);

@@ -137,8 +137,7 @@ static void report_failures(const Waited *waited, json_t *named)
 
         if (!job_info_is_whole(job))
             continue;
-        log_line("job %" PRIu64 " %s: %s", job->id, job_state_name(job->record->state),
-                 job->record->reason);
+        job_log_ending(job);
         json_array_append_new(named, json_of_job(job));
     }
     if (unnamed)

@@ -89,7 +89,6 @@ int command_logs(struct context *context, int argc, char **argv)
     const JobRecord *record = follow.job ? follow.job->record : NULL;
 
     if (record && *record->reason && !follow.offsets[STREAM_OUT] && !follow.offsets[STREAM_ERR])
-        log_line("job %" PRIu64 " %s: %s", follow.job->id, job_state_name(record->state),
-                 record->reason);
+        job_log_ending(follow.job);
     return EXIT_SUCCESS;
 }

@@ -183,7 +183,7 @@ static int exit_status(struct context *context, const JobInfo *job, int signal)
     JobSpan span = JOB_SPAN__INIT;
 
     if (*record->reason && !spoke_for_itself)
-        log_line("job %" PRIu64 " %s: %s", job->id, job_state_name(record->state), record->reason);
+        job_log_ending(job);
     if (record->state == JOB_STATE__COMPLETED)
         return EXIT_SUCCESS;
     span.first_id = span.last_id = job->id;
