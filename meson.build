@@ -20,6 +20,7 @@ lmdb = dependency('lmdb')
 sodium = dependency('libsodium')
 jansson = dependency('jansson')
 inih = dependency('inih')
+hwloc = dependency('hwloc', version: '>=2')
 
 subdir('base')
 subdir('proto')
@@ -31,7 +32,9 @@ subdir('tools')
 # Declared here so that they lie side by side in the build folder, where they find each other.
 executable('gpool-broker', 'broker/main.c', dependencies: [broker, zmq], install: true)
 executable('gpool-worker', 'worker/main.c', dependencies: [worker, zmq], install: true)
-executable('gpool-supervisor', supervisor_sources, dependencies: base,
+executable('gpool-supervisor', supervisor_sources, dependencies: cell,
+  install: true, install_dir: 'libexec/gpool')
+executable('gpool-probe', probe_sources, dependencies: [hwloc, types],
   install: true, install_dir: 'libexec/gpool')
 executable('gpool', gpool_sources, dependencies: gpool_libraries, install: true)
 

@@ -19,7 +19,7 @@ int64_t clock_wall_us(void)
 
 int64_t clock_steady_us(void)
 {
-    return clock_read_us(CLOCK_MONOTONIC);
+    return clock_read_us(CLOCK_BOOTTIME);
 }
 
 int clock_timeout_ms(int64_t deadline_us)

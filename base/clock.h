@@ -9,7 +9,7 @@
 
 /* Since 1970, for records. */
 int64_t clock_wall_us(void);
-/* Since boot, for deadlines; the same in every process of a machine. */
+/* Since boot, suspension included, for deadlines; the same in every process of a machine. */
 int64_t clock_steady_us(void);
 /* The timeout for poll() that ends at a steady time, or -1 for NEVER_US. */
 int clock_timeout_ms(int64_t deadline_us);

@@ -1,6 +1,9 @@
 /* An error is one line for a person: the cause and, where there is one, the remedy. */
 #pragma once
 
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "base/alloc.h"
 
 enum {
@@ -13,6 +16,15 @@ struct error {
 
 /* The arguments may include the error's own text, to add context to it. */
 PRINTF_LIKE(2) void error_set(struct error *error, const char *format, ...);
+
+/* In a variadic function: prints `format` and the arguments after it into an array. */
+#define FORMAT_INTO(array, format)                                                                 \
+    do {                                                                                           \
+        va_list args;                                                                              \
+        va_start(args, format);                                                                    \
+        vsnprintf(array, sizeof(array), format, args);                                             \
+        va_end(args);                                                                              \
+    } while (0)
 
 static inline bool failure(void)
 {

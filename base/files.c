@@ -1,5 +1,6 @@
 #include "base/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -113,21 +114,89 @@ bool folder_sync(const char *path)
     return synced;
 }
 
-bool file_write(const char *path, const void *data, size_t size, struct error *error)
+bool folder_each(const char *path, void (*visit)(void *context, const char *name), void *context)
 {
-    struct path draft = path_format("%s.XXXXXX", path);
-    int fd = mkostemp(draft.text, O_CLOEXEC);
-    bool written =
-        fd >= 0 && write_all(fd, data, size) && fsync(fd) == 0 && rename(draft.text, path) == 0;
+    DIR *folder = opendir(path);
 
-    if (!written)
-        error_set(error, "cannot write %s: %s", path, strerror(errno));
+    if (!folder)
+        return false;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            visit(context, entry->d_name);
+    closedir(folder);
+    return true;
+}
+
+struct disk_space disk_space_at(const char *path)
+{
+    struct statfs info;
+
+    if (statfs(path, &info) != 0 || !info.f_blocks)
+        return (struct disk_space){UINT64_MAX, UINT64_MAX};
+    return (struct disk_space){info.f_bavail * (uint64_t)info.f_frsize,
+                               info.f_blocks * (uint64_t)info.f_frsize};
+}
+
+struct kernel_text kernel_read(const char *folder, const char *name)
+{
+    int fd = open(path_format("%s/%s", folder, name).text, O_RDONLY | O_CLOEXEC);
+    struct kernel_text out;
+    ssize_t got = fd < 0 ? 0 : read(fd, out.text, sizeof(out.text) - 1);
+
+    out.text[MAX(got, 0)] = '\0';
     if (fd >= 0)
         close(fd);
-    if (fd >= 0 && !written)
-        unlink(draft.text);
-    return written && (folder_sync(dirname(draft.text)) ||
-                       FAIL(error, "cannot sync the folder of %s: %s", path, strerror(errno)));
+    return out;
+}
+
+bool kernel_write(const char *folder, const char *name, const char *text)
+{
+    int fd = open(path_format("%s/%s", folder, name).text, O_WRONLY | O_CLOEXEC);
+    bool written = fd >= 0 && write_all(fd, text, strlen(text));
+
+    if (fd >= 0)
+        close(fd);
+    return written;
+}
+
+int64_t kernel_field(const char *text, const char *label)
+{
+    for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line != '\0')
+        if (strncmp(line, label, strlen(label)) == 0)
+            return strtoll(line + strlen(label), NULL, 10);
+    return -1;
+}
+
+bool file_draft_start(struct file_draft *draft, const char *path, struct error *error)
+{
+    draft->path = path_format("%s.XXXXXX", path);
+    draft->fd = mkostemp(draft->path.text, O_CLOEXEC);
+    return draft->fd >= 0 || FAIL(error, "cannot write %s: %s", path, strerror(errno));
+}
+
+bool file_draft_finish(struct file_draft *draft, const char *path, bool whole, struct error *error)
+{
+    bool placed = whole && ((fsync(draft->fd) == 0 && rename(draft->path.text, path) == 0) ||
+                            FAIL(error, "cannot write %s: %s", path, strerror(errno)));
+
+    close(draft->fd);
+    if (!placed)
+        unlink(draft->path.text);
+    return placed && (folder_sync(dirname(draft->path.text)) ||
+                      FAIL(error, "cannot sync the folder of %s: %s", path, strerror(errno)));
+}
+
+bool file_write(const char *path, const void *data, size_t size, struct error *error)
+{
+    struct file_draft draft;
+
+    if (!file_draft_start(&draft, path, error))
+        return false;
+
+    bool whole = write_all(draft.fd, data, size) ||
+                 FAIL(error, "cannot write %s: %s", path, strerror(errno));
+
+    return file_draft_finish(&draft, path, whole, error);
 }
 
 bool folders_make_above(const char *path, mode_t mode)
@@ -178,4 +247,11 @@ bool read_all(int fd, void *data, size_t size)
         done += (size_t)moved;
     }
     return true;
+}
+
+void close_once(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
 }

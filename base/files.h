@@ -23,12 +23,40 @@ bool path_on_network(const char *path);
 bool file_read(const char *path, size_t limit, struct buffer *out, struct error *error);
 /* The same for a file that people edit: see text_normalize. */
 bool file_read_text(const char *path, size_t limit, struct buffer *out, struct error *error);
+/* For the small files of /proc and /sys. Empty if it cannot be read. */
+struct kernel_text {
+    char text[4096];
+};
+struct kernel_text kernel_read(const char *folder, const char *name);
+/* On failure errno says why. */
+bool kernel_write(const char *folder, const char *name, const char *text);
+/* The number after `label` at the start of a line, or -1. */
+int64_t kernel_field(const char *text, const char *label);
+
 /* Replaces the file atomically and durably. Only its owner can read it. */
 bool file_write(const char *path, const void *data, size_t size, struct error *error);
+/* The same in steps: write to `fd`, and then finish, which also closes it. */
+struct file_draft {
+    int fd;
+    struct path path;
+};
+bool file_draft_start(struct file_draft *draft, const char *path, struct error *error);
+/* Without `whole` it only removes the draft. */
+bool file_draft_finish(struct file_draft *draft, const char *path, bool whole, struct error *error);
 /* Makes the folders above `path`; on failure errno says why. */
 bool folders_make_above(const char *path, mode_t mode);
 bool folder_make_private(const char *path, struct error *error);
 bool folder_sync(const char *path);
+/* Calls `visit` with the name of each entry that does not start with a dot. */
+bool folder_each(const char *path, void (*visit)(void *context, const char *name), void *context);
+
+struct disk_space {
+    uint64_t free_bytes, total_bytes;
+};
+/* As large as can be where the filesystem does not say. */
+struct disk_space disk_space_at(const char *path);
 
 bool write_all(int fd, const void *data, size_t size);
 bool read_all(int fd, void *data, size_t size);
+/* Closes it unless it is negative, and makes it so. */
+void close_once(int *fd);

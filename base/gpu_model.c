@@ -87,3 +87,11 @@ uint64_t gpu_nominal_mib(uint64_t reported_mib)
 {
     return (reported_mib + 1023) / 1024 * 1024;
 }
+
+uint32_t gpu_model_mig_slices(const char *name)
+{
+    struct gpu_model model = gpu_model_of(name);
+    const char *mig = strstr(model.words, " mig ");
+
+    return mig ? (uint32_t)MIN(MAX(strtoul(mig + strlen(" mig "), NULL, 10), 1), 7) : 0;
+}

@@ -15,5 +15,7 @@ struct gpu_model {
 struct gpu_model gpu_model_of(const char *name);
 /* `wanted` may list alternatives with commas; the empty string matches every model. */
 bool gpu_model_matches(const char *wanted, const char *name);
+/* How many of its card's seven slices a MIG instance has, or 0 for a whole card. */
+uint32_t gpu_model_mig_slices(const char *name);
 /* Cards report a little under their nominal memory, so comparisons round it up to a GiB. */
 uint64_t gpu_nominal_mib(uint64_t reported_mib);

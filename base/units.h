@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#define MIB_BYTES (INT64_C(1) << 20)
 #define SIZE_MAX_MIB (UINT64_C(1) << 40)
 #define DURATION_MAX_S (UINT32_C(3650) * 24 * 3600)
 

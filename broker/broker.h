@@ -16,12 +16,16 @@ struct broker {
     struct core core;
     struct sessions sessions;
     Counters counters;
+    RestoreRecord restore;
     const char *address;     /* the one that others can dial */
     int64_t now_us;          /* the wall time of this step */
     struct arena arena;      /* emptied after each envelope */
     struct session *waiters; /* see waiters.h */
     bool news;               /* something happened that they may be waiting for */
     uint64_t last_ticket;
+    int64_t prune_us;      /* the wall time of the next pruning */
+    struct backup *backup; /* see backups.h */
+    bool disk_full;        /* as last logged */
 };
 
 /* Carries out the core's effects. */
@@ -29,6 +33,9 @@ void broker_apply(struct broker *broker);
 void broker_save_counters(struct broker *broker);
 /* Loads the nodes and every unfinished job into the core. */
 void broker_recover(struct broker *broker);
+/* Undoes that, and drops the sessions. */
+void broker_free(struct broker *broker);
+void broker_load_meta(struct store *store, Counters *counters, RestoreRecord *restore);
 /* Checks that the sender's role allows the message, and acts on it. */
 void broker_handle(struct broker *broker, struct session *session, const Message *message);
 /* Ends a session and all that hung on it. `why` is logged for a worker. */

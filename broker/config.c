@@ -14,7 +14,9 @@
 enum {
     FILE_MOST_BYTES = 1024 * 1024,
     DEFAULT_HEARTBEAT_S = 5,
-    MOST_HEARTBEAT_S = 600
+    MOST_HEARTBEAT_S = 600,
+    DEFAULT_KEEP_S = 30 * 24 * 3600,
+    LEAST_HEARTBEATS_PER_LEASE = 6
 };
 
 struct reading {
@@ -35,14 +37,23 @@ static bool choose(const char *value, const char *usual, const char *other, bool
 
 static bool refuse_key(const char *key, struct error *error)
 {
-    static const char *const keys[] = {"policy",    "ordinal_ties", "patience",
-                                       "placement", "backfill",     "heartbeat"};
+    static const char *const keys[] = {"policy",        "ordinal_ties", "patience",
+                                       "placement",     "backfill",     "heartbeat",
+                                       "requeue_after", "keep_finished"};
 
     for (size_t i = 0; i < ARRAY_LEN(keys); i++)
         if (text_resembles(key, keys[i]))
             return FAIL(error, "unknown key; did you mean '%s'?", keys[i]);
     return FAIL(error, "unknown key; [grid] takes policy, ordinal_ties, patience, placement, "
-                       "backfill and heartbeat");
+                       "backfill, heartbeat, requeue_after and keep_finished");
+}
+
+/* 0 stands for endless. */
+static bool parse_period(const char *value, uint32_t *seconds, struct error *error)
+{
+    *seconds = 0;
+    return strcasecmp(value, "never") == 0 || strcasecmp(value, "forever") == 0 ||
+           parse_duration_s(value, seconds, error);
 }
 
 static bool set_grid(struct config *config, const char *key, const char *value, struct error *error)
@@ -56,6 +67,10 @@ static bool set_grid(struct config *config, const char *key, const char *value, 
         return choose(value, "min-min", NULL, &other, error);
     if (strcasecmp(key, "ordinal_ties") == 0)
         return choose(value, "turn", "submission", &config->rules.ties_by_submission, error);
+    if (strcasecmp(key, "requeue_after") == 0)
+        return parse_period(value, &config->rules.lease_s, error);
+    if (strcasecmp(key, "keep_finished") == 0)
+        return parse_period(value, &config->keep_s, error);
     if (strcasecmp(key, "backfill") == 0) {
         valid = choose(value, "easy", "off", &other, error);
         config->rules.backfill = !other;
@@ -162,7 +177,7 @@ bool config_load(const char *path, struct config *config, struct error *error)
 {
     struct buffer text = {0};
 
-    *config = (struct config){rules_default(), DEFAULT_HEARTBEAT_S * SECOND_US};
+    *config = (struct config){rules_default(), DEFAULT_HEARTBEAT_S * SECOND_US, DEFAULT_KEEP_S};
     if (!path)
         return true;
     if (!file_read_text(path, FILE_MOST_BYTES, &text, error))
@@ -172,6 +187,11 @@ bool config_load(const char *path, struct config *config, struct error *error)
     int bad_line = ini_parse_stream(next_line, &reading, take_setting, &reading);
 
     buffer_free(&text);
+    /* A shorter lease could run out on a sound link. */
+    if (config->rules.lease_s)
+        config->rules.lease_s =
+            MAX(config->rules.lease_s,
+                LEAST_HEARTBEATS_PER_LEASE * (uint32_t)(config->heartbeat_us / SECOND_US));
     if (bad_line && bad_line != reading.failed_line)
         error_set(error, "write 'key = value' or '[section]', in under %d bytes", INI_MAX_LINE - 1);
     return !bad_line || FAIL(error, "%s, line %d: %s", path, bad_line, error->text);

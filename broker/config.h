@@ -7,6 +7,7 @@
 struct config {
     struct rules rules;
     int64_t heartbeat_us;
+    uint32_t keep_s; /* of finished jobs; 0 for ever */
 };
 
 /* A NULL path gives the defaults. An error names the line. */

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "broker/prune.h"
 #include "broker/submissions.h"
 #include "broker/waiters.h"
 
@@ -26,11 +27,9 @@ static void send_assignment(struct broker *broker, const struct effect *effect)
 static void send_stop(struct broker *broker, const struct effect *effect)
 {
     struct session *worker = session_of_node(&broker->sessions, effect->record->node_id);
-    AttemptId id = ATTEMPT_ID__INIT;
+    AttemptId id = attempt_id_of(effect->id, effect->record);
     Stop stop = STOP__INIT;
 
-    id.job_id = effect->id;
-    id.attempt = effect->record->attempts;
     stop.id = &id;
     stop.reason = effect->record->reason;
     /* An absent worker is told when it comes back. */
@@ -76,6 +75,16 @@ static void apply(struct broker *broker, const struct effect *effect)
         break;
     case EFFECT_RETIRE:
         store_delete(broker->store, TABLE_UNFINISHED, key_of_id(effect->submission_id));
+        prune_later(broker, effect->submission_id);
+        break;
+    case EFFECT_REQUEUE:
+        store_save(broker->store, TABLE_ATTEMPTS, key_of_ids(effect->id, effect->record->serial),
+                   effect->record);
+        log_line("job %" PRIu64 " is requeued: %s", effect->id, effect->record->reason);
+        break;
+    case EFFECT_SAVE_NODE:
+        store_save(broker->store, TABLE_NODE_RECORDS, key_of_id(effect->id),
+                   cluster_node(&broker->core.cluster, (uint32_t)effect->id)->record);
         break;
     case EFFECT_SAVE_TURN:
         store_save(broker->store, TABLE_TURNS, key_of_id(effect->user_id), effect->turn);

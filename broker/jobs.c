@@ -34,8 +34,10 @@ static bool describer_seek(struct describer *at, uint64_t id)
 
     if (at->submission.record && id - at->submission.id < at->submission.record->job_count)
         return true;
-    if (!submission_of_job(broker->store, &broker->arena, id, &at->submission))
+    if (!submission_of_job(broker->store, &broker->arena, id, &at->submission)) {
+        at->submission.record = NULL;
         return false;
+    }
     if (!at->owner || at->owner->id != at->submission.record->user_id)
         at->owner = member_by_id(broker->store, &broker->arena, at->submission.record->user_id);
     return true;
@@ -96,7 +98,7 @@ static JobInfo *describe(struct describer *at, uint64_t id)
         info->record = store_load(broker->store, TABLE_JOBS, key_of_id(id), &broker->arena,
                                   &job_record__descriptor);
     if (!info->record)
-        die("the end of job %" PRIu64 " is missing from the store; restore it from a backup", id);
+        die("the end of job %" PRIu64 " is missing from the store; " BROKER_REMEDY, id);
 
     const struct node *node = cluster_node(&broker->core.cluster, info->record->node_id);
 
@@ -111,17 +113,32 @@ JobInfo *jobs_describe(struct broker *broker, uint64_t id)
 {
     struct describer at = {.broker = broker};
 
-    if (!describer_seek(&at, id))
-        die("job %" PRIu64 " is missing from the store; restore it from a backup", id);
-    return describe(&at, id);
+    return describer_seek(&at, id) ? describe(&at, id) : NULL;
+}
+
+static bool explain_absence(struct broker *broker, uint64_t id, struct error *error)
+{
+    const HistoryRecord *history = store_load(broker->store, TABLE_HISTORY, key_of_id(id),
+                                              &broker->arena, &history_record__descriptor);
+
+    if (history && history->record)
+        return FAIL(error,
+                    "job %" PRIu64 " ended as %s and has since been pruned; see its output file",
+                    id, job_state_name(history->record->state));
+    if (id >= broker->restore.oldest_job_id && id < broker->restore.first_job_id)
+        return FAIL(error,
+                    "there is no job %" PRIu64
+                    " in the backup that the broker was restored from, and no node has told of it; "
+                    "see 'gpool queue --all'",
+                    id);
+    return FAIL(error, "there is no job %" PRIu64 "; see 'gpool queue --all'", id);
 }
 
 static bool resolve(struct describer *at, const Principal *caller, const JobRef *ref,
                     const char *verb, struct job_range *range, struct error *error)
 {
     if (!ref || !describer_seek(at, ref->id))
-        return FAIL(error, "there is no job %" PRIu64 "; see 'gpool queue --all'",
-                    ref ? ref->id : 0);
+        return explain_absence(at->broker, ref ? ref->id : 0, error);
     if (!may_touch(caller, at->owner))
         return FAIL(error, "job %" PRIu64 " belongs to %s; only they or an operator can %s it",
                     ref->id, at->owner->claim->name, verb);
@@ -157,10 +174,15 @@ bool jobs_resolve(struct broker *broker, struct session *session, const JobRef *
 }
 
 /* The first id from `id` on that may belong in the listing, or 0. */
-static uint64_t next_candidate(const struct broker *broker, const JobQuery *query, uint64_t id)
+static uint64_t next_candidate(struct describer *at, const JobQuery *query, uint64_t id)
 {
+    const struct broker *broker = at->broker;
+    struct scan later = scan_from(broker->store, TABLE_SUBMISSIONS, key_of_id(id));
+
+    if (query->finished_too && describer_seek(at, id))
+        return id;
     if (query->finished_too)
-        return id <= broker->counters.last_job_id ? id : 0;
+        return scan_next(&later) ? key_last_id(&later.key) : 0;
     for (const struct submission *submission;
          (submission = core_submission_from(&broker->core, id));)
         for (id = MAX(id, submission->id); id - submission->id < submission->job_count; id++)
@@ -174,12 +196,13 @@ void handle_list_jobs(struct broker *broker, struct session *session, const Mess
     const JobQuery *query = message->list_jobs;
     struct describer at = {.broker = broker};
     JobList list = JOB_LIST__INIT;
-    uint64_t id = next_candidate(broker, query, MAX(query->from_id, 1));
+    uint64_t id = next_candidate(&at, query, MAX(query->from_id, 1));
 
     list.jobs = ARENA_ARRAY(&broker->arena, JobInfo *, PAGE_JOBS);
     for (int steps = 0; id && steps < PAGE_JOBS && describer_seek(&at, id); steps++) {
+        session_charge_rows(session, 1);
         if (*query->user && strcmp(query->user, at.owner->claim->name) != 0) {
-            id = next_candidate(broker, query, at.submission.id + at.submission.record->job_count);
+            id = next_candidate(&at, query, at.submission.id + at.submission.record->job_count);
             continue;
         }
 
@@ -188,11 +211,25 @@ void handle_list_jobs(struct broker *broker, struct session *session, const Mess
         /* A cause of failure can name the user's files. */
         if (info->record->state == JOB_STATE__FAILED && !may_touch(session->principal, at.owner))
             info->record->reason = "";
-        id = next_candidate(broker, query, id + 1);
+        id = next_candidate(&at, query, id + 1);
     }
     list.next_id = id;
     list.now_us = broker->now_us;
     session_send(&broker->sessions, session, MESSAGE_OF(JOBS, jobs, &list));
+}
+
+static void add_earlier_attempts(struct broker *broker, JobInfo *info)
+{
+    struct scan scan = scan_prefix(broker->store, TABLE_ATTEMPTS, key_of_id(info->id));
+
+    info->earlier = ARENA_ARRAY(&broker->arena, EarlierAttempt *, MOST_ATTEMPTS);
+    while (info->n_earlier < MOST_ATTEMPTS && scan_next(&scan)) {
+        ARENA_NEW(&broker->arena, EarlierAttempt, attempt, EARLIER_ATTEMPT__INIT);
+
+        attempt->record = scan_load(&scan, &broker->arena, &job_record__descriptor);
+        attempt->node = (char *)cluster_node(&broker->core.cluster, attempt->record->node_id)->name;
+        info->earlier[info->n_earlier++] = attempt;
+    }
 }
 
 void handle_show(struct broker *broker, struct session *session, const Message *message)
@@ -218,6 +255,8 @@ void handle_show(struct broker *broker, struct session *session, const Message *
     info->directory = at.spec->directory.len ? at.spec->directory : context->directory;
     info->output = blob_of_text(spec_output_path(&broker->arena, at.spec, STREAM_OUT, &names));
     info->error = blob_of_text(spec_output_path(&broker->arena, at.spec, STREAM_ERR, &names));
+    add_earlier_attempts(broker, info);
+    session_charge_rows(session, protobuf_c_message_get_packed_size(&context->base) / ROW_BYTES);
     list.n_jobs = 1;
     list.jobs = &info;
     list.now_us = broker->now_us;
@@ -262,6 +301,7 @@ void handle_control(struct broker *broker, struct session *session, const Messag
         changed += job && core_control(&broker->core, job, action, session->principal->claim->name,
                                        broker->now_us);
     }
+    session_charge_rows(session, range.count - changed);
     if (action != ACTION__ACTION_CANCEL && !unstarted) {
         session_refuse(&broker->sessions, session,
                        "job %" PRIu64 " has started or ended, so there is nothing to %s",
@@ -269,8 +309,8 @@ void handle_control(struct broker *broker, struct session *session, const Messag
         return;
     }
     if (changed)
-        log_line("%s: %s %" PRIu64 " job%s from %" PRIu64, principal_label(session->principal).text,
-                 verb, changed, plural(changed), range.first);
+        log_line("%s: %s %" PRIu64 " job%s from %" PRIu64, session->label, verb, changed,
+                 plural(changed), range.first);
     else
         warning = arena_printf(&broker->arena, "job %" PRIu64 " %s", range.first,
                                action == ACTION__ACTION_CANCEL ? "has already ended"

@@ -12,7 +12,7 @@ struct job_range {
 /* The jobs that a reference names, if the caller may touch them. Otherwise refuses the caller. */
 bool jobs_resolve(struct broker *broker, struct session *session, const JobRef *ref,
                   const char *verb, struct job_range *range);
-/* The job must exist. */
+/* NULL if the job has been pruned. */
 JobInfo *jobs_describe(struct broker *broker, uint64_t id);
 
 void handle_list_jobs(struct broker *broker, struct session *session, const Message *message);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "broker/members.h"
 
@@ -14,7 +15,8 @@ enum {
 };
 enum {
     BACKLOG = 4096,
-    MOST_QUEUED_FROM_PEER = 64,
+    MOST_QUEUED_FROM_PEER = 16,
+    HANDSHAKE_MS = 10000,
     MOST_QUEUED_TO_PEER = 4096,
     PARTING_MS = 200
 };
@@ -48,6 +50,7 @@ static bool secure(struct listener *listener, const struct keys *keys)
            zmq_setsockopt(router, ZMQ_MAXMSGSIZE, &most_bytes, sizeof(most_bytes)) == 0 &&
            set_number(router, ZMQ_ROUTER_MANDATORY, 1) &&
            set_number(router, ZMQ_BACKLOG, BACKLOG) &&
+           set_number(router, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS) &&
            set_number(router, ZMQ_RCVHWM, MOST_QUEUED_FROM_PEER) &&
            set_number(router, ZMQ_SNDHWM, MOST_QUEUED_TO_PEER);
 }
@@ -59,11 +62,13 @@ bool listener_open(struct listener *listener, const struct keys *keys, struct ad
     char endpoint[320];
     size_t size = sizeof(endpoint);
 
+    backlog_prepare(&listener->backlog);
     listener->context = zmq_ctx_new();
     listener->zap = zmq_socket(listener->context, ZMQ_REP);
     listener->router = zmq_socket(listener->context, ZMQ_ROUTER);
     if (!set_number(listener->zap, ZMQ_LINGER, 0) ||
-        !set_number(listener->router, ZMQ_LINGER, PARTING_MS) || !secure(listener, keys))
+        !set_number(listener->router, ZMQ_LINGER, PARTING_MS) || !secure(listener, keys) ||
+        !backlog_watch(&listener->backlog, listener->context, listener->router))
         return FAIL(error, "cannot set up ZeroMQ with CURVE: %s", zmq_strerror(errno));
     if (!address_resolve(address, 0, &numeric, error))
         return false;
@@ -82,6 +87,7 @@ void listener_close(struct listener *listener)
 {
     if (!listener->context)
         return;
+    backlog_close(&listener->backlog, listener->router);
     zmq_close(listener->router);
     zmq_close(listener->zap);
     zmq_ctx_term(listener->context);
@@ -103,8 +109,9 @@ static void discard_rest(void *socket)
         zmq_recv(socket, &none, 0, 0);
 }
 
-static bool admit_one(void *zap, struct store *store)
+static bool admit_one(struct listener *listener, struct store *store)
 {
+    void *zap = listener->zap;
     char parts[ZAP_PARTS][64] = {0}, user_id[2 * KEY_BYTES + 1];
     int sizes[ZAP_PARTS] = {0};
     struct arena arena = {0};
@@ -113,6 +120,8 @@ static bool admit_one(void *zap, struct store *store)
         if ((sizes[i] = zmq_recv(zap, parts[i], sizeof(parts[i]) - 1, ZMQ_DONTWAIT)) < 0)
             return false;
     discard_rest(zap);
+    /* So that its arrival is known before its first message. */
+    backlog_update(&listener->backlog);
 
     const uint8_t *key = (const uint8_t *)parts[ZAP_KEY];
     bool known = strcmp(parts[ZAP_MECHANISM], "CURVE") == 0 && sizes[ZAP_KEY] == KEY_BYTES &&
@@ -121,17 +130,31 @@ static bool admit_one(void *zap, struct store *store)
 
     arena_free(&arena);
     sodium_bin2hex(user_id, sizeof(user_id), key, KEY_BYTES);
-    if (!known)
+    if (!known && log_quota_take(&listener->logged_until_us, clock_steady_us()))
         log_line("refused unknown key %s from %s", key_fingerprint(key).text, parts[ZAP_ADDRESS]);
     for (size_t i = 0; i < ARRAY_LEN(reply); i++)
         zmq_send(zap, reply[i], strlen(reply[i]), i + 1 < ARRAY_LEN(reply) ? ZMQ_SNDMORE : 0);
     return true;
 }
 
-void listener_admit(struct listener *listener, struct store *store)
+bool listener_wait(struct listener *listener, struct store *store, int stop_fd, int64_t until_us)
 {
-    for (int count = 0; count < BACKLOG && admit_one(listener->zap, store); count++)
+    zmq_pollitem_t items[] = {{.fd = stop_fd, .events = ZMQ_POLLIN},
+                              {.socket = listener->zap, .events = ZMQ_POLLIN},
+                              {.fd = listener->backlog.alarm_fd, .events = ZMQ_POLLIN},
+                              {.socket = listener->router, .events = ZMQ_POLLIN}};
+
+    zmq_poll(items, ARRAY_LEN(items), clock_timeout_ms(until_us));
+    for (int count = 0; items[1].revents && count < BACKLOG && admit_one(listener, store); count++)
         continue;
+    if (items[2].revents)
+        backlog_enforce(&listener->backlog);
+    return !items[0].revents;
+}
+
+void listener_trust(struct listener *listener, const struct route *route)
+{
+    backlog_note_worker(&listener->backlog, route->fd);
 }
 
 bool listener_receive(struct listener *listener, struct route *route, zmq_msg_t *frame)
@@ -148,6 +171,8 @@ bool listener_receive(struct listener *listener, struct route *route, zmq_msg_t 
 
         discard_rest(listener->router);
         route->len = (uint8_t)len;
+        route->fd = zmq_msg_get(frame, ZMQ_SRCFD);
+        backlog_note_read(&listener->backlog, route->fd, zmq_msg_size(frame));
         if (len <= (int)sizeof(route->id) && user_id &&
             sodium_hex2bin(route->transport_key, KEY_BYTES, user_id, strlen(user_id), NULL, NULL,
                            NULL) == 0)
@@ -157,6 +182,11 @@ bool listener_receive(struct listener *listener, struct route *route, zmq_msg_t 
 
 bool listener_send(struct listener *listener, const struct route *route, blob frame)
 {
-    return zmq_send(listener->router, route->id, route->len, ZMQ_SNDMORE | ZMQ_DONTWAIT) >= 0 &&
-           zmq_send(listener->router, frame.data, frame.len, ZMQ_DONTWAIT) >= 0;
+    bool sent =
+        zmq_send(listener->router, route->id, route->len, ZMQ_SNDMORE | ZMQ_DONTWAIT) >= 0 &&
+        zmq_send(listener->router, frame.data, frame.len, ZMQ_DONTWAIT) >= 0;
+
+    if (sent)
+        backlog_note_sent(&listener->backlog, route->fd, frame.len);
+    return sent;
 }

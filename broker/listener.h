@@ -4,19 +4,27 @@
 #include <zmq.h>
 
 #include "base/address.h"
+#include "broker/backlog.h"
 #include "broker/session.h"
 #include "store/store.h"
 
 struct listener {
     void *context, *router, *zap;
+    struct backlog backlog;
+    int64_t logged_until_us;
 };
 
 /* Port 0 picks a free one, and `address` then says which. */
 bool listener_open(struct listener *listener, const struct keys *keys, struct address *address,
                    struct error *error);
 void listener_close(struct listener *listener);
-/* Answers the handshakes that are waiting. */
-void listener_admit(struct listener *listener, struct store *store);
+/*
+ * Sleeps until there may be an envelope, or until a steady time, and answers the handshakes that
+ * are waiting. False once `stop_fd` is readable.
+ */
+bool listener_wait(struct listener *listener, struct store *store, int stop_fd, int64_t until_us);
+/* The peer is a worker, and may be sent all of its jobs at once. */
+void listener_trust(struct listener *listener, const struct route *route);
 /* False if nothing has come. Otherwise `frame`, which must be initialized, has the envelope. */
 bool listener_receive(struct listener *listener, struct route *route, zmq_msg_t *frame);
 /* False if the peer is gone or does not keep up. */

@@ -1,31 +1,42 @@
 #include "broker/log_relay.h"
 
+#include <string.h>
 #include <utlist.h>
 
+#include "broker/disk.h"
 #include "broker/jobs.h"
 #include "broker/waiters.h"
 #include "proto/job_spec.h"
 
-static struct key tail_key(uint64_t job_id, size_t stream)
+bool log_relay_save_tails(struct broker *broker, const Outcome *outcome)
 {
-    struct key key = key_of_id(job_id);
+    for (size_t i = 0; i < MIN(outcome->n_tails, STREAM_COUNT); i++) {
+        blob tail = outcome->tails[i]->data;
 
-    key_add_id(&key, stream);
-    return key;
-}
-
-void log_relay_save_tails(struct broker *broker, const Outcome *outcome)
-{
-    for (size_t i = 0; i < MIN(outcome->n_tails, STREAM_COUNT); i++)
-        if (outcome->tails[i]->data.len)
-            store_put(broker->store, TABLE_LOG_TAILS, tail_key(outcome->id->job_id, i),
-                      outcome->tails[i]->data);
+        if (tail.len && !disk_has_room(broker, tail.len, 0))
+            return false;
+        if (tail.len)
+            store_put(broker->store, TABLE_LOG_TAILS, key_of_ids(outcome->id->job_id, i), tail);
+    }
+    return true;
 }
 
 static void answer(struct broker *broker, struct session *reader, LogData *data)
 {
+    data->serial = reader->pending.serial;
+    session_charge_rows(reader, log_data__get_packed_size(data) / ROW_BYTES);
     session_send(&broker->sessions, reader, MESSAGE_OF(LOG, log, data));
     waiters_drop(broker, reader);
+}
+
+/* Each attempt has a log of its own, which is read from its start. */
+static void follow_attempt(struct pending *pending, const JobRecord *record)
+{
+    if (pending->serial == record->serial || !record->node_id)
+        return;
+    pending->serial = record->serial;
+    pending->asked_node_id = 0;
+    memset(pending->offsets, 0, sizeof(pending->offsets));
 }
 
 /* False if the node is not connected. */
@@ -44,6 +55,7 @@ static bool ask_node(struct broker *broker, struct session *reader, uint32_t nod
     pending->asked_while_running = running;
     ref.id = pending->job_id;
     query.job = &ref;
+    query.serial = pending->serial;
     query.n_offsets = STREAM_COUNT;
     query.offsets = pending->offsets;
     query.follow = pending->follow && running;
@@ -54,21 +66,29 @@ static bool ask_node(struct broker *broker, struct session *reader, uint32_t nod
 
 static void serve_finished(struct broker *broker, struct session *reader, bool may_ask_node)
 {
-    const struct pending *pending = &reader->pending;
+    struct pending *pending = &reader->pending;
     LogPart parts[STREAM_COUNT], *pointers[STREAM_COUNT];
     LogData data = LOG_DATA__INIT;
     bool needs_node = false;
 
     data.job = jobs_describe(broker, pending->job_id);
+    if (!data.job) {
+        session_refuse(&broker->sessions, reader, "the job has been pruned; see its output file");
+        waiters_drop(broker, reader);
+        return;
+    }
 
     const JobRecord *record = data.job->record;
+    /* Its node never said how it ended, and so how long its log is. */
+    bool written_off = record->node_id && !record->n_log_bytes;
 
+    follow_attempt(pending, record);
     for (size_t i = 0; i < STREAM_COUNT; i++) {
-        uint64_t end = i < record->n_log_bytes ? record->log_bytes[i] : 0;
+        uint64_t end = i < record->n_log_bytes ? record->log_bytes[i] : pending->offsets[i];
         uint64_t unread = end - MIN(pending->offsets[i], end);
         blob tail = {0};
 
-        store_get(broker->store, TABLE_LOG_TAILS, tail_key(pending->job_id, i), &tail);
+        store_get(broker->store, TABLE_LOG_TAILS, key_of_ids(pending->job_id, i), &tail);
         needs_node |= unread > tail.len;
         unread = MIN(unread, tail.len);
         log_part__init(pointers[i] = &parts[i]);
@@ -77,9 +97,13 @@ static void serve_finished(struct broker *broker, struct session *reader, bool m
             parts[i].data =
                 blob_copy(&broker->arena, blob_of(tail.data + tail.len - unread, unread));
     }
-    if (needs_node && may_ask_node && ask_node(broker, reader, record->node_id, false))
+    if ((needs_node || written_off) && may_ask_node &&
+        ask_node(broker, reader, record->node_id, false))
         return;
-    if (needs_node)
+    if (written_off && may_ask_node)
+        data.warning = arena_printf(&broker->arena, "the log is on node %s, which is unreachable",
+                                    data.job->node);
+    else if (needs_node)
         data.warning =
             arena_printf(&broker->arena,
                          "only the end of the log is here; node %s %s, so see the job's "
@@ -92,7 +116,7 @@ static void serve_finished(struct broker *broker, struct session *reader, bool m
 
 void log_relay_review(struct broker *broker, struct session *reader)
 {
-    const struct pending *pending = &reader->pending;
+    struct pending *pending = &reader->pending;
     const struct job *job = core_job(&broker->core, pending->job_id);
     LogData data = LOG_DATA__INIT;
 
@@ -100,6 +124,8 @@ void log_relay_review(struct broker *broker, struct session *reader)
         serve_finished(broker, reader, true);
         return;
     }
+    if (job->run)
+        follow_attempt(pending, job->run->record);
     if ((job->run && ask_node(broker, reader, job->run->node->id, true)) || pending->follow)
         return;
     if (job->run) {
@@ -116,7 +142,8 @@ void log_relay_review(struct broker *broker, struct session *reader)
 void handle_read_log(struct broker *broker, struct session *session, const Message *message)
 {
     const LogQuery *query = message->read_log;
-    struct pending pending = {.kind = PENDING_LOG, .follow = query->follow};
+    struct pending pending = {
+        .kind = PENDING_LOG, .serial = query->serial, .follow = query->follow};
     struct job_range range;
 
     if (!jobs_resolve(broker, session, query->job, "read", &range))

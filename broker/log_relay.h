@@ -12,4 +12,5 @@ void handle_log(struct broker *broker, struct session *session, const Message *m
 void log_relay_review(struct broker *broker, struct session *reader);
 /* The node's connection has changed, so the reads that it had must be asked again. */
 void log_relay_forget_node(struct broker *broker, uint32_t node_id);
-void log_relay_save_tails(struct broker *broker, const Outcome *outcome);
+/* False if the disk has no room for them. */
+bool log_relay_save_tails(struct broker *broker, const Outcome *outcome);

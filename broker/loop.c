@@ -1,8 +1,9 @@
 #include "broker/loop.h"
 
 #include "base/clock.h"
-#include "base/log.h"
+#include "broker/disk.h"
 #include "broker/members.h"
+#include "broker/prune.h"
 #include "broker/waiters.h"
 #include "proto/link.h"
 
@@ -10,7 +11,32 @@
 enum {
     MOST_ENVELOPES_PER_STEP = 512
 };
+/* Only a worker sends many things at once, and a token's holder only sends a certificate. */
+enum {
+    CLIENT_MOST_MESSAGES = 8,
+    INVITEE_MOST_BYTES = 64 * 1024
+};
 #define MOST_READING_US (20 * MILLISECOND_US)
+
+static const Batch *open_envelope(struct broker *broker, struct session *session, blob frame,
+                                  struct error *error)
+{
+    const Claim *claim = session->principal->claim;
+
+    if (claim->invitation && frame.len > INVITEE_MOST_BYTES) {
+        error_set(error, "it is larger than the limit of %d KiB", INVITEE_MOST_BYTES / 1024);
+        return NULL;
+    }
+
+    const Batch *batch = channel_open(&session->channel, &broker->arena, frame, error);
+
+    if (batch && batch->n_messages > CLIENT_MOST_MESSAGES &&
+        (claim->invitation || claim->role != ROLE__ROLE_WORKER)) {
+        error_set(error, "it holds more than the limit of %d messages", CLIENT_MOST_MESSAGES);
+        return NULL;
+    }
+    return batch;
+}
 
 static void take_envelope(struct broker *broker, struct listener *listener,
                           const struct route *route, blob frame)
@@ -27,11 +53,10 @@ static void take_envelope(struct broker *broker, struct listener *listener,
         session = session_open(&broker->sessions, route, &broker->keys, principal);
     }
 
-    const Batch *batch = channel_open(&session->channel, &broker->arena, frame, &error);
+    const Batch *batch = open_envelope(broker, session, frame, &error);
 
     if (!batch) {
-        log_line("refused an envelope from %s: %s", principal_label(session->principal).text,
-                 error.text);
+        session_log(session, "refused an envelope from %s: %s", session->label, error.text);
         listener_send(listener, route, frame_prefix());
         broker_hang_up(broker, session, "it sent a bad envelope");
         return;
@@ -39,6 +64,8 @@ static void take_envelope(struct broker *broker, struct listener *listener,
     session_heard(&broker->sessions, session, clock_steady_us());
     for (size_t i = 0; i < batch->n_messages && !session->closing; i++)
         broker_handle(broker, session, batch->messages[i]);
+    if (session->registered)
+        listener_trust(listener, route);
     if (session->closing)
         broker_hang_up(broker, session, "its worker stopped");
 }
@@ -120,11 +147,19 @@ static bool send_mail(struct broker *broker, struct listener *listener)
     return all_arrived;
 }
 
-static void decide_and_commit(struct broker *broker, struct listener *listener)
+/* Returns whether the disk left room to decide anything. */
+static bool decide_and_commit(struct broker *broker, struct listener *listener)
 {
+    bool has_room;
+
     do {
         broker->now_us = clock_wall_us();
-        core_schedule(&broker->core, broker->now_us);
+        core_expire_leases(&broker->core, broker->now_us, clock_steady_us());
+        has_room = disk_allows_starts(broker);
+        if (has_room) {
+            core_schedule(&broker->core, broker->now_us);
+            prune_step(broker);
+        }
         broker_apply(broker);
         if (broker->news)
             waiters_review(broker);
@@ -132,34 +167,22 @@ static void decide_and_commit(struct broker *broker, struct listener *listener)
         arena_free(&broker->arena);
         store_commit(broker->store);
     } while (!send_mail(broker, listener));
+    return has_room;
 }
 
-static int idle_ms(const struct broker *broker)
+int64_t broker_step(struct broker *broker, struct listener *listener)
 {
-    int64_t pass_us = core_next_pass_us(&broker->core), wake_us = silence_deadline_us(broker);
+    /* A peer whose heartbeat is still unread has not been silent. */
+    if (read_envelopes(broker, listener))
+        drop_silent(broker, listener);
 
-    if (pass_us != NEVER_US)
-        wake_us = MIN(wake_us, clock_steady_us() + MAX(pass_us, broker->now_us) - clock_wall_us());
-    return clock_timeout_ms(wake_us);
-}
+    bool has_room = decide_and_commit(broker, listener);
+    int64_t due_us = has_room ? MIN(core_next_pass_us(&broker->core), broker->prune_us)
+                              : broker->now_us + broker->config.heartbeat_us;
+    int64_t wake_us = MIN(silence_deadline_us(broker), core_next_lease_us(&broker->core));
 
-void broker_run(struct broker *broker, struct listener *listener, int stop_fd)
-{
-    zmq_pollitem_t items[] = {{.fd = stop_fd, .events = ZMQ_POLLIN},
-                              {.socket = listener->zap, .events = ZMQ_POLLIN},
-                              {.socket = listener->router, .events = ZMQ_POLLIN}};
-
-    while (!items[0].revents) {
-        if (items[1].revents)
-            listener_admit(listener, broker->store);
-        /* A peer whose heartbeat is still unread has not been silent. */
-        if (read_envelopes(broker, listener))
-            drop_silent(broker, listener);
-        decide_and_commit(broker, listener);
-        store_rest_if_idle(broker->store);
-        zmq_poll(items, ARRAY_LEN(items), idle_ms(broker));
-    }
-    while (broker->sessions.by_age)
-        session_close(&broker->sessions, broker->sessions.by_age);
-    VEC_FREE(broker->sessions.with_mail);
+    store_rest_if_idle(broker->store);
+    if (due_us == NEVER_US)
+        return wake_us;
+    return MIN(wake_us, clock_steady_us() + MAX(due_us, broker->now_us) - clock_wall_us());
 }

@@ -3,5 +3,5 @@
 #include "broker/broker.h"
 #include "broker/listener.h"
 
-/* Serves until `stop_fd` turns readable. */
-void broker_run(struct broker *broker, struct listener *listener, int stop_fd);
+/* Reads, decides, commits and sends. Returns the steady time by which to call it again. */
+int64_t broker_step(struct broker *broker, struct listener *listener);

@@ -7,10 +7,11 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "broker/check.h"
 #include "broker/loop.h"
 #include "broker/members.h"
+#include "broker/restore.h"
 #include "proto/token.h"
-#include "store/discovery.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:7717"
 
@@ -21,6 +22,9 @@ enum {
     ADVERTISE,
     INIT,
     SITE,
+    RESTORE,
+    CHECK,
+    REPAIR,
     CHECK_CONFIG,
     VERSION,
     READY_FD,
@@ -34,6 +38,9 @@ static const struct flag flags[FLAG_COUNT] = {
     [ADVERTISE] = {"advertise", 0, "HOST:PORT", "the address that tokens carry; remembered"},
     [INIT] = {"init", 0, NULL, "print the first operator's token, and exit"},
     [SITE] = {"site", 0, "NAME", "with --init, the first site's name (home)"},
+    [RESTORE] = {"restore", 0, "FILE", "put a backup in the place of the store, and exit"},
+    [CHECK] = {"check", 0, NULL, "look for damage in the store, and exit"},
+    [REPAIR] = {"repair", 0, NULL, "give up what --check finds damaged, and exit"},
     [CHECK_CONFIG] = {"check-config", 0, NULL, "only check the --config file"},
     [VERSION] = {"version", 0, NULL, "print the version"},
     [READY_FD] = {"ready-fd", 0, "N"},
@@ -61,6 +68,8 @@ static void check_flags(const char **values)
 
     if (!values[STATE])
         usage_error(&usage, "--state DIR is missing");
+    if (!!values[INIT] + !!values[RESTORE] + !!values[CHECK] + !!values[REPAIR] > 1)
+        usage_error(&usage, "give only one of --init, --restore, --check and --repair");
     if (values[SITE] && !text_is_name(values[SITE]))
         usage_error(&usage, "--site: '%s' cannot be a name; " NAME_RULE, values[SITE]);
     for (int flag = LISTEN; flag <= ADVERTISE; flag++)
@@ -111,12 +120,6 @@ static bool print_first_token(struct broker *broker, const char **values,
     return true;
 }
 
-static void find_types(void *store, const char *model, uint64_t min_mem_mib,
-                       gpu_type_visitor *visit, void *context)
-{
-    discovery_find_types(store, model, min_mem_mib, visit, context);
-}
-
 static bool serve(struct broker *broker, const char **values, struct addresses *addresses,
                   struct error *error)
 {
@@ -125,7 +128,6 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
 
     daemon_raise_file_limit();
     process_wake_promptly(true);
-    core_init(&broker->core, &broker->config.rules, (struct catalog){broker->store, find_types});
     broker_recover(broker);
 
     bool listening = listener_open(&listener, &broker->keys, &addresses->listen, error);
@@ -138,11 +140,12 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
                  addresses->listen_text.text, broker->core.queue.running,
                  broker->core.queue.waiting);
         daemon_report_ready(&ready_fd, addresses->listen_text.text);
-        broker_run(broker, &listener, stop_fd);
+        while (listener_wait(&listener, broker->store, stop_fd, broker_step(broker, &listener)))
+            continue;
         log_line("stopped");
     }
     listener_close(&listener);
-    core_free(&broker->core);
+    broker_free(broker);
     return listening;
 }
 
@@ -165,6 +168,19 @@ static bool open_state(struct broker *broker, const char **values, struct error 
     return broker->store != NULL;
 }
 
+static int maintain(const char **values)
+{
+    const char *state = values[STATE];
+    struct error error;
+
+    /* A check changes nothing, so it may run beside the broker. */
+    if (!(values[CHECK] || daemon_claim(state, &error)) ||
+        !(values[RESTORE] ? restore_from_file(state, values[RESTORE], &error)
+                          : check_store(state, values[REPAIR] != NULL, &error)))
+        die("%s", error.text);
+    return EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
     const char *values[FLAG_COUNT] = {0};
@@ -183,6 +199,8 @@ int main(int argc, char **argv)
     }
     check_flags(values);
     crypto_start();
+    if (values[RESTORE] || values[CHECK] || values[REPAIR])
+        return maintain(values);
 
     bool succeeded =
         open_state(&broker, values, &error) &&

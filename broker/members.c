@@ -4,6 +4,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
+#include "broker/recall.h"
 #include "proto/certificate.h"
 #include "proto/token.h"
 
@@ -18,7 +20,7 @@ Principal *member_by_id(struct store *store, struct arena *arena, uint32_t id)
     blob transport_key;
 
     if (!store_get(store, TABLE_MEMBERS, key_of_id(id), &transport_key))
-        die("member %u is missing from the store; restore it from a backup", id);
+        die("member %u is missing from the store; " BROKER_REMEDY, id);
     return member_by_transport_key(store, arena, transport_key.data);
 }
 
@@ -29,9 +31,7 @@ static SiteRecord *site_load(struct store *store, struct arena *arena, const cha
 
 bool site_exists(struct store *store, const char *name)
 {
-    blob record;
-
-    return store_get(store, TABLE_SITES, key_of_text(name), &record);
+    return store_has(store, TABLE_SITES, key_of_text(name));
 }
 
 static bool any_site_exists(struct store *store)
@@ -52,9 +52,19 @@ static struct key name_key(const char *site, const Claim *claim)
 
 static bool name_is_taken(struct store *store, const char *site, const Claim *claim)
 {
-    blob holder;
+    return store_has(store, TABLE_NAMES, name_key(site, claim));
+}
 
-    return store_get(store, TABLE_NAMES, name_key(site, claim), &holder);
+Principal *member_of_node(struct store *store, struct arena *arena, const char *site,
+                          const char *name)
+{
+    Claim claim = {.role = ROLE__ROLE_WORKER, .name = (char *)name};
+    blob transport_key;
+
+    if (!text_is_name(name) ||
+        !store_get(store, TABLE_NAMES, name_key(site, &claim), &transport_key))
+        return NULL;
+    return member_by_transport_key(store, arena, transport_key.data);
 }
 
 static void principal_save(struct store *store, const Principal *principal)
@@ -101,6 +111,15 @@ void handle_hello(struct broker *broker, struct session *session, const Message 
     Welcome welcome = WELCOME__INIT;
 
     (void)message;
+    if (session->allowance->connections > MEMBER_MOST_CONNECTIONS) {
+        session_refuse(&broker->sessions, session,
+                       "a member can have at most %d connections; end some of your gpool commands",
+                       MEMBER_MOST_CONNECTIONS);
+        return;
+    }
+    welcome.keep_s = broker->config.keep_s;
+    if (recall_is_due(broker, session->principal))
+        welcome.recall_from_id = broker->restore.oldest_job_id;
     welcome.heartbeat_ms = (uint32_t)(broker->config.heartbeat_us / MILLISECOND_US);
     welcome.now_us = broker->now_us;
     welcome.address = (char *)broker->address;
@@ -147,8 +166,8 @@ void handle_invite(struct broker *broker, struct session *session, const Message
     principal.site = session->principal->site;
     principal.certificate = message->invite;
     principal_save(broker->store, &principal);
-    log_line("%s made %s, for %s %s", principal_label(session->principal).text,
-             principal_label(&principal).text, role_name(offer.holder->role),
+    log_line("%s made %s, for %s %s", session->label, principal_label(&broker->arena, &principal),
+             role_name(offer.holder->role),
              *offer.holder->name ? offer.holder->name : "of any name");
     session_done(&broker->sessions, session, 1, "");
 }
@@ -201,8 +220,8 @@ static void enrol(struct broker *broker, Principal *invitation, Certificate *cer
     store_put(broker->store, TABLE_NAMES, name_key(member.site, member.claim),
               member.claim->transport_key);
     broker_save_counters(broker);
-    log_line("%s joined site %s with %s", principal_label(&member).text, member.site,
-             principal_label(invitation).text);
+    log_line("%s joined site %s with %s", principal_label(&broker->arena, &member), member.site,
+             principal_label(&broker->arena, invitation));
 }
 
 static bool admit(struct broker *broker, Principal *invitation, Certificate *certificate,
@@ -226,7 +245,7 @@ static bool admit(struct broker *broker, Principal *invitation, Certificate *cer
         return false;
     if (known)
         return FAIL(error, "this key has joined already, as %s; join from an empty folder",
-                    principal_label(known).text);
+                    principal_label(&broker->arena, known));
     *name_taken = name_is_taken(broker->store, invitation->site, joiner.holder);
     if (*name_taken)
         return FAIL(error, "the name %s is taken at site %s; choose another", joiner.holder->name,

@@ -1,17 +1,19 @@
 #include "broker/nodes.h"
 
 #include <string.h>
-#include <unistd.h>
 #include <utlist.h>
 
+#include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "broker/log_relay.h"
 #include "broker/members.h"
+#include "broker/recall.h"
 #include "store/discovery.h"
 
 enum {
-    REASON_MOST_BYTES = 1024
+    DRAIN_REASON_MOST_BYTES = 256
 };
 
 void nodes_lose_worker(struct broker *broker, struct session *session, const char *why)
@@ -23,7 +25,6 @@ void nodes_lose_worker(struct broker *broker, struct session *session, const cha
         return;
     log_line("node %s is unreachable: %s", session->principal->claim->name, why);
     session_set_registered(&broker->sessions, session, false);
-    core_node_left(&broker->core, id);
     log_relay_forget_node(broker, id);
     outcome.ending = ENDING__ENDING_NOT_STARTED;
     VEC_EACH (attempt, session->unsent_starts) {
@@ -31,20 +32,49 @@ void nodes_lose_worker(struct broker *broker, struct session *session, const cha
         core_outcome(&broker->core, id, &outcome, broker->now_us);
     }
     session->unsent_starts.len = 0;
+    core_node_left(&broker->core, id, clock_steady_us());
     channel_free(&session->channel);
 }
 
-static void stop_strays(struct broker *broker, struct session *session,
-                        const Registration *registration)
+static void stop_strays(struct broker *broker, struct session *session)
 {
     Stop stop = STOP__INIT;
 
-    stop.reason = "stopped, since the broker does not have it running on this node";
-    for (size_t i = 0; i < registration->n_attempts; i++) {
-        stop.id = registration->attempts[i];
-        if (!core_attempt(&broker->core, session->principal->id, stop.id))
-            session_send(&broker->sessions, session, MESSAGE_OF(STOP, stop, &stop));
+    VEC_EACH (stray, cluster_node(&broker->core.cluster, session->principal->id)->strays) {
+        const JobRecord *record = store_load(broker->store, TABLE_JOBS, key_of_id(stray->job_id),
+                                             &broker->arena, &job_record__descriptor);
+
+        stop.id = stray;
+        stop.reason = record && *record->ended_by
+                          ? record->reason
+                          : "stopped by the broker, which does not have it running on this node";
+        session_send(&broker->sessions, session, MESSAGE_OF(STOP, stop, &stop));
     }
+}
+
+void nodes_file(struct broker *broker, const Principal *worker, const Inventory *inventory)
+{
+    const struct node *node = cluster_node(&broker->core.cluster, worker->id);
+    Inventory whole = *inventory;
+
+    if (inventory->gpus_unknown && node) {
+        whole.gpus = node->inventory->gpus;
+        whole.n_gpus = node->inventory->n_gpus;
+    }
+    discovery_file(broker->store, worker->site, worker->id, &whole);
+    core_put_node(&broker->core, worker->id, worker->claim->name, worker->site, &whole);
+}
+
+static void take_condition(struct broker *broker, struct session *session,
+                           const Condition *condition)
+{
+    const struct node *node = cluster_node(&broker->core.cluster, session->principal->id);
+
+    if (*condition->fault && strcmp(condition->fault, node->condition->fault) != 0)
+        session_log(session, "node %s is set aside: %s", node->name, condition->fault);
+    else if (!*condition->fault && *node->condition->fault)
+        session_log(session, "the fault of node %s has passed", node->name);
+    core_node_condition(&broker->core, node->id, condition);
 }
 
 void handle_registration(struct broker *broker, struct session *session, const Message *message)
@@ -55,13 +85,15 @@ void handle_registration(struct broker *broker, struct session *session, const M
     struct session *earlier = session_of_node(&broker->sessions, worker->id);
     struct error error;
 
-    if (!inventory_validate(inventory, &error)) {
+    if (!inventory_validate(inventory, &error) ||
+        !condition_validate(registration->condition, &error)) {
         session_refuse(&broker->sessions, session, "%s", error.text);
         return;
     }
     if (earlier && earlier->instance != registration->instance) {
         /* If the earlier one is dead, this fails, and the newcomer's next try succeeds. */
-        session_send(&broker->sessions, earlier, EMPTY_MESSAGE(HEARTBEAT, heartbeat));
+        session_send(&broker->sessions, earlier,
+                     MESSAGE_OF(HEARTBEAT, heartbeat, &(Heartbeat)HEARTBEAT__INIT));
         session_refuse(&broker->sessions, session,
                        "node %s is still connected; if this state folder is a copy, remove it and "
                        "join afresh",
@@ -72,130 +104,135 @@ void handle_registration(struct broker *broker, struct session *session, const M
         broker_hang_up(broker, earlier, "it connected again");
     session->instance = registration->instance;
     session_set_registered(&broker->sessions, session, true);
-    discovery_file(broker->store, worker->site, worker->id, inventory);
-    core_put_node(&broker->core, worker->id, worker->claim->name, worker->site, inventory);
-    core_node_arrived(&broker->core, worker->id, registration->attempts, registration->n_attempts);
+    nodes_file(broker, worker, inventory);
+    take_condition(broker, session, registration->condition);
+    recall_live(broker, session, registration);
+    core_node_arrived(&broker->core, worker->id, registration->attempts, registration->n_attempts,
+                      broker->now_us);
     log_relay_forget_node(broker, worker->id);
     log_line("node %s is up: %zu GPU%s, %u core%s, %s of memory", worker->claim->name,
              inventory->n_gpus, plural(inventory->n_gpus), inventory->cpus, plural(inventory->cpus),
              format_size(inventory->mem_mib).text);
+    /* First, since the worker takes `done` to renew the lease of all that it holds. */
+    stop_strays(broker, session);
     session_done(&broker->sessions, session, 1, "");
-    stop_strays(broker, session, registration);
 }
 
-static bool outcome_is_well_formed(const Outcome *outcome)
+void handle_report(struct broker *broker, struct session *session, const Message *message)
+{
+    const NodeReport *report = message->report;
+    struct error error;
+
+    if ((report->inventory && !inventory_validate(report->inventory, &error)) ||
+        !condition_validate(report->condition, &error)) {
+        session_refuse(&broker->sessions, session, "%s", error.text);
+        return;
+    }
+    if (report->inventory)
+        nodes_file(broker, session->principal, report->inventory);
+    take_condition(broker, session, report->condition);
+}
+
+bool outcome_is_well_formed(const Outcome *outcome)
 {
     for (size_t i = 0; i < outcome->n_tails; i++)
         if (outcome->tails[i]->data.len > LOG_TAIL_BYTES)
             return false;
-    return outcome->id && strlen(outcome->reason) <= REASON_MOST_BYTES;
+    return outcome->id && strlen(outcome->reason) <= NOTE_MOST_BYTES &&
+           !(outcome->usage && outcome->usage->base.n_unknown_fields);
+}
+
+/* A job that finished out of reach need not run again, if it has not started to. */
+static void take_late_outcome(struct broker *broker, uint32_t node_id, const Outcome *outcome)
+{
+    struct key key = key_of_ids(outcome->id->job_id, outcome->id->serial);
+    const JobRecord *attempt =
+        store_load(broker->store, TABLE_ATTEMPTS, key, &broker->arena, &job_record__descriptor);
+
+    if (attempt && attempt->node_id == node_id && attempt->epoch == outcome->id->epoch &&
+        core_late_outcome(&broker->core, attempt, outcome, broker->now_us))
+        store_delete(broker->store, TABLE_ATTEMPTS, key);
 }
 
 void handle_outcome(struct broker *broker, struct session *session, const Message *message)
 {
     const Outcome *outcome = message->outcome;
+    Acknowledgement reply = ACKNOWLEDGEMENT__INIT;
     uint32_t node_id = session->principal->id;
 
     if (!outcome_is_well_formed(outcome)) {
         session_refuse(&broker->sessions, session, "a job's outcome is malformed");
         return;
     }
-    if (core_attempt(&broker->core, node_id, outcome->id))
-        log_relay_save_tails(broker, outcome);
+
+    bool was_unfinished = core_job(&broker->core, outcome->id->job_id) != NULL;
+
+    if (was_unfinished && !core_attempt(&broker->core, node_id, outcome->id))
+        take_late_outcome(broker, node_id, outcome);
     core_outcome(&broker->core, node_id, outcome, broker->now_us);
-    session_send(&broker->sessions, session, MESSAGE_OF(ACKNOWLEDGE, acknowledge, outcome->id));
+    reply.id = outcome->id;
+    reply.has_tails = was_unfinished && !core_job(&broker->core, outcome->id->job_id) &&
+                      log_relay_save_tails(broker, outcome);
+    session_send(&broker->sessions, session, MESSAGE_OF(ACKNOWLEDGE, acknowledge, &reply));
 }
 
-void handle_list_nodes(struct broker *broker, struct session *session, const Message *message)
+/* Returns what the operator should know, or NULL after a refusal. */
+static const char *control_node(struct broker *broker, const NodeControl *order, const char *actor,
+                                const struct node *node, struct error *error)
 {
-    const struct tree *nodes = &broker->core.cluster.nodes;
-    NodeList list = NODE_LIST__INIT;
+    bool was_drained = *node->record->drained_by;
 
-    (void)message;
-    list.nodes = ARENA_ARRAY(&broker->arena, NodeInfo *, tree_size(nodes));
-    TREE_EACH (node, nodes, struct node, in_cluster) {
-        ARENA_NEW(&broker->arena, NodeInfo, info, NODE_INFO__INIT);
-        const struct run *run;
-
-        info->name = (char *)node->name;
-        info->site = (char *)node->site;
-        info->reachable = node->reachable;
-        info->inventory = node->inventory;
-        info->free_gpus = (uint32_t)node_free_gpus(node);
-        info->free_cpus = (uint32_t)MAX(node->free_cpus, 0);
-        info->free_mem_mib = (uint64_t)MAX(node->free_mem_mib, 0);
-        DL_COUNT(node->runs, run, info->jobs);
-        list.nodes[list.n_nodes++] = info;
+    if (order->action == NODE_ACTION__NODE_ACTION_DRAIN) {
+        core_drain_node(&broker->core, node->id, actor, order->reason);
+        return "";
     }
-    session_send(&broker->sessions, session, MESSAGE_OF(NODES, nodes, &list));
-}
-
-struct gpu_listing {
-    struct broker *broker;
-    const GpuQuery *query;
-    VEC(GpuInfo *) found;
-    const Principal *user; /* of the last allocated GPU, and so likely of the next */
-};
-
-static void list_gpu(void *context, uint32_t node_id, Gpu *gpu)
-{
-    struct gpu_listing *listing = context;
-    struct broker *broker = listing->broker;
-    const struct node *node = cluster_node(&broker->core.cluster, node_id);
-    const struct run *run = node_device(node, gpu->uuid)->run;
-
-    if ((*listing->query->site && strcmp(listing->query->site, node->site) != 0) ||
-        (listing->query->only_free && (run || gpu->faulty || !node->reachable)))
-        return;
-
-    ARENA_NEW(&broker->arena, GpuInfo, info, GPU_INFO__INIT);
-
-    info->gpu = gpu;
-    info->node = (char *)node->name;
-    info->site = (char *)node->site;
-    info->reachable = node->reachable;
-    if (run) {
-        uint32_t user_id = run->job->submission->user->id;
-
-        if (!listing->user || listing->user->id != user_id)
-            listing->user = member_by_id(broker->store, &broker->arena, user_id);
-        info->job_id = run->job->id;
-        info->user = listing->user->claim->name;
+    if (order->action == NODE_ACTION__NODE_ACTION_RESUME) {
+        core_drain_node(&broker->core, node->id, NULL, NULL);
+        if (node->reachable && *node->condition->fault)
+            return arena_printf(&broker->arena, "node %s stays set aside until this passes: %s",
+                                node->name, node->condition->fault);
+        return was_drained ? ""
+                           : arena_printf(&broker->arena, "node %s was not drained", node->name);
     }
-    VEC_PUSH(listing->found, info);
+    if (order->action != NODE_ACTION__NODE_ACTION_LOSE) {
+        error_set(error, "unknown action; upgrade the broker");
+    } else if (node->reachable) {
+        error_set(error, "node %s is connected, so it is not lost; drain it, and cancel its jobs",
+                  node->name);
+    } else {
+        core_lose_node(&broker->core, node->id, actor, broker->now_us);
+        return "";
+    }
+    return NULL;
 }
 
-void handle_list_gpus(struct broker *broker, struct session *session, const Message *message)
+void handle_control_node(struct broker *broker, struct session *session, const Message *message)
 {
-    struct gpu_listing listing = {.broker = broker, .query = message->list_gpus};
-    GpuList list = GPU_LIST__INIT;
+    static const char *const verbs[] = {[NODE_ACTION__NODE_ACTION_DRAIN] = "drained",
+                                        [NODE_ACTION__NODE_ACTION_RESUME] = "resumed",
+                                        [NODE_ACTION__NODE_ACTION_LOSE] = "declared lost"};
+    const NodeControl *order = message->control_node;
+    const Principal *worker =
+        member_of_node(broker->store, &broker->arena, session->principal->site, order->node);
+    const struct node *node = worker ? cluster_node(&broker->core.cluster, worker->id) : NULL;
+    const char *warning = NULL;
+    const struct run *run;
+    struct error error;
+    uint64_t jobs;
 
-    if (strlen(listing.query->model) > GPU_MODEL_MAX_BYTES) {
-        session_refuse(&broker->sessions, session, "a GPU model can have at most %d bytes",
-                       GPU_MODEL_MAX_BYTES);
+    DL_COUNT(node ? node->runs : NULL, run, jobs);
+    if (!node)
+        error_set(&error, "site %s has no node '%s'; see 'gpool nodes'", session->principal->site,
+                  order->node);
+    else if (!text_fits(order->reason, DRAIN_REASON_MOST_BYTES))
+        error_set(&error, "a reason must be UTF-8 text of at most %d bytes",
+                  DRAIN_REASON_MOST_BYTES);
+    else
+        warning = control_node(broker, order, session->principal->claim->name, node, &error);
+    if (!warning) {
+        session_refuse(&broker->sessions, session, "%s", error.text);
         return;
     }
-    discovery_find_gpus(broker->store, &broker->arena, listing.query->model,
-                        listing.query->min_mem_mib, list_gpu, &listing);
-    list.n_gpus = listing.found.len;
-    list.gpus = listing.found.items;
-    session_send(&broker->sessions, session, MESSAGE_OF(GPUS, gpus, &list));
-    VEC_FREE(listing.found);
-}
-
-void handle_summarize(struct broker *broker, struct session *session, const Message *message)
-{
-    Summary summary = SUMMARY__INIT;
-
-    (void)message;
-    summary.pid = (uint32_t)getpid();
-    summary.running = broker->core.queue.running;
-    summary.waiting = broker->core.queue.waiting;
-    TREE_EACH (node, &broker->core.cluster.nodes, struct node, in_cluster) {
-        summary.nodes++;
-        summary.nodes_up += node->reachable;
-        summary.gpus += (uint32_t)node->inventory->n_gpus;
-        summary.free_gpus += node->reachable ? (uint32_t)node_free_gpus(node) : 0;
-    }
-    session_send(&broker->sessions, session, MESSAGE_OF(SUMMARY, summary, &summary));
+    log_line("node %s is %s by %s", node->name, verbs[order->action], session->label);
+    session_done(&broker->sessions, session, jobs, warning);
 }

@@ -1,13 +1,14 @@
-/* What workers send, and users' questions about nodes and GPUs. */
+/* What workers send, and operators' orders about nodes. */
 #pragma once
 
 #include "broker/broker.h"
 
 void handle_registration(struct broker *broker, struct session *session, const Message *message);
+void handle_report(struct broker *broker, struct session *session, const Message *message);
 void handle_outcome(struct broker *broker, struct session *session, const Message *message);
+void handle_control_node(struct broker *broker, struct session *session, const Message *message);
 /* Marks a registered worker's node unreachable, and takes back the jobs it was never sent. */
 void nodes_lose_worker(struct broker *broker, struct session *session, const char *why);
-
-void handle_list_nodes(struct broker *broker, struct session *session, const Message *message);
-void handle_list_gpus(struct broker *broker, struct session *session, const Message *message);
-void handle_summarize(struct broker *broker, struct session *session, const Message *message);
+/* Puts what the node has into the store and the core. */
+void nodes_file(struct broker *broker, const Principal *worker, const Inventory *inventory);
+bool outcome_is_well_formed(const Outcome *outcome);

@@ -3,33 +3,37 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "broker/backups.h"
 #include "broker/members.h"
 #include "broker/submissions.h"
 #include "store/discovery.h"
 
-static void recover_node(struct broker *broker, const struct scan *at)
+static void recover_node(struct broker *broker, struct scan *at)
 {
     uint32_t id = (uint32_t)key_last_id(&at->key);
     const Principal *worker = member_by_id(broker->store, &broker->arena, id);
+    const NodeRecord *record = store_load(broker->store, TABLE_NODE_RECORDS, at->key,
+                                          &broker->arena, &node_record__descriptor);
 
     core_put_node(&broker->core, id, worker->claim->name, worker->site,
                   discovery_inventory(broker->store, &broker->arena, worker->site, id));
+    core_restore_node(&broker->core, id, record ? record : &(NodeRecord)NODE_RECORD__INIT);
 }
 
-static void recover_turn(struct broker *broker, const struct scan *at)
+static void recover_turn(struct broker *broker, struct scan *at)
 {
     core_restore_turn(&broker->core, (uint32_t)key_last_id(&at->key),
                       scan_load(at, &broker->arena, &user_turn__descriptor));
 }
 
-static void recover_submission(struct broker *broker, const struct scan *at)
+static void recover_submission(struct broker *broker, struct scan *at)
 {
     uint64_t id = key_last_id(&at->key);
     struct stored_submission submission;
     struct arena arena = {0};
 
     if (!submission_of_job(broker->store, &broker->arena, id, &submission))
-        die("job %" PRIu64 " is missing from the store; restore it from a backup", id);
+        die("job %" PRIu64 " is missing from the store; " BROKER_REMEDY, id);
 
     const SubmissionRecord *record = submission.record;
     struct job_order *orders = ARENA_ARRAY(&broker->arena, struct job_order, record->spec_count);
@@ -52,7 +56,7 @@ static void recover_submission(struct broker *broker, const struct scan *at)
 }
 
 static void recover_table(struct broker *broker, int table,
-                          void (*recover)(struct broker *broker, const struct scan *at))
+                          void (*recover)(struct broker *broker, struct scan *at))
 {
     struct scan scan = scan_from(broker->store, table, (struct key){0});
 
@@ -62,18 +66,41 @@ static void recover_table(struct broker *broker, int table,
     }
 }
 
+void broker_load_meta(struct store *store, Counters *counters, RestoreRecord *restore)
+{
+    struct arena arena = {0};
+    const Counters *stored =
+        store_load(store, TABLE_META, key_of_text("counters"), &arena, &counters__descriptor);
+    const RestoreRecord *last =
+        store_load(store, TABLE_META, key_of_text("restore"), &arena, &restore_record__descriptor);
+
+    *counters = stored ? *stored : (Counters)COUNTERS__INIT;
+    *restore = last ? *last : (RestoreRecord)RESTORE_RECORD__INIT;
+    counters->base.n_unknown_fields = restore->base.n_unknown_fields = 0;
+    arena_free(&arena);
+}
+
+static void find_types(void *store, const char *model, uint64_t min_mem_mib,
+                       gpu_type_visitor *visit, void *context)
+{
+    discovery_find_types(store, model, min_mem_mib, visit, context);
+}
+
 void broker_recover(struct broker *broker)
 {
-    const Counters *counters = store_load(broker->store, TABLE_META, key_of_text("counters"),
-                                          &broker->arena, &counters__descriptor);
-
-    counters__init(&broker->counters);
-    if (counters) {
-        broker->counters.last_job_id = counters->last_job_id;
-        broker->counters.last_member_id = counters->last_member_id;
-    }
+    core_init(&broker->core, &broker->config.rules, (struct catalog){broker->store, find_types});
+    broker_load_meta(broker->store, &broker->counters, &broker->restore);
+    core_restore_epoch(&broker->core, broker->restore.epoch, broker->restore.first_job_id);
     recover_table(broker, TABLE_NODES, recover_node);
     recover_table(broker, TABLE_TURNS, recover_turn);
     recover_table(broker, TABLE_UNFINISHED, recover_submission);
-    core_await_nodes(&broker->core, clock_wall_us());
+    core_await_nodes(&broker->core, clock_wall_us(), clock_steady_us());
+}
+
+void broker_free(struct broker *broker)
+{
+    backups_drop(broker, NULL);
+    sessions_free(&broker->sessions);
+    core_free(&broker->core);
+    arena_free(&broker->arena);
 }

@@ -1,8 +1,12 @@
 /* Which role may send what, and who handles it. What is not in the table is refused. */
+#include "base/clock.h"
+#include "broker/backups.h"
 #include "broker/jobs.h"
+#include "broker/listings.h"
 #include "broker/log_relay.h"
 #include "broker/members.h"
 #include "broker/nodes.h"
+#include "broker/recall.h"
 #include "broker/waiters.h"
 
 enum {
@@ -30,12 +34,15 @@ static void handle_goodbye(struct broker *broker, struct session *session, const
 static const struct {
     unsigned senders;
     void (*handle)(struct broker *broker, struct session *session, const Message *message);
+    bool is_free; /* of the allowance, since holding it back would harm jobs */
 } routes[] = {
-    [MESSAGE__BODY_HELLO] = {ANYONE, handle_hello},
-    [MESSAGE__BODY_HEARTBEAT] = {ANYONE, handle_heartbeat},
-    [MESSAGE__BODY_GOODBYE] = {ANYONE, handle_goodbye},
+    [MESSAGE__BODY_HELLO] = {ANYONE, handle_hello, true},
+    [MESSAGE__BODY_HEARTBEAT] = {ANYONE, handle_heartbeat, true},
+    [MESSAGE__BODY_GOODBYE] = {ANYONE, handle_goodbye, true},
     [MESSAGE__BODY_JOIN] = {INVITEE, handle_join},
     [MESSAGE__BODY_INVITE] = {OPERATOR, handle_invite},
+    [MESSAGE__BODY_CONTROL_NODE] = {OPERATOR, handle_control_node},
+    [MESSAGE__BODY_READ_BACKUP] = {OPERATOR, handle_read_backup},
     [MESSAGE__BODY_SUBMIT] = {PERSON, handle_submit},
     [MESSAGE__BODY_LIST_JOBS] = {PERSON, handle_list_jobs},
     [MESSAGE__BODY_SHOW] = {PERSON, handle_show},
@@ -47,8 +54,10 @@ static const struct {
     [MESSAGE__BODY_LIST_GPUS] = {PERSON, handle_list_gpus},
     [MESSAGE__BODY_SUMMARIZE] = {PERSON, handle_summarize},
     [MESSAGE__BODY_REGISTRATION] = {ARRIVING_WORKER | WORKER, handle_registration},
-    [MESSAGE__BODY_OUTCOME] = {WORKER, handle_outcome},
-    [MESSAGE__BODY_LOG] = {WORKER, handle_log},
+    [MESSAGE__BODY_RECALL] = {ARRIVING_WORKER, handle_recall, true},
+    [MESSAGE__BODY_REPORT] = {WORKER, handle_report, true},
+    [MESSAGE__BODY_OUTCOME] = {WORKER, handle_outcome, true},
+    [MESSAGE__BODY_LOG] = {WORKER, handle_log, true},
 };
 
 static unsigned sender_of(const struct session *session)
@@ -64,13 +73,32 @@ static unsigned sender_of(const struct session *session)
                                               : 0;
 }
 
+static bool pays_for_request(struct broker *broker, struct session *session)
+{
+    int64_t wait_us = allowance_wait_us(session->allowance, session->heard_us);
+    Refusal refusal = REFUSAL__INIT;
+
+    if (!wait_us) {
+        session_charge_rows(session, REQUEST_ROWS);
+        return true;
+    }
+    refusal.text = arena_printf(&broker->arena,
+                                "too many requests: the limit is %d a second for each member, and "
+                                "%d rows of a listing count as one; ask less often",
+                                REQUESTS_PER_SECOND, REQUEST_ROWS);
+    refusal.retry_ms = (uint32_t)(wait_us / MILLISECOND_US) + 1;
+    session_send_refusal(&broker->sessions, session, &refusal);
+    return false;
+}
+
 void broker_handle(struct broker *broker, struct session *session, const Message *message)
 {
     unsigned kind = message->body_case;
     unsigned senders = kind < ARRAY_LEN(routes) ? routes[kind].senders : 0;
 
     if (senders & sender_of(session)) {
-        routes[kind].handle(broker, session, message);
+        if (routes[kind].is_free || pays_for_request(broker, session))
+            routes[kind].handle(broker, session, message);
         broker_apply(broker);
         return;
     }
@@ -89,6 +117,7 @@ void broker_handle(struct broker *broker, struct session *session, const Message
 void broker_hang_up(struct broker *broker, struct session *session, const char *why)
 {
     waiters_drop(broker, session);
+    backups_drop(broker, session);
     nodes_lose_worker(broker, session, why);
     session_close(&broker->sessions, session);
     broker_apply(broker);

@@ -1,9 +1,8 @@
 #include "broker/session.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <utlist.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "proto/certificate.h"
 
@@ -16,6 +15,9 @@ struct session *session_open(struct sessions *sessions, const struct route *rout
     brief.certificate = NULL;
     session->route = *route;
     session->principal = codec_clone(&session->arena, &brief);
+    session->label = principal_label(&session->arena, principal);
+    session->allowance = allowance_of(&sessions->allowances, route->transport_key);
+    session->allowance->connections++;
     channel_init(&session->channel, keys, principal->claim->key.data);
     HASH_ADD(by_route, sessions->by_route, route, sizeof(*route), session);
     DL_APPEND2(sessions->by_age, session, older, newer);
@@ -27,10 +29,19 @@ void session_close(struct sessions *sessions, struct session *session)
     session_set_registered(sessions, session, false);
     HASH_DELETE(by_route, sessions->by_route, session);
     DL_DELETE2(sessions->by_age, session, older, newer);
+    session->allowance->connections--;
     channel_free(&session->channel);
     arena_free(&session->arena);
     VEC_FREE(session->unsent_starts);
     free(session);
+}
+
+void sessions_free(struct sessions *sessions)
+{
+    while (sessions->by_age)
+        session_close(sessions, sessions->by_age);
+    VEC_FREE(sessions->with_mail);
+    allowances_free(&sessions->allowances);
 }
 
 struct session *session_find(const struct sessions *sessions, const struct route *route)
@@ -67,6 +78,20 @@ void session_heard(struct sessions *sessions, struct session *session, int64_t s
     DL_APPEND2(sessions->by_age, session, older, newer);
 }
 
+void session_charge_rows(struct session *session, uint64_t rows)
+{
+    allowance_charge(session->allowance, rows, session->heard_us);
+}
+
+void session_log(struct session *session, const char *format, ...)
+{
+    struct error line;
+
+    FORMAT_INTO(line.text, format);
+    if (log_quota_take(&session->allowance->logged_until_us, clock_steady_us()))
+        log_line("%s", line.text);
+}
+
 void session_send(struct sessions *sessions, struct session *session, const Message *message)
 {
     channel_queue(&session->channel, message);
@@ -87,7 +112,7 @@ void session_done(struct sessions *sessions, struct session *session, uint64_t c
 
 void session_send_refusal(struct sessions *sessions, struct session *session, Refusal *refusal)
 {
-    log_line("refused %s: %s", principal_label(session->principal).text, refusal->text);
+    session_log(session, "refused %s: %s", session->label, refusal->text);
     session_send(sessions, session, MESSAGE_OF(REFUSAL, refusal, refusal));
 }
 
@@ -95,23 +120,17 @@ void session_refuse(struct sessions *sessions, struct session *session, const ch
 {
     Refusal refusal = REFUSAL__INIT;
     struct error error;
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(error.text, sizeof(error.text), format, args);
-    va_end(args);
+    FORMAT_INTO(error.text, format);
     refusal.text = error.text;
     session_send_refusal(sessions, session, &refusal);
 }
 
-struct error principal_label(const Principal *principal)
+const char *principal_label(struct arena *arena, const Principal *principal)
 {
     const Claim *claim = principal->claim;
-    struct error label;
 
     if (claim->invitation)
-        error_set(&label, "invitation %s", key_fingerprint(claim->key.data).text);
-    else
-        error_set(&label, "%s %s", role_name(claim->role), claim->name);
-    return label;
+        return arena_printf(arena, "invitation %s", key_fingerprint(claim->key.data).text);
+    return arena_printf(arena, "%s %s", role_name(claim->role), claim->name);
 }

@@ -3,6 +3,7 @@
 
 #include <uthash.h>
 
+#include "broker/allowance.h"
 #include "proto/envelope.h"
 #include "proto/job_spec.h"
 #include "proto/records.pb-c.h"
@@ -11,6 +12,7 @@
 struct route {
     uint8_t len, id[31];
     uint8_t transport_key[KEY_BYTES];
+    int fd; /* of its connection */
 };
 
 /* A request whose reply is held back. A client has at most one. */
@@ -25,7 +27,7 @@ struct pending {
     uint32_t job_count;
     uint32_t owner_id;
     uint64_t offsets[STREAM_COUNT], ticket;
-    uint32_t asked_node_id;
+    uint32_t asked_node_id, serial;
     bool follow, asked_while_running;
 };
 
@@ -34,6 +36,8 @@ struct session {
     struct channel channel;
     struct arena arena;
     Principal *principal;
+    const char *label; /* see principal_label */
+    struct allowance *allowance;
     int64_t heard_us;
     bool registered;   /* a worker whose node is up */
     uint64_t instance; /* of that worker */
@@ -49,16 +53,22 @@ struct sessions {
     struct session *by_route, *by_node;
     struct session *by_age; /* the longest silent first */
     VEC(struct route) with_mail;
+    struct allowance *allowances;
 };
 
 /* Copies the principal. */
 struct session *session_open(struct sessions *sessions, const struct route *route,
                              const struct keys *keys, const Principal *principal);
 void session_close(struct sessions *sessions, struct session *session);
+void sessions_free(struct sessions *sessions);
 struct session *session_find(const struct sessions *sessions, const struct route *route);
 struct session *session_of_node(const struct sessions *sessions, uint32_t node_id);
 void session_set_registered(struct sessions *sessions, struct session *session, bool registered);
 void session_heard(struct sessions *sessions, struct session *session, int64_t steady_us);
+
+void session_charge_rows(struct session *session, uint64_t rows);
+/* Logs a line that the peer has caused, unless it has caused too many. */
+PRINTF_LIKE(2) void session_log(struct session *session, const char *format, ...);
 
 /* These queue a message, which leaves after the next commit. */
 void session_send(struct sessions *sessions, struct session *session, const Message *message);
@@ -70,4 +80,4 @@ PRINTF_LIKE(3)
 void session_refuse(struct sessions *sessions, struct session *session, const char *format, ...);
 
 /* As in "user alice" or "invitation 3fa2...", for the log. */
-struct error principal_label(const Principal *principal);
+const char *principal_label(struct arena *arena, const Principal *principal);

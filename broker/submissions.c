@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "broker/disk.h"
 #include "broker/members.h"
 #include "proto/job_request.h"
 #include "proto/job_spec.h"
@@ -13,17 +14,23 @@ enum {
     HASHES_PER_BLOCK = 60
 };
 
+/* Each takes about 150 bytes of memory. */
+enum {
+    MOST_UNFINISHED_JOBS = 10000000
+};
+
 struct intake {
     struct merkle_tree tree;
     VEC(struct job_order) orders;
     uint32_t job_count;
 };
 
-static struct key block_key(uint64_t submission_id, size_t block)
+static struct key request_key(const Signed *request, uint32_t user_id)
 {
-    struct key key = key_of_id(submission_id);
+    struct hash id = request_id(request);
+    struct key key = key_of_bytes(blob_of(id.bytes, HASH_BYTES));
 
-    key_add_id(&key, block);
+    key_add_id(&key, user_id);
     return key;
 }
 
@@ -61,7 +68,16 @@ static bool examine(struct broker *broker, const struct session *session,
         if (!taken)
             return in_batch ? FAIL(error, "job %zu of the batch: %s", i + 1, error->text) : false;
     }
-    return true;
+    if (broker->core.unfinished + intake->job_count > MOST_UNFINISHED_JOBS)
+        return FAIL(
+            error,
+            "the grid holds its limit of %d unfinished jobs; submit again when some have ended",
+            MOST_UNFINISHED_JOBS);
+    return disk_has_room(broker,
+                         submission__get_packed_size(submission) + intake->tree.count * HASH_BYTES,
+                         intake->job_count) ||
+           FAIL(error, "the broker's disk is full, so it takes no new job; those that it has are "
+                       "safe. Tell an operator, and submit again later");
 }
 
 static void save(struct store *store, uint64_t id, const SubmissionRecord *record,
@@ -74,7 +90,7 @@ static void save(struct store *store, uint64_t id, const SubmissionRecord *recor
         store_put(store, TABLE_SPECS, key_of_id(id + i), submission->specs[i]);
     /* No proof needs the root. */
     for (size_t at = 0; at + 1 < tree->count; at += HASHES_PER_BLOCK)
-        store_put(store, TABLE_MERKLE, block_key(id, at / HASHES_PER_BLOCK),
+        store_put(store, TABLE_MERKLE, key_of_ids(id, at / HASHES_PER_BLOCK),
                   blob_of(tree->nodes + at, MIN(tree->count - at, HASHES_PER_BLOCK) * HASH_BYTES));
 }
 
@@ -109,10 +125,7 @@ void handle_submit(struct broker *broker, struct session *session, const Message
         return;
     }
 
-    struct hash id = request_id(message->submit->request);
-    struct key key = key_of_bytes(blob_of(id.bytes, HASH_BYTES));
-
-    key_add_id(&key, session->principal->id);
+    struct key key = request_key(message->submit->request, session->principal->id);
 
     /* A client that lost the reply sends the same request again. */
     Submitted *reply =
@@ -153,7 +166,7 @@ uint64_t submission_spec_id(const struct stored_submission *submission, uint64_t
 
 static _Noreturn void die_incomplete(uint64_t job_id)
 {
-    die("part of job %" PRIu64 " is missing from the store; restore it from a backup", job_id);
+    die("part of job %" PRIu64 " is missing from the store; " BROKER_REMEDY, job_id);
 }
 
 static blob part_of_job(struct store *store, int table, struct key key, uint64_t job_id)
@@ -194,7 +207,7 @@ static blob proof_of(struct store *store, struct arena *arena,
     for (size_t i = 0; i < count; i++) {
         blob block =
             part_of_job(store, TABLE_MERKLE,
-                        block_key(submission->id, positions[i] / HASHES_PER_BLOCK), job_id);
+                        key_of_ids(submission->id, positions[i] / HASHES_PER_BLOCK), job_id);
 
         memcpy(&proof[i], block.data + positions[i] % HASHES_PER_BLOCK * HASH_BYTES, HASH_BYTES);
     }
@@ -205,13 +218,11 @@ Assignment *submission_assignment(struct store *store, struct arena *arena, uint
                                   const JobRecord *record)
 {
     ARENA_NEW(arena, Assignment, assignment, ASSIGNMENT__INIT);
-    ARENA_NEW(arena, AttemptId, id, ATTEMPT_ID__INIT);
+    ARENA_NEW(arena, AttemptId, id, attempt_id_of(job_id, record));
     struct stored_submission submission;
 
     if (!submission_of_job(store, arena, job_id, &submission))
         die_incomplete(job_id);
-    id->job_id = job_id;
-    id->attempt = record->attempts;
     assignment->id = id;
     assignment->user = member_by_id(store, arena, submission.record->user_id)->certificate;
     assignment->request = submission.record->request;
@@ -224,5 +235,56 @@ Assignment *submission_assignment(struct store *store, struct arena *arena, uint
     assignment->gpu_uuids = record->gpu_uuids;
     assignment->cpus = record->cpus;
     assignment->mem_mib = record->mem_mib;
+    assignment->lease_s = record->lease_s;
+    assignment->attempts = record->attempts;
+    assignment->started_us = record->started_us;
     return assignment;
+}
+
+void submission_adopt(struct broker *broker, const Recollection *job, uint32_t user_id)
+{
+    SubmissionRecord record = SUBMISSION_RECORD__INIT;
+    Submission submission = SUBMISSION__INIT;
+    JobSpec spec = JOB_SPEC__INIT;
+    uint64_t id = job->id->job_id;
+
+    spec.name = job->name;
+    spec.resources = job->resources;
+
+    blob packed = codec_pack(&broker->arena, &spec);
+    struct job_order order = core_order(&broker->core, &spec);
+
+    submission.specs = &packed;
+    submission.n_specs = record.job_count = record.spec_count = 1;
+    record.user_id = user_id;
+    record.submitted_us = MIN(job->record->started_us, broker->now_us);
+    save(broker->store, id, &record, &submission, &(struct merkle_tree){0});
+    broker->counters.last_job_id = MAX(broker->counters.last_job_id, id);
+    broker_save_counters(broker);
+    core_submit(&broker->core, id, user_id, record.submitted_us, 1, &order, 1);
+    core_drop_order(&broker->core, &order);
+}
+
+void submission_delete_job(struct store *store, const struct stored_submission *submission,
+                           uint64_t job_id)
+{
+    store_delete(store, TABLE_JOBS, key_of_id(job_id));
+    store_delete_prefix(store, TABLE_LOG_TAILS, key_of_id(job_id));
+    store_delete(store, TABLE_UNSEEN_FAILURES, key_of_ids(submission->record->user_id, job_id));
+    if (submission->record->spec_count > 1)
+        store_delete(store, TABLE_SPECS, key_of_id(job_id));
+}
+
+void submission_delete_shared(struct store *store, const struct stored_submission *submission)
+{
+    const SubmissionRecord *record = submission->record;
+    struct key key = key_of_id(submission->id);
+
+    store_delete(store, TABLE_SUBMISSIONS, key);
+    store_delete(store, TABLE_UNFINISHED, key);
+    store_delete(store, TABLE_CONTEXTS, key);
+    store_delete(store, TABLE_SPECS, key);
+    store_delete_prefix(store, TABLE_MERKLE, key);
+    if (record->request)
+        store_delete(store, TABLE_REQUESTS, request_key(record->request, record->user_id));
 }

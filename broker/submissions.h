@@ -20,3 +20,10 @@ JobSpec *submission_spec(struct store *store, struct arena *arena,
 /* All that a worker needs to check and run the job. */
 Assignment *submission_assignment(struct store *store, struct arena *arena, uint64_t job_id,
                                   const JobRecord *record);
+
+/* Files and queues a job that only its node knew of. It can never be dispatched. */
+void submission_adopt(struct broker *broker, const Recollection *job, uint32_t user_id);
+/* Remove a submission's records: those of each job, and then those that its jobs share. */
+void submission_delete_job(struct store *store, const struct stored_submission *submission,
+                           uint64_t job_id);
+void submission_delete_shared(struct store *store, const struct stored_submission *submission);

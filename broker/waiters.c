@@ -24,14 +24,6 @@ void waiters_add(struct broker *broker, struct session *session, const struct pe
     DL_APPEND(broker->waiters, session);
 }
 
-static struct key failure_key(uint32_t user_id, uint64_t job_id)
-{
-    struct key key = key_of_id(user_id);
-
-    key_add_id(&key, job_id);
-    return key;
-}
-
 static bool waits_for_all(const struct broker *broker, uint32_t user_id)
 {
     const struct session *session;
@@ -49,7 +41,7 @@ void waiters_note_end(struct broker *broker, const struct effect *effect)
     /* As with a shell's wait, a failure counts until it has been reported. A cancel is no news. */
     if (state != JOB_STATE__COMPLETED &&
         (state != JOB_STATE__CANCELLED || waits_for_all(broker, effect->user_id)))
-        store_put(broker->store, TABLE_UNSEEN_FAILURES, failure_key(effect->user_id, effect->id),
+        store_put(broker->store, TABLE_UNSEEN_FAILURES, key_of_ids(effect->user_id, effect->id),
                   (blob){0});
 }
 
@@ -60,7 +52,7 @@ void handle_seen(struct broker *broker, struct session *session, const Message *
 
     /* A `wait --all` that is under way must still learn of them. */
     if (!waits_for_all(broker, user_id)) {
-        scan.key = failure_key(user_id, message->seen->first_id);
+        scan.key = key_of_ids(user_id, message->seen->first_id);
         while (scan_next(&scan) && key_last_id(&scan.key) <= message->seen->last_id)
             store_delete(broker->store, TABLE_UNSEEN_FAILURES, scan.key);
     }
@@ -69,8 +61,9 @@ void handle_seen(struct broker *broker, struct session *session, const Message *
 
 static void report_failure(struct broker *broker, uint64_t job_id, Waited *waited)
 {
-    if (waited->failure_count++ < MOST_FAILURES_NAMED)
-        waited->failures[waited->n_failures++] = jobs_describe(broker, job_id);
+    if (waited->failure_count++ < MOST_FAILURES_NAMED &&
+        (waited->failures[waited->n_failures] = jobs_describe(broker, job_id)))
+        waited->n_failures++;
 }
 
 static bool is_over(struct broker *broker, const struct pending *pending)
@@ -120,6 +113,7 @@ static void review_wait(struct broker *broker, struct session *session)
     for (uint64_t id = pending->job_id; id < pending->job_id + pending->job_count; id++)
         if (!has_completed(broker->store, id))
             report_failure(broker, id, &waited);
+    session_charge_rows(session, pending->job_count + waited.failure_count);
     session_send(&broker->sessions, session, MESSAGE_OF(WAITED, waited, &waited));
     waiters_drop(broker, session);
 }

@@ -55,13 +55,15 @@ void channel_queue(struct channel *channel, const Message *message)
 {
     Batch one = BATCH__INIT;
 
-    if (!channel->unsent.len ||
+    if (!channel->unsent.len || channel->last_frame_messages == FRAME_MOST_MESSAGES ||
         channel->unsent.items[channel->unsent.len - 1].len > FRAME_FULL_BYTES) {
         struct buffer frame = {0};
 
         buffer_extend(&frame, sizeof(struct header));
         VEC_PUSH(channel->unsent, frame);
+        channel->last_frame_messages = 0;
     }
+    channel->last_frame_messages++;
     /* Packed batches laid end to end read as one batch. */
     one.n_messages = 1;
     one.messages = (Message **)&message;
@@ -128,6 +130,11 @@ Batch *channel_open(struct channel *channel, struct arena *arena, blob frame, st
 
     if (!batch) {
         error_set(error, "the envelope's content is malformed");
+        return NULL;
+    }
+    if (batch->n_messages > FRAME_MOST_MESSAGES) {
+        error_set(error, "the envelope holds more than the limit of %d messages",
+                  FRAME_MOST_MESSAGES);
         return NULL;
     }
     /* An opening envelope can be replayed, so it must ask for nothing. */

@@ -14,8 +14,9 @@
 #include "proto/wire.pb-c.h"
 
 enum {
-    PROTOCOL_VERSION = 1,
+    PROTOCOL_VERSION = 2,
     FRAME_PREFIX_BYTES = 4,
+    FRAME_MOST_MESSAGES = 4096,
     FRAME_MOST_BYTES = 64 * 1024 * 1024
 };
 
@@ -25,6 +26,7 @@ struct channel {
     uint8_t nonce[NONCE_BYTES], peer_nonce[NONCE_BYTES];
     uint64_t sent, received;
     VEC(struct buffer) unsent;
+    size_t last_frame_messages;
 };
 
 void channel_init(struct channel *channel, const struct keys *keys, const uint8_t *peer_key);

@@ -7,15 +7,23 @@
 #include "base/units.h"
 
 enum {
-    UUID_MOST_BYTES = 96,
-    NOTE_MOST_BYTES = 1024
+    MOST_UNENFORCED = 8
 };
+
+static bool notes_fit(const Inventory *inventory)
+{
+    for (size_t i = 0; i < inventory->n_unenforced; i++)
+        if (i == MOST_UNENFORCED || !text_is_name(inventory->unenforced[i]))
+            return false;
+    return text_fits(inventory->note, NOTE_MOST_BYTES) &&
+           text_fits(inventory->unenforced_cause, NOTE_MOST_BYTES);
+}
 
 bool inventory_validate(const Inventory *inventory, struct error *error)
 {
     if (!inventory || !inventory->cpus || inventory->cpus > NODE_MOST_CPUS || !inventory->mem_mib ||
         inventory->mem_mib > SIZE_MAX_MIB || inventory->n_gpus > NODE_MOST_GPUS ||
-        !text_fits(inventory->note, NOTE_MOST_BYTES))
+        !notes_fit(inventory))
         return FAIL(error, "a node needs cores and memory, and at most %d GPUs", NODE_MOST_GPUS);
     for (size_t i = 0; i < inventory->n_gpus; i++) {
         const Gpu *gpu = inventory->gpus[i];
@@ -30,6 +38,27 @@ bool inventory_validate(const Inventory *inventory, struct error *error)
                 return FAIL(error, "GPU %s is listed twice", gpu->uuid);
     }
     return true;
+}
+
+static bool gpu_condition_fits(const GpuCondition *gpu)
+{
+    for (size_t i = 0; i < gpu->n_foreign; i++)
+        if (i == GPU_MOST_FOREIGN || !text_fits(gpu->foreign[i]->account, NAME_MAX_BYTES) ||
+            !text_fits(gpu->foreign[i]->program, NAME_MAX_BYTES))
+            return false;
+    return text_fits(gpu->uuid, UUID_MOST_BYTES) && text_fits(gpu->fault, NOTE_MOST_BYTES);
+}
+
+bool condition_validate(const Condition *condition, struct error *error)
+{
+    bool valid = condition && text_fits(condition->fault, NOTE_MOST_BYTES) &&
+                 condition->n_gpus <= NODE_MOST_GPUS;
+
+    for (size_t i = 0; valid && i < condition->n_gpus; i++)
+        valid = gpu_condition_fits(condition->gpus[i]);
+    for (size_t i = 0; valid && i < condition->n_attempts; i++)
+        valid = condition->attempts[i]->id && condition->attempts[i]->usage;
+    return valid || FAIL(error, "the node's report is malformed");
 }
 
 static bool declare_model(struct arena *arena, char *rest, Inventory *inventory,

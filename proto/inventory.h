@@ -7,7 +7,10 @@
 
 enum {
     NODE_MOST_GPUS = 1024,
-    NODE_MOST_CPUS = 1000000
+    NODE_MOST_CPUS = 1000000,
+    GPU_MOST_FOREIGN = 8, /* that are named */
+    UUID_MOST_BYTES = 96,
+    NOTE_MOST_BYTES = 1024
 };
 
 /* The values of --gpus, --cpus and --mem; NULL where one is left to discovery. */
@@ -16,6 +19,7 @@ struct declaration {
 };
 
 bool inventory_validate(const Inventory *inventory, struct error *error);
+bool condition_validate(const Condition *condition, struct error *error);
 /* Fills in what is declared, and leaves the rest zero. The GPUs get no UUIDs. */
 bool inventory_declare(struct arena *arena, const struct declaration *declared,
                        Inventory *inventory, struct error *error);

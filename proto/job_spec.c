@@ -40,7 +40,7 @@ static bool are_words(const blob *words, size_t count, size_t most_bytes, const 
            FAIL(error, "the %s is larger than the limit of %zu KiB", what, most_bytes / 1024);
 }
 
-static bool resources_validate(const Resources *wanted, struct error *error)
+bool resources_validate(const Resources *wanted, struct error *error)
 {
     if (!wanted)
         return FAIL(error, "the job names no resources");
@@ -99,8 +99,8 @@ bool spec_validate(const JobSpec *spec, struct error *error)
                     JOB_NAME_MOST_BYTES);
     if (!spec->n_argv || !spec->argv[0].len)
         return FAIL(error, "the job's command is empty");
-    if (!spec->max_attempts)
-        return FAIL(error, "the job allows no attempt");
+    if (!spec->max_attempts || spec->max_attempts > MOST_ATTEMPTS)
+        return FAIL(error, "a job must allow 1 to %d attempts", MOST_ATTEMPTS);
     for (size_t i = 0; i < spec->n_sites; i++)
         if (!text_is_name(spec->sites[i]))
             return FAIL(error, "'%s' cannot be a site's name", spec->sites[i]);
@@ -238,4 +238,24 @@ const char *job_state_name(JobState state)
 bool job_state_is_final(JobState state)
 {
     return state != JOB_STATE__PENDING && state != JOB_STATE__RUNNING;
+}
+
+bool attempt_id_equal(const AttemptId *a, const AttemptId *b)
+{
+    return a->job_id == b->job_id && a->serial == b->serial && a->epoch == b->epoch;
+}
+
+AttemptId attempt_id_of(uint64_t job_id, const JobRecord *record)
+{
+    AttemptId id = ATTEMPT_ID__INIT;
+
+    id.job_id = job_id;
+    id.serial = record->serial;
+    id.epoch = record->epoch;
+    return id;
+}
+
+AttemptId attempt_id_copy(const AttemptId *id)
+{
+    return attempt_id_of(id->job_id, &(JobRecord){.serial = id->serial, .epoch = id->epoch});
 }

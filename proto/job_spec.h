@@ -11,6 +11,7 @@ enum {
     SUBMISSION_MOST_JOBS = 250000,
     ARRAY_MOST_RANGES = 10000,
     MOST_ESTIMATES = 16,
+    MOST_ATTEMPTS = 10,
 };
 
 /* A job's log has two streams; the second is used only where stderr is kept apart. */
@@ -24,6 +25,7 @@ enum {
     LOG_TAIL_BYTES = 16 * 1024
 };
 
+bool resources_validate(const Resources *wanted, struct error *error);
 bool spec_validate(const JobSpec *spec, struct error *error);
 bool context_validate(const JobContext *context, struct error *error);
 /* Unpack and validate; NULL on failure. */
@@ -50,3 +52,8 @@ char *spec_output_path(struct arena *arena, const JobSpec *spec, int stream,
 
 const char *job_state_name(JobState state);
 bool job_state_is_final(JobState state);
+bool attempt_id_equal(const AttemptId *a, const AttemptId *b);
+/* The attempt that a record describes. */
+AttemptId attempt_id_of(uint64_t job_id, const JobRecord *record);
+/* One that borrows nothing. */
+AttemptId attempt_id_copy(const AttemptId *id);

@@ -53,16 +53,21 @@ bool keys_load(struct keys *keys, const char *path, struct error *error)
     return true;
 }
 
-bool keys_load_or_create(struct keys *keys, const char *path, struct error *error)
+bool keys_save(const struct keys *keys, const char *path, struct error *error)
 {
     char line[sizeof(KEY_FILE_PREFIX) + KEY_HEX_BYTES] = KEY_FILE_PREFIX;
 
-    if (path_exists(path))
-        return keys_load(keys, path, error);
-    keys_generate(keys);
     sodium_bin2hex(line + strlen(line), KEY_HEX_BYTES + 1, keys->seed, KEY_BYTES);
     line[sizeof(line) - 1] = '\n';
     return file_write(path, line, sizeof(line), error);
+}
+
+bool keys_load_or_create(struct keys *keys, const char *path, struct error *error)
+{
+    if (path_exists(path))
+        return keys_load(keys, path, error);
+    keys_generate(keys);
+    return keys_save(keys, path, error);
 }
 
 blob key_blob(const uint8_t *key)

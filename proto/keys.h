@@ -37,6 +37,7 @@ void crypto_start(void);
 void keys_from_seed(struct keys *keys, const uint8_t *seed);
 void keys_generate(struct keys *keys);
 bool keys_load(struct keys *keys, const char *path, struct error *error);
+bool keys_save(const struct keys *keys, const char *path, struct error *error);
 bool keys_load_or_create(struct keys *keys, const char *path, struct error *error);
 blob key_blob(const uint8_t *key);
 struct fingerprint key_fingerprint(const uint8_t *key);

@@ -120,16 +120,24 @@ void link_send(struct link *link, const Message *message)
         channel_queue(&link->channel, message);
 }
 
+bool link_heartbeat_is_due(const struct link *link)
+{
+    return link->state == LINK_UP && clock_steady_us() >= link->spoke_us + link->heartbeat_us;
+}
+
 void link_flush(struct link *link)
 {
-    int64_t now_us = clock_steady_us();
+    Heartbeat heartbeat = HEARTBEAT__INIT;
+    bool beats = link_heartbeat_is_due(link);
     struct buffer frame;
 
-    if (link->state == LINK_UP && now_us >= link->spoke_us + link->heartbeat_us)
-        link_send(link, EMPTY_MESSAGE(HEARTBEAT, heartbeat));
+    heartbeat.sent_us = clock_steady_us();
+    if (beats)
+        link_send(link, MESSAGE_OF(HEARTBEAT, heartbeat, &heartbeat));
     /* Only heartbeats are sure to be answered, so other traffic does not put the next one off. */
-    if (link->state != LINK_UP || now_us >= link->spoke_us + link->heartbeat_us)
-        link->spoke_us = now_us;
+    if (beats || link->state != LINK_UP)
+        link->spoke_us = heartbeat.sent_us;
+
     while (link->state != LINK_DOWN && channel_seal(&link->channel, &frame)) {
         if (zmq_send(link->socket, frame.data, frame.len, ZMQ_DONTWAIT) < 0)
             link_break(link, link->state == LINK_UP ? "the connection closed" : "nothing answers");
@@ -188,6 +196,11 @@ static Batch *accept_frame(struct link *link, struct arena *arena, blob frame)
     } else if (!batch) {
         link_break(link, error.text);
     } else if (link->state == LINK_GREETING) {
+        if (batch->n_messages && batch->messages[0]->body_case == MESSAGE__BODY_REFUSAL) {
+            error_set(&error, "refuses: %s", batch->messages[0]->refusal->text);
+            link_reject(link, error.text);
+            return NULL;
+        }
         if (!batch->n_messages || batch->messages[0]->body_case != MESSAGE__BODY_WELCOME) {
             link_break(link, "it did not answer the hello");
             return NULL;

@@ -40,6 +40,7 @@ void link_dial(struct link *link);
 /* Takes the link down, for this cause. */
 void link_break(struct link *link, const char *cause);
 void link_send(struct link *link, const Message *message);
+bool link_heartbeat_is_due(const struct link *link);
 /* Sends what is queued, and a heartbeat when one is due. */
 void link_flush(struct link *link);
 /* Fills LINK_POLL_ITEMS items, and returns how many count: none while the link is down. */

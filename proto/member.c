@@ -203,3 +203,37 @@ bool member_join(struct member *member, const char *folder, struct joining *join
     link_free(&link);
     return joined;
 }
+
+bool member_is_forgotten(struct member *member, const char *token_text)
+{
+    const Certificate *own = member->membership->certificate;
+    struct keys invitation;
+    struct error error;
+    struct link link;
+    const Token *token = token_parse(&member->arena, token_text, &error);
+
+    if (!token || !blob_equal(token->grid->broker_key, member->membership->grid->broker_key))
+        return false;
+    keys_from_seed(&invitation, token->invitation_seed.data);
+    if (signed_holds(own->claims[own->n_claims - 1], invitation.public, PURPOSE_CLAIM))
+        return false;
+    link_init(&link, &member->keys, member->membership->grid);
+
+    bool forgotten = !link_connect(&link, &member->arena) && link.rejected;
+
+    link_free(&link);
+    return forgotten;
+}
+
+bool member_rejoin(struct member *member, const char *folder, const char *token,
+                   struct error *error)
+{
+    struct member before = *member;
+    const Claim *own = before.identity.holder;
+    struct joining joining = {token, before.membership->grid->address, own->name,
+                              own->role == ROLE__ROLE_WORKER};
+    bool joined = member_join(member, folder, &joining, error);
+
+    member_free(&before);
+    return joined;
+}

@@ -32,3 +32,9 @@ struct joining {
 /* Makes a key, has the invitation sign it, and tells the broker. Harmless to repeat. */
 bool member_join(struct member *member, const char *folder, struct joining *joining,
                  struct error *error);
+/* Whether this is a further token for its grid, whose broker no longer knows it, as after a
+ * restore. */
+bool member_is_forgotten(struct member *member, const char *token);
+/* With its key and name. */
+bool member_rejoin(struct member *member, const char *folder, const char *token,
+                   struct error *error);

@@ -1,11 +1,11 @@
-schema_files = files('identity.proto', 'job.proto', 'records.proto', 'wire.proto')
+schema_files = files('identity.proto', 'job.proto', 'probe.proto', 'records.proto', 'wire.proto')
 schema = custom_target('schema',
   input: schema_files,
-  output: ['identity.pb-c.h', 'job.pb-c.h', 'records.pb-c.h', 'wire.pb-c.h',
-           'identity.pb-c.c', 'job.pb-c.c', 'records.pb-c.c', 'wire.pb-c.c'],
+  output: ['identity.pb-c.h', 'job.pb-c.h', 'probe.pb-c.h', 'records.pb-c.h', 'wire.pb-c.h',
+           'identity.pb-c.c', 'job.pb-c.c', 'probe.pb-c.c', 'records.pb-c.c', 'wire.pb-c.c'],
   command: [find_program('protoc-c'), '--proto_path=@SOURCE_ROOT@', '--c_out=@BUILD_ROOT@',
             '@INPUT@'])
-schema_headers = [schema[0], schema[1], schema[2], schema[3]]
+schema_headers = [schema[0], schema[1], schema[2], schema[3], schema[4]]
 
 # The message types and their rules, which need neither sockets nor cryptography.
 types_lib = static_library('types', schema, 'codec.c', 'inventory.c', 'job_spec.c',

@@ -19,6 +19,10 @@ static const char *const names[BROKER_TABLE_COUNT] = {
     [TABLE_LOG_TAILS] = "log_tails",
     [TABLE_TURNS] = "turns",
     [TABLE_UNSEEN_FAILURES] = "unseen_failures",
+    [TABLE_NODE_RECORDS] = "node_records",
+    [TABLE_ATTEMPTS] = "attempts",
+    [TABLE_RETIRED] = "retired",
+    [TABLE_HISTORY] = "history",
 };
 
-const struct store_schema broker_schema = {"broker", 1, names, BROKER_TABLE_COUNT};
+const struct store_schema broker_schema = {"broker", 1, names, BROKER_TABLE_COUNT, BROKER_REMEDY};

@@ -4,7 +4,7 @@
 #include "store/store.h"
 
 enum broker_table {
-    TABLE_META,            /* "broker" -> BrokerRecord; "counters" -> Counters */
+    TABLE_META,            /* "broker" -> BrokerRecord; "counters", "restore" -> theirs */
     TABLE_SITES,           /* name -> SiteRecord */
     TABLE_PRINCIPALS,      /* transport key -> Principal */
     TABLE_MEMBERS,         /* member id -> transport key */
@@ -22,7 +22,13 @@ enum broker_table {
     TABLE_LOG_TAILS,       /* job id, stream -> the stream's last bytes */
     TABLE_TURNS,           /* member id -> UserTurn */
     TABLE_UNSEEN_FAILURES, /* member id, job id -> nothing, until a wait reports it */
+    TABLE_NODE_RECORDS,    /* member id -> NodeRecord */
+    TABLE_ATTEMPTS,        /* job id, serial -> JobRecord of an attempt that was requeued */
+    TABLE_RETIRED,         /* when it ended, submission id -> RetiredRecord */
+    TABLE_HISTORY,         /* job id -> HistoryRecord */
     BROKER_TABLE_COUNT,
 };
+
+#define BROKER_REMEDY "'gpool-broker --state DIR --check' names the way out"
 
 extern const struct store_schema broker_schema;

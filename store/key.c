@@ -35,6 +35,14 @@ struct key key_of_id(uint64_t id)
     return key;
 }
 
+struct key key_of_ids(uint64_t first, uint64_t second)
+{
+    struct key key = key_of_id(first);
+
+    key_add_id(&key, second);
+    return key;
+}
+
 struct key key_of_text(const char *text)
 {
     struct key key = {0};
@@ -55,4 +63,10 @@ uint64_t key_last_id(const struct key *key)
 {
     assert(key->len >= ID_BYTES);
     return get_big_endian(key->bytes + key->len - ID_BYTES, ID_BYTES);
+}
+
+uint64_t key_first_id(const struct key *key)
+{
+    assert(key->len >= ID_BYTES);
+    return get_big_endian(key->bytes, ID_BYTES);
 }

@@ -1,8 +1,5 @@
-#include "store/store.h"
-
 #include <errno.h>
 #include <fcntl.h>
-#include <lmdb.h>
 #include <malloc.h>
 #include <sodium.h>
 #include <string.h>
@@ -10,7 +7,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "store/journal.h"
+#include "store/internal.h"
 
 /* Address space, not disk: the file grows only as it is used. */
 #define MAP_BYTES ((size_t)1 << 38)
@@ -22,28 +19,17 @@ enum {
 
 #define GENERATION_KEY ((MDB_val){strlen("generation"), "generation"})
 
-struct store {
-    const struct store_schema *schema;
-    char *path;
-    MDB_env *env;
-    size_t map_bytes;
-    int64_t rest_us;
-    MDB_txn *txn;
-    struct journal journal;
-    MDB_dbi format_table, tables[STORE_MOST_TABLES];
-    MDB_cursor *cursors[STORE_MOST_TABLES];
-};
-
-static void require(const struct store *store, int status, const char *doing)
+void store_require(const struct store *store, int status, const char *doing)
 {
     if (status != 0)
-        die("cannot %s %s: %s", doing, store->path, mdb_strerror(status));
+        die("cannot %s %s: %s%s%s", doing, store->path, mdb_strerror(status),
+            status < 0 ? "; " : "", status < 0 ? store->schema->remedy : "");
 }
 
 static MDB_txn *transaction(struct store *store)
 {
     if (!store->txn)
-        require(store, mdb_txn_begin(store->env, NULL, 0, &store->txn), "open");
+        store_require(store, mdb_txn_begin(store->env, NULL, 0, &store->txn), "open");
     return store->txn;
 }
 
@@ -51,9 +37,10 @@ static MDB_txn *transaction(struct store *store)
 static MDB_cursor *cursor(struct store *store, int table)
 {
     if (!store->cursors[table])
-        require(store,
-                mdb_cursor_open(transaction(store), store->tables[table], &store->cursors[table]),
-                "read");
+        store_require(
+            store,
+            mdb_cursor_open(transaction(store), store->tables[table], &store->cursors[table]),
+            "read");
     return store->cursors[table];
 }
 
@@ -66,13 +53,14 @@ static void commit_to_lmdb(struct store *store)
 
         journal_restart(journal, journal->generation + 1);
         put_big_endian(next, journal->generation, sizeof(next));
-        require(store,
-                mdb_put(store->txn, store->format_table, &GENERATION_KEY,
-                        &(MDB_val){sizeof(next), next}, 0),
-                "write to");
+        store_require(store,
+                      mdb_put(store->txn, store->format_table, &GENERATION_KEY,
+                              &(MDB_val){sizeof(next), next}, 0),
+                      "write to");
     }
-    require(store, mdb_txn_commit(store->txn), "save to");
+    store_require(store, mdb_txn_commit(store->txn), "save to");
     store->txn = NULL;
+    store->uncommitted_bytes = 0;
     memset(store->cursors, 0, sizeof(store->cursors));
 }
 
@@ -87,12 +75,12 @@ void store_commit(struct store *store)
 
 void store_rest_if_idle(struct store *store)
 {
-    if (clock_steady_us() < store->rest_us)
+    if (clock_steady_us() < store->rest_us || store->snapshots)
         return;
     if (store->txn)
         commit_to_lmdb(store);
     /* Setting the size maps the file afresh. */
-    require(store, mdb_env_set_mapsize(store->env, store->map_bytes), "map");
+    store_require(store, mdb_env_set_mapsize(store->env, store->map_bytes), "map");
     malloc_trim(0);
     store->rest_us = NEVER_US;
 }
@@ -107,29 +95,37 @@ static void checksum(uint8_t *out, MDB_val key, blob value)
     crypto_shorthash(out, value.len ? value.data : fixed, value.len, seed);
 }
 
-static _Noreturn void die_damaged(const struct store *store, int table, MDB_val key)
+struct error scan_damage(const struct scan *scan)
 {
     char hex[2 * STORE_KEY_MOST_BYTES + 1];
+    struct error error;
 
-    sodium_bin2hex(hex, sizeof(hex), key.mv_data, MIN(key.mv_size, STORE_KEY_MOST_BYTES));
-    die("record %s of table '%s' in %s is damaged; restore the folder from a backup", hex,
-        store->schema->tables[table], store->path);
+    sodium_bin2hex(hex, sizeof(hex), scan->key.bytes, scan->key.len);
+    error_set(&error, "record %s of table '%s' in %s is damaged", hex,
+              scan->store->schema->tables[scan->table], scan->store->path);
+    return error;
 }
 
-static blob checked_value(const struct store *store, int table, MDB_val key, MDB_val stored)
+static void note_damage(struct scan *scan)
+{
+    scan->damaged = true;
+    if (!scan->tolerant)
+        die("%s; %s", scan_damage(scan).text, scan->store->schema->remedy);
+}
+
+void scan_place(struct scan *scan, MDB_val key, MDB_val stored)
 {
     uint8_t expected[CHECKSUM_BYTES];
+    size_t skipped = MIN(stored.mv_size, CHECKSUM_BYTES);
 
-    if (stored.mv_size < CHECKSUM_BYTES || key.mv_size > STORE_KEY_MOST_BYTES)
-        die_damaged(store, table, key);
-
-    blob value =
-        blob_of((uint8_t *)stored.mv_data + CHECKSUM_BYTES, stored.mv_size - CHECKSUM_BYTES);
-
-    checksum(expected, key, value);
-    if (memcmp(expected, stored.mv_data, CHECKSUM_BYTES) != 0)
-        die_damaged(store, table, key);
-    return value;
+    scan->value = blob_of((uint8_t *)stored.mv_data + skipped, stored.mv_size - skipped);
+    checksum(expected, key, scan->value);
+    scan->key.len = MIN(key.mv_size, STORE_KEY_MOST_BYTES);
+    memmove(scan->key.bytes, key.mv_data, scan->key.len);
+    scan->started = true;
+    scan->damaged = false;
+    if (skipped < CHECKSUM_BYTES || memcmp(expected, stored.mv_data, CHECKSUM_BYTES) != 0)
+        note_damage(scan);
 }
 
 static MDB_val raw_key(const struct key *key)
@@ -143,16 +139,21 @@ static void change(void *context, int table, blob key, const blob *value)
     struct store *store = context;
     MDB_val where = {key.len, key.data};
 
+    if (table >= store->schema->table_count)
+        die("the journal beside %s is damaged; %s", store->path, store->schema->remedy);
     if (!value) {
         int status = mdb_del(transaction(store), store->tables[table], &where, NULL);
 
-        require(store, status == MDB_NOTFOUND ? 0 : status, "write to");
+        store_require(store, status == MDB_NOTFOUND ? 0 : status, "write to");
         return;
     }
 
     MDB_val room = {CHECKSUM_BYTES + value->len, NULL};
 
-    require(store, mdb_cursor_put(cursor(store, table), &where, &room, MDB_RESERVE), "write to");
+    store->uncommitted_bytes += key.len + room.mv_size;
+
+    store_require(store, mdb_cursor_put(cursor(store, table), &where, &room, MDB_RESERVE),
+                  "write to");
     checksum(room.mv_data, (MDB_val){key.len, key.data}, *value);
     if (value->len)
         memcpy((uint8_t *)room.mv_data + CHECKSUM_BYTES, value->data, value->len);
@@ -181,44 +182,20 @@ static bool cursor_move(struct store *store, int table, MDB_val *key, MDB_val *v
 {
     int status = mdb_cursor_get(cursor(store, table), key, value, move);
 
-    require(store, status == MDB_NOTFOUND ? 0 : status, "read");
+    store_require(store, status == MDB_NOTFOUND ? 0 : status, "read");
     return status == 0;
 }
 
 bool store_get(struct store *store, int table, struct key key, blob *value)
 {
+    struct scan at = scan_from(store, table, key);
     MDB_val where = raw_key(&key), stored;
 
     if (!cursor_move(store, table, &where, &stored, MDB_SET))
         return false;
-    *value = checked_value(store, table, where, stored);
+    scan_place(&at, where, stored);
+    *value = at.value;
     return true;
-}
-
-void store_save(struct store *store, int table, struct key key, const void *message)
-{
-    struct arena arena = {0};
-
-    store_put(store, table, key, codec_pack(&arena, message));
-    arena_free(&arena);
-}
-
-void *store_load(struct store *store, int table, struct key key, struct arena *arena,
-                 const ProtobufCMessageDescriptor *type)
-{
-    struct scan at = scan_from(store, table, key);
-
-    return store_get(store, table, key, &at.value) ? scan_load(&at, arena, type) : NULL;
-}
-
-struct scan scan_from(struct store *store, int table, struct key first)
-{
-    return (struct scan){.store = store, .table = table, .key = first};
-}
-
-struct scan scan_prefix(struct store *store, int table, struct key prefix)
-{
-    return (struct scan){.store = store, .table = table, .key = prefix, .prefix_len = prefix.len};
 }
 
 static bool scan_is_at(const struct scan *scan, MDB_val key)
@@ -231,10 +208,7 @@ static bool scan_take(struct scan *scan, MDB_val key, MDB_val stored)
     if (key.mv_size < scan->prefix_len ||
         memcmp(key.mv_data, scan->key.bytes, scan->prefix_len) != 0)
         return false;
-    scan->value = checked_value(scan->store, scan->table, key, stored);
-    scan->key.len = key.mv_size;
-    memmove(scan->key.bytes, key.mv_data, key.mv_size);
-    scan->started = true;
+    scan_place(scan, key, stored);
     return true;
 }
 
@@ -259,13 +233,12 @@ bool scan_floor(struct scan *scan)
     return found && scan_take(scan, key, stored);
 }
 
-void *scan_load(const struct scan *scan, struct arena *arena,
-                const ProtobufCMessageDescriptor *type)
+void *scan_load(struct scan *scan, struct arena *arena, const ProtobufCMessageDescriptor *type)
 {
-    void *message = codec_unpack(arena, type, scan->value);
+    void *message = scan->damaged ? NULL : codec_unpack(arena, type, scan->value);
 
     if (!message)
-        die_damaged(scan->store, scan->table, raw_key(&scan->key));
+        note_damage(scan);
     return message;
 }
 
@@ -277,11 +250,11 @@ static int open_environment(struct store *store)
     for (size_t size = MAP_BYTES; status == ENOMEM && size >= LEAST_MAP_BYTES; size /= 4) {
         if (store->env)
             mdb_env_close(store->env);
-        require(store, mdb_env_create(&store->env), "open");
+        store_require(store, mdb_env_create(&store->env), "open");
         mdb_env_set_maxdbs(store->env, STORE_MOST_TABLES + 1);
         store->map_bytes = size;
         mdb_env_set_mapsize(store->env, size);
-        status = mdb_env_open(store->env, store->path, MDB_NOSUBDIR, 0600);
+        status = mdb_env_open(store->env, store->path, MDB_NOSUBDIR | MDB_NOTLS, 0600);
     }
     if (status == 0 && mdb_env_get_fd(store->env, &fd) == 0)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
@@ -298,12 +271,12 @@ static bool check_format(struct store *store, struct error *error)
     MDB_stat info;
 
     put_big_endian(own, schema->format, sizeof(own));
-    require(store, mdb_dbi_open(txn, "format", MDB_CREATE, &store->format_table), "open");
+    store_require(store, mdb_dbi_open(txn, "format", MDB_CREATE, &store->format_table), "open");
 
     MDB_dbi table = store->format_table;
-    require(store, mdb_stat(txn, table, &info), "read");
+    store_require(store, mdb_stat(txn, table, &info), "read");
     if (info.ms_entries == 0)
-        require(store, mdb_put(txn, table, &kind, &found, 0), "write to");
+        store_require(store, mdb_put(txn, table, &kind, &found, 0), "write to");
     if (mdb_get(txn, table, &kind, &found) != 0 || found.mv_size != sizeof(own))
         return FAIL(error, "%s is not a %s's store; give another --state", store->path,
                     schema->kind);
@@ -341,21 +314,29 @@ struct store *store_open(const char *folder, const struct store_schema *schema, 
     int status = open_environment(store);
 
     if (status != 0)
-        error_set(error, "cannot open %s: %s", store->path, mdb_strerror(status));
+        error_set(error, "cannot open %s: %s%s%s", store->path, mdb_strerror(status),
+                  status < 0 ? "; " : "", status < 0 ? schema->remedy : "");
     if (status != 0 || !check_format(store, error)) {
         store_close(store);
         return NULL;
     }
     for (int i = 0; i < schema->table_count; i++)
-        require(store, mdb_dbi_open(store->txn, schema->tables[i], MDB_CREATE, &store->tables[i]),
-                "open");
+        store_require(store,
+                      mdb_dbi_open(store->txn, schema->tables[i], MDB_CREATE, &store->tables[i]),
+                      "open");
     if (schema->journaled && !redo_journal(store, folder, error)) {
         store_close(store);
         return NULL;
     }
     commit_to_lmdb(store);
-    require(store, folder_sync(folder) ? 0 : errno, "save");
+    store_require(store, folder_sync(folder) ? 0 : errno, "save");
     return store;
+}
+
+void store_only_read(struct store *store)
+{
+    store_commit(store);
+    store_require(store, mdb_txn_begin(store->env, NULL, MDB_RDONLY, &store->txn), "read");
 }
 
 void store_close(struct store *store)

@@ -20,6 +20,7 @@ struct store_schema {
     uint32_t format;
     const char *const *tables;
     int table_count;
+    const char *remedy; /* for damage */
     /* Commits go through journal.h. No other process can then use the store while it is open. */
     bool journaled;
 };
@@ -31,11 +32,13 @@ struct key {
 };
 
 struct key key_of_id(uint64_t id);
+struct key key_of_ids(uint64_t first, uint64_t second);
 struct key key_of_text(const char *text);
 struct key key_of_bytes(blob bytes);
 void key_add_id(struct key *key, uint64_t id);
 void key_add_text(struct key *key, const char *text);
-/* The id in a key's last eight bytes. */
+/* The id in a key's first or last eight bytes. */
+uint64_t key_first_id(const struct key *key);
 uint64_t key_last_id(const struct key *key);
 
 struct store;
@@ -43,6 +46,8 @@ struct store;
 /* NULL on failure. */
 struct store *store_open(const char *folder, const struct store_schema *schema,
                          struct error *error);
+/* From here on, reads see the store as it is now and hold up no other process. No more writes. */
+void store_only_read(struct store *store);
 /* Drops what was not committed. */
 void store_close(struct store *store);
 /* Costs nothing if nothing was written. */
@@ -54,8 +59,15 @@ void store_commit(struct store *store);
  */
 void store_rest_if_idle(struct store *store);
 
+/* Sets this much disk aside for what is written next. False if the disk has no such room. */
+bool store_make_room(struct store *store, uint64_t bytes);
+uint64_t store_disk_free_bytes(const struct store *store);
+
 void store_put(struct store *store, int table, struct key key, blob value);
 void store_delete(struct store *store, int table, struct key key);
+/* Damaged records too. */
+void store_delete_prefix(struct store *store, int table, struct key prefix);
+bool store_has(struct store *store, int table, struct key key);
 bool store_get(struct store *store, int table, struct key key, blob *value);
 void store_save(struct store *store, int table, struct key key, const void *message);
 /* NULL if there is no such record. */
@@ -70,6 +82,8 @@ struct scan {
     blob value;
     size_t prefix_len;
     bool started;
+    bool tolerant; /* set this to learn of damage, instead of ending the process */
+    bool damaged;
 };
 
 /* Every record from `first` on. */
@@ -79,5 +93,14 @@ struct scan scan_prefix(struct store *store, int table, struct key prefix);
 bool scan_next(struct scan *scan);
 /* Moves to the last record at or before the key that the scan was made with. */
 bool scan_floor(struct scan *scan);
-void *scan_load(const struct scan *scan, struct arena *arena,
-                const ProtobufCMessageDescriptor *type);
+void *scan_load(struct scan *scan, struct arena *arena, const ProtobufCMessageDescriptor *type);
+/* Names the damaged record that the scan is at. */
+struct error scan_damage(const struct scan *scan);
+
+/* The store as of its last commit, however it changes. Its file grows while one is kept. */
+struct snapshot;
+
+struct snapshot *snapshot_take(struct store *store);
+/* A tolerant scan at the next record of any table, or NULL after the last. */
+const struct scan *snapshot_next(struct snapshot *snapshot);
+void snapshot_drop(struct snapshot *snapshot);

@@ -196,6 +196,19 @@ class Grid:
                 os.kill(pid, signal.SIGKILL)
         return not pids
 
+    def cgroups(self):
+        """The folders that its workers have made, as they list them."""
+        return [Path(line) for listing in self.folder.glob("**/cgroups")
+                for line in listing.read_text().splitlines()]
+
+    def _remove_cgroups(self):
+        """A supervisor that was killed leaves its own behind."""
+        for top in self.cgroups():
+            for folder, _, _ in os.walk(top, topdown=False):
+                with contextlib.suppress(OSError):
+                    os.rmdir(folder)
+        return not any(top.exists() for top in self.cgroups())
+
     def close(self):
         try:
             for daemon in reversed(self.daemons):
@@ -205,3 +218,4 @@ class Grid:
             until(self._end_the_rest, "the grid's processes to end")
             for process in self.processes:
                 process.wait()
+            until(self._remove_cgroups, "the grid's cgroups to empty")

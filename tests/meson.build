@@ -4,6 +4,7 @@ executable('core-scale', 'bench/core_scale.c', 'unit/sim.c', dependencies: core)
 
 shared_library('nvidia-ml', 'standin/nvml.c', soversion: '1')
 shared_library('network-disk', 'standin/network_disk.c')
+shared_library('other-machine', 'standin/other_machine.c', override_options: 'b_sanitize=none')
 shared_library('broken-disk', 'standin/broken_disk.c')
 
 test('unit', executable('unit-tests',

@@ -4,9 +4,9 @@ client_lib = static_library('client',
 client = declare_dependency(link_with: client_lib, dependencies: proto)
 
 gpool_sources = files(
-  'gpool/command.c', 'gpool/control.c', 'gpool/daemons.c', 'gpool/follow.c', 'gpool/invite.c',
-  'gpool/json.c', 'gpool/main.c', 'gpool/nodes.c', 'gpool/queue.c', 'gpool/status.c',
-  'gpool/submit.c', 'gpool/table.c', 'gpool/up.c')
+  'gpool/admin.c', 'gpool/command.c', 'gpool/control.c', 'gpool/daemons.c', 'gpool/follow.c',
+  'gpool/invite.c', 'gpool/json.c', 'gpool/main.c', 'gpool/menu.c', 'gpool/nodes.c',
+  'gpool/queue.c', 'gpool/status.c', 'gpool/submit.c', 'gpool/table.c', 'gpool/up.c')
 
 # `gpool` starts for every command, and loading shared libraries would be half of its time.
 # So it carries its own copies, where the system has them and they link.

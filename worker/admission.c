@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "proto/job_request.h"
 
 #define VOUCHED_US (10 * SECOND_US)
@@ -67,7 +68,7 @@ static Ending vouch(struct admission *admission, struct arena *arena, const Assi
         return ENDING__ENDING_LAUNCH_FAILED;
     }
     entry->last_request = request;
-    out->user = entry->user->name;
+    out->user = entry->user;
     out->account = &entry->account;
     return ENDING__ENDING_NONE;
 }
@@ -93,6 +94,9 @@ static bool content_holds(const struct member *worker, struct arena *arena,
         return false;
     if (in_batch ? out->spec->n_array > 0 : assignment->position >= spec_task_count(out->spec))
         return FAIL(error, "it is not among the tasks that its user signed");
+    if (assignment->cpus > NODE_MOST_CPUS || assignment->n_gpu_uuids > NODE_MOST_GPUS ||
+        assignment->mem_mib > SIZE_MAX_MIB)
+        return FAIL(error, "what it was given is out of range");
     if (!spec_allows_site(out->spec, worker->identity.site->name))
         return FAIL(error, "its user did not allow this site");
     return true;

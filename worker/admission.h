@@ -28,7 +28,7 @@ struct admission {
 struct admitted {
     const JobSpec *spec;
     const JobContext *context;
-    const char *user;
+    const Claim *user;
     const struct account *account;
     bool in_batch;
 };

@@ -2,15 +2,18 @@
 #pragma once
 
 enum attempt_state {
+    ATTEMPT_CHECKING, /* noted in the ledger; its GPUs are being looked at */
     ATTEMPT_ACCEPTED, /* noted in the ledger, and not yet started */
     ATTEMPT_RUNNING,
-    ATTEMPT_ENDED,   /* its outcome is kept until the broker acknowledges it */
-    ATTEMPT_SETTLED, /* struck from the ledger, which is not yet committed */
+    ATTEMPT_CLEARING, /* over, but it may have left processes, or been hit by a faulty GPU */
+    ATTEMPT_ENDED,    /* its outcome is kept until the broker acknowledges it */
+    ATTEMPT_SETTLED,  /* struck from the ledger, which is not yet committed */
 };
 
 enum attempt_event {
     EVENT_COMMITTED,
-    EVENT_NO_SUPERVISOR,
+    EVENT_GPUS_SOUND,
+    EVENT_SUPERVISOR_DONE,
     EVENT_STOP_ASKED,
     EVENT_ENDED,
     EVENT_RECONNECTED,
@@ -20,7 +23,7 @@ enum attempt_event {
 enum attempt_action {
     DO_NOTHING,
     DO_LAUNCH,
-    DO_PUT_OFF,  /* until the next commit */
+    DO_WAIT,
     DO_SIGNAL,   /* tell its supervisor to stop it */
     DO_CALL_OFF, /* end it before it starts */
     DO_REPORT,

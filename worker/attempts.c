@@ -1,41 +1,24 @@
 #include "worker/attempts.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "worker/attempt_state.h"
+#include "proto/job_request.h"
+#include "worker/attempt.h"
+#include "worker/health.h"
 #include "worker/launch.h"
-
-struct attempt {
-    AttemptId id;
-    enum attempt_state state;
-    struct buffer order; /* until it is launched */
-    bool put_off;
-    struct supervisor *supervisor;
-    /* Once it has ended: */
-    Ending ending;
-    int32_t exit_code;
-    int64_t ended_us;
-    char *reason;
-    bool has_log;
-    uint64_t log_bytes[STREAM_COUNT];
-    struct attempt *prev, *next;
-};
 
 static struct attempt *attempt_add(struct worker *worker, const AttemptId *id,
                                    enum attempt_state state)
 {
     struct attempt *attempt = xcalloc(1, sizeof(*attempt));
 
-    attempt_id__init(&attempt->id);
-    attempt->id.job_id = id->job_id;
-    attempt->id.attempt = id->attempt;
+    attempt->id = attempt_id_copy(id);
     attempt->state = state;
     attempt->exit_code = -1;
+    attempt->usage =
+        (Usage){PROTOBUF_C_MESSAGE_INIT(&usage__descriptor), -1, -1, -1, -1, -1, -1, -1};
     DL_APPEND(worker->attempts, attempt);
     return attempt;
 }
@@ -44,112 +27,53 @@ static void attempt_remove(struct worker *worker, struct attempt *attempt)
 {
     DL_DELETE(worker->attempts, attempt);
     buffer_free(&attempt->order);
-    free(attempt->reason);
+    arena_free(&attempt->arena);
     free(attempt);
 }
 
-/* A settled attempt is not found, since one that never started may be assigned again. */
 static struct attempt *attempt_find(const struct worker *worker, const AttemptId *id)
 {
     struct attempt *attempt;
 
     DL_FOREACH (id ? worker->attempts : NULL, attempt)
-        if (attempt->id.job_id == id->job_id && attempt->id.attempt == id->attempt &&
-            attempt->state != ATTEMPT_SETTLED)
+        if (attempt_id_equal(&attempt->id, id))
             return attempt;
     return NULL;
 }
 
-static void report(struct worker *worker, struct attempt *attempt)
+bool attempts_hold(void *worker, uint64_t job_id)
 {
-    Outcome outcome = OUTCOME__INIT;
-    struct arena arena = {0};
+    const struct attempt *attempt;
 
-    outcome.id = &attempt->id;
-    outcome.ending = attempt->ending;
-    outcome.exited = attempt->exit_code >= 0;
-    outcome.exit_code = (uint32_t)MAX(attempt->exit_code, 0);
-    outcome.reason = attempt->reason;
-    outcome.age_us = clock_wall_us() - attempt->ended_us;
-    if (attempt->has_log) {
-        outcome.n_tails = STREAM_COUNT;
-        outcome.tails = logs_tails(&worker->logs, &arena, attempt->id.job_id);
-    }
-    for (size_t i = 0; i < outcome.n_tails; i++)
-        attempt->log_bytes[i] = outcome.tails[i]->offset + outcome.tails[i]->data.len;
-    /* Otherwise it goes out on the next connection. */
-    if (worker->link.state == LINK_UP)
-        link_send(&worker->link, MESSAGE_OF(OUTCOME, outcome, &outcome));
-    arena_free(&arena);
+    DL_FOREACH (((struct worker *)worker)->attempts, attempt)
+        if (attempt->id.job_id == job_id)
+            return true;
+    return false;
 }
 
-static void end(struct worker *worker, struct attempt *attempt, Ending ending, const char *reason)
-{
-    if (attempt_step(&attempt->state, EVENT_ENDED) != DO_REPORT)
-        return;
-    attempt->ending = ending;
-    attempt->reason = xstrdup(reason);
-    text_repair(attempt->reason);
-    if (!attempt->ended_us)
-        attempt->ended_us = clock_wall_us();
-    if (ending != ENDING__ENDING_EXITED)
-        log_line("job %" PRIu64 ": %s", attempt->id.job_id, reason);
-    logs_drop_followers(&worker->logs, attempt->id.job_id);
-    report(worker, attempt);
-}
-
-enum news_age {
-    JUST_NOW,
-    SINCE_LAST_RUN,
-    BEFORE_REBOOT
-};
-
-/* Its supervisor has finished with it, or is gone. */
-static void end_as_reported(struct worker *worker, struct attempt *attempt, enum news_age age)
-{
-    static const Ending endings[] = {[SLOT_EXITED] = ENDING__ENDING_EXITED,
-                                     [SLOT_STOPPED] = ENDING__ENDING_STOPPED,
-                                     [SLOT_TIMED_OUT] = ENDING__ENDING_TIMED_OUT,
-                                     [SLOT_LAUNCH_FAILED] = ENDING__ENDING_LAUNCH_FAILED,
-                                     [SLOT_INTERRUPTED] = ENDING__ENDING_LOST};
-    const struct supervisor *supervisor = attempt->supervisor;
-    struct slot_report slot = supervisor ? supervisor_report(supervisor) : (struct slot_report){0};
-    bool ordered_by_us = supervisor && !supervisor->adopted;
-
-    attempt->has_log = slot.has_log || slot.phase == SLOT_STARTED;
-    if (slot.phase < ARRAY_LEN(endings) && endings[slot.phase]) {
-        attempt->exit_code = slot.exit_code;
-        attempt->ended_us = slot.ended_wall_us;
-        end(worker, attempt, endings[slot.phase], slot.reason);
-    } else if (age == BEFORE_REBOOT) {
-        end(worker, attempt, ENDING__ENDING_LOST, "its node restarted");
-    } else if (slot.phase == SLOT_EMPTY && !ordered_by_us) {
-        end(worker, attempt, ENDING__ENDING_NOT_STARTED, "the worker stopped before starting it");
-    } else {
-        /* Later than this, the pid could be another process's. */
-        if (age == JUST_NOW && slot.job_pid > 0)
-            kill(-slot.job_pid, SIGKILL);
-        end(worker, attempt, ENDING__ENDING_LOST, "its supervisor was killed");
-    }
-}
-
-static void recover_one(void *context, const AttemptId *id, const char *boot_id)
+static void recover_one(void *context, const AttemptRecord *record)
 {
     struct worker *worker = context;
-    struct attempt *attempt = attempt_add(worker, id, ATTEMPT_RUNNING);
+    struct attempt *attempt = attempt_add(worker, record->recollection->id, ATTEMPT_RUNNING);
 
-    attempt->supervisor = supervisors_find(&worker->supervisors, id);
+    attempt->record = codec_clone(&attempt->arena, record);
+    attempt->supervisor = supervisors_find(&worker->supervisors, &attempt->id);
     if (attempt->supervisor)
         attempt->supervisor->attempt = attempt;
-    if (!attempt->supervisor || attempt->supervisor->watch_fd < 0)
-        end_as_reported(worker, attempt,
-                        strcmp(boot_id, worker->boot_id.text) == 0 ? SINCE_LAST_RUN
-                                                                   : BEFORE_REBOOT);
+    if (attempt->supervisor && attempt->supervisor->watch_fd >= 0) {
+        cores_mark(&worker->cores, record->cores, record->n_cores, true);
+        return;
+    }
+    /* Its cores may be another's by now. */
+    attempt->record->n_cores = 0;
+    attempt_take_report(worker, attempt,
+                        strcmp(record->boot_id, worker->boot_id.text) == 0 ? SINCE_LAST_RUN
+                                                                           : BEFORE_REBOOT);
 }
 
 void attempts_recover(struct worker *worker)
 {
-    ledger_each(worker->ledger, recover_one, worker);
+    ledger_each_held(worker->ledger, recover_one, worker);
 }
 
 void attempts_free(struct worker *worker)
@@ -158,24 +82,59 @@ void attempts_free(struct worker *worker)
         attempt_remove(worker, worker->attempts);
 }
 
+static Recollection *recollect(struct arena *arena, const Assignment *assignment,
+                               const struct admitted *job, const struct launch *launch)
+{
+    ARENA_NEW(arena, Recollection, out, RECOLLECTION__INIT);
+    ARENA_NEW(arena, JobRecord, start, JOB_RECORD__INIT);
+    struct hash request = request_id(assignment->request);
+
+    start->attempts = assignment->attempts;
+    start->lease_s = assignment->lease_s;
+    start->gpu_model = (char *)launch->gpu_model;
+    start->gpu_uuids = assignment->gpu_uuids;
+    start->n_gpu_uuids = assignment->n_gpu_uuids;
+    start->cpus = assignment->cpus;
+    start->mem_mib = assignment->mem_mib;
+    start->started_us = assignment->started_us;
+    out->id = assignment->id;
+    out->request_id = blob_copy(arena, blob_of(request.bytes, HASH_BYTES));
+    out->user_transport_key = job->user->transport_key;
+    out->name = job->spec->name;
+    out->resources = job->spec->resources;
+    out->max_attempts = job->spec->max_attempts;
+    out->record = start;
+    return out;
+}
+
 static Ending prepare(struct worker *worker, struct arena *arena, const Assignment *assignment,
                       struct attempt *attempt, struct error *error)
 {
-    struct path log = logs_path(&worker->logs, assignment->id->job_id);
-    struct launch_site site = {worker->member.identity.holder->name, &worker->inventory, log.text};
+    struct path log = logs_path(&worker->logs, assignment->id);
+    struct run_mark mark = attempt_mark(worker, attempt);
+    struct launch_site site = {
+        worker->member.identity.holder->name, &worker->inventory, &worker->gpus, &worker->cores,
+        worker->cgroups.filters_devices,      log.text,           mark.text};
+    AttemptRecord record = ATTEMPT_RECORD__INIT;
+    struct launch launch = {&attempt->order, &record};
     struct admitted job;
     Ending refusal = admission_check(&worker->admission, arena, assignment, &job, error);
 
     if (refusal)
         return refusal;
-    if (!launch_order(&attempt->order, arena, assignment, &job, &site)) {
+    if (!launch_prepare(&launch, arena, assignment, &job, &site)) {
         error_set(error, "node %s no longer has the GPU that it was given", site.node);
         return ENDING__ENDING_NOT_STARTED;
     }
-    if (!ledger_take(worker->ledger, assignment, job.spec->max_attempts, worker->boot_id.text)) {
+    record.boot_id = worker->boot_id.text;
+    record.position = assignment->position;
+    record.recollection = recollect(arena, assignment, &job, &launch);
+    if (!ledger_take(worker->ledger, &record)) {
+        cores_mark(&worker->cores, record.cores, record.n_cores, false);
         error_set(error, "node %s refused the job: it has run there already", site.node);
         return ENDING__ENDING_LOST;
     }
+    attempt->record = codec_clone(&attempt->arena, &record);
     return ENDING__ENDING_NONE;
 }
 
@@ -187,11 +146,23 @@ void attempts_assign(struct worker *worker, const Assignment *assignment)
     if (!assignment->id || !assignment->id->job_id || attempt_find(worker, assignment->id))
         return;
 
-    struct attempt *attempt = attempt_add(worker, assignment->id, ATTEMPT_ACCEPTED);
-    Ending refusal = prepare(worker, &arena, assignment, attempt, &error);
+    bool checks = assignment->n_gpu_uuids && worker->gpus.watched;
+    struct attempt *attempt =
+        attempt_add(worker, assignment->id, checks ? ATTEMPT_CHECKING : ATTEMPT_ACCEPTED);
 
-    if (refusal)
-        end(worker, attempt, refusal, error.text);
+    health_check_disk(worker);
+    error_set(&error, "%s", health_fault(worker));
+
+    Ending refusal = *error.text ? ENDING__ENDING_NOT_STARTED
+                                 : prepare(worker, &arena, assignment, attempt, &error);
+
+    if (refusal) {
+        attempt_explain(attempt, refusal, "%s", error.text);
+        attempt_end(worker, attempt);
+    } else if (checks) {
+        attempt->gpus.version = worker->gpus.version;
+        attempt->gpus.round = gpus_want_round(&worker->gpus, false);
+    }
     arena_free(&arena);
 }
 
@@ -201,18 +172,50 @@ void attempts_stop(struct worker *worker, const Stop *stop)
     enum attempt_action action =
         attempt ? attempt_step(&attempt->state, EVENT_STOP_ASKED) : DO_NOTHING;
 
-    if (action == DO_SIGNAL)
-        supervisor_stop(attempt->supervisor, stop->reason);
-    else if (action == DO_CALL_OFF)
-        end(worker, attempt, ENDING__ENDING_STOPPED, stop->reason);
+    if (action == DO_SIGNAL) {
+        supervisor_stop(attempt->supervisor, SLOT_STOPPED,
+                        *stop->reason ? stop->reason : "cancelled");
+    } else if (action == DO_CALL_OFF) {
+        attempt_explain(attempt, ENDING__ENDING_STOPPED, "%s", stop->reason);
+        attempt_end(worker, attempt);
+    }
 }
 
-void attempts_acknowledge(struct worker *worker, const AttemptId *id)
+static void settle(struct worker *worker, const struct attempt *attempt)
 {
-    struct attempt *attempt = attempt_find(worker, id);
+    LogPart ends[STREAM_COUNT], *pointers[STREAM_COUNT];
+    struct arena arena = {0};
+    Outcome *outcome = attempt_outcome(NULL, &arena, attempt);
 
-    if (attempt && attempt_step(&attempt->state, EVENT_ACKNOWLEDGED) == DO_STRIKE)
-        ledger_strike(worker->ledger, id, attempt->ending != ENDING__ENDING_NOT_STARTED);
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        log_part__init(pointers[stream] = &ends[stream]);
+        ends[stream].offset = attempt->log_bytes[stream];
+    }
+    outcome->tails = pointers;
+    outcome->n_tails = STREAM_COUNT;
+    outcome->age_us = -1;
+    ledger_settle(worker->ledger, attempt->record, outcome, clock_wall_us());
+    arena_free(&arena);
+}
+
+void attempts_acknowledge(struct worker *worker, const Acknowledgement *acknowledgement)
+{
+    struct attempt *attempt = attempt_find(worker, acknowledgement->id);
+
+    if (!attempt || attempt_step(&attempt->state, EVENT_ACKNOWLEDGED) != DO_STRIKE)
+        return;
+    attempt->broker_has_tails = acknowledgement->has_tails;
+    if (attempt->record)
+        settle(worker, attempt);
+}
+
+void attempts_renew(struct worker *worker)
+{
+    const struct attempt *attempt;
+
+    DL_FOREACH (worker->attempts, attempt)
+        if (attempt->state == ATTEMPT_RUNNING)
+            supervisor_renew(attempt->supervisor, worker->contact_us);
 }
 
 void attempts_hear_supervisors(struct worker *worker)
@@ -220,52 +223,87 @@ void attempts_hear_supervisors(struct worker *worker)
     for (struct supervisor *supervisor;
          (supervisor = supervisors_next_event(&worker->supervisors));) {
         if (supervisor->attempt)
-            end_as_reported(worker, supervisor->attempt, JUST_NOW);
+            attempt_take_report(worker, supervisor->attempt, JUST_NOW);
         else
             supervisors_release(&worker->supervisors, supervisor);
     }
 }
 
-void attempts_register(struct worker *worker)
+int64_t attempts_clear(struct worker *worker)
 {
-    Registration registration = REGISTRATION__INIT;
-    VEC(AttemptId *) held = {0};
+    int64_t next_us = NEVER_US;
     struct attempt *attempt;
 
-    DL_FOREACH (worker->attempts, attempt)
-        if (attempt->state != ATTEMPT_SETTLED)
-            VEC_PUSH(held, &attempt->id);
-    registration.inventory = &worker->inventory;
-    registration.instance = worker->instance;
-    registration.attempts = held.items;
-    registration.n_attempts = held.len;
-    link_send(&worker->link, MESSAGE_OF(REGISTRATION, registration, &registration));
-    VEC_FREE(held);
-    DL_FOREACH (worker->attempts, attempt)
-        if (attempt_step(&attempt->state, EVENT_RECONNECTED) == DO_REPORT)
-            report(worker, attempt);
+    DL_FOREACH (worker->attempts, attempt) {
+        int64_t again_us =
+            attempt->state == ATTEMPT_CLEARING ? attempt_clear(worker, attempt) : NEVER_US;
+
+        next_us = MIN(next_us, again_us);
+    }
+    return next_us;
+}
+
+void attempts_report(struct worker *worker)
+{
+    struct attempt *attempt;
+
+    DL_FOREACH (worker->attempts, attempt) {
+        if (!attempt->report_is_due)
+            continue;
+
+        struct arena arena = {0};
+        Outcome *outcome = attempt_outcome(worker, &arena, attempt);
+
+        for (size_t i = 0; i < outcome->n_tails; i++)
+            attempt->log_bytes[i] = outcome->tails[i]->offset + outcome->tails[i]->data.len;
+        link_send(&worker->link, MESSAGE_OF(OUTCOME, outcome, outcome));
+        attempt->report_is_due = false;
+        arena_free(&arena);
+    }
+}
+
+void attempts_add_usage(struct worker *worker, struct arena *arena, Condition *condition)
+{
+    struct attempt *attempt;
+    size_t count;
+
+    DL_COUNT(worker->attempts, attempt, count);
+    condition->attempts = ARENA_ARRAY(arena, AttemptUsage *, count);
+    DL_FOREACH (worker->attempts, attempt) {
+        if (attempt->state != ATTEMPT_RUNNING)
+            continue;
+
+        ARENA_NEW(arena, AttemptUsage, entry, ATTEMPT_USAGE__INIT);
+
+        attempt_sample(attempt);
+        entry->id = &attempt->id;
+        entry->usage = &attempt->usage;
+        condition->attempts[condition->n_attempts++] = entry;
+    }
 }
 
 static void launch(struct worker *worker, struct attempt *attempt)
 {
     struct error error;
 
-    attempt->supervisor = supervisors_launch(&worker->supervisors, &attempt->order, &error);
+    attempt->supervisor =
+        supervisors_launch(&worker->supervisors, &attempt->order, worker->contact_us, &error);
+    buffer_free(&attempt->order);
     if (attempt->supervisor) {
         attempt->supervisor->attempt = attempt;
-        buffer_free(&attempt->order);
         return;
     }
-    /* It keeps its place here. Failing it would draw in the next job, and so the whole queue. */
-    attempt_step(&attempt->state, EVENT_NO_SUPERVISOR);
-    if (!attempt->put_off)
-        log_line("job %" PRIu64 " waits: %s", attempt->id.job_id, error.text);
-    attempt->put_off = true;
+    health_note_launch_fault(worker, error.text);
+    attempt_explain(attempt, ENDING__ENDING_NOT_STARTED, "%s", error.text);
+    attempt_end(worker, attempt);
 }
 
 static void release(struct worker *worker, struct attempt *attempt)
 {
-    logs_drop_if_short(&worker->logs, attempt->id.job_id, attempt->log_bytes);
+    if (attempt->broker_has_tails)
+        logs_drop_if_short(&worker->logs, &attempt->id, attempt->log_bytes);
+    if (attempt->supervisor && attempt->ending != ENDING__ENDING_NOT_STARTED)
+        health_note_release(worker);
     if (attempt->supervisor)
         supervisors_release(&worker->supervisors, attempt->supervisor);
     attempt_remove(worker, attempt);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "worker/probe/protocol.h"
 #include "worker/supervisor/order.h"
 
 typedef VEC(const char *) words;
@@ -14,27 +15,100 @@ static void add_text(struct buffer *order, blob text)
     buffer_add(order, "", 1);
 }
 
-static bool gpu_variables(struct arena *arena, const Assignment *assignment,
-                          const Inventory *inventory, words *variables)
+static bool is_filtered(const struct launch_site *site)
 {
-    const char *uuids = "", *indices = "";
+    return site->filters_devices && gpus_have_files(site->gpus);
+}
 
-    for (size_t i = 0; i < assignment->n_gpu_uuids; i++) {
-        size_t at = 0;
+/* Numbers where they are sure, since launchers parse them. CUDA counts only what it can open. */
+static const char *cuda_name(struct arena *arena, const struct launch_site *site, const Gpu *gpu,
+                             size_t position)
+{
+    const struct gpu *real = gpus_find(site->gpus, gpu->uuid);
 
-        while (at < inventory->n_gpus &&
-               strcmp(inventory->gpus[at]->uuid, assignment->gpu_uuids[i]) != 0)
-            at++;
-        if (at == inventory->n_gpus || i >= inventory->n_gpus)
-            return false;
-        uuids = arena_printf(arena, "%s%s%s", uuids, i ? "," : "", inventory->gpus[at]->uuid);
-        indices = arena_printf(arena, "%s%s%u", indices, i ? "," : "", inventory->gpus[at]->index);
+    if (!real)
+        return arena_printf(arena, "%u", gpu->index);
+    if (real->probed->is_mig || (site->gpus->has_mig && !is_filtered(site)))
+        return gpu->uuid;
+    return arena_printf(arena, "%u", is_filtered(site) ? (uint32_t)position : real->ordinal);
+}
+
+static bool is_assigned(const Assignment *assignment, const char *uuid)
+{
+    for (size_t i = 0; i < assignment->n_gpu_uuids; i++)
+        if (strcmp(assignment->gpu_uuids[i], uuid) == 0)
+            return true;
+    return false;
+}
+
+static bool gpu_variables(struct launch *launch, struct arena *arena, const Assignment *assignment,
+                          const struct launch_site *site, words *variables)
+{
+    const char *uuids = "", *names = "";
+    size_t count = 0;
+
+    for (size_t i = 0; assignment->n_gpu_uuids && i < site->inventory->n_gpus; i++) {
+        const Gpu *gpu = site->inventory->gpus[i];
+
+        if (gpu->faulty || !is_assigned(assignment, gpu->uuid))
+            continue;
+        uuids = arena_printf(arena, "%s%s%s", uuids, count ? "," : "", gpu->uuid);
+        names = arena_printf(arena, "%s%s%s", names, count ? "," : "",
+                             cuda_name(arena, site, gpu, count));
+        launch->gpu_model = gpu->model;
+        count++;
     }
+    if (count != assignment->n_gpu_uuids)
+        return false;
     VEC_PUSH(*variables, arena_printf(arena, "GPOOL_GPU_UUIDS=%s", uuids));
-    /* Numbers, since launchers parse them; and always set, since unset shows every GPU. */
-    VEC_PUSH(*variables, arena_printf(arena, "CUDA_VISIBLE_DEVICES=%s", indices));
+    /* Always set, since unset shows every GPU. */
+    VEC_PUSH(*variables, arena_printf(arena, "CUDA_VISIBLE_DEVICES=%s", names));
     VEC_PUSH(*variables, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
     return true;
+}
+
+static void add_cores(struct launch *launch, struct order_header *header, struct arena *arena,
+                      const Assignment *assignment, const struct launch_site *site)
+{
+    const char **cards = ARENA_ARRAY(arena, const char *, site->gpus->count);
+    AttemptRecord *record = launch->record;
+    size_t card_count = 0;
+
+    if (!site->cores->topology)
+        return;
+    for (size_t i = 0; i < site->gpus->count; i++)
+        if (is_assigned(assignment, site->gpus->list[i].probed->uuid))
+            cards[card_count++] = site->gpus->list[i].probed->bus_id;
+    record->cores = ARENA_ARRAY(arena, uint32_t, assignment->cpus);
+    record->n_cores = cores_take(site->cores, assignment->cpus, cards, card_count, record->cores);
+    header->core_count = (uint32_t)record->n_cores;
+    buffer_add(launch->order, record->cores, record->n_cores * sizeof(uint32_t));
+}
+
+static void add_devices(struct buffer *order, struct order_header *header,
+                        const Assignment *assignment, const struct gpus *gpus)
+{
+    VEC(struct device_file) files = {0};
+    uint32_t majors[2] = {NVIDIA_MAJOR};
+
+    VEC_PUSH(files, (struct device_file){NVIDIA_MAJOR, NVIDIA_CONTROL_MINOR});
+    VEC_PUSH(files, (struct device_file){NVIDIA_MAJOR, NVIDIA_MODESET_MINOR});
+    for (const struct gpu *gpu = gpus->list; gpu < gpus->list + gpus->count; gpu++) {
+        for (size_t i = 0; i < gpu->probed->n_files; i++) {
+            const DeviceFile *file = gpu->probed->files[i];
+
+            /* The other is that of the MIG instances' files. */
+            if (file->major != NVIDIA_MAJOR)
+                majors[1] = file->major;
+            if (is_assigned(assignment, gpu->probed->uuid))
+                VEC_PUSH(files, (struct device_file){file->major, file->minor});
+        }
+    }
+    header->major_count = majors[1] ? 2 : 1;
+    header->file_count = (uint32_t)files.len;
+    buffer_add(order, majors, header->major_count * sizeof(*majors));
+    buffer_add(order, files.items, files.len * sizeof(*files.items));
+    VEC_FREE(files);
 }
 
 /* A name without '=' only removes the submitter's variable. */
@@ -44,6 +118,7 @@ static void job_variables(struct arena *arena, const Assignment *assignment,
     uint64_t id = assignment->id->job_id;
 
     VEC_PUSH(*variables, arena_printf(arena, "GPOOL_JOB_ID=%" PRIu64, id));
+    VEC_PUSH(*variables, arena_printf(arena, "GPOOL_ATTEMPT=%u", assignment->attempts));
     VEC_PUSH(*variables, arena_printf(arena, "GPOOL_NODE=%s", node));
     VEC_PUSH(*variables, arena_printf(arena, "GPOOL_CPUS=%u", assignment->cpus));
     VEC_PUSH(*variables, arena_printf(arena, "GPOOL_MEM_MIB=%" PRIu64, assignment->mem_mib));
@@ -118,12 +193,13 @@ static uint32_t add_interpreter(struct buffer *order, struct arena *arena, blob 
     return line ? 2 : 1;
 }
 
-static void add_files(struct buffer *order, struct order_header *header, struct arena *arena,
-                      const Assignment *assignment, const struct admitted *job,
+static void add_files(struct launch *launch, struct order_header *header, struct arena *arena,
+                      blob directory, const Assignment *assignment, const struct admitted *job,
                       const struct launch_site *site)
 {
-    struct job_names names = {assignment->id->job_id, assignment->position, job->user, site->node,
-                              job->in_batch};
+    struct buffer *order = launch->order;
+    struct job_names names = {assignment->id->job_id, assignment->position, job->user->name,
+                              site->node, job->in_batch};
     const char *output = spec_output_path(arena, job->spec, STREAM_OUT, &names);
     const char *error = spec_output_path(arena, job->spec, STREAM_ERR, &names);
 
@@ -133,17 +209,29 @@ static void add_files(struct buffer *order, struct order_header *header, struct 
     add_text(order, blob_of_text(output));
     add_text(order, blob_of_text(header->separate_stderr ? error : ""));
     add_text(order, blob_of_text(site->log));
+
+    const char *notes = header->separate_stderr ? error : output;
+
+    launch->record->uid = job->account->uid;
+    launch->record->note_stream = header->separate_stderr;
+    if (*notes && !job->spec->streamed)
+        launch->record->note_path = blob_of_text(
+            *notes == '/' ? notes
+                          : arena_printf(arena, "%s/%s", blob_text(arena, directory), notes));
 }
 
-bool launch_order(struct buffer *order, struct arena *arena, const Assignment *assignment,
-                  const struct admitted *job, const struct launch_site *site)
+bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment *assignment,
+                    const struct admitted *job, const struct launch_site *site)
 {
+    struct buffer *order = launch->order;
     const JobSpec *spec = job->spec;
     blob directory = spec->directory.len ? spec->directory : job->context->directory;
     struct order_header header = {
         .format = SUPERVISOR_FORMAT,
-        .attempt = assignment->id->attempt,
-        .job_id = assignment->id->job_id,
+        .id = {assignment->id->job_id, assignment->id->epoch, assignment->id->serial},
+        .mem_mib = assignment->mem_mib,
+        .lease_s = assignment->lease_s,
+        .appends = assignment->attempts > 1,
         .uid = job->account->uid,
         .gid = job->account->gid,
         .group_count = (uint32_t)job->account->group_count,
@@ -152,17 +240,21 @@ bool launch_order(struct buffer *order, struct arena *arena, const Assignment *a
     };
     words variables = {0};
 
-    if (!gpu_variables(arena, assignment, site->inventory, &variables))
+    if (!gpu_variables(launch, arena, assignment, site, &variables))
         return false;
     job_variables(arena, assignment, job, site->node, &variables);
     VEC_PUSH(variables, arena_printf(arena, "PWD=%s", blob_text(arena, directory)));
+    VEC_PUSH(variables, site->mark);
     buffer_extend(order, sizeof(header));
     buffer_add(order, job->account->groups, header.group_count * sizeof(gid_t));
+    add_cores(launch, &header, arena, assignment, site);
+    if (is_filtered(site))
+        add_devices(order, &header, assignment, site->gpus);
 
     size_t texts_start = order->len;
 
     add_text(order, directory);
-    add_files(order, &header, arena, assignment, job, site);
+    add_files(launch, &header, arena, directory, assignment, job, site);
     add_text(order, blob_of_text(site->node));
     add_text(order, job->context->script);
     if (job->context->script.len)

@@ -1,14 +1,27 @@
-/* Turns an admitted job into a supervisor's order: its command, environment and files. */
+/* Turns an admitted job into a supervisor's order: its command, environment, files and cell. */
 #pragma once
 
+#include "proto/records.pb-c.h"
 #include "worker/admission.h"
+#include "worker/cores.h"
+#include "worker/gpus.h"
 
 struct launch_site {
     const char *node;
     const Inventory *inventory;
-    const char *log; /* the path of the job's log, without its stream */
+    const struct gpus *gpus;
+    struct cores *cores;
+    bool filters_devices;
+    const char *log;  /* the path of the job's log, without its stream */
+    const char *mark; /* see leftovers.h */
 };
 
-/* False if the assignment names a GPU that this node does not have. */
-bool launch_order(struct buffer *order, struct arena *arena, const Assignment *assignment,
-                  const struct admitted *job, const struct launch_site *site);
+struct launch {
+    struct buffer *order;
+    AttemptRecord *record; /* gets the cores, which are taken, and where a note on its end goes */
+    const char *gpu_model;
+};
+
+/* False, with nothing taken, if the assignment names a GPU that this node does not have. */
+bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment *assignment,
+                    const struct admitted *job, const struct launch_site *site);

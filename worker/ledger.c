@@ -1,26 +1,51 @@
 #include "worker/ledger.h"
 
-#include "proto/job_request.h"
+#include "base/units.h"
 
+#define RESERVE_BYTES (2 * MIB_BYTES)
+
+/* An attempt's key is its job's id, its epoch and its serial. */
 enum {
-    TABLE_ATTEMPTS, /* job id, attempt -> AttemptRecord */
+    TABLE_ATTEMPTS, /* attempt -> AttemptRecord */
+    TABLE_HELD,     /* attempt -> nothing */
+    TABLE_SETTLED,  /* attempt -> SettledRecord */
     TABLE_RUNS,     /* request id, position -> count */
     TABLE_COUNT,
 };
 
-static const char *const tables[TABLE_COUNT] = {"attempts", "runs"};
-static const struct store_schema schema = {"worker", 1, tables, TABLE_COUNT, .journaled = true};
+static const char *const tables[TABLE_COUNT] = {"taken", "held", "settled", "runs"};
+static const struct store_schema schema = {
+    "worker",
+    1,
+    tables,
+    TABLE_COUNT,
+    "once its jobs have ended, remove store.mdb and store.journal there",
+    .journaled = true};
 
 struct store *ledger_open(const char *state, struct error *error)
 {
     return store_open(state, &schema, error);
 }
 
+bool ledger_has_room(struct store *ledger)
+{
+    return store_make_room(ledger, RESERVE_BYTES);
+}
+
 static struct key attempt_key(const AttemptId *id)
 {
-    struct key key = key_of_id(id->job_id);
+    struct key key = key_of_ids(id->job_id, id->epoch);
 
-    key_add_id(&key, id->attempt);
+    key_add_id(&key, id->serial);
+    return key;
+}
+
+/* By what the user signed, since the broker chooses ids and serials. */
+static struct key run_key(const AttemptRecord *record)
+{
+    struct key key = key_of_bytes(record->recollection->request_id);
+
+    key_add_id(&key, record->position);
     return key;
 }
 
@@ -39,57 +64,76 @@ static void runs_put(struct store *ledger, struct key key, uint64_t count)
     store_put(ledger, TABLE_RUNS, key, blob_of(bytes, sizeof(bytes)));
 }
 
-bool ledger_take(struct store *ledger, const Assignment *assignment, uint32_t max_attempts,
-                 const char *boot_id)
+bool ledger_take(struct store *ledger, const AttemptRecord *record)
 {
-    /* Counted by what the user signed, since the broker chooses ids and attempt numbers. */
-    struct hash request = request_id(assignment->request);
-    struct key run_key = key_of_bytes(blob_of(request.bytes, HASH_BYTES));
-    AttemptRecord record = ATTEMPT_RECORD__INIT;
+    struct key key = attempt_key(record->recollection->id);
+    uint64_t runs = runs_get(ledger, run_key(record));
 
-    key_add_id(&run_key, assignment->position);
-
-    uint64_t runs = runs_get(ledger, run_key);
-
-    if (runs >= max_attempts)
+    if (runs >= record->recollection->max_attempts || store_has(ledger, TABLE_ATTEMPTS, key))
         return false;
-    runs_put(ledger, run_key, runs + 1);
-    record.boot_id = (char *)boot_id;
-    record.run_key = blob_of(run_key.bytes, run_key.len);
-    store_save(ledger, TABLE_ATTEMPTS, attempt_key(assignment->id), &record);
+    runs_put(ledger, run_key(record), runs + 1);
+    store_save(ledger, TABLE_ATTEMPTS, key, record);
+    store_put(ledger, TABLE_HELD, key, (blob){0});
     return true;
 }
 
-void ledger_strike(struct store *ledger, const AttemptId *id, bool started)
+void ledger_settle(struct store *ledger, const AttemptRecord *record, const Outcome *outcome,
+                   int64_t wall_us)
 {
-    struct arena arena = {0};
-    const AttemptRecord *record = started ? NULL
-                                          : store_load(ledger, TABLE_ATTEMPTS, attempt_key(id),
-                                                       &arena, &attempt_record__descriptor);
+    struct key key = attempt_key(record->recollection->id);
+    SettledRecord settled = SETTLED_RECORD__INIT;
 
-    if (record) {
-        struct key run_key = key_of_bytes(record->run_key);
-
-        runs_put(ledger, run_key, runs_get(ledger, run_key) - 1);
-    }
-    store_delete(ledger, TABLE_ATTEMPTS, attempt_key(id));
-    arena_free(&arena);
+    if (outcome->ending == ENDING__ENDING_NOT_STARTED)
+        runs_put(ledger, run_key(record), runs_get(ledger, run_key(record)) - 1);
+    settled.outcome = (Outcome *)outcome;
+    settled.settled_us = wall_us;
+    store_save(ledger, TABLE_SETTLED, key, &settled);
+    store_delete(ledger, TABLE_HELD, key);
 }
 
-void ledger_each(struct store *ledger,
-                 void (*visit)(void *context, const AttemptId *id, const char *boot_id),
-                 void *context)
+static void visit_each(struct scan scan, ledger_visitor *visit, void *context)
 {
-    struct scan scan = scan_from(ledger, TABLE_ATTEMPTS, (struct key){0});
-
     while (scan_next(&scan)) {
         struct arena arena = {0};
-        const AttemptRecord *record = scan_load(&scan, &arena, &attempt_record__descriptor);
-        AttemptId id = ATTEMPT_ID__INIT;
+        const SettledRecord *settled = scan_load(&scan, &arena, &settled_record__descriptor);
+        AttemptRecord *record =
+            store_load(scan.store, TABLE_ATTEMPTS, scan.key, &arena, &attempt_record__descriptor);
 
-        id.job_id = get_big_endian(scan.key.bytes, sizeof(uint64_t));
-        id.attempt = (uint32_t)key_last_id(&scan.key);
-        visit(context, &id, record->boot_id);
+        if (record) {
+            record->recollection->outcome = settled->outcome;
+            visit(context, record);
+        }
+        arena_free(&arena);
+    }
+}
+
+/* An empty value reads as a SettledRecord without an outcome. */
+void ledger_each_held(struct store *ledger, ledger_visitor *visit, void *context)
+{
+    visit_each(scan_from(ledger, TABLE_HELD, (struct key){0}), visit, context);
+}
+
+void ledger_each_settled(struct store *ledger, uint64_t from_job_id, ledger_visitor *visit,
+                         void *context)
+{
+    visit_each(scan_from(ledger, TABLE_SETTLED, key_of_id(from_job_id)), visit, context);
+}
+
+void ledger_prune(struct store *ledger, int64_t before_us, size_t most,
+                  void (*forgotten)(void *context, const AttemptId *id), void *context)
+{
+    struct scan scan = scan_from(ledger, TABLE_SETTLED, (struct key){0});
+
+    for (bool is_old = true; is_old && most-- && scan_next(&scan);) {
+        struct arena arena = {0};
+        const SettledRecord *settled = scan_load(&scan, &arena, &settled_record__descriptor);
+
+        is_old = settled->settled_us < before_us;
+        if (is_old) {
+            store_delete(ledger, TABLE_SETTLED, scan.key);
+            store_delete(ledger, TABLE_ATTEMPTS, scan.key);
+            forgotten(context, settled->outcome->id);
+        }
         arena_free(&arena);
     }
 }

@@ -1,4 +1,5 @@
-/* The worker's loop: the link to the broker, the supervisors, and the readers of logs. */
+/* The worker's loop: the link to the broker, the supervisors, the driver and the readers of logs.
+ */
 #include <sodium.h>
 #include <string.h>
 
@@ -6,37 +7,54 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "worker/attempts.h"
+#include "worker/gpu_checks.h"
+#include "worker/health.h"
+#include "worker/registration.h"
 
 #define FIRST_RETRY_US (50 * MILLISECOND_US)
 #define LONGEST_RETRY_US (3 * SECOND_US)
-#define TRIM_EVERY_US (5 * SECOND_US)
+#define TIDY_EVERY_US (5 * SECOND_US)
+#define USUAL_HEARTBEAT_US (5 * SECOND_US)
+/* The first dial waits this long for the driver, so that a node mostly arrives with its GPUs. */
+#define DRIVER_HEAD_START_US (2 * SECOND_US)
 enum {
-    MOST_BATCHES_PER_STEP = 64
+    MOST_BATCHES_PER_STEP = 64,
+    PRUNED_PER_TIDY = 5000
 };
 
-struct loop {
-    struct worker *worker;
-    int ready_fd;
-    int64_t dial_us; /* when to dial again, or NEVER_US while the link is not down */
-    int64_t retry_us, trim_us;
-    struct error last_failure;
-};
-
-static void handle(struct loop *loop, const Message *message)
+static void note_contact(struct worker *worker, int64_t sent_us)
 {
-    struct worker *worker = loop->worker;
+    if (!worker->registered || sent_us <= worker->contact_us || sent_us > clock_steady_us())
+        return;
+    worker->contact_us = sent_us;
+    attempts_renew(worker);
+}
 
+static void note_registered(struct worker *worker)
+{
+    log_line("connected to %s as node %s", worker->link.grid->address,
+             worker->member.identity.holder->name);
+    worker->registered = true;
+    worker->retry_us = FIRST_RETRY_US;
+    worker->last_failure.text[0] = '\0';
+    note_contact(worker, worker->registered_us);
+}
+
+static void handle(struct worker *worker, const Message *message)
+{
     switch (message->body_case) {
     case MESSAGE__BODY_WELCOME:
+        worker->keep_s = message->welcome->keep_s;
+        worker->registered = false;
+        worker->registered_us = clock_steady_us();
         logs_drop_followers(&worker->logs, 0);
-        attempts_register(worker);
+        registration_send(worker, message->welcome->recall_from_id);
         break;
     case MESSAGE__BODY_DONE:
-        log_line("connected to %s as node %s", worker->link.grid->address,
-                 worker->member.identity.holder->name);
-        daemon_report_ready(&loop->ready_fd, worker->member.identity.holder->name);
-        loop->retry_us = FIRST_RETRY_US;
-        loop->last_failure.text[0] = '\0';
+        note_registered(worker);
+        break;
+    case MESSAGE__BODY_HEARTBEAT:
+        note_contact(worker, message->heartbeat->sent_us);
         break;
     case MESSAGE__BODY_REFUSAL:
         if (worker->link.state != LINK_DOWN)
@@ -59,76 +77,136 @@ static void handle(struct loop *loop, const Message *message)
     }
 }
 
-static void hear_broker(struct loop *loop)
+static void hear_broker(struct worker *worker)
 {
     for (int count = 0; count < MOST_BATCHES_PER_STEP; count++) {
         struct arena arena = {0};
-        const Batch *batch = link_receive(&loop->worker->link, &arena);
+        const Batch *batch = link_receive(&worker->link, &arena);
 
         for (size_t i = 0; batch && i < batch->n_messages; i++)
-            handle(loop, batch->messages[i]);
+            handle(worker, batch->messages[i]);
         arena_free(&arena);
         if (!batch)
             break;
     }
 }
 
-static void keep_dialling(struct loop *loop)
+static void keep_dialling(struct worker *worker)
 {
-    struct link *link = &loop->worker->link;
+    struct link *link = &worker->link;
 
-    if (clock_steady_us() >= loop->dial_us) {
-        loop->dial_us = NEVER_US;
+    if (clock_steady_us() >= worker->dial_us) {
+        worker->dial_us = NEVER_US;
         link_dial(link);
     }
-    if (link->state != LINK_DOWN || loop->dial_us != NEVER_US)
+    if (link->state != LINK_DOWN || worker->dial_us != NEVER_US)
         return;
-    if (strcmp(link->failure.text, loop->last_failure.text) != 0)
+    if (strcmp(link->failure.text, worker->last_failure.text) != 0)
         log_line("%s; trying again", link->failure.text);
-    loop->last_failure = link->failure;
+    worker->last_failure = link->failure;
     /* At random, so that a grid's workers do not all come back at once. */
-    loop->dial_us = clock_steady_us() + loop->retry_us / 2 +
-                    randombytes_uniform((uint32_t)(loop->retry_us / 2));
-    loop->retry_us = MIN(2 * loop->retry_us, LONGEST_RETRY_US);
+    worker->dial_us = clock_steady_us() + worker->retry_us / 2 +
+                      randombytes_uniform((uint32_t)(worker->retry_us / 2));
+    worker->retry_us = MIN(2 * worker->retry_us, LONGEST_RETRY_US);
 }
 
-static void step(struct loop *loop)
+/* The node's condition goes first, so that the broker does not answer a fault with another job. */
+static void tell_broker(struct worker *worker)
 {
-    struct worker *worker = loop->worker;
-
-    hear_broker(loop);
-    attempts_hear_supervisors(worker);
-    logs_serve_followers(&worker->logs, &worker->link);
-    /* An outcome is safe in its slot, so it need not wait for the commit. */
-    link_flush(&worker->link);
-    attempts_commit(worker);
-    link_flush(&worker->link);
-    keep_dialling(loop);
-    /* These need no timer of their own: heartbeats come by often enough. */
-    store_rest_if_idle(worker->ledger);
-    if (clock_steady_us() >= loop->trim_us) {
-        supervisors_trim(&worker->supervisors);
-        loop->trim_us = clock_steady_us() + TRIM_EVERY_US;
+    if (worker->link.state == LINK_UP) {
+        health_report(worker);
+        attempts_report(worker);
     }
+    link_flush(&worker->link);
 }
 
-void worker_run(struct worker *worker, int stop_fd, int ready_fd)
+static void drop_log(void *logs, const AttemptId *id)
 {
-    struct loop loop = {.worker = worker, .ready_fd = ready_fd, .retry_us = FIRST_RETRY_US};
-    zmq_pollitem_t items[2 + LINK_POLL_ITEMS] = {
+    logs_drop(logs, id);
+}
+
+/* This needs no timer of its own: heartbeats come by often enough. */
+static void tidy(struct worker *worker)
+{
+    if (clock_steady_us() < worker->tidy_us)
+        return;
+    worker->tidy_us = clock_steady_us() + TIDY_EVERY_US;
+    supervisors_trim(&worker->supervisors);
+    logs_keep_to_quota(&worker->logs, attempts_hold, worker);
+    if (worker->keep_s && ledger_has_room(worker->ledger))
+        ledger_prune(worker->ledger, clock_wall_us() - worker->keep_s * SECOND_US, PRUNED_PER_TIDY,
+                     drop_log, &worker->logs);
+}
+
+int64_t worker_step(struct worker *worker)
+{
+    struct link *link = &worker->link;
+    bool knew_driver = worker->gpus.rounds_answered;
+
+    hear_broker(worker);
+    attempts_hear_supervisors(worker);
+    gpu_checks_hear(worker);
+
+    int64_t wake_us = attempts_clear(worker);
+
+    logs_serve_followers(&worker->logs, link);
+    /* An outcome is safe in its slot, so it need not wait for the commit. */
+    tell_broker(worker);
+    tidy(worker);
+    attempts_commit(worker);
+    tell_broker(worker);
+    if (!knew_driver && worker->gpus.rounds_answered && link->state == LINK_DOWN)
+        worker->dial_us = 0;
+    keep_dialling(worker);
+    store_rest_if_idle(worker->ledger);
+
+    if (worker->registered && (worker->gpus.rounds_answered || !worker->gpus.watched))
+        daemon_report_ready(&worker->ready_fd, worker->member.identity.holder->name);
+
+    int64_t gpus_us =
+        gpus_ask(&worker->gpus, link->heartbeat_us ? link->heartbeat_us : USUAL_HEARTBEAT_US);
+
+    wake_us = MIN(MIN(wake_us, gpus_us), MIN(link_deadline_us(link), worker->dial_us));
+    return MIN(wake_us, logs_deadline_us(&worker->logs));
+}
+
+void worker_start(struct worker *worker)
+{
+    worker->boot_id = machine_boot_id();
+    randombytes_buf(&worker->instance, sizeof(worker->instance));
+    worker->admission.worker = &worker->member;
+    worker->retry_us = FIRST_RETRY_US;
+    worker->inventory.gpus_unknown = worker->gpus.watched;
+    worker->dial_us = worker->gpus.watched ? clock_steady_us() + DRIVER_HEAD_START_US : 0;
+    link_init(&worker->link, &worker->member.keys, worker->member.membership->grid);
+    attempts_recover(worker);
+}
+
+void worker_run(struct worker *worker, int stop_fd)
+{
+    zmq_pollitem_t items[3 + LINK_POLL_ITEMS] = {
         {.fd = stop_fd, .events = ZMQ_POLLIN},
         {.fd = worker->supervisors.epoll_fd, .events = ZMQ_POLLIN},
     };
 
     while (!items[0].revents) {
-        step(&loop);
-
-        int64_t wake_us = MIN(link_deadline_us(&worker->link), logs_deadline_us(&worker->logs));
+        int64_t wake_us = worker_step(worker);
         int count = 2 + link_poll_items(&worker->link, items + 2);
 
-        zmq_poll(items, count, clock_timeout_ms(MIN(wake_us, loop.dial_us)));
+        items[count] = (zmq_pollitem_t){.fd = worker->gpus.prober.fd, .events = ZMQ_POLLIN};
+        zmq_poll(items, count + (worker->gpus.prober.fd >= 0), clock_timeout_ms(wake_us));
     }
     if (worker->link.state == LINK_UP)
         link_send(&worker->link, EMPTY_MESSAGE(GOODBYE, goodbye));
     link_flush(&worker->link);
+}
+
+void worker_stop(struct worker *worker)
+{
+    link_free(&worker->link);
+    supervisors_close(&worker->supervisors);
+    attempts_free(worker);
+    admission_free(&worker->admission);
+    gpus_free(&worker->gpus);
+    VEC_FREE(worker->logs.followers);
 }

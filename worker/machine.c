@@ -8,11 +8,10 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "proto/keys.h"
-#include "worker/nvml.h"
 
 enum {
-    MIB = 1024 * 1024,
     UUID_BYTES = 16,
     ROOM_FOR_SUFFIX = 4
 };
@@ -26,14 +25,13 @@ static uint32_t usable_cpus(void)
     return (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-void machine_discover(struct arena *arena, const struct declaration *declared, Inventory *inventory)
+void machine_discover(const struct declaration *declared, Inventory *inventory)
 {
     if (!declared->cpus)
         inventory->cpus = usable_cpus();
     if (!declared->mem)
-        inventory->mem_mib = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize() / MIB;
-    if (!declared->gpus)
-        nvml_discover(arena, inventory);
+        inventory->mem_mib =
+            (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize() / MIB_BYTES;
 }
 
 void machine_name_declared_gpus(struct arena *arena, const uint8_t *worker_key,

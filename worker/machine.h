@@ -7,9 +7,8 @@ struct boot_id {
     char text[40];
 };
 
-/* Adds what was not declared. Call this before any thread is started. */
-void machine_discover(struct arena *arena, const struct declaration *declared,
-                      Inventory *inventory);
+/* Adds the cores and memory that were not declared. */
+void machine_discover(const struct declaration *declared, Inventory *inventory);
 /* Gives declared GPUs UUIDs that are this worker's own, and the same at every start. */
 void machine_name_declared_gpus(struct arena *arena, const uint8_t *worker_key,
                                 Inventory *inventory);

@@ -1,5 +1,5 @@
 /* gpool-worker: its command line, and the order in which it starts. */
-#include <sodium.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,7 +9,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "proto/token.h"
-#include "worker/attempts.h"
+#include "worker/worker.h"
 
 enum {
     MOST_NAME_TRIES = 100
@@ -111,7 +111,9 @@ static bool become_member(struct member *member, struct arena *arena, const char
     if (member_exists(state))
         return member_load(member, state, error) &&
                agrees_with_flags(member, arena, values, error) &&
-               (!values[BROKER] || member_set_address(member, state, values[BROKER], error));
+               (!values[BROKER] || member_set_address(member, state, values[BROKER], error)) &&
+               (!values[JOIN] || !member_is_forgotten(member, values[JOIN]) ||
+                member_rejoin(member, state, values[JOIN], error));
     if (!values[JOIN])
         return FAIL(error,
                     "%s has not joined a grid; add --join TOKEN, from 'gpool admin invite "
@@ -120,26 +122,47 @@ static bool become_member(struct member *member, struct arena *arena, const char
     return join(member, arena, state, values, error);
 }
 
+static bool open_machine(struct worker *worker, struct arena *arena, const char **values,
+                         struct error *error)
+{
+    const char *state = worker->state.text;
+
+    if (!prober_open(&worker->gpus.prober, error) ||
+        !supervisors_open(&worker->supervisors, state, &worker->cgroups, error))
+        return false;
+    worker->gpus.watched = !values[GPUS];
+    worker->cores =
+        cores_make(arena, prober_topology(&worker->gpus.prober, arena), worker->inventory.cpus);
+    if (!worker->gpus.watched)
+        prober_close(&worker->gpus.prober);
+    machine_name_declared_gpus(arena, worker->member.keys.public, &worker->inventory);
+    if (!inventory_validate(&worker->inventory, error))
+        return false;
+    /* Named after the folder, which no other worker on this machine can have. */
+    cgroups_open(
+        &worker->cgroups, state,
+        arena_printf(arena, "gpool-%s",
+                     key_fingerprint(hash_of("gpool state", blob_of_text(state)).bytes).text));
+    return true;
+}
+
 static void serve(struct worker *worker, struct arena *arena, const char **values)
 {
+    struct error error;
     int stop_fd = daemon_stop_signals();
 
+    /* Its children are heard through their descriptors, so nothing needs to wait for them. */
+    signal(SIGCHLD, SIG_IGN);
+    if (!open_machine(worker, arena, values, &error))
+        die("%s", error.text);
     log_timestamps();
-    if (*worker->inventory.note)
-        log_line("warning: %s", worker->inventory.note);
-    worker->boot_id = machine_boot_id();
-    randombytes_buf(&worker->instance, sizeof(worker->instance));
-    worker->admission.worker = &worker->member;
+    worker->ready_fd = daemon_ready_fd(values[READY_FD]);
     worker->admission.rules = accounts_rules(arena, &worker->member, values[RUN_AS], values[OWNER]);
-    link_init(&worker->link, &worker->member.keys, worker->member.membership->grid);
-    attempts_recover(worker);
-    worker_run(worker, stop_fd, daemon_ready_fd(values[READY_FD]));
+    worker_start(worker);
+    worker_run(worker, stop_fd);
     log_line("stopped; running jobs carry on");
-    link_free(&worker->link);
-    supervisors_close(&worker->supervisors);
-    attempts_free(worker);
-    admission_free(&worker->admission);
-    VEC_FREE(worker->logs.followers);
+    worker_stop(worker);
+    cgroups_close(&worker->cgroups);
 }
 
 int main(int argc, char **argv)
@@ -155,21 +178,18 @@ int main(int argc, char **argv)
     check_flags(values);
 
     struct declaration declared = {values[GPUS], values[CPUS], values[MEM]};
-    struct path state = path_absolute(values[STATE]);
+    const char *state = worker.state.text;
 
+    worker.state = path_absolute(values[STATE]);
     if (!inventory_declare(&arena, &declared, &worker.inventory, &error))
         usage_error(&usage, "%s", error.text);
     crypto_start();
     daemon_raise_file_limit();
     process_wake_promptly(true);
-    machine_discover(&arena, &declared, &worker.inventory);
-    if (!daemon_claim(state.text, &error) || !(worker.ledger = ledger_open(state.text, &error)) ||
-        !logs_open(&worker.logs, state.text, &error) ||
-        !supervisors_open(&worker.supervisors, state.text, &error) ||
-        !become_member(&worker.member, &arena, state.text, values, &error))
-        die("%s", error.text);
-    machine_name_declared_gpus(&arena, worker.member.keys.public, &worker.inventory);
-    if (!inventory_validate(&worker.inventory, &error))
+    machine_discover(&declared, &worker.inventory);
+    if (!daemon_claim(state, &error) || !(worker.ledger = ledger_open(state, &error)) ||
+        !logs_open(&worker.logs, state, &error) ||
+        !become_member(&worker.member, &arena, state, values, &error))
         die("%s", error.text);
     serve(&worker, &arena, values);
     store_close(worker.ledger);

@@ -1,12 +1,12 @@
 #include "worker/supervisors.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,12 +15,18 @@
 #include "base/log.h"
 #include "base/process.h"
 
+/* NULL on failure, and errno then says why. */
 static struct supervisor *add(struct supervisors *pool, const char *slot_path, int slot_fd)
 {
+    struct slot *slot = mmap(NULL, sizeof(*slot), PROT_READ | PROT_WRITE, MAP_SHARED, slot_fd, 0);
+
+    if (slot == MAP_FAILED)
+        return NULL;
+
     struct supervisor *supervisor = xcalloc(1, sizeof(*supervisor));
 
     supervisor->slot_path = xstrdup(slot_path);
-    supervisor->slot_fd = slot_fd;
+    supervisor->slot = slot;
     supervisor->watch_fd = -1;
     DL_APPEND(pool->all, supervisor);
     return supervisor;
@@ -50,64 +56,86 @@ static void drop(struct supervisors *pool, struct supervisor *supervisor)
     DL_DELETE(pool->all, supervisor);
     /* An idle supervisor ends when its socket closes. */
     unwatch(pool, supervisor);
-    if (!supervisor->attempt)
+    if (!supervisor->attempt) {
         unlink(supervisor->slot_path);
-    close(supervisor->slot_fd);
+        cell_remove(supervisor_cell(supervisor));
+    }
+    munmap(supervisor->slot, sizeof(struct slot));
     free(supervisor->slot_path);
     free(supervisor);
 }
 
-static bool adopt(struct supervisors *pool, const char *slot_path, struct error *error)
+/* The lock is tested second: while it is held, the pid is still the supervisor's. */
+static bool follow(struct supervisors *pool, struct supervisor *supervisor, int slot_fd,
+                   struct error *error)
 {
-    int slot_fd = open(slot_path, O_RDWR | O_CLOEXEC);
+    int pidfd = (int)syscall(SYS_pidfd_open, supervisor->pid, 0), pidfd_errno = errno;
 
-    if (slot_fd < 0)
-        return FAIL(error, "cannot open %s: %s", slot_path, strerror(errno));
-
-    struct supervisor *supervisor = add(pool, slot_path, slot_fd);
-    struct slot_claim *claim = &supervisor->claim;
-
-    supervisor->adopted = true;
-    if (pread(slot_fd, claim, sizeof(*claim), 0) != sizeof(*claim) || !claim->job_id)
-        return true;
-    if (claim->format != SUPERVISOR_FORMAT)
-        return FAIL(error, "%s is from a newer gpool; upgrade this one", slot_path);
-
-    /* The lock is tested second: while it is held, the pid is still the supervisor's. */
-    int pidfd = (int)syscall(SYS_pidfd_open, claim->supervisor_pid, 0), pidfd_errno = errno;
-
-    if (flock(slot_fd, LOCK_EX | LOCK_NB) == 0) {
-        if (pidfd >= 0)
-            close(pidfd);
-    } else if (pidfd >= 0) {
+    if (flock(slot_fd, LOCK_EX | LOCK_NB) == 0)
+        close_once(&pidfd);
+    else if (pidfd >= 0)
         watch(pool, supervisor, pidfd);
-    } else {
+    else
         return FAIL(error, "cannot follow process %d, which runs a job: %s (Linux 5.3 is needed)",
-                    claim->supervisor_pid, strerror(pidfd_errno));
-    }
+                    supervisor->pid, strerror(pidfd_errno));
     return true;
 }
 
-bool supervisors_open(struct supervisors *pool, const char *state, struct error *error)
+static bool adopt(struct supervisors *pool, const char *slot_path, int slot_fd, struct error *error)
 {
+    struct slot slot = {0};
+    ssize_t got = pread(slot_fd, &slot, sizeof(slot), 0);
+
+    if (slot.claim.format && slot.claim.format != SUPERVISOR_FORMAT &&
+        flock(slot_fd, LOCK_EX | LOCK_NB) != 0)
+        return FAIL(error, "%s is of a job under another version of gpool; let that one finish it",
+                    slot_path);
+    if (got != sizeof(slot) || slot.claim.format != SUPERVISOR_FORMAT) {
+        unlink(slot_path);
+        return true;
+    }
+
+    struct supervisor *supervisor = add(pool, slot_path, slot_fd);
+
+    if (!supervisor)
+        return FAIL(error, "cannot map %s: %s", slot_path, strerror(errno));
+    supervisor->adopted = true;
+    supervisor->pid = slot.claim.supervisor_pid;
+    return !slot.claim.id.job_id || follow(pool, supervisor, slot_fd, error);
+}
+
+struct adoption {
+    struct supervisors *pool;
+    struct error *error;
+    bool sound;
+};
+
+static void adopt_entry(void *context, const char *name)
+{
+    struct adoption *adoption = context;
+    struct path path = path_format("%s/%s", adoption->pool->folder.text, name);
+    int slot_fd = open(path.text, O_RDWR | O_CLOEXEC);
+
+    adoption->sound &=
+        slot_fd >= 0 ? adopt(adoption->pool, path.text, slot_fd, adoption->error)
+                     : FAIL(adoption->error, "cannot open %s: %s", path.text, strerror(errno));
+    close_once(&slot_fd);
+}
+
+bool supervisors_open(struct supervisors *pool, const char *state, const struct cgroups *cgroups,
+                      struct error *error)
+{
+    struct adoption adoption = {pool, error, true};
+
     pool->folder = path_format("%s/slots", state);
+    pool->cgroups = cgroups;
     pool->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (!program_find("gpool-supervisor", &pool->program, error) ||
         !folder_make_private(pool->folder.text, error))
         return false;
-
-    DIR *folder = opendir(pool->folder.text);
-    bool opened = folder || FAIL(error, "cannot read %s: %s", pool->folder.text, strerror(errno));
-
-    for (const struct dirent *entry; folder && opened && (entry = readdir(folder));)
-        if (entry->d_name[0] != '.')
-            opened =
-                adopt(pool, path_format("%s/%s", pool->folder.text, entry->d_name).text, error);
-    if (folder)
-        closedir(folder);
-    /* Supervisors are heard through their descriptors, so nothing needs to wait for them. */
-    signal(SIGCHLD, SIG_IGN);
-    return opened;
+    if (!folder_each(pool->folder.text, adopt_entry, &adoption))
+        return FAIL(error, "cannot read %s: %s", pool->folder.text, strerror(errno));
+    return adoption.sound;
 }
 
 void supervisors_close(struct supervisors *pool)
@@ -119,74 +147,100 @@ void supervisors_close(struct supervisors *pool)
     close(pool->epoll_fd);
 }
 
+static bool slot_id_equal(struct slot_id a, struct slot_id b)
+{
+    return a.job_id == b.job_id && a.epoch == b.epoch && a.serial == b.serial;
+}
+
 struct supervisor *supervisors_find(const struct supervisors *pool, const AttemptId *id)
 {
     struct supervisor *each;
 
     DL_FOREACH (pool->all, each)
-        if (each->claim.job_id == id->job_id && each->claim.attempt == id->attempt)
+        if (slot_id_equal(each->slot->claim.id,
+                          (struct slot_id){id->job_id, id->epoch, id->serial}))
             return each;
     return NULL;
+}
+
+static bool spawn(struct supervisors *pool, struct supervisor *supervisor, int slot_fd,
+                  struct error *error)
+{
+    struct slot_claim *claim = &supervisor->slot->claim;
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return FAIL(error, "cannot set up a supervisor: %s", strerror(errno));
+
+    int fds[] = {-1, -1, -1, [SUPERVISOR_SOCKET_FD] = ends[1], [SUPERVISOR_SLOT_FD] = slot_fd};
+
+    claim->format = SUPERVISOR_FORMAT;
+    claim->cell = cgroups_cell(pool->cgroups, path_base(supervisor->slot_path));
+    claim->supervisor_pid = supervisor->pid =
+        program_start((char *[]){pool->program.text, NULL}, fds, ARRAY_LEN(fds), error);
+    close(ends[1]);
+    watch(pool, supervisor, ends[0]);
+    if (supervisor->pid > 0)
+        cgroups_shelter(pool->cgroups, supervisor->pid);
+    return supervisor->pid > 0;
 }
 
 static struct supervisor *start(struct supervisors *pool, struct error *error)
 {
     static const char blank[sizeof(struct slot)];
     struct path slot_path = path_format("%s/XXXXXX", pool->folder.text);
-    int slot_fd = mkostemp(slot_path.text, O_CLOEXEC), ends[2];
-    struct supervisor *supervisor = slot_fd < 0 ? NULL : add(pool, slot_path.text, slot_fd);
-    pid_t pid = -1;
+    int slot_fd = mkostemp(slot_path.text, O_CLOEXEC), lock_fd = -1;
+    struct supervisor *supervisor = NULL;
 
-    /* Written in full now, so that a full disk cannot keep an outcome out later. */
-    if (!supervisor || flock(slot_fd, LOCK_EX) != 0 || !write_all(slot_fd, blank, sizeof(blank)) ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    /*
+     * Written in full now, so that a full disk cannot keep an outcome out later. Locked through a
+     * second opening, since a mapping would hold the lock after the supervisor's end.
+     */
+    if (slot_fd >= 0 && write_all(slot_fd, blank, sizeof(blank)) &&
+        (lock_fd = open(slot_path.text, O_RDWR | O_CLOEXEC)) >= 0 && flock(lock_fd, LOCK_EX) == 0)
+        supervisor = add(pool, slot_path.text, slot_fd);
+    if (!supervisor) {
         error_set(error, "cannot set up a supervisor in %s: %s", pool->folder.text,
                   strerror(errno));
-    } else {
-        int fds[] = {-1, -1, -1, [SUPERVISOR_SOCKET_FD] = ends[1], [SUPERVISOR_SLOT_FD] = slot_fd};
-
-        pid = program_start((char *[]){pool->program.text, NULL}, fds, ARRAY_LEN(fds), error);
-        close(ends[1]);
-        watch(pool, supervisor, ends[0]);
-        supervisor->claim.supervisor_pid = pid;
-    }
-    if (supervisor && pid < 0)
+        if (slot_fd >= 0)
+            unlink(slot_path.text);
+    } else if (!spawn(pool, supervisor, lock_fd, error)) {
         drop(pool, supervisor);
-    return pid < 0 ? NULL : supervisor;
-}
-
-static bool save_claim(const struct supervisor *supervisor)
-{
-    return pwrite(supervisor->slot_fd, &supervisor->claim, sizeof(supervisor->claim), 0) ==
-           sizeof(supervisor->claim);
+        supervisor = NULL;
+    }
+    close_once(&slot_fd);
+    close_once(&lock_fd);
+    return supervisor;
 }
 
 static bool hand_over(struct supervisors *pool, struct supervisor *supervisor,
-                      const struct buffer *order, struct error *error)
+                      const struct buffer *order, int64_t contact_us, struct error *error)
 {
-    const struct order_header *header = (const struct order_header *)order->data;
+    struct slot_claim *claim = &supervisor->slot->claim;
 
-    supervisor->claim = (struct slot_claim){SUPERVISOR_FORMAT, header->attempt, header->job_id,
-                                            supervisor->claim.supervisor_pid};
-    if (save_claim(supervisor) && write_all(supervisor->watch_fd, order->data, order->len))
+    claim->id = ((const struct order_header *)order->data)->id;
+    claim->contact_us = contact_us;
+    claim->stop_phase = SLOT_EMPTY;
+    if (write_all(supervisor->watch_fd, order->data, order->len))
         return true;
-    error_set(error, "cannot reach the job's supervisor: %s", strerror(errno));
+    error_set(error, "cannot reach a supervisor: %s", strerror(errno));
+    claim->id = (struct slot_id){0};
     drop(pool, supervisor);
     return false;
 }
 
 struct supervisor *supervisors_launch(struct supervisors *pool, const struct buffer *order,
-                                      struct error *error)
+                                      int64_t contact_us, struct error *error)
 {
     struct supervisor *each, *next;
 
     DL_FOREACH_SAFE (pool->all, each, next)
-        if (!each->attempt && hand_over(pool, each, order, error))
+        if (!each->attempt && !each->adopted && hand_over(pool, each, order, contact_us, error))
             return each;
 
     struct supervisor *fresh = start(pool, error);
 
-    return fresh && hand_over(pool, fresh, order, error) ? fresh : NULL;
+    return fresh && hand_over(pool, fresh, order, contact_us, error) ? fresh : NULL;
 }
 
 struct supervisor *supervisors_next_event(struct supervisors *pool)
@@ -229,27 +283,57 @@ void supervisors_trim(struct supervisors *pool)
         start(pool, &error);
 }
 
-void supervisor_stop(struct supervisor *supervisor, const char *reason)
+void supervisors_add_note(const struct supervisors *pool, uint32_t uid, const char *path,
+                          const char *line)
 {
-    struct slot_claim *claim = &supervisor->claim;
+    struct path number = path_format("%u", uid);
+    char *argv[] = {
+        (char *)pool->program.text, "--note", number.text, (char *)path, (char *)line, NULL};
+    struct error error;
 
-    snprintf(claim->stop_reason, sizeof(claim->stop_reason), "%s", *reason ? reason : "cancelled");
-    if (!save_claim(supervisor))
-        log_line("cannot write %s: %s", supervisor->slot_path, strerror(errno));
-    else if (supervisor->adopted)
+    if (program_start(argv, (int[]){-1, -1, -1}, 3, &error) < 0)
+        log_line("%s", error.text);
+}
+
+void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const char *reason)
+{
+    struct slot_claim *claim = &supervisor->slot->claim;
+
+    if (claim->stop_phase == SLOT_EMPTY) {
+        snprintf(claim->stop_reason, sizeof(claim->stop_reason), "%s", reason);
+        claim->stop_phase = phase;
+    }
+    if (supervisor->adopted)
         syscall(SYS_pidfd_send_signal, supervisor->watch_fd, SUPERVISOR_NUDGE, NULL, 0);
     else
-        kill(claim->supervisor_pid, SUPERVISOR_NUDGE);
+        kill(supervisor->pid, SUPERVISOR_NUDGE);
+}
+
+void supervisor_renew(struct supervisor *supervisor, int64_t contact_us)
+{
+    supervisor->slot->claim.contact_us = contact_us;
+}
+
+const struct cell_place *supervisor_cell(const struct supervisor *supervisor)
+{
+    return &supervisor->slot->claim.cell;
+}
+
+static bool has_begun(const struct slot *slot)
+{
+    return slot_id_equal(slot->report.id, slot->claim.id);
+}
+
+struct slot_usage supervisor_usage(const struct supervisor *supervisor)
+{
+    return has_begun(supervisor->slot) ? supervisor->slot->usage : (struct slot_usage){-1, -1, -1};
 }
 
 struct slot_report supervisor_report(const struct supervisor *supervisor)
 {
-    struct slot_report report;
+    struct slot_report report = supervisor->slot->report;
 
-    if (pread(supervisor->slot_fd, &report, sizeof(report), offsetof(struct slot, report)) !=
-            sizeof(report) ||
-        report.job_id != supervisor->claim.job_id || report.attempt != supervisor->claim.attempt)
-        return (struct slot_report){.phase = SLOT_EMPTY, .exit_code = -1};
     report.reason[sizeof(report.reason) - 1] = '\0';
-    return report;
+    return has_begun(supervisor->slot) ? report
+                                       : (struct slot_report){.phase = SLOT_EMPTY, .exit_code = -1};
 }

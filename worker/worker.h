@@ -1,23 +1,53 @@
 #pragma once
 
 #include "worker/admission.h"
+#include "worker/cores.h"
+#include "worker/gpus.h"
 #include "worker/ledger.h"
 #include "worker/logs.h"
 #include "worker/machine.h"
 #include "worker/supervisors.h"
 
+/* See health.h. */
+struct health {
+    struct error launch_fault, told_fault;
+    int64_t launch_fault_until_us;
+    bool disk_is_full, has_news;
+    uint64_t told_gpus_version;
+};
+
 struct worker {
     struct member member;
+    struct path state;
     Inventory inventory;
     struct boot_id boot_id;
     uint64_t instance; /* tells this process from a copy of its state folder */
     struct admission admission;
     struct store *ledger;
+    struct cgroups cgroups;
     struct supervisors supervisors;
+    struct cores cores;
+    struct gpus gpus;
+    struct health health;
     struct logs logs;
-    struct link link;
     struct attempt *attempts; /* see attempts.h */
+    struct link link;
+    bool registered; /* on this connection */
+    int64_t registered_us;
+    int64_t contact_us; /* a steady time before which the broker cannot have last heard of it */
+    uint32_t keep_s;    /* as the broker keeps finished jobs; 0 for ever */
+    /* The loop's own. */
+    int ready_fd;
+    int64_t dial_us; /* when to dial again, or NEVER_US while the link is not down */
+    int64_t retry_us, tidy_us;
+    struct error last_failure;
 };
 
-/* Keeps dialling the broker and serves it, until `stop_fd` turns readable. */
-void worker_run(struct worker *worker, int stop_fd, int ready_fd);
+/* Picks up what an earlier worker left. All that the worker owns must be open. */
+void worker_start(struct worker *worker);
+/* Does all that is due. Returns the steady time by which to call it again. */
+int64_t worker_step(struct worker *worker);
+/* Steps whenever there is cause, until `stop_fd` turns readable. */
+void worker_run(struct worker *worker, int stop_fd);
+/* Leaves the jobs running. */
+void worker_stop(struct worker *worker);

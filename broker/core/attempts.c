@@ -1,6 +1,4 @@
-/* What the nodes report: their arrival, their silence, and how each attempt ended. */
-#include <utlist.h>
-
+/* How an attempt ends, and what that means for its job. */
 #include "base/clock.h"
 #include "broker/core/lifecycle.h"
 #include "proto/job_spec.h"
@@ -8,28 +6,33 @@
 /* After this, a node that had no account for a user is tried again. */
 #define BAR_US (300 * SECOND_US)
 
-void core_put_node(struct core *core, uint32_t id, const char *name, const char *site,
-                   const Inventory *inventory)
+struct job *core_attempt(const struct core *core, uint32_t node_id, const AttemptId *id)
 {
-    cluster_put_node(&core->cluster, id, name, site, inventory);
-    core->changed = true;
+    struct job *job = core_job(core, id->job_id);
+
+    if (!job || !job->run || job->run->node->id != node_id)
+        return NULL;
+
+    AttemptId own = attempt_id_of(job->id, job->run->record);
+
+    return attempt_id_equal(&own, id) ? job : NULL;
 }
 
-static bool is_listed(const struct run *run, AttemptId *const *held, size_t held_count)
-{
-    for (size_t i = 0; i < held_count; i++)
-        if (held[i]->job_id == run->job->id && held[i]->attempt == run->record->attempts)
-            return true;
-    return false;
-}
-
-/* Undoes a start that never happened. */
-static void take_back(struct core *core, struct job *job, int64_t now_us)
+void job_take_back(struct core *core, struct job *job, int64_t now_us)
 {
     JobRecord record = JOB_RECORD__INIT;
 
+    if (!job->max_attempts) {
+        job_write_off(core, job, "the broker",
+                      "it never started, and is newer than the backup that the broker was "
+                      "restored from; submit it again",
+                      now_us);
+        return;
+    }
     record.attempts = --job->attempts;
+    record.serial = job->serial;
     record.reason = job->run->record->reason;
+    record.ended_by = job->run->record->ended_by;
     if (*record.reason) {
         record.state = JOB_STATE__CANCELLED;
         record.ended_us = now_us;
@@ -38,35 +41,6 @@ static void take_back(struct core *core, struct job *job, int64_t now_us)
     }
     job_set_phase(core, job, PHASE_WAITING);
     job_emit(core, job, EFFECT_SAVE);
-}
-
-void core_node_arrived(struct core *core, uint32_t id, AttemptId *const *held, size_t held_count)
-{
-    struct node *node = cluster_node(&core->cluster, id);
-    const struct run *run;
-
-    cluster_set_reachable(&core->cluster, node, true);
-    core->changed = true;
-    DL_FOREACH (node->runs, run) {
-        if (!is_listed(run, held, held_count))
-            job_emit(core, run->job, EFFECT_RESEND);
-        if (*run->record->reason)
-            job_emit(core, run->job, EFFECT_STOP);
-    }
-}
-
-void core_node_left(struct core *core, uint32_t id)
-{
-    cluster_set_reachable(&core->cluster, cluster_node(&core->cluster, id), false);
-    core->changed = true;
-}
-
-struct job *core_attempt(const struct core *core, uint32_t node_id, const AttemptId *id)
-{
-    struct job *job = core_job(core, id->job_id);
-
-    return job && job->run && job->run->node->id == node_id && job->attempts == id->attempt ? job
-                                                                                            : NULL;
 }
 
 /* Bars the job's node for its user, unless no other node could hold the job. */
@@ -92,6 +66,8 @@ static JobState final_state(const Outcome *outcome)
         return JOB_STATE__CANCELLED;
     case ENDING__ENDING_TIMED_OUT:
         return JOB_STATE__TIMEOUT;
+    case ENDING__ENDING_OUT_OF_MEMORY:
+        return JOB_STATE__OUT_OF_MEMORY;
     case ENDING__ENDING_LAUNCH_FAILED:
     case ENDING__ENDING_UNMAPPED:
         return JOB_STATE__FAILED;
@@ -100,10 +76,41 @@ static JobState final_state(const Outcome *outcome)
     }
 }
 
-static void conclude(struct core *core, struct job *job, const Outcome *outcome, int64_t now_us)
+/* `record` is the attempt's last. */
+static void end_or_requeue(struct core *core, struct job *job, const JobRecord *record,
+                           int64_t now_us)
 {
-    JobRecord record = job_record(job);
+    if (record->state != JOB_STATE__NODE_FAIL || job->attempts >= job->max_attempts) {
+        queue_note_end(&core->queue, job, core_stamp(core, now_us));
+        job_finish(core, job, record);
+        return;
+    }
+    job_emit_record(core, job, EFFECT_REQUEUE, record);
+    if (job->run)
+        job_set_phase(core, job, PHASE_WAITING);
+    job_emit(core, job, EFFECT_SAVE);
+}
+
+/* Whatever else ended it, a job that was cancelled must not come back. */
+static void prefer_cancel(JobRecord *record, const JobRecord *started)
+{
+    if (started->state != JOB_STATE__RUNNING || !*started->reason ||
+        (record->state != JOB_STATE__NODE_FAIL && record->state != JOB_STATE__CANCELLED))
+        return;
+    record->reason_logged &= record->state == JOB_STATE__CANCELLED;
+    if (record->state == JOB_STATE__NODE_FAIL)
+        record->reason = started->reason;
+    record->state = JOB_STATE__CANCELLED;
+    record->ended_by = started->ended_by;
+}
+
+void job_conclude(struct core *core, struct job *job, const JobRecord *started,
+                  const Outcome *outcome, int64_t now_us)
+{
+    const struct node *node = cluster_node(&core->cluster, started->node_id);
+    int64_t lasted_us = MAX(now_us - started->started_us, 0);
     uint64_t log_bytes[STREAM_COUNT] = {0};
+    JobRecord record = *started;
 
     for (size_t i = 0; i < MIN(outcome->n_tails, STREAM_COUNT); i++)
         log_bytes[i] = outcome->tails[i]->offset + outcome->tails[i]->data.len;
@@ -113,9 +120,40 @@ static void conclude(struct core *core, struct job *job, const Outcome *outcome,
     record.exited = outcome->exited;
     record.exit_code = outcome->exit_code;
     record.reason = outcome->reason;
-    record.ended_us = MAX(now_us - MAX(outcome->age_us, 0), record.started_us);
-    queue_note_end(&core->queue, job, core_stamp(core, now_us));
-    job_finish(core, job, &record);
+    record.reason_logged = outcome->reason_logged;
+    record.ended_by = outcome->ending == ENDING__ENDING_EXITED
+                          ? ""
+                          : arena_printf(&core->effects_arena, "node %s", node->name);
+    record.usage = outcome->usage;
+    record.ended_us =
+        record.started_us + (outcome->age_us >= 0 ? MAX(lasted_us - outcome->age_us, 0)
+                                                  : MIN(lasted_us, MAX(outcome->ran_us, 0)));
+    prefer_cancel(&record, started);
+    end_or_requeue(core, job, &record, now_us);
+}
+
+void job_write_off(struct core *core, struct job *job, const char *actor, const char *reason,
+                   int64_t now_us)
+{
+    JobRecord started = job_record(job), record = started;
+
+    record.state = JOB_STATE__NODE_FAIL;
+    record.reason = (char *)reason;
+    record.ended_by = (char *)actor;
+    record.ended_us = MAX(now_us, record.started_us);
+    prefer_cancel(&record, &started);
+    end_or_requeue(core, job, &record, now_us);
+}
+
+static void forget_stray(struct core *core, struct node *node, const AttemptId *id)
+{
+    for (size_t i = node->strays.len; i-- > 0;) {
+        if (!attempt_id_equal(&node->strays.items[i], id))
+            continue;
+        VEC_DROP(node->strays, i);
+        cluster_review_node(&core->cluster, node);
+        core->changed = true;
+    }
 }
 
 void core_outcome(struct core *core, uint32_t node_id, const Outcome *outcome, int64_t now_us)
@@ -123,10 +161,24 @@ void core_outcome(struct core *core, uint32_t node_id, const Outcome *outcome, i
     struct job *job = core_attempt(core, node_id, outcome->id);
 
     if (!job)
-        return;
-    if (outcome->ending == ENDING__ENDING_NOT_STARTED ||
-        (outcome->ending == ENDING__ENDING_UNMAPPED && try_elsewhere(core, job, now_us)))
-        take_back(core, job, now_us);
+        forget_stray(core, cluster_node(&core->cluster, node_id), outcome->id);
+    else if (outcome->ending == ENDING__ENDING_NOT_STARTED ||
+             (outcome->ending == ENDING__ENDING_UNMAPPED && try_elsewhere(core, job, now_us)))
+        job_take_back(core, job, now_us);
     else
-        conclude(core, job, outcome, now_us);
+        job_conclude(core, job, job->run->record, outcome, now_us);
+}
+
+bool core_late_outcome(struct core *core, const JobRecord *attempt, const Outcome *outcome,
+                       int64_t now_us)
+{
+    struct job *job = core_job(core, outcome->id->job_id);
+    bool by_itself = outcome->ending == ENDING__ENDING_EXITED ||
+                     outcome->ending == ENDING__ENDING_TIMED_OUT ||
+                     outcome->ending == ENDING__ENDING_OUT_OF_MEMORY;
+
+    if (!by_itself || !job || job->run || job->attempts != attempt->attempts)
+        return false;
+    job_conclude(core, job, attempt, outcome, now_us);
+    return true;
 }

@@ -110,7 +110,7 @@ static void node_refile(struct node *node)
         bank_unfile(bank);
         bank->free_cpus = node->free_cpus;
         bank->due_us = due_us;
-        if (node->reachable) {
+        if (node->open) {
             tree_insert(&bank->pool->open, &bank->in_open, banks_by_free);
             tree_insert(&bank->pool->due, &bank->in_due, banks_by_due);
         }
@@ -122,6 +122,11 @@ struct amount bank_total(const struct bank *bank)
     const Inventory *inventory = bank->node->inventory;
 
     return (struct amount){bank->gpus, inventory->cpus, (int64_t)inventory->mem_mib};
+}
+
+struct amount bank_usable(const struct bank *bank)
+{
+    return amount_minus(bank_total(bank), (struct amount){bank->foreign_gpus});
 }
 
 struct amount bank_free(const struct bank *bank)
@@ -166,9 +171,9 @@ void node_attach(struct node *node, struct run *run)
             continue;
         assert(!device->run);
         device->run = run;
-        device->bank->free_gpus--;
+        device->bank->free_gpus -= !device->foreign;
         run->bank = device->bank;
-        run->held.gpus++;
+        run->held.gpus += !device->foreign;
     }
     DL_APPEND(node->runs, run);
     bank_take(run->bank, (struct amount){0, run->held.cpus, run->held.mem_mib});
@@ -181,7 +186,7 @@ void node_detach(struct run *run)
     for (size_t i = 0; i < node->inventory->n_gpus; i++) {
         if (node->devices[i].run == run) {
             node->devices[i].run = NULL;
-            node->devices[i].bank->free_gpus++;
+            node->devices[i].bank->free_gpus += !node->devices[i].foreign;
         }
     }
     DL_DELETE(node->runs, run);
@@ -202,6 +207,25 @@ static struct bank *bank_in_pool(struct cluster *cluster, struct node *node, str
     return bank;
 }
 
+static const GpuCondition *condition_of(const struct node *node, size_t device)
+{
+    const Condition *all = node->condition;
+
+    /* A worker lists them in its inventory's order, so the first try is mostly right. */
+    for (size_t tries = 0; tries < all->n_gpus; tries++) {
+        const GpuCondition *each = all->gpus[(device + tries) % all->n_gpus];
+
+        if (strcmp(each->uuid, node->devices[device].gpu->uuid) == 0)
+            return each;
+    }
+    return NULL;
+}
+
+static bool is_foreign(const struct device *device)
+{
+    return device->condition && device->condition->n_foreign;
+}
+
 static void node_build(struct cluster *cluster, struct node *node, const Inventory *inventory)
 {
     node->inventory = codec_clone(&node->arena, inventory);
@@ -214,12 +238,15 @@ static void node_build(struct cluster *cluster, struct node *node, const Invento
         struct device *device = &node->devices[i];
         const Gpu *gpu = device->gpu = node->inventory->gpus[i];
 
+        device->condition = condition_of(node, i);
+        device->foreign = is_foreign(device);
         if (gpu->faulty)
             continue;
         device->bank = bank_in_pool(
             cluster, node, cluster_pool(cluster, gpu->model, gpu_nominal_mib(gpu->mem_mib)));
         device->bank->gpus++;
-        device->bank->free_gpus++;
+        device->bank->free_gpus += !device->foreign;
+        device->bank->foreign_gpus += device->foreign;
     }
 }
 
@@ -232,7 +259,18 @@ static void node_dismantle(struct node *node)
         tree_remove(&bank->pool->banks, &bank->in_pool);
     }
     node->bank_count = 0;
-    arena_free(&node->arena);
+}
+
+static struct node *node_add(struct cluster *cluster, uint32_t id)
+{
+    struct node *node = xcalloc(1, sizeof(*node));
+
+    node->id = id;
+    node->record = codec_clone(&node->record_arena, &(NodeRecord)NODE_RECORD__INIT);
+    node->condition = codec_clone(&node->condition_arena, &(Condition)CONDITION__INIT);
+    tree_insert(&cluster->nodes, &node->in_cluster, nodes_by_id);
+    cluster->absent++;
+    return node;
 }
 
 struct node *cluster_put_node(struct cluster *cluster, uint32_t id, const char *name,
@@ -240,30 +278,74 @@ struct node *cluster_put_node(struct cluster *cluster, uint32_t id, const char *
 {
     struct node *node = cluster_node(cluster, id);
 
-    if (!node) {
-        node = xcalloc(1, sizeof(*node));
-        node->id = id;
-        tree_insert(&cluster->nodes, &node->in_cluster, nodes_by_id);
-    }
+    if (!node)
+        node = node_add(cluster, id);
 
     struct run *runs = node->runs, *run, *next;
+    /* The arguments may lie in it. */
+    struct arena before = node->arena;
 
-    node->runs = NULL;
     node_dismantle(node);
+    node->runs = NULL;
+    node->arena = (struct arena){0};
     node->name = arena_strdup(&node->arena, name);
     node->site = arena_strdup(&node->arena, site);
     node_build(cluster, node, inventory);
+    arena_free(&before);
     DL_FOREACH_SAFE (runs, run, next)
         node_attach(node, run);
-    cluster_set_reachable(cluster, node, node->reachable);
+    cluster_review_node(cluster, node);
     return node;
+}
+
+void cluster_review_node(struct cluster *cluster, struct node *node)
+{
+    node->open = node->reachable && !*node->record->drained_by && !*node->condition->fault &&
+                 !node->strays.len;
+    cluster->nodes_version++;
+    node_refile(node);
+}
+
+static bool is_absent(const struct node *node)
+{
+    return !node->reachable && !*node->record->lost_by;
 }
 
 void cluster_set_reachable(struct cluster *cluster, struct node *node, bool reachable)
 {
+    cluster->absent -= is_absent(node);
     node->reachable = reachable;
-    cluster->nodes_version++;
-    node_refile(node);
+    cluster->absent += is_absent(node);
+    cluster_review_node(cluster, node);
+}
+
+void cluster_set_record(struct cluster *cluster, struct node *node, const NodeRecord *record)
+{
+    struct arena before = node->record_arena;
+
+    cluster->absent -= is_absent(node);
+    node->record_arena = (struct arena){0};
+    node->record = codec_clone(&node->record_arena, record);
+    arena_free(&before);
+    cluster->absent += is_absent(node);
+    cluster_review_node(cluster, node);
+}
+
+bool cluster_set_condition(struct cluster *cluster, struct node *node, const Condition *condition)
+{
+    bool matters = !*condition->fault != !*node->condition->fault;
+    Condition own = *condition;
+
+    own.n_attempts = 0;
+    arena_free(&node->condition_arena);
+    node->condition = codec_clone(&node->condition_arena, &own);
+    for (size_t i = 0; i < node->inventory->n_gpus; i++) {
+        node->devices[i].condition = condition_of(node, i);
+        matters |= node->devices[i].foreign != is_foreign(&node->devices[i]);
+    }
+    if (matters)
+        cluster_put_node(cluster, node->id, node->name, node->site, node->inventory);
+    return matters;
 }
 
 void cluster_free(struct cluster *cluster)
@@ -273,6 +355,10 @@ void cluster_free(struct cluster *cluster)
     while ((node = TREE_ITEM(tree_first(&cluster->nodes), struct node, in_cluster))) {
         tree_remove(&cluster->nodes, &node->in_cluster);
         node_dismantle(node);
+        arena_free(&node->arena);
+        arena_free(&node->record_arena);
+        arena_free(&node->condition_arena);
+        VEC_FREE(node->strays);
         free(node);
     }
     VEC_EACH (pool, cluster->pools)

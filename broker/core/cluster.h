@@ -3,7 +3,7 @@
  *
  * A bank is one node's GPUs of one type, and a job's GPUs all come from one bank. A pool is all
  * the banks of a type. Every node also has a bank without GPUs, for the jobs that want none.
- * A pool keeps its reachable banks ordered by what is free, so that the tightest fit is a seek.
+ * A pool keeps its open banks ordered by what is free, so that the tightest fit is a seek.
  */
 #pragma once
 
@@ -28,7 +28,7 @@ struct pool {
     struct gpu_model model;
     uint64_t nominal_mib;
     struct tree banks; /* by node id */
-    struct tree open;  /* the reachable ones, by free GPUs and then free cores */
+    struct tree open;  /* those of open nodes, by free GPUs and then free cores */
     struct tree due;   /* the same, by their node's next time limit, and then emptiest first */
     bool claimed;      /* by a waiting job, in this pass */
 };
@@ -37,15 +37,18 @@ struct bank {
     struct node *node;
     struct pool *pool;
     int64_t gpus, free_gpus;
-    int64_t free_cpus; /* the node's, when the bank was last filed */
-    int64_t due_us;    /* likewise, the first limit among the node's jobs */
+    int64_t foreign_gpus; /* in use outside the queue, and so never free */
+    int64_t free_cpus;    /* the node's, when the bank was last filed */
+    int64_t due_us;       /* likewise, the first limit among the node's jobs */
     struct tree_node in_pool, in_open, in_due;
     struct reservation reservation;
 };
 
 struct device {
     const Gpu *gpu;
-    struct bank *bank; /* NULL if faulty */
+    struct bank *bank;             /* NULL if faulty */
+    const GpuCondition *condition; /* or NULL */
+    bool foreign;
     struct run *run;
 };
 
@@ -56,6 +59,8 @@ struct run {
     struct bank *bank;
     struct amount held;
     int64_t limit_us; /* when it must have ended, or NEVER_US */
+    Usage usage;
+    bool has_usage;
     struct arena arena;
     JobRecord *record;
     struct run *prev, *next;
@@ -64,6 +69,15 @@ struct run {
 struct node {
     uint32_t id;
     bool reachable;
+    bool open;               /* to new jobs: see cluster_review_node */
+    bool in_doubt;           /* it has not told what it ran since the backup that was restored */
+    int64_t silent_since_us; /* a steady time */
+    int64_t lease_due_us;    /* when the next of its jobs has surely stopped, if it stays silent */
+    VEC(AttemptId) strays;   /* that it runs though it should not */
+    NodeRecord *record;
+    Condition *condition;
+    struct arena record_arena, condition_arena;
+    struct tree_node in_leases;
     struct arena arena; /* all that follows */
     const char *name, *site;
     Inventory *inventory;
@@ -79,6 +93,7 @@ struct cluster {
     struct tree nodes; /* by id */
     VEC(struct pool *) pools;
     struct pool cpu_nodes, gpu_hosts; /* the banks without GPUs */
+    uint32_t absent;                  /* nodes that are unreachable, and not declared lost */
     uint64_t types_version;           /* changes when a GPU type appears */
     uint64_t nodes_version;           /* changes when a node comes, goes or changes */
 };
@@ -90,6 +105,11 @@ struct pool *cluster_pool(struct cluster *cluster, const char *model, uint64_t n
 struct node *cluster_put_node(struct cluster *cluster, uint32_t id, const char *name,
                               const char *site, const Inventory *inventory);
 void cluster_set_reachable(struct cluster *cluster, struct node *node, bool reachable);
+void cluster_set_record(struct cluster *cluster, struct node *node, const NodeRecord *record);
+/* Returns whether that changes what the node can take. */
+bool cluster_set_condition(struct cluster *cluster, struct node *node, const Condition *condition);
+/* A node is open if it is reachable, not drained, and has no fault and no strays. */
+void cluster_review_node(struct cluster *cluster, struct node *node);
 
 struct amount amount_plus(struct amount a, struct amount b);
 struct amount amount_minus(struct amount a, struct amount b);
@@ -97,10 +117,12 @@ struct amount amount_least(struct amount a, struct amount b);
 bool amount_covers(struct amount have, struct amount need);
 
 struct amount bank_total(const struct bank *bank);
+/* The total, less what is in foreign use. */
+struct amount bank_usable(const struct bank *bank);
 struct amount bank_free(const struct bank *bank);
 /* Takes from what is free; a negative amount gives back. */
 void bank_take(struct bank *bank, struct amount amount);
-/* The first reachable bank that sorts at or after this many free GPUs and cores. */
+/* The first open bank that sorts at or after this many free GPUs and cores. */
 struct bank *pool_seek(const struct pool *pool, int64_t free_gpus, int64_t free_cpus);
 
 /* Takes what the run's record says that it holds, until node_detach. */

@@ -1,4 +1,4 @@
-/* Submissions and users' requests. What the nodes report is in attempts.c. */
+/* Submissions and users' requests. What the nodes report is in nodes.c and attempts.c. */
 #include "broker/core/core.h"
 
 #include "base/clock.h"
@@ -84,7 +84,8 @@ struct job *core_job(const struct core *core, uint64_t id)
 
 struct job_order core_order(struct core *core, const JobSpec *spec)
 {
-    return (struct job_order){demand_get(&core->demands, spec->resources), spec->hold};
+    return (struct job_order){demand_get(&core->demands, spec->resources), spec->hold,
+                              (uint8_t)spec->max_attempts};
 }
 
 void core_drop_order(struct core *core, struct job_order *order)
@@ -119,7 +120,10 @@ void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp
         const struct job_order *order = &orders[order_count > 1 ? i : 0];
         struct job *job = &submission->jobs[i];
 
-        *job = (struct job){.id = id + i, .submission = submission, .demand = order->demand};
+        *job = (struct job){.id = id + i,
+                            .submission = submission,
+                            .demand = order->demand,
+                            .max_attempts = order->max_attempts};
         job->demand->holders++;
         job_set_phase(core, job, order->hold ? PHASE_HELD : PHASE_WAITING);
     }
@@ -133,7 +137,8 @@ void core_restore_job(struct core *core, uint64_t id, const JobRecord *record)
                        : record->held                        ? PHASE_HELD
                                                              : PHASE_WAITING;
 
-    job->attempts = record->attempts;
+    job->attempts = (uint8_t)record->attempts;
+    job->serial = record->serial;
     if (phase != job->phase)
         job_set_phase(core, job, phase);
     if (phase == PHASE_RUNNING)
@@ -158,9 +163,11 @@ static bool cancel(struct core *core, struct job *job, const char *actor, int64_
     if (*record.reason)
         return true;
     record.reason = arena_printf(arena, "cancelled by %s", actor);
+    record.ended_by = arena_strdup(arena, actor);
     if (job->run) {
         /* It runs, and holds its GPUs, until its node says that it has stopped. */
         job->run->record->reason = record.reason;
+        job->run->record->ended_by = record.ended_by;
         job_emit(core, job, EFFECT_STOP);
         return true;
     }
@@ -176,7 +183,8 @@ bool core_control(struct core *core, struct job *job, Action action, const char 
 {
     if (action == ACTION__ACTION_CANCEL)
         return cancel(core, job, actor, now_us);
-    if (action == ACTION__ACTION_HOLD && job->phase == PHASE_WAITING)
+    if (action == ACTION__ACTION_HOLD &&
+        (job->phase == PHASE_WAITING || job->phase == PHASE_IN_DOUBT))
         job_set_phase(core, job, PHASE_HELD);
     else if (action == ACTION__ACTION_RELEASE && job->phase == PHASE_HELD)
         job_set_phase(core, job, PHASE_WAITING);
@@ -192,6 +200,8 @@ const char *core_wait_reason(struct core *core, const struct job *job)
 
     if (job->phase == PHASE_HELD)
         return "JobHeldUser";
+    if (job->phase == PHASE_IN_DOUBT)
+        return "Restored";
     if (demand->nodes_version != core->cluster.nodes_version) {
         demand_resolve(&core->demands, demand);
         demand->servable = fit_ever(&(struct ask){.demand = demand}, true);

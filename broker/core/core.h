@@ -15,6 +15,8 @@ enum effect_kind {
     EFFECT_RESEND,    /* send the job to its node again */
     EFFECT_STOP,      /* save it, and tell its node to stop the job */
     EFFECT_END,       /* save it; it is final */
+    EFFECT_REQUEUE,   /* file it among the job's earlier attempts */
+    EFFECT_SAVE_NODE, /* save the record of node `id` */
     EFFECT_RETIRE,    /* all jobs of `submission_id` have ended */
     EFFECT_SAVE_TURN, /* save the turn of `user_id` */
 };
@@ -32,7 +34,11 @@ struct core {
     struct cluster cluster;
     struct demands demands;
     struct queue queue;
-    struct tree submissions; /* by id */
+    struct tree submissions;      /* by id */
+    struct tree leases;           /* silent nodes, by lease_due_us */
+    uint64_t epoch, first_job_id; /* see core_restore_epoch */
+    uint32_t nodes_in_doubt;
+    uint64_t unfinished;
     VEC(struct effect) effects;
     struct arena effects_arena;
     VEC(struct submission *) finished;
@@ -45,6 +51,7 @@ struct core {
 struct job_order {
     struct demand *demand;
     bool hold;
+    uint8_t max_attempts;
 };
 
 void core_init(struct core *core, const struct rules *rules, struct catalog catalog);
@@ -66,13 +73,20 @@ bool core_could_run(struct core *core, const struct job_order *order, struct err
 /* Takes one order for each job, or one for all of an array. */
 void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp_us,
                  uint32_t job_count, const struct job_order *orders, size_t order_count);
-/* At start, after the nodes and the submission: bring in what was saved. */
+/*
+ * At start: bring in what was saved, in this order. Until each node has told what it ran in earlier
+ * epochs, or is declared lost, no job before `first_job_id` starts.
+ */
+void core_restore_epoch(struct core *core, uint64_t epoch, uint64_t first_job_id);
+void core_restore_node(struct core *core, uint32_t id, const NodeRecord *record);
 void core_restore_job(struct core *core, uint64_t id, const JobRecord *record);
 void core_restore_turn(struct core *core, uint32_t user_id, const UserTurn *turn);
 
-/* Starts nothing until every node is back or has had a moment to be, so that placement has a
- * choice. */
-void core_await_nodes(struct core *core, int64_t now_us);
+/*
+ * Last at start. Starts nothing until every node is back or has had a moment to be, so that
+ * placement has a choice. Leases run by `steady_us`, so that setting the clock cannot end one.
+ */
+void core_await_nodes(struct core *core, int64_t now_us, int64_t steady_us);
 
 /* Returns whether the job changed. `actor` is named in a cancelled job's record. */
 bool core_control(struct core *core, struct job *job, Action action, const char *actor,
@@ -80,14 +94,38 @@ bool core_control(struct core *core, struct job *job, Action action, const char 
 
 void core_put_node(struct core *core, uint32_t id, const char *name, const char *site,
                    const Inventory *inventory);
-/* A worker has connected and lists what it holds; what it should hold besides is sent again. */
-void core_node_arrived(struct core *core, uint32_t id, AttemptId *const *held, size_t held_count);
+void core_node_condition(struct core *core, uint32_t id, const Condition *condition);
+/*
+ * A worker has connected and lists what it holds. What it should hold besides is sent again; what
+ * it should not are its strays, and it gets no job until each of those has an outcome.
+ */
+void core_node_arrived(struct core *core, uint32_t id, AttemptId *const *held, size_t held_count,
+                       int64_t now_us);
 /* Silence is not death: its jobs keep running, and keep their GPUs. */
-void core_node_left(struct core *core, uint32_t id);
+void core_node_left(struct core *core, uint32_t id, int64_t steady_us);
+/* Requeues the jobs that their silent nodes must have stopped by now. */
+void core_expire_leases(struct core *core, int64_t now_us, int64_t steady_us);
+int64_t core_next_lease_us(const struct core *core);
+/* A NULL actor ends the drain. */
+void core_drain_node(struct core *core, uint32_t id, const char *actor, const char *reason);
+/* Takes an operator's word that an unreachable node runs nothing. */
+void core_lose_node(struct core *core, uint32_t id, const char *actor, int64_t now_us);
+
 /* The job, if this attempt is the one that runs on this node. */
 struct job *core_attempt(const struct core *core, uint32_t node_id, const AttemptId *id);
 /* Ignores an outcome that is stale or repeated. */
 void core_outcome(struct core *core, uint32_t node_id, const Outcome *outcome, int64_t now_us);
+
+/* For a requeued attempt that turns out to have ended by itself. Returns whether that counts. */
+bool core_late_outcome(struct core *core, const JobRecord *attempt, const Outcome *outcome,
+                       int64_t now_us);
+
+/* After a restore, from a node in doubt: an attempt that has ended, or still runs there. */
+void core_recall(struct core *core, uint32_t node_id, const Recollection *recollection,
+                 int64_t now_us);
+/* Between those two kinds: takes back what the backup has running there, and is not. */
+void core_recall_held(struct core *core, uint32_t node_id, AttemptId *const *held,
+                      size_t held_count, int64_t now_us);
 
 /* The first unfinished submission that has a job at or after `job_id`, or NULL. */
 struct submission *core_submission_from(const struct core *core, uint64_t job_id);

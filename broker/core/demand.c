@@ -82,6 +82,9 @@ static void add_type(void *context, const char *model, uint64_t nominal_mib)
 {
     const struct resolving *resolving = context;
 
+    /* CUDA gives a process only one MIG instance. */
+    if (resolving->demand->wanted->gpus > 1 && gpu_model_mig_slices(model))
+        return;
     /* Each GPU model is a partition. */
     if (gpu_model_matches(resolving->demand->wanted->partition, model))
         add_pool(resolving, cluster_pool(resolving->demands->cluster, model, nominal_mib));

@@ -26,7 +26,7 @@ struct demand {
     size_t holders;
     VEC(struct offer) offers; /* see demand_resolve */
     uint64_t types_version;
-    bool servable; /* by a reachable node, as of `nodes_version` */
+    bool servable; /* by an open node, as of `nodes_version` */
     uint64_t nodes_version;
     struct kind *kind; /* the queue's */
     UT_hash_handle hh;

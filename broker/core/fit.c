@@ -14,6 +14,12 @@ bool ask_allows(const struct ask *ask, const struct bank *bank)
     return amount_covers(bank_total(bank), demand_least(ask->demand, bank->node));
 }
 
+bool ask_can_await(const struct ask *ask, const struct bank *bank)
+{
+    return bank->node->open && bank_usable(bank).gpus >= ask->demand->wanted->gpus &&
+           ask_allows(ask, bank);
+}
+
 static bool outlasts(const struct ask *ask, const struct bank *reserved)
 {
     return reserved->reservation.active && ask->end_us > reserved->reservation.until_us;
@@ -81,11 +87,11 @@ void spot_return(const struct ask *ask, const struct spot *spot)
     take(ask, spot->bank, amount_minus((struct amount){0}, spot->amount));
 }
 
-bool fit_ever(const struct ask *ask, bool only_reachable)
+bool fit_ever(const struct ask *ask, bool as_it_is)
 {
     VEC_EACH (offer, ask->demand->offers)
         TREE_EACH (bank, &offer->pool->banks, struct bank, in_pool)
-            if ((bank->node->reachable || !only_reachable) && ask_allows(ask, bank))
+            if (as_it_is ? ask_can_await(ask, bank) : ask_allows(ask, bank))
                 return true;
     return false;
 }

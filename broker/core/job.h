@@ -6,6 +6,7 @@
 enum phase {
     PHASE_ABSENT,
     PHASE_HELD,
+    PHASE_IN_DOUBT, /* it waited in a backup, and some node may have run it since */
     PHASE_WAITING,
     PHASE_RUNNING
 };
@@ -17,8 +18,10 @@ struct job {
     struct lane *lane; /* while it waits */
     struct run *run;   /* while it runs, once placed */
     struct tree_node in_user, in_lane;
-    uint32_t attempts;
-    enum phase phase;
+    uint32_t serial; /* of its last dispatch */
+    uint8_t attempts;
+    uint8_t max_attempts; /* 0 if the broker lacks what it takes to dispatch it */
+    enum phase phase : 8;
 };
 
 /* A job, an array or a batch. Its jobs have consecutive ids, starting with its own. */

@@ -17,12 +17,15 @@ void job_set_phase(struct core *core, struct job *job, enum phase phase)
     struct submission *submission = job->submission;
 
     assert(phase != job->phase);
+    if (phase == PHASE_WAITING && core->nodes_in_doubt && job->id < core->first_job_id)
+        phase = PHASE_IN_DOUBT;
     queue_leave(&core->queue, job);
     if (job->run)
         drop_run(job);
     if (job->phase == PHASE_ABSENT) {
         submission->unfinished++;
         submission->user->unfinished++;
+        core->unfinished++;
     }
     job->phase = phase;
     queue_enter(&core->queue, job);
@@ -30,6 +33,7 @@ void job_set_phase(struct core *core, struct job *job, enum phase phase)
         demand_release(&core->demands, job->demand);
         job->demand = NULL;
         submission->user->unfinished--;
+        core->unfinished--;
         if (--submission->unfinished == 0)
             VEC_PUSH(core->finished, submission);
     }
@@ -40,15 +44,19 @@ JobRecord job_record(const struct job *job)
 {
     JobRecord record = JOB_RECORD__INIT;
 
-    if (job->run)
-        return *job->run->record;
+    if (job->run) {
+        record = *job->run->record;
+        record.usage = job->run->has_usage ? &job->run->usage : NULL;
+        return record;
+    }
     record.held = job->phase == PHASE_HELD;
     record.attempts = job->attempts;
+    record.serial = job->serial;
     return record;
 }
 
-static void emit(struct core *core, const struct job *job, enum effect_kind kind,
-                 const JobRecord *record)
+void job_emit_record(struct core *core, const struct job *job, enum effect_kind kind,
+                     const JobRecord *record)
 {
     VEC_PUSH(core->effects, (struct effect){
                                 .kind = kind,
@@ -63,7 +71,7 @@ void job_emit(struct core *core, const struct job *job, enum effect_kind kind)
 {
     JobRecord record = job_record(job);
 
-    emit(core, job, kind, &record);
+    job_emit_record(core, job, kind, &record);
 }
 
 void job_attach_run(struct core *core, struct job *job, const JobRecord *record)
@@ -85,6 +93,10 @@ void job_start(struct core *core, struct job *job, const struct spot *spot, int6
 
     record.state = JOB_STATE__RUNNING;
     record.attempts = ++job->attempts;
+    record.serial = ++job->serial;
+    record.epoch = core->epoch;
+    /* Its last attempt has nowhere to move, so silence need not end it. */
+    record.lease_s = job->attempts < job->max_attempts ? core->rules.lease_s : 0;
     record.node_id = node->id;
     record.cpus = (uint32_t)spot->amount.cpus;
     record.mem_mib = (uint64_t)spot->amount.mem_mib;
@@ -93,7 +105,7 @@ void job_start(struct core *core, struct job *job, const struct spot *spot, int6
     for (const struct device *device = node->devices;
          (int64_t)record.n_gpu_uuids < spot->amount.gpus; device++) {
         assert(device < node->devices + node->inventory->n_gpus);
-        if (device->bank == spot->bank && !device->run) {
+        if (device->bank == spot->bank && !device->run && !device->foreign) {
             record.gpu_uuids[record.n_gpu_uuids++] = device->gpu->uuid;
             record.gpu_model = device->gpu->model;
         }
@@ -104,6 +116,6 @@ void job_start(struct core *core, struct job *job, const struct spot *spot, int6
 
 void job_finish(struct core *core, struct job *job, const JobRecord *record)
 {
-    emit(core, job, EFFECT_END, record);
+    job_emit_record(core, job, EFFECT_END, record);
     job_set_phase(core, job, PHASE_ABSENT);
 }

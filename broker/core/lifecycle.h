@@ -7,9 +7,23 @@
 /* The one place where a job's phase changes. PHASE_ABSENT is both before and after its life. */
 void job_set_phase(struct core *core, struct job *job, enum phase phase);
 void job_emit(struct core *core, const struct job *job, enum effect_kind kind);
+void job_emit_record(struct core *core, const struct job *job, enum effect_kind kind,
+                     const JobRecord *record);
 /* Gives a job in PHASE_RUNNING the GPUs, cores and memory that its record names. */
 void job_attach_run(struct core *core, struct job *job, const JobRecord *record);
 /* Starts a job that was admitted, on a spot that is free. */
 void job_start(struct core *core, struct job *job, const struct spot *spot, int64_t now_us);
 /* Saves the final record and forgets the job. Its submission stays until core_settle. */
 void job_finish(struct core *core, struct job *job, const JobRecord *record);
+
+/* Undoes a start that never happened. */
+void job_take_back(struct core *core, struct job *job, int64_t now_us);
+/* Ends the job as the outcome says, or requeues it. `started` is the record of that attempt. */
+void job_conclude(struct core *core, struct job *job, const JobRecord *started,
+                  const Outcome *outcome, int64_t now_us);
+/* The same for a running attempt that has surely stopped, though its node has not said how. */
+void job_write_off(struct core *core, struct job *job, const char *actor, const char *reason,
+                   int64_t now_us);
+/* The node no longer keeps the jobs of a restored backup from starting. */
+void node_settle_doubt(struct core *core, struct node *node);
+bool run_is_listed(const struct run *run, AttemptId *const *held, size_t held_count);

@@ -80,7 +80,7 @@ struct bank *reserve_for(const struct ask *ask, int64_t now_us)
         TREE_EACH (bank, &offer->pool->due, struct bank, in_due) {
             if (best.bank && is_past_hope(ask, bank, &best))
                 break;
-            if (!ask_allows(ask, bank))
+            if (!ask_can_await(ask, bank))
                 continue;
 
             struct prospect prospect = prospect_of(ask, bank, now_us);

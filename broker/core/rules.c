@@ -3,7 +3,8 @@
 #include "base/clock.h"
 
 enum {
-    UNKNOWN_SPEED = 50
+    UNKNOWN_SPEED = 50,
+    MIG_CARD_SLICES = 7
 };
 
 /* Rough guesses for training, good enough to rank models. They are not measurements. */
@@ -17,7 +18,8 @@ static const struct speed_rule usual_speeds[] = {
 
 struct rules rules_default(void)
 {
-    return (struct rules){.patience_us = SECOND_US * 12 * 3600, .backfill = true};
+    return (struct rules){
+        .patience_us = SECOND_US * 12 * 3600, .lease_s = 30 * 60, .backfill = true};
 }
 
 static uint32_t speed_in(const struct speed_rule *table, size_t count, const char *model)
@@ -34,5 +36,10 @@ uint32_t rules_speed(const struct rules *rules, const char *model)
 
     if (!speed)
         speed = speed_in(usual_speeds, ARRAY_LEN(usual_speeds), model);
-    return speed ? speed : UNKNOWN_SPEED;
+    if (!speed)
+        speed = UNKNOWN_SPEED;
+
+    uint32_t slices = gpu_model_mig_slices(model);
+
+    return slices ? MAX(speed * slices / MIG_CARD_SLICES, 1) : speed;
 }

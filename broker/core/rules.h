@@ -16,6 +16,7 @@ struct speed_rule {
 
 struct rules {
     int64_t patience_us; /* 0 for endless */
+    uint32_t lease_s;    /* of a job that may be requeued; 0 for endless */
     bool backfill;
     bool ties_by_submission;
     struct speed_rule speeds[MOST_SPEED_RULES];

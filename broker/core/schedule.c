@@ -7,9 +7,6 @@
 #include "broker/core/placement.h"
 #include "broker/core/reserve.h"
 
-/* A little over a worker's longest pause between two dials. */
-#define MUSTER_US (3500 * MILLISECOND_US)
-
 struct pass {
     struct core *core;
     int64_t now_us;
@@ -136,15 +133,7 @@ void core_schedule(struct core *core, int64_t now_us)
 
 int64_t core_next_pass_us(const struct core *core)
 {
-    const struct cluster *cluster = &core->cluster;
-    uint32_t reachable = tree_size(&cluster->cpu_nodes.open) + tree_size(&cluster->gpu_hosts.open);
-    int64_t earliest_us = reachable < tree_size(&cluster->nodes) ? core->muster_until_us : 0;
+    int64_t earliest_us = core->cluster.absent ? core->muster_until_us : 0;
 
     return core->changed ? earliest_us : MAX(core->next_pass_us, earliest_us);
-}
-
-void core_await_nodes(struct core *core, int64_t now_us)
-{
-    if (core->queue.waiting)
-        core->muster_until_us = now_us + MUSTER_US;
 }

@@ -12,7 +12,7 @@ from nacl.signing import SigningKey
 
 from grid import BUILD, PATIENCE_S
 
-PREFIX = b"GP\0\1"
+PREFIX = b"GP\0\2"
 HEADER_BYTES = 140
 
 

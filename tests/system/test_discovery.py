@@ -5,19 +5,17 @@ from pathlib import Path
 
 import pytest
 
-from grid import BUILD
-
-CARDS = ("NVIDIA A100-SXM4-80GB|81920|3|GPU-c;NVIDIA GeForce RTX 4090|24564|1|GPU-a;"
-         "NVIDIA L40S|46068|2|GPU-b;NVIDIA GB10|0|4|GPU-d")
+from driver import Card, Driver
 
 
-def with_driver(grid, **variables):
-    return {**grid.env, "LD_LIBRARY_PATH": str(BUILD / "tests"), **variables}
+def four_cards():
+    return [Card("GPU-c", bus=3), Card("GPU-a", "NVIDIA GeForce RTX 4090", 24564, bus=1),
+            Card("GPU-b", "NVIDIA L40S", 46068, bus=2), Card("GPU-d", "NVIDIA GB10", -1, bus=4)]
 
 
 def test_gpus_cores_and_memory_are_found(grid):
     me = grid.start_broker()
-    grid.add_worker("gpu1", env=with_driver(grid, STANDIN_GPUS=CARDS))
+    grid.add_worker("gpu1", env=Driver(grid, four_cards()).env)
     assert [(gpu["uuid"], gpu["model"], gpu["mem_mib"], gpu["declared"])
             for gpu in me.json("gpus")] == [
         ("GPU-a", "NVIDIA GeForce RTX 4090", 24564, False), ("GPU-b", "NVIDIA L40S", 46068, False),
@@ -34,12 +32,14 @@ def test_gpus_cores_and_memory_are_found(grid):
 
 def test_a_changed_machine_replaces_its_entries_and_keeps_its_jobs(grid):
     me = grid.start_broker()
-    worker = grid.add_worker("gpu1", "--cpus", 8, env=with_driver(grid, STANDIN_GPUS=CARDS))
+    driver = Driver(grid, four_cards())
+    worker = grid.add_worker("gpu1", "--cpus", 8, env=driver.env)
     job = me.submit_gated("-G", "a100:1")
     grid.pid_of(job)
     worker.stop()
-    worker.options["env"]["STANDIN_GPUS"] = (
-        "lost|1|1|GPU-a;failing|1|2|GPU-b;NVIDIA A100-SXM4-80GB|81920|3|GPU-c")
+    driver.cards[1].state, driver.cards[2].state = "lost", "failing"
+    del driver.cards[3]
+    driver.save()
     worker.start()
     assert [(gpu["uuid"], gpu["state"], gpu["job"]) for gpu in me.json("gpus")] == \
         [("GPU-b", "faulty", None), ("GPU-c", "allocated", job)]
@@ -47,18 +47,20 @@ def test_a_changed_machine_replaces_its_entries_and_keeps_its_jobs(grid):
     assert "no node has a GPU of model" in me.refused("submit", "-G", "rtx4090:1", "--", "true")
 
 
-@pytest.mark.parametrize("fault, note", [("mismatch", "version mismatch"), ("crash", "crashes")])
-def test_a_broken_driver_is_reported_and_the_cores_still_serve(grid, fault, note):
+def test_a_machine_without_a_driver_offers_its_cores(grid):
     me = grid.start_broker()
-    grid.add_worker("gpu1", env=with_driver(grid, STANDIN_FAULT=fault))
-    assert note in me.run("nodes").stdout and me.json("gpus") == []
+    grid.add_worker("cpu1")
+    [node] = me.json("nodes")
+    if node["gpus"] or node["reason"]:
+        pytest.skip("this machine has NVIDIA's driver")
+    assert node["state"] == "up" and "no NVIDIA driver" in node["note"]
     me.run("run", "--", "true")
 
 
 def test_declared_gpus_replace_the_drivers_and_keep_their_uuids(grid):
     me = grid.start_broker()
     worker = grid.add_worker("gpu1", "--gpus", "h100:2:80G", "--gpus", "t4:1",
-                             env=with_driver(grid, STANDIN_GPUS=CARDS))
+                             env=Driver(grid, four_cards()).env)
     gpus = me.json("gpus")
     assert [(gpu["model"], gpu["declared"]) for gpu in gpus] == \
         [("h100", True), ("h100", True), ("t4", True)]

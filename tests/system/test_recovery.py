@@ -54,11 +54,15 @@ def test_holds_cancels_and_batches_survive_a_restart(grid, me):
         f"-J line{i} -G 1 --mem {i + 1} -- echo {i}\n" for i in range(200)))
     me.run("hold", batch + 3)
     me.run("cancel", batch + 5)
-    before = me.json("queue", "--all")
+
+    def listing():
+        return [{**job, "usage": None} for job in me.json("queue", "--all")]
+
+    before = listing()
     grid.broker.kill()
     grid.broker.start()
     until(lambda: me.json("nodes")[0]["state"] == "up", "the worker")
-    assert me.json("queue", "--all") == before
+    assert listing() == before
 
     grid.finish(1)
     me.run("wait", batch + 199)
@@ -126,7 +130,7 @@ def test_a_node_that_is_short_of_descriptors_fails_no_job(grid):
     worker = grid.add_worker("gpu1", "--cpus", 64)
     resource.prlimit(worker.process.pid, resource.RLIMIT_NOFILE, (40, 40))
     me.run("wait", me.submit("--array", "1-200", "-o", "/dev/null", "--", "true"))
-    assert "waits: " in worker.log()
+    assert "goes back to the queue" in worker.log()
 
 
 def test_a_copy_of_a_connected_worker_is_refused(grid, me):

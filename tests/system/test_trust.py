@@ -45,7 +45,7 @@ def test_a_replayed_envelope(grid, me, where):
 def test_another_protocol_version(grid, me):
     client = Client(Keys.load(me.home), membership(me.home).grid)
     assert client.exchange(b"GP\0\x09" + client.envelope(hello=pb.Empty())[4:]) == PREFIX
-    grid.broker.await_log("speaks protocol 9 and this program 1")
+    grid.broker.await_log("speaks protocol 9 and this program 2")
 
 
 def test_a_repeated_submission_is_the_same_job(grid, me):
@@ -148,7 +148,7 @@ class TestABrokerInTheWrongHands:
     def assign(self, job_id=1, **changes):
         fields = {"user": self.certificate, "request": self.job.request, "spec": self.job.specs[0],
                   "context": self.job.context, **changes}
-        self.broker.send(assignment=pb.Assignment(id=pb.AttemptId(job_id=job_id, attempt=1),
+        self.broker.send(assignment=pb.Assignment(id=pb.AttemptId(job_id=job_id, serial=1),
                                                   **fields))
         outcome = self.broker.expect("outcome")
         self.broker.send(acknowledge=outcome.id)

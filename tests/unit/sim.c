@@ -1,6 +1,6 @@
 #include "tests/unit/sim.h"
 
-#include "proto/inventory.h"
+#include "proto/job_spec.h"
 
 static void find_types(void *index, const char *model, uint64_t min_mem_mib,
                        void (*visit)(void *context, const char *model, uint64_t nominal_mib),
@@ -42,7 +42,7 @@ uint32_t sim_add_node(struct sim *sim, const char *gpus, const char *cpus, const
     for (size_t i = 0; i < inventory.n_gpus; i++)
         inventory.gpus[i]->uuid = arena_printf(&arena, "%u/%zu", id, i);
     core_put_node(&sim->core, id, arena_printf(&arena, "node%u", id), "home", &inventory);
-    core_node_arrived(&sim->core, id, NULL, 0);
+    core_node_arrived(&sim->core, id, NULL, 0, 0);
     arena_free(&arena);
     return id;
 }
@@ -82,6 +82,7 @@ uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct wish wish)
     wanted.time_limit_s = wish.limit_s;
     spec.resources = &wanted;
     spec.hold = wish.hold;
+    spec.max_attempts = MAX(wish.attempts, 1);
 
     struct job_order order = core_order(&sim->core, &spec);
 
@@ -103,12 +104,12 @@ uint64_t sim_submit(struct sim *sim, uint32_t user, struct wish wish)
 void sim_end(struct sim *sim, uint64_t id, Ending ending)
 {
     Outcome outcome = OUTCOME__INIT;
-    AttemptId attempt = ATTEMPT_ID__INIT;
 
     if (!sim_node_of(sim, id))
         abort();
-    attempt.job_id = id;
-    attempt.attempt = sim->records.items[id]->attempts;
+
+    AttemptId attempt = attempt_id_of(id, sim->records.items[id]);
+
     outcome.id = &attempt;
     outcome.ending = ending;
     core_outcome(&sim->core, sim_node_of(sim, id), &outcome, sim->now_us);

@@ -18,6 +18,7 @@ struct wish {
     const char *model;
     uint32_t count;        /* an array of this many */
     uint32_t estimates[2]; /* seconds on an a100 and on an l40 */
+    uint32_t attempts;
     bool hold;
 };
 

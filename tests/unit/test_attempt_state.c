@@ -10,7 +10,7 @@ Test(attempt_state, in_any_order_of_events_a_job_starts_at_most_once_and_is_repo
     int lives = 0;
 
     for (uint64_t round = 0; round < 2000; round++) {
-        enum attempt_state state = ATTEMPT_ACCEPTED;
+        enum attempt_state state = round % 2 ? ATTEMPT_ACCEPTED : ATTEMPT_CHECKING;
         int done[DO_RELEASE + 1] = {0};
         uint64_t seed = round;
         bool sound = true;
@@ -25,10 +25,9 @@ Test(attempt_state, in_any_order_of_events_a_job_starts_at_most_once_and_is_repo
             sound &= action != DO_STRIKE || (event == EVENT_ACKNOWLEDGED && done[DO_REPORT]);
             sound &= action != DO_RELEASE || (event == EVENT_COMMITTED && done[DO_STRIKE]);
             done[action]++;
-            done[DO_LAUNCH] -= action == DO_PUT_OFF;
         }
         cr_assert(sound, "round %d", (int)round);
         lives += done[DO_LAUNCH] && done[DO_RELEASE];
     }
-    cr_assert_gt(lives, 500);
+    cr_assert_gt(lives, 300);
 }

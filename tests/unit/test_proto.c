@@ -47,8 +47,7 @@ static void greet(struct channel *client, struct channel *broker)
     channel_init(client, &keys[0], keys[1].public);
     channel_init(broker, &keys[1], keys[0].public);
     cr_assert(channel_open(broker, &arena, seal(client, EMPTY_MESSAGE(HELLO, hello)), &error));
-    cr_assert(
-        channel_open(client, &arena, seal(broker, EMPTY_MESSAGE(HEARTBEAT, heartbeat)), &error));
+    cr_assert(channel_open(client, &arena, seal(broker, EMPTY_MESSAGE(GOODBYE, goodbye)), &error));
 }
 
 Test(proto, an_envelope_with_any_bit_changed_or_cut_short_is_refused)

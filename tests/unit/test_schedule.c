@@ -215,7 +215,7 @@ Test(schedule, a_declined_job_moves_on_and_fails_at_the_last_node)
 Test(schedule, a_bar_that_runs_out_frees_the_node_by_itself)
 {
     sim_add_node(&sim, "a100:1", "8", "64G");
-    core_node_left(&sim.core, sim_add_node(&sim, "a100:1", "8", "64G"));
+    core_node_left(&sim.core, sim_add_node(&sim, "a100:1", "8", "64G"), 0);
 
     uint64_t job = SUBMIT(A, .gpus = 1);
 
@@ -242,20 +242,20 @@ Test(schedule, a_job_that_is_handed_back_keeps_the_time_it_has_waited)
 Test(schedule, after_a_restart_jobs_wait_a_moment_for_every_node)
 {
     sim_add_node(&sim, "l40:1", "8", "64G");
-    core_node_left(&sim.core, sim_add_node(&sim, "a100:1", "8", "64G"));
+    core_node_left(&sim.core, sim_add_node(&sim, "a100:1", "8", "64G"), 0);
 
     uint64_t job = ENQUEUE(A, .gpus = 1, .estimates = {600, 1500});
 
-    core_await_nodes(&sim.core, sim.now_us);
+    core_await_nodes(&sim.core, sim.now_us, 0);
     sim_advance(&sim, 1);
     cr_assert_not(NODE_OF(job));
-    core_node_arrived(&sim.core, 2, NULL, 0);
+    core_node_arrived(&sim.core, 2, NULL, 0, 0);
     sim_advance(&sim, 0);
     cr_assert_eq(NODE_OF(job), 2);
 
-    core_node_left(&sim.core, 2);
+    core_node_left(&sim.core, 2, 0);
     job = ENQUEUE(A, .gpus = 1);
-    core_await_nodes(&sim.core, sim.now_us);
+    core_await_nodes(&sim.core, sim.now_us, 0);
     sim_advance(&sim, 4);
     cr_assert_eq(NODE_OF(job), 1, "a node that stays away is not waited for");
 }

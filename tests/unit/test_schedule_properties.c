@@ -187,10 +187,10 @@ static void disturb_node(struct world *world, uint32_t id)
     const struct node *node = cluster_node(&core->cluster, id);
 
     if (node->reachable) {
-        core_node_left(core, id);
+        core_node_left(core, id, 0);
     } else {
         core_put_node(core, id, "again", "home", codec_clone(&arena, node->inventory));
-        core_node_arrived(core, id, NULL, 0);
+        core_node_arrived(core, id, NULL, 0, 0);
     }
     arena_free(&arena);
 }
@@ -198,7 +198,7 @@ static void disturb_node(struct world *world, uint32_t id)
 static void drain(struct world *world)
 {
     for (uint32_t id = 1; id <= NODES; id++)
-        core_node_arrived(&world->sim.core, id, NULL, 0);
+        core_node_arrived(&world->sim.core, id, NULL, 0, 0);
     sim_advance(&world->sim, 0);
     for (uint64_t id; (id = random_job(world, JOB_STATE__RUNNING));) {
         sim_finish(&world->sim, id);

@@ -89,7 +89,8 @@ Test(store, a_query_of_the_index_finds_what_a_scan_would)
     arena_free(&arena);
 }
 
-static const struct store_schema journaled = {"test", 1, (const char *const[]){"only"}, 1, true};
+static const struct store_schema journaled = {"test", 1,  (const char *const[]){"only"},
+                                              1,      "", true};
 
 Test(store, a_journaled_store_reopens_with_all_that_was_committed_and_no_more)
 {

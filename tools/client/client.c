@@ -113,7 +113,13 @@ const Message *client_ask(struct client *client, struct arena *arena, const Mess
                           Message__BodyCase expected, struct error *error)
 {
     const Message *reply = exchange(client, arena, request, error);
+    int64_t until_us = clock_steady_us() + (client->patient ? PATIENT_RETRY_US : RETRY_US);
 
+    /* Over its allowance, it slows down before it gives up. */
+    while (reply && reply->body_case == MESSAGE__BODY_REFUSAL && reply->refusal->retry_ms &&
+           clock_steady_us() < until_us &&
+           pause_ms(client, (int)MIN(reply->refusal->retry_ms + FIRST_PAUSE_MS, LONGEST_PAUSE_MS)))
+        reply = exchange(client, arena, request, error);
     if (!reply || reply->body_case == expected)
         return reply;
     if (reply->body_case == MESSAGE__BODY_REFUSAL)

@@ -95,9 +95,11 @@ static bool add_batch_line(struct draft *draft, struct arena *arena, const word_
         return FAIL(error, "a batch can have at most %d jobs; split it", SUBMISSION_MOST_JOBS);
 
     bool names_gpus = values[OPTION_GPUS] || values[OPTION_GRES];
+    bool requeues = values[OPTION_REQUEUE];
 
     for (int option = 0; option < JOB_OPTION_COUNT; option++)
-        if (!values[option] && !(names_gpus && (option == OPTION_GPUS || option == OPTION_GRES)))
+        if (!values[option] && !(names_gpus && (option == OPTION_GPUS || option == OPTION_GRES)) &&
+            !(requeues && option == OPTION_NO_REQUEUE))
             values[option] = defaults[option];
 
     const JobSpec *spec = job_options_spec(arena, values, command.words, command.count, error);

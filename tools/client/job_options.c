@@ -26,6 +26,9 @@ const struct flag job_flags[JOB_OPTION_COUNT] = {
     [OPTION_NODES] = {"nodes", 'N', "N"},
     [OPTION_ARRAY] = {"array", 'a', "INDICES", "a task for each index, like 0-99 or 1,3,10-20:5"},
     [OPTION_HOLD] = {"hold", 'H', NULL, "do not start until 'gpool release'"},
+    [OPTION_REQUEUE] = {"requeue", 0, NULL,
+                        "start it again if its node fails, up to 10 times in all"},
+    [OPTION_NO_REQUEUE] = {"no-requeue", 0, NULL, "undo --requeue"},
     [OPTION_DRY_RUN] = {"dry-run", 0, NULL, "print the request as understood, and submit nothing"},
     [OPTION_BATCH] = {"batch", 0, "FILE", "a job a line, as [OPTIONS] -- COMMAND; all or none"},
     [OPTION_JSON] = {"json", 0, NULL, "print the id as JSON"},
@@ -33,7 +36,6 @@ const struct flag job_flags[JOB_OPTION_COUNT] = {
     {"qos", 'q', ""},
     {"deadline", 0, ""},
     {"signal", 0, ""},
-    {"requeue"},
     {"nice", 0, ""},
     {"max-price", 0, ""},
     {"send", 0, ""},
@@ -157,6 +159,10 @@ static bool apply(struct arena *arena, enum job_option option, const char *value
         return array_parse(arena, value, spec, error);
     case OPTION_HOLD:
         spec->hold = true;
+        return true;
+    case OPTION_REQUEUE:
+    case OPTION_NO_REQUEUE:
+        spec->max_attempts = option == OPTION_REQUEUE ? MOST_ATTEMPTS : 1;
         return true;
     default:
         return option < OPTION_FIRST_ABSENT ||

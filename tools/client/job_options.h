@@ -21,13 +21,15 @@ enum job_option {
     OPTION_NODES,
     OPTION_ARRAY,
     OPTION_HOLD,
+    OPTION_REQUEUE,
+    OPTION_NO_REQUEUE,
     /* These concern the command, not one job. */
     OPTION_DRY_RUN,
     OPTION_BATCH,
     OPTION_JSON,
     /* From here on are names that users know, and that are refused with that explanation. */
     OPTION_FIRST_ABSENT,
-    JOB_OPTION_COUNT = OPTION_FIRST_ABSENT + 10,
+    JOB_OPTION_COUNT = OPTION_FIRST_ABSENT + 9,
 };
 
 extern const struct flag job_flags[JOB_OPTION_COUNT];

@@ -15,9 +15,25 @@ struct context {
 /* Each gets its own name as argv[0], and returns the exit status. */
 typedef int command(struct context *context, int argc, char **argv);
 
-command command_admin, command_cancel, command_down, command_gpus, command_hold, command_join,
-    command_logs, command_nodes, command_queue, command_release, command_run, command_show,
-    command_status, command_submit, command_up, command_wait;
+command command_admin, command_cancel, command_down, command_gpus, command_hold, command_invite,
+    command_join, command_logs, command_nodes, command_queue, command_release, command_run,
+    command_show, command_status, command_submit, command_up, command_wait;
+
+struct menu_item {
+    const char *name;
+    command *run;
+    const char *summary;
+    const char *heading; /* starts a group in the help */
+};
+
+struct menu {
+    const char *command, *summary, *example;
+    const struct menu_item *items;
+    size_t count;
+};
+
+/* Runs the item that argv[1] names, or prints the help. */
+int menu_run(const struct menu *menu, struct context *context, int argc, char **argv);
 
 #define JSON_FLAG                                                                                  \
     {                                                                                              \

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
 
 /* In pieces that a pipe takes at once, so that a reader that stalls cannot hold up a signal. */
 static bool copy_part(struct context *context, struct follow *follow, size_t stream, blob data)
@@ -34,6 +35,13 @@ static bool copy_parts(struct context *context, struct follow *follow, const Log
 {
     if (*data->warning)
         log_line("%s", data->warning);
+    if (data->serial != follow->serial &&
+        (follow->offsets[STREAM_OUT] || follow->offsets[STREAM_ERR])) {
+        log_line("job %" PRIu64 " was requeued; this is the log of its next attempt",
+                 follow->ref->id);
+        memset(follow->offsets, 0, sizeof(follow->offsets));
+    }
+    follow->serial = data->serial;
     for (size_t i = 0; i < MIN(data->n_parts, STREAM_COUNT); i++) {
         const LogPart *part = data->parts[i];
 
@@ -59,6 +67,8 @@ bool follow_log(struct context *context, struct follow *follow)
     query.offsets = follow->offsets;
     context->client.patient = follow->wait;
     while (copied && more) {
+        query.serial = follow->serial;
+
         struct arena arena = {0};
         const Message *reply = client_ask(client, &arena, MESSAGE_OF(READ_LOG, read_log, &query),
                                           MESSAGE__BODY_LOG, &context->error);
@@ -70,6 +80,14 @@ bool follow_log(struct context *context, struct follow *follow)
         arena_free(&arena);
     }
     return copied;
+}
+
+static void print_ending(const JobInfo *job)
+{
+    char reason[4 * NOTE_MOST_BYTES];
+
+    text_escape(reason, sizeof(reason), job->record->reason);
+    printf("gpool: job %" PRIu64 ": %s\n", job->id, reason);
 }
 
 int command_logs(struct context *context, int argc, char **argv)
@@ -85,10 +103,13 @@ int command_logs(struct context *context, int argc, char **argv)
     if (!follow_log(context, &follow))
         return context_fail(context);
 
-    /* A job that never reached a supervisor has no log to say why. */
     const JobRecord *record = follow.job ? follow.job->record : NULL;
 
-    if (record && *record->reason && !follow.offsets[STREAM_OUT] && !follow.offsets[STREAM_ERR])
+    /* Where no supervisor could write how it ended, the record says it. */
+    if (record && *record->ended_by && !record->reason_logged && record->node_id)
+        print_ending(follow.job);
+    else if (record && *record->reason && !follow.offsets[STREAM_OUT] &&
+             !follow.offsets[STREAM_ERR])
         job_log_ending(follow.job);
     return EXIT_SUCCESS;
 }

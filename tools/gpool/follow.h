@@ -8,6 +8,7 @@ struct follow {
     JobRef *ref;
     bool wait; /* until the job has ended */
     uint64_t offsets[STREAM_COUNT];
+    uint32_t serial;    /* of the attempt that they belong to */
     const JobInfo *job; /* set once the job has ended and all is copied */
     bool output_failed;
 };

@@ -19,60 +19,58 @@ enum {
     USES,
     EXPIRES,
     JSON,
-    ADMIN_FLAG_COUNT
+    INVITE_FLAG_COUNT
 };
 
-static const struct flag admin_flags[ADMIN_FLAG_COUNT] = {
+static const struct flag invite_flags[INVITE_FLAG_COUNT] = {
     [OPERATOR] = {"operator", 0, NULL, "the user may invite others, and manage everyone's jobs"},
     [USES] = {"uses", 0, "N", "how many workers may join with the token (1)"},
     [EXPIRES] = {"expires", 0, "TIME", "how long the token is good for (7d)"},
     [JSON] = JSON_FLAG,
 };
 
-static const struct usage admin_usage = {
-    "gpool admin",
-    "invite user NAME [--operator] | invite worker [--uses N]",
+static const struct usage invite_usage = {
+    "gpool admin invite",
+    "user NAME [--operator] | worker [--uses N]",
     "Print a token that lets a person or a machine join. It is a secret until it is used.\n"
     "A user's jobs run under the account of the same name on each node.",
     "gpool admin invite user alice",
-    admin_flags,
-    ADMIN_FLAG_COUNT,
+    invite_flags,
+    INVITE_FLAG_COUNT,
 };
 
 static struct invitation parse_invitation(struct operands words, const char **values)
 {
     struct invitation invitation = {ROLE__ROLE_WORKER, "", 1, TOKEN_LIFETIME_S};
-    const char *kind = words.count > 1 ? words.words[1] : "";
+    const char *kind = words.words[0];
     struct error error;
 
-    if (strcmp(words.words[0], "invite") != 0)
-        usage_error(&admin_usage, "unknown command 'admin %s'", words.words[0]);
     if (strcmp(kind, "site") == 0)
-        usage_error(&admin_usage,
+        usage_error(&invite_usage,
                     "in this version a grid has one site; invite the other lab's users "
                     "and workers to it");
-    if (strcmp(kind, "user") == 0 && words.count == 3 && !values[USES]) {
+    if (strcmp(kind, "user") == 0 && words.count == 2 && !values[USES]) {
         invitation.role = values[OPERATOR] ? ROLE__ROLE_OPERATOR : ROLE__ROLE_USER;
-        invitation.name = words.words[2];
+        invitation.name = words.words[1];
         if (!text_is_name(invitation.name))
-            usage_error(&admin_usage, "'%s' cannot be a name; " NAME_RULE, invitation.name);
-    } else if (strcmp(kind, "worker") != 0 || words.count != 2 || values[OPERATOR]) {
-        usage_error(&admin_usage, "write %s", admin_usage.synopsis);
+            usage_error(&invite_usage, "'%s' cannot be a name; " NAME_RULE, invitation.name);
+    } else if (strcmp(kind, "worker") != 0 || words.count != 1 || values[OPERATOR]) {
+        usage_error(&invite_usage, "write %s", invite_usage.synopsis);
     }
     if (values[USES] && !parse_count(values[USES], 1, MOST_USES, &invitation.uses, &error))
-        usage_bad_value(&admin_usage, USES, &error);
+        usage_bad_value(&invite_usage, USES, &error);
     if (values[EXPIRES] && !parse_duration_s(values[EXPIRES], &invitation.lifetime_s, &error))
-        usage_bad_value(&admin_usage, EXPIRES, &error);
+        usage_bad_value(&invite_usage, EXPIRES, &error);
     if (!invitation.lifetime_s)
-        usage_error(&admin_usage, "--expires: a token must expire; give a time like 30d");
+        usage_error(&invite_usage, "--expires: a token must expire; give a time like 30d");
     return invitation;
 }
 
-int command_admin(struct context *context, int argc, char **argv)
+int command_invite(struct context *context, int argc, char **argv)
 {
-    const char *values[ADMIN_FLAG_COUNT] = {0};
+    const char *values[INVITE_FLAG_COUNT] = {0};
     struct invitation invitation =
-        parse_invitation(flags_parse(&admin_usage, argc, argv, values, 1, 3), values);
+        parse_invitation(flags_parse(&invite_usage, argc, argv, values, 1, 2), values);
     struct client *client = context_client(context);
     const char *token =
         client ? client_invite(client, &context->arena, &invitation, &context->error) : NULL;
@@ -91,12 +89,17 @@ int command_admin(struct context *context, int argc, char **argv)
 static bool join_grid(struct context *context, struct member *member, const char *folder,
                       struct joining *joining)
 {
+    struct error *error = &context->error;
+
+    if (!(joining->token = token_argument(&context->arena, joining->token, error)))
+        return false;
     if (!member_exists(folder))
-        return (joining->token =
-                    token_argument(&context->arena, joining->token, &context->error)) &&
-               member_join(member, folder, joining, &context->error);
-    return member_load(member, folder, &context->error) &&
-           FAIL(&context->error,
+        return member_join(member, folder, joining, error);
+    if (!member_load(member, folder, error))
+        return false;
+    if (member_is_forgotten(member, joining->token))
+        return member_rejoin(member, folder, joining->token, error);
+    return FAIL(error,
                 "%s already belongs to %s in the grid at %s; set GPOOL_HOME to another folder",
                 folder, member->identity.holder->name, member->membership->grid->address);
 }

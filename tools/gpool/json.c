@@ -68,6 +68,47 @@ static void set_command(json_t *object, const blob *argv, size_t argc, blob dire
     set(object, "error", json_bytes_or_null(error));
 }
 
+static json_t *json_of_sample(int64_t value)
+{
+    return value < 0 ? json_null() : json_integer(value);
+}
+
+static json_t *json_of_usage(const Usage *usage)
+{
+    if (!usage)
+        return json_null();
+
+    json_t *out = json_object();
+
+    set(out, "cpu_s",
+        usage->cpu_us < 0 ? json_null() : json_real((double)usage->cpu_us / (double)SECOND_US));
+    set(out, "mem_mib", json_of_sample(usage->mem_mib));
+    set(out, "peak_mem_mib", json_of_sample(usage->peak_mem_mib));
+    set(out, "gpu_mem_mib", json_of_sample(usage->gpu_mem_mib));
+    set(out, "peak_gpu_mem_mib", json_of_sample(usage->peak_gpu_mem_mib));
+    set(out, "gpu_percent", json_of_sample(usage->gpu_percent));
+    set(out, "mean_gpu_percent", json_of_sample(usage->mean_gpu_percent));
+    return out;
+}
+
+static json_t *json_of_earlier(const JobInfo *job)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < job->n_earlier && job->earlier[i]->record; i++) {
+        const JobRecord *record = job->earlier[i]->record;
+        json_t *out = json_object();
+
+        set(out, "node", json_text_or_null(job->earlier[i]->node));
+        set(out, "reason", json_text_or_null(record->reason));
+        set(out, "ended_by", json_text_or_null(record->ended_by));
+        set(out, "started_at", json_of_time(record->started_us));
+        set(out, "ended_at", json_of_time(record->ended_us));
+        json_array_append_new(list, out);
+    }
+    return list;
+}
+
 json_t *json_of_job(const JobInfo *job)
 {
     const JobRecord *record = job->record;
@@ -80,6 +121,7 @@ json_t *json_of_job(const JobInfo *job)
     set(out, "name", json_of_bytes(blob_of_text(job->name)));
     set(out, "state", json_string(job_state_name(record->state)));
     set(out, "reason", json_text_or_null(record->reason));
+    set(out, "ended_by", json_text_or_null(record->ended_by));
     set(out, "ordinal", json_count_or_null(job->ordinal));
     set(out, "partition", json_text_or_null(*wanted->partition ? wanted->partition : model));
     set(out, "site", json_text_or_null(job->site));
@@ -100,8 +142,11 @@ json_t *json_of_job(const JobInfo *job)
     set(out, "cost", json_string("0.000"));
     set(out, "group_id", json_count_or_null(job->group_id));
     set(out, "array_task_id", job->in_array ? json_integer(job->index) : json_null());
-    if (job->n_argv)
+    set(out, "usage", json_of_usage(record->usage));
+    if (job->n_argv) {
         set_command(out, job->argv, job->n_argv, job->directory, job->output, job->error);
+        set(out, "earlier_attempts", json_of_earlier(job));
+    }
     return out;
 }
 
@@ -127,6 +172,7 @@ json_t *json_of_request(const JobSpec *spec, const JobContext *context)
     set(out, "sites", spec->n_sites ? json_of_texts(spec->sites, spec->n_sites) : json_null());
     set(out, "array", spec->n_array ? json_incref(array) : json_null());
     set(out, "hold", json_boolean(spec->hold));
+    set(out, "requeue", json_boolean(spec->max_attempts > 1));
     set_command(out, spec->argv, spec->n_argv,
                 spec->directory.len ? spec->directory : context->directory, spec->output,
                 spec->error);
@@ -136,6 +182,11 @@ json_t *json_of_request(const JobSpec *spec, const JobContext *context)
     return out;
 }
 
+const char *node_state_name(const NodeInfo *node)
+{
+    return !node->reachable ? "unreachable" : node->closed ? "draining" : "up";
+}
+
 json_t *json_of_node(const NodeInfo *node)
 {
     const Inventory *inventory = node->inventory;
@@ -143,7 +194,8 @@ json_t *json_of_node(const NodeInfo *node)
 
     set(out, "name", json_text_or_null(node->name));
     set(out, "site", json_text_or_null(node->site));
-    set(out, "state", json_string(node->reachable ? "up" : "unreachable"));
+    set(out, "state", json_string(node_state_name(node)));
+    set(out, "reason", json_text_or_null(node->reason));
     set(out, "cpus", json_integer(inventory->cpus));
     set(out, "mem_mib", json_integer((json_int_t)inventory->mem_mib));
     set(out, "gpus", json_integer((json_int_t)inventory->n_gpus));
@@ -155,12 +207,37 @@ json_t *json_of_node(const NodeInfo *node)
         json_boolean(inventory->cpus_declared || inventory->mem_declared ||
                      (inventory->n_gpus && inventory->gpus[0]->declared)));
     set(out, "note", json_text_or_null(inventory->note));
+    set(out, "not_enforced", json_of_texts(inventory->unenforced, inventory->n_unenforced));
     return out;
 }
 
 const char *gpu_state_name(const GpuInfo *gpu)
 {
-    return gpu->job_id ? "allocated" : gpu->gpu->faulty ? "faulty" : "free";
+    if (gpu->gpu->faulty)
+        return "faulty";
+    return gpu->job_id                                   ? "allocated"
+           : gpu->condition && gpu->condition->n_foreign ? "foreign"
+                                                         : "free";
+}
+
+static void set_condition(json_t *object, const GpuCondition *condition)
+{
+    json_t *foreign = json_array();
+
+    for (size_t i = 0; condition && i < condition->n_foreign; i++) {
+        const ForeignUse *use = condition->foreign[i];
+        json_t *out = json_object();
+
+        set(out, "account", json_text_or_null(use->account));
+        set(out, "pid", json_count_or_null(use->pid));
+        set(out, "program", json_text_or_null(use->program));
+        set(out, "mem_mib", json_of_sample(use->mem_mib));
+        json_array_append_new(foreign, out);
+    }
+    set(object, "used_mem_mib", json_of_sample(condition ? condition->used_mib : -1));
+    set(object, "percent", json_of_sample(condition ? condition->percent : -1));
+    set(object, "fault", json_text_or_null(condition ? condition->fault : ""));
+    set(object, "foreign", foreign);
 }
 
 json_t *json_of_gpu(const GpuInfo *gpu)
@@ -178,6 +255,7 @@ json_t *json_of_gpu(const GpuInfo *gpu)
     set(out, "user", json_text_or_null(gpu->user));
     set(out, "declared", json_boolean(gpu->gpu->declared));
     set(out, "unreachable", json_boolean(!gpu->reachable));
+    set_condition(out, gpu->condition);
     return out;
 }
 

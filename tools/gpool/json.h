@@ -14,6 +14,7 @@ json_t *json_of_job(const JobInfo *job);
 json_t *json_of_request(const JobSpec *spec, const JobContext *context);
 json_t *json_of_node(const NodeInfo *node);
 json_t *json_of_gpu(const GpuInfo *gpu);
+const char *node_state_name(const NodeInfo *node);
 const char *gpu_state_name(const GpuInfo *gpu);
 
 /* These take the value over. A list is printed an item at a time, so that it may be long. */

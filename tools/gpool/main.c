@@ -4,19 +4,13 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "tools/gpool/command.h"
 
-static const struct {
-    const char *name;
-    command *run;
-    const char *summary;
-    const char *heading; /* starts a group in the help */
-} commands[] = {
+static const struct menu_item commands[] = {
     {"up", command_up, "start a grid on this machine, or restart what has stopped", "Grid"},
     {"down", command_down, "stop what 'gpool up' started"},
     {"status", command_status, "show whether the grid runs"},
-    {"admin", command_admin, "invite a user or a worker"},
+    {"admin", command_admin, "invite, drain a node, or take a backup"},
     {"join", command_join, "join a grid with a token"},
     {"nodes", command_nodes, "list the nodes"},
     {"gpus", command_gpus, "list the GPUs"},
@@ -31,25 +25,18 @@ static const struct {
     {"release", command_release, "let held jobs start"},
 };
 
-static void print_help(FILE *out)
+int main(int argc, char **argv)
 {
-    fputs("Usage: gpool COMMAND [OPTIONS]\n\nShare GPUs among a lab's people, fairly.\n", out);
-    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
-        if (commands[i].heading)
-            fprintf(out, "\n%s:\n", commands[i].heading);
-        fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
-    }
-    fputs("\nEvery command has --help.\n\nExample:\n  gpool up && gpool run -G 1 -- nvidia-smi\n",
-          out);
-}
-
-static int run(command *subcommand, int argc, char **argv)
-{
+    static const struct menu menu = {"gpool", "Share GPUs among a lab's people, fairly.",
+                                     "gpool up && gpool run -G 1 -- nvidia-smi", commands,
+                                     ARRAY_LEN(commands)};
     struct context context = {0};
 
+    if (argc > 1 && strcmp(argv[1], "--version") == 0)
+        return puts("gpool " GPOOL_VERSION) < 0;
     crypto_start();
 
-    int status = subcommand(&context, argc, argv);
+    int status = menu_run(&menu, &context, argc, argv);
 
     if (fflush(stdout) != 0 || ferror(stdout)) {
         log_line("cannot write the output: %s", strerror(errno));
@@ -59,33 +46,4 @@ static int run(command *subcommand, int argc, char **argv)
         client_close(&context.client);
     arena_free(&context.arena);
     return status;
-}
-
-int main(int argc, char **argv)
-{
-    const char *name = argc > 1 ? argv[1] : "";
-    bool help = strcmp(name, "help") == 0 || strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0;
-
-    if (argc < 2 || (help && argc == 2)) {
-        print_help(help ? stdout : stderr);
-        return help ? EXIT_SUCCESS : EXIT_USAGE;
-    }
-    if (strcmp(name, "--version") == 0)
-        return puts("gpool " GPOOL_VERSION) < 0;
-    if (help) {
-        name = argv[1] = argv[2];
-        argv[2] = "--help";
-    }
-    for (size_t i = 0; i < ARRAY_LEN(commands); i++)
-        if (strcmp(name, commands[i].name) == 0)
-            return run(commands[i].run, argc - 1, argv + 1);
-    for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
-        if (text_resembles(name, commands[i].name)) {
-            log_line("unknown command '%s' (did you mean '%s'?); see 'gpool --help'", name,
-                     commands[i].name);
-            return EXIT_USAGE;
-        }
-    }
-    log_line("unknown %s '%s'; see 'gpool --help'", *name == '-' ? "option" : "command", name);
-    return EXIT_USAGE;
 }

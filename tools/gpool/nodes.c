@@ -52,9 +52,16 @@ static void models_cell(struct table *table, const Inventory *inventory)
     buffer_free(&models);
 }
 
-static void note_cell(struct table *table, const Inventory *inventory)
+static void start_clause(struct buffer *note, const char *text)
 {
-    struct buffer declared = {0};
+    if (*text)
+        buffer_printf(note, "%s%s", note->len ? "; " : "", text);
+}
+
+static void note_cell(struct table *table, const NodeInfo *node)
+{
+    const Inventory *inventory = node->inventory;
+    struct buffer declared = {0}, note = {0};
 
     if (inventory->n_gpus && inventory->gpus[0]->declared)
         buffer_add_text(&declared, ", GPUs");
@@ -62,12 +69,18 @@ static void note_cell(struct table *table, const Inventory *inventory)
         buffer_add_text(&declared, ", cores");
     if (inventory->mem_declared)
         buffer_add_text(&declared, ", memory");
+    start_clause(&note, node->reason);
     if (declared.len)
-        table_cell(table, "declared%s%s%s", declared.data + 1, *inventory->note ? "; " : "",
-                   inventory->note);
-    else
-        table_cell(table, "%s", inventory->note);
+        start_clause(&note, arena_printf(&table->arena, "declared%s", declared.data + 1));
+    start_clause(&note, inventory->note);
+    start_clause(&note, inventory->n_unenforced ? "not enforced:" : "");
+    for (size_t i = 0; i < inventory->n_unenforced; i++)
+        buffer_printf(&note, "%s %s", i ? "," : "", inventory->unenforced[i]);
+    if (*inventory->unenforced_cause)
+        buffer_printf(&note, " (%s)", inventory->unenforced_cause);
+    table_cell(table, "%s", buffer_text(&note));
     buffer_free(&declared);
+    buffer_free(&note);
 }
 
 static void print_nodes(const NodeList *list)
@@ -80,14 +93,14 @@ static void print_nodes(const NodeList *list)
 
         table_cell(&table, "%s", node->name);
         table_cell(&table, "%s", node->site);
-        table_cell(&table, "%s", node->reachable ? "up" : "unreachable");
+        table_cell(&table, "%s", node_state_name(node));
         table_cell(&table, "%u", node->jobs);
         models_cell(&table, node->inventory);
         table_cell(&table, "%u/%zu", node->free_gpus, node->inventory->n_gpus);
         table_cell(&table, "%u/%u", node->free_cpus, node->inventory->cpus);
         table_cell(&table, "%s/%s", format_size(node->free_mem_mib).text,
                    format_size(node->inventory->mem_mib).text);
-        note_cell(&table, node->inventory);
+        note_cell(&table, node);
     }
     table_print(&table);
 }
@@ -124,11 +137,46 @@ int command_nodes(struct context *context, int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
+static const char *mem_text(struct table *table, int64_t mem_mib)
+{
+    return mem_mib < 0 ? "?" : arena_strdup(&table->arena, format_size((uint64_t)mem_mib).text);
+}
+
+static void condition_cells(struct table *table, const GpuCondition *condition)
+{
+    table_cell(table, "%s", condition ? mem_text(table, condition->used_mib) : "?");
+    if (condition && condition->percent >= 0)
+        table_cell(table, "%" PRId64 "%%", condition->percent);
+    else
+        table_cell(table, "?");
+}
+
+static void uuid_cell(struct table *table, const GpuInfo *info)
+{
+    const GpuCondition *condition = info->condition;
+    struct buffer note = {0};
+
+    start_clause(&note, info->gpu->declared ? "declared" : "");
+    start_clause(&note, condition ? condition->fault : "");
+    for (size_t i = 0; condition && i < condition->n_foreign; i++) {
+        const ForeignUse *use = condition->foreign[i];
+
+        start_clause(&note, !use->pid       ? "no process is listed"
+                            : *use->program ? arena_printf(&table->arena, "%s's %s, pid %u",
+                                                           use->account, use->program, use->pid)
+                                            : arena_printf(&table->arena, "pid %u", use->pid));
+        buffer_printf(&note, ", %s", mem_text(table, use->mem_mib));
+    }
+    table_cell(table, "%s%s%s%s", info->gpu->uuid, note.len ? " (" : "", buffer_text(&note),
+               note.len ? ")" : "");
+    buffer_free(&note);
+}
+
 static void print_gpus(const GpuList *list)
 {
     struct table table;
 
-    table_start(&table, "NODE SITE >GPU MODEL >MEMORY STATE >JOB USER UUID");
+    table_start(&table, "NODE SITE >GPU MODEL >MEMORY >USED >BUSY STATE >JOB USER UUID");
     for (size_t i = 0; i < list->n_gpus; i++) {
         const GpuInfo *info = list->gpus[i];
         const Gpu *gpu = info->gpu;
@@ -138,11 +186,12 @@ static void print_gpus(const GpuList *list)
         table_cell(&table, "%u", gpu->index);
         table_cell(&table, "%s", gpu->model);
         table_cell(&table, "%s", gpu->mem_mib ? format_size(gpu->mem_mib).text : "?");
+        condition_cells(&table, info->condition);
         table_cell(&table, "%s", info->reachable ? gpu_state_name(info) : "unreachable");
         table_cell(&table, "%s",
                    info->job_id ? arena_printf(&table.arena, "%" PRIu64, info->job_id) : "-");
         table_cell(&table, "%s", info->job_id ? info->user : "-");
-        table_cell(&table, "%s%s", gpu->uuid, gpu->declared ? " (declared)" : "");
+        uuid_cell(&table, info);
     }
     table_print(&table);
 }

@@ -201,6 +201,45 @@ static void add_command(struct table *table, const JobInfo *job)
     add_line(table, "Errors", blob_text(arena, job->error));
 }
 
+static void add_memory(struct table *table, const char *label, int64_t now_mib, int64_t peak_mib)
+{
+    if (now_mib >= 0 && peak_mib >= 0)
+        add_line(table, label,
+                 arena_printf(&table->arena, "%s, at most %s", format_size((uint64_t)now_mib).text,
+                              format_size((uint64_t)peak_mib).text));
+    else if (peak_mib >= 0)
+        add_line(table, label,
+                 arena_printf(&table->arena, "at most %s", format_size((uint64_t)peak_mib).text));
+}
+
+static void add_usage(struct table *table, const Usage *usage)
+{
+    struct arena *arena = &table->arena;
+
+    if (usage->cpu_us >= 0)
+        add_line(table, "Core time", format_duration((uint64_t)(usage->cpu_us / SECOND_US)).text);
+    add_memory(table, "Memory used", usage->mem_mib, usage->peak_mem_mib);
+    add_memory(table, "GPU memory", usage->gpu_mem_mib, usage->peak_gpu_mem_mib);
+    if (usage->mean_gpu_percent >= 0)
+        add_line(table, "GPUs busy",
+                 arena_printf(arena, "%s%" PRId64 "%% on average",
+                              usage->gpu_percent < 0
+                                  ? ""
+                                  : arena_printf(arena, "%" PRId64 "%%, ", usage->gpu_percent),
+                              usage->mean_gpu_percent));
+}
+
+static void add_earlier_attempts(struct table *table, const JobInfo *job)
+{
+    for (size_t i = 0; i < job->n_earlier && job->earlier[i]->record; i++) {
+        const JobRecord *record = job->earlier[i]->record;
+
+        add_line(table, arena_printf(&table->arena, "Attempt %u", record->attempts),
+                 arena_printf(&table->arena, "%s on %s: %s", elapsed(record, 0).text,
+                              job->earlier[i]->node, record->reason));
+    }
+}
+
 static void print_job(const JobInfo *job, int64_t now_us)
 {
     const JobRecord *record = job->record;
@@ -218,6 +257,7 @@ static void print_job(const JobInfo *job, int64_t now_us)
     add_line(&table, "User", job->user);
     add_line(&table, "State", job_state_name(record->state));
     add_line(&table, "Reason", record->reason);
+    add_line(&table, "Ended by", record->ended_by);
     add_line(&table, "Ordinal", job->ordinal ? arena_printf(arena, "%u", job->ordinal) : "");
     add_line(&table, "Exit code",
              record->exited ? arena_printf(arena, "%u", record->exit_code) : "");
@@ -226,6 +266,9 @@ static void print_job(const JobInfo *job, int64_t now_us)
     add_time(&table, "Started", record->started_us);
     add_time(&table, "Ended", record->ended_us);
     add_line(&table, "Run time", record->started_us ? elapsed(record, now_us).text : "");
+    if (record->usage)
+        add_usage(&table, record->usage);
+    add_earlier_attempts(&table, job);
     add_command(&table, job);
     table_print(&table);
 }

@@ -83,6 +83,8 @@ int status_print(struct context *context, const struct settings *settings, bool 
 {
     const Summary *summary = ask_summary(context);
 
+    if (summary && *summary->warning)
+        log_line("warning: %s", summary->warning);
     if (context->client_is_open)
         (as_json ? print_json : print_text)(&context->client, settings, summary);
     return summary ? EXIT_SUCCESS : context_fail(context);

@@ -1,61 +1,52 @@
 #include "worker/supervisor/descendants.h"
 
-#include <dirent.h>
 #include <signal.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "base/files.h"
+typedef VEC(struct proc) procs;
 
-enum {
-    STAT_MOST_BYTES = 4096
-};
-
-struct process {
-    pid_t pid, parent;
-};
-
-static pid_t parent_of(pid_t pid)
+static void collect(void *context, const struct proc *proc)
 {
-    struct buffer stat = {0};
-    struct error error;
-
-    file_read(path_format("/proc/%d/stat", (int)pid).text, STAT_MOST_BYTES, &stat, &error);
-
-    /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
-    const char *after_name = strrchr(buffer_text(&stat), ')');
-    pid_t parent =
-        after_name && strlen(after_name) > 4 ? (pid_t)strtol(after_name + 4, NULL, 10) : 0;
-
-    buffer_free(&stat);
-    return parent;
+    VEC_PUSH(*(procs *)context, *proc);
 }
 
-void descendants_signal(int signal)
+static procs find_family(void)
 {
-    VEC(struct process) all = {0};
-    VEC(pid_t) family = {0};
-    DIR *proc = opendir("/proc");
+    procs all = {0}, family = {0};
 
-    if (!proc)
-        return;
-    for (const struct dirent *entry; (entry = readdir(proc));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+    proc_each(collect, &all);
+    for (size_t i = 0; i <= family.len; i++) {
+        pid_t parent = i ? family.items[i - 1].pid : getpid();
 
-        if (pid > 0)
-            VEC_PUSH(all, (struct process){pid, parent_of(pid)});
-    }
-    closedir(proc);
-    VEC_PUSH(family, getpid());
-    for (size_t i = 0; i < family.len; i++) {
-        VEC_EACH (process, all) {
-            if (process->parent == family.items[i]) {
-                process->parent = 0;
-                kill(process->pid, signal);
-                VEC_PUSH(family, process->pid);
+        VEC_EACH (proc, all) {
+            if (proc->parent == parent) {
+                proc->parent = 0;
+                VEC_PUSH(family, *proc);
             }
         }
     }
     VEC_FREE(all);
+    return family;
+}
+
+void descendants_signal(int signal)
+{
+    procs family = find_family();
+
+    VEC_EACH (proc, family)
+        kill(proc->pid, signal);
     VEC_FREE(family);
+}
+
+struct proc descendants_total(void)
+{
+    procs family = find_family();
+    struct proc total = {0};
+
+    VEC_EACH (proc, family) {
+        total.cpu_us += proc->cpu_us;
+        total.resident_bytes += proc->resident_bytes;
+    }
+    VEC_FREE(family);
+    return total;
 }

@@ -12,5 +12,5 @@ void identity_restore(void);
 /* Around the few steps that need the supervisor's own rights. */
 void identity_pause(void);
 void identity_resume(void);
-/* In the job's process: leaves no way back. */
+/* In the job's process, forked during a pause: leaves no way back. */
 bool identity_seal(void);

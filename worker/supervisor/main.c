@@ -1,6 +1,9 @@
 /* gpool-supervisor: runs the jobs that a worker orders, one at a time, and outlives that worker. */
 #include <fcntl.h>
+#include <grp.h>
 #include <inttypes.h>
+#include <libgen.h>
+#include <pwd.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,6 +16,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "worker/supervisor/identity.h"
 #include "worker/supervisor/task.h"
 
 /* A longer job's outcome is worth a sync; a shorter one's reaches the broker about as soon. */
@@ -35,12 +39,22 @@ static bool read_order(struct arena *arena, struct task *task)
         order->format != SUPERVISOR_FORMAT)
         return false;
 
-    size_t group_bytes = order->group_count * sizeof(gid_t);
-    char *body = arena_alloc(arena, group_bytes + order->text_bytes), *at = body + group_bytes;
+    size_t numbers =
+        (size_t)order->group_count + order->core_count + order->major_count + 2 * order->file_count;
+    size_t size = numbers * sizeof(uint32_t) + order->text_bytes;
+    uint32_t *body = arena_alloc(arena, size);
+    char *at = (char *)(body + numbers);
 
-    if (!read_all(SUPERVISOR_SOCKET_FD, body, group_bytes + order->text_bytes))
+    if (!read_all(SUPERVISOR_SOCKET_FD, body, size))
         return false;
-    task->groups = (gid_t *)body;
+    task->groups = body;
+    task->shape = (struct cell_shape){.mem_mib = order->mem_mib,
+                                      .cores = body + order->group_count,
+                                      .core_count = order->core_count,
+                                      .major_count = order->major_count,
+                                      .file_count = order->file_count};
+    task->shape.majors = task->shape.cores + order->core_count;
+    task->shape.files = (const struct device_file *)(task->shape.majors + order->major_count);
     task->texts = split_texts(arena, &at, ORDER_TEXTS);
     task->argv = split_texts(arena, &at, order->argc);
     task->envp = split_texts(arena, &at, order->envc);
@@ -66,9 +80,10 @@ static void mention_lost_output(struct task *task)
     for (const struct output *each = task->outputs; each < task->outputs + 2; each++) {
         size_t used = strlen(reason);
 
-        if (each->file_errno)
+        if (each->file_errno || each->log_errno)
             snprintf(reason + used, sizeof(task->report.reason) - used, "%s%s is incomplete: %s",
-                     used ? "; " : "", each->path, strerror(each->file_errno));
+                     used ? "; " : "", each->file_errno ? each->path : "its log on the node",
+                     strerror(each->file_errno ? each->file_errno : each->log_errno));
     }
 }
 
@@ -85,22 +100,66 @@ static void catch_sigterm(bool caught)
 static void supervise(struct task *task, int signals_fd)
 {
     struct slot_report *report = &task->report;
+    struct output *notes = &task->outputs[task->order.separate_stderr];
+    int64_t began_us = clock_steady_us();
 
-    *report = (struct slot_report){task->order.job_id, task->order.attempt, SLOT_STARTED, 0, -1};
+    *report = (struct slot_report){task->order.id, SLOT_STARTED, 0, -1};
+    task->slot->usage = (struct slot_usage){-1, -1, -1};
     /* Before the start, so that a job that may have run is never taken for one that has not. */
     save_report(task);
     if (task_start(task)) {
         save_report(task);
         task_watch(task, signals_fd);
     }
-    if (report->phase != SLOT_EXITED && !task->order.streamed)
-        output_note(&task->outputs[task->order.separate_stderr], "job %" PRIu64 ": %s",
-                    report->job_id, report->reason);
+    if (report->phase != SLOT_EXITED && report->phase != SLOT_NOT_STARTED &&
+        !task->order.streamed) {
+        output_note(notes, "job %" PRIu64 ": %s", report->id.job_id, report->reason);
+        report->reason_logged = !notes->log_errno;
+    }
     task_clean_up(task);
     mention_lost_output(task);
     report->has_log = task->outputs[0].logged || task->outputs[1].logged;
-    report->ended_wall_us = clock_wall_us();
+    report->ended_us = clock_steady_us();
+    report->ran_us = report->ended_us - began_us;
     save_report(task);
+}
+
+/* For a job whose own supervisor could not say how it ended. */
+static int add_note(const char *uid, const char *path, const char *line)
+{
+    enum {
+        MOST_GROUPS = 1024
+    };
+    struct order_header order = {.uid = (uint32_t)strtoul(uid, NULL, 10)};
+    const struct passwd *account = getpwuid(order.uid);
+    gid_t groups[MOST_GROUPS];
+    int count = MOST_GROUPS;
+
+    if (account && getgrouplist(account->pw_name, account->pw_gid, groups, &count) >= 0) {
+        order.gid = account->pw_gid;
+        order.group_count = (uint32_t)count;
+    } else if (order.uid != getuid()) {
+        return EXIT_FAILURE;
+    }
+
+    int fd = identity_assume(&order, groups)
+                 ? open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY)
+                 : -1;
+    bool written = fd >= 0 && write_all(fd, line, strlen(line)) && close(fd) == 0;
+
+    identity_restore();
+    return written ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* The worker keeps something in those folders for as long as it needs them. */
+static void leave_no_cgroups(struct cell *cell)
+{
+    struct cell_place own = *cell->place;
+
+    cell_discard(cell);
+    for (int i = 0; i < CELL_FOLDERS; i++)
+        if (*own.folders[i])
+            rmdir(dirname(own.folders[i]));
 }
 
 static int watch_signals(void)
@@ -119,8 +178,10 @@ static int watch_signals(void)
     return signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc == 5 && strcmp(argv[1], "--note") == 0)
+        return add_note(argv[2], argv[3], argv[4]);
     if (fcntl(SUPERVISOR_SOCKET_FD, F_SETFD, FD_CLOEXEC) != 0 ||
         fcntl(SUPERVISOR_SLOT_FD, F_SETFD, FD_CLOEXEC) != 0)
         die("only gpool-worker starts this program");
@@ -134,23 +195,24 @@ int main(void)
         chdir("/") != 0)
         die("cannot map the slot, or watch child processes");
 
+    struct cell cell = {&slot->claim.cell};
+
     process_wake_promptly(false);
     while (has_worker) {
         struct arena arena = {0};
-        struct task task = {.slot = slot};
+        struct task task = {.slot = slot, .cell = &cell};
 
         has_worker = read_order(&arena, &task);
         if (has_worker) {
-            int64_t began_us = clock_steady_us();
-
             catch_sigterm(true);
             supervise(&task, signals_fd);
             has_worker = write_all(SUPERVISOR_SOCKET_FD, "", 1);
-            if (!has_worker || clock_steady_us() - began_us > WORTH_A_SYNC_US)
+            if (!has_worker || task.report.ran_us > WORTH_A_SYNC_US)
                 fdatasync(SUPERVISOR_SLOT_FD);
             catch_sigterm(false);
         }
         arena_free(&arena);
     }
+    leave_no_cgroups(&cell);
     return EXIT_SUCCESS;
 }

@@ -9,7 +9,8 @@
 
 #include <signal.h>
 
-#include "base/files.h"
+#include "base/clock.h"
+#include "worker/cell/cell.h"
 
 enum {
     SUPERVISOR_SOCKET_FD = 3,
@@ -17,7 +18,7 @@ enum {
 };
 /* Names the layout of all these structs; a later layout needs a new value. */
 enum {
-    SUPERVISOR_FORMAT = 0x67700001
+    SUPERVISOR_FORMAT = 0x67700002
 };
 /* Tells a supervisor to look at its slot. Harmless to one that is not listening yet. */
 #define SUPERVISOR_NUDGE SIGURG
@@ -33,27 +34,39 @@ enum {
     ORDER_TEXTS
 };
 
-/* Followed by `group_count` gids, and then by `text_bytes` of strings that end in NUL. */
+struct slot_id {
+    uint64_t job_id, epoch, serial;
+};
+
+/*
+ * Followed by arrays of 32-bit numbers: the groups, the cores, the majors and the device files of
+ * its cell_shape. Then come `text_bytes` of strings that end in NUL.
+ */
 struct order_header {
     uint32_t format;
-    uint32_t attempt;
-    uint64_t job_id;
+    struct slot_id id;
+    uint64_t mem_mib;
+    uint32_t core_count, major_count, file_count;
+    uint32_t lease_s;
     uint32_t uid, gid, group_count, umask;
     uint32_t time_limit_s;
     uint32_t argc, envc, text_bytes;
     uint32_t script_arg; /* the argument to replace with the script's path, or 0 */
     bool separate_stderr;
+    bool appends;           /* to its files, since an earlier attempt has written them */
     bool output_is_default; /* so the job may go without it */
     bool streamed;          /* its user is watching, and is told how it ended */
 };
 
-/* The worker writes this half of the slot. */
+/* The worker writes this part of the slot. */
 struct slot_claim {
     uint32_t format;
-    uint32_t attempt;
-    uint64_t job_id;
     int32_t supervisor_pid;
-    char stop_reason[128]; /* not empty once the job is to stop */
+    struct slot_id id;
+    _Atomic int64_t contact_us;  /* the steady time at which the broker last knew of the worker */
+    _Atomic uint32_t stop_phase; /* not SLOT_EMPTY once the job is to stop */
+    char stop_reason[256];
+    struct cell_place cell;
 };
 
 enum slot_phase {
@@ -63,25 +76,47 @@ enum slot_phase {
     SLOT_STOPPED,
     SLOT_TIMED_OUT,
     SLOT_LAUNCH_FAILED,
-    SLOT_INTERRUPTED, /* by a signal to the supervisor, as at a shutdown */
+    SLOT_INTERRUPTED, /* through a fault of the node */
+    SLOT_OUT_OF_MEMORY,
+    SLOT_NOT_STARTED, /* through a fault of the node */
 };
 
-/* The supervisor writes this half. */
+/* The supervisor writes these two. */
 struct slot_report {
-    uint64_t job_id;
-    uint32_t attempt;
+    struct slot_id id;
     uint32_t phase;
     int32_t job_pid;
-    int32_t exit_code; /* -1 if there is none */
-    int64_t ended_wall_us;
-    bool has_log;
+    int32_t exit_code;        /* -1 if there is none */
+    int64_t ended_us, ran_us; /* steady */
+    bool has_log, reason_logged;
     char reason[480];
+};
+
+/* Negative where unknown. */
+struct slot_usage {
+    int64_t cpu_us, mem_mib, peak_mem_mib;
 };
 
 struct slot {
     struct slot_claim claim;
     struct slot_report report;
+    struct slot_usage usage;
 };
+
+#define GRACE_US (10 * SECOND_US)
+
+/* A job with a lease gets SIGTERM at the first of these times, and must be dead by the second. */
+static inline int64_t lease_term_us(int64_t contact_us, uint32_t lease_s)
+{
+    int64_t lease_us = lease_s * SECOND_US;
+
+    return lease_s ? contact_us + lease_us - MIN(GRACE_US, lease_us / 4) : NEVER_US;
+}
+
+static inline int64_t lease_kill_us(int64_t contact_us, uint32_t lease_s)
+{
+    return lease_s ? contact_us + lease_s * SECOND_US : NEVER_US;
+}
 
 /* Of each stream of a job's log, this much of the end is kept. */
 #define LOG_KEPT_BYTES (UINT64_C(1) << 30)

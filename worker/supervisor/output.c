@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -19,10 +17,11 @@ void output_init(struct output *output, const char *log_base, int stream)
     *output = (struct output){{-1, -1}, -1, -1, stream, NULL, log_base};
 }
 
-bool output_open_file(struct output *output, const char *path, struct error *error)
+bool output_open_file(struct output *output, const char *path, bool appends, struct error *error)
 {
     /* Never blocking, so that a FIFO cannot put off the time limit. */
-    const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    const int flags =
+        O_WRONLY | O_CREAT | (appends ? 0 : O_TRUNC) | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 
     if (!*path)
         return true;
@@ -34,13 +33,6 @@ bool output_open_file(struct output *output, const char *path, struct error *err
            FAIL(error, "cannot write the output file %s: %s", path, strerror(errno));
 }
 
-static void close_once(int *fd)
-{
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
-}
-
 static void add_to_log(struct output *output, const char *data, size_t size)
 {
     if (output->log < 0) {
@@ -49,8 +41,10 @@ static void add_to_log(struct output *output, const char *data, size_t size)
                            O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
         identity_resume();
     }
-    if (output->log < 0 || !write_all(output->log, data, size))
+    if (output->log < 0 || !write_all(output->log, data, size)) {
+        output->log_errno = errno;
         return;
+    }
 
     bool trim_due = (output->logged + size) / TRIM_STEP_BYTES != output->logged / TRIM_STEP_BYTES;
 
@@ -66,6 +60,7 @@ static void add(struct output *output, const char *data, size_t size)
     if (output->file >= 0 && !write_all(output->file, data, size))
         output->file_errno = errno;
     add_to_log(output, data, size);
+    output->in_line = data[size - 1] != '\n';
 }
 
 bool output_pump(struct output *output)
@@ -81,12 +76,10 @@ bool output_pump(struct output *output)
 void output_note(struct output *output, const char *format, ...)
 {
     char text[1024], line[sizeof(text) + 16];
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(text, sizeof(text), format, args);
-    va_end(args);
-    add(output, line, (size_t)snprintf(line, sizeof(line), "gpool: %s\n", text));
+    FORMAT_INTO(text, format);
+    add(output, line,
+        (size_t)snprintf(line, sizeof(line), "%sgpool: %s\n", output->in_line ? "\n" : "", text));
 }
 
 void output_close(struct output *output)

@@ -9,12 +9,13 @@ struct output {
     int stream;
     const char *path, *log_base;
     uint64_t logged;
-    int file_errno; /* why the user's file is incomplete */
+    int file_errno, log_errno; /* why each is incomplete */
+    bool in_line;
 };
 
 void output_init(struct output *output, const char *log_base, int stream);
 /* Makes the folders above it too. */
-bool output_open_file(struct output *output, const char *path, struct error *error);
+bool output_open_file(struct output *output, const char *path, bool appends, struct error *error);
 /* Copies what is in the pipe, up to one buffer. Returns whether there was anything. */
 bool output_pump(struct output *output);
 /* Adds a line of gpool's own. */

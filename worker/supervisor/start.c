@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -36,14 +36,18 @@ static bool open_outputs(struct task *task, struct error *error)
 {
     struct output *out = &task->outputs[0], *err = &task->outputs[1];
 
-    if (!output_open_file(out, task->texts[ORDER_OUTPUT], error)) {
+    if (!output_open_file(out, task->texts[ORDER_OUTPUT], task->order.appends, error)) {
         if (!task->order.output_is_default)
             return false;
         output_note(out, "%s; the output is only in 'gpool logs'", error->text);
     }
-    if (!output_open_file(err, task->texts[ORDER_ERROR], error))
-        return false;
-    for (struct output *each = out; each <= (task->order.separate_stderr ? err : out); each++)
+    return output_open_file(err, task->texts[ORDER_ERROR], task->order.appends, error);
+}
+
+static bool make_pipes(struct task *task, struct error *error)
+{
+    for (struct output *each = task->outputs; each <= task->outputs + task->order.separate_stderr;
+         each++)
         if (pipe2(each->pipe, O_CLOEXEC) != 0 || fcntl(each->pipe[0], F_SETFL, O_NONBLOCK) != 0)
             return FAIL(error, "cannot make a pipe: %s", strerror(errno));
     return true;
@@ -60,7 +64,7 @@ static bool write_script(struct task *task, struct error *error)
         return true;
     for (size_t i = 0; i < ARRAY_LEN(places) && !*task->script_folder.text; i++) {
         task->script_folder =
-            path_format("%s/gpool-job-%" PRIu64 "-XXXXXX", places[i], task->order.job_id);
+            path_format("%s/gpool-job-%" PRIu64 "-XXXXXX", places[i], task->order.id.job_id);
         if (!mkdtemp(task->script_folder.text))
             *task->script_folder.text = '\0';
     }
@@ -79,46 +83,97 @@ static bool write_script(struct task *task, struct error *error)
     return written;
 }
 
+struct birth {
+    cpu_set_t cores;
+    int failed_errno;
+    bool reached_exec;
+};
+
 /* Shares the supervisor's memory until exec, and so may only make system calls. */
-static _Noreturn void become_job(const struct task *task, volatile int *exec_errno)
+static _Noreturn void become_job(const struct task *task, volatile struct birth *birth)
 {
     const struct output *err = &task->outputs[task->order.separate_stderr];
     sigset_t none;
 
     sigemptyset(&none);
-    if (setpgid(0, 0) == 0 && dup2(task->outputs[0].pipe[1], STDOUT_FILENO) >= 0 &&
-        dup2(err->pipe[1], STDERR_FILENO) >= 0 && identity_seal() &&
-        prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0)
+    birth->reached_exec = cell_enter(task->cell) && setpgid(0, 0) == 0 &&
+                          dup2(task->outputs[0].pipe[1], STDOUT_FILENO) >= 0 &&
+                          dup2(err->pipe[1], STDERR_FILENO) >= 0 && identity_seal() &&
+                          prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+                          sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+    /* All the pinning there is, where there is no cpuset. */
+    if (task->shape.core_count)
+        sched_setaffinity(0, sizeof(birth->cores), (cpu_set_t *)&birth->cores);
+    if (birth->reached_exec)
         execvp(task->argv[0], task->argv);
-    *exec_errno = errno;
+    birth->failed_errno = errno;
     _exit(EXIT_NOT_FOUND);
 }
 
-static bool spawn(struct task *task, struct error *error)
+static pid_t fork_job(const struct task *task, struct birth *birth)
 {
-    static volatile int exec_errno;
-    char **own_environment = environ;
-
-    /* execvp then searches the job's PATH. */
-    environ = task->envp;
-    exec_errno = 0;
-
     /* posix_spawn cannot change accounts, and fork costs a sixth of a short job. */
     pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
 
     if (pid == 0)
-        become_job(task, &exec_errno); /* NOLINT(clang-analyzer-unix.Vfork) */
-    environ = own_environment;
+        become_job(task, birth); /* NOLINT(clang-analyzer-unix.Vfork) */
     if (pid < 0)
-        return FAIL(error, "cannot start a process: %s", strerror(errno));
-    if (exec_errno) {
-        waitpid(pid, NULL, 0);
-        task->report.exit_code = exec_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-        return FAIL(error, "cannot run '%s' on node %s: %s", task->argv[0], task->texts[ORDER_NODE],
-                    exec_errno == ENOENT ? "command not found" : strerror(exec_errno));
+        birth->failed_errno = errno;
+    return pid;
+}
+
+static enum slot_phase spawn(struct task *task, struct error *error)
+{
+    static struct birth birth;
+    char **own_environment = environ;
+
+    birth = (struct birth){0};
+    for (uint32_t i = 0; i < task->shape.core_count; i++)
+        CPU_SET(task->shape.cores[i], &birth.cores);
+    /* execvp then searches the job's PATH. */
+    environ = task->envp;
+    identity_pause();
+
+    pid_t pid = fork_job(task, &birth);
+
+    identity_resume();
+    environ = own_environment;
+    if (!birth.failed_errno) {
+        task->report.job_pid = pid;
+        return SLOT_STARTED;
     }
-    task->report.job_pid = pid;
-    return true;
+    if (pid > 0)
+        waitpid(pid, NULL, 0);
+    if (!birth.reached_exec) {
+        error_set(error, "cannot start a process: %s", strerror(birth.failed_errno));
+        return SLOT_NOT_STARTED;
+    }
+    task->report.exit_code = birth.failed_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    error_set(error, "cannot run '%s' on node %s: %s", task->argv[0], task->texts[ORDER_NODE],
+              birth.failed_errno == ENOENT ? "command not found" : strerror(birth.failed_errno));
+    return SLOT_LAUNCH_FAILED;
+}
+
+/* What would fail for any job is the node's fault, and costs this job nothing. */
+static enum slot_phase set_up(struct task *task, struct error *error)
+{
+    /* The job's account reads the cell's counters. */
+    umask(S_IWGRP | S_IWOTH);
+    if (!cell_prepare(task->cell, &task->shape, error) || !make_pipes(task, error))
+        return SLOT_NOT_STARTED;
+    task->meter = meter_start(task->slot);
+    /* Whatever the mask, the job's own account must be able to read its script and output. */
+    umask(task->order.umask & (S_IRWXG | S_IRWXO));
+    if (!identity_assume(&task->order, task->groups)) {
+        error_set(error, "cannot change to uid %u: %s", task->order.uid, strerror(errno));
+        return SLOT_LAUNCH_FAILED;
+    }
+    if (!write_script(task, error))
+        return errno == ENOSPC || errno == EROFS || errno == EIO ? SLOT_NOT_STARTED
+                                                                 : SLOT_LAUNCH_FAILED;
+    if (!enter_directory(task, error) || !open_outputs(task, error))
+        return SLOT_LAUNCH_FAILED;
+    return spawn(task, error);
 }
 
 bool task_start(struct task *task)
@@ -127,15 +182,14 @@ bool task_start(struct task *task)
 
     for (int i = 0; i < (int)ARRAY_LEN(task->outputs); i++)
         output_init(&task->outputs[i], task->texts[ORDER_LOG], i);
-    /* Whatever the mask, the job's own account must be able to read its script and output. */
-    umask(task->order.umask & (S_IRWXG | S_IRWXO));
-    if (!identity_assume(&task->order, task->groups))
-        error_set(&error, "cannot change to uid %u: %s", task->order.uid, strerror(errno));
-    else if (enter_directory(task, &error) && open_outputs(task, &error) &&
-             write_script(task, &error) && spawn(task, &error))
-        return true;
-    task_conclude(task, SLOT_LAUNCH_FAILED, "%s", error.text);
-    return false;
+    if (task_check_lease(task))
+        return false;
+
+    enum slot_phase phase = set_up(task, &error);
+
+    if (phase != SLOT_STARTED)
+        task_conclude(task, phase, "%s", error.text);
+    return phase == SLOT_STARTED;
 }
 
 void task_clean_up(struct task *task)
@@ -147,6 +201,7 @@ void task_clean_up(struct task *task)
         rmdir(task->script_folder.text);
     }
     identity_restore();
+    cell_tidy(task->cell, task->was_killed);
     /* An idle supervisor must not keep a filesystem busy. */
     if (chdir("/") != 0)
         _exit(EXIT_FAILURE);

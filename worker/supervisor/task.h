@@ -1,6 +1,7 @@
 /* The job that a supervisor is running. */
 #pragma once
 
+#include "worker/supervisor/meter.h"
 #include "worker/supervisor/output.h"
 
 struct task {
@@ -10,13 +11,19 @@ struct task {
     struct output outputs[2];
     struct path script_folder, script;
     struct slot_report report;
+    struct cell_shape shape;
     struct slot *slot; /* mapped */
+    struct cell *cell;
+    struct meter meter;
+    bool was_killed; /* in part or whole, with SIGKILL */
 };
 
 /* Takes on the job's account and starts its process. On failure the report says why. */
 bool task_start(struct task *task);
 /* Copies output, enforces the time limit and obeys a stop, until no process of the job is left. */
 void task_watch(struct task *task, int signals_fd);
+/* Concludes the job if its lease is running out, and returns whether it is. */
+bool task_check_lease(struct task *task);
 /* Undoes task_start, however far that got. */
 void task_clean_up(struct task *task);
 /* Records how the job ended, unless an earlier cause has been. */

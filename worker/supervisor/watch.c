@@ -1,7 +1,5 @@
 /* A running job: its output, its time limit, and its last process. */
 #include <poll.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -13,7 +11,7 @@
 #include "worker/supervisor/identity.h"
 #include "worker/supervisor/task.h"
 
-#define GRACE_US (10 * SECOND_US)
+#define TICK_US SECOND_US
 /* What a job leaves behind, such as a `tee`, gets a moment to finish by itself. */
 #define STRAGGLE_US (500 * MILLISECOND_US)
 #define KILL_AGAIN_US (100 * MILLISECOND_US)
@@ -24,46 +22,114 @@ enum {
 
 struct watch {
     int64_t deadline_us; /* of the next signal */
-    bool terminating;    /* SIGTERM has been sent */
+    int64_t tick_us;
+    bool terminating, killing; /* SIGTERM has been sent; SIGKILL has */
+    bool shutting_down;        /* the supervisor itself got SIGTERM */
 };
 
 void task_conclude(struct task *task, enum slot_phase phase, const char *format, ...)
 {
-    va_list args;
-
     if (task->report.phase != SLOT_STARTED)
         return;
     task->report.phase = phase;
-    va_start(args, format);
-    vsnprintf(task->report.reason, sizeof(task->report.reason), format, args);
-    va_end(args);
+    FORMAT_INTO(task->report.reason, format);
 }
 
-static void escalate(struct watch *watch)
+static void escalate(struct task *task, struct watch *watch)
 {
     identity_pause();
+    if (watch->terminating)
+        cell_kill(task->cell->place);
     descendants_signal(watch->terminating ? SIGKILL : SIGTERM);
     if (!watch->terminating)
         descendants_signal(SIGCONT);
     identity_resume();
+    watch->killing = watch->terminating;
+    task->was_killed |= watch->killing;
     watch->deadline_us = clock_steady_us() + (watch->terminating ? KILL_AGAIN_US : GRACE_US);
     watch->terminating = true;
 }
 
+static void terminate(struct task *task, struct watch *watch)
+{
+    if (!watch->terminating)
+        escalate(task, watch);
+}
+
 static void obey_stop(struct task *task, struct watch *watch)
 {
-    struct slot_claim claim = task->slot->claim;
+    const struct slot_claim *claim = &task->slot->claim;
 
-    if (watch->terminating || !*claim.stop_reason)
+    if (claim->stop_phase == SLOT_EMPTY)
         return;
-    task_conclude(task, SLOT_STOPPED, "%.*s", (int)sizeof(claim.stop_reason), claim.stop_reason);
-    escalate(watch);
+    task_conclude(task, claim->stop_phase, "%.*s", (int)sizeof(claim->stop_reason),
+                  claim->stop_reason);
+    terminate(task, watch);
+}
+
+bool task_check_lease(struct task *task)
+{
+    if (clock_steady_us() < lease_term_us(task->slot->claim.contact_us, task->order.lease_s))
+        return false;
+    task_conclude(task, SLOT_INTERRUPTED,
+                  "stopped by node %s, which has not reached the broker for nearly %s, so that it "
+                  "can be requeued",
+                  task->texts[ORDER_NODE], format_duration(task->order.lease_s).text);
+    return true;
+}
+
+/* Returns when to look again. */
+static int64_t enforce_lease(struct task *task, struct watch *watch)
+{
+    int64_t contact_us = task->slot->claim.contact_us;
+
+    if (!task_check_lease(task))
+        return lease_term_us(contact_us, task->order.lease_s);
+    terminate(task, watch);
+    if (!watch->killing)
+        watch->deadline_us =
+            MIN(watch->deadline_us, lease_kill_us(contact_us, task->order.lease_s));
+    return NEVER_US;
+}
+
+static bool check_memory(struct task *task)
+{
+    const char *node = task->texts[ORDER_NODE];
+
+    if (!cell_saw_oom_kill(task->cell->place))
+        return false;
+
+    int64_t peak = cell_peak_bytes(task->cell->place);
+    struct short_text limit = format_size(task->order.mem_mib);
+
+    task->was_killed = true;
+    if (peak >= 0 && (uint64_t)peak < task->order.mem_mib * MIB_BYTES / 10 * 9)
+        task_conclude(task, SLOT_OUT_OF_MEMORY,
+                      "killed by the kernel, since node %s itself ran out of memory; the job was "
+                      "within its %s",
+                      node, limit.text);
+    else
+        task_conclude(task, SLOT_OUT_OF_MEMORY,
+                      "killed by the kernel on node %s for using more than its %s of memory; ask "
+                      "for more with --mem",
+                      node, limit.text);
+    return true;
+}
+
+static void note_shutdown(struct task *task)
+{
+    task_conclude(task, SLOT_INTERRUPTED, "its supervisor on node %s got SIGTERM, as at a shutdown",
+                  task->texts[ORDER_NODE]);
 }
 
 static void note_exit(struct task *task, struct watch *watch, int status)
 {
+    check_memory(task);
     if (WIFSIGNALED(status)) {
         task->report.exit_code = SIGNAL_EXIT_BASE + WTERMSIG(status);
+        /* A shutdown signals the job and its supervisor together. */
+        if (watch->shutting_down)
+            note_shutdown(task);
         task_conclude(task, SLOT_EXITED, "killed by signal %d (%s)", WTERMSIG(status),
                       strsignal(WTERMSIG(status)));
     } else if ((task->report.exit_code = WEXITSTATUS(status))) {
@@ -78,12 +144,15 @@ static void note_exit(struct task *task, struct watch *watch, int status)
 /* Returns whether any process is left. */
 static bool reap(struct task *task, struct watch *watch)
 {
+    struct rusage used;
     int status;
     pid_t pid;
 
-    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0)
+    while ((pid = wait4(-1, &status, WNOHANG | __WALL, &used)) > 0) {
+        meter_add_reaped(&task->meter, &used);
         if (pid == task->report.job_pid && task->report.exit_code < 0)
             note_exit(task, watch, status);
+    }
     return pid == 0;
 }
 
@@ -93,23 +162,42 @@ static bool hear_signals(struct task *task, struct watch *watch, int signals_fd)
     struct signalfd_siginfo signals[8];
     ssize_t got = read(signals_fd, signals, sizeof(signals));
 
+    for (ssize_t i = 0; i < got / (ssize_t)sizeof(*signals); i++)
+        watch->shutting_down |= signals[i].ssi_signo == SIGTERM;
     if (!reap(task, watch))
         return false;
-    for (ssize_t i = 0; i < got / (ssize_t)sizeof(*signals); i++) {
-        if (signals[i].ssi_signo == SUPERVISOR_NUDGE) {
-            obey_stop(task, watch);
-        } else if (signals[i].ssi_signo == SIGTERM && !watch->terminating) {
-            task_conclude(task, SLOT_INTERRUPTED, "its supervisor got SIGTERM, as at a shutdown");
-            escalate(watch);
-        }
+    obey_stop(task, watch);
+    if (watch->shutting_down) {
+        note_shutdown(task);
+        terminate(task, watch);
     }
     return true;
 }
 
+/* Returns when to call it again. */
+static int64_t keep_time(struct task *task, struct watch *watch)
+{
+    int64_t lease_us = enforce_lease(task, watch);
+
+    if (clock_steady_us() >= watch->tick_us) {
+        watch->tick_us = clock_steady_us() + TICK_US;
+        meter_tick(&task->meter);
+        /* An old cgroup's kernel kills one process, and leaves the rest to wait for it. */
+        if (check_memory(task))
+            terminate(task, watch);
+    }
+    if (clock_steady_us() >= watch->deadline_us) {
+        task_conclude(task, SLOT_TIMED_OUT, "reached its time limit of %s, and node %s stopped it",
+                      format_duration(task->order.time_limit_s).text, task->texts[ORDER_NODE]);
+        escalate(task, watch);
+    }
+    return MIN(MIN(watch->deadline_us, watch->tick_us), lease_us);
+}
+
 void task_watch(struct task *task, int signals_fd)
 {
-    uint32_t limit_s = task->order.time_limit_s;
-    struct watch watch = {limit_s ? clock_steady_us() + limit_s * SECOND_US : NEVER_US};
+    int64_t now_us = clock_steady_us(), limit_us = task->order.time_limit_s * SECOND_US;
+    struct watch watch = {limit_us ? now_us + limit_us : NEVER_US, now_us + TICK_US};
 
     obey_stop(task, &watch);
     for (;;) {
@@ -117,17 +205,12 @@ void task_watch(struct task *task, int signals_fd)
                                  {task->outputs[1].pipe[0], POLLIN},
                                  {signals_fd, POLLIN}};
 
-        poll(items, ARRAY_LEN(items), clock_timeout_ms(watch.deadline_us));
+        poll(items, ARRAY_LEN(items), clock_timeout_ms(keep_time(task, &watch)));
         for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
             if (items[i].revents)
                 output_pump(&task->outputs[i]);
         if (items[2].revents && !hear_signals(task, &watch, signals_fd))
             break;
-        if (clock_steady_us() >= watch.deadline_us) {
-            task_conclude(task, SLOT_TIMED_OUT, "reached its time limit of %s",
-                          format_duration(limit_s).text);
-            escalate(&watch);
-        }
     }
     /* Bounded, since the job may have handed the pipe to a process outside it. */
     for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)

@@ -1,0 +1,59 @@
+#include "base/proc.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+
+/* Fields of /proc/PID/stat, counted from 1. */
+enum {
+    FIELD_PARENT = 4,
+    FIELD_FIRST_TIME = 14,
+    FIELD_LAST_TIME = 17,
+    FIELD_RESIDENT = 24
+};
+
+bool proc_read(pid_t pid, struct proc *out)
+{
+    struct kernel_text stat = kernel_read(path_format("/proc/%d", (int)pid).text, "stat");
+    /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
+    char *name = strchr(stat.text, '('), *at = strrchr(stat.text, ')');
+
+    if (!name || !at || strlen(at) < strlen(") S "))
+        return false;
+    *out = (struct proc){.pid = pid};
+    snprintf(out->name, sizeof(out->name), "%.*s", (int)(at - name - 1), name + 1);
+    at += strlen(") S ");
+    for (int field = FIELD_PARENT; field <= FIELD_RESIDENT; field++) {
+        int64_t value = strtoll(at, &at, 10);
+
+        if (field == FIELD_PARENT)
+            out->parent = (pid_t)value;
+        else if (field >= FIELD_FIRST_TIME && field <= FIELD_LAST_TIME)
+            out->cpu_us += value * SECOND_US / sysconf(_SC_CLK_TCK);
+        else if (field == FIELD_RESIDENT)
+            out->resident_bytes = value * getpagesize();
+    }
+    return true;
+}
+
+struct walk {
+    void (*visit)(void *context, const struct proc *proc);
+    void *context;
+};
+
+static void visit_entry(void *context, const char *name)
+{
+    const struct walk *walk = context;
+    pid_t pid = (pid_t)strtol(name, NULL, 10);
+    struct proc proc;
+
+    if (pid > 0 && proc_read(pid, &proc))
+        walk->visit(walk->context, &proc);
+}
+
+void proc_each(void (*visit)(void *context, const struct proc *proc), void *context)
+{
+    folder_each("/proc", visit_entry, &(struct walk){visit, context});
+}

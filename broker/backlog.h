@@ -1,0 +1,44 @@
+/*
+ * Bounds what ZeroMQ holds for the peers. It limits a frame's size, but neither the parts of a
+ * message, nor a handshake, nor the sum over connections, and the broker sees none of that until a
+ * message is whole. So each connection's bytes are counted by the kernel and by the broker, and one
+ * whose difference is too large is cut.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct connection {
+    enum {
+        CONNECTION_CLOSED,
+        CONNECTION_STRANGER, /* no message has come yet */
+        CONNECTION_MEMBER,
+        CONNECTION_WORKER /* what is sent to it is bounded by its jobs */
+    } kind;
+    uint64_t number; /* in the order of arrival */
+    uint64_t read_bytes, sent_bytes;
+};
+
+struct backlog {
+    void *monitor;
+    /* Readable after each little while of processor time: a flood wakes the broker, idling not. */
+    int alarm_fd;
+    VEC(struct connection) by_fd;
+    uint64_t arrivals;
+    size_t strangers, most_strangers;
+    int64_t heap_bytes; /* when the connections were last looked at */
+    int64_t logged_until_us;
+};
+
+/* Call backlog_prepare before any thread is started. */
+void backlog_prepare(struct backlog *backlog);
+bool backlog_watch(struct backlog *backlog, void *context, void *socket);
+void backlog_close(struct backlog *backlog, void *socket);
+/* Learns which connections have come and gone. */
+void backlog_update(struct backlog *backlog);
+/* Call when `alarm_fd` is readable. */
+void backlog_enforce(struct backlog *backlog);
+
+void backlog_note_read(struct backlog *backlog, int fd, size_t bytes);
+void backlog_note_sent(struct backlog *backlog, int fd, size_t bytes);
+void backlog_note_worker(struct backlog *backlog, int fd);

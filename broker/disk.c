@@ -1,0 +1,30 @@
+#include "broker/disk.h"
+
+#include "base/log.h"
+#include "base/units.h"
+
+#define RESERVE_BYTES (4 * MIB_BYTES)
+#define LEAST_RESERVE_BYTES MIB_BYTES
+#define LEAST_FREE_BYTES (2 * MIB_BYTES)
+enum {
+    BYTES_PER_JOB = 512
+};
+
+bool disk_has_room(struct broker *broker, uint64_t bytes, uint64_t new_jobs)
+{
+    uint64_t jobs = broker->core.unfinished + new_jobs;
+    bool has_room =
+        store_disk_free_bytes(broker->store) >= LEAST_FREE_BYTES &&
+        store_make_room(broker->store, RESERVE_BYTES + jobs * BYTES_PER_JOB + 2 * bytes);
+
+    if (has_room == broker->disk_full)
+        log_line(has_room ? "the disk has room again" : "the disk is full; new jobs are refused");
+    broker->disk_full = !has_room;
+    return has_room;
+}
+
+bool disk_allows_starts(struct broker *broker)
+{
+    return store_make_room(broker->store,
+                           LEAST_RESERVE_BYTES + broker->core.queue.running * BYTES_PER_JOB);
+}

@@ -1,0 +1,147 @@
+#include "broker/listings.h"
+
+#include <string.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "base/units.h"
+#include "broker/disk.h"
+#include "broker/members.h"
+#include "store/discovery.h"
+
+static void add_clause(struct arena *arena, char **text, const char *clause)
+{
+    *text = arena_printf(arena, "%s%s%s", *text, **text ? "; " : "", clause);
+}
+
+/* Why the node takes no jobs, beyond being unreachable. */
+static char *reason_of(struct arena *arena, const struct node *node)
+{
+    const NodeRecord *record = node->record;
+    char *reason = "";
+
+    if (*record->lost_by)
+        add_clause(arena, &reason, arena_printf(arena, "declared lost by %s", record->lost_by));
+    if (*record->drained_by)
+        add_clause(arena, &reason,
+                   arena_printf(arena, "drained by %s%s%s", record->drained_by,
+                                *record->drain_reason ? ": " : "", record->drain_reason));
+    if (node->in_doubt)
+        add_clause(arena, &reason, "the restored jobs wait for it, or for 'gpool admin lost'");
+    if (node->reachable && *node->condition->fault)
+        add_clause(arena, &reason, arena_printf(arena, "set aside: %s", node->condition->fault));
+    if (node->reachable && node->strays.len)
+        add_clause(arena, &reason, "stopping jobs that the broker has given up");
+    return reason;
+}
+
+void handle_list_nodes(struct broker *broker, struct session *session, const Message *message)
+{
+    const struct tree *nodes = &broker->core.cluster.nodes;
+    NodeList list = NODE_LIST__INIT;
+
+    (void)message;
+    list.nodes = ARENA_ARRAY(&broker->arena, NodeInfo *, tree_size(nodes));
+    TREE_EACH (node, nodes, struct node, in_cluster) {
+        ARENA_NEW(&broker->arena, NodeInfo, info, NODE_INFO__INIT);
+        const struct run *run;
+
+        info->name = (char *)node->name;
+        info->site = (char *)node->site;
+        info->reachable = node->reachable;
+        info->closed = node->reachable && !node->open;
+        info->reason = reason_of(&broker->arena, node);
+        session_charge_rows(session, 1 + node->inventory->n_gpus);
+        info->inventory = node->inventory;
+        info->free_gpus = (uint32_t)node_free_gpus(node);
+        info->free_cpus = (uint32_t)MAX(node->free_cpus, 0);
+        info->free_mem_mib = (uint64_t)MAX(node->free_mem_mib, 0);
+        DL_COUNT(node->runs, run, info->jobs);
+        list.nodes[list.n_nodes++] = info;
+    }
+    session_send(&broker->sessions, session, MESSAGE_OF(NODES, nodes, &list));
+}
+
+struct gpu_listing {
+    struct broker *broker;
+    const GpuQuery *query;
+    VEC(GpuInfo *) found;
+    size_t visited;
+    const Principal *user; /* of the last allocated GPU, and so likely of the next */
+};
+
+static void list_gpu(void *context, uint32_t node_id, Gpu *gpu)
+{
+    struct gpu_listing *listing = context;
+    struct broker *broker = listing->broker;
+    const struct node *node = cluster_node(&broker->core.cluster, node_id);
+    const struct device *device = node_device(node, gpu->uuid);
+    const struct run *run = device->run;
+
+    listing->visited++;
+    if ((*listing->query->site && strcmp(listing->query->site, node->site) != 0) ||
+        (listing->query->only_free && (run || gpu->faulty || device->foreign || !node->open)))
+        return;
+
+    ARENA_NEW(&broker->arena, GpuInfo, info, GPU_INFO__INIT);
+
+    info->gpu = gpu;
+    info->condition = node->reachable || device->foreign ? (GpuCondition *)device->condition : NULL;
+    info->node = (char *)node->name;
+    info->site = (char *)node->site;
+    info->reachable = node->reachable;
+    if (run) {
+        uint32_t user_id = run->job->submission->user->id;
+
+        if (!listing->user || listing->user->id != user_id)
+            listing->user = member_by_id(broker->store, &broker->arena, user_id);
+        info->job_id = run->job->id;
+        info->user = listing->user->claim->name;
+    }
+    VEC_PUSH(listing->found, info);
+}
+
+void handle_list_gpus(struct broker *broker, struct session *session, const Message *message)
+{
+    struct gpu_listing listing = {.broker = broker, .query = message->list_gpus};
+    GpuList list = GPU_LIST__INIT;
+
+    if (strlen(listing.query->model) > GPU_MODEL_MAX_BYTES) {
+        session_refuse(&broker->sessions, session, "a GPU model can have at most %d bytes",
+                       GPU_MODEL_MAX_BYTES);
+        return;
+    }
+    discovery_find_gpus(broker->store, &broker->arena, listing.query->model,
+                        listing.query->min_mem_mib, list_gpu, &listing);
+    session_charge_rows(session, listing.visited);
+    list.n_gpus = listing.found.len;
+    list.gpus = listing.found.items;
+    session_send(&broker->sessions, session, MESSAGE_OF(GPUS, gpus, &list));
+    VEC_FREE(listing.found);
+}
+
+void handle_summarize(struct broker *broker, struct session *session, const Message *message)
+{
+    Summary summary = SUMMARY__INIT;
+
+    (void)message;
+    summary.pid = (uint32_t)getpid();
+    summary.running = broker->core.queue.running;
+    summary.waiting = broker->core.queue.waiting;
+    TREE_EACH (node, &broker->core.cluster.nodes, struct node, in_cluster) {
+        summary.nodes++;
+        summary.nodes_up += node->reachable;
+        summary.gpus += (uint32_t)node->inventory->n_gpus;
+        summary.free_gpus += node->open ? (uint32_t)node_free_gpus(node) : 0;
+    }
+    if (!disk_has_room(broker, 0, 0))
+        add_clause(&broker->arena, &summary.warning,
+                   "the broker's disk is full, so it takes no new job");
+    if (broker->core.nodes_in_doubt)
+        add_clause(&broker->arena, &summary.warning,
+                   arena_printf(&broker->arena,
+                                "the restored jobs wait for %u node%s; see 'gpool nodes'",
+                                broker->core.nodes_in_doubt, plural(broker->core.nodes_in_doubt)));
+    session_charge_rows(session, summary.nodes / REQUEST_ROWS);
+    session_send(&broker->sessions, session, MESSAGE_OF(SUMMARY, summary, &summary));
+}

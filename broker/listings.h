@@ -1,0 +1,8 @@
+/* Users' questions about nodes and GPUs. */
+#pragma once
+
+#include "broker/broker.h"
+
+void handle_list_nodes(struct broker *broker, struct session *session, const Message *message);
+void handle_list_gpus(struct broker *broker, struct session *session, const Message *message);
+void handle_summarize(struct broker *broker, struct session *session, const Message *message);

@@ -1,0 +1,11 @@
+/* After a restore, each node tells what it has run since the backup. See core/recall.c. */
+#pragma once
+
+#include "broker/broker.h"
+
+bool recall_is_due(const struct broker *broker, const Principal *worker);
+/* An attempt that has ended. */
+void handle_recall(struct broker *broker, struct session *session, const Message *message);
+/* Those that have not, which come with the registration. */
+void recall_live(struct broker *broker, const struct session *session,
+                 const Registration *registration);

@@ -1,0 +1,14 @@
+/* Putting a backup in the place of a broker's store. */
+#pragma once
+
+#include "broker/broker.h"
+
+/* What the store that is replaced had reached, where it can be read; else zeros. */
+struct restore_floor {
+    uint64_t last_job_id, epoch;
+};
+
+/* Gives a store that holds a backup its new epoch, and moves its job ids past any since issued. */
+RestoreRecord restore_begin_epoch(struct store *store, struct restore_floor floor, int64_t now_us);
+/* The state folder must be claimed. Nothing in it changes unless all of the file is sound. */
+bool restore_from_file(const char *state, const char *path, struct error *error);

@@ -1,0 +1,150 @@
+/* gpool admin: its menu, and what it does to nodes and with backups. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "tools/gpool/command.h"
+#include "tools/gpool/json.h"
+
+enum {
+    JSON,
+    REASON
+};
+
+static const struct flag flags[] = {
+    [JSON] = JSON_FLAG,
+    [REASON] = {"reason", 0, "TEXT", "shown by 'gpool nodes'"},
+};
+
+static int control_node(struct context *context, const struct usage *usage, NodeAction action,
+                        int argc, char **argv)
+{
+    const char *values[ARRAY_LEN(flags)] = {0};
+    NodeControl order = NODE_CONTROL__INIT;
+
+    order.node = flags_parse(usage, argc, argv, values, 1, 1).words[0];
+    order.action = action;
+    order.reason = (char *)values[REASON];
+
+    const Message *reply =
+        context_ask(context, MESSAGE_OF(CONTROL_NODE, control_node, &order), MESSAGE__BODY_DONE);
+
+    if (!reply)
+        return context_fail(context);
+
+    uint64_t jobs = reply->done->count;
+
+    if (*reply->done->warning)
+        log_line("%s", reply->done->warning);
+    if (values[JSON])
+        json_print(
+            json_pack("{sosI}", "node", json_text_or_null(order.node), "jobs", (json_int_t)jobs));
+    else if (jobs && action != NODE_ACTION__NODE_ACTION_RESUME)
+        log_line("%" PRIu64 " job%s on %s %s", jobs, plural(jobs), order.node,
+                 action == NODE_ACTION__NODE_ACTION_DRAIN ? "will carry on"
+                                                          : "ended, or went back to the queue");
+    return EXIT_SUCCESS;
+}
+
+static int command_drain(struct context *context, int argc, char **argv)
+{
+    static const struct usage usage = {
+        "gpool admin drain",
+        "NODE [--reason TEXT]",
+        "Give a node no further jobs, until 'gpool admin resume'. Those that it runs carry on.",
+        "gpool admin drain gpu3 --reason 'new fans on Friday'",
+        flags,
+        ARRAY_LEN(flags)};
+
+    return control_node(context, &usage, NODE_ACTION__NODE_ACTION_DRAIN, argc, argv);
+}
+
+static int command_resume(struct context *context, int argc, char **argv)
+{
+    static const struct usage usage = {"gpool admin resume",      "NODE", "End a node's drain.",
+                                       "gpool admin resume gpu3", flags,  1};
+
+    return control_node(context, &usage, NODE_ACTION__NODE_ACTION_RESUME, argc, argv);
+}
+
+static int command_lost(struct context *context, int argc, char **argv)
+{
+    static const struct usage usage = {
+        "gpool admin lost",
+        "NODE",
+        "Declare that an unreachable node runs nothing. Its jobs end as NODE_FAIL, and those with\n"
+        "--requeue start elsewhere at once, so be sure that it is off. If it comes back, what it\n"
+        "still runs is stopped, and it takes jobs again.",
+        "gpool admin lost gpu3",
+        flags,
+        1};
+
+    return control_node(context, &usage, NODE_ACTION__NODE_ACTION_LOSE, argc, argv);
+}
+
+static bool copy_backup(struct context *context, struct client *client, int fd, const char *path,
+                        uint64_t *bytes)
+{
+    BackupQuery query = BACKUP_QUERY__INIT;
+    bool copied = true;
+
+    for (bool last = false; copied && !last; query.page++) {
+        struct arena arena = {0};
+        const Message *reply =
+            client_ask(client, &arena, MESSAGE_OF(READ_BACKUP, read_backup, &query),
+                       MESSAGE__BODY_BACKUP, &context->error);
+
+        copied = reply && (write_all(fd, reply->backup->data.data, reply->backup->data.len) ||
+                           FAIL(&context->error, "cannot write %s: %s", path, strerror(errno)));
+        last = copied && reply->backup->last;
+        *bytes += copied ? reply->backup->data.len : 0;
+        arena_free(&arena);
+    }
+    return copied;
+}
+
+static int command_backup(struct context *context, int argc, char **argv)
+{
+    static const struct usage usage = {
+        "gpool admin backup",
+        "FILE",
+        "Save the running broker's state to a file here, for 'gpool-broker --restore'.\n"
+        "The file holds the broker's key and the jobs' environments, so keep it private.",
+        "gpool admin backup grid.backup",
+        flags,
+        1};
+    const char *as_json = NULL, *path = flags_parse(&usage, argc, argv, &as_json, 1, 1).words[0];
+    struct client *client = context_client(context);
+    struct file_draft draft;
+    uint64_t bytes = 0;
+    struct stat present;
+
+    if (strcmp(path, "-") == 0 || (stat(path, &present) == 0 && !S_ISREG(present.st_mode)))
+        usage_error(&usage, "%s is not a plain file; name one", path);
+    if (!client || !file_draft_start(&draft, path, &context->error) ||
+        !file_draft_finish(&draft, path, copy_backup(context, client, draft.fd, path, &bytes),
+                           &context->error))
+        return context_fail(context);
+    if (as_json)
+        json_print(
+            json_pack("{sosI}", "file", json_text_or_null(path), "bytes", (json_int_t)bytes));
+    return EXIT_SUCCESS;
+}
+
+int command_admin(struct context *context, int argc, char **argv)
+{
+    static const struct menu_item items[] = {
+        {"invite", command_invite, "let a person or a machine join", "Commands"},
+        {"drain", command_drain, "give a node no further jobs"},
+        {"resume", command_resume, "end a node's drain"},
+        {"lost", command_lost, "give up the jobs of a node that will not come back"},
+        {"backup", command_backup, "save the broker's state to a file"},
+    };
+    static const struct menu menu = {"gpool admin", "What only operators can do.",
+                                     "gpool admin invite user alice", items, ARRAY_LEN(items)};
+
+    return menu_run(&menu, context, argc, argv);
+}

@@ -1,0 +1,54 @@
+/* One attempt on this worker, for the files that carry out attempts.h. */
+#pragma once
+
+#include "worker/attempt_state.h"
+#include "worker/leftovers.h"
+#include "worker/worker.h"
+
+struct attempt {
+    AttemptId id;
+    enum attempt_state state;
+    struct arena arena;
+    AttemptRecord *record; /* NULL if it was refused before it reached the ledger */
+    struct buffer order;   /* until it is launched */
+    struct supervisor *supervisor;
+    Usage usage;
+    struct {
+        uint64_t version; /* of the inventory that its order was made from */
+        uint64_t round;   /* that it waits for, or 0 */
+        int64_t until_us; /* while clearing, it waits no longer than this */
+        unsigned faulty_rounds;
+        int64_t percent_sum, percent_count;
+    } gpus;
+    /* Once it is over: */
+    Ending ending;
+    int32_t exit_code;
+    int64_t ended_us; /* steady; negative if that was before a reboot */
+    int64_t ran_us;
+    char *reason;
+    pid_t process_group; /* of its leftovers, or 0 */
+    bool has_log, reason_logged, may_have_leftovers, report_is_due, broker_has_tails;
+    uint64_t log_bytes[STREAM_COUNT];
+    struct attempt *prev, *next;
+};
+
+enum news_age {
+    JUST_NOW,
+    SINCE_LAST_RUN,
+    BEFORE_REBOOT
+};
+
+/* Says how it ended, which may be said again until attempt_end. */
+PRINTF_LIKE(3)
+void attempt_explain(struct attempt *attempt, Ending ending, const char *format, ...);
+/* Its outcome is final, and is to be reported. */
+void attempt_end(struct worker *worker, struct attempt *attempt);
+/* Its supervisor has finished with it, or is gone. */
+void attempt_take_report(struct worker *worker, struct attempt *attempt, enum news_age age);
+/* Ends it if nothing is left to wait for. Otherwise returns when to try again. */
+int64_t attempt_clear(struct worker *worker, struct attempt *attempt);
+/* Without a worker it leaves out the ends of the logs. */
+Outcome *attempt_outcome(struct worker *worker, struct arena *arena, const struct attempt *attempt);
+void attempt_sample(struct attempt *attempt);
+/* What marks its processes. */
+struct run_mark attempt_mark(const struct worker *worker, const struct attempt *attempt);

@@ -1,0 +1,242 @@
+#include "worker/cell/cell.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "worker/cell/device_filter.h"
+
+/* A job that never had more than this cannot have left much charged to its cell. */
+#define TRIFLE_BYTES (16 * MIB_BYTES)
+enum {
+    MOST_OPEN_FOLDERS = 8,
+    MOST_PIDS_BYTES = 64 * 1024 * 1024
+};
+
+bool cell_is_old(const struct cell_place *place, int folder)
+{
+    return *place->folders[folder] &&
+           strcmp(place->folders[folder], place->folders[CELL_UNIFIED]) != 0;
+}
+
+static bool has_own_folder(const struct cell_place *place, int folder)
+{
+    return folder == CELL_UNIFIED ? *place->folders[folder] : cell_is_old(place, folder);
+}
+
+static bool limit_memory(const struct cell_place *place, uint64_t mem_mib)
+{
+    const char *folder = place->folders[CELL_MEMORY];
+    bool old = cell_is_old(place, CELL_MEMORY);
+    char limit[32];
+
+    if (!*folder)
+        return true;
+    snprintf(limit, sizeof(limit), "%" PRIu64, mem_mib * MIB_BYTES);
+    if (!kernel_write(folder, old ? "memory.limit_in_bytes" : "memory.max", limit))
+        return false;
+    /* Not every kernel has these. Swap would hide an overrun, and slow the whole node. */
+    kernel_write(folder, old ? "memory.memsw.limit_in_bytes" : "memory.swap.max",
+                 old ? limit : "0");
+    kernel_write(folder, old ? "memory.swappiness" : "memory.oom.group", old ? "0" : "1");
+    return true;
+}
+
+static bool limit_cores(const struct cell_place *place, const struct cell_shape *shape)
+{
+    const char *folder = place->folders[CELL_CPUSET];
+    struct buffer list = {0};
+
+    if (!*folder || !shape->core_count)
+        return true;
+    for (uint32_t i = 0; i < shape->core_count; i++)
+        buffer_printf(&list, "%s%u", i ? "," : "", shape->cores[i]);
+
+    /* An old cpuset takes no process until it has memory nodes. */
+    bool limited =
+        kernel_write(folder, "cpuset.cpus", list.data) &&
+        (!cell_is_old(place, CELL_CPUSET) ||
+         kernel_write(folder, "cpuset.mems", kernel_read(folder, "../cpuset.mems").text));
+
+    buffer_free(&list);
+    return limited;
+}
+
+static bool make_folders(struct cell *cell, const struct cell_shape *shape)
+{
+    for (int i = 0; i < CELL_FOLDERS; i++) {
+        const char *folder = cell->place->folders[i];
+
+        if (!has_own_folder(cell->place, i) || (i == CELL_CPUSET && !shape->core_count))
+            continue;
+        if (mkdir(folder, 0755) != 0)
+            return false;
+
+        /* Moving one thread, as `tasks` does, spares the kernel a lock on all processes. */
+        int door =
+            open(path_format("%s/%s", folder, i == CELL_UNIFIED ? "cgroup.procs" : "tasks").text,
+                 O_WRONLY | O_CLOEXEC);
+
+        if (door < 0)
+            return false;
+        cell->doors[cell->door_count++] = door;
+    }
+    return true;
+}
+
+static struct buffer describe(const struct cell_shape *shape)
+{
+    uint64_t numbers[] = {shape->mem_mib, shape->core_count, shape->major_count};
+    struct buffer bytes = {0};
+
+    buffer_add(&bytes, numbers, sizeof(numbers));
+    buffer_add(&bytes, shape->cores, shape->core_count * sizeof(*shape->cores));
+    buffer_add(&bytes, shape->majors, shape->major_count * sizeof(*shape->majors));
+    buffer_add(&bytes, shape->files, shape->file_count * sizeof(*shape->files));
+    return bytes;
+}
+
+bool cell_prepare(struct cell *cell, const struct cell_shape *shape, struct error *error)
+{
+    struct buffer wanted = describe(shape);
+    const char *step = NULL;
+
+    if (wanted.len == cell->shape.len && memcmp(wanted.data, cell->shape.data, wanted.len) == 0) {
+        buffer_free(&wanted);
+        return true;
+    }
+    cell_discard(cell);
+    cell->shape = wanted;
+    if (!make_folders(cell, shape))
+        step = "make a job's cgroup";
+    else if (!limit_memory(cell->place, shape->mem_mib))
+        step = "limit a job's memory";
+    else if (!limit_cores(cell->place, shape))
+        step = "limit a job's cores";
+    else if (shape->major_count && !device_filter_attach(cell->place->folders[CELL_UNIFIED], shape))
+        step = "keep a job to its GPUs";
+    if (!step)
+        return true;
+    error_set(error, "cannot %s: %s", step, strerror(errno));
+    cell_discard(cell);
+    return false;
+}
+
+bool cell_enter(const struct cell *cell)
+{
+    for (size_t i = 0; i < cell->door_count; i++)
+        if (write(cell->doors[i], "0", 1) != 1)
+            return false;
+    return true;
+}
+
+void cell_discard(struct cell *cell)
+{
+    while (cell->door_count)
+        close(cell->doors[--cell->door_count]);
+    if (cell->shape.len)
+        cell_remove(cell->place);
+    buffer_free(&cell->shape);
+}
+
+void cell_tidy(struct cell *cell, bool was_killed)
+{
+    int64_t peak = cell_peak_bytes(cell->place);
+
+    if (was_killed || peak > TRIFLE_BYTES || (peak < 0 && *cell->place->folders[CELL_MEMORY]))
+        cell_discard(cell);
+}
+
+static bool kill_listed(const char *folder)
+{
+    struct buffer pids = {0};
+    struct error error;
+
+    file_read(path_format("%s/cgroup.procs", folder).text, MOST_PIDS_BYTES, &pids, &error);
+
+    bool any = pids.len > 0;
+
+    for (char *at = pids.data; any && *at; at += *at != '\0') {
+        pid_t pid = (pid_t)strtol(at, &at, 10);
+
+        if (pid > 0)
+            kill(pid, SIGKILL);
+    }
+    buffer_free(&pids);
+    return any;
+}
+
+bool cell_kill(const struct cell_place *place)
+{
+    const char *unified = place->folders[CELL_UNIFIED];
+
+    if (!*unified)
+        return *place->folders[CELL_MEMORY] && kill_listed(place->folders[CELL_MEMORY]);
+    if (kernel_field(kernel_read(unified, "cgroup.events").text, "populated ") <= 0)
+        return false;
+    /* Before Linux 5.14 they are frozen, so that none can fork ahead of the list. */
+    if (!kernel_write(unified, "cgroup.kill", "1")) {
+        kernel_write(unified, "cgroup.freeze", "1");
+        kill_listed(unified);
+    }
+    return true;
+}
+
+static int remove_folder(const char *path, const struct stat *info, int kind, struct FTW *place)
+{
+    (void)info;
+    (void)place;
+    if (kind == FTW_DP)
+        rmdir(path);
+    return 0;
+}
+
+void cell_remove(const struct cell_place *place)
+{
+    /* A job that may make cgroups can have left some inside. */
+    for (int i = 0; i < CELL_FOLDERS; i++)
+        if (has_own_folder(place, i) && rmdir(place->folders[i]) != 0 && errno == EBUSY)
+            nftw(place->folders[i], remove_folder, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+static int64_t read_field(const char *folder, const char *file, const char *label)
+{
+    return *folder ? kernel_field(kernel_read(folder, file).text, label) : -1;
+}
+
+int64_t cell_cpu_us(const struct cell_place *place)
+{
+    return read_field(place->folders[CELL_UNIFIED], "cpu.stat", "usage_usec ");
+}
+
+int64_t cell_memory_bytes(const struct cell_place *place)
+{
+    if (!*place->folders[CELL_MEMORY])
+        return -1;
+
+    struct kernel_text stat = kernel_read(place->folders[CELL_MEMORY], "memory.stat");
+    bool old = cell_is_old(place, CELL_MEMORY);
+    int64_t own = kernel_field(stat.text, old ? "total_rss " : "anon ");
+
+    return own < 0 ? -1 : own + MAX(kernel_field(stat.text, old ? "total_shmem " : "shmem "), 0);
+}
+
+int64_t cell_peak_bytes(const struct cell_place *place)
+{
+    return read_field(place->folders[CELL_MEMORY],
+                      cell_is_old(place, CELL_MEMORY) ? "memory.max_usage_in_bytes" : "memory.peak",
+                      "");
+}
+
+bool cell_saw_oom_kill(const struct cell_place *place)
+{
+    return read_field(place->folders[CELL_MEMORY],
+                      cell_is_old(place, CELL_MEMORY) ? "memory.oom_control" : "memory.events",
+                      "oom_kill ") > 0;
+}

@@ -1,0 +1,246 @@
+#include "worker/cgroups.h"
+
+#include <errno.h>
+#include <mntent.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/process.h"
+#include "worker/cell/device_filter.h"
+#include "worker/probe/protocol.h"
+
+/* A leaf for gpool's own processes. It also keeps a parting supervisor from removing the folder. */
+#define DAEMONS "daemons"
+#define SYSTEMD_RUN "/usr/bin/systemd-run"
+enum {
+    SCOPE_PATIENCE_MS = 10000,
+    LIST_MOST_BYTES = 64 * 1024
+};
+
+static const char *const controllers[CELL_FOLDERS] = {"", "memory", "cpuset"};
+
+static bool lists(const char *list, const char *word, const char *separators)
+{
+    for (; *list; list += strspn(list, separators)) {
+        size_t len = strcspn(list, separators);
+
+        if (len == strlen(word) && strncmp(list, word, len) == 0)
+            return true;
+        list += len;
+    }
+    return false;
+}
+
+static struct path mount_of(const char *controller)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    struct path found = {""};
+
+    for (const struct mntent *each; mounts && !*found.text && (each = getmntent(mounts));)
+        if (*controller
+                ? strcmp(each->mnt_type, "cgroup") == 0 && lists(each->mnt_opts, controller, ",")
+                : strcmp(each->mnt_type, "cgroup2") == 0)
+            found = path_format("%s", each->mnt_dir);
+    if (mounts)
+        endmntent(mounts);
+    return found;
+}
+
+/* The process's cgroup for an old controller, or for "" the unified one. Empty if there is none. */
+static struct path cgroup_of(pid_t pid, const char *controller)
+{
+    struct kernel_text list = kernel_read(path_format("/proc/%d", (int)pid).text, "cgroup");
+    struct path mount = mount_of(controller);
+
+    for (char *rest = list.text, *line; *mount.text && (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+
+        const char *names = strsep(&line, ":");
+
+        if (line && (*controller ? lists(names, controller, ",") : !*names))
+            return path_format("%s%s", mount.text, strcmp(line, "/") == 0 ? "" : line);
+    }
+    return (struct path){""};
+}
+
+/*
+ * systemd owns the tree, and a login session's or service's cgroup is not ours to divide. So a
+ * `cat` holds a delegated scope open, which ends by itself after the worker and its last job.
+ * Returns a process in the cgroup to use.
+ */
+static pid_t open_scope(struct cgroups *cgroups, const char *name)
+{
+    struct path unit = path_format("--unit=%s-%d", name, (int)getpid());
+    char *argv[] = {SYSTEMD_RUN,
+                    "--quiet",
+                    "--scope",
+                    "--collect",
+                    "--description=gpool's jobs",
+                    "--property=Delegate=yes",
+                    "--property=TasksMax=infinity",
+                    unit.text,
+                    "/bin/cat",
+                    NULL};
+    struct error error;
+    int ends[2];
+    char echo;
+
+    if (geteuid() != 0 || !path_exists("/run/systemd/system") ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return getpid();
+
+    pid_t holder = program_start(argv, (int[]){ends[1], ends[1], STDERR_FILENO}, 3, &error);
+
+    close(ends[1]);
+    cgroups->scope_fd = ends[0];
+    if (holder > 0 && send(ends[0], "", 1, MSG_NOSIGNAL) == 1 &&
+        poll(&(struct pollfd){ends[0], POLLIN}, 1, SCOPE_PATIENCE_MS) > 0 &&
+        read(ends[0], &echo, 1) == 1)
+        return holder;
+    close_once(&cgroups->scope_fd);
+    return getpid();
+}
+
+static bool move_to(const char *folder, const char *leaf, pid_t pid)
+{
+    return kernel_write(path_format("%s/%s", folder, leaf).text, "cgroup.procs",
+                        path_format("%d", (int)pid).text);
+}
+
+static void remove_folder(char *folder)
+{
+    rmdir(path_format("%s/" DAEMONS, folder).text);
+    rmdir(folder);
+}
+
+static void make_folder(struct cgroups *cgroups, int kind, pid_t holder, const char *name)
+{
+    struct path base = cgroup_of(holder, controllers[kind]);
+    struct path folder = path_format("%s/%s", base.text, name);
+    struct path leaf = path_format("%s/" DAEMONS "/", folder.text);
+
+    if (!*base.text || strlen(folder.text) + NAME_MAX / 4 > sizeof(*cgroups->place.folders))
+        return;
+    /* Moving a process takes the right to write the cgroup above both of its places. */
+    if (access(path_format("%s/cgroup.procs", base.text).text, W_OK) != 0 ||
+        !folders_make_above(leaf.text, 0755)) {
+        error_set(&cgroups->shortfall, "cannot make a cgroup in %s: %s%s", base.text,
+                  strerror(errno), geteuid() == 0 ? "" : "; run the worker as root");
+        return;
+    }
+    chmod(folder.text, 0755);
+    snprintf(cgroups->place.folders[kind], sizeof(*cgroups->place.folders), "%s", folder.text);
+    if (kind == CELL_CPUSET) {
+        kernel_write(folder.text, "cpuset.cpus", kernel_read(base.text, "cpuset.cpus").text);
+        kernel_write(folder.text, "cpuset.mems", kernel_read(base.text, "cpuset.mems").text);
+    }
+}
+
+static bool hand_down(const char *folder, const char *controller)
+{
+    struct path order = path_format("+%s", controller);
+
+    return (lists(kernel_read(folder, "cgroup.controllers").text, controller, " \n") ||
+            kernel_write(folder, "../cgroup.subtree_control", order.text)) &&
+           kernel_write(folder, "cgroup.subtree_control", order.text);
+}
+
+static void enable_unified(struct cgroups *cgroups, int kind, pid_t holder)
+{
+    const char *folder = cgroups->place.folders[CELL_UNIFIED];
+    bool enabled = hand_down(folder, controllers[kind]);
+
+    /* A cgroup that has processes cannot hand controllers down, so ours steps aside. */
+    if (!enabled && errno == EBUSY && move_to(folder, DAEMONS, holder)) {
+        enabled = hand_down(folder, controllers[kind]);
+        if (!enabled)
+            move_to(folder, "..", holder);
+    }
+    if (enabled)
+        memcpy(cgroups->place.folders[kind], folder, sizeof(*cgroups->place.folders));
+    else
+        error_set(&cgroups->shortfall,
+                  "the %s controller is not delegated to the worker; give it a cgroup of its own",
+                  controllers[kind]);
+}
+
+static void try_device_filter(struct cgroups *cgroups)
+{
+    struct path trial = path_format("%s/trial", cgroups->place.folders[CELL_UNIFIED]);
+    struct cell_shape none = {.majors = &(uint32_t){NVIDIA_MAJOR}, .major_count = 1};
+
+    mkdir(trial.text, 0755);
+    cgroups->filters_devices = device_filter_attach(trial.text, &none);
+    if (!cgroups->filters_devices)
+        error_set(&cgroups->shortfall, "cannot filter devices: %s%s", strerror(errno),
+                  geteuid() == 0 ? "" : "; run the worker as root");
+    rmdir(trial.text);
+}
+
+/* A worker that was killed has left its folders, and the next may be started elsewhere. */
+static void remove_earlier(const char *list_path, const char *name)
+{
+    struct buffer list = {0};
+    struct error error;
+
+    file_read(list_path, LIST_MOST_BYTES, &list, &error);
+    /* In a copy of a state folder, the list is another worker's. */
+    for (char *rest = list.data, *folder; (folder = strsep(&rest, "\n"));)
+        if (strcmp(path_base(folder), name) == 0)
+            remove_folder(folder);
+    buffer_free(&list);
+}
+
+void cgroups_open(struct cgroups *cgroups, const char *state, const char *name)
+{
+    struct path list_path = path_format("%s/cgroups", state);
+    struct buffer list = {0};
+    struct error error;
+
+    *cgroups = (struct cgroups){.scope_fd = -1, .shortfall = {"the machine lacks those cgroups"}};
+    remove_earlier(list_path.text, name);
+
+    pid_t holder = open_scope(cgroups, name);
+
+    for (int kind = 0; kind < CELL_FOLDERS; kind++) {
+        make_folder(cgroups, kind, holder, name);
+        if (*cgroups->place.folders[kind])
+            buffer_printf(&list, "%s\n", cgroups->place.folders[kind]);
+        else if (*cgroups->place.folders[CELL_UNIFIED] && !*mount_of(controllers[kind]).text)
+            enable_unified(cgroups, kind, holder);
+    }
+    if (*cgroups->place.folders[CELL_UNIFIED])
+        try_device_filter(cgroups);
+    if (list.len)
+        file_write(list_path.text, list.data, list.len, &error);
+    buffer_free(&list);
+}
+
+void cgroups_close(struct cgroups *cgroups)
+{
+    for (int kind = 0; kind < CELL_FOLDERS; kind++)
+        if (*cgroups->place.folders[kind])
+            remove_folder(cgroups->place.folders[kind]);
+    close_once(&cgroups->scope_fd);
+}
+
+struct cell_place cgroups_cell(const struct cgroups *cgroups, const char *name)
+{
+    struct cell_place cell = {0};
+
+    for (int kind = 0; kind < CELL_FOLDERS; kind++)
+        if (*cgroups->place.folders[kind])
+            snprintf(cell.folders[kind], sizeof(*cell.folders), "%s/job-%s",
+                     cgroups->place.folders[kind], name);
+    return cell;
+}
+
+void cgroups_shelter(const struct cgroups *cgroups, pid_t supervisor)
+{
+    for (int kind = CELL_UNIFIED; cgroups->scope_fd >= 0 && kind <= CELL_MEMORY; kind++)
+        if (*cgroups->place.folders[kind])
+            move_to(cgroups->place.folders[kind], DAEMONS, supervisor);
+}

@@ -1,0 +1,22 @@
+/*
+ * The worker's own folder in each cgroup hierarchy, below which its jobs get their cells. It lies
+ * inside the cgroup that the worker was started in, or in a scope that systemd delegates to it.
+ */
+#pragma once
+
+#include "worker/cell/cell.h"
+
+struct cgroups {
+    struct cell_place place;
+    bool filters_devices;
+    int scope_fd;           /* keeps systemd's scope, or -1 */
+    struct error shortfall; /* why something cannot be enforced */
+};
+
+/* Takes whatever can be had. `name` must be this worker's alone. */
+void cgroups_open(struct cgroups *cgroups, const char *state, const char *name);
+/* What running jobs still need is removed by their supervisors. */
+void cgroups_close(struct cgroups *cgroups);
+struct cell_place cgroups_cell(const struct cgroups *cgroups, const char *name);
+/* Takes a new supervisor out of the worker's service, so that it survives a restart of that. */
+void cgroups_shelter(const struct cgroups *cgroups, pid_t supervisor);

@@ -1,0 +1,134 @@
+#include "worker/gpu_checks.h"
+
+#include <string.h>
+#include <utlist.h>
+
+#include "worker/attempt.h"
+#include "worker/health.h"
+
+/* One odd answer must not end a week's training. */
+enum {
+    FAULTY_ROUNDS_TO_STOP = 2
+};
+
+static const JobRecord *start_of(const struct attempt *attempt)
+{
+    static const JobRecord none = JOB_RECORD__INIT;
+
+    return attempt->record ? attempt->record->recollection->record : &none;
+}
+
+static struct tenancy tenancy(void *context, const char *uuid)
+{
+    const struct worker *worker = context;
+    const struct attempt *attempt;
+    struct tenancy found = {0};
+
+    DL_FOREACH (worker->attempts, attempt) {
+        const JobRecord *start = start_of(attempt);
+
+        for (size_t i = 0; attempt->supervisor && i < start->n_gpu_uuids; i++)
+            if (attempt->state == ATTEMPT_RUNNING && strcmp(start->gpu_uuids[i], uuid) == 0)
+                found = (struct tenancy){true, attempt->supervisor->pid};
+    }
+    return found;
+}
+
+/* Says in `cause` what is wrong with the first of its GPUs that is faulty, or that is taken. */
+static bool find_trouble(const struct worker *worker, const struct attempt *attempt, bool or_taken,
+                         struct error *cause)
+{
+    const JobRecord *start = start_of(attempt);
+
+    for (size_t i = 0; i < start->n_gpu_uuids; i++) {
+        const struct gpu *gpu = gpus_find(&worker->gpus, start->gpu_uuids[i]);
+
+        if (!gpu || *gpu->probed->fault)
+            error_set(cause, "hardware fault on node %s: GPU %s failed (%s)",
+                      worker->member.identity.holder->name, start->gpu_uuids[i],
+                      gpu ? gpu->probed->fault : "it has vanished from the driver");
+        else if (or_taken && gpu->condition->n_foreign)
+            error_set(cause, "GPU %s is in use outside the queue", start->gpu_uuids[i]);
+        else
+            continue;
+        return true;
+    }
+    return false;
+}
+
+static void check_before_start(struct worker *worker, struct attempt *attempt)
+{
+    struct error cause;
+
+    if (attempt->gpus.round > worker->gpus.rounds_answered)
+        return;
+    if (*health_fault(worker)) {
+        error_set(&cause, "%s", health_fault(worker));
+    } else if (attempt->gpus.version != worker->gpus.version) {
+        error_set(&cause, "the node's GPUs have changed");
+    } else if (!find_trouble(worker, attempt, true, &cause)) {
+        attempt_step(&attempt->state, EVENT_GPUS_SOUND);
+        return;
+    }
+    attempt_explain(attempt, ENDING__ENDING_NOT_STARTED, "%s", cause.text);
+    attempt_end(worker, attempt);
+}
+
+static void sample(const struct worker *worker, struct attempt *attempt)
+{
+    const JobRecord *start = start_of(attempt);
+    int64_t mem_mib = 0, percent = 0;
+    Usage *usage = &attempt->usage;
+
+    for (size_t i = 0; i < start->n_gpu_uuids; i++) {
+        const struct gpu *gpu = gpus_find(&worker->gpus, start->gpu_uuids[i]);
+
+        mem_mib = mem_mib < 0 || gpu->job_mib < 0 ? -1 : mem_mib + gpu->job_mib;
+        percent = percent < 0 || gpu->probed->percent < 0 ? -1 : percent + gpu->probed->percent;
+    }
+    usage->gpu_mem_mib = mem_mib;
+    usage->peak_gpu_mem_mib = MAX(usage->peak_gpu_mem_mib, mem_mib);
+    usage->gpu_percent = percent < 0 ? -1 : percent / (int64_t)MAX(start->n_gpu_uuids, 1);
+    if (percent >= 0)
+        usage->mean_gpu_percent =
+            (attempt->gpus.percent_sum += usage->gpu_percent) / ++attempt->gpus.percent_count;
+}
+
+static void check_while_running(struct worker *worker, struct attempt *attempt)
+{
+    struct error cause;
+
+    if (!find_trouble(worker, attempt, false, &cause)) {
+        attempt->gpus.faulty_rounds = 0;
+        sample(worker, attempt);
+    } else if (++attempt->gpus.faulty_rounds < FAULTY_ROUNDS_TO_STOP) {
+        gpus_want_round(&worker->gpus, true);
+    } else {
+        supervisor_stop(attempt->supervisor, SLOT_INTERRUPTED, cause.text);
+    }
+}
+
+void gpu_checks_hear(struct worker *worker)
+{
+    struct attempt *attempt;
+    struct error cause;
+
+    if (!gpus_hear(&worker->gpus, &worker->inventory, tenancy, worker, &worker->health.has_news))
+        return;
+
+    bool driver_works = worker->gpus.watched && !*worker->gpus.driver_fault.text;
+
+    DL_FOREACH (worker->attempts, attempt) {
+        if (!start_of(attempt)->n_gpu_uuids)
+            continue;
+        if (attempt->state == ATTEMPT_CHECKING)
+            check_before_start(worker, attempt);
+        else if (!driver_works)
+            attempt->usage.gpu_mem_mib = attempt->usage.gpu_percent = -1;
+        else if (attempt->state == ATTEMPT_RUNNING)
+            check_while_running(worker, attempt);
+        else if (attempt->state == ATTEMPT_CLEARING && attempt->gpus.until_us &&
+                 find_trouble(worker, attempt, false, &cause))
+            attempt_explain(attempt, ENDING__ENDING_LOST, "%s", cause.text);
+    }
+}

@@ -1,0 +1,190 @@
+#include "worker/gpus.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+enum {
+    PATIENCE_INTERVALS = 6
+};
+
+void gpus_free(struct gpus *gpus)
+{
+    prober_close(&gpus->prober);
+    arena_free(&gpus->arena);
+}
+
+const struct gpu *gpus_find(const struct gpus *gpus, const char *uuid)
+{
+    for (size_t i = 0; i < gpus->count; i++)
+        if (strcmp(gpus->list[i].probed->uuid, uuid) == 0)
+            return &gpus->list[i];
+    return NULL;
+}
+
+bool gpus_have_files(const struct gpus *gpus)
+{
+    for (size_t i = 0; i < gpus->count; i++)
+        if (!*gpus->list[i].probed->fault && !gpus->list[i].probed->n_files)
+            return false;
+    return gpus->count > 0;
+}
+
+void gpus_note_vacated(struct gpus *gpus, const char *uuid)
+{
+    struct gpu *gpu = (struct gpu *)gpus_find(gpus, uuid);
+
+    if (gpu)
+        gpu->vacated = gpus->rounds_asked > gpus->rounds_answered;
+}
+
+uint64_t gpus_want_round(struct gpus *gpus, bool afresh)
+{
+    gpus->wants_fresh_probe |= afresh;
+    return gpus->round_wanted = gpus->rounds_asked + 1;
+}
+
+int64_t gpus_ask(struct gpus *gpus, int64_t interval_us)
+{
+    if (!gpus->watched)
+        return NEVER_US;
+    if (gpus->rounds_asked == gpus->rounds_answered &&
+        (gpus->round_wanted > gpus->rounds_asked || clock_steady_us() >= gpus->due_us)) {
+        prober_ask(&gpus->prober, PATIENCE_INTERVALS * interval_us, gpus->wants_fresh_probe);
+        gpus->rounds_asked++;
+        gpus->wants_fresh_probe = false;
+        gpus->due_us = clock_steady_us() + interval_us;
+    }
+    return gpus->rounds_asked > gpus->rounds_answered ? gpus->prober.deadline_us : gpus->due_us;
+}
+
+static void add(struct gpus *gpus, const ProbedGpu *probed)
+{
+    uint32_t ordinal = 0;
+
+    if (!*probed->uuid || gpus_find(gpus, probed->uuid) || gpus->count == NODE_MOST_GPUS)
+        return;
+    for (size_t i = 0; i < gpus->count; i++)
+        ordinal += !*gpus->list[i].probed->fault;
+    gpus->has_mig |= probed->is_mig;
+    gpus->list[gpus->count++] = (struct gpu){probed, .ordinal = ordinal};
+}
+
+/* Its place on the bus still answers if it was only split, or made whole. */
+static bool was_replaced(const Probe *probe, const ProbedGpu *gone)
+{
+    for (size_t i = 0; *gone->bus_id && i < probe->n_gpus; i++)
+        if (strcmp(probe->gpus[i]->bus_id, gone->bus_id) == 0)
+            return true;
+    return false;
+}
+
+static void merge(struct gpus *gpus, const struct gpus *before, const Probe *probe)
+{
+    gpus->list = ARENA_ARRAY(&gpus->arena, struct gpu, probe->n_gpus + before->count);
+    gpus->count = 0;
+    gpus->has_mig = false;
+    for (size_t i = 0; i < probe->n_gpus; i++) {
+        ProbedGpu *probed = codec_clone(&gpus->arena, probe->gpus[i]);
+        const struct gpu *known = gpus_find(before, probed->uuid);
+
+        /* A failing card no longer says what it is. */
+        if (known && *probed->fault) {
+            probed->model = arena_strdup(&gpus->arena, known->probed->model);
+            probed->mem_mib = known->probed->mem_mib;
+        }
+        add(gpus, probed);
+    }
+    for (size_t i = 0; i < before->count; i++) {
+        ProbedGpu gone = *before->list[i].probed;
+
+        gone.fault = "it has vanished from the driver";
+        gone.used_mib = gone.percent = -1;
+        gone.n_processes = 0;
+        if (!gpus_find(gpus, gone.uuid) && !was_replaced(probe, &gone))
+            add(gpus, codec_clone(&gpus->arena, &gone));
+    }
+}
+
+static void fill_inventory(struct gpus *gpus, const Probe *probe, Inventory *inventory)
+{
+    inventory->gpus = ARENA_ARRAY(&gpus->arena, Gpu *, gpus->count);
+    inventory->n_gpus = gpus->count;
+    inventory->gpus_unknown = false;
+    inventory->note =
+        arena_strdup(&gpus->arena, probe->no_driver ? probe->driver_fault : probe->note);
+    for (size_t i = 0; i < gpus->count; i++) {
+        ARENA_NEW(&gpus->arena, Gpu, gpu, GPU__INIT);
+        const ProbedGpu *probed = gpus->list[i].probed;
+
+        gpu->uuid = probed->uuid;
+        gpu->model = probed->model;
+        gpu->mem_mib = probed->mem_mib;
+        gpu->index = (uint32_t)i;
+        gpu->faulty = *probed->fault;
+        inventory->gpus[i] = gpu;
+    }
+}
+
+/* Returns whether it has come into foreign use, or out of it. */
+static bool judge(struct gpus *gpus, struct gpu *gpu, const struct gpu *before,
+                  struct tenancy tenancy)
+{
+    ARENA_NEW(&gpus->arena, GpuCondition, condition, GPU_CONDITION__INIT);
+
+    tenancy.let |= before && before->vacated;
+    gpu->condition = condition;
+    gpu->job_mib = foreign_sort(&gpus->arena, gpu->probed, tenancy, condition);
+    condition->uuid = gpu->probed->uuid;
+    condition->used_mib = gpu->probed->used_mib;
+    condition->percent = gpu->probed->percent;
+    condition->fault = gpu->probed->fault;
+    if (*condition->fault && !(before && *before->probed->fault))
+        log_line("GPU %s is faulty: %s", condition->uuid, condition->fault);
+    /* A card that has come back shows as such only to a fresh probe. */
+    gpus->wants_fresh_probe |= *condition->fault != '\0';
+    return !condition->n_foreign != !(before && before->condition->n_foreign);
+}
+
+static bool absorb(struct gpus *gpus, const Probe *probe, Inventory *inventory, tenancy_of *tenancy,
+                   void *context)
+{
+    struct gpus before = *gpus;
+    blob packed = codec_pack(&before.arena, inventory);
+    bool matters = false;
+
+    gpus->arena = (struct arena){0};
+    merge(gpus, &before, probe);
+    fill_inventory(gpus, probe, inventory);
+    for (struct gpu *gpu = gpus->list; gpu < gpus->list + gpus->count; gpu++)
+        matters |= judge(gpus, gpu, gpus_find(&before, gpu->probed->uuid),
+                         tenancy(context, gpu->probed->uuid));
+    gpus->version += !blob_equal(packed, codec_pack(&before.arena, inventory));
+    arena_free(&before.arena);
+    return matters || gpus->version != before.version;
+}
+
+bool gpus_hear(struct gpus *gpus, Inventory *inventory, tenancy_of *tenancy, void *context,
+               bool *matters)
+{
+    struct arena arena = {0};
+    const Probe *probe = gpus->watched ? prober_take(&gpus->prober, &arena) : NULL;
+
+    if (!probe)
+        return false;
+    gpus->rounds_answered = gpus->rounds_asked;
+    if (probe->no_driver && !gpus->count) {
+        log_line("warning: %s", probe->driver_fault);
+        gpus->watched = false;
+        prober_close(&gpus->prober);
+    }
+    error_set(&gpus->driver_fault, "%s", gpus->watched ? probe->driver_fault : "");
+    /* Running jobs mostly outlive a driver's fault, so the GPUs stand as they were. */
+    if (*gpus->driver_fault.text)
+        gpus->wants_fresh_probe = true;
+    else
+        *matters |= absorb(gpus, probe, inventory, tenancy, context);
+    arena_free(&arena);
+    return true;
+}

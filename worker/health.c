@@ -1,0 +1,120 @@
+#include "worker/health.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "worker/attempts.h"
+
+#define LAUNCH_FAULT_US (10 * SECOND_US)
+/* With less, the logs of new jobs would be lost at once. */
+#define LEAST_FREE_BYTES (4 * MIB_BYTES)
+
+void health_check_disk(struct worker *worker)
+{
+    worker->health.disk_is_full = store_disk_free_bytes(worker->ledger) < LEAST_FREE_BYTES ||
+                                  !ledger_has_room(worker->ledger);
+}
+
+const char *health_fault(struct worker *worker)
+{
+    if (worker->health.disk_is_full)
+        return "the disk with the worker's state is full";
+    if (*worker->gpus.driver_fault.text)
+        return worker->gpus.driver_fault.text;
+    if (worker->inventory.gpus_unknown)
+        return "the NVIDIA driver has not answered yet";
+    return clock_steady_us() < worker->health.launch_fault_until_us
+               ? worker->health.launch_fault.text
+               : "";
+}
+
+void health_note_launch_fault(struct worker *worker, const char *cause)
+{
+    error_set(&worker->health.launch_fault, "%s", cause);
+    text_repair(worker->health.launch_fault.text);
+    worker->health.launch_fault_until_us = clock_steady_us() + LAUNCH_FAULT_US;
+}
+
+void health_note_release(struct worker *worker)
+{
+    worker->health.launch_fault_until_us = 0;
+}
+
+Condition *health_condition(struct worker *worker, struct arena *arena)
+{
+    ARENA_NEW(arena, Condition, condition, CONDITION__INIT);
+    struct health *health = &worker->health;
+
+    condition->fault = arena_strdup(arena, health_fault(worker));
+    if (strcmp(condition->fault, health->told_fault.text) != 0)
+        log_line("%s%s", *condition->fault ? "takes no jobs: " : "takes jobs again",
+                 condition->fault);
+    error_set(&health->told_fault, "%s", condition->fault);
+    health->has_news = false;
+    condition->gpus = ARENA_ARRAY(arena, GpuCondition *, worker->gpus.count);
+    for (size_t i = 0; i < worker->gpus.count; i++) {
+        GpuCondition *gpu = arena_copy(arena, worker->gpus.list[i].condition, sizeof(*gpu));
+
+        if (*worker->gpus.driver_fault.text)
+            gpu->used_mib = gpu->percent = -1;
+        condition->gpus[condition->n_gpus++] = gpu;
+    }
+    attempts_add_usage(worker, arena, condition);
+    return condition;
+}
+
+static void note_unenforced(Inventory *inventory, char *what, const char *cause)
+{
+    inventory->unenforced[inventory->n_unenforced++] = what;
+    if (!*inventory->unenforced_cause)
+        inventory->unenforced_cause = (char *)cause;
+}
+
+Inventory *health_inventory(struct worker *worker, struct arena *arena)
+{
+    enum {
+        KINDS = 4
+    };
+    Inventory *inventory = arena_copy(arena, &worker->inventory, sizeof(*inventory));
+    const struct cgroups *cgroups = &worker->cgroups;
+    const char *shortfall = cgroups->shortfall.text;
+
+    inventory->unenforced = ARENA_ARRAY(arena, char *, KINDS);
+    if (!*cgroups->place.folders[CELL_UNIFIED] && !*cgroups->place.folders[CELL_MEMORY])
+        note_unenforced(inventory, "processes", shortfall);
+    if (!*cgroups->place.folders[CELL_MEMORY])
+        note_unenforced(inventory, "memory", shortfall);
+    if (!*cgroups->place.folders[CELL_CPUSET])
+        note_unenforced(inventory, "cores", shortfall);
+    else if (!worker->cores.topology)
+        note_unenforced(inventory, "cores", "");
+    if (inventory->n_gpus && !cgroups->filters_devices)
+        note_unenforced(inventory, "gpus", shortfall);
+    else if (inventory->n_gpus && !gpus_have_files(&worker->gpus))
+        note_unenforced(inventory, "gpus",
+                        worker->gpus.watched ? "the driver does not name their files" : "");
+    worker->health.told_gpus_version = worker->gpus.version;
+    return inventory;
+}
+
+void health_report(struct worker *worker)
+{
+    struct health *health = &worker->health;
+    bool beats = link_heartbeat_is_due(&worker->link);
+    NodeReport report = NODE_REPORT__INIT;
+    struct arena arena = {0};
+
+    if (beats)
+        health_check_disk(worker);
+    if (!health->has_news && strcmp(health_fault(worker), health->told_fault.text) == 0 &&
+        !(beats && (worker->attempts || worker->gpus.count)))
+        return;
+    if (health->told_gpus_version != worker->gpus.version)
+        report.inventory = health_inventory(worker, &arena);
+    report.condition = health_condition(worker, &arena);
+    link_send(&worker->link, MESSAGE_OF(REPORT, report, &report));
+    arena_free(&arena);
+}

@@ -1,0 +1,265 @@
+/* NVIDIA's cards and MIG instances, and what is using them. */
+#include <string.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "proto/inventory.h"
+#include "worker/probe/nvml_library.h"
+#include "worker/probe/probe.h"
+#include "worker/probe/protocol.h"
+
+#define PCI_DEVICES "/sys/bus/pci/devices"
+enum {
+    MOST_PROCESSES = 1024,
+    MOST_MIG_INSTANCES = 64,
+    MOST_FILES = 3,
+    DEVICES_LIST_MOST_BYTES = 64 * 1024
+};
+
+struct survey {
+    const struct nvml *nvml;
+    struct arena *arena;
+    Probe *probe;
+};
+
+/* Any other failure only makes that field unknown. */
+static bool succeeds(const struct survey *survey, ProbedGpu *gpu, int status)
+{
+    if (status == NVML_GPU_IS_LOST || status == NVML_RESET_REQUIRED)
+        gpu->fault = arena_strdup(survey->arena, survey->nvml->error_string(status));
+    return status == NVML_OK;
+}
+
+static void add_processes(const struct survey *survey, void *device, nvml_list_processes *list,
+                          ProbedGpu *gpu)
+{
+    /* Twice the room, in case a driver's records are larger than it should write. */
+    static struct nvml_process found[2 * MOST_PROCESSES];
+    unsigned count = MOST_PROCESSES;
+
+    if (!list || !succeeds(survey, gpu, list(device, &count, found)) || count > MOST_PROCESSES)
+        return;
+
+    GpuProcess **all = ARENA_ARRAY(survey->arena, GpuProcess *, gpu->n_processes + count);
+
+    for (size_t i = 0; i < gpu->n_processes; i++)
+        all[i] = gpu->processes[i];
+    gpu->processes = all;
+    for (const struct nvml_process *each = found; each < found + count; each++) {
+        size_t at = 0;
+
+        while (at < gpu->n_processes && all[at]->pid != each->pid)
+            at++;
+        if (at < gpu->n_processes)
+            continue;
+
+        ARENA_NEW(survey->arena, GpuProcess, process, GPU_PROCESS__INIT);
+
+        process->pid = each->pid;
+        process->mem_mib =
+            each->used / MIB_BYTES > SIZE_MAX_MIB ? -1 : (int64_t)(each->used / MIB_BYTES);
+        process->computes = list == survey->nvml->computing;
+        all[gpu->n_processes++] = process;
+    }
+}
+
+static void add_use(const struct survey *survey, void *device, ProbedGpu *gpu)
+{
+    const struct nvml *nvml = survey->nvml;
+    struct nvml_memory_v2 exact = {NVML_MEMORY_V2};
+    struct nvml_utilization rates;
+    struct nvml_memory memory;
+
+    gpu->used_mib = gpu->percent = -1;
+    if (succeeds(survey, gpu, nvml->memory(device, &memory))) {
+        if (nvml->memory_v2 && nvml->memory_v2(device, &exact) == NVML_OK)
+            memory.used = exact.used;
+        gpu->mem_mib = memory.total / MIB_BYTES;
+        gpu->used_mib = (int64_t)(memory.used / MIB_BYTES);
+    }
+    if (nvml->utilization && succeeds(survey, gpu, nvml->utilization(device, &rates)) &&
+        rates.gpu <= 100)
+        gpu->percent = rates.gpu;
+    add_processes(survey, device, nvml->computing, gpu);
+    add_processes(survey, device, nvml->drawing, gpu);
+}
+
+static void add_file(const struct survey *survey, ProbedGpu *gpu, int64_t major, int64_t minor)
+{
+    ARENA_NEW(survey->arena, DeviceFile, file, DEVICE_FILE__INIT);
+
+    file->major = (uint32_t)major;
+    file->minor = (uint32_t)minor;
+    gpu->files[gpu->n_files++] = file;
+}
+
+/* A device that gives its UUID and fails afterwards is faulty. NULL if it gives none. */
+static ProbedGpu *identify(const struct survey *survey, void *device, int *status)
+{
+    char uuid[NVML_TEXT_BYTES] = "", name[NVML_TEXT_BYTES] = "";
+
+    if ((*status = survey->nvml->uuid(device, uuid, sizeof(uuid) - 1)))
+        return NULL;
+
+    ARENA_NEW(survey->arena, ProbedGpu, gpu, PROBED_GPU__INIT);
+    bool named = succeeds(survey, gpu, survey->nvml->name(device, name, sizeof(name) - 1));
+
+    text_repair(uuid);
+    text_repair(name);
+    gpu->uuid = arena_strdup(survey->arena, uuid);
+    gpu->model = arena_strdup(survey->arena, named ? name : "unknown");
+    gpu->files = ARENA_ARRAY(survey->arena, DeviceFile *, MOST_FILES);
+    return gpu;
+}
+
+static int64_t capabilities_major(void)
+{
+    struct buffer list = {0};
+    struct error error;
+
+    file_read("/proc/devices", DEVICES_LIST_MOST_BYTES, &list, &error);
+
+    const char *text = buffer_text(&list), *at = strstr(text, " nvidia-caps\n");
+
+    while (at && at > text && at[-1] != '\n')
+        at--;
+
+    int64_t major = at ? strtol(at, NULL, 10) : -1;
+
+    buffer_free(&list);
+    return major;
+}
+
+/* An instance is opened through its card's file and two capability files, or through none known. */
+static void add_instance_files(const struct survey *survey, const ProbedGpu *card, void *instance,
+                               ProbedGpu *gpu)
+{
+    const struct nvml *nvml = survey->nvml;
+    unsigned outer, inner;
+
+    if (!card->n_files || !nvml->gpu_instance || !nvml->compute_instance ||
+        nvml->gpu_instance(instance, &outer) || nvml->compute_instance(instance, &inner))
+        return;
+
+    struct path folder = path_format("/proc/driver/nvidia/capabilities/gpu%u/mig/gi%u",
+                                     card->files[0]->minor, outer);
+    int64_t major = capabilities_major(),
+            minors[] = {
+                kernel_field(kernel_read(folder.text, "access").text, "DeviceFileMinor:"),
+                kernel_field(kernel_read(folder.text, path_format("ci%u/access", inner).text).text,
+                             "DeviceFileMinor:")};
+
+    if (major < 0 || minors[0] < 0 || minors[1] < 0)
+        return;
+    add_file(survey, gpu, NVIDIA_MAJOR, card->files[0]->minor);
+    add_file(survey, gpu, major, minors[0]);
+    add_file(survey, gpu, major, minors[1]);
+}
+
+/* In bus order, and within a card as they come. */
+static void list_gpu(const struct survey *survey, void *device, ProbedGpu *gpu)
+{
+    Probe *probe = survey->probe;
+    size_t at = probe->n_gpus;
+
+    if (at == NODE_MOST_GPUS)
+        return;
+    add_use(survey, device, gpu);
+    for (probe->n_gpus++; at && strcmp(probe->gpus[at - 1]->bus_id, gpu->bus_id) > 0; at--)
+        probe->gpus[at] = probe->gpus[at - 1];
+    probe->gpus[at] = gpu;
+}
+
+/* Returns whether the card is split, and so no device itself. */
+static bool list_instances(const struct survey *survey, void *device, const ProbedGpu *card)
+{
+    const struct nvml *nvml = survey->nvml;
+    unsigned split = 0, pending, count = 0;
+
+    if (!nvml->mig_mode || nvml->mig_mode(device, &split, &pending) != NVML_OK || !split)
+        return false;
+    if (!nvml->mig_count || !nvml->mig_handle || nvml->mig_count(device, &count) != NVML_OK)
+        return true;
+    for (unsigned i = 0; i < MIN(count, MOST_MIG_INSTANCES); i++) {
+        void *instance;
+        int status = nvml->mig_handle(device, i, &instance);
+        ProbedGpu *gpu = status ? NULL : identify(survey, instance, &status);
+
+        if (!gpu)
+            continue;
+        gpu->is_mig = true;
+        gpu->bus_id = card->bus_id;
+        if (!strstr(gpu->model, " MIG "))
+            gpu->model = arena_printf(survey->arena, "%.80s MIG 1g", card->model);
+        add_instance_files(survey, card, instance, gpu);
+        list_gpu(survey, instance, gpu);
+    }
+    return true;
+}
+
+static void list_card(const struct survey *survey, unsigned index)
+{
+    const struct nvml *nvml = survey->nvml;
+    struct nvml_pci pci;
+    unsigned minor;
+    void *device;
+    int status = nvml->handle(index, &device);
+    ProbedGpu *card = status ? NULL : identify(survey, device, &status);
+
+    if (!card) {
+        survey->probe->note =
+            arena_printf(survey->arena, "GPU %u fails: %s", index, nvml->error_string(status));
+        return;
+    }
+    if (succeeds(survey, card, nvml->pci(device, &pci)))
+        card->bus_id = bus_id_format(survey->arena, pci.domain, pci.bus, pci.device);
+    if (nvml->minor && succeeds(survey, card, nvml->minor(device, &minor)))
+        add_file(survey, card, NVIDIA_MAJOR, minor);
+    if (!list_instances(survey, device, card))
+        list_gpu(survey, device, card);
+}
+
+static void look_for_card(void *found, const char *name)
+{
+    struct path folder = path_format(PCI_DEVICES "/%s", name);
+
+    *(bool *)found |= strcmp(kernel_read(folder.text, "vendor").text, "0x10de\n") == 0 &&
+                      strncmp(kernel_read(folder.text, "class").text, "0x03", strlen("0x03")) == 0;
+}
+
+static bool machine_has_card(void)
+{
+    bool found = false;
+
+    folder_each(PCI_DEVICES, look_for_card, &found);
+    return found;
+}
+
+Probe *nvml_probe(struct arena *arena)
+{
+    static struct nvml nvml;
+    static bool started;
+    ARENA_NEW(arena, Probe, probe, PROBE__INIT);
+    struct error error;
+    enum nvml_loading loading = started ? NVML_LOADED : nvml_load(&nvml, &error);
+    unsigned count = 0;
+    int status;
+
+    if (loading != NVML_LOADED) {
+        probe->driver_fault = arena_strdup(arena, error.text);
+        probe->no_driver = loading == NVML_ABSENT;
+        return probe;
+    }
+    if ((!started && (status = nvml.init())) || (status = nvml.count(&count))) {
+        probe->driver_fault =
+            arena_printf(arena, "the NVIDIA driver fails: %s", nvml.error_string(status));
+        probe->no_driver = status == NVML_DRIVER_NOT_LOADED && !machine_has_card();
+        return probe;
+    }
+    started = true;
+    probe->gpus = ARENA_ARRAY(arena, ProbedGpu *, NODE_MOST_GPUS);
+    for (unsigned i = 0; i < MIN(count, NODE_MOST_GPUS); i++)
+        list_card(&(struct survey){&nvml, arena, probe}, i);
+    return probe;
+}

@@ -1,0 +1,71 @@
+/* The few parts of NVML's interface that are used. Its own header is not free software. */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+    NVML_OK = 0,
+    NVML_DRIVER_NOT_LOADED = 9,
+    NVML_GPU_IS_LOST = 15,
+    NVML_RESET_REQUIRED = 16,
+    NVML_TEXT_BYTES = 96
+};
+
+struct nvml_memory {
+    unsigned long long total, free, used;
+};
+
+/* Here `used` leaves out what the driver keeps for itself. */
+struct nvml_memory_v2 {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+};
+#define NVML_MEMORY_V2 ((unsigned)sizeof(struct nvml_memory_v2) | 2U << 24)
+
+struct nvml_pci {
+    char short_bus_id[16];
+    unsigned domain, bus, device, device_id, subsystem_id;
+    char bus_id[32];
+};
+
+struct nvml_utilization {
+    unsigned gpu, memory;
+};
+
+/* Of the _v2 calls. Some drivers' _v3 calls write larger records. */
+struct nvml_process {
+    unsigned pid;
+    unsigned long long used; /* all ones if unknown */
+    unsigned gpu_instance, compute_instance;
+};
+
+typedef int nvml_list_processes(void *device, unsigned *count, struct nvml_process *processes);
+
+struct nvml {
+    int (*init)(void);
+    const char *(*error_string)(int status);
+    int (*count)(unsigned *count);
+    int (*handle)(unsigned index, void **device);
+    int (*uuid)(void *device, char *text, unsigned size);
+    int (*name)(void *device, char *text, unsigned size);
+    int (*memory)(void *device, struct nvml_memory *memory);
+    int (*pci)(void *device, struct nvml_pci *pci);
+    /* Any of the rest may be NULL. */
+    int (*memory_v2)(void *device, struct nvml_memory_v2 *memory);
+    int (*minor)(void *device, unsigned *minor);
+    int (*utilization)(void *device, struct nvml_utilization *rates);
+    nvml_list_processes *computing, *drawing;
+    int (*mig_mode)(void *device, unsigned *current, unsigned *pending);
+    int (*mig_count)(void *device, unsigned *count);
+    int (*mig_handle)(void *device, unsigned index, void **instance);
+    int (*gpu_instance)(void *instance, unsigned *id);
+    int (*compute_instance)(void *instance, unsigned *id);
+};
+
+enum nvml_loading {
+    NVML_LOADED,
+    NVML_ABSENT,
+    NVML_UNUSABLE
+};
+
+enum nvml_loading nvml_load(struct nvml *nvml, struct error *error);
