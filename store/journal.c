@@ -49,18 +49,30 @@ static bool block_is_current(const struct journal *journal, const struct block *
            get_big_endian(block->generation, sizeof(block->generation)) == journal->generation;
 }
 
-static void block_redo(const struct block *block, journal_visitor *redo, void *context)
+/* False if a change runs past the block's end. */
+static bool block_redo(const struct block *block, journal_visitor *redo, void *context)
 {
-    for (const uint8_t *at = block->changes; at < block->changes + block_length(block);) {
+    const uint8_t *end = block->changes + block_length(block);
+
+    for (const uint8_t *at = block->changes; at < end;) {
         const struct change *change = (const struct change *)at;
+        size_t left = (size_t)(end - at);
+
+        if (left < sizeof(*change))
+            return false;
+
         size_t value_length = get_big_endian(change->value_length, sizeof(change->value_length));
         blob key =
             blob_of(change + 1, get_big_endian(change->key_length, sizeof(change->key_length)));
-        blob value = blob_of(key.data + key.len, value_length == DELETION ? 0 : value_length);
+        blob value = blob_of(NULL, value_length == DELETION ? 0 : value_length);
 
+        if (left < sizeof(*change) + key.len + value.len)
+            return false;
+        value.data = key.data + key.len;
         redo(context, change->table, key, value_length == DELETION ? NULL : &value);
         at = value.data + value.len;
     }
+    return true;
 }
 
 /* Written out in full, so that a later sync has no file size or extents to save. */
@@ -88,10 +100,9 @@ bool journal_open(struct journal *journal, const char *folder, uint64_t generati
         if (whole && !block_is_current(journal, &block))
             continue;
         /* Only the last commit can be torn, so a gap before a good block is damage. */
-        if (!whole || i != journal->used_blocks++)
+        if (!whole || i != journal->used_blocks++ || !block_redo(&block, redo, context))
             return FAIL(error, "%s is missing or damaged; restore the folder from a backup",
                         journal->path);
-        block_redo(&block, redo, context);
     }
     return true;
 }

@@ -8,6 +8,7 @@
 #include "base/gpu_model.h"
 #include "proto/inventory.h"
 #include "store/discovery.h"
+#include "store/journal.h"
 #include "tests/unit/random.h"
 
 static char folder[] = "/tmp/gpool-unit-XXXXXX";
@@ -163,4 +164,34 @@ Test(store, damage_before_the_last_commit_is_reported)
 
     cr_assert_null(reopen_with_a_spoiled_block(1, &error));
     cr_assert(strstr(error.text, "store.journal is missing or damaged"));
+}
+
+static void count_change(void *count, int table, blob key, const blob *value)
+{
+    (void)table;
+    (void)key;
+    (void)value;
+    ++*(int *)count;
+}
+
+Test(store, a_change_that_runs_past_its_block_is_damage)
+{
+    blob value = blob_of_text("value");
+
+    /* Cut in the change's header, key and value, under a checksum that holds. */
+    for (size_t kept = 2; kept <= 10; kept += 4) {
+        struct journal journal;
+        struct error error;
+        int count = 0;
+
+        cr_assert(journal_open(&journal, folder, 0, count_change, &count, &error));
+        journal_note(&journal, 0, blob_of_text("key"), &value);
+        buffer_truncate(&journal.changes, kept);
+        cr_assert(journal_commit(&journal));
+        journal_close(&journal);
+        cr_assert_not(journal_open(&journal, folder, 0, count_change, &count, &error));
+        cr_assert(strstr(error.text, "damaged") && count == 0);
+        unlink(journal.path);
+        journal_close(&journal);
+    }
 }
