@@ -3,6 +3,7 @@
 
 #include "tests/unit/random.h"
 #include "tools/client/array.h"
+#include "tools/client/job_options.h"
 #include "tools/client/words.h"
 
 static struct arena arena;
@@ -55,6 +56,16 @@ Test(client, malformed_and_huge_arrays_are_refused)
 
     for (size_t i = 0; i < ARRAY_LEN(bad); i++)
         cr_expect_not(array_parse(&arena, bad[i], &(JobSpec)JOB_SPEC__INIT, &error), "%s", bad[i]);
+}
+
+Test(client, a_list_is_split_at_commas_and_the_blanks_after_them)
+{
+    const char *values[JOB_OPTION_COUNT] = {[OPTION_SITE] = "home,  away"};
+    const JobSpec *spec = job_options_spec(&arena, values, (char *[]){"true"}, 1, &error);
+
+    cr_assert(spec && spec->n_sites == 2);
+    cr_assert_str_eq(spec->sites[0], "home");
+    cr_assert_str_eq(spec->sites[1], "away");
 }
 
 Test(client, a_quoted_word_reads_back_as_itself)

@@ -82,7 +82,8 @@ static char **split_list(struct arena *arena, const char *text, size_t *count)
     char **items = ARENA_ARRAY(arena, char *, strlen(text) + 1);
 
     *count = 0;
-    for (char *rest = arena_strdup(arena, text); rest; rest += rest ? strspn(rest, " ") : 0)
+    for (char *rest = arena_strdup(arena, text); rest;
+         rest = rest ? rest + strspn(rest, " ") : NULL)
         items[(*count)++] = strsep(&rest, ",");
     return items;
 }
