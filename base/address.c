@@ -19,7 +19,7 @@ bool address_parse(const char *text, struct address *out, struct error *error)
         host++;
         len -= 2;
     }
-    if (!colon || len >= sizeof(out->host) || strcspn(host, bracketed ? " /" : " /:") < len ||
+    if (!colon || len >= sizeof(out->host) || strcspn(host, bracketed ? " /[]" : " /[]:") < len ||
         !parse_count(colon + 1, 0, UINT16_MAX, &out->port, error))
         return FAIL(error, "'%s' is not an address; write HOST:PORT, like 192.0.2.7:7717", text);
     snprintf(out->host, sizeof(out->host), "%.*s", (int)len, host);

@@ -125,7 +125,8 @@ Test(base, escaped_text_holds_no_control_characters)
 
 Test(base, addresses)
 {
-    static const char *const bad[] = {"", "host", "host:", "host:65536", "::1:80", "tcp://a:1"};
+    static const char *const bad[] = {"",       "host",      "host:", "host:65536",
+                                      "::1:80", "tcp://a:1", "[a:1",  "[[a]]:1"};
     struct address address;
     struct error error;
 
