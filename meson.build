@@ -12,6 +12,13 @@ add_project_arguments(
   '-fstack-protector-strong',
   language: 'c')
 
+if get_option('fuzz')
+  # The stack's depth varies with its address, and would make runs differ.
+  add_project_arguments('-DGPOOL_FUZZ', '-fsanitize=fuzzer-no-link,address,undefined',
+    '-fno-sanitize-recover=all', '-fno-sanitize-coverage=stack-depth', language: 'c')
+  add_project_link_arguments('-fsanitize=address,undefined', language: 'c')
+endif
+
 root = include_directories('.')
 zmq = dependency('libzmq')
 zmq_headers = zmq.partial_dependency(compile_args: true, includes: true)
@@ -37,4 +44,7 @@ executable('gpool', gpool_sources, dependencies: gpool_libraries, install: true)
 
 if get_option('tests')
   subdir('tests')
+endif
+if get_option('tests') or get_option('fuzz')
+  subdir('tests/fuzz')
 endif

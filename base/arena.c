@@ -5,10 +5,20 @@
 #include <stdio.h>
 #include <string.h>
 
+#ifdef GPOOL_FUZZ
+/* Each allocation gets a block of its exact size, since ASan sees no overrun within a block. */
+enum {
+    FIRST_BLOCK_BYTES = 0,
+    LARGEST_BLOCK_BYTES = 0,
+    GRAIN_BYTES = 1
+};
+#else
 enum {
     FIRST_BLOCK_BYTES = 960,
-    LARGEST_BLOCK_BYTES = 64 * 1024
+    LARGEST_BLOCK_BYTES = 64 * 1024,
+    GRAIN_BYTES = alignof(max_align_t)
 };
+#endif
 
 struct arena_block {
     struct arena_block *next;
@@ -20,7 +30,7 @@ void *arena_alloc(struct arena *arena, size_t size)
 {
     struct arena_block *block = arena->blocks;
 
-    size = roundup(size, alignof(max_align_t));
+    size = roundup(size, GRAIN_BYTES);
     if (!block || block->size - block->used < size) {
         size_t usual = block ? MIN(2 * block->size, LARGEST_BLOCK_BYTES) : FIRST_BLOCK_BYTES;
         size_t capacity = MAX(size, usual);

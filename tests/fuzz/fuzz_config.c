@@ -1,0 +1,41 @@
+/* The broker's configuration file. */
+#include <string.h>
+
+#include "broker/config.h"
+#include "tests/fuzz/fuzz.h"
+
+void fuzz_seeds(struct arena *arena)
+{
+    struct buffer full = {0};
+
+    seed_text("[grid]\npatience = 12h ; long\nbackfill = easy\nordinal_ties = turn\n"
+              "heartbeat = 5s\npolicy = ordinal\nplacement = min-min\n\n[speed]\nl40 = 0.7\n");
+    seed_text(
+        "\xef\xbb\xbf[ Grid ]\r\n  backfill: \"off\" # no\r\nordinal_ties=\xc2\xa0'submission'");
+    seed_text("[speed]\nRTX 4090,a100 = 1e1\n[other]\npatiense = 1\n");
+    seed_text(arena_printf(arena, "[speed]\n%0*d = 1 ;%0200d\n", GPU_MODEL_MAX_BYTES, 0, 0));
+    buffer_add_text(&full, "[speed]\n");
+    for (int i = 0; i < MOST_SPEED_RULES; i++)
+        buffer_add_text(&full, "a=1\n");
+    seed_text(buffer_text(&full));
+    buffer_free(&full);
+}
+
+void fuzz_one(struct arena *arena, blob input)
+{
+    const char *path = fuzz_file("gpool.conf", input);
+    struct error error = {0};
+    struct config config;
+
+    (void)arena;
+    if (!config_load(path, &config, &error)) {
+        REQUIRE(strstr(error.text, path));
+        REQUIRE(strstr(error.text, ", line ") || blob_has_nul(input));
+        return;
+    }
+    REQUIRE(config.heartbeat_us > 0 && config.rules.patience_us >= 0);
+    REQUIRE(config.rules.speed_count <= MOST_SPEED_RULES);
+    for (size_t i = 0; i < config.rules.speed_count; i++)
+        REQUIRE(config.rules.speeds[i].speed > 0);
+    REQUIRE(rules_speed(&config.rules, "NVIDIA A100-SXM4-80GB") > 0);
+}

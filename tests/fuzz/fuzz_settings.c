@@ -1,0 +1,27 @@
+/* up.json, where `gpool up` keeps its settings. */
+#include "base/text.h"
+#include "tests/fuzz/fuzz.h"
+#include "tools/gpool/daemons.h"
+
+void fuzz_seeds(struct arena *arena)
+{
+    (void)arena;
+    seed_text("{\"state\": \"/var/lib/gpool\", \"listen\": \"0.0.0.0:7717\"}");
+    seed_text("{\r\n  \"gpus\": \"a100:8\", \"cpus\": 4, \"no-worker\": \"\", \"mem\": null,\r\n"
+              "  \"site\": \"h\\u00e9\", \"state\": \"s\", \"listen\": \":0\"\r\n}\r\n");
+    seed_text("[{\"state\": [1.5e3, true]}, \"\\u0000\"]");
+}
+
+void fuzz_one(struct arena *arena, blob input)
+{
+    struct settings settings;
+    struct error error = {0};
+
+    fuzz_file("up.json", input);
+    if (!accepted(settings_load(arena, &settings, &error), &error))
+        return;
+    REQUIRE(settings.values[SETTING_STATE] && settings.values[SETTING_LISTEN]);
+    /* Otherwise settings_save would refuse them. */
+    for (int i = 0; i < SETTING_COUNT; i++)
+        REQUIRE(!settings.values[i] || text_fits(settings.values[i], input.len));
+}

@@ -1,0 +1,19 @@
+# Each is fuzz_NAME.c.
+harnesses = ['batch', 'config', 'journal', 'member', 'script', 'settings', 'spec', 'token',
+             'values', 'wire']
+
+fuzzed = [broker, client, jansson, worker, zmq]
+fuzz_support = static_library('fuzz-support', 'fuzz.c', 'samples.c', '../../tools/gpool/daemons.c',
+  dependencies: fuzzed)
+
+foreach name : harnesses
+  source = 'fuzz_@0@.c'.format(name)
+  if get_option('fuzz')
+    # Under clang 14, ASan fails to start a PIE now and then on kernels with wide ASLR.
+    executable(name, source, link_with: fuzz_support, dependencies: fuzzed,
+      link_args: ['-fsanitize=fuzzer', '-no-pie'])
+  else
+    # So that they keep compiling, and clang-tidy has their commands.
+    static_library('fuzz-' + name, source, dependencies: fuzzed)
+  endif
+endforeach

@@ -1,0 +1,128 @@
+#include "tests/fuzz/samples.h"
+
+#include <string.h>
+
+#include "tools/client/job_options.h"
+#include "worker/launch.h"
+#include "worker/supervisor/order.h"
+
+const struct keys *sample_keys(enum sample_party party)
+{
+    static struct keys all[SAMPLE_PARTY_COUNT];
+
+    if (!all[party].seed[0])
+        keys_from_seed(&all[party], (uint8_t[KEY_BYTES]){(uint8_t)(party + 1)});
+    return &all[party];
+}
+
+Grid *sample_grid(struct arena *arena)
+{
+    ARENA_NEW(arena, Grid, grid, GRID__INIT);
+
+    grid->address = "192.0.2.7:7717";
+    grid->broker_key = key_blob(sample_keys(SAMPLE_BROKER)->public);
+    grid->broker_transport_key = key_blob(sample_keys(SAMPLE_BROKER)->transport_public);
+    return grid;
+}
+
+Certificate *sample_certificate(struct arena *arena)
+{
+    static const struct {
+        Role role;
+        const char *name;
+        enum sample_party holder, issuer;
+    } steps[] = {{ROLE__ROLE_SITE, "home", SAMPLE_SITE, SAMPLE_SITE},
+                 {ROLE__ROLE_OPERATOR, "olga", SAMPLE_OPERATOR, SAMPLE_SITE},
+                 {ROLE__ROLE_USER, "alice", SAMPLE_INVITATION, SAMPLE_OPERATOR},
+                 {ROLE__ROLE_USER, "alice", SAMPLE_USER, SAMPLE_INVITATION}};
+    Certificate *certificate = NULL;
+
+    for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
+        Claim claim = claim_make(steps[i].role, steps[i].name, sample_keys(steps[i].holder));
+
+        claim.invitation = steps[i].holder == SAMPLE_INVITATION;
+        certificate = certificate_extend(arena, certificate, sample_keys(steps[i].issuer), &claim);
+    }
+    return certificate;
+}
+
+JobSpec *sample_spec(struct arena *arena, const char *array)
+{
+    const char *values[JOB_OPTION_COUNT] = {
+        [OPTION_GPUS] = "a100:2",
+        [OPTION_MEM] = "16G",
+        [OPTION_TIME] = "2h",
+        [OPTION_ESTIMATE] = "a100=10m,l40=25m",
+        [OPTION_SITE] = "home",
+        [OPTION_DIRECTORY] = "/data",
+        [OPTION_OUTPUT] = "%x-%A_%4a.%N",
+        [OPTION_ERROR] = "%u/%j\\%%%%s%t",
+        [OPTION_ARRAY] = array,
+    };
+    struct error error;
+    JobSpec *spec = job_options_spec(arena, values, (char *[]){"train.sh", "-v"}, 2, &error);
+
+    REQUIRE(spec);
+    return spec;
+}
+
+JobContext *sample_context(struct arena *arena)
+{
+    ARENA_NEW(arena, JobContext, context, JOB_CONTEXT__INIT);
+
+    context->environment = ARENA_ARRAY(arena, blob, 2);
+    context->environment[context->n_environment++] = blob_of_text("LANG=C");
+    context->environment[context->n_environment++] = blob_of_text("GPOOL_JOB_ID=1");
+    context->directory = blob_of_text("/home/alice");
+    context->umask = 022;
+    context->script = blob_of_text("#!/bin/sh -e\ntrue\n");
+    context->account = "alice";
+    return context;
+}
+
+void check_spec(struct arena *arena, const JobSpec *spec)
+{
+    uint32_t count = spec_task_count(spec), positions[] = {0, count / 2, count - 1};
+
+    REQUIRE(count <= SUBMISSION_MOST_JOBS);
+    for (size_t i = 0; i < ARRAY_LEN(positions); i++) {
+        uint32_t index = spec_array_index(spec, positions[i]), found = 0;
+
+        REQUIRE(index <= INT32_MAX);
+        REQUIRE(spec_array_position(spec, index, &found) == (spec->n_array > 0));
+        REQUIRE(found == positions[i]);
+    }
+
+    struct job_names names = {count + 7, count - 1, "alice", "node"};
+
+    REQUIRE(*spec_output_path(arena, spec, STREAM_OUT, &names) || spec->output.len ||
+            spec->streamed);
+    REQUIRE(!*spec_output_path(arena, spec, STREAM_ERR, &names) || spec->error.len);
+}
+
+void check_launch(struct arena *arena, const JobSpec *spec, const JobContext *context)
+{
+    struct account account = {.name = "alice", .home = "/home/alice"};
+    struct admitted job = {.spec = spec, .context = context, .user = "alice", .account = &account};
+    Inventory inventory = INVENTORY__INIT;
+    struct launch_site site = {.node = "node", .inventory = &inventory, .log = "log"};
+    Assignment assignment = ASSIGNMENT__INIT;
+    AttemptId id = ATTEMPT_ID__INIT;
+    struct buffer order = {0};
+    struct order_header header;
+    size_t strings = 0;
+
+    assignment.id = &id;
+    REQUIRE(launch_order(&order, arena, &assignment, &job, &site));
+    memcpy(&header, order.data, sizeof(header));
+    REQUIRE(order.len == sizeof(header) + header.text_bytes);
+    for (size_t at = sizeof(header); at < order.len; at += strlen(order.data + at) + 1) {
+        bool from_first_line = strings >= ORDER_TEXTS && strings < ORDER_TEXTS + header.script_arg;
+
+        REQUIRE(!from_first_line || (order.data[at] && !strchr(order.data + at, '\n')));
+        strings++;
+    }
+    REQUIRE(strings == ORDER_TEXTS + header.argc + header.envc);
+    REQUIRE((header.script_arg > 0) == (context->script.len > 0));
+    buffer_free(&order);
+}
