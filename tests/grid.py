@@ -15,7 +15,7 @@ ACCOUNT = pwd.getpwuid(os.geteuid()).pw_name
 IS_ROOT = os.geteuid() == 0
 # The account under which a worker here can run other people's jobs.
 GUEST = "nobody" if IS_ROOT else ACCOUNT
-PATIENCE_S = 60
+PATIENCE_S = int(os.environ.get("GPOOL_TEST_PATIENCE_S", 60))
 
 
 def until(condition, what, patience_s=PATIENCE_S):
@@ -60,8 +60,8 @@ class User:
         assert result.stdout == "" and result.stderr.count("\n") == 1, result
         return result.stderr
 
-    def json(self, command, *args):
-        return json.loads(self.run(command, "--json", *args).stdout)
+    def json(self, command, *args, **options):
+        return json.loads(self.run(command, "--json", *args, **options).stdout)
 
     def submit(self, *args, **options):
         return int(self.run("submit", *args, **options).stdout)

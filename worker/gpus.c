@@ -50,13 +50,15 @@ int64_t gpus_ask(struct gpus *gpus, int64_t interval_us)
     if (!gpus->watched)
         return NEVER_US;
     if (gpus->rounds_asked == gpus->rounds_answered &&
-        (gpus->round_wanted > gpus->rounds_asked || clock_steady_us() >= gpus->due_us)) {
+        (gpus->round_wanted > gpus->rounds_asked || !gpus->rounds_asked ||
+         clock_steady_us() >= gpus->asked_us + interval_us)) {
         prober_ask(&gpus->prober, PATIENCE_INTERVALS * interval_us, gpus->wants_fresh_probe);
         gpus->rounds_asked++;
         gpus->wants_fresh_probe = false;
-        gpus->due_us = clock_steady_us() + interval_us;
+        gpus->asked_us = clock_steady_us();
     }
-    return gpus->rounds_asked > gpus->rounds_answered ? gpus->prober.deadline_us : gpus->due_us;
+    return gpus->rounds_asked > gpus->rounds_answered ? gpus->prober.deadline_us
+                                                      : gpus->asked_us + interval_us;
 }
 
 static void add(struct gpus *gpus, const ProbedGpu *probed)

@@ -26,7 +26,7 @@ struct gpus {
     uint64_t version; /* changes with the inventory */
     uint64_t rounds_asked, rounds_answered, round_wanted;
     bool wants_fresh_probe;
-    int64_t due_us; /* of the next regular round */
+    int64_t asked_us;
 };
 
 typedef struct tenancy tenancy_of(void *context, const char *uuid);

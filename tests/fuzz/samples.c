@@ -103,9 +103,16 @@ void check_spec(struct arena *arena, const JobSpec *spec)
 void check_launch(struct arena *arena, const JobSpec *spec, const JobContext *context)
 {
     struct account account = {.name = "alice", .home = "/home/alice"};
-    struct admitted job = {.spec = spec, .context = context, .user = "alice", .account = &account};
+    struct admitted job = {
+        .spec = spec, .context = context, .user = &(Claim){.name = "alice"}, .account = &account};
     Inventory inventory = INVENTORY__INIT;
-    struct launch_site site = {.node = "node", .inventory = &inventory, .log = "log"};
+    struct launch_site site = {.node = "node",
+                               .inventory = &inventory,
+                               .gpus = &(struct gpus){0},
+                               .cores = &(struct cores){0},
+                               .log = "log",
+                               .mark = "GPOOL_RUN=1"};
+    AttemptRecord record = ATTEMPT_RECORD__INIT;
     Assignment assignment = ASSIGNMENT__INIT;
     AttemptId id = ATTEMPT_ID__INIT;
     struct buffer order = {0};
@@ -113,7 +120,7 @@ void check_launch(struct arena *arena, const JobSpec *spec, const JobContext *co
     size_t strings = 0;
 
     assignment.id = &id;
-    REQUIRE(launch_order(&order, arena, &assignment, &job, &site));
+    REQUIRE(launch_prepare(&(struct launch){&order, &record}, arena, &assignment, &job, &site));
     memcpy(&header, order.data, sizeof(header));
     REQUIRE(order.len == sizeof(header) + header.text_bytes);
     for (size_t at = sizeof(header); at < order.len; at += strlen(order.data + at) + 1) {

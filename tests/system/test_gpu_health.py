@@ -1,0 +1,217 @@
+"""Cards that fail, drivers that hang, and processes outside the queue."""
+
+import pytest
+
+from driver import Card, Driver, cards
+from grid import ACCOUNT, is_alive, until
+
+
+def start(grid, gpus, config="heartbeat = 1s", **options):
+    me = grid.start_broker(config)
+    driver = Driver(grid, gpus, **options)
+    grid.worker = grid.add_worker("gpu1", "--cpus", 64, env=driver.env)
+    return me, driver
+
+
+def states(me):
+    return {gpu["uuid"]: gpu["state"] for gpu in me.json("gpus")}
+
+
+def outsider(grid, name="sleep"):
+    program = grid.folder / name
+    program.symlink_to("/bin/sh")
+    process = grid.spawn([program, "-c", "echo; read x"], stdin=-1, stdout=-1, env=grid.env)
+    process.stdout.readline()
+    return process
+
+
+def test_a_foreign_process_is_named_left_alone_and_scheduled_around(grid):
+    me, driver = start(grid, cards(2))
+    colleague = outsider(grid, "train")
+    driver.cards[0].computes = {colleague.pid: 30000}
+    driver.save()
+    until(lambda: states(me)["GPU-0"] == "foreign", "the process to be seen")
+    assert me.json("gpus")[0]["foreign"] == [
+        {"account": ACCOUNT, "pid": colleague.pid, "program": "train", "mem_mib": 30000}]
+    assert f"({ACCOUNT}'s train, pid {colleague.pid}, 29.2G)" in me.run("gpus").stdout
+    assert [gpu["uuid"] for gpu in me.json("gpus", "--free")] == ["GPU-1"]
+
+    # It reserves nothing, so a later job without a limit still starts.
+    both = me.submit("-G", 2, "--", "true")
+    assert me.ended(me.submit("-G", 1, "--", "true"))["gpu_uuids"] == ["GPU-1"]
+    assert me.show(both)["state"] == "PENDING" and is_alive(colleague.pid)
+
+    driver.cards[0].computes = {}
+    driver.save()
+    me.run("wait", both)
+
+
+def test_a_job_does_not_start_on_a_gpu_that_was_taken_since_the_last_sample(grid):
+    me, driver = start(grid, cards(2), "heartbeat = 10m")
+    driver.cards[0].computes = {outsider(grid).pid: 500}
+    driver.save()
+    shown = me.ended(me.submit("-G", 1, "--", "true"))
+    assert (shown["state"], shown["gpu_uuids"], shown["attempts"]) == ("COMPLETED", ["GPU-1"], 1)
+
+
+def test_memory_that_lingers_after_a_job_keeps_its_gpu_from_the_next(grid):
+    me, driver = start(grid, cards(1))
+    first, second = me.submit_gated("-G", 1), me.submit("-G", 1, "--", "true")
+    grid.pid_of(first)
+    driver.cards[0].used_mib = 40000
+    driver.save()
+    grid.finish(first)
+    until(lambda: states(me) == {"GPU-0": "foreign"}, "the memory to be seen")
+    assert me.show(second)["state"] == "PENDING"
+    assert me.json("gpus")[0]["foreign"] == \
+        [{"account": None, "pid": None, "program": None, "mem_mib": 40000}]
+    driver.cards[0].used_mib = 400
+    driver.save()
+    me.run("wait", second)
+
+
+def test_a_desktop_does_not_count_but_a_renderer_does(grid):
+    me, driver = start(grid, cards(2))
+    desktop, browser = outsider(grid, "Xorg"), outsider(grid, "firefox")
+    driver.cards[0].draws = {desktop.pid: 3000, browser.pid: 300}
+    driver.cards[0].computes = {outsider(grid, "gnome-shell").pid: 200}
+    driver.cards[1].draws = {outsider(grid, "blender").pid: 9000}
+    driver.save()
+    until(lambda: me.json("gpus")[0]["used_mem_mib"] == 3500, "a sample")
+    assert states(me) == {"GPU-0": "free", "GPU-1": "foreign"}
+
+
+@pytest.mark.parametrize("how", ["vanishes", "lost", "failing"])
+def test_one_card_of_eight_fails(grid, how):
+    me, driver = start(grid, cards(8))
+    array = me.submit_gated("-G", 1, "--array", "0-6")
+    jobs = range(array, array + 7)
+    pids = [grid.pid_of(job) for job in jobs]
+    before = [me.show(job)["gpu_uuids"] for job in jobs]
+    broken = driver.cards[2]
+    if how == "vanishes":
+        driver.cards.remove(broken)
+    broken.state = how
+    driver.save()
+
+    shown = me.ended(jobs[2])
+    assert shown["state"] == "NODE_FAIL" and "hardware fault on node gpu1: GPU GPU-2" in shown["reason"]
+    assert me.run("logs", jobs[2]).stdout == f"gpool: job {jobs[2]}: {shown['reason']}\n"
+    assert [is_alive(pid) for pid in pids] == [i != 2 for i in range(7)]
+    assert [me.show(job)["gpu_uuids"] for job in jobs] == before
+    assert states(me) == {**{f"GPU-{i}": "allocated" for i in range(7)},
+                          "GPU-2": "faulty", "GPU-7": "free"}
+    assert me.json("nodes")[0]["state"] == "up"
+    assert me.run("run", "-G", 1, "--", "sh", "-c",
+                  "echo $GPOOL_GPU_UUIDS $CUDA_VISIBLE_DEVICES").stdout == "GPU-7 6\n"
+
+    broken.state = "sound"
+    driver.cards += [broken] * (how == "vanishes")
+    driver.save()
+    until(lambda: states(me)["GPU-2"] == "free", "the card to come back")
+
+
+def test_a_job_that_dies_of_its_card_is_a_hardware_fault_and_can_requeue(grid):
+    me, driver = start(grid, cards(2), "heartbeat = 10m")
+    job = me.submit("-G", 1, "--requeue", "--", "sh", "-c",
+                    f"echo try $GPOOL_ATTEMPT; {grid.gated[2]}; [ $GPOOL_GPU_UUIDS = GPU-1 ]")
+    grid.pid_of(job)
+    del driver.cards[0]
+    driver.save()
+    grid.finish(job)
+    shown = me.ended(job)
+    assert (shown["state"], shown["attempts"]) == ("COMPLETED", 2)
+    [earlier] = shown["earlier_attempts"]
+    assert "hardware fault" in earlier["reason"]
+    assert me.run("logs", job).stdout == "try 2\n"
+    until(lambda: sorted((grid.work / f"gpool-{job}.out").read_text().splitlines()) ==
+          [f"gpool: job {job}: {earlier['reason']}", "try 1", "try 2"], "both attempts in its file")
+
+
+def test_a_hanging_driver_stalls_no_heartbeat_log_or_cancel(grid):
+    me, driver = start(grid, cards(2))
+    job = me.submit("-G", 1, "--", "sh", "-c", f"{grid.gated[2]}; echo still here; sleep 100")
+    grid.pid_of(job)
+    driver.set_fault("hang")
+    waiting = me.submit("-G", 1, "--", "true")
+    node = until(lambda: (node := me.json("nodes")[0])["state"] != "up" and node, "the deadline")
+    assert node["state"] == "draining" and "driver hangs" in node["reason"]
+    me.reach(waiting, "PENDING")
+
+    grid.finish(job)
+    until(lambda: me.run("logs", job).stdout == "still here\n", "the log")
+    me.run("cancel", job)
+    assert me.ended(job)["state"] == "CANCELLED" and "unreachable" not in grid.broker.log()
+    driver.set_fault(None)
+    assert me.ended(waiting)["attempts"] == 1
+
+
+def test_a_worker_that_starts_under_a_hanging_driver_still_serves_its_jobs(grid):
+    me, driver = start(grid, cards(2))
+    job = me.submit_gated("-G", 1)
+    grid.pid_of(job)
+    grid.worker.stop()
+    driver.set_fault("hang")
+    grid.worker.launch()
+    me.run("cancel", job)
+    assert me.ended(job)["state"] == "CANCELLED"
+    assert me.json("nodes")[0]["state"] == "draining" and len(me.json("gpus")) == 2
+
+
+@pytest.mark.parametrize("fault, reason", [("mismatch", "version mismatch"), ("crash", "crashes")])
+def test_a_broken_driver_sets_the_node_aside_until_it_is_mended(grid, fault, reason):
+    me, driver = start(grid, cards(1), fault=fault)
+    [node] = me.json("nodes")
+    assert node["state"] == "draining" and reason in node["reason"]
+    job = me.submit("--", "true")
+    assert me.show(job)["reason"] == "ReqNodeNotAvail"
+    assert "stays set aside" in me.run("admin", "resume", "gpu1").stderr
+    driver.set_fault(None)
+    me.run("wait", job)
+    assert states(me) == {"GPU-0": "free"}
+
+
+def test_a_driver_that_is_upgraded_under_the_worker_does_not_eat_the_queue(grid):
+    me, driver = start(grid, cards(1))
+    driver.set_fault("mismatch")
+    array = me.submit("-G", 1, "--array", "1-50", "--", "sh", "-c", f"! grep -q fault {driver.path}")
+    until(lambda: me.json("nodes")[0]["state"] == "draining", "the node to be set aside")
+    driver.set_fault(None)
+    assert me.json("wait", array, status=1)["failure_count"] == 1
+
+
+def test_a_hundred_jobs_that_exit_1_set_nothing_aside(grid):
+    me, _ = start(grid, cards(8))
+    array = me.submit("-G", 1, "--array", "1-100", "--", "false")
+    assert me.json("wait", array, status=1)["failure_count"] == 100
+    assert {job["state"] for job in me.json("queue", "--all")} == {"FAILED"}
+    assert me.json("nodes")[0]["state"] == "up" and "set aside" not in grid.broker.log()
+
+
+def test_use_is_sampled_and_what_is_unsupported_is_unknown(grid):
+    me, driver = start(grid, cards(2) + [Card("GPU-x", "NVIDIA GB10", mib=-1, bus=9, percent=-1)])
+    job, blind = me.submit_gated("-G", "a100:2"), me.submit_gated("-G", "gb10:1")
+    for card, mib, percent in zip(driver.cards, (1000, 3000), (90, 70)):
+        card.computes, card.percent = {grid.pid_of(job): mib}, percent
+    driver.cards[2].computes = {grid.pid_of(blind): -1}
+    driver.save()
+    until(lambda: (me.show(job)["usage"] or {}).get("gpu_mem_mib") == 4000, "a sample")
+    assert me.show(job)["usage"]["gpu_percent"] == 80
+    assert [(gpu["mem_mib"], gpu["used_mem_mib"], gpu["percent"], gpu["state"], gpu["foreign"])
+            for gpu in me.json("gpus")] == [(81920, 1000, 90, "allocated", []),
+                                            (81920, 3000, 70, "allocated", []),
+                                            (None, None, None, "allocated", [])]
+    grid.finish(job, blind)
+    used, unknown = me.ended(job)["usage"], me.ended(blind)["usage"]
+    assert used["peak_gpu_mem_mib"] == 4000 and 0 < used["mean_gpu_percent"] <= 80
+    assert unknown["peak_gpu_mem_mib"] is None and unknown["mean_gpu_percent"] is None
+
+
+def test_mig_instances_are_devices_and_their_parent_is_not(grid):
+    split = Card("GPU-parent", "NVIDIA A100-SXM4-40GB", 40960, bus=1, instances=[
+        Card(f"MIG-{i}", "NVIDIA A100-SXM4-40GB MIG 1g.5gb", 4864, percent=-1) for i in range(3)])
+    me, _ = start(grid, [split, Card("GPU-whole", bus=2)])
+    assert list(states(me)) == ["MIG-0", "MIG-1", "MIG-2", "GPU-whole"]
+    assert "no node can ever hold 2 GPUs" in me.refused("submit", "-G", 2, "--", "true")
+    assert me.ended(me.submit("-G", "a100:1", "--", "true"))["gpu_uuids"] == ["GPU-whole"]
+    assert me.run("run", "-G", "1g.5gb:1", "--", "printenv", "CUDA_VISIBLE_DEVICES").stdout == "MIG-0\n"
