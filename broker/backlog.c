@@ -133,7 +133,8 @@ static void cut(struct backlog *backlog, int fd, const char *why)
 {
     if (log_quota_take(&backlog->logged_until_us, clock_steady_us()))
         log_line("cut a connection: %s", why);
-    /* ZeroMQ owns the descriptor, and closes it once it sees this. */
+    /* ZeroMQ owns the descriptor, and closes it once it sees this; that close then resets. */
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = true}, sizeof(struct linger));
     shutdown(fd, SHUT_RDWR);
     set_kind(backlog, connection_at(backlog, fd), CONNECTION_CLOSED);
 }

@@ -45,8 +45,8 @@ class User:
 
     def start(self, *args, env=None, cwd=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-        return self.grid.spawn([BUILD / "gpool", *args], env={**self.env, **(env or {})},
-                               cwd=cwd or self.grid.work, **options)
+        return self.grid.spawn([*self.grid.place, BUILD / "gpool", *args],
+                               env={**self.env, **(env or {})}, cwd=cwd or self.grid.work, **options)
 
     def run(self, *args, status=0, stdin=None, **options):
         process = self.start(*args, stdin=subprocess.PIPE, **options)
@@ -80,6 +80,13 @@ class User:
         return until(lambda: (shown := self.show(job))["state"] == state and shown,
                      f"job {job} to be {state}")
 
+    def node(self, name):
+        return next(node for node in self.json("nodes") if node["name"] == name)
+
+    def reach_node(self, name, state):
+        return until(lambda: (node := self.node(name))["state"] == state and node,
+                     f"node {name} to be {state}")
+
     def ended(self, job):
         self.run("wait", job, status=None)
         return self.show(job)
@@ -88,12 +95,13 @@ class User:
 class Daemon:
     """A broker or worker in the foreground, which can be stopped and started again."""
 
-    def __init__(self, grid, program, name, args, **options):
+    def __init__(self, grid, program, name, args, place=None, **options):
         self.grid = grid
         self.name = name
         self.state = grid.folder / f"state-{name}"
         self.log_path = grid.folder / f"{name}.log"
         self.command = [BUILD / program, "--state", self.state, "--ready-fd", "1"]
+        self.place = place or grid.place
         self.args = list(args)
         self.options = {"env": grid.env, **options}
         self.process = None
@@ -101,8 +109,8 @@ class Daemon:
 
     def launch(self):
         with open(self.log_path, "a") as log:
-            self.process = self.grid.spawn([*self.command, *self.args], stdout=subprocess.PIPE,
-                                           stderr=log, text=True, **self.options)
+            self.process = self.grid.spawn([*self.place, *self.command, *self.args], stderr=log,
+                                           stdout=subprocess.PIPE, text=True, **self.options)
 
     def start(self):
         """Returns the line that it prints when it is ready."""
@@ -118,6 +126,13 @@ class Daemon:
 
     def kill(self):
         self.stop(signal.SIGKILL)
+
+    def do(self, *args, status=0):
+        """Run the program once on this daemon's state folder."""
+        result = subprocess.run([*self.command[:3], *map(str, args)], capture_output=True, text=True,
+                                env=self.grid.env, timeout=PATIENCE_S)
+        assert result.returncode == status, result
+        return result.stdout + result.stderr
 
     def log(self):
         return self.log_path.read_text()
@@ -140,6 +155,7 @@ class Grid:
                     "GPOOL_HOME": str(self.folder / "home-of-nobody")}
         self.gated = ["sh", "-c", f'echo $$ > {self.work}/pid-$GPOOL_JOB_ID; '
                       f'until [ -e {self.work}/go-$GPOOL_JOB_ID ]; do sleep 0.05; done']
+        self.place = []  # words before each command, to run it elsewhere
         self.processes = []
         self.daemons = []
         self.broker = self.operator = self.address = None
@@ -149,11 +165,11 @@ class Grid:
         self.processes = [p for p in self.processes if p.returncode is None] + [process]
         return process
 
-    def start_broker(self, config=""):
+    def start_broker(self, config="", host="127.0.0.1"):
         rules = self.folder / "rules.ini"
         rules.write_text(f"[grid]\n{config}\n")
         self.broker = Daemon(self, "gpool-broker", "broker",
-                             ["--config", rules, "--listen", "127.0.0.1:0"])
+                             ["--config", rules, "--listen", f"{host}:0"])
         self.address = self.broker.args[-1] = self.broker.start()
         token = subprocess.run([BUILD / "gpool-broker", "--state", self.broker.state, "--init"],
                                capture_output=True, text=True, check=True, env=self.env).stdout

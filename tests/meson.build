@@ -14,6 +14,13 @@ test('unit', executable('unit-tests',
   'unit/test_schedule_properties.c', 'unit/test_store.c',
   dependencies: [client, core, dependency('criterion'), worker, zmq]), timeout: 300)
 
+# Its files define what they stand in for, so the linker leaves the real ones in their libraries.
+executable('simulate',
+  'simulation/checks.c', 'simulation/faults.c', 'simulation/grid.c', 'simulation/host.c',
+  'simulation/machine.c', 'simulation/main.c', 'simulation/network.c', 'simulation/people.c',
+  'simulation/runtime.c', 'simulation/store.c',
+  link_args: '-Wl,--wrap=channel_queue', dependencies: [broker, worker])
+
 # The system tests speak the protocol too, as peers that break its rules.
 custom_target('python-schema',
   input: schema_files,

@@ -31,6 +31,16 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp)
     return status;
 }
 
+time_t time(time_t *timer)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (timer)
+        *timer = now.tv_sec;
+    return now.tv_sec;
+}
+
 int open64(const char *file, int oflag, ...)
 {
     const char *boot = getenv("OTHER_BOOT_FILE");

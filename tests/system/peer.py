@@ -88,9 +88,9 @@ class Channel:
     def start_over(self):
         self.nonce, self.peer_nonce, self.sent = os.urandom(16), bytes(16), 0
 
-    def envelope(self, **body):
+    def envelope(self, copies=1, **body):
         signed = (self.peer_key + self.peer_nonce + self.nonce + self.sent.to_bytes(8, "big")
-                  + pb.Batch(messages=[pb.Message(**body)]).SerializeToString())
+                  + pb.Batch(messages=[pb.Message(**body)] * copies).SerializeToString())
         self.sent += 1
         return PREFIX + self.keys.sign("gpool envelope", signed) + signed
 
@@ -100,8 +100,10 @@ class Channel:
 
 
 class Client(Channel):
-    def __init__(self, keys, grid):
+    def __init__(self, keys, grid, **socket_options):
         super().__init__(zmq.DEALER, keys, grid.broker_key)
+        for name, value in socket_options.items():
+            setattr(self.socket, name, value)
         self.socket.curve_serverkey = grid.broker_transport_key
         self.socket.curve_publickey = keys.transport_public
         self.socket.connect(f"tcp://{grid.address}")

@@ -6,10 +6,12 @@ import subprocess
 
 import pytest
 
-from grid import BUILD, IS_ROOT, PATIENCE_S, ROOT, until
+from cable import Cable
+from driver import Card, Driver
+from grid import IS_ROOT, PATIENCE_S, ROOT, until
 
-SERVERS = {"first": ("192.0.2.1", "NVIDIA L40|46068|1|GPU-one"),
-           "second": ("192.0.2.2", "NVIDIA A100 80GB PCIe|81920|1|GPU-two")}
+SERVERS = {"first": Card("GPU-one", "NVIDIA L40", 46068),
+           "second": Card("GPU-two", "NVIDIA A100 80GB PCIe")}
 ALICE_UID = 54321
 
 
@@ -28,12 +30,14 @@ def test_the_demo(grid, installed, account):
     assert list(grid.work.iterdir()) == []
 
 
-class Servers:
-    """Two network namespaces on one cable, each with its own host name, /var/lib and homes."""
+class Servers(Cable):
+    """Each end has its own host name, /var/lib and homes."""
 
     def __init__(self, grid, installed):
+        super().__init__()
         self.grid = grid
-        self.names = {server: f"gpool-test-{os.getpid()}-{server}" for server in SERVERS}
+        self.drivers = {server: Driver(grid, [card], name=f"driver-{server}")
+                        for server, card in SERVERS.items()}
         tools = grid.folder / "tools"
         tools.mkdir()
         (tools / "nvidia-smi").write_text('#!/bin/sh\necho "$(id -un) on $(uname -n)"\n')
@@ -45,22 +49,11 @@ class Servers:
             others = "".join(line for line in accounts if not line.startswith("alice:"))
         (self.grid.folder / "passwd").write_text(
             f"{others}alice:x:{ALICE_UID}:{ALICE_UID}::/home/alice:/bin/sh\n")
-        for server, name in self.names.items():
-            subprocess.run(["ip", "netns", "add", name], check=True)
+        for server in SERVERS:
             for folder in "lib", "home/root", "home/alice":
                 (self.grid.folder / server / folder).mkdir(parents=True)
             os.chown(self.grid.folder / server / "home/alice", ALICE_UID, ALICE_UID)
-        self.ip("first", f"link add eth0 type veth peer name eth0 netns {self.names['second']}")
-        for server, (address, _) in SERVERS.items():
-            for command in f"addr add {address}/24 dev eth0", "link set eth0 up", "link set lo up":
-                self.ip(server, command)
-
-    def destroy(self):
-        for name in self.names.values():
-            subprocess.run(["ip", "netns", "delete", name])
-
-    def ip(self, server, command):
-        subprocess.run(["ip", "-n", self.names[server], *command.split()], check=True)
+        super().create()
 
     def start(self, server, account, command):
         own = self.grid.folder / server
@@ -68,11 +61,10 @@ class Servers:
                  f"mount --bind {own}/lib /var/lib && mount --bind {own}/home /home && cd && "
                  f'exec setpriv --reuid {account} --regid "$(id -g {account})" --clear-groups '
                  'sh -c "$0"')
-        env = {**self.grid.env, "PATH": self.path, "HOME": f"/home/{account}", "GPOOL_HOME": "",
-               "XDG_STATE_HOME": "", "LD_LIBRARY_PATH": str(BUILD / "tests"),
-               "STANDIN_GPUS": SERVERS[server][1]}
-        return self.grid.spawn(["ip", "netns", "exec", self.names[server], "unshare", "-u", "sh",
-                                "-c", enter, command], env=env, stdout=subprocess.PIPE, text=True)
+        env = {**self.drivers[server].env, "PATH": self.path, "HOME": f"/home/{account}",
+               "GPOOL_HOME": "", "XDG_STATE_HOME": ""}
+        return self.grid.spawn([*self.enter(server), "unshare", "-mu", "sh", "-c", enter, command],
+                               env=env, stdout=subprocess.PIPE, text=True)
 
     def run(self, server, account, command):
         process = self.start(server, account, command)

@@ -1,0 +1,148 @@
+/* What must hold, judged by what really ran and by what the broker has committed. */
+#include <inttypes.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "tests/simulation/world.h"
+
+/* A process that began within this long of a job's start can have slipped past the driver. */
+#define FOREIGN_NOTICE_US (2 * SECOND_US)
+
+void check_start(const struct machine *machine, const struct cell_process *process)
+{
+    uint64_t id = process->slot.claim.id.job_id, cpus = process->cpus, mem_mib = process->mem_mib;
+
+    if (process->task->live)
+        violation("job %" PRIu64 " has two live attempts", id);
+    if (process->task->starts >= process->task->max_attempts)
+        violation("job %" PRIu64 " starts more often than its user allowed", id);
+    VEC_EACH (other, machine->processes) {
+        if (!(*other)->live)
+            continue;
+        if ((*other)->gpus & process->gpus)
+            violation("jobs %" PRIu64 " and %" PRIu64 " share a GPU", id,
+                      (*other)->slot.claim.id.job_id);
+        cpus += (*other)->cpus;
+        mem_mib += (*other)->mem_mib;
+    }
+    /* A job that was placed before a reboot may be sent again after it. */
+    if (cpus > machine->cpus || mem_mib > MACHINE_MEM_MIB)
+        violation("job %" PRIu64 " overfills %s", id, machine->actor.name);
+    for (uint32_t i = 0; machine->has_driver && i < machine->gpu_count; i++)
+        if (process->gpus >> i & 1 && world.now_us < machine->foreign_until_us[i] &&
+            world.now_us > machine->foreign_from_us[i] + FOREIGN_NOTICE_US)
+            violation("job %" PRIu64 " starts on a GPU that is in foreign use", id);
+}
+
+static const JobRecord *saved_record(struct arena *arena, uint64_t id)
+{
+    struct store *store = world.broker->store;
+    const JobRecord *record =
+        store_load(store, TABLE_JOBS, key_of_id(id), arena, &job_record__descriptor);
+    const HistoryRecord *history = record ? NULL
+                                          : store_load(store, TABLE_HISTORY, key_of_id(id), arena,
+                                                       &history_record__descriptor);
+
+    return history ? history->record : record;
+}
+
+static void check_task(struct task *task)
+{
+    struct arena arena = {0};
+
+    if (core_job(&world.broker->core, task->id)) {
+        if (task->final_state != JOB_STATE__PENDING)
+            violation("job %" PRIu64 " has come back after its end", task->id);
+        return;
+    }
+    if (task->final_state != JOB_STATE__PENDING)
+        return;
+
+    const JobRecord *record = saved_record(&arena, task->id);
+
+    if (record && job_state_is_final(record->state))
+        task->final_state = record->state;
+    else if (record || !task->may_be_gone)
+        violation("job %" PRIu64 " was acknowledged, and is lost", task->id);
+    arena_free(&arena);
+}
+
+void check_broker(void)
+{
+    for (struct task *task = world.tasks; task < world.tasks + world.task_count; task++)
+        if (task->id)
+            check_task(task);
+    TREE_EACH (node, &world.broker->core.cluster.nodes, struct node, in_cluster) {
+        int64_t cpus = node->inventory->cpus;
+        const struct run *run;
+
+        DL_FOREACH (node->runs, run)
+            cpus -= run->record->cpus;
+        if (cpus != node->free_cpus || node_free_gpus(node) < 0)
+            violation("the broker's count of what is free on %s is wrong", node->name);
+    }
+}
+
+bool check_all_ended(void)
+{
+    for (const struct person *person = world.people; person < world.people + MOST_USERS; person++)
+        if (person->request)
+            return false;
+    for (const struct machine *each = world.machines; each < world.machines + world.machine_count;
+         each++)
+        if (!each->worker || !each->worker->registered || each->worker->attempts ||
+            each->processes.len)
+            return false;
+    return world.broker && !world.broker->core.unfinished && !world.broker->core.cluster.absent;
+}
+
+static bool was_rebooted(const JobRecord *record)
+{
+    for (const struct machine *each = world.machines; each < world.machines + world.machine_count;
+         each++)
+        if (each->node_id == record->node_id)
+            return each->boots > 0;
+    return false;
+}
+
+static bool has_its_cause(const struct task *task, const JobRecord *record)
+{
+    switch (record->state) {
+    case JOB_STATE__COMPLETED:
+        return task->ran_to_its_end && task->exit_code == 0;
+    case JOB_STATE__FAILED:
+        return task->ran_to_its_end ? task->exit_code != 0
+                                    : strstr(record->reason, "no account") != NULL;
+    case JOB_STATE__CANCELLED:
+        return task->was_cancelled || task->was_given_up;
+    case JOB_STATE__NODE_FAIL:
+        return task->was_harmed || task->was_given_up || task->may_be_gone ||
+               was_rebooted(record) || strstr(record->reason, "hardware fault");
+    default:
+        return record->state == JOB_STATE__TIMEOUT && task->starts;
+    }
+}
+
+void check_outcomes(void)
+{
+    for (const struct task *task = world.tasks; task < world.tasks + world.task_count; task++) {
+        struct arena arena = {0};
+        const JobRecord *record = task->id ? saved_record(&arena, task->id) : NULL;
+
+        if (task->id && !record &&
+            (!task->may_be_gone || (task->starts && task->max_attempts == 1)))
+            violation("job %" PRIu64 " has no record", task->id);
+        if (record && (record->state != task->final_state || !has_its_cause(task, record)))
+            violation("job %" PRIu64 " ended as %s (%s), which is not what happened", task->id,
+                      job_state_name(record->state), record->reason);
+        if (record && record->ended_us < record->started_us)
+            violation("job %" PRIu64 " ended before it started", task->id);
+        if (record)
+            tally(job_state_name(record->state));
+        if (task->starts > 1)
+            tally("jobs that started again");
+        if (record && task->may_be_gone)
+            tally("jobs learned from their nodes");
+        arena_free(&arena);
+    }
+}

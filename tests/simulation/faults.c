@@ -1,0 +1,180 @@
+/* What goes wrong, and what operators do about it. */
+#include <utlist.h>
+
+#include "base/log.h"
+#include "tests/simulation/world.h"
+
+static int64_t a_while_from_now_us(void)
+{
+    return world.now_us + chance_us(chance_below(2) ? 10 * SECOND_US : 120 * SECOND_US);
+}
+
+static struct actor *either(struct machine *machine)
+{
+    return chance_below(3) ? &machine->actor : &world.broker_actor;
+}
+
+static void crash_broker(struct machine *machine)
+{
+    (void)machine;
+    if (world.broker)
+        broker_crash(chance_below(2));
+}
+
+static void crash_worker(struct machine *machine)
+{
+    if (machine->worker)
+        worker_crash(machine);
+}
+
+/* Between any two of its commits, sends and launches. */
+static void crash_in_a_step(struct machine *machine)
+{
+    struct actor *actor = either(machine);
+
+    if (actor->running)
+        actor->acts_to_live = 1 + (int)chance_below(12);
+}
+
+static void cut_power(struct machine *machine)
+{
+    crash_worker(machine);
+    log_line("loses power");
+    machine_power_off(machine);
+    machine->returns_us = a_while_from_now_us();
+}
+
+static void cut_link(struct machine *machine)
+{
+    either(machine)->cut_until_us = a_while_from_now_us();
+}
+
+static void stall(struct machine *machine)
+{
+    struct actor *actor = either(machine);
+
+    if (actor->running)
+        actor->stalled_until_us = a_while_from_now_us();
+}
+
+static void fill_disk(struct machine *machine)
+{
+    either(machine)->disk_full_until_us = a_while_from_now_us();
+}
+
+static void set_clock(struct machine *machine)
+{
+    machine->actor.wall_offset_us += ((int64_t)chance_below(3) - 1) * 3600 * SECOND_US;
+    world.broker_actor.wall_offset_us += chance_below(2) * 3600 * SECOND_US;
+}
+
+static void break_card(struct machine *machine)
+{
+    machine->dead_until_us[chance_below(MOST_GPUS)] = a_while_from_now_us();
+}
+
+static void take_card(struct machine *machine)
+{
+    uint32_t card = chance_below(MOST_GPUS);
+
+    machine->foreign_from_us[card] = world.now_us;
+    machine->foreign_until_us[card] = a_while_from_now_us();
+}
+
+static void hang_driver(struct machine *machine)
+{
+    machine->driver_hangs_until_us = a_while_from_now_us();
+}
+
+static void fail_launches(struct machine *machine)
+{
+    machine->launches_fail_until_us = a_while_from_now_us();
+}
+
+/* The machine's node, if the broker could take an order about it now. */
+static const struct node *node_of(const struct machine *machine)
+{
+    world.current = &world.broker_actor;
+    if (!world.broker || world.now_us < world.broker_actor.stalled_until_us)
+        return NULL;
+    actor_wake(&world.broker_actor, world.now_us);
+    return cluster_node(&world.broker->core.cluster, machine->node_id);
+}
+
+static void drain_or_resume(struct machine *machine)
+{
+    const struct node *node = node_of(machine);
+
+    if (node)
+        core_drain_node(&world.broker->core, node->id,
+                        *node->record->drained_by ? NULL : "operator", "");
+}
+
+/* An operator's word is trusted, so it is wrong only where that cannot double a job. */
+static void declare_lost(struct machine *machine)
+{
+    const struct node *node = node_of(machine);
+    const struct run *run;
+
+    if (!node || node->reachable || world.broker->core.nodes_in_doubt)
+        return;
+    DL_FOREACH (node->runs, run)
+        if (machine->powered && run->job->attempts < run->job->max_attempts)
+            return;
+    DL_FOREACH (node->runs, run)
+        for (struct task *task = world.tasks; task < world.tasks + world.task_count; task++)
+            task->was_given_up |= task->id == run->job->id || !task->id;
+    log_line("node %s is declared lost", node->name);
+    tally("nodes declared lost");
+    core_lose_node(&world.broker->core, node->id, "operator", clock_wall_us());
+    broker_apply(world.broker);
+}
+
+static void back_up_or_restore(struct machine *machine)
+{
+    /* A backup is good only while the nodes remember what came after it. */
+    if (world.config.keep_s)
+        return;
+    if (world.backup.len && chance_below(2)) {
+        tally("restores");
+        grid_restore();
+    } else if (node_of(machine)) {
+        store_commit(world.broker->store);
+        if (!world.broker_actor.doomed)
+            grid_back_up();
+    }
+}
+
+void fault_strike(uint32_t kinds)
+{
+    static const struct {
+        const char *name;
+        void (*strike)(struct machine *machine);
+    } faults[] = {
+        {"a broker crash", crash_broker},
+        {"a worker crash", crash_worker},
+        {"a crash within a step", crash_in_a_step},
+        {"a power cut", cut_power},
+        {"a cut link", cut_link},
+        {"a stall", stall},
+        {"a full disk", fill_disk},
+        {"a clock jump", set_clock},
+        {"a dead card", break_card},
+        {"a foreign process", take_card},
+        {"a hanging driver", hang_driver},
+        {"failing launches", fail_launches},
+        {"a killed supervisor", machine_kill_supervisor},
+        {"a drain or resume", drain_or_resume},
+        {"a lost node", declare_lost},
+        {"a backup or restore", back_up_or_restore},
+    };
+    struct machine *machine = &world.machines[chance_below(world.machine_count)];
+    uint32_t kind = chance_below(ARRAY_LEN(faults));
+
+    while (!(kinds >> kind & 1))
+        kind = chance_below(ARRAY_LEN(faults));
+    world.current = &machine->actor;
+    log_line("-- %s", faults[kind].name);
+    tally("faults");
+    faults[kind].strike(machine);
+}

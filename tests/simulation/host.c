@@ -1,0 +1,140 @@
+/* The rest of what a worker finds around it: the driver, accounts, logs and the boot id. */
+#include "base/proc.h"
+#include "tests/simulation/world.h"
+
+static struct machine *here(void)
+{
+    return CONTAINER_OF(world.current, struct machine, actor);
+}
+
+const char *machine_gpu_uuid(const struct machine *machine, uint32_t index)
+{
+    static char uuids[MOST_MACHINES][MOST_GPUS][16];
+    char *uuid = uuids[machine - world.machines][index];
+
+    if (!*uuid)
+        snprintf(uuid, sizeof(uuids[0][0]), "GPU-%d-%u", (int)(machine - world.machines), index);
+    return uuid;
+}
+
+struct boot_id machine_boot_id(void)
+{
+    struct boot_id id;
+
+    snprintf(id.text, sizeof(id.text), "boot %u", here()->boots);
+    return id;
+}
+
+void prober_close(struct prober *prober)
+{
+    prober->deadline_us = NEVER_US;
+}
+
+void prober_ask(struct prober *prober, int64_t patience_us, bool afresh)
+{
+    bool hangs = world.now_us < here()->driver_hangs_until_us;
+
+    prober->killed = hangs;
+    prober->deadline_us =
+        clock_steady_us() +
+        (hangs ? patience_us : chance_us(afresh ? SECOND_US : 30 * MILLISECOND_US));
+}
+
+static ProbedGpu *probe_gpu(struct arena *arena, const struct machine *machine, uint32_t index)
+{
+    ARENA_NEW(arena, ProbedGpu, gpu, PROBED_GPU__INIT);
+
+    gpu->uuid = (char *)machine_gpu_uuid(machine, index);
+    gpu->model = "a100";
+    if (world.now_us < machine->foreign_until_us[index])
+        gpu->used_mib = 30000;
+    return gpu;
+}
+
+Probe *prober_take(struct prober *prober, struct arena *arena)
+{
+    const struct machine *machine = here();
+
+    if (clock_steady_us() < prober->deadline_us)
+        return NULL;
+
+    ARENA_NEW(arena, Probe, probe, PROBE__INIT);
+
+    prober->deadline_us = NEVER_US;
+    probe->driver_fault = prober->killed ? "the driver hangs" : "";
+    probe->gpus = ARENA_ARRAY(arena, ProbedGpu *, MOST_GPUS);
+    for (uint32_t i = 0; !prober->killed && i < machine->gpu_count; i++)
+        if (world.now_us >= machine->dead_until_us[i])
+            probe->gpus[probe->n_gpus++] = probe_gpu(arena, machine, i);
+    return probe;
+}
+
+bool proc_read(pid_t pid, struct proc *out)
+{
+    *out = (struct proc){pid};
+    return false;
+}
+
+bool accounts_map(struct arena *arena, const struct account_rules *rules, const Claim *user,
+                  const char *node, struct account *account, struct error *error)
+{
+    (void)rules;
+    *account = (struct account){arena_strdup(arena, user->name), "/"};
+    /* One machine has no account for one user. */
+    return here() != &world.machines[1] || user->name[4] != '2' ||
+           FAIL(error, "node %s has no account for %s", node, user->name);
+}
+
+/* No job writes anything here. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters) */
+struct path logs_path(const struct logs *logs, const AttemptId *id)
+{
+    return (struct path){"log"};
+}
+
+LogPart **logs_tails(const struct logs *logs, struct arena *arena, const AttemptId *id)
+{
+    LogPart **tails = ARENA_ARRAY(arena, LogPart *, STREAM_COUNT);
+
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        log_part__init(tails[stream] = ARENA_ARRAY(arena, LogPart, 1));
+    return tails;
+}
+
+enum log_noting logs_add_note(const struct logs *logs, const AttemptId *id, int stream,
+                              const char *line)
+{
+    return NOTE_ADDED;
+}
+
+int64_t logs_deadline_us(const struct logs *logs)
+{
+    return NEVER_US;
+}
+
+void logs_drop_if_short(const struct logs *logs, const AttemptId *id, const uint64_t *sizes)
+{
+}
+
+void logs_drop(const struct logs *logs, const AttemptId *id)
+{
+}
+
+void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64_t job_id),
+                        void *context)
+{
+}
+
+void logs_read(struct logs *logs, struct link *link, const LogQuery *query)
+{
+}
+
+void logs_serve_followers(struct logs *logs, struct link *link)
+{
+}
+
+void logs_drop_followers(struct logs *logs, uint64_t job_id)
+{
+}
+/* NOLINTEND(misc-unused-parameters) */

@@ -1,0 +1,350 @@
+/* A worker's machine: supervisors and their jobs as they really are, whatever anyone believes. */
+#include <inttypes.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "base/log.h"
+#include "tests/simulation/world.h"
+#include "worker/leftovers.h"
+
+static struct machine *here(void)
+{
+    return CONTAINER_OF(world.current, struct machine, actor);
+}
+
+static struct cell_process *process_of(const struct supervisor *supervisor)
+{
+    return CONTAINER_OF(supervisor->slot, struct cell_process, slot);
+}
+
+static int64_t lease_end_us(const struct machine *machine, const struct cell_process *process,
+                            int64_t (*when)(int64_t contact_us, uint32_t lease_s))
+{
+    return world_time_of(&machine->actor, when(process->slot.claim.contact_us, process->lease_s));
+}
+
+static int64_t own_end_us(const struct cell_process *process)
+{
+    int64_t limit_us = process->limit_s ? process->limit_s * SECOND_US : NEVER_US;
+
+    return process->started_us + MIN(process->task->run_us, limit_us);
+}
+
+static int64_t process_next_us(const struct machine *machine, const struct cell_process *process)
+{
+    if (process->supervised && !process->started_us)
+        return process->starts_us;
+    if (!process->live)
+        return NEVER_US;
+    /* Nothing can hold a lease for a job whose supervisor and worker are both gone, so that is left
+     * out. */
+    if (!process->supervised)
+        return lease_end_us(machine, process, lease_kill_us);
+    if (process->slot.report.phase == SLOT_STARTED && !process->stops_us)
+        return MIN(own_end_us(process), lease_end_us(machine, process, lease_term_us));
+    return process->stops_us;
+}
+
+int64_t machine_next_us(const struct machine *machine)
+{
+    int64_t next_us = NEVER_US;
+
+    VEC_EACH (process, machine->processes) {
+        int64_t at_us = process_next_us(machine, *process);
+
+        next_us = MIN(next_us, at_us);
+    }
+    return next_us;
+}
+
+static void process_die(struct cell_process *process)
+{
+    process->task->live -= process->live;
+    process->live = false;
+}
+
+static void report_end(struct machine *machine, struct cell_process *process, enum slot_phase phase)
+{
+    struct slot_report *report = &process->slot.report;
+
+    log_line("the process of job %" PRIu64 " ends in phase %d", report->id.job_id, phase);
+    process_die(process);
+    process->task->ran_to_its_end |= phase == SLOT_EXITED;
+    process->task->was_harmed |= phase == SLOT_INTERRUPTED;
+    report->phase = phase;
+    report->exit_code = phase == SLOT_EXITED ? process->task->exit_code : -1;
+    report->ended_us = clock_steady_us();
+    report->ran_us = world.now_us - process->started_us;
+    snprintf(report->reason, sizeof(report->reason), "phase %d", phase);
+    process->supervised = false;
+    process->done = true;
+    actor_wake(&machine->actor, world.now_us);
+}
+
+static void start(struct machine *machine, struct cell_process *process)
+{
+    process->slot.report = (struct slot_report){process->slot.claim.id, SLOT_STARTED, 0, -1};
+    process->started_us = world.now_us;
+    if (world.now_us >= lease_end_us(machine, process, lease_term_us)) {
+        report_end(machine, process, SLOT_INTERRUPTED);
+    } else if (world.now_us < machine->launches_fail_until_us) {
+        report_end(machine, process, SLOT_NOT_STARTED);
+    } else {
+        log_line("the process of job %" PRIu64 " starts", process->slot.claim.id.job_id);
+        check_start(machine, process);
+        tally("jobs started");
+        process->live = true;
+        process->task->live++;
+        process->task->starts++;
+        if (process->slot.claim.stop_phase != SLOT_EMPTY)
+            process->stops_us = world.now_us + 1;
+    }
+}
+
+static void advance(struct machine *machine, struct cell_process *process)
+{
+    struct slot_claim *claim = &process->slot.claim;
+
+    if (!process->started_us) {
+        start(machine, process);
+    } else if (!process->supervised) {
+        process_die(process);
+    } else if (process->stops_us) {
+        report_end(machine, process, claim->stop_phase);
+    } else if (world.now_us >= own_end_us(process)) {
+        report_end(machine, process,
+                   world.now_us - process->started_us >= process->task->run_us ? SLOT_EXITED
+                                                                               : SLOT_TIMED_OUT);
+    } else {
+        /* It ignores SIGTERM, and lives to the lease's last moment. */
+        tally("leases that ran out");
+        claim->stop_phase = SLOT_INTERRUPTED;
+        process->stops_us = lease_end_us(machine, process, lease_kill_us);
+    }
+}
+
+void machine_advance(struct machine *machine)
+{
+    VEC_EACH (process, machine->processes)
+        if (process_next_us(machine, *process) <= world.now_us)
+            advance(machine, *process);
+}
+
+void machine_kill_supervisor(struct machine *machine)
+{
+    if (!machine->processes.len)
+        return;
+
+    struct cell_process *process =
+        machine->processes.items[chance_below((uint32_t)machine->processes.len)];
+
+    if (!process->supervised)
+        return;
+    log_line("the supervisor of job %" PRIu64 " is killed", process->slot.claim.id.job_id);
+    tally("supervisors killed");
+    process->task->was_harmed = true;
+    process->supervised = false;
+    process->done = true;
+    actor_wake(&machine->actor, world.now_us);
+}
+
+void machine_power_off(struct machine *machine)
+{
+    VEC_EACH (each, machine->processes) {
+        struct cell_process *process = *each;
+
+        process_die(process);
+        process->supervised = false;
+        /* The slot's last writes may not have reached the disk. */
+        if (chance_below(2))
+            process->slot.report = (struct slot_report){0};
+    }
+    machine->powered = false;
+}
+
+void machine_free(struct machine *machine)
+{
+    VEC_EACH (process, machine->processes)
+        free(*process);
+    VEC_FREE(machine->processes);
+}
+
+static struct supervisor *attach(struct supervisors *pool, struct cell_process *process)
+{
+    struct supervisor *supervisor = process->supervisor = xcalloc(1, sizeof(*supervisor));
+
+    supervisor->slot = &process->slot;
+    supervisor->watch_fd = process->supervised ? 0 : -1;
+    process->done = false;
+    DL_APPEND(pool->all, supervisor);
+    return supervisor;
+}
+
+bool supervisors_open(struct supervisors *pool, const char *state, const struct cgroups *cgroups,
+                      struct error *error)
+{
+    (void)state;
+    (void)cgroups;
+    (void)error;
+    VEC_EACH (process, here()->processes)
+        attach(pool, *process)->adopted = true;
+    return true;
+}
+
+void supervisors_close(struct supervisors *pool)
+{
+    struct supervisor *each, *next;
+
+    DL_FOREACH_SAFE (pool->all, each, next) {
+        process_of(each)->supervisor = NULL;
+        free(each);
+    }
+    pool->all = NULL;
+}
+
+struct supervisor *supervisors_find(const struct supervisors *pool, const AttemptId *id)
+{
+    struct supervisor *each;
+
+    DL_FOREACH (pool->all, each)
+        if (each->slot->claim.id.job_id == id->job_id && each->slot->claim.id.epoch == id->epoch &&
+            each->slot->claim.id.serial == id->serial)
+            return each;
+    return NULL;
+}
+
+static const char *order_value(const struct buffer *order, const char *name)
+{
+    const char *found = memmem(order->data, order->len, name, strlen(name));
+
+    return found ? found + strlen(name) : "0";
+}
+
+struct supervisor *supervisors_launch(struct supervisors *pool, const struct buffer *order,
+                                      int64_t contact_us, struct error *error)
+{
+    const struct order_header *header = (const struct order_header *)order->data;
+    struct machine *machine = here();
+
+    if (!actor_acts() || (world.now_us < machine->launches_fail_until_us && chance_below(2))) {
+        error_set(error, "no supervisor starts");
+        return NULL;
+    }
+
+    struct cell_process *process = xcalloc(1, sizeof(*process));
+
+    process->task = &world.tasks[strtoul(order_value(order, "task="), NULL, 10) +
+                                 strtoul(order_value(order, "GPOOL_ARRAY_TASK_ID="), NULL, 10)];
+    for (uint32_t i = 0; i < machine->gpu_count; i++)
+        process->gpus |= (unsigned)(strstr(order_value(order, "GPOOL_GPU_UUIDS="),
+                                           machine_gpu_uuid(machine, i)) != NULL)
+                         << i;
+    process->cpus = (uint32_t)strtoul(order_value(order, "GPOOL_CPUS="), NULL, 10);
+    process->mem_mib = header->mem_mib;
+    process->lease_s = header->lease_s;
+    process->limit_s = header->time_limit_s;
+    process->slot.claim.id = header->id;
+    process->slot.claim.contact_us = contact_us;
+    process->supervised = true;
+    process->starts_us = world.now_us + chance_us(50 * MILLISECOND_US);
+    VEC_PUSH(machine->processes, process);
+    return attach(pool, process);
+}
+
+struct supervisor *supervisors_next_event(struct supervisors *pool)
+{
+    struct supervisor *each;
+
+    DL_FOREACH (pool->all, each) {
+        if (process_of(each)->done) {
+            process_of(each)->done = false;
+            each->watch_fd = -1;
+            return each;
+        }
+    }
+    return NULL;
+}
+
+void supervisors_release(struct supervisors *pool, struct supervisor *supervisor)
+{
+    struct cell_process *process = process_of(supervisor);
+    struct machine *machine = here();
+
+    DL_DELETE(pool->all, supervisor);
+    free(supervisor);
+    process->supervisor = NULL;
+    if (world.current->doomed)
+        return;
+    if (process->live || process->supervised)
+        violation("%s lets go of job %" PRIu64 " while it runs", machine->actor.name,
+                  process->slot.claim.id.job_id);
+    for (size_t i = machine->processes.len; i-- > 0;)
+        if (machine->processes.items[i] == process)
+            VEC_DROP(machine->processes, i);
+    free(process);
+}
+
+void supervisors_trim(struct supervisors *pool)
+{
+    struct supervisor *each, *next;
+
+    DL_FOREACH_SAFE (pool->all, each, next)
+        if (!each->attempt)
+            supervisors_release(pool, each);
+}
+
+void supervisors_add_note(const struct supervisors *pool, uint32_t uid, const char *path,
+                          const char *line)
+{
+    (void)pool;
+    log_line("uid %u adds to %s: %.*s", uid, path, (int)strcspn(line, "\n"), line);
+}
+
+void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const char *reason)
+{
+    struct cell_process *process = process_of(supervisor);
+
+    (void)reason;
+    if (!actor_acts() || process->slot.claim.stop_phase != SLOT_EMPTY)
+        return;
+    process->slot.claim.stop_phase = phase;
+
+    int64_t grace_end_us = world.now_us + chance_us(GRACE_US);
+
+    if (process->live)
+        process->stops_us = MIN(grace_end_us, lease_end_us(here(), process, lease_kill_us));
+}
+
+void supervisor_renew(struct supervisor *supervisor, int64_t contact_us)
+{
+    if (!world.current->doomed)
+        supervisor->slot->claim.contact_us = contact_us;
+}
+
+const struct cell_place *supervisor_cell(const struct supervisor *supervisor)
+{
+    return &supervisor->slot->claim.cell;
+}
+
+struct slot_usage supervisor_usage(const struct supervisor *supervisor)
+{
+    return supervisor->slot->usage;
+}
+
+struct slot_report supervisor_report(const struct supervisor *supervisor)
+{
+    return supervisor->slot->report;
+}
+
+bool leftovers_kill(const struct cell_place *cell, const struct run_mark *mark, pid_t group)
+{
+    struct cell_process *process = CONTAINER_OF(cell, struct cell_process, slot.claim.cell);
+    bool any = process->live;
+
+    (void)mark;
+    (void)group;
+    /* They can take a while to die. */
+    if (any && chance_below(2) && actor_acts())
+        process_die(process);
+    return any;
+}

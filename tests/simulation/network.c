@@ -1,0 +1,346 @@
+/*
+ * Connections that lose, double, delay and hold frames. The broker's end is listener.h; the other
+ * is the few ZeroMQ calls that proto/link.c makes.
+ */
+#include <string.h>
+
+#include "tests/simulation/world.h"
+
+struct frame {
+    struct frame *next;
+    int64_t arrives_us;
+    size_t len;
+    uint8_t bytes[];
+};
+
+struct wire {
+    struct actor *dialler;
+    struct route route;
+    struct frame *up, *down;
+    bool dialler_has_closed, broker_has_closed;
+    int64_t close_is_seen_us; /* by the end that has not closed */
+};
+
+struct socket {
+    struct wire *wire;
+    struct socket *monitored;
+    uint8_t key[KEY_BYTES];
+};
+
+static VEC(struct wire *) wires;
+static uint32_t wires_made;
+static struct socket *last_dealer;
+
+static void frames_free(struct frame **list)
+{
+    while (*list) {
+        struct frame *first = *list;
+
+        *list = first->next;
+        free(first);
+    }
+}
+
+static void append(struct frame **list, blob bytes, int64_t arrives_us)
+{
+    struct frame *frame = xcalloc(1, sizeof(*frame) + bytes.len);
+
+    frame->arrives_us = arrives_us;
+    frame->len = bytes.len;
+    memcpy(frame->bytes, bytes.data, bytes.len);
+    while (*list)
+        list = &(*list)->next;
+    *list = frame;
+}
+
+static bool happens(uint32_t of_a_thousand, const char *event)
+{
+    if (world.calm || chance_below(1000) >= of_a_thousand)
+        return false;
+    tally(event);
+    return true;
+}
+
+static void transmit(struct frame **list, blob bytes)
+{
+    int64_t delay_us =
+        chance_us(happens(world.late, "frames delayed") ? 60 * SECOND_US : 20 * MILLISECOND_US);
+
+    trace_add(bytes.data, bytes.len);
+    if (!happens(world.lost, "frames lost"))
+        append(list, bytes, world.now_us + delay_us);
+    if (happens(world.doubled, "frames doubled"))
+        append(list, bytes, world.now_us + delay_us + chance_us(5 * SECOND_US));
+}
+
+/* A cut holds frames back, as TCP does. */
+static int64_t arrival_us(const struct wire *wire, const struct frame *frame)
+{
+    return frame ? MAX(frame->arrives_us,
+                       MAX(wire->dialler->cut_until_us, world.broker_actor.cut_until_us))
+                 : NEVER_US;
+}
+
+int64_t network_next_us(const struct actor *actor)
+{
+    int64_t next_us = NEVER_US;
+
+    VEC_EACH (each, wires) {
+        const struct wire *wire = *each;
+        int64_t at_us = NEVER_US;
+
+        if (actor == &world.broker_actor && !wire->broker_has_closed)
+            at_us = arrival_us(wire, wire->up);
+        else if (actor == wire->dialler && !wire->dialler_has_closed)
+            at_us = wire->down ? arrival_us(wire, wire->down) : wire->close_is_seen_us;
+        next_us = MIN(next_us, at_us);
+    }
+    return next_us;
+}
+
+static void wire_free(size_t index)
+{
+    frames_free(&wires.items[index]->up);
+    frames_free(&wires.items[index]->down);
+    free(wires.items[index]);
+    VEC_DROP(wires, index);
+}
+
+/* What a closed end had sent is still on its way. */
+static void sweep(void)
+{
+    for (size_t i = wires.len; i-- > 0;) {
+        const struct wire *wire = wires.items[i];
+
+        if (wire->dialler_has_closed && (wire->broker_has_closed || !wire->up))
+            wire_free(i);
+    }
+}
+
+void network_drop_broker(bool told)
+{
+    VEC_EACH (each, wires) {
+        struct wire *wire = *each;
+
+        if (wire->broker_has_closed)
+            continue;
+        wire->broker_has_closed = true;
+        wire->close_is_seen_us = told ? world.now_us + chance_us(20 * MILLISECOND_US) : NEVER_US;
+    }
+    sweep();
+}
+
+void network_free(void)
+{
+    while (wires.len)
+        wire_free(0);
+    wires_made = 0;
+}
+
+static struct frame *take(const struct wire *wire, struct frame **list)
+{
+    struct frame *first = *list;
+
+    if (arrival_us(wire, first) > world.now_us)
+        return NULL;
+    *list = first->next;
+    return first;
+}
+
+static struct frame *frame_in(const zmq_msg_t *message)
+{
+    struct frame *frame;
+
+    memcpy(&frame, message, sizeof(struct frame *));
+    return frame;
+}
+
+static bool fill(zmq_msg_t *message, struct frame *frame)
+{
+    if (frame) {
+        free(frame_in(message));
+        memcpy(message, &frame, sizeof(struct frame *));
+    }
+    return frame != NULL;
+}
+
+bool listener_receive(struct listener *listener, struct route *route, zmq_msg_t *frame)
+{
+    (void)listener;
+    sweep();
+    VEC_EACH (wire, wires) {
+        if (!(*wire)->broker_has_closed && fill(frame, take(*wire, &(*wire)->up))) {
+            *route = (*wire)->route;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool listener_send(struct listener *listener, const struct route *route, blob frame)
+{
+    (void)listener;
+    VEC_EACH (wire, wires) {
+        if ((*wire)->route.fd != route->fd || (*wire)->dialler_has_closed)
+            continue;
+        if (actor_acts())
+            transmit(&(*wire)->down, frame);
+        return true;
+    }
+    /* The broker may or may not have heard that the peer is gone. */
+    return chance_below(2);
+}
+
+void listener_trust(struct listener *listener, const struct route *route)
+{
+    (void)listener;
+    (void)route;
+}
+
+/* The linker sends every call of channel_queue here. A doubled message gets past the envelope. */
+void __real_channel_queue(struct channel *channel,
+                          const Message *message); /* NOLINT(bugprone-reserved-identifier) */
+void __wrap_channel_queue(struct channel *channel,
+                          const Message *message); /* NOLINT(bugprone-reserved-identifier) */
+void __wrap_channel_queue(struct channel *channel,
+                          const Message *message) /* NOLINT(bugprone-reserved-identifier) */
+{
+    unsigned kind = message->body_case;
+
+    __real_channel_queue(channel, message);
+    if ((kind == MESSAGE__BODY_ASSIGNMENT || kind == MESSAGE__BODY_STOP ||
+         kind == MESSAGE__BODY_OUTCOME || kind == MESSAGE__BODY_ACKNOWLEDGE ||
+         kind == MESSAGE__BODY_RECALL || kind == MESSAGE__BODY_SUBMIT) &&
+        happens(10 * world.doubled, "messages doubled"))
+        __real_channel_queue(channel, message);
+}
+
+void *zmq_ctx_new(void)
+{
+    return &wires;
+}
+
+int zmq_ctx_term(void *context_)
+{
+    return context_ ? 0 : -1;
+}
+
+const char *zmq_strerror(int errnum_)
+{
+    return strerror(errnum_);
+}
+
+void *zmq_socket(void *context, int type_)
+{
+    struct socket *socket = xcalloc(1, sizeof(*socket));
+
+    (void)context;
+    if (type_ == ZMQ_DEALER)
+        last_dealer = socket;
+    else
+        socket->monitored = last_dealer;
+    return socket;
+}
+
+int zmq_close(void *s_)
+{
+    struct socket *socket = s_;
+
+    if (socket->wire) {
+        socket->wire->dialler_has_closed = true;
+        if (chance_below(2))
+            frames_free(&socket->wire->up);
+    }
+    free(socket);
+    sweep();
+    return 0;
+}
+
+int zmq_setsockopt(void *s_, int option_, const void *optval_, size_t optvallen_)
+{
+    if (option_ == ZMQ_CURVE_PUBLICKEY)
+        memcpy(((struct socket *)s_)->key, optval_, optvallen_);
+    return 0;
+}
+
+int zmq_socket_monitor(void *s_, const char *addr_, int events_)
+{
+    (void)addr_;
+    (void)events_;
+    return s_ ? 0 : -1;
+}
+
+int zmq_connect(void *s_, const char *addr_)
+{
+    struct socket *socket = s_;
+
+    (void)addr_;
+    if (socket->monitored)
+        return 0;
+
+    struct wire *wire = socket->wire = xcalloc(1, sizeof(*wire));
+
+    wire->dialler = world.current;
+    wire->route.fd = (int)++wires_made;
+    memcpy(wire->route.transport_key, socket->key, KEY_BYTES);
+    wire->broker_has_closed = !world.broker_actor.running;
+    wire->close_is_seen_us = wire->broker_has_closed ? world.now_us + MILLISECOND_US : NEVER_US;
+    VEC_PUSH(wires, wire);
+    return 0;
+}
+
+int zmq_send(void *s_, const void *buf_, size_t len_, int flags_)
+{
+    (void)flags_;
+    if (actor_acts())
+        transmit(&((struct socket *)s_)->wire->up, blob_of(buf_, len_));
+    return (int)len_;
+}
+
+/* Only a monitor is read this way. */
+int zmq_recv(void *s_, void *buf_, size_t len_, int flags_)
+{
+    const struct wire *wire = ((struct socket *)s_)->monitored->wire;
+
+    (void)flags_;
+    if (wire->down || wire->close_is_seen_us > world.now_us)
+        return -1;
+    *(uint16_t *)buf_ = ZMQ_EVENT_DISCONNECTED;
+    return (int)len_;
+}
+
+int zmq_msg_init(zmq_msg_t *msg_)
+{
+    memset(msg_, 0, sizeof(*msg_));
+    return 0;
+}
+
+int zmq_msg_close(zmq_msg_t *msg_)
+{
+    free(frame_in(msg_));
+    return 0;
+}
+
+int zmq_msg_recv(zmq_msg_t *msg_, void *s_, int flags_)
+{
+    struct wire *wire = ((struct socket *)s_)->wire;
+
+    (void)flags_;
+    return fill(msg_, take(wire, &wire->down)) ? 0 : -1;
+}
+
+void *zmq_msg_data(zmq_msg_t *msg_)
+{
+    return frame_in(msg_)->bytes;
+}
+
+size_t zmq_msg_size(const zmq_msg_t *msg_)
+{
+    return frame_in(msg_)->len;
+}
+
+int zmq_poll(zmq_pollitem_t *items_, int nitems_, long timeout_)
+{
+    (void)items_;
+    violation("%s would block on %d sockets for %ld ms", world.current->name, nitems_, timeout_);
+}

@@ -1,0 +1,140 @@
+/* Users, who submit and control jobs over the real link, and ask again until they are answered. */
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "proto/job_request.h"
+#include "tests/simulation/world.h"
+
+static void task_invent(struct task *task, uint32_t max_attempts)
+{
+    task->max_attempts = max_attempts;
+    task->exit_code = chance_below(5) == 0;
+    task->run_us = chance_us(chance_below(3) ? 5 * SECOND_US : 120 * SECOND_US);
+    task->outran_backup = true;
+}
+
+static blob spec_invent(struct task *first, uint32_t array_size)
+{
+    static const uint32_t attempts[] = {1, 1, 2, MOST_ATTEMPTS};
+    IndexRange range = INDEX_RANGE__INIT, *ranges[] = {&range};
+    blob command = blob_of_text(arena_printf(&world.arena, "task=%d", (int)(first - world.tasks)));
+    Resources wanted = RESOURCES__INIT;
+    JobSpec spec = JOB_SPEC__INIT;
+
+    wanted.gpus = chance_below(3);
+    wanted.cpus = chance_below(3);
+    wanted.mem_mib = chance_below(3) * 2048;
+    wanted.time_limit_s = chance_below(3) ? 0 : 1 + chance_below(60);
+    range.count = array_size;
+    range.step = 1;
+    spec.argv = &command;
+    spec.n_argv = 1;
+    spec.resources = &wanted;
+    spec.array = ranges;
+    spec.n_array = array_size > 0;
+    spec.max_attempts = attempts[chance_below(ARRAY_LEN(attempts))];
+    for (uint32_t i = 0; i < MAX(array_size, 1); i++)
+        task_invent(first + i, spec.max_attempts);
+    return codec_pack(&world.arena, &spec);
+}
+
+static void decide_to_submit(struct person *person)
+{
+    uint32_t count = 1 + chance_below(2) * chance_below(4);
+    bool as_array = count > 1 && chance_below(2);
+    size_t spec_count = as_array ? 1 : count;
+    blob *specs = ARENA_ARRAY(&world.arena, blob, spec_count);
+    JobContext context = JOB_CONTEXT__INIT;
+
+    if (world.task_count + count > MOST_TASKS)
+        return;
+    person->first_task = &world.tasks[world.task_count];
+    person->task_count = count;
+    world.task_count += count;
+    for (size_t i = 0; i < spec_count; i++)
+        specs[i] = spec_invent(person->first_task + i, as_array ? count : 0);
+    person->request =
+        codec_clone(&world.arena, MESSAGE_OF(SUBMIT, submit,
+                                             submission_sign(&world.arena, &person->member.keys,
+                                                             key_blob(world.broker_keys.public),
+                                                             &context, specs, spec_count)));
+}
+
+static void decide_to_control(struct person *person)
+{
+    static const Action actions[] = {ACTION__ACTION_CANCEL, ACTION__ACTION_HOLD,
+                                     ACTION__ACTION_RELEASE};
+    struct task *task = &world.tasks[chance_below(MAX(world.task_count, 1))];
+    Control control = CONTROL__INIT;
+    JobRef ref = JOB_REF__INIT;
+
+    if (!task->id || task->owner != person)
+        return;
+    control.action = actions[chance_below(ARRAY_LEN(actions))];
+    control.job = &ref;
+    ref.id = task->id;
+    /* The first job's id means all of them. */
+    for (uint32_t i = 0; i < task->group_size; i++)
+        task[i].was_cancelled |= control.action == ACTION__ACTION_CANCEL;
+    person->request = codec_clone(&world.arena, MESSAGE_OF(CONTROL, control, &control));
+}
+
+void person_decide(struct person *person)
+{
+    if (person->request)
+        return;
+    (chance_below(2) ? decide_to_submit : decide_to_control)(person);
+    actor_wake(&person->actor, world.now_us);
+}
+
+void person_give_up(struct person *person)
+{
+    person->request = NULL;
+    if (person->link.state != LINK_DOWN)
+        link_break(&person->link, "done");
+}
+
+static void take_receipt(struct person *person, const Submitted *receipt)
+{
+    log_line("has jobs %" PRIu64 " to %" PRIu64, receipt->id, receipt->id + receipt->count - 1);
+    for (const struct task *other = world.tasks; other < world.tasks + world.task_count; other++)
+        if (other->id - receipt->id < receipt->count)
+            violation("job id %" PRIu64 " is given twice", other->id);
+    for (uint32_t i = 0; i < person->task_count; i++) {
+        person->first_task[i].id = receipt->id + i;
+        person->first_task[i].owner = person;
+        person->first_task[i].group_size = i ? 1 : person->task_count;
+        tally("jobs acknowledged");
+    }
+}
+
+void person_step(struct person *person)
+{
+    struct arena arena = {0};
+    const Batch *batch;
+
+    while (person->request && (batch = link_receive(&person->link, &arena))) {
+        for (size_t i = 0; person->request && i < batch->n_messages; i++) {
+            const Message *reply = batch->messages[i];
+
+            if (reply->body_case == MESSAGE__BODY_WELCOME) {
+                link_send(&person->link, person->request);
+            } else if (reply->body_case != MESSAGE__BODY_HEARTBEAT) {
+                if (reply->body_case == MESSAGE__BODY_SUBMITTED)
+                    take_receipt(person, reply->submitted);
+                person_give_up(person);
+            }
+        }
+    }
+    arena_free(&arena);
+    if (person->request && person->link.state == LINK_DOWN && world.now_us >= person->dial_us) {
+        person->dial_us = world.now_us + 2 * SECOND_US;
+        link_dial(&person->link);
+    }
+    link_flush(&person->link);
+    if (person->request)
+        actor_wake(&person->actor,
+                   person->link.state == LINK_DOWN
+                       ? person->dial_us
+                       : world_time_of(&person->actor, link_deadline_us(&person->link)));
+}

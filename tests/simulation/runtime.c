@@ -1,0 +1,165 @@
+/* Time, chance, the log and signatures, in the place of the real ones. */
+#include <inttypes.h>
+#include <sodium.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "tests/simulation/world.h"
+#include "tests/unit/random.h"
+
+#define START_OF_TIME_US (INT64_C(1800000000) * SECOND_US)
+#define MILLION INT64_C(1000000)
+
+struct world world;
+
+static struct {
+    const char *event;
+    uint64_t count;
+} tallies[64];
+
+uint32_t chance_below(uint32_t bound)
+{
+    return random_below(&world.random, bound);
+}
+
+int64_t chance_us(int64_t most_us)
+{
+    return chance_below((uint32_t)(most_us / MILLISECOND_US)) * MILLISECOND_US + 1;
+}
+
+void trace_add(const void *data, size_t size)
+{
+    static const uint8_t key[crypto_shorthash_KEYBYTES];
+    uint64_t hash;
+
+    crypto_shorthash((uint8_t *)&hash, data, size, key);
+    world.trace = (world.trace ^ hash) * 1099511628211U + (uint64_t)world.now_us;
+}
+
+int64_t clock_steady_us(void)
+{
+    int64_t up_us = world.now_us - world.current->booted_us;
+
+    return up_us + up_us * world.current->drift_ppm / MILLION;
+}
+
+int64_t world_time_of(const struct actor *actor, int64_t steady_us)
+{
+    if (steady_us == NEVER_US)
+        return NEVER_US;
+    /* A little late, so that rounding never wakes it before its time. */
+    return actor->booted_us + steady_us * MILLION / (MILLION + actor->drift_ppm) + 2;
+}
+
+int64_t clock_wall_us(void)
+{
+    return START_OF_TIME_US + world.now_us + world.current->wall_offset_us;
+}
+
+int clock_timeout_ms(int64_t deadline_us)
+{
+    violation("%s would block until %" PRId64, world.current->name, deadline_us);
+}
+
+void actor_wake(struct actor *actor, int64_t at_us)
+{
+    actor->wake_us = MIN(actor->wake_us, at_us);
+}
+
+bool actor_acts(void)
+{
+    struct actor *actor = world.current;
+
+    actor->doomed |= actor->acts_to_live && --actor->acts_to_live == 0;
+    return !actor->doomed;
+}
+
+void log_timestamps(void)
+{
+}
+
+void log_line(const char *format, ...)
+{
+    struct error line;
+
+    if (!world.verbose || world.current->doomed)
+        return;
+    FORMAT_INTO(line.text, format);
+    printf("%10.3f %-7s %s\n", (double)world.now_us / SECOND_US, world.current->name, line.text);
+}
+
+void violation(const char *format, ...)
+{
+    struct error line;
+
+    FORMAT_INTO(line.text, format);
+    printf("seed %" PRIu64 " fails at %.3f s: %s\nreplay it with: simulate --replay %" PRIu64 "\n",
+           world.seed, (double)world.now_us / SECOND_US, line.text, world.seed);
+    fflush(stdout);
+    _Exit(EXIT_FAILURE);
+}
+
+void die(const char *format, ...)
+{
+    struct error line;
+
+    FORMAT_INTO(line.text, format);
+    violation("%s died: %s", world.current ? world.current->name : "it", line.text);
+}
+
+void tally(const char *event)
+{
+    size_t i = 0;
+
+    while (tallies[i].event && strcmp(tallies[i].event, event) != 0)
+        i++;
+    tallies[i].event = event;
+    tallies[i].count++;
+}
+
+void tally_print(void)
+{
+    for (size_t i = 0; tallies[i].event; i++)
+        printf("%12" PRIu64 "  %s\n", tallies[i].count, tallies[i].event);
+}
+
+void tally_require(const char *const *events, size_t count)
+{
+    for (size_t wanted = 0; wanted < count; wanted++) {
+        size_t i = 0;
+
+        while (tallies[i].event && strcmp(tallies[i].event, events[wanted]) != 0)
+            i++;
+        if (!tallies[i].event)
+            violation("no seed brought about: %s", events[wanted]);
+    }
+}
+
+/* These are libsodium's names. Nobody forges here, and signing would be most of the run. */
+int crypto_sign_detached(unsigned char *sig, unsigned long long *siglen_p, const unsigned char *m,
+                         unsigned long long mlen, const unsigned char *sk)
+{
+    (void)siglen_p;
+    (void)mlen;
+    memcpy(sig, m, KEY_BYTES);
+    memcpy(sig + KEY_BYTES, sk + KEY_BYTES, KEY_BYTES);
+    return 0;
+}
+
+int crypto_sign_verify_detached(const unsigned char *sig, const unsigned char *m,
+                                unsigned long long mlen, const unsigned char *pk)
+{
+    (void)mlen;
+    return memcmp(sig, m, KEY_BYTES) == 0 && memcmp(sig + KEY_BYTES, pk, KEY_BYTES) == 0 ? 0 : -1;
+}
+
+void randombytes_buf(void *const buf, const size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        ((uint8_t *)buf)[i] = (uint8_t)chance_below(256);
+}
+
+uint32_t randombytes_uniform(const uint32_t upper_bound)
+{
+    return chance_below(upper_bound);
+}

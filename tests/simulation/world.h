@@ -1,0 +1,162 @@
+/*
+ * A whole grid in one process, with one seed deciding all that happens.
+ *
+ * The broker and the workers are the real ones, from their loops down: handlers, core, recovery,
+ * restore, link, envelopes, ledger and attempts. The files here take the place, at link time, of
+ * what lies under them: the clock, the store, the sockets, the supervisors and the driver.
+ */
+#pragma once
+
+#include "broker/loop.h"
+#include "worker/worker.h"
+
+enum {
+    MOST_MACHINES = 4,
+    MOST_USERS = 3,
+    MOST_TASKS = 64,
+    MOST_GPUS = 4,
+    MACHINE_MEM_MIB = 16384
+};
+
+/* A program that is stepped: the broker, a worker or a user's client. */
+struct actor {
+    const char *name;
+    bool running;
+    bool doomed;      /* it has died in this step, and nothing that it does counts */
+    int acts_to_live; /* commits, sends and launches until it dies; 0 if it is not to */
+    int64_t wake_us;
+    int64_t stalled_until_us, cut_until_us, disk_full_until_us;
+    int64_t booted_us, wall_offset_us;
+    int64_t drift_ppm;
+};
+
+/* What a user signed, and the truth about it. */
+struct task {
+    uint64_t id; /* once acknowledged */
+    const struct person *owner;
+    uint32_t group_size; /* the jobs that its id stands for */
+    uint32_t max_attempts, starts, live;
+    int exit_code;
+    int64_t run_us;
+    bool ran_to_its_end, was_harmed, was_cancelled;
+    bool was_given_up;  /* with its node, by an operator */
+    bool outran_backup; /* acknowledged after the backup that was then restored, or is to be */
+    bool may_be_gone;
+    JobState final_state; /* PENDING until one has been saved */
+};
+
+struct cell_process {
+    struct slot slot;
+    struct task *task;
+    unsigned gpus; /* a bit for each */
+    uint32_t cpus, lease_s, limit_s;
+    uint64_t mem_mib;
+    bool supervised, live, done;
+    int64_t starts_us, started_us, stops_us;
+    struct supervisor *supervisor; /* the running worker's */
+};
+
+struct machine {
+    struct actor actor;
+    struct member member;
+    struct worker *worker;
+    uint32_t node_id, gpu_count, cpus;
+    uint64_t mem_mib;
+    bool has_driver, powered;
+    unsigned boots;
+    int64_t returns_us;
+    int64_t dead_until_us[MOST_GPUS], foreign_from_us[MOST_GPUS], foreign_until_us[MOST_GPUS];
+    int64_t driver_hangs_until_us, launches_fail_until_us;
+    struct arena arena; /* lives as long as its worker */
+    VEC(struct cell_process *) processes;
+};
+
+struct person {
+    struct actor actor;
+    struct member member;
+    struct link link;
+    Message *request; /* sent again until it is answered */
+    struct task *first_task;
+    uint32_t task_count;
+    int64_t dial_us;
+};
+
+struct world {
+    uint64_t seed, random, trace;
+    bool verbose, calm;
+    int64_t now_us;
+    struct arena arena;
+    struct actor *current;
+    struct actor broker_actor;
+    struct broker *broker;
+    struct keys broker_keys;
+    struct config config;
+    int64_t broker_returns_us;
+    struct machine machines[MOST_MACHINES];
+    struct person people[MOST_USERS];
+    struct task tasks[MOST_TASKS];
+    uint32_t machine_count, task_count;
+    /* Of a thousand frames or messages. */
+    uint32_t lost, doubled, late;
+    struct buffer backup;
+};
+
+extern struct world world;
+
+/* runtime.c */
+uint32_t chance_below(uint32_t bound);
+int64_t chance_us(int64_t most_us);
+void trace_add(const void *data, size_t size);
+/* The world's time at which an actor's steady clock shows this. */
+int64_t world_time_of(const struct actor *actor, int64_t steady_us);
+void actor_wake(struct actor *actor, int64_t at_us);
+/* Call before each thing that others can see. False if the current actor does not live to do it. */
+bool actor_acts(void);
+/* Ends the run, and says how to replay it. */
+_Noreturn PRINTF_LIKE(1) void violation(const char *format, ...);
+void tally(const char *event);
+void tally_print(void);
+/* Fails unless each of these has happened. */
+void tally_require(const char *const *events, size_t count);
+
+/* store.c: disks are named by their folders. */
+void disks_erase(const char *folder);
+
+/* network.c */
+/* When the next frame reaches this actor. */
+int64_t network_next_us(const struct actor *actor);
+/* `told` is whether the other ends hear of it, as they do of a crash and not of a power cut. */
+void network_drop_broker(bool told);
+void network_free(void);
+
+/* machine.c */
+int64_t machine_next_us(const struct machine *machine);
+void machine_advance(struct machine *machine);
+void machine_kill_supervisor(struct machine *machine);
+void machine_power_off(struct machine *machine);
+void machine_free(struct machine *machine);
+const char *machine_gpu_uuid(const struct machine *machine, uint32_t index);
+
+/* grid.c */
+void grid_found(void);
+void broker_boot(void);
+void broker_crash(bool told);
+void worker_boot(struct machine *machine);
+void worker_crash(struct machine *machine);
+void grid_back_up(void);
+void grid_restore(void);
+
+/* people.c */
+void person_decide(struct person *person);
+void person_give_up(struct person *person);
+void person_step(struct person *person);
+
+/* faults.c */
+/* Brings about one of the kinds that `kinds` has a bit for. */
+void fault_strike(uint32_t kinds);
+
+/* checks.c */
+void check_start(const struct machine *machine, const struct cell_process *process);
+void check_broker(void);
+bool check_all_ended(void);
+void check_outcomes(void);

@@ -1,0 +1,167 @@
+"""The stated limits, and peers that would take more than their share of the broker."""
+
+import contextlib
+import resource
+import socket
+import threading
+
+import pytest
+import zmq
+
+from grid import until
+from peer import PREFIX, Client, Keys, membership, parse_token, pb
+
+MIB = 2**20
+ZMTP_GREETING = b"\xff" + bytes(8) + b"\x7f\3\0" + b"CURVE".ljust(20, b"\0") + bytes(32)
+
+
+def dial(grid):
+    host, port = grid.address.split(":")
+    return socket.create_connection((host, int(port)), timeout=30)
+
+
+def still_dispatches(me):
+    me.run("wait", me.submit("--array", "1-20", "-o", "/dev/null", "--", "true"))
+
+
+@pytest.mark.parametrize("what, limit", [("script", "4096 KiB"), ("environment", "1024 KiB"),
+                                         ("command", "1024 KiB"), ("array", "250000"),
+                                         ("name", "256 bytes")])
+def test_a_job_past_a_limit_is_refused_with_that_limit(me, what, limit):
+    nine_parts = {f"PART{i}": "x" * 120000 for i in range(9)}
+    args, options = {"script": (["-"], {"stdin": "#" * (4 * MIB + 1)}),
+                     "environment": (["--", "true"], {"env": nine_parts}),
+                     "command": (["--", "true", *nine_parts.values()], {}),
+                     "array": (["--array", "1-250001", "--", "true"], {}),
+                     "name": (["-J", "x" * 257, "--", "true"], {})}[what]
+    result = me.run("submit", *args, status=None, **options)
+    assert result.returncode in (1, 2) and limit in result.stderr and me.json("queue") == []
+
+
+def test_a_flood_of_queries_is_refused_and_slows_only_its_sender(grid, me):
+    me.submit("--hold", "--array", "1-2000", "--", "true")
+    flooder = grid.add_user("flooder")
+    client, replies, done = Client.greeted(flooder.home), [], threading.Event()
+
+    def flood():
+        while not done.is_set() and len(replies) < 200000:
+            frame = client.exchange(client.envelope(list_jobs=pb.JobQuery()))
+            # Reading a listing would take longer than the broker took to make it.
+            replies.append(client.open(frame)[0].refusal if len(frame) < 1000 else pb.Refusal())
+
+    thread = threading.Thread(target=flood)
+    thread.start()
+    try:
+        until(lambda: replies and replies[-1].text, "a refusal")
+        still_dispatches(me)
+    finally:
+        done.set()
+        thread.join()
+    refusal = next(reply for reply in replies if reply.text)
+    assert "the limit is 5000 a second" in refusal.text and refusal.retry_ms > 0
+    assert len(flooder.json("queue")) == 2000
+    assert grid.broker.log().count("too many requests") < 200
+
+
+def test_a_reader_that_reads_nothing_is_cut(grid, me):
+    job = me.submit("--hold", "--", "true", *["x" * 100000] * 9)
+    client = Client(Keys.load(me.home), membership(me.home).grid, rcvhwm=1)
+    assert client.ask(hello=pb.Empty()).HasField("welcome")
+    for _ in range(200):
+        client.socket.send(client.envelope(show=pb.JobRef(id=job)))
+    grid.broker.await_log("cut a connection: it left more than 32 MiB of replies unread")
+    still_dispatches(me)
+
+
+def test_a_stalled_reader_of_a_log_holds_up_nobody(grid, me):
+    job = me.submit("-o", "/dev/null", "--", "head", "-c", 50 * MIB, "/dev/zero")
+    reader = me.start("logs", "-f", job, text=False)
+    me.run("wait", job)
+    still_dispatches(me)
+    assert len(reader.communicate()[0]) == 50 * MIB
+
+
+def test_an_endless_message_of_many_parts_is_cut(grid, me):
+    """A sender would hold such a message back until its end, so a relay hides that end."""
+    relay = socket.create_server(("127.0.0.1", 0))
+    place = membership(me.home).grid
+    place.address = f"127.0.0.1:{relay.getsockname()[1]}"
+    client = Client(Keys.load(me.home), place)
+    near, far = relay.accept()[0], dial(grid)
+
+    def pump(source, target, most):
+        with contextlib.suppress(OSError):
+            while most > 0 and (data := source.recv(MIB)):
+                target.sendall(data)
+                most -= len(data)
+
+    for ends in (near, far), (far, near):
+        threading.Thread(target=pump, args=(*ends, 200 * MIB), daemon=True).start()
+    assert client.ask(hello=pb.Empty()).HasField("welcome")
+    client.socket.send_multipart([bytes(MIB)] * 220, copy=False)
+    grid.broker.await_log("cut a connection: it sent more than 96 MiB at once")
+    still_dispatches(me)
+    for each in client.socket, near, far, relay:
+        each.close()
+
+
+def test_a_stranger_cannot_fill_memory_through_the_handshake(grid, me):
+    def push():
+        with dial(grid) as stranger, contextlib.suppress(OSError):
+            stranger.sendall(ZMTP_GREETING + b"\6" + (60 * MIB).to_bytes(8, "big"))
+            for _ in range(59):
+                stranger.sendall(bytes(MIB))
+            while stranger.recv(4096):
+                pass
+
+    threads = [threading.Thread(target=push) for _ in range(12)]
+    for thread in threads:
+        thread.start()
+    grid.broker.await_log("cut a connection: it sent more than 64 KiB before its hello")
+    still_dispatches(me)
+    for thread in threads:
+        thread.join()
+
+
+def test_silent_strangers_do_not_use_up_the_descriptors(grid):
+    me = grid.start_broker()
+    grid.broker.stop()
+    grid.broker.options["preexec_fn"] = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (300, 300))
+    grid.broker.start()
+    grid.add_worker("gpu1")
+    with contextlib.ExitStack() as strangers:
+        for _ in range(600):
+            strangers.enter_context(dial(grid))
+        grid.broker.await_log("too many have not said hello")
+        still_dispatches(me)
+    assert "unreachable" not in grid.broker.log()
+
+
+def test_a_flood_of_unknown_keys_does_not_flood_the_log(grid, me):
+    for _ in range(300):
+        client = Client(Keys(), membership(me.home).grid, reconnect_ivl=-1)
+        monitor = client.socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
+        monitor.poll(20)
+        client.socket.disable_monitor()
+        monitor.close(0)
+        client.socket.close()
+    still_dispatches(me)
+    assert 50 < grid.broker.log().count("refused unknown key") < 200
+
+
+def test_oversized_envelopes(grid, me):
+    many = Client.greeted(me.home)
+    assert many.exchange(many.envelope(9, summarize=pb.Empty())) == PREFIX
+    grid.broker.await_log("more than the limit of 8 messages")
+
+    token = parse_token(me.invite("worker"))
+    invitee = Client(Keys(token.invitation_seed), token.grid)
+    assert invitee.exchange(PREFIX + bytes(65 * 1024)) == PREFIX
+    grid.broker.await_log("larger than the limit of 64 KiB")
+
+    huge = Client.greeted(me.home)
+    monitor = huge.socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
+    huge.socket.send(bytes(64 * MIB + 1))
+    assert monitor.poll(60000)
+    huge.socket.disable_monitor()
+    still_dispatches(me)
