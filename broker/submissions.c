@@ -277,7 +277,6 @@ void submission_delete_job(struct store *store, const struct stored_submission *
 
 void submission_delete_shared(struct store *store, const struct stored_submission *submission)
 {
-    const SubmissionRecord *record = submission->record;
     struct key key = key_of_id(submission->id);
 
     store_delete(store, TABLE_SUBMISSIONS, key);
@@ -285,6 +284,4 @@ void submission_delete_shared(struct store *store, const struct stored_submissio
     store_delete(store, TABLE_CONTEXTS, key);
     store_delete(store, TABLE_SPECS, key);
     store_delete_prefix(store, TABLE_MERKLE, key);
-    if (record->request)
-        store_delete(store, TABLE_REQUESTS, request_key(record->request, record->user_id));
 }

@@ -23,7 +23,10 @@ Assignment *submission_assignment(struct store *store, struct arena *arena, uint
 
 /* Files and queues a job that only its node knew of. It can never be dispatched. */
 void submission_adopt(struct broker *broker, const Recollection *job, uint32_t user_id);
-/* Remove a submission's records: those of each job, and then those that its jobs share. */
+/*
+ * Remove a submission's records: those of each job, and then those that its jobs share. Its receipt
+ * stays, so that the same request is never a new job.
+ */
 void submission_delete_job(struct store *store, const struct stored_submission *submission,
                            uint64_t job_id);
 void submission_delete_shared(struct store *store, const struct stored_submission *submission);

@@ -107,6 +107,20 @@ static Recollection *recollect(struct arena *arena, const Assignment *assignment
     return out;
 }
 
+/* A job that was handed back can come again before that is acknowledged. */
+static uint32_t count_unstarted(const struct worker *worker, const AttemptRecord *record)
+{
+    const struct attempt *each;
+    uint32_t count = 0;
+
+    DL_FOREACH (worker->attempts, each)
+        count +=
+            each->state == ATTEMPT_ENDED && each->ending == ENDING__ENDING_NOT_STARTED &&
+            each->record && each->record->position == record->position &&
+            blob_equal(each->record->recollection->request_id, record->recollection->request_id);
+    return count;
+}
+
 static Ending prepare(struct worker *worker, struct arena *arena, const Assignment *assignment,
                       struct attempt *attempt, struct error *error)
 {
@@ -129,7 +143,7 @@ static Ending prepare(struct worker *worker, struct arena *arena, const Assignme
     record.boot_id = worker->boot_id.text;
     record.position = assignment->position;
     record.recollection = recollect(arena, assignment, &job, &launch);
-    if (!ledger_take(worker->ledger, &record)) {
+    if (!ledger_take(worker->ledger, &record, count_unstarted(worker, &record))) {
         cores_mark(&worker->cores, record.cores, record.n_cores, false);
         error_set(error, "node %s refused the job: it has run there already", site.node);
         return ENDING__ENDING_LOST;

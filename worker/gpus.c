@@ -36,7 +36,7 @@ void gpus_note_vacated(struct gpus *gpus, const char *uuid)
     struct gpu *gpu = (struct gpu *)gpus_find(gpus, uuid);
 
     if (gpu)
-        gpu->vacated = gpus->rounds_asked > gpus->rounds_answered;
+        gpu->vacated_round = gpus->rounds_asked;
 }
 
 uint64_t gpus_want_round(struct gpus *gpus, bool afresh)
@@ -135,7 +135,7 @@ static bool judge(struct gpus *gpus, struct gpu *gpu, const struct gpu *before,
 {
     ARENA_NEW(&gpus->arena, GpuCondition, condition, GPU_CONDITION__INIT);
 
-    tenancy.let |= before && before->vacated;
+    tenancy.let |= before && before->vacated_round == gpus->rounds_answered;
     gpu->condition = condition;
     gpu->job_mib = foreign_sort(&gpus->arena, gpu->probed, tenancy, condition);
     condition->uuid = gpu->probed->uuid;

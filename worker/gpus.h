@@ -10,9 +10,9 @@
 struct gpu {
     const ProbedGpu *probed; /* one that has vanished stays, with a fault */
     GpuCondition *condition;
-    uint32_t ordinal; /* among those that work, as CUDA counts */
-    int64_t job_mib;  /* negative if unknown */
-    bool vacated;     /* since the driver was last asked */
+    uint32_t ordinal;       /* among those that work, as CUDA counts */
+    int64_t job_mib;        /* negative if unknown */
+    uint64_t vacated_round; /* the last that was asked before a job left it */
 };
 
 struct gpus {

@@ -64,12 +64,13 @@ static void runs_put(struct store *ledger, struct key key, uint64_t count)
     store_put(ledger, TABLE_RUNS, key, blob_of(bytes, sizeof(bytes)));
 }
 
-bool ledger_take(struct store *ledger, const AttemptRecord *record)
+bool ledger_take(struct store *ledger, const AttemptRecord *record, uint32_t unstarted)
 {
     struct key key = attempt_key(record->recollection->id);
     uint64_t runs = runs_get(ledger, run_key(record));
 
-    if (runs >= record->recollection->max_attempts || store_has(ledger, TABLE_ATTEMPTS, key))
+    if (runs >= record->recollection->max_attempts + unstarted ||
+        store_has(ledger, TABLE_ATTEMPTS, key))
         return false;
     runs_put(ledger, run_key(record), runs + 1);
     store_save(ledger, TABLE_ATTEMPTS, key, record);

@@ -13,8 +13,11 @@ typedef void ledger_visitor(void *context, const AttemptRecord *record);
 struct store *ledger_open(const char *state, struct error *error);
 /* Whether it could take a further attempt, and still settle all that it holds. */
 bool ledger_has_room(struct store *ledger);
-/* False if it has had this attempt before, or the job has run here as often as its user allowed. */
-bool ledger_take(struct store *ledger, const AttemptRecord *record);
+/*
+ * False if it has had this attempt before, or the job has run here as often as its user allowed.
+ * `unstarted` of the job's unsettled attempts are known not to have run.
+ */
+bool ledger_take(struct store *ledger, const AttemptRecord *record, uint32_t unstarted);
 /* An attempt that never started does not count as a run. */
 void ledger_settle(struct store *ledger, const AttemptRecord *record, const Outcome *outcome,
                    int64_t wall_us);

@@ -230,8 +230,8 @@ def test_finished_jobs_are_pruned_and_what_billing_needs_stays(grid):
     until(lambda: not list((worker.state / "logs").iterdir()), "the node to prune its log")
     assert me.submit("--hold", "--", "true") == held + 2 and "ok: all" in grid.broker.do("--check")
 
-    tables = b"specs contexts submissions requests merkle jobs log_tails unseen_failures retired"
-    assert [len(records(grid.broker, table)) for table in tables.split()] == [2, 2, 2, 2, 0, 1, 0, 0, 0]
+    tables = b"specs contexts submissions merkle jobs log_tails unseen_failures retired"
+    assert [len(records(grid.broker, table)) for table in tables.split()] == [2, 2, 2, 0, 1, 0, 0, 0]
     history = records(grid.broker, b"history")
     kept = pb.HistoryRecord.FromString(history[job.to_bytes(8, "big")][8:])
     assert len(history) == 701

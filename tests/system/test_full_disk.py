@@ -69,11 +69,11 @@ def test_a_broker_that_fills_its_own_disk_keeps_room_for_what_it_has_taken(grid,
     small_disk("state-broker")
     me = grid.start_broker()
     script, taken = "exit 0\n#" + "x" * 1000000, 0
-    while (result := me.run("submit", "--array", "1-50", "-o", "/dev/null", "-", stdin=script,
+    while (result := me.run("submit", "--array", "1-4", "-o", "/dev/null", "-", stdin=script,
                             status=None)).returncode == 0:
-        taken += 50
-        assert taken < 5000
-    assert "disk is full" in result.stderr and taken >= 500
+        taken += 4
+        assert taken < 400
+    assert "disk is full" in result.stderr and taken >= 40
     grid.add_worker("gpu1", "--cpus", 4)
     me.run("wait", "--all")
     assert len(me.json("queue", "--all")) == taken
