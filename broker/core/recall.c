@@ -2,6 +2,7 @@
  * After a restore, the nodes tell what has happened since the backup, in any order. A job's
  * dispatch with the highest serial is its last, since the broker had given up on all before it.
  */
+#include <string.h>
 #include <utlist.h>
 
 #include "broker/core/lifecycle.h"
@@ -34,14 +35,23 @@ void node_settle_doubt(struct core *core, struct node *node)
                 job_set_phase(core, &submission->jobs[i], PHASE_WAITING);
 }
 
+static bool share_a_gpu(const JobRecord *a, const JobRecord *b)
+{
+    for (size_t i = 0; i < a->n_gpu_uuids; i++)
+        for (size_t j = 0; j < b->n_gpu_uuids; j++)
+            if (strcmp(a->gpu_uuids[i], b->gpu_uuids[j]) == 0)
+                return true;
+    return false;
+}
+
+/* By the records, since a GPU that the node does not list now may come back. */
 static bool gpus_are_free(const struct node *node, const JobRecord *record, const struct job *job)
 {
-    for (size_t i = 0; i < record->n_gpu_uuids; i++) {
-        const struct device *device = node_device(node, record->gpu_uuids[i]);
+    const struct run *run;
 
-        if (device && device->run && device->run->job != job)
+    DL_FOREACH (node->runs, run)
+        if (run->job != job && share_a_gpu(run->record, record))
             return false;
-    }
     return true;
 }
 

@@ -160,6 +160,29 @@ def measure(grid, report):
                     f"at most {beats} (the heartbeats)", woke <= beats)
 
 
+def restart_cost(grid):
+    """The median milliseconds until the broker is ready again, and then its own memory in MB."""
+    def restart():
+        grid.broker.kill()
+        return 1000 * seconds_for(grid.broker.start)
+
+    delay_ms = statistics.median(restart() for _ in range(9))
+    status = Path(f"/proc/{grid.broker.process.pid}/status")
+    return delay_ms, status_field(status, "RssAnon") * 1024 / 1e6
+
+
+def measure_history(grid, report):
+    user, finished, costs = grid.start_broker(), 0, []
+    for count in 100_000, 1_000_000:
+        for finished in range(finished + 10_000, count + 1, 10_000):
+            user.run("cancel", user.submit("--batch", "-", stdin="-- true\n" * 10_000))
+        costs.append(restart_cost(grid))
+        report.figure(f"restart with {count:,} finished jobs: ms", f"{costs[-1][0]:.1f}")
+        report.figure("    and the broker's own memory in MB", f"{costs[-1][1]:.1f}")
+    growth = max(large / small for small, large in zip(*costs))
+    report.goal("the larger growth of those two", f"{growth:.2f}", "under 1.5", growth < 1.5)
+
+
 def measure_core(report):
     for waiting, nodes in (100_000, 500), (1_000_000, 5000):
         step_us, megabytes = subprocess.check_output(
@@ -171,13 +194,14 @@ def measure_core(report):
 def main():
     print(f"{os.cpu_count()} cores, {SLOTS} slots")
     report = Report()
-    # Not /tmp, which may be in memory, where a sync costs nothing.
-    with tempfile.TemporaryDirectory(prefix="gpool-bench-", dir="/var/tmp") as folder:
-        grid = Grid(folder)
-        try:
-            measure(grid, report)
-        finally:
-            grid.close()
+    for measurement in measure, measure_history:
+        # Not /tmp, which may be in memory, where a sync costs nothing.
+        with tempfile.TemporaryDirectory(prefix="gpool-bench-", dir="/var/tmp") as folder:
+            grid = Grid(folder)
+            try:
+                measurement(grid, report)
+            finally:
+                grid.close()
     measure_core(report)
     return 1 if report.missed else 0
 

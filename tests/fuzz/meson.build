@@ -1,10 +1,10 @@
 # Each is fuzz_NAME.c.
-harnesses = ['batch', 'config', 'journal', 'member', 'script', 'settings', 'spec', 'token',
-             'values', 'wire']
+harnesses = ['backup', 'batch', 'config', 'handlers', 'journal', 'member', 'script', 'settings',
+             'spec', 'token', 'values', 'wire']
 
 fuzzed = [broker, client, jansson, worker, zmq]
 fuzz_support = static_library('fuzz-support', 'fuzz.c', 'samples.c', '../../tools/gpool/daemons.c',
-  dependencies: fuzzed)
+  '../standin/memory_store.c', dependencies: fuzzed)
 
 foreach name : harnesses
   source = 'fuzz_@0@.c'.format(name)

@@ -179,6 +179,11 @@ static uint64_t run_seed(uint64_t seed, bool verbose)
     return world.trace;
 }
 
+static bool disk_is_full(void)
+{
+    return world.now_us < world.current->disk_full_until_us;
+}
+
 static void name_the_seed(int signal_number)
 {
     violation("it crashed with signal %d", signal_number); /* NOLINT(bugprone-signal-handler) */
@@ -216,6 +221,7 @@ int main(int argc, char **argv)
         (words.count && !parse_number(words.words[0], 1, UINT32_MAX, &count, &error)))
         die("%s", error.text);
     signal(SIGABRT, name_the_seed);
+    disk_faults = (struct disk_faults){actor_acts, disk_is_full};
     crypto_start();
     for (uint64_t seed = first; seed < first + count; seed++) {
         uint64_t trace = run_seed(seed, values[1] != NULL);

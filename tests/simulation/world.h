@@ -2,12 +2,14 @@
  * A whole grid in one process, with one seed deciding all that happens.
  *
  * The broker and the workers are the real ones, from their loops down: handlers, core, recovery,
- * restore, link, envelopes, ledger and attempts. The files here take the place, at link time, of
- * what lies under them: the clock, the store, the sockets, the supervisors and the driver.
+ * restore, link, envelopes, ledger and attempts. The files here, and a stand-in, take the place, at
+ * link time, of what lies under them: the clock, the store, the sockets, the supervisors and the
+ * driver.
  */
 #pragma once
 
 #include "broker/loop.h"
+#include "tests/standin/memory_store.h"
 #include "worker/worker.h"
 
 enum {
@@ -118,9 +120,6 @@ void tally(const char *event);
 void tally_print(void);
 /* Fails unless each of these has happened. */
 void tally_require(const char *const *events, size_t count);
-
-/* store.c: disks are named by their folders. */
-void disks_erase(const char *folder);
 
 /* network.c */
 /* When the next frame reaches this actor. */

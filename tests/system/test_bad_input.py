@@ -104,5 +104,5 @@ def test_every_command_has_help_with_an_example(grid):
     names = [line.split()[0] for line in user.run("--help").stdout.splitlines()
              if line.startswith("  ") and "gpool up &&" not in line]
     assert len(names) == 16
-    for name in names:
-        assert f"gpool {name}" in user.run(name, "--help").stdout.partition("Example:")[2]
+    for name in names + [f"admin {each}" for each in "invite drain resume lost backup".split()]:
+        assert f"gpool {name}" in user.run(*name.split(), "--help").stdout.partition("Example:")[2]

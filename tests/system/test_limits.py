@@ -2,6 +2,7 @@
 
 import contextlib
 import resource
+import shutil
 import socket
 import threading
 
@@ -165,3 +166,23 @@ def test_oversized_envelopes(grid, me):
     assert monitor.poll(60000)
     huge.socket.disable_monitor()
     still_dispatches(me)
+
+
+def test_a_log_keeps_its_last_gibibyte(grid, me):
+    if shutil.disk_usage(grid.folder).free < 20 * 1024 * MIB:
+        pytest.skip("needs 20 GiB of free disk")
+    job = me.submit("-o", "/dev/null", "--", "sh", "-c", f"head -c {1200 * MIB} /dev/zero; {grid.gated[2]}")
+    log = grid.worker.state / f"logs/{job}-1.out"
+    until(lambda: log.exists() and log.stat().st_size == 1200 * MIB, "the output")
+    assert log.stat().st_blocks * 512 < 1160 * MIB
+    reader = me.start("logs", job)
+    assert f"{176 * MIB} bytes of the log are skipped" in reader.stderr.readline()
+
+
+def test_a_member_has_only_so_many_connections(grid):
+    me = grid.start_broker("heartbeat = 10m")
+    ann = grid.add_user("ann")
+    # These say no goodbye, and so count until they miss their heartbeats.
+    for _ in range(2048):
+        Client.greeted(ann.home).socket.close()
+    assert "at most 2048 connections" in ann.refused("queue") and me.json("queue") == []

@@ -1,9 +1,8 @@
-/* store.h in memory. Closing a store takes back what was not committed, as a crash does. */
-#include "store/store.h"
+#include "tests/standin/memory_store.h"
 
 #include <string.h>
 
-#include "tests/simulation/world.h"
+#include "base/log.h"
 
 struct row {
     size_t key_len, value_len;
@@ -19,7 +18,6 @@ struct undo {
 
 struct store {
     char *folder;
-    struct actor *owner;
     int table_count;
     rows tables[STORE_MOST_TABLES];
     VEC(struct undo) undos;
@@ -29,6 +27,7 @@ struct snapshot {
     struct scan at;
 };
 
+struct disk_faults disk_faults;
 static VEC(struct store *) disks;
 
 static int row_order(const struct row *row, const uint8_t *key, size_t len)
@@ -83,7 +82,7 @@ struct store *store_open(const char *folder, const struct store_schema *schema, 
 
     struct store *store = xcalloc(1, sizeof(*store));
 
-    *store = (struct store){xstrdup(folder), world.current, schema->table_count};
+    *store = (struct store){xstrdup(folder), schema->table_count};
     VEC_PUSH(disks, store);
     return store;
 }
@@ -120,7 +119,7 @@ void disks_erase(const char *folder)
 
 void store_commit(struct store *store)
 {
-    if (!store->undos.len || !actor_acts())
+    if (!store->undos.len || (disk_faults.lives_to_commit && !disk_faults.lives_to_commit()))
         return;
     VEC_EACH (undo, store->undos)
         free(undo->before);
@@ -132,15 +131,15 @@ void store_rest_if_idle(struct store *store)
     (void)store;
 }
 
-bool store_make_room(struct store *store, uint64_t bytes)
-{
-    (void)bytes;
-    return world.now_us >= store->owner->disk_full_until_us;
-}
-
 uint64_t store_disk_free_bytes(const struct store *store)
 {
-    return world.now_us >= store->owner->disk_full_until_us ? UINT64_MAX : 0;
+    (void)store;
+    return disk_faults.is_full && disk_faults.is_full() ? 0 : UINT64_MAX;
+}
+
+bool store_make_room(struct store *store, uint64_t bytes)
+{
+    return store_disk_free_bytes(store) >= bytes;
 }
 
 static void change(struct store *store, int table, const struct key *key, struct row *row)
@@ -213,7 +212,7 @@ bool scan_floor(struct scan *scan)
 
 struct error scan_damage(const struct scan *scan)
 {
-    violation("a record of table %d is damaged", scan->table);
+    die("a record of table %d is damaged", scan->table);
 }
 
 void *scan_load(struct scan *scan, struct arena *arena, const ProtobufCMessageDescriptor *type)

@@ -1,0 +1,186 @@
+/*
+ * The broker's handlers, given any Batch from an operator and from a worker, in a grid that has a
+ * running job and was just restored. Whatever they then save must do for a restart.
+ */
+#include <string.h>
+
+#include "base/clock.h"
+#include "broker/restore.h"
+#include "broker/waiters.h"
+#include "proto/job_request.h"
+#include "tests/fuzz/samples.h"
+#include "tests/standin/memory_store.h"
+
+#define NOW_US (1800000000 * SECOND_US)
+enum {
+    OPERATOR_ID = 1,
+    WORKER_ID = 2
+};
+
+static Registration *sample_registration(struct arena *arena)
+{
+    ARENA_NEW(arena, Registration, registration, REGISTRATION__INIT);
+    ARENA_NEW(arena, Inventory, inventory, INVENTORY__INIT);
+    ARENA_NEW(arena, Condition, condition, CONDITION__INIT);
+    struct error error;
+
+    REQUIRE(
+        inventory_declare(arena, &(struct declaration){"a100:2", "8", "64G"}, inventory, &error));
+    inventory->gpus[0]->uuid = "a";
+    inventory->gpus[1]->uuid = "b";
+    registration->inventory = inventory;
+    registration->condition = condition;
+    return registration;
+}
+
+static void seed_messages(struct arena *arena, const Message *first, const Message *second)
+{
+    Batch batch = BATCH__INIT;
+
+    batch.messages = (Message *[]){(Message *)first, (Message *)second};
+    batch.n_messages = 2;
+    seed_bytes(codec_pack(arena, &batch));
+}
+
+static void seed_a_workers_messages(struct arena *arena)
+{
+    JobRecord record = {PROTOBUF_C_MESSAGE_INIT(&job_record__descriptor),
+                        .attempts = 1,
+                        .serial = 1,
+                        .n_gpu_uuids = 1,
+                        .gpu_uuids = (char *[]){"a"},
+                        .cpus = 1};
+    AttemptId running = attempt_id_of(1, &record), unknown = attempt_id_of(9, &record);
+    Outcome outcome = OUTCOME__INIT;
+    Recollection job = RECOLLECTION__INIT;
+    NodeReport report = NODE_REPORT__INIT;
+    GpuCondition gpu = GPU_CONDITION__INIT;
+    Registration *registration = sample_registration(arena);
+
+    outcome.id = job.id = &unknown;
+    outcome.ending = ENDING__ENDING_EXITED;
+    job.user_transport_key = key_blob(sample_keys(SAMPLE_OPERATOR)->transport_public);
+    job.resources = sample_spec(arena, NULL)->resources;
+    job.record = &record;
+    job.outcome = &outcome;
+    seed_messages(arena, MESSAGE_OF(RECALL, recall, &job),
+                  MESSAGE_OF(REGISTRATION, registration, registration));
+    job.outcome = NULL;
+    registration->live = (Recollection *[]){&job};
+    registration->attempts = (AttemptId *[]){&running, &unknown};
+    registration->n_live = 1;
+    registration->n_attempts = 2;
+    outcome.id = &running;
+    seed_messages(arena, MESSAGE_OF(REGISTRATION, registration, registration),
+                  MESSAGE_OF(OUTCOME, outcome, &outcome));
+    gpu.uuid = "b";
+    gpu.foreign = (ForeignUse *[]){&(ForeignUse)FOREIGN_USE__INIT};
+    gpu.n_foreign = 1;
+    report.inventory = registration->inventory;
+    report.condition = &(Condition){PROTOBUF_C_MESSAGE_INIT(&condition__descriptor), "", 1,
+                                    (GpuCondition *[]){&gpu}};
+    seed_messages(arena, MESSAGE_OF(REGISTRATION, registration, registration),
+                  MESSAGE_OF(REPORT, report, &report));
+}
+
+void fuzz_seeds(struct arena *arena)
+{
+    JobRef ref = {PROTOBUF_C_MESSAGE_INIT(&job_ref__descriptor), 1, true, 1};
+    Control control = {PROTOBUF_C_MESSAGE_INIT(&control__descriptor), ACTION__ACTION_CANCEL, &ref};
+    NodeControl order = {PROTOBUF_C_MESSAGE_INIT(&node_control__descriptor),
+                         NODE_ACTION__NODE_ACTION_LOSE, "node", "why"};
+    LogQuery log = {PROTOBUF_C_MESSAGE_INIT(&log_query__descriptor), &ref, 1, &(uint64_t){7}};
+
+    seed_a_workers_messages(arena);
+    seed_messages(arena, MESSAGE_OF(CONTROL, control, &control), MESSAGE_OF(SHOW, show, &ref));
+    seed_messages(arena, MESSAGE_OF(CONTROL_NODE, control_node, &order),
+                  MESSAGE_OF(READ_LOG, read_log, &log));
+    seed_messages(arena, MESSAGE_OF(LIST_JOBS, list_jobs, &(JobQuery)JOB_QUERY__INIT),
+                  MESSAGE_OF(LIST_GPUS, list_gpus, &(GpuQuery)GPU_QUERY__INIT));
+    seed_messages(arena, MESSAGE_OF(READ_BACKUP, read_backup, &(BackupQuery)BACKUP_QUERY__INIT),
+                  MESSAGE_OF(WAIT, wait, &(Wait)WAIT__INIT));
+}
+
+static struct session *connect_as(struct broker *broker, uint32_t id)
+{
+    const struct keys *keys = sample_keys(id == WORKER_ID ? SAMPLE_USER : SAMPLE_OPERATOR);
+    Claim claim = id == WORKER_ID ? claim_make(ROLE__ROLE_WORKER, "node", keys)
+                                  : claim_make(ROLE__ROLE_OPERATOR, "olga", keys);
+    Principal principal = {PROTOBUF_C_MESSAGE_INIT(&principal__descriptor), id, &claim, "home"};
+    struct route route = {.fd = (int)id};
+    struct key name = key_of_text(id == WORKER_ID ? "node" : "user");
+
+    key_add_text(&name, "home");
+    key_add_text(&name, claim.name);
+    memcpy(route.transport_key, keys->transport_public, KEY_BYTES);
+    store_save(broker->store, TABLE_PRINCIPALS, key_of_bytes(claim.transport_key), &principal);
+    store_put(broker->store, TABLE_MEMBERS, key_of_id(id), claim.transport_key);
+    store_put(broker->store, TABLE_NAMES, name, claim.transport_key);
+    store_put(broker->store, TABLE_SITES, key_of_text("home"), (blob){0});
+    return session_open(&broker->sessions, &route, &broker->keys, &principal);
+}
+
+static void boot(struct broker *broker)
+{
+    struct error error;
+
+    *broker = (struct broker){.keys = *sample_keys(SAMPLE_BROKER),
+                              .address = "",
+                              .now_us = NOW_US,
+                              .store = store_open("broker", &broker_schema, NULL)};
+    config_load(NULL, &broker->config, &error);
+    broker_recover(broker);
+}
+
+static void decide(struct broker *broker)
+{
+    broker->core.muster_until_us = 0;
+    core_schedule(&broker->core, NOW_US);
+    broker_apply(broker);
+    waiters_review(broker);
+}
+
+/* Once, since signing is slow; each input's changes are taken back. */
+static void found_grid(struct arena *arena)
+{
+    blob spec = codec_pack(arena, sample_spec(arena, "0-2"));
+    struct broker broker;
+
+    boot(&broker);
+    broker_handle(&broker, connect_as(&broker, WORKER_ID),
+                  MESSAGE_OF(REGISTRATION, registration, sample_registration(arena)));
+    broker_handle(
+        &broker, connect_as(&broker, OPERATOR_ID),
+        MESSAGE_OF(SUBMIT, submit,
+                   submission_sign(arena, sample_keys(SAMPLE_OPERATOR),
+                                   key_blob(broker.keys.public), sample_context(arena), &spec, 1)));
+    decide(&broker);
+    REQUIRE(broker.core.queue.running == 1 && broker.core.queue.waiting == 2);
+    broker_free(&broker);
+    restore_begin_epoch(broker.store, (struct restore_floor){0}, NOW_US);
+}
+
+void fuzz_one(struct arena *arena, blob input)
+{
+    static bool founded;
+    const Batch *batch = codec_unpack(arena, &batch__descriptor, input);
+    struct broker broker;
+
+    if (!founded)
+        found_grid(arena);
+    founded = true;
+    if (!batch)
+        return;
+    boot(&broker);
+
+    struct session *senders[] = {connect_as(&broker, OPERATOR_ID), connect_as(&broker, WORKER_ID)};
+
+    for (size_t i = 0; i < batch->n_messages * ARRAY_LEN(senders); i++) {
+        broker_handle(&broker, senders[i % 2], batch->messages[i / 2]);
+        decide(&broker);
+    }
+    broker_free(&broker);
+    boot(&broker);
+    broker_free(&broker);
+    store_close(broker.store);
+}
