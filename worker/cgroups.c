@@ -8,15 +8,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/proc.h"
 #include "base/process.h"
 #include "worker/cell/device_filter.h"
 #include "worker/probe/protocol.h"
 
 /* A leaf for gpool's own processes. It also keeps a parting supervisor from removing the folder. */
 #define DAEMONS "daemons"
+/* A service manager that starts the worker in a leaf of this name has delegated the one above. */
+#define SUBGROUP "gpool-daemons"
 #define SYSTEMD_RUN "/usr/bin/systemd-run"
 enum {
     SCOPE_PATIENCE_MS = 10000,
+    STEP_BACK_TRIES = 100,
+    STEP_BACK_PAUSE_MS = 10,
     LIST_MOST_BYTES = 64 * 1024
 };
 
@@ -66,6 +71,15 @@ static struct path cgroup_of(pid_t pid, const char *controller)
     return (struct path){""};
 }
 
+/* A user's systemd delegates too, but a process can be moved there only from one of its units. */
+static bool can_have_scope(void)
+{
+    struct path manager = path_format("/user@%u.service/", geteuid());
+
+    return path_exists("/run/systemd/system") &&
+           (geteuid() == 0 || strstr(cgroup_of(getpid(), "").text, manager.text));
+}
+
 /*
  * systemd owns the tree, and a login session's or service's cgroup is not ours to divide. So a
  * `cat` holds a delegated scope open, which ends by itself after the worker and its last job.
@@ -75,6 +89,7 @@ static pid_t open_scope(struct cgroups *cgroups, const char *name)
 {
     struct path unit = path_format("--unit=%s-%d", name, (int)getpid());
     char *argv[] = {SYSTEMD_RUN,
+                    geteuid() == 0 ? "--system" : "--user",
                     "--quiet",
                     "--scope",
                     "--collect",
@@ -88,8 +103,7 @@ static pid_t open_scope(struct cgroups *cgroups, const char *name)
     int ends[2];
     char echo;
 
-    if (geteuid() != 0 || !path_exists("/run/systemd/system") ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    if (!can_have_scope() || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return getpid();
 
     pid_t holder = program_start(argv, (int[]){ends[1], ends[1], STDERR_FILENO}, 3, &error);
@@ -110,15 +124,55 @@ static bool move_to(const char *folder, const char *leaf, pid_t pid)
                         path_format("%d", (int)pid).text);
 }
 
+struct move {
+    const char *folder, *leaf;
+    pid_t parent;
+};
+
+static void move_if_child(void *context, const struct proc *proc)
+{
+    const struct move *move = context;
+
+    if (proc->parent == move->parent)
+        move_to(move->folder, move->leaf, proc->pid);
+}
+
+/* The worker's children, such as its probe, would otherwise keep the cgroup occupied. */
+static void move_family_to(const char *folder, const char *leaf, pid_t parent)
+{
+    if (move_to(folder, leaf, parent))
+        proc_each(move_if_child, &(struct move){folder, leaf, parent});
+}
+
 static void remove_folder(char *folder)
 {
     rmdir(path_format("%s/" DAEMONS, folder).text);
     rmdir(folder);
 }
 
-static void make_folder(struct cgroups *cgroups, int kind, pid_t holder, const char *name)
+static bool cut_ending(struct path *path, const char *ending)
+{
+    size_t len = strlen(path->text), cut = strlen(ending);
+    bool has_it = len > cut && strcmp(path->text + len - cut, ending) == 0;
+
+    if (has_it)
+        path->text[len - cut] = '\0';
+    return has_it;
+}
+
+/* No process can enter a cgroup that hands controllers down, so a restart begins in a leaf. */
+static struct path find_base(pid_t holder, int kind, const char *name)
 {
     struct path base = cgroup_of(holder, controllers[kind]);
+
+    if (!cut_ending(&base, path_format("/%s/" DAEMONS, name).text))
+        cut_ending(&base, "/" SUBGROUP);
+    return base;
+}
+
+static void make_folder(struct cgroups *cgroups, int kind, pid_t holder, const char *name)
+{
+    struct path base = find_base(holder, kind, name);
     struct path folder = path_format("%s/%s", base.text, name);
     struct path leaf = path_format("%s/" DAEMONS "/", folder.text);
 
@@ -148,23 +202,58 @@ static bool hand_down(const char *folder, const char *controller)
            kernel_write(folder, "cgroup.subtree_control", order.text);
 }
 
+/*
+ * Only the root can both have processes and hand controllers down. Elsewhere the kernel refuses
+ * memory, but grants cpuset by making the cgroup a threaded one, below which no job could start.
+ */
+static bool base_is_occupied(const char *folder)
+{
+    return *kernel_read(folder, "../cgroup.type").text &&
+           *kernel_read(folder, "../cgroup.procs").text;
+}
+
+static bool step_aside(const char *folder, pid_t holder)
+{
+    if (!base_is_occupied(folder))
+        return true;
+    move_family_to(folder, DAEMONS, holder);
+    if (!base_is_occupied(folder))
+        return true;
+    move_family_to(folder, "..", holder);
+    return false;
+}
+
+/* Where nothing else needs the controllers, so that the next worker can start where this did. */
+static void step_back(const char *folder)
+{
+    struct path leaf = path_format("%s/" DAEMONS, folder);
+
+    if (strcmp(cgroup_of(getpid(), "").text, leaf.text) != 0 ||
+        kernel_field(kernel_read(folder, "../cgroup.stat").text, "nr_descendants ") != 2)
+        return;
+    kernel_write(folder, "cgroup.subtree_control", "-memory -cpuset");
+    kernel_write(folder, "../cgroup.subtree_control", "-memory -cpuset");
+    move_family_to(folder, "..", getpid());
+    /* A child that is already exiting cannot be moved. */
+    for (int i = 0; i < STEP_BACK_TRIES && rmdir(leaf.text) != 0 && errno == EBUSY; i++)
+        poll(NULL, 0, STEP_BACK_PAUSE_MS);
+}
+
 static void enable_unified(struct cgroups *cgroups, int kind, pid_t holder)
 {
     const char *folder = cgroups->place.folders[CELL_UNIFIED];
-    bool enabled = hand_down(folder, controllers[kind]);
 
-    /* A cgroup that has processes cannot hand controllers down, so ours steps aside. */
-    if (!enabled && errno == EBUSY && move_to(folder, DAEMONS, holder)) {
-        enabled = hand_down(folder, controllers[kind]);
-        if (!enabled)
-            move_to(folder, "..", holder);
-    }
-    if (enabled)
-        memcpy(cgroups->place.folders[kind], folder, sizeof(*cgroups->place.folders));
-    else
-        error_set(&cgroups->shortfall,
-                  "the %s controller is not delegated to the worker; give it a cgroup of its own",
+    if (!lists(kernel_read(folder, "../cgroup.controllers").text, controllers[kind], " \n"))
+        error_set(&cgroups->shortfall, "the %s controller is not delegated to the worker",
                   controllers[kind]);
+    else if (!step_aside(folder, holder))
+        error_set(&cgroups->shortfall,
+                  "the worker shares its cgroup with other processes; give it one of its own");
+    else if (!hand_down(folder, controllers[kind]))
+        error_set(&cgroups->shortfall, "cannot enable the %s controller: %s", controllers[kind],
+                  strerror(errno));
+    else
+        memcpy(cgroups->place.folders[kind], folder, sizeof(*cgroups->place.folders));
 }
 
 static void try_device_filter(struct cgroups *cgroups)
@@ -221,6 +310,8 @@ void cgroups_open(struct cgroups *cgroups, const char *state, const char *name)
 
 void cgroups_close(struct cgroups *cgroups)
 {
+    if (*cgroups->place.folders[CELL_UNIFIED])
+        step_back(cgroups->place.folders[CELL_UNIFIED]);
     for (int kind = 0; kind < CELL_FOLDERS; kind++)
         if (*cgroups->place.folders[kind])
             remove_folder(cgroups->place.folders[kind]);

@@ -1,6 +1,7 @@
 /*
  * The worker's own folder in each cgroup hierarchy, below which its jobs get their cells. It lies
  * inside the cgroup that the worker was started in, or in a scope that systemd delegates to it.
+ * To hand controllers down from the cgroup that it was started in, the worker moves into a leaf.
  */
 #pragma once
 
