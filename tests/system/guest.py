@@ -1,0 +1,135 @@
+"""A Linux guest under QEMU, with the build under test and a shell on its second serial port."""
+
+import json
+import os
+import platform
+import re
+import select
+import shlex
+import shutil
+import stat
+import subprocess
+from pathlib import Path
+
+from grid import BUILD, PATIENCE_S, until
+
+QEMU = "qemu-system-x86_64"
+KERNEL, BUSYBOX = BUILD / "guest/vmlinuz", BUILD / "guest/busybox"
+# With fixed addresses QEMU translates a program once, and not each time that it is run.
+KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 norandmaps mitigations=off cryptomgr.notests"
+PROGRAMS = ["gpool", "gpool-broker", "gpool-worker", "gpool-supervisor", "gpool-probe"]
+# Output goes through a new file each time, so that a daemon which inherits it holds up nothing.
+SHELL = r"""
+exec < /dev/ttyS1 > /dev/ttyS1
+stty raw -echo
+printf '\0%s\0' 0
+while read -r line; do
+    (eval "$line") < /dev/null > /tmp/output 2>&1
+    status=$?
+    cat /tmp/output
+    rm /tmp/output
+    printf '\0%s\0' $status
+done
+"""
+INIT = r"""#!/bin/busybox sh
+/bin/busybox --install -s /bin
+export PATH=/bin HOME=/root
+mkdir -p /dev /proc /sys /root /tmp /work
+chmod 1777 /tmp /work
+mount -t devtmpfs none /dev
+mount -t proc none /proc
+mount -t sysfs none /sys
+mount -t cgroup2 none /sys/fs/cgroup
+ip link set lo up
+cd /work
+""" + SHELL
+ACCOUNTS = {"/etc/passwd": "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n",
+            "/etc/group": "root:x:0:\nnogroup:x:65534:\n"}
+
+
+def libraries_of(*programs):
+    listing = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
+    return set(re.findall(r"(/\S+) \(0x", listing))
+
+
+def why_no_guest():
+    if platform.machine() != "x86_64":
+        return "needs x86-64, since the guest runs this build's programs"
+    if any("san.so" in library for library in libraries_of(BUILD / "gpool-worker")):
+        return "needs a build without sanitizers, which are too slow and large for the guest"
+    if not (shutil.which(QEMU) and KERNEL.exists() and BUSYBOX.exists()):
+        return "needs QEMU, and Debian's cloud kernel and busybox; see tools/fetch-guest"
+    return None
+
+
+def write_initramfs(path, files):
+    """In cpio's "newc" format. `files` maps each name to a text, or to the path of a file."""
+    def add(name, mode, data=b""):
+        name = name.encode() + b"\0"
+        fields = [0, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name), 0]
+        for part in b"070701" + b"".join(b"%08x" % field for field in fields) + name, data:
+            archive.write(part + bytes(-len(part) % 4))
+
+    with open(path, "wb") as archive:
+        for folder in sorted({folder for name in files for folder in Path(name).parents}):
+            add(str(folder), stat.S_IFDIR | 0o755)
+        for name, source in files.items():
+            add(name, stat.S_IFREG | 0o755,
+                source.encode() if isinstance(source, str) else source.read_bytes())
+        add("TRAILER!!!", 0)
+
+
+def system_files():
+    programs = {f"/bin/{name}": BUILD / name for name in PROGRAMS}
+    programs["/lib/libnvidia-ml.so.1"] = BUILD / "tests/libnvidia-ml.so.1"
+    libraries = {name: Path(name) for name in libraries_of(*programs.values())}
+    return {"/init": INIT, "/bin/busybox": BUSYBOX, **ACCOUNTS, **programs, **libraries}
+
+
+class Guest:
+    """Emulated, so that it needs no privilege. Its only network is its own loopback."""
+
+    def __init__(self, folder, files):
+        image, self.console = folder / "initramfs", folder / "console"
+        write_initramfs(image, files)
+        self.process = subprocess.Popen(
+            [QEMU, "-accel", "tcg", "-smp", "3", "-m", "768", "-nodefaults", "-nic", "none",
+             "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
+             "-serial", "stdio", "-kernel", KERNEL, "-initrd", image,
+             "-append", KERNEL_OPTIONS],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+
+    def answer(self):
+        """The status and output of the last command. The first answer says that it has booted."""
+        heard = b""
+        while heard.count(b"\0") < 2:
+            ready = select.select([self.process.stdout], [], [], PATIENCE_S)[0]
+            more = ready and os.read(self.process.stdout.fileno(), 65536)
+            assert more, f"the guest is silent; its console has:\n{self.console.read_text()}"
+            heard += more
+        output, status, _ = heard.decode(errors="replace").split("\0")
+        return int(status), output
+
+    def attempt(self, line):
+        assert "\n" not in line
+        self.process.stdin.write(line.encode() + b"\n")
+        return self.answer()
+
+    def sh(self, line):
+        status, output = self.attempt(line)
+        assert status == 0, f"{line}: {status}: {output}"
+        return output
+
+    def until(self, line):
+        """Waits until a command succeeds, and returns its output."""
+        return until(lambda: (got := self.attempt(line))[0] == 0 and got, line)[1]
+
+    def gpool(self, *args):
+        return self.sh(shlex.join(["gpool", *map(str, args)]))
+
+    def json(self, command, *args):
+        return json.loads(self.gpool(command, "--json", *args))
+
+    def close(self):
+        self.process.kill()
+        self.process.communicate()
