@@ -52,7 +52,7 @@ static uint32_t prune_submission(struct broker *broker, struct scan *at, uint32_
     uint32_t job_count = submission.record ? submission.record->job_count : 0;
     uint32_t count = MIN(job_count - retired->pruned_jobs, most_jobs);
 
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; submission.record && i < count; i++)
         prune_job(store, &submission, id + retired->pruned_jobs++);
     if (retired->pruned_jobs < job_count) {
         store_save(store, TABLE_RETIRED, at->key, retired);

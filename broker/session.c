@@ -38,8 +38,10 @@ void session_close(struct sessions *sessions, struct session *session)
 
 void sessions_free(struct sessions *sessions)
 {
-    while (sessions->by_age)
-        session_close(sessions, sessions->by_age);
+    struct session *each, *next;
+
+    DL_FOREACH_SAFE2(sessions->by_age, each, next, newer)
+    session_close(sessions, each);
     VEC_FREE(sessions->with_mail);
     allowances_free(&sessions->allowances);
 }

@@ -46,7 +46,8 @@ class User:
     def start(self, *args, env=None, cwd=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
         return self.grid.spawn([*self.grid.place, BUILD / "gpool", *args],
-                               env={**self.env, **(env or {})}, cwd=cwd or self.grid.work, **options)
+                               env={**self.env, **(env or {})}, cwd=cwd or self.grid.work,
+                               **options)
 
     def run(self, *args, status=0, stdin=None, **options):
         process = self.start(*args, stdin=subprocess.PIPE, **options)
@@ -129,7 +130,8 @@ class Daemon:
 
     def do(self, *args, status=0):
         """Run the program once on this daemon's state folder."""
-        result = subprocess.run([*self.command[:3], *map(str, args)], capture_output=True, text=True,
+        result = subprocess.run([*self.command[:3], *map(str, args)], capture_output=True,
+                                text=True,
                                 env=self.grid.env, timeout=PATIENCE_S)
         assert result.returncode == status, result
         return result.stdout + result.stderr

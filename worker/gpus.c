@@ -124,7 +124,7 @@ static void fill_inventory(struct gpus *gpus, const Probe *probe, Inventory *inv
         gpu->model = probed->model;
         gpu->mem_mib = probed->mem_mib;
         gpu->index = (uint32_t)i;
-        gpu->faulty = *probed->fault;
+        gpu->faulty = *probed->fault != '\0';
         inventory->gpus[i] = gpu;
     }
 }

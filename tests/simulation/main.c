@@ -169,7 +169,7 @@ static uint64_t run_seed(uint64_t seed, bool verbose)
         if (world.broker)
             let_go();
         run_until(world.now_us + REVIEW_US, &steps);
-        if (world.now_us > STORM_US + LONGEST_CALM_US)
+        if (world.broker && world.now_us > STORM_US + LONGEST_CALM_US)
             violation("the faults have stopped, and %" PRIu64 " jobs never end",
                       world.broker->core.unfinished);
     } while (!check_all_ended());
@@ -214,19 +214,20 @@ int main(int argc, char **argv)
         flags,      ARRAY_LEN(flags)};
     const char *values[ARRAY_LEN(flags)] = {"1"};
     struct operands words = flags_parse(&usage, argc, argv, values, 0, 1);
+    const char *replay = values[1], *from = replay ? replay : values[0];
     uint64_t first, count = 1;
     struct error error;
 
-    if (!parse_number(values[1] ? values[1] : values[0], 0, UINT32_MAX, &first, &error) ||
+    if (!parse_number(from, 0, UINT32_MAX, &first, &error) ||
         (words.count && !parse_number(words.words[0], 1, UINT32_MAX, &count, &error)))
         die("%s", error.text);
     signal(SIGABRT, name_the_seed);
     disk_faults = (struct disk_faults){actor_acts, disk_is_full};
     crypto_start();
     for (uint64_t seed = first; seed < first + count; seed++) {
-        uint64_t trace = run_seed(seed, values[1] != NULL);
+        uint64_t trace = run_seed(seed, replay != NULL);
 
-        if (seed % REPLAY_EVERY == 0 && !values[1] && run_seed(seed, false) != trace)
+        if (seed % REPLAY_EVERY == 0 && !replay && run_seed(seed, false) != trace)
             violation("it does not replay exactly");
     }
     if (count >= SEEDS_FOR_ALL_EVENTS)

@@ -198,12 +198,12 @@ void listener_trust(struct listener *listener, const struct route *route)
 }
 
 /* The linker sends every call of channel_queue here. A doubled message gets past the envelope. */
-void __real_channel_queue(struct channel *channel,
-                          const Message *message); /* NOLINT(bugprone-reserved-identifier) */
-void __wrap_channel_queue(struct channel *channel,
-                          const Message *message); /* NOLINT(bugprone-reserved-identifier) */
-void __wrap_channel_queue(struct channel *channel,
-                          const Message *message) /* NOLINT(bugprone-reserved-identifier) */
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
+void __real_channel_queue(struct channel *channel, const Message *message);
+void __wrap_channel_queue(struct channel *channel, const Message *message);
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+void __wrap_channel_queue(struct channel *channel, const Message *message)
 {
     unsigned kind = message->body_case;
 

@@ -31,7 +31,7 @@ class Cable:
 
     def cut(self):
         """Packets vanish in both directions, and neither end is told."""
-        rules = ("table inet cut { chain in { type filter hook input priority 0; iif eth0 drop; }; }")
+        rules = "table inet cut { chain in { type filter hook input priority 0; iif eth0 drop; }; }"
         for end in self.names:
             subprocess.run([*self.enter(end), "nft", rules], check=True)
 

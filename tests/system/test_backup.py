@@ -34,7 +34,8 @@ def runs(grid):
 
 
 def test_a_backup_of_a_busy_broker_is_whole_and_private(grid, me):
-    held = me.submit("--hold", "--batch", "-", stdin="".join(f"-- echo {i}\n" for i in range(20000)))
+    held = me.submit("--hold", "--batch", "-",
+                     stdin="".join(f"-- echo {i}\n" for i in range(20000)))
     busy = me.submit("--array", "1-1500", "-o", "/dev/null", *NOTE_RUN)
     until(lambda: (grid.work / "ran").exists(), "the array to start")
     backup = grid.folder / "backup"
@@ -52,7 +53,8 @@ def test_a_backup_of_a_busy_broker_is_whole_and_private(grid, me):
 
 def test_a_restored_broker_learns_from_its_workers_what_happened_since(grid, me):
     grid.add_worker("cpu1", "--gpus", "none", "--cpus", 4)
-    carries_on, ends = me.submit_gated("-G", 1), me.submit("-G", 1, "--", "sh", "-c", f"{grid.gated[2]}; exit 4")
+    carries_on, ends = me.submit_gated("-G", 1), me.submit("-G", 1, "--", "sh", "-c",
+                                                           f"{grid.gated[2]}; exit 4")
     runs_since, starts_since = me.submit("-G", 1, *NOTE_RUN), me.submit_gated("-G", 1)
     still_waits = me.submit("-G", 2, *NOTE_RUN)
     grid.pid_of(ends)
@@ -68,7 +70,8 @@ def test_a_restored_broker_learns_from_its_workers_what_happened_since(grid, me)
     me.run("wait", new_and_done, runs_since)
 
     def summary():
-        return [[job[field] for field in ("id", "user", "name", "state", "exit_code", "gpu_uuids", "started_at")]
+        return [[job[field] for field in ("id", "user", "name", "state", "exit_code", "gpu_uuids",
+                                          "started_at")]
                 for job in me.json("queue", "--all") if job["id"] != never_started]
 
     before = summary()
@@ -231,11 +234,13 @@ def test_finished_jobs_are_pruned_and_what_billing_needs_stays(grid):
     assert me.submit("--hold", "--", "true") == held + 2 and "ok: all" in grid.broker.do("--check")
 
     tables = b"specs contexts submissions merkle jobs log_tails unseen_failures retired"
-    assert [len(records(grid.broker, table)) for table in tables.split()] == [2, 2, 2, 0, 1, 0, 0, 0]
+    assert [len(records(grid.broker, table)) for table in tables.split()] == \
+        [2, 2, 2, 0, 1, 0, 0, 0]
     history = records(grid.broker, b"history")
     kept = pb.HistoryRecord.FromString(history[job.to_bytes(8, "big")][8:])
     assert len(history) == 701
-    assert (kept.name, kept.user_id, kept.resources.gpus, kept.record.gpu_model, kept.record.cpus) == \
+    assert (kept.name, kept.user_id, kept.resources.gpus, kept.record.gpu_model,
+            kept.record.cpus) == \
         ("train", 1, 2, "a100", 3)
     assert kept.record.ended_us - kept.record.started_us == \
         pytest.approx((shown["ended_at"] - shown["started_at"]) * 1e6, abs=2)

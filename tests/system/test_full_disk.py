@@ -16,7 +16,8 @@ class Disk:
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "gpool-test", folder], check=True)
 
     def fill(self):
-        with open(self.folder / "filler", "ab", buffering=0) as filler, contextlib.suppress(OSError):
+        with open(self.folder / "filler", "ab",
+                  buffering=0) as filler, contextlib.suppress(OSError):
             for _ in range(32 * 256 + 1):
                 filler.write(bytes(4096))
         assert os.statvfs(self.folder).f_bfree == 0

@@ -95,7 +95,8 @@ def test_one_card_of_eight_fails(grid, how):
     driver.save()
 
     shown = me.ended(jobs[2])
-    assert shown["state"] == "NODE_FAIL" and "hardware fault on node gpu1: GPU GPU-2" in shown["reason"]
+    assert shown["state"] == "NODE_FAIL" and \
+        "hardware fault on node gpu1: GPU GPU-2" in shown["reason"]
     assert me.run("logs", jobs[2]).stdout == f"gpool: job {jobs[2]}: {shown['reason']}\n"
     assert [is_alive(pid) for pid in pids] == [i != 2 for i in range(7)]
     assert [me.show(job)["gpu_uuids"] for job in jobs] == before
@@ -174,7 +175,8 @@ def test_a_broken_driver_sets_the_node_aside_until_it_is_mended(grid, fault, rea
 def test_a_driver_that_is_upgraded_under_the_worker_does_not_eat_the_queue(grid):
     me, driver = start(grid, cards(1))
     driver.set_fault("mismatch")
-    array = me.submit("-G", 1, "--array", "1-50", "--", "sh", "-c", f"! grep -q fault {driver.path}")
+    array = me.submit("-G", 1, "--array", "1-50", "--", "sh", "-c",
+                      f"! grep -q fault {driver.path}")
     until(lambda: me.json("nodes")[0]["state"] == "draining", "the node to be set aside")
     driver.set_fault(None)
     assert me.json("wait", array, status=1)["failure_count"] == 1
@@ -214,4 +216,5 @@ def test_mig_instances_are_devices_and_their_parent_is_not(grid):
     assert list(states(me)) == ["MIG-0", "MIG-1", "MIG-2", "GPU-whole"]
     assert "no node can ever hold 2 GPUs" in me.refused("submit", "-G", 2, "--", "true")
     assert me.ended(me.submit("-G", "a100:1", "--", "true"))["gpu_uuids"] == ["GPU-whole"]
-    assert me.run("run", "-G", "1g.5gb:1", "--", "printenv", "CUDA_VISIBLE_DEVICES").stdout == "MIG-0\n"
+    assert me.run("run", "-G", "1g.5gb:1", "--", "printenv", "CUDA_VISIBLE_DEVICES").stdout == \
+        "MIG-0\n"

@@ -73,7 +73,8 @@ def test_no_ending_leaves_a_process_and_the_gpu_waits_until_then(grid, any_worke
     exited = me.submit("-G", 2, "--", "sh", "-c", ESCAPE)
     pids = [escaped_pid(grid, job) for job in (cancelled, timed_out, exited)]
     me.run("cancel", cancelled)
-    after = me.submit("-G", 4, "--", "sh", "-c", " && ".join(f"! [ -e /proc/{pid} ]" for pid in pids))
+    after = me.submit("-G", 4, "--", "sh", "-c",
+                      " && ".join(f"! [ -e /proc/{pid} ]" for pid in pids))
     assert [me.ended(job)["state"] for job in (cancelled, timed_out, exited, after)] == \
         ["CANCELLED", "TIMEOUT", "COMPLETED", "COMPLETED"]
     assert not any(map(is_alive, pids))
@@ -168,7 +169,8 @@ def test_a_job_is_pinned_to_the_cores_near_its_gpu(grid):
     grid.add_worker("gpu1", "--cpus", 2,
                     env={**Driver(grid, cards(2)).env, "HWLOC_XMLFILE": str(topology)})
     jobs = [me.submit_gated("-G", 1), me.submit_gated("-G", 1)]
-    assert [(me.show(job)["gpu_uuids"], os.sched_getaffinity(grid.pid_of(job))) for job in jobs] == \
+    assert [(me.show(job)["gpu_uuids"], os.sched_getaffinity(grid.pid_of(job)))
+            for job in jobs] == \
         [(["GPU-0"], {cores[1]}), (["GPU-1"], {cores[0]})]
 
     need_enforced(me, "cores")
@@ -184,7 +186,8 @@ def test_pinned_cores_stay_taken_across_a_restart(grid):
     first = grid.pid_of(me.submit_gated())
     worker.kill()
     worker.start()
-    assert os.sched_getaffinity(first).isdisjoint(os.sched_getaffinity(grid.pid_of(me.submit_gated())))
+    second = grid.pid_of(me.submit_gated())
+    assert os.sched_getaffinity(first).isdisjoint(os.sched_getaffinity(second))
 
 
 def test_cores_that_do_not_exist_are_not_pinned(grid):
@@ -208,7 +211,7 @@ def test_a_job_can_open_only_its_own_gpus(grid, needs_root):
     def reach(*options):
         """No driver is behind the files, so those that pass the filter fail in another way."""
         return me.run("run", *options, "--", "sh", "-c",
-                      'echo "$CUDA_VISIBLE_DEVICES"; head -c1 /dev/zero > /dev/null || echo broken; '
+                      'echo "$CUDA_VISIBLE_DEVICES"; head -c1 /dev/zero > /dev/null || echo no; '
                       'for f in nvidia*; do cat $f 2>&1 | grep -q "not permitted" || echo $f; done'
                       ).stdout.split("\n")[:-1]
 
@@ -228,8 +231,10 @@ def test_a_job_reaches_no_key_no_other_spool_and_no_stray_descriptor(grid, needs
     until(lambda: me.run("logs", job).stdout, "its output")
     [log] = (worker.state / "logs").iterdir()
     supervisor = Path(f"/proc/{pid}/stat").read_text().split()[3]
-    for path in [worker.state / "key", worker.state / "store.mdb", worker.state / "store.journal", log,
-                 next((worker.state / "slots").iterdir()), (grid.work / "script").read_text().strip(),
+    for path in [worker.state / "key", worker.state / "store.mdb", worker.state / "store.journal",
+                 log,
+                 next((worker.state / "slots").iterdir()),
+                 (grid.work / "script").read_text().strip(),
                  f"/proc/{pid}/environ", f"/proc/{supervisor}/fd/4"]:
         assert "Permission denied" in bob.run("run", "--", "cat", path, status=1).stderr
     assert bob.run("run", "--", "sh", "-c", "ls /proc/$$/fd").stdout.split() == ["0", "1", "2"]

@@ -127,7 +127,8 @@ def test_a_stranger_cannot_fill_memory_through_the_handshake(grid, me):
 def test_silent_strangers_do_not_use_up_the_descriptors(grid):
     me = grid.start_broker()
     grid.broker.stop()
-    grid.broker.options["preexec_fn"] = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (300, 300))
+    grid.broker.options["preexec_fn"] = lambda: resource.setrlimit(resource.RLIMIT_NOFILE,
+                                                                   (300, 300))
     grid.broker.start()
     grid.add_worker("gpu1")
     with contextlib.ExitStack() as strangers:
@@ -171,7 +172,8 @@ def test_oversized_envelopes(grid, me):
 def test_a_log_keeps_its_last_gibibyte(grid, me):
     if shutil.disk_usage(grid.folder).free < 20 * 1024 * MIB:
         pytest.skip("needs 20 GiB of free disk")
-    job = me.submit("-o", "/dev/null", "--", "sh", "-c", f"head -c {1200 * MIB} /dev/zero; {grid.gated[2]}")
+    job = me.submit("-o", "/dev/null", "--", "sh", "-c",
+                    f"head -c {1200 * MIB} /dev/zero; {grid.gated[2]}")
     log = grid.worker.state / f"logs/{job}-1.out"
     until(lambda: log.exists() and log.stat().st_size == 1200 * MIB, "the output")
     assert log.stat().st_blocks * 512 < 1160 * MIB

@@ -32,7 +32,8 @@ def start(grid, cable, config=""):
 def test_a_job_finishes_out_of_reach_and_is_reported_once(cable, grid):
     me = start(grid, cable)
     script = f"echo before; {grid.gated[2]}; echo $GPOOL_JOB_ID >> ran; seq 20000; exit 3"
-    jobs = [me.submit("-G", 1, *options, "--", "sh", "-c", script) for options in ([], ["--requeue"])]
+    jobs = [me.submit("-G", 1, *options, "--", "sh", "-c", script)
+            for options in ([], ["--requeue"])]
     pids = [grid.pid_of(job) for job in jobs]
     follower = me.start("logs", "-f", jobs[0])
     assert follower.stdout.readline() == "before\n"
@@ -60,7 +61,8 @@ def test_a_requeued_job_moves_only_after_its_first_attempt_has_stopped(cable, gr
     me = start(grid, cable, "requeue_after = 6s")
     # An attempt that finds the lock taken has overlapped another.
     moves = me.submit("-G", 1, "--requeue", "--", "flock", "-n", "-E", 99, "lock", "sh", "-c",
-                      f'trap "" TERM; echo on $GPOOL_NODE; [ $GPOOL_NODE = near ] || {{ {grid.gated[2]}; }}')
+                      'trap "" TERM; echo on $GPOOL_NODE; '
+                      f'[ $GPOOL_NODE = near ] || {{ {grid.gated[2]}; }}')
     stays = me.submit_gated("-G", 1)
     first, other = grid.pid_of(moves), grid.pid_of(stays)
     follower = me.start("logs", "-f", moves)
@@ -69,7 +71,8 @@ def test_a_requeued_job_moves_only_after_its_first_attempt_has_stopped(cable, gr
     cable.cut()
     shown = me.ended(moves)
     assert (shown["state"], shown["node"], shown["attempts"]) == ("COMPLETED", "near", 2)
-    assert [(each["node"], each["reason"], each["ended_by"]) for each in shown["earlier_attempts"]] == \
+    assert [(each["node"], each["reason"], each["ended_by"])
+            for each in shown["earlier_attempts"]] == \
         [("far", "node far was unreachable for 0:06", "the broker")]
     assert not is_alive(first) and is_alive(other) and me.show(stays)["unreachable"]
     assert follower.stdout.read() == "on near\n" and "was requeued" in follower.stderr.read()

@@ -74,7 +74,8 @@ def test_a_lost_nodes_jobs_requeue_unless_cancelled_and_not_for_ever(grid):
     assert (me.show(cancelled)["state"], me.show(cancelled)["attempts"]) == ("CANCELLED", 1)
 
     shown = me.ended(me.submit("--requeue", "--", "sh", "-c", "kill -9 $PPID; sleep 100"))
-    assert (shown["state"], shown["attempts"], len(shown["earlier_attempts"])) == ("NODE_FAIL", 10, 9)
+    assert (shown["state"], shown["attempts"], len(shown["earlier_attempts"])) == \
+        ("NODE_FAIL", 10, 9)
     assert me.ended(me.submit("--requeue", "--", "false"))["attempts"] == 1
 
 
@@ -153,7 +154,8 @@ def test_a_broker_of_another_protocol_is_told_apart_by_both_versions(grid, me):
 def test_a_drain_outlasts_restarts_and_only_an_operator_ends_it(grid, me):
     running = me.submit_gated("-G", 1)
     grid.pid_of(running)
-    assert "1 job on gpu1 will carry on" in me.run("admin", "drain", "gpu1", "--reason", "new\x1b fans").stderr
+    assert "1 job on gpu1 will carry on" in \
+        me.run("admin", "drain", "gpu1", "--reason", "new\x1b fans").stderr
     waiting = me.submit("--", "true")
     for daemon in grid.broker, grid.worker:
         daemon.kill()
