@@ -39,7 +39,7 @@ subdir('tools')
 # Declared here so that they lie side by side in the build folder, where they find each other.
 executable('gpool-broker', 'broker/main.c', dependencies: [broker, zmq], install: true)
 executable('gpool-worker', 'worker/main.c', dependencies: [worker, zmq], install: true)
-executable('gpool-supervisor', supervisor_sources, dependencies: cell,
+executable('gpool-supervisor', supervisor_sources, dependencies: [cell, dependency('threads')],
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-probe', probe_sources, dependencies: [hwloc, types],
   install: true, install_dir: 'libexec/gpool')

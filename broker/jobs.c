@@ -64,6 +64,12 @@ static void describe_unfinished(struct broker *broker, const struct job *job, Jo
     info->unreachable = job->run && !job->run->node->reachable;
     if (!job->run)
         record->reason = (char *)core_wait_reason(&broker->core, job);
+    if (job->phase == PHASE_HELD && job->serial) {
+        const JobRecord *saved = store_load(broker->store, TABLE_JOBS, key_of_id(job->id),
+                                            &broker->arena, &job_record__descriptor);
+
+        record->reason = saved && *saved->reason ? saved->reason : record->reason;
+    }
     if (job->phase == PHASE_WAITING) {
         struct turn turn = queue_turn(&broker->core.queue, job);
 
@@ -209,8 +215,9 @@ void handle_list_jobs(struct broker *broker, struct session *session, const Mess
         JobInfo *info = list.jobs[list.n_jobs++] = describe(&at, id);
 
         /* A cause of failure can name the user's files. */
-        if (info->record->state == JOB_STATE__FAILED && !may_touch(session->principal, at.owner))
-            info->record->reason = "";
+        if ((info->record->state == JOB_STATE__FAILED || info->record->held) &&
+            !may_touch(session->principal, at.owner))
+            info->record->reason = info->record->held ? "JobHeldUser" : "";
         id = next_candidate(&at, query, id + 1);
     }
     list.next_id = id;

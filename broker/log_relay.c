@@ -64,6 +64,21 @@ static bool ask_node(struct broker *broker, struct session *reader, uint32_t nod
     return true;
 }
 
+/* A job that was requeued, and has not started again, has the log of its last attempt. */
+static const JobRecord *record_with_log(struct broker *broker, const JobInfo *job)
+{
+    struct scan last = scan_from(broker->store, TABLE_ATTEMPTS, key_of_ids(job->id, UINT64_MAX));
+
+    if (job->record->node_id || !scan_floor(&last) || key_first_id(&last.key) != job->id)
+        return job->record;
+
+    JobRecord *attempt = scan_load(&last, &broker->arena, &job_record__descriptor);
+
+    /* Only the end of a job's final log is kept here. */
+    attempt->n_log_bytes = 0;
+    return attempt;
+}
+
 static void serve_finished(struct broker *broker, struct session *reader, bool may_ask_node)
 {
     struct pending *pending = &reader->pending;
@@ -78,7 +93,7 @@ static void serve_finished(struct broker *broker, struct session *reader, bool m
         return;
     }
 
-    const JobRecord *record = data.job->record;
+    const JobRecord *record = record_with_log(broker, data.job);
     /* Its node never said how it ended, and so how long its log is. */
     bool written_off = record->node_id && !record->n_log_bytes;
 
@@ -100,15 +115,13 @@ static void serve_finished(struct broker *broker, struct session *reader, bool m
     if ((needs_node || written_off) && may_ask_node &&
         ask_node(broker, reader, record->node_id, false))
         return;
-    if (written_off && may_ask_node)
-        data.warning = arena_printf(&broker->arena, "the log is on node %s, which is unreachable",
-                                    data.job->node);
-    else if (needs_node)
-        data.warning =
-            arena_printf(&broker->arena,
-                         "only the end of the log is here; node %s %s, so see the job's "
-                         "output file",
-                         data.job->node, may_ask_node ? "is unreachable" : "has no more");
+    if (needs_node || (written_off && may_ask_node))
+        data.warning = arena_printf(&broker->arena, "%s; node %s %s, so see the job's output file",
+                                    parts[STREAM_OUT].data.len || parts[STREAM_ERR].data.len
+                                        ? "only the end of the log is here"
+                                        : "the log is not here",
+                                    cluster_node(&broker->core.cluster, record->node_id)->name,
+                                    may_ask_node ? "is unreachable" : "has no more");
     data.n_parts = STREAM_COUNT;
     data.parts = pointers;
     answer(broker, reader, &data);
@@ -120,7 +133,7 @@ void log_relay_review(struct broker *broker, struct session *reader)
     const struct job *job = core_job(&broker->core, pending->job_id);
     LogData data = LOG_DATA__INIT;
 
-    if (!job) {
+    if (!job || (!job->run && job->attempts && !pending->follow)) {
         serve_finished(broker, reader, true);
         return;
     }

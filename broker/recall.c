@@ -47,7 +47,7 @@ static bool may_have_moved_on(const Recollection *job)
 {
     Ending ending = job->outcome ? job->outcome->ending : ENDING__ENDING_NONE;
 
-    return ending == ENDING__ENDING_NOT_STARTED || ending == ENDING__ENDING_UNMAPPED ||
+    return ending_hands_back(ending) ||
            (ending == ENDING__ENDING_LOST && job->record->attempts < job->max_attempts);
 }
 

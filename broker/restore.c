@@ -172,6 +172,8 @@ static bool restore_verified(const char *state, blob file, const BackupHeader *h
     restored = restored && swap_in(state, draft.text, restore.epoch, error);
     remove_draft(draft.text);
     if (restored)
+        log_line("what operators have done since the backup, such as draining a node, is undone");
+    if (restored)
         log_line(
             "restored a backup that is %s old, as epoch %" PRIu64 "; new jobs start at %" PRIu64
             ". Start the broker: its waiting jobs go on once every node has told what it ran since",

@@ -259,3 +259,9 @@ AttemptId attempt_id_copy(const AttemptId *id)
 {
     return attempt_id_of(id->job_id, &(JobRecord){.serial = id->serial, .epoch = id->epoch});
 }
+
+bool ending_hands_back(Ending ending)
+{
+    return ending == ENDING__ENDING_NOT_STARTED || ending == ENDING__ENDING_UNMAPPED ||
+           ending == ENDING__ENDING_NO_ROOM;
+}

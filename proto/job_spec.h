@@ -57,3 +57,5 @@ bool attempt_id_equal(const AttemptId *a, const AttemptId *b);
 AttemptId attempt_id_of(uint64_t job_id, const JobRecord *record);
 /* One that borrows nothing. */
 AttemptId attempt_id_copy(const AttemptId *id);
+/* Whether the attempt never ran, and its job may be placed again. */
+bool ending_hands_back(Ending ending);

@@ -219,7 +219,7 @@ class Grid:
         return [Path(line) for listing in self.folder.glob("**/cgroups")
                 for line in listing.read_text().splitlines()]
 
-    def _remove_cgroups(self):
+    def remove_cgroups(self):
         """A supervisor that was killed leaves its own behind."""
         for top in self.cgroups():
             for folder, _, _ in os.walk(top, topdown=False):
@@ -236,4 +236,4 @@ class Grid:
             until(self._end_the_rest, "the grid's processes to end")
             for process in self.processes:
                 process.wait()
-            until(self._remove_cgroups, "the grid's cgroups to empty")
+            until(self.remove_cgroups, "the grid's cgroups to empty")

@@ -12,12 +12,12 @@ struct attempt {
     AttemptRecord *record; /* NULL if it was refused before it reached the ledger */
     struct buffer order;   /* until it is launched */
     struct supervisor *supervisor;
+    bool told_to_stop;
     Usage usage;
     struct {
-        uint64_t version; /* of the inventory that its order was made from */
-        uint64_t round;   /* that it waits for, or 0 */
-        int64_t until_us; /* while clearing, it waits no longer than this */
-        unsigned faulty_rounds;
+        uint64_t version;        /* of the inventory that its order was made from */
+        uint64_t round;          /* that it waits for, or 0 */
+        int64_t faulty_since_us; /* or 0 */
         int64_t percent_sum, percent_count;
     } gpus;
     /* Once it is over: */

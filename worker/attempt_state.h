@@ -26,6 +26,7 @@ enum attempt_action {
     DO_WAIT,
     DO_SIGNAL,   /* tell its supervisor to stop it */
     DO_CALL_OFF, /* end it before it starts */
+    DO_HURRY,    /* wait no longer for the driver */
     DO_REPORT,
     DO_STRIKE,  /* from the ledger */
     DO_RELEASE, /* its supervisor and its memory */

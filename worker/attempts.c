@@ -115,8 +115,8 @@ static uint32_t count_unstarted(const struct worker *worker, const AttemptRecord
 
     DL_FOREACH (worker->attempts, each)
         count +=
-            each->state == ATTEMPT_ENDED && each->ending == ENDING__ENDING_NOT_STARTED &&
-            each->record && each->record->position == record->position &&
+            each->state == ATTEMPT_ENDED && ending_hands_back(each->ending) && each->record &&
+            each->record->position == record->position &&
             blob_equal(each->record->recollection->request_id, record->recollection->request_id);
     return count;
 }
@@ -187,8 +187,11 @@ void attempts_stop(struct worker *worker, const Stop *stop)
         attempt ? attempt_step(&attempt->state, EVENT_STOP_ASKED) : DO_NOTHING;
 
     if (action == DO_SIGNAL) {
+        attempt->told_to_stop = true;
         supervisor_stop(attempt->supervisor, SLOT_STOPPED,
                         *stop->reason ? stop->reason : "cancelled");
+    } else if (action == DO_HURRY) {
+        attempt->gpus.round = 0;
     } else if (action == DO_CALL_OFF) {
         attempt_explain(attempt, ENDING__ENDING_STOPPED, "%s", stop->reason);
         attempt_end(worker, attempt);
@@ -227,8 +230,9 @@ void attempts_renew(struct worker *worker)
 {
     const struct attempt *attempt;
 
+    /* The broker may have given up one that it has told to stop, and that has not even started. */
     DL_FOREACH (worker->attempts, attempt)
-        if (attempt->state == ATTEMPT_RUNNING)
+        if (attempt->state == ATTEMPT_RUNNING && !attempt->told_to_stop)
             supervisor_renew(attempt->supervisor, worker->contact_us);
 }
 

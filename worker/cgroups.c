@@ -318,6 +318,19 @@ void cgroups_close(struct cgroups *cgroups)
     close_once(&cgroups->scope_fd);
 }
 
+void cgroups_mend(struct cgroups *cgroups, const char *state)
+{
+    for (int kind = 0; kind < CELL_FOLDERS; kind++) {
+        struct path folder = path_format("%s", cgroups->place.folders[kind]);
+
+        if (*folder.text && !path_exists(folder.text)) {
+            close_once(&cgroups->scope_fd);
+            cgroups_open(cgroups, state, path_base(folder.text));
+            return;
+        }
+    }
+}
+
 struct cell_place cgroups_cell(const struct cgroups *cgroups, const char *name)
 {
     struct cell_place cell = {0};

@@ -18,6 +18,8 @@ struct cgroups {
 void cgroups_open(struct cgroups *cgroups, const char *state, const char *name);
 /* What running jobs still need is removed by their supervisors. */
 void cgroups_close(struct cgroups *cgroups);
+/* Makes its folders again if something has removed them. */
+void cgroups_mend(struct cgroups *cgroups, const char *state);
 struct cell_place cgroups_cell(const struct cgroups *cgroups, const char *name);
 /* Takes a new supervisor out of the worker's service, so that it survives a restart of that. */
 void cgroups_shelter(const struct cgroups *cgroups, pid_t supervisor);

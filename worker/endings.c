@@ -8,7 +8,6 @@
 #include "worker/health.h"
 
 #define KILL_AGAIN_US (100 * MILLISECOND_US)
-#define GPU_CHECK_PATIENCE_US (5 * SECOND_US)
 
 static const char *node_name(const struct worker *worker)
 {
@@ -96,9 +95,6 @@ static void explain_silence(struct worker *worker, struct attempt *attempt,
     } else if (slot->phase != SLOT_EMPTY) {
         attempt_explain(attempt, ENDING__ENDING_LOST, "its supervisor on node %s was killed",
                         node_name(worker));
-        attempt->may_have_leftovers = true;
-        /* Later than this, the number could be another group's. */
-        attempt->process_group = age == JUST_NOW ? slot->job_pid : 0;
     } else if (attempt->supervisor && !attempt->supervisor->adopted) {
         attempt_explain(attempt, ENDING__ENDING_NOT_STARTED,
                         "a supervisor ended before it started its job; if gpool was upgraded, "
@@ -118,7 +114,8 @@ void attempt_take_report(struct worker *worker, struct attempt *attempt, enum ne
                                      [SLOT_LAUNCH_FAILED] = ENDING__ENDING_LAUNCH_FAILED,
                                      [SLOT_INTERRUPTED] = ENDING__ENDING_LOST,
                                      [SLOT_OUT_OF_MEMORY] = ENDING__ENDING_OUT_OF_MEMORY,
-                                     [SLOT_NOT_STARTED] = ENDING__ENDING_NOT_STARTED};
+                                     [SLOT_NOT_STARTED] = ENDING__ENDING_NOT_STARTED,
+                                     [SLOT_NO_ROOM] = ENDING__ENDING_NO_ROOM};
     const JobRecord *start = attempt->record->recollection->record;
     const struct supervisor *supervisor = attempt->supervisor;
     struct slot_report slot = supervisor ? supervisor_report(supervisor) : (struct slot_report){0};
@@ -128,7 +125,11 @@ void attempt_take_report(struct worker *worker, struct attempt *attempt, enum ne
     attempt_sample(attempt);
     for (size_t i = 0; i < start->n_gpu_uuids; i++)
         gpus_note_vacated(&worker->gpus, start->gpu_uuids[i]);
-    attempt->has_log = slot.has_log || slot.phase == SLOT_STARTED || age == BEFORE_REBOOT;
+    attempt->may_have_leftovers =
+        age != BEFORE_REBOOT && (slot.has_leftovers || slot.phase == SLOT_STARTED);
+    /* Later than this, the number could be another group's. */
+    attempt->process_group = age == JUST_NOW ? slot.job_pid : 0;
+    attempt->has_log = slot.has_log || attempt->may_have_leftovers || age == BEFORE_REBOOT;
     if (slot.phase >= ARRAY_LEN(endings) || !endings[slot.phase]) {
         explain_silence(worker, attempt, &slot, age);
         return;
@@ -141,11 +142,10 @@ void attempt_take_report(struct worker *worker, struct attempt *attempt, enum ne
     if (slot.phase == SLOT_NOT_STARTED && age == JUST_NOW)
         health_note_launch_fault(worker, slot.reason);
     /* A job mostly notices a dead card before the next regular round would. */
-    if (slot.phase == SLOT_EXITED && slot.exit_code && age == JUST_NOW && worker->gpus.watched &&
-        start->n_gpu_uuids) {
+    if (slot.phase == SLOT_EXITED && slot.exit_code && worker->gpus.watched && start->n_gpu_uuids)
         attempt->gpus.round = gpus_want_round(&worker->gpus, true);
-        attempt->gpus.until_us = clock_steady_us() + GPU_CHECK_PATIENCE_US;
-    }
+    else
+        attempt->gpus.round = 0;
 }
 
 int64_t attempt_clear(struct worker *worker, struct attempt *attempt)
@@ -159,9 +159,8 @@ int64_t attempt_clear(struct worker *worker, struct attempt *attempt)
     }
     if (attempt->may_have_leftovers)
         return clock_steady_us() + KILL_AGAIN_US;
-    if (attempt->gpus.round > worker->gpus.rounds_answered &&
-        clock_steady_us() < attempt->gpus.until_us)
-        return attempt->gpus.until_us;
+    if (attempt->gpus.round > worker->gpus.rounds_answered)
+        return NEVER_US;
     attempt_end(worker, attempt);
     return NEVER_US;
 }

@@ -6,10 +6,8 @@
 #include "worker/attempt.h"
 #include "worker/health.h"
 
-/* One odd answer must not end a week's training. */
-enum {
-    FAULTY_ROUNDS_TO_STOP = 2
-};
+/* A moment's glitch must not end a week's training. */
+#define LASTING_FAULT_US (3 * SECOND_US)
 
 static const JobRecord *start_of(const struct attempt *attempt)
 {
@@ -99,19 +97,32 @@ static void check_while_running(struct worker *worker, struct attempt *attempt)
     struct error cause;
 
     if (!find_trouble(worker, attempt, false, &cause)) {
-        attempt->gpus.faulty_rounds = 0;
+        attempt->gpus.faulty_since_us = 0;
         sample(worker, attempt);
-    } else if (++attempt->gpus.faulty_rounds < FAULTY_ROUNDS_TO_STOP) {
-        gpus_want_round(&worker->gpus, true);
-    } else {
+    } else if (!attempt->gpus.faulty_since_us) {
+        attempt->gpus.faulty_since_us = clock_steady_us();
+    } else if (clock_steady_us() >= attempt->gpus.faulty_since_us + LASTING_FAULT_US) {
         supervisor_stop(attempt->supervisor, SLOT_INTERRUPTED, cause.text);
     }
+}
+
+static void check_after_failure(const struct worker *worker, struct attempt *attempt)
+{
+    struct error cause;
+
+    if (*worker->gpus.driver_fault.text)
+        attempt_explain(attempt, ENDING__ENDING_LOST, "%s, while on node %s %s", attempt->reason,
+                        worker->member.identity.holder->name, worker->gpus.driver_fault.text);
+    else if (worker->gpus.watched && find_trouble(worker, attempt, false, &cause))
+        attempt_explain(attempt, ENDING__ENDING_LOST, "%s", cause.text);
+    else
+        return;
+    attempt->gpus.round = 0;
 }
 
 void gpu_checks_hear(struct worker *worker)
 {
     struct attempt *attempt;
-    struct error cause;
 
     if (!gpus_hear(&worker->gpus, &worker->inventory, tenancy, worker, &worker->health.has_news))
         return;
@@ -123,12 +134,11 @@ void gpu_checks_hear(struct worker *worker)
             continue;
         if (attempt->state == ATTEMPT_CHECKING)
             check_before_start(worker, attempt);
+        else if (attempt->state == ATTEMPT_CLEARING && attempt->gpus.round)
+            check_after_failure(worker, attempt);
         else if (!driver_works)
             attempt->usage.gpu_mem_mib = attempt->usage.gpu_percent = -1;
         else if (attempt->state == ATTEMPT_RUNNING)
             check_while_running(worker, attempt);
-        else if (attempt->state == ATTEMPT_CLEARING && attempt->gpus.until_us &&
-                 find_trouble(worker, attempt, false, &cause))
-            attempt_explain(attempt, ENDING__ENDING_LOST, "%s", cause.text);
     }
 }

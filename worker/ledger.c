@@ -1,6 +1,7 @@
 #include "worker/ledger.h"
 
 #include "base/units.h"
+#include "proto/job_spec.h"
 
 #define RESERVE_BYTES (2 * MIB_BYTES)
 
@@ -84,7 +85,7 @@ void ledger_settle(struct store *ledger, const AttemptRecord *record, const Outc
     struct key key = attempt_key(record->recollection->id);
     SettledRecord settled = SETTLED_RECORD__INIT;
 
-    if (outcome->ending == ENDING__ENDING_NOT_STARTED)
+    if (ending_hands_back(outcome->ending))
         runs_put(ledger, run_key(record), runs_get(ledger, run_key(record)) - 1);
     settled.outcome = (Outcome *)outcome;
     settled.settled_us = wall_us;

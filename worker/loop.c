@@ -132,6 +132,8 @@ static void tidy(struct worker *worker)
         return;
     worker->tidy_us = clock_steady_us() + TIDY_EVERY_US;
     supervisors_trim(&worker->supervisors);
+    if (worker->health.disk_is_full)
+        worker->logs.next_quota_us = 0;
     logs_keep_to_quota(&worker->logs, attempts_hold, worker);
     if (worker->keep_s && ledger_has_room(worker->ledger))
         ledger_prune(worker->ledger, clock_wall_us() - worker->keep_s * SECOND_US, PRUNED_PER_TIDY,
@@ -193,6 +195,8 @@ void worker_run(struct worker *worker, int stop_fd)
         int64_t wake_us = worker_step(worker);
         int count = 2 + link_poll_items(&worker->link, items + 2);
 
+        if (worker->health.launch_fault_until_us > clock_steady_us())
+            cgroups_mend(&worker->cgroups, worker->state.text);
         items[count] = (zmq_pollitem_t){.fd = worker->gpus.prober.fd, .events = ZMQ_POLLIN};
         zmq_poll(items, count + (worker->gpus.prober.fd >= 0), clock_timeout_ms(wake_us));
     }

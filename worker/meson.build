@@ -10,5 +10,5 @@ worker = declare_dependency(link_with: worker_lib, dependencies: [cell, proto, s
 
 supervisor_sources = files(
   'supervisor/descendants.c', 'supervisor/identity.c', 'supervisor/main.c', 'supervisor/meter.c',
-  'supervisor/output.c', 'supervisor/start.c', 'supervisor/watch.c')
+  'supervisor/output.c', 'supervisor/start.c', 'supervisor/watch.c', 'supervisor/watchdog.c')
 probe_sources = files('probe/main.c', 'probe/nvml.c', 'probe/nvml_library.c', 'probe/topology.c')

@@ -261,7 +261,9 @@ struct supervisor *supervisors_next_event(struct supervisors *pool)
 void supervisors_release(struct supervisors *pool, struct supervisor *supervisor)
 {
     supervisor->attempt = NULL;
-    if (supervisor->adopted || supervisor->watch_fd < 0)
+    /* One that could not start its job may have a cell in a place that is gone. */
+    if (supervisor->adopted || supervisor->watch_fd < 0 ||
+        supervisor->slot->report.phase == SLOT_NOT_STARTED)
         drop(pool, supervisor);
 }
 

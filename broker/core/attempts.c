@@ -145,6 +145,20 @@ void job_write_off(struct core *core, struct job *job, const char *actor, const 
     end_or_requeue(core, job, &record, now_us);
 }
 
+/* Failing it would draw in the next job, and so its user's whole queue. */
+static void hold_for_room(struct core *core, struct job *job, const char *cause, int64_t now_us)
+{
+    job_take_back(core, job, now_us);
+    if (job->phase == PHASE_ABSENT)
+        return;
+    job_set_phase(core, job, PHASE_HELD);
+
+    JobRecord record = job_record(job);
+
+    record.reason = arena_printf(&core->effects_arena, "held until 'gpool release': %s", cause);
+    job_emit_record(core, job, EFFECT_SAVE, &record);
+}
+
 static void forget_stray(struct core *core, struct node *node, const AttemptId *id)
 {
     for (size_t i = node->strays.len; i-- > 0;) {
@@ -163,8 +177,10 @@ void core_outcome(struct core *core, uint32_t node_id, const Outcome *outcome, i
     if (!job)
         forget_stray(core, cluster_node(&core->cluster, node_id), outcome->id);
     else if (outcome->ending == ENDING__ENDING_NOT_STARTED ||
-             (outcome->ending == ENDING__ENDING_UNMAPPED && try_elsewhere(core, job, now_us)))
+             (ending_hands_back(outcome->ending) && try_elsewhere(core, job, now_us)))
         job_take_back(core, job, now_us);
+    else if (outcome->ending == ENDING__ENDING_NO_ROOM)
+        hold_for_room(core, job, outcome->reason, now_us);
     else
         job_conclude(core, job, job->run->record, outcome, now_us);
 }

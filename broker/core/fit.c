@@ -176,6 +176,9 @@ void fit_explain(const struct cluster *cluster, const struct demand *demand, str
               asked.len ? asked.data + 2 : "this job", buffer_text(&offered), total.cpus,
               plural((uint64_t)total.cpus), format_size((uint64_t)total.mem_mib).text,
               nearest->node->name);
+    for (size_t i = 0; wanted->gpus && i < nearest->node->inventory->n_gpus; i++)
+        if (!nearest->node->devices[i].bank)
+            error_set(error, "%s, whose GPU %zu is faulty just now", error->text, i);
     buffer_free(&asked);
     buffer_free(&offered);
 }

@@ -6,6 +6,7 @@
 #include <utlist.h>
 
 #include "broker/core/lifecycle.h"
+#include "proto/job_spec.h"
 
 void core_restore_epoch(struct core *core, uint64_t epoch, uint64_t first_job_id)
 {
@@ -58,8 +59,7 @@ static bool gpus_are_free(const struct node *node, const JobRecord *record, cons
 static void recall_later_dispatch(struct core *core, struct job *job, JobRecord *started,
                                   const Outcome *outcome, int64_t now_us)
 {
-    bool never_ran = outcome && (outcome->ending == ENDING__ENDING_NOT_STARTED ||
-                                 outcome->ending == ENDING__ENDING_UNMAPPED);
+    bool never_ran = outcome && ending_hands_back(outcome->ending);
 
     if (job->run) {
         /* A cancel outlasts the attempt that it was meant for. */

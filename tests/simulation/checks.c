@@ -117,7 +117,8 @@ static bool has_its_cause(const struct task *task, const JobRecord *record)
         return task->was_cancelled || task->was_given_up;
     case JOB_STATE__NODE_FAIL:
         return task->was_harmed || task->was_given_up || task->may_be_gone ||
-               was_rebooted(record) || strstr(record->reason, "hardware fault");
+               was_rebooted(record) || strstr(record->reason, "hardware fault") ||
+               strstr(record->reason, "the driver hangs");
     default:
         return record->state == JOB_STATE__TIMEOUT && task->starts;
     }

@@ -85,7 +85,7 @@ bool accounts_map(struct arena *arena, const struct account_rules *rules, const 
            FAIL(error, "node %s has no account for %s", node, user->name);
 }
 
-/* No job writes anything here. */
+/* No job has a cgroup here, or writes anything. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 struct path logs_path(const struct logs *logs, const AttemptId *id)
@@ -114,6 +114,10 @@ int64_t logs_deadline_us(const struct logs *logs)
 }
 
 void logs_drop_if_short(const struct logs *logs, const AttemptId *id, const uint64_t *sizes)
+{
+}
+
+void cgroups_mend(struct cgroups *cgroups, const char *state)
 {
 }
 

@@ -133,3 +133,16 @@ def test_old_logs_go_when_they_take_a_tenth_of_the_disk(grid, small_disk):
     worker.start()
     assert sorted(log.name for log in (worker.state / "logs").iterdir()) == ["2-1.out", "3-1.out"]
     assert "only the end of the log is here" in me.run("logs", 1).stderr
+
+
+def test_a_full_disk_for_output_files_holds_jobs_and_fails_none(grid, small_disk, me):
+    disk = small_disk("scratch")
+    subprocess.run(["mount", "-o", "remount,nr_inodes=2", disk.folder], check=True)
+    disk.fill()
+    array = me.submit("--array", "1-20", "-o", disk.folder / "%a.out", "--", "true")
+    until(lambda: all("No space left" in (job["reason"] or "") for job in me.json("queue")),
+          "holds")
+    assert len(me.json("queue")) == 20 and me.node("gpu1")["state"] == "up"
+    subprocess.run(["mount", "-o", "remount,nr_inodes=100", disk.folder], check=True)
+    me.run("release", array)
+    me.run("wait", array)

@@ -112,14 +112,32 @@ def test_one_card_of_eight_fails(grid, how):
     until(lambda: states(me)["GPU-2"] == "free", "the card to come back")
 
 
-def test_a_job_that_dies_of_its_card_is_a_hardware_fault_and_can_requeue(grid):
+def test_a_glitch_of_a_card_ends_no_job(grid):
+    me, driver = start(grid, cards(2))
+    job = me.submit_gated("-G", 1)
+    grid.pid_of(job)
+    for state, shown in ("lost", "faulty"), ("sound", "allocated"):
+        driver.cards[0].state = state
+        driver.save()
+        until(lambda: states(me)["GPU-0"] == shown, f"the card to be {shown}")
+    grid.finish(job)
+    me.run("wait", job)
+
+
+@pytest.mark.parametrize("unseen", [False, True])
+def test_a_job_that_dies_of_its_card_is_a_hardware_fault_and_can_requeue(grid, unseen):
     me, driver = start(grid, cards(2), "heartbeat = 10m")
     job = me.submit("-G", 1, "--requeue", "--", "sh", "-c",
                     f"echo try $GPOOL_ATTEMPT; {grid.gated[2]}; [ $GPOOL_GPU_UUIDS = GPU-1 ]")
-    grid.pid_of(job)
+    pid = grid.pid_of(job)
+    if unseen:
+        grid.worker.stop()
     del driver.cards[0]
     driver.save()
     grid.finish(job)
+    if unseen:
+        until(lambda: not is_alive(pid), "the job to fail")
+        grid.worker.start()
     shown = me.ended(job)
     assert (shown["state"], shown["attempts"]) == ("COMPLETED", 2)
     [earlier] = shown["earlier_attempts"]
@@ -179,7 +197,8 @@ def test_a_driver_that_is_upgraded_under_the_worker_does_not_eat_the_queue(grid)
                       f"! grep -q fault {driver.path}")
     until(lambda: me.json("nodes")[0]["state"] == "draining", "the node to be set aside")
     driver.set_fault(None)
-    assert me.json("wait", array, status=1)["failure_count"] == 1
+    [failure] = me.json("wait", array, status=1)["failures"]
+    assert failure["state"] == "NODE_FAIL" and "version mismatch" in failure["reason"]
 
 
 def test_a_hundred_jobs_that_exit_1_set_nothing_aside(grid):

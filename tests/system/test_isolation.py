@@ -254,3 +254,9 @@ def test_no_cgroup_outlives_the_worker_and_its_jobs(grid, me):
     assert any(top.exists() for top in grid.cgroups())
     grid.finish(job)
     until(lambda: not any(top.exists() for top in grid.cgroups()), "the cgroups to go")
+
+
+def test_cgroups_that_were_removed_under_the_worker_are_made_again(grid, me):
+    need_enforced(me, "processes")
+    assert grid.remove_cgroups()
+    assert "job-" in me.run("run", "--", "cat", "/proc/self/cgroup").stdout

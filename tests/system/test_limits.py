@@ -74,6 +74,17 @@ def test_a_reader_that_reads_nothing_is_cut(grid, me):
     still_dispatches(me)
 
 
+def test_many_slow_readers_together_are_held_to_one_limit(grid, me):
+    job = me.submit("--hold", "--", "true", *["x" * 100000] * 9)
+    clients = [Client(Keys.load(me.home), membership(me.home).grid, rcvhwm=1) for _ in range(18)]
+    for client in clients:
+        assert client.ask(hello=pb.Empty()).HasField("welcome")
+        for _ in range(32):
+            client.socket.send(client.envelope(show=pb.JobRef(id=job)))
+    grid.broker.await_log("all connections hold more than 256 MiB")
+    still_dispatches(me)
+
+
 def test_a_stalled_reader_of_a_log_holds_up_nobody(grid, me):
     job = me.submit("-o", "/dev/null", "--", "head", "-c", 50 * MIB, "/dev/zero")
     reader = me.start("logs", "-f", job, text=False)

@@ -170,3 +170,61 @@ def test_a_drain_outlasts_restarts_and_only_an_operator_ends_it(grid, me):
     assert "has no node 'gpu9'" in me.refused("admin", "resume", "gpu9")
     me.run("admin", "resume", "gpu1")
     me.run("wait", waiting)
+
+
+@pytest.mark.parametrize("trap", ["trap 'exit 0' TERM;", ""])
+def test_a_shutdown_is_the_nodes_fault_whichever_process_hears_it_first(grid, me, trap):
+    job = me.submit("--", "sh", "-c", f"{trap} {grid.gated[2]}")
+    pid = grid.pid_of(job)
+    supervisor = parent_of(pid)
+    os.kill(supervisor, signal.SIGSTOP)
+    os.kill(pid, signal.SIGTERM)
+    until(lambda: not is_alive(pid), "the job to end")
+    os.kill(supervisor, signal.SIGTERM)
+    os.kill(supervisor, signal.SIGCONT)
+    assert "as at a shutdown" in me.ended(job)["reason"]
+
+
+def test_a_job_that_has_completed_does_not_run_again_for_its_stragglers(grid, me):
+    job = me.submit("--requeue", "--", "sh", "-c",
+                    "echo $PPID > supervisor; (trap 'touch told' TERM; while :; do sleep 0.1; done) &")
+    until(lambda: (grid.work / "told").exists(), "the straggler to be told to stop")
+    os.kill(int((grid.work / "supervisor").read_text()), signal.SIGKILL)
+    assert (me.ended(job)["state"], me.show(job)["attempts"]) == ("COMPLETED", 1)
+
+
+def test_a_requeued_job_that_waits_has_the_log_of_its_last_attempt(grid, me):
+    job = me.submit("--requeue", "--", "sh", "-c", f"echo first; {grid.gated[2]}")
+    pid = grid.pid_of(job)
+    until(lambda: me.run("logs", job).stdout, "its output")
+    me.run("admin", "drain", "gpu1")
+    os.kill(parent_of(pid), signal.SIGKILL)
+    me.reach(job, "PENDING")
+    log = f"first\ngpool: job {job}: its supervisor on node gpu1 was killed\n"
+    assert me.run("logs", job).stdout == log
+    me.run("cancel", job)
+    assert me.run("logs", job).stdout == f"{log}gpool: job {job}: cancelled by {me.name}\n"
+
+
+def test_limits_and_leases_hold_while_the_output_files_hang(grid):
+    me = grid.start_broker("heartbeat = 1s\nrequeue_after = 6s")
+    stall = grid.work / "stall"
+    worker = grid.add_worker("gpu1", "--cpus", 8, env={
+        **grid.env, "LD_PRELOAD": str(BUILD / "tests/libbroken-disk.so"),
+        "HUNG_DISK_MARK": str(stall)})
+    chatter = ["--", "sh", "-c",
+               "echo $$ > pid-$GPOOL_JOB_ID; while echo hung; do sleep 0.05; done"]
+    leased, cancelled, limited = (me.submit(*options, *chatter)
+                                  for options in (["--requeue"], [], ["-t", "3s"]))
+    pids = {job: grid.pid_of(job) for job in (leased, cancelled, limited)}
+    stall.touch()
+    me.run("cancel", cancelled)
+    until(lambda: not is_alive(pids[cancelled]) and not is_alive(pids[limited]),
+          "two to be stopped")
+    worker.stop()
+    me.reach(leased, "PENDING")
+    assert not is_alive(pids[leased])
+
+    stall.unlink()
+    worker.start()
+    assert [me.ended(job)["state"] for job in (cancelled, limited)] == ["CANCELLED", "TIMEOUT"]

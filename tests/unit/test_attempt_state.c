@@ -21,7 +21,7 @@ Test(attempt_state, in_any_order_of_events_a_job_starts_at_most_once_and_is_repo
 
             if (action == DO_LAUNCH)
                 sound &= event == EVENT_COMMITTED && !done[DO_LAUNCH] && !done[DO_REPORT];
-            sound &= action != DO_SIGNAL || done[DO_LAUNCH];
+            sound &= (action != DO_SIGNAL && action != DO_HURRY) || done[DO_LAUNCH];
             sound &= action != DO_STRIKE || (event == EVENT_ACKNOWLEDGED && done[DO_REPORT]);
             sound &= action != DO_RELEASE || (event == EVENT_COMMITTED && done[DO_STRIKE]);
             done[action]++;

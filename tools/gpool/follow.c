@@ -106,10 +106,11 @@ int command_logs(struct context *context, int argc, char **argv)
     const JobRecord *record = follow.job ? follow.job->record : NULL;
 
     /* Where no supervisor could write how it ended, the record says it. */
-    if (record && *record->ended_by && !record->reason_logged && record->node_id)
+    if (record && *record->ended_by && !record->reason_logged && record->attempts)
         print_ending(follow.job);
-    else if (record && *record->reason && !follow.offsets[STREAM_OUT] &&
-             !follow.offsets[STREAM_ERR])
+    else if (record && *record->reason &&
+             (strstr(record->reason, " is incomplete: ") ||
+              (!follow.offsets[STREAM_OUT] && !follow.offsets[STREAM_ERR])))
         job_log_ending(follow.job);
     return EXIT_SUCCESS;
 }

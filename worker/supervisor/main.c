@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <libgen.h>
 #include <pwd.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -18,6 +17,7 @@
 #include "base/process.h"
 #include "worker/supervisor/identity.h"
 #include "worker/supervisor/task.h"
+#include "worker/supervisor/watchdog.h"
 
 /* A longer job's outcome is worth a sync; a shorter one's reaches the broker about as soon. */
 #define WORTH_A_SYNC_US SECOND_US
@@ -61,18 +61,6 @@ static bool read_order(struct arena *arena, struct task *task)
     return true;
 }
 
-/* The phase says "started" while the rest changes, so a kill leaves no half-written outcome. */
-static void save_report(const struct task *task)
-{
-    struct slot_report body = task->report;
-
-    task->slot->report.phase = body.phase = SLOT_STARTED;
-    atomic_signal_fence(memory_order_seq_cst);
-    task->slot->report = body;
-    atomic_signal_fence(memory_order_seq_cst);
-    task->slot->report.phase = task->report.phase;
-}
-
 static void mention_lost_output(struct task *task)
 {
     char *reason = task->report.reason;
@@ -101,27 +89,25 @@ static void supervise(struct task *task, int signals_fd)
 {
     struct slot_report *report = &task->report;
     struct output *notes = &task->outputs[task->order.separate_stderr];
-    int64_t began_us = clock_steady_us();
 
+    task->began_us = clock_steady_us();
     *report = (struct slot_report){task->order.id, SLOT_STARTED, 0, -1};
     task->slot->usage = (struct slot_usage){-1, -1, -1};
     /* Before the start, so that a job that may have run is never taken for one that has not. */
-    save_report(task);
+    task_save_report(task, false);
     if (task_start(task)) {
-        save_report(task);
+        task_save_report(task, false);
         task_watch(task, signals_fd);
     }
     if (report->phase != SLOT_EXITED && report->phase != SLOT_NOT_STARTED &&
-        !task->order.streamed) {
+        report->phase != SLOT_NO_ROOM && !task->order.streamed) {
         output_note(notes, "job %" PRIu64 ": %s", report->id.job_id, report->reason);
         report->reason_logged = !notes->log_errno;
     }
     task_clean_up(task);
     mention_lost_output(task);
     report->has_log = task->outputs[0].logged || task->outputs[1].logged;
-    report->ended_us = clock_steady_us();
-    report->ran_us = report->ended_us - began_us;
-    save_report(task);
+    task_save_report(task, true);
 }
 
 /* For a job whose own supervisor could not say how it ended. */
@@ -192,7 +178,7 @@ int main(int argc, char **argv)
     bool has_worker = true;
 
     if (slot == MAP_FAILED || signals_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
-        chdir("/") != 0)
+        chdir("/") != 0 || !watchdog_start(slot))
         die("cannot map the slot, or watch child processes");
 
     struct cell cell = {&slot->claim.cell};
@@ -207,7 +193,7 @@ int main(int argc, char **argv)
             catch_sigterm(true);
             supervise(&task, signals_fd);
             has_worker = write_all(SUPERVISOR_SOCKET_FD, "", 1);
-            if (!has_worker || task.report.ran_us > WORTH_A_SYNC_US)
+            if (!has_worker || slot->report.ran_us > WORTH_A_SYNC_US)
                 fdatasync(SUPERVISOR_SLOT_FD);
             catch_sigterm(false);
         }

@@ -79,6 +79,7 @@ enum slot_phase {
     SLOT_INTERRUPTED, /* through a fault of the node */
     SLOT_OUT_OF_MEMORY,
     SLOT_NOT_STARTED, /* through a fault of the node */
+    SLOT_NO_ROOM,     /* for its output file */
 };
 
 /* The supervisor writes these two. */
@@ -89,6 +90,7 @@ struct slot_report {
     int32_t exit_code;        /* -1 if there is none */
     int64_t ended_us, ran_us; /* steady */
     bool has_log, reason_logged;
+    bool has_leftovers; /* its first process has ended, and others may not have */
     char reason[480];
 };
 

@@ -171,19 +171,20 @@ static enum slot_phase set_up(struct task *task, struct error *error)
     if (!write_script(task, error))
         return errno == ENOSPC || errno == EROFS || errno == EIO ? SLOT_NOT_STARTED
                                                                  : SLOT_LAUNCH_FAILED;
-    if (!enter_directory(task, error) || !open_outputs(task, error))
+    if (!enter_directory(task, error))
         return SLOT_LAUNCH_FAILED;
-    return spawn(task, error);
+    if (!open_outputs(task, error))
+        return errno == ENOSPC ? SLOT_NO_ROOM : SLOT_LAUNCH_FAILED;
+    /* Last, since a filesystem can have held it up for any length of time. */
+    return task_check_lease(task) ? SLOT_INTERRUPTED : spawn(task, error);
 }
 
 bool task_start(struct task *task)
 {
-    struct error error;
+    struct error error = {""};
 
     for (int i = 0; i < (int)ARRAY_LEN(task->outputs); i++)
         output_init(&task->outputs[i], task->texts[ORDER_LOG], i);
-    if (task_check_lease(task))
-        return false;
 
     enum slot_phase phase = set_up(task, &error);
 

@@ -15,6 +15,7 @@ struct task {
     struct slot *slot; /* mapped */
     struct cell *cell;
     struct meter meter;
+    int64_t began_us;
     bool was_killed; /* in part or whole, with SIGKILL */
 };
 
@@ -24,6 +25,7 @@ bool task_start(struct task *task);
 void task_watch(struct task *task, int signals_fd);
 /* Concludes the job if its lease is running out, and returns whether it is. */
 bool task_check_lease(struct task *task);
+void task_save_report(const struct task *task, bool all_is_over);
 /* Undoes task_start, however far that got. */
 void task_clean_up(struct task *task);
 /* Records how the job ended, unless an earlier cause has been. */

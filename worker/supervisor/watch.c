@@ -1,5 +1,6 @@
 /* A running job: its output, its time limit, and its last process. */
 #include <poll.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -10,6 +11,7 @@
 #include "worker/supervisor/descendants.h"
 #include "worker/supervisor/identity.h"
 #include "worker/supervisor/task.h"
+#include "worker/supervisor/watchdog.h"
 
 #define TICK_US SECOND_US
 /* What a job leaves behind, such as a `tee`, gets a moment to finish by itself. */
@@ -17,7 +19,8 @@
 #define KILL_AGAIN_US (100 * MILLISECOND_US)
 enum {
     SIGNAL_EXIT_BASE = 128,
-    MOST_LAST_READS = 64
+    MOST_LAST_READS = 64,
+    SHUTDOWN_PATIENCE_NS = 250 * 1000 * 1000
 };
 
 struct watch {
@@ -33,6 +36,22 @@ void task_conclude(struct task *task, enum slot_phase phase, const char *format,
         return;
     task->report.phase = phase;
     FORMAT_INTO(task->report.reason, format);
+}
+
+/* The phase says "started" while the rest changes, so a kill leaves no half-written outcome. */
+void task_save_report(const struct task *task, bool all_is_over)
+{
+    struct slot_report body = task->report;
+
+    task->slot->report.phase = body.phase = SLOT_STARTED;
+    body.ended_us = clock_steady_us();
+    body.ran_us = body.ended_us - task->began_us;
+    atomic_signal_fence(memory_order_seq_cst);
+    task->slot->report = body;
+    atomic_signal_fence(memory_order_seq_cst);
+    task->slot->report.has_leftovers = !all_is_over;
+    atomic_signal_fence(memory_order_seq_cst);
+    task->slot->report.phase = task->report.phase;
 }
 
 static void escalate(struct task *task, struct watch *watch)
@@ -122,14 +141,45 @@ static void note_shutdown(struct task *task)
                   task->texts[ORDER_NODE]);
 }
 
+static void note_time_limit(struct task *task)
+{
+    task_conclude(task, SLOT_TIMED_OUT, "reached its time limit of %s, and node %s stopped it",
+                  format_duration(task->order.time_limit_s).text, task->texts[ORDER_NODE]);
+}
+
+/* The causes that come before its own exit status. */
+static void find_outside_cause(struct task *task, struct watch *watch, int status)
+{
+    bool by_sigterm = WIFSIGNALED(status) ? WTERMSIG(status) == SIGTERM
+                                          : WEXITSTATUS(status) == SIGNAL_EXIT_BASE + SIGTERM;
+    sigset_t term;
+
+    check_memory(task);
+    if (watchdog_has_acted()) {
+        task->was_killed = true;
+        obey_stop(task, watch);
+        if (clock_steady_us() >= watch->deadline_us)
+            note_time_limit(task);
+        task_conclude(
+            task, SLOT_INTERRUPTED,
+            "stopped by node %s, which could not reach the broker while the job's output file hung",
+            task->texts[ORDER_NODE]);
+    }
+    /* A shutdown signals the job and its supervisor in either order. */
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    if (by_sigterm && task->report.phase == SLOT_STARTED && !watch->shutting_down)
+        watch->shutting_down =
+            sigtimedwait(&term, NULL, &(struct timespec){0, SHUTDOWN_PATIENCE_NS}) == SIGTERM;
+    if (watch->shutting_down)
+        note_shutdown(task);
+}
+
 static void note_exit(struct task *task, struct watch *watch, int status)
 {
-    check_memory(task);
+    find_outside_cause(task, watch, status);
     if (WIFSIGNALED(status)) {
         task->report.exit_code = SIGNAL_EXIT_BASE + WTERMSIG(status);
-        /* A shutdown signals the job and its supervisor together. */
-        if (watch->shutting_down)
-            note_shutdown(task);
         task_conclude(task, SLOT_EXITED, "killed by signal %d (%s)", WTERMSIG(status),
                       strsignal(WTERMSIG(status)));
     } else if ((task->report.exit_code = WEXITSTATUS(status))) {
@@ -166,6 +216,9 @@ static bool hear_signals(struct task *task, struct watch *watch, int signals_fd)
         watch->shutting_down |= signals[i].ssi_signo == SIGTERM;
     if (!reap(task, watch))
         return false;
+    /* Ending the rest can take a while, and the outcome must not depend on living through that. */
+    if (task->report.exit_code >= 0)
+        task_save_report(task, false);
     obey_stop(task, watch);
     if (watch->shutting_down) {
         note_shutdown(task);
@@ -187,8 +240,7 @@ static int64_t keep_time(struct task *task, struct watch *watch)
             terminate(task, watch);
     }
     if (clock_steady_us() >= watch->deadline_us) {
-        task_conclude(task, SLOT_TIMED_OUT, "reached its time limit of %s, and node %s stopped it",
-                      format_duration(task->order.time_limit_s).text, task->texts[ORDER_NODE]);
+        note_time_limit(task);
         escalate(task, watch);
     }
     return MIN(MIN(watch->deadline_us, watch->tick_us), lease_us);
@@ -199,19 +251,23 @@ void task_watch(struct task *task, int signals_fd)
     int64_t now_us = clock_steady_us(), limit_us = task->order.time_limit_s * SECOND_US;
     struct watch watch = {limit_us ? now_us + limit_us : NEVER_US, now_us + TICK_US};
 
+    watchdog_arm(task->order.lease_s, watch.deadline_us);
     obey_stop(task, &watch);
     for (;;) {
+        int64_t back_us = keep_time(task, &watch);
         struct pollfd items[] = {{task->outputs[0].pipe[0], POLLIN},
                                  {task->outputs[1].pipe[0], POLLIN},
                                  {signals_fd, POLLIN}};
 
-        poll(items, ARRAY_LEN(items), clock_timeout_ms(keep_time(task, &watch)));
+        watchdog_promise(back_us);
+        poll(items, ARRAY_LEN(items), clock_timeout_ms(back_us));
         for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
             if (items[i].revents)
                 output_pump(&task->outputs[i]);
         if (items[2].revents && !hear_signals(task, &watch, signals_fd))
             break;
     }
+    watchdog_promise(NEVER_US);
     /* Bounded, since the job may have handed the pipe to a process outside it. */
     for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
         for (int reads = 0; reads < MOST_LAST_READS && output_pump(&task->outputs[i]); reads++)
