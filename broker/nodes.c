@@ -45,6 +45,7 @@ static void stop_strays(struct broker *broker, struct session *session)
                                              &broker->arena, &job_record__descriptor);
 
         stop.id = stray;
+        stop.given_up = !record || record->state != JOB_STATE__CANCELLED;
         stop.reason = record && *record->ended_by
                           ? record->reason
                           : "stopped by the broker, which does not have it running on this node";

@@ -188,12 +188,13 @@ void attempts_stop(struct worker *worker, const Stop *stop)
 
     if (action == DO_SIGNAL) {
         attempt->told_to_stop = true;
-        supervisor_stop(attempt->supervisor, SLOT_STOPPED,
+        supervisor_stop(attempt->supervisor, stop->given_up ? SLOT_INTERRUPTED : SLOT_STOPPED,
                         *stop->reason ? stop->reason : "cancelled");
     } else if (action == DO_HURRY) {
         attempt->gpus.round = 0;
     } else if (action == DO_CALL_OFF) {
-        attempt_explain(attempt, ENDING__ENDING_STOPPED, "%s", stop->reason);
+        attempt_explain(attempt, stop->given_up ? ENDING__ENDING_LOST : ENDING__ENDING_STOPPED,
+                        "%s", stop->reason);
         attempt_end(worker, attempt);
     }
 }
