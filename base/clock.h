@@ -5,6 +5,7 @@
 
 #define MILLISECOND_US INT64_C(1000)
 #define SECOND_US INT64_C(1000000)
+#define HOUR_US (3600 * SECOND_US)
 #define NEVER_US INT64_MAX
 
 /* Since 1970, for records. */

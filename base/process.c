@@ -92,6 +92,18 @@ void process_wake_promptly(bool pass_on)
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
+static void exit_at_once(int signal_number)
+{
+    (void)signal_number;
+    _exit(EXIT_FAILURE);
+}
+
+void process_exit_on_bad_memory(void)
+{
+    signal(SIGBUS, exit_at_once);
+    signal(SIGSEGV, exit_at_once);
+}
+
 void daemon_raise_file_limit(void)
 {
     struct rlimit limit;

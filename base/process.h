@@ -14,6 +14,8 @@ int daemon_stop_signals(void);
  * giving it a larger share. Threads and children inherit that only if `pass_on`.
  */
 void process_wake_promptly(bool pass_on);
+/* For a child that reads a file which may be damaged: it fails plainly, with no core dump. */
+void process_exit_on_bad_memory(void);
 /* Allows as many descriptors as the hard limit does. */
 void daemon_raise_file_limit(void);
 /* The descriptor that --ready-fd names, or -1 for NULL. */

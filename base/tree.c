@@ -87,6 +87,17 @@ struct tree_node *tree_next(const struct tree_node *node)
     return node->parent;
 }
 
+struct tree_node *tree_previous(const struct tree_node *node)
+{
+    struct tree_node *below = node->child[0];
+
+    while (below && below->child[1])
+        below = below->child[1];
+    while (!below && node->parent && node->parent->child[0] == node)
+        node = node->parent;
+    return below ? below : node->parent;
+}
+
 struct tree_node *tree_seek(const struct tree *tree, const struct tree_node *probe,
                             tree_order *order)
 {

@@ -24,6 +24,7 @@ void tree_insert(struct tree *tree, struct tree_node *node, tree_order *order);
 void tree_remove(struct tree *tree, struct tree_node *node);
 struct tree_node *tree_first(const struct tree *tree);
 struct tree_node *tree_next(const struct tree_node *node);
+struct tree_node *tree_previous(const struct tree_node *node);
 /* The first member that is not before `probe`. */
 struct tree_node *tree_seek(const struct tree *tree, const struct tree_node *probe,
                             tree_order *order);

@@ -59,6 +59,16 @@ bool parse_count(const char *text, uint32_t least, uint32_t most, uint32_t *out,
     return true;
 }
 
+bool parse_signed(const char *text, int32_t most, int32_t *out, struct error *error)
+{
+    uint32_t size;
+
+    if (!parse_count(text + (*text == '-' || *text == '+'), 0, (uint32_t)most, &size, error))
+        return FAIL(error, "'%s' is not a whole number from -%d to %d", text, most, most);
+    *out = *text == '-' ? -(int32_t)size : (int32_t)size;
+    return true;
+}
+
 static bool size_in_mib(const char *at, uint64_t *mib)
 {
     static const char units[] = "kmgt";

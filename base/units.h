@@ -15,6 +15,8 @@ bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *out
                   struct error *error);
 bool parse_count(const char *text, uint32_t least, uint32_t most, uint32_t *out,
                  struct error *error);
+/* From -most to most. */
+bool parse_signed(const char *text, int32_t most, int32_t *out, struct error *error);
 /* 512 (MiB), 1500K, 1.5G, 4GB, 1TiB; rounded up to a MiB. */
 bool parse_size_mib(const char *text, uint64_t *mib, struct error *error);
 /* 5 (minutes), 5:30, 1:02:03, 1-2, 1-2:03:04, 90s, 2h30m; 0 stands for "unlimited". */

@@ -3,6 +3,7 @@
 #include <stdalign.h>
 
 #include "base/log.h"
+#include "broker/books.h"
 #include "store/backup.h"
 
 struct backup {
@@ -58,7 +59,7 @@ void handle_read_backup(struct broker *broker, struct session *session, const Me
     else
         session_refuse(&broker->sessions, session, "%s", error.text);
     if (page.last)
-        log_line("%s took a backup", session->label);
+        books_note_action(broker, session, "took a backup");
     if (page.last || !sound)
         backups_drop(broker, session);
     session_charge_rows(session, data.len / ROW_BYTES);

@@ -12,6 +12,7 @@
 struct broker {
     struct keys keys;
     struct config config;
+    const char *config_path; /* NULL if there is none */
     struct store *store;
     struct core core;
     struct sessions sessions;
@@ -25,6 +26,7 @@ struct broker {
     uint64_t last_ticket;
     int64_t prune_us;      /* the wall time of the next pruning */
     struct backup *backup; /* see backups.h */
+    bool greets_again;     /* every peer, after this step */
     bool disk_full;        /* as last logged */
 };
 

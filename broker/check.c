@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/units.h"
 #include "broker/submissions.h"
 
@@ -56,6 +57,10 @@ static const struct {
     [TABLE_ATTEMPTS] = {&job_record__descriptor, CURE_DROP, "an earlier attempt of job "},
     [TABLE_RETIRED] = {&retired_record__descriptor, CURE_EMPTY, "a note of what to prune"},
     [TABLE_HISTORY] = {&history_record__descriptor, CURE_DROP, "the history of job "},
+    [TABLE_BOOKS] = {&book_entry__descriptor, CURE_NONE, "the books' entry "},
+    [TABLE_BALANCES] = {&balance__descriptor, CURE_NONE, "an account's balance"},
+    [TABLE_GATES] = {&prerequisites__descriptor, CURE_DROP_JOBS, "the dependencies of job "},
+    [TABLE_BOOKINGS] = {&booking__descriptor, CURE_DROP, "a reservation"},
 };
 
 static const char *const costs[] = {
@@ -268,8 +273,10 @@ bool check_store(const char *state, bool repair, struct error *error)
     /* In a child, since LMDB trusts its own pages and can crash on damaged ones. */
     pid_t child = fork();
 
-    if (child == 0)
+    if (child == 0) {
+        process_exit_on_bad_memory();
         _exit(check_and_report(state, repair));
+    }
     waitpid(child, &status, 0);
     if (status == 0)
         return true;

@@ -10,5 +10,5 @@ struct config {
     uint32_t keep_s; /* of finished jobs; 0 for ever */
 };
 
-/* A NULL path gives the defaults. An error names the line. */
+/* A NULL path gives the defaults. An error names the line; otherwise free the rules. */
 bool config_load(const char *path, struct config *config, struct error *error);

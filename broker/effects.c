@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "broker/books.h"
 #include "broker/prune.h"
 #include "broker/submissions.h"
 #include "broker/waiters.h"
@@ -32,9 +33,12 @@ static void send_stop(struct broker *broker, const struct effect *effect)
 
     stop.id = &id;
     stop.reason = effect->record->reason;
-    /* An absent worker is told when it comes back. */
+    stop.grace_s = effect->record->preempted ? broker->core.rules->preempt_grace_s : 0;
+    /* An absent worker is told of a stop when it comes back. */
     if (worker)
-        session_send(&broker->sessions, worker, MESSAGE_OF(STOP, stop, &stop));
+        session_send(&broker->sessions, worker,
+                     effect->kind == EFFECT_WARN ? MESSAGE_OF(WARN, warn, &stop)
+                                                 : MESSAGE_OF(STOP, stop, &stop));
 }
 
 static void note_end(struct broker *broker, const struct effect *effect)
@@ -69,7 +73,11 @@ static void apply(struct broker *broker, const struct effect *effect)
         save_record(broker, effect);
         send_stop(broker, effect);
         break;
+    case EFFECT_WARN:
+        send_stop(broker, effect);
+        break;
     case EFFECT_END:
+        books_charge(broker, effect->id, effect->record);
         save_record(broker, effect);
         note_end(broker, effect);
         break;
@@ -78,6 +86,7 @@ static void apply(struct broker *broker, const struct effect *effect)
         prune_later(broker, effect->submission_id);
         break;
     case EFFECT_REQUEUE:
+        books_charge(broker, effect->id, effect->record);
         store_save(broker->store, TABLE_ATTEMPTS, key_of_ids(effect->id, effect->record->serial),
                    effect->record);
         log_line("job %" PRIu64 " is requeued: %s", effect->id, effect->record->reason);

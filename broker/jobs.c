@@ -3,9 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
-#include "base/units.h"
+#include "broker/core/billing.h"
+#include "broker/disk.h"
 #include "broker/members.h"
+#include "proto/bill.h"
 #include "proto/job_spec.h"
 
 /* A listing goes out in pages, so that it never holds up a dispatch for long. */
@@ -53,7 +56,7 @@ static const JobSpec *describer_spec(struct describer *at, uint64_t id)
     return at->spec;
 }
 
-static void describe_unfinished(struct broker *broker, const struct job *job, JobInfo *info)
+static void describe_unfinished(struct broker *broker, struct job *job, JobInfo *info)
 {
     ARENA_NEW(&broker->arena, JobRecord, record, JOB_RECORD__INIT);
 
@@ -62,8 +65,16 @@ static void describe_unfinished(struct broker *broker, const struct job *job, Jo
     info->record = record;
     info->ordinal = queue_ordinal(job);
     info->unreachable = job->run && !job->run->node->reachable;
-    if (!job->run)
-        record->reason = (char *)core_wait_reason(&broker->core, job);
+    if (!job->run) {
+        ARENA_NEW(&broker->arena, Terms, terms, TERMS__INIT);
+
+        terms->qos = (char *)job->demand->qos->name;
+        terms->account = (char *)billing_account_name(&broker->core, job);
+        record->terms = terms;
+        record->reason = (char *)core_wait_reason(&broker->core, job, broker->now_us);
+    }
+    if (job->run && job->run->warned_idle)
+        info->warning = "its GPUs are idle";
     if (job->phase == PHASE_HELD && job->serial) {
         const JobRecord *saved = store_load(broker->store, TABLE_JOBS, key_of_id(job->id),
                                             &broker->arena, &job_record__descriptor);
@@ -73,9 +84,19 @@ static void describe_unfinished(struct broker *broker, const struct job *job, Jo
     if (job->phase == PHASE_WAITING) {
         struct turn turn = queue_turn(&broker->core.queue, job);
 
-        info->overdue = turn.rank == 0;
-        info->turn_us = turn.since_us;
+        info->turn = arena_copy(&broker->arena, turn.numbers, sizeof(turn.numbers));
+        info->n_turn = TURN_NUMBERS;
     }
+}
+
+static int64_t cost_so_far(struct broker *broker, uint64_t id, const JobRecord *record)
+{
+    struct scan earlier = scan_prefix(broker->store, TABLE_ATTEMPTS, key_of_id(id));
+    int64_t cost = bill_until(record, record->ended_us ? NEVER_US : broker->now_us);
+
+    while (record->attempts > (record->node_id ? 1U : 0U) && scan_next(&earlier))
+        cost += bill_until(scan_load(&earlier, &broker->arena, &job_record__descriptor), NEVER_US);
+    return cost;
 }
 
 static JobInfo *describe(struct describer *at, uint64_t id)
@@ -84,7 +105,7 @@ static JobInfo *describe(struct describer *at, uint64_t id)
     ARENA_NEW(&broker->arena, JobInfo, info, JOB_INFO__INIT);
     const SubmissionRecord *submission = at->submission.record;
     const JobSpec *spec = describer_spec(at, id);
-    const struct job *job = core_job(&broker->core, id);
+    struct job *job = core_job(&broker->core, id);
 
     info->id = id;
     info->user = at->owner->claim->name;
@@ -108,6 +129,7 @@ static JobInfo *describe(struct describer *at, uint64_t id)
 
     const struct node *node = cluster_node(&broker->core.cluster, info->record->node_id);
 
+    info->cost = cost_so_far(broker, id, info->record);
     if (node) {
         info->node = (char *)node->name;
         info->site = (char *)node->site;
@@ -266,62 +288,31 @@ void handle_show(struct broker *broker, struct session *session, const Message *
     session_charge_rows(session, protobuf_c_message_get_packed_size(&context->base) / ROW_BYTES);
     list.n_jobs = 1;
     list.jobs = &info;
+    list.currency = (char *)broker->core.rules->currency;
     list.now_us = broker->now_us;
     session_send(&broker->sessions, session, MESSAGE_OF(JOBS, jobs, &list));
 }
 
-static const char *action_verb(Action action)
+void handle_why(struct broker *broker, struct session *session, const Message *message)
 {
-    switch (action) {
-    case ACTION__ACTION_CANCEL:
-        return "cancel";
-    case ACTION__ACTION_HOLD:
-        return "hold";
-    case ACTION__ACTION_RELEASE:
-        return "release";
-    default:
-        return NULL;
-    }
-}
-
-void handle_control(struct broker *broker, struct session *session, const Message *message)
-{
-    Action action = message->control->action;
-    const char *verb = action_verb(action), *warning = "";
-    uint64_t changed = 0, unstarted = 0;
+    Explanation out = EXPLANATION__INIT;
     struct job_range range;
+    uint64_t id;
 
-    if (!verb) {
-        session_refuse(&broker->sessions, session, "unknown action; upgrade the broker");
+    if (!jobs_resolve(broker, session, message->why, "ask about", &range))
         return;
-    }
-    if (!jobs_resolve(broker, session, message->control->job, verb, &range))
-        return;
-    for (uint64_t id = range.first; id < range.first + range.count; id++) {
-        struct job *job = core_job(&broker->core, id);
-
-        unstarted += job && !job->run;
-        if (action == ACTION__ACTION_CANCEL && job && job->run && !job->run->node->reachable)
-            warning = arena_printf(&broker->arena,
-                                   "node %s is unreachable; job %" PRIu64 " stops when it is back",
-                                   job->run->node->name, id);
-        changed += job && core_control(&broker->core, job, action, session->principal->claim->name,
-                                       broker->now_us);
-    }
-    session_charge_rows(session, range.count - changed);
-    if (action != ACTION__ACTION_CANCEL && !unstarted) {
-        session_refuse(&broker->sessions, session,
-                       "job %" PRIu64 " has started or ended, so there is nothing to %s",
-                       range.first, verb);
-        return;
-    }
-    if (changed)
-        log_line("%s: %s %" PRIu64 " job%s from %" PRIu64, session->label, verb, changed,
-                 plural(changed), range.first);
-    else
-        warning = arena_printf(&broker->arena, "job %" PRIu64 " %s", range.first,
-                               action == ACTION__ACTION_CANCEL ? "has already ended"
-                               : action == ACTION__ACTION_HOLD ? "is already held"
-                                                               : "is not held");
-    session_done(&broker->sessions, session, changed, warning);
+    if (disk_allows_starts(broker))
+        core_schedule(&broker->core, broker->now_us);
+    broker_apply(broker);
+    /* Of an array or batch, the first that waits. */
+    for (id = range.first; id < range.first + range.count; id++)
+        if (core_job(&broker->core, id) && !core_job(&broker->core, id)->run)
+            break;
+    if (id < range.first + range.count)
+        core_explain(&broker->core, core_job(&broker->core, id), broker->now_us, &broker->arena,
+                     &out);
+    out.job = jobs_describe(broker, id < range.first + range.count ? id : range.first);
+    session_charge_rows(session, tree_size(&broker->core.queue.users) +
+                                     tree_size(&broker->core.cluster.nodes));
+    session_send(&broker->sessions, session, MESSAGE_OF(EXPLANATION, explanation, &out));
 }

@@ -1,4 +1,4 @@
-/* Users' requests about jobs that exist: listing, showing, cancelling, holding. */
+/* Users' requests about jobs that exist: listing, showing, explaining. */
 #pragma once
 
 #include "broker/submissions.h"
@@ -17,4 +17,4 @@ JobInfo *jobs_describe(struct broker *broker, uint64_t id);
 
 void handle_list_jobs(struct broker *broker, struct session *session, const Message *message);
 void handle_show(struct broker *broker, struct session *session, const Message *message);
-void handle_control(struct broker *broker, struct session *session, const Message *message);
+void handle_why(struct broker *broker, struct session *session, const Message *message);

@@ -100,12 +100,17 @@ static int64_t silence_deadline_us(const struct broker *broker)
                   : NEVER_US;
 }
 
+/* The one that has been silent longest. */
+static void send_away(struct broker *broker, struct listener *listener, const char *why)
+{
+    listener_send(listener, &broker->sessions.by_age->route, frame_prefix());
+    broker_hang_up(broker, broker->sessions.by_age, why);
+}
+
 static void drop_silent(struct broker *broker, struct listener *listener)
 {
-    while (silence_deadline_us(broker) <= clock_steady_us()) {
-        listener_send(listener, &broker->sessions.by_age->route, frame_prefix());
-        broker_hang_up(broker, broker->sessions.by_age, "it missed its heartbeats");
-    }
+    while (silence_deadline_us(broker) <= clock_steady_us())
+        send_away(broker, listener, "it missed its heartbeats");
 }
 
 static bool deliver(struct listener *listener, struct session *session)
@@ -177,6 +182,14 @@ int64_t broker_step(struct broker *broker, struct listener *listener)
         drop_silent(broker, listener);
 
     bool has_room = decide_and_commit(broker, listener);
+
+    if (broker->greets_again) {
+        while (broker->sessions.by_age)
+            send_away(broker, listener, "the heartbeat or keep_finished has changed");
+        broker->greets_again = false;
+        has_room = decide_and_commit(broker, listener);
+    }
+
     int64_t due_us = has_room ? MIN(core_next_pass_us(&broker->core), broker->prune_us)
                               : broker->now_us + broker->config.heartbeat_us;
     int64_t wake_us = MIN(silence_deadline_us(broker), core_next_lease_us(&broker->core));

@@ -1,6 +1,7 @@
 /* gpool-broker: its command line, and the order in which it starts. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/flags.h"
@@ -33,7 +34,7 @@ enum {
 
 static const struct flag flags[FLAG_COUNT] = {
     [STATE] = {"state", 0, "DIR", "where the broker keeps its key and store"},
-    [CONFIG] = {"config", 0, "FILE", "the scheduling rules"},
+    [CONFIG] = {"config", 0, "FILE", "the grid's rules; 'gpool admin reload' reads it again"},
     [LISTEN] = {"listen", 0, "HOST:PORT", "remembered; at first " DEFAULT_LISTEN},
     [ADVERTISE] = {"advertise", 0, "HOST:PORT", "the address that tokens carry; remembered"},
     [INIT] = {"init", 0, NULL, "print the first operator's token, and exit"},
@@ -195,12 +196,16 @@ int main(int argc, char **argv)
     if (values[CHECK_CONFIG]) {
         if (!config_load(values[CONFIG], &broker.config, &error))
             die("%s", error.text);
+        rules_free(&broker.config.rules);
         return puts("ok") < 0;
     }
     check_flags(values);
     crypto_start();
     if (values[RESTORE] || values[CHECK] || values[REPAIR])
         return maintain(values);
+
+    if (values[CONFIG] && strcmp(values[CONFIG], "-") != 0)
+        broker.config_path = arena_strdup(&arena, path_absolute(values[CONFIG]).text);
 
     bool succeeded =
         open_state(&broker, values, &error) &&
@@ -210,6 +215,7 @@ int main(int argc, char **argv)
     if (!succeeded)
         log_line("%s", error.text);
     store_close(broker.store);
+    rules_free(&broker.config.rules);
     arena_free(&broker.arena);
     arena_free(&arena);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;

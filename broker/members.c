@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "broker/books.h"
 #include "broker/recall.h"
 #include "proto/certificate.h"
 #include "proto/token.h"
@@ -55,10 +56,10 @@ static bool name_is_taken(struct store *store, const char *site, const Claim *cl
     return store_has(store, TABLE_NAMES, name_key(site, claim));
 }
 
-Principal *member_of_node(struct store *store, struct arena *arena, const char *site,
+Principal *member_by_name(struct store *store, struct arena *arena, const char *site, Role role,
                           const char *name)
 {
-    Claim claim = {.role = ROLE__ROLE_WORKER, .name = (char *)name};
+    Claim claim = {.role = role, .name = (char *)name};
     blob transport_key;
 
     if (!text_is_name(name) ||
@@ -166,9 +167,9 @@ void handle_invite(struct broker *broker, struct session *session, const Message
     principal.site = session->principal->site;
     principal.certificate = message->invite;
     principal_save(broker->store, &principal);
-    log_line("%s made %s, for %s %s", session->label, principal_label(&broker->arena, &principal),
-             role_name(offer.holder->role),
-             *offer.holder->name ? offer.holder->name : "of any name");
+    books_note_action(broker, session, "made %s, for %s %s",
+                      principal_label(&broker->arena, &principal), role_name(offer.holder->role),
+                      *offer.holder->name ? offer.holder->name : "of any name");
     session_done(&broker->sessions, session, 1, "");
 }
 

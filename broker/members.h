@@ -7,7 +7,7 @@
 Principal *member_by_transport_key(struct store *store, struct arena *arena, const uint8_t *key);
 Principal *member_by_id(struct store *store, struct arena *arena, uint32_t id);
 /* NULL for an unknown name. */
-Principal *member_of_node(struct store *store, struct arena *arena, const char *site,
+Principal *member_by_name(struct store *store, struct arena *arena, const char *site, Role role,
                           const char *name);
 bool site_exists(struct store *store, const char *name);
 

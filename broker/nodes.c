@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "broker/books.h"
 #include "broker/log_relay.h"
 #include "broker/members.h"
 #include "broker/recall.h"
@@ -53,7 +54,7 @@ static void stop_strays(struct broker *broker, struct session *session)
     }
 }
 
-void nodes_file(struct broker *broker, const Principal *worker, const Inventory *inventory)
+static void nodes_file(struct broker *broker, const Principal *worker, const Inventory *inventory)
 {
     const struct node *node = cluster_node(&broker->core.cluster, worker->id);
     Inventory whole = *inventory;
@@ -75,7 +76,7 @@ static void take_condition(struct broker *broker, struct session *session,
         session_log(session, "node %s is set aside: %s", node->name, condition->fault);
     else if (!*condition->fault && *node->condition->fault)
         session_log(session, "the fault of node %s has passed", node->name);
-    core_node_condition(&broker->core, node->id, condition);
+    core_node_condition(&broker->core, node->id, condition, broker->now_us);
 }
 
 void handle_registration(struct broker *broker, struct session *session, const Message *message)
@@ -213,8 +214,8 @@ void handle_control_node(struct broker *broker, struct session *session, const M
                                         [NODE_ACTION__NODE_ACTION_RESUME] = "resumed",
                                         [NODE_ACTION__NODE_ACTION_LOSE] = "declared lost"};
     const NodeControl *order = message->control_node;
-    const Principal *worker =
-        member_of_node(broker->store, &broker->arena, session->principal->site, order->node);
+    const Principal *worker = member_by_name(
+        broker->store, &broker->arena, session->principal->site, ROLE__ROLE_WORKER, order->node);
     const struct node *node = worker ? cluster_node(&broker->core.cluster, worker->id) : NULL;
     const char *warning = NULL;
     const struct run *run;
@@ -234,6 +235,7 @@ void handle_control_node(struct broker *broker, struct session *session, const M
         session_refuse(&broker->sessions, session, "%s", error.text);
         return;
     }
-    log_line("node %s is %s by %s", node->name, verbs[order->action], session->label);
+    books_note_action(broker, session, "%s node %s%s%s", verbs[order->action], node->name,
+                      *order->reason ? ": " : "", order->reason);
     session_done(&broker->sessions, session, jobs, warning);
 }

@@ -9,6 +9,4 @@ void handle_outcome(struct broker *broker, struct session *session, const Messag
 void handle_control_node(struct broker *broker, struct session *session, const Message *message);
 /* Marks a registered worker's node unreachable, and takes back the jobs it was never sent. */
 void nodes_lose_worker(struct broker *broker, struct session *session, const char *why);
-/* Puts what the node has into the store and the core. */
-void nodes_file(struct broker *broker, const Principal *worker, const Inventory *inventory);
 bool outcome_is_well_formed(const Outcome *outcome);

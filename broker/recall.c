@@ -35,7 +35,8 @@ static bool is_well_formed(const Recollection *job)
         for (size_t j = 0; j < i; j++)
             if (strcmp(record->gpu_uuids[i], record->gpu_uuids[j]) == 0)
                 return false;
-    return job->user_transport_key.len == KEY_BYTES && text_fits(job->name, JOB_NAME_MOST_BYTES) &&
+    return (!record->terms || text_is_name(record->terms->account)) &&
+           job->user_transport_key.len == KEY_BYTES && text_fits(job->name, JOB_NAME_MOST_BYTES) &&
            text_fits(record->gpu_model, GPU_MODEL_MAX_BYTES) &&
            resources_validate(job->resources, &error) &&
            (!job->outcome ||
@@ -48,7 +49,8 @@ static bool may_have_moved_on(const Recollection *job)
     Ending ending = job->outcome ? job->outcome->ending : ENDING__ENDING_NONE;
 
     return ending_hands_back(ending) ||
-           (ending == ENDING__ENDING_LOST && job->record->attempts < job->max_attempts);
+           ((ending == ENDING__ENDING_LOST || ending == ENDING__ENDING_PREEMPTED) &&
+            job->record->attempts < job->max_attempts);
 }
 
 /* Whether the broker now has the job that is meant, under this id. */
@@ -96,14 +98,10 @@ static void recall(struct broker *broker, const struct session *session, const R
 void handle_recall(struct broker *broker, struct session *session, const Message *message)
 {
     const Principal *worker = session->principal;
-    Inventory unknown = INVENTORY__INIT;
 
-    if (!recall_is_due(broker, worker) || !message->recall->outcome)
-        return;
-    /* It joined before the backup and first registered after it. */
-    if (!cluster_node(&broker->core.cluster, worker->id))
-        nodes_file(broker, worker, &unknown);
-    recall(broker, session, message->recall);
+    if (recall_is_due(broker, worker) && message->recall->outcome &&
+        cluster_node(&broker->core.cluster, worker->id))
+        recall(broker, session, message->recall);
 }
 
 void recall_live(struct broker *broker, const struct session *session,

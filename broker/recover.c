@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "broker/backups.h"
+#include "broker/core/policy.h"
 #include "broker/members.h"
 #include "broker/submissions.h"
 #include "store/discovery.h"
@@ -53,6 +54,24 @@ static void recover_submission(struct broker *broker, struct scan *at)
                          scan_load(&jobs, &arena, &job_record__descriptor));
         arena_free(&arena);
     }
+    for (struct scan gates = scan_from(broker->store, TABLE_GATES, key_of_id(id));
+         scan_next(&gates) && key_last_id(&gates.key) < id + record->job_count;) {
+        core_add_gate(&broker->core, key_last_id(&gates.key),
+                      scan_load(&gates, &arena, &prerequisites__descriptor), clock_wall_us());
+        arena_free(&arena);
+    }
+}
+
+static void recover_balance(struct broker *broker, struct scan *at)
+{
+    const Balance *balance = scan_load(at, &broker->arena, &balance__descriptor);
+
+    core_post(&broker->core, balance->account, balance->amount);
+}
+
+static void recover_booking(struct broker *broker, struct scan *at)
+{
+    core_add_booking(&broker->core, scan_load(at, &broker->arena, &booking__descriptor));
 }
 
 static void recover_table(struct broker *broker, int table,
@@ -86,14 +105,37 @@ static void find_types(void *store, const char *model, uint64_t min_mem_mib,
     discovery_find_types(store, model, min_mem_mib, visit, context);
 }
 
+static const char *user_name(void *store, struct arena *arena, uint32_t id)
+{
+    return member_by_id(store, arena, id)->claim->name;
+}
+
+static const JobRecord *saved_record(void *store, struct arena *arena, uint64_t id)
+{
+    const JobRecord *record =
+        store_load(store, TABLE_JOBS, key_of_id(id), arena, &job_record__descriptor);
+    const HistoryRecord *history = record ? NULL
+                                          : store_load(store, TABLE_HISTORY, key_of_id(id), arena,
+                                                       &history_record__descriptor);
+
+    return history ? history->record : record;
+}
+
 void broker_recover(struct broker *broker)
 {
-    core_init(&broker->core, &broker->config.rules, (struct catalog){broker->store, find_types});
+    core_init(&broker->core, &broker->config.rules,
+              (struct catalog){broker->store, find_types, user_name, saved_record});
     broker_load_meta(broker->store, &broker->counters, &broker->restore);
     core_restore_epoch(&broker->core, broker->restore.epoch, broker->restore.first_job_id);
     recover_table(broker, TABLE_NODES, recover_node);
     recover_table(broker, TABLE_TURNS, recover_turn);
+    recover_table(broker, TABLE_BALANCES, recover_balance);
+    recover_table(broker, TABLE_BOOKINGS, recover_booking);
     recover_table(broker, TABLE_UNFINISHED, recover_submission);
+    /* Jobs that had left the queue passed through it just now, and may have moved the keys of
+     * others. */
+    if (broker->config.rules.policy->key)
+        core_set_rules(&broker->core, &broker->config.rules);
     core_await_nodes(&broker->core, clock_wall_us(), clock_steady_us());
 }
 

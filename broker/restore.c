@@ -12,12 +12,28 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/units.h"
 #include "store/backup.h"
+#include "store/discovery.h"
 
 enum {
     ID_GAP = 1000000
 };
+
+/* One that had joined, but not yet registered, may have run jobs since like any other. */
+static void file_all_workers(struct store *store)
+{
+    for (struct scan at = scan_from(store, TABLE_PRINCIPALS, (struct key){0}); scan_next(&at);) {
+        struct arena arena = {0};
+        const Principal *member = scan_load(&at, &arena, &principal__descriptor);
+
+        if (member->id && member->claim && member->claim->role == ROLE__ROLE_WORKER &&
+            !store_has(store, TABLE_NODES, key_of_id(member->id)))
+            discovery_file(store, member->site, member->id, &(Inventory)INVENTORY__INIT);
+        arena_free(&arena);
+    }
+}
 
 /* Returns whether every node had told all that it ran before the backup's own epoch. */
 static bool await_all_nodes(struct store *store, uint64_t epoch)
@@ -52,6 +68,7 @@ RestoreRecord restore_begin_epoch(struct store *store, struct restore_floor floo
     restore.epoch = MAX(MAX(before.epoch, floor.epoch) + 1, (uint64_t)(now_us / SECOND_US));
     restore.oldest_job_id =
         scan_next(&unfinished) ? key_last_id(&unfinished.key) : counters.last_job_id + 1;
+    file_all_workers(store);
     if (!await_all_nodes(store, before.epoch))
         restore.oldest_job_id = MIN(restore.oldest_job_id, before.oldest_job_id);
     counters.last_job_id = MAX(counters.last_job_id + ID_GAP, floor.last_job_id);
@@ -68,6 +85,7 @@ static _Noreturn void write_floor(const char *state, int fd)
     Counters counters;
     struct error error;
 
+    process_exit_on_bad_memory();
     close(STDERR_FILENO);
     open("/dev/null", O_WRONLY);
 

@@ -1,12 +1,16 @@
 /* Which role may send what, and who handles it. What is not in the table is refused. */
 #include "base/clock.h"
 #include "broker/backups.h"
+#include "broker/books.h"
+#include "broker/controls.h"
+#include "broker/house_rules.h"
 #include "broker/jobs.h"
 #include "broker/listings.h"
 #include "broker/log_relay.h"
 #include "broker/members.h"
 #include "broker/nodes.h"
 #include "broker/recall.h"
+#include "broker/usage.h"
 #include "broker/waiters.h"
 
 enum {
@@ -43,6 +47,15 @@ static const struct {
     [MESSAGE__BODY_INVITE] = {OPERATOR, handle_invite},
     [MESSAGE__BODY_CONTROL_NODE] = {OPERATOR, handle_control_node},
     [MESSAGE__BODY_READ_BACKUP] = {OPERATOR, handle_read_backup},
+    [MESSAGE__BODY_RELOAD] = {OPERATOR, handle_reload},
+    [MESSAGE__BODY_CREDIT] = {OPERATOR, handle_credit},
+    [MESSAGE__BODY_BOOK] = {OPERATOR, handle_book},
+    [MESSAGE__BODY_LIST_BOOKINGS] = {PERSON, handle_list_bookings},
+    [MESSAGE__BODY_READ_BOOKS] = {PERSON, handle_read_books},
+    [MESSAGE__BODY_READ_USAGE] = {PERSON, handle_read_usage},
+    [MESSAGE__BODY_ASK_QUOTE] = {PERSON, handle_ask_quote},
+    [MESSAGE__BODY_READ_RULES] = {PERSON, handle_read_rules},
+    [MESSAGE__BODY_WHY] = {PERSON, handle_why},
     [MESSAGE__BODY_SUBMIT] = {PERSON, handle_submit},
     [MESSAGE__BODY_LIST_JOBS] = {PERSON, handle_list_jobs},
     [MESSAGE__BODY_SHOW] = {PERSON, handle_show},

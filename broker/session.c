@@ -38,10 +38,10 @@ void session_close(struct sessions *sessions, struct session *session)
 
 void sessions_free(struct sessions *sessions)
 {
-    struct session *each, *next;
-
-    DL_FOREACH_SAFE2(sessions->by_age, each, next, newer)
-    session_close(sessions, each);
+    /* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not see that closing unlists a session */
+    while (sessions->by_age)
+        session_close(sessions, sessions->by_age);
+    /* NOLINTEND(clang-analyzer-unix.Malloc) */
     VEC_FREE(sessions->with_mail);
     allowances_free(&sessions->allowances);
 }

@@ -3,7 +3,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/dates.h"
 #include "base/log.h"
+#include "broker/core/billing.h"
+#include "broker/core/gates.h"
+#include "broker/core/quotas.h"
+#include "broker/dependencies.h"
 #include "broker/disk.h"
 #include "broker/members.h"
 #include "proto/job_request.h"
@@ -22,7 +28,9 @@ enum {
 struct intake {
     struct merkle_tree tree;
     VEC(struct job_order) orders;
-    uint32_t job_count;
+    planned_gates gates;
+    struct intake_tally tally;
+    uint32_t user_id, job_count;
 };
 
 static struct key request_key(const Signed *request, uint32_t user_id)
@@ -43,11 +51,20 @@ static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
         if (!site_exists(broker->store, spec->sites[i]))
             return FAIL(error, "the grid has no site '%s'; see 'gpool nodes'", spec->sites[i]);
 
+    if (spec->deadline_us &&
+        spec->deadline_us < broker->now_us + spec->resources->time_limit_s * SECOND_US)
+        return FAIL(error, "the job cannot end by its deadline, %s; give a later one%s",
+                    format_moment(spec->deadline_us).text,
+                    spec->resources->time_limit_s ? ", or lower -t" : "");
+
     struct job_order order = core_order(&broker->core, spec);
 
     VEC_PUSH(intake->orders, order);
     intake->job_count += spec_task_count(spec);
-    return core_could_run(&broker->core, &order, error);
+    return core_may_submit(&broker->core, intake->user_id, &order, spec_task_count(spec),
+                           &intake->tally, error) &&
+           dependencies_plan(broker, spec, intake->job_count - spec_task_count(spec),
+                             &intake->gates, error);
 }
 
 static bool examine(struct broker *broker, const struct session *session,
@@ -112,12 +129,63 @@ static void accept_submission(struct broker *broker, const struct session *sessi
     save(broker->store, reply->id, &record, submission, &intake->tree);
     core_submit(&broker->core, reply->id, record.user_id, record.submitted_us, record.job_count,
                 intake->orders.items, intake->orders.len);
+    VEC_EACH (gate, intake->gates) {
+        store_save(broker->store, TABLE_GATES, key_of_id(reply->id + gate->position),
+                   gate->prerequisites);
+        core_add_gate(&broker->core, reply->id + gate->position, gate->prerequisites,
+                      broker->now_us);
+    }
+}
+
+/* For one job of it; NULL where nothing has a price. */
+static Quote *quote_of(struct broker *broker, const struct intake *intake)
+{
+    Quote *all = NULL, each;
+    struct error error;
+
+    VEC_EACH (order, intake->orders) {
+        if (!broker->core.rules->partitions.len ||
+            (order > intake->orders.items && order->demand == order[-1].demand) ||
+            !core_quote(&broker->core, order->demand, &each, &error))
+            continue;
+        all = all ? all : arena_copy(&broker->arena, &each, sizeof(each));
+        all->least_per_hour = MIN(all->least_per_hour, each.least_per_hour);
+        all->most_per_hour = MAX(all->most_per_hour, each.most_per_hour);
+        all->most_in_all = MIN(all->most_in_all, each.most_in_all) < 0
+                               ? -1
+                               : MAX(all->most_in_all, each.most_in_all);
+    }
+    return all && all->most_per_hour ? all : NULL;
+}
+
+/* What would keep its first job waiting for good. */
+static const char *warning_for(struct broker *broker, uint64_t id)
+{
+    struct core *core = &broker->core;
+    struct job *job = core_job(core, id);
+
+    if (!tree_size(&core->cluster.nodes))
+        return "no worker has joined yet, so the job waits for one that can hold it";
+    if (job && job->gate && job->gate->verdict == VERDICT_NEVER)
+        return "its dependency can never be met, so it waits until it is cancelled; see 'gpool "
+               "why'";
+    if (!job || !core->rules->prepaid)
+        return "";
+
+    struct ask ask = quotas_ask(core, job, broker->now_us);
+
+    return quotas_binding(&ask) != LIMIT_FUNDS
+               ? ""
+               : arena_printf(&broker->arena,
+                              "account %s has no money left, so the job waits for a top-up; see "
+                              "'gpool balance'",
+                              billing_account_name(core, job));
 }
 
 void handle_submit(struct broker *broker, struct session *session, const Message *message)
 {
     Submitted fresh = SUBMITTED__INIT;
-    struct intake intake = {0};
+    struct intake intake = {.user_id = session->principal->id};
     struct error error;
 
     if (!message->submit->request) {
@@ -135,9 +203,10 @@ void handle_submit(struct broker *broker, struct session *session, const Message
         reply = &fresh;
         accept_submission(broker, session, message->submit, &intake, reply);
         store_save(broker->store, TABLE_REQUESTS, key, reply);
+        reply->quote = quote_of(broker, &intake);
     }
-    if (reply && !tree_size(&broker->core.cluster.nodes))
-        reply->warning = "no worker has joined yet, so the job waits for one that can hold it";
+    if (reply)
+        reply->warning = (char *)warning_for(broker, reply->id);
     if (reply)
         session_send(&broker->sessions, session, MESSAGE_OF(SUBMITTED, submitted, reply));
     else
@@ -145,6 +214,7 @@ void handle_submit(struct broker *broker, struct session *session, const Message
     VEC_EACH (order, intake.orders)
         core_drop_order(&broker->core, order);
     VEC_FREE(intake.orders);
+    VEC_FREE(intake.gates);
 }
 
 bool submission_of_job(struct store *store, struct arena *arena, uint64_t job_id,
@@ -236,6 +306,7 @@ Assignment *submission_assignment(struct store *store, struct arena *arena, uint
     assignment->cpus = record->cpus;
     assignment->mem_mib = record->mem_mib;
     assignment->lease_s = record->lease_s;
+    assignment->terms = record->terms;
     assignment->attempts = record->attempts;
     assignment->started_us = record->started_us;
     return assignment;
@@ -269,6 +340,7 @@ void submission_delete_job(struct store *store, const struct stored_submission *
                            uint64_t job_id)
 {
     store_delete(store, TABLE_JOBS, key_of_id(job_id));
+    store_delete(store, TABLE_GATES, key_of_id(job_id));
     store_delete_prefix(store, TABLE_LOG_TAILS, key_of_id(job_id));
     store_delete(store, TABLE_UNSEEN_FAILURES, key_of_ids(submission->record->user_id, job_id));
     if (submission->record->spec_count > 1)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/gpu_model.h"
@@ -54,6 +55,11 @@ bool resources_validate(const Resources *wanted, struct error *error)
         !text_fits(wanted->partition, GPU_MODEL_MAX_BYTES))
         return FAIL(error, "a GPU model or partition must be text of at most %d bytes",
                     GPU_MODEL_MAX_BYTES);
+    if ((*wanted->qos && !text_is_name(wanted->qos)) ||
+        (*wanted->account && !text_is_name(wanted->account)))
+        return FAIL(error, "that cannot name a QoS or an account; " NAME_RULE);
+    if (wanted->max_price < 0)
+        return FAIL(error, "a price cannot be negative");
     if (wanted->n_estimates > MOST_ESTIMATES)
         return FAIL(error, "a job can have at most %d estimates", MOST_ESTIMATES);
     for (size_t i = 0; i < wanted->n_estimates; i++) {
@@ -90,6 +96,28 @@ static bool array_validate(const JobSpec *spec, struct error *error)
     return true;
 }
 
+static bool order_validate(const JobSpec *spec, struct error *error)
+{
+    const WarningSignal *signal = spec->signal;
+
+    if (spec->nice < -MOST_PRIORITY || spec->nice > MOST_PRIORITY || spec->deadline_us < 0 ||
+        spec->deadline_us > INT64_MAX / 2 ||
+        (signal && (!signal->number || signal->number >= NSIG)))
+        return FAIL(error, "the job's nice value, deadline or signal is out of range");
+    if (spec->n_dependencies > MOST_DEPENDENCIES)
+        return FAIL(error, "a job can have at most %d dependencies", MOST_DEPENDENCIES);
+    for (size_t i = 0; i < spec->n_dependencies; i++) {
+        const Dependency *each = spec->dependencies[i];
+
+        if (!is_known(&each->base, error))
+            return false;
+        if (!each->kind || (unsigned)each->kind > DEPENDENCY_KIND__DEPENDENCY_SINGLETON ||
+            each->delay_s > DURATION_MAX_S)
+            return FAIL(error, "a dependency is of an unknown kind; upgrade gpool here");
+    }
+    return !signal || is_known(&signal->base, error);
+}
+
 bool spec_validate(const JobSpec *spec, struct error *error)
 {
     if (!is_known(&spec->base, error))
@@ -107,7 +135,7 @@ bool spec_validate(const JobSpec *spec, struct error *error)
     return are_words(spec->argv, spec->n_argv, COMMAND_MOST_BYTES, "command", error) &&
            is_path(spec->directory, error) && is_path(spec->output, error) &&
            is_path(spec->error, error) && resources_validate(spec->resources, error) &&
-           array_validate(spec, error);
+           array_validate(spec, error) && order_validate(spec, error);
 }
 
 bool context_validate(const JobContext *context, struct error *error)

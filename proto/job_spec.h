@@ -11,7 +11,9 @@ enum {
     SUBMISSION_MOST_JOBS = 250000,
     ARRAY_MOST_RANGES = 10000,
     MOST_ESTIMATES = 16,
-    MOST_ATTEMPTS = 10,
+    MOST_ATTEMPTS = 100,
+    MOST_DEPENDENCIES = 10000,
+    MOST_PRIORITY = 1000000, /* either way, and for --nice too */
 };
 
 /* A job's log has two streams; the second is used only where stderr is kept apart. */

@@ -23,6 +23,10 @@ static const char *const names[BROKER_TABLE_COUNT] = {
     [TABLE_ATTEMPTS] = "attempts",
     [TABLE_RETIRED] = "retired",
     [TABLE_HISTORY] = "history",
+    [TABLE_BOOKS] = "books",
+    [TABLE_BALANCES] = "balances",
+    [TABLE_GATES] = "gates",
+    [TABLE_BOOKINGS] = "bookings",
 };
 
 const struct store_schema broker_schema = {"broker", 1, names, BROKER_TABLE_COUNT, BROKER_REMEDY};

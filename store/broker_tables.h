@@ -26,6 +26,10 @@ enum broker_table {
     TABLE_ATTEMPTS,        /* job id, serial -> JobRecord of an attempt that was requeued */
     TABLE_RETIRED,         /* when it ended, submission id -> RetiredRecord */
     TABLE_HISTORY,         /* job id -> HistoryRecord */
+    TABLE_BOOKS,           /* number, from 1 -> BookEntry */
+    TABLE_BALANCES,        /* account -> Balance */
+    TABLE_GATES,           /* the first job that waits for them -> Prerequisites */
+    TABLE_BOOKINGS,        /* name -> Booking */
     BROKER_TABLE_COUNT,
 };
 

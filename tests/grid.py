@@ -64,6 +64,10 @@ class User:
     def json(self, command, *args, **options):
         return json.loads(self.run(command, "--json", *args, **options).stdout)
 
+    def json_of(self, *args, **options):
+        """For a command whose --json comes last."""
+        return json.loads(self.run(*args, "--json", **options).stdout)
+
     def submit(self, *args, **options):
         return int(self.run("submit", *args, **options).stdout)
 
@@ -158,6 +162,7 @@ class Grid:
         self.gated = ["sh", "-c", f'echo $$ > {self.work}/pid-$GPOOL_JOB_ID; '
                       f'until [ -e {self.work}/go-$GPOOL_JOB_ID ]; do sleep 0.05; done']
         self.place = []  # words before each command, to run it elsewhere
+        self.rules = self.folder / "rules.ini"
         self.processes = []
         self.daemons = []
         self.broker = self.operator = self.address = None
@@ -167,17 +172,25 @@ class Grid:
         self.processes = [p for p in self.processes if p.returncode is None] + [process]
         return process
 
-    def start_broker(self, config="", host="127.0.0.1"):
-        rules = self.folder / "rules.ini"
-        rules.write_text(f"[grid]\n{config}\n")
+    def start_broker(self, config="", host="127.0.0.1", **options):
+        self.rules.write_text(f"[grid]\n{config}\n")
         self.broker = Daemon(self, "gpool-broker", "broker",
-                             ["--config", rules, "--listen", f"{host}:0"])
+                             ["--config", self.rules, "--listen", f"{host}:0"], **options)
         self.address = self.broker.args[-1] = self.broker.start()
         token = subprocess.run([BUILD / "gpool-broker", "--state", self.broker.state, "--init"],
                                capture_output=True, text=True, check=True, env=self.env).stdout
         self.operator = User(self, ACCOUNT)
         self.operator.run("join", token)
         return self.operator
+
+    def reload(self, config):
+        self.rules.write_text(f"[grid]\n{config}\n")
+        self.operator.run("admin", "reload")
+
+    def other_machine(self, **variables):
+        """The environment for a program that is to see another clock, boot or memory."""
+        return {**self.env, "LD_PRELOAD": str(BUILD / "tests/libother-machine.so"),
+                **{name: str(value) for name, value in variables.items()}}
 
     def add_user(self, name, *options):
         user = User(self, name)

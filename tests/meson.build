@@ -10,15 +10,16 @@ shared_library('broken-disk', 'standin/broken_disk.c')
 test('unit', executable('unit-tests',
   'unit/main.c', 'unit/sim.c', 'unit/test_attempt_state.c', 'unit/test_base.c',
   'unit/test_client.c', 'unit/test_faults.c',
-  'unit/test_minmin.c', 'unit/test_proto.c', 'unit/test_schedule.c',
-  'unit/test_schedule_properties.c', 'unit/test_store.c',
+  'unit/test_minmin.c', 'unit/test_policies.c', 'unit/test_proto.c',
+  'unit/test_rule_properties.c', 'unit/test_schedule.c',
+  'unit/test_schedule_properties.c', 'unit/test_store.c', 'unit/test_terms.c',
   dependencies: [client, core, dependency('criterion'), worker, zmq]), timeout: 300)
 
 # Its files define what they stand in for, so the linker leaves the real ones in their libraries.
 executable('simulate',
   'simulation/checks.c', 'simulation/faults.c', 'simulation/grid.c', 'simulation/host.c',
   'simulation/machine.c', 'simulation/main.c', 'simulation/network.c', 'simulation/people.c',
-  'simulation/runtime.c', 'standin/memory_store.c',
+  'simulation/rules.c', 'simulation/runtime.c', 'standin/memory_store.c',
   link_args: '-Wl,--wrap=channel_queue', dependencies: [broker, worker])
 
 # The system tests speak the protocol too, as peers that break its rules.

@@ -1,12 +1,16 @@
 client_lib = static_library('client',
-  'client/array.c', 'client/client.c', 'client/draft.c', 'client/job_options.c', 'client/words.c',
+  'client/array.c', 'client/client.c', 'client/draft.c', 'client/job_options.c',
+  'client/slurm_forms.c', 'client/words.c',
   dependencies: proto)
 client = declare_dependency(link_with: client_lib, dependencies: proto)
 
 gpool_sources = files(
-  'gpool/admin.c', 'gpool/command.c', 'gpool/control.c', 'gpool/daemons.c', 'gpool/follow.c',
-  'gpool/invite.c', 'gpool/json.c', 'gpool/main.c', 'gpool/menu.c', 'gpool/nodes.c',
-  'gpool/queue.c', 'gpool/status.c', 'gpool/submit.c', 'gpool/table.c', 'gpool/up.c')
+  'gpool/admin.c', 'gpool/audit.c', 'gpool/command.c', 'gpool/control.c', 'gpool/daemons.c',
+  'gpool/follow.c', 'gpool/invite.c', 'gpool/json.c', 'gpool/main.c', 'gpool/menu.c',
+  'gpool/money.c', 'gpool/nodes.c', 'gpool/queue.c', 'gpool/reservations.c', 'gpool/rules.c',
+  'gpool/sheet.c',
+  'gpool/status.c', 'gpool/submit.c', 'gpool/table.c', 'gpool/up.c',
+  'gpool/usage.c', 'gpool/why.c')
 
 # `gpool` starts for every command, and loading shared libraries would be half of its time.
 # So it carries its own copies, where the system has them and they link.

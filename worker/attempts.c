@@ -94,6 +94,7 @@ static Recollection *recollect(struct arena *arena, const Assignment *assignment
     start->gpu_model = (char *)launch->gpu_model;
     start->gpu_uuids = assignment->gpu_uuids;
     start->n_gpu_uuids = assignment->n_gpu_uuids;
+    start->terms = assignment->terms;
     start->cpus = assignment->cpus;
     start->mem_mib = assignment->mem_mib;
     start->started_us = assignment->started_us;
@@ -180,6 +181,18 @@ void attempts_assign(struct worker *worker, const Assignment *assignment)
     arena_free(&arena);
 }
 
+static enum slot_phase phase_for(const Stop *stop)
+{
+    return stop->grace_s ? SLOT_PREEMPTED : stop->given_up ? SLOT_INTERRUPTED : SLOT_STOPPED;
+}
+
+static Ending unstarted_ending_for(const Stop *stop)
+{
+    if (stop->grace_s)
+        return ENDING__ENDING_NOT_STARTED;
+    return stop->given_up ? ENDING__ENDING_LOST : ENDING__ENDING_STOPPED;
+}
+
 void attempts_stop(struct worker *worker, const Stop *stop)
 {
     struct attempt *attempt = attempt_find(worker, stop->id);
@@ -187,16 +200,23 @@ void attempts_stop(struct worker *worker, const Stop *stop)
         attempt ? attempt_step(&attempt->state, EVENT_STOP_ASKED) : DO_NOTHING;
 
     if (action == DO_SIGNAL) {
-        attempt->told_to_stop = true;
-        supervisor_stop(attempt->supervisor, stop->given_up ? SLOT_INTERRUPTED : SLOT_STOPPED,
-                        *stop->reason ? stop->reason : "cancelled");
+        attempt->told_to_stop |= !stop->grace_s;
+        supervisor_stop(attempt->supervisor, phase_for(stop),
+                        *stop->reason ? stop->reason : "cancelled", stop->grace_s);
     } else if (action == DO_HURRY) {
         attempt->gpus.round = 0;
     } else if (action == DO_CALL_OFF) {
-        attempt_explain(attempt, stop->given_up ? ENDING__ENDING_LOST : ENDING__ENDING_STOPPED,
-                        "%s", stop->reason);
+        attempt_explain(attempt, unstarted_ending_for(stop), "%s", stop->reason);
         attempt_end(worker, attempt);
     }
+}
+
+void attempts_warn(struct worker *worker, const Stop *warning)
+{
+    const struct attempt *attempt = attempt_find(worker, warning->id);
+
+    if (attempt && attempt->state == ATTEMPT_RUNNING)
+        supervisor_notify(attempt->supervisor, warning->reason);
 }
 
 static void settle(struct worker *worker, const struct attempt *attempt)

@@ -10,6 +10,7 @@ void attempts_free(struct worker *worker);
 
 void attempts_assign(struct worker *worker, const Assignment *assignment);
 void attempts_stop(struct worker *worker, const Stop *stop);
+void attempts_warn(struct worker *worker, const Stop *warning);
 void attempts_acknowledge(struct worker *worker, const Acknowledgement *acknowledgement);
 /* Tells the supervisors the worker's `contact_us`, from which their leases run. */
 void attempts_renew(struct worker *worker);

@@ -115,6 +115,7 @@ void attempt_take_report(struct worker *worker, struct attempt *attempt, enum ne
                                      [SLOT_INTERRUPTED] = ENDING__ENDING_LOST,
                                      [SLOT_OUT_OF_MEMORY] = ENDING__ENDING_OUT_OF_MEMORY,
                                      [SLOT_NOT_STARTED] = ENDING__ENDING_NOT_STARTED,
+                                     [SLOT_PREEMPTED] = ENDING__ENDING_PREEMPTED,
                                      [SLOT_NO_ROOM] = ENDING__ENDING_NO_ROOM};
     const JobRecord *start = attempt->record->recollection->record;
     const struct supervisor *supervisor = attempt->supervisor;

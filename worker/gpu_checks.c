@@ -102,7 +102,7 @@ static void check_while_running(struct worker *worker, struct attempt *attempt)
     } else if (!attempt->gpus.faulty_since_us) {
         attempt->gpus.faulty_since_us = clock_steady_us();
     } else if (clock_steady_us() >= attempt->gpus.faulty_since_us + LASTING_FAULT_US) {
-        supervisor_stop(attempt->supervisor, SLOT_INTERRUPTED, cause.text);
+        supervisor_stop(attempt->supervisor, SLOT_INTERRUPTED, cause.text, 0);
     }
 }
 

@@ -236,7 +236,12 @@ bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment
         .gid = job->account->gid,
         .group_count = (uint32_t)job->account->group_count,
         .umask = job->context->umask,
-        .time_limit_s = spec->resources->time_limit_s,
+        .time_limit_s = spec->resources->time_limit_s ? spec->resources->time_limit_s
+                        : assignment->terms           ? assignment->terms->time_limit_s
+                                                      : 0,
+        .signal = spec->signal ? spec->signal->number : 0,
+        .signal_lead_s = spec->signal ? spec->signal->lead_s : 0,
+        .signals_only_first = spec->signal && spec->signal->only_first_process,
     };
     words variables = {0};
 

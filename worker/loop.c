@@ -66,6 +66,9 @@ static void handle(struct worker *worker, const Message *message)
     case MESSAGE__BODY_STOP:
         attempts_stop(worker, message->stop);
         break;
+    case MESSAGE__BODY_WARN:
+        attempts_warn(worker, message->warn);
+        break;
     case MESSAGE__BODY_ACKNOWLEDGE:
         attempts_acknowledge(worker, message->acknowledge);
         break;

@@ -221,6 +221,7 @@ static bool hand_over(struct supervisors *pool, struct supervisor *supervisor,
     claim->id = ((const struct order_header *)order->data)->id;
     claim->contact_us = contact_us;
     claim->stop_phase = SLOT_EMPTY;
+    claim->notices = 0;
     if (write_all(supervisor->watch_fd, order->data, order->len))
         return true;
     error_set(error, "cannot reach a supervisor: %s", strerror(errno));
@@ -297,18 +298,36 @@ void supervisors_add_note(const struct supervisors *pool, uint32_t uid, const ch
         log_line("%s", error.text);
 }
 
-void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const char *reason)
+static void nudge(const struct supervisor *supervisor)
+{
+    if (supervisor->adopted)
+        syscall(SYS_pidfd_send_signal, supervisor->watch_fd, SUPERVISOR_NUDGE, NULL, 0);
+    else
+        kill(supervisor->pid, SUPERVISOR_NUDGE);
+}
+
+void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const char *reason,
+                     uint32_t grace_s)
 {
     struct slot_claim *claim = &supervisor->slot->claim;
 
     if (claim->stop_phase == SLOT_EMPTY) {
         snprintf(claim->stop_reason, sizeof(claim->stop_reason), "%s", reason);
+        claim->stop_grace_s = grace_s;
         claim->stop_phase = phase;
+    } else if (!grace_s) {
+        claim->stop_grace_s = 0;
     }
-    if (supervisor->adopted)
-        syscall(SYS_pidfd_send_signal, supervisor->watch_fd, SUPERVISOR_NUDGE, NULL, 0);
-    else
-        kill(supervisor->pid, SUPERVISOR_NUDGE);
+    nudge(supervisor);
+}
+
+void supervisor_notify(struct supervisor *supervisor, const char *text)
+{
+    struct slot_claim *claim = &supervisor->slot->claim;
+
+    snprintf(claim->notice, sizeof(claim->notice), "%s", text);
+    claim->notices++;
+    nudge(supervisor);
 }
 
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us)

@@ -44,8 +44,11 @@ void supervisors_trim(struct supervisors *pool);
 void supervisors_add_note(const struct supervisors *pool, uint32_t uid, const char *path,
                           const char *line);
 
-/* The first cause stands. */
-void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const char *reason);
+/* The first cause stands, but a later one without a grace cuts a preemption's short. */
+void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const char *reason,
+                     uint32_t grace_s);
+/* Has a line added to the job's output. */
+void supervisor_notify(struct supervisor *supervisor, const char *text);
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us);
 const struct cell_place *supervisor_cell(const struct supervisor *supervisor);
 struct slot_usage supervisor_usage(const struct supervisor *supervisor);

@@ -1,4 +1,6 @@
 /* How an attempt ends, and what that means for its job. */
+#include <string.h>
+
 #include "base/clock.h"
 #include "broker/core/lifecycle.h"
 #include "proto/job_spec.h"
@@ -33,7 +35,7 @@ void job_take_back(struct core *core, struct job *job, int64_t now_us)
     record.serial = job->serial;
     record.reason = job->run->record->reason;
     record.ended_by = job->run->record->ended_by;
-    if (*record.reason) {
+    if (*record.reason && !job->run->record->preempted) {
         record.state = JOB_STATE__CANCELLED;
         record.ended_us = now_us;
         job_finish(core, job, &record);
@@ -62,6 +64,8 @@ static JobState final_state(const Outcome *outcome)
     switch (outcome->ending) {
     case ENDING__ENDING_EXITED:
         return outcome->exit_code == 0 ? JOB_STATE__COMPLETED : JOB_STATE__FAILED;
+    case ENDING__ENDING_PREEMPTED:
+        return JOB_STATE__PREEMPTED;
     case ENDING__ENDING_STOPPED:
         return JOB_STATE__CANCELLED;
     case ENDING__ENDING_TIMED_OUT:
@@ -80,8 +84,10 @@ static JobState final_state(const Outcome *outcome)
 static void end_or_requeue(struct core *core, struct job *job, const JobRecord *record,
                            int64_t now_us)
 {
-    if (record->state != JOB_STATE__NODE_FAIL || job->attempts >= job->max_attempts) {
-        queue_note_end(&core->queue, job, core_stamp(core, now_us));
+    if ((record->state != JOB_STATE__NODE_FAIL && record->state != JOB_STATE__PREEMPTED) ||
+        job->attempts >= job->max_attempts) {
+        queue_note_end(&core->queue, job, record->ended_us - record->started_us,
+                       core_stamp(core, now_us));
         job_finish(core, job, record);
         return;
     }
@@ -91,16 +97,18 @@ static void end_or_requeue(struct core *core, struct job *job, const JobRecord *
     job_emit(core, job, EFFECT_SAVE);
 }
 
-/* Whatever else ended it, a job that was cancelled must not come back. */
-static void prefer_cancel(JobRecord *record, const JobRecord *started)
+/* Whatever else ended it, a job that the broker was stopping ends for that cause. */
+static void prefer_stop(JobRecord *record, const JobRecord *started)
 {
+    record->free_of_charge = record->state == JOB_STATE__NODE_FAIL;
     if (started->state != JOB_STATE__RUNNING || !*started->reason ||
-        (record->state != JOB_STATE__NODE_FAIL && record->state != JOB_STATE__CANCELLED))
+        (record->state != JOB_STATE__NODE_FAIL && record->state != JOB_STATE__CANCELLED &&
+         record->state != JOB_STATE__PREEMPTED))
         return;
-    record->reason_logged &= record->state == JOB_STATE__CANCELLED;
-    if (record->state == JOB_STATE__NODE_FAIL)
+    record->reason_logged &= strncmp(record->reason, started->reason, strlen(started->reason)) == 0;
+    if (!record->reason_logged)
         record->reason = started->reason;
-    record->state = JOB_STATE__CANCELLED;
+    record->state = started->preempted ? JOB_STATE__PREEMPTED : JOB_STATE__CANCELLED;
     record->ended_by = started->ended_by;
 }
 
@@ -128,7 +136,7 @@ void job_conclude(struct core *core, struct job *job, const JobRecord *started,
     record.ended_us =
         record.started_us + (outcome->age_us >= 0 ? MAX(lasted_us - outcome->age_us, 0)
                                                   : MIN(lasted_us, MAX(outcome->ran_us, 0)));
-    prefer_cancel(&record, started);
+    prefer_stop(&record, started);
     end_or_requeue(core, job, &record, now_us);
 }
 
@@ -141,7 +149,7 @@ void job_write_off(struct core *core, struct job *job, const char *actor, const 
     record.reason = (char *)reason;
     record.ended_by = (char *)actor;
     record.ended_us = MAX(now_us, record.started_us);
-    prefer_cancel(&record, &started);
+    prefer_stop(&record, &started);
     end_or_requeue(core, job, &record, now_us);
 }
 

@@ -69,18 +69,17 @@ struct node *cluster_node(const struct cluster *cluster, uint32_t id)
     return found && found->id == id ? found : NULL;
 }
 
-struct pool *cluster_pool(struct cluster *cluster, const char *model, uint64_t nominal_mib)
+static struct pool *cluster_pool(struct cluster *cluster, const struct pool *like)
 {
-    struct gpu_model wanted = gpu_model_of(model);
-
     VEC_EACH (pool, cluster->pools)
-        if ((*pool)->nominal_mib == nominal_mib && strcmp((*pool)->model.words, wanted.words) == 0)
+        if ((*pool)->kind == like->kind && (*pool)->partitions == like->partitions &&
+            (*pool)->nominal_mib == like->nominal_mib &&
+            strcmp((*pool)->model.words, like->model.words) == 0)
             return *pool;
 
     struct pool *pool = xcalloc(1, sizeof(*pool));
 
-    pool->model = wanted;
-    pool->nominal_mib = nominal_mib;
+    *pool = *like;
     VEC_PUSH(cluster->pools, pool);
     return pool;
 }
@@ -105,7 +104,7 @@ static void node_refile(struct node *node)
     const struct run *run;
 
     DL_FOREACH (node->runs, run)
-        due_us = MIN(due_us, run->limit_us);
+        due_us = MIN(due_us, run->expected_end_us);
     for (struct bank *bank = node->banks; bank < node->banks + node->bank_count; bank++) {
         bank_unfile(bank);
         bank->free_cpus = node->free_cpus;
@@ -140,6 +139,22 @@ void bank_take(struct bank *bank, struct amount amount)
     bank->node->free_cpus -= amount.cpus;
     bank->node->free_mem_mib -= amount.mem_mib;
     node_refile(bank->node);
+}
+
+struct amount run_holds_in(const struct run *run, const struct bank *bank)
+{
+    return (struct amount){run->bank == bank ? run->held.gpus : 0, run->held.cpus,
+                           run->held.mem_mib};
+}
+
+int64_t run_end_us(const struct run *run, int64_t now_us)
+{
+    return MAX(run->expected_end_us > now_us ? run->expected_end_us : run->limit_us, now_us + 1);
+}
+
+bool run_is_over(const struct run *run, int64_t now_us, int64_t time_us)
+{
+    return run_end_us(run, now_us) <= time_us;
 }
 
 struct device *node_device(const struct node *node, const char *uuid)
@@ -226,6 +241,29 @@ static bool is_foreign(const struct device *device)
     return device->condition && device->condition->n_foreign;
 }
 
+static void count_in_partitions(struct cluster *cluster, const struct node *node, int64_t sign)
+{
+    for (int i = 0; i < MOST_PARTITIONS && node->bank_count; i++) {
+        if (node->banks[0].pool->partitions >> i & 1)
+            cluster->partition_totals[i].cpus += sign * node->inventory->cpus;
+        for (size_t gpu = 0; gpu < node->inventory->n_gpus; gpu++)
+            if (node->devices[gpu].partitions >> i & 1)
+                cluster->partition_totals[i].gpus += sign;
+    }
+}
+
+static struct pool *host_pool(struct cluster *cluster, const struct node *node)
+{
+    const Inventory *inventory = node->inventory;
+    struct pool like = {inventory->n_gpus ? POOL_GPU_HOSTS : POOL_CPU_NODES,
+                        rules_partitions_of(cluster->rules, node->name, NULL)};
+
+    for (size_t i = 0; i < inventory->n_gpus; i++)
+        like.partitions |=
+            rules_partitions_of(cluster->rules, node->name, inventory->gpus[i]->model);
+    return cluster_pool(cluster, &like);
+}
+
 static void node_build(struct cluster *cluster, struct node *node, const Inventory *inventory)
 {
     node->inventory = codec_clone(&node->arena, inventory);
@@ -233,17 +271,21 @@ static void node_build(struct cluster *cluster, struct node *node, const Invento
     node->banks = ARENA_ARRAY(&node->arena, struct bank, inventory->n_gpus + 1);
     node->free_cpus = inventory->cpus;
     node->free_mem_mib = (int64_t)inventory->mem_mib;
-    bank_in_pool(cluster, node, inventory->n_gpus ? &cluster->gpu_hosts : &cluster->cpu_nodes);
+    bank_in_pool(cluster, node, host_pool(cluster, node));
     for (size_t i = 0; i < inventory->n_gpus; i++) {
         struct device *device = &node->devices[i];
         const Gpu *gpu = device->gpu = node->inventory->gpus[i];
 
         device->condition = condition_of(node, i);
         device->foreign = is_foreign(device);
+        device->partitions = rules_partitions_of(cluster->rules, node->name, gpu->model);
         if (gpu->faulty)
             continue;
-        device->bank = bank_in_pool(
-            cluster, node, cluster_pool(cluster, gpu->model, gpu_nominal_mib(gpu->mem_mib)));
+        device->bank =
+            bank_in_pool(cluster, node,
+                         cluster_pool(cluster, &(struct pool){POOL_GPUS, device->partitions,
+                                                              gpu_model_of(gpu->model),
+                                                              gpu_nominal_mib(gpu->mem_mib)}));
         device->bank->gpus++;
         device->bank->free_gpus += !device->foreign;
         device->bank->foreign_gpus += device->foreign;
@@ -285,17 +327,27 @@ struct node *cluster_put_node(struct cluster *cluster, uint32_t id, const char *
     /* The arguments may lie in it. */
     struct arena before = node->arena;
 
+    count_in_partitions(cluster, node, -1);
     node_dismantle(node);
     node->runs = NULL;
     node->arena = (struct arena){0};
     node->name = arena_strdup(&node->arena, name);
     node->site = arena_strdup(&node->arena, site);
     node_build(cluster, node, inventory);
+    count_in_partitions(cluster, node, 1);
     arena_free(&before);
     DL_FOREACH_SAFE (runs, run, next)
         node_attach(node, run);
     cluster_review_node(cluster, node);
     return node;
+}
+
+void cluster_set_rules(struct cluster *cluster, const struct rules *rules)
+{
+    cluster->rules = rules;
+    cluster->types_version++;
+    TREE_EACH (node, &cluster->nodes, struct node, in_cluster)
+        cluster_put_node(cluster, node->id, node->name, node->site, node->inventory);
 }
 
 void cluster_review_node(struct cluster *cluster, struct node *node)
@@ -359,6 +411,7 @@ void cluster_free(struct cluster *cluster)
         arena_free(&node->record_arena);
         arena_free(&node->condition_arena);
         VEC_FREE(node->strays);
+        VEC_FREE(node->bookings);
         free(node);
     }
     VEC_EACH (pool, cluster->pools)

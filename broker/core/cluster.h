@@ -2,14 +2,16 @@
  * Nodes, and what is free on them.
  *
  * A bank is one node's GPUs of one type, and a job's GPUs all come from one bank. A pool is all
- * the banks of a type. Every node also has a bank without GPUs, for the jobs that want none.
- * A pool keeps its open banks ordered by what is free, so that the tightest fit is a seek.
+ * the banks of a type that are in the same partitions. Every node also has a bank without GPUs, for
+ * the jobs that want none. A pool keeps its open banks ordered by what is free, so that the
+ * tightest fit is a seek.
  */
 #pragma once
 
 #include "base/arena.h"
 #include "base/gpu_model.h"
 #include "base/tree.h"
+#include "broker/core/rules.h"
 #include "proto/job.pb-c.h"
 
 /* Signed, since a node may come back smaller than what its jobs hold. */
@@ -20,17 +22,27 @@ struct amount {
 /* A promise to a waiting job. It lasts for one scheduling pass. */
 struct reservation {
     bool active;
-    int64_t until_us;    /* a job that ends by then delays nothing */
-    struct amount spare; /* what the others may still take */
+    int64_t until_us;        /* a job that ends by then delays nothing */
+    struct amount spare;     /* what the others may still take */
+    const struct user *user; /* whose it is, or NULL */
+};
+
+enum pool_kind {
+    POOL_GPUS,
+    POOL_CPU_NODES, /* the banks without GPUs, of nodes that have none */
+    POOL_GPU_HOSTS  /* and of those that have */
 };
 
 struct pool {
+    enum pool_kind kind;
+    uint64_t partitions; /* a bit for each */
     struct gpu_model model;
     uint64_t nominal_mib;
     struct tree banks; /* by node id */
     struct tree open;  /* those of open nodes, by free GPUs and then free cores */
     struct tree due;   /* the same, by their node's next time limit, and then emptiest first */
     bool claimed;      /* by a waiting job, in this pass */
+    const struct user *claimant;
 };
 
 struct bank {
@@ -39,7 +51,7 @@ struct bank {
     int64_t gpus, free_gpus;
     int64_t foreign_gpus; /* in use outside the queue, and so never free */
     int64_t free_cpus;    /* the node's, when the bank was last filed */
-    int64_t due_us;       /* likewise, the first limit among the node's jobs */
+    int64_t due_us;       /* likewise, the first expected end among the node's jobs */
     struct tree_node in_pool, in_open, in_due;
     struct reservation reservation;
 };
@@ -48,6 +60,7 @@ struct device {
     const Gpu *gpu;
     struct bank *bank;             /* NULL if faulty */
     const GpuCondition *condition; /* or NULL */
+    uint64_t partitions;
     bool foreign;
     struct run *run;
 };
@@ -58,12 +71,21 @@ struct run {
     struct node *node;
     struct bank *bank;
     struct amount held;
-    int64_t limit_us; /* when it must have ended, or NEVER_US */
+    int64_t limit_us;        /* when it must have ended, or NEVER_US */
+    int64_t expected_end_us; /* the same, or sooner where backfill predicts */
+    int64_t idle_since_us;   /* of its GPUs, or 0 */
+    bool warned_idle;
+    struct purse *purse; /* NULL if it costs nothing */
     Usage usage;
     bool has_usage;
     struct arena arena;
     JobRecord *record;
     struct run *prev, *next;
+};
+
+struct booked {
+    const Booking *booking;
+    const BookedNode *part;
 };
 
 struct node {
@@ -73,7 +95,8 @@ struct node {
     bool in_doubt;           /* it has not told what it ran since the backup that was restored */
     int64_t silent_since_us; /* a steady time */
     int64_t lease_due_us;    /* when the next of its jobs has surely stopped, if it stays silent */
-    VEC(AttemptId) strays;   /* that it runs though it should not */
+    VEC(struct booked) bookings;
+    VEC(AttemptId) strays; /* that it runs though it should not */
     NodeRecord *record;
     Condition *condition;
     struct arena record_arena, condition_arena;
@@ -92,15 +115,17 @@ struct node {
 struct cluster {
     struct tree nodes; /* by id */
     VEC(struct pool *) pools;
-    struct pool cpu_nodes, gpu_hosts; /* the banks without GPUs */
-    uint32_t absent;                  /* nodes that are unreachable, and not declared lost */
-    uint64_t types_version;           /* changes when a GPU type appears */
-    uint64_t nodes_version;           /* changes when a node comes, goes or changes */
+    const struct rules *rules;
+    struct amount partition_totals[MOST_PARTITIONS]; /* their GPUs and cores */
+    uint32_t absent;        /* nodes that are unreachable, and not declared lost */
+    uint64_t types_version; /* changes when a GPU type appears */
+    uint64_t nodes_version; /* changes when a node comes, goes or changes */
 };
 
 void cluster_free(struct cluster *cluster);
 struct node *cluster_node(const struct cluster *cluster, uint32_t id);
-struct pool *cluster_pool(struct cluster *cluster, const char *model, uint64_t nominal_mib);
+/* Files every node afresh under rules that have changed. */
+void cluster_set_rules(struct cluster *cluster, const struct rules *rules);
 /* Adds or replaces a node. Its running jobs keep the GPUs whose UUIDs are still there. */
 struct node *cluster_put_node(struct cluster *cluster, uint32_t id, const char *name,
                               const char *site, const Inventory *inventory);
@@ -128,5 +153,11 @@ struct bank *pool_seek(const struct pool *pool, int64_t free_gpus, int64_t free_
 /* Takes what the run's record says that it holds, until node_detach. */
 void node_attach(struct node *node, struct run *run);
 void node_detach(struct run *run);
+/* Its cores and memory, and its GPUs if they are in this bank. */
+struct amount run_holds_in(const struct run *run, const struct bank *bank);
+/* One that has outlived its prediction is expected to run to its limit. */
+int64_t run_end_us(const struct run *run, int64_t now_us);
+/* Whether it is expected to have ended by a time; never by now, since it has not. */
+bool run_is_over(const struct run *run, int64_t now_us, int64_t time_us);
 struct device *node_device(const struct node *node, const char *uuid);
 int64_t node_free_gpus(const struct node *node);

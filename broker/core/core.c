@@ -2,7 +2,9 @@
 #include "broker/core/core.h"
 
 #include "base/clock.h"
+#include "broker/core/billing.h"
 #include "broker/core/lifecycle.h"
+#include "broker/core/quotas.h"
 #include "proto/job_spec.h"
 
 static int by_last_job(const struct tree_node *a, const struct tree_node *b)
@@ -15,9 +17,34 @@ static int by_last_job(const struct tree_node *a, const struct tree_node *b)
 
 void core_init(struct core *core, const struct rules *rules, struct catalog catalog)
 {
-    *core = (struct core){.rules = *rules, .next_pass_us = NEVER_US};
-    core->demands = (struct demands){NULL, &core->cluster, &core->rules, catalog};
-    core->queue.rules = &core->rules;
+    *core = (struct core){.rules = rules, .catalog = catalog, .next_pass_us = NEVER_US};
+    core->demands = (struct demands){NULL, &core->cluster, rules, catalog};
+    core->queue.rules = core->cluster.rules = rules;
+    core->queue.catalog = catalog;
+}
+
+static void recount(struct core *core, int sign)
+{
+    TREE_EACH (submission, &core->submissions, struct submission, in_core) {
+        for (struct job *job = submission->jobs; job < submission->jobs + submission->job_count;
+             job++) {
+            quotas_count(job, sign);
+            job->has_key = false;
+            if (job->phase == PHASE_WAITING)
+                (sign < 0 ? queue_leave : queue_enter)(&core->queue, job);
+        }
+    }
+}
+
+void core_set_rules(struct core *core, const struct rules *rules)
+{
+    recount(core, -1);
+    core->rules = core->queue.rules = core->demands.rules = rules;
+    cluster_set_rules(&core->cluster, rules);
+    demands_review(&core->demands);
+    queue_reset(&core->queue);
+    recount(core, 1);
+    core->changed = true;
 }
 
 void core_collect(struct core *core)
@@ -53,6 +80,13 @@ void core_free(struct core *core)
             if (submission->jobs[i].phase != PHASE_ABSENT)
                 job_set_phase(core, &submission->jobs[i], PHASE_ABSENT);
     core_settle(core);
+    VEC_EACH (booking, core->bookings)
+        arena_free(&booking->arena);
+    VEC_FREE(core->bookings);
+    VEC_FREE(core->preemptors);
+    VEC_FREE(core->noted_jobs);
+    VEC_FREE(core->throttles_due);
+    billing_free(core);
     queue_free(&core->queue);
     cluster_free(&core->cluster);
 }
@@ -82,10 +116,27 @@ struct job *core_job(const struct core *core, uint64_t id)
     return job->phase == PHASE_ABSENT ? NULL : job;
 }
 
+/* The tasks of an array have one name, so a singleton's take turns. */
+static uint32_t throttle_of(const JobSpec *spec)
+{
+    for (size_t i = 0; spec->n_array && i < spec->n_dependencies; i++)
+        if (spec->dependencies[i]->kind == DEPENDENCY_KIND__DEPENDENCY_SINGLETON)
+            return 1;
+    return spec->n_array ? spec->throttle : 0;
+}
+
 struct job_order core_order(struct core *core, const JobSpec *spec)
 {
-    return (struct job_order){demand_get(&core->demands, spec->resources), spec->hold,
-                              (uint8_t)spec->max_attempts};
+    unsigned name_hash;
+
+    HASH_VALUE(spec->name, (unsigned)strlen(spec->name), name_hash);
+    return (struct job_order){demand_get(&core->demands, spec->resources),
+                              spec->hold,
+                              (uint8_t)spec->max_attempts,
+                              spec->nice,
+                              throttle_of(spec),
+                              name_hash,
+                              spec->deadline_us};
 }
 
 void core_drop_order(struct core *core, struct job_order *order)
@@ -112,6 +163,8 @@ void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp
         .user = queue_user(&core->queue, user_id),
         .submitted_us = stamp_us,
         .job_count = job_count,
+        .throttle = orders[0].throttle,
+        .expiry_us = NEVER_US,
         .jobs = xcalloc(job_count, sizeof(struct job)),
     };
     tree_insert(&core->submissions, &submission->in_core, by_last_job);
@@ -123,10 +176,32 @@ void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp
         *job = (struct job){.id = id + i,
                             .submission = submission,
                             .demand = order->demand,
-                            .max_attempts = order->max_attempts};
+                            .max_attempts = order->max_attempts,
+                            .nice = order->nice,
+                            .name_hash = order->name_hash,
+                            .deadline_us = order->deadline_us};
         job->demand->holders++;
         job_set_phase(core, job, order->hold ? PHASE_HELD : PHASE_WAITING);
     }
+}
+
+static void set_priority(struct core *core, struct job *job, int32_t priority)
+{
+    if (priority == job->priority)
+        return;
+    queue_leave(&core->queue, job);
+    job->priority = priority;
+    queue_enter(&core->queue, job);
+    core->changed = true;
+}
+
+bool core_prioritize(struct core *core, struct job *job, int32_t priority)
+{
+    if (job->run || job->priority == priority)
+        return false;
+    set_priority(core, job, priority);
+    job_emit(core, job, EFFECT_SAVE);
+    return true;
 }
 
 void core_restore_job(struct core *core, uint64_t id, const JobRecord *record)
@@ -139,36 +214,34 @@ void core_restore_job(struct core *core, uint64_t id, const JobRecord *record)
 
     job->attempts = (uint8_t)record->attempts;
     job->serial = record->serial;
+    job->final_state = record->state;
+    set_priority(core, job, record->priority);
     if (phase != job->phase)
         job_set_phase(core, job, phase);
     if (phase == PHASE_RUNNING)
-        job_attach_run(core, job, record);
+        job_attach_run(core, job, record, NEVER_US);
 }
 
 void core_restore_turn(struct core *core, uint32_t user_id, const UserTurn *turn)
 {
     UserTurn *own = &queue_user(&core->queue, user_id)->turn;
 
-    own->last_end_us = turn->last_end_us;
-    own->head_job_id = turn->head_job_id;
-    own->head_since_us = turn->head_since_us;
+    *own = *turn;
+    own->base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&user_turn__descriptor);
+    core->queue.last_start_us = MAX(core->queue.last_start_us, turn->last_start_us);
     core->last_stamp_us = MAX(core->last_stamp_us, turn->last_end_us);
 }
 
 static bool cancel(struct core *core, struct job *job, const char *actor, int64_t now_us)
 {
-    struct arena *arena = job->run ? &job->run->arena : &core->effects_arena;
     JobRecord record = job_record(job);
 
-    if (*record.reason)
+    if (*record.reason && !record.preempted)
         return true;
-    record.reason = arena_printf(arena, "cancelled by %s", actor);
-    record.ended_by = arena_strdup(arena, actor);
+    record.reason = arena_printf(&core->effects_arena, "cancelled by %s", actor);
+    record.ended_by = (char *)actor;
     if (job->run) {
-        /* It runs, and holds its GPUs, until its node says that it has stopped. */
-        job->run->record->reason = record.reason;
-        job->run->record->ended_by = record.ended_by;
-        job_emit(core, job, EFFECT_STOP);
+        job_stop(core, job, actor, record.reason, false);
         return true;
     }
     record.state = JOB_STATE__CANCELLED;
@@ -183,8 +256,8 @@ bool core_control(struct core *core, struct job *job, Action action, const char 
 {
     if (action == ACTION__ACTION_CANCEL)
         return cancel(core, job, actor, now_us);
-    if (action == ACTION__ACTION_HOLD &&
-        (job->phase == PHASE_WAITING || job->phase == PHASE_IN_DOUBT))
+    if (action == ACTION__ACTION_HOLD && job->phase != PHASE_HELD && job->phase != PHASE_RUNNING &&
+        job->phase != PHASE_ABSENT)
         job_set_phase(core, job, PHASE_HELD);
     else if (action == ACTION__ACTION_RELEASE && job->phase == PHASE_HELD)
         job_set_phase(core, job, PHASE_WAITING);
@@ -192,25 +265,4 @@ bool core_control(struct core *core, struct job *job, Action action, const char 
         return false;
     job_emit(core, job, EFFECT_SAVE);
     return true;
-}
-
-const char *core_wait_reason(struct core *core, const struct job *job)
-{
-    struct demand *demand = job->demand;
-
-    if (job->phase == PHASE_HELD)
-        return "JobHeldUser";
-    if (job->phase == PHASE_IN_DOUBT)
-        return "Restored";
-    if (demand->nodes_version != core->cluster.nodes_version) {
-        demand_resolve(&core->demands, demand);
-        demand->servable = fit_ever(&(struct ask){.demand = demand}, true);
-        demand->nodes_version = core->cluster.nodes_version;
-    }
-
-    struct ask ask = {.demand = demand, .barred = job->submission->user};
-
-    if (!demand->servable || (ask.barred->bars.len && !fit_ever(&ask, true)))
-        return "ReqNodeNotAvail";
-    return queue_leads_its_kind(job) ? "Resources" : "Priority";
 }

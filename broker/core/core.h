@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "broker/core/bookings.h"
 #include "broker/core/queue.h"
 #include "proto/wire.pb-c.h"
 
@@ -14,6 +15,7 @@ enum effect_kind {
     EFFECT_START,     /* save it, and send the job to its node */
     EFFECT_RESEND,    /* send the job to its node again */
     EFFECT_STOP,      /* save it, and tell its node to stop the job */
+    EFFECT_WARN,      /* have its node tell the job the record's reason */
     EFFECT_END,       /* save it; it is final */
     EFFECT_REQUEUE,   /* file it among the job's earlier attempts */
     EFFECT_SAVE_NODE, /* save the record of node `id` */
@@ -29,12 +31,37 @@ struct effect {
     const UserTurn *turn;
 };
 
+/* The money of an account. */
+struct purse {
+    char name[NAME_MAX_BYTES + 1];
+    int64_t balance;
+    __int128 per_hour, per_hour_times_start; /* summed over its running jobs */
+    struct tree_node in_core;
+};
+
+/* A waiting job for which others are being stopped. */
+struct preemptor {
+    uint64_t job_id;
+    uint32_t node_id;
+    struct amount need;
+};
+
 struct core {
-    struct rules rules;
+    const struct rules *rules;
+    struct catalog catalog;
+    struct tree purses; /* by name */
+    VEC(struct booking) bookings;
+    VEC(struct preemptor) preemptors;
+    uint64_t preemptible_runs;
+    struct tree watches, timed_watches; /* see gates.h */
+    uint64_t watches_made;
+    VEC(uint64_t) noted_jobs;    /* that are watched, and have started or ended */
+    VEC(uint64_t) throttles_due; /* submissions */
     struct cluster cluster;
     struct demands demands;
     struct queue queue;
     struct tree submissions;      /* by id */
+    struct tree deadlines;        /* submissions, by expiry_us */
     struct tree leases;           /* silent nodes, by lease_due_us */
     uint64_t epoch, first_job_id; /* see core_restore_epoch */
     uint32_t nodes_in_doubt;
@@ -52,9 +79,20 @@ struct job_order {
     struct demand *demand;
     bool hold;
     uint8_t max_attempts;
+    int32_t nice;
+    uint32_t throttle, name_hash;
+    int64_t deadline_us;
 };
 
+/* The jobs of one submission so far, by QoS. */
+struct intake_tally {
+    uint32_t jobs[MOST_QOS + 1];
+};
+
+/* Borrows the rules. */
 void core_init(struct core *core, const struct rules *rules, struct catalog catalog);
+/* Running jobs keep their terms; all others come under the new rules, which it borrows. */
+void core_set_rules(struct core *core, const struct rules *rules);
 void core_free(struct core *core);
 void core_collect(struct core *core);
 void core_settle(struct core *core);
@@ -70,9 +108,17 @@ struct job_order core_order(struct core *core, const JobSpec *spec);
 void core_drop_order(struct core *core, struct job_order *order);
 /* Refuses what no known node could ever hold. With no node known, all is accepted. */
 bool core_could_run(struct core *core, const struct job_order *order, struct error *error);
+/* The same, and what the rules do not allow this user. */
+bool core_may_submit(struct core *core, uint32_t user_id, const struct job_order *order,
+                     uint32_t count, struct intake_tally *so_far, struct error *error);
+bool core_quote(struct core *core, struct demand *demand, Quote *quote, struct error *error);
 /* Takes one order for each job, or one for all of an array. */
 void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp_us,
                  uint32_t job_count, const struct job_order *orders, size_t order_count);
+/* Right after a submission, or at start after its records: some of its jobs are to wait for others.
+ */
+void core_add_gate(struct core *core, uint64_t first_id, const Prerequisites *prerequisites,
+                   int64_t now_us);
 /*
  * At start: bring in what was saved, in this order. Until each node has told what it ran in earlier
  * epochs, or is declared lost, no job before `first_job_id` starts.
@@ -92,9 +138,25 @@ void core_await_nodes(struct core *core, int64_t now_us, int64_t steady_us);
 bool core_control(struct core *core, struct job *job, Action action, const char *actor,
                   int64_t now_us);
 
+/* Returns whether the job changed; one that runs does not. */
+bool core_prioritize(struct core *core, struct job *job, int32_t priority);
+
+/* Creates it if need be. */
+struct purse *core_purse(struct core *core, const char *name);
+/* Returns the new balance. */
+int64_t core_post(struct core *core, const char *name, int64_t amount);
+int64_t purse_accruing(const struct purse *account, int64_t now_us);
+
+/* Chooses the booking's nodes. */
+bool core_plan_booking(const struct core *core, struct arena *arena, const BookingOrder *order,
+                       Booking *booking, struct error *error);
+void core_add_booking(struct core *core, const Booking *terms);
+bool core_drop_booking(struct core *core, const char *name);
+
 void core_put_node(struct core *core, uint32_t id, const char *name, const char *site,
                    const Inventory *inventory);
-void core_node_condition(struct core *core, uint32_t id, const Condition *condition);
+void core_node_condition(struct core *core, uint32_t id, const Condition *condition,
+                         int64_t now_us);
 /*
  * A worker has connected and lists what it holds. What it should hold besides is sent again; what
  * it should not are its strays, and it gets no job until each of those has an outcome.
@@ -134,4 +196,7 @@ struct job *core_job(const struct core *core, uint64_t id);
 /* Borrows from the job. */
 JobRecord job_record(const struct job *job);
 /* Why an unstarted job waits, in Slurm's words. The queue must be fresh. */
-const char *core_wait_reason(struct core *core, const struct job *job);
+const char *core_wait_reason(struct core *core, struct job *job, int64_t now_us);
+/* The same in full. Schedule first, so that the job is not about to start. */
+void core_explain(struct core *core, struct job *job, int64_t now_us, struct arena *arena,
+                  Explanation *out);

@@ -1,12 +1,32 @@
 #include "broker/core/demand.h"
 
+#include <string.h>
+
 #include "base/clock.h"
+#include "base/lists.h"
+#include "base/money.h"
 #include "proto/codec.h"
 
 /* Stands in for an unknown run time, so that faster GPUs still come first. */
 enum {
     NOMINAL_RUN_S = 3600
 };
+
+static void find_qos(const struct rules *rules, struct demand *demand)
+{
+    static const struct qos none = {"", ""};
+    const struct qos *named = rules_qos(rules, demand->wanted->qos);
+    const struct qos *qos = named ? named : rules_qos(rules, rules->default_qos);
+
+    demand->qos = qos ? qos : &none;
+    demand->qos_index = qos ? (size_t)(qos - rules->qos.items) : MOST_QOS;
+}
+
+void demands_review(struct demands *demands)
+{
+    for (struct demand *demand = demands->table; demand; demand = demand->hh.next)
+        find_qos(demands->rules, demand);
+}
 
 struct demand *demand_get(struct demands *demands, const Resources *wanted)
 {
@@ -22,6 +42,7 @@ struct demand *demand_get(struct demands *demands, const Resources *wanted)
         demand->wanted = codec_unpack(&arena, &resources__descriptor, packed);
         demand->arena = arena;
         demand->types_version = demand->nodes_version = UINT64_MAX;
+        find_qos(demands->rules, demand);
         HASH_ADD_KEYPTR(hh, demands->table, packed.data, packed.len, demand);
     }
     demand->holders++;
@@ -34,6 +55,7 @@ void demand_release(struct demands *demands, struct demand *demand)
         return;
     HASH_DEL(demands->table, demand);
     VEC_FREE(demand->offers);
+    free(demand->obstacle);
     arena_free(&demand->arena);
     free(demand);
 }
@@ -65,29 +87,103 @@ static int64_t expected_run_us(const struct rules *rules, const Resources *wante
     return run_ms * MILLISECOND_US + 1;
 }
 
+bool demand_suits(const struct demand *demand, const struct partition *partition, uint32_t *limit_s,
+                  struct error *error)
+{
+    const Resources *wanted = demand->wanted;
+    const uint32_t caps[] = {partition->max_time_s, demand->qos->max_time_s};
+
+    *limit_s = wanted->time_limit_s ? wanted->time_limit_s : partition->default_time_s;
+    for (size_t i = 0; !wanted->time_limit_s && i < ARRAY_LEN(caps); i++)
+        if (caps[i] && (!*limit_s || *limit_s > caps[i]))
+            *limit_s = caps[i];
+    if (wanted->gpus < partition->min_gpus)
+        return FAIL(error,
+                    "partition %s takes only jobs of at least %u GPU%s; ask for that with -G, or "
+                    "choose another with -p",
+                    partition->name, partition->min_gpus, plural(partition->min_gpus));
+    if (partition->max_time_s && *limit_s > partition->max_time_s)
+        return FAIL(error,
+                    "partition %s takes jobs of up to %s, and this one asks for %s; lower -t",
+                    partition->name, format_duration(partition->max_time_s).text,
+                    format_duration(*limit_s).text);
+    if (wanted->has_max_price && partition->price > wanted->max_price)
+        return FAIL(error, "partition %s costs %s for each GPU-hour, which is above --max-price %s",
+                    partition->name, money_format(partition->price).text,
+                    money_format(wanted->max_price).text);
+    return true;
+}
+
+/* -p takes the names of partitions, and any other word as a GPU model. */
+bool demand_allows_partition(const struct demands *demands, const struct demand *demand,
+                             const struct partition *partition, const char *model)
+{
+    char list[GPU_MODEL_MAX_BYTES + 1], *rest = list;
+
+    snprintf(list, sizeof(list), "%s", demand->wanted->partition);
+    for (const char *word; *demand->wanted->partition && (word = strsep(&rest, ","));) {
+        const struct partition *named = rules_partition(demands->rules, word + strspn(word, " "));
+
+        if (named ? named == partition : *word && model && gpu_model_matches(word, model))
+            return true;
+    }
+    return !*demand->wanted->partition;
+}
+
 struct resolving {
     struct demands *demands;
     struct demand *demand;
+    int64_t obstacle_price;
 };
 
-static void add_pool(const struct resolving *resolving, struct pool *pool)
+static bool try_offer(struct resolving *resolving, struct pool *pool,
+                      const struct partition *partition)
 {
     struct demand *demand = resolving->demand;
-    int64_t run_us = expected_run_us(resolving->demands->rules, demand->wanted, pool->model.words);
+    struct offer offer = {pool, partition};
+    struct error error;
 
-    VEC_PUSH(demand->offers, (struct offer){pool, run_us});
+    if (!demand_allows_partition(resolving->demands, demand, partition,
+                                 pool->kind == POOL_GPUS ? pool->model.words : NULL))
+        return false;
+    if (!demand_suits(demand, partition, &offer.limit_s, &error)) {
+        if (!demand->obstacle || partition->price < resolving->obstacle_price) {
+            free(demand->obstacle);
+            demand->obstacle = xstrdup(error.text);
+            resolving->obstacle_price = partition->price;
+        }
+        return false;
+    }
+    offer.run_us = expected_run_us(resolving->demands->rules, demand->wanted, pool->model.words);
+    VEC_PUSH(demand->offers, offer);
+    return true;
+}
+
+static void add_pool(struct resolving *resolving, struct pool *pool)
+{
+    static const struct partition none = {"", "", ""};
+    const struct rules *rules = resolving->demands->rules;
+
+    if (!tree_size(&pool->banks))
+        return;
+    if (!pool->partitions)
+        try_offer(resolving, pool, &none);
+    for (size_t i = 0; i < rules->partitions.len; i++)
+        if (pool->partitions >> i & 1 && try_offer(resolving, pool, &rules->partitions.items[i]))
+            return;
 }
 
 static void add_type(void *context, const char *model, uint64_t nominal_mib)
 {
-    const struct resolving *resolving = context;
+    struct resolving *resolving = context;
 
     /* CUDA gives a process only one MIG instance. */
     if (resolving->demand->wanted->gpus > 1 && gpu_model_mig_slices(model))
         return;
-    /* Each GPU model is a partition. */
-    if (gpu_model_matches(resolving->demand->wanted->partition, model))
-        add_pool(resolving, cluster_pool(resolving->demands->cluster, model, nominal_mib));
+    VEC_EACH (pool, resolving->demands->cluster->pools)
+        if ((*pool)->kind == POOL_GPUS && (*pool)->nominal_mib == nominal_mib &&
+            strcmp((*pool)->model.words, model) == 0)
+            add_pool(resolving, *pool);
 }
 
 void demand_resolve(struct demands *demands, struct demand *demand)
@@ -100,36 +196,59 @@ void demand_resolve(struct demands *demands, struct demand *demand)
         return;
     demand->types_version = cluster->types_version;
     demand->offers.len = 0;
-    if (wanted->gpus || *wanted->gpu_model || *wanted->partition) {
+    free(demand->obstacle);
+    demand->obstacle = NULL;
+    if (!wanted->gpus && !*wanted->gpu_model)
+        VEC_EACH (pool, cluster->pools)
+            if ((*pool)->kind != POOL_GPUS)
+                add_pool(&resolving, *pool);
+    /* A job without GPUs can also name its nodes by theirs. */
+    if (wanted->gpus || *wanted->gpu_model || (*wanted->partition && !demand->offers.len))
         demands->catalog.find_types(demands->catalog.index, wanted->gpu_model, wanted->gpu_mem_mib,
                                     add_type, &resolving);
-    } else {
-        add_pool(&resolving, &cluster->cpu_nodes);
-        add_pool(&resolving, &cluster->gpu_hosts);
-    }
 }
 
-struct amount demand_full(const struct demand *demand, const struct node *node)
+const struct offer *demand_offer(const struct demand *demand, const struct pool *pool)
+{
+    VEC_EACH (offer, demand->offers)
+        if (offer->pool == pool)
+            return offer;
+    return NULL;
+}
+
+/* A partition's default never exceeds the GPUs' share, so that a node that reports a little less
+ * still fills. */
+static int64_t share_of(int64_t node_has, int64_t for_each_gpu, int64_t gpus,
+                        const struct node *node)
+{
+    int64_t share = node_has * gpus / MAX((int64_t)node->inventory->n_gpus, 1);
+
+    return MAX(for_each_gpu ? MIN(for_each_gpu * gpus, share) : share, 1);
+}
+
+struct amount demand_full(const struct demand *demand, const struct bank *bank)
 {
     const Resources *wanted = demand->wanted;
-    int64_t node_gpus = MAX((int64_t)node->inventory->n_gpus, 1);
-    int64_t node_cpus = node->inventory->cpus, node_mem = (int64_t)node->inventory->mem_mib;
+    const struct partition *partition = demand_offer(demand, bank->pool)->partition;
+    int64_t node_cpus = MAX(bank->node->inventory->cpus, 1),
+            node_mem = (int64_t)bank->node->inventory->mem_mib;
     struct amount full = {wanted->gpus, wanted->cpus, (int64_t)wanted->mem_mib};
 
     if (!full.cpus)
-        full.cpus = MAX(node_cpus * full.gpus / node_gpus, 1);
+        full.cpus = share_of(node_cpus, partition->cpus_per_gpu, full.gpus, bank->node);
     if (wanted->all_mem)
         full.mem_mib = node_mem;
     else if (!full.mem_mib && full.gpus)
-        full.mem_mib = MAX(node_mem * full.gpus / node_gpus, 1);
+        full.mem_mib =
+            share_of(node_mem, (int64_t)partition->mem_per_gpu_mib, full.gpus, bank->node);
     else if (!full.mem_mib)
         full.mem_mib = MAX(node_mem * full.cpus / node_cpus, 1);
     return full;
 }
 
-struct amount demand_least(const struct demand *demand, const struct node *node)
+struct amount demand_least(const struct demand *demand, const struct bank *bank)
 {
-    struct amount least = demand_full(demand, node);
+    struct amount least = demand_full(demand, bank);
 
     if (!demand->wanted->cpus)
         least.cpus = MAX(least.cpus / 2, 1);
@@ -138,9 +257,17 @@ struct amount demand_least(const struct demand *demand, const struct node *node)
     return least;
 }
 
-int64_t demand_limit_us(const struct demand *demand, int64_t start_us)
+int64_t demand_weight(const struct demand *demand)
 {
-    uint32_t limit_s = demand->wanted->time_limit_s;
+    return demand->wanted->gpus ? 1000 * (int64_t)demand->wanted->gpus
+                                : 100 * (int64_t)MAX(demand->wanted->cpus, 1);
+}
 
-    return limit_s ? start_us + limit_s * SECOND_US : NEVER_US;
+int64_t demand_run_s(const struct demand *demand)
+{
+    const Resources *wanted = demand->wanted;
+
+    return wanted->n_estimates    ? wanted->estimates[0]->seconds
+           : wanted->time_limit_s ? wanted->time_limit_s
+                                  : NOMINAL_RUN_S;
 }

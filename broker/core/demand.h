@@ -3,20 +3,27 @@
 
 #include <uthash.h>
 
+#include "base/error.h"
 #include "broker/core/cluster.h"
 #include "broker/core/rules.h"
 
-/* How the core asks the discovery index which GPU types suit a request. */
+/* What the core asks of the store. */
 struct catalog {
     void *index;
+    /* Which GPU types suit a request. */
     void (*find_types)(void *index, const char *model, uint64_t min_mem_mib,
                        void (*visit)(void *context, const char *model, uint64_t nominal_mib),
                        void *context);
+    const char *(*user_name)(void *index, struct arena *arena, uint32_t user_id);
+    /* Of a job that has ended; NULL if it is not known. */
+    const JobRecord *(*job_record)(void *index, struct arena *arena, uint64_t job_id);
 };
 
-/* A pool that could serve the demand. */
+/* A pool that could serve the demand, and the first of its partitions that would take it. */
 struct offer {
     struct pool *pool;
+    const struct partition *partition; /* without a name or any rule for a pool that is in none */
+    uint32_t limit_s;
     int64_t run_us; /* expected there */
 };
 
@@ -24,6 +31,9 @@ struct demand {
     struct arena arena;
     Resources *wanted;
     size_t holders;
+    const struct qos *qos;    /* never NULL */
+    size_t qos_index;         /* MOST_QOS for none */
+    char *obstacle;           /* the rule that cost it the cheapest offer, or NULL */
     VEC(struct offer) offers; /* see demand_resolve */
     uint64_t types_version;
     bool servable; /* by an open node, as of `nodes_version` */
@@ -44,8 +54,21 @@ struct demand *demand_get(struct demands *demands, const Resources *wanted);
 void demand_release(struct demands *demands, struct demand *demand);
 /* Brings the offers up to date. The index is read only after a new GPU type has appeared. */
 void demand_resolve(struct demands *demands, struct demand *demand);
-/* The least that the job can start with on this node, and what it takes if there is room. */
-struct amount demand_least(const struct demand *demand, const struct node *node);
-struct amount demand_full(const struct demand *demand, const struct node *node);
-/* When a job that starts at `start_us` must have ended, or NEVER_US. */
-int64_t demand_limit_us(const struct demand *demand, int64_t start_us);
+/* After the rules have changed. */
+void demands_review(struct demands *demands);
+/* NULL if the demand has no offer of that pool. */
+const struct offer *demand_offer(const struct demand *demand, const struct pool *pool);
+/* The least that the job can start with in a bank of an offer's, and what it takes if there is
+ * room. */
+struct amount demand_least(const struct demand *demand, const struct bank *bank);
+struct amount demand_full(const struct demand *demand, const struct bank *bank);
+/* False, with the rule in `error`, if the partition does not take it. Sets its time limit there. */
+bool demand_suits(const struct demand *demand, const struct partition *partition, uint32_t *limit_s,
+                  struct error *error);
+/* Whether -p leaves this partition open to it; `model` is of the GPUs in question, or NULL. */
+bool demand_allows_partition(const struct demands *demands, const struct demand *demand,
+                             const struct partition *partition, const char *model);
+/* In thousandths of a GPU. A job without GPUs weighs a tenth of one for each core. */
+int64_t demand_weight(const struct demand *demand);
+/* From its estimate, else its limit, else a nominal hour. */
+int64_t demand_run_s(const struct demand *demand);

@@ -1,42 +1,66 @@
 #include "broker/core/fit.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
 #include "base/units.h"
+#include "broker/core/bookings.h"
+
+int64_t ask_limit_us(const struct ask *ask, const struct bank *bank)
+{
+    uint32_t limit_s = demand_offer(ask->demand, bank->pool)->limit_s;
+
+    return limit_s ? ask->now_us + limit_s * SECOND_US : NEVER_US;
+}
+
+int64_t ask_expected_end_us(const struct ask *ask, const struct bank *bank)
+{
+    int64_t limit_us = ask_limit_us(ask, bank);
+
+    return ask->predicted_us ? MIN(ask->now_us + ask->predicted_us, limit_us) : limit_us;
+}
 
 bool ask_allows(const struct ask *ask, const struct bank *bank)
 {
+    if (ask->only_free && demand_offer(ask->demand, bank->pool)->partition->price)
+        return false;
     if (ask->barred)
         VEC_EACH (bar, ask->barred->bars)
             if (bar->node_id == bank->node->id)
                 return false;
-    return amount_covers(bank_total(bank), demand_least(ask->demand, bank->node));
+    return amount_covers(bank_total(bank), demand_least(ask->demand, bank));
 }
 
 bool ask_can_await(const struct ask *ask, const struct bank *bank)
 {
-    return bank->node->open && bank_usable(bank).gpus >= ask->demand->wanted->gpus &&
-           ask_allows(ask, bank);
+    return bank->node->open && ask_allows(ask, bank) &&
+           amount_covers(amount_minus(bank_usable(bank), bookings_withhold_whole(ask, bank)),
+                         demand_least(ask->demand, bank));
 }
 
-static bool outlasts(const struct ask *ask, const struct bank *reserved)
+static bool outlasts(const struct ask *ask, const struct bank *bank, const struct bank *reserved)
 {
-    return reserved->reservation.active && ask->end_us > reserved->reservation.until_us;
+    return reserved->reservation.active &&
+           ask_expected_end_us(ask, bank) > reserved->reservation.until_us;
 }
 
-static struct amount room_in(const struct ask *ask, const struct bank *bank)
+struct amount ask_room(const struct ask *ask, const struct bank *bank)
 {
     const struct node *node = bank->node;
-    struct amount room = bank_free(bank);
+    struct amount room = amount_minus(bank_free(bank), bookings_withhold(ask, bank, ask->now_us));
 
+    if (bank->pool->claimed && ask->rules && ask->rules->backfill == BACKFILL_OFF)
+        room = amount_least(room, bookings_grant(ask, bank, bank->pool->claimant));
     for (const struct bank *other = node->banks; other < node->banks + node->bank_count; other++) {
-        struct amount spare = other->reservation.spare;
+        struct amount spare = amount_plus(other->reservation.spare,
+                                          bookings_grant(ask, bank, other->reservation.user));
 
         /* A node's banks share its cores and memory, but not their GPUs. */
         if (other != bank)
             spare.gpus = room.gpus;
-        if (outlasts(ask, other))
+        if (outlasts(ask, bank, other))
             room = amount_least(room, spare);
     }
     return room;
@@ -53,10 +77,10 @@ bool fit_now(const struct ask *ask, const struct pool *pool, struct spot *spot)
             continue;
         }
 
-        struct amount room = room_in(ask, bank);
+        struct amount room = ask_room(ask, bank);
 
-        if (amount_covers(room, demand_least(ask->demand, bank->node)) && ask_allows(ask, bank)) {
-            *spot = (struct spot){bank, amount_least(room, demand_full(ask->demand, bank->node))};
+        if (amount_covers(room, demand_least(ask->demand, bank)) && ask_allows(ask, bank)) {
+            *spot = (struct spot){bank, amount_least(room, demand_full(ask->demand, bank))};
             return true;
         }
         bank = TREE_ITEM(tree_next(&bank->in_open), struct bank, in_open);
@@ -64,35 +88,50 @@ bool fit_now(const struct ask *ask, const struct pool *pool, struct spot *spot)
     return false;
 }
 
-static void take(const struct ask *ask, struct bank *bank, struct amount amount)
+/* What is booked for it costs no reservation anything. */
+static void move(const struct ask *ask, const struct spot *spot,
+                 struct amount (*apply)(struct amount, struct amount))
 {
-    struct node *node = bank->node;
+    struct node *node = spot->bank->node;
 
-    bank_take(bank, amount);
+    bank_take(spot->bank,
+              amount_minus((struct amount){0}, apply((struct amount){0}, spot->amount)));
     for (struct bank *other = node->banks; other < node->banks + node->bank_count; other++) {
-        struct amount used = {other == bank ? amount.gpus : 0, amount.cpus, amount.mem_mib};
+        if (!outlasts(ask, spot->bank, other))
+            continue;
 
-        if (outlasts(ask, other))
-            other->reservation.spare = amount_minus(other->reservation.spare, used);
+        struct amount used = amount_minus(
+            spot->amount,
+            amount_least(spot->amount, bookings_grant(ask, spot->bank, other->reservation.user)));
+
+        used.gpus *= other == spot->bank;
+        other->reservation.spare = apply(other->reservation.spare, used);
     }
 }
 
 void spot_take(const struct ask *ask, const struct spot *spot)
 {
-    take(ask, spot->bank, spot->amount);
+    move(ask, spot, amount_minus);
 }
 
 void spot_return(const struct ask *ask, const struct spot *spot)
 {
-    take(ask, spot->bank, amount_minus((struct amount){0}, spot->amount));
+    move(ask, spot, amount_plus);
+}
+
+bool fit_ever_in(const struct ask *ask, const struct pool *pool, bool as_it_is)
+{
+    TREE_EACH (bank, &pool->banks, struct bank, in_pool)
+        if (as_it_is ? ask_can_await(ask, bank) : ask_allows(ask, bank))
+            return true;
+    return false;
 }
 
 bool fit_ever(const struct ask *ask, bool as_it_is)
 {
     VEC_EACH (offer, ask->demand->offers)
-        TREE_EACH (bank, &offer->pool->banks, struct bank, in_pool)
-            if (as_it_is ? ask_can_await(ask, bank) : ask_allows(ask, bank))
-                return true;
+        if (fit_ever_in(ask, offer->pool, as_it_is))
+            return true;
     return false;
 }
 
@@ -123,6 +162,15 @@ static const struct bank *nearest_bank(const struct demand *demand)
     return nearest;
 }
 
+static struct error type_label(const struct pool *pool)
+{
+    struct error label;
+
+    error_set(&label, "%s (%s)", pool->model.words,
+              pool->nominal_mib ? format_size(pool->nominal_mib).text : "memory unknown");
+    return label;
+}
+
 static void explain_missing_type(const struct cluster *cluster, const Resources *wanted,
                                  struct error *error)
 {
@@ -135,10 +183,9 @@ static void explain_missing_type(const struct cluster *cluster, const Resources 
     if (wanted->gpu_mem_mib)
         buffer_printf(&asked, " with %s of memory", format_size(wanted->gpu_mem_mib).text);
     VEC_EACH (pool, cluster->pools)
-        if (tree_size(&(*pool)->banks))
-            buffer_printf(&present, "%s%s (%s)", present.len ? ", " : "", (*pool)->model.words,
-                          (*pool)->nominal_mib ? format_size((*pool)->nominal_mib).text
-                                               : "memory unknown");
+        if ((*pool)->kind == POOL_GPUS && tree_size(&(*pool)->banks) &&
+            !strstr(buffer_text(&present), type_label(*pool).text))
+            buffer_printf(&present, "%s%s", present.len ? ", " : "", type_label(*pool).text);
     if (present.len)
         error_set(error, "no node has a GPU%s; ask for one that the grid has: %s",
                   buffer_text(&asked), present.data);
@@ -154,6 +201,19 @@ void fit_explain(const struct cluster *cluster, const struct demand *demand, str
     const struct bank *nearest = nearest_bank(demand);
     struct buffer asked = {0}, offered = {0};
 
+    if (!nearest && demand->obstacle) {
+        error_set(error, "%s", demand->obstacle);
+        return;
+    }
+    if (!nearest && *wanted->partition && !rules_partition(cluster->rules, wanted->partition) &&
+        cluster->rules->partitions.len) {
+        error_set(error, "there is no partition '%s' that has such a node; the grid has",
+                  wanted->partition);
+        VEC_EACH (partition, cluster->rules->partitions)
+            error_set(error, "%s%s %s", error->text,
+                      partition == cluster->rules->partitions.items ? "" : ",", partition->name);
+        return;
+    }
     if (!nearest) {
         explain_missing_type(cluster, wanted, error);
         return;

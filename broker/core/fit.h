@@ -8,7 +8,12 @@
 struct ask {
     const struct demand *demand;
     const struct user *barred; /* whose bars apply, or NULL */
-    int64_t end_us;            /* if it started now, or NEVER_US */
+    int64_t now_us;
+    int64_t predicted_us;    /* its run time, where backfill goes by that; else 0 */
+    const struct user *user; /* NULL overlooks the bookings */
+    const struct rules *rules;
+    bool only_free;   /* its account has no money */
+    bool has_booking; /* one holds for its user now */
 };
 
 struct spot {
@@ -16,9 +21,15 @@ struct spot {
     struct amount amount;
 };
 
+/* When it must have ended if it started now in this bank, or NEVER_US; and when it is expected to.
+ */
+int64_t ask_limit_us(const struct ask *ask, const struct bank *bank);
+int64_t ask_expected_end_us(const struct ask *ask, const struct bank *bank);
 bool ask_allows(const struct ask *ask, const struct bank *bank);
 /* Whether only other jobs can be in the way there. */
 bool ask_can_await(const struct ask *ask, const struct bank *bank);
+/* What it could take there now, around the reservations and bookings. */
+struct amount ask_room(const struct ask *ask, const struct bank *bank);
 /* The tightest bank of the pool where the job can start now and delay no reservation. */
 bool fit_now(const struct ask *ask, const struct pool *pool, struct spot *spot);
 /* Take a spot from what is free and from what the reservations leave spare, or give it back. */
@@ -26,5 +37,6 @@ void spot_take(const struct ask *ask, const struct spot *spot);
 void spot_return(const struct ask *ask, const struct spot *spot);
 /* Whether some node could hold the job if it had no jobs: at its best, or as it is now. */
 bool fit_ever(const struct ask *ask, bool as_it_is);
+bool fit_ever_in(const struct ask *ask, const struct pool *pool, bool as_it_is);
 /* Says why none could, and what is the largest request that would fit. */
 void fit_explain(const struct cluster *cluster, const struct demand *demand, struct error *error);

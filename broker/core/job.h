@@ -6,7 +6,9 @@
 enum phase {
     PHASE_ABSENT,
     PHASE_HELD,
-    PHASE_IN_DOUBT, /* it waited in a backup, and some node may have run it since */
+    PHASE_GATED,     /* by its dependencies */
+    PHASE_THROTTLED, /* by its array's limit */
+    PHASE_IN_DOUBT,  /* it waited in a backup, and some node may have run it since */
     PHASE_WAITING,
     PHASE_RUNNING
 };
@@ -17,11 +19,18 @@ struct job {
     struct demand *demand;
     struct lane *lane; /* while it waits */
     struct run *run;   /* while it runs, once placed */
+    struct gate *gate; /* until its dependencies are met */
     struct tree_node in_user, in_lane;
+    int64_t key; /* the policy's */
+    int64_t deadline_us;
+    int32_t priority, nice;
+    uint32_t name_hash;
     uint32_t serial; /* of its last dispatch */
     uint8_t attempts;
     uint8_t max_attempts; /* 0 if the broker lacks what it takes to dispatch it */
     enum phase phase : 8;
+    unsigned final_state : 7; /* a JobState, once it has ended */
+    bool has_key : 1;
 };
 
 /* A job, an array or a batch. Its jobs have consecutive ids, starting with its own. */
@@ -30,8 +39,13 @@ struct submission {
     struct user *user;
     int64_t submitted_us;
     uint32_t job_count, unfinished;
+    uint32_t throttle, let_through; /* those that wait or run */
+    uint32_t first_throttled;       /* none before this position is */
+    bool throttle_is_due;
     struct job *jobs;
-    struct tree_node in_core;
+    uint64_t first_failure_id; /* or 0 */
+    int64_t expiry_us;         /* no deadline of its jobs comes sooner */
+    struct tree_node in_core, in_deadlines;
 };
 
 /* A node that had no account for a user is passed over for a while. */
@@ -40,9 +54,18 @@ struct bar {
     int64_t until_us;
 };
 
+struct tally {
+    uint32_t unfinished, running, gpus;
+};
+
 struct user {
     uint32_t id;
-    struct tree running, waiting; /* by job id */
+    char name[NAME_MAX_BYTES + 1];
+    uint32_t share;
+    struct tally tallies[MOST_QOS + 1]; /* by a demand's qos_index */
+    int64_t running_weight;
+    int64_t last_tag, started_tag; /* for wfq */
+    struct tree running, waiting;  /* by job id, and in the user's own order */
     uint64_t unfinished;
     VEC(struct lane *) lanes;
     UserTurn turn;

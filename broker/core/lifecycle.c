@@ -2,14 +2,54 @@
 
 #include <assert.h>
 
+#include "base/clock.h"
+#include "broker/core/billing.h"
+#include "broker/core/deadlines.h"
+#include "broker/core/gates.h"
+#include "broker/core/quotas.h"
 #include "proto/codec.h"
 
-static void drop_run(struct job *job)
+static void drop_run(struct core *core, struct job *job)
 {
+    core->preemptible_runs -= job->demand->wanted->preemptible;
+    billing_close(job->run);
     node_detach(job->run);
     arena_free(&job->run->arena);
     free(job->run);
     job->run = NULL;
+}
+
+static bool is_let_through(enum phase phase)
+{
+    return phase == PHASE_WAITING || phase == PHASE_RUNNING;
+}
+
+/* The phase of a job that would wait. */
+static enum phase first_hurdle(const struct core *core, const struct job *job)
+{
+    const struct submission *submission = job->submission;
+
+    if (job->gate)
+        return PHASE_GATED;
+    if (core->nodes_in_doubt && job->id < core->first_job_id)
+        return PHASE_IN_DOUBT;
+    if (submission->throttle &&
+        submission->let_through - is_let_through(job->phase) >= submission->throttle)
+        return PHASE_THROTTLED;
+    return PHASE_WAITING;
+}
+
+static void count_for_throttle(struct core *core, const struct job *job, enum phase phase)
+{
+    struct submission *submission = job->submission;
+
+    submission->let_through += (uint32_t)is_let_through(phase) - is_let_through(job->phase);
+    if (phase == PHASE_THROTTLED)
+        submission->first_throttled =
+            MIN(submission->first_throttled, (uint32_t)(job - submission->jobs));
+    if (submission->throttle && !submission->throttle_is_due)
+        VEC_PUSH(core->throttles_due, submission->id);
+    submission->throttle_is_due = true;
 }
 
 void job_set_phase(struct core *core, struct job *job, enum phase phase)
@@ -17,11 +57,13 @@ void job_set_phase(struct core *core, struct job *job, enum phase phase)
     struct submission *submission = job->submission;
 
     assert(phase != job->phase);
-    if (phase == PHASE_WAITING && core->nodes_in_doubt && job->id < core->first_job_id)
-        phase = PHASE_IN_DOUBT;
+    if (phase == PHASE_WAITING)
+        phase = first_hurdle(core, job);
+    count_for_throttle(core, job, phase);
+    quotas_count(job, -1);
     queue_leave(&core->queue, job);
     if (job->run)
-        drop_run(job);
+        drop_run(core, job);
     if (job->phase == PHASE_ABSENT) {
         submission->unfinished++;
         submission->user->unfinished++;
@@ -29,6 +71,13 @@ void job_set_phase(struct core *core, struct job *job, enum phase phase)
     }
     job->phase = phase;
     queue_enter(&core->queue, job);
+    quotas_count(job, 1);
+    if (phase == PHASE_RUNNING || phase == PHASE_ABSENT) {
+        gates_let_go(core, job);
+        gates_note(core, job->id);
+    }
+    if (phase == PHASE_ABSENT && job->final_state != JOB_STATE__COMPLETED)
+        gates_note_failure(core, job);
     if (phase == PHASE_ABSENT) {
         demand_release(&core->demands, job->demand);
         job->demand = NULL;
@@ -37,7 +86,34 @@ void job_set_phase(struct core *core, struct job *job, enum phase phase)
         if (--submission->unfinished == 0)
             VEC_PUSH(core->finished, submission);
     }
+    deadlines_note(core, job);
     core->changed = true;
+}
+
+static void review_throttle(struct core *core, struct submission *submission)
+{
+    /* After a restart, the first tasks are let through before it is known which run. */
+    for (uint32_t i = submission->job_count;
+         i-- > 0 && submission->let_through > submission->throttle;)
+        if (submission->jobs[i].phase == PHASE_WAITING)
+            job_set_phase(core, &submission->jobs[i], PHASE_THROTTLED);
+    for (; submission->let_through < submission->throttle &&
+           submission->first_throttled < submission->job_count;
+         submission->first_throttled++)
+        if (submission->jobs[submission->first_throttled].phase == PHASE_THROTTLED)
+            job_set_phase(core, &submission->jobs[submission->first_throttled], PHASE_WAITING);
+    submission->throttle_is_due = false;
+}
+
+void throttles_review(struct core *core)
+{
+    VEC_EACH (id, core->throttles_due) {
+        struct submission *submission = core_submission_from(core, *id);
+
+        if (submission && submission->id == *id)
+            review_throttle(core, submission);
+    }
+    core->throttles_due.len = 0;
 }
 
 JobRecord job_record(const struct job *job)
@@ -52,6 +128,7 @@ JobRecord job_record(const struct job *job)
     record.held = job->phase == PHASE_HELD;
     record.attempts = job->attempts;
     record.serial = job->serial;
+    record.priority = job->priority;
     return record;
 }
 
@@ -74,20 +151,27 @@ void job_emit(struct core *core, const struct job *job, enum effect_kind kind)
     job_emit_record(core, job, kind, &record);
 }
 
-void job_attach_run(struct core *core, struct job *job, const JobRecord *record)
+void job_attach_run(struct core *core, struct job *job, const JobRecord *record,
+                    int64_t expected_end_us)
 {
+    uint32_t limit_s =
+        record->terms ? record->terms->time_limit_s : job->demand->wanted->time_limit_s;
     struct node *node = cluster_node(&core->cluster, record->node_id);
     struct run *run = job->run = xcalloc(1, sizeof(*run));
 
     assert(node && job->phase == PHASE_RUNNING);
     run->job = job;
     run->record = codec_clone(&run->arena, record);
-    run->limit_us = demand_limit_us(job->demand, record->started_us);
+    run->limit_us = limit_s ? record->started_us + limit_s * SECOND_US : NEVER_US;
+    run->expected_end_us = MIN(run->limit_us, expected_end_us);
+    core->preemptible_runs += job->demand->wanted->preemptible;
+    billing_open(core, run);
     node_attach(node, run);
 }
 
-void job_start(struct core *core, struct job *job, const struct spot *spot, int64_t now_us)
+void job_start(struct core *core, struct job *job, const struct ask *ask, const struct spot *spot)
 {
+    Terms terms = billing_terms(core, job, spot);
     const struct node *node = spot->bank->node;
     JobRecord record = JOB_RECORD__INIT;
 
@@ -96,11 +180,13 @@ void job_start(struct core *core, struct job *job, const struct spot *spot, int6
     record.serial = ++job->serial;
     record.epoch = core->epoch;
     /* Its last attempt has nowhere to move, so silence need not end it. */
-    record.lease_s = job->attempts < job->max_attempts ? core->rules.lease_s : 0;
+    record.lease_s = job->attempts < job->max_attempts ? core->rules->lease_s : 0;
     record.node_id = node->id;
     record.cpus = (uint32_t)spot->amount.cpus;
     record.mem_mib = (uint64_t)spot->amount.mem_mib;
-    record.started_us = MAX(now_us, job->submission->submitted_us);
+    record.terms = &terms;
+    record.priority = job->priority;
+    record.started_us = MAX(ask->now_us, job->submission->submitted_us);
     record.gpu_uuids = ARENA_ARRAY(&core->effects_arena, char *, (size_t)spot->amount.gpus);
     for (const struct device *device = node->devices;
          (int64_t)record.n_gpu_uuids < spot->amount.gpus; device++) {
@@ -110,12 +196,25 @@ void job_start(struct core *core, struct job *job, const struct spot *spot, int6
             record.gpu_model = device->gpu->model;
         }
     }
-    job_attach_run(core, job, &record);
+    job_attach_run(core, job, &record, ask_expected_end_us(ask, spot->bank));
     job_emit(core, job, EFFECT_START);
+}
+
+void job_stop(struct core *core, struct job *job, const char *actor, const char *reason,
+              bool preempted)
+{
+    JobRecord *record = job->run->record;
+
+    /* It runs, and holds its GPUs, until its node says that it has stopped. */
+    record->reason = arena_strdup(&job->run->arena, reason);
+    record->ended_by = arena_strdup(&job->run->arena, actor);
+    record->preempted = preempted;
+    job_emit(core, job, EFFECT_STOP);
 }
 
 void job_finish(struct core *core, struct job *job, const JobRecord *record)
 {
+    job->final_state = record->state;
     job_emit_record(core, job, EFFECT_END, record);
     job_set_phase(core, job, PHASE_ABSENT);
 }

@@ -10,9 +10,10 @@ void job_emit(struct core *core, const struct job *job, enum effect_kind kind);
 void job_emit_record(struct core *core, const struct job *job, enum effect_kind kind,
                      const JobRecord *record);
 /* Gives a job in PHASE_RUNNING the GPUs, cores and memory that its record names. */
-void job_attach_run(struct core *core, struct job *job, const JobRecord *record);
+void job_attach_run(struct core *core, struct job *job, const JobRecord *record,
+                    int64_t expected_end_us);
 /* Starts a job that was admitted, on a spot that is free. */
-void job_start(struct core *core, struct job *job, const struct spot *spot, int64_t now_us);
+void job_start(struct core *core, struct job *job, const struct ask *ask, const struct spot *spot);
 /* Saves the final record and forgets the job. Its submission stays until core_settle. */
 void job_finish(struct core *core, struct job *job, const JobRecord *record);
 
@@ -27,3 +28,9 @@ void job_write_off(struct core *core, struct job *job, const char *actor, const 
 /* The node no longer keeps the jobs of a restored backup from starting. */
 void node_settle_doubt(struct core *core, struct node *node);
 bool run_is_listed(const struct run *run, AttemptId *const *held, size_t held_count);
+/* Saves the reason, and has the node stop the job. */
+void job_stop(struct core *core, struct job *job, const char *actor, const char *reason,
+              bool preempted);
+/* Lets as many tasks of each throttled array wait or run as it allows. */
+void throttles_review(struct core *core);
+int64_t bookings_next_end_us(const struct core *core, int64_t now_us);

@@ -1,5 +1,8 @@
+core_needs = [meson.get_compiler('c').find_library('m'), types]
 core_lib = static_library('core',
-  'attempts.c', 'cluster.c', 'core.c', 'demand.c', 'fit.c', 'lifecycle.c', 'minmin.c', 'nodes.c',
-  'placement.c', 'queue.c', 'recall.c', 'reserve.c', 'rules.c', 'schedule.c',
-  dependencies: types)
-core = declare_dependency(link_with: core_lib, dependencies: types)
+  'alternatives.c', 'attempts.c', 'billing.c', 'bookings.c', 'cluster.c', 'core.c', 'deadlines.c',
+  'demand.c', 'fit.c', 'gates.c', 'lifecycle.c', 'minmin.c', 'nodes.c', 'obstacles.c',
+  'placement.c', 'policy.c', 'preempt.c', 'queue.c', 'quotas.c', 'recall.c', 'reserve.c', 'rules.c',
+  'schedule.c', 'why.c',
+  dependencies: core_needs)
+core = declare_dependency(link_with: core_lib, dependencies: core_needs)

@@ -16,18 +16,54 @@ void core_put_node(struct core *core, uint32_t id, const char *name, const char 
     core->changed = true;
 }
 
-void core_node_condition(struct core *core, uint32_t id, const Condition *condition)
+/* An unknown utilization is not an idle one. */
+static void watch_idleness(struct core *core, struct job *job, int64_t now_us)
+{
+    const struct rules *rules = core->rules;
+    struct run *run = job->run;
+
+    if (run->usage.gpu_percent != 0 || !run->record->n_gpu_uuids) {
+        run->idle_since_us = run->warned_idle = 0;
+        return;
+    }
+    if (!run->idle_since_us)
+        run->idle_since_us = now_us;
+
+    int64_t idle_s = (now_us - run->idle_since_us) / SECOND_US;
+    JobRecord notice = *run->record;
+
+    if (*run->record->reason)
+        return;
+    if (!run->warned_idle && rules->idle_warning_s && idle_s >= rules->idle_warning_s) {
+        run->warned_idle = true;
+        notice.reason =
+            arena_printf(&core->effects_arena, "warning: its GPUs have been idle for %s%s%s",
+                         format_duration(rules->idle_warning_s).text,
+                         rules->idle_end_s ? "; it will be ended at " : "",
+                         rules->idle_end_s ? format_duration(rules->idle_end_s).text : "");
+        job_emit_record(core, job, EFFECT_WARN, &notice);
+    } else if (rules->idle_end_s && idle_s >= rules->idle_end_s) {
+        job_stop(core, job, "the broker",
+                 arena_printf(&core->effects_arena,
+                              "ended by the broker, since its GPUs were idle for %s",
+                              format_duration(rules->idle_end_s).text),
+                 false);
+    }
+}
+
+void core_node_condition(struct core *core, uint32_t id, const Condition *condition, int64_t now_us)
 {
     core->changed |=
         cluster_set_condition(&core->cluster, cluster_node(&core->cluster, id), condition);
     for (size_t i = 0; i < condition->n_attempts; i++) {
-        const struct job *job = core_attempt(core, id, condition->attempts[i]->id);
+        struct job *job = core_attempt(core, id, condition->attempts[i]->id);
 
         if (!job)
             continue;
         job->run->usage = *condition->attempts[i]->usage;
         job->run->usage.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&usage__descriptor);
         job->run->has_usage = true;
+        watch_idleness(core, job, now_us);
     }
 }
 

@@ -22,15 +22,19 @@ static bool offer_completion(void *context, size_t task, size_t machine, struct 
     const struct offer *offer = &ask->demand->offers.items[machine];
     struct spot spot;
 
-    if ((group->avoid_claimed_pools && offer->pool->claimed) || !fit_now(ask, offer->pool, &spot))
+    if ((group->avoid_claimed_pools && offer->pool->claimed && !ask->has_booking) ||
+        !fit_now(ask, offer->pool, &spot))
         return false;
 
-    /* Jobs without GPUs keep off GPU hosts while they can; then the tightest fit wins. */
-    uint64_t on_gpu_host = offer->pool == &group->cluster->gpu_hosts;
+    /* Jobs without GPUs keep off GPU hosts while they can; then the cheaper wins, then the tightest
+     * fit. */
+    uint64_t on_gpu_host = offer->pool->kind == POOL_GPU_HOSTS, dearer_than = 0;
 
+    VEC_EACH (other, ask->demand->offers)
+        dearer_than += other->partition->price < offer->partition->price;
     out->time = offer->run_us;
-    out->tie =
-        on_gpu_host << 63 | (uint64_t)spot.bank->free_gpus << 32 | (uint64_t)spot.bank->free_cpus;
+    out->tie = on_gpu_host << 63 | MIN(dearer_than, UINT16_MAX) << 47 |
+               (uint64_t)spot.bank->free_gpus << 32 | (uint64_t)spot.bank->free_cpus;
     return true;
 }
 

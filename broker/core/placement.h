@@ -17,7 +17,6 @@ struct placing {
 };
 
 struct group {
-    const struct cluster *cluster;
     bool avoid_claimed_pools; /* backfill is off */
     struct placing jobs[GROUP_MOST_JOBS];
     size_t count;

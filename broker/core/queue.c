@@ -1,8 +1,12 @@
 #include "broker/core/queue.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "broker/core/policy.h"
+
+#define REVALUE_US (60 * SECOND_US)
 
 /*
  * Past this many lanes, a user's further demands share one lane for each GPU request, in which
@@ -10,6 +14,11 @@
  */
 enum {
     MOST_EXACT_LANES = 64
+};
+
+/* How far a job looks back over its user's values of --nice. */
+enum {
+    MOST_NICE_LEVELS = 16
 };
 
 struct kind {
@@ -23,18 +32,19 @@ struct kind {
 
 struct lane {
     struct kind *kind;
-    struct tree jobs; /* by id */
+    struct tree jobs; /* in their user's order */
     struct turn turn;
     bool skipped;
     struct tree_node in_kind;
 };
 
-static int turn_order(const struct turn *a, const struct turn *b)
+int turn_order(const struct turn *a, const struct turn *b)
 {
-    if (a->rank != b->rank)
-        return COMPARE(a->rank, b->rank);
-    return a->since_us != b->since_us ? COMPARE(a->since_us, b->since_us)
-                                      : COMPARE(a->job_id, b->job_id);
+    int i = 0;
+
+    while (i < TURN_NUMBERS - 1 && a->numbers[i] == b->numbers[i])
+        i++;
+    return COMPARE(a->numbers[i], b->numbers[i]);
 }
 
 static int kinds_by_turn(const struct tree_node *a, const struct tree_node *b)
@@ -67,10 +77,23 @@ static int user_jobs_by_id(const struct tree_node *a, const struct tree_node *b)
                    CONTAINER_OF(b, struct job, in_user)->id);
 }
 
-static int lane_jobs_by_id(const struct tree_node *a, const struct tree_node *b)
+static int own_order(const struct job *a, const struct job *b)
 {
-    return COMPARE(CONTAINER_OF(a, struct job, in_lane)->id,
-                   CONTAINER_OF(b, struct job, in_lane)->id);
+    if (a->priority != b->priority)
+        return COMPARE(b->priority, a->priority);
+    if (a->nice != b->nice)
+        return COMPARE(a->nice, b->nice);
+    return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->id, b->id);
+}
+
+static int user_jobs_in_order(const struct tree_node *a, const struct tree_node *b)
+{
+    return own_order(CONTAINER_OF(a, struct job, in_user), CONTAINER_OF(b, struct job, in_user));
+}
+
+static int lane_jobs_in_order(const struct tree_node *a, const struct tree_node *b)
+{
+    return own_order(CONTAINER_OF(a, struct job, in_lane), CONTAINER_OF(b, struct job, in_lane));
 }
 
 static struct job *lane_head(const struct lane *lane)
@@ -95,8 +118,14 @@ struct user *queue_user(struct queue *queue, uint32_t id)
         TREE_ITEM(tree_seek(&queue->users, &probe.in_queue, users_by_id), struct user, in_queue);
 
     if (!user || user->id != id) {
+        struct arena arena = {0};
+
         user = xcalloc(1, sizeof(*user));
         user->id = id;
+        snprintf(user->name, sizeof(user->name), "%s",
+                 queue->catalog.user_name(queue->catalog.index, &arena, id));
+        arena_free(&arena);
+        user->share = rules_share(queue->rules, user->name);
         user_turn__init(&user->turn);
         tree_insert(&queue->users, &user->in_queue, users_by_id);
     }
@@ -141,7 +170,8 @@ static void lane_refile(struct queue *queue, struct lane *lane)
 static bool same_gpu_request(const Resources *a, const Resources *b)
 {
     return a->gpus == b->gpus && strcmp(a->gpu_model, b->gpu_model) == 0 &&
-           strcmp(a->partition, b->partition) == 0;
+           strcmp(a->partition, b->partition) == 0 && strcmp(a->qos, b->qos) == 0 &&
+           strcmp(a->account, b->account) == 0;
 }
 
 static struct lane *lane_for(struct user *user, struct demand *demand)
@@ -192,12 +222,16 @@ void queue_enter(struct queue *queue, struct job *job)
     if (job->phase == PHASE_RUNNING) {
         tree_insert(&user->running, &job->in_user, user_jobs_by_id);
         queue->running++;
+        user->running_weight += demand_weight(job->demand);
         if (job->id == user->turn.head_job_id)
             user->turn_at_start = user->turn;
     } else if (job->phase == PHASE_WAITING) {
+        if (!job->has_key)
+            job->key = queue->rules->policy->key ? queue->rules->policy->key(queue, job) : 0;
+        job->has_key = true;
         job->lane = lane_for(user, job->demand);
-        tree_insert(&job->lane->jobs, &job->in_lane, lane_jobs_by_id);
-        tree_insert(&user->waiting, &job->in_user, user_jobs_by_id);
+        tree_insert(&job->lane->jobs, &job->in_lane, lane_jobs_in_order);
+        tree_insert(&user->waiting, &job->in_user, user_jobs_in_order);
         queue->waiting++;
     }
     mark_stale(queue, user);
@@ -210,6 +244,7 @@ void queue_leave(struct queue *queue, struct job *job)
     if (job->phase == PHASE_RUNNING) {
         tree_remove(&user->running, &job->in_user);
         queue->running--;
+        user->running_weight -= demand_weight(job->demand);
     } else if (job->phase == PHASE_WAITING) {
         tree_remove(&user->waiting, &job->in_user);
         tree_remove(&job->lane->jobs, &job->in_lane);
@@ -221,17 +256,40 @@ void queue_leave(struct queue *queue, struct job *job)
     mark_stale(queue, user);
 }
 
-void queue_note_end(struct queue *queue, const struct job *job, int64_t stamp_us)
+void queue_note_start(struct queue *queue, const struct job *job, int64_t now_us)
+{
+    struct user *user = job->submission->user;
+
+    queue->virtual_time = MAX(queue->virtual_time, job->key);
+    user->started_tag = MAX(user->started_tag, job->key);
+    user->turn.last_start_us = queue->last_start_us = MAX(now_us, queue->last_start_us + 1);
+    mark_unsaved(queue, user);
+}
+
+void queue_reset(struct queue *queue)
+{
+    queue->virtual_time = 0;
+    TREE_EACH (user, &queue->users, struct user, in_queue) {
+        user->share = rules_share(queue->rules, user->name);
+        user->last_tag = user->started_tag = 0;
+        user->overdue = false;
+        mark_stale(queue, user);
+    }
+}
+
+void queue_note_end(struct queue *queue, const struct job *job, int64_t ran_us, int64_t stamp_us)
 {
     struct user *user = job->submission->user;
     const struct job *head = user_head(user);
 
+    user->turn.run_before_us = user->turn.last_run_us;
+    user->turn.last_run_us = MAX(ran_us, 1);
+    mark_unsaved(queue, user);
     /* A job that overtook an older one must not cost that one its place. */
     if (head && head->id < job->id)
         return;
     user->turn.last_end_us = stamp_us;
     mark_stale(queue, user);
-    mark_unsaved(queue, user);
 }
 
 uint32_t queue_ordinal(const struct job *job)
@@ -244,16 +302,97 @@ uint32_t queue_ordinal(const struct job *job)
     return ahead + tree_rank(&job->in_user) + 1;
 }
 
+bool queue_is_overdue(const struct job *job)
+{
+    return job->submission->user->overdue && job->submission->user->turn.head_job_id == job->id;
+}
+
+static struct turn own_turn(const struct queue *queue, const struct job *job)
+{
+    bool overdue = queue_is_overdue(job);
+    struct turn turn = {{!overdue - 2 * (int64_t)job->priority, 0,
+                         job->submission->user->turn.head_since_us, (int64_t)job->id}};
+
+    if (!overdue)
+        queue->rules->policy->turn(queue, job, &turn);
+    return turn;
+}
+
+/* The last of its user's jobs that are less nice, under the same priority; or NULL. */
+static const struct job *last_less_nice(const struct job *job)
+{
+    const struct tree *waiting = &job->submission->user->waiting;
+    struct job probe = {.key = INT64_MIN, .priority = job->priority, .nice = job->nice};
+    const struct job *before = TREE_ITEM(
+        tree_previous(tree_seek(waiting, &probe.in_user, user_jobs_in_order)), struct job, in_user);
+
+    return before && before->priority == job->priority ? before : NULL;
+}
+
+/* Where there are no ordinals to swap, a nicer job stands just behind its user's less nice ones. */
 struct turn queue_turn(const struct queue *queue, const struct job *job)
 {
-    const struct user *user = job->submission->user;
-    int64_t came_us = job->submission->submitted_us;
+    struct turn turn = own_turn(queue, job);
+    const struct job *before = job;
 
-    if (user->overdue && user->turn.head_job_id == job->id)
-        return (struct turn){0, user->turn.head_since_us, job->id};
-    if (!queue->rules->ties_by_submission)
-        came_us = MAX(came_us, user->turn.last_end_us);
-    return (struct turn){queue_ordinal(job), came_us, job->id};
+    for (int levels = 0; !queue->rules->policy->is_ordinal && levels < MOST_NICE_LEVELS &&
+                         (before = last_less_nice(before));
+         levels++) {
+        struct turn theirs = own_turn(queue, before);
+
+        theirs.numbers[TURN_JOB] = INT64_MAX / 2 + tree_rank(&job->in_user);
+        if (turn_order(&theirs, &turn) > 0)
+            turn = theirs;
+    }
+    return turn;
+}
+
+int64_t queue_weight_through(const struct job *job)
+{
+    int64_t weight = demand_weight(job->demand);
+
+    VEC_EACH (lane, job->submission->user->lanes) {
+        const struct tree_node *from = tree_seek(&(*lane)->jobs, &job->in_lane, lane_jobs_in_order);
+
+        weight += (from ? tree_rank(from) : tree_size(&(*lane)->jobs)) *
+                  demand_weight(lane_head(*lane)->demand);
+    }
+    return weight;
+}
+
+struct job *queue_next_alike(const struct job *job)
+{
+    struct job *next = TREE_ITEM(tree_next(&job->in_lane), struct job, in_lane);
+
+    return next && next->demand == job->demand ? next : NULL;
+}
+
+static uint32_t count_ahead(const struct queue *queue, const struct lane *lane,
+                            const struct turn *limit)
+{
+    uint32_t count = 0;
+
+    for (const struct tree_node *at = lane->jobs.root; at;) {
+        struct turn turn = queue_turn(queue, CONTAINER_OF(at, struct job, in_lane));
+        bool ahead = turn_order(&turn, limit) < 0;
+
+        if (ahead)
+            count += 1 + (at->child[0] ? at->child[0]->size : 0);
+        at = at->child[ahead];
+    }
+    return count;
+}
+
+void queue_each_ahead(const struct queue *queue, const struct job *job,
+                      void (*visit)(void *context, const struct job *first, uint32_t count),
+                      void *context)
+{
+    struct turn own = queue_turn(queue, job);
+
+    TREE_EACH (user, &queue->users, struct user, in_queue)
+        VEC_EACH (lane, user->lanes)
+            if (turn_order(&(*lane)->turn, &own) < 0)
+                visit(context, lane_head(*lane), count_ahead(queue, *lane, &own));
 }
 
 bool queue_leads_its_kind(const struct job *job)
@@ -274,22 +413,44 @@ static void track_head(struct queue *queue, struct user *user, int64_t now_us)
         user->overdue = false;
         mark_unsaved(queue, user);
     }
-    if (head && !user->overdue && queue->rules->patience_us)
+    if (head && !user->overdue && queue->rules->patience_us && queue->rules->policy->is_ordinal)
         tree_insert(&queue->patience, &user->in_patience, users_by_patience);
 }
 
-int64_t queue_next_change_us(const struct queue *queue)
+static int64_t next_overdue_us(const struct queue *queue)
 {
     const struct user *longest = TREE_ITEM(tree_first(&queue->patience), struct user, in_patience);
 
     return longest ? longest->turn.head_since_us + queue->rules->patience_us : NEVER_US;
 }
 
+int64_t queue_next_change_us(const struct queue *queue)
+{
+    return queue->rules->policy->follows_usage && queue->waiting ? queue->valued_us + REVALUE_US
+                                                                 : next_overdue_us(queue);
+}
+
+static void track_usage(struct queue *queue, struct user *user, int64_t now_us)
+{
+    if (user->turn.usage_rate != user->running_weight)
+        mark_unsaved(queue, user);
+    if (user->unsaved || queue->rules->policy->follows_usage)
+        usage_accrue(queue->rules, user, now_us);
+}
+
 void queue_refresh(struct queue *queue, int64_t now_us)
 {
-    VEC_EACH (user, queue->stale)
+    if (queue->rules->policy->follows_usage &&
+        (uint64_t)(now_us - queue->valued_us) >= REVALUE_US) {
+        queue->valued_us = now_us;
+        TREE_EACH (user, &queue->users, struct user, in_queue)
+            mark_stale(queue, user);
+    }
+    VEC_EACH (user, queue->stale) {
         track_head(queue, *user, now_us);
-    while (queue_next_change_us(queue) <= now_us) {
+        track_usage(queue, *user, now_us);
+    }
+    while (next_overdue_us(queue) <= now_us) {
         struct user *user = CONTAINER_OF(tree_first(&queue->patience), struct user, in_patience);
 
         tree_remove(&queue->patience, &user->in_patience);
@@ -333,11 +494,12 @@ void queue_rewind(struct queue *queue)
         (*lane)->skipped = false;
         lane_refile(queue, *lane);
     }
+    queue->skipped_lanes.len = 0;
     VEC_EACH (kind, queue->skipped_kinds) {
         (*kind)->skipped = false;
         kind_refile(queue, *kind);
     }
-    queue->skipped_lanes.len = queue->skipped_kinds.len = 0;
+    queue->skipped_kinds.len = 0;
 }
 
 void queue_free(struct queue *queue)

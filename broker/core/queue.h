@@ -1,5 +1,5 @@
 /*
- * Whose turn it is: the ordinal-per-user order.
+ * Whose turn it is, under the policy in force.
  *
  * Ordinals are never stored; they are ranks in a user's trees. A lane is one user's waiting jobs
  * of one demand, and a kind is all the lanes of a demand. Only each lane's first job is kept in
@@ -9,15 +9,25 @@
 
 #include "broker/core/job.h"
 
-/* Sorts by its fields in order. */
+/* A turn sorts by these numbers in order. */
+enum {
+    TURN_CLASS, /* from an operator's priority, and patience */
+    TURN_RANK,
+    TURN_SINCE,
+    TURN_JOB,
+    TURN_NUMBERS
+};
+
 struct turn {
-    uint32_t rank; /* the ordinal, or 0 for a job that is out of patience */
-    int64_t since_us;
-    uint64_t job_id;
+    int64_t numbers[TURN_NUMBERS];
 };
 
 struct queue {
     const struct rules *rules;
+    struct catalog catalog;
+    int64_t virtual_time; /* the greatest key that has started */
+    int64_t valued_us;    /* when usage was last compared */
+    int64_t last_start_us;
     struct tree users;    /* by id */
     struct tree kinds;    /* by their first lane's turn */
     struct tree patience; /* users not yet overdue, by how long their first job has been first */
@@ -35,7 +45,11 @@ struct user *queue_user(struct queue *queue, uint32_t id);
 void queue_enter(struct queue *queue, struct job *job);
 void queue_leave(struct queue *queue, struct job *job);
 /* A job that ran has ended, which sends its user to the back among equal ordinals. */
-void queue_note_end(struct queue *queue, const struct job *job, int64_t stamp_us);
+void queue_note_end(struct queue *queue, const struct job *job, int64_t ran_us, int64_t stamp_us);
+/* A job is about to leave the queue to start. */
+void queue_note_start(struct queue *queue, const struct job *job, int64_t now_us);
+/* With no job waiting: forgets what an earlier policy or other shares had set. */
+void queue_reset(struct queue *queue);
 
 /* Works out what the changes so far, and the time, mean for the order. */
 void queue_refresh(struct queue *queue, int64_t now_us);
@@ -44,6 +58,17 @@ int64_t queue_next_change_us(const struct queue *queue);
 /* 0 for a held job. */
 uint32_t queue_ordinal(const struct job *job);
 struct turn queue_turn(const struct queue *queue, const struct job *job);
+int turn_order(const struct turn *a, const struct turn *b);
+bool queue_is_overdue(const struct job *job);
+/* Of its user's waiting jobs, up to and with this one. */
+int64_t queue_weight_through(const struct job *job);
+/* The next of its user's waiting jobs that asks for the same, or NULL. */
+struct job *queue_next_alike(const struct job *job);
+/* For each lane that has jobs ahead of this one: its first job, and how many are. The queue must be
+ * fresh. */
+void queue_each_ahead(const struct queue *queue, const struct job *job,
+                      void (*visit)(void *context, const struct job *first, uint32_t count),
+                      void *context);
 /* Whether no waiting job of the same demand is ahead of this one. */
 bool queue_leads_its_kind(const struct job *job);
 

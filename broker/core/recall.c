@@ -5,6 +5,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "base/clock.h"
 #include "broker/core/lifecycle.h"
 #include "proto/job_spec.h"
 
@@ -61,17 +62,18 @@ static void recall_later_dispatch(struct core *core, struct job *job, JobRecord 
 {
     bool never_ran = outcome && ending_hands_back(outcome->ending);
 
-    if (job->run) {
-        /* A cancel outlasts the attempt that it was meant for. */
+    /* A cancel outlasts the attempt that it was meant for. */
+    if (job->run && !job->run->record->preempted) {
         started->reason = arena_strdup(&core->effects_arena, job->run->record->reason);
         started->ended_by = arena_strdup(&core->effects_arena, job->run->record->ended_by);
-        job_set_phase(core, job, PHASE_WAITING);
     }
+    if (job->run)
+        job_set_phase(core, job, PHASE_WAITING);
     job->serial = started->serial;
     job->attempts = (uint8_t)(started->attempts - never_ran);
     if (!outcome) {
         job_set_phase(core, job, PHASE_RUNNING);
-        job_attach_run(core, job, started);
+        job_attach_run(core, job, started, NEVER_US);
     }
     if (outcome && !never_ran)
         job_conclude(core, job, started, outcome, now_us);
@@ -101,6 +103,8 @@ void core_recall(struct core *core, uint32_t node_id, const Recollection *recoll
     started.gpu_model = told->gpu_model;
     started.gpu_uuids = told->gpu_uuids;
     started.n_gpu_uuids = told->n_gpu_uuids;
+    started.terms = told->terms;
+    started.priority = job->priority;
     started.cpus = told->cpus;
     started.mem_mib = told->mem_mib;
     started.started_us = MIN(MAX(told->started_us, job->submission->submitted_us), now_us);

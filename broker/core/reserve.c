@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "broker/core/bookings.h"
 
 #define HELD_NODE_FILL_US (3600 * SECOND_US)
 
@@ -12,34 +13,39 @@ struct prospect {
     struct amount surplus; /* by then; where negative, jobs without a limit are in the way */
 };
 
-/* What the bank has free once the jobs whose limits fall by `time_us` have ended. */
-static struct amount free_at(const struct bank *bank, int64_t time_us)
+/* What the job could have there at a time, if nothing else started. */
+static struct amount free_at(const struct ask *ask, const struct bank *bank, int64_t time_us)
 {
-    struct amount available = bank_free(bank);
+    struct amount available = amount_minus(bank_free(bank), bookings_withhold(ask, bank, time_us));
     const struct run *run;
 
-    DL_FOREACH (bank->node->runs, run) {
-        if (run->limit_us <= time_us)
-            available =
-                amount_plus(available, (struct amount){run->bank == bank ? run->held.gpus : 0,
-                                                       run->held.cpus, run->held.mem_mib});
-    }
+    DL_FOREACH (bank->node->runs, run)
+        if (run_is_over(run, ask->now_us, time_us))
+            available = amount_plus(available, run_holds_in(run, bank));
     return available;
+}
+
+static void try_start(const struct ask *ask, struct prospect *prospect, struct amount need,
+                      int64_t time_us)
+{
+    if (time_us < prospect->start_us && amount_covers(free_at(ask, prospect->bank, time_us), need))
+        prospect->start_us = time_us;
 }
 
 static struct prospect prospect_of(const struct ask *ask, struct bank *bank, int64_t now_us)
 {
-    struct amount need = demand_least(ask->demand, bank->node);
-    /* It can fit already, where only another reservation keeps it out. */
-    int64_t start_us = amount_covers(bank_free(bank), need) ? now_us : NEVER_US;
+    struct amount need = demand_least(ask->demand, bank);
+    struct prospect prospect = {bank, NEVER_US};
     const struct run *run;
 
+    /* It can fit already, where only another reservation keeps it out. */
+    try_start(ask, &prospect, need, now_us);
     DL_FOREACH (bank->node->runs, run)
-        if (run->limit_us < start_us && amount_covers(free_at(bank, run->limit_us), need))
-            start_us = run->limit_us;
-    start_us = MAX(start_us, now_us);
-    return (struct prospect){bank, start_us,
-                             amount_minus(free_at(bank, MIN(start_us, NEVER_US - 1)), need)};
+        try_start(ask, &prospect, need, run_end_us(run, now_us));
+    VEC_EACH (booked, bank->node->bookings)
+        try_start(ask, &prospect, need, MAX(booked->booking->end_us, now_us));
+    prospect.surplus = amount_minus(free_at(ask, bank, MIN(prospect.start_us, NEVER_US - 1)), need);
+    return prospect;
 }
 
 /*
@@ -70,6 +76,11 @@ static bool is_past_hope(const struct ask *ask, const struct bank *bank,
            bank->free_gpus - ask->demand->wanted->gpus < MIN(best->surplus.gpus, 0);
 }
 
+int64_t reserve_soonest_us(const struct ask *ask, struct bank *bank)
+{
+    return prospect_of(ask, bank, ask->now_us).start_us;
+}
+
 struct bank *reserve_for(const struct ask *ask, int64_t now_us)
 {
     struct prospect best = {0};
@@ -92,6 +103,7 @@ struct bank *reserve_for(const struct ask *ask, int64_t now_us)
     if (best.bank)
         best.bank->reservation = (struct reservation){
             .active = true,
+            .user = ask->user,
             .until_us = best.start_us == NEVER_US ? now_us + HELD_NODE_FILL_US : best.start_us,
             .spare = amount_minus(best.surplus, amount_least(best.surplus, (struct amount){0})),
         };

@@ -9,3 +9,5 @@
  * of up to an hour may still fill. Returns that bank, or NULL if none could ever hold the job.
  */
 struct bank *reserve_for(const struct ask *ask, int64_t now_us);
+/* When the jobs that run there will have left room, or NEVER_US if that cannot be told. */
+int64_t reserve_soonest_us(const struct ask *ask, struct bank *bank);

@@ -1,6 +1,10 @@
 #include "broker/core/rules.h"
 
+#include <strings.h>
+
 #include "base/clock.h"
+#include "base/lists.h"
+#include "broker/core/policy.h"
 
 enum {
     UNKNOWN_SPEED = 50,
@@ -18,8 +22,24 @@ static const struct speed_rule usual_speeds[] = {
 
 struct rules rules_default(void)
 {
-    return (struct rules){
-        .patience_us = SECOND_US * 12 * 3600, .lease_s = 30 * 60, .backfill = true};
+    return (struct rules){.policy = policy_named("ordinal"),
+                          .patience_us = 12 * HOUR_US,
+                          .lease_s = 30 * 60,
+                          .ageing_s = 3600,
+                          .half_life_s = 7 * 24 * 3600,
+                          .preempt_grace_s = 60,
+                          .backfill = BACKFILL_EASY,
+                          .currency = "",
+                          .default_qos = ""};
+}
+
+void rules_free(struct rules *rules)
+{
+    VEC_FREE(rules->partitions);
+    VEC_FREE(rules->qos);
+    VEC_FREE(rules->groups);
+    VEC_FREE(rules->users);
+    arena_free(&rules->arena);
 }
 
 static uint32_t speed_in(const struct speed_rule *table, size_t count, const char *model)
@@ -42,4 +62,74 @@ uint32_t rules_speed(const struct rules *rules, const char *model)
     uint32_t slices = gpu_model_mig_slices(model);
 
     return slices ? MAX(speed * slices / MIG_CARD_SLICES, 1) : speed;
+}
+
+const struct partition *rules_partition(const struct rules *rules, const char *name)
+{
+    VEC_EACH (partition, rules->partitions)
+        if (strcasecmp(partition->name, name) == 0)
+            return partition;
+    return NULL;
+}
+
+const struct qos *rules_qos(const struct rules *rules, const char *name)
+{
+    VEC_EACH (qos, rules->qos)
+        if (strcasecmp(qos->name, name) == 0)
+            return qos;
+    return NULL;
+}
+
+const struct user_group *rules_group(const struct rules *rules, const char *name)
+{
+    VEC_EACH (group, rules->groups)
+        if (strcasecmp(group->name, name) == 0)
+            return group;
+    return NULL;
+}
+
+uint64_t rules_partitions_of(const struct rules *rules, const char *node, const char *model)
+{
+    uint64_t bits = 0;
+
+    VEC_EACH (partition, rules->partitions)
+        if ((model ? gpu_model_matches(partition->gpu_model, model) : !*partition->gpu_model) &&
+            (!*partition->nodes || node_list_has(partition->nodes, node)))
+            bits |= UINT64_C(1) << (partition - rules->partitions.items);
+    return bits;
+}
+
+/* A user who has a group's name would share its account in any case. */
+static bool is_member(const struct user_group *group, const char *user)
+{
+    return strcasecmp(group->name, user) == 0 || list_has(group->members, user);
+}
+
+bool rules_list_admits(const struct rules *rules, const char *list, const char *user)
+{
+    VEC_EACH (group, rules->groups)
+        if (list_has(list, group->name) && is_member(group, user))
+            return true;
+    return list_has(list, user);
+}
+
+const char *rules_account(const struct rules *rules, const char *user, const char *named)
+{
+    const struct user_group *chosen = rules_group(rules, named);
+
+    if (chosen && is_member(chosen, user))
+        return chosen->name;
+    if (strcasecmp(named, user) != 0)
+        VEC_EACH (group, rules->groups)
+            if (is_member(group, user))
+                return group->name;
+    return user;
+}
+
+uint32_t rules_share(const struct rules *rules, const char *user)
+{
+    VEC_EACH (rule, rules->users)
+        if (strcasecmp(rule->name, user) == 0)
+            return rule->share;
+    return USUAL_SHARE;
 }

@@ -2,9 +2,15 @@
  * One scheduling pass. Jobs are admitted in queue order while they fit together, and placed as a
  * group. The first job that does not fit claims a pool; later jobs start if they do not delay it.
  */
+#include "broker/core/schedule.h"
+
 #include "base/clock.h"
+#include "broker/core/deadlines.h"
+#include "broker/core/gates.h"
 #include "broker/core/lifecycle.h"
 #include "broker/core/placement.h"
+#include "broker/core/preempt.h"
+#include "broker/core/quotas.h"
 #include "broker/core/reserve.h"
 
 struct pass {
@@ -16,22 +22,9 @@ struct pass {
     VEC(struct ask) blocked;
     VEC(struct bank *) reserved;
     VEC(struct pool *) claimed;
+    struct job *shortest; /* of those that predictive backfill could start */
+    int64_t shortest_us;
 };
-
-static struct ask ask_of(struct pass *pass, struct job *job)
-{
-    struct user *user = job->submission->user;
-    struct ask ask = {job->demand, user, demand_limit_us(job->demand, pass->now_us)};
-
-    demand_resolve(&pass->core->demands, job->demand);
-    for (size_t i = user->bars.len; i-- > 0;)
-        if (user->bars.items[i].until_us <= pass->now_us)
-            VEC_DROP(user->bars, i);
-    /* If only barred nodes could hold it, it goes to one, to fail there with the cause. */
-    if (!user->bars.len || !fit_ever(&ask, false))
-        ask.barred = NULL;
-    return ask;
-}
 
 static void start_group(struct pass *pass)
 {
@@ -43,63 +36,196 @@ static void start_group(struct pass *pass)
 
         /* The run takes over the provisional spot; the reservations' spare stays spent. */
         bank_take(placing->spot.bank, amount_minus((struct amount){0}, placing->spot.amount));
-        job_start(pass->core, placing->job, &placing->spot, pass->now_us);
+        job_start(pass->core, placing->job, &placing->ask, &placing->spot);
     }
     group->count = group->repacks = 0;
 }
 
-static void claim(struct pass *pass, struct pool *pool)
+static void claim(struct pass *pass, struct pool *pool, const struct ask *ask)
 {
+    if (pool->claimed)
+        return;
     pool->claimed = true;
+    pool->claimant = ask->user;
     VEC_PUSH(pass->claimed, pool);
 }
 
 static void honour_blocked(struct pass *pass)
 {
     VEC_EACH (ask, pass->blocked) {
-        if (pass->core->rules.backfill) {
+        if (pass->core->rules->backfill != BACKFILL_OFF) {
             struct bank *bank = reserve_for(ask, pass->now_us);
 
             if (bank) {
                 VEC_PUSH(pass->reserved, bank);
-                claim(pass, bank->pool);
+                claim(pass, bank->pool, ask);
             }
         } else if (fit_ever(ask, true)) {
             VEC_EACH (offer, ask->demand->offers)
-                claim(pass, offer->pool);
+                claim(pass, offer->pool, ask);
         }
     }
     pass->blocked.len = 0;
 }
 
-static void skip(struct pass *pass, const struct job *job, const struct ask *ask)
+/* Whether another user's job that asks for the same could fare better. */
+static bool is_personal(struct pass *pass, const struct ask *ask)
 {
-    if (!ask->barred) {
-        queue_skip_kind(&pass->core->queue, job);
-        return;
+    struct ask anyones = {ask->demand, .now_us = pass->now_us, .predicted_us = -1};
+
+    if (ask->barred || ask->only_free)
+        return true;
+    return (pass->core->bookings.len || pass->core->rules->backfill == BACKFILL_PREDICTIVE) &&
+           group_has_room(&pass->group, &anyones);
+}
+
+static void block(struct pass *pass, const struct job *job, const struct ask *ask)
+{
+    VEC_PUSH(pass->blocked, *ask);
+    (is_personal(pass, ask) ? queue_skip_lane : queue_skip_kind)(&pass->core->queue, job);
+    if (ask->barred)
+        VEC_EACH (bar, ask->barred->bars)
+            pass->next_us = MIN(pass->next_us, bar->until_us);
+}
+
+static bool admit(struct pass *pass, struct job *job, const struct ask *ask)
+{
+    if (!group_admit(&pass->group, job, ask))
+        return false;
+    queue_note_start(&pass->core->queue, job, pass->now_us);
+    job_set_phase(pass->core, job, PHASE_RUNNING);
+    /* What is left of a booking is told from the jobs that run. */
+    if (pass->group.count == GROUP_MOST_JOBS || ask->has_booking)
+        start_group(pass);
+    return true;
+}
+
+/* Predictive backfill looks at all that could overtake, before it starts the shortest. */
+static bool defer_for_shortest(struct pass *pass, struct job *job, const struct ask *ask)
+{
+    int64_t run_us = NEVER_US;
+
+    if (pass->core->rules->backfill != BACKFILL_PREDICTIVE)
+        return false;
+    VEC_EACH (offer, ask->demand->offers) {
+        struct spot spot;
+
+        if (fit_now(ask, offer->pool, &spot) && !offer->pool->claimed)
+            return false;
+        if (fit_now(ask, offer->pool, &spot))
+            run_us = MIN(run_us, ask_expected_end_us(ask, spot.bank) - 1);
+    }
+    if (run_us == NEVER_US)
+        return false;
+    if (!pass->shortest || run_us < pass->shortest_us) {
+        pass->shortest = job;
+        pass->shortest_us = run_us;
     }
     queue_skip_lane(&pass->core->queue, job);
-    VEC_EACH (bar, ask->barred->bars)
-        pass->next_us = MIN(pass->next_us, bar->until_us);
+    return true;
 }
 
 static void consider(struct pass *pass, struct job *job)
 {
-    struct ask ask = ask_of(pass, job);
+    struct ask ask = quotas_ask(pass->core, job, pass->now_us);
 
+    if (quotas_binding(&ask)) {
+        queue_skip_lane(&pass->core->queue, job);
+        return;
+    }
     if (pass->blocked.len && group_has_room(&pass->group, &ask))
         honour_blocked(pass);
-    if (group_admit(&pass->group, job, &ask)) {
-        job_set_phase(pass->core, job, PHASE_RUNNING);
-        if (pass->group.count == GROUP_MOST_JOBS)
-            start_group(pass);
-    } else if (pass->group.count) {
+    if (defer_for_shortest(pass, job, &ask) || admit(pass, job, &ask))
+        return;
+    if (pass->group.count) {
         /* A reservation needs the earlier jobs' real places. This job then comes up again. */
         start_group(pass);
-    } else {
-        VEC_PUSH(pass->blocked, ask);
-        skip(pass, job, &ask);
+        return;
     }
+    preempt_for(pass->core, job, &ask);
+    block(pass, job, &ask);
+}
+
+static bool start_shortest(struct pass *pass)
+{
+    struct job *job = pass->shortest;
+
+    if (!job)
+        return false;
+
+    struct ask ask = quotas_ask(pass->core, job, pass->now_us);
+
+    pass->shortest = NULL;
+    queue_rewind(&pass->core->queue);
+    /* What has started or reserved since may have used up its room, or its user's limit. */
+    bool started = !quotas_binding(&ask) && admit(pass, job, &ask);
+
+    start_group(pass);
+    return started;
+}
+
+static void hold_node(struct pass *pass, struct node *node)
+{
+    node->banks[0].reservation = (struct reservation){true, INT64_MIN};
+    VEC_PUSH(pass->reserved, &node->banks[0]);
+}
+
+static bool is_being_cleared(const struct node *node)
+{
+    for (const struct run *run = node->runs; run; run = run->next)
+        if (run->record->preempted)
+            return node->open;
+    return false;
+}
+
+/* They come first, or the jobs that made way for them would take the room back. */
+static void serve_preemptors(struct pass *pass)
+{
+    struct core *core = pass->core;
+    size_t kept = 0;
+
+    VEC_EACH (preemptor, core->preemptors) {
+        struct job *job = core_job(core, preemptor->job_id);
+
+        if (!job || job->phase != PHASE_WAITING)
+            continue;
+
+        struct ask ask = quotas_ask(core, job, pass->now_us);
+
+        if (!quotas_binding(&ask) && !admit(pass, job, &ask) &&
+            is_being_cleared(cluster_node(&core->cluster, preemptor->node_id)))
+            core->preemptors.items[kept++] = *preemptor;
+    }
+    core->preemptors.len = kept;
+    start_group(pass);
+    VEC_EACH (preemptor, core->preemptors)
+        hold_node(pass, cluster_node(&core->cluster, preemptor->node_id));
+}
+
+static void clear_claims(struct pass *pass)
+{
+    VEC_EACH (bank, pass->reserved)
+        (*bank)->reservation.active = false;
+    VEC_EACH (pool, pass->claimed)
+        (*pool)->claimed = false;
+    VEC_FREE(pass->blocked);
+    VEC_FREE(pass->reserved);
+    VEC_FREE(pass->claimed);
+}
+
+static void run_pass(struct pass *pass)
+{
+    struct job *job;
+
+    do {
+        clear_claims(pass);
+        serve_preemptors(pass);
+        while ((job = queue_first(&pass->core->queue, pass->now_us)))
+            consider(pass, job);
+        start_group(pass);
+    } while (start_shortest(pass));
+    queue_rewind(&pass->core->queue);
+    clear_claims(pass);
 }
 
 void core_schedule(struct core *core, int64_t now_us)
@@ -107,28 +233,22 @@ void core_schedule(struct core *core, int64_t now_us)
     if (core_next_pass_us(core) > now_us)
         return;
 
-    struct pass pass = {
-        .core = core,
-        .now_us = now_us,
-        .next_us = NEVER_US,
-        .group = {.cluster = &core->cluster, .avoid_claimed_pools = !core->rules.backfill},
-    };
-    struct job *job;
+    struct pass pass = {core, now_us, NEVER_US,
+                        .group.avoid_claimed_pools = core->rules->backfill == BACKFILL_OFF};
 
-    while ((job = queue_first(&core->queue, now_us)))
-        consider(&pass, job);
-    start_group(&pass);
-    queue_rewind(&core->queue);
-    VEC_EACH (bank, pass.reserved)
-        (*bank)->reservation.active = false;
-    VEC_EACH (pool, pass.claimed)
-        (*pool)->claimed = false;
-    VEC_FREE(pass.blocked);
-    VEC_FREE(pass.reserved);
-    VEC_FREE(pass.claimed);
+    deadlines_review(core, now_us);
+    /* A start can meet another job's `after`. */
+    do {
+        gates_review(core, now_us);
+        throttles_review(core);
+        run_pass(&pass);
+    } while (core->noted_jobs.len);
     core->changed = false;
     core->muster_until_us = 0;
-    core->next_pass_us = MIN(pass.next_us, queue_next_change_us(&core->queue));
+    core->next_pass_us =
+        MIN(MIN(pass.next_us, deadlines_next_us(core)), queue_next_change_us(&core->queue));
+    core->next_pass_us =
+        MIN(core->next_pass_us, MIN(gates_next_us(core), bookings_next_end_us(core, now_us)));
 }
 
 int64_t core_next_pass_us(const struct core *core)
@@ -136,4 +256,29 @@ int64_t core_next_pass_us(const struct core *core)
     int64_t earliest_us = core->cluster.absent ? core->muster_until_us : 0;
 
     return core->changed ? earliest_us : MAX(core->next_pass_us, earliest_us);
+}
+
+void schedule_inspect(struct core *core, const struct job *job, int64_t now_us,
+                      void (*look)(void *context), void *context)
+{
+    struct pass pass = {core, now_us};
+    struct turn own = queue_turn(&core->queue, job);
+
+    VEC_EACH (preemptor, core->preemptors)
+        hold_node(&pass, cluster_node(&core->cluster, preemptor->node_id));
+    for (struct job *ahead; (ahead = queue_first(&core->queue, now_us));) {
+        struct turn turn = queue_turn(&core->queue, ahead);
+        struct ask ask = quotas_ask(core, ahead, now_us);
+
+        if (turn_order(&turn, &own) >= 0)
+            break;
+        if (quotas_binding(&ask))
+            queue_skip_lane(&core->queue, ahead);
+        else
+            block(&pass, ahead, &ask);
+    }
+    honour_blocked(&pass);
+    queue_rewind(&core->queue);
+    look(context);
+    clear_claims(&pass);
 }

@@ -83,6 +83,26 @@ static void seed_a_workers_messages(struct arena *arena)
                   MESSAGE_OF(REPORT, report, &report));
 }
 
+static void seed_messages_about_rules(struct arena *arena, JobRef *ref)
+{
+    Credit credit = {PROTOBUF_C_MESSAGE_INIT(&credit__descriptor), "olga", 5, "note"};
+    Booking booking = {PROTOBUF_C_MESSAGE_INIT(&booking__descriptor),
+                       "paper",
+                       "olga",
+                       0,
+                       2 * NOW_US,
+                       .made_by = ""};
+    BookingOrder order = {
+        PROTOBUF_C_MESSAGE_INIT(&booking_order__descriptor), &booking, false, "node", 1, "a100"};
+    BooksQuery books = {PROTOBUF_C_MESSAGE_INIT(&books_query__descriptor), 1};
+
+    seed_messages(arena, MESSAGE_OF(CREDIT, credit, &credit),
+                  MESSAGE_OF(READ_BOOKS, read_books, &books));
+    seed_messages(arena, MESSAGE_OF(BOOK, book, &order), MESSAGE_OF(WHY, why, ref));
+    seed_messages(arena, MESSAGE_OF(READ_USAGE, read_usage, &(UsageQuery)USAGE_QUERY__INIT),
+                  MESSAGE_OF(ASK_QUOTE, ask_quote, sample_spec(arena, NULL)->resources));
+}
+
 void fuzz_seeds(struct arena *arena)
 {
     JobRef ref = {PROTOBUF_C_MESSAGE_INIT(&job_ref__descriptor), 1, true, 1};
@@ -92,6 +112,7 @@ void fuzz_seeds(struct arena *arena)
     LogQuery log = {PROTOBUF_C_MESSAGE_INIT(&log_query__descriptor), &ref, 1, &(uint64_t){7}};
 
     seed_a_workers_messages(arena);
+    seed_messages_about_rules(arena, &ref);
     seed_messages(arena, MESSAGE_OF(CONTROL, control, &control), MESSAGE_OF(SHOW, show, &ref));
     seed_messages(arena, MESSAGE_OF(CONTROL_NODE, control_node, &order),
                   MESSAGE_OF(READ_LOG, read_log, &log));
@@ -122,6 +143,7 @@ static struct session *connect_as(struct broker *broker, uint32_t id)
 
 static void boot(struct broker *broker)
 {
+    static struct partition priced = {"all", "", "", .price = 1000000};
     struct error error;
 
     *broker = (struct broker){.keys = *sample_keys(SAMPLE_BROKER),
@@ -129,6 +151,8 @@ static void boot(struct broker *broker)
                               .now_us = NOW_US,
                               .store = store_open("broker", &broker_schema, NULL)};
     config_load(NULL, &broker->config, &error);
+    broker->config.rules.partitions.items = &priced;
+    broker->config.rules.partitions.len = 1;
     broker_recover(broker);
 }
 

@@ -2,11 +2,16 @@
 #include <string.h>
 
 #include "base/address.h"
+#include "base/clock.h"
+#include "base/dates.h"
 #include "base/gpu_model.h"
+#include "base/lists.h"
+#include "base/money.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "tests/fuzz/samples.h"
 #include "tools/client/array.h"
+#include "tools/client/slurm_forms.h"
 #include "tools/client/words.h"
 
 void fuzz_seeds(struct arena *arena)
@@ -28,6 +33,12 @@ void fuzz_seeds(struct arena *arena)
         "NVIDIA GeForce RTX4090",
         "a100:2:80G,l40:1",
         "none",
+        "-12.345678",
+        "2027-03-01T14:30",
+        "now+2h",
+        "gpu[01-05,8]-ib, x",
+        "afterok:1:2_3,after:4+5,singleton",
+        "B:SIGUSR1@90",
         "a 'b c' \"\\$\" \\\n# d",
         "\x1b[0m\xc2\x9b\xe2\x80\xae\xe4\xb8\xad\xf0\x9f\x98\x80\xed\xa0\x80"};
 
@@ -53,6 +64,27 @@ static void try_units(const char *text)
     if (accepted(parse_duration_s(text, &seconds, &error), &error))
         REQUIRE(parse_duration_s(format_duration(seconds).text, &shown_s, &error) &&
                 shown_s == seconds);
+}
+
+static void try_terms(struct arena *arena, const char *text)
+{
+    const int64_t now_us = 1800000000 * SECOND_US;
+    JobSpec *spec = sample_spec(arena, NULL);
+    struct error error = {0};
+    int64_t value, again;
+
+    if (accepted(money_parse(text, &value, &error), &error))
+        REQUIRE(money_parse(money_format(value).text, &again, &error) &&
+                llabs(again - value) <= MONEY_UNIT / 2000);
+    if (accepted(parse_moment_us(text, TENSE_FUTURE, now_us, &value, &error), &error))
+        REQUIRE(period_around(PERIOD_MONTH, value).end_us > value);
+    accepted(node_list_validate(text, &error), &error);
+    node_list_has(text, "gpu03-ib");
+    if (accepted(dependency_parse(arena, text, spec, &error), &error))
+        REQUIRE(spec_validate(spec, &error) || spec->n_dependencies > MOST_DEPENDENCIES);
+    spec->n_dependencies = 0;
+    if (accepted(signal_parse(arena, text, spec, &error), &error))
+        REQUIRE(spec_validate(spec, &error));
 }
 
 static void try_address(const char *text)
@@ -138,6 +170,7 @@ void fuzz_one(struct arena *arena, blob input)
     size_t len = strlen(text);
 
     try_units(text);
+    try_terms(arena, text);
     try_address(text);
     try_array(arena, text);
     try_gpus(arena, text);

@@ -12,6 +12,7 @@ void check_start(const struct machine *machine, const struct cell_process *proce
 {
     uint64_t id = process->slot.claim.id.job_id, cpus = process->cpus, mem_mib = process->mem_mib;
 
+    check_prerequisite(process->task);
     if (process->task->live)
         violation("job %" PRIu64 " has two live attempts", id);
     if (process->task->starts >= process->task->max_attempts)
@@ -72,6 +73,7 @@ void check_broker(void)
     for (struct task *task = world.tasks; task < world.tasks + world.task_count; task++)
         if (task->id)
             check_task(task);
+    check_quotas();
     TREE_EACH (node, &world.broker->core.cluster.nodes, struct node, in_cluster) {
         int64_t cpus = node->inventory->cpus;
         const struct run *run;
@@ -115,6 +117,9 @@ static bool has_its_cause(const struct task *task, const JobRecord *record)
                                     : strstr(record->reason, "no account") != NULL;
     case JOB_STATE__CANCELLED:
         return task->was_cancelled || task->was_given_up;
+    case JOB_STATE__PREEMPTED:
+        return task->is_preemptible &&
+               (record->attempts == task->max_attempts || task->may_be_gone);
     case JOB_STATE__NODE_FAIL:
         return task->was_harmed || task->was_given_up || task->may_be_gone ||
                was_rebooted(record) || strstr(record->reason, "hardware fault") ||

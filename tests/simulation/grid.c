@@ -229,6 +229,7 @@ void grid_restore(void)
         task->may_be_gone |= task->outran_backup;
         task->final_state = JOB_STATE__PENDING;
     }
+    world.was_restored = true;
     /* A client gives up long before an operator has restored anything. */
     for (struct person *person = world.people; person < world.people + MOST_USERS; person++)
         person_give_up(person);

@@ -300,7 +300,8 @@ void supervisors_add_note(const struct supervisors *pool, uint32_t uid, const ch
     log_line("uid %u adds to %s: %.*s", uid, path, (int)strcspn(line, "\n"), line);
 }
 
-void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const char *reason)
+void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const char *reason,
+                     uint32_t grace_s)
 {
     struct cell_process *process = process_of(supervisor);
 
@@ -309,10 +310,15 @@ void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const
         return;
     process->slot.claim.stop_phase = phase;
 
-    int64_t grace_end_us = world.now_us + chance_us(GRACE_US);
+    int64_t grace_end_us = world.now_us + chance_us(grace_s ? grace_s * SECOND_US : GRACE_US);
 
     if (process->live)
         process->stops_us = MIN(grace_end_us, lease_end_us(here(), process, lease_kill_us));
+}
+
+void supervisor_notify(struct supervisor *supervisor, const char *text)
+{
+    log_line("job %" PRIu64 " is told: %s", supervisor->slot->claim.id.job_id, text);
 }
 
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us)

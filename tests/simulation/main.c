@@ -119,7 +119,7 @@ static void invent_world(uint64_t seed, bool verbose)
     world = (struct world){.seed = seed, .random = seed * 0x9e3779b97f4a7c15U, .verbose = verbose};
     config_load(NULL, &world.config, &error);
     world.config.rules.lease_s = chance_below(4) ? 30 + chance_below(30) : 0;
-    world.config.rules.backfill = chance_below(4);
+    rules_invent();
     world.config.keep_s = chance_below(3) ? 0 : 60;
     world.machine_count = 1 + chance_below(MOST_MACHINES);
     world.lost = rates[chance_below(ARRAY_LEN(rates))];
@@ -140,6 +140,7 @@ static void end_world(void)
     network_free();
     disks_erase(NULL);
     buffer_free(&world.backup);
+    rules_free(&world.config.rules);
     arena_free(&world.arena);
 }
 
@@ -158,6 +159,8 @@ static uint64_t run_seed(uint64_t seed, bool verbose)
                   &steps);
         if (chance_below(10) < faults_in_ten)
             fault_strike(kinds);
+        else if (!chance_below(30))
+            rules_change();
         else
             person_decide(&world.people[chance_below(MOST_USERS)]);
     }
@@ -175,6 +178,7 @@ static uint64_t run_seed(uint64_t seed, bool verbose)
     } while (!check_all_ended());
     check_broker();
     check_outcomes();
+    check_books();
     end_world();
     return world.trace;
 }
@@ -199,6 +203,9 @@ int main(int argc, char **argv)
                                          "supervisors killed",
                                          "nodes declared lost",
                                          "restores",
+                                         "reloads",
+                                         "preemptions",
+                                         "jobs that had waited for others",
                                          "jobs that started again",
                                          "jobs learned from their nodes",
                                          "COMPLETED",

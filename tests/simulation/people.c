@@ -33,8 +33,14 @@ static blob spec_invent(struct task *first, uint32_t array_size)
     spec.array = ranges;
     spec.n_array = array_size > 0;
     spec.max_attempts = attempts[chance_below(ARRAY_LEN(attempts))];
-    for (uint32_t i = 0; i < MAX(array_size, 1); i++)
+
+    const struct task *prerequisite = rules_apply_to(&spec);
+
+    for (uint32_t i = 0; i < MAX(array_size, 1); i++) {
         task_invent(first + i, spec.max_attempts);
+        first[i].prerequisite = prerequisite;
+        first[i].is_preemptible = wanted.preemptible;
+    }
     return codec_pack(&world.arena, &spec);
 }
 

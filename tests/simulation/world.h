@@ -36,6 +36,8 @@ struct actor {
 struct task {
     uint64_t id; /* once acknowledged */
     const struct person *owner;
+    const struct task *prerequisite; /* the first of those that must end before it starts */
+    bool is_preemptible;
     uint32_t group_size; /* the jobs that its id stands for */
     uint32_t max_attempts, starts, live;
     int exit_code;
@@ -85,7 +87,7 @@ struct person {
 
 struct world {
     uint64_t seed, random, trace;
-    bool verbose, calm;
+    bool verbose, calm, was_restored;
     int64_t now_us;
     struct arena arena;
     struct actor *current;
@@ -153,6 +155,15 @@ void person_step(struct person *person);
 /* faults.c */
 /* Brings about one of the kinds that `kinds` has a bit for. */
 void fault_strike(uint32_t kinds);
+
+/* rules.c */
+void rules_invent(void);
+void rules_change(void);
+/* Returns the first of the jobs that it depends on, or NULL. */
+const struct task *rules_apply_to(JobSpec *spec);
+void check_prerequisite(const struct task *task);
+void check_quotas(void);
+void check_books(void);
 
 /* checks.c */
 void check_start(const struct machine *machine, const struct cell_process *process);

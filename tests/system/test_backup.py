@@ -3,23 +3,13 @@
 import shutil
 import stat
 
-import lmdb
 import pytest
 
 from grid import Daemon, is_alive, until
 from peer import pb
+from records import open_store, records
 
 NOTE_RUN = ["--", "sh", "-c", "echo $GPOOL_JOB_ID >> ran"]
-
-
-def open_store(daemon, **options):
-    return lmdb.open(str(daemon.state / "store.mdb"), subdir=False, max_dbs=40, **options)
-
-
-def records(daemon, table):
-    with open_store(daemon, readonly=True) as store:
-        with store.begin(db=store.open_db(table, create=False)) as transaction:
-            return dict(transaction.cursor())
 
 
 def lose_the_broker_and_restore(grid, backup):

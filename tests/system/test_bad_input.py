@@ -16,7 +16,16 @@ from grid import BUILD, User
     ("submit -G 0.5 -- true", 2, ["whole GPUs"]),
     ("submit -N 2 -- true", 2, ["one node"]),
     ("submit --array 0-999999999 -- true", 2, ["at most 250000"]),
-    ("submit --dependency afterok:1 -- true", 2, ["--dependency", "does not have"]),
+    ("submit --send data -- true", 2, ["--send", "does not have"]),
+    ("submit --dependency afterok: -- true", 2, ["--dependency", "shell variable empty"]),
+    ("submit -d afterall:1 -- true", 2, ["'afterall' is not a kind", "afterok"]),
+    ("submit --array 1-9%x -- true", 2, ["--array", "0-99%8"]),
+    ("submit --signal USR9@5 -- true", 2, ["'USR9' is not a signal"]),
+    ("submit --deadline 2027-02-30 -- true", 2, ["not a date"]),
+    ("submit --max-price 1,5 -- true", 2, ["not an amount", "0.50"]),
+    ("usage --by colour", 2, ["'colour' is not available", "month"]),
+    ("admin reserve x --nodes a --duration 1h", 2, ["--users or --maintenance"]),
+    ("admin priority 1 high", 2, ["not a whole number"]),
     ("submit --mem", 2, ["--mem needs a value"]),
     ("submit", 2, ["name a script"]),
     ("submit missing.sh", 1, ["missing.sh", "No such file", "put -- before a command"]),
@@ -88,9 +97,17 @@ def test_jobs_that_do_not_exist(me):
 
 @pytest.mark.parametrize("text, words", [
     ("[grid]\n\npatiense = 1h\n", "line 3: patiense: unknown key; did you mean 'patience'?"),
-    ("[grid]\nbackfill = maybe\n", "line 2: backfill: 'maybe' is not available; write easy or off"),
+    ("[grid]\nbackfill = maybe\n", "line 2: backfill: 'maybe' is not available; write easy,"),
     ("[grid]\nnonsense\n", "line 2: write 'key = value'"),
-    ("[qos normal]\nmax_running_per_user = 3\n", "no section [qos normal]"),
+    ("[qos normal]\nmax_runing_per_user = 3\n", "did you mean 'max_running_per_user'?"),
+    ("\n[partiton a100]\n", "line 2: unknown section 'partiton'; did you mean 'partition'?"),
+    ("[partition a] price = 2\n", "line 1: put what follows the heading on a line of its own"),
+    ("[partition a]\nmax_time = 1h\ndefault_time = 2h\n[partition b]\ndefault_time = 1h\n",
+     "line 3: default_time: the default_time of partition a is longer"),
+    ("[qos a]\nprice = 2\n", "line 2: price: that key belongs in a [partition] section"),
+    ("[partition a]\nprice = 2,50\n", "line 2: price: '2,50' is not an amount"),
+    ("[partition a]\nnodes = gpu[5-1]\n", "line 2: nodes: 'gpu[5-1]' is not understood"),
+    ("[grid]\ndefault_qos = gold\n[qos a]\n", "line 2: default_qos: there is no [qos gold]"),
     ("[speed]\nl40 = fast\n", "line 2: l40: 'fast' is not a speed"),
 ])
 def test_a_bad_configuration_names_its_line(grid, text, words):
@@ -101,8 +118,13 @@ def test_a_bad_configuration_names_its_line(grid, text, words):
 
 def test_every_command_has_help_with_an_example(grid):
     user = User(grid, "new")
-    names = [line.split()[0] for line in user.run("--help").stdout.splitlines()
-             if line.startswith("  ") and "gpool up &&" not in line]
-    assert len(names) == 16
-    for name in names + [f"admin {each}" for each in "invite drain resume lost backup".split()]:
+
+    def listed(*menu):
+        text = user.run(*menu, "--help").stdout.partition("Example:")[0]
+        return [" ".join([*menu, line.split()[0]]) for line in text.splitlines()
+                if line.startswith("  ")]
+
+    names = listed() + listed("admin")
+    assert {"up", "balance", "admin invite", "admin backup"} < set(names)
+    for name in names:
         assert f"gpool {name}" in user.run(*name.split(), "--help").stdout.partition("Example:")[2]

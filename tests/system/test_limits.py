@@ -101,18 +101,26 @@ def test_an_endless_message_of_many_parts_is_cut(grid, me):
     client = Client(Keys.load(me.home), place)
     near, far = relay.accept()[0], dial(grid)
 
-    def pump(source, target, most):
-        with contextlib.suppress(OSError):
-            while most > 0 and (data := source.recv(MIB)):
-                target.sendall(data)
-                most -= len(data)
+    def pump(source, target):
+        count = 0
+        while count < 220 * MIB and (data := source.recv(MIB)):
+            count += len(data)
+            with contextlib.suppress(OSError):
+                target.sendall(data if count < 200 * MIB else b"")
 
-    for ends in (near, far), (far, near):
-        threading.Thread(target=pump, args=(*ends, 200 * MIB), daemon=True).start()
+    def answer():
+        with contextlib.suppress(OSError):
+            pump(far, near)
+
+    sending = threading.Thread(target=pump, args=(near, far), daemon=True)
+    sending.start()
+    threading.Thread(target=answer, daemon=True).start()
     assert client.ask(hello=pb.Empty()).HasField("welcome")
     client.socket.send_multipart([bytes(MIB)] * 220, copy=False)
     grid.broker.await_log("cut a connection: it sent more than 96 MiB at once")
     still_dispatches(me)
+    # libzmq can abort if a socket is closed in the middle of a message.
+    sending.join()
     for each in client.socket, near, far, relay:
         each.close()
 

@@ -14,11 +14,6 @@ from peer import Keys
 THIRTEEN_HOURS_S = 13 * 3600
 
 
-def other_machine(grid, **variables):
-    return {**grid.env, "LD_PRELOAD": str(BUILD / "tests/libother-machine.so"),
-            **{name: str(value) for name, value in variables.items()}}
-
-
 def parent_of(pid):
     with open(f"/proc/{pid}/stat") as stat:
         return int(stat.read().rpartition(")")[2].split()[1])
@@ -36,7 +31,7 @@ def test_a_rebooted_worker_with_less_memory_takes_jobs_again(grid):
     boot = grid.folder / "boot"
     boot.write_text("first-boot\n")
     worker = grid.add_worker("gpu1", "--gpus", "a100:2", "--cpus", 8,
-                             env=other_machine(grid, OTHER_BOOT_FILE=boot))
+                             env=grid.other_machine(OTHER_BOOT_FILE=boot))
     script = ["--", "sh", "-c", f"echo attempt $GPOOL_ATTEMPT; {grid.gated[2]}"]
     fails, again = me.submit("-G", 1, *script), me.submit("-G", 1, "--requeue", *script)
     waiting = me.submit("-G", 2, "--", "true")
@@ -84,7 +79,7 @@ def test_a_clock_that_is_13_hours_off_and_is_then_set_right(grid, off_s):
     me = grid.start_broker()
     clock = grid.folder / "clock"
     clock.write_text(str(off_s))
-    worker = grid.add_worker("gpu1", "--cpus", 8, env=other_machine(grid, OTHER_CLOCK_FILE=clock))
+    worker = grid.add_worker("gpu1", "--cpus", 8, env=grid.other_machine(OTHER_CLOCK_FILE=clock))
     assert time.strftime("%Y-%m-%dT%H", time.gmtime()) not in worker.log().splitlines()[-1]
     began = time.time()
     limited = me.submit("-t", "1s", "--", "sleep", 100)
@@ -187,7 +182,8 @@ def test_a_shutdown_is_the_nodes_fault_whichever_process_hears_it_first(grid, me
 
 def test_a_job_that_has_completed_does_not_run_again_for_its_stragglers(grid, me):
     job = me.submit("--requeue", "--", "sh", "-c",
-                    "echo $PPID > supervisor; (trap 'touch told' TERM; while :; do sleep 0.1; done) &")
+                    "echo $PPID > supervisor; "
+                    "(trap 'touch told' TERM; while :; do sleep 0.1; done) &")
     until(lambda: (grid.work / "told").exists(), "the straggler to be told to stop")
     os.kill(int((grid.work / "supervisor").read_text()), signal.SIGKILL)
     assert (me.ended(job)["state"], me.show(job)["attempts"]) == ("COMPLETED", 1)

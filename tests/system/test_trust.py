@@ -1,5 +1,6 @@
 """What the broker and the worker refuse, and that they say so in their logs."""
 
+import itertools
 import time
 
 import pytest
@@ -145,13 +146,15 @@ class TestABrokerInTheWrongHands:
         yield
         self.broker.socket.close()
 
+    serials = itertools.count(1)
+
     def assign(self, job_id=1, **changes):
         fields = {"user": self.certificate, "request": self.job.request, "spec": self.job.specs[0],
                   "context": self.job.context, **changes}
-        self.broker.send(assignment=pb.Assignment(id=pb.AttemptId(job_id=job_id, serial=1),
-                                                  **fields))
+        attempt = pb.AttemptId(job_id=job_id, serial=next(self.serials))
+        self.broker.send(assignment=pb.Assignment(id=attempt, cpus=1, mem_mib=256, **fields))
         outcome = self.broker.expect("outcome")
-        self.broker.send(acknowledge=outcome.id)
+        self.broker.send(acknowledge=pb.Acknowledgement(id=outcome.id))
         return outcome.reason
 
     def test_cannot_alter_or_forge_a_job(self, grid, me):

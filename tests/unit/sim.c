@@ -1,30 +1,50 @@
 #include "tests/unit/sim.h"
 
+#include <string.h>
+
 #include "proto/job_spec.h"
 
 static void find_types(void *index, const char *model, uint64_t min_mem_mib,
                        void (*visit)(void *context, const char *model, uint64_t nominal_mib),
                        void *context)
 {
-    const struct cluster *cluster = index;
+    const struct cluster *cluster = &((const struct sim *)index)->core.cluster;
 
-    VEC_EACH (pool, cluster->pools)
-        if ((*pool)->nominal_mib >= min_mem_mib && gpu_model_matches(model, (*pool)->model.words))
+    VEC_EACH (pool, cluster->pools) {
+        bool is_new = (*pool)->kind == POOL_GPUS;
+
+        for (struct pool *const *other = cluster->pools.items; other < pool; other++)
+            is_new &= (*other)->nominal_mib != (*pool)->nominal_mib ||
+                      strcmp((*other)->model.words, (*pool)->model.words) != 0;
+        if (is_new && (*pool)->nominal_mib >= min_mem_mib &&
+            gpu_model_matches(model, (*pool)->model.words))
             visit(context, (*pool)->model.words, (*pool)->nominal_mib);
+    }
+}
+
+static const char *user_name(void *index, struct arena *arena, uint32_t user_id)
+{
+    (void)index;
+    return arena_printf(arena, "user%u", user_id);
+}
+
+static const JobRecord *saved_record(void *index, struct arena *arena, uint64_t job_id)
+{
+    (void)arena;
+    return ((const struct sim *)index)->records.items[job_id];
 }
 
 void sim_start(struct sim *sim, const struct rules *rules)
 {
-    struct rules usual = rules_default();
-
-    *sim = (struct sim){.now_us = 1000 * SECOND_US};
-    core_init(&sim->core, rules ? rules : &usual, (struct catalog){&sim->core.cluster, find_types});
+    *sim = (struct sim){.rules = rules ? *rules : rules_default(), .now_us = 1000 * SECOND_US};
+    core_init(&sim->core, &sim->rules, (struct catalog){sim, find_types, user_name, saved_record});
     VEC_PUSH(sim->records, NULL);
 }
 
 void sim_free(struct sim *sim)
 {
     core_free(&sim->core);
+    rules_free(&sim->rules);
     arena_free(&sim->arena);
     VEC_FREE(sim->records);
     VEC_FREE(sim->started);
@@ -82,6 +102,10 @@ uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct wish wish)
     wanted.time_limit_s = wish.limit_s;
     spec.resources = &wanted;
     spec.hold = wish.hold;
+    spec.nice = wish.nice;
+    spec.deadline_us = wish.deadline_s * SECOND_US;
+    wanted.qos = (char *)(wish.qos ? wish.qos : "");
+    wanted.preemptible = wish.preemptible;
     spec.max_attempts = MAX(wish.attempts, 1);
 
     struct job_order order = core_order(&sim->core, &spec);

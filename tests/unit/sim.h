@@ -5,6 +5,7 @@
 #include "broker/core/core.h"
 
 struct sim {
+    struct rules rules;
     struct core core;
     struct arena arena;
     int64_t now_us;
@@ -19,10 +20,13 @@ struct wish {
     uint32_t count;        /* an array of this many */
     uint32_t estimates[2]; /* seconds on an a100 and on an l40 */
     uint32_t attempts;
-    bool hold;
+    const char *qos;
+    int32_t nice;
+    uint32_t deadline_s;
+    bool hold, preemptible;
 };
 
-/* NULL for the default rules. */
+/* Takes the rules over; NULL for the default ones. */
 void sim_start(struct sim *sim, const struct rules *rules);
 void sim_free(struct sim *sim);
 /* `gpus` is as for --gpus. Returns the node's id. */

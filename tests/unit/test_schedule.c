@@ -47,7 +47,7 @@ Test(schedule, users_take_turns_on_one_gpu)
 
 Test(schedule, ties_by_submission_let_a_flood_keep_the_gpu)
 {
-    sim.core.rules.ties_by_submission = true;
+    sim.rules.ties_by_submission = true;
     expect_flood_order((uint64_t[]){1, 2, 3, 4}, 4);
 }
 
@@ -138,7 +138,7 @@ Test(schedule, a_wait_for_one_model_holds_up_no_other_however_long_the_queue)
     for (int backfill = 0; backfill < 2; backfill++) {
         sim_free(&sim);
         sim_start(&sim, NULL);
-        sim.core.rules.backfill = backfill;
+        sim.rules.backfill = backfill;
         sim_add_node(&sim, "a100:8", "64", "512G");
         sim_add_node(&sim, "l40:8", "64", "512G");
         SUBMIT(A, .gpus = 7, .model = "a100", .limit_s = HOUR_S);
@@ -236,7 +236,7 @@ Test(schedule, a_job_that_is_handed_back_keeps_the_time_it_has_waited)
     sim_advance(&sim, (int64_t)12 * HOUR_S);
     sim_finish(&sim, 1);
     sim_end(&sim, job, ENDING__ENDING_UNMAPPED);
-    cr_assert_eq(queue_turn(&sim.core.queue, core_job(&sim.core, job)).rank, 0);
+    cr_assert(queue_is_overdue(core_job(&sim.core, job)));
 }
 
 Test(schedule, after_a_restart_jobs_wait_a_moment_for_every_node)

@@ -215,8 +215,10 @@ Test(properties, nothing_is_given_twice_and_every_job_starts_in_the_end)
 
     for (uint64_t seed = 0; seed < 40; seed++) {
         struct world world = {.seed = seed};
-        struct rules rules = {.patience_us = 3000 * SECOND_US, .backfill = seed % 4 != 0};
+        struct rules rules = rules_default();
 
+        rules.patience_us = 3000 * SECOND_US;
+        rules.backfill = seed % 4 ? BACKFILL_EASY : BACKFILL_OFF;
         sim_start(&world.sim, &rules);
         for (size_t i = 0; i < NODES; i++)
             sim_add_node(&world.sim, node_gpus[i],

@@ -67,9 +67,8 @@ bool array_parse(struct arena *arena, const char *text, JobSpec *spec, struct er
 
     char *rest = strsep(&throttle, "%");
 
-    if (throttle && strcmp(throttle, "0") != 0)
-        return FAIL(error, "this version of gpool cannot throttle an array; leave out %%%s",
-                    throttle);
+    if (throttle && !parse_count(throttle, 0, INT32_MAX, &spec->throttle, error))
+        return FAIL(error, "%s; write how many may run at once like 0-99%%8", error->text);
     do
         valid = add_range(strsep(&rest, ","), &all, error);
     while (valid && rest && *rest);

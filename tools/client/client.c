@@ -129,9 +129,20 @@ const Message *client_ask(struct client *client, struct arena *arena, const Mess
     return NULL;
 }
 
+Terms job_info_terms(const JobInfo *job)
+{
+    const Resources *wanted = job->resources;
+    Terms terms = job->record->terms ? *job->record->terms : (Terms)TERMS__INIT;
+
+    terms.partition = *terms.partition ? terms.partition : wanted->partition;
+    terms.qos = *terms.qos ? terms.qos : wanted->qos;
+    terms.account = *terms.account ? terms.account : wanted->account;
+    terms.time_limit_s = terms.time_limit_s ? terms.time_limit_s : wanted->time_limit_s;
+    return terms;
+}
+
 enum section {
     SECTION_RUNNING,
-    SECTION_OVERDUE,
     SECTION_WAITING,
     SECTION_HELD,
     SECTION_FINISHED
@@ -141,19 +152,19 @@ static enum section section_of(const JobInfo *job)
 {
     if (job->record->state != JOB_STATE__PENDING)
         return job_state_is_final(job->record->state) ? SECTION_FINISHED : SECTION_RUNNING;
-    return job->record->held ? SECTION_HELD : job->overdue ? SECTION_OVERDUE : SECTION_WAITING;
+    return job->n_turn ? SECTION_WAITING : SECTION_HELD;
 }
 
 static int by_queue_order(const void *a, const void *b)
 {
     const JobInfo *x = *(JobInfo *const *)a, *y = *(JobInfo *const *)b;
-    enum section section = section_of(x);
 
-    if (section != section_of(y))
-        return COMPARE(section, section_of(y));
-    if (section == SECTION_WAITING && x->ordinal != y->ordinal)
-        return COMPARE(x->ordinal, y->ordinal);
-    return x->turn_us != y->turn_us ? COMPARE(x->turn_us, y->turn_us) : COMPARE(x->id, y->id);
+    if (section_of(x) != section_of(y))
+        return COMPARE(section_of(x), section_of(y));
+    for (size_t i = 0; i < MIN(x->n_turn, y->n_turn); i++)
+        if (x->turn[i] != y->turn[i])
+            return COMPARE(x->turn[i], y->turn[i]);
+    return COMPARE(x->id, y->id);
 }
 
 /* Pages go by id, so that no job is missed or doubled while the queue moves. */
@@ -175,6 +186,26 @@ bool client_list_jobs(struct client *client, struct arena *arena, JobQuery query
     if (listing->jobs.len)
         qsort(listing->jobs.items, listing->jobs.len, sizeof(JobInfo *), by_queue_order);
     return true;
+}
+
+bool client_each_attempt(struct client *client, UsageQuery query,
+                         void (*visit)(void *context, const UsageRow *row, const UsagePage *page),
+                         void *context, struct error *error)
+{
+    const Message *reply;
+
+    do {
+        struct arena arena = {0};
+
+        reply = client_ask(client, &arena, MESSAGE_OF(READ_USAGE, read_usage, &query),
+                           MESSAGE__BODY_USAGE, error);
+        for (size_t i = 0; reply && i < reply->usage->n_rows; i++)
+            if (reply->usage->rows[i]->record)
+                visit(context, reply->usage->rows[i], reply->usage);
+        query.from_id = reply ? reply->usage->next_id : 0;
+        arena_free(&arena);
+    } while (query.from_id);
+    return reply != NULL;
 }
 
 char *client_invite(struct client *client, struct arena *arena, const struct invitation *invitation,

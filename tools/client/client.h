@@ -28,6 +28,9 @@ static inline bool job_info_is_whole(const JobInfo *job)
     return job && job->record && job->resources;
 }
 
+/* Those of its attempt; and what it asked for, where that has none. */
+Terms job_info_terms(const JobInfo *job);
+
 struct job_listing {
     VEC(JobInfo *) jobs;
     int64_t now_us; /* the broker's */
@@ -36,6 +39,11 @@ struct job_listing {
 /* Running jobs, then the waiting in queue order, the held, and the finished. */
 bool client_list_jobs(struct client *client, struct arena *arena, JobQuery query,
                       struct job_listing *listing, struct error *error);
+
+/* Every attempt that the caller may see, by job. */
+bool client_each_attempt(struct client *client, UsageQuery query,
+                         void (*visit)(void *context, const UsageRow *row, const UsagePage *page),
+                         void *context, struct error *error);
 
 struct invitation {
     Role role;

@@ -3,10 +3,18 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/clock.h"
+#include "base/dates.h"
 #include "base/files.h"
+#include "base/money.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "tools/client/array.h"
+#include "tools/client/slurm_forms.h"
+
+enum {
+    REQUEUE_ATTEMPTS = 10
+};
 
 const struct flag job_flags[JOB_OPTION_COUNT] = {
     [OPTION_NAME] = {"job-name", 'J', "NAME", "(the script's or command's name)"},
@@ -18,29 +26,37 @@ const struct flag job_flags[JOB_OPTION_COUNT] = {
     [OPTION_TIME] = {"time", 't', "TIME", "limit, like 90 (minutes), 2h30m or 1-12:00:00 (none)"},
     [OPTION_ESTIMATE] = {"estimate", 0, "TIME", "expected run time: 20m, or a100=10m,l40=25m",
                          true},
-    [OPTION_PARTITION] = {"partition", 'p', "MODEL", "only nodes with this GPU model"},
+    [OPTION_PARTITION] = {"partition", 'p', "NAME",
+                          "only this partition, or nodes with this GPU model"},
     [OPTION_SITE] = {"site", 0, "SITE", "only this site's nodes", true},
     [OPTION_DIRECTORY] = {"chdir", 'D', "DIR", "where it runs (here)"},
     [OPTION_OUTPUT] = {"output", 'o', "FILE", "for its output (gpool-%j.out; none for run)"},
     [OPTION_ERROR] = {"error", 'e', "FILE", "for its standard error, apart from the output"},
     [OPTION_NODES] = {"nodes", 'N', "N"},
-    [OPTION_ARRAY] = {"array", 'a', "INDICES", "a task for each index, like 0-99 or 1,3,10-20:5"},
+    [OPTION_ARRAY] = {"array", 'a', "INDICES",
+                      "a task for each, like 1,3,10-20:5; 0-99%8 runs 8 at once"},
     [OPTION_HOLD] = {"hold", 'H', NULL, "do not start until 'gpool release'"},
     [OPTION_REQUEUE] = {"requeue", 0, NULL,
                         "start it again if its node fails, up to 10 times in all"},
     [OPTION_NO_REQUEUE] = {"no-requeue", 0, NULL, "undo --requeue"},
+    [OPTION_DEPENDENCY] = {"dependency", 'd', "LIST",
+                           "wait for others, like afterok:12:13 or singleton"},
+    [OPTION_QOS] = {"qos", 'q', "NAME", "the limits and level to run under (the grid's default)"},
+    [OPTION_ACCOUNT] = {"account", 'A', "NAME",
+                        "who pays: a group of yours, or you (your first group)"},
+    [OPTION_MAX_PRICE] = {"max-price", 0, "AMOUNT",
+                          "only partitions at up to this for each GPU-hour"},
+    [OPTION_NICE] = {"nice", 0, "N", "your jobs start in the order of this, lowest first (0)"},
+    [OPTION_DEADLINE] = {"deadline", 0, "DATE", "cancel it if it could no longer end by then"},
+    [OPTION_SIGNAL] = {"signal", 0, "[B:]SIG[@S]",
+                       "sent S seconds (60) before its limit, and at preemption"},
+    [OPTION_PREEMPTIBLE] = {"preemptible", 0, NULL,
+                            "let a higher QoS stop it; it then starts again"},
     [OPTION_DRY_RUN] = {"dry-run", 0, NULL, "print the request as understood, and submit nothing"},
     [OPTION_BATCH] = {"batch", 0, "FILE", "a job a line, as [OPTIONS] -- COMMAND; all or none"},
     [OPTION_JSON] = {"json", 0, NULL, "print the id as JSON"},
-    [OPTION_FIRST_ABSENT] = {"dependency", 'd', ""},
-    {"qos", 'q', ""},
-    {"deadline", 0, ""},
-    {"signal", 0, ""},
-    {"nice", 0, ""},
-    {"max-price", 0, ""},
-    {"send", 0, ""},
+    [OPTION_FIRST_ABSENT] = {"send", 0, ""},
     {"fetch", 0, ""},
-    {"preemptible"},
 };
 
 static bool parse_gpu_count(const char *text, Resources *wanted, struct error *error)
@@ -50,8 +66,7 @@ static bool parse_gpu_count(const char *text, Resources *wanted, struct error *e
     return parse_count(text, 0, NODE_MOST_GPUS, &wanted->gpus, error);
 }
 
-static bool parse_gpus(struct arena *arena, const char *text, Resources *wanted,
-                       struct error *error)
+bool job_options_gpus(struct arena *arena, const char *text, Resources *wanted, struct error *error)
 {
     const char *colon = strrchr(text, ':');
 
@@ -70,13 +85,13 @@ static bool parse_gres(struct arena *arena, const char *text, Resources *wanted,
     if (strcasecmp(text, "none") == 0)
         return true;
     if (strcasecmp(text, "gpu") == 0)
-        return parse_gpus(arena, "1", wanted, error);
+        return job_options_gpus(arena, "1", wanted, error);
     if (strncasecmp(text, "gpu:", strlen("gpu:")) != 0 || strchr(text, ','))
         return FAIL(error, "'%s' is not understood; write gpu, gpu:N or gpu:MODEL:N", text);
     text += strlen("gpu:");
     if (!strchr(text, ':') && text[strspn(text, "0123456789.")])
         text = arena_printf(arena, "%s:1", text);
-    return parse_gpus(arena, text, wanted, error);
+    return job_options_gpus(arena, text, wanted, error);
 }
 
 static char **split_list(struct arena *arena, const char *text, size_t *count)
@@ -115,6 +130,38 @@ static bool parse_path(const char *text, blob *path, struct error *error)
     return *text || FAIL(error, "the path is empty");
 }
 
+static bool apply_terms(struct arena *arena, enum job_option option, const char *value,
+                        JobSpec *spec, struct error *error)
+{
+    Resources *wanted = spec->resources;
+
+    switch (option) {
+    case OPTION_DEPENDENCY:
+        return dependency_parse(arena, value, spec, error);
+    case OPTION_QOS:
+        wanted->qos = (char *)value;
+        return true;
+    case OPTION_ACCOUNT:
+        wanted->account = (char *)value;
+        return true;
+    case OPTION_MAX_PRICE:
+        wanted->has_max_price = true;
+        return money_parse(value, &wanted->max_price, error);
+    case OPTION_NICE:
+        return parse_signed(value, MOST_PRIORITY, &spec->nice, error);
+    case OPTION_DEADLINE:
+        return parse_moment_us(value, TENSE_FUTURE, clock_wall_us(), &spec->deadline_us, error);
+    case OPTION_SIGNAL:
+        return signal_parse(arena, value, spec, error);
+    case OPTION_PREEMPTIBLE:
+        wanted->preemptible = true;
+        return true;
+    default:
+        return option < OPTION_FIRST_ABSENT ||
+               FAIL(error, "this version of gpool does not have that option; leave it out");
+    }
+}
+
 static bool apply(struct arena *arena, enum job_option option, const char *value, JobSpec *spec,
                   struct error *error)
 {
@@ -125,7 +172,7 @@ static bool apply(struct arena *arena, enum job_option option, const char *value
         spec->name = (char *)value;
         return true;
     case OPTION_GPUS:
-        return parse_gpus(arena, value, wanted, error);
+        return job_options_gpus(arena, value, wanted, error);
     case OPTION_GRES:
         return parse_gres(arena, value, wanted, error);
     case OPTION_GPU_MEM:
@@ -161,13 +208,8 @@ static bool apply(struct arena *arena, enum job_option option, const char *value
     case OPTION_HOLD:
         spec->hold = true;
         return true;
-    case OPTION_REQUEUE:
-    case OPTION_NO_REQUEUE:
-        spec->max_attempts = option == OPTION_REQUEUE ? MOST_ATTEMPTS : 1;
-        return true;
     default:
-        return option < OPTION_FIRST_ABSENT ||
-               FAIL(error, "this version of gpool does not have that option; leave it out");
+        return apply_terms(arena, option, value, spec, error);
     }
 }
 
@@ -187,7 +229,10 @@ JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *
     ARENA_NEW(arena, Resources, wanted, RESOURCES__INIT);
 
     spec->resources = wanted;
-    spec->max_attempts = 1;
+    spec->max_attempts = values[OPTION_NO_REQUEUE]    ? 1
+                         : values[OPTION_PREEMPTIBLE] ? MOST_ATTEMPTS
+                         : values[OPTION_REQUEUE]     ? REQUEUE_ATTEMPTS
+                                                      : 1;
     spec->name = default_name(arena, argv[0]);
     spec->argv = ARENA_ARRAY(arena, blob, (size_t)argc);
     for (int i = 0; i < argc; i++)

@@ -23,17 +23,28 @@ enum job_option {
     OPTION_HOLD,
     OPTION_REQUEUE,
     OPTION_NO_REQUEUE,
+    OPTION_DEPENDENCY,
+    OPTION_QOS,
+    OPTION_ACCOUNT,
+    OPTION_MAX_PRICE,
+    OPTION_NICE,
+    OPTION_DEADLINE,
+    OPTION_SIGNAL,
+    OPTION_PREEMPTIBLE,
     /* These concern the command, not one job. */
     OPTION_DRY_RUN,
     OPTION_BATCH,
     OPTION_JSON,
     /* From here on are names that users know, and that are refused with that explanation. */
     OPTION_FIRST_ABSENT,
-    JOB_OPTION_COUNT = OPTION_FIRST_ABSENT + 9,
+    JOB_OPTION_COUNT = OPTION_FIRST_ABSENT + 2,
 };
 
 extern const struct flag job_flags[JOB_OPTION_COUNT];
 
+/* [MODEL:]N */
+bool job_options_gpus(struct arena *arena, const char *text, Resources *wanted,
+                      struct error *error);
 /* The spec for a command, or for a script's name and arguments. NULL on failure. */
 JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *const *argv,
                           int argc, struct error *error);

@@ -1,4 +1,4 @@
-/* gpool admin: its menu, and what it does to nodes and with backups. */
+/* gpool admin: its menu, and its simpler commands. */
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -134,6 +134,63 @@ static int command_backup(struct context *context, int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
+static int command_reload(struct context *context, int argc, char **argv)
+{
+    static const struct usage usage = {
+        "gpool admin reload",
+        "",
+        "Have the broker read its file of rules again. Running jobs keep their limits and prices.\n"
+        "If the file has a fault, the old rules stay.",
+        "gpool admin reload",
+        flags,
+        1};
+    const char *as_json = NULL;
+
+    flags_parse(&usage, argc, argv, &as_json, 0, 0);
+
+    const Message *reply = context_ask(context, EMPTY_MESSAGE(RELOAD, reload), MESSAGE__BODY_DONE);
+
+    if (!reply)
+        return context_fail(context);
+    if (*reply->done->warning)
+        log_line("warning: %s", reply->done->warning);
+    if (as_json)
+        json_print(json_pack("{sb}", "reloaded", true));
+    return EXIT_SUCCESS;
+}
+
+static int command_priority(struct context *context, int argc, char **argv)
+{
+    static const struct usage usage = {
+        "gpool admin priority",
+        "ID N",
+        "Move anyone's waiting job, array or batch. A higher N goes first under every policy.\n"
+        "Jobs start at 0, and N may be negative.",
+        "gpool admin priority 12 100",
+        flags,
+        1};
+    const char *as_json = NULL;
+    char **words = parse_signed_operands(context, &usage, argc, argv, &as_json).words;
+    JobRef ref = job_ref_parse(&usage, words[0]);
+    Control request = CONTROL__INIT;
+
+    request.action = ACTION__ACTION_PRIORITIZE;
+    request.job = &ref;
+    if (!parse_signed(words[1], MOST_PRIORITY, &request.priority, &context->error))
+        usage_error(&usage, "%s", context->error.text);
+
+    const Message *reply =
+        context_ask(context, MESSAGE_OF(CONTROL, control, &request), MESSAGE__BODY_DONE);
+
+    if (!reply)
+        return context_fail(context);
+    if (*reply->done->warning)
+        log_line("%s", reply->done->warning);
+    if (as_json)
+        json_print(json_pack("{sI}", "jobs", (json_int_t)reply->done->count));
+    return EXIT_SUCCESS;
+}
+
 int command_admin(struct context *context, int argc, char **argv)
 {
     static const struct menu_item items[] = {
@@ -141,6 +198,11 @@ int command_admin(struct context *context, int argc, char **argv)
         {"drain", command_drain, "give a node no further jobs"},
         {"resume", command_resume, "end a node's drain"},
         {"lost", command_lost, "give up the jobs of a node that will not come back"},
+        {"reload", command_reload, "apply a change to the file of rules"},
+        {"priority", command_priority, "move a waiting job ahead or back"},
+        {"reserve", command_reserve, "keep GPUs for some people, or nodes for maintenance"},
+        {"credit", command_credit, "top up an account"},
+        {"audit", command_audit, "check the books, and list what operators did"},
         {"backup", command_backup, "save the broker's state to a file"},
     };
     static const struct menu menu = {"gpool admin", "What only operators can do.",

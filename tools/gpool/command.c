@@ -4,7 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "proto/job_spec.h"
 
@@ -43,6 +45,37 @@ void job_log_ending(const JobInfo *job)
 {
     log_line("job %" PRIu64 " %s: %s", job->id, job_state_name(job->record->state),
              job->record->reason);
+}
+
+struct operands parse_signed_operands(struct context *context, const struct usage *usage, int argc,
+                                      char **argv, const char **values)
+{
+    /* A leading blank keeps getopt from taking it for an option. */
+    for (int i = 1; i < argc; i++)
+        if (*argv[i] == '-' && strspn(argv[i] + 1, "0123456789."))
+            argv[i] = arena_printf(&context->arena, " %s", argv[i]);
+
+    struct operands operands = flags_parse(usage, argc, argv, values, 2, 2);
+
+    operands.words[1] += strspn(operands.words[1], " ");
+    return operands;
+}
+
+void moment_flag_parse(const struct usage *usage, const char **values, int index, enum tense tense,
+                       int64_t *moment_us)
+{
+    struct error error;
+
+    if (values[index] && !parse_moment_us(values[index], tense, clock_wall_us(), moment_us, &error))
+        usage_bad_value(usage, index, &error);
+}
+
+void print_text_line(const char *text)
+{
+    char shown[4 * sizeof(struct error)];
+
+    text_escape(shown, sizeof(shown), text);
+    puts(shown);
 }
 
 JobRef job_ref_parse(const struct usage *usage, const char *text)

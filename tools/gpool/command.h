@@ -1,6 +1,7 @@
 /* What every subcommand of `gpool` has and uses. */
 #pragma once
 
+#include "base/dates.h"
 #include "base/flags.h"
 #include "tools/client/client.h"
 
@@ -15,9 +16,11 @@ struct context {
 /* Each gets its own name as argv[0], and returns the exit status. */
 typedef int command(struct context *context, int argc, char **argv);
 
-command command_admin, command_cancel, command_down, command_gpus, command_hold, command_invite,
-    command_join, command_logs, command_nodes, command_queue, command_release, command_run,
-    command_show, command_status, command_submit, command_up, command_wait;
+command command_admin, command_audit, command_balance, command_cancel, command_cost, command_credit,
+    command_down, command_gpus, command_hold, command_invite, command_join, command_logs,
+    command_nodes, command_queue, command_release, command_reservations, command_reserve,
+    command_rules, command_run, command_show, command_status, command_submit, command_up,
+    command_usage, command_wait, command_why;
 
 struct menu_item {
     const char *name;
@@ -50,5 +53,13 @@ void context_mark_seen(struct context *context, JobSpan *span);
 int context_fail(const struct context *context);
 /* Says on standard error how a job ended, and why. */
 void job_log_ending(const JobInfo *job);
+/* Like flags_parse for exactly two operands, of which the second may be a negative number. */
+struct operands parse_signed_operands(struct context *context, const struct usage *usage, int argc,
+                                      char **argv, const char **values);
+/* Leaves `moment_us` alone if the flag was not given. Exits on wrong usage. */
+void moment_flag_parse(const struct usage *usage, const char **values, int index, enum tense tense,
+                       int64_t *moment_us);
+/* Prints a line, escaped. */
+void print_text_line(const char *text);
 /* "12", or "12_3" for task 3 of array 12. Exits on wrong usage. */
 JobRef job_ref_parse(const struct usage *usage, const char *text);

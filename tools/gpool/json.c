@@ -3,7 +3,11 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/money.h"
 #include "base/text.h"
+#include "proto/bill.h"
+#include "tools/client/client.h"
+#include "tools/client/slurm_forms.h"
 
 /* Enough digits for a Unix time with microseconds, and no noise after them. */
 #define FORMAT (JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16))
@@ -36,12 +40,17 @@ json_t *json_count_or_null(uint64_t count)
     return count ? json_integer((json_int_t)count) : json_null();
 }
 
-static json_t *json_of_time(int64_t time_us)
+json_t *json_of_money(int64_t amount)
+{
+    return json_string(money_format(amount).text);
+}
+
+json_t *json_of_time(int64_t time_us)
 {
     return time_us ? json_real((double)time_us / (double)SECOND_US) : json_null();
 }
 
-static json_t *json_of_texts(char *const *texts, size_t count)
+json_t *json_of_texts(char *const *texts, size_t count)
 {
     json_t *list = json_array();
 
@@ -50,7 +59,7 @@ static json_t *json_of_texts(char *const *texts, size_t count)
     return list;
 }
 
-static void set(json_t *object, const char *name, json_t *value)
+void json_set(json_t *object, const char *name, json_t *value)
 {
     json_object_set_new_nocheck(object, name, value);
 }
@@ -62,10 +71,10 @@ static void set_command(json_t *object, const blob *argv, size_t argc, blob dire
 
     for (size_t i = 0; i < argc; i++)
         json_array_append_new(command, json_of_bytes(argv[i]));
-    set(object, "command", command);
-    set(object, "directory", json_of_bytes(directory));
-    set(object, "output", json_bytes_or_null(output));
-    set(object, "error", json_bytes_or_null(error));
+    json_set(object, "command", command);
+    json_set(object, "directory", json_of_bytes(directory));
+    json_set(object, "output", json_bytes_or_null(output));
+    json_set(object, "error", json_bytes_or_null(error));
 }
 
 static json_t *json_of_sample(int64_t value)
@@ -80,14 +89,15 @@ static json_t *json_of_usage(const Usage *usage)
 
     json_t *out = json_object();
 
-    set(out, "cpu_s",
-        usage->cpu_us < 0 ? json_null() : json_real((double)usage->cpu_us / (double)SECOND_US));
-    set(out, "mem_mib", json_of_sample(usage->mem_mib));
-    set(out, "peak_mem_mib", json_of_sample(usage->peak_mem_mib));
-    set(out, "gpu_mem_mib", json_of_sample(usage->gpu_mem_mib));
-    set(out, "peak_gpu_mem_mib", json_of_sample(usage->peak_gpu_mem_mib));
-    set(out, "gpu_percent", json_of_sample(usage->gpu_percent));
-    set(out, "mean_gpu_percent", json_of_sample(usage->mean_gpu_percent));
+    json_set(out, "cpu_s",
+             usage->cpu_us < 0 ? json_null()
+                               : json_real((double)usage->cpu_us / (double)SECOND_US));
+    json_set(out, "mem_mib", json_of_sample(usage->mem_mib));
+    json_set(out, "peak_mem_mib", json_of_sample(usage->peak_mem_mib));
+    json_set(out, "gpu_mem_mib", json_of_sample(usage->gpu_mem_mib));
+    json_set(out, "peak_gpu_mem_mib", json_of_sample(usage->peak_gpu_mem_mib));
+    json_set(out, "gpu_percent", json_of_sample(usage->gpu_percent));
+    json_set(out, "mean_gpu_percent", json_of_sample(usage->mean_gpu_percent));
     return out;
 }
 
@@ -99,11 +109,13 @@ static json_t *json_of_earlier(const JobInfo *job)
         const JobRecord *record = job->earlier[i]->record;
         json_t *out = json_object();
 
-        set(out, "node", json_text_or_null(job->earlier[i]->node));
-        set(out, "reason", json_text_or_null(record->reason));
-        set(out, "ended_by", json_text_or_null(record->ended_by));
-        set(out, "started_at", json_of_time(record->started_us));
-        set(out, "ended_at", json_of_time(record->ended_us));
+        json_set(out, "node", json_text_or_null(job->earlier[i]->node));
+        json_set(out, "state", json_string(job_state_name(record->state)));
+        json_set(out, "reason", json_text_or_null(record->reason));
+        json_set(out, "ended_by", json_text_or_null(record->ended_by));
+        json_set(out, "started_at", json_of_time(record->started_us));
+        json_set(out, "ended_at", json_of_time(record->ended_us));
+        json_set(out, "cost", json_of_money(bill_until(record, NEVER_US)));
         json_array_append_new(list, out);
     }
     return list;
@@ -113,41 +125,85 @@ json_t *json_of_job(const JobInfo *job)
 {
     const JobRecord *record = job->record;
     const Resources *wanted = job->resources;
+    Terms terms = job_info_terms(job);
     const char *model = *record->gpu_model ? record->gpu_model : wanted->gpu_model;
     json_t *out = json_object();
 
-    set(out, "id", json_integer((json_int_t)job->id));
-    set(out, "user", json_text_or_null(job->user));
-    set(out, "name", json_of_bytes(blob_of_text(job->name)));
-    set(out, "state", json_string(job_state_name(record->state)));
-    set(out, "reason", json_text_or_null(record->reason));
-    set(out, "ended_by", json_text_or_null(record->ended_by));
-    set(out, "ordinal", json_count_or_null(job->ordinal));
-    set(out, "partition", json_text_or_null(*wanted->partition ? wanted->partition : model));
-    set(out, "site", json_text_or_null(job->site));
-    set(out, "node", json_text_or_null(job->node));
-    set(out, "gpus", json_integer(wanted->gpus));
-    set(out, "gpu_model", json_text_or_null(model));
-    set(out, "gpu_uuids", json_of_texts(record->gpu_uuids, record->n_gpu_uuids));
-    set(out, "cpus", json_count_or_null(record->cpus ? record->cpus : wanted->cpus));
-    set(out, "mem_mib", json_count_or_null(record->mem_mib ? record->mem_mib : wanted->mem_mib));
-    set(out, "time_limit_s", json_count_or_null(wanted->time_limit_s));
-    set(out, "exit_code", record->exited ? json_integer(record->exit_code) : json_null());
-    set(out, "attempts", json_integer(record->attempts));
-    set(out, "unreachable", json_boolean(job->unreachable));
-    set(out, "submitted_at", json_of_time(job->submitted_us));
-    set(out, "started_at", json_of_time(record->started_us));
-    set(out, "ended_at", json_of_time(record->ended_us));
-    /* A grid without prices charges nothing. */
-    set(out, "cost", json_string("0.000"));
-    set(out, "group_id", json_count_or_null(job->group_id));
-    set(out, "array_task_id", job->in_array ? json_integer(job->index) : json_null());
-    set(out, "usage", json_of_usage(record->usage));
+    json_set(out, "id", json_integer((json_int_t)job->id));
+    json_set(out, "user", json_text_or_null(job->user));
+    json_set(out, "name", json_of_bytes(blob_of_text(job->name)));
+    json_set(out, "state", json_string(job_state_name(record->state)));
+    json_set(out, "reason", json_text_or_null(record->reason));
+    json_set(out, "ended_by", json_text_or_null(record->ended_by));
+    json_set(out, "ordinal", json_count_or_null(job->ordinal));
+    json_set(out, "partition", json_text_or_null(*terms.partition ? terms.partition : model));
+    json_set(out, "qos", json_text_or_null(terms.qos));
+    json_set(out, "account", json_text_or_null(terms.account));
+    json_set(out, "priority", json_integer(record->priority));
+    json_set(out, "preemptible", json_boolean(wanted->preemptible));
+    json_set(out, "site", json_text_or_null(job->site));
+    json_set(out, "node", json_text_or_null(job->node));
+    json_set(out, "gpus", json_integer(wanted->gpus));
+    json_set(out, "gpu_model", json_text_or_null(model));
+    json_set(out, "gpu_uuids", json_of_texts(record->gpu_uuids, record->n_gpu_uuids));
+    json_set(out, "cpus", json_count_or_null(record->cpus ? record->cpus : wanted->cpus));
+    json_set(out, "mem_mib",
+             json_count_or_null(record->mem_mib ? record->mem_mib : wanted->mem_mib));
+    json_set(out, "time_limit_s", json_count_or_null(terms.time_limit_s));
+    json_set(out, "exit_code", record->exited ? json_integer(record->exit_code) : json_null());
+    json_set(out, "attempts", json_integer(record->attempts));
+    json_set(out, "unreachable", json_boolean(job->unreachable));
+    json_set(out, "submitted_at", json_of_time(job->submitted_us));
+    json_set(out, "started_at", json_of_time(record->started_us));
+    json_set(out, "ended_at", json_of_time(record->ended_us));
+    json_set(out, "cost", json_of_money(job->cost));
+    json_set(out, "warning", json_text_or_null(job->warning));
+    json_set(out, "group_id", json_count_or_null(job->group_id));
+    json_set(out, "array_task_id", job->in_array ? json_integer(job->index) : json_null());
+    json_set(out, "usage", json_of_usage(record->usage));
     if (job->n_argv) {
         set_command(out, job->argv, job->n_argv, job->directory, job->output, job->error);
-        set(out, "earlier_attempts", json_of_earlier(job));
+        json_set(out, "earlier_attempts", json_of_earlier(job));
     }
     return out;
+}
+
+static json_t *json_of_dependencies(const JobSpec *spec)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < spec->n_dependencies; i++) {
+        const Dependency *each = spec->dependencies[i];
+
+        json_array_append_new(list,
+                              json_pack("{sssososi}", "kind", dependency_kind_name(each->kind),
+                                        "id", json_count_or_null(each->job_id), "task",
+                                        each->has_index ? json_integer(each->index) : json_null(),
+                                        "delay_s", (int)each->delay_s));
+    }
+    return list;
+}
+
+static void set_terms(json_t *out, const JobSpec *spec)
+{
+    const Resources *wanted = spec->resources;
+    const WarningSignal *signal = spec->signal;
+
+    json_set(out, "qos", json_text_or_null(wanted->qos));
+    json_set(out, "account", json_text_or_null(wanted->account));
+    json_set(out, "max_price",
+             wanted->has_max_price ? json_of_money(wanted->max_price) : json_null());
+    json_set(out, "preemptible", json_boolean(wanted->preemptible));
+    json_set(out, "nice", json_integer(spec->nice));
+    json_set(out, "deadline", json_of_time(spec->deadline_us));
+    json_set(out, "array_throttle", json_count_or_null(spec->throttle));
+    json_set(out, "dependencies", json_of_dependencies(spec));
+    json_set(out, "any_dependency", json_boolean(spec->any_dependency));
+    json_set(out, "signal",
+             signal
+                 ? json_pack("{sisisb}", "number", (int)signal->number, "lead_s",
+                             (int)signal->lead_s, "first_process_only", signal->only_first_process)
+                 : json_null());
 }
 
 json_t *json_of_request(const JobSpec *spec, const JobContext *context)
@@ -156,30 +212,43 @@ json_t *json_of_request(const JobSpec *spec, const JobContext *context)
     json_t *out = json_object(), *estimates = json_object(), *array = json_array();
 
     for (size_t i = 0; i < wanted->n_estimates; i++)
-        set(estimates, *wanted->estimates[i]->gpu_model ? wanted->estimates[i]->gpu_model : "*",
-            json_integer(wanted->estimates[i]->seconds));
+        json_set(estimates,
+                 *wanted->estimates[i]->gpu_model ? wanted->estimates[i]->gpu_model : "*",
+                 json_integer(wanted->estimates[i]->seconds));
     for (uint32_t i = 0, count = spec->n_array ? spec_task_count(spec) : 0; i < count; i++)
         json_array_append_new(array, json_integer(spec_array_index(spec, i)));
-    set(out, "name", json_of_bytes(blob_of_text(spec->name)));
-    set(out, "gpus", json_count_or_null(wanted->gpus));
-    set(out, "gpu_model", json_text_or_null(wanted->gpu_model));
-    set(out, "gpu_mem_mib", json_count_or_null(wanted->gpu_mem_mib));
-    set(out, "cpus", json_count_or_null(wanted->cpus));
-    set(out, "mem_mib", wanted->all_mem ? json_integer(0) : json_count_or_null(wanted->mem_mib));
-    set(out, "time_limit_s", json_count_or_null(wanted->time_limit_s));
-    set(out, "estimate_s", wanted->n_estimates ? json_incref(estimates) : json_null());
-    set(out, "partition", json_text_or_null(wanted->partition));
-    set(out, "sites", spec->n_sites ? json_of_texts(spec->sites, spec->n_sites) : json_null());
-    set(out, "array", spec->n_array ? json_incref(array) : json_null());
-    set(out, "hold", json_boolean(spec->hold));
-    set(out, "requeue", json_boolean(spec->max_attempts > 1));
+    json_set(out, "name", json_of_bytes(blob_of_text(spec->name)));
+    json_set(out, "gpus", json_count_or_null(wanted->gpus));
+    json_set(out, "gpu_model", json_text_or_null(wanted->gpu_model));
+    json_set(out, "gpu_mem_mib", json_count_or_null(wanted->gpu_mem_mib));
+    json_set(out, "cpus", json_count_or_null(wanted->cpus));
+    json_set(out, "mem_mib",
+             wanted->all_mem ? json_integer(0) : json_count_or_null(wanted->mem_mib));
+    json_set(out, "time_limit_s", json_count_or_null(wanted->time_limit_s));
+    json_set(out, "estimate_s", wanted->n_estimates ? json_incref(estimates) : json_null());
+    json_set(out, "partition", json_text_or_null(wanted->partition));
+    json_set(out, "sites", spec->n_sites ? json_of_texts(spec->sites, spec->n_sites) : json_null());
+    json_set(out, "array", spec->n_array ? json_incref(array) : json_null());
+    json_set(out, "hold", json_boolean(spec->hold));
+    json_set(out, "requeue", json_boolean(spec->max_attempts > 1));
+    set_terms(out, spec);
     set_command(out, spec->argv, spec->n_argv,
                 spec->directory.len ? spec->directory : context->directory, spec->output,
                 spec->error);
-    set(out, "script", json_bytes_or_null(context->script));
+    json_set(out, "script", json_bytes_or_null(context->script));
     json_decref(estimates);
     json_decref(array);
     return out;
+}
+
+json_t *json_of_quote(const Quote *quote)
+{
+    if (!quote)
+        return json_null();
+    return json_pack("{sosososo}", "currency", json_text_or_null(quote->currency), "least_per_hour",
+                     json_of_money(quote->least_per_hour), "most_per_hour",
+                     json_of_money(quote->most_per_hour), "most_in_all",
+                     quote->most_in_all < 0 ? json_null() : json_of_money(quote->most_in_all));
 }
 
 const char *node_state_name(const NodeInfo *node)
@@ -192,22 +261,22 @@ json_t *json_of_node(const NodeInfo *node)
     const Inventory *inventory = node->inventory;
     json_t *out = json_object();
 
-    set(out, "name", json_text_or_null(node->name));
-    set(out, "site", json_text_or_null(node->site));
-    set(out, "state", json_string(node_state_name(node)));
-    set(out, "reason", json_text_or_null(node->reason));
-    set(out, "cpus", json_integer(inventory->cpus));
-    set(out, "mem_mib", json_integer((json_int_t)inventory->mem_mib));
-    set(out, "gpus", json_integer((json_int_t)inventory->n_gpus));
-    set(out, "free_cpus", json_integer(node->free_cpus));
-    set(out, "free_mem_mib", json_integer((json_int_t)node->free_mem_mib));
-    set(out, "free_gpus", json_integer(node->free_gpus));
-    set(out, "jobs", json_integer(node->jobs));
-    set(out, "declared",
-        json_boolean(inventory->cpus_declared || inventory->mem_declared ||
-                     (inventory->n_gpus && inventory->gpus[0]->declared)));
-    set(out, "note", json_text_or_null(inventory->note));
-    set(out, "not_enforced", json_of_texts(inventory->unenforced, inventory->n_unenforced));
+    json_set(out, "name", json_text_or_null(node->name));
+    json_set(out, "site", json_text_or_null(node->site));
+    json_set(out, "state", json_string(node_state_name(node)));
+    json_set(out, "reason", json_text_or_null(node->reason));
+    json_set(out, "cpus", json_integer(inventory->cpus));
+    json_set(out, "mem_mib", json_integer((json_int_t)inventory->mem_mib));
+    json_set(out, "gpus", json_integer((json_int_t)inventory->n_gpus));
+    json_set(out, "free_cpus", json_integer(node->free_cpus));
+    json_set(out, "free_mem_mib", json_integer((json_int_t)node->free_mem_mib));
+    json_set(out, "free_gpus", json_integer(node->free_gpus));
+    json_set(out, "jobs", json_integer(node->jobs));
+    json_set(out, "declared",
+             json_boolean(inventory->cpus_declared || inventory->mem_declared ||
+                          (inventory->n_gpus && inventory->gpus[0]->declared)));
+    json_set(out, "note", json_text_or_null(inventory->note));
+    json_set(out, "not_enforced", json_of_texts(inventory->unenforced, inventory->n_unenforced));
     return out;
 }
 
@@ -228,33 +297,33 @@ static void set_condition(json_t *object, const GpuCondition *condition)
         const ForeignUse *use = condition->foreign[i];
         json_t *out = json_object();
 
-        set(out, "account", json_text_or_null(use->account));
-        set(out, "pid", json_count_or_null(use->pid));
-        set(out, "program", json_text_or_null(use->program));
-        set(out, "mem_mib", json_of_sample(use->mem_mib));
+        json_set(out, "account", json_text_or_null(use->account));
+        json_set(out, "pid", json_count_or_null(use->pid));
+        json_set(out, "program", json_text_or_null(use->program));
+        json_set(out, "mem_mib", json_of_sample(use->mem_mib));
         json_array_append_new(foreign, out);
     }
-    set(object, "used_mem_mib", json_of_sample(condition ? condition->used_mib : -1));
-    set(object, "percent", json_of_sample(condition ? condition->percent : -1));
-    set(object, "fault", json_text_or_null(condition ? condition->fault : ""));
-    set(object, "foreign", foreign);
+    json_set(object, "used_mem_mib", json_of_sample(condition ? condition->used_mib : -1));
+    json_set(object, "percent", json_of_sample(condition ? condition->percent : -1));
+    json_set(object, "fault", json_text_or_null(condition ? condition->fault : ""));
+    json_set(object, "foreign", foreign);
 }
 
 json_t *json_of_gpu(const GpuInfo *gpu)
 {
     json_t *out = json_object();
 
-    set(out, "uuid", json_text_or_null(gpu->gpu->uuid));
-    set(out, "model", json_text_or_null(gpu->gpu->model));
-    set(out, "mem_mib", json_count_or_null(gpu->gpu->mem_mib));
-    set(out, "node", json_text_or_null(gpu->node));
-    set(out, "site", json_text_or_null(gpu->site));
-    set(out, "index", json_integer(gpu->gpu->index));
-    set(out, "state", json_string(gpu_state_name(gpu)));
-    set(out, "job", json_count_or_null(gpu->job_id));
-    set(out, "user", json_text_or_null(gpu->user));
-    set(out, "declared", json_boolean(gpu->gpu->declared));
-    set(out, "unreachable", json_boolean(!gpu->reachable));
+    json_set(out, "uuid", json_text_or_null(gpu->gpu->uuid));
+    json_set(out, "model", json_text_or_null(gpu->gpu->model));
+    json_set(out, "mem_mib", json_count_or_null(gpu->gpu->mem_mib));
+    json_set(out, "node", json_text_or_null(gpu->node));
+    json_set(out, "site", json_text_or_null(gpu->site));
+    json_set(out, "index", json_integer(gpu->gpu->index));
+    json_set(out, "state", json_string(gpu_state_name(gpu)));
+    json_set(out, "job", json_count_or_null(gpu->job_id));
+    json_set(out, "user", json_text_or_null(gpu->user));
+    json_set(out, "declared", json_boolean(gpu->gpu->declared));
+    json_set(out, "unreachable", json_boolean(!gpu->reachable));
     set_condition(out, gpu->condition);
     return out;
 }

@@ -9,9 +9,16 @@
 /* null for the empty string and for 0. */
 json_t *json_text_or_null(const char *text);
 json_t *json_count_or_null(uint64_t count);
+json_t *json_of_time(int64_t time_us);
+json_t *json_of_money(int64_t amount);
+json_t *json_of_texts(char *const *texts, size_t count);
+/* Takes the value over. */
+void json_set(json_t *object, const char *name, json_t *value);
 
 json_t *json_of_job(const JobInfo *job);
 json_t *json_of_request(const JobSpec *spec, const JobContext *context);
+/* null for NULL. */
+json_t *json_of_quote(const Quote *quote);
 json_t *json_of_node(const NodeInfo *node);
 json_t *json_of_gpu(const GpuInfo *gpu);
 const char *node_state_name(const NodeInfo *node);

@@ -11,7 +11,7 @@ static void print_help(const struct menu *menu, FILE *out)
     for (const struct menu_item *item = menu->items; item < menu->items + menu->count; item++) {
         if (item->heading)
             fprintf(out, "\n%s:\n", item->heading);
-        fprintf(out, "  %-9s %s\n", item->name, item->summary);
+        fprintf(out, "  %-13s %s\n", item->name, item->summary);
     }
     fprintf(out, "\nEvery command has --help.\n\nExample:\n  %s\n", menu->example);
 }

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "proto/bill.h"
 #include "tools/client/words.h"
 #include "tools/gpool/command.h"
 #include "tools/gpool/json.h"
@@ -24,9 +25,14 @@ static struct short_text elapsed(const JobRecord *record, int64_t now_us)
     return format_duration((uint64_t)(MAX(span_us, 0) / SECOND_US));
 }
 
-static struct short_text limit(const Resources *wanted)
+static struct short_text limit(const JobInfo *job, const char *none)
 {
-    return wanted->time_limit_s ? format_duration(wanted->time_limit_s) : (struct short_text){"-"};
+    uint32_t seconds = job_info_terms(job).time_limit_s;
+    struct short_text text = format_duration(seconds);
+
+    if (!seconds)
+        snprintf(text.text, sizeof(text.text), "%s", none);
+    return text;
 }
 
 static void gpus_cell(struct table *table, const JobInfo *job)
@@ -59,7 +65,7 @@ static bool continues(const JobInfo *job, const JobInfo *next)
 
 static void add_row(struct table *table, const JobInfo *job, const JobInfo *last, int64_t now_us)
 {
-    const char *reason = job->record->reason;
+    const char *reason = *job->record->reason ? job->record->reason : job->warning;
 
     if (last != job)
         table_cell(table, "%" PRIu64 "-%" PRIu64, job->id, last->id);
@@ -82,7 +88,7 @@ static void add_row(struct table *table, const JobInfo *job, const JobInfo *last
         table_cell(table, "-");
     gpus_cell(table, job);
     table_cell(table, "%s", elapsed(job->record, now_us).text);
-    table_cell(table, "%s", limit(job->resources).text);
+    table_cell(table, "%s", limit(job, "-").text);
     table_cell(table, "%s", *job->node ? job->node : "-");
     table_cell(table, "%s%s%s", job->unreachable ? "unreachable" : "",
                job->unreachable && *reason ? "; " : "", reason);
@@ -119,7 +125,8 @@ int command_queue(struct context *context, int argc, char **argv)
         "gpool queue",
         "[--all] [--user NAME] [--json]",
         "List the running jobs, then the waiting ones in queue order. A job's ordinal is its\n"
-        "place among its user's jobs, and the lowest ordinal goes first.",
+        "place among its user's jobs, and by default the lowest goes first. 'gpool why ID'\n"
+        "explains a reason in full.",
         "gpool queue --user alice",
         flags,
         FLAG_COUNT};
@@ -175,15 +182,15 @@ static void add_resources(struct table *table, const JobInfo *job)
         add_line(table, "Node",
                  arena_printf(&table->arena, "%s, at site %s%s", job->node, job->site,
                               job->unreachable ? " (unreachable)" : ""));
-    add_line(table, "Partition", job->resources->partition);
+    add_line(table, "Partition", job_info_terms(job).partition);
+    add_line(table, "QoS", job_info_terms(job).qos);
     table_cell(table, "GPUs");
     gpus_cell(table, job);
     for (size_t i = 0; i < record->n_gpu_uuids; i++)
         add_line(table, "", record->gpu_uuids[i]);
     add_line(table, "Cores", cpus ? arena_printf(&table->arena, "%u", cpus) : "");
     add_line(table, "Memory", mem_mib ? format_size(mem_mib).text : "");
-    add_line(table, "Time limit",
-             job->resources->time_limit_s ? limit(job->resources).text : "none");
+    add_line(table, "Time limit", limit(job, "none").text);
 }
 
 static void add_command(struct table *table, const JobInfo *job)
@@ -240,7 +247,17 @@ static void add_earlier_attempts(struct table *table, const JobInfo *job)
     }
 }
 
-static void print_job(const JobInfo *job, int64_t now_us)
+static void add_cost(struct table *table, const JobInfo *job, const char *currency)
+{
+    if (job->cost || bill_per_hour(job->record->terms))
+        add_line(table, "Cost",
+                 arena_printf(&table->arena, "%s%s, to account %s",
+                              money_label(job->cost, currency).text,
+                              job_state_is_final(job->record->state) ? "" : " so far",
+                              job_info_terms(job).account));
+}
+
+static void print_job(const JobInfo *job, const JobList *list)
 {
     const JobRecord *record = job->record;
     struct table table;
@@ -257,6 +274,7 @@ static void print_job(const JobInfo *job, int64_t now_us)
     add_line(&table, "User", job->user);
     add_line(&table, "State", job_state_name(record->state));
     add_line(&table, "Reason", record->reason);
+    add_line(&table, "Warning", job->warning);
     add_line(&table, "Ended by", record->ended_by);
     add_line(&table, "Ordinal", job->ordinal ? arena_printf(arena, "%u", job->ordinal) : "");
     add_line(&table, "Exit code",
@@ -265,7 +283,8 @@ static void print_job(const JobInfo *job, int64_t now_us)
     add_time(&table, "Submitted", job->submitted_us);
     add_time(&table, "Started", record->started_us);
     add_time(&table, "Ended", record->ended_us);
-    add_line(&table, "Run time", record->started_us ? elapsed(record, now_us).text : "");
+    add_line(&table, "Run time", record->started_us ? elapsed(record, list->now_us).text : "");
+    add_cost(&table, job, list->currency);
     if (record->usage)
         add_usage(&table, record->usage);
     add_earlier_attempts(&table, job);
@@ -293,7 +312,7 @@ int command_show(struct context *context, int argc, char **argv)
         if (as_json)
             json_print(json_of_job(reply->jobs->jobs[i]));
         else
-            print_job(reply->jobs->jobs[i], reply->jobs->now_us);
+            print_job(reply->jobs->jobs[i], reply->jobs);
     }
     return EXIT_SUCCESS;
 }

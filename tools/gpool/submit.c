@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/money.h"
 #include "base/process.h"
 #include "tools/client/draft.h"
 #include "tools/gpool/follow.h"
@@ -68,11 +69,25 @@ static int print_draft(const struct draft *draft, bool as_list)
     return EXIT_SUCCESS;
 }
 
+static void mention_price(const Submitted *submitted)
+{
+    const Quote *quote = submitted->quote;
+    bool is_bounded = quote->most_in_all >= 0;
+
+    log_line("%s costs %s an hour%s%s", submitted->count > 1 ? "each job" : "it",
+             money_range_label(quote->least_per_hour, quote->most_per_hour, quote->currency).text,
+             is_bounded ? ", and by its time limit at most " : "",
+             is_bounded ? money_label(quote->most_in_all, quote->currency).text : "");
+}
+
 static const Submitted *send_draft(struct context *context, struct draft *draft)
 {
     struct client *client = context_client(context);
+    const Submitted *submitted = client ? draft_submit(draft, client, &context->error) : NULL;
 
-    return client ? draft_submit(draft, client, &context->error) : NULL;
+    if (submitted && submitted->quote)
+        mention_price(submitted);
+    return submitted;
 }
 
 /* The handshake then runs while the job is read and signed. A failure shows again when it is sent.
@@ -93,7 +108,8 @@ static int submit_draft(struct context *context, struct draft *draft, const char
     if (!submitted)
         return context_fail(context);
     if (values[OPTION_JSON])
-        json_print(json_pack("{sIsi}", "id", (json_int_t)submitted->id, "jobs", submitted->count));
+        json_print(json_pack("{sIsiso}", "id", (json_int_t)submitted->id, "jobs", submitted->count,
+                             "price", json_of_quote(submitted->quote)));
     else
         printf("%" PRIu64 "\n", submitted->id);
     return EXIT_SUCCESS;

@@ -18,7 +18,7 @@ enum {
 };
 /* Names the layout of all these structs; a later layout needs a new value. */
 enum {
-    SUPERVISOR_FORMAT = 0x67700002
+    SUPERVISOR_FORMAT = 0x67700003
 };
 /* Tells a supervisor to look at its slot. Harmless to one that is not listening yet. */
 #define SUPERVISOR_NUDGE SIGURG
@@ -48,6 +48,8 @@ struct order_header {
     uint64_t mem_mib;
     uint32_t core_count, major_count, file_count;
     uint32_t lease_s;
+    uint32_t signal, signal_lead_s; /* its own warning of the end, or 0 */
+    bool signals_only_first;
     uint32_t uid, gid, group_count, umask;
     uint32_t time_limit_s;
     uint32_t argc, envc, text_bytes;
@@ -66,6 +68,9 @@ struct slot_claim {
     _Atomic int64_t contact_us;  /* the steady time at which the broker last knew of the worker */
     _Atomic uint32_t stop_phase; /* not SLOT_EMPTY once the job is to stop */
     char stop_reason[256];
+    _Atomic uint32_t stop_grace_s; /* of a preemption */
+    _Atomic uint32_t notices;      /* counts up once `notice` is written */
+    char notice[256];
     struct cell_place cell;
 };
 
@@ -79,7 +84,8 @@ enum slot_phase {
     SLOT_INTERRUPTED, /* through a fault of the node */
     SLOT_OUT_OF_MEMORY,
     SLOT_NOT_STARTED, /* through a fault of the node */
-    SLOT_NO_ROOM,     /* for its output file */
+    SLOT_PREEMPTED,
+    SLOT_NO_ROOM, /* for its output file */
 };
 
 /* The supervisor writes these two. */

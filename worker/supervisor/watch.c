@@ -1,4 +1,5 @@
 /* A running job: its output, its time limit, and its last process. */
+#include <inttypes.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -25,7 +26,9 @@ enum {
 
 struct watch {
     int64_t deadline_us; /* of the next signal */
-    int64_t tick_us;
+    int64_t tick_us, warning_us;
+    uint32_t notices;
+    bool obeyed, in_grace;     /* of a preemption */
     bool terminating, killing; /* SIGTERM has been sent; SIGKILL has */
     bool shutting_down;        /* the supervisor itself got SIGTERM */
 };
@@ -75,15 +78,58 @@ static void terminate(struct task *task, struct watch *watch)
         escalate(task, watch);
 }
 
+static void send_warning(struct task *task, struct watch *watch)
+{
+    watch->warning_us = NEVER_US;
+    if (!task->order.signals_only_first)
+        descendants_signal((int)task->order.signal);
+    else if (task->report.exit_code < 0)
+        kill(task->report.job_pid, (int)task->order.signal);
+}
+
+static void preempt(struct task *task, struct watch *watch, uint32_t grace_s)
+{
+    int64_t limit_us = watch->deadline_us;
+
+    if (task->order.signal) {
+        send_warning(task, watch);
+    } else {
+        escalate(task, watch);
+        limit_us = MAX(limit_us, watch->deadline_us);
+    }
+    watch->deadline_us = MIN(limit_us, clock_steady_us() + grace_s * SECOND_US);
+}
+
+static void pass_on_notice(struct task *task, struct watch *watch)
+{
+    const struct slot_claim *claim = &task->slot->claim;
+
+    if (watch->notices == claim->notices)
+        return;
+    watch->notices = claim->notices;
+    output_note(&task->outputs[task->order.separate_stderr], "job %" PRIu64 ": %.*s",
+                task->order.id.job_id, (int)sizeof(claim->notice), claim->notice);
+}
+
 static void obey_stop(struct task *task, struct watch *watch)
 {
     const struct slot_claim *claim = &task->slot->claim;
 
-    if (claim->stop_phase == SLOT_EMPTY)
+    if (watch->in_grace && !claim->stop_grace_s) {
+        watch->in_grace = false;
+        watch->deadline_us = MIN(watch->deadline_us, clock_steady_us() + GRACE_US);
+        terminate(task, watch);
+    }
+    if (claim->stop_phase == SLOT_EMPTY || watch->obeyed)
         return;
+    watch->obeyed = true;
     task_conclude(task, claim->stop_phase, "%.*s", (int)sizeof(claim->stop_reason),
                   claim->stop_reason);
-    terminate(task, watch);
+    watch->in_grace = claim->stop_grace_s && !watch->terminating;
+    if (watch->in_grace)
+        preempt(task, watch, claim->stop_grace_s);
+    else
+        terminate(task, watch);
 }
 
 bool task_check_lease(struct task *task)
@@ -219,6 +265,7 @@ static bool hear_signals(struct task *task, struct watch *watch, int signals_fd)
     /* Ending the rest can take a while, and the outcome must not depend on living through that. */
     if (task->report.exit_code >= 0)
         task_save_report(task, false);
+    pass_on_notice(task, watch);
     obey_stop(task, watch);
     if (watch->shutting_down) {
         note_shutdown(task);
@@ -232,6 +279,8 @@ static int64_t keep_time(struct task *task, struct watch *watch)
 {
     int64_t lease_us = enforce_lease(task, watch);
 
+    if (clock_steady_us() >= watch->warning_us)
+        send_warning(task, watch);
     if (clock_steady_us() >= watch->tick_us) {
         watch->tick_us = clock_steady_us() + TICK_US;
         meter_tick(&task->meter);
@@ -243,14 +292,18 @@ static int64_t keep_time(struct task *task, struct watch *watch)
         note_time_limit(task);
         escalate(task, watch);
     }
-    return MIN(MIN(watch->deadline_us, watch->tick_us), lease_us);
+    return MIN(MIN(watch->deadline_us, watch->tick_us), MIN(lease_us, watch->warning_us));
 }
 
 void task_watch(struct task *task, int signals_fd)
 {
     int64_t now_us = clock_steady_us(), limit_us = task->order.time_limit_s * SECOND_US;
-    struct watch watch = {limit_us ? now_us + limit_us : NEVER_US, now_us + TICK_US};
+    struct watch watch = {limit_us ? now_us + limit_us : NEVER_US, now_us + TICK_US, NEVER_US};
 
+    /* Not at once, or it would come before the job can catch it. */
+    if (task->order.signal && limit_us)
+        watch.warning_us = now_us + MAX(limit_us - task->order.signal_lead_s * SECOND_US,
+                                        MIN(limit_us / 2, TICK_US));
     watchdog_arm(task->order.lease_s, watch.deadline_us);
     obey_stop(task, &watch);
     for (;;) {

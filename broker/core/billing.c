@@ -1,0 +1,162 @@
+#include "broker/core/billing.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "proto/bill.h"
+
+static int purses_by_name(const struct tree_node *a, const struct tree_node *b)
+{
+    return strcmp(CONTAINER_OF(a, struct purse, in_core)->name,
+                  CONTAINER_OF(b, struct purse, in_core)->name);
+}
+
+struct purse *core_purse(struct core *core, const char *name)
+{
+    struct purse probe = {0};
+
+    snprintf(probe.name, sizeof(probe.name), "%s", name);
+
+    struct purse *account =
+        TREE_ITEM(tree_seek(&core->purses, &probe.in_core, purses_by_name), struct purse, in_core);
+
+    if (!account || strcmp(account->name, probe.name) != 0) {
+        account = xcalloc(1, sizeof(*account));
+        *account = probe;
+        tree_insert(&core->purses, &account->in_core, purses_by_name);
+    }
+    return account;
+}
+
+void billing_free(struct core *core)
+{
+    struct purse *account;
+
+    while ((account = TREE_ITEM(tree_first(&core->purses), struct purse, in_core))) {
+        tree_remove(&core->purses, &account->in_core);
+        free(account);
+    }
+}
+
+int64_t core_post(struct core *core, const char *name, int64_t amount)
+{
+    struct purse *account = core_purse(core, name);
+
+    core->changed = true;
+    return account->balance = MIN(MAX(account->balance + amount, -INT64_MAX / 2), INT64_MAX / 2);
+}
+
+int64_t purse_accruing(const struct purse *account, int64_t now_us)
+{
+    __int128 amount = (account->per_hour * now_us - account->per_hour_times_start) / HOUR_US;
+
+    return (int64_t)MIN(MAX(amount, 0), MONEY_MOST);
+}
+
+static void count_run(const struct run *run, int sign)
+{
+    __int128 per_hour = (__int128)sign * bill_per_hour(run->record->terms);
+
+    if (!run->purse)
+        return;
+    run->purse->per_hour += per_hour;
+    run->purse->per_hour_times_start += per_hour * run->record->started_us;
+}
+
+void billing_open(struct core *core, struct run *run)
+{
+    if (bill_per_hour(run->record->terms))
+        run->purse = core_purse(core, run->record->terms->account);
+    count_run(run, 1);
+}
+
+void billing_close(struct run *run)
+{
+    count_run(run, -1);
+}
+
+const char *billing_account_name(const struct core *core, const struct job *job)
+{
+    return rules_account(core->rules, job->submission->user->name, job->demand->wanted->account);
+}
+
+bool billing_is_broke(struct core *core, const struct job *job, int64_t now_us)
+{
+    const struct purse *account =
+        core->rules->prepaid ? core_purse(core, billing_account_name(core, job)) : NULL;
+
+    return account && account->balance <= purse_accruing(account, now_us);
+}
+
+/* Cores that it did not ask for never count for more than its GPUs. */
+static uint32_t equivalents(const struct core *core, const struct partition *partition,
+                            const Resources *wanted)
+{
+    struct amount ratio = {1, partition->cpus_per_gpu};
+
+    if (!ratio.cpus && *partition->name)
+        ratio = core->cluster.partition_totals[partition - core->rules->partitions.items];
+    return bill_gpu_equivalents(wanted->gpus, wanted->cpus ? wanted->cpus : !wanted->gpus,
+                                ratio.gpus, ratio.cpus);
+}
+
+Terms billing_terms(const struct core *core, const struct job *job, const struct spot *spot)
+{
+    const struct offer *offer = demand_offer(job->demand, spot->bank->pool);
+    Terms terms = TERMS__INIT;
+
+    terms.partition = (char *)offer->partition->name;
+    terms.qos = (char *)job->demand->qos->name;
+    terms.account = (char *)billing_account_name(core, job);
+    terms.time_limit_s = offer->limit_s;
+    terms.price = offer->partition->price;
+    terms.gpu_equivalents = equivalents(core, offer->partition, job->demand->wanted);
+    return terms;
+}
+
+static void widen(const struct core *core, const struct demand *demand,
+                  const struct partition *partition, uint32_t limit_s, Quote *quote)
+{
+    int64_t per_hour =
+        bill_per_hour(&(Terms){.price = partition->price,
+                               .gpu_equivalents = equivalents(core, partition, demand->wanted)});
+
+    quote->least_per_hour = MIN(quote->least_per_hour, per_hour);
+    quote->most_per_hour = MAX(quote->most_per_hour, per_hour);
+    if (per_hour && !limit_s)
+        quote->most_in_all = -1;
+    else if (quote->most_in_all >= 0)
+        quote->most_in_all = MAX(quote->most_in_all, money_for(per_hour, limit_s * SECOND_US));
+}
+
+/* For partitions whose nodes have not joined. */
+static void quote_by_rules(struct core *core, const struct demand *demand, Quote *quote,
+                           struct error *error)
+{
+    const char *model = demand->wanted->gpu_model;
+    uint32_t limit_s;
+
+    VEC_EACH (partition, core->rules->partitions)
+        if (demand_allows_partition(&core->demands, demand, partition, partition->gpu_model) &&
+            (!*model || gpu_model_matches(model, partition->gpu_model)) &&
+            demand_suits(demand, partition, &limit_s, error))
+            widen(core, demand, partition, limit_s, quote);
+}
+
+bool core_quote(struct core *core, struct demand *demand, Quote *quote, struct error *error)
+{
+    *quote = (Quote)QUOTE__INIT;
+    quote->currency = (char *)core->rules->currency;
+    quote->least_per_hour = INT64_MAX;
+    demand_resolve(&core->demands, demand);
+    VEC_EACH (offer, demand->offers)
+        if (fit_ever_in(&(struct ask){.demand = demand}, offer->pool, false))
+            widen(core, demand, offer->partition, offer->limit_s, quote);
+    if (quote->least_per_hour != INT64_MAX)
+        return true;
+    fit_explain(&core->cluster, demand, error);
+    quote_by_rules(core, demand, quote, error);
+    if (!core->rules->partitions.len)
+        quote->least_per_hour = 0;
+    return quote->least_per_hour != INT64_MAX;
+}

@@ -1,0 +1,113 @@
+#include "broker/core/obstacles.h"
+
+#include <inttypes.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/dates.h"
+#include "broker/core/bookings.h"
+#include "broker/core/reserve.h"
+
+/* From the furthest from starting to the nearest. */
+enum obstacle {
+    OBSTACLE_SIZE,
+    OBSTACLE_CLOSED,
+    OBSTACLE_BARRED,
+    OBSTACLE_FOREIGN,
+    OBSTACLE_BOOKED,
+    OBSTACLE_BUSY,
+    OBSTACLE_KEPT,
+    OBSTACLE_NONE,
+    OBSTACLE_KINDS
+};
+
+static enum obstacle obstacle_in(const struct ask *ask, const struct bank *bank)
+{
+    struct amount need = demand_least(ask->demand, bank);
+
+    if (!amount_covers(bank_total(bank), need))
+        return OBSTACLE_SIZE;
+    if (!bank->node->open || !ask_allows(ask, bank))
+        return bank->node->open ? OBSTACLE_BARRED : OBSTACLE_CLOSED;
+    if (!amount_covers(bank_usable(bank), need))
+        return OBSTACLE_FOREIGN;
+    if (amount_covers(ask_room(ask, bank), need))
+        return OBSTACLE_NONE;
+    if (!amount_covers(bank_free(bank), need))
+        return ask_can_await(ask, bank) ? OBSTACLE_BUSY : OBSTACLE_BOOKED;
+    return amount_covers(amount_minus(bank_free(bank), bookings_withhold(ask, bank, ask->now_us)),
+                         need)
+               ? OBSTACLE_KEPT
+               : OBSTACLE_BOOKED;
+}
+
+static const char *amount_text(struct arena *arena, struct amount amount, bool with_gpus)
+{
+    return arena_printf(arena, "%s%" PRId64 " core%s and %s",
+                        with_gpus ? arena_printf(arena, "%" PRId64 " GPU%s, ", amount.gpus,
+                                                 plural((uint64_t)amount.gpus))
+                                  : "",
+                        MAX(amount.cpus, 0), plural((uint64_t)amount.cpus),
+                        format_size((uint64_t)MAX(amount.mem_mib, 0)).text);
+}
+
+static const char *obstacle_text(const struct ask *ask, struct arena *arena, enum obstacle obstacle,
+                                 const struct bank *bank)
+{
+    static const char *const texts[] = {[OBSTACLE_CLOSED] = "unreachable, drained or set aside",
+                                        [OBSTACLE_BARRED] = "closed to its user or account",
+                                        [OBSTACLE_FOREIGN] = "in use outside the queue",
+                                        [OBSTACLE_NONE] = "free enough for it",
+                                        [OBSTACLE_KEPT] =
+                                            "kept for a job ahead, which it would delay"};
+    struct amount need = demand_least(ask->demand, bank);
+
+    VEC_EACH (booked, bank->node->bookings)
+        if (obstacle == OBSTACLE_BOOKED &&
+            booking_excludes(booked->booking, ask, bank, ask->now_us))
+            return arena_printf(arena, "reserved (%s, from %s to %s)", booked->booking->name,
+                                format_moment(booked->booking->start_us).text,
+                                format_moment(booked->booking->end_us).text);
+    if (texts[obstacle])
+        return texts[obstacle];
+    return arena_printf(
+        arena, "%s (%s has %s%s; it needs %s)", obstacle == OBSTACLE_SIZE ? "too small" : "busy",
+        bank->node->name,
+        amount_text(arena, obstacle == OBSTACLE_SIZE ? bank_total(bank) : bank_free(bank),
+                    need.gpus),
+        obstacle == OBSTACLE_SIZE ? "" : " free", amount_text(arena, need, need.gpus));
+}
+
+const char *obstacles_describe(const struct ask *ask, const struct offer *offer,
+                               struct arena *arena, int64_t *soonest_us)
+{
+    const struct bank *examples[OBSTACLE_KINDS] = {0};
+    uint32_t counts[OBSTACLE_KINDS] = {0};
+    struct buffer line = {0};
+
+    TREE_EACH (bank, &offer->pool->banks, struct bank, in_pool) {
+        enum obstacle obstacle = obstacle_in(ask, bank);
+        int64_t start_us = obstacle >= OBSTACLE_BOOKED ? reserve_soonest_us(ask, bank) : NEVER_US;
+
+        *soonest_us = MIN(*soonest_us, start_us);
+        if (!counts[obstacle]++ || bank->free_gpus > examples[obstacle]->free_gpus)
+            examples[obstacle] = bank;
+    }
+    for (int obstacle = OBSTACLE_KINDS; obstacle-- > 0;)
+        if (counts[obstacle])
+            buffer_printf(&line, "%s%u node%s %s", line.len ? "; " : "", counts[obstacle],
+                          counts[obstacle] == 1 ? " is" : "s are",
+                          obstacle_text(ask, arena, obstacle, examples[obstacle]));
+
+    const char *text =
+        !line.len ? NULL
+                  : arena_printf(arena, "%s: %s.",
+                                 *offer->partition->name               ? offer->partition->name
+                                 : offer->pool->kind == POOL_GPUS      ? offer->pool->model.words
+                                 : offer->pool->kind == POOL_GPU_HOSTS ? "Nodes with GPUs"
+                                                                       : "Nodes without GPUs",
+                                 line.data);
+
+    buffer_free(&line);
+    return text;
+}

@@ -1,0 +1,147 @@
+#include "broker/core/preempt.h"
+
+#include <inttypes.h>
+#include <utlist.h>
+
+#include "broker/core/lifecycle.h"
+#include "broker/core/quotas.h"
+
+/* Bounds the work of one pass. */
+enum {
+    MOST_PREEMPTORS = 128
+};
+
+typedef VEC(struct run *) victims;
+
+bool preempt_is_under_way(const struct core *core, const struct job *job)
+{
+    VEC_EACH (each, core->preemptors)
+        if (each->job_id == job->id)
+            return true;
+    return false;
+}
+
+/* The lowest level first, and then the one that loses the least work. */
+static int cheapest_first(const void *a, const void *b)
+{
+    const struct run *x = *(struct run *const *)a, *y = *(struct run *const *)b;
+
+    if (x->job->demand->qos->priority != y->job->demand->qos->priority)
+        return COMPARE(x->job->demand->qos->priority, y->job->demand->qos->priority);
+    return x->record->started_us != y->record->started_us
+               ? COMPARE(y->record->started_us, x->record->started_us)
+               : COMPARE(y->job->id, x->job->id);
+}
+
+/* What it left would be kept for its people. */
+static bool runs_on_booking(const struct ask *ask, const struct bank *bank, const struct run *run)
+{
+    VEC_EACH (booked, bank->node->bookings)
+        if (booking_excludes(booked->booking, ask, bank, ask->now_us) &&
+            rules_list_admits(ask->rules, booked->booking->users, run->job->submission->user->name))
+            return true;
+    return false;
+}
+
+/* Whether stopping some would make room, and which; none if those that are stopping suffice. */
+static bool choose_victims(const struct core *core, const struct ask *ask, const struct bank *bank,
+                           victims *out)
+{
+    struct amount need = demand_least(ask->demand, bank);
+    struct amount room = amount_minus(bank_free(bank), bookings_withhold(ask, bank, ask->now_us));
+    struct run *run;
+
+    out->len = 0;
+    VEC_EACH (other, core->preemptors)
+        if (other->node_id == bank->node->id)
+            room = amount_minus(room, other->need);
+    DL_FOREACH (bank->node->runs, run) {
+        const struct demand *theirs = run->job->demand;
+        /* One that was learned from its node after a restore could not start again. */
+        bool is_candidate =
+            !*run->record->reason && run->job->max_attempts && theirs->wanted->preemptible &&
+            theirs->qos->priority < ask->demand->qos->priority && !runs_on_booking(ask, bank, run);
+
+        if (is_candidate)
+            VEC_PUSH(*out, run);
+        if (is_candidate || run->record->preempted)
+            room = amount_plus(room, run_holds_in(run, bank));
+    }
+    if (!amount_covers(room, need))
+        return false;
+    if (out->len)
+        qsort(out->items, out->len, sizeof(struct run *), cheapest_first);
+    /* Spare the dearest that can be spared. */
+    for (size_t i = out->len; i-- > 0;) {
+        struct amount without = amount_minus(room, run_holds_in(out->items[i], bank));
+
+        if (amount_covers(without, need)) {
+            room = without;
+            VEC_DROP(*out, i);
+        }
+    }
+    return true;
+}
+
+static bool make_room(struct core *core, const struct job *job, const struct ask *ask)
+{
+    const struct bank *best = NULL;
+    size_t fewest = SIZE_MAX;
+    victims chosen = {0};
+
+    VEC_EACH (offer, ask->demand->offers) {
+        TREE_EACH (bank, &offer->pool->open, struct bank, in_open) {
+            /* Where it fits as it is, it is only a reservation that keeps it out. */
+            if (ask_can_await(ask, bank) && choose_victims(core, ask, bank, &chosen) &&
+                chosen.len < fewest &&
+                (chosen.len ||
+                 !amount_covers(
+                     amount_minus(bank_free(bank), bookings_withhold(ask, bank, ask->now_us)),
+                     demand_least(ask->demand, bank)))) {
+                best = bank;
+                fewest = chosen.len;
+            }
+        }
+    }
+    if (best && choose_victims(core, ask, best, &chosen)) {
+        const char *user = job->submission->user->name;
+
+        VEC_EACH (victim, chosen)
+            job_stop(core, (*victim)->job, user,
+                     arena_printf(&core->effects_arena,
+                                  "preempted by job %" PRIu64 " of %s, in QoS %s", job->id, user,
+                                  ask->demand->qos->name),
+                     true);
+        VEC_PUSH(core->preemptors,
+                 (struct preemptor){job->id, best->node->id, demand_least(ask->demand, best)});
+    }
+    VEC_FREE(chosen);
+    return best != NULL;
+}
+
+/* The jobs of its user and QoS for which others are being stopped already. */
+static struct tally promised_to(const struct core *core, const struct ask *ask)
+{
+    struct tally tally = {0};
+
+    VEC_EACH (each, core->preemptors) {
+        const struct job *job = core_job(core, each->job_id);
+
+        if (job && job->phase == PHASE_WAITING && job->submission->user == ask->user &&
+            job->demand->qos == ask->demand->qos) {
+            tally.running++;
+            tally.gpus += job->demand->wanted->gpus;
+        }
+    }
+    return tally;
+}
+
+void preempt_for(struct core *core, struct job *job, const struct ask *ask)
+{
+    if (!core->preemptible_runs || !ask->demand->qos->priority)
+        return;
+    for (; job && core->preemptors.len < MOST_PREEMPTORS; job = queue_next_alike(job))
+        if (!preempt_is_under_way(core, job) &&
+            (quotas_binding_beside(ask, promised_to(core, ask)) || !make_room(core, job, ask)))
+            return;
+}

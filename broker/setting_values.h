@@ -1,0 +1,17 @@
+/* The kinds of value in the configuration file. Each reader fills a field of its own type. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct value {
+    struct arena *arena;
+    const char *text;
+    void *field;
+};
+
+typedef bool value_reader(struct value value, struct error *error);
+
+value_reader read_backfill, read_count, read_heartbeat, read_hundredths, read_level, read_limit,
+    read_models, read_names, read_nodes, read_period, read_period_us, read_placement, read_policy,
+    read_price, read_size, read_switch, read_text, read_ties, read_time;

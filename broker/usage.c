@@ -1,0 +1,116 @@
+#include "broker/usage.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "broker/books.h"
+#include "broker/members.h"
+#include "broker/submissions.h"
+
+enum {
+    PAGE_JOBS = 1000
+};
+
+struct report {
+    struct broker *broker;
+    const Principal *caller, *user;
+    const UsageQuery *query;
+    VEC(UsageRow *) rows;
+};
+
+/* The first id from this one on that has a record, or 0. */
+static uint64_t next_recorded(struct store *store, uint64_t id)
+{
+    struct scan jobs = scan_from(store, TABLE_JOBS, key_of_id(id));
+    struct scan history = scan_from(store, TABLE_HISTORY, key_of_id(id));
+    uint64_t kept = scan_next(&jobs) ? key_last_id(&jobs.key) : UINT64_MAX;
+    uint64_t pruned = scan_next(&history) ? key_last_id(&history.key) : UINT64_MAX;
+
+    return MIN(kept, pruned) == UINT64_MAX ? 0 : MIN(kept, pruned);
+}
+
+/* A job that is being pruned just now has no user or name. */
+static HistoryRecord *history_of(struct broker *broker, uint64_t id)
+{
+    struct arena *arena = &broker->arena;
+    HistoryRecord *pruned =
+        store_load(broker->store, TABLE_HISTORY, key_of_id(id), arena, &history_record__descriptor);
+    const struct job *job = core_job(&broker->core, id);
+    struct stored_submission submission;
+
+    if (pruned)
+        return pruned;
+
+    ARENA_NEW(arena, HistoryRecord, history, HISTORY_RECORD__INIT);
+
+    history->record =
+        store_load(broker->store, TABLE_JOBS, key_of_id(id), arena, &job_record__descriptor);
+    if (job)
+        *history->record = job_record(job);
+    if (submission_of_job(broker->store, arena, id, &submission)) {
+        struct arena of_spec = {0};
+
+        history->user_id = submission.record->user_id;
+        history->submitted_us = submission.record->submitted_us;
+        history->name =
+            arena_strdup(arena, submission_spec(broker->store, &of_spec, &submission, id)->name);
+        arena_free(&of_spec);
+    }
+    return history;
+}
+
+static void add_row(struct report *report, uint64_t id, const HistoryRecord *job,
+                    JobRecord *attempt)
+{
+    struct broker *broker = report->broker;
+    const UsageQuery *query = report->query;
+    const struct node *node =
+        attempt ? cluster_node(&broker->core.cluster, attempt->node_id) : NULL;
+
+    if (!node || (attempt->ended_us && attempt->ended_us < query->since_us) ||
+        (query->until_us && attempt->started_us >= query->until_us) ||
+        (*query->site && strcmp(query->site, node->site) != 0))
+        return;
+    if (job->user_id && (!report->user || report->user->id != job->user_id))
+        report->user = member_by_id(broker->store, &broker->arena, job->user_id);
+
+    ARENA_NEW(&broker->arena, UsageRow, row, USAGE_ROW__INIT);
+
+    row->job_id = id;
+    row->user = job->user_id ? report->user->claim->name : "";
+    row->name = job->name;
+    row->node = (char *)node->name;
+    row->site = (char *)node->site;
+    row->submitted_us = job->submitted_us;
+    row->record = attempt;
+    /* It can name the user's files. */
+    attempt->reason = "";
+    if ((!*query->user || strcasecmp(query->user, row->user) == 0) &&
+        (job->user_id == report->caller->id ||
+         books_are_open_to(broker, report->caller, attempt->terms ? attempt->terms->account : "")))
+        VEC_PUSH(report->rows, row);
+}
+
+void handle_read_usage(struct broker *broker, struct session *session, const Message *message)
+{
+    struct report report = {broker, session->principal, NULL, message->read_usage};
+    UsagePage page = USAGE_PAGE__INIT;
+    uint64_t id = next_recorded(broker->store, report.query->from_id);
+
+    for (int jobs = 0; id && jobs < PAGE_JOBS; jobs++, id = next_recorded(broker->store, id + 1)) {
+        struct scan earlier = scan_prefix(broker->store, TABLE_ATTEMPTS, key_of_id(id));
+        const HistoryRecord *job = history_of(broker, id);
+
+        while (scan_next(&earlier))
+            add_row(&report, id, job, scan_load(&earlier, &broker->arena, &job_record__descriptor));
+        add_row(&report, id, job, job->record);
+        session_charge_rows(session, 1);
+    }
+    page.rows = report.rows.items;
+    page.n_rows = report.rows.len;
+    page.next_id = id;
+    page.now_us = broker->now_us;
+    page.currency = (char *)broker->core.rules->currency;
+    session_send(&broker->sessions, session, MESSAGE_OF(USAGE, usage, &page));
+    VEC_FREE(report.rows);
+}

@@ -1,0 +1,137 @@
+/* A lab's rules, the jobs that use them, and what they promise. */
+#include <inttypes.h>
+#include <utlist.h>
+
+#include "broker/core/policy.h"
+#include "proto/bill.h"
+#include "tests/simulation/world.h"
+
+static void choose_what_may_change(struct rules *rules)
+{
+    static const char *const policies[] = {"ordinal",    "ordinal", "ordinal-gpus", "fcfs",
+                                           "sjf",        "edf",     "priority",     "round-robin",
+                                           "fair-share", "wfq"};
+
+    rules->policy = policy_named(policies[chance_below(ARRAY_LEN(policies))]);
+    rules->backfill = (enum backfill)chance_below(3);
+    rules->partitions.items[0].price = chance_below(100 * MONEY_UNIT);
+}
+
+void rules_invent(void)
+{
+    struct rules *rules = &world.config.rules;
+
+    VEC_PUSH(rules->partitions, (struct partition){"all", "", "", .cpus_per_gpu = chance_below(3)});
+    VEC_PUSH(rules->qos, (struct qos){"normal", "", .max_running_per_user = chance_below(4)});
+    VEC_PUSH(rules->qos, (struct qos){"high", "", .priority = 1});
+    rules->default_qos = "normal";
+    rules->preempt_grace_s = 1 + chance_below(20);
+    choose_what_may_change(rules);
+}
+
+void rules_change(void)
+{
+    choose_what_may_change(&world.config.rules);
+    if (!world.broker)
+        return;
+    world.broker->config = world.config;
+    core_set_rules(&world.broker->core, &world.broker->config.rules);
+    actor_wake(&world.broker_actor, world.now_us);
+    tally("reloads");
+}
+
+const struct task *rules_apply_to(JobSpec *spec)
+{
+    const struct task *earlier = &world.tasks[chance_below(world.task_count)];
+
+    spec->resources->qos = chance_below(4) ? "" : "high";
+    spec->resources->preemptible = chance_below(2) != 0;
+    spec->nice = (int32_t)chance_below(2);
+    spec->throttle = chance_below(3);
+    if (!earlier->id || chance_below(4))
+        return NULL;
+
+    ARENA_NEW(&world.arena, Dependency, dependency, DEPENDENCY__INIT);
+
+    dependency->kind = DEPENDENCY_KIND__DEPENDENCY_AFTERANY;
+    dependency->job_id = earlier->id;
+    spec->dependencies = arena_copy(&world.arena, &dependency, sizeof(Dependency *));
+    spec->n_dependencies = 1;
+    return earlier;
+}
+
+void check_prerequisite(const struct task *task)
+{
+    const struct task *first = task->prerequisite;
+
+    for (uint32_t i = 0; first && !world.was_restored && i < first->group_size; i++)
+        if (first[i].final_state == JOB_STATE__PENDING)
+            violation("job %" PRIu64 " starts before job %" PRIu64 " has ended", task->id,
+                      first[i].id);
+    if (first)
+        tally("jobs that had waited for others");
+}
+
+/* A restored broker can find more running than it would have started. */
+void check_quotas(void)
+{
+    const struct core *core = &world.broker->core;
+    const struct qos *normal = rules_qos(core->rules, "normal");
+
+    if (world.was_restored)
+        return;
+    TREE_EACH (user, &core->queue.users, struct user, in_queue) {
+        uint32_t running = 0;
+
+        TREE_EACH (job, &user->running, struct job, in_user)
+            running += !*job->demand->wanted->qos;
+        if (normal->max_running_per_user && running > normal->max_running_per_user)
+            violation("%s runs more jobs than the QoS allows", user->name);
+    }
+    TREE_EACH (submission, &core->submissions, struct submission, in_core) {
+        uint32_t running = 0;
+
+        for (uint32_t i = 0; i < submission->job_count; i++)
+            running += submission->jobs[i].run != NULL;
+        if (submission->throttle && running > submission->throttle)
+            violation("array %" PRIu64 " runs more tasks than it allows", submission->id);
+    }
+}
+
+static int64_t cost_in(struct arena *arena, int table)
+{
+    int64_t cost = 0;
+
+    for (struct scan at = scan_from(world.broker->store, table, (struct key){0}); scan_next(&at);) {
+        const JobRecord *attempt =
+            table == TABLE_HISTORY
+                ? ((HistoryRecord *)scan_load(&at, arena, &history_record__descriptor))->record
+                : scan_load(&at, arena, &job_record__descriptor);
+
+        if (attempt->state == JOB_STATE__NODE_FAIL && bill_until(attempt, NEVER_US))
+            violation("a node's failure is charged for");
+        if (attempt->state == JOB_STATE__PREEMPTED)
+            tally("preemptions");
+        cost += bill_until(attempt, NEVER_US);
+    }
+    return cost;
+}
+
+void check_books(void)
+{
+    struct arena arena = {0};
+    int64_t cost = cost_in(&arena, TABLE_JOBS) + cost_in(&arena, TABLE_ATTEMPTS) +
+                   cost_in(&arena, TABLE_HISTORY);
+    int64_t charged = 0, owed = 0;
+
+    for (struct scan at = scan_from(world.broker->store, TABLE_BOOKS, (struct key){0});
+         scan_next(&at);)
+        charged -= ((BookEntry *)scan_load(&at, &arena, &book_entry__descriptor))->amount;
+    TREE_EACH (purse, &world.broker->core.purses, struct purse, in_core)
+        owed += purse_accruing(purse, INT64_MAX / 2) - purse->balance;
+    if (charged != cost || owed != cost)
+        violation("the attempts cost %" PRId64 ", the books have %" PRId64
+                  " and the accounts %" PRId64,
+                  cost, charged, owed);
+    arena_free(&arena);
+}

@@ -1,0 +1,30 @@
+"""A stopped daemon's store, read and altered from outside."""
+
+import lmdb
+from nacl.bindings import crypto_shorthash_siphash24
+
+CHECKSUM_BYTES = 8
+
+
+def open_store(daemon, **options):
+    return lmdb.open(str(daemon.state / "store.mdb"), subdir=False, max_dbs=40, **options)
+
+
+def records(daemon, table, kind=None):
+    """As they are stored, or unpacked as messages of a kind."""
+    with open_store(daemon, readonly=True) as store:
+        with store.begin(db=store.open_db(table, create=False)) as transaction:
+            return {key: kind.FromString(value[CHECKSUM_BYTES:]) if kind else value
+                    for key, value in transaction.cursor()}
+
+
+def rewrite(daemon, table, key, message):
+    """With a checksum that holds. None deletes the record."""
+    with open_store(daemon) as store:
+        with store.begin(db=store.open_db(table, create=False), write=True) as transaction:
+            if message is None:
+                transaction.delete(key)
+                return
+            value = message.SerializeToString()
+            seed = crypto_shorthash_siphash24(key, bytes(16)) + bytes(8)
+            transaction.put(key, crypto_shorthash_siphash24(value, seed) + value)

@@ -1,0 +1,299 @@
+/* Worked examples of each policy, of predictive backfill and of preemption. */
+#include <criterion/criterion.h>
+#include <math.h>
+
+#include "broker/core/policy.h"
+#include "tests/unit/sim.h"
+
+enum {
+    A = 1,
+    B,
+    C,
+    HOLDER,
+    HOUR_S = 3600
+};
+
+static struct sim sim;
+
+static void start(const char *policy, const char *gpus)
+{
+    struct rules rules = rules_default();
+
+    rules.policy = policy_named(policy);
+    VEC_PUSH(rules.qos, (struct qos){"low", "", .priority = 1});
+    VEC_PUSH(rules.qos, (struct qos){"high", "", .priority = 3});
+    VEC_PUSH(rules.users, (struct user_rule){"user3", 3 * USUAL_SHARE});
+    sim_start(&sim, &rules);
+    sim_add_node(&sim, gpus, "64", "640G");
+}
+
+static void tear_down(void)
+{
+    sim_free(&sim);
+}
+
+TestSuite(policies, .fini = tear_down, .timeout = 60);
+
+#define SUBMIT(user, ...) sim_submit(&sim, user, (struct wish){__VA_ARGS__})
+
+/* Ends the job that started last, and so on, and gives the ids of those that start. */
+static const char *order_from_here(void)
+{
+    const char *order = "";
+
+    for (size_t i = sim.started.len - 1; i < sim.started.len; i++) {
+        size_t before = sim.started.len;
+
+        sim_finish(&sim, sim.started.items[i]);
+        for (; before < sim.started.len; before++)
+            order = arena_printf(&sim.arena, "%s%s%d", order, *order ? " " : "",
+                                 (int)sim.started.items[before]);
+    }
+    return order;
+}
+
+static void expect_order(const char *expected)
+{
+    const char *order = order_from_here();
+
+    cr_assert_str_eq(order, expected, "the order is %s, not %s", order, expected);
+}
+
+static void start_with_one_busy_gpu(const char *policy)
+{
+    start(policy, "a100:1");
+    SUBMIT(HOLDER, .gpus = 1);
+}
+
+Test(policies, fcfs_goes_by_submission)
+{
+    start_with_one_busy_gpu("fcfs");
+    SUBMIT(A, .gpus = 1, .count = 2);
+    SUBMIT(B, .gpus = 1);
+    SUBMIT(A, .gpus = 1);
+    expect_order("2 3 4 5");
+}
+
+Test(policies, sjf_goes_by_estimate_and_else_by_limit)
+{
+    start_with_one_busy_gpu("sjf");
+    SUBMIT(A, .gpus = 1, .limit_s = 300);
+    SUBMIT(B, .gpus = 1, .limit_s = 9000, .estimates = {200, 200});
+    SUBMIT(A, .gpus = 1, .limit_s = 100);
+    SUBMIT(C, .gpus = 1, .limit_s = 300);
+    expect_order("4 3 2 5");
+}
+
+Test(policies, edf_goes_by_deadline_and_those_without_go_last)
+{
+    start_with_one_busy_gpu("edf");
+    SUBMIT(A, .gpus = 1);
+    SUBMIT(A, .gpus = 1, .deadline_s = 9000);
+    SUBMIT(B, .gpus = 1, .deadline_s = 5000);
+    SUBMIT(A, .gpus = 1, .deadline_s = 7000);
+    expect_order("4 5 3 2");
+}
+
+/* At the end the levels are 1 + 2.5, 3 + 1, 1 + 1 and 3 + 0. */
+Test(policies, priority_rises_a_level_for_each_hour_of_waiting)
+{
+    start_with_one_busy_gpu("priority");
+    SUBMIT(A, .gpus = 1, .qos = "low");
+    sim_advance(&sim, HOUR_S * 3 / 2);
+    SUBMIT(B, .gpus = 1, .qos = "high");
+    SUBMIT(A, .gpus = 1, .qos = "low");
+    sim_advance(&sim, HOUR_S);
+    SUBMIT(B, .gpus = 1, .qos = "high");
+    expect_order("3 2 5 4");
+}
+
+Test(policies, under_priority_a_stream_of_urgent_jobs_starves_nobody)
+{
+    int hours = 0;
+
+    start_with_one_busy_gpu("priority");
+
+    uint64_t low = SUBMIT(A, .gpus = 1);
+
+    for (; !sim_node_of(&sim, low) && hours < 100; hours++) {
+        SUBMIT(B, .gpus = 1, .qos = "high");
+        sim_advance(&sim, HOUR_S);
+        sim_finish(&sim, sim.started.items[sim.started.len - 1]);
+    }
+    cr_assert_eq(hours, 4);
+}
+
+/* Unlike the ordinal, it takes no notice of what a user already runs. */
+Test(policies, round_robin_gives_each_user_a_turn)
+{
+    start("round-robin", "a100:3");
+    SUBMIT(A, .gpus = 1, .count = 2);
+    SUBMIT(HOLDER, .gpus = 1);
+    SUBMIT(A, .gpus = 1, .count = 3);
+    SUBMIT(B, .gpus = 1, .count = 3);
+    SUBMIT(C, .gpus = 1);
+    expect_order("7 10 4 8 5 9 6");
+}
+
+/* A's job would be their fifth GPU, and B's their third, fourth, fifth and sixth. */
+static void expect_after_one_wide_job_and_two_narrow(const char *policy, const char *expected)
+{
+    const char *order = "";
+
+    start(policy, "a100:6");
+    SUBMIT(A, .gpus = 4);
+    SUBMIT(B, .gpus = 1, .count = 2);
+    SUBMIT(A, .gpus = 1);
+    SUBMIT(B, .gpus = 1, .count = 4);
+    for (int i = 0; i < 5; i++) {
+        sim_add_node(&sim, "a100:1", "8", "64G");
+        sim_advance(&sim, 0);
+        order = arena_printf(&sim.arena, "%s%d", order, (int)sim.started.items[3 + i]);
+    }
+    cr_assert_str_eq(order, expected);
+}
+
+Test(policies, ordinal_counts_jobs)
+{
+    expect_after_one_wide_job_and_two_narrow("ordinal", "45678");
+}
+
+Test(policies, ordinal_gpus_counts_gpus)
+{
+    expect_after_one_wide_job_and_two_narrow("ordinal-gpus", "56478");
+}
+
+static void use_for(uint32_t user, int64_t seconds)
+{
+    uint64_t id = SUBMIT(user, .gpus = 1);
+
+    sim_advance(&sim, seconds);
+    sim_finish(&sim, id);
+}
+
+/* Usage over share is 2 for A, 1 for B, and 4.5 / 3 for C. */
+Test(policies, fair_share_goes_by_usage_over_share)
+{
+    cr_assert(fabs(fair_share_factor(0.3875, 0.3) - 0.408479) < 1e-6);
+    cr_assert(fabs(fair_share_factor(0.15, 0.05) - 0.125) < 1e-12);
+    start("fair-share", "a100:1");
+    use_for(A, 2000);
+    use_for(B, 1000);
+    use_for(C, 4500);
+    SUBMIT(HOLDER, .gpus = 1);
+    for (uint32_t user = A; user <= C; user++)
+        SUBMIT(user, .gpus = 1);
+    expect_order("6 7 5");
+}
+
+/* After two half-lives, A's 3,000 s count as 750. */
+Test(policies, fair_share_forgets_old_usage)
+{
+    start("fair-share", "a100:1");
+    use_for(A, 3000);
+    sim_advance(&sim, 2 * (int64_t)sim.rules.half_life_s);
+    use_for(B, 800);
+    use_for(C, 2100);
+    SUBMIT(HOLDER, .gpus = 1);
+    for (uint32_t user = A; user <= C; user++)
+        SUBMIT(user, .gpus = 1);
+    expect_order("7 5 6");
+}
+
+/* Above V, the tags are 100, 200 and 300 for A; 250 for B; and 120, 240 and 360 for C. */
+Test(policies, wfq_goes_by_finish_tag)
+{
+    start_with_one_busy_gpu("wfq");
+    SUBMIT(A, .gpus = 1, .limit_s = 100, .count = 3);
+    SUBMIT(B, .gpus = 1, .limit_s = 250);
+    SUBMIT(C, .gpus = 1, .limit_s = 360, .count = 3);
+    expect_order("2 6 3 7 5 4 8");
+}
+
+Test(policies, under_wfq_a_latecomer_has_saved_nothing_up)
+{
+    start("wfq", "a100:1");
+    SUBMIT(A, .gpus = 1, .limit_s = 100, .count = 7);
+    for (uint64_t id = 1; id <= 4; id++)
+        sim_finish(&sim, id);
+    SUBMIT(B, .gpus = 1, .limit_s = 90, .count = 3);
+    expect_order("8 6 9 7 10");
+}
+
+Test(policies, without_ordinals_nice_gains_nothing_on_others)
+{
+    start_with_one_busy_gpu("fcfs");
+    SUBMIT(A, .gpus = 1);
+    SUBMIT(B, .gpus = 1);
+    SUBMIT(A, .gpus = 1, .nice = -5);
+    expect_order("3 4 2");
+}
+
+Test(policies, a_nice_job_does_not_starve_behind_one_that_cannot_start)
+{
+    start_with_one_busy_gpu("priority");
+    core_drain_node(&sim.core, sim_add_node(&sim, "l40:1", "8", "64G"), "olga", "");
+    SUBMIT(A, .gpus = 1, .model = "a100", .nice = 1);
+    SUBMIT(B, .gpus = 1, .model = "a100");
+    SUBMIT(A, .gpus = 1, .model = "l40");
+    SUBMIT(B, .gpus = 1, .model = "a100");
+    expect_order("3 2 5");
+}
+
+/* One of two GPUs is busy for 1,000 s, and a job waits for both. By their limits, neither fits. */
+static const char *backfilled(enum backfill backfill)
+{
+    start("fcfs", "a100:2");
+    sim.rules.backfill = backfill;
+    use_for(A, 400);
+    use_for(A, 800);
+    use_for(B, 100);
+    SUBMIT(HOLDER, .gpus = 1, .limit_s = 1000);
+    SUBMIT(C, .gpus = 2);
+    sim_enqueue(&sim, A, (struct wish){.gpus = 1, .limit_s = 5000});
+    SUBMIT(B, .gpus = 1, .limit_s = 5000);
+    return sim.started.items[sim.started.len - 1] == 4 ? "" : sim_node_of(&sim, 7) ? "B" : "A";
+}
+
+Test(policies, easy_backfill_goes_by_limits)
+{
+    cr_assert_str_eq(backfilled(BACKFILL_EASY), "");
+}
+
+Test(policies, predictive_backfill_goes_by_the_last_two_runs_shortest_first)
+{
+    cr_assert_str_eq(backfilled(BACKFILL_PREDICTIVE), "B");
+    /* A's 600 s still fit after 300, and no longer after 500. */
+    sim_advance(&sim, 300);
+    sim_finish(&sim, 7);
+    cr_assert(sim_node_of(&sim, 6));
+    SUBMIT(A, .gpus = 1, .limit_s = 5000);
+    sim_advance(&sim, 500);
+    sim_finish(&sim, 6);
+    cr_assert_not(sim_node_of(&sim, 8));
+}
+
+static bool is_preempted(uint64_t id)
+{
+    return sim.records.items[id]->preempted;
+}
+
+Test(policies, preemption_stops_the_fewest_and_youngest_and_keeps_their_room)
+{
+    start("fcfs", "a100:4");
+    for (int i = 0; i < 3; i++) {
+        SUBMIT(A, .gpus = 1, .preemptible = true, .attempts = 5);
+        sim_advance(&sim, 10);
+    }
+    SUBMIT(A, .gpus = 1);
+
+    uint64_t older = SUBMIT(C, .gpus = 1), urgent = SUBMIT(B, .gpus = 2, .qos = "high");
+
+    cr_assert(!is_preempted(1) && is_preempted(2) && is_preempted(3) && !is_preempted(4));
+    sim_end(&sim, 3, ENDING__ENDING_PREEMPTED);
+    cr_assert(!sim_node_of(&sim, 3) && !sim_node_of(&sim, older) && !is_preempted(1));
+    sim_end(&sim, 2, ENDING__ENDING_PREEMPTED);
+    cr_assert(sim_node_of(&sim, urgent));
+    sim_finish(&sim, urgent);
+    cr_assert(sim_node_of(&sim, 2) && sim_node_of(&sim, 3));
+}

@@ -1,0 +1,140 @@
+/* Every policy under seeded random load, with limits, reservations and preemption. */
+#include <criterion/criterion.h>
+#include <string.h>
+#include <utlist.h>
+
+#include "broker/core/policy.h"
+#include "tests/unit/random.h"
+#include "tests/unit/sim.h"
+
+enum {
+    USERS = 4,
+    NODES = 3,
+    GPUS = 4,
+    MOST_GPUS_OF_A_USER = 6,
+    OWNER = 1,
+    BOOKED_GPUS = 2,
+    STEPS = 200
+};
+
+static struct sim sim;
+static Booking booking;
+
+static void found(uint64_t *seed)
+{
+    static const char *const policies[] = {"ordinal",  "ordinal-gpus", "fcfs",       "sjf", "edf",
+                                           "priority", "round-robin",  "fair-share", "wfq"};
+    struct rules rules = rules_default();
+    BookingOrder order = BOOKING_ORDER__INIT;
+    struct error error;
+
+    rules.policy = policy_named(policies[*seed % ARRAY_LEN(policies)]);
+    rules.backfill = (enum backfill)random_below(seed, 3);
+    rules.default_qos = "normal";
+    VEC_PUSH(rules.qos, (struct qos){"normal", "", .max_gpus_per_user = MOST_GPUS_OF_A_USER});
+    VEC_PUSH(rules.qos, (struct qos){"high", "", .priority = 1});
+    sim_start(&sim, &rules);
+    for (int i = 0; i < NODES; i++)
+        sim_add_node(&sim, i ? "a100:4" : "l40:4", "16", "64G");
+    booking = (Booking)BOOKING__INIT;
+    booking.users = "user1";
+    booking.start_us = sim.now_us + random_below(seed, 3000) * SECOND_US;
+    booking.end_us = booking.start_us + 5000 * SECOND_US;
+    order.gpus = BOOKED_GPUS;
+    cr_assert(core_plan_booking(&sim.core, &sim.arena, &order, &booking, &error));
+    core_add_booking(&sim.core, &booking);
+}
+
+static void submit_one(uint64_t *seed)
+{
+    struct wish wish = {.gpus = 1 + random_below(seed, GPUS), .attempts = 100};
+
+    wish.model = random_below(seed, 3) ? NULL : "a100";
+    wish.limit_s = random_below(seed, 4) ? 1 + random_below(seed, 2000) : 0;
+    wish.nice = (int32_t)random_below(seed, 3);
+    wish.qos = random_below(seed, 5) ? NULL : "high";
+    wish.preemptible = random_below(seed, 2);
+    sim_enqueue(&sim, 1 + random_below(seed, USERS), wish);
+}
+
+/* Returns whether any job ran. */
+static bool end_some(uint64_t *seed)
+{
+    bool any = false;
+
+    for (uint64_t id = 1; id < sim.records.len; id++) {
+        const struct job *job = core_job(&sim.core, id);
+
+        any |= job && job->run;
+        if (job && job->run && (job->run->limit_us <= sim.now_us || !random_below(seed, 12)))
+            sim_end(&sim, id,
+                    job->run->record->preempted ? ENDING__ENDING_PREEMPTED : ENDING__ENDING_EXITED);
+    }
+    return any;
+}
+
+static void check_limits_and_booking(void)
+{
+    int64_t gpus[USERS + 1] = {0}, outsiders_gpus = 0;
+    const struct run *run;
+
+    TREE_EACH (node, &sim.core.cluster.nodes, struct node, in_cluster) {
+        DL_FOREACH (node->runs, run) {
+            uint32_t user = run->job->submission->user->id;
+
+            gpus[user] += *run->job->demand->wanted->qos ? 0 : run->held.gpus;
+            cr_assert_leq(gpus[user], MOST_GPUS_OF_A_USER);
+            if (user != OWNER && node->id == booking.nodes[0]->node_id &&
+                run->limit_us > booking.start_us && sim.now_us < booking.end_us)
+                outsiders_gpus += run->held.gpus;
+        }
+    }
+    cr_assert_leq(outsiders_gpus, GPUS - BOOKED_GPUS);
+}
+
+/* Returns whether there was one to ask about. */
+static bool check_that_a_waiting_job_has_a_cause(uint64_t *seed)
+{
+    struct job *job = core_job(&sim.core, random_below(seed, (uint32_t)sim.records.len));
+    Explanation why = EXPLANATION__INIT;
+
+    if (!job || job->run)
+        return false;
+    core_explain(&sim.core, job, sim.now_us, &sim.arena, &why);
+
+    bool is_limited =
+        strcmp(core_wait_reason(&sim.core, job, sim.now_us), "QOSMaxGRESPerUser") == 0;
+
+    for (size_t i = 0; !is_limited && i < why.n_lines; i++)
+        cr_assert_null(strstr(why.lines[i], "free enough"), "%s: job %d: %s",
+                       sim.rules.policy->name, (int)job->id, why.lines[i]);
+    cr_assert(!why.expected_start_us || why.expected_start_us >= sim.now_us);
+    return true;
+}
+
+Test(rule_properties, limits_and_reservations_hold_and_no_job_waits_without_a_cause, .timeout = 120)
+{
+    size_t asked = 0;
+
+    for (uint64_t first_seed = 0; first_seed < 180; first_seed++) {
+        uint64_t seed = first_seed;
+
+        found(&seed);
+        for (int step = 0; step < STEPS; step++) {
+            if (random_below(&seed, 2))
+                submit_one(&seed);
+            sim.now_us += random_below(&seed, 100) * SECOND_US;
+            end_some(&seed);
+            sim.core.changed = true;
+            sim_advance(&sim, 0);
+            check_limits_and_booking();
+            asked += check_that_a_waiting_job_has_a_cause(&seed);
+        }
+        do
+            sim_advance(&sim, 1000);
+        while (end_some(&seed) || sim.now_us < booking.end_us);
+        cr_assert_eq(sim.core.unfinished, 0, "seed %d", (int)first_seed);
+        sim_free(&sim);
+    }
+    cr_assert_gt(asked, 1000);
+}

@@ -1,0 +1,167 @@
+/* gpool reservations and gpool admin reserve. */
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "tools/client/job_options.h"
+#include "tools/gpool/command.h"
+#include "tools/gpool/json.h"
+#include "tools/gpool/table.h"
+
+static json_t *json_of_booking(const Booking *booking)
+{
+    json_t *nodes = json_array();
+
+    for (size_t i = 0; i < booking->n_nodes; i++) {
+        const BookedNode *part = booking->nodes[i];
+
+        json_array_append_new(nodes, json_pack("{sososo}", "name", json_text_or_null(part->name),
+                                               "gpus", json_count_or_null(part->gpus), "gpu_model",
+                                               json_text_or_null(part->gpu_model)));
+    }
+    return json_pack("{sososbsosososo}", "name", json_text_or_null(booking->name), "users",
+                     json_text_or_null(booking->users), "maintenance", !*booking->users, "start_at",
+                     json_of_time(booking->start_us), "end_at", json_of_time(booking->end_us),
+                     "nodes", nodes, "made_by", json_text_or_null(booking->made_by));
+}
+
+static void print_bookings(const BookingList *list)
+{
+    struct table table;
+
+    table_start(&table, "NAME FOR FROM UNTIL NODES");
+    for (size_t i = 0; i < list->n_bookings; i++) {
+        const Booking *booking = list->bookings[i];
+        struct buffer nodes = {0};
+
+        for (BookedNode **part = booking->nodes; part < booking->nodes + booking->n_nodes; part++) {
+            buffer_printf(&nodes, "%s%s", nodes.len ? ", " : "", (*part)->name);
+            if ((*part)->gpus)
+                buffer_printf(&nodes, " (%u %s)", (*part)->gpus, (*part)->gpu_model);
+        }
+        table_cell(&table, "%s", booking->name);
+        table_cell(&table, "%s", *booking->users ? booking->users : "maintenance");
+        table_cell(&table, "%s", format_moment(booking->start_us).text);
+        table_cell(&table, "%s", format_moment(booking->end_us).text);
+        table_cell(&table, "%s", buffer_text(&nodes));
+        buffer_free(&nodes);
+    }
+    table_print(&table);
+}
+
+int command_reservations(struct context *context, int argc, char **argv)
+{
+    static const struct flag flags[] = {JSON_FLAG};
+    static const struct usage usage = {"gpool reservations",
+                                       "[--json]",
+                                       "List the present and coming reservations. Others' jobs get "
+                                       "what is reserved only if their\n"
+                                       "time limit ends them before it begins.",
+                                       "gpool reservations",
+                                       flags,
+                                       ARRAY_LEN(flags)};
+    const char *as_json = NULL;
+
+    flags_parse(&usage, argc, argv, &as_json, 0, 0);
+
+    const Message *reply =
+        context_ask(context, EMPTY_MESSAGE(LIST_BOOKINGS, list_bookings), MESSAGE__BODY_BOOKINGS);
+
+    if (!reply)
+        return context_fail(context);
+    for (size_t i = 0; as_json && i < reply->bookings->n_bookings; i++)
+        json_print_item(i, json_of_booking(reply->bookings->bookings[i]));
+    if (as_json)
+        json_end_list(reply->bookings->n_bookings);
+    else
+        print_bookings(reply->bookings);
+    return EXIT_SUCCESS;
+}
+
+enum {
+    USERS,
+    MAINTENANCE,
+    GPUS,
+    NODES,
+    START,
+    END,
+    DURATION,
+    CANCEL,
+    JSON,
+    FLAG_COUNT
+};
+
+static const struct flag reserve_flags[FLAG_COUNT] = {
+    [USERS] = {"users", 'u', "LIST", "the users and groups that it is for", true},
+    [MAINTENANCE] = {"maintenance", 0, NULL, "it is for nobody"},
+    [GPUS] = {"gpus", 'G', "[MODEL:]N", "this many GPUs, on the nodes that are free soonest"},
+    [NODES] = {"nodes", 0, "LIST", "like gpu[1-3], or all; whole unless --gpus is given", true},
+    [START] = {"start", 0, "DATE", "like 2027-03-01T09:00 or now+2h (now)"},
+    [END] = {"end", 0, "DATE", "when it ends"},
+    [DURATION] = {"duration", 0, "TIME", "or how long it lasts, like 4h or 2-00:00:00"},
+    [CANCEL] = {"cancel", 0, NULL, "end the reservation of this name"},
+    [JSON] = JSON_FLAG,
+};
+
+static const struct usage reserve_usage = {
+    "gpool admin reserve",
+    "NAME (--users LIST | --maintenance) [OPTIONS] | NAME --cancel",
+    "Keep GPUs or nodes for some people, or for maintenance, over a period. Their jobs need no\n"
+    "option. Others' start there only if their time limit ends them in time. No job is stopped.",
+    "gpool admin reserve paper --users alice,bob --gpus a100:8 --start tomorrow --duration 3d",
+    reserve_flags,
+    FLAG_COUNT};
+
+static void read_order(struct context *context, const char **values, BookingOrder *order)
+{
+    Resources gpus = RESOURCES__INIT;
+    Booking *booking = order->booking;
+    uint32_t seconds = 0;
+
+    if (!(values[USERS] && *values[USERS]) == !values[MAINTENANCE])
+        usage_error(&reserve_usage, "say whom it is for, with either --users or --maintenance");
+    if (!values[END] == !values[DURATION])
+        usage_error(&reserve_usage, "say when it ends, with either --end or --duration");
+    if (values[GPUS] && !job_options_gpus(&context->arena, values[GPUS], &gpus, &context->error))
+        usage_bad_value(&reserve_usage, GPUS, &context->error);
+    if (!gpus.gpus && !(values[NODES] && *values[NODES]))
+        usage_error(&reserve_usage, "say what to keep, with --gpus or --nodes");
+    if (values[DURATION] && !parse_duration_s(values[DURATION], &seconds, &context->error))
+        usage_bad_value(&reserve_usage, DURATION, &context->error);
+    booking->start_us = clock_wall_us();
+    moment_flag_parse(&reserve_usage, values, START, TENSE_FUTURE, &booking->start_us);
+    booking->end_us = booking->start_us + seconds * SECOND_US;
+    moment_flag_parse(&reserve_usage, values, END, TENSE_FUTURE, &booking->end_us);
+    booking->users = (char *)values[USERS];
+    order->nodes =
+        values[NODES] && strcasecmp(values[NODES], "all") != 0 ? (char *)values[NODES] : "";
+    order->gpus = gpus.gpus;
+    order->gpu_model = gpus.gpu_model;
+}
+
+int command_reserve(struct context *context, int argc, char **argv)
+{
+    const char *values[FLAG_COUNT] = {0};
+    BookingOrder order = BOOKING_ORDER__INIT;
+    Booking booking = BOOKING__INIT;
+
+    booking.name = flags_parse(&reserve_usage, argc, argv, values, 1, 1).words[0];
+    order.booking = &booking;
+    order.cancel = values[CANCEL] != NULL;
+    if (!order.cancel)
+        read_order(context, values, &order);
+
+    const Message *reply =
+        context_ask(context, MESSAGE_OF(BOOK, book, &order), MESSAGE__BODY_BOOKINGS);
+
+    if (!reply)
+        return context_fail(context);
+    if (*reply->bookings->warning)
+        log_line("warning: %s", reply->bookings->warning);
+    if (values[JSON])
+        json_print(reply->bookings->n_bookings ? json_of_booking(reply->bookings->bookings[0])
+                                               : json_pack("{sb}", "cancelled", true));
+    else if (reply->bookings->n_bookings)
+        print_bookings(reply->bookings);
+    return EXIT_SUCCESS;
+}

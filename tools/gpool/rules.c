@@ -1,0 +1,150 @@
+/* gpool rules. */
+#include "base/log.h"
+#include "base/money.h"
+#include "tools/gpool/command.h"
+#include "tools/gpool/json.h"
+#include "tools/gpool/table.h"
+
+static json_t *json_of_partition(const PartitionInfo *partition)
+{
+    json_t *out = json_object();
+
+    json_set(out, "name", json_text_or_null(partition->name));
+    json_set(out, "gpu_model", json_text_or_null(partition->gpu_model));
+    json_set(out, "nodes", json_text_or_null(partition->nodes));
+    json_set(out, "gpus", json_integer(partition->gpus));
+    json_set(out, "cpus_per_gpu", json_count_or_null(partition->cpus_per_gpu));
+    json_set(out, "mem_per_gpu_mib", json_count_or_null(partition->mem_per_gpu_mib));
+    json_set(out, "min_gpus", json_integer(partition->min_gpus));
+    json_set(out, "default_time_s", json_count_or_null(partition->default_time_s));
+    json_set(out, "max_time_s", json_count_or_null(partition->max_time_s));
+    json_set(out, "price", json_of_money(partition->price));
+    return out;
+}
+
+static json_t *json_of_qos(const QosInfo *qos)
+{
+    json_t *out = json_object();
+
+    json_set(out, "name", json_text_or_null(qos->name));
+    json_set(out, "default", json_boolean(qos->is_default));
+    json_set(out, "users", json_text_or_null(qos->users));
+    json_set(out, "priority", json_integer(qos->priority));
+    json_set(out, "max_running_per_user", json_count_or_null(qos->max_running_per_user));
+    json_set(out, "max_submitted_per_user", json_count_or_null(qos->max_submitted_per_user));
+    json_set(out, "max_gpus_per_user", json_count_or_null(qos->max_gpus_per_user));
+    json_set(out, "max_gpus_per_job", json_count_or_null(qos->max_gpus_per_job));
+    json_set(out, "max_time_s", json_count_or_null(qos->max_time_s));
+    return out;
+}
+
+static json_t *json_of_rules(const RulesInfo *rules)
+{
+    json_t *partitions = json_array(), *qos = json_array();
+
+    for (size_t i = 0; i < rules->n_partitions; i++)
+        json_array_append_new(partitions, json_of_partition(rules->partitions[i]));
+    for (size_t i = 0; i < rules->n_qos; i++)
+        json_array_append_new(qos, json_of_qos(rules->qos[i]));
+    return json_pack("{sososbsoso}", "policy", json_text_or_null(rules->policy), "currency",
+                     json_text_or_null(rules->currency), "prepaid", rules->prepaid, "partitions",
+                     partitions, "qos", qos);
+}
+
+static void count_cell(struct table *table, uint32_t count)
+{
+    table_cell(table, count ? "%u" : "-", count);
+}
+
+static void time_cell(struct table *table, uint32_t seconds)
+{
+    table_cell(table, "%s", seconds ? format_duration(seconds).text : "-");
+}
+
+static void print_partitions(const RulesInfo *rules)
+{
+    struct table table;
+
+    table_start(&table, "PARTITION MODEL NODES >GPUS >CORES/GPU >MEMORY/GPU >LEAST-GPUS "
+                        ">DEFAULT-TIME >MAX-TIME >PRICE/GPU-HOUR");
+    for (size_t i = 0; i < rules->n_partitions; i++) {
+        const PartitionInfo *partition = rules->partitions[i];
+
+        table_cell(&table, "%s", partition->name);
+        table_cell(&table, "%s", *partition->gpu_model ? partition->gpu_model : "any");
+        table_cell(&table, "%s", *partition->nodes ? partition->nodes : "any");
+        table_cell(&table, "%u", partition->gpus);
+        count_cell(&table, partition->cpus_per_gpu);
+        table_cell(&table, "%s",
+                   partition->mem_per_gpu_mib ? format_size(partition->mem_per_gpu_mib).text : "-");
+        table_cell(&table, "%u", partition->min_gpus);
+        time_cell(&table, partition->default_time_s);
+        time_cell(&table, partition->max_time_s);
+        table_cell(&table, "%s", money_label(partition->price, rules->currency).text);
+    }
+    putchar('\n');
+    table_print(&table);
+}
+
+static void print_qos(const RulesInfo *rules)
+{
+    struct table table;
+
+    table_start(&table,
+                "QOS >LEVEL >RUNNING/USER >SUBMITTED/USER >GPUS/USER >GPUS/JOB >MAX-TIME FOR");
+    for (size_t i = 0; i < rules->n_qos; i++) {
+        const QosInfo *qos = rules->qos[i];
+
+        table_cell(&table, "%s%s", qos->name, qos->is_default ? " (default)" : "");
+        table_cell(&table, "%u", qos->priority);
+        count_cell(&table, qos->max_running_per_user);
+        count_cell(&table, qos->max_submitted_per_user);
+        count_cell(&table, qos->max_gpus_per_user);
+        count_cell(&table, qos->max_gpus_per_job);
+        time_cell(&table, qos->max_time_s);
+        table_cell(&table, "%s", *qos->users ? qos->users : "everyone");
+    }
+    putchar('\n');
+    table_print(&table);
+}
+
+int command_rules(struct context *context, int argc, char **argv)
+{
+    static const struct flag flags[] = {JSON_FLAG};
+    static const struct usage usage = {
+        "gpool rules",
+        "[--json]",
+        "Show the queue's policy, the partitions with their prices, and each QoS with its limits.",
+        "gpool rules",
+        flags,
+        ARRAY_LEN(flags)};
+    const char *as_json = NULL;
+
+    flags_parse(&usage, argc, argv, &as_json, 0, 0);
+
+    const Message *reply =
+        context_ask(context, EMPTY_MESSAGE(READ_RULES, read_rules), MESSAGE__BODY_RULES);
+
+    if (!reply)
+        return context_fail(context);
+    if (*reply->rules->warning)
+        log_line("warning: %s", reply->rules->warning);
+    if (as_json) {
+        json_print(json_of_rules(reply->rules));
+        return EXIT_SUCCESS;
+    }
+    print_text_line(arena_printf(&context->arena, "Policy %s: the queue goes by %s.",
+                                 reply->rules->policy, reply->rules->order));
+    if (reply->rules->prepaid)
+        puts("Accounts are prepaid: a job that has a price starts only while its account has "
+             "money.");
+    if (reply->rules->n_partitions)
+        print_partitions(reply->rules);
+    else
+        puts("Each GPU model is a partition, without a price.");
+    if (reply->rules->n_qos)
+        print_qos(reply->rules);
+    else
+        puts("There is no QoS, and so no limit for each user.");
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,338 @@
+/* gpool usage: attempts, cut at the ends of the periods that are asked for, and summed. */
+#include <string.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/gpu_model.h"
+#include "base/lists.h"
+#include "base/tree.h"
+#include "proto/bill.h"
+#include "tools/gpool/command.h"
+#include "tools/gpool/sheet.h"
+
+enum dimension {
+    BY_DAY = PERIOD_DAY,
+    BY_WEEK = PERIOD_WEEK,
+    BY_MONTH = PERIOD_MONTH,
+    BY_USER,
+    BY_GROUP,
+    BY_ACCOUNT,
+    BY_PARTITION,
+    BY_QOS,
+    BY_SITE,
+    BY_NODE,
+    BY_JOB
+};
+enum {
+    MOST_DIMENSIONS = 4
+};
+
+static const char *const dimension_names[] = {
+    "day", "week", "month", "user", "group", "account", "partition", "qos", "site", "node", "job"};
+
+#define AMOUNT_COLUMNS ">gpu_hours >busy_gpu_hours >cost currency"
+
+struct amounts {
+    double gpu_hours, sampled_gpu_hours, busy_gpu_hours, core_hours;
+    int64_t cost;
+};
+
+struct line {
+    const char *keys[MOST_DIMENSIONS];
+    uint64_t jobs, last_job_id;
+    struct amounts amounts;
+    struct tree_node in_report;
+};
+
+struct report {
+    struct arena *arena;
+    UsageQuery query;
+    const char *account, *partition, *currency;
+    enum dimension dimensions[MOST_DIMENSIONS];
+    size_t dimension_count;
+    enum sheet_form form;
+    struct tree lines;
+    struct sheet sheet;
+};
+
+static const Terms *terms_of(const UsageRow *row)
+{
+    static const Terms none = TERMS__INIT;
+
+    return row->record->terms ? row->record->terms : &none;
+}
+
+/* Without rules, each GPU model is a partition. */
+static const char *partition_of(const UsageRow *row)
+{
+    return *terms_of(row)->partition ? terms_of(row)->partition : row->record->gpu_model;
+}
+
+static void add_span(struct amounts *sum, const JobRecord *attempt, int64_t from_us,
+                     int64_t until_us)
+{
+    double hours = (double)(until_us - from_us) / (double)HOUR_US,
+           gpu_hours = hours * (double)attempt->n_gpu_uuids;
+
+    sum->gpu_hours += gpu_hours;
+    sum->core_hours += hours * attempt->cpus;
+    sum->cost += bill_until(attempt, until_us) - bill_until(attempt, from_us);
+    if (attempt->usage && attempt->usage->mean_gpu_percent >= 0) {
+        sum->sampled_gpu_hours += gpu_hours;
+        sum->busy_gpu_hours += gpu_hours * (double)attempt->usage->mean_gpu_percent / 100;
+    }
+}
+
+static void set_amounts(json_t *out, const struct amounts *sum, const char *currency)
+{
+    json_set(out, "gpu_hours", json_real(sum->gpu_hours));
+    json_set(out, "busy_gpu_hours",
+             sum->sampled_gpu_hours > 0 ? json_real(sum->busy_gpu_hours) : json_null());
+    json_set(out, "sampled_gpu_hours", json_real(sum->sampled_gpu_hours));
+    json_set(out, "core_hours", json_real(sum->core_hours));
+    json_set(out, "cost", json_of_money(sum->cost));
+    json_set(out, "currency", json_text_or_null(currency));
+}
+
+static json_t *moment_value(const struct report *report, int64_t moment_us)
+{
+    return report->form == SHEET_JSON || !moment_us ? json_of_time(moment_us)
+                                                    : json_string(format_moment(moment_us).text);
+}
+
+static void list_attempt(struct report *report, const UsageRow *row, int64_t from_us,
+                         int64_t until_us)
+{
+    const JobRecord *attempt = row->record;
+    struct amounts sum = {0};
+    json_t *out = json_object();
+
+    add_span(&sum, attempt, from_us, until_us);
+    json_set(out, "job", json_count_or_null(row->job_id));
+    json_set(out, "attempt", json_integer(attempt->attempts));
+    json_set(out, "name", json_text_or_null(row->name));
+    json_set(out, "user", json_text_or_null(row->user));
+    json_set(out, "account", json_text_or_null(terms_of(row)->account));
+    json_set(out, "partition", json_text_or_null(partition_of(row)));
+    json_set(out, "qos", json_text_or_null(terms_of(row)->qos));
+    json_set(out, "site", json_text_or_null(row->site));
+    json_set(out, "node", json_text_or_null(row->node));
+    json_set(out, "state", json_string(job_state_name(attempt->state)));
+    json_set(out, "submitted_at", moment_value(report, row->submitted_us));
+    json_set(out, "started_at", moment_value(report, attempt->started_us));
+    json_set(out, "ended_at", moment_value(report, attempt->ended_us));
+    json_set(out, "elapsed_s", json_real((double)(until_us - from_us) / (double)SECOND_US));
+    json_set(out, "time_limit_s", json_count_or_null(terms_of(row)->time_limit_s));
+    json_set(out, "gpus", json_integer((json_int_t)attempt->n_gpu_uuids));
+    json_set(out, "gpu_model", json_text_or_null(attempt->gpu_model));
+    json_set(out, "cpus", json_integer(attempt->cpus));
+    json_set(out, "mem_mib", json_count_or_null(attempt->mem_mib));
+    json_set(out, "gpu_equivalents", json_integer(terms_of(row)->gpu_equivalents));
+    json_set(out, "price", json_of_money(terms_of(row)->price));
+    set_amounts(out, &sum, report->currency);
+    sheet_add(&report->sheet, out);
+}
+
+static int lines_by_keys(const struct tree_node *a, const struct tree_node *b)
+{
+    const struct line *x = CONTAINER_OF(a, struct line, in_report),
+                      *y = CONTAINER_OF(b, struct line, in_report);
+    int order = 0;
+
+    for (size_t i = 0; !order && i < MOST_DIMENSIONS && x->keys[i]; i++)
+        order = strcmp(x->keys[i], y->keys[i]);
+    return order;
+}
+
+static struct line *line_like(struct report *report, const struct line *probe)
+{
+    struct tree_node *found = tree_seek(&report->lines, &probe->in_report, lines_by_keys);
+
+    if (found && lines_by_keys(found, &probe->in_report) == 0)
+        return CONTAINER_OF(found, struct line, in_report);
+
+    struct line *line = arena_copy(report->arena, probe, sizeof(*probe));
+
+    for (size_t i = 0; i < report->dimension_count; i++)
+        line->keys[i] = arena_strdup(report->arena, probe->keys[i]);
+    tree_insert(&report->lines, &line->in_report, lines_by_keys);
+    return line;
+}
+
+/* Returns how far it got: to the end of a period, if that comes first. */
+static int64_t sum_attempt(struct report *report, const UsageRow *row, int64_t from_us,
+                           int64_t until_us)
+{
+    const char *const keys[] = {[BY_USER] = row->user,
+                                [BY_GROUP] = terms_of(row)->account,
+                                [BY_ACCOUNT] = terms_of(row)->account,
+                                [BY_PARTITION] = partition_of(row),
+                                [BY_QOS] = terms_of(row)->qos,
+                                [BY_SITE] = row->site,
+                                [BY_NODE] = row->node};
+    struct period periods[MOST_DIMENSIONS];
+    struct line probe = {0};
+
+    for (size_t i = 0; i < report->dimension_count; i++) {
+        probe.keys[i] = keys[report->dimensions[i]];
+        if (probe.keys[i])
+            continue;
+        periods[i] = period_around((enum period_unit)report->dimensions[i], from_us);
+        probe.keys[i] = periods[i].name.text;
+        until_us = MIN(until_us, periods[i].end_us);
+    }
+
+    struct line *line = line_like(report, &probe);
+
+    line->jobs += line->last_job_id != row->job_id;
+    line->last_job_id = row->job_id;
+    add_span(&line->amounts, row->record, from_us, until_us);
+    return until_us;
+}
+
+static void take_attempt(void *context, const UsageRow *row, const UsagePage *page)
+{
+    struct report *report = context;
+    int64_t from_us = MAX(row->record->started_us, report->query.since_us);
+    int64_t until_us = MIN(row->record->ended_us ? row->record->ended_us : page->now_us,
+                           report->query.until_us ? report->query.until_us : NEVER_US);
+
+    if (!report->currency)
+        report->currency = arena_strdup(report->arena, page->currency);
+    if (until_us < from_us ||
+        (report->account && strcasecmp(report->account, terms_of(row)->account) != 0) ||
+        (report->partition &&
+         !(*terms_of(row)->partition ? list_has(report->partition, partition_of(row))
+                                     : gpu_model_matches(report->partition, partition_of(row)))))
+        return;
+    if (report->dimensions[0] == BY_JOB) {
+        list_attempt(report, row, from_us, until_us);
+        return;
+    }
+    do
+        from_us = sum_attempt(report, row, from_us, until_us);
+    while (from_us < until_us);
+}
+
+static void list_sums(struct report *report)
+{
+    TREE_EACH (line, &report->lines, struct line, in_report) {
+        json_t *out = json_object();
+
+        for (size_t i = 0; i < report->dimension_count; i++)
+            json_set(out, dimension_names[report->dimensions[i]], json_text_or_null(line->keys[i]));
+        json_set(out, "jobs", json_integer((json_int_t)line->jobs));
+        set_amounts(out, &line->amounts, report->currency);
+        sheet_add(&report->sheet, out);
+    }
+}
+
+static const char *columns_of(const struct report *report)
+{
+    const char *keys = "";
+
+    if (report->dimensions[0] == BY_JOB)
+        return report->form == SHEET_TABLE
+                   ? ">job name user partition state started_at " AMOUNT_COLUMNS
+                   : ">job >attempt name user account partition qos site node state submitted_at "
+                     "started_at ended_at >elapsed_s >time_limit_s >gpus gpu_model >cpus >mem_mib "
+                     ">gpu_equivalents >price " AMOUNT_COLUMNS;
+    for (size_t i = 0; i < report->dimension_count; i++)
+        keys = arena_printf(report->arena, "%s%s ", keys, dimension_names[report->dimensions[i]]);
+    return arena_printf(report->arena, "%s>jobs >core_hours " AMOUNT_COLUMNS, keys);
+}
+
+static bool parse_dimensions(const char *text, struct report *report, struct error *error)
+{
+    bool by_job = false;
+
+    for (struct list_item item; list_next(&text, &item);) {
+        size_t found = 0;
+
+        while (found < ARRAY_LEN(dimension_names) && !list_item_is(item, dimension_names[found]))
+            found++;
+        if (found == ARRAY_LEN(dimension_names))
+            return FAIL(error,
+                        "'%.*s' is not available; write user, group, partition, qos, site, node, "
+                        "day, week, month or job",
+                        (int)item.len, item.text);
+        if (report->dimension_count == MOST_DIMENSIONS)
+            return FAIL(error, "give up to %d", MOST_DIMENSIONS);
+        by_job |= found == BY_JOB;
+        report->dimensions[report->dimension_count++] = (enum dimension)found;
+    }
+    return report->dimension_count == 1 || (report->dimension_count && !by_job) ||
+           FAIL(error, "write a list like user,month; or job alone");
+}
+
+int command_usage(struct context *context, int argc, char **argv)
+{
+    enum {
+        BY,
+        USER,
+        GROUP,
+        ACCOUNT,
+        PARTITION,
+        SITE,
+        SINCE,
+        UNTIL,
+        CSV,
+        JSON,
+        FLAG_COUNT
+    };
+    static const struct flag flags[FLAG_COUNT] = {
+        [BY] = {"by", 0, "LIST",
+                "of user, group, partition, qos, site, node, day, week, month; or job", true},
+        [USER] = {"user", 'u', "NAME", "only this user's jobs"},
+        [GROUP] = {"group", 0, "NAME", "only what this account paid for"},
+        [ACCOUNT] = {"account", 'A', "NAME", "the same"},
+        [PARTITION] = {"partition", 'p', "NAME", "only in this partition"},
+        [SITE] = {"site", 0, "SITE", "only on this site's nodes"},
+        [SINCE] = {"since", 0, "DATE", "from this moment, like 2027-03-01 or now-7days"},
+        [UNTIL] = {"until", 0, "DATE", "up to this moment; a date means its start"},
+        [CSV] = {"csv", 0, NULL, "print CSV; without --by, a row for each attempt"},
+        [JSON] = JSON_FLAG,
+    };
+    static const struct usage usage = {
+        "gpool usage",
+        "[OPTIONS]",
+        "Report GPU-hours, allocated and busy, and what they cost; by user unless --by is given.\n"
+        "You see your own jobs and your groups', and an operator sees all. A job that crosses the\n"
+        "end of a period is split there.",
+        "gpool usage --by group,month --since 2027-01-01",
+        flags,
+        FLAG_COUNT};
+    const char *values[FLAG_COUNT] = {0};
+    struct report report = {&context->arena, USAGE_QUERY__INIT};
+
+    flags_parse(&usage, argc, argv, values, 0, 0);
+    if (values[CSV] && values[JSON])
+        usage_error(&usage, "give --csv or --json, not both");
+    if (!parse_dimensions(values[BY]    ? values[BY]
+                          : values[CSV] ? "job"
+                                        : "user",
+                          &report, &context->error))
+        usage_bad_value(&usage, BY, &context->error);
+    moment_flag_parse(&usage, values, SINCE, TENSE_PAST, &report.query.since_us);
+    moment_flag_parse(&usage, values, UNTIL, TENSE_PAST, &report.query.until_us);
+    if (values[UNTIL] && report.query.until_us <= report.query.since_us)
+        usage_error(&usage, "--until must come after --since; a date means its start");
+    report.query.user = (char *)values[USER];
+    report.query.site = (char *)values[SITE];
+    report.account = values[GROUP] ? values[GROUP] : values[ACCOUNT];
+    report.partition = values[PARTITION];
+    report.form = values[CSV] ? SHEET_CSV : values[JSON] ? SHEET_JSON : SHEET_TABLE;
+
+    struct client *client = context_client(context);
+
+    if (!client || !client_connect(client, &context->error))
+        return context_fail(context);
+    sheet_start(&report.sheet, report.form, columns_of(&report));
+
+    bool read = client_each_attempt(client, report.query, take_attempt, &report, &context->error);
+
+    if (read)
+        list_sums(&report);
+    sheet_finish(&report.sheet);
+    return read ? EXIT_SUCCESS : context_fail(context);
+}
