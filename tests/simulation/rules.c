@@ -64,8 +64,10 @@ void check_prerequisite(const struct task *task)
 {
     const struct task *first = task->prerequisite;
 
+    /* A broker that died just after it sent this job has not been asked what it saved. */
     for (uint32_t i = 0; first && !world.was_restored && i < first->group_size; i++)
-        if (first[i].final_state == JOB_STATE__PENDING)
+        if (world.broker ? first[i].final_state == JOB_STATE__PENDING
+                         : first[i].live && !first[i].was_given_up)
             violation("job %" PRIu64 " starts before job %" PRIu64 " has ended", task->id,
                       first[i].id);
     if (first)
