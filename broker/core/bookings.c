@@ -171,13 +171,14 @@ bool core_drop_booking(struct core *core, const char *name)
     return false;
 }
 
-int64_t bookings_next_end_us(const struct core *core, int64_t now_us)
+int64_t bookings_next_change_us(const struct core *core, int64_t now_us)
 {
     int64_t next_us = NEVER_US;
 
     VEC_EACH (booking, core->bookings)
         if (booking->terms->end_us > now_us)
-            next_us = MIN(next_us, booking->terms->end_us);
+            next_us = MIN(next_us, booking->terms->start_us > now_us ? booking->terms->start_us
+                                                                     : booking->terms->end_us);
     return next_us;
 }
 

@@ -33,4 +33,4 @@ void job_stop(struct core *core, struct job *job, const char *actor, const char 
               bool preempted);
 /* Lets as many tasks of each throttled array wait or run as it allows. */
 void throttles_review(struct core *core);
-int64_t bookings_next_end_us(const struct core *core, int64_t now_us);
+int64_t bookings_next_change_us(const struct core *core, int64_t now_us);

@@ -248,7 +248,7 @@ void core_schedule(struct core *core, int64_t now_us)
     core->next_pass_us =
         MIN(MIN(pass.next_us, deadlines_next_us(core)), queue_next_change_us(&core->queue));
     core->next_pass_us =
-        MIN(core->next_pass_us, MIN(gates_next_us(core), bookings_next_end_us(core, now_us)));
+        MIN(core->next_pass_us, MIN(gates_next_us(core), bookings_next_change_us(core, now_us)));
 }
 
 int64_t core_next_pass_us(const struct core *core)

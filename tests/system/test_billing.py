@@ -45,7 +45,7 @@ def audit(user):
 def test_cores_count_as_the_gpus_that_they_go_with(grid):
     me = start(grid)
     for options, equivalents in ("-G 2", 2), ("-G 1 -c 9", 3), ("-c 4", 1), ("-c 5", 2):
-        shown = me.ended(me.submit(*options.split(), "--", "true"))
+        shown = me.ended(me.submit(*options.split(), "--", "sleep", "0.05"))
         assert float(shown["cost"]) == near(equivalents * seconds(shown)) != near(0)
     assert float(-balances(me)[ACCOUNT]) == \
         pytest.approx(sum(float(job["cost"]) for job in me.json("queue", "--all")), abs=0.003)

@@ -158,6 +158,14 @@ def test_no_outsider_who_waits_keeps_people_from_their_reserved_gpus(grid, backf
     assert [alice.show(array + i)["state"] for i in range(5)] == ["RUNNING"] * 4 + ["PENDING"]
 
 
+def test_a_job_starts_when_its_reservation_does(grid):
+    me, alice, bob = eight_gpus(grid, "backfill = off")
+    assert starts(bob, "-G 4") and not starts(me, "-G 2 -c 40")
+    job = alice.submit("-G", 1, "--", "true")
+    made = reserve(me, "paper", "-u", "alice", "-G", 1, "--start", "now+2", "--duration", "1h")
+    assert alice.ended(job)["started_at"] >= made["start_at"]
+
+
 def test_reservations_add_up_only_where_they_overlap_and_a_job_fills_one(grid):
     me, alice, bob = eight_gpus(grid)
     for name, day in ("first", 1), ("second", 2):
