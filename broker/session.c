@@ -24,11 +24,8 @@ struct session *session_open(struct sessions *sessions, const struct route *rout
     return session;
 }
 
-void session_close(struct sessions *sessions, struct session *session)
+static void session_free(struct session *session)
 {
-    session_set_registered(sessions, session, false);
-    HASH_DELETE(by_route, sessions->by_route, session);
-    DL_DELETE2(sessions->by_age, session, older, newer);
     session->allowance->connections--;
     channel_free(&session->channel);
     arena_free(&session->arena);
@@ -36,12 +33,23 @@ void session_close(struct sessions *sessions, struct session *session)
     free(session);
 }
 
+void session_close(struct sessions *sessions, struct session *session)
+{
+    session_set_registered(sessions, session, false);
+    HASH_DELETE(by_route, sessions->by_route, session);
+    DL_DELETE2(sessions->by_age, session, older, newer);
+    session_free(session);
+}
+
 void sessions_free(struct sessions *sessions)
 {
-    /* NOLINTBEGIN(clang-analyzer-unix.Malloc): it does not see that closing unlists a session */
-    while (sessions->by_age)
-        session_close(sessions, sessions->by_age);
-    /* NOLINTEND(clang-analyzer-unix.Malloc) */
+    struct session *session, *next;
+
+    HASH_CLEAR(by_node, sessions->by_node);
+    HASH_CLEAR(by_route, sessions->by_route);
+    DL_FOREACH_SAFE2 (sessions->by_age, session, next, newer)
+        session_free(session);
+    sessions->by_age = NULL;
     VEC_FREE(sessions->with_mail);
     allowances_free(&sessions->allowances);
 }

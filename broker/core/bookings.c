@@ -70,8 +70,10 @@ static struct amount unpaid(const struct ask *ask, const struct bank *bank, debt
     const struct run *run;
 
     DL_FOREACH (all->len ? bank->node->runs : NULL, run) {
-        int64_t left = run->bank && !run_is_over(run, ask->now_us, time_us) ? run->held.gpus : 0;
+        int64_t left = run->held.gpus;
 
+        if (!run->bank || run_is_over(run, ask->now_us, time_us))
+            continue;
         VEC_EACH (debt, *all) {
             int64_t paid = MIN(debt->gpus, left);
 
