@@ -100,8 +100,9 @@ class Channel:
 
 
 class Client(Channel):
-    def __init__(self, keys, grid, **socket_options):
+    def __init__(self, keys, grid, events=0, **socket_options):
         super().__init__(zmq.DEALER, keys, grid.broker_key)
+        self.monitor = self.socket.get_monitor_socket(events) if events else None
         for name, value in socket_options.items():
             setattr(self.socket, name, value)
         self.socket.curve_serverkey = grid.broker_transport_key

@@ -5,11 +5,12 @@ import resource
 import shutil
 import socket
 import threading
+import time
 
 import pytest
 import zmq
 
-from grid import until
+from grid import PATIENCE_S, until
 from peer import PREFIX, Client, Keys, membership, parse_token, pb
 
 MIB = 2**20
@@ -23,6 +24,10 @@ def dial(grid):
 
 def still_dispatches(me):
     me.run("wait", me.submit("--array", "1-20", "-o", "/dev/null", "--", "true"))
+
+
+def log_quota_since(began):
+    return 101 + time.monotonic() - began
 
 
 @pytest.mark.parametrize("what, limit", [("script", "4096 KiB"), ("environment", "1024 KiB"),
@@ -42,26 +47,30 @@ def test_a_job_past_a_limit_is_refused_with_that_limit(me, what, limit):
 def test_a_flood_of_queries_is_refused_and_slows_only_its_sender(grid, me):
     me.submit("--hold", "--array", "1-2000", "--", "true")
     flooder = grid.add_user("flooder")
+    held = pb.JobRef(id=flooder.submit("--hold", "--array", "1-50000", "--", "true"))
     client, replies, done = Client.greeted(flooder.home), [], threading.Event()
 
     def flood():
         while not done.is_set() and len(replies) < 200000:
+            # A slow broker lists no faster than an allowance grows back. Holding what is held
+            # is charged the same and takes almost no time.
+            client.ask(control=pb.Control(action="ACTION_HOLD", job=held))
             frame = client.exchange(client.envelope(list_jobs=pb.JobQuery()))
             # Reading a listing would take longer than the broker took to make it.
             replies.append(client.open(frame)[0].refusal if len(frame) < 1000 else pb.Refusal())
 
-    thread = threading.Thread(target=flood)
+    thread, began = threading.Thread(target=flood), time.monotonic()
     thread.start()
     try:
-        until(lambda: replies and replies[-1].text, "a refusal")
+        until(lambda: any(reply.text for reply in replies), "a refusal")
         still_dispatches(me)
     finally:
         done.set()
         thread.join()
     refusal = next(reply for reply in replies if reply.text)
     assert "the limit is 5000 a second" in refusal.text and refusal.retry_ms > 0
-    assert len(flooder.json("queue")) == 2000
-    assert grid.broker.log().count("too many requests") < 200
+    assert len(flooder.json("queue", "--user", me.name)) == 2000
+    assert grid.broker.log().count("too many requests") <= log_quota_since(began)
 
 
 def test_a_reader_that_reads_nothing_is_cut(grid, me):
@@ -159,15 +168,15 @@ def test_silent_strangers_do_not_use_up_the_descriptors(grid):
 
 
 def test_a_flood_of_unknown_keys_does_not_flood_the_log(grid, me):
+    began = time.monotonic()
     for _ in range(300):
-        client = Client(Keys(), membership(me.home).grid, reconnect_ivl=-1)
-        monitor = client.socket.get_monitor_socket(zmq.EVENT_DISCONNECTED)
-        monitor.poll(20)
+        client = Client(Keys(), membership(me.home).grid, zmq.EVENT_DISCONNECTED, reconnect_ivl=-1)
+        assert client.monitor.poll(PATIENCE_S * 1000)
         client.socket.disable_monitor()
-        monitor.close(0)
+        client.monitor.close(0)
         client.socket.close()
     still_dispatches(me)
-    assert 50 < grid.broker.log().count("refused unknown key") < 200
+    assert 100 <= grid.broker.log().count("refused unknown key") <= log_quota_since(began)
 
 
 def test_oversized_envelopes(grid, me):
