@@ -20,10 +20,12 @@ PATIENCE_S = int(os.environ.get("GPOOL_TEST_PATIENCE_S", 60))
 
 def until(condition, what, patience_s=PATIENCE_S):
     """Wait for a condition, and return its value."""
-    deadline = time.monotonic() + patience_s
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.01)
+        waited_s = time.monotonic() - began
+        assert waited_s < patience_s, f"timed out waiting for {what}"
+        # Most conditions start a program, so a long wait asks less often.
+        time.sleep(min(0.01 + waited_s / 5, 0.15))
     return value
 
 
