@@ -89,8 +89,11 @@ class Channel:
         self.nonce, self.peer_nonce, self.sent = os.urandom(16), bytes(16), 0
 
     def envelope(self, copies=1, **body):
+        return self.envelope_of([pb.Message(**body)] * copies)
+
+    def envelope_of(self, messages):
         signed = (self.peer_key + self.peer_nonce + self.nonce + self.sent.to_bytes(8, "big")
-                  + pb.Batch(messages=[pb.Message(**body)] * copies).SerializeToString())
+                  + pb.Batch(messages=messages).SerializeToString())
         self.sent += 1
         return PREFIX + self.keys.sign("gpool envelope", signed) + signed
 

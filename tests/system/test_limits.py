@@ -73,6 +73,18 @@ def test_a_flood_of_queries_is_refused_and_slows_only_its_sender(grid, me):
     assert grid.broker.log().count("too many requests") <= log_quota_since(began)
 
 
+def test_the_rows_of_a_listing_count_against_the_allowance(grid):
+    me = grid.start_broker()
+    held = pb.JobRef(id=me.submit("--hold", "--array", "1-166600", "--", "true"))
+    hold = pb.Message(control=pb.Control(action="ACTION_HOLD", job=held))
+    client = Client.greeted(me.home)
+    # Nothing grows back within an envelope, so the holds leave 280 of the burst's million rows.
+    messages = [hold] * 6 + [pb.Message(list_jobs=pb.JobQuery())] * 2
+    replies = client.open(client.exchange(client.envelope_of(messages)))
+    assert [reply.HasField("refusal") for reply in replies] == [False] * 7 + [True]
+    assert "too many requests" in replies[-1].refusal.text
+
+
 def test_a_reader_that_reads_nothing_is_cut(grid, me):
     job = me.submit("--hold", "--", "true", *["x" * 100000] * 9)
     client = Client(Keys.load(me.home), membership(me.home).grid, rcvhwm=1)
