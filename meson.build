@@ -27,6 +27,8 @@ lmdb = dependency('lmdb')
 sodium = dependency('libsodium')
 jansson = dependency('jansson')
 inih = dependency('inih')
+zstd = dependency('libzstd')
+threads = dependency('threads')
 hwloc = dependency('hwloc', version: '>=2')
 
 subdir('base')
@@ -39,7 +41,11 @@ subdir('tools')
 # Declared here so that they lie side by side in the build folder, where they find each other.
 executable('gpool-broker', 'broker/main.c', dependencies: [broker, zmq], install: true)
 executable('gpool-worker', 'worker/main.c', dependencies: [worker, zmq], install: true)
-executable('gpool-supervisor', supervisor_sources, dependencies: [cell, dependency('threads')],
+executable('gpool-supervisor', supervisor_sources, dependencies: [cell, threads],
+  install: true, install_dir: 'libexec/gpool')
+executable('gpool-stager', stager_sources, dependencies: [worker, zmq],
+  install: true, install_dir: 'libexec/gpool')
+executable('gpool-porter', 'worker/porter/main.c', dependencies: [worker, zmq],
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-probe', probe_sources, dependencies: [hwloc, types],
   install: true, install_dir: 'libexec/gpool')

@@ -12,6 +12,12 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* For qsort and bsearch. */
+static inline int compare_u64(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xrealloc(void *old, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *xstrdup(const char *text);

@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -223,6 +224,17 @@ bool folder_make_private(const char *path, struct error *error)
     if (stat(path, &info) != 0 || !S_ISDIR(info.st_mode))
         return FAIL(error, "%s is not a folder; name another", path);
     return true;
+}
+
+int memory_file(const void *data, size_t size, struct error *error)
+{
+    int fd = memfd_create("gpool", MFD_CLOEXEC);
+
+    if (fd < 0 || !write_all(fd, data, size) || lseek(fd, 0, SEEK_SET) != 0) {
+        error_set(error, "cannot make a file in memory: %s", strerror(errno));
+        close_once(&fd);
+    }
+    return fd;
 }
 
 bool write_all(int fd, const void *data, size_t size)

@@ -56,6 +56,8 @@ struct disk_space {
 /* As large as can be where the filesystem does not say. */
 struct disk_space disk_space_at(const char *path);
 
+/* A descriptor from which these bytes can be read, for a child's standard input; or -1. */
+int memory_file(const void *data, size_t size, struct error *error);
 bool write_all(int fd, const void *data, size_t size);
 bool read_all(int fd, void *data, size_t size);
 /* Closes it unless it is negative, and makes it so. */

@@ -61,6 +61,8 @@ static const char *next_value(const struct flag *flag, const char *earlier)
 
     if (!flag->value)
         return "";
+    if (flag->repeats && earlier)
+        return arena_printf(&lists, "%s" FLAG_SEPARATOR "%s", earlier, optarg);
     return flag->is_list && earlier ? arena_printf(&lists, "%s,%s", earlier, optarg) : optarg;
 }
 

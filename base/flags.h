@@ -9,7 +9,10 @@ struct flag {
     const char *value; /* the value's name in the help; NULL if it takes none */
     const char *help;  /* NULL hides the flag */
     bool is_list;      /* repeating it adds to a list with commas, instead of replacing it */
+    bool repeats;      /* the same for values that may hold commas: see FLAG_SEPARATOR */
 };
+
+#define FLAG_SEPARATOR "\x1f"
 
 struct usage {
     const char *command; /* "gpool submit" */

@@ -109,7 +109,7 @@ bool node_list_validate(const char *list, struct error *error)
             if (*at == '[' && !brackets++)
                 while (at && *at != ']')
                     at = read_range(at, &range);
-            else if (!isalnum((unsigned char)*at) && !strchr("._-", *at))
+            else if (!isalnum((unsigned char)*at) && !strchr("._-@", *at))
                 at = NULL;
             if (!at)
                 return FAIL(error,

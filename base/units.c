@@ -181,6 +181,21 @@ struct short_text format_size(uint64_t mib)
     return out;
 }
 
+struct short_text format_bytes(uint64_t bytes)
+{
+    struct short_text out;
+    int power = 0;
+
+    while (power < 4 && bytes >> (10 * (power + 1)))
+        power++;
+    if (power)
+        snprintf(out.text, sizeof(out.text), "%.1f %ciB",
+                 (double)bytes / (double)(UINT64_C(1) << (10 * power)), "KMGT"[power - 1]);
+    else
+        snprintf(out.text, sizeof(out.text), "%" PRIu64 " B", bytes);
+    return out;
+}
+
 struct short_text format_duration(uint64_t seconds)
 {
     struct short_text out;

@@ -23,6 +23,8 @@ bool parse_size_mib(const char *text, uint64_t *mib, struct error *error);
 bool parse_duration_s(const char *text, uint32_t *seconds, struct error *error);
 
 struct short_text format_size(uint64_t mib);
+/* 512 B, 1.5 KiB, 20.0 GiB. */
+struct short_text format_bytes(uint64_t bytes);
 /* [D-]HH:MM:SS, or M:SS under an hour. */
 struct short_text format_duration(uint64_t seconds);
 /* "" for one, "s" otherwise. */

@@ -56,7 +56,7 @@ void books_note_action(struct broker *broker, const struct session *session, con
 
     FORMAT_INTO(text.text, format);
     entry.kind = ENTRY_KIND__ENTRY_ACTION;
-    entry.actor = session->principal->claim->name;
+    entry.actor = member_name(session->principal);
     entry.text = text.text;
     append(broker, &entry);
     log_line("%s %s", session->label, text.text);
@@ -65,14 +65,14 @@ void books_note_action(struct broker *broker, const struct session *session, con
 static const char *account_named(struct broker *broker, const struct session *session,
                                  const char *name)
 {
-    const struct user_group *group = rules_group(broker->core.rules, name);
+    const Principal *caller = session->principal,
+                    *user = member_meant(broker, caller, ROLE__ROLE_USER, name);
+    const struct user_group *group =
+        rules_group(broker->core.rules, arena_printf(&broker->arena, "%s@%s", name, caller->site));
 
-    if (group)
-        return group->name;
-    return member_by_name(broker->store, &broker->arena, session->principal->site, ROLE__ROLE_USER,
-                          name)
-               ? name
-               : NULL;
+    if (!group && !(user && !member_is_of_first_site(user)))
+        group = rules_group(broker->core.rules, name);
+    return group ? group->name : user ? member_name(user) : NULL;
 }
 
 static void send_balances(struct broker *broker, struct session *session, BooksPage *page,
@@ -81,7 +81,7 @@ static void send_balances(struct broker *broker, struct session *session, BooksP
     const struct rules *rules = broker->core.rules;
 
     core_purse(&broker->core,
-               only ? only : rules_account(rules, session->principal->claim->name, ""));
+               only ? only : rules_account(rules, member_name(session->principal), ""));
     VEC_EACH (group, rules->groups)
         core_purse(&broker->core, group->name);
     page->currency = (char *)rules->currency;
@@ -110,8 +110,15 @@ void handle_credit(struct broker *broker, struct session *session, const Message
 
     entry.account = (char *)account_named(broker, session, credit->account);
     if (!entry.account) {
-        session_refuse(&broker->sessions, session, "there is no user or group '%s'",
-                       credit->account);
+        session_refuse(&broker->sessions, session, "there is no user or group '%s' at site %s",
+                       credit->account, session->principal->site);
+        return;
+    }
+    if (!member_shares_site(session->principal, entry.account)) {
+        session_refuse(
+            &broker->sessions, session,
+            "account %s is of another site, and only that site's operators can credit it",
+            entry.account);
         return;
     }
     if (!credit->amount || credit->amount < -MONEY_MOST || credit->amount > MONEY_MOST ||
@@ -124,7 +131,7 @@ void handle_credit(struct broker *broker, struct session *session, const Message
     key_add_id(&receipt, session->principal->id);
     entry.kind = ENTRY_KIND__ENTRY_CREDIT;
     entry.amount = credit->amount;
-    entry.actor = session->principal->claim->name;
+    entry.actor = member_name(session->principal);
     entry.text = credit->note;
     /* A client that lost the reply sends the same credit again. */
     if (!store_has(broker->store, TABLE_REQUESTS, receipt)) {
@@ -146,8 +153,9 @@ void handle_credit(struct broker *broker, struct session *session, const Message
 
 bool books_are_open_to(const struct broker *broker, const Principal *person, const char *account)
 {
-    return person->claim->role == ROLE__ROLE_OPERATOR ||
-           strcmp(rules_account(broker->core.rules, person->claim->name, account), account) == 0;
+    return (person->claim->role == ROLE__ROLE_OPERATOR &&
+            (member_is_of_first_site(person) || member_shares_site(person, account))) ||
+           strcmp(rules_account(broker->core.rules, member_name(person), account), account) == 0;
 }
 
 void handle_read_books(struct broker *broker, struct session *session, const Message *message)
@@ -156,9 +164,11 @@ void handle_read_books(struct broker *broker, struct session *session, const Mes
     struct scan scan = scan_from(broker->store, TABLE_BOOKS, key_of_id(from));
     BooksPage page = BOOKS_PAGE__INIT;
 
-    if (from && session->principal->claim->role != ROLE__ROLE_OPERATOR) {
+    if (from && (session->principal->claim->role != ROLE__ROLE_OPERATOR ||
+                 !member_is_of_first_site(session->principal))) {
         session_refuse(&broker->sessions, session,
-                       "the books are for operators only; see 'gpool balance' and 'gpool usage'");
+                       "the books are for operators only, of the first site; see 'gpool balance' "
+                       "and 'gpool usage'");
         return;
     }
     page.entries = ARENA_ARRAY(&broker->arena, blob, PAGE_ENTRIES);

@@ -11,7 +11,9 @@
 enum {
     FILE_MOST_BYTES = 1024 * 1024,
     DEFAULT_HEARTBEAT_S = 5,
-    DEFAULT_KEEP_S = 30 * 24 * 3600
+    DEFAULT_KEEP_S = 30 * 24 * 3600,
+    DEFAULT_KEEP_FILES_S = 7 * 24 * 3600,
+    DEFAULT_SEND_QUOTA_MIB = 20 * 1024
 };
 
 struct key_line {
@@ -111,7 +113,8 @@ bool config_load(const char *path, struct config *config, struct error *error)
 {
     struct buffer text = {0};
 
-    *config = (struct config){rules_default(), DEFAULT_HEARTBEAT_S * SECOND_US, DEFAULT_KEEP_S};
+    *config = (struct config){rules_default(), DEFAULT_HEARTBEAT_S * SECOND_US, DEFAULT_KEEP_S,
+                              DEFAULT_KEEP_FILES_S, DEFAULT_SEND_QUOTA_MIB};
     if (!path)
         return true;
     if (!file_read_text(path, FILE_MOST_BYTES, &text, error))

@@ -8,6 +8,8 @@ struct config {
     struct rules rules;
     int64_t heartbeat_us;
     uint32_t keep_s; /* of finished jobs; 0 for ever */
+    uint32_t keep_files_s;
+    uint64_t send_quota_mib;
 };
 
 /* A NULL path gives the defaults. An error names the line; otherwise free the rules. */

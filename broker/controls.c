@@ -5,7 +5,9 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "broker/books.h"
+#include "broker/core/lending.h"
 #include "broker/jobs.h"
+#include "broker/members.h"
 #include "proto/job_spec.h"
 
 static const char *action_verb(Action action)
@@ -33,6 +35,9 @@ static bool may_control(struct broker *broker, struct session *session, const Co
     else if (moves && session->principal->claim->role != ROLE__ROLE_OPERATOR)
         session_refuse(&broker->sessions, session,
                        "priorities are for operators only; --nice orders your own jobs");
+    else if (moves && control->priority > 0 && !member_is_of_first_site(session->principal))
+        session_refuse(&broker->sessions, session,
+                       "only the first site's operators can move a job ahead of other sites'");
     else if (control->priority < -MOST_PRIORITY || control->priority > MOST_PRIORITY)
         session_refuse(&broker->sessions, session, "a priority must be from -%d to %d",
                        MOST_PRIORITY, MOST_PRIORITY);
@@ -56,6 +61,21 @@ static void note_control(struct broker *broker, const struct session *session,
         log_line("%s: %s", session->label, what);
 }
 
+/* A site keeps control of its nodes, so its operators can end what borrowers run there. */
+static bool find_borrowed(const struct broker *broker, const Principal *caller,
+                          const Control *control, struct job_range *range)
+{
+    const struct job *job =
+        control->job && !control->job->has_index ? core_job(&broker->core, control->job->id) : NULL;
+
+    if (control->action != ACTION__ACTION_CANCEL || caller->claim->role != ROLE__ROLE_OPERATOR ||
+        !job || !job->run || !run_is_borrowed(job->run) ||
+        strcmp(job->run->node->site->name, caller->site) != 0)
+        return false;
+    *range = (struct job_range){job->id, 1, job->submission->user->id};
+    return true;
+}
+
 void handle_control(struct broker *broker, struct session *session, const Message *message)
 {
     Action action = message->control->action;
@@ -64,7 +84,8 @@ void handle_control(struct broker *broker, struct session *session, const Messag
     struct job_range range;
 
     if (!may_control(broker, session, message->control) ||
-        !jobs_resolve(broker, session, message->control->job, verb, &range))
+        (!find_borrowed(broker, session->principal, message->control, &range) &&
+         !jobs_resolve(broker, session, message->control->job, verb, &range)))
         return;
     for (uint64_t id = range.first; id < range.first + range.count; id++) {
         struct job *job = core_job(&broker->core, id);
@@ -78,7 +99,7 @@ void handle_control(struct broker *broker, struct session *session, const Messag
             changed += job && core_prioritize(&broker->core, job, message->control->priority);
         else
             changed += job && core_control(&broker->core, job, action,
-                                           session->principal->claim->name, broker->now_us);
+                                           member_name(session->principal), broker->now_us);
     }
     session_charge_rows(session, range.count - changed);
     if (action != ACTION__ACTION_CANCEL && !unstarted) {

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "broker/books.h"
+#include "broker/files.h"
 #include "broker/prune.h"
 #include "broker/submissions.h"
 #include "broker/waiters.h"
@@ -16,8 +17,8 @@ static void send_assignment(struct broker *broker, const struct effect *effect)
 {
     struct session *worker = session_of_node(&broker->sessions, effect->record->node_id);
     struct arena arena = {0};
-    Assignment *assignment =
-        submission_assignment(broker->store, &arena, effect->id, effect->record);
+    Assignment *assignment = submission_assignment(broker->store, &arena, effect->id,
+                                                   effect->record, worker->principal->site);
 
     session_send(&broker->sessions, worker, MESSAGE_OF(ASSIGNMENT, assignment, assignment));
     if (effect->kind == EFFECT_START)
@@ -84,6 +85,12 @@ static void apply(struct broker *broker, const struct effect *effect)
     case EFFECT_RETIRE:
         store_delete(broker->store, TABLE_UNFINISHED, key_of_id(effect->submission_id));
         prune_later(broker, effect->submission_id);
+        if (effect->id)
+            files_hold(broker,
+                       store_load(broker->store, TABLE_SUBMISSIONS,
+                                  key_of_id(effect->submission_id), &broker->arena,
+                                  &submission_record__descriptor),
+                       -1);
         break;
     case EFFECT_REQUEUE:
         books_charge(broker, effect->id, effect->record);

@@ -7,6 +7,7 @@
 #include "base/lists.h"
 #include "broker/books.h"
 #include "broker/core/policy.h"
+#include "broker/files.h"
 #include "broker/members.h"
 
 enum {
@@ -58,6 +59,7 @@ void handle_reload(struct broker *broker, struct session *session, const Message
     core_set_rules(&broker->core, &broker->config.rules);
     rules_free(&before.rules);
     broker->prune_us = 0;
+    files_set_rules(broker);
     /* A peer keeps the heartbeat that it was welcomed with, so each must come again. */
     broker->greets_again =
         fresh.heartbeat_us != before.heartbeat_us || fresh.keep_s != before.keep_s;
@@ -131,7 +133,7 @@ void handle_ask_quote(struct broker *broker, struct session *session, const Mess
         return;
     }
 
-    struct demand *demand = demand_get(&broker->core.demands, message->ask_quote);
+    struct demand *demand = demand_get(&broker->core.demands, message->ask_quote, NULL);
     bool is_priced = core_quote(&broker->core, demand, &quote, &error);
 
     if (is_priced && !core_could_run(&broker->core, &(struct job_order){demand}, &error))
@@ -171,10 +173,12 @@ void handle_list_bookings(struct broker *broker, struct session *session, const 
     session_send(&broker->sessions, session, MESSAGE_OF(BOOKINGS, bookings, &list));
 }
 
+/* Also spells its users out, as the core knows them. */
 static bool order_is_sound(struct broker *broker, const struct session *session,
                            const BookingOrder *order, struct error *error)
 {
-    const Booking *booking = order->booking;
+    Booking *booking = order->booking;
+    struct buffer users = {0};
     const char *rest = booking->users;
 
     if (store_has(broker->store, TABLE_BOOKINGS, key_of_text(booking->name)))
@@ -189,12 +193,16 @@ static bool order_is_sound(struct broker *broker, const struct session *session,
                     MOST_BOOKINGS, LIST_MOST_BYTES);
     for (struct list_item item; list_next(&rest, &item);) {
         const char *name = arena_copy(&broker->arena, item.text, item.len);
+        const Principal *user = member_meant(broker, session->principal, ROLE__ROLE_USER, name);
 
-        if (!rules_group(broker->core.rules, name) &&
-            !member_by_name(broker->store, &broker->arena, session->principal->site,
-                            ROLE__ROLE_USER, name))
+        if (!user && !rules_group(broker->core.rules, name)) {
+            buffer_free(&users);
             return FAIL(error, "there is no user or group '%s'", name);
+        }
+        buffer_printf(&users, "%s%s", users.len ? "," : "", user ? member_name(user) : name);
     }
+    booking->users = arena_strdup(&broker->arena, buffer_text(&users));
+    buffer_free(&users);
     return node_list_validate(order->nodes, error);
 }
 
@@ -218,12 +226,13 @@ static bool add_booking(struct broker *broker, const struct session *session,
     Booking *booking = order->booking;
 
     if (!order_is_sound(broker, session, order, error) ||
-        !core_plan_booking(&broker->core, &broker->arena, order, booking, error))
+        !core_plan_booking(&broker->core, &broker->arena, session->principal->site, order, booking,
+                           error))
         return false;
 
     uint64_t jobs = count_overstayers(broker, booking);
 
-    booking->made_by = session->principal->claim->name;
+    booking->made_by = member_name(session->principal);
     core_add_booking(&broker->core, booking);
     store_save(broker->store, TABLE_BOOKINGS, key_of_text(booking->name), booking);
     books_note_action(broker, session, "made reservation %s for %s, from %s to %s", booking->name,
@@ -243,6 +252,20 @@ static bool add_booking(struct broker *broker, const struct session *session,
     return true;
 }
 
+static bool cancel_booking(struct broker *broker, const Principal *caller, const char *name,
+                           struct error *error)
+{
+    VEC_EACH (booking, broker->core.bookings)
+        if (strcmp(booking->terms->name, name) == 0 &&
+            !member_shares_site(caller, booking->terms->made_by))
+            return FAIL(
+                error,
+                "reservation %s is of another site's nodes, and only its operators can cancel it",
+                name);
+    return drop_booking(broker, name) ||
+           FAIL(error, "there is no reservation %s; see 'gpool reservations'", name);
+}
+
 void handle_book(struct broker *broker, struct session *session, const Message *message)
 {
     const BookingOrder *order = message->book;
@@ -253,9 +276,7 @@ void handle_book(struct broker *broker, struct session *session, const Message *
 
     drop_past_bookings(broker);
     if (done && order->cancel)
-        done = drop_booking(broker, order->booking->name) ||
-               FAIL(&error, "there is no reservation %s; see 'gpool reservations'",
-                    order->booking->name);
+        done = cancel_booking(broker, session->principal, order->booking->name, &error);
     else if (done)
         done = add_booking(broker, session, order, &reply, &error);
     if (done && order->cancel)

@@ -75,6 +75,10 @@ static void describe_unfinished(struct broker *broker, struct job *job, JobInfo 
     }
     if (job->run && job->run->warned_idle)
         info->warning = "its GPUs are idle";
+    if (job->run && job->run->is_staging)
+        info->warning =
+            arena_printf(&broker->arena, "its files are on their way to the node (%u%%)",
+                         job->run->staged_percent);
     if (job->phase == PHASE_HELD && job->serial) {
         const JobRecord *saved = store_load(broker->store, TABLE_JOBS, key_of_id(job->id),
                                             &broker->arena, &job_record__descriptor);
@@ -108,7 +112,7 @@ static JobInfo *describe(struct describer *at, uint64_t id)
     struct job *job = core_job(&broker->core, id);
 
     info->id = id;
-    info->user = at->owner->claim->name;
+    info->user = member_name(at->owner);
     info->user_site = at->owner->site;
     info->name = spec->name;
     info->resources = spec->resources;
@@ -132,7 +136,7 @@ static JobInfo *describe(struct describer *at, uint64_t id)
     info->cost = cost_so_far(broker, id, info->record);
     if (node) {
         info->node = (char *)node->name;
-        info->site = (char *)node->site;
+        info->site = node->site->name;
     }
     return info;
 }
@@ -168,8 +172,9 @@ static bool resolve(struct describer *at, const Principal *caller, const JobRef 
     if (!ref || !describer_seek(at, ref->id))
         return explain_absence(at->broker, ref ? ref->id : 0, error);
     if (!may_touch(caller, at->owner))
-        return FAIL(error, "job %" PRIu64 " belongs to %s; only they or an operator can %s it",
-                    ref->id, at->owner->claim->name, verb);
+        return FAIL(error, "job %" PRIu64 " belongs to %s; only they or an operator%s can %s it",
+                    ref->id, member_name(at->owner),
+                    strcmp(caller->site, at->owner->site) != 0 ? " of their site" : "", verb);
 
     uint32_t group_size = ref->id == at->submission.id ? at->submission.record->job_count : 1;
     uint32_t position = ref->index;
@@ -201,6 +206,18 @@ bool jobs_resolve(struct broker *broker, struct session *session, const JobRef *
     return false;
 }
 
+bool jobs_resolve_own(struct broker *broker, struct session *session, const JobRef *ref,
+                      const char *verb, struct job_range *range)
+{
+    struct describer at = {.broker = broker};
+
+    if (!ref || !describer_seek(&at, ref->id) || at.owner->id == session->principal->id)
+        return jobs_resolve(broker, session, ref, verb, range);
+    session_refuse(&broker->sessions, session, "job %" PRIu64 " belongs to %s; only they can %s it",
+                   ref->id, member_name(at.owner), verb);
+    return false;
+}
+
 /* The first id from `id` on that may belong in the listing, or 0. */
 static uint64_t next_candidate(struct describer *at, const JobQuery *query, uint64_t id)
 {
@@ -229,12 +246,14 @@ void handle_list_jobs(struct broker *broker, struct session *session, const Mess
     list.jobs = ARENA_ARRAY(&broker->arena, JobInfo *, PAGE_JOBS);
     for (int steps = 0; id && steps < PAGE_JOBS && describer_seek(&at, id); steps++) {
         session_charge_rows(session, 1);
-        if (*query->user && strcmp(query->user, at.owner->claim->name) != 0) {
+        if (*query->user && !name_means(query->user, at.owner->claim->name, at.owner->site)) {
             id = next_candidate(&at, query, at.submission.id + at.submission.record->job_count);
             continue;
         }
 
         JobInfo *info = list.jobs[list.n_jobs++] = describe(&at, id);
+
+        info->record->receipt = NULL;
 
         /* A cause of failure can name the user's files. */
         if ((info->record->state == JOB_STATE__FAILED || info->record->held) &&
@@ -256,7 +275,11 @@ static void add_earlier_attempts(struct broker *broker, JobInfo *info)
         ARENA_NEW(&broker->arena, EarlierAttempt, attempt, EARLIER_ATTEMPT__INIT);
 
         attempt->record = scan_load(&scan, &broker->arena, &job_record__descriptor);
-        attempt->node = (char *)cluster_node(&broker->core.cluster, attempt->record->node_id)->name;
+
+        const struct node *node = cluster_node(&broker->core.cluster, attempt->record->node_id);
+
+        attempt->node = (char *)node->name;
+        attempt->site = node->site->name;
         info->earlier[info->n_earlier++] = attempt;
     }
 }
@@ -275,9 +298,10 @@ void handle_show(struct broker *broker, struct session *session, const Message *
     const JobContext *context =
         store_load(broker->store, TABLE_CONTEXTS, key_of_id(at.submission.id), &broker->arena,
                    &job_context__descriptor);
-    struct job_names names = {info->id, (uint32_t)(info->id - at.submission.id), info->user,
-                              *info->node ? info->node : "%N",
-                              at.submission.record->spec_count > 1};
+    struct job_names names = {
+        info->id, (uint32_t)(info->id - at.submission.id), at.owner->claim->name,
+        *info->node ? arena_strdup(&broker->arena, name_split(info->node).name) : "%N",
+        at.submission.record->spec_count > 1};
 
     info->n_argv = at.spec->n_argv;
     info->argv = at.spec->argv;

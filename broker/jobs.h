@@ -12,6 +12,9 @@ struct job_range {
 /* The jobs that a reference names, if the caller may touch them. Otherwise refuses the caller. */
 bool jobs_resolve(struct broker *broker, struct session *session, const JobRef *ref,
                   const char *verb, struct job_range *range);
+/* The same for what not even an operator may do. */
+bool jobs_resolve_own(struct broker *broker, struct session *session, const JobRef *ref,
+                      const char *verb, struct job_range *range);
 /* NULL if the job has been pruned. */
 JobInfo *jobs_describe(struct broker *broker, uint64_t id);
 

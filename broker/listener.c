@@ -137,19 +137,23 @@ static bool admit_one(struct listener *listener, struct store *store)
     return true;
 }
 
-bool listener_wait(struct listener *listener, struct store *store, int stop_fd, int64_t until_us)
+void listener_wait(struct listener *listener, struct store *store,
+                   zmq_pollitem_t own[LISTENER_OWN_ITEMS], int64_t until_us)
 {
-    zmq_pollitem_t items[] = {{.fd = stop_fd, .events = ZMQ_POLLIN},
+    zmq_pollitem_t items[] = {own[0],
+                              own[1],
+                              own[2],
                               {.socket = listener->zap, .events = ZMQ_POLLIN},
                               {.fd = listener->backlog.alarm_fd, .events = ZMQ_POLLIN},
                               {.socket = listener->router, .events = ZMQ_POLLIN}};
+    const zmq_pollitem_t *zap = &items[LISTENER_OWN_ITEMS], *alarm = zap + 1;
 
     zmq_poll(items, ARRAY_LEN(items), clock_timeout_ms(until_us));
-    for (int count = 0; items[1].revents && count < BACKLOG && admit_one(listener, store); count++)
+    for (int count = 0; zap->revents && count < BACKLOG && admit_one(listener, store); count++)
         continue;
-    if (items[2].revents)
+    if (alarm->revents)
         backlog_enforce(&listener->backlog);
-    return !items[0].revents;
+    memcpy(own, items, LISTENER_OWN_ITEMS * sizeof(*own));
 }
 
 void listener_trust(struct listener *listener, const struct route *route)

@@ -20,9 +20,13 @@ bool listener_open(struct listener *listener, const struct keys *keys, struct ad
 void listener_close(struct listener *listener);
 /*
  * Sleeps until there may be an envelope, or until a steady time, and answers the handshakes that
- * are waiting. False once `stop_fd` is readable.
+ * are waiting. It also wakes for the caller's own items, and fills them in.
  */
-bool listener_wait(struct listener *listener, struct store *store, int stop_fd, int64_t until_us);
+enum {
+    LISTENER_OWN_ITEMS = 3
+};
+void listener_wait(struct listener *listener, struct store *store,
+                   zmq_pollitem_t own[LISTENER_OWN_ITEMS], int64_t until_us);
 /* The peer is a worker, and may be sent all of its jobs at once. */
 void listener_trust(struct listener *listener, const struct route *route);
 /* False if nothing has come. Otherwise `frame`, which must be initialized, has the envelope. */

@@ -43,11 +43,14 @@ void handle_list_nodes(struct broker *broker, struct session *session, const Mes
     (void)message;
     list.nodes = ARENA_ARRAY(&broker->arena, NodeInfo *, tree_size(nodes));
     TREE_EACH (node, nodes, struct node, in_cluster) {
+        if (node->record->revoked)
+            continue;
+
         ARENA_NEW(&broker->arena, NodeInfo, info, NODE_INFO__INIT);
         const struct run *run;
 
         info->name = (char *)node->name;
-        info->site = (char *)node->site;
+        info->site = node->site->name;
         info->reachable = node->reachable;
         info->closed = node->reachable && !node->open;
         info->reason = reason_of(&broker->arena, node);
@@ -79,7 +82,7 @@ static void list_gpu(void *context, uint32_t node_id, Gpu *gpu)
     const struct run *run = device->run;
 
     listing->visited++;
-    if ((*listing->query->site && strcmp(listing->query->site, node->site) != 0) ||
+    if ((*listing->query->site && strcmp(listing->query->site, node->site->name) != 0) ||
         (listing->query->only_free && (run || gpu->faulty || device->foreign || !node->open)))
         return;
 
@@ -88,7 +91,7 @@ static void list_gpu(void *context, uint32_t node_id, Gpu *gpu)
     info->gpu = gpu;
     info->condition = node->reachable || device->foreign ? (GpuCondition *)device->condition : NULL;
     info->node = (char *)node->name;
-    info->site = (char *)node->site;
+    info->site = node->site->name;
     info->reachable = node->reachable;
     if (run) {
         uint32_t user_id = run->job->submission->user->id;
@@ -96,7 +99,8 @@ static void list_gpu(void *context, uint32_t node_id, Gpu *gpu)
         if (!listing->user || listing->user->id != user_id)
             listing->user = member_by_id(broker->store, &broker->arena, user_id);
         info->job_id = run->job->id;
-        info->user = listing->user->claim->name;
+        info->user = member_name(listing->user);
+        info->user_site = listing->user->site;
     }
     VEC_PUSH(listing->found, info);
 }
@@ -129,7 +133,7 @@ void handle_summarize(struct broker *broker, struct session *session, const Mess
     summary.running = broker->core.queue.running;
     summary.waiting = broker->core.queue.waiting;
     TREE_EACH (node, &broker->core.cluster.nodes, struct node, in_cluster) {
-        summary.nodes++;
+        summary.nodes += !node->record->revoked;
         summary.nodes_up += node->reachable;
         summary.gpus += (uint32_t)node->inventory->n_gpus;
         summary.free_gpus += node->open ? (uint32_t)node_free_gpus(node) : 0;

@@ -175,7 +175,8 @@ void handle_log(struct broker *broker, struct session *session, const Message *m
     size_t bytes = 0;
 
     DL_FOREACH (broker->waiters, reader)
-        if (reader->pending.asked_node_id == session->principal->id &&
+        if (reader->pending.kind == PENDING_LOG &&
+            reader->pending.asked_node_id == session->principal->id &&
             reader->pending.ticket == message->log->ticket)
             break;
     if (!reader)

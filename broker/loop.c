@@ -1,7 +1,10 @@
 #include "broker/loop.h"
 
+#include <utlist.h>
+
 #include "base/clock.h"
 #include "broker/disk.h"
+#include "broker/files.h"
 #include "broker/members.h"
 #include "broker/prune.h"
 #include "broker/waiters.h"
@@ -38,6 +41,23 @@ static const Batch *open_envelope(struct broker *broker, struct session *session
     return batch;
 }
 
+/* These change nothing in the store, and so wait for no commit. */
+static void take_bulk(struct broker *broker, struct listener *listener, struct session *session,
+                      blob frame)
+{
+    const struct session *other_end = session->bulk.other_end;
+
+    session_heard(&broker->sessions, session, clock_steady_us());
+    if (session->bar)
+        return;
+    if (session->bulk.kind == BULK_FILES
+            ? files_take(broker, session, bulk_payload(frame))
+            : !other_end || listener_send(listener, &other_end->route, frame))
+        return;
+    listener_send(listener, &session->route, frame_prefix());
+    broker_hang_up(broker, session, "its bulk frame went nowhere");
+}
+
 static void take_envelope(struct broker *broker, struct listener *listener,
                           const struct route *route, blob frame)
 {
@@ -50,7 +70,14 @@ static void take_envelope(struct broker *broker, struct listener *listener,
 
         if (!principal)
             return;
+        const char *bar = member_bar(broker->store, &broker->arena, principal);
+
         session = session_open(&broker->sessions, route, &broker->keys, principal);
+        session->bar = bar ? arena_strdup(&session->arena, bar) : NULL;
+    }
+    if (frame_is_bulk(frame) && session->bulk.kind != BULK_NONE) {
+        take_bulk(broker, listener, session, frame);
+        return;
     }
 
     const Batch *batch = open_envelope(broker, session, frame, &error);
@@ -100,17 +127,28 @@ static int64_t silence_deadline_us(const struct broker *broker)
                   : NEVER_US;
 }
 
-/* The one that has been silent longest. */
-static void send_away(struct broker *broker, struct listener *listener, const char *why)
+static void send_away(struct broker *broker, struct listener *listener, struct session *session,
+                      const char *why)
 {
-    listener_send(listener, &broker->sessions.by_age->route, frame_prefix());
-    broker_hang_up(broker, broker->sessions.by_age, why);
+    listener_send(listener, &session->route, frame_prefix());
+    broker_hang_up(broker, session, why);
+}
+
+/* When they dial again, they are told why. */
+static void send_expelled_away(struct broker *broker, struct listener *listener)
+{
+    struct session *session, *next;
+
+    DL_FOREACH_SAFE2 (broker->sessions.by_age, session, next, newer)
+        if (session->is_expelled)
+            send_away(broker, listener, session, session->bar);
+    broker->has_expelled = false;
 }
 
 static void drop_silent(struct broker *broker, struct listener *listener)
 {
     while (silence_deadline_us(broker) <= clock_steady_us())
-        send_away(broker, listener, "it missed its heartbeats");
+        send_away(broker, listener, broker->sessions.by_age, "it missed its heartbeats");
 }
 
 static bool deliver(struct listener *listener, struct session *session)
@@ -180,12 +218,16 @@ int64_t broker_step(struct broker *broker, struct listener *listener)
     /* A peer whose heartbeat is still unread has not been silent. */
     if (read_envelopes(broker, listener))
         drop_silent(broker, listener);
+    if (broker->has_expelled)
+        send_expelled_away(broker, listener);
+    files_deliver(broker, listener);
 
     bool has_room = decide_and_commit(broker, listener);
 
     if (broker->greets_again) {
         while (broker->sessions.by_age)
-            send_away(broker, listener, "the heartbeat or keep_finished has changed");
+            send_away(broker, listener, broker->sessions.by_age,
+                      "the heartbeat or keep_finished has changed");
         broker->greets_again = false;
         has_room = decide_and_commit(broker, listener);
     }

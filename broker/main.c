@@ -9,6 +9,9 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "broker/check.h"
+#include "broker/depot.h"
+#include "broker/invitations.h"
+#include "broker/local_door.h"
 #include "broker/loop.h"
 #include "broker/members.h"
 #include "broker/restore.h"
@@ -23,6 +26,7 @@ enum {
     ADVERTISE,
     INIT,
     SITE,
+    REPLACE,
     RESTORE,
     CHECK,
     REPAIR,
@@ -39,6 +43,7 @@ static const struct flag flags[FLAG_COUNT] = {
     [ADVERTISE] = {"advertise", 0, "HOST:PORT", "the address that tokens carry; remembered"},
     [INIT] = {"init", 0, NULL, "print the first operator's token, and exit"},
     [SITE] = {"site", 0, "NAME", "with --init, the first site's name (home)"},
+    [REPLACE] = {"replace", 0, NULL, "with --init, give the first site a new key and operator"},
     [RESTORE] = {"restore", 0, "FILE", "put a backup in the place of the store, and exit"},
     [CHECK] = {"check", 0, NULL, "look for damage in the store, and exit"},
     [REPAIR] = {"repair", 0, NULL, "give up what --check finds damaged, and exit"},
@@ -71,6 +76,8 @@ static void check_flags(const char **values)
         usage_error(&usage, "--state DIR is missing");
     if (!!values[INIT] + !!values[RESTORE] + !!values[CHECK] + !!values[REPAIR] > 1)
         usage_error(&usage, "give only one of --init, --restore, --check and --repair");
+    if (values[REPLACE] && !values[INIT])
+        usage_error(&usage, "--replace goes with --init");
     if (values[SITE] && !text_is_name(values[SITE]))
         usage_error(&usage, "--site: '%s' cannot be a name; " NAME_RULE, values[SITE]);
     for (int flag = LISTEN; flag <= ADVERTISE; flag++)
@@ -111,7 +118,8 @@ static bool print_first_token(struct broker *broker, const char **values,
 {
     save_addresses(broker, addresses);
 
-    const char *token = members_first_token(broker, values[SITE] ? values[SITE] : "home", error);
+    const char *token = invitations_first_token(broker, values[SITE] ? values[SITE] : "home",
+                                                values[REPLACE] != NULL, error);
 
     if (!token)
         return false;
@@ -119,6 +127,22 @@ static bool print_first_token(struct broker *broker, const char **values,
     token_warn_if_loopback(broker->address);
     puts(token);
     return true;
+}
+
+static void step_until_stopped(struct broker *broker, struct listener *listener, int stop_fd)
+{
+    for (bool stops = false; !stops;) {
+        int64_t until_us = broker_step(broker, listener);
+        zmq_pollitem_t items[LISTENER_OWN_ITEMS] = {
+            {.fd = stop_fd, .events = ZMQ_POLLIN},
+            {.fd = broker->door_fd > 0 ? broker->door_fd : -1, .events = ZMQ_POLLIN},
+            {.fd = depot_fd(broker->depot), .events = ZMQ_POLLIN}};
+
+        listener_wait(listener, broker->store, items, until_us);
+        if (items[1].revents)
+            local_door_answer(broker);
+        stops = items[0].revents;
+    }
 }
 
 static bool serve(struct broker *broker, const char **values, struct addresses *addresses,
@@ -129,22 +153,25 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
 
     daemon_raise_file_limit();
     process_wake_promptly(true);
+    broker->depot = depot_open(path_format("%s/files", values[STATE]).text);
     broker_recover(broker);
 
     bool listening = listener_open(&listener, &broker->keys, &addresses->listen, error);
 
     if (listening) {
         save_addresses(broker, addresses);
+        local_door_open(broker);
         store_commit(broker->store);
         log_timestamps();
         log_line("listening on %s, with %" PRIu64 " running and %" PRIu64 " waiting",
                  addresses->listen_text.text, broker->core.queue.running,
                  broker->core.queue.waiting);
         daemon_report_ready(&ready_fd, addresses->listen_text.text);
-        while (listener_wait(&listener, broker->store, stop_fd, broker_step(broker, &listener)))
-            continue;
+        step_until_stopped(broker, &listener, stop_fd);
         log_line("stopped");
     }
+    local_door_close(broker);
+    depot_close(broker->depot);
     listener_close(&listener);
     broker_free(broker);
     return listening;

@@ -1,4 +1,4 @@
-/* Who may connect: invitations, and the users and workers who joined with them. */
+/* Who may connect: the users, workers and sites on file. */
 #pragma once
 
 #include "broker/broker.h"
@@ -9,10 +9,24 @@ Principal *member_by_id(struct store *store, struct arena *arena, uint32_t id);
 /* NULL for an unknown name. */
 Principal *member_by_name(struct store *store, struct arena *arena, const char *site, Role role,
                           const char *name);
-bool site_exists(struct store *store, const char *name);
+/* For NAME@SITE, or a NAME of the caller's site. */
+Principal *member_meant(struct broker *broker, const Principal *caller, Role role,
+                        const char *typed);
+void member_save(struct store *store, const Principal *principal);
+/* Also under its id and its name. */
+void member_file(struct store *store, const Principal *member);
 
-/* Files the invitation to found the first site, and returns its token. NULL on failure. */
-char *members_first_token(struct broker *broker, const char *site, struct error *error);
-void handle_hello(struct broker *broker, struct session *session, const Message *message);
-void handle_invite(struct broker *broker, struct session *session, const Message *message);
-void handle_join(struct broker *broker, struct session *session, const Message *message);
+/* See base/names.h. */
+char *member_name(const Principal *member);
+bool member_is_of_first_site(const Principal *member);
+/* Whether a user, group or node of this full name is of the member's site. */
+bool member_shares_site(const Principal *member, const char *full_name);
+/* Whether its site has had a new key since it joined. */
+bool member_is_stale(struct store *store, struct arena *arena, const Principal *member);
+/* Why it may no longer connect, or NULL. */
+const char *member_bar(struct store *store, struct arena *arena, const Principal *member);
+
+bool site_exists(struct store *store, const char *name);
+/* An empty record where there is no such site. */
+SiteRecord *site_load(struct store *store, struct arena *arena, const char *name);
+void site_save(struct store *store, const char *name, const SiteRecord *site);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "broker/books.h"
+#include "broker/charters.h"
 #include "broker/log_relay.h"
 #include "broker/members.h"
 #include "broker/recall.h"
@@ -24,7 +25,7 @@ void nodes_lose_worker(struct broker *broker, struct session *session, const cha
 
     if (!session->registered)
         return;
-    log_line("node %s is unreachable: %s", session->principal->claim->name, why);
+    log_line("node %s is unreachable: %s", member_name(session->principal), why);
     session_set_registered(&broker->sessions, session, false);
     log_relay_forget_node(broker, id);
     outcome.ending = ENDING__ENDING_NOT_STARTED;
@@ -64,7 +65,7 @@ static void nodes_file(struct broker *broker, const Principal *worker, const Inv
         whole.n_gpus = node->inventory->n_gpus;
     }
     discovery_file(broker->store, worker->site, worker->id, &whole);
-    core_put_node(&broker->core, worker->id, worker->claim->name, worker->site, &whole);
+    core_put_node(&broker->core, worker->id, member_name(worker), worker->site, &whole);
 }
 
 static void take_condition(struct broker *broker, struct session *session,
@@ -92,6 +93,9 @@ void handle_registration(struct broker *broker, struct session *session, const M
         session_refuse(&broker->sessions, session, "%s", error.text);
         return;
     }
+    charters_learn(broker, session, registration->charter);
+    if (session->bar || session->bulk.kind != BULK_NONE)
+        return;
     if (earlier && earlier->instance != registration->instance) {
         /* If the earlier one is dead, this fails, and the newcomer's next try succeeds. */
         session_send(&broker->sessions, earlier,
@@ -112,7 +116,7 @@ void handle_registration(struct broker *broker, struct session *session, const M
     core_node_arrived(&broker->core, worker->id, registration->attempts, registration->n_attempts,
                       broker->now_us);
     log_relay_forget_node(broker, worker->id);
-    log_line("node %s is up: %zu GPU%s, %u core%s, %s of memory", worker->claim->name,
+    log_line("node %s is up: %zu GPU%s, %u core%s, %s of memory", member_name(worker),
              inventory->n_gpus, plural(inventory->n_gpus), inventory->cpus, plural(inventory->cpus),
              format_size(inventory->mem_mib).text);
     /* First, since the worker takes `done` to renew the lease of all that it holds. */
@@ -156,9 +160,16 @@ static void take_late_outcome(struct broker *broker, uint32_t node_id, const Out
         store_delete(broker->store, TABLE_ATTEMPTS, key);
 }
 
+/* Anyone who reads it checks it again; this only keeps rubbish out of the store. */
+static bool receipt_holds(const Signed *receipt, const Principal *worker)
+{
+    return receipt && receipt->body.len <= NOTE_MOST_BYTES && !receipt->base.n_unknown_fields &&
+           signed_holds(receipt, worker->claim->key.data, PURPOSE_RECEIPT);
+}
+
 void handle_outcome(struct broker *broker, struct session *session, const Message *message)
 {
-    const Outcome *outcome = message->outcome;
+    Outcome *outcome = message->outcome;
     Acknowledgement reply = ACKNOWLEDGEMENT__INIT;
     uint32_t node_id = session->principal->id;
 
@@ -166,6 +177,9 @@ void handle_outcome(struct broker *broker, struct session *session, const Messag
         session_refuse(&broker->sessions, session, "a job's outcome is malformed");
         return;
     }
+
+    if (!receipt_holds(outcome->receipt, session->principal))
+        outcome->receipt = NULL;
 
     bool was_unfinished = core_job(&broker->core, outcome->id->job_id) != NULL;
 
@@ -214,9 +228,10 @@ void handle_control_node(struct broker *broker, struct session *session, const M
                                         [NODE_ACTION__NODE_ACTION_RESUME] = "resumed",
                                         [NODE_ACTION__NODE_ACTION_LOSE] = "declared lost"};
     const NodeControl *order = message->control_node;
-    const Principal *worker = member_by_name(
-        broker->store, &broker->arena, session->principal->site, ROLE__ROLE_WORKER, order->node);
-    const struct node *node = worker ? cluster_node(&broker->core.cluster, worker->id) : NULL;
+    const Principal *worker =
+        member_meant(broker, session->principal, ROLE__ROLE_WORKER, order->node);
+    const struct node *node =
+        worker && !worker->standing ? cluster_node(&broker->core.cluster, worker->id) : NULL;
     const char *warning = NULL;
     const struct run *run;
     struct error error;
@@ -226,11 +241,15 @@ void handle_control_node(struct broker *broker, struct session *session, const M
     if (!node)
         error_set(&error, "site %s has no node '%s'; see 'gpool nodes'", session->principal->site,
                   order->node);
+    else if (strcmp(worker->site, session->principal->site) != 0)
+        error_set(&error,
+                  "node %s is of site %s, and only that site's operators have power over it",
+                  worker->claim->name, worker->site);
     else if (!text_fits(order->reason, DRAIN_REASON_MOST_BYTES))
         error_set(&error, "a reason must be UTF-8 text of at most %d bytes",
                   DRAIN_REASON_MOST_BYTES);
     else
-        warning = control_node(broker, order, session->principal->claim->name, node, &error);
+        warning = control_node(broker, order, member_name(session->principal), node, &error);
     if (!warning) {
         session_refuse(&broker->sessions, session, "%s", error.text);
         return;

@@ -35,7 +35,7 @@ static bool is_well_formed(const Recollection *job)
         for (size_t j = 0; j < i; j++)
             if (strcmp(record->gpu_uuids[i], record->gpu_uuids[j]) == 0)
                 return false;
-    return (!record->terms || text_is_name(record->terms->account)) &&
+    return (!record->terms || text_is_full_name(record->terms->account)) &&
            job->user_transport_key.len == KEY_BYTES && text_fits(job->name, JOB_NAME_MOST_BYTES) &&
            text_fits(record->gpu_model, GPU_MODEL_MAX_BYTES) &&
            resources_validate(job->resources, &error) &&
@@ -71,15 +71,29 @@ static bool find_or_adopt(struct broker *broker, const Recollection *job)
         id > broker->restore.first_job_id + MOST_ID_LEAD || may_have_moved_on(job) ||
         store_has(broker->store, TABLE_HISTORY, key_of_id(id)))
         return false;
-    submission_adopt(broker, job, user->id);
+    submission_adopt(broker, job, user);
     return true;
+}
+
+/* Another site's node is believed only about the jobs of those whom its site trusts. */
+static bool could_have_run(struct broker *broker, const Principal *worker, const Recollection *job)
+{
+    struct sites *sites = &broker->core.cluster.sites;
+    const struct job *known = core_job(&broker->core, job->id->job_id);
+    const Principal *user =
+        member_by_transport_key(broker->store, &broker->arena, job->user_transport_key.data);
+    const char *origin = known ? known->demand->reach->origin : user ? user->site : worker->site;
+
+    return strcmp(origin, worker->site) == 0 ||
+           site_loan(sites_get(sites, worker->site), sites_get(sites, origin));
 }
 
 static void recall(struct broker *broker, const struct session *session, const Recollection *job)
 {
     uint32_t node_id = session->principal->id;
 
-    if (!is_well_formed(job) || job->id->epoch >= broker->core.epoch || !find_or_adopt(broker, job))
+    if (!is_well_formed(job) || job->id->epoch >= broker->core.epoch ||
+        !could_have_run(broker, session->principal, job) || !find_or_adopt(broker, job))
         return;
 
     bool was_unfinished = core_job(&broker->core, job->id->job_id) != NULL;

@@ -4,9 +4,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "broker/backups.h"
+#include "broker/charters.h"
 #include "broker/core/policy.h"
+#include "broker/files.h"
 #include "broker/members.h"
 #include "broker/submissions.h"
+#include "proto/certificate.h"
 #include "store/discovery.h"
 
 static void recover_node(struct broker *broker, struct scan *at)
@@ -16,7 +19,7 @@ static void recover_node(struct broker *broker, struct scan *at)
     const NodeRecord *record = store_load(broker->store, TABLE_NODE_RECORDS, at->key,
                                           &broker->arena, &node_record__descriptor);
 
-    core_put_node(&broker->core, id, worker->claim->name, worker->site,
+    core_put_node(&broker->core, id, member_name(worker), worker->site,
                   discovery_inventory(broker->store, &broker->arena, worker->site, id));
     core_restore_node(&broker->core, id, record ? record : &(NodeRecord)NODE_RECORD__INIT);
 }
@@ -25,6 +28,17 @@ static void recover_turn(struct broker *broker, struct scan *at)
 {
     core_restore_turn(&broker->core, (uint32_t)key_last_id(&at->key),
                       scan_load(at, &broker->arena, &user_turn__descriptor));
+}
+
+/* Read once for each user, since a member's record is large. */
+static const char *site_of_user(struct broker *broker, uint32_t id)
+{
+    struct user *user = queue_user(&broker->core.queue, id);
+
+    if (!user->site)
+        user->site = sites_get(&broker->core.cluster.sites,
+                               member_by_id(broker->store, &broker->arena, id)->site);
+    return user->site->name;
 }
 
 static void recover_submission(struct broker *broker, struct scan *at)
@@ -40,9 +54,13 @@ static void recover_submission(struct broker *broker, struct scan *at)
     struct job_order *orders = ARENA_ARRAY(&broker->arena, struct job_order, record->spec_count);
     struct scan jobs = scan_from(broker->store, TABLE_JOBS, key_of_id(id));
 
+    struct job_origin origin = {site_of_user(broker, record->user_id), record->user_id,
+                                record->directory, record->parcel};
+
+    files_hold(broker, record, 1);
     for (uint32_t i = 0; i < record->spec_count; i++) {
-        orders[i] =
-            core_order(&broker->core, submission_spec(broker->store, &arena, &submission, id + i));
+        orders[i] = core_order(
+            &broker->core, submission_spec(broker->store, &arena, &submission, id + i), &origin);
         arena_free(&arena);
     }
     core_submit(&broker->core, id, record->user_id, record->submitted_us, record->job_count, orders,
@@ -107,7 +125,20 @@ static void find_types(void *store, const char *model, uint64_t min_mem_mib,
 
 static const char *user_name(void *store, struct arena *arena, uint32_t id)
 {
-    return member_by_id(store, arena, id)->claim->name;
+    return member_name(member_by_id(store, arena, id));
+}
+
+static bool user_is_local(void *store, uint32_t id)
+{
+    struct arena arena = {0};
+    struct identity identity;
+    struct error error;
+    bool is_local =
+        certificate_read(&arena, member_by_id(store, &arena, id)->certificate, &identity, &error) &&
+        identity.is_local;
+
+    arena_free(&arena);
+    return is_local;
 }
 
 static const JobRecord *saved_record(void *store, struct arena *arena, uint64_t id)
@@ -124,10 +155,11 @@ static const JobRecord *saved_record(void *store, struct arena *arena, uint64_t 
 void broker_recover(struct broker *broker)
 {
     core_init(&broker->core, &broker->config.rules,
-              (struct catalog){broker->store, find_types, user_name, saved_record});
+              (struct catalog){broker->store, find_types, user_name, saved_record, user_is_local});
     broker_load_meta(broker->store, &broker->counters, &broker->restore);
     core_restore_epoch(&broker->core, broker->restore.epoch, broker->restore.first_job_id);
     recover_table(broker, TABLE_NODES, recover_node);
+    charters_apply(broker);
     recover_table(broker, TABLE_TURNS, recover_turn);
     recover_table(broker, TABLE_BALANCES, recover_balance);
     recover_table(broker, TABLE_BOOKINGS, recover_booking);
@@ -136,6 +168,7 @@ void broker_recover(struct broker *broker)
      * others. */
     if (broker->config.rules.policy->key)
         core_set_rules(&broker->core, &broker->config.rules);
+    files_set_rules(broker);
     core_await_nodes(&broker->core, clock_wall_us(), clock_steady_us());
 }
 

@@ -48,7 +48,7 @@ static bool await_all_nodes(struct store *store, uint64_t epoch)
 
         all_told &= (record ? record->epoch : 0) == epoch;
         /* A node that was lost then may have come back since. */
-        if (record) {
+        if (record && !record->revoked) {
             record->lost_by = "";
             store_save(store, TABLE_NODE_RECORDS, nodes.key, record);
         }

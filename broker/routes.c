@@ -2,14 +2,21 @@
 #include "base/clock.h"
 #include "broker/backups.h"
 #include "broker/books.h"
+#include "broker/charters.h"
 #include "broker/controls.h"
+#include "broker/expulsions.h"
+#include "broker/files.h"
 #include "broker/house_rules.h"
+#include "broker/invitations.h"
 #include "broker/jobs.h"
+#include "broker/joining.h"
 #include "broker/listings.h"
+#include "broker/local_door.h"
 #include "broker/log_relay.h"
 #include "broker/members.h"
 #include "broker/nodes.h"
 #include "broker/recall.h"
+#include "broker/tunnels.h"
 #include "broker/usage.h"
 #include "broker/waiters.h"
 
@@ -19,6 +26,7 @@ enum {
     OPERATOR = 1 << 2,
     ARRIVING_WORKER = 1 << 3,
     WORKER = 1 << 4,
+    FIRST_OPERATOR = 1 << 5, /* of the first site, who keeps the grid's rules */
     PERSON = USER | OPERATOR,
     ANYONE = INVITEE | PERSON | ARRIVING_WORKER | WORKER,
 };
@@ -46,8 +54,17 @@ static const struct {
     [MESSAGE__BODY_JOIN] = {INVITEE, handle_join},
     [MESSAGE__BODY_INVITE] = {OPERATOR, handle_invite},
     [MESSAGE__BODY_CONTROL_NODE] = {OPERATOR, handle_control_node},
-    [MESSAGE__BODY_READ_BACKUP] = {OPERATOR, handle_read_backup},
-    [MESSAGE__BODY_RELOAD] = {OPERATOR, handle_reload},
+    [MESSAGE__BODY_INVITE_SITE] = {OPERATOR, handle_invite_site},
+    [MESSAGE__BODY_CHARTER] = {OPERATOR, handle_charter},
+    [MESSAGE__BODY_FIND_MEMBERS] = {OPERATOR, handle_find_members},
+    [MESSAGE__BODY_REVOKE_SITE] = {FIRST_OPERATOR, handle_revoke_site},
+    [MESSAGE__BODY_SET_LOCAL_DOOR] = {FIRST_OPERATOR, handle_set_local_door},
+    [MESSAGE__BODY_READ_BACKUP] = {FIRST_OPERATOR, handle_read_backup},
+    [MESSAGE__BODY_RELOAD] = {FIRST_OPERATOR, handle_reload},
+    [MESSAGE__BODY_LIST_SITES] = {PERSON, handle_list_sites},
+    [MESSAGE__BODY_KNOCK] = {PERSON, handle_knock},
+    [MESSAGE__BODY_ANSWER] = {ARRIVING_WORKER | WORKER, handle_answer, true},
+    [MESSAGE__BODY_OPEN_FILES] = {PERSON | ARRIVING_WORKER, handle_open_files},
     [MESSAGE__BODY_CREDIT] = {OPERATOR, handle_credit},
     [MESSAGE__BODY_BOOK] = {OPERATOR, handle_book},
     [MESSAGE__BODY_LIST_BOOKINGS] = {PERSON, handle_list_bookings},
@@ -81,9 +98,9 @@ static unsigned sender_of(const struct session *session)
         return INVITEE;
     if (claim->role == ROLE__ROLE_WORKER)
         return session->registered ? WORKER : ARRIVING_WORKER;
-    return claim->role == ROLE__ROLE_OPERATOR ? OPERATOR
-           : claim->role == ROLE__ROLE_USER   ? USER
-                                              : 0;
+    if (claim->role == ROLE__ROLE_OPERATOR)
+        return OPERATOR | (member_is_of_first_site(session->principal) ? FIRST_OPERATOR : 0);
+    return claim->role == ROLE__ROLE_USER ? USER : 0;
 }
 
 static bool pays_for_request(struct broker *broker, struct session *session)
@@ -109,6 +126,10 @@ void broker_handle(struct broker *broker, struct session *session, const Message
     unsigned kind = message->body_case;
     unsigned senders = kind < ARRAY_LEN(routes) ? routes[kind].senders : 0;
 
+    if (session->bar) {
+        session_refuse(&broker->sessions, session, "%s", session->bar);
+        return;
+    }
     if (senders & sender_of(session)) {
         if (routes[kind].is_free || pays_for_request(broker, session))
             routes[kind].handle(broker, session, message);
@@ -124,13 +145,18 @@ void broker_handle(struct broker *broker, struct session *session, const Message
                        "the broker does not know this request; upgrade it");
     else
         session_refuse(&broker->sessions, session, "'%s' is %s", field->name,
-                       senders == OPERATOR ? "for operators only" : "not allowed for this role");
+                       senders == FIRST_OPERATOR && sender_of(session) == OPERATOR
+                           ? "for the first site's operators only"
+                       : senders == OPERATOR || senders == FIRST_OPERATOR
+                           ? "for operators only"
+                           : "not allowed for this role");
 }
 
 void broker_hang_up(struct broker *broker, struct session *session, const char *why)
 {
     waiters_drop(broker, session);
     backups_drop(broker, session);
+    tunnels_drop(broker, session);
     nodes_lose_worker(broker, session, why);
     session_close(&broker->sessions, session);
     broker_apply(broker);

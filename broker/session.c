@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "broker/members.h"
 #include "proto/certificate.h"
 
 struct session *session_open(struct sessions *sessions, const struct route *route,
@@ -142,5 +143,5 @@ const char *principal_label(struct arena *arena, const Principal *principal)
 
     if (claim->invitation)
         return arena_printf(arena, "invitation %s", key_fingerprint(claim->key.data).text);
-    return arena_printf(arena, "%s %s", role_name(claim->role), claim->name);
+    return arena_printf(arena, "%s %s", role_name(claim->role), member_name(principal));
 }

@@ -3,7 +3,9 @@
 
 #include <uthash.h>
 
+#include "base/names.h"
 #include "broker/allowance.h"
+
 #include "proto/envelope.h"
 #include "proto/job_spec.h"
 #include "proto/records.pb-c.h"
@@ -21,7 +23,8 @@ struct pending {
         PENDING_NONE,
         PENDING_WAIT,
         PENDING_WAIT_ALL,
-        PENDING_LOG
+        PENDING_LOG,
+        PENDING_KNOCK
     } kind;
     uint64_t job_id;
     uint32_t job_count;
@@ -31,12 +34,36 @@ struct pending {
     bool follow, asked_while_running;
 };
 
+/* The name of a folder in the depot. */
+#define SHELF_OF_USER "user-"
+#define SHELF_OF_JOB "job-"
+struct shelf_id {
+    char name[sizeof(SHELF_OF_USER) + FULL_NAME_MAX_BYTES];
+};
+
+/* What a connection's bulk frames are for. */
+struct bulk {
+    enum {
+        BULK_NONE,
+        BULK_FILES,
+        BULK_TUNNEL
+    } kind;
+    struct shelf_id shelf;
+    bool may_read, may_write;
+    uint32_t unanswered;
+    int64_t opened_us;
+    struct session *other_end;
+};
+
 struct session {
     struct route route;
     struct channel channel;
     struct arena arena;
     Principal *principal;
     const char *label; /* see principal_label */
+    const char *bar;   /* see member_bar */
+    bool is_expelled;
+    struct bulk bulk;
     struct allowance *allowance;
     int64_t heard_us;
     bool registered;   /* a worker whose node is up */

@@ -132,7 +132,7 @@ bool read_names(struct value value, struct error *error)
     const char *rest = value.text;
 
     for (struct list_item item; list_next(&rest, &item);)
-        if (!text_is_name(arena_copy(value.arena, item.text, item.len)))
+        if (!text_is_full_name(arena_copy(value.arena, item.text, item.len)))
             return FAIL(error, "'%.*s' cannot be a name; " NAME_RULE, (int)item.len, item.text);
     append(value);
     return *value.text || FAIL(error, "write names, with commas");

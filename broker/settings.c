@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/lists.h"
+#include "base/names.h"
 #include "broker/setting_values.h"
 
 enum {
@@ -36,6 +37,8 @@ static const struct setting grid_settings[] = {
     {"heartbeat", read_heartbeat, GRID(heartbeat_us)},
     {"requeue_after", read_period, GRID(rules.lease_s)},
     {"keep_finished", read_period, GRID(keep_s)},
+    {"keep_files", read_time, GRID(keep_files_s)},
+    {"send_quota", read_size, GRID(send_quota_mib)},
     {NULL},
 };
 
@@ -113,7 +116,7 @@ char *setting_bare(char *text)
 static bool open_named(struct rules *rules, char *name, struct section *section,
                        struct error *error)
 {
-    if (!text_is_name(name))
+    if (!(section->kind >= &kinds[KIND_GROUP] ? text_is_full_name : text_is_name)(name))
         return FAIL(error, "write [%s NAME], and for the name " NAME_RULE, section->kind->name);
     /* The books know its account by this name, however the file spells it later. */
     for (char *at = name; section->kind == &kinds[KIND_GROUP] && *at; at++)

@@ -11,7 +11,9 @@
 #include "broker/core/quotas.h"
 #include "broker/dependencies.h"
 #include "broker/disk.h"
+#include "broker/files.h"
 #include "broker/members.h"
+#include "proto/files/chunks.h"
 #include "proto/job_request.h"
 #include "proto/job_spec.h"
 
@@ -30,7 +32,8 @@ struct intake {
     VEC(struct job_order) orders;
     planned_gates gates;
     struct intake_tally tally;
-    uint32_t user_id, job_count;
+    struct job_origin origin;
+    uint32_t job_count;
 };
 
 static struct key request_key(const Signed *request, uint32_t user_id)
@@ -49,7 +52,7 @@ static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
         return FAIL(error, "a batch cannot hold an array; submit it apart");
     for (size_t i = 0; i < spec->n_sites; i++)
         if (!site_exists(broker->store, spec->sites[i]))
-            return FAIL(error, "the grid has no site '%s'; see 'gpool nodes'", spec->sites[i]);
+            return FAIL(error, "the grid has no site '%s'; see 'gpool sites'", spec->sites[i]);
 
     if (spec->deadline_us &&
         spec->deadline_us < broker->now_us + spec->resources->time_limit_s * SECOND_US)
@@ -57,14 +60,28 @@ static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
                     format_moment(spec->deadline_us).text,
                     spec->resources->time_limit_s ? ", or lower -t" : "");
 
-    struct job_order order = core_order(&broker->core, spec);
+    struct job_order order = core_order(&broker->core, spec, &intake->origin);
 
     VEC_PUSH(intake->orders, order);
     intake->job_count += spec_task_count(spec);
-    return core_may_submit(&broker->core, intake->user_id, &order, spec_task_count(spec),
+    return core_may_submit(&broker->core, intake->origin.user_id, &order, spec_task_count(spec),
                            &intake->tally, error) &&
            dependencies_plan(broker, spec, intake->job_count - spec_task_count(spec),
                              &intake->gates, error);
+}
+
+static bool take_context(struct broker *broker, blob packed, struct job_origin *origin,
+                         struct error *error)
+{
+    const JobContext *context = context_unpack(&broker->arena, packed, error);
+
+    if (!context)
+        return false;
+    origin->directory =
+        get_big_endian(hash_of("gpool directory", context->directory).bytes, sizeof(uint64_t)) ^
+        (uint64_t)origin->user_id << 1;
+    origin->parcel = context->parcel;
+    return true;
 }
 
 static bool examine(struct broker *broker, const struct session *session,
@@ -74,7 +91,7 @@ static bool examine(struct broker *broker, const struct session *session,
 
     if (!submission_verify(&broker->arena, submission, session->principal->claim->key.data,
                            key_blob(broker->keys.public), &intake->tree, error) ||
-        !context_unpack(&broker->arena, submission->context, error))
+        !take_context(broker, submission->context, &intake->origin, error))
         return false;
     for (size_t i = 0; i < submission->n_specs; i++) {
         struct arena arena = {0};
@@ -126,6 +143,15 @@ static void accept_submission(struct broker *broker, const struct session *sessi
     record.spec_count = (uint32_t)submission->n_specs;
     record.submitted_us = core_stamp(&broker->core, broker->now_us);
     record.request = submission->request;
+    record.signer = session->principal->claim->transport_key;
+    record.directory = intake->origin.directory;
+    if (intake->origin.parcel) {
+        record.parcel = codec_clone(&broker->arena, intake->origin.parcel);
+        record.parcel_id =
+            blob_copy(&broker->arena, blob_of(parcel_id(record.parcel).bytes, HASH_BYTES));
+        record.parcel->index = (blob){0};
+        files_hold(broker, &record, 1);
+    }
     save(broker->store, reply->id, &record, submission, &intake->tree);
     core_submit(&broker->core, reply->id, record.user_id, record.submitted_us, record.job_count,
                 intake->orders.items, intake->orders.len);
@@ -169,7 +195,20 @@ static const char *warning_for(struct broker *broker, uint64_t id)
     if (job && job->gate && job->gate->verdict == VERDICT_NEVER)
         return "its dependency can never be met, so it waits until it is cancelled; see 'gpool "
                "why'";
-    if (!job || !core->rules->prepaid)
+    if (!job)
+        return "";
+    if (job->phase == PHASE_WAITING) {
+        const char *reason = core_reach_reason(core, job, broker->now_us);
+
+        if (reason)
+            return arena_printf(
+                &broker->arena, "it waits, since %s; see 'gpool why %" PRIu64 "'",
+                strcmp(reason, "NotLent") == 0
+                    ? "no node that could hold it is lent to it now"
+                    : "the nodes that could hold it lack its directory, and it sends no files",
+                id);
+    }
+    if (!core->rules->prepaid)
         return "";
 
     struct ask ask = quotas_ask(core, job, broker->now_us);
@@ -185,7 +224,7 @@ static const char *warning_for(struct broker *broker, uint64_t id)
 void handle_submit(struct broker *broker, struct session *session, const Message *message)
 {
     Submitted fresh = SUBMITTED__INIT;
-    struct intake intake = {.user_id = session->principal->id};
+    struct intake intake = {.origin = {session->principal->site, session->principal->id}};
     struct error error;
 
     if (!message->submit->request) {
@@ -285,7 +324,7 @@ static blob proof_of(struct store *store, struct arena *arena,
 }
 
 Assignment *submission_assignment(struct store *store, struct arena *arena, uint64_t job_id,
-                                  const JobRecord *record)
+                                  const JobRecord *record, const char *site)
 {
     ARENA_NEW(arena, Assignment, assignment, ASSIGNMENT__INIT);
     ARENA_NEW(arena, AttemptId, id, attempt_id_of(job_id, record));
@@ -293,11 +332,19 @@ Assignment *submission_assignment(struct store *store, struct arena *arena, uint
 
     if (!submission_of_job(store, arena, job_id, &submission))
         die_incomplete(job_id);
+
+    const Principal *signer =
+        submission.record->signer.len == KEY_BYTES
+            ? member_by_transport_key(store, arena, submission.record->signer.data)
+            : member_by_id(store, arena, submission.record->user_id);
+
     assignment->id = id;
-    assignment->user = member_by_id(store, arena, submission.record->user_id)->certificate;
+    assignment->user = signer->certificate;
     assignment->request = submission.record->request;
     assignment->context =
         blob_copy(arena, part_of_job(store, TABLE_CONTEXTS, key_of_id(submission.id), job_id));
+    if (assignment->request && strcmp(signer->site, site) != 0)
+        assignment->context = context_public_part(assignment->request, assignment->context);
     assignment->spec = blob_copy(arena, packed_spec(store, &submission, job_id));
     assignment->proof = proof_of(store, arena, &submission, job_id);
     assignment->position = (uint32_t)(job_id - submission.id);
@@ -312,7 +359,7 @@ Assignment *submission_assignment(struct store *store, struct arena *arena, uint
     return assignment;
 }
 
-void submission_adopt(struct broker *broker, const Recollection *job, uint32_t user_id)
+void submission_adopt(struct broker *broker, const Recollection *job, const Principal *user)
 {
     SubmissionRecord record = SUBMISSION_RECORD__INIT;
     Submission submission = SUBMISSION__INIT;
@@ -323,16 +370,17 @@ void submission_adopt(struct broker *broker, const Recollection *job, uint32_t u
     spec.resources = job->resources;
 
     blob packed = codec_pack(&broker->arena, &spec);
-    struct job_order order = core_order(&broker->core, &spec);
+    struct job_order order =
+        core_order(&broker->core, &spec, &(struct job_origin){user->site, user->id});
 
     submission.specs = &packed;
     submission.n_specs = record.job_count = record.spec_count = 1;
-    record.user_id = user_id;
+    record.user_id = user->id;
     record.submitted_us = MIN(job->record->started_us, broker->now_us);
     save(broker->store, id, &record, &submission, &(struct merkle_tree){0});
     broker->counters.last_job_id = MAX(broker->counters.last_job_id, id);
     broker_save_counters(broker);
-    core_submit(&broker->core, id, user_id, record.submitted_us, 1, &order, 1);
+    core_submit(&broker->core, id, user->id, record.submitted_us, 1, &order, 1);
     core_drop_order(&broker->core, &order);
 }
 

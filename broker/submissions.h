@@ -17,12 +17,12 @@ bool submission_of_job(struct store *store, struct arena *arena, uint64_t job_id
 uint64_t submission_spec_id(const struct stored_submission *submission, uint64_t job_id);
 JobSpec *submission_spec(struct store *store, struct arena *arena,
                          const struct stored_submission *submission, uint64_t job_id);
-/* All that a worker needs to check and run the job. */
+/* All that a worker of this site needs to check and run the job. */
 Assignment *submission_assignment(struct store *store, struct arena *arena, uint64_t job_id,
-                                  const JobRecord *record);
+                                  const JobRecord *record, const char *site);
 
 /* Files and queues a job that only its node knew of. It can never be dispatched. */
-void submission_adopt(struct broker *broker, const Recollection *job, uint32_t user_id);
+void submission_adopt(struct broker *broker, const Recollection *job, const Principal *user);
 /*
  * Remove a submission's records: those of each job, and then those that its jobs share. Its receipt
  * stays, so that the same request is never a new job.

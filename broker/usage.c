@@ -16,7 +16,39 @@ struct report {
     const Principal *caller, *user;
     const UsageQuery *query;
     VEC(UsageRow *) rows;
+    VEC(Certificate *) signers;
+    VEC(uint32_t) signer_ids;
 };
+
+static uint32_t signer_number(struct report *report, uint32_t node_id)
+{
+    for (size_t i = 0; i < report->signer_ids.len; i++)
+        if (report->signer_ids.items[i] == node_id)
+            return (uint32_t)i + 1;
+    VEC_PUSH(report->signer_ids, node_id);
+    VEC_PUSH(report->signers,
+             member_by_id(report->broker->store, &report->broker->arena, node_id)->certificate);
+    return (uint32_t)report->signers.len;
+}
+
+static bool is_open_to_caller(const struct report *report, const UsageRow *row, uint32_t user_id)
+{
+    const Principal *caller = report->caller;
+    const Terms *terms = row->record->terms;
+
+    return user_id == caller->id ||
+           books_are_open_to(report->broker, caller, terms ? terms->account : "") ||
+           (caller->claim->role == ROLE__ROLE_OPERATOR &&
+            (strcmp(caller->site, row->site) == 0 || strcmp(caller->site, row->user_site) == 0));
+}
+
+static bool is_asked_for(const char *typed, const UsageRow *row)
+{
+    struct name_parts parts = name_split(typed);
+
+    return !*typed || (strcasecmp(parts.name, name_split(row->user).name) == 0 &&
+                       (!*parts.site || strcmp(parts.site, row->user_site) == 0));
+}
 
 /* The first id from this one on that has a record, or 0. */
 static uint64_t next_recorded(struct store *store, uint64_t id)
@@ -69,7 +101,7 @@ static void add_row(struct report *report, uint64_t id, const HistoryRecord *job
 
     if (!node || (attempt->ended_us && attempt->ended_us < query->since_us) ||
         (query->until_us && attempt->started_us >= query->until_us) ||
-        (*query->site && strcmp(query->site, node->site) != 0))
+        (*query->site && strcmp(query->site, node->site->name) != 0))
         return;
     if (job->user_id && (!report->user || report->user->id != job->user_id))
         report->user = member_by_id(broker->store, &broker->arena, job->user_id);
@@ -77,18 +109,19 @@ static void add_row(struct report *report, uint64_t id, const HistoryRecord *job
     ARENA_NEW(&broker->arena, UsageRow, row, USAGE_ROW__INIT);
 
     row->job_id = id;
-    row->user = job->user_id ? report->user->claim->name : "";
+    row->user = job->user_id ? member_name(report->user) : "";
+    row->user_site = job->user_id ? report->user->site : "";
     row->name = job->name;
     row->node = (char *)node->name;
-    row->site = (char *)node->site;
+    row->site = node->site->name;
     row->submitted_us = job->submitted_us;
     row->record = attempt;
     /* It can name the user's files. */
     attempt->reason = "";
-    if ((!*query->user || strcasecmp(query->user, row->user) == 0) &&
-        (job->user_id == report->caller->id ||
-         books_are_open_to(broker, report->caller, attempt->terms ? attempt->terms->account : "")))
-        VEC_PUSH(report->rows, row);
+    if (!is_asked_for(query->user, row) || !is_open_to_caller(report, row, job->user_id))
+        return;
+    row->signer = attempt->receipt ? signer_number(report, node->id) : 0;
+    VEC_PUSH(report->rows, row);
 }
 
 void handle_read_usage(struct broker *broker, struct session *session, const Message *message)
@@ -108,9 +141,13 @@ void handle_read_usage(struct broker *broker, struct session *session, const Mes
     }
     page.rows = report.rows.items;
     page.n_rows = report.rows.len;
+    page.signers = report.signers.items;
+    page.n_signers = report.signers.len;
     page.next_id = id;
     page.now_us = broker->now_us;
     page.currency = (char *)broker->core.rules->currency;
     session_send(&broker->sessions, session, MESSAGE_OF(USAGE, usage, &page));
     VEC_FREE(report.rows);
+    VEC_FREE(report.signers);
+    VEC_FREE(report.signer_ids);
 }

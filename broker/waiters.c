@@ -4,6 +4,7 @@
 
 #include "broker/jobs.h"
 #include "broker/log_relay.h"
+#include "broker/tunnels.h"
 #include "proto/job_spec.h"
 
 enum {
@@ -140,6 +141,8 @@ void waiters_review(struct broker *broker)
     DL_FOREACH_SAFE (broker->waiters, session, next) {
         if (session->pending.kind == PENDING_LOG)
             log_relay_review(broker, session);
+        else if (session->pending.kind == PENDING_KNOCK)
+            tunnels_review(broker, session);
         else
             review_wait(broker, session);
     }

@@ -6,7 +6,7 @@
 
 static bool claim_is_well_formed(const Claim *claim)
 {
-    bool may_be_nameless = claim->invitation && claim->role == ROLE__ROLE_WORKER;
+    bool may_be_nameless = claim->invitation && (claim->role == ROLE__ROLE_WORKER || claim->local);
 
     return claim->base.n_unknown_fields == 0 && claim->key.len == KEY_BYTES &&
            claim->transport_key.len == (claim->role == ROLE__ROLE_SITE ? 0 : KEY_BYTES) &&
@@ -20,6 +20,10 @@ static bool may_issue(const Claim *issuer, const Claim *claim)
     if (claim->role != ROLE__ROLE_USER && claim->role != ROLE__ROLE_OPERATOR &&
         claim->role != ROLE__ROLE_WORKER)
         return false;
+    if (claim->local && (!claim->invitation || claim->role != ROLE__ROLE_USER))
+        return false;
+    if (issuer->local)
+        return claim->invitation && !claim->local && claim->role == ROLE__ROLE_USER;
     if (issuer->invitation)
         return !claim->invitation && claim->role == issuer->role &&
                (!*issuer->name || strcmp(issuer->name, claim->name) == 0);
@@ -47,7 +51,9 @@ static bool walk(struct arena *arena, const Certificate *certificate, bool check
             out->site = claim;
         else if (issuer->role == ROLE__ROLE_OPERATOR && !issuer->invitation)
             out->inviter = issuer;
+        out->issuer = issuer;
         out->holder = claim;
+        out->is_local |= claim->local;
     }
     return true;
 }
@@ -88,6 +94,11 @@ Claim claim_make(Role role, const char *name, const struct keys *keys)
     if (role != ROLE__ROLE_SITE)
         claim.transport_key = key_blob(keys->transport_public);
     return claim;
+}
+
+bool identity_is_person(const struct identity *identity)
+{
+    return !identity->holder->invitation && identity->holder->role != ROLE__ROLE_WORKER;
 }
 
 const char *role_name(Role role)

@@ -3,6 +3,7 @@
  *
  *     site -> operator                          the site's founder
  *     site or operator -> invitation -> member  everyone else
+ *     operator -> local door -> invitation -> user    an account on the broker's machine
  *
  * It names its site by key, so it can be checked anywhere without asking the broker.
  */
@@ -16,7 +17,9 @@ enum {
 
 struct identity {
     Claim *site, *holder;
+    Claim *issuer;  /* the step before the holder */
     Claim *inviter; /* the operator nearest to the holder, or NULL */
+    bool is_local;  /* the broker, and no operator, chose the holder */
 };
 
 /* Checks every step. Whether the site is one to trust is for the caller to decide. */
@@ -30,4 +33,6 @@ Certificate *certificate_extend(struct arena *arena, const Certificate *issuer,
                                 const struct keys *issuer_keys, const Claim *claim);
 /* The claim borrows `name` and `keys`. */
 Claim claim_make(Role role, const char *name, const struct keys *keys);
+/* Whether it is a member's, and a user's or an operator's. */
+bool identity_is_person(const struct identity *identity);
 const char *role_name(Role role);

@@ -37,6 +37,17 @@ unsigned frame_version(blob frame)
     return (unsigned)get_big_endian(frame.data + 2, 2);
 }
 
+bool frame_is_bulk(blob frame)
+{
+    return frame.len >= BULK_PREFIX_BYTES && frame.len <= BULK_MOST_BYTES &&
+           memcmp(frame.data, BULK_PREFIX, BULK_PREFIX_BYTES) == 0;
+}
+
+blob bulk_payload(blob frame)
+{
+    return blob_of(frame.data + BULK_PREFIX_BYTES, frame.len - BULK_PREFIX_BYTES);
+}
+
 void channel_init(struct channel *channel, const struct keys *keys, const uint8_t *peer_key)
 {
     *channel = (struct channel){.keys = keys};

@@ -14,7 +14,7 @@
 #include "proto/wire.pb-c.h"
 
 enum {
-    PROTOCOL_VERSION = 2,
+    PROTOCOL_VERSION = 3,
     FRAME_PREFIX_BYTES = 4,
     FRAME_MOST_MESSAGES = 4096,
     FRAME_MOST_BYTES = 64 * 1024 * 1024
@@ -42,6 +42,19 @@ Batch *channel_open(struct channel *channel, struct arena *arena, blob frame, st
 blob frame_prefix(void);
 /* The version that a frame claims, or 0 if it is not gpool's. */
 unsigned frame_version(blob frame);
+
+/*
+ * A bulk frame is this prefix and a payload, with no signature: a file's chunk is checked by its
+ * signed hash, and a tunnel has keys of its own.
+ */
+#define BULK_PREFIX "GB"
+enum {
+    BULK_PREFIX_BYTES = 2,
+    BULK_MOST_BYTES = 2 * 1024 * 1024
+};
+
+bool frame_is_bulk(blob frame);
+blob bulk_payload(blob frame);
 
 /* A Message whose body is `field`, as in MESSAGE_OF(SUBMIT, submit, &submission). */
 #define MESSAGE_OF(CASE, field, pointer)                                                           \

@@ -9,6 +9,23 @@ static blob root_of(const struct merkle_tree *tree)
     return blob_of(tree->nodes[tree->count - 1].bytes, HASH_BYTES);
 }
 
+/* Packed messages laid end to end read as one, so the environment can come last. */
+static blob pack_context(struct arena *arena, const JobContext *context, uint32_t *public_bytes)
+{
+    JobContext public = *context, private = JOB_CONTEXT__INIT;
+
+    private.environment = context->environment;
+    private.n_environment = context->n_environment;
+    public.n_environment = 0;
+
+    size_t size = job_context__get_packed_size(context);
+    uint8_t *packed = arena_alloc(arena, size);
+
+    *public_bytes = (uint32_t)job_context__pack(&public, packed);
+    job_context__pack(&private, packed + *public_bytes);
+    return blob_of(packed, size);
+}
+
 Submission *submission_sign(struct arena *arena, const struct keys *keys, blob broker_key,
                             const JobContext *context, blob *specs, size_t spec_count)
 {
@@ -17,16 +34,19 @@ Submission *submission_sign(struct arena *arena, const struct keys *keys, blob b
     struct merkle_tree tree = merkle_build(arena, specs, spec_count);
     uint8_t nonce[NONCE_BYTES];
 
-    submission->context = codec_pack(arena, context);
+    submission->context = pack_context(arena, context, &request.public_bytes);
     submission->specs = specs;
     submission->n_specs = spec_count;
 
     struct hash context_hash = hash_of(PURPOSE_CONTEXT, submission->context);
+    struct hash public_hash =
+        hash_of(PURPOSE_CONTEXT, blob_of(submission->context.data, request.public_bytes));
 
     randombytes_buf(nonce, sizeof(nonce));
     request.nonce = blob_of(nonce, sizeof(nonce));
     request.broker_key = broker_key;
     request.context_hash = blob_of(context_hash.bytes, HASH_BYTES);
+    request.public_hash = blob_of(public_hash.bytes, HASH_BYTES);
     request.spec_root = root_of(&tree);
     request.spec_count = (uint32_t)spec_count;
     submission->request = signed_make(arena, keys, PURPOSE_REQUEST, &request);
@@ -34,7 +54,7 @@ Submission *submission_sign(struct arena *arena, const struct keys *keys, blob b
 }
 
 JobRequest *request_unpack(struct arena *arena, const Signed *sealed, blob broker_key, blob context,
-                           struct error *error)
+                           bool is_abroad, struct error *error)
 {
     JobRequest *request = codec_unpack(arena, &job_request__descriptor, sealed->body);
     struct hash context_hash = hash_of(PURPOSE_CONTEXT, context);
@@ -43,7 +63,8 @@ JobRequest *request_unpack(struct arena *arena, const Signed *sealed, blob broke
         error_set(error, "the signed request is malformed, or from a newer gpool");
     else if (!blob_equal(request->broker_key, broker_key))
         error_set(error, "the job was signed for another grid");
-    else if (!blob_equal(request->context_hash, blob_of(context_hash.bytes, HASH_BYTES)))
+    else if (!blob_equal(is_abroad ? request->public_hash : request->context_hash,
+                         blob_of(context_hash.bytes, HASH_BYTES)))
         error_set(error, "the job's script or environment is not the one its user signed");
     else
         return request;
@@ -59,7 +80,7 @@ bool submission_verify(struct arena *arena, const Submission *submission, const 
         return FAIL(error, "the job does not carry its user's signature");
 
     const JobRequest *request =
-        request_unpack(arena, submission->request, broker_key, submission->context, error);
+        request_unpack(arena, submission->request, broker_key, submission->context, false, error);
 
     if (!request)
         return false;
@@ -73,4 +94,14 @@ bool submission_verify(struct arena *arena, const Submission *submission, const 
 struct hash request_id(const Signed *sealed)
 {
     return hash_of(PURPOSE_REQUEST, sealed->body);
+}
+
+blob context_public_part(const Signed *sealed, blob context)
+{
+    struct arena arena = {0};
+    const JobRequest *request = codec_unpack(&arena, &job_request__descriptor, sealed->body);
+
+    context.len = MIN(context.len, request ? request->public_bytes : 0);
+    arena_free(&arena);
+    return context;
 }

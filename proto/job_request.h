@@ -10,8 +10,13 @@ Submission *submission_sign(struct arena *arena, const struct keys *keys, blob b
 /* Checks that this user signed all of it for this broker, and gives the tree over its specs. */
 bool submission_verify(struct arena *arena, const Submission *submission, const uint8_t *user_key,
                        blob broker_key, struct merkle_tree *tree, struct error *error);
-/* Unpacks a request whose signature holds, and checks its grid and context. NULL on failure. */
+/*
+ * Unpacks a request whose signature holds, and checks its grid and context: at another site than
+ * its user's, the context's public part. NULL on failure.
+ */
 JobRequest *request_unpack(struct arena *arena, const Signed *sealed, blob broker_key, blob context,
-                           struct error *error);
+                           bool is_abroad, struct error *error);
+/* All of a packed context but its environment. */
+blob context_public_part(const Signed *sealed, blob context);
 /* The same for every copy of one signed request, and for no other. */
 struct hash request_id(const Signed *sealed);

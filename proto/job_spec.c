@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/gpu_model.h"
+#include "base/names.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -56,7 +57,7 @@ bool resources_validate(const Resources *wanted, struct error *error)
         return FAIL(error, "a GPU model or partition must be text of at most %d bytes",
                     GPU_MODEL_MAX_BYTES);
     if ((*wanted->qos && !text_is_name(wanted->qos)) ||
-        (*wanted->account && !text_is_name(wanted->account)))
+        (*wanted->account && !text_is_full_name(wanted->account)))
         return FAIL(error, "that cannot name a QoS or an account; " NAME_RULE);
     if (wanted->max_price < 0)
         return FAIL(error, "a price cannot be negative");
@@ -118,6 +119,31 @@ static bool order_validate(const JobSpec *spec, struct error *error)
     return !signal || is_known(&signal->base, error);
 }
 
+bool terminal_validate(const Terminal *terminal, struct error *error)
+{
+    return is_known(&terminal->base, error) &&
+           ((terminal->rows <= UINT16_MAX && terminal->columns <= UINT16_MAX &&
+             text_fits(terminal->type, NAME_MAX_BYTES)) ||
+            FAIL(error, "the terminal's size or type is out of range"));
+}
+
+static bool travel_validate(const JobSpec *spec, struct error *error)
+{
+    if (spec->n_fetch > MOST_FETCH_PATTERNS)
+        return FAIL(error, "a job can name %d paths to fetch; name their folder",
+                    MOST_FETCH_PATTERNS);
+    for (size_t i = 0; i < spec->n_fetch; i++)
+        if (!is_path(spec->fetch[i], error))
+            return false;
+    for (size_t i = 0; i < spec->n_variables; i++)
+        if (!spec->variables[i].len ||
+            !memchr(spec->variables[i].data + 1, '=', spec->variables[i].len - 1))
+            return FAIL(error, "a variable must be NAME=VALUE");
+    return are_words(spec->variables, spec->n_variables, ENVIRONMENT_MOST_BYTES, "environment",
+                     error) &&
+           (!spec->terminal || terminal_validate(spec->terminal, error));
+}
+
 bool spec_validate(const JobSpec *spec, struct error *error)
 {
     if (!is_known(&spec->base, error))
@@ -135,14 +161,27 @@ bool spec_validate(const JobSpec *spec, struct error *error)
     return are_words(spec->argv, spec->n_argv, COMMAND_MOST_BYTES, "command", error) &&
            is_path(spec->directory, error) && is_path(spec->output, error) &&
            is_path(spec->error, error) && resources_validate(spec->resources, error) &&
-           array_validate(spec, error) && order_validate(spec, error);
+           array_validate(spec, error) && order_validate(spec, error) &&
+           travel_validate(spec, error);
+}
+
+bool parcel_validate(const Parcel *parcel, struct error *error)
+{
+    return is_known(&parcel->base, error) &&
+           ((parcel->index.len <= PARCEL_MOST_INDEX_BYTES &&
+             parcel->n_samples <= PARCEL_MOST_SAMPLES &&
+             parcel->bytes <= SIZE_MAX_MIB * MIB_BYTES &&
+             strlen(parcel->note) <= NOTE_MOST_BYTES) ||
+            FAIL(error, "the list of the job's files is malformed"));
 }
 
 bool context_validate(const JobContext *context, struct error *error)
 {
     if (context->script.len > SCRIPT_MOST_BYTES || blob_has_nul(context->script))
         return FAIL(error, "a script must be text of at most %d KiB", SCRIPT_MOST_BYTES / 1024);
-    return is_known(&context->base, error) && is_path(context->directory, error) &&
+    return is_known(&context->base, error) &&
+           (!context->parcel || parcel_validate(context->parcel, error)) &&
+           is_path(context->directory, error) &&
            are_words(context->environment, context->n_environment, ENVIRONMENT_MOST_BYTES,
                      "environment", error);
 }
@@ -291,5 +330,6 @@ AttemptId attempt_id_copy(const AttemptId *id)
 bool ending_hands_back(Ending ending)
 {
     return ending == ENDING__ENDING_NOT_STARTED || ending == ENDING__ENDING_UNMAPPED ||
-           ending == ENDING__ENDING_NO_ROOM;
+           ending == ENDING__ENDING_NO_ROOM || ending == ENDING__ENDING_NOT_LENT ||
+           ending == ENDING__ENDING_NO_DIRECTORY || ending == ENDING__ENDING_BAD_DIRECTORY;
 }

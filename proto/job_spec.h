@@ -13,6 +13,9 @@ enum {
     MOST_ESTIMATES = 16,
     MOST_ATTEMPTS = 100,
     MOST_DEPENDENCIES = 10000,
+    MOST_FETCH_PATTERNS = 1000,
+    PARCEL_MOST_SAMPLES = 16,
+    PARCEL_MOST_INDEX_BYTES = 1024 * 1024,
     MOST_PRIORITY = 1000000, /* either way, and for --nice too */
 };
 
@@ -29,6 +32,8 @@ enum {
 
 bool resources_validate(const Resources *wanted, struct error *error);
 bool spec_validate(const JobSpec *spec, struct error *error);
+bool parcel_validate(const Parcel *parcel, struct error *error);
+bool terminal_validate(const Terminal *terminal, struct error *error);
 bool context_validate(const JobContext *context, struct error *error);
 /* Unpack and validate; NULL on failure. */
 JobSpec *spec_unpack(struct arena *arena, blob packed, struct error *error);

@@ -77,6 +77,14 @@ blob key_blob(const uint8_t *key)
 
 struct fingerprint key_fingerprint(const uint8_t *key)
 {
+    struct fingerprint out = site_fingerprint(key);
+
+    out.text[sizeof(out.text) / 2] = '\0';
+    return out;
+}
+
+struct fingerprint site_fingerprint(const uint8_t *key)
+{
     struct fingerprint out;
 
     sodium_bin2hex(out.text, sizeof(out.text), key, sizeof(out.text) / 2);

@@ -15,6 +15,7 @@ enum {
 #define PURPOSE_CLAIM "gpool claim"
 #define PURPOSE_CONTEXT "gpool job context"
 #define PURPOSE_ENVELOPE "gpool envelope"
+#define PURPOSE_RECEIPT "gpool receipt"
 #define PURPOSE_REQUEST "gpool job request"
 
 /* A signing key and a separate transport key, both derived from the seed. */
@@ -29,7 +30,7 @@ struct hash {
 };
 
 struct fingerprint {
-    char text[17];
+    char text[33];
 };
 
 /* Call before anything else here. */
@@ -41,6 +42,8 @@ bool keys_save(const struct keys *keys, const char *path, struct error *error);
 bool keys_load_or_create(struct keys *keys, const char *path, struct error *error);
 blob key_blob(const uint8_t *key);
 struct fingerprint key_fingerprint(const uint8_t *key);
+/* Twice as long, since trust rests on comparing it. */
+struct fingerprint site_fingerprint(const uint8_t *key);
 
 /* BLAKE2b-256 of the purpose, a NUL and the bytes. */
 struct hash hash_of(const char *purpose, blob bytes);

@@ -12,7 +12,8 @@
 /* The broker may be busy with a large submission for longer than a few fast heartbeats. */
 #define LEAST_SILENCE_US (5 * SECOND_US)
 enum {
-    PARTING_MS = 200
+    PARTING_MS = 200,
+    MOST_UNSENT_FRAMES = 4096
 };
 
 void link_init(struct link *link, const struct keys *keys, const Grid *grid)
@@ -54,6 +55,15 @@ static void link_reject(struct link *link, const char *cause)
     link_close(link, 0);
 }
 
+void link_part(struct link *link)
+{
+    if (link->state == LINK_UP) {
+        link_send(link, EMPTY_MESSAGE(GOODBYE, goodbye));
+        link_flush(link);
+    }
+    link_close(link, link->state == LINK_UP ? PARTING_MS : 0);
+}
+
 void link_free(struct link *link)
 {
     link_close(link, link->state == LINK_UP ? PARTING_MS : 0);
@@ -75,6 +85,7 @@ static bool open_sockets(struct link *link, const struct address *numeric)
     /* Set now: a broken connection ends with the linger of that moment, by default never. */
     set_number(socket, ZMQ_LINGER, 0);
     set_number(socket, ZMQ_RECONNECT_IVL, -1);
+    set_number(socket, ZMQ_SNDHWM, MOST_UNSENT_FRAMES);
     set_number(socket, ZMQ_IPV6, strchr(numeric->host, ':') != NULL);
     zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &most_bytes, sizeof(most_bytes));
     snprintf(endpoint, sizeof(endpoint), "tcp://%s", address_format(numeric).text);
@@ -118,6 +129,25 @@ void link_send(struct link *link, const Message *message)
 {
     if (link->state != LINK_DOWN)
         channel_queue(&link->channel, message);
+}
+
+void link_send_bulk(struct link *link, blob head, blob body)
+{
+    zmq_msg_t frame;
+
+    if (link->state != LINK_UP)
+        return;
+    if (zmq_msg_init_size(&frame, BULK_PREFIX_BYTES + head.len + body.len) != 0)
+        die("out of memory");
+
+    uint8_t *at = mempcpy(zmq_msg_data(&frame), BULK_PREFIX, BULK_PREFIX_BYTES);
+
+    memcpy(at, head.data, head.len);
+    if (body.len)
+        memcpy(at + head.len, body.data, body.len);
+    if (zmq_msg_send(&frame, link->socket, ZMQ_DONTWAIT) < 0)
+        link_break(link, "the connection closed");
+    zmq_msg_close(&frame);
 }
 
 bool link_heartbeat_is_due(const struct link *link)
@@ -183,8 +213,20 @@ static void notice_breaks(struct link *link)
     }
 }
 
+static Batch *accept_bulk(struct link *link, blob frame)
+{
+    static Batch none = BATCH__INIT;
+
+    link->heard_us = clock_steady_us();
+    link->take_bulk(link->bulk_context, bulk_payload(frame));
+    return &none;
+}
+
 static Batch *accept_frame(struct link *link, struct arena *arena, blob frame)
 {
+    if (link->take_bulk && link->state == LINK_UP && frame_is_bulk(frame))
+        return accept_bulk(link, frame);
+
     struct error error;
     Batch *batch = channel_open(&link->channel, arena, frame, &error);
 
@@ -228,6 +270,13 @@ Batch *link_receive(struct link *link, struct arena *arena)
     return batch;
 }
 
+/* A charter goes to every connection of a worker's key. */
+static bool comes_unasked(const Message *message)
+{
+    return message->body_case == MESSAGE__BODY_HEARTBEAT ||
+           message->body_case == MESSAGE__BODY_CHARTER;
+}
+
 Message *link_await(struct link *link, struct arena *arena, int interrupt_fd)
 {
     for (link_flush(link); link->state != LINK_DOWN; link_flush(link)) {
@@ -242,7 +291,7 @@ Message *link_await(struct link *link, struct arena *arena, int interrupt_fd)
         Batch *batch = link_receive(link, arena);
 
         for (size_t i = 0; batch && i < batch->n_messages; i++)
-            if (batch->messages[i]->body_case != MESSAGE__BODY_HEARTBEAT)
+            if (!comes_unasked(batch->messages[i]))
                 return batch->messages[i];
     }
     return NULL;

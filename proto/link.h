@@ -30,6 +30,9 @@ struct link {
     int64_t heartbeat_us, heard_us, spoke_us;
     struct error failure; /* why it is down */
     bool rejected;        /* by the broker, so that dialling again will not help */
+    /* Set these once the broker has turned the connection over to files or to a tunnel. */
+    void (*take_bulk)(void *context, blob payload);
+    void *bulk_context;
 };
 
 /* Borrows both arguments. */
@@ -37,9 +40,13 @@ void link_init(struct link *link, const struct keys *keys, const Grid *grid);
 /* Gives what was sent a moment to leave. */
 void link_free(struct link *link);
 void link_dial(struct link *link);
+/* Says goodbye, and gives that a moment to leave. It can dial again. */
+void link_part(struct link *link);
 /* Takes the link down, for this cause. */
 void link_break(struct link *link, const char *cause);
 void link_send(struct link *link, const Message *message);
+/* Sends a bulk frame at once. The caller's own window must bound how many are under way. */
+void link_send_bulk(struct link *link, blob head, blob body);
 bool link_heartbeat_is_due(const struct link *link);
 /* Sends what is queued, and a heartbeat when one is due. */
 void link_flush(struct link *link);
@@ -48,7 +55,8 @@ int link_poll_items(const struct link *link, zmq_pollitem_t *items);
 /* The steady time by which link_receive and link_flush must be called again. */
 int64_t link_deadline_us(const struct link *link);
 /*
- * The next batch, or NULL if none has come; then the link may have gone down.
+ * The next batch, or NULL if none has come; then the link may have gone down. A bulk frame goes to
+ * `take_bulk`, and gives an empty batch.
  * The first batch of each connection starts with a Welcome.
  */
 Batch *link_receive(struct link *link, struct arena *arena);

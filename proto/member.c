@@ -83,6 +83,20 @@ void member_free(struct member *member)
     arena_free(&member->arena);
 }
 
+/* A key that is to replace another has this name until the broker has taken it. */
+static struct path next_key_path(const char *folder, const char *name)
+{
+    return path_format("%s/%s.new", folder, name);
+}
+
+static bool adopt_next_key(const char *folder, const char *name, struct error *error)
+{
+    struct path path = path_format("%s/%s", folder, name);
+
+    return rename(next_key_path(folder, name).text, path.text) == 0 ||
+           FAIL(error, "cannot write %s: %s", path.text, strerror(errno));
+}
+
 /* The site's key is made here, on its first operator's machine, and stays here. */
 static Certificate *found_site(struct member *member, const char *folder, const Welcome *welcome,
                                const char *operator_name, struct error *error)
@@ -97,7 +111,7 @@ static Certificate *found_site(struct member *member, const char *folder, const 
         error_set(error, "the broker has no site to found with this token; ask for a new one");
         return NULL;
     }
-    if (!keys_load_or_create(&site_keys, path_format("%s/site-key", folder).text, error))
+    if (!keys_load_or_create(&site_keys, next_key_path(folder, "site-key").text, error))
         return NULL;
 
     Claim site = claim_make(ROLE__ROLE_SITE, offered->name, &site_keys);
@@ -138,6 +152,25 @@ static bool suits_joiner(const struct member *member, const struct joining *join
     return FAIL(error, "this token is for a worker; use 'gpool-worker --state DIR --join TOKEN'");
 }
 
+/* A token that is pasted in the wrong folder must not cost its owner their place. */
+static bool keeps_place(struct member *member, const char *folder, const Welcome *welcome,
+                        const struct joining *joining, struct error *error)
+{
+    const struct identity *former = joining->former, *next = &member->identity;
+    const Certificate *offer = welcome->invitation;
+    const Claim *offered =
+        codec_unpack(&member->arena, &claim__descriptor, offer->claims[offer->n_claims - 1]->body);
+
+    if (!former || joining->is_forgotten ||
+        (offered->replaces && strcmp(former->site->name, next->site->name) == 0 &&
+         strcmp(former->holder->name, next->holder->name) == 0))
+        return true;
+    unlink(next_key_path(folder, "site-key").text);
+    return FAIL(error,
+                "%s already belongs to %s in the grid at %s; set GPOOL_HOME to another folder",
+                folder, former->holder->name, member->membership->grid->address);
+}
+
 static bool enrol(struct member *member, const char *folder, struct link *link, const Token *token,
                   struct joining *joining, struct error *error)
 {
@@ -157,7 +190,8 @@ static bool enrol(struct member *member, const char *folder, struct link *link, 
                        ? false
                        : FAIL(error, "'%s' cannot be a name; give --name and " NAME_RULE,
                               joining->name);
-        if (!suits_joiner(member, joining, error))
+        if (!suits_joiner(member, joining, error) ||
+            !keeps_place(member, folder, welcome, joining, error))
             return false;
         link_send(link, MESSAGE_OF(JOIN, join, certificate));
         reply = link_await(link, &member->arena, -1);
@@ -168,9 +202,12 @@ static bool enrol(struct member *member, const char *folder, struct link *link, 
     }
     if (reply->body_case == MESSAGE__BODY_REFUSAL) {
         joining->name_taken = reply->refusal->name_taken;
+        joining->needs_new_key = reply->refusal->needs_new_key;
         return FAIL(error, "%s", reply->refusal->text);
     }
-    return member_save(member, folder, error);
+    return (token->site_key.len || adopt_next_key(folder, "site-key", error)) &&
+           (!joining->with_new_key || adopt_next_key(folder, "key", error)) &&
+           member_save(member, folder, error);
 }
 
 bool member_join(struct member *member, const char *folder, struct joining *joining,
@@ -180,12 +217,16 @@ bool member_join(struct member *member, const char *folder, struct joining *join
     struct link link;
 
     *member = (struct member){0};
-    joining->name_taken = false;
+    joining->name_taken = joining->needs_new_key = false;
 
     Token *token = token_parse(&member->arena, joining->token, error);
 
     if (!token || !folder_make_private(folder, error) ||
-        !keys_load_or_create(&member->keys, path_format("%s/key", folder).text, error))
+        !keys_load_or_create(
+            &member->keys,
+            (joining->with_new_key ? next_key_path(folder, "key") : path_format("%s/key", folder))
+                .text,
+            error))
         return false;
     if (joining->address)
         token->grid->address = arena_strdup(&member->arena, joining->address);
@@ -225,15 +266,24 @@ bool member_is_forgotten(struct member *member, const char *token_text)
     return forgotten;
 }
 
-bool member_rejoin(struct member *member, const char *folder, const char *token,
+bool member_rejoin(struct member *member, const char *folder, const char *token, bool is_forgotten,
                    struct error *error)
 {
     struct member before = *member;
     const Claim *own = before.identity.holder;
-    struct joining joining = {token, before.membership->grid->address, own->name,
-                              own->role == ROLE__ROLE_WORKER};
+    struct joining joining = {token,
+                              before.membership->grid->address,
+                              own->name,
+                              own->role == ROLE__ROLE_WORKER,
+                              .former = &before.identity,
+                              .is_forgotten = is_forgotten};
     bool joined = member_join(member, folder, &joining, error);
 
+    if (!joined && joining.needs_new_key) {
+        member_free(member);
+        joining.with_new_key = true;
+        joined = member_join(member, folder, &joining, error);
+    }
     member_free(&before);
     return joined;
 }

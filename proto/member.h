@@ -26,15 +26,21 @@ struct joining {
     const char *address; /* NULL for the token's */
     const char *name;    /* used where the invitation names nobody */
     bool as_worker;
-    bool name_taken; /* set on failure */
+    bool name_taken;               /* set on failure */
+    bool needs_new_key;            /* likewise */
+    const struct identity *former; /* whose place the joiner is to keep, or NULL */
+    bool is_forgotten;             /* that member, by the broker */
+    bool with_new_key;
 };
 
 /* Makes a key, has the invitation sign it, and tells the broker. Harmless to repeat. */
 bool member_join(struct member *member, const char *folder, struct joining *joining,
                  struct error *error);
-/* Whether this is a further token for its grid, whose broker no longer knows it, as after a
- * restore. */
+/* Whether this is a further token for its grid, whose broker no longer takes its key. */
 bool member_is_forgotten(struct member *member, const char *token);
-/* With its key and name. */
-bool member_rejoin(struct member *member, const char *folder, const char *token,
+/*
+ * Under its name. Unless it is forgotten, the token must replace it or its site's key. It gets a
+ * new key if the broker asks for one.
+ */
+bool member_rejoin(struct member *member, const char *folder, const char *token, bool is_forgotten,
                    struct error *error);

@@ -8,14 +8,20 @@ schema = custom_target('schema',
 schema_headers = [schema[0], schema[1], schema[2], schema[3], schema[4]]
 
 # The message types and their rules, which need neither sockets nor cryptography.
-types_lib = static_library('types', schema, 'bill.c', 'codec.c', 'inventory.c', 'job_spec.c',
+types_lib = static_library('types', schema, 'bill.c', 'codec.c', 'inventory.c', 'job_spec.c', 'loan.c',
   dependencies: [base, protobuf_c])
 types = declare_dependency(link_with: types_lib, sources: schema_headers,
   dependencies: [base, protobuf_c])
 
 proto_lib = static_library('proto',
-  'certificate.c', 'envelope.c', 'job_request.c', 'keys.c', 'link.c', 'member.c', 'merkle.c',
-  'token.c',
+  'certificate.c', 'charter.c', 'envelope.c', 'job_request.c', 'keys.c', 'link.c', 'member.c',
+  'merkle.c', 'token.c', 'tunnel.c',
   dependencies: [types, sodium, zmq_headers])
 # Each program adds its own libzmq: see tools/meson.build.
 proto = declare_dependency(link_with: proto_lib, dependencies: [types, sodium, zmq_headers])
+
+parcels_lib = static_library('parcels',
+  'files/chunks.c', 'files/download.c', 'files/pack.c', 'files/paths.c', 'files/shelf.c',
+  'files/transfer.c', 'files/unpack.c', 'files/upload.c', 'files/walk.c', 'files/whereabouts.c',
+  dependencies: [proto, zstd])
+parcels = declare_dependency(link_with: parcels_lib, dependencies: [proto, zstd])

@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "base/address.h"
 #include "base/files.h"
@@ -96,4 +97,44 @@ void token_warn_if_loopback(const char *address)
                  "machine; for others, give 'gpool up' or gpool-broker --listen 0.0.0.0:PORT and "
                  "invite again",
                  address);
+}
+
+bool token_door_address(struct sockaddr_un *address, struct error *error)
+{
+    const char *path = getenv("GPOOL_JOIN_SOCKET");
+
+    *address = (struct sockaddr_un){AF_UNIX};
+    return snprintf(address->sun_path, sizeof(address->sun_path), "%s",
+                    path && *path ? path : "/run/gpool/join") < (int)sizeof(address->sun_path) ||
+           FAIL(error, "GPOOL_JOIN_SOCKET is longer than the limit of %zu bytes",
+                sizeof(address->sun_path) - 1);
+}
+
+int token_door_dial(const struct sockaddr_un *address)
+{
+    struct timeval patience = {.tv_sec = 10};
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (fd >= 0 && (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) != 0 ||
+                    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) != 0 ||
+                    connect(fd, (const struct sockaddr *)address, sizeof(*address)) != 0))
+        close_once(&fd);
+    return fd;
+}
+
+const char *token_from_door(struct arena *arena, struct error *error)
+{
+    char answer[2 * TOKEN_MOST_BYTES] = "";
+    struct sockaddr_un address;
+    int fd = token_door_address(&address, error) ? token_door_dial(&address) : -1;
+
+    if (fd < 0)
+        return NULL;
+    recv(fd, answer, sizeof(answer) - 1, MSG_WAITALL);
+    close(fd);
+    if (strncmp(answer, TOKEN_PREFIX, strlen(TOKEN_PREFIX)) == 0)
+        return arena_strdup(arena, answer);
+    error_set(error, "the broker on this machine %s%s", *answer ? "refuses: " : "does not answer",
+              answer);
+    return NULL;
 }

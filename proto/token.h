@@ -1,6 +1,8 @@
 /* A token is an invitation's secret, with the broker's address and the keys to pin. */
 #pragma once
 
+#include <sys/un.h>
+
 #include "proto/keys.h"
 
 enum {
@@ -16,3 +18,10 @@ const char *token_argument(struct arena *arena, const char *argument, struct err
 bool grid_is_well_formed(const Grid *grid);
 /* Warns if the address in a token is of no use on another machine. */
 void token_warn_if_loopback(const char *address);
+
+/* The Unix socket at which a broker hands tokens to the accounts of its machine. */
+bool token_door_address(struct sockaddr_un *address, struct error *error);
+/* Returns the connection, or -1. */
+int token_door_dial(const struct sockaddr_un *address);
+/* NULL if the broker refuses; or, leaving `error` as it was, if there is no door. */
+const char *token_from_door(struct arena *arena, struct error *error);

@@ -39,15 +39,18 @@ def is_alive(pid):
 class User:
     """One GPOOL_HOME, and the gpool command as its owner runs it."""
 
-    def __init__(self, grid, name):
+    def __init__(self, grid, name, site=None):
         self.grid = grid
         self.name = name
-        self.home = grid.folder / f"home-{name}"
+        self.site = site
+        self.home = grid.folder / "-".join(filter(None, ["home", name, site]))
+        self.place = None  # words before each command, instead of the grid's
+        self.program = BUILD / "gpool"
         self.env = {**grid.env, "GPOOL_HOME": str(self.home)}
 
     def start(self, *args, env=None, cwd=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-        return self.grid.spawn([*self.grid.place, BUILD / "gpool", *args],
+        return self.grid.spawn([*(self.place or self.grid.place), self.program, *args],
                                env={**self.env, **(env or {})}, cwd=cwd or self.grid.work,
                                **options)
 
@@ -194,13 +197,20 @@ class Grid:
         return {**self.env, "LD_PRELOAD": str(BUILD / "tests/libother-machine.so"),
                 **{name: str(value) for name, value in variables.items()}}
 
-    def add_user(self, name, *options):
-        user = User(self, name)
-        user.run("join", self.operator.invite("user", name, *options))
+    def add_user(self, name, *options, by=None):
+        user = User(self, name, by and by.site)
+        user.run("join", (by or self.operator).invite("user", name, *options))
+        return user
+
+    def add_site(self, name, operator):
+        """Returns its first operator."""
+        user = User(self, operator, name)
+        user.run("join", "--name", operator, self.operator.invite("site", name))
         return user
 
     def add_worker(self, name, *args, token=None, run_as=GUEST, owned=True, **options):
         args = ["--name", name, "--join", token or self.operator.invite("worker"), *args]
+        args += ["--scratch", self.folder / "scratch"]
         args += ["--run-as", run_as] * bool(run_as) + ["--owner", self.operator.name] * owned
         worker = Daemon(self, "gpool-worker", name, args, **options)
         worker.start()

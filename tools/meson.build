@@ -1,21 +1,22 @@
 client_lib = static_library('client',
   'client/array.c', 'client/client.c', 'client/draft.c', 'client/job_options.c',
-  'client/slurm_forms.c', 'client/words.c',
-  dependencies: proto)
-client = declare_dependency(link_with: client_lib, dependencies: proto)
+  'client/knock.c', 'client/outputs.c', 'client/progress.c', 'client/receipts.c', 'client/sites.c',
+  'client/slurm_forms.c', 'client/snapshot.c', 'client/words.c',
+  dependencies: parcels)
+client = declare_dependency(link_with: client_lib, dependencies: parcels)
 
 gpool_sources = files(
   'gpool/admin.c', 'gpool/audit.c', 'gpool/command.c', 'gpool/control.c', 'gpool/daemons.c',
-  'gpool/follow.c', 'gpool/invite.c', 'gpool/json.c', 'gpool/main.c', 'gpool/menu.c',
-  'gpool/money.c', 'gpool/nodes.c', 'gpool/queue.c', 'gpool/reservations.c', 'gpool/rules.c',
-  'gpool/sheet.c',
-  'gpool/status.c', 'gpool/submit.c', 'gpool/table.c', 'gpool/up.c',
+  'gpool/fetch.c', 'gpool/follow.c', 'gpool/forward.c', 'gpool/invite.c', 'gpool/json.c',
+  'gpool/main.c', 'gpool/menu.c', 'gpool/money.c', 'gpool/nodes.c', 'gpool/queue.c',
+  'gpool/reservations.c', 'gpool/rules.c', 'gpool/sheet.c', 'gpool/shell.c', 'gpool/sites.c',
+  'gpool/status.c', 'gpool/submit.c', 'gpool/table.c', 'gpool/trust.c', 'gpool/up.c',
   'gpool/usage.c', 'gpool/why.c')
 
 # `gpool` starts for every command, and loading shared libraries would be half of its time.
 # So it carries its own copies, where the system has them and they link.
 static_libraries = ['-static-libgcc', '-Wl,--gc-sections']
-foreach name : ['zmq', 'stdc++', 'bsd', 'md', 'sodium', 'protobuf-c', 'jansson']
+foreach name : ['zmq', 'stdc++', 'bsd', 'md', 'sodium', 'protobuf-c', 'jansson', 'zstd']
   static_libraries += '-l:lib@0@.a'.format(name)
 endforeach
 static_trial = '''
@@ -26,7 +27,7 @@ static_trial = '''
 if get_option('static_client') and meson.get_compiler('c').links(static_trial,
     name: 'static libraries for gpool', args: static_libraries)
   gpool_libraries = declare_dependency(sources: files('gpool/zmq_transports.c'),
-    link_with: [client_lib, proto_lib, types_lib, base_lib], link_args: static_libraries,
+    link_with: [client_lib, parcels_lib, proto_lib, types_lib, base_lib], link_args: static_libraries,
     dependencies: [client.partial_dependency(compile_args: true, includes: true, sources: true)])
 else
   gpool_libraries = [client, jansson, zmq]

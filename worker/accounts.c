@@ -8,20 +8,16 @@
 #include "base/log.h"
 #include "base/process.h"
 
-bool accounts_check_run_as(const char *run_as, struct error *error)
+bool accounts_check_other(const char *name, struct error *error)
 {
-    if (!run_as)
-        return true;
-
-    const struct passwd *entry = getpwnam(run_as);
+    const struct passwd *entry = getpwnam(name);
 
     if (!entry)
-        return FAIL(error, "--run-as: this machine has no account '%s'; create it, or name another",
-                    run_as);
+        return FAIL(error, "this machine has no account '%s'; create it, or name another", name);
     if (entry->pw_uid == 0)
-        return FAIL(error, "--run-as: other people's jobs never run as root; name another account");
+        return FAIL(error, "other people's jobs never run as root; name another account");
     if (geteuid() != 0 && entry->pw_uid != geteuid())
-        return FAIL(error, "--run-as: only root can run jobs as another account; name your own, %s",
+        return FAIL(error, "only root can run jobs as another account; name your own, %s",
                     account_name());
     return true;
 }
@@ -43,20 +39,22 @@ static void find_owner(struct arena *arena, const struct member *worker,
     member_free(&user);
 }
 
-struct account_rules accounts_rules(struct arena *arena, const struct member *worker,
-                                    const char *run_as, const char *owner)
+void accounts_find_owner(struct account_rules *rules, struct arena *arena,
+                         const struct member *worker, const char *owner)
 {
-    struct account_rules rules = {.run_as = run_as, .owner_name = owner};
+    const char *run_as = rules->run_as;
 
+    rules->owner_name = owner;
     if (!owner)
-        find_owner(arena, worker, &rules);
+        find_owner(arena, worker, rules);
     else if (!*owner && geteuid() == 0)
-        rules.owner_name = NULL;
+        rules->owner_name = NULL;
     if (geteuid() == 0) {
-        log_line("jobs run under the account of their user's name%s%s; %s%s",
-                 run_as ? ", or else as " : "", run_as ? run_as : "",
-                 rules.owner_name ? "root is only for this worker's owner, " : "never as root",
-                 rules.owner_name ? rules.owner_name : "");
+        log_line("jobs run under the account of their user's name%s%s%s; %s%s",
+                 rules->guests.first ? ", or else as a guest" : "", run_as ? ", or else as " : "",
+                 run_as ? run_as : "",
+                 rules->owner_name ? "root is only for this worker's owner, " : "never as root",
+                 rules->owner_name ? rules->owner_name : "");
     } else if (run_as) {
         log_line("warning: every user's jobs run as %s, and can read all that this account can, "
                  "its gpool keys included",
@@ -64,9 +62,8 @@ struct account_rules accounts_rules(struct arena *arena, const struct member *wo
     } else {
         log_line("without root, only the jobs of user %s run here; --owner names another, and "
                  "--run-as admits all",
-                 rules.owner_name);
+                 rules->owner_name);
     }
-    return rules;
 }
 
 static bool take(struct arena *arena, const struct passwd *entry, struct account *account)
@@ -94,20 +91,41 @@ static bool is_owner(const struct account_rules *rules, const Claim *user)
     return rules->owner_name && strcmp(rules->owner_name, user->name) == 0;
 }
 
-bool accounts_map(struct arena *arena, const struct account_rules *rules, const Claim *user,
-                  const char *node, struct account *account, struct error *error)
+bool accounts_map(struct arena *arena, const struct account_rules *rules,
+                  const struct grid_user *who, const char *node, struct account *account,
+                  struct error *error)
 {
+    const Claim *user = who->identity.holder;
+    const char *site = who->identity.site->name,
+               *full_name = arena_printf(arena, "%s@%s", user->name, site);
+    const char *mapped = account_map_find(&rules->map, user->name, site, !who->is_abroad);
     bool as_root = geteuid() == 0;
 
-    if (as_root && take_other_than_root(arena, user->name, account))
+    if (mapped)
+        return take_other_than_root(arena, mapped, account) ||
+               FAIL(error, "node %s maps %s to the account %s, which is gone", node, full_name,
+                    mapped);
+    if (as_root && !who->is_abroad && take_other_than_root(arena, user->name, account))
         return true;
-    if (is_owner(rules, user)) {
+    /* The broker chose a local user's name, so it must not lead to root. */
+    if (!who->is_abroad && !(as_root && who->identity.is_local) && is_owner(rules, user)) {
         if (!take(arena, getpwuid(geteuid()), account))
             *account = (struct account){account_name(), "/", geteuid(), getegid()};
         return true;
     }
+    if (take_other_than_root(arena, account_map_find(&rules->map, "*", site, !who->is_abroad),
+                             account))
+        return true;
+    if (rules->guests.first)
+        return guests_take(&rules->guests, arena, full_name, account, error) ||
+               FAIL(error, "node %s has no guest account for %s: %s", node, full_name, error->text);
     if (take_other_than_root(arena, rules->run_as, account))
         return true;
+    if (as_root && who->is_abroad)
+        return FAIL(error,
+                    "node %s has no account for %s, who is of another site; its worker needs "
+                    "--guests, --map or --run-as",
+                    node, full_name);
     if (!as_root)
         return FAIL(error,
                     "node %s runs only the jobs of its owner, %s; its worker needs root or "

@@ -3,22 +3,39 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/units.h"
 #include "proto/job_request.h"
+#include "proto/loan.h"
 
 #define VOUCHED_US (10 * SECOND_US)
+/* The broker keeps a loan's hours by its own clock, from which this one may differ. */
+#define CLOCK_SLACK_US (300 * SECOND_US)
 
-static bool is_trusted_user(const struct member *worker, struct arena *arena,
-                            const Certificate *certificate, struct identity *user,
+static bool is_trusted_user(const struct admission *admission, struct arena *arena,
+                            const Certificate *certificate, struct grid_user *user,
                             struct error *error)
 {
-    if (!certificate_verify(arena, certificate, user, error))
+    const struct identity *identity = &user->identity;
+
+    if (!certificate_verify(arena, certificate, &user->identity, error))
         return false;
-    if (!blob_equal(user->site->key, worker->identity.site->key))
-        return FAIL(error, "its user is of a site that this node does not trust");
-    if (user->holder->invitation || user->holder->role == ROLE__ROLE_WORKER)
+    if (!identity_is_person(identity))
         return FAIL(error, "its certificate is not a user's");
-    return true;
+    user->is_abroad = !blob_equal(identity->site->key, admission->worker->identity.site->key);
+    if (!user->is_abroad)
+        return (!kept_charter_revokes(&admission->charter, identity->holder->key) &&
+                !kept_charter_revokes(&admission->charter, identity->issuer->key)) ||
+               FAIL(error, "its user's key was revoked");
+
+    const Loan *loan = charter_loan(admission->charter.terms, identity->site->name);
+
+    if (!loan || !blob_equal(loan->site_key, identity->site->key))
+        return FAIL(error, "its user is of a site that this node does not trust");
+    return (loan_covers_user(loan, identity->holder->name) &&
+            loan_covers_node(loan, admission->worker->identity.holder->name) &&
+            (loan->with_local || !identity->is_local)) ||
+           FAIL(error, "this node is not lent to its user");
 }
 
 static bool hash_equal(struct hash a, struct hash b)
@@ -26,19 +43,18 @@ static bool hash_equal(struct hash a, struct hash b)
     return memcmp(a.bytes, b.bytes, HASH_BYTES) == 0;
 }
 
-static Ending renew(const struct admission *admission, struct vouched *entry,
+static Ending renew(struct admission *admission, struct vouched *entry,
                     const Certificate *certificate, struct error *error)
 {
-    struct identity user;
-
     arena_free(&entry->arena);
     *entry = (struct vouched){0};
-    if (!is_trusted_user(admission->worker, &entry->arena, certificate, &user, error))
+    if (!is_trusted_user(admission, &entry->arena, certificate, &entry->user, error))
         return ENDING__ENDING_LAUNCH_FAILED;
-    if (!accounts_map(&entry->arena, &admission->rules, user.holder,
+    account_map_refresh(&admission->rules.map);
+    if (!accounts_map(&entry->arena, &admission->rules, &entry->user,
                       admission->worker->identity.holder->name, &entry->account, error))
         return ENDING__ENDING_UNMAPPED;
-    entry->user = user.holder;
+
     entry->until_us = clock_steady_us() + VOUCHED_US;
     return ENDING__ENDING_NONE;
 }
@@ -63,12 +79,16 @@ static Ending vouch(struct admission *admission, struct arena *arena, const Assi
         entry->certificate = certificate;
     }
     if (!hash_equal(entry->last_request, request) &&
-        !signed_holds(assignment->request, entry->user->key.data, PURPOSE_REQUEST)) {
+        !signed_holds(assignment->request, entry->user.identity.holder->key.data,
+                      PURPOSE_REQUEST)) {
         error_set(error, "it does not carry its user's signature");
         return ENDING__ENDING_LAUNCH_FAILED;
     }
     entry->last_request = request;
-    out->user = entry->user;
+    out->user = entry->user.identity.holder;
+    out->loan = entry->user.is_abroad
+                    ? charter_loan(admission->charter.terms, entry->user.identity.site->name)
+                    : NULL;
     out->account = &entry->account;
     return ENDING__ENDING_NONE;
 }
@@ -78,7 +98,7 @@ static bool content_holds(const struct member *worker, struct arena *arena,
 {
     const JobRequest *request =
         request_unpack(arena, assignment->request, worker->membership->grid->broker_key,
-                       assignment->context, error);
+                       assignment->context, out->loan, error);
 
     if (!request)
         return false;
@@ -97,6 +117,8 @@ static bool content_holds(const struct member *worker, struct arena *arena,
     if (assignment->cpus > NODE_MOST_CPUS || assignment->n_gpu_uuids > NODE_MOST_GPUS ||
         assignment->mem_mib > SIZE_MAX_MIB)
         return FAIL(error, "what it was given is out of range");
+    if (assignment->n_gpu_uuids != out->spec->resources->gpus)
+        return FAIL(error, "it was not given the GPUs that its user asked for");
     if (!spec_allows_site(out->spec, worker->identity.site->name))
         return FAIL(error, "its user did not allow this site");
     return true;
@@ -115,8 +137,51 @@ Ending admission_check(struct admission *admission, struct arena *arena,
     return refusal;
 }
 
+static bool has_time(const Loan *loan, bool preemptible, uint32_t limit_s)
+{
+    for (int64_t off_us = -CLOCK_SLACK_US; off_us <= CLOCK_SLACK_US; off_us += CLOCK_SLACK_US) {
+        int64_t now_us = clock_wall_us() + off_us;
+
+        if (loan_has_time(loan_opening(loan, now_us), preemptible, limit_s, now_us))
+            return true;
+    }
+    return false;
+}
+
+bool admission_is_lent_now(const struct admitted *job, const Assignment *assignment,
+                           size_t borrowed_gpus, struct error *error)
+{
+    const Resources *wanted = job->spec->resources;
+    const Loan *loan = job->loan;
+    uint32_t limit_s = wanted->time_limit_s || !assignment->terms ? wanted->time_limit_s
+                                                                  : assignment->terms->time_limit_s;
+
+    if (loan->preemptible_only && !wanted->preemptible)
+        return FAIL(error, "it is lent only to preemptible jobs");
+    if (loan->gpus && borrowed_gpus + wanted->gpus > loan->gpus)
+        return FAIL(error, "it lends site %s only %u GPU%s", loan->site, loan->gpus,
+                    plural(loan->gpus));
+    return has_time(loan, wanted->preemptible, limit_s) ||
+           FAIL(error, "by its clock it is not lent now, or not for so long");
+}
+
+void admission_hear_charter(struct admission *admission, const char *state,
+                            const SignedCharter *sealed)
+{
+    struct error error;
+    bool changed;
+
+    if (!kept_charter_offer(&admission->charter, admission->worker, state, sealed, &changed,
+                            &error))
+        log_line("%s its site's charter: %s", changed ? "cannot save" : "refused", error.text);
+    for (size_t i = 0; changed && i < ADMISSION_CACHE_SIZE; i++)
+        admission->cache[i].until_us = 0;
+}
+
 void admission_free(struct admission *admission)
 {
+    kept_charter_free(&admission->charter);
+    account_map_free(&admission->rules.map);
     for (size_t i = 0; i < ADMISSION_CACHE_SIZE; i++)
         arena_free(&admission->cache[i].arena);
 }

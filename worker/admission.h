@@ -1,6 +1,7 @@
 /* Whether to run what the broker sent. Nothing in an assignment is believed without its proof. */
 #pragma once
 
+#include "proto/charter.h"
 #include "proto/job_spec.h"
 #include "proto/wire.pb-c.h"
 #include "worker/accounts.h"
@@ -14,13 +15,14 @@ struct vouched {
     struct hash certificate, last_request;
     int64_t until_us; /* accounts change, so it does not last */
     struct arena arena;
-    const Claim *user;
+    struct grid_user user;
     struct account account;
 };
 
 struct admission {
     const struct member *worker;
     struct account_rules rules;
+    struct kept_charter charter;
     struct vouched cache[ADMISSION_CACHE_SIZE];
 };
 
@@ -31,9 +33,16 @@ struct admitted {
     const Claim *user;
     const struct account *account;
     bool in_batch;
+    const Loan *loan; /* NULL for a user of the worker's own site */
 };
 
 /* ENDING_NONE if the job may run; otherwise how it ends, with the cause in `error`. */
 Ending admission_check(struct admission *admission, struct arena *arena,
                        const Assignment *assignment, struct admitted *out, struct error *error);
+/* Whether a borrower's job may start now, beside the GPUs that its site has here already. */
+bool admission_is_lent_now(const struct admitted *job, const Assignment *assignment,
+                           size_t borrowed_gpus, struct error *error);
+/* Takes a newer charter of the worker's site. */
+void admission_hear_charter(struct admission *admission, const char *state,
+                            const SignedCharter *sealed);
 void admission_free(struct admission *admission);

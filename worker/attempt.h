@@ -13,6 +13,7 @@ struct attempt {
     struct buffer order;   /* until it is launched */
     struct supervisor *supervisor;
     bool told_to_stop;
+    uint32_t staged_percent;
     Usage usage;
     struct {
         uint64_t version;        /* of the inventory that its order was made from */
@@ -27,7 +28,8 @@ struct attempt {
     int64_t ran_us;
     char *reason;
     pid_t process_group; /* of its leftovers, or 0 */
-    bool has_log, reason_logged, may_have_leftovers, report_is_due, broker_has_tails;
+    bool has_log, reason_logged, may_have_leftovers, report_is_due, broker_has_tails, has_outputs;
+    Signed *receipt; /* for a borrower's */
     uint64_t log_bytes[STREAM_COUNT];
     struct attempt *prev, *next;
 };
@@ -37,6 +39,11 @@ enum news_age {
     SINCE_LAST_RUN,
     BEFORE_REBOOT
 };
+
+/* NULL if the worker does not hold it. */
+struct attempt *attempt_find(const struct worker *worker, const AttemptId *id);
+/* Has its GPUs looked at, where they can be, before it starts. */
+void attempt_check_gpus(struct worker *worker, struct attempt *attempt);
 
 /* Says how it ended, which may be said again until attempt_end. */
 PRINTF_LIKE(3)

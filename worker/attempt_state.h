@@ -2,6 +2,7 @@
 #pragma once
 
 enum attempt_state {
+    ATTEMPT_STAGING,  /* noted in the ledger; its files are being brought */
     ATTEMPT_CHECKING, /* noted in the ledger; its GPUs are being looked at */
     ATTEMPT_ACCEPTED, /* noted in the ledger, and not yet started */
     ATTEMPT_RUNNING,
@@ -12,6 +13,7 @@ enum attempt_state {
 
 enum attempt_event {
     EVENT_COMMITTED,
+    EVENT_STAGED,
     EVENT_GPUS_SOUND,
     EVENT_SUPERVISOR_DONE,
     EVENT_STOP_ASKED,

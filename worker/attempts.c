@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "base/gpu_model.h"
 #include "proto/job_request.h"
 #include "worker/attempt.h"
 #include "worker/health.h"
@@ -31,7 +32,7 @@ static void attempt_remove(struct worker *worker, struct attempt *attempt)
     free(attempt);
 }
 
-static struct attempt *attempt_find(const struct worker *worker, const AttemptId *id)
+struct attempt *attempt_find(const struct worker *worker, const AttemptId *id)
 {
     struct attempt *attempt;
 
@@ -122,6 +123,36 @@ static uint32_t count_unstarted(const struct worker *worker, const AttemptRecord
     return count;
 }
 
+static bool is_lent(const struct worker *worker, const Assignment *assignment,
+                    const struct admitted *job, struct error *error)
+{
+    const char *model = job->loan->gpu_model;
+    const struct attempt *each;
+    size_t borrowed = 0, of_model = 0;
+
+    DL_FOREACH (worker->attempts, each)
+        if (each->record && each->state < ATTEMPT_ENDED &&
+            strcmp(each->record->borrower, job->loan->site) == 0)
+            borrowed += each->record->recollection->record->n_gpu_uuids;
+    for (size_t i = 0; i < worker->inventory.n_gpus; i++)
+        for (size_t j = 0; j < assignment->n_gpu_uuids; j++)
+            of_model += strcmp(worker->inventory.gpus[i]->uuid, assignment->gpu_uuids[j]) == 0 &&
+                        gpu_model_matches(model, worker->inventory.gpus[i]->model);
+    return ((!*model || (of_model && of_model == assignment->n_gpu_uuids) ||
+             FAIL(error, "it lends only its %s GPUs", model)) &&
+            admission_is_lent_now(job, assignment, borrowed, error)) ||
+           FAIL(error, "node %s handed the job back: %s", worker->member.identity.holder->name,
+                error->text);
+}
+
+static void note_user(AttemptRecord *record, const struct admitted *job)
+{
+    record->user_key = job->user->key;
+    record->user = job->user->name;
+    record->borrower = job->loan ? job->loan->site : "";
+    record->gid = job->account->gid;
+}
+
 static Ending prepare(struct worker *worker, struct arena *arena, const Assignment *assignment,
                       struct attempt *attempt, struct error *error)
 {
@@ -137,12 +168,25 @@ static Ending prepare(struct worker *worker, struct arena *arena, const Assignme
 
     if (refusal)
         return refusal;
+    if (job.loan && !is_lent(worker, assignment, &job, error))
+        return ENDING__ENDING_NOT_LENT;
+    if (worker->inventory.no_shared_files && !job.context->parcel && !job.spec->directory.len) {
+        error_set(error, "node %s shares no files with it, and it sent none", site.node);
+        return ENDING__ENDING_NO_DIRECTORY;
+    }
+
+    const StageOrder *stage = stages_plan(worker, arena, assignment, &job);
+
+    site.copy = stage ? blob_text(arena, stage->copy) : "";
     if (!launch_prepare(&launch, arena, assignment, &job, &site)) {
         error_set(error, "node %s no longer has the GPU that it was given", site.node);
         return ENDING__ENDING_NOT_STARTED;
     }
     record.boot_id = worker->boot_id.text;
     record.position = assignment->position;
+    record.is_staged = stage != NULL;
+    record.names_outputs = stage && stage->n_fetch + stage->n_logs;
+    note_user(&record, &job);
     record.recollection = recollect(arena, assignment, &job, &launch);
     if (!ledger_take(worker->ledger, &record, count_unstarted(worker, &record))) {
         cores_mark(&worker->cores, record.cores, record.n_cores, false);
@@ -150,7 +194,18 @@ static Ending prepare(struct worker *worker, struct arena *arena, const Assignme
         return ENDING__ENDING_LOST;
     }
     attempt->record = codec_clone(&attempt->arena, &record);
-    return ENDING__ENDING_NONE;
+    attempt->gpus.version = worker->gpus.version;
+    return !stage || stages_bring(worker, stage, error) ? ENDING__ENDING_NONE
+                                                        : ENDING__ENDING_NOT_STARTED;
+}
+
+void attempt_check_gpus(struct worker *worker, struct attempt *attempt)
+{
+    attempt_step(&attempt->state, EVENT_STAGED);
+    if (attempt->record->recollection->record->n_gpu_uuids && worker->gpus.watched)
+        attempt->gpus.round = gpus_want_round(&worker->gpus, false);
+    else
+        attempt_step(&attempt->state, EVENT_GPUS_SOUND);
 }
 
 void attempts_assign(struct worker *worker, const Assignment *assignment)
@@ -161,9 +216,7 @@ void attempts_assign(struct worker *worker, const Assignment *assignment)
     if (!assignment->id || !assignment->id->job_id || attempt_find(worker, assignment->id))
         return;
 
-    bool checks = assignment->n_gpu_uuids && worker->gpus.watched;
-    struct attempt *attempt =
-        attempt_add(worker, assignment->id, checks ? ATTEMPT_CHECKING : ATTEMPT_ACCEPTED);
+    struct attempt *attempt = attempt_add(worker, assignment->id, ATTEMPT_STAGING);
 
     health_check_disk(worker);
     error_set(&error, "%s", health_fault(worker));
@@ -174,9 +227,8 @@ void attempts_assign(struct worker *worker, const Assignment *assignment)
     if (refusal) {
         attempt_explain(attempt, refusal, "%s", error.text);
         attempt_end(worker, attempt);
-    } else if (checks) {
-        attempt->gpus.version = worker->gpus.version;
-        attempt->gpus.round = gpus_want_round(&worker->gpus, false);
+    } else if (!attempt->record->is_staged) {
+        attempt_check_gpus(worker, attempt);
     }
     arena_free(&arena);
 }
@@ -309,7 +361,8 @@ void attempts_add_usage(struct worker *worker, struct arena *arena, Condition *c
     DL_COUNT(worker->attempts, attempt, count);
     condition->attempts = ARENA_ARRAY(arena, AttemptUsage *, count);
     DL_FOREACH (worker->attempts, attempt) {
-        if (attempt->state != ATTEMPT_RUNNING)
+        if (attempt->state != ATTEMPT_RUNNING &&
+            !(attempt->record && attempt->record->is_staged && attempt->state < ATTEMPT_RUNNING))
             continue;
 
         ARENA_NEW(arena, AttemptUsage, entry, ATTEMPT_USAGE__INIT);
@@ -317,6 +370,8 @@ void attempts_add_usage(struct worker *worker, struct arena *arena, Condition *c
         attempt_sample(attempt);
         entry->id = &attempt->id;
         entry->usage = &attempt->usage;
+        entry->is_staging = attempt->state == ATTEMPT_STAGING;
+        entry->staged_percent = attempt->staged_percent;
         condition->attempts[condition->n_attempts++] = entry;
     }
 }
@@ -339,6 +394,7 @@ static void launch(struct worker *worker, struct attempt *attempt)
 
 static void release(struct worker *worker, struct attempt *attempt)
 {
+    worker->stages.has_chores |= attempt->record && attempt->record->is_staged;
     if (attempt->broker_has_tails)
         logs_drop_if_short(&worker->logs, &attempt->id, attempt->log_bytes);
     if (attempt->supervisor && attempt->ending != ENDING__ENDING_NOT_STARTED)

@@ -55,6 +55,22 @@ static void log_reason(struct worker *worker, struct attempt *attempt)
                              blob_text(&attempt->arena, record->note_path), line);
 }
 
+static Signed *sign_receipt(const struct worker *worker, struct attempt *attempt)
+{
+    const Recollection *job = attempt->record->recollection;
+    Receipt receipt = RECEIPT__INIT;
+
+    receipt.id = &attempt->id;
+    receipt.request_id = job->request_id;
+    receipt.user = attempt->record->user;
+    receipt.user_site = attempt->record->borrower;
+    receipt.gpus = (uint32_t)job->record->n_gpu_uuids;
+    receipt.gpu_model = job->record->gpu_model;
+    receipt.cpus = job->record->cpus;
+    receipt.ran_us = attempt->ran_us;
+    return signed_make(&attempt->arena, &worker->member.keys, PURPOSE_RECEIPT, &receipt);
+}
+
 void attempt_end(struct worker *worker, struct attempt *attempt)
 {
     if (attempt_step(&attempt->state, EVENT_ENDED) != DO_REPORT)
@@ -64,6 +80,13 @@ void attempt_end(struct worker *worker, struct attempt *attempt)
         attempt->ended_us = clock_steady_us();
     if (attempt->record)
         cores_mark(&worker->cores, attempt->record->cores, attempt->record->n_cores, false);
+    if (attempt->record && attempt->record->is_staged)
+        stages_call_off(worker, &attempt->id);
+    if (attempt->record && attempt->supervisor && !ending_hands_back(attempt->ending)) {
+        attempt->has_outputs =
+            attempt->record->names_outputs && stages_has_order(worker, &attempt->id);
+        attempt->receipt = *attempt->record->borrower ? sign_receipt(worker, attempt) : NULL;
+    }
     if (attempt->ending == ENDING__ENDING_LOST && !attempt->reason_logged)
         log_reason(worker, attempt);
     if (attempt->ending != ENDING__ENDING_EXITED)
@@ -116,7 +139,9 @@ void attempt_take_report(struct worker *worker, struct attempt *attempt, enum ne
                                      [SLOT_OUT_OF_MEMORY] = ENDING__ENDING_OUT_OF_MEMORY,
                                      [SLOT_NOT_STARTED] = ENDING__ENDING_NOT_STARTED,
                                      [SLOT_PREEMPTED] = ENDING__ENDING_PREEMPTED,
-                                     [SLOT_NO_ROOM] = ENDING__ENDING_NO_ROOM};
+                                     [SLOT_NO_ROOM] = ENDING__ENDING_NO_ROOM,
+                                     [SLOT_NO_DIRECTORY] = ENDING__ENDING_NO_DIRECTORY,
+                                     [SLOT_BAD_DIRECTORY] = ENDING__ENDING_BAD_DIRECTORY};
     const JobRecord *start = attempt->record->recollection->record;
     const struct supervisor *supervisor = attempt->supervisor;
     struct slot_report slot = supervisor ? supervisor_report(supervisor) : (struct slot_report){0};
@@ -178,6 +203,8 @@ Outcome *attempt_outcome(struct worker *worker, struct arena *arena, const struc
     outcome->reason_logged = attempt->reason_logged;
     outcome->age_us = attempt->ended_us < 0 ? -1 : clock_steady_us() - attempt->ended_us;
     outcome->ran_us = attempt->ran_us;
+    outcome->receipt = attempt->receipt;
+    outcome->has_outputs = attempt->has_outputs;
     outcome->usage = arena_copy(arena, &attempt->usage, sizeof(Usage));
     outcome->usage->mem_mib = outcome->usage->gpu_mem_mib = outcome->usage->gpu_percent = -1;
     if (attempt->has_log && worker) {

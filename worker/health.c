@@ -43,6 +43,21 @@ void health_note_release(struct worker *worker)
     worker->health.launch_fault_until_us = 0;
 }
 
+/* A busy end only ever adds to it, so a longer one counts for little. */
+void health_note_round_trip(struct worker *worker, int64_t sent_us)
+{
+    struct health *health = &worker->health;
+    int64_t sample_us = MIN(MAX(clock_steady_us() - sent_us, 1), UINT32_MAX),
+            before_us = health->round_trip_us;
+
+    health->round_trip_us =
+        before_us ? MIN(sample_us, before_us + MIN(sample_us - before_us, before_us) / 8)
+                  : sample_us;
+    health->has_news |=
+        llabs(health->round_trip_us - health->told_round_trip_us) >
+        MAX(health->told_round_trip_us / 4, health->told_round_trip_us ? 2 * MILLISECOND_US : 0);
+}
+
 Condition *health_condition(struct worker *worker, struct arena *arena)
 {
     ARENA_NEW(arena, Condition, condition, CONDITION__INIT);
@@ -63,6 +78,10 @@ Condition *health_condition(struct worker *worker, struct arena *arena)
         condition->gpus[condition->n_gpus++] = gpu;
     }
     attempts_add_usage(worker, arena, condition);
+    condition->round_trip_us = (uint32_t)(health->told_round_trip_us = health->round_trip_us);
+    condition->bytes_per_s = worker->stages.bytes_per_s;
+    condition->cached = worker->stages.cached.items;
+    condition->n_cached = worker->stages.cached.len;
     return condition;
 }
 

@@ -11,6 +11,8 @@ void health_check_disk(struct worker *worker);
 void health_note_launch_fault(struct worker *worker, const char *cause);
 /* A job has given back what it held, which may be what the next one lacked. */
 void health_note_release(struct worker *worker);
+void health_note_round_trip(struct worker *worker, int64_t sent_us);
+
 /* These two count as told. */
 Condition *health_condition(struct worker *worker, struct arena *arena);
 Inventory *health_inventory(struct worker *worker, struct arena *arena);

@@ -1,5 +1,6 @@
 #include "worker/launch.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -132,11 +133,17 @@ static void job_variables(struct arena *arena, const Assignment *assignment,
         VEC_PUSH(*variables, "GPOOL_ARRAY_TASK_ID");
     }
     /* Under another account, the submitter's values of these would mislead. */
-    if (strcmp(job->account->name, job->context->account) != 0) {
+    if (job->loan || strcmp(job->account->name, job->context->account) != 0) {
         VEC_PUSH(*variables, arena_printf(arena, "USER=%s", job->account->name));
         VEC_PUSH(*variables, arena_printf(arena, "LOGNAME=%s", job->account->name));
         VEC_PUSH(*variables, arena_printf(arena, "HOME=%s", job->account->home));
     }
+    if (job->loan)
+        VEC_PUSH(*variables,
+                 arena_printf(arena, "PATH=%s",
+                              getenv("PATH") ? getenv("PATH") : "/usr/local/bin:/usr/bin:/bin"));
+    if (job->spec->terminal && *job->spec->terminal->type)
+        VEC_PUSH(*variables, arena_printf(arena, "TERM=%s", job->spec->terminal->type));
 }
 
 static bool is_replaced(blob variable, const words *own)
@@ -154,11 +161,17 @@ static bool is_replaced(blob variable, const words *own)
     return false;
 }
 
-static uint32_t add_environment(struct buffer *order, const JobContext *context, const words *own)
+/* The node's own come before those that were asked for, and those before the submitter's. */
+static uint32_t add_environment(struct buffer *order, struct arena *arena,
+                                const struct admitted *job, words *own)
 {
+    const JobContext *context = job->context;
     uint32_t count = 0;
 
-    for (size_t i = 0; i < context->n_environment; i++) {
+    for (size_t i = job->spec->n_variables; i-- > 0;)
+        if (!is_replaced(job->spec->variables[i], own))
+            VEC_PUSH(*own, blob_text(arena, job->spec->variables[i]));
+    for (size_t i = 0; !job->loan && i < context->n_environment; i++) {
         if (!is_replaced(context->environment[i], own)) {
             add_text(order, context->environment[i]);
             count++;
@@ -193,15 +206,27 @@ static uint32_t add_interpreter(struct buffer *order, struct arena *arena, blob 
     return line ? 2 : 1;
 }
 
+char *launch_output_path(struct arena *arena, const Assignment *assignment,
+                         const struct admitted *job, const char *node, int stream)
+{
+    struct job_names names = {assignment->id->job_id, assignment->position, job->user->name, node,
+                              job->in_batch};
+
+    return spec_output_path(arena, job->spec, stream, &names);
+}
+
+void launch_use_copy(struct buffer *order)
+{
+    ((struct order_header *)order->data)->in_copy = true;
+}
+
 static void add_files(struct launch *launch, struct order_header *header, struct arena *arena,
                       blob directory, const Assignment *assignment, const struct admitted *job,
                       const struct launch_site *site)
 {
     struct buffer *order = launch->order;
-    struct job_names names = {assignment->id->job_id, assignment->position, job->user->name,
-                              site->node, job->in_batch};
-    const char *output = spec_output_path(arena, job->spec, STREAM_OUT, &names);
-    const char *error = spec_output_path(arena, job->spec, STREAM_ERR, &names);
+    const char *output = launch_output_path(arena, assignment, job, site->node, STREAM_OUT);
+    const char *error = launch_output_path(arena, assignment, job, site->node, STREAM_ERR);
 
     header->streamed = job->spec->streamed;
     header->output_is_default = !job->spec->output.len;
@@ -220,13 +245,12 @@ static void add_files(struct launch *launch, struct order_header *header, struct
                           : arena_printf(arena, "%s/%s", blob_text(arena, directory), notes));
 }
 
-bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment *assignment,
-                    const struct admitted *job, const struct launch_site *site)
+static struct order_header header_for(const Assignment *assignment, const struct admitted *job)
 {
-    struct buffer *order = launch->order;
     const JobSpec *spec = job->spec;
-    blob directory = spec->directory.len ? spec->directory : job->context->directory;
-    struct order_header header = {
+    const Terminal *terminal = spec->terminal;
+
+    return (struct order_header){
         .format = SUPERVISOR_FORMAT,
         .id = {assignment->id->job_id, assignment->id->epoch, assignment->id->serial},
         .mem_mib = assignment->mem_mib,
@@ -235,14 +259,29 @@ bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment
         .uid = job->account->uid,
         .gid = job->account->gid,
         .group_count = (uint32_t)job->account->group_count,
-        .umask = job->context->umask,
+        /* Guests share places like /tmp with strangers. */
+        .umask = job->account->is_guest ? S_IRWXG | S_IRWXO : job->context->umask,
         .time_limit_s = spec->resources->time_limit_s ? spec->resources->time_limit_s
                         : assignment->terms           ? assignment->terms->time_limit_s
                                                       : 0,
         .signal = spec->signal ? spec->signal->number : 0,
         .signal_lead_s = spec->signal ? spec->signal->lead_s : 0,
         .signals_only_first = spec->signal && spec->signal->only_first_process,
+        .is_abroad = job->loan != NULL,
+        .directory_unseen = spec->directory_unseen,
+        .has_terminal = terminal != NULL,
+        .rows = terminal ? (uint16_t)terminal->rows : 0,
+        .columns = terminal ? (uint16_t)terminal->columns : 0,
     };
+}
+
+bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment *assignment,
+                    const struct admitted *job, const struct launch_site *site)
+{
+    struct buffer *order = launch->order;
+    const JobSpec *spec = job->spec;
+    blob directory = spec->directory.len ? spec->directory : job->context->directory;
+    struct order_header header = header_for(assignment, job);
     words variables = {0};
 
     if (!gpu_variables(launch, arena, assignment, site, &variables))
@@ -262,12 +301,15 @@ bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment
     add_files(launch, &header, arena, directory, assignment, job, site);
     add_text(order, blob_of_text(site->node));
     add_text(order, job->context->script);
+    add_text(
+        order,
+        blob_of_text(site->copy && *site->copy ? arena_printf(arena, "PWD=%s", site->copy) : ""));
     if (job->context->script.len)
         header.script_arg = add_interpreter(order, arena, job->context->script);
     for (size_t i = 0; i < spec->n_argv; i++)
         add_text(order, spec->argv[i]);
     header.argc = header.script_arg + (uint32_t)spec->n_argv;
-    header.envc = add_environment(order, job->context, &variables);
+    header.envc = add_environment(order, arena, job, &variables);
     header.text_bytes = (uint32_t)(order->len - texts_start);
     memcpy(order->data, &header, sizeof(header));
     VEC_FREE(variables);

@@ -14,6 +14,7 @@ struct launch_site {
     bool filters_devices;
     const char *log;  /* the path of the job's log, without its stream */
     const char *mark; /* see leftovers.h */
+    const char *copy; /* where the job runs if it turns out to need a private copy; or NULL */
 };
 
 struct launch {
@@ -21,6 +22,12 @@ struct launch {
     AttemptRecord *record; /* gets the cores, which are taken, and where a note on its end goes */
     const char *gpu_model;
 };
+
+/* Points the order at that copy. */
+void launch_use_copy(struct buffer *order);
+/* Its output file or its error file, as spec_output_path. */
+char *launch_output_path(struct arena *arena, const Assignment *assignment,
+                         const struct admitted *job, const char *node, int stream);
 
 /* False, with nothing taken, if the assignment names a GPU that this node does not have. */
 bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment *assignment,

@@ -9,6 +9,7 @@
 #include "worker/attempts.h"
 #include "worker/gpu_checks.h"
 #include "worker/health.h"
+#include "worker/knocks.h"
 #include "worker/registration.h"
 
 #define FIRST_RETRY_US (50 * MILLISECOND_US)
@@ -27,6 +28,7 @@ static void note_contact(struct worker *worker, int64_t sent_us)
     if (!worker->registered || sent_us <= worker->contact_us || sent_us > clock_steady_us())
         return;
     worker->contact_us = sent_us;
+    health_note_round_trip(worker, sent_us);
     attempts_renew(worker);
 }
 
@@ -48,7 +50,14 @@ static void handle(struct worker *worker, const Message *message)
         worker->registered = false;
         worker->registered_us = clock_steady_us();
         logs_drop_followers(&worker->logs, 0);
-        registration_send(worker, message->welcome->recall_from_id);
+        admission_hear_charter(&worker->admission, worker->state.text, message->welcome->charter);
+        registration_send(worker, message->welcome);
+        break;
+    case MESSAGE__BODY_CHARTER:
+        admission_hear_charter(&worker->admission, worker->state.text, message->charter);
+        break;
+    case MESSAGE__BODY_KNOCK:
+        knocks_hear(worker, message->knock);
         break;
     case MESSAGE__BODY_DONE:
         note_registered(worker);
@@ -150,6 +159,7 @@ int64_t worker_step(struct worker *worker)
 
     hear_broker(worker);
     attempts_hear_supervisors(worker);
+    stages_step(worker);
     gpu_checks_hear(worker);
 
     int64_t wake_us = attempts_clear(worker);
@@ -159,6 +169,8 @@ int64_t worker_step(struct worker *worker)
     tell_broker(worker);
     tidy(worker);
     attempts_commit(worker);
+    if (worker->stages.has_chores)
+        stages_step(worker);
     tell_broker(worker);
     if (!knew_driver && worker->gpus.rounds_answered && link->state == LINK_DOWN)
         worker->dial_us = 0;
@@ -177,6 +189,10 @@ int64_t worker_step(struct worker *worker)
 
 void worker_start(struct worker *worker)
 {
+    struct error error;
+
+    if (!kept_charter_load(&worker->admission.charter, &worker->member, worker->state.text, &error))
+        die("%s", error.text);
     worker->boot_id = machine_boot_id();
     randombytes_buf(&worker->instance, sizeof(worker->instance));
     worker->admission.worker = &worker->member;
@@ -189,29 +205,29 @@ void worker_start(struct worker *worker)
 
 void worker_run(struct worker *worker, int stop_fd)
 {
-    zmq_pollitem_t items[3 + LINK_POLL_ITEMS] = {
+    zmq_pollitem_t items[4 + LINK_POLL_ITEMS] = {
         {.fd = stop_fd, .events = ZMQ_POLLIN},
         {.fd = worker->supervisors.epoll_fd, .events = ZMQ_POLLIN},
+        {.fd = worker->stages.epoll_fd, .events = ZMQ_POLLIN},
     };
 
     while (!items[0].revents) {
         int64_t wake_us = worker_step(worker);
-        int count = 2 + link_poll_items(&worker->link, items + 2);
+        int count = 3 + link_poll_items(&worker->link, items + 3);
 
         if (worker->health.launch_fault_until_us > clock_steady_us())
             cgroups_mend(&worker->cgroups, worker->state.text);
         items[count] = (zmq_pollitem_t){.fd = worker->gpus.prober.fd, .events = ZMQ_POLLIN};
         zmq_poll(items, count + (worker->gpus.prober.fd >= 0), clock_timeout_ms(wake_us));
     }
-    if (worker->link.state == LINK_UP)
-        link_send(&worker->link, EMPTY_MESSAGE(GOODBYE, goodbye));
-    link_flush(&worker->link);
+    link_part(&worker->link);
 }
 
 void worker_stop(struct worker *worker)
 {
     link_free(&worker->link);
     supervisors_close(&worker->supervisors);
+    stages_close(&worker->stages);
     attempts_free(worker);
     admission_free(&worker->admission);
     gpus_free(&worker->gpus);

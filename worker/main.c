@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "proto/token.h"
 #include "worker/worker.h"
 
@@ -22,7 +23,12 @@ enum {
     CPUS,
     MEM,
     RUN_AS,
+    MAP,
+    GUESTS,
     OWNER,
+    NO_SHARED_FS,
+    SCRATCH,
+    CACHE,
     BROKER,
     VERSION,
     READY_FD,
@@ -37,6 +43,12 @@ static const struct flag flags[FLAG_COUNT] = {
     [CPUS] = {"cpus", 0, "N", "declare the number of cores"},
     [MEM] = {"mem", 0, "SIZE", "declare the memory"},
     [RUN_AS] = {"run-as", 0, "ACCOUNT", "for the jobs of users who have no account here"},
+    [MAP] = {"map", 0, "FILE", "lines of USER@SITE = ACCOUNT; read again when it changes"},
+    [GUESTS] = {"guests", 0, "FIRST-LAST", "unused uids, one for each user who has no account"},
+    [NO_SHARED_FS] = {"no-shared-fs", 0, NULL,
+                      "never take a submitter's directory for a shared one"},
+    [SCRATCH] = {"scratch", 0, "DIR", "for jobs' private copies and guests' homes (/var/tmp)"},
+    [CACHE] = {"cache", 0, "SIZE", "for the files that jobs send (a tenth of the disk)"},
     [OWNER] = {"owner", 0, "USER", "the grid user whose jobs may run as this worker's account"},
     [BROKER] = {"broker", 0, "HOST:PORT", "where the broker is now; remembered"},
     [VERSION] = {"version", 0, NULL, "print the version"},
@@ -64,8 +76,26 @@ static void check_flags(const char **values)
         usage_error(&usage, "--name: '%s' cannot be a name; " NAME_RULE, values[NAME]);
     if (values[BROKER] && !address_parse(values[BROKER], &address, &error))
         usage_bad_value(&usage, BROKER, &error);
-    if (!accounts_check_run_as(values[RUN_AS], &error))
-        usage_error(&usage, "%s", error.text);
+    if (values[RUN_AS] && !accounts_check_other(values[RUN_AS], &error))
+        usage_bad_value(&usage, RUN_AS, &error);
+}
+
+static void read_flags_on_strangers(struct worker *worker, struct arena *arena, const char **values)
+{
+    struct account_rules *rules = &worker->admission.rules;
+    struct error error;
+
+    rules->run_as = values[RUN_AS];
+    rules->map.path = values[MAP] ? arena_strdup(arena, path_absolute(values[MAP]).text) : NULL;
+    rules->guests.state = worker->state.text;
+    if (values[MAP] && !account_map_read(&rules->map, &error))
+        usage_bad_value(&usage, MAP, &error);
+    if (values[GUESTS] && !guests_parse(values[GUESTS], &rules->guests, &error))
+        usage_bad_value(&usage, GUESTS, &error);
+    if (values[CACHE] && !parse_size_mib(values[CACHE], &worker->stages.cache_mib, &error))
+        usage_bad_value(&usage, CACHE, &error);
+    worker->stages.cache_mib = MAX(worker->stages.cache_mib, values[CACHE] != NULL);
+    worker->inventory.no_shared_files = values[NO_SHARED_FS] != NULL;
 }
 
 static bool join(struct member *member, struct arena *arena, const char *state, const char **values,
@@ -113,7 +143,7 @@ static bool become_member(struct member *member, struct arena *arena, const char
                agrees_with_flags(member, arena, values, error) &&
                (!values[BROKER] || member_set_address(member, state, values[BROKER], error)) &&
                (!values[JOIN] || !member_is_forgotten(member, values[JOIN]) ||
-                member_rejoin(member, state, values[JOIN], error));
+                member_rejoin(member, state, values[JOIN], true, error));
     if (!values[JOIN])
         return FAIL(error,
                     "%s has not joined a grid; add --join TOKEN, from 'gpool admin invite "
@@ -127,7 +157,14 @@ static bool open_machine(struct worker *worker, struct arena *arena, const char 
 {
     const char *state = worker->state.text;
 
-    if (!prober_open(&worker->gpus.prober, error) ||
+    /* Named after the folder, which no other worker on this machine can have. */
+    const char *own_name = arena_printf(
+        arena, "gpool-%s", key_fingerprint(hash_of("gpool state", blob_of_text(state)).bytes).text);
+
+    worker->stages.scratch = worker->admission.rules.guests.scratch =
+        arena_printf(arena, "%s/%s",
+                     path_absolute(values[SCRATCH] ? values[SCRATCH] : "/var/tmp").text, own_name);
+    if (!prober_open(&worker->gpus.prober, error) || !stages_open(worker, error) ||
         !supervisors_open(&worker->supervisors, state, &worker->cgroups, error))
         return false;
     worker->gpus.watched = !values[GPUS];
@@ -138,11 +175,7 @@ static bool open_machine(struct worker *worker, struct arena *arena, const char 
     machine_name_declared_gpus(arena, worker->member.keys.public, &worker->inventory);
     if (!inventory_validate(&worker->inventory, error))
         return false;
-    /* Named after the folder, which no other worker on this machine can have. */
-    cgroups_open(
-        &worker->cgroups, state,
-        arena_printf(arena, "gpool-%s",
-                     key_fingerprint(hash_of("gpool state", blob_of_text(state)).bytes).text));
+    cgroups_open(&worker->cgroups, state, own_name);
     return true;
 }
 
@@ -157,7 +190,7 @@ static void serve(struct worker *worker, struct arena *arena, const char **value
         die("%s", error.text);
     log_timestamps();
     worker->ready_fd = daemon_ready_fd(values[READY_FD]);
-    worker->admission.rules = accounts_rules(arena, &worker->member, values[RUN_AS], values[OWNER]);
+    accounts_find_owner(&worker->admission.rules, arena, &worker->member, values[OWNER]);
     worker_start(worker);
     worker_run(worker, stop_fd);
     log_line("stopped; running jobs carry on");
@@ -183,6 +216,7 @@ int main(int argc, char **argv)
     worker.state = path_absolute(values[STATE]);
     if (!inventory_declare(&arena, &declared, &worker.inventory, &error))
         usage_error(&usage, "%s", error.text);
+    read_flags_on_strangers(&worker, &arena, values);
     crypto_start();
     daemon_raise_file_limit();
     process_wake_promptly(true);

@@ -2,13 +2,16 @@ cell_lib = static_library('cell', 'cell/cell.c', 'cell/device_filter.c', depende
 cell = declare_dependency(link_with: cell_lib, dependencies: base)
 
 worker_lib = static_library('worker',
-  'accounts.c', 'admission.c', 'attempt_state.c', 'attempts.c', 'cgroups.c', 'cores.c', 'endings.c',
-  'foreign.c', 'gpu_checks.c', 'gpus.c', 'health.c', 'launch.c', 'ledger.c', 'leftovers.c',
-  'logs.c', 'loop.c', 'machine.c', 'prober.c', 'registration.c', 'supervisors.c',
-  dependencies: [cell, proto, store])
-worker = declare_dependency(link_with: worker_lib, dependencies: [cell, proto, store])
+  'account_map.c', 'accounts.c', 'admission.c', 'attempt_state.c', 'attempts.c', 'cgroups.c',
+  'cores.c', 'endings.c', 'foreign.c', 'gpu_checks.c', 'gpus.c', 'guests.c', 'health.c', 'knocks.c',
+  'launch.c', 'ledger.c', 'leftovers.c', 'logs.c', 'loop.c', 'machine.c', 'privileges.c',
+  'prober.c', 'registration.c', 'scratch.c', 'stages.c', 'supervisors.c',
+  dependencies: [cell, parcels, store])
+worker = declare_dependency(link_with: worker_lib, dependencies: [cell, parcels, store])
 
 supervisor_sources = files(
-  'supervisor/descendants.c', 'supervisor/identity.c', 'supervisor/main.c', 'supervisor/meter.c',
+  'supervisor/descendants.c', 'supervisor/door.c', 'supervisor/identity.c', 'supervisor/main.c', 'supervisor/meter.c',
   'supervisor/output.c', 'supervisor/start.c', 'supervisor/watch.c', 'supervisor/watchdog.c')
+stager_sources = files(
+  'stager/in.c', 'stager/main.c', 'stager/out.c', 'stager/stage.c', 'stager/tidy.c')
 probe_sources = files('probe/main.c', 'probe/nvml.c', 'probe/nvml_library.c', 'probe/topology.c')

@@ -26,8 +26,10 @@ static void recall_held(struct worker *worker, struct arena *arena, const struct
     link_send(&worker->link, MESSAGE_OF(RECALL, recall, &ended));
 }
 
-void registration_send(struct worker *worker, uint64_t recall_from_id)
+void registration_send(struct worker *worker, const Welcome *welcome)
 {
+    const struct kept_charter *charter = &worker->admission.charter;
+    uint64_t recall_from_id = welcome->recall_from_id;
     Registration registration = REGISTRATION__INIT;
     struct arena arena = {0};
     struct attempt *attempt;
@@ -50,6 +52,8 @@ void registration_send(struct worker *worker, uint64_t recall_from_id)
     registration.inventory = health_inventory(worker, &arena);
     registration.condition = health_condition(worker, &arena);
     registration.instance = worker->instance;
+    if (charter->terms->version > charter_read(&arena, welcome->charter)->version)
+        registration.charter = charter->file->newest;
     link_send(&worker->link, MESSAGE_OF(REGISTRATION, registration, &registration));
     arena_free(&arena);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -14,6 +15,7 @@
 
 #include "base/log.h"
 #include "base/process.h"
+#include "proto/keys.h"
 
 /* NULL on failure, and errno then says why. */
 static struct supervisor *add(struct supervisors *pool, const char *slot_path, int slot_fd)
@@ -222,6 +224,7 @@ static bool hand_over(struct supervisors *pool, struct supervisor *supervisor,
     claim->contact_us = contact_us;
     claim->stop_phase = SLOT_EMPTY;
     claim->notices = 0;
+    claim->wants_door = false;
     if (write_all(supervisor->watch_fd, order->data, order->len))
         return true;
     error_set(error, "cannot reach a supervisor: %s", strerror(errno));
@@ -328,6 +331,21 @@ void supervisor_notify(struct supervisor *supervisor, const char *text)
     snprintf(claim->notice, sizeof(claim->notice), "%s", text);
     claim->notices++;
     nudge(supervisor);
+}
+
+struct door_name supervisor_open_door(struct supervisor *supervisor)
+{
+    struct slot_claim *claim = &supervisor->slot->claim;
+    uint8_t random[KEY_BYTES];
+
+    if (!claim->wants_door) {
+        randombytes_buf(random, sizeof(random));
+        snprintf(claim->door.text, sizeof(claim->door.text), "gpool-%s",
+                 site_fingerprint(random).text);
+        claim->wants_door = true;
+    }
+    nudge(supervisor);
+    return claim->door;
 }
 
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us)

@@ -49,6 +49,8 @@ void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const
                      uint32_t grace_s);
 /* Has a line added to the job's output. */
 void supervisor_notify(struct supervisor *supervisor, const char *text);
+/* Has it listen for porters, until its job ends. */
+struct door_name supervisor_open_door(struct supervisor *supervisor);
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us);
 const struct cell_place *supervisor_cell(const struct supervisor *supervisor);
 struct slot_usage supervisor_usage(const struct supervisor *supervisor);

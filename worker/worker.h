@@ -6,6 +6,7 @@
 #include "worker/ledger.h"
 #include "worker/logs.h"
 #include "worker/machine.h"
+#include "worker/stages.h"
 #include "worker/supervisors.h"
 
 /* See health.h. */
@@ -14,6 +15,7 @@ struct health {
     int64_t launch_fault_until_us;
     bool disk_is_full, has_news;
     uint64_t told_gpus_version;
+    int64_t round_trip_us, told_round_trip_us; /* to the broker */
 };
 
 struct worker {
@@ -30,6 +32,7 @@ struct worker {
     struct gpus gpus;
     struct health health;
     struct logs logs;
+    struct stages stages;
     struct attempt *attempts; /* see attempts.h */
     struct link link;
     bool registered; /* on this connection */

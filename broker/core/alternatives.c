@@ -23,12 +23,16 @@ struct search {
 static bool would_start(struct search *search, const Resources *wanted)
 {
     struct core *core = search->core;
-    struct demand *demand = demand_get(&core->demands, wanted);
+    struct demand *demand = demand_get(&core->demands, wanted, search->ask->demand->reach);
     struct ask ask = *search->ask;
     bool starts = false;
 
     ask.demand = demand;
     demand_resolve(&core->demands, demand);
+    /* What is known of its directory holds for any request. */
+    if (!demand->absences.len)
+        VEC_EACH (absence, search->ask->demand->absences)
+            VEC_PUSH(demand->absences, *absence);
     if (!quotas_binding(&ask))
         VEC_EACH (offer, demand->offers)
             starts = starts || fit_now(&ask, offer->pool, &search->spot);

@@ -2,11 +2,15 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "broker/core/lending.h"
 #include "broker/core/lifecycle.h"
+#include "broker/core/travel.h"
 #include "proto/job_spec.h"
 
 /* After this, a node that had no account for a user is tried again. */
 #define BAR_US (300 * SECOND_US)
+/* The same for one whose clock says that it is not lent. */
+#define FIRM_BAR_US (30 * SECOND_US)
 
 struct job *core_attempt(const struct core *core, uint32_t node_id, const AttemptId *id)
 {
@@ -53,7 +57,7 @@ static bool try_elsewhere(struct core *core, struct job *job, int64_t now_us)
     VEC_PUSH(user->bars, (struct bar){job->run->node->id, now_us + BAR_US});
     demand_resolve(&core->demands, job->demand);
 
-    bool elsewhere = fit_ever(&(struct ask){.demand = job->demand, .barred = user}, false);
+    bool elsewhere = fit_ever(&(struct ask){job->demand, user, now_us, .user = user}, false);
 
     user->bars.len -= !elsewhere;
     return elsewhere;
@@ -74,6 +78,7 @@ static JobState final_state(const Outcome *outcome)
         return JOB_STATE__OUT_OF_MEMORY;
     case ENDING__ENDING_LAUNCH_FAILED:
     case ENDING__ENDING_UNMAPPED:
+    case ENDING__ENDING_BAD_DIRECTORY:
         return JOB_STATE__FAILED;
     default:
         return JOB_STATE__NODE_FAIL;
@@ -133,6 +138,8 @@ void job_conclude(struct core *core, struct job *job, const JobRecord *started,
                           ? ""
                           : arena_printf(&core->effects_arena, "node %s", node->name);
     record.usage = outcome->usage;
+    record.receipt = outcome->receipt;
+    record.has_outputs = outcome->has_outputs;
     record.ended_us =
         record.started_us + (outcome->age_us >= 0 ? MAX(lasted_us - outcome->age_us, 0)
                                                   : MIN(lasted_us, MAX(outcome->ran_us, 0)));
@@ -178,14 +185,41 @@ static void forget_stray(struct core *core, struct node *node, const AttemptId *
     }
 }
 
+/* Returns whether the job is to wait for another place, or for this one to change. */
+static bool note_hand_back(struct core *core, struct job *job, Ending ending, int64_t now_us)
+{
+    switch (ending) {
+    case ENDING__ENDING_NOT_STARTED:
+        return true;
+    case ENDING__ENDING_NOT_LENT:
+        VEC_PUSH(job->submission->user->bars,
+                 (struct bar){job->run->node->id, now_us + FIRM_BAR_US, true});
+        return true;
+    case ENDING__ENDING_NO_DIRECTORY:
+        travel_note_no_directory(core, job, now_us);
+        return true;
+    case ENDING__ENDING_BAD_DIRECTORY:
+        /* A path that its user lacks too is likely a slip, once no node is left to try. */
+        travel_note_no_directory(core, job, now_us);
+        demand_resolve(&core->demands, job->demand);
+        if (run_is_borrowed(job->run) ||
+            fit_ever(&(struct ask){job->demand, NULL, now_us, .user = job->submission->user},
+                     false))
+            return true;
+        job->demand->absences.len--;
+        return false;
+    default:
+        return ending_hands_back(ending) && try_elsewhere(core, job, now_us);
+    }
+}
+
 void core_outcome(struct core *core, uint32_t node_id, const Outcome *outcome, int64_t now_us)
 {
     struct job *job = core_attempt(core, node_id, outcome->id);
 
     if (!job)
         forget_stray(core, cluster_node(&core->cluster, node_id), outcome->id);
-    else if (outcome->ending == ENDING__ENDING_NOT_STARTED ||
-             (ending_hands_back(outcome->ending) && try_elsewhere(core, job, now_us)))
+    else if (note_hand_back(core, job, outcome->ending, now_us))
         job_take_back(core, job, now_us);
     else if (outcome->ending == ENDING__ENDING_NO_ROOM)
         hold_for_room(core, job, outcome->reason, now_us);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/lists.h"
+#include "base/names.h"
 #include "base/units.h"
 #include "broker/core/lifecycle.h"
 #include "proto/codec.h"
@@ -248,8 +249,15 @@ static int emptiest_first(const void *a, const void *b)
                                             : COMPARE(x->bank->node->id, y->bank->node->id);
 }
 
-bool core_plan_booking(const struct core *core, struct arena *arena, const BookingOrder *order,
-                       Booking *booking, struct error *error)
+static bool is_among(const struct node *node, const char *site, const char *list)
+{
+    return strcmp(node->site->name, site) == 0 && !node->record->revoked &&
+           (!*list || node_list_has(list, node->name) ||
+            node_list_has(list, name_split(node->name).name));
+}
+
+bool core_plan_booking(const struct core *core, struct arena *arena, const char *site,
+                       const BookingOrder *order, Booking *booking, struct error *error)
 {
     VEC(struct candidate) candidates = {0};
     int64_t lacking = order->gpus;
@@ -258,7 +266,7 @@ bool core_plan_booking(const struct core *core, struct arena *arena, const Booki
     TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster)
         for (const struct bank *bank = node->banks;
              bank < node->banks + (order->gpus ? node->bank_count : 1); bank++)
-            if ((!*order->nodes || node_list_has(order->nodes, node->name)) &&
+            if (is_among(node, site, order->nodes) &&
                 gpu_model_matches(order->gpu_model, bank->pool->model.words))
                 VEC_PUSH(candidates, (struct candidate){
                                          bank, order->gpus ? surely_free_gpus(bank, booking) : 0});
@@ -282,5 +290,6 @@ bool core_plan_booking(const struct core *core, struct arena *arena, const Booki
                     "only %u such GPU%s can be had in that period; see 'gpool gpus' and 'gpool "
                     "reservations'",
                     order->gpus - (uint32_t)lacking, plural(order->gpus - (uint64_t)lacking));
-    return booking->n_nodes || FAIL(error, "no node matches '%s'; see 'gpool nodes'", order->nodes);
+    return booking->n_nodes ||
+           FAIL(error, "no node matches '%s' at site %s; see 'gpool nodes'", order->nodes, site);
 }

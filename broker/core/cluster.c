@@ -72,8 +72,8 @@ struct node *cluster_node(const struct cluster *cluster, uint32_t id)
 static struct pool *cluster_pool(struct cluster *cluster, const struct pool *like)
 {
     VEC_EACH (pool, cluster->pools)
-        if ((*pool)->kind == like->kind && (*pool)->partitions == like->partitions &&
-            (*pool)->nominal_mib == like->nominal_mib &&
+        if ((*pool)->kind == like->kind && (*pool)->site == like->site &&
+            (*pool)->partitions == like->partitions && (*pool)->nominal_mib == like->nominal_mib &&
             strcmp((*pool)->model.words, like->model.words) == 0)
             return *pool;
 
@@ -256,7 +256,7 @@ static struct pool *host_pool(struct cluster *cluster, const struct node *node)
 {
     const Inventory *inventory = node->inventory;
     struct pool like = {inventory->n_gpus ? POOL_GPU_HOSTS : POOL_CPU_NODES,
-                        rules_partitions_of(cluster->rules, node->name, NULL)};
+                        rules_partitions_of(cluster->rules, node->name, NULL), .site = node->site};
 
     for (size_t i = 0; i < inventory->n_gpus; i++)
         like.partitions |=
@@ -281,11 +281,11 @@ static void node_build(struct cluster *cluster, struct node *node, const Invento
         device->partitions = rules_partitions_of(cluster->rules, node->name, gpu->model);
         if (gpu->faulty)
             continue;
-        device->bank =
-            bank_in_pool(cluster, node,
-                         cluster_pool(cluster, &(struct pool){POOL_GPUS, device->partitions,
-                                                              gpu_model_of(gpu->model),
-                                                              gpu_nominal_mib(gpu->mem_mib)}));
+        device->bank = bank_in_pool(
+            cluster, node,
+            cluster_pool(cluster,
+                         &(struct pool){POOL_GPUS, device->partitions, gpu_model_of(gpu->model),
+                                        gpu_nominal_mib(gpu->mem_mib), node->site}));
         device->bank->gpus++;
         device->bank->free_gpus += !device->foreign;
         device->bank->foreign_gpus += device->foreign;
@@ -332,7 +332,7 @@ struct node *cluster_put_node(struct cluster *cluster, uint32_t id, const char *
     node->runs = NULL;
     node->arena = (struct arena){0};
     node->name = arena_strdup(&node->arena, name);
-    node->site = arena_strdup(&node->arena, site);
+    node->site = sites_get(&cluster->sites, site);
     node_build(cluster, node, inventory);
     count_in_partitions(cluster, node, 1);
     arena_free(&before);
@@ -347,7 +347,7 @@ void cluster_set_rules(struct cluster *cluster, const struct rules *rules)
     cluster->rules = rules;
     cluster->types_version++;
     TREE_EACH (node, &cluster->nodes, struct node, in_cluster)
-        cluster_put_node(cluster, node->id, node->name, node->site, node->inventory);
+        cluster_put_node(cluster, node->id, node->name, node->site->name, node->inventory);
 }
 
 void cluster_review_node(struct cluster *cluster, struct node *node)
@@ -389,6 +389,10 @@ bool cluster_set_condition(struct cluster *cluster, struct node *node, const Con
     Condition own = *condition;
 
     own.n_attempts = 0;
+    if (condition->round_trip_us)
+        node->site->round_trip_us = condition->round_trip_us;
+    if (condition->bytes_per_s && condition->bytes_per_s != node->condition->bytes_per_s)
+        node->site->bytes_per_s = (int64_t)MIN(condition->bytes_per_s, INT64_MAX);
     arena_free(&node->condition_arena);
     node->condition = codec_clone(&node->condition_arena, &own);
     for (size_t i = 0; i < node->inventory->n_gpus; i++) {
@@ -396,7 +400,7 @@ bool cluster_set_condition(struct cluster *cluster, struct node *node, const Con
         matters |= node->devices[i].foreign != is_foreign(&node->devices[i]);
     }
     if (matters)
-        cluster_put_node(cluster, node->id, node->name, node->site, node->inventory);
+        cluster_put_node(cluster, node->id, node->name, node->site->name, node->inventory);
     return matters;
 }
 
@@ -417,4 +421,5 @@ void cluster_free(struct cluster *cluster)
     VEC_EACH (pool, cluster->pools)
         free(*pool);
     VEC_FREE(cluster->pools);
+    sites_free(&cluster->sites);
 }

@@ -2,9 +2,9 @@
  * Nodes, and what is free on them.
  *
  * A bank is one node's GPUs of one type, and a job's GPUs all come from one bank. A pool is all
- * the banks of a type that are in the same partitions. Every node also has a bank without GPUs, for
- * the jobs that want none. A pool keeps its open banks ordered by what is free, so that the
- * tightest fit is a seek.
+ * a site's banks of a type that are in the same partitions. Every node also has a bank without
+ * GPUs, for the jobs that want none. A pool keeps its open banks ordered by what is free, so that
+ * the tightest fit is a seek.
  */
 #pragma once
 
@@ -12,6 +12,7 @@
 #include "base/gpu_model.h"
 #include "base/tree.h"
 #include "broker/core/rules.h"
+#include "broker/core/sites.h"
 #include "proto/job.pb-c.h"
 
 /* Signed, since a node may come back smaller than what its jobs hold. */
@@ -38,6 +39,7 @@ struct pool {
     uint64_t partitions; /* a bit for each */
     struct gpu_model model;
     uint64_t nominal_mib;
+    const struct site *site;
     struct tree banks; /* by node id */
     struct tree open;  /* those of open nodes, by free GPUs and then free cores */
     struct tree due;   /* the same, by their node's next time limit, and then emptiest first */
@@ -77,7 +79,8 @@ struct run {
     bool warned_idle;
     struct purse *purse; /* NULL if it costs nothing */
     Usage usage;
-    bool has_usage;
+    bool has_usage, is_staging;
+    uint32_t staged_percent;
     struct arena arena;
     JobRecord *record;
     struct run *prev, *next;
@@ -101,8 +104,9 @@ struct node {
     Condition *condition;
     struct arena record_arena, condition_arena;
     struct tree_node in_leases;
+    struct site *site;
     struct arena arena; /* all that follows */
-    const char *name, *site;
+    const char *name;   /* in full: see base/names.h */
     Inventory *inventory;
     struct device *devices; /* one for each of the inventory's GPUs */
     struct bank *banks;     /* the first is the one without GPUs */
@@ -115,6 +119,7 @@ struct node {
 struct cluster {
     struct tree nodes; /* by id */
     VEC(struct pool *) pools;
+    struct sites sites;
     const struct rules *rules;
     struct amount partition_totals[MOST_PARTITIONS]; /* their GPUs and cores */
     uint32_t absent;        /* nodes that are unreachable, and not declared lost */

@@ -50,8 +50,9 @@ void core_set_rules(struct core *core, const struct rules *rules)
 void core_collect(struct core *core)
 {
     VEC_EACH (submission, core->finished)
-        VEC_PUSH(core->effects,
-                 (struct effect){.kind = EFFECT_RETIRE, .submission_id = (*submission)->id});
+        VEC_PUSH(core->effects, (struct effect){.kind = EFFECT_RETIRE,
+                                                .id = (*submission)->has_parcel,
+                                                .submission_id = (*submission)->id});
     VEC_EACH (user, core->queue.unsaved) {
         VEC_PUSH(core->effects, (struct effect){.kind = EFFECT_SAVE_TURN,
                                                 .user_id = (*user)->id,
@@ -125,18 +126,41 @@ static uint32_t throttle_of(const JobSpec *spec)
     return spec->n_array ? spec->throttle : 0;
 }
 
-struct job_order core_order(struct core *core, const JobSpec *spec)
+static Reach reach_of(const JobSpec *spec, const struct job_origin *origin)
 {
+    Reach reach = REACH__INIT;
+    unsigned hash;
+
+    reach.origin = (char *)origin->site;
+    reach.sites = spec->sites;
+    reach.n_sites = spec->n_sites;
+    reach.needs_shared_files = !origin->parcel && !spec->directory.len;
+    if (spec->directory.len) {
+        HASH_VALUE(spec->directory.data, (unsigned)spec->directory.len, hash);
+        reach.directory = (uint64_t)origin->user_id << 32 | hash;
+    }
+    if (origin->parcel) {
+        reach.parcel_bytes = origin->parcel->bytes;
+        reach.samples = origin->parcel->samples;
+        reach.n_samples = origin->parcel->n_samples;
+    }
+    return reach;
+}
+
+struct job_order core_order(struct core *core, const JobSpec *spec, const struct job_origin *origin)
+{
+    Reach reach = reach_of(spec, origin);
     unsigned name_hash;
 
     HASH_VALUE(spec->name, (unsigned)strlen(spec->name), name_hash);
-    return (struct job_order){demand_get(&core->demands, spec->resources),
+    return (struct job_order){demand_get(&core->demands, spec->resources, &reach),
                               spec->hold,
                               (uint8_t)spec->max_attempts,
                               spec->nice,
                               throttle_of(spec),
                               name_hash,
-                              spec->deadline_us};
+                              spec->deadline_us,
+                              origin->directory};
 }
 
 void core_drop_order(struct core *core, struct job_order *order)
@@ -144,10 +168,20 @@ void core_drop_order(struct core *core, struct job_order *order)
     demand_release(&core->demands, order->demand);
 }
 
+static bool has_nodes_for(const struct core *core, const Reach *reach)
+{
+    VEC_EACH (pool, core->cluster.pools)
+        for (size_t i = 0; i < reach->n_sites; i++)
+            if (tree_size(&(*pool)->banks) && strcmp(reach->sites[i], (*pool)->site->name) == 0)
+                return true;
+    return !reach->n_sites && tree_size(&core->cluster.nodes);
+}
+
 bool core_could_run(struct core *core, const struct job_order *order, struct error *error)
 {
     demand_resolve(&core->demands, order->demand);
-    if (!tree_size(&core->cluster.nodes) || fit_ever(&(struct ask){.demand = order->demand}, false))
+    if (!has_nodes_for(core, order->demand->reach) ||
+        fit_ever(&(struct ask){.demand = order->demand}, false))
         return true;
     fit_explain(&core->cluster, order->demand, error);
     return false;
@@ -163,6 +197,8 @@ void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp
         .user = queue_user(&core->queue, user_id),
         .submitted_us = stamp_us,
         .job_count = job_count,
+        .directory = orders[0].directory,
+        .has_parcel = orders[0].demand->reach->parcel_bytes > 0,
         .throttle = orders[0].throttle,
         .expiry_us = NEVER_US,
         .jobs = xcalloc(job_count, sizeof(struct job)),

@@ -19,7 +19,7 @@ enum effect_kind {
     EFFECT_END,       /* save it; it is final */
     EFFECT_REQUEUE,   /* file it among the job's earlier attempts */
     EFFECT_SAVE_NODE, /* save the record of node `id` */
-    EFFECT_RETIRE,    /* all jobs of `submission_id` have ended */
+    EFFECT_RETIRE, /* all jobs of `submission_id` have ended; `id` says whether it has a parcel */
     EFFECT_SAVE_TURN, /* save the turn of `user_id` */
 };
 
@@ -33,7 +33,7 @@ struct effect {
 
 /* The money of an account. */
 struct purse {
-    char name[NAME_MAX_BYTES + 1];
+    char name[FULL_NAME_MAX_BYTES + 1];
     int64_t balance;
     __int128 per_hour, per_hour_times_start; /* summed over its running jobs */
     struct tree_node in_core;
@@ -70,6 +70,7 @@ struct core {
     struct arena effects_arena;
     VEC(struct submission *) finished;
     int64_t last_stamp_us, next_pass_us;
+    int64_t loans_due_us;    /* when one next opens or closes */
     int64_t muster_until_us; /* see core_await_nodes */
     bool changed;            /* since the last pass */
 };
@@ -82,6 +83,15 @@ struct job_order {
     int32_t nice;
     uint32_t throttle, name_hash;
     int64_t deadline_us;
+    uint64_t directory;
+};
+
+/* What the jobs of a submission have in common. */
+struct job_origin {
+    const char *site;
+    uint32_t user_id;
+    uint64_t directory;   /* a hash */
+    const Parcel *parcel; /* or NULL */
 };
 
 /* The jobs of one submission so far, by QoS. */
@@ -104,7 +114,8 @@ void core_schedule(struct core *core, int64_t now_us);
 int64_t core_next_pass_us(const struct core *core);
 
 /* Orders are made for one core_submit, and dropped after it. */
-struct job_order core_order(struct core *core, const JobSpec *spec);
+struct job_order core_order(struct core *core, const JobSpec *spec,
+                            const struct job_origin *origin);
 void core_drop_order(struct core *core, struct job_order *order);
 /* Refuses what no known node could ever hold. With no node known, all is accepted. */
 bool core_could_run(struct core *core, const struct job_order *order, struct error *error);
@@ -147,9 +158,12 @@ struct purse *core_purse(struct core *core, const char *name);
 int64_t core_post(struct core *core, const char *name, int64_t amount);
 int64_t purse_accruing(const struct purse *account, int64_t now_us);
 
-/* Chooses the booking's nodes. */
-bool core_plan_booking(const struct core *core, struct arena *arena, const BookingOrder *order,
-                       Booking *booking, struct error *error);
+/* All that a site lends. Each loan's borrower must have the key that it names. */
+void core_set_loans(struct core *core, const char *lender, Loan *const *loans, size_t count);
+
+/* Chooses the booking's nodes, among a site's. */
+bool core_plan_booking(const struct core *core, struct arena *arena, const char *site,
+                       const BookingOrder *order, Booking *booking, struct error *error);
 void core_add_booking(struct core *core, const Booking *terms);
 bool core_drop_booking(struct core *core, const char *name);
 
@@ -173,6 +187,9 @@ void core_drain_node(struct core *core, uint32_t id, const char *actor, const ch
 /* Takes an operator's word that an unreachable node runs nothing. */
 void core_lose_node(struct core *core, uint32_t id, const char *actor, int64_t now_us);
 
+/* An unreachable node will not be back. Its jobs that have a lease may be requeued once that ends.
+ */
+void core_revoke_node(struct core *core, uint32_t id, const char *actor, int64_t now_us);
 /* The job, if this attempt is the one that runs on this node. */
 struct job *core_attempt(const struct core *core, uint32_t node_id, const AttemptId *id);
 /* Ignores an outcome that is stale or repeated. */
@@ -197,6 +214,8 @@ struct job *core_job(const struct core *core, uint64_t id);
 JobRecord job_record(const struct job *job);
 /* Why an unstarted job waits, in Slurm's words. The queue must be fresh. */
 const char *core_wait_reason(struct core *core, struct job *job, int64_t now_us);
-/* The same in full. Schedule first, so that the job is not about to start. */
+/* That word, if loans or its directory keep it off every open node that could hold it; or NULL. */
+const char *core_reach_reason(struct core *core, struct job *job, int64_t now_us);
+/* Why it waits, in full. Schedule first, so that the job is not about to start. */
 void core_explain(struct core *core, struct job *job, int64_t now_us, struct arena *arena,
                   Explanation *out);

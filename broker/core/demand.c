@@ -28,10 +28,23 @@ void demands_review(struct demands *demands)
         find_qos(demands->rules, demand);
 }
 
-struct demand *demand_get(struct demands *demands, const Resources *wanted)
+/* The two packed messages, and then the size of the first. */
+static blob key_of(struct arena *arena, const Resources *wanted, const Reach *reach)
 {
+    size_t first = resources__get_packed_size(wanted), both = first + reach__get_packed_size(reach);
+    uint8_t *key = arena_alloc(arena, both + sizeof(uint32_t));
+
+    resources__pack(wanted, key);
+    reach__pack(reach, key + first);
+    put_big_endian(key + both, first, sizeof(uint32_t));
+    return blob_of(key, both + sizeof(uint32_t));
+}
+
+struct demand *demand_get(struct demands *demands, const Resources *wanted, const Reach *reach)
+{
+    static const Reach anywhere = REACH__INIT;
     struct arena arena = {0};
-    blob packed = codec_pack(&arena, wanted);
+    blob packed = key_of(&arena, wanted, reach = reach ? reach : &anywhere);
     struct demand *demand;
 
     HASH_FIND(hh, demands->table, packed.data, packed.len, demand);
@@ -39,7 +52,9 @@ struct demand *demand_get(struct demands *demands, const Resources *wanted)
         arena_free(&arena);
     } else {
         demand = xcalloc(1, sizeof(*demand));
-        demand->wanted = codec_unpack(&arena, &resources__descriptor, packed);
+        demand->wanted = codec_clone(&arena, wanted);
+        demand->reach = codec_clone(&arena, reach);
+        demand->origin = *reach->origin ? sites_get(&demands->cluster->sites, reach->origin) : NULL;
         demand->arena = arena;
         demand->types_version = demand->nodes_version = UINT64_MAX;
         find_qos(demands->rules, demand);
@@ -55,6 +70,7 @@ void demand_release(struct demands *demands, struct demand *demand)
         return;
     HASH_DEL(demands->table, demand);
     VEC_FREE(demand->offers);
+    VEC_FREE(demand->absences);
     free(demand->obstacle);
     arena_free(&demand->arena);
     free(demand);
@@ -155,8 +171,26 @@ static bool try_offer(struct resolving *resolving, struct pool *pool,
         return false;
     }
     offer.run_us = expected_run_us(resolving->demands->rules, demand->wanted, pool->model.words);
+    offer.is_abroad = demand->origin && demand->origin != pool->site;
+    offer.loan = offer.is_abroad ? site_loan(pool->site, demand->origin) : NULL;
+    if (offer.loan) {
+        const Loan *terms = offer.loan->terms;
+
+        offer.has_lent_model =
+            !*terms->gpu_model ||
+            (demand->wanted->gpus && gpu_model_matches(terms->gpu_model, pool->model.words));
+        demand->is_personal |= *terms->users || !terms->with_local;
+    }
     VEC_PUSH(demand->offers, offer);
     return true;
+}
+
+static bool allows_site(const Reach *reach, const struct site *site)
+{
+    for (size_t i = 0; i < reach->n_sites; i++)
+        if (strcmp(reach->sites[i], site->name) == 0)
+            return true;
+    return !reach->n_sites;
 }
 
 static void add_pool(struct resolving *resolving, struct pool *pool)
@@ -164,7 +198,7 @@ static void add_pool(struct resolving *resolving, struct pool *pool)
     static const struct partition none = {"", "", ""};
     const struct rules *rules = resolving->demands->rules;
 
-    if (!tree_size(&pool->banks))
+    if (!tree_size(&pool->banks) || !allows_site(resolving->demand->reach, pool->site))
         return;
     if (!pool->partitions)
         try_offer(resolving, pool, &none);
@@ -196,6 +230,7 @@ void demand_resolve(struct demands *demands, struct demand *demand)
         return;
     demand->types_version = cluster->types_version;
     demand->offers.len = 0;
+    demand->is_personal = false;
     free(demand->obstacle);
     demand->obstacle = NULL;
     if (!wanted->gpus && !*wanted->gpu_model)

@@ -17,6 +17,8 @@ struct catalog {
     const char *(*user_name)(void *index, struct arena *arena, uint32_t user_id);
     /* Of a job that has ended; NULL if it is not known. */
     const JobRecord *(*job_record)(void *index, struct arena *arena, uint64_t job_id);
+    /* NULL where none is. */
+    bool (*user_is_local)(void *index, uint32_t user_id);
 };
 
 /* A pool that could serve the demand, and the first of its partitions that would take it. */
@@ -25,18 +27,31 @@ struct offer {
     const struct partition *partition; /* without a name or any rule for a pool that is in none */
     uint32_t limit_s;
     int64_t run_us; /* expected there */
+    bool is_abroad, has_lent_model;
+    const struct loan *loan; /* NULL at home, and without trust */
+};
+
+/* A node that is passed over for a while. */
+struct bar {
+    uint32_t node_id;
+    int64_t until_us;
+    bool is_firm; /* even if no other node could hold the job */
 };
 
 struct demand {
     struct arena arena;
     Resources *wanted;
+    Reach *reach;
+    struct site *origin;      /* NULL where every site counts as its own */
+    VEC(struct bar) absences; /* of its directory */
     size_t holders;
     const struct qos *qos;    /* never NULL */
     size_t qos_index;         /* MOST_QOS for none */
     char *obstacle;           /* the rule that cost it the cheapest offer, or NULL */
     VEC(struct offer) offers; /* see demand_resolve */
     uint64_t types_version;
-    bool servable; /* by an open node, as of `nodes_version` */
+    bool is_personal; /* a loan is for some of its site's users only */
+    bool servable;    /* by an open node, as of `nodes_version` */
     uint64_t nodes_version;
     struct kind *kind; /* the queue's */
     UT_hash_handle hh;
@@ -49,8 +64,8 @@ struct demands {
     struct catalog catalog;
 };
 
-/* The caller becomes a holder. */
-struct demand *demand_get(struct demands *demands, const Resources *wanted);
+/* The caller becomes a holder. `reach` may be NULL. */
+struct demand *demand_get(struct demands *demands, const Resources *wanted, const Reach *reach);
 void demand_release(struct demands *demands, struct demand *demand);
 /* Brings the offers up to date. The index is read only after a new GPU type has appeared. */
 void demand_resolve(struct demands *demands, struct demand *demand);

@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "broker/core/bookings.h"
+#include "broker/core/lending.h"
+#include "broker/core/travel.h"
 
 int64_t ask_limit_us(const struct ask *ask, const struct bank *bank)
 {
@@ -28,14 +30,17 @@ bool ask_allows(const struct ask *ask, const struct bank *bank)
         return false;
     if (ask->barred)
         VEC_EACH (bar, ask->barred->bars)
-            if (bar->node_id == bank->node->id)
+            if (bar->node_id == bank->node->id && (bar->is_firm || !ask->only_firm_bars))
                 return false;
+    if (lending_denies_bank(ask, bank) || travel_lacks_directory(ask, bank->node))
+        return false;
     return amount_covers(bank_total(bank), demand_least(ask->demand, bank));
 }
 
 bool ask_can_await(const struct ask *ask, const struct bank *bank)
 {
     return bank->node->open && ask_allows(ask, bank) &&
+           lending_gpus_left(ask, bank) >= ask->demand->wanted->gpus &&
            amount_covers(amount_minus(bank_usable(bank), bookings_withhold_whole(ask, bank)),
                          demand_least(ask->demand, bank));
 }
@@ -51,6 +56,7 @@ struct amount ask_room(const struct ask *ask, const struct bank *bank)
     const struct node *node = bank->node;
     struct amount room = amount_minus(bank_free(bank), bookings_withhold(ask, bank, ask->now_us));
 
+    room.gpus = MIN(room.gpus, lending_gpus_left(ask, bank));
     if (bank->pool->claimed && ask->rules && ask->rules->backfill == BACKFILL_OFF)
         room = amount_least(room, bookings_grant(ask, bank, bank->pool->claimant));
     for (const struct bank *other = node->banks; other < node->banks + node->bank_count; other++) {
@@ -68,10 +74,16 @@ struct amount ask_room(const struct ask *ask, const struct bank *bank)
 
 bool fit_now(const struct ask *ask, const struct pool *pool, struct spot *spot)
 {
-    int64_t least_cpus = MAX(ask->demand->wanted->cpus, 1);
+    enum {
+        MOST_COMPARED = 64
+    };
+    int64_t least_cpus = MAX(ask->demand->wanted->cpus, 1), soonest_us = NEVER_US;
     struct bank *bank = pool_seek(pool, ask->demand->wanted->gpus, least_cpus);
+    int to_compare = ask->demand->reach->parcel_bytes ? MOST_COMPARED : 1;
 
-    while (bank) {
+    if (!bank || lending_denies_offer(ask, demand_offer(ask->demand, pool)))
+        return false;
+    while (bank && to_compare) {
         if (bank->free_cpus < least_cpus) {
             bank = pool_seek(pool, bank->free_gpus, least_cpus);
             continue;
@@ -80,12 +92,16 @@ bool fit_now(const struct ask *ask, const struct pool *pool, struct spot *spot)
         struct amount room = ask_room(ask, bank);
 
         if (amount_covers(room, demand_least(ask->demand, bank)) && ask_allows(ask, bank)) {
-            *spot = (struct spot){bank, amount_least(room, demand_full(ask->demand, bank))};
-            return true;
+            int64_t time_us = travel_time_us(ask->demand, bank->node);
+
+            if (time_us < soonest_us)
+                *spot = (struct spot){bank, amount_least(room, demand_full(ask->demand, bank))};
+            soonest_us = MIN(soonest_us, time_us);
+            to_compare = time_us ? to_compare - 1 : 0;
         }
         bank = TREE_ITEM(tree_next(&bank->in_open), struct bank, in_open);
     }
-    return false;
+    return soonest_us != NEVER_US;
 }
 
 /* What is booked for it costs no reservation anything. */
@@ -121,6 +137,8 @@ void spot_return(const struct ask *ask, const struct spot *spot)
 
 bool fit_ever_in(const struct ask *ask, const struct pool *pool, bool as_it_is)
 {
+    if (lending_denies_offer(ask, demand_offer(ask->demand, pool)))
+        return false;
     TREE_EACH (bank, &pool->banks, struct bank, in_pool)
         if (as_it_is ? ask_can_await(ask, bank) : ask_allows(ask, bank))
             return true;
@@ -203,6 +221,13 @@ void fit_explain(const struct cluster *cluster, const struct demand *demand, str
 
     if (!nearest && demand->obstacle) {
         error_set(error, "%s", demand->obstacle);
+        return;
+    }
+    if (!nearest && demand->reach->n_sites && cluster->sites.all.len > 1) {
+        error_set(error,
+                  "site %s%s has no node of the kind that this job asks for; see 'gpool nodes'",
+                  demand->reach->sites[0],
+                  demand->reach->n_sites > 1 ? ", like the others that it names," : "");
         return;
     }
     if (!nearest && *wanted->partition && !rules_partition(cluster->rules, wanted->partition) &&

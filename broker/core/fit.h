@@ -4,16 +4,26 @@
 #include "base/error.h"
 #include "broker/core/job.h"
 
+/* A site's own users come first: while any of them waits, its nodes are lent only in a second
+ * round. */
+enum round {
+    ROUND_ANY,
+    ROUND_FIRST,
+    ROUND_SECOND
+};
+
 /* A job as the scheduler tries it. Its demand must be resolved. */
 struct ask {
     const struct demand *demand;
     const struct user *barred; /* whose bars apply, or NULL */
     int64_t now_us;
     int64_t predicted_us;    /* its run time, where backfill goes by that; else 0 */
-    const struct user *user; /* NULL overlooks the bookings */
+    const struct user *user; /* NULL overlooks the bookings, loans and directories */
     const struct rules *rules;
     bool only_free;   /* its account has no money */
     bool has_booking; /* one holds for its user now */
+    bool only_firm_bars;
+    enum round round;
 };
 
 struct spot {
@@ -30,7 +40,8 @@ bool ask_allows(const struct ask *ask, const struct bank *bank);
 bool ask_can_await(const struct ask *ask, const struct bank *bank);
 /* What it could take there now, around the reservations and bookings. */
 struct amount ask_room(const struct ask *ask, const struct bank *bank);
-/* The tightest bank of the pool where the job can start now and delay no reservation. */
+/* The tightest bank of the pool, among those that its files reach soonest, where the job can start
+ * now and delay no reservation. */
 bool fit_now(const struct ask *ask, const struct pool *pool, struct spot *spot);
 /* Take a spot from what is free and from what the reservations leave spare, or give it back. */
 void spot_take(const struct ask *ask, const struct spot *spot);

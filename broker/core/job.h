@@ -1,6 +1,7 @@
 /* Unfinished jobs and their users, as the core holds them. The rest of a job is in the store. */
 #pragma once
 
+#include "base/names.h"
 #include "broker/core/demand.h"
 
 enum phase {
@@ -38,20 +39,15 @@ struct submission {
     uint64_t id;
     struct user *user;
     int64_t submitted_us;
+    uint64_t directory; /* a hash */
     uint32_t job_count, unfinished;
     uint32_t throttle, let_through; /* those that wait or run */
     uint32_t first_throttled;       /* none before this position is */
-    bool throttle_is_due;
+    bool throttle_is_due, has_parcel;
     struct job *jobs;
     uint64_t first_failure_id; /* or 0 */
     int64_t expiry_us;         /* no deadline of its jobs comes sooner */
     struct tree_node in_core, in_deadlines;
-};
-
-/* A node that had no account for a user is passed over for a while. */
-struct bar {
-    uint32_t node_id;
-    int64_t until_us;
 };
 
 struct tally {
@@ -60,7 +56,9 @@ struct tally {
 
 struct user {
     uint32_t id;
-    char name[NAME_MAX_BYTES + 1];
+    char name[FULL_NAME_MAX_BYTES + 1];
+    const struct site *site; /* NULL until it is needed */
+    bool is_local;           /* the broker let them in by their Unix account */
     uint32_t share;
     struct tally tallies[MOST_QOS + 1]; /* by a demand's qos_index */
     int64_t running_weight;

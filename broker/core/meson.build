@@ -1,8 +1,8 @@
 core_needs = [meson.get_compiler('c').find_library('m'), types]
 core_lib = static_library('core',
   'alternatives.c', 'attempts.c', 'billing.c', 'bookings.c', 'cluster.c', 'core.c', 'deadlines.c',
-  'demand.c', 'fit.c', 'gates.c', 'lifecycle.c', 'minmin.c', 'nodes.c', 'obstacles.c',
+  'demand.c', 'fit.c', 'gates.c', 'lending.c', 'lifecycle.c', 'minmin.c', 'nodes.c', 'obstacles.c',
   'placement.c', 'policy.c', 'preempt.c', 'queue.c', 'quotas.c', 'recall.c', 'reserve.c', 'rules.c',
-  'schedule.c', 'why.c',
+  'schedule.c', 'sites.c', 'travel.c', 'why.c',
   dependencies: core_needs)
 core = declare_dependency(link_with: core_lib, dependencies: core_needs)

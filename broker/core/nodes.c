@@ -63,6 +63,8 @@ void core_node_condition(struct core *core, uint32_t id, const Condition *condit
         job->run->usage = *condition->attempts[i]->usage;
         job->run->usage.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&usage__descriptor);
         job->run->has_usage = true;
+        job->run->is_staging = condition->attempts[i]->is_staging;
+        job->run->staged_percent = condition->attempts[i]->staged_percent;
         watch_idleness(core, job, now_us);
     }
 }
@@ -155,6 +157,7 @@ void core_node_arrived(struct core *core, uint32_t id, AttemptId *const *held, s
     core->changed = true;
     if (*record.lost_by || record.epoch != core->epoch) {
         record.lost_by = "";
+        record.revoked = false;
         record.epoch = core->epoch;
         save_record(core, node, &record);
     }
@@ -213,6 +216,28 @@ void core_lose_node(struct core *core, uint32_t id, const char *actor, int64_t n
     save_record(core, node, &record);
     while (node->runs)
         job_write_off(core, node->runs->job, actor, reason, now_us);
+    refile_leases(core, node);
+    node_settle_doubt(core, node);
+}
+
+void core_revoke_node(struct core *core, uint32_t id, const char *actor, int64_t now_us)
+{
+    struct node *node = cluster_node(&core->cluster, id);
+    NodeRecord record = *node->record;
+    const char *reason =
+        arena_printf(&core->effects_arena, "node %s was revoked by %s", node->name, actor);
+    struct run *run, *next;
+
+    record.lost_by = (char *)actor;
+    record.revoked = true;
+    save_record(core, node, &record);
+    DL_FOREACH_SAFE (node->runs, run, next) {
+        if (run->record->lease_s)
+            continue;
+        /* Nothing says when it will have stopped, so it must not run again. */
+        run->job->max_attempts = run->job->attempts;
+        job_write_off(core, run->job, actor, reason, now_us);
+    }
     refile_leases(core, node);
     node_settle_doubt(core, node);
 }

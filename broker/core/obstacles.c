@@ -6,11 +6,15 @@
 #include "base/clock.h"
 #include "base/dates.h"
 #include "broker/core/bookings.h"
+#include "broker/core/lending.h"
 #include "broker/core/reserve.h"
+#include "broker/core/travel.h"
 
 /* From the furthest from starting to the nearest. */
 enum obstacle {
     OBSTACLE_SIZE,
+    OBSTACLE_NOT_LENT,
+    OBSTACLE_NO_DIRECTORY,
     OBSTACLE_CLOSED,
     OBSTACLE_BARRED,
     OBSTACLE_FOREIGN,
@@ -27,6 +31,10 @@ static enum obstacle obstacle_in(const struct ask *ask, const struct bank *bank)
 
     if (!amount_covers(bank_total(bank), need))
         return OBSTACLE_SIZE;
+    if (lending_denies_bank(ask, bank) || lending_gpus_left(ask, bank) < need.gpus)
+        return OBSTACLE_NOT_LENT;
+    if (travel_lacks_directory(ask, bank->node))
+        return OBSTACLE_NO_DIRECTORY;
     if (!bank->node->open || !ask_allows(ask, bank))
         return bank->node->open ? OBSTACLE_BARRED : OBSTACLE_CLOSED;
     if (!amount_covers(bank_usable(bank), need))
@@ -54,12 +62,14 @@ static const char *amount_text(struct arena *arena, struct amount amount, bool w
 static const char *obstacle_text(const struct ask *ask, struct arena *arena, enum obstacle obstacle,
                                  const struct bank *bank)
 {
-    static const char *const texts[] = {[OBSTACLE_CLOSED] = "unreachable, drained or set aside",
-                                        [OBSTACLE_BARRED] = "closed to its user or account",
-                                        [OBSTACLE_FOREIGN] = "in use outside the queue",
-                                        [OBSTACLE_NONE] = "free enough for it",
-                                        [OBSTACLE_KEPT] =
-                                            "kept for a job ahead, which it would delay"};
+    static const char *const texts[] = {
+        [OBSTACLE_CLOSED] = "unreachable, drained or set aside",
+        [OBSTACLE_NO_DIRECTORY] = "missing its directory, and it sent no files; submit it with "
+                                  "--send PATH, or with -D and a directory that is there",
+        [OBSTACLE_BARRED] = "closed to its user or account",
+        [OBSTACLE_FOREIGN] = "in use outside the queue",
+        [OBSTACLE_NONE] = "free enough for it",
+        [OBSTACLE_KEPT] = "kept for a job ahead, which it would delay"};
     struct amount need = demand_least(ask->demand, bank);
 
     VEC_EACH (booked, bank->node->bookings)
@@ -68,6 +78,11 @@ static const char *obstacle_text(const struct ask *ask, struct arena *arena, enu
             return arena_printf(arena, "reserved (%s, from %s to %s)", booked->booking->name,
                                 format_moment(booked->booking->start_us).text,
                                 format_moment(booked->booking->end_us).text);
+    if (obstacle == OBSTACLE_NOT_LENT)
+        return lending_describe(arena, ask, bank);
+    if (obstacle == OBSTACLE_NONE && ask->demand->origin != bank->node->site &&
+        bank->node->site->waiting)
+        return "kept for that site's own jobs";
     if (texts[obstacle])
         return texts[obstacle];
     return arena_printf(
@@ -78,7 +93,7 @@ static const char *obstacle_text(const struct ask *ask, struct arena *arena, enu
         obstacle == OBSTACLE_SIZE ? "" : " free", amount_text(arena, need, need.gpus));
 }
 
-const char *obstacles_describe(const struct ask *ask, const struct offer *offer,
+const char *obstacles_describe(const struct ask *ask, const struct offer *offer, bool names_site,
                                struct arena *arena, int64_t *soonest_us)
 {
     const struct bank *examples[OBSTACLE_KINDS] = {0};
@@ -101,12 +116,13 @@ const char *obstacles_describe(const struct ask *ask, const struct offer *offer,
 
     const char *text =
         !line.len ? NULL
-                  : arena_printf(arena, "%s: %s.",
+                  : arena_printf(arena, "%s%s%s: %s.",
                                  *offer->partition->name               ? offer->partition->name
                                  : offer->pool->kind == POOL_GPUS      ? offer->pool->model.words
                                  : offer->pool->kind == POOL_GPU_HOSTS ? "Nodes with GPUs"
                                                                        : "Nodes without GPUs",
-                                 line.data);
+                                 names_site ? " at site " : "",
+                                 names_site ? offer->pool->site->name : "", line.data);
 
     buffer_free(&line);
     return text;

@@ -4,5 +4,5 @@
 #include "broker/core/fit.h"
 
 /* A sentence, or NULL if the offer has no nodes. Lowers `soonest_us` to when one will have room. */
-const char *obstacles_describe(const struct ask *ask, const struct offer *offer,
+const char *obstacles_describe(const struct ask *ask, const struct offer *offer, bool names_site,
                                struct arena *arena, int64_t *soonest_us);

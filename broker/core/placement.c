@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "broker/core/minmin.h"
+#include "broker/core/travel.h"
 
 /* Bounds the work that one group can cost. */
 enum {
@@ -26,15 +27,16 @@ static bool offer_completion(void *context, size_t task, size_t machine, struct 
         !fit_now(ask, offer->pool, &spot))
         return false;
 
-    /* Jobs without GPUs keep off GPU hosts while they can; then the cheaper wins, then the tightest
-     * fit. */
+    /* Its own site wins a tie. Jobs without GPUs then keep off GPU hosts while they can; then the
+     * cheaper wins, then the tightest fit. */
     uint64_t on_gpu_host = offer->pool->kind == POOL_GPU_HOSTS, dearer_than = 0;
 
     VEC_EACH (other, ask->demand->offers)
         dearer_than += other->partition->price < offer->partition->price;
-    out->time = offer->run_us;
-    out->tie = on_gpu_host << 63 | MIN(dearer_than, UINT16_MAX) << 47 |
-               (uint64_t)spot.bank->free_gpus << 32 | (uint64_t)spot.bank->free_cpus;
+    out->time = travel_time_us(ask->demand, spot.bank->node) + offer->run_us;
+    out->tie = (uint64_t)offer->is_abroad << 63 | on_gpu_host << 62 |
+               MIN(dearer_than, INT16_MAX) << 47 | (uint64_t)spot.bank->free_gpus << 32 |
+               (uint64_t)spot.bank->free_cpus;
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <utlist.h>
 
+#include "broker/core/lending.h"
 #include "broker/core/lifecycle.h"
 #include "broker/core/quotas.h"
 
@@ -21,11 +22,13 @@ bool preempt_is_under_way(const struct core *core, const struct job *job)
     return false;
 }
 
-/* The lowest level first, and then the one that loses the least work. */
+/* Borrowers first, then the lowest level, and then the one that loses the least work. */
 static int cheapest_first(const void *a, const void *b)
 {
     const struct run *x = *(struct run *const *)a, *y = *(struct run *const *)b;
 
+    if (run_is_borrowed(x) != run_is_borrowed(y))
+        return run_is_borrowed(x) ? -1 : 1;
     if (x->job->demand->qos->priority != y->job->demand->qos->priority)
         return COMPARE(x->job->demand->qos->priority, y->job->demand->qos->priority);
     return x->record->started_us != y->record->started_us
@@ -60,7 +63,8 @@ static bool choose_victims(const struct core *core, const struct ask *ask, const
         /* One that was learned from its node after a restore could not start again. */
         bool is_candidate =
             !*run->record->reason && run->job->max_attempts && theirs->wanted->preemptible &&
-            theirs->qos->priority < ask->demand->qos->priority && !runs_on_booking(ask, bank, run);
+            (run_is_borrowed(run) || theirs->qos->priority < ask->demand->qos->priority) &&
+            !runs_on_booking(ask, bank, run);
 
         if (is_candidate)
             VEC_PUSH(*out, run);
@@ -90,6 +94,8 @@ static bool make_room(struct core *core, const struct job *job, const struct ask
     victims chosen = {0};
 
     VEC_EACH (offer, ask->demand->offers) {
+        if (offer->is_abroad)
+            continue;
         TREE_EACH (bank, &offer->pool->open, struct bank, in_open) {
             /* Where it fits as it is, it is only a reservation that keeps it out. */
             if (ask_can_await(ask, bank) && choose_victims(core, ask, bank, &chosen) &&
@@ -108,9 +114,12 @@ static bool make_room(struct core *core, const struct job *job, const struct ask
 
         VEC_EACH (victim, chosen)
             job_stop(core, (*victim)->job, user,
-                     arena_printf(&core->effects_arena,
-                                  "preempted by job %" PRIu64 " of %s, in QoS %s", job->id, user,
-                                  ask->demand->qos->name),
+                     arena_printf(&core->effects_arena, "preempted by job %" PRIu64 " of %s, %s",
+                                  job->id, user,
+                                  run_is_borrowed(*victim)
+                                      ? "whose site owns the node"
+                                      : arena_printf(&core->effects_arena, "in QoS %s",
+                                                     ask->demand->qos->name)),
                      true);
         VEC_PUSH(core->preemptors,
                  (struct preemptor){job->id, best->node->id, demand_least(ask->demand, best)});
@@ -138,7 +147,8 @@ static struct tally promised_to(const struct core *core, const struct ask *ask)
 
 void preempt_for(struct core *core, struct job *job, const struct ask *ask)
 {
-    if (!core->preemptible_runs || !ask->demand->qos->priority)
+    if (!core->preemptible_runs ||
+        (!ask->demand->qos->priority && !(ask->demand->origin && ask->demand->origin->loans.len)))
         return;
     for (; job && core->preemptors.len < MOST_PREEMPTORS; job = queue_next_alike(job))
         if (!preempt_is_under_way(core, job) &&

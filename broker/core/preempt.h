@@ -1,4 +1,5 @@
-/* Stopping preemptible jobs of a lower QoS level, to make room for one that does not fit. */
+/* Stopping preemptible jobs, borrowers' or those of a lower QoS level, for one that does not fit at
+ * home. */
 #pragma once
 
 #include "broker/core/core.h"

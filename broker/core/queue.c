@@ -125,6 +125,8 @@ struct user *queue_user(struct queue *queue, uint32_t id)
         snprintf(user->name, sizeof(user->name), "%s",
                  queue->catalog.user_name(queue->catalog.index, &arena, id));
         arena_free(&arena);
+        user->is_local =
+            queue->catalog.user_is_local && queue->catalog.user_is_local(queue->catalog.index, id);
         user->share = rules_share(queue->rules, user->name);
         user_turn__init(&user->turn);
         tree_insert(&queue->users, &user->in_queue, users_by_id);
@@ -174,6 +176,16 @@ static bool same_gpu_request(const Resources *a, const Resources *b)
            strcmp(a->account, b->account) == 0;
 }
 
+/* Else one that no node will take could hold up others that may go elsewhere. */
+static bool same_reach(const Reach *a, const Reach *b)
+{
+    for (size_t i = 0; a->n_sites == b->n_sites && i < a->n_sites; i++)
+        if (strcmp(a->sites[i], b->sites[i]) != 0)
+            return false;
+    return a->n_sites == b->n_sites && a->needs_shared_files == b->needs_shared_files &&
+           a->directory == b->directory;
+}
+
 static struct lane *lane_for(struct user *user, struct demand *demand)
 {
     bool exact = user->lanes.len < MOST_EXACT_LANES;
@@ -183,7 +195,8 @@ static struct lane *lane_for(struct user *user, struct demand *demand)
             return *lane;
     VEC_EACH (lane, user->lanes)
         if (!exact && !(*lane)->kind->demand &&
-            same_gpu_request(lane_head(*lane)->demand->wanted, demand->wanted))
+            same_gpu_request(lane_head(*lane)->demand->wanted, demand->wanted) &&
+            same_reach(lane_head(*lane)->demand->reach, demand->reach))
             return *lane;
 
     struct lane *lane = xcalloc(1, sizeof(*lane));
@@ -233,6 +246,8 @@ void queue_enter(struct queue *queue, struct job *job)
         tree_insert(&job->lane->jobs, &job->in_lane, lane_jobs_in_order);
         tree_insert(&user->waiting, &job->in_user, user_jobs_in_order);
         queue->waiting++;
+        if (job->demand->origin)
+            job->demand->origin->waiting++;
     }
     mark_stale(queue, user);
 }
@@ -252,6 +267,8 @@ void queue_leave(struct queue *queue, struct job *job)
             lane_close(queue, user, job->lane);
         job->lane = NULL;
         queue->waiting--;
+        if (job->demand->origin)
+            job->demand->origin->waiting--;
     }
     mark_stale(queue, user);
 }

@@ -44,8 +44,10 @@ struct ask quotas_ask(struct core *core, struct job *job, int64_t now_us)
         if (user->bars.items[i].until_us <= now_us)
             VEC_DROP(user->bars, i);
     /* If only barred nodes could hold it, it goes to one, to fail there with the cause. */
-    if (!user->bars.len || !fit_ever(&ask, false))
+    if (!user->bars.len)
         ask.barred = NULL;
+    else
+        ask.only_firm_bars = !fit_ever(&ask, false);
     VEC_EACH (booking, core->bookings)
         ask.has_booking = ask.has_booking || booking_holds_for(booking->terms, &ask);
     ask.only_free = billing_is_broke(core, job, now_us);

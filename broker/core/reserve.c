@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "broker/core/bookings.h"
+#include "broker/core/lending.h"
 
 #define HELD_NODE_FILL_US (3600 * SECOND_US)
 
@@ -86,7 +87,7 @@ struct bank *reserve_for(const struct ask *ask, int64_t now_us)
     struct prospect best = {0};
 
     VEC_EACH (offer, ask->demand->offers) {
-        if (offer->pool->claimed)
+        if (offer->pool->claimed || lending_denies_offer(ask, offer))
             continue;
         TREE_EACH (bank, &offer->pool->due, struct bank, in_due) {
             if (best.bank && is_past_hope(ask, bank, &best))

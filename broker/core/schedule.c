@@ -1,22 +1,26 @@
 /*
  * One scheduling pass. Jobs are admitted in queue order while they fit together, and placed as a
  * group. The first job that does not fit claims a pool; later jobs start if they do not delay it.
+ * The queue is gone through a second time for the nodes of lenders whose own users were waiting.
  */
 #include "broker/core/schedule.h"
 
 #include "base/clock.h"
 #include "broker/core/deadlines.h"
 #include "broker/core/gates.h"
+#include "broker/core/lending.h"
 #include "broker/core/lifecycle.h"
 #include "broker/core/placement.h"
 #include "broker/core/preempt.h"
 #include "broker/core/quotas.h"
 #include "broker/core/reserve.h"
+#include "broker/core/travel.h"
 
 struct pass {
     struct core *core;
     int64_t now_us;
     int64_t next_us; /* when a bar that kept a job waiting runs out */
+    enum round round;
     struct group group;
     /* Jobs that did not fit. They reserve only once a later job could start: mostly none can. */
     VEC(struct ask) blocked;
@@ -25,6 +29,14 @@ struct pass {
     struct job *shortest; /* of those that predictive backfill could start */
     int64_t shortest_us;
 };
+
+static struct ask ask_of(const struct pass *pass, struct job *job)
+{
+    struct ask ask = quotas_ask(pass->core, job, pass->now_us);
+
+    ask.round = pass->round;
+    return ask;
+}
 
 static void start_group(struct pass *pass)
 {
@@ -62,7 +74,8 @@ static void honour_blocked(struct pass *pass)
             }
         } else if (fit_ever(ask, true)) {
             VEC_EACH (offer, ask->demand->offers)
-                claim(pass, offer->pool, ask);
+                if (!lending_denies_offer(ask, offer))
+                    claim(pass, offer->pool, ask);
         }
     }
     pass->blocked.len = 0;
@@ -71,11 +84,13 @@ static void honour_blocked(struct pass *pass)
 /* Whether another user's job that asks for the same could fare better. */
 static bool is_personal(struct pass *pass, const struct ask *ask)
 {
-    struct ask anyones = {ask->demand, .now_us = pass->now_us, .predicted_us = -1};
+    struct ask anyones = {ask->demand, .now_us = pass->now_us, .predicted_us = -1,
+                          .round = ask->round};
 
     if (ask->barred || ask->only_free)
         return true;
-    return (pass->core->bookings.len || pass->core->rules->backfill == BACKFILL_PREDICTIVE) &&
+    return (pass->core->bookings.len || ask->demand->is_personal ||
+            pass->core->rules->backfill == BACKFILL_PREDICTIVE) &&
            group_has_room(&pass->group, &anyones);
 }
 
@@ -83,9 +98,18 @@ static void block(struct pass *pass, const struct job *job, const struct ask *as
 {
     VEC_PUSH(pass->blocked, *ask);
     (is_personal(pass, ask) ? queue_skip_lane : queue_skip_kind)(&pass->core->queue, job);
+    pass->next_us = MIN(pass->next_us, travel_next_try_us(ask));
     if (ask->barred)
         VEC_EACH (bar, ask->barred->bars)
             pass->next_us = MIN(pass->next_us, bar->until_us);
+}
+
+static bool has_capped_loan(const struct ask *ask)
+{
+    VEC_EACH (offer, ask->demand->offers)
+        if (offer->loan && offer->loan->terms->gpus)
+            return true;
+    return false;
 }
 
 static bool admit(struct pass *pass, struct job *job, const struct ask *ask)
@@ -94,8 +118,8 @@ static bool admit(struct pass *pass, struct job *job, const struct ask *ask)
         return false;
     queue_note_start(&pass->core->queue, job, pass->now_us);
     job_set_phase(pass->core, job, PHASE_RUNNING);
-    /* What is left of a booking is told from the jobs that run. */
-    if (pass->group.count == GROUP_MOST_JOBS || ask->has_booking)
+    /* What is left of a booking or a loan is told from the jobs that run. */
+    if (pass->group.count == GROUP_MOST_JOBS || ask->has_booking || has_capped_loan(ask))
         start_group(pass);
     return true;
 }
@@ -127,7 +151,7 @@ static bool defer_for_shortest(struct pass *pass, struct job *job, const struct 
 
 static void consider(struct pass *pass, struct job *job)
 {
-    struct ask ask = quotas_ask(pass->core, job, pass->now_us);
+    struct ask ask = ask_of(pass, job);
 
     if (quotas_binding(&ask)) {
         queue_skip_lane(&pass->core->queue, job);
@@ -142,7 +166,8 @@ static void consider(struct pass *pass, struct job *job)
         start_group(pass);
         return;
     }
-    preempt_for(pass->core, job, &ask);
+    if (pass->round == ROUND_FIRST)
+        preempt_for(pass->core, job, &ask);
     block(pass, job, &ask);
 }
 
@@ -153,7 +178,7 @@ static bool start_shortest(struct pass *pass)
     if (!job)
         return false;
 
-    struct ask ask = quotas_ask(pass->core, job, pass->now_us);
+    struct ask ask = ask_of(pass, job);
 
     pass->shortest = NULL;
     queue_rewind(&pass->core->queue);
@@ -190,7 +215,7 @@ static void serve_preemptors(struct pass *pass)
         if (!job || job->phase != PHASE_WAITING)
             continue;
 
-        struct ask ask = quotas_ask(core, job, pass->now_us);
+        struct ask ask = ask_of(pass, job);
 
         if (!quotas_binding(&ask) && !admit(pass, job, &ask) &&
             is_being_cleared(cluster_node(&core->cluster, preemptor->node_id)))
@@ -213,16 +238,34 @@ static void clear_claims(struct pass *pass)
     VEC_FREE(pass->claimed);
 }
 
+static void run_round(struct pass *pass)
+{
+    for (struct job *job; (job = queue_first(&pass->core->queue, pass->now_us));)
+        consider(pass, job);
+    start_group(pass);
+}
+
+static bool any_lender_is_wanted(const struct core *core)
+{
+    VEC_EACH (site, core->cluster.sites.all)
+        if ((*site)->is_wanted)
+            return true;
+    return false;
+}
+
 static void run_pass(struct pass *pass)
 {
-    struct job *job;
-
+    lending_review(pass->core, pass->now_us);
     do {
         clear_claims(pass);
+        pass->round = ROUND_FIRST;
         serve_preemptors(pass);
-        while ((job = queue_first(&pass->core->queue, pass->now_us)))
-            consider(pass, job);
-        start_group(pass);
+        run_round(pass);
+        if (pass->shortest || !any_lender_is_wanted(pass->core))
+            continue;
+        queue_rewind(&pass->core->queue);
+        pass->round = ROUND_SECOND;
+        run_round(pass);
     } while (start_shortest(pass));
     queue_rewind(&pass->core->queue);
     clear_claims(pass);
@@ -247,6 +290,7 @@ void core_schedule(struct core *core, int64_t now_us)
     core->muster_until_us = 0;
     core->next_pass_us =
         MIN(MIN(pass.next_us, deadlines_next_us(core)), queue_next_change_us(&core->queue));
+    core->next_pass_us = MIN(core->next_pass_us, core->loans_due_us);
     core->next_pass_us =
         MIN(core->next_pass_us, MIN(gates_next_us(core), bookings_next_change_us(core, now_us)));
 }
@@ -261,14 +305,14 @@ int64_t core_next_pass_us(const struct core *core)
 void schedule_inspect(struct core *core, const struct job *job, int64_t now_us,
                       void (*look)(void *context), void *context)
 {
-    struct pass pass = {core, now_us};
+    struct pass pass = {core, now_us, .round = ROUND_FIRST};
     struct turn own = queue_turn(&core->queue, job);
 
     VEC_EACH (preemptor, core->preemptors)
         hold_node(&pass, cluster_node(&core->cluster, preemptor->node_id));
     for (struct job *ahead; (ahead = queue_first(&core->queue, now_us));) {
         struct turn turn = queue_turn(&core->queue, ahead);
-        struct ask ask = quotas_ask(core, ahead, now_us);
+        struct ask ask = ask_of(&pass, ahead);
 
         if (turn_order(&turn, &own) >= 0)
             break;

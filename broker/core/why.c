@@ -9,16 +9,47 @@
 #include "broker/core/alternatives.h"
 #include "broker/core/billing.h"
 #include "broker/core/gates.h"
+#include "broker/core/lending.h"
 #include "broker/core/obstacles.h"
 #include "broker/core/policy.h"
 #include "broker/core/preempt.h"
 #include "broker/core/quotas.h"
 #include "broker/core/schedule.h"
+#include "broker/core/travel.h"
 
 enum {
     MOST_LINES = 32,
     MOST_NAMED = 5
 };
+
+static const char *reason_of_reach(const struct ask *ask)
+{
+    const struct demand *demand = ask->demand;
+    const char *reason = NULL;
+
+    VEC_EACH (offer, demand->offers) {
+        TREE_EACH (bank, &offer->pool->open, struct bank, in_open) {
+            if (!amount_covers(bank_total(bank), demand_least(demand, bank)))
+                continue;
+            if (lending_denies_bank(ask, bank))
+                reason = reason ? reason : "NotLent";
+            else if (travel_lacks_directory(ask, bank->node))
+                reason = "NoDirectory";
+            else
+                return NULL;
+            if (lending_denies_offer(ask, offer))
+                break;
+        }
+    }
+    return reason;
+}
+
+const char *core_reach_reason(struct core *core, struct job *job, int64_t now_us)
+{
+    struct ask ask = quotas_ask(core, job, now_us);
+
+    return reason_of_reach(&ask);
+}
 
 const char *core_wait_reason(struct core *core, struct job *job, int64_t now_us)
 {
@@ -45,8 +76,12 @@ const char *core_wait_reason(struct core *core, struct job *job, int64_t now_us)
         demand->servable = fit_ever(&(struct ask){.demand = demand}, true);
         demand->nodes_version = core->cluster.nodes_version;
     }
-    if (!demand->servable || (ask.barred && !fit_ever(&(struct ask){demand, ask.barred}, true)))
+    if (!demand->servable ||
+        (ask.barred &&
+         !fit_ever(&(struct ask){demand, ask.barred, .only_firm_bars = ask.only_firm_bars}, true)))
         return "ReqNodeNotAvail";
+    if (reason_of_reach(&ask))
+        return reason_of_reach(&ask);
     if (core->bookings.len && !fit_ever(&ask, true))
         return "Reservation";
     return queue_leads_its_kind(job) ? "Resources" : "Priority";
@@ -281,7 +316,8 @@ static void look_at_nodes(void *context)
 
     VEC_EACH (offer, inquiry->job->demand->offers) {
         const char *line =
-            obstacles_describe(&inquiry->ask, offer, inquiry->arena, &inquiry->soonest_us);
+            obstacles_describe(&inquiry->ask, offer, inquiry->core->cluster.sites.all.len > 1,
+                               inquiry->arena, &inquiry->soonest_us);
 
         if (line)
             say(inquiry, "%s", line);

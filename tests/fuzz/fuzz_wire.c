@@ -158,7 +158,8 @@ static void try_assignment(struct arena *arena, const Assignment *assignment)
         return;
 
     const JobRequest *request =
-        request_unpack(arena, assignment->request, broker_key(), assignment->context, &error);
+        request_unpack(arena, assignment->request, broker_key(), assignment->context,
+                       assignment->position % 2, &error);
 
     if (accepted(request, &error) &&
         merkle_holds(request->spec_root, request->spec_count, assignment->position,

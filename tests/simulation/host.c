@@ -75,14 +75,22 @@ bool proc_read(pid_t pid, struct proc *out)
     return false;
 }
 
-bool accounts_map(struct arena *arena, const struct account_rules *rules, const Claim *user,
-                  const char *node, struct account *account, struct error *error)
+bool accounts_map(struct arena *arena, const struct account_rules *rules,
+                  const struct grid_user *who, const char *node, struct account *account,
+                  struct error *error)
 {
+    const Claim *user = who->identity.holder;
+
     (void)rules;
     *account = (struct account){arena_strdup(arena, user->name), "/"};
     /* One machine has no account for one user. */
     return here() != &world.machines[1] || user->name[4] != '2' ||
            FAIL(error, "node %s has no account for %s", node, user->name);
+}
+
+bool accounts_check_other(const char *name, struct error *error)
+{
+    return FAIL(error, "there is no account %s", name);
 }
 
 /* No job has a cgroup here, or writes anything. */

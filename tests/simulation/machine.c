@@ -321,6 +321,12 @@ void supervisor_notify(struct supervisor *supervisor, const char *text)
     log_line("job %" PRIu64 " is told: %s", supervisor->slot->claim.id.job_id, text);
 }
 
+struct door_name supervisor_open_door(struct supervisor *supervisor)
+{
+    violation("nobody knocks, yet job %" PRIu64 " is to open its door",
+              supervisor->slot->claim.id.job_id);
+}
+
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us)
 {
     if (!world.current->doomed)

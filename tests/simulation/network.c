@@ -297,6 +297,16 @@ int zmq_send(void *s_, const void *buf_, size_t len_, int flags_)
     return (int)len_;
 }
 
+int zmq_msg_init_size(zmq_msg_t *msg_, size_t size_)
+{
+    violation("%s sends a bulk frame of %zu bytes in %p", world.current->name, size_, (void *)msg_);
+}
+
+int zmq_msg_send(zmq_msg_t *msg_, void *s_, int flags_)
+{
+    return zmq_send(s_, zmq_msg_data(msg_), zmq_msg_size(msg_), flags_);
+}
+
 /* Only a monitor is read this way. */
 int zmq_recv(void *s_, void *buf_, size_t len_, int flags_)
 {

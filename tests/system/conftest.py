@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from grid import BUILD, IS_ROOT, Grid
+from internet import Internet, obstacle
 
 
 @pytest.fixture
@@ -32,6 +33,17 @@ def me(grid):
 
 
 @pytest.fixture
+def lab(grid):
+    """The operator of a second site, b, which trusts the first and has the grid's only node."""
+    grid.start_broker("heartbeat = 1s")
+    operator = grid.add_site("b", "bea")
+    grid.worker = grid.add_worker("far", "--gpus", "l40:2", "--cpus", "8", "--mem", "64G",
+                                  token=operator.invite("worker"), owned=False)
+    operator.run("admin", "trust", "home")
+    return operator
+
+
+@pytest.fixture
 def needs_root():
     if not IS_ROOT:
         pytest.skip("needs root, to use other accounts")
@@ -41,6 +53,19 @@ def needs_root():
 def needs_namespaces(needs_root):
     if not shutil.which("ip") or subprocess.run(["unshare", "-mnu", "true"]).returncode:
         pytest.skip("needs the right to make mount and network namespaces")
+
+
+@pytest.fixture
+def internet(needs_namespaces):
+    if reason := obstacle():
+        pytest.skip(reason)
+    with tempfile.TemporaryDirectory(prefix="gpool-test-") as folder:
+        made = Internet(folder)
+        try:
+            made.create()
+            yield made
+        finally:
+            made.destroy()
 
 
 @pytest.fixture(scope="session")

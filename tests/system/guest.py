@@ -17,7 +17,8 @@ QEMU = "qemu-system-x86_64"
 KERNEL, BUSYBOX = BUILD / "guest/vmlinuz", BUILD / "guest/busybox"
 # With fixed addresses QEMU translates a program once, and not each time that it is run.
 KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 norandmaps mitigations=off cryptomgr.notests"
-PROGRAMS = ["gpool", "gpool-broker", "gpool-worker", "gpool-supervisor", "gpool-probe"]
+PROGRAMS = ["gpool", "gpool-broker", "gpool-worker", "gpool-supervisor", "gpool-probe",
+            "gpool-stager"]
 # Output goes through a new file each time, so that a daemon which inherits it holds up nothing.
 SHELL = r"""
 exec < /dev/ttyS1 > /dev/ttyS1

@@ -12,7 +12,7 @@ from nacl.signing import SigningKey
 
 from grid import BUILD, PATIENCE_S
 
-PREFIX = b"GP\0\2"
+PREFIX = b"GP\0\3"
 HEADER_BYTES = 140
 
 
@@ -66,12 +66,13 @@ def parse_token(text):
 
 def signed_job(keys, broker_key, directory, *argv, extra=b"", **fields):
     """A Submission of one job. `extra` is added to its packed spec."""
-    spec = pb.JobSpec(name="job", argv=[word.encode() for word in argv], resources=pb.Resources(),
-                      max_attempts=1, **fields).SerializeToString() + extra
+    spec = pb.JobSpec(name="job", argv=[word.encode() for word in argv], max_attempts=1,
+                      **{"resources": pb.Resources(), **fields}).SerializeToString() + extra
     context = pb.JobContext(directory=bytes(directory), umask=0o022).SerializeToString()
     request = pb.JobRequest(nonce=os.urandom(16), broker_key=broker_key, spec_count=1,
                             context_hash=hash_of("gpool job context", context),
-                            spec_root=hash_of("gpool leaf", spec))
+                            public_hash=hash_of("gpool job context", context),
+                            public_bytes=len(context), spec_root=hash_of("gpool leaf", spec))
     return pb.Submission(request=keys.seal("gpool job request", request), context=context,
                          specs=[spec])
 

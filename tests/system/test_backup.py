@@ -192,12 +192,12 @@ def test_damage_that_only_a_backup_mends(grid, me):
     me.submit("--hold", "--", "true")
     me.run("admin", "backup", grid.folder / "backup")
     grid.broker.stop()
-    damage(grid, b"sites", "altered")
+    damage(grid, b"names", "altered")
     for action in "--check", "--repair":
         report = grid.broker.do(action, status=1)
         assert "only a backup can replace it" in report and "--repair" not in report
     grid.broker.start()
-    assert "table 'sites'" in me.refused("admin", "backup", grid.folder / "backup")
+    assert "table 'names'" in me.refused("admin", "backup", grid.folder / "backup")
     grid.broker.stop()
 
     path = grid.broker.state / "store.mdb"

@@ -3,28 +3,12 @@
 import select
 import socket
 import subprocess
-import tempfile
 from pathlib import Path
 
-import pytest
-
 from grid import PATIENCE_S, until
-from internet import SO_RCVBUFFORCE, Internet, obstacle
+from internet import SO_RCVBUFFORCE, Internet
 
 A, B = Internet.ADDRESSES["a"], Internet.ADDRESSES["b"]
-
-
-@pytest.fixture
-def internet(needs_namespaces):
-    if reason := obstacle():
-        pytest.skip(reason)
-    with tempfile.TemporaryDirectory(prefix="gpool-test-") as folder:
-        made = Internet(folder)
-        try:
-            made.create()
-            yield made
-        finally:
-            made.destroy()
 
 
 def arrivals(internet, source, target, count):

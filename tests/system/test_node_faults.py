@@ -143,7 +143,7 @@ def test_a_broker_of_another_protocol_is_told_apart_by_both_versions(grid, me):
 
         until(answer, "both to be refused")
     for text in command.stderr.read(), grid.worker.log():
-        assert "speaks protocol 7 and this program 2; upgrade the older" in text
+        assert "speaks protocol 7 and this program 3; upgrade the older" in text
 
 
 def test_a_drain_outlasts_restarts_and_only_an_operator_ends_it(grid, me):

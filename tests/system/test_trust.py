@@ -46,7 +46,7 @@ def test_a_replayed_envelope(grid, me, where):
 def test_another_protocol_version(grid, me):
     client = Client(Keys.load(me.home), membership(me.home).grid)
     assert client.exchange(b"GP\0\x09" + client.envelope(hello=pb.Empty())[4:]) == PREFIX
-    grid.broker.await_log("speaks protocol 9 and this program 2")
+    grid.broker.await_log("speaks protocol 9 and this program 3")
 
 
 def test_a_repeated_submission_is_the_same_job(grid, me):

@@ -52,6 +52,12 @@ void sim_free(struct sim *sim)
 
 uint32_t sim_add_node(struct sim *sim, const char *gpus, const char *cpus, const char *mem)
 {
+    return sim_add_node_at(sim, "home", gpus, cpus, mem);
+}
+
+uint32_t sim_add_node_at(struct sim *sim, const char *site, const char *gpus, const char *cpus,
+                         const char *mem)
+{
     uint32_t id = ++sim->node_count;
     struct arena arena = {0};
     Inventory inventory;
@@ -61,7 +67,7 @@ uint32_t sim_add_node(struct sim *sim, const char *gpus, const char *cpus, const
         abort();
     for (size_t i = 0; i < inventory.n_gpus; i++)
         inventory.gpus[i]->uuid = arena_printf(&arena, "%u/%zu", id, i);
-    core_put_node(&sim->core, id, arena_printf(&arena, "node%u", id), "home", &inventory);
+    core_put_node(&sim->core, id, arena_printf(&arena, "node%u", id), site, &inventory);
     core_node_arrived(&sim->core, id, NULL, 0, 0);
     arena_free(&arena);
     return id;
@@ -108,7 +114,9 @@ uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct wish wish)
     wanted.preemptible = wish.preemptible;
     spec.max_attempts = MAX(wish.attempts, 1);
 
-    struct job_order order = core_order(&sim->core, &spec);
+    struct job_order order = core_order(
+        &sim->core, &spec,
+        &(struct job_origin){wish.site ? wish.site : "home", user, wish.directory, wish.parcel});
 
     core_submit(&sim->core, id, user, core_stamp(&sim->core, sim->now_us), count, &order, 1);
     core_drop_order(&sim->core, &order);

@@ -24,6 +24,9 @@ struct wish {
     int32_t nice;
     uint32_t deadline_s;
     bool hold, preemptible;
+    const char *site; /* its user's; NULL for "home" */
+    uint64_t directory;
+    const Parcel *parcel;
 };
 
 /* Takes the rules over; NULL for the default ones. */
@@ -31,6 +34,8 @@ void sim_start(struct sim *sim, const struct rules *rules);
 void sim_free(struct sim *sim);
 /* `gpus` is as for --gpus. Returns the node's id. */
 uint32_t sim_add_node(struct sim *sim, const char *gpus, const char *cpus, const char *mem);
+uint32_t sim_add_node_at(struct sim *sim, const char *site, const char *gpus, const char *cpus,
+                         const char *mem);
 /* Without a scheduling pass. Returns the first job's id. */
 uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct wish wish);
 /* These end with a pass. */

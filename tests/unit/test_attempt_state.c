@@ -10,12 +10,14 @@ Test(attempt_state, in_any_order_of_events_a_job_starts_at_most_once_and_is_repo
     int lives = 0;
 
     for (uint64_t round = 0; round < 2000; round++) {
-        enum attempt_state state = round % 2 ? ATTEMPT_ACCEPTED : ATTEMPT_CHECKING;
+        enum attempt_state state = round % 2   ? ATTEMPT_ACCEPTED
+                                   : round % 4 ? ATTEMPT_CHECKING
+                                               : ATTEMPT_STAGING;
         int done[DO_RELEASE + 1] = {0};
         uint64_t seed = round;
         bool sound = true;
 
-        for (int step = 0; step < 40 && !done[DO_RELEASE]; step++) {
+        for (int step = 0; step < 60 && !done[DO_RELEASE]; step++) {
             enum attempt_event event = random_below(&seed, EVENT_ACKNOWLEDGED + 1);
             enum attempt_action action = attempt_step(&state, event);
 

@@ -41,7 +41,7 @@ static void found(uint64_t *seed)
     booking.start_us = sim.now_us + random_below(seed, 3000) * SECOND_US;
     booking.end_us = booking.start_us + 5000 * SECOND_US;
     order.gpus = BOOKED_GPUS;
-    cr_assert(core_plan_booking(&sim.core, &sim.arena, &order, &booking, &error));
+    cr_assert(core_plan_booking(&sim.core, &sim.arena, "home", &order, &booking, &error));
     core_add_booking(&sim.core, &booking);
 }
 

@@ -4,27 +4,43 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "proto/job_spec.h"
 #include "proto/token.h"
 
 #define RETRY_US (10 * SECOND_US)
-#define PATIENT_RETRY_US (900 * SECOND_US)
+
 enum {
     FIRST_PAUSE_MS = 20,
     LONGEST_PAUSE_MS = 1000
 };
+
+static bool join_by_account(struct client *client, const char *folder, struct error *error)
+{
+    struct arena arena = {0};
+
+    error_set(error,
+              "no broker is known in %s; start a grid with 'gpool up', or join one with 'gpool "
+              "join TOKEN'",
+              folder);
+
+    struct joining joining = {token_from_door(&arena, error), .name = account_name()};
+    bool joined = joining.token && member_join(&client->member, folder, &joining, error);
+
+    if (joined)
+        log_line("you have joined site %s as user %s, by your account on this machine",
+                 client->member.identity.site->name, client->member.identity.holder->name);
+    arena_free(&arena);
+    return joined;
+}
 
 bool client_open(struct client *client, struct error *error)
 {
     struct path folder = member_user_folder();
 
     *client = (struct client){.interrupt_fd = -1};
-    if (!member_exists(folder.text))
-        return FAIL(error,
-                    "no broker is known in %s; start a grid with 'gpool up', or join one "
-                    "with 'gpool join TOKEN'",
-                    folder.text);
-    if (!member_load(&client->member, folder.text, error))
+    if (!(member_exists(folder.text) ? member_load(&client->member, folder.text, error)
+                                     : join_by_account(client, folder.text, error)))
         return false;
     link_init(&client->link, &client->member.keys, client->member.membership->grid);
     return true;
@@ -32,10 +48,7 @@ bool client_open(struct client *client, struct error *error)
 
 void client_close(struct client *client)
 {
-    if (client->link.state == LINK_UP) {
-        link_send(&client->link, EMPTY_MESSAGE(GOODBYE, goodbye));
-        link_flush(&client->link);
-    }
+    link_part(&client->link);
     link_free(&client->link);
     member_free(&client->member);
 }
@@ -55,18 +68,17 @@ bool client_connect(struct client *client, struct error *error)
                 client->link.rejected ? "" : "; start it with 'gpool up', or ask its operator");
 }
 
-/* Returns false if interrupted. */
-static bool pause_ms(struct client *client, int milliseconds)
+bool client_pause(struct client *client, int milliseconds)
 {
     client->interrupted = poll(&(struct pollfd){client->interrupt_fd, POLLIN}, 1, milliseconds) > 0;
     return !client->interrupted;
 }
 
-static bool reconnect(struct client *client, struct error *error)
+bool client_reconnect(struct client *client, struct error *error)
 {
-    int64_t until_us = clock_steady_us() + (client->patient ? PATIENT_RETRY_US : RETRY_US);
+    int64_t until_us = clock_steady_us() + (client->patient ? CLIENT_PATIENCE_US : RETRY_US);
 
-    for (int ms = FIRST_PAUSE_MS; pause_ms(client, ms); ms = MIN(2 * ms, LONGEST_PAUSE_MS)) {
+    for (int ms = FIRST_PAUSE_MS; client_pause(client, ms); ms = MIN(2 * ms, LONGEST_PAUSE_MS)) {
         if (client_connect(client, error))
             return true;
         if (client->link.rejected || clock_steady_us() >= until_us)
@@ -99,7 +111,7 @@ static const Message *exchange(struct client *client, struct arena *arena, const
         if (reply)
             return reply;
         quick_breaks = clock_steady_us() - sent_us < RETRY_US ? quick_breaks + 1 : 0;
-        if (!reconnect(client, error)) {
+        if (!client_reconnect(client, error)) {
             if (request->body_case == MESSAGE__BODY_SUBMIT)
                 error_set(error, "%s (it may have taken the job: see 'gpool queue')", error->text);
             return NULL;
@@ -113,12 +125,13 @@ const Message *client_ask(struct client *client, struct arena *arena, const Mess
                           Message__BodyCase expected, struct error *error)
 {
     const Message *reply = exchange(client, arena, request, error);
-    int64_t until_us = clock_steady_us() + (client->patient ? PATIENT_RETRY_US : RETRY_US);
+    int64_t until_us = clock_steady_us() + (client->patient ? CLIENT_PATIENCE_US : RETRY_US);
 
     /* Over its allowance, it slows down before it gives up. */
-    while (reply && reply->body_case == MESSAGE__BODY_REFUSAL && reply->refusal->retry_ms &&
-           clock_steady_us() < until_us &&
-           pause_ms(client, (int)MIN(reply->refusal->retry_ms + FIRST_PAUSE_MS, LONGEST_PAUSE_MS)))
+    while (
+        reply && reply->body_case == MESSAGE__BODY_REFUSAL && reply->refusal->retry_ms &&
+        clock_steady_us() < until_us &&
+        client_pause(client, (int)MIN(reply->refusal->retry_ms + FIRST_PAUSE_MS, LONGEST_PAUSE_MS)))
         reply = exchange(client, arena, request, error);
     if (!reply || reply->body_case == expected)
         return reply;
@@ -222,17 +235,44 @@ char *client_invite(struct client *client, struct arena *arena, const struct inv
 
     claim.invitation = true;
     claim.uses = invitation->uses;
+    claim.replaces = invitation->replaces;
+    claim.transport_key = key_blob(keys.transport_public);
     /* By the broker's clock, since that is the one that judges it. */
     claim.expires_us =
         clock_wall_us() + client->clock_offset_us + invitation->lifetime_s * SECOND_US;
 
-    Certificate *certificate =
-        certificate_extend(arena, self->membership->certificate, &self->keys, &claim);
+    /* A new site's chain will start at a key of its own. */
+    bool is_site = invitation->role == ROLE__ROLE_SITE;
+    Certificate *certificate = certificate_extend(
+        arena, is_site ? NULL : self->membership->certificate, &self->keys, &claim);
     Grid grid = *self->membership->grid;
 
-    if (!client_ask(client, arena, MESSAGE_OF(INVITE, invite, certificate), MESSAGE__BODY_DONE,
-                    error))
+    if (!client_ask(client, arena,
+                    is_site ? MESSAGE_OF(INVITE_SITE, invite_site, certificate)
+                            : MESSAGE_OF(INVITE, invite, certificate),
+                    MESSAGE__BODY_DONE, error))
         return NULL;
     grid.address = (char *)client->public_address;
-    return token_format(arena, &grid, &keys, self->identity.site->key);
+    return token_format(arena, &grid, &keys, is_site ? (blob){0} : self->identity.site->key);
+}
+
+bool client_set_local_door(struct client *client, struct arena *arena, bool is_open,
+                           struct error *error)
+{
+    LocalDoor door = LOCAL_DOOR__INIT;
+    struct keys keys;
+
+    keys_generate(&keys);
+
+    Claim claim = claim_make(ROLE__ROLE_USER, "", &keys);
+
+    claim.invitation = claim.local = true;
+    claim.uses = UINT32_MAX;
+    if (is_open) {
+        door.seed = key_blob(keys.seed);
+        door.certificate = certificate_extend(arena, client->member.membership->certificate,
+                                              &client->member.keys, &claim);
+    }
+    return client_ask(client, arena, MESSAGE_OF(SET_LOCAL_DOOR, set_local_door, &door),
+                      MESSAGE__BODY_DONE, error);
 }

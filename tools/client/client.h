@@ -1,8 +1,11 @@
 /* A user's conversation with the broker: one request at a time, sent again if the link breaks. */
 #pragma once
 
+#include "base/clock.h"
 #include "proto/link.h"
 #include "proto/member.h"
+
+#define CLIENT_PATIENCE_US (900 * SECOND_US)
 
 struct client {
     struct member member;
@@ -14,10 +17,16 @@ struct client {
     bool interrupted;
 };
 
-/* Loads the user's key from GPOOL_HOME. Close the client whether or not this succeeds. */
+/* Loads the user's key from GPOOL_HOME, or joins a broker on this machine that lets it. Close the
+ * client whether or not this succeeds. */
 bool client_open(struct client *client, struct error *error);
 bool client_connect(struct client *client, struct error *error);
 void client_close(struct client *client);
+/* Returns false if interrupted. */
+bool client_pause(struct client *client, int milliseconds);
+/* Connects, and outwaits a broker that is away. */
+bool client_reconnect(struct client *client, struct error *error);
+
 /* The reply, which must be of kind `expected`; or NULL, also for a refusal. */
 const Message *client_ask(struct client *client, struct arena *arena, const Message *request,
                           Message__BodyCase expected, struct error *error);
@@ -47,10 +56,15 @@ bool client_each_attempt(struct client *client, UsageQuery query,
 
 struct invitation {
     Role role;
-    const char *name; /* "" for a worker */
+    const char *name; /* "" for a worker; a site's for ROLE_SITE */
     uint32_t uses, lifetime_s;
+    bool replaces;
 };
 
 /* The token, or NULL. */
 char *client_invite(struct client *client, struct arena *arena, const struct invitation *invitation,
                     struct error *error);
+
+/* Lets the accounts of the broker's machine join without a token, or no longer. */
+bool client_set_local_door(struct client *client, struct arena *arena, bool is_open,
+                           struct error *error);

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/process.h"
+#include "proto/files/whereabouts.h"
 #include "proto/job_request.h"
 #include "tools/client/words.h"
 
@@ -46,8 +47,25 @@ void draft_free(struct draft *draft)
     arena_free(&draft->arena);
 }
 
+static void note_whereabouts(struct draft *draft)
+{
+    JobContext *context = &draft->context;
+    Whereabouts here;
+
+    if (!context->whereabouts && whereabouts_of(".", &here))
+        context->whereabouts = arena_copy(&draft->arena, &here, sizeof(here));
+}
+
+void draft_set_parcel(struct draft *draft, Parcel *parcel)
+{
+    draft->context.parcel = parcel;
+    note_whereabouts(draft);
+}
+
 void draft_add(struct draft *draft, const JobSpec *spec)
 {
+    if (spec->n_fetch)
+        note_whereabouts(draft);
     VEC_PUSH(draft->specs, codec_pack(&draft->arena, spec));
 }
 
@@ -91,6 +109,9 @@ static bool add_batch_line(struct draft *draft, struct arena *arena, const word_
         values[OPTION_JSON])
         return FAIL(error,
                     "a line is one job, so it takes no --array, --batch, --dry-run or --json");
+    if (values[OPTION_SEND] || values[OPTION_EXCLUDE] || values[OPTION_PTY])
+        return FAIL(error, "a line takes no --send, --exclude or --pty; a batch has one set of "
+                           "files, named on the command line");
     if (draft->specs.len == SUBMISSION_MOST_JOBS)
         return FAIL(error, "a batch can have at most %d jobs; split it", SUBMISSION_MOST_JOBS);
 

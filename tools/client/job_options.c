@@ -9,6 +9,7 @@
 #include "base/money.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "proto/files/paths.h"
 #include "tools/client/array.h"
 #include "tools/client/slurm_forms.h"
 
@@ -51,12 +52,20 @@ const struct flag job_flags[JOB_OPTION_COUNT] = {
     [OPTION_SIGNAL] = {"signal", 0, "[B:]SIG[@S]",
                        "sent S seconds (60) before its limit, and at preemption"},
     [OPTION_PREEMPTIBLE] = {"preemptible", 0, NULL,
-                            "let a higher QoS stop it; it then starts again"},
+                            "let a higher QoS or a lender stop it; it starts again"},
+    [OPTION_ENV] = {"env", 0, "NAME[=VALUE]", "a variable that goes along to other sites too",
+                    .repeats = true},
+    [OPTION_FETCH] = {"fetch", 0, "PATH", "an output, for 'gpool fetch' to bring back",
+                      .repeats = true},
+    [OPTION_SEND] = {"send", 0, "PATH", "a file or folder for nodes that do not share this one",
+                     .repeats = true},
+    [OPTION_EXCLUDE] = {"exclude", 0, "PATTERN", "leave this out of what is sent, like '*.ckpt'",
+                        .repeats = true},
+    [OPTION_PTY] = {"pty", 0, NULL, "with run: give it this terminal"},
     [OPTION_DRY_RUN] = {"dry-run", 0, NULL, "print the request as understood, and submit nothing"},
     [OPTION_BATCH] = {"batch", 0, "FILE", "a job a line, as [OPTIONS] -- COMMAND; all or none"},
     [OPTION_JSON] = {"json", 0, NULL, "print the id as JSON"},
-    [OPTION_FIRST_ABSENT] = {"send", 0, ""},
-    {"fetch", 0, ""},
+
 };
 
 static bool parse_gpu_count(const char *text, Resources *wanted, struct error *error)
@@ -130,6 +139,45 @@ static bool parse_path(const char *text, blob *path, struct error *error)
     return *text || FAIL(error, "the path is empty");
 }
 
+static bool parse_variables(struct arena *arena, const char *text, JobSpec *spec,
+                            struct error *error)
+{
+    spec->variables = ARENA_ARRAY(arena, blob, strlen(text) + 1);
+    for (char *rest = arena_strdup(arena, text), *item; (item = strsep(&rest, FLAG_SEPARATOR));) {
+        /* Bare names can also be a list. */
+        for (const char *each; (each = strsep(&item, strchr(item ? item : "", '=') ? "" : ","));) {
+            const char *name = arena_copy(arena, each, strcspn(each, "=")),
+                       *value = strchr(each, '=') ? strchr(each, '=') + 1 : getenv(name);
+
+            if (!*name || strpbrk(name, ", ") || !value)
+                return FAIL(
+                    error, "'%s' is not set here; write NAME=VALUE, and give --env for each", name);
+            spec->variables[spec->n_variables++] =
+                blob_of_text(arena_printf(arena, "%s=%s", name, value));
+        }
+    }
+    return true;
+}
+
+static bool parse_fetch(struct arena *arena, const char *text, JobSpec *spec, struct error *error)
+{
+    char *here = get_current_dir_name();
+    const char *directory = spec->directory.len ? blob_text(arena, spec->directory)
+                                                : arena_strdup(arena, here ? here : "/");
+
+    free(here);
+    spec->fetch = ARENA_ARRAY(arena, blob, strlen(text) + 1);
+    for (char *rest = arena_strdup(arena, text), *typed; (typed = strsep(&rest, FLAG_SEPARATOR));) {
+        const char *path = path_below(arena, directory, typed);
+
+        if (!*typed || !path)
+            return FAIL(error, "'%s' is not inside the job's directory; have the job write there",
+                        typed);
+        spec->fetch[spec->n_fetch++] = blob_of_text(path);
+    }
+    return true;
+}
+
 static bool apply_terms(struct arena *arena, enum job_option option, const char *value,
                         JobSpec *spec, struct error *error)
 {
@@ -156,9 +204,16 @@ static bool apply_terms(struct arena *arena, enum job_option option, const char 
     case OPTION_PREEMPTIBLE:
         wanted->preemptible = true;
         return true;
+    case OPTION_ENV:
+        return parse_variables(arena, value, spec, error);
+    case OPTION_FETCH:
+        return parse_fetch(arena, value, spec, error);
+    case OPTION_SEND:
+        return !spec->directory.len ||
+               FAIL(error,
+                    "the job runs in a copy of this directory, so it takes no -D; cd there first");
     default:
-        return option < OPTION_FIRST_ABSENT ||
-               FAIL(error, "this version of gpool does not have that option; leave it out");
+        return true;
     }
 }
 
@@ -195,6 +250,7 @@ static bool apply(struct arena *arena, enum job_option option, const char *value
         spec->sites = split_list(arena, value, &spec->n_sites);
         return true;
     case OPTION_DIRECTORY:
+        spec->directory_unseen = !path_exists(value);
         return parse_path(*value ? arena_strdup(arena, path_absolute(value).text) : "",
                           &spec->directory, error);
     case OPTION_OUTPUT:

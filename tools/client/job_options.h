@@ -31,13 +31,16 @@ enum job_option {
     OPTION_DEADLINE,
     OPTION_SIGNAL,
     OPTION_PREEMPTIBLE,
+    OPTION_ENV,
+    OPTION_FETCH,
     /* These concern the command, not one job. */
+    OPTION_SEND,
+    OPTION_EXCLUDE,
+    OPTION_PTY,
     OPTION_DRY_RUN,
     OPTION_BATCH,
     OPTION_JSON,
-    /* From here on are names that users know, and that are refused with that explanation. */
-    OPTION_FIRST_ABSENT,
-    JOB_OPTION_COUNT = OPTION_FIRST_ABSENT + 2,
+    JOB_OPTION_COUNT,
 };
 
 extern const struct flag job_flags[JOB_OPTION_COUNT];

@@ -194,7 +194,10 @@ static int command_priority(struct context *context, int argc, char **argv)
 int command_admin(struct context *context, int argc, char **argv)
 {
     static const struct menu_item items[] = {
-        {"invite", command_invite, "let a person or a machine join", "Commands"},
+        {"invite", command_invite, "let a person, a machine or a site join", "Commands"},
+        {"trust", command_trust, "let another site's users run jobs on this site's nodes"},
+        {"lend", command_lend, "say which GPUs a trusted site may use, and when"},
+        {"revoke", command_revoke, "shut a user, a worker or a site out"},
         {"drain", command_drain, "give a node no further jobs"},
         {"resume", command_resume, "end a node's drain"},
         {"lost", command_lost, "give up the jobs of a node that will not come back"},

@@ -57,7 +57,8 @@ static bool find_own_jobs(struct context *context, Action action, struct targets
 
     if (!client)
         return false;
-    query.user = client->member.identity.holder->name;
+    query.user = arena_printf(&context->arena, "%s@%s", client->member.identity.holder->name,
+                              client->member.identity.site->name);
 
     bool listed = client_list_jobs(client, &context->arena, query, &listing, &context->error);
 

@@ -17,13 +17,17 @@ enum {
 enum {
     OPERATOR,
     USES,
+    REPLACE,
+    OFF,
     EXPIRES,
     JSON,
     INVITE_FLAG_COUNT
 };
 
 static const struct flag invite_flags[INVITE_FLAG_COUNT] = {
-    [OPERATOR] = {"operator", 0, NULL, "the user may invite others, and manage everyone's jobs"},
+    [OPERATOR] = {"operator", 0, NULL, "the user may invite others, and manage the site's jobs"},
+    [REPLACE] = {"replace", 0, NULL, "give a user or site that exists a new key"},
+    [OFF] = {"off", 0, NULL, "with local: let no more accounts join"},
     [USES] = {"uses", 0, "N", "how many workers may join with the token (1)"},
     [EXPIRES] = {"expires", 0, "TIME", "how long the token is good for (7d)"},
     [JSON] = JSON_FLAG,
@@ -31,9 +35,10 @@ static const struct flag invite_flags[INVITE_FLAG_COUNT] = {
 
 static const struct usage invite_usage = {
     "gpool admin invite",
-    "user NAME [--operator] | worker [--uses N]",
-    "Print a token that lets a person or a machine join. It is a secret until it is used.\n"
-    "A user's jobs run under the account of the same name on each node.",
+    "user NAME [--operator] | worker [--uses N] | site NAME | local",
+    "Print a token that lets a person or a machine join this site, or another lab found its\n"
+    "own. It is a secret until it is used. With local, the accounts of the broker's machine\n"
+    "join by themselves, with no token.",
     "gpool admin invite user alice",
     invite_flags,
     INVITE_FLAG_COUNT,
@@ -45,16 +50,19 @@ static struct invitation parse_invitation(struct operands words, const char **va
     const char *kind = words.words[0];
     struct error error;
 
-    if (strcmp(kind, "site") == 0)
-        usage_error(&invite_usage,
-                    "in this version a grid has one site; invite the other lab's users "
-                    "and workers to it");
-    if (strcmp(kind, "user") == 0 && words.count == 2 && !values[USES]) {
-        invitation.role = values[OPERATOR] ? ROLE__ROLE_OPERATOR : ROLE__ROLE_USER;
+    bool is_site = strcmp(kind, "site") == 0 && !values[OPERATOR];
+
+    if ((is_site || strcmp(kind, "user") == 0) && words.count == 2 && !values[USES] &&
+        !values[OFF]) {
+        invitation.role = is_site            ? ROLE__ROLE_SITE
+                          : values[OPERATOR] ? ROLE__ROLE_OPERATOR
+                                             : ROLE__ROLE_USER;
+        invitation.replaces = values[REPLACE] != NULL;
         invitation.name = words.words[1];
         if (!text_is_name(invitation.name))
             usage_error(&invite_usage, "'%s' cannot be a name; " NAME_RULE, invitation.name);
-    } else if (strcmp(kind, "worker") != 0 || words.count != 1 || values[OPERATOR]) {
+    } else if (strcmp(kind, "worker") != 0 || words.count != 1 || values[OPERATOR] ||
+               values[REPLACE] || values[OFF]) {
         usage_error(&invite_usage, "write %s", invite_usage.synopsis);
     }
     if (values[USES] && !parse_count(values[USES], 1, MOST_USES, &invitation.uses, &error))
@@ -66,11 +74,34 @@ static struct invitation parse_invitation(struct operands words, const char **va
     return invitation;
 }
 
+static int invite_local(struct context *context, struct operands words, const char **values)
+{
+    if (words.count != 1 || values[OPERATOR] || values[USES] || values[REPLACE] || values[EXPIRES])
+        usage_error(&invite_usage, "write local, or local --off");
+
+    struct client *client = context_client(context);
+
+    if (!client || !client_set_local_door(client, &context->arena, !values[OFF], &context->error))
+        return context_fail(context);
+    if (values[JSON])
+        json_print(json_pack("{sb}", "local", !values[OFF]));
+    else
+        log_line(values[OFF] ? "no further account joins by itself; those that have stay, until "
+                               "'gpool admin revoke'"
+                             : "each account on the broker's machine, but root, now joins with its "
+                               "first gpool command");
+    return EXIT_SUCCESS;
+}
+
 int command_invite(struct context *context, int argc, char **argv)
 {
     const char *values[INVITE_FLAG_COUNT] = {0};
-    struct invitation invitation =
-        parse_invitation(flags_parse(&invite_usage, argc, argv, values, 1, 2), values);
+    struct operands words = flags_parse(&invite_usage, argc, argv, values, 1, 2);
+
+    if (strcmp(words.words[0], "local") == 0)
+        return invite_local(context, words, values);
+
+    struct invitation invitation = parse_invitation(words, values);
     struct client *client = context_client(context);
     const char *token =
         client ? client_invite(client, &context->arena, &invitation, &context->error) : NULL;
@@ -97,8 +128,14 @@ static bool join_grid(struct context *context, struct member *member, const char
         return member_join(member, folder, joining, error);
     if (!member_load(member, folder, error))
         return false;
-    if (member_is_forgotten(member, joining->token))
-        return member_rejoin(member, folder, joining->token, error);
+
+    const Token *token = token_parse(&context->arena, joining->token, error);
+
+    if (!token)
+        return false;
+    if (blob_equal(token->grid->broker_key, member->membership->grid->broker_key))
+        return member_rejoin(member, folder, joining->token,
+                             member_is_forgotten(member, joining->token), error);
     return FAIL(error,
                 "%s already belongs to %s in the grid at %s; set GPOOL_HOME to another folder",
                 folder, member->identity.holder->name, member->membership->grid->address);
@@ -114,7 +151,7 @@ int command_join(struct context *context, int argc, char **argv)
     };
     static const struct flag flags[FLAG_COUNT] = {
         [BROKER] = {"broker", 0, "HOST:PORT", "dial this address; without a token, move to it"},
-        [NAME] = {"name", 0, "NAME", "for the first operator only (the account's name)"},
+        [NAME] = {"name", 0, "NAME", "for a site's first operator only (the account's name)"},
         [AS_JSON] = JSON_FLAG,
     };
     static const struct usage usage = {
@@ -146,14 +183,20 @@ int command_join(struct context *context, int argc, char **argv)
 
     if (joined) {
         const Claim *self = member.identity.holder;
+        struct fingerprint fingerprint = site_fingerprint(member.identity.site->key.data);
         const char *site = member.identity.site->name, *at = member.membership->grid->address;
 
         if (values[AS_JSON])
-            json_print(json_pack("{ssssssso}", "user", self->name, "role", role_name(self->role),
-                                 "site", site, "address", json_text_or_null(at)));
+            json_print(json_pack("{ssssssssso}", "user", self->name, "role", role_name(self->role),
+                                 "site", site, "fingerprint", fingerprint.text, "address",
+                                 json_text_or_null(at)));
         else
             log_line("you are %s %s of site %s, in the grid at %s", role_name(self->role),
                      self->name, site, at);
+        if (!values[AS_JSON] && token.count && member.identity.issuer == member.identity.site)
+            log_line("the site's fingerprint is %s; other sites' operators compare it before they "
+                     "trust it",
+                     fingerprint.text);
     }
     member_free(&member);
     return joined ? EXIT_SUCCESS : context_fail(context);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/money.h"
+#include "base/names.h"
 #include "base/text.h"
 #include "proto/bill.h"
 #include "tools/client/client.h"
@@ -59,6 +60,21 @@ json_t *json_of_texts(char *const *texts, size_t count)
     return list;
 }
 
+/* Without its site, which has a field of its own. */
+static json_t *json_of_name(const char *full_name)
+{
+    return json_text_or_null(name_split(full_name).name);
+}
+
+static json_t *json_of_blobs(const blob *all, size_t count)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_of_bytes(all[i]));
+    return list;
+}
+
 void json_set(json_t *object, const char *name, json_t *value)
 {
     json_object_set_new_nocheck(object, name, value);
@@ -67,11 +83,7 @@ void json_set(json_t *object, const char *name, json_t *value)
 static void set_command(json_t *object, const blob *argv, size_t argc, blob directory, blob output,
                         blob error)
 {
-    json_t *command = json_array();
-
-    for (size_t i = 0; i < argc; i++)
-        json_array_append_new(command, json_of_bytes(argv[i]));
-    json_set(object, "command", command);
+    json_set(object, "command", json_of_blobs(argv, argc));
     json_set(object, "directory", json_of_bytes(directory));
     json_set(object, "output", json_bytes_or_null(output));
     json_set(object, "error", json_bytes_or_null(error));
@@ -109,7 +121,8 @@ static json_t *json_of_earlier(const JobInfo *job)
         const JobRecord *record = job->earlier[i]->record;
         json_t *out = json_object();
 
-        json_set(out, "node", json_text_or_null(job->earlier[i]->node));
+        json_set(out, "node", json_of_name(job->earlier[i]->node));
+        json_set(out, "site", json_text_or_null(job->earlier[i]->site));
         json_set(out, "state", json_string(job_state_name(record->state)));
         json_set(out, "reason", json_text_or_null(record->reason));
         json_set(out, "ended_by", json_text_or_null(record->ended_by));
@@ -130,7 +143,8 @@ json_t *json_of_job(const JobInfo *job)
     json_t *out = json_object();
 
     json_set(out, "id", json_integer((json_int_t)job->id));
-    json_set(out, "user", json_text_or_null(job->user));
+    json_set(out, "user", json_of_name(job->user));
+    json_set(out, "user_site", json_text_or_null(job->user_site));
     json_set(out, "name", json_of_bytes(blob_of_text(job->name)));
     json_set(out, "state", json_string(job_state_name(record->state)));
     json_set(out, "reason", json_text_or_null(record->reason));
@@ -142,7 +156,7 @@ json_t *json_of_job(const JobInfo *job)
     json_set(out, "priority", json_integer(record->priority));
     json_set(out, "preemptible", json_boolean(wanted->preemptible));
     json_set(out, "site", json_text_or_null(job->site));
-    json_set(out, "node", json_text_or_null(job->node));
+    json_set(out, "node", json_of_name(job->node));
     json_set(out, "gpus", json_integer(wanted->gpus));
     json_set(out, "gpu_model", json_text_or_null(model));
     json_set(out, "gpu_uuids", json_of_texts(record->gpu_uuids, record->n_gpu_uuids));
@@ -161,6 +175,7 @@ json_t *json_of_job(const JobInfo *job)
     json_set(out, "group_id", json_count_or_null(job->group_id));
     json_set(out, "array_task_id", job->in_array ? json_integer(job->index) : json_null());
     json_set(out, "usage", json_of_usage(record->usage));
+    json_set(out, "has_outputs", json_boolean(record->has_outputs));
     if (job->n_argv) {
         set_command(out, job->argv, job->n_argv, job->directory, job->output, job->error);
         json_set(out, "earlier_attempts", json_of_earlier(job));
@@ -235,6 +250,12 @@ json_t *json_of_request(const JobSpec *spec, const JobContext *context)
     set_command(out, spec->argv, spec->n_argv,
                 spec->directory.len ? spec->directory : context->directory, spec->output,
                 spec->error);
+    json_set(out, "env", json_of_blobs(spec->variables, spec->n_variables));
+    json_set(out, "fetch", json_of_blobs(spec->fetch, spec->n_fetch));
+    json_set(out, "send",
+             context->parcel ? json_pack("{sIsI}", "files", (json_int_t)context->parcel->files,
+                                         "bytes", (json_int_t)context->parcel->bytes)
+                             : json_null());
     json_set(out, "script", json_bytes_or_null(context->script));
     json_decref(estimates);
     json_decref(array);
@@ -261,7 +282,7 @@ json_t *json_of_node(const NodeInfo *node)
     const Inventory *inventory = node->inventory;
     json_t *out = json_object();
 
-    json_set(out, "name", json_text_or_null(node->name));
+    json_set(out, "name", json_of_name(node->name));
     json_set(out, "site", json_text_or_null(node->site));
     json_set(out, "state", json_string(node_state_name(node)));
     json_set(out, "reason", json_text_or_null(node->reason));
@@ -275,6 +296,7 @@ json_t *json_of_node(const NodeInfo *node)
     json_set(out, "declared",
              json_boolean(inventory->cpus_declared || inventory->mem_declared ||
                           (inventory->n_gpus && inventory->gpus[0]->declared)));
+    json_set(out, "no_shared_fs", json_boolean(inventory->no_shared_files));
     json_set(out, "note", json_text_or_null(inventory->note));
     json_set(out, "not_enforced", json_of_texts(inventory->unenforced, inventory->n_unenforced));
     return out;
@@ -316,12 +338,13 @@ json_t *json_of_gpu(const GpuInfo *gpu)
     json_set(out, "uuid", json_text_or_null(gpu->gpu->uuid));
     json_set(out, "model", json_text_or_null(gpu->gpu->model));
     json_set(out, "mem_mib", json_count_or_null(gpu->gpu->mem_mib));
-    json_set(out, "node", json_text_or_null(gpu->node));
+    json_set(out, "node", json_of_name(gpu->node));
     json_set(out, "site", json_text_or_null(gpu->site));
     json_set(out, "index", json_integer(gpu->gpu->index));
     json_set(out, "state", json_string(gpu_state_name(gpu)));
     json_set(out, "job", json_count_or_null(gpu->job_id));
-    json_set(out, "user", json_text_or_null(gpu->user));
+    json_set(out, "user", json_of_name(gpu->user));
+    json_set(out, "user_site", json_text_or_null(gpu->user_site));
     json_set(out, "declared", json_boolean(gpu->gpu->declared));
     json_set(out, "unreachable", json_boolean(!gpu->reachable));
     set_condition(out, gpu->condition);

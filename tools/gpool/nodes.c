@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/names.h"
 #include "base/units.h"
 #include "tools/gpool/command.h"
 #include "tools/gpool/json.h"
@@ -73,6 +74,7 @@ static void note_cell(struct table *table, const NodeInfo *node)
     if (declared.len)
         start_clause(&note, arena_printf(&table->arena, "declared%s", declared.data + 1));
     start_clause(&note, inventory->note);
+    start_clause(&note, inventory->no_shared_files ? "shares no files" : "");
     start_clause(&note, inventory->n_unenforced ? "not enforced:" : "");
     for (size_t i = 0; i < inventory->n_unenforced; i++)
         buffer_printf(&note, "%s %s", i ? "," : "", inventory->unenforced[i]);
@@ -91,7 +93,7 @@ static void print_nodes(const NodeList *list)
     for (size_t i = 0; i < list->n_nodes; i++) {
         const NodeInfo *node = list->nodes[i];
 
-        table_cell(&table, "%s", node->name);
+        table_cell(&table, "%s", name_split(node->name).name);
         table_cell(&table, "%s", node->site);
         table_cell(&table, "%s", node_state_name(node));
         table_cell(&table, "%u", node->jobs);
@@ -181,7 +183,7 @@ static void print_gpus(const GpuList *list)
         const GpuInfo *info = list->gpus[i];
         const Gpu *gpu = info->gpu;
 
-        table_cell(&table, "%s", info->node);
+        table_cell(&table, "%s", name_split(info->node).name);
         table_cell(&table, "%s", info->site);
         table_cell(&table, "%u", gpu->index);
         table_cell(&table, "%s", gpu->model);

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/names.h"
 #include "base/units.h"
 #include "proto/bill.h"
 #include "tools/client/words.h"
@@ -180,8 +181,8 @@ static void add_resources(struct table *table, const JobInfo *job)
 
     if (*job->node)
         add_line(table, "Node",
-                 arena_printf(&table->arena, "%s, at site %s%s", job->node, job->site,
-                              job->unreachable ? " (unreachable)" : ""));
+                 arena_printf(&table->arena, "%s, at site %s%s", name_split(job->node).name,
+                              job->site, job->unreachable ? " (unreachable)" : ""));
     add_line(table, "Partition", job_info_terms(job).partition);
     add_line(table, "QoS", job_info_terms(job).qos);
     table_cell(table, "GPUs");

@@ -9,8 +9,11 @@
 #include "base/money.h"
 #include "base/process.h"
 #include "tools/client/draft.h"
+#include "tools/client/snapshot.h"
+#include "tools/gpool/fetch.h"
 #include "tools/gpool/follow.h"
 #include "tools/gpool/json.h"
+#include "tools/gpool/shell.h"
 
 /* From 126 on, a status says that a command could not run or was killed. */
 enum {
@@ -33,8 +36,10 @@ static const struct usage submit_usage = {
 static const struct usage run_usage = {
     .command = "gpool run",
     .synopsis = "[OPTIONS] -- COMMAND [ARGS...]",
-    .summary = "Run a command as a job, stream its output and exit with its status.\n"
-               "Ctrl-C cancels it. It gets no standard input, and takes no --array or --batch.",
+    .summary =
+        "Run a command as a job, stream its output and exit with its status.\n"
+        "Ctrl-C cancels it. It gets no standard input without --pty, and takes no --array or\n"
+        "--batch. What --fetch names is brought back when it ends.",
     .example = "gpool run -G 1 -- python train.py",
     .flags = job_flags,
     .flag_count = JOB_OPTION_COUNT,
@@ -48,7 +53,36 @@ static JobSpec *spec_or_exit(struct context *context, const struct usage *usage,
 
     if (!spec)
         usage_error(usage, "%s", context->error.text);
+    if (values[OPTION_EXCLUDE] && !values[OPTION_SEND])
+        usage_error(usage, "--exclude leaves files out of --send, and there is none");
+    if (values[OPTION_PTY] &&
+        (usage != &run_usage || values[OPTION_OUTPUT] || values[OPTION_ERROR]))
+        usage_error(usage, "--pty is for 'gpool run', without -o and -e; 'gpool shell' opens a "
+                           "terminal in any job");
     return spec;
+}
+
+/* With --dry-run it only says what it would send. */
+static bool send_files(struct context *context, struct draft *draft, const char **values)
+{
+    struct snapshot_plan plan;
+
+    if (!values[OPTION_SEND])
+        return true;
+    if (!snapshot_plan(&plan, &draft->arena, blob_text(&draft->arena, draft->context.directory),
+                       values[OPTION_SEND], values[OPTION_EXCLUDE], &context->error))
+        return false;
+
+    Parcel *parcel =
+        values[OPTION_DRY_RUN]    ? arena_copy(&draft->arena,
+                                               &(Parcel){PROTOBUF_C_MESSAGE_INIT(&parcel__descriptor),
+                                                         .bytes = plan.bytes, .files = plan.files},
+                                               sizeof(Parcel))
+        : context_client(context) ? snapshot_send(&plan, &context->client.member, &context->error)
+                                  : NULL;
+
+    draft_set_parcel(draft, parcel);
+    return parcel != NULL;
 }
 
 static int print_draft(const struct draft *draft, bool as_list)
@@ -94,12 +128,15 @@ static const Submitted *send_draft(struct context *context, struct draft *draft)
  */
 static void dial_ahead(struct context *context, const char **values)
 {
-    if (!values[OPTION_DRY_RUN] && !values[OPTION_BATCH] && context_client(context))
+    if (!values[OPTION_DRY_RUN] && !values[OPTION_BATCH] && !values[OPTION_SEND] &&
+        context_client(context))
         link_dial(&context->client.link);
 }
 
 static int submit_draft(struct context *context, struct draft *draft, const char **values)
 {
+    if (!send_files(context, draft, values))
+        return context_fail(context);
     if (values[OPTION_DRY_RUN])
         return print_draft(draft, values[OPTION_BATCH]);
 
@@ -209,7 +246,24 @@ static int exit_status(struct context *context, const JobInfo *job, int signal)
     return record->exit_code ? (int)record->exit_code : EXIT_FAILURE;
 }
 
-static int watch_job(struct context *context, JobRef *ref, int signals_fd)
+/* Signals act as usual again meanwhile, since the job no longer needs cancelling. */
+static int fetch_outputs(struct context *context, const JobSpec *spec, uint64_t id, int status)
+{
+    sigset_t none;
+
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    context->client.interrupt_fd = -1;
+    return fetch_after_run(context, id,
+                           spec->directory.len && !spec->directory_unseen
+                               ? blob_text(&context->arena, spec->directory)
+                               : ".") ||
+                   status
+               ? status
+               : EXIT_FAILURE;
+}
+
+static int watch_job(struct context *context, const JobSpec *spec, JobRef *ref, int signals_fd)
 {
     struct follow follow = {.ref = ref, .wait = true};
     bool cancelled = false;
@@ -218,15 +272,22 @@ static int watch_job(struct context *context, JobRef *ref, int signals_fd)
     mention_waiting(context, ref);
     context->client.interrupt_fd = signals_fd;
 
-    bool finished = follow_log(context, &follow);
+    bool has_terminal_failed = spec->terminal && !terminal_attach(context, ref);
+    bool finished = !has_terminal_failed && follow_log(context, &follow);
 
-    if (!finished && (context->client.interrupted || follow.output_failed)) {
+    if (has_terminal_failed && !context->client.interrupted)
+        log_line("%s", context->error.text);
+    if (!finished && (context->client.interrupted || follow.output_failed || has_terminal_failed)) {
         signal = take_signal(signals_fd);
         cancelled = cancel_job(context, ref);
         finished = cancelled && !follow.output_failed && follow_log(context, &follow);
     }
-    if (finished && follow.job)
-        return exit_status(context, follow.job, signal);
+    if (finished && follow.job) {
+        int status = exit_status(context, follow.job, signal);
+
+        return follow.job->record->has_outputs ? fetch_outputs(context, spec, ref->id, status)
+                                               : status;
+    }
     if (cancelled)
         log_line("%s; job %" PRIu64 " is cancelled", context->error.text, ref->id);
     else
@@ -235,7 +296,7 @@ static int watch_job(struct context *context, JobRef *ref, int signals_fd)
     return EXIT_FAILURE;
 }
 
-static int run_draft(struct context *context, struct draft *draft)
+static int run_draft(struct context *context, struct draft *draft, const JobSpec *spec)
 {
     /* From here on a signal waits, so that no job is left behind unseen. */
     int signals_fd = daemon_stop_signals();
@@ -245,7 +306,7 @@ static int run_draft(struct context *context, struct draft *draft)
     if (!submitted)
         return context_fail(context);
     ref.id = submitted->id;
-    return watch_job(context, &ref, signals_fd);
+    return watch_job(context, spec, &ref, signals_fd);
 }
 
 int command_run(struct context *context, int argc, char **argv)
@@ -262,10 +323,12 @@ int command_run(struct context *context, int argc, char **argv)
     JobSpec *spec = spec_or_exit(context, &run_usage, values, job.words, job.count);
 
     spec->streamed = true;
+    spec->terminal = values[OPTION_PTY] ? terminal_describe(&context->arena) : NULL;
     dial_ahead(context, values);
-    if (draft_start(&draft, &context->error)) {
+    if (draft_start(&draft, &context->error) && send_files(context, &draft, values)) {
         draft_add(&draft, spec);
-        status = values[OPTION_DRY_RUN] ? print_draft(&draft, false) : run_draft(context, &draft);
+        status =
+            values[OPTION_DRY_RUN] ? print_draft(&draft, false) : run_draft(context, &draft, spec);
     } else {
         status = context_fail(context);
     }

@@ -49,6 +49,7 @@ static void check_flags(struct context *context, const char **given)
     struct declaration declared = {unless_empty(given[SETTING_GPUS]),
                                    unless_empty(given[SETTING_CPUS]),
                                    unless_empty(given[SETTING_MEM])};
+    static const enum setting paths[] = {SETTING_CONFIG, SETTING_MAP, SETTING_SCRATCH};
     struct address address;
     Inventory inventory;
 
@@ -59,9 +60,9 @@ static void check_flags(struct context *context, const char **given)
             usage_bad_value(&usage, flag, &context->error);
     if (given[SETTING_SITE] && !text_is_name(given[SETTING_SITE]))
         usage_error(&usage, "--site: '%s' cannot be a name; " NAME_RULE, given[SETTING_SITE]);
-    if (unless_empty(given[SETTING_CONFIG]))
-        given[SETTING_CONFIG] =
-            arena_strdup(&context->arena, path_absolute(given[SETTING_CONFIG]).text);
+    for (size_t i = 0; i < ARRAY_LEN(paths); i++)
+        if (unless_empty(given[paths[i]]))
+            given[paths[i]] = arena_strdup(&context->arena, path_absolute(given[paths[i]]).text);
     if (given[SETTING_STATE])
         given[SETTING_STATE] =
             arena_strdup(&context->arena, path_absolute(given[SETTING_STATE]).text);

@@ -7,6 +7,8 @@
 #include "base/lists.h"
 #include "base/tree.h"
 #include "proto/bill.h"
+#include "tools/client/receipts.h"
+#include "tools/client/sites.h"
 #include "tools/gpool/command.h"
 #include "tools/gpool/sheet.h"
 
@@ -21,19 +23,24 @@ enum dimension {
     BY_QOS,
     BY_SITE,
     BY_NODE,
+    BY_LENDER,
+    BY_BORROWER,
     BY_JOB
 };
 enum {
     MOST_DIMENSIONS = 4
 };
 
-static const char *const dimension_names[] = {
-    "day", "week", "month", "user", "group", "account", "partition", "qos", "site", "node", "job"};
+static const char *const dimension_names[] = {"day",     "week",      "month", "user", "group",
+                                              "account", "partition", "qos",   "site", "node",
+                                              "lender",  "borrower",  "job"};
 
 #define AMOUNT_COLUMNS ">gpu_hours >busy_gpu_hours >cost currency"
 
 struct amounts {
     double gpu_hours, sampled_gpu_hours, busy_gpu_hours, core_hours;
+    double borrowed_gpu_hours, signed_gpu_hours;
+    uint64_t receipts;
     int64_t cost;
 };
 
@@ -53,6 +60,10 @@ struct report {
     enum sheet_form form;
     struct tree lines;
     struct sheet sheet;
+    bool is_of_loans; /* and so leaves out what ran at home */
+    struct receipts *receipts;
+    const Receipt *receipt; /* of the attempt in hand, if it holds */
+    struct report *loans;   /* a second table, or NULL */
 };
 
 static const Terms *terms_of(const UsageRow *row)
@@ -66,6 +77,28 @@ static const Terms *terms_of(const UsageRow *row)
 static const char *partition_of(const UsageRow *row)
 {
     return *terms_of(row)->partition ? terms_of(row)->partition : row->record->gpu_model;
+}
+
+static bool is_borrowed(const UsageRow *row)
+{
+    return *row->user_site && strcmp(row->user_site, row->site) != 0;
+}
+
+/* A receipt is for a whole attempt, of which this span is a share. */
+static void add_loan(struct amounts *sum, const UsageRow *row, const Receipt *receipt,
+                     int64_t from_us, int64_t until_us)
+{
+    const JobRecord *attempt = row->record;
+    double span_us = (double)(until_us - from_us),
+           whole_us = (double)(attempt->ended_us - attempt->started_us);
+
+    if (is_borrowed(row))
+        sum->borrowed_gpu_hours += span_us / (double)HOUR_US * (double)attempt->n_gpu_uuids;
+    if (!receipt)
+        return;
+    sum->receipts += until_us == attempt->ended_us;
+    sum->signed_gpu_hours += (double)receipt->ran_us / (double)HOUR_US * receipt->gpus *
+                             (whole_us > 0 ? span_us / whole_us : 1);
 }
 
 static void add_span(struct amounts *sum, const JobRecord *attempt, int64_t from_us,
@@ -89,6 +122,9 @@ static void set_amounts(json_t *out, const struct amounts *sum, const char *curr
     json_set(out, "busy_gpu_hours",
              sum->sampled_gpu_hours > 0 ? json_real(sum->busy_gpu_hours) : json_null());
     json_set(out, "sampled_gpu_hours", json_real(sum->sampled_gpu_hours));
+    json_set(out, "borrowed_gpu_hours", json_real(sum->borrowed_gpu_hours));
+    json_set(out, "signed_gpu_hours", json_real(sum->signed_gpu_hours));
+    json_set(out, "receipts", json_integer((json_int_t)sum->receipts));
     json_set(out, "core_hours", json_real(sum->core_hours));
     json_set(out, "cost", json_of_money(sum->cost));
     json_set(out, "currency", json_text_or_null(currency));
@@ -108,10 +144,12 @@ static void list_attempt(struct report *report, const UsageRow *row, int64_t fro
     json_t *out = json_object();
 
     add_span(&sum, attempt, from_us, until_us);
+    add_loan(&sum, row, report->receipt, from_us, until_us);
     json_set(out, "job", json_count_or_null(row->job_id));
     json_set(out, "attempt", json_integer(attempt->attempts));
     json_set(out, "name", json_text_or_null(row->name));
     json_set(out, "user", json_text_or_null(row->user));
+    json_set(out, "user_site", json_text_or_null(row->user_site));
     json_set(out, "account", json_text_or_null(terms_of(row)->account));
     json_set(out, "partition", json_text_or_null(partition_of(row)));
     json_set(out, "qos", json_text_or_null(terms_of(row)->qos));
@@ -169,7 +207,9 @@ static int64_t sum_attempt(struct report *report, const UsageRow *row, int64_t f
                                 [BY_PARTITION] = partition_of(row),
                                 [BY_QOS] = terms_of(row)->qos,
                                 [BY_SITE] = row->site,
-                                [BY_NODE] = row->node};
+                                [BY_NODE] = row->node,
+                                [BY_LENDER] = row->site,
+                                [BY_BORROWER] = row->user_site};
     struct period periods[MOST_DIMENSIONS];
     struct line probe = {0};
 
@@ -187,6 +227,7 @@ static int64_t sum_attempt(struct report *report, const UsageRow *row, int64_t f
     line->jobs += line->last_job_id != row->job_id;
     line->last_job_id = row->job_id;
     add_span(&line->amounts, row->record, from_us, until_us);
+    add_loan(&line->amounts, row, report->receipt, from_us, until_us);
     return until_us;
 }
 
@@ -199,12 +240,17 @@ static void take_attempt(void *context, const UsageRow *row, const UsagePage *pa
 
     if (!report->currency)
         report->currency = arena_strdup(report->arena, page->currency);
-    if (until_us < from_us ||
+    if (report->loans)
+        take_attempt(report->loans, row, page);
+    if (until_us < from_us || (report->is_of_loans && !is_borrowed(row)) ||
         (report->account && strcasecmp(report->account, terms_of(row)->account) != 0) ||
         (report->partition &&
          !(*terms_of(row)->partition ? list_has(report->partition, partition_of(row))
                                      : gpu_model_matches(report->partition, partition_of(row)))))
         return;
+    report->receipt = report->is_of_loans || report->form == SHEET_JSON
+                          ? receipts_check(report->receipts, row, page)
+                          : NULL;
     if (report->dimensions[0] == BY_JOB) {
         list_attempt(report, row, from_us, until_us);
         return;
@@ -239,7 +285,12 @@ static const char *columns_of(const struct report *report)
                      ">gpu_equivalents >price " AMOUNT_COLUMNS;
     for (size_t i = 0; i < report->dimension_count; i++)
         keys = arena_printf(report->arena, "%s%s ", keys, dimension_names[report->dimensions[i]]);
-    return arena_printf(report->arena, "%s>jobs >core_hours " AMOUNT_COLUMNS, keys);
+    return arena_printf(
+        report->arena,
+        report->is_of_loans
+            ? "%s>jobs >core_hours >gpu_hours >receipts >signed_gpu_hours >cost currency"
+            : "%s>jobs >core_hours " AMOUNT_COLUMNS,
+        keys);
 }
 
 static bool parse_dimensions(const char *text, struct report *report, struct error *error)
@@ -254,15 +305,51 @@ static bool parse_dimensions(const char *text, struct report *report, struct err
         if (found == ARRAY_LEN(dimension_names))
             return FAIL(error,
                         "'%.*s' is not available; write user, group, partition, qos, site, node, "
-                        "day, week, month or job",
+                        "lender, borrower, day, week, month or job",
                         (int)item.len, item.text);
         if (report->dimension_count == MOST_DIMENSIONS)
             return FAIL(error, "give up to %d", MOST_DIMENSIONS);
         by_job |= found == BY_JOB;
+        report->is_of_loans |= found == BY_LENDER || found == BY_BORROWER;
         report->dimensions[report->dimension_count++] = (enum dimension)found;
     }
     return report->dimension_count == 1 || (report->dimension_count && !by_job) ||
            FAIL(error, "write a list like user,month; or job alone");
+}
+
+/* Without --by, a table of what was lent follows the users', if anything was. */
+static bool print_report(struct context *context, struct report *report, bool adds_loans)
+{
+    struct client *client = context_client(context);
+    struct receipts receipts = {&context->arena,
+                                client ? client_list_sites(client, &context->arena, &context->error)
+                                       : NULL};
+    struct report loans;
+
+    if (!receipts.sites)
+        return false;
+    report->receipts = &receipts;
+    loans = *report;
+    loans.dimension_count = 0;
+    report->loans =
+        adds_loans && parse_dimensions("lender,borrower", &loans, &context->error) ? &loans : NULL;
+    sheet_start(&report->sheet, report->form, columns_of(report));
+
+    bool read = client_each_attempt(client, report->query, take_attempt, report, &context->error);
+
+    if (read)
+        list_sums(report);
+    sheet_finish(&report->sheet);
+    if (read && tree_size(&loans.lines)) {
+        putchar('\n');
+        sheet_start(&loans.sheet, loans.form, columns_of(&loans));
+        list_sums(&loans);
+        sheet_finish(&loans.sheet);
+    }
+    report->loans = NULL;
+    report->receipts = NULL;
+    VEC_FREE(receipts.signers);
+    return read;
 }
 
 int command_usage(struct context *context, int argc, char **argv)
@@ -282,7 +369,9 @@ int command_usage(struct context *context, int argc, char **argv)
     };
     static const struct flag flags[FLAG_COUNT] = {
         [BY] = {"by", 0, "LIST",
-                "of user, group, partition, qos, site, node, day, week, month; or job", true},
+                "of user, group, partition, qos, site, node, lender, borrower, day, week, month; "
+                "or job",
+                true},
         [USER] = {"user", 'u', "NAME", "only this user's jobs"},
         [GROUP] = {"group", 0, "NAME", "only what this account paid for"},
         [ACCOUNT] = {"account", 'A', "NAME", "the same"},
@@ -297,8 +386,8 @@ int command_usage(struct context *context, int argc, char **argv)
         "gpool usage",
         "[OPTIONS]",
         "Report GPU-hours, allocated and busy, and what they cost; by user unless --by is given.\n"
-        "You see your own jobs and your groups', and an operator sees all. A job that crosses the\n"
-        "end of a period is split there.",
+        "You see your own jobs and your groups', and an operator their site's. A job that crosses\n"
+        "the end of a period is split there. What sites lent comes with the receipts that hold.",
         "gpool usage --by group,month --since 2027-01-01",
         flags,
         FLAG_COUNT};
@@ -323,16 +412,7 @@ int command_usage(struct context *context, int argc, char **argv)
     report.partition = values[PARTITION];
     report.form = values[CSV] ? SHEET_CSV : values[JSON] ? SHEET_JSON : SHEET_TABLE;
 
-    struct client *client = context_client(context);
-
-    if (!client || !client_connect(client, &context->error))
-        return context_fail(context);
-    sheet_start(&report.sheet, report.form, columns_of(&report));
-
-    bool read = client_each_attempt(client, report.query, take_attempt, &report, &context->error);
-
-    if (read)
-        list_sums(&report);
-    sheet_finish(&report.sheet);
-    return read ? EXIT_SUCCESS : context_fail(context);
+    return print_report(context, &report, !values[BY] && report.form == SHEET_TABLE)
+               ? EXIT_SUCCESS
+               : context_fail(context);
 }

@@ -1,7 +1,7 @@
 /*
- * The only code in gpool that changes accounts. A supervisor that is root acts as the job's
- * account while the job lasts, so that paths and quotas are that account's. Its real uid stays
- * root, so the job cannot signal it.
+ * The only code that changes accounts for a job's own processes. A supervisor that is root acts as
+ * the job's account while the job lasts, so that paths and quotas are that account's. Its real uid
+ * stays root, so the job cannot signal it.
  */
 #pragma once
 

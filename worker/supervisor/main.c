@@ -99,8 +99,10 @@ static void supervise(struct task *task, int signals_fd)
         task_save_report(task, false);
         task_watch(task, signals_fd);
     }
+    door_close(task);
     if (report->phase != SLOT_EXITED && report->phase != SLOT_NOT_STARTED &&
-        report->phase != SLOT_NO_ROOM && !task->order.streamed) {
+        report->phase != SLOT_NO_ROOM && report->phase != SLOT_NO_DIRECTORY &&
+        !task->order.streamed) {
         output_note(notes, "job %" PRIu64 ": %s", report->id.job_id, report->reason);
         report->reason_logged = !notes->log_errno;
     }
@@ -186,7 +188,7 @@ int main(int argc, char **argv)
     process_wake_promptly(false);
     while (has_worker) {
         struct arena arena = {0};
-        struct task task = {.slot = slot, .cell = &cell};
+        struct task task = {.slot = slot, .cell = &cell, .door = {-1, -1, -1}};
 
         has_worker = read_order(&arena, &task);
         if (has_worker) {

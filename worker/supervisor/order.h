@@ -7,6 +7,10 @@
  */
 #pragma once
 
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
 #include <signal.h>
 
 #include "base/clock.h"
@@ -18,7 +22,7 @@ enum {
 };
 /* Names the layout of all these structs; a later layout needs a new value. */
 enum {
-    SUPERVISOR_FORMAT = 0x67700003
+    SUPERVISOR_FORMAT = 0x67700004
 };
 /* Tells a supervisor to look at its slot. Harmless to one that is not listening yet. */
 #define SUPERVISOR_NUDGE SIGURG
@@ -31,6 +35,7 @@ enum {
     ORDER_LOG,
     ORDER_NODE,
     ORDER_SCRIPT,
+    ORDER_COPY, /* PWD=, and the path of its private copy */
     ORDER_TEXTS
 };
 
@@ -58,6 +63,42 @@ struct order_header {
     bool appends;           /* to its files, since an earlier attempt has written them */
     bool output_is_default; /* so the job may go without it */
     bool streamed;          /* its user is watching, and is told how it ended */
+    bool in_copy, is_abroad, directory_unseen;
+    bool has_terminal;
+    uint16_t rows, columns;
+};
+
+/* An abstract Unix socket, at which a supervisor opens terminals for the worker's porters. */
+struct door_name {
+    char text[40];
+};
+
+static inline socklen_t door_address(const struct door_name *name, struct sockaddr_un *address)
+{
+    size_t len = strnlen(name->text, sizeof(name->text));
+
+    *address = (struct sockaddr_un){AF_UNIX};
+    memcpy(address->sun_path + 1, name->text, len);
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + len);
+}
+
+struct door_request {
+    bool attach;   /* to the job's own terminal */
+    bool is_plain; /* a socket instead of a terminal */
+    uint16_t rows, columns;
+    char type[72], command[4096];
+};
+
+/* A porter is greeted with one. One that opens a terminal comes with its master's descriptor. */
+struct door_reply {
+    enum {
+        DOOR_OPEN,
+        DOOR_SHUT,
+        DOOR_EXITED,
+        DOOR_TAKEN_OVER
+    } kind;
+    int32_t status;
+    char text[256];
 };
 
 /* The worker writes this part of the slot. */
@@ -71,6 +112,8 @@ struct slot_claim {
     _Atomic uint32_t stop_grace_s; /* of a preemption */
     _Atomic uint32_t notices;      /* counts up once `notice` is written */
     char notice[256];
+    struct door_name door;
+    _Atomic bool wants_door;
     struct cell_place cell;
 };
 
@@ -86,6 +129,8 @@ enum slot_phase {
     SLOT_NOT_STARTED, /* through a fault of the node */
     SLOT_PREEMPTED,
     SLOT_NO_ROOM, /* for its output file */
+    SLOT_NO_DIRECTORY,
+    SLOT_BAD_DIRECTORY, /* the same, where its submitter lacks it too */
 };
 
 /* The supervisor writes these two. */

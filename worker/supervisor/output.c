@@ -65,8 +65,13 @@ static void add(struct output *output, const char *data, size_t size)
 
 bool output_pump(struct output *output)
 {
+    return output_copy(output, output->pipe[0]);
+}
+
+bool output_copy(struct output *output, int fd)
+{
     static char chunk[CHUNK_BYTES];
-    ssize_t got = output->pipe[0] < 0 ? -1 : read(output->pipe[0], chunk, sizeof(chunk));
+    ssize_t got = fd < 0 ? -1 : read(fd, chunk, sizeof(chunk));
 
     if (got > 0)
         add(output, chunk, (size_t)got);

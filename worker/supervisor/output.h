@@ -18,6 +18,8 @@ void output_init(struct output *output, const char *log_base, int stream);
 bool output_open_file(struct output *output, const char *path, bool appends, struct error *error);
 /* Copies what is in the pipe, up to one buffer. Returns whether there was anything. */
 bool output_pump(struct output *output);
+/* The same from another descriptor. */
+bool output_copy(struct output *output, int fd);
 /* Adds a line of gpool's own. */
 PRINTF_LIKE(2) void output_note(struct output *output, const char *format, ...);
 void output_close(struct output *output);

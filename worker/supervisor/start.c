@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -17,19 +18,40 @@ enum {
     EXIT_NOT_FOUND = 127
 };
 
-static bool enter_directory(const struct task *task, struct error *error)
+static void move_to_copy(struct task *task)
 {
+    char *variable = task->texts[ORDER_COPY];
+
+    task->texts[ORDER_DIRECTORY] = variable + strlen("PWD=");
+    for (char **each = task->envp; *each; each++)
+        if (strncmp(*each, "PWD=", strlen("PWD=")) == 0)
+            *each = variable;
+}
+
+static enum slot_phase enter_directory(struct task *task, struct error *error)
+{
+    if (task->order.in_copy)
+        move_to_copy(task);
+
     const char *directory = task->texts[ORDER_DIRECTORY], *node = task->texts[ORDER_NODE];
 
     if (chdir(directory) == 0)
-        return true;
+        return SLOT_STARTED;
+
+    /* At another site, one that is closed to it is someone else's of the same name. */
+    bool is_missing = !task->order.in_copy && (errno == ENOENT || task->order.is_abroad);
+
     if (errno == ENOENT)
-        return FAIL(error,
-                    "the directory %s does not exist on node %s; create it there, or choose "
-                    "another with -D",
-                    directory, node);
-    return FAIL(error, "cannot enter the directory %s on node %s: %s; choose another with -D",
-                directory, node, strerror(errno));
+        error_set(error,
+                  "the directory %s does not exist on node %s; create it there, or choose another "
+                  "with -D",
+                  directory, node);
+    else
+        error_set(error, "cannot enter the directory %s on node %s: %s; choose another with -D",
+                  directory, node, strerror(errno));
+    return !is_missing                    ? SLOT_LAUNCH_FAILED
+           : task->order.directory_unseen ? SLOT_BAD_DIRECTORY
+                                          : SLOT_NO_DIRECTORY;
 }
 
 static bool open_outputs(struct task *task, struct error *error)
@@ -84,28 +106,39 @@ static bool write_script(struct task *task, struct error *error)
 }
 
 struct birth {
+    char **argv;
+    int terminal; /* or -1 */
     cpu_set_t cores;
     int failed_errno;
     bool reached_exec;
 };
 
+static bool take_streams(const struct task *task, int terminal)
+{
+    const struct output *err = &task->outputs[task->order.separate_stderr];
+
+    if (terminal < 0)
+        return setpgid(0, 0) == 0 && dup2(task->outputs[0].pipe[1], STDOUT_FILENO) >= 0 &&
+               dup2(err->pipe[1], STDERR_FILENO) >= 0;
+    return setsid() > 0 && (ioctl(terminal, TIOCSCTTY, 0) == 0 || errno == ENOTTY) &&
+           dup2(terminal, STDIN_FILENO) >= 0 && dup2(terminal, STDOUT_FILENO) >= 0 &&
+           dup2(terminal, STDERR_FILENO) >= 0;
+}
+
 /* Shares the supervisor's memory until exec, and so may only make system calls. */
 static _Noreturn void become_job(const struct task *task, volatile struct birth *birth)
 {
-    const struct output *err = &task->outputs[task->order.separate_stderr];
     sigset_t none;
 
     sigemptyset(&none);
-    birth->reached_exec = cell_enter(task->cell) && setpgid(0, 0) == 0 &&
-                          dup2(task->outputs[0].pipe[1], STDOUT_FILENO) >= 0 &&
-                          dup2(err->pipe[1], STDERR_FILENO) >= 0 && identity_seal() &&
-                          prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+    birth->reached_exec = cell_enter(task->cell) && take_streams(task, birth->terminal) &&
+                          identity_seal() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
                           sigprocmask(SIG_SETMASK, &none, NULL) == 0;
     /* All the pinning there is, where there is no cpuset. */
     if (task->shape.core_count)
         sched_setaffinity(0, sizeof(birth->cores), (cpu_set_t *)&birth->cores);
     if (birth->reached_exec)
-        execvp(task->argv[0], task->argv);
+        execvp(birth->argv[0], birth->argv);
     birth->failed_errno = errno;
     _exit(EXIT_NOT_FOUND);
 }
@@ -122,28 +155,52 @@ static pid_t fork_job(const struct task *task, struct birth *birth)
     return pid;
 }
 
-static enum slot_phase spawn(struct task *task, struct error *error)
+/* Returns -1 on failure, and `birth` then says how far it got. */
+static pid_t give_birth(struct task *task, struct birth *birth, char **environment)
 {
-    static struct birth birth;
     char **own_environment = environ;
 
-    birth = (struct birth){0};
     for (uint32_t i = 0; i < task->shape.core_count; i++)
-        CPU_SET(task->shape.cores[i], &birth.cores);
+        CPU_SET(task->shape.cores[i], &birth->cores);
     /* execvp then searches the job's PATH. */
-    environ = task->envp;
+    environ = environment;
     identity_pause();
 
-    pid_t pid = fork_job(task, &birth);
+    pid_t pid = fork_job(task, birth);
 
     identity_resume();
     environ = own_environment;
-    if (!birth.failed_errno) {
+    if (birth->failed_errno && pid > 0)
+        waitpid(pid, NULL, 0);
+    return birth->failed_errno ? -1 : pid;
+}
+
+pid_t task_spawn_shell(struct task *task, char **argv, char **environment, int terminal,
+                       struct error *error)
+{
+    static struct birth birth;
+
+    birth = (struct birth){argv, terminal};
+
+    pid_t pid = give_birth(task, &birth, environment);
+
+    if (pid < 0)
+        error_set(error, "cannot run %s: %s", argv[0], strerror(birth.failed_errno));
+    return pid;
+}
+
+static enum slot_phase spawn(struct task *task, struct error *error)
+{
+    static struct birth birth;
+
+    birth = (struct birth){task->argv, task->door.slave};
+
+    pid_t pid = give_birth(task, &birth, task->envp);
+
+    if (pid > 0) {
         task->report.job_pid = pid;
         return SLOT_STARTED;
     }
-    if (pid > 0)
-        waitpid(pid, NULL, 0);
     if (!birth.reached_exec) {
         error_set(error, "cannot start a process: %s", strerror(birth.failed_errno));
         return SLOT_NOT_STARTED;
@@ -171,7 +228,12 @@ static enum slot_phase set_up(struct task *task, struct error *error)
     if (!write_script(task, error))
         return errno == ENOSPC || errno == EROFS || errno == EIO ? SLOT_NOT_STARTED
                                                                  : SLOT_LAUNCH_FAILED;
-    if (!enter_directory(task, error))
+
+    enum slot_phase phase = enter_directory(task, error);
+
+    if (phase != SLOT_STARTED)
+        return phase;
+    if (task->order.has_terminal && !door_make_terminal(task, error))
         return SLOT_LAUNCH_FAILED;
     if (!open_outputs(task, error))
         return errno == ENOSPC ? SLOT_NO_ROOM : SLOT_LAUNCH_FAILED;

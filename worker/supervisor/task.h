@@ -1,6 +1,7 @@
 /* The job that a supervisor is running. */
 #pragma once
 
+#include "worker/supervisor/door.h"
 #include "worker/supervisor/meter.h"
 #include "worker/supervisor/output.h"
 
@@ -15,12 +16,16 @@ struct task {
     struct slot *slot; /* mapped */
     struct cell *cell;
     struct meter meter;
+    struct door door;
     int64_t began_us;
     bool was_killed; /* in part or whole, with SIGKILL */
 };
 
 /* Takes on the job's account and starts its process. On failure the report says why. */
 bool task_start(struct task *task);
+/* A further process of the job, on this terminal. Returns -1 on failure. */
+pid_t task_spawn_shell(struct task *task, char **argv, char **environment, int terminal,
+                       struct error *error);
 /* Copies output, enforces the time limit and obeys a stop, until no process of the job is left. */
 void task_watch(struct task *task, int signals_fd);
 /* Concludes the job if its lease is running out, and returns whether it is. */

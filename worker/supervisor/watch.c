@@ -20,6 +20,7 @@
 #define KILL_AGAIN_US (100 * MILLISECOND_US)
 enum {
     SIGNAL_EXIT_BASE = 128,
+    OWN_ITEMS = 3,
     MOST_LAST_READS = 64,
     SHUTDOWN_PATIENCE_NS = 250 * 1000 * 1000
 };
@@ -65,6 +66,7 @@ static void escalate(struct task *task, struct watch *watch)
     descendants_signal(watch->terminating ? SIGKILL : SIGTERM);
     if (!watch->terminating)
         descendants_signal(SIGCONT);
+    door_hang_up_shells(&task->door);
     identity_resume();
     watch->killing = watch->terminating;
     task->was_killed |= watch->killing;
@@ -246,6 +248,9 @@ static bool reap(struct task *task, struct watch *watch)
 
     while ((pid = wait4(-1, &status, WNOHANG | __WALL, &used)) > 0) {
         meter_add_reaped(&task->meter, &used);
+        door_note_exit(&task->door, pid,
+                       WIFSIGNALED(status) ? SIGNAL_EXIT_BASE + WTERMSIG(status)
+                                           : WEXITSTATUS(status));
         if (pid == task->report.job_pid && task->report.exit_code < 0)
             note_exit(task, watch, status);
     }
@@ -266,6 +271,7 @@ static bool hear_signals(struct task *task, struct watch *watch, int signals_fd)
     if (task->report.exit_code >= 0)
         task_save_report(task, false);
     pass_on_notice(task, watch);
+    door_open_if_wanted(task);
     obey_stop(task, watch);
     if (watch->shutting_down) {
         note_shutdown(task);
@@ -306,14 +312,17 @@ void task_watch(struct task *task, int signals_fd)
                                         MIN(limit_us / 2, TICK_US));
     watchdog_arm(task->order.lease_s, watch.deadline_us);
     obey_stop(task, &watch);
+    door_open_if_wanted(task);
     for (;;) {
         int64_t back_us = keep_time(task, &watch);
-        struct pollfd items[] = {{task->outputs[0].pipe[0], POLLIN},
-                                 {task->outputs[1].pipe[0], POLLIN},
-                                 {signals_fd, POLLIN}};
+        struct pollfd items[OWN_ITEMS + DOOR_POLL_ITEMS] = {{task->outputs[0].pipe[0], POLLIN},
+                                                            {task->outputs[1].pipe[0], POLLIN},
+                                                            {signals_fd, POLLIN}};
+        int door_items = door_poll_items(&task->door, items + OWN_ITEMS);
 
         watchdog_promise(back_us);
-        poll(items, ARRAY_LEN(items), clock_timeout_ms(back_us));
+        poll(items, OWN_ITEMS + (nfds_t)door_items, clock_timeout_ms(back_us));
+        door_serve(task, items + OWN_ITEMS, door_items);
         for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
             if (items[i].revents)
                 output_pump(&task->outputs[i]);

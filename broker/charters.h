@@ -1,0 +1,13 @@
+/* The sites' charters: the broker keeps the newest of each, acts on it, and passes it to the
+ * workers. */
+#pragma once
+
+#include "broker/broker.h"
+
+/* Gives the core every site's loans. */
+void charters_apply(struct broker *broker);
+/* A worker may hold a newer one than a broker that was restored from a backup. */
+void charters_learn(struct broker *broker, const struct session *worker, SignedCharter *sealed);
+
+void handle_charter(struct broker *broker, struct session *session, const Message *message);
+void handle_list_sites(struct broker *broker, struct session *session, const Message *message);

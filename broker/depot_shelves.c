@@ -1,0 +1,302 @@
+#include "broker/depot_shelves.h"
+
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "broker/depot_stock.h"
+#include "proto/files/transfer.h"
+
+/* Between a parcel's seal and its submission. */
+#define SEAL_HOLD_US (60 * SECOND_US)
+#define MOST_BETWEEN_COLLECTIONS_US (600 * SECOND_US)
+/* The store needs the rest more. */
+#define MOST_SPARED_BYTES (1024 * MIB_BYTES)
+enum {
+    SPARED_PARTS_OF_DISK = 20,
+    SYNCED_MODE = 0400
+};
+
+struct request {
+    struct depot_shelves *shelves;
+    struct stock *stock;
+    const struct depot_task *task;
+    blob body;
+    struct buffer reply; /* after its code */
+    struct error error;
+};
+
+static struct stock *stock_of(struct depot_shelves *shelves, const struct shelf_id *id)
+{
+    struct stock *stock;
+
+    HASH_FIND_STR(shelves->stocks, id->name, stock);
+    if (!stock) {
+        stock = xcalloc(1, sizeof(*stock));
+        stock->id = *id;
+        stock->path = xasprintf("%s/%s", shelves->folder.text, id->name);
+        stock->shelf.fd = -1;
+        HASH_ADD_STR(shelves->stocks, id.name, stock);
+    }
+    return stock;
+}
+
+static void stock_free(struct stock *stock)
+{
+    VEC_FREE(stock->holds);
+    free(stock->path);
+    free(stock);
+}
+
+/* One that is not synced, and is older than this broker, may have been cut short by a crash. */
+static bool is_sound(const struct request *request, const struct hash *hash, bool *is_synced)
+{
+    const struct shelf *shelf = &request->stock->shelf;
+    struct stat info;
+
+    if (fstatat(shelf->fd, shelf_name(shelf, hash).text, &info, 0) != 0)
+        return false;
+    *is_synced = (info.st_mode & ACCESSPERMS) == SYNCED_MODE;
+    if (*is_synced ||
+        info.st_mtim.tv_sec * SECOND_US + info.st_mtim.tv_nsec / 1000 > request->shelves->opened_us)
+        return true;
+
+    uint8_t *room = xcalloc(1, CHUNK_MOST_BYTES);
+    bool is_whole = shelf_read(shelf, hash, room).len;
+
+    free(room);
+    return is_whole;
+}
+
+static enum transfer_code answer_has(struct request *request)
+{
+    for (size_t i = 0; i < MIN(request->body.len / HASH_BYTES, TRANSFER_MOST_ASKED); i++) {
+        const struct hash *hash = (const struct hash *)request->body.data + i;
+        bool is_synced;
+
+        buffer_add(&request->reply,
+                   &(uint8_t){is_sound(request, hash, &is_synced) &&
+                              shelf_touch(&request->stock->shelf, hash)},
+                   1);
+    }
+    return TRANSFER_DONE;
+}
+
+static bool make_room(struct request *request, uint64_t bytes)
+{
+    struct stock *stock = request->stock;
+    uint64_t quota = request->shelves->quota_bytes;
+    /* Files that just fit the quota also have headers and an index. */
+    uint64_t most = quota + quota / 32 + CHUNK_MOST_BYTES;
+    struct disk_space disk = disk_space_at(stock->path);
+
+    if (disk.free_bytes <
+        MIN(disk.total_bytes / SPARED_PARTS_OF_DISK, MOST_SPARED_BYTES) + 4 * MIB_BYTES)
+        return FAIL(&request->error,
+                    "the broker's disk has no room for more files; tell an operator");
+    if (!stock->is_counted)
+        stock_sweep(stock, (struct sweep){.most_bytes = UINT64_MAX});
+    if (stock->bytes + bytes > most && !stock_is_of_job(stock))
+        stock_sweep(stock, (struct sweep){.most_bytes = quota - quota / 8,
+                                          .protected_us = request->task->opened_us});
+    return stock->bytes + bytes <= most ||
+           FAIL(&request->error,
+                stock_is_of_job(stock)
+                    ? "they are larger than the quota of %s"
+                    : "with the files of your unfinished jobs, these are over your quota of %s; "
+                      "send less, or wait for those jobs to end",
+                format_bytes(quota).text);
+}
+
+static enum transfer_code answer_put(struct request *request, const struct hash *hash)
+{
+    if (request->body.len > CHUNK_MOST_PACKED_BYTES || !request->body.len) {
+        error_set(&request->error, "a chunk must have 1 to %d bytes", CHUNK_MOST_PACKED_BYTES);
+        return TRANSFER_FAILED;
+    }
+    if (shelf_touch(&request->stock->shelf, hash))
+        return TRANSFER_DONE;
+    if (!make_room(request, MAX(request->body.len, SHELF_LEAST_BYTES)) ||
+        !(shelf_put(&request->stock->shelf, hash, request->body, true, &request->error) ||
+          FAIL(&request->error, "the broker cannot keep the files: %s", request->error.text)))
+        return TRANSFER_FAILED;
+    request->stock->bytes += MAX(request->body.len, SHELF_LEAST_BYTES);
+    return TRANSFER_DONE;
+}
+
+static enum transfer_code answer_get(struct request *request, const struct hash *hash,
+                                     bool only_checks)
+{
+    size_t start = request->reply.len;
+    uint8_t *room = buffer_extend(&request->reply, CHUNK_MOST_PACKED_BYTES);
+    blob found = (only_checks ? shelf_read : shelf_get)(&request->stock->shelf, hash, room);
+
+    buffer_truncate(&request->reply, start + (only_checks ? 0 : found.len));
+    return found.len || only_checks ? TRANSFER_DONE : TRANSFER_MISSING;
+}
+
+struct sealing {
+    const struct request *request;
+    uint64_t most_chunks; /* an index that repeats itself must not keep the thread for long */
+    bool has_unsynced;
+};
+
+static bool check_chunk(void *context, const struct hash *hash)
+{
+    struct sealing *sealing = context;
+    bool is_synced = false, is_there = is_sound(sealing->request, hash, &is_synced);
+
+    sealing->has_unsynced |= !is_synced;
+    return is_there && sealing->most_chunks--;
+}
+
+static bool mark_synced(void *context, const struct hash *hash)
+{
+    const struct shelf *shelf = &((struct sealing *)context)->request->stock->shelf;
+
+    return fchmodat(shelf->fd, shelf_name(shelf, hash).text, SYNCED_MODE, 0) == 0;
+}
+
+static enum transfer_code seal(struct request *request, const Parcel *parcel)
+{
+    struct stock *stock = request->stock;
+    struct sealing sealing = {request, 2 * (request->shelves->quota_bytes / CHUNK_LEAST_BYTES) +
+                                           INDEX_CHUNK_HASHES};
+    struct hash id = parcel_id(parcel);
+    struct path path = stock_seal_path(stock, &id);
+
+    if (!stock_each_chunk(stock, parcel, check_chunk, &sealing))
+        return TRANSFER_MISSING;
+    if (!path_exists(path.text) && parcel->index.len && !make_room(request, request->body.len))
+        return TRANSFER_FAILED;
+    if ((sealing.has_unsynced && (syncfs(stock->shelf.fd) != 0 ||
+                                  !stock_each_chunk(stock, parcel, mark_synced, &sealing))) ||
+        !folders_make_above(path.text, 0700)) {
+        error_set(&request->error, "the broker cannot save the files: %s", strerror(errno));
+        return TRANSFER_FAILED;
+    }
+    if (!path_exists(path.text) &&
+        !(file_write(path.text, request->body.data, request->body.len, &request->error) &&
+          folder_sync(stock->path)))
+        return TRANSFER_FAILED;
+    if (!stock_is_of_job(stock))
+        stock_hold(stock, &id)->until_us = clock_steady_us() + SEAL_HOLD_US;
+    return TRANSFER_DONE;
+}
+
+static enum transfer_code answer_seal(struct request *request)
+{
+    struct arena arena = {0};
+    const Parcel *parcel = codec_unpack(&arena, &parcel__descriptor, request->body);
+    enum transfer_code code = (parcel || FAIL(&request->error, "the parcel is malformed")) &&
+                                      parcel_validate(parcel, &request->error)
+                                  ? seal(request, parcel)
+                                  : TRANSFER_FAILED;
+
+    arena_free(&arena);
+    return code;
+}
+
+static enum transfer_code answer(struct request *request, uint8_t code)
+{
+    const struct hash *hash = (const struct hash *)request->body.data;
+    bool has_hash = code == TRANSFER_PUT || code == TRANSFER_GET || code == TRANSFER_DOUBT;
+
+    if (code == TRANSFER_LOOK)
+        return file_read(stock_seal_path(request->stock, &(struct hash){0}).text, BULK_MOST_BYTES,
+                         &request->reply, &request->error)
+                   ? TRANSFER_DONE
+                   : TRANSFER_MISSING;
+    if (!shelf_open(&request->stock->shelf, request->stock->path, &request->error) ||
+        (has_hash && request->body.len < HASH_BYTES &&
+         !FAIL(&request->error, "the request is cut short")))
+        return TRANSFER_FAILED;
+    if (!has_hash)
+        return code == TRANSFER_HAS ? answer_has(request) : answer_seal(request);
+    request->body = blob_of(request->body.data + HASH_BYTES, request->body.len - HASH_BYTES);
+    return code == TRANSFER_PUT ? answer_put(request, hash)
+                                : answer_get(request, hash, code == TRANSFER_DOUBT);
+}
+
+static void serve_request(struct depot_shelves *shelves, struct depot_task *task)
+{
+    struct request request = {shelves, stock_of(shelves, &task->shelf), task,
+                              blob_of(task->bytes.data + 1, task->bytes.len - 1)};
+    uint8_t code = answer(&request, (uint8_t)task->bytes.data[0]);
+
+    close_once(&request.stock->shelf.fd);
+    buffer_free(&task->bytes);
+    buffer_printf(&task->bytes, BULK_PREFIX "%c%s", code,
+                  code == TRANSFER_FAILED ? request.error.text : "");
+    if (code == TRANSFER_DONE)
+        buffer_add(&task->bytes, request.reply.data, request.reply.len);
+    buffer_free(&request.reply);
+}
+
+void depot_shelves_serve(struct depot_shelves *shelves, struct depot_task *task)
+{
+    if (task->kind == DEPOT_REQUEST) {
+        serve_request(shelves, task);
+    } else if (task->kind == DEPOT_HOLD) {
+        struct hold *hold =
+            stock_hold(stock_of(shelves, &task->shelf), (const struct hash *)task->bytes.data);
+
+        hold->submissions += task->holds;
+        hold->until_us = task->holds > 0 ? 0 : hold->until_us;
+    } else {
+        shelves->quota_bytes = task->quota_bytes;
+        shelves->keep_us = task->keep_us;
+        shelves->collect_us = 0;
+    }
+}
+
+static void collect_shelf(void *context, const char *name)
+{
+    struct depot_shelves *shelves = context;
+    int64_t expired_us = clock_wall_us() - shelves->keep_us;
+    struct shelf_id id;
+    struct error error;
+    struct stat info;
+
+    snprintf(id.name, sizeof(id.name), "%s", name);
+
+    struct stock *stock = stock_of(shelves, &id);
+
+    if (!stock_is_of_job(stock)) {
+        if (shelf_open(&stock->shelf, stock->path, &error))
+            stock_sweep(stock, (struct sweep){expired_us, UINT64_MAX});
+        close_once(&stock->shelf.fd);
+        return;
+    }
+    if (stat(stock->path, &info) == 0 && (info.st_mtime + 1) * SECOND_US < expired_us) {
+        shelf_remove(path_format("%s/sealed", stock->path).text);
+        shelf_remove(stock->path);
+    }
+    HASH_DEL(shelves->stocks, stock);
+    stock_free(stock);
+}
+
+int64_t depot_shelves_collect(struct depot_shelves *shelves)
+{
+    if (shelves->keep_us && clock_steady_us() >= shelves->collect_us) {
+        folder_each(shelves->folder.text, collect_shelf, shelves);
+        chunks_rest();
+        shelves->collect_us =
+            clock_steady_us() + MIN(shelves->keep_us / 4, MOST_BETWEEN_COLLECTIONS_US);
+    }
+    return shelves->keep_us ? shelves->collect_us : NEVER_US;
+}
+
+void depot_shelves_free(struct depot_shelves *shelves)
+{
+    struct stock *each = shelves->stocks;
+
+    HASH_CLEAR(hh, shelves->stocks);
+    while (each) {
+        struct stock *next = each->hh.next;
+
+        stock_free(each);
+        each = next;
+    }
+    chunks_rest();
+}

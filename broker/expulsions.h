@@ -1,0 +1,14 @@
+/* What follows when a key or a site is revoked or replaced: for connections, jobs and nodes. */
+#pragma once
+
+#include "broker/broker.h"
+
+/* Bars every connection whose member may no longer connect. They are closed after this step. */
+void expulsions_review(struct broker *broker);
+/* A user's jobs are cancelled, and a node's are lost. */
+void expulsions_revoke(struct broker *broker, Principal *member, const char *actor);
+/* Its waiting jobs are held, since no worker would take them before their users join again. */
+void expulsions_after_new_site_key(struct broker *broker, const char *site);
+
+void handle_find_members(struct broker *broker, struct session *session, const Message *message);
+void handle_revoke_site(struct broker *broker, struct session *session, const Message *message);

@@ -1,0 +1,160 @@
+#include "broker/files.h"
+
+#include <inttypes.h>
+#include <utlist.h>
+
+#include "base/units.h"
+#include "broker/depot.h"
+#include "broker/jobs.h"
+#include "broker/submissions.h"
+#include "proto/files/transfer.h"
+
+static struct shelf_id shelf_of_user(struct broker *broker, uint32_t user_id)
+{
+    struct shelf_id shelf;
+
+    snprintf(shelf.name, sizeof(shelf.name), SHELF_OF_USER "%s",
+             queue_user(&broker->core.queue, user_id)->name);
+    return shelf;
+}
+
+static struct shelf_id shelf_of_job(uint64_t job_id)
+{
+    struct shelf_id shelf;
+
+    snprintf(shelf.name, sizeof(shelf.name), SHELF_OF_JOB "%" PRIu64, job_id);
+    return shelf;
+}
+
+static bool grant_worker(struct broker *broker, const Principal *worker, const FilesQuery *query,
+                         struct bulk *bulk, struct error *error)
+{
+    uint64_t id = query->job ? query->job->id : 0;
+    const struct job *job = core_job(&broker->core, id);
+    const JobRecord *record = job ? (job->run ? job->run->record : NULL)
+                                  : store_load(broker->store, TABLE_JOBS, key_of_id(id),
+                                               &broker->arena, &job_record__descriptor);
+
+    if (!record || record->node_id != worker->id || record->serial != query->serial ||
+        (query->outputs ? job || !record->has_outputs : !job || !job->submission->has_parcel))
+        return FAIL(error, "this node has no use for the files of job %" PRIu64, id);
+    bulk->shelf = job ? shelf_of_user(broker, job->submission->user->id) : shelf_of_job(id);
+    bulk->may_read = !query->outputs;
+    bulk->may_write = query->outputs;
+    return true;
+}
+
+/* Refuses the caller, if it fails. */
+static bool grant_outputs(struct broker *broker, struct session *session, const JobRef *ref,
+                          struct bulk *bulk, FilesGrant *grant)
+{
+    struct job_range range;
+
+    if (!jobs_resolve_own(broker, session, ref, "fetch from", &range))
+        return false;
+    grant->info = jobs_describe(broker, range.first);
+
+    const JobRecord *record = grant->info->record;
+
+    if (record->has_outputs &&
+        record->ended_us + broker->config.keep_files_s * SECOND_US < broker->now_us) {
+        session_refuse(&broker->sessions, session,
+                       "the files of job %" PRIu64 " were kept for %s after its end, and are gone",
+                       range.first, format_duration(broker->config.keep_files_s).text);
+        return false;
+    }
+    /* No site has an empty name, so the environment stays out. */
+    grant->job = submission_assignment(broker->store, &broker->arena, range.first, record, "");
+    bulk->shelf = shelf_of_job(range.first);
+    bulk->may_read = true;
+    return true;
+}
+
+void handle_open_files(struct broker *broker, struct session *session, const Message *message)
+{
+    const FilesQuery *query = message->open_files;
+    const Principal *caller = session->principal;
+    struct bulk bulk = {BULK_FILES, .unanswered = session->bulk.unanswered,
+                        .opened_us = broker->now_us};
+    FilesGrant grant = FILES_GRANT__INIT;
+    struct error error = {"this connection cannot carry files"};
+
+    if (!broker->depot || session->bulk.kind == BULK_TUNNEL ||
+        (caller->claim->role == ROLE__ROLE_WORKER &&
+         !grant_worker(broker, caller, query, &bulk, &error))) {
+        session_refuse(&broker->sessions, session, "%s", error.text);
+        return;
+    }
+    if (caller->claim->role != ROLE__ROLE_WORKER && !query->job) {
+        bulk.shelf = shelf_of_user(broker, caller->id);
+        bulk.may_write = true;
+    } else if (caller->claim->role != ROLE__ROLE_WORKER &&
+               !grant_outputs(broker, session, query->job, &bulk, &grant)) {
+        return;
+    }
+    session->bulk = bulk;
+    grant.quota_mib = broker->config.send_quota_mib;
+    session_send(&broker->sessions, session, MESSAGE_OF(FILES, files, &grant));
+}
+
+bool files_take(struct broker *broker, struct session *session, blob request)
+{
+    struct bulk *bulk = &session->bulk;
+    uint8_t code = request.len ? request.data[0] : 0;
+    bool writes = code == TRANSFER_HAS || code == TRANSFER_PUT || code == TRANSFER_SEAL;
+    bool reads = code == TRANSFER_GET || code == TRANSFER_DOUBT || code == TRANSFER_LOOK;
+
+    if (!((writes && bulk->may_write) || (reads && bulk->may_read)) ||
+        bulk->unanswered++ >= TRANSFER_MOST_UNANSWERED)
+        return false;
+
+    struct depot_task *task = xcalloc(1, sizeof(*task));
+
+    *task = (struct depot_task){DEPOT_REQUEST, session->route, bulk->shelf, bulk->opened_us};
+    buffer_add(&task->bytes, request.data, request.len);
+    return depot_post(broker->depot, task);
+}
+
+void files_deliver(struct broker *broker, struct listener *listener)
+{
+    struct depot_task *replies = broker->depot ? depot_take_replies(broker->depot) : NULL, *task,
+                      *next;
+
+    DL_FOREACH_SAFE (replies, task, next) {
+        struct session *session = session_find(&broker->sessions, &task->route);
+
+        if (session && session->bulk.unanswered) {
+            session->bulk.unanswered--;
+            if (!listener_send(listener, &session->route,
+                               blob_of(task->bytes.data, task->bytes.len)))
+                broker_hang_up(broker, session, "its connection closed");
+        }
+        depot_task_free(task);
+    }
+}
+
+void files_hold(struct broker *broker, const SubmissionRecord *submission, int holds)
+{
+    if (!broker->depot || !submission || submission->parcel_id.len != HASH_BYTES)
+        return;
+
+    struct depot_task *task = xcalloc(1, sizeof(*task));
+
+    *task = (struct depot_task){DEPOT_HOLD, .shelf = shelf_of_user(broker, submission->user_id),
+                                .holds = holds};
+    buffer_add(&task->bytes, submission->parcel_id.data, HASH_BYTES);
+    depot_post(broker->depot, task);
+}
+
+void files_set_rules(struct broker *broker)
+{
+    if (!broker->depot)
+        return;
+
+    struct depot_task *task = xcalloc(1, sizeof(*task));
+
+    *task =
+        (struct depot_task){DEPOT_RULES, .quota_bytes = broker->config.send_quota_mib * MIB_BYTES,
+                            .keep_us = broker->config.keep_files_s * SECOND_US};
+    depot_post(broker->depot, task);
+}

@@ -1,0 +1,15 @@
+/*
+ * Lets the accounts of the broker's own machine in. Whoever connects to a Unix socket is handed a
+ * token for the name of their account, which the kernel vouches for.
+ */
+#pragma once
+
+#include "broker/broker.h"
+
+/* At start, if an operator has opened it. A failure is logged. */
+void local_door_open(struct broker *broker);
+void local_door_close(struct broker *broker);
+/* Call between steps, when `broker->door_fd` is readable. It commits. */
+void local_door_answer(struct broker *broker);
+
+void handle_set_local_door(struct broker *broker, struct session *session, const Message *message);

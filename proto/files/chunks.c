@@ -1,0 +1,90 @@
+#include "proto/files/chunks.h"
+
+#include <string.h>
+#include <zstd.h>
+
+#include "base/log.h"
+
+/* With the least size, this gives chunks their usual one. */
+enum {
+    CUT_BITS = 15,
+    WINDOW_BYTES = 64,
+    COMPRESSION_LEVEL = 1
+};
+
+static _Thread_local ZSTD_CCtx *compressor;
+static _Thread_local ZSTD_DCtx *decompressor;
+
+/* A fixed random number for each byte. Other numbers would cut elsewhere, and miss every cache. */
+static const uint64_t *gears(void)
+{
+    static _Thread_local uint64_t table[256];
+
+    for (size_t i = table[0] ? ARRAY_LEN(table) : 0; i < ARRAY_LEN(table); i++)
+        table[i] = get_big_endian(hash_of("gpool gear", blob_of(&(uint8_t){(uint8_t)i}, 1)).bytes,
+                                  sizeof(uint64_t));
+    return table;
+}
+
+size_t chunker_take(struct chunker *chunker, const uint8_t *data, size_t size, bool *is_whole)
+{
+    const uint64_t *gear = gears();
+    size_t end = MIN(size, CHUNK_MOST_BYTES - chunker->len),
+           lacking = CHUNK_LEAST_BYTES - MIN(chunker->len, CHUNK_LEAST_BYTES);
+    /* Earlier bytes will have left the rolling hash before a cut is allowed. */
+    size_t at = MIN(lacking - MIN(lacking, WINDOW_BYTES), end);
+    uint64_t rolling = chunker->rolling;
+    bool cuts = false;
+
+    while (at < end && !cuts) {
+        rolling = (rolling << 1) + gear[data[at++]];
+        cuts = !(rolling >> (64 - CUT_BITS)) && at >= lacking;
+    }
+    *is_whole = cuts || chunker->len + at == CHUNK_MOST_BYTES;
+    *chunker = *is_whole ? (struct chunker){0} : (struct chunker){rolling, chunker->len + at};
+    return at;
+}
+
+struct hash chunk_hash(blob raw)
+{
+    return hash_of("gpool chunk", raw);
+}
+
+blob chunk_pack(blob raw, uint8_t *out)
+{
+    compressor = compressor ? compressor : ZSTD_createCCtx();
+
+    size_t size = compressor ? ZSTD_compressCCtx(compressor, out, CHUNK_MOST_PACKED_BYTES, raw.data,
+                                                 raw.len, COMPRESSION_LEVEL)
+                             : SIZE_MAX;
+
+    if (ZSTD_isError(size))
+        die("cannot compress: %s", ZSTD_getErrorName(size));
+    return blob_of(out, size);
+}
+
+blob chunk_unpack(blob packed, const struct hash *hash, uint8_t *out)
+{
+    if (!decompressor && !(decompressor = ZSTD_createDCtx()))
+        die("out of memory");
+
+    size_t size = ZSTD_decompressDCtx(decompressor, out, CHUNK_MOST_BYTES, packed.data, packed.len);
+
+    if (ZSTD_isError(size) ||
+        memcmp(chunk_hash(blob_of(out, size)).bytes, hash->bytes, HASH_BYTES) != 0)
+        return (blob){0};
+    return blob_of(out, size);
+}
+
+void chunks_rest(void)
+{
+    ZSTD_freeCCtx(compressor);
+    ZSTD_freeDCtx(decompressor);
+    compressor = NULL;
+    decompressor = NULL;
+}
+
+struct hash parcel_id(const Parcel *parcel)
+{
+    return hash_of("gpool parcel", parcel->index);
+}

@@ -1,0 +1,179 @@
+#include "proto/files/download.h"
+
+#include <string.h>
+
+/* About 4.5 MiB, which the broker holds while a slow link takes it. */
+enum {
+    WINDOW_CHUNKS = 96
+};
+
+struct download {
+    struct transfer *transfer;
+    const struct shelf *shelf;
+    const Parcel *parcel;
+    size_t next_index; /* among the parcel's */
+    blob hashes;       /* what is left of that index chunk */
+    blob unread;
+    uint64_t read_bytes;
+    uint8_t index[CHUNK_MOST_BYTES], chunk[CHUNK_MOST_BYTES];
+};
+
+struct download *download_start(struct transfer *transfer, const struct shelf *shelf,
+                                const Parcel *parcel)
+{
+    struct download *download = xcalloc(1, sizeof(*download));
+
+    download->transfer = transfer;
+    download->shelf = shelf;
+    download->parcel = parcel;
+    return download;
+}
+
+void download_free(struct download *download)
+{
+    free(download);
+}
+
+static bool shelve(struct download *download, const struct hash *hash, struct transfer_reply reply,
+                   struct error *error)
+{
+    if (reply.code == TRANSFER_MISSING)
+        return FAIL(error, "the broker no longer has all of the files");
+    download->transfer->moved_bytes += reply.body.len;
+    return reply.code == TRANSFER_DONE &&
+           (shelf_put(download->shelf, hash, reply.body, false, error) ||
+            FAIL(error, "cannot keep the files that come: %s", error->text));
+}
+
+/* One that a crash has damaged, or a sweep removed, is brought again. */
+static blob read_chunk(struct download *download, const struct hash *hash, uint8_t *out,
+                       struct error *error)
+{
+    blob raw = shelf_read(download->shelf, hash, out);
+
+    if (raw.len)
+        return raw;
+
+    struct transfer_reply reply =
+        transfer_ask(download->transfer, TRANSFER_GET, hash, (blob){0}, error);
+
+    if (reply.code == TRANSFER_DONE && !(raw = chunk_unpack(reply.body, hash, out)).len) {
+        transfer_ask(download->transfer, TRANSFER_DOUBT, hash, (blob){0}, error);
+        error_set(error,
+                  "the files that the broker gave are damaged, or not the ones that were sent");
+        return raw;
+    }
+    return shelve(download, hash, reply, error) ? raw : (blob){0};
+}
+
+static size_t index_count(const struct download *download)
+{
+    return download->parcel->index.len / HASH_BYTES;
+}
+
+static blob read_index(struct download *download, size_t number, struct error *error)
+{
+    const struct hash *hash = (const struct hash *)download->parcel->index.data + number;
+
+    shelf_touch(download->shelf, hash);
+    return read_chunk(download, hash, download->index, error);
+}
+
+static void report(const struct download *download, size_t index, size_t done, size_t count)
+{
+    const struct transfer *transfer = download->transfer;
+    double bytes = (double)download->parcel->bytes, before = (double)index * INDEX_CHUNK_HASHES;
+    /* Only the last index chunk tells how many there are. */
+    double all = index + 1 == index_count(download)
+                     ? before + (double)count
+                     : MAX(bytes / CHUNK_USUAL_BYTES, before + (double)count + 1);
+
+    if (transfer->progress)
+        transfer->progress(transfer->progress_context,
+                           (uint64_t)(bytes * (before + (double)done) / all));
+}
+
+static bool fill_index(struct download *download, size_t index, const struct hash *hashes,
+                       size_t count, struct error *error)
+{
+    struct transfer *transfer = download->transfer;
+    size_t asked[WINDOW_CHUNKS], sent = 0, answered = 0;
+
+    for (size_t next = 0; next < count || answered < sent;) {
+        if (next < count && sent - answered < WINDOW_CHUNKS) {
+            if (!shelf_touch(download->shelf, &hashes[next])) {
+                if (answered == sent && !transfer_connect(transfer, error))
+                    return false;
+                asked[sent++ % WINDOW_CHUNKS] = next;
+                transfer_send(transfer, TRANSFER_GET, &hashes[next], (blob){0});
+            }
+            next++;
+            continue;
+        }
+
+        struct transfer_reply reply = transfer_await(transfer, error);
+        size_t at = asked[answered++ % WINDOW_CHUNKS];
+
+        if (!reply.code) {
+            next = at;
+            answered = sent;
+        } else if (!shelve(download, &hashes[at], reply, error)) {
+            return false;
+        }
+        report(download, index, at, count);
+    }
+    return true;
+}
+
+bool download_fill(struct download *download, struct error *error)
+{
+    for (size_t i = 0; i < index_count(download); i++) {
+        blob hashes = read_index(download, i, error);
+
+        if (!hashes.len || !fill_index(download, i, (const struct hash *)hashes.data,
+                                       hashes.len / HASH_BYTES, error))
+            return false;
+    }
+    return true;
+}
+
+bool download_next(struct download *download, blob *bytes, struct error *error)
+{
+    *bytes = (blob){0};
+    while (download->hashes.len < HASH_BYTES) {
+        if (download->next_index == index_count(download))
+            return true;
+        download->hashes = read_index(download, download->next_index++, error);
+        if (!download->hashes.len)
+            return false;
+    }
+    *bytes =
+        read_chunk(download, (const struct hash *)download->hashes.data, download->chunk, error);
+    download->hashes =
+        blob_of(download->hashes.data + HASH_BYTES, download->hashes.len - HASH_BYTES);
+    download->read_bytes += bytes->len;
+    return bytes->len && (download->read_bytes <= download->parcel->bytes ||
+                          FAIL(error, "the files are larger than their list says"));
+}
+
+static bool read_bytes(void *context, void *data, size_t size, struct error *error)
+{
+    struct download *download = context;
+    blob *unread = &download->unread;
+
+    for (size_t done = 0, taken; done < size; done += taken) {
+        if (!unread->len && !download_next(download, unread, error))
+            return false;
+        if (!unread->len)
+            return FAIL(error, "the archive is cut short");
+        taken = MIN(size - done, unread->len);
+        memcpy((uint8_t *)data + done, unread->data, taken);
+        *unread = blob_of(unread->data + taken, unread->len - taken);
+    }
+    return true;
+}
+
+struct archive_source download_source(struct download *download)
+{
+    return (struct archive_source){read_bytes, download};
+}

@@ -1,0 +1,19 @@
+/* Brings a parcel's chunks to a shelf, and reads its archive from there. Each is checked as it is
+ * read. */
+#pragma once
+
+#include "proto/files/archive.h"
+#include "proto/files/shelf.h"
+#include "proto/files/transfer.h"
+
+struct download;
+
+/* Borrows all three. */
+struct download *download_start(struct transfer *transfer, const struct shelf *shelf,
+                                const Parcel *parcel);
+/* Gets what the shelf lacks. */
+bool download_fill(struct download *download, struct error *error);
+/* The archive's next bytes, good until the next call; none at its end. */
+bool download_next(struct download *download, blob *bytes, struct error *error);
+struct archive_source download_source(struct download *download);
+void download_free(struct download *download);

@@ -1,0 +1,140 @@
+#include "proto/files/paths.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+static bool part_is(const char *part, size_t len, const char *text)
+{
+    return len == strlen(text) && memcmp(part, text, len) == 0;
+}
+
+bool path_stays_inside(const char *path)
+{
+    for (;; path++) {
+        size_t len = strcspn(path, "/");
+
+        if (!len || part_is(path, len, ".") || part_is(path, len, ".."))
+            return false;
+        if (!*(path += len))
+            return true;
+    }
+}
+
+bool link_stays_inside(const char *path, const char *target)
+{
+    bool has_descended = false;
+    int depth = 0;
+
+    for (; *path; path++)
+        depth += *path == '/';
+    if (!*target || *target == '/')
+        return false;
+    for (size_t len; *target; target += len + strspn(target + len, "/")) {
+        len = strcspn(target, "/");
+        if (!part_is(target, len, ".."))
+            has_descended |= !part_is(target, len, ".");
+        else if (has_descended || --depth < 0)
+            return false;
+    }
+    return true;
+}
+
+/* Without "." and "..", and with no slash at its end; so the root is empty. */
+static char *tidy(struct arena *arena, const char *absolute)
+{
+    char *out = arena_alloc(arena, strlen(absolute) + 2);
+    size_t used = 0;
+
+    for (size_t len; *(absolute += strspn(absolute, "/")); absolute += len) {
+        len = strcspn(absolute, "/");
+        if (part_is(absolute, len, "..")) {
+            while (used && out[--used] != '/')
+                continue;
+        } else if (!part_is(absolute, len, ".")) {
+            out[used++] = '/';
+            memcpy(out + used, absolute, len);
+            used += len;
+        }
+    }
+    out[used] = '\0';
+    return out;
+}
+
+char *path_below(struct arena *arena, const char *directory, const char *typed)
+{
+    char *whole =
+        tidy(arena, *typed == '/' ? typed : arena_printf(arena, "%s/%s", directory, typed));
+    const char *top = tidy(arena, directory);
+    size_t len = strlen(top);
+
+    if (strncmp(whole, top, len) != 0 || (whole[len] && whole[len] != '/'))
+        return NULL;
+    return whole[len] ? whole + len + 1 : ".";
+}
+
+char *path_of_output(struct arena *arena, const char *output)
+{
+    char *path = *output == '/' ? NULL : path_below(arena, "/\1", output);
+
+    return path && path_stays_inside(path) ? path : NULL;
+}
+
+static bool part_matches(const char *pattern, size_t pattern_len, const char *part, size_t len)
+{
+    char wildcard[NAME_MAX + 1], name[NAME_MAX + 1];
+
+    if (pattern_len == len && memcmp(pattern, part, len) == 0)
+        return true;
+    if (pattern_len > NAME_MAX || len > NAME_MAX)
+        return false;
+    *(char *)mempcpy(wildcard, pattern, pattern_len) = '\0';
+    *(char *)mempcpy(name, part, len) = '\0';
+    return strpbrk(wildcard, "*?[") && fnmatch(wildcard, name, FNM_PERIOD) == 0;
+}
+
+static enum choice judge(blob pattern, const char *path)
+{
+    const char *at = (const char *)pattern.data;
+    size_t left = pattern.len;
+
+    if (!left || part_is(at, left, "."))
+        return left ? CHOICE_INSIDE : CHOICE_NONE;
+    for (;;) {
+        const char *slash = memchr(at, '/', left);
+        size_t pattern_len = slash ? (size_t)(slash - at) : left, len = strcspn(path, "/");
+
+        if (!part_matches(at, pattern_len, path, len))
+            return CHOICE_NONE;
+        if (!slash)
+            return path[len] ? CHOICE_INSIDE : CHOICE_NAMED;
+        if (!path[len])
+            return CHOICE_ON_THE_WAY;
+        at += pattern_len + 1;
+        left -= pattern_len + 1;
+        path += len + 1;
+    }
+}
+
+enum choice patterns_judge(struct patterns patterns, const char *path, bool *found)
+{
+    enum choice best = CHOICE_NONE;
+
+    for (size_t i = 0; i < patterns.count; i++) {
+        enum choice choice = judge(patterns.all[i], path);
+
+        if (found)
+            found[i] |= choice >= CHOICE_INSIDE;
+        best = MAX(best, choice);
+    }
+    return best;
+}
+
+bool name_stays_behind(const char *name)
+{
+    static const char *const names[] = {".git", ".ssh", "__pycache__", ".gpool-fetch-*"};
+
+    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+        if (fnmatch(names[i], name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}

@@ -1,0 +1,37 @@
+/* Paths below a job's directory, and the patterns that choose among them. No I/O. */
+#pragma once
+
+#include "base/error.h"
+#include "proto/codec.h"
+
+/* Relative, with no empty, "." or ".." part. */
+bool path_stays_inside(const char *path);
+/*
+ * Whether a link at `path` points below the same directory. ".." may only lead the target, since
+ * after another link it could go anywhere.
+ */
+bool link_stays_inside(const char *path, const char *target);
+/* What someone typed, relative to `directory`: "." for that itself. NULL if it lies outside. */
+char *path_below(struct arena *arena, const char *directory, const char *typed);
+
+/* A job's output file as a path below its directory; NULL if it has none, or that lies elsewhere.
+ */
+char *path_of_output(struct arena *arena, const char *output);
+
+/* A pattern takes all that is below it. Its parts match as they are, or as a shell's wildcards. */
+struct patterns {
+    const blob *all;
+    size_t count;
+};
+
+enum choice {
+    CHOICE_NONE,
+    CHOICE_ON_THE_WAY,
+    CHOICE_INSIDE,
+    CHOICE_NAMED
+};
+
+/* Sets found[i] for each pattern that takes the path, unless `found` is NULL. */
+enum choice patterns_judge(struct patterns patterns, const char *path, bool *found);
+/* Whether a file of this name stays behind unless it is named. */
+bool name_stays_behind(const char *name);

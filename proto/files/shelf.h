@@ -1,0 +1,46 @@
+/* A folder of packed chunks, a file each. A file's time is that of its last use. */
+#pragma once
+
+#include "proto/files/chunks.h"
+
+/* A file counts as at least this much, as it does on most disks. */
+enum {
+    SHELF_LEAST_BYTES = 4096
+};
+
+struct shelf {
+    int fd;
+    blob owner; /* if set, it goes into the names, so that several can share a folder unseen */
+};
+
+/* Makes the folder if need be. */
+bool shelf_open(struct shelf *shelf, const char *path, struct error *error);
+
+struct chunk_name {
+    char text[2 * HASH_BYTES + 1];
+};
+
+struct chunk_name shelf_name(const struct shelf *shelf, const struct hash *hash);
+/* Whether it is there; this counts as a use. */
+bool shelf_touch(const struct shelf *shelf, const struct hash *hash);
+/* The kernel starts to write it out at once if `eagerly`, so that no later sync has much to do. */
+bool shelf_put(const struct shelf *shelf, const struct hash *hash, blob packed, bool eagerly,
+               struct error *error);
+/* `out` has room for CHUNK_MOST_PACKED_BYTES. Empty if it is not there. */
+blob shelf_get(const struct shelf *shelf, const struct hash *hash, uint8_t *out);
+/* The same, unpacked into CHUNK_MOST_BYTES. One that is damaged is removed. */
+blob shelf_read(const struct shelf *shelf, const struct hash *hash, uint8_t *out);
+
+struct sweep {
+    int64_t expired_us;                               /* what was last used before this goes */
+    uint64_t most_bytes;                              /* and so do the oldest, down to this much */
+    int64_t protected_us;                             /* but not for that, if used since this */
+    bool (*is_held)(void *context, const char *name); /* and so stays; may be NULL */
+    void *context;
+    int64_t newest_removed_us; /* set by the sweep */
+};
+
+/* Returns how many bytes are left. Folders in it are left alone. */
+uint64_t shelf_sweep(const struct shelf *shelf, struct sweep *sweep);
+/* With its files. */
+void shelf_remove(const char *path);

@@ -1,0 +1,228 @@
+#include "proto/files/upload.h"
+
+#include <string.h>
+
+#include "proto/job_spec.h"
+
+/* Chunks stay here until the depot has them: about 9 MiB, and at most 24. */
+enum {
+    WINDOW_CHUNKS = 192
+};
+
+struct pending_chunk {
+
+    struct hash hash;
+    struct buffer raw;
+    bool is_index, is_done;
+};
+
+/* The slots that an unanswered request is about: one for a PUT. */
+struct question {
+    uint64_t first;
+    uint32_t count;
+    bool is_put;
+};
+
+struct upload {
+    struct transfer *transfer;
+    blob salt;
+    struct chunker chunker;
+    struct buffer chunk, index_chunk, index;
+    uint64_t bytes, done_bytes;
+    uint64_t samples[PARCEL_MOST_SAMPLES + 1]; /* the smallest, ascending */
+    size_t sample_count;
+    struct pending_chunk slots[WINDOW_CHUNKS];
+    uint64_t oldest, asked, added; /* count slots, and wrap when used as positions */
+    struct question questions[WINDOW_CHUNKS];
+    uint64_t answered, sent;
+    uint8_t packed[CHUNK_MOST_PACKED_BYTES];
+};
+
+struct upload *upload_start(struct transfer *transfer, blob salt)
+{
+    struct upload *upload = xcalloc(1, sizeof(*upload));
+
+    upload->transfer = transfer;
+    upload->salt = salt;
+    return upload;
+}
+
+void upload_free(struct upload *upload)
+{
+    for (size_t i = 0; i < WINDOW_CHUNKS; i++)
+        buffer_free(&upload->slots[i].raw);
+    buffer_free(&upload->chunk);
+    buffer_free(&upload->index_chunk);
+    buffer_free(&upload->index);
+    free(upload);
+}
+
+static struct pending_chunk *slot_at(struct upload *upload, uint64_t number)
+{
+    return &upload->slots[number % WINDOW_CHUNKS];
+}
+
+static void ask(struct upload *upload, uint64_t least)
+{
+    while (upload->added - upload->asked >= least) {
+        struct question question = {
+            upload->asked, (uint32_t)MIN(upload->added - upload->asked, TRANSFER_MOST_ASKED)};
+        struct hash hashes[TRANSFER_MOST_ASKED];
+
+        for (uint32_t i = 0; i < question.count; i++)
+            hashes[i] = slot_at(upload, upload->asked++)->hash;
+        upload->questions[upload->sent++ % WINDOW_CHUNKS] = question;
+        transfer_send(upload->transfer, TRANSFER_HAS, NULL,
+                      blob_of(hashes, question.count * sizeof(*hashes)));
+    }
+}
+
+static void put(struct upload *upload, uint64_t number)
+{
+    struct pending_chunk *slot = slot_at(upload, number);
+    blob packed = chunk_pack(blob_of(slot->raw.data, slot->raw.len), upload->packed);
+
+    upload->questions[upload->sent++ % WINDOW_CHUNKS] = (struct question){number, 1, true};
+    upload->transfer->moved_bytes += packed.len;
+    transfer_send(upload->transfer, TRANSFER_PUT, &slot->hash, packed);
+}
+
+static void retire(struct upload *upload)
+{
+    const struct transfer *transfer = upload->transfer;
+
+    for (const struct pending_chunk *slot;
+         upload->oldest < upload->asked && (slot = slot_at(upload, upload->oldest))->is_done;
+         upload->oldest++)
+        upload->done_bytes += slot->is_index ? 0 : slot->raw.len;
+    if (transfer->progress)
+        transfer->progress(transfer->progress_context, upload->done_bytes);
+}
+
+static bool take_reply(struct upload *upload, struct error *error)
+{
+    if (upload->transfer->link.state != LINK_UP) {
+        if (!transfer_connect(upload->transfer, error))
+            return false;
+        upload->asked = upload->oldest;
+        upload->answered = upload->sent;
+        for (uint64_t number = upload->oldest; number < upload->added; number++)
+            slot_at(upload, number)->is_done = false;
+    }
+    ask(upload, upload->answered == upload->sent ? 1 : TRANSFER_MOST_ASKED);
+
+    struct transfer_reply reply = transfer_await(upload->transfer, error);
+    struct question question = upload->questions[upload->answered % WINDOW_CHUNKS];
+
+    if (!reply.code || reply.code == TRANSFER_FAILED)
+        return !reply.code;
+    if (reply.code != TRANSFER_DONE || (!question.is_put && reply.body.len != question.count))
+        return FAIL(error, "the broker's reply is not understood; upgrade gpool");
+    upload->answered++;
+    for (uint32_t i = 0; i < question.count; i++) {
+        if (question.is_put || reply.body.data[i])
+            slot_at(upload, question.first + i)->is_done = true;
+        else
+            put(upload, question.first + i);
+    }
+    retire(upload);
+    return true;
+}
+
+/* Takes the bytes over, and leaves an empty buffer in their place. */
+static bool enqueue(struct upload *upload, struct buffer *raw, struct hash hash, bool is_index,
+                    struct error *error)
+{
+    while (upload->added - upload->oldest == WINDOW_CHUNKS)
+        if (!take_reply(upload, error))
+            return false;
+
+    struct pending_chunk *slot = slot_at(upload, upload->added++);
+    struct buffer spare = slot->raw;
+
+    *slot = (struct pending_chunk){hash, *raw, is_index};
+    *raw = spare;
+    buffer_truncate(raw, 0);
+    ask(upload, TRANSFER_MOST_ASKED);
+    return true;
+}
+
+static bool end_index_chunk(struct upload *upload, struct error *error)
+{
+    struct hash hash = chunk_hash(blob_of(upload->index_chunk.data, upload->index_chunk.len));
+
+    buffer_add(&upload->index, hash.bytes, HASH_BYTES);
+    return enqueue(upload, &upload->index_chunk, hash, true, error);
+}
+
+static void note_sample(struct upload *upload, const struct hash *hash)
+{
+    uint64_t sample = get_big_endian(hash->bytes, sizeof(sample)) ^
+                      get_big_endian(upload->salt.data, MIN(upload->salt.len, sizeof(sample)));
+    size_t at = 0;
+
+    while (at < upload->sample_count && upload->samples[at] < sample)
+        at++;
+    if (at < upload->sample_count && upload->samples[at] == sample)
+        return;
+    memmove(upload->samples + at + 1, upload->samples + at,
+            (upload->sample_count - at) * sizeof(sample));
+    upload->samples[at] = sample;
+    upload->sample_count = MIN(upload->sample_count + 1, PARCEL_MOST_SAMPLES);
+}
+
+static bool end_chunk(struct upload *upload, struct error *error)
+{
+    struct hash hash = chunk_hash(blob_of(upload->chunk.data, upload->chunk.len));
+
+    note_sample(upload, &hash);
+    buffer_add(&upload->index_chunk, hash.bytes, HASH_BYTES);
+    return enqueue(upload, &upload->chunk, hash, false, error) &&
+           (upload->index_chunk.len < (size_t)INDEX_CHUNK_HASHES * HASH_BYTES ||
+            end_index_chunk(upload, error));
+}
+
+static bool write_bytes(void *context, const void *data, size_t size, struct error *error)
+{
+    struct upload *upload = context;
+
+    upload->bytes += size;
+    for (size_t done = 0, taken; done < size; done += taken) {
+        bool is_whole;
+
+        taken =
+            chunker_take(&upload->chunker, (const uint8_t *)data + done, size - done, &is_whole);
+        buffer_add(&upload->chunk, (const uint8_t *)data + done, taken);
+        if (is_whole && !end_chunk(upload, error))
+            return false;
+    }
+    return true;
+}
+
+struct archive_sink upload_sink(struct upload *upload)
+{
+    return (struct archive_sink){write_bytes, upload};
+}
+
+bool upload_finish(struct upload *upload, struct arena *arena, Parcel *parcel, struct error *error)
+{
+    if ((upload->chunk.len && !end_chunk(upload, error)) ||
+        (upload->index_chunk.len && !end_index_chunk(upload, error)))
+        return false;
+    ask(upload, 1);
+    while (upload->oldest < upload->added)
+        if (!take_reply(upload, error))
+            return false;
+    parcel->index = blob_copy(arena, blob_of(upload->index.data, upload->index.len));
+    parcel->bytes = upload->bytes;
+    parcel->samples = arena_copy(arena, upload->samples, sizeof(upload->samples));
+    parcel->n_samples = upload->sample_count;
+
+    enum transfer_code code =
+        transfer_ask(upload->transfer, TRANSFER_SEAL, NULL, codec_pack(arena, parcel), error).code;
+
+    if (code == TRANSFER_MISSING)
+        error_set(error, "the broker dropped some of the files to make room for others that were "
+                         "being sent; try again");
+    return code == TRANSFER_DONE;
+}

@@ -1,0 +1,309 @@
+"""--send, --fetch and gpool fetch."""
+
+import os
+import random
+import re
+import shutil
+
+import pytest
+
+from grid import until
+from peer import Client, hash_of, pb
+from terminal import Terminal
+
+MIB = 1024 * 1024
+
+
+def noise(size, seed=0):
+    return random.Random(seed).randbytes(size)
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def sent_bytes(result):
+    said = re.search(r"sent ([\d.]+) (B|KiB|MiB)", result.stderr)
+    return float(said[1]) * {"B": 1, "KiB": 1024, "MiB": MIB}[said[2]] if said else 0
+
+
+def copies(grid):
+    return list(grid.folder.glob("scratch/*/job-*"))
+
+
+@pytest.fixture
+def apart(grid):
+    """The operator of a grid whose one node shares no files."""
+    me = grid.start_broker("heartbeat = 1s\nsend_quota = 4M")
+    grid.worker = grid.add_worker("gpu1", "--no-shared-fs", "--cpus", 4)
+    return me
+
+
+def test_a_job_runs_in_a_private_copy_of_the_files_as_they_were(grid, apart):
+    odd = "we ird/\n*[é],\udcff"
+    write(grid.work, {"src/run": b"#!/bin/sh\npwd; cat data 'we ird'/* src/link; find . | sort -z",
+                      "data": b"before\n", odd: b"odd\n", "src/.git/HEAD": b"", "src/a.ckpt": b"",
+                      "unsent": b""})
+    (grid.work / "src/run").chmod(0o755)
+    (grid.work / "src/empty").mkdir()
+    (grid.work / "src/link").symlink_to("../data")
+    (grid.work / "src/out").symlink_to("/etc/passwd")
+    os.mkfifo(grid.work / "src/fifo")
+    submitted = apart.run("submit", "--hold", "--send", "src/", "--send", grid.work / "data",
+                          "--send", "we ird", "--exclude", "*.ckpt", "--", "src/run")
+    for said in ("gets 4 files", "src/.git (not named)", "src/a.ckpt (excluded)",
+                 "src/fifo (not a plain file)", "src/out (a link that leads outside)"):
+        assert said in submitted.stderr
+    (grid.work / "data").write_text("after\n")
+    grid.broker.kill()
+    grid.broker.start()
+    job = int(submitted.stdout)
+    apart.run("release", job)
+    where, *lines = apart.run("logs", "-f", job, errors="surrogateescape").stdout.split("\n")
+    assert where.startswith(str(grid.folder / "scratch")) and lines[:3] == ["before", "odd", "before"]
+    assert not re.search(r"unsent|\.git|ckpt|fifo|src/out", "".join(lines)) and "./src/empty" in lines
+    assert not (grid.work / f"gpool-{job}.out").exists()
+    apart.run("fetch", job)
+    assert (grid.work / f"gpool-{job}.out").read_bytes().startswith(where.encode())
+    until(lambda: not copies(grid), "the copy to be removed")
+
+
+def test_a_shared_directory_is_noticed_and_used(grid, me):
+    write(grid.work, {"data": b"here"})
+    job = me.submit("--send", "data", "--fetch", "made", "--", "sh", "-c", "pwd > made")
+    me.run("wait", job)
+    assert (grid.work / "made").read_text() == f"{grid.work}\n"
+    assert "no files to bring" in me.run("fetch", job).stderr
+
+    # Another directory of the same name is not the one.
+    write(grid.work, {"sub/data": b"first"})
+    job = me.submit("--hold", "--send", "data", "--", "cat", "data", cwd=grid.work / "sub")
+    (grid.work / "sub").rename(grid.work / "moved")
+    write(grid.work, {"sub/data": b"second"})
+    me.run("release", job)
+    assert me.run("logs", "-f", job).stdout == "first"
+
+
+def test_a_second_submission_sends_only_what_changed(grid, apart):
+    big = noise(3 * MIB)
+    write(grid.work, {"tree/big": big, "tree/text": b"words " * 100000})
+    command = ["run", "--send", "tree", "--", "cmp", "tree/big", grid.work / "tree/big"]
+    assert 3 * MIB <= sent_bytes(apart.run(*command)) < 3.1 * MIB
+    os.utime(grid.work / "tree/text")
+    assert "sent nothing" in apart.run(*command).stderr
+    write(grid.work, {"tree/big": big[:MIB] + b"inserted" + big[MIB:], "tree/a": b"new"})
+    assert 0 < sent_bytes(apart.run(*command)) < 0.5 * MIB
+
+
+def test_outputs_come_back_after_a_failure_and_by_themselves_from_run(grid, apart):
+    write(grid.work, {"in": b"", "out/old": b"kept", "out/result": b"stale"})
+    script = ("mkdir out; echo $1 > out/result; echo 1 > a.pt; echo 2 > b.txt; ln -s /etc out/etc; "
+              "mkdir -m 0 shut; exit 3")
+    options = ["--send", "in", "--fetch", "out", "--fetch", "*.pt", "--fetch", "never", "--",
+               "sh", "-c", script, "sh"]
+    job = apart.submit("--hold", *options, "first")
+    assert "has not ended" in apart.refused("fetch", job)
+    apart.run("release", job)
+    assert apart.ended(job)["state"] == "FAILED"
+    said = apart.run("fetch", job).stderr
+    assert "never (the job made no such file)" in said and "out/etc (a link that leads" in said
+    assert sorted(str(path.relative_to(grid.work)) for path in grid.work.rglob("*")) == [
+        "a.pt", f"gpool-{job}.out", "in", "out", "out/old", "out/result"]
+    assert (grid.work / "out/result").read_text() == "first\n"
+
+    assert "fetched 2 files" in apart.run("run", *options, "second", status=3).stderr
+    assert (grid.work / "out/result").read_text() == "second\n"
+    assert apart.json("fetch", job, "--into", "else/where")["files"] == 3
+    until(lambda: not copies(grid), "the copies to be removed")
+
+
+def test_an_arrays_id_fetches_all_of_it(grid, apart):
+    write(grid.work, {"in": noise(MIB)})
+    job = apart.submit("--array", "1-3", "--send", ".", "--fetch", "out", "-o", "/dev/null", "--",
+                       "sh", "-c", "mkdir out; cp in out/$GPOOL_ARRAY_TASK_ID")
+    apart.run("wait", job)
+    apart.run("fetch", f"{job}_2")
+    assert os.listdir(grid.work / "out") == ["2"]
+    apart.run("fetch", job)
+    assert [path.read_bytes() for path in (grid.work / "out").iterdir()] == [noise(MIB)] * 3
+
+
+def test_outputs_outlast_a_restart_of_worker_and_broker(grid, apart):
+    write(grid.work, {"in": b"kept"})
+    job = apart.submit_gated("--send", "in", "--fetch", "in")
+    grid.pid_of(job)
+    grid.worker.kill()
+    grid.broker.kill()
+    grid.finish(job)
+    grid.broker.start()
+    grid.worker.start()
+    apart.run("wait", job)
+    apart.run("fetch", job, "--into", "back")
+    assert (grid.work / "back/in").read_text() == "kept"
+
+
+def test_fetch_writes_through_no_link(grid, apart):
+    write(grid.folder, {"elsewhere/precious": b"precious", "work/in": b""})
+    (grid.work / "out").symlink_to(grid.folder / "elsewhere")
+    (grid.work / "file").symlink_to(grid.folder / "elsewhere/precious")
+    result = apart.run("run", "--send", "in", "--fetch", "file", "--fetch", "out", "--", "sh", "-c",
+                       "mkdir out; echo new | tee file out/precious", status=1)
+    assert "cannot write out/precious: a link or a file is in the way" in result.stderr
+    assert (grid.folder / "elsewhere/precious").read_text() == "precious"
+    assert (grid.work / "file").read_text() == "new\n"
+
+
+def test_over_the_quota_the_largest_paths_are_named(grid, apart):
+    write(grid.work, {"data/a": bytes(3 * MIB), "data/b": bytes(2 * MIB), "code": b"x"})
+    said = apart.run("submit", "--send", ".", "--", "true", status=1).stderr
+    assert "over the quota of 4.0 MiB" in said and "data/ (5.0 MiB), data/a (3.0 MiB)" in said
+
+    write(grid.work, {"first": noise(3 * MIB, 1), "second": noise(3 * MIB, 2)})
+    held = apart.submit("--hold", "--send", "first", "--", "test", "-s", "first")
+    grid.broker.stop()
+    grid.broker.start()
+    assert "your unfinished jobs" in apart.run("submit", "--send", "second", "--", "true",
+                                               status=1).stderr
+    apart.run("release", held)
+    apart.run("wait", held)
+    apart.run("run", "--send", "second", "--", "test", "-s", "second")
+
+
+def test_outputs_over_the_quota_stay_on_the_node(grid, apart):
+    write(grid.work, {"in": b""})
+    said = apart.run("run", "--send", "in", "--fetch", "big", "--", "sh", "-c",
+                     "head -c 6M /dev/urandom > big", status=1).stderr
+    kept = re.search(r"larger than the quota of 4.0 MiB; they are still in (\S+) on node", said)
+    assert os.path.getsize(f"{kept[1]}/big") == 6 * MIB
+
+
+def test_no_user_can_read_or_detect_anothers_chunks(grid, apart):
+    ann, bob = grid.add_user("ann"), grid.add_user("bob")
+    write(grid.work, {"secret": noise(1000)})
+    job = ann.submit("--send", "secret", "--fetch", "secret", "--", "true")
+    ann.run("wait", job)
+    hashes = [bytes.fromhex(path.name) for path in
+              (grid.broker.state / "files/user-ann").iterdir() if path.is_file()]
+    for user, is_there in (ann, b"\1"), (bob, b"\0"):
+        client = Client.greeted(user.home)
+        assert client.ask(open_files=pb.FilesQuery()).HasField("files")
+        assert client.exchange(b"GB\1" + hashes[0]) == b"GB\x80" + is_there
+        assert client.exchange(b"GB\3" + hashes[0])[:2] == b"GP"
+    for user in bob, apart:
+        assert "belongs to ann" in user.refused("fetch", job)
+    query = pb.FilesQuery(job=pb.JobRef(id=job), serial=1)
+    assert "no use for" in Client.greeted(grid.worker.state).ask(open_files=query).refusal.text
+    assert sent_bytes(bob.run("run", "--send", "secret", "--", "true")) > 1000
+
+
+def test_chunks_that_are_not_the_signed_ones_never_reach_the_job(grid, apart):
+    write(grid.work, {"code": b"echo mild" + noise(1000)})
+    command = ["--send", "code", "--", "head", "-c", 9, "code"]
+    job = apart.submit("--hold", *command)
+    chunk = next(path for path in (grid.broker.state / "files").glob("*/*")
+                 if path.is_file() and b"mild" in path.read_bytes())
+    chunk.chmod(0o600)
+    chunk.write_bytes(chunk.read_bytes().replace(b"mild", b"wild"))
+    apart.run("release", job)
+    assert "damaged, or not the ones that were sent" in apart.ended(job)["reason"]
+    assert apart.run("run", *command).stdout == "echo mild"
+
+    # A node's own cache mends itself.
+    for path in (grid.worker.state / "cache").iterdir():
+        if path.is_file():
+            path.write_bytes(b"")
+    assert apart.run("run", *command).stdout == "echo mild"
+
+
+def test_a_node_cannot_make_fetch_write_what_was_not_asked_for(grid, apart):
+    write(grid.work, {"in": b""})
+    job = apart.submit("--send", "in", "--fetch", "out", "--", "touch", "out")
+    apart.run("wait", job)
+    apart.run("fetch", job)
+    shelf = grid.broker.state / f"files/job-{job}"
+
+    def put(raw):
+        frame = b"\x28\xb5\x2f\xfd\x00\x48" + (len(raw) << 3 | 1).to_bytes(3, "little") + raw
+        (shelf / hash_of("gpool chunk", raw).hex()).write_bytes(frame)
+        return hash_of("gpool chunk", raw)
+
+    for kind, path, content, cause in [
+        (b"f", b".bashrc", b"x", "not among the paths"), (b"f", b"../up", b"x", "leads outside"),
+        (b"f", b"out/.git/config", b"x", "not among the paths"),
+        (b"f", bytes(grid.folder / "up"), b"x", "leads outside"),
+        (b"l", b"out", b"../..", "leads outside"),
+    ]:
+        archive = (kind + b"\1\xa4" + len(path).to_bytes(2, "big") + len(content).to_bytes(8, "big")
+                   + path + content + b"e" + bytes(12))
+        parcel = pb.Parcel(index=put(put(archive)), bytes=len(archive))
+        (shelf / "sealed/outputs").write_bytes(parcel.SerializeToString())
+        assert cause in apart.refused("fetch", job)
+    assert sorted(os.listdir(grid.work)) == [f"gpool-{job}.out", "in", "out"]
+    assert not (grid.folder / "up").exists()
+
+
+def test_caches_are_collected(grid):
+    me = grid.start_broker("keep_files = 2s")
+    worker = grid.add_worker("gpu1", "--no-shared-fs", "--cache", "1M")
+    write(grid.work, {"used": noise(3 * MIB, 1), "held": noise(MIB, 2)})
+    held = me.submit("--hold", "--send", "held", "--", "test", "-s", "held")
+    done = me.submit("--send", "used", "--", "true")
+    me.run("wait", done)
+
+    def size(folder):
+        try:
+            return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+        except FileNotFoundError:
+            return float("inf")
+
+    until(lambda: size(worker.state / "cache") <= MIB, "the node's cache to shrink")
+    until(lambda: size(grid.broker.state / "files") < 1.1 * MIB, "the depot to keep only what is held")
+    until(lambda: not (grid.broker.state / f"files/job-{done}").exists(), "the outputs to go")
+    assert "are gone" in me.refused("fetch", done)
+    me.run("release", held)
+    me.run("wait", held)
+
+
+def test_a_job_that_sent_nothing_is_not_placed_where_its_directory_is_missing(grid, apart):
+    submitted = apart.run("submit", "--", "true")
+    job = int(submitted.stdout)
+    assert "lack its directory" in submitted.stderr and apart.show(job)["reason"] == "NoDirectory"
+    assert "missing its directory, and it sent no files" in apart.run("why", job).stdout
+    apart.run("run", "-D", "/", "--", "true")
+    grid.add_worker("sharing")
+    assert apart.ended(job)["node"] == "sharing"
+
+
+def test_a_missing_directory_holds_up_no_other_job_and_is_looked_for_again(grid, me):
+    (grid.work / "gone").mkdir()
+    job = me.submit("--hold", "--", "true", cwd=grid.work / "gone")
+    shutil.rmtree(grid.work / "gone")
+    me.run("release", job)
+    until(lambda: me.show(job)["reason"] == "NoDirectory", "the node to hand the job back")
+    me.run("run", "--", "true")
+    (grid.work / "gone").mkdir()
+    assert [me.ended(job)[field] for field in ("state", "attempts")] == ["COMPLETED", 1]
+
+
+def test_a_job_goes_to_the_node_that_has_its_files(grid):
+    me = grid.start_broker("send_quota = 1G")
+    for name in "one", "two":
+        grid.add_worker(name, "--no-shared-fs", "--gpus", "l40:1", "--cpus", 4)
+    with open(grid.work / "data", "wb") as data:
+        for block in range(64):
+            data.write(noise(4096, block) * 256)
+    command = ["run", "-G", 1, "--send", "data", "--", "printenv", "GPOOL_NODE"]
+    me.run("admin", "drain", "one")
+    me.run(*command)
+    me.run("admin", "resume", "one")
+    assert me.run(*command).stdout == "two\n"
+    assert me.run("run", "-G", 1, "-D", "/", "--", "printenv", "GPOOL_NODE").stdout == "one\n"
+
+
+def test_progress_shows_on_a_terminal_only(grid, apart):
+    write(grid.work, {"data": noise(MIB)})
+    with Terminal(apart, "submit", "--send", "data", "--", "true") as terminal:
+        terminal.expect(r"sending: \d+%")
+    assert "%" not in apart.run("submit", "--send", "data", "--", "true").stderr

@@ -1,0 +1,219 @@
+"""What a broker in the wrong hands, with the broker's own key, cannot do at another site."""
+
+import itertools
+import os
+import subprocess
+
+import pytest
+import zmq
+from nacl.exceptions import BadSignatureError
+from nacl.signing import VerifyKey
+
+from grid import PATIENCE_S, until
+from peer import Broker, Channel, Keys, hash_of, membership, pb, signed_job
+from records import records
+
+BULK = b"GB"
+
+
+class TestJobs:
+    @pytest.fixture(autouse=True)
+    def take_over(self, grid, lab):
+        self.ann, self.bob = grid.add_user("ann"), grid.add_user("bob", by=lab)
+        self.ran = grid.work / "ran"
+        self.grid, self.serials = grid, itertools.count(1)
+        self.first_charter = self.charter_of(lab)
+        lab.run("admin", "lend", "home", "--gpus", 1, "--users", "ann")
+        lab.run("admin", "revoke", "bob")
+        until(lambda: (grid.worker.state / "charter").read_bytes()
+              == (lab.home / "charter").read_bytes(), "the worker to have the charter")
+        self.gpus = [gpu["uuid"] for gpu in lab.json("gpus")]
+        self.carl = grid.add_user("carl")
+        grid.broker.stop()
+        self.broker = Broker(grid, grid.worker)
+        self.broker.welcome_worker()
+        yield
+        self.broker.socket.close()
+
+    @staticmethod
+    def charter_of(operator):
+        return pb.KeptCharter.FromString((operator.home / "charter").read_bytes()).newest
+
+    def job_of(self, keys, **fields):
+        return signed_job(keys, membership(self.ann.home).grid.broker_key, self.grid.work,
+                          "/bin/sh", "-c", "echo mild >> ran", **fields)
+
+    def assign(self, person, job=None, **changes):
+        job = job or self.job_of(Keys.load(person.home))
+        fields = {"user": membership(person.home).certificate, "request": job.request,
+                  "spec": job.specs[0], "context": job.context, **changes}
+        attempt = pb.AttemptId(job_id=next(self.serials), serial=1)
+        self.broker.send(assignment=pb.Assignment(id=attempt, cpus=1, mem_mib=256, **fields))
+        outcome = self.broker.expect("outcome")
+        self.broker.send(acknowledge=pb.Acknowledgement(id=outcome.id))
+        return outcome.reason
+
+    def test_it_cannot_forge_or_alter_one(self):
+        job, own = self.job_of(Keys.load(self.ann.home)), self.broker.keys
+        forged = self.job_of(own)
+        as_site = pb.Certificate(claims=[own.seal("gpool claim", claim) for claim in (
+            pb.Claim(role="ROLE_SITE", name="home", key=own.public),
+            pb.Claim(role="ROLE_USER", name="ann", key=own.public,
+                     transport_key=own.transport_public))])
+        parcel = pb.JobContext(parcel=pb.Parcel(index=bytes(32), bytes=1)).SerializeToString()
+        variable = pb.JobSpec(variables=[b"LD_PRELOAD=/evil"]).SerializeToString()
+        for assigned, changes, cause in [
+            (job, {"spec": job.specs[0].replace(b"mild", b"wild")}, "not the job that its user"),
+            (job, {"spec": job.specs[0] + variable}, "not the job that its user"),
+            (job, {"context": job.context + parcel}, "not the one its user signed"),
+            (job, {"gpu_uuids": self.gpus[:1]}, "not given the GPUs that its user asked for"),
+            (forged, {}, "does not carry its user's signature"),
+            (forged, {"user": as_site}, "a site that this node does not trust"),
+            (self.job_of(Keys.load(self.ann.home), sites=["home"]), {}, "did not allow this site"),
+        ]:
+            assert cause in self.assign(self.ann, assigned, **changes)
+        assert not self.ran.exists()
+
+    def test_it_cannot_repeat_one(self):
+        job = self.job_of(Keys.load(self.ann.home))
+        assert self.assign(self.ann, job) == ""
+        assert "has run there already" in self.assign(self.ann, job)
+        assert self.ran.read_text() == "mild\n"
+
+    def test_it_cannot_widen_a_loan_or_undo_a_revocation(self, grid):
+        terms = pb.Charter.FromString(self.first_charter.charter.body)
+        terms.version = 2 ** 62
+        first_operator = Keys.load(grid.operator.home)
+        for charter in (self.first_charter,
+                        pb.SignedCharter(charter=self.broker.keys.seal("gpool charter", terms),
+                                         signer=self.first_charter.signer),
+                        pb.SignedCharter(charter=first_operator.seal("gpool charter", terms),
+                                         signer=membership(grid.operator.home).certificate)):
+            self.broker.send(charter=charter)
+        for _ in "before", "after a restart":
+            assert "not lent to its user" in self.assign(self.carl)
+            assert "revoked" in self.assign(self.bob)
+            greedy = self.job_of(Keys.load(self.ann.home), resources=pb.Resources(gpus=2))
+            assert "only 1 GPU" in self.assign(self.ann, greedy, gpu_uuids=self.gpus)
+            grid.worker.stop()
+            grid.worker.launch()
+            self.broker.welcome_worker()
+        assert not self.ran.exists()
+
+
+class Middle:
+    """Stands between a user, a worker and its porters, each on a connection of its own."""
+
+    def __init__(self, grid, members):
+        self.listener = Broker(grid, grid.worker)
+        self.known = [Keys.load(folder).public for folder in members]
+        self.channels = {}
+
+    def _channel(self, route, frame):
+        for key in self.known * (route not in self.channels):
+            try:
+                VerifyKey(key).verify(hash_of("gpool envelope", frame[68:]), frame[4:68])
+                self.channels[route] = Channel(zmq.PAIR, self.listener.keys, key)
+            except BadSignatureError:
+                pass
+        return self.channels[route]
+
+    def send(self, route, frame=None, **body):
+        self.listener.socket.send_multipart([route, frame or self.channels[route].envelope(**body)])
+
+    def expect(self, kind, sender=None):
+        """The route and the body of the next message of this kind, or of the next bulk frame."""
+        while True:
+            route, frame = self.listener.socket.recv_multipart()
+            if frame.startswith(BULK):
+                if kind == BULK and sender in (None, route):
+                    return route, frame
+                continue
+            for message in self._channel(route, frame).open(frame):
+                if message.HasField("hello"):
+                    self.send(route, welcome=pb.Welcome(heartbeat_ms=60000))
+                elif message.WhichOneof("body") == kind and sender in (None, route):
+                    return route, getattr(message, kind)
+
+
+class TestShells:
+    @pytest.fixture(autouse=True)
+    def take_over(self, grid, lab):
+        self.grid, self.ann = grid, grid.add_user("ann")
+        self.job = self.ann.submit_gated()
+        grid.pid_of(self.job)
+        self.ann.run("shell", self.job, "--", "true")
+        grid.broker.stop()
+        record = records(grid.broker, b"jobs", pb.JobRecord)[self.job.to_bytes(8, "big")]
+        self.attempt = pb.AttemptId(job_id=self.job, serial=record.serial, epoch=record.epoch)
+        self.middle = Middle(grid, [self.ann.home, grid.worker.state])
+        self.worker, _ = self.middle.expect("registration")
+        self.middle.send(self.worker, done=pb.Done())
+        self.typed = grid.work / "typed"
+        yield
+        self.middle.listener.socket.close()
+
+    def start_shell(self):
+        self.shell = self.ann.start("shell", self.job, stdin=subprocess.PIPE)
+        self.owner, knock = self.middle.expect("knock")
+        return knock.handshake
+
+    def knock(self, handshake):
+        self.middle.send(self.worker, knock=pb.Knock(handshake=handshake, id=self.attempt))
+        return self.middle.expect("answer")
+
+    def open_honestly(self):
+        """Returns the owner's handshake and frames, once one line has run."""
+        handshake = self.start_shell()
+        self.porter, answer = self.knock(handshake)
+        self.middle.send(self.owner, answer=answer)
+        self.shell.stdin.write("echo once >> typed\n")
+        self.shell.stdin.flush()
+        frames = [self.middle.expect(BULK, self.owner)[1] for _ in ("open", "line")]
+        assert not any(b"echo" in frame for frame in frames)
+        for frame in frames:
+            self.middle.send(self.porter, frame)
+        until(lambda: self.typed.exists() and self.typed.read_text(), "the honest line to run")
+        return handshake, frames
+
+    @pytest.mark.parametrize("how", ["repeats", "alters", "invents"])
+    def test_it_cannot_type_into_one(self, how):
+        _, (_, line) = self.open_honestly()
+        if how == "alters":
+            self.shell.stdin.write("echo mild >> typed\n")
+            self.shell.stdin.flush()
+            line = bytearray(self.middle.expect(BULK, self.owner)[1])
+            line[len(BULK) + 5 + len("echo ")] ^= ord("m") ^ ord("w")
+        elif how == "invents":
+            line = BULK + b"\2\0\0\0\1echo invented >> typed\n" + bytes(16)
+        self.middle.send(self.porter, bytes(line))
+        self.middle.expect("goodbye", self.porter)
+        assert "did not come from its owner" in self.grid.worker.log()
+        assert self.typed.read_text() == "once\n"
+
+    def test_it_cannot_open_one_or_replay_one(self):
+        handshake, frames = self.open_honestly()
+        own = pb.Handshake.FromString(handshake.body)
+        own.owner_key = os.urandom(32)
+        for forged in (self.middle.listener.keys.seal("gpool tunnel", own),
+                       pb.Signed(body=own.SerializeToString(), signature=handshake.signature)):
+            assert "only the key that signed the job" in self.knock(forged)[1].refusal
+        porter, _ = self.knock(handshake)
+        for frame in frames:
+            self.middle.send(porter, frame)
+        self.middle.expect("goodbye", porter)
+        assert self.typed.read_text() == "once\n"
+
+    def test_it_cannot_pose_as_the_node(self):
+        handshake, own = pb.Handshake.FromString(self.start_shell().body), self.middle.listener.keys
+        handshake.worker_key = own.transport_public
+        as_site = pb.Certificate(claims=[own.seal("gpool claim", claim) for claim in (
+            pb.Claim(role="ROLE_SITE", name="b", key=own.public),
+            pb.Claim(role="ROLE_WORKER", name="far", key=own.public,
+                     transport_key=own.transport_public))])
+        for certificate, cause in ((membership(self.grid.worker.state).certificate, "does not come"),
+                                   (as_site, "had another")):
+            self.middle.send(self.owner, answer=pb.Answer(
+                handshake=own.seal("gpool tunnel", handshake), worker=certificate))
+            assert cause in self.shell.communicate(timeout=PATIENCE_S)[1]
+            handshake.owner_key = pb.Handshake.FromString(self.start_shell().body).owner_key

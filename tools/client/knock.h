@@ -1,0 +1,18 @@
+/* Opens a tunnel to one of the caller's jobs. */
+#pragma once
+
+#include "proto/tunnel.h"
+#include "tools/client/client.h"
+
+enum knock_result {
+    KNOCK_OPEN,
+    KNOCK_ENDED, /* the job has */
+    KNOCK_FAILED
+};
+
+/*
+ * Waits until the job runs and its node can be reached. The tunnel takes the client's link: set its
+ * `hear` and `context` first, and free it if it is open.
+ */
+enum knock_result client_knock(struct client *client, const JobRef *ref, struct tunnel *tunnel,
+                               bool mentions_waiting, struct error *error);

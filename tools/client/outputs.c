@@ -1,0 +1,232 @@
+#include "tools/client/outputs.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/names.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "proto/files/download.h"
+#include "proto/job_request.h"
+#include "proto/job_spec.h"
+#include "proto/merkle.h"
+#include "tools/client/progress.h"
+
+#define MENTION_AFTER_US (3 * SECOND_US)
+#define ABSENT_NODE_PATIENCE_US (120 * SECOND_US)
+enum {
+    FIRST_PAUSE_MS = 5,
+    LONGEST_PAUSE_MS = 500
+};
+
+struct fetch {
+    struct client *client;
+    struct fetching *out;
+    struct transfer transfer;
+    struct arena arena;
+    const JobInfo *job;
+    struct patterns allowed;
+    struct error *error;
+};
+
+/* Neither the node nor the broker may choose which of the user's files are replaced. */
+static bool find_allowed(struct fetch *fetch)
+{
+    const struct member *self = &fetch->client->member;
+    const Assignment *proof = fetch->transfer.grant->job;
+    const JobRequest *request =
+        proof && proof->request
+            ? request_unpack(&fetch->arena, proof->request, self->membership->grid->broker_key,
+                             proof->context, true, fetch->error)
+            : NULL;
+    const JobSpec *spec = request && merkle_holds(request->spec_root, request->spec_count,
+                                                  request->spec_count > 1 ? proof->position : 0,
+                                                  proof->spec, proof->proof)
+                              ? spec_unpack(&fetch->arena, proof->spec, fetch->error)
+                              : NULL;
+    static const blob everything = {1, (uint8_t *)"."};
+
+    if (!spec || !signed_holds(proof->request, self->keys.public, PURPOSE_REQUEST)) {
+        fetch->allowed = (struct patterns){&everything, 1};
+        return fetch->out->folder_was_named ||
+               FAIL(fetch->error,
+                    "job %" PRIu64 " does not carry your present key's signature, so what it asked "
+                    "for cannot be told; give --into a new folder",
+                    fetch->job->id);
+    }
+
+    struct name_parts node = name_split(fetch->job->node);
+    struct job_names names = {fetch->out->job_id, proof->position, self->identity.holder->name,
+                              text_is_name(node.name) ? node.name : "node",
+                              request->spec_count > 1};
+    blob *allowed = ARENA_ARRAY(&fetch->arena, blob, spec->n_fetch + STREAM_COUNT);
+
+    fetch->allowed.all = allowed;
+    for (size_t i = 0; i < spec->n_fetch; i++)
+        allowed[fetch->allowed.count++] = spec->fetch[i];
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        const char *path =
+            path_of_output(&fetch->arena, spec_output_path(&fetch->arena, spec, stream, &names));
+
+        if (path)
+            allowed[fetch->allowed.count++] = blob_of_text(path);
+    }
+    return true;
+}
+
+/* For a job whose node brings nothing. */
+static bool explain_absence(struct fetch *fetch)
+{
+    const JobRecord *record = fetch->job->record;
+    uint64_t id = fetch->job->id;
+
+    if (!job_state_is_final(record->state))
+        return FAIL(fetch->error,
+                    "job %" PRIu64 " has not ended; 'gpool wait %" PRIu64 "' waits for that", id,
+                    id);
+    if (!record->exited)
+        return FAIL(fetch->error, "job %" PRIu64 " left nothing to fetch: it ended as %s, %s", id,
+                    job_state_name(record->state), record->reason);
+    fetch->out->is_in_place = true;
+    return true;
+}
+
+static bool node_is_reachable(struct fetch *fetch)
+{
+    struct arena arena = {0};
+    struct error error;
+    const Message *reply = client_ask(fetch->client, &arena, EMPTY_MESSAGE(LIST_NODES, list_nodes),
+                                      MESSAGE__BODY_NODES, &error);
+    bool is_reachable = !reply;
+
+    for (size_t i = 0; reply && i < reply->nodes->n_nodes; i++)
+        is_reachable |= reply->nodes->nodes[i]->reachable &&
+                        strcmp(reply->nodes->nodes[i]->name, fetch->job->node) == 0;
+    arena_free(&arena);
+    return is_reachable;
+}
+
+static const Parcel *await_parcel(struct fetch *fetch)
+{
+    int64_t seen_us = clock_steady_us(), look_us = seen_us + MENTION_AFTER_US;
+    struct transfer_reply reply;
+    bool has_mentioned = false;
+
+    for (int ms = FIRST_PAUSE_MS;
+         (reply = transfer_ask(&fetch->transfer, TRANSFER_LOOK, NULL, (blob){0}, fetch->error))
+             .code == TRANSFER_MISSING;
+         ms = MIN(ms + ms / 2, LONGEST_PAUSE_MS)) {
+        if (clock_steady_us() >= look_us) {
+            if (!has_mentioned)
+                log_line("waiting for node %s to bring the files of job %" PRIu64, fetch->job->node,
+                         fetch->job->id);
+            has_mentioned = true;
+            look_us = clock_steady_us() + MENTION_AFTER_US;
+            seen_us = node_is_reachable(fetch) ? look_us : seen_us;
+        }
+        if (clock_steady_us() >= seen_us + ABSENT_NODE_PATIENCE_US) {
+            error_set(fetch->error,
+                      "node %s is unreachable, and still has the files of job %" PRIu64
+                      "; fetch them when it is back",
+                      fetch->job->node, fetch->job->id);
+            return NULL;
+        }
+        poll(NULL, 0, ms);
+    }
+    if (reply.code != TRANSFER_DONE)
+        return NULL;
+
+    const Parcel *parcel = codec_unpack(&fetch->arena, &parcel__descriptor, reply.body);
+
+    return (parcel || FAIL(fetch->error, "the list of the job's files is malformed")) &&
+                   parcel_validate(parcel, fetch->error)
+               ? parcel
+               : NULL;
+}
+
+static bool bring(struct fetch *fetch, const Parcel *parcel, int folder_fd)
+{
+    struct path path = path_format("%s/.gpool-fetch-%" PRIu64, fetch->out->folder, fetch->job->id);
+    struct progress progress = progress_start("fetching", parcel->bytes);
+    struct unpacking unpacking = {folder_fd, &fetch->allowed};
+    struct shelf shelf = {0};
+
+    if (!shelf_open(&shelf, path.text, fetch->error))
+        return false;
+
+    struct download *download = download_start(&fetch->transfer, &shelf, parcel);
+
+    fetch->transfer.progress = progress_show;
+    fetch->transfer.progress_context = &progress;
+
+    bool is_filled = download_fill(download, fetch->error),
+         brought = is_filled && archive_unpack(&unpacking, download_source(download), fetch->error);
+
+    fetch->transfer.progress_context = NULL;
+    progress_clear(&progress);
+    download_free(download);
+    close(shelf.fd);
+    if (is_filled)
+        shelf_remove(path.text);
+    else
+        rmdir(path.text);
+    fetch->out->files += unpacking.files;
+    fetch->out->bytes += unpacking.bytes;
+    return brought || FAIL(fetch->error, "cannot fetch from job %" PRIu64 ": %s%s", fetch->job->id,
+                           fetch->error->text, is_filled ? "; --into names another folder" : "");
+}
+
+static bool fetch_granted(struct fetch *fetch)
+{
+    const char *folder = fetch->out->folder;
+
+    fetch->job = fetch->transfer.grant->info;
+    if (!job_info_is_whole(fetch->job))
+        return FAIL(fetch->error, "the broker's reply is not understood; upgrade gpool");
+    if (!fetch->job->record->has_outputs)
+        return explain_absence(fetch);
+
+    const Parcel *parcel = find_allowed(fetch) ? await_parcel(fetch) : NULL;
+
+    if (!parcel || (!parcel->index.len &&
+                    !FAIL(fetch->error, "the files of job %" PRIu64 " could not be brought: %s",
+                          fetch->job->id, parcel->note)))
+        return false;
+    if (*parcel->note)
+        log_line("warning: job %" PRIu64 ": %s", fetch->job->id, parcel->note);
+
+    int fd = folders_make_above(path_format("%s/", folder).text, ACCESSPERMS)
+                 ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC)
+                 : -1;
+    bool brought =
+        (fd >= 0 || FAIL(fetch->error, "cannot write in %s: %s", folder, strerror(errno))) &&
+        (parcel->bytes <= disk_space_at(folder).free_bytes ||
+         FAIL(fetch->error, "the files have %s, and %s has less room; --into names another folder",
+              format_bytes(parcel->bytes).text, folder)) &&
+        bring(fetch, parcel, fd);
+
+    close_once(&fd);
+    return brought;
+}
+
+bool outputs_fetch(struct client *client, struct fetching *fetching, struct error *error)
+{
+    struct fetch fetch = {client, fetching, .error = error};
+    FilesQuery query = FILES_QUERY__INIT;
+    JobRef ref = JOB_REF__INIT;
+
+    ref.id = fetching->job_id;
+    query.job = &ref;
+    query.outputs = true;
+    transfer_init(&fetch.transfer, &client->member, query, CLIENT_PATIENCE_US);
+
+    bool fetched = transfer_connect(&fetch.transfer, error) && fetch_granted(&fetch);
+
+    transfer_free(&fetch.transfer);
+    arena_free(&fetch.arena);
+    return fetched;
+}

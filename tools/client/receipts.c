@@ -1,0 +1,55 @@
+#include "tools/client/receipts.h"
+
+#include <string.h>
+
+#include "base/names.h"
+#include "proto/job_spec.h"
+
+static const struct identity *signer_of(struct receipts *receipts, struct arena *scratch,
+                                        const Certificate *certificate)
+{
+    struct receipt_signer signer = {hash_of("gpool certificate", codec_pack(scratch, certificate))};
+    struct error error;
+
+    VEC_EACH (each, receipts->signers)
+        if (memcmp(&each->certificate, &signer.certificate, HASH_BYTES) == 0)
+            return &each->identity;
+
+    const SiteInfo *site =
+        certificate_verify(receipts->arena, certificate, &signer.identity, &error)
+            ? site_named(receipts->sites, signer.identity.site->name)
+            : NULL;
+
+    if (!site || !blob_equal(site->record->key, signer.identity.site->key) ||
+        signer.identity.holder->role != ROLE__ROLE_WORKER)
+        signer.identity.holder = NULL;
+    VEC_PUSH(receipts->signers, signer);
+    return &receipts->signers.items[receipts->signers.len - 1].identity;
+}
+
+const Receipt *receipts_check(struct receipts *receipts, const UsageRow *row, const UsagePage *page)
+{
+    const Signed *sealed = row->record->receipt;
+    AttemptId id = attempt_id_of(row->job_id, row->record);
+    struct arena arena = {0};
+
+    if (!sealed || !row->signer || row->signer > page->n_signers)
+        return NULL;
+
+    const struct identity *node = signer_of(receipts, &arena, page->signers[row->signer - 1]);
+    const Receipt *receipt =
+        node->holder && signed_holds(sealed, node->holder->key.data, PURPOSE_RECEIPT)
+            ? codec_unpack(&arena, &receipt__descriptor, sealed->body)
+            : NULL;
+    bool holds = receipt && receipt->id && attempt_id_equal(receipt->id, &id) &&
+                 name_means(row->node, node->holder->name, node->site->name) &&
+                 strcmp(node->site->name, row->site) == 0 &&
+                 name_means(row->user, receipt->user, receipt->user_site) &&
+                 strcmp(receipt->user_site, row->user_site) == 0;
+
+    if (holds)
+        receipts->last =
+            (Receipt){.gpus = receipt->gpus, .cpus = receipt->cpus, .ran_us = receipt->ran_us};
+    arena_free(&arena);
+    return holds ? &receipts->last : NULL;
+}

@@ -1,0 +1,113 @@
+#include "tools/client/sites.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+const SiteList *client_list_sites(struct client *client, struct arena *arena, struct error *error)
+{
+    const Message *reply = client_ask(client, arena, EMPTY_MESSAGE(LIST_SITES, list_sites),
+                                      MESSAGE__BODY_SITES, error);
+    const Claim *own = client->member.identity.site;
+
+    for (size_t i = 0; reply && i < reply->sites->n_sites; i++) {
+        SiteInfo *site = reply->sites->sites[i];
+
+        if (!site->record || site->record->key.len != KEY_BYTES || !text_is_name(site->name)) {
+            error_set(error, "the broker's reply is not understood; upgrade gpool");
+            return NULL;
+        }
+        if (strcmp(site->name, own->name) == 0)
+            site->record->key = own->key;
+    }
+    return reply ? reply->sites : NULL;
+}
+
+const SiteInfo *site_named(const SiteList *sites, const char *name)
+{
+    for (size_t i = 0; i < sites->n_sites; i++)
+        if (strcmp(sites->sites[i]->name, name) == 0)
+            return sites->sites[i];
+    return NULL;
+}
+
+/* The operator keeps a copy too, so that the broker cannot have them sign an old one afresh. */
+static bool keep(const struct client *client, const SignedCharter *sealed,
+                 struct kept_charter *kept, struct error *error)
+{
+    struct path folder = member_user_folder();
+    bool changed;
+
+    return kept_charter_load(kept, &client->member, folder.text, error) &&
+           kept_charter_offer(kept, &client->member, folder.text, sealed, &changed, error);
+}
+
+Charter *charter_draft(struct client *client, struct arena *arena, const SiteList *sites,
+                       struct error *error)
+{
+    const SiteInfo *own = site_named(sites, client->member.identity.site->name);
+    struct kept_charter kept = {0};
+    Charter *draft = NULL;
+
+    if (client->member.identity.holder->role != ROLE__ROLE_OPERATOR) {
+        error_set(error, "that is for operators only");
+    } else if (keep(client, own ? own->record->charter : NULL, &kept, error)) {
+        const KeptCharter *file = codec_clone(arena, kept.file);
+        const Charter *newest = charter_read(arena, file->newest);
+
+        draft = arena_copy(arena, newest, sizeof(*newest));
+        draft->loans = ARENA_ARRAY(arena, Loan *, newest->n_loans + 1);
+        draft->revoked = ARENA_ARRAY(arena, RevokedKey *, file->n_revoked + MOST_KEYS_OF_A_NAME);
+        for (size_t i = 0; i < newest->n_loans; i++)
+            draft->loans[i] = newest->loans[i];
+        for (draft->n_revoked = 0; draft->n_revoked < file->n_revoked; draft->n_revoked++)
+            draft->revoked[draft->n_revoked] = file->revoked[draft->n_revoked];
+    }
+    kept_charter_free(&kept);
+    return draft;
+}
+
+bool charter_drop_loan(Charter *draft, const char *site)
+{
+    size_t kept = 0, count = draft->n_loans;
+
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(draft->loans[i]->site, site) != 0)
+            draft->loans[kept++] = draft->loans[i];
+    draft->n_loans = kept;
+    return kept < count;
+}
+
+void charter_revoke(Charter *draft, struct arena *arena, const Claim *claim)
+{
+    ARENA_NEW(arena, RevokedKey, revoked, REVOKED_KEY__INIT);
+
+    for (size_t i = 0; i < draft->n_revoked; i++)
+        if (blob_equal(draft->revoked[i]->key, claim->key))
+            return;
+    revoked->key = claim->key;
+    revoked->transport_key = claim->transport_key;
+    draft->revoked[draft->n_revoked++] = revoked;
+}
+
+bool charter_publish(struct client *client, struct arena *arena, Charter *draft,
+                     struct error *error)
+{
+    SignedCharter sealed = SIGNED_CHARTER__INIT;
+    struct kept_charter kept = {0};
+
+    draft->broker_key = client->member.membership->grid->broker_key;
+    draft->follows = draft->version;
+    /* The clock puts it after any that a restored broker has forgotten. */
+    draft->version = MAX(draft->version + 1, (uint64_t)clock_wall_us());
+    sealed.charter = signed_make(arena, &client->member.keys, PURPOSE_CHARTER, draft);
+    sealed.signer = client->member.membership->certificate;
+
+    bool published = client_ask(client, arena, MESSAGE_OF(CHARTER, charter, &sealed),
+                                MESSAGE__BODY_DONE, error) &&
+                     keep(client, &sealed, &kept, error);
+
+    kept_charter_free(&kept);
+    return published;
+}

@@ -1,0 +1,65 @@
+#include "worker/knocks.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "proto/tunnel.h"
+#include "worker/attempt.h"
+#include "worker/porter/order.h"
+
+static bool start_porter(struct worker *worker, const struct attempt *attempt, const Knock *knock,
+                         struct arena *arena, struct error *error)
+{
+    const AttemptRecord *record = attempt->record;
+    const Handshake *handshake =
+        record->user_key.len == KEY_BYTES &&
+                signed_holds(knock->handshake, record->user_key.data, PURPOSE_HANDSHAKE)
+            ? codec_unpack(arena, &handshake__descriptor, knock->handshake->body)
+            : NULL;
+    struct path program;
+
+    if (!handshake || handshake->job_id != attempt->id.job_id ||
+        handshake->owner_key.len != KEY_BYTES || handshake->worker_key.len ||
+        !blob_equal(handshake->broker_key, worker->member.membership->grid->broker_key))
+        return FAIL(error, "only the key that signed the job can reach it");
+    if (kept_charter_revokes(&worker->admission.charter, record->user_key))
+        return FAIL(error, "its user's key was revoked");
+
+    struct porter_order order = {knock->ticket,
+                                 attempt->id.job_id,
+                                 .uid = record->uid,
+                                 .gid = record->gid,
+                                 .supervisor = attempt->supervisor->pid,
+                                 .door = supervisor_open_door(attempt->supervisor)};
+
+    memcpy(order.owner_key, handshake->owner_key.data, KEY_BYTES);
+
+    int input = program_find("gpool-porter", &program, error)
+                    ? memory_file(&order, sizeof(order), error)
+                    : -1;
+    bool started = input >= 0 && program_start((char *[]){program.text, worker->state.text, NULL},
+                                               (int[]){input, -1, STDERR_FILENO}, 3, error) > 0;
+
+    close_once(&input);
+    return started;
+}
+
+void knocks_hear(struct worker *worker, const Knock *knock)
+{
+    const struct attempt *attempt = attempt_find(worker, knock->id);
+    Answer answer = ANSWER__INIT;
+    struct arena arena = {0};
+    struct error error = {""};
+
+    if (!attempt || attempt->state != ATTEMPT_RUNNING ||
+        !start_porter(worker, attempt, knock, &arena, &error)) {
+        if (*error.text)
+            log_line("job %" PRIu64 ": refused a tunnel: %s", knock->id->job_id, error.text);
+        text_repair(answer.refusal = error.text);
+        answer.ticket = knock->ticket;
+        link_send(&worker->link, MESSAGE_OF(ANSWER, answer, &answer));
+    }
+    arena_free(&arena);
+}

@@ -1,0 +1,7 @@
+/* A job's owner wants a tunnel to it. */
+#pragma once
+
+#include "worker/worker.h"
+
+/* Starts a porter if the job's user has signed the knock, and otherwise answers it. */
+void knocks_hear(struct worker *worker, const Knock *knock);

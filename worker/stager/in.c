@@ -1,0 +1,210 @@
+/* Before a job: finds out whether its directory is shared, and otherwise makes its private copy. */
+#include <inttypes.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "proto/files/download.h"
+#include "proto/files/whereabouts.h"
+#include "proto/inventory.h"
+#include "worker/scratch.h"
+#include "worker/stager/stager.h"
+
+/* Less would measure the link's delay, and not its rate. */
+enum {
+    LEAST_MEASURED_BYTES = 512 * 1024
+};
+
+struct bringing {
+    struct stage *stage;
+    struct stage_report report;
+    struct error error;
+};
+
+static bool is_shared(const struct stage *stage, int fd, struct child_result *result)
+{
+    struct arena arena = {0};
+    Whereabouts here;
+
+    (void)fd;
+    (void)result;
+    return whereabouts_of(blob_text(&arena, stage->order->directory), &here) &&
+           whereabouts_agree(&here, stage->order->whereabouts);
+}
+
+static bool read_pipe(void *context, void *data, size_t size, struct error *error)
+{
+    return fread(data, 1, size, context) == size || FAIL(error, "the archive is cut short");
+}
+
+static bool unpack(const struct stage *stage, int fd, struct child_result *result)
+{
+    struct arena arena = {0};
+    const char *copy = blob_text(&arena, stage->order->copy);
+    struct unpacking unpacking = {open(copy, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
+    FILE *pipe = fdopen(fd, "r");
+
+    if (unpacking.folder_fd < 0 || !pipe)
+        return FAIL(&result->text,
+                    "its account cannot enter %s: %s; give the worker another --scratch", copy,
+                    strerror(errno));
+    return archive_unpack(&unpacking, (struct archive_source){read_pipe, pipe}, &result->text);
+}
+
+static void report_progress(void *context, uint64_t bytes)
+{
+    struct bringing *bringing = context;
+    uint32_t percent =
+        (uint32_t)(100 * (double)bytes / (double)MAX(bringing->stage->order->parcel->bytes, 1));
+
+    if (percent == bringing->report.percent)
+        return;
+    bringing->report.percent = percent;
+    bringing->report.moved_bytes = 1;
+    write_all(STDOUT_FILENO, &bringing->report, sizeof(bringing->report));
+}
+
+/* The tasks of an array take turns, so that only the first moves anything. */
+static bool fill_cache(struct bringing *bringing, const struct shelf *cache,
+                       struct transfer *transfer, struct download *download)
+{
+    struct hash id = parcel_id(bringing->stage->order->parcel);
+    struct path lock_name = path_format("%s.lock", shelf_name(cache, &id).text);
+    int lock = openat(cache->fd, lock_name.text, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
+
+    flock(lock, LOCK_EX);
+
+    int64_t began_us = clock_steady_us();
+    bool filled = download_fill(download, &bringing->error);
+
+    bringing->report.moved_bytes = transfer->moved_bytes;
+    if (filled && transfer->moved_bytes >= LEAST_MEASURED_BYTES)
+        bringing->report.bytes_per_s =
+            (uint64_t)((double)transfer->moved_bytes * SECOND_US /
+                       (double)MAX(clock_steady_us() - MAX(began_us, transfer->first_connected_us),
+                                   1));
+    unlinkat(cache->fd, lock_name.text, 0);
+    close_once(&lock);
+    return filled;
+}
+
+/* A broken pipe is for the child to explain. */
+static bool feed(struct download *download, int fd, struct error *error)
+{
+    blob bytes;
+
+    do {
+        if (!download_next(download, &bytes, error))
+            return false;
+    } while (bytes.len && write_all(fd, bytes.data, bytes.len));
+    return true;
+}
+
+static void note_samples(const struct stage *stage, int64_t used_us)
+{
+    const Parcel *parcel = stage->order->parcel;
+    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT},
+                                {used_us / SECOND_US, used_us % SECOND_US * 1000}};
+    struct shelf samples = {0};
+    struct error error;
+
+    if (!shelf_open(&samples, path_format("%s/" SAMPLES_FOLDER, stage->state).text, &error))
+        return;
+    for (size_t i = 0; i < parcel->n_samples; i++) {
+        int fd = openat(samples.fd, path_format("%016" PRIx64, parcel->samples[i]).text,
+                        O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+
+        futimens(fd, times);
+        close_once(&fd);
+    }
+    shelf_sweep(&samples,
+                &(struct sweep){.most_bytes = (uint64_t)NODE_MOST_CACHED * SHELF_LEAST_BYTES,
+                                .protected_us = NEVER_US});
+    close(samples.fd);
+}
+
+static bool bring(struct bringing *bringing, const struct shelf *cache, int fd)
+{
+    const StageOrder *order = bringing->stage->order;
+    FilesQuery query = FILES_QUERY__INIT;
+    JobRef ref = JOB_REF__INIT;
+    struct transfer transfer;
+    struct member worker;
+    bool brought = member_load(&worker, bringing->stage->state, &bringing->error);
+
+    if (brought) {
+        ref.id = order->id->job_id;
+        query.job = &ref;
+        query.serial = order->id->serial;
+        transfer_init(&transfer, &worker, query, NEVER_US);
+        transfer.progress = report_progress;
+        transfer.progress_context = bringing;
+
+        struct download *download = download_start(&transfer, cache, order->parcel);
+
+        brought = fill_cache(bringing, cache, &transfer, download) &&
+                  feed(download, fd, &bringing->error);
+        download_free(download);
+        transfer_free(&transfer);
+    }
+    member_free(&worker);
+    return brought;
+}
+
+static bool make_copy(struct bringing *bringing)
+{
+    struct stage *stage = bringing->stage;
+    const StageOrder *order = stage->order;
+    const char *copy = blob_text(&stage->arena, order->copy);
+    struct shelf cache = {.owner = order->user_key};
+    int64_t began_us = clock_wall_us();
+    struct child_result result;
+
+    if (!scratch_make_folder(copy, order->uid, order->gid, &bringing->error))
+        return false;
+    if (disk_space_at(copy).free_bytes < order->parcel->bytes)
+        return FAIL(&bringing->error, "they need %s, and its scratch folder has less",
+                    format_bytes(order->parcel->bytes).text);
+
+    struct child child = child_start(stage, unpack, false);
+    bool fed =
+        shelf_open(&cache, path_format("%s/" CACHE_FOLDER, stage->state).text, &bringing->error) &&
+        bring(bringing, &cache, child.fd);
+    bool unpacked = child_finish(&child, &result);
+
+    if (fed && !unpacked)
+        bringing->error = result.text;
+    if (fed && unpacked)
+        note_samples(stage, began_us);
+    else if (!strstr(bringing->error.text, strerror(ENOSPC)) &&
+             !strstr(bringing->error.text, "--scratch"))
+        bringing->report.verdict = STAGE_FAILED;
+    close_once(&cache.fd);
+    return fed && unpacked;
+}
+
+struct stage_report stage_in(struct stage *stage)
+{
+    struct bringing bringing = {stage};
+    struct child_result result;
+
+    if (stage->order->whereabouts) {
+        struct child child = child_start(stage, is_shared, true);
+
+        if (child_finish(&child, &result))
+            return (struct stage_report){STAGE_IN_PLACE};
+    }
+    if (folder_make_private(path_format("%s/" STAGES_FOLDER, stage->state).text, &bringing.error) &&
+        file_write(stage_order_path(stage, STAGES_FOLDER).text, stage->packed_order.data,
+                   stage->packed_order.len, &bringing.error) &&
+        (!stage->order->parcel || make_copy(&bringing))) {
+        bringing.report.verdict = stage->order->parcel ? STAGE_IN_COPY : STAGE_IN_PLACE;
+        return bringing.report;
+    }
+    /* What is not the job's own fault may be better on another node. */
+    if (bringing.report.verdict != STAGE_FAILED)
+        bringing.report.verdict = STAGE_NO_ROOM;
+    snprintf(bringing.report.reason, sizeof(bringing.report.reason), "%s", bringing.error.text);
+    return bringing.report;
+}

@@ -1,0 +1,34 @@
+/*
+ * What passes between a worker and gpool-stager, which is run as `gpool-stager VERB STATE
+ * ARGUMENT`:
+ *
+ *     in NAME     brings a job's files; its StageOrder is on standard input
+ *     out NAME    brings the outputs to the broker if it wants them, and removes the copy
+ *     tidy MIB    cuts the cache down to that size, and removes copies that were kept long enough
+ *
+ * The state's folder `stages` has the order of each attempt that leaves something for `out` to do.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define STAGES_FOLDER "stages"
+/* The orders of copies whose outputs the broker could not take. */
+#define KEPT_FOLDER "stages-kept"
+#define CACHE_FOLDER "cache"
+/* An empty file for each sample of a parcel in the cache, named in hex. */
+#define SAMPLES_FOLDER "cache/samples"
+
+/* `in` writes these to standard output, each in one piece. */
+struct stage_report {
+    enum {
+        STAGE_GOES_ON,
+        STAGE_IN_PLACE,
+        STAGE_IN_COPY,
+        STAGE_FAILED,
+        STAGE_NO_ROOM
+    } verdict;
+    uint32_t percent;
+    uint64_t moved_bytes, bytes_per_s; /* the second is 0 if too little moved to tell */
+    char reason[480];
+};

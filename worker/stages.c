@@ -1,0 +1,334 @@
+#include "worker/stages.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <utlist.h>
+
+#include "base/log.h"
+#include "base/process.h"
+#include "base/units.h"
+#include "proto/files/paths.h"
+#include "worker/attempt.h"
+#include "worker/health.h"
+#include "worker/launch.h"
+#include "worker/stager/order.h"
+
+#define CHORES_AGAIN_US (30 * SECOND_US)
+#define TIDY_EVERY_US HOUR_US
+enum {
+    MOST_OUTBOUND = 4,
+    CACHE_PARTS_OF_DISK = 10
+};
+
+enum verb {
+    VERB_IN,
+    VERB_OUT,
+    VERB_TIDY
+};
+
+struct stager {
+    enum verb verb;
+    AttemptId id;
+    int fd, pidfd;
+    struct stage_report report; /* the last */
+    struct stager *prev, *next;
+};
+
+struct stage_name {
+    char text[64];
+};
+
+static struct stage_name name_of(const AttemptId *id)
+{
+    struct stage_name name;
+
+    snprintf(name.text, sizeof(name.text), "%" PRIu64 "-%" PRIu64 "-%u", id->job_id, id->epoch,
+             id->serial);
+    return name;
+}
+
+static struct path below_state(const struct worker *worker, const char *folder)
+{
+    return path_format("%s/%s", worker->state.text, folder);
+}
+
+static void add_sample(void *context, const char *name)
+{
+    struct stages *stages = context;
+
+    if (stages->cached.len < NODE_MOST_CACHED)
+        VEC_PUSH(stages->cached, strtoull(name, NULL, 16));
+}
+
+static void read_samples(struct worker *worker)
+{
+    struct stages *stages = &worker->stages;
+
+    stages->cached.len = 0;
+    folder_each(below_state(worker, SAMPLES_FOLDER).text, add_sample, stages);
+    if (stages->cached.len)
+        qsort(stages->cached.items, stages->cached.len, sizeof(uint64_t), compare_u64);
+    worker->health.has_news = true;
+}
+
+bool stages_open(struct worker *worker, struct error *error)
+{
+    struct stages *stages = &worker->stages;
+
+    if (!stages->cache_mib)
+        stages->cache_mib =
+            disk_space_at(worker->state.text).total_bytes / CACHE_PARTS_OF_DISK / MIB_BYTES;
+    stages->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    stages->has_chores = true;
+    read_samples(worker);
+    return program_find("gpool-stager", &stages->program, error);
+}
+
+static void stager_free(struct stages *stages, struct stager *stager)
+{
+    DL_DELETE(stages->all, stager);
+    epoll_ctl(stages->epoll_fd, EPOLL_CTL_DEL, stager->fd, NULL);
+    close(stager->fd);
+    close_once(&stager->pidfd);
+    free(stager);
+}
+
+static void stager_kill(const struct stager *stager)
+{
+    syscall(SYS_pidfd_send_signal, stager->pidfd, SIGKILL, NULL, 0);
+}
+
+void stages_close(struct stages *stages)
+{
+    struct stager *each, *next;
+
+    DL_FOREACH_SAFE (stages->all, each, next) {
+        stager_kill(each);
+        stager_free(stages, each);
+    }
+    VEC_FREE(stages->cached);
+    if (stages->scratch)
+        rmdir(stages->scratch);
+}
+
+static bool start(struct worker *worker, enum verb verb, const AttemptId *id, int input,
+                  struct error *error)
+{
+    static char *const verbs[] = {"in", "out", "tidy"};
+    struct stages *stages = &worker->stages;
+    struct stage_name argument = name_of(id);
+    int ends[2];
+
+    if (verb == VERB_TIDY)
+        snprintf(argument.text, sizeof(argument.text), "%" PRIu64, stages->cache_mib);
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return FAIL(error, "cannot make a pipe: %s", strerror(errno));
+
+    pid_t pid = program_start(
+        (char *[]){stages->program.text, verbs[verb], worker->state.text, argument.text, NULL},
+        (int[]){input, ends[1], STDERR_FILENO}, 3, error);
+
+    close(ends[1]);
+    if (pid < 0) {
+        close(ends[0]);
+        return false;
+    }
+
+    struct stager *stager = xcalloc(1, sizeof(*stager));
+
+    *stager =
+        (struct stager){verb, attempt_id_copy(id), ends[0], (int)syscall(SYS_pidfd_open, pid, 0)};
+    epoll_ctl(stages->epoll_fd, EPOLL_CTL_ADD, stager->fd,
+              &(struct epoll_event){EPOLLIN, {stager}});
+    DL_APPEND(stages->all, stager);
+    return true;
+}
+
+const StageOrder *stages_plan(const struct worker *worker, struct arena *arena,
+                              const Assignment *assignment, const struct admitted *job)
+{
+    const JobContext *context = job->context;
+
+    if (!context->parcel && !job->spec->n_fetch)
+        return NULL;
+
+    ARENA_NEW(arena, StageOrder, order, STAGE_ORDER__INIT);
+
+    order->id = assignment->id;
+    order->uid = job->account->uid;
+    order->gid = job->account->gid;
+    order->groups = job->account->groups;
+    order->n_groups = (size_t)job->account->group_count;
+    order->umask =
+        job->account->is_guest ? S_IRWXG | S_IRWXO : context->umask & (S_IRWXG | S_IRWXO);
+    order->user_key = job->user->key;
+    order->parcel = context->parcel;
+    order->directory = job->spec->directory.len ? job->spec->directory : context->directory;
+    /* Under a stranger's account, even a directory that is shared would be of little use. */
+    if (!job->loan && !job->account->is_guest && !job->spec->directory.len &&
+        !worker->inventory.no_shared_files)
+        order->whereabouts = context->whereabouts;
+    if (context->parcel)
+        order->copy = blob_of_text(
+            arena_printf(arena, "%s/job-%s", worker->stages.scratch, name_of(order->id).text));
+    order->fetch = job->spec->fetch;
+    order->n_fetch = job->spec->n_fetch;
+    order->logs = ARENA_ARRAY(arena, blob, STREAM_COUNT);
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        const char *path =
+            path_of_output(arena, launch_output_path(arena, assignment, job,
+                                                     worker->member.identity.holder->name, stream));
+
+        if (path)
+            order->logs[order->n_logs++] = blob_of_text(path);
+    }
+    return order;
+}
+
+bool stages_bring(struct worker *worker, const StageOrder *order, struct error *error)
+{
+    struct buffer packed = {0};
+
+    codec_append(&packed, order);
+
+    int input = memory_file(packed.data, packed.len, error);
+    bool started = input >= 0 && start(worker, VERB_IN, order->id, input, error);
+
+    if (!started)
+        health_note_launch_fault(worker, error->text);
+    close_once(&input);
+    buffer_free(&packed);
+    return started;
+}
+
+static struct stager *stager_of(const struct stages *stages, const AttemptId *id)
+{
+    struct stager *each;
+
+    DL_FOREACH (stages->all, each)
+        if (attempt_id_equal(&each->id, id))
+            return each;
+    return NULL;
+}
+
+void stages_call_off(struct worker *worker, const AttemptId *id)
+{
+    const struct stager *stager = stager_of(&worker->stages, id);
+
+    if (stager)
+        stager_kill(stager);
+}
+
+bool stages_has_order(const struct worker *worker, const AttemptId *id)
+{
+    return path_exists(
+        path_format("%s/" STAGES_FOLDER "/%s", worker->state.text, name_of(id).text).text);
+}
+
+static void conclude_staging(struct worker *worker, struct attempt *attempt,
+                             struct stage_report *report)
+{
+    const char *node = worker->member.identity.holder->name;
+
+    report->reason[sizeof(report->reason) - 1] = '\0';
+    if (report->verdict == STAGE_IN_COPY) {
+        launch_use_copy(&attempt->order);
+        attempt->record->note_path.len = 0;
+    }
+    if (report->verdict == STAGE_IN_COPY || report->verdict == STAGE_IN_PLACE) {
+        attempt_check_gpus(worker, attempt);
+        return;
+    }
+    if (report->verdict == STAGE_GOES_ON) {
+        attempt_explain(attempt, ENDING__ENDING_NOT_STARTED,
+                        "the program that brings a job's files ended early; see the worker's log");
+        health_note_launch_fault(worker, attempt->reason);
+    } else {
+        attempt_explain(attempt,
+                        report->verdict == STAGE_NO_ROOM ? ENDING__ENDING_NO_ROOM
+                                                         : ENDING__ENDING_LAUNCH_FAILED,
+                        "cannot bring its files to node %s: %s", node, report->reason);
+    }
+    attempt_end(worker, attempt);
+}
+
+static void hear(struct worker *worker, struct stager *stager)
+{
+    struct stages *stages = &worker->stages;
+    struct attempt *attempt = attempt_find(worker, &stager->id);
+
+    if (read(stager->fd, &stager->report, sizeof(stager->report)) > 0) {
+        if (attempt)
+            attempt->staged_percent = stager->report.percent;
+        return;
+    }
+    if (stager->report.bytes_per_s)
+        stages->bytes_per_s = stager->report.bytes_per_s;
+    stages->cache_has_grown |= stager->report.moved_bytes > 0;
+    stages->has_chores = true;
+    if (stager->verb == VERB_OUT && stages_has_order(worker, &stager->id))
+        stages->chores_us = clock_steady_us() + CHORES_AGAIN_US;
+    if (stager->verb != VERB_OUT)
+        read_samples(worker);
+    if (attempt && attempt->state == ATTEMPT_STAGING)
+        conclude_staging(worker, attempt, &stager->report);
+    stager_free(stages, stager);
+}
+
+static size_t count_stagers(const struct stages *stages, enum verb verb)
+{
+    const struct stager *each;
+    size_t count = 0;
+
+    DL_FOREACH (stages->all, each)
+        count += each->verb == verb;
+    return count;
+}
+
+/* An order whose attempt is no longer held has had its outcome acknowledged. */
+static void start_chore(void *context, const char *name)
+{
+    struct worker *worker = context;
+    AttemptId id = ATTEMPT_ID__INIT;
+    struct error error;
+    char *at;
+
+    id.job_id = strtoull(name, &at, 10);
+    id.epoch = strtoull(at + (*at != '\0'), &at, 10);
+    id.serial = (uint32_t)strtoul(at + (*at != '\0'), &at, 10);
+    if (*at || attempt_find(worker, &id) || stager_of(&worker->stages, &id) ||
+        count_stagers(&worker->stages, VERB_OUT) >= MOST_OUTBOUND ||
+        start(worker, VERB_OUT, &id, -1, &error))
+        return;
+    log_line("%s", error.text);
+    worker->stages.has_chores = true;
+    worker->stages.chores_us = clock_steady_us() + CHORES_AGAIN_US;
+}
+
+void stages_step(struct worker *worker)
+{
+    struct stages *stages = &worker->stages;
+    struct epoll_event event;
+    struct error error;
+
+    while (stages->all && epoll_wait(stages->epoll_fd, &event, 1, 0) == 1)
+        hear(worker, event.data.ptr);
+    if (stages->has_chores && clock_steady_us() >= stages->chores_us) {
+        stages->has_chores = false;
+        folder_each(below_state(worker, STAGES_FOLDER).text, start_chore, worker);
+    }
+    if (stages->epoll_fd &&
+        (clock_steady_us() >= stages->tidy_us ||
+         (stages->cache_has_grown && !count_stagers(stages, VERB_IN))) &&
+        !count_stagers(stages, VERB_TIDY)) {
+        stages->cache_has_grown = false;
+        stages->tidy_us = clock_steady_us() + TIDY_EVERY_US;
+        if ((path_exists(below_state(worker, CACHE_FOLDER).text) ||
+             path_exists(below_state(worker, KEPT_FOLDER).text)) &&
+            !start(worker, VERB_TIDY, &(AttemptId)ATTEMPT_ID__INIT, -1, &error))
+            log_line("%s", error.text);
+    }
+}

@@ -1,0 +1,225 @@
+#include "worker/supervisor/door.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
+#include "base/arena.h"
+#include "worker/supervisor/task.h"
+
+static void reply(const struct visitor *visitor, struct door_reply content, int passed_fd)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){&content, sizeof(content)},
+                             .msg_iovlen = 1};
+
+    if (passed_fd >= 0) {
+        message.msg_control = control;
+        message.msg_controllen = sizeof(control);
+        *(struct cmsghdr *)control = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        memcpy(CMSG_DATA((struct cmsghdr *)control), &passed_fd, sizeof(int));
+    }
+    sendmsg(visitor->fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+/* The supervisor acts as the job's account here, which so owns the terminal. */
+static bool open_pair(int *master, int *slave, uint16_t rows, uint16_t columns, struct error *error)
+{
+    *master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+    *slave = *master >= 0 && unlockpt(*master) == 0
+                 ? ioctl(*master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)
+                 : -1;
+    if (*slave >= 0 && ioctl(*master, TIOCSWINSZ, &(struct winsize){rows, columns}) == 0)
+        return true;
+    error_set(error, "cannot open a terminal: %s", strerror(errno));
+    close_once(master);
+    close_once(slave);
+    return false;
+}
+
+static bool open_plain_pair(int *master, int *slave, struct error *error)
+{
+    int ends[2] = {-1, -1};
+    bool is_open = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+
+    *master = ends[0];
+    *slave = ends[1];
+    fcntl(*master, F_SETFL, O_NONBLOCK);
+    return is_open || FAIL(error, "cannot make a socket: %s", strerror(errno));
+}
+
+bool door_make_terminal(struct task *task, struct error *error)
+{
+    return open_pair(&task->door.master, &task->door.slave, task->order.rows, task->order.columns,
+                     error);
+}
+
+void door_open_if_wanted(struct task *task)
+{
+    struct door *door = &task->door;
+    struct sockaddr_un address;
+
+    if (door->fd >= 0 || !task->slot->claim.wants_door)
+        return;
+    door->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    socklen_t size = door_address(&task->slot->claim.door, &address);
+
+    if (bind(door->fd, (struct sockaddr *)&address, size) != 0 ||
+        listen(door->fd, DOOR_MOST_VISITORS) != 0)
+        close_once(&door->fd);
+}
+
+int door_poll_items(const struct door *door, struct pollfd *items)
+{
+    items[0] = (struct pollfd){door->fd, POLLIN};
+    for (int i = 0; i < door->count; i++)
+        items[1 + i] = (struct pollfd){door->visitors[i].fd, POLLIN};
+    return door->fd < 0 ? 0 : 1 + door->count;
+}
+
+static void admit(struct door *door)
+{
+    struct visitor visitor = {accept4(door->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+    struct ucred peer;
+
+    /* Anyone can dial an abstract socket. A porter does so as the worker's account. */
+    if (door->count == DOOR_MOST_VISITORS ||
+        getsockopt(visitor.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) != 0 ||
+        peer.uid != getuid()) {
+        close_once(&visitor.fd);
+        return;
+    }
+    door->visitors[door->count++] = visitor;
+    reply(&visitor, (struct door_reply){DOOR_OPEN}, -1);
+}
+
+static char *shell_of(char **environment)
+{
+    for (; *environment; environment++)
+        if (strncmp(*environment, "SHELL=/", strlen("SHELL=/")) == 0 &&
+            !strstr(*environment, "nologin") && !strstr(*environment, "/false") &&
+            access(*environment + strlen("SHELL="), X_OK) == 0)
+            return *environment + strlen("SHELL=");
+    return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
+}
+
+/* Returns the master, or -1. */
+static int start_shell(struct task *task, struct visitor *visitor, struct door_request *request,
+                       struct error *error)
+{
+    struct arena arena = {0};
+    char **environment = ARENA_ARRAY(&arena, char *, task->order.envc + 2), **at = environment;
+    char *argv[] = {shell_of(task->envp), *request->command ? "-c" : NULL, request->command, NULL};
+    int master, slave;
+
+    for (char **each = task->envp; *each; each++)
+        if (strncmp(*each, "TERM=", strlen("TERM=")) != 0)
+            *at++ = *each;
+    *at = arena_printf(&arena, "TERM=%s", *request->type ? request->type : "dumb");
+    if ((request->is_plain ? open_plain_pair(&master, &slave, error)
+                           : open_pair(&master, &slave, request->rows, request->columns, error)) &&
+        (visitor->shell = task_spawn_shell(task, argv, environment, slave, error)) <= 0) {
+        visitor->shell = 0;
+        close_once(&master);
+    }
+    close_once(&slave);
+    arena_free(&arena);
+    return master;
+}
+
+/* The newcomer takes over, since the other's link may have broken unnoticed. */
+static int attach(struct door *door, struct visitor *visitor, const struct door_request *request,
+                  struct error *error)
+{
+    if (door->master < 0) {
+        error_set(error, "the job has no terminal of its own, since it was not started with --pty");
+        return -1;
+    }
+    for (struct visitor *each = door->visitors; each < door->visitors + door->count; each++) {
+        if (each->is_attached)
+            reply(each, (struct door_reply){DOOR_TAKEN_OVER}, -1);
+        each->is_attached = each == visitor;
+    }
+    ioctl(door->master, TIOCSWINSZ, &(struct winsize){request->rows, request->columns});
+    return fcntl(door->master, F_DUPFD_CLOEXEC, 0);
+}
+
+static void hear(struct task *task, struct visitor *visitor)
+{
+    struct door_reply answer = {DOOR_OPEN};
+    struct door_request request;
+    struct error error = {""};
+
+    if (recv(visitor->fd, &request, sizeof(request), 0) != sizeof(request) || visitor->shell ||
+        visitor->is_attached) {
+        close_once(&visitor->fd);
+        visitor->is_attached = false;
+        if (visitor->shell)
+            kill(-visitor->shell, SIGHUP);
+        return;
+    }
+    request.type[sizeof(request.type) - 1] = request.command[sizeof(request.command) - 1] = '\0';
+
+    int master = request.attach ? attach(&task->door, visitor, &request, &error)
+                                : start_shell(task, visitor, &request, &error);
+
+    snprintf(answer.text, sizeof(answer.text), "%s", error.text);
+    reply(visitor, answer, master);
+    close_once(&master);
+}
+
+void door_serve(struct task *task, const struct pollfd *items, int count)
+{
+    struct door *door = &task->door;
+
+    for (int i = count - 2; i >= 0; i--) {
+        if (items[1 + i].revents)
+            hear(task, &door->visitors[i]);
+        if (door->visitors[i].fd < 0)
+            door->visitors[i] = door->visitors[--door->count];
+    }
+    if (count && items[0].revents)
+        admit(door);
+}
+
+void door_note_exit(struct door *door, pid_t pid, int exit_code)
+{
+    for (struct visitor *each = door->visitors; each < door->visitors + door->count; each++) {
+        if (each->shell == pid) {
+            each->shell = 0;
+            reply(each, (struct door_reply){DOOR_EXITED, exit_code}, -1);
+        }
+    }
+}
+
+void door_hang_up_shells(const struct door *door)
+{
+    for (int i = 0; i < door->count; i++)
+        if (door->visitors[i].shell)
+            kill(door->visitors[i].shell, SIGHUP);
+}
+
+void door_close(struct task *task)
+{
+    enum {
+        MOST_LAST_READS = 64
+    };
+    struct door *door = &task->door;
+    bool is_read = false;
+
+    close_once(&door->fd);
+    close_once(&door->slave);
+    for (struct visitor *each = door->visitors; each < door->visitors + door->count; each++) {
+        if (each->is_attached)
+            reply(each, (struct door_reply){DOOR_EXITED, MAX(task->report.exit_code, 0)}, -1);
+        is_read |= each->is_attached;
+        close_once(&each->fd);
+    }
+    for (int reads = 0; !is_read && door->master >= 0 && reads < MOST_LAST_READS &&
+                        output_copy(&task->outputs[0], door->master);
+         reads++)
+        continue;
+    close_once(&door->master);
+}
