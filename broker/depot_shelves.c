@@ -117,7 +117,7 @@ static enum transfer_code answer_put(struct request *request, const struct hash 
     if (shelf_touch(&request->stock->shelf, hash))
         return TRANSFER_DONE;
     if (!make_room(request, MAX(request->body.len, SHELF_LEAST_BYTES)) ||
-        !(shelf_put(&request->stock->shelf, hash, request->body, true, &request->error) ||
+        !(shelf_put(&request->stock->shelf, hash, request->body, &request->error) ||
           FAIL(&request->error, "the broker cannot keep the files: %s", request->error.text)))
         return TRANSFER_FAILED;
     request->stock->bytes += MAX(request->body.len, SHELF_LEAST_BYTES);

@@ -29,6 +29,12 @@ def until(condition, what, patience_s=PATIENCE_S):
     return value
 
 
+def seconds_for(action):
+    began = time.monotonic()
+    action()
+    return time.monotonic() - began
+
+
 def is_alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"

@@ -41,7 +41,7 @@ static bool shelve(struct download *download, const struct hash *hash, struct tr
         return FAIL(error, "the broker no longer has all of the files");
     download->transfer->moved_bytes += reply.body.len;
     return reply.code == TRANSFER_DONE &&
-           (shelf_put(download->shelf, hash, reply.body, false, error) ||
+           (shelf_put(download->shelf, hash, reply.body, error) ||
             FAIL(error, "cannot keep the files that come: %s", error->text));
 }
 

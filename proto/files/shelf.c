@@ -48,8 +48,7 @@ bool shelf_touch(const struct shelf *shelf, const struct hash *hash)
 }
 
 /* In place, since no reader believes a chunk without checking it. */
-bool shelf_put(const struct shelf *shelf, const struct hash *hash, blob packed, bool eagerly,
-               struct error *error)
+bool shelf_put(const struct shelf *shelf, const struct hash *hash, blob packed, struct error *error)
 {
     struct chunk_name name = shelf_name(shelf, hash);
     int fd = openat(shelf->fd, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -62,7 +61,7 @@ bool shelf_put(const struct shelf *shelf, const struct hash *hash, blob packed, 
     if (!written) {
         error_set(error, "%s", strerror(errno));
         unlinkat(shelf->fd, name.text, 0);
-    } else if (eagerly) {
+    } else {
         sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     }
     close_once(&fd);

@@ -23,8 +23,9 @@ struct chunk_name {
 struct chunk_name shelf_name(const struct shelf *shelf, const struct hash *hash);
 /* Whether it is there; this counts as a use. */
 bool shelf_touch(const struct shelf *shelf, const struct hash *hash);
-/* The kernel starts to write it out at once if `eagerly`, so that no later sync has much to do. */
-bool shelf_put(const struct shelf *shelf, const struct hash *hash, blob packed, bool eagerly,
+/* The kernel starts to write it out at once: a flood of it later would hold up a daemon's commits.
+ */
+bool shelf_put(const struct shelf *shelf, const struct hash *hash, blob packed,
                struct error *error);
 /* `out` has room for CHUNK_MOST_PACKED_BYTES. Empty if it is not there. */
 blob shelf_get(const struct shelf *shelf, const struct hash *hash, uint8_t *out);

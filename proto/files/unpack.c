@@ -6,6 +6,9 @@
 #include "proto/files/archive.h"
 
 #define DRAFT_NAME ".gpool-fetch-draft"
+enum {
+    PIECES_PER_WRITE_OUT = 32
+};
 
 struct unpacker {
     struct unpacking *out;
@@ -78,12 +81,16 @@ static bool unpack_file(struct unpacker *unpacker, const char *name, mode_t mode
         return cannot_write(unpacker);
 
     bool written = true;
+    unsigned pieces = 0;
 
     for (size_t size; written && left; left -= size) {
         size = MIN(left, sizeof(unpacker->piece));
         written = take(unpacker, unpacker->piece, size) &&
                   (write_all(fd, unpacker->piece, size) || cannot_write(unpacker));
         unpacker->out->bytes += size;
+        /* As for a shelf. */
+        if (size == sizeof(unpacker->piece) && ++pieces % PIECES_PER_WRITE_OUT == 0)
+            sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     }
     if (close(fd) != 0 && written)
         written = cannot_write(unpacker);

@@ -1,4 +1,4 @@
-"""gpool beside bare posix_spawn and Slurm, in one run, with durability and signatures on."""
+"""gpool beside bare posix_spawn, Slurm and scp, in one run, with durability and signatures on."""
 
 import os
 import random
@@ -12,7 +12,8 @@ import time
 from pathlib import Path
 
 import slurm
-from grid import BUILD, PATIENCE_S, Grid, until
+import staging
+from grid import BUILD, IS_ROOT, PATIENCE_S, Grid, seconds_for, until
 
 SLOTS = 8
 ROUNDS = 5
@@ -21,12 +22,6 @@ SLURM_ARRAY_JOBS = 400
 STARTS = {"gpool": 200, "Slurm": 25}
 HEARTBEAT_S = 5
 IDLE_S = 30
-
-
-def seconds_for(action):
-    began = time.monotonic()
-    action()
-    return time.monotonic() - began
 
 
 def bare_rate(grid):
@@ -191,20 +186,25 @@ def measure_core(report):
         report.figure("    and its peak memory in MB", megabytes)
 
 
-def main():
+def main(parts):
+    measurements = {"jobs": measure, "history": measure_history, "staging": staging.measure,
+                    "core": lambda _, report: measure_core(report)}
+    if not set(parts) <= set(measurements):
+        return f"bench: name any of {', '.join(measurements)}"
     print(f"{os.cpu_count()} cores, {SLOTS} slots")
     report = Report()
-    for measurement in measure, measure_history:
+    for part in parts or measurements:
         # Not /tmp, which may be in memory, where a sync costs nothing.
-        with tempfile.TemporaryDirectory(prefix="gpool-bench-", dir="/var/tmp") as folder:
+        # Each site has its own /var/tmp, which would hide the folder.
+        disk = "/var/cache" if part == "staging" and IS_ROOT else "/var/tmp"
+        with tempfile.TemporaryDirectory(prefix="gpool-bench-", dir=disk) as folder:
             grid = Grid(folder)
             try:
-                measurement(grid, report)
+                measurements[part](grid, report)
             finally:
                 grid.close()
-    measure_core(report)
     return 1 if report.missed else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))
