@@ -28,6 +28,7 @@ struct pass {
     VEC(struct pool *) claimed;
     struct job *shortest; /* of those that predictive backfill could start */
     int64_t shortest_us;
+    bool has_lent; /* in the second round, to a job that may have reserved in the first */
 };
 
 static struct ask ask_of(const struct pass *pass, struct job *job)
@@ -117,6 +118,7 @@ static bool admit(struct pass *pass, struct job *job, const struct ask *ask)
     if (!group_admit(&pass->group, job, ask))
         return false;
     queue_note_start(&pass->core->queue, job, pass->now_us);
+    pass->has_lent |= pass->round == ROUND_SECOND;
     job_set_phase(pass->core, job, PHASE_RUNNING);
     /* What is left of a booking or a loan is told from the jobs that run. */
     if (pass->group.count == GROUP_MOST_JOBS || ask->has_booking || has_capped_loan(ask))
@@ -259,6 +261,8 @@ static void run_pass(struct pass *pass)
     do {
         clear_claims(pass);
         pass->round = ROUND_FIRST;
+        pass->has_lent = false;
+        queue_rewind(&pass->core->queue);
         serve_preemptors(pass);
         run_round(pass);
         if (pass->shortest || !any_lender_is_wanted(pass->core))
@@ -266,7 +270,7 @@ static void run_pass(struct pass *pass)
         queue_rewind(&pass->core->queue);
         pass->round = ROUND_SECOND;
         run_round(pass);
-    } while (start_shortest(pass));
+    } while (start_shortest(pass) || pass->has_lent);
     queue_rewind(&pass->core->queue);
     clear_claims(pass);
 }

@@ -103,6 +103,22 @@ static void seed_messages_about_rules(struct arena *arena, JobRef *ref)
                   MESSAGE_OF(ASK_QUOTE, ask_quote, sample_spec(arena, NULL)->resources));
 }
 
+static void seed_messages_about_sites(struct arena *arena, JobRef *ref)
+{
+    Name name = {PROTOBUF_C_MESSAGE_INIT(&name__descriptor), "node@home"};
+    Knock knock = {PROTOBUF_C_MESSAGE_INIT(&knock__descriptor), ref, &(Signed)SIGNED__INIT};
+    Answer answer = {PROTOBUF_C_MESSAGE_INIT(&answer__descriptor), 1, knock.handshake,
+                     .refusal = ""};
+    SignedCharter charter = {PROTOBUF_C_MESSAGE_INIT(&signed_charter__descriptor), knock.handshake,
+                             &(Certificate)CERTIFICATE__INIT};
+
+    seed_messages(arena, MESSAGE_OF(FIND_MEMBERS, find_members, &name),
+                  MESSAGE_OF(REVOKE_SITE, revoke_site, &name));
+    seed_messages(arena, MESSAGE_OF(KNOCK, knock, &knock), MESSAGE_OF(ANSWER, answer, &answer));
+    seed_messages(arena, MESSAGE_OF(CHARTER, charter, &charter),
+                  EMPTY_MESSAGE(LIST_SITES, list_sites));
+}
+
 void fuzz_seeds(struct arena *arena)
 {
     JobRef ref = {PROTOBUF_C_MESSAGE_INIT(&job_ref__descriptor), 1, true, 1};
@@ -113,6 +129,7 @@ void fuzz_seeds(struct arena *arena)
 
     seed_a_workers_messages(arena);
     seed_messages_about_rules(arena, &ref);
+    seed_messages_about_sites(arena, &ref);
     seed_messages(arena, MESSAGE_OF(CONTROL, control, &control), MESSAGE_OF(SHOW, show, &ref));
     seed_messages(arena, MESSAGE_OF(CONTROL_NODE, control_node, &order),
                   MESSAGE_OF(READ_LOG, read_log, &log));

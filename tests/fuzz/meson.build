@@ -1,6 +1,6 @@
 # Each is fuzz_NAME.c.
-harnesses = ['backup', 'batch', 'config', 'handlers', 'journal', 'member', 'script', 'settings',
-             'spec', 'token', 'values', 'wire']
+harnesses = ['archive', 'backup', 'batch', 'config', 'handlers', 'journal', 'member', 'script',
+             'settings', 'sites', 'spec', 'token', 'values', 'wire']
 
 fuzzed = [broker, client, jansson, worker, zmq]
 fuzz_support = static_library('fuzz-support', 'fuzz.c', 'samples.c', '../../tools/gpool/daemons.c',

@@ -58,6 +58,8 @@ JobSpec *sample_spec(struct arena *arena, const char *array)
         [OPTION_OUTPUT] = "%x-%A_%4a.%N",
         [OPTION_ERROR] = "%u/%j\\%%%%s%t",
         [OPTION_ARRAY] = array,
+        [OPTION_ENV] = "A=b",
+        [OPTION_FETCH] = "out/*.pt",
     };
     struct error error;
     JobSpec *spec = job_options_spec(arena, values, (char *[]){"train.sh", "-v"}, 2, &error);
