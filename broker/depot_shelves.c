@@ -1,19 +1,17 @@
 #include "broker/depot_shelves.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "broker/depot_stock.h"
+#include "broker/depot_room.h"
 #include "proto/files/transfer.h"
 
-/* Between a parcel's seal and its submission. */
-#define SEAL_HOLD_US (60 * SECOND_US)
 #define MOST_BETWEEN_COLLECTIONS_US (600 * SECOND_US)
-/* The store needs the rest more. */
-#define MOST_SPARED_BYTES (1024 * MIB_BYTES)
 enum {
-    SPARED_PARTS_OF_DISK = 20,
+    /* Syncing the whole filesystem costs less only for more chunks than this. */
+    MOST_SYNCED_SINGLY = 64,
     SYNCED_MODE = 0400
 };
 
@@ -26,7 +24,7 @@ struct request {
     struct error error;
 };
 
-static struct stock *stock_of(struct depot_shelves *shelves, const struct shelf_id *id)
+struct stock *stock_of(struct depot_shelves *shelves, const struct shelf_id *id)
 {
     struct stock *stock;
 
@@ -82,30 +80,11 @@ static enum transfer_code answer_has(struct request *request)
     return TRANSFER_DONE;
 }
 
-static bool make_room(struct request *request, uint64_t bytes)
+static bool take_room(struct request *request)
 {
-    struct stock *stock = request->stock;
-    uint64_t quota = request->shelves->quota_bytes;
-    /* Files that just fit the quota also have headers and an index. */
-    uint64_t most = quota + quota / 32 + CHUNK_MOST_BYTES;
-    struct disk_space disk = disk_space_at(stock->path);
-
-    if (disk.free_bytes <
-        MIN(disk.total_bytes / SPARED_PARTS_OF_DISK, MOST_SPARED_BYTES) + 4 * MIB_BYTES)
-        return FAIL(&request->error,
-                    "the broker's disk has no room for more files; tell an operator");
-    if (!stock->is_counted)
-        stock_sweep(stock, (struct sweep){.most_bytes = UINT64_MAX});
-    if (stock->bytes + bytes > most && !stock_is_of_job(stock))
-        stock_sweep(stock, (struct sweep){.most_bytes = quota - quota / 8,
-                                          .protected_us = request->task->opened_us});
-    return stock->bytes + bytes <= most ||
-           FAIL(&request->error,
-                stock_is_of_job(stock)
-                    ? "they are larger than the quota of %s"
-                    : "with the files of your unfinished jobs, these are over your quota of %s; "
-                      "send less, or wait for those jobs to end",
-                format_bytes(quota).text);
+    return depot_take_room(request->shelves, request->stock,
+                           MAX(request->body.len, SHELF_LEAST_BYTES), request->task->opened_us,
+                           &request->error);
 }
 
 static enum transfer_code answer_put(struct request *request, const struct hash *hash)
@@ -116,11 +95,10 @@ static enum transfer_code answer_put(struct request *request, const struct hash 
     }
     if (shelf_touch(&request->stock->shelf, hash))
         return TRANSFER_DONE;
-    if (!make_room(request, MAX(request->body.len, SHELF_LEAST_BYTES)) ||
+    if (!take_room(request) ||
         !(shelf_put(&request->stock->shelf, hash, request->body, &request->error) ||
           FAIL(&request->error, "the broker cannot keep the files: %s", request->error.text)))
         return TRANSFER_FAILED;
-    request->stock->bytes += MAX(request->body.len, SHELF_LEAST_BYTES);
     return TRANSFER_DONE;
 }
 
@@ -138,7 +116,7 @@ static enum transfer_code answer_get(struct request *request, const struct hash 
 struct sealing {
     const struct request *request;
     uint64_t most_chunks; /* an index that repeats itself must not keep the thread for long */
-    bool has_unsynced;
+    uint64_t unsynced;
 };
 
 static bool check_chunk(void *context, const struct hash *hash)
@@ -146,8 +124,20 @@ static bool check_chunk(void *context, const struct hash *hash)
     struct sealing *sealing = context;
     bool is_synced = false, is_there = is_sound(sealing->request, hash, &is_synced);
 
-    sealing->has_unsynced |= !is_synced;
-    return is_there && sealing->most_chunks--;
+    sealing->unsynced += !is_synced;
+    return is_there && --sealing->most_chunks;
+}
+
+static bool sync_chunk(void *context, const struct hash *hash)
+{
+    const struct shelf *shelf = &((struct sealing *)context)->request->stock->shelf;
+    int fd = openat(shelf->fd, shelf_name(shelf, hash).text, O_RDONLY | O_CLOEXEC);
+    struct stat info;
+    bool synced = fstat(fd, &info) == 0 &&
+                  ((info.st_mode & ACCESSPERMS) == SYNCED_MODE || fdatasync(fd) == 0);
+
+    close_once(&fd);
+    return synced;
 }
 
 static bool mark_synced(void *context, const struct hash *hash)
@@ -157,6 +147,17 @@ static bool mark_synced(void *context, const struct hash *hash)
     return fchmodat(shelf->fd, shelf_name(shelf, hash).text, SYNCED_MODE, 0) == 0;
 }
 
+static bool sync_chunks(const struct stock *stock, const Parcel *parcel, struct sealing *sealing)
+{
+    bool synced =
+        sealing->unsynced > MOST_SYNCED_SINGLY
+            ? syncfs(stock->shelf.fd) == 0
+            : stock_each_chunk(stock, parcel, sync_chunk, sealing) && fsync(stock->shelf.fd) == 0;
+
+    return synced && stock_each_chunk(stock, parcel, mark_synced, sealing);
+}
+
+/* Outputs may be sealed again, with more than the first time. */
 static enum transfer_code seal(struct request *request, const Parcel *parcel)
 {
     struct stock *stock = request->stock;
@@ -164,23 +165,26 @@ static enum transfer_code seal(struct request *request, const Parcel *parcel)
                                            INDEX_CHUNK_HASHES};
     struct hash id = parcel_id(parcel);
     struct path path = stock_seal_path(stock, &id);
+    bool is_new = stock_is_of_job(stock) || utimensat(AT_FDCWD, path.text, NULL, 0) != 0;
 
-    if (!stock_each_chunk(stock, parcel, check_chunk, &sealing))
-        return TRANSFER_MISSING;
-    if (!path_exists(path.text) && parcel->index.len && !make_room(request, request->body.len))
+    if (!stock_each_chunk(stock, parcel, check_chunk, &sealing)) {
+        error_set(&request->error, "the files are larger than the quota");
+        return sealing.most_chunks ? TRANSFER_MISSING : TRANSFER_FAILED;
+    }
+    if (is_new && parcel->index.len && !take_room(request))
         return TRANSFER_FAILED;
-    if ((sealing.has_unsynced && (syncfs(stock->shelf.fd) != 0 ||
-                                  !stock_each_chunk(stock, parcel, mark_synced, &sealing))) ||
+    if ((sealing.unsynced && !sync_chunks(stock, parcel, &sealing)) ||
         !folders_make_above(path.text, 0700)) {
         error_set(&request->error, "the broker cannot save the files: %s", strerror(errno));
         return TRANSFER_FAILED;
     }
-    if (!path_exists(path.text) &&
-        !(file_write(path.text, request->body.data, request->body.len, &request->error) &&
-          folder_sync(stock->path)))
+    if (is_new && !(file_write(path.text, request->body.data, request->body.len, &request->error) &&
+                    folder_sync(stock->path) && folder_sync(request->shelves->folder.text)))
         return TRANSFER_FAILED;
     if (!stock_is_of_job(stock))
         stock_hold(stock, &id)->until_us = clock_steady_us() + SEAL_HOLD_US;
+    else if (!parcel->index.len)
+        stock_sweep(stock, (struct sweep){.expired_us = NEVER_US});
     return TRANSFER_DONE;
 }
 
@@ -211,6 +215,10 @@ static enum transfer_code answer(struct request *request, uint8_t code)
         (has_hash && request->body.len < HASH_BYTES &&
          !FAIL(&request->error, "the request is cut short")))
         return TRANSFER_FAILED;
+    if (code == TRANSFER_FETCHED) {
+        depot_note_fetched(request->stock);
+        return TRANSFER_DONE;
+    }
     if (!has_hash)
         return code == TRANSFER_HAS ? answer_has(request) : answer_seal(request);
     request->body = blob_of(request->body.data + HASH_BYTES, request->body.len - HASH_BYTES);

@@ -1,5 +1,5 @@
 /*
- * The depot's folder, as its thread keeps it: a shelf for each user, and one for each job's
+ * The depot's folder, as its thread keeps it: a shelf for each user, and one for each attempt's
  * outputs. A chunk that is known to be on disk is read-only. A sealed parcel is a file in `sealed`
  * below its shelf.
  */
@@ -17,6 +17,8 @@ struct depot_shelves {
     int64_t collect_us; /* a steady time */
 };
 
+/* Creates it if need be. */
+struct stock *stock_of(struct depot_shelves *shelves, const struct shelf_id *id);
 void depot_shelves_serve(struct depot_shelves *shelves, struct depot_task *task);
 /* Removes what is old and not held, if that is due. Returns the steady time when it next is. */
 int64_t depot_shelves_collect(struct depot_shelves *shelves);

@@ -21,8 +21,9 @@ struct hold *stock_hold(struct stock *stock, const struct hash *parcel)
 
 struct path stock_seal_path(const struct stock *stock, const struct hash *parcel)
 {
-    return path_format("%s/sealed/%s", stock->path,
-                       stock_is_of_job(stock) ? "outputs" : shelf_name(&stock->shelf, parcel).text);
+    return stock_is_of_job(stock)
+               ? path_format("%s/" OUTPUTS_SEAL, stock->path)
+               : path_format("%s/sealed/%s", stock->path, shelf_name(&stock->shelf, parcel).text);
 }
 
 bool stock_each_chunk(const struct stock *stock, const Parcel *parcel,
@@ -101,8 +102,10 @@ void stock_sweep(struct stock *stock, struct sweep sweep)
     sweep.context = &marks;
     stock->bytes = shelf_sweep(&stock->shelf, &sweep);
     stock->is_counted = true;
+    /* A restart forgets the hold of one that has just been sealed. */
     if (seals.fd >= 0 && !stock_is_of_job(stock))
-        shelf_sweep(&seals, &(struct sweep){NEVER_US, .is_held = is_marked, .context = &marks});
+        shelf_sweep(&seals, &(struct sweep){clock_wall_us() - SEAL_HOLD_US, UINT64_MAX,
+                                            .is_held = is_marked, .context = &marks});
     close_once(&seals.fd);
     VEC_FREE(marks.chunks);
 }

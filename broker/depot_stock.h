@@ -6,6 +6,10 @@
 #include "broker/session.h"
 #include "proto/files/shelf.h"
 
+#define OUTPUTS_SEAL "sealed/outputs"
+/* Between a parcel's seal and its submission. */
+#define SEAL_HOLD_US (60 * SECOND_US)
+
 struct hold {
     struct hash parcel;
     int submissions;  /* that are unfinished */

@@ -18,43 +18,85 @@ static struct shelf_id shelf_of_user(struct broker *broker, uint32_t user_id)
     return shelf;
 }
 
-static struct shelf_id shelf_of_job(uint64_t job_id)
+static struct shelf_id shelf_of_attempt(uint32_t user_id, uint64_t job_id, const JobRecord *attempt)
 {
     struct shelf_id shelf;
 
-    snprintf(shelf.name, sizeof(shelf.name), SHELF_OF_JOB "%" PRIu64, job_id);
+    snprintf(shelf.name, sizeof(shelf.name), SHELF_OF_JOB "%u-%" PRIu64 "-%u", user_id, job_id,
+             attempt->serial);
     return shelf;
 }
 
+/* A node that was given up may come back with some. */
+static bool may_have_outputs(const JobRecord *record)
+{
+    return record->has_outputs || (record->state == JOB_STATE__NODE_FAIL && record->node_id);
+}
+
+static const JobRecord *attempt_of(struct broker *broker, uint64_t id, uint32_t serial)
+{
+    const JobRecord *earlier = store_load(broker->store, TABLE_ATTEMPTS, key_of_ids(id, serial),
+                                          &broker->arena, &job_record__descriptor);
+
+    return earlier ? earlier
+                   : store_load(broker->store, TABLE_JOBS, key_of_id(id), &broker->arena,
+                                &job_record__descriptor);
+}
+
 static bool grant_worker(struct broker *broker, const Principal *worker, const FilesQuery *query,
-                         struct bulk *bulk, struct error *error)
+                         struct bulk *bulk, FilesGrant *grant)
 {
     uint64_t id = query->job ? query->job->id : 0;
     const struct job *job = core_job(&broker->core, id);
-    const JobRecord *record = job ? (job->run ? job->run->record : NULL)
-                                  : store_load(broker->store, TABLE_JOBS, key_of_id(id),
-                                               &broker->arena, &job_record__descriptor);
+    const JobRecord *record = query->outputs ? attempt_of(broker, id, query->serial)
+                              : job && job->run && job->submission->has_parcel ? job->run->record
+                                                                               : NULL;
+    struct stored_submission stored;
 
     if (!record || record->node_id != worker->id || record->serial != query->serial ||
-        (query->outputs ? job || !record->has_outputs : !job || !job->submission->has_parcel))
-        return FAIL(error, "this node has no use for the files of job %" PRIu64, id);
-    bulk->shelf = job ? shelf_of_user(broker, job->submission->user->id) : shelf_of_job(id);
+        (query->outputs && !may_have_outputs(record)) ||
+        !submission_of_job(broker->store, &broker->arena, id, &stored))
+        return false;
+    bulk->shelf = query->outputs ? shelf_of_attempt(stored.record->user_id, id, record)
+                                 : shelf_of_user(broker, stored.record->user_id);
     bulk->may_read = !query->outputs;
     bulk->may_write = query->outputs;
+    grant->job_goes_on = job != NULL;
     return true;
+}
+
+static EarlierAttempt *attempt_to_fetch(struct broker *broker, const JobInfo *job)
+{
+    ARENA_NEW(&broker->arena, EarlierAttempt, chosen, EARLIER_ATTEMPT__INIT);
+
+    chosen->record = job->record;
+    for (struct scan at = scan_prefix(broker->store, TABLE_ATTEMPTS, key_of_id(job->id));
+         !job->record->has_outputs && scan_next(&at);) {
+        JobRecord *earlier = scan_load(&at, &broker->arena, &job_record__descriptor);
+
+        chosen->record = earlier->has_outputs ? earlier : chosen->record;
+    }
+
+    const struct node *node = cluster_node(&broker->core.cluster, chosen->record->node_id);
+
+    chosen->node = node ? (char *)node->name : "";
+    return chosen;
 }
 
 /* Refuses the caller, if it fails. */
 static bool grant_outputs(struct broker *broker, struct session *session, const JobRef *ref,
                           struct bulk *bulk, FilesGrant *grant)
 {
+    uint32_t caller_id = session->principal->id;
     struct job_range range;
 
     if (!jobs_resolve_own(broker, session, ref, "fetch from", &range))
         return false;
     grant->info = jobs_describe(broker, range.first);
 
-    const JobRecord *record = grant->info->record;
+    grant->attempt = attempt_to_fetch(broker, grant->info);
+
+    const JobRecord *record = grant->attempt->record;
 
     if (record->has_outputs &&
         record->ended_us + broker->config.keep_files_s * SECOND_US < broker->now_us) {
@@ -65,7 +107,7 @@ static bool grant_outputs(struct broker *broker, struct session *session, const 
     }
     /* No site has an empty name, so the environment stays out. */
     grant->job = submission_assignment(broker->store, &broker->arena, range.first, record, "");
-    bulk->shelf = shelf_of_job(range.first);
+    bulk->shelf = shelf_of_attempt(caller_id, range.first, record);
     bulk->may_read = true;
     return true;
 }
@@ -77,12 +119,15 @@ void handle_open_files(struct broker *broker, struct session *session, const Mes
     struct bulk bulk = {BULK_FILES, .unanswered = session->bulk.unanswered,
                         .opened_us = broker->now_us};
     FilesGrant grant = FILES_GRANT__INIT;
-    struct error error = {"this connection cannot carry files"};
 
-    if (!broker->depot || session->bulk.kind == BULK_TUNNEL ||
-        (caller->claim->role == ROLE__ROLE_WORKER &&
-         !grant_worker(broker, caller, query, &bulk, &error))) {
-        session_refuse(&broker->sessions, session, "%s", error.text);
+    if (!broker->depot || session->bulk.kind == BULK_TUNNEL) {
+        session_refuse(&broker->sessions, session, "this connection cannot carry files");
+        return;
+    }
+    if (caller->claim->role == ROLE__ROLE_WORKER &&
+        !grant_worker(broker, caller, query, &bulk, &grant)) {
+        session_refuse(&broker->sessions, session,
+                       "this node has no use for the files of that job");
         return;
     }
     if (caller->claim->role != ROLE__ROLE_WORKER && !query->job) {
@@ -102,9 +147,9 @@ bool files_take(struct broker *broker, struct session *session, blob request)
     struct bulk *bulk = &session->bulk;
     uint8_t code = request.len ? request.data[0] : 0;
     bool writes = code == TRANSFER_HAS || code == TRANSFER_PUT || code == TRANSFER_SEAL;
-    bool reads = code == TRANSFER_GET || code == TRANSFER_DOUBT || code == TRANSFER_LOOK;
+    bool reads = code == TRANSFER_GET || code == TRANSFER_DOUBT || code == TRANSFER_FETCHED;
 
-    if (!((writes && bulk->may_write) || (reads && bulk->may_read)) ||
+    if (!((writes && bulk->may_write) || (reads && bulk->may_read) || code == TRANSFER_LOOK) ||
         bulk->unanswered++ >= TRANSFER_MOST_UNANSWERED)
         return false;
 

@@ -53,6 +53,7 @@ void handle_list_nodes(struct broker *broker, struct session *session, const Mes
         info->site = node->site->name;
         info->reachable = node->reachable;
         info->closed = node->reachable && !node->open;
+        info->is_sending = node->condition->is_sending;
         info->reason = reason_of(&broker->arena, node);
         session_charge_rows(session, 1 + node->inventory->n_gpus);
         info->inventory = node->inventory;

@@ -3,7 +3,8 @@ subdir('core')
 broker_needs = [core, inih, parcels, proto, store, threads]
 broker_lib = static_library('broker',
   'allowance.c', 'backlog.c', 'backups.c', 'books.c', 'charters.c', 'check.c', 'config.c',
-  'controls.c', 'dependencies.c', 'depot.c', 'depot_shelves.c', 'depot_stock.c', 'disk.c',
+  'controls.c', 'dependencies.c', 'depot.c', 'depot_room.c', 'depot_shelves.c',
+  'depot_stock.c', 'disk.c',
   'effects.c', 'expulsions.c', 'files.c', 'house_rules.c', 'invitations.c', 'jobs.c', 'joining.c',
   'listener.c', 'listings.c', 'local_door.c', 'log_relay.c', 'loop.c', 'members.c', 'nodes.c',
   'prune.c', 'recall.c', 'recover.c', 'restore.c', 'routes.c', 'session.c', 'setting_values.c',

@@ -36,6 +36,7 @@ struct pending {
 
 /* The name of a folder in the depot. */
 #define SHELF_OF_USER "user-"
+/* Then its user's id, its own, and the attempt's serial. */
 #define SHELF_OF_JOB "job-"
 struct shelf_id {
     char name[sizeof(SHELF_OF_USER) + FULL_NAME_MAX_BYTES];

@@ -82,6 +82,7 @@ Condition *health_condition(struct worker *worker, struct arena *arena)
     condition->bytes_per_s = worker->stages.bytes_per_s;
     condition->cached = worker->stages.cached.items;
     condition->n_cached = worker->stages.cached.len;
+    condition->is_sending = worker->stages.is_sending;
     return condition;
 }
 

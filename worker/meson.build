@@ -13,5 +13,6 @@ supervisor_sources = files(
   'supervisor/descendants.c', 'supervisor/door.c', 'supervisor/identity.c', 'supervisor/main.c', 'supervisor/meter.c',
   'supervisor/output.c', 'supervisor/start.c', 'supervisor/watch.c', 'supervisor/watchdog.c')
 stager_sources = files(
-  'stager/in.c', 'stager/main.c', 'stager/out.c', 'stager/stage.c', 'stager/tidy.c')
+  'stager/in.c', 'stager/main.c', 'stager/out.c', 'stager/outputs.c',
+  'stager/stage.c', 'stager/tidy.c')
 probe_sources = files('probe/main.c', 'probe/nvml.c', 'probe/nvml_library.c', 'probe/topology.c')

@@ -11,6 +11,7 @@
 #include "base/process.h"
 #include "base/units.h"
 #include "proto/files/paths.h"
+#include "proto/job_request.h"
 #include "worker/attempt.h"
 #include "worker/health.h"
 #include "worker/launch.h"
@@ -26,7 +27,8 @@ enum {
 enum verb {
     VERB_IN,
     VERB_OUT,
-    VERB_TIDY
+    VERB_TIDY,
+    VERB_RETRY
 };
 
 struct stager {
@@ -117,7 +119,7 @@ void stages_close(struct stages *stages)
 static bool start(struct worker *worker, enum verb verb, const AttemptId *id, int input,
                   struct error *error)
 {
-    static char *const verbs[] = {"in", "out", "tidy"};
+    static char *const verbs[] = {"in", "out", "tidy", "retry"};
     struct stages *stages = &worker->stages;
     struct stage_name argument = name_of(id);
     int ends[2];
@@ -171,6 +173,12 @@ const StageOrder *stages_plan(const struct worker *worker, struct arena *arena,
     if (!job->loan && !job->account->is_guest && !job->spec->directory.len &&
         !worker->inventory.no_shared_files)
         order->whereabouts = context->whereabouts;
+    order->attempt = assignment->attempts;
+    order->request_id =
+        blob_copy(arena, blob_of(request_id(assignment->request).bytes, HASH_BYTES));
+    order->position = assignment->position;
+    /* Before anything that the job writes. */
+    order->stamp_s = context->parcel ? clock_wall_us() / SECOND_US - 2 : 0;
     if (context->parcel)
         order->copy = blob_of_text(
             arena_printf(arena, "%s/job-%s", worker->stages.scratch, name_of(order->id).text));
@@ -271,7 +279,7 @@ static void hear(struct worker *worker, struct stager *stager)
     stages->has_chores = true;
     if (stager->verb == VERB_OUT && stages_has_order(worker, &stager->id))
         stages->chores_us = clock_steady_us() + CHORES_AGAIN_US;
-    if (stager->verb != VERB_OUT)
+    if (stager->verb == VERB_IN || stager->verb == VERB_TIDY)
         read_samples(worker);
     if (attempt && attempt->state == ATTEMPT_STAGING)
         conclude_staging(worker, attempt, &stager->report);
@@ -299,7 +307,10 @@ static void start_chore(void *context, const char *name)
     id.job_id = strtoull(name, &at, 10);
     id.epoch = strtoull(at + (*at != '\0'), &at, 10);
     id.serial = (uint32_t)strtoul(at + (*at != '\0'), &at, 10);
-    if (*at || attempt_find(worker, &id) || stager_of(&worker->stages, &id) ||
+    if (*at || attempt_find(worker, &id))
+        return;
+    worker->stages.is_sending = true;
+    if (stager_of(&worker->stages, &id) ||
         count_stagers(&worker->stages, VERB_OUT) >= MOST_OUTBOUND ||
         start(worker, VERB_OUT, &id, -1, &error))
         return;
@@ -308,27 +319,46 @@ static void start_chore(void *context, const char *name)
     worker->stages.chores_us = clock_steady_us() + CHORES_AGAIN_US;
 }
 
+static void start_chores(struct worker *worker)
+{
+    struct stages *stages = &worker->stages;
+    bool was_sending = stages->is_sending;
+
+    stages->has_chores = stages->is_sending = false;
+    folder_each(below_state(worker, STAGES_FOLDER).text, start_chore, worker);
+    worker->health.has_news |= stages->is_sending != was_sending;
+}
+
+static void start_upkeep(struct worker *worker, enum verb verb, const char *folder)
+{
+    struct error error;
+
+    if (path_exists(below_state(worker, folder).text) &&
+        !start(worker, verb, &(AttemptId)ATTEMPT_ID__INIT, -1, &error))
+        log_line("%s", error.text);
+}
+
 void stages_step(struct worker *worker)
 {
     struct stages *stages = &worker->stages;
+    int64_t now_us = clock_steady_us();
     struct epoll_event event;
-    struct error error;
 
+    if (!stages->epoll_fd)
+        return;
     while (stages->all && epoll_wait(stages->epoll_fd, &event, 1, 0) == 1)
         hear(worker, event.data.ptr);
-    if (stages->has_chores && clock_steady_us() >= stages->chores_us) {
-        stages->has_chores = false;
-        folder_each(below_state(worker, STAGES_FOLDER).text, start_chore, worker);
-    }
-    if (stages->epoll_fd &&
-        (clock_steady_us() >= stages->tidy_us ||
+    if (stages->has_chores && now_us >= stages->chores_us)
+        start_chores(worker);
+    if ((now_us >= stages->tidy_us ||
          (stages->cache_has_grown && !count_stagers(stages, VERB_IN))) &&
         !count_stagers(stages, VERB_TIDY)) {
         stages->cache_has_grown = false;
-        stages->tidy_us = clock_steady_us() + TIDY_EVERY_US;
-        if ((path_exists(below_state(worker, CACHE_FOLDER).text) ||
-             path_exists(below_state(worker, KEPT_FOLDER).text)) &&
-            !start(worker, VERB_TIDY, &(AttemptId)ATTEMPT_ID__INIT, -1, &error))
-            log_line("%s", error.text);
+        stages->tidy_us = now_us + TIDY_EVERY_US;
+        start_upkeep(worker, VERB_TIDY, CACHE_FOLDER);
+    }
+    if (now_us >= stages->retry_us && !count_stagers(stages, VERB_RETRY)) {
+        stages->retry_us = now_us + RETRY_EVERY_MINUTES * 60 * SECOND_US;
+        start_upkeep(worker, VERB_RETRY, KEPT_FOLDER);
     }
 }

@@ -14,7 +14,8 @@ struct stages {
     struct stager *all;
     int epoll_fd; /* readable when stages_step has news; 0 where there is no stager */
     bool has_chores, cache_has_grown;
-    int64_t chores_us, tidy_us;
+    bool is_sending; /* see Condition */
+    int64_t chores_us, tidy_us, retry_us;
     uint64_t bytes_per_s; /* from the broker, as last measured */
     VEC(uint64_t) cached; /* see Condition */
 };

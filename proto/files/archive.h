@@ -27,12 +27,13 @@ bool archive_pack(struct walk walk, const char *directory, struct archive_sink s
 struct unpacking {
     int folder_fd;
     const struct patterns *allowed; /* NULL for any path */
+    int64_t stamp_s;                /* if set, each file and link gets its walk_stamp */
     uint64_t files, bytes;
 };
 
 /*
  * Trusts nothing in the stream: it writes only below the folder, and through no link. Files that
- * are there are replaced.
+ * are there are replaced, each in one step. It goes on past a path that is blocked, and then fails.
  */
 bool archive_unpack(struct unpacking *unpacking, struct archive_source source, struct error *error);
 

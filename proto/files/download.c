@@ -1,6 +1,8 @@
 #include "proto/files/download.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 /* About 4.5 MiB, which the broker holds while a slow link takes it. */
 enum {
@@ -9,7 +11,7 @@ enum {
 
 struct download {
     struct transfer *transfer;
-    const struct shelf *shelf;
+    struct download_place place;
     const Parcel *parcel;
     size_t next_index; /* among the parcel's */
     blob hashes;       /* what is left of that index chunk */
@@ -18,13 +20,13 @@ struct download {
     uint8_t index[CHUNK_MOST_BYTES], chunk[CHUNK_MOST_BYTES];
 };
 
-struct download *download_start(struct transfer *transfer, const struct shelf *shelf,
+struct download *download_start(struct transfer *transfer, struct download_place place,
                                 const Parcel *parcel)
 {
     struct download *download = xcalloc(1, sizeof(*download));
 
     download->transfer = transfer;
-    download->shelf = shelf;
+    download->place = place;
     download->parcel = parcel;
     return download;
 }
@@ -40,8 +42,10 @@ static bool shelve(struct download *download, const struct hash *hash, struct tr
     if (reply.code == TRANSFER_MISSING)
         return FAIL(error, "the broker no longer has all of the files");
     download->transfer->moved_bytes += reply.body.len;
+    if (download->place.spares_disk && !shelf_has_room(download->place.spares_disk, reply.body.len))
+        return FAIL(error, "cannot keep the files that come: %s", strerror(ENOSPC));
     return reply.code == TRANSFER_DONE &&
-           (shelf_put(download->shelf, hash, reply.body, error) ||
+           (shelf_put(download->place.shelf, hash, reply.body, error) ||
             FAIL(error, "cannot keep the files that come: %s", error->text));
 }
 
@@ -49,7 +53,7 @@ static bool shelve(struct download *download, const struct hash *hash, struct tr
 static blob read_chunk(struct download *download, const struct hash *hash, uint8_t *out,
                        struct error *error)
 {
-    blob raw = shelf_read(download->shelf, hash, out);
+    blob raw = shelf_read(download->place.shelf, hash, out);
 
     if (raw.len)
         return raw;
@@ -63,7 +67,9 @@ static blob read_chunk(struct download *download, const struct hash *hash, uint8
                   "the files that the broker gave are damaged, or not the ones that were sent");
         return raw;
     }
-    return shelve(download, hash, reply, error) ? raw : (blob){0};
+    /* One that is in hand is good, whether or not it can be kept. */
+    shelve(download, hash, reply, error);
+    return raw;
 }
 
 static size_t index_count(const struct download *download)
@@ -75,7 +81,7 @@ static blob read_index(struct download *download, size_t number, struct error *e
 {
     const struct hash *hash = (const struct hash *)download->parcel->index.data + number;
 
-    shelf_touch(download->shelf, hash);
+    shelf_touch(download->place.shelf, hash);
     return read_chunk(download, hash, download->index, error);
 }
 
@@ -101,7 +107,7 @@ static bool fill_index(struct download *download, size_t index, const struct has
 
     for (size_t next = 0; next < count || answered < sent;) {
         if (next < count && sent - answered < WINDOW_CHUNKS) {
-            if (!shelf_touch(download->shelf, &hashes[next])) {
+            if (!shelf_touch(download->place.shelf, &hashes[next])) {
                 if (answered == sent && !transfer_connect(transfer, error))
                     return false;
                 asked[sent++ % WINDOW_CHUNKS] = next;
@@ -149,6 +155,10 @@ bool download_next(struct download *download, blob *bytes, struct error *error)
     }
     *bytes =
         read_chunk(download, (const struct hash *)download->hashes.data, download->chunk, error);
+    if (download->place.consumes)
+        unlinkat(download->place.shelf->fd,
+                 shelf_name(download->place.shelf, (const struct hash *)download->hashes.data).text,
+                 0);
     download->hashes =
         blob_of(download->hashes.data + HASH_BYTES, download->hashes.len - HASH_BYTES);
     download->read_bytes += bytes->len;

@@ -8,8 +8,14 @@
 
 struct download;
 
-/* Borrows all three. */
-struct download *download_start(struct transfer *transfer, const struct shelf *shelf,
+struct download_place {
+    const struct shelf *shelf;
+    const char *spares_disk; /* the shelf's path, if a daemon's store is beside it */
+    bool consumes;           /* a chunk goes once it is read */
+};
+
+/* Borrows all of them. */
+struct download *download_start(struct transfer *transfer, struct download_place place,
                                 const Parcel *parcel);
 /* Gets what the shelf lacks. */
 bool download_fill(struct download *download, struct error *error);

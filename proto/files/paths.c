@@ -79,7 +79,8 @@ char *path_of_output(struct arena *arena, const char *output)
     return path && path_stays_inside(path) ? path : NULL;
 }
 
-static bool part_matches(const char *pattern, size_t pattern_len, const char *part, size_t len)
+static bool part_matches(const char *pattern, size_t pattern_len, const char *part, size_t len,
+                         int flags)
 {
     char wildcard[NAME_MAX + 1], name[NAME_MAX + 1];
 
@@ -89,10 +90,30 @@ static bool part_matches(const char *pattern, size_t pattern_len, const char *pa
         return false;
     *(char *)mempcpy(wildcard, pattern, pattern_len) = '\0';
     *(char *)mempcpy(name, part, len) = '\0';
-    return strpbrk(wildcard, "*?[") && fnmatch(wildcard, name, FNM_PERIOD) == 0;
+    return strpbrk(wildcard, "*?[") && fnmatch(wildcard, name, flags) == 0;
 }
 
-static enum choice judge(blob pattern, const char *path)
+/* Each multiplies the work by the path's depth. Further ones match one folder. */
+enum {
+    MOST_DOUBLE_STARS = 2
+};
+
+static enum choice judge(blob pattern, const char *path, int flags, int double_stars);
+
+static enum choice judge_at_any_depth(blob rest, const char *path, int flags, int double_stars)
+{
+    enum choice best = CHOICE_NONE;
+
+    for (;; path++) {
+        best = MAX(best, judge(rest, path, flags, double_stars));
+        if (*path == '.' && flags == FNM_PERIOD)
+            return best;
+        if (!*(path += strcspn(path, "/")))
+            return MAX(best, CHOICE_SEARCHED);
+    }
+}
+
+static enum choice judge(blob pattern, const char *path, int flags, int double_stars)
 {
     const char *at = (const char *)pattern.data;
     size_t left = pattern.len;
@@ -103,7 +124,10 @@ static enum choice judge(blob pattern, const char *path)
         const char *slash = memchr(at, '/', left);
         size_t pattern_len = slash ? (size_t)(slash - at) : left, len = strcspn(path, "/");
 
-        if (!part_matches(at, pattern_len, path, len))
+        if (slash && part_is(at, pattern_len, "**") && double_stars < MOST_DOUBLE_STARS)
+            return judge_at_any_depth(blob_of(slash + 1, left - pattern_len - 1), path, flags,
+                                      double_stars + 1);
+        if (!part_matches(at, pattern_len, path, len, flags))
             return CHOICE_NONE;
         if (!slash)
             return path[len] ? CHOICE_INSIDE : CHOICE_NAMED;
@@ -120,13 +144,24 @@ enum choice patterns_judge(struct patterns patterns, const char *path, bool *fou
     enum choice best = CHOICE_NONE;
 
     for (size_t i = 0; i < patterns.count; i++) {
-        enum choice choice = judge(patterns.all[i], path);
+        enum choice choice = judge(patterns.all[i], path, patterns.sees_hidden ? 0 : FNM_PERIOD, 0);
 
         if (found)
             found[i] |= choice >= CHOICE_INSIDE;
         best = MAX(best, choice);
     }
     return best;
+}
+
+bool patterns_name(struct patterns patterns, const char *path)
+{
+    for (size_t i = 0; i < patterns.count; i++) {
+        enum choice choice = judge(patterns.all[i], path, FNM_PERIOD, 0);
+
+        if (choice == CHOICE_NAMED || choice == CHOICE_ON_THE_WAY)
+            return true;
+    }
+    return false;
 }
 
 bool name_stays_behind(const char *name)

@@ -18,14 +18,19 @@ char *path_below(struct arena *arena, const char *directory, const char *typed);
  */
 char *path_of_output(struct arena *arena, const char *output);
 
-/* A pattern takes all that is below it. Its parts match as they are, or as a shell's wildcards. */
+/*
+ * A pattern takes all that is below it. Its parts match as they are, or as a shell's wildcards;
+ * two stars alone stand for any number of folders.
+ */
 struct patterns {
     const blob *all;
     size_t count;
+    bool sees_hidden; /* a wildcard matches a leading dot too */
 };
 
 enum choice {
     CHOICE_NONE,
+    CHOICE_SEARCHED, /* on the way only by two stars */
     CHOICE_ON_THE_WAY,
     CHOICE_INSIDE,
     CHOICE_NAMED
@@ -33,5 +38,7 @@ enum choice {
 
 /* Sets found[i] for each pattern that takes the path, unless `found` is NULL. */
 enum choice patterns_judge(struct patterns patterns, const char *path, bool *found);
+/* Whether a pattern names this path, or one of the folders on its way. */
+bool patterns_name(struct patterns patterns, const char *path);
 /* Whether a file of this name stays behind unless it is named. */
 bool name_stays_behind(const char *name);

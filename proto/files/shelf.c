@@ -10,6 +10,12 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/units.h"
+
+#define MOST_SPARED_BYTES (1024 * MIB_BYTES)
+enum {
+    SPARED_PARTS_OF_DISK = 20
+};
 
 bool shelf_open(struct shelf *shelf, const char *path, struct error *error)
 {
@@ -34,12 +40,12 @@ struct chunk_name shelf_name(const struct shelf *shelf, const struct hash *hash)
 }
 
 /* The kernel's own stamps are coarser than a sweep's comparisons. */
-static bool stamp(int folder_fd, const char *name)
+static bool stamp(int fd, const char *name)
 {
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
 
     clock_gettime(CLOCK_REALTIME, &times[1]);
-    return utimensat(folder_fd, name, times, 0) == 0;
+    return (name ? utimensat(fd, name, times, 0) : futimens(fd, times)) == 0;
 }
 
 bool shelf_touch(const struct shelf *shelf, const struct hash *hash)
@@ -56,7 +62,7 @@ bool shelf_put(const struct shelf *shelf, const struct hash *hash, blob packed, 
     if (fd < 0 && errno == EEXIST)
         return true;
 
-    bool written = fd >= 0 && write_all(fd, packed.data, packed.len) && stamp(shelf->fd, name.text);
+    bool written = fd >= 0 && write_all(fd, packed.data, packed.len) && stamp(fd, NULL);
 
     if (!written) {
         error_set(error, "%s", strerror(errno));
@@ -133,6 +139,14 @@ uint64_t shelf_sweep(const struct shelf *shelf, struct sweep *sweep)
     }
     VEC_FREE(loose);
     return total;
+}
+
+bool shelf_has_room(const char *path, uint64_t bytes)
+{
+    struct disk_space disk = disk_space_at(path);
+
+    return disk.free_bytes >=
+           MIN(disk.total_bytes / SPARED_PARTS_OF_DISK, MOST_SPARED_BYTES) + bytes;
 }
 
 void shelf_remove(const char *path)

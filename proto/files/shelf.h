@@ -43,5 +43,7 @@ struct sweep {
 
 /* Returns how many bytes are left. Folders in it are left alone. */
 uint64_t shelf_sweep(const struct shelf *shelf, struct sweep *sweep);
+/* Whether the disk has so much, beside what it keeps for a daemon's store. */
+bool shelf_has_room(const char *path, uint64_t bytes);
 /* With its files. */
 void shelf_remove(const char *path);

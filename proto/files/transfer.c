@@ -74,7 +74,7 @@ bool transfer_connect(struct transfer *transfer, struct error *error)
 
     if (transfer->link.state == LINK_UP)
         return true;
-    if (transfer->was_answered)
+    if (transfer->was_answered && *transfer->link.failure.text)
         log_line("%s; the transfer goes on when it is back", transfer->link.failure.text);
     for (int ms = FIRST_PAUSE_MS; !open_once(transfer, error); ms = MIN(2 * ms, LONGEST_PAUSE_MS)) {
         if (transfer->refused ||

@@ -2,11 +2,13 @@
  * A connection of its own to the broker's depot, so that no heartbeat or dispatch waits behind a
  * file. After a FilesQuery it carries bulk frames, each a byte and then:
  *
- *     request  HAS    hashes           reply  DONE, and a byte for each that says whether it is
- * there PUT    hash, chunk             DONE GET    hash                    DONE and the chunk, or
- * MISSING DOUBT  hash                    DONE; the depot drops the chunk if it is damaged SEAL
- * Parcel                  DONE once all of it is on disk, or MISSING LOOK DONE and a job's sealed
- * Parcel, or MISSING
+ *     HAS hashes        DONE, and a byte for each that says whether it is there
+ *     PUT hash, chunk   DONE
+ *     GET hash          DONE and the chunk, or MISSING
+ *     DOUBT hash        DONE; the depot drops the chunk if it is damaged
+ *     SEAL Parcel       DONE once all of it is on disk, or MISSING
+ *     LOOK              DONE and a job's sealed Parcel, or MISSING
+ *     FETCHED           DONE; the depot may now drop a job's outputs to make room
  *
  * Any may be answered FAILED, with a text. Replies come in order, and many requests are under way
  * at once. After a break it dials again, and goes on with what the other end still lacks.
@@ -24,6 +26,7 @@ enum transfer_code {
     TRANSFER_DOUBT,
     TRANSFER_SEAL,
     TRANSFER_LOOK,
+    TRANSFER_FETCHED,
     TRANSFER_DONE = 128,
     TRANSFER_MISSING,
     TRANSFER_FAILED

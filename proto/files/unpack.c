@@ -1,11 +1,11 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <sodium.h>
 #include <string.h>
 
 #include "base/files.h"
 #include "proto/files/archive.h"
 
-#define DRAFT_NAME ".gpool-fetch-draft"
 enum {
     PIECES_PER_WRITE_OUT = 32
 };
@@ -15,6 +15,10 @@ struct unpacker {
     struct archive_source source;
     struct error *error;
     char path[PATH_MAX], parent[PATH_MAX];
+    char draft[64]; /* its own, since others may write to the same folders */
+    struct error obstacle;
+    bool is_blocked; /* the present entry */
+    uint64_t left;   /* of its content */
     int parent_fd;
     uint8_t piece[ARCHIVE_PIECE_BYTES];
 };
@@ -24,8 +28,15 @@ static bool take(struct unpacker *unpacker, void *data, size_t size)
     return unpacker->source.read(unpacker->source.context, data, size, unpacker->error);
 }
 
+static bool take_content(struct unpacker *unpacker, void *data, size_t size)
+{
+    unpacker->left -= size;
+    return take(unpacker, data, size);
+}
+
 static bool cannot_write(struct unpacker *unpacker)
 {
+    unpacker->is_blocked = errno == ELOOP || errno == ENOTDIR || errno == EISDIR || errno == EACCES;
     return FAIL(unpacker->error, "cannot write %s: %s", unpacker->path,
                 errno == ELOOP || errno == ENOTDIR ? "a link or a file is in the way"
                                                    : strerror(errno));
@@ -58,34 +69,37 @@ static bool enter_parent(struct unpacker *unpacker, const char *name)
 
 static bool put_in_place(struct unpacker *unpacker, const char *name, bool is_whole)
 {
-    bool placed =
-        is_whole && (renameat(unpacker->parent_fd, DRAFT_NAME, unpacker->parent_fd, name) == 0 ||
-                     cannot_write(unpacker));
+    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT},
+                                walk_stamp(unpacker->out->stamp_s, unpacker->path)};
+    int folder = unpacker->parent_fd;
+
+    if (is_whole && unpacker->out->stamp_s)
+        utimensat(folder, unpacker->draft, times, AT_SYMLINK_NOFOLLOW);
+
+    bool placed = is_whole &&
+                  (renameat(folder, unpacker->draft, folder, name) == 0 || cannot_write(unpacker));
 
     if (!placed)
-        unlinkat(unpacker->parent_fd, DRAFT_NAME, 0);
+        unlinkat(folder, unpacker->draft, 0);
+    unpacker->out->files += placed;
     return placed;
 }
 
-static bool unpack_file(struct unpacker *unpacker, const char *name, mode_t mode, uint64_t left)
+static bool unpack_file(struct unpacker *unpacker, const char *name, mode_t mode)
 {
-    const int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
-    int fd = openat(unpacker->parent_fd, name, flags, mode);
-    bool replaces = fd < 0 && errno == EEXIST;
+    int fd =
+        openat(unpacker->parent_fd, unpacker->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 
-    if (replaces) {
-        unlinkat(unpacker->parent_fd, DRAFT_NAME, 0);
-        fd = openat(unpacker->parent_fd, DRAFT_NAME, flags, mode);
-    }
     if (fd < 0)
         return cannot_write(unpacker);
 
     bool written = true;
     unsigned pieces = 0;
 
-    for (size_t size; written && left; left -= size) {
-        size = MIN(left, sizeof(unpacker->piece));
-        written = take(unpacker, unpacker->piece, size) &&
+    while (written && unpacker->left) {
+        size_t size = MIN(unpacker->left, sizeof(unpacker->piece));
+
+        written = take_content(unpacker, unpacker->piece, size) &&
                   (write_all(fd, unpacker->piece, size) || cannot_write(unpacker));
         unpacker->out->bytes += size;
         /* As for a shelf. */
@@ -94,23 +108,21 @@ static bool unpack_file(struct unpacker *unpacker, const char *name, mode_t mode
     }
     if (close(fd) != 0 && written)
         written = cannot_write(unpacker);
-    if (!written && !replaces)
-        unlinkat(unpacker->parent_fd, name, 0);
-    return replaces ? put_in_place(unpacker, name, written) : written;
+    return put_in_place(unpacker, name, written);
 }
 
-static bool unpack_link(struct unpacker *unpacker, const char *name, uint64_t size)
+static bool unpack_link(struct unpacker *unpacker, const char *name)
 {
     char target[PATH_MAX] = "";
 
-    if (size >= sizeof(target))
+    if (unpacker->left >= sizeof(target))
         return FAIL(unpacker->error, "the link %s is too long", unpacker->path);
-    if (!take(unpacker, target, size))
+    if (!take_content(unpacker, target, unpacker->left))
         return false;
     if (!link_stays_inside(unpacker->path, target))
         return FAIL(unpacker->error, "the link %s leads outside the folder", unpacker->path);
-    unlinkat(unpacker->parent_fd, DRAFT_NAME, 0);
-    return (symlinkat(target, unpacker->parent_fd, DRAFT_NAME) == 0 || cannot_write(unpacker)) &&
+    return (symlinkat(target, unpacker->parent_fd, unpacker->draft) == 0 ||
+            cannot_write(unpacker)) &&
            put_in_place(unpacker, name, true);
 }
 
@@ -120,19 +132,12 @@ static bool is_allowed(const struct patterns *allowed, char *path)
     bool is_sound = patterns_judge(*allowed, path, NULL) >= CHOICE_INSIDE;
 
     for (char *part = path, *end; is_sound && part; part = *end ? end + 1 : NULL) {
-        bool is_named = false;
-
         end = strchrnul(part, '/');
 
         char kept = *end;
 
         *end = '\0';
-        for (size_t i = 0; name_stays_behind(part) && i < allowed->count; i++) {
-            enum choice choice = patterns_judge((struct patterns){&allowed->all[i], 1}, path, NULL);
-
-            is_named |= choice == CHOICE_NAMED || choice == CHOICE_ON_THE_WAY;
-        }
-        is_sound = is_named || !name_stays_behind(part);
+        is_sound = !name_stays_behind(part) || patterns_name(*allowed, path);
         *end = kept;
     }
     return is_sound;
@@ -141,11 +146,14 @@ static bool is_allowed(const struct patterns *allowed, char *path)
 static bool unpack_entry(struct unpacker *unpacker, const uint8_t *header)
 {
     mode_t mode = (mode_t)get_big_endian(header + 1, 2) & ACCESSPERMS;
-    uint64_t len = get_big_endian(header + 3, 2), size = get_big_endian(header + 5, 8);
+    uint64_t len = get_big_endian(header + 3, 2);
     char *path = unpacker->path;
 
+    unpacker->left = get_big_endian(header + 5, 8);
+    unpacker->is_blocked = false;
+
     if (len >= sizeof(unpacker->path) || !*header || !strchr("dfl", *header) ||
-        (*header == 'd' && size))
+        (*header == 'd' && unpacker->left))
         return FAIL(unpacker->error, "the archive is malformed");
     if (!take(unpacker, path, len))
         return false;
@@ -162,9 +170,19 @@ static bool unpack_entry(struct unpacker *unpacker, const uint8_t *header)
     if (*header == 'd')
         return mkdirat(unpacker->parent_fd, name, mode | S_IRWXU) == 0 || errno == EEXIST ||
                cannot_write(unpacker);
-    unpacker->out->files++;
-    return *header == 'f' ? unpack_file(unpacker, name, mode, size)
-                          : unpack_link(unpacker, name, size);
+    return *header == 'f' ? unpack_file(unpacker, name, mode) : unpack_link(unpacker, name);
+}
+
+static bool pass_over(struct unpacker *unpacker)
+{
+    bool sound = unpacker->is_blocked;
+
+    if (sound && !*unpacker->obstacle.text)
+        unpacker->obstacle = *unpacker->error;
+    while (sound && unpacker->left)
+        sound =
+            take_content(unpacker, unpacker->piece, MIN(unpacker->left, sizeof(unpacker->piece)));
+    return sound;
 }
 
 bool archive_unpack(struct unpacking *unpacking, struct archive_source source, struct error *error)
@@ -177,9 +195,12 @@ bool archive_unpack(struct unpacking *unpacking, struct archive_source source, s
     unpacker->source = source;
     unpacker->error = error;
     unpacker->parent_fd = -1;
+    snprintf(unpacker->draft, sizeof(unpacker->draft), ".gpool-fetch-draft-%08x%08x",
+             randombytes_random(), randombytes_random());
     while ((sound = take(unpacker, header, sizeof(header))) && *header != 'e' &&
-           (sound = unpack_entry(unpacker, header)))
+           (sound = unpack_entry(unpacker, header) || pass_over(unpacker)))
         continue;
+    sound = sound && (!*unpacker->obstacle.text || FAIL(error, "%s", unpacker->obstacle.text));
     close_once(&unpacker->parent_fd);
     free(unpacker);
     return sound;

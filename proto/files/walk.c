@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <uthash.h>
 
+#include "base/clock.h"
 #include "base/files.h"
 
 enum {
@@ -13,7 +15,7 @@ enum {
 
 struct walker {
     const struct walk *walk;
-    char path[PATH_MAX];
+    char top[PATH_MAX], path[PATH_MAX];
     int depth;
     struct error *error;
 };
@@ -34,23 +36,65 @@ bool walk_cannot_read(const struct walk *walk, const char *path, struct error *e
 
 static bool is_excluded(const struct walk *walk, const char *path, const char *name)
 {
-    for (size_t i = 0; i < walk->excluded.count; i++) {
-        struct patterns one = {&walk->excluded.all[i], 1};
+    bool any = false;
 
-        if (patterns_judge(one, memchr(one.all->data, '/', one.all->len) ? path : name, NULL) ==
-            CHOICE_NAMED)
-            return true;
+    for (size_t i = 0; i < walk->excluded.count; i++) {
+        blob pattern = walk->excluded.all[i];
+        size_t lead = pattern.len && *pattern.data == '/';
+        blob rest = blob_of(pattern.data + lead, pattern.len - lead);
+        bool matches = patterns_judge((struct patterns){&rest, 1, true},
+                                      memchr(pattern.data, '/', pattern.len) ? path : name,
+                                      NULL) == CHOICE_NAMED;
+
+        if (walk->found_excluded)
+            walk->found_excluded[i] |= matches;
+        any |= matches;
     }
-    return false;
+    return any;
 }
 
-static bool is_named_below(const struct walk *walk, const char *path)
+struct timespec walk_stamp(int64_t stamp_s, const char *path)
 {
-    for (size_t i = 0; i < walk->chosen.count; i++)
-        if (patterns_judge((struct patterns){&walk->chosen.all[i], 1}, path, NULL) ==
-            CHOICE_ON_THE_WAY)
-            return true;
-    return false;
+    unsigned hash;
+
+    HASH_VALUE(path, strlen(path), hash);
+    return (struct timespec){stamp_s, 1 + hash % (1000 * SECOND_US - 1)};
+}
+
+static bool is_untouched(const struct walk *walk, const struct walk_entry *entry)
+{
+    return walk->stamp_s && entry->info.st_mtim.tv_sec == walk->stamp_s &&
+           entry->info.st_mtim.tv_nsec == walk_stamp(walk->stamp_s, entry->path).tv_nsec;
+}
+
+static bool is_stranded(const struct walker *walker, const struct walk_entry *link, bool is_named)
+{
+    const struct walk *walk = walker->walk;
+    char real[PATH_MAX], target[PATH_MAX] = "";
+    size_t len = strlen(walker->top);
+    struct stat info;
+
+    if (!realpath(path_format("%s/%s", walker->top, link->path).text, real) ||
+        strncmp(real, walker->top, len) != 0 || real[len] != '/' || stat(real, &info) != 0 ||
+        readlinkat(link->folder_fd, link->name, target, sizeof(target) - 1) < 0)
+        return false;
+    return (is_named || S_ISREG(info.st_mode)) &&
+           (!link_stays_inside(link->path, target) ||
+            patterns_judge(walk->chosen, link->path, NULL) < CHOICE_INSIDE ||
+            patterns_judge(walk->chosen, real + len + 1, NULL) < CHOICE_INSIDE);
+}
+
+/* On failure errno says why. */
+static bool look_at(const struct walker *walker, struct walk_entry *entry, bool is_named)
+{
+    const struct walk *walk = walker->walk;
+
+    if (fstatat(entry->folder_fd, entry->name, &entry->info, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+    entry->is_followed =
+        S_ISLNK(entry->info.st_mode) && walk->links && !is_untouched(walk, entry) &&
+        (walk->links == LINKS_FOLLOWED_IF_NAMED ? is_named : is_stranded(walker, entry, is_named));
+    return !entry->is_followed || fstatat(entry->folder_fd, entry->name, &entry->info, 0) == 0;
 }
 
 static bool walk_folder(struct walker *walker, int fd);
@@ -77,30 +121,31 @@ static bool walk_entry(struct walker *walker, int folder_fd, const char *name)
     const struct walk *walk = walker->walk;
     const char *path = walker->path;
     enum choice choice = patterns_judge(walk->chosen, path, walk->found);
-    bool is_named = choice == CHOICE_NAMED || (choice && is_named_below(walk, path));
-    struct walk_entry entry = {path, .folder_fd = folder_fd, .name = name,
-                               .is_followed = walk->follows_named && is_named};
+    bool is_named = choice && patterns_name(walk->chosen, path), is_taken = choice >= CHOICE_INSIDE;
+    struct walk_entry entry = {path, .folder_fd = folder_fd, .name = name};
 
     if (!choice)
         return true;
     if (is_excluded(walk, path, name))
-        return skip(walk, path, "excluded");
+        return choice == CHOICE_SEARCHED || skip(walk, path, WALK_EXCLUDED);
     if (!is_named && name_stays_behind(name))
-        return skip(walk, path, WALK_NOT_NAMED);
-    if (fstatat(folder_fd, name, &entry.info, entry.is_followed ? 0 : AT_SYMLINK_NOFOLLOW) != 0)
+        return !is_taken || skip(walk, path, WALK_NOT_NAMED);
+    if (!look_at(walker, &entry, is_named))
         return walk_cannot_read(walk, path, walker->error);
     if (walk->secret && entry.info.st_dev == walk->secret->st_dev &&
         entry.info.st_ino == walk->secret->st_ino)
         return skip(walk, path, "it holds your gpool key");
     if (S_ISDIR(entry.info.st_mode))
-        return (choice == CHOICE_ON_THE_WAY || walk->visit(walk->context, &entry, walker->error)) &&
+        return (!is_taken || walk->visit(walk->context, &entry, walker->error)) &&
                walk_folder(walker, openat(folder_fd, name,
                                           O_RDONLY | O_DIRECTORY | O_CLOEXEC |
                                               (entry.is_followed ? 0 : O_NOFOLLOW)));
-    if (choice == CHOICE_ON_THE_WAY)
+    if (!is_taken || is_untouched(walk, &entry))
         return true;
     if (S_ISLNK(entry.info.st_mode))
         return visit_link(walker, &entry);
+    if (walk->too_large_bytes && (uint64_t)entry.info.st_size >= walk->too_large_bytes)
+        return skip(walk, path, "too large");
     return S_ISREG(entry.info.st_mode) ? walk->visit(walk->context, &entry, walker->error)
                                        : skip(walk, path, "not a plain file");
 }
@@ -144,5 +189,7 @@ bool walk_run(const struct walk *walk, const char *directory, struct error *erro
 {
     struct walker walker = {walk, .error = error};
 
+    if (!realpath(directory, walker.top))
+        return walk_cannot_read(walk, "", error);
     return walk_folder(&walker, open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }

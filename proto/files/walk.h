@@ -5,8 +5,9 @@
 
 #include "proto/files/paths.h"
 
-/* Why one of the names that stay behind is skipped. */
-#define WALK_NOT_NAMED "not named"
+/* Why something is skipped, where that is no surprise. */
+#define WALK_NOT_NAMED "goes only if it is named"
+#define WALK_EXCLUDED "excluded"
 
 struct walk_entry {
     const char *path;
@@ -19,9 +20,16 @@ struct walk_entry {
 
 struct walk {
     struct patterns chosen;
-    struct patterns excluded;  /* one without a slash matches a name at any depth */
-    bool *found;               /* see patterns_judge */
-    bool follows_named;        /* a link that a pattern names stands for what it points to */
+    struct patterns excluded;     /* one without a slash matches a name at any depth */
+    bool *found, *found_excluded; /* see patterns_judge */
+    enum {
+        LINKS_AS_THEY_ARE,
+        LINKS_FOLLOWED_IF_NAMED,
+        /* If it points below the directory, and would arrive without what it points to. */
+        LINKS_FOLLOWED_IF_STRANDED
+    } links;
+    int64_t stamp_s;           /* if set, what still has its walk_stamp is passed over */
+    uint64_t too_large_bytes;  /* if set, files of this size or more are skipped */
     bool skips_unreadable;     /* instead of failing */
     const struct stat *secret; /* a folder that is left out even if it is named, or NULL */
     bool (*visit)(void *context, const struct walk_entry *entry, struct error *error);
@@ -30,5 +38,7 @@ struct walk {
 };
 
 bool walk_run(const struct walk *walk, const char *directory, struct error *error);
+/* A file's time, by which to tell later that it has been neither changed nor moved. */
+struct timespec walk_stamp(int64_t stamp_s, const char *path);
 /* Fails, or skips it, for what errno says. */
 bool walk_cannot_read(const struct walk *walk, const char *path, struct error *error);

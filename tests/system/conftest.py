@@ -33,6 +33,14 @@ def me(grid):
 
 
 @pytest.fixture
+def apart(grid):
+    """The operator of a grid whose one node shares no files."""
+    me = grid.start_broker("heartbeat = 1s\nsend_quota = 4M")
+    grid.worker = grid.add_worker("gpu1", "--no-shared-fs", "--cpus", 4)
+    return me
+
+
+@pytest.fixture
 def lab(grid):
     """The operator of a second site, b, which trusts the first and has the grid's only node."""
     grid.start_broker("heartbeat = 1s")

@@ -1,44 +1,20 @@
-"""--send, --fetch and gpool fetch."""
+"""--send: the snapshot, its way to a node, and the caches."""
 
 import os
-import random
 import re
 import shutil
 
 import pytest
 
 from grid import until
-from peer import Client, hash_of, pb
+from peer import Client, pb
 from terminal import Terminal
-
-MIB = 1024 * 1024
-
-
-def noise(size, seed=0):
-    return random.Random(seed).randbytes(size)
-
-
-def write(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+from trees import MIB, copies, noise, write
 
 
 def sent_bytes(result):
     said = re.search(r"sent ([\d.]+) (B|KiB|MiB)", result.stderr)
     return float(said[1]) * {"B": 1, "KiB": 1024, "MiB": MIB}[said[2]] if said else 0
-
-
-def copies(grid):
-    return list(grid.folder.glob("scratch/*/job-*"))
-
-
-@pytest.fixture
-def apart(grid):
-    """The operator of a grid whose one node shares no files."""
-    me = grid.start_broker("heartbeat = 1s\nsend_quota = 4M")
-    grid.worker = grid.add_worker("gpu1", "--no-shared-fs", "--cpus", 4)
-    return me
 
 
 def test_a_job_runs_in_a_private_copy_of_the_files_as_they_were(grid, apart):
@@ -53,7 +29,7 @@ def test_a_job_runs_in_a_private_copy_of_the_files_as_they_were(grid, apart):
     os.mkfifo(grid.work / "src/fifo")
     submitted = apart.run("submit", "--hold", "--send", "src/", "--send", grid.work / "data",
                           "--send", "we ird", "--exclude", "*.ckpt", "--", "src/run")
-    for said in ("gets 4 files", "src/.git (not named)", "src/a.ckpt (excluded)",
+    for said in ("gets 4 files", "src/.git (goes only if", "src/a.ckpt (excluded)",
                  "src/fifo (not a plain file)", "src/out (a link that leads outside)"):
         assert said in submitted.stderr
     (grid.work / "data").write_text("after\n")
@@ -97,64 +73,6 @@ def test_a_second_submission_sends_only_what_changed(grid, apart):
     assert 0 < sent_bytes(apart.run(*command)) < 0.5 * MIB
 
 
-def test_outputs_come_back_after_a_failure_and_by_themselves_from_run(grid, apart):
-    write(grid.work, {"in": b"", "out/old": b"kept", "out/result": b"stale"})
-    script = ("mkdir out; echo $1 > out/result; echo 1 > a.pt; echo 2 > b.txt; ln -s /etc out/etc; "
-              "mkdir -m 0 shut; exit 3")
-    options = ["--send", "in", "--fetch", "out", "--fetch", "*.pt", "--fetch", "never", "--",
-               "sh", "-c", script, "sh"]
-    job = apart.submit("--hold", *options, "first")
-    assert "has not ended" in apart.refused("fetch", job)
-    apart.run("release", job)
-    assert apart.ended(job)["state"] == "FAILED"
-    said = apart.run("fetch", job).stderr
-    assert "never (the job made no such file)" in said and "out/etc (a link that leads" in said
-    assert sorted(str(path.relative_to(grid.work)) for path in grid.work.rglob("*")) == [
-        "a.pt", f"gpool-{job}.out", "in", "out", "out/old", "out/result"]
-    assert (grid.work / "out/result").read_text() == "first\n"
-
-    assert "fetched 2 files" in apart.run("run", *options, "second", status=3).stderr
-    assert (grid.work / "out/result").read_text() == "second\n"
-    assert apart.json("fetch", job, "--into", "else/where")["files"] == 3
-    until(lambda: not copies(grid), "the copies to be removed")
-
-
-def test_an_arrays_id_fetches_all_of_it(grid, apart):
-    write(grid.work, {"in": noise(MIB)})
-    job = apart.submit("--array", "1-3", "--send", ".", "--fetch", "out", "-o", "/dev/null", "--",
-                       "sh", "-c", "mkdir out; cp in out/$GPOOL_ARRAY_TASK_ID")
-    apart.run("wait", job)
-    apart.run("fetch", f"{job}_2")
-    assert os.listdir(grid.work / "out") == ["2"]
-    apart.run("fetch", job)
-    assert [path.read_bytes() for path in (grid.work / "out").iterdir()] == [noise(MIB)] * 3
-
-
-def test_outputs_outlast_a_restart_of_worker_and_broker(grid, apart):
-    write(grid.work, {"in": b"kept"})
-    job = apart.submit_gated("--send", "in", "--fetch", "in")
-    grid.pid_of(job)
-    grid.worker.kill()
-    grid.broker.kill()
-    grid.finish(job)
-    grid.broker.start()
-    grid.worker.start()
-    apart.run("wait", job)
-    apart.run("fetch", job, "--into", "back")
-    assert (grid.work / "back/in").read_text() == "kept"
-
-
-def test_fetch_writes_through_no_link(grid, apart):
-    write(grid.folder, {"elsewhere/precious": b"precious", "work/in": b""})
-    (grid.work / "out").symlink_to(grid.folder / "elsewhere")
-    (grid.work / "file").symlink_to(grid.folder / "elsewhere/precious")
-    result = apart.run("run", "--send", "in", "--fetch", "file", "--fetch", "out", "--", "sh", "-c",
-                       "mkdir out; echo new | tee file out/precious", status=1)
-    assert "cannot write out/precious: a link or a file is in the way" in result.stderr
-    assert (grid.folder / "elsewhere/precious").read_text() == "precious"
-    assert (grid.work / "file").read_text() == "new\n"
-
-
 def test_over_the_quota_the_largest_paths_are_named(grid, apart):
     write(grid.work, {"data/a": bytes(3 * MIB), "data/b": bytes(2 * MIB), "code": b"x"})
     said = apart.run("submit", "--send", ".", "--", "true", status=1).stderr
@@ -171,18 +89,10 @@ def test_over_the_quota_the_largest_paths_are_named(grid, apart):
     apart.run("run", "--send", "second", "--", "test", "-s", "second")
 
 
-def test_outputs_over_the_quota_stay_on_the_node(grid, apart):
-    write(grid.work, {"in": b""})
-    said = apart.run("run", "--send", "in", "--fetch", "big", "--", "sh", "-c",
-                     "head -c 6M /dev/urandom > big", status=1).stderr
-    kept = re.search(r"larger than the quota of 4.0 MiB; they are still in (\S+) on node", said)
-    assert os.path.getsize(f"{kept[1]}/big") == 6 * MIB
-
-
 def test_no_user_can_read_or_detect_anothers_chunks(grid, apart):
     ann, bob = grid.add_user("ann"), grid.add_user("bob")
     write(grid.work, {"secret": noise(1000)})
-    job = ann.submit("--send", "secret", "--fetch", "secret", "--", "true")
+    job = ann.submit("--send", "secret", "--fetch", "secret", "--", "touch", "secret")
     ann.run("wait", job)
     hashes = [bytes.fromhex(path.name) for path in
               (grid.broker.state / "files/user-ann").iterdir() if path.is_file()]
@@ -217,33 +127,6 @@ def test_chunks_that_are_not_the_signed_ones_never_reach_the_job(grid, apart):
     assert apart.run("run", *command).stdout == "echo mild"
 
 
-def test_a_node_cannot_make_fetch_write_what_was_not_asked_for(grid, apart):
-    write(grid.work, {"in": b""})
-    job = apart.submit("--send", "in", "--fetch", "out", "--", "touch", "out")
-    apart.run("wait", job)
-    apart.run("fetch", job)
-    shelf = grid.broker.state / f"files/job-{job}"
-
-    def put(raw):
-        frame = b"\x28\xb5\x2f\xfd\x00\x48" + (len(raw) << 3 | 1).to_bytes(3, "little") + raw
-        (shelf / hash_of("gpool chunk", raw).hex()).write_bytes(frame)
-        return hash_of("gpool chunk", raw)
-
-    for kind, path, content, cause in [
-        (b"f", b".bashrc", b"x", "not among the paths"), (b"f", b"../up", b"x", "leads outside"),
-        (b"f", b"out/.git/config", b"x", "not among the paths"),
-        (b"f", bytes(grid.folder / "up"), b"x", "leads outside"),
-        (b"l", b"out", b"../..", "leads outside"),
-    ]:
-        archive = (kind + b"\1\xa4" + len(path).to_bytes(2, "big") + len(content).to_bytes(8, "big")
-                   + path + content + b"e" + bytes(12))
-        parcel = pb.Parcel(index=put(put(archive)), bytes=len(archive))
-        (shelf / "sealed/outputs").write_bytes(parcel.SerializeToString())
-        assert cause in apart.refused("fetch", job)
-    assert sorted(os.listdir(grid.work)) == [f"gpool-{job}.out", "in", "out"]
-    assert not (grid.folder / "up").exists()
-
-
 def test_caches_are_collected(grid):
     me = grid.start_broker("keep_files = 2s")
     worker = grid.add_worker("gpu1", "--no-shared-fs", "--cache", "1M")
@@ -260,7 +143,7 @@ def test_caches_are_collected(grid):
 
     until(lambda: size(worker.state / "cache") <= MIB, "the node's cache to shrink")
     until(lambda: size(grid.broker.state / "files") < 1.1 * MIB, "the depot to keep only what is held")
-    until(lambda: not (grid.broker.state / f"files/job-{done}").exists(), "the outputs to go")
+    until(lambda: not list(grid.broker.state.glob("files/job-*")), "the outputs to go")
     assert "are gone" in me.refused("fetch", done)
     me.run("release", held)
     me.run("wait", held)
@@ -307,3 +190,31 @@ def test_progress_shows_on_a_terminal_only(grid, apart):
     with Terminal(apart, "submit", "--send", "data", "--", "true") as terminal:
         terminal.expect(r"sending: \d+%")
     assert "%" not in apart.run("submit", "--send", "data", "--", "true").stderr
+
+
+def test_excludes_match_as_they_do_for_git_and_a_dry_run_names_all_that_is_skipped(grid, apart):
+    write(grid.work, dict.fromkeys(["data/a", "src/data/b", ".env", "a.pt", "x/y/b.pt", "x/log/c",
+                                    *(f"{i}/__pycache__/d" for i in range(6))], b""))
+    (grid.work / "z").symlink_to("/etc")
+    options = ["--send", ".", *(f"--exclude={each}" for each in
+                                ("./data", "*.env", "**/*.pt", "log/", "typo"))]
+    result = apart.run("run", *options, "--", "find", "-type", "f")
+    assert result.stdout == "./src/data/b\n"
+    assert "z (a link that leads" in result.stderr and "'typo' leaves nothing out" in result.stderr
+    assert apart.run("run", "--dry-run", *options, "--", "true").stderr.count("skipped") == 12
+
+
+@pytest.mark.usefixtures("needs_root")
+def test_a_shared_directory_that_is_closed_to_the_jobs_account_is_copied(grid, me):
+    write(grid.work, {"hers/in": b"data"})
+    grid.add_user("ann").run("run", "--send", "in", "--fetch", "out", "--", "cp", "in", "out",
+                             cwd=grid.work / "hers")
+    assert (grid.work / "hers/out").read_text() == "data"
+
+
+def test_tasks_start_from_a_cache_that_is_smaller_than_their_files(grid):
+    me = grid.start_broker()
+    grid.add_worker("gpu1", "--no-shared-fs", "--cache", "1M", "--cpus", 8)
+    write(grid.work, {"data": noise(6 * MIB)})
+    me.run("wait", me.submit("--array", "1-24", "--send", "data", "--", "cmp", "data",
+                             grid.work / "data"))

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from grid import until
+from trees import MIB, copies, noise, write
 
 
 class Disk:
@@ -146,3 +147,40 @@ def test_a_full_disk_for_output_files_holds_jobs_and_fails_none(grid, small_disk
     subprocess.run(["mount", "-o", "remount,nr_inodes=100", disk.folder], check=True)
     me.run("release", array)
     me.run("wait", array)
+
+
+def test_one_users_outputs_leave_room_at_the_broker_and_fetched_ones_make_more(grid, small_disk):
+    small_disk("state-broker")
+    me = grid.start_broker("send_quota = 6M")
+    worker = grid.add_worker("gpu1", "--no-shared-fs", "--cpus", 1)
+    write(grid.work, {"in": b"", "large": noise(5 * MIB)})
+    jobs = []
+    for _ in range(3):
+        jobs.append(me.submit("--send", "in", "--fetch", "out", "--", "sh", "-c",
+                              "head -c 5M /dev/urandom > out"))
+        me.run("wait", jobs[-1])
+        until(lambda: not os.listdir(worker.state / "stages"), "the node to be done with it")
+    assert "fetch those of your other jobs" in me.refused("fetch", jobs[2])
+    me.run("fetch", jobs[0])
+    worker.stop()
+    worker.start()
+    until(lambda: not copies(grid), "the node to try again")
+    me.run("fetch", jobs[1])
+    me.run("fetch", jobs[2])
+    assert "made room for newer ones" in me.refused("fetch", jobs[0])
+    grid.add_user("bob").run("run", "--send", "large", "--", "true")
+
+
+def test_files_fill_neither_a_workers_disk_nor_twice_their_size_of_a_users(grid, small_disk):
+    small_disk("state-gpu1")
+    disk = small_disk("users")
+    me = grid.start_broker()
+    grid.add_worker("gpu1", "--no-shared-fs")
+    write(grid.work, {"in": b"", "large": noise(31 * MIB)})
+    job = me.submit("--send", "large", "--", "true")
+    until(lambda: "No space left" in (me.show(job)["reason"] or ""), "the job to be held")
+    job = me.submit("--send", "in", "--fetch", "out", "--", "sh", "-c",
+                    "head -c 20M /dev/urandom > out")
+    me.run("wait", job)
+    me.run("fetch", job, "--into", disk.folder)
+    assert os.path.getsize(disk.folder / "out") == 20 * MIB

@@ -159,13 +159,36 @@ static bool parse_variables(struct arena *arena, const char *text, JobSpec *spec
     return true;
 }
 
-static bool parse_fetch(struct arena *arena, const char *text, JobSpec *spec, struct error *error)
+static const char *directory_of(struct arena *arena, const JobSpec *spec)
 {
     char *here = get_current_dir_name();
     const char *directory = spec->directory.len ? blob_text(arena, spec->directory)
                                                 : arena_strdup(arena, here ? here : "/");
 
     free(here);
+    return directory;
+}
+
+/* A path into this directory means the job's copy of it. */
+static bool place_in_copy(struct arena *arena, const JobSpec *spec, blob *output,
+                          struct error *error)
+{
+    const char *typed = blob_text(arena, *output),
+               *path = *typed ? path_below(arena, directory_of(arena, spec), typed) : typed;
+
+    if (path)
+        *output = blob_of_text(path);
+    return path || *typed == '/' ||
+           FAIL(error,
+                "the output file '%s' is outside the copy that --send makes; put it below this "
+                "directory",
+                typed);
+}
+
+static bool parse_fetch(struct arena *arena, const char *text, JobSpec *spec, struct error *error)
+{
+    const char *directory = directory_of(arena, spec);
+
     spec->fetch = ARENA_ARRAY(arena, blob, strlen(text) + 1);
     for (char *rest = arena_strdup(arena, text), *typed; (typed = strsep(&rest, FLAG_SEPARATOR));) {
         const char *path = path_below(arena, directory, typed);
@@ -299,6 +322,9 @@ JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *
             return NULL;
         }
     }
+    if (values[OPTION_SEND] && !(place_in_copy(arena, spec, &spec->output, error) &&
+                                 place_in_copy(arena, spec, &spec->error, error)))
+        return NULL;
     if (values[OPTION_GPUS] && values[OPTION_GRES]) {
         error_set(error, "--gpus and --gres both ask for GPUs; give one of them");
         return NULL;

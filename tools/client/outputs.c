@@ -18,6 +18,7 @@
 
 #define MENTION_AFTER_US (3 * SECOND_US)
 #define ABSENT_NODE_PATIENCE_US (120 * SECOND_US)
+#define IDLE_NODE_PATIENCE_US (5 * SECOND_US)
 enum {
     FIRST_PAUSE_MS = 5,
     LONGEST_PAUSE_MS = 500
@@ -29,6 +30,7 @@ struct fetch {
     struct transfer transfer;
     struct arena arena;
     const JobInfo *job;
+    const EarlierAttempt *attempt;
     struct patterns allowed;
     struct error *error;
 };
@@ -59,7 +61,7 @@ static bool find_allowed(struct fetch *fetch)
                     fetch->job->id);
     }
 
-    struct name_parts node = name_split(fetch->job->node);
+    struct name_parts node = name_split(fetch->attempt->node);
     struct job_names names = {fetch->out->job_id, proof->position, self->identity.holder->name,
                               text_is_name(node.name) ? node.name : "node",
                               request->spec_count > 1};
@@ -95,48 +97,75 @@ static bool explain_absence(struct fetch *fetch)
     return true;
 }
 
-static bool node_is_reachable(struct fetch *fetch)
+/* How long the node is worth waiting for, as it is now. */
+static int64_t patience_for_node(struct fetch *fetch)
 {
     struct arena arena = {0};
     struct error error;
     const Message *reply = client_ask(fetch->client, &arena, EMPTY_MESSAGE(LIST_NODES, list_nodes),
                                       MESSAGE__BODY_NODES, &error);
-    bool is_reachable = !reply;
+    int64_t patience_us = ABSENT_NODE_PATIENCE_US;
 
-    for (size_t i = 0; reply && i < reply->nodes->n_nodes; i++)
-        is_reachable |= reply->nodes->nodes[i]->reachable &&
-                        strcmp(reply->nodes->nodes[i]->name, fetch->job->node) == 0;
+    for (size_t i = 0; reply && i < reply->nodes->n_nodes; i++) {
+        const NodeInfo *node = reply->nodes->nodes[i];
+
+        if (node->reachable && strcmp(node->name, fetch->attempt->node) == 0)
+            patience_us = node->is_sending ? NEVER_US : IDLE_NODE_PATIENCE_US;
+    }
     arena_free(&arena);
-    return is_reachable;
+    return patience_us;
+}
+
+struct vigil {
+    int64_t look_us, since_us, patience_us;
+};
+
+static bool keep_waiting(struct fetch *fetch, struct vigil *vigil)
+{
+    const char *node = fetch->attempt->node;
+    bool was_absent = strcmp(node, fetch->out->absent_node) == 0;
+    int64_t now_us = clock_steady_us();
+
+    if (now_us < vigil->look_us && !was_absent)
+        return true;
+
+    int64_t patience_us = patience_for_node(fetch);
+
+    if (!vigil->patience_us && !was_absent)
+        log_line("waiting for node %s to bring the files of job %" PRIu64, node, fetch->job->id);
+    *vigil =
+        (struct vigil){now_us + MENTION_AFTER_US,
+                       patience_us == vigil->patience_us ? vigil->since_us : now_us, patience_us};
+    *fetch->out->absent_node = '\0';
+    if (now_us - vigil->since_us < patience_us &&
+        !(was_absent && patience_us == ABSENT_NODE_PATIENCE_US))
+        return true;
+    if (patience_us == IDLE_NODE_PATIENCE_US)
+        return FAIL(fetch->error,
+                    "the broker lacks the files of job %" PRIu64 ", and node %s is bringing none; "
+                    "they have expired, or were lost with the broker's disk",
+                    fetch->job->id, node);
+    snprintf(fetch->out->absent_node, sizeof(fetch->out->absent_node), "%s", node);
+    return FAIL(fetch->error,
+                "node %s is unreachable, and still has the files of job %" PRIu64
+                "; fetch them when it is back",
+                node, fetch->job->id);
+}
+
+static struct transfer_reply look(struct fetch *fetch)
+{
+    return transfer_ask(&fetch->transfer, TRANSFER_LOOK, NULL, (blob){0}, fetch->error);
 }
 
 static const Parcel *await_parcel(struct fetch *fetch)
 {
-    int64_t seen_us = clock_steady_us(), look_us = seen_us + MENTION_AFTER_US;
+    struct vigil vigil = {clock_steady_us() + MENTION_AFTER_US};
     struct transfer_reply reply;
-    bool has_mentioned = false;
 
     for (int ms = FIRST_PAUSE_MS;
-         (reply = transfer_ask(&fetch->transfer, TRANSFER_LOOK, NULL, (blob){0}, fetch->error))
-             .code == TRANSFER_MISSING;
-         ms = MIN(ms + ms / 2, LONGEST_PAUSE_MS)) {
-        if (clock_steady_us() >= look_us) {
-            if (!has_mentioned)
-                log_line("waiting for node %s to bring the files of job %" PRIu64, fetch->job->node,
-                         fetch->job->id);
-            has_mentioned = true;
-            look_us = clock_steady_us() + MENTION_AFTER_US;
-            seen_us = node_is_reachable(fetch) ? look_us : seen_us;
-        }
-        if (clock_steady_us() >= seen_us + ABSENT_NODE_PATIENCE_US) {
-            error_set(fetch->error,
-                      "node %s is unreachable, and still has the files of job %" PRIu64
-                      "; fetch them when it is back",
-                      fetch->job->node, fetch->job->id);
-            return NULL;
-        }
+         (reply = look(fetch)).code == TRANSFER_MISSING && keep_waiting(fetch, &vigil);
+         ms = MIN(ms + ms / 2, LONGEST_PAUSE_MS))
         poll(NULL, 0, ms);
-    }
     if (reply.code != TRANSFER_DONE)
         return NULL;
 
@@ -158,7 +187,9 @@ static bool bring(struct fetch *fetch, const Parcel *parcel, int folder_fd)
     if (!shelf_open(&shelf, path.text, fetch->error))
         return false;
 
-    struct download *download = download_start(&fetch->transfer, &shelf, parcel);
+    struct download_place place = {&shelf, .consumes = disk_space_at(path.text).free_bytes / 2 <
+                                                       parcel->bytes};
+    struct download *download = download_start(&fetch->transfer, place, parcel);
 
     fetch->transfer.progress = progress_show;
     fetch->transfer.progress_context = &progress;
@@ -174,6 +205,9 @@ static bool bring(struct fetch *fetch, const Parcel *parcel, int folder_fd)
         shelf_remove(path.text);
     else
         rmdir(path.text);
+    if (brought)
+        transfer_ask(&fetch->transfer, TRANSFER_FETCHED, NULL, (blob){0}, fetch->error);
+    fetch->out->is_partial |= parcel->is_partial;
     fetch->out->files += unpacking.files;
     fetch->out->bytes += unpacking.bytes;
     return brought || FAIL(fetch->error, "cannot fetch from job %" PRIu64 ": %s%s", fetch->job->id,
@@ -185,10 +219,16 @@ static bool fetch_granted(struct fetch *fetch)
     const char *folder = fetch->out->folder;
 
     fetch->job = fetch->transfer.grant->info;
-    if (!job_info_is_whole(fetch->job))
+    fetch->attempt = fetch->transfer.grant->attempt;
+    if (!job_info_is_whole(fetch->job) || !fetch->attempt || !fetch->attempt->record)
         return FAIL(fetch->error, "the broker's reply is not understood; upgrade gpool");
-    if (!fetch->job->record->has_outputs)
+    /* A node that was given up may have come back with some. */
+    if (!fetch->attempt->record->has_outputs && look(fetch).code != TRANSFER_DONE)
         return explain_absence(fetch);
+    if (fetch->attempt->record->state != fetch->job->record->state ||
+        fetch->attempt->record->serial != fetch->job->record->serial)
+        log_line("these are the files that attempt %u of job %" PRIu64 " left",
+                 fetch->attempt->record->attempts, fetch->job->id);
 
     const Parcel *parcel = find_allowed(fetch) ? await_parcel(fetch) : NULL;
 

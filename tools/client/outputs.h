@@ -1,6 +1,7 @@
 /* Brings back what a job's --fetch names. */
 #pragma once
 
+#include "base/names.h"
 #include "tools/client/client.h"
 
 struct fetching {
@@ -8,7 +9,9 @@ struct fetching {
     const char *folder;
     bool folder_was_named; /* so it may take paths that cannot be shown to have been asked for */
     uint64_t files, bytes;
-    bool is_in_place; /* the job ran in its user's own directory */
+    bool is_partial;                           /* some stayed on the node */
+    char absent_node[FULL_NAME_MAX_BYTES + 1]; /* is not waited for again */
+    bool is_in_place;                          /* the job ran in its user's own directory */
 };
 
 /* Waits while the node is still bringing them to the broker. Harmless to repeat, and then resumes.

@@ -15,7 +15,7 @@
 
 static struct walk walk_of(const struct snapshot_plan *plan)
 {
-    return (struct walk){plan->chosen, plan->excluded, .follows_named = true,
+    return (struct walk){plan->chosen, plan->excluded, .links = LINKS_FOLLOWED_IF_NAMED,
                          .secret = &plan->home};
 }
 
@@ -57,11 +57,27 @@ static void note_skip(void *context, const char *path, const char *why)
 {
     struct snapshot_plan *plan = context;
 
+    struct skips *skips = strcmp(why, WALK_NOT_NAMED) == 0 || strcmp(why, WALK_EXCLUDED) == 0
+                              ? &plan->expected
+                              : &plan->surprising;
+
     if (fnmatch(OWN_OUTPUTS, path_base(path), 0) == 0)
         why = "a job's output";
-    if (plan->skipped++ < SNAPSHOT_MOST_NAMED)
-        plan->skipped_names = arena_printf(plan->arena, "%s%s%.100s (%s)", plan->skipped_names,
-                                           plan->skipped > 1 ? ", " : "", path, why);
+    if (plan->names_all)
+        log_line("skipped %s (%s)", path, why);
+    else if (skips->count++ < SNAPSHOT_MOST_NAMED)
+        skips->names = arena_printf(plan->arena, "%s%s%.100s (%s)", skips->names,
+                                    skips->count > 1 ? ", " : "", path, why);
+}
+
+static void mention_skips(struct arena *arena, const struct skips *skips)
+{
+    if (skips->count)
+        log_line("skipped %s%s", skips->names,
+                 skips->count > SNAPSHOT_MOST_NAMED
+                     ? arena_printf(arena, ", and %" PRIu64 " more that --dry-run names",
+                                    skips->count - SNAPSHOT_MOST_NAMED)
+                     : "");
 }
 
 static bool read_chosen(struct snapshot_plan *plan, const char *send, struct error *error)
@@ -98,17 +114,25 @@ static void read_excluded(struct snapshot_plan *plan, const char *exclude)
          (typed = strsep(&rest, FLAG_SEPARATOR));) {
         const char *path = path_below(plan->arena, plan->directory, typed);
 
+        const char *slash = strchr(typed, '/');
+        /* As for git: a slash that is not its last character ties it to this directory. */
+        bool is_tied = slash && slash[strspn(slash, "/")];
+
         if (*typed && path)
-            excluded[plan->excluded.count++] = blob_of_text(path);
+            excluded[plan->excluded.count++] =
+                blob_of_text(arena_printf(plan->arena, "%s%s", is_tied ? "/" : "", path));
+        else
+            log_line("warning: --exclude '%s' is not inside this directory", typed);
     }
 }
 
 bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *directory,
-                   const char *send, const char *exclude, struct error *error)
+                   const char *send, const char *exclude, bool names_all, struct error *error)
 {
     struct stat here;
 
-    *plan = (struct snapshot_plan){arena, directory, .skipped_names = ""};
+    *plan = (struct snapshot_plan){arena, directory, .names_all = names_all, .surprising.names = "",
+                                   .expected.names = ""};
     if (stat(member_user_folder().text, &plan->home) == 0 && stat(directory, &here) == 0 &&
         here.st_dev == plan->home.st_dev && here.st_ino == plan->home.st_ino)
         return FAIL(error, "--send: this directory holds your gpool key; submit from another");
@@ -119,6 +143,7 @@ bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *
     struct walk walk = walk_of(plan);
 
     walk.found = ARENA_ARRAY(arena, bool, plan->chosen.count);
+    walk.found_excluded = ARENA_ARRAY(arena, bool, plan->excluded.count);
     walk.visit = count_entry;
     walk.skip = note_skip;
     walk.context = plan;
@@ -128,15 +153,17 @@ bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *
         if (!walk.found[i] && !blob_equal(plan->chosen.all[i], blob_of_text(".")))
             return FAIL(error, "--send: there is no %s here, or it lies in what is excluded",
                         (const char *)plan->chosen.all[i].data);
+    for (size_t i = 0; i < plan->excluded.count; i++) {
+        const char *pattern = (const char *)plan->excluded.all[i].data;
+
+        if (!walk.found_excluded[i] && strcmp(pattern, OWN_OUTPUTS) != 0)
+            log_line("warning: --exclude '%s' leaves nothing out", pattern + (*pattern == '/'));
+    }
     rank(arena, plan->folders, plan->folder);
     log_line("the job gets %" PRIu64 " file%s, %s", plan->files, plural(plan->files),
              format_bytes(plan->bytes).text);
-    if (plan->skipped)
-        log_line(
-            "skipped %s%s", plan->skipped_names,
-            plan->skipped > SNAPSHOT_MOST_NAMED
-                ? arena_printf(arena, ", and %" PRIu64 " more", plan->skipped - SNAPSHOT_MOST_NAMED)
-                : "");
+    mention_skips(arena, &plan->surprising);
+    mention_skips(arena, &plan->expected);
     return true;
 }
 

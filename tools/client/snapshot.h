@@ -20,8 +20,12 @@ struct snapshot_plan {
     const char *directory;
     struct patterns chosen, excluded;
     struct stat home; /* GPOOL_HOME */
-    uint64_t files, bytes, skipped;
-    const char *skipped_names;
+    uint64_t files, bytes;
+    bool names_all;
+    struct skips {
+        uint64_t count;
+        const char *names;
+    } surprising, expected;
     struct heavy_path folders[SNAPSHOT_MOST_NAMED],
         largest[SNAPSHOT_MOST_NAMED]; /* largest first */
     struct heavy_path folder;         /* the one that is being added up */
@@ -29,7 +33,7 @@ struct snapshot_plan {
 
 /* Takes the values of --send and --exclude, looks at the files, and says what it found. */
 bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *directory,
-                   const char *send, const char *exclude, struct error *error);
+                   const char *send, const char *exclude, bool names_all, struct error *error);
 /* NULL on failure. */
 Parcel *snapshot_send(const struct snapshot_plan *plan, const struct member *member,
                       struct error *error);

@@ -23,8 +23,8 @@ bool fetch_after_run(struct context *context, uint64_t job_id, const char *folde
     if (fetched)
         mention(&fetching);
     else
-        log_line("%s; 'gpool fetch %" PRIu64 "' tries again", context->error.text, job_id);
-    return fetched;
+        log_line("%s; later, run 'gpool fetch %" PRIu64 "'", context->error.text, job_id);
+    return fetched && !fetching.is_partial;
 }
 
 int command_fetch(struct context *context, int argc, char **argv)
@@ -81,5 +81,5 @@ int command_fetch(struct context *context, int argc, char **argv)
                      ? "the job has"
                      : arena_printf(&context->arena, "%" PRIu64 " of the jobs have", in_place),
                  count == 1 ? "it" : "they", blob_text(&context->arena, first->directory));
-    return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+    return failures || fetching.is_partial ? EXIT_FAILURE : EXIT_SUCCESS;
 }

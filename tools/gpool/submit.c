@@ -70,8 +70,11 @@ static bool send_files(struct context *context, struct draft *draft, const char 
     if (!values[OPTION_SEND])
         return true;
     if (!snapshot_plan(&plan, &draft->arena, blob_text(&draft->arena, draft->context.directory),
-                       values[OPTION_SEND], values[OPTION_EXCLUDE], &context->error))
+                       values[OPTION_SEND], values[OPTION_EXCLUDE], values[OPTION_DRY_RUN],
+                       &context->error))
         return false;
+    if (!values[OPTION_FETCH] && !values[OPTION_BATCH])
+        log_line("without --fetch, what it writes in a copy of them is not kept");
 
     Parcel *parcel =
         values[OPTION_DRY_RUN]    ? arena_copy(&draft->arena,
@@ -285,8 +288,10 @@ static int watch_job(struct context *context, const JobSpec *spec, JobRef *ref, 
     if (finished && follow.job) {
         int status = exit_status(context, follow.job, signal);
 
-        return follow.job->record->has_outputs ? fetch_outputs(context, spec, ref->id, status)
-                                               : status;
+        return follow.job->record->has_outputs || (spec->n_fetch && follow.job->record->attempts &&
+                                                   !follow.job->record->node_id)
+                   ? fetch_outputs(context, spec, ref->id, status)
+                   : status;
     }
     if (cancelled)
         log_line("%s; job %" PRIu64 " is cancelled", context->error.text, ref->id);

@@ -25,12 +25,14 @@ struct bringing {
 static bool is_shared(const struct stage *stage, int fd, struct child_result *result)
 {
     struct arena arena = {0};
+    const char *directory = blob_text(&arena, stage->order->directory);
     Whereabouts here;
 
     (void)fd;
     (void)result;
-    return whereabouts_of(blob_text(&arena, stage->order->directory), &here) &&
-           whereabouts_agree(&here, stage->order->whereabouts);
+    return whereabouts_of(directory, &here) &&
+           whereabouts_agree(&here, stage->order->whereabouts) &&
+           (!stage->order->parcel || access(directory, R_OK | W_OK | X_OK) == 0);
 }
 
 static bool read_pipe(void *context, void *data, size_t size, struct error *error)
@@ -38,18 +40,34 @@ static bool read_pipe(void *context, void *data, size_t size, struct error *erro
     return fread(data, 1, size, context) == size || FAIL(error, "the archive is cut short");
 }
 
-static bool unpack(const struct stage *stage, int fd, struct child_result *result)
+static bool unpack_into(const StageOrder *order, int64_t stamp_s, int fd, struct error *error)
 {
     struct arena arena = {0};
-    const char *copy = blob_text(&arena, stage->order->copy);
-    struct unpacking unpacking = {open(copy, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
+    const char *copy = blob_text(&arena, order->copy);
+    struct unpacking unpacking = {open(copy, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+                                  .stamp_s = stamp_s};
     FILE *pipe = fdopen(fd, "r");
 
     if (unpacking.folder_fd < 0 || !pipe)
-        return FAIL(&result->text,
-                    "its account cannot enter %s: %s; give the worker another --scratch", copy,
-                    strerror(errno));
-    return archive_unpack(&unpacking, (struct archive_source){read_pipe, pipe}, &result->text);
+        return FAIL(error, "its account cannot enter %s: %s; give the worker another --scratch",
+                    copy, strerror(errno));
+    return archive_unpack(&unpacking, (struct archive_source){read_pipe, pipe}, error);
+}
+
+static bool unpack(const struct stage *stage, int fd, struct child_result *result)
+{
+    return unpack_into(stage->order, stage->order->stamp_s, fd, &result->text);
+}
+
+static bool pack_earlier(const struct stage *stage, int fd, struct child_result *result)
+{
+    return outputs_pack(stage->order, UINT64_MAX, fd, result);
+}
+
+static bool unpack_earlier(const struct stage *stage, int fd, struct child_result *result)
+{
+    (void)fd;
+    return unpack_into(stage->order, 0, stage->child_input_fd, &result->text);
 }
 
 static void report_progress(void *context, uint64_t bytes)
@@ -141,7 +159,8 @@ static bool bring(struct bringing *bringing, const struct shelf *cache, int fd)
         transfer.progress = report_progress;
         transfer.progress_context = bringing;
 
-        struct download *download = download_start(&transfer, cache, order->parcel);
+        struct download *download = download_start(
+            &transfer, (struct download_place){cache, bringing->stage->state}, order->parcel);
 
         brought = fill_cache(bringing, cache, &transfer, download) &&
                   feed(download, fd, &bringing->error);
@@ -177,11 +196,34 @@ static bool make_copy(struct bringing *bringing)
         bringing->error = result.text;
     if (fed && unpacked)
         note_samples(stage, began_us);
-    else if (!strstr(bringing->error.text, strerror(ENOSPC)) &&
+    else if (!child.was_killed && !strstr(bringing->error.text, strerror(ENOSPC)) &&
              !strstr(bringing->error.text, "--scratch"))
         bringing->report.verdict = STAGE_FAILED;
     close_once(&cache.fd);
     return fed && unpacked;
+}
+
+/* Only from this node: files that the broker handed on would be a way for it to alter the job. */
+static bool carry_over(struct stage *stage, struct error *error)
+{
+    struct child_result packed, unpacked;
+    struct stage earlier;
+
+    if (!stage_find_earlier(stage, true, &earlier))
+        return true;
+
+    bool is_there = path_exists(blob_text(&earlier.arena, earlier.order->copy));
+    struct child packer = child_start(&earlier, pack_earlier, true);
+
+    stage->child_input_fd = packer.fd;
+
+    struct child unpacker = child_start(stage, unpack_earlier, false);
+    bool carried = child_finish(&unpacker, &unpacked);
+
+    child_finish(&packer, &packed);
+    arena_free(&earlier.arena);
+    return carried || !is_there ||
+           FAIL(error, "cannot copy the outputs of its last attempt: %s", unpacked.text.text);
 }
 
 struct stage_report stage_in(struct stage *stage)
@@ -198,7 +240,7 @@ struct stage_report stage_in(struct stage *stage)
     if (folder_make_private(path_format("%s/" STAGES_FOLDER, stage->state).text, &bringing.error) &&
         file_write(stage_order_path(stage, STAGES_FOLDER).text, stage->packed_order.data,
                    stage->packed_order.len, &bringing.error) &&
-        (!stage->order->parcel || make_copy(&bringing))) {
+        (!stage->order->parcel || (make_copy(&bringing) && carry_over(stage, &bringing.error)))) {
         bringing.report.verdict = stage->order->parcel ? STAGE_IN_COPY : STAGE_IN_PLACE;
         return bringing.report;
     }

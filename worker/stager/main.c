@@ -11,7 +11,7 @@ int main(int argc, char **argv)
 {
     struct error error;
 
-    if (argc != 4 || !list_has("in out tidy", argv[1]))
+    if (argc != 4 || !list_has("in out tidy retry", argv[1]))
         die("only gpool-worker starts this program");
 
     struct stage stage = {argv[2], argv[3]};
@@ -24,6 +24,8 @@ int main(int argc, char **argv)
     crypto_start();
     if (strcmp(argv[1], "tidy") == 0) {
         stage_tidy(stage.state, strtoull(argv[3], NULL, 10) * MIB_BYTES);
+    } else if (strcmp(argv[1], "retry") == 0) {
+        stage_retry_all(stage.state);
     } else if (strcmp(argv[1], "in") == 0) {
         if (!stage_read_order(&stage, "-", &error))
             die("%s", error.text);

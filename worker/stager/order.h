@@ -4,7 +4,8 @@
  *
  *     in NAME     brings a job's files; its StageOrder is on standard input
  *     out NAME    brings the outputs to the broker if it wants them, and removes the copy
- *     tidy MIB    cuts the cache down to that size, and removes copies that were kept long enough
+ *     tidy MIB    cuts the cache down to that size
+ *     retry -     does what `out` does for each copy that was kept, or removes one that is old
  *
  * The state's folder `stages` has the order of each attempt that leaves something for `out` to do.
  */
@@ -13,11 +14,16 @@
 #include <stdint.h>
 
 #define STAGES_FOLDER "stages"
-/* The orders of copies whose outputs the broker could not take. */
+/* Those of copies whose outputs the broker could not take, or whose job may run here again. */
 #define KEPT_FOLDER "stages-kept"
 #define CACHE_FOLDER "cache"
 /* An empty file for each sample of a parcel in the cache, named in hex. */
 #define SAMPLES_FOLDER "cache/samples"
+
+enum {
+    KEEP_DAYS = 7,
+    RETRY_EVERY_MINUTES = 10
+};
 
 /* `in` writes these to standard output, each in one piece. */
 struct stage_report {

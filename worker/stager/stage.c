@@ -50,9 +50,19 @@ bool child_finish(struct child *child, struct child_result *result)
     *result = *child->result;
     result->text.text[sizeof(result->text.text) - 1] = '\0';
     munmap(child->result, sizeof(*result));
-    if (WIFSIGNALED(status))
+    child->pid = 0;
+    child->was_killed = WIFSIGNALED(status);
+    if (child->was_killed)
         error_set(&result->text, "its helper was killed by signal %d", WTERMSIG(status));
     return status == 0;
+}
+
+void child_abandon(struct child *child)
+{
+    struct child_result result;
+
+    if (child->pid && kill(child->pid, SIGKILL) == 0)
+        child_finish(child, &result);
 }
 
 bool stage_read_order(struct stage *stage, const char *path, struct error *error)
@@ -88,7 +98,7 @@ static bool empty_copy(const struct stage *stage, int fd, struct child_result *r
     return FAIL(&result->text, "cannot run /bin/sh: %s", strerror(errno));
 }
 
-void stage_remove_copy(struct stage *stage)
+static void remove_copy(struct stage *stage)
 {
     const char *copy = blob_text(&stage->arena, stage->order->copy);
     struct child_result result;
@@ -101,4 +111,50 @@ void stage_remove_copy(struct stage *stage)
     child_finish(&child, &result);
     if (rmdir(copy) != 0)
         log_line("cannot remove %s: %s", copy, strerror(errno));
+}
+
+void stage_discard(struct stage *stage, const char *folder)
+{
+    remove_copy(stage);
+    unlink(stage_order_path(stage, folder).text);
+}
+
+struct search {
+    const struct stage *later;
+    const char *folder;
+    struct stage *best;
+};
+
+static void consider_order(void *context, const char *name)
+{
+    struct search *search = context;
+    const StageOrder *own = search->later->order, *best = search->best->order;
+    struct stage each = {search->later->state};
+    struct error error;
+
+    if (strtoull(name, NULL, 10) != own->id->job_id)
+        return;
+    each.name = arena_strdup(&each.arena, name);
+    if (stage_read_order(&each, stage_order_path(&each, search->folder).text, &error) &&
+        each.order->copy.len && each.order->attempt < own->attempt && each.order->uid == own->uid &&
+        blob_equal(each.order->request_id, own->request_id) &&
+        each.order->position == own->position &&
+        (!best || each.order->id->serial > best->id->serial)) {
+        arena_free(&search->best->arena);
+        *search->best = each;
+    } else {
+        arena_free(&each.arena);
+    }
+}
+
+bool stage_find_earlier(const struct stage *stage, bool also_unsent, struct stage *earlier)
+{
+    /* In the direction that an order moves. */
+    static const char *const folders[] = {STAGES_FOLDER, KEPT_FOLDER};
+
+    *earlier = (struct stage){0};
+    for (size_t i = !also_unsent; stage->order->attempt > 1 && i < ARRAY_LEN(folders); i++)
+        folder_each(path_format("%s/%s", stage->state, folders[i]).text, consider_order,
+                    &(struct search){stage, folders[i], earlier});
+    return earlier->order != NULL;
 }

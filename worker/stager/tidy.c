@@ -1,25 +1,40 @@
-/* Collects the cache, and the copies that were kept. */
+/* Collects the cache, and sends or removes the copies that were kept. */
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "proto/files/shelf.h"
 #include "worker/stager/stager.h"
 
-#define KEEP_US (7 * 24 * HOUR_US)
+#define KEEP_US (KEEP_DAYS * 24 * HOUR_US)
 
-static void remove_if_old(void *context, const char *name)
+/* Each in a process of its own, which has started no thread yet. */
+static void retry_or_remove(void *context, const char *name)
 {
     struct stage stage = {context, name};
     struct path path = stage_order_path(&stage, KEPT_FOLDER);
+    pid_t pid = fork();
     struct error error;
     struct stat info;
 
-    if (stat(path.text, &info) == 0 && info.st_mtime * SECOND_US < clock_wall_us() - KEEP_US) {
-        if (stage_read_order(&stage, path.text, &error))
-            stage_remove_copy(&stage);
+    if (pid > 0)
+        waitpid(pid, NULL, 0);
+    if (pid)
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (stat(path.text, &info) != 0 || !stage_read_order(&stage, path.text, &error))
         unlink(path.text);
-    }
-    arena_free(&stage.arena);
+    else if (info.st_mtime * SECOND_US < clock_wall_us() - KEEP_US)
+        stage_discard(&stage, KEPT_FOLDER);
+    else
+        stage_retry(&stage);
+    _exit(EXIT_SUCCESS);
+}
+
+void stage_retry_all(const char *state)
+{
+    folder_each(path_format("%s/" KEPT_FOLDER, state).text, retry_or_remove, (void *)state);
 }
 
 void stage_tidy(const char *state, uint64_t cache_bytes)
@@ -36,5 +51,4 @@ void stage_tidy(const char *state, uint64_t cache_bytes)
     }
     close_once(&cache.fd);
     close_once(&samples.fd);
-    folder_each(path_format("%s/" KEPT_FOLDER, state).text, remove_if_old, (void *)state);
 }
