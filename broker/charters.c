@@ -9,6 +9,8 @@
 #include "proto/charter.h"
 #include "store/broker_tables.h"
 
+#define MOST_VERSION_LEAD_US (HOUR_US * 24 * 3650)
+
 static void apply_loans(struct broker *broker, const char *lender, const SiteRecord *site,
                         struct arena *arena)
 {
@@ -43,7 +45,9 @@ static void apply_revocations(struct broker *broker, const struct session *sende
                                                     charter->revoked[i]->transport_key.data);
 
         if (!member || member->standing == STANDING__STANDING_REVOKED ||
-            strcmp(member->site, sender->principal->site) != 0 ||
+            (strcmp(member->site, sender->principal->site) != 0 &&
+             !(member->claim->role == ROLE__ROLE_SITE &&
+               member_is_of_first_site(sender->principal))) ||
             !blob_equal(member->claim->key, charter->revoked[i]->key))
             continue;
         if (member->id)
@@ -86,6 +90,25 @@ static void tell_workers(struct broker *broker, const char *site, SignedCharter 
             session_send(&broker->sessions, session, MESSAGE_OF(CHARTER, charter, sealed));
 }
 
+/*
+ * After a restore the signer may be unknown. The nearest key of their chain that is on file must
+ * then be one that could still have let them in.
+ */
+static bool signer_stands(struct broker *broker, const Certificate *signer)
+{
+    for (size_t i = signer->n_claims; i-- > 1;) {
+        const Claim *claim =
+            codec_unpack(&broker->arena, &claim__descriptor, signer->claims[i]->body);
+        const Principal *known =
+            member_by_transport_key(broker->store, &broker->arena, claim->transport_key.data);
+
+        if (known)
+            return !known->standing && blob_equal(known->claim->key, claim->key) &&
+                   (known->id || known->used < known->claim->uses);
+    }
+    return false;
+}
+
 static bool take(struct broker *broker, const struct session *sender, SignedCharter *sealed,
                  struct error *error)
 {
@@ -105,8 +128,11 @@ static bool take(struct broker *broker, const struct session *sender, SignedChar
     const Principal *author =
         member_by_transport_key(broker->store, &broker->arena, signer.holder->transport_key.data);
 
-    if (author && author->standing == STANDING__STANDING_REVOKED)
+    if (!signer_stands(broker, sealed->signer))
         return FAIL(error, "the charter is signed by a revoked operator");
+    if (charter->version >
+        MAX(before->version + 1, (uint64_t)(broker->now_us + MOST_VERSION_LEAD_US)))
+        return FAIL(error, "the charter's version would leave no room for later ones");
     if (charter->version <= before->version ||
         (sender->principal->claim->role != ROLE__ROLE_WORKER && charter->follows < before->version))
         return FAIL(error, "another operator has just changed what site %s trusts; try again",

@@ -4,6 +4,7 @@
 
 #include "broker/books.h"
 #include "broker/charters.h"
+#include "broker/house_rules.h"
 #include "broker/members.h"
 #include "broker/nodes.h"
 #include "broker/waiters.h"
@@ -59,26 +60,49 @@ static void retire_node(struct broker *broker, const struct node *node, const ch
     core_put_node(&broker->core, node->id, node->name, node->site->name, &nothing);
 }
 
-/* The token that it joined with may have uses left, and an operator may have made others. */
-static void revoke_invitations(struct broker *broker, const Principal *member)
+static bool is_open_invitation(const struct broker *broker, const Principal *each)
 {
-    const Signed *own = member->certificate->claims[member->certificate->n_claims - 1];
+    return each->claim->invitation && !each->standing && each->used < each->claim->uses &&
+           each->claim->expires_us > broker->now_us;
+}
 
+static void revoke_invitations(struct broker *broker,
+                               bool (*is_meant)(const Principal *invitation, const void *context),
+                               const void *context)
+{
     for (struct scan at = scan_from(broker->store, TABLE_PRINCIPALS, (struct key){0});
          scan_next(&at);) {
         struct arena arena = {0};
         Principal *each = scan_load(&at, &arena, &principal__descriptor);
 
-        if (each->claim->invitation && !each->standing && each->used < each->claim->uses &&
-            each->claim->expires_us > broker->now_us &&
-            (signed_holds(own, each->claim->key.data, PURPOSE_CLAIM) ||
-             signed_holds(each->certificate->claims[each->certificate->n_claims - 1],
-                          member->claim->key.data, PURPOSE_CLAIM))) {
+        if (is_open_invitation(broker, each) && is_meant(each, context)) {
             each->standing = STANDING__STANDING_REVOKED;
             member_save(broker->store, each);
         }
         arena_free(&arena);
     }
+}
+
+static bool has_signed(const Principal *issuer, const Principal *holder)
+{
+    return signed_holds(holder->certificate->claims[holder->certificate->n_claims - 1],
+                        issuer->claim->key.data, PURPOSE_CLAIM);
+}
+
+static bool is_next_to(const Principal *invitation, const void *member)
+{
+    return has_signed(invitation, member) || has_signed(member, invitation);
+}
+
+static bool is_for_site(const Principal *invitation, const void *site)
+{
+    return invitation->claim->role == ROLE__ROLE_SITE &&
+           (!site || strcmp(invitation->site, site) == 0);
+}
+
+void expulsions_revoke_tokens(struct broker *broker, const Principal *member)
+{
+    revoke_invitations(broker, is_next_to, member);
 }
 
 void expulsions_revoke(struct broker *broker, Principal *member, const char *actor)
@@ -87,7 +111,7 @@ void expulsions_revoke(struct broker *broker, Principal *member, const char *act
     member_save(broker->store, member);
     if (!member->id)
         return;
-    revoke_invitations(broker, member);
+    expulsions_revoke_tokens(broker, member);
     expulsions_review(broker);
     if (member->claim->role == ROLE__ROLE_WORKER)
         retire_node(broker, cluster_node(&broker->core.cluster, member->id), actor);
@@ -97,21 +121,42 @@ void expulsions_revoke(struct broker *broker, Principal *member, const char *act
 
 void expulsions_after_new_site_key(struct broker *broker, const char *site)
 {
+    /* Only the first site invites others. Its members' tokens go stale by themselves. */
+    if (!site_load(broker->store, &broker->arena, site)->is_invited)
+        revoke_invitations(broker, is_for_site, NULL);
     expulsions_review(broker);
     control_jobs(broker, site, 0, ACTION__ACTION_HOLD, "");
 }
 
-static void add_claims(struct broker *broker, const Principal *member, Members *found)
+typedef VEC(Claim *) claims;
+
+static void add_claims(struct broker *broker, const Principal *member, claims *found)
 {
     struct identity identity;
     struct error error;
 
     if (!member || !certificate_read(&broker->arena, member->certificate, &identity, &error))
         return;
-    found->claims[found->n_claims++] = identity.holder;
+    VEC_PUSH(*found, identity.holder);
     /* Whoever has a person's token could make another key under that name. */
     if (identity_is_person(&identity) && identity.issuer->invitation)
-        found->claims[found->n_claims++] = identity.issuer;
+        VEC_PUSH(*found, identity.issuer);
+}
+
+/* The keys that the name had before, and the tokens that could give it another. */
+static void add_other_keys(struct broker *broker, const char *site, const char *name, claims *found)
+{
+    for (struct scan at = scan_from(broker->store, TABLE_PRINCIPALS, (struct key){0});
+         *name && scan_next(&at);) {
+        struct arena arena = {0};
+        const Principal *each = scan_load(&at, &arena, &principal__descriptor);
+
+        if (strcmp(each->site, site) == 0 && strcmp(each->claim->name, name) == 0 &&
+            each->claim->role != ROLE__ROLE_SITE &&
+            (each->standing == STANDING__STANDING_REPLACED || is_open_invitation(broker, each)))
+            add_claims(broker, codec_clone(&broker->arena, each), found);
+        arena_free(&arena);
+    }
 }
 
 void handle_find_members(struct broker *broker, struct session *session, const Message *message)
@@ -120,7 +165,7 @@ void handle_find_members(struct broker *broker, struct session *session, const M
     const char *name = message->find_members->name;
     struct name_parts parts = name_split(name);
     Members found = MEMBERS__INIT;
-    Claim *claims[3];
+    claims all = {0};
 
     if (*parts.site && strcmp(parts.site, caller->site) != 0) {
         session_refuse(&broker->sessions, session,
@@ -129,11 +174,15 @@ void handle_find_members(struct broker *broker, struct session *session, const M
                        name, caller->site);
         return;
     }
-    found.claims = claims;
     found.is_site = site_exists(broker->store, name);
-    add_claims(broker, member_meant(broker, caller, ROLE__ROLE_USER, name), &found);
-    add_claims(broker, member_meant(broker, caller, ROLE__ROLE_WORKER, name), &found);
+    add_claims(broker, member_meant(broker, caller, ROLE__ROLE_USER, name), &all);
+    add_claims(broker, member_meant(broker, caller, ROLE__ROLE_WORKER, name), &all);
+    add_other_keys(broker, caller->site, parts.name, &all);
+    found.claims = all.items;
+    found.n_claims = all.len;
+    session_charge_rows(session, broker->counters.last_member_id);
     session_send(&broker->sessions, session, MESSAGE_OF(MEMBERS, members, &found));
+    VEC_FREE(all);
 }
 
 void handle_revoke_site(struct broker *broker, struct session *session, const Message *message)
@@ -151,6 +200,8 @@ void handle_revoke_site(struct broker *broker, struct session *session, const Me
     }
     site->revoked = true;
     site_save(broker->store, name, site);
+    revoke_invitations(broker, is_for_site, name);
+    house_rules_drop_bookings(broker, name);
     expulsions_review(broker);
     control_jobs(broker, name, 0, ACTION__ACTION_CANCEL, actor);
     TREE_EACH (node, &broker->core.cluster.nodes, struct node, in_cluster)

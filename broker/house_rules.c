@@ -159,6 +159,25 @@ static void drop_past_bookings(struct broker *broker)
                          arena_strdup(&broker->arena, broker->core.bookings.items[i].terms->name));
 }
 
+void house_rules_drop_bookings(struct broker *broker, const char *site)
+{
+    for (size_t i = broker->core.bookings.len; i-- > 0;) {
+        const Booking *terms = broker->core.bookings.items[i].terms;
+
+        if (strcmp(name_split(terms->made_by).site, site) == 0)
+            drop_booking(broker, arena_strdup(&broker->arena, terms->name));
+    }
+}
+
+static size_t count_bookings(const struct broker *broker, const Principal *caller)
+{
+    size_t count = 0;
+
+    VEC_EACH (booking, broker->core.bookings)
+        count += member_shares_site(caller, booking->terms->made_by);
+    return count;
+}
+
 void handle_list_bookings(struct broker *broker, struct session *session, const Message *message)
 {
     BookingList list = BOOKING_LIST__INIT;
@@ -186,10 +205,10 @@ static bool order_is_sound(struct broker *broker, const struct session *session,
                     booking->name);
     if (booking->start_us < 0 || booking->end_us <= MAX(booking->start_us, broker->now_us))
         return FAIL(error, "a reservation must end after its start, and in the future");
-    if (broker->core.bookings.len == MOST_BOOKINGS || !text_fits(booking->users, LIST_MOST_BYTES) ||
-        !text_fits(order->nodes, LIST_MOST_BYTES) ||
+    if (count_bookings(broker, session->principal) >= MOST_BOOKINGS ||
+        !text_fits(booking->users, LIST_MOST_BYTES) || !text_fits(order->nodes, LIST_MOST_BYTES) ||
         !text_fits(order->gpu_model, GPU_MODEL_MAX_BYTES))
-        return FAIL(error, "there can be %d reservations, with lists of up to %d bytes",
+        return FAIL(error, "a site can have %d reservations, with lists of up to %d bytes",
                     MOST_BOOKINGS, LIST_MOST_BYTES);
     for (struct list_item item; list_next(&rest, &item);) {
         const char *name = arena_copy(&broker->arena, item.text, item.len);

@@ -121,6 +121,15 @@ static bool name_is_free(struct broker *broker, const char *site, const Claim *c
 
     if (claim->local)
         return FAIL(error, "that invitation is only for the broker to hold");
+    if (holder && holder->standing && !claim->replaces && claim->role != ROLE__ROLE_WORKER)
+        return FAIL(
+            error,
+            "user %s was revoked; --replace brings them back with their jobs, logs, files and "
+            "account, so give another person another name",
+            claim->name);
+    if (holder && !holder->standing && claim->replaces &&
+        holder->claim->role == ROLE__ROLE_OPERATOR && claim->role == ROLE__ROLE_USER)
+        return FAIL(error, "%s is an operator; add --operator, or revoke them first", claim->name);
     if (claim->replaces)
         return (holder && claim->role != ROLE__ROLE_WORKER) ||
                FAIL(error, "site %s has no user %s whose key could be replaced", site, claim->name);

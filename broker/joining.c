@@ -58,6 +58,11 @@ static bool invitation_is_open(struct broker *broker, const struct entrant *entr
 {
     const Principal *invitation = entrant->invitation;
 
+    const char *bar = member_bar(broker->store, &broker->arena, invitation);
+
+    /* Its connection may be older than that. */
+    if (bar)
+        return FAIL(error, "%s", bar);
     if (invitation->used >= invitation->claim->uses ||
         (entrant->founds && site_is_taken(broker, invitation)))
         return FAIL(error, "this token has already been used; ask an operator for a new one");
@@ -92,9 +97,7 @@ static bool name_may_be_taken(struct broker *broker, struct entrant *entrant, st
     const Principal *holder = entrant->holder;
 
     if (!holder || entrant->known || entrant->founds || entrant->invitation->claim->replaces ||
-        holder->standing ||
-        (holder->claim->role != ROLE__ROLE_WORKER &&
-         member_is_stale(broker->store, &broker->arena, holder)))
+        member_name_is_open(broker->store, &broker->arena, holder))
         return true;
     entrant->refusal.name_taken = true;
     return FAIL(error, "the name %s is taken at site %s; choose another", holder->claim->name,
@@ -139,6 +142,7 @@ static void enrol(struct broker *broker, const struct entrant *entrant)
     if (holder && !entrant->known && !holder->standing) {
         holder->standing = STANDING__STANDING_REPLACED;
         member_save(broker->store, holder);
+        expulsions_revoke_tokens(broker, holder);
         expulsions_review(broker);
     }
     entrant->invitation->used++;

@@ -83,6 +83,19 @@ bool member_is_stale(struct store *store, struct arena *arena, const Principal *
     return member->site_generation != site_load(store, arena, member->site)->generation;
 }
 
+bool member_name_is_open(struct store *store, struct arena *arena, const Principal *member)
+{
+    return member->claim->role == ROLE__ROLE_WORKER
+               ? member->standing != STANDING__STANDING_GOOD
+               : !member->standing && member_is_stale(store, arena, member);
+}
+
+bool member_is_revoked(struct store *store, struct arena *arena, const Principal *member)
+{
+    return member->standing == STANDING__STANDING_REVOKED ||
+           site_load(store, arena, member->site)->revoked;
+}
+
 const char *member_bar(struct store *store, struct arena *arena, const Principal *member)
 {
     const SiteRecord *site = site_load(store, arena, member->site);

@@ -23,6 +23,10 @@ bool member_is_of_first_site(const Principal *member);
 bool member_shares_site(const Principal *member, const char *full_name);
 /* Whether its site has had a new key since it joined. */
 bool member_is_stale(struct store *store, struct arena *arena, const Principal *member);
+/* Whether a plain invitation may give its name to another key. A person's has their data. */
+bool member_name_is_open(struct store *store, struct arena *arena, const Principal *member);
+/* By itself, or with its site. */
+bool member_is_revoked(struct store *store, struct arena *arena, const Principal *member);
 /* Why it may no longer connect, or NULL. */
 const char *member_bar(struct store *store, struct arena *arena, const Principal *member);
 

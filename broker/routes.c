@@ -127,7 +127,11 @@ void broker_handle(struct broker *broker, struct session *session, const Message
     unsigned senders = kind < ARRAY_LEN(routes) ? routes[kind].senders : 0;
 
     if (session->bar) {
-        session_refuse(&broker->sessions, session, "%s", session->bar);
+        Refusal refusal = REFUSAL__INIT;
+
+        refusal.text = (char *)session->bar;
+        refusal.is_revoked = member_is_revoked(broker->store, &broker->arena, session->principal);
+        session_send_refusal(&broker->sessions, session, &refusal);
         return;
     }
     if (senders & sender_of(session)) {

@@ -149,7 +149,8 @@ bool kept_charter_offer(struct kept_charter *kept, const struct member *member, 
             charter_verify(&arena, sealed, member->identity.site->key,
                            member->membership->grid->broker_key, &signer, error);
 
-        *changed = charter && (!kept_charter_revokes(kept, signer.holder->key) ||
+        *changed = charter && (!(kept_charter_revokes(kept, signer.holder->key) ||
+                                 kept_charter_revokes(kept, signer.issuer->key)) ||
                                FAIL(error, "the charter is signed by a revoked operator"));
         sound = *changed && take(kept, &arena, folder, sealed, charter, error);
     }

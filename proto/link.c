@@ -240,6 +240,7 @@ static Batch *accept_frame(struct link *link, struct arena *arena, blob frame)
     } else if (link->state == LINK_GREETING) {
         if (batch->n_messages && batch->messages[0]->body_case == MESSAGE__BODY_REFUSAL) {
             error_set(&error, "refuses: %s", batch->messages[0]->refusal->text);
+            link->is_revoked = batch->messages[0]->refusal->is_revoked;
             link_reject(link, error.text);
             return NULL;
         }

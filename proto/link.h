@@ -29,6 +29,7 @@ struct link {
     unsigned dials;
     int64_t heartbeat_us, heard_us, spoke_us;
     struct error failure; /* why it is down */
+    bool is_revoked;      /* see Refusal; for its reader to clear */
     bool rejected;        /* by the broker, so that dialling again will not help */
     /* Set these once the broker has turned the connection over to files or to a tunnel. */
     void (*take_bulk)(void *context, blob payload);

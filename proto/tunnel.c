@@ -97,13 +97,16 @@ static void take_frame(struct tunnel *tunnel, enum tunnel_kind kind, uint32_t id
     if (kind == TUNNEL_DATA && stream) {
         stream->owed += (uint32_t)MAX(body.len, LEAST_COST_BYTES);
         buffer_add(&stream->unwritten, body.data, body.len);
+        stream->is_in_line =
+            body.len && body.data[body.len - 1] != '\n' && body.data[body.len - 1] != '\r';
         tunnel->is_over |= stream->owed > WINDOW_BYTES;
     } else if (kind == TUNNEL_CREDIT && stream && body.len == sizeof(uint32_t)) {
         stream->credit += (uint32_t)get_big_endian(body.data, body.len);
     } else if (kind == TUNNEL_END && stream && !stream->out_is_over) {
         stream->out_is_over = true;
         if (stream->kind == STREAM_SHELL && isatty(stream->out_fd))
-            buffer_add_text(&stream->unwritten, END_OF_INPUT);
+            buffer_add_text(&stream->unwritten,
+                            stream->is_in_line ? END_OF_INPUT END_OF_INPUT : END_OF_INPUT);
     } else if (kind == TUNNEL_OPEN || kind == TUNNEL_RESIZE || kind == TUNNEL_CLOSE) {
         if (kind == TUNNEL_CLOSE && stream)
             stream->is_closed = stream->in_is_over = true;

@@ -47,6 +47,7 @@ struct stream {
     size_t written;
     uint32_t credit, owed;
     bool in_is_over, out_is_over, is_closed;
+    bool is_in_line;    /* the last byte that came was no line's end */
     bool ends_when_dry; /* its writer is gone, though others may keep it open */
 };
 

@@ -9,7 +9,7 @@ gpool_sources = files(
   'gpool/admin.c', 'gpool/audit.c', 'gpool/command.c', 'gpool/control.c', 'gpool/daemons.c',
   'gpool/fetch.c', 'gpool/follow.c', 'gpool/forward.c', 'gpool/invite.c', 'gpool/json.c',
   'gpool/main.c', 'gpool/menu.c', 'gpool/money.c', 'gpool/nodes.c', 'gpool/queue.c',
-  'gpool/reservations.c', 'gpool/rules.c', 'gpool/sheet.c', 'gpool/shell.c', 'gpool/sites.c',
+  'gpool/reservations.c', 'gpool/revoke.c', 'gpool/rules.c', 'gpool/sheet.c', 'gpool/shell.c', 'gpool/sites.c',
   'gpool/status.c', 'gpool/submit.c', 'gpool/table.c', 'gpool/trust.c', 'gpool/up.c',
   'gpool/usage.c', 'gpool/why.c')
 

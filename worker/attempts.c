@@ -263,6 +263,19 @@ void attempts_stop(struct worker *worker, const Stop *stop)
     }
 }
 
+void attempts_give_up(struct worker *worker, const char *reason)
+{
+    Stop stop = STOP__INIT;
+    struct attempt *each;
+
+    stop.reason = (char *)reason;
+    stop.given_up = true;
+    DL_FOREACH (worker->attempts, each) {
+        stop.id = &each->id;
+        attempts_stop(worker, &stop);
+    }
+}
+
 void attempts_warn(struct worker *worker, const Stop *warning)
 {
     const struct attempt *attempt = attempt_find(worker, warning->id);

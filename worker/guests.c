@@ -80,6 +80,8 @@ static bool find_uid(const struct guests *guests, struct arena *arena, const cha
                                  file_read_text(path.text, LIST_MOST_BYTES, &list, error);
 
     *uid = uid_in(guests, arena_strdup(arena, buffer_text(&list)), full_name, &is_new);
+    while (found && is_new && *uid <= guests->last && !is_unused(*uid, error))
+        ++*uid;
     found = found &&
             (*uid <= guests->last ||
              FAIL(error, "all %u are taken; widen --guests", guests->last - guests->first + 1)) &&

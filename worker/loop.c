@@ -107,6 +107,9 @@ static void keep_dialling(struct worker *worker)
 {
     struct link *link = &worker->link;
 
+    if (link->is_revoked)
+        attempts_give_up(worker, "its node was revoked");
+    link->is_revoked = false;
     if (clock_steady_us() >= worker->dial_us) {
         worker->dial_us = NEVER_US;
         link_dial(link);

@@ -83,6 +83,29 @@ static void recall_later_dispatch(struct core *core, struct job *job, JobRecord 
         job_emit(core, job, EFFECT_SAVE);
 }
 
+/*
+ * A node's word charges only an account that the job's user may use. Another site's charges no more
+ * than the rules would, and nothing for a job of which there is no other proof.
+ */
+static Terms *believable_terms(struct core *core, const struct job *job, const struct node *node,
+                               const Terms *told)
+{
+    if (!told)
+        return NULL;
+
+    Terms *terms = arena_copy(&core->effects_arena, told, sizeof(*told));
+    const struct partition *partition = rules_partition(core->rules, told->partition);
+    const Resources *wanted = job->demand->wanted;
+
+    terms->account = (char *)rules_account(core->rules, job->submission->user->name, told->account);
+    if (job->demand->origin && job->demand->origin != node->site) {
+        terms->price = partition && job->max_attempts ? MIN(told->price, partition->price) : 0;
+        terms->gpu_equivalents =
+            MIN(told->gpu_equivalents, MAX(MAX(wanted->gpus, wanted->cpus), 1));
+    }
+    return terms;
+}
+
 void core_recall(struct core *core, uint32_t node_id, const Recollection *recollection,
                  int64_t now_us)
 {
@@ -103,7 +126,7 @@ void core_recall(struct core *core, uint32_t node_id, const Recollection *recoll
     started.gpu_model = told->gpu_model;
     started.gpu_uuids = told->gpu_uuids;
     started.n_gpu_uuids = told->n_gpu_uuids;
-    started.terms = told->terms;
+    started.terms = believable_terms(core, job, cluster_node(&core->cluster, node_id), told->terms);
     started.priority = job->priority;
     started.cpus = told->cpus;
     started.mem_mib = told->mem_mib;

@@ -32,7 +32,8 @@ def test_each_term_of_a_loan_keeps_a_job_waiting_and_is_named(grid, lab):
 
 def test_a_cap_on_gpus_leaves_the_rest_to_their_owners(grid, lab):
     ann = grid.add_user("ann")
-    lab.run("admin", "lend", "home", "--gpus", 1)
+    lab.run("admin", "trust", "home", "--withdraw")
+    lab.run("admin", "trust", "home", "--gpus", 1)
     first = ann.submit_gated("-G", 1, "--array", "0-1")
     grid.pid_of(first)
     assert "as many GPUs as it may have" in ann.run("why", first + 1).stdout

@@ -128,3 +128,26 @@ def test_forward_carries_many_connections_whole_and_comes_back_after_a_break(gri
                               capture_output=True).stdout == b"b''\n"
     ann.run("cancel", job)
     assert "has ended" in forward.communicate(timeout=PATIENCE_S)[1] and forward.returncode == 0
+
+
+def test_a_terminal_follows_its_job_into_the_next_attempt(grid, lab, ann):
+    script = "echo attempt $GPOOL_ATTEMPT; read line; echo got $line"
+    with Terminal(ann, "run", "--pty", "-G", 2, "--preemptible", "--", "sh", "-c", script) as shown:
+        shown.expect("attempt 1")
+        lab.run("run", "-G", 1, "--", "true")
+        shown.expect("attempt 2")
+        shown.type("words\r")
+        shown.expect("got words")
+        assert shown.status() == 0
+
+
+def test_piped_input_ends_for_a_terminal_without_a_last_newline(ann):
+    assert ann.run("run", "--pty", "--", "wc", "-c", stdin="abc").stdout.split() == ["abc3"]
+
+
+def test_a_shell_past_the_limit_is_refused(grid, ann):
+    job = ann.submit_gated()
+    shells = [ann.start("shell", job, "--", "sh", "-c", "echo in; cat", stdin=subprocess.PIPE)
+              for _ in range(16)]
+    assert [shell.stdout.readline() for shell in shells] == ["in\n"] * 16
+    assert "16 shells and forwards open" in ann.run("shell", job, "--", "true", status=1).stderr

@@ -208,7 +208,7 @@ class TestShells:
         handshake, own = pb.Handshake.FromString(self.start_shell().body), self.middle.listener.keys
         handshake.worker_key = own.transport_public
         as_site = pb.Certificate(claims=[own.seal("gpool claim", claim) for claim in (
-            pb.Claim(role="ROLE_SITE", name="b", key=own.public),
+            pb.Claim(role="ROLE_SITE", name="B", key=own.public),
             pb.Claim(role="ROLE_WORKER", name="far", key=own.public,
                      transport_key=own.transport_public))])
         for certificate, cause in ((membership(self.grid.worker.state).certificate, "does not come"),

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from grid import Daemon, User, until
+from grid import Daemon, User, is_alive, until
 
 
 def site(user, name):
@@ -113,7 +113,8 @@ def test_a_revoked_user_is_cut_off_at_once(grid, me):
     assert "this key was revoked" in ann.refused("queue")
 
     key = (ann.home / "key").read_text()
-    ann.run("join", me.invite("user", "ann"))
+    assert "another person another name" in me.refused("admin", "invite", "user", "ann")
+    ann.run("join", me.invite("user", "ann", "--replace"))
     assert (ann.home / "key").read_text() != key and ann.show(waiting)["user"] == "ann"
     ann.run("run", "--", "true")
     assert "your own key" in me.refused("admin", "revoke", me.name)
@@ -133,12 +134,13 @@ def test_a_revoked_worker_loses_its_jobs_its_token_and_its_name(grid):
     worker = grid.add_worker("gpu1", token=token)
     grid.add_user("gpu1")
     job = me.submit_gated()
-    grid.pid_of(job)
+    pid = grid.pid_of(job)
     assert "write 'gpool admin revoke worker gpu1'" in me.refused("admin", "revoke", "gpu1")
     me.run("admin", "revoke", "worker", "gpu1")
     worker.await_log("this key was revoked")
     assert me.ended(job)["reason"] == f"node gpu1 was revoked by {me.name}"
     assert me.json("nodes") == []
+    until(lambda: not is_alive(pid), "the worker to stop its job")
     assert "revoked" in Daemon(grid, "gpool-worker", "sly", []).do("--join", token, status=1)
 
     worker.stop()
@@ -150,8 +152,10 @@ def test_a_revoked_worker_loses_its_jobs_its_token_and_its_name(grid):
 def test_a_revoked_site_is_off_the_grid(grid, lab):
     me = grid.operator
     me.run("admin", "trust", "b")
-    waiting = lab.submit("--hold", "--", "true")
+    waiting, spare = lab.submit("--hold", "--", "true"), lab.invite("site", "b", "--replace")
+    lab.run("admin", "reserve", "fans", "--maintenance", "--nodes", "far", "--duration", "1h")
     me.run("admin", "revoke", "b")
+    assert "revoked" in User(grid, "back").refused("join", spare) and not me.json("reservations")
     grid.worker.await_log("site b was revoked")
     assert "site b was revoked" in lab.refused("queue")
     assert {job["id"]: job["state"] for job in me.json("queue", "--all")} == {waiting: "CANCELLED"}
@@ -200,9 +204,11 @@ def test_a_lost_site_key_is_replaced_and_must_be_trusted_afresh(grid, lab):
 def test_the_first_sites_key_is_replaced_at_the_broker(grid, me):
     before = site(me, "home")["fingerprint"]
     assert "--replace" in grid.broker.do("--init", status=1)
+    spare = me.invite("site", "c")
     token = next(word for word in grid.broker.do("--init", "--replace").split() if "gpool1-" in word)
     me.run("join", token)
     assert site(me, "home")["fingerprint"] != before and site(me, "home")["first"]
+    assert "revoked" in User(grid, "late").refused("join", spare)
     grid.add_user("ann")
 
 

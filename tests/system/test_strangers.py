@@ -84,4 +84,9 @@ def test_guests_are_kept_apart(grid, lab):
     grid.worker.stop()
     grid.worker.start()
     assert ann.run("run", "--", "sh", "-c", "cat ~/a; id -u").stdout == "hers\n71000\n"
+    restart_at = grid.worker.args.index("--guests") + 1
+    grid.worker.stop()
+    grid.worker.args[restart_at] = "65533-65535"
+    grid.worker.start()
+    assert [whoami(user) for user in (ann, bob)] == ["65533", "65535"]
     assert "is the id of nobody" in grid.worker.do("--guests", "65530-65534", status=2)

@@ -22,7 +22,7 @@ static bool site_is_known(const struct client *client, const Claim *site, struct
     struct fingerprint fingerprint = site_fingerprint(site->key.data);
     struct buffer known = {0};
 
-    if (blob_equal(site->key, own->key) || strcmp(site->name, own->name) == 0)
+    if (blob_equal(site->key, own->key) || strcasecmp(site->name, own->name) == 0)
         return blob_equal(site->key, own->key) ||
                FAIL(error, "the node that answers is not of your site, though it says so; tell an "
                            "operator");
@@ -36,7 +36,7 @@ static bool site_is_known(const struct client *client, const Claim *site, struct
         const char *name = line + strspn(line, " \t");
         size_t len = strcspn(name, " \t\n");
 
-        if (len == strlen(site->name) && memcmp(name, site->name, len) == 0)
+        if (len == strlen(site->name) && strncasecmp(name, site->name, len) == 0)
             pinned = name + len + strspn(name + len, " \t");
     }
 

@@ -58,11 +58,10 @@ Charter *charter_draft(struct client *client, struct arena *arena, const SiteLis
 
         draft = arena_copy(arena, newest, sizeof(*newest));
         draft->loans = ARENA_ARRAY(arena, Loan *, newest->n_loans + 1);
-        draft->revoked = ARENA_ARRAY(arena, RevokedKey *, file->n_revoked + MOST_KEYS_OF_A_NAME);
+        draft->revoked = file->revoked;
+        draft->n_revoked = file->n_revoked;
         for (size_t i = 0; i < newest->n_loans; i++)
             draft->loans[i] = newest->loans[i];
-        for (draft->n_revoked = 0; draft->n_revoked < file->n_revoked; draft->n_revoked++)
-            draft->revoked[draft->n_revoked] = file->revoked[draft->n_revoked];
     }
     kept_charter_free(&kept);
     return draft;
@@ -86,6 +85,12 @@ void charter_revoke(Charter *draft, struct arena *arena, const Claim *claim)
     for (size_t i = 0; i < draft->n_revoked; i++)
         if (blob_equal(draft->revoked[i]->key, claim->key))
             return;
+
+    RevokedKey **longer = ARENA_ARRAY(arena, RevokedKey *, draft->n_revoked + 1);
+
+    for (size_t i = 0; i < draft->n_revoked; i++)
+        longer[i] = draft->revoked[i];
+    draft->revoked = longer;
     revoked->key = claim->key;
     revoked->transport_key = claim->transport_key;
     draft->revoked[draft->n_revoked++] = revoked;
@@ -99,8 +104,9 @@ bool charter_publish(struct client *client, struct arena *arena, Charter *draft,
 
     draft->broker_key = client->member.membership->grid->broker_key;
     draft->follows = draft->version;
-    /* The clock puts it after any that a restored broker has forgotten. */
-    draft->version = MAX(draft->version + 1, (uint64_t)clock_wall_us());
+    /* The broker's clock puts it after any that a restored broker has forgotten. */
+    draft->version =
+        MAX(draft->version + 1, (uint64_t)MAX(clock_wall_us() + client->clock_offset_us, 0));
     sealed.charter = signed_make(arena, &client->member.keys, PURPOSE_CHARTER, draft);
     sealed.signer = client->member.membership->certificate;
 

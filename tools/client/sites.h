@@ -4,18 +4,13 @@
 #include "proto/charter.h"
 #include "tools/client/client.h"
 
-/* A user's, their invitation's, and a worker's. */
-enum {
-    MOST_KEYS_OF_A_NAME = 3
-};
-
 /* The caller's own site has the key of the caller's certificate, whatever the broker says. NULL on
  * failure. */
 const SiteList *client_list_sites(struct client *client, struct arena *arena, struct error *error);
 /* NULL if there is none of that name. */
 const SiteInfo *site_named(const SiteList *sites, const char *name);
 
-/* The newest charter, with room for a further loan and for a member's keys. NULL on failure. */
+/* The newest charter, with room for a further loan. NULL on failure. */
 Charter *charter_draft(struct client *client, struct arena *arena, const SiteList *sites,
                        struct error *error);
 /* Returns whether there was one. */

@@ -150,17 +150,22 @@ static enum knock_result sit(struct sitting *sitting, const JobRef *ref, bool me
     }
 }
 
-bool terminal_attach(struct context *context, const JobRef *ref)
+bool terminal_attach(struct context *context, const JobRef *ref, bool may_be_requeued)
 {
-    struct sitting sitting = {context, STREAM_REQUEST__INIT};
+    for (bool is_again = false;; is_again = true) {
+        struct sitting sitting = {context, STREAM_REQUEST__INIT};
 
-    sitting.request.attach = true;
+        sitting.request.attach = true;
 
-    enum knock_result result = sit(&sitting, ref, false);
+        enum knock_result result = sit(&sitting, ref, is_again);
+        bool is_elsewhere =
+            sitting.status < 0 && strcmp(context->error.text, "the job has ended") != 0;
 
-    if (sitting.status < 0 && strcmp(context->error.text, "the job has ended") != 0)
-        log_line("%s", context->error.text);
-    return result != KNOCK_FAILED;
+        if (is_elsewhere)
+            log_line("%s", context->error.text);
+        if (result != KNOCK_OPEN || is_elsewhere || !may_be_requeued)
+            return result != KNOCK_FAILED;
+    }
 }
 
 int command_shell(struct context *context, int argc, char **argv)

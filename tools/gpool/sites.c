@@ -183,3 +183,16 @@ int command_sites(struct context *context, int argc, char **argv)
         print_loans(context, sites);
     return EXIT_SUCCESS;
 }
+
+Charter *context_draft_charter(struct context *context, const SiteList **sites)
+{
+    struct client *client = context_client(context);
+
+    *sites = client ? client_list_sites(client, &context->arena, &context->error) : NULL;
+    return *sites ? charter_draft(client, &context->arena, *sites, &context->error) : NULL;
+}
+
+bool context_publish(struct context *context, Charter *draft)
+{
+    return charter_publish(&context->client, &context->arena, draft, &context->error);
+}

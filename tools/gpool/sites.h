@@ -1,7 +1,11 @@
-/* A loan, as the commands about sites show it. */
+/* What the commands about sites share. */
 #pragma once
 
+#include "tools/gpool/command.h"
 #include "tools/gpool/json.h"
 
 const char *loan_text(struct arena *arena, const Loan *loan);
 json_t *json_of_loan(const Loan *loan);
+/* NULL on failure. */
+Charter *context_draft_charter(struct context *context, const SiteList **sites);
+bool context_publish(struct context *context, Charter *draft);

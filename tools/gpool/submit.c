@@ -275,7 +275,8 @@ static int watch_job(struct context *context, const JobSpec *spec, JobRef *ref, 
     mention_waiting(context, ref);
     context->client.interrupt_fd = signals_fd;
 
-    bool has_terminal_failed = spec->terminal && !terminal_attach(context, ref);
+    bool has_terminal_failed =
+        spec->terminal && !terminal_attach(context, ref, spec->max_attempts > 1);
     bool finished = !has_terminal_failed && follow_log(context, &follow);
 
     if (has_terminal_failed && !context->client.interrupted)

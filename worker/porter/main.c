@@ -18,6 +18,7 @@
 #include "proto/tunnel.h"
 #include "worker/porter/order.h"
 #include "worker/privileges.h"
+#include "worker/supervisor/door.h"
 
 #define DOOR_PATIENCE_US (3 * SECOND_US)
 /* A knock can be replayed, but only its author can send a first frame. */
@@ -35,7 +36,7 @@ struct porter {
 };
 
 /* The supervisor opens it a moment after it is asked to. */
-static int dial_door(const struct porter_order *order)
+static int dial_door(const struct porter_order *order, bool *is_full)
 {
     struct sockaddr_un address;
     socklen_t size = door_address(&order->door, &address);
@@ -52,7 +53,8 @@ static int dial_door(const struct porter_order *order)
     }
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) != 0 ||
         peer.pid != order->supervisor ||
-        recv(fd, &greeting, sizeof(greeting), 0) != sizeof(greeting))
+        recv(fd, &greeting, sizeof(greeting), 0) != sizeof(greeting) ||
+        (*is_full = greeting.kind == DOOR_SHUT))
         close_once(&fd);
     return fd;
 }
@@ -126,7 +128,9 @@ static void open_stream(struct porter *porter, uint32_t id, blob body)
     const StreamRequest *request = codec_unpack(&arena, &stream_request__descriptor, body);
     int fd = -1;
 
-    if (request && request->port && request->port <= UINT16_MAX) {
+    if (porter->has_status) {
+        error_set(&error, "this tunnel's terminal has ended");
+    } else if (request && request->port && request->port <= UINT16_MAX) {
         error_set(&error, "nothing listens on port %u of the job's node", request->port);
         fd = dial_port((uint16_t)request->port);
     } else if (request && !request->port &&
@@ -155,12 +159,15 @@ static void hear_owner(void *context, enum tunnel_kind kind, uint32_t id, struct
                                 (uint16_t)get_big_endian(body.data + 2, 2)});
 }
 
-/* Once its process has ended, and all that it wrote is on its way. */
+/* Once its process has ended, and all that it wrote is on its way. Ports close at once, since the
+ * job's end can no longer be heard. */
 static void close_terminal(struct porter *porter)
 {
     VEC_EACH (each, porter->tunnel.streams) {
         struct stream *stream = *each;
 
+        if (stream->kind == STREAM_SOCKET)
+            shutdown(stream->in_fd, SHUT_RDWR);
         if (stream->kind != STREAM_SHELL || stream->is_closed)
             continue;
         stream->ends_when_dry = true;
@@ -230,13 +237,14 @@ int main(int argc, char **argv)
     struct member worker;
     struct error error;
     struct link link;
+    bool is_full = false;
 
     if (argc != 2 || !read_all(STDIN_FILENO, &porter.order, sizeof(porter.order)))
         die("only gpool-worker starts this program");
     signal(SIGPIPE, SIG_IGN);
     log_timestamps();
     crypto_start();
-    porter.door_fd = dial_door(&porter.order);
+    porter.door_fd = dial_door(&porter.order, &is_full);
     if (!member_load(&worker, argv[1], &error))
         die("%s", error.text);
 
@@ -245,6 +253,10 @@ int main(int argc, char **argv)
     link_init(&link, &worker.keys, worker.membership->grid);
     porter.tunnel = (struct tunnel){&link, .hear = hear_owner, .context = &porter};
     answer.ticket = porter.order.ticket;
+    if (is_full)
+        answer.refusal = arena_printf(&worker.arena,
+                                      "the job has %d shells and forwards open, which is the limit",
+                                      DOOR_MOST_VISITORS);
     if (porter.door_fd >= 0 &&
         tunnel_start(&porter.tunnel, &keys, key_blob(porter.order.owner_key), false)) {
         answer.handshake = sign_handshake(&worker, &porter.order, &keys);

@@ -85,6 +85,8 @@ static void admit(struct door *door)
     struct ucred peer;
 
     /* Anyone can dial an abstract socket. A porter does so as the worker's account. */
+    if (door->count == DOOR_MOST_VISITORS)
+        reply(&visitor, (struct door_reply){DOOR_SHUT}, -1);
     if (door->count == DOOR_MOST_VISITORS ||
         getsockopt(visitor.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) != 0 ||
         peer.uid != getuid()) {

@@ -1,0 +1,144 @@
+/* gpool admin revoke. */
+#include <string.h>
+
+#include "base/flags.h"
+#include "base/log.h"
+#include "proto/token.h"
+#include "tools/client/sites.h"
+#include "tools/gpool/command.h"
+#include "tools/gpool/sites.h"
+
+static const char *kind_of(const Claim *claim)
+{
+    return claim->role == ROLE__ROLE_WORKER ? "worker" : "user";
+}
+
+/* The one kind of thing that has this name, or NULL. */
+static const char *kind_meant(struct context *context, const Members *found, const char *name,
+                              const char *typed)
+{
+    const char *kind = found->is_site && (!typed || strcmp(typed, "site") == 0) ? "site" : NULL;
+
+    for (size_t i = 0; i < found->n_claims; i++) {
+        const char *each = kind_of(found->claims[i]);
+
+        if (typed && strcmp(typed, each) != 0)
+            continue;
+        if (kind && strcmp(kind, each) != 0) {
+            error_set(&context->error,
+                      "both a %s and a %s are named %s; write 'gpool admin revoke %s %s'", kind,
+                      each, name, each, name);
+            return NULL;
+        }
+        kind = each;
+    }
+    if (!kind)
+        error_set(&context->error,
+                  "site %s has no %s named '%s', and an operator can revoke only at their own site",
+                  context->client.member.identity.site->name, typed ? typed : "user or worker",
+                  name);
+    return kind;
+}
+
+static bool revoke_member(struct context *context, const Members *found, const char *kind,
+                          Charter *draft)
+{
+    for (size_t i = 0; i < found->n_claims; i++) {
+        if (strcmp(kind_of(found->claims[i]), kind) != 0)
+            continue;
+        if (blob_equal(found->claims[i]->key, context->client.member.identity.holder->key))
+            return FAIL(&context->error, "that is your own key; 'gpool admin invite user NAME "
+                                         "--operator --replace' gives you a new one");
+        charter_revoke(draft, &context->arena, found->claims[i]);
+    }
+    return context_publish(context, draft);
+}
+
+static bool revoke_site(struct context *context, const SiteList *sites, Name *name, Charter *draft)
+{
+    const SiteInfo *own = site_named(sites, context->client.member.identity.site->name);
+
+    if (own && own->record->is_invited)
+        return FAIL(&context->error,
+                    "only the first site's operators can revoke a site; 'gpool admin trust %s "
+                    "--withdraw' keeps it off your nodes",
+                    name->name);
+    return context_ask(context, MESSAGE_OF(REVOKE_SITE, revoke_site, name), MESSAGE__BODY_DONE) &&
+           (!charter_drop_loan(draft, name->name) || context_publish(context, draft));
+}
+
+static int revoke_token(struct context *context, const char *argument, bool as_json)
+{
+    const char *text = token_argument(&context->arena, argument, &context->error);
+    const Token *token = text ? token_parse(&context->arena, text, &context->error) : NULL;
+    const SiteList *sites;
+    Charter *draft = token ? context_draft_charter(context, &sites) : NULL;
+    struct keys keys;
+
+    if (!draft)
+        return context_fail(context);
+
+    const struct member *self = &context->client.member;
+    const SiteInfo *own = site_named(sites, self->identity.site->name);
+
+    if (!blob_equal(token->grid->broker_key, self->membership->grid->broker_key) ||
+        (token->site_key.len ? !blob_equal(token->site_key, self->identity.site->key)
+                             : !own || own->record->is_invited)) {
+        error_set(&context->error, "that token is not your site's to revoke");
+        return context_fail(context);
+    }
+    keys_from_seed(&keys, token->invitation_seed.data);
+
+    Claim claim = claim_make(ROLE__ROLE_USER, "", &keys);
+
+    charter_revoke(draft, &context->arena, &claim);
+    if (!context_publish(context, draft))
+        return context_fail(context);
+    if (as_json)
+        json_print(json_pack("{ss}", "revoked", "token"));
+    else
+        log_line("the token is revoked");
+    return EXIT_SUCCESS;
+}
+
+int command_revoke(struct context *context, int argc, char **argv)
+{
+    static const struct flag flags[] = {JSON_FLAG};
+    static const struct usage usage = {
+        "gpool admin revoke",
+        "[user|worker|site] NAME | token TOKEN",
+        "Shut out a user or a worker of your site; or, from the first site, a whole site. "
+        "Connections\nend at once. A user's jobs are cancelled, and a node's are given up.",
+        "gpool admin revoke alice",
+        flags,
+        ARRAY_LEN(flags)};
+    const char *as_json = NULL;
+    struct operands words = flags_parse(&usage, argc, argv, &as_json, 1, 2);
+    const char *typed = words.count == 1                      ? NULL
+                        : strcmp(words.words[0], "node") == 0 ? "worker"
+                                                              : words.words[0];
+    Name name = {PROTOBUF_C_MESSAGE_INIT(&name__descriptor), words.words[words.count - 1]};
+    const SiteList *sites;
+
+    if (typed && strcmp(typed, "token") == 0)
+        return revoke_token(context, name.name, as_json);
+    if (typed && strcmp(typed, "user") != 0 && strcmp(typed, "worker") != 0 &&
+        strcmp(typed, "site") != 0)
+        usage_error(&usage, "write %s", usage.synopsis);
+
+    Charter *draft = context_draft_charter(context, &sites);
+    const Message *reply = draft
+                               ? context_ask(context, MESSAGE_OF(FIND_MEMBERS, find_members, &name),
+                                             MESSAGE__BODY_MEMBERS)
+                               : NULL;
+    const char *kind = reply ? kind_meant(context, reply->members, name.name, typed) : NULL;
+
+    if (!kind || !(strcmp(kind, "site") == 0 ? revoke_site(context, sites, &name, draft)
+                                             : revoke_member(context, reply->members, kind, draft)))
+        return context_fail(context);
+    if (as_json)
+        json_print(json_pack("{ssso}", "revoked", kind, "name", json_text_or_null(name.name)));
+    else
+        log_line("%s %s is revoked", kind, name.name);
+    return EXIT_SUCCESS;
+}
