@@ -64,8 +64,8 @@ static const char *obstacle_text(const struct ask *ask, struct arena *arena, enu
 {
     static const char *const texts[] = {
         [OBSTACLE_CLOSED] = "unreachable, drained or set aside",
-        [OBSTACLE_NO_DIRECTORY] = "missing its directory, and it sent no files; submit it with "
-                                  "--send PATH, or with -D and a directory that is there",
+        [OBSTACLE_NO_DIRECTORY] = ("missing its directory, and it sent no files; submit it with "
+                                   "--send PATH, or with -D and a directory that is there"),
         [OBSTACLE_BARRED] = "closed to its user or account",
         [OBSTACLE_FOREIGN] = "in use outside the queue",
         [OBSTACLE_NONE] = "free enough for it",

@@ -1,5 +1,6 @@
 """A job's files on their way to other sites, beside scp over the same links."""
 
+import os
 import shutil
 import statistics
 import time
@@ -31,6 +32,7 @@ def compare_with_scp(alice, peer, site, report):
     rounds = []
     for _ in range(ROUNDS):
         write_noise(alice.folder / "noise", mib)
+        os.sync()
         copied = peer.seconds(site, "/home/alice/project/noise", "/var/tmp/noise")
         peer.internet.path_at(site, "/var/tmp/noise").unlink()
         rounds.append((copied, *stage(alice, site)))
@@ -38,7 +40,8 @@ def compare_with_scp(alice, peer, site, report):
     report.figure(f"{link}, {mib} MiB, MiB/s: scp", f"{mib / copied:.1f}")
     report.figure("    gpool, from the broker into the job's copy", f"{mib / staged:.1f}")
     report.goal("    gpool / scp", f"{copied / staged:.0%}", "50%", copied / staged >= 0.5)
-    report.figure("    with the snapshot and its sync at the broker", f"{copied / (sent + staged):.0%}")
+    report.figure("    with the snapshot and its sync at the broker",
+                  f"{copied / (sent + staged):.0%}")
 
 
 def measure_resending(sites, report):
@@ -61,6 +64,7 @@ def measure_dispatch(alice, report):
 
     idle, busy = [run_one() for _ in range(50)], []
     write_noise(alice.folder / "noise", 1024)
+    os.sync()
     with ThreadPoolExecutor() as pool:
         transfer = pool.submit(stage, alice, "b")
         while not transfer.done():

@@ -38,8 +38,10 @@ def test_a_job_runs_in_a_private_copy_of_the_files_as_they_were(grid, apart):
     job = int(submitted.stdout)
     apart.run("release", job)
     where, *lines = apart.run("logs", "-f", job, errors="surrogateescape").stdout.split("\n")
-    assert where.startswith(str(grid.folder / "scratch")) and lines[:3] == ["before", "odd", "before"]
-    assert not re.search(r"unsent|\.git|ckpt|fifo|src/out", "".join(lines)) and "./src/empty" in lines
+    assert where.startswith(str(grid.folder / "scratch"))
+    assert lines[:3] == ["before", "odd", "before"]
+    assert not re.search(r"unsent|\.git|ckpt|fifo|src/out", "".join(lines))
+    assert "./src/empty" in lines
     assert not (grid.work / f"gpool-{job}.out").exists()
     apart.run("fetch", job)
     assert (grid.work / f"gpool-{job}.out").read_bytes().startswith(where.encode())
@@ -142,7 +144,7 @@ def test_caches_are_collected(grid):
             return float("inf")
 
     until(lambda: size(worker.state / "cache") <= MIB, "the node's cache to shrink")
-    until(lambda: size(grid.broker.state / "files") < 1.1 * MIB, "the depot to keep only what is held")
+    until(lambda: size(grid.broker.state / "files") < 1.1 * MIB, "only what is held to stay")
     until(lambda: not list(grid.broker.state.glob("files/job-*")), "the outputs to go")
     assert "are gone" in me.refused("fetch", done)
     me.run("release", held)

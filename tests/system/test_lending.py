@@ -75,7 +75,8 @@ def test_usage_shows_who_lent_and_only_receipts_that_hold_count(grid, lab):
     lab.run("run", "-G", 1, "--", "true")
     for reader in me, ann, lab:
         (row,) = reader.json("usage", "--by", "lender,borrower")
-        assert [row[key] for key in ("lender", "borrower", "jobs", "receipts")] == ["b", "home", 2, 2]
+        assert [row[key] for key in ("lender", "borrower", "jobs", "receipts")] == [
+            "b", "home", 2, 2]
         assert 2 * 2 * 0.1 / 3600 <= row["signed_gpu_hours"] <= row["gpu_hours"]
     assert "LENDER  BORROWER" in lab.run("usage").stdout
 

@@ -128,7 +128,8 @@ def test_a_link_comes_back_as_its_file_unless_that_comes_too(grid, apart):
     write(grid.work, {"in": b""})
     script = """mkdir -p all out runs/9 deep/er; echo best > all/9; echo model > runs/9/m
                 ln -s $PWD/all/9 best; ln -s 9 runs/latest; ln -s ../all/9 out/far
-                touch out/near top.pt deep/er/low.pt; ln -s near out/alias; ln -s /etc/passwd leak"""
+                touch out/near top.pt deep/er/low.pt; ln -s near out/alias
+                ln -s /etc/passwd leak"""
     names = ["best", "runs/latest/m", "out", "leak", "**/*.pt"]
     said = apart.run("run", "--send", "in", *(f"--fetch={name}" for name in names), "--", "sh",
                      "-c", script).stderr

@@ -38,8 +38,8 @@ def test_a_name_is_revoked_with_its_earlier_keys_and_its_tokens(grid):
         assert "revoked" in User(grid, f"late{number}").refused("join", token), number
     kept = pb.KeptCharter.FromString((me.home / "charter").read_bytes())
     assert first_key in [each.key for each in kept.revoked]
-    assert "not your site's" in grid.add_site("b", "bea").refused("admin", "revoke", "token",
-                                                                 me.invite("worker"))
+    stranger = grid.add_site("b", "bea")
+    assert "not your site's" in stranger.refused("admin", "revoke", "token", me.invite("worker"))
 
 
 def test_a_connection_that_was_opened_before_joins_nobody(grid):

@@ -211,8 +211,8 @@ class TestShells:
             pb.Claim(role="ROLE_SITE", name="B", key=own.public),
             pb.Claim(role="ROLE_WORKER", name="far", key=own.public,
                      transport_key=own.transport_public))])
-        for certificate, cause in ((membership(self.grid.worker.state).certificate, "does not come"),
-                                   (as_site, "had another")):
+        genuine = membership(self.grid.worker.state).certificate
+        for certificate, cause in (genuine, "does not come"), (as_site, "had another"):
             self.middle.send(self.owner, answer=pb.Answer(
                 handshake=own.seal("gpool tunnel", handshake), worker=certificate))
             assert cause in self.shell.communicate(timeout=PATIENCE_S)[1]

@@ -40,7 +40,8 @@ def test_a_job_goes_only_to_the_sites_that_it_names(grid, lab):
     me = grid.operator
     grid.add_worker("near", "--gpus", "t4:1")
     for options, node in (["--site", "home"], "near"), (["--site", "b"], "far"), ([], "far"):
-        assert me.run("run", "-G", 1, *options, "--", "printenv", "GPOOL_NODE").stdout == f"{node}\n"
+        said = me.run("run", "-G", 1, *options, "--", "printenv", "GPOOL_NODE").stdout
+        assert said == f"{node}\n"
     assert "no site 'c'" in me.refused("submit", "--site", "c", "--", "true")
     assert "site home has no node of the kind" in me.refused("submit", "--site", "home", "-G",
                                                              "l40:1", "--", "true")
@@ -88,7 +89,8 @@ def test_an_operator_has_power_at_their_own_site_only(grid, lab):
 def test_two_people_and_two_nodes_may_share_a_name(grid, lab):
     first, second = grid.add_user("kim"), grid.add_user("kim", by=lab)
     grid.add_worker("twin")
-    Daemon(grid, "gpool-worker", "twin-b", ["--name", "twin", "--join", lab.invite("worker")]).start()
+    Daemon(grid, "gpool-worker", "twin-b",
+           ["--name", "twin", "--join", lab.invite("worker")]).start()
     jobs = [user.submit("--hold", "--", "true") for user in (first, second)]
     assert "belongs to kim@b" in first.refused("cancel", jobs[1])
     assert [job["id"] for job in first.json("queue", "--user", "kim@b")] == jobs[1:]
@@ -205,7 +207,8 @@ def test_the_first_sites_key_is_replaced_at_the_broker(grid, me):
     before = site(me, "home")["fingerprint"]
     assert "--replace" in grid.broker.do("--init", status=1)
     spare = me.invite("site", "c")
-    token = next(word for word in grid.broker.do("--init", "--replace").split() if "gpool1-" in word)
+    token = next(word for word in grid.broker.do("--init", "--replace").split()
+                 if "gpool1-" in word)
     me.run("join", token)
     assert site(me, "home")["fingerprint"] != before and site(me, "home")["first"]
     assert "revoked" in User(grid, "late").refused("join", spare)

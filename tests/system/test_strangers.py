@@ -28,7 +28,8 @@ def test_only_the_variables_that_were_asked_for_travel(grid, lab):
     own = {"SECRET": "hers", "WANTED": "a,b=c", "HOME": "/her/home", "USER": "her",
            "PATH": "/her/bin:" + os.environ["PATH"]}
     options = ["--env", "WANTED", "--env", "GIVEN=1,2", "--env", "PATH", "--", "env"]
-    seen = dict(line.split("=", 1) for line in ann.run("run", *options, env=own).stdout.splitlines())
+    seen = dict(line.split("=", 1)
+                for line in ann.run("run", *options, env=own).stdout.splitlines())
     assert {name: value for name, value in seen.items()
             if not name.startswith(("GPOOL_", "CUDA_"))} == {
         "WANTED": "a,b=c", "GIVEN": "1,2", "HOME": pwd.getpwnam(GUEST).pw_dir, "USER": GUEST,
@@ -44,14 +45,16 @@ def test_a_same_named_account_serves_only_the_workers_own_site(grid, lab):
     stranger, own = grid.add_user("daemon"), grid.add_user("daemon", by=lab)
     assert (whoami(stranger), whoami(own)) == (uid_of(GUEST), uid_of("daemon"))
     restart_worker(grid, "--owner", "daemon")
-    assert "no account for daemon@home, who is of another site" in stranger.refused("run", "--", "id")
+    said = stranger.refused("run", "--", "id")
+    assert "no account for daemon@home, who is of another site" in said
 
 
 @pytest.mark.usefixtures("needs_root")
 def test_a_map_gives_accounts_and_is_read_again(grid, lab):
     ann, bob, own = grid.add_user("ann"), grid.add_user("bob"), grid.add_user("ann", by=lab)
     path = grid.folder / "map"
-    path.write_bytes(b"\xef\xbb\xbf# who is who\r\nann@home = daemon\r\n\r\n  *@home\tbin\r\nann sys")
+    path.write_bytes(b"\xef\xbb\xbf# who is who\r\n"
+                     b"ann@home = daemon\r\n\r\n  *@home\tbin\r\nann sys")
     restart_worker(grid, "--map", path)
     assert [whoami(user) for user in (ann, bob, own)] == list(map(uid_of, ["daemon", "bin", "sys"]))
     path.write_text("cat@home = games\n")
@@ -66,7 +69,8 @@ def test_a_map_gives_accounts_and_is_read_again(grid, lab):
     ("\nann@home = no-such-account\n", "line 2: this machine has no account")])
 def test_a_faulty_map_is_refused(grid, text, cause):
     (grid.folder / "map").write_text(text)
-    assert cause in Daemon(grid, "gpool-worker", "gpu1", []).do("--map", grid.folder / "map", status=2)
+    worker = Daemon(grid, "gpool-worker", "gpu1", [])
+    assert cause in worker.do("--map", grid.folder / "map", status=2)
 
 
 @pytest.mark.usefixtures("needs_root")
