@@ -16,8 +16,10 @@ struct download {
     size_t next_index; /* among the parcel's */
     blob hashes;       /* what is left of that index chunk */
     blob unread;
-    uint64_t read_bytes;
-    uint8_t index[CHUNK_MOST_BYTES], chunk[CHUNK_MOST_BYTES];
+    uint64_t read_bytes, read_chunks;
+    const struct archive_sink *sink; /* while it fills, and all has gone well */
+    bool reads_ahead;                /* and so must not ask the broker */
+    uint8_t index[CHUNK_MOST_BYTES], filling_index[CHUNK_MOST_BYTES], chunk[CHUNK_MOST_BYTES];
 };
 
 struct download *download_start(struct transfer *transfer, struct download_place place,
@@ -55,7 +57,7 @@ static blob read_chunk(struct download *download, const struct hash *hash, uint8
 {
     blob raw = shelf_read(download->place.shelf, hash, out);
 
-    if (raw.len)
+    if (raw.len || download->reads_ahead)
         return raw;
 
     struct transfer_reply reply =
@@ -77,12 +79,12 @@ static size_t index_count(const struct download *download)
     return download->parcel->index.len / HASH_BYTES;
 }
 
-static blob read_index(struct download *download, size_t number, struct error *error)
+static blob read_index(struct download *download, size_t number, uint8_t *out, struct error *error)
 {
     const struct hash *hash = (const struct hash *)download->parcel->index.data + number;
 
     shelf_touch(download->place.shelf, hash);
-    return read_chunk(download, hash, download->index, error);
+    return read_chunk(download, hash, out, error);
 }
 
 static void report(const struct download *download, size_t index, size_t done, size_t count)
@@ -97,6 +99,21 @@ static void report(const struct download *download, size_t index, size_t done, s
     if (transfer->progress)
         transfer->progress(transfer->progress_context,
                            (uint64_t)(bytes * (before + (double)done) / all));
+}
+
+/* Two chunks for each that comes, so that a long stretch from the shelf does not hold up the link.
+ */
+static void pass_on(struct download *download, uint64_t filled_chunks)
+{
+    struct error error;
+    blob bytes;
+
+    download->reads_ahead = true;
+    for (int i = 0; i < 2 && download->sink && download->read_chunks < filled_chunks; i++)
+        if (!download_next(download, &bytes, &error) ||
+            !download->sink->write(download->sink->context, bytes.data, bytes.len, &error))
+            download->sink = NULL;
+    download->reads_ahead = false;
 }
 
 static bool fill_index(struct download *download, size_t index, const struct hash *hashes,
@@ -127,14 +144,16 @@ static bool fill_index(struct download *download, size_t index, const struct has
             return false;
         }
         report(download, index, at, count);
+        pass_on(download, (uint64_t)index * INDEX_CHUNK_HASHES + at);
     }
     return true;
 }
 
-bool download_fill(struct download *download, struct error *error)
+bool download_fill(struct download *download, const struct archive_sink *sink, struct error *error)
 {
+    download->sink = sink;
     for (size_t i = 0; i < index_count(download); i++) {
-        blob hashes = read_index(download, i, error);
+        blob hashes = read_index(download, i, download->filling_index, error);
 
         if (!hashes.len || !fill_index(download, i, (const struct hash *)hashes.data,
                                        hashes.len / HASH_BYTES, error))
@@ -149,12 +168,16 @@ bool download_next(struct download *download, blob *bytes, struct error *error)
     while (download->hashes.len < HASH_BYTES) {
         if (download->next_index == index_count(download))
             return true;
-        download->hashes = read_index(download, download->next_index++, error);
+        download->hashes = read_index(download, download->next_index, download->index, error);
         if (!download->hashes.len)
             return false;
+        download->next_index++;
     }
     *bytes =
         read_chunk(download, (const struct hash *)download->hashes.data, download->chunk, error);
+    if (!bytes->len)
+        return false;
+    download->read_chunks++;
     if (download->place.consumes)
         unlinkat(download->place.shelf->fd,
                  shelf_name(download->place.shelf, (const struct hash *)download->hashes.data).text,
@@ -162,8 +185,8 @@ bool download_next(struct download *download, blob *bytes, struct error *error)
     download->hashes =
         blob_of(download->hashes.data + HASH_BYTES, download->hashes.len - HASH_BYTES);
     download->read_bytes += bytes->len;
-    return bytes->len && (download->read_bytes <= download->parcel->bytes ||
-                          FAIL(error, "the files are larger than their list says"));
+    return download->read_bytes <= download->parcel->bytes ||
+           FAIL(error, "the files are larger than their list says");
 }
 
 static bool read_bytes(void *context, void *data, size_t size, struct error *error)

@@ -17,8 +17,11 @@ struct download_place {
 /* Borrows all of them. */
 struct download *download_start(struct transfer *transfer, struct download_place place,
                                 const Parcel *parcel);
-/* Gets what the shelf lacks. */
-bool download_fill(struct download *download, struct error *error);
+/*
+ * Gets what the shelf lacks. A sink, unless it is NULL, takes the archive's first bytes meanwhile,
+ * and download_next goes on after those.
+ */
+bool download_fill(struct download *download, const struct archive_sink *sink, struct error *error);
 /* The archive's next bytes, good until the next call; none at its end. */
 bool download_next(struct download *download, blob *bytes, struct error *error);
 struct archive_source download_source(struct download *download);

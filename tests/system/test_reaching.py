@@ -151,3 +151,4 @@ def test_a_shell_past_the_limit_is_refused(grid, ann):
               for _ in range(16)]
     assert [shell.stdout.readline() for shell in shells] == ["in\n"] * 16
     assert "16 shells and forwards open" in ann.run("shell", job, "--", "true", status=1).stderr
+    assert [shell.communicate("") and shell.returncode for shell in shells] == [0] * 16

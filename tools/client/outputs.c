@@ -194,7 +194,7 @@ static bool bring(struct fetch *fetch, const Parcel *parcel, int folder_fd)
     fetch->transfer.progress = progress_show;
     fetch->transfer.progress_context = &progress;
 
-    bool is_filled = download_fill(download, fetch->error),
+    bool is_filled = download_fill(download, NULL, fetch->error),
          brought = is_filled && archive_unpack(&unpacking, download_source(download), fetch->error);
 
     fetch->transfer.progress_context = NULL;

@@ -83,9 +83,14 @@ static void report_progress(void *context, uint64_t bytes)
     write_all(STDOUT_FILENO, &bringing->report, sizeof(bringing->report));
 }
 
+static bool write_pipe(void *fd, const void *data, size_t size, struct error *error)
+{
+    return write_all(*(int *)fd, data, size) || FAIL(error, "nobody takes the archive");
+}
+
 /* The tasks of an array take turns, so that only the first moves anything. */
 static bool fill_cache(struct bringing *bringing, const struct shelf *cache,
-                       struct transfer *transfer, struct download *download)
+                       struct transfer *transfer, struct download *download, int fd)
 {
     struct hash id = parcel_id(bringing->stage->order->parcel);
     struct path lock_name = path_format("%s.lock", shelf_name(cache, &id).text);
@@ -94,7 +99,8 @@ static bool fill_cache(struct bringing *bringing, const struct shelf *cache,
     flock(lock, LOCK_EX);
 
     int64_t began_us = clock_steady_us();
-    bool filled = download_fill(download, &bringing->error);
+    bool filled =
+        download_fill(download, &(struct archive_sink){write_pipe, &fd}, &bringing->error);
 
     bringing->report.moved_bytes = transfer->moved_bytes;
     if (filled && transfer->moved_bytes >= LEAST_MEASURED_BYTES)
@@ -162,7 +168,7 @@ static bool bring(struct bringing *bringing, const struct shelf *cache, int fd)
         struct download *download = download_start(
             &transfer, (struct download_place){cache, bringing->stage->state}, order->parcel);
 
-        brought = fill_cache(bringing, cache, &transfer, download) &&
+        brought = fill_cache(bringing, cache, &transfer, download, fd) &&
                   feed(download, fd, &bringing->error);
         download_free(download);
         transfer_free(&transfer);
