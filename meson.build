@@ -28,6 +28,7 @@ sodium = dependency('libsodium')
 jansson = dependency('jansson')
 inih = dependency('inih')
 zstd = dependency('libzstd')
+csv = meson.get_compiler('c').find_library('csv', has_headers: 'csv.h')
 threads = dependency('threads')
 hwloc = dependency('hwloc', version: '>=2')
 
@@ -48,6 +49,8 @@ executable('gpool-stager', stager_sources, dependencies: [worker, zmq],
 executable('gpool-porter', 'worker/porter/main.c', dependencies: [worker, zmq],
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-probe', probe_sources, dependencies: [hwloc, types],
+  install: true, install_dir: 'libexec/gpool')
+executable('gpool-sim', 'tools/sim/main.c', dependencies: simulator,
   install: true, install_dir: 'libexec/gpool')
 executable('gpool', gpool_sources, dependencies: gpool_libraries, install: true)
 

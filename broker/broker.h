@@ -24,13 +24,14 @@ struct broker {
     struct session *waiters; /* see waiters.h */
     bool news;               /* something happened that they may be waiting for */
     uint64_t last_ticket;
-    int64_t prune_us;      /* the wall time of the next pruning */
-    struct backup *backup; /* see backups.h */
-    bool greets_again;     /* every peer, after this step */
-    bool has_expelled;     /* some peers, which are sent away after this step */
-    int door_fd;           /* see local_door.h; not above 0 while it is closed */
-    struct depot *depot;   /* NULL where no files are kept */
-    bool disk_full;        /* as last logged */
+    int64_t prune_us;          /* the wall time of the next pruning */
+    struct backup *backup;     /* see backups.h */
+    bool greets_again;         /* every peer, after this step */
+    bool has_expelled;         /* some peers, which are sent away after this step */
+    int door_fd;               /* see local_door.h; not above 0 while it is closed */
+    struct depot *depot;       /* NULL where no files are kept */
+    struct searcher *searcher; /* or NULL */
+    bool disk_full;            /* as last logged */
 };
 
 /* Carries out the core's effects. */

@@ -61,6 +61,7 @@ static const struct {
     [TABLE_BALANCES] = {&balance__descriptor, CURE_NONE, "an account's balance"},
     [TABLE_GATES] = {&prerequisites__descriptor, CURE_DROP_JOBS, "the dependencies of job "},
     [TABLE_BOOKINGS] = {&booking__descriptor, CURE_DROP, "a reservation"},
+    [TABLE_RUN_TIMES] = {&run_times__descriptor, CURE_DROP, "the run times of member "},
 };
 
 static const char *const costs[] = {

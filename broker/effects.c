@@ -57,6 +57,16 @@ static void save_record(struct broker *broker, const struct effect *effect)
     store_save(broker->store, TABLE_JOBS, key_of_id(effect->id), effect->record);
 }
 
+static void save_run_times(struct broker *broker, const struct effect *effect)
+{
+    struct key key = key_of_ids(effect->user_id, effect->id);
+
+    if (effect->run_times)
+        store_save(broker->store, TABLE_RUN_TIMES, key, effect->run_times);
+    else
+        store_delete(broker->store, TABLE_RUN_TIMES, key);
+}
+
 static void apply(struct broker *broker, const struct effect *effect)
 {
     switch (effect->kind) {
@@ -101,6 +111,9 @@ static void apply(struct broker *broker, const struct effect *effect)
     case EFFECT_SAVE_NODE:
         store_save(broker->store, TABLE_NODE_RECORDS, key_of_id(effect->id),
                    cluster_node(&broker->core.cluster, (uint32_t)effect->id)->record);
+        break;
+    case EFFECT_SAVE_RUN_TIMES:
+        save_run_times(broker, effect);
         break;
     case EFFECT_SAVE_TURN:
         store_save(broker->store, TABLE_TURNS, key_of_id(effect->user_id), effect->turn);

@@ -23,7 +23,7 @@ void listener_close(struct listener *listener);
  * are waiting. It also wakes for the caller's own items, and fills them in.
  */
 enum {
-    LISTENER_OWN_ITEMS = 3
+    LISTENER_OWN_ITEMS = 4
 };
 void listener_wait(struct listener *listener, struct store *store,
                    zmq_pollitem_t own[LISTENER_OWN_ITEMS], int64_t until_us);

@@ -7,6 +7,7 @@
 #include "broker/files.h"
 #include "broker/members.h"
 #include "broker/prune.h"
+#include "broker/searcher.h"
 #include "broker/waiters.h"
 #include "proto/link.h"
 
@@ -198,6 +199,7 @@ static bool decide_and_commit(struct broker *broker, struct listener *listener)
     do {
         broker->now_us = clock_wall_us();
         core_expire_leases(&broker->core, broker->now_us, clock_steady_us());
+        searcher_collect(broker);
         has_room = disk_allows_starts(broker);
         if (has_room) {
             core_schedule(&broker->core, broker->now_us);
@@ -231,6 +233,8 @@ int64_t broker_step(struct broker *broker, struct listener *listener)
         broker->greets_again = false;
         has_room = decide_and_commit(broker, listener);
     }
+
+    searcher_feed(broker);
 
     int64_t due_us = has_room ? MIN(core_next_pass_us(&broker->core), broker->prune_us)
                               : broker->now_us + broker->config.heartbeat_us;

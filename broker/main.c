@@ -15,6 +15,7 @@
 #include "broker/loop.h"
 #include "broker/members.h"
 #include "broker/restore.h"
+#include "broker/searcher.h"
 #include "proto/token.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:7717"
@@ -136,7 +137,8 @@ static void step_until_stopped(struct broker *broker, struct listener *listener,
         zmq_pollitem_t items[LISTENER_OWN_ITEMS] = {
             {.fd = stop_fd, .events = ZMQ_POLLIN},
             {.fd = broker->door_fd > 0 ? broker->door_fd : -1, .events = ZMQ_POLLIN},
-            {.fd = depot_fd(broker->depot), .events = ZMQ_POLLIN}};
+            {.fd = depot_fd(broker->depot), .events = ZMQ_POLLIN},
+            {.fd = searcher_fd(broker->searcher), .events = ZMQ_POLLIN}};
 
         listener_wait(listener, broker->store, items, until_us);
         if (items[1].revents)
@@ -154,6 +156,7 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
     daemon_raise_file_limit();
     process_wake_promptly(true);
     broker->depot = depot_open(path_format("%s/files", values[STATE]).text);
+    broker->searcher = searcher_open();
     broker_recover(broker);
 
     bool listening = listener_open(&listener, &broker->keys, &addresses->listen, error);
@@ -172,6 +175,7 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
     }
     local_door_close(broker);
     depot_close(broker->depot);
+    searcher_close(broker);
     listener_close(&listener);
     broker_free(broker);
     return listening;

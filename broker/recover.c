@@ -30,6 +30,13 @@ static void recover_turn(struct broker *broker, struct scan *at)
                       scan_load(at, &broker->arena, &user_turn__descriptor));
 }
 
+static void recover_run_times(struct broker *broker, struct scan *at)
+{
+    core_restore_run_times(&broker->core, (uint32_t)get_big_endian(at->key.bytes, sizeof(uint64_t)),
+                           (uint32_t)key_last_id(&at->key),
+                           scan_load(at, &broker->arena, &run_times__descriptor));
+}
+
 /* Read once for each user, since a member's record is large. */
 static const char *site_of_user(struct broker *broker, uint32_t id)
 {
@@ -161,6 +168,7 @@ void broker_recover(struct broker *broker)
     recover_table(broker, TABLE_NODES, recover_node);
     charters_apply(broker);
     recover_table(broker, TABLE_TURNS, recover_turn);
+    recover_table(broker, TABLE_RUN_TIMES, recover_run_times);
     recover_table(broker, TABLE_BALANCES, recover_balance);
     recover_table(broker, TABLE_BOOKINGS, recover_booking);
     recover_table(broker, TABLE_UNFINISHED, recover_submission);

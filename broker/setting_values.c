@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/lists.h"
 #include "broker/core/policy.h"
+#include "broker/core/search/search.h"
 #include "proto/bill.h"
 
 enum {
@@ -183,7 +184,11 @@ bool read_backfill(struct value value, struct error *error)
 
 bool read_placement(struct value value, struct error *error)
 {
-    return choose(value.text, "min-min", "min-min", error) >= 0;
+    const struct placement *placement = placement_named(value.text);
+
+    if (placement)
+        *(const struct placement **)value.field = placement;
+    return placement || choose(value.text, "", placement_names(), error) >= 0;
 }
 
 bool read_policy(struct value value, struct error *error)

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/lists.h"
 #include "base/names.h"
+#include "broker/ini_file.h"
 #include "broker/setting_values.h"
 
 enum {
@@ -24,7 +25,7 @@ static const struct setting grid_settings[] = {
     {"policy", read_policy, GRID(rules.policy)},
     {"ordinal_ties", read_ties, GRID(rules.ties_by_submission)},
     {"patience", read_period_us, GRID(rules.patience_us)},
-    {"placement", read_placement},
+    {"placement", read_placement, GRID(rules.placement)},
     {"backfill", read_backfill, GRID(rules.backfill)},
     {"ageing", read_time, GRID(rules.ageing_s)},
     {"half_life", read_time, GRID(rules.half_life_s)},
@@ -88,21 +89,6 @@ static const struct section_kind {
 } kinds[KIND_COUNT] = {{"grid", grid_settings},           {"speed"},
                        {"partition", partition_settings}, {"qos", qos_settings},
                        {"group", group_settings},         {"user", user_settings}};
-
-char *setting_bare(char *text)
-{
-    static const char *const quotes[] = {"\"", "'", "\u201c", "\u201d", "\u2018", "\u2019"};
-
-    for (size_t i = 0; i < ARRAY_LEN(quotes); i++)
-        for (char *at; (at = strstr(text, quotes[i]));)
-            memmove(at, at + strlen(quotes[i]), strlen(at + strlen(quotes[i])) + 1);
-
-    size_t len = strlen(text += strspn(text, " \t"));
-
-    while (len && isspace((unsigned char)text[len - 1]))
-        text[--len] = '\0';
-    return text;
-}
 
 /* Sets `index` to that of the item with this name, which is added if there is none. */
 #define FIND_OR_ADD(vec, index, ...)                                                               \

@@ -16,5 +16,3 @@ bool section_set(struct config *config, const struct section *section, const cha
 /* Fills in what follows from the rest, and checks what no single line can. Names the key at fault.
  */
 bool settings_complete(struct config *config, const char **key, struct error *error);
-/* Drops all quotes, which no value has a use for, and the surrounding blanks. */
-char *setting_bare(char *text);

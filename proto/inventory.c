@@ -52,7 +52,8 @@ static bool gpu_condition_fits(const GpuCondition *gpu)
 bool condition_validate(const Condition *condition, struct error *error)
 {
     bool valid = condition && text_fits(condition->fault, NOTE_MOST_BYTES) &&
-                 condition->n_gpus <= NODE_MOST_GPUS && condition->n_cached <= NODE_MOST_CACHED;
+                 condition->n_gpus <= NODE_MOST_GPUS && condition->n_cached <= NODE_MOST_CACHED &&
+                 condition->overload_percent <= NODE_MOST_OVERLOAD_PERCENT;
 
     for (size_t i = 0; valid && i < condition->n_gpus; i++)
         valid = gpu_condition_fits(condition->gpus[i]);

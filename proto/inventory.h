@@ -9,7 +9,8 @@ enum {
     NODE_MOST_GPUS = 1024,
     NODE_MOST_CPUS = 1000000,
     NODE_MOST_CACHED = 512, /* samples that it reports */
-    GPU_MOST_FOREIGN = 8,   /* that are named */
+    NODE_MOST_OVERLOAD_PERCENT = 300,
+    GPU_MOST_FOREIGN = 8, /* that are named */
     UUID_MOST_BYTES = 96,
     NOTE_MOST_BYTES = 1024
 };

@@ -27,6 +27,7 @@ static const char *const names[BROKER_TABLE_COUNT] = {
     [TABLE_BALANCES] = "balances",
     [TABLE_GATES] = "gates",
     [TABLE_BOOKINGS] = "bookings",
+    [TABLE_RUN_TIMES] = "run_times",
 };
 
 const struct store_schema broker_schema = {"broker", 1, names, BROKER_TABLE_COUNT, BROKER_REMEDY};

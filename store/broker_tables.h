@@ -30,6 +30,7 @@ enum broker_table {
     TABLE_BALANCES,        /* account -> Balance */
     TABLE_GATES,           /* the first job that waits for them -> Prerequisites */
     TABLE_BOOKINGS,        /* name -> Booking */
+    TABLE_RUN_TIMES,       /* member id, a hash of a job's name -> RunTimes */
     BROKER_TABLE_COUNT,
 };
 

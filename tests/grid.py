@@ -214,9 +214,10 @@ class Grid:
         user.run("join", "--name", operator, self.operator.invite("site", name))
         return user
 
-    def add_worker(self, name, *args, token=None, run_as=GUEST, owned=True, **options):
+    def add_worker(self, name, *args, token=None, run_as=GUEST, owned=True, load=False,
+                   **options):
         args = ["--name", name, "--join", token or self.operator.invite("worker"), *args]
-        args += ["--scratch", self.folder / "scratch"]
+        args += ["--scratch", self.folder / "scratch"] + ["--ignore-load"] * (not load)
         args += ["--run-as", run_as] * bool(run_as) + ["--owner", self.operator.name] * owned
         worker = Daemon(self, "gpool-worker", name, args, **options)
         worker.start()

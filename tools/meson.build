@@ -5,13 +5,26 @@ client_lib = static_library('client',
   dependencies: parcels)
 client = declare_dependency(link_with: client_lib, dependencies: parcels)
 
+# What `gpool` and the programs that it runs print with.
+printing_lib = static_library('printing', 'gpool/json_out.c', 'gpool/menu.c', 'gpool/table.c',
+  dependencies: [base, jansson])
+
+simulator_needs = [config, csv, jansson]
+simulator_lib = static_library('simulator',
+  'sim/baselines.c', 'sim/command_compare.c', 'sim/command_etc.c', 'sim/command_trace.c',
+  'sim/gantt.c', 'sim/layout.c', 'sim/matrix.c', 'sim/replay.c', 'sim/report.c', 'sim/rows.c',
+  'sim/setup.c', 'sim/stamps.c', 'sim/summary.c', 'sim/svg.c', 'sim/trace.c', 'sim/trace_columns.c',
+  'sim/trace_gavel.c', 'sim/trace_swf.c', 'sim/world.c',
+  dependencies: simulator_needs)
+simulator = declare_dependency(link_with: [simulator_lib, printing_lib, client_lib],
+  dependencies: simulator_needs)
+
 gpool_sources = files(
   'gpool/admin.c', 'gpool/audit.c', 'gpool/command.c', 'gpool/control.c', 'gpool/daemons.c',
   'gpool/fetch.c', 'gpool/follow.c', 'gpool/forward.c', 'gpool/invite.c', 'gpool/json.c',
-  'gpool/main.c', 'gpool/menu.c', 'gpool/money.c', 'gpool/nodes.c', 'gpool/queue.c',
-  'gpool/reservations.c', 'gpool/revoke.c', 'gpool/rules.c', 'gpool/sheet.c', 'gpool/shell.c', 'gpool/sites.c',
-  'gpool/status.c', 'gpool/submit.c', 'gpool/table.c', 'gpool/trust.c', 'gpool/up.c',
-  'gpool/usage.c', 'gpool/why.c')
+  'gpool/main.c', 'gpool/money.c', 'gpool/nodes.c', 'gpool/queue.c', 'gpool/reservations.c',
+  'gpool/revoke.c', 'gpool/rules.c', 'gpool/sheet.c', 'gpool/shell.c', 'gpool/sites.c',
+  'gpool/status.c', 'gpool/submit.c', 'gpool/trust.c', 'gpool/up.c', 'gpool/usage.c', 'gpool/why.c')
 
 # `gpool` starts for every command, and loading shared libraries would be half of its time.
 # So it carries its own copies, where the system has them and they link.
@@ -27,8 +40,9 @@ static_trial = '''
 if get_option('static_client') and meson.get_compiler('c').links(static_trial,
     name: 'static libraries for gpool', args: static_libraries)
   gpool_libraries = declare_dependency(sources: files('gpool/zmq_transports.c'),
-    link_with: [client_lib, parcels_lib, proto_lib, types_lib, base_lib], link_args: static_libraries,
+    link_with: [printing_lib, client_lib, parcels_lib, proto_lib, types_lib, base_lib],
+    link_args: static_libraries,
     dependencies: [client.partial_dependency(compile_args: true, includes: true, sources: true)])
 else
-  gpool_libraries = [client, jansson, zmq]
+  gpool_libraries = [declare_dependency(link_with: printing_lib), client, jansson, zmq]
 endif

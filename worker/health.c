@@ -83,6 +83,7 @@ Condition *health_condition(struct worker *worker, struct arena *arena)
     condition->cached = worker->stages.cached.items;
     condition->n_cached = worker->stages.cached.len;
     condition->is_sending = worker->stages.is_sending;
+    condition->overload_percent = health->overload_percent;
     return condition;
 }
 
@@ -120,6 +121,23 @@ Inventory *health_inventory(struct worker *worker, struct arena *arena)
     return inventory;
 }
 
+/* In steps, and with a margin, so that each wobble does not make the broker plan again. */
+static void check_load(struct health *health)
+{
+    enum {
+        STEP_PERCENT = 25
+    };
+    double load = strtod(kernel_read("/proc", "loadavg").text, NULL);
+    double percent = MIN(MAX(100 * load / (double)sysconf(_SC_NPROCESSORS_ONLN) - 100, 0),
+                         NODE_MOST_OVERLOAD_PERCENT);
+
+    if (percent + STEP_PERCENT > health->overload_percent &&
+        percent - STEP_PERCENT < health->overload_percent)
+        return;
+    health->overload_percent = (uint32_t)percent / STEP_PERCENT * STEP_PERCENT;
+    health->has_news = true;
+}
+
 void health_report(struct worker *worker)
 {
     struct health *health = &worker->health;
@@ -129,6 +147,8 @@ void health_report(struct worker *worker)
 
     if (beats)
         health_check_disk(worker);
+    if (beats && !health->ignores_load)
+        check_load(health);
     if (!health->has_news && strcmp(health_fault(worker), health->told_fault.text) == 0 &&
         !(beats && (worker->attempts || worker->gpus.count)))
         return;

@@ -27,6 +27,7 @@ enum {
     GUESTS,
     OWNER,
     NO_SHARED_FS,
+    IGNORE_LOAD,
     SCRATCH,
     CACHE,
     BROKER,
@@ -47,6 +48,7 @@ static const struct flag flags[FLAG_COUNT] = {
     [GUESTS] = {"guests", 0, "FIRST-LAST", "unused uids, one for each user who has no account"},
     [NO_SHARED_FS] = {"no-shared-fs", 0, NULL,
                       "never take a submitter's directory for a shared one"},
+    [IGNORE_LOAD] = {"ignore-load", 0, NULL, "do not count the load average, as in a container"},
     [SCRATCH] = {"scratch", 0, "DIR", "for jobs' private copies and guests' homes (/var/tmp)"},
     [CACHE] = {"cache", 0, "SIZE", "for the files that jobs send (a tenth of the disk)"},
     [OWNER] = {"owner", 0, "USER", "the grid user whose jobs may run as this worker's account"},
@@ -96,6 +98,8 @@ static void read_flags_on_strangers(struct worker *worker, struct arena *arena, 
         usage_bad_value(&usage, CACHE, &error);
     worker->stages.cache_mib = MAX(worker->stages.cache_mib, values[CACHE] != NULL);
     worker->inventory.no_shared_files = values[NO_SHARED_FS] != NULL;
+    /* Declared cores are not the ones that the load is of. */
+    worker->health.ignores_load = values[IGNORE_LOAD] || values[CPUS];
 }
 
 static bool join(struct member *member, struct arena *arena, const char *state, const char **values,

@@ -13,7 +13,8 @@
 struct health {
     struct error launch_fault, told_fault;
     int64_t launch_fault_until_us;
-    bool disk_is_full, has_news;
+    bool disk_is_full, has_news, ignores_load;
+    uint32_t overload_percent;
     uint64_t told_gpus_version;
     int64_t round_trip_us, told_round_trip_us; /* to the broker */
 };

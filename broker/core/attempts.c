@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "broker/core/lending.h"
 #include "broker/core/lifecycle.h"
+#include "broker/core/run_times.h"
 #include "broker/core/travel.h"
 #include "proto/job_spec.h"
 
@@ -144,6 +145,12 @@ void job_conclude(struct core *core, struct job *job, const JobRecord *started,
         record.started_us + (outcome->age_us >= 0 ? MAX(lasted_us - outcome->age_us, 0)
                                                   : MIN(lasted_us, MAX(outcome->ran_us, 0)));
     prefer_stop(&record, started);
+    /* A later attempt may have gone on from a checkpoint. */
+    if (record.state == JOB_STATE__COMPLETED && record.attempts == 1)
+        run_times_note(core, job, gpu_model_of(record.gpu_model).words,
+                       MIN(outcome->ran_us > 0 ? outcome->ran_us : NEVER_US,
+                           record.ended_us - record.started_us),
+                       now_us);
     end_or_requeue(core, job, &record, now_us);
 }
 

@@ -80,8 +80,26 @@ static struct pool *cluster_pool(struct cluster *cluster, const struct pool *lik
     struct pool *pool = xcalloc(1, sizeof(*pool));
 
     *pool = *like;
+    pool->speed = rules_speed(cluster->rules, pool->model.words);
+    pool->number = (uint32_t)cluster->pools.len;
     VEC_PUSH(cluster->pools, pool);
     return pool;
+}
+
+void cluster_find_types(const struct cluster *cluster, const char *model, uint64_t min_mem_mib,
+                        void (*visit)(void *context, const char *model, uint64_t nominal_mib),
+                        void *context)
+{
+    VEC_EACH (pool, cluster->pools) {
+        bool is_new = (*pool)->kind == POOL_GPUS;
+
+        for (struct pool *const *other = cluster->pools.items; other < pool; other++)
+            is_new &= (*other)->nominal_mib != (*pool)->nominal_mib ||
+                      strcmp((*other)->model.words, (*pool)->model.words) != 0;
+        if (is_new && (*pool)->nominal_mib >= min_mem_mib &&
+            gpu_model_matches(model, (*pool)->model.words))
+            visit(context, (*pool)->model.words, (*pool)->nominal_mib);
+    }
 }
 
 struct bank *pool_seek(const struct pool *pool, int64_t free_gpus, int64_t free_cpus)
@@ -208,13 +226,21 @@ void node_detach(struct run *run)
     bank_take(run->bank, (struct amount){0, -run->held.cpus, -run->held.mem_mib});
 }
 
-static struct bank *bank_in_pool(struct cluster *cluster, struct node *node, struct pool *pool)
+struct bank *node_bank(const struct node *node, const struct pool *pool)
 {
     for (size_t i = 0; i < node->bank_count; i++)
         if (node->banks[i].pool == pool)
             return &node->banks[i];
+    return NULL;
+}
 
-    struct bank *bank = &node->banks[node->bank_count++];
+static struct bank *bank_in_pool(struct cluster *cluster, struct node *node, struct pool *pool)
+{
+    struct bank *bank = node_bank(node, pool);
+
+    if (bank)
+        return bank;
+    bank = &node->banks[node->bank_count++];
 
     *bank = (struct bank){.node = node, .pool = pool};
     cluster->types_version += tree_size(&pool->banks) == 0;
@@ -346,6 +372,8 @@ void cluster_set_rules(struct cluster *cluster, const struct rules *rules)
 {
     cluster->rules = rules;
     cluster->types_version++;
+    VEC_EACH (pool, cluster->pools)
+        (*pool)->speed = rules_speed(rules, (*pool)->model.words);
     TREE_EACH (node, &cluster->nodes, struct node, in_cluster)
         cluster_put_node(cluster, node->id, node->name, node->site->name, node->inventory);
 }
@@ -385,7 +413,8 @@ void cluster_set_record(struct cluster *cluster, struct node *node, const NodeRe
 
 bool cluster_set_condition(struct cluster *cluster, struct node *node, const Condition *condition)
 {
-    bool matters = !*condition->fault != !*node->condition->fault;
+    bool matters = !*condition->fault != !*node->condition->fault ||
+                   condition->overload_percent != node->condition->overload_percent;
     Condition own = *condition;
 
     own.n_attempts = 0;

@@ -43,7 +43,9 @@ struct pool {
     struct tree banks; /* by node id */
     struct tree open;  /* those of open nodes, by free GPUs and then free cores */
     struct tree due;   /* the same, by their node's next time limit, and then emptiest first */
-    bool claimed;      /* by a waiting job, in this pass */
+    uint32_t speed, number;
+    uint64_t wanted_in_pass; /* by a job that did not fit */
+    bool claimed;            /* by a waiting job, in this pass */
     const struct user *claimant;
 };
 
@@ -75,7 +77,9 @@ struct run {
     struct amount held;
     int64_t limit_us;        /* when it must have ended, or NEVER_US */
     int64_t expected_end_us; /* the same, or sooner where backfill predicts */
-    int64_t idle_since_us;   /* of its GPUs, or 0 */
+    int64_t delay_us;        /* see forecast_delay_us */
+    uint64_t awaited_in_pass;
+    int64_t idle_since_us; /* of its GPUs, or 0 */
     bool warned_idle;
     struct purse *purse; /* NULL if it costs nothing */
     Usage usage;
@@ -129,6 +133,10 @@ struct cluster {
 
 void cluster_free(struct cluster *cluster);
 struct node *cluster_node(const struct cluster *cluster, uint32_t id);
+/* What the store's index answers, for those who have no store. */
+void cluster_find_types(const struct cluster *cluster, const char *model, uint64_t min_mem_mib,
+                        void (*visit)(void *context, const char *model, uint64_t nominal_mib),
+                        void *context);
 /* Files every node afresh under rules that have changed. */
 void cluster_set_rules(struct cluster *cluster, const struct rules *rules);
 /* Adds or replaces a node. Its running jobs keep the GPUs whose UUIDs are still there. */
@@ -152,6 +160,8 @@ struct amount bank_usable(const struct bank *bank);
 struct amount bank_free(const struct bank *bank);
 /* Takes from what is free; a negative amount gives back. */
 void bank_take(struct bank *bank, struct amount amount);
+/* NULL if the node has none there. */
+struct bank *node_bank(const struct node *node, const struct pool *pool);
 /* The first open bank that sorts at or after this many free GPUs and cores. */
 struct bank *pool_seek(const struct pool *pool, int64_t free_gpus, int64_t free_cpus);
 

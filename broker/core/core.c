@@ -4,7 +4,9 @@
 #include "base/clock.h"
 #include "broker/core/billing.h"
 #include "broker/core/lifecycle.h"
+#include "broker/core/plans.h"
 #include "broker/core/quotas.h"
+#include "broker/core/run_times.h"
 #include "proto/job_spec.h"
 
 static int by_last_job(const struct tree_node *a, const struct tree_node *b)
@@ -21,6 +23,7 @@ void core_init(struct core *core, const struct rules *rules, struct catalog cata
     core->demands = (struct demands){NULL, &core->cluster, rules, catalog};
     core->queue.rules = core->cluster.rules = rules;
     core->queue.catalog = catalog;
+    core->queue.core = core;
 }
 
 static void recount(struct core *core, int sign)
@@ -87,6 +90,9 @@ void core_free(struct core *core)
     VEC_FREE(core->preemptors);
     VEC_FREE(core->noted_jobs);
     VEC_FREE(core->throttles_due);
+    VEC_FREE(core->waits);
+    plans_free(core);
+    run_times_free(core);
     billing_free(core);
     queue_free(&core->queue);
     cluster_free(&core->cluster);
@@ -158,7 +164,7 @@ struct job_order core_order(struct core *core, const JobSpec *spec, const struct
                               (uint8_t)spec->max_attempts,
                               spec->nice,
                               throttle_of(spec),
-                              name_hash,
+                              *spec->name ? name_hash | 1 : 0,
                               spec->deadline_us,
                               origin->directory};
 }

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "broker/core/bookings.h"
 #include "broker/core/queue.h"
+#include "proto/records.pb-c.h"
 #include "proto/wire.pb-c.h"
 
 enum effect_kind {
@@ -20,7 +21,9 @@ enum effect_kind {
     EFFECT_REQUEUE,   /* file it among the job's earlier attempts */
     EFFECT_SAVE_NODE, /* save the record of node `id` */
     EFFECT_RETIRE, /* all jobs of `submission_id` have ended; `id` says whether it has a parcel */
-    EFFECT_SAVE_TURN, /* save the turn of `user_id` */
+    EFFECT_SAVE_TURN,      /* save the turn of `user_id` */
+    EFFECT_SAVE_RUN_TIMES, /* save those of `user_id` for the name of hash `id`; NULL removes them
+                            */
 };
 
 struct effect {
@@ -29,6 +32,7 @@ struct effect {
     uint64_t id, submission_id;
     JobRecord *record;
     const UserTurn *turn;
+    const RunTimes *run_times;
 };
 
 /* The money of an account. */
@@ -46,12 +50,25 @@ struct preemptor {
     struct amount need;
 };
 
+/* A waiting job that fits, and waits for a faster GPU. */
+struct wait {
+    uint64_t job_id;
+    int64_t until_us;
+    uint32_t node_id;
+    uint64_t pass; /* in which it last did */
+};
+
 struct core {
     const struct rules *rules;
     struct catalog catalog;
     struct tree purses; /* by name */
     VEC(struct booking) bookings;
     VEC(struct preemptor) preemptors;
+    VEC(struct wait) waits;
+    VEC(struct plan *) plans;
+    uint64_t plans_made, passes;
+    int64_t plans_paid_us;       /* until when the work of planning so far counts */
+    struct run_times *run_times; /* by user and name */
     uint64_t preemptible_runs;
     struct tree watches, timed_watches; /* see gates.h */
     uint64_t watches_made;
@@ -138,6 +155,8 @@ void core_restore_epoch(struct core *core, uint64_t epoch, uint64_t first_job_id
 void core_restore_node(struct core *core, uint32_t id, const NodeRecord *record);
 void core_restore_job(struct core *core, uint64_t id, const JobRecord *record);
 void core_restore_turn(struct core *core, uint32_t user_id, const UserTurn *turn);
+void core_restore_run_times(struct core *core, uint32_t user_id, uint32_t name_hash,
+                            const RunTimes *record);
 
 /*
  * Last at start. Starts nothing until every node is back or has had a moment to be, so that

@@ -77,7 +77,7 @@ void demand_release(struct demands *demands, struct demand *demand)
 }
 
 static int64_t expected_run_us(const struct rules *rules, const Resources *wanted,
-                               const char *model)
+                               const struct pool *pool)
 {
     const Estimate *basis = wanted->n_estimates ? wanted->estimates[0] : NULL;
 
@@ -86,7 +86,7 @@ static int64_t expected_run_us(const struct rules *rules, const Resources *wante
 
         if (!*estimate->gpu_model)
             basis = estimate;
-        else if (gpu_model_matches(estimate->gpu_model, model))
+        else if (gpu_model_matches(estimate->gpu_model, pool->model.words))
             return estimate->seconds * SECOND_US;
     }
 
@@ -98,7 +98,7 @@ static int64_t expected_run_us(const struct rules *rules, const Resources *wante
     int64_t run_ms = seconds * 1000;
 
     if (wanted->gpus)
-        run_ms = run_ms * basis_speed / rules_speed(rules, model);
+        run_ms = run_ms * basis_speed / pool->speed;
     /* A time that the user stated wins a tie against one that was inferred. */
     return run_ms * MILLISECOND_US + 1;
 }
@@ -170,7 +170,7 @@ static bool try_offer(struct resolving *resolving, struct pool *pool,
         }
         return false;
     }
-    offer.run_us = expected_run_us(resolving->demands->rules, demand->wanted, pool->model.words);
+    offer.run_us = expected_run_us(resolving->demands->rules, demand->wanted, pool);
     offer.is_abroad = demand->origin && demand->origin != pool->site;
     offer.loan = offer.is_abroad ? site_loan(pool->site, demand->origin) : NULL;
     if (offer.loan) {
@@ -249,6 +249,15 @@ const struct offer *demand_offer(const struct demand *demand, const struct pool 
         if (offer->pool == pool)
             return offer;
     return NULL;
+}
+
+uint64_t offer_rank(const struct demand *demand, const struct offer *offer)
+{
+    uint64_t on_gpu_host = offer->pool->kind == POOL_GPU_HOSTS, dearer_than = 0;
+
+    VEC_EACH (other, demand->offers)
+        dearer_than += other->partition->price < offer->partition->price;
+    return (uint64_t)offer->is_abroad << 16 | on_gpu_host << 15 | MIN(dearer_than, INT16_MAX);
 }
 
 /* A partition's default never exceeds the GPUs' share, so that a node that reports a little less

@@ -73,6 +73,11 @@ void demand_resolve(struct demands *demands, struct demand *demand);
 void demands_review(struct demands *demands);
 /* NULL if the demand has no offer of that pool. */
 const struct offer *demand_offer(const struct demand *demand, const struct pool *pool);
+/*
+ * Which of two equally quick offers is taken: the lower, of 17 bits. Its own site wins; jobs
+ * without GPUs then keep off GPU hosts while they can; then the cheaper wins.
+ */
+uint64_t offer_rank(const struct demand *demand, const struct offer *offer);
 /* The least that the job can start with in a bank of an offer's, and what it takes if there is
  * room. */
 struct amount demand_least(const struct demand *demand, const struct bank *bank);

@@ -7,7 +7,9 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "broker/core/bookings.h"
+#include "broker/core/forecast.h"
 #include "broker/core/lending.h"
+#include "broker/core/search/search.h"
 #include "broker/core/travel.h"
 
 int64_t ask_limit_us(const struct ask *ask, const struct bank *bank)
@@ -72,16 +74,34 @@ struct amount ask_room(const struct ask *ask, const struct bank *bank)
     return room;
 }
 
+static bool fits_in(const struct ask *ask, struct bank *bank, struct spot *spot)
+{
+    struct amount room = ask_room(ask, bank);
+
+    if (!amount_covers(room, demand_least(ask->demand, bank)) || !ask_allows(ask, bank))
+        return false;
+    *spot = (struct spot){bank, amount_least(room, demand_full(ask->demand, bank))};
+    return true;
+}
+
 bool fit_now(const struct ask *ask, const struct pool *pool, struct spot *spot)
 {
     enum {
         MOST_COMPARED = 64
     };
+
+    if (ask->only_bank)
+        return ask->only_bank->pool == pool && ask->only_bank->node->open &&
+               fits_in(ask, ask->only_bank, spot);
+
     int64_t least_cpus = MAX(ask->demand->wanted->cpus, 1), soonest_us = NEVER_US;
     struct bank *bank = pool_seek(pool, ask->demand->wanted->gpus, least_cpus);
-    int to_compare = ask->demand->reach->parcel_bytes ? MOST_COMPARED : 1;
+    const struct offer *offer = bank ? demand_offer(ask->demand, pool) : NULL;
+    bool is_blind = ask->rules && ask->rules->placement->is_blind;
+    int to_compare = MOST_COMPARED;
+    struct spot each;
 
-    if (!bank || lending_denies_offer(ask, demand_offer(ask->demand, pool)))
+    if (!bank || lending_denies_offer(ask, offer))
         return false;
     while (bank && to_compare) {
         if (bank->free_cpus < least_cpus) {
@@ -89,15 +109,15 @@ bool fit_now(const struct ask *ask, const struct pool *pool, struct spot *spot)
             continue;
         }
 
-        struct amount room = ask_room(ask, bank);
-
-        if (amount_covers(room, demand_least(ask->demand, bank)) && ask_allows(ask, bank)) {
-            int64_t time_us = travel_time_us(ask->demand, bank->node);
+        if (fits_in(ask, bank, &each)) {
+            int64_t time_us = is_blind ? bank->node->id : forecast_delay_us(ask, offer, bank->node);
+            bool may_be_bettered = is_blind || ask->demand->reach->parcel_bytes ||
+                                   bank->node->condition->overload_percent;
 
             if (time_us < soonest_us)
-                *spot = (struct spot){bank, amount_least(room, demand_full(ask->demand, bank))};
+                *spot = each;
             soonest_us = MIN(soonest_us, time_us);
-            to_compare = time_us ? to_compare - 1 : 0;
+            to_compare = time_us && may_be_bettered ? to_compare - 1 : 0;
         }
         bank = TREE_ITEM(tree_next(&bank->in_open), struct bank, in_open);
     }

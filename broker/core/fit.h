@@ -24,6 +24,8 @@ struct ask {
     bool has_booking; /* one holds for its user now */
     bool only_firm_bars;
     enum round round;
+    const struct run_times *learned; /* or NULL */
+    struct bank *only_bank;          /* where a plan has put it, or NULL */
 };
 
 struct spot {
@@ -40,7 +42,7 @@ bool ask_allows(const struct ask *ask, const struct bank *bank);
 bool ask_can_await(const struct ask *ask, const struct bank *bank);
 /* What it could take there now, around the reservations and bookings. */
 struct amount ask_room(const struct ask *ask, const struct bank *bank);
-/* The tightest bank of the pool, among those that its files reach soonest, where the job can start
+/* The tightest bank of the pool, among those that would delay it least, where the job can start
  * now and delay no reservation. */
 bool fit_now(const struct ask *ask, const struct pool *pool, struct spot *spot);
 /* Take a spot from what is free and from what the reservations leave spare, or give it back. */

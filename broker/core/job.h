@@ -25,13 +25,15 @@ struct job {
     int64_t key; /* the policy's */
     int64_t deadline_us;
     int32_t priority, nice;
-    uint32_t name_hash;
-    uint32_t serial; /* of its last dispatch */
+    uint32_t name_hash; /* 0 if it has no name */
+    uint32_t serial;    /* of its last dispatch */
     uint8_t attempts;
     uint8_t max_attempts; /* 0 if the broker lacks what it takes to dispatch it */
     enum phase phase : 8;
     unsigned final_state : 7; /* a JobState, once it has ended */
     bool has_key : 1;
+    bool is_done_waiting : 1; /* for a faster GPU */
+    bool stood_in : 1;        /* it took the turn of another task of its batch */
 };
 
 /* A job, an array or a batch. Its jobs have consecutive ids, starting with its own. */
@@ -72,5 +74,6 @@ struct user {
     bool stale;             /* the lanes' turns must be worked out again */
     bool unsaved;           /* `turn` has changed */
     VEC(struct bar) bars;
+    VEC(struct run_times *) run_times;
     struct tree_node in_queue, in_patience;
 };

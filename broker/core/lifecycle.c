@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "broker/core/billing.h"
 #include "broker/core/deadlines.h"
+#include "broker/core/forecast.h"
 #include "broker/core/gates.h"
 #include "broker/core/quotas.h"
 #include "proto/codec.h"
@@ -197,6 +198,7 @@ void job_start(struct core *core, struct job *job, const struct ask *ask, const 
         }
     }
     job_attach_run(core, job, &record, ask_expected_end_us(ask, spot->bank));
+    job->run->delay_us = forecast_delay_us(ask, demand_offer(job->demand, spot->bank->pool), node);
     job_emit(core, job, EFFECT_START);
 }
 

@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+#include "broker/core/forecast.h"
 #include "broker/core/minmin.h"
-#include "broker/core/travel.h"
+#include "broker/core/search/search.h"
 
 /* Bounds the work that one group can cost. */
 enum {
@@ -27,15 +29,10 @@ static bool offer_completion(void *context, size_t task, size_t machine, struct 
         !fit_now(ask, offer->pool, &spot))
         return false;
 
-    /* Its own site wins a tie. Jobs without GPUs then keep off GPU hosts while they can; then the
-     * cheaper wins, then the tightest fit. */
-    uint64_t on_gpu_host = offer->pool->kind == POOL_GPU_HOSTS, dearer_than = 0;
-
-    VEC_EACH (other, ask->demand->offers)
-        dearer_than += other->partition->price < offer->partition->price;
-    out->time = travel_time_us(ask->demand, spot.bank->node) + offer->run_us;
-    out->tie = (uint64_t)offer->is_abroad << 63 | on_gpu_host << 62 |
-               MIN(dearer_than, INT16_MAX) << 47 | (uint64_t)spot.bank->free_gpus << 32 |
+    out->time = ask->rules && ask->rules->placement->is_blind
+                    ? spot.bank->node->id
+                    : forecast_run_us(ask, offer) + forecast_delay_us(ask, offer, spot.bank->node);
+    out->tie = offer_rank(ask->demand, offer) << 47 | (uint64_t)spot.bank->free_gpus << 32 |
                (uint64_t)spot.bank->free_cpus;
     return true;
 }
@@ -54,19 +51,18 @@ static struct minmin_problem problem_of(struct group *group)
                                    offer_assign};
 }
 
-static bool best_offer(struct group *group, size_t task, size_t *machine)
+static bool best_offer(struct group *group, size_t task, size_t *machine, int64_t *time_us)
 {
     struct minmin_problem problem = problem_of(group);
-    int64_t time;
 
-    return minmin_best(&problem, task, machine, &time);
+    return minmin_best(&problem, task, machine, time_us);
 }
 
 static bool seat(struct group *group, size_t task)
 {
     size_t machine;
 
-    if (!best_offer(group, task, &machine))
+    if (!best_offer(group, task, &machine, &(int64_t){0}))
         return false;
     offer_assign(group, task, machine);
     return true;
@@ -143,12 +139,18 @@ static bool is_mixed(const struct group *group)
     return false;
 }
 
-bool group_has_room(struct group *group, const struct ask *ask)
+int64_t group_completion_us(struct group *group, const struct ask *ask)
 {
     size_t machine;
+    int64_t time_us;
 
     group->jobs[group->count] = (struct placing){.ask = *ask};
-    return best_offer(group, group->count, &machine);
+    return best_offer(group, group->count, &machine, &time_us) ? time_us : NEVER_US;
+}
+
+bool group_has_room(struct group *group, const struct ask *ask)
+{
+    return group_completion_us(group, ask) != NEVER_US;
 }
 
 bool group_admit(struct group *group, struct job *job, const struct ask *ask)

@@ -25,6 +25,8 @@ struct group {
 
 /* Whether the job could start beside the group as it lies. */
 bool group_has_room(struct group *group, const struct ask *ask);
+/* How long it would then take; NEVER_US if it could not. */
+int64_t group_completion_us(struct group *group, const struct ask *ask);
 /* Adds the job if all fit together, rearranging the others if that is what it takes. */
 bool group_admit(struct group *group, struct job *job, const struct ask *ask);
 /* Maps the group by Min-min on expected completion. */

@@ -4,6 +4,8 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "broker/core/forecast.h"
+#include "broker/core/run_times.h"
 
 static int64_t came_us(const struct queue *queue, const struct job *job)
 {
@@ -35,8 +37,10 @@ static void turn_by_key(const struct queue *queue, const struct job *job, struct
 
 static int64_t run_time_key(struct queue *queue, const struct job *job)
 {
-    (void)queue;
-    return demand_run_s(job->demand);
+    int64_t learned_s =
+        job->demand->wanted->n_estimates ? 0 : forecast_learned_s(run_times_of(queue->core, job));
+
+    return learned_s ? learned_s : demand_run_s(job->demand);
 }
 
 static int64_t deadline_key(struct queue *queue, const struct job *job)
@@ -99,7 +103,7 @@ static int64_t finish_tag(struct queue *queue, const struct job *job)
     struct user *user = job->submission->user;
     /* Jobs that left the queue without starting took no service. */
     int64_t previous = tree_size(&user->waiting) ? user->last_tag : user->started_tag;
-    int64_t work = demand_weight(job->demand) * demand_run_s(job->demand) / user->share;
+    int64_t work = demand_weight(job->demand) * run_time_key(queue, job) / user->share;
 
     return user->last_tag = MIN(MAX(queue->virtual_time, previous), INT64_MAX / 2) + MAX(work, 1);
 }

@@ -283,6 +283,21 @@ void queue_note_start(struct queue *queue, const struct job *job, int64_t now_us
     mark_unsaved(queue, user);
 }
 
+/* Or the task that stays first would run out of patience, and lend that to all the others. */
+void queue_note_stand_in(struct queue *queue, struct job *job, const struct job *other,
+                         int64_t now_us)
+{
+    struct user *user = job->submission->user;
+
+    job->stood_in = true;
+    if (other->id != user->turn.head_job_id)
+        return;
+    tree_remove(&queue->patience, &user->in_patience);
+    user->turn.head_since_us = now_us;
+    user->overdue = false;
+    mark_stale(queue, user);
+}
+
 void queue_reset(struct queue *queue)
 {
     queue->virtual_time = 0;
@@ -303,7 +318,7 @@ void queue_note_end(struct queue *queue, const struct job *job, int64_t ran_us, 
     user->turn.last_run_us = MAX(ran_us, 1);
     mark_unsaved(queue, user);
     /* A job that overtook an older one must not cost that one its place. */
-    if (head && head->id < job->id)
+    if (head && head->id < job->id && !(job->stood_in && head->submission == job->submission))
         return;
     user->turn.last_end_us = stamp_us;
     mark_stale(queue, user);
@@ -382,6 +397,35 @@ struct job *queue_next_alike(const struct job *job)
     struct job *next = TREE_ITEM(tree_next(&job->in_lane), struct job, in_lane);
 
     return next && next->demand == job->demand ? next : NULL;
+}
+
+static struct job *if_peer(const struct tree_node *node, const struct job *job)
+{
+    struct job *other = TREE_ITEM(node, struct job, in_user);
+
+    return other && other->submission == job->submission && other->priority == job->priority &&
+                   other->nice == job->nice && other->key == job->key
+               ? other
+               : NULL;
+}
+
+struct job *queue_first_peer(const struct job *job)
+{
+    struct job probe = {job->submission->id, .key = job->key, .priority = job->priority,
+                        .nice = job->nice};
+
+    return if_peer(tree_seek(&job->submission->user->waiting, &probe.in_user, user_jobs_in_order),
+                   job);
+}
+
+struct job *queue_next_peer(const struct job *job)
+{
+    return if_peer(tree_next(&job->in_user), job);
+}
+
+size_t queue_lane_size(const struct job *job)
+{
+    return tree_size(&job->lane->jobs);
 }
 
 static uint32_t count_ahead(const struct queue *queue, const struct lane *lane,
@@ -503,6 +547,11 @@ void queue_skip_lane(struct queue *queue, const struct job *job)
     job->lane->skipped = true;
     lane_refile(queue, job->lane);
     VEC_PUSH(queue->skipped_lanes, job->lane);
+}
+
+bool queue_is_skipped(const struct job *job)
+{
+    return job->lane->skipped || job->lane->kind->skipped;
 }
 
 void queue_rewind(struct queue *queue)

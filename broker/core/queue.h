@@ -25,6 +25,7 @@ struct turn {
 struct queue {
     const struct rules *rules;
     struct catalog catalog;
+    struct core *core;    /* for what it has learned of run times */
     int64_t virtual_time; /* the greatest key that has started */
     int64_t valued_us;    /* when usage was last compared */
     int64_t last_start_us;
@@ -48,6 +49,9 @@ void queue_leave(struct queue *queue, struct job *job);
 void queue_note_end(struct queue *queue, const struct job *job, int64_t ran_us, int64_t stamp_us);
 /* A job is about to leave the queue to start. */
 void queue_note_start(struct queue *queue, const struct job *job, int64_t now_us);
+/* Before that, if it takes the turn of another task of its batch. */
+void queue_note_stand_in(struct queue *queue, struct job *job, const struct job *other,
+                         int64_t now_us);
 /* With no job waiting: forgets what an earlier policy or other shares had set. */
 void queue_reset(struct queue *queue);
 
@@ -64,6 +68,11 @@ bool queue_is_overdue(const struct job *job);
 int64_t queue_weight_through(const struct job *job);
 /* The next of its user's waiting jobs that asks for the same, or NULL. */
 struct job *queue_next_alike(const struct job *job);
+/* A waiting job's peers are of its submission, and differ in its user's order by id alone. */
+struct job *queue_first_peer(const struct job *job);
+struct job *queue_next_peer(const struct job *job);
+/* How many jobs are skipped with this one's lane. */
+size_t queue_lane_size(const struct job *job);
 /* For each lane that has jobs ahead of this one: its first job, and how many are. The queue must be
  * fresh. */
 void queue_each_ahead(const struct queue *queue, const struct job *job,
@@ -77,4 +86,5 @@ struct job *queue_first(struct queue *queue, int64_t now_us);
 /* Skip every job that asks for the same, or only those of the same user, until queue_rewind. */
 void queue_skip_kind(struct queue *queue, const struct job *job);
 void queue_skip_lane(struct queue *queue, const struct job *job);
+bool queue_is_skipped(const struct job *job);
 void queue_rewind(struct queue *queue);

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "broker/core/billing.h"
+#include "broker/core/forecast.h"
+#include "broker/core/run_times.h"
 
 void quotas_count(const struct job *job, int sign)
 {
@@ -21,23 +23,29 @@ void quotas_count(const struct job *job, int sign)
     }
 }
 
-/* Its estimate, else the mean of its user's last two jobs; 0 if there is neither. */
-static int64_t predict_us(const struct job *job)
+/* Its estimate, else what its name has taken, else the mean of its user's last two jobs; or 0. */
+static int64_t predict_us(const struct job *job, const struct run_times *learned)
 {
     const UserTurn *turn = &job->submission->user->turn;
 
     if (job->demand->wanted->n_estimates)
         return demand_run_s(job->demand) * SECOND_US;
+    if (learned)
+        return forecast_learned_s(learned) * SECOND_US;
     return turn->run_before_us ? (turn->last_run_us + turn->run_before_us) / 2 : turn->last_run_us;
 }
 
 struct ask quotas_ask(struct core *core, struct job *job, int64_t now_us)
 {
     struct user *user = job->submission->user;
-    struct ask ask = {
-        job->demand, user,
-        now_us,      core->rules->backfill == BACKFILL_PREDICTIVE ? predict_us(job) : 0,
-        user,        core->rules};
+    const struct run_times *learned = run_times_of(core, job);
+    struct ask ask = {job->demand,
+                      user,
+                      now_us,
+                      core->rules->backfill == BACKFILL_PREDICTIVE ? predict_us(job, learned) : 0,
+                      user,
+                      core->rules,
+                      .learned = learned};
 
     demand_resolve(&core->demands, job->demand);
     for (size_t i = user->bars.len; i-- > 0;)

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/lists.h"
 #include "broker/core/policy.h"
+#include "broker/core/search/search.h"
 
 enum {
     UNKNOWN_SPEED = 50,
@@ -23,6 +24,7 @@ static const struct speed_rule usual_speeds[] = {
 struct rules rules_default(void)
 {
     return (struct rules){.policy = policy_named("ordinal"),
+                          .placement = placement_named("min-min"),
                           .patience_us = 12 * HOUR_US,
                           .lease_s = 30 * 60,
                           .ageing_s = 3600,

@@ -54,6 +54,7 @@ struct user_rule {
 struct rules {
     struct arena arena;
     const struct policy *policy;
+    const struct placement *placement;
     int64_t patience_us; /* 0 for endless */
     uint32_t lease_s;    /* of a job that may be requeued; 0 for endless */
     uint32_t ageing_s, half_life_s, preempt_grace_s, idle_warning_s, idle_end_s;

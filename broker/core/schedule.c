@@ -1,16 +1,20 @@
 /*
  * One scheduling pass. Jobs are admitted in queue order while they fit together, and placed as a
  * group. The first job that does not fit claims a pool; later jobs start if they do not delay it.
+ * A batch's plan may give its turn to another of its tasks.
  * The queue is gone through a second time for the nodes of lenders whose own users were waiting.
  */
 #include "broker/core/schedule.h"
 
 #include "base/clock.h"
 #include "broker/core/deadlines.h"
+#include "broker/core/faster.h"
+#include "broker/core/forecast.h"
 #include "broker/core/gates.h"
 #include "broker/core/lending.h"
 #include "broker/core/lifecycle.h"
 #include "broker/core/placement.h"
+#include "broker/core/plans.h"
 #include "broker/core/preempt.h"
 #include "broker/core/quotas.h"
 #include "broker/core/reserve.h"
@@ -98,6 +102,8 @@ static bool is_personal(struct pass *pass, const struct ask *ask)
 static void block(struct pass *pass, const struct job *job, const struct ask *ask)
 {
     VEC_PUSH(pass->blocked, *ask);
+    VEC_EACH (offer, ask->demand->offers)
+        offer->pool->wanted_in_pass = pass->core->passes;
     (is_personal(pass, ask) ? queue_skip_lane : queue_skip_kind)(&pass->core->queue, job);
     pass->next_us = MIN(pass->next_us, travel_next_try_us(ask));
     if (ask->barred)
@@ -151,6 +157,79 @@ static bool defer_for_shortest(struct pass *pass, struct job *job, const struct 
     return true;
 }
 
+/* The task that its plan has for a free slot, if it can start there. Returns the slot, or -1. */
+static int find_planned(struct pass *pass, struct plan *plan, struct job **task, struct ask *ask)
+{
+    for (uint32_t i = 0; plan && i < plan->etc.machines; i++) {
+        *task = plan_next_task(pass->core, plan, i);
+        if (!*task || queue_is_skipped(*task) || (*task)->key != plan->like.key)
+            continue;
+        *ask = ask_of(pass, *task);
+        ask->only_bank = node_bank(cluster_node(&pass->core->cluster, plan->slots[i].node_id),
+                                   plan->slots[i].pool);
+        if (!ask->only_bank || quotas_binding(ask) || !group_has_room(&pass->group, ask))
+            continue;
+        honour_blocked(pass);
+        if (group_has_room(&pass->group, ask))
+            return (int)i;
+    }
+    return -1;
+}
+
+/* Returns whether that has settled this turn, or the job is to come up again. */
+static bool follow_plan(struct pass *pass, struct job *job, const struct ask *ask)
+{
+    struct core *core = pass->core;
+    struct plan *plan = plans_find(core, job);
+    int64_t completion_us = group_completion_us(&pass->group, ask);
+    struct ask planned;
+    struct job *task;
+
+    if (plans_want_new(core, plan, job, ask) &&
+        (completion_us != NEVER_US || find_planned(pass, plan, &task, &planned) >= 0)) {
+        if (pass->group.count)
+            start_group(pass);
+        else
+            plans_renew(core, plan, job, pass->now_us);
+        return true;
+    }
+    if (!plan || !plan->etc.tasks || plan->like.key != job->key)
+        return false;
+
+    int slot = find_planned(pass, plan, &task, &planned);
+
+    if (slot >= 0) {
+        if (task != job)
+            queue_note_stand_in(&core->queue, task, job, pass->now_us);
+        plan_note_start(plan, (uint32_t)slot, pass->now_us);
+        return admit(pass, task, &planned);
+    }
+    if (completion_us == NEVER_US ||
+        !plan_bids_wait(core, plan, completion_us, pass->now_us, &pass->next_us))
+        return false;
+    queue_skip_lane(&core->queue, job);
+    return true;
+}
+
+static bool awaits_faster(struct pass *pass, struct job *job, const struct ask *ask)
+{
+    int64_t completion_us = ask->demand->offers.len > 1 && forecast_is_informed(ask)
+                                ? group_completion_us(&pass->group, ask)
+                                : NEVER_US;
+
+    if (completion_us == NEVER_US || !faster_is_awaited(pass->core, job, ask, completion_us))
+        return false;
+    queue_skip_lane(&pass->core->queue, job);
+    return true;
+}
+
+static bool is_placed_with_care(struct pass *pass, struct job *job, const struct ask *ask)
+{
+    return !pass->core->rules->placement->is_blind &&
+           ((job->submission->job_count > 1 && follow_plan(pass, job, ask)) ||
+            awaits_faster(pass, job, ask));
+}
+
 static void consider(struct pass *pass, struct job *job)
 {
     struct ask ask = ask_of(pass, job);
@@ -161,7 +240,8 @@ static void consider(struct pass *pass, struct job *job)
     }
     if (pass->blocked.len && group_has_room(&pass->group, &ask))
         honour_blocked(pass);
-    if (defer_for_shortest(pass, job, &ask) || admit(pass, job, &ask))
+    if (defer_for_shortest(pass, job, &ask) || is_placed_with_care(pass, job, &ask) ||
+        admit(pass, job, &ask))
         return;
     if (pass->group.count) {
         /* A reservation needs the earlier jobs' real places. This job then comes up again. */
@@ -258,7 +338,9 @@ static bool any_lender_is_wanted(const struct core *core)
 static void run_pass(struct pass *pass)
 {
     lending_review(pass->core, pass->now_us);
+    faster_review(pass->core, pass->now_us);
     do {
+        pass->core->passes++;
         clear_claims(pass);
         pass->round = ROUND_FIRST;
         pass->has_lent = false;
@@ -294,7 +376,7 @@ void core_schedule(struct core *core, int64_t now_us)
     core->muster_until_us = 0;
     core->next_pass_us =
         MIN(MIN(pass.next_us, deadlines_next_us(core)), queue_next_change_us(&core->queue));
-    core->next_pass_us = MIN(core->next_pass_us, core->loans_due_us);
+    core->next_pass_us = MIN(core->next_pass_us, MIN(core->loans_due_us, faster_next_us(core)));
     core->next_pass_us =
         MIN(core->next_pass_us, MIN(gates_next_us(core), bookings_next_change_us(core, now_us)));
 }
@@ -320,7 +402,7 @@ void schedule_inspect(struct core *core, const struct job *job, int64_t now_us,
 
         if (turn_order(&turn, &own) >= 0)
             break;
-        if (quotas_binding(&ask))
+        if (quotas_binding(&ask) || faster_wait_of(core, ahead))
             queue_skip_lane(&core->queue, ahead);
         else
             block(&pass, ahead, &ask);

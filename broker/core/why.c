@@ -8,12 +8,15 @@
 #include "base/money.h"
 #include "broker/core/alternatives.h"
 #include "broker/core/billing.h"
+#include "broker/core/faster.h"
 #include "broker/core/gates.h"
 #include "broker/core/lending.h"
 #include "broker/core/obstacles.h"
+#include "broker/core/plans.h"
 #include "broker/core/policy.h"
 #include "broker/core/preempt.h"
 #include "broker/core/quotas.h"
+#include "broker/core/run_times.h"
 #include "broker/core/schedule.h"
 #include "broker/core/travel.h"
 
@@ -310,6 +313,35 @@ static void explain_order(struct inquiry *inquiry)
     buffer_free(&names);
 }
 
+/* Returns when it is expected to start, if it waits by choice; or 0. */
+static int64_t explain_placement(const struct inquiry *inquiry)
+{
+    struct core *core = inquiry->core;
+    const struct wait *wait = faster_wait_of(core, inquiry->job);
+    const struct plan *plan = plans_find(core, inquiry->job);
+    int64_t now_us = inquiry->ask.now_us;
+    uint32_t left;
+
+    if (inquiry->ask.learned && !inquiry->ask.demand->wanted->n_estimates)
+        VEC_EACH (each, inquiry->ask.learned->models)
+            say(inquiry, "Its user's jobs of this name have taken about %s%s%s.",
+                format_duration((uint64_t)((each->mean_us + SECOND_US / 2) / SECOND_US)).text,
+                *each->model ? " on " : "", each->model);
+    if (wait)
+        say(inquiry,
+            "It fits now, but would finish clearly sooner on node %s, and waits for that until %s.",
+            cluster_node(&core->cluster, wait->node_id)->name, format_moment(wait->until_us).text);
+    if (plan && plan->etc.tasks)
+        say(inquiry, "Its batch is planned by %s, which chooses the order of its jobs%s.",
+            core->rules->placement->name,
+            plan->idle_in_pass == core->passes
+                ? arena_printf(inquiry->arena,
+                               ", and leaves GPUs idle on which they would end after %s",
+                               format_moment(plan_end_us(core, plan, now_us, &left)).text)
+                : "");
+    return wait ? wait->until_us : 0;
+}
+
 static void look_at_nodes(void *context)
 {
     struct inquiry *inquiry = context;
@@ -372,6 +404,10 @@ void core_explain(struct core *core, struct job *job, int64_t now_us, struct are
         say(&inquiry, "Preemptible jobs are being stopped for it, within %s.",
             format_duration(core->rules->preempt_grace_s).text);
     explain_order(&inquiry);
+
+    int64_t chosen_us = explain_placement(&inquiry);
+
+    lifts_us = MAX(lifts_us, chosen_us);
     if (fit_ever(&(struct ask){.demand = job->demand}, false)) {
         schedule_inspect(core, job, now_us, look_at_nodes, &inquiry);
     } else if (lifts_us != NEVER_US) {

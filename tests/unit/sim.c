@@ -8,18 +8,8 @@ static void find_types(void *index, const char *model, uint64_t min_mem_mib,
                        void (*visit)(void *context, const char *model, uint64_t nominal_mib),
                        void *context)
 {
-    const struct cluster *cluster = &((const struct sim *)index)->core.cluster;
-
-    VEC_EACH (pool, cluster->pools) {
-        bool is_new = (*pool)->kind == POOL_GPUS;
-
-        for (struct pool *const *other = cluster->pools.items; other < pool; other++)
-            is_new &= (*other)->nominal_mib != (*pool)->nominal_mib ||
-                      strcmp((*other)->model.words, (*pool)->model.words) != 0;
-        if (is_new && (*pool)->nominal_mib >= min_mem_mib &&
-            gpu_model_matches(model, (*pool)->model.words))
-            visit(context, (*pool)->model.words, (*pool)->nominal_mib);
-    }
+    cluster_find_types(&((const struct sim *)index)->core.cluster, model, min_mem_mib, visit,
+                       context);
 }
 
 static const char *user_name(void *index, struct arena *arena, uint32_t user_id)

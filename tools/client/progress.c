@@ -1,5 +1,6 @@
 #include "tools/client/progress.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -24,12 +25,17 @@ void progress_show(void *context, uint64_t bytes)
     if (now_us - progress->shown_us < SHOW_EVERY_US)
         return;
     bytes = MIN(bytes, progress->total_bytes);
-    fprintf(stderr, CLEAR_LINE "%s: %.0f%%, %s of %s, %s/s\r", progress->verb,
-            100 * (double)bytes / (double)MAX(progress->total_bytes, 1), format_bytes(bytes).text,
-            format_bytes(progress->total_bytes).text,
-            format_bytes(
-                (uint64_t)((double)bytes * SECOND_US / (double)MAX(now_us - progress->began_us, 1)))
-                .text);
+    fprintf(stderr, CLEAR_LINE "%s: %.0f%%, ", progress->verb,
+            100 * (double)bytes / (double)MAX(progress->total_bytes, 1));
+    if (progress->unit)
+        fprintf(stderr, "%" PRIu64 " of %" PRIu64 " %s\r", bytes, progress->total_bytes,
+                progress->unit);
+    else
+        fprintf(stderr, "%s of %s, %s/s\r", format_bytes(bytes).text,
+                format_bytes(progress->total_bytes).text,
+                format_bytes((uint64_t)((double)bytes * SECOND_US /
+                                        (double)MAX(now_us - progress->began_us, 1)))
+                    .text);
     progress->shown_us = now_us;
     progress->is_shown = true;
 }

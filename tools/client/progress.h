@@ -1,4 +1,5 @@
-/* One line on standard error that a transfer keeps up to date, if that is a terminal. */
+/* One line on standard error that a transfer or a replay keeps up to date, if that is a terminal.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -9,6 +10,7 @@ struct progress {
     uint64_t total_bytes;
     int64_t began_us, shown_us;
     bool is_shown;
+    const char *unit; /* of what is counted, unless that is bytes */
 };
 
 struct progress progress_start(const char *verb, uint64_t total_bytes);

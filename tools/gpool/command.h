@@ -4,6 +4,7 @@
 #include "base/dates.h"
 #include "base/flags.h"
 #include "tools/client/client.h"
+#include "tools/gpool/menu.h"
 
 /* Released by main, so that a subcommand can return from anywhere. */
 struct context {
@@ -13,31 +14,12 @@ struct context {
     struct error error;
 };
 
-/* Each gets its own name as argv[0], and returns the exit status. */
-typedef int command(struct context *context, int argc, char **argv);
-
 command command_admin, command_audit, command_balance, command_cancel, command_cost, command_credit,
     command_down, command_fetch, command_forward, command_gpus, command_hold, command_invite,
     command_join, command_lend, command_logs, command_nodes, command_queue, command_release,
     command_reservations, command_reserve, command_revoke, command_rules, command_run,
     command_shell, command_show, command_sites, command_status, command_submit, command_trust,
     command_up, command_usage, command_wait, command_why;
-
-struct menu_item {
-    const char *name;
-    command *run;
-    const char *summary;
-    const char *heading; /* starts a group in the help */
-};
-
-struct menu {
-    const char *command, *summary, *example;
-    const struct menu_item *items;
-    size_t count;
-};
-
-/* Runs the item that argv[1] names, or prints the help. */
-int menu_run(const struct menu *menu, struct context *context, int argc, char **argv);
 
 #define JSON_FLAG                                                                                  \
     {                                                                                              \

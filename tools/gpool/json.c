@@ -10,9 +10,6 @@
 #include "tools/client/client.h"
 #include "tools/client/slurm_forms.h"
 
-/* Enough digits for a Unix time with microseconds, and no noise after them. */
-#define FORMAT (JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16))
-
 static json_t *json_of_bytes(blob bytes)
 {
     struct arena arena = {0};
@@ -29,11 +26,6 @@ static json_t *json_of_bytes(blob bytes)
 static json_t *json_bytes_or_null(blob bytes)
 {
     return bytes.len ? json_of_bytes(bytes) : json_null();
-}
-
-json_t *json_text_or_null(const char *text)
-{
-    return json_bytes_or_null(blob_of_text(text));
 }
 
 json_t *json_count_or_null(uint64_t count)
@@ -73,11 +65,6 @@ static json_t *json_of_blobs(const blob *all, size_t count)
     for (size_t i = 0; i < count; i++)
         json_array_append_new(list, json_of_bytes(all[i]));
     return list;
-}
-
-void json_set(json_t *object, const char *name, json_t *value)
-{
-    json_object_set_new_nocheck(object, name, value);
 }
 
 static void set_command(json_t *object, const blob *argv, size_t argc, blob directory, blob output,
@@ -349,30 +336,4 @@ json_t *json_of_gpu(const GpuInfo *gpu)
     json_set(out, "unreachable", json_boolean(!gpu->reachable));
     set_condition(out, gpu->condition);
     return out;
-}
-
-static void print(json_t *value, size_t layout)
-{
-    char *text = json_dumps(value, FORMAT | layout);
-
-    fputs(text ? text : "null", stdout);
-    free(text);
-    json_decref(value);
-}
-
-void json_print(json_t *value)
-{
-    print(value, JSON_INDENT(2));
-    putchar('\n');
-}
-
-void json_print_item(size_t position, json_t *value)
-{
-    fputs(position ? ",\n  " : "[\n  ", stdout);
-    print(value, 0);
-}
-
-void json_end_list(size_t count)
-{
-    puts(count ? "\n]" : "[]");
 }

@@ -2,9 +2,23 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "base/log.h"
+#include "base/process.h"
 #include "tools/gpool/command.h"
+
+/* A program of its own, so that `gpool` starts quickly. */
+static int command_sim(struct context *context, int argc, char **argv)
+{
+    struct path program;
+
+    (void)argc;
+    if (program_find("gpool-sim", &program, &context->error)) {
+        execv(program.text, argv);
+        error_set(&context->error, "cannot run %s: %s", program.text, strerror(errno));
+    }
+    return context_fail(context);
+}
 
 static const struct menu_item commands[] = {
     {"up", command_up, "start a grid on this machine, or restart what has stopped", "Grid"},
@@ -33,6 +47,7 @@ static const struct menu_item commands[] = {
     {"cost", command_cost, "say what a job would cost", "Money"},
     {"usage", command_usage, "report GPU-hours and costs"},
     {"balance", command_balance, "show what is in the accounts"},
+    {"sim", command_sim, "replay a workload under other rules, or with more GPUs", "What if"},
 };
 
 int main(int argc, char **argv)
@@ -46,12 +61,8 @@ int main(int argc, char **argv)
         return puts("gpool " GPOOL_VERSION) < 0;
     crypto_start();
 
-    int status = menu_run(&menu, &context, argc, argv);
+    int status = menu_finish(menu_run(&menu, &context, argc, argv));
 
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        log_line("cannot write the output: %s", strerror(errno));
-        status = EXIT_FAILURE;
-    }
     if (context.client_is_open)
         client_close(&context.client);
     arena_free(&context.arena);

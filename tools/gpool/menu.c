@@ -1,9 +1,10 @@
-/* Finds a subcommand by its name. */
+#include "tools/gpool/menu.h"
+
+#include <errno.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "tools/gpool/command.h"
 
 static void print_help(const struct menu *menu, FILE *out)
 {
@@ -42,4 +43,12 @@ int menu_run(const struct menu *menu, struct context *context, int argc, char **
     log_line("unknown %s '%s'; see '%s --help'", *name == '-' ? "option" : "command", name,
              menu->command);
     return EXIT_USAGE;
+}
+
+int menu_finish(int status)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return status;
+    log_line("cannot write the output: %s", strerror(errno));
+    return EXIT_FAILURE;
 }

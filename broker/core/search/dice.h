@@ -1,0 +1,25 @@
+/* A small seeded generator (SplitMix64), so that a search repeats exactly. */
+#pragma once
+
+#include <stdint.h>
+
+static inline uint64_t dice_roll(uint64_t *state)
+{
+    uint64_t bits = *state += 0x9e3779b97f4a7c15;
+
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    return bits ^ bits >> 31;
+}
+
+/* From 0 to bound - 1. */
+static inline uint32_t dice_below(uint64_t *state, uint32_t bound)
+{
+    return (uint32_t)((dice_roll(state) >> 32) * bound >> 32);
+}
+
+/* From 0 to just under 1. */
+static inline double dice_fraction(uint64_t *state)
+{
+    return (double)(dice_roll(state) >> 11) * 0x1p-53;
+}

@@ -1,0 +1,103 @@
+/*
+ * Han and Kim's quantum-inspired search, with an amplitude for each machine in place of a qubit's
+ * two. Each individual is observed, and turned towards the best schedule where it fell short.
+ */
+#include "broker/core/search/evolution.h"
+
+enum {
+    INDIVIDUALS = 2,
+    OBSERVATIONS_IN_ALL = 300,
+    WORK_PER_AMPLITUDE = 1
+};
+#define ROTATION (0.01 * M_PI)
+/* How many genes are expected to differ from the seed's at first, and at the least. */
+#define FIRST_DOUBTFUL_GENES 16.0
+#define LEAST_DOUBTFUL_GENES 2.0
+#define MOST_DOUBT 0.5
+
+void rotate_towards(float *amplitudes, uint32_t count, uint32_t machine, double least_doubt)
+{
+    double own = amplitudes[machine], rest = 0;
+
+    for (uint32_t i = 0; i < count; i++)
+        rest += i == machine ? 0 : (double)amplitudes[i] * amplitudes[i];
+    if (rest <= least_doubt)
+        return;
+    rest = sqrt(rest);
+
+    double turned_rest = MAX(rest * cos(ROTATION) - own * sin(ROTATION), sqrt(least_doubt));
+
+    for (uint32_t i = 0; i < count; i++)
+        amplitudes[i] *= (float)(turned_rest / rest);
+    amplitudes[machine] = (float)sqrt(1 - turned_rest * turned_rest);
+}
+
+/* The doubt is spread over the other machines, more to those on which the task is short. */
+static void prepare_gene(const double *times, uint32_t count, uint32_t seeded, double doubt,
+                         float *amplitudes)
+{
+    double sum = 0;
+
+    for (uint32_t i = 0; i < count; i++) {
+        amplitudes[i] = i == seeded ? 0
+                        : times[i] == times[seeded]
+                            ? 1
+                            : (float)(times[seeded] / (times[i] + times[seeded]));
+        sum += (double)amplitudes[i] * amplitudes[i];
+    }
+    for (uint32_t i = 0; sum > 0 && i < count; i++)
+        amplitudes[i] *= (float)sqrt(doubt / sum);
+    amplitudes[seeded] = sum > 0 ? (float)sqrt(1 - doubt) : 1;
+}
+
+/* The likeliest machine is looked at first, which mostly settles it. */
+static uint32_t observe(const float *amplitudes, uint32_t count, uint32_t likely, uint64_t *dice)
+{
+    double left = dice_fraction(dice) - (double)amplitudes[likely] * amplitudes[likely];
+
+    for (uint32_t i = 0; left >= 0 && i < count; i++)
+        if (i != likely && (left -= (double)amplitudes[i] * amplitudes[i]) < 0)
+            return i;
+    return likely;
+}
+
+static void live_once(struct evolution *evolution, float *amplitudes, struct schedule *genes,
+                      uint32_t *observed)
+{
+    const struct etc *etc = evolution->etc;
+    const uint32_t *best = evolution->best->machine_of;
+    double least_doubt = MIN(LEAST_DOUBTFUL_GENES / etc->tasks, MOST_DOUBT / 2);
+
+    for (size_t task = 0; task < etc->tasks; task++)
+        genes->machine_of[task] = observed[task] =
+            observe(amplitudes + task * etc->machines, etc->machines, best[task], &evolution->dice);
+    evolution_judge(evolution, genes, OBSERVATIONS_IN_ALL);
+    for (size_t task = 0; task < etc->tasks; task++) {
+        if (observed[task] == best[task])
+            continue;
+        rotate_towards(amplitudes + task * etc->machines, etc->machines, best[task], least_doubt);
+        evolution->work += 3 * (uint64_t)etc->machines * WORK_PER_AMPLITUDE;
+    }
+}
+
+void evolve_amplitudes(struct evolution *evolution)
+{
+    const struct etc *etc = evolution->etc;
+    size_t cells = (size_t)etc->tasks * etc->machines;
+    float *amplitudes = xcalloc(INDIVIDUALS * cells, sizeof(float));
+    uint32_t *observed = xcalloc(etc->tasks, sizeof(uint32_t));
+    struct schedule genes = schedule_new(etc);
+
+    schedule_copy(etc, &genes, evolution->best);
+    evolution_judge(evolution, &genes, OBSERVATIONS_IN_ALL / 10);
+    for (size_t gene = 0; gene < INDIVIDUALS * (size_t)etc->tasks; gene++)
+        prepare_gene(etc_row(etc, gene % etc->tasks), etc->machines,
+                     evolution->best->machine_of[gene % etc->tasks],
+                     MIN(FIRST_DOUBTFUL_GENES / etc->tasks, MOST_DOUBT),
+                     amplitudes + gene * etc->machines);
+    for (size_t turn = 0; evolution_progress(evolution) < 1; turn++)
+        live_once(evolution, amplitudes + turn % INDIVIDUALS * cells, &genes, observed);
+    schedule_free(&genes);
+    free(observed);
+    free(amplitudes);
+}

@@ -1,0 +1,50 @@
+#include "broker/core/search/search.h"
+
+#include <strings.h>
+
+#include "broker/core/search/evolution.h"
+
+static const struct placement placements[] = {
+    {"min-min", heuristic_min_min},
+    {"qos-min-min", heuristic_qos_min_min},
+    {"balanced-min-min", heuristic_graded_min_min, true},
+    {"ga-adaptive", heuristic_min_min, true, evolve_adaptively},
+    {"ga-linear", heuristic_min_min, true, evolve_with_linear_scaling},
+    {"ga-quantum", heuristic_min_min, true, evolve_amplitudes},
+};
+
+const struct placement *placement_named(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LEN(placements); i++)
+        if (strcasecmp(placements[i].name, name) == 0)
+            return &placements[i];
+    return NULL;
+}
+
+const char *placement_names(void)
+{
+    return "min-min, qos-min-min, balanced-min-min, ga-adaptive, ga-linear or ga-quantum";
+}
+
+bool placement_sketch(const struct placement *placement, const struct etc *etc, uint64_t most_work,
+                      struct schedule *schedule)
+{
+    placement->build(etc, schedule);
+    return (placement->descends && schedule_descend(etc, schedule, most_work) >= most_work) ||
+           placement->evolve;
+}
+
+void placement_solve(const struct placement *placement, const struct etc *etc,
+                     const struct search_terms *terms, struct schedule *schedule)
+{
+    struct evolution evolution;
+
+    if (!placement->evolve) {
+        placement_sketch(placement, etc, terms->skips_polish ? 0 : terms->work, schedule);
+        return;
+    }
+    placement->build(etc, schedule);
+    evolution_start(&evolution, etc, terms, schedule);
+    placement->evolve(&evolution);
+    evolution_finish(&evolution);
+}

@@ -1,0 +1,17 @@
+/* INI files as people type them, with errors that name the line. A thin layer over inih. */
+#pragma once
+
+#include "base/error.h"
+
+struct ini_reader {
+    void *context;
+    /* `heading` is what stands between the brackets, and may be changed. */
+    bool (*open_section)(void *context, char *heading, struct error *error);
+    bool (*set)(void *context, const char *key, const char *value, struct error *error);
+    /* Checks what no single line can, and names the key at fault. May be NULL. */
+    bool (*complete)(void *context, const char **key, struct error *error);
+};
+
+bool ini_file_read(const char *path, struct ini_reader reader, struct error *error);
+/* Drops all quotes, which no value has a use for, and the surrounding blanks. */
+char *setting_bare(char *text);

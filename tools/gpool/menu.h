@@ -1,0 +1,27 @@
+/* Finds a subcommand by its name. */
+#pragma once
+
+#include "base/error.h"
+
+struct context;
+
+/* Each gets its own name as argv[0], and returns the exit status. */
+typedef int command(struct context *context, int argc, char **argv);
+
+struct menu_item {
+    const char *name;
+    command *run;
+    const char *summary;
+    const char *heading; /* starts a group in the help */
+};
+
+struct menu {
+    const char *command, *summary, *example;
+    const struct menu_item *items;
+    size_t count;
+};
+
+/* Runs the item that argv[1] names, or prints the help. */
+int menu_run(const struct menu *menu, struct context *context, int argc, char **argv);
+/* The exit status, which is a failure if the output could not be written. */
+int menu_finish(int status);

@@ -1,0 +1,120 @@
+/* As in Braun and others (2001), with ties to the lowest task and then the lowest machine. */
+#include "tools/sim/baselines.h"
+
+#include <strings.h>
+
+#include "broker/core/search/evolution.h"
+
+struct choice {
+    uint32_t machine;
+    double best, second;
+};
+
+/* By a weighted sum of the machine's load and the task's time. */
+static inline struct choice choose(const struct etc *etc, const struct schedule *schedule,
+                                   uint32_t task, double of_load, double of_time)
+{
+    const double *row = etc_row(etc, task);
+    struct choice choice = {0, INFINITY, INFINITY};
+
+    for (uint32_t machine = 0; machine < etc->machines; machine++) {
+        double cost = of_load * schedule->loads[machine] + of_time * row[machine];
+
+        /* Infinity times 0 is NaN, so a machine that cannot serve is never taken. */
+        if (cost < choice.best)
+            choice = (struct choice){machine, cost, choice.best};
+        else if (cost < choice.second)
+            choice.second = cost;
+    }
+    return choice;
+}
+
+static void in_file_order(const struct etc *etc, struct schedule *schedule, double of_load,
+                          double of_time)
+{
+    for (uint32_t task = 0; task < etc->tasks; task++)
+        schedule_place(etc, schedule, task, choose(etc, schedule, task, of_load, of_time).machine);
+}
+
+static void mct(const struct etc *etc, struct schedule *schedule)
+{
+    in_file_order(etc, schedule, 1, 1);
+}
+
+static void met(const struct etc *etc, struct schedule *schedule)
+{
+    in_file_order(etc, schedule, 0, 1);
+}
+
+static void olb(const struct etc *etc, struct schedule *schedule)
+{
+    in_file_order(etc, schedule, 1, 0);
+}
+
+enum urgency {
+    SOONEST,
+    LATEST,
+    MOST_SUFFERING
+};
+
+static inline void most_urgent_first(const struct etc *etc, struct schedule *schedule,
+                                     enum urgency rule)
+{
+    bool *is_placed = xcalloc(etc->tasks, sizeof(bool));
+
+    for (uint32_t left = etc->tasks; left; left--) {
+        uint32_t chosen = 0, machine = 0;
+        double most = -INFINITY;
+
+        for (uint32_t task = 0; task < etc->tasks; task++) {
+            if (is_placed[task])
+                continue;
+
+            struct choice choice = choose(etc, schedule, task, 1, 1);
+            double urgency = rule == SOONEST  ? -choice.best
+                             : rule == LATEST ? choice.best
+                                              : choice.second - choice.best;
+
+            if (urgency > most) {
+                most = urgency;
+                chosen = task;
+                machine = choice.machine;
+            }
+        }
+        is_placed[chosen] = true;
+        schedule_place(etc, schedule, chosen, machine);
+    }
+    free(is_placed);
+}
+
+static void textbook_min_min(const struct etc *etc, struct schedule *schedule)
+{
+    most_urgent_first(etc, schedule, SOONEST);
+}
+
+static void max_min(const struct etc *etc, struct schedule *schedule)
+{
+    most_urgent_first(etc, schedule, LATEST);
+}
+
+static void sufferage(const struct etc *etc, struct schedule *schedule)
+{
+    most_urgent_first(etc, schedule, MOST_SUFFERING);
+}
+
+const struct placement *baseline_named(const char *name)
+{
+    static const struct placement baselines[] = {
+        {"max-min", max_min},
+        {"sufferage", sufferage},
+        {"mct", mct},
+        {"met", met},
+        {"olb", olb},
+        {"textbook-min-min", textbook_min_min},
+        {"polish", heuristic_min_min, true, evolve_one_line}};
+
+    for (size_t i = 0; i < ARRAY_LEN(baselines); i++)
+        if (strcasecmp(baselines[i].name, name) == 0)
+            return &baselines[i];
+    return NULL;
+}

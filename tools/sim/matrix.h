@@ -1,0 +1,11 @@
+/*
+ * A file of tasks' times on machines: a row for each task, or one value a line, task by task, after
+ * a header of the two counts. "inf", "-", "NA" or an empty cell say that a machine cannot serve.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "broker/core/search/etc.h"
+
+/* `machines` is 0 unless the user has said how many there are. */
+bool matrix_read(const char *path, uint32_t machines, struct etc *etc, struct error *error);

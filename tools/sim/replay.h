@@ -1,0 +1,31 @@
+/* A trace, run through the broker's own core with a made-up clock and nodes. */
+#pragma once
+
+#include "broker/core/rules.h"
+#include "tools/sim/layout.h"
+
+/* What became of one job. */
+struct fate {
+    const char *obstacle; /* why it never ran, or NULL */
+    double start_s, end_s;
+    uint32_t node, gpus, cpus;
+    bool timed_out;
+};
+
+struct replay_node {
+    const char *name;
+    uint32_t gpus, cpus;
+};
+
+struct replay {
+    const struct trace *trace;
+    struct arena arena;
+    struct fate *fates; /* one for each of the trace's jobs */
+    VEC(struct replay_node) nodes;
+    int64_t took_us, longest_pass_us; /* of processor time; searches are no part of a pass */
+};
+
+/* `label` goes in the progress line, on a terminal. */
+void replay_run(struct replay *replay, const struct trace *trace, const struct layout *layout,
+                const struct rules *rules, const char *label);
+void replay_free(struct replay *replay);

@@ -1,0 +1,26 @@
+/* A comparison as one HTML page, with no script and nothing to load. */
+#pragma once
+
+#include "tools/sim/summary.h"
+
+enum {
+    MOST_SCENARIOS = 24
+};
+
+struct scenario {
+    const char *label;
+    const char *terms; /* its rules and its cluster, in words */
+    struct replay replay;
+    struct summary summary;
+};
+
+/* Headings as for a table, and the cell of a scenario below each but the first. */
+#define SCENARIO_HEADINGS                                                                          \
+    "SCENARIO >JOBS >SKIPPED >MEAN_WAIT >TYPICAL_USER >MAX_WAIT >COMPLETION >SLOWDOWN >MAKESPAN "  \
+    ">USED"
+enum {
+    SCENARIO_CELLS = 9
+};
+struct short_text scenario_cell(const struct scenario *scenario, int column);
+
+void report_write(struct buffer *page, const struct scenario *scenarios, size_t count);

@@ -1,0 +1,40 @@
+/* The options that `trace` and `compare` share, and what they load. */
+#pragma once
+
+#include "base/flags.h"
+#include "broker/config.h"
+#include "tools/sim/layout.h"
+
+enum {
+    SETUP_CLUSTER,
+    SETUP_CONFIG,
+    SETUP_THROUGHPUTS,
+    SETUP_DATES,
+    SETUP_ONE_BATCH,
+    SETUP_JSON,
+    SETUP_FLAG_COUNT
+};
+
+#define SETUP_FLAGS                                                                                \
+    [SETUP_CLUSTER] = {"cluster", 0, "FILE", "the sites and nodes"},                               \
+    [SETUP_CONFIG] = {"config", 0, "FILE", "the rules, as the broker reads them"},                 \
+    [SETUP_THROUGHPUTS] = {"throughputs", 0, "FILE",                                               \
+                           "for a Gavel trace (gavel-throughputs.tsv beside it)"},                 \
+    [SETUP_DATES] = {"dates", 0, "ORDER", "dmy or mdy, where the file does not show which"},       \
+    [SETUP_ONE_BATCH] = {"one-batch", 0, NULL,                                                     \
+                         "each user submits all their jobs at the start, as a batch"},             \
+    [SETUP_JSON] = {"json", 0, NULL, "print JSON"}
+
+struct setup {
+    struct trace trace;
+    struct layout layout;
+    struct config config;
+};
+
+/* Exits on wrong usage. Free it even if it fails. */
+bool setup_load(struct setup *setup, const struct usage *usage, const char **values,
+                const char *path, struct error *error);
+void setup_free(struct setup *setup);
+/* Sets the policy, placement or backfill that flags[index] is named after. Exits on wrong usage. */
+void setup_change_rule(struct rules *rules, const struct usage *usage, int index,
+                       const char *value);

@@ -1,0 +1,157 @@
+/* Gavel's traces. A job's run time on a model is its steps over that type's throughput there. */
+#include <string.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "proto/inventory.h"
+#include "tools/sim/trace.h"
+
+#define USUAL_TABLE "gavel-throughputs.tsv"
+enum {
+    TYPE = 0,
+    STEPS = 4,
+    ARRIVAL = 5,
+    GPUS = 6,
+    FIELD_COUNT = 7
+};
+/* Of the table. */
+enum {
+    TABLE_GPUS = 1,
+    FIRST_MODEL = 2,
+    MOST_MODELS = 16
+};
+
+struct throughput {
+    char *type;
+    uint32_t gpus;
+    double steps_per_s[MOST_MODELS];
+};
+
+struct throughputs {
+    const char *models[MOST_MODELS];
+    size_t places[MOST_MODELS], model_count;
+    VEC(struct throughput) all;
+};
+
+static bool starts(const struct rows *rows)
+{
+    return rows->cells.len == FIELD_COUNT && !rows_is_number(rows, TYPE) &&
+           rows_is_number(rows, STEPS) + rows_is_number(rows, ARRIVAL) +
+                   rows_is_number(rows, GPUS) >=
+               2;
+}
+
+/* A gpool job's GPUs are on one node, so the columns for spread ones do not apply. */
+static void read_models(struct arena *arena, const struct rows *rows, struct throughputs *table)
+{
+    table->model_count = 0;
+    for (size_t place = FIRST_MODEL; place < rows->cells.len && table->model_count < MOST_MODELS;
+         place++) {
+        if (strcasestr(rows_cell(rows, place), "unconsolidated"))
+            continue;
+        table->places[table->model_count] = place;
+        table->models[table->model_count++] = arena_strdup(arena, rows_cell(rows, place));
+    }
+}
+
+static bool read_throughput(struct arena *arena, const struct rows *rows, struct throughputs *table,
+                            struct error *error)
+{
+    struct throughput each = {arena_strdup(arena, rows_cell(rows, TYPE))};
+
+    if (!trace_count(rows, TABLE_GPUS, "the GPUs", NODE_MOST_CPUS, &each.gpus, error))
+        return false;
+    for (size_t i = 0; i < table->model_count; i++)
+        if (!rows_is_absent(rows, table->places[i]) &&
+            !trace_number(rows, table->places[i], table->models[i], 0, TRACE_MOST_S,
+                          &each.steps_per_s[i], error))
+            return false;
+    VEC_PUSH(table->all, each);
+    return true;
+}
+
+static bool read_table(struct arena *arena, const char *path, struct throughputs *table,
+                       struct error *error)
+{
+    struct rows rows;
+    bool is_sound = rows_open(&rows, path, error) ||
+                    FAIL(error, "%s; --throughputs names a Gavel trace's table", error->text);
+
+    *table = (struct throughputs){
+        {"k80", "p100", "v100"}, {FIRST_MODEL, FIRST_MODEL + 1, FIRST_MODEL + 2}, 3};
+    while (is_sound && rows_next(&rows)) {
+        if (rows_is_heading(&rows, TABLE_GPUS, "gpus"))
+            read_models(arena, &rows, table);
+        else if (table->all.len || rows_is_number(&rows, TABLE_GPUS))
+            is_sound = read_throughput(arena, &rows, table, error) || rows_blame(&rows, error);
+    }
+    rows_close(&rows);
+    return is_sound &&
+           (table->all.len ||
+            FAIL(error,
+                 "%s has no rows of a job type, its GPUs and its steps a second on each model",
+                 path));
+}
+
+static void find_run_times(struct arena *arena, const struct throughputs *table, double steps,
+                           struct trace_job *job)
+{
+    struct model_seconds *times = ARENA_ARRAY(arena, struct model_seconds, table->model_count + 1);
+
+    job->fault = "the table has no throughput for its type on so many GPUs";
+    VEC_EACH (each, table->all) {
+        if (each->gpus != job->gpus || strcmp(each->type, job->name) != 0)
+            continue;
+        for (size_t i = 0; i < table->model_count; i++) {
+            double seconds =
+                each->steps_per_s[i] > 0 ? MIN(steps / each->steps_per_s[i], TRACE_MOST_S) : 0;
+
+            times[i] = (struct model_seconds){table->models[i], seconds};
+            if (seconds > 0 && (job->fault || seconds < job->run_s)) {
+                job->run_s = seconds;
+                job->ran_on = table->models[i];
+                job->on_models = times;
+                job->fault = NULL;
+            }
+        }
+        return;
+    }
+}
+
+static bool read_job(struct trace *trace, const struct rows *rows, const struct throughputs *table,
+                     struct error *error)
+{
+    struct trace_job job = trace_job_at(rows);
+    char *type = arena_strdup(&trace->arena, rows_cell(rows, TYPE));
+    double steps;
+
+    if (rows->cells.len != FIELD_COUNT)
+        return FAIL(error, "a job of a Gavel trace has %d cells, and this has %zu", FIELD_COUNT,
+                    rows->cells.len);
+    if (!trace_number(rows, STEPS, "the steps", 1, TRACE_MOST_S * TRACE_MOST_S, &steps, error) ||
+        !trace_number(rows, ARRIVAL, "the arrival", 0, TRACE_MOST_S, &job.arrival_s, error) ||
+        !trace_count(rows, GPUS, "the GPUs", NODE_MOST_CPUS, &job.gpus, error))
+        return false;
+    job.name = type;
+    find_run_times(&trace->arena, table, steps, &job);
+    text_repair(type);
+    VEC_PUSH(trace->jobs, job);
+    return true;
+}
+
+static bool read_trace(struct trace *trace, struct rows *rows, const struct trace_options *options,
+                       struct error *error)
+{
+    struct path beside =
+        path_format("%.*s" USUAL_TABLE, (int)(path_base(trace->path) - trace->path), trace->path);
+    struct throughputs table;
+    bool is_sound = read_table(
+        &trace->arena, options->throughputs ? options->throughputs : beside.text, &table, error);
+
+    for (bool has_row = true; is_sound && has_row; has_row = is_sound && rows_next(rows))
+        is_sound = read_job(trace, rows, &table, error) || rows_blame(rows, error);
+    VEC_FREE(table.all);
+    return is_sound;
+}
+
+const struct trace_format format_gavel = {starts, read_trace};

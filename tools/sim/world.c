@@ -1,0 +1,202 @@
+#include "tools/sim/world.h"
+
+#include <math.h>
+#include <strings.h>
+
+#include "base/units.h"
+#include "proto/job_spec.h"
+
+static const char *user_name(void *world, struct arena *arena, uint32_t user_id)
+{
+    (void)arena;
+    return ((struct world *)world)->by_id.items[user_id - 1]->name;
+}
+
+static void add_node(struct world *world, const struct layout_nodes *nodes, uint32_t number,
+                     struct replay *replay)
+{
+    uint32_t id = (uint32_t)replay->nodes.len + 1;
+    Inventory inventory = nodes->inventory;
+    Condition condition = CONDITION__INIT;
+    struct arena arena = {0};
+    const char *name = nodes->count > 1 ? arena_printf(&replay->arena, "%s%u", nodes->name, number)
+                                        : arena_strdup(&replay->arena, nodes->name);
+
+    inventory.gpus = ARENA_ARRAY(&arena, Gpu *, inventory.n_gpus);
+    for (size_t i = 0; i < inventory.n_gpus; i++) {
+        inventory.gpus[i] = arena_copy(&arena, nodes->inventory.gpus[i], sizeof(Gpu));
+        inventory.gpus[i]->uuid = arena_printf(&arena, "%zu", i);
+        world->first_model = *world->first_model ? world->first_model : inventory.gpus[i]->model;
+    }
+    VEC_EACH (site, world->layout->sites) {
+        if (strcmp(site->name, nodes->site) == 0) {
+            condition.round_trip_us = site->round_trip_us;
+            condition.bytes_per_s = site->bytes_per_s;
+        }
+    }
+    core_put_node(&world->core, id, name, nodes->site, &inventory);
+    core_node_arrived(&world->core, id, NULL, 0, 0);
+    core_node_condition(&world->core, id, &condition, 0);
+    VEC_PUSH(replay->nodes, (struct replay_node){name, (uint32_t)inventory.n_gpus, inventory.cpus});
+    arena_free(&arena);
+}
+
+static void lend_to_all(struct world *world, const struct layout_site *lender)
+{
+    Loan **loans = ARENA_ARRAY(&world->arena, Loan *, world->layout->sites.len);
+    size_t count = 0;
+
+    VEC_EACH (site, world->layout->sites) {
+        ARENA_NEW(&world->arena, Loan, loan, LOAN__INIT);
+
+        loan->site = (char *)site->name;
+        loan->with_local = true;
+        if (site != lender)
+            loans[count++] = loan;
+    }
+    core_set_loans(&world->core, lender->name, loans, count);
+}
+
+static void find_types(void *world, const char *model, uint64_t min_mem_mib,
+                       void (*visit)(void *context, const char *model, uint64_t nominal_mib),
+                       void *context)
+{
+    cluster_find_types(&((struct world *)world)->core.cluster, model, min_mem_mib, visit, context);
+}
+
+void world_start(struct world *world, const struct layout *layout, const struct rules *rules,
+                 struct replay *replay)
+{
+    *world = (struct world){.layout = layout, .first_model = ""};
+    core_init(&world->core, rules, (struct catalog){world, find_types, user_name});
+    VEC_EACH (nodes, layout->nodes)
+        for (uint32_t number = 1; number <= nodes->count; number++)
+            add_node(world, nodes, number, replay);
+    VEC_EACH (site, layout->sites)
+        if (!site->keeps_to_itself)
+            lend_to_all(world, site);
+}
+
+void world_free(struct world *world)
+{
+    core_free(&world->core);
+    HASH_CLEAR(hh, world->people);
+    VEC_FREE(world->by_id);
+    arena_free(&world->arena);
+}
+
+const struct person *world_person(struct world *world, const struct trace_job *job)
+{
+    struct person *person;
+
+    HASH_FIND_STR(world->people, job->user, person);
+    if (person)
+        return person;
+
+    const char *site = *job->site ? job->site : name_split(job->user).site;
+
+    person = arena_alloc(&world->arena, sizeof(*person));
+    *person = (struct person){job->user, world->layout->sites.items[0].name,
+                              (uint32_t)world->by_id.len + 1};
+    VEC_EACH (each, world->layout->sites)
+        person->site = strcasecmp(each->name, site) == 0 ? each->name : person->site;
+    HASH_ADD_KEYPTR(hh, world->people, person->name, strlen(person->name), person);
+    VEC_PUSH(world->by_id, person);
+    return person;
+}
+
+static const struct model_seconds *listed_on(const struct trace_job *job, const char *model)
+{
+    for (const struct model_seconds *each = job->on_models; each && each->model; each++)
+        if (gpu_model_matches(each->model, model))
+            return each;
+    return NULL;
+}
+
+static const char *basis_of(const struct world *world, const struct trace_job *job)
+{
+    return *job->ran_on                              ? job->ran_on
+           : *job->needs && !strchr(job->needs, ',') ? job->needs
+                                                     : world->first_model;
+}
+
+double world_run_s(const struct world *world, const struct trace_job *job, const char *model)
+{
+    const struct model_seconds *listed = listed_on(job, model);
+    const char *basis = basis_of(world, job);
+
+    if (listed)
+        return listed->seconds;
+    if (!*model || strcmp(basis, model) == 0)
+        return job->run_s;
+    return job->run_s * rules_speed(world->core.rules, basis) /
+           rules_speed(world->core.rules, model);
+}
+
+static void add_estimate(struct arena *arena, Resources *wanted, const char *model, double seconds)
+{
+    ARENA_NEW(arena, Estimate, estimate, ESTIMATE__INIT);
+
+    estimate->gpu_model = (char *)model;
+    estimate->seconds = (uint32_t)MIN(MAX(round(seconds), 1), DURATION_MAX_S);
+    wanted->estimates[wanted->n_estimates++] = estimate;
+}
+
+/* A job whose times on each model are on record is taken to have stated them. */
+static void state_known_times(const struct world *world, struct arena *arena,
+                              const struct trace_job *job, Resources *wanted)
+{
+    const char *usable = job->ran_on;
+    size_t count = 0;
+    bool is_choosy = false;
+
+    while (job->on_models[count].model)
+        count++;
+    wanted->estimates = ARENA_ARRAY(arena, Estimate *, count + 1);
+    add_estimate(arena, wanted, job->ran_on, job->run_s);
+    for (const struct model_seconds *each = job->on_models; each->model; each++) {
+        is_choosy |= !each->seconds;
+        if (each->seconds && each->model != job->ran_on)
+            add_estimate(arena, wanted, each->model, each->seconds);
+    }
+    for (size_t i = 0; is_choosy && i < world->core.cluster.pools.len; i++) {
+        const char *model = world->core.cluster.pools.items[i]->model.words;
+
+        if (*model && world_run_s(world, job, model) > 0)
+            usable = arena_printf(arena, "%s,%s", usable, model);
+    }
+    if (is_choosy)
+        wanted->gpu_model = (char *)usable;
+}
+
+struct job_order world_order(struct world *world, const struct trace_job *job)
+{
+    const struct person *person = world_person(world, job);
+    Resources wanted = RESOURCES__INIT;
+    JobSpec spec = JOB_SPEC__INIT;
+    Parcel parcel = PARCEL__INIT;
+    struct arena arena = {0};
+    Estimate *estimate;
+
+    wanted.gpus = job->gpus;
+    wanted.cpus = job->cpus;
+    wanted.mem_mib = job->mem_mib;
+    wanted.time_limit_s = job->limit_s;
+    wanted.gpu_model = (char *)job->needs;
+    wanted.estimates = &estimate;
+    if (job->on_models)
+        state_known_times(world, &arena, job, &wanted);
+    else if (job->estimate_s)
+        add_estimate(&arena, &wanted, job->gpus ? basis_of(world, job) : "", job->estimate_s);
+    spec.resources = &wanted;
+    spec.name = (char *)job->name;
+    spec.max_attempts = 1;
+    parcel.bytes = job->send_mib * MIB_BYTES;
+
+    struct job_order order = core_order(
+        &world->core, &spec,
+        &(struct job_origin){person->site, person->id, .parcel = parcel.bytes ? &parcel : NULL});
+
+    arena_free(&arena);
+    return order;
+}
