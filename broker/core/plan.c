@@ -12,7 +12,7 @@
 enum {
     MOST_JOBS_SEEN = 4 * PLAN_MOST_TASKS,
     MOST_RESOLVED = 64,
-    MOST_SKETCH_WORK = 400000,
+    MOST_SKETCH_WORK = SEARCH_WORK_PER_MS,
     CELLS_PER_TASK = 16
 };
 
@@ -233,6 +233,9 @@ static void sketch(struct draft *draft)
 
     plan->wants_search =
         placement_sketch(draft->core->rules->placement, &plan->etc, MOST_SKETCH_WORK, &schedule);
+    /* Min-min's own order gives results soonest; short tasks at the end even out failed estimates.
+     */
+    plan->puts_longest_first = draft->core->rules->placement->descends;
     plan->slots = draft->slots.items;
     draft->slots.items = NULL;
     plan->order = xcalloc(plan->etc.tasks, sizeof(uint32_t));
@@ -288,17 +291,16 @@ void plan_clear(struct plan *plan)
 
 struct dealt {
     uint32_t slot, task;
-    double seconds;
+    double rank;
 };
 
-/* The short ones are left to even things out when estimates fail. */
-static int longest_first(const void *a, const void *b)
+static int by_slot_and_rank(const void *a, const void *b)
 {
     const struct dealt *x = a, *y = b;
 
     if (x->slot != y->slot)
         return COMPARE(x->slot, y->slot);
-    return x->seconds != y->seconds ? COMPARE(y->seconds, x->seconds) : COMPARE(x->task, y->task);
+    return x->rank != y->rank ? COMPARE(x->rank, y->rank) : COMPARE(x->task, y->task);
 }
 
 void plan_deal(struct plan *plan, const uint32_t *tasks, const uint32_t *slot_of, size_t count)
@@ -309,9 +311,11 @@ void plan_deal(struct plan *plan, const uint32_t *tasks, const uint32_t *slot_of
     for (uint32_t i = 0; i < count; i++) {
         uint32_t task = tasks ? tasks[i] : i;
 
-        all[i] = (struct dealt){slot_of[i], task, etc_row(&plan->etc, task)[slot_of[i]]};
+        all[i] = (struct dealt){slot_of[i], task,
+                                etc_row(&plan->etc, task)[slot_of[i]] *
+                                    (plan->puts_longest_first ? -1 : 1)};
     }
-    qsort(all, count, sizeof(*all), longest_first);
+    qsort(all, count, sizeof(*all), by_slot_and_rank);
     for (uint32_t slot = 0; slot < plan->etc.machines; slot++) {
         for (plan->slots[slot].next = at; at < count && all[at].slot == slot; at++)
             plan->order[at] = all[at].task;

@@ -39,12 +39,13 @@ struct plan {
     bool is_informed;        /* of every task's run time */
     bool is_stale, has_more; /* tasks than it had room for */
     int64_t renewable_us;    /* when it may next be made again */
+    int64_t give_up_us;      /* see plan_bids_wait; 0 after a start */
     uint64_t idle_in_pass;   /* when it last left a slot free */
-    bool wants_search, was_leader_informed;
+    bool puts_longest_first, wants_search, was_leader_informed;
     uint32_t searched_tasks, started;
     struct etc etc;    /* in seconds; without tasks where there is nothing to decide */
     uint64_t *job_ids; /* ascending */
-    uint32_t *order;   /* slot by slot, and longest first */
+    uint32_t *order;   /* slot by slot */
     struct slot *slots;
 };
 

@@ -6,6 +6,7 @@
 
 enum {
     MOST_PLANS = 32,
+    GAIN_AMONG_RIVALS = 2,
     /* Planning may take about a fiftieth of the broker's time, and a pass about two full plans. */
     PAUSE_US_PER_CELL = 3
 };
@@ -86,10 +87,13 @@ struct plan *plans_renew(struct core *core, struct plan *plan, struct job *job, 
     uint32_t searched_tasks =
         plan && plan->nodes_version == core->cluster.nodes_version ? plan->searched_tasks : 0;
 
+    int64_t give_up_us = plan ? plan->give_up_us : 0;
+
     plan = plan ? plan : make_room(core);
     plan_clear(plan);
     *plan = (struct plan){.used_in_pass = core->passes,
                           .searched_tasks = searched_tasks,
+                          .give_up_us = give_up_us,
                           .was_leader_informed =
                               job->demand->wanted->n_estimates || run_times_of(core, job)};
 
@@ -103,50 +107,98 @@ struct plan *plans_renew(struct core *core, struct plan *plan, struct job *job, 
     return plan;
 }
 
-struct job *plan_next_task(const struct core *core, struct plan *plan, uint32_t number)
+bool plan_next_pick(const struct core *core, struct plan *plan, uint32_t number, struct pick *pick)
 {
     struct slot *slot = &plan->slots[number];
 
     for (; slot->next < slot->end && !slot_is_taken(core, slot); slot->next++) {
-        struct job *job = plan_task(core, plan, plan->order[slot->next]);
-
-        if (job)
-            return job;
+        *pick = (struct pick){number, plan->order[slot->next]};
+        if (plan_task(core, plan, pick->task))
+            return true;
         plan->is_stale = true;
     }
-    return NULL;
+    return false;
 }
 
-void plan_note_start(struct plan *plan, uint32_t number, int64_t now_us)
+static int64_t span_of(const struct plan *plan, struct pick pick)
 {
-    struct slot *slot = &plan->slots[number];
-    uint32_t task = plan->order[slot->next++];
-    int64_t span_us = (int64_t)(etc_row(&plan->etc, task)[number] * SECOND_US);
-
-    plan->started++;
-    slot->job_id = plan->job_ids[task];
-    slot->free_us = now_us + span_us;
-    slot->slack_us = forecast_slack_us(span_us);
+    return (int64_t)(etc_row(&plan->etc, pick.task)[pick.slot] * SECOND_US);
 }
 
-bool plan_bids_wait(struct core *core, struct plan *plan, int64_t completion_us, int64_t now_us,
+static bool is_spare(const struct core *core, const struct plan *plan, const struct slot *slot)
+{
+    if (slot->next < slot->end || slot_is_taken(core, slot))
+        return false;
+
+    const struct bank *bank = node_bank(cluster_node(&core->cluster, slot->node_id), slot->pool);
+
+    return bank &&
+           amount_covers(bank_free(bank), (struct amount){plan->like.gpus, MAX(plan->like.cpus, 1),
+                                                          (int64_t)plan->like.mem_mib});
+}
+
+bool plan_spare_pick(const struct core *core, const struct plan *plan, struct pick *pick)
+{
+    double least = INFINITY;
+
+    for (uint32_t slot = 0; slot < plan->etc.machines; slot++) {
+        if (!is_spare(core, plan, &plan->slots[slot]))
+            continue;
+        for (uint32_t task = 0; task < plan->etc.tasks; task++) {
+            if (etc_row(&plan->etc, task)[slot] < least && plan_task(core, plan, task)) {
+                least = etc_row(&plan->etc, task)[slot];
+                *pick = (struct pick){slot, task};
+            }
+        }
+    }
+    return least < INFINITY;
+}
+
+void plan_note_start(struct plan *plan, struct pick pick, int64_t now_us)
+{
+    struct slot *slot = &plan->slots[pick.slot];
+
+    if (slot->next < slot->end)
+        slot->next++;
+    else
+        plan->is_stale = true;
+    plan->started++;
+    plan->give_up_us = 0;
+    slot->job_id = plan->job_ids[pick.task];
+    slot->free_us = now_us + span_of(plan, pick);
+    slot->slack_us = forecast_slack_us(span_of(plan, pick));
+}
+
+/*
+ * Others who wait may take the slots that the plan counts on. It then waits only for a large gain,
+ * and only until the first of them is overdue.
+ */
+bool plan_bids_wait(struct core *core, struct plan *plan, struct pick spare, int64_t now_us,
                     int64_t *next_us)
 {
-    int64_t review_us = plan->is_stale ? now_us : NEVER_US;
     uint32_t left;
+    int64_t rest_us = plan_end_us(core, plan, now_us, &left) - now_us, review_us = NEVER_US,
+            due_us = NEVER_US;
+    bool has_rivals = left < core->queue.waiting;
 
-    /* With others waiting too, the slots that it counts on may well go to them. */
-    if (!plan->is_informed || now_us + completion_us <= plan_end_us(core, plan, now_us, &left) ||
-        !left || left < core->queue.waiting)
+    if (!plan->is_informed || !left ||
+        span_of(plan, spare) <= rest_us * (has_rivals ? GAIN_AMONG_RIVALS : 1))
         return false;
-    for (uint32_t i = 0; i < plan->etc.machines; i++) {
-        if (plan_next_task(core, plan, i))
+    for (const struct slot *slot = plan->slots; slot < plan->slots + plan->etc.machines; slot++) {
+        if (!slot_is_taken(core, slot) && slot->next < slot->end)
             return false;
-        if (slot_is_taken(core, &plan->slots[i]))
-            review_us = MIN(review_us, plan->slots[i].free_us + plan->slots[i].slack_us);
+        if (slot_is_taken(core, slot))
+            review_us = MIN(review_us, slot->free_us + slot->slack_us);
+        if (slot->next < slot->end)
+            due_us = MIN(due_us, slot->free_us + slot->slack_us);
     }
-    review_us = MAX(review_us, MAX(plan->renewable_us, core->plans_paid_us - MOST_DEBT_US));
-    *next_us = MIN(*next_us, MAX(review_us, now_us + 1));
+    plan->give_up_us = plan->give_up_us ? plan->give_up_us : due_us;
+    if (has_rivals && now_us >= plan->give_up_us)
+        return false;
+    review_us = MAX(plan->is_stale ? now_us : review_us,
+                    MAX(plan->renewable_us, core->plans_paid_us - MOST_DEBT_US));
+    *next_us =
+        MIN(*next_us, MAX(MIN(review_us, has_rivals ? plan->give_up_us : NEVER_US), now_us + 1));
     plan->idle_in_pass = core->passes;
     return true;
 }

@@ -13,13 +13,20 @@ bool plans_want_new(struct core *core, struct plan *plan, const struct job *job,
 /* Every admitted job must have started. */
 struct plan *plans_renew(struct core *core, struct plan *plan, struct job *job, int64_t now_us);
 
-/* The next task of a slot that is free, or NULL. */
-struct job *plan_next_task(const struct core *core, struct plan *plan, uint32_t slot);
-void plan_note_start(struct plan *plan, uint32_t slot, int64_t now_us);
+/* A task for a slot, by their numbers in the plan. */
+struct pick {
+    uint32_t slot, task;
+};
+
+/* False unless the slot is free and has a task left. */
+bool plan_next_pick(const struct core *core, struct plan *plan, uint32_t slot, struct pick *pick);
+/* The task that would end soonest in a free slot that has no more of its own, if there is one. */
+bool plan_spare_pick(const struct core *core, const struct plan *plan, struct pick *pick);
+void plan_note_start(struct plan *plan, struct pick pick, int64_t now_us);
 /*
- * Whether its tasks are to wait for their slots, though this one could complete elsewhere in so
- * long. If so, `next_us` comes no later than when that is to be thought over.
+ * Whether its tasks are to wait for their own slots, rather than take that spare one. If so,
+ * `next_us` comes no later than when that is to be thought over.
  */
-bool plan_bids_wait(struct core *core, struct plan *plan, int64_t completion_us, int64_t now_us,
+bool plan_bids_wait(struct core *core, struct plan *plan, struct pick spare, int64_t now_us,
                     int64_t *next_us);
 void plans_free(struct core *core);

@@ -157,23 +157,34 @@ static bool defer_for_shortest(struct pass *pass, struct job *job, const struct 
     return true;
 }
 
-/* The task that its plan has for a free slot, if it can start there. Returns the slot, or -1. */
-static int find_planned(struct pass *pass, struct plan *plan, struct job **task, struct ask *ask)
+struct planned {
+    struct pick pick;
+    struct job *task;
+    struct ask ask;
+};
+
+/* Fills in the rest from the pick. */
+static bool can_start(struct pass *pass, const struct plan *plan, struct planned *it)
 {
-    for (uint32_t i = 0; plan && i < plan->etc.machines; i++) {
-        *task = plan_next_task(pass->core, plan, i);
-        if (!*task || queue_is_skipped(*task) || (*task)->key != plan->like.key)
-            continue;
-        *ask = ask_of(pass, *task);
-        ask->only_bank = node_bank(cluster_node(&pass->core->cluster, plan->slots[i].node_id),
-                                   plan->slots[i].pool);
-        if (!ask->only_bank || quotas_binding(ask) || !group_has_room(&pass->group, ask))
-            continue;
-        honour_blocked(pass);
-        if (group_has_room(&pass->group, ask))
-            return (int)i;
-    }
-    return -1;
+    const struct slot *slot = &plan->slots[it->pick.slot];
+
+    it->task = plan_task(pass->core, plan, it->pick.task);
+    if (queue_is_skipped(it->task) || it->task->key != plan->like.key)
+        return false;
+    it->ask = ask_of(pass, it->task);
+    it->ask.only_bank = node_bank(cluster_node(&pass->core->cluster, slot->node_id), slot->pool);
+    if (!it->ask.only_bank || quotas_binding(&it->ask) || !group_has_room(&pass->group, &it->ask))
+        return false;
+    honour_blocked(pass);
+    return group_has_room(&pass->group, &it->ask);
+}
+
+static bool find_planned(struct pass *pass, struct plan *plan, struct planned *it)
+{
+    for (uint32_t slot = 0; plan && slot < plan->etc.machines; slot++)
+        if (plan_next_pick(pass->core, plan, slot, &it->pick) && can_start(pass, plan, it))
+            return true;
+    return false;
 }
 
 /* Returns whether that has settled this turn, or the job is to come up again. */
@@ -181,12 +192,10 @@ static bool follow_plan(struct pass *pass, struct job *job, const struct ask *as
 {
     struct core *core = pass->core;
     struct plan *plan = plans_find(core, job);
-    int64_t completion_us = group_completion_us(&pass->group, ask);
-    struct ask planned;
-    struct job *task;
+    struct planned it;
 
     if (plans_want_new(core, plan, job, ask) &&
-        (completion_us != NEVER_US || find_planned(pass, plan, &task, &planned) >= 0)) {
+        (group_has_room(&pass->group, ask) || find_planned(pass, plan, &it))) {
         if (pass->group.count)
             start_group(pass);
         else
@@ -195,20 +204,19 @@ static bool follow_plan(struct pass *pass, struct job *job, const struct ask *as
     }
     if (!plan || !plan->etc.tasks || plan->like.key != job->key)
         return false;
-
-    int slot = find_planned(pass, plan, &task, &planned);
-
-    if (slot >= 0) {
-        if (task != job)
-            queue_note_stand_in(&core->queue, task, job, pass->now_us);
-        plan_note_start(plan, (uint32_t)slot, pass->now_us);
-        return admit(pass, task, &planned);
+    if (!find_planned(pass, plan, &it)) {
+        if (!group_has_room(&pass->group, ask) || !plan_spare_pick(core, plan, &it.pick) ||
+            !can_start(pass, plan, &it))
+            return false;
+        if (plan_bids_wait(core, plan, it.pick, pass->now_us, &pass->next_us)) {
+            queue_skip_lane(&core->queue, job);
+            return true;
+        }
     }
-    if (completion_us == NEVER_US ||
-        !plan_bids_wait(core, plan, completion_us, pass->now_us, &pass->next_us))
-        return false;
-    queue_skip_lane(&core->queue, job);
-    return true;
+    if (it.task != job)
+        queue_note_stand_in(&core->queue, it.task, job, pass->now_us);
+    plan_note_start(plan, it.pick, pass->now_us);
+    return admit(pass, it.task, &it.ask);
 }
 
 static bool awaits_faster(struct pass *pass, struct job *job, const struct ask *ask)

@@ -1,8 +1,8 @@
 # Each is fuzz_NAME.c.
 harnesses = ['archive', 'backup', 'batch', 'config', 'handlers', 'journal', 'member', 'script',
-             'settings', 'sites', 'spec', 'token', 'values', 'wire']
+             'settings', 'sites', 'spec', 'token', 'traces', 'values', 'wire']
 
-fuzzed = [broker, client, jansson, worker, zmq]
+fuzzed = [broker, client, jansson, simulator, worker, zmq]
 fuzz_support = static_library('fuzz-support', 'fuzz.c', 'samples.c', '../../tools/gpool/daemons.c',
   '../standin/memory_store.c', dependencies: fuzzed)
 

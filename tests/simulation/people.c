@@ -13,17 +13,29 @@ static void task_invent(struct task *task, uint32_t max_attempts)
     task->outran_backup = true;
 }
 
-static blob spec_invent(struct task *first, uint32_t array_size)
+enum {
+    SIZES = 27
+};
+
+static blob spec_invent(struct task *first, uint32_t array_size, uint32_t usual_size)
 {
     static const uint32_t attempts[] = {1, 1, 2, MOST_ATTEMPTS};
     IndexRange range = INDEX_RANGE__INIT, *ranges[] = {&range};
     blob command = blob_of_text(arena_printf(&world.arena, "task=%d", (int)(first - world.tasks)));
     Resources wanted = RESOURCES__INIT;
+    Estimate estimate = ESTIMATE__INIT, *estimates[] = {&estimate};
     JobSpec spec = JOB_SPEC__INIT;
 
-    wanted.gpus = chance_below(3);
-    wanted.cpus = chance_below(3);
-    wanted.mem_mib = chance_below(3) * 2048;
+    /* Jobs of one size are planned together. */
+    uint32_t size = chance_below(4) ? usual_size : chance_below(SIZES);
+
+    wanted.gpus = size % 3;
+    wanted.cpus = size / 3 % 3;
+    wanted.mem_mib = (uint64_t)(size / 9) * 2048;
+    estimate.gpu_model = chance_below(2) ? "a100" : "l40";
+    estimate.seconds = 1 + chance_below(60);
+    wanted.estimates = estimates;
+    wanted.n_estimates = chance_below(2);
     wanted.time_limit_s = chance_below(3) ? 0 : 1 + chance_below(60);
     range.count = array_size;
     range.step = 1;
@@ -47,6 +59,7 @@ static blob spec_invent(struct task *first, uint32_t array_size)
 static void decide_to_submit(struct person *person)
 {
     uint32_t count = 1 + chance_below(2) * chance_below(4);
+    uint32_t usual_size = chance_below(SIZES);
     bool as_array = count > 1 && chance_below(2);
     size_t spec_count = as_array ? 1 : count;
     blob *specs = ARENA_ARRAY(&world.arena, blob, spec_count);
@@ -58,7 +71,7 @@ static void decide_to_submit(struct person *person)
     person->task_count = count;
     world.task_count += count;
     for (size_t i = 0; i < spec_count; i++)
-        specs[i] = spec_invent(person->first_task + i, as_array ? count : 0);
+        specs[i] = spec_invent(person->first_task + i, as_array ? count : 0, usual_size);
     person->request =
         codec_clone(&world.arena, MESSAGE_OF(SUBMIT, submit,
                                              submission_sign(&world.arena, &person->member.keys,

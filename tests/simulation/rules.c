@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "broker/core/policy.h"
+#include "broker/core/search/search.h"
 #include "proto/bill.h"
 #include "tests/simulation/world.h"
 
@@ -11,9 +12,12 @@ static void choose_what_may_change(struct rules *rules)
     static const char *const policies[] = {"ordinal",    "ordinal", "ordinal-gpus", "fcfs",
                                            "sjf",        "edf",     "priority",     "round-robin",
                                            "fair-share", "wfq"};
+    static const char *const placements[] = {"min-min",     "qos-min-min", "balanced-min-min",
+                                             "ga-adaptive", "ga-linear",   "ga-quantum"};
 
     rules->policy = policy_named(policies[chance_below(ARRAY_LEN(policies))]);
     rules->backfill = (enum backfill)chance_below(3);
+    rules->placement = placement_named(placements[chance_below(ARRAY_LEN(placements))]);
     rules->partitions.items[0].price = chance_below(100 * MONEY_UNIT);
 }
 
@@ -48,6 +52,7 @@ const struct task *rules_apply_to(JobSpec *spec)
     spec->resources->preemptible = chance_below(2) != 0;
     spec->nice = (int32_t)chance_below(2);
     spec->throttle = chance_below(3);
+    spec->name = chance_below(2) ? "learned" : "";
     if (!earlier->id || chance_below(4))
         return NULL;
 

@@ -1,7 +1,7 @@
 /*
  * Preloaded, makes this look like another machine, or the same after a reboot:
  * OTHER_CLOCK_FILE holds the seconds by which the wall clock is off, OTHER_BOOT_FILE holds the
- * boot id, and OTHER_LESS_PAGES pages of memory are missing.
+ * boot id, OTHER_LOAD_FILE the load average, and OTHER_LESS_PAGES pages of memory are missing.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -51,6 +51,8 @@ int open64(const char *file, int oflag, ...)
     int mode = oflag & O_CREAT ? va_arg(args, int) : 0;
 
     va_end(args);
+    if (getenv("OTHER_LOAD_FILE") && strcmp(file, "/proc/loadavg") == 0)
+        file = getenv("OTHER_LOAD_FILE");
     return open_plainly(boot && strstr(file, "/random/boot_id") ? boot : file, oflag, mode);
 }
 

@@ -77,13 +77,11 @@ void sim_advance(struct sim *sim, int64_t seconds)
     core_settle(&sim->core);
 }
 
-uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct wish wish)
+static struct job_order order_of(struct sim *sim, uint32_t user, struct wish wish)
 {
     Estimate a100 = ESTIMATE__INIT, l40 = ESTIMATE__INIT, *estimates[] = {&a100, &l40};
     Resources wanted = RESOURCES__INIT;
     JobSpec spec = JOB_SPEC__INIT;
-    uint64_t id = sim->records.len;
-    uint32_t count = MAX(wish.count, 1);
 
     a100.gpu_model = "a100";
     a100.seconds = wish.estimates[0];
@@ -98,21 +96,45 @@ uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct wish wish)
     wanted.time_limit_s = wish.limit_s;
     spec.resources = &wanted;
     spec.hold = wish.hold;
+    spec.name = (char *)(wish.name ? wish.name : "");
     spec.nice = wish.nice;
     spec.deadline_us = wish.deadline_s * SECOND_US;
     wanted.qos = (char *)(wish.qos ? wish.qos : "");
     wanted.preemptible = wish.preemptible;
     spec.max_attempts = MAX(wish.attempts, 1);
 
-    struct job_order order = core_order(
+    return core_order(
         &sim->core, &spec,
         &(struct job_origin){wish.site ? wish.site : "home", user, wish.directory, wish.parcel});
+}
 
-    core_submit(&sim->core, id, user, core_stamp(&sim->core, sim->now_us), count, &order, 1);
-    core_drop_order(&sim->core, &order);
+static uint64_t enqueue(struct sim *sim, uint32_t user, uint32_t count, const struct wish *wishes,
+                        uint32_t wish_count)
+{
+    struct job_order *orders = xcalloc(wish_count, sizeof(*orders));
+    uint64_t id = sim->records.len;
+
+    for (uint32_t i = 0; i < wish_count; i++)
+        orders[i] = order_of(sim, user, wishes[i]);
+    core_submit(&sim->core, id, user, core_stamp(&sim->core, sim->now_us), count, orders,
+                wish_count);
+    for (uint32_t i = 0; i < wish_count; i++)
+        core_drop_order(&sim->core, &orders[i]);
+    free(orders);
     while (count--)
         VEC_PUSH(sim->records, NULL);
     return id;
+}
+
+uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct wish wish)
+{
+    return enqueue(sim, user, MAX(wish.count, 1), &wish, 1);
+}
+
+uint64_t sim_enqueue_batch(struct sim *sim, uint32_t user, const struct wish *wishes,
+                           uint32_t count)
+{
+    return enqueue(sim, user, count, wishes, count);
 }
 
 uint64_t sim_submit(struct sim *sim, uint32_t user, struct wish wish)

@@ -27,6 +27,7 @@ struct wish {
     const char *site; /* its user's; NULL for "home" */
     uint64_t directory;
     const Parcel *parcel;
+    const char *name;
 };
 
 /* Takes the rules over; NULL for the default ones. */
@@ -38,6 +39,8 @@ uint32_t sim_add_node_at(struct sim *sim, const char *site, const char *gpus, co
                          const char *mem);
 /* Without a scheduling pass. Returns the first job's id. */
 uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct wish wish);
+uint64_t sim_enqueue_batch(struct sim *sim, uint32_t user, const struct wish *wishes,
+                           uint32_t count);
 /* These end with a pass. */
 uint64_t sim_submit(struct sim *sim, uint32_t user, struct wish wish);
 void sim_end(struct sim *sim, uint64_t id, Ending ending);

@@ -99,12 +99,6 @@ static void end_job(struct player *player, struct ending *ending)
     player->settled++;
 }
 
-static bool are_of_one_batch(const struct trace_job *a, const struct trace_job *b)
-{
-    return *a->batch && a->arrival_s == b->arrival_s && strcmp(a->batch, b->batch) == 0 &&
-           strcmp(a->user, b->user) == 0;
-}
-
 /* Unlike a real one, a batch goes on without the jobs that are refused. */
 static void submit_next(struct player *player)
 {
@@ -130,7 +124,7 @@ static void submit_next(struct player *player)
         player->settled++;
         core_drop_order(core, &order);
     } while (++player->arrived < trace->jobs.len &&
-             are_of_one_batch(first, &trace->jobs.items[player->arrived]));
+             trace_share_batch(first, &trace->jobs.items[player->arrived]));
     if (orders.len)
         core_submit(core, player->places.len - orders.len + 1, user_id,
                     core_stamp(core, player->now_us), (uint32_t)orders.len, orders.items,

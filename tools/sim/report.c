@@ -18,13 +18,14 @@ enum {
 
 static const char style[] =
     "body{font:15px/1.45 "
-    "system-ui,sans-serif;color:#1c2530;background:#fff;max-width:980px;margin:2em auto;padding:0 "
+    "system-ui,sans-serif;color:#1c2530;background:#fff;max-width:1040px;margin:2em auto;padding:0 "
     "1em}"
     "h1{font-size:1.5em;overflow-wrap:anywhere}h2{font-size:1.15em;margin:2em 0 .3em}p{margin:.3em "
     "0 .8em;color:#4a5563}"
-    ".wide{overflow-x:auto}table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-"
+    ".wide{overflow-x:auto}table{border-collapse:collapse;width:100%;font-size:13px;font-variant-"
+    "numeric:tabular-"
     "nums}"
-    "th,td{padding:.35em .6em;text-align:right;border-bottom:1px solid #dde2e8;white-space:nowrap}"
+    "th,td{padding:.35em .5em;text-align:right;border-bottom:1px solid #dde2e8;white-space:nowrap}"
     "th{white-space:normal;vertical-align:bottom}th:first-child,td:first-child{text-align:left}"
     "svg{width:100%;display:block}text{font-size:12px;fill:#4a5563}.rule{stroke:#dde2e8;fill:none}"
     ".key{white-space:nowrap;margin-right:1em}.key "
@@ -54,6 +55,7 @@ struct short_text scenario_cell(const struct scenario *scenario, int column)
                                {NULL, sum->all.max_wait_s},
                                {NULL, sum->all.mean_completion_s},
                                {"%.1f", sum->all.mean_bounded_slowdown},
+                               {sum->batches ? NULL : "-", sum->mean_batch_s},
                                {NULL, sum->makespan_s},
                                {"%.1f%%", 100 * sum->utilization}};
     struct short_text out = format_span(cells[column].value);
@@ -67,9 +69,10 @@ static void write_table(const struct report *report)
 {
     struct buffer *page = report->page;
 
-    buffer_add_text(page, "<div class=\"wide\"><table><tr><th>Scenario<th>Jobs<th>Skipped<th>Mean "
-                          "wait<th>Typical user's wait<th>Longest wait"
-                          "<th>Mean completion<th>Bounded slowdown<th>Makespan<th>In use\n");
+    buffer_add_text(
+        page, "<div class=\"wide\"><table><tr><th>Scenario<th>Jobs<th>Skipped<th>Mean "
+              "wait<th>Typical user's wait<th>Longest wait"
+              "<th>Mean completion<th>Bounded slowdown<th>Mean batch<th>Makespan<th>In use\n");
     for (size_t i = 0; i < report->count; i++) {
         buffer_add_text(page, "<tr><td>");
         html_key(page, svg_colour(i), report->scenarios[i].label);
@@ -77,10 +80,12 @@ static void write_table(const struct report *report)
             buffer_printf(page, "<td>%s", scenario_cell(&report->scenarios[i], column).text);
         buffer_add_text(page, "\n");
     }
-    buffer_add_text(page, "</table></div>\n<p>The typical user's wait is the median of the users' "
-                          "means. Completion runs from "
-                          "submission to the end. Slowdown is that over the run time, or over 10 s "
-                          "if it ran for less.</p>\n");
+    buffer_add_text(
+        page,
+        "</table></div>\n<p>The typical user's wait is the median of the users' "
+        "means. Completion runs from "
+        "submission to the end. Slowdown is that over the run time, or over 10 s "
+        "if it ran for less. A batch takes from its submission until its last job ends.</p>\n");
 }
 
 static void write_keys(const struct report *report)
@@ -109,10 +114,11 @@ static void plot_waits(const struct report *report)
     for (size_t user = 0; user < shown; user++)
         for (size_t i = 0; i < report->count; i++)
             most_s = MAX(most_s, wait_of(&report->scenarios[i], report->users[user]->name));
-    buffer_printf(
+    buffer_add_text(
         page,
-        "<h2>Waiting by user</h2><p>Mean wait, of the %zu of %zu users who used the most.</p>\n",
-        shown, report->user_count);
+        "<h2>Waiting by user</h2><p>Each one's mean wait, with those who used the most first");
+    buffer_printf(page, shown < report->user_count ? "; %zu of %zu are shown.</p>\n" : ".</p>\n",
+                  shown, report->user_count);
     write_keys(report);
     svg_open(page, row * (double)shown, "Mean wait of each user");
     svg_time_axis(page, row * (double)shown, 0, most_s);

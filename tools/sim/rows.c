@@ -66,6 +66,17 @@ static void end_row(int terminator, void *context)
     ((struct rows *)context)->has_ended = true;
 }
 
+/* Whether some cell between semicolons is a number with a comma. */
+static bool has_decimal_commas(const char *text)
+{
+    for (size_t len; *text; text += len + (text[len] != '\0')) {
+        len = strcspn(text, ";\n");
+        if (memchr(text, ',', len) && strspn(text, "0123456789.,\" ") == len)
+            return true;
+    }
+    return false;
+}
+
 bool rows_open(struct rows *rows, const char *path, struct error *error)
 {
     *rows = (struct rows){path, .separator = ' '};
@@ -75,6 +86,8 @@ bool rows_open(struct rows *rows, const char *path, struct error *error)
     for (const char *each = "\t;,"; *each && rows->separator == ' '; each++)
         if (mostly_has(buffer_text(&rows->text), *each))
             rows->separator = *each;
+    rows->has_decimal_commas =
+        rows->separator == ';' && has_decimal_commas(buffer_text(&rows->text));
     csv_set_delim(&rows->parser, (unsigned char)rows->separator);
     rows_rewind(rows);
     return true;
@@ -147,25 +160,28 @@ static bool starts_group(const char *mark)
 }
 
 /* The character before the fraction; 0 if it cannot be told. */
-static char decimal_mark(const char *text, char separator)
+static char decimal_mark(const struct rows *rows, const char *text)
 {
     const char *point = strrchr(text, '.'), *comma = strrchr(text, ',');
 
     if (point && comma)
         return point > comma ? '.' : ',';
     if (!comma)
-        return point == strchr(text, '.') ? '.' : ',';
+        return point != strchr(text, '.') ||
+                       (point && rows->has_decimal_commas && starts_group(point))
+                   ? ','
+                   : '.';
     if (comma != strchr(text, ','))
         return '.';
-    if (!starts_group(comma) || comma - text > 3 || *text == '0' || separator == ';')
+    if (!starts_group(comma) || comma - text > 3 || *text == '0' || rows->has_decimal_commas)
         return ',';
-    return separator == ',' ? '.' : 0;
+    return rows->separator == ',' ? '.' : 0;
 }
 
 bool rows_number(const struct rows *rows, size_t column, double *number, struct error *error)
 {
     const char *text = rows_cell(rows, column), *at = text;
-    char mark = decimal_mark(text, rows->separator), plain[64], *end = plain;
+    char mark = decimal_mark(rows, text), plain[64], *end = plain;
 
     if (!mark)
         return FAIL(error,

@@ -11,6 +11,7 @@ struct rows {
     const char *path;
     struct buffer text;
     char separator; /* a blank stands for any run of white space */
+    bool has_decimal_commas;
     const char *rest;
     size_t next_line;
     struct csv_parser parser;

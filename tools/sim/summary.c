@@ -117,6 +117,22 @@ static void take(struct summary *summary, const struct replay *replay, const str
     summary->makespan_s = MAX(summary->makespan_s, replay->fates[job->place].end_s);
 }
 
+static void time_batches(struct summary *summary, const struct replay *replay)
+{
+    const struct trace_job *jobs = replay->trace->jobs.items;
+
+    for (size_t first = 0, end; first < replay->trace->jobs.len; first = end) {
+        double end_s = replay->fates[first].end_s;
+
+        for (end = first + 1;
+             end < replay->trace->jobs.len && trace_share_batch(&jobs[first], &jobs[end]); end++)
+            end_s = MAX(end_s, replay->fates[end].end_s);
+        if (end - first > 1 && end_s > 0)
+            summary->mean_batch_s += (end_s - jobs[first].arrival_s - summary->mean_batch_s) /
+                                     (double)++summary->batches;
+    }
+}
+
 struct summary summary_of(const struct replay *replay)
 {
     size_t count = replay->trace->jobs.len;
@@ -141,6 +157,7 @@ struct summary summary_of(const struct replay *replay)
     if (summary.causes.len)
         qsort(summary.causes.items, summary.causes.len, sizeof(struct skipped), commonest_first);
     summary.median_user_wait_s = median_user_wait_s(&summary);
+    time_batches(&summary, replay);
     if (summary.makespan_s > 0)
         summary.utilization =
             summary.all.unit_hours * 3600 / replay_capacity(replay) / summary.makespan_s;
@@ -177,6 +194,8 @@ json_t *json_of_summary(const struct summary *summary, bool has_gpus)
     VEC_EACH (each, summary->causes)
         json_array_append_new(causes, json_pack("{sosI}", "cause", json_text_or_null(each->cause),
                                                 "jobs", (json_int_t)each->jobs));
+    json_set(out, "mean_batch_s",
+             summary->batches ? json_real(summary->mean_batch_s) : json_null());
     json_object_update_new(out, json_pack("{sfsfsfsIsoso}", "median_user_wait_s",
                                           summary->median_user_wait_s, "makespan_s",
                                           summary->makespan_s, "utilization", summary->utilization,

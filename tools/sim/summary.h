@@ -24,6 +24,8 @@ struct summary {
     VEC(struct figures) users;  /* by name */
     VEC(struct skipped) causes; /* commonest first */
     uint64_t skipped;
+    uint64_t batches;    /* of two jobs or more */
+    double mean_batch_s; /* from submission until its last job has ended */
     double median_user_wait_s, makespan_s, utilization;
 };
 

@@ -132,3 +132,9 @@ void trace_free(struct trace *trace)
     VEC_FREE(trace->jobs);
     arena_free(&trace->arena);
 }
+
+bool trace_share_batch(const struct trace_job *a, const struct trace_job *b)
+{
+    return *a->batch && a->arrival_s == b->arrival_s && strcmp(a->batch, b->batch) == 0 &&
+           strcmp(a->user, b->user) == 0;
+}

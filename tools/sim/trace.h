@@ -39,6 +39,7 @@ struct trace_options {
 bool trace_read(struct trace *trace, const char *path, const struct trace_options *options,
                 struct error *error);
 void trace_free(struct trace *trace);
+bool trace_share_batch(const struct trace_job *a, const struct trace_job *b);
 
 /* What each format's reader has and uses. */
 struct trace_format {

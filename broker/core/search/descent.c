@@ -9,7 +9,10 @@
  * A change is judged by the time that it gains, less a part of the work that it adds. By gain
  * alone, tasks end up on machines that suit them badly; by work alone, it takes many more steps.
  */
-#define WEIGHT_OF_WORK 0.25
+#define WEIGHT_OF_WORK 0.33
+enum {
+    WORK_PER_LOOK = 2
+};
 
 struct partner {
     double own_time, time_on_last;
@@ -50,7 +53,7 @@ static void list_partners(struct descent *descent)
         descent->partners[--starts[own]] = (struct partner){row[own], row[descent->last], task};
         descent->longest[own] = MAX(descent->longest[own], row[own]);
     }
-    descent->work += 3 * (uint64_t)etc->tasks + etc->machines;
+    descent->work += (3 * (uint64_t)etc->tasks + etc->machines) * WORK_PER_LOOK;
 }
 
 static void find_change(struct descent *descent, uint32_t task, struct change *best)
@@ -58,7 +61,7 @@ static void find_change(struct descent *descent, uint32_t task, struct change *b
     const double *row = etc_row(descent->etc, task), *loads = descent->schedule->loads;
     double freed = row[descent->last], least_gain = loads[descent->last] * LEAST_GAIN;
 
-    descent->work += descent->etc->machines;
+    descent->work += (uint64_t)descent->etc->machines * WORK_PER_LOOK;
     for (uint32_t to = 0; to < descent->etc->machines; to++) {
         double room = loads[descent->last] - loads[to] - row[to];
 
@@ -68,7 +71,7 @@ static void find_change(struct descent *descent, uint32_t task, struct change *b
             MIN(freed, room) - WEIGHT_OF_WORK * (row[to] - freed) > best->merit)
             *best = (struct change){MIN(freed, room) - WEIGHT_OF_WORK * (row[to] - freed), task, to,
                                     task};
-        descent->work += descent->starts[to + 1] - descent->starts[to];
+        descent->work += (uint64_t)(descent->starts[to + 1] - descent->starts[to]) * WORK_PER_LOOK;
         for (uint32_t at = descent->starts[to]; at < descent->starts[to + 1]; at++) {
             const struct partner *other = &descent->partners[at];
             double saved = freed - other->time_on_last, gain = MIN(saved, room + other->own_time);

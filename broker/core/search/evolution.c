@@ -3,8 +3,8 @@
 /* What things cost, in units of work. */
 enum {
     WORK_PER_STEP = 45,
-    WORK_PER_GENE = 8,
-    WORK_PER_OFFSPRING = 200,
+    WORK_PER_GENE = 1,
+    WORK_PER_OFFSPRING = 100,
     WORK_TO_SEED_A_CELL = 40
 };
 enum {

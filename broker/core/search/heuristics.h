@@ -14,6 +14,6 @@ heuristic heuristic_graded_min_min;
 
 /*
  * Moves or swaps tasks off the machine that is done last, while that helps. Returns the work that
- * it did, which is little more than `most_work`; a unit is a look at one move or swap.
+ * it did, which is little more than `most_work`: see SEARCH_WORK_PER_MS.
  */
 uint64_t schedule_descend(const struct etc *etc, struct schedule *schedule, uint64_t most_work);

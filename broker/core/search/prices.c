@@ -65,7 +65,7 @@ struct prices prices_find(const struct etc *etc, uint32_t rounds)
         for (uint32_t machine = 0; machine < etc->machines && bound > 0; machine++) {
             double excess = (etc->ready[machine] + loads[machine]) / bound - 1;
 
-            prices[machine] = MAX(prices[machine] * (1 + step * MIN(excess, 1)), LEAST_PRICE);
+            prices[machine] = MAX(prices[machine] * (1 + step * excess), LEAST_PRICE);
         }
         for (uint32_t machine = 0; machine < etc->machines; machine++)
             sum += prices[machine];

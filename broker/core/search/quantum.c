@@ -7,7 +7,8 @@
 enum {
     INDIVIDUALS = 2,
     OBSERVATIONS_IN_ALL = 300,
-    WORK_PER_AMPLITUDE = 1
+    WORK_PER_OBSERVED_GENE = 5,
+    WORK_PER_TURNED_AMPLITUDE = 3
 };
 #define ROTATION (0.01 * M_PI)
 /* How many genes are expected to differ from the seed's at first, and at the least. */
@@ -71,12 +72,13 @@ static void live_once(struct evolution *evolution, float *amplitudes, struct sch
     for (size_t task = 0; task < etc->tasks; task++)
         genes->machine_of[task] = observed[task] =
             observe(amplitudes + task * etc->machines, etc->machines, best[task], &evolution->dice);
+    evolution->work += (uint64_t)etc->tasks * WORK_PER_OBSERVED_GENE;
     evolution_judge(evolution, genes, OBSERVATIONS_IN_ALL);
     for (size_t task = 0; task < etc->tasks; task++) {
         if (observed[task] == best[task])
             continue;
         rotate_towards(amplitudes + task * etc->machines, etc->machines, best[task], least_doubt);
-        evolution->work += 3 * (uint64_t)etc->machines * WORK_PER_AMPLITUDE;
+        evolution->work += (uint64_t)etc->machines * WORK_PER_TURNED_AMPLITUDE;
     }
 }
 

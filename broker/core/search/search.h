@@ -6,7 +6,8 @@
 
 #include "broker/core/search/heuristics.h"
 
-/* Work is counted in looks at one swap. A core of 2 GHz does this much in about 0.6 ms. */
+/* A unit of work is about one look at a task's time. A core of 2 GHz does this much in about 0.6
+ * ms. */
 enum {
     SEARCH_WORK_PER_MS = 300000
 };
