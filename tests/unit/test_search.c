@@ -136,6 +136,9 @@ Test(search, a_search_repeats_and_is_never_worse_than_min_min_however_short)
 Test(search, each_search_gains_by_itself_and_nears_the_bound_with_its_polish)
 {
     struct etc etc = random_etc(&(uint64_t){7}, 120, 6, 1000);
+
+    memset(etc.ready, 0, etc.machines * sizeof(double));
+
     struct search_terms terms = {1, (uint64_t)30 * SEARCH_WORK_PER_MS},
                         bare = {1, terms.work, true};
     struct prices prices = prices_find(&etc, 1000);
@@ -146,6 +149,22 @@ Test(search, each_search_gains_by_itself_and_nears_the_bound_with_its_polish)
         cr_assert_lt(makespan_of(searches[i], &etc, terms), 1.025 * prices.bound, "%s",
                      searches[i]);
     }
+    free(prices.of);
+    etc_free(&etc);
+}
+
+Test(search, the_bound_is_tight_among_equal_machines)
+{
+    struct etc etc = etc_new(300, 30);
+
+    /* Ten machines each of three speeds, on which all of the work takes 300 * 6 / (60 + 30 + 10).
+     */
+    for (size_t cell = 0; cell < (size_t)300 * 30; cell++)
+        etc.times[cell] = (double[]){1, 2, 6}[cell % 30 / 10];
+
+    struct prices prices = prices_find(&etc, 1000);
+
+    cr_assert_float_eq(prices.bound, 18, 0.4);
     free(prices.of);
     etc_free(&etc);
 }

@@ -4,22 +4,23 @@
 
 #include "broker/core/search/dice.h"
 
-/* These were set by trial on Braun's instances. Heat is in units of the usual loss. */
-#define FIRST_HEAT 0.3
-#define LAST_HEAT 0.02
-#define TARGET_SHARE_OF_GAP 0.7
+/*
+ * These were set by trial, on Braun's instances and on larger ones made as his are. Heat is a share
+ * of a task's mean cost, and a penalty one of its machine's price, or of the mean price if more.
+ */
+#define FIRST_HEAT 0.006
+#define LAST_HEAT 0.0004
+#define TARGET_SHARE_OF_GAP 0.8
 #define PENALTY_RISE 1.1
 #define PENALTY_FALL 0.95
-#define LEAST_PENALTY 0.05
+#define LEAST_PENALTY 0.5
 #define MOST_PENALTY 30
-/* Among equal machines nothing is lost, and yet it needs some heat. */
-#define LEAST_LOSS_SHARE 0.01
 /* A rise of this many times the heat is all but never taken. */
 #define HOPELESS 12
 enum {
     LEAST_PRICE_ROUNDS = 20,
     MOST_PRICE_ROUNDS = 1000,
-    PAIRINGS_PER_TASK = 3,
+    PAIRINGS_PER_TASK = 2,
     PARTNERS_TRIED = 4,
     STEPS_PER_REVIEW = 2000,
     STEPS_PER_BLIND_PICK = 8
@@ -75,8 +76,7 @@ static void choose_pairings(struct polisher *polisher)
     polisher->pairings = xcalloc(all.len, sizeof(struct pairing));
     for (size_t i = 0; i < all.len; i++)
         polisher->pairings[i] = all.items[i].pairing;
-    polisher->usual_loss =
-        MAX(all.items[all.len / 2].amount, LEAST_LOSS_SHARE * total / etc->tasks);
+    polisher->mean_cost = total / etc->tasks;
     VEC_FREE(all);
 }
 
@@ -195,12 +195,12 @@ static void review_penalties(const struct annealing *at)
     const struct polisher *polisher = at->polisher;
 
     for (uint32_t machine = 0; machine < polisher->etc->machines; machine++) {
-        double price = polisher->prices.of[machine];
+        double price = MAX(polisher->prices.of[machine], 1.0 / polisher->etc->machines);
         double factor = at->schedule->loads[machine] > at->target ? PENALTY_RISE : PENALTY_FALL;
 
         polisher->penalties[machine] =
             MIN(MAX(polisher->penalties[machine] * factor, LEAST_PENALTY * price),
-                MOST_PENALTY * MAX(price, 1.0 / polisher->etc->machines));
+                MOST_PENALTY * price);
     }
 }
 
@@ -212,7 +212,7 @@ void polish(struct polisher *polisher, struct schedule *schedule, struct polishi
     struct annealing at = {polisher,
                            schedule,
                            bound + TARGET_SHARE_OF_GAP * (terms.best_makespan - bound),
-                           polisher->usual_loss * FIRST_HEAT *
+                           polisher->mean_cost * FIRST_HEAT *
                                pow(LAST_HEAT / FIRST_HEAT, terms.progress),
                            INFINITY,
                            *dice};

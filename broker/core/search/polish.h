@@ -15,7 +15,7 @@ struct polisher {
     struct prices prices;
     struct pairing *pairings; /* those that lose least against their task's cheapest */
     uint32_t pairing_count;
-    double usual_loss;
+    double mean_cost;                 /* of a task, where it is cheapest */
     double *penalties;                /* for each machine; they rise while it is over the target */
     uint32_t *lists, *sizes, *places; /* each machine's tasks, and each task's place among them */
     struct schedule best;
