@@ -1,5 +1,7 @@
 """gpool beside bare posix_spawn, Slurm and scp, in one run, with durability and signatures on."""
 
+import argparse
+import functools
 import os
 import random
 import select
@@ -11,6 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import matrices
+import replays
 import slurm
 import staging
 from grid import BUILD, IS_ROOT, PATIENCE_S, Grid, seconds_for, until
@@ -186,14 +190,24 @@ def measure_core(report):
         report.figure("    and its peak memory in MB", megabytes)
 
 
-def main(parts):
+def main():
     measurements = {"jobs": measure, "history": measure_history, "staging": staging.measure,
-                    "core": lambda _, report: measure_core(report)}
-    if not set(parts) <= set(measurements):
-        return f"bench: name any of {', '.join(measurements)}"
+                    "core": lambda _, report: measure_core(report), "sweep": replays.measure_sweep}
+    with_data = {"matrices": matrices.measure, "traces": replays.measure}
+    parser = argparse.ArgumentParser(prog="tests/bench/run")
+    parser.add_argument("parts", nargs="*", help=", ".join([*measurements, *with_data]))
+    parser.add_argument("--data", type=Path, help="the folder of public benchmarks and traces")
+    options = parser.parse_args()
+    if options.data:
+        measurements |= {name: functools.partial(each, data=options.data)
+                         for name, each in with_data.items()}
+    if not set(options.parts) <= set(measurements):
+        parser.error(f"name any of {', '.join(measurements)}; matrices and traces need --data")
     print(f"{os.cpu_count()} cores, {SLOTS} slots")
+    if not options.parts and not options.data:
+        print("Matrices and traces are not measured: they need --data")
     report = Report()
-    for part in parts or measurements:
+    for part in options.parts or measurements:
         # Not /tmp, which may be in memory, where a sync costs nothing.
         # Each site has its own /var/tmp, which would hide the folder.
         disk = "/var/cache" if part == "staging" and IS_ROOT else "/var/tmp"
@@ -207,4 +221,4 @@ def main(parts):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())

@@ -28,7 +28,7 @@ def running(user):
 
 
 @pytest.mark.parametrize("placement", PLACEMENTS)
-def test_each_placement_gives_a_batchs_turns_to_the_jobs_that_suit_the_gpus(grid, uneven, placement):
+def test_each_placement_gives_a_batchs_turns_to_jobs_that_suit_the_gpus(grid, uneven, placement):
     grid.reload(f"heartbeat = 1s\nplacement = {placement}")
     first = submit_batch(grid, uneven, *(f"--estimate a100={fast}h,t4={slow}h" for fast, slow in (
         (2, 40), (3, 50), (4, 60), (9, 4), (9, 5))))

@@ -162,10 +162,10 @@ def test_a_gavel_job_takes_its_steps_over_its_throughput(sim):
 
 def test_a_sites_link_counts_and_one_that_does_not_lend_is_not_used(sim):
     def completion_s(send_mib, far):
+        cluster = (f"[site home]\n[site far]\nbandwidth = 8Mbit\n{far}\n[node a]\ngpus = v100:1\n"
+                   "[node b]\ngpus = a100:1\nsite = far")
         return sim.result("trace", f"arrival_s,run_s,estimate_s,send_mib\n0,1000,1000,{send_mib}",
-                          cluster=(
-            f"[site home]\n[site far]\nbandwidth = 8Mbit\n{far}\n[node a]\ngpus = v100:1\n"
-            "[node b]\ngpus = a100:1\nsite = far"))["mean_completion_s"]
+                          cluster=cluster)["mean_completion_s"]
 
     assert [completion_s(100, ""), completion_s(1000, ""), completion_s(0, "lends = no")] == [
         pytest.approx(400 + 104.85), 1000, 1000]
