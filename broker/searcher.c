@@ -1,5 +1,6 @@
 #include "broker/searcher.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
@@ -14,7 +15,6 @@ enum {
 
 struct searcher {
     struct errand *errand; /* the thread's, while there is one */
-    pthread_t thread;
     int done_fd;
     atomic_bool is_called_off;
 };
@@ -37,29 +37,26 @@ static double time_used(void *searcher)
     return ((struct searcher *)searcher)->is_called_off;
 }
 
-/* On Linux, each thread has a niceness of its own. */
+/* On Linux, each thread has a niceness of its own. Nobody joins it, since it may be slow to end. */
 static void *search(void *context)
 {
     struct searcher *searcher = context;
 
+    pthread_detach(pthread_self());
     setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
     errand_run(searcher->errand);
     eventfd_write(searcher->done_fd, 1);
     return NULL;
 }
 
-static void take_back(struct broker *broker)
-{
-    pthread_join(broker->searcher->thread, NULL);
-    core_return_errand(&broker->core, broker->searcher->errand, broker->now_us);
-    broker->searcher->errand = NULL;
-}
-
 void searcher_collect(struct broker *broker)
 {
-    if (broker->searcher && broker->searcher->errand &&
-        eventfd_read(broker->searcher->done_fd, &(eventfd_t){0}) == 0)
-        take_back(broker);
+    struct searcher *searcher = broker->searcher;
+
+    if (!searcher || !searcher->errand || eventfd_read(searcher->done_fd, &(eventfd_t){0}) != 0)
+        return;
+    core_return_errand(&broker->core, searcher->errand, broker->now_us);
+    searcher->errand = NULL;
 }
 
 void searcher_feed(struct broker *broker)
@@ -78,7 +75,7 @@ void searcher_feed(struct broker *broker)
     errand->terms.time_used = time_used;
     errand->terms.context = searcher;
     searcher->errand = errand;
-    if (searcher->done_fd < 0 || pthread_create(&searcher->thread, NULL, search, searcher) != 0) {
+    if (searcher->done_fd < 0 || pthread_create(&(pthread_t){0}, NULL, search, searcher) != 0) {
         searcher->errand = NULL;
         errand_free(errand);
     }
@@ -87,8 +84,10 @@ void searcher_feed(struct broker *broker)
 void searcher_close(struct broker *broker)
 {
     broker->searcher->is_called_off = true;
-    if (broker->searcher->errand)
-        take_back(broker);
+    while (broker->searcher->errand) {
+        poll(&(struct pollfd){broker->searcher->done_fd, POLLIN}, 1, -1);
+        searcher_collect(broker);
+    }
     close(broker->searcher->done_fd);
     free(broker->searcher);
     broker->searcher = NULL;

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints examples/workload.csv: a made-up week of a lab, in which run times are for an A100."""
+"""Prints examples/workload.csv: a made-up week of a lab."""
 
 import csv
 import random
@@ -28,14 +28,14 @@ def make_jobs(chance: random.Random) -> list[list[object]]:
                 estimate_s = int(run_s * chance.uniform(0.9, 1.1)) if size > 1 else ""
                 limit_s = (run_s * 4 // 3600 + 1) * 3600
                 jobs.append([arrival_s, user, name, f"{name}{number}" * (size > 1), gpus, run_s,
-                             estimate_s, limit_s, 500])
+                             "a100", estimate_s, limit_s, 500])
     return sorted(jobs, key=lambda job: job[:2])
 
 
 def main() -> None:
     out = csv.writer(sys.stdout, lineterminator="\n")
-    out.writerow(["arrival_s", "user", "name", "batch", "gpus", "run_s", "estimate_s",
-                  "time_limit_s", "send_mib"])
+    out.writerow(["arrival_s", "user", "name", "batch", "gpus", "run_s", "gpu_model",
+                  "estimate_s", "time_limit_s", "send_mib"])
     out.writerows(make_jobs(random.Random(1)))
 
 

@@ -24,6 +24,9 @@ int64_t forecast_run_us(const struct ask *ask, const struct offer *offer)
                            offer->pool->speed)
             : 0;
 
+    /* A short trial often has the name of the long runs. */
+    if (offer->limit_s)
+        learned_us = MIN(learned_us, offer->limit_s * SECOND_US);
     return learned_us ? learned_us : offer->run_us;
 }
 

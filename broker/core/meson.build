@@ -2,9 +2,10 @@ core_needs = [meson.get_compiler('c').find_library('m'), types]
 core_lib = static_library('core',
   'alternatives.c', 'attempts.c', 'billing.c', 'bookings.c', 'cluster.c', 'core.c', 'deadlines.c',
   'demand.c', 'errand.c', 'faster.c', 'fit.c', 'forecast.c', 'gates.c', 'lending.c', 'lifecycle.c',
-  'minmin.c', 'nodes.c', 'obstacles.c', 'placement.c', 'plan.c', 'plans.c', 'policy.c', 'preempt.c',
+  'minmin.c', 'nodes.c', 'obstacles.c', 'pass.c', 'placement.c', 'plan.c', 'plans.c',
+  'policy.c', 'preempt.c',
   'queue.c', 'quotas.c', 'recall.c', 'reserve.c', 'rules.c', 'run_times.c', 'schedule.c', 'sites.c',
-  'travel.c', 'why.c',
+  'steering.c', 'travel.c', 'why.c',
   'search/descent.c', 'search/etc.c', 'search/evolution.c', 'search/genetic.c',
   'search/heuristics.c', 'search/polish.c', 'search/prices.c', 'search/quantum.c', 'search/search.c',
   dependencies: core_needs)

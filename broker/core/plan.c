@@ -166,18 +166,30 @@ static bool can_use_all_slots(const struct draft *draft, const struct job *leade
             qos->max_gpus_per_user >= slots * leader->demand->wanted->gpus);
 }
 
-/* Returns whether it can run in any slot. */
+static bool is_over_limit(const struct ask *ask, const struct offer *offer)
+{
+    return offer->limit_s && ask->demand->wanted->n_estimates &&
+           offer->run_us > offer->limit_s * SECOND_US + 1;
+}
+
+/* Returns whether it can run in any slot. It keeps off those where it would meet its time limit. */
 static bool fill_row(const struct draft *draft, const struct ask *ask, double *row)
 {
     const struct slot *slots = draft->slots.items;
     const struct offer *offer = NULL;
-    bool can_run = false;
+    bool can_run = false, can_finish = false;
     int64_t run_us = 0;
+
+    VEC_EACH (each, ask->demand->offers)
+        can_finish |= !is_over_limit(ask, each);
 
     for (size_t i = 0; i < draft->slots.len; i++) {
         if (!i || slots[i].pool != slots[i - 1].pool) {
             offer = demand_offer(ask->demand, slots[i].pool);
-            offer = offer && !lending_denies_offer(ask, offer) ? offer : NULL;
+            offer = offer && !lending_denies_offer(ask, offer) &&
+                            !(can_finish && is_over_limit(ask, offer))
+                        ? offer
+                        : NULL;
             run_us = offer ? forecast_run_us(ask, offer) : 0;
         }
         row[i] =
@@ -267,6 +279,7 @@ uint64_t plan_make(struct core *core, struct plan *plan, struct job *job, int64_
     /* Halfway through, the tasks that it had no room for come into view. */
     if (draft.has_more && plan->last_id > job->id)
         plan->last_id -= (plan->last_id - job->id) / 2;
+    plan->last_id = MAX(plan->last_id, job->id);
     plan->has_more = draft.has_more;
     if (plan->etc.tasks && has_something_to_decide(&draft))
         sketch(&draft);

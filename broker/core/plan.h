@@ -40,6 +40,7 @@ struct plan {
     bool is_stale, has_more; /* tasks than it had room for */
     int64_t renewable_us;    /* when it may next be made again */
     int64_t give_up_us;      /* see plan_bids_wait; 0 after a start */
+    uint64_t spent_in_round; /* when it last had nothing to start: see struct pass */
     uint64_t idle_in_pass;   /* when it last left a slot free */
     bool puts_longest_first, wants_search, was_leader_informed;
     uint32_t searched_tasks, started;

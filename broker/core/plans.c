@@ -26,7 +26,7 @@ struct plan *plans_find(const struct core *core, const struct job *job)
     return NULL;
 }
 
-static bool has_task(const struct plan *plan, const struct job *job)
+bool plan_has_task(const struct plan *plan, const struct job *job)
 {
     return bsearch(&job->id, plan->job_ids, plan->etc.tasks, sizeof(uint64_t), compare_u64);
 }
@@ -44,11 +44,14 @@ static bool is_outdated(const struct core *core, const struct plan *plan, const 
                         const struct ask *ask)
 {
     if (plan->nodes_version != core->cluster.nodes_version || plan->like.key != job->key ||
-        job->id > plan->last_id ||
         (!plan->is_informed && !plan->was_leader_informed && forecast_is_informed(ask)))
         return true;
-    return plan->etc.tasks && (!has_task(plan, job) || has_failed(core, plan, ask->now_us) ||
-                               (plan->has_more && plan->started >= plan->etc.tasks / 2));
+    if (!plan->etc.tasks)
+        return job->id > plan->last_id;
+    return (!plan_has_task(plan, job) &&
+            !(plan->has_more && job->id > plan->job_ids[plan->etc.tasks - 1])) ||
+           (plan->has_more && plan->started >= plan->etc.tasks / 2) ||
+           has_failed(core, plan, ask->now_us);
 }
 
 bool plans_want_new(struct core *core, struct plan *plan, const struct job *job,
@@ -107,11 +110,24 @@ struct plan *plans_renew(struct core *core, struct plan *plan, struct job *job, 
     return plan;
 }
 
+static bool has_room(const struct core *core, const struct plan *plan, const struct slot *slot)
+{
+    const struct bank *bank =
+        pool_seek(slot->pool, plan->like.gpus, 0)
+            ? node_bank(cluster_node(&core->cluster, slot->node_id), slot->pool)
+            : NULL;
+
+    return bank &&
+           amount_covers(bank_free(bank), (struct amount){plan->like.gpus, MAX(plan->like.cpus, 1),
+                                                          (int64_t)plan->like.mem_mib}) &&
+           !slot_is_taken(core, slot);
+}
+
 bool plan_next_pick(const struct core *core, struct plan *plan, uint32_t number, struct pick *pick)
 {
     struct slot *slot = &plan->slots[number];
 
-    for (; slot->next < slot->end && !slot_is_taken(core, slot); slot->next++) {
+    for (; slot->next < slot->end && has_room(core, plan, slot); slot->next++) {
         *pick = (struct pick){number, plan->order[slot->next]};
         if (plan_task(core, plan, pick->task))
             return true;
@@ -125,24 +141,16 @@ static int64_t span_of(const struct plan *plan, struct pick pick)
     return (int64_t)(etc_row(&plan->etc, pick.task)[pick.slot] * SECOND_US);
 }
 
-static bool is_spare(const struct core *core, const struct plan *plan, const struct slot *slot)
-{
-    if (slot->next < slot->end || slot_is_taken(core, slot))
-        return false;
-
-    const struct bank *bank = node_bank(cluster_node(&core->cluster, slot->node_id), slot->pool);
-
-    return bank &&
-           amount_covers(bank_free(bank), (struct amount){plan->like.gpus, MAX(plan->like.cpus, 1),
-                                                          (int64_t)plan->like.mem_mib});
-}
-
-bool plan_spare_pick(const struct core *core, const struct plan *plan, struct pick *pick)
+bool plan_spare_pick(const struct core *core, const struct plan *plan, const struct job *leader,
+                     struct pick *pick)
 {
     double least = INFINITY;
 
     for (uint32_t slot = 0; slot < plan->etc.machines; slot++) {
-        if (!is_spare(core, plan, &plan->slots[slot]))
+        const struct slot *each = &plan->slots[slot];
+
+        if (each->next < each->end || !demand_offer(leader->demand, each->pool) ||
+            !has_room(core, plan, each))
             continue;
         for (uint32_t task = 0; task < plan->etc.tasks; task++) {
             if (etc_row(&plan->etc, task)[slot] < least && plan_task(core, plan, task)) {
@@ -181,7 +189,7 @@ bool plan_bids_wait(struct core *core, struct plan *plan, struct pick spare, int
             due_us = NEVER_US;
     bool has_rivals = left < core->queue.waiting;
 
-    if (!plan->is_informed || !left ||
+    if (!plan->is_informed || plan->has_more || !left ||
         span_of(plan, spare) <= rest_us * (has_rivals ? GAIN_AMONG_RIVALS : 1))
         return false;
     for (const struct slot *slot = plan->slots; slot < plan->slots + plan->etc.machines; slot++) {

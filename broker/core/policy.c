@@ -40,7 +40,10 @@ static int64_t run_time_key(struct queue *queue, const struct job *job)
     int64_t learned_s =
         job->demand->wanted->n_estimates ? 0 : forecast_learned_s(run_times_of(queue->core, job));
 
-    return learned_s ? learned_s : demand_run_s(job->demand);
+    return learned_s && (!job->demand->wanted->time_limit_s ||
+                         learned_s < job->demand->wanted->time_limit_s)
+               ? learned_s
+               : demand_run_s(job->demand);
 }
 
 static int64_t deadline_key(struct queue *queue, const struct job *job)

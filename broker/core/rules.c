@@ -66,6 +66,12 @@ uint32_t rules_speed(const struct rules *rules, const char *model)
     return slices ? MAX(speed * slices / MIG_CARD_SLICES, 1) : speed;
 }
 
+bool rules_knows_speed(const struct rules *rules, const char *model)
+{
+    return speed_in(rules->speeds, rules->speed_count, model) ||
+           speed_in(usual_speeds, ARRAY_LEN(usual_speeds), model);
+}
+
 const struct partition *rules_partition(const struct rules *rules, const char *name)
 {
     VEC_EACH (partition, rules->partitions)

@@ -72,6 +72,7 @@ struct rules {
 struct rules rules_default(void);
 void rules_free(struct rules *rules);
 uint32_t rules_speed(const struct rules *rules, const char *model);
+bool rules_knows_speed(const struct rules *rules, const char *model);
 /* Names match in any case. These give NULL for one that is not there. */
 const struct partition *rules_partition(const struct rules *rules, const char *name);
 const struct qos *rules_qos(const struct rules *rules, const char *name);

@@ -9,82 +9,13 @@
 #include "base/clock.h"
 #include "broker/core/deadlines.h"
 #include "broker/core/faster.h"
-#include "broker/core/forecast.h"
 #include "broker/core/gates.h"
 #include "broker/core/lending.h"
 #include "broker/core/lifecycle.h"
-#include "broker/core/placement.h"
-#include "broker/core/plans.h"
 #include "broker/core/preempt.h"
 #include "broker/core/quotas.h"
-#include "broker/core/reserve.h"
+#include "broker/core/steering.h"
 #include "broker/core/travel.h"
-
-struct pass {
-    struct core *core;
-    int64_t now_us;
-    int64_t next_us; /* when a bar that kept a job waiting runs out */
-    enum round round;
-    struct group group;
-    /* Jobs that did not fit. They reserve only once a later job could start: mostly none can. */
-    VEC(struct ask) blocked;
-    VEC(struct bank *) reserved;
-    VEC(struct pool *) claimed;
-    struct job *shortest; /* of those that predictive backfill could start */
-    int64_t shortest_us;
-    bool has_lent; /* in the second round, to a job that may have reserved in the first */
-};
-
-static struct ask ask_of(const struct pass *pass, struct job *job)
-{
-    struct ask ask = quotas_ask(pass->core, job, pass->now_us);
-
-    ask.round = pass->round;
-    return ask;
-}
-
-static void start_group(struct pass *pass)
-{
-    struct group *group = &pass->group;
-
-    group_place(group);
-    for (size_t i = 0; i < group->count; i++) {
-        const struct placing *placing = &group->jobs[i];
-
-        /* The run takes over the provisional spot; the reservations' spare stays spent. */
-        bank_take(placing->spot.bank, amount_minus((struct amount){0}, placing->spot.amount));
-        job_start(pass->core, placing->job, &placing->ask, &placing->spot);
-    }
-    group->count = group->repacks = 0;
-}
-
-static void claim(struct pass *pass, struct pool *pool, const struct ask *ask)
-{
-    if (pool->claimed)
-        return;
-    pool->claimed = true;
-    pool->claimant = ask->user;
-    VEC_PUSH(pass->claimed, pool);
-}
-
-static void honour_blocked(struct pass *pass)
-{
-    VEC_EACH (ask, pass->blocked) {
-        if (pass->core->rules->backfill != BACKFILL_OFF) {
-            struct bank *bank = reserve_for(ask, pass->now_us);
-
-            if (bank) {
-                VEC_PUSH(pass->reserved, bank);
-                claim(pass, bank->pool, ask);
-            }
-        } else if (fit_ever(ask, true)) {
-            VEC_EACH (offer, ask->demand->offers)
-                if (!lending_denies_offer(ask, offer))
-                    claim(pass, offer->pool, ask);
-        }
-    }
-    pass->blocked.len = 0;
-}
 
 /* Whether another user's job that asks for the same could fare better. */
 static bool is_personal(struct pass *pass, const struct ask *ask)
@@ -109,27 +40,6 @@ static void block(struct pass *pass, const struct job *job, const struct ask *as
     if (ask->barred)
         VEC_EACH (bar, ask->barred->bars)
             pass->next_us = MIN(pass->next_us, bar->until_us);
-}
-
-static bool has_capped_loan(const struct ask *ask)
-{
-    VEC_EACH (offer, ask->demand->offers)
-        if (offer->loan && offer->loan->terms->gpus)
-            return true;
-    return false;
-}
-
-static bool admit(struct pass *pass, struct job *job, const struct ask *ask)
-{
-    if (!group_admit(&pass->group, job, ask))
-        return false;
-    queue_note_start(&pass->core->queue, job, pass->now_us);
-    pass->has_lent |= pass->round == ROUND_SECOND;
-    job_set_phase(pass->core, job, PHASE_RUNNING);
-    /* What is left of a booking or a loan is told from the jobs that run. */
-    if (pass->group.count == GROUP_MOST_JOBS || ask->has_booking || has_capped_loan(ask))
-        start_group(pass);
-    return true;
 }
 
 /* Predictive backfill looks at all that could overtake, before it starts the shortest. */
@@ -157,103 +67,22 @@ static bool defer_for_shortest(struct pass *pass, struct job *job, const struct 
     return true;
 }
 
-struct planned {
-    struct pick pick;
-    struct job *task;
-    struct ask ask;
-};
-
-/* Fills in the rest from the pick. */
-static bool can_start(struct pass *pass, const struct plan *plan, struct planned *it)
-{
-    const struct slot *slot = &plan->slots[it->pick.slot];
-
-    it->task = plan_task(pass->core, plan, it->pick.task);
-    if (queue_is_skipped(it->task) || it->task->key != plan->like.key)
-        return false;
-    it->ask = ask_of(pass, it->task);
-    it->ask.only_bank = node_bank(cluster_node(&pass->core->cluster, slot->node_id), slot->pool);
-    if (!it->ask.only_bank || quotas_binding(&it->ask) || !group_has_room(&pass->group, &it->ask))
-        return false;
-    honour_blocked(pass);
-    return group_has_room(&pass->group, &it->ask);
-}
-
-static bool find_planned(struct pass *pass, struct plan *plan, struct planned *it)
-{
-    for (uint32_t slot = 0; plan && slot < plan->etc.machines; slot++)
-        if (plan_next_pick(pass->core, plan, slot, &it->pick) && can_start(pass, plan, it))
-            return true;
-    return false;
-}
-
-/* Returns whether that has settled this turn, or the job is to come up again. */
-static bool follow_plan(struct pass *pass, struct job *job, const struct ask *ask)
-{
-    struct core *core = pass->core;
-    struct plan *plan = plans_find(core, job);
-    struct planned it;
-
-    if (plans_want_new(core, plan, job, ask) &&
-        (group_has_room(&pass->group, ask) || find_planned(pass, plan, &it))) {
-        if (pass->group.count)
-            start_group(pass);
-        else
-            plans_renew(core, plan, job, pass->now_us);
-        return true;
-    }
-    if (!plan || !plan->etc.tasks || plan->like.key != job->key)
-        return false;
-    if (!find_planned(pass, plan, &it)) {
-        if (!group_has_room(&pass->group, ask) || !plan_spare_pick(core, plan, &it.pick) ||
-            !can_start(pass, plan, &it))
-            return false;
-        if (plan_bids_wait(core, plan, it.pick, pass->now_us, &pass->next_us)) {
-            queue_skip_lane(&core->queue, job);
-            return true;
-        }
-    }
-    if (it.task != job)
-        queue_note_stand_in(&core->queue, it.task, job, pass->now_us);
-    plan_note_start(plan, it.pick, pass->now_us);
-    return admit(pass, it.task, &it.ask);
-}
-
-static bool awaits_faster(struct pass *pass, struct job *job, const struct ask *ask)
-{
-    int64_t completion_us = ask->demand->offers.len > 1 && forecast_is_informed(ask)
-                                ? group_completion_us(&pass->group, ask)
-                                : NEVER_US;
-
-    if (completion_us == NEVER_US || !faster_is_awaited(pass->core, job, ask, completion_us))
-        return false;
-    queue_skip_lane(&pass->core->queue, job);
-    return true;
-}
-
-static bool is_placed_with_care(struct pass *pass, struct job *job, const struct ask *ask)
-{
-    return !pass->core->rules->placement->is_blind &&
-           ((job->submission->job_count > 1 && follow_plan(pass, job, ask)) ||
-            awaits_faster(pass, job, ask));
-}
-
 static void consider(struct pass *pass, struct job *job)
 {
-    struct ask ask = ask_of(pass, job);
+    struct ask ask = pass_ask(pass, job);
 
     if (quotas_binding(&ask)) {
         queue_skip_lane(&pass->core->queue, job);
         return;
     }
     if (pass->blocked.len && group_has_room(&pass->group, &ask))
-        honour_blocked(pass);
-    if (defer_for_shortest(pass, job, &ask) || is_placed_with_care(pass, job, &ask) ||
-        admit(pass, job, &ask))
+        pass_honour_blocked(pass);
+    if (defer_for_shortest(pass, job, &ask) || steer(pass, job, &ask) ||
+        pass_admit(pass, job, &ask))
         return;
     if (pass->group.count) {
         /* A reservation needs the earlier jobs' real places. This job then comes up again. */
-        start_group(pass);
+        pass_start_group(pass);
         return;
     }
     if (pass->round == ROUND_FIRST)
@@ -268,14 +97,14 @@ static bool start_shortest(struct pass *pass)
     if (!job)
         return false;
 
-    struct ask ask = ask_of(pass, job);
+    struct ask ask = pass_ask(pass, job);
 
     pass->shortest = NULL;
     queue_rewind(&pass->core->queue);
     /* What has started or reserved since may have used up its room, or its user's limit. */
-    bool started = !quotas_binding(&ask) && admit(pass, job, &ask);
+    bool started = !quotas_binding(&ask) && pass_admit(pass, job, &ask);
 
-    start_group(pass);
+    pass_start_group(pass);
     return started;
 }
 
@@ -305,14 +134,14 @@ static void serve_preemptors(struct pass *pass)
         if (!job || job->phase != PHASE_WAITING)
             continue;
 
-        struct ask ask = ask_of(pass, job);
+        struct ask ask = pass_ask(pass, job);
 
-        if (!quotas_binding(&ask) && !admit(pass, job, &ask) &&
+        if (!quotas_binding(&ask) && !pass_admit(pass, job, &ask) &&
             is_being_cleared(cluster_node(&core->cluster, preemptor->node_id)))
             core->preemptors.items[kept++] = *preemptor;
     }
     core->preemptors.len = kept;
-    start_group(pass);
+    pass_start_group(pass);
     VEC_EACH (preemptor, core->preemptors)
         hold_node(pass, cluster_node(&core->cluster, preemptor->node_id));
 }
@@ -330,9 +159,10 @@ static void clear_claims(struct pass *pass)
 
 static void run_round(struct pass *pass)
 {
+    pass->round_number = 2 * pass->core->passes + (pass->round == ROUND_SECOND);
     for (struct job *job; (job = queue_first(&pass->core->queue, pass->now_us));)
         consider(pass, job);
-    start_group(pass);
+    pass_start_group(pass);
 }
 
 static bool any_lender_is_wanted(const struct core *core)
@@ -406,7 +236,7 @@ void schedule_inspect(struct core *core, const struct job *job, int64_t now_us,
         hold_node(&pass, cluster_node(&core->cluster, preemptor->node_id));
     for (struct job *ahead; (ahead = queue_first(&core->queue, now_us));) {
         struct turn turn = queue_turn(&core->queue, ahead);
-        struct ask ask = ask_of(&pass, ahead);
+        struct ask ask = pass_ask(&pass, ahead);
 
         if (turn_order(&turn, &own) >= 0)
             break;
@@ -415,7 +245,7 @@ void schedule_inspect(struct core *core, const struct job *job, int64_t now_us,
         else
             block(&pass, ahead, &ask);
     }
-    honour_blocked(&pass);
+    pass_honour_blocked(&pass);
     queue_rewind(&core->queue);
     look(context);
     clear_claims(&pass);

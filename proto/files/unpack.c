@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sodium.h>
 #include <string.h>
 
@@ -190,13 +191,14 @@ bool archive_unpack(struct unpacking *unpacking, struct archive_source source, s
     struct unpacker *unpacker = xcalloc(1, sizeof(*unpacker));
     uint8_t header[ARCHIVE_HEADER_BYTES];
     bool sound;
+    uint64_t own;
 
     unpacker->out = unpacking;
     unpacker->source = source;
     unpacker->error = error;
     unpacker->parent_fd = -1;
-    snprintf(unpacker->draft, sizeof(unpacker->draft), ".gpool-fetch-draft-%08x%08x",
-             randombytes_random(), randombytes_random());
+    randombytes_buf(&own, sizeof(own));
+    snprintf(unpacker->draft, sizeof(unpacker->draft), ".gpool-fetch-draft-%" PRIx64, own);
     while ((sound = take(unpacker, header, sizeof(header))) && *header != 'e' &&
            (sound = unpack_entry(unpacker, header) || pass_over(unpacker)))
         continue;

@@ -48,7 +48,7 @@ void fuzz_one(struct arena *arena, blob input)
     struct trace_options options = {
         arena_strdup(arena, fuzz_file("throughputs", blob_of_text(THROUGHPUTS)))};
     const char *path = arena_strdup(arena, fuzz_file("input", input));
-    struct layout layout = {0};
+    struct layout layout = layout_for(&(struct trace){0});
     struct error error = {0};
     struct trace trace;
     struct etc etc;
@@ -59,6 +59,7 @@ void fuzz_one(struct arena *arena, blob input)
     layout_free(&layout);
     if (accepted(trace_read(&trace, path, &options, &error), &error) &&
         trace.jobs.len <= MOST_REPLAYED_JOBS) {
+        layout = layout_for(&trace);
         REQUIRE(layout_read(&layout, fuzz_file("cluster", blob_of_text(cluster)), &error));
         replay_and_report(&trace, &layout);
         layout_free(&layout);

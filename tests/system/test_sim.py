@@ -73,7 +73,9 @@ def test_a_matrix_reads_the_same_however_it_is_saved(sim):
         ("4 3 0\n" + column,), ("\ufeff4 3\r\n" + column.replace("\n", "\r\n\r\n"),),
         (column, "--machines", 3), ("Times of 4 tasks\n\n4 3\n" + table(MATRIX, "  "),),
         (table(named, ";", ";;\n"),), (table(MATRIX, "\t").replace("7", "7,0").rstrip(),),
-        (table(MATRIX).replace("9", "inf"),),
+        (table(MATRIX).replace("9", "inf"),), (table(named, " "),),
+        *((table([[first, 0, 1, 2], *([i, *row] for i, row in enumerate(MATRIX))]),)
+          for first in ("", "task")),
     ]:
         assert sim.result("etc", text, *options)["assignment"] == [0, 0, 1, 1], text
 
@@ -117,7 +119,13 @@ def test_a_faulty_file_is_refused_with_its_line_and_cause(sim):
         ("trace", head + "2017-10-01,-5,1", "line 3: the run time: -5 is not from 0"),
         ("trace", head + "2017-10-01,5,1.5", "line 3: the GPUs: 1.5 is not a whole number"),
         ("trace", head + "2017-10-01,5,5,1", "line 3: it has 4 cells"),
-        ("trace", "arrival_s\trun_s\n0\t1,234", "line 2: the run time: the comma in '1,234'"),
+        ("trace", "arrival_s\trun_s\n0\t1,234", "line 2: the run time: '1,234' could have"),
+        ("trace", "arrival_s;run_s\n0;3.600", "line 2: the run time: '3.600' could have"),
+        ("trace", head + "#DIV/0!,5,1", "line 3: '#DIV/0!' is not a date"),
+        ("trace", head + "201710090700,5,1", "line 3: '201710090700' is no Unix time"),
+        ("trace", 'arrival_s,run_s,name\n0,5,"a\n1,5,b\n', "line 2: a quote is not closed"),
+        ("etc", "1OO,50\n100,50\n", "line 2: it starts with a time"),
+        ("etc", "a,1,2\nTotal,1,2\n", "line 2: 'Total' is no task"),
         ("trace", "1 0 0 9" + " 1" * 14 + "\n2 0 0 9\n", "line 2: a job of an SWF log has 18"),
         ("trace", "user,jobs,gpu_hours\nann,1,2", "line 1: this starts neither"),
         ("trace", "", "the file is empty"), ("trace", head.encode("utf-16"), "UTF-"),
@@ -130,6 +138,8 @@ def test_a_faulty_file_is_refused_with_its_line_and_cause(sim):
         "makespan_s"] == 93 * 86400 + 5
     for text, cause in [("[node a]\ngpu = a100:1", "line 2: gpu: a node has no such key"),
                         ("[site a]\nbandwidth = 100", "line 2: bandwidth: write a rate"),
+                        ("[node a]\nsite = b", "line 2: site: there is no [site b]"),
+                        ("[node a]\ncpus = 1\ncpus = 2", "line 3: cpus: it is given twice"),
                         ("gpus = a100:1", "line 1: gpus: put it below"), ("[site a]", "1 to")]:
         assert cause in sim.refused("sim", "trace", "input", "--cluster", sim.file(text, "cluster"))
 
@@ -208,6 +218,25 @@ def test_compare_answers_what_if_in_a_table_and_a_page(grid, sim):
     assert page.tags.count("svg") == 2 + 4 and page.tags.count("rect") > 4 * base["jobs"]
     assert len(sim.run("sim", "compare", *EXAMPLE).stdout.splitlines()) == 1 + 9
     assert "cannot write no/page" in sim.refused("sim", "compare", *EXAMPLE, "--html", "no/page")
+    assert "is no HTML page" in sim.refused("sim", "compare", *EXAMPLE, "--html", sim.file("mine"))
+
+
+def test_run_times_are_for_one_model_in_every_scenario_and_doubts_are_said(sim):
+    options = [sim.file("arrival_s,run_s,gpu\n0,1000,8"), "--cluster",
+               sim.file("[node a]\ngpus = v100:1", "old"), "--other-cluster",
+               sim.file("[node a]\ngpus = a100:1", "new"), "--add", "l4O:1"]
+    said = sim.run("sim", "compare", *options).stderr
+    for doubt in "column 'gpu' is not used", "for the model v100", "known for the model 'l4O'":
+        assert doubt in said
+    for more, seconds in ([], [1000, 800, 400]), (["--ran-on", "a100"], [2500, 2000, 1000]):
+        results = sim.json_of("sim", "compare", *options, *more)
+        assert [each["makespan_s"] for each in results] == seconds
+
+
+def test_jobs_that_come_together_are_not_sorted_by_their_run_times(sim):
+    rows = [["arrival_s", "run_s"], *([0, seconds] for seconds in range(1, 301))]
+    result = sim.result("trace", table(rows), "--policy", "fcfs", cluster="[node a]\ngpus = t4:1")
+    assert result["mean_wait_s"] == pytest.approx(result["makespan_s"] / 2, rel=0.1)
 
 
 def test_names_stay_text_in_the_table_and_the_page(grid, sim):

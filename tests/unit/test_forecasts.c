@@ -155,3 +155,28 @@ Test(forecasts, it_does_not_wait_for_a_small_gain_on_a_guess_or_behind_another)
     sim_submit(&sim, 3, brief);
     cr_assert_eq(place(ANN, picky), l40);
 }
+
+Test(forecasts, a_short_trial_does_not_wait_as_the_long_runs_of_its_name_would)
+{
+    complete("train", "a100", 36000);
+    sim_submit(&sim, BOB, brief);
+    cr_assert_eq(place(ANN, (struct wish){1, .name = "train", .limit_s = 300}), l40);
+    cr_assert_not(sim_node_of(&sim, sim_submit(&sim, ANN, (struct wish){1, .name = "train"})));
+}
+
+Test(forecasts, a_wide_job_that_waits_keeps_the_node_that_it_passed_over)
+{
+    uint32_t slow = sim_add_node(&sim, "l40:2", "8", "64G");
+
+    sim_add_node(&sim, "a100:2", "8", "64G");
+    core_drain_node(&sim.core, a100, "someone", "");
+    core_drain_node(&sim.core, l40, "someone", "");
+    sim_submit(&sim, BOB, (struct wish){2, .estimates = {100, 1000}});
+
+    uint64_t waiter = sim_submit(&sim, ANN, (struct wish){2, .estimates = {100, 1000}});
+
+    cr_assert_eq(place(3, (struct wish){1, .limit_s = 60}), slow);
+    cr_assert_not(sim_node_of(&sim, sim_submit(&sim, 3, (struct wish){1})));
+    sim_advance(&sim, 111);
+    cr_assert_eq(sim_node_of(&sim, waiter), slow);
+}

@@ -147,6 +147,44 @@ Test(plans, an_arrays_last_tasks_keep_off_a_slow_gpu_and_a_busy_one_is_planned_f
     cr_assert_eq(run_out(), 350);
 }
 
+Test(plans, it_waits_for_the_fast_gpu_whatever_the_order_of_the_estimates)
+{
+    start("min-min", "a100:1", "l40:1");
+    submit(ANN, (struct wish[]){task(100, 1000), task(101, 1010), task(102, 1020)}, 3);
+    cr_assert_eq(run_out(), 303);
+}
+
+Test(plans, a_batch_that_is_larger_than_its_plan_leaves_no_gpu_idle)
+{
+    struct wish wishes[900];
+
+    for (uint32_t i = 0; i < 900; i++)
+        wishes[i] = task(100 + i % 7, 800 + i % 7);
+    start("min-min", "a100:64", "l40:64");
+    submit(ANN, wishes, 900);
+    sim_advance(&sim, 0);
+    cr_assert_eq(sim.started.len, 128);
+}
+
+Test(plans, a_task_that_waits_for_another_model_keeps_its_patience)
+{
+    struct wish wishes[60], wanted = task(3600, 3600);
+
+    for (uint32_t i = 0; i < 60; i++)
+        wishes[i] = (struct wish){1, .model = i ? "l40" : "a100", .estimates = {3600, 3600 + i}};
+    wanted.model = "a100";
+    start("balanced-min-min", "a100:1", "l40:2");
+    for (int i = 0; i < 60; i++)
+        submit(BOB, &wanted, 1);
+    sim_advance(&sim, 0);
+
+    uint64_t first = submit(ANN, wishes, 60);
+
+    run_out();
+    cr_assert_lt(sim.records.items[first]->started_us - sim.records.items[1]->started_us,
+                 14 * HOUR_US);
+}
+
 Test(plans, it_plans_again_when_an_estimate_or_a_node_fails)
 {
     const struct wish wishes[] = {task(100, 1000), task(100, 1000), task(100, 1000)};

@@ -1,6 +1,7 @@
 /* gpool sim compare. */
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/files.h"
 #include "base/lists.h"
@@ -83,14 +84,19 @@ static bool add_change(struct comparison *comparison, int flag, const char *valu
 
     if (flag == OTHER_CONFIG)
         return variant->owns_rules = config_load(value, &variant->config, &comparison->error);
+    if (flag < ADD) {
+        setup_change_rule(&variant->config.rules, &usage, flag, value);
+        return true;
+    }
     if (flag == OTHER_CLUSTER) {
         layout_free(&variant->layout);
-        return layout_read(&variant->layout, value, &comparison->error);
-    }
-    if (flag != ADD)
-        setup_change_rule(&variant->config.rules, &usage, flag, value);
-    else if (!layout_add_node(&variant->layout, value, &comparison->error))
+        variant->layout = layout_for(&comparison->setup.trace);
+        if (!layout_read(&variant->layout, value, &comparison->error))
+            return false;
+    } else if (!layout_add_node(&variant->layout, value, &comparison->error)) {
         usage_bad_value(&usage, ADD, &comparison->error);
+    }
+    layout_mention_unknown_models(&variant->layout, &variant->config.rules);
     return true;
 }
 
@@ -170,10 +176,26 @@ static bool cannot_write(struct comparison *comparison, const char *path)
     return FAIL(&comparison->error, "cannot write %s: %s", path, strerror(errno));
 }
 
+/* So that a slip cannot cost the trace, or any other file. */
+static bool may_replace(struct comparison *comparison, const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) != 0 || !S_ISREG(info.st_mode) || !info.st_size ||
+           strncasecmp(kernel_read(*path == '/' ? "" : ".", path).text, "<!DOCTYPE html",
+                       strlen("<!DOCTYPE html")) == 0 ||
+           FAIL(&comparison->error, "%s is there, and is no HTML page; give --html another name",
+                path);
+}
+
 /* The page's file is opened first, so that a wrong path does not cost all the replays. */
 static bool compare(struct comparison *comparison, const char **values)
 {
     const char *path = values[HTML];
+
+    if (path && !may_replace(comparison, path))
+        return false;
+
     FILE *file = path ? fopen(path, "we") : NULL;
     struct buffer page = {0};
 

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/lists.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -27,6 +28,7 @@ struct reading {
     struct layout *layout;
     struct layout_site *site; /* of the present section, or NULL */
     struct layout_nodes *nodes;
+    const char *keys; /* that it has had */
 };
 
 static struct layout_site *site_named(struct layout *layout, const char *name)
@@ -60,6 +62,7 @@ static bool open_section(void *context, char *heading, struct error *error)
             return FAIL(error,
                         "there is a node %s already; give it a count, or this one another name",
                         name);
+    reading->keys = "";
     reading->site = is_site ? site_named(reading->layout, name) : NULL;
     reading->nodes = is_site ? NULL : add_nodes(reading->layout, name, 1);
     return true;
@@ -138,16 +141,18 @@ static bool set_nodes(struct layout *layout, struct layout_nodes *nodes, const c
         return parse_size_mib(value, &nodes->inventory.mem_mib, error);
     if (strcasecmp(key, "site") != 0)
         return FAIL(error, "a node has no such key; it takes gpus, cpus, mem, count and site");
-    if (!text_is_name(value))
-        return FAIL(error, "for a name " NAME_RULE);
-    nodes->site = site_named(layout, value)->name;
-    return true;
+    VEC_EACH (site, layout->sites)
+        nodes->site = strcasecmp(site->name, value) == 0 ? site->name : nodes->site;
+    return nodes->site || FAIL(error, "there is no [site %s] above", value);
 }
 
 static bool set(void *context, const char *key, const char *value, struct error *error)
 {
     struct reading *reading = context;
 
+    if (list_has(reading->keys, key))
+        return FAIL(error, "it is given twice");
+    reading->keys = arena_printf(&reading->layout->arena, "%s %s", reading->keys, key);
     if (reading->nodes)
         return set_nodes(reading->layout, reading->nodes, key, value, error);
     return reading->site ? set_site(reading->site, key, value, error)
@@ -159,25 +164,40 @@ static uint64_t fill_in(struct layout *layout)
 {
     uint64_t count = 0;
 
-    if (!layout->sites.len)
-        site_named(layout, FIRST_SITE);
     VEC_EACH (nodes, layout->nodes) {
         Inventory *inventory = &nodes->inventory;
+        uint64_t gpus = MAX(inventory->n_gpus, 1);
 
         nodes->site = nodes->site ? nodes->site : layout->sites.items[0].name;
         if (!inventory->cpus)
-            inventory->cpus = USUAL_CPUS_PER_GPU * (uint32_t)MAX(inventory->n_gpus, 1);
+            inventory->cpus = (uint32_t)MIN(layout->cpus_per_gpu * gpus, NODE_MOST_CPUS);
         if (!inventory->mem_mib)
-            inventory->mem_mib = (uint64_t)USUAL_MIB_PER_CPU * inventory->cpus;
+            inventory->mem_mib =
+                MAX((uint64_t)USUAL_MIB_PER_CPU * inventory->cpus, layout->mib_per_gpu * gpus);
         count += nodes->count;
     }
     return count;
 }
 
+struct layout layout_for(const struct trace *trace)
+{
+    struct layout layout = {.cpus_per_gpu = USUAL_CPUS_PER_GPU};
+
+    VEC_EACH (job, trace->jobs) {
+        layout.cpus_per_gpu =
+            MAX(layout.cpus_per_gpu, job->gpus ? howmany(job->cpus, job->gpus) : 0);
+        layout.mib_per_gpu =
+            MAX(layout.mib_per_gpu, job->gpus ? howmany(job->mem_mib, job->gpus) : 0);
+    }
+    site_named(&layout, FIRST_SITE);
+    return layout;
+}
+
 bool layout_read(struct layout *layout, const char *path, struct error *error)
 {
-    if (!ini_file_read(path, (struct ini_reader){&(struct reading){layout}, open_section, set},
-                       error))
+    if (!ini_file_read(
+            path, (struct ini_reader){&(struct reading){layout, .keys = ""}, open_section, set},
+            error))
         return false;
 
     uint64_t count = fill_in(layout);
@@ -196,7 +216,8 @@ bool layout_add_node(struct layout *layout, const char *gpus, struct error *erro
         gpus, error);
 
     fill_in(layout);
-    return added;
+    return added && (layout->nodes.items[layout->nodes.len - 1].inventory.n_gpus ||
+                     FAIL(error, "that adds no GPU"));
 }
 
 static void assume_gpus(struct layout *layout, const char *model, double gpus)
@@ -235,7 +256,7 @@ void layout_assume(struct layout *layout, const struct trace *trace)
 
 struct layout layout_copy(const struct layout *layout)
 {
-    struct layout copy = {0};
+    struct layout copy = {.cpus_per_gpu = layout->cpus_per_gpu, .mib_per_gpu = layout->mib_per_gpu};
 
     VEC_EACH (site, layout->sites)
         VEC_PUSH(copy.sites, *site);
@@ -249,6 +270,28 @@ void layout_free(struct layout *layout)
     VEC_FREE(layout->sites);
     VEC_FREE(layout->nodes);
     arena_free(&layout->arena);
+}
+
+const char *layout_first_model(const struct layout *layout)
+{
+    VEC_EACH (nodes, layout->nodes)
+        if (nodes->inventory.n_gpus)
+            return nodes->inventory.gpus[0]->model;
+    return "";
+}
+
+void layout_mention_unknown_models(const struct layout *layout, const struct rules *rules)
+{
+    VEC_EACH (nodes, layout->nodes) {
+        Gpu *const *gpus = nodes->inventory.gpus;
+
+        for (size_t i = 0; i < nodes->inventory.n_gpus; i++)
+            if ((!i || gpus[i]->model != gpus[i - 1]->model) &&
+                !rules_knows_speed(rules, gpus[i]->model))
+                log_line("warning: no speed is known for the model '%s', so it counts as half an "
+                         "A100; [speed] in --config gives one",
+                         gpus[i]->model);
+    }
 }
 
 const char *layout_describe(const struct layout *layout, struct arena *arena)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/lists.h"
 #include "base/log.h"
 #include "tools/sim/rows.h"
 
@@ -22,6 +23,7 @@ struct reading {
     VEC(double) times;
     VEC(struct row_of_times) lines;
     size_t labels; /* 1 if each row starts with its task's name */
+    bool has_label_heading;
 };
 
 static bool is_time(const struct rows *rows, size_t column)
@@ -30,25 +32,37 @@ static bool is_time(const struct rows *rows, size_t column)
            (*rows_cell(rows, column) && rows_is_absent(rows, column));
 }
 
+/* With a heading over the tasks' names, or with none there and the machines numbered. */
+static bool heads_labels(const struct rows *rows)
+{
+    return !*rows_cell(rows, 0) || list_has("task tasks job id name", rows_cell(rows, 0));
+}
+
 static bool is_title(const struct rows *rows)
 {
-    size_t times = 0;
+    size_t words = 0;
 
     for (size_t column = 0; column < rows->cells.len; column++)
-        times += is_time(rows, column);
-    return !is_time(rows, 0) && (!times || times + 1 < rows->cells.len || rows->separator == ' ');
+        words += !is_time(rows, column);
+    return words == rows->cells.len || (rows->separator == ' ' && words > 1 && !is_time(rows, 0));
 }
 
 static bool read_row(struct reading *reading, struct error *error)
 {
     const struct rows *rows = &reading->rows;
 
+    if (reading->labels && list_has("total sum mean average", rows_cell(rows, 0)))
+        return FAIL(error, "'%s' is no task; remove that row", rows_cell(rows, 0));
+    if (reading->labels && !reading->has_label_heading && is_time(rows, 0))
+        return FAIL(error, "it starts with a time, and line %zu with something else",
+                    reading->lines.items->line);
     if (rows->cells.len <= reading->labels)
         return FAIL(error, "this task has no times");
     for (size_t column = reading->labels; column < rows->cells.len; column++) {
         double time = INFINITY;
 
-        if (!rows_is_absent(rows, column) && !rows_number(rows, column, &time, error))
+        if (!(*rows_cell(rows, column) && rows_is_absent(rows, column)) &&
+            !rows_number(rows, column, &time, error))
             return false;
         if (time < 0 || (time > MOST_TIME && time < INFINITY))
             return FAIL(error, "%s is no time from 0 to %g", rows_cell(rows, column), MOST_TIME);
@@ -65,10 +79,13 @@ static bool read_times(struct reading *reading, struct error *error)
     struct rows *rows = &reading->rows;
 
     for (int titles = 0; rows_next(rows); titles++) {
-        if (!reading->lines.len && titles < MOST_TITLE_ROWS && is_title(rows))
+        if (!reading->lines.len && titles < MOST_TITLE_ROWS &&
+            (is_title(rows) || heads_labels(rows))) {
+            reading->has_label_heading = rows->cells.len > 1 && heads_labels(rows);
             continue;
+        }
         if (!reading->lines.len)
-            reading->labels = *rows_cell(rows, 0) && !is_time(rows, 0);
+            reading->labels = reading->has_label_heading || !is_time(rows, 0);
         if (!read_row(reading, error))
             return rows_blame(rows, error);
     }
@@ -111,8 +128,8 @@ static size_t find_shape(struct reading *reading, uint32_t *machines, struct err
          row++) {
         if (row->count != width &&
             !FAIL(error,
-                  "it has %zu times, and the first task %zu; write - where a machine cannot serve",
-                  row->count, width))
+                  "it has %zu times, and line %zu has %zu; write - where a machine cannot serve",
+                  row->count, first[is_headed].line, width))
             return blame_row(reading, row, error) ? 0 : SIZE_MAX;
     }
     if (is_headed && times[0] * times[1] != (double)count) {

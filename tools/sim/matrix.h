@@ -1,6 +1,6 @@
 /*
  * A file of tasks' times on machines: a row for each task, or one value a line, task by task, after
- * a header of the two counts. "inf", "-", "NA" or an empty cell say that a machine cannot serve.
+ * a header of the two counts. "inf", "-" or "NA" say that a machine cannot serve.
  */
 #pragma once
 

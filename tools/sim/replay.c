@@ -119,6 +119,9 @@ static void submit_next(struct player *player)
             VEC_PUSH(player->places, player->arrived);
             continue;
         }
+        /* Without the counts that follow, so that the jobs which one limit stops have one cause. */
+        if (!job->fault && strstr(error.text, "; you have"))
+            *strstr(error.text, "; you have") = '\0';
         player->replay->fates[player->arrived].obstacle =
             job->fault ? job->fault : arena_strdup(&player->replay->arena, error.text);
         player->settled++;

@@ -50,6 +50,7 @@ struct short_text scenario_cell(const struct scenario *scenario, int column)
         double value;
     } cells[SCENARIO_CELLS] = {{"%.0f", (double)sum->all.jobs},
                                {"%.0f", (double)sum->skipped},
+                               {"%.0f", (double)sum->all.timed_out},
                                {NULL, sum->all.mean_wait_s},
                                {NULL, sum->median_user_wait_s},
                                {NULL, sum->all.max_wait_s},
@@ -70,7 +71,7 @@ static void write_table(const struct report *report)
     struct buffer *page = report->page;
 
     buffer_add_text(
-        page, "<div class=\"wide\"><table><tr><th>Scenario<th>Jobs<th>Skipped<th>Mean "
+        page, "<div class=\"wide\"><table><tr><th>Scenario<th>Jobs<th>Skipped<th>Timed out<th>Mean "
               "wait<th>Typical user's wait<th>Longest wait"
               "<th>Mean completion<th>Bounded slowdown<th>Mean batch<th>Makespan<th>In use\n");
     for (size_t i = 0; i < report->count; i++) {
@@ -183,12 +184,28 @@ static void plot_use(const struct report *report)
     buffer_add_text(page, "</svg>\n");
 }
 
-static void write_skipped(struct buffer *page, const struct summary *summary)
+static void write_skipped(const struct report *report)
 {
-    VEC_EACH (each, summary->causes) {
-        buffer_printf(page, "<p>Skipped %" PRIu64 ": ", each->jobs);
-        html_text(page, each->cause);
-        buffer_add_text(page, "</p>\n");
+    const struct scenario *first = report->scenarios;
+    struct buffer *page = report->page;
+
+    for (const struct scenario *each = first; each < first + report->count; each++) {
+        if (!each->summary.skipped && each == first)
+            continue;
+        if (each != first && each->summary.skipped == first->summary.skipped)
+            continue;
+        buffer_printf(page, "<details><summary>%" PRIu64 " job%s skipped in &ldquo;",
+                      each->summary.skipped, plural(each->summary.skipped));
+        html_text(page, each->label);
+        buffer_printf(
+            page, "&rdquo;%s</summary>\n",
+            each == first ? "" : ", so its figures are of other jobs than the first scenario's");
+        VEC_EACH (cause, each->summary.causes) {
+            buffer_printf(page, "<p>%" PRIu64 ": ", cause->jobs);
+            html_text(page, cause->cause);
+            buffer_add_text(page, "</p>\n");
+        }
+        buffer_add_text(page, "</details>\n");
     }
 }
 
@@ -217,7 +234,6 @@ static void plot_schedules(const struct report *report)
         html_text(page, report->scenarios[i].terms);
         buffer_add_text(page, "</p>\n");
         gantt_draw(page, &report->scenarios[i].replay, &view);
-        write_skipped(page, &report->scenarios[i].summary);
         buffer_add_text(page, "</details>\n");
     }
 }
@@ -257,6 +273,7 @@ void report_write(struct buffer *page, const struct scenario *scenarios, size_t 
     html_text(page, scenarios->terms);
     buffer_add_text(page, ". Each other scenario changes one thing.</p>\n");
     write_table(&report);
+    write_skipped(&report);
     plot_waits(&report);
     plot_use(&report);
     plot_schedules(&report);

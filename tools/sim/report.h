@@ -16,11 +16,12 @@ struct scenario {
 
 /* Headings as for a table, and the cell of a scenario below each but the first. */
 #define SCENARIO_HEADINGS                                                                          \
-    "SCENARIO >JOBS >SKIPPED >MEAN_WAIT >TYPICAL_USER >MAX_WAIT >COMPLETION >SLOWDOWN >BATCH "     \
+    "SCENARIO >JOBS >SKIPPED >TIMED_OUT >MEAN_WAIT >TYPICAL_USER >MAX_WAIT >COMPLETION >SLOWDOWN " \
+    ">BATCH "                                                                                      \
     ">MAKESPAN "                                                                                   \
     ">USED"
 enum {
-    SCENARIO_CELLS = 10
+    SCENARIO_CELLS = 11
 };
 struct short_text scenario_cell(const struct scenario *scenario, int column);
 

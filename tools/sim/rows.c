@@ -1,6 +1,7 @@
 #include "tools/sim/rows.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 
@@ -23,7 +24,13 @@ static const char *after_line(const char *line)
 static bool is_comment(const char *line, char separator)
 {
     line += strspn(line, " \"");
-    return *line == '#' || (*line == ';' && (separator != ';' || line[1] == ' '));
+    if (*line != '#' && *line != ';')
+        return false;
+
+    const char *second = line + 1 + strcspn(line + 1, (char[]){separator, '\n', '\0'});
+
+    return separator == ' ' ||
+           strspn(second, (char[]){separator, '"', '\0'}) == strcspn(second, "\n");
 }
 
 /* Whether most lines have it outside quotes. */
@@ -66,15 +73,46 @@ static void end_row(int terminator, void *context)
     ((struct rows *)context)->has_ended = true;
 }
 
-/* Whether some cell between semicolons is a number with a comma. */
-static bool has_decimal_commas(const char *text)
+static bool starts_group(const char *mark)
 {
-    for (size_t len; *text; text += len + (text[len] != '\0')) {
-        len = strcspn(text, ";\n");
-        if (memchr(text, ',', len) && strspn(text, "0123456789.,\" ") == len)
-            return true;
+    return strspn(mark + 1, "0123456789") == 3;
+}
+
+/* The character before the fraction, as far as this number shows it; or 0. */
+static char own_decimal_mark(const char *text)
+{
+    const char *first = strpbrk(text, ".,"), *last = first;
+
+    for (const char *next; last && (next = strpbrk(last + 1, ".,"));)
+        last = next;
+    if (!first || (first != last && !starts_group(first)))
+        return 0;
+    if (first != last)
+        return *first != *last ? *last : *last == '.' ? ',' : '.';
+    return !starts_group(last) || last - text > 3 || *text == '0' ? *last : '\0';
+}
+
+/* Finds the file's decimal mark, and a quote that would swallow the rest of it. */
+static bool survey(struct rows *rows, struct error *error)
+{
+    bool has_points = false, has_commas = false, is_quoted = false;
+    const char *start = NULL;
+
+    for (rows_rewind(rows); *rows->rest && (start = rows->rest) && rows_next(rows);) {
+        for (size_t i = 0; i < rows->cells.len; i++) {
+            char mark = rows_is_number(rows, i) ? own_decimal_mark(rows_cell(rows, i)) : '\0';
+
+            has_points |= mark == '.';
+            has_commas |= mark == ',';
+        }
     }
-    return false;
+    for (; start && !rows->has_ended && *start; start++)
+        is_quoted ^= *start == '"';
+    if (is_quoted && !FAIL(error, "a quote is not closed"))
+        return rows_blame(rows, error);
+    rows->decimal_mark = has_points == has_commas ? '\0' : has_points ? '.' : ',';
+    rows_rewind(rows);
+    return true;
 }
 
 bool rows_open(struct rows *rows, const char *path, struct error *error)
@@ -82,15 +120,13 @@ bool rows_open(struct rows *rows, const char *path, struct error *error)
     *rows = (struct rows){path, .separator = ' '};
     csv_init(&rows->parser, 0);
     if (!file_read_text(path, FILE_MOST_BYTES, &rows->text, error))
-        return false;
+        return fnmatch("*.gz", path, 0) == 0 &&
+               FAIL(error, "%s is compressed; unpack it with gunzip", path);
     for (const char *each = "\t;,"; *each && rows->separator == ' '; each++)
         if (mostly_has(buffer_text(&rows->text), *each))
             rows->separator = *each;
-    rows->has_decimal_commas =
-        rows->separator == ';' && has_decimal_commas(buffer_text(&rows->text));
     csv_set_delim(&rows->parser, (unsigned char)rows->separator);
-    rows_rewind(rows);
-    return true;
+    return survey(rows, error);
 }
 
 void rows_close(struct rows *rows)
@@ -154,28 +190,18 @@ bool rows_blame(const struct rows *rows, struct error *error)
     return FAIL(error, "%s, line %zu: %s", rows->path, rows->line, error->text);
 }
 
-static bool starts_group(const char *mark)
-{
-    return strspn(mark + 1, "0123456789") == 3;
-}
-
-/* The character before the fraction; 0 if it cannot be told. */
+/* 0 if it cannot be told. Where commas separate cells, they do not mark fractions too. */
 static char decimal_mark(const struct rows *rows, const char *text)
 {
-    const char *point = strrchr(text, '.'), *comma = strrchr(text, ',');
+    const char *mark = strpbrk(text, ".,");
 
-    if (point && comma)
-        return point > comma ? '.' : ',';
-    if (!comma)
-        return point != strchr(text, '.') ||
-                       (point && rows->has_decimal_commas && starts_group(point))
-                   ? ','
-                   : '.';
-    if (comma != strchr(text, ','))
-        return '.';
-    if (!starts_group(comma) || comma - text > 3 || *text == '0' || rows->has_decimal_commas)
-        return ',';
-    return rows->separator == ',' ? '.' : 0;
+    if (!mark || own_decimal_mark(text))
+        return mark ? own_decimal_mark(text) : '.';
+    if (rows->decimal_mark)
+        return rows->decimal_mark;
+    return rows->separator == ',' || (*mark == '.' && rows->separator != ';') || !starts_group(mark)
+               ? '.'
+               : '\0';
 }
 
 bool rows_number(const struct rows *rows, size_t column, double *number, struct error *error)
@@ -185,8 +211,8 @@ bool rows_number(const struct rows *rows, size_t column, double *number, struct 
 
     if (!mark)
         return FAIL(error,
-                    "the comma in '%s' could mark thousands or a fraction; write it with a point, "
-                    "or without",
+                    "'%.80s' could have thousands or a fraction; write it without the mark, or "
+                    "with another digit",
                     text);
     for (; *at && end < plain + sizeof(plain) - 1; at++)
         if (*at == mark || !strchr(",. '", *at) || at == text || !starts_group(at))
@@ -207,7 +233,7 @@ bool rows_is_number(const struct rows *rows, size_t column)
 bool rows_is_heading(const struct rows *rows, size_t column, const char *heading)
 {
     for (const char *at = rows_cell(rows, column);; at++, heading++) {
-        at += strspn(at, " _-");
+        at += strspn(at, " _-#");
         heading += *heading == '_';
         if (tolower((unsigned char)*at) != *heading || !*heading)
             return !*at && !*heading;

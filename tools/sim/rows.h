@@ -10,8 +10,8 @@
 struct rows {
     const char *path;
     struct buffer text;
-    char separator; /* a blank stands for any run of white space */
-    bool has_decimal_commas;
+    char separator;    /* a blank stands for any run of white space */
+    char decimal_mark; /* as its numbers show it; 0 if they do not */
     const char *rest;
     size_t next_line;
     struct csv_parser parser;
@@ -27,7 +27,7 @@ struct rows {
 bool rows_open(struct rows *rows, const char *path, struct error *error);
 void rows_close(struct rows *rows);
 void rows_rewind(struct rows *rows);
-/* Passes over empty rows, and comments that start with '#' or, as in SWF, ';'. */
+/* Passes over empty rows, and lines of one cell that start with '#' or, as in SWF, ';'. */
 bool rows_next(struct rows *rows);
 /* "" past the row's end. */
 const char *rows_cell(const struct rows *rows, size_t column);

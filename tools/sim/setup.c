@@ -3,8 +3,22 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/log.h"
 #include "broker/core/search/search.h"
 #include "broker/setting_values.h"
+
+/* Once for all scenarios, or a faster cluster would gain nothing. */
+static void choose_usual_model(struct setup *setup, const char *given)
+{
+    bool is_needed = false;
+
+    setup->trace.usual_model = given ? given : layout_first_model(&setup->layout);
+    VEC_EACH (job, setup->trace.jobs)
+        is_needed |= job->gpus && !job->fault && !*job->ran_on && !*job->needs;
+    if (is_needed && !given && *setup->trace.usual_model)
+        log_line("its run times are taken to be for the model %s, unless --ran-on names another",
+                 setup->trace.usual_model);
+}
 
 bool setup_load(struct setup *setup, const struct usage *usage, const char **values,
                 const char *path, struct error *error)
@@ -19,11 +33,15 @@ bool setup_load(struct setup *setup, const struct usage *usage, const char **val
     if (dates)
         options.dates = strcasecmp(dates, "dmy") == 0 ? DATES_DAY_FIRST : DATES_MONTH_FIRST;
     if (!config_load(values[SETUP_CONFIG], &setup->config, error) ||
-        (values[SETUP_CLUSTER] && !layout_read(&setup->layout, values[SETUP_CLUSTER], error)) ||
         !trace_read(&setup->trace, path, &options, error))
         return false;
+    setup->layout = layout_for(&setup->trace);
     if (!values[SETUP_CLUSTER])
         layout_assume(&setup->layout, &setup->trace);
+    else if (!layout_read(&setup->layout, values[SETUP_CLUSTER], error))
+        return false;
+    layout_mention_unknown_models(&setup->layout, &setup->config.rules);
+    choose_usual_model(setup, values[SETUP_RAN_ON]);
     return true;
 }
 

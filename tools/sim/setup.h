@@ -9,6 +9,7 @@ enum {
     SETUP_CLUSTER,
     SETUP_CONFIG,
     SETUP_THROUGHPUTS,
+    SETUP_RAN_ON,
     SETUP_DATES,
     SETUP_ONE_BATCH,
     SETUP_JSON,
@@ -20,6 +21,8 @@ enum {
     [SETUP_CONFIG] = {"config", 0, "FILE", "the rules, as the broker reads them"},                 \
     [SETUP_THROUGHPUTS] = {"throughputs", 0, "FILE",                                               \
                            "for a Gavel trace (gavel-throughputs.tsv beside it)"},                 \
+    [SETUP_RAN_ON] = {"ran-on", 0, "MODEL",                                                        \
+                      "what run times are for, where FILE does not say (the first node's)"},       \
     [SETUP_DATES] = {"dates", 0, "ORDER", "dmy or mdy, where the file does not show which"},       \
     [SETUP_ONE_BATCH] = {"one-batch", 0, NULL,                                                     \
                          "each user submits all their jobs at the start, as a batch"},             \

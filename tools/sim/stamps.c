@@ -42,8 +42,8 @@ static const char *read_date(const char *text, enum date_order order, struct tm 
         "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d",  "%d.%m.%Y", "%d.%m.%y",     "%d %b %Y",
         "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%b %d %Y", "%a, %d %b %Y", "%Y\u5e74%m\u6708%d\u65e5",
         NULL};
-    static const char *const day_first[] = {"%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d-%m-%y", NULL};
-    static const char *const month_first[] = {"%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y", NULL};
+    static const char *const day_first[] = {"%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", NULL};
+    static const char *const month_first[] = {"%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", NULL};
     unsigned long first, second;
 
     for (const char *const *format = !could_be_either(text, &first, &second) ? plain
@@ -96,6 +96,9 @@ bool stamp_parse(const char *text, enum date_order order, double *seconds, struc
     char *end;
     double number = strtod(text, &end);
 
+    /* These lengths would be milliseconds before 2002, or after 2286. */
+    if (!*end && (end - text == strlen("202703011430") || end - text == strlen("20270301143000")))
+        return FAIL(error, "'%s' is no Unix time; write a date like 2027-03-01 14:30:00", text);
     if (*text && !*end) {
         *seconds = number < MOST_UNIX_TIME ? number : number / 1000;
         return (number >= LEAST_UNIX_TIME && *seconds < MOST_UNIX_TIME) ||

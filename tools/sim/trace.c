@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <uthash.h>
 
 #include "base/log.h"
 
@@ -42,19 +43,32 @@ bool trace_count(const struct rows *rows, size_t column, const char *name, uint3
            FAIL(error, "%s: %.80s is not a whole number", name, rows_cell(rows, column));
 }
 
-/* By content, so that the order of the rows does not matter. A batch's jobs come together. */
+static unsigned lot_of(const struct trace_job *job)
+{
+    const double content[] = {job->run_s, job->gpus, job->cpus};
+    unsigned hash;
+
+    HASH_VALUE(content, sizeof(content), hash);
+    return hash;
+}
+
+/*
+ * By content, so that the order of the rows does not matter; but by lot, so that it does not favour
+ * short jobs. A batch's jobs come together.
+ */
 static int by_arrival(const void *a, const void *b)
 {
     const struct trace_job *x = a, *y = b;
-    const int orders[] = {COMPARE(x->arrival_s, y->arrival_s),
-                          *x->batch || *y->batch ? strcmp(x->user, y->user) : 0,
+
+    if (x->arrival_s != y->arrival_s)
+        return COMPARE(x->arrival_s, y->arrival_s);
+
+    const int orders[] = {strcmp(*x->batch ? x->user : "", *y->batch ? y->user : ""),
                           strcmp(x->batch, y->batch),
                           COMPARE(x->number, y->number),
+                          COMPARE(lot_of(x), lot_of(y)),
                           strcmp(x->user, y->user),
                           strcmp(x->name, y->name),
-                          COMPARE(x->gpus, y->gpus),
-                          COMPARE(x->cpus, y->cpus),
-                          COMPARE(x->run_s, y->run_s),
                           COMPARE(x->limit_s, y->limit_s),
                           COMPARE(x->estimate_s, y->estimate_s),
                           strcmp(x->needs, y->needs),
@@ -106,7 +120,7 @@ bool trace_read(struct trace *trace, const char *path, const struct trace_option
     bool is_open = rows_open(&rows, path, error);
     const struct trace_format *format = is_open ? find_format(&rows) : NULL;
 
-    *trace = (struct trace){path};
+    *trace = (struct trace){path, .usual_model = ""};
     if (is_open && !format) {
         rows_rewind(&rows);
         error_set(error, rows_next(&rows)

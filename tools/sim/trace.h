@@ -27,6 +27,7 @@ struct trace {
     VEC(struct trace_job) jobs; /* by arrival, from 0 */
     uint32_t stated_cpus;       /* SWF's MaxProcs */
     bool has_gpus;
+    const char *usual_model; /* what a job ran on, where it does not say */
 };
 
 struct trace_options {

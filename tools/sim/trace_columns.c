@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/lists.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "proto/inventory.h"
@@ -54,6 +55,7 @@ static const char *const headings[COLUMN_COUNT] = {[SUBMITTED] = "submitted_at t
 #define USAGE_HEADER                                                                               \
     "job attempt name user account partition qos site node state submitted_at started_at "         \
     "ended_at elapsed_s time_limit_s gpus gpu_model cpus mem_mib"
+#define USAGE_MONEY_HEADER "gpu_equivalents price gpu_hours busy_gpu_hours cost currency"
 enum {
     PHILLY_COLUMNS = 5,
     USAGE_LEAST_COLUMNS = 24,
@@ -199,12 +201,29 @@ static enum date_order find_date_order(struct rows *rows, size_t place)
     return order;
 }
 
+/* A heading that is misspelt would otherwise change the result unseen. */
+static void mention_unused(const struct rows *rows, const struct columns *columns)
+{
+    for (size_t place = 0; place < rows->cells.len; place++) {
+        const char *heading = rows_cell(rows, place);
+        bool is_known =
+            !*heading || list_has(PHILLY_HEADER " " USAGE_HEADER " " USAGE_MONEY_HEADER, heading);
+
+        for (int column = 0; column < COLUMN_COUNT; column++)
+            is_known |= columns->places[column] == place;
+        if (!is_known)
+            log_line("%s: the column '%.80s' is not used", rows->path, heading);
+    }
+}
+
 static bool read_table(struct trace *trace, struct rows *rows, const struct trace_options *options,
                        struct error *error)
 {
     struct columns columns, again;
 
-    if (!read_header(rows, &columns))
+    if (read_header(rows, &columns))
+        mention_unused(rows, &columns);
+    else
         assume_header(rows, &columns);
     columns.dates =
         options->dates ? options->dates : find_date_order(rows, columns.places[SUBMITTED]);

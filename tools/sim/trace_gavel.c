@@ -14,10 +14,7 @@ enum {
     GPUS = 6,
     FIELD_COUNT = 7
 };
-/* Of the table. */
 enum {
-    TABLE_GPUS = 1,
-    FIRST_MODEL = 2,
     MOST_MODELS = 16
 };
 
@@ -29,7 +26,7 @@ struct throughput {
 
 struct throughputs {
     const char *models[MOST_MODELS];
-    size_t places[MOST_MODELS], model_count;
+    size_t places[MOST_MODELS], model_count, type_place, gpus_place;
     VEC(struct throughput) all;
 };
 
@@ -42,24 +39,44 @@ static bool starts(const struct rows *rows)
 }
 
 /* A gpool job's GPUs are on one node, so the columns for spread ones do not apply. */
-static void read_models(struct arena *arena, const struct rows *rows, struct throughputs *table)
+static bool read_header(struct arena *arena, const struct rows *rows, struct throughputs *table,
+                        struct error *error)
 {
     table->model_count = 0;
-    for (size_t place = FIRST_MODEL; place < rows->cells.len && table->model_count < MOST_MODELS;
-         place++) {
-        if (strcasestr(rows_cell(rows, place), "unconsolidated"))
-            continue;
-        table->places[table->model_count] = place;
-        table->models[table->model_count++] = arena_strdup(arena, rows_cell(rows, place));
+    table->type_place = table->gpus_place = SIZE_MAX;
+    for (size_t place = 0; place < rows->cells.len && table->model_count < MOST_MODELS; place++) {
+        const char *heading = rows_cell(rows, place);
+
+        if (rows_is_heading(rows, place, "job_type")) {
+            table->type_place = place;
+        } else if (rows_is_heading(rows, place, "gpus") ||
+                   rows_is_heading(rows, place, "scale_factor")) {
+            table->gpus_place = place;
+        } else if (strpbrk(heading, "0123456789") && !strcasestr(heading, "unconsolidated")) {
+            table->places[table->model_count] = place;
+            table->models[table->model_count++] =
+                arena_copy(arena, heading, strcspn(heading, "(["));
+        }
     }
+    return (table->type_place != SIZE_MAX && table->gpus_place != SIZE_MAX && table->model_count) ||
+           FAIL(error,
+                "the header must have job_type, gpus, and a GPU model for each other column");
+}
+
+static bool has_number(const struct rows *rows)
+{
+    for (size_t place = 0; place < rows->cells.len; place++)
+        if (rows_is_number(rows, place))
+            return true;
+    return false;
 }
 
 static bool read_throughput(struct arena *arena, const struct rows *rows, struct throughputs *table,
                             struct error *error)
 {
-    struct throughput each = {arena_strdup(arena, rows_cell(rows, TYPE))};
+    struct throughput each = {arena_strdup(arena, rows_cell(rows, table->type_place))};
 
-    if (!trace_count(rows, TABLE_GPUS, "the GPUs", NODE_MOST_CPUS, &each.gpus, error))
+    if (!trace_count(rows, table->gpus_place, "the GPUs", NODE_MOST_CPUS, &each.gpus, error))
         return false;
     for (size_t i = 0; i < table->model_count; i++)
         if (!rows_is_absent(rows, table->places[i]) &&
@@ -77,12 +94,11 @@ static bool read_table(struct arena *arena, const char *path, struct throughputs
     bool is_sound = rows_open(&rows, path, error) ||
                     FAIL(error, "%s; --throughputs names a Gavel trace's table", error->text);
 
-    *table = (struct throughputs){
-        {"k80", "p100", "v100"}, {FIRST_MODEL, FIRST_MODEL + 1, FIRST_MODEL + 2}, 3};
+    *table = (struct throughputs){{"k80", "p100", "v100"}, {2, 3, 4}, 3, 0, 1};
     while (is_sound && rows_next(&rows)) {
-        if (rows_is_heading(&rows, TABLE_GPUS, "gpus"))
-            read_models(arena, &rows, table);
-        else if (table->all.len || rows_is_number(&rows, TABLE_GPUS))
+        if (rows.cells.len > 2 && !has_number(&rows))
+            is_sound = read_header(arena, &rows, table, error) || rows_blame(&rows, error);
+        else if (table->all.len || rows.cells.len > 2)
             is_sound = read_throughput(arena, &rows, table, error) || rows_blame(&rows, error);
     }
     rows_close(&rows);
@@ -100,7 +116,7 @@ static void find_run_times(struct arena *arena, const struct throughputs *table,
 
     job->fault = "the table has no throughput for its type on so many GPUs";
     VEC_EACH (each, table->all) {
-        if (each->gpus != job->gpus || strcmp(each->type, job->name) != 0)
+        if (each->gpus != job->gpus || strcasecmp(each->type, job->name) != 0)
             continue;
         for (size_t i = 0; i < table->model_count; i++) {
             double seconds =

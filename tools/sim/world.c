@@ -26,7 +26,6 @@ static void add_node(struct world *world, const struct layout_nodes *nodes, uint
     for (size_t i = 0; i < inventory.n_gpus; i++) {
         inventory.gpus[i] = arena_copy(&arena, nodes->inventory.gpus[i], sizeof(Gpu));
         inventory.gpus[i]->uuid = arena_printf(&arena, "%zu", i);
-        world->first_model = *world->first_model ? world->first_model : inventory.gpus[i]->model;
     }
     VEC_EACH (site, world->layout->sites) {
         if (strcmp(site->name, nodes->site) == 0) {
@@ -67,7 +66,7 @@ static void find_types(void *world, const char *model, uint64_t min_mem_mib,
 void world_start(struct world *world, const struct layout *layout, const struct rules *rules,
                  struct replay *replay)
 {
-    *world = (struct world){.layout = layout, .first_model = ""};
+    *world = (struct world){.layout = layout, .trace = replay->trace};
     core_init(&world->core, rules, (struct catalog){world, find_types, user_name});
     VEC_EACH (nodes, layout->nodes)
         for (uint32_t number = 1; number <= nodes->count; number++)
@@ -117,7 +116,7 @@ static const char *basis_of(const struct world *world, const struct trace_job *j
 {
     return *job->ran_on                              ? job->ran_on
            : *job->needs && !strchr(job->needs, ',') ? job->needs
-                                                     : world->first_model;
+                                                     : world->trace->usual_model;
 }
 
 double world_run_s(const struct world *world, const struct trace_job *job, const char *model)
@@ -127,7 +126,7 @@ double world_run_s(const struct world *world, const struct trace_job *job, const
 
     if (listed)
         return listed->seconds;
-    if (!*model || strcmp(basis, model) == 0)
+    if (!*model || !*basis || strcmp(basis, model) == 0)
         return job->run_s;
     return job->run_s * rules_speed(world->core.rules, basis) /
            rules_speed(world->core.rules, model);

@@ -16,8 +16,8 @@ struct world {
     struct core core;
     struct arena arena;
     const struct layout *layout;
-    const char *first_model; /* what a job ran on, where the trace does not say */
-    struct person *people;   /* by name */
+    const struct trace *trace;
+    struct person *people; /* by name */
     VEC(struct person *) by_id;
 };
 
