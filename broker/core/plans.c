@@ -145,15 +145,22 @@ bool plan_spare_pick(const struct core *core, const struct plan *plan, const str
                      struct pick *pick)
 {
     double least = INFINITY;
+    const struct slot *seen = NULL;
+    bool is_gone[PLAN_MOST_TASKS] = {0};
 
     for (uint32_t slot = 0; slot < plan->etc.machines; slot++) {
         const struct slot *each = &plan->slots[slot];
 
-        if (each->next < each->end || !demand_offer(leader->demand, each->pool) ||
-            !has_room(core, plan, each))
+        if (each->next < each->end ||
+            (seen && seen->node_id == each->node_id && seen->pool == each->pool) ||
+            !demand_offer(leader->demand, each->pool) || !has_room(core, plan, each))
             continue;
+        seen = each;
         for (uint32_t task = 0; task < plan->etc.tasks; task++) {
-            if (etc_row(&plan->etc, task)[slot] < least && plan_task(core, plan, task)) {
+            if (etc_row(&plan->etc, task)[slot] >= least || is_gone[task])
+                continue;
+            is_gone[task] = !plan_task(core, plan, task);
+            if (!is_gone[task]) {
                 least = etc_row(&plan->etc, task)[slot];
                 *pick = (struct pick){slot, task};
             }

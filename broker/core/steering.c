@@ -5,7 +5,6 @@
 #include "broker/core/forecast.h"
 #include "broker/core/plans.h"
 #include "broker/core/quotas.h"
-#include "broker/core/reserve.h"
 
 struct planned {
     struct pick pick;
@@ -53,14 +52,21 @@ static bool find_planned(struct pass *pass, struct plan *plan, const struct job 
 /* A job of several GPUs may have waited long for its room, and keeps it from all but short jobs. */
 static bool keep_room(struct pass *pass, const struct ask *ask, int64_t until_us)
 {
-    struct bank *bank = ask->demand->wanted->gpus > 1 ? reserve_for(ask, pass->now_us) : NULL;
+    struct spot spot;
 
-    if (bank) {
-        bank->reservation.until_us = MAX(bank->reservation.until_us, until_us);
-        VEC_PUSH(pass->reserved, bank);
-        pass_claim(pass, bank->pool, ask);
+    if (ask->demand->wanted->gpus <= 1)
+        return true;
+    VEC_EACH (offer, ask->demand->offers) {
+        if (offer->pool->claimed || !fit_now(ask, offer->pool, &spot) ||
+            spot.bank->reservation.active)
+            continue;
+        spot.bank->reservation = (struct reservation){
+            true, until_us, amount_minus(bank_free(spot.bank), spot.amount), ask->user};
+        VEC_PUSH(pass->reserved, spot.bank);
+        pass_claim(pass, offer->pool, ask);
+        return true;
     }
-    return bank || ask->demand->wanted->gpus <= 1;
+    return false;
 }
 
 static bool start_planned(struct pass *pass, struct plan *plan, const struct job *leader,

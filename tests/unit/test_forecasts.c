@@ -171,7 +171,7 @@ Test(forecasts, a_wide_job_that_waits_keeps_the_node_that_it_passed_over)
     sim_add_node(&sim, "a100:2", "8", "64G");
     core_drain_node(&sim.core, a100, "someone", "");
     core_drain_node(&sim.core, l40, "someone", "");
-    sim_submit(&sim, BOB, (struct wish){2, .estimates = {100, 1000}});
+    sim_submit(&sim, BOB, (struct wish){2, .limit_s = 9000, .estimates = {100, 1000}});
 
     uint64_t waiter = sim_submit(&sim, ANN, (struct wish){2, .estimates = {100, 1000}});
 
