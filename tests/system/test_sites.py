@@ -40,7 +40,9 @@ def test_a_job_goes_only_to_the_sites_that_it_names(grid, lab):
     me = grid.operator
     grid.add_worker("near", "--gpus", "t4:1")
     for options, node in (["--site", "home"], "near"), (["--site", "b"], "far"), ([], "far"):
-        said = me.run("run", "-G", 1, *options, "--", "printenv", "GPOOL_NODE").stdout
+        # Under one name, the third would go by the times that the first two happened to take.
+        said = me.run("run", "-G", 1, "-J", " ".join(["at", *options]), *options, "--", "printenv",
+                      "GPOOL_NODE").stdout
         assert said == f"{node}\n"
     assert "no site 'c'" in me.refused("submit", "--site", "c", "--", "true")
     assert "site home has no node of the kind" in me.refused("submit", "--site", "home", "-G",

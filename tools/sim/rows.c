@@ -106,7 +106,7 @@ static bool survey(struct rows *rows, struct error *error)
             has_commas |= mark == ',';
         }
     }
-    for (; start && !rows->has_ended && *start; start++)
+    for (; start && rows->met_file_end && *start; start++)
         is_quoted ^= *start == '"';
     if (is_quoted && !FAIL(error, "a quote is not closed"))
         return rows_blame(rows, error);
@@ -167,6 +167,7 @@ static void read_row(struct rows *rows)
         else
             csv_parse(&rows->parser, line, (size_t)(rows->rest - line), take_cell, end_row, rows);
     }
+    rows->met_file_end = !rows->has_ended;
     csv_fini(&rows->parser, take_cell, end_row, rows);
     while (rows->cells.len && !*rows->cells.items[rows->cells.len - 1])
         rows->cells.len--;

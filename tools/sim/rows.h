@@ -15,7 +15,7 @@ struct rows {
     const char *rest;
     size_t next_line;
     struct csv_parser parser;
-    bool has_ended;
+    bool has_ended, met_file_end; /* the row: at all, and only where the file did */
 
     /* The present row. Its cells are trimmed, and the empty ones at its end left out. */
     size_t line;
