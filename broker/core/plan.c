@@ -192,11 +192,9 @@ static bool fill_row(const struct draft *draft, const struct ask *ask, double *r
                         : NULL;
             run_us = offer ? forecast_run_us(ask, offer) : 0;
         }
-        row[i] =
-            offer
-                ? (double)(run_us + run_us / 100 * slots[i].overload_percent + slots[i].travel_us) /
-                      SECOND_US
-                : INFINITY;
+        int64_t span_us = run_us + run_us / 100 * slots[i].overload_percent + slots[i].travel_us;
+
+        row[i] = offer ? (double)span_us / SECOND_US : INFINITY;
         can_run |= offer != NULL;
     }
     return can_run;
@@ -328,6 +326,7 @@ void plan_deal(struct plan *plan, const uint32_t *tasks, const uint32_t *slot_of
                                 etc_row(&plan->etc, task)[slot_of[i]] *
                                     (plan->puts_longest_first ? -1 : 1)};
     }
+    assert(plan->slots);
     qsort(all, count, sizeof(*all), by_slot_and_rank);
     for (uint32_t slot = 0; slot < plan->etc.machines; slot++) {
         for (plan->slots[slot].next = at; at < count && all[at].slot == slot; at++)

@@ -43,7 +43,7 @@ time_t time(time_t *timer)
 
 int open64(const char *file, int oflag, ...)
 {
-    const char *boot = getenv("OTHER_BOOT_FILE");
+    const char *boot = getenv("OTHER_BOOT_FILE"), *load = getenv("OTHER_LOAD_FILE");
     va_list args;
 
     va_start(args, oflag);
@@ -51,8 +51,8 @@ int open64(const char *file, int oflag, ...)
     int mode = oflag & O_CREAT ? va_arg(args, int) : 0;
 
     va_end(args);
-    if (getenv("OTHER_LOAD_FILE") && strcmp(file, "/proc/loadavg") == 0)
-        file = getenv("OTHER_LOAD_FILE");
+    if (load && strcmp(file, "/proc/loadavg") == 0)
+        file = load;
     return open_plainly(boot && strstr(file, "/random/boot_id") ? boot : file, oflag, mode);
 }
 

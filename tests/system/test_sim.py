@@ -136,6 +136,7 @@ def test_a_faulty_file_is_refused_with_its_line_and_cause(sim):
         assert cause in sim.refused("sim", command, sim.file(text)), text
     assert sim.result("trace", head + "01/02/2018 13:00,5,1", "--dates", "mdy")[
         "makespan_s"] == 93 * 86400 + 5
+    sim.file(head)
     for text, cause in [("[node a]\ngpu = a100:1", "line 2: gpu: a node has no such key"),
                         ("[site a]\nbandwidth = 100", "line 2: bandwidth: write a rate"),
                         ("[node a]\nsite = b", "line 2: site: there is no [site b]"),

@@ -108,7 +108,7 @@ Test(plans, the_core_follows_each_placements_schedule)
         wishes[i] =
             task(size * (10 + random_below(&seed, 90)), size * (10 + random_below(&seed, 200)));
         for (int slot = 0; slot < 4; slot++)
-            etc_row(&etc, i)[slot] = wishes[i].estimates[slot / 2];
+            etc_row(&etc, i)[slot] = wishes[i].estimates[slot >= 2];
     }
     for (size_t i = 0; i < ARRAY_LEN(placements); i++) {
         struct schedule schedule = schedule_new(&etc);

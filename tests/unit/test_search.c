@@ -204,7 +204,7 @@ Test(search, the_operators_follow_their_formulas)
     cr_assert(steep[0] < 1e-9 && fabs(steep[1] + steep[2] - 30) < 1e-9 && steep[2] < 20);
 
     rotate_towards(gene, 3, 0, 0.01);
-    cr_assert_float_eq(asin(gene[0]), asin(0.6) + 0.01 * M_PI, 1e-6);
+    cr_assert_float_eq(asin((double)gene[0]), asin(0.6) + 0.01 * M_PI, 1e-6);
     for (int i = 0; i < 100; i++)
         rotate_towards(gene, 3, 0, 0.01);
     cr_assert(fabs(gene[1] - 0.1) < 1e-5 && fabs(gene[0] * gene[0] - 0.99) < 1e-5 && gene[2] == 0);

@@ -111,7 +111,7 @@ static bool has_header(const struct reading *reading)
         return false;
     if (first[1].count == 1)
         return true;
-    return first[1].count == times[1] &&
+    return (double)first[1].count == times[1] &&
            (first[1].count != first->count || times[0] == (double)(reading->lines.len - 1));
 }
 

@@ -79,7 +79,7 @@ static bool starts_group(const char *mark)
 }
 
 /* The character before the fraction, as far as this number shows it; or 0. */
-static char own_decimal_mark(const char *text)
+static int own_decimal_mark(const char *text)
 {
     const char *first = strpbrk(text, ".,"), *last = first;
 
@@ -100,7 +100,7 @@ static bool survey(struct rows *rows, struct error *error)
 
     for (rows_rewind(rows); *rows->rest && (start = rows->rest) && rows_next(rows);) {
         for (size_t i = 0; i < rows->cells.len; i++) {
-            char mark = rows_is_number(rows, i) ? own_decimal_mark(rows_cell(rows, i)) : '\0';
+            int mark = rows_is_number(rows, i) ? own_decimal_mark(rows_cell(rows, i)) : '\0';
 
             has_points |= mark == '.';
             has_commas |= mark == ',';
@@ -192,7 +192,7 @@ bool rows_blame(const struct rows *rows, struct error *error)
 }
 
 /* 0 if it cannot be told. Where commas separate cells, they do not mark fractions too. */
-static char decimal_mark(const struct rows *rows, const char *text)
+static int decimal_mark(const struct rows *rows, const char *text)
 {
     const char *mark = strpbrk(text, ".,");
 
@@ -208,7 +208,8 @@ static char decimal_mark(const struct rows *rows, const char *text)
 bool rows_number(const struct rows *rows, size_t column, double *number, struct error *error)
 {
     const char *text = rows_cell(rows, column), *at = text;
-    char mark = decimal_mark(rows, text), plain[64], *end = plain;
+    int mark = decimal_mark(rows, text);
+    char plain[64], *end = plain;
 
     if (!mark)
         return FAIL(error,

@@ -10,8 +10,8 @@
 struct rows {
     const char *path;
     struct buffer text;
-    char separator;    /* a blank stands for any run of white space */
-    char decimal_mark; /* as its numbers show it; 0 if they do not */
+    char separator;   /* a blank stands for any run of white space */
+    int decimal_mark; /* as its numbers show it; 0 if they do not */
     const char *rest;
     size_t next_line;
     struct csv_parser parser;

@@ -46,9 +46,11 @@ bool trace_count(const struct rows *rows, size_t column, const char *name, uint3
 static unsigned lot_of(const struct trace_job *job)
 {
     const double content[] = {job->run_s, job->gpus, job->cpus};
+    uint8_t bytes[sizeof(content)];
     unsigned hash;
 
-    HASH_VALUE(content, sizeof(content), hash);
+    memcpy(bytes, content, sizeof(bytes));
+    HASH_VALUE(bytes, sizeof(bytes), hash);
     return hash;
 }
 

@@ -1,5 +1,6 @@
 #include "broker/core/search/polish.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "broker/core/search/dice.h"
@@ -44,6 +45,7 @@ typedef VEC(struct loss) losses;
 /* Keeps the least, and returns the amount from which no more can be among them. */
 static float cut_down(losses *all, size_t count)
 {
+    assert(all->items);
     qsort(all->items, all->len, sizeof(struct loss), by_amount);
     all->len = MIN(all->len, count);
     return all->items[all->len - 1].amount;
