@@ -225,6 +225,12 @@ def test_a_member_has_only_so_many_connections(grid):
     me = grid.start_broker("heartbeat = 10m")
     ann = grid.add_user("ann")
     # These say no goodbye, and so count until they miss their heartbeats.
-    for _ in range(2048):
-        Client.greeted(ann.home).socket.close()
+    keys, place = Keys.load(ann.home), membership(ann.home).grid
+    for _ in range(2048 // 32):
+        clients = [Client(keys, place) for _ in range(32)]
+        for client in clients:
+            client.socket.send(client.envelope(hello=pb.Empty()))
+        for client in clients:
+            assert client.open(client.socket.recv())[0].HasField("welcome")
+            client.socket.close()
     assert "at most 2048 connections" in ann.refused("queue") and me.json("queue") == []
