@@ -32,6 +32,10 @@ csv = meson.get_compiler('c').find_library('csv', has_headers: 'csv.h')
 threads = dependency('threads')
 hwloc = dependency('hwloc', version: '>=2')
 
+libm = meson.get_compiler('c').find_library('m')
+libbpf = dependency('libbpf', version: '>=0.7', required: get_option('xdp'))
+libxdp = dependency('libxdp', required: get_option('xdp'))
+
 subdir('base')
 subdir('proto')
 subdir('store')
@@ -46,13 +50,28 @@ executable('gpool-supervisor', supervisor_sources, dependencies: [cell, threads]
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-stager', stager_sources, dependencies: [worker, zmq],
   install: true, install_dir: 'libexec/gpool')
-executable('gpool-porter', 'worker/porter/main.c', dependencies: [worker, zmq],
+executable('gpool-gateway', 'worker/gateway/main.c', dependencies: worker,
+  install: true, install_dir: 'libexec/gpool')
+executable('gpool-replica', replica_sources, dependencies: tasks,
+  install: true, install_dir: 'libexec/gpool')
+executable('gpool-map', map_sources, dependencies: [caller, jansson],
+  install: true, install_dir: 'libexec/gpool')
+executable('echo-executor', 'tools/lib/echo_executor.c', 'tools/lib/gpool.c', dependencies: caller,
+  install: true, install_dir: 'libexec/gpool')
+executable('gpool-porter', porter_sources, dependencies: [worker, zmq],
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-probe', probe_sources, dependencies: [hwloc, types],
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-sim', 'tools/sim/main.c', dependencies: simulator,
   install: true, install_dir: 'libexec/gpool')
 executable('gpool', gpool_sources, dependencies: gpool_libraries, install: true)
+
+libgpool = shared_library('gpool', 'tools/lib/gpool.c', version: '1.0.0', dependencies: caller,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'tools/lib/symbols.map',
+  link_depends: 'tools/lib/symbols.map', install: true)
+install_headers('tools/lib/gpool.h')
+import('pkgconfig').generate(name: 'gpool', description: 'Tasks for resident executors',
+  libraries: ['-L${libdir}', '-lgpool'])
 
 if get_option('tests')
   subdir('tests')

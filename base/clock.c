@@ -4,22 +4,27 @@
 #include <sys/param.h>
 #include <time.h>
 
-static int64_t clock_read_us(clockid_t clock)
+static int64_t clock_read_ns(clockid_t clock)
 {
     struct timespec now;
 
     clock_gettime(clock, &now);
-    return now.tv_sec * SECOND_US + now.tv_nsec / 1000;
+    return now.tv_sec * SECOND_US * 1000 + now.tv_nsec;
 }
 
 int64_t clock_wall_us(void)
 {
-    return clock_read_us(CLOCK_REALTIME);
+    return clock_read_ns(CLOCK_REALTIME) / 1000;
 }
 
 int64_t clock_steady_us(void)
 {
-    return clock_read_us(CLOCK_BOOTTIME);
+    return clock_steady_ns() / 1000;
+}
+
+int64_t clock_steady_ns(void)
+{
+    return clock_read_ns(CLOCK_BOOTTIME);
 }
 
 int clock_timeout_ms(int64_t deadline_us)

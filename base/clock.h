@@ -1,4 +1,4 @@
-/* All times and spans are microseconds. */
+/* All times and spans are microseconds, unless their names say otherwise. */
 #pragma once
 
 #include <stdint.h>
@@ -12,5 +12,6 @@
 int64_t clock_wall_us(void);
 /* Since boot, suspension included, for deadlines; the same in every process of a machine. */
 int64_t clock_steady_us(void);
+int64_t clock_steady_ns(void);
 /* The timeout for poll() that ends at a steady time, or -1 for NEVER_US. */
 int clock_timeout_ms(int64_t deadline_us);

@@ -7,7 +7,11 @@
 #include "base/alloc.h"
 
 enum {
-    EXIT_USAGE = 2
+    EXIT_USAGE = 2,
+    /* As in a shell. A replica that ends with one of these is not started again. */
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    SIGNAL_EXIT_BASE = 128
 };
 
 struct error {

@@ -8,7 +8,8 @@ enum {
     DEFAULT_HEARTBEAT_S = 5,
     DEFAULT_KEEP_S = 30 * 24 * 3600,
     DEFAULT_KEEP_FILES_S = 7 * 24 * 3600,
-    DEFAULT_SEND_QUOTA_MIB = 20 * 1024
+    DEFAULT_SEND_QUOTA_MIB = 20 * 1024,
+    DEFAULT_GRANT_S = 600
 };
 
 struct reading {
@@ -37,8 +38,9 @@ static bool complete(void *context, const char **key, struct error *error)
 
 bool config_load(const char *path, struct config *config, struct error *error)
 {
-    *config = (struct config){rules_default(), DEFAULT_HEARTBEAT_S * SECOND_US, DEFAULT_KEEP_S,
-                              DEFAULT_KEEP_FILES_S, DEFAULT_SEND_QUOTA_MIB};
+    *config =
+        (struct config){rules_default(),      DEFAULT_HEARTBEAT_S * SECOND_US, DEFAULT_KEEP_S,
+                        DEFAULT_KEEP_FILES_S, DEFAULT_SEND_QUOTA_MIB,          DEFAULT_GRANT_S};
     if (!path ||
         ini_file_read(path,
                       (struct ini_reader){&(struct reading){config}, open_section, set, complete},

@@ -10,6 +10,7 @@ struct config {
     uint32_t keep_s; /* of finished jobs; 0 for ever */
     uint32_t keep_files_s;
     uint64_t send_quota_mib;
+    uint32_t grant_s;
 };
 
 /* A NULL path gives the defaults. An error names the line; otherwise free the rules. */

@@ -12,7 +12,7 @@ broker_lib = static_library('broker',
   'depot_stock.c', 'disk.c',
   'effects.c', 'expulsions.c', 'files.c', 'house_rules.c', 'invitations.c', 'jobs.c', 'joining.c',
   'listener.c', 'listings.c', 'local_door.c', 'log_relay.c', 'loop.c', 'members.c', 'nodes.c',
-  'prune.c', 'recall.c', 'recover.c', 'restore.c', 'routes.c', 'searcher.c', 'session.c',
-   'submissions.c', 'tunnels.c', 'usage.c', 'waiters.c',
+  'prune.c', 'recall.c', 'recover.c', 'restore.c', 'routes.c', 'searcher.c', 'services.c',
+  'session.c', 'submissions.c', 'tunnels.c', 'usage.c', 'waiters.c',
   dependencies: broker_needs)
 broker = declare_dependency(link_with: broker_lib, dependencies: broker_needs)

@@ -40,6 +40,7 @@ static const struct setting grid_settings[] = {
     {"keep_finished", read_period, GRID(keep_s)},
     {"keep_files", read_time, GRID(keep_files_s)},
     {"send_quota", read_size, GRID(send_quota_mib)},
+    {"grant_lifetime", read_time, GRID(grant_s)},
     {NULL},
 };
 

@@ -40,6 +40,8 @@ void handle_knock(struct broker *broker, struct session *session, const Message 
     AttemptId id = attempt_id_of(job->id, job->run->record);
 
     knock.id = &id;
+    knock.wants_datagrams = message->knock->wants_datagrams;
+    knock.grant_s = broker->config.grant_s;
     knock.ticket = session->pending.ticket = ++broker->last_ticket;
     session->pending.asked_node_id = job->run->node->id;
     session_send(&broker->sessions, worker, MESSAGE_OF(KNOCK, knock, &knock));

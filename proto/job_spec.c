@@ -144,6 +144,19 @@ static bool travel_validate(const JobSpec *spec, struct error *error)
            (!spec->terminal || terminal_validate(spec->terminal, error));
 }
 
+static bool residence_validate(const JobSpec *spec, struct error *error)
+{
+    if (spec->residence != RESIDENCE__RESIDENCE_LINES &&
+        spec->residence != RESIDENCE__RESIDENCE_NATIVE)
+        return FAIL(error, "this kind of replica is not known here; upgrade gpool");
+    if (!text_is_name(spec->name))
+        return FAIL(error, "'%s' cannot be a service's name; " NAME_RULE, spec->name);
+    if (spec->signal && spec->signal->only_first_process)
+        return FAIL(error, "--signal: a replica's first process is gpool's own; leave out B:");
+    return spec_task_count(spec) <= MOST_REPLICAS ||
+           FAIL(error, "a service has at most %d replicas", MOST_REPLICAS);
+}
+
 bool spec_validate(const JobSpec *spec, struct error *error)
 {
     if (!is_known(&spec->base, error))
@@ -155,6 +168,8 @@ bool spec_validate(const JobSpec *spec, struct error *error)
         return FAIL(error, "the job's command is empty");
     if (!spec->max_attempts || spec->max_attempts > MOST_ATTEMPTS)
         return FAIL(error, "a job must allow 1 to %d attempts", MOST_ATTEMPTS);
+    if (spec->residence && !residence_validate(spec, error))
+        return false;
     for (size_t i = 0; i < spec->n_sites; i++)
         if (!text_is_name(spec->sites[i]))
             return FAIL(error, "'%s' cannot be a site's name", spec->sites[i]);

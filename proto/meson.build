@@ -25,3 +25,12 @@ parcels_lib = static_library('parcels',
   'files/transfer.c', 'files/unpack.c', 'files/upload.c', 'files/walk.c', 'files/whereabouts.c',
   dependencies: [proto, zstd])
 parcels = declare_dependency(link_with: parcels_lib, dependencies: [proto, zstd])
+
+has_xdp = libbpf.found() and libxdp.found()
+tasks_needs = [proto] + (has_xdp ? [libbpf, libxdp] : [])
+tasks_lib = static_library('tasks',
+  'tasks/datagram.c', 'tasks/desk.c', 'tasks/dock.c', 'tasks/flow.c', 'tasks/framer.c',
+  'tasks/grant.c', 'tasks/poller.c', 'tasks/port.c', 'tasks/port_bind.c', 'tasks/ring.c',
+  'tasks/socket.c', has_xdp ? ['tasks/xdp.c', 'tasks/xdp_filter.c'] : 'tasks/xdp_absent.c',
+  dependencies: tasks_needs)
+tasks = declare_dependency(link_with: tasks_lib, dependencies: tasks_needs)

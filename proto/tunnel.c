@@ -202,7 +202,7 @@ static void stream_write(struct tunnel *tunnel, struct stream *stream)
         return;
     }
     stream->written = stream->unwritten.len;
-    if (stream->kind != STREAM_SHELL && !stream->is_closed) {
+    if (stream->kind != STREAM_SHELL && stream->kind != STREAM_TASKS && !stream->is_closed) {
         stream->is_closed = true;
         tunnel_send_close(tunnel, stream->id, 0, "");
     }

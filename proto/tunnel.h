@@ -22,7 +22,7 @@ enum {
 };
 
 enum tunnel_kind {
-    TUNNEL_OPEN = 1, /* from the owner: a StreamRequest */
+    TUNNEL_OPEN = 1, /* from the owner: a StreamRequest; from the node: a Passage */
     TUNNEL_DATA,
     TUNNEL_CREDIT, /* 4 bytes: how much more may be sent */
     TUNNEL_RESIZE, /* from the owner: rows and columns, in 2 bytes each */
@@ -39,6 +39,7 @@ struct stream {
     int in_fd, out_fd;
     enum {
         STREAM_SOCKET,
+        STREAM_TASKS, /* a socket that is read to its end even if it can no longer be written */
         STREAM_SHELL, /* a terminal's master, or a socket; it lasts until it is closed with a status
                        */
         STREAM_CONSOLE /* the owner's end of that: its descriptors are borrowed, and block */

@@ -5,6 +5,14 @@ client_lib = static_library('client',
   dependencies: parcels)
 client = declare_dependency(link_with: client_lib, dependencies: parcels)
 
+caller_needs = [client, libm, tasks, threads, zmq]
+caller_lib = static_library('caller',
+  'tasks/caller.c', 'tasks/errand.c', 'tasks/latencies.c', 'tasks/pace.c', 'tasks/roster.c',
+  'tasks/window.c',
+  dependencies: caller_needs)
+caller = declare_dependency(link_with: caller_lib, dependencies: caller_needs)
+map_sources = files('tasks/map.c', 'tasks/map_input.c', 'tasks/map_stats.c')
+
 # What `gpool` and the programs that it runs print with.
 printing_lib = static_library('printing', 'gpool/json_out.c', 'gpool/menu.c', 'gpool/table.c',
   dependencies: [base, jansson])
@@ -23,8 +31,9 @@ gpool_sources = files(
   'gpool/admin.c', 'gpool/audit.c', 'gpool/command.c', 'gpool/control.c', 'gpool/daemons.c',
   'gpool/fetch.c', 'gpool/follow.c', 'gpool/forward.c', 'gpool/invite.c', 'gpool/json.c',
   'gpool/main.c', 'gpool/money.c', 'gpool/nodes.c', 'gpool/queue.c', 'gpool/reservations.c',
-  'gpool/revoke.c', 'gpool/rules.c', 'gpool/sheet.c', 'gpool/shell.c', 'gpool/sites.c',
-  'gpool/status.c', 'gpool/submit.c', 'gpool/trust.c', 'gpool/up.c', 'gpool/usage.c', 'gpool/why.c')
+  'gpool/revoke.c', 'gpool/rules.c', 'gpool/serve.c', 'gpool/sheet.c', 'gpool/shell.c',
+  'gpool/sites.c', 'gpool/status.c', 'gpool/submit.c', 'gpool/trust.c', 'gpool/up.c',
+  'gpool/usage.c', 'gpool/why.c')
 
 # `gpool` starts for every command, and loading shared libraries would be half of its time.
 # So it carries its own copies, where the system has them and they link.

@@ -151,6 +151,7 @@ static void note_user(AttemptRecord *record, const struct admitted *job)
     record->user = job->user->name;
     record->borrower = job->loan ? job->loan->site : "";
     record->gid = job->account->gid;
+    record->service = job->spec->residence ? job->spec->name : "";
 }
 
 static Ending prepare(struct worker *worker, struct arena *arena, const Assignment *assignment,
@@ -158,9 +159,14 @@ static Ending prepare(struct worker *worker, struct arena *arena, const Assignme
 {
     struct path log = logs_path(&worker->logs, assignment->id);
     struct run_mark mark = attempt_mark(worker, attempt);
-    struct launch_site site = {
-        worker->member.identity.holder->name, &worker->inventory, &worker->gpus, &worker->cores,
-        worker->cgroups.filters_devices,      log.text,           mark.text};
+    struct launch_site site = {worker->member.identity.holder->name,
+                               &worker->inventory,
+                               &worker->gpus,
+                               &worker->cores,
+                               worker->cgroups.filters_devices,
+                               log.text,
+                               mark.text,
+                               .keys = &worker->member.keys};
     AttemptRecord record = ATTEMPT_RECORD__INIT;
     struct launch launch = {&attempt->order, &record};
     struct admitted job;

@@ -9,6 +9,22 @@
 #include "worker/attempt.h"
 #include "worker/porter/order.h"
 
+static struct porter_service describe_service(struct worker *worker, const struct attempt *attempt,
+                                              const Knock *knock)
+{
+    struct gateway_post *post = &worker->gateway;
+    struct porter_service service = {.key = service_key_of(&worker->member.keys, &attempt->id),
+                                     .grant_s = knock->grant_s};
+
+    snprintf(service.name, sizeof(service.name), "%s", attempt->record->service);
+    snprintf(service.interface, sizeof(service.interface), "%s",
+             post->interface ? post->interface : "");
+    if (*service.name && knock->wants_datagrams && gateway_ensure(post, &service.why_no_port))
+        service.port = post->bound_port;
+    service.is_on_loopback = post->is_on_loopback && !post->interface;
+    return service;
+}
+
 static bool start_porter(struct worker *worker, const struct attempt *attempt, const Knock *knock,
                          struct arena *arena, struct error *error)
 {
@@ -32,15 +48,18 @@ static bool start_porter(struct worker *worker, const struct attempt *attempt, c
                                  .uid = record->uid,
                                  .gid = record->gid,
                                  .supervisor = attempt->supervisor->pid,
-                                 .door = supervisor_open_door(attempt->supervisor)};
+                                 .door = supervisor_open_door(attempt->supervisor),
+                                 .service = describe_service(worker, attempt, knock)};
+    int gateway = order.service.port ? worker->gateway.orders_fd : -1;
 
     memcpy(order.owner_key, handshake->owner_key.data, KEY_BYTES);
 
     int input = program_find("gpool-porter", &program, error)
                     ? memory_file(&order, sizeof(order), error)
                     : -1;
-    bool started = input >= 0 && program_start((char *[]){program.text, worker->state.text, NULL},
-                                               (int[]){input, -1, STDERR_FILENO}, 3, error) > 0;
+    bool started =
+        input >= 0 && program_start((char *[]){program.text, worker->state.text, NULL},
+                                    (int[]){input, -1, STDERR_FILENO, gateway}, 4, error) > 0;
 
     close_once(&input);
     return started;

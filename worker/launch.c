@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "proto/tasks/grant.h"
 #include "worker/probe/protocol.h"
 #include "worker/supervisor/order.h"
 
@@ -206,6 +207,36 @@ static uint32_t add_interpreter(struct buffer *order, struct arena *arena, blob 
     return line ? 2 : 1;
 }
 
+static void add_command(struct buffer *order, struct order_header *header, struct arena *arena,
+                        const struct admitted *job)
+{
+    const JobSpec *spec = job->spec;
+
+    if (spec->residence) {
+        add_text(order, blob_of_text("gpool-replica"));
+        add_text(order, blob_of_text(spec->residence == RESIDENCE__RESIDENCE_NATIVE ? "--native"
+                                                                                    : "--lines"));
+        header->argc = 2;
+    }
+    if (job->context->script.len)
+        header->script_arg = header->argc += add_interpreter(order, arena, job->context->script);
+    for (size_t i = 0; i < spec->n_argv; i++)
+        add_text(order, spec->argv[i]);
+    header->argc += (uint32_t)spec->n_argv;
+}
+
+/* A job that a replica submits must not inherit that one's key. */
+static const char *service_variable(struct arena *arena, const Assignment *assignment,
+                                    const JobSpec *spec, const struct launch_site *site)
+{
+    if (!spec->residence)
+        return SERVICE_KEY_VARIABLE;
+
+    struct service_key key = service_key_of(site->keys, assignment->id);
+
+    return service_key_variable(arena, &key);
+}
+
 char *launch_output_path(struct arena *arena, const Assignment *assignment,
                          const struct admitted *job, const char *node, int stream)
 {
@@ -267,6 +298,7 @@ static struct order_header header_for(const Assignment *assignment, const struct
         .signal = spec->signal ? spec->signal->number : 0,
         .signal_lead_s = spec->signal ? spec->signal->lead_s : 0,
         .signals_only_first = spec->signal && spec->signal->only_first_process,
+        .is_replica = spec->residence != RESIDENCE__RESIDENCE_NONE,
         .is_abroad = job->loan != NULL,
         .directory_unseen = spec->directory_unseen,
         .has_terminal = terminal != NULL,
@@ -289,6 +321,7 @@ bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment
     job_variables(arena, assignment, job, site->node, &variables);
     VEC_PUSH(variables, arena_printf(arena, "PWD=%s", blob_text(arena, directory)));
     VEC_PUSH(variables, site->mark);
+    VEC_PUSH(variables, service_variable(arena, assignment, spec, site));
     buffer_extend(order, sizeof(header));
     buffer_add(order, job->account->groups, header.group_count * sizeof(gid_t));
     add_cores(launch, &header, arena, assignment, site);
@@ -304,11 +337,7 @@ bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment
     add_text(
         order,
         blob_of_text(site->copy && *site->copy ? arena_printf(arena, "PWD=%s", site->copy) : ""));
-    if (job->context->script.len)
-        header.script_arg = add_interpreter(order, arena, job->context->script);
-    for (size_t i = 0; i < spec->n_argv; i++)
-        add_text(order, spec->argv[i]);
-    header.argc = header.script_arg + (uint32_t)spec->n_argv;
+    add_command(order, &header, arena, job);
     header.envc = add_environment(order, arena, job, &variables);
     header.text_bytes = (uint32_t)(order->len - texts_start);
     memcpy(order->data, &header, sizeof(header));

@@ -15,6 +15,7 @@ struct launch_site {
     const char *log;  /* the path of the job's log, without its stream */
     const char *mark; /* see leftovers.h */
     const char *copy; /* where the job runs if it turns out to need a private copy; or NULL */
+    const struct keys *keys;
 };
 
 struct launch {

@@ -3,6 +3,7 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "base/address.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/process.h"
@@ -42,11 +43,19 @@ static void note_registered(struct worker *worker)
     note_contact(worker, worker->registered_us);
 }
 
+static bool is_loopback(const char *text)
+{
+    struct address address;
+
+    return address_parse(text, &address, &(struct error){""}) && address_is_loopback(&address);
+}
+
 static void handle(struct worker *worker, const Message *message)
 {
     switch (message->body_case) {
     case MESSAGE__BODY_WELCOME:
         worker->keep_s = message->welcome->keep_s;
+        worker->gateway.is_on_loopback = is_loopback(message->welcome->address);
         worker->registered = false;
         worker->registered_us = clock_steady_us();
         logs_drop_followers(&worker->logs, 0);

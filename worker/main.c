@@ -30,6 +30,8 @@ enum {
     IGNORE_LOAD,
     SCRATCH,
     CACHE,
+    TASK_PORT,
+    XDP,
     BROKER,
     VERSION,
     READY_FD,
@@ -51,6 +53,8 @@ static const struct flag flags[FLAG_COUNT] = {
     [IGNORE_LOAD] = {"ignore-load", 0, NULL, "do not count the load average, as in a container"},
     [SCRATCH] = {"scratch", 0, "DIR", "for jobs' private copies and guests' homes (/var/tmp)"},
     [CACHE] = {"cache", 0, "SIZE", "for the files that jobs send (a tenth of the disk)"},
+    [TASK_PORT] = {"task-port", 0, "PORT|off", "the UDP port for replicas' tasks (any free one)"},
+    [XDP] = {"xdp", 0, "INTERFACE", "take that port's datagrams there by AF_XDP; needs root"},
     [OWNER] = {"owner", 0, "USER", "the grid user whose jobs may run as this worker's account"},
     [BROKER] = {"broker", 0, "HOST:PORT", "where the broker is now; remembered"},
     [VERSION] = {"version", 0, NULL, "print the version"},
@@ -100,6 +104,19 @@ static void read_flags_on_strangers(struct worker *worker, struct arena *arena, 
     worker->inventory.no_shared_files = values[NO_SHARED_FS] != NULL;
     /* Declared cores are not the ones that the load is of. */
     worker->health.ignores_load = values[IGNORE_LOAD] || values[CPUS];
+}
+
+static void read_flags_on_tasks(struct gateway_post *post, const char **values)
+{
+    struct error error;
+
+    post->interface = values[XDP];
+    post->is_off = values[TASK_PORT] && strcmp(values[TASK_PORT], "off") == 0;
+    if (values[TASK_PORT] && !post->is_off &&
+        !parse_count(values[TASK_PORT], 0, UINT16_MAX, &post->port, &error))
+        usage_bad_value(&usage, TASK_PORT, &error);
+    if (post->is_off && post->interface)
+        usage_error(&usage, "--xdp needs a port, and --task-port is off");
 }
 
 static bool join(struct member *member, struct arena *arena, const char *state, const char **values,
@@ -190,7 +207,8 @@ static void serve(struct worker *worker, struct arena *arena, const char **value
 
     /* Its children are heard through their descriptors, so nothing needs to wait for them. */
     signal(SIGCHLD, SIG_IGN);
-    if (!open_machine(worker, arena, values, &error))
+    if ((values[XDP] && !gateway_ensure(&worker->gateway, &error)) ||
+        !open_machine(worker, arena, values, &error))
         die("%s", error.text);
     log_timestamps();
     worker->ready_fd = daemon_ready_fd(values[READY_FD]);
@@ -221,6 +239,7 @@ int main(int argc, char **argv)
     if (!inventory_declare(&arena, &declared, &worker.inventory, &error))
         usage_error(&usage, "%s", error.text);
     read_flags_on_strangers(&worker, &arena, values);
+    read_flags_on_tasks(&worker.gateway, values);
     crypto_start();
     daemon_raise_file_limit();
     process_wake_promptly(true);

@@ -3,11 +3,12 @@ cell = declare_dependency(link_with: cell_lib, dependencies: base)
 
 worker_lib = static_library('worker',
   'account_map.c', 'accounts.c', 'admission.c', 'attempt_state.c', 'attempts.c', 'cgroups.c',
-  'cores.c', 'endings.c', 'foreign.c', 'gpu_checks.c', 'gpus.c', 'guests.c', 'health.c', 'knocks.c',
+  'cores.c', 'endings.c', 'foreign.c', 'gateways.c', 'gpu_checks.c', 'gpus.c', 'guests.c',
+  'health.c', 'knocks.c',
   'launch.c', 'ledger.c', 'leftovers.c', 'logs.c', 'loop.c', 'machine.c', 'privileges.c',
   'prober.c', 'registration.c', 'scratch.c', 'stages.c', 'supervisors.c',
-  dependencies: [cell, parcels, store])
-worker = declare_dependency(link_with: worker_lib, dependencies: [cell, parcels, store])
+  dependencies: [cell, parcels, store, tasks])
+worker = declare_dependency(link_with: worker_lib, dependencies: [cell, parcels, store, tasks])
 
 supervisor_sources = files(
   'supervisor/descendants.c', 'supervisor/door.c', 'supervisor/identity.c', 'supervisor/main.c', 'supervisor/meter.c',
@@ -16,3 +17,5 @@ stager_sources = files(
   'stager/in.c', 'stager/main.c', 'stager/out.c', 'stager/outputs.c',
   'stager/stage.c', 'stager/tidy.c')
 probe_sources = files('probe/main.c', 'probe/nvml.c', 'probe/nvml_library.c', 'probe/topology.c')
+porter_sources = files('porter/main.c', 'porter/passage.c')
+replica_sources = files('replica/child.c', 'replica/lines.c', 'replica/main.c')

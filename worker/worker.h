@@ -2,6 +2,7 @@
 
 #include "worker/admission.h"
 #include "worker/cores.h"
+#include "worker/gateways.h"
 #include "worker/gpus.h"
 #include "worker/ledger.h"
 #include "worker/logs.h"
@@ -34,6 +35,7 @@ struct worker {
     struct health health;
     struct logs logs;
     struct stages stages;
+    struct gateway_post gateway;
     struct attempt *attempts; /* see attempts.h */
     struct link link;
     bool registered; /* on this connection */

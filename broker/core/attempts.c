@@ -86,12 +86,23 @@ static JobState final_state(const Outcome *outcome)
     }
 }
 
+static bool is_to_run_again(const struct job *job, const JobRecord *record)
+{
+    bool has_died = record->state == JOB_STATE__OUT_OF_MEMORY ||
+                    (record->state == JOB_STATE__FAILED && record->exited &&
+                     record->exit_code != EXIT_CANNOT_RUN && record->exit_code != EXIT_NOT_FOUND);
+    bool is_cancelled = job->run && *job->run->record->reason && !job->run->record->preempted;
+
+    return job->attempts < job->max_attempts &&
+           (record->state == JOB_STATE__NODE_FAIL || record->state == JOB_STATE__PREEMPTED ||
+            (job->is_replica && has_died && !is_cancelled));
+}
+
 /* `record` is the attempt's last. */
 static void end_or_requeue(struct core *core, struct job *job, const JobRecord *record,
                            int64_t now_us)
 {
-    if ((record->state != JOB_STATE__NODE_FAIL && record->state != JOB_STATE__PREEMPTED) ||
-        job->attempts >= job->max_attempts) {
+    if (!is_to_run_again(job, record)) {
         queue_note_end(&core->queue, job, record->ended_us - record->started_us,
                        core_stamp(core, now_us));
         job_finish(core, job, record);

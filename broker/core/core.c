@@ -153,20 +153,27 @@ static Reach reach_of(const JobSpec *spec, const struct job_origin *origin)
     return reach;
 }
 
+uint32_t core_name_hash(const char *name)
+{
+    unsigned hash;
+
+    HASH_VALUE(name, (unsigned)strlen(name), hash);
+    return *name ? hash | 1 : 0;
+}
+
 struct job_order core_order(struct core *core, const JobSpec *spec, const struct job_origin *origin)
 {
     Reach reach = reach_of(spec, origin);
-    unsigned name_hash;
 
-    HASH_VALUE(spec->name, (unsigned)strlen(spec->name), name_hash);
     return (struct job_order){demand_get(&core->demands, spec->resources, &reach),
                               spec->hold,
                               (uint8_t)spec->max_attempts,
                               spec->nice,
                               throttle_of(spec),
-                              *spec->name ? name_hash | 1 : 0,
+                              core_name_hash(spec->name),
                               spec->deadline_us,
-                              origin->directory};
+                              origin->directory,
+                              spec->residence != RESIDENCE__RESIDENCE_NONE};
 }
 
 void core_drop_order(struct core *core, struct job_order *order)
@@ -193,6 +200,27 @@ bool core_could_run(struct core *core, const struct job_order *order, struct err
     return false;
 }
 
+static void note_service(struct core *core, struct user *user, struct service service)
+{
+    enum {
+        ENDED_KEPT = 16
+    };
+    size_t kept = 0;
+
+    /* In bulk, so that it costs each submission little. */
+    if (user->services.len == user->services.cap) {
+        for (size_t i = 0; i < user->services.len; i++) {
+            struct service old = user->services.items[i];
+            const struct submission *live = core_submission_from(core, old.id);
+
+            if (user->services.len - i <= ENDED_KEPT || (live && live->id <= old.id))
+                user->services.items[kept++] = old;
+        }
+        user->services.len = kept;
+    }
+    VEC_PUSH(user->services, service);
+}
+
 void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp_us,
                  uint32_t job_count, const struct job_order *orders, size_t order_count)
 {
@@ -211,6 +239,9 @@ void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp
     };
     tree_insert(&core->submissions, &submission->in_core, by_last_job);
     core->last_stamp_us = MAX(core->last_stamp_us, stamp_us);
+    if (orders[0].is_replica)
+        note_service(core, submission->user,
+                     (struct service){id, order_count > 1 ? 1 : job_count, orders[0].name_hash});
     for (uint32_t i = 0; i < job_count; i++) {
         const struct job_order *order = &orders[order_count > 1 ? i : 0];
         struct job *job = &submission->jobs[i];
@@ -220,6 +251,7 @@ void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp
                             .demand = order->demand,
                             .max_attempts = order->max_attempts,
                             .nice = order->nice,
+                            .is_replica = order->is_replica,
                             .name_hash = order->name_hash,
                             .deadline_us = order->deadline_us};
         job->demand->holders++;

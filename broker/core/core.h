@@ -101,6 +101,7 @@ struct job_order {
     uint32_t throttle, name_hash;
     int64_t deadline_us;
     uint64_t directory;
+    bool is_replica;
 };
 
 /* What the jobs of a submission have in common. */
@@ -116,6 +117,8 @@ struct intake_tally {
     uint32_t jobs[MOST_QOS + 1];
 };
 
+/* 0 only for the empty name. */
+uint32_t core_name_hash(const char *name);
 /* Borrows the rules. */
 void core_init(struct core *core, const struct rules *rules, struct catalog catalog);
 /* Running jobs keep their terms; all others come under the new rules, which it borrows. */

@@ -33,7 +33,8 @@ struct job {
     unsigned final_state : 7; /* a JobState, once it has ended */
     bool has_key : 1;
     bool is_done_waiting : 1; /* for a faster GPU */
-    bool stood_in : 1;        /* it took the turn of another task of its batch */
+    bool is_replica : 1;
+    bool stood_in : 1; /* it took the turn of another task of its batch */
 };
 
 /* A job, an array or a batch. Its jobs have consecutive ids, starting with its own. */
@@ -56,6 +57,12 @@ struct tally {
     uint32_t unfinished, running, gpus;
 };
 
+/* A submission of replicas. */
+struct service {
+    uint64_t id;
+    uint32_t replicas, name_hash;
+};
+
 struct user {
     uint32_t id;
     char name[FULL_NAME_MAX_BYTES + 1];
@@ -74,6 +81,7 @@ struct user {
     bool stale;             /* the lanes' turns must be worked out again */
     bool unsaved;           /* `turn` has changed */
     VEC(struct bar) bars;
+    VEC(struct service) services; /* in order; also the last few that have ended */
     VEC(struct run_times *) run_times;
     struct tree_node in_queue, in_patience;
 };

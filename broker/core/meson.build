@@ -1,4 +1,4 @@
-core_needs = [meson.get_compiler('c').find_library('m'), types]
+core_needs = [libm, types]
 core_lib = static_library('core',
   'alternatives.c', 'attempts.c', 'billing.c', 'bookings.c', 'cluster.c', 'core.c', 'deadlines.c',
   'demand.c', 'errand.c', 'faster.c', 'fit.c', 'forecast.c', 'gates.c', 'lending.c', 'lifecycle.c',

@@ -576,6 +576,7 @@ void queue_free(struct queue *queue)
         tree_remove(&queue->users, &user->in_queue);
         VEC_FREE(user->lanes);
         VEC_FREE(user->bars);
+        VEC_FREE(user->services);
         free(user);
     }
     VEC_FREE(queue->stale);

@@ -1,6 +1,7 @@
 #include "tools/client/knock.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -73,7 +74,16 @@ static bool answer_holds(struct client *client, struct arena *arena, const Answe
     if (!theirs || theirs->job_id != own->job_id || !blob_equal(theirs->owner_key, own->owner_key))
         return FAIL(error, "the answer does not come from the job's node; tell an operator");
     *out = theirs;
-    return site_is_known(client, node.site, error);
+
+    /* A client for tasks knocks from several threads. */
+    static pthread_mutex_t file_lock = PTHREAD_MUTEX_INITIALIZER;
+
+    pthread_mutex_lock(&file_lock);
+
+    bool is_known = site_is_known(client, node.site, error);
+
+    pthread_mutex_unlock(&file_lock);
+    return is_known;
 }
 
 struct knocking {
@@ -133,13 +143,15 @@ static bool knock_once(struct knocking *knocking, struct arena *arena, enum knoc
 }
 
 enum knock_result client_knock(struct client *client, const JobRef *ref, struct tunnel *tunnel,
-                               bool mentions_waiting, struct error *error)
+                               unsigned manners, struct error *error)
 {
     struct knocking knocking = {client, tunnel, HANDSHAKE__INIT, KNOCK__INIT};
-    int64_t mention_us = mentions_waiting ? clock_steady_us() + MENTION_AFTER_US : NEVER_US;
+    int64_t mention_us =
+        manners & KNOCK_MENTIONS_WAITING ? clock_steady_us() + MENTION_AFTER_US : NEVER_US;
     enum knock_result result;
 
     knocking.knock.job = (JobRef *)ref;
+    knocking.knock.wants_datagrams = manners & KNOCK_WANTS_DATAGRAMS;
     knocking.handshake.job_id = ref->has_index ? 0 : ref->id;
     knocking.handshake.broker_key = client->member.membership->grid->broker_key;
     *tunnel = (struct tunnel){&client->link, .hear = tunnel->hear, .context = tunnel->context};

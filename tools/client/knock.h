@@ -4,6 +4,11 @@
 #include "proto/tunnel.h"
 #include "tools/client/client.h"
 
+enum knock_manner {
+    KNOCK_MENTIONS_WAITING = 1,
+    KNOCK_WANTS_DATAGRAMS = 2
+};
+
 enum knock_result {
     KNOCK_OPEN,
     KNOCK_ENDED, /* the job has */
@@ -15,4 +20,4 @@ enum knock_result {
  * `hear` and `context` first, and free it if it is open.
  */
 enum knock_result client_knock(struct client *client, const JobRef *ref, struct tunnel *tunnel,
-                               bool mentions_waiting, struct error *error);
+                               unsigned manners, struct error *error);

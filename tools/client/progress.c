@@ -24,6 +24,16 @@ void progress_show(void *context, uint64_t bytes)
 
     if (now_us - progress->shown_us < SHOW_EVERY_US)
         return;
+    progress->shown_us = now_us;
+    progress->is_shown = true;
+
+    double rate = (double)bytes * SECOND_US / (double)MAX(now_us - progress->began_us, 1);
+
+    if (progress->unit && !progress->total_bytes) {
+        fprintf(stderr, CLEAR_LINE "%s: %" PRIu64 " %s, %.*f a second\r", progress->verb, bytes,
+                progress->unit, rate < 10, rate);
+        return;
+    }
     bytes = MIN(bytes, progress->total_bytes);
     fprintf(stderr, CLEAR_LINE "%s: %.0f%%, ", progress->verb,
             100 * (double)bytes / (double)MAX(progress->total_bytes, 1));
@@ -32,12 +42,7 @@ void progress_show(void *context, uint64_t bytes)
                 progress->unit);
     else
         fprintf(stderr, "%s of %s, %s/s\r", format_bytes(bytes).text,
-                format_bytes(progress->total_bytes).text,
-                format_bytes((uint64_t)((double)bytes * SECOND_US /
-                                        (double)MAX(now_us - progress->began_us, 1)))
-                    .text);
-    progress->shown_us = now_us;
-    progress->is_shown = true;
+                format_bytes(progress->total_bytes).text, format_bytes((uint64_t)rate).text);
 }
 
 void progress_clear(struct progress *progress)

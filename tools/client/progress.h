@@ -7,7 +7,7 @@
 
 struct progress {
     const char *verb;
-    uint64_t total_bytes;
+    uint64_t total_bytes; /* with a unit, 0 if it is not known */
     int64_t began_us, shown_us;
     bool is_shown;
     const char *unit; /* of what is counted, unless that is bytes */

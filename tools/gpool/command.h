@@ -18,8 +18,8 @@ command command_admin, command_audit, command_balance, command_cancel, command_c
     command_down, command_fetch, command_forward, command_gpus, command_hold, command_invite,
     command_join, command_lend, command_logs, command_nodes, command_queue, command_release,
     command_reservations, command_reserve, command_revoke, command_rules, command_run,
-    command_shell, command_show, command_sites, command_status, command_submit, command_trust,
-    command_up, command_usage, command_wait, command_why;
+    command_serve, command_shell, command_show, command_sites, command_status, command_submit,
+    command_trust, command_up, command_usage, command_wait, command_why;
 
 #define JSON_FLAG                                                                                  \
     {                                                                                              \

@@ -13,6 +13,8 @@ enum setting {
     SETTING_MAP,
     SETTING_GUESTS,
     SETTING_SCRATCH,
+    SETTING_TASK_PORT,
+    SETTING_XDP,
     SETTING_RUN_AS,
     SETTING_CONFIG,
     SETTING_LISTEN,
@@ -48,7 +50,7 @@ bool daemon_stop(const struct settings *settings, const char *role, struct error
 
 struct daemon_call {
     const char *role;
-    const char *arguments[24];
+    const char *arguments[32];
     size_t count;
     const char *input; /* for its standard input, or NULL */
 };

@@ -156,8 +156,8 @@ static int forward(struct forwarding *forwarding, const JobRef *ref, bool as_jso
     enum knock_result result;
 
     context->client.interrupt_fd = daemon_stop_signals();
-    while ((result = client_knock(&context->client, ref, &tunnel, true, &context->error)) ==
-           KNOCK_OPEN) {
+    while ((result = client_knock(&context->client, ref, &tunnel, KNOCK_MENTIONS_WAITING,
+                                  &context->error)) == KNOCK_OPEN) {
         bool is_first = forwarding->fd < 0;
         bool listens = !is_first || listen_here(forwarding, &tunnel);
 

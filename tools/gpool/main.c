@@ -7,13 +7,15 @@
 #include "base/process.h"
 #include "tools/gpool/command.h"
 
-/* A program of its own, so that `gpool` starts quickly. */
-static int command_sim(struct context *context, int argc, char **argv)
+/* Some are programs of their own, so that `gpool` starts quickly. */
+static int command_apart(struct context *context, int argc, char **argv)
 {
     struct path program;
 
     (void)argc;
-    if (program_find("gpool-sim", &program, &context->error)) {
+    if (program_find(arena_printf(&context->arena, "gpool-%s", argv[0]), &program,
+                     &context->error)) {
+        argv[0] = "gpool";
         execv(program.text, argv);
         error_set(&context->error, "cannot run %s: %s", program.text, strerror(errno));
     }
@@ -44,10 +46,12 @@ static const struct menu_item commands[] = {
     {"cancel", command_cancel, "end jobs"},
     {"hold", command_hold, "keep waiting jobs from starting"},
     {"release", command_release, "let held jobs start"},
+    {"serve", command_serve, "keep replicas of a program running, to take tasks", "Small tasks"},
+    {"map", command_apart, "send them a task a line, and print the results"},
     {"cost", command_cost, "say what a job would cost", "Money"},
     {"usage", command_usage, "report GPU-hours and costs"},
     {"balance", command_balance, "show what is in the accounts"},
-    {"sim", command_sim, "replay a workload under other rules, or with more GPUs", "What if"},
+    {"sim", command_apart, "replay a workload under other rules, or with more GPUs", "What if"},
 };
 
 int main(int argc, char **argv)

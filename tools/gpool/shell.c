@@ -133,7 +133,8 @@ static enum knock_result sit(struct sitting *sitting, const JobRef *ref, bool me
 
     for (;;) {
         enum knock_result result =
-            client_knock(client, ref, &tunnel, mentions_waiting, &sitting->context->error);
+            client_knock(client, ref, &tunnel, mentions_waiting ? KNOCK_MENTIONS_WAITING : 0,
+                         &sitting->context->error);
 
         if (result != KNOCK_OPEN)
             return result;

@@ -1,4 +1,6 @@
 /* gpool submit and gpool run. */
+#include "tools/gpool/submit.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,12 +16,6 @@
 #include "tools/gpool/follow.h"
 #include "tools/gpool/json.h"
 #include "tools/gpool/shell.h"
-
-/* From 126 on, a status says that a command could not run or was killed. */
-enum {
-    LEAST_SHELL_STATUS = 126,
-    SIGNAL_EXIT_BASE = 128
-};
 
 static const struct usage submit_usage = {
     .command = "gpool submit",
@@ -46,8 +42,8 @@ static const struct usage run_usage = {
     .stop_at_operand = true,
 };
 
-static JobSpec *spec_or_exit(struct context *context, const struct usage *usage,
-                             const char **values, char **argv, int argc)
+JobSpec *submit_make_spec(struct context *context, const struct usage *usage, const char **values,
+                          char **argv, int argc)
 {
     JobSpec *spec = job_options_spec(&context->arena, values, argv, argc, &context->error);
 
@@ -132,7 +128,7 @@ static const Submitted *send_draft(struct context *context, struct draft *draft)
 static void dial_ahead(struct context *context, const char **values)
 {
     if (!values[OPTION_DRY_RUN] && !values[OPTION_BATCH] && !values[OPTION_SEND] &&
-        context_client(context))
+        context_client(context) && context->client.link.state == LINK_DOWN)
         link_dial(&context->client.link);
 }
 
@@ -168,22 +164,11 @@ static void warn_of_late_gpus(struct operands script)
     }
 }
 
-int command_submit(struct context *context, int argc, char **argv)
+int submit_spec(struct context *context, const JobSpec *spec, const char **values,
+                struct operands job)
 {
-    const char *values[JOB_OPTION_COUNT] = {0};
-    struct operands job = flags_parse(&submit_usage, argc, argv, values, 0, INT32_MAX);
     const char *batch = values[OPTION_BATCH];
     struct draft draft;
-
-    if (batch && (job.count || values[OPTION_ARRAY]))
-        usage_error(&submit_usage,
-                    "--batch takes its jobs from the file; give no command or --array");
-    if (!batch && !job.count)
-        usage_error(&submit_usage, "name a script, or put a command after --");
-
-    /* For a batch this only checks the defaults, so that no line is blamed for them. */
-    const JobSpec *spec = spec_or_exit(context, &submit_usage, values,
-                                       batch ? (char *[]){"batch"} : job.words, MAX(job.count, 1));
 
     dial_ahead(context, values);
 
@@ -202,6 +187,25 @@ int command_submit(struct context *context, int argc, char **argv)
 
     draft_free(&draft);
     return status;
+}
+
+int command_submit(struct context *context, int argc, char **argv)
+{
+    const char *values[JOB_OPTION_COUNT] = {0};
+    struct operands job = flags_parse(&submit_usage, argc, argv, values, 0, INT32_MAX);
+    const char *batch = values[OPTION_BATCH];
+
+    if (batch && (job.count || values[OPTION_ARRAY]))
+        usage_error(&submit_usage,
+                    "--batch takes its jobs from the file; give no command or --array");
+    if (!batch && !job.count)
+        usage_error(&submit_usage, "name a script, or put a command after --");
+
+    /* For a batch this only checks the defaults, so that no line is blamed for them. */
+    const JobSpec *spec = submit_make_spec(
+        context, &submit_usage, values, batch ? (char *[]){"batch"} : job.words, MAX(job.count, 1));
+
+    return submit_spec(context, spec, values, job);
 }
 
 static void mention_waiting(struct context *context, JobRef *ref)
@@ -234,8 +238,8 @@ static bool cancel_job(struct context *context, JobRef *ref)
 static int exit_status(struct context *context, const JobInfo *job, int signal)
 {
     const JobRecord *record = job->record;
-    bool spoke_for_itself = record->state == JOB_STATE__FAILED && record->exited &&
-                            record->exit_code < LEAST_SHELL_STATUS;
+    bool spoke_for_itself =
+        record->state == JOB_STATE__FAILED && record->exited && record->exit_code < EXIT_CANNOT_RUN;
     JobSpan span = JOB_SPAN__INIT;
 
     if (*record->reason && !spoke_for_itself)
@@ -326,7 +330,7 @@ int command_run(struct context *context, int argc, char **argv)
         (values[OPTION_JSON] && !values[OPTION_DRY_RUN]))
         usage_error(&run_usage, "--array, --batch and --json are for 'gpool submit'");
 
-    JobSpec *spec = spec_or_exit(context, &run_usage, values, job.words, job.count);
+    JobSpec *spec = submit_make_spec(context, &run_usage, values, job.words, job.count);
 
     spec->streamed = true;
     spec->terminal = values[OPTION_PTY] ? terminal_describe(&context->arena) : NULL;

@@ -1,7 +1,7 @@
 /*
  * gpool-porter: the node's end of one tunnel to a job. It has the job's supervisor open terminals,
- * and dials ports on this machine under the job's account. It ends with the tunnel, or with the
- * job.
+ * dials ports on this machine under the job's account, and leads to a replica's executor. It ends
+ * with the tunnel, or with the job.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,7 +16,7 @@
 #include "proto/job_spec.h"
 #include "proto/member.h"
 #include "proto/tunnel.h"
-#include "worker/porter/order.h"
+#include "worker/porter/passage.h"
 #include "worker/privileges.h"
 #include "worker/supervisor/door.h"
 
@@ -30,6 +30,7 @@ enum {
 struct porter {
     struct porter_order order;
     struct tunnel tunnel;
+    struct passage_request passage;
     int door_fd;
     bool wants_terminal, has_status;
     int status;
@@ -128,6 +129,11 @@ static void open_stream(struct porter *porter, uint32_t id, blob body)
     const StreamRequest *request = codec_unpack(&arena, &stream_request__descriptor, body);
     int fd = -1;
 
+    if (request && request->way) {
+        passage_ask(&porter->passage, &porter->order, &porter->tunnel, id, request);
+        arena_free(&arena);
+        return;
+    }
     if (porter->has_status) {
         error_set(&error, "this tunnel's terminal has ended");
     } else if (request && request->port && request->port <= UINT16_MAX) {
@@ -199,7 +205,9 @@ static void serve(struct porter *porter)
             {.fd = porter->has_status ? -1 : porter->door_fd, .events = ZMQ_POLLIN}, {.fd = -1}};
         struct door_reply reply;
 
-        tunnel_step(tunnel, own, tunnel->received ? NEVER_US : owner_due_us);
+        tunnel_step(tunnel, own,
+                    tunnel->received ? passage_pursue(&porter->passage, &porter->order, tunnel)
+                                     : owner_due_us);
         if (own[0].revents) {
             hear_door(porter->door_fd, &reply);
             if (reply.kind == DOOR_SHUT)
@@ -212,6 +220,7 @@ static void serve(struct porter *porter)
         if (porter->has_status)
             close_terminal(porter);
     }
+    passage_drain(tunnel);
     if (tunnel->was_tampered_with)
         log_line("job %" PRIu64 ": ended a tunnel, since a frame did not come from its owner",
                  porter->order.job_id);

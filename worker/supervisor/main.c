@@ -188,7 +188,7 @@ int main(int argc, char **argv)
     process_wake_promptly(false);
     while (has_worker) {
         struct arena arena = {0};
-        struct task task = {.slot = slot, .cell = &cell, .door = {-1, -1, -1}};
+        struct task task = {.slot = slot, .cell = &cell, .door = {-1, -1, -1}, .replica_fd = -1};
 
         has_worker = read_order(&arena, &task);
         if (has_worker) {

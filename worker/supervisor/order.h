@@ -55,6 +55,7 @@ struct order_header {
     uint32_t lease_s;
     uint32_t signal, signal_lead_s; /* its own warning of the end, or 0 */
     bool signals_only_first;
+    bool is_replica; /* its first argument only names gpool-replica, which the supervisor finds */
     uint32_t uid, gid, group_count, umask;
     uint32_t time_limit_s;
     uint32_t argc, envc, text_bytes;

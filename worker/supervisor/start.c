@@ -7,16 +7,13 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "worker/supervisor/identity.h"
 #include "worker/supervisor/task.h"
-
-enum {
-    EXIT_CANNOT_RUN = 126,
-    EXIT_NOT_FOUND = 127
-};
 
 static void move_to_copy(struct task *task)
 {
@@ -137,7 +134,9 @@ static _Noreturn void become_job(const struct task *task, volatile struct birth 
     /* All the pinning there is, where there is no cpuset. */
     if (task->shape.core_count)
         sched_setaffinity(0, sizeof(birth->cores), (cpu_set_t *)&birth->cores);
-    if (birth->reached_exec)
+    if (birth->reached_exec && task->replica_fd >= 0)
+        syscall(SYS_execveat, task->replica_fd, "", birth->argv, environ, AT_EMPTY_PATH);
+    else if (birth->reached_exec)
         execvp(birth->argv[0], birth->argv);
     birth->failed_errno = errno;
     _exit(EXIT_NOT_FOUND);
@@ -211,12 +210,23 @@ static enum slot_phase spawn(struct task *task, struct error *error)
     return SLOT_LAUNCH_FAILED;
 }
 
+/* Ahead of the change of account, to which gpool's folder may be closed. */
+static bool open_replica(struct task *task, struct error *error)
+{
+    struct path program;
+
+    return program_find(task->argv[0], &program, error) &&
+           ((task->replica_fd = open(program.text, O_PATH | O_CLOEXEC)) >= 0 ||
+            FAIL(error, "cannot open %s: %s", program.text, strerror(errno)));
+}
+
 /* What would fail for any job is the node's fault, and costs this job nothing. */
 static enum slot_phase set_up(struct task *task, struct error *error)
 {
     /* The job's account reads the cell's counters. */
     umask(S_IWGRP | S_IWOTH);
-    if (!cell_prepare(task->cell, &task->shape, error) || !make_pipes(task, error))
+    if (!cell_prepare(task->cell, &task->shape, error) || !make_pipes(task, error) ||
+        (task->order.is_replica && !open_replica(task, error)))
         return SLOT_NOT_STARTED;
     task->meter = meter_start(task->slot);
     /* Whatever the mask, the job's own account must be able to read its script and output. */
@@ -249,6 +259,8 @@ bool task_start(struct task *task)
         output_init(&task->outputs[i], task->texts[ORDER_LOG], i);
 
     enum slot_phase phase = set_up(task, &error);
+
+    close_once(&task->replica_fd);
 
     if (phase != SLOT_STARTED)
         task_conclude(task, phase, "%s", error.text);

@@ -17,6 +17,7 @@ struct task {
     struct cell *cell;
     struct meter meter;
     struct door door;
+    int replica_fd; /* of the program, while it starts; or -1 */
     int64_t began_us;
     bool was_killed; /* in part or whole, with SIGKILL */
 };

@@ -1,0 +1,87 @@
+/*
+ * A reliable stream each way over datagrams. It does no I/O, and is given the time.
+ *
+ * The stream is cut into numbered segments. A sender keeps each until the peer's user has consumed
+ * it, which bounds the memory at both ends. A segment counts as lost once a later datagram has
+ * arrived without it. The congestion window doubles until the first loss, then grows by one a
+ * round trip, and shrinks by 30% in each round trip with a loss.
+ */
+#pragma once
+
+#include "proto/tasks/datagram.h"
+
+enum {
+    FLOW_WINDOW = 8 * DATAGRAM_MOST_MAP_BYTES
+};
+
+/* Made for one flow, and handed to its ends over links that are already secure. */
+struct flow_secret {
+    uint8_t id[FLOW_ID_BYTES];
+    uint8_t from_client[KEY_BYTES], to_client[KEY_BYTES];
+};
+
+struct segment {
+    enum {
+        SEGMENT_ABSENT,
+        SEGMENT_FLYING,
+        SEGMENT_LOST,
+        SEGMENT_ARRIVED
+    } state;
+    uint16_t size;
+    bool is_last;
+    uint64_t number; /* of the datagram that last carried it */
+    int64_t sent_us;
+};
+
+struct segments {
+    struct segment heads[FLOW_WINDOW];
+    uint8_t bodies[FLOW_WINDOW][DATAGRAM_MOST_PAYLOAD_BYTES];
+};
+
+struct flow {
+    struct flow_secret secret;
+    bool is_client;
+    int64_t patience_us;
+    enum {
+        FLOW_OPEN,
+        FLOW_ENDED, /* the peer's last segment has been read */
+        FLOW_BROKEN
+    } state;
+    bool has_heard, is_finished;
+    bool awaits_reply; /* set by its user: a silent peer is to be probed */
+
+    /* Sending. released <= sent <= written */
+    uint64_t released, sent, written, last_number, echo;
+    uint32_t flying, lost;
+    double window, threshold;
+    uint64_t recovery_number; /* a loss up to this one has shrunk the window already */
+    int64_t round_trip_us, variation_us, quiet_since_us, silence_us;
+    unsigned probes; /* since the last progress */
+    uint64_t retransmissions;
+
+    /* Receiving. */
+    uint64_t consumed, arrived_end, told_consumed;
+    size_t read_bytes; /* of the segment `consumed` */
+    unsigned untold;
+    int64_t tell_us;
+    struct replay_guard guard;
+    struct segments out, in;
+};
+
+/* It breaks after probing a silent peer for `patience_us`. Free it with free(). */
+struct flow *flow_new(const struct flow_secret *secret, bool is_client, int64_t patience_us);
+size_t flow_write(struct flow *flow, const void *from, size_t size);
+size_t flow_read(struct flow *flow, void *to, size_t most);
+bool flow_can_write(const struct flow *flow);
+bool flow_can_read(const struct flow *flow);
+/* Ends its own stream, if there is room. Returns whether the peer has consumed all of it. */
+bool flow_finish(struct flow *flow);
+
+/* Returns whether the datagram was the peer's, and new. */
+bool flow_hear(struct flow *flow, blob sealed, int64_t now_us);
+/* The next datagram that is due, into DATAGRAM_MOST_BYTES. Returns its size, or 0. */
+size_t flow_speak(struct flow *flow, uint8_t *out, int64_t now_us);
+/* One that tells the peer to let go. */
+size_t flow_speak_reset(struct flow *flow, uint8_t *out);
+/* When to call flow_speak again, after it has returned 0. */
+int64_t flow_deadline_us(const struct flow *flow);

@@ -1,0 +1,103 @@
+#include "proto/tasks/poller.h"
+
+#include <errno.h>
+#include <sched.h>
+
+#include "base/clock.h"
+
+enum {
+    YIELD_AFTER_NS = 20 * 1000,
+    SLEEP_AFTER_NS = 200 * 1000,
+    LOOK_EVERY_NS = 10 * 1000 * 1000,
+    /* A yield that takes longer than the first has let another thread run. */
+    LONE_YIELD_NS = 1500,
+    /* Past this, that thread was no poller. Against such a one a sleeper is served sooner. */
+    LOST_SLICE_NS = 1000 * 1000,
+    SHUN_YIELD_NS = 20 * 1000 * 1000,
+    CROWDED_YIELDS = 16
+};
+
+static void relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static void yield(struct poller *poller, int64_t now_ns)
+{
+    sched_yield();
+
+    int64_t after_ns = clock_steady_ns();
+
+    poller->crowding =
+        after_ns - now_ns > LONE_YIELD_NS ? CROWDED_YIELDS : MAX(poller->crowding - 1, 0);
+    if (after_ns - now_ns > LOST_SLICE_NS) {
+        poller->shuns_yield_until_ns = after_ns + SHUN_YIELD_NS;
+        poller->crowding = 0;
+    }
+}
+
+bool poller_pause(struct poller *poller, bool has_moved, int64_t now_ns)
+{
+    int64_t still_ns = now_ns - poller->moved_ns;
+    bool is_to_yield = poller->crowding || still_ns > YIELD_AFTER_NS;
+
+    poller->is_idle = !has_moved && (!poller->spins || still_ns > SLEEP_AFTER_NS ||
+                                     (is_to_yield && now_ns < poller->shuns_yield_until_ns));
+    if (has_moved)
+        poller->moved_ns = now_ns;
+    else if (poller->is_idle)
+        return true;
+    else if (is_to_yield)
+        yield(poller, now_ns);
+    else
+        relax();
+    return now_ns >= poller->look_ns;
+}
+
+void poller_watch(struct poller *poller, struct conduit *conduit, int wishes)
+{
+    int events = poller->is_idle ? conduit->kind->doze(conduit, wishes) : POLLIN;
+
+    poller->is_idle &= events != CONDUIT_READY;
+    VEC_PUSH(poller->fds, (struct pollfd){conduit->has_hung_up ? -1 : conduit->fd,
+                                          (short)(events == CONDUIT_READY ? POLLIN : events)});
+    VEC_PUSH(poller->watched, (struct watched){.conduit = conduit});
+}
+
+void poller_watch_fd(struct poller *poller, struct pollfd *own)
+{
+    VEC_PUSH(poller->fds, (struct pollfd){own->fd, own->events});
+    VEC_PUSH(poller->watched, (struct watched){.own = own});
+}
+
+bool poller_wait(struct poller *poller, int64_t until_us)
+{
+    int64_t left_us = poller->is_idle ? until_us - clock_steady_us() : 0;
+    struct timespec left = {MAX(left_us, 0) / SECOND_US, MAX(left_us, 0) % SECOND_US * 1000};
+    bool is_undisturbed =
+        ppoll(poller->fds.items, poller->fds.len,
+              poller->is_idle && until_us == NEVER_US ? NULL : &left, NULL) >= 0 ||
+        errno != EINTR;
+
+    for (size_t i = 0; i < poller->fds.len; i++) {
+        struct watched *each = &poller->watched.items[i];
+
+        if (each->conduit)
+            each->conduit->kind->wake(each->conduit, poller->fds.items[i].revents);
+        else
+            each->own->revents = poller->fds.items[i].revents;
+    }
+    poller->fds.len = poller->watched.len = 0;
+    poller->look_ns = clock_steady_ns() + LOOK_EVERY_NS;
+    return is_undisturbed;
+}
+
+void poller_free(struct poller *poller)
+{
+    VEC_FREE(poller->fds);
+    VEC_FREE(poller->watched);
+}

@@ -1,0 +1,165 @@
+#include "proto/tasks/ring.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/files.h"
+
+struct ring {
+    struct conduit conduit;
+    struct ring_memory *mapping; /* to undo, or NULL */
+    struct ring_half *own, *peer;
+    uint64_t written, read;
+    uint64_t peer_read; /* as last seen */
+    bool dozes;
+};
+
+int ring_memory_make(struct error *error)
+{
+    int fd = memfd_create("gpool-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+    if (fd >= 0 && ftruncate(fd, sizeof(struct ring_memory)) == 0 &&
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+        return fd;
+    error_set(error, "cannot make shared memory: %s", strerror(errno));
+    close_once(&fd);
+    return -1;
+}
+
+/* Memory that shrinks, or huge pages that run out, would end this process with SIGBUS. */
+struct ring_memory *ring_memory_map(int fd)
+{
+    int seals = fcntl(fd, F_GET_SEALS);
+    struct statfs filesystem;
+    struct stat file;
+
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(fd, &filesystem) != 0 ||
+        filesystem.f_type != TMPFS_MAGIC || fstat(fd, &file) != 0 ||
+        file.st_size != sizeof(struct ring_memory))
+        return NULL;
+
+    void *memory =
+        mmap(NULL, sizeof(struct ring_memory), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+/* A count is stored before this load, and a sleeper's wishes before it loads the counts. */
+static void rouse_peer(struct ring *ring, uint32_t wish)
+{
+    if (atomic_load(&ring->peer->wishes) & wish && atomic_exchange(&ring->peer->wishes, 0))
+        send(ring->conduit.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static size_t checked(struct ring *ring, uint64_t bytes)
+{
+    if (bytes <= RING_LANE_BYTES)
+        return bytes;
+    ring->conduit.state = CONDUIT_BROKEN;
+    return 0;
+}
+
+static size_t count_unread(struct ring *ring)
+{
+    return checked(ring, atomic_load(&ring->peer->written) - ring->read);
+}
+
+static size_t count_room(struct ring *ring, size_t wanted)
+{
+    if (ring->peer_read + RING_LANE_BYTES - ring->written < wanted)
+        ring->peer_read = atomic_load(&ring->peer->read);
+    return checked(ring, ring->peer_read + RING_LANE_BYTES - ring->written);
+}
+
+static size_t ring_read(struct conduit *conduit, void *to, size_t most)
+{
+    struct ring *ring = CONTAINER_OF(conduit, struct ring, conduit);
+    size_t unread = count_unread(ring), size = MIN(unread, most);
+    size_t at = ring->read % RING_LANE_BYTES, first = MIN(size, RING_LANE_BYTES - at);
+
+    if (!unread && conduit->has_hung_up && conduit->state == CONDUIT_OPEN)
+        conduit->state = CONDUIT_PEER_GONE;
+    if (!size)
+        return 0;
+    memcpy(to, ring->peer->lane + at, first);
+    memcpy((uint8_t *)to + first, ring->peer->lane, size - first);
+    atomic_store(&ring->own->read, ring->read += size);
+    rouse_peer(ring, POLLOUT);
+    return size;
+}
+
+static size_t ring_write(struct conduit *conduit, const void *from, size_t size)
+{
+    struct ring *ring = CONTAINER_OF(conduit, struct ring, conduit);
+
+    if (conduit->has_hung_up)
+        return size;
+
+    size_t room = count_room(ring, size), count = MIN(size, room);
+    size_t at = ring->written % RING_LANE_BYTES, first = MIN(count, RING_LANE_BYTES - at);
+
+    if (!count)
+        return 0;
+    memcpy(ring->own->lane + at, from, first);
+    memcpy(ring->own->lane, (const uint8_t *)from + first, count - first);
+    atomic_store(&ring->own->written, ring->written += count);
+    rouse_peer(ring, POLLIN);
+    return count;
+}
+
+static int ring_doze(struct conduit *conduit, int wishes)
+{
+    struct ring *ring = CONTAINER_OF(conduit, struct ring, conduit);
+
+    ring->dozes = true;
+    atomic_store(&ring->own->wishes, (uint32_t)wishes);
+    return (wishes & POLLIN && count_unread(ring)) || (wishes & POLLOUT && count_room(ring, 1)) ||
+                   (wishes && conduit->has_hung_up) || conduit->state != CONDUIT_OPEN
+               ? CONDUIT_READY
+               : POLLIN;
+}
+
+static void ring_wake(struct conduit *conduit, int events)
+{
+    struct ring *ring = CONTAINER_OF(conduit, struct ring, conduit);
+    char nudges[256];
+
+    if (ring->dozes)
+        atomic_store(&ring->own->wishes, 0);
+    ring->dozes = false;
+    if (events & (POLLHUP | POLLERR) ||
+        (events & POLLIN && !recv(conduit->fd, nudges, sizeof(nudges), MSG_DONTWAIT)))
+        conduit->has_hung_up = true;
+}
+
+static void ring_close(struct conduit *conduit)
+{
+    struct ring *ring = CONTAINER_OF(conduit, struct ring, conduit);
+
+    if (ring->mapping)
+        munmap(ring->mapping, sizeof(*ring->mapping));
+    close(conduit->fd);
+    free(ring);
+}
+
+struct conduit *ring_open(struct ring_memory *memory, bool owns_memory, enum ring_side side,
+                          int socket)
+{
+    static const struct conduit_kind kind = {ring_read, ring_write, ring_doze, ring_wake,
+                                             ring_close};
+    struct ring *ring = xcalloc(1, sizeof(*ring));
+
+    *ring = (struct ring){{&kind, socket},
+                          owns_memory ? memory : NULL,
+                          &memory->halves[side],
+                          &memory->halves[!side]};
+    return &ring->conduit;
+}

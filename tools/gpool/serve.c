@@ -1,0 +1,138 @@
+/* gpool serve: submits the replicas of a service as an array, or cancels them. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "tools/gpool/submit.h"
+
+enum {
+    OPTION_REPLICAS = JOB_OPTION_COUNT,
+    OPTION_NATIVE,
+    OPTION_STOP,
+    OPTION_COUNT
+};
+
+static const enum job_option foreign[] = {OPTION_NAME, OPTION_ARRAY, OPTION_PTY, OPTION_BATCH,
+                                          OPTION_REQUEUE};
+static struct flag flags[OPTION_COUNT] = {
+    [OPTION_REPLICAS] = {"replicas", 0, "N", "how many jobs serve it (1)"},
+    [OPTION_NATIVE] = {"native", 0, NULL, "COMMAND takes its tasks through libgpool"},
+    [OPTION_STOP] = {"stop", 0, NULL, "cancel all of its replicas"},
+};
+
+static const struct usage usage = {
+    .command = "gpool serve",
+    .synopsis = "NAME [OPTIONS] -- COMMAND [ARGS...] | NAME --stop",
+    .summary =
+        "Keep COMMAND running, to answer each line that 'gpool map NAME' sends with a line.\n"
+        "Each replica is a job with these options, and is started again if it dies.",
+    .example = "gpool serve score --replicas 4 -G 1 -- python score.py",
+    .flags = flags,
+    .flag_count = OPTION_COUNT,
+    .stop_at_operand = true,
+};
+
+/* The unfinished ones, or NULL on failure. */
+static const JobList *find_replicas(struct context *context, const char *service)
+{
+    Name name = NAME__INIT;
+
+    name.name = (char *)service;
+
+    const Message *reply =
+        context_ask(context, MESSAGE_OF(FIND_SERVICE, find_service, &name), MESSAGE__BODY_JOBS);
+    JobList *list = reply ? reply->jobs : NULL;
+
+    if (list && list->n_jobs &&
+        (!job_info_is_whole(*list->jobs) || job_state_is_final((*list->jobs)->record->state)))
+        list->n_jobs = 0;
+    return list;
+}
+
+static int stop(struct context *context, const char *service)
+{
+    const JobList *replicas = find_replicas(context, service);
+
+    if (replicas && !replicas->n_jobs)
+        error_set(&context->error, "you have no replica of %s; see 'gpool queue'", service);
+    if (!replicas || !replicas->n_jobs)
+        return context_fail(context);
+    for (size_t i = 0; i < replicas->n_jobs; i++) {
+        Control control = CONTROL__INIT;
+        JobRef ref = JOB_REF__INIT;
+
+        ref.id = replicas->jobs[i]->group_id;
+        control.action = ACTION__ACTION_CANCEL;
+        control.job = &ref;
+        if ((!i || ref.id != replicas->jobs[i - 1]->group_id) &&
+            !context_ask(context, MESSAGE_OF(CONTROL, control, &control), MESSAGE__BODY_DONE))
+            return context_fail(context);
+    }
+    return EXIT_SUCCESS;
+}
+
+static bool joins_others(struct context *context, const char *service, uint32_t count)
+{
+    const JobList *others = find_replicas(context, service);
+
+    if (others && others->n_jobs + count > MOST_REPLICAS)
+        return FAIL(&context->error, "%s has %zu replicas already, and the limit is %d", service,
+                    others->n_jobs, MOST_REPLICAS);
+    if (others && others->n_jobs)
+        log_line("%s has %zu replica%s already, which will share its tasks with the new; to "
+                 "replace them, run 'gpool serve %s --stop' first",
+                 service, others->n_jobs, plural(others->n_jobs), service);
+    return others != NULL;
+}
+
+/* Options may stand on either side of the name. */
+static struct operands parse(int argc, char **argv, const char **values, const char **service)
+{
+    memcpy(flags, job_flags, sizeof(job_flags));
+    flags[OPTION_NO_REQUEUE].help = "do not start a replica again";
+    for (size_t i = 0; i < ARRAY_LEN(foreign); i++)
+        flags[foreign[i]].help = NULL;
+
+    struct operands rest = flags_parse(&usage, argc, argv, values, 1, INT32_MAX);
+
+    *service = rest.words[0];
+    if (rest.after_dashes)
+        usage_error(&usage, "the service's name is missing before --");
+    if (!text_is_name(*service))
+        usage_error(&usage, "'%s' cannot be a service's name; " NAME_RULE, *service);
+    rest = flags_parse(&usage, rest.count, rest.words, values, 0, INT32_MAX);
+    for (size_t i = 0; i < ARRAY_LEN(foreign); i++)
+        if (values[foreign[i]] && foreign[i] != OPTION_REQUEUE)
+            usage_error(&usage, "--%s is not for replicas", flags[foreign[i]].name);
+    if (!rest.count == !values[OPTION_STOP])
+        usage_error(&usage, "give either a command after --, or --stop");
+    return rest;
+}
+
+int command_serve(struct context *context, int argc, char **argv)
+{
+    const char *values[OPTION_COUNT] = {0}, *service;
+    struct operands job = parse(argc, argv, values, &service);
+    uint32_t count = 1;
+
+    if (values[OPTION_STOP])
+        return stop(context, service);
+    if (values[OPTION_REPLICAS] &&
+        !parse_count(values[OPTION_REPLICAS], 1, MOST_REPLICAS, &count, &context->error))
+        usage_bad_value(&usage, OPTION_REPLICAS, &context->error);
+    values[OPTION_NAME] = service;
+    values[OPTION_ARRAY] = arena_printf(&context->arena, "0-%u", count - 1);
+
+    JobSpec *spec = submit_make_spec(context, &usage, values, job.words, job.count);
+
+    spec->residence =
+        values[OPTION_NATIVE] ? RESIDENCE__RESIDENCE_NATIVE : RESIDENCE__RESIDENCE_LINES;
+    spec->max_attempts = values[OPTION_NO_REQUEUE] ? 1 : MOST_ATTEMPTS;
+    if (!spec_validate(spec, &context->error))
+        usage_error(&usage, "%s", context->error.text);
+    return values[OPTION_DRY_RUN] || joins_others(context, service, count)
+               ? submit_spec(context, spec, values, job)
+               : context_fail(context);
+}

@@ -1,0 +1,140 @@
+#include "tools/lib/gpool.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "proto/tasks/desk.h"
+#include "tools/tasks/caller.h"
+
+_Static_assert(GPOOL_MOST_BYTES == TASK_MOST_BYTES, "the header states the links' limit");
+
+static _Thread_local struct error last_error;
+
+const char *gpool_version(void)
+{
+    return GPOOL_VERSION;
+}
+
+const char *gpool_error(void)
+{
+    return last_error.text;
+}
+
+static int64_t deadline_us(int timeout_ms)
+{
+    return timeout_ms < 0 ? NEVER_US
+           : timeout_ms   ? clock_steady_us() + timeout_ms * MILLISECOND_US
+                          : 0;
+}
+
+static bool fits(size_t size)
+{
+    return size <= TASK_MOST_BYTES ||
+           FAIL(&last_error, "%zu bytes are over the limit of %d MiB", size, TASK_MOST_MIB);
+}
+
+gpool_executor *gpool_executor_open(void)
+{
+    struct desk *desk = xcalloc(1, sizeof(*desk));
+    struct service_key key;
+
+    crypto_start();
+    if ((service_key_from_environment(&key) ||
+         FAIL(&last_error, "this is no replica; start it with 'gpool serve NAME --native'")) &&
+        desk_open(desk, &key, &last_error))
+        return (gpool_executor *)desk;
+    free(desk);
+    return NULL;
+}
+
+int gpool_executor_take(gpool_executor *executor, const void **task, size_t *size, int timeout_ms)
+{
+    struct frame frame;
+
+    if (!desk_take((struct desk *)executor, &frame, (struct desk_wait){deadline_us(timeout_ms)}))
+        return GPOOL_AGAIN;
+    *task = frame.body;
+    *size = frame.size;
+    return GPOOL_OK;
+}
+
+static int answer(struct desk *desk, enum frame_kind kind, const void *body, size_t size)
+{
+    if (!(desk_held(desk) || FAIL(&last_error, "no task is unanswered")) || !fits(size))
+        return GPOOL_ERROR;
+    desk_answer(desk, kind, body, size);
+    return GPOOL_OK;
+}
+
+int gpool_executor_answer(gpool_executor *executor, const void *result, size_t size)
+{
+    return answer((struct desk *)executor, FRAME_RESULT, result, size);
+}
+
+int gpool_executor_fail(gpool_executor *executor, const char *why)
+{
+    return answer((struct desk *)executor, FRAME_FAILURE, why, why ? strlen(why) : 0);
+}
+
+void gpool_executor_close(gpool_executor *executor)
+{
+    if (executor)
+        desk_close((struct desk *)executor);
+    free(executor);
+}
+
+gpool_client *gpool_client_open(const char *service, const char *link, unsigned in_flight)
+{
+    enum task_link wanted;
+
+    return task_link_parse(link, &wanted, &last_error)
+               ? (gpool_client *)caller_open(service ? service : "", wanted, NULL, in_flight,
+                                             &last_error)
+               : NULL;
+}
+
+int gpool_client_send(gpool_client *client, const void *task, size_t size)
+{
+    struct window *window = &((struct caller *)client)->window;
+
+    if (!fits(size))
+        return GPOOL_ERROR;
+    if (!window_has_room(window))
+        return GPOOL_AGAIN;
+    window_give(window, task, size);
+    return GPOOL_OK;
+}
+
+int gpool_client_receive(gpool_client *client, const void **result, size_t *size, int timeout_ms)
+{
+    struct caller *caller = (struct caller *)client;
+    int64_t until_us = deadline_us(timeout_ms);
+
+    if (!window_held(&caller->window) && !FAIL(&last_error, "no task is in flight"))
+        return GPOOL_ERROR;
+    for (bool goes_on = true; goes_on && !window_has_result(&caller->window);) {
+        if (!caller_pass(caller, &last_error))
+            return GPOOL_ERROR;
+        goes_on = !caller_pause(caller) || caller_wait(caller, NULL, until_us);
+        goes_on &= caller->now_ns / 1000 < until_us;
+    }
+
+    const struct task *task = window_hand_back(&caller->window);
+
+    if (!task)
+        return GPOOL_AGAIN;
+    *result = task->bytes.data;
+    *size = task->bytes.len;
+    return task->has_failed ? GPOOL_TASK_FAILED : GPOOL_OK;
+}
+
+const char *gpool_client_link(const gpool_client *client)
+{
+    return caller_link((const struct caller *)client);
+}
+
+void gpool_client_close(gpool_client *client)
+{
+    if (client)
+        caller_close((struct caller *)client);
+}
