@@ -3,35 +3,27 @@
     a  has a public address.
     b  is behind a NAT router, and can only dial out.
     c  is far away: its link delays packets, and loses some.
-
-Each namespace is held by a process that ends when its input closes. So there are no names to
-clash, and a test that is killed leaves nothing on the machine.
 """
 
 import collections
 import contextlib
-import ctypes
-import fcntl
 import json
 import os
 import random
 import select
-import shutil
 import socket
 import struct
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from grid import until
+from namespaces import IFF_TUN, Namespaces
 
-CLONE_NEWNET = 0x40000000
 ETH_P_ALL = 3
 SO_RCVBUFFORCE = 33
 SOL_PACKET, PACKET_STATISTICS = 263, 6
-TUNSETIFF, IFF_TUN, IFF_NO_PI = 0x400454CA, 0x1, 0x1000
 
 NAT_RULES = """table ip router {
     chain out { type nat hook postrouting priority 100; oifname wan masquerade; }
@@ -39,24 +31,15 @@ NAT_RULES = """table ip router {
 }"""
 
 
-def obstacle():
-    """What is missing here, besides the right to make namespaces, or None."""
-    for program in "ip", "nft", "nsenter", "setpriv", "unshare":
-        if not shutil.which(program):
-            return f"needs {program}"
-    return None if os.access("/dev/net/tun", os.W_OK) else "needs /dev/net/tun"
-
-
-class Internet:
+class Internet(Namespaces):
     ADDRESSES = {"a": "192.0.2.2", "b": "10.0.0.2", "c": "203.0.113.2"}
     NAT_ADDRESS = "198.51.100.2"  # b, as the others see it
     ROUND_TRIP_MS = 50
     LOSS_PERCENT = 1
 
     def __init__(self, folder):
+        super().__init__()
         self.folder = Path(folder)
-        self.helpers = []
-        self.pids = {}
 
     def create(self):
         self._hold("backbone", "--net")
@@ -80,38 +63,6 @@ class Internet:
             self._run(name, "sh", "-c", "echo 1 > /proc/sys/net/ipv4/ip_forward")
         self.round_trip_ms("c", samples=1)
 
-    def destroy(self):
-        """Commands that were started at the sites are their starter's to end."""
-        while self.helpers:
-            helper = self.helpers.pop()
-            helper.kill()
-            helper.communicate()
-        self.pids.clear()
-
-    def _start(self, *command, **options):
-        self.helpers.append(subprocess.Popen(command, stdin=subprocess.PIPE, **options))
-        return self.helpers[-1]
-
-    def _hold(self, name, *namespaces):
-        # IPv6 would chatter, and show in the counters and captures.
-        script = ("off=/proc/sys/net/ipv6/conf/default/disable_ipv6; [ -e $off ] && echo 1 > $off; "
-                  "ip link set lo up && echo && exec cat")
-        holder = self._start("unshare", *namespaces, "sh", "-c", script, stdout=subprocess.PIPE)
-        # Until it has spoken, its namespaces may still be the machine's.
-        if not holder.stdout.readline():
-            raise OSError(f"cannot make the namespaces of {name}")
-        self.pids[name] = holder.pid
-
-    def _run(self, name, *command, stdin=None):
-        return subprocess.run([*self.enter(name), *command], input=stdin, stdout=subprocess.PIPE,
-                              text=True, check=True).stdout
-
-    def _ip(self, name, *commands):
-        self._run(name, "ip", "-batch", "-", stdin="\n".join(commands))
-
-    def _nft(self, name, rules):
-        self._run(name, "nft", rules)
-
     def _connect(self, name, device, address, gateway, gateway_device):
         via = address.rpartition(".")[0] + ".1"
         self._ip(gateway, f"addr add {via}/24 dev {gateway_device}",
@@ -119,28 +70,12 @@ class Internet:
         self._ip(name, f"addr add {address}/24 dev {device}", f"link set {device} up",
                  f"route add default via {via}")
 
-    def _call_at(self, name, function, *args):
-        """In a thread that moves to that network. What it opens there stays there."""
-        def move_and_call():
-            with open(f"/proc/{self.pids[name]}/ns/net") as namespace:
-                if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
-                    raise OSError(ctypes.get_errno(), f"cannot enter the network of {name}")
-            return function(*args)
-
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(move_and_call).result()
-
     def _lay_long_link(self):
         """A tun has no segmentation offload, so what is lost is a packet of ordinary size."""
         with contextlib.ExitStack() as files:
             ends = []
             for name, device in ("c", "eth0"), ("backbone", "to-c"):
-                tun = files.enter_context(self._call_at(name, open, "/dev/net/tun", "r+b", 0))
-                fcntl.ioctl(tun, TUNSETIFF,
-                            struct.pack("16sH22x", device.encode(), IFF_TUN | IFF_NO_PI))
-                # A burst waits here while the relay is off the CPU, and is not lost.
-                self._ip(name, f"link set {device} txqueuelen 30000")
-                ends.append(tun.fileno())
+                ends.append(files.enter_context(self._open_tun(name, device, IFF_TUN)).fileno())
             self._start(sys.executable, "-B", __file__, *map(str, ends), pass_fds=ends)
 
     def _furnish(self, site):
@@ -158,10 +93,6 @@ class Internet:
                   "do mount --no-mtab --no-canonicalize --bind $path /$path; done")
         subprocess.run([*self.root_at(site), "sh", "-ec", script, "sh", site,
                         self.path_at(site, "/")], check=True)
-
-    def enter(self, site):
-        """The words before a command that is to use the site's network, but our files."""
-        return ["nsenter", f"--target={self.pids[site]}", "--net"]
 
     def root_at(self, site):
         """As enter, but with the site's host name, accounts, /home and /var/tmp. It starts in /."""
@@ -223,10 +154,6 @@ class Internet:
 
     def sent_bytes(self, site):
         return int(self._counters(site)[8])
-
-    def socket(self, site, kind=socket.SOCK_STREAM, family=socket.AF_INET):
-        """A socket of this process, on the site's network."""
-        return self._call_at(site, socket.socket, family, kind)
 
     @contextlib.contextmanager
     def capture(self):

@@ -1,4 +1,5 @@
 executable('bare-spawn', 'bench/bare_spawn.c')
+executable('task-peers', 'bench/task_peers.c', dependencies: [base, zmq])
 executable('stamp', 'bench/stamp.c')
 executable('core-scale', 'bench/core_scale.c', 'unit/sim.c', dependencies: core)
 
@@ -13,8 +14,9 @@ test('unit', executable('unit-tests',
   'unit/test_forecasts.c', 'unit/test_minmin.c', 'unit/test_plans.c', 'unit/test_policies.c',
   'unit/test_proto.c', 'unit/test_search.c',
   'unit/test_rule_properties.c', 'unit/test_schedule.c',
-  'unit/test_schedule_properties.c', 'unit/test_store.c', 'unit/test_terms.c',
-  dependencies: [client, core, dependency('criterion'), simulator, worker, zmq]), timeout: 300)
+  'unit/test_schedule_properties.c', 'unit/test_store.c', 'unit/test_tasks.c',
+  'unit/test_flow.c', 'unit/test_terms.c',
+  dependencies: [caller, core, dependency('criterion'), simulator, worker, zmq]), timeout: 300)
 
 # Its files define what they stand in for, so the linker leaves the real ones in their libraries.
 executable('simulate',
@@ -30,3 +32,10 @@ custom_target('python-schema',
   command: [find_program('protoc'), '--proto_path=@SOURCE_ROOT@', '--descriptor_set_out=@OUTPUT@',
             '@INPUT@'],
   build_by_default: true)
+
+# From its sources, since all of a program must be built for the thread sanitizer.
+executable('ring-race', 'race/ring_race.c', '../proto/tasks/poller.c', '../proto/tasks/ring.c',
+  '../base/alloc.c', '../base/buffer.c', '../base/clock.c', '../base/error.c', '../base/files.c',
+  '../base/log.c', '../base/text.c',
+  include_directories: root, dependencies: threads, override_options: 'b_sanitize=none',
+  c_args: '-fsanitize=thread', link_args: '-fsanitize=thread')

@@ -9,7 +9,7 @@ enum {
     YIELD_AFTER_NS = 20 * 1000,
     SLEEP_AFTER_NS = 200 * 1000,
     LOOK_EVERY_NS = 10 * 1000 * 1000,
-    /* A yield that takes longer than the first has let another thread run. */
+    /* A yield that takes twice as long as this, or as the quickest, has let another thread run. */
     LONE_YIELD_NS = 1500,
     /* Past this, that thread was no poller. Against such a one a sleeper is served sooner. */
     LOST_SLICE_NS = 1000 * 1000,
@@ -32,8 +32,10 @@ static void yield(struct poller *poller, int64_t now_ns)
 
     int64_t after_ns = clock_steady_ns();
 
-    poller->crowding =
-        after_ns - now_ns > LONE_YIELD_NS ? CROWDED_YIELDS : MAX(poller->crowding - 1, 0);
+    poller->lone_yield_ns =
+        MIN(poller->lone_yield_ns ? poller->lone_yield_ns : LONE_YIELD_NS, after_ns - now_ns);
+    poller->crowding = after_ns - now_ns > 2 * poller->lone_yield_ns ? CROWDED_YIELDS
+                                                                     : MAX(poller->crowding - 1, 0);
     if (after_ns - now_ns > LOST_SLICE_NS) {
         poller->shuns_yield_until_ns = after_ns + SHUN_YIELD_NS;
         poller->crowding = 0;

@@ -17,6 +17,7 @@ import matrices
 import replays
 import slurm
 import staging
+import tasks
 from grid import BUILD, IS_ROOT, PATIENCE_S, Grid, seconds_for, until
 
 SLOTS = 8
@@ -192,7 +193,8 @@ def measure_core(report):
 
 def main():
     measurements = {"jobs": measure, "history": measure_history, "staging": staging.measure,
-                    "core": lambda _, report: measure_core(report), "sweep": replays.measure_sweep}
+                    "core": lambda _, report: measure_core(report), "sweep": replays.measure_sweep,
+                    "tasks": tasks.measure}
     with_data = {"matrices": matrices.measure, "traces": replays.measure}
     parser = argparse.ArgumentParser(prog="tests/bench/run")
     parser.add_argument("parts", nargs="*", help=", ".join([*measurements, *with_data]))

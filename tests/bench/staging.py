@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import internet
+import namespaces
 import scp
 from grid import BUILD, IS_ROOT, seconds_for
 from sites import Sites, write_noise, write_tree
@@ -76,7 +77,7 @@ def measure_dispatch(alice, report):
 
 
 def measure(grid, report):
-    if obstacle := "it needs root" * (not IS_ROOT) or internet.obstacle() or scp.obstacle():
+    if obstacle := "it needs root" * (not IS_ROOT) or namespaces.obstacle() or scp.obstacle():
         print(f"Staging is not measured: {obstacle}")
         return
     lab, peer = internet.Internet(grid.folder), None

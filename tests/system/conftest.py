@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from grid import BUILD, IS_ROOT, Grid
-from internet import Internet, obstacle
+from internet import Internet
+from namespaces import obstacle
 
 
 @pytest.fixture

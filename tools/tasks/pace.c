@@ -7,6 +7,8 @@
 #define STALE_NS 1e9
 enum {
     LEAST_BACKLOG = 2,
+    /* Else the first to be measured would get all, before the others have answered. */
+    BACKLOG_PER_ANSWER = 4,
     MEMORY_TASKS = 32,
     STALE_SERVICES = 20
 };
@@ -44,13 +46,15 @@ void pace_note_results(struct pace *pace, uint32_t count, int64_t latency_ns, in
     pace->least_latency_ns = pace->is_warm ? MIN(pace->least_latency_ns, latency_ns) : latency_ns;
     pace->is_warm = true;
     pace->backlog -= count;
+    pace->answered += count;
     pace->since_ns = now_ns;
 }
 
 static bool is_full(const struct pace *pace)
 {
     return pace->backlog >= LEAST_BACKLOG &&
-           pace->backlog * service_ns(pace) >= AHEAD_NS + 2 * (double)pace->least_latency_ns;
+           (pace->backlog >= BACKLOG_PER_ANSWER * pace->answered ||
+            pace->backlog * service_ns(pace) >= AHEAD_NS + 2 * (double)pace->least_latency_ns);
 }
 
 /* One that is late with a result is taken to stay as late. */

@@ -10,6 +10,7 @@ struct pace {
     /* Over the time in which it had a backlog; older ones fade. */
     double busy_ns, served;
     int64_t least_latency_ns;
+    uint64_t answered;
     bool is_warm; /* its first result may have waited for a model to load, and is not counted */
 };
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <ifaddrs.h>
+#include <linux/if.h>
 #include <sodium.h>
 #include <string.h>
 
@@ -41,7 +42,7 @@ static void list_addresses(Passage *passage, const char *interface)
     for (int round = 0; round < 2; round++)
         for (const struct ifaddrs *each = all; each; each = each->ifa_next)
             if (each->ifa_addr && each->ifa_addr->sa_family == AF_INET &&
-                (each->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING &&
+                (each->ifa_flags & (IFF_LOWER_UP | IFF_LOOPBACK)) == IFF_LOWER_UP &&
                 (strcmp(each->ifa_name, interface) != 0) == round &&
                 passage->n_addresses < PORT_MOST_ADDRESSES)
                 passage->addresses[passage->n_addresses++] =
@@ -103,17 +104,18 @@ int64_t passage_pursue(struct passage_request *request, const struct porter_orde
     return NEVER_US;
 }
 
-static bool has_unread(const struct tunnel *tunnel)
+static bool carries_tasks(const struct tunnel *tunnel)
 {
     VEC_EACH (stream, tunnel->streams)
-        if ((*stream)->kind == STREAM_TASKS && !(*stream)->in_is_over)
+        if ((*stream)->kind == STREAM_TASKS)
             return true;
     return false;
 }
 
+/* The owner parts first, since a connection that is closed may lose its last frames. */
 void passage_drain(struct tunnel *tunnel)
 {
     for (int64_t until_us = clock_steady_us() + DRAIN_PATIENCE_US;
-         !tunnel->is_over && has_unread(tunnel) && clock_steady_us() < until_us;)
+         !tunnel->is_over && carries_tasks(tunnel) && clock_steady_us() < until_us;)
         tunnel_step(tunnel, (zmq_pollitem_t[]){{.fd = -1}, {.fd = -1}}, until_us);
 }

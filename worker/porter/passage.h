@@ -16,5 +16,5 @@ void passage_ask(struct passage_request *request, const struct porter_order *ord
 /* Returns the steady time at which to call it again. */
 int64_t passage_pursue(struct passage_request *request, const struct porter_order *order,
                        struct tunnel *tunnel);
-/* After the job's end: sends on what its executor wrote last. */
+/* After the job's end: sends on what its executor wrote last, and waits for the owner to part. */
 void passage_drain(struct tunnel *tunnel);

@@ -18,12 +18,12 @@
 #include "proto/tasks/desk.h"
 #include "worker/replica/child.h"
 
-#define LONGEST_GLANCE_US (50 * MILLISECOND_US)
+#define LONGEST_OFFER_US (20 * MILLISECOND_US)
 /* Tasks that wait in its pipe hold up other clients' turns, so only quick ones do. */
 #define QUICK_US (10 * MILLISECOND_US)
 enum {
     MOST_AHEAD = 64,
-    OFFER_MS = 10,
+
     READ_BYTES = 64 * 1024
 };
 enum {
@@ -41,10 +41,10 @@ struct lines {
     int terminal_fd;         /* its end of its output */
     struct buffer tasks, answers;
     size_t written;
-    bool was_offered, has_begun;
+    bool is_on_offer, has_begun;
     bool holds_bad_task; /* after all the others that it holds */
     size_t ahead;        /* how many it may hold */
-    int64_t glance_us, answered_us;
+    int64_t offer_us, offer_due_us, answered_us;
 };
 
 static size_t count_owed(const struct lines *lines)
@@ -117,23 +117,45 @@ static bool has_read_offer(const struct lines *lines)
 {
     int unread = 0;
 
-    return lines->was_offered && ioctl(lines->unread_fd, FIONREAD, &unread) == 0 && !unread;
+    return lines->is_on_offer && ioctl(lines->unread_fd, FIONREAD, &unread) == 0 && !unread;
 }
 
-/* It is offered one byte at first. By the time that it reads that, its greetings are printed. */
+/*
+ * Tells greetings from answers. The first byte is offered while the program's output is held, and
+ * is taken back if it is not read in that state. So what has been printed by then came before it.
+ */
+static void offer_first_byte(struct lines *lines)
+{
+    int64_t now_us = clock_steady_us();
+    char byte;
+
+    if (now_us < lines->offer_due_us)
+        return;
+    lines->is_on_offer = !lines->is_on_offer;
+    if (lines->is_on_offer) {
+        tcflow(lines->terminal_fd, TCOOFF);
+        write_all(lines->tasks_fd, lines->tasks.data, 1);
+        lines->offer_us = MIN(lines->offer_us + MILLISECOND_US, LONGEST_OFFER_US);
+        lines->offer_due_us = now_us + lines->offer_us;
+        return;
+    }
+    while (read_answers(lines))
+        continue;
+    lines->has_begun =
+        vmsplice(lines->unread_fd, &(struct iovec){&byte, 1}, 1, SPLICE_F_NONBLOCK) != 1;
+    lines->written = lines->has_begun;
+    lines->offer_due_us = now_us + 3 * lines->offer_us;
+    tcflow(lines->terminal_fd, TCOON);
+}
+
 static void write_tasks(struct lines *lines)
 {
-    if (!lines->has_begun && has_read_offer(lines)) {
-        while (read_answers(lines))
-            continue;
-        lines->has_begun = true;
-    }
+    if (!lines->has_begun && lines->tasks.len)
+        offer_first_byte(lines);
 
-    size_t left = lines->tasks.len - lines->written;
-    size_t size = lines->has_begun ? left : MIN(left, !lines->was_offered);
+    size_t size = lines->has_begun ? lines->tasks.len - lines->written : 0;
     ssize_t put = size ? write(lines->tasks_fd, lines->tasks.data + lines->written, size) : 0;
 
-    lines->was_offered |= put > 0;
     lines->written += (size_t)MAX(put, 0);
     if (lines->written == lines->tasks.len)
         lines->written = lines->tasks.len = 0;
@@ -152,50 +174,24 @@ static bool wants_task(const struct lines *lines)
            lines->tasks.len < READ_BYTES;
 }
 
-/*
- * An empty first line cannot be offered in part. So the program's output is held while it is on
- * offer, and it is taken back until the program reads it in that state.
- */
-static void offer_empty_line(struct lines *lines)
-{
-    char byte;
-
-    while (!lines->has_begun && !child_has_ended(&lines->child, false)) {
-        tcflow(lines->terminal_fd, TCOOFF);
-        while (read_answers(lines))
-            continue;
-        write_all(lines->tasks_fd, "\n", 1);
-        poll(NULL, 0, OFFER_MS);
-        lines->has_begun =
-            vmsplice(lines->unread_fd, &(struct iovec){&byte, 1}, 1, SPLICE_F_NONBLOCK) != 1;
-        tcflow(lines->terminal_fd, TCOON);
-        poll(NULL, 0, lines->has_begun ? 0 : OFFER_MS);
-    }
-}
-
 static void take_task(struct lines *lines, const struct frame *task)
 {
     if (desk_held(&lines->desk) == 1)
         lines->answered_us = clock_steady_us();
     lines->holds_bad_task = memchr(task->body, '\n', task->size);
-    if (lines->holds_bad_task)
-        return;
-    if (!lines->has_begun && !task->size)
-        offer_empty_line(lines);
-    else
+    if (!lines->holds_bad_task)
         add_line(&lines->tasks, task);
 }
 
 static void step(struct lines *lines)
 {
     static const char bad[] = "it has a line break, and the service takes a task as a line";
-    bool glances = lines->was_offered && !lines->has_begun;
+    bool offers = !lines->has_begun && lines->tasks.len;
     struct frame task;
 
-    lines->glance_us = glances ? MIN(2 * lines->glance_us + 50, LONGEST_GLANCE_US) : 0;
     lines->fds[ENDED].revents = lines->fds[ANSWERS].revents = 0;
-    for (struct desk_wait wait = {glances ? clock_steady_us() + lines->glance_us : NEVER_US,
-                                  lines->fds, FD_COUNT, !wants_task(lines)};
+    for (struct desk_wait wait = {offers ? lines->offer_due_us : NEVER_US, lines->fds, FD_COUNT,
+                                  !wants_task(lines)};
          desk_take(&lines->desk, &task, wait); wait = (struct desk_wait){0}) {
         take_task(lines, &task);
         if (!wants_task(lines))
@@ -216,7 +212,7 @@ static bool make_output(int ends[2])
 
     cfmakeraw(&raw);
     cfsetspeed(&raw, B38400);
-    return (openpty(&ends[0], &ends[1], NULL, &raw, NULL) == 0 || pipe(ends) == 0) &&
+    return openpty(&ends[0], &ends[1], NULL, &raw, NULL) == 0 &&
            fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 && fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0 &&
            fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0;
 }
@@ -245,7 +241,7 @@ int lines_serve(const struct service_key *key, char **argv)
 
     if (pipe2(input, O_CLOEXEC) != 0 || fcntl(input[1], F_SETFL, O_NONBLOCK) != 0 ||
         !make_output(output))
-        die("cannot make a pipe: %s", strerror(errno));
+        die("cannot make a pipe and a terminal: %s", strerror(errno));
     if (!desk_open(&lines.desk, key, &error))
         die("%s", error.text);
     make_interactive(&argv);

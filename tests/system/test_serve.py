@@ -1,0 +1,216 @@
+"""Resident executors on one host."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from grid import BUILD, PATIENCE_S, ROOT, is_alive, until
+from services import ECHO, Stream, numbers, process, processes, python, serve
+
+
+LINKS = ["ring", "udp", "zmq"]
+
+
+def test_programs_that_answer_a_line_with_a_line_work_unchanged(me, grid):
+    job = serve(me, "python", *python("print(line + line)", "time.sleep(0.3); print('loading')"))
+    serve(me, "sed", "--", "sed", "s/.*/&&/")
+    serve(me, "awk", "--", "awk", "{ print $0 $0 }")
+    (grid.work / "twice.sh").write_text('echo hello\nwhile read -r a; do echo "$a$a"; done\n')
+    me.run("serve", "--replicas", 2, "script", "twice.sh")
+    serve(me, "bytewise", "--", "sh", "-c", "echo hello; exec tr a b")
+    assert me.run("map", "bytewise", stdin="abc\n").stdout == "bbc\n"
+    for name in "python", "sed", "awk", "script":
+        first = "\n" if name == "python" else ""
+        assert me.run("map", name, stdin=first + "\x03\x13é\n\nb").stdout == (
+            first + "\x03\x13é\x03\x13é\n\nbb\n")
+    assert me.run("map", "sed", stdin="\ufeffa\r\nb\r\n").stdout == "aa\nbb\n"
+    assert me.run("map", "sed", stdin="").stdout == ""
+    until(lambda: me.run("logs", job).stdout == "loading\n", "the greeting to be in the log")
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_small_and_large_tasks_come_back_in_order_for_several_clients(me, link):
+    serve(me, "echo", "--replicas", 2, *ECHO)
+    serve(me, "cat", "--", "cat")
+    large = os.urandom(8 << 20).hex() + "\n"
+    streams = [Stream(me, name, "--link", link).send(numbers(i, 5000) + large * (i < 2) + "\nend\n")
+               for i, name in enumerate(["echo", "cat", "echo", "cat"])]
+    for i, stream in enumerate(streams):
+        stats = stream.expect_echo().finish()
+        assert (stats["link"], stats["tasks"]) == (link, 5002 - i + (i < 2))
+        assert 0 < stats["p50_us"] <= stats["p99_us"] <= 1.01e6 * stats["seconds"]
+
+
+def test_a_replica_is_a_job_that_queues_is_billed_and_starts_again(me, grid):
+    blocker = me.submit_gated("-G", 2)
+    me.reach(blocker, "RUNNING")
+    job = serve(me, "gpu", "-G", 1, *python("print(line, os.environ['CUDA_VISIBLE_DEVICES'])"))
+    waiting = me.start("map", "gpu", stdin=subprocess.PIPE)
+    print("a", file=waiting.stdin, flush=True)
+    assert "waiting for a replica of gpu" in waiting.stderr.readline()
+    grid.finish(blocker)
+    assert waiting.stdout.readline() == "a 0\n"
+    os.kill(process(grid, "python3", job), signal.SIGKILL)
+    assert waiting.communicate("b\n", PATIENCE_S)[0] == "b 0\n" and waiting.returncode == 0
+    assert "already" in me.run("serve", "gpu", "--", "cat").stderr
+    me.run("serve", "gpu", "--stop")
+    assert me.ended(job)["state"] == me.ended(job + 1)["state"] == "CANCELLED"
+    assert sum(row.startswith(f"{job},") for row in
+               me.run("usage", "--csv").stdout.splitlines()) == 2
+    assert "cancelled by" in me.refused("map", "gpu", stdin="a\n")
+
+
+def test_a_faster_replica_gets_more_of_the_work(me):
+    job = serve(me, "pace", "--replicas", 2, *python(
+        "time.sleep(0.09 if os.environ['GPOOL_ARRAY_TASK_ID'] == '0' else 0.03); print(line)"))
+    until(lambda: all(each["tasks"] for each in Stream(me, "pace").echo(
+        numbers(0, 8)).finish()["replicas"]), "both replicas to serve")
+    served = {each["id"]: each["tasks"]
+              for each in Stream(me, "pace").echo(numbers(0, 100)).finish()["replicas"]}
+    assert served[job + 1] > served[job] > 0
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_a_task_that_keeps_killing_replicas_is_reported(me, link):
+    job = serve(me, "frail", *python("line == '500' and os.abort(); print(line)"))
+    done = me.run("map", "frail", "--link", link, stdin=numbers(0, 1000), status=1)
+    assert done.stdout == numbers(0, 500) + "\n" + numbers(501, 1000)
+    assert "line 501 has no result: replicas have died of it 3 times" in done.stderr
+    assert me.show(job)["attempts"] == 4, done.stderr
+
+
+def test_a_program_that_cannot_serve_is_not_started_again_and_says_why(me):
+    for command, cause in [
+        (["--", "no-such-program"], "command not found"),
+        (python("", "import no_such_module"), "before it had read a task"),
+        (["--native", "--", "true"], "before it had called gpool_executor_open"),
+        (python("print(line + '\\n' + line)"), "more lines than it was given tasks"),
+    ]:
+        job = serve(me, "bad", *command)
+        done = me.run("map", "bad", stdin="a\nb\n", status=1)
+        assert done.stdout == "" and f"see 'gpool logs {job}'" in done.stderr
+        assert cause in me.run("logs", job).stdout and me.show(job)["attempts"] == 1
+
+
+def test_wrong_requests_name_their_cause(me, grid):
+    serve(me, "echo", *ECHO)
+    for args, cause in [
+        (["serve", "--", "cat"], "name is missing"), (["serve", "a b", "--", "cat"], "cannot be"),
+        (["serve", "a"], "either a command"), (["serve", "a", "-a", "1", "--", "cat"], "--array"),
+        (["serve", "a", "--replicas", "257", "--", "cat"], "256"),
+        (["serve", "a", "--signal", "B:USR1", "--", "cat"], "leave out B:"),
+        (["map", "echo", "--link", "tcp"], "is no link"), (["map", "echo", "--in-flight", 0], "1 to"),
+    ]:
+        assert cause in me.refused(*args, status=2)
+    assert "no service named ecco" in me.refused("map", "ecco")
+    assert "no replica of ecco" in me.refused("serve", "ecco", "--stop")
+    assert "--interface" in me.refused("map", "echo", "--link", "xdp")
+    assert "cannot write" in me.refused("map", "echo", "--stats", grid.work / "no/file")
+    wide = me.start("map", "echo", stdin=subprocess.PIPE, text=False)
+    assert b"UTF-16" in wide.communicate("a\n".encode("utf-16"), PATIENCE_S)[1]
+    endless = grid.spawn(["sh", "-c", f"(echo a; cat /dev/zero) | {me.program} map echo"],
+                         env=me.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    out, err = endless.communicate(timeout=PATIENCE_S)
+    assert (out, endless.returncode) == ("a\n", 1) and "line 2 has over 64 MiB" in err
+
+
+def test_without_a_port_udp_says_why_and_auto_goes_on(grid):
+    me = grid.start_broker()
+    grid.add_worker("gpu1", "--task-port", "off")
+    serve(me, "echo", *ECHO)
+    assert "--task-port off" in me.refused("map", "echo", "--link", "udp", stdin="a\n")
+    assert Stream(me, "echo").echo("a\n").finish()["link"] == "ring"
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_a_stream_outlasts_its_grants_its_worker_and_its_broker(grid, link):
+    me = grid.start_broker("heartbeat = 1s\ngrant_lifetime = 2s")
+    worker = grid.add_worker("gpu1")
+    job = serve(me, "slow", *python("time.sleep(0.002); print(line)"))
+    stream = Stream(me, "slow", "--link", link).send(numbers(0, 1500)).expect_echo(0.5)
+    for daemon in worker, grid.broker:
+        daemon.kill()
+        daemon.start()
+        stream.expect_echo(0.3)
+    assert stream.expect_echo().finish()["tasks"] == 1500 and me.show(job)["attempts"] == 1
+
+
+def switches(pid):
+    return [line for task in Path(f"/proc/{pid}/task").iterdir()
+            for line in (task / "status").read_text().splitlines() if "ctxt_switches" in line]
+
+
+def test_idle_pollers_sleep(me, grid):
+    serve(me, "echo", *ECHO)
+    serve(me, "cat", "--", "cat")
+    streams = [Stream(me, name, "--link", link).echo(numbers(0, 100))
+               for name in ("echo", "cat") for link in ("ring", "udp")]
+    gateway = next(int(pid) for pid in Path(
+        f"/proc/{grid.worker.process.pid}/task/{grid.worker.process.pid}/children"
+    ).read_text().split() if is_alive(pid) and "gateway" in Path(f"/proc/{pid}/comm").read_text())
+    pids = [gateway, process(grid, "echo-executor"), *processes(grid, "gpool-replica"),
+            *(stream.process.pid for stream in streams)]
+
+    def none_runs_during_a_job():
+        try:
+            before = [switches(pid) for pid in pids]
+            me.run("run", "--", "sleep", "0.6")
+            return before == [switches(pid) for pid in pids]
+        except FileNotFoundError:  # a thread has ended
+            return False
+
+    until(none_runs_during_a_job, "the pollers to sleep")
+    for stream in streams:
+        stream.echo("again\n").finish()
+
+
+def test_a_reader_that_stalls_holds_up_its_own_input_and_nobody_else(me, grid):
+    serve(me, "echo", *ECHO)
+    source = grid.spawn(["yes", "x" * 1000], stdout=subprocess.PIPE, env=grid.env)
+    stalled = me.start("map", "echo", stdin=source.stdout)
+    assert stalled.stdout.readline() == "x" * 1000 + "\n"
+    Stream(me, "echo").echo(numbers(0, 100000)).finish()
+    assert int(Path(f"/proc/{source.pid}/io").read_text().split()[3]) < 8 << 20
+
+
+def test_a_terminal_shows_the_progress(me, grid):
+    serve(me, "slow", *python("time.sleep(0.01); print(line)"))
+    shown = subprocess.run(["script", "-qec", f"seq 50 | {me.program} map slow > /dev/null",
+                            "/dev/null"], env=me.env, capture_output=True, timeout=PATIENCE_S,
+                           stdin=subprocess.DEVNULL)
+    assert shown.returncode == 0 and b" tasks, " in shown.stdout
+
+
+@pytest.mark.skipif("sanitize" in BUILD.name, reason="needs a library that any program can load")
+def test_the_examples_run_against_the_installed_library(me, grid, installed):
+    pc = next(installed.parent.rglob("gpool.pc"))
+    env = {**grid.env, "PKG_CONFIG_PATH": str(pc.parent), "LD_LIBRARY_PATH": str(pc.parent.parent),
+           "GPOOL_HOME": str(me.home)}
+
+    def shell(command):
+        return subprocess.run(command, shell=True, env=env, cwd=grid.work, check=True, text=True,
+                              stdout=subprocess.PIPE, timeout=PATIENCE_S).stdout
+
+    shell(f"cc -std=c99 -Wall -Werror {ROOT}/examples/squares.c -o squares "
+          f"$(pkg-config --define-variable=prefix={installed.parent} --cflags --libs gpool)")
+    exported = shell("nm -D --defined-only $LD_LIBRARY_PATH/libgpool.so.1").split()[2::3]
+    assert all(name == "GPOOL_1" or name.startswith("gpool_") and name.endswith("@@GPOOL_1")
+               for name in exported) and len(exported) == 13
+    me.run("serve", "squares", "--native", "--", "./squares", env=env)
+    assert shell("./squares 100000") == f"{sum(n * n for n in range(100001))} over ring\n"
+    assert "line 1 has no result: a task is a number" in me.run(
+        "map", "squares", stdin="a\n", status=1).stderr
+
+    shout = f"/usr/bin/python3 {ROOT}/examples/shout.py"
+    me.run("serve", "shout", "--native", "--", *shout.split(), env=env)
+    assert shell(f"{shout} hello '' world") == "HELLO\n\nWORLD\n"
+    stream = Stream(me, "shout").send(numbers(0, 50000)).expect_echo(0.1)
+    os.kill(process(grid, "python3"), signal.SIGKILL)
+    stream.expect_echo().finish()
+
+    me.run("serve", "shout", "--stop")
+    me.run("serve", "shout", "--", "cat")
+    assert "line break" in shell(f"{shout} a 'b\nc' 2>&1 || true")
