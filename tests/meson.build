@@ -39,3 +39,5 @@ executable('ring-race', 'race/ring_race.c', '../proto/tasks/poller.c', '../proto
   '../base/log.c', '../base/text.c',
   include_directories: root, dependencies: threads, override_options: 'b_sanitize=none',
   c_args: '-fsanitize=thread', link_args: '-fsanitize=thread')
+# So that it is compiled and linted where libxdp is present too.
+static_library('xdp-absent', '../proto/tasks/xdp_absent.c', dependencies: proto)

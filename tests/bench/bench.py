@@ -194,11 +194,13 @@ def measure_core(report):
 def main():
     measurements = {"jobs": measure, "history": measure_history, "staging": staging.measure,
                     "core": lambda _, report: measure_core(report), "sweep": replays.measure_sweep,
-                    "tasks": tasks.measure}
+                    "tasks": lambda grid, report: tasks.measure(grid, report, options.xdp)}
     with_data = {"matrices": matrices.measure, "traces": replays.measure}
     parser = argparse.ArgumentParser(prog="tests/bench/run")
     parser.add_argument("parts", nargs="*", help=", ".join([*measurements, *with_data]))
     parser.add_argument("--data", type=Path, help="the folder of public benchmarks and traces")
+    parser.add_argument("--xdp", action="store_true",
+                        help="measure AF_XDP too, on this kernel; a fault in it can stop the host")
     options = parser.parse_args()
     if options.data:
         measurements |= {name: functools.partial(each, data=options.data)

@@ -39,8 +39,9 @@ class Bench:
         self.use_xdp(link == "xdp")
         with open(self.grid.work / f"tasks-{count}") as tasks:
             subprocess.run([*self.lan.enter("node" if link == "ring" else "desk"), *tracer,
-                            self.user.program, "map", "echo", "--link", link, "--interface", "eth0",
-                            "--stats", stats, *["--in-flight", "1"] * (not pipelined)],
+                            self.user.program, "map", "echo", "--link", link, "--stats", stats,
+                            *["--interface", "eth0"] * (link == "xdp"),
+                            *["--in-flight", "1"] * (not pipelined)],
                            stdin=tasks, stdout=subprocess.DEVNULL, env=self.user.env, check=True)
         shown = json.loads(stats.read_text())
         assert shown["links"] == {link: count}
@@ -73,7 +74,7 @@ class Bench:
                    for path in counts) / COUNTS["ring"][pipelined]
 
 
-def measure_links(bench, report):
+def measure_links(bench, report, links):
     trials = {
         "bare ring": lambda: bench.peer("node", "ring", "1000000"),
         "ZeroMQ, one host": lambda: bench.zeromq("node", "plain"),
@@ -81,7 +82,7 @@ def measure_links(bench, report):
         "ring, pipelined": lambda: bench.map("ring", True),
         "ZeroMQ with CURVE, veth": lambda: bench.zeromq("desk", "curve"),
         **{f"{link}{', pipelined' * pipelined}": lambda args=(link, pipelined): bench.map(*args)
-           for link in ("udp", "zmq", "xdp") for pipelined in (False, True)},
+           for link in links for pipelined in (False, True)},
     }
     rounds = [{name: trial() for name, trial in trials.items()} for _ in range(ROUNDS)]
     report.figure(f"medians of {ROUNDS} rounds", f"{'p50 µs':>10}{'p99 µs':>10}{'tasks/s':>12}")
@@ -89,13 +90,17 @@ def measure_links(bench, report):
            for name in trials}
     for name, each in got.items():
         report.figure(name, f"{each.p50_us:>10.2f}{each.p99_us:>10.1f}{each.rate:>12,.0f}")
-    for what, value, least in [
+    goals = [
         ("median: ZeroMQ / ring", got["ZeroMQ, one host"].p50_us / got["ring"].p50_us, 20),
         ("rate: ring / ZeroMQ", got["ring"].rate / got["ZeroMQ, one host"].rate, 20),
         ("ring, pipelined: million tasks/s", got["ring, pipelined"].rate / 1e6, 2),
-        ("median: ZeroMQ with CURVE / xdp",
-         got["ZeroMQ with CURVE, veth"].p50_us / got["xdp"].p50_us, 2),
-    ]:
+    ]
+    if "xdp" in got:
+        goals.append(("median: ZeroMQ with CURVE / xdp",
+                      got["ZeroMQ with CURVE, veth"].p50_us / got["xdp"].p50_us, 2))
+    else:
+        report.figure("xdp", "not measured: it needs --xdp")
+    for what, value, least in goals:
         report.goal(what, f"{value:.1f}", least, value >= least)
 
 
@@ -108,7 +113,7 @@ def measure_system_calls(bench, report):
             report.goal(what, f"{calls:.4f}", "< 0.01", calls < 0.01)
 
 
-def measure(grid, report):
+def measure(grid, report, with_xdp):
     if obstacle := "it needs root" * (not IS_ROOT) or namespaces.obstacle():
         print(f"Tasks are not measured: {obstacle}")
         return
@@ -116,7 +121,7 @@ def measure(grid, report):
     try:
         lan.create()
         bench = Bench(grid, lan)
-        measure_links(bench, report)
+        measure_links(bench, report, ["udp", "zmq"] + ["xdp"] * with_xdp)
         measure_system_calls(bench, report)
     finally:
         grid.close()

@@ -15,6 +15,7 @@ from grid import BUILD, PATIENCE_S, until
 
 QEMU = "qemu-system-x86_64"
 KERNEL, BUSYBOX = BUILD / "guest/vmlinuz", BUILD / "guest/busybox"
+MODULES = [BUILD / "guest/tun.ko", BUILD / "guest/veth.ko"]
 # With fixed addresses QEMU translates a program once, and not each time that it is run.
 KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 norandmaps mitigations=off cryptomgr.notests"
 PROGRAMS = ["gpool", "gpool-broker", "gpool-worker", "gpool-supervisor", "gpool-probe",
@@ -58,16 +59,16 @@ def why_no_guest():
         return "needs x86-64, since the guest runs this build's programs"
     if any("san.so" in library for library in libraries_of(BUILD / "gpool-worker")):
         return "needs a build without sanitizers, which are too slow and large for the guest"
-    if not (shutil.which(QEMU) and KERNEL.exists() and BUSYBOX.exists()):
+    if not (shutil.which(QEMU) and all(each.exists() for each in (KERNEL, BUSYBOX, *MODULES))):
         return "needs QEMU, and Debian's cloud kernel and busybox; see tools/fetch-guest"
     return None
 
 
 def write_initramfs(path, files):
     """In cpio's "newc" format. `files` maps each name to a text, or to the path of a file."""
-    def add(name, mode, data=b""):
+    def add(name, mode, data=b"", changed_at=0):
         name = name.encode() + b"\0"
-        fields = [0, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name), 0]
+        fields = [0, mode, 0, 0, 1, int(changed_at), len(data), 0, 0, 0, 0, len(name), 0]
         for part in b"070701" + b"".join(b"%08x" % field for field in fields) + name, data:
             archive.write(part + bytes(-len(part) % 4))
 
@@ -75,8 +76,11 @@ def write_initramfs(path, files):
         for folder in sorted({folder for name in files for folder in Path(name).parents}):
             add(str(folder), stat.S_IFDIR | 0o755)
         for name, source in files.items():
-            add(name, stat.S_IFREG | 0o755,
-                source.encode() if isinstance(source, str) else source.read_bytes())
+            if isinstance(source, str):
+                add(name, stat.S_IFREG | 0o755, source.encode())
+            else:
+                # Python takes a compiled module only if its source has kept its time.
+                add(name, stat.S_IFREG | 0o755, source.read_bytes(), source.stat().st_mtime)
         add("TRAILER!!!", 0)
 
 
@@ -90,34 +94,34 @@ def system_files():
 class Guest:
     """Emulated, so that it needs no privilege. Its only network is its own loopback."""
 
-    def __init__(self, folder, files):
+    def __init__(self, folder, files, cores=3):
         image, self.console = folder / "initramfs", folder / "console"
         write_initramfs(image, files)
         self.process = subprocess.Popen(
-            [QEMU, "-accel", "tcg", "-smp", "3", "-m", "768", "-nodefaults", "-nic", "none",
+            [QEMU, "-accel", "tcg", "-smp", str(cores), "-m", "768", "-nodefaults", "-nic", "none",
              "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
              "-serial", "stdio", "-kernel", KERNEL, "-initrd", image,
              "-append", KERNEL_OPTIONS],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
 
-    def answer(self):
+    def answer(self, patience_s=PATIENCE_S):
         """The status and output of the last command. The first answer says that it has booted."""
         heard = b""
         while heard.count(b"\0") < 2:
-            ready = select.select([self.process.stdout], [], [], PATIENCE_S)[0]
+            ready = select.select([self.process.stdout], [], [], patience_s)[0]
             more = ready and os.read(self.process.stdout.fileno(), 65536)
             assert more, f"the guest is silent; its console has:\n{self.console.read_text()}"
             heard += more
         output, status, _ = heard.decode(errors="replace").split("\0")
         return int(status), output
 
-    def attempt(self, line):
+    def attempt(self, line, patience_s=PATIENCE_S):
         assert "\n" not in line
         self.process.stdin.write(line.encode() + b"\n")
-        return self.answer()
+        return self.answer(patience_s)
 
-    def sh(self, line):
-        status, output = self.attempt(line)
+    def sh(self, line, patience_s=PATIENCE_S):
+        status, output = self.attempt(line, patience_s)
         assert status == 0, f"{line}: {status}: {output}"
         return output
 

@@ -1,20 +1,12 @@
-"""Resident executors across network namespaces."""
-
-import os
-import random
-import re
-import signal
-import subprocess
+"""Resident executors across network namespaces, on the links that need no XDP."""
 
 import pytest
 
-from grid import BUILD, until
-from lan import HEAD_BYTES, Lan, Mishaps
+import lan_scenes
+from lan import Lan
 from namespaces import obstacle
-from services import ECHO, Stream, numbers, process, python, serve
+from services import Stream, serve
 from sites import Sites
-
-XDP = ["--interface", "eth0"]
 
 
 @pytest.fixture
@@ -26,115 +18,11 @@ def lan(needs_namespaces):
     made.destroy()
 
 
-def need_xdp(lan, grid):
-    trial = subprocess.run([*lan.enter("desk"), BUILD / "gpool", "map", "any", "--link", "xdp",
-                            *XDP], env=grid.env, capture_output=True, text=True).stderr
-    if re.search("built without|it takes root|not supported", trial):
-        pytest.skip(trial)
-
-
-@pytest.mark.parametrize("link", ["xdp", "udp"])
-def test_a_million_tasks_survive_loss_disorder_duplicates_and_a_death(lan, grid, link):
-    lan.create(with_relay=True)
-    if link == "xdp":
-        need_xdp(lan, grid)
-    me = lan.start_grid(grid, *["--xdp", "eth0"] * (link == "xdp"))
-    job = serve(me, "echo", "--replicas", 2, *ECHO)
-    victim = process(grid, "echo-executor", job)
-    lan.meddle = Mishaps()
-    stream = Stream(me, "echo", "--link", link, *XDP).send(numbers(0, 1000000)).expect_echo(0.4)
-    os.kill(victim, signal.SIGKILL)
-    stats = stream.expect_echo().finish()
-    assert stats["links"] == {link: 1000000} and f"replica {job} has left" in stream.notes
-    assert lan.meddle.count > 2000 and stats["datagrams"]["retransmitted"] > 200
-    assert stats["datagrams"]["refused"] > 200
-
-
-def test_xdp_bypasses_the_kernel_lets_other_traffic_by_and_leaves_nothing(lan, grid):
-    lan.create()
-    need_xdp(lan, grid)
-    me = lan.start_grid(grid, "--xdp", "eth0", "--task-port", 7718)
-    serve(me, "echo", *ECHO)
-    stream = Stream(me, "echo", *XDP).echo("first\n")
-    assert lan.has_xdp("desk") and lan.has_xdp("node")
-    before = lan.kernel_datagrams("desk")
-    stream.echo(numbers(0, 10000) + os.urandom(8 << 20).hex() + "\n")
-    assert (lan.kernel_datagrams("desk"), lan.kernel_datagrams("node")) == (before, 0)
-    with lan.socket("node", 2) as server, lan.socket("desk", 2) as client:
-        server.bind((Lan.ADDRESSES["node"], 7719))
-        client.sendto(b"other", server.getsockname())
-        assert server.recv(9) == b"other"
-    assert "another program uses XDP" in me.refused("map", "echo", "--link", "xdp", *XDP)
-    second = Stream(me, "echo", *XDP).echo(numbers(0, 1000))
-    assert second.finish()["link"] == "udp" and "warning: cannot use AF_XDP" in second.notes
-    stats = stream.finish()
-    assert stats["link"] == "xdp" and stats["datagrams"]["kernel_received"] == 0
-    assert min(stats["datagrams"]["xdp_received"], stats["datagrams"]["xdp_sent"]) > 13000
-    grid.worker.await_log("by AF_XDP, 0 in and 0 out by the kernel")
-
-    Stream(me, "echo", *XDP).echo("again\n").process.kill()
-    grid.worker.kill()
-    until(lambda: not lan.has_xdp("desk") and not lan.has_xdp("node"), "the filters to be gone")
-    assert "no such interface" in grid.worker.do("--xdp", "eth9", status=1)
-    grid.worker.args = grid.worker.args[:grid.worker.args.index("--xdp")] + ["--owner", me.name]
-    grid.worker.start()
-    assert Stream(me, "echo", *XDP).echo("to the kernel\n").finish()["link"] == "xdp"
-
-
-class Forger:
-    """Beside each datagram it sends an altered one, an old one, and one from another port."""
-
-    def __init__(self):
-        self.dice, self.seen = random.Random(1), {}
-
-    def __call__(self, frame):
-        # Without a checksum, which would have the kernel drop them.
-        frame = frame[:HEAD_BYTES - 2] + bytes(2) + frame[HEAD_BYTES:]
-        earlier = self.seen.setdefault(frame[6:12], [])
-        earlier.append(frame)
-        altered = bytearray(frame)
-        altered[self.dice.randrange(HEAD_BYTES, len(frame))] ^= 1 << self.dice.randrange(8)
-        diverted = [frame[:34] + b"\x12\x34" + frame[36:]] * (len(earlier) % 50 == 0)
-        return [altered, *diverted, frame, self.dice.choice(earlier)]
-
-
-@pytest.mark.parametrize("link", ["xdp", "udp"])
-def test_forged_and_replayed_datagrams_change_nothing(lan, grid, link):
-    lan.create(with_relay=True)
-    if link == "xdp":
-        need_xdp(lan, grid)
-    me = lan.start_grid(grid, *["--xdp", "eth0"] * (link == "xdp"))
-    serve(me, "count", *python("print(line, next(count))", "count = iter(range(10 ** 9))"))
-    lan.meddle = forger = Forger()
-    tasks = [f"plain-text-{number}" for number in range(3000)]
-    done = me.run("map", "count", "--link", link, *XDP, stdin="\n".join(tasks))
-    assert done.stdout.splitlines() == [f"{task} {i}" for i, task in enumerate(tasks)]
-    recorded = [frame for frames in forger.seen.values() for frame in frames]
-    assert len(recorded) > 80 and b"plain-text" not in b"".join(recorded)
-
-    # Nor does a whole conversation, played again in front of the next.
-    lan.meddle = lambda frame: [recorded.pop() for _ in recorded[:200]][::-1] + [frame]
-    assert me.run("map", "count", "--link", link, *XDP, stdin="next").stdout == "next 3000\n"
-
-
-def test_when_a_link_breaks_the_next_takes_over(lan, grid):
-    lan.create(with_relay=True)
-    need_xdp(lan, grid)
-    me = lan.start_grid(grid)
-    serve(me, "echo", *ECHO)
-    assert "another host" in me.refused("map", "echo", "--link", "ring", stdin="a\n")
-    stream = Stream(me, "echo", *XDP).send(numbers(0, 200000))
-    ports = []
-    lan.meddle = lambda frame: ports.append(frame[34:38]) or [frame]
-    stream.expect_echo(0.2)
-    lan.meddle = lambda frame: [] if frame[34:38] in set(ports) else [frame]
-    stream.expect_echo(0.5)
-    lan.meddle = lambda frame: []
-    refused = me.start("map", "echo", "--link", "udp", stdin=subprocess.PIPE)
-    assert "answers no datagram" in refused.communicate("a\n")[1] and refused.returncode == 1
-    stats = stream.expect_echo().finish()
-    assert list(stats["links"]) == ["xdp", "udp", "zmq"] and stats["tasks"] == 200000
-    assert re.findall(r"the (\w+) link has broken", stream.notes) == ["xdp", "udp"]
+@pytest.mark.parametrize("scene", [
+    lan_scenes.a_million_tasks_survive_loss_disorder_duplicates_and_a_death,
+    lan_scenes.forged_and_replayed_datagrams_change_nothing])
+def test_udp(lan, grid, scene):
+    scene(lan, grid, "udp")
 
 
 def test_a_replica_behind_nat_at_another_site_is_reached_through_the_broker(internet, grid,

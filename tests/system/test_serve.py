@@ -102,7 +102,8 @@ def test_wrong_requests_name_their_cause(me, grid):
         (["serve", "a"], "either a command"), (["serve", "a", "-a", "1", "--", "cat"], "--array"),
         (["serve", "a", "--replicas", "257", "--", "cat"], "256"),
         (["serve", "a", "--signal", "B:USR1", "--", "cat"], "leave out B:"),
-        (["map", "echo", "--link", "tcp"], "is no link"), (["map", "echo", "--in-flight", 0], "1 to"),
+        (["map", "echo", "--link", "tcp"], "is no link"),
+        (["map", "echo", "--in-flight", 0], "1 to"),
     ]:
         assert cause in me.refused(*args, status=2)
     assert "no service named ecco" in me.refused("map", "ecco")
