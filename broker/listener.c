@@ -140,14 +140,13 @@ static bool admit_one(struct listener *listener, struct store *store)
 void listener_wait(struct listener *listener, struct store *store,
                    zmq_pollitem_t own[LISTENER_OWN_ITEMS], int64_t until_us)
 {
-    zmq_pollitem_t items[] = {own[0],
-                              own[1],
-                              own[2],
-                              {.socket = listener->zap, .events = ZMQ_POLLIN},
-                              {.fd = listener->backlog.alarm_fd, .events = ZMQ_POLLIN},
-                              {.socket = listener->router, .events = ZMQ_POLLIN}};
+    zmq_pollitem_t items[] = {
+        [LISTENER_OWN_ITEMS] = {.socket = listener->zap, .events = ZMQ_POLLIN},
+        {.fd = listener->backlog.alarm_fd, .events = ZMQ_POLLIN},
+        {.socket = listener->router, .events = ZMQ_POLLIN}};
     const zmq_pollitem_t *zap = &items[LISTENER_OWN_ITEMS], *alarm = zap + 1;
 
+    memcpy(items, own, LISTENER_OWN_ITEMS * sizeof(*own));
     zmq_poll(items, ARRAY_LEN(items), clock_timeout_ms(until_us));
     for (int count = 0; zap->revents && count < BACKLOG && admit_one(listener, store); count++)
         continue;

@@ -164,8 +164,10 @@ def test_a_stranger_cannot_fill_memory_through_the_handshake(grid, me):
         thread.join()
 
 
-def test_silent_strangers_do_not_use_up_the_descriptors(grid):
-    me = grid.start_broker()
+@pytest.mark.parametrize("heartbeat", ["5s", "1m"])
+def test_silent_strangers_do_not_use_up_the_descriptors(grid, heartbeat):
+    # They are cut also while no member speaks.
+    me = grid.start_broker(f"heartbeat = {heartbeat}")
     grid.broker.stop()
     grid.broker.options["preexec_fn"] = lambda: resource.setrlimit(resource.RLIMIT_NOFILE,
                                                                    (300, 300))
@@ -174,7 +176,7 @@ def test_silent_strangers_do_not_use_up_the_descriptors(grid):
     with contextlib.ExitStack() as strangers:
         for _ in range(600):
             strangers.enter_context(dial(grid))
-        grid.broker.await_log("too many have not said hello")
+        until(lambda: "too many have not said hello" in grid.broker.log(), "a cut", 45)
         still_dispatches(me)
     assert "unreachable" not in grid.broker.log()
 
