@@ -64,6 +64,8 @@ executable('gpool-probe', probe_sources, dependencies: [hwloc, types],
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-sim', 'tools/sim/main.c', dependencies: simulator,
   install: true, install_dir: 'libexec/gpool')
+executable('gpool-hook', 'tools/hook/main.c', dependencies: [printing, zmq],
+  install: true, install_dir: 'libexec/gpool')
 executable('gpool', gpool_sources, dependencies: gpool_libraries, install: true)
 
 libgpool = shared_library('gpool', 'tools/lib/gpool.c', version: '1.0.0', dependencies: caller,

@@ -3,20 +3,37 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <syslog.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/text.h"
 
-static bool with_time;
+static bool with_time, with_priority;
+
+/* The variable alone proves nothing: a desktop's terminals inherit it. */
+static bool writes_to_journal(void)
+{
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat info;
+    char own[48];
+
+    if (!stream || fstat(STDERR_FILENO, &info) != 0)
+        return false;
+    snprintf(own, sizeof(own), "%ju:%ju", (uintmax_t)info.st_dev, (uintmax_t)info.st_ino);
+    return strcmp(stream, own) == 0;
+}
 
 void log_timestamps(void)
 {
     /* journald stamps lines itself. */
-    with_time = !getenv("JOURNAL_STREAM");
+    with_priority = writes_to_journal();
+    with_time = !with_priority;
 }
 
-static void log_write(const char *format, va_list args)
+static void log_write(int priority, const char *format, va_list args)
 {
     char raw[2048], shown[4096], stamp[32] = "";
     time_t now = time(NULL);
@@ -26,6 +43,8 @@ static void log_write(const char *format, va_list args)
     text_escape(shown, sizeof(shown), raw);
     if (with_time && gmtime_r(&now, &parts))
         strftime(stamp, sizeof(stamp), "%Y-%m-%dT%H:%M:%SZ ", &parts);
+    if (with_priority)
+        snprintf(stamp, sizeof(stamp), "<%d>", priority);
     fprintf(stderr, "%s%s: %s\n", stamp, program_invocation_short_name, shown);
 }
 
@@ -34,7 +53,8 @@ void log_line(const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    log_write(format, args);
+    log_write(strncmp(format, "warning: ", strlen("warning: ")) == 0 ? LOG_WARNING : LOG_INFO,
+              format, args);
     va_end(args);
 }
 
@@ -43,7 +63,7 @@ void die(const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    log_write(format, args);
+    log_write(LOG_ERR, format, args);
     va_end(args);
     fflush(stdout);
     _exit(EXIT_FAILURE);

@@ -60,6 +60,7 @@ void books_note_action(struct broker *broker, const struct session *session, con
     entry.text = text.text;
     append(broker, &entry);
     log_line("%s %s", session->label, text.text);
+    bulletin_post(broker, session->principal->site, "%s %s", entry.actor, text.text);
 }
 
 static const char *account_named(struct broker *broker, const struct session *session,
@@ -139,6 +140,8 @@ void handle_credit(struct broker *broker, struct session *session, const Message
         append(broker, &entry);
         log_line("%s credited %s with %s", session->label, entry.account,
                  money_format(entry.amount).text);
+        bulletin_post(broker, session->principal->site, "%s credited %s with %s", entry.actor,
+                      entry.account, money_format(entry.amount).text);
     }
 
     const char *payer = rules_account(broker->core.rules, entry.account, "");

@@ -4,8 +4,10 @@
  */
 #pragma once
 
+#include "broker/bulletin.h"
 #include "broker/config.h"
 #include "broker/core/core.h"
+#include "broker/hooks.h"
 #include "broker/session.h"
 #include "store/broker_tables.h"
 
@@ -32,6 +34,8 @@ struct broker {
     struct depot *depot;       /* NULL where no files are kept */
     struct searcher *searcher; /* or NULL */
     bool disk_full;            /* as last logged */
+    struct bulletin bulletin;
+    struct hooks hooks;
 };
 
 /* Carries out the core's effects. */

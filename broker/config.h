@@ -11,6 +11,7 @@ struct config {
     uint32_t keep_files_s;
     uint64_t send_quota_mib;
     uint32_t grant_s;
+    const char *hook; /* a shell command, or NULL */
 };
 
 /* A NULL path gives the defaults. An error names the line; otherwise free the rules. */

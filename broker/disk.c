@@ -17,8 +17,13 @@ bool disk_has_room(struct broker *broker, uint64_t bytes, uint64_t new_jobs)
         store_disk_free_bytes(broker->store) >= LEAST_FREE_BYTES &&
         store_make_room(broker->store, RESERVE_BYTES + jobs * BYTES_PER_JOB + 2 * bytes);
 
-    if (has_room == broker->disk_full)
-        log_line(has_room ? "the disk has room again" : "the disk is full; new jobs are refused");
+    if (has_room == broker->disk_full) {
+        const char *news =
+            has_room ? "the disk has room again" : "the disk is full; new jobs are refused";
+
+        log_line("%s", news);
+        bulletin_post(broker, NULL, "at the broker, %s", news);
+    }
     broker->disk_full = !has_room;
     return has_room;
 }

@@ -47,6 +47,8 @@ static void note_end(struct broker *broker, const struct effect *effect)
     const JobRecord *record = effect->record;
 
     waiters_note_end(broker, effect);
+    bulletin_post_job(broker, effect->id, record->state, record->node_id);
+    hooks_note_end(broker, effect->id);
     if (record->state != JOB_STATE__COMPLETED && record->node_id)
         log_line("job %" PRIu64 " ended as %s: %s", effect->id, job_state_name(record->state),
                  record->reason);
@@ -76,6 +78,8 @@ static void apply(struct broker *broker, const struct effect *effect)
     case EFFECT_START:
         save_record(broker, effect);
         send_assignment(broker, effect);
+        bulletin_post_job(broker, effect->id, JOB_STATE__RUNNING, effect->record->node_id);
+        hooks_note_start(broker, effect->id);
         break;
     case EFFECT_RESEND:
         send_assignment(broker, effect);
@@ -107,6 +111,7 @@ static void apply(struct broker *broker, const struct effect *effect)
         store_save(broker->store, TABLE_ATTEMPTS, key_of_ids(effect->id, effect->record->serial),
                    effect->record);
         log_line("job %" PRIu64 " is requeued: %s", effect->id, effect->record->reason);
+        bulletin_post_job(broker, effect->id, JOB_STATE__PENDING, effect->record->node_id);
         break;
     case EFFECT_SAVE_NODE:
         store_save(broker->store, TABLE_NODE_RECORDS, key_of_id(effect->id),
@@ -127,5 +132,6 @@ void broker_apply(struct broker *broker)
     VEC_EACH (effect, broker->core.effects)
         apply(broker, effect);
     broker->news |= broker->core.effects.len > 0;
+    broker->bulletin.effects += broker->core.effects.len;
     core_settle(&broker->core);
 }

@@ -218,22 +218,36 @@ bool jobs_resolve_own(struct broker *broker, struct session *session, const JobR
     return false;
 }
 
+static uint64_t first_from(const uint64_t *ascending, size_t count, uint64_t id)
+{
+    size_t low = 0;
+
+    for (size_t high = count, middle; low < high;) {
+        middle = low + (high - low) / 2;
+        if (ascending[middle] < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < count ? ascending[low] : 0;
+}
+
 /* The first id from `id` on that may belong in the listing, or 0. */
 static uint64_t next_candidate(struct describer *at, const JobQuery *query, uint64_t id)
 {
     const struct broker *broker = at->broker;
     struct scan later = scan_from(broker->store, TABLE_SUBMISSIONS, key_of_id(id));
 
+    if (query->n_ids)
+        return first_from(query->ids, query->n_ids, id);
     if (query->finished_too && describer_seek(at, id))
         return id;
     if (query->finished_too)
         return scan_next(&later) ? key_last_id(&later.key) : 0;
-    for (const struct submission *submission;
-         (submission = core_submission_from(&broker->core, id));)
-        for (id = MAX(id, submission->id); id - submission->id < submission->job_count; id++)
-            if (submission->jobs[id - submission->id].phase != PHASE_ABSENT)
-                return id;
-    return 0;
+
+    const struct job *job = core_job_from(&broker->core, id);
+
+    return job ? job->id : 0;
 }
 
 void handle_list_jobs(struct broker *broker, struct session *session, const Message *message)

@@ -153,6 +153,7 @@ static void enrol(struct broker *broker, const struct entrant *entrant)
         queue_user(&broker->core.queue, member.id)->is_local = entrant->identity.is_local;
     log_line("%s joined site %s with %s", principal_label(&broker->arena, &member), member.site,
              principal_label(&broker->arena, entrant->invitation));
+    bulletin_post(broker, member.site, "%s joined", principal_label(&broker->arena, &member));
 }
 
 static bool admit(struct broker *broker, struct entrant *entrant, struct error *error)

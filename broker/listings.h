@@ -5,4 +5,6 @@
 
 void handle_list_nodes(struct broker *broker, struct session *session, const Message *message);
 void handle_list_gpus(struct broker *broker, struct session *session, const Message *message);
+/* An operator gets their site's, or at the first site all; anybody else only themselves. */
+void handle_list_users(struct broker *broker, struct session *session, const Message *message);
 void handle_summarize(struct broker *broker, struct session *session, const Message *message);

@@ -209,6 +209,7 @@ static bool decide_and_commit(struct broker *broker, struct listener *listener)
         if (broker->news)
             waiters_review(broker);
         broker->news = false;
+        bulletin_review(broker);
         arena_free(&broker->arena);
         store_commit(broker->store);
     } while (!send_mail(broker, listener));
@@ -238,8 +239,10 @@ int64_t broker_step(struct broker *broker, struct listener *listener)
 
     int64_t due_us = has_room ? MIN(core_next_pass_us(&broker->core), broker->prune_us)
                               : broker->now_us + broker->config.heartbeat_us;
+    int64_t hooks_us = hooks_deliver(broker);
     int64_t wake_us = MIN(silence_deadline_us(broker), core_next_lease_us(&broker->core));
 
+    wake_us = MIN(wake_us, hooks_us);
     store_rest_if_idle(broker->store);
     if (due_us == NEVER_US)
         return wake_us;

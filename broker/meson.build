@@ -7,12 +7,13 @@ config = declare_dependency(link_with: config_lib, dependencies: [core, inih])
 
 broker_needs = [config, parcels, proto, store, threads]
 broker_lib = static_library('broker',
-  'allowance.c', 'backlog.c', 'backups.c', 'books.c', 'charters.c', 'check.c',
+  'allowance.c', 'backlog.c', 'backups.c', 'books.c', 'bulletin.c', 'charters.c', 'check.c',
   'controls.c', 'dependencies.c', 'depot.c', 'depot_room.c', 'depot_shelves.c',
   'depot_stock.c', 'disk.c',
-  'effects.c', 'expulsions.c', 'files.c', 'house_rules.c', 'invitations.c', 'jobs.c', 'joining.c',
+  'effects.c', 'expulsions.c', 'files.c', 'hooks.c', 'house_rules.c', 'invitations.c', 'jobs.c',
+  'joining.c',
   'listener.c', 'listings.c', 'local_door.c', 'log_relay.c', 'loop.c', 'members.c', 'nodes.c',
   'prune.c', 'recall.c', 'recover.c', 'restore.c', 'routes.c', 'searcher.c', 'services.c',
-  'session.c', 'submissions.c', 'tunnels.c', 'usage.c', 'waiters.c',
+  'session.c', 'standings.c', 'submissions.c', 'tunnels.c', 'usage.c', 'waiters.c',
   dependencies: broker_needs)
 broker = declare_dependency(link_with: broker_lib, dependencies: broker_needs)

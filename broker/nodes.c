@@ -26,6 +26,7 @@ void nodes_lose_worker(struct broker *broker, struct session *session, const cha
     if (!session->registered)
         return;
     log_line("node %s is unreachable: %s", member_name(session->principal), why);
+    bulletin_post(broker, NULL, "node %s is unreachable: %s", member_name(session->principal), why);
     session_set_registered(&broker->sessions, session, false);
     log_relay_forget_node(broker, id);
     outcome.ending = ENDING__ENDING_NOT_STARTED;
@@ -73,10 +74,17 @@ static void take_condition(struct broker *broker, struct session *session,
 {
     const struct node *node = cluster_node(&broker->core.cluster, session->principal->id);
 
-    if (*condition->fault && strcmp(condition->fault, node->condition->fault) != 0)
-        session_log(session, "node %s is set aside: %s", node->name, condition->fault);
-    else if (!*condition->fault && *node->condition->fault)
-        session_log(session, "the fault of node %s has passed", node->name);
+    if (strcmp(condition->fault, node->condition->fault) != 0) {
+        const char *news =
+            *condition->fault
+                ? arena_printf(&broker->arena, "node %s is set aside: %s", node->name,
+                               condition->fault)
+                : arena_printf(&broker->arena, "the fault of node %s has passed", node->name);
+
+        session_log(session, "%s", news);
+        bulletin_post(broker, NULL, "%s", news);
+    }
+    broker->bulletin.reports++;
     core_node_condition(&broker->core, node->id, condition, broker->now_us);
 }
 
@@ -119,6 +127,7 @@ void handle_registration(struct broker *broker, struct session *session, const M
     log_line("node %s is up: %zu GPU%s, %u core%s, %s of memory", member_name(worker),
              inventory->n_gpus, plural(inventory->n_gpus), inventory->cpus, plural(inventory->cpus),
              format_size(inventory->mem_mib).text);
+    bulletin_post(broker, NULL, "node %s is up", member_name(worker));
     /* First, since the worker takes `done` to renew the lease of all that it holds. */
     stop_strays(broker, session);
     session_done(&broker->sessions, session, 1, "");

@@ -183,6 +183,7 @@ void broker_recover(struct broker *broker)
 void broker_free(struct broker *broker)
 {
     backups_drop(broker, NULL);
+    hooks_free(&broker->hooks);
     sessions_free(&broker->sessions);
     core_free(&broker->core);
     arena_free(&broker->arena);

@@ -17,6 +17,7 @@
 #include "broker/nodes.h"
 #include "broker/recall.h"
 #include "broker/services.h"
+#include "broker/standings.h"
 #include "broker/tunnels.h"
 #include "broker/usage.h"
 #include "broker/waiters.h"
@@ -84,6 +85,9 @@ static const struct {
     [MESSAGE__BODY_READ_LOG] = {PERSON, handle_read_log},
     [MESSAGE__BODY_LIST_NODES] = {PERSON, handle_list_nodes},
     [MESSAGE__BODY_LIST_GPUS] = {PERSON, handle_list_gpus},
+    [MESSAGE__BODY_LIST_USERS] = {PERSON, handle_list_users},
+    [MESSAGE__BODY_WATCH] = {PERSON, handle_watch},
+    [MESSAGE__BODY_READ_STANDINGS] = {PERSON, handle_read_standings},
     [MESSAGE__BODY_SUMMARIZE] = {PERSON, handle_summarize},
     [MESSAGE__BODY_REGISTRATION] = {ARRIVING_WORKER | WORKER, handle_registration},
     [MESSAGE__BODY_RECALL] = {ARRIVING_WORKER, handle_recall, true},

@@ -24,7 +24,8 @@ struct pending {
         PENDING_WAIT,
         PENDING_WAIT_ALL,
         PENDING_LOG,
-        PENDING_KNOCK
+        PENDING_KNOCK,
+        PENDING_WATCH
     } kind;
     uint64_t job_id;
     uint32_t job_count;
@@ -32,6 +33,7 @@ struct pending {
     uint64_t offsets[STREAM_COUNT], ticket;
     uint32_t asked_node_id, serial;
     bool follow, asked_while_running;
+    uint64_t version, last_event; /* of a watch */
 };
 
 /* The name of a folder in the depot. */

@@ -106,6 +106,12 @@ bool read_hundredths(struct value value, struct error *error)
     return true;
 }
 
+bool read_command(struct value value, struct error *error)
+{
+    *(const char **)value.field = arena_strdup(value.arena, value.text);
+    return *value.text || FAIL(error, "write a command, or leave the key out");
+}
+
 bool read_text(struct value value, struct error *error)
 {
     *(const char **)value.field = arena_strdup(value.arena, value.text);

@@ -41,6 +41,7 @@ static const struct setting grid_settings[] = {
     {"keep_files", read_time, GRID(keep_files_s)},
     {"send_quota", read_size, GRID(send_quota_mib)},
     {"grant_lifetime", read_time, GRID(grant_s)},
+    {"hook", read_command, GRID(hook)},
     {NULL},
 };
 

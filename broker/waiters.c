@@ -143,7 +143,7 @@ void waiters_review(struct broker *broker)
             log_relay_review(broker, session);
         else if (session->pending.kind == PENDING_KNOCK)
             tunnels_review(broker, session);
-        else
+        else if (session->pending.kind != PENDING_WATCH)
             review_wait(broker, session);
     }
 }

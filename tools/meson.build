@@ -14,8 +14,15 @@ caller = declare_dependency(link_with: caller_lib, dependencies: caller_needs)
 map_sources = files('tasks/map.c', 'tasks/map_input.c', 'tasks/map_stats.c')
 
 # What `gpool` and the programs that it runs print with.
-printing_lib = static_library('printing', 'gpool/json_out.c', 'gpool/menu.c', 'gpool/table.c',
-  dependencies: [base, jansson])
+printing_lib = static_library('printing',
+  'gpool/json.c', 'gpool/json_out.c', 'gpool/menu.c', 'gpool/table.c',
+  dependencies: [proto, jansson])
+printing = declare_dependency(link_with: printing_lib, dependencies: [client, jansson])
+
+view_needs = [printing, threads, zmq]
+view_lib = static_library('view', 'view/feed.c', 'view/view.c', 'view/view_jobs.c',
+  dependencies: view_needs)
+view = declare_dependency(link_with: view_lib, dependencies: view_needs)
 
 simulator_needs = [config, csv, jansson]
 simulator_lib = static_library('simulator',
@@ -29,7 +36,7 @@ simulator = declare_dependency(link_with: [simulator_lib, printing_lib, client_l
 
 gpool_sources = files(
   'gpool/admin.c', 'gpool/audit.c', 'gpool/command.c', 'gpool/control.c', 'gpool/daemons.c',
-  'gpool/fetch.c', 'gpool/follow.c', 'gpool/forward.c', 'gpool/invite.c', 'gpool/json.c',
+  'gpool/fetch.c', 'gpool/follow.c', 'gpool/forward.c', 'gpool/invite.c',
   'gpool/main.c', 'gpool/money.c', 'gpool/nodes.c', 'gpool/queue.c', 'gpool/reservations.c',
   'gpool/revoke.c', 'gpool/rules.c', 'gpool/serve.c', 'gpool/sheet.c', 'gpool/shell.c',
   'gpool/sites.c', 'gpool/status.c', 'gpool/submit.c', 'gpool/trust.c', 'gpool/up.c',
@@ -53,5 +60,5 @@ if get_option('static_client') and meson.get_compiler('c').links(static_trial,
     link_args: static_libraries,
     dependencies: [client.partial_dependency(compile_args: true, includes: true, sources: true)])
 else
-  gpool_libraries = [declare_dependency(link_with: printing_lib), client, jansson, zmq]
+  gpool_libraries = [printing, zmq]
 endif

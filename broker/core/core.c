@@ -111,6 +111,15 @@ struct submission *core_submission_from(const struct core *core, uint64_t job_id
                      in_core);
 }
 
+struct job *core_job_from(const struct core *core, uint64_t id)
+{
+    for (const struct submission *submission; (submission = core_submission_from(core, id));)
+        for (id = MAX(id, submission->id); id - submission->id < submission->job_count; id++)
+            if (submission->jobs[id - submission->id].phase != PHASE_ABSENT)
+                return &submission->jobs[id - submission->id];
+    return NULL;
+}
+
 struct job *core_job(const struct core *core, uint64_t id)
 {
     struct submission *submission = core_submission_from(core, id);

@@ -232,6 +232,8 @@ void core_recall_held(struct core *core, uint32_t node_id, AttemptId *const *hel
 struct submission *core_submission_from(const struct core *core, uint64_t job_id);
 /* NULL unless the job is unfinished. */
 struct job *core_job(const struct core *core, uint64_t id);
+/* The first unfinished job from this id on, or NULL. */
+struct job *core_job_from(const struct core *core, uint64_t id);
 /* Borrows from the job. */
 JobRecord job_record(const struct job *job);
 /* Why an unstarted job waits, in Slurm's words. The queue must be fresh. */

@@ -1,0 +1,80 @@
+#include "broker/standings.h"
+
+#include <string.h>
+
+enum {
+    PAGE_JOBS = 4000,
+    JOBS_PER_ROW = 10 /* of the allowance: none of them is read from the store */
+};
+
+struct page {
+    Standings out;
+    uint64_t last_id;
+    uint32_t last_ordinal;
+    struct turn last_turn;
+};
+
+static const char *reason_of(struct broker *broker, struct job *job)
+{
+    const struct run *run = job->run;
+
+    if (!run)
+        return core_wait_reason(&broker->core, job, broker->now_us);
+    return !run->node->reachable  ? "unreachable"
+           : *run->record->reason ? "stopping"
+           : run->warned_idle     ? "its GPUs are idle"
+                                  : "";
+}
+
+static uint32_t place_of(Standings *out, const char *word)
+{
+    uint32_t place = 0;
+
+    while (place < out->n_words && strcmp(out->words[place], word) != 0)
+        place++;
+    if (place == out->n_words)
+        out->words[out->n_words++] = (char *)word;
+    return place;
+}
+
+static void add(struct broker *broker, struct page *page, struct job *job)
+{
+    Standings *out = &page->out;
+    uint32_t ordinal = queue_ordinal(job);
+    struct turn turn =
+        job->phase == PHASE_WAITING ? queue_turn(&broker->core.queue, job) : page->last_turn;
+
+    out->id_steps[out->n_id_steps++] = job->id - page->last_id;
+    out->stages[out->n_stages++] = 2 * job->serial + (job->run != NULL);
+    out->ordinal_steps[out->n_ordinal_steps++] = (int32_t)(ordinal - page->last_ordinal);
+    out->priorities[out->n_priorities++] = job->priority;
+    out->reasons[out->n_reasons++] = place_of(out, reason_of(broker, job));
+    for (int i = 0; i < TURN_NUMBERS; i++)
+        out->turn_steps[out->n_turn_steps++] =
+            (int64_t)((uint64_t)turn.numbers[i] - (uint64_t)page->last_turn.numbers[i]);
+    page->last_id = job->id;
+    page->last_ordinal = ordinal;
+    page->last_turn = turn;
+}
+
+void handle_read_standings(struct broker *broker, struct session *session, const Message *message)
+{
+    struct arena *arena = &broker->arena;
+    struct page page = {STANDINGS__INIT};
+    Standings *out = &page.out;
+    struct job *job = core_job_from(&broker->core, message->read_standings->from_id);
+
+    out->id_steps = ARENA_ARRAY(arena, uint64_t, PAGE_JOBS);
+    out->stages = ARENA_ARRAY(arena, uint32_t, PAGE_JOBS);
+    out->ordinal_steps = ARENA_ARRAY(arena, int32_t, PAGE_JOBS);
+    out->turn_steps = ARENA_ARRAY(arena, int64_t, (size_t)PAGE_JOBS * TURN_NUMBERS);
+    out->priorities = ARENA_ARRAY(arena, int32_t, PAGE_JOBS);
+    out->reasons = ARENA_ARRAY(arena, uint32_t, PAGE_JOBS);
+    out->words = ARENA_ARRAY(arena, char *, PAGE_JOBS);
+    queue_refresh(&broker->core.queue, broker->now_us);
+    for (; job && out->n_id_steps < PAGE_JOBS; job = core_job_from(&broker->core, job->id + 1))
+        add(broker, &page, job);
+    out->next_id = job ? job->id : 0;
+    session_charge_rows(session, out->n_id_steps / JOBS_PER_ROW);
+    session_send(&broker->sessions, session, MESSAGE_OF(STANDINGS, standings, out));
+}

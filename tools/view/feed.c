@@ -1,0 +1,248 @@
+#include "tools/view/feed.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "tools/view/view_jobs.h"
+
+enum {
+    /* On a grid that never rests, reading takes at most a fifth of the time. */
+    REST_PER_WORK = 4,
+    LEAST_REST_MS = 100,
+    MOST_REST_MS = 5000,
+    RETRY_MS = 500,
+    QUICKLY_READ_JOBS = 10000
+};
+
+struct feed {
+    struct client client;
+    Watch watch;
+    uint64_t queue_version;
+    pthread_t thread;
+    int stop_fd, news_fd;
+    pthread_mutex_t lock; /* for the next two, which only the feed's thread changes */
+    struct view *view;
+    struct error trouble;
+};
+
+static void publish(struct feed *feed, struct view *view, const char *trouble)
+{
+    struct view *old = view ? feed->view : NULL;
+
+    pthread_mutex_lock(&feed->lock);
+    feed->view = view ? view : feed->view;
+    error_set(&feed->trouble, "%s", trouble);
+    pthread_mutex_unlock(&feed->lock);
+    view_release(old);
+    eventfd_write(feed->news_fd, 1);
+}
+
+static void add_events(struct view *view, const struct view *before, const News *news,
+                       bool is_restart)
+{
+    size_t old = before ? before->events.len : 0, fresh = MIN(news->n_events, VIEW_MOST_EVENTS - 1);
+    Event restart = EVENT__INIT;
+
+    for (size_t i = old - MIN(old, VIEW_MOST_EVENTS - 1 - fresh); i < old; i++)
+        VEC_PUSH(view->events, codec_clone(&view->arena, before->events.items[i]));
+    restart.text = "the broker has started again";
+    restart.time_us = fresh ? news->events[0]->time_us : news->now_us;
+    if (is_restart)
+        VEC_PUSH(view->events, codec_clone(&view->arena, &restart));
+    for (size_t i = news->n_events - fresh; i < news->n_events; i++)
+        VEC_PUSH(view->events, codec_clone(&view->arena, news->events[i]));
+}
+
+static bool read_jobs(struct feed *feed, struct view *view, const News *news,
+                      const Summary *summary, struct error *error)
+{
+    /* After a restore from a backup, a job may differ from the one that had its id. */
+    const struct view *before = news->instance == feed->watch.instance ? feed->view : NULL;
+
+    /* The first view does not wait for a long queue. */
+    if (!feed->view && summary->running + summary->waiting > QUICKLY_READ_JOBS) {
+        view_order_jobs(view);
+        view->running = summary->running;
+        view->waiting = summary->waiting;
+        return view->lacks_jobs = true;
+    }
+    if (!before || before->lacks_jobs || news->queue_version != feed->queue_version)
+        return view_read_jobs(view, before, &feed->client, error);
+    view_copy_jobs(view, before);
+    return true;
+}
+
+static bool read_grid(struct feed *feed, struct view *view, const News *news, struct error *error)
+{
+    enum {
+        SUMMARY,
+        RULES,
+        NODES,
+        GPUS,
+        USERS,
+        BOOKS,
+        COUNT
+    };
+    const struct {
+        const Message *request;
+        Message__BodyCase expected;
+    } questions[COUNT] = {
+        {EMPTY_MESSAGE(SUMMARIZE, summarize), MESSAGE__BODY_SUMMARY},
+        {EMPTY_MESSAGE(READ_RULES, read_rules), MESSAGE__BODY_RULES},
+        {EMPTY_MESSAGE(LIST_NODES, list_nodes), MESSAGE__BODY_NODES},
+        {MESSAGE_OF(LIST_GPUS, list_gpus, &(GpuQuery)GPU_QUERY__INIT), MESSAGE__BODY_GPUS},
+        {EMPTY_MESSAGE(LIST_USERS, list_users), MESSAGE__BODY_USERS},
+        {MESSAGE_OF(READ_BOOKS, read_books, &(BooksQuery)BOOKS_QUERY__INIT), MESSAGE__BODY_BOOKS},
+    };
+    const Message *replies[COUNT];
+
+    view->clock_offset_us = news->now_us - clock_wall_us();
+    for (int i = 0; i < COUNT; i++)
+        if (!(replies[i] = client_ask(&feed->client, &view->arena, questions[i].request,
+                                      questions[i].expected, error)))
+            return false;
+    if (!read_jobs(feed, view, news, replies[SUMMARY]->summary, error))
+        return false;
+    view->warning = replies[SUMMARY]->summary->warning;
+    view->rules = replies[RULES]->rules;
+    for (size_t i = 0; i < MIN(news->n_ended, ARRAY_LEN(view->ended)); i++)
+        view->ended[i] = news->ended[i];
+    view_set_nodes(view, replies[NODES]->nodes, replies[GPUS]->gpus);
+    view_set_users(view, replies[USERS]->users, replies[BOOKS]->books);
+    add_events(view, feed->view, news, feed->view && news->instance != feed->watch.instance);
+    return true;
+}
+
+/* Not by client_ask, which would hide the broker's absence for as long as it tries again. */
+static const News *await_news(struct feed *feed, struct arena *arena, struct error *error)
+{
+    struct client *client = &feed->client;
+
+    if (client->link.state != LINK_UP && !client_connect(client, error))
+        return NULL;
+    link_send(&client->link, MESSAGE_OF(WATCH, watch, &feed->watch));
+
+    const Message *reply = link_await(&client->link, arena, client->interrupt_fd);
+
+    if (reply && reply->body_case == MESSAGE__BODY_NEWS)
+        return reply->news;
+    error_set(error, "%s",
+              !reply ? client->link.failure.text
+              : reply->body_case == MESSAGE__BODY_REFUSAL
+                  ? reply->refusal->text
+                  : "the broker's reply is not understood; upgrade gpool");
+    return NULL;
+}
+
+/* Returns how many milliseconds to rest, or -1 on failure. */
+static int update(struct feed *feed, struct error *error)
+{
+    struct arena arena = {0};
+    const News *news = await_news(feed, &arena, error);
+    int64_t began_us = clock_steady_us();
+    struct view *view = view_new();
+    int rest_ms = -1;
+
+    if (news && read_grid(feed, view, news, error)) {
+        int64_t work_ms = (clock_steady_us() - began_us) / MILLISECOND_US;
+
+        if (news->n_events || news->instance != feed->watch.instance)
+            feed->watch.last_event = news->n_events ? news->events[news->n_events - 1]->number : 0;
+        feed->watch.instance = news->instance;
+        feed->watch.version = view->lacks_jobs ? 0 : news->version;
+        feed->queue_version = news->queue_version;
+        rest_ms = view->lacks_jobs
+                      ? 0
+                      : (int)MIN(MAX(REST_PER_WORK * work_ms, LEAST_REST_MS), MOST_REST_MS);
+        publish(feed, view_hold(view), "");
+    }
+    view_release(view);
+    arena_free(&arena);
+    return rest_ms;
+}
+
+static void *follow(void *context)
+{
+    struct feed *feed = context;
+    struct error error;
+
+    for (int rest_ms = 0; client_pause(&feed->client, rest_ms);) {
+        rest_ms = update(feed, &error);
+        if (rest_ms >= 0)
+            continue;
+        publish(feed, NULL, error.text);
+        /* So that it is answered at once, though only the link had broken. */
+        feed->watch.version = UINT64_MAX;
+        rest_ms = RETRY_MS;
+    }
+    return NULL;
+}
+
+static void feed_free(struct feed *feed)
+{
+    client_close(&feed->client);
+    view_release(feed->view);
+    close(feed->stop_fd);
+    close(feed->news_fd);
+    free(feed);
+}
+
+struct feed *feed_open(struct error *error)
+{
+    struct feed *feed = xcalloc(1, sizeof(*feed));
+    sigset_t all, before;
+
+    *feed = (struct feed){.watch = WATCH__INIT,
+                          .stop_fd = eventfd(0, EFD_CLOEXEC),
+                          .news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                          .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!client_open(&feed->client, error) || update(feed, error) < 0) {
+        feed_free(feed);
+        return NULL;
+    }
+    feed->client.interrupt_fd = feed->stop_fd;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (pthread_create(&feed->thread, NULL, follow, feed) != 0)
+        die("cannot start a thread");
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return feed;
+}
+
+void feed_close(struct feed *feed)
+{
+    struct timespec until;
+
+    eventfd_write(feed->stop_fd, 1);
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec++;
+    /* Dialling a silent host cannot be interrupted, and is not worth waiting for. */
+    if (pthread_timedjoin_np(feed->thread, NULL, &until) == 0)
+        feed_free(feed);
+}
+
+const struct member *feed_member(const struct feed *feed)
+{
+    return &feed->client.member;
+}
+
+int feed_fd(const struct feed *feed)
+{
+    return feed->news_fd;
+}
+
+struct view *feed_view(struct feed *feed, struct error *trouble)
+{
+    pthread_mutex_lock(&feed->lock);
+
+    struct view *view = view_hold(feed->view);
+
+    *trouble = feed->trouble;
+    pthread_mutex_unlock(&feed->lock);
+    return view;
+}

@@ -1,0 +1,189 @@
+#include "tools/view/view.h"
+
+#include <string.h>
+#include <uthash.h>
+
+#include "base/clock.h"
+
+const char *const gpu_mood_names[GPU_MOOD_COUNT] = {"free",    "busy",   "idle",
+                                                    "foreign", "faulty", "closed"};
+
+struct view *view_new(void)
+{
+    struct view *view = xcalloc(1, sizeof(*view));
+
+    return view_hold(view);
+}
+
+struct view *view_hold(struct view *view)
+{
+    atomic_fetch_add(&view->references, 1);
+    return view;
+}
+
+void view_release(struct view *view)
+{
+    if (!view || atomic_fetch_sub(&view->references, 1) > 1)
+        return;
+    VEC_FREE(view->nodes);
+    VEC_FREE(view->users);
+    VEC_FREE(view->events);
+    VEC_FREE(view->jobs);
+    arena_free(&view->arena);
+    free(view);
+}
+
+enum gpu_mood gpu_mood_of(const NodeInfo *node, const GpuInfo *gpu)
+{
+    const GpuCondition *condition = gpu->condition;
+
+    if (gpu->gpu->faulty)
+        return GPU_FAULTY;
+    if (gpu->job_id)
+        return condition && condition->percent == 0 ? GPU_IDLE : GPU_BUSY;
+    if (condition && condition->n_foreign)
+        return GPU_FOREIGN;
+    return node->reachable && !node->closed ? GPU_FREE : GPU_CLOSED;
+}
+
+/* gpu2 comes before gpu10. */
+static int by_place(const char *site, const char *node, const char *other_site,
+                    const char *other_node)
+{
+    int order = strcmp(site, other_site);
+
+    return order ? order : strverscmp(node, other_node);
+}
+
+static int nodes_in_order(const void *a, const void *b)
+{
+    const NodeInfo *x = *(NodeInfo *const *)a, *y = *(NodeInfo *const *)b;
+
+    return by_place(x->site, x->name, y->site, y->name);
+}
+
+static int gpus_in_order(const void *a, const void *b)
+{
+    const GpuInfo *x = *(GpuInfo *const *)a, *y = *(GpuInfo *const *)b;
+    int order = by_place(x->site, x->node, y->site, y->node);
+
+    return order ? order : COMPARE(x->gpu->index, y->gpu->index);
+}
+
+void view_set_nodes(struct view *view, NodeList *nodes, GpuList *list)
+{
+    GpuInfo **gpus = ARENA_ARRAY(&view->arena, GpuInfo *, list->n_gpus + 1), **end = gpus;
+
+    for (size_t i = 0; i < list->n_gpus; i++)
+        if (list->gpus[i]->gpu)
+            *end++ = list->gpus[i];
+    qsort(gpus, (size_t)(end - gpus), sizeof(GpuInfo *), gpus_in_order);
+    if (nodes->n_nodes)
+        qsort(nodes->nodes, nodes->n_nodes, sizeof(NodeInfo *), nodes_in_order);
+    for (size_t i = 0; i < nodes->n_nodes; i++) {
+        const NodeInfo *info = nodes->nodes[i];
+
+        /* A node may have joined between the two lists. */
+        while (gpus < end && by_place((*gpus)->site, (*gpus)->node, info->site, info->name) < 0)
+            gpus++;
+
+        struct view_node node = {info, gpus};
+
+        for (; gpus < end && strcmp((*gpus)->node, info->name) == 0; gpus++, node.gpu_count++)
+            view->gpus_by_mood[gpu_mood_of(info, *gpus)]++;
+        view->gpu_count += node.gpu_count;
+        if (info->inventory)
+            VEC_PUSH(view->nodes, node);
+    }
+}
+
+static int jobs_in_turn(const void *a, const void *b)
+{
+    const struct view_job *x = *(const struct view_job *const *)a,
+                          *y = *(const struct view_job *const *)b;
+
+    if (x->section != y->section)
+        return COMPARE(x->section, y->section);
+    for (int i = 0; x->section == JOB_WAITING && i < VIEW_TURN_NUMBERS; i++)
+        if (x->turn[i] != y->turn[i])
+            return COMPARE(x->turn[i], y->turn[i]);
+    return COMPARE(x->id, y->id);
+}
+
+void view_order_jobs(struct view *view)
+{
+    view->queue = ARENA_ARRAY(&view->arena, const struct view_job *, view->jobs.len + 1);
+    view->running = 0;
+    for (size_t i = 0; i < view->jobs.len; i++) {
+        view->queue[i] = &view->jobs.items[i];
+        view->running += view->queue[i]->section == JOB_RUNNING;
+    }
+    view->waiting = view->jobs.len - view->running;
+    qsort(view->queue, view->jobs.len, sizeof(struct view_job *), jobs_in_turn);
+}
+
+struct named_user {
+    struct view_user user;
+    UT_hash_handle hh;
+};
+
+static struct view_user *user_named(struct named_user **table, struct arena *arena,
+                                    const char *name)
+{
+    struct named_user *found;
+
+    HASH_FIND_STR(*table, name, found);
+    if (!found) {
+        found = arena_alloc(arena, sizeof(*found));
+        found->user.name = name;
+        HASH_ADD_KEYPTR(hh, *table, name, strlen(name), found);
+    }
+    return &found->user;
+}
+
+static int users_by_name(const void *a, const void *b)
+{
+    return strverscmp(((const struct view_user *)a)->name, ((const struct view_user *)b)->name);
+}
+
+void view_set_users(struct view *view, const UserList *users, const BooksPage *books)
+{
+    struct named_user *table = NULL, *accounts = NULL;
+    struct arena scratch = {0};
+
+    for (size_t i = 0; i < books->n_balances; i++)
+        user_named(&accounts, &scratch, books->balances[i]->account)->balance = books->balances[i];
+    for (size_t i = 0; i < users->n_users; i++) {
+        struct view_user *user = user_named(&table, &scratch, users->users[i]->name);
+
+        user->info = users->users[i];
+        user->balance = user_named(&accounts, &scratch, user->info->account)->balance;
+    }
+    VEC_EACH (job, view->jobs) {
+        struct view_user *user = user_named(&table, &scratch, job->user);
+
+        user->running += job->section == JOB_RUNNING;
+        user->waiting += job->section != JOB_RUNNING;
+        user->gpus += job->section == JOB_RUNNING ? job->gpus : 0;
+    }
+    for (const struct named_user *each = table; each; each = each->hh.next)
+        VEC_PUSH(view->users, each->user);
+    if (view->users.len)
+        qsort(view->users.items, view->users.len, sizeof(struct view_user), users_by_name);
+    HASH_CLEAR(hh, table);
+    HASH_CLEAR(hh, accounts);
+    arena_free(&scratch);
+}
+
+const struct view_job *view_job(const struct view *view, uint64_t id)
+{
+    _Static_assert(offsetof(struct view_job, id) == 0, "compare_u64 reads the id");
+    return view->jobs.len ? bsearch(&id, view->jobs.items, view->jobs.len, sizeof(struct view_job),
+                                    compare_u64)
+                          : NULL;
+}
+
+int64_t view_now_us(const struct view *view)
+{
+    return clock_wall_us() + view->clock_offset_us;
+}

@@ -1,0 +1,88 @@
+/* The grid at one moment, as one person may see it. A view never changes once it is published. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/error.h"
+#include "proto/codec.h"
+#include "proto/wire.pb-c.h"
+
+enum {
+    VIEW_TURN_NUMBERS = 4,
+    VIEW_MOST_EVENTS = 1000
+};
+
+enum job_section {
+    JOB_RUNNING,
+    JOB_WAITING,
+    JOB_KEPT_BACK /* by a hold, a dependency or its array's limit */
+};
+
+struct view_job {
+    uint64_t id, group_id;
+    const char *user, *name, *node, *gpu_model, *reason;
+    int64_t turn[VIEW_TURN_NUMBERS], submitted_us, started_us;
+    uint32_t stage; /* see Standings */
+    uint32_t ordinal, gpus, time_limit_s, index;
+    int32_t priority;
+    enum job_section section;
+    bool in_array;
+};
+
+struct view_node {
+    const NodeInfo *info;
+    GpuInfo **gpus; /* by index */
+    size_t gpu_count;
+};
+
+struct view_user {
+    const char *name;
+    const UserInfo *info;   /* NULL for somebody known only by their jobs */
+    const Balance *balance; /* NULL where the viewer may not see it */
+    uint32_t running, waiting, gpus;
+};
+
+enum gpu_mood {
+    GPU_FREE,
+    GPU_BUSY,
+    GPU_IDLE, /* allocated, and its driver says that nothing runs */
+    GPU_FOREIGN,
+    GPU_FAULTY,
+    GPU_CLOSED, /* it has no job, and its node is drained, set aside or unreachable */
+    GPU_MOOD_COUNT
+};
+
+/* Texts are as their users wrote them: escape them for wherever they are shown. */
+struct view {
+    atomic_int references;
+    struct arena arena;
+    int64_t clock_offset_us; /* the broker's clock less this machine's */
+    const RulesInfo *rules;
+    const char *warning;
+    VEC(struct view_node) nodes;   /* by site and name */
+    VEC(struct view_user) users;   /* by name */
+    VEC(Event *) events;           /* the oldest first */
+    VEC(struct view_job) jobs;     /* the unfinished, by id */
+    const struct view_job **queue; /* the same: the running, the waiting in turn, and the rest */
+    bool lacks_jobs;               /* there are many, and the next view will have them */
+    uint64_t running, waiting, gpu_count, gpus_by_mood[GPU_MOOD_COUNT];
+    uint64_t ended[JOB_STATE__PREEMPTED + 1]; /* since the broker's start */
+};
+
+extern const char *const gpu_mood_names[GPU_MOOD_COUNT];
+
+struct view *view_new(void);
+struct view *view_hold(struct view *view);
+/* Takes NULL. */
+void view_release(struct view *view);
+
+/* To make one, give it these, from its own arena: first the nodes and its jobs, then the users. */
+void view_set_nodes(struct view *view, NodeList *nodes, GpuList *gpus);
+void view_order_jobs(struct view *view);
+void view_set_users(struct view *view, const UserList *users, const BooksPage *books);
+
+enum gpu_mood gpu_mood_of(const NodeInfo *node, const GpuInfo *gpu);
+/* NULL unless it is unfinished. */
+const struct view_job *view_job(const struct view *view, uint64_t id);
+/* By the broker's clock. */
+int64_t view_now_us(const struct view *view);
