@@ -41,3 +41,5 @@ executable('ring-race', 'race/ring_race.c', '../proto/tasks/poller.c', '../proto
   c_args: '-fsanitize=thread', link_args: '-fsanitize=thread')
 # So that it is compiled and linted where libxdp is present too.
 static_library('xdp-absent', '../proto/tasks/xdp_absent.c', dependencies: proto)
+# The example too, which the tests build against the installed library.
+static_library('example', '../examples/squares.c', include_directories: '../tools/lib')

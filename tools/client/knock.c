@@ -151,7 +151,7 @@ enum knock_result client_knock(struct client *client, const JobRef *ref, struct 
     enum knock_result result;
 
     knocking.knock.job = (JobRef *)ref;
-    knocking.knock.wants_datagrams = manners & KNOCK_WANTS_DATAGRAMS;
+    knocking.knock.wants_datagrams = (manners & KNOCK_WANTS_DATAGRAMS) != 0;
     knocking.handshake.job_id = ref->has_index ? 0 : ref->id;
     knocking.handshake.broker_key = client->member.membership->grid->broker_key;
     *tunnel = (struct tunnel){&client->link, .hear = tunnel->hear, .context = tunnel->context};

@@ -128,7 +128,7 @@ static bool stream(struct mapping *mapping)
 
 int main(int argc, char **argv)
 {
-    static struct mapping mapping = {.input.poll = {STDIN_FILENO, POLLIN}};
+    struct mapping mapping = {.input.poll = {STDIN_FILENO, POLLIN}};
     const char *values[FLAG_COUNT] = {0};
     const char *name = flags_parse(&usage, argc, argv, values, 1, 1).words[0];
     struct error *error = &mapping.error;

@@ -77,7 +77,7 @@ struct view *view_hold(struct view *view);
 void view_release(struct view *view);
 
 /* To make one, give it these, from its own arena: first the nodes and its jobs, then the users. */
-void view_set_nodes(struct view *view, NodeList *nodes, GpuList *gpus);
+void view_set_nodes(struct view *view, NodeList *nodes, GpuList *list);
 void view_order_jobs(struct view *view);
 void view_set_users(struct view *view, const UserList *users, const BooksPage *books);
 

@@ -240,8 +240,10 @@ int lines_serve(const struct service_key *key, char **argv)
     struct error error;
 
     if (pipe2(input, O_CLOEXEC) != 0 || fcntl(input[1], F_SETFL, O_NONBLOCK) != 0 ||
-        !make_output(output))
-        die("cannot make a pipe and a terminal: %s", strerror(errno));
+        !make_output(output)) {
+        log_line("cannot make a pipe and a terminal: %s", strerror(errno));
+        return EXIT_CANNOT_RUN;
+    }
     if (!desk_open(&lines.desk, key, &error))
         die("%s", error.text);
     make_interactive(&argv);
