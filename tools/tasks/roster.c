@@ -386,7 +386,7 @@ bool roster_open(struct roster *roster, const char *service, enum task_link want
         return false;
     roster->scout = errand_start((struct errand_order){roster->service, roster->bell.fd});
     while (!roster->scout->has_reported)
-        poll(&roster->bell, 1, -1);
+        poll(&(struct pollfd){roster->bell.fd, POLLIN}, 1, -1);
     hear_scout(roster, clock_steady_us());
     return has_hope(roster, error);
 }
