@@ -166,5 +166,7 @@ int main(int argc, char **argv)
     if (mapping.failures > MOST_FAILURES_TOLD)
         log_line("%" PRIu64 " lines in all have no result", mapping.failures);
     caller_close(mapping.caller);
+    buffer_free(&mapping.input.text);
+    buffer_free(&mapping.output);
     return is_whole && !mapping.failures ? EXIT_SUCCESS : EXIT_FAILURE;
 }
