@@ -66,6 +66,10 @@ executable('gpool-sim', 'tools/sim/main.c', dependencies: simulator,
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-hook', 'tools/hook/main.c', dependencies: [printing, zmq],
   install: true, install_dir: 'libexec/gpool')
+executable('gpool-console', console_sources, dependencies: [view, dependency('ncursesw')],
+  install: true, install_dir: 'libexec/gpool')
+executable('gpool-web', web_sources, dependencies: [view, dependency('libmicrohttpd')],
+  install: true, install_dir: 'libexec/gpool')
 executable('gpool', gpool_sources, dependencies: gpool_libraries, install: true)
 
 libgpool = shared_library('gpool', 'tools/lib/gpool.c', version: '1.0.0', dependencies: caller,

@@ -129,6 +129,7 @@ void daemon_report_ready(int *fd, const char *line)
 
 bool program_find(const char *name, struct path *path, struct error *error)
 {
+    static const char *const places[] = {"", "../libexec/gpool/", "../../bin/"};
     char self[PATH_MAX] = "";
 
     if (readlink("/proc/self/exe", self, sizeof(self) - 1) < 0)
@@ -136,11 +137,12 @@ bool program_find(const char *name, struct path *path, struct error *error)
 
     const char *folder = dirname(self);
 
-    *path = path_format("%s/%s", folder, name);
-    if (access(path->text, X_OK) != 0)
-        *path = path_format("%s/../libexec/gpool/%s", folder, name);
-    return access(path->text, X_OK) == 0 ||
-           FAIL(error, "%s is missing from %s and from ../libexec/gpool; install gpool again", name,
+    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+        *path = path_format("%s/%s%s", folder, places[i], name);
+        if (access(path->text, X_OK) == 0)
+            return true;
+    }
+    return FAIL(error, "%s is missing from %s and from ../libexec/gpool; install gpool again", name,
                 folder);
 }
 

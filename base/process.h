@@ -23,7 +23,7 @@ int daemon_ready_fd(const char *flag_value);
 /* Writes a line to `*fd`, unless it is negative, and only once. */
 void daemon_report_ready(int *fd, const char *line);
 
-/* Finds one of gpool's programs beside this one, or in ../libexec/gpool. */
+/* Finds one of gpool's programs beside this one, or across from bin to libexec/gpool or back. */
 bool program_find(const char *name, struct path *path, struct error *error);
 /*
  * Starts a program in a session of its own. Its descriptor i is fds[i], or /dev/null where that

@@ -1,7 +1,7 @@
 client_lib = static_library('client',
   'client/array.c', 'client/client.c', 'client/draft.c', 'client/job_options.c',
   'client/knock.c', 'client/outputs.c', 'client/progress.c', 'client/receipts.c', 'client/sites.c',
-  'client/slurm_forms.c', 'client/snapshot.c', 'client/words.c',
+  'client/slurm_forms.c', 'client/snapshot.c', 'client/subcommand.c', 'client/words.c',
   dependencies: parcels)
 client = declare_dependency(link_with: client_lib, dependencies: parcels)
 
@@ -21,8 +21,16 @@ printing = declare_dependency(link_with: printing_lib, dependencies: [client, ja
 
 view_needs = [printing, threads, zmq]
 view_lib = static_library('view', 'view/feed.c', 'view/view.c', 'view/view_jobs.c',
-  dependencies: view_needs)
+  'view/view_json.c', dependencies: view_needs)
 view = declare_dependency(link_with: view_lib, dependencies: view_needs)
+
+console_sources = files(
+  'console/actions.c', 'console/canvas.c', 'console/frame.c', 'console/keys.c', 'console/listing.c',
+  'console/listing_draw.c', 'console/main.c', 'console/page.c', 'console/screen.c',
+  'console/topic_events.c', 'console/topic_gpus.c', 'console/topic_queue.c',
+  'console/topic_users.c')
+
+subdir('web')
 
 simulator_needs = [config, csv, jansson]
 simulator_lib = static_library('simulator',

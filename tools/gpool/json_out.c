@@ -39,6 +39,15 @@ void json_print(json_t *value)
     putchar('\n');
 }
 
+void json_add_to(struct buffer *out, json_t *value)
+{
+    char *text = json_dumps(value, FORMAT | JSON_COMPACT);
+
+    buffer_add_text(out, text ? text : "null");
+    free(text);
+    json_decref(value);
+}
+
 void json_print_item(size_t position, json_t *value)
 {
     fputs(position ? ",\n  " : "[\n  ", stdout);

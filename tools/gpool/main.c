@@ -26,6 +26,8 @@ static const struct menu_item commands[] = {
     {"up", command_up, "start a grid on this machine, or restart what has stopped", "Grid"},
     {"down", command_down, "stop what 'gpool up' started"},
     {"status", command_status, "show whether the grid runs"},
+    {"console", command_apart, "watch the GPUs and the queue, and act on them"},
+    {"web", command_apart, "serve a read-only page for the lab, and metrics"},
     {"admin", command_admin, "invite, trust, lend, revoke, drain, reserve, credit, back up"},
     {"join", command_join, "join a grid with a token"},
     {"sites", command_sites, "list the sites, and what they lend each other"},

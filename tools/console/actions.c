@@ -1,0 +1,229 @@
+/* What an operator can do. Each is a command of `gpool`, which the broker checks like any other. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "tools/console/console.h"
+
+enum {
+    MOST_WORDS = 16,
+    KEPT_BYTES = 1 << 16
+};
+
+enum target {
+    ON_JOB,
+    ON_NODE,
+    ON_ACCOUNT,
+    ON_GRID
+};
+
+static const struct action {
+    char key;
+    enum target target;
+    const char *command;      /* followed by the operand and the value */
+    const char *verb, *done;  /* each followed by the subject */
+    const char *value;        /* to ask for, or NULL */
+    const char *value_option; /* that takes the value, which may then be empty */
+    bool needs_consent;
+} actions[] = {
+    {'c', ON_JOB, "cancel", "Cancel", "Cancelled", .needs_consent = true},
+    {'h', ON_JOB, "hold", "Hold", "Held"},
+    {'r', ON_NODE, "admin resume", "Resume", "Resumed"},
+    {'r', ON_JOB, "release", "Release", "Released"},
+    {'p', ON_JOB, "admin priority", "Reprioritize", "Reprioritized",
+     "priority (higher goes first)"},
+    {'d', ON_NODE, "admin drain", "Drain", "Drained", "reason", "--reason", true},
+    {'$', ON_ACCOUNT, "admin credit", "Credit", "Credited", "amount", NULL, true},
+    {'i', ON_GRID, "admin invite", "Invite", "Invitation", "user NAME, worker or site NAME"},
+};
+
+struct short_text job_ref(const struct view *view, uint64_t job_id)
+{
+    const struct view_job *job = view_job(view, job_id);
+    struct short_text ref;
+
+    if (job && job->group_id == job_id)
+        snprintf(ref.text, sizeof(ref.text), "%" PRIu64 "_%u", job_id, job->index);
+    else
+        snprintf(ref.text, sizeof(ref.text), "%" PRIu64, job_id);
+    return ref;
+}
+
+/* A group's ids follow each other. */
+static bool has_siblings(const struct view *view, const struct view_job *job)
+{
+    return job->group_id &&
+           ((job > view->jobs.items && job[-1].group_id == job->group_id) ||
+            (job + 1 < view->jobs.items + view->jobs.len && job[1].group_id == job->group_id));
+}
+
+static bool aim(struct dialog *dialog, const struct view *view, struct subject subject)
+{
+    enum target target = dialog->action->target;
+    const struct view_job *job = view_job(view, subject.job_id);
+    const char *name = target == ON_NODE ? subject.node : subject.account;
+
+    if (target == ON_GRID)
+        return true;
+    if (target == ON_JOB ? !job : !name)
+        return false;
+    snprintf(dialog->operand, sizeof(dialog->operand), "%s",
+             target == ON_JOB ? job_ref(view, job->id).text : name);
+    if (target == ON_JOB) {
+        snprintf(dialog->subject, sizeof(dialog->subject), "job %" PRIu64 " of %s (%.64s)", job->id,
+                 job->user, job->name);
+        dialog->group_id = has_siblings(view, job) ? job->group_id : 0;
+    } else {
+        snprintf(dialog->subject, sizeof(dialog->subject), "%s %s",
+                 target == ON_NODE ? "node" : "account", name);
+    }
+    return true;
+}
+
+static size_t add_words(const char **words, size_t count, char *text)
+{
+    char *rest;
+
+    for (char *word = strtok_r(text, " ", &rest); word && count < MOST_WORDS;
+         word = strtok_r(NULL, " ", &rest))
+        words[count++] = word;
+    return count;
+}
+
+static void run(struct console *console)
+{
+    struct dialog *dialog = &console->dialog;
+    const struct action *action = dialog->action;
+    struct running_action *running = console->running;
+    const char *words[MOST_WORDS + 1] = {0};
+    char command[TYPED_BYTES];
+
+    dialog->kind = DIALOG_NONE;
+    while (running->action)
+        if (++running == console->running + MOST_RUNNING_ACTIONS) {
+            console_say(console, true, "Not done: the broker has yet to answer the earlier ones");
+            return;
+        }
+    snprintf(command, sizeof(command), "%s %s", action->command, dialog->operand);
+
+    size_t count = add_words(words, 0, command);
+
+    if (!action->value_option) {
+        add_words(words, count, dialog->typed);
+    } else if (*dialog->typed) {
+        words[count] = action->value_option;
+        words[count + 1] = dialog->typed;
+    }
+    running->action = action;
+    memcpy(running->subject, dialog->subject, sizeof(running->subject));
+    console_say(console, false, "%s %s…", action->verb, running->subject);
+    subcommand_start(&running->child, words, true);
+    if (!running->child.pid)
+        action_read(console, running);
+}
+
+static void go_on(struct console *console)
+{
+    struct dialog *dialog = &console->dialog;
+
+    if (dialog->action->needs_consent || dialog->group_id)
+        dialog->kind = DIALOG_CONFIRM;
+    else
+        run(console);
+}
+
+bool action_begin(struct console *console, int key, struct subject subject)
+{
+    static const char *const wanted[] = {"a job that runs or waits", "a node, under GPUs",
+                                         "one of your site's users, under Users"};
+    const struct action *missed = NULL;
+
+    for (const struct action *action = actions; action < actions + ARRAY_LEN(actions); action++) {
+        if (action->key != key)
+            continue;
+        console->dialog = (struct dialog){.action = missed = action};
+        if (!console->is_operator || !aim(&console->dialog, console->view, subject))
+            continue;
+        if (action->value)
+            console->dialog.kind = DIALOG_VALUE;
+        else
+            go_on(console);
+        return true;
+    }
+    if (missed && !console->is_operator)
+        console_say(console, true,
+                    "You are no operator, so this is read-only. See: gpool %s --help",
+                    missed->command);
+    else if (missed)
+        console_say(console, true, "Choose %s", wanted[missed->target]);
+    return missed != NULL;
+}
+
+void action_draw_question(const struct dialog *dialog, struct pen *pen)
+{
+    const struct action *action = dialog->action;
+    char end[2 * TYPED_BYTES];
+
+    if (dialog->kind == DIALOG_VALUE)
+        snprintf(end, sizeof(end), ", %s: %s_", action->value, dialog->typed);
+    else
+        snprintf(end, sizeof(end), "%s%s? %s", *dialog->typed ? ": " : "", dialog->typed,
+                 dialog->group_id ? "y this one, a all of its array, n no" : "y/n");
+
+    /* A long name must not push the choices off the screen. */
+    struct pen start = *pen;
+
+    start.end = MAX(pen->column, pen->end - shown_width(end));
+    pen_print(&start, STYLE_KEY, "%s%s%s", action->verb, *dialog->subject ? " " : "",
+              dialog->subject);
+    pen->column = start.column;
+    pen_put(pen, STYLE_STRONG, end);
+}
+
+void action_take_value(struct console *console)
+{
+    if (*console->dialog.typed || console->dialog.action->value_option)
+        go_on(console);
+    else
+        console->dialog.kind = DIALOG_NONE;
+}
+
+void action_take_answer(struct console *console, int key)
+{
+    struct dialog *dialog = &console->dialog;
+    bool is_all = key == 'a' && dialog->group_id;
+
+    if (is_all) {
+        snprintf(dialog->operand, sizeof(dialog->operand), "%" PRIu64, dialog->group_id);
+        snprintf(dialog->subject, sizeof(dialog->subject), "all of %" PRIu64, dialog->group_id);
+    }
+    if (is_all || key == 'y' || key == 'Y') {
+        run(console);
+        return;
+    }
+    dialog->kind = DIALOG_NONE;
+    console_say(console, false, "Nothing was changed");
+}
+
+void action_read(struct console *console, struct running_action *running)
+{
+    struct subcommand *child = &running->child;
+
+    if (child->pid)
+        subcommand_read(child, KEPT_BYTES);
+    if (child->pid)
+        return;
+
+    const char *text = buffer_text(&child->output), *name = "gpool: ";
+    const char *line = text + (strncmp(text, name, strlen(name)) == 0 ? strlen(name) : 0);
+
+    if (child->has_failed) {
+        console_say(console, true, "%.*s", (int)strcspn(line, "\n"), line);
+    } else if (running->action->target == ON_GRID) {
+        console_say(console, false, "Copy all of the token; line breaks in it do no harm");
+        page_show_text(&console->page, running->action->done, text);
+    } else {
+        console_say(console, false, "%s %s", running->action->done, running->subject);
+    }
+    subcommand_free(child);
+    running->action = NULL;
+}

@@ -1,0 +1,254 @@
+/* gpool console: its options, and the loop over keys, news and children. */
+
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/flags.h"
+#include "base/log.h"
+#include "tools/console/console.h"
+#include "tools/console/screen.h"
+#include "tools/gpool/menu.h"
+#include "tools/view/feed.h"
+#include "tools/view/view_json.h"
+
+enum {
+    ONCE,
+    VIEW,
+    FILTER,
+    ROWS,
+    COLUMNS,
+    JSON,
+    FLAG_COUNT
+};
+enum {
+    PIPED_ROWS = 60,
+    PIPED_COLUMNS = 120,
+    MOST_ROWS = 10000,
+    MOST_COLUMNS = 1000,
+    /* A log that pours in is drawn only so often. */
+    OUTPUT_REST_US = 100 * MILLISECOND_US
+};
+
+static const struct flag flags[FLAG_COUNT] = {
+    [ONCE] = {"once", 0, NULL, "print one frame, and exit"},
+    [VIEW] = {"view", 0, "NAME", "start with gpus, queue, users or events (gpus)"},
+    [FILTER] = {"filter", 0, "WORDS", "only the rows with these, like 'user=alice pending'"},
+    [ROWS] = {"rows", 0, "N", "with --once: the frame's height (the terminal's, or 60)"},
+    [COLUMNS] = {"columns", 0, "N", "with --once: its width (the terminal's, or 120)"},
+    [JSON] = {"json", 0, NULL, "print the nodes, the GPUs and the queue once, as JSON"},
+};
+
+static const struct usage usage = {
+    "gpool console",
+    "[OPTIONS]",
+    "Show the whole grid, live: every GPU, the queue, the users and the events. An operator can\n"
+    "also cancel, hold, drain, invite and credit from it. Press ? for its keys, and q to quit.",
+    "gpool console --view queue --filter user=alice",
+    flags,
+    FLAG_COUNT};
+
+struct size {
+    int rows, columns;
+};
+
+static void choose_view(struct console *console, const char **values)
+{
+    static const struct topic *const topics[TAB_COUNT] = {&topic_gpus, &topic_queue, &topic_users,
+                                                          &topic_events};
+
+    console->preview.topic = &topic_queue;
+    console->tab = values[VIEW] ? TAB_COUNT : TAB_GPUS;
+    for (enum tab tab = 0; tab < TAB_COUNT; tab++) {
+        console->listings[tab].topic = topics[tab];
+        if (values[VIEW] && strcasecmp(values[VIEW], topics[tab]->title) == 0)
+            console->tab = tab;
+    }
+    if (console->tab == TAB_COUNT)
+        usage_error(&usage, "--view: there is no '%s'; write gpus, queue, users or events",
+                    values[VIEW]);
+    if (values[FILTER] && snprintf(console->listings[console->tab].filter, TYPED_BYTES, "%s",
+                                   values[FILTER]) >= TYPED_BYTES)
+        usage_error(&usage, "--filter: write fewer than %d bytes", TYPED_BYTES);
+    if (values[JSON] && (values[VIEW] || values[FILTER]))
+        usage_error(&usage, "--json prints everything; leave out --view and --filter");
+}
+
+static void take_size(const char **values, int flag, uint32_t least, uint32_t most, int *size)
+{
+    struct error error;
+    uint32_t count;
+
+    if (!values[flag])
+        return;
+    if (!values[ONCE])
+        usage_error(&usage, "--%s needs --once", flags[flag].name);
+    if (!parse_count(values[flag], least, most, &count, &error))
+        usage_bad_value(&usage, flag, &error);
+    *size = (int)count;
+}
+
+static void take_news(struct console *console, struct feed *feed)
+{
+    eventfd_t count;
+
+    eventfd_read(feed_fd(feed), &count);
+    console_set_view(console, feed_view(feed, &console->trouble));
+}
+
+static bool print_once(struct console *console, struct feed *feed, struct size size, bool as_json,
+                       struct error *error)
+{
+    struct canvas canvas;
+
+    while (console->view->lacks_jobs && !*console->trouble.text) {
+        poll(&(struct pollfd){feed_fd(feed), POLLIN}, 1, -1);
+        take_news(console, feed);
+    }
+    if (console->view->lacks_jobs)
+        return FAIL(error, "%s", console->trouble.text);
+    if (as_json) {
+        json_print(json_of_view(console->view, "", SIZE_MAX));
+        return true;
+    }
+    console->is_snapshot = true;
+    canvas_start(&canvas, size.rows, size.columns);
+    console_draw(console, &canvas);
+    canvas_print(&canvas);
+    canvas_free(&canvas);
+    return true;
+}
+
+static void draw(struct console *console)
+{
+    struct size size = {24, 80};
+    struct canvas canvas;
+
+    screen_measure(&size.rows, &size.columns);
+    canvas_start(&canvas, size.rows, size.columns);
+    console_draw(console, &canvas);
+    screen_show(&canvas);
+    canvas_free(&canvas);
+}
+
+static struct pollfd poll_of(const struct subcommand *child)
+{
+    return (struct pollfd){child->pid ? child->fd : -1, POLLIN};
+}
+
+/* Returns whether to draw at once. */
+static bool await_change(struct console *console, struct feed *feed, int signal_fd,
+                         int64_t until_us)
+{
+    enum {
+        KEYS,
+        SIGNALS,
+        NEWS,
+        PARTS,
+        ACTIONS = PARTS + PAGE_PARTS,
+        COUNT = ACTIONS + MOST_RUNNING_ACTIONS
+    };
+    struct pollfd fds[COUNT] = {
+        {STDIN_FILENO, POLLIN}, {signal_fd, POLLIN}, {feed_fd(feed), POLLIN}};
+    struct signalfd_siginfo signal;
+    bool is_urgent = false;
+
+    for (int i = PARTS; i < COUNT; i++)
+        fds[i] = poll_of(i < ACTIONS ? &console->page.parts[i - PARTS]
+                                     : &console->running[i - ACTIONS].child);
+    poll(fds, COUNT, clock_timeout_ms(until_us));
+    for (int i = 0; i < COUNT; i++) {
+        is_urgent |= fds[i].revents && (i < PARTS || i >= ACTIONS);
+        if (fds[i].revents && i >= ACTIONS)
+            action_read(console, &console->running[i - ACTIONS]);
+        else if (fds[i].revents && i >= PARTS)
+            page_read(&console->page, i - PARTS);
+    }
+    /* Keys come before news, since they were aimed at the rows on the screen. */
+    for (int key; fds[KEYS].revents && !console->is_over && (key = screen_key());)
+        console_press(console, key);
+    if (fds[NEWS].revents)
+        take_news(console, feed);
+    if (fds[SIGNALS].revents && read(signal_fd, &signal, sizeof(signal)) > 0)
+        console->is_over |= signal.ssi_signo != SIGWINCH;
+    console->is_over |= (fds[KEYS].revents & ~POLLIN) != 0;
+    return is_urgent;
+}
+
+static bool interact(struct console *console, struct feed *feed, struct error *error)
+{
+    static const int handled[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGWINCH};
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    for (size_t i = 0; i < ARRAY_LEN(handled); i++)
+        sigaddset(&signals, handled[i]);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    if (!screen_open(error))
+        return false;
+    atexit(screen_close);
+
+    int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
+
+    while (!console->is_over) {
+        draw(console);
+
+        int64_t drawn_us = clock_steady_us();
+        int64_t until_us = drawn_us + SECOND_US - view_now_us(console->view) % SECOND_US;
+
+        while (!await_change(console, feed, signal_fd, until_us) && clock_steady_us() < until_us)
+            until_us = MIN(until_us, drawn_us + OUTPUT_REST_US);
+    }
+    screen_close();
+    close(signal_fd);
+    return true;
+}
+
+static void console_free(struct console *console)
+{
+    /* What was confirmed is carried out, though its console has gone. */
+    for (int i = 0; i < MOST_RUNNING_ACTIONS; i++)
+        buffer_free(&console->running[i].child.output);
+    for (int i = 0; i < TAB_COUNT; i++)
+        listing_free(&console->listings[i]);
+    listing_free(&console->preview);
+    page_close(&console->page);
+    view_release(console->view);
+}
+
+int main(int argc, char **argv)
+{
+    const char *values[FLAG_COUNT] = {0};
+    struct size size = {PIPED_ROWS, PIPED_COLUMNS};
+    struct console console = {0};
+    struct error error;
+
+    flags_parse(&usage, argc, argv, values, 0, 0);
+    choose_view(&console, values);
+    screen_measure(&size.rows, &size.columns);
+    take_size(values, ROWS, CONSOLE_LEAST_ROWS, MOST_ROWS, &size.rows);
+    take_size(values, COLUMNS, CONSOLE_LEAST_COLUMNS, MOST_COLUMNS, &size.columns);
+    crypto_start();
+
+    struct feed *feed = feed_open(&error);
+
+    if (!feed)
+        die("%s", error.text);
+    console.user = feed_member(feed)->identity.holder->name;
+    console.is_operator = feed_member(feed)->identity.holder->role == ROLE__ROLE_OPERATOR;
+    take_news(&console, feed);
+
+    bool is_done = values[ONCE] || values[JSON]
+                       ? print_once(&console, feed, size, values[JSON] != NULL, &error)
+                       : interact(&console, feed, &error);
+
+    console_free(&console);
+    feed_close(feed);
+    if (!is_done)
+        die("%s", error.text);
+    return menu_finish(EXIT_SUCCESS);
+}

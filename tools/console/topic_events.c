@@ -1,0 +1,47 @@
+/* What has happened lately, the newest first. */
+#include "tools/console/topic.h"
+
+static const struct column columns[] = {{"TIME"}, {"EVENT", 20}};
+
+static size_t count(const struct view *view)
+{
+    return view->events.len;
+}
+
+static const Event *event_at(const struct view *view, size_t item)
+{
+    return view->events.items[view->events.len - 1 - item];
+}
+
+static struct value value(const struct view *view, size_t item, int column, struct arena *scratch)
+{
+    const Event *event = event_at(view, item);
+
+    (void)scratch;
+    return column ? text_value(event->text) : (struct value){VALUE_MOMENT, NULL, event->time_us};
+}
+
+/* Numbers start again with the broker. */
+static uint64_t identity(const struct view *view, size_t item)
+{
+    return (uint64_t)event_at(view, item)->time_us + event_at(view, item)->number;
+}
+
+static struct subject subject(const struct view *view, size_t item, size_t spot)
+{
+    (void)spot;
+    return (struct subject){event_at(view, item)->job_id};
+}
+
+static void describe(const struct view *view, size_t item, size_t spot, struct pen *pen)
+{
+    (void)spot;
+    pen_put(pen, STYLE_PLAIN, event_at(view, item)->text);
+}
+
+const struct topic topic_events = {"Events", "Enter job  l log",
+                                   "",       "Nothing has happened since the broker started.",
+                                   columns,  ARRAY_LEN(columns),
+                                   count,    value,
+                                   identity, subject,
+                                   describe};

@@ -1,0 +1,103 @@
+/* The unfinished jobs: the running, and then the waiting in their turn. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "tools/console/topic.h"
+
+enum {
+    ID,
+    USER,
+    NAME,
+    STATE,
+    ORDINAL,
+    PRIORITY,
+    GPUS,
+    TIME,
+    LIMIT,
+    WHERE,
+    COLUMN_COUNT
+};
+
+static const struct column columns[COLUMN_COUNT] = {
+    {">ID"},           {"USER", 6}, {"NAME", 12},     {"STATE"},          {">ORD"},
+    {">PRIO", 0, 100}, {"GPUS", 7}, {">TIME", 0, 70}, {">LIMIT", 0, 110}, {"NODE/REASON", 20}};
+
+static size_t count(const struct view *view)
+{
+    return view->jobs.len;
+}
+
+static struct value value(const struct view *view, size_t item, int column, struct arena *scratch)
+{
+    const struct view_job *job = view->queue[item];
+    bool runs = job->section == JOB_RUNNING;
+
+    switch (column) {
+    case ID:
+        return count_value((int64_t)job->id);
+    case USER:
+        return text_value(job->user);
+    case NAME:
+        return text_value(job->in_array ? arena_printf(scratch, "%s[%u]", job->name, job->index)
+                                        : job->name);
+    case STATE:
+        return (struct value){VALUE_TEXT, runs ? "RUNNING" : "PENDING", 0,
+                              runs                          ? STYLE_GOOD
+                              : job->section == JOB_WAITING ? STYLE_PLAIN
+                                                            : STYLE_FAINT};
+    case ORDINAL:
+        return count_value(job->ordinal);
+    case PRIORITY:
+        return (struct value){VALUE_NUMBER, .number = job->priority};
+    case GPUS:
+        return (struct value){job->gpus ? VALUE_NUMBER : VALUE_NONE, short_model(job->gpu_model),
+                              job->gpus};
+    case TIME:
+        return (struct value){
+            VALUE_SECONDS, NULL,
+            MAX(view_now_us(view) - (runs ? job->started_us : job->submitted_us), 0) / SECOND_US,
+            runs ? STYLE_PLAIN : STYLE_FAINT};
+    case LIMIT:
+        return (struct value){job->time_limit_s ? VALUE_SECONDS : VALUE_NONE, NULL,
+                              job->time_limit_s};
+    default:
+        return text_value(runs && *job->reason
+                              ? arena_printf(scratch, "%s: %s", job->node, job->reason)
+                          : runs ? job->node
+                                 : job->reason);
+    }
+}
+
+static uint64_t identity(const struct view *view, size_t item)
+{
+    return view->queue[item]->id;
+}
+
+static struct subject subject(const struct view *view, size_t item, size_t spot)
+{
+    (void)spot;
+    return (struct subject){view->queue[item]->id};
+}
+
+static void describe(const struct view *view, size_t item, size_t spot, struct pen *pen)
+{
+    const struct view_job *job = view->queue[item];
+
+    (void)spot;
+    pen_print(pen, STYLE_STRONG, "%" PRIu64 ": ", job->id);
+    if (job->priority)
+        pen_print(pen, STYLE_PLAIN, "priority %d; ", job->priority);
+    pen_put(pen, STYLE_PLAIN, *job->reason ? job->reason : job->name);
+}
+
+const struct topic topic_queue = {"Queue",
+                                  "Enter why  l log",
+                                  "c cancel  h hold  p priority",
+                                  "No job runs or waits.",
+                                  columns,
+                                  COLUMN_COUNT,
+                                  count,
+                                  value,
+                                  identity,
+                                  subject,
+                                  describe};

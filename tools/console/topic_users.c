@@ -1,0 +1,140 @@
+/* The users, with what they run, what they may run and what they can pay. */
+#include <string.h>
+
+#include "base/money.h"
+#include "base/units.h"
+#include "tools/console/topic.h"
+
+enum {
+    USER,
+    ROLE,
+    ACCOUNT,
+    SHARE,
+    RUNNING,
+    WAITING,
+    GPUS,
+    BALANCE,
+    LIMITS,
+    COLUMN_COUNT
+};
+
+static const struct column columns[COLUMN_COUNT] = {{"USER", 8}, {"ROLE", 0, 100}, {"ACCOUNT", 7},
+                                                    {">SHARE"},  {">RUN"},         {">WAIT"},
+                                                    {">GPUS"},   {">BALANCE"},     {"LIMITS", 24}};
+
+static size_t count(const struct view *view)
+{
+    return view->users.len;
+}
+
+/* The default one, or else the first that they may use. */
+static const QosInfo *usual_qos(const struct view *view, const UserInfo *user)
+{
+    const QosInfo *found = NULL;
+
+    for (size_t i = 0; i < view->rules->n_qos; i++)
+        for (size_t k = 0; k < user->n_qos; k++)
+            if (strcmp(user->qos[k], view->rules->qos[i]->name) == 0 &&
+                (!found || view->rules->qos[i]->is_default))
+                found = view->rules->qos[i];
+    return found;
+}
+
+static const char *limits_of(const QosInfo *qos, struct arena *scratch)
+{
+    if (!qos)
+        return "none";
+
+    const struct {
+        uint32_t most;
+        const char *of;
+    } limits[] = {{qos->max_running_per_user, "running"},
+                  {qos->max_submitted_per_user, "submitted"},
+                  {qos->max_gpus_per_user, "GPUs"},
+                  {qos->max_gpus_per_job, "GPUs a job"}};
+    const char *text = "";
+
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++)
+        if (limits[i].most)
+            text = arena_printf(scratch, "%s%s%u %s", text, *text ? ", " : "", limits[i].most,
+                                limits[i].of);
+    if (qos->max_time_s)
+        text = arena_printf(scratch, "%s%s%s a job", text, *text ? ", " : "",
+                            format_duration(qos->max_time_s).text);
+    return arena_printf(scratch, "%s (%s)", *text ? text : "none", qos->name);
+}
+
+static struct value balance_of(const struct view_user *user)
+{
+    int64_t left = user->balance ? user->balance->amount - user->balance->accruing : 0;
+
+    return (struct value){user->balance ? VALUE_MONEY : VALUE_NONE, NULL, left};
+}
+
+static struct value value(const struct view *view, size_t item, int column, struct arena *scratch)
+{
+    const struct view_user *user = &view->users.items[item];
+    const UserInfo *info = user->info;
+
+    switch (column) {
+    case USER:
+        return text_value(user->name);
+    case ROLE:
+        return text_value(!info ? "" : info->is_operator ? "operator" : "user");
+    case ACCOUNT:
+        return text_value(info ? info->account : "");
+    case SHARE:
+        return text_value(info ? arena_printf(scratch, "%.2f", info->share / 100.0) : "");
+    case RUNNING:
+        return count_value(user->running);
+    case WAITING:
+        return count_value(user->waiting);
+    case GPUS:
+        return count_value(user->gpus);
+    case BALANCE:
+        return balance_of(user);
+    default:
+        return text_value(info ? limits_of(usual_qos(view, info), scratch) : "");
+    }
+}
+
+static uint64_t identity(const struct view *view, size_t item)
+{
+    return identity_of_name(view->users.items[item].name);
+}
+
+static struct subject subject(const struct view *view, size_t item, size_t spot)
+{
+    const struct view_user *user = &view->users.items[item];
+
+    (void)spot;
+    return (struct subject){.user = user->name, .account = user->info ? user->info->account : NULL};
+}
+
+static void describe(const struct view *view, size_t item, size_t spot, struct pen *pen)
+{
+    const struct view_user *user = &view->users.items[item];
+    struct arena scratch = {0};
+
+    (void)spot;
+    pen_print(pen, STYLE_STRONG, "%s%s", user->name, user->info ? ": " : "");
+    if (user->info)
+        pen_print(pen, STYLE_PLAIN, "%slimits: %s", user->info->is_operator ? "operator; " : "",
+                  limits_of(usual_qos(view, user->info), &scratch));
+    if (user->balance)
+        pen_print(pen, STYLE_PLAIN, "; %s left",
+                  money_label(balance_of(user).number, view->rules->currency).text);
+    arena_free(&scratch);
+}
+
+const struct topic topic_users = {"Users",
+                                  "Enter jobs",
+                                  "$ credit  i invite",
+                                  "There is nobody.",
+                                  columns,
+                                  COLUMN_COUNT,
+                                  count,
+                                  value,
+                                  identity,
+                                  subject,
+                                  describe};

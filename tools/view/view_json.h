@@ -1,0 +1,8 @@
+/* A view as JSON. It holds nothing of a job that `gpool queue` would keep from other users. */
+#pragma once
+
+#include "tools/gpool/json.h"
+#include "tools/view/view.h"
+
+/* With the first jobs whose id, user, name or node contains `sought`, in any case. */
+json_t *json_of_view(const struct view *view, const char *sought, size_t most_jobs);

@@ -1,0 +1,77 @@
+#include "tools/web/history.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "tools/client/subcommand.h"
+
+enum {
+    /* However many look at the page, a long history is read only a twentieth of the time. */
+    REST_PER_WORK = 20,
+    NOON = 12
+};
+
+void history_start(struct history *history)
+{
+    *history = (struct history){PTHREAD_MUTEX_INITIALIZER};
+}
+
+void history_free(struct history *history)
+{
+    buffer_free(&history->last_answer);
+}
+
+static struct short_text day_before(uint32_t days)
+{
+    struct short_text text;
+    struct tm day;
+
+    localtime_r(&(time_t){time(NULL)}, &day);
+    day.tm_mday -= (int)days;
+    day.tm_hour = NOON;
+    mktime(&day);
+    strftime(text.text, sizeof(text.text), "%F", &day);
+    return text;
+}
+
+static bool read_afresh(struct history *history, uint32_t days)
+{
+    struct short_text first = day_before(days - 1);
+    int64_t began_us = clock_steady_us();
+    struct subcommand child;
+
+    subcommand_start(
+        &child,
+        (const char *[]){"usage", "--by", "day,user", "--since", first.text, "--json", NULL},
+        false);
+    while (child.pid)
+        subcommand_read(&child, SIZE_MAX);
+
+    bool is_read = !child.has_failed;
+
+    if (is_read) {
+        buffer_truncate(&history->last_answer, 0);
+        buffer_printf(&history->last_answer, "{\"first_day\": \"%s\", \"days\": %u, \"rows\": %s}",
+                      first.text, days, buffer_text(&child.output));
+        history->last_days = days;
+        history->fresh_until_us = began_us + REST_PER_WORK * (clock_steady_us() - began_us);
+    }
+    subcommand_free(&child);
+    return is_read;
+}
+
+bool history_write(struct history *history, uint32_t days, struct buffer *out, struct error *error)
+{
+    pthread_mutex_lock(&history->lock);
+
+    bool is_read = (days == history->last_days && clock_steady_us() < history->fresh_until_us) ||
+                   read_afresh(history, days);
+
+    if (is_read)
+        buffer_add(out, history->last_answer.data, history->last_answer.len);
+    pthread_mutex_unlock(&history->lock);
+    return is_read ||
+           FAIL(error, "the broker did not report the usage; 'gpool web' has logged why");
+}

@@ -1,0 +1,24 @@
+/* GPU-hours and costs by day and user, as `gpool usage` reports them. Any thread may ask. */
+#pragma once
+
+#include <pthread.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+enum {
+    HISTORY_MOST_DAYS = 366
+};
+
+struct history {
+    pthread_mutex_t lock;
+    struct buffer last_answer;
+    uint32_t last_days;
+    int64_t fresh_until_us;
+};
+
+void history_start(struct history *history);
+void history_free(struct history *history);
+/* Adds {"first_day", "days", "rows"}, for the days up to today. */
+bool history_write(struct history *history, uint32_t days, struct buffer *out, struct error *error);

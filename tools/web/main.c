@@ -1,0 +1,139 @@
+/* gpool web: its options, its token and its socket. */
+#include <errno.h>
+#include <netdb.h>
+#include <poll.h>
+#include <sodium.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/address.h"
+#include "base/flags.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "tools/gpool/json_out.h"
+#include "tools/web/server.h"
+
+enum {
+    LISTEN,
+    NEW_TOKEN,
+    JSON,
+    FLAG_COUNT
+};
+
+static const struct flag flags[FLAG_COUNT] = {
+    [LISTEN] = {"listen", 0, "HOST:PORT", "where to serve (a free port of loopback)"},
+    [NEW_TOKEN] = {"new-token", 0, NULL, "replace the token, so that old links stop working"},
+    [JSON] = {"json", 0, NULL, "print the URL, the token and the metrics' URL as JSON"},
+};
+
+static const struct usage usage = {
+    "gpool web",
+    "[--listen HOST:PORT] [--new-token]",
+    "Serve a read-only page with the GPUs, the queue, and the usage and costs that you may see;\n"
+    "and /metrics for Prometheus. It prints its URL, whose token lets anybody look, and runs\n"
+    "until it is stopped.",
+    "gpool web --listen 127.0.0.1:8080",
+    flags,
+    FLAG_COUNT};
+
+/* It is kept, so that bookmarks and Prometheus outlast a restart. */
+static bool get_token(char token[WEB_TOKEN_LENGTH + 1], bool wants_new, struct error *error)
+{
+    struct path path = path_format("%s/web-token", member_user_folder().text);
+    struct buffer text = {0};
+    uint8_t secret[WEB_TOKEN_LENGTH / 2];
+
+    if (wants_new || !path_exists(path.text)) {
+        randombytes_buf(secret, sizeof(secret));
+        sodium_bin2hex(token, WEB_TOKEN_LENGTH + 1, secret, sizeof(secret));
+        return file_write(path.text, token, WEB_TOKEN_LENGTH, error);
+    }
+
+    bool is_read = file_read_text(path.text, (size_t)4 * WEB_TOKEN_LENGTH, &text, error);
+    const char *blanks = " \t\n", *start = buffer_text(&text) + strspn(buffer_text(&text), blanks);
+    size_t len = strspn(start, "0123456789abcdef");
+    bool is_whole = len == WEB_TOKEN_LENGTH && !start[len + strspn(start + len, blanks)];
+
+    snprintf(token, WEB_TOKEN_LENGTH + 1, "%s", start);
+    buffer_free(&text);
+    return is_read &&
+           (is_whole || FAIL(error, "%s is damaged; --new-token replaces it", path.text));
+}
+
+/* Fills in the port, if it was left to the system. Returns -1 on failure. */
+static int listen_at(struct address *address, struct error *error)
+{
+    struct addrinfo *found, hints = {.ai_socktype = SOCK_STREAM};
+    char port[NI_MAXSERV];
+
+    snprintf(port, sizeof(port), "%u", address->port);
+
+    int failure = getaddrinfo(address->host, port, &hints, &found);
+
+    if (failure) {
+        error_set(error, "cannot find %s: %s", address->host, gai_strerror(failure));
+        return -1;
+    }
+
+    int fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
+        bind(fd, found->ai_addr, found->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0 ||
+        getsockname(fd, found->ai_addr, &found->ai_addrlen) != 0) {
+        error_set(error, "cannot listen on %s: %s; give another --listen",
+                  address_format(address).text, strerror(errno));
+        close_once(&fd);
+    } else if (!getnameinfo(found->ai_addr, found->ai_addrlen, NULL, 0, port, sizeof(port),
+                            NI_NUMERICSERV)) {
+        address->port = (uint32_t)strtoul(port, NULL, 10);
+    }
+    freeaddrinfo(found);
+    return fd;
+}
+
+static void announce(const struct address *listening, const char *token, bool as_json)
+{
+    struct address address = address_public(listening);
+    struct address_text place = address_format(&address);
+
+    if (!address_is_loopback(listening))
+        log_line("warning: this is plain HTTP, so the network can read the page and its token; "
+                 "put it behind TLS, or keep to loopback and use ssh -L");
+    if (as_json)
+        json_print(json_pack("{s:s+++, s:s++, s:s}", "url", "http://", place.text,
+                             "/?token=", token, "metrics_url", "http://", place.text, "/metrics",
+                             "token", token));
+    else
+        printf("http://%s/?token=%s\n", place.text, token);
+    fflush(stdout);
+}
+
+int main(int argc, char **argv)
+{
+    const char *values[FLAG_COUNT] = {[LISTEN] = "127.0.0.1:0"};
+    struct server server = {0};
+    struct address address;
+    struct error error;
+
+    flags_parse(&usage, argc, argv, values, 0, 0);
+    if (!address_parse(values[LISTEN], &address, &error))
+        usage_bad_value(&usage, LISTEN, &error);
+    crypto_start();
+    if (!(server.feed = feed_open(&error)))
+        die("%s", error.text);
+
+    int stop_fd = daemon_stop_signals(), fd = listen_at(&address, &error);
+    bool serves = fd >= 0 && get_token(server.token, values[NEW_TOKEN] != NULL, &error) &&
+                  server_start(&server, fd, &error);
+
+    if (serves) {
+        announce(&address, server.token, values[JSON] != NULL);
+        while (poll(&(struct pollfd){stop_fd, POLLIN}, 1, -1) < 0)
+            continue;
+        server_stop(&server);
+    }
+    feed_close(server.feed);
+    if (!serves)
+        die("%s", error.text);
+    return EXIT_SUCCESS;
+}

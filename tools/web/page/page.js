@@ -1,0 +1,46 @@
+// Asks the server again and again, while the page is in sight.
+
+const token = new URLSearchParams(location.search).get("token");
+
+function showTrouble(text, isStale) {
+  byId("trouble").hidden = !text;
+  byId("trouble").textContent = plain(`${isStale ? "Out of date: " : ""}${text}`);
+  document.body.classList.toggle("stale", isStale);
+}
+
+// Returns a function that asks at once. An answer that a later question has overtaken is dropped.
+function keepAsking(pathOf, pauseMs, take, fail) {
+  let timer, latest = 0;
+
+  async function ask() {
+    const number = ++latest;
+    clearTimeout(timer);
+    try {
+      const reply = await fetch(pathOf(), {
+        headers: {Authorization: `Bearer ${token}`}, signal: AbortSignal.timeout(60000),
+      }).catch(() => { throw new Error("gpool web does not answer"); });
+      if (!reply.ok) throw new Error((await reply.text()).trim());
+      const answer = await reply.json();
+      if (number === latest) take(answer);
+    } catch (error) {
+      if (number === latest) fail(error.message);
+    }
+    if (number === latest && !document.hidden) timer = setTimeout(ask, pauseMs);
+  }
+
+  document.addEventListener("visibilitychange", ask);
+  ask();
+  return ask;
+}
+
+byId("find").addEventListener("input", keepAsking(
+  () => `api/grid?find=${encodeURIComponent(byId("find").value.trim())}`, 1000,
+  grid => {
+    showGrid(grid);
+    showTrouble(grid.trouble ?? grid.warning, grid.trouble !== null);
+  },
+  cause => showTrouble(cause, true)));
+
+byId("days").addEventListener("change", keepAsking(
+  () => `api/usage?days=${byId("days").value}`, 30000, showUsage,
+  cause => { byId("usage-note").textContent = plain(cause); }));
