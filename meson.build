@@ -60,6 +60,8 @@ executable('echo-executor', 'tools/lib/echo_executor.c', 'tools/lib/gpool.c', de
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-porter', porter_sources, dependencies: [worker, zmq],
   install: true, install_dir: 'libexec/gpool')
+executable('gpool-doctor', doctor_sources, link_with: printing_lib,
+  dependencies: [jansson, worker, zmq], install: true, install_dir: 'libexec/gpool')
 executable('gpool-probe', probe_sources, dependencies: [hwloc, types],
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-sim', 'tools/sim/main.c', dependencies: simulator,
@@ -78,6 +80,7 @@ libgpool = shared_library('gpool', 'tools/lib/gpool.c', version: '1.0.0', depend
 install_headers('tools/lib/gpool.h')
 import('pkgconfig').generate(name: 'gpool', description: 'Tasks for resident executors',
   libraries: ['-L${libdir}', '-lgpool'])
+subdir('tools/packaging')
 
 if get_option('tests')
   subdir('tests')

@@ -10,7 +10,9 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -125,6 +127,24 @@ void daemon_report_ready(int *fd, const char *line)
         return;
     dprintf(*fd, "%s\n", line);
     *fd = -1;
+}
+
+void daemon_notify_manager(void)
+{
+    const char *path = getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = {AF_UNIX};
+
+    if (!path || strlen(path) > sizeof(address.sun_path))
+        return;
+    memcpy(address.sun_path, path, strlen(path));
+    if (*path == '@')
+        *address.sun_path = '\0';
+
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+    sendto(fd, "READY=1", strlen("READY=1"), MSG_NOSIGNAL, (struct sockaddr *)&address,
+           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(path)));
+    close_once(&fd);
 }
 
 bool program_find(const char *name, struct path *path, struct error *error)

@@ -22,6 +22,8 @@ void daemon_raise_file_limit(void);
 int daemon_ready_fd(const char *flag_value);
 /* Writes a line to `*fd`, unless it is negative, and only once. */
 void daemon_report_ready(int *fd, const char *line);
+/* Tells systemd that the service has started, if it asks to be told. */
+void daemon_notify_manager(void);
 
 /* Finds one of gpool's programs beside this one, or across from bin to libexec/gpool or back. */
 bool program_find(const char *name, struct path *path, struct error *error);

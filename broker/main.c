@@ -170,6 +170,7 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
                  addresses->listen_text.text, broker->core.queue.running,
                  broker->core.queue.waiting);
         daemon_report_ready(&ready_fd, addresses->listen_text.text);
+        daemon_notify_manager();
         step_until_stopped(broker, &listener, stop_fd);
         log_line("stopped");
     }

@@ -32,6 +32,10 @@ console_sources = files(
 
 subdir('web')
 
+doctor_sources = files(
+  'doctor/disk.c', 'doctor/folders.c', 'doctor/grid.c', 'doctor/keys.c', 'doctor/main.c',
+  'doctor/node.c', 'gpool/daemons.c')
+
 simulator_needs = [config, csv, jansson]
 simulator_lib = static_library('simulator',
   'sim/baselines.c', 'sim/command_compare.c', 'sim/command_etc.c', 'sim/command_trace.c',
@@ -46,9 +50,9 @@ gpool_sources = files(
   'gpool/admin.c', 'gpool/audit.c', 'gpool/command.c', 'gpool/control.c', 'gpool/daemons.c',
   'gpool/fetch.c', 'gpool/follow.c', 'gpool/forward.c', 'gpool/invite.c',
   'gpool/main.c', 'gpool/money.c', 'gpool/nodes.c', 'gpool/queue.c', 'gpool/reservations.c',
-  'gpool/revoke.c', 'gpool/rules.c', 'gpool/serve.c', 'gpool/sheet.c', 'gpool/shell.c',
-  'gpool/sites.c', 'gpool/status.c', 'gpool/submit.c', 'gpool/trust.c', 'gpool/up.c',
-  'gpool/usage.c', 'gpool/why.c')
+  'gpool/revoke.c', 'gpool/rules.c', 'gpool/serve.c', 'gpool/setup.c', 'gpool/sheet.c',
+  'gpool/shell.c', 'gpool/sites.c', 'gpool/status.c', 'gpool/submit.c', 'gpool/trust.c',
+  'gpool/up.c', 'gpool/usage.c', 'gpool/why.c')
 
 # `gpool` starts for every command, and loading shared libraries would be half of its time.
 # So it carries its own copies, where the system has them and they link.

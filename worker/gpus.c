@@ -61,9 +61,10 @@ int64_t gpus_ask(struct gpus *gpus, int64_t interval_us)
                                                       : gpus->asked_us + interval_us;
 }
 
-static void add(struct gpus *gpus, const ProbedGpu *probed)
+/* `passed_over` counts the earlier ones that work and are not offered, which CUDA counts too. */
+static void add(struct gpus *gpus, const ProbedGpu *probed, uint32_t passed_over)
 {
-    uint32_t ordinal = 0;
+    uint32_t ordinal = passed_over;
 
     if (!*probed->uuid || gpus_find(gpus, probed->uuid) || gpus->count == NODE_MOST_GPUS)
         return;
@@ -84,6 +85,8 @@ static bool was_replaced(const Probe *probe, const ProbedGpu *gone)
 
 static void merge(struct gpus *gpus, const struct gpus *before, const Probe *probe)
 {
+    uint32_t passed_over = 0;
+
     gpus->list = ARENA_ARRAY(&gpus->arena, struct gpu, probe->n_gpus + before->count);
     gpus->count = 0;
     gpus->has_mig = false;
@@ -96,7 +99,12 @@ static void merge(struct gpus *gpus, const struct gpus *before, const Probe *pro
             probed->model = arena_strdup(&gpus->arena, known->probed->model);
             probed->mem_mib = known->probed->mem_mib;
         }
-        add(gpus, probed);
+        if (gpu_choice_has(&gpus->choice, probed->uuid)) {
+            add(gpus, probed, passed_over);
+        } else {
+            passed_over += !*probed->fault;
+            gpus->has_mig |= probed->is_mig;
+        }
     }
     for (size_t i = 0; i < before->count; i++) {
         ProbedGpu gone = *before->list[i].probed;
@@ -105,7 +113,7 @@ static void merge(struct gpus *gpus, const struct gpus *before, const Probe *pro
         gone.used_mib = gone.percent = -1;
         gone.n_processes = 0;
         if (!gpus_find(gpus, gone.uuid) && !was_replaced(probe, &gone))
-            add(gpus, codec_clone(&gpus->arena, &gone));
+            add(gpus, codec_clone(&gpus->arena, &gone), 0);
     }
 }
 
@@ -172,10 +180,14 @@ bool gpus_hear(struct gpus *gpus, Inventory *inventory, tenancy_of *tenancy, voi
 {
     struct arena arena = {0};
     const Probe *probe = gpus->watched ? prober_take(&gpus->prober, &arena) : NULL;
+    struct error error;
 
     if (!probe)
         return false;
     gpus->rounds_answered = gpus->rounds_asked;
+    if ((probe->no_driver || !*probe->driver_fault) &&
+        !gpu_choice_settle(&gpus->choice, probe, &error))
+        die("%s", error.text);
     if (probe->no_driver && !gpus->count) {
         log_line("warning: %s", probe->driver_fault);
         gpus->watched = false;

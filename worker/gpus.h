@@ -5,6 +5,7 @@
 #pragma once
 
 #include "worker/foreign.h"
+#include "worker/gpu_choice.h"
 #include "worker/prober.h"
 
 struct gpu {
@@ -17,6 +18,7 @@ struct gpu {
 
 struct gpus {
     struct prober prober;
+    struct gpu_choice choice;
     bool watched;
     struct arena arena; /* of the list, and of the inventory's */
     struct gpu *list;

@@ -20,6 +20,8 @@ void health_check_disk(struct worker *worker)
 
 const char *health_fault(struct worker *worker)
 {
+    if (worker->departure.closed_us)
+        return "it is about to leave the grid";
     if (worker->health.disk_is_full)
         return "the disk with the worker's state is full";
     if (*worker->gpus.driver_fault.text)

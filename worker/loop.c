@@ -222,15 +222,23 @@ void worker_run(struct worker *worker, int stop_fd)
         {.fd = worker->supervisors.epoll_fd, .events = ZMQ_POLLIN},
         {.fd = worker->stages.epoll_fd, .events = ZMQ_POLLIN},
     };
+    bool signalled = false;
 
-    while (!items[0].revents) {
-        int64_t wake_us = worker_step(worker);
+    while (!signalled || worker->departure.is_planned) {
+        int64_t leave_us = departure_step(worker, signalled), wake_us = worker_step(worker);
         int count = 3 + link_poll_items(&worker->link, items + 3);
 
+        if (departure_is_over(worker))
+            break;
         if (worker->health.launch_fault_until_us > clock_steady_us())
             cgroups_mend(&worker->cgroups, worker->state.text);
         items[count] = (zmq_pollitem_t){.fd = worker->gpus.prober.fd, .events = ZMQ_POLLIN};
-        zmq_poll(items, count + (worker->gpus.prober.fd >= 0), clock_timeout_ms(wake_us));
+        zmq_poll(items, count + (worker->gpus.prober.fd >= 0),
+                 clock_timeout_ms(MIN(wake_us, leave_us)));
+        if (items[0].revents) {
+            signalled = true;
+            items[0].events = 0;
+        }
     }
     link_part(&worker->link);
 }

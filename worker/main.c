@@ -18,8 +18,10 @@ enum {
 enum {
     STATE,
     JOIN,
+    JOIN_ONLY,
     NAME,
     GPUS,
+    ONLY_GPUS,
     CPUS,
     MEM,
     RUN_AS,
@@ -32,6 +34,8 @@ enum {
     CACHE,
     TASK_PORT,
     XDP,
+    LEAVE_WITHIN,
+    DRAIN_FOR,
     BROKER,
     VERSION,
     READY_FD,
@@ -41,8 +45,10 @@ enum {
 static const struct flag flags[FLAG_COUNT] = {
     [STATE] = {"state", 0, "DIR", "where the worker keeps its key and its jobs' logs"},
     [JOIN] = {"join", 0, "TOKEN", "from 'gpool admin invite worker'; - reads standard input"},
+    [JOIN_ONLY] = {"join-only", 0, NULL, "join, check the options, and exit"},
     [NAME] = {"name", 0, "NAME", "the node's name, fixed when it joins (the host name)"},
     [GPUS] = {"gpus", 0, "MODEL:N[:MEM]", "declare GPUs instead of asking the driver", true},
+    [ONLY_GPUS] = {"only-gpus", 0, "LIST", "offer only these, by number or UUID, like 0,2", true},
     [CPUS] = {"cpus", 0, "N", "declare the number of cores"},
     [MEM] = {"mem", 0, "SIZE", "declare the memory"},
     [RUN_AS] = {"run-as", 0, "ACCOUNT", "for the jobs of users who have no account here"},
@@ -55,6 +61,9 @@ static const struct flag flags[FLAG_COUNT] = {
     [CACHE] = {"cache", 0, "SIZE", "for the files that jobs send (a tenth of the disk)"},
     [TASK_PORT] = {"task-port", 0, "PORT|off", "the UDP port for replicas' tasks (any free one)"},
     [XDP] = {"xdp", 0, "INTERFACE", "take that port's datagrams there by AF_XDP; needs root"},
+    [LEAVE_WITHIN] = {"leave-within", 0, "TIME",
+                      "stop the jobs and exit before then, or on SIGTERM"},
+    [DRAIN_FOR] = {"drain-for", 0, "TIME", "take no jobs in this last part of that time"},
     [OWNER] = {"owner", 0, "USER", "the grid user whose jobs may run as this worker's account"},
     [BROKER] = {"broker", 0, "HOST:PORT", "where the broker is now; remembered"},
     [VERSION] = {"version", 0, NULL, "print the version"},
@@ -117,6 +126,31 @@ static void read_flags_on_tasks(struct gateway_post *post, const char **values)
         usage_bad_value(&usage, TASK_PORT, &error);
     if (post->is_off && post->interface)
         usage_error(&usage, "--xdp needs a port, and --task-port is off");
+}
+
+static void read_flags_on_loan(struct worker *worker, struct arena *arena, const char **values)
+{
+    uint32_t within_s, drain_s = 0;
+    struct error error;
+
+    if (values[ONLY_GPUS] && values[GPUS])
+        usage_error(&usage, "--only-gpus chooses among the driver's GPUs; leave out --gpus");
+    if (values[ONLY_GPUS] &&
+        !gpu_choice_parse(&worker->gpus.choice, arena, values[ONLY_GPUS], &error))
+        usage_bad_value(&usage, ONLY_GPUS, &error);
+    if (values[DRAIN_FOR] && !values[LEAVE_WITHIN])
+        usage_error(&usage, "--drain-for goes with --leave-within");
+    if (!values[LEAVE_WITHIN])
+        return;
+    if (!parse_duration_s(values[LEAVE_WITHIN], &within_s, &error))
+        usage_bad_value(&usage, LEAVE_WITHIN, &error);
+    if (values[DRAIN_FOR] && !parse_duration_s(values[DRAIN_FOR], &drain_s, &error))
+        usage_bad_value(&usage, DRAIN_FOR, &error);
+    if (within_s && within_s <= MAX(drain_s, DEPARTURE_LEAD_S))
+        usage_error(
+            &usage, "--leave-within: %s leaves no time for jobs, since the last %s take none",
+            format_duration(within_s).text, format_duration(MAX(drain_s, DEPARTURE_LEAD_S)).text);
+    worker->departure = departure_plan(within_s, drain_s);
 }
 
 static bool join(struct member *member, struct arena *arena, const char *state, const char **values,
@@ -214,8 +248,12 @@ static void serve(struct worker *worker, struct arena *arena, const char **value
     worker->ready_fd = daemon_ready_fd(values[READY_FD]);
     accounts_find_owner(&worker->admission.rules, arena, &worker->member, values[OWNER]);
     worker_start(worker);
+    daemon_notify_manager();
     worker_run(worker, stop_fd);
-    log_line("stopped; running jobs carry on");
+    if (!worker->departure.is_planned)
+        log_line("stopped; running jobs carry on");
+    else
+        log_line("left the grid%s", worker->attempts ? ", with jobs that are not reported" : "");
     worker_stop(worker);
     cgroups_close(&worker->cgroups);
 }
@@ -240,6 +278,7 @@ int main(int argc, char **argv)
         usage_error(&usage, "%s", error.text);
     read_flags_on_strangers(&worker, &arena, values);
     read_flags_on_tasks(&worker.gateway, values);
+    read_flags_on_loan(&worker, &arena, values);
     crypto_start();
     daemon_raise_file_limit();
     process_wake_promptly(true);
@@ -248,7 +287,10 @@ int main(int argc, char **argv)
         !logs_open(&worker.logs, state, &error) ||
         !become_member(&worker.member, &arena, state, values, &error))
         die("%s", error.text);
-    serve(&worker, &arena, values);
+    if (values[JOIN_ONLY])
+        log_line("joined as node %s", worker.member.identity.holder->name);
+    else
+        serve(&worker, &arena, values);
     store_close(worker.ledger);
     member_free(&worker.member);
     arena_free(&arena);

@@ -3,8 +3,8 @@ cell = declare_dependency(link_with: cell_lib, dependencies: base)
 
 worker_lib = static_library('worker',
   'account_map.c', 'accounts.c', 'admission.c', 'attempt_state.c', 'attempts.c', 'cgroups.c',
-  'cores.c', 'endings.c', 'foreign.c', 'gateways.c', 'gpu_checks.c', 'gpus.c', 'guests.c',
-  'health.c', 'knocks.c',
+  'cores.c', 'departure.c', 'endings.c', 'foreign.c', 'gateways.c', 'gpu_checks.c', 'gpu_choice.c',
+  'gpus.c', 'guests.c', 'health.c', 'knocks.c',
   'launch.c', 'ledger.c', 'leftovers.c', 'logs.c', 'loop.c', 'machine.c', 'privileges.c',
   'prober.c', 'registration.c', 'scratch.c', 'stages.c', 'supervisors.c',
   dependencies: [cell, parcels, store, tasks])

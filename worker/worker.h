@@ -2,6 +2,7 @@
 
 #include "worker/admission.h"
 #include "worker/cores.h"
+#include "worker/departure.h"
 #include "worker/gateways.h"
 #include "worker/gpus.h"
 #include "worker/ledger.h"
@@ -33,6 +34,7 @@ struct worker {
     struct cores cores;
     struct gpus gpus;
     struct health health;
+    struct departure departure;
     struct logs logs;
     struct stages stages;
     struct gateway_post gateway;
@@ -53,7 +55,7 @@ struct worker {
 void worker_start(struct worker *worker);
 /* Does all that is due. Returns the steady time by which to call it again. */
 int64_t worker_step(struct worker *worker);
-/* Steps whenever there is cause, until `stop_fd` turns readable. */
+/* Steps whenever there is cause, until `stop_fd` turns readable or its departure is over. */
 void worker_run(struct worker *worker, int stop_fd);
 /* Leaves the jobs running. */
 void worker_stop(struct worker *worker);

@@ -84,4 +84,4 @@ def installed():
         os.chmod(folder, 0o755)
         subprocess.run(["meson", "install", "--quiet", "--no-rebuild", "-C", BUILD, "--destdir",
                         folder], check=True, umask=0o022)
-        yield next(Path(folder).rglob("gpool-broker")).parent
+        yield next(Path(folder).rglob("bin/gpool-broker")).parent

@@ -20,6 +20,7 @@ command command_admin, command_audit, command_balance, command_cancel, command_c
     command_reservations, command_reserve, command_revoke, command_rules, command_run,
     command_serve, command_shell, command_show, command_sites, command_status, command_submit,
     command_trust, command_up, command_usage, command_wait, command_why;
+command command_setup;
 
 #define JSON_FLAG                                                                                  \
     {                                                                                              \

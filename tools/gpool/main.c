@@ -28,6 +28,8 @@ static const struct menu_item commands[] = {
     {"status", command_status, "show whether the grid runs"},
     {"console", command_apart, "watch the GPUs and the queue, and act on them"},
     {"web", command_apart, "serve a read-only page for the lab, and metrics"},
+    {"doctor", command_apart, "check this machine, and name a remedy for each fault"},
+    {"setup", command_setup, "run a broker or a worker as a systemd service"},
     {"admin", command_admin, "invite, trust, lend, revoke, drain, reserve, credit, back up"},
     {"join", command_join, "join a grid with a token"},
     {"sites", command_sites, "list the sites, and what they lend each other"},

@@ -1,0 +1,134 @@
+/* Whether this machine's daemons run, whether the broker takes its keys, and the two clocks. */
+#include <string.h>
+#include <sys/timex.h>
+
+#include "base/address.h"
+#include "base/clock.h"
+#include "base/process.h"
+#include "base/units.h"
+#include "proto/link.h"
+#include "tools/doctor/doctor.h"
+
+#define CLOCK_TOLERANCE_US (10 * SECOND_US)
+#define SET_CLOCK "sudo timedatectl set-ntp true"
+
+void check_daemons(struct doctor *doctor)
+{
+    VEC_EACH (folder, doctor->folders) {
+        if (folder->kind == FOLDER_USER || folder->is_closed)
+            continue;
+
+        const char *role = folder->kind == FOLDER_BROKER ? "broker" : "worker";
+        pid_t pid = daemon_pid(folder->path);
+
+        if (pid) {
+            doctor_find(doctor, VERDICT_OK, "the %s runs, as process %d", role, (int)pid);
+            continue;
+        }
+        doctor_find(doctor, VERDICT_PROBLEM, "the %s of %s does not run", role, folder->path);
+        doctor_advise(doctor, "%s%s%s", folder->start, folder->log ? "; for the cause: " : "",
+                      folder->log ? folder->log : "");
+    }
+}
+
+static void advise_on_link(struct doctor *doctor, const struct folder *folder,
+                           const struct link *link)
+{
+    const struct folder *broker = doctor_folder_of(doctor, FOLDER_BROKER);
+    struct address address;
+
+    if (link->rejected)
+        doctor_advise(doctor, "%s",
+                      strstr(link->failure.text, "cannot be used")
+                          ? "install the broker's version of gpool"
+                          : "ask an operator for a new token, and join with it");
+    else if (broker && !broker->is_closed && !daemon_pid(broker->path))
+        doctor_advise(doctor, "%s", broker->start);
+    else
+        doctor_advise(doctor, "see that it runs%s; if it has moved: %s --broker HOST:PORT",
+                      address_parse(link->grid->address, &address, &(struct error){""}) &&
+                              address_is_loopback(&address)
+                          ? " on this very machine"
+                          : ", and that no firewall blocks its TCP port",
+                      folder->kind == FOLDER_USER ? "gpool join" : "gpool-worker");
+}
+
+/* What only the broker knows, and tells only people. */
+static void ask_for_warning(struct doctor *doctor, struct link *link)
+{
+    link_send(link, EMPTY_MESSAGE(SUMMARIZE, summarize));
+
+    const Message *reply = link_await(link, &doctor->arena, -1);
+    const Summary *summary =
+        reply && reply->body_case == MESSAGE__BODY_SUMMARY ? reply->summary : NULL;
+
+    if (summary && *summary->warning) {
+        doctor_find(doctor, VERDICT_WARNING, "%s", summary->warning);
+        doctor_advise(doctor, "have its operator run 'gpool doctor' on the broker's machine");
+    }
+    if (summary && summary->nodes_up < summary->nodes) {
+        doctor_find(doctor, VERDICT_WARNING, "only %u of %u node%s up", summary->nodes_up,
+                    summary->nodes, summary->nodes == 1 ? " is" : "s are");
+        doctor_advise(doctor, "see 'gpool nodes', and run 'gpool doctor' on the others");
+    }
+}
+
+static void dial(struct doctor *doctor, const struct folder *folder)
+{
+    const Claim *holder = folder->member.identity.holder;
+    struct link link;
+
+    link_init(&link, &folder->member.keys, folder->member.membership->grid);
+
+    const Welcome *welcome = link_connect(&link, &doctor->arena);
+
+    if (welcome) {
+        doctor->broker_answered = true;
+        doctor->clock_offset_us = welcome->now_us - clock_wall_us();
+        doctor_find(doctor, VERDICT_OK, "%s answers, and knows %s %s", link.grid->address,
+                    role_name(holder->role), holder->name);
+        if (folder->kind == FOLDER_USER)
+            ask_for_warning(doctor, &link);
+    } else {
+        doctor_find(doctor, VERDICT_PROBLEM, "for %s %s: %s", role_name(holder->role), holder->name,
+                    link.failure.text);
+        advise_on_link(doctor, folder, &link);
+    }
+    link_part(&link);
+    link_free(&link);
+}
+
+void check_broker(struct doctor *doctor)
+{
+    size_t before = doctor->findings.len;
+
+    VEC_EACH (folder, doctor->folders)
+        if (folder->is_member)
+            dial(doctor, folder);
+    if (doctor->findings.len == before)
+        doctor_find(doctor, VERDICT_SKIPPED, "there is no member's key to dial it with");
+}
+
+void check_clock(struct doctor *doctor)
+{
+    int64_t apart_us = llabs(doctor->clock_offset_us);
+    bool is_synchronized = adjtimex(&(struct timex){0}) != TIME_ERROR;
+
+    if (apart_us > CLOCK_TOLERANCE_US) {
+        doctor_find(doctor, VERDICT_WARNING,
+                    "it is %s %s the broker's, which shifts the dates that you give and see",
+                    format_duration((uint64_t)((apart_us + SECOND_US / 2) / SECOND_US)).text,
+                    doctor->clock_offset_us < 0 ? "ahead of" : "behind");
+        doctor_advise(doctor, SET_CLOCK ", here and on the broker's machine");
+    } else if (!is_synchronized && doctor_folder_of(doctor, FOLDER_BROKER)) {
+        doctor_find(doctor, VERDICT_WARNING,
+                    "no time server sets it, and the broker here dates and bills jobs by it");
+        doctor_advise(doctor, SET_CLOCK);
+    } else if (doctor->broker_answered) {
+        doctor_find(doctor, VERDICT_OK, "it agrees with the broker's");
+    } else if (is_synchronized) {
+        doctor_find(doctor, VERDICT_OK, "a time server sets it");
+    } else {
+        doctor_find(doctor, VERDICT_SKIPPED, "there is no broker's clock to compare it with");
+    }
+}

@@ -1,0 +1,141 @@
+/* gpool doctor: runs the checks, and prints what they find. */
+#include <string.h>
+
+#include "base/flags.h"
+#include "base/units.h"
+#include "tools/doctor/doctor.h"
+#include "tools/gpool/json_out.h"
+#include "tools/gpool/menu.h"
+#include "tools/gpool/table.h"
+
+enum {
+    STATE,
+    JSON,
+    FLAG_COUNT
+};
+
+static const struct flag flags[FLAG_COUNT] = {
+    [STATE] = {"state", 0, "DIR", "a daemon's folder, in place of the services'; may be repeated",
+               .repeats = true},
+    [JSON] = {"json", 0, NULL, "print JSON"},
+};
+
+static const struct usage usage = {
+    "gpool doctor",
+    "[--state DIR] [--json]",
+    "Check this machine's keys, daemons, link to the broker, clock, disk, driver and cgroups,\n"
+    "and name a remedy for each fault. Fails if it finds a problem; a warning is not one.",
+    "sudo gpool doctor",
+    flags,
+    FLAG_COUNT,
+};
+
+/* In this order, since the link needs the keys, and the clock the link. */
+static const struct {
+    const char *name;
+    check *run;
+} checks[] = {
+    {"keys", check_keys},       {"daemons", check_daemons}, {"broker", check_broker},
+    {"clock", check_clock},     {"disk", check_disk},       {"driver", check_driver},
+    {"cgroups", check_cgroups},
+};
+
+static const char *const verdicts[] = {"ok", "skipped", "warning", "problem"};
+
+void doctor_find(struct doctor *doctor, enum verdict verdict, const char *format, ...)
+{
+    char text[2 * PATH_MAX];
+
+    FORMAT_INTO(text, format);
+    VEC_PUSH(doctor->findings,
+             (struct finding){doctor->check, verdict, arena_strdup(&doctor->arena, text), ""});
+}
+
+void doctor_advise(struct doctor *doctor, const char *format, ...)
+{
+    char text[2 * PATH_MAX];
+
+    FORMAT_INTO(text, format);
+    doctor->findings.items[doctor->findings.len - 1].remedy = arena_strdup(&doctor->arena, text);
+}
+
+const char *doctor_shell_word(struct doctor *doctor, const char *text)
+{
+    const char *quoted = "'";
+
+    if (!text[strcspn(text, " \t\n!\"#$&'()*;<>?[\\]`{|}~")])
+        return arena_strdup(&doctor->arena, text);
+    for (char *rest = arena_strdup(&doctor->arena, text), *part; (part = strsep(&rest, "'"));)
+        quoted = arena_printf(&doctor->arena, "%s%s%s", quoted, part, rest ? "'\\''" : "'");
+    return quoted;
+}
+
+static size_t count_of(const struct doctor *doctor, enum verdict verdict)
+{
+    size_t count = 0;
+
+    VEC_EACH (finding, doctor->findings)
+        count += finding->verdict == verdict;
+    return count;
+}
+
+static void print_json(const struct doctor *doctor)
+{
+    size_t count = 0;
+
+    VEC_EACH (finding, doctor->findings)
+        json_print_item(count++, json_pack("{sssssoso}", "check", finding->check, "status",
+                                           verdicts[finding->verdict], "finding",
+                                           json_text_or_null(finding->text), "remedy",
+                                           json_text_or_null(finding->remedy)));
+    json_end_list(count);
+}
+
+static void print_text(const struct doctor *doctor)
+{
+    size_t problems = count_of(doctor, VERDICT_PROBLEM),
+           warnings = count_of(doctor, VERDICT_WARNING);
+    struct table table;
+
+    table_start_plain(&table, 3);
+    VEC_EACH (finding, doctor->findings) {
+        table_cell(&table, "%s",
+                   finding->verdict == VERDICT_PROBLEM ? "PROBLEM" : verdicts[finding->verdict]);
+        table_cell(&table, "%s", finding->check);
+        table_cell(&table, "%s", finding->text);
+        if (!*finding->remedy)
+            continue;
+        table_cell(&table, "%s", "");
+        table_cell(&table, "%s", "");
+        table_cell(&table, "remedy: %s", finding->remedy);
+    }
+    table_print(&table);
+    printf("\n%zu problem%s, %zu warning%s\n", problems, plural(problems), warnings,
+           plural(warnings));
+}
+
+int main(int argc, char **argv)
+{
+    const char *values[FLAG_COUNT] = {0};
+    struct doctor doctor = {0};
+    struct error error;
+
+    flags_parse(&usage, argc, argv, values, 0, 0);
+    crypto_start();
+    if (!doctor_find_folders(&doctor, values[STATE], &error))
+        usage_bad_value(&usage, STATE, &error);
+    for (size_t i = 0; i < ARRAY_LEN(checks); i++) {
+        doctor.check = checks[i].name;
+        checks[i].run(&doctor);
+    }
+    (values[JSON] ? print_json : print_text)(&doctor);
+
+    int status = count_of(&doctor, VERDICT_PROBLEM) ? EXIT_FAILURE : EXIT_SUCCESS;
+
+    VEC_EACH (folder, doctor.folders)
+        member_free(&folder->member);
+    VEC_FREE(doctor.folders);
+    VEC_FREE(doctor.findings);
+    arena_free(&doctor.arena);
+    return menu_finish(status);
+}

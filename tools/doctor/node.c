@@ -1,0 +1,133 @@
+/* What a worker would find here. These use the worker's own code, so that the two agree. */
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "tools/doctor/doctor.h"
+#include "worker/cgroups.h"
+#include "worker/prober.h"
+
+#define DRIVER_PATIENCE_US (30 * SECOND_US)
+#define SEE_KERNEL_LOG "look for Xid in 'sudo dmesg'"
+
+static const Probe *ask_driver(struct doctor *doctor, struct error *error)
+{
+    struct prober prober;
+    const Probe *probe;
+
+    if (!prober_open(&prober, error))
+        return NULL;
+    prober_ask(&prober, DRIVER_PATIENCE_US, false);
+    while (!(probe = prober_take(&prober, &doctor->arena)))
+        poll(&(struct pollfd){prober.fd, POLLIN}, 1, clock_timeout_ms(prober.deadline_us));
+    prober_close(&prober);
+    return probe;
+}
+
+static void judge_gpus(struct doctor *doctor, const Probe *probe)
+{
+    size_t sound = 0;
+
+    for (size_t i = 0; i < probe->n_gpus; i++) {
+        const ProbedGpu *gpu = probe->gpus[i];
+
+        sound += !*gpu->fault;
+        if (!*gpu->fault)
+            continue;
+        doctor_find(doctor, VERDICT_PROBLEM, "%s is faulty: %s", gpu->uuid, gpu->fault);
+        doctor_advise(doctor, SEE_KERNEL_LOG "; drain the node, and reboot it");
+    }
+    if (*probe->note) {
+        doctor_find(doctor, VERDICT_PROBLEM, "%s", probe->note);
+        doctor_advise(doctor, SEE_KERNEL_LOG "; drain the node, and reboot it");
+    }
+    if (sound) {
+        doctor_find(doctor, VERDICT_OK, "it shows %zu working GPU%s", sound, plural(sound));
+    } else if (!probe->n_gpus && !*probe->note) {
+        doctor_find(doctor, VERDICT_WARNING, "it works, but shows no GPU");
+        doctor_advise(doctor, "see 'nvidia-smi -L'; a card in MIG mode needs instances");
+    }
+}
+
+void check_driver(struct doctor *doctor)
+{
+    const struct folder *worker = doctor_folder_of(doctor, FOLDER_WORKER);
+    struct error error;
+    const Probe *probe = ask_driver(doctor, &error);
+    bool matters = worker && !worker->declares_gpus;
+
+    if (!probe) {
+        doctor_find(doctor, VERDICT_PROBLEM, "%s", error.text);
+        doctor_advise(doctor, "keep bin and libexec together when you move gpool");
+    } else if (probe->no_driver && !matters) {
+        doctor_find(doctor, VERDICT_OK, "there is no NVIDIA driver, and %s",
+                    worker ? "the worker's GPUs are declared" : "no worker to need one");
+    } else if (probe->no_driver) {
+        doctor_find(doctor, VERDICT_WARNING, "there is no NVIDIA driver, so no GPU can be found");
+        doctor_advise(doctor, "if this machine has GPUs, install it and restart the worker");
+    } else if (*probe->driver_fault) {
+        doctor_find(doctor, matters ? VERDICT_PROBLEM : VERDICT_WARNING, "%s", probe->driver_fault);
+        doctor_advise(doctor, "if it was upgraded, reboot; otherwise " SEE_KERNEL_LOG
+                              ", or install it again");
+    } else {
+        judge_gpus(doctor, probe);
+    }
+}
+
+static void judge_cgroups(struct doctor *doctor, const struct cgroups *cgroups)
+{
+    const struct cell_place *place = &cgroups->place;
+    const struct {
+        const char *name;
+        bool holds;
+    } limits[] = {
+        {"processes", *place->folders[CELL_UNIFIED] || *place->folders[CELL_MEMORY]},
+        {"memory", *place->folders[CELL_MEMORY]},
+        {"cores", *place->folders[CELL_CPUSET]},
+        {"GPUs", cgroups->filters_devices},
+    };
+    const char *loose = "";
+
+    for (size_t i = 0; i < ARRAY_LEN(limits); i++)
+        if (!limits[i].holds)
+            loose =
+                arena_printf(&doctor->arena, "%s%s%s", loose, *loose ? ", " : "", limits[i].name);
+    if (!*loose) {
+        doctor_find(doctor, VERDICT_OK,
+                    "a worker started from here confines jobs' processes, memory, cores and GPUs");
+        return;
+    }
+    doctor_find(doctor, VERDICT_WARNING, "a worker started from here does not confine jobs' %s: %s",
+                loose, cgroups->shortfall.text);
+    doctor_advise(doctor, "%s",
+                  geteuid() != 0 ? "run it as root, as 'sudo gpool setup worker TOKEN' does"
+                                 : "give it a writable cgroup v2 of its own, with the memory and "
+                                   "cpuset controllers, as systemd does");
+}
+
+void check_cgroups(struct doctor *doctor)
+{
+    const struct folder *worker = doctor_folder_of(doctor, FOLDER_WORKER);
+    char state[] = "/tmp/gpool-doctor-XXXXXX";
+    struct cgroups cgroups;
+
+    if (worker && worker->is_closed) {
+        doctor_find(doctor, VERDICT_SKIPPED, "the worker runs under another account");
+        doctor_advise(doctor, "sudo gpool doctor");
+    } else if (!worker && doctor_folder_of(doctor, FOLDER_USER)) {
+        doctor_find(doctor, VERDICT_SKIPPED, "there is no worker to need them");
+    } else if (!mkdtemp(state)) {
+        doctor_find(doctor, VERDICT_WARNING, "cannot make a folder in /tmp: %s", strerror(errno));
+        doctor_advise(doctor, "make room in /tmp, which jobs need too");
+    } else {
+        /* Only a trial tells: rights, delegation and the kernel all have a say. */
+        cgroups_open(&cgroups, state, path_base(state));
+        judge_cgroups(doctor, &cgroups);
+        cgroups_close(&cgroups);
+        unlink(path_format("%s/cgroups", state).text);
+        rmdir(state);
+    }
+}

@@ -1,0 +1,15 @@
+/* Where the systemd services keep things. The units in tools/packaging must agree. */
+#pragma once
+
+#define SERVICES_FOLDER "/etc/gpool"
+
+struct service {
+    const char *name; /* of the unit, and of its program */
+    const char *state;
+    const char *options; /* the unit's EnvironmentFile */
+};
+
+static const struct service broker_service = {"gpool-broker", "/var/lib/gpool",
+                                              SERVICES_FOLDER "/broker.env"};
+static const struct service worker_service = {"gpool-worker", "/var/lib/gpool-worker",
+                                              SERVICES_FOLDER "/worker.env"};
