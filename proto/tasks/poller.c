@@ -9,12 +9,14 @@ enum {
     YIELD_AFTER_NS = 20 * 1000,
     SLEEP_AFTER_NS = 200 * 1000,
     LOOK_EVERY_NS = 10 * 1000 * 1000,
-    /* A yield that takes twice as long as this, or as the quickest, has let another thread run. */
+    /* A yield that takes twice as long as the quickest, and a switch more, has let another run. */
     LONE_YIELD_NS = 1500,
+    SWITCH_NS = 400,
     /* Past this, that thread was no poller. Against such a one a sleeper is served sooner. */
     LOST_SLICE_NS = 1000 * 1000,
     SHUN_YIELD_NS = 20 * 1000 * 1000,
-    CROWDED_YIELDS = 16
+    /* One slow yield may be chance. Each further one doubles the yields that follow at once. */
+    MOST_CROWDING = 255
 };
 
 static void relax(void)
@@ -30,12 +32,13 @@ static void yield(struct poller *poller, int64_t now_ns)
 {
     sched_yield();
 
-    int64_t after_ns = clock_steady_ns();
+    int64_t after_ns = poller->yielded_ns = clock_steady_ns();
 
     poller->lone_yield_ns =
         MIN(poller->lone_yield_ns ? poller->lone_yield_ns : LONE_YIELD_NS, after_ns - now_ns);
-    poller->crowding = after_ns - now_ns > 2 * poller->lone_yield_ns ? CROWDED_YIELDS
-                                                                     : MAX(poller->crowding - 1, 0);
+    poller->crowding = after_ns - now_ns > 2 * poller->lone_yield_ns + SWITCH_NS
+                           ? MIN(2 * poller->crowding + 1, MOST_CROWDING)
+                           : MAX(poller->crowding - 1, 0);
     if (after_ns - now_ns > LOST_SLICE_NS) {
         poller->shuns_yield_until_ns = after_ns + SHUN_YIELD_NS;
         poller->crowding = 0;
@@ -45,7 +48,9 @@ static void yield(struct poller *poller, int64_t now_ns)
 bool poller_pause(struct poller *poller, bool has_moved, int64_t now_ns)
 {
     int64_t still_ns = now_ns - poller->moved_ns;
-    bool is_to_yield = poller->crowding || still_ns > YIELD_AFTER_NS;
+    /* On a core of its own, ever rarer yields are enough to learn that it still is. */
+    bool is_to_yield = poller->crowding ||
+                       still_ns > MAX(YIELD_AFTER_NS, 2 * (poller->yielded_ns - poller->moved_ns));
 
     poller->is_idle = !has_moved && (!poller->spins || still_ns > SLEEP_AFTER_NS ||
                                      (is_to_yield && now_ns < poller->shuns_yield_until_ns));

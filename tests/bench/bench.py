@@ -13,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import console
 import matrices
 import replays
 import slurm
@@ -194,7 +195,8 @@ def measure_core(report):
 def main():
     measurements = {"jobs": measure, "history": measure_history, "staging": staging.measure,
                     "core": lambda _, report: measure_core(report), "sweep": replays.measure_sweep,
-                    "tasks": lambda grid, report: tasks.measure(grid, report, options.xdp)}
+                    "tasks": lambda grid, report: tasks.measure(grid, report, options.xdp),
+                    "console": console.measure}
     with_data = {"matrices": matrices.measure, "traces": replays.measure}
     parser = argparse.ArgumentParser(prog="tests/bench/run")
     parser.add_argument("parts", nargs="*", help=", ".join([*measurements, *with_data]))

@@ -107,10 +107,12 @@ def measure_links(bench, report, links):
 def measure_system_calls(bench, report):
     for pipelined in (False, True):
         what = f"ring{', pipelined' * pipelined}: system calls a task"
-        if (calls := bench.system_calls(pipelined)) is None:
+        if None in (rounds := [bench.system_calls(pipelined) for _ in range(ROUNDS)]):
             report.figure(what, "not measured: perf cannot count them here")
         else:
-            report.goal(what, f"{calls:.4f}", "< 0.01", calls < 0.01)
+            calls = statistics.median(rounds)
+            report.goal(f"{what} ({min(rounds):.3f} to {max(rounds):.3f})", f"{calls:.4f}",
+                        "< 0.01", calls < 0.01)
 
 
 def measure(grid, report, with_xdp):

@@ -23,6 +23,7 @@ struct feed {
     struct client client;
     Watch watch;
     uint64_t queue_version;
+    int64_t last_work_ms;
     pthread_t thread;
     int stop_fd, news_fd;
     pthread_mutex_t lock; /* for the next two, which only the feed's thread changes */
@@ -156,9 +157,10 @@ static int update(struct feed *feed, struct error *error)
         feed->watch.instance = news->instance;
         feed->watch.version = view->lacks_jobs ? 0 : news->version;
         feed->queue_version = news->queue_version;
-        rest_ms = view->lacks_jobs
-                      ? 0
-                      : (int)MIN(MAX(REST_PER_WORK * work_ms, LEAST_REST_MS), MOST_REST_MS);
+        /* One long read, as of a whole queue, is no reason to rest. */
+        rest_ms = REST_PER_WORK * (int)MIN(work_ms, feed->last_work_ms);
+        rest_ms = view->lacks_jobs ? 0 : MIN(MAX(rest_ms, LEAST_REST_MS), MOST_REST_MS);
+        feed->last_work_ms = work_ms;
         publish(feed, view_hold(view), "");
     }
     view_release(view);
