@@ -16,7 +16,9 @@ enum {
     LOST_SLICE_NS = 1000 * 1000,
     SHUN_YIELD_NS = 20 * 1000 * 1000,
     /* One slow yield may be chance. Each further one doubles the yields that follow at once. */
-    MOST_CROWDING = 255
+    MOST_CROWDING = 255,
+    /* The kernel looks for an idle core when a thread wakes, and not when it yields. */
+    YIELDS_PER_NAP = 64
 };
 
 static void relax(void)
@@ -52,8 +54,11 @@ bool poller_pause(struct poller *poller, bool has_moved, int64_t now_ns)
     bool is_to_yield = poller->crowding ||
                        still_ns > MAX(YIELD_AFTER_NS, 2 * (poller->yielded_ns - poller->moved_ns));
 
-    poller->is_idle = !has_moved && (!poller->spins || still_ns > SLEEP_AFTER_NS ||
-                                     (is_to_yield && now_ns < poller->shuns_yield_until_ns));
+    poller->is_idle =
+        !has_moved &&
+        (!poller->spins || still_ns > SLEEP_AFTER_NS ||
+         (is_to_yield && now_ns < poller->shuns_yield_until_ns) ||
+         (poller->crowding == MOST_CROWDING && ++poller->crowded_pauses % YIELDS_PER_NAP == 0));
     if (has_moved)
         poller->moved_ns = now_ns;
     else if (poller->is_idle)

@@ -23,6 +23,7 @@ struct poller {
     bool spins;   /* its user's choice: whether a pass can find news that no descriptor has told */
     bool is_idle; /* so the wait will sleep; otherwise it only looks */
     int crowding; /* not 0 while others want this core */
+    unsigned crowded_pauses;
     int64_t moved_ns, look_ns, yielded_ns, lone_yield_ns, shuns_yield_until_ns;
     VEC(struct pollfd) fds;
     VEC(struct watched) watched;

@@ -202,7 +202,8 @@ def main():
     parser.add_argument("parts", nargs="*", help=", ".join([*measurements, *with_data]))
     parser.add_argument("--data", type=Path, help="the folder of public benchmarks and traces")
     parser.add_argument("--xdp", action="store_true",
-                        help="measure AF_XDP too, on this kernel; a fault in it can stop the host")
+                        help="measure AF_XDP on this kernel, whose faults can stop the host, "
+                             "and not in an emulator")
     options = parser.parse_args()
     if options.data:
         measurements |= {name: functools.partial(each, data=options.data)
