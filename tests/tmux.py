@@ -17,7 +17,8 @@ class Window:
         words = ["env", *(f"{name}={value}" for name, value in variables.items()), user.program]
         line = shlex.join(map(str, [*words, *args]))
         self.tmux("new-session", "-d", "-x", columns, "-y", rows,
-                  f"trap : INT; {line}; echo \"ended with $?, $(stty -a | grep -o ' -*echo ')\"; cat")
+                  f"trap : INT; {line}; "
+                  "echo \"ended with $?, $(stty -a | grep -o ' -*echo ')\"; cat")
 
     def tmux(self, *args):
         return subprocess.run(["tmux", "-u", "-f", "/dev/null", "-S", self.socket, *map(str, args)],

@@ -45,7 +45,8 @@ def lend(debian, options, worker_options=""):
     job = int(debian.sh(as_alice("LD_LIBRARY_PATH=/srv/standin STANDIN_DRIVER=/srv/standin/cards "
                                  f"sbatch --parsable {options} {EXAMPLE} token {worker_options}")))
     log = debian.until(f"grep 'connected to' /home/alice/slurm-{job}.out || "
-                       f"{{ test -z \"$(squeue -h -j {job})\" && cat /home/alice/slurm-{job}.out; }}")
+                       f"{{ test -z \"$(squeue -h -j {job})\" && "
+                       f"cat /home/alice/slurm-{job}.out; }}")
     assert "connected to" in log
     return job
 

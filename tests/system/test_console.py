@@ -25,7 +25,7 @@ def width(text):
 
 
 def ids(screen):
-    return [int(found) for found in re.findall(r"^ *(\d+) \w+ .* (?:RUNNING|PENDING)", screen, re.M)]
+    return list(map(int, re.findall(r"^ *(\d+) \w+ .* (?:RUNNING|PENDING)", screen, re.M)))
 
 
 def pids_of(grid, word):
@@ -62,7 +62,8 @@ def test_users_text_stays_text_and_columns_stay_straight(busy):
     window.press("l").shows("Log of job 1\n99%\n\\x1b[2Jloss")
     window.press("Escape").shows("NODE/REASON")
     until(lambda: not pids_of(busy.grid, "logs"), "the reader of the log to end")
-    window.press("End").type("\x1b[1;9q\x1b[15~\n").shows("Job 3", "Resources", "\\x1b[31m<img src=x")
+    window.press("End").type("\x1b[1;9q\x1b[15~\n")
+    window.shows("Job 3", "Resources", "\\x1b[31m<img src=x")
     assert "\x1b[31m" not in window.text("-e")
 
 

@@ -24,10 +24,10 @@ class Web:
         assert self.url, self.process.stderr.read()
         self.address, self.token = urlsplit(self.url).netloc, self.url.partition("token=")[2]
 
-    def ask(self, path, method="GET", token=None, body=None):
+    def ask(self, path, method="GET", token=None):
         connection = http.client.HTTPConnection(self.address, timeout=PATIENCE_S)
         token = self.token if token is None else token
-        connection.request(method, path, body, {"Authorization": f"Bearer {token}"} if token else {})
+        connection.request(method, path, None, token and {"Authorization": f"Bearer {token}"} or {})
         reply = connection.getresponse()
         text = reply.read().decode()
         connection.close()
@@ -74,7 +74,8 @@ def test_every_route_needs_the_token_and_only_reads(me):
     assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[0-9a-f]{32}", web.url)
     for path in ROUTES:
         for token in "", "0" * 32, web.token[:-1], web.token + "0":
-            assert web.ask(path, token=token)[0] == web.ask(f"{path}?token={token}", token="")[0] == 401
+            assert web.ask(path, token=token)[0] == 401
+            assert web.ask(f"{path}?token={token}", token="")[0] == 401
         assert web.ask(f"{path}?token={web.token}", token="")[0] == web.ask(path, "HEAD")[0] == 200
         assert web.ask(path, "POST") == (405, "this page is read-only\n")
     assert web.ask("/../etc/passwd")[0] == 404
