@@ -71,8 +71,8 @@ static bool start_runner(struct hooks *hooks, struct error *error)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0)
         return FAIL(error, "cannot make a socket: %s", strerror(errno));
 
-    pid_t pid = program_start((char *[]){program.text, NULL}, (int[]){pair[1], -1, STDERR_FILENO},
-                              3, error);
+    pid_t pid = program_start((char *[]){program.text, (char *)hooks->state, NULL},
+                              (int[]){pair[1], -1, STDERR_FILENO}, 3, error);
 
     close(pair[1]);
     if (pid < 0) {

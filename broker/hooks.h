@@ -10,6 +10,7 @@ struct hook_call {
 };
 
 struct hooks {
+    const char *state; /* the broker's folder */
     VEC(struct hook_call) calls;
     size_t first; /* that is not yet handed over */
     uint64_t dropped;

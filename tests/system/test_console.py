@@ -49,7 +49,7 @@ def test_the_map_shows_every_state_and_follows_the_grid(busy, grid):
     grid.add_worker("gpu10", "--gpus", "t4:40")
     grid.add_worker("gpu2", "--gpus", "l40:1")
     busy.finish(1, 2, 3)
-    window.shows("0 running, 0 waiting", "gpu1 ", "gpu2 ", "gpu10", ". . . .", "No job runs")
+    window.shows("0 running, 0 waiting", "gpu1 ", "gpu2 ", "gpu10", ". . . …", "No job runs")
     window.press("4").shows("job 1 of alice ended as COMPLETED on gpu1: 训练模型")
     window.press("q").shows("ended with 0,  echo")
 
@@ -111,7 +111,7 @@ def test_an_operator_acts_on_jobs_and_confirms_what_cannot_be_undone(busy):
     array = me.submit("--hold", "--array", "5-8", "--", "true")
     window = Window(me, "console", "--view", "queue")
     window.shows("1/7")
-    window.press("c").shows("Cancel job 1 of alice (训练模型)? y/n")
+    window.press("c").shows("Cancel job 1 of alice (训练模型)?\ny yes, n no")
     window.press("Enter").shows("Nothing was changed")
     window.press("Down", "c").shows("Cancel job 2 ")
     assert me.show(1)["state"] == "RUNNING"
@@ -126,26 +126,61 @@ def test_an_operator_acts_on_jobs_and_confirms_what_cannot_be_undone(busy):
     window.type("/=1+1\np-7\n").shows("Reprioritized job 3")
     assert me.show(3)["priority"] == -7
     window.type("psoon\n").shows("'soon'")
-    window.press("r")
-    me.reach(3, "RUNNING")
+    window.press("Enter").shows("Job 3")
+    me.run("release", 3)
+    window.shows("State", "RUNNING")
+    window.press("q")
 
     window.type("/[5]\nc").shows(f"Cancel job {array} ", "a all of its array")
     window.press("y")
     window.shows("1 running, 3 waiting")
     assert [job["id"] for job in me.json("queue")] == [3, array + 1, array + 2, array + 3]
-    window.press("c", "a").shows("1 running, 0 waiting")
+    window.press("c").shows("a all of its array")
+    window.press("a").shows("1 running, 0 waiting")
 
     waiting = me.submit("-G", 2, "--", "true")
+    window = Window(me, "console", "--view", "queue")
     window.shows("1 waiting")
     window.press("End", "Enter").shows(f"Job {waiting}", "Resources")
+    window.press("r").shows(f"job {waiting} is not held")
     window.press("h").shows("JobHeld", f"Held job {waiting}")
+    window.press("r").shows("Resources", f"Released job {waiting}")
+
+
+def test_pasted_text_is_no_command(me):
+    me.submit("--hold", "--array", "1-3", "--", "true")
+    window = Window(me, "console", "--view", "queue")
+    window.shows("1/3")
+    window.tmux("set-buffer", "cat q\n")
+    window.tmux("paste-buffer", "-p")
+    window.shows("Pasted text is ignored")
+    window.tmux("paste-buffer")
+    window.shows("Nothing was changed")
+    window.press("f").shows("Filter:")
+    window.tmux("paste-buffer", "-p")
+    window.shows("Filter: cat q_")
+    assert len(me.json("queue")) == 3
+
+
+def test_a_lender_acts_on_its_own_nodes_only(lab, grid):
+    me = grid.operator
+    grid.add_worker("near", "--name", "far", "--gpus", "t4:1")
+    me.submit_gated("-G", "l40:1", "--array", "0-1")
+    window = Window(lab, "console")
+    window.shows("2 running", "far@b", "home far")
+    window.press("c").shows("Cancel job 1 ", "y yes, n no")
+    window.press("y").shows("1 running")
+    lab.run("admin", "drain", "far")
+    window.shows("draining")
+    window.press("Down", "r").shows("node far is of site home, and only")
+    assert me.node("far@b")["state"] == "draining"
 
 
 def test_an_operator_drains_credits_and_invites(busy, grid):
     me = busy.me
     window = Window(me, "console")
     window.shows("gpu1")
-    window.type("d--new; fans $(x)\n").shows("Drain node gpu1: --new; fans $(x)? y/n")
+    window.type("d--new; fans $(x)\n").shows("Drain node gpu1: --new; fans $(x)?")
     assert me.node("gpu1")["state"] == "up"
     window.press("y").shows("draining")
     assert me.node("gpu1")["reason"].endswith(": --new; fans $(x)")
@@ -153,7 +188,7 @@ def test_an_operator_drains_credits_and_invites(busy, grid):
     window.press("$").shows("Choose one of your site's users")
 
     window.press("3").shows("alice", "2.00", "3 running (normal)")
-    window.type("$9000000\n").shows("Credit account alice: 9000000? y/n")
+    window.type("$9000000\n").shows("Credit account alice: 9000000?")
     window.press("y").shows("alice", " 8999")
     window.type("iuser bob\n")
     token = re.search(r"gpool1-[\w\n-]+?\n\n", window.shows("Invitation", "gpool1-", "Copy"))[0]

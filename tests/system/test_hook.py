@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from pathlib import Path
 
 from grid import Daemon, until
 
@@ -54,6 +55,26 @@ def test_a_hook_that_hangs_or_fails_holds_up_no_job_and_loses_no_event(grid):
     grid.reload(f"hook = cat >> {path}")
     me.run("run", "--", "true")
     assert [each["id"] for each in events_in(path, 402)[400:]] == [202, 202]
+
+
+def test_events_stay_in_order_through_a_restart(grid):
+    path, gate = grid.work / "events", grid.work / "gate"
+    script = grid.work / "hook"
+    script.write_text(f"touch {gate}.$GPOOL_EVENT\n"
+                      f"until [ -e {gate} -o $GPOOL_EVENT = end ]; do sleep 0.05; done\n"
+                      f"cat >> {path}\n")
+    me = grid.start_broker(f"hook = sh {script}")
+    grid.add_worker("gpu1")
+    job = me.submit_gated()
+    until((grid.work / "gate.start").exists, "the first hook")
+    grid.broker.stop()
+    grid.broker.start()
+    grid.finish(job)
+    me.run("wait", job)
+    until(lambda: re.search(f"-> FLOCK .*:{grid.broker.state.stat().st_ino} ",
+                            Path("/proc/locks").read_text()), "the second runner to wait")
+    gate.touch()
+    assert [each["event"] for each in events_in(path, 2)] == ["start", "end"]
 
 
 def test_a_log_has_one_line_an_event_with_the_time_or_journalds_priority(grid):

@@ -105,7 +105,10 @@ def test_the_token_is_private_and_lasts_until_it_is_replaced(me):
     for damaged in "", first[:-1], first + "0":
         path.write_text(damaged)
         assert "--new-token replaces it" in me.refused("web")
-    assert token_of("--new-token") != first
+    path.write_text(first)
+    running = Web(me)
+    second = token_of("--new-token")
+    assert [running.ask("/", token=token)[0] for token in (first, second)] == [401, 200]
 
 
 def test_it_shows_the_grid_and_no_ones_command_or_environment(busy):

@@ -2,11 +2,16 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/names.h"
 #include "tools/console/console.h"
+#include "tools/console/screen.h"
 
 enum {
     MOST_WORDS = 16,
-    KEPT_BYTES = 1 << 16
+    KEPT_BYTES = 1 << 16,
+    /* A key may have been meant for a row that went this long ago. */
+    DOUBT_US = 3 * SECOND_US
 };
 
 enum target {
@@ -56,26 +61,55 @@ static bool has_siblings(const struct view *view, const struct view_job *job)
             (job + 1 < view->jobs.items + view->jobs.len && job[1].group_id == job->group_id));
 }
 
-static bool aim(struct dialog *dialog, const struct view *view, struct subject subject)
+/* A lender can end only the very tasks that run on its nodes, and names each by its id. */
+static bool is_lent_to(const struct console *console, const struct view_job *job)
 {
+    if (job->section != JOB_RUNNING ||
+        strcmp(name_split(job->user).site, name_split(job->node).site) == 0)
+        return false;
+    VEC_EACH (node, console->view->nodes)
+        if (strcmp(node->info->name, job->node) == 0)
+            return strcmp(node->info->site, console->site) == 0;
+    return false;
+}
+
+static void aim_at_job(struct console *console, const struct view_job *job)
+{
+    struct dialog *dialog = &console->dialog;
+
+    snprintf(dialog->subject, sizeof(dialog->subject), "job %" PRIu64 " of %s (%.64s)", job->id,
+             job->user, job->name);
+    if (is_lent_to(console, job)) {
+        snprintf(dialog->operand, sizeof(dialog->operand), "%" PRIu64, job->id);
+        return;
+    }
+    snprintf(dialog->operand, sizeof(dialog->operand), "%s", job_ref(console->view, job->id).text);
+    dialog->group_id = has_siblings(console->view, job) ? job->group_id : 0;
+}
+
+static bool aim(struct console *console, struct subject subject)
+{
+    struct dialog *dialog = &console->dialog;
     enum target target = dialog->action->target;
-    const struct view_job *job = view_job(view, subject.job_id);
+    const struct view_job *job = view_job(console->view, subject.job_id);
     const char *name = target == ON_NODE ? subject.node : subject.account;
 
     if (target == ON_GRID)
         return true;
     if (target == ON_JOB ? !job : !name)
         return false;
-    snprintf(dialog->operand, sizeof(dialog->operand), "%s",
-             target == ON_JOB ? job_ref(view, job->id).text : name);
     if (target == ON_JOB) {
-        snprintf(dialog->subject, sizeof(dialog->subject), "job %" PRIu64 " of %s (%.64s)", job->id,
-                 job->user, job->name);
-        dialog->group_id = has_siblings(view, job) ? job->group_id : 0;
-    } else {
-        snprintf(dialog->subject, sizeof(dialog->subject), "%s %s",
-                 target == ON_NODE ? "node" : "account", name);
+        aim_at_job(console, job);
+        return true;
     }
+
+    /* The first site's names are listed bare, but a bare name means the caller's own site. */
+    bool needs_site = target == ON_NODE && !*name_split(name).site;
+
+    snprintf(dialog->operand, sizeof(dialog->operand), "%s%s%s", name, needs_site ? "@" : "",
+             needs_site ? subject.site : "");
+    snprintf(dialog->subject, sizeof(dialog->subject), "%s %s",
+             target == ON_NODE ? "node" : "account", name);
     return true;
 }
 
@@ -125,7 +159,11 @@ static void go_on(struct console *console)
 {
     struct dialog *dialog = &console->dialog;
 
-    if (dialog->action->needs_consent || dialog->group_id)
+    int64_t lost_us = console->listings[console->tab].lost_us;
+    bool is_in_doubt = lost_us && !dialog->action->value && clock_steady_us() - lost_us < DOUBT_US;
+
+    dialog->was_shown = false;
+    if (dialog->action->needs_consent || dialog->group_id || is_in_doubt)
         dialog->kind = DIALOG_CONFIRM;
     else
         run(console);
@@ -141,7 +179,7 @@ bool action_begin(struct console *console, int key, struct subject subject)
         if (action->key != key)
             continue;
         console->dialog = (struct dialog){.action = missed = action};
-        if (!console->is_operator || !aim(&console->dialog, console->view, subject))
+        if (!console->is_operator || !aim(console, subject))
             continue;
         if (action->value)
             console->dialog.kind = DIALOG_VALUE;
@@ -158,25 +196,20 @@ bool action_begin(struct console *console, int key, struct subject subject)
     return missed != NULL;
 }
 
-void action_draw_question(const struct dialog *dialog, struct pen *pen)
+void action_draw_question(struct dialog *dialog, struct pen above, struct pen below)
 {
     const struct action *action = dialog->action;
-    char end[2 * TYPED_BYTES];
 
-    if (dialog->kind == DIALOG_VALUE)
-        snprintf(end, sizeof(end), ", %s: %s_", action->value, dialog->typed);
-    else
-        snprintf(end, sizeof(end), "%s%s? %s", *dialog->typed ? ": " : "", dialog->typed,
-                 dialog->group_id ? "y this one, a all of its array, n no" : "y/n");
-
-    /* A long name must not push the choices off the screen. */
-    struct pen start = *pen;
-
-    start.end = MAX(pen->column, pen->end - shown_width(end));
-    pen_print(&start, STYLE_KEY, "%s%s%s", action->verb, *dialog->subject ? " " : "",
-              dialog->subject);
-    pen->column = start.column;
-    pen_put(pen, STYLE_STRONG, end);
+    dialog->was_shown = true;
+    pen_print(&above, STYLE_KEY, "%s %s", action->verb, dialog->subject);
+    if (dialog->kind == DIALOG_VALUE) {
+        pen_print(&below, STYLE_PLAIN, "%s: ", action->value);
+        pen_put_typed(&below, dialog->typed);
+        return;
+    }
+    pen_print(&above, STYLE_KEY, "%s%s?", *dialog->typed ? ": " : "", dialog->typed);
+    pen_put(&below, STYLE_STRONG,
+            dialog->group_id ? "y this task, a all of its array, n no" : "y yes, n no");
 }
 
 void action_take_value(struct console *console)
@@ -191,6 +224,13 @@ void action_take_answer(struct console *console, int key)
 {
     struct dialog *dialog = &console->dialog;
     bool is_all = key == 'a' && dialog->group_id;
+
+    /* Such a key is part of a paste that the terminal did not mark, and so are those behind it. */
+    if (!dialog->was_shown) {
+        screen_forget_keys();
+        key = PRESS_NONE;
+        is_all = false;
+    }
 
     if (is_all) {
         snprintf(dialog->operand, sizeof(dialog->operand), "%" PRIu64, dialog->group_id);
@@ -213,10 +253,11 @@ void action_read(struct console *console, struct running_action *running)
     if (child->pid)
         return;
 
-    const char *text = buffer_text(&child->output), *name = "gpool: ";
-    const char *line = text + (strncmp(text, name, strlen(name)) == 0 ? strlen(name) : 0);
+    const char *text = buffer_text(&child->output), *name = "gpool: ", *said = strstr(text, name);
+    const char *line = said ? said + strlen(name) : text;
 
-    if (child->has_failed) {
+    /* A command that succeeds may still warn, as that the job stops only later. */
+    if (child->has_failed || (said && running->action->target != ON_GRID)) {
         console_say(console, true, "%.*s", (int)strcspn(line, "\n"), line);
     } else if (running->action->target == ON_GRID) {
         console_say(console, false, "Copy all of the token; line breaks in it do no harm");

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
+#define ZERO_WIDTH_JOINER "\xe2\x80\x8d"
 enum {
     LONGEST_TEXT_BYTES = 4096
 };
@@ -114,7 +115,9 @@ void pen_put(struct pen *pen, enum style style, const char *text)
         if (width > pen_room(pen) - is_cut)
             break;
         at += len;
-        if (!width && last && strlen(last->bytes) + len < sizeof(last->bytes))
+        /* Terminals disagree on the width of what is joined. */
+        if (!width && last && strcmp(cell.bytes, ZERO_WIDTH_JOINER) != 0 &&
+            strlen(last->bytes) + len < sizeof(last->bytes))
             memcpy(last->bytes + strlen(last->bytes), cell.bytes, len + 1);
         if (width)
             last = cell_under(pen);
@@ -139,6 +142,13 @@ void pen_put_right(struct pen *pen, enum style style, const char *text)
 {
     pen_take(pen, pen_room(pen) - shown_width(text));
     pen_put(pen, style, text);
+}
+
+void pen_put_typed(struct pen *pen, const char *text)
+{
+    while (*text && shown_width(text) >= pen_room(pen))
+        text += fitting_bytes(text, 0);
+    pen_print(pen, STYLE_STRONG, "%s_", text);
 }
 
 void pen_paint(struct pen pen, enum style style)

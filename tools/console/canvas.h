@@ -49,6 +49,8 @@ struct pen pen_take(struct pen *pen, int width);
 void pen_put(struct pen *pen, enum style style, const char *text);
 PRINTF_LIKE(3) void pen_print(struct pen *pen, enum style style, const char *format, ...);
 void pen_put_right(struct pen *pen, enum style style, const char *text);
+/* With a cursor, and without its start if it is too long. */
+void pen_put_typed(struct pen *pen, const char *text);
 /* Restyles all that is left of the pen's stretch. */
 void pen_paint(struct pen pen, enum style style);
 int pen_room(const struct pen *pen);

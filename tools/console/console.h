@@ -33,6 +33,7 @@ struct dialog {
     char operand[TYPED_BYTES], subject[TYPED_BYTES]; /* for the command, and for the person */
     uint64_t group_id;                               /* if the job has siblings */
     size_t search_from;
+    bool was_shown; /* a question cannot be answered before */
 };
 
 struct running_action {
@@ -44,7 +45,7 @@ struct running_action {
 struct console {
     struct view *view;
     struct error trouble;
-    const char *user;
+    const char *user, *site;
     bool is_operator, is_snapshot, is_over;
     enum tab tab;
     struct listing listings[TAB_COUNT], preview; /* of the queue, under the map */
@@ -62,6 +63,8 @@ void console_draw(struct console *console, struct canvas *canvas);
 
 /* keys.c */
 void console_press(struct console *console, int key);
+/* Pasted text is never a command. */
+void console_paste(struct console *console, int key);
 /* Takes the view over. */
 void console_set_view(struct console *console, struct view *view);
 PRINTF_LIKE(3)
@@ -72,7 +75,7 @@ void console_say(struct console *console, bool is_complaint, const char *format,
 struct short_text job_ref(const struct view *view, uint64_t job_id);
 /* Returns whether the key is an action's. */
 bool action_begin(struct console *console, int key, struct subject subject);
-void action_draw_question(const struct dialog *dialog, struct pen *pen);
+void action_draw_question(struct dialog *dialog, struct pen above, struct pen below);
 void action_take_value(struct console *console);
 void action_take_answer(struct console *console, int key);
 void action_read(struct console *console, struct running_action *running);

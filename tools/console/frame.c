@@ -84,9 +84,7 @@ static void draw_keys(const struct console *console, struct pen pen)
 
     if (dialog->kind == DIALOG_SEARCH || dialog->kind == DIALOG_FILTER) {
         pen_put(&pen, STYLE_KEY, dialog->kind == DIALOG_SEARCH ? "Search: " : "Filter: ");
-        pen_print(&pen, STYLE_STRONG, "%s_", dialog->typed);
-    } else if (dialog->kind != DIALOG_NONE) {
-        action_draw_question(dialog, &pen);
+        pen_put_typed(&pen, dialog->typed);
     } else if (console->page.kind != PAGE_CLOSED) {
         draw_hints(&pen, "Esc back  ↑↓ scroll");
         if (console->page.job_id)
@@ -146,6 +144,10 @@ void console_draw(struct console *console, struct canvas *canvas)
         page_draw(&console->page, canvas, first_row, end - first_row);
     else
         draw_tables(console, canvas, first_row, end - first_row);
+    if (console->dialog.kind == DIALOG_VALUE || console->dialog.kind == DIALOG_CONFIRM) {
+        action_draw_question(&console->dialog, pen_at(canvas, end), pen_at(canvas, end + 1));
+        return;
+    }
     draw_detail(console, pen_at(canvas, end));
     draw_keys(console, pen_at(canvas, end + 1));
 }

@@ -33,11 +33,15 @@ void console_say(struct console *console, bool is_complaint, const char *format,
     console->is_complaint = is_complaint;
 }
 
-static uint32_t stage_of(const struct view *view, uint64_t job_id)
+static uint64_t standing_of(const struct console *console, uint64_t job_id)
 {
-    const struct view_job *job = view_job(view, job_id);
+    const struct view_job *job = view_job(console->view, job_id);
+    char text[sizeof(console->trouble.text)] = "";
 
-    return job ? job->stage * (JOB_KEPT_BACK + 1) + job->section + 1 : 0;
+    if (job)
+        snprintf(text, sizeof(text), "%u %u %d %s", job->stage, job->ordinal, job->priority,
+                 job->reason);
+    return identity_of_name(text) + (*console->trouble.text != '\0');
 }
 
 static void open_job(struct console *console, uint64_t job_id, bool wants_log)
@@ -51,7 +55,7 @@ static void open_job(struct console *console, uint64_t job_id, bool wants_log)
         page_show_log(&console->page, job_id, ref.text);
     else
         page_show_job(&console->page, job_id, ref.text, job && job->section != JOB_RUNNING);
-    console->page.job_stage = stage_of(console->view, job_id);
+    console->page.job_standing = standing_of(console, job_id);
 }
 
 void console_set_view(struct console *console, struct view *view)
@@ -63,7 +67,11 @@ void console_set_view(struct console *console, struct view *view)
     console->preview.is_stale = true;
     for (int i = 0; i < TAB_COUNT; i++)
         console->listings[i].is_stale = true;
-    if (page->kind == PAGE_JOB && page->job_stage != stage_of(view, page->job_id))
+    if (page->kind != PAGE_JOB || page->job_standing == standing_of(console, page->job_id))
+        return;
+    if (*console->trouble.text)
+        page->job_standing = standing_of(console, page->job_id);
+    else if (!page->parts[0].pid && !page->parts[1].pid)
         open_job(console, page->job_id, false);
 }
 
@@ -186,6 +194,14 @@ static void press_on_table(struct console *console, int key)
     } else {
         action_begin(console, key, listing_subject(listing, view));
     }
+}
+
+void console_paste(struct console *console, int key)
+{
+    if (console->dialog.kind == DIALOG_NONE || console->dialog.kind == DIALOG_CONFIRM)
+        console_say(console, true, "Pasted text is ignored here");
+    else if (key < PRESS_UP && iswprint((wint_t)key))
+        console_press(console, key);
 }
 
 void console_press(struct console *console, int key)

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/dates.h"
 #include "base/money.h"
 
@@ -157,8 +158,14 @@ void listing_refresh(struct listing *listing, const struct view *view)
         if (topic->identity(view, listing->items.items[row]) == listing->chosen_identity)
             listing->chosen = row;
     listing->chosen = MIN(listing->chosen, MAX(listing->items.len, 1) - 1);
-    if (listing->is_pinned)
-        listing_choose(listing, view, listing->chosen);
+    if (!listing->is_pinned)
+        return;
+
+    uint64_t identity = listing->chosen_identity;
+
+    listing_choose(listing, view, listing->chosen);
+    if (identity != listing->chosen_identity)
+        listing->lost_us = clock_steady_us();
 }
 
 void listing_choose(struct listing *listing, const struct view *view, size_t row)

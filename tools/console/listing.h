@@ -19,6 +19,7 @@ struct listing {
     /* A row that was moved to, or acted on, stays chosen while others come and go. */
     bool is_pinned;
     uint64_t chosen_identity;
+    int64_t lost_us;                /* when that row last went, and another took its place */
     int widths[TOPIC_MOST_COLUMNS]; /* of the widest cells seen, so that scrolling is steady */
 };
 

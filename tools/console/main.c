@@ -155,7 +155,7 @@ static bool await_change(struct console *console, struct feed *feed, int signal_
     struct pollfd fds[COUNT] = {
         {STDIN_FILENO, POLLIN}, {signal_fd, POLLIN}, {feed_fd(feed), POLLIN}};
     struct signalfd_siginfo signal;
-    bool is_urgent = false;
+    bool is_urgent = false, is_pasted;
 
     for (int i = PARTS; i < COUNT; i++)
         fds[i] = poll_of(i < ACTIONS ? &console->page.parts[i - PARTS]
@@ -169,8 +169,8 @@ static bool await_change(struct console *console, struct feed *feed, int signal_
             page_read(&console->page, i - PARTS);
     }
     /* Keys come before news, since they were aimed at the rows on the screen. */
-    for (int key; fds[KEYS].revents && !console->is_over && (key = screen_key());)
-        console_press(console, key);
+    for (int key; fds[KEYS].revents && !console->is_over && (key = screen_key(&is_pasted));)
+        (is_pasted ? console_paste : console_press)(console, key);
     if (fds[NEWS].revents)
         take_news(console, feed);
     if (fds[SIGNALS].revents && read(signal_fd, &signal, sizeof(signal)) > 0)
@@ -239,6 +239,7 @@ int main(int argc, char **argv)
     if (!feed)
         die("%s", error.text);
     console.user = feed_member(feed)->identity.holder->name;
+    console.site = feed_member(feed)->identity.site->name;
     console.is_operator = feed_member(feed)->identity.holder->role == ROLE__ROLE_OPERATOR;
     take_news(&console, feed);
 

@@ -18,7 +18,7 @@ struct page {
     } kind;
     char title[64];
     uint64_t job_id;
-    uint32_t job_stage;
+    uint64_t job_standing; /* a digest of what it was read at */
     struct subcommand parts[PAGE_PARTS];
     struct arena arena;
     VEC(const char *) lines;

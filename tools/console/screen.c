@@ -10,7 +10,9 @@
 enum {
     ESCAPE_DELAY_MS = 50,
     DEFAULT_COLOUR = -1,
-    REDRAW_KEY = 'l' & 0x1f
+    REDRAW_KEY = 'l' & 0x1f,
+    PASTE_START = KEY_MAX + 1000,
+    PASTE_END
 };
 
 static const struct look {
@@ -31,7 +33,7 @@ static const struct look {
 };
 
 static SCREEN *terminal;
-static bool has_colour;
+static bool has_colour, is_pasting;
 
 bool screen_open(struct error *error)
 {
@@ -63,6 +65,8 @@ bool screen_open(struct error *error)
         define_key(ends[i][0], KEY_HOME);
         define_key(ends[i][1], KEY_END);
     }
+    define_key("\033[200~", PASTE_START);
+    define_key("\033[201~", PASTE_END);
     has_colour = !(no_colour && *no_colour) && has_colors() && start_color() == OK &&
                  use_default_colors() == OK;
     for (int style = 1; has_colour && style < STYLE_COUNT; style++)
@@ -75,6 +79,8 @@ void screen_close(void)
     if (!terminal)
         return;
     endwin();
+    fputs("\033[?2004l", stdout);
+    fflush(stdout);
     delscreen(terminal);
     terminal = NULL;
 }
@@ -106,6 +112,15 @@ void screen_show(const struct canvas *canvas)
         }
     }
     refresh();
+    /* With each frame, since a shell turns the marking of pastes off around Ctrl-Z. */
+    fputs("\033[?2004h", stdout);
+    fflush(stdout);
+}
+
+void screen_forget_keys(void)
+{
+    flushinp();
+    is_pasting = false;
 }
 
 /* The rest of an unknown key's sequence must not pass for commands. */
@@ -123,7 +138,7 @@ static bool skip_sequence(void)
     return true;
 }
 
-int screen_key(void)
+int screen_key(bool *is_pasted)
 {
     static const int named[][2] = {
         {KEY_UP, PRESS_UP},       {KEY_DOWN, PRESS_DOWN},       {KEY_LEFT, PRESS_LEFT},
@@ -133,6 +148,9 @@ int screen_key(void)
     wint_t key;
 
     for (int kind; (kind = get_wch(&key)) != ERR;) {
+        if (kind == KEY_CODE_YES && (key == PASTE_START || key == PASTE_END))
+            is_pasting = key == PASTE_START;
+        *is_pasted = is_pasting;
         if (kind == OK && key == PRESS_ESCAPE && skip_sequence())
             continue;
         if (kind == OK && key == REDRAW_KEY)

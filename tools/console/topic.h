@@ -32,7 +32,7 @@ struct column {
 /* What a row stands for, to act on. */
 struct subject {
     uint64_t job_id;
-    const char *node, *user, *account;
+    const char *node, *site, *user, *account;
 };
 
 /* `spot` is a place within the row, for the topic that has such. */

@@ -89,8 +89,8 @@ static struct subject subject(const struct view *view, size_t item, size_t spot)
 {
     const struct view_node *node = &view->nodes.items[item];
 
-    return (struct subject){spot < node->gpu_count ? node->gpus[spot]->job_id : 0,
-                            node->info->name};
+    return (struct subject){spot < node->gpu_count ? node->gpus[spot]->job_id : 0, node->info->name,
+                            node->info->site};
 }
 
 static void describe_gpu(const struct view *view, const NodeInfo *node, const GpuInfo *gpu,
@@ -174,15 +174,19 @@ static void picture(const struct view *view, size_t item, size_t spot, struct pe
             : width >= WORD_CELL ? WORD_CELL
                                  : LETTER_CELL;
 
-    size_t shown = (size_t)MAX(pen_room(pen) / width, 1);
+    size_t fitting = (size_t)(pen_room(pen) / width);
+    /* Where they do not all fit, the last place says that there are more. */
+    size_t shown = fitting >= node->gpu_count ? node->gpu_count : MAX(fitting, 2) - 1;
+    size_t first = spot < node->gpu_count ? spot - spot % shown : 0;
 
-    for (size_t i = spot < node->gpu_count ? spot - spot % shown : 0; i < node->gpu_count; i++) {
+    for (size_t i = first; i < MIN(first + shown, node->gpu_count); i++) {
         enum gpu_mood mood = gpu_mood_of(node->info, node->gpus[i]);
 
         draw_gpu(node->gpus[i], mood, i == spot ? STYLE_CHOSEN : gpu_mood_styles[mood],
                  pen_take(pen, width - 1));
         pen_take(pen, 1);
     }
+    pen_put(pen, STYLE_STRONG, shown < node->gpu_count ? "…" : "");
 }
 
 const struct topic topic_gpus = {

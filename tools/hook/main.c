@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -94,11 +95,14 @@ static bool run(const HookCall *call, struct error *error)
     return status == 0;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     static uint8_t bytes[CALL_MOST_BYTES];
 
     log_timestamps();
+    /* By a lock on the broker's folder, it waits for an earlier broker's runner to finish. */
+    if (argc > 1)
+        flock(open(argv[1], O_RDONLY | O_CLOEXEC), LOCK_EX);
     for (ssize_t size; (size = recv(STDIN_FILENO, bytes, sizeof(bytes), 0)) > 0;) {
         struct arena arena = {0};
         struct error error;

@@ -16,6 +16,7 @@ enum {
     LEAST_REST_MS = 100,
     MOST_REST_MS = 5000,
     RETRY_MS = 500,
+    REJECTED_RETRY_MS = 300000,
     QUICKLY_READ_JOBS = 10000
 };
 
@@ -180,7 +181,7 @@ static void *follow(void *context)
         publish(feed, NULL, error.text);
         /* So that it is answered at once, though only the link had broken. */
         feed->watch.version = UINT64_MAX;
-        rest_ms = RETRY_MS;
+        rest_ms = feed->client.link.rejected ? REJECTED_RETRY_MS : RETRY_MS;
     }
     return NULL;
 }

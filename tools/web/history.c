@@ -58,16 +58,21 @@ static bool read_afresh(struct history *history, uint32_t days)
         history->last_days = days;
         history->fresh_until_us = began_us + REST_PER_WORK * (clock_steady_us() - began_us);
     }
+    if (!is_read)
+        history->failed_us = clock_steady_us();
     subcommand_free(&child);
     return is_read;
 }
 
 bool history_write(struct history *history, uint32_t days, struct buffer *out, struct error *error)
 {
+    int64_t asked_us = clock_steady_us();
+
     pthread_mutex_lock(&history->lock);
 
+    /* Those who queued behind a failure share it. */
     bool is_read = (days == history->last_days && clock_steady_us() < history->fresh_until_us) ||
-                   read_afresh(history, days);
+                   (history->failed_us < asked_us && read_afresh(history, days));
 
     if (is_read)
         buffer_add(out, history->last_answer.data, history->last_answer.len);

@@ -15,7 +15,7 @@ struct history {
     pthread_mutex_t lock;
     struct buffer last_answer;
     uint32_t last_days;
-    int64_t fresh_until_us;
+    int64_t fresh_until_us, failed_us;
 };
 
 void history_start(struct history *history);

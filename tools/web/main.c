@@ -1,8 +1,7 @@
-/* gpool web: its options, its token and its socket. */
+/* gpool web: its options and its socket. */
 #include <errno.h>
 #include <netdb.h>
 #include <poll.h>
-#include <sodium.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include "base/process.h"
 #include "tools/gpool/json_out.h"
 #include "tools/web/server.h"
+#include "tools/web/token.h"
 
 enum {
     LISTEN,
@@ -35,30 +35,6 @@ static const struct usage usage = {
     "gpool web --listen 127.0.0.1:8080",
     flags,
     FLAG_COUNT};
-
-/* It is kept, so that bookmarks and Prometheus outlast a restart. */
-static bool get_token(char token[WEB_TOKEN_LENGTH + 1], bool wants_new, struct error *error)
-{
-    struct path path = path_format("%s/web-token", member_user_folder().text);
-    struct buffer text = {0};
-    uint8_t secret[WEB_TOKEN_LENGTH / 2];
-
-    if (wants_new || !path_exists(path.text)) {
-        randombytes_buf(secret, sizeof(secret));
-        sodium_bin2hex(token, WEB_TOKEN_LENGTH + 1, secret, sizeof(secret));
-        return file_write(path.text, token, WEB_TOKEN_LENGTH, error);
-    }
-
-    bool is_read = file_read_text(path.text, (size_t)4 * WEB_TOKEN_LENGTH, &text, error);
-    const char *blanks = " \t\n", *start = buffer_text(&text) + strspn(buffer_text(&text), blanks);
-    size_t len = strspn(start, "0123456789abcdef");
-    bool is_whole = len == WEB_TOKEN_LENGTH && !start[len + strspn(start + len, blanks)];
-
-    snprintf(token, WEB_TOKEN_LENGTH + 1, "%s", start);
-    buffer_free(&text);
-    return is_read &&
-           (is_whole || FAIL(error, "%s is damaged; --new-token replaces it", path.text));
-}
 
 /* Fills in the port, if it was left to the system. Returns -1 on failure. */
 static int listen_at(struct address *address, struct error *error)
@@ -112,6 +88,7 @@ int main(int argc, char **argv)
 {
     const char *values[FLAG_COUNT] = {[LISTEN] = "127.0.0.1:0"};
     struct server server = {0};
+    struct web_token token;
     struct address address;
     struct error error;
 
@@ -123,11 +100,11 @@ int main(int argc, char **argv)
         die("%s", error.text);
 
     int stop_fd = daemon_stop_signals(), fd = listen_at(&address, &error);
-    bool serves = fd >= 0 && get_token(server.token, values[NEW_TOKEN] != NULL, &error) &&
+    bool serves = fd >= 0 && web_token_get(&token, values[NEW_TOKEN] != NULL, &error) &&
                   server_start(&server, fd, &error);
 
     if (serves) {
-        announce(&address, server.token, values[JSON] != NULL);
+        announce(&address, token.text, values[JSON] != NULL);
         while (poll(&(struct pollfd){stop_fd, POLLIN}, 1, -1) < 0)
             continue;
         server_stop(&server);

@@ -1,13 +1,13 @@
 #include "tools/web/server.h"
 
 #include <microhttpd.h>
-#include <sodium.h>
 #include <string.h>
 
 #include "base/units.h"
 #include "tools/view/view_json.h"
 #include "tools/web/assets.h"
 #include "tools/web/metrics.h"
+#include "tools/web/token.h"
 
 enum {
     MOST_CONNECTIONS = 512,
@@ -83,7 +83,7 @@ static void get_metrics(struct server *server, struct MHD_Connection *connection
 }
 
 /* Not by a cookie, which a browser would hand to every other port of the host. */
-static bool has_token(const struct server *server, struct MHD_Connection *connection)
+static bool has_token(struct MHD_Connection *connection)
 {
     const char *scheme = "Bearer ", *header = MHD_lookup_connection_value(
                                         connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION);
@@ -91,8 +91,7 @@ static bool has_token(const struct server *server, struct MHD_Connection *connec
                             ? header + strlen(scheme)
                             : argument(connection, "token");
 
-    return strlen(given) == WEB_TOKEN_LENGTH &&
-           sodium_memcmp(given, server->token, WEB_TOKEN_LENGTH) == 0;
+    return web_token_admits(given);
 }
 
 static void route(struct server *server, struct MHD_Connection *connection, const char *path,
@@ -156,7 +155,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 
     (void)version;
     (void)upload;
-    if (!has_token(server, connection)) {
+    if (!has_token(connection)) {
         refuse(&reply, MHD_HTTP_UNAUTHORIZED,
                "this needs the token; open the whole URL that 'gpool web' printed");
     } else if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 &&
