@@ -44,8 +44,10 @@ subdir('worker')
 subdir('tools')
 
 # Declared here so that they lie side by side in the build folder, where they find each other.
-executable('gpool-broker', 'broker/main.c', dependencies: [broker, zmq], install: true)
-executable('gpool-worker', 'worker/main.c', dependencies: [worker, zmq], install: true)
+# Those with a --help, from which the man pages are made.
+commands = []
+commands += executable('gpool-broker', 'broker/main.c', dependencies: [broker, zmq], install: true)
+commands += executable('gpool-worker', 'worker/main.c', dependencies: [worker, zmq], install: true)
 executable('gpool-supervisor', supervisor_sources, dependencies: [cell, threads],
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-stager', stager_sources, dependencies: [worker, zmq],
@@ -54,25 +56,25 @@ executable('gpool-gateway', 'worker/gateway/main.c', dependencies: worker,
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-replica', replica_sources, dependencies: tasks,
   install: true, install_dir: 'libexec/gpool')
-executable('gpool-map', map_sources, dependencies: [caller, jansson],
+commands += executable('gpool-map', map_sources, dependencies: [caller, jansson],
   install: true, install_dir: 'libexec/gpool')
 executable('echo-executor', 'tools/lib/echo_executor.c', 'tools/lib/gpool.c', dependencies: caller,
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-porter', porter_sources, dependencies: [worker, zmq],
   install: true, install_dir: 'libexec/gpool')
-executable('gpool-doctor', doctor_sources, link_with: printing_lib,
+commands += executable('gpool-doctor', doctor_sources, link_with: printing_lib,
   dependencies: [jansson, worker, zmq], install: true, install_dir: 'libexec/gpool')
 executable('gpool-probe', probe_sources, dependencies: [hwloc, types],
   install: true, install_dir: 'libexec/gpool')
-executable('gpool-sim', 'tools/sim/main.c', dependencies: simulator,
+commands += executable('gpool-sim', 'tools/sim/main.c', dependencies: simulator,
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-hook', 'tools/hook/main.c', dependencies: [printing, zmq],
   install: true, install_dir: 'libexec/gpool')
-executable('gpool-console', console_sources, dependencies: [view, dependency('ncursesw')],
+commands += executable('gpool-console', console_sources, dependencies: [view, dependency('ncursesw')],
   install: true, install_dir: 'libexec/gpool')
-executable('gpool-web', web_sources, dependencies: [view, dependency('libmicrohttpd')],
+commands += executable('gpool-web', web_sources, dependencies: [view, dependency('libmicrohttpd')],
   install: true, install_dir: 'libexec/gpool')
-executable('gpool', gpool_sources, dependencies: gpool_libraries, install: true)
+commands += executable('gpool', gpool_sources, dependencies: gpool_libraries, install: true)
 
 libgpool = shared_library('gpool', 'tools/lib/gpool.c', version: '1.0.0', dependencies: caller,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'tools/lib/symbols.map',

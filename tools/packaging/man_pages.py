@@ -1,13 +1,13 @@
 """Writes a man page for each command from its --help, so that the two cannot differ.
 
 Usage: man_pages.py PROGRAMS_FOLDER MAN_FOLDER
-Under `meson install` the second is relative to the prefix.
 """
 
 from __future__ import annotations
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -126,27 +126,17 @@ def main(programs: Path, folder: Path) -> None:
                              check=True).stdout.strip()
     moment = int(os.environ.get("SOURCE_DATE_EPOCH", time.time()))
     date = time.strftime("%Y-%m-%d", time.gmtime(moment))
-    written = []
     os.umask(0o022)
+    for section in "man1", "man8":
+        shutil.rmtree(folder / section, ignore_errors=True)
     for program, purpose in {"gpool": "share GPUs among a lab's people", **DAEMONS}.items():
         for page in read_pages(programs, [program], purpose):
             path = folder / f"man{page.section}/{page.name}.{page.section}"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text("\n".join(page_lines(page, version, date)) + "\n")
-            written.append(f"{path}\n")
-    if "MESON_INSTALL_PREFIX" in os.environ:
-        # What `ninja uninstall` removes.
-        with open(programs / "meson-logs/install-log.txt", "a") as log:
-            log.writelines(written)
-
-
-def installed_folder(name: str) -> Path:
-    if not os.path.isabs(name):
-        return Path(os.environ.get("MESON_INSTALL_DESTDIR_PREFIX", ""), name)
-    return Path(os.environ.get("DESTDIR", "") + name)
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]).resolve(), installed_folder(sys.argv[2]))
+    main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]))

@@ -19,8 +19,8 @@ install_subdir('../../docs', install_dir: docdir)
 install_subdir('../../examples', install_dir: docdir, exclude_files: 'demo',
   exclude_directories: '__pycache__')
 
-# On installing, when every program that has a --help is sure to be built.
 if meson.can_run_host_binaries()
-  meson.add_install_script(find_program('python3'), files('man_pages.py'),
-    meson.project_build_root(), get_option('mandir'))
+  custom_target('man-pages', output: ['man1', 'man8'], depends: commands,
+    command: [find_program('python3'), files('man_pages.py'), meson.project_build_root(), '@OUTDIR@'],
+    install: true, install_dir: [get_option('mandir'), get_option('mandir')])
 endif
