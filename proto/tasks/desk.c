@@ -14,11 +14,15 @@
 #define LONGEST_LINGER_NS (1000 * SECOND_US)
 #define TRANSFER_GAP_NS (5000 * MILLISECOND_US)
 
+enum {
+    MOST_STREAK = 64
+};
+
 struct visitor {
     struct framer framer; /* its conduit is NULL once it has left */
     int64_t expiry_us, moved_ns;
     size_t owed;
-    bool is_ring, was_told_to_go;
+    bool is_ring, was_told_to_go, was_served;
 };
 
 bool desk_open(struct desk *desk, const struct service_key *key, struct error *error)
@@ -133,34 +137,92 @@ static bool has_transfer(const struct desk *desk, int64_t now_ns)
 }
 
 /* A client that does not read its results gets no more. */
+static bool offers_task(const struct visitor *visitor, struct frame *task, int64_t now_us)
+{
+    return now_us < visitor->expiry_us && !framer_has_backlog(&visitor->framer) &&
+           framer_peek(&visitor->framer, task);
+}
+
+static struct visitor *oldest_creditor(const struct desk *desk)
+{
+    return desk_held(desk) ? desk->creditors.items[desk->answered] : NULL;
+}
+
+bool desk_is_abandoned(const struct desk *desk)
+{
+    return desk_held(desk) && !oldest_creditor(desk)->framer.conduit;
+}
+
+bool desk_keeps_others_waiting(const struct desk *desk)
+{
+    int64_t now_us = clock_steady_us();
+    struct frame task;
+
+    VEC_EACH (visitor, desk->visitors)
+        if (*visitor != oldest_creditor(desk) && offers_task(*visitor, &task, now_us))
+            return true;
+    return false;
+}
+
+static bool is_orderly(struct visitor *visitor, const struct frame *task)
+{
+    if (task->kind == FRAME_TASK || task->kind == FRAME_WATCHED_TASK)
+        return true;
+    framer_free(&visitor->framer);
+    return false;
+}
+
 static struct visitor *next_in_turn(struct desk *desk, struct frame *task, int64_t now_us)
 {
+    struct visitor *visitor = desk->keeps_clients_apart ? oldest_creditor(desk) : NULL;
+
+    if (visitor)
+        return offers_task(visitor, task, now_us) && is_orderly(visitor, task) &&
+                       (desk->streak < MOST_STREAK || !desk_keeps_others_waiting(desk))
+                   ? visitor
+                   : NULL;
     for (size_t tried = 0; tried < desk->visitors.len; tried++, desk->turn++) {
         desk->turn = desk->turn < desk->visitors.len ? desk->turn : 0;
-
-        struct visitor *visitor = desk->visitors.items[desk->turn];
-
-        if (now_us >= visitor->expiry_us || framer_has_backlog(&visitor->framer) ||
-            !framer_peek(&visitor->framer, task))
-            continue;
-        if (task->kind == FRAME_TASK || task->kind == FRAME_WATCHED_TASK)
+        visitor = desk->visitors.items[desk->turn];
+        if (offers_task(visitor, task, now_us) && is_orderly(visitor, task))
             return visitor;
-        framer_free(&visitor->framer);
     }
     return NULL;
+}
+
+static void tell(struct visitor *visitor, enum frame_kind kind, const void *body, size_t size)
+{
+    if (!visitor->framer.conduit)
+        return;
+    framer_put(&visitor->framer, kind, body, size);
+    framer_flush(&visitor->framer);
+}
+
+void desk_announce(struct desk *desk, enum frame_kind kind)
+{
+    VEC_EACH (visitor, desk->visitors)
+        if ((*visitor)->was_served)
+            tell(*visitor, kind, NULL, 0);
+}
+
+void desk_begin(struct desk *desk)
+{
+    if (desk->is_loading && desk->holds_watched_task)
+        tell(oldest_creditor(desk), FRAME_BEGUN, NULL, 0);
+    desk->is_loading = false;
 }
 
 static void hand_out(struct desk *desk, struct visitor *visitor, const struct frame *task)
 {
     framer_skip(&visitor->framer, task);
     desk->holds_watched_task = task->kind == FRAME_WATCHED_TASK;
-    if (desk->holds_watched_task) {
-        framer_put(&visitor->framer, FRAME_BEGUN, NULL, 0);
-        framer_flush(&visitor->framer);
-    }
+    if (desk->holds_watched_task && !desk->is_loading)
+        tell(visitor, FRAME_BEGUN, NULL, 0);
+    desk->streak = desk_held(desk) ? desk->streak + 1 : 1;
+    desk->turn += !desk->keeps_clients_apart || desk->streak == 1;
+    visitor->was_served = true;
     visitor->owed++;
     VEC_PUSH(desk->creditors, visitor);
-    desk->turn++;
     desk->poller.spins = visitor->is_ring;
 }
 
@@ -242,10 +304,7 @@ void desk_answer(struct desk *desk, enum frame_kind kind, const void *body, size
 
     visitor->owed--;
     desk->holds_watched_task = false;
-    if (visitor->framer.conduit) {
-        framer_put(&visitor->framer, kind, body, size);
-        framer_flush(&visitor->framer);
-    }
+    tell(visitor, kind, body, size);
     if (desk->answered >= desk_held(desk)) {
         desk->creditors.len -= desk->answered;
         memmove(desk->creditors.items, desk->creditors.items + desk->answered,

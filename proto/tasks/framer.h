@@ -19,8 +19,12 @@ enum frame_kind {
     FRAME_HELLO, /* its grant's proof */
     FRAME_BEGUN,
     FRAME_RESULT,
-    FRAME_FAILURE, /* instead of a result: why there is none */
-    FRAME_FAREWELL /* the grant has run out */
+    FRAME_FAILURE,  /* instead of a result: why there is none */
+    FRAME_FAREWELL, /* the grant has run out */
+    /* For a program that answers a line with a line: */
+    FRAME_LINE,    /* a result, matched to its task by counting */
+    FRAME_LOADING, /* it has not read the first task yet */
+    FRAME_MISCOUNT /* it has printed a line too many, so results may have gone to the wrong tasks */
 };
 
 struct frame {

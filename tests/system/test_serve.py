@@ -1,5 +1,6 @@
 """Resident executors on one host."""
 
+import json
 import os
 import signal
 import subprocess
@@ -93,6 +94,66 @@ def test_a_program_that_cannot_serve_is_not_started_again_and_says_why(me):
         done = me.run("map", "bad", stdin="a\nb\n", status=1)
         assert done.stdout == "" and f"see 'gpool logs {job}'" in done.stderr
         assert cause in me.run("logs", job).stdout and me.show(job)["attempts"] == 1
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_a_surplus_line_fails_the_map_and_the_replica_starts_again(me, link):
+    job = serve(me, "chatty", *python("line == 'odd' and print('warning'); print(line)"))
+    stream = Stream(me, "chatty", "--link", link).echo("a\n").send("b\nodd\nc\n")
+    assert stream.process.wait(PATIENCE_S) == 1
+    assert "results may be on the wrong lines" in stream.process.stderr.read()
+    assert me.run("map", "chatty", stdin="d\n").stdout == "d\n" and me.show(job)["attempts"] == 2
+
+
+def test_a_surplus_line_after_the_last_result_is_noticed(me):
+    serve(me, "late", *python("time.sleep(0.5); print(line); time.sleep(0.01); "
+                              "line == 'last' and print('more')"))
+    assert "wrong lines" in me.run("map", "late", stdin="a\nb\nlast\n", status=1).stderr
+
+
+def test_a_skipped_line_takes_no_result_of_another_client_and_ends_with_its_own(me, grid):
+    job = serve(me, "picky", *python(
+        "open('skipped', 'w') if line == 'skip' else print(line)"))
+    first = Stream(me, "picky").echo(numbers(0, 2000)).send("skip\n")
+    until((grid.work / "skipped").exists, "the line to be skipped")
+    second = Stream(me, "picky").send(numbers(0, 100))
+    first.process.send_signal(signal.SIGTERM)
+    assert first.process.stdout.read() == "" and first.process.wait() == -signal.SIGTERM
+    assert json.loads(first.stats_path.read_text())["tasks"] == 2000
+    second.expect_echo().finish()
+    assert me.show(job)["attempts"] == 2
+
+
+def test_a_replica_that_is_loading_holds_up_no_stream(me, grid):
+    job = serve(me, "model", "--replicas", 2, *python("print(line)", (
+        "while os.environ['GPOOL_ARRAY_TASK_ID'] == '1' and not os.path.exists('loaded'): "
+        "time.sleep(0.02)")))
+    me.reach(job + 1, "RUNNING")
+    Stream(me, "model").echo(numbers(0, 20000)).finish()
+    (grid.work / "loaded").touch()
+    me.run("cancel", f"{job}_0")
+    Stream(me, "model").echo(numbers(0, 100)).finish()
+    assert me.show(job + 1)["attempts"] == 1
+
+
+def test_no_task_is_blamed_for_deaths_during_loading(me, grid):
+    job = serve(me, "heavy", *python("print(line)", (
+        "import select\nopen('starts', 'a').write('.')\n"
+        "if os.path.getsize('starts') < 5: select.select([0], [], []); os.kill(os.getpid(), 9)")))
+    assert me.run("map", "heavy", stdin="a\n").stdout == "a\n" and me.show(job)["attempts"] == 5
+
+
+def test_an_interrupted_client_gives_up_its_place(me, grid):
+    serve(me, "echo", *ECHO)
+    stream = Stream(me, "echo", "--link", "udp").echo("a\n")
+    stream.process.send_signal(signal.SIGTERM)
+    until(lambda: "datagrams so far" in grid.worker.log(), "the node to let go of it")
+    cut = subprocess.run(f"yes | {me.program} map echo | head -1", shell=True, env=me.env,
+                         capture_output=True, timeout=PATIENCE_S)
+    assert (cut.stdout, cut.stderr) == (b"y\n", b"")
+    for closed in "<&-", ">&-":
+        assert b"is closed" in subprocess.run(f"{me.program} map echo {closed}", shell=True,
+                                              env=me.env, capture_output=True).stderr
 
 
 def test_wrong_requests_name_their_cause(me, grid):
@@ -213,5 +274,10 @@ def test_the_examples_run_against_the_installed_library(me, grid, installed):
     stream.expect_echo().finish()
 
     me.run("serve", "shout", "--stop")
+    (grid.work / "split.py").write_text((ROOT / "examples/shout.py").read_text().replace(
+        ".upper()", ".replace(b' ', b'\\n')"))
+    me.run("serve", "split", "--native", "--", "/usr/bin/python3", "split.py", env=env)
+    split = me.run("map", "split", stdin="a \nb c\nd\n", status=1)
+    assert split.stdout == "a\n\nd\n" and "line 2 has no result" in split.stderr
     me.run("serve", "shout", "--", "cat")
     assert "line break" in shell(f"{shout} a 'b\nc' 2>&1 || true")

@@ -122,6 +122,25 @@ Test(tasks, each_result_is_handed_back_once_and_in_order_and_only_the_poison_fai
     }
 }
 
+Test(tasks, few_tasks_are_under_way_when_results_are_large)
+{
+    size_t size = (size_t)4 << 20;
+    char *result = xcalloc(1, size);
+    struct task_line line = {0};
+    struct window window;
+
+    window_init(&window, 4096);
+    while (window_has_room(&window))
+        window_give(&window, "a", 1);
+    window_send(&window, &line);
+    window_answer(&window, &line, result, size, false);
+    while (window_waiting(&window))
+        window_send(&window, &line);
+    cr_assert(line.count == 8);
+    window_free(&window);
+    free(result);
+}
+
 Test(tasks, quantiles_are_within_a_hundredth)
 {
     for (int64_t unit = 1; unit < INT64_C(1) << 50; unit *= 37) {

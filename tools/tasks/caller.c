@@ -1,11 +1,14 @@
 #include "tools/tasks/caller.h"
 
+#include <inttypes.h>
 #include <sodium.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/text.h"
 
+#define LEAST_CONFIRM_US (10 * MILLISECOND_US)
+#define MOST_CONFIRM_US SECOND_US
 /* More is sent once that has left, so that a large task is copied for one replica at a time. */
 enum {
     MOST_BYTES_PER_PASS = 64 * 1024
@@ -72,6 +75,14 @@ static void dispatch(struct caller *caller)
     }
 }
 
+static bool has_warm_replica(const struct roster *roster)
+{
+    VEC_EACH (pace, roster->paces)
+        if ((*pace)->is_reachable && (*pace)->is_warm)
+            return true;
+    return false;
+}
+
 /* Returns whether the route goes on. */
 static bool take_frames(struct caller *caller, struct route *route, enum parting *parting)
 {
@@ -83,7 +94,10 @@ static bool take_frames(struct caller *caller, struct route *route, enum parting
     bool goes_on = true;
 
     for (; goes_on && framer_peek(&route->framer, &frame); framer_skip(&route->framer, &frame)) {
-        if ((frame.kind == FRAME_RESULT || frame.kind == FRAME_FAILURE) && line->count) {
+        if ((frame.kind == FRAME_RESULT || frame.kind == FRAME_LINE ||
+             frame.kind == FRAME_FAILURE) &&
+            line->count) {
+            replica->counts_lines |= frame.kind == FRAME_LINE;
             latency_ns = now_ns - window_answer(&caller->window, line, frame.body, frame.size,
                                                 frame.kind == FRAME_FAILURE)
                                       ->sent_ns;
@@ -91,6 +105,13 @@ static bool take_frames(struct caller *caller, struct route *route, enum parting
             count++;
         } else if (frame.kind == FRAME_BEGUN && line->count) {
             line->first_has_begun = true;
+        } else if (frame.kind == FRAME_LOADING) {
+            /* The results leave in order, so its few tasks would hold up those of all others. */
+            replica->pace.is_warm = false;
+            goes_on = !has_warm_replica(&caller->roster);
+            *parting = PARTING_WHILE_LOADING;
+        } else if (frame.kind == FRAME_MISCOUNT) {
+            caller->miscounter = replica->job_id;
         } else if (frame.kind == FRAME_HELLO && route == replica->coming &&
                    frame.size == HASH_BYTES &&
                    crypto_verify_32((const uint8_t *)frame.body, route->proof.bytes) == 0) {
@@ -160,6 +181,12 @@ bool caller_pass(struct caller *caller, struct error *error)
         roster_part(roster, i, parting);
         caller->has_moved = true;
     }
+    if (caller->miscounter)
+        return FAIL(error,
+                    "replica %" PRIu64
+                    " has printed more lines than it was given tasks, so results "
+                    "may be on the wrong lines; see 'gpool logs %" PRIu64 "'",
+                    caller->miscounter, caller->miscounter);
     if (!window_is_unanswered(&caller->window) ||
         (!roster->bell.revents && caller->now_ns / 1000 < roster->due_us) ||
         roster_tend(roster, caller->now_ns / 1000, error))
@@ -195,6 +222,28 @@ bool caller_wait(struct caller *caller, struct pollfd *own, int64_t until_us)
     if (own)
         poller_watch_fd(&caller->poller, own);
     return poller_wait(&caller->poller, until_us);
+}
+
+/* If a surplus line was taken for a result, the last true one comes a task's time after the end. */
+bool caller_confirm(struct caller *caller, struct error *error)
+{
+    int64_t until_us = 0;
+
+    VEC_EACH (each, caller->roster.replicas) {
+        const struct pace *pace = &(*each)->pace;
+        int64_t quiet_us =
+            MIN(LEAST_CONFIRM_US + 2 * pace_service_ns(pace) / 1000, MOST_CONFIRM_US);
+
+        if ((*each)->counts_lines)
+            until_us = MAX(until_us, pace->since_ns / 1000 + quiet_us);
+    }
+    while (caller_pass(caller, error)) {
+        if (caller->now_ns / 1000 >= until_us)
+            return true;
+        if (caller_pause(caller))
+            caller_wait(caller, NULL, until_us);
+    }
+    return false;
 }
 
 const char *caller_link(const struct caller *caller)

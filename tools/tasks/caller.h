@@ -18,6 +18,7 @@ struct caller {
     int64_t first_sent_ns;
     uint64_t served[TASK_LINK_COUNT];
     struct latencies latencies;
+    uint64_t miscounter; /* the job of a replica that printed a line too many, or 0 */
 };
 
 /* NULL stands for auto. */
@@ -32,5 +33,7 @@ bool caller_pass(struct caller *caller, struct error *error);
 bool caller_pause(struct caller *caller);
 /* `own` may be NULL. Returns false if a signal's handler has run. */
 bool caller_wait(struct caller *caller, struct pollfd *own, int64_t until_us);
+/* After the last result: listens a moment for a surplus line, and is false if there is one. */
+bool caller_confirm(struct caller *caller, struct error *error);
 /* The one that has served the most, or else the one that was asked for. */
 const char *caller_link(const struct caller *caller);

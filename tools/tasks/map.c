@@ -1,6 +1,8 @@
 /* gpool map, a program of its own so that `gpool` needs no library for AF_XDP. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -54,6 +56,34 @@ struct mapping {
     struct error error;
 };
 
+static volatile sig_atomic_t stop_signal;
+
+static void die_of_stop_signal(void)
+{
+    signal(stop_signal, SIG_DFL);
+    raise(stop_signal);
+}
+
+/* A node cannot see a client of its datagrams die, so that takes a second to say that it leaves. */
+static void on_stop_signal(int number)
+{
+    if (stop_signal) {
+        die_of_stop_signal();
+        return;
+    }
+    stop_signal = number;
+    alarm(1);
+}
+
+static void catch_stop_signals(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGALRM};
+
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+        if (signal(numbers[i], on_stop_signal) == SIG_IGN && numbers[i] != SIGALRM)
+            signal(numbers[i], SIG_IGN);
+}
+
 static bool flush(struct mapping *mapping)
 {
     size_t size = mapping->output.len;
@@ -68,15 +98,21 @@ static bool take_results(struct mapping *mapping)
     struct window *window = &mapping->caller->window;
 
     for (const struct task *task; (task = window_hand_back(window));) {
-        size_t size = task->has_failed ? 0 : task->bytes.len;
+        size_t size =
+            task->bytes.len - (task->bytes.len && task->bytes.data[task->bytes.len - 1] == '\n');
+        bool has_failed = task->has_failed || memchr(task->bytes.data, '\n', size);
+
+        size = has_failed ? 0 : size;
+
         char *line = buffer_extend(&mapping->output, size + 1);
 
         memcpy(line, task->bytes.data, size);
         line[size] = '\n';
-        if (task->has_failed && mapping->failures++ < MOST_FAILURES_TOLD) {
+        if (has_failed && mapping->failures++ < MOST_FAILURES_TOLD) {
             progress_clear(&mapping->progress);
             log_line("line %" PRIu64 " has no result: %s", window->handed_back,
-                     buffer_text(&task->bytes));
+                     task->has_failed ? buffer_text(&task->bytes)
+                                      : "the service answered it with several lines");
         }
         if (mapping->output.len >= OUTPUT_BYTES && !flush(mapping))
             return false;
@@ -87,16 +123,20 @@ static bool take_results(struct mapping *mapping)
 /* Returns when to call it again. */
 static int64_t hint_at_silence(struct mapping *mapping)
 {
-    const struct caller *caller = mapping->caller;
-    int64_t due_us = caller->first_sent_ns / 1000 + HINT_AFTER_US;
+    const struct window *window = &mapping->caller->window;
+    int64_t sent_us = window_oldest_sent_ns(window) / 1000;
 
-    if (mapping->has_hinted || !caller->first_sent_ns || caller->window.answered)
+    if (mapping->has_hinted || !sent_us)
         return NEVER_US;
-    mapping->has_hinted = clock_steady_us() >= due_us;
-    if (mapping->has_hinted)
-        log_line("no result yet; the program may still be loading, but it must answer each line "
-                 "before it waits for the next");
-    return due_us;
+    mapping->has_hinted = clock_steady_us() >= sent_us + HINT_AFTER_US;
+    if (mapping->has_hinted) {
+        progress_clear(&mapping->progress);
+        log_line("line %" PRIu64
+                 " has no result yet; the program may be loading or slow, but it must "
+                 "answer every line, and flush, before it waits for the next",
+                 window->handed_back + 1);
+    }
+    return sent_us + HINT_AFTER_US;
 }
 
 static bool stream(struct mapping *mapping)
@@ -104,7 +144,7 @@ static bool stream(struct mapping *mapping)
     struct caller *caller = mapping->caller;
     struct map_input *input = &mapping->input;
 
-    for (;;) {
+    while (!stop_signal) {
         if (!take_results(mapping))
             return false;
 
@@ -124,6 +164,7 @@ static bool stream(struct mapping *mapping)
         caller_wait(caller, input->is_dry && !input->poll.revents ? &input->poll : NULL,
                     hint_at_silence(mapping));
     }
+    return false;
 }
 
 int main(int argc, char **argv)
@@ -139,6 +180,8 @@ int main(int argc, char **argv)
         usage_bad_value(&usage, IN_FLIGHT, error);
     if (!task_link_parse(values[LINK], &link, error))
         usage_bad_value(&usage, LINK, error);
+    if (fcntl(STDIN_FILENO, F_GETFD) < 0 || fcntl(STDOUT_FILENO, F_GETFD) < 0)
+        die("standard input or output is closed; they carry the tasks and the results");
     daemon_raise_file_limit();
     mapping.caller = caller_open(name, link, values[INTERFACE], in_flight, error);
 
@@ -155,18 +198,23 @@ int main(int argc, char **argv)
     if (isatty(STDOUT_FILENO))
         mapping.progress.shown_us = NEVER_US;
 
+    catch_stop_signals();
+
     bool is_whole = stream(&mapping);
 
     is_whole &= flush(&mapping);
     progress_clear(&mapping.progress);
     if (stats && !map_stats_write(stats, mapping.caller, mapping.failures) && is_whole)
         is_whole = FAIL(error, "cannot write %s: %s", values[STATS], strerror(errno));
-    if (!is_whole)
+    is_whole = is_whole && caller_confirm(mapping.caller, error);
+    if (!is_whole && !stop_signal)
         log_line("%s", error->text);
     if (mapping.failures > MOST_FAILURES_TOLD)
         log_line("%" PRIu64 " lines in all have no result", mapping.failures);
     caller_close(mapping.caller);
     buffer_free(&mapping.input.text);
     buffer_free(&mapping.output);
+    if (stop_signal)
+        die_of_stop_signal();
     return is_whole && !mapping.failures ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -18,6 +18,11 @@ static double service_ns(const struct pace *pace)
     return MAX(pace->busy_ns, 1) / pace->served;
 }
 
+int64_t pace_service_ns(const struct pace *pace)
+{
+    return pace->served > 0 ? (int64_t)service_ns(pace) : 0;
+}
+
 /* One that seemed slow gets no more tasks, and so could never show otherwise. */
 static bool is_stale(const struct pace *pace, int64_t now_ns)
 {

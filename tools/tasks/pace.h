@@ -18,6 +18,9 @@ void pace_note_task(struct pace *pace, int64_t now_ns);
 /* `latency_ns` is that of the last of them. */
 void pace_note_results(struct pace *pace, uint32_t count, int64_t latency_ns, int64_t now_ns);
 
+/* Its time for a task, or 0 if that is not known yet. */
+int64_t pace_service_ns(const struct pace *pace);
+
 /*
  * Min-min for `waiting` tasks that are alike: each goes where it would be done soonest. But a
  * replica is sent only what keeps it busy for a moment, so that the rest can follow newer figures.

@@ -205,13 +205,15 @@ void roster_part(struct roster *roster, size_t index, enum parting parting)
         replica->current = NULL;
         replica->pace.is_reachable = false;
         replica->knock_us = roster->due_us = 0;
+        if (parting == PARTING_WHILE_LOADING)
+            replica->knock_us = clock_steady_us() + LONGEST_PAUSE_US;
         if (parting == PARTING_BY_BREAK)
             note_link_failure(roster, replica, route->link, "the link has broken", false);
         if (parting == PARTING_BY_DEATH) {
             replica->is_running = replica->pace.is_warm = false;
             scout_soon(roster);
         }
-        if (parting != PARTING_IN_PEACE && roster->is_chatty)
+        if ((parting == PARTING_BY_DEATH || parting == PARTING_BY_BREAK) && roster->is_chatty)
             log_line(parting == PARTING_BY_DEATH
                          ? "replica %" PRIu64 " has left its %s link; its tasks are sent again"
                          : "replica %" PRIu64 ": the %s link has broken; its tasks are sent again",

@@ -25,7 +25,7 @@ struct replica {
     struct pace pace;
     uint64_t job_id, served;
     uint32_t serial; /* of its attempt */
-    bool is_running, is_of_own_site;
+    bool is_running, is_of_own_site, counts_lines;
     unsigned barred; /* a bit for each link that has failed it */
     unsigned failures;
     struct error why; /* of the last */
@@ -73,6 +73,7 @@ void roster_welcome(struct roster *roster, struct route *route);
 
 enum parting {
     PARTING_IN_PEACE,
+    PARTING_WHILE_LOADING,
     PARTING_BY_DEATH,
     PARTING_BY_BREAK
 };

@@ -61,8 +61,20 @@ void window_give(struct window *window, const void *data, size_t size)
 
 uint64_t window_waiting(const struct window *window)
 {
-    return window->again.len +
-           (window->result_bytes < BUDGET_BYTES ? window->given - window->sent : 0);
+    uint64_t unsent = window->given - window->sent, under_way = window->sent - window->answered;
+
+    if (window->result_bytes >= BUDGET_BYTES)
+        return window->again.len;
+
+    size_t room_bytes = BUDGET_BYTES - window->result_bytes;
+
+    /* Small tasks may have large results, which cannot be refused once they come. */
+    if ((under_way + unsent) * window->expected_bytes > room_bytes) {
+        uint64_t places = room_bytes / window->expected_bytes + 1;
+
+        unsent = MIN(unsent, places - MIN(under_way, places));
+    }
+    return window->again.len + unsent;
 }
 
 struct task *window_send(struct window *window, struct task_line *line)
@@ -82,6 +94,7 @@ struct task *window_answer(struct window *window, struct task_line *line, const 
     *line = (struct task_line){task->next, line->last, line->count - 1};
     window->task_bytes -= task->bytes.len;
     window->result_bytes += size;
+    window->expected_bytes = MAX(size, window->expected_bytes - window->expected_bytes / 8);
     window->answered++;
     set_bytes(task, data, size);
     task->is_done = true;
@@ -113,6 +126,11 @@ void window_take_back(struct window *window, struct task_line *line, bool replic
 bool window_has_result(const struct window *window)
 {
     return window_held(window) && task_at(window, window->handed_back)->is_done;
+}
+
+int64_t window_oldest_sent_ns(const struct window *window)
+{
+    return window_held(window) ? task_at(window, window->handed_back)->sent_ns : 0;
 }
 
 const struct task *window_hand_back(struct window *window)

@@ -25,7 +25,8 @@ struct window {
     uint64_t handed_back, sent, given, answered;
     VEC(uint64_t) again; /* to be sent again, the earliest last */
     size_t task_bytes, result_bytes;
-    struct task *lent; /* the last that was handed back, until the next call */
+    size_t expected_bytes; /* of a result: the largest of late */
+    struct task *lent;     /* the last that was handed back, until the next call */
 };
 
 void window_init(struct window *window, uint32_t size);
@@ -45,6 +46,8 @@ void window_take_back(struct window *window, struct task_line *line, bool replic
 const struct task *window_hand_back(struct window *window);
 
 bool window_has_result(const struct window *window);
+/* When the next in order was first sent, or 0 if it is not under way. */
+int64_t window_oldest_sent_ns(const struct window *window);
 
 static inline bool window_is_unanswered(const struct window *window)
 {

@@ -21,9 +21,10 @@
 #define LONGEST_OFFER_US (20 * MILLISECOND_US)
 /* Tasks that wait in its pipe hold up other clients' turns, so only quick ones do. */
 #define QUICK_US (10 * MILLISECOND_US)
+/* For an answer that nobody waits for any more, beyond twice the longest so far. */
+#define ABANDONED_US (5 * SECOND_US)
 enum {
     MOST_AHEAD = 64,
-
     READ_BYTES = 64 * 1024
 };
 enum {
@@ -41,10 +42,10 @@ struct lines {
     int terminal_fd;         /* its end of its output */
     struct buffer tasks, answers;
     size_t written;
-    bool is_on_offer, has_begun;
+    bool is_on_offer, has_begun, has_answered;
     bool holds_bad_task; /* after all the others that it holds */
     size_t ahead;        /* how many it may hold */
-    int64_t offer_us, offer_due_us, answered_us;
+    int64_t offer_us, offer_due_us, answered_us, longest_us;
 };
 
 static size_t count_owed(const struct lines *lines)
@@ -52,17 +53,23 @@ static size_t count_owed(const struct lines *lines)
     return desk_held(&lines->desk) - lines->holds_bad_task;
 }
 
-static void check_answers(const struct lines *lines, size_t count)
+static void check_answers(struct lines *lines, size_t count)
 {
-    if (count > count_owed(lines))
+    bool has_surplus =
+        count + (lines->answers.data[lines->answers.len - 1] != '\n') > count_owed(lines);
+
+    if (has_surplus) {
         log_line("'%s' has printed more lines than it was given tasks, so they cannot be matched; "
                  "have it print all else to standard error",
                  lines->child.name);
-    else if (!count && lines->answers.len > TASK_MOST_BYTES)
+        desk_announce(&lines->desk, FRAME_MISCOUNT);
+        desk_close(&lines->desk);
+        _exit(lines->has_answered ? EXIT_FAILURE : EXIT_CANNOT_RUN);
+    }
+    if (!count && lines->answers.len > TASK_MOST_BYTES) {
         log_line("'%s' has printed a line of over %d MiB", lines->child.name, TASK_MOST_MIB);
-    else
-        return;
-    _exit(count ? EXIT_CANNOT_RUN : EXIT_FAILURE);
+        _exit(EXIT_FAILURE);
+    }
 }
 
 static void hand_in_answers(struct lines *lines, size_t new_bytes)
@@ -83,14 +90,16 @@ static void hand_in_answers(struct lines *lines, size_t new_bytes)
             desk_answer(&lines->desk, FRAME_FAILURE, "its result is too long",
                         strlen("its result is too long"));
         else
-            desk_answer(&lines->desk, FRAME_RESULT, start, size);
+            desk_answer(&lines->desk, FRAME_LINE, start, size);
         start += size + 1;
     }
     memmove(lines->answers.data, start, lines->answers.len = (size_t)(end - start));
     lines->ahead = (now_us - lines->answered_us) * (int64_t)lines->ahead < QUICK_US * (int64_t)count
                        ? MIN(lines->ahead + count, MOST_AHEAD)
                        : MAX(lines->ahead / 2, 1);
+    lines->longest_us = MAX(lines->longest_us, now_us - lines->answered_us);
     lines->answered_us = now_us;
+    lines->has_answered = true;
 }
 
 /* Returns whether there was anything. */
@@ -131,6 +140,11 @@ static void offer_first_byte(struct lines *lines)
 
     if (now_us < lines->offer_due_us)
         return;
+    if (!lines->is_on_offer && desk_is_abandoned(&lines->desk)) {
+        desk_answer(&lines->desk, FRAME_FAILURE, NULL, 0);
+        lines->tasks.len = 0;
+        return;
+    }
     lines->is_on_offer = !lines->is_on_offer;
     if (lines->is_on_offer) {
         tcflow(lines->terminal_fd, TCOOFF);
@@ -146,6 +160,11 @@ static void offer_first_byte(struct lines *lines)
     lines->written = lines->has_begun;
     lines->offer_due_us = now_us + 3 * lines->offer_us;
     tcflow(lines->terminal_fd, TCOON);
+    lines->answered_us = now_us;
+    if (lines->has_begun)
+        desk_begin(&lines->desk);
+    else if (lines->offer_us == LONGEST_OFFER_US)
+        desk_announce(&lines->desk, FRAME_LOADING);
 }
 
 static void write_tasks(struct lines *lines)
@@ -183,15 +202,32 @@ static void take_task(struct lines *lines, const struct frame *task)
         add_line(&lines->tasks, task);
 }
 
+/* A program that hangs, or has skipped a line, would keep every later client waiting. */
+static void check_for_hang(const struct lines *lines)
+{
+    if (!lines->has_begun || !desk_is_abandoned(&lines->desk) ||
+        clock_steady_us() - lines->answered_us < ABANDONED_US + 2 * lines->longest_us ||
+        !desk_keeps_others_waiting(&lines->desk))
+        return;
+    log_line("'%s' has not answered a task of a client that has left, and others wait; it is ended",
+             lines->child.name);
+    _exit(EXIT_FAILURE);
+}
+
+static int64_t next_look_us(const struct lines *lines)
+{
+    return !lines->has_begun && lines->tasks.len ? lines->offer_due_us
+           : desk_held(&lines->desk)             ? clock_steady_us() + SECOND_US
+                                                 : NEVER_US;
+}
+
 static void step(struct lines *lines)
 {
     static const char bad[] = "it has a line break, and the service takes a task as a line";
-    bool offers = !lines->has_begun && lines->tasks.len;
     struct frame task;
 
     lines->fds[ENDED].revents = lines->fds[ANSWERS].revents = 0;
-    for (struct desk_wait wait = {offers ? lines->offer_due_us : NEVER_US, lines->fds, FD_COUNT,
-                                  !wants_task(lines)};
+    for (struct desk_wait wait = {next_look_us(lines), lines->fds, FD_COUNT, !wants_task(lines)};
          desk_take(&lines->desk, &task, wait); wait = (struct desk_wait){0}) {
         take_task(lines, &task);
         if (!wants_task(lines))
@@ -204,6 +240,7 @@ static void step(struct lines *lines)
         desk_answer(&lines->desk, FRAME_FAILURE, bad, strlen(bad));
         lines->holds_bad_task = false;
     }
+    check_for_hang(lines);
 }
 
 static bool make_output(int ends[2])
@@ -246,6 +283,7 @@ int lines_serve(const struct service_key *key, char **argv)
     }
     if (!desk_open(&lines.desk, key, &error))
         die("%s", error.text);
+    lines.desk.keeps_clients_apart = lines.desk.is_loading = true;
     make_interactive(&argv);
     lines.child = child_start(argv, input[0], output[1]);
     lines.terminal_fd = output[1];
@@ -258,11 +296,12 @@ int lines_serve(const struct service_key *key, char **argv)
         step(&lines);
     while (read_answers(&lines))
         continue;
+    if (has_read_offer(&lines))
+        desk_begin(&lines.desk);
+
+    int status = child_verdict(&lines.child, !lines.desk.is_loading, "before it had read a task");
+
     desk_close(&lines.desk);
-
-    int status = child_verdict(&lines.child, lines.has_begun || has_read_offer(&lines),
-                               "before it had read a task");
-
     /* Its input never ends, so any end is a death. */
     return status ? status : EXIT_FAILURE;
 }
