@@ -173,7 +173,8 @@ def test_a_lender_acts_on_its_own_nodes_only(lab, grid):
     lab.run("admin", "drain", "far")
     window.shows("draining")
     window.press("Down", "r").shows("node far is of site home, and only")
-    assert me.node("far@b")["state"] == "draining"
+    assert {node["site"]: node["state"] for node in me.json("nodes")} == {
+        "b": "draining", "home": "up"}
 
 
 def test_an_operator_drains_credits_and_invites(busy, grid):

@@ -43,7 +43,7 @@ _gpool() {
             _describe command commands_listed
             return
         fi
-        ((${${commands_listed%%:*}[(Ie)$words[2]]})) || return 1
+        ((${${(@)commands_listed%%:*}[(Ie)$words[2]]})) || return 1
         asked+=($words[2])
         shift words
         ((CURRENT--))
