@@ -22,7 +22,9 @@ def grid():
                                     f":log_path={made.work}/sanitizer")
         yield made
         made.close()
-        assert [report.read_text() for report in made.work.glob("sanitizer.*")] == []
+        # A leak check whose process is killed under it leaves a remark, which is no finding.
+        reports = [report.read_text() for report in made.work.glob("sanitizer.*")]
+        assert [text for text in reports if "Sanitizer:" in text or "runtime error" in text] == []
 
 
 @pytest.fixture

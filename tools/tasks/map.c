@@ -19,7 +19,9 @@
 #define HINT_AFTER_US (15 * SECOND_US)
 enum {
     OUTPUT_BYTES = 256 * 1024,
-    MOST_FAILURES_TOLD = 100
+    MOST_FAILURES_TOLD = 100,
+    STOP_TICK_US = 20 * 1000,
+    MOST_STOP_TICKS = 100
 };
 enum {
     LINK,
@@ -56,7 +58,7 @@ struct mapping {
     struct error error;
 };
 
-static volatile sig_atomic_t stop_signal;
+static volatile sig_atomic_t stop_signal, ticks_since_stop;
 
 static void die_of_stop_signal(void)
 {
@@ -64,15 +66,18 @@ static void die_of_stop_signal(void)
     raise(stop_signal);
 }
 
-/* A node cannot see a client of its datagrams die, so that takes a second to say that it leaves. */
+/*
+ * A node cannot see a client of its datagrams die, so the client takes a moment to say that it
+ * leaves. The ticks end a sleep that began just after the signal, and limit that moment.
+ */
 static void on_stop_signal(int number)
 {
-    if (stop_signal) {
+    if (!stop_signal) {
+        stop_signal = number;
+        ualarm(STOP_TICK_US, STOP_TICK_US);
+    } else if (number != SIGALRM || ++ticks_since_stop == MOST_STOP_TICKS) {
         die_of_stop_signal();
-        return;
     }
-    stop_signal = number;
-    alarm(1);
 }
 
 static void catch_stop_signals(void)
