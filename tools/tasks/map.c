@@ -74,6 +74,7 @@ static void on_stop_signal(int number)
 {
     if (!stop_signal) {
         stop_signal = number;
+        /* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): a bare system call */
         ualarm(STOP_TICK_US, STOP_TICK_US);
     } else if (number != SIGALRM || ++ticks_since_stop == MOST_STOP_TICKS) {
         die_of_stop_signal();
