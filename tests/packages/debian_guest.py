@@ -9,8 +9,8 @@ from grid import BUILD, PATIENCE_S
 from guest import KERNEL, KERNEL_OPTIONS, QEMU, SHELL, Guest
 
 DEBS = BUILD / "debs"
-ROOT_PACKAGES = ["systemd", "systemd-sysv", "dbus", "man-db", "bash-completion", "zsh", "munge",
-                 "slurmctld", "slurmd", "slurm-client"]
+ROOT_PACKAGES = ["systemd", "systemd-sysv", "dbus", "man-db", "bash-completion", "zsh", "iproute2",
+                 "munge", "slurmctld", "slurmd", "slurm-client"]
 SHELL_UNIT = """[Service]
 Environment=HOME=/root
 WorkingDirectory=/tmp

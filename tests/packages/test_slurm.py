@@ -32,6 +32,8 @@ def cluster(debian):
     for path, lines in FILES.items():
         debian.sh(f"printf '%s\\n' {shlex.join(lines)} > {path}")
     debian.sh("for i in 0 1 2 3; do mknod /dev/nvidia$i c 195 $i; done")
+    # Slurm looks names up with AI_ADDRCONFIG, which finds none on a host with only 127.0.0.1.
+    debian.sh("ip address add 192.0.2.1/32 dev lo")
     debian.sh("systemctl start munge slurmctld slurmd")
     debian.until("sinfo -h -o %t | grep -x idle")
     debian.sh("sbatch --gpus 1 --wrap 'sleep infinity'")
