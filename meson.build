@@ -75,6 +75,17 @@ commands += executable('gpool-console', console_sources, dependencies: [view, de
 commands += executable('gpool-web', web_sources, dependencies: [view, dependency('libmicrohttpd')],
   install: true, install_dir: 'libexec/gpool')
 commands += executable('gpool', gpool_sources, dependencies: gpool_libraries, install: true)
+executable('gpool-slurm', slurm_sources, dependencies: gpool_libraries,
+  install: true, install_dir: 'libexec/gpool')
+front_ends = ['sacct', 'sacctmgr', 'sbatch', 'scancel', 'scontrol', 'sinfo', 'squeue', 'srun']
+foreach name : front_ends
+  install_symlink(name, pointing_to: '../gpool-slurm', install_dir: 'libexec/gpool/slurm')
+  # The build folder has them too, so that gpool runs from there.
+  run_command('sh', '-c', 'mkdir -p "$0" && ln -sf ../gpool-slurm "$0/$1"',
+    meson.project_build_root() / 'slurm', name, check: true)
+endforeach
+configure_file(input: 'worker/job-prelude.bash', output: 'job-prelude.bash', copy: true,
+  install_dir: 'libexec/gpool')
 
 libgpool = shared_library('gpool', 'tools/lib/gpool.c', version: '1.0.0', dependencies: caller,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'tools/lib/symbols.map',

@@ -12,15 +12,17 @@
 #include "base/text.h"
 
 enum {
-    MOST_FLAGS = 96,
+    MOST_FLAGS = 128,
     LONG_BASE = 256,
-    HELP_CODE = 'h'
+    HELP_CODE = LONG_BASE - 1
 };
 
 static bool refuse_unknown(const struct usage *usage, const char *word, struct error *error)
 {
     char typed[NAME_MAX_BYTES];
 
+    if (optopt == HELP_CODE)
+        return FAIL(error, "--help takes no value");
     if (optopt > 0 && optopt < LONG_BASE)
         return FAIL(error, "unknown option -%c", optopt);
     if (optopt >= LONG_BASE)
@@ -37,17 +39,30 @@ static bool refuse_unknown(const struct usage *usage, const char *word, struct e
     return FAIL(error, "unknown option --%s", typed);
 }
 
+/* Some of Slurm's commands give -h another meaning. */
+static bool has_short_help(const struct usage *usage)
+{
+    for (size_t i = 0; i < usage->flag_count; i++)
+        if (usage->flags[i].letter == 'h')
+            return false;
+    return true;
+}
+
 static void describe_to_getopt(const struct usage *usage, struct option *options, char *letters)
 {
     assert(usage->flag_count <= MOST_FLAGS);
-    letters = stpcpy(letters, usage->stop_at_operand ? "+:h" : ":h");
+    letters = stpcpy(letters, usage->stop_at_operand ? "+:" : ":");
+    letters = stpcpy(letters, has_short_help(usage) ? "h" : "");
     for (size_t i = 0; i < usage->flag_count; i++) {
         const struct flag *flag = &usage->flags[i];
+        int takes = flag->is_optional ? optional_argument : flag->value != NULL;
 
-        *options++ = (struct option){flag->name, flag->value != NULL, NULL, LONG_BASE + (int)i};
+        *options++ = (struct option){flag->name, takes, NULL, LONG_BASE + (int)i};
+        if (flag->alias)
+            *options++ = (struct option){flag->alias, takes, NULL, LONG_BASE + (int)i};
         if (flag->letter)
             *letters++ = flag->letter;
-        if (flag->letter && flag->value)
+        for (int colons = flag->letter ? takes : 0; colons > 0; colons--)
             *letters++ = ':';
     }
     options[0] = (struct option){"help", no_argument, NULL, HELP_CODE};
@@ -59,33 +74,44 @@ static const char *next_value(const struct flag *flag, const char *earlier)
 {
     static struct arena lists; /* lives as long as argv does */
 
-    if (!flag->value)
+    if (!flag->value || !optarg)
         return "";
     if (flag->repeats && earlier)
         return arena_printf(&lists, "%s" FLAG_SEPARATOR "%s", earlier, optarg);
     return flag->is_list && earlier ? arena_printf(&lists, "%s,%s", earlier, optarg) : optarg;
 }
 
+static void take(const struct usage *usage, size_t index, const char **values)
+{
+    const struct flag *flag = &usage->flags[index];
+
+    values[index] = next_value(flag, values[index]);
+    for (size_t i = 0; flag->undoes && i < usage->flag_count; i++)
+        if (strcmp(usage->flags[i].name, flag->undoes) == 0)
+            values[i] = NULL;
+}
+
 bool flags_read(const struct usage *usage, int argc, char **argv, const char **values,
                 struct operands *operands, struct error *error)
 {
-    struct option options[MOST_FLAGS + 2];
-    char letters[2 * MOST_FLAGS + 4];
+    struct option options[2 * MOST_FLAGS + 2];
+    char letters[3 * MOST_FLAGS + 4];
     int code, consumed = 1;
 
     describe_to_getopt(usage, options, letters);
     *operands = (struct operands){.words = argv + argc};
     optind = 0;
     while ((code = getopt_long(argc, argv, letters, options, NULL)) != -1) {
+        operands->failed_at = optind - 1;
         if (code == '?')
             return refuse_unknown(usage, argv[optind - 1], error);
         if (code == ':')
             return FAIL(error, "%s needs a value", argv[optind - 1]);
-        if (code == HELP_CODE)
+        if (code == HELP_CODE || (code == 'h' && has_short_help(usage)))
             return operands->help = true;
         for (size_t i = 0; i < usage->flag_count; i++)
             if (code == LONG_BASE + (int)i || code == usage->flags[i].letter)
-                values[i] = next_value(&usage->flags[i], values[i]);
+                take(usage, i, values);
         consumed = optind;
     }
     operands->words = argv + optind;
@@ -104,10 +130,11 @@ static void print_help(const struct usage *usage)
         if (!flag->help)
             continue;
         snprintf(form, sizeof(form), "%3s --%s %s", flag->letter ? letter : "", flag->name,
-                 flag->value ? flag->value : "");
+                 flag->value && !flag->is_optional ? flag->value : "");
         printf("  %-27s %s\n", form, flag->help);
     }
-    printf("  %-27s %s\n\nExample:\n  %s\n", "-h, --help", "show this help", usage->example);
+    printf("  %-27s %s\n\nExample:\n  %s\n", has_short_help(usage) ? "-h, --help" : "    --help",
+           "show this help", usage->example);
 }
 
 struct operands flags_parse(const struct usage *usage, int argc, char **argv, const char **values,
@@ -138,7 +165,7 @@ void usage_error(const struct usage *usage, const char *format, ...)
     vsnprintf(error.text, sizeof(error.text), format, args);
     va_end(args);
     log_line("%s; see '%s --help'", error.text, usage->command);
-    _exit(EXIT_USAGE);
+    _exit(usage->wrong_status ? usage->wrong_status : EXIT_USAGE);
 }
 
 void usage_bad_value(const struct usage *usage, int index, const struct error *error)

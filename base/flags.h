@@ -5,11 +5,14 @@
 
 struct flag {
     const char *name;
-    char letter;       /* 0 if there is no short form */
-    const char *value; /* the value's name in the help; NULL if it takes none */
-    const char *help;  /* NULL hides the flag */
-    bool is_list;      /* repeating it adds to a list with commas, instead of replacing it */
-    bool repeats;      /* the same for values that may hold commas: see FLAG_SEPARATOR */
+    char letter;        /* 0 if there is no short form */
+    const char *value;  /* the value's name in the help; NULL if it takes none */
+    const char *help;   /* NULL hides the flag */
+    bool is_list;       /* repeating it adds to a list with commas, instead of replacing it */
+    bool repeats;       /* the same for values that may hold commas: see FLAG_SEPARATOR */
+    bool is_optional;   /* its value, which must then follow an = */
+    const char *alias;  /* a second long name */
+    const char *undoes; /* the name of its opposite, of which the later one stands */
 };
 
 #define FLAG_SEPARATOR "\x1f"
@@ -20,6 +23,7 @@ struct usage {
     const struct flag *flags;
     size_t flag_count;
     bool stop_at_operand; /* what follows the first operand belongs to the operand */
+    int wrong_status;     /* the exit status for wrong usage, if not EXIT_USAGE */
 };
 
 struct operands {
@@ -27,6 +31,7 @@ struct operands {
     int count;
     bool after_dashes; /* "--" came before the first of them */
     bool help;         /* --help was given, and the rest is unread */
+    int failed_at;     /* the last word that was read, after a failure */
 };
 
 /*

@@ -1,6 +1,7 @@
 #include "base/lists.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -133,4 +134,21 @@ uint64_t node_list_size(const char *list)
             size += (uint64_t)(range.last - range.first + 1);
     }
     return size;
+}
+
+void node_list_print(const char *list)
+{
+    struct range range;
+
+    for (struct list_item item; list_next(&list, &item);) {
+        const char *open = memchr(item.text, '[', item.len),
+                   *close = memchr(item.text, ']', item.len);
+
+        if (!open || !close)
+            printf("%.*s\n", (int)item.len, item.text);
+        for (const char *at = open; at && close && at != close && (at = read_range(at, &range));)
+            for (long number = range.first; number <= range.last; number++)
+                printf("%.*s%0*ld%.*s\n", (int)(open - item.text), item.text, range.width, number,
+                       (int)(item.text + item.len - close - 1), close + 1);
+    }
 }

@@ -18,3 +18,5 @@ bool node_list_has(const char *list, const char *name);
 bool node_list_validate(const char *list, struct error *error);
 /* How many names a valid one spells out. */
 uint64_t node_list_size(const char *list);
+/* Prints each of them on a line. */
+void node_list_print(const char *list);

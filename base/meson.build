@@ -1,5 +1,5 @@
 base_lib = static_library('base',
-  'address.c', 'alloc.c', 'arena.c', 'buffer.c', 'clock.c', 'dates.c', 'error.c', 'files.c',
+  'abstract.c', 'address.c', 'alloc.c', 'arena.c', 'buffer.c', 'clock.c', 'constraint.c', 'dates.c', 'error.c', 'files.c',
   'flags.c', 'gpu_model.c', 'hours.c', 'lists.c', 'log.c', 'money.c', 'names.c', 'proc.c',
   'process.c', 'text.c', 'tree.c', 'units.c',
   include_directories: root)

@@ -11,7 +11,8 @@ enum {
     FIELD_PARENT = 4,
     FIELD_FIRST_TIME = 14,
     FIELD_LAST_TIME = 17,
-    FIELD_RESIDENT = 24
+    FIELD_RESIDENT = 24,
+    FIELD_CAUGHT = 34
 };
 
 bool proc_read(pid_t pid, struct proc *out)
@@ -25,7 +26,7 @@ bool proc_read(pid_t pid, struct proc *out)
     *out = (struct proc){.pid = pid};
     snprintf(out->name, sizeof(out->name), "%.*s", (int)(at - name - 1), name + 1);
     at += strlen(") S ");
-    for (int field = FIELD_PARENT; field <= FIELD_RESIDENT; field++) {
+    for (int field = FIELD_PARENT; field <= FIELD_CAUGHT; field++) {
         int64_t value = strtoll(at, &at, 10);
 
         if (field == FIELD_PARENT)
@@ -34,8 +35,18 @@ bool proc_read(pid_t pid, struct proc *out)
             out->cpu_us += value * SECOND_US / sysconf(_SC_CLK_TCK);
         else if (field == FIELD_RESIDENT)
             out->resident_bytes = value * getpagesize();
+        else if (field == FIELD_CAUGHT)
+            out->caught = (uint32_t)value;
     }
     return true;
+}
+
+bool proc_descends(pid_t pid, pid_t ancestor)
+{
+    for (struct proc proc; pid > 1 && proc_read(pid, &proc); pid = proc.parent)
+        if (proc.parent == ancestor)
+            return true;
+    return false;
 }
 
 struct walk {

@@ -10,8 +10,11 @@ struct proc {
     char name[16];
     int64_t cpu_us; /* its own, and that of the children it has waited for */
     int64_t resident_bytes;
+    uint32_t caught; /* bit N - 1 for each signal N below 32 that it has a handler for */
 };
 
 /* False if there is no such process. */
 bool proc_read(pid_t pid, struct proc *out);
+/* Whether `pid` is a child of `ancestor`, or of one of its descendants. */
+bool proc_descends(pid_t pid, pid_t ancestor);
 void proc_each(void (*visit)(void *context, const struct proc *proc), void *context);

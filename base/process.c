@@ -166,6 +166,15 @@ bool program_find(const char *name, struct path *path, struct error *error)
                 folder);
 }
 
+bool front_ends_find(struct path *folder, struct error *error)
+{
+    struct path found;
+
+    return program_find("slurm", &found, error) &&
+           (realpath(found.text, folder->text) ||
+            FAIL(error, "cannot find %s: %s", found.text, strerror(errno)));
+}
+
 pid_t program_start(char *const argv[], const int *fds, int fd_count, struct error *error)
 {
     posix_spawn_file_actions_t actions;

@@ -13,6 +13,8 @@
 
 struct broker {
     struct keys keys;
+    struct keys job_door; /* see deputies_door */
+    bool has_job_door;
     struct config config;
     const char *config_path; /* NULL if there is none */
     struct store *store;

@@ -62,6 +62,7 @@ static const struct {
     [TABLE_GATES] = {&prerequisites__descriptor, CURE_DROP_JOBS, "the dependencies of job "},
     [TABLE_BOOKINGS] = {&booking__descriptor, CURE_DROP, "a reservation"},
     [TABLE_RUN_TIMES] = {&run_times__descriptor, CURE_DROP, "the run times of member "},
+    [TABLE_REQUEUES] = {&requeue__descriptor, CURE_DROP, "the request to requeue job "},
 };
 
 static const char *const costs[] = {

@@ -1,12 +1,12 @@
 #include "broker/controls.h"
 
 #include <inttypes.h>
+#include <signal.h>
 
 #include "base/log.h"
 #include "base/units.h"
 #include "broker/books.h"
 #include "broker/core/lending.h"
-#include "broker/jobs.h"
 #include "broker/members.h"
 #include "proto/job_spec.h"
 
@@ -21,6 +21,8 @@ static const char *action_verb(Action action)
         return "release";
     case ACTION__ACTION_PRIORITIZE:
         return "move";
+    case ACTION__ACTION_SIGNAL:
+        return "signal";
     default:
         return NULL;
     }
@@ -41,6 +43,10 @@ static bool may_control(struct broker *broker, struct session *session, const Co
     else if (control->priority < -MOST_PRIORITY || control->priority > MOST_PRIORITY)
         session_refuse(&broker->sessions, session, "a priority must be from -%d to %d",
                        MOST_PRIORITY, MOST_PRIORITY);
+    else if (control->action == ACTION__ACTION_SIGNAL &&
+             (!control->signal || control->signal >= NSIG ||
+              (unsigned)control->scope > SIGNAL_SCOPE__SIGNAL_SCOPE_ALL))
+        session_refuse(&broker->sessions, session, "there is no such signal");
     else
         return true;
     return false;
@@ -76,6 +82,75 @@ static bool find_borrowed(const struct broker *broker, const Principal *caller,
     return true;
 }
 
+/* It is not saved, so a node that is away misses it. */
+static bool send_signal(struct broker *broker, const struct job *job, const Control *control)
+{
+    struct session *worker =
+        job->run ? session_of_node(&broker->sessions, job->run->node->id) : NULL;
+    JobSignal signal = JOB_SIGNAL__INIT;
+
+    if (!worker)
+        return false;
+
+    AttemptId id = attempt_id_of(job->id, job->run->record);
+
+    signal.id = &id;
+    signal.number = control->signal;
+    signal.scope = control->scope;
+    session_send(&broker->sessions, worker, MESSAGE_OF(SIGNAL, signal, &signal));
+    return true;
+}
+
+static bool act(struct broker *broker, const struct session *session, struct job *job,
+                const Control *control)
+{
+    switch (control->action) {
+    case ACTION__ACTION_PRIORITIZE:
+        return core_prioritize(&broker->core, job, control->priority);
+    case ACTION__ACTION_SIGNAL:
+        return send_signal(broker, job, control);
+    default:
+        return core_control(&broker->core, job, control->action, member_name(session->principal),
+                            broker->now_us);
+    }
+}
+
+static const char *why_unchanged(Action action)
+{
+    switch (action) {
+    case ACTION__ACTION_CANCEL:
+        return "has already ended";
+    case ACTION__ACTION_HOLD:
+        return "is already held";
+    case ACTION__ACTION_RELEASE:
+        return "is not held";
+    case ACTION__ACTION_SIGNAL:
+        return "is not running on a reachable node, so it got no signal";
+    default:
+        return "has that priority already";
+    }
+}
+
+static bool is_at_other_site(const struct session *session, const struct job *job)
+{
+    return session->job.site && job && job->run &&
+           strcmp(job->run->node->site->name, session->job.site) != 0;
+}
+
+bool controls_reach(struct broker *broker, struct session *session, struct job_range range)
+{
+    for (uint64_t id = range.first; session->job.site && id < range.first + range.count; id++) {
+        if (!is_at_other_site(session, core_job(&broker->core, id)))
+            continue;
+        session_refuse(&broker->sessions, session,
+                       "this job's credential works only at site %s, and job %" PRIu64
+                       " runs at another",
+                       session->job.site, id);
+        return false;
+    }
+    return true;
+}
+
 void handle_control(struct broker *broker, struct session *session, const Message *message)
 {
     Action action = message->control->action;
@@ -85,7 +160,8 @@ void handle_control(struct broker *broker, struct session *session, const Messag
 
     if (!may_control(broker, session, message->control) ||
         (!find_borrowed(broker, session->principal, message->control, &range) &&
-         !jobs_resolve(broker, session, message->control->job, verb, &range)))
+         !jobs_resolve(broker, session, message->control->job, verb, &range)) ||
+        !controls_reach(broker, session, range))
         return;
     for (uint64_t id = range.first; id < range.first + range.count; id++) {
         struct job *job = core_job(&broker->core, id);
@@ -95,14 +171,10 @@ void handle_control(struct broker *broker, struct session *session, const Messag
             warning = arena_printf(&broker->arena,
                                    "node %s is unreachable; job %" PRIu64 " stops when it is back",
                                    job->run->node->name, id);
-        if (action == ACTION__ACTION_PRIORITIZE)
-            changed += job && core_prioritize(&broker->core, job, message->control->priority);
-        else
-            changed += job && core_control(&broker->core, job, action,
-                                           member_name(session->principal), broker->now_us);
+        changed += job && act(broker, session, job, message->control);
     }
     session_charge_rows(session, range.count - changed);
-    if (action != ACTION__ACTION_CANCEL && !unstarted) {
+    if (action != ACTION__ACTION_CANCEL && action != ACTION__ACTION_SIGNAL && !unstarted) {
         session_refuse(&broker->sessions, session,
                        "job %" PRIu64 " has started or ended, so there is nothing to %s",
                        range.first, verb);
@@ -111,10 +183,7 @@ void handle_control(struct broker *broker, struct session *session, const Messag
     if (changed)
         note_control(broker, session, message->control, range, changed);
     else
-        warning = arena_printf(&broker->arena, "job %" PRIu64 " %s", range.first,
-                               action == ACTION__ACTION_CANCEL    ? "has already ended"
-                               : action == ACTION__ACTION_HOLD    ? "is already held"
-                               : action == ACTION__ACTION_RELEASE ? "is not held"
-                                                                  : "has that priority already");
+        warning =
+            arena_printf(&broker->arena, "job %" PRIu64 " %s", range.first, why_unchanged(action));
     session_done(&broker->sessions, session, changed, warning);
 }

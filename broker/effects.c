@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "broker/books.h"
+#include "broker/deputies.h"
 #include "broker/files.h"
 #include "broker/prune.h"
 #include "broker/submissions.h"
@@ -20,6 +21,7 @@ static void send_assignment(struct broker *broker, const struct effect *effect)
     Assignment *assignment = submission_assignment(broker->store, &arena, effect->id,
                                                    effect->record, worker->principal->site);
 
+    deputies_equip(broker, &arena, assignment);
     session_send(&broker->sessions, worker, MESSAGE_OF(ASSIGNMENT, assignment, assignment));
     if (effect->kind == EFFECT_START)
         VEC_PUSH(worker->unsent_starts, *assignment->id);
@@ -34,7 +36,9 @@ static void send_stop(struct broker *broker, const struct effect *effect)
 
     stop.id = &id;
     stop.reason = effect->record->reason;
-    stop.grace_s = effect->record->preempted ? broker->core.rules->preempt_grace_s : 0;
+    stop.grace_s = effect->record->preempted && !effect->record->requeued
+                       ? broker->core.rules->preempt_grace_s
+                       : 0;
     /* An absent worker is told of a stop when it comes back. */
     if (worker)
         session_send(&broker->sessions, worker,
@@ -99,6 +103,7 @@ static void apply(struct broker *broker, const struct effect *effect)
     case EFFECT_RETIRE:
         store_delete(broker->store, TABLE_UNFINISHED, key_of_id(effect->submission_id));
         prune_later(broker, effect->submission_id);
+        hooks_note_last_end(broker, effect->submission_id);
         if (effect->id)
             files_hold(broker,
                        store_load(broker->store, TABLE_SUBMISSIONS,
@@ -112,6 +117,7 @@ static void apply(struct broker *broker, const struct effect *effect)
                    effect->record);
         log_line("job %" PRIu64 " is requeued: %s", effect->id, effect->record->reason);
         bulletin_post_job(broker, effect->id, JOB_STATE__PENDING, effect->record->node_id);
+        hooks_note_requeue(broker, effect->id);
         break;
     case EFFECT_SAVE_NODE:
         store_save(broker->store, TABLE_NODE_RECORDS, key_of_id(effect->id),

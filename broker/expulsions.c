@@ -4,6 +4,7 @@
 
 #include "broker/books.h"
 #include "broker/charters.h"
+#include "broker/deputies.h"
 #include "broker/house_rules.h"
 #include "broker/members.h"
 #include "broker/nodes.h"
@@ -18,11 +19,11 @@ void expulsions_review(struct broker *broker)
 
     DL_FOREACH2 (broker->sessions.by_age, session, newer) {
         struct arena arena = {0};
-        const char *bar = session->bar
+        const uint8_t *key = session->principal->claim->transport_key.data;
+        const char *bar = session->bar || principal_is_door(session->principal)
                               ? NULL
                               : member_bar(broker->store, &arena,
-                                           member_by_transport_key(broker->store, &arena,
-                                                                   session->route.transport_key));
+                                           member_by_transport_key(broker->store, &arena, key));
 
         /* One that has just joined must still get its answer. */
         if (bar && !session->principal->claim->invitation) {

@@ -20,16 +20,56 @@ enum {
 #define RETRY_US (100 * MILLISECOND_US)
 #define RESTART_US (10 * SECOND_US)
 
-static bool describe(struct broker *broker, uint64_t job_id, const char *event, struct buffer *out)
-{
-    HookCall call = HOOK_CALL__INIT;
+enum event {
+    EVENT_START,
+    EVENT_END,
+    EVENT_REQUEUE
+};
 
-    call.command = (char *)broker->config.hook;
-    call.event = (char *)event;
-    call.job = jobs_describe(broker, job_id);
-    if (call.job)
-        codec_append(out, &call);
-    return call.job != NULL;
+/* NULL if it asks for none. */
+static const Mail *mail_of(struct broker *broker, uint64_t job_id)
+{
+    struct stored_submission submission;
+
+    return submission_of_job(broker->store, &broker->arena, job_id, &submission)
+               ? submission_spec(broker->store, &broker->arena, &submission, job_id)->mail
+               : NULL;
+}
+
+/* As in Slurm, an array is told of as one job, unless it asks for more. */
+static bool mail_is_due(const Mail *mail, const JobInfo *job, enum event event,
+                        const struct hook_call *call)
+{
+    bool is_alone = !job->in_array || mail->for_each_task;
+    JobState state = job->record->state;
+
+    if (event == EVENT_START)
+        return mail->at_start && (is_alone || job->id == job->group_id);
+    if (event == EVENT_REQUEUE)
+        return mail->at_requeue;
+    if (mail->at_time_limit && state == JOB_STATE__TIMEOUT)
+        return true;
+    return (is_alone || call->is_last_end) &&
+           (mail->at_end || (mail->at_failure &&
+                             (is_alone ? state != JOB_STATE__COMPLETED : call->group_has_failed)));
+}
+
+static bool describe(struct broker *broker, const struct hook_call *call, enum event event,
+                     struct buffer *out)
+{
+    static char *const names[] = {"start", "end", "requeue"};
+    HookCall message = HOOK_CALL__INIT;
+    const Mail *mail = mail_of(broker, call->job_id);
+
+    message.command = (char *)broker->config.hook;
+    message.event = names[event];
+    message.job = jobs_describe(broker, call->job_id);
+    if (!message.job)
+        return false;
+    if (mail && mail_is_due(mail, message.job, event, call))
+        message.mail_to = *mail->address ? mail->address : message.job->user;
+    codec_append(out, &message);
+    return true;
 }
 
 static struct hook_call *add_call(struct broker *broker, uint64_t job_id)
@@ -53,12 +93,39 @@ void hooks_note_start(struct broker *broker, uint64_t job_id)
     struct hook_call *call = add_call(broker, job_id);
 
     if (call)
-        describe(broker, job_id, "start", &call->start);
+        describe(broker, call, EVENT_START, &call->described);
 }
 
 void hooks_note_end(struct broker *broker, uint64_t job_id)
 {
     add_call(broker, job_id);
+}
+
+void hooks_note_last_end(struct broker *broker, uint64_t submission_id)
+{
+    struct hooks *hooks = &broker->hooks;
+    const struct submission *submission = core_submission_from(&broker->core, submission_id);
+
+    if (!submission || submission->id != submission_id || hooks->dropped)
+        return;
+    for (size_t i = hooks->calls.len; broker->config.hook && i-- > hooks->first;) {
+        struct hook_call *call = &hooks->calls.items[i];
+
+        if (call->job_id - submission_id < submission->job_count) {
+            call->is_last_end = true;
+            call->group_has_failed = submission->first_failure_id != 0;
+            return;
+        }
+    }
+}
+
+void hooks_note_requeue(struct broker *broker, uint64_t job_id)
+{
+    const Mail *mail = broker->config.hook ? mail_of(broker, job_id) : NULL;
+    struct hook_call *call = mail && mail->at_requeue ? add_call(broker, job_id) : NULL;
+
+    if (call)
+        describe(broker, call, EVENT_REQUEUE, &call->described);
 }
 
 static bool start_runner(struct hooks *hooks, struct error *error)
@@ -89,9 +156,9 @@ static bool hand_over(struct broker *broker, struct hook_call *call)
 {
     struct hooks *hooks = &broker->hooks;
     struct buffer end = {0};
-    const struct buffer *bytes = call->start.len ? &call->start : &end;
+    const struct buffer *bytes = call->described.len ? &call->described : &end;
     bool is_due =
-        broker->config.hook && (call->start.len || describe(broker, call->job_id, "end", &end));
+        broker->config.hook && (call->described.len || describe(broker, call, EVENT_END, &end));
     int cause = is_due && send(hooks->fd, bytes->data, bytes->len, MSG_DONTWAIT | MSG_NOSIGNAL) < 0
                     ? errno
                     : 0;
@@ -141,7 +208,7 @@ int64_t hooks_deliver(struct broker *broker)
     for (; count < MOST_PER_STEP && hooks->first < hooks->calls.len &&
            hand_over(broker, &hooks->calls.items[hooks->first]);
          count++)
-        buffer_free(&hooks->calls.items[hooks->first++].start);
+        buffer_free(&hooks->calls.items[hooks->first++].described);
     arena_free(&broker->arena);
     forget_done(hooks);
     if (!hooks->calls.len)
@@ -156,7 +223,7 @@ void hooks_free(struct hooks *hooks)
     if (left)
         log_line("warning: the hook misses the last %zu event%s", left, plural(left));
     VEC_EACH (call, hooks->calls)
-        buffer_free(&call->start);
+        buffer_free(&call->described);
     VEC_FREE(hooks->calls);
     /* It finishes those that it has been sent. */
     if (hooks->pid)

@@ -3,10 +3,11 @@
 
 #include "base/buffer.h"
 
-/* A start is described at once. An end stays as it is, and is described in its turn. */
+/* An end stays as it is, and is described in its turn. Other events are described at once. */
 struct hook_call {
     uint64_t job_id;
-    struct buffer start;
+    struct buffer described;
+    bool is_last_end, group_has_failed; /* of its array */
 };
 
 struct hooks {
@@ -22,6 +23,10 @@ struct broker;
 
 void hooks_note_start(struct broker *broker, uint64_t job_id);
 void hooks_note_end(struct broker *broker, uint64_t job_id);
+/* After the ends of all of a submission's jobs. */
+void hooks_note_last_end(struct broker *broker, uint64_t submission_id);
+/* Only a job that asks for mail then has this event. */
+void hooks_note_requeue(struct broker *broker, uint64_t job_id);
 /* Only after a commit. It never waits, and returns the steady time at which to call it again. */
 int64_t hooks_deliver(struct broker *broker);
 void hooks_free(struct hooks *hooks);

@@ -102,6 +102,16 @@ static QosInfo *describe_qos(struct broker *broker, const struct qos *qos)
     return info;
 }
 
+static AliasInfo *describe_alias(struct broker *broker, const struct alias *alias)
+{
+    ARENA_NEW(&broker->arena, AliasInfo, info, ALIAS_INFO__INIT);
+
+    info->kind = (char *)alias_kind_names[alias->kind];
+    info->name = (char *)alias->name;
+    info->meaning = (char *)alias->meaning;
+    return info;
+}
+
 void handle_read_rules(struct broker *broker, struct session *session, const Message *message)
 {
     const struct rules *rules = broker->core.rules;
@@ -120,6 +130,9 @@ void handle_read_rules(struct broker *broker, struct session *session, const Mes
     info.qos = ARENA_ARRAY(&broker->arena, QosInfo *, rules->qos.len);
     VEC_EACH (qos, rules->qos)
         info.qos[info.n_qos++] = describe_qos(broker, qos);
+    info.aliases = ARENA_ARRAY(&broker->arena, AliasInfo *, rules->aliases.len);
+    VEC_EACH (alias, rules->aliases)
+        info.aliases[info.n_aliases++] = describe_alias(broker, alias);
     session_send(&broker->sessions, session, MESSAGE_OF(RULES, rules, &info));
 }
 

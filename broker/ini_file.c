@@ -28,7 +28,7 @@ char *setting_bare(char *text)
 }
 
 struct key_line {
-    char key[24];
+    char key[NAME_MAX_BYTES + 1];
     int line;
 };
 

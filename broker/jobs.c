@@ -118,6 +118,8 @@ static JobInfo *describe(struct describer *at, uint64_t id)
     info->resources = spec->resources;
     info->submitted_us = submission->submitted_us;
     info->in_array = spec->n_array > 0;
+    info->throttle = spec->throttle;
+    info->comment = spec->comment;
     if (info->in_array || submission->job_count > 1) {
         info->group_id = at->submission.id;
         info->group_size = submission->job_count;
@@ -194,28 +196,66 @@ static bool resolve(struct describer *at, const Principal *caller, const JobRef 
     return true;
 }
 
-bool jobs_resolve(struct broker *broker, struct session *session, const JobRef *ref,
-                  const char *verb, struct job_range *range)
+/* At another site, a job has a say only over itself and over what jobs have submitted there. */
+static bool is_within_reach(const struct describer *at, const struct session *session,
+                            struct job_range range, struct error *error)
+{
+    const char *site = session->job.site;
+
+    return !site || strcmp(site, at->owner->site) == 0 ||
+           strcmp(site, at->submission.record->deputy_site) == 0 ||
+           (range.first == session->job.id.job_id && range.count == 1) ||
+           FAIL(error,
+                "this job's credential works only at site %s, and job %" PRIu64
+                " was not submitted there",
+                site, range.first);
+}
+
+enum scope {
+    SCOPE_OPERATORS_TOO = 0,
+    SCOPE_OWNER_ONLY = 1 << 0,
+    SCOPE_ONE_JOB = 1 << 1 /* even if it is the first of an array or batch */
+};
+
+static bool resolve_or_refuse(struct broker *broker, struct session *session, const JobRef *ref,
+                              const char *verb, unsigned scope, struct job_range *range)
 {
     struct describer at = {.broker = broker};
     struct error error;
+    bool is_found = (!(scope & SCOPE_OWNER_ONLY) || !ref || !describer_seek(&at, ref->id) ||
+                     at.owner->id == session->principal->id ||
+                     FAIL(&error, "job %" PRIu64 " belongs to %s; only they can %s it", ref->id,
+                          member_name(at.owner), verb)) &&
+                    resolve(&at, session->principal, ref, verb, range, &error);
 
-    if (resolve(&at, session->principal, ref, verb, range, &error))
+    if (is_found && scope & SCOPE_ONE_JOB)
+        range->count = 1;
+    if (is_found && is_within_reach(&at, session, *range, &error))
         return true;
     session_refuse(&broker->sessions, session, "%s", error.text);
     return false;
 }
 
+bool jobs_resolve(struct broker *broker, struct session *session, const JobRef *ref,
+                  const char *verb, struct job_range *range)
+{
+    return resolve_or_refuse(broker, session, ref, verb, SCOPE_OPERATORS_TOO, range);
+}
+
 bool jobs_resolve_own(struct broker *broker, struct session *session, const JobRef *ref,
                       const char *verb, struct job_range *range)
 {
-    struct describer at = {.broker = broker};
+    return resolve_or_refuse(broker, session, ref, verb, SCOPE_OWNER_ONLY, range);
+}
 
-    if (!ref || !describer_seek(&at, ref->id) || at.owner->id == session->principal->id)
-        return jobs_resolve(broker, session, ref, verb, range);
-    session_refuse(&broker->sessions, session, "job %" PRIu64 " belongs to %s; only they can %s it",
-                   ref->id, member_name(at.owner), verb);
-    return false;
+bool jobs_resolve_one_own(struct broker *broker, struct session *session, uint64_t id,
+                          const char *verb)
+{
+    JobRef ref = JOB_REF__INIT;
+    struct job_range range;
+
+    ref.id = id;
+    return resolve_or_refuse(broker, session, &ref, verb, SCOPE_OWNER_ONLY | SCOPE_ONE_JOB, &range);
 }
 
 static uint64_t first_from(const uint64_t *ascending, size_t count, uint64_t id)
@@ -256,26 +296,35 @@ void handle_list_jobs(struct broker *broker, struct session *session, const Mess
     struct describer at = {.broker = broker};
     JobList list = JOB_LIST__INIT;
     uint64_t id = next_candidate(&at, query, MAX(query->from_id, 1));
+    uint64_t last_id = query->last_id ? query->last_id : UINT64_MAX;
+    struct error error;
 
     list.jobs = ARENA_ARRAY(&broker->arena, JobInfo *, PAGE_JOBS);
-    for (int steps = 0; id && steps < PAGE_JOBS && describer_seek(&at, id); steps++) {
+    for (int steps = 0; id && id <= last_id && steps < PAGE_JOBS; steps++) {
         session_charge_rows(session, 1);
+        if (!describer_seek(&at, id)) {
+            id = id < UINT64_MAX ? next_candidate(&at, query, id + 1) : 0;
+            continue;
+        }
         if (*query->user && !name_means(query->user, at.owner->claim->name, at.owner->site)) {
             id = next_candidate(&at, query, at.submission.id + at.submission.record->job_count);
             continue;
         }
 
-        JobInfo *info = list.jobs[list.n_jobs++] = describe(&at, id);
+        JobInfo *info = describe(&at, id);
 
+        if (!info->record->ended_us || info->record->ended_us >= query->ended_since_us)
+            list.jobs[list.n_jobs++] = info;
         info->record->receipt = NULL;
 
         /* A cause of failure can name the user's files. */
         if ((info->record->state == JOB_STATE__FAILED || info->record->held) &&
-            !may_touch(session->principal, at.owner))
+            (!may_touch(session->principal, at.owner) ||
+             !is_within_reach(&at, session, (struct job_range){id, 1}, &error)))
             info->record->reason = info->record->held ? "JobHeldUser" : "";
         id = next_candidate(&at, query, id + 1);
     }
-    list.next_id = id;
+    list.next_id = id <= last_id ? id : 0;
     list.now_us = broker->now_us;
     session_send(&broker->sessions, session, MESSAGE_OF(JOBS, jobs, &list));
 }
@@ -304,7 +353,7 @@ void handle_show(struct broker *broker, struct session *session, const Message *
     JobList list = JOB_LIST__INIT;
     struct job_range range;
 
-    if (!jobs_resolve(broker, session, message->show, "read", &range) ||
+    if (!resolve_or_refuse(broker, session, message->show, "read", SCOPE_ONE_JOB, &range) ||
         !describer_seek(&at, range.first))
         return;
 
@@ -317,6 +366,8 @@ void handle_show(struct broker *broker, struct session *session, const Message *
         *info->node ? arena_strdup(&broker->arena, name_split(info->node).name) : "%N",
         at.submission.record->spec_count > 1};
 
+    info->spec = arena_copy(&broker->arena, at.spec, sizeof(JobSpec));
+    info->spec->n_argv = 0;
     info->n_argv = at.spec->n_argv;
     info->argv = at.spec->argv;
     info->directory = at.spec->directory.len ? at.spec->directory : context->directory;

@@ -15,6 +15,9 @@ bool jobs_resolve(struct broker *broker, struct session *session, const JobRef *
 /* The same for what not even an operator may do. */
 bool jobs_resolve_own(struct broker *broker, struct session *session, const JobRef *ref,
                       const char *verb, struct job_range *range);
+/* The same for one job, even if its id is that of an array. */
+bool jobs_resolve_one_own(struct broker *broker, struct session *session, uint64_t id,
+                          const char *verb);
 /* NULL if the job has been pruned. */
 JobInfo *jobs_describe(struct broker *broker, uint64_t id);
 

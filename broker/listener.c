@@ -125,7 +125,8 @@ static bool admit_one(struct listener *listener, struct store *store)
 
     const uint8_t *key = (const uint8_t *)parts[ZAP_KEY];
     bool known = strcmp(parts[ZAP_MECHANISM], "CURVE") == 0 && sizes[ZAP_KEY] == KEY_BYTES &&
-                 member_by_transport_key(store, &arena, key);
+                 (memcmp(key, listener->job_door_key, KEY_BYTES) == 0 ||
+                  member_by_transport_key(store, &arena, key));
     const char *reply[] = {"1.0", parts[ZAP_ID], known ? "200" : "400", "", user_id, ""};
 
     arena_free(&arena);

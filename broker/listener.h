@@ -11,6 +11,7 @@
 struct listener {
     void *context, *router, *zap;
     struct backlog backlog;
+    const uint8_t *job_door_key; /* see deputies.h; set it before the first wait */
     int64_t logged_until_us;
 };
 

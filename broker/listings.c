@@ -138,6 +138,12 @@ static UserInfo *describe_user(struct broker *broker, const Principal *user)
     VEC_EACH (qos, rules->qos)
         if (!*qos->users || rules_list_admits(rules, qos->users, info->name))
             info->qos[info->n_qos++] = (char *)qos->name;
+    info->accounts = ARENA_ARRAY(&broker->arena, char *, rules->groups.len + 1);
+    VEC_EACH (group, rules->groups)
+        if (rules_account(rules, info->name, group->name) == group->name)
+            info->accounts[info->n_accounts++] = (char *)group->name;
+    if (!rules_group(rules, info->name))
+        info->accounts[info->n_accounts++] = info->name;
     return info;
 }
 

@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "broker/deputies.h"
 #include "broker/disk.h"
 #include "broker/files.h"
 #include "broker/members.h"
@@ -27,7 +28,8 @@ static const Batch *open_envelope(struct broker *broker, struct session *session
 {
     const Claim *claim = session->principal->claim;
 
-    if (claim->invitation && frame.len > INVITEE_MOST_BYTES) {
+    if ((claim->invitation || principal_is_door(session->principal)) &&
+        frame.len > INVITEE_MOST_BYTES) {
         error_set(error, "it is larger than the limit of %d KiB", INVITEE_MOST_BYTES / 1024);
         return NULL;
     }
@@ -66,12 +68,14 @@ static void take_envelope(struct broker *broker, struct listener *listener,
     struct error error;
 
     if (!session) {
-        const Principal *principal =
-            member_by_transport_key(broker->store, &broker->arena, route->transport_key);
+        const Principal *principal = deputies_principal(broker, route->transport_key);
 
         if (!principal)
             return;
-        const char *bar = member_bar(broker->store, &broker->arena, principal);
+
+        const char *bar = principal_is_door(principal)
+                              ? NULL
+                              : member_bar(broker->store, &broker->arena, principal);
 
         session = session_open(&broker->sessions, route, &broker->keys, principal);
         session->bar = bar ? arena_strdup(&session->arena, bar) : NULL;

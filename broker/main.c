@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "broker/check.h"
 #include "broker/depot.h"
+#include "broker/deputies.h"
 #include "broker/invitations.h"
 #include "broker/local_door.h"
 #include "broker/loop.h"
@@ -132,6 +133,7 @@ static bool print_first_token(struct broker *broker, const char **values,
 
 static void step_until_stopped(struct broker *broker, struct listener *listener, int stop_fd)
 {
+    listener->job_door_key = deputies_door(broker)->transport_public;
     for (bool stops = false; !stops;) {
         int64_t until_us = broker_step(broker, listener);
         zmq_pollitem_t items[LISTENER_OWN_ITEMS] = {

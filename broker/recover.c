@@ -61,8 +61,12 @@ static void recover_submission(struct broker *broker, struct scan *at)
     struct job_order *orders = ARENA_ARRAY(&broker->arena, struct job_order, record->spec_count);
     struct scan jobs = scan_from(broker->store, TABLE_JOBS, key_of_id(id));
 
-    struct job_origin origin = {site_of_user(broker, record->user_id), record->user_id,
-                                record->directory, record->parcel};
+    struct job_origin origin = {site_of_user(broker, record->user_id),
+                                record->user_id,
+                                record->directory,
+                                record->parcel,
+                                record->ignores_qos,
+                                record->ignores_account};
 
     files_hold(broker, record, 1);
     for (uint32_t i = 0; i < record->spec_count; i++) {

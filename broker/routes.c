@@ -4,6 +4,7 @@
 #include "broker/books.h"
 #include "broker/charters.h"
 #include "broker/controls.h"
+#include "broker/deputies.h"
 #include "broker/expulsions.h"
 #include "broker/files.h"
 #include "broker/house_rules.h"
@@ -16,6 +17,7 @@
 #include "broker/members.h"
 #include "broker/nodes.h"
 #include "broker/recall.h"
+#include "broker/requeues.h"
 #include "broker/services.h"
 #include "broker/standings.h"
 #include "broker/tunnels.h"
@@ -29,8 +31,10 @@ enum {
     ARRIVING_WORKER = 1 << 3,
     WORKER = 1 << 4,
     FIRST_OPERATOR = 1 << 5, /* of the first site, who keeps the grid's rules */
+    ARRIVING_JOB = 1 << 6,
+    JOB = 1 << 7, /* for its user: see deputies.h */
     PERSON = USER | OPERATOR,
-    ANYONE = INVITEE | PERSON | ARRIVING_WORKER | WORKER,
+    ANYONE = INVITEE | PERSON | ARRIVING_WORKER | WORKER | ARRIVING_JOB | JOB,
 };
 
 static void handle_heartbeat(struct broker *broker, struct session *session, const Message *message)
@@ -54,6 +58,7 @@ static const struct {
     [MESSAGE__BODY_HEARTBEAT] = {ANYONE, handle_heartbeat, true},
     [MESSAGE__BODY_GOODBYE] = {ANYONE, handle_goodbye, true},
     [MESSAGE__BODY_JOIN] = {INVITEE, handle_join},
+    [MESSAGE__BODY_PRESENT_TICKET] = {ARRIVING_JOB, handle_present_ticket, true},
     [MESSAGE__BODY_INVITE] = {OPERATOR, handle_invite},
     [MESSAGE__BODY_CONTROL_NODE] = {OPERATOR, handle_control_node},
     [MESSAGE__BODY_INVITE_SITE] = {OPERATOR, handle_invite_site},
@@ -73,22 +78,23 @@ static const struct {
     [MESSAGE__BODY_LIST_BOOKINGS] = {PERSON, handle_list_bookings},
     [MESSAGE__BODY_READ_BOOKS] = {PERSON, handle_read_books},
     [MESSAGE__BODY_READ_USAGE] = {PERSON, handle_read_usage},
-    [MESSAGE__BODY_ASK_QUOTE] = {PERSON, handle_ask_quote},
-    [MESSAGE__BODY_READ_RULES] = {PERSON, handle_read_rules},
-    [MESSAGE__BODY_WHY] = {PERSON, handle_why},
-    [MESSAGE__BODY_SUBMIT] = {PERSON, handle_submit},
-    [MESSAGE__BODY_LIST_JOBS] = {PERSON, handle_list_jobs},
-    [MESSAGE__BODY_SHOW] = {PERSON, handle_show},
-    [MESSAGE__BODY_CONTROL] = {PERSON, handle_control},
-    [MESSAGE__BODY_WAIT] = {PERSON, handle_wait},
-    [MESSAGE__BODY_SEEN] = {PERSON, handle_seen},
-    [MESSAGE__BODY_READ_LOG] = {PERSON, handle_read_log},
-    [MESSAGE__BODY_LIST_NODES] = {PERSON, handle_list_nodes},
-    [MESSAGE__BODY_LIST_GPUS] = {PERSON, handle_list_gpus},
-    [MESSAGE__BODY_LIST_USERS] = {PERSON, handle_list_users},
+    [MESSAGE__BODY_ASK_QUOTE] = {PERSON | JOB, handle_ask_quote},
+    [MESSAGE__BODY_READ_RULES] = {PERSON | JOB, handle_read_rules},
+    [MESSAGE__BODY_WHY] = {PERSON | JOB, handle_why},
+    [MESSAGE__BODY_SUBMIT] = {PERSON | JOB, handle_submit},
+    [MESSAGE__BODY_LIST_JOBS] = {PERSON | JOB, handle_list_jobs},
+    [MESSAGE__BODY_SHOW] = {PERSON | JOB, handle_show},
+    [MESSAGE__BODY_CONTROL] = {PERSON | JOB, handle_control},
+    [MESSAGE__BODY_REQUEUE] = {PERSON | JOB, handle_requeue},
+    [MESSAGE__BODY_WAIT] = {PERSON | JOB, handle_wait},
+    [MESSAGE__BODY_SEEN] = {PERSON | JOB, handle_seen},
+    [MESSAGE__BODY_READ_LOG] = {PERSON | JOB, handle_read_log},
+    [MESSAGE__BODY_LIST_NODES] = {PERSON | JOB, handle_list_nodes},
+    [MESSAGE__BODY_LIST_GPUS] = {PERSON | JOB, handle_list_gpus},
+    [MESSAGE__BODY_LIST_USERS] = {PERSON | JOB, handle_list_users},
     [MESSAGE__BODY_WATCH] = {PERSON, handle_watch},
     [MESSAGE__BODY_READ_STANDINGS] = {PERSON, handle_read_standings},
-    [MESSAGE__BODY_SUMMARIZE] = {PERSON, handle_summarize},
+    [MESSAGE__BODY_SUMMARIZE] = {PERSON | JOB, handle_summarize},
     [MESSAGE__BODY_REGISTRATION] = {ARRIVING_WORKER | WORKER, handle_registration},
     [MESSAGE__BODY_RECALL] = {ARRIVING_WORKER, handle_recall, true},
     [MESSAGE__BODY_REPORT] = {WORKER, handle_report, true},
@@ -100,6 +106,10 @@ static unsigned sender_of(const struct session *session)
 {
     const Claim *claim = session->principal->claim;
 
+    if (session->job.site)
+        return JOB;
+    if (principal_is_door(session->principal))
+        return ARRIVING_JOB;
     if (claim->invitation)
         return INVITEE;
     if (claim->role == ROLE__ROLE_WORKER)
@@ -140,6 +150,10 @@ void broker_handle(struct broker *broker, struct session *session, const Message
         session_send_refusal(&broker->sessions, session, &refusal);
         return;
     }
+    if (session->job.site && senders != ANYONE && !deputies_job_runs(broker, session)) {
+        session_refuse(&broker->sessions, session, JOB_HAS_ENDED);
+        return;
+    }
     if (senders & sender_of(session)) {
         if (routes[kind].is_free || pays_for_request(broker, session))
             routes[kind].handle(broker, session, message);
@@ -155,7 +169,8 @@ void broker_handle(struct broker *broker, struct session *session, const Message
                        "the broker does not know this request; upgrade it");
     else
         session_refuse(&broker->sessions, session, "'%s' is %s", field->name,
-                       senders == FIRST_OPERATOR && sender_of(session) == OPERATOR
+                       session->job.site ? "not allowed with a job's credential"
+                       : senders == FIRST_OPERATOR && sender_of(session) == OPERATOR
                            ? "for the first site's operators only"
                        : senders == OPERATOR || senders == FIRST_OPERATOR
                            ? "for operators only"

@@ -1,5 +1,6 @@
 #include "broker/session.h"
 
+#include <inttypes.h>
 #include <utlist.h>
 
 #include "base/clock.h"
@@ -7,22 +8,41 @@
 #include "broker/members.h"
 #include "proto/certificate.h"
 
+static void take_principal(struct sessions *sessions, struct session *session,
+                           const Principal *principal, const uint8_t *transport_key)
+{
+    Principal brief = *principal;
+
+    brief.certificate = NULL;
+    session->principal = codec_clone(&session->arena, &brief);
+    session->label = principal_label(&session->arena, principal);
+    session->allowance = allowance_of(&sessions->allowances, transport_key);
+    session->allowance->connections++;
+}
+
 struct session *session_open(struct sessions *sessions, const struct route *route,
                              const struct keys *keys, const Principal *principal)
 {
     struct session *session = xcalloc(1, sizeof(*session));
-    Principal brief = *principal;
 
-    brief.certificate = NULL;
     session->route = *route;
-    session->principal = codec_clone(&session->arena, &brief);
-    session->label = principal_label(&session->arena, principal);
-    session->allowance = allowance_of(&sessions->allowances, route->transport_key);
-    session->allowance->connections++;
+    take_principal(sessions, session, principal, route->transport_key);
     channel_init(&session->channel, keys, principal->claim->key.data);
     HASH_ADD(by_route, sessions->by_route, route, sizeof(*route), session);
     DL_APPEND2(sessions->by_age, session, older, newer);
     return session;
+}
+
+void session_act_for(struct sessions *sessions, struct session *session, const Principal *user,
+                     const AttemptId *id, const char *site)
+{
+    session->allowance->connections--;
+    take_principal(sessions, session, user, user->claim->transport_key.data);
+    session->principal->claim->role = ROLE__ROLE_USER;
+    session->label =
+        arena_printf(&session->arena, "job %" PRIu64 " of %s", id->job_id, member_name(user));
+    session->job.id = attempt_id_copy(id);
+    session->job.site = arena_strdup(&session->arena, site);
 }
 
 static void session_free(struct session *session)
@@ -141,6 +161,8 @@ const char *principal_label(struct arena *arena, const Principal *principal)
 {
     const Claim *claim = principal->claim;
 
+    if (claim->role == ROLE__ROLE_NONE)
+        return "a job without a ticket";
     if (claim->invitation)
         return arena_printf(arena, "invitation %s", key_fingerprint(claim->key.data).text);
     return arena_printf(arena, "%s %s", role_name(claim->role), member_name(principal));

@@ -66,6 +66,10 @@ struct session {
     const char *label; /* see principal_label */
     const char *bar;   /* see member_bar */
     bool is_expelled;
+    struct {
+        AttemptId id;
+        const char *site; /* that runs it; NULL unless a job speaks for the principal */
+    } job;
     struct bulk bulk;
     struct allowance *allowance;
     int64_t heard_us;
@@ -89,6 +93,9 @@ struct sessions {
 /* Copies the principal. */
 struct session *session_open(struct sessions *sessions, const struct route *route,
                              const struct keys *keys, const Principal *principal);
+/* From now on it is a job, with no more rights than a plain user has. */
+void session_act_for(struct sessions *sessions, struct session *session, const Principal *user,
+                     const AttemptId *id, const char *site);
 void session_close(struct sessions *sessions, struct session *session);
 void sessions_free(struct sessions *sessions);
 struct session *session_find(const struct sessions *sessions, const struct route *route);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/lists.h"
 #include "base/names.h"
+#include "broker/aliases.h"
 #include "broker/ini_file.h"
 #include "broker/setting_values.h"
 
@@ -78,6 +79,7 @@ static const struct setting user_settings[] = {
 enum {
     KIND_GRID,
     KIND_SPEED,
+    KIND_ALIAS,
     KIND_PARTITION,
     KIND_QOS,
     KIND_GROUP,
@@ -88,9 +90,13 @@ enum {
 static const struct section_kind {
     const char *name;
     const struct setting *settings;
-} kinds[KIND_COUNT] = {{"grid", grid_settings},           {"speed"},
-                       {"partition", partition_settings}, {"qos", qos_settings},
-                       {"group", group_settings},         {"user", user_settings}};
+} kinds[KIND_COUNT] = {{"grid", grid_settings},
+                       {"speed"},
+                       {"alias"},
+                       {"partition", partition_settings},
+                       {"qos", qos_settings},
+                       {"group", group_settings},
+                       {"user", user_settings}};
 
 /* Sets `index` to that of the item with this name, which is added if there is none. */
 #define FIND_OR_ADD(vec, index, ...)                                                               \
@@ -133,6 +139,8 @@ bool section_open(struct config *config, char *heading, struct section *section,
         if (strcasecmp(word, kind->name) != 0)
             continue;
         section->kind = kind;
+        if (kind == &kinds[KIND_ALIAS])
+            return aliases_open(name, &section->index, error);
         if (kind >= &kinds[KIND_PARTITION])
             return open_named(&config->rules, name, section, error);
         return !*name || FAIL(error, "[%s] takes no name", kind->name);
@@ -141,7 +149,8 @@ bool section_open(struct config *config, char *heading, struct section *section,
         if (text_resembles(word, kind->name))
             return FAIL(error, "unknown section '%s'; did you mean '%s'?", word, kind->name);
     return FAIL(
-        error, "unknown section '%s'; there are grid, partition, qos, group, user and speed", word);
+        error, "unknown section '%s'; there are grid, partition, qos, group, user, alias and speed",
+        word);
 }
 
 static bool set_speed(struct rules *rules, const char *model, const char *text, struct error *error)
@@ -207,6 +216,8 @@ bool section_set(struct config *config, const struct section *section, const cha
         return FAIL(error, "put [grid] on a line above it");
     if (section->kind == &kinds[KIND_SPEED])
         return set_speed(&config->rules, key, value, error);
+    if (section->kind == &kinds[KIND_ALIAS])
+        return aliases_add(&config->rules, (enum alias_kind)section->index, key, value, error);
     for (const struct setting *each = section->kind->settings; each->key; each++)
         if (strcasecmp(key, each->key) == 0)
             return each->read((struct value){&config->rules.arena, value,
@@ -244,5 +255,5 @@ bool settings_complete(struct config *config, const char **key, struct error *er
     VEC_EACH (qos, rules->qos)
         if (list_has("all everyone", qos->users) && !rules_group(rules, qos->users))
             qos->users = "";
-    return true;
+    return aliases_complete(rules, key, error);
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/clock.h"
 #include "base/dates.h"
@@ -10,6 +11,7 @@
 #include "broker/core/gates.h"
 #include "broker/core/quotas.h"
 #include "broker/dependencies.h"
+#include "broker/deputies.h"
 #include "broker/disk.h"
 #include "broker/files.h"
 #include "broker/members.h"
@@ -34,6 +36,8 @@ struct intake {
     struct intake_tally tally;
     struct job_origin origin;
     uint32_t job_count;
+    const char *only_site; /* for what a job submits */
+    bool names_qos, names_account, wants_mail;
 };
 
 static struct key request_key(const Signed *request, uint32_t user_id)
@@ -50,6 +54,9 @@ static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
 {
     if (in_batch && spec->n_array)
         return FAIL(error, "a batch cannot hold an array; submit it apart");
+    if (intake->only_site && (spec->n_sites != 1 || strcmp(spec->sites[0], intake->only_site) != 0))
+        return FAIL(error, "a job can submit jobs only to the site that runs it, %s",
+                    intake->only_site);
     for (size_t i = 0; i < spec->n_sites; i++)
         if (!site_exists(broker->store, spec->sites[i]))
             return FAIL(error, "the grid has no site '%s'; see 'gpool sites'", spec->sites[i]);
@@ -64,6 +71,12 @@ static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
 
     VEC_PUSH(intake->orders, order);
     intake->job_count += spec_task_count(spec);
+    intake->names_qos |= *spec->resources->qos != '\0';
+    intake->names_account |=
+        *spec->resources->account &&
+        strcasecmp(spec->resources->account,
+                   queue_user(&broker->core.queue, intake->origin.user_id)->name) != 0;
+    intake->wants_mail |= spec->mail != NULL;
     return core_may_submit(&broker->core, intake->origin.user_id, &order, spec_task_count(spec),
                            &intake->tally, error) &&
            dependencies_plan(broker, spec, intake->job_count - spec_task_count(spec),
@@ -88,9 +101,11 @@ static bool examine(struct broker *broker, const struct session *session,
                     const Submission *submission, struct intake *intake, struct error *error)
 {
     bool in_batch = submission->n_specs > 1;
+    const uint8_t *signer = deputies_signer(broker, session, submission->deputy, error);
 
-    if (!submission_verify(&broker->arena, submission, session->principal->claim->key.data,
-                           key_blob(broker->keys.public), &intake->tree, error) ||
+    if (!signer ||
+        !submission_verify(&broker->arena, submission, signer, key_blob(broker->keys.public),
+                           &intake->tree, error) ||
         !take_context(broker, submission->context, &intake->origin, error))
         return false;
     for (size_t i = 0; i < submission->n_specs; i++) {
@@ -135,7 +150,6 @@ static void accept_submission(struct broker *broker, const struct session *sessi
     SubmissionRecord record = SUBMISSION_RECORD__INIT;
 
     reply->id = broker->counters.last_job_id + 1;
-    reply->count = intake->job_count;
     broker->counters.last_job_id += intake->job_count;
     broker_save_counters(broker);
     record.user_id = session->principal->id;
@@ -145,6 +159,10 @@ static void accept_submission(struct broker *broker, const struct session *sessi
     record.request = submission->request;
     record.signer = session->principal->claim->transport_key;
     record.directory = intake->origin.directory;
+    record.deputy = submission->deputy;
+    record.deputy_site = (char *)(intake->only_site ? intake->only_site : "");
+    record.ignores_qos = intake->origin.ignores_qos && intake->names_qos;
+    record.ignores_account = intake->origin.ignores_account && intake->names_account;
     if (intake->origin.parcel) {
         record.parcel = codec_clone(&broker->arena, intake->origin.parcel);
         record.parcel_id =
@@ -221,10 +239,39 @@ static const char *warning_for(struct broker *broker, uint64_t id)
                               billing_account_name(core, job));
 }
 
+static void add_notes(struct broker *broker, const struct intake *intake, Submitted *reply)
+{
+    const struct {
+        bool is_due;
+        char *text;
+    } notes[] = {{intake->origin.ignores_qos && intake->names_qos,
+                  "--qos has no effect: this grid has no QoS"},
+                 {intake->origin.ignores_account && intake->names_account,
+                  "--account has no effect: this grid has no accounts but its users' own"},
+                 {intake->wants_mail && !broker->config.hook,
+                  "--mail-type has no effect: this grid has no hook that could send mail"}};
+
+    reply->notes = ARENA_ARRAY(&broker->arena, char *, ARRAY_LEN(notes));
+    for (size_t i = 0; i < ARRAY_LEN(notes); i++)
+        if (notes[i].is_due)
+            reply->notes[reply->n_notes++] = notes[i].text;
+}
+
+/* Where there is nothing to choose from, as in Slurm without accounting, any name will do. */
+static struct intake intake_start(const struct broker *broker, const struct session *session)
+{
+    const struct rules *rules = broker->core.rules;
+
+    return (struct intake){.origin = {session->principal->site, session->principal->id,
+                                      .ignores_qos = !rules->qos.len,
+                                      .ignores_account = !rules->groups.len},
+                           .only_site = session->job.site};
+}
+
 void handle_submit(struct broker *broker, struct session *session, const Message *message)
 {
     Submitted fresh = SUBMITTED__INIT;
-    struct intake intake = {.origin = {session->principal->site, session->principal->id}};
+    struct intake intake = intake_start(broker, session);
     struct error error;
 
     if (!message->submit->request) {
@@ -240,9 +287,13 @@ void handle_submit(struct broker *broker, struct session *session, const Message
 
     if (!reply && examine(broker, session, message->submit, &intake, &error)) {
         reply = &fresh;
-        accept_submission(broker, session, message->submit, &intake, reply);
-        store_save(broker->store, TABLE_REQUESTS, key, reply);
+        reply->count = intake.job_count;
+        if (!message->submit->is_trial) {
+            accept_submission(broker, session, message->submit, &intake, reply);
+            store_save(broker->store, TABLE_REQUESTS, key, reply);
+        }
         reply->quote = quote_of(broker, &intake);
+        add_notes(broker, &intake, reply);
     }
     if (reply)
         reply->warning = (char *)warning_for(broker, reply->id);
@@ -323,6 +374,16 @@ static blob proof_of(struct store *store, struct arena *arena,
     return blob_of(proof, count * HASH_BYTES);
 }
 
+Principal *submission_signer(struct store *store, struct arena *arena,
+                             const struct stored_submission *submission)
+{
+    const SubmissionRecord *record = submission->record;
+
+    return record->signer.len == KEY_BYTES
+               ? member_by_transport_key(store, arena, record->signer.data)
+               : member_by_id(store, arena, record->user_id);
+}
+
 Assignment *submission_assignment(struct store *store, struct arena *arena, uint64_t job_id,
                                   const JobRecord *record, const char *site)
 {
@@ -333,17 +394,19 @@ Assignment *submission_assignment(struct store *store, struct arena *arena, uint
     if (!submission_of_job(store, arena, job_id, &submission))
         die_incomplete(job_id);
 
-    const Principal *signer =
-        submission.record->signer.len == KEY_BYTES
-            ? member_by_transport_key(store, arena, submission.record->signer.data)
-            : member_by_id(store, arena, submission.record->user_id);
+    const Principal *signer = submission_signer(store, arena, &submission);
 
     assignment->id = id;
     assignment->user = signer->certificate;
     assignment->request = submission.record->request;
     assignment->context =
         blob_copy(arena, part_of_job(store, TABLE_CONTEXTS, key_of_id(submission.id), job_id));
-    if (assignment->request && strcmp(signer->site, site) != 0)
+    assignment->deputy = submission.record->deputy;
+    if (record->attempts > 1)
+        assignment->requeue =
+            store_load(store, TABLE_REQUEUES, key_of_id(job_id), arena, &requeue__descriptor);
+    /* What a job has submitted carries the environment of the site where it stays. */
+    if (assignment->request && !assignment->deputy && strcmp(signer->site, site) != 0)
         assignment->context = context_public_part(assignment->request, assignment->context);
     assignment->spec = blob_copy(arena, packed_spec(store, &submission, job_id));
     assignment->proof = proof_of(store, arena, &submission, job_id);
@@ -389,6 +452,7 @@ void submission_delete_job(struct store *store, const struct stored_submission *
 {
     store_delete(store, TABLE_JOBS, key_of_id(job_id));
     store_delete(store, TABLE_GATES, key_of_id(job_id));
+    store_delete(store, TABLE_REQUEUES, key_of_id(job_id));
     store_delete_prefix(store, TABLE_LOG_TAILS, key_of_id(job_id));
     store_delete(store, TABLE_UNSEEN_FAILURES, key_of_ids(submission->record->user_id, job_id));
     if (submission->record->spec_count > 1)

@@ -15,6 +15,9 @@ bool submission_of_job(struct store *store, struct arena *arena, uint64_t job_id
                        struct stored_submission *out);
 /* The id under which a job's spec is kept: an array's tasks share one. */
 uint64_t submission_spec_id(const struct stored_submission *submission, uint64_t job_id);
+/* Its user, with the key that they had then. */
+Principal *submission_signer(struct store *store, struct arena *arena,
+                             const struct stored_submission *submission);
 JobSpec *submission_spec(struct store *store, struct arena *arena,
                          const struct stored_submission *submission, uint64_t job_id);
 /* All that a worker of this site needs to check and run the job. */

@@ -79,15 +79,17 @@ static bool is_over(struct broker *broker, const struct pending *pending)
     return !submission || submission->id != pending->job_id;
 }
 
-static bool has_completed(struct store *store, uint64_t job_id)
+static void count_end(struct broker *broker, uint64_t job_id, Waited *waited)
 {
     struct arena arena = {0};
     const JobRecord *record =
-        store_load(store, TABLE_JOBS, key_of_id(job_id), &arena, &job_record__descriptor);
-    bool completed = record && record->state == JOB_STATE__COMPLETED;
+        store_load(broker->store, TABLE_JOBS, key_of_id(job_id), &arena, &job_record__descriptor);
 
+    if (record)
+        waited->highest_exit_code = MAX(waited->highest_exit_code, record->exit_code);
+    if (!record || record->state != JOB_STATE__COMPLETED)
+        report_failure(broker, job_id, waited);
     arena_free(&arena);
-    return completed;
 }
 
 static void review_wait(struct broker *broker, struct session *session)
@@ -112,8 +114,7 @@ static void review_wait(struct broker *broker, struct session *session)
             report_failure(broker, key_last_id(&scan.key), &waited);
     }
     for (uint64_t id = pending->job_id; id < pending->job_id + pending->job_count; id++)
-        if (!has_completed(broker->store, id))
-            report_failure(broker, id, &waited);
+        count_end(broker, id, &waited);
     session_charge_rows(session, pending->job_count + waited.failure_count);
     session_send(&broker->sessions, session, MESSAGE_OF(WAITED, waited, &waited));
     waiters_drop(broker, session);
@@ -129,6 +130,10 @@ void handle_wait(struct broker *broker, struct session *session, const Message *
             return;
         pending =
             (struct pending){.kind = PENDING_WAIT, .job_id = range.first, .job_count = range.count};
+    } else if (session->job.site) {
+        session_refuse(&broker->sessions, session,
+                       "a job that waits for all of its user's jobs waits for itself; give ids");
+        return;
     }
     waiters_add(broker, session, &pending);
     review_wait(broker, session);

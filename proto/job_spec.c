@@ -6,7 +6,9 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/constraint.h"
 #include "base/gpu_model.h"
+#include "base/lists.h"
 #include "base/names.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -42,6 +44,13 @@ static bool are_words(const blob *words, size_t count, size_t most_bytes, const 
            FAIL(error, "the %s is larger than the limit of %zu KiB", what, most_bytes / 1024);
 }
 
+static bool is_node_list(const char *list, struct error *error)
+{
+    return (strlen(list) <= NODE_LIST_MOST_BYTES ||
+            FAIL(error, "a list of nodes can have at most %d bytes", NODE_LIST_MOST_BYTES)) &&
+           node_list_validate(list, error);
+}
+
 bool resources_validate(const Resources *wanted, struct error *error)
 {
     if (!wanted)
@@ -72,7 +81,8 @@ bool resources_validate(const Resources *wanted, struct error *error)
             !text_fits(estimate->gpu_model, GPU_MODEL_MAX_BYTES))
             return FAIL(error, "an estimate needs a time above zero and a short model name");
     }
-    return true;
+    return is_node_list(wanted->nodes, error) && is_node_list(wanted->excluded_nodes, error) &&
+           constraint_validate(wanted->constraint, error);
 }
 
 static bool array_validate(const JobSpec *spec, struct error *error)
@@ -127,6 +137,14 @@ bool terminal_validate(const Terminal *terminal, struct error *error)
             FAIL(error, "the terminal's size or type is out of range"));
 }
 
+static bool are_variables(const blob *all, size_t count, struct error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!all[i].len || !memchr(all[i].data + 1, '=', all[i].len - 1))
+            return FAIL(error, "a variable must be NAME=VALUE");
+    return are_words(all, count, ENVIRONMENT_MOST_BYTES, "environment", error);
+}
+
 static bool travel_validate(const JobSpec *spec, struct error *error)
 {
     if (spec->n_fetch > MOST_FETCH_PATTERNS)
@@ -135,13 +153,29 @@ static bool travel_validate(const JobSpec *spec, struct error *error)
     for (size_t i = 0; i < spec->n_fetch; i++)
         if (!is_path(spec->fetch[i], error))
             return false;
-    for (size_t i = 0; i < spec->n_variables; i++)
-        if (!spec->variables[i].len ||
-            !memchr(spec->variables[i].data + 1, '=', spec->variables[i].len - 1))
-            return FAIL(error, "a variable must be NAME=VALUE");
-    return are_words(spec->variables, spec->n_variables, ENVIRONMENT_MOST_BYTES, "environment",
-                     error) &&
+    return are_variables(spec->variables, spec->n_variables, error) &&
            (!spec->terminal || terminal_validate(spec->terminal, error));
+}
+
+/* An operator's hook passes it to a mail program, for which it must be no option, file or pipe. */
+static bool is_mail_address(const char *text)
+{
+    for (const char *at = text; *at; at++)
+        if (!isalnum((unsigned char)*at) && (at == text || at[-1] == ',' || !strchr("@._+-,", *at)))
+            return false;
+    return strlen(text) <= JOB_NAME_MOST_BYTES;
+}
+
+static bool slurm_terms_validate(const JobSpec *spec, struct error *error)
+{
+    if ((unsigned)spec->open_mode > OPEN_MODE__OPEN_MODE_TRUNCATE)
+        return FAIL(error, "this way to open its output is not known here; upgrade gpool");
+    if (!text_fits(spec->comment, COMMENT_MOST_BYTES))
+        return FAIL(error, "a comment must be UTF-8 text of at most %d bytes", COMMENT_MOST_BYTES);
+    if (spec->mail && !is_mail_address(spec->mail->address))
+        return FAIL(error, "'%s' is not a mail address", spec->mail->address);
+    return (!spec->mail || is_known(&spec->mail->base, error)) &&
+           are_variables(spec->slurm_variables, spec->n_slurm_variables, error);
 }
 
 static bool residence_validate(const JobSpec *spec, struct error *error)
@@ -177,7 +211,7 @@ bool spec_validate(const JobSpec *spec, struct error *error)
            is_path(spec->directory, error) && is_path(spec->output, error) &&
            is_path(spec->error, error) && resources_validate(spec->resources, error) &&
            array_validate(spec, error) && order_validate(spec, error) &&
-           travel_validate(spec, error);
+           travel_validate(spec, error) && slurm_terms_validate(spec, error);
 }
 
 bool parcel_validate(const Parcel *parcel, struct error *error)
@@ -194,6 +228,8 @@ bool context_validate(const JobContext *context, struct error *error)
 {
     if (context->script.len > SCRIPT_MOST_BYTES || blob_has_nul(context->script))
         return FAIL(error, "a script must be text of at most %d KiB", SCRIPT_MOST_BYTES / 1024);
+    if (strlen(context->host) > HOST_NAME_MAX)
+        return FAIL(error, "the name of the submitter's host is too long");
     return is_known(&context->base, error) &&
            (!context->parcel || parcel_validate(context->parcel, error)) &&
            is_path(context->directory, error) &&
@@ -259,43 +295,37 @@ bool spec_allows_site(const JobSpec *spec, const char *site)
     return spec->n_sites == 0;
 }
 
-static bool expand_code(struct buffer *out, char code, int width, const JobSpec *spec,
-                        const struct job_names *names)
+static bool expand_code(struct buffer *out, char code, int width, const struct file_codes *codes)
 {
-    /* In a lone job, %a has the value that Slurm gives it. */
-    uint32_t index =
-        spec->n_array || names->in_batch ? spec_array_index(spec, names->position) : UINT32_MAX - 1;
-
     if (code == 'j' || code == 'J' || code == 'A')
-        buffer_printf(out, "%0*" PRIu64, width, names->id - (code == 'A' ? names->position : 0));
-    else if (code == 'a')
-        buffer_printf(out, "%0*u", width, index);
-    else if (code == 'n' || code == 't')
-        buffer_printf(out, "%0*d", width, 0);
+        buffer_printf(out, "%0*" PRIu64, width, code == 'A' ? codes->array_id : codes->id);
+    else if (code == 'a' || code == 't' || code == 'n')
+        buffer_printf(out, "%0*u", width,
+                      code == 'a'   ? codes->index
+                      : code == 't' ? codes->rank
+                                    : 0);
     else if (code == 'x' || code == 'u' || code == 'N')
-        buffer_add_text(out, code == 'x' ? spec->name : code == 'u' ? names->user : names->node);
+        buffer_add_text(out, code == 'x' ? codes->name : code == 'u' ? codes->user : codes->node);
     else if (code == 's' || code == '%')
-        buffer_add_text(out, code == 's' ? "batch" : "%");
+        buffer_add_text(out, code == '%' ? "%" : codes->step ? codes->step : "batch");
     else
         return false;
+    if (code == 'J' && codes->step)
+        buffer_printf(out, ".%s", codes->step);
     return true;
 }
 
-char *spec_output_path(struct arena *arena, const JobSpec *spec, int stream,
-                       const struct job_names *names)
+char *file_pattern_expand(struct arena *arena, const char *at, const struct file_codes *codes)
 {
-    const char *at = blob_text(arena, stream == STREAM_OUT ? spec->output : spec->error);
     struct buffer out = {0};
 
-    if (!*at && stream == STREAM_OUT && !spec->streamed)
-        at = spec->n_array ? "gpool-%A_%a.out" : "gpool-%j.out";
     while (*at) {
         const char *code = at + 1;
         int width = 0;
 
         for (; *at == '%' && isdigit((unsigned char)*code); code++)
             width = MIN(width * 10 + *code - '0', WIDEST_NUMBER);
-        if (*at == '%' && expand_code(&out, *code, width, spec, names)) {
+        if (*at == '%' && expand_code(&out, *code, width, codes)) {
             at = code + 1;
         } else {
             at += at[0] == '\\' && at[1] == '%';
@@ -307,6 +337,30 @@ char *spec_output_path(struct arena *arena, const JobSpec *spec, int stream,
 
     buffer_free(&out);
     return path;
+}
+
+char *spec_output_path(struct arena *arena, const JobSpec *spec, int stream,
+                       const struct job_names *names)
+{
+    const char *pattern = blob_text(arena, stream == STREAM_OUT ? spec->output : spec->error);
+    bool has_index = spec->n_array || names->in_batch;
+
+    if (!*pattern && stream == STREAM_OUT && !spec->streamed)
+        pattern = spec->n_array ? "gpool-%A_%a.out" : "gpool-%j.out";
+    return file_pattern_expand(
+        arena, pattern,
+        &(struct file_codes){names->id, names->id - names->position,
+                             has_index ? spec_array_index(spec, names->position) : NO_ARRAY_INDEX,
+                             .name = spec->name, .user = names->user, .node = names->node});
+}
+
+char *partition_word(struct arena *arena, const char *partition, const char *gpu_model)
+{
+    char *word = arena_strdup(arena, *partition ? partition : gpu_model_of(gpu_model).words);
+
+    for (char *at = word; (at = strchr(at, ' '));)
+        *at = '-';
+    return *word ? word : ANY_PARTITION;
 }
 
 const char *job_state_name(JobState state)

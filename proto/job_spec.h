@@ -13,6 +13,8 @@ enum {
     MOST_ESTIMATES = 16,
     MOST_ATTEMPTS = 100,
     MOST_REPLICAS = 256,
+    COMMENT_MOST_BYTES = 1024,
+    NODE_LIST_MOST_BYTES = 4096,
 
     MOST_DEPENDENCIES = 10000,
     MOST_FETCH_PATTERNS = 1000,
@@ -47,7 +49,20 @@ uint32_t spec_array_index(const JobSpec *spec, uint32_t position);
 bool spec_array_position(const JobSpec *spec, uint32_t index, uint32_t *position);
 bool spec_allows_site(const JobSpec *spec, const char *site);
 
-/* What the % codes in an output pattern stand for. */
+/* What Slurm gives for %a outside an array. */
+#define NO_ARRAY_INDEX (UINT32_MAX - 1)
+
+/* What the % codes in a file's name stand for. */
+struct file_codes {
+    uint64_t id, array_id;
+    uint32_t index, rank;
+    const char *name, *user, *node;
+    const char *step; /* NULL outside srun */
+};
+
+char *file_pattern_expand(struct arena *arena, const char *pattern, const struct file_codes *codes);
+
+/* Those of them that a spec does not hold. */
 struct job_names {
     uint64_t id;
     uint32_t position;
@@ -58,6 +73,11 @@ struct job_names {
 /* The file for a stream, relative to the job's directory unless absolute; "" if it has none. */
 char *spec_output_path(struct arena *arena, const JobSpec *spec, int stream,
                        const struct job_names *names);
+
+/* Means every node to -p, unless the rules give it another meaning. */
+#define ANY_PARTITION "all"
+/* A job's or a GPU's partition in one word, which -p takes. Either argument may be empty. */
+char *partition_word(struct arena *arena, const char *partition, const char *gpu_model);
 
 const char *job_state_name(JobState state);
 bool job_state_is_final(JobState state);

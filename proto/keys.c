@@ -103,6 +103,14 @@ struct hash hash_of(const char *purpose, blob bytes)
     return hash;
 }
 
+struct hash keyed_hash(const uint8_t *key, const char *purpose, const void *data, size_t size)
+{
+    struct hash plain = hash_of(purpose, blob_of(data, size)), keyed;
+
+    crypto_generichash(keyed.bytes, HASH_BYTES, plain.bytes, HASH_BYTES, key, KEY_BYTES);
+    return keyed;
+}
+
 void signature_make(uint8_t *signature, const struct keys *keys, const char *purpose, blob bytes)
 {
     struct hash hash = hash_of(purpose, bytes);

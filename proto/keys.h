@@ -14,9 +14,11 @@ enum {
 
 #define PURPOSE_CLAIM "gpool claim"
 #define PURPOSE_CONTEXT "gpool job context"
+#define PURPOSE_DEPUTATION "gpool deputation"
 #define PURPOSE_ENVELOPE "gpool envelope"
 #define PURPOSE_RECEIPT "gpool receipt"
 #define PURPOSE_REQUEST "gpool job request"
+#define PURPOSE_REQUEUE "gpool requeue"
 
 /* A signing key and a separate transport key, both derived from the seed. */
 struct keys {
@@ -47,6 +49,8 @@ struct fingerprint site_fingerprint(const uint8_t *key);
 
 /* BLAKE2b-256 of the purpose, a NUL and the bytes. */
 struct hash hash_of(const char *purpose, blob bytes);
+/* A hash that only the key's holders can make. */
+struct hash keyed_hash(const uint8_t *key, const char *purpose, const void *data, size_t size);
 void signature_make(uint8_t *signature, const struct keys *keys, const char *purpose, blob bytes);
 bool signature_holds(const uint8_t *signature, const uint8_t *key, const char *purpose, blob bytes);
 Signed *signed_make(struct arena *arena, const struct keys *keys, const char *purpose,

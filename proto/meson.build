@@ -14,8 +14,8 @@ types = declare_dependency(link_with: types_lib, sources: schema_headers,
   dependencies: [base, protobuf_c])
 
 proto_lib = static_library('proto',
-  'certificate.c', 'charter.c', 'envelope.c', 'job_request.c', 'keys.c', 'link.c', 'member.c',
-  'merkle.c', 'token.c', 'tunnel.c',
+  'certificate.c', 'charter.c', 'deputy.c', 'envelope.c', 'job_request.c', 'keys.c', 'link.c',
+  'member.c', 'merkle.c', 'token.c', 'tunnel.c',
   dependencies: [types, sodium, zmq_headers])
 # Each program adds its own libzmq: see tools/meson.build.
 proto = declare_dependency(link_with: proto_lib, dependencies: [types, sodium, zmq_headers])

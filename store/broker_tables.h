@@ -31,6 +31,7 @@ enum broker_table {
     TABLE_GATES,           /* the first job that waits for them -> Prerequisites */
     TABLE_BOOKINGS,        /* name -> Booking */
     TABLE_RUN_TIMES,       /* member id, a hash of a job's name -> RunTimes */
+    TABLE_REQUEUES,        /* job id -> its last Requeue */
     BROKER_TABLE_COUNT,
 };
 

@@ -54,9 +54,9 @@ class User:
         self.program = BUILD / "gpool"
         self.env = {**grid.env, "GPOOL_HOME": str(self.home)}
 
-    def start(self, *args, env=None, cwd=None, **options):
+    def start(self, *args, env=None, cwd=None, program=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-        return self.grid.spawn([*(self.place or self.grid.place), self.program, *args],
+        return self.grid.spawn([*(self.place or self.grid.place), program or self.program, *args],
                                env={**self.env, **(env or {})}, cwd=cwd or self.grid.work,
                                **options)
 
@@ -85,6 +85,20 @@ class User:
     def submit_gated(self, *options, **named):
         """Submit jobs that each run until Grid.finish is called with their id."""
         return self.submit(*options, "-o", "/dev/null", "--", *self.grid.gated, **named)
+
+    def slurm(self, front_end, *args, **options):
+        return self.run(*args, program=BUILD / "slurm" / front_end, **options)
+
+    def sbatch(self, script, *args, **options):
+        """Submit a bash script from standard input."""
+        return int(self.slurm("sbatch", "--parsable", *args, stdin=f"#!/bin/bash\n{script}\n",
+                              **options).stdout)
+
+    def output_of(self, script, *args, state="COMPLETED", **options):
+        job = self.ended(self.sbatch(script, *args, **options))
+        output = self.run("logs", job["id"]).stdout
+        assert job["state"] == state, (job, output)
+        return output
 
     def invite(self, *args):
         return self.run("admin", "invite", *args).stdout.strip()

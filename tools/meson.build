@@ -1,7 +1,8 @@
 client_lib = static_library('client',
-  'client/array.c', 'client/client.c', 'client/draft.c', 'client/job_options.c',
-  'client/knock.c', 'client/outputs.c', 'client/progress.c', 'client/receipts.c', 'client/sites.c',
-  'client/slurm_forms.c', 'client/snapshot.c', 'client/subcommand.c', 'client/words.c',
+  'client/array.c', 'client/client.c', 'client/credential.c', 'client/directives.c', 'client/draft.c',
+  'client/exports.c', 'client/job_flags.c', 'client/job_options.c', 'client/job_size.c',
+  'client/knock.c', 'client/outputs.c', 'client/progress.c', 'client/receipts.c',
+  'client/script_warnings.c', 'client/sites.c', 'client/slurm_forms.c', 'client/snapshot.c', 'client/subcommand.c', 'client/words.c',
   dependencies: parcels)
 client = declare_dependency(link_with: client_lib, dependencies: parcels)
 
@@ -46,13 +47,24 @@ simulator_lib = static_library('simulator',
 simulator = declare_dependency(link_with: [simulator_lib, printing_lib, client_lib],
   dependencies: simulator_needs)
 
+# What the Slurm front ends share with `gpool`.
+submitting_lib = static_library('submitting',
+  'gpool/command.c', 'gpool/fetch.c', 'gpool/follow.c', 'gpool/run.c', 'gpool/shell.c',
+  'gpool/submit.c',
+  dependencies: [parcels, jansson])
+
 gpool_sources = files(
-  'gpool/admin.c', 'gpool/audit.c', 'gpool/command.c', 'gpool/control.c', 'gpool/daemons.c',
-  'gpool/fetch.c', 'gpool/follow.c', 'gpool/forward.c', 'gpool/invite.c',
-  'gpool/main.c', 'gpool/money.c', 'gpool/nodes.c', 'gpool/queue.c', 'gpool/reservations.c',
-  'gpool/revoke.c', 'gpool/rules.c', 'gpool/serve.c', 'gpool/setup.c', 'gpool/sheet.c',
-  'gpool/shell.c', 'gpool/sites.c', 'gpool/status.c', 'gpool/submit.c', 'gpool/trust.c',
-  'gpool/up.c', 'gpool/usage.c', 'gpool/why.c')
+  'gpool/admin.c', 'gpool/audit.c', 'gpool/control.c', 'gpool/daemons.c', 'gpool/forward.c',
+  'gpool/invite.c', 'gpool/main.c', 'gpool/money.c', 'gpool/nodes.c', 'gpool/queue.c',
+  'gpool/reservations.c', 'gpool/revoke.c', 'gpool/rules.c', 'gpool/serve.c', 'gpool/setup.c',
+  'gpool/sheet.c', 'gpool/sites.c', 'gpool/status.c', 'gpool/trust.c', 'gpool/up.c',
+  'gpool/usage.c', 'gpool/why.c')
+
+slurm_sources = files(
+  'slurm/columns.c', 'slurm/job_values.c', 'slurm/main.c', 'slurm/partitions.c', 'slurm/ranks.c',
+  'slurm/rank_streams.c', 'slurm/sacct.c', 'slurm/sacctmgr.c', 'slurm/sbatch.c', 'slurm/scancel.c',
+  'slurm/scontrol.c', 'slurm/scontrol_show.c', 'slurm/selection.c', 'slurm/sinfo.c',
+  'slurm/squeue.c', 'slurm/srun.c', 'slurm/step.c', 'slurm/step_share.c')
 
 # `gpool` starts for every command, and loading shared libraries would be half of its time.
 # So it carries its own copies, where the system has them and they link.
@@ -68,9 +80,9 @@ static_trial = '''
 if get_option('static_client') and meson.get_compiler('c').links(static_trial,
     name: 'static libraries for gpool', args: static_libraries)
   gpool_libraries = declare_dependency(sources: files('gpool/zmq_transports.c'),
-    link_with: [printing_lib, client_lib, parcels_lib, proto_lib, types_lib, base_lib],
+    link_with: [submitting_lib, printing_lib, client_lib, parcels_lib, proto_lib, types_lib, base_lib],
     link_args: static_libraries,
     dependencies: [client.partial_dependency(compile_args: true, includes: true, sources: true)])
 else
-  gpool_libraries = [printing, zmq]
+  gpool_libraries = declare_dependency(link_with: submitting_lib, dependencies: [printing, zmq])
 endif

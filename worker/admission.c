@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "proto/deputy.h"
 #include "proto/job_request.h"
 #include "proto/loan.h"
 
@@ -54,9 +55,56 @@ static Ending renew(struct admission *admission, struct vouched *entry,
     if (!accounts_map(&entry->arena, &admission->rules, &entry->user,
                       admission->worker->identity.holder->name, &entry->account, error))
         return ENDING__ENDING_UNMAPPED;
-
+    entry->credential =
+        codec_pack(&entry->arena, deputy_appoint(&entry->arena, &admission->worker->keys,
+                                                 admission->worker->membership, certificate,
+                                                 entry->user.identity.holder->key));
     entry->until_us = clock_steady_us() + VOUCHED_US;
     return ENDING__ENDING_NONE;
+}
+
+/* The user's own key, or their deputy's at this site; NULL for another's. */
+static const uint8_t *signer_for(const struct admission *admission, struct arena *arena,
+                                 const Claim *user, const Deputy *deputy, struct error *error)
+{
+    const struct member *self = admission->worker;
+    struct identity worker;
+    const uint8_t *key = deputy_key(
+        arena, deputy,
+        (struct signing){user->key, self->membership->grid->broker_key, self->identity.site->key},
+        &worker, error);
+
+    if (!key || !deputy ||
+        (!kept_charter_revokes(&admission->charter, worker.holder->key) &&
+         !kept_charter_revokes(&admission->charter, worker.issuer->key)))
+        return key;
+    error_set(error, "it was submitted from node %s, which was revoked", worker.holder->name);
+    return NULL;
+}
+
+static bool is_signed(const struct admission *admission, struct arena *arena, const Claim *user,
+                      const Assignment *assignment, struct error *error)
+{
+    const uint8_t *key = signer_for(admission, arena, user, assignment->deputy, error);
+
+    return key && (signed_holds(assignment->request, key, PURPOSE_REQUEST) ||
+                   FAIL(error, "it does not carry its user's signature"));
+}
+
+static blob requeue_id_of(const struct admission *admission, struct arena *arena, const Claim *user,
+                          const Assignment *assignment)
+{
+    const Requeue *requeue = assignment->requeue;
+    struct error error;
+    const uint8_t *key =
+        requeue ? signer_for(admission, arena, user, requeue->deputy, &error) : NULL;
+
+    if (!key ||
+        requeue_job_id(arena, requeue, key, admission->worker->membership->grid->broker_key) !=
+            assignment->id->job_id)
+        return (blob){0};
+    return blob_copy(arena,
+                     blob_of(hash_of(PURPOSE_REQUEUE, requeue->request->body).bytes, HASH_BYTES));
 }
 
 static Ending vouch(struct admission *admission, struct arena *arena, const Assignment *assignment,
@@ -78,18 +126,20 @@ static Ending vouch(struct admission *admission, struct arena *arena, const Assi
             return refusal;
         entry->certificate = certificate;
     }
-    if (!hash_equal(entry->last_request, request) &&
-        !signed_holds(assignment->request, entry->user.identity.holder->key.data,
-                      PURPOSE_REQUEST)) {
-        error_set(error, "it does not carry its user's signature");
+    if ((!hash_equal(entry->last_request, request) ||
+         entry->last_had_deputy != (assignment->deputy != NULL)) &&
+        !is_signed(admission, arena, entry->user.identity.holder, assignment, error))
         return ENDING__ENDING_LAUNCH_FAILED;
-    }
     entry->last_request = request;
+    entry->last_had_deputy = assignment->deputy != NULL;
     out->user = entry->user.identity.holder;
     out->loan = entry->user.is_abroad
                     ? charter_loan(admission->charter.terms, entry->user.identity.site->name)
                     : NULL;
     out->account = &entry->account;
+    out->has_environment = !out->loan || assignment->deputy;
+    out->credential = entry->credential;
+    out->requeue_id = requeue_id_of(admission, arena, out->user, assignment);
     return ENDING__ENDING_NONE;
 }
 
@@ -98,7 +148,7 @@ static bool content_holds(const struct member *worker, struct arena *arena,
 {
     const JobRequest *request =
         request_unpack(arena, assignment->request, worker->membership->grid->broker_key,
-                       assignment->context, out->loan, error);
+                       assignment->context, !out->has_environment, error);
 
     if (!request)
         return false;

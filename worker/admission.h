@@ -17,6 +17,8 @@ struct vouched {
     struct arena arena;
     struct grid_user user;
     struct account account;
+    blob credential;      /* packed: see deputy_appoint */
+    bool last_had_deputy; /* the last request */
 };
 
 struct admission {
@@ -33,7 +35,10 @@ struct admitted {
     const Claim *user;
     const struct account *account;
     bool in_batch;
-    const Loan *loan; /* NULL for a user of the worker's own site */
+    const Loan *loan;     /* NULL for a user of the worker's own site */
+    bool has_environment; /* its submitter's, which stays at the site where it was captured */
+    blob credential;
+    blob requeue_id; /* empty unless its user has asked, in a way that holds here, to rerun it */
 };
 
 /* ENDING_NONE if the job may run; otherwise how it ends, with the cause in `error`. */

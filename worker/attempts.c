@@ -151,6 +151,7 @@ static void note_user(AttemptRecord *record, const struct admitted *job)
     record->user = job->user->name;
     record->borrower = job->loan ? job->loan->site : "";
     record->gid = job->account->gid;
+    record->requeue_id = job->requeue_id;
     record->service = job->spec->residence ? job->spec->name : "";
 }
 
@@ -166,7 +167,10 @@ static Ending prepare(struct worker *worker, struct arena *arena, const Assignme
                                worker->cgroups.filters_devices,
                                log.text,
                                mark.text,
-                               .keys = &worker->member.keys};
+                               .keys = &worker->member.keys,
+                               .site = worker->member.identity.site->name,
+                               .host = worker->host,
+                               .front_ends = worker->front_ends};
     AttemptRecord record = ATTEMPT_RECORD__INIT;
     struct launch launch = {&attempt->order, &record};
     struct admitted job;
@@ -197,7 +201,9 @@ static Ending prepare(struct worker *worker, struct arena *arena, const Assignme
     if (!ledger_take(worker->ledger, &record, count_unstarted(worker, &record))) {
         cores_mark(&worker->cores, record.cores, record.n_cores, false);
         error_set(error, "node %s refused the job: it has run there already", site.node);
-        return ENDING__ENDING_LOST;
+        /* It may have requeued itself at another site, whose nodes would believe that. */
+        return assignment->requeue && !job.requeue_id.len ? ENDING__ENDING_UNMAPPED
+                                                          : ENDING__ENDING_LOST;
     }
     attempt->record = codec_clone(&attempt->arena, &record);
     attempt->gpus.version = worker->gpus.version;
@@ -288,6 +294,16 @@ void attempts_warn(struct worker *worker, const Stop *warning)
 
     if (attempt && attempt->state == ATTEMPT_RUNNING)
         supervisor_notify(attempt->supervisor, warning->reason);
+}
+
+void attempts_signal(struct worker *worker, const JobSignal *signal)
+{
+    const struct attempt *attempt = attempt_find(worker, signal->id);
+
+    if (attempt && attempt->state == ATTEMPT_RUNNING && signal->number && signal->number < NSIG &&
+        (unsigned)signal->scope < SCOPE_COUNT)
+        supervisor_signal(attempt->supervisor, (int)signal->number,
+                          (enum signal_scope)signal->scope);
 }
 
 static void settle(struct worker *worker, const struct attempt *attempt)

@@ -12,6 +12,7 @@ void attempts_assign(struct worker *worker, const Assignment *assignment);
 void attempts_stop(struct worker *worker, const Stop *stop);
 /* Stops them all. */
 void attempts_give_up(struct worker *worker, const char *reason);
+void attempts_signal(struct worker *worker, const JobSignal *signal);
 void attempts_warn(struct worker *worker, const Stop *warning);
 void attempts_acknowledge(struct worker *worker, const Acknowledgement *acknowledgement);
 /* Tells the supervisors the worker's `contact_us`, from which their leases run. */

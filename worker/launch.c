@@ -1,15 +1,12 @@
 #include "worker/launch.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "proto/tasks/grant.h"
+#include "worker/environment.h"
 #include "worker/probe/protocol.h"
 #include "worker/supervisor/order.h"
-
-typedef VEC(const char *) words;
 
 static void add_text(struct buffer *order, blob text)
 {
@@ -20,6 +17,14 @@ static void add_text(struct buffer *order, blob text)
 static bool is_filtered(const struct launch_site *site)
 {
     return site->filters_devices && gpus_have_files(site->gpus);
+}
+
+static bool is_assigned(const Assignment *assignment, const char *uuid)
+{
+    for (size_t i = 0; i < assignment->n_gpu_uuids; i++)
+        if (strcmp(assignment->gpu_uuids[i], uuid) == 0)
+            return true;
+    return false;
 }
 
 /* Numbers where they are sure, since launchers parse them. CUDA counts only what it can open. */
@@ -35,38 +40,26 @@ static const char *cuda_name(struct arena *arena, const struct launch_site *site
     return arena_printf(arena, "%u", is_filtered(site) ? (uint32_t)position : real->ordinal);
 }
 
-static bool is_assigned(const Assignment *assignment, const char *uuid)
+static bool find_gpus(struct arena *arena, const Assignment *assignment,
+                      const struct launch_site *site, struct given_gpus *given)
 {
-    for (size_t i = 0; i < assignment->n_gpu_uuids; i++)
-        if (strcmp(assignment->gpu_uuids[i], uuid) == 0)
-            return true;
-    return false;
-}
-
-static bool gpu_variables(struct launch *launch, struct arena *arena, const Assignment *assignment,
-                          const struct launch_site *site, words *variables)
-{
-    const char *uuids = "", *names = "";
     size_t count = 0;
 
+    *given = (struct given_gpus){"", "", "", ""};
     for (size_t i = 0; assignment->n_gpu_uuids && i < site->inventory->n_gpus; i++) {
         const Gpu *gpu = site->inventory->gpus[i];
+        const char *comma = count ? "," : "";
 
         if (gpu->faulty || !is_assigned(assignment, gpu->uuid))
             continue;
-        uuids = arena_printf(arena, "%s%s%s", uuids, count ? "," : "", gpu->uuid);
-        names = arena_printf(arena, "%s%s%s", names, count ? "," : "",
-                             cuda_name(arena, site, gpu, count));
-        launch->gpu_model = gpu->model;
+        given->uuids = arena_printf(arena, "%s%s%s", given->uuids, comma, gpu->uuid);
+        given->cuda_names = arena_printf(arena, "%s%s%s", given->cuda_names, comma,
+                                         cuda_name(arena, site, gpu, count));
+        given->indices = arena_printf(arena, "%s%s%u", given->indices, comma, gpu->index);
+        given->model = gpu->model;
         count++;
     }
-    if (count != assignment->n_gpu_uuids)
-        return false;
-    VEC_PUSH(*variables, arena_printf(arena, "GPOOL_GPU_UUIDS=%s", uuids));
-    /* Always set, since unset shows every GPU. */
-    VEC_PUSH(*variables, arena_printf(arena, "CUDA_VISIBLE_DEVICES=%s", names));
-    VEC_PUSH(*variables, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
-    return true;
+    return count == assignment->n_gpu_uuids;
 }
 
 static void add_cores(struct launch *launch, struct order_header *header, struct arena *arena,
@@ -113,80 +106,6 @@ static void add_devices(struct buffer *order, struct order_header *header,
     VEC_FREE(files);
 }
 
-/* A name without '=' only removes the submitter's variable. */
-static void job_variables(struct arena *arena, const Assignment *assignment,
-                          const struct admitted *job, const char *node, words *variables)
-{
-    uint64_t id = assignment->id->job_id;
-
-    VEC_PUSH(*variables, arena_printf(arena, "GPOOL_JOB_ID=%" PRIu64, id));
-    VEC_PUSH(*variables, arena_printf(arena, "GPOOL_ATTEMPT=%u", assignment->attempts));
-    VEC_PUSH(*variables, arena_printf(arena, "GPOOL_NODE=%s", node));
-    VEC_PUSH(*variables, arena_printf(arena, "GPOOL_CPUS=%u", assignment->cpus));
-    VEC_PUSH(*variables, arena_printf(arena, "GPOOL_MEM_MIB=%" PRIu64, assignment->mem_mib));
-    if (job->spec->n_array) {
-        VEC_PUSH(*variables,
-                 arena_printf(arena, "GPOOL_ARRAY_JOB_ID=%" PRIu64, id - assignment->position));
-        VEC_PUSH(*variables, arena_printf(arena, "GPOOL_ARRAY_TASK_ID=%u",
-                                          spec_array_index(job->spec, assignment->position)));
-    } else {
-        VEC_PUSH(*variables, "GPOOL_ARRAY_JOB_ID");
-        VEC_PUSH(*variables, "GPOOL_ARRAY_TASK_ID");
-    }
-    /* Under another account, the submitter's values of these would mislead. */
-    if (job->loan || strcmp(job->account->name, job->context->account) != 0) {
-        VEC_PUSH(*variables, arena_printf(arena, "USER=%s", job->account->name));
-        VEC_PUSH(*variables, arena_printf(arena, "LOGNAME=%s", job->account->name));
-        VEC_PUSH(*variables, arena_printf(arena, "HOME=%s", job->account->home));
-    }
-    if (job->loan)
-        VEC_PUSH(*variables,
-                 arena_printf(arena, "PATH=%s",
-                              getenv("PATH") ? getenv("PATH") : "/usr/local/bin:/usr/bin:/bin"));
-    if (job->spec->terminal && *job->spec->terminal->type)
-        VEC_PUSH(*variables, arena_printf(arena, "TERM=%s", job->spec->terminal->type));
-}
-
-static bool is_replaced(blob variable, const words *own)
-{
-    VEC_EACH (each, *own) {
-        if (!variable.len || variable.data[0] != (uint8_t) * *each)
-            continue;
-
-        size_t len = strcspn(*each, "=");
-
-        if (variable.len > len && variable.data[len] == '=' &&
-            memcmp(variable.data, *each, len) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* The node's own come before those that were asked for, and those before the submitter's. */
-static uint32_t add_environment(struct buffer *order, struct arena *arena,
-                                const struct admitted *job, words *own)
-{
-    const JobContext *context = job->context;
-    uint32_t count = 0;
-
-    for (size_t i = job->spec->n_variables; i-- > 0;)
-        if (!is_replaced(job->spec->variables[i], own))
-            VEC_PUSH(*own, blob_text(arena, job->spec->variables[i]));
-    for (size_t i = 0; !job->loan && i < context->n_environment; i++) {
-        if (!is_replaced(context->environment[i], own)) {
-            add_text(order, context->environment[i]);
-            count++;
-        }
-    }
-    VEC_EACH (each, *own) {
-        if (strchr(*each, '=')) {
-            add_text(order, blob_of_text(*each));
-            count++;
-        }
-    }
-    return count;
-}
-
 /* Reads the #! line as the kernel would, so that the script may lie on a noexec filesystem. */
 static uint32_t add_interpreter(struct buffer *order, struct arena *arena, blob script)
 {
@@ -218,23 +137,17 @@ static void add_command(struct buffer *order, struct order_header *header, struc
                                                                                     : "--lines"));
         header->argc = 2;
     }
+    if (spec->logs_in && access("/bin/bash", X_OK) == 0) {
+        static const char *const login[] = {"/bin/bash", "-lc", "exec \"$@\"", "gpool"};
+
+        for (size_t i = 0; i < ARRAY_LEN(login); i++, header->argc++)
+            add_text(order, blob_of_text(login[i]));
+    }
     if (job->context->script.len)
         header->script_arg = header->argc += add_interpreter(order, arena, job->context->script);
     for (size_t i = 0; i < spec->n_argv; i++)
         add_text(order, spec->argv[i]);
     header->argc += (uint32_t)spec->n_argv;
-}
-
-/* A job that a replica submits must not inherit that one's key. */
-static const char *service_variable(struct arena *arena, const Assignment *assignment,
-                                    const JobSpec *spec, const struct launch_site *site)
-{
-    if (!spec->residence)
-        return SERVICE_KEY_VARIABLE;
-
-    struct service_key key = service_key_of(site->keys, assignment->id);
-
-    return service_key_variable(arena, &key);
 }
 
 char *launch_output_path(struct arena *arena, const Assignment *assignment,
@@ -276,6 +189,25 @@ static void add_files(struct launch *launch, struct order_header *header, struct
                           : arena_printf(arena, "%s/%s", blob_text(arena, directory), notes));
 }
 
+/* Packed messages laid end to end read as one. */
+static uint32_t add_credential(struct buffer *order, const Assignment *assignment,
+                               const struct admitted *job)
+{
+    JobCredential rest = JOB_CREDENTIAL__INIT;
+    JobTicket ticket = JOB_TICKET__INIT;
+    size_t start = order->len;
+
+    if (assignment->door_seed.len != KEY_BYTES || assignment->ticket_seal.len != HASH_BYTES)
+        return 0;
+    ticket.id = assignment->id;
+    ticket.seal = assignment->ticket_seal;
+    rest.ticket = &ticket;
+    rest.door_seed = assignment->door_seed;
+    buffer_add(order, job->credential.data, job->credential.len);
+    codec_append(order, &rest);
+    return (uint32_t)(order->len - start);
+}
+
 static struct order_header header_for(const Assignment *assignment, const struct admitted *job)
 {
     const JobSpec *spec = job->spec;
@@ -286,7 +218,9 @@ static struct order_header header_for(const Assignment *assignment, const struct
         .id = {assignment->id->job_id, assignment->id->epoch, assignment->id->serial},
         .mem_mib = assignment->mem_mib,
         .lease_s = assignment->lease_s,
-        .appends = assignment->attempts > 1,
+        .appends = spec->open_mode ? spec->open_mode == OPEN_MODE__OPEN_MODE_APPEND
+                                   : assignment->attempts > 1,
+        .wants_port = environment_wants_port(spec),
         .uid = job->account->uid,
         .gid = job->account->gid,
         .group_count = (uint32_t)job->account->group_count,
@@ -314,14 +248,11 @@ bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment
     const JobSpec *spec = job->spec;
     blob directory = spec->directory.len ? spec->directory : job->context->directory;
     struct order_header header = header_for(assignment, job);
-    words variables = {0};
+    struct given_gpus gpus;
 
-    if (!gpu_variables(launch, arena, assignment, site, &variables))
+    if (!find_gpus(arena, assignment, site, &gpus))
         return false;
-    job_variables(arena, assignment, job, site->node, &variables);
-    VEC_PUSH(variables, arena_printf(arena, "PWD=%s", blob_text(arena, directory)));
-    VEC_PUSH(variables, site->mark);
-    VEC_PUSH(variables, service_variable(arena, assignment, spec, site));
+    launch->gpu_model = *gpus.model ? gpus.model : NULL;
     buffer_extend(order, sizeof(header));
     buffer_add(order, job->account->groups, header.group_count * sizeof(gid_t));
     add_cores(launch, &header, arena, assignment, site);
@@ -338,9 +269,10 @@ bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment
         order,
         blob_of_text(site->copy && *site->copy ? arena_printf(arena, "PWD=%s", site->copy) : ""));
     add_command(order, &header, arena, job);
-    header.envc = add_environment(order, arena, job, &variables);
+    header.envc =
+        environment_write(order, &(struct occasion){arena, assignment, job, site, gpus, directory});
     header.text_bytes = (uint32_t)(order->len - texts_start);
+    header.credential_bytes = add_credential(order, assignment, job);
     memcpy(order->data, &header, sizeof(header));
-    VEC_FREE(variables);
     return true;
 }

@@ -16,6 +16,9 @@ struct launch_site {
     const char *mark; /* see leftovers.h */
     const char *copy; /* where the job runs if it turns out to need a private copy; or NULL */
     const struct keys *keys;
+    const char *site;
+    const char *host;       /* see machine_host; or NULL */
+    const char *front_ends; /* their folder, or NULL */
 };
 
 struct launch {

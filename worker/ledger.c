@@ -10,7 +10,7 @@ enum {
     TABLE_ATTEMPTS, /* attempt -> AttemptRecord */
     TABLE_HELD,     /* attempt -> nothing */
     TABLE_SETTLED,  /* attempt -> SettledRecord */
-    TABLE_RUNS,     /* request id, position -> count */
+    TABLE_RUNS,     /* request id and position, or a requeue's id -> count */
     TABLE_COUNT,
 };
 
@@ -41,9 +41,12 @@ static struct key attempt_key(const AttemptId *id)
     return key;
 }
 
-/* By what the user signed, since the broker chooses ids and serials. */
+/* By what the user signed, since the broker chooses ids and serials. A requeue counts afresh. */
 static struct key run_key(const AttemptRecord *record)
 {
+    if (record->requeue_id.len)
+        return key_of_bytes(record->requeue_id);
+
     struct key key = key_of_bytes(record->recollection->request_id);
 
     key_add_id(&key, record->position);

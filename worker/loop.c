@@ -87,6 +87,9 @@ static void handle(struct worker *worker, const Message *message)
     case MESSAGE__BODY_WARN:
         attempts_warn(worker, message->warn);
         break;
+    case MESSAGE__BODY_SIGNAL:
+        attempts_signal(worker, message->signal);
+        break;
     case MESSAGE__BODY_ACKNOWLEDGE:
         attempts_acknowledge(worker, message->acknowledge);
         break;

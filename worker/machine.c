@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/address.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -60,6 +61,17 @@ char *machine_name(struct arena *arena)
     gethostname(name, sizeof(name) - 1);
     name[MIN(strcspn(name, "."), NAME_MAX_BYTES - ROOM_FOR_SUFFIX)] = '\0';
     return arena_strdup(arena, text_is_name(name) ? name : "node");
+}
+
+const char *machine_host(struct arena *arena)
+{
+    struct address own = {0}, numeric;
+    struct error error;
+
+    gethostname(own.host, sizeof(own.host) - 1);
+    return text_is_name(own.host) && address_resolve(&own, 0, &numeric, &error)
+               ? arena_strdup(arena, own.host)
+               : "localhost";
 }
 
 struct boot_id machine_boot_id(void)

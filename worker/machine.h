@@ -14,4 +14,6 @@ void machine_name_declared_gpus(struct arena *arena, const uint8_t *worker_key,
                                 Inventory *inventory);
 /* The host name up to its first dot, fit to name a node. */
 char *machine_name(struct arena *arena);
+/* A name of this machine that resolves on it, for the ranks of a job to meet at. */
+const char *machine_host(struct arena *arena);
 struct boot_id machine_boot_id(void);

@@ -212,6 +212,7 @@ static bool open_machine(struct worker *worker, struct arena *arena, const char 
 {
     const char *state = worker->state.text;
 
+    struct path front_ends;
     /* Named after the folder, which no other worker on this machine can have. */
     const char *own_name = arena_printf(
         arena, "gpool-%s", key_fingerprint(hash_of("gpool state", blob_of_text(state)).bytes).text);
@@ -231,6 +232,9 @@ static bool open_machine(struct worker *worker, struct arena *arena, const char 
     if (!inventory_validate(&worker->inventory, error))
         return false;
     cgroups_open(&worker->cgroups, state, own_name);
+    worker->host = machine_host(arena);
+    if (front_ends_find(&front_ends, &(struct error){""}))
+        worker->front_ends = arena_strdup(arena, front_ends.text);
     return true;
 }
 

@@ -3,15 +3,16 @@ cell = declare_dependency(link_with: cell_lib, dependencies: base)
 
 worker_lib = static_library('worker',
   'account_map.c', 'accounts.c', 'admission.c', 'attempt_state.c', 'attempts.c', 'cgroups.c',
-  'cores.c', 'departure.c', 'endings.c', 'foreign.c', 'gateways.c', 'gpu_checks.c', 'gpu_choice.c',
-  'gpus.c', 'guests.c', 'health.c', 'knocks.c',
+  'cores.c', 'departure.c', 'endings.c', 'environment.c', 'foreign.c', 'gateways.c', 'gpu_checks.c',
+  'gpu_choice.c', 'gpus.c', 'guests.c', 'health.c', 'knocks.c',
   'launch.c', 'ledger.c', 'leftovers.c', 'logs.c', 'loop.c', 'machine.c', 'privileges.c',
   'prober.c', 'registration.c', 'scratch.c', 'stages.c', 'supervisors.c',
   dependencies: [cell, parcels, store, tasks])
 worker = declare_dependency(link_with: worker_lib, dependencies: [cell, parcels, store, tasks])
 
 supervisor_sources = files(
-  'supervisor/descendants.c', 'supervisor/door.c', 'supervisor/identity.c', 'supervisor/main.c', 'supervisor/meter.c',
+  'supervisor/counter.c', 'supervisor/descendants.c', 'supervisor/door.c', 'supervisor/identity.c',
+  'supervisor/main.c', 'supervisor/meter.c',
   'supervisor/output.c', 'supervisor/start.c', 'supervisor/watch.c', 'supervisor/watchdog.c')
 stager_sources = files(
   'stager/in.c', 'stager/main.c', 'stager/out.c', 'stager/outputs.c',

@@ -224,6 +224,8 @@ static bool hand_over(struct supervisors *pool, struct supervisor *supervisor,
     claim->contact_us = contact_us;
     claim->stop_phase = SLOT_EMPTY;
     claim->notices = 0;
+    for (int scope = 0; scope < SCOPE_COUNT; scope++)
+        claim->signals[scope] = 0;
     claim->wants_door = false;
     if (write_all(supervisor->watch_fd, order->data, order->len))
         return true;
@@ -330,6 +332,12 @@ void supervisor_notify(struct supervisor *supervisor, const char *text)
 
     snprintf(claim->notice, sizeof(claim->notice), "%s", text);
     claim->notices++;
+    nudge(supervisor);
+}
+
+void supervisor_signal(struct supervisor *supervisor, int signal, enum signal_scope scope)
+{
+    supervisor->slot->claim.signals[scope] |= UINT64_C(1) << (signal - 1);
     nudge(supervisor);
 }
 

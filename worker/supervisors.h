@@ -49,6 +49,7 @@ void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const
                      uint32_t grace_s);
 /* Has a line added to the job's output. */
 void supervisor_notify(struct supervisor *supervisor, const char *text);
+void supervisor_signal(struct supervisor *supervisor, int signal, enum signal_scope scope);
 /* Has it listen for porters, until its job ends. */
 struct door_name supervisor_open_door(struct supervisor *supervisor);
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us);

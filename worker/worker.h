@@ -26,7 +26,8 @@ struct worker {
     struct path state;
     Inventory inventory;
     struct boot_id boot_id;
-    uint64_t instance; /* tells this process from a copy of its state folder */
+    const char *host, *front_ends; /* see launch_site */
+    uint64_t instance;             /* tells this process from a copy of its state folder */
     struct admission admission;
     struct store *ledger;
     struct cgroups cgroups;

@@ -53,6 +53,8 @@ static bool offer_trimmed(struct search *search, Resources wanted, const char *o
 {
     Resources least = wanted;
 
+    if (wanted.all_cpus)
+        return false;
     least.cpus = 1;
     least.mem_mib = 1;
     least.all_mem = false;

@@ -93,9 +93,10 @@ static bool is_to_run_again(const struct job *job, const JobRecord *record)
                      record->exit_code != EXIT_CANNOT_RUN && record->exit_code != EXIT_NOT_FOUND);
     bool is_cancelled = job->run && *job->run->record->reason && !job->run->record->preempted;
 
-    return job->attempts < job->max_attempts &&
-           (record->state == JOB_STATE__NODE_FAIL || record->state == JOB_STATE__PREEMPTED ||
-            (job->is_replica && has_died && !is_cancelled));
+    return record->requeued ||
+           (job->attempts < job->max_attempts &&
+            (record->state == JOB_STATE__NODE_FAIL || record->state == JOB_STATE__PREEMPTED ||
+             (job->is_replica && has_died && !is_cancelled)));
 }
 
 /* `record` is the attempt's last. */
@@ -119,8 +120,8 @@ static void prefer_stop(JobRecord *record, const JobRecord *started)
 {
     record->free_of_charge = record->state == JOB_STATE__NODE_FAIL;
     if (started->state != JOB_STATE__RUNNING || !*started->reason ||
-        (record->state != JOB_STATE__NODE_FAIL && record->state != JOB_STATE__CANCELLED &&
-         record->state != JOB_STATE__PREEMPTED))
+        (!started->requeued && record->state != JOB_STATE__NODE_FAIL &&
+         record->state != JOB_STATE__CANCELLED && record->state != JOB_STATE__PREEMPTED))
         return;
     record->reason_logged &= strncmp(record->reason, started->reason, strlen(started->reason)) == 0;
     if (!record->reason_logged)
@@ -253,7 +254,7 @@ bool core_late_outcome(struct core *core, const JobRecord *attempt, const Outcom
                      outcome->ending == ENDING__ENDING_TIMED_OUT ||
                      outcome->ending == ENDING__ENDING_OUT_OF_MEMORY;
 
-    if (!by_itself || !job || job->run || job->attempts != attempt->attempts)
+    if (!by_itself || !job || job->run || job->attempts != attempt->attempts || attempt->requeued)
         return false;
     job_conclude(core, job, attempt, outcome, now_us);
     return true;

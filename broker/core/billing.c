@@ -90,14 +90,14 @@ bool billing_is_broke(struct core *core, const struct job *job, int64_t now_us)
 
 /* Cores that it did not ask for never count for more than its GPUs. */
 static uint32_t equivalents(const struct core *core, const struct partition *partition,
-                            const Resources *wanted)
+                            const Resources *wanted, const struct bank *bank)
 {
     struct amount ratio = {1, partition->cpus_per_gpu};
+    uint32_t cpus = wanted->all_cpus && bank ? bank->node->inventory->cpus : wanted->cpus;
 
     if (!ratio.cpus && *partition->name)
         ratio = core->cluster.partition_totals[partition - core->rules->partitions.items];
-    return bill_gpu_equivalents(wanted->gpus, wanted->cpus ? wanted->cpus : !wanted->gpus,
-                                ratio.gpus, ratio.cpus);
+    return bill_gpu_equivalents(wanted->gpus, cpus ? cpus : !wanted->gpus, ratio.gpus, ratio.cpus);
 }
 
 Terms billing_terms(const struct core *core, const struct job *job, const struct spot *spot)
@@ -110,16 +110,17 @@ Terms billing_terms(const struct core *core, const struct job *job, const struct
     terms.account = (char *)billing_account_name(core, job);
     terms.time_limit_s = offer->limit_s;
     terms.price = offer->partition->price;
-    terms.gpu_equivalents = equivalents(core, offer->partition, job->demand->wanted);
+    terms.gpu_equivalents = equivalents(core, offer->partition, job->demand->wanted, spot->bank);
     return terms;
 }
 
 static void widen(const struct core *core, const struct demand *demand,
-                  const struct partition *partition, uint32_t limit_s, Quote *quote)
+                  const struct partition *partition, const struct bank *bank, uint32_t limit_s,
+                  Quote *quote)
 {
-    int64_t per_hour =
-        bill_per_hour(&(Terms){.price = partition->price,
-                               .gpu_equivalents = equivalents(core, partition, demand->wanted)});
+    int64_t per_hour = bill_per_hour(
+        &(Terms){.price = partition->price,
+                 .gpu_equivalents = equivalents(core, partition, demand->wanted, bank)});
 
     quote->least_per_hour = MIN(quote->least_per_hour, per_hour);
     quote->most_per_hour = MAX(quote->most_per_hour, per_hour);
@@ -140,7 +141,7 @@ static void quote_by_rules(struct core *core, const struct demand *demand, Quote
         if (demand_allows_partition(&core->demands, demand, partition, partition->gpu_model) &&
             (!*model || gpu_model_matches(model, partition->gpu_model)) &&
             demand_suits(demand, partition, &limit_s, error))
-            widen(core, demand, partition, limit_s, quote);
+            widen(core, demand, partition, NULL, limit_s, quote);
 }
 
 bool core_quote(struct core *core, struct demand *demand, Quote *quote, struct error *error)
@@ -149,9 +150,16 @@ bool core_quote(struct core *core, struct demand *demand, Quote *quote, struct e
     quote->currency = (char *)core->rules->currency;
     quote->least_per_hour = INT64_MAX;
     demand_resolve(&core->demands, demand);
-    VEC_EACH (offer, demand->offers)
-        if (fit_ever_in(&(struct ask){.demand = demand}, offer->pool, false))
-            widen(core, demand, offer->partition, offer->limit_s, quote);
+    VEC_EACH (offer, demand->offers) {
+        TREE_EACH (bank, &offer->pool->banks, struct bank, in_pool) {
+            if (!ask_allows(&(struct ask){.demand = demand}, bank))
+                continue;
+            widen(core, demand, offer->partition, bank, offer->limit_s, quote);
+            /* Only a whole node's price depends on the node. */
+            if (!demand->wanted->all_cpus)
+                break;
+        }
+    }
     if (quote->least_per_hour != INT64_MAX)
         return true;
     fit_explain(&core->cluster, demand, error);

@@ -173,8 +173,13 @@ uint32_t core_name_hash(const char *name)
 struct job_order core_order(struct core *core, const JobSpec *spec, const struct job_origin *origin)
 {
     Reach reach = reach_of(spec, origin);
+    Resources wanted = *spec->resources;
 
-    return (struct job_order){demand_get(&core->demands, spec->resources, &reach),
+    if (origin->ignores_qos)
+        wanted.qos = "";
+    if (origin->ignores_account)
+        wanted.account = "";
+    return (struct job_order){demand_get(&core->demands, &wanted, &reach),
                               spec->hold,
                               (uint8_t)spec->max_attempts,
                               spec->nice,
@@ -331,6 +336,21 @@ static bool cancel(struct core *core, struct job *job, const char *actor, int64_
     record.held = false;
     record.ended_us = MAX(now_us, job->submission->submitted_us);
     job_finish(core, job, &record);
+    return true;
+}
+
+bool core_requeue(struct core *core, struct job *job, const char *actor, struct error *error)
+{
+    JobRecord *record = job->run->record;
+
+    if (*record->reason && !record->preempted)
+        return FAIL(error, "it is being stopped for good: %s", record->reason);
+    if (!job->max_attempts)
+        return FAIL(error, "it is newer than the backup that the broker was restored from");
+    if (job->attempts >= MOST_ATTEMPTS)
+        return FAIL(error, "it has had its %d attempts; submit it again", MOST_ATTEMPTS);
+    record->requeued = true;
+    job_stop(core, job, actor, arena_printf(&core->effects_arena, "requeued by %s", actor), true);
     return true;
 }
 

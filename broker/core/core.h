@@ -108,8 +108,9 @@ struct job_order {
 struct job_origin {
     const char *site;
     uint32_t user_id;
-    uint64_t directory;   /* a hash */
-    const Parcel *parcel; /* or NULL */
+    uint64_t directory;                /* a hash */
+    const Parcel *parcel;              /* or NULL */
+    bool ignores_qos, ignores_account; /* see SubmissionRecord */
 };
 
 /* The jobs of one submission so far, by QoS. */
@@ -170,6 +171,9 @@ void core_await_nodes(struct core *core, int64_t now_us, int64_t steady_us);
 /* Returns whether the job changed. `actor` is named in a cancelled job's record. */
 bool core_control(struct core *core, struct job *job, Action action, const char *actor,
                   int64_t now_us);
+
+/* Stops a running job, to run it again. */
+bool core_requeue(struct core *core, struct job *job, const char *actor, struct error *error);
 
 /* Returns whether the job changed; one that runs does not. */
 bool core_prioritize(struct core *core, struct job *job, int32_t priority);

@@ -1,23 +1,28 @@
 #include "broker/core/demand.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "base/clock.h"
+#include "base/constraint.h"
 #include "base/lists.h"
 #include "base/money.h"
-#include "proto/codec.h"
+#include "base/names.h"
+#include "proto/job_spec.h"
 
 /* Stands in for an unknown run time, so that faster GPUs still come first. */
 enum {
     NOMINAL_RUN_S = 3600
 };
 
-static void find_qos(const struct rules *rules, struct demand *demand)
+static void take_rules(const struct rules *rules, struct demand *demand)
 {
     static const struct qos none = {"", ""};
-    const struct qos *named = rules_qos(rules, demand->wanted->qos);
+    const char *meaning = rules_alias(rules, ALIAS_QOS, demand->wanted->qos);
+    const struct qos *named = rules_qos(rules, meaning ? meaning : demand->wanted->qos);
     const struct qos *qos = named ? named : rules_qos(rules, rules->default_qos);
 
+    demand->rules = rules;
     demand->qos = qos ? qos : &none;
     demand->qos_index = qos ? (size_t)(qos - rules->qos.items) : MOST_QOS;
 }
@@ -25,7 +30,7 @@ static void find_qos(const struct rules *rules, struct demand *demand)
 void demands_review(struct demands *demands)
 {
     for (struct demand *demand = demands->table; demand; demand = demand->hh.next)
-        find_qos(demands->rules, demand);
+        take_rules(demands->rules, demand);
 }
 
 /* The two packed messages, and then the size of the first. */
@@ -57,7 +62,7 @@ struct demand *demand_get(struct demands *demands, const Resources *wanted, cons
         demand->origin = *reach->origin ? sites_get(&demands->cluster->sites, reach->origin) : NULL;
         demand->arena = arena;
         demand->types_version = demand->nodes_version = UINT64_MAX;
-        find_qos(demands->rules, demand);
+        take_rules(demands->rules, demand);
         HASH_ADD_KEYPTR(hh, demands->table, packed.data, packed.len, demand);
     }
     demand->holders++;
@@ -130,20 +135,84 @@ bool demand_suits(const struct demand *demand, const struct partition *partition
     return true;
 }
 
-/* -p takes the names of partitions, and any other word as a GPU model. */
+/* The names of partitions, and any other word as a GPU model. */
+static bool names_partition(const struct rules *rules, const char *word,
+                            const struct partition *partition, const char *model)
+{
+    const struct partition *named = rules_partition(rules, word);
+
+    return named ? named == partition
+                 : strcasecmp(word, ANY_PARTITION) == 0 ||
+                       (*word && model && gpu_model_matches(word, model));
+}
+
+static char *next_word(char **rest)
+{
+    char *word = strsep(rest, ",");
+
+    return word ? word + strspn(word, " ") : NULL;
+}
+
 bool demand_allows_partition(const struct demands *demands, const struct demand *demand,
                              const struct partition *partition, const char *model)
 {
-    char list[GPU_MODEL_MAX_BYTES + 1], *rest = list;
+    char list[GPU_MODEL_MAX_BYTES + 1], meant[GPU_MODEL_MAX_BYTES + 1], *rest = list;
 
     snprintf(list, sizeof(list), "%s", demand->wanted->partition);
-    for (const char *word; *demand->wanted->partition && (word = strsep(&rest, ","));) {
-        const struct partition *named = rules_partition(demands->rules, word + strspn(word, " "));
+    for (const char *word; *demand->wanted->partition && (word = next_word(&rest));) {
+        const char *meaning = rules_alias(demands->rules, ALIAS_PARTITION, word);
 
-        if (named ? named == partition : *word && model && gpu_model_matches(word, model))
+        if (meaning && !*meaning)
             return true;
+        snprintf(meant, sizeof(meant), "%s", meaning ? meaning : word);
+        for (char *more = meant; (word = next_word(&more));)
+            if (names_partition(demands->rules, word, partition, model))
+                return true;
     }
     return !*demand->wanted->partition;
+}
+
+/* A job without GPUs goes by those of the node. */
+static bool has_model(const struct bank *bank, const char *models)
+{
+    const Inventory *inventory = bank->node->inventory;
+
+    if (bank->pool->kind == POOL_GPUS)
+        return gpu_model_matches(models, bank->pool->model.words);
+    for (size_t i = 0; i < inventory->n_gpus; i++)
+        if (gpu_model_matches(models, inventory->gpus[i]->model))
+            return true;
+    return false;
+}
+
+/* A bare name means that node at every site. */
+static bool is_listed(const char *list, const struct node *node)
+{
+    return node_list_has(list, node->name) || node_list_has(list, name_split(node->name).name);
+}
+
+struct place {
+    const struct rules *rules;
+    const struct bank *bank;
+};
+
+static bool has_feature(const void *context, const char *feature)
+{
+    const struct place *place = context;
+    const char *meaning = rules_alias(place->rules, ALIAS_FEATURE, feature);
+
+    return meaning ? !*meaning || is_listed(meaning, place->bank->node) ||
+                         has_model(place->bank, meaning)
+                   : has_model(place->bank, feature);
+}
+
+bool demand_accepts(const struct demand *demand, const struct bank *bank)
+{
+    const Resources *wanted = demand->wanted;
+
+    return (!*wanted->nodes || is_listed(wanted->nodes, bank->node)) &&
+           (!*wanted->excluded_nodes || !is_listed(wanted->excluded_nodes, bank->node)) &&
+           constraint_holds(wanted->constraint, has_feature, &(struct place){demand->rules, bank});
 }
 
 struct resolving {
@@ -278,9 +347,11 @@ struct amount demand_full(const struct demand *demand, const struct bank *bank)
             node_mem = (int64_t)bank->node->inventory->mem_mib;
     struct amount full = {wanted->gpus, wanted->cpus, (int64_t)wanted->mem_mib};
 
-    if (!full.cpus)
+    if (wanted->all_cpus)
+        full.cpus = MAX(full.cpus, node_cpus);
+    else if (!full.cpus)
         full.cpus = share_of(node_cpus, partition->cpus_per_gpu, full.gpus, bank->node);
-    if (wanted->all_mem)
+    if (wanted->all_mem || (wanted->all_cpus && !full.mem_mib))
         full.mem_mib = node_mem;
     else if (!full.mem_mib && full.gpus)
         full.mem_mib =
@@ -294,7 +365,7 @@ struct amount demand_least(const struct demand *demand, const struct bank *bank)
 {
     struct amount least = demand_full(demand, bank);
 
-    if (!demand->wanted->cpus)
+    if (!demand->wanted->cpus && !demand->wanted->all_cpus)
         least.cpus = MAX(least.cpus / 2, 1);
     if (!demand->wanted->mem_mib && !demand->wanted->all_mem)
         least.mem_mib = MAX(least.mem_mib / 2, 1);

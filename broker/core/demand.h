@@ -45,6 +45,7 @@ struct demand {
     struct site *origin;      /* NULL where every site counts as its own */
     VEC(struct bar) absences; /* of its directory */
     size_t holders;
+    const struct rules *rules;
     const struct qos *qos;    /* never NULL */
     size_t qos_index;         /* MOST_QOS for none */
     char *obstacle;           /* the rule that cost it the cheapest offer, or NULL */
@@ -88,6 +89,8 @@ bool demand_suits(const struct demand *demand, const struct partition *partition
 /* Whether -p leaves this partition open to it; `model` is of the GPUs in question, or NULL. */
 bool demand_allows_partition(const struct demands *demands, const struct demand *demand,
                              const struct partition *partition, const char *model);
+/* Whether its lists of nodes and its constraint leave this bank open to it. */
+bool demand_accepts(const struct demand *demand, const struct bank *bank);
 /* In thousandths of a GPU. A job without GPUs weighs a tenth of one for each core. */
 int64_t demand_weight(const struct demand *demand);
 /* From its estimate, else its limit, else a nominal hour. */

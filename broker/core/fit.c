@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
@@ -11,6 +12,7 @@
 #include "broker/core/lending.h"
 #include "broker/core/search/search.h"
 #include "broker/core/travel.h"
+#include "proto/job_spec.h"
 
 int64_t ask_limit_us(const struct ask *ask, const struct bank *bank)
 {
@@ -34,7 +36,8 @@ bool ask_allows(const struct ask *ask, const struct bank *bank)
         VEC_EACH (bar, ask->barred->bars)
             if (bar->node_id == bank->node->id && (bar->is_firm || !ask->only_firm_bars))
                 return false;
-    if (lending_denies_bank(ask, bank) || travel_lacks_directory(ask, bank->node))
+    if (!demand_accepts(ask->demand, bank) || lending_denies_bank(ask, bank) ||
+        travel_lacks_directory(ask, bank->node))
         return false;
     return amount_covers(bank_total(bank), demand_least(ask->demand, bank));
 }
@@ -178,7 +181,7 @@ static int64_t thousandths_met(int64_t have, int64_t need)
     return have >= need ? 1000 : 999 * have / need;
 }
 
-static const struct bank *nearest_bank(const struct demand *demand)
+static const struct bank *nearest_bank(const struct demand *demand, bool only_accepted)
 {
     const Resources *wanted = demand->wanted;
     const struct bank *nearest = NULL;
@@ -191,6 +194,8 @@ static const struct bank *nearest_bank(const struct demand *demand)
                           thousandths_met(total.cpus, wanted->cpus) +
                           thousandths_met(total.mem_mib, (int64_t)wanted->mem_mib);
 
+            if (only_accepted && !demand_accepts(demand, bank))
+                continue;
             if (!nearest || met > best || (met == best && total.gpus > nearest->gpus)) {
                 best = met;
                 nearest = bank;
@@ -233,12 +238,35 @@ static void explain_missing_type(const struct cluster *cluster, const Resources 
     buffer_free(&present);
 }
 
+static void explain_choosiness(const Resources *wanted, struct error *error)
+{
+    const char *const options[][2] = {{"nodelist", wanted->nodes},
+                                      {"exclude", wanted->excluded_nodes},
+                                      {"constraint", wanted->constraint}};
+
+    error_set(error, "no node of the kind that this job asks for is left by");
+    for (size_t i = 0; i < ARRAY_LEN(options); i++)
+        if (*options[i][1])
+            error_set(error, "%s --%s '%.160s'", error->text, options[i][0], options[i][1]);
+    error_set(error, "%s; %s", error->text,
+              *wanted->constraint
+                  ? "a feature is a GPU model of 'gpool gpus', or an alias of 'gpool rules'"
+                  : "see 'gpool nodes'");
+}
+
 void fit_explain(const struct cluster *cluster, const struct demand *demand, struct error *error)
 {
     const Resources *wanted = demand->wanted;
-    const struct bank *nearest = nearest_bank(demand);
+    const struct bank *nearest = nearest_bank(demand, true);
     struct buffer asked = {0}, offered = {0};
+    bool is_stranger = *wanted->partition && !rules_partition(cluster->rules, wanted->partition) &&
+                       !rules_alias(cluster->rules, ALIAS_PARTITION, wanted->partition) &&
+                       strcasecmp(wanted->partition, ANY_PARTITION) != 0;
 
+    if (!nearest && nearest_bank(demand, false)) {
+        explain_choosiness(wanted, error);
+        return;
+    }
     if (!nearest && demand->obstacle) {
         error_set(error, "%s", demand->obstacle);
         return;
@@ -250,8 +278,7 @@ void fit_explain(const struct cluster *cluster, const struct demand *demand, str
                   demand->reach->n_sites > 1 ? ", like the others that it names," : "");
         return;
     }
-    if (!nearest && *wanted->partition && !rules_partition(cluster->rules, wanted->partition) &&
-        cluster->rules->partitions.len) {
+    if (!nearest && is_stranger && cluster->rules->partitions.len) {
         error_set(error, "there is no partition '%s' that has such a node; the grid has",
                   wanted->partition);
         VEC_EACH (partition, cluster->rules->partitions)
@@ -261,6 +288,8 @@ void fit_explain(const struct cluster *cluster, const struct demand *demand, str
     }
     if (!nearest) {
         explain_missing_type(cluster, wanted, error);
+        if (is_stranger)
+            error_set(error, "%s; an operator can give an old partition an alias", error->text);
         return;
     }
 

@@ -211,6 +211,7 @@ void job_stop(struct core *core, struct job *job, const char *actor, const char 
     record->reason = arena_strdup(&job->run->arena, reason);
     record->ended_by = arena_strdup(&job->run->arena, actor);
     record->preempted = preempted;
+    record->requeued &= preempted;
     job_emit(core, job, EFFECT_STOP);
 }
 

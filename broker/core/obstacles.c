@@ -12,6 +12,7 @@
 
 /* From the furthest from starting to the nearest. */
 enum obstacle {
+    OBSTACLE_UNWANTED,
     OBSTACLE_SIZE,
     OBSTACLE_NOT_LENT,
     OBSTACLE_NO_DIRECTORY,
@@ -29,6 +30,8 @@ static enum obstacle obstacle_in(const struct ask *ask, const struct bank *bank)
 {
     struct amount need = demand_least(ask->demand, bank);
 
+    if (!demand_accepts(ask->demand, bank))
+        return OBSTACLE_UNWANTED;
     if (!amount_covers(bank_total(bank), need))
         return OBSTACLE_SIZE;
     if (lending_denies_bank(ask, bank) || lending_gpus_left(ask, bank) < need.gpus)
@@ -63,6 +66,7 @@ static const char *obstacle_text(const struct ask *ask, struct arena *arena, enu
                                  const struct bank *bank)
 {
     static const char *const texts[] = {
+        [OBSTACLE_UNWANTED] = "ruled out by its --nodelist, --exclude or --constraint",
         [OBSTACLE_CLOSED] = "unreachable, drained or set aside",
         [OBSTACLE_NO_DIRECTORY] = ("missing its directory, and it sent no files; submit it with "
                                    "--send PATH, or with -D and a directory that is there"),

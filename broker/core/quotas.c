@@ -8,6 +8,7 @@
 #include "broker/core/billing.h"
 #include "broker/core/forecast.h"
 #include "broker/core/run_times.h"
+#include "proto/job_spec.h"
 
 void quotas_count(const struct job *job, int sign)
 {
@@ -69,7 +70,8 @@ static bool names_are_known(const struct rules *rules, const struct user *user,
         strcasecmp(rules_account(rules, user->name, wanted->account), wanted->account) != 0)
         return FAIL(error, "%s cannot charge the account '%s'; see 'gpool balance'", user->name,
                     wanted->account);
-    if (!*wanted->qos || rules_qos(rules, wanted->qos))
+    if (!*wanted->qos || rules_qos(rules, wanted->qos) ||
+        rules_alias(rules, ALIAS_QOS, wanted->qos))
         return true;
     error_set(error, "there is no QoS '%s'; the grid has%s", wanted->qos,
               rules->qos.len ? "" : " none");
@@ -137,7 +139,9 @@ static bool partitions_are_known(const struct core *core, const char *list, stru
     snprintf(copy, sizeof(copy), "%s", list);
     for (const char *word;
          core->rules->partitions.len && strchr(list, ',') && (word = strsep(&rest, ","));) {
-        bool known = rules_partition(core->rules, word += strspn(word, " "));
+        bool known = rules_partition(core->rules, word += strspn(word, " ")) ||
+                     rules_alias(core->rules, ALIAS_PARTITION, word) ||
+                     strcasecmp(word, ANY_PARTITION) == 0;
 
         VEC_EACH (pool, core->cluster.pools)
             known |= gpu_model_matches(word, (*pool)->model.words);

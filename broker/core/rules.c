@@ -21,6 +21,8 @@ static const struct speed_rule usual_speeds[] = {
     {"gtx 1080", 12}, {"k80", 5},
 };
 
+const char *const alias_kind_names[ALIAS_KINDS] = {"partition", "qos", "feature"};
+
 struct rules rules_default(void)
 {
     return (struct rules){.policy = policy_named("ordinal"),
@@ -41,6 +43,7 @@ void rules_free(struct rules *rules)
     VEC_FREE(rules->qos);
     VEC_FREE(rules->groups);
     VEC_FREE(rules->users);
+    VEC_FREE(rules->aliases);
     arena_free(&rules->arena);
 }
 
@@ -93,6 +96,14 @@ const struct user_group *rules_group(const struct rules *rules, const char *name
     VEC_EACH (group, rules->groups)
         if (strcasecmp(group->name, name) == 0)
             return group;
+    return NULL;
+}
+
+const char *rules_alias(const struct rules *rules, enum alias_kind kind, const char *name)
+{
+    VEC_EACH (alias, rules->aliases)
+        if (alias->kind == kind && strcasecmp(alias->name, name) == 0)
+            return alias->meaning;
     return NULL;
 }
 

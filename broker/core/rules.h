@@ -50,6 +50,21 @@ struct user_rule {
     uint32_t share;
 };
 
+enum alias_kind {
+    ALIAS_PARTITION,
+    ALIAS_QOS,
+    ALIAS_FEATURE,
+    ALIAS_KINDS
+};
+
+extern const char *const alias_kind_names[ALIAS_KINDS];
+
+/* A name that scripts use. Its meaning is a list, and is empty where it asks for nothing. */
+struct alias {
+    enum alias_kind kind;
+    const char *name, *meaning;
+};
+
 /* A copy borrows the texts and lists of the original. */
 struct rules {
     struct arena arena;
@@ -67,6 +82,7 @@ struct rules {
     VEC(struct qos) qos;
     VEC(struct user_group) groups;
     VEC(struct user_rule) users;
+    VEC(struct alias) aliases;
 };
 
 struct rules rules_default(void);
@@ -77,6 +93,8 @@ bool rules_knows_speed(const struct rules *rules, const char *model);
 const struct partition *rules_partition(const struct rules *rules, const char *name);
 const struct qos *rules_qos(const struct rules *rules, const char *name);
 const struct user_group *rules_group(const struct rules *rules, const char *name);
+/* Its meaning. */
+const char *rules_alias(const struct rules *rules, enum alias_kind kind, const char *name);
 /* A bit for each partition that has this GPU; a NULL model stands for the node's cores alone. */
 uint64_t rules_partitions_of(const struct rules *rules, const char *node, const char *model);
 /* Whether a list of users and groups takes this user in. */

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
+#include "base/abstract.h"
 #include "base/files.h"
 #include "proto/tasks/ring.h"
 
@@ -13,36 +13,21 @@ enum {
     BACKLOG = 1024
 };
 
-/* Abstract sockets of different types do not share their names. */
-static int socket_at(const struct dock_name *name, int type, bool is_to_bind)
-{
-    struct sockaddr_un address = {AF_UNIX};
-    size_t len = strnlen(name->text, sizeof(name->text));
-    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + len);
-    int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-    memcpy(address.sun_path + 1, name->text, len);
-    if (fd >= 0 && (is_to_bind ? bind(fd, (struct sockaddr *)&address, size)
-                               : connect(fd, (struct sockaddr *)&address, size)) != 0)
-        close_once(&fd);
-    return fd;
-}
-
 int dock_await_opening(const struct dock_name *name)
 {
-    return socket_at(name, SOCK_DGRAM, true);
+    return abstract_bind(name->text, SOCK_DGRAM | SOCK_NONBLOCK);
 }
 
 int dock_listen(const struct dock_name *name)
 {
-    int fd = socket_at(name, SOCK_STREAM, true);
+    int fd = abstract_bind(name->text, SOCK_STREAM | SOCK_NONBLOCK);
 
     if (fd < 0 || listen(fd, BACKLOG) != 0) {
         close_once(&fd);
         return -1;
     }
 
-    int bell = socket_at(name, SOCK_DGRAM, false);
+    int bell = abstract_connect(name->text, SOCK_DGRAM | SOCK_NONBLOCK);
 
     if (bell >= 0)
         send(bell, "", 1, MSG_NOSIGNAL);
@@ -52,7 +37,7 @@ int dock_listen(const struct dock_name *name)
 
 bool dock_is_open(const struct dock_name *name)
 {
-    int fd = socket_at(name, SOCK_STREAM, false);
+    int fd = abstract_connect(name->text, SOCK_STREAM | SOCK_NONBLOCK);
     bool is_open = fd >= 0;
 
     close_once(&fd);
@@ -64,7 +49,7 @@ int dock_dial(const struct grant *grant, int memory)
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
     struct msghdr message = {
         .msg_iov = &(struct iovec){(void *)&grant->ticket, sizeof(grant->ticket)}, .msg_iovlen = 1};
-    int fd = socket_at(&grant->dock, SOCK_STREAM, false);
+    int fd = abstract_connect(grant->dock.text, SOCK_STREAM | SOCK_NONBLOCK);
 
     if (memory >= 0) {
         message.msg_control = control;

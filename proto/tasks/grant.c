@@ -4,15 +4,6 @@
 #include <sodium.h>
 #include <string.h>
 
-static struct hash keyed_hash(const uint8_t *key, const char *purpose, const void *data,
-                              size_t size)
-{
-    struct hash plain = hash_of(purpose, blob_of(data, size)), keyed;
-
-    crypto_generichash(keyed.bytes, HASH_BYTES, plain.bytes, HASH_BYTES, key, KEY_BYTES);
-    return keyed;
-}
-
 struct service_key service_key_of(const struct keys *node, const AttemptId *id)
 {
     uint64_t numbers[] = {id->job_id, id->epoch, id->serial};

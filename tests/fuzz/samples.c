@@ -105,15 +105,20 @@ void check_spec(struct arena *arena, const JobSpec *spec)
 void check_launch(struct arena *arena, const JobSpec *spec, const JobContext *context)
 {
     struct account account = {.name = "alice", .home = "/home/alice"};
-    struct admitted job = {
-        .spec = spec, .context = context, .user = &(Claim){.name = "alice"}, .account = &account};
+    struct admitted job = {.spec = spec,
+                           .context = context,
+                           .user = &(Claim){.name = "alice"},
+                           .account = &account,
+                           .has_environment = true};
     Inventory inventory = INVENTORY__INIT;
     struct launch_site site = {.node = "node",
                                .inventory = &inventory,
                                .gpus = &(struct gpus){0},
                                .cores = &(struct cores){0},
                                .log = "log",
-                               .mark = "GPOOL_RUN=1"};
+                               .mark = "GPOOL_RUN=1",
+                               .site = "home",
+                               .front_ends = "/usr/libexec/gpool/slurm"};
     AttemptRecord record = ATTEMPT_RECORD__INIT;
     Assignment assignment = ASSIGNMENT__INIT;
     AttemptId id = ATTEMPT_ID__INIT;

@@ -321,6 +321,12 @@ void supervisor_notify(struct supervisor *supervisor, const char *text)
     log_line("job %" PRIu64 " is told: %s", supervisor->slot->claim.id.job_id, text);
 }
 
+void supervisor_signal(struct supervisor *supervisor, int signal, enum signal_scope scope)
+{
+    violation("nobody signals, yet job %" PRIu64 " is to get signal %d in scope %d",
+              supervisor->slot->claim.id.job_id, signal, scope);
+}
+
 struct door_name supervisor_open_door(struct supervisor *supervisor)
 {
     violation("nobody knocks, yet job %" PRIu64 " is to open its door",

@@ -11,6 +11,10 @@ from internet import Internet
 from namespaces import obstacle
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.get_closest_marker("early"))
+
+
 @pytest.fixture
 def grid():
     """An empty grid. A sanitizer's report from any of its processes fails the test."""

@@ -28,7 +28,7 @@ def test_a_job_runs_in_a_private_copy_of_the_files_as_they_were(grid, apart):
     (grid.work / "src/out").symlink_to("/etc/passwd")
     os.mkfifo(grid.work / "src/fifo")
     submitted = apart.run("submit", "--hold", "--send", "src/", "--send", grid.work / "data",
-                          "--send", "we ird", "--exclude", "*.ckpt", "--", "src/run")
+                          "--send", "we ird", "--skip", "*.ckpt", "--", "src/run")
     for said in ("gets 4 files", "src/.git (goes only if", "src/a.ckpt (excluded)",
                  "src/fifo (not a plain file)", "src/out (a link that leads outside)"):
         assert said in submitted.stderr
@@ -198,7 +198,7 @@ def test_excludes_match_as_they_do_for_git_and_a_dry_run_names_all_that_is_skipp
     write(grid.work, dict.fromkeys(["data/a", "src/data/b", ".env", "a.pt", "x/y/b.pt", "x/log/c",
                                     *(f"{i}/__pycache__/d" for i in range(6))], b""))
     (grid.work / "z").symlink_to("/etc")
-    options = ["--send", ".", *(f"--exclude={each}" for each in
+    options = ["--send", ".", *(f"--skip={each}" for each in
                                 ("./data", "*.env", "**/*.pt", "log/", "typo"))]
     result = apart.run("run", *options, "--", "find", "-type", "f")
     assert result.stdout == "./src/data/b\n"

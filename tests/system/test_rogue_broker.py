@@ -43,11 +43,12 @@ class TestJobs:
         return signed_job(keys, membership(self.ann.home).grid.broker_key, self.grid.work,
                           "/bin/sh", "-c", "echo mild >> ran", **fields)
 
-    def assign(self, person, job=None, **changes):
+    def assign(self, person, job=None, job_id=None, **changes):
         job = job or self.job_of(Keys.load(person.home))
         fields = {"user": membership(person.home).certificate, "request": job.request,
                   "spec": job.specs[0], "context": job.context, **changes}
-        attempt = pb.AttemptId(job_id=next(self.serials), serial=1)
+        serial = next(self.serials)
+        attempt = pb.AttemptId(job_id=job_id or serial, serial=serial)
         self.broker.send(assignment=pb.Assignment(id=attempt, cpus=1, mem_mib=256, **fields))
         outcome = self.broker.expect("outcome")
         self.broker.send(acknowledge=pb.Acknowledgement(id=outcome.id))
@@ -79,6 +80,24 @@ class TestJobs:
         assert self.assign(self.ann, job) == ""
         assert "has run there already" in self.assign(self.ann, job)
         assert self.ran.read_text() == "mild\n"
+
+    def test_it_cannot_invent_or_repeat_a_requeue(self):
+        ann = Keys.load(self.ann.home)
+        job, broker_key = self.job_of(ann), membership(self.ann.home).grid.broker_key
+
+        def requeue(keys, job_id):
+            return pb.Requeue(request=keys.seal("gpool requeue", pb.RequeueRequest(
+                broker_key=broker_key, job_id=job_id, nonce=bytes(16))))
+
+        assert self.assign(self.ann, job, job_id=7) == ""
+        for signed, runs in [(requeue(self.broker.keys, 7), False), (requeue(ann, 8), False),
+                             (requeue(ann, 7), True), (requeue(ann, 7), False)]:
+            assert (self.assign(self.ann, job, job_id=7, requeue=signed) == "") == runs
+        # Nor does one job's requeue serve another, which the broker has given the same id.
+        other = self.job_of(ann)
+        assert self.assign(self.ann, other, job_id=7) == ""
+        assert "has run there already" in self.assign(self.ann, other, job_id=7, requeue=requeue(ann, 7))
+        assert self.ran.read_text() == "mild\n" * 3
 
     def test_it_cannot_widen_a_loan_or_undo_a_revocation(self, grid):
         terms = pb.Charter.FromString(self.first_charter.charter.body)

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 
 import pytest
 
@@ -31,7 +32,7 @@ def test_only_the_variables_that_were_asked_for_travel(grid, lab):
     seen = dict(line.split("=", 1)
                 for line in ann.run("run", *options, env=own).stdout.splitlines())
     assert {name: value for name, value in seen.items()
-            if not name.startswith(("GPOOL_", "CUDA_"))} == {
+            if not re.match("GPOOL_|CUDA_|SLURM|(PET_)?MASTER_PORT", name)} == {
         "WANTED": "a,b=c", "GIVEN": "1,2", "HOME": pwd.getpwnam(GUEST).pw_dir, "USER": GUEST,
         "LOGNAME": GUEST, "PATH": grid.env["PATH"], "PWD": str(grid.work)}
     assert not any(b"hers" in path.read_bytes() for path in grid.worker.state.rglob("*")

@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "proto/job_spec.h"
 #include "proto/token.h"
+#include "tools/client/credential.h"
 
 #define RETRY_US (10 * SECOND_US)
 
@@ -34,16 +35,74 @@ static bool join_by_account(struct client *client, const char *folder, struct er
     return joined;
 }
 
-bool client_open(struct client *client, struct error *error)
+static bool take_credential(struct client *client, const JobCredential *sent, struct error *error)
+{
+    struct member *member = &client->member;
+
+    member_free(member);
+    *member = (struct member){0};
+
+    const JobCredential *credential = client->credential = codec_clone(&member->arena, sent);
+    ARENA_NEW(&member->arena, Membership, membership, MEMBERSHIP__INIT);
+    struct identity worker;
+
+    membership->grid = credential->grid;
+    membership->certificate = credential->user;
+    member->membership = membership;
+    keys_from_seed(&member->keys, credential->deputy_seed.data);
+    keys_from_seed(&client->door_keys, credential->door_seed.data);
+    if (!certificate_read(&member->arena, credential->deputy->worker, &worker, error))
+        return false;
+    client->job_site = worker.site->name;
+    return certificate_read(&member->arena, credential->user, &member->identity, error);
+}
+
+/* Where users share an account, the key in its home can be someone else's. */
+static bool suits_job(const struct member *member, const JobCredential *credential)
+{
+    const char *named = getenv("GPOOL_HOME");
+    struct arena arena = {0};
+    struct identity user;
+    struct error error;
+    bool suits = (named && *named) || (certificate_read(&arena, credential->user, &user, &error) &&
+                                       blob_equal(user.holder->key, member->identity.holder->key));
+
+    arena_free(&arena);
+    return suits;
+}
+
+static bool find_keys(struct client *client, struct error *error)
 {
     struct path folder = member_user_folder();
+    bool exists = member_exists(folder.text);
+    bool is_loaded = exists && member_load(&client->member, folder.text, error);
+    struct arena arena = {0};
+    struct job_greeting job;
 
+    if (job_greeting_fetch(&arena, &job) && job.credential &&
+        !(is_loaded && suits_job(&client->member, job.credential)))
+        is_loaded = take_credential(client, job.credential, error);
+    else if (!exists)
+        is_loaded = join_by_account(client, folder.text, error);
+    arena_free(&arena);
+    return is_loaded;
+}
+
+bool client_open(struct client *client, struct error *error)
+{
     *client = (struct client){.interrupt_fd = -1};
-    if (!(member_exists(folder.text) ? member_load(&client->member, folder.text, error)
-                                     : join_by_account(client, folder.text, error)))
+    if (!find_keys(client, error))
         return false;
-    link_init(&client->link, &client->member.keys, client->member.membership->grid);
+    link_init(&client->link, client->credential ? &client->door_keys : &client->member.keys,
+              client->member.membership->grid);
     return true;
+}
+
+bool client_has_own_key(const struct client *client, const char *what, struct error *error)
+{
+    return !client->credential ||
+           FAIL(error, "a job's credential cannot %s; that takes your own key, in GPOOL_HOME",
+                what);
 }
 
 void client_close(struct client *client)
@@ -53,11 +112,28 @@ void client_close(struct client *client)
     member_free(&client->member);
 }
 
+static bool present_ticket(struct client *client, struct arena *arena)
+{
+    struct link *link = &client->link;
+
+    link_send(link, MESSAGE_OF(PRESENT_TICKET, present_ticket, client->credential->ticket));
+
+    const Message *reply = link_await(link, arena, -1);
+
+    if (reply && reply->body_case == MESSAGE__BODY_REFUSAL) {
+        link_break(link, reply->refusal->text);
+        link->rejected = true;
+    }
+    return link->state == LINK_UP;
+}
+
 bool client_connect(struct client *client, struct error *error)
 {
     struct arena arena = {0};
     const Welcome *welcome = link_connect(&client->link, &arena);
 
+    if (welcome && client->credential && !present_ticket(client, &arena))
+        welcome = NULL;
     if (welcome && !client->public_address) {
         client->public_address = arena_strdup(&client->member.arena, welcome->address);
         client->clock_offset_us = welcome->now_us - clock_wall_us();
@@ -140,6 +216,17 @@ const Message *client_ask(struct client *client, struct arena *arena, const Mess
     else
         error_set(error, "the broker's reply is not understood; upgrade gpool");
     return NULL;
+}
+
+bool client_requeue(struct client *client, struct arena *arena, uint64_t job_id,
+                    struct error *error)
+{
+    Requeue *requeue =
+        requeue_sign(arena, &client->member.keys, client->link.grid->broker_key, job_id);
+
+    requeue->deputy = client->credential ? client->credential->deputy : NULL;
+    return client_ask(client, arena, MESSAGE_OF(REQUEUE, requeue, requeue), MESSAGE__BODY_DONE,
+                      error);
 }
 
 Terms job_info_terms(const JobInfo *job)

@@ -15,11 +15,19 @@ struct client {
     bool patient;               /* outwait a broker's restart for minutes, not seconds */
     int interrupt_fd;           /* once readable, client_ask gives up; -1 for none */
     bool interrupted;
+    /* In a job that lacks its user's key. The member's keys are then a deputy's. */
+    const JobCredential *credential;
+    const char *job_site;
+    struct keys door_keys;
 };
 
-/* Loads the user's key from GPOOL_HOME, or joins a broker on this machine that lets it. Close the
- * client whether or not this succeeds. */
+/*
+ * Loads the user's key from GPOOL_HOME, or takes the credential of the job that it runs in, or
+ * joins a broker on this machine that lets it. Close the client whether or not this succeeds.
+ */
 bool client_open(struct client *client, struct error *error);
+/* `what` completes "cannot ...". */
+bool client_has_own_key(const struct client *client, const char *what, struct error *error);
 bool client_connect(struct client *client, struct error *error);
 void client_close(struct client *client);
 /* Returns false if interrupted. */
@@ -30,6 +38,10 @@ bool client_reconnect(struct client *client, struct error *error);
 /* The reply, which must be of kind `expected`; or NULL, also for a refusal. */
 const Message *client_ask(struct client *client, struct arena *arena, const Message *request,
                           Message__BodyCase expected, struct error *error);
+
+/* One job, even if it has the id of its array. One that is still waiting stays as it is. */
+bool client_requeue(struct client *client, struct arena *arena, uint64_t job_id,
+                    struct error *error);
 
 /* Whether it has the parts that may be absent on the wire. */
 static inline bool job_info_is_whole(const JobInfo *job)

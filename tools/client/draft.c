@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "proto/files/whereabouts.h"
 #include "proto/job_request.h"
 #include "tools/client/words.h"
@@ -38,6 +39,9 @@ bool draft_start(struct draft *draft, struct error *error)
     context->umask = umask(0);
     umask(context->umask);
     context->account = (char *)account_name();
+    context->host = arena_alloc(&draft->arena, HOST_NAME_MAX + 1);
+    gethostname(context->host, HOST_NAME_MAX);
+    text_repair(context->host);
     return context_validate(context, error);
 }
 
@@ -69,28 +73,27 @@ void draft_add(struct draft *draft, const JobSpec *spec)
     VEC_PUSH(draft->specs, codec_pack(&draft->arena, spec));
 }
 
+void draft_set_script(struct draft *draft, const char *text)
+{
+    /* Blank lines above #! would hide it. */
+    const char *start = text + strspn(text, " \t\n");
+
+    draft->script = arena_strdup(&draft->arena, text);
+    draft->context.script =
+        blob_of_text(draft->script + (strncmp(start, "#!", 2) == 0 ? start - text : 0));
+}
+
 bool draft_read_script(struct draft *draft, const char *path, struct error *error)
 {
     struct buffer script = {0};
 
     if (!file_read_text(path, SCRIPT_MOST_BYTES, &script, error))
-        return FAIL(error, "%s; name a script, or put -- before a command", error->text);
-
-    /* Blank lines above #! would hide it. */
-    const char *text = buffer_text(&script), *start = text + strspn(text, " \t\n");
-
-    text = arena_strdup(&draft->arena, strncmp(start, "#!", 2) == 0 ? start : text);
-    draft->context.script = blob_of_text(text);
-
-    bool empty = !*start;
-
+        return false;
+    draft_set_script(draft, buffer_text(&script));
     buffer_free(&script);
-    if (empty)
-        return FAIL(error, "the script %s is empty; write its commands in it", path);
-    if (strncmp(text, "#SBATCH", strlen("#SBATCH")) == 0 || strstr(text, "\n#SBATCH"))
-        log_line("warning: this version does not read #SBATCH lines; give their options on the "
-                 "command line");
-    return true;
+    return draft->script[strspn(draft->script, " \t\n")] ||
+           FAIL(error, "the script %s is empty; write its commands in it",
+                strcmp(path, "-") == 0 ? "on standard input" : path);
 }
 
 static bool add_batch_line(struct draft *draft, struct arena *arena, const word_list *words,
@@ -105,23 +108,16 @@ static bool add_batch_line(struct draft *draft, struct arena *arena, const word_
         return false;
     if (!command.after_dashes || !command.count)
         return FAIL(error, "write [OPTIONS] -- COMMAND, with the two dashes");
-    if (values[OPTION_ARRAY] || values[OPTION_BATCH] || values[OPTION_DRY_RUN] ||
-        values[OPTION_JSON])
-        return FAIL(error,
-                    "a line is one job, so it takes no --array, --batch, --dry-run or --json");
-    if (values[OPTION_SEND] || values[OPTION_EXCLUDE] || values[OPTION_PTY])
-        return FAIL(error, "a line takes no --send, --exclude or --pty; a batch has one set of "
-                           "files, named on the command line");
+    if (values[OPTION_ARRAY])
+        return FAIL(error, "a line is one job, so it takes no --array");
+    for (int option = OPTION_EXPORT; option <= OPTION_QUIET; option++)
+        if (values[option])
+            return FAIL(error, "a line takes no --%s, which is for the command line",
+                        job_flags[option].name);
     if (draft->specs.len == SUBMISSION_MOST_JOBS)
         return FAIL(error, "a batch can have at most %d jobs; split it", SUBMISSION_MOST_JOBS);
-
-    bool names_gpus = values[OPTION_GPUS] || values[OPTION_GRES];
-    bool requeues = values[OPTION_REQUEUE];
-
-    for (int option = 0; option < JOB_OPTION_COUNT; option++)
-        if (!values[option] && !(names_gpus && (option == OPTION_GPUS || option == OPTION_GRES)) &&
-            !(requeues && option == OPTION_NO_REQUEUE))
-            values[option] = defaults[option];
+    job_flags_fall_back(arena, values, defaults);
+    job_flags_note(values, draft->noted);
 
     const JobSpec *spec = job_options_spec(arena, values, command.words, command.count, error);
 
@@ -154,12 +150,33 @@ bool draft_read_batch(struct draft *draft, const char *path, const char *const *
            (draft->specs.len || FAIL(error, "%s has no jobs; write one on each line", path));
 }
 
+/* What a job submits stays at its site. */
+static void confine(struct draft *draft, const char *site)
+{
+    VEC_EACH (packed, draft->specs) {
+        struct arena arena = {0};
+        JobSpec *spec = codec_unpack(&arena, &job_spec__descriptor, *packed);
+
+        if (!spec->n_sites) {
+            spec->sites = (char **)&site;
+            spec->n_sites = 1;
+            *packed = codec_pack(&draft->arena, spec);
+        }
+        arena_free(&arena);
+    }
+}
+
 const Submitted *draft_submit(struct draft *draft, struct client *client, struct error *error)
 {
+    if (client->credential)
+        confine(draft, client->job_site);
+
     Submission *submission =
         submission_sign(&draft->arena, &client->member.keys, client->link.grid->broker_key,
                         &draft->context, draft->specs.items, draft->specs.len);
 
+    submission->deputy = client->credential ? client->credential->deputy : NULL;
+    submission->is_trial = draft->is_trial;
     if (submission__get_packed_size(submission) > FRAME_MOST_BYTES - ENVELOPE_SLACK_BYTES) {
         error_set(error, "the submission is larger than the limit of %d MiB; split it",
                   FRAME_MOST_BYTES >> 20);
@@ -169,6 +186,8 @@ const Submitted *draft_submit(struct draft *draft, struct client *client, struct
     const Message *reply = client_ask(client, &draft->arena, MESSAGE_OF(SUBMIT, submit, submission),
                                       MESSAGE__BODY_SUBMITTED, error);
 
+    for (size_t i = 0; reply && i < reply->submitted->n_notes; i++)
+        log_line("note: %s", reply->submitted->notes[i]);
     if (reply && *reply->submitted->warning)
         log_line("warning: %s", reply->submitted->warning);
     return reply ? reply->submitted : NULL;

@@ -7,13 +7,17 @@
 struct draft {
     struct arena arena;
     JobContext context;
-    VEC(blob) specs; /* packed */
+    VEC(blob) specs;    /* packed */
+    const char *script; /* as its user wrote it, or NULL */
+    bool is_trial;      /* the broker is only asked whether it would take it */
+    bool noted[JOB_OPTION_COUNT];
 };
 
 /* Captures this process's environment, directory and umask. Free the draft either way. */
 bool draft_start(struct draft *draft, struct error *error);
 void draft_free(struct draft *draft);
 void draft_add(struct draft *draft, const JobSpec *spec);
+void draft_set_script(struct draft *draft, const char *text);
 bool draft_read_script(struct draft *draft, const char *path, struct error *error);
 /* `defaults` are the options that a line does not give itself. */
 bool draft_read_batch(struct draft *draft, const char *path, const char *const *defaults,

@@ -4,104 +4,22 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/constraint.h"
 #include "base/dates.h"
 #include "base/files.h"
+#include "base/lists.h"
 #include "base/money.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "proto/files/paths.h"
 #include "tools/client/array.h"
+#include "tools/client/exports.h"
+#include "tools/client/job_size.h"
 #include "tools/client/slurm_forms.h"
 
 enum {
     REQUEUE_ATTEMPTS = 10
 };
-
-const struct flag job_flags[JOB_OPTION_COUNT] = {
-    [OPTION_NAME] = {"job-name", 'J', "NAME", "(the script's or command's name)"},
-    [OPTION_GPUS] = {"gpus", 'G', "[MODEL:]N", "GPUs, all on one node (none)"},
-    [OPTION_GRES] = {"gres", 0, "gpu[:MODEL][:N]", "the same, as Slurm spells it"},
-    [OPTION_GPU_MEM] = {"gpu-mem", 0, "SIZE", "only GPUs with at least this much memory"},
-    [OPTION_CPUS] = {"cpus-per-task", 'c', "N", "cores (the GPUs' share of the node, or 1)"},
-    [OPTION_MEM] = {"mem", 0, "SIZE", "memory, like 16G; 0 is the whole node's (its share)"},
-    [OPTION_TIME] = {"time", 't', "TIME", "limit, like 90 (minutes), 2h30m or 1-12:00:00 (none)"},
-    [OPTION_ESTIMATE] = {"estimate", 0, "TIME", "expected run time: 20m, or a100=10m,l40=25m",
-                         true},
-    [OPTION_PARTITION] = {"partition", 'p', "NAME",
-                          "only this partition, or nodes with this GPU model"},
-    [OPTION_SITE] = {"site", 0, "SITE", "only this site's nodes", true},
-    [OPTION_DIRECTORY] = {"chdir", 'D', "DIR", "where it runs (here)"},
-    [OPTION_OUTPUT] = {"output", 'o', "FILE", "for its output (gpool-%j.out; none for run)"},
-    [OPTION_ERROR] = {"error", 'e', "FILE", "for its standard error, apart from the output"},
-    [OPTION_NODES] = {"nodes", 'N', "N"},
-    [OPTION_ARRAY] = {"array", 'a', "INDICES",
-                      "a task for each, like 1,3,10-20:5; 0-99%8 runs 8 at once"},
-    [OPTION_HOLD] = {"hold", 'H', NULL, "do not start until 'gpool release'"},
-    [OPTION_REQUEUE] = {"requeue", 0, NULL,
-                        "start it again if its node fails, up to 10 times in all"},
-    [OPTION_NO_REQUEUE] = {"no-requeue", 0, NULL, "undo --requeue"},
-    [OPTION_DEPENDENCY] = {"dependency", 'd', "LIST",
-                           "wait for others, like afterok:12:13 or singleton"},
-    [OPTION_QOS] = {"qos", 'q', "NAME", "the limits and level to run under (the grid's default)"},
-    [OPTION_ACCOUNT] = {"account", 'A', "NAME",
-                        "who pays: a group of yours, or you (your first group)"},
-    [OPTION_MAX_PRICE] = {"max-price", 0, "AMOUNT",
-                          "only partitions at up to this for each GPU-hour"},
-    [OPTION_NICE] = {"nice", 0, "N", "your jobs start in the order of this, lowest first (0)"},
-    [OPTION_DEADLINE] = {"deadline", 0, "DATE", "cancel it if it could no longer end by then"},
-    [OPTION_SIGNAL] = {"signal", 0, "[B:]SIG[@S]",
-                       "sent S seconds (60) before its limit, and at preemption"},
-    [OPTION_PREEMPTIBLE] = {"preemptible", 0, NULL,
-                            "let a higher QoS or a lender stop it; it starts again"},
-    [OPTION_ENV] = {"env", 0, "NAME[=VALUE]", "a variable that goes along to other sites too",
-                    .repeats = true},
-    [OPTION_FETCH] = {"fetch", 0, "PATH", "an output, for 'gpool fetch' to bring back",
-                      .repeats = true},
-    [OPTION_SEND] = {"send", 0, "PATH", "a file or folder for nodes that do not share this one",
-                     .repeats = true},
-    [OPTION_EXCLUDE] = {"exclude", 0, "PATTERN", "leave this out of what is sent, like '*.ckpt'",
-                        .repeats = true},
-    [OPTION_PTY] = {"pty", 0, NULL, "with run: give it this terminal"},
-    [OPTION_DRY_RUN] = {"dry-run", 0, NULL, "print the request as understood, and submit nothing"},
-    [OPTION_BATCH] = {"batch", 0, "FILE", "a job a line, as [OPTIONS] -- COMMAND; all or none"},
-    [OPTION_JSON] = {"json", 0, NULL, "print the id as JSON"},
-
-};
-
-static bool parse_gpu_count(const char *text, Resources *wanted, struct error *error)
-{
-    if (strchr(text, '.'))
-        return FAIL(error, "gpool gives out whole GPUs, not shares of one; ask for 1 or more");
-    return parse_count(text, 0, NODE_MOST_GPUS, &wanted->gpus, error);
-}
-
-bool job_options_gpus(struct arena *arena, const char *text, Resources *wanted, struct error *error)
-{
-    const char *colon = strrchr(text, ':');
-
-    if (colon)
-        wanted->gpu_model = arena_copy(arena, text, (size_t)(colon - text));
-    if (!parse_gpu_count(colon ? colon + 1 : text, wanted, error))
-        return FAIL(error, "%s%s", error->text, strchr(text, '.') ? "" : "; write N or MODEL:N");
-    if (!wanted->gpus)
-        wanted->gpu_model = "";
-    return true;
-}
-
-static bool parse_gres(struct arena *arena, const char *text, Resources *wanted,
-                       struct error *error)
-{
-    if (strcasecmp(text, "none") == 0)
-        return true;
-    if (strcasecmp(text, "gpu") == 0)
-        return job_options_gpus(arena, "1", wanted, error);
-    if (strncasecmp(text, "gpu:", strlen("gpu:")) != 0 || strchr(text, ','))
-        return FAIL(error, "'%s' is not understood; write gpu, gpu:N or gpu:MODEL:N", text);
-    text += strlen("gpu:");
-    if (!strchr(text, ':') && text[strspn(text, "0123456789.")])
-        text = arena_printf(arena, "%s:1", text);
-    return job_options_gpus(arena, text, wanted, error);
-}
 
 static char **split_list(struct arena *arena, const char *text, size_t *count)
 {
@@ -201,6 +119,44 @@ static bool parse_fetch(struct arena *arena, const char *text, JobSpec *spec, st
     return true;
 }
 
+static bool apply_slurm_terms(struct arena *arena, enum job_option option, const char *value,
+                              JobSpec *spec, struct error *error)
+{
+    switch (option) {
+    case OPTION_EXCLUDE:
+        spec->resources->excluded_nodes = (char *)value;
+        return node_list_validate(value, error) ||
+               FAIL(error, "%s (--skip leaves files out of --send)", error->text);
+    case OPTION_CONSTRAINT:
+        spec->resources->constraint = (char *)value;
+        return constraint_validate(value, error);
+    case OPTION_GPU_BIND:
+        return gpu_bind_parse(arena, value, &(struct gpu_binding){0}, error);
+    case OPTION_OPEN_MODE:
+        return open_mode_parse(value, &spec->open_mode, error);
+    case OPTION_MAIL_TYPE:
+        return mail_parse(arena, value, spec, error);
+    case OPTION_MAIL_USER:
+        if (spec->mail)
+            spec->mail->address = (char *)value;
+        return true;
+    case OPTION_COMMENT:
+        spec->comment = (char *)value;
+        return true;
+    case OPTION_EXPORT:
+        return exports_parse(arena, value, spec, error);
+    case OPTION_BEGIN:
+        return strcasecmp(value, "now") == 0 ||
+               FAIL(error, "gpool cannot start a job at a set time; use --hold and 'gpool "
+                           "release', or -d after:ID+MINUTES");
+    case OPTION_INPUT:
+        return list_has("none /dev/null", value) ||
+               FAIL(error, "a job has no standard input; write '< %s' in its script", value);
+    default:
+        return true;
+    }
+}
+
 static bool apply_terms(struct arena *arena, enum job_option option, const char *value,
                         JobSpec *spec, struct error *error)
 {
@@ -236,7 +192,7 @@ static bool apply_terms(struct arena *arena, enum job_option option, const char 
                FAIL(error,
                     "the job runs in a copy of this directory, so it takes no -D; cd there first");
     default:
-        return true;
+        return apply_slurm_terms(arena, option, value, spec, error);
     }
 }
 
@@ -248,19 +204,6 @@ static bool apply(struct arena *arena, enum job_option option, const char *value
     switch (option) {
     case OPTION_NAME:
         spec->name = (char *)value;
-        return true;
-    case OPTION_GPUS:
-        return job_options_gpus(arena, value, wanted, error);
-    case OPTION_GRES:
-        return parse_gres(arena, value, wanted, error);
-    case OPTION_GPU_MEM:
-        return parse_size_mib(value, &wanted->gpu_mem_mib, error);
-    case OPTION_CPUS:
-        return parse_count(value, 1, NODE_MOST_CPUS, &wanted->cpus, error);
-    case OPTION_MEM:
-        if (!parse_size_mib(value, &wanted->mem_mib, error))
-            return false;
-        wanted->all_mem = wanted->mem_mib == 0;
         return true;
     case OPTION_TIME:
         return parse_duration_s(value, &wanted->time_limit_s, error);
@@ -280,8 +223,6 @@ static bool apply(struct arena *arena, enum job_option option, const char *value
         return parse_path(value, &spec->output, error);
     case OPTION_ERROR:
         return parse_path(value, &spec->error, error);
-    case OPTION_NODES:
-        return strcmp(value, "1") == 0 || FAIL(error, "a gpool job runs on one node; ask for 1");
     case OPTION_ARRAY:
         return array_parse(arena, value, spec, error);
     case OPTION_HOLD:
@@ -301,13 +242,40 @@ static char *default_name(struct arena *arena, const char *command)
     return name;
 }
 
-JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *const *argv,
-                          int argc, struct error *error)
+static bool read_option(struct arena *arena, enum job_option option, const char *value,
+                        JobSpec *spec, struct job_size *size, struct error *error)
+{
+    return (job_size_takes(option) ? job_size_read(arena, option, value, size, error)
+                                   : apply(arena, option, value, spec, error)) ||
+           FAIL(error, "--%s: %s", job_flags[option].name, error->text);
+}
+
+static JobSpec *empty_spec(struct arena *arena)
 {
     ARENA_NEW(arena, JobSpec, spec, JOB_SPEC__INIT);
     ARENA_NEW(arena, Resources, wanted, RESOURCES__INIT);
 
     spec->resources = wanted;
+    return spec;
+}
+
+bool job_option_check(enum job_option option, const char *value, struct error *error)
+{
+    struct arena arena = {0};
+    bool is_sound =
+        read_option(&arena, option, value, empty_spec(&arena), &(struct job_size){0}, error);
+
+    arena_free(&arena);
+    return is_sound;
+}
+
+JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *const *argv,
+                          int argc, struct error *error)
+{
+    JobSpec *spec = empty_spec(arena);
+    struct job_size size = {0};
+
+    spec->refuses_requeue = values[OPTION_NO_REQUEUE] != NULL;
     spec->max_attempts = values[OPTION_NO_REQUEUE]    ? 1
                          : values[OPTION_PREEMPTIBLE] ? MOST_ATTEMPTS
                          : values[OPTION_REQUEUE]     ? REQUEUE_ATTEMPTS
@@ -316,24 +284,12 @@ JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *
     spec->argv = ARENA_ARRAY(arena, blob, (size_t)argc);
     for (int i = 0; i < argc; i++)
         spec->argv[spec->n_argv++] = blob_of_text(argv[i]);
-    for (int option = 0; option < JOB_OPTION_COUNT; option++) {
-        if (values[option] && !apply(arena, option, values[option], spec, error)) {
-            error_set(error, "--%s: %s", job_flags[option].name, error->text);
+    for (int option = 0; option < JOB_OPTION_COUNT; option++)
+        if (values[option] && !read_option(arena, option, values[option], spec, &size, error))
             return NULL;
-        }
-    }
     if (values[OPTION_SEND] && !(place_in_copy(arena, spec, &spec->output, error) &&
                                  place_in_copy(arena, spec, &spec->error, error)))
         return NULL;
-    if (values[OPTION_GPUS] && values[OPTION_GRES]) {
-        error_set(error, "--gpus and --gres both ask for GPUs; give one of them");
-        return NULL;
-    }
-    /* Whoever speaks of GPU memory or models, and gives no count, means one GPU. */
-    bool speaks_of_gpus =
-        wanted->gpu_mem_mib || (wanted->n_estimates && *wanted->estimates[0]->gpu_model);
-
-    if (speaks_of_gpus && !values[OPTION_GPUS] && !values[OPTION_GRES])
-        wanted->gpus = 1;
-    return spec_validate(spec, error) ? spec : NULL;
+    return job_size_apply(arena, size, values, spec, error) && spec_validate(spec, error) ? spec
+                                                                                          : NULL;
 }

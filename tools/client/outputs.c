@@ -262,6 +262,8 @@ bool outputs_fetch(struct client *client, struct fetching *fetching, struct erro
     ref.id = fetching->job_id;
     query.job = &ref;
     query.outputs = true;
+    if (!client_has_own_key(client, "fetch files", error))
+        return false;
     transfer_init(&fetch.transfer, &client->member, query, CLIENT_PATIENCE_US);
 
     bool fetched = transfer_connect(&fetch.transfer, error) && fetch_granted(&fetch);

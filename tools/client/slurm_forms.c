@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -97,7 +98,7 @@ bool dependency_parse(struct arena *arena, const char *text, JobSpec *spec, stru
     return true;
 }
 
-static bool parse_signal_name(const char *text, uint32_t *number, struct error *error)
+bool signal_name_parse(const char *text, uint32_t *number, struct error *error)
 {
     const char *name = strncasecmp(text, "SIG", strlen("SIG")) == 0 ? text + strlen("SIG") : text;
 
@@ -118,9 +119,66 @@ bool signal_parse(struct arena *arena, const char *text, JobSpec *spec, struct e
     spec->signal = signal;
     signal->only_first_process = text[prefix] == ':' && strcspn(text, "Bb") < prefix;
     signal->lead_s = USUAL_LEAD_S;
-    if (!parse_signal_name(strsep(&lead, "@"), &signal->number, error))
+    if (!signal_name_parse(strsep(&lead, "@"), &signal->number, error))
         return false;
     return !lead || (lead[strspn(lead, "0123456789")]
                          ? parse_duration_s(lead, &signal->lead_s, error)
                          : parse_count(lead, 0, DURATION_MAX_S, &signal->lead_s, error));
+}
+
+bool mail_parse(struct arena *arena, const char *text, JobSpec *spec, struct error *error)
+{
+    static const char known[] = "NONE BEGIN END FAIL REQUEUE ALL TIME_LIMIT ARRAY_TASKS STAGE_OUT "
+                                "INVALID_DEPEND TIME_LIMIT_50 TIME_LIMIT_80 TIME_LIMIT_90";
+    ARENA_NEW(arena, Mail, mail, MAIL__INIT);
+    bool wants_all = list_has(text, "ALL");
+    const char *rest = text;
+
+    for (struct list_item item; list_next(&rest, &item);)
+        if (!list_has(known, arena_copy(arena, item.text, item.len)))
+            return FAIL(error, "'%.*s' is not an event; write BEGIN, END, FAIL, REQUEUE or ALL",
+                        (int)item.len, item.text);
+    mail->at_start = wants_all || list_has(text, "BEGIN");
+    mail->at_end = wants_all || list_has(text, "END");
+    mail->at_failure = wants_all || list_has(text, "FAIL");
+    mail->at_requeue = wants_all || list_has(text, "REQUEUE");
+    mail->at_time_limit = list_has(text, "TIME_LIMIT");
+    mail->for_each_task = list_has(text, "ARRAY_TASKS");
+    spec->mail = list_has(text, "NONE") ? NULL : mail;
+    return true;
+}
+
+bool open_mode_parse(const char *text, OpenMode *mode, struct error *error)
+{
+    *mode = !*text                                             ? OPEN_MODE__OPEN_MODE_USUAL
+            : strncasecmp(text, "append", strlen(text)) == 0   ? OPEN_MODE__OPEN_MODE_APPEND
+            : strncasecmp(text, "truncate", strlen(text)) == 0 ? OPEN_MODE__OPEN_MODE_TRUNCATE
+                                                               : OPEN_MODE__OPEN_MODE_USUAL;
+    return *mode || FAIL(error, "'%s' is not a mode; write append or truncate", text);
+}
+
+bool gpu_bind_parse(struct arena *arena, const char *text, struct gpu_binding *binding,
+                    struct error *error)
+{
+    bool is_verbose = strncasecmp(text, "verbose,", strlen("verbose,")) == 0;
+    char *rest = arena_strdup(arena, is_verbose ? text + strlen("verbose,") : text);
+    const char *kind = strsep(&rest, ":");
+
+    *binding = (struct gpu_binding){0};
+    if (!rest && list_has("none closest verbose", kind))
+        return true;
+    if (rest && strcasecmp(kind, "single") == 0)
+        return parse_count(rest, 1, NODE_MOST_CPUS, &binding->ranks_per_gpu, error);
+    if (rest && strcasecmp(kind, "per_task") == 0)
+        return parse_count(rest, 1, NODE_MOST_GPUS, &binding->gpus_per_rank, error);
+    if (!rest || strcasecmp(kind, "map_gpu") != 0)
+        return FAIL(error,
+                    "gpool does not take '%s'; write none, single:N, per_task:N or map_gpu:LIST",
+                    text);
+    binding->map = ARENA_ARRAY(arena, uint32_t, strlen(rest) + 1);
+    while (rest)
+        if (!parse_count(strsep(&rest, ","), 0, NODE_MOST_GPUS, &binding->map[binding->map_len++],
+                         error))
+            return false;
+    return true;
 }

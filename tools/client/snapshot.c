@@ -122,7 +122,7 @@ static void read_excluded(struct snapshot_plan *plan, const char *exclude)
             excluded[plan->excluded.count++] =
                 blob_of_text(arena_printf(plan->arena, "%s%s", is_tied ? "/" : "", path));
         else
-            log_line("warning: --exclude '%s' is not inside this directory", typed);
+            log_line("warning: --skip '%s' is not inside this directory", typed);
     }
 }
 
@@ -148,7 +148,7 @@ bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *
     walk.skip = note_skip;
     walk.context = plan;
     if (!walk_run(&walk, directory, error))
-        return FAIL(error, "--send: %s; --exclude leaves it out", error->text);
+        return FAIL(error, "--send: %s; --skip leaves it out", error->text);
     for (size_t i = 0; i < plan->chosen.count; i++)
         if (!walk.found[i] && !blob_equal(plan->chosen.all[i], blob_of_text(".")))
             return FAIL(error, "--send: there is no %s here, or it lies in what is excluded",
@@ -157,7 +157,7 @@ bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *
         const char *pattern = (const char *)plan->excluded.all[i].data;
 
         if (!walk.found_excluded[i] && strcmp(pattern, OWN_OUTPUTS) != 0)
-            log_line("warning: --exclude '%s' leaves nothing out", pattern + (*pattern == '/'));
+            log_line("warning: --skip '%s' leaves nothing out", pattern + (*pattern == '/'));
     }
     rank(arena, plan->folders, plan->folder);
     log_line("the job gets %" PRIu64 " file%s, %s", plan->files, plural(plan->files),
@@ -173,7 +173,7 @@ static bool refuse_for_size(const struct snapshot_plan *plan, uint64_t quota_byt
     const struct heavy_path *folder = plan->folders, *file = plan->largest;
 
     error_set(error,
-              "the files have %s, which is over the quota of %s; --exclude leaves some out, and "
+              "the files have %s, which is over the quota of %s; --skip leaves some out, and "
               "the largest are",
               format_bytes(plan->bytes).text, format_bytes(quota_bytes).text);
     for (int i = 0; i < SNAPSHOT_MOST_NAMED; i++) {

@@ -31,7 +31,7 @@ struct snapshot_plan {
     struct heavy_path folder;         /* the one that is being added up */
 };
 
-/* Takes the values of --send and --exclude, looks at the files, and says what it found. */
+/* Takes the values of --send and --skip, looks at the files, and says what it found. */
 bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *directory,
                    const char *send, const char *exclude, bool names_all, struct error *error);
 /* NULL on failure. */

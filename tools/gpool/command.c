@@ -35,6 +35,15 @@ void context_mark_seen(struct context *context, JobSpan *span)
     context_ask(context, MESSAGE_OF(SEEN, seen, span), MESSAGE__BODY_DONE);
 }
 
+int context_finish(struct context *context, int status)
+{
+    status = menu_finish(status);
+    if (context->client_is_open)
+        client_close(&context->client);
+    arena_free(&context->arena);
+    return status;
+}
+
 int context_fail(const struct context *context)
 {
     log_line("%s", context->error.text);

@@ -159,6 +159,7 @@ json_t *json_of_job(const JobInfo *job)
     json_set(out, "ended_at", json_of_time(record->ended_us));
     json_set(out, "cost", json_of_money(job->cost));
     json_set(out, "warning", json_text_or_null(job->warning));
+    json_set(out, "comment", json_text_or_null(job->comment));
     json_set(out, "group_id", json_count_or_null(job->group_id));
     json_set(out, "array_task_id", job->in_array ? json_integer(job->index) : json_null());
     json_set(out, "usage", json_of_usage(record->usage));
@@ -232,6 +233,11 @@ json_t *json_of_request(const JobSpec *spec, const JobContext *context)
     json_set(out, "sites", spec->n_sites ? json_of_texts(spec->sites, spec->n_sites) : json_null());
     json_set(out, "array", spec->n_array ? json_incref(array) : json_null());
     json_set(out, "hold", json_boolean(spec->hold));
+    json_set(out, "exclusive", json_boolean(wanted->all_cpus));
+    json_set(out, "nodes", json_text_or_null(wanted->nodes));
+    json_set(out, "excluded_nodes", json_text_or_null(wanted->excluded_nodes));
+    json_set(out, "constraint", json_text_or_null(wanted->constraint));
+    json_set(out, "comment", json_text_or_null(spec->comment));
     json_set(out, "requeue", json_boolean(spec->max_attempts > 1));
     set_terms(out, spec);
     set_command(out, spec->argv, spec->n_argv,

@@ -22,6 +22,22 @@ static int command_apart(struct context *context, int argc, char **argv)
     return context_fail(context);
 }
 
+static int command_slurm_path(struct context *context, int argc, char **argv)
+{
+    static const struct usage usage = {
+        "gpool slurm-path", "",
+        "Print the folder that holds sbatch, srun, squeue, scancel, sinfo, sacct, scontrol and\n"
+        "sacctmgr. They shadow no real Slurm until that folder is on PATH.",
+        "export PATH=$(gpool slurm-path):$PATH"};
+    struct path folder;
+
+    flags_parse(&usage, argc, argv, NULL, 0, 0);
+    if (!front_ends_find(&folder, &context->error))
+        return context_fail(context);
+    puts(folder.text);
+    return EXIT_SUCCESS;
+}
+
 static const struct menu_item commands[] = {
     {"up", command_up, "start a grid on this machine, or restart what has stopped", "Grid"},
     {"down", command_down, "stop what 'gpool up' started"},
@@ -50,6 +66,8 @@ static const struct menu_item commands[] = {
     {"cancel", command_cancel, "end jobs"},
     {"hold", command_hold, "keep waiting jobs from starting"},
     {"release", command_release, "let held jobs start"},
+    {"slurm-path", command_slurm_path,
+     "print the folder of sbatch, squeue and the other front ends"},
     {"serve", command_serve, "keep replicas of a program running, to take tasks", "Small tasks"},
     {"map", command_apart, "send them a task a line, and print the results"},
     {"cost", command_cost, "say what a job would cost", "Money"},
@@ -68,11 +86,5 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], "--version") == 0)
         return puts("gpool " GPOOL_VERSION) < 0;
     crypto_start();
-
-    int status = menu_finish(menu_run(&menu, &context, argc, argv));
-
-    if (context.client_is_open)
-        client_close(&context.client);
-    arena_free(&context.arena);
-    return status;
+    return context_finish(&context, menu_run(&menu, &context, argc, argv));
 }

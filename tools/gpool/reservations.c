@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "tools/client/job_options.h"
+#include "tools/client/job_size.h"
 #include "tools/gpool/command.h"
 #include "tools/gpool/json.h"
 #include "tools/gpool/table.h"
@@ -114,7 +114,7 @@ static const struct usage reserve_usage = {
 
 static void read_order(struct context *context, const char **values, BookingOrder *order)
 {
-    Resources gpus = RESOURCES__INIT;
+    struct gpu_wish gpus = {.model = ""};
     Booking *booking = order->booking;
     uint32_t seconds = 0;
 
@@ -122,9 +122,9 @@ static void read_order(struct context *context, const char **values, BookingOrde
         usage_error(&reserve_usage, "say whom it is for, with either --users or --maintenance");
     if (!values[END] == !values[DURATION])
         usage_error(&reserve_usage, "say when it ends, with either --end or --duration");
-    if (values[GPUS] && !job_options_gpus(&context->arena, values[GPUS], &gpus, &context->error))
+    if (values[GPUS] && !gpu_wish_parse(&context->arena, values[GPUS], &gpus, &context->error))
         usage_bad_value(&reserve_usage, GPUS, &context->error);
-    if (!gpus.gpus && !(values[NODES] && *values[NODES]))
+    if (!gpus.count && !(values[NODES] && *values[NODES]))
         usage_error(&reserve_usage, "say what to keep, with --gpus or --nodes");
     if (values[DURATION] && !parse_duration_s(values[DURATION], &seconds, &context->error))
         usage_bad_value(&reserve_usage, DURATION, &context->error);
@@ -135,8 +135,8 @@ static void read_order(struct context *context, const char **values, BookingOrde
     booking->users = (char *)values[USERS];
     order->nodes =
         values[NODES] && strcasecmp(values[NODES], "all") != 0 ? (char *)values[NODES] : "";
-    order->gpus = gpus.gpus;
-    order->gpu_model = gpus.gpu_model;
+    order->gpus = gpus.count;
+    order->gpu_model = (char *)gpus.model;
 }
 
 int command_reserve(struct context *context, int argc, char **argv)

@@ -40,15 +40,20 @@ static json_t *json_of_qos(const QosInfo *qos)
 
 static json_t *json_of_rules(const RulesInfo *rules)
 {
-    json_t *partitions = json_array(), *qos = json_array();
+    json_t *partitions = json_array(), *qos = json_array(), *aliases = json_array();
 
     for (size_t i = 0; i < rules->n_partitions; i++)
         json_array_append_new(partitions, json_of_partition(rules->partitions[i]));
     for (size_t i = 0; i < rules->n_qos; i++)
         json_array_append_new(qos, json_of_qos(rules->qos[i]));
-    return json_pack("{sososbsoso}", "policy", json_text_or_null(rules->policy), "currency",
+    for (size_t i = 0; i < rules->n_aliases; i++)
+        json_array_append_new(
+            aliases, json_pack("{sososo}", "kind", json_text_or_null(rules->aliases[i]->kind),
+                               "name", json_text_or_null(rules->aliases[i]->name), "meaning",
+                               json_text_or_null(rules->aliases[i]->meaning)));
+    return json_pack("{sososbsososo}", "policy", json_text_or_null(rules->policy), "currency",
                      json_text_or_null(rules->currency), "prepaid", rules->prepaid, "partitions",
-                     partitions, "qos", qos);
+                     partitions, "qos", qos, "aliases", aliases);
 }
 
 static void count_cell(struct table *table, uint32_t count)
@@ -108,6 +113,22 @@ static void print_qos(const RulesInfo *rules)
     table_print(&table);
 }
 
+static void print_aliases(const RulesInfo *rules)
+{
+    struct table table;
+
+    table_start(&table, "ALIAS OF MEANS");
+    for (size_t i = 0; i < rules->n_aliases; i++) {
+        const AliasInfo *alias = rules->aliases[i];
+
+        table_cell(&table, "%s", alias->name);
+        table_cell(&table, "%s", alias->kind);
+        table_cell(&table, "%s", *alias->meaning ? alias->meaning : "any");
+    }
+    putchar('\n');
+    table_print(&table);
+}
+
 int command_rules(struct context *context, int argc, char **argv)
 {
     static const struct flag flags[] = {JSON_FLAG};
@@ -146,5 +167,7 @@ int command_rules(struct context *context, int argc, char **argv)
         print_qos(reply->rules);
     else
         puts("There is no QoS, and so no limit for each user.");
+    if (reply->rules->n_aliases)
+        print_aliases(reply->rules);
     return EXIT_SUCCESS;
 }

@@ -14,8 +14,8 @@ enum {
     OPTION_COUNT
 };
 
-static const enum job_option foreign[] = {OPTION_NAME, OPTION_ARRAY, OPTION_PTY, OPTION_BATCH,
-                                          OPTION_REQUEUE};
+static const enum job_option foreign[] = {OPTION_NAME,  OPTION_ARRAY, OPTION_PTY,
+                                          OPTION_BATCH, OPTION_WRAP,  OPTION_REQUEUE};
 static struct flag flags[OPTION_COUNT] = {
     [OPTION_REPLICAS] = {"replicas", 0, "N", "how many jobs serve it (1)"},
     [OPTION_NATIVE] = {"native", 0, NULL, "COMMAND takes its tasks through libgpool"},
@@ -111,6 +111,17 @@ static struct operands parse(int argc, char **argv, const char **values, const c
     return rest;
 }
 
+static bool finish(struct context *context, struct draft *draft, JobSpec *spec, const char **values)
+{
+    (void)draft;
+    spec->residence =
+        values[OPTION_NATIVE] ? RESIDENCE__RESIDENCE_NATIVE : RESIDENCE__RESIDENCE_LINES;
+    spec->max_attempts = values[OPTION_NO_REQUEUE] ? 1 : MOST_ATTEMPTS;
+    if (!spec_validate(spec, &context->error))
+        usage_error(&usage, "%s", context->error.text);
+    return values[OPTION_DRY_RUN] || joins_others(context, spec->name, spec_task_count(spec));
+}
+
 int command_serve(struct context *context, int argc, char **argv)
 {
     const char *values[OPTION_COUNT] = {0}, *service;
@@ -124,15 +135,5 @@ int command_serve(struct context *context, int argc, char **argv)
         usage_bad_value(&usage, OPTION_REPLICAS, &context->error);
     values[OPTION_NAME] = service;
     values[OPTION_ARRAY] = arena_printf(&context->arena, "0-%u", count - 1);
-
-    JobSpec *spec = submit_make_spec(context, &usage, values, job.words, job.count);
-
-    spec->residence =
-        values[OPTION_NATIVE] ? RESIDENCE__RESIDENCE_NATIVE : RESIDENCE__RESIDENCE_LINES;
-    spec->max_attempts = values[OPTION_NO_REQUEUE] ? 1 : MOST_ATTEMPTS;
-    if (!spec_validate(spec, &context->error))
-        usage_error(&usage, "%s", context->error.text);
-    return values[OPTION_DRY_RUN] || joins_others(context, service, count)
-               ? submit_spec(context, spec, values, job)
-               : context_fail(context);
+    return submit_job(context, &(struct submitter){&usage, finish}, values, job);
 }

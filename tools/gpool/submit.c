@@ -1,58 +1,43 @@
-/* gpool submit and gpool run. */
+/* gpool submit. */
 #include "tools/gpool/submit.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/money.h"
-#include "base/process.h"
-#include "tools/client/draft.h"
+#include "tools/client/directives.h"
+#include "tools/client/exports.h"
+#include "tools/client/script_warnings.h"
 #include "tools/client/snapshot.h"
-#include "tools/gpool/fetch.h"
-#include "tools/gpool/follow.h"
 #include "tools/gpool/json.h"
-#include "tools/gpool/shell.h"
 
 static const struct usage submit_usage = {
     .command = "gpool submit",
     .synopsis = "[OPTIONS] SCRIPT [ARGS...] | -- COMMAND [ARGS...] | --batch FILE",
     .summary =
         "Queue a job and print its id. It runs in this directory, with this environment.\n"
-        "A script is captured now, so it may be edited afterwards. Defaults are in brackets.",
+        "A script is captured now, so it may be edited afterwards. Its #SBATCH and #GPOOL lines\n"
+        "give options too, and Slurm's other options are understood. Defaults are in brackets.",
     .example = "gpool submit -G a100:2 -t 12h --array 0-9 train.sh",
     .flags = job_flags,
     .flag_count = JOB_OPTION_COUNT,
     .stop_at_operand = true,
 };
 
-static const struct usage run_usage = {
-    .command = "gpool run",
-    .synopsis = "[OPTIONS] -- COMMAND [ARGS...]",
-    .summary =
-        "Run a command as a job, stream its output and exit with its status.\n"
-        "Ctrl-C cancels it. It gets no standard input without --pty, and takes no --array or\n"
-        "--batch. What --fetch names is brought back when it ends.",
-    .example = "gpool run -G 1 -- python train.py",
-    .flags = job_flags,
-    .flag_count = JOB_OPTION_COUNT,
-    .stop_at_operand = true,
-};
-
-JobSpec *submit_make_spec(struct context *context, const struct usage *usage, const char **values,
-                          char **argv, int argc)
+static JobSpec *make_spec(struct context *context, const struct submitter *submitter,
+                          const char **values, struct operands job)
 {
-    JobSpec *spec = job_options_spec(&context->arena, values, argv, argc, &context->error);
+    const struct usage *usage = submitter->usage;
+    JobSpec *spec =
+        job_options_spec(&context->arena, values, job.words, job.count, &context->error);
 
     if (!spec)
         usage_error(usage, "%s", context->error.text);
-    if (values[OPTION_EXCLUDE] && !values[OPTION_SEND])
-        usage_error(usage, "--exclude leaves files out of --send, and there is none");
-    if (values[OPTION_PTY] &&
-        (usage != &run_usage || values[OPTION_OUTPUT] || values[OPTION_ERROR]))
+    if (values[OPTION_SKIP] && !values[OPTION_SEND])
+        usage_error(usage, "--skip leaves files out of --send, and there is none");
+    if (values[OPTION_PTY] && (!submitter->attend || values[OPTION_OUTPUT] || values[OPTION_ERROR]))
         usage_error(usage, "--pty is for 'gpool run', without -o and -e; 'gpool shell' opens a "
                            "terminal in any job");
     return spec;
@@ -66,20 +51,22 @@ static bool send_files(struct context *context, struct draft *draft, const char 
     if (!values[OPTION_SEND])
         return true;
     if (!snapshot_plan(&plan, &draft->arena, blob_text(&draft->arena, draft->context.directory),
-                       values[OPTION_SEND], values[OPTION_EXCLUDE], values[OPTION_DRY_RUN],
+                       values[OPTION_SEND], values[OPTION_SKIP], values[OPTION_DRY_RUN],
                        &context->error))
         return false;
     if (!values[OPTION_FETCH] && !values[OPTION_BATCH])
         log_line("without --fetch, what it writes in a copy of them is not kept");
 
-    Parcel *parcel =
-        values[OPTION_DRY_RUN]    ? arena_copy(&draft->arena,
-                                               &(Parcel){PROTOBUF_C_MESSAGE_INIT(&parcel__descriptor),
-                                                         .bytes = plan.bytes, .files = plan.files},
-                                               sizeof(Parcel))
-        : context_client(context) ? snapshot_send(&plan, &context->client.member, &context->error)
-                                  : NULL;
+    Parcel *parcel = NULL;
 
+    if (values[OPTION_DRY_RUN])
+        parcel = arena_copy(&draft->arena,
+                            &(Parcel){PROTOBUF_C_MESSAGE_INIT(&parcel__descriptor),
+                                      .bytes = plan.bytes, .files = plan.files},
+                            sizeof(Parcel));
+    else if (context_client(context) &&
+             client_has_own_key(&context->client, "send files", &context->error))
+        parcel = snapshot_send(&plan, &context->client.member, &context->error);
     draft_set_parcel(draft, parcel);
     return parcel != NULL;
 }
@@ -113,7 +100,7 @@ static void mention_price(const Submitted *submitted)
              is_bounded ? money_label(quote->most_in_all, quote->currency).text : "");
 }
 
-static const Submitted *send_draft(struct context *context, struct draft *draft)
+const Submitted *submit_send(struct context *context, struct draft *draft)
 {
     struct client *client = context_client(context);
     const Submitted *submitted = client ? draft_submit(draft, client, &context->error) : NULL;
@@ -132,23 +119,44 @@ static void dial_ahead(struct context *context, const char **values)
         link_dial(&context->client.link);
 }
 
-static int submit_draft(struct context *context, struct draft *draft, const char **values)
+/* Returns the highest of its jobs' exit codes; at least 1 if one has failed. */
+static int await_end(struct context *context, uint64_t id)
 {
-    if (!send_files(context, draft, values))
-        return context_fail(context);
-    if (values[OPTION_DRY_RUN])
-        return print_draft(draft, values[OPTION_BATCH]);
+    JobRef ref = JOB_REF__INIT;
+    Wait wait = WAIT__INIT;
 
-    const Submitted *submitted = send_draft(context, draft);
+    fflush(stdout);
+    ref.id = id;
+    wait.job = &ref;
+    context->client.patient = true;
+
+    const Message *reply =
+        context_ask(context, MESSAGE_OF(WAIT, wait, &wait), MESSAGE__BODY_WAITED);
+
+    if (!reply || !reply->waited->failure_count)
+        return reply ? EXIT_SUCCESS : context_fail(context);
+    context_mark_seen(context, reply->waited->span);
+    return (int)MAX(EXIT_FAILURE, reply->waited->highest_exit_code);
+}
+
+static int send_and_print(struct context *context, struct draft *draft, const char **values,
+                          bool as_sbatch)
+{
+    const Submitted *submitted = submit_send(context, draft);
 
     if (!submitted)
         return context_fail(context);
+    if (draft->is_trial) {
+        log_line("the broker would take %s", submitted->count > 1 ? "these jobs" : "this job");
+        return EXIT_SUCCESS;
+    }
     if (values[OPTION_JSON])
         json_print(json_pack("{sIsiso}", "id", (json_int_t)submitted->id, "jobs", submitted->count,
                              "price", json_of_quote(submitted->quote)));
-    else
-        printf("%" PRIu64 "\n", submitted->id);
-    return EXIT_SUCCESS;
+    else if (!values[OPTION_QUIET] || values[OPTION_PARSABLE])
+        printf("%s%" PRIu64 "\n",
+               as_sbatch && !values[OPTION_PARSABLE] ? "Submitted batch job " : "", submitted->id);
+    return values[OPTION_WAIT] ? await_end(context, submitted->id) : EXIT_SUCCESS;
 }
 
 static void warn_of_late_gpus(struct operands script)
@@ -164,26 +172,119 @@ static void warn_of_late_gpus(struct operands script)
     }
 }
 
-int submit_spec(struct context *context, const JobSpec *spec, const char **values,
-                struct operands job)
+/* The command line counts most, then SBATCH_* variables, then the script. Returns an exit status.
+ */
+static int take_script_options(struct context *context, const struct usage *usage,
+                               const struct draft *draft, const char *name, const char **values)
 {
-    const char *batch = values[OPTION_BATCH];
+    const char *in_script[JOB_OPTION_COUNT] = {0}, *in_environment[JOB_OPTION_COUNT] = {0};
+    enum directives_verdict verdict =
+        values[OPTION_WRAP]
+            ? DIRECTIVES_READ
+            : directives_read(&context->arena, draft->script, name, in_script, &context->error);
+
+    if (verdict) {
+        context_fail(context);
+        return verdict == DIRECTIVES_BAD_OPTION ? MAX(usage->wrong_status, EXIT_FAILURE)
+                                                : EXIT_FAILURE;
+    }
+    for (int option = 0; option < JOB_OPTION_COUNT; option++) {
+        const char *variable = job_flag_variable(option),
+                   *value = variable ? getenv(variable) : NULL;
+
+        if (value && (!job_flags[option].value || option == OPTION_EXCLUSIVE))
+            in_environment[option] = "";
+        else if (value && *value && !job_option_check(option, value, &context->error))
+            usage_error(usage, "%s: %s", variable, context->error.text);
+        else if (value && *value)
+            in_environment[option] = value;
+    }
+    job_flags_fall_back(&context->arena, values, in_environment);
+    job_flags_fall_back(&context->arena, values, in_script);
+    return EXIT_SUCCESS;
+}
+
+static const char *script_label(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
+static int read_script(struct context *context, const struct submitter *submitter,
+                       struct draft *draft, const char *path, const char **values)
+{
+    if (values[OPTION_WRAP])
+        draft_set_script(draft, arena_printf(&context->arena, "%s\n", values[OPTION_WRAP]));
+    else if (!draft_read_script(draft, path, &context->error)) {
+        log_line("%s%s", context->error.text,
+                 draft->script || submitter->is_sbatch
+                     ? ""
+                     : "; name a script, or put -- before a command");
+        return EXIT_FAILURE;
+    }
+    return take_script_options(context, submitter->usage, draft, script_label(path), values);
+}
+
+static void take_environment(struct draft *draft, const char **values)
+{
+    job_flags_note(values, draft->noted);
+    if (values[OPTION_EXPORT])
+        exports_filter(values[OPTION_EXPORT], &draft->context);
+    draft->is_trial = values[OPTION_TEST_ONLY] != NULL;
+}
+
+static int fill_and_send(struct context *context, const struct submitter *submitter,
+                         struct draft *draft, const char **values, struct operands job)
+{
+    const char *batch = values[OPTION_BATCH], *path = job.words[0];
+    int status = batch || job.after_dashes ? EXIT_SUCCESS
+                                           : read_script(context, submitter, draft, path, values);
+
+    if (status)
+        return status;
+
+    /* For a batch this only checks the defaults, so that no line is blamed for them. */
+    JobSpec *spec = make_spec(context, submitter, values, job);
+
+    if (submitter->finish && !submitter->finish(context, draft, spec, values))
+        return context_fail(context);
+    take_environment(draft, values);
+    if (batch && !draft_read_batch(draft, batch, values, &context->error))
+        return context_fail(context);
+    if (!batch)
+        draft_add(draft, spec);
+    if (draft->script)
+        script_warn(draft->script, script_label(path), spec->resources->gpus > 0);
+    if (draft->script && !spec->resources->gpus)
+        warn_of_late_gpus(job);
+    if (!send_files(context, draft, values))
+        return context_fail(context);
+    if (values[OPTION_DRY_RUN])
+        return print_draft(draft, batch);
+    return submitter->attend && !draft->is_trial
+               ? submitter->attend(context, draft, spec)
+               : send_and_print(context, draft, values, submitter->is_sbatch);
+}
+
+int submit_job(struct context *context, const struct submitter *submitter, const char **values,
+               struct operands job)
+{
+    static char *batch_name = "batch", *wrap_name = "wrap";
+    const struct usage *usage = submitter->usage;
     struct draft draft;
 
+    if (values[OPTION_BATCH] && (job.count || values[OPTION_ARRAY] || values[OPTION_WRAP]))
+        usage_error(usage, "--batch takes its jobs from the file; give no command or --array");
+    if (values[OPTION_WRAP] && (job.count || !*values[OPTION_WRAP]))
+        usage_error(usage, "--wrap takes a line of shell, in quotes, and no script");
+    if (values[OPTION_BATCH] || values[OPTION_WRAP])
+        job = (struct operands){values[OPTION_WRAP] ? &wrap_name : &batch_name, 1};
+    if (!job.count)
+        usage_error(usage, "name a script, or put a command after --");
     dial_ahead(context, values);
 
-    bool ready = draft_start(&draft, &context->error);
-
-    if (ready && batch)
-        ready = draft_read_batch(&draft, batch, values, &context->error);
-    else if (ready && !job.after_dashes)
-        ready = draft_read_script(&draft, job.words[0], &context->error);
-    if (!batch)
-        draft_add(&draft, spec);
-    if (ready && !job.after_dashes && !spec->resources->gpus)
-        warn_of_late_gpus(job);
-
-    int status = ready ? submit_draft(context, &draft, values) : context_fail(context);
+    int status = draft_start(&draft, &context->error)
+                     ? fill_and_send(context, submitter, &draft, values, job)
+                     : context_fail(context);
 
     draft_free(&draft);
     return status;
@@ -193,155 +294,6 @@ int command_submit(struct context *context, int argc, char **argv)
 {
     const char *values[JOB_OPTION_COUNT] = {0};
     struct operands job = flags_parse(&submit_usage, argc, argv, values, 0, INT32_MAX);
-    const char *batch = values[OPTION_BATCH];
 
-    if (batch && (job.count || values[OPTION_ARRAY]))
-        usage_error(&submit_usage,
-                    "--batch takes its jobs from the file; give no command or --array");
-    if (!batch && !job.count)
-        usage_error(&submit_usage, "name a script, or put a command after --");
-
-    /* For a batch this only checks the defaults, so that no line is blamed for them. */
-    const JobSpec *spec = submit_make_spec(
-        context, &submit_usage, values, batch ? (char *[]){"batch"} : job.words, MAX(job.count, 1));
-
-    return submit_spec(context, spec, values, job);
-}
-
-static void mention_waiting(struct context *context, JobRef *ref)
-{
-    const Message *reply = context_ask(context, MESSAGE_OF(SHOW, show, ref), MESSAGE__BODY_JOBS);
-    const JobInfo *job = reply && reply->jobs->n_jobs ? reply->jobs->jobs[0] : NULL;
-
-    if (job_info_is_whole(job) && job->record->state == JOB_STATE__PENDING)
-        log_line("job %" PRIu64 " is waiting (%s); Ctrl-C cancels it", job->id,
-                 job->record->reason);
-}
-
-/* The signal that is waiting, or 0. */
-static int take_signal(int signals_fd)
-{
-    struct signalfd_siginfo signal;
-
-    return read(signals_fd, &signal, sizeof(signal)) > 0 ? (int)signal.ssi_signo : 0;
-}
-
-static bool cancel_job(struct context *context, JobRef *ref)
-{
-    Control control = CONTROL__INIT;
-
-    control.action = ACTION__ACTION_CANCEL;
-    control.job = ref;
-    return context_ask(context, MESSAGE_OF(CONTROL, control, &control), MESSAGE__BODY_DONE);
-}
-
-static int exit_status(struct context *context, const JobInfo *job, int signal)
-{
-    const JobRecord *record = job->record;
-    bool spoke_for_itself =
-        record->state == JOB_STATE__FAILED && record->exited && record->exit_code < EXIT_CANNOT_RUN;
-    JobSpan span = JOB_SPAN__INIT;
-
-    if (*record->reason && !spoke_for_itself)
-        job_log_ending(job);
-    if (record->state == JOB_STATE__COMPLETED)
-        return EXIT_SUCCESS;
-    span.first_id = span.last_id = job->id;
-    context_mark_seen(context, &span);
-    if (signal)
-        return SIGNAL_EXIT_BASE + signal;
-    return record->exit_code ? (int)record->exit_code : EXIT_FAILURE;
-}
-
-/* Signals act as usual again meanwhile, since the job no longer needs cancelling. */
-static int fetch_outputs(struct context *context, const JobSpec *spec, uint64_t id, int status)
-{
-    sigset_t none;
-
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    context->client.interrupt_fd = -1;
-    return fetch_after_run(context, id,
-                           spec->directory.len && !spec->directory_unseen
-                               ? blob_text(&context->arena, spec->directory)
-                               : ".") ||
-                   status
-               ? status
-               : EXIT_FAILURE;
-}
-
-static int watch_job(struct context *context, const JobSpec *spec, JobRef *ref, int signals_fd)
-{
-    struct follow follow = {.ref = ref, .wait = true};
-    bool cancelled = false;
-    int signal = 0;
-
-    mention_waiting(context, ref);
-    context->client.interrupt_fd = signals_fd;
-
-    bool has_terminal_failed =
-        spec->terminal && !terminal_attach(context, ref, spec->max_attempts > 1);
-    bool finished = !has_terminal_failed && follow_log(context, &follow);
-
-    if (has_terminal_failed && !context->client.interrupted)
-        log_line("%s", context->error.text);
-    if (!finished && (context->client.interrupted || follow.output_failed || has_terminal_failed)) {
-        signal = take_signal(signals_fd);
-        cancelled = cancel_job(context, ref);
-        finished = cancelled && !follow.output_failed && follow_log(context, &follow);
-    }
-    if (finished && follow.job) {
-        int status = exit_status(context, follow.job, signal);
-
-        return follow.job->record->has_outputs || (spec->n_fetch && follow.job->record->attempts &&
-                                                   !follow.job->record->node_id)
-                   ? fetch_outputs(context, spec, ref->id, status)
-                   : status;
-    }
-    if (cancelled)
-        log_line("%s; job %" PRIu64 " is cancelled", context->error.text, ref->id);
-    else
-        log_line("%s; job %" PRIu64 " goes on until it ends, or until 'gpool cancel %" PRIu64 "'",
-                 context->error.text, ref->id, ref->id);
-    return EXIT_FAILURE;
-}
-
-static int run_draft(struct context *context, struct draft *draft, const JobSpec *spec)
-{
-    /* From here on a signal waits, so that no job is left behind unseen. */
-    int signals_fd = daemon_stop_signals();
-    const Submitted *submitted = send_draft(context, draft);
-    JobRef ref = JOB_REF__INIT;
-
-    if (!submitted)
-        return context_fail(context);
-    ref.id = submitted->id;
-    return watch_job(context, spec, &ref, signals_fd);
-}
-
-int command_run(struct context *context, int argc, char **argv)
-{
-    const char *values[JOB_OPTION_COUNT] = {0};
-    struct operands job = flags_parse(&run_usage, argc, argv, values, 1, INT32_MAX);
-    struct draft draft;
-    int status;
-
-    if (values[OPTION_ARRAY] || values[OPTION_BATCH] ||
-        (values[OPTION_JSON] && !values[OPTION_DRY_RUN]))
-        usage_error(&run_usage, "--array, --batch and --json are for 'gpool submit'");
-
-    JobSpec *spec = submit_make_spec(context, &run_usage, values, job.words, job.count);
-
-    spec->streamed = true;
-    spec->terminal = values[OPTION_PTY] ? terminal_describe(&context->arena) : NULL;
-    dial_ahead(context, values);
-    if (draft_start(&draft, &context->error) && send_files(context, &draft, values)) {
-        draft_add(&draft, spec);
-        status =
-            values[OPTION_DRY_RUN] ? print_draft(&draft, false) : run_draft(context, &draft, spec);
-    } else {
-        status = context_fail(context);
-    }
-    draft_free(&draft);
-    return status;
+    return submit_job(context, &(struct submitter){&submit_usage}, values, job);
 }

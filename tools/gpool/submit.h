@@ -1,12 +1,22 @@
-/* The steps of `gpool submit` that `gpool serve` takes too. `values` are by enum job_option. */
+/* The way from options to a queued job, for every command that submits. */
 #pragma once
 
 #include "tools/client/draft.h"
 #include "tools/gpool/command.h"
 
-/* Exits on wrong usage. */
-JobSpec *submit_make_spec(struct context *context, const struct usage *usage, const char **values,
-                          char **argv, int argc);
-/* Sends the script or command as a job, and prints its id. Returns the exit status. */
-int submit_spec(struct context *context, const JobSpec *spec, const char **values,
-                struct operands job);
+/* `values` are by enum job_option. */
+struct submitter {
+    const struct usage *usage;
+    /* Adds what is the command's own to the spec; or NULL. */
+    bool (*finish)(struct context *context, struct draft *draft, JobSpec *spec,
+                   const char **values);
+    /* Sends the draft and stays with the job, for an exit status; NULL just prints its id. */
+    int (*attend)(struct context *context, struct draft *draft, const JobSpec *spec);
+    bool is_sbatch;
+};
+
+/* `job` is a script and its arguments, unless it came after dashes. Returns the exit status. */
+int submit_job(struct context *context, const struct submitter *submitter, const char **values,
+               struct operands job);
+/* NULL on failure. */
+const Submitted *submit_send(struct context *context, struct draft *draft);

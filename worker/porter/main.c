@@ -39,19 +39,15 @@ struct porter {
 /* The supervisor opens it a moment after it is asked to. */
 static int dial_door(const struct porter_order *order, bool *is_full)
 {
-    struct sockaddr_un address;
-    socklen_t size = door_address(&order->door, &address);
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     struct door_reply greeting;
     struct ucred peer;
+    int fd;
 
     for (int64_t until_us = clock_steady_us() + DOOR_PATIENCE_US;
-         connect(fd, (struct sockaddr *)&address, size) != 0; poll(NULL, 0, DOOR_RETRY_MS)) {
-        if (clock_steady_us() >= until_us || kill(order->supervisor, 0) != 0) {
-            close_once(&fd);
+         (fd = abstract_connect(order->door.text, SOCK_SEQPACKET)) < 0;
+         poll(NULL, 0, DOOR_RETRY_MS))
+        if (clock_steady_us() >= until_us || kill(order->supervisor, 0) != 0)
             return -1;
-        }
-    }
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) != 0 ||
         peer.pid != order->supervisor ||
         recv(fd, &greeting, sizeof(greeting), 0) != sizeof(greeting) ||

@@ -1,7 +1,10 @@
 #include "worker/supervisor/descendants.h"
 
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
+
+#include "proto/job_socket.h"
 
 typedef VEC(struct proc) procs;
 
@@ -35,6 +38,42 @@ void descendants_signal(int signal)
 
     VEC_EACH (proc, family)
         kill(proc->pid, signal);
+    VEC_FREE(family);
+}
+
+static bool is_step(const struct proc *proc)
+{
+    return strcmp(proc->name, STEP_PROGRAM) == 0;
+}
+
+static bool is_in_step(const procs *family, const struct proc *proc)
+{
+    VEC_EACH (other, *family)
+        if (is_step(other) && proc_descends(proc->pid, other->pid))
+            return true;
+    return false;
+}
+
+static bool catches(const struct proc *proc, int signal)
+{
+    return signal < 32 && proc->caught >> (signal - 1) & 1;
+}
+
+void descendants_signal_steps(int signal, bool only_to_handlers)
+{
+    procs family = find_family();
+    VEC(pid_t) chosen = {0};
+    bool has_steps = false;
+
+    VEC_EACH (proc, family)
+        has_steps |= is_step(proc);
+    /* Chosen first, since a process that ends leaves its children to the supervisor. */
+    VEC_EACH (proc, family)
+        if (has_steps ? is_in_step(&family, proc) : !only_to_handlers || catches(proc, signal))
+            VEC_PUSH(chosen, proc->pid);
+    VEC_EACH (pid, chosen)
+        kill(*pid, signal);
+    VEC_FREE(chosen);
     VEC_FREE(family);
 }
 

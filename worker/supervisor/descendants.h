@@ -4,5 +4,10 @@
 #include "base/proc.h"
 
 void descendants_signal(int signal);
+/*
+ * Only to what runs under an srun. Where there is none it goes to all, or with `only_to_handlers`
+ * to those that catch it.
+ */
+void descendants_signal_steps(int signal, bool only_to_handlers);
 /* Their sum. */
 struct proc descendants_total(void);

@@ -58,16 +58,11 @@ bool door_make_terminal(struct task *task, struct error *error)
 void door_open_if_wanted(struct task *task)
 {
     struct door *door = &task->door;
-    struct sockaddr_un address;
 
     if (door->fd >= 0 || !task->slot->claim.wants_door)
         return;
-    door->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-    socklen_t size = door_address(&task->slot->claim.door, &address);
-
-    if (bind(door->fd, (struct sockaddr *)&address, size) != 0 ||
-        listen(door->fd, DOOR_MOST_VISITORS) != 0)
+    door->fd = abstract_bind(task->slot->claim.door.text, SOCK_SEQPACKET | SOCK_NONBLOCK);
+    if (listen(door->fd, DOOR_MOST_VISITORS) != 0)
         close_once(&door->fd);
 }
 
@@ -112,7 +107,12 @@ static int start_shell(struct task *task, struct visitor *visitor, struct door_r
                        struct error *error)
 {
     struct arena arena = {0};
-    char **environment = ARENA_ARRAY(&arena, char *, task->order.envc + 2), **at = environment;
+    size_t count = 0;
+
+    while (task->envp[count])
+        count++;
+
+    char **environment = ARENA_ARRAY(&arena, char *, count + 2), **at = environment;
     char *argv[] = {shell_of(task->envp), *request->command ? "-c" : NULL, request->command, NULL};
     int master, slave;
 

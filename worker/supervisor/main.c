@@ -24,7 +24,7 @@
 
 static char **split_texts(struct arena *arena, char **at, size_t count)
 {
-    char **texts = ARENA_ARRAY(arena, char *, count + 1);
+    char **texts = ARENA_ARRAY(arena, char *, count + COUNTER_MOST_VARIABLES + 2);
 
     for (size_t i = 0; i < count; i++, *at += strlen(*at) + 1)
         texts[i] = *at;
@@ -41,7 +41,7 @@ static bool read_order(struct arena *arena, struct task *task)
 
     size_t numbers =
         (size_t)order->group_count + order->core_count + order->major_count + 2 * order->file_count;
-    size_t size = numbers * sizeof(uint32_t) + order->text_bytes;
+    size_t size = numbers * sizeof(uint32_t) + order->text_bytes + order->credential_bytes;
     uint32_t *body = arena_alloc(arena, size);
     char *at = (char *)(body + numbers);
 
@@ -58,6 +58,7 @@ static bool read_order(struct arena *arena, struct task *task)
     task->texts = split_texts(arena, &at, ORDER_TEXTS);
     task->argv = split_texts(arena, &at, order->argc);
     task->envp = split_texts(arena, &at, order->envc);
+    task->credential = at;
     return true;
 }
 
@@ -100,9 +101,9 @@ static void supervise(struct task *task, int signals_fd)
         task_watch(task, signals_fd);
     }
     door_close(task);
-    if (report->phase != SLOT_EXITED && report->phase != SLOT_NOT_STARTED &&
-        report->phase != SLOT_NO_ROOM && report->phase != SLOT_NO_DIRECTORY &&
-        !task->order.streamed) {
+    if ((report->phase != SLOT_EXITED || report->exit_code == EXIT_NOT_FOUND) &&
+        report->phase != SLOT_NOT_STARTED && report->phase != SLOT_NO_ROOM &&
+        report->phase != SLOT_NO_DIRECTORY && !task->order.streamed) {
         output_note(notes, "job %" PRIu64 ": %s", report->id.job_id, report->reason);
         report->reason_logged = !notes->log_errno;
     }
@@ -184,11 +185,16 @@ int main(int argc, char **argv)
         die("cannot map the slot, or watch child processes");
 
     struct cell cell = {&slot->claim.cell};
+    struct counter counter = {-1};
 
     process_wake_promptly(false);
     while (has_worker) {
         struct arena arena = {0};
-        struct task task = {.slot = slot, .cell = &cell, .door = {-1, -1, -1}, .replica_fd = -1};
+        struct task task = {.slot = slot,
+                            .cell = &cell,
+                            .counter = &counter,
+                            .door = {-1, -1, -1},
+                            .replica_fd = -1};
 
         has_worker = read_order(&arena, &task);
         if (has_worker) {

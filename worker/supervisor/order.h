@@ -8,11 +8,10 @@
 #pragma once
 
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
 #include <signal.h>
 
+#include "base/abstract.h"
 #include "base/clock.h"
 #include "worker/cell/cell.h"
 
@@ -22,7 +21,7 @@ enum {
 };
 /* Names the layout of all these structs; a later layout needs a new value. */
 enum {
-    SUPERVISOR_FORMAT = 0x67700004
+    SUPERVISOR_FORMAT = 0x67700005
 };
 /* Tells a supervisor to look at its slot. Harmless to one that is not listening yet. */
 #define SUPERVISOR_NUDGE SIGURG
@@ -45,7 +44,7 @@ struct slot_id {
 
 /*
  * Followed by arrays of 32-bit numbers: the groups, the cores, the majors and the device files of
- * its cell_shape. Then come `text_bytes` of strings that end in NUL.
+ * its cell_shape. Then come `text_bytes` of strings that end in NUL, and a packed JobCredential.
  */
 struct order_header {
     uint32_t format;
@@ -58,10 +57,11 @@ struct order_header {
     bool is_replica; /* its first argument only names gpool-replica, which the supervisor finds */
     uint32_t uid, gid, group_count, umask;
     uint32_t time_limit_s;
-    uint32_t argc, envc, text_bytes;
+    uint32_t argc, envc, text_bytes, credential_bytes;
     uint32_t script_arg; /* the argument to replace with the script's path, or 0 */
     bool separate_stderr;
-    bool appends;           /* to its files, since an earlier attempt has written them */
+    bool wants_port;        /* in MASTER_PORT, since it has not named one */
+    bool appends;           /* to its files */
     bool output_is_default; /* so the job may go without it */
     bool streamed;          /* its user is watching, and is told how it ended */
     bool in_copy, is_abroad, directory_unseen;
@@ -73,15 +73,6 @@ struct order_header {
 struct door_name {
     char text[40];
 };
-
-static inline socklen_t door_address(const struct door_name *name, struct sockaddr_un *address)
-{
-    size_t len = strnlen(name->text, sizeof(name->text));
-
-    *address = (struct sockaddr_un){AF_UNIX};
-    memcpy(address->sun_path + 1, name->text, len);
-    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + len);
-}
 
 struct door_request {
     bool attach;   /* to the job's own terminal */
@@ -102,6 +93,14 @@ struct door_reply {
     char text[256];
 };
 
+/* As SignalScope. */
+enum signal_scope {
+    SCOPE_STEPS,
+    SCOPE_FIRST,
+    SCOPE_ALL,
+    SCOPE_COUNT
+};
+
 /* The worker writes this part of the slot. */
 struct slot_claim {
     uint32_t format;
@@ -113,6 +112,8 @@ struct slot_claim {
     _Atomic uint32_t stop_grace_s; /* of a preemption */
     _Atomic uint32_t notices;      /* counts up once `notice` is written */
     char notice[256];
+    _Atomic uint64_t
+        signals[SCOPE_COUNT]; /* a bit for each that is due; the supervisor clears it */
     struct door_name door;
     _Atomic bool wants_door;
     struct cell_place cell;

@@ -15,14 +15,23 @@
 #include "worker/supervisor/identity.h"
 #include "worker/supervisor/task.h"
 
+#define SUBMIT_DIRECTORY "SLURM_SUBMIT_DIR="
+#define PID_VARIABLE "SLURM_TASK_PID="
+
 static void move_to_copy(struct task *task)
 {
+    static char submit_directory[sizeof(SUBMIT_DIRECTORY) + PATH_MAX];
     char *variable = task->texts[ORDER_COPY];
 
     task->texts[ORDER_DIRECTORY] = variable + strlen("PWD=");
-    for (char **each = task->envp; *each; each++)
+    snprintf(submit_directory, sizeof(submit_directory), SUBMIT_DIRECTORY "%s",
+             task->texts[ORDER_DIRECTORY]);
+    for (char **each = task->envp; *each; each++) {
         if (strncmp(*each, "PWD=", strlen("PWD=")) == 0)
             *each = variable;
+        else if (strncmp(*each, SUBMIT_DIRECTORY, strlen(SUBMIT_DIRECTORY)) == 0)
+            *each = submit_directory;
+    }
 }
 
 static enum slot_phase enter_directory(struct task *task, struct error *error)
@@ -104,7 +113,8 @@ static bool write_script(struct task *task, struct error *error)
 
 struct birth {
     char **argv;
-    int terminal; /* or -1 */
+    int terminal;     /* or -1 */
+    char *pid_digits; /* where its own id goes, or NULL */
     cpu_set_t cores;
     int failed_errno;
     bool reached_exec;
@@ -122,6 +132,14 @@ static bool take_streams(const struct task *task, int terminal)
            dup2(terminal, STDERR_FILENO) >= 0;
 }
 
+static void write_digits(char *out, unsigned number)
+{
+    for (unsigned rest = number; rest; rest /= 10)
+        out++;
+    for (*out = '\0'; number; number /= 10)
+        *--out = (char)('0' + number % 10);
+}
+
 /* Shares the supervisor's memory until exec, and so may only make system calls. */
 static _Noreturn void become_job(const struct task *task, volatile struct birth *birth)
 {
@@ -131,6 +149,8 @@ static _Noreturn void become_job(const struct task *task, volatile struct birth 
     birth->reached_exec = cell_enter(task->cell) && take_streams(task, birth->terminal) &&
                           identity_seal() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
                           sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+    if (birth->pid_digits)
+        write_digits(birth->pid_digits, (unsigned)getpid());
     /* All the pinning there is, where there is no cpuset. */
     if (task->shape.core_count)
         sched_setaffinity(0, sizeof(birth->cores), (cpu_set_t *)&birth->cores);
@@ -191,8 +211,10 @@ pid_t task_spawn_shell(struct task *task, char **argv, char **environment, int t
 static enum slot_phase spawn(struct task *task, struct error *error)
 {
     static struct birth birth;
+    char **added = task->envp + task->order.envc;
 
-    birth = (struct birth){task->argv, task->door.slave};
+    added[counter_open(task->counter, task->order.wants_port, added)] = task->pid_variable;
+    birth = (struct birth){task->argv, task->door.slave, stpcpy(task->pid_variable, PID_VARIABLE)};
 
     pid_t pid = give_birth(task, &birth, task->envp);
 

@@ -1,6 +1,7 @@
 /* The job that a supervisor is running. */
 #pragma once
 
+#include "worker/supervisor/counter.h"
 #include "worker/supervisor/door.h"
 #include "worker/supervisor/meter.h"
 #include "worker/supervisor/output.h"
@@ -8,7 +9,10 @@
 struct task {
     struct order_header order;
     gid_t *groups;
-    char **texts, **argv, **envp;
+    char **texts, **argv, **envp; /* the last has room for the supervisor's own */
+    const char *credential;
+    struct counter *counter;
+    char pid_variable[32];
     struct output outputs[2];
     struct path script_folder, script;
     struct slot_report report;

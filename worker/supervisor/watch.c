@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "proto/job_socket.h"
 #include "worker/supervisor/descendants.h"
 #include "worker/supervisor/identity.h"
 #include "worker/supervisor/task.h"
@@ -19,7 +20,7 @@
 #define STRAGGLE_US (500 * MILLISECOND_US)
 #define KILL_AGAIN_US (100 * MILLISECOND_US)
 enum {
-    OWN_ITEMS = 3,
+    OWN_ITEMS = 4,
     MOST_LAST_READS = 64,
     SHUTDOWN_PATIENCE_NS = 250 * 1000 * 1000
 };
@@ -79,13 +80,34 @@ static void terminate(struct task *task, struct watch *watch)
         escalate(task, watch);
 }
 
+static void send_signal(const struct task *task, int signal, enum signal_scope scope)
+{
+    pid_t first_pid = task->report.exit_code < 0 ? task->report.job_pid : 0;
+    struct proc first;
+
+    if (scope == SCOPE_ALL)
+        descendants_signal(signal);
+    /* srun passes on no signal of a supervisor's. */
+    else if (scope == SCOPE_STEPS ||
+             (first_pid && proc_read(first_pid, &first) && strcmp(first.name, STEP_PROGRAM) == 0))
+        descendants_signal_steps(signal, task->order.script_arg > 0);
+    else if (first_pid)
+        kill(first_pid, signal);
+}
+
 static void send_warning(struct task *task, struct watch *watch)
 {
     watch->warning_us = NEVER_US;
-    if (!task->order.signals_only_first)
-        descendants_signal((int)task->order.signal);
-    else if (task->report.exit_code < 0)
-        kill(task->report.job_pid, (int)task->order.signal);
+    send_signal(task, (int)task->order.signal,
+                task->order.signals_only_first ? SCOPE_FIRST : SCOPE_STEPS);
+}
+
+static void pass_on_signals(struct task *task)
+{
+    for (int scope = 0; scope < SCOPE_COUNT; scope++)
+        for (uint64_t due = atomic_exchange(&task->slot->claim.signals[scope], 0); due;
+             due &= due - 1)
+            send_signal(task, __builtin_ctzll(due) + 1, (enum signal_scope)scope);
 }
 
 static void preempt(struct task *task, struct watch *watch, uint32_t grace_s)
@@ -229,7 +251,12 @@ static void note_exit(struct task *task, struct watch *watch, int status)
         task->report.exit_code = SIGNAL_EXIT_BASE + WTERMSIG(status);
         task_conclude(task, SLOT_EXITED, "killed by signal %d (%s)", WTERMSIG(status),
                       strsignal(WTERMSIG(status)));
-    } else if ((task->report.exit_code = WEXITSTATUS(status))) {
+    } else if ((task->report.exit_code = WEXITSTATUS(status)) == EXIT_NOT_FOUND) {
+        task_conclude(task, SLOT_EXITED,
+                      "exit code 127, which means that a command was not found on node %s; check "
+                      "its name, and that its module or environment is loaded there",
+                      task->texts[ORDER_NODE]);
+    } else if (task->report.exit_code) {
         task_conclude(task, SLOT_EXITED, "exit code %d", WEXITSTATUS(status));
     } else {
         task_conclude(task, SLOT_EXITED, "%s", "");
@@ -270,6 +297,7 @@ static bool hear_signals(struct task *task, struct watch *watch, int signals_fd)
     if (task->report.exit_code >= 0)
         task_save_report(task, false);
     pass_on_notice(task, watch);
+    pass_on_signals(task);
     door_open_if_wanted(task);
     obey_stop(task, watch);
     if (watch->shutting_down) {
@@ -316,7 +344,8 @@ void task_watch(struct task *task, int signals_fd)
         int64_t back_us = keep_time(task, &watch);
         struct pollfd items[OWN_ITEMS + DOOR_POLL_ITEMS] = {{task->outputs[0].pipe[0], POLLIN},
                                                             {task->outputs[1].pipe[0], POLLIN},
-                                                            {signals_fd, POLLIN}};
+                                                            {signals_fd, POLLIN},
+                                                            {task->counter->fd, POLLIN}};
         int door_items = door_poll_items(&task->door, items + OWN_ITEMS);
 
         watchdog_promise(back_us);
@@ -325,6 +354,9 @@ void task_watch(struct task *task, int signals_fd)
         for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
             if (items[i].revents)
                 output_pump(&task->outputs[i]);
+        if (items[3].revents)
+            counter_serve(task->counter, task->order.uid, task->credential,
+                          task->order.credential_bytes);
         if (items[2].revents && !hear_signals(task, &watch, signals_fd))
             break;
     }

@@ -27,7 +27,7 @@ def free_port():
         return server.getsockname()[1]
 
 
-def settings(folder, slots):
+def settings(folder, slots, gpus, mem_mib):
     host = socket.gethostname().split(".")[0]
     address = socket.gethostbyname(socket.gethostname())
     return {
@@ -65,17 +65,25 @@ def settings(folder, slots):
         "SchedulerParameters": "batch_sched_delay=0,sched_min_interval=0",
         "Epilog": "/bin/true",
         "EpilogMsgTime": 1,
-        "NodeName": f"{host} NodeAddr={address} CPUs={slots} RealMemory=16000",
+        "NodeName": f"{host} NodeAddr={address} CPUs={slots} RealMemory={mem_mib}"
+                    + f" Gres=gpu:a100:{gpus}" * bool(gpus),
+        **({"GresTypes": "gpu"} if gpus else {}),
         "PartitionName": "all Nodes=ALL Default=YES MaxTime=INFINITE State=UP",
     }
 
 
 class Slurm:
-    def __init__(self, grid, slots):
+    def __init__(self, grid, slots, gpus=0, mem_mib=16000, **more):
         folder = grid.folder / "slurm"
         folder.mkdir(0o755)
         conf, key = folder / "slurm.conf", folder / "munge.key"
-        conf.write_text("".join(f"{k}={v}\n" for k, v in settings(folder, slots).items()))
+        conf.write_text("".join(f"{name}={value}\n" for name, value in
+                                {**settings(folder, slots, gpus, mem_mib), **more}.items()))
+        # Slurm counts a GPU only if a file stands for it.
+        for index in range(gpus):
+            (folder / f"gpu{index}").symlink_to("/dev/null")
+        (folder / "gres.conf").write_text("".join(
+            f"Name=gpu Type=a100 File={folder}/gpu{index}\n" for index in range(gpus)))
         key.touch(0o600)
         key.write_bytes(os.urandom(128))
         self.env = {**grid.env, "SLURM_CONF": str(conf), "PATH": PATH}

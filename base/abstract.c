@@ -1,0 +1,37 @@
+#include "base/abstract.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+static int socket_at(const char *name, int type, bool is_to_bind)
+{
+    struct sockaddr_un address = {AF_UNIX};
+    size_t len = strnlen(name, sizeof(address.sun_path) - 1);
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + len);
+    int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
+
+    memcpy(address.sun_path + 1, name, len);
+    if (fd < 0 || (is_to_bind ? bind(fd, (struct sockaddr *)&address, size)
+                              : connect(fd, (struct sockaddr *)&address, size)) == 0)
+        return fd;
+
+    int cause = errno;
+
+    close(fd);
+    errno = cause;
+    return -1;
+}
+
+int abstract_bind(const char *name, int type)
+{
+    return socket_at(name, type, true);
+}
+
+int abstract_connect(const char *name, int type)
+{
+    return socket_at(name, type, false);
+}

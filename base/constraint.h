@@ -1,0 +1,16 @@
+/*
+ * Slurm's --constraint: features joined by & (or a comma) and |, read from left to right, and
+ * grouped by round or square brackets.
+ */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+    CONSTRAINT_MOST_BYTES = 256
+};
+
+bool constraint_validate(const char *text, struct error *error);
+/* For a valid one. The empty one always holds. */
+bool constraint_holds(const char *text, bool (*has)(const void *context, const char *feature),
+                      const void *context);

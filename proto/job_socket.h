@@ -1,0 +1,16 @@
+/*
+ * The abstract Unix socket at which a supervisor answers its job's own processes. Nothing secret is
+ * in a job's environment, since that is so often printed.
+ *
+ * A caller sends nothing, and gets one packet: a 32-bit number, which counts up for each srun
+ * that calls, and a packed JobCredential.
+ */
+#pragma once
+
+#define JOB_SOCKET_VARIABLE "GPOOL_JOB_SOCKET"
+/* The name by which a supervisor knows a step's first process. */
+#define STEP_PROGRAM "srun"
+
+enum {
+    JOB_PACKET_MOST_BYTES = 64 * 1024
+};

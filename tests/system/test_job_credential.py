@@ -1,0 +1,101 @@
+"""A job submits and requeues without its user's key: as that user, at its site, while it runs."""
+
+import pytest
+
+from grid import BUILD, until
+from peer import Client, Keys, pb
+
+NO_KEY = "export GPOOL_HOME=/nonexistent\n"
+GPOOL = BUILD / "gpool"
+FETCH_CREDENTIAL = """
+import os, socket, sys
+with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as door:
+    door.connect("\\0" + os.environ["GPOOL_JOB_SOCKET"])
+    print(door.recv(65536)[4:].hex())
+"""
+
+
+@pytest.fixture
+def ann(grid, lab):
+    """A user of the first site, which has a node too."""
+    grid.add_worker("near", "--cpus", 4)
+    (grid.work / "fetch.py").write_text(FETCH_CREDENTIAL)
+    return grid.add_user("ann")
+
+
+def test_a_job_submits_jobs_that_stay_at_its_site(grid, ann):
+    output = ann.output_of(NO_KEY + """
+        MADE=there sbatch -W --parsable -o inner --wrap 'echo $MADE $GPOOL_NODE; sbatch -Q -W --wrap true'
+        sbatch --site home --wrap true || echo refused""", "--site", "b")
+    assert output.startswith("2\n") and "only to the site that runs it" in output
+    assert output.endswith("refused\n") and (grid.work / "inner").read_text() == "there far\n"
+    assert [(job["user"], job["site"], job["state"]) for job in ann.json("queue", "--all")] == [
+        ("ann", "b", "COMPLETED")] * 3
+
+
+def test_it_does_no_more_than_a_user_and_only_at_that_site(grid, ann):
+    at_home, anothers = ann.submit_gated("--site", "home"), grid.operator.submit("-H", "--", "true")
+    for user, site, command, cause in [
+        (ann, "b", f"scancel {at_home}", "works only at site b"),
+        (ann, "b", f"{GPOOL} logs {at_home}", "works only at site b"),
+        (ann, "b", f"scontrol requeue {at_home}", "works only at site b"),
+        (ann, "home", f"scancel {anothers}", "belongs to"),
+        (grid.operator, "home", f"scancel {at_home}", "belongs to"),
+        (grid.operator, "home", f"{GPOOL} admin drain near", "job"),
+        (grid.operator, "home", f"{GPOOL} admin invite user eve", "job"),
+        (ann, "home", f"{GPOOL} shell {at_home} -- true", "job"),
+    ]:
+        output = user.output_of(f"{NO_KEY}! {command}", "--site", site)
+        assert cause in output, command
+    assert [job["id"] for job in ann.json("queue")] == [at_home, anothers]
+
+
+def test_only_the_jobs_processes_get_it_and_it_ends_with_the_job(grid, ann):
+    job = ann.sbatch("echo $GPOOL_JOB_SOCKET $(/usr/bin/python3 fetch.py); sleep 600", "--site", "b")
+    name, packed = until(lambda: ann.run("logs", job).stdout.split(), "the credential")
+    assert ann.run("fetch.py", program="/usr/bin/python3", env={"GPOOL_JOB_SOCKET": name}).stdout == "\n"
+
+    credential = pb.JobCredential.FromString(bytes.fromhex(packed))
+
+    def connect(ticket):
+        client = Client(Keys(credential.door_seed), credential.grid)
+        client.ask(hello=pb.Empty())
+        return client, client.ask(present_ticket=ticket)
+
+    forged = pb.JobTicket(id=pb.AttemptId(job_id=job, serial=9), seal=credential.ticket.seal)
+    stranger, reply = connect(forged)
+    assert "not of this grid" in reply.refusal.text
+    assert stranger.ask(list_jobs=pb.JobQuery()).HasField("refusal")
+    client, reply = connect(credential.ticket)
+    assert reply.HasField("done") and client.ask(show=pb.JobRef(id=job)).HasField("jobs")
+    ann.run("cancel", job)
+    ann.ended(job)
+    assert "has ended" in client.ask(show=pb.JobRef(id=job)).refusal.text
+    assert "has ended" in connect(credential.ticket)[1].refusal.text
+
+
+def test_a_job_requeues_itself_and_keeps_its_output(grid, ann):
+    array = ann.sbatch(NO_KEY + """
+        trap '' TERM
+        echo run ${SLURM_RESTART_COUNT:-0}
+        [[ $SLURM_ARRAY_TASK_ID == 2 || $SLURM_RESTART_COUNT == 2 ]] ||
+            { scontrol requeue $SLURM_JOB_ID && echo requeued; }""", "-a", "1-2", "--site", "b")
+    ann.run("wait", array)
+    assert [[line for line in (grid.work / f"slurm-{array}_{task}.out").read_text().splitlines()
+             if not line.startswith("gpool")] for task in (1, 2)] == [
+        ["run 0", "requeued", "run 1", "requeued", "run 2"], ["run 0"]]
+    assert "--no-requeue" in ann.output_of("! scontrol requeue $SLURM_JOB_ID", "--no-requeue")
+    assert "has ended" in ann.slurm("scontrol", "requeue", f"{array}_2", status=1).stderr
+
+
+def test_its_owner_requeues_a_job_and_a_restart_of_the_broker_keeps_that(grid, me):
+    job = me.sbatch("[[ $SLURM_RESTART_COUNT ]] && exit; trap '' TERM; touch begun\n"
+                    "until [ -e go ]; do sleep 0.05; done; exit 1")
+    until((grid.work / "begun").exists, "its start")
+    assert "belongs to" in grid.add_user("ann").slurm("scontrol", "requeue", job, status=1).stderr
+    me.slurm("scontrol", "requeue", job)
+    grid.broker.kill()
+    (grid.work / "go").touch()
+    grid.broker.start()
+    ended = me.ended(job)
+    assert (ended["state"], ended["attempts"]) == ("COMPLETED", 2)

@@ -1,0 +1,91 @@
+"""What a script finds around it: variables, shell functions, a port, and mail about it."""
+
+import json
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+from grid import BUILD, until
+
+
+def variables_of(me, *options, **named):
+    return dict(line.partition("=")[::2]
+                for line in me.output_of("env", *options, **named).splitlines())
+
+
+def test_tasks_are_counted_only_when_asked_for_and_nothing_is_inherited(me):
+    stale = {"SLURM_NTASKS": "9", "SLURM_ARRAY_TASK_ID": "9", "SLURM_STEP_ID": "9"}
+    plain = variables_of(me, "-G", 2, env=stale)
+    assert not plain.keys() & {*stale, "SLURM_NPROCS", "SLURM_CPUS_PER_TASK"}
+    assert (plain["SLURM_JOB_GPUS"], plain["SLURM_JOB_ID"]) == ("0,1", plain["GPOOL_JOB_ID"])
+    # Lightning dials this name.
+    assert socket.getaddrinfo(plain["SLURM_NODELIST"], None)
+    ranked = variables_of(me, "--ntasks-per-node=2", "-c", 3)
+    assert [ranked[f"SLURM_{name}"] for name in
+            ("NTASKS", "NTASKS_PER_NODE", "CPUS_PER_TASK", "CPUS_ON_NODE")] == ["2", "2", "3", "6"]
+
+
+def test_export_chooses_the_variables(me):
+    own = {"ONE": "1", "TWO": "2"}
+    for export, expected in [("ALL,THREE=a b", ["1", "2", "a b"]), ("NONE", [None] * 3),
+                             ("ONE,THREE='x,y'", ["1", None, "x,y"])]:
+        seen = variables_of(me, f"--export={export}", env=own)
+        assert [seen.get(name) for name in ("ONE", "TWO", "THREE")] == expected
+        assert str(BUILD / "slurm") in seen["PATH"].split(":")
+
+
+def test_open_mode_appends_or_truncates(grid, me):
+    for mode, expected in (None, "new\n"), ("append", "old\nnew\n"), ("truncate", "new\n"):
+        (path := grid.work / "log").write_text("old\n")
+        path.chmod(0o666)
+        me.ended(me.sbatch("echo new", "-o", "log", *[f"--open-mode={mode}"] * bool(mode)))
+        assert path.read_text() == expected
+
+
+def test_exported_functions_and_a_bash_env_arrive(grid, me):
+    (grid.work / "own.bash").write_text("OWN=read\n")
+    me.run("-c", f'greet() {{ echo "hello\n$1"; }}; export -f greet; export BASH_ENV=$PWD/own.bash; '
+           f'{BUILD}/slurm/sbatch -W', program="bash", stdin="#!/bin/bash\nset -eu\ngreet $OWN\n")
+    assert (grid.work / "slurm-1.out").read_text() == "hello\nread\n"
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_module_load_works_as_at_the_prompt(grid, me, shell):
+    start = Path(f"/usr/share/modules/init/{shell}")
+    if not start.exists() or not shutil.which(shell):
+        pytest.skip("needs environment-modules")
+    (grid.work / "modules").mkdir()
+    (grid.work / "modules/toolkit").write_text("#%Module\nsetenv TOOLKIT 12.4\n")
+    me.run("-c", f"source {start}; module use $PWD/modules; {BUILD}/slurm/sbatch -W", program=shell,
+           stdin="#!/bin/bash\nset -e\nmodule load toolkit\necho $TOOLKIT\n")
+    assert (grid.work / "slurm-1.out").read_text() == "12.4\n"
+
+
+def test_jobs_on_a_node_each_get_a_free_port(grid, me):
+    script = ("import os, socket, time\n"
+              "port = socket.create_server(('127.0.0.1', int(os.environ['MASTER_PORT'])))\n"
+              "print(os.environ['MASTER_PORT'], os.environ['PET_MASTER_PORT'], flush=True)\n"
+              "time.sleep(600)")
+    jobs = [me.submit("--", "/usr/bin/python3", "-c", script, env={"MASTER_PORT": "29500"})
+            for _ in range(4)]
+    ports = [until(lambda: me.run("logs", job).stdout.split(), "its port") for job in jobs]
+    assert len({port for port, same in ports if port == same}) == 4
+    assert variables_of(me, "--export=ALL,MASTER_PORT=7")["MASTER_PORT"] == "7"
+
+
+def test_mail_goes_through_the_hook_for_the_events_asked_for(grid):
+    path = grid.work / "events"
+    me = grid.start_broker(f"hook = cat >> {path}")
+    grid.add_worker("gpu1", "--cpus", 4)
+    for script in ["#SBATCH -J all --mail-type=ALL --mail-user=ann@example.org\ntrue",
+                   "#SBATCH -J fine --mail-type=FAIL\ntrue", "#SBATCH -J silent\nfalse",
+                   "#SBATCH -J failing --mail-type=FAIL\nfalse",
+                   "#SBATCH -J array --mail-type=END -a 1-3\ntrue"]:
+        me.ended(me.sbatch(script))
+    until(lambda: path.read_text().count("\n") == 14, "the events")
+    assert [(event["name"], event["event"], event["mail_to"])
+            for event in map(json.loads, path.read_text().splitlines()) if event["mail_to"]] == [
+        ("all", "start", "ann@example.org"), ("all", "end", "ann@example.org"),
+        ("failing", "end", me.name), ("array", "end", me.name)]

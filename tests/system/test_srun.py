@@ -1,0 +1,97 @@
+"""srun inside a job and outside one, and where a job's signals go."""
+
+import pytest
+
+from grid import until
+
+RANK = "sh -c 'echo $SLURM_STEP_ID $SLURM_PROCID/$SLURM_NTASKS $CUDA_VISIBLE_DEVICES'"
+
+
+def test_it_starts_the_ranks_that_the_job_or_the_step_asks_for(me):
+    output = me.output_of(f"""
+        srun {RANK} | sort
+        srun -n 1 --cpu-bind=q {RANK}
+        srun -n 3 -l echo hello | sort
+        srun --gpus-per-task=1 {RANK} | sort
+        srun --gpu-bind=map_gpu:1,0 {RANK} | sort
+        srun -n 1 --gres=none {RANK}
+        echo typed | srun cat
+        LOST=1 srun -n 1 --export=KEPT=2 -D /usr sh -c 'echo $LOST$KEPT $PWD $SLURM_JOB_ID'
+        """, "-G", 2, "-n", 2, "-c", 2)
+    assert output.splitlines() == [
+        "0 0/2 0,1", "0 1/2 0,1", "1 0/1 0,1", "0: hello", "1: hello", "2: hello", "3 0/2 0",
+        "3 1/2 1", "4 0/2 1", "4 1/2 0", "5 0/1", "typed", "2 /usr 1"]
+
+
+def test_ranks_take_the_jobs_gpu_binding(me):
+    for options, seen in [([], ["0", "1"]), (["--gpu-bind=none"], ["0,1", "0,1"])]:
+        assert me.output_of("srun printenv CUDA_VISIBLE_DEVICES | sort", "-n", 2,
+                            "--gpus-per-task=1", *options).split() == seen
+
+
+def test_ranks_write_to_the_files_that_patterns_name(grid, me):
+    me.output_of("""
+        srun -u -o %A/%a_%t.out -e %j.err sh -c 'echo $SLURM_PROCID; echo oh >&2'
+        for word in lost kept; do srun -n 1 -o once echo $word; done
+        for word in kept too; do srun -n 1 -o once --open-mode=append echo $word; done
+        """, "-n", 2, "-a", 7)
+    assert [(grid.work / name).read_text() for name in ("1/7_0.out", "1/7_1.out", "1.err", "once")
+            ] == ["0\n", "1\n", "oh\noh\n", "kept\nkept\ntoo\n"]
+
+
+def test_its_status_is_the_highest_and_a_refusal_names_the_cause(me):
+    for command, status, cause in [
+        ("sh -c 'exit $((3 + SLURM_PROCID))'", 4, "task 0: Exited with exit code 3"),
+        ("-K1 sh -c '[ $SLURM_PROCID = 0 ] || exit 5; exec sleep 600'", 5, "a task has ended"),
+        ("-t 1s sleep 600", 143, "its time is up"), ("absent", 127, "cannot run absent"),
+        ("-n 3 true", 1, "more than the job's 2"), ("-G 1 true", 1, "the job has 0"),
+        ("-N 2 true", 255, "one node"), ("--mpi=pmix true", 255, "mpirun"),
+        ("-o /dev/null/x true", 1, "cannot write /dev/null/x"),
+    ]:
+        output = me.output_of(f"srun {command}; echo status $?", "-n", 2)
+        assert output.endswith(f"status {status}\n") and cause in output, command
+
+
+def test_steps_side_by_side_get_gpus_of_their_own_and_wait_for_them(grid, me):
+    job = me.sbatch("""
+        for n in 1 2 3; do
+            srun -n 1 --exclusive --gres=gpu:1 sh -c 'mkdir gpu$CUDA_VISIBLE_DEVICES &&
+                until [ -e go ]; do sleep 0.05; done; rmdir gpu$CUDA_VISIBLE_DEVICES && echo ran' &
+        done
+        wait""", "-G", 2, "-n", 4)
+    until(lambda: "waits for GPUs" in me.run("logs", job).stdout
+          and {path.name for path in grid.work.glob("gpu*")} == {"gpu0", "gpu1"}, "two steps")
+    (grid.work / "go").touch()
+    me.ended(job)
+    assert me.run("logs", job).stdout.splitlines()[1:] == ["ran"] * 3
+
+
+@pytest.mark.parametrize("options, hearers", [
+    ([], ["rank"]), (["-b"], ["shell"]), (["-f"], ["rank", "shell"])])
+def test_a_signal_reaches_the_ranks_or_the_shell(grid, me, options, hearers):
+    (grid.work / "rank.py").write_text(
+        "import signal\nheard = {signal.SIGUSR2, signal.SIGWINCH}\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, heard)\nprint('ready', flush=True)\n"
+        "while signal.sigwait(heard) == signal.SIGUSR2:\n    print('rank', flush=True)\n")
+    job = me.sbatch("trap 'echo shell' USR2; srun /usr/bin/python3 rank.py; true")
+    until(lambda: "ready" in me.run("logs", job).stdout, "the rank")
+    me.slurm("scancel", job, "--signal", "USR2", *options)
+    me.slurm("scancel", "-s", "WINCH", job)
+    assert me.ended(job)["state"] == "COMPLETED"
+    assert me.run("logs", job).stdout.split() == ["ready", *hearers]
+
+
+def test_a_script_passes_a_signal_on_through_srun(me):
+    assert me.output_of("""
+        srun sh -c 'trap "echo saved; exit" USR1; touch ready; while sleep 0.05; do :; done' &
+        until [ -e ready ]; do sleep 0.05; done; kill -USR1 $!; wait $!""") == "saved\n"
+
+
+def test_outside_a_job_it_runs_one(grid, me):
+    result = me.slurm("srun", "-G", 1, "sh", "-c", "echo $SLURM_NTASKS $SLURM_JOB_NAME; exit 6", status=6)
+    assert result.stdout == "1 sh\n" and me.show(1)["gpu_model"] == "a100"
+    ranks = me.slurm("srun", "-n", 2, "--gpus-per-task=1", "-l", "printenv", "CUDA_VISIBLE_DEVICES")
+    assert sorted(ranks.stdout.splitlines()) == ["0: 0", "1: 1"]
+    assert me.slurm("srun", "-n", 2, "-o", "r%t", "echo", "-l").stdout == ""
+    assert sorted(path.name for path in grid.work.iterdir()) == ["r0", "r1"]
+    assert "gpool shell 1" in me.slurm("srun", "--jobid=1", "--pty", "bash", status=255).stderr

@@ -1,0 +1,17 @@
+/* Slurm's commands, as thin layers over the client library. One program is all of them. */
+#pragma once
+
+#include "tools/gpool/command.h"
+
+/* sbatch and srun exit with this on a bad option, and the others with 1. */
+enum {
+    EXIT_BAD_OPTION = 255
+};
+
+command sacct_main, sacctmgr_main, sbatch_main, scancel_main, scontrol_main, sinfo_main,
+    squeue_main, srun_main;
+
+/* The grid's name for a user. People give $USER for themselves, whatever the grid calls them. */
+const char *slurm_user(struct client *client, struct arena *arena, const char *typed);
+/* The caller's, with its site. */
+const char *slurm_self(struct client *client, struct arena *arena);

@@ -1,0 +1,72 @@
+/* What is known of a job, in the words and forms that Slurm has for it. */
+#pragma once
+
+#include "tools/slurm/columns.h"
+#include "tools/slurm/selection.h"
+
+enum job_value {
+    JOB_ID, /* 12, 12_3 or 12_[4-9] */
+    JOB_RAW_ID,
+    JOB_ARRAY_ID,
+    JOB_ARRAY_INDEX,
+    JOB_NAME,
+    JOB_USER,
+    JOB_ACCOUNT,
+    JOB_QOS,
+    JOB_PARTITION,
+    JOB_COMMENT,
+    JOB_CLUSTER,
+    JOB_STATE,
+    JOB_STATE_CODE,
+    JOB_REASON,
+    JOB_EXIT_CODE,
+    JOB_RESTARTS,
+    JOB_PRIORITY,
+    JOB_NODE,
+    JOB_NODE_OR_REASON,
+    JOB_NODE_OR_NONE,
+    JOB_NODE_COUNT,
+    JOB_WANTED_NODES,
+    JOB_EXCLUDED_NODES,
+    JOB_FEATURES,
+    JOB_NOTHING,
+    /* Its size: */
+    JOB_CPUS,
+    JOB_MEMORY,
+    JOB_GRES,
+    JOB_TRES,
+    JOB_GRANTED_TRES,
+    JOB_PEAK_MEMORY,
+    /* Times. A span is like 0:05, and a clock like 00:00:05. */
+    JOB_SUBMITTED,
+    JOB_STARTED,
+    JOB_ENDED,
+    JOB_START_OR_NA,
+    JOB_EXPECTED_END,
+    JOB_ELAPSED_SPAN,
+    JOB_ELAPSED_CLOCK,
+    JOB_ELAPSED_SECONDS,
+    JOB_LIMIT_SPAN,
+    JOB_LIMIT_CLOCK,
+    JOB_LIMIT_MINUTES,
+    JOB_LEFT_SPAN,
+    JOB_CPU_CLOCK,
+    JOB_CPU_SECONDS,
+    JOB_USED_CPU_CLOCK,
+    /* These take a request for each job, and are for its owner and operators. */
+    JOB_COMMAND,
+    JOB_DIRECTORY,
+    JOB_OUTPUT,
+    JOB_ERROR,
+    JOB_DEPENDENCY,
+    JOB_NICE,
+    JOB_REQUEUE,
+    JOB_TASKS,
+    JOB_CPUS_PER_TASK,
+};
+
+/* For a struct job_row. */
+cell_text job_value;
+
+const char *slurm_span(struct arena *arena, int64_t seconds);
+const char *slurm_clock(struct arena *arena, int64_t seconds);

@@ -1,0 +1,197 @@
+/* A step's processes, from their start to the last one's end. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "tools/slurm/rank_streams.h"
+
+#define GRACE_US (10 * SECOND_US)
+
+struct ranks {
+    const struct step *step;
+    struct rank_streams streams;
+    pid_t *pids; /* 0 once it has ended */
+    uint32_t running;
+    int highest_code;
+    sigset_t usual_mask;
+    int64_t stop_us; /* when the ranks that are left get `stop_signal` */
+    int stop_signal;
+};
+
+static void show_gpus(const struct step *step, uint32_t rank)
+{
+    const struct gpu_binding *binding = &step->binding;
+    size_t first = binding->map_len         ? binding->map[rank % binding->map_len]
+                   : binding->gpus_per_rank ? (size_t)rank * binding->gpus_per_rank
+                   : binding->ranks_per_gpu ? rank / binding->ranks_per_gpu
+                                            : 0;
+    size_t count = binding->gpus_per_rank                       ? binding->gpus_per_rank
+                   : binding->map_len || binding->ranks_per_gpu ? 1
+                                                                : step->gpu_count;
+    const char *list = "";
+
+    for (size_t i = 0; i < MIN(count, step->gpu_count); i++)
+        list = arena_printf(step->arena, "%s%s%s", list, i ? "," : "",
+                            step->gpus[(first + i) % step->gpu_count]);
+    setenv("CUDA_VISIBLE_DEVICES", list, true);
+}
+
+static _Noreturn void become_rank(const struct ranks *ranks, uint32_t rank, const int fds[3],
+                                  pid_t parent)
+{
+    const struct step *step = ranks->step;
+
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
+        _exit(EXIT_FAILURE);
+    for (int fd = 0; fd < 3; fd++)
+        dup2(fds[fd], fd);
+    setenv("SLURM_PROCID", arena_printf(step->arena, "%u", rank), true);
+    setenv("SLURM_LOCALID", arena_printf(step->arena, "%u", rank), true);
+    setenv("SLURM_TASK_PID", arena_printf(step->arena, "%d", (int)getpid()), true);
+    show_gpus(step, rank);
+    sigprocmask(SIG_SETMASK, &ranks->usual_mask, NULL);
+    execvp(step->argv[0], step->argv);
+
+    int cause = errno;
+
+    log_line("cannot run %s: %s", step->argv[0], strerror(cause));
+    _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static bool start_rank(struct ranks *ranks, uint32_t rank, struct error *error)
+{
+    pid_t parent = getpid(), pid = -1;
+    int fds[3];
+
+    if (rank_streams_open(&ranks->streams, rank, fds, error) && (pid = fork()) < 0)
+        error_set(error, "cannot start rank %u: %s", rank, strerror(errno));
+    if (!pid)
+        become_rank(ranks, rank, fds, parent);
+    for (int fd = 0; fd < 3; fd++)
+        close_once(&fds[fd]);
+    ranks->pids[rank] = MAX(pid, 0);
+    ranks->running += pid > 0;
+    return pid > 0;
+}
+
+static void signal_ranks(const struct ranks *ranks, int signal)
+{
+    for (uint32_t rank = 0; rank < ranks->step->ranks; rank++)
+        if (ranks->pids[rank])
+            kill(ranks->pids[rank], signal);
+}
+
+static void stop_within(struct ranks *ranks, int64_t span_us)
+{
+    if (ranks->stop_signal == SIGTERM)
+        ranks->stop_us = MIN(ranks->stop_us, clock_steady_us() + span_us);
+}
+
+static void note_end(struct ranks *ranks, uint32_t rank, int status)
+{
+    const struct step *step = ranks->step;
+    int code = WIFSIGNALED(status) ? SIGNAL_EXIT_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+
+    ranks->pids[rank] = 0;
+    ranks->running--;
+    /* The rank that failed first tells more than those that were stopped for it. */
+    if (ranks->stop_signal == SIGTERM || !ranks->highest_code)
+        ranks->highest_code = MAX(ranks->highest_code, code);
+    if (WIFSIGNALED(status) && WTERMSIG(status) != SIGPIPE)
+        log_line("error: task %u: %s", rank, strsignal(WTERMSIG(status)));
+    else if (code && !WIFSIGNALED(status))
+        log_line("error: task %u: Exited with exit code %d", rank, code);
+    if (code && step->ends_with_failure)
+        stop_within(ranks, 0);
+    else if (step->linger_s)
+        stop_within(ranks, step->linger_s * SECOND_US);
+}
+
+static void hear_signal(struct ranks *ranks, int signals_fd)
+{
+    struct signalfd_siginfo heard;
+    int status;
+
+    if (read(signals_fd, &heard, sizeof(heard)) != sizeof(heard))
+        return;
+    /* The supervisor and the terminal reach the ranks by themselves. */
+    if (heard.ssi_signo != SIGCHLD && heard.ssi_signo != SIGPIPE && heard.ssi_code != SI_KERNEL &&
+        (pid_t)heard.ssi_pid != ranks->step->supervisor)
+        signal_ranks(ranks, (int)heard.ssi_signo);
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        for (uint32_t rank = 0; rank < ranks->step->ranks; rank++)
+            if (ranks->pids[rank] == pid)
+                note_end(ranks, rank, status);
+}
+
+static void attend(struct ranks *ranks, int signals_fd)
+{
+    size_t count = ranks->streams.labellers.len;
+    struct pollfd *items = ARENA_ARRAY(ranks->step->arena, struct pollfd, count + 1);
+
+    while (ranks->running) {
+        int64_t left_us = ranks->stop_us - clock_steady_us();
+
+        if (left_us <= 0) {
+            if (ranks->stop_signal == SIGTERM)
+                log_line("stopping step %u, since %s", ranks->step->id,
+                         ranks->running < ranks->step->ranks ? "a task has ended"
+                                                             : "its time is up");
+            signal_ranks(ranks, ranks->stop_signal);
+            ranks->stop_signal = SIGKILL;
+            ranks->stop_us = clock_steady_us() + GRACE_US;
+            continue;
+        }
+        for (size_t i = 0; i < count; i++)
+            items[i] = (struct pollfd){ranks->streams.labellers.items[i].from, POLLIN};
+        items[count] = (struct pollfd){signals_fd, POLLIN};
+        poll(items, count + 1, (int)MIN(left_us / MILLISECOND_US + 1, INT32_MAX));
+        for (size_t i = 0; i < count; i++)
+            if (items[i].revents)
+                labeller_pump(&ranks->streams, &ranks->streams.labellers.items[i]);
+        if (items[count].revents)
+            hear_signal(ranks, signals_fd);
+    }
+}
+
+int ranks_run(const struct step *step)
+{
+    static const int usual[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGSEGV, SIGBUS, SIGABRT};
+    struct ranks ranks = {step,
+                          {step},
+                          ARENA_ARRAY(step->arena, pid_t, step->ranks),
+                          .stop_us = NEVER_US,
+                          .stop_signal = SIGTERM};
+    struct error error;
+    sigset_t heard;
+
+    sigfillset(&heard);
+    for (size_t i = 0; i < ARRAY_LEN(usual); i++)
+        sigdelset(&heard, usual[i]);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &heard, &ranks.usual_mask);
+
+    int signals_fd = signalfd(-1, &heard, SFD_CLOEXEC);
+    bool has_started =
+        signals_fd >= 0 || FAIL(&error, "cannot wait for signals: %s", strerror(errno));
+
+    for (uint32_t rank = 0; has_started && rank < step->ranks; rank++)
+        has_started = start_rank(&ranks, rank, &error);
+    if (!has_started) {
+        log_line("%s", error.text);
+        signal_ranks(&ranks, SIGKILL);
+    }
+    if (step->limit_s)
+        stop_within(&ranks, step->limit_s * SECOND_US);
+    attend(&ranks, signals_fd);
+    rank_streams_close(&ranks.streams);
+    close_once(&signals_fd);
+    return has_started ? ranks.highest_code : EXIT_FAILURE;
+}

@@ -1,0 +1,34 @@
+/* The flags that sacct and sacctmgr share, which come first in their tables. */
+#pragma once
+
+#include "tools/slurm/columns.h"
+#include "tools/slurm/front_ends.h"
+
+enum {
+    REPORT_NO_HEADER,
+    REPORT_PARSABLE,
+    REPORT_PARSABLE_2,
+    REPORT_DELIMITER,
+    REPORT_FLAG_COUNT
+};
+
+#define REPORT_FLAGS                                                                               \
+    [REPORT_NO_HEADER] = {"noheader", 'n', NULL, "print no header"},                               \
+    [REPORT_PARSABLE] = {"parsable", 'p', NULL, "a | after each field, and no padding"},           \
+    [REPORT_PARSABLE_2] = {"parsable2", 'P', NULL, "the same, without the last |"},                \
+    [REPORT_DELIMITER] = {"delimiter", 0, "TEXT", "instead of |"}
+
+/* Exits on a field that there is not. */
+static inline struct columns report_columns(struct context *context, const struct usage *usage,
+                                            const char **values, const struct field *fields,
+                                            const char *format)
+{
+    struct columns columns;
+
+    if (!columns_of_report(&context->arena, fields, format, &columns, &context->error))
+        usage_error(usage, "%s", context->error.text);
+    if (values[REPORT_PARSABLE] || values[REPORT_PARSABLE_2])
+        columns.delimiter = values[REPORT_DELIMITER] ? values[REPORT_DELIMITER] : "|";
+    columns.ends_with_delimiter = !values[REPORT_PARSABLE_2];
+    return columns;
+}

@@ -1,0 +1,146 @@
+/* sacctmgr only answers which accounts a user may name. */
+#include <string.h>
+#include <strings.h>
+
+#include "base/lists.h"
+#include "base/names.h"
+#include "tools/slurm/report.h"
+
+enum {
+    USER,
+    ACCOUNT,
+    DEFAULT_ACCOUNT,
+    ADMIN,
+    QOS,
+    CLUSTER,
+    PARTITION
+};
+
+static const struct field fields[] = {{USER, "User", 0, "User", 10},
+                                      {ACCOUNT, "Account", 0, "Account Acct", 10},
+                                      {DEFAULT_ACCOUNT, "Def Acct", 0, "DefaultAccount", 10},
+                                      {ADMIN, "Admin", 0, "AdminLevel", 9},
+                                      {QOS, "QOS", 0, "QOS", 20},
+                                      {CLUSTER, "Cluster", 0, "Cluster", 10},
+                                      {PARTITION, "Partition", 0, "Partition", 10},
+                                      {0}};
+
+enum {
+    ASSOCIATIONS = REPORT_FLAG_COUNT,
+    READ_ONLY,
+    FLAG_COUNT
+};
+
+static const struct flag flags[FLAG_COUNT] = {
+    REPORT_FLAGS,
+    [ASSOCIATIONS] = {"associations", 's', NULL, "a row for each account of a user's"},
+    [READ_ONLY] = {"readonly", 'r'},
+};
+
+static const struct usage usage = {
+    "sacctmgr",
+    "[OPTIONS] list user|associations [NAME] [format=FIELDS]",
+    "List users and the accounts that they may name. Only operators see others.\n"
+    "Accounts are the groups of the grid's rules, so nothing is changed from here.",
+    "sacctmgr -s list user $USER format=user,account%20",
+    flags,
+    FLAG_COUNT,
+    .wrong_status = EXIT_FAILURE};
+
+struct question {
+    const char *names, *format;
+    bool by_account;
+};
+
+struct association {
+    const UserInfo *user;
+    const char *account, *site;
+};
+
+static const char *association_value(struct arena *arena, void *row, int field_id)
+{
+    const struct association *at = row;
+    const char *qos = at->user->n_qos ? at->user->qos[0] : "normal";
+
+    for (size_t i = 1; field_id == QOS && i < at->user->n_qos; i++)
+        qos = arena_printf(arena, "%s,%s", qos, at->user->qos[i]);
+
+    const char *const values[] = {[USER] = at->user->name,
+                                  [ACCOUNT] = at->account,
+                                  [DEFAULT_ACCOUNT] = at->user->account,
+                                  [ADMIN] = at->user->is_operator ? "Operator" : "None",
+                                  [QOS] = qos,
+                                  [CLUSTER] = at->site,
+                                  [PARTITION] = ""};
+
+    return values[field_id];
+}
+
+static struct question read_question(struct operands words)
+{
+    const char *subject = words.words[1];
+    struct question question = {.by_account = strncasecmp(subject, "assoc", strlen("assoc")) == 0};
+
+    if (!list_has("list show", words.words[0]) ||
+        !(question.by_account || list_has("user users", subject)))
+        usage_error(&usage, "'%s %s' is not supported; 'gpool rules' shows the grid's limits",
+                    words.words[0], subject);
+    for (int i = 2; i < words.count; i++) {
+        char *value = words.words[i];
+        const char *key = strsep(&value, "=");
+
+        if (!value && strcasecmp(key, "withassoc") == 0)
+            question.by_account = true;
+        else if (!value && strcasecmp(key, "where") != 0)
+            question.names = key;
+        else if (value && list_has("user users name names", key))
+            question.names = value;
+        else if (value && strcasecmp(key, "format") == 0)
+            question.format = value;
+        else if (value)
+            usage_error(&usage, "%s= is not supported", key);
+    }
+    return question;
+}
+
+static bool is_asked_for(struct context *context, const char *names, const char *name,
+                         const char *site)
+{
+    struct arena *arena = &context->arena;
+
+    for (struct list_item item; list_next(&names, &item);)
+        if (name_means(slurm_user(&context->client, arena, arena_copy(arena, item.text, item.len)),
+                       name, site))
+            return true;
+    return false;
+}
+
+int sacctmgr_main(struct context *context, int argc, char **argv)
+{
+    const char *values[FLAG_COUNT] = {0};
+    struct question question = read_question(flags_parse(&usage, argc, argv, values, 2, INT32_MAX));
+    bool by_account = question.by_account || values[ASSOCIATIONS];
+    const char *usual = by_account ? "Cluster,Account,User,QOS" : "User,DefaultAccount,AdminLevel";
+    struct columns columns =
+        report_columns(context, &usage, values, fields, question.format ? question.format : usual);
+    const Message *reply = context_ask(
+        context, MESSAGE_OF(LIST_USERS, list_users, &(Empty)EMPTY__INIT), MESSAGE__BODY_USERS);
+
+    if (!reply)
+        return context_fail(context);
+    if (!values[REPORT_NO_HEADER])
+        columns_print_header(&columns);
+    for (size_t i = 0; i < reply->users->n_users; i++) {
+        const UserInfo *user = reply->users->users[i];
+        struct name_parts parts = name_split(user->name);
+        const char *site = *parts.site ? parts.site : context->client.member.identity.site->name;
+
+        if (question.names && !is_asked_for(context, question.names, parts.name, site))
+            continue;
+        for (size_t j = 0; j < (by_account ? user->n_accounts : 1); j++)
+            columns_print_row(
+                &columns, association_value,
+                &(struct association){user, by_account ? user->accounts[j] : user->account, site});
+    }
+    return EXIT_SUCCESS;
+}

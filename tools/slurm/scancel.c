@@ -1,0 +1,152 @@
+#include <signal.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "tools/client/slurm_forms.h"
+#include "tools/slurm/selection.h"
+
+enum {
+    SIGNAL,
+    BATCH,
+    FULL,
+    USER,
+    ME,
+    STATE,
+    PARTITION,
+    NAME,
+    ACCOUNT,
+    QOS,
+    NODES,
+    QUIET,
+    VERBOSE,
+    FLAG_COUNT
+};
+
+static const struct flag flags[FLAG_COUNT] = {
+    [SIGNAL] = {"signal", 's', "NAME", "send this to what srun has started, and cancel nothing"},
+    [BATCH] = {"batch", 'b', NULL, "send it to the script's shell instead"},
+    [FULL] = {"full", 'f', NULL, "send it to all of the job's processes"},
+    [USER] = {"user", 'u', "NAME", "this user's jobs"},
+    [ME] = {"me", 0, NULL, "your jobs"},
+    [STATE] = {"state", 't', "STATE", "only PENDING or RUNNING ones", true},
+    [PARTITION] = {"partition", 'p', "NAME", "only in this partition"},
+    [NAME] = {"name", 'n', "NAME", "only jobs of this name", .alias = "jobname"},
+    [ACCOUNT] = {"account", 'A', "NAME", "only of this account"},
+    [QOS] = {"qos", 'q', "NAME", "only under this"},
+    [NODES] = {"nodelist", 'w', "NODES", "only on these nodes"},
+    [QUIET] = {"quiet", 'Q'},
+    [VERBOSE] = {"verbose", 'v', NULL, "say which jobs were left as they were"},
+};
+
+static const struct usage usage = {
+    "scancel",
+    "[OPTIONS] [ID...]",
+    "End jobs, or send them a signal. An array's id means all of it.\n"
+    "Without ids or -u it takes only your own jobs, even from an operator.",
+    "scancel 12 40_3",
+    flags,
+    FLAG_COUNT,
+    .wrong_status = EXIT_FAILURE};
+
+static Control control_of(const char **values)
+{
+    Control control = CONTROL__INIT;
+    struct error error;
+
+    if (values[SIGNAL] && !signal_name_parse(values[SIGNAL], &control.signal, &error))
+        usage_bad_value(&usage, SIGNAL, &error);
+    control.action =
+        control.signal && control.signal != SIGKILL ? ACTION__ACTION_SIGNAL : ACTION__ACTION_CANCEL;
+    control.scope = values[FULL]    ? SIGNAL_SCOPE__SIGNAL_SCOPE_ALL
+                    : values[BATCH] ? SIGNAL_SCOPE__SIGNAL_SCOPE_FIRST
+                                    : SIGNAL_SCOPE__SIGNAL_SCOPE_STEPS;
+    return control;
+}
+
+static const char *join_ids(struct arena *arena, struct operands ids)
+{
+    struct buffer list = {0};
+
+    for (int i = 0; i < ids.count; i++) {
+        if (strchr(ids.words[i], '.'))
+            usage_error(&usage, "'%s' names a step, which is not supported; give the job's id",
+                        ids.words[i]);
+        buffer_printf(&list, "%s ", ids.words[i]);
+    }
+
+    const char *text = buffer_text(&list),
+               *kept = text[strspn(text, " ,")] ? arena_strdup(arena, text) : NULL;
+
+    buffer_free(&list);
+    return kept;
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct job_row *)b)->job->id, ((const struct job_row *)a)->job->id);
+}
+
+/* How many rows from the first on make up a whole array or batch; else 1. */
+static size_t whole_group(const struct job_row *rows, size_t count)
+{
+    const JobInfo *last = rows->job;
+    size_t size = last->group_size;
+
+    return size && size <= count && rows[size - 1].job->group_id == last->group_id ? size : 1;
+}
+
+/* Newest first, so that ending a running job does not start one that is about to be ended. */
+static int control_rows(struct context *context, Control control, struct job_rows rows,
+                        bool is_verbose)
+{
+    int status = EXIT_SUCCESS;
+
+    qsort(rows.items, rows.count, sizeof(struct job_row), newest_first);
+    for (size_t i = 0, taken; i < rows.count && context->client.link.state == LINK_UP; i += taken) {
+        const JobInfo *job = rows.items[i].job;
+        JobRef ref = JOB_REF__INIT;
+
+        taken = whole_group(rows.items + i, rows.count - i);
+        if (taken == 1 && job_state_is_final(job->record->state) && !is_verbose)
+            continue;
+        ref.id = job->group_id ? job->group_id : job->id;
+        ref.has_index = job->group_id && taken == 1;
+        ref.index = job->index;
+        control.job = &ref;
+
+        const Message *reply =
+            context_ask(context, MESSAGE_OF(CONTROL, control, &control), MESSAGE__BODY_DONE);
+
+        if (!reply)
+            status = context_fail(context);
+        else if (*reply->done->warning && (reply->done->count || is_verbose))
+            log_line("%s", reply->done->warning);
+    }
+    return status;
+}
+
+int scancel_main(struct context *context, int argc, char **argv)
+{
+    const char *values[FLAG_COUNT] = {0};
+    const char *ids =
+        join_ids(&context->arena, flags_parse(&usage, argc, argv, values, 0, INT32_MAX));
+    Control control = control_of(values);
+    struct selection selection = {ids,          values[USER],    values[STATE], values[PARTITION],
+                                  values[NAME], values[ACCOUNT], values[QOS],   values[NODES]};
+    bool has_filter = false;
+    struct job_rows rows;
+
+    for (int flag = USER; flag <= NODES; flag++)
+        has_filter |= values[flag] != NULL;
+    if (!ids && !has_filter)
+        usage_error(&usage, "name the jobs, by their ids or with --me");
+    if (!context_client(context))
+        return context_fail(context);
+    if (values[ME] || (!ids && !values[USER]))
+        selection.users = slurm_self(&context->client, &context->arena);
+    if (!ids && !selection.states)
+        selection.states = "PD,R";
+    if (!selection_find(context, &usage, &selection, &rows))
+        return context_fail(context);
+    return control_rows(context, control, rows, values[VERBOSE]);
+}

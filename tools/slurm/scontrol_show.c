@@ -1,0 +1,216 @@
+#include "tools/slurm/scontrol_show.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/lists.h"
+#include "base/log.h"
+#include "tools/slurm/job_values.h"
+#include "tools/slurm/partitions.h"
+
+struct showing {
+    struct context *context;
+    const struct usage *usage;
+    const char *names;
+    const char *line_break, *record_end;
+};
+
+/* A key that starts with a line feed starts a line. */
+static const struct {
+    const char *key;
+    enum job_value value;
+} job_keys[] = {{"JobId", JOB_RAW_ID},
+                {" ArrayJobId", JOB_ARRAY_ID},
+                {" ArrayTaskId", JOB_ARRAY_INDEX},
+                {" JobName", JOB_NAME},
+                {"\nUserId", JOB_USER},
+                {"\nPriority", JOB_PRIORITY},
+                {" Nice", JOB_NICE},
+                {" Account", JOB_ACCOUNT},
+                {" QOS", JOB_QOS},
+                {"\nJobState", JOB_STATE},
+                {" Reason", JOB_REASON},
+                {" Dependency", JOB_DEPENDENCY},
+                {"\nRequeue", JOB_REQUEUE},
+                {" Restarts", JOB_RESTARTS},
+                {" ExitCode", JOB_EXIT_CODE},
+                {"\nRunTime", JOB_ELAPSED_CLOCK},
+                {" TimeLimit", JOB_LIMIT_CLOCK},
+                {"\nSubmitTime", JOB_SUBMITTED},
+                {"\nStartTime", JOB_STARTED},
+                {" EndTime", JOB_EXPECTED_END},
+                {"\nPartition", JOB_PARTITION},
+                {"\nReqNodeList", JOB_WANTED_NODES},
+                {" ExcNodeList", JOB_EXCLUDED_NODES},
+                {"\nNodeList", JOB_NODE},
+                {"\nBatchHost", JOB_NODE},
+                {"\nNumNodes", JOB_NODE_COUNT},
+                {" NumCPUs", JOB_CPUS},
+                {" NumTasks", JOB_TASKS},
+                {" CPUs/Task", JOB_CPUS_PER_TASK},
+                {"\nTRES", JOB_TRES},
+                {"\nMinMemoryNode", JOB_MEMORY},
+                {"\nFeatures", JOB_FEATURES},
+                {"\nCommand", JOB_COMMAND},
+                {"\nWorkDir", JOB_DIRECTORY},
+                {"\nComment", JOB_COMMENT},
+                {"\nStdErr", JOB_ERROR},
+                {"\nStdOut", JOB_OUTPUT},
+                {"\nTresPerNode", JOB_GRES}};
+
+static bool applies(const JobInfo *job, enum job_value value)
+{
+    return value == JOB_ARRAY_ID || value == JOB_ARRAY_INDEX ? job->in_array
+           : value == JOB_COMMENT                            ? *job->comment != '\0'
+                                  : value != JOB_GRES || job->resources->gpus;
+}
+
+static void print_job(const struct showing *at, struct job_row *row)
+{
+    struct arena arena = {0};
+
+    for (size_t i = 0; i < ARRAY_LEN(job_keys); i++) {
+        const char *key = job_keys[i].key;
+
+        if (!applies(row->job, job_keys[i].value))
+            continue;
+
+        const char *value = shown_text(&arena, job_value(&arena, row, job_keys[i].value));
+
+        printf("%s%s=%s", *key == '\n' ? at->line_break : "", key + (*key == '\n'),
+               *value ? value : "(null)");
+    }
+    fputs(at->record_end, stdout);
+    arena_free(&arena);
+}
+
+static int show_jobs(const struct showing *at)
+{
+    struct selection selection = {
+        at->names, .since_us = at->names ? 0 : clock_wall_us() - RECENT_US, .folds_arrays = true};
+    struct job_rows rows;
+
+    if (!selection_find(at->context, at->usage, &selection, &rows))
+        return context_fail(at->context);
+    if (at->names && !rows.count) {
+        log_line("slurm_load_jobs error: Invalid job id specified");
+        return EXIT_FAILURE;
+    }
+    for (size_t i = 0; i < rows.count; i++)
+        print_job(at, &rows.items[i]);
+    if (!rows.count)
+        puts("No jobs in the system");
+    return EXIT_SUCCESS;
+}
+
+static void print_node(const struct showing *at, const struct partitions *all, const NodeInfo *node)
+{
+    static const char *const states[] = {
+        [NODE_IDLE] = "IDLE",           [NODE_MIXED] = "MIXED",
+        [NODE_ALLOCATED] = "ALLOCATED", [NODE_DRAINING] = "MIXED+DRAIN",
+        [NODE_DRAINED] = "IDLE+DRAIN",  [NODE_DOWN] = "DOWN+NOT_RESPONDING"};
+    struct arena *arena = &at->context->arena;
+    const Inventory *has = node->inventory;
+    const char *next = at->line_break, *partitions = "";
+    uint32_t busy_cpus = has->cpus - node->free_cpus;
+    uint64_t busy_mib = has->mem_mib - node->free_mem_mib;
+
+    for (size_t i = 0; i < all->count; i++)
+        if (partition_has(all->items[i], node))
+            partitions = arena_printf(arena, "%s%s%s", partitions, *partitions ? "," : "",
+                                      all->items[i]->name);
+    printf("NodeName=%s", shown_text(arena, node->name));
+    printf("%sCPUAlloc=%u CPUTot=%u", next, busy_cpus, has->cpus);
+    printf("%sAvailableFeatures=%s", next, shown_text(arena, node_features(arena, node)));
+    printf("%sGres=%s", next, shown_text(arena, node_gres(arena, node)));
+    printf("%sRealMemory=%" PRIu64 " AllocMem=%" PRIu64, next, has->mem_mib, busy_mib);
+    printf("%sState=%s%sPartitions=%s", next, states[node_state_of(node)], next,
+           shown_text(arena, partitions));
+    printf("%sCfgTRES=cpu=%u,mem=%" PRIu64 "M,gres/gpu=%zu", next, has->cpus, has->mem_mib,
+           has->n_gpus);
+    printf("%sAllocTRES=cpu=%u,mem=%" PRIu64 "M,gres/gpu=%zu", next, busy_cpus, busy_mib,
+           has->n_gpus - node->free_gpus);
+    if (*node->reason)
+        printf("%sReason=%s", next, shown_text(arena, node->reason));
+    fputs(at->record_end, stdout);
+}
+
+static void print_partition(const struct showing *at, const struct partitions *all, size_t index)
+{
+    const PartitionInfo *partition = all->items[index];
+    struct arena *arena = &at->context->arena;
+    const char *next = at->line_break;
+    unsigned nodes = 0, cpus = 0;
+
+    printf("PartitionName=%s%sDefault=%s", shown_text(arena, partition->name), next,
+           index ? "NO" : "YES");
+    printf("%sDefaultTime=%s MaxNodes=1 MaxTime=%s%sNodes=", next,
+           partition->default_time_s ? slurm_clock(arena, partition->default_time_s) : "NONE",
+           partition->max_time_s ? slurm_clock(arena, partition->max_time_s) : "UNLIMITED", next);
+    for (size_t i = 0; i < all->nodes->n_nodes; i++) {
+        const NodeInfo *node = all->nodes->nodes[i];
+
+        if (!partition_has(partition, node))
+            continue;
+        printf("%s%s", nodes++ ? "," : "", shown_text(arena, node->name));
+        cpus += node->inventory->cpus;
+    }
+    printf("%sState=UP TotalCPUs=%u TotalNodes=%u%s", next, cpus, nodes, at->record_end);
+}
+
+static int show_places(const struct showing *at, bool of_nodes)
+{
+    struct partitions all;
+    bool is_found = !at->names;
+
+    if (!partitions_fetch(at->context, &all))
+        return context_fail(at->context);
+    for (size_t i = 0; i < (of_nodes ? all.nodes->n_nodes : all.count); i++) {
+        if (at->names &&
+            !node_list_has(at->names, of_nodes ? all.nodes->nodes[i]->name : all.items[i]->name))
+            continue;
+        is_found = true;
+        if (of_nodes)
+            print_node(at, &all, all.nodes->nodes[i]);
+        else
+            print_partition(at, &all, i);
+    }
+    if (!is_found)
+        log_line("%s %s not found", of_nodes ? "Node" : "Partition", at->names);
+    return is_found ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int show_hostnames(const struct showing *at)
+{
+    enum {
+        MOST_NAMES = 65536
+    };
+    const char *list = at->names ? at->names : getenv("SLURM_JOB_NODELIST");
+
+    if (!list)
+        usage_error(at->usage, "give a list of nodes, since this is no job");
+    if (!node_list_validate(list, &at->context->error))
+        return context_fail(at->context);
+    if (node_list_size(list) > MOST_NAMES)
+        usage_error(at->usage, "a list can have at most %d nodes", MOST_NAMES);
+    node_list_print(list);
+    return EXIT_SUCCESS;
+}
+
+int scontrol_show(struct context *context, const struct usage *usage, const char *subject,
+                  const char *names, bool on_one_line)
+{
+    struct showing at = {context, usage, names, on_one_line ? " " : "\n   ",
+                         on_one_line ? "\n" : "\n\n"};
+
+    if (list_has("job jobs jobid", subject))
+        return show_jobs(&at);
+    if (list_has("node nodes", subject))
+        return show_places(&at, true);
+    if (list_has("part partition partitions partitionname", subject))
+        return show_places(&at, false);
+    if (list_has("hostname hostnames", subject))
+        return show_hostnames(&at);
+    usage_error(usage, "'show %s' is not supported", subject);
+}

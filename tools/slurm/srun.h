@@ -1,0 +1,20 @@
+/* srun's options: those of a job, and then its own. */
+#pragma once
+
+#include "tools/client/job_flags.h"
+
+enum srun_option {
+    SRUN_LABEL = JOB_OPTION_COUNT,
+    SRUN_KILL_ON_BAD_EXIT,
+    SRUN_EXACT,
+    SRUN_OVERLAP,
+    SRUN_OVERCOMMIT,
+    SRUN_MPI,
+    SRUN_JOB_ID,
+    /* These ask for what is so anyway, or for a placement that changes no result. */
+    SRUN_UNBUFFERED,
+    SRUN_CPU_BIND,
+    SRUN_PRESERVE_ENV,
+    SRUN_WHOLE,
+    SRUN_OPTION_COUNT
+};

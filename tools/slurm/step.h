@@ -1,0 +1,34 @@
+/* What one srun starts inside a job: ranks of one command, on the job's own cores and GPUs. */
+#pragma once
+
+#include "tools/client/credential.h"
+#include "tools/client/slurm_forms.h"
+#include "tools/gpool/command.h"
+#include "tools/slurm/srun.h"
+
+struct step {
+    struct arena *arena;
+    const char **values; /* by enum job_option and enum srun_option */
+    char **argv;
+    uint32_t id, ranks, cpus_per_rank;
+    uint32_t limit_s, linger_s; /* 0 for none */
+    bool ends_with_failure;     /* of any rank */
+    pid_t supervisor;
+    const char **gpus; /* CUDA's names for those that it may use */
+    size_t gpu_count;
+    struct gpu_binding binding;
+};
+
+/* Returns the exit status. */
+int step_run(struct context *context, const struct usage *usage, const char **values,
+             struct operands job, const struct job_greeting *greeting);
+
+/*
+ * Waits for this many of the job's cores and GPUs that no other step holds, and keeps them until
+ * the process ends. The step is then pinned to those cores, and has only those GPUs.
+ */
+bool step_take_share(struct step *step, uint32_t job_cpus, uint32_t cpus, uint32_t gpus,
+                     struct error *error);
+
+/* Starts the ranks and stays until all have ended. Returns the highest exit code. */
+int ranks_run(const struct step *step);

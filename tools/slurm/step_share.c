@@ -1,0 +1,93 @@
+/*
+ * Steps that run side by side divide their job's cores and GPUs by holding a socket name for each.
+ * The kernel frees a name however its holder ends.
+ */
+#include <errno.h>
+#include <sched.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/abstract.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "proto/job_socket.h"
+#include "tools/slurm/step.h"
+
+enum {
+    RETRY_US = 20 * 1000,
+    FEW_FILES = 256
+};
+
+struct kind {
+    const char *name;
+    uint32_t total, wanted, held;
+    bool *is_held;
+};
+
+/* -1 with errno set if it is not to be had. */
+static int take_name(const char *kind, uint32_t index)
+{
+    return abstract_bind(path_format("%s-%s-%u", getenv(JOB_SOCKET_VARIABLE), kind, index).text,
+                         SOCK_DGRAM);
+}
+
+static bool take_free(struct kind *kind, struct error *error)
+{
+    for (uint32_t i = 0; i < kind->total && kind->held < kind->wanted; i++) {
+        if (kind->is_held[i])
+            continue;
+        kind->is_held[i] = take_name(kind->name, i) >= 0;
+        kind->held += kind->is_held[i];
+        if (!kind->is_held[i] && errno != EADDRINUSE)
+            return FAIL(error, "cannot claim a %s: %s", kind->name, strerror(errno));
+    }
+    return true;
+}
+
+/* Only where the job's cores are real ones of its own. */
+static void pin(const struct kind *cores)
+{
+    cpu_set_t set;
+
+    if (!cores->wanted || sched_getaffinity(0, sizeof(set), &set) != 0 ||
+        CPU_COUNT(&set) != (int)cores->total)
+        return;
+    for (int cpu = 0, index = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &set) && !cores->is_held[index++])
+            CPU_CLR(cpu, &set);
+    sched_setaffinity(0, sizeof(set), &set);
+}
+
+bool step_take_share(struct step *step, uint32_t job_cpus, uint32_t cpus, uint32_t gpus,
+                     struct error *error)
+{
+    struct kind cores = {"core", job_cpus, cpus, 0, ARENA_ARRAY(step->arena, bool, job_cpus)};
+    struct kind cards = {"GPU", (uint32_t)step->gpu_count, gpus, 0,
+                         ARENA_ARRAY(step->arena, bool, step->gpu_count + 1)};
+    bool has_said = step->values[OPTION_QUIET] != NULL;
+    int turn = -1;
+
+    if (cpus + gpus > FEW_FILES)
+        daemon_raise_file_limit();
+    /* Only the step whose turn it is gathers, so that no two wait for each other's part. */
+    while (cores.held < cpus || cards.held < gpus) {
+        if (turn < 0 && (turn = take_name("turn", 0)) < 0 && errno != EADDRINUSE)
+            return FAIL(error, "cannot claim a turn: %s", strerror(errno));
+        if (turn >= 0 && !(take_free(&cores, error) && take_free(&cards, error)))
+            return false;
+        if (cores.held == cpus && cards.held == gpus)
+            break;
+        if (turn >= 0 && !has_said)
+            log_line("step %u waits for %s that other steps have; --overlap would share them",
+                     step->id, cores.held < cpus ? "cores" : "GPUs");
+        has_said |= turn >= 0;
+        usleep(RETRY_US);
+    }
+    close_once(&turn);
+    pin(&cores);
+    step->gpu_count = gpus ? 0 : step->gpu_count;
+    for (uint32_t i = 0; i < cards.total; i++)
+        if (cards.is_held[i])
+            step->gpus[step->gpu_count++] = step->gpus[i];
+    return true;
+}
