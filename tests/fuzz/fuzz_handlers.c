@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "broker/restore.h"
 #include "broker/waiters.h"
+#include "proto/deputy.h"
 #include "proto/job_request.h"
 #include "tests/fuzz/samples.h"
 #include "tests/standin/memory_store.h"
@@ -119,6 +120,23 @@ static void seed_messages_about_sites(struct arena *arena, JobRef *ref)
                   EMPTY_MESSAGE(LIST_SITES, list_sites));
 }
 
+static void seed_messages_about_deputies(struct arena *arena, JobRef *ref)
+{
+    Control control = {PROTOBUF_C_MESSAGE_INIT(&control__descriptor), ACTION__ACTION_SIGNAL, ref,
+                       .signal = 10};
+    JobTicket ticket = {PROTOBUF_C_MESSAGE_INIT(&job_ticket__descriptor),
+                        &(AttemptId)ATTEMPT_ID__INIT};
+    JobQuery query = {PROTOBUF_C_MESSAGE_INIT(&job_query__descriptor), .user = "", .n_ids = 2,
+                      .ids = (uint64_t[]){1, 99}, .last_id = 100};
+    Requeue *requeue = requeue_sign(arena, sample_keys(SAMPLE_OPERATOR),
+                                    key_blob(sample_keys(SAMPLE_BROKER)->public), 1);
+
+    seed_messages(arena, MESSAGE_OF(CONTROL, control, &control),
+                  MESSAGE_OF(REQUEUE, requeue, requeue));
+    seed_messages(arena, MESSAGE_OF(LIST_JOBS, list_jobs, &query),
+                  MESSAGE_OF(PRESENT_TICKET, present_ticket, &ticket));
+}
+
 void fuzz_seeds(struct arena *arena)
 {
     JobRef ref = {PROTOBUF_C_MESSAGE_INIT(&job_ref__descriptor), 1, true, 1};
@@ -130,6 +148,7 @@ void fuzz_seeds(struct arena *arena)
     seed_a_workers_messages(arena);
     seed_messages_about_rules(arena, &ref);
     seed_messages_about_sites(arena, &ref);
+    seed_messages_about_deputies(arena, &ref);
     seed_messages(arena, MESSAGE_OF(CONTROL, control, &control), MESSAGE_OF(SHOW, show, &ref));
     seed_messages(arena, MESSAGE_OF(CONTROL_NODE, control_node, &order),
                   MESSAGE_OF(READ_LOG, read_log, &log));

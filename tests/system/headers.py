@@ -11,8 +11,8 @@ PREFIXES = {"output": "out", "error": "err", "job-name": "job", "array": "arr",
 TIMES = ["5", "90", "5:30", "90:00", "1:2:3", "02:00:00", "1:99:99", "1-2", "1-2:3", "2-00:00:00",
          "0-72:00:00", "1-2:3:4", "1-", "0", "UNLIMITED", "infinite", "-1"]
 SIZES = ["512", "4G", "4g", "2GB", "3gb", "1500K", "800M", "640mb", "10000"]
-ARRAYS = ["0-2", "1-5:2", "1,3", "3,1,1", "0-2%2", "7", "1-2,9", "[1-2]", "4-5,", "0-1%0", "10-20:10",
-          "1,4-8:4"]
+ARRAYS = ["0-2", "1-5:2", "1,3", "3,1,1", "0-2%2", "7", "1-2,9", "[1-2]", "4-5,", "0-1%0",
+          "10-20:10", "1,4-8:4"]
 FILES = ["log", "%x.log", "run-%j", "%x_%6j.txt", "%u.%J", "%N-%n-%t", "100%%", "a%z", "%s.%4x",
          "%a", "%3a_%A", "with space"]
 REMARKS = ["", "", "", " # why", "\t# 注释", "#glued", "  ## --mem=1"]
@@ -64,7 +64,7 @@ def spell(rng, name, value):
     if set(value) & set(" #") or rng.random() < 0.1:
         value = rng.choice(["'%s'", '"%s"']) % value
     forms = [f"--{name}={value}"] * 3 + [f"--{name} {value}", f"--{name}\n#SBATCH {value}"]
-    forms += [f"-{LETTERS[name]} {value}", f"-{LETTERS[name]}{value}"] * 2 if name in LETTERS else []
+    forms += [f"-{LETTERS[name]}{gap}{value}" for gap in ["", " "] * 2 if name in LETTERS]
     forms += [f"--{PREFIXES[name]}={value}"] if name in PREFIXES else []
     return rng.choice(forms)
 
@@ -91,5 +91,6 @@ def generate(seed):
                          + rng.choice(REMARKS))
             lines += rng.sample(FILLERS, rng.random() < 0.2)
     ignored = rng.choice([[], [], [" #SBATCH --time=3"], ["true", "#SBATCH --gres=gpu:3"]])
-    header.text = "\n".join([rng.choice(["#!/bin/bash", "#! /bin/sh"]), *early, *lines, *ignored, ""])
+    header.text = "\n".join([rng.choice(["#!/bin/bash", "#! /bin/sh"]),
+                             *early, *lines, *ignored, ""])
     return header

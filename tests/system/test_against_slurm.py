@@ -20,8 +20,8 @@ echo "out $SLURM_ARRAY_TASK_ID"; echo "err $SLURM_ARRAY_TASK_ID" >&2
 # These say how to reach Slurm itself.
 ONLY_IN_SLURM = {"SLURM_CONF", "SLURM_WORKING_CLUSTER"}
 # Their values tell which job it is or which GPUs it got, and not what it asked for.
-INCIDENTAL = {"SLURM_JOB_ID", "SLURM_JOBID", "SLURM_ARRAY_JOB_ID", "SLURM_TASK_PID", "SLURM_JOB_GPUS",
-              "SLURM_SUBMIT_DIR", "SLURM_CLUSTER_NAME", "SLURM_JOB_PARTITION"}
+INCIDENTAL = {"SLURM_JOB_ID", "SLURM_JOBID", "SLURM_ARRAY_JOB_ID", "SLURM_TASK_PID",
+              "SLURM_JOB_GPUS", "SLURM_SUBMIT_DIR", "SLURM_CLUSTER_NAME", "SLURM_JOB_PARTITION"}
 CORES = {"SLURM_CPUS_ON_NODE", "SLURM_JOB_CPUS_PER_NODE", "SLURM_TASKS_PER_NODE"}
 
 
@@ -58,7 +58,8 @@ def grant_of(folder, seen, options):
 
 
 def grants_in(folder, options):
-    return {path.name: grant_of(folder, dict(re.findall(r"(?m)^(\w+)=(.*)$", path.read_text())), options)
+    variable = re.compile(r"(?m)^(\w+)=(.*)$")
+    return {path.name: grant_of(folder, dict(variable.findall(path.read_text())), options)
             for path in folder.glob(".seen*")}
 
 

@@ -19,7 +19,8 @@ def test_they_are_installed_apart_and_name_an_unsupported_flag(me, installed):
     assert os.path.exists(f"{folder}/../job-prelude.bash")
     for name in FRONT_ENDS:
         assert "unknown option --federation" in me.refused(
-            "--federation", program=f"{folder}/{name}", status=255 if name in ("sbatch", "srun") else 1)
+            "--federation", program=f"{folder}/{name}",
+            status=255 if name in ("sbatch", "srun") else 1)
         assert "Example:" in me.slurm(name, "--help").stdout
     for command, cause in [("squeue -o %W", "%W"), ("sacct -o JobID,MaxPages", "MaxPages"),
                            ("scontrol update JobId=1", "update"), ("sacctmgr add user x", "add"),
@@ -28,19 +29,24 @@ def test_they_are_installed_apart_and_name_an_unsupported_flag(me, installed):
 
 
 def test_sbatch_prints_and_exits_as_slurms(grid, me):
-    (grid.work / "job.sh").write_text("#!/bin/sh\n#SBATCH --hint=x\necho $SLURM_JOB_NAME $1; exit 3\n")
+    (grid.work / "job.sh").write_text(
+        "#!/bin/sh\n#SBATCH --hint=x\necho $SLURM_JOB_NAME $1; exit 3\n")
     result = me.slurm("sbatch", "-W", "job.sh", "--time", status=3, stderr=subprocess.STDOUT)
     # Snakemake takes the last word, and dask the first number.
     assert result.stdout.endswith("\nSubmitted batch job 1\n")
-    assert lines(me, "sbatch", "-W", "--parsable", "-a", "4-5", "--wrap", "echo $SLURM_JOB_NAME") == ["2"]
+    assert lines(me, "sbatch", "-W", "--parsable", "-a", "4-5",
+                 "--wrap", "echo $SLURM_JOB_NAME") == ["2"]
     assert me.output_of("echo $SLURM_JOB_NAME") == "sbatch\n"
     assert {path.name: path.read_text().split("\n")[0] for path in grid.work.glob("*.out")} == {
         "slurm-1.out": "job.sh --time", "slurm-2_4.out": "wrap", "slurm-2_5.out": "wrap",
         "slurm-4.out": "sbatch"}
-    assert lines(me, "sbatch", "--test-only", "job.sh") == [] and len(me.json("queue", "--all")) == 4
-    for status, options, script in [(255, ["-t", "soon"], "true"), (255, [], "#SBATCH --mem=4X\ntrue"),
-                                    (255, ["--wrap=true", "job.sh"], ""), (1, [], ""), (1, [], "a\0b"),
-                                    (1, ["absent.sh"], ""), (1, ["--gres=gpu:5"], "true")]:
+    assert lines(me, "sbatch", "--test-only", "job.sh") == []
+    assert len(me.json("queue", "--all")) == 4
+    for status, options, script in [
+        (255, ["-t", "soon"], "true"), (255, [], "#SBATCH --mem=4X\ntrue"),
+        (255, ["--wrap=true", "job.sh"], ""), (1, [], ""), (1, [], "a\0b"), (1, ["absent.sh"], ""),
+        (1, ["--gres=gpu:5"], "true"),
+    ]:
         assert lines(me, "sbatch", *options, stdin=script, status=status) == []
 
 
@@ -127,7 +133,8 @@ def test_sinfo_groups_nodes_by_partition_and_state(grid, me):
         "gpu1 mix gpu:a100:2 2/6/0/8", "gpu2 drain gpu:rtx-4090:1 0/0/4/4"]
     assert lines(me, "sinfo", "-hR", "-o", "%N") == ["gpu2"]
     grid.reload("[partition big]\ngpu_model = a100\nmax_time = 2-0")
-    assert lines(me, "sinfo", "-o", "%P %l") == ["PARTITION TIMELIMIT", "all* infinite", "big 2-00:00:00"]
+    assert lines(me, "sinfo", "-o", "%P %l") == [
+        "PARTITION TIMELIMIT", "all* infinite", "big 2-00:00:00"]
     assert "MaxTime=2-00:00:00" in me.slurm("scontrol", "show", "partition", "big").stdout
     assert "CPUAlloc=2 CPUTot=8" in me.slurm("scontrol", "show", "node", "gpu1").stdout
 
@@ -142,7 +149,8 @@ def test_scontrol_shows_holds_and_releases(grid, me):
             f"StdOut={grid.work}/o-2", "Comment=hi"} <= set(shown.split())
     grid.finish(first)
     me.slurm("scontrol", "release", f"JobId={job}")
-    until(lambda: "ExitCode=3:0" in me.slurm("scontrol", "show", "jobid", "-dd", job).stdout, "its end")
+    until(lambda: "ExitCode=3:0" in me.slurm("scontrol", "show", "jobid", "-dd", job).stdout,
+          "its end")
     assert len(lines(me, "scontrol", "-o", "show", "jobs")) == 2
     assert "Invalid job id specified" in me.slurm("scontrol", "show", "job", 99, status=1).stderr
     assert lines(me, "scontrol", "show", "hostnames", "a,n[08-10,3]x") == [

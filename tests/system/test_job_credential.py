@@ -25,7 +25,8 @@ def ann(grid, lab):
 
 def test_a_job_submits_jobs_that_stay_at_its_site(grid, ann):
     output = ann.output_of(NO_KEY + """
-        MADE=there sbatch -W --parsable -o inner --wrap 'echo $MADE $GPOOL_NODE; sbatch -Q -W --wrap true'
+        MADE=there sbatch -W --parsable -o inner --wrap 'echo $MADE $GPOOL_NODE
+            sbatch -Q -W --wrap true'
         sbatch --site home --wrap true || echo refused""", "--site", "b")
     assert output.startswith("2\n") and "only to the site that runs it" in output
     assert output.endswith("refused\n") and (grid.work / "inner").read_text() == "there far\n"
@@ -51,9 +52,11 @@ def test_it_does_no_more_than_a_user_and_only_at_that_site(grid, ann):
 
 
 def test_only_the_jobs_processes_get_it_and_it_ends_with_the_job(grid, ann):
-    job = ann.sbatch("echo $GPOOL_JOB_SOCKET $(/usr/bin/python3 fetch.py); sleep 600", "--site", "b")
+    job = ann.sbatch("echo $GPOOL_JOB_SOCKET $(/usr/bin/python3 fetch.py); sleep 600",
+                     "--site", "b")
     name, packed = until(lambda: ann.run("logs", job).stdout.split(), "the credential")
-    assert ann.run("fetch.py", program="/usr/bin/python3", env={"GPOOL_JOB_SOCKET": name}).stdout == "\n"
+    assert ann.run("fetch.py", program="/usr/bin/python3",
+                   env={"GPOOL_JOB_SOCKET": name}).stdout == "\n"
 
     credential = pb.JobCredential.FromString(bytes.fromhex(packed))
 

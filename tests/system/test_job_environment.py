@@ -46,8 +46,9 @@ def test_open_mode_appends_or_truncates(grid, me):
 
 def test_exported_functions_and_a_bash_env_arrive(grid, me):
     (grid.work / "own.bash").write_text("OWN=read\n")
-    me.run("-c", f'greet() {{ echo "hello\n$1"; }}; export -f greet; export BASH_ENV=$PWD/own.bash; '
-           f'{BUILD}/slurm/sbatch -W', program="bash", stdin="#!/bin/bash\nset -eu\ngreet $OWN\n")
+    me.run("-c", f'greet() {{ echo "hello\n$1"; }}; export -f greet; '
+           f'BASH_ENV=$PWD/own.bash {BUILD}/slurm/sbatch -W',
+           program="bash", stdin="#!/bin/bash\nset -eu\ngreet $OWN\n")
     assert (grid.work / "slurm-1.out").read_text() == "hello\nread\n"
 
 

@@ -96,7 +96,8 @@ class TestJobs:
         # Nor does one job's requeue serve another, which the broker has given the same id.
         other = self.job_of(ann)
         assert self.assign(self.ann, other, job_id=7) == ""
-        assert "has run there already" in self.assign(self.ann, other, job_id=7, requeue=requeue(ann, 7))
+        assert "has run there already" in self.assign(self.ann, other, job_id=7,
+                                                      requeue=requeue(ann, 7))
         assert self.ran.read_text() == "mild\n" * 3
 
     def test_it_cannot_widen_a_loan_or_undo_a_revocation(self, grid):

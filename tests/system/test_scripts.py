@@ -95,7 +95,8 @@ def test_a_script_reads_the_same_however_it_was_saved(reader):
     for text in [clean.replace("\n", "\r\n"), "\ufeff" + clean, "\n" + clean, clean.strip(),
                  clean.partition("\n")[2], clean.replace(" -", "\u00a0-"),
                  clean.replace("--mem", "\u2013mem"), clean.replace("=2G", " = 2G"),
-                 clean.replace("'a b'", "\u201ca b\u201d"), clean.replace("-t 5", "-t 5 # l'heure")]:
+                 clean.replace("'a b'", "\u201ca b\u201d"),
+                 clean.replace("-t 5", "-t 5 # l'heure")]:
         result = reader.run(text)
         assert {**json.loads(result.stdout), "script": None} == expected and not result.stderr, text
 
@@ -104,7 +105,8 @@ def test_lines_that_slurm_ignores_silently_get_a_warning(reader):
     for body, warning in [
         ("#SBTACH -G 1\ntrue", "line 2: this line is not read; did you mean #SBATCH?"),
         ("  #SBATCH -G 1\ntrue", "line 2: this directive is not read, since it is indented"),
-        ("set -e\n#SBATCH -G 1", "line 3: this directive and any below it are not read, since line 2"),
+        ("set -e\n#SBATCH -G 1",
+         "line 3: this directive and any below it are not read, since line 2"),
         ("#PBS -l ngpus=1\ntrue", "#PBS and #BSUB lines are not read"),
         ("export CUDA_VISIBLE_DEVICES=0,1", "line 2: CUDA_VISIBLE_DEVICES is set by hand"),
     ]:
@@ -117,7 +119,8 @@ def test_lines_that_slurm_ignores_silently_get_a_warning(reader):
 
 def test_an_unkind_script_runs_as_it_was_when_submitted(grid, me):
     path = grid.work / "job.sh"
-    path.write_bytes("\ufeff#SBATCH -o new/%j/log -H\r\n[[ 1 ]] && echo \"$@\"\r\nnvidia-smj\r\n".encode())
+    path.write_bytes(
+        "\ufeff#SBATCH -o new/%j/log -H\r\n[[ 1 ]] && echo \"$@\"\r\nnvidia-smj\r\n".encode())
     job = me.submit("job.sh", "one", "--two")
     path.write_text("echo edited\n")
     me.run("release", job)

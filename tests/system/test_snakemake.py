@@ -14,7 +14,8 @@ rule part:
     output: "part{n}.txt"
     threads: 2
     resources: mem_mb=700, runtime=5, slurm_extra="--gres=gpu:1"
-    shell: "echo {wildcards.n} $SLURM_CPUS_ON_NODE $SLURM_MEM_PER_NODE $SLURM_GPUS_ON_NODE > {output}"
+    shell:
+        "echo {wildcards.n} $SLURM_CPUS_ON_NODE $SLURM_MEM_PER_NODE $SLURM_GPUS_ON_NODE > {output}"
 
 rule total:
     input: expand("part{n}.txt", n=[1, 2])

@@ -88,7 +88,8 @@ def test_a_script_passes_a_signal_on_through_srun(me):
 
 
 def test_outside_a_job_it_runs_one(grid, me):
-    result = me.slurm("srun", "-G", 1, "sh", "-c", "echo $SLURM_NTASKS $SLURM_JOB_NAME; exit 6", status=6)
+    result = me.slurm("srun", "-G", 1, "sh", "-c", "echo $SLURM_NTASKS $SLURM_JOB_NAME; exit 6",
+                      status=6)
     assert result.stdout == "1 sh\n" and me.show(1)["gpu_model"] == "a100"
     ranks = me.slurm("srun", "-n", 2, "--gpus-per-task=1", "-l", "printenv", "CUDA_VISIBLE_DEVICES")
     assert sorted(ranks.stdout.splitlines()) == ["0: 0", "1: 1"]
