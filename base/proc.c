@@ -68,3 +68,34 @@ void proc_each(void (*visit)(void *context, const struct proc *proc), void *cont
 {
     folder_each("/proc", visit_entry, &(struct walk){visit, context});
 }
+
+static void collect(void *context, const struct proc *proc)
+{
+    VEC_PUSH(*(proc_list *)context, *proc);
+}
+
+proc_list proc_descendants(void)
+{
+    proc_list all = {0}, family = {0};
+
+    proc_each(collect, &all);
+    for (size_t i = 0; i <= family.len; i++) {
+        pid_t parent = i ? family.items[i - 1].pid : getpid();
+
+        VEC_EACH (proc, all) {
+            if (proc->parent == parent) {
+                VEC_PUSH(family, *proc);
+                proc->parent = 0;
+            }
+        }
+    }
+    VEC_FREE(all);
+    return family;
+}
+
+void proc_mark_below(const proc_list *family, bool *marks)
+{
+    for (size_t i = 0; i < family->len; i++)
+        for (size_t child = i + 1; marks[i] && child < family->len; child++)
+            marks[child] |= family->items[child].parent == family->items[i].pid;
+}

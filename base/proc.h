@@ -17,4 +17,9 @@ struct proc {
 bool proc_read(pid_t pid, struct proc *out);
 /* Whether `pid` is a child of `ancestor`, or of one of its descendants. */
 bool proc_descends(pid_t pid, pid_t ancestor);
+/* Parents come before their children. The caller frees it. */
+typedef VEC(struct proc) proc_list;
+proc_list proc_descendants(void);
+/* For such a list: marks the descendants of those that are marked. */
+void proc_mark_below(const proc_list *family, bool *marks);
 void proc_each(void (*visit)(void *context, const struct proc *proc), void *context);

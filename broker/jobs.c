@@ -368,6 +368,14 @@ void handle_show(struct broker *broker, struct session *session, const Message *
 
     info->spec = arena_copy(&broker->arena, at.spec, sizeof(JobSpec));
     info->spec->n_argv = 0;
+    if (context->script.len) {
+        const char *name = blob_text(&broker->arena, at.spec->argv[0]);
+
+        info->script = blob_of_text(
+            *name == '/' ? name
+                         : arena_printf(&broker->arena, "%s/%s",
+                                        blob_text(&broker->arena, context->directory), name));
+    }
     info->n_argv = at.spec->n_argv;
     info->argv = at.spec->argv;
     info->directory = at.spec->directory.len ? at.spec->directory : context->directory;

@@ -91,6 +91,17 @@ static void recover_submission(struct broker *broker, struct scan *at)
     }
 }
 
+static void recover_requeue(struct broker *broker, struct scan *at)
+{
+    struct job *job = core_job(&broker->core, key_last_id(&at->key));
+    const Requeue *requeue = job ? scan_load(at, &broker->arena, &requeue__descriptor) : NULL;
+    struct identity worker;
+
+    if (requeue && requeue->deputy &&
+        certificate_read(&broker->arena, requeue->deputy->worker, &worker, &(struct error){""}))
+        core_confine(&broker->core, job, worker.site->name);
+}
+
 static void recover_balance(struct broker *broker, struct scan *at)
 {
     const Balance *balance = scan_load(at, &broker->arena, &balance__descriptor);
@@ -176,6 +187,7 @@ void broker_recover(struct broker *broker)
     recover_table(broker, TABLE_BALANCES, recover_balance);
     recover_table(broker, TABLE_BOOKINGS, recover_booking);
     recover_table(broker, TABLE_UNFINISHED, recover_submission);
+    recover_table(broker, TABLE_REQUEUES, recover_requeue);
     /* Jobs that had left the queue passed through it just now, and may have moved the keys of
      * others. */
     if (broker->config.rules.policy->key)

@@ -53,6 +53,8 @@ void handle_requeue(struct broker *broker, struct session *session, const Messag
     } else if (may_requeue(broker, session, job, &error) &&
                core_requeue(&broker->core, job, member_name(session->principal), &error)) {
         store_save(broker->store, TABLE_REQUEUES, key_of_id(id), requeue);
+        if (session->job.site)
+            core_confine(&broker->core, job, session->job.site);
         log_line("%s: requeue job %" PRIu64, session->label, id);
         session_done(&broker->sessions, session, 1, "");
     } else {

@@ -15,6 +15,7 @@
 #include "broker/disk.h"
 #include "broker/files.h"
 #include "broker/members.h"
+#include "proto/deputy.h"
 #include "proto/files/chunks.h"
 #include "proto/job_request.h"
 #include "proto/job_spec.h"
@@ -57,6 +58,8 @@ static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
     if (intake->only_site && (spec->n_sites != 1 || strcmp(spec->sites[0], intake->only_site) != 0))
         return FAIL(error, "a job can submit jobs only to the site that runs it, %s",
                     intake->only_site);
+    if (intake->only_site && !deputy_may_submit(spec, intake->origin.parcel != NULL, error))
+        return false;
     for (size_t i = 0; i < spec->n_sites; i++)
         if (!site_exists(broker->store, spec->sites[i]))
             return FAIL(error, "the grid has no site '%s'; see 'gpool sites'", spec->sites[i]);

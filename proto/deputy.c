@@ -50,6 +50,12 @@ const uint8_t *deputy_key(struct arena *arena, const Deputy *deputy, struct sign
     return NULL;
 }
 
+bool deputy_may_submit(const JobSpec *spec, bool has_parcel, struct error *error)
+{
+    return (!spec->residence && !has_parcel) || FAIL(error, "a job's credential cannot %s",
+                                                     has_parcel ? "send files" : "start a service");
+}
+
 Requeue *requeue_sign(struct arena *arena, const struct keys *keys, blob broker_key,
                       uint64_t job_id)
 {

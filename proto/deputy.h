@@ -24,6 +24,9 @@ struct signing {
 const uint8_t *deputy_key(struct arena *arena, const Deputy *deputy, struct signing signing,
                           struct identity *worker, struct error *error);
 
+/* A service would take its user's tasks, and files are kept under the user's own key. */
+bool deputy_may_submit(const JobSpec *spec, bool has_parcel, struct error *error);
+
 Requeue *requeue_sign(struct arena *arena, const struct keys *keys, blob broker_key,
                       uint64_t job_id);
 /* The id of the job that `signer` has asked to run again; 0 if it has not. */

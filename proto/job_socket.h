@@ -8,6 +8,8 @@
 #pragma once
 
 #define JOB_SOCKET_VARIABLE "GPOOL_JOB_SOCKET"
+/* What CUDA_VISIBLE_DEVICES was at first. Steps go by it, since scripts change that one. */
+#define JOB_GPUS_VARIABLE "GPOOL_CUDA_DEVICES"
 /* The name by which a supervisor knows a step's first process. */
 #define STEP_PROGRAM "srun"
 

@@ -157,8 +157,7 @@ static bool travel_validate(const JobSpec *spec, struct error *error)
            (!spec->terminal || terminal_validate(spec->terminal, error));
 }
 
-/* An operator's hook passes it to a mail program, for which it must be no option, file or pipe. */
-static bool is_mail_address(const char *text)
+bool mail_address_is_plain(const char *text)
 {
     for (const char *at = text; *at; at++)
         if (!isalnum((unsigned char)*at) && (at == text || at[-1] == ',' || !strchr("@._+-,", *at)))
@@ -172,7 +171,7 @@ static bool slurm_terms_validate(const JobSpec *spec, struct error *error)
         return FAIL(error, "this way to open its output is not known here; upgrade gpool");
     if (!text_fits(spec->comment, COMMENT_MOST_BYTES))
         return FAIL(error, "a comment must be UTF-8 text of at most %d bytes", COMMENT_MOST_BYTES);
-    if (spec->mail && !is_mail_address(spec->mail->address))
+    if (spec->mail && !mail_address_is_plain(spec->mail->address))
         return FAIL(error, "'%s' is not a mail address", spec->mail->address);
     return (!spec->mail || is_known(&spec->mail->base, error)) &&
            are_variables(spec->slurm_variables, spec->n_slurm_variables, error);

@@ -36,6 +36,8 @@ enum {
 
 bool resources_validate(const Resources *wanted, struct error *error);
 bool spec_validate(const JobSpec *spec, struct error *error);
+/* An operator's hook passes it to a mail program, for which it must be no option, file or pipe. */
+bool mail_address_is_plain(const char *text);
 bool parcel_validate(const Parcel *parcel, struct error *error);
 bool terminal_validate(const Terminal *terminal, struct error *error);
 bool context_validate(const JobContext *context, struct error *error);

@@ -89,7 +89,7 @@ static bool open_sockets(struct link *link, const struct address *numeric)
     set_number(socket, ZMQ_IPV6, strchr(numeric->host, ':') != NULL);
     zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &most_bytes, sizeof(most_bytes));
     snprintf(endpoint, sizeof(endpoint), "tcp://%s", address_format(numeric).text);
-    snprintf(watch, sizeof(watch), "inproc://link-%u", link->dials);
+    snprintf(watch, sizeof(watch), "inproc://link-%p-%u", (void *)link, link->dials);
     return zmq_setsockopt(socket, ZMQ_CURVE_SERVERKEY, link->grid->broker_transport_key.data,
                           KEY_BYTES) == 0 &&
            zmq_setsockopt(socket, ZMQ_CURVE_PUBLICKEY, link->keys->transport_public, KEY_BYTES) ==

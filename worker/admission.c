@@ -160,7 +160,8 @@ static bool content_holds(const struct member *worker, struct arena *arena,
         return FAIL(error, "it is not the job that its user signed");
     out->spec = spec_unpack(arena, assignment->spec, error);
     out->context = out->spec ? context_unpack(arena, assignment->context, error) : NULL;
-    if (!out->context)
+    if (!out->context ||
+        (assignment->deputy && !deputy_may_submit(out->spec, out->context->parcel != NULL, error)))
         return false;
     if (in_batch ? out->spec->n_array > 0 : assignment->position >= spec_task_count(out->spec))
         return FAIL(error, "it is not among the tasks that its user signed");

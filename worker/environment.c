@@ -79,6 +79,7 @@ static void set_gpool(const struct occasion *at, struct variables *own)
     SET(own, "GPOOL_GPU_UUIDS=%s", at->gpus.uuids);
     /* Always set, since unset shows every GPU. */
     SET(own, "CUDA_VISIBLE_DEVICES=%s", at->gpus.cuda_names);
+    SET(own, JOB_GPUS_VARIABLE "=%s", at->gpus.cuda_names);
     SET_TEXT(own, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
     SET(own, "GPOOL_JOB_ID=%" PRIu64, id);
     SET(own, "GPOOL_ATTEMPT=%u", assignment->attempts);
@@ -218,10 +219,14 @@ static void set_slurm(const struct occasion *at, struct variables *own)
     if (job->spec->n_array)
         set_slurm_array(at, own);
     set_slurm_share(at, own);
-    if (!job->context->script.len || job->spec->streamed)
-        return;
-    SET_TEXT(own, "ENVIRONMENT=BATCH");
-    SET(own, "HOSTNAME=%s", at->site->host ? at->site->host : at->site->node);
+}
+
+static void set_batch(const struct occasion *at, struct variables *own)
+{
+    const char *host = at->site->host ? at->site->host : at->site->node;
+
+    set_unless_set(own, blob_of_text("ENVIRONMENT=BATCH"));
+    set_unless_set(own, blob_of_text(arena_printf(own->arena, "HOSTNAME=%s", host)));
     if (!submitted_value(at, "TMPDIR="))
         SET_TEXT(own, "TMPDIR=/tmp");
 }
@@ -237,6 +242,7 @@ uint32_t environment_write(struct buffer *order, const struct occasion *at)
 {
     const struct admitted *job = at->job;
     struct variables own = {at->arena};
+    bool is_from_job = submitted_value(at, "SLURM_JOB_ID=") != NULL;
     uint32_t count = 0;
 
     set_gpool(at, &own);
@@ -245,10 +251,12 @@ uint32_t environment_write(struct buffer *order, const struct occasion *at)
     set_slurm(at, &own);
     for (size_t i = job->spec->n_variables; i-- > 0;)
         set_unless_set(&own, job->spec->variables[i]);
+    if (job->context->script.len && !job->spec->streamed)
+        set_batch(at, &own);
     for (size_t i = 0; job->has_environment && i < job->context->n_environment; i++) {
         blob variable = job->context->environment[i];
 
-        if (is_of_another_job(variable) || is_replaced(variable, &own))
+        if ((is_from_job && is_of_another_job(variable)) || is_replaced(variable, &own))
             continue;
         buffer_add(order, variable.data, variable.len);
         buffer_add(order, "", 1);

@@ -354,6 +354,20 @@ bool core_requeue(struct core *core, struct job *job, const char *actor, struct 
     return true;
 }
 
+void core_confine(struct core *core, struct job *job, const char *site)
+{
+    struct demand *wider = job->demand;
+    Reach reach = *wider->reach;
+
+    reach.sites = (char **)&site;
+    reach.n_sites = 1;
+    queue_leave(&core->queue, job);
+    job->demand = demand_get(&core->demands, wider->wanted, &reach);
+    demand_resolve(&core->demands, job->demand);
+    queue_enter(&core->queue, job);
+    demand_release(&core->demands, wider);
+}
+
 bool core_control(struct core *core, struct job *job, Action action, const char *actor,
                   int64_t now_us)
 {

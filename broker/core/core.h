@@ -174,6 +174,8 @@ bool core_control(struct core *core, struct job *job, Action action, const char 
 
 /* Stops a running job, to run it again. */
 bool core_requeue(struct core *core, struct job *job, const char *actor, struct error *error);
+/* From now on it runs only at this site, whose nodes alone believe the requeue that it signed. */
+void core_confine(struct core *core, struct job *job, const char *site);
 
 /* Returns whether the job changed; one that runs does not. */
 bool core_prioritize(struct core *core, struct job *job, int32_t priority);

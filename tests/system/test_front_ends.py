@@ -93,6 +93,9 @@ def test_scancel_ends_what_is_named_and_is_silent(grid, me):
     assert ann.slurm("scancel", array, array).stderr == "" and left() == [str(other)]
     me.slurm("scancel", "-u", "ann", "-t", "PENDING")
     assert left() == []
+    ann.slurm("scancel", f"{ann.sbatch('true', '-H', '-a', '1-3')}_2")
+    ann.slurm("scancel", "--me")
+    assert left() == []
     for arguments in [], ["abc"], [""], ["--signal=NOPE", "1"]:
         me.slurm("scancel", *arguments, status=1)
 

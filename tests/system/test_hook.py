@@ -25,7 +25,7 @@ def test_the_hook_gets_each_start_and_end_in_order_as_json(grid):
     assert (start["event"], start["state"], start["node"]) == ("start", "RUNNING", "gpu1")
     assert (end["event"], end["id"], end["name"], end["exit_code"]) == ("end", job, NASTY, 3)
     shown = me.show(job)
-    assert {key: shown[key] for key in end.keys() - {"event", "mail_to"}}.items() <= end.items()
+    assert {key for key in end if end[key] != shown.get(key)} == {"event", "array_has_failed"}
     assert not (grid.work / "pwned").exists() and "command" not in end
 
     held = me.submit("--hold", "--array", "1-150", "--", "true")

@@ -3,7 +3,7 @@
 import pytest
 
 from grid import BUILD, until
-from peer import Client, Keys, pb
+from peer import Client, Keys, pb, signed_job
 
 NO_KEY = "export GPOOL_HOME=/nonexistent\n"
 GPOOL = BUILD / "gpool"
@@ -42,9 +42,10 @@ def test_it_does_no_more_than_a_user_and_only_at_that_site(grid, ann):
         (ann, "b", f"scontrol requeue {at_home}", "works only at site b"),
         (ann, "home", f"scancel {anothers}", "belongs to"),
         (grid.operator, "home", f"scancel {at_home}", "belongs to"),
-        (grid.operator, "home", f"{GPOOL} admin drain near", "job"),
-        (grid.operator, "home", f"{GPOOL} admin invite user eve", "job"),
-        (ann, "home", f"{GPOOL} shell {at_home} -- true", "job"),
+        (grid.operator, "home", f"{GPOOL} admin drain near", "not allowed with a job's credential"),
+        (grid.operator, "home", f"{GPOOL} admin invite user eve", "a job's credential"),
+        (ann, "home", f"{GPOOL} shell {at_home} -- true", "a job's credential"),
+        (ann, "home", f"{GPOOL} submit --send fetch.py -- true", "cannot send files"),
     ]:
         output = user.output_of(f"{NO_KEY}! {command}", "--site", site)
         assert cause in output, command
@@ -71,6 +72,10 @@ def test_only_the_jobs_processes_get_it_and_it_ends_with_the_job(grid, ann):
     assert stranger.ask(list_jobs=pb.JobQuery()).HasField("refusal")
     client, reply = connect(credential.ticket)
     assert reply.HasField("done") and client.ask(show=pb.JobRef(id=job)).HasField("jobs")
+    service = signed_job(Keys(credential.deputy_seed), credential.grid.broker_key, grid.work, "cat",
+                         sites=["b"], residence="RESIDENCE_LINES")
+    service.deputy.CopyFrom(credential.deputy)
+    assert "cannot start a service" in client.ask(submit=service).refusal.text
     ann.run("cancel", job)
     ann.ended(job)
     assert "has ended" in client.ask(show=pb.JobRef(id=job)).refusal.text
@@ -102,3 +107,22 @@ def test_its_owner_requeues_a_job_and_a_restart_of_the_broker_keeps_that(grid, m
     grid.broker.start()
     ended = me.ended(job)
     assert (ended["state"], ended["attempts"]) == ("COMPLETED", 2)
+
+
+def test_a_job_that_requeued_itself_stays_at_that_site(grid, lab, ann):
+    grid.operator.run("admin", "drain", "near")
+    job = ann.sbatch(NO_KEY + "[[ $SLURM_RESTART_COUNT ]] && exit; touch begun\n"
+                     "until [ -e go ]; do sleep 0.05; done\n"
+                     "scontrol requeue $SLURM_JOB_ID; sleep 600")
+    until((grid.work / "begun").exists, "its start")
+    lab.run("admin", "drain", "far")
+    grid.operator.run("admin", "resume", "near")
+    (grid.work / "go").touch()
+    ann.reach(job, "PENDING")
+    for _ in "before", "after a restart":
+        assert ann.ended(ann.submit("--", "true"))["node"] == "near"
+        assert (ann.show(job)["state"], ann.show(job)["attempts"]) == ("PENDING", 1)
+        grid.broker.kill()
+        grid.broker.start()
+    lab.run("admin", "resume", "far")
+    assert (ann.ended(job)["state"], ann.show(job)["site"]) == ("COMPLETED", "b")

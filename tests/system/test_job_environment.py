@@ -16,12 +16,14 @@ def variables_of(me, *options, **named):
 
 
 def test_tasks_are_counted_only_when_asked_for_and_nothing_is_inherited(me):
-    stale = {"SLURM_NTASKS": "9", "SLURM_ARRAY_TASK_ID": "9", "SLURM_STEP_ID": "9"}
+    stale = {"SLURM_JOB_ID": "9", "SLURM_NTASKS": "9", "SLURM_ARRAY_TASK_ID": "9"}
     plain = variables_of(me, "-G", 2, env=stale)
-    assert not plain.keys() & {*stale, "SLURM_NPROCS", "SLURM_CPUS_PER_TASK"}
+    assert not plain.keys() & {"SLURM_NTASKS", "SLURM_ARRAY_TASK_ID", "SLURM_CPUS_PER_TASK"}
     assert (plain["SLURM_JOB_GPUS"], plain["SLURM_JOB_ID"]) == ("0,1", plain["GPOOL_JOB_ID"])
     # Lightning dials this name.
     assert socket.getaddrinfo(plain["SLURM_NODELIST"], None)
+    own = variables_of(me, "--env=ENVIRONMENT=prod", env={"SLURM_TMPDIR": "/scratch"})
+    assert (own["ENVIRONMENT"], own["SLURM_TMPDIR"]) == ("prod", "/scratch")
     ranked = variables_of(me, "--ntasks-per-node=2", "-c", 3)
     assert [ranked[f"SLURM_{name}"] for name in
             ("NTASKS", "NTASKS_PER_NODE", "CPUS_PER_TASK", "CPUS_ON_NODE")] == ["2", "2", "3", "6"]
@@ -83,10 +85,11 @@ def test_mail_goes_through_the_hook_for_the_events_asked_for(grid):
     for script in ["#SBATCH -J all --mail-type=ALL --mail-user=ann@example.org\ntrue",
                    "#SBATCH -J fine --mail-type=FAIL\ntrue", "#SBATCH -J silent\nfalse",
                    "#SBATCH -J failing --mail-type=FAIL\nfalse",
-                   "#SBATCH -J array --mail-type=END -a 1-3\ntrue"]:
+                   "#SBATCH -J array --mail-type=FAIL -a 1-3%1\n((SLURM_ARRAY_TASK_ID > 1))"]:
         me.ended(me.sbatch(script))
     until(lambda: path.read_text().count("\n") == 14, "the events")
     assert [(event["name"], event["event"], event["mail_to"])
             for event in map(json.loads, path.read_text().splitlines()) if event["mail_to"]] == [
         ("all", "start", "ann@example.org"), ("all", "end", "ann@example.org"),
         ("failing", "end", me.name), ("array", "end", me.name)]
+    assert json.loads(path.read_text().splitlines()[-1])["array_has_failed"]

@@ -30,7 +30,8 @@ HONOURED = {
 NOTED = ["--hint=nomultithread", "--reservation=course", "--ntasks-per-socket=1", "--tmp=10G",
          "--gres-flags=enforce-binding", "--distribution=block:block", "--gpu-bind=closest",
          "--clusters=old", "--get-user-env", "--threads-per-core=1", "--wckey=submitit",
-         "--mail-user=me@example.org", "--gres=gpu:1,nvme:100"]
+         "--mail-user=me@example.org", "--gres=gpu:1,nvme:100", "--cpus-per-gpu=2",
+         "--mail-user=$USER@example.org --mail-type=START,END"]
 
 
 class Reader:
@@ -76,6 +77,7 @@ def test_what_would_change_the_result_is_refused_with_the_reason(reader):
         ("--gpu=1", "line 2: unknown option --gpu"), ("--tme=5", "did you mean --time"),
         ("-t 5\n#SBATCH --mem=lots", "line 3: --mem"), ("-J 'open", "line 2: a quote"),
         ("-t 5 five minutes", "line 2: 'five' is not an option"), ("--time", "needs a value"),
+        ("-o $HOME/logs/%j", "variables are not expanded"),
     ]:
         assert cause in reader.refusal(f"#SBATCH {option}"), option
 
@@ -87,6 +89,17 @@ def test_the_command_line_counts_most_and_then_the_environment(reader):
     assert [request[name] for name in ("name", "time_limit_s", "mem_mib", "cpus", "gpus")] == [
         "typed", 120, 3072, 2, 1]
     assert request["estimate_s"] == reader.request("", "--estimate", "5m")["estimate_s"] is not None
+
+
+def test_paths_and_lists_mean_what_their_writer_meant(reader):
+    request = reader.request("#SBATCH -o ~/logs/%j -D ~ --export=", env={"HOME": "/usr"})
+    assert (request["output"], request["directory"]) == ("/usr/logs/%j", "/usr")
+    assert reader.request("#GPOOL --fetch a", "--fetch", "b")["fetch"] == ["a", "b"]
+    for options, cause in [(["--send", ".", "--exclude", "job.sh"], "--skip job.sh"),
+                           (["-n", 65536, "-c", 65536], "")]:
+        assert cause in reader.run("true", *options, status=2).stderr
+    nice = reader.user.slurm("sbatch", "--dry-run", "--nice", "job.sh").stdout
+    assert json.loads(nice)["nice"] == 100
 
 
 def test_a_script_reads_the_same_however_it_was_saved(reader):

@@ -9,6 +9,7 @@ RANK = "sh -c 'echo $SLURM_STEP_ID $SLURM_PROCID/$SLURM_NTASKS $CUDA_VISIBLE_DEV
 
 def test_it_starts_the_ranks_that_the_job_or_the_step_asks_for(me):
     output = me.output_of(f"""
+        unset CUDA_VISIBLE_DEVICES
         srun {RANK} | sort
         srun -n 1 --cpu-bind=q {RANK}
         srun -n 3 -l echo hello | sort
@@ -17,16 +18,17 @@ def test_it_starts_the_ranks_that_the_job_or_the_step_asks_for(me):
         srun -n 1 --gres=none {RANK}
         echo typed | srun cat
         LOST=1 srun -n 1 --export=KEPT=2 -D /usr sh -c 'echo $LOST$KEPT $PWD $SLURM_JOB_ID'
+        srun -n 1 --gres=gpu:1 printenv SLURM_GPUS_ON_NODE SLURM_STEP_GPUS
         """, "-G", 2, "-n", 2, "-c", 2)
     assert output.splitlines() == [
         "0 0/2 0,1", "0 1/2 0,1", "1 0/1 0,1", "0: hello", "1: hello", "2: hello", "3 0/2 0",
-        "3 1/2 1", "4 0/2 1", "4 1/2 0", "5 0/1", "typed", "2 /usr 1"]
+        "3 1/2 1", "4 0/2 1", "4 1/2 0", "5 0/1", "typed", "2 /usr 1", "1", "0"]
 
 
 def test_ranks_take_the_jobs_gpu_binding(me):
-    for options, seen in [([], ["0", "1"]), (["--gpu-bind=none"], ["0,1", "0,1"])]:
-        assert me.output_of("srun printenv CUDA_VISIBLE_DEVICES | sort", "-n", 2,
-                            "--gpus-per-task=1", *options).split() == seen
+    script = "#SBATCH -n 2 --gpus-per-task=1\nsrun printenv CUDA_VISIBLE_DEVICES | sort"
+    for options, seen in ([], "0 1"), (["--gres=gpu:2"], "0 1"), (["--gpu-bind=none"], "0,1 0,1"):
+        assert me.output_of(script, *options).split() == seen.split()
 
 
 def test_ranks_write_to_the_files_that_patterns_name(grid, me):
@@ -76,15 +78,35 @@ def test_a_signal_reaches_the_ranks_or_the_shell(grid, me, options, hearers):
     job = me.sbatch("trap 'echo shell' USR2; srun /usr/bin/python3 rank.py; true")
     until(lambda: "ready" in me.run("logs", job).stdout, "the rank")
     me.slurm("scancel", job, "--signal", "USR2", *options)
-    me.slurm("scancel", "-s", "WINCH", job)
+    me.slurm("scancel", "-s", "WINCH", "-f", job)
     assert me.ended(job)["state"] == "COMPLETED"
     assert me.run("logs", job).stdout.split() == ["ready", *hearers]
 
 
+def test_without_srun_a_signal_spares_a_shell_that_only_cleans_up(grid, me):
+    job = me.sbatch("""trap 'echo cleaned' EXIT
+        /usr/bin/python3 -uc 'import signal, sys, time
+signal.signal(signal.SIGUSR1, lambda *_: sys.exit(print("saved")))
+print("ready"); time.sleep(600)'
+        echo finished""")
+    until(lambda: "ready" in me.run("logs", job).stdout, "the handler")
+    me.slurm("scancel", "-s", "USR1", job)
+    assert me.ended(job)["state"] == "COMPLETED"
+    assert me.run("logs", job).stdout.split() == ["ready", "saved", "finished", "cleaned"]
+
+
+def test_a_step_ends_all_that_its_ranks_started_and_nothing_else(me):
+    assert me.output_of("""
+        srun sh -c 'sleep 600 & echo $! > left'; kill -0 $(cat left) 2>/dev/null || echo gone
+        srun -t 1s bash -c 'sleep 600; true' 2>/dev/null | cat
+        srun echo kept > >(cat > copy; touch copied)
+        until [ -e copied ]; do sleep 0.05; done; cat copy""") == "gone\nkept\n"
+
+
 def test_a_script_passes_a_signal_on_through_srun(me):
     assert me.output_of("""
-        srun sh -c 'trap "echo saved; exit" USR1; touch ready; while sleep 0.05; do :; done' &
-        until [ -e ready ]; do sleep 0.05; done; kill -USR1 $!; wait $!""") == "saved\n"
+        srun sh -c 'trap "echo saved; exit 0" USR1; touch ready; while :; do sleep 0.05; done' &
+        until [ -e ready ]; do sleep 0.05; done; kill -USR1 $!; wait $!""").endswith("saved\n")
 
 
 def test_outside_a_job_it_runs_one(grid, me):

@@ -25,7 +25,7 @@ static const char *take_item(const char *at, struct buffer *item)
 static bool names(const char *text, const char *word)
 {
     struct buffer item = {0};
-    bool is_found = false;
+    bool is_found = !*text && strcmp(word, "ALL") == 0;
 
     while (text && !is_found) {
         text = take_item(text, &item);
@@ -40,7 +40,7 @@ bool exports_parse(struct arena *arena, const char *text, JobSpec *spec, struct 
     blob *all = ARENA_ARRAY(arena, blob, spec->n_variables + strlen(text) + 1);
     struct buffer item = {0};
     size_t count = 0;
-    bool is_sound = *text || FAIL(error, "write ALL, NONE or names");
+    bool is_sound = true;
 
     spec->logs_in = !names(text, "ALL") && !names(text, "NIL");
     while (is_sound && text) {

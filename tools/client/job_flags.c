@@ -198,11 +198,15 @@ enum kin {
 };
 
 static const enum kin kin_of[JOB_OPTION_COUNT] = {
-    [OPTION_GPUS] = KIN_GPUS,          [OPTION_GPUS_PER_NODE] = KIN_GPUS,
-    [OPTION_GPUS_PER_TASK] = KIN_GPUS, [OPTION_CPUS] = KIN_CPUS,
-    [OPTION_CPUS_PER_GPU] = KIN_CPUS,  [OPTION_MEM] = KIN_MEM,
-    [OPTION_MEM_PER_CPU] = KIN_MEM,    [OPTION_MEM_PER_GPU] = KIN_MEM,
-    [OPTION_REQUEUE] = KIN_REQUEUE,    [OPTION_NO_REQUEUE] = KIN_REQUEUE,
+    [OPTION_GPUS] = KIN_GPUS,
+    [OPTION_GPUS_PER_NODE] = KIN_GPUS,
+    [OPTION_CPUS] = KIN_CPUS,
+    [OPTION_CPUS_PER_GPU] = KIN_CPUS,
+    [OPTION_MEM] = KIN_MEM,
+    [OPTION_MEM_PER_CPU] = KIN_MEM,
+    [OPTION_MEM_PER_GPU] = KIN_MEM,
+    [OPTION_REQUEUE] = KIN_REQUEUE,
+    [OPTION_NO_REQUEUE] = KIN_REQUEUE,
 };
 
 void job_flags_fall_back(struct arena *arena, const char **values, const char *const *weaker)
@@ -217,6 +221,9 @@ void job_flags_fall_back(struct arena *arena, const char **values, const char *c
     for (int option = 0; option < JOB_OPTION_COUNT; option++)
         if (!values[option] && !is_settled[kin_of[option]])
             values[option] = weaker[option];
+        else if (job_flags[option].repeats && weaker[option])
+            values[option] =
+                arena_printf(arena, "%s" FLAG_SEPARATOR "%s", weaker[option], values[option]);
     if (!gres && weaker[OPTION_GRES] && is_settled[KIN_GPUS])
         values[OPTION_GRES] = gres_without_gpus(arena, weaker[OPTION_GRES]);
 }
@@ -233,6 +240,8 @@ static const char *partial_note(const char *const *values, enum job_option optio
         return "--gpu-bind=closest has no effect: each rank sees all of the job's GPUs";
     if (option == OPTION_MAIL_USER && !values[OPTION_MAIL_TYPE])
         return "--mail-user has no effect without --mail-type";
+    if (option == OPTION_MAIL_USER && !mail_address_is_plain(value))
+        return "--mail-user has no effect, since that is no address: the hook gets your name";
     if (option == OPTION_MAIL_TYPE &&
         (strcasestr(value, "TIME_LIMIT_") || strcasestr(value, "STAGE_OUT") ||
          strcasestr(value, "INVALID_DEPEND")))

@@ -102,8 +102,9 @@ enum job_option {
 extern const struct flag job_flags[JOB_OPTION_COUNT];
 
 /*
- * Fills `values` from a source that counts for less. Of options that say the same thing in
- * different ways, such as --mem and --mem-per-cpu, one in `values` keeps all of the others out.
+ * Fills `values` from a source that counts for less, and adds to those that repeat. Of options that
+ * say the same thing in different ways, such as --mem and --mem-per-cpu, one in `values` keeps all
+ * of the others out.
  */
 void job_flags_fall_back(struct arena *arena, const char **values, const char *const *weaker);
 /* The name of the SBATCH_* variable that gives an option, or NULL. */

@@ -51,10 +51,31 @@ static bool parse_estimates(struct arena *arena, const char *text, Resources *wa
     return true;
 }
 
-static bool parse_path(const char *text, blob *path, struct error *error)
+/* No shell has read a directive, and gpool would make folders named ~ or $HOME. */
+static bool parse_path(struct arena *arena, const char *text, blob *path, struct error *error)
 {
-    *path = blob_of_text(text);
+    const char *home = getenv("HOME"), *sign = strchr(text, '$');
+    bool is_in_home = home && *text == '~' && (!text[1] || text[1] == '/');
+
+    *path = blob_of_text(is_in_home ? arena_printf(arena, "%s%s", home, text + 1) : text);
+    if (sign && strchr(sign, '/') &&
+        !path_exists(arena_copy(arena, text, (size_t)(strrchr(text, '/') - text))))
+        return FAIL(
+            error,
+            "variables are not expanded in '%s'; write ~/ for your home, or %%u for your name",
+            text);
     return *text || FAIL(error, "the path is empty");
+}
+
+static bool parse_directory(struct arena *arena, const char *text, JobSpec *spec,
+                            struct error *error)
+{
+    if (!parse_path(arena, text, &spec->directory, error))
+        return false;
+    text = blob_text(arena, spec->directory);
+    spec->directory_unseen = !path_exists(text);
+    spec->directory = blob_of_text(arena_strdup(arena, path_absolute(text).text));
+    return true;
 }
 
 static bool parse_variables(struct arena *arena, const char *text, JobSpec *spec,
@@ -137,7 +158,7 @@ static bool apply_slurm_terms(struct arena *arena, enum job_option option, const
     case OPTION_MAIL_TYPE:
         return mail_parse(arena, value, spec, error);
     case OPTION_MAIL_USER:
-        if (spec->mail)
+        if (spec->mail && mail_address_is_plain(value))
             spec->mail->address = (char *)value;
         return true;
     case OPTION_COMMENT:
@@ -216,13 +237,11 @@ static bool apply(struct arena *arena, enum job_option option, const char *value
         spec->sites = split_list(arena, value, &spec->n_sites);
         return true;
     case OPTION_DIRECTORY:
-        spec->directory_unseen = !path_exists(value);
-        return parse_path(*value ? arena_strdup(arena, path_absolute(value).text) : "",
-                          &spec->directory, error);
+        return parse_directory(arena, value, spec, error);
     case OPTION_OUTPUT:
-        return parse_path(value, &spec->output, error);
+        return parse_path(arena, value, &spec->output, error);
     case OPTION_ERROR:
-        return parse_path(value, &spec->error, error);
+        return parse_path(arena, value, &spec->error, error);
     case OPTION_ARRAY:
         return array_parse(arena, value, spec, error);
     case OPTION_HOLD:
@@ -287,6 +306,11 @@ JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *
     for (int option = 0; option < JOB_OPTION_COUNT; option++)
         if (values[option] && !read_option(arena, option, values[option], spec, &size, error))
             return NULL;
+    if (values[OPTION_SEND] && values[OPTION_EXCLUDE] && path_exists(values[OPTION_EXCLUDE])) {
+        error_set(error, "--exclude names nodes; write --skip %s to leave that out of --send",
+                  values[OPTION_EXCLUDE]);
+        return NULL;
+    }
     if (values[OPTION_SEND] && !(place_in_copy(arena, spec, &spec->output, error) &&
                                  place_in_copy(arena, spec, &spec->error, error)))
         return NULL;

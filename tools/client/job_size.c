@@ -214,13 +214,13 @@ static bool count_gpus_and_tasks(struct job_size *size, struct error *error)
 /* One task that names no cores keeps gpool's default, unless its memory goes by them. */
 static uint32_t count_cpus(const struct job_size *size)
 {
-    uint32_t tasks = MAX(size->tasks, 1);
-    uint32_t cpus = size->cpus_per_gpu ? MAX(size->cpus_per_gpu * size->gpus.count, tasks)
+    uint64_t tasks = MAX(size->tasks, 1), by_gpus = (uint64_t)size->cpus_per_gpu * size->gpus.count;
+    uint64_t cpus = by_gpus ? MAX(by_gpus, tasks)
                     : size->cpus_per_task || tasks > 1 || size->mem_per_cpu_mib
                         ? tasks * MAX(size->cpus_per_task, 1)
                         : 0;
 
-    return MAX(cpus, size->min_cpus);
+    return (uint32_t)MIN(MAX(cpus, size->min_cpus), UINT32_MAX);
 }
 
 static bool gives_one_of(const char *const *values, enum job_option first, enum job_option last,
@@ -308,9 +308,8 @@ bool job_size_apply(struct arena *arena, struct job_size size, const char *const
     if (!size.gpus.is_given &&
         (size.gpu_mem_mib || (wanted->n_estimates && *wanted->estimates[0]->gpu_model)))
         size.gpus.count = 1;
-    if (!size.gpus.count && (size.cpus_per_gpu || size.mem_per_gpu_mib))
-        return FAIL(error, "--%s goes by the GPUs, and the job asks for none",
-                    job_flags[size.cpus_per_gpu ? OPTION_CPUS_PER_GPU : OPTION_MEM_PER_GPU].name);
+    if (!size.gpus.count && size.mem_per_gpu_mib)
+        return FAIL(error, "--mem-per-gpu goes by the GPUs, and the job asks for none");
     if (nodes && node_list_size(nodes) > 1 && !values[OPTION_NODES])
         return FAIL(error, "--nodelist asks for all of its nodes, and " ONE_NODE
                            "; add -N 1 to accept any of them");

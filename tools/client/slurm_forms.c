@@ -128,8 +128,9 @@ bool signal_parse(struct arena *arena, const char *text, JobSpec *spec, struct e
 
 bool mail_parse(struct arena *arena, const char *text, JobSpec *spec, struct error *error)
 {
-    static const char known[] = "NONE BEGIN END FAIL REQUEUE ALL TIME_LIMIT ARRAY_TASKS STAGE_OUT "
-                                "INVALID_DEPEND TIME_LIMIT_50 TIME_LIMIT_80 TIME_LIMIT_90";
+    static const char known[] =
+        "NONE BEGIN START END FAIL REQUEUE ALL TIME_LIMIT ARRAY_TASKS STAGE_OUT "
+        "INVALID_DEPEND TIME_LIMIT_50 TIME_LIMIT_80 TIME_LIMIT_90";
     ARENA_NEW(arena, Mail, mail, MAIL__INIT);
     bool wants_all = list_has(text, "ALL");
     const char *rest = text;
@@ -138,7 +139,7 @@ bool mail_parse(struct arena *arena, const char *text, JobSpec *spec, struct err
         if (!list_has(known, arena_copy(arena, item.text, item.len)))
             return FAIL(error, "'%.*s' is not an event; write BEGIN, END, FAIL, REQUEUE or ALL",
                         (int)item.len, item.text);
-    mail->at_start = wants_all || list_has(text, "BEGIN");
+    mail->at_start = wants_all || list_has(text, "BEGIN") || list_has(text, "START");
     mail->at_end = wants_all || list_has(text, "END");
     mail->at_failure = wants_all || list_has(text, "FAIL");
     mail->at_requeue = wants_all || list_has(text, "REQUEUE");

@@ -272,6 +272,7 @@ static void print_job(const JobInfo *job, const JobList *list)
                               job->group_id, job->group_size, plural(job->group_size),
                               job->group_id, job->index));
     add_line(&table, "Name", job->name);
+    add_line(&table, "Comment", job->comment);
     add_line(&table, "User", job->user);
     add_line(&table, "State", job_state_name(record->state));
     add_line(&table, "Reason", record->reason);

@@ -248,6 +248,8 @@ static int fill_and_send(struct context *context, const struct submitter *submit
     if (submitter->finish && !submitter->finish(context, draft, spec, values))
         return context_fail(context);
     take_environment(draft, values);
+    if (values[OPTION_CPUS_PER_GPU] && !batch && !spec->resources->gpus)
+        log_line("note: --cpus-per-gpu has no effect: the job asks for no GPU");
     if (batch && !draft_read_batch(draft, batch, values, &context->error))
         return context_fail(context);
     if (!batch)

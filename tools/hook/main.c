@@ -29,6 +29,7 @@ static int input_of(const HookCall *call, struct error *error)
 
     json_set(job, "event", json_string(call->event));
     json_set(job, "mail_to", json_text_or_null(call->mail_to));
+    json_set(job, "array_has_failed", json_boolean(call->array_has_failed));
 
     char *text = json_dumps(job, JSON_REAL_PRECISION(16)),
          *line = xasprintf("%s\n", text ? text : "{}");

@@ -151,7 +151,7 @@ static void print_cell(const struct columns *columns, const struct column *colum
 
     if (columns->delimiter) {
         print_delimited(columns, text,
-                        list_has("JobName Comment WorkDir Reason", column->field->header));
+                        list_has("JobName Comment Constraints WorkDir", column->field->header));
         if (columns->ends_with_delimiter || column < columns->items + columns->count - 1)
             fputs(columns->delimiter, stdout);
         return;

@@ -13,5 +13,7 @@ command sacct_main, sacctmgr_main, sbatch_main, scancel_main, scontrol_main, sin
 
 /* The grid's name for a user. People give $USER for themselves, whatever the grid calls them. */
 const char *slurm_user(struct client *client, struct arena *arena, const char *typed);
+/* A node of another site answers to its bare name too. */
+bool slurm_names_node(const char *list, const char *node);
 /* The caller's, with its site. */
 const char *slurm_self(struct client *client, struct arena *arena);

@@ -202,7 +202,8 @@ static const char *private_value(struct arena *arena, const JobInfo *job, enum j
         return NOT_SET;
     switch (which) {
     case JOB_COMMAND:
-        return job->n_argv ? blob_text(arena, job->argv[0]) : NOT_SET;
+        return job->script.len || !job->n_argv ? blob_text(arena, job->script)
+                                               : blob_text(arena, job->argv[0]);
     case JOB_DIRECTORY:
         return blob_text(arena, job->directory);
     case JOB_OUTPUT:

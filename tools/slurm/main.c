@@ -2,7 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/lists.h"
 #include "base/log.h"
+#include "base/names.h"
 #include "base/process.h"
 #include "tools/slurm/front_ends.h"
 
@@ -19,6 +21,11 @@ const char *slurm_user(struct client *client, struct arena *arena, const char *t
     return strcmp(typed, account_name()) == 0 || (login && strcmp(typed, login) == 0)
                ? slurm_self(client, arena)
                : typed;
+}
+
+bool slurm_names_node(const char *list, const char *node)
+{
+    return node_list_has(list, node) || node_list_has(list, name_split(node).name);
 }
 
 int main(int argc, char **argv)

@@ -10,6 +10,8 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/proc.h"
+#include "proto/job_socket.h"
 #include "tools/slurm/rank_streams.h"
 
 #define GRACE_US (10 * SECOND_US)
@@ -19,6 +21,7 @@ struct ranks {
     struct rank_streams streams;
     pid_t *pids; /* 0 once it has ended */
     uint32_t running;
+    proc_list inherited; /* from a shell, like the tee of `srun ... > >(tee log)` */
     int highest_code;
     sigset_t usual_mask;
     int64_t stop_us; /* when the ranks that are left get `stop_signal` */
@@ -41,6 +44,7 @@ static void show_gpus(const struct step *step, uint32_t rank)
         list = arena_printf(step->arena, "%s%s%s", list, i ? "," : "",
                             step->gpus[(first + i) % step->gpu_count]);
     setenv("CUDA_VISIBLE_DEVICES", list, true);
+    setenv(JOB_GPUS_VARIABLE, list, true);
 }
 
 static _Noreturn void become_rank(const struct ranks *ranks, uint32_t rank, const int fds[3],
@@ -81,11 +85,37 @@ static bool start_rank(struct ranks *ranks, uint32_t rank, struct error *error)
     return pid > 0;
 }
 
-static void signal_ranks(const struct ranks *ranks, int signal)
+/* To the ranks and all that they have started. Returns whether there was any. */
+static bool signal_ranks(const struct ranks *ranks, int signal)
 {
-    for (uint32_t rank = 0; rank < ranks->step->ranks; rank++)
-        if (ranks->pids[rank])
-            kill(ranks->pids[rank], signal);
+    proc_list family = proc_descendants();
+    bool *is_foreign = xcalloc(family.len + 1, sizeof(bool)), has_any = false;
+
+    for (size_t i = 0; i < family.len; i++)
+        VEC_EACH (other, ranks->inherited)
+            is_foreign[i] |= other->pid == family.items[i].pid;
+    proc_mark_below(&family, is_foreign);
+    for (size_t i = 0; i < family.len; i++)
+        has_any |= !is_foreign[i] && kill(family.items[i].pid, signal) == 0;
+    free(is_foreign);
+    VEC_FREE(family);
+    return has_any;
+}
+
+static bool has_children(void)
+{
+    pid_t pid;
+
+    while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
+        continue;
+    return pid == 0;
+}
+
+/* Or they would keep the GPUs that the next step gets. */
+static void kill_leftovers(const struct ranks *ranks)
+{
+    while (has_children() && signal_ranks(ranks, SIGKILL))
+        usleep(MILLISECOND_US);
 }
 
 static void stop_within(struct ranks *ranks, int64_t span_us)
@@ -177,6 +207,9 @@ int ranks_run(const struct step *step)
         sigdelset(&heard, usual[i]);
     signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &heard, &ranks.usual_mask);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (has_children())
+        ranks.inherited = proc_descendants();
 
     int signals_fd = signalfd(-1, &heard, SFD_CLOEXEC);
     bool has_started =
@@ -191,6 +224,8 @@ int ranks_run(const struct step *step)
     if (step->limit_s)
         stop_within(&ranks, step->limit_s * SECOND_US);
     attend(&ranks, signals_fd);
+    kill_leftovers(&ranks);
+    VEC_FREE(ranks.inherited);
     rank_streams_close(&ranks.streams);
     close_once(&signals_fd);
     return has_started ? ranks.highest_code : EXIT_FAILURE;

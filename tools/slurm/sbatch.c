@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -35,6 +36,13 @@ int sbatch_main(struct context *context, int argc, char **argv)
     const char *values[JOB_OPTION_COUNT] = {0};
     struct operands job = flags_parse(&usage, argc, argv, values, 0, INT32_MAX);
 
+    /* For sbatch a bare --nice means 100, so the word that it took is not its value. */
+    for (int i = 2; i < argc; i++) {
+        if (values[OPTION_NICE] != argv[i] || isdigit((unsigned char)argv[i][*argv[i] == '-']))
+            continue;
+        argv[i - 1] = "--nice=100";
+        return sbatch_main(context, argc, argv);
+    }
     if (values[OPTION_BATCH])
         usage_error(&usage, "--batch is for 'gpool submit'");
     if (!job.count && !values[OPTION_WRAP]) {

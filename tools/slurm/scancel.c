@@ -86,31 +86,37 @@ static int newest_first(const void *a, const void *b)
     return COMPARE(((const struct job_row *)b)->job->id, ((const struct job_row *)a)->job->id);
 }
 
-/* How many rows from the first on make up a whole array or batch; else 1. */
-static size_t whole_group(const struct job_row *rows, size_t count)
+/* How many rows from the first on stand for a whole array or batch; else 0. */
+static size_t whole_group(const struct job_row *rows, size_t count, bool takes_arrays_whole)
 {
     const JobInfo *last = rows->job;
-    size_t size = last->group_size;
+    size_t size = 0;
 
-    return size && size <= count && rows[size - 1].job->group_id == last->group_id ? size : 1;
+    while (last->group_id && size < MIN(count, last->group_size) &&
+           rows[size].job->group_id == last->group_id)
+        size++;
+    return size == last->group_size || (takes_arrays_whole && last->in_array) ? size : 0;
 }
 
 /* Newest first, so that ending a running job does not start one that is about to be ended. */
 static int control_rows(struct context *context, Control control, struct job_rows rows,
-                        bool is_verbose)
+                        bool takes_arrays_whole, bool is_verbose)
 {
     int status = EXIT_SUCCESS;
+    size_t whole = 0;
 
     qsort(rows.items, rows.count, sizeof(struct job_row), newest_first);
-    for (size_t i = 0, taken; i < rows.count && context->client.link.state == LINK_UP; i += taken) {
+    for (size_t i = 0; i < rows.count && context->client.link.state == LINK_UP;
+         i += MAX(whole, 1)) {
         const JobInfo *job = rows.items[i].job;
+        bool starts_group = !i || rows.items[i - 1].job->group_id != job->group_id;
         JobRef ref = JOB_REF__INIT;
 
-        taken = whole_group(rows.items + i, rows.count - i);
-        if (taken == 1 && job_state_is_final(job->record->state) && !is_verbose)
+        whole = starts_group ? whole_group(rows.items + i, rows.count - i, takes_arrays_whole) : 0;
+        if (!whole && job_state_is_final(job->record->state) && !is_verbose)
             continue;
         ref.id = job->group_id ? job->group_id : job->id;
-        ref.has_index = job->group_id && taken == 1;
+        ref.has_index = job->group_id && !whole;
         ref.index = job->index;
         control.job = &ref;
 
@@ -148,5 +154,7 @@ int scancel_main(struct context *context, int argc, char **argv)
         selection.states = "PD,R";
     if (!selection_find(context, &usage, &selection, &rows))
         return context_fail(context);
-    return control_rows(context, control, rows, values[VERBOSE]);
+    return control_rows(context, control, rows,
+                        !ids && !values[STATE] && !values[PARTITION] && !values[NODES],
+                        values[VERBOSE]);
 }

@@ -168,7 +168,7 @@ static int show_places(const struct showing *at, bool of_nodes)
         return context_fail(at->context);
     for (size_t i = 0; i < (of_nodes ? all.nodes->n_nodes : all.count); i++) {
         if (at->names &&
-            !node_list_has(at->names, of_nodes ? all.nodes->nodes[i]->name : all.items[i]->name))
+            !slurm_names_node(at->names, of_nodes ? all.nodes->nodes[i]->name : all.items[i]->name))
             continue;
         is_found = true;
         if (of_nodes)

@@ -182,7 +182,7 @@ static bool is_wanted(const struct search *search, const JobInfo *job)
            (!wanted->names || has_name(wanted->names, job->name)) &&
            (!wanted->accounts || list_has(wanted->accounts, terms.account)) &&
            (!wanted->qos || list_has(wanted->qos, terms.qos)) &&
-           (!wanted->nodes || node_list_has(wanted->nodes, job->node));
+           (!wanted->nodes || slurm_names_node(wanted->nodes, job->node));
 }
 
 static bool list_jobs(struct search *search, JobQuery query, struct job_listing *listing)
@@ -327,7 +327,8 @@ bool selection_find(struct context *context, const struct usage *usage,
     VEC_EACH (job, search.listing.jobs) {
         if (selection->ids && !is_named(&search, *job))
             continue;
-        rows->has_found_id = true;
+        rows->has_found_id |=
+            !(*job)->record->ended_us || (*job)->record->ended_us >= selection->since_us;
         if (!is_wanted(&search, *job))
             continue;
         rows->items[rows->count] =

@@ -217,7 +217,7 @@ static bool is_wanted(const char **values, const NodeInfo *node)
     enum node_state state = node_state_of(node);
     const char *wanted = values[STATES];
 
-    return (!values[NODES] || node_list_has(values[NODES], node->name)) &&
+    return (!values[NODES] || slurm_names_node(values[NODES], node->name)) &&
            (!values[REASONS] || state > NODE_ALLOCATED) &&
            (!wanted || list_has(wanted, "all") || list_has(wanted, states[state][0]) ||
             list_has(wanted, states[state][1]) ||

@@ -35,7 +35,7 @@ static const struct usage usage = {
 static bool finish_with_step(struct context *context, struct draft *draft, JobSpec *spec,
                              const char **values)
 {
-    draft_set_script(draft, "#!/bin/sh\nexec srun \"$@\"\n");
+    draft_set_script(draft, "exec srun \"$@\"\n");
     return run_finish(context, draft, spec, values);
 }
 

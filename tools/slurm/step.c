@@ -7,6 +7,7 @@
 
 #include "base/lists.h"
 #include "base/log.h"
+#include "proto/job_socket.h"
 #include "tools/client/exports.h"
 #include "tools/client/job_size.h"
 
@@ -25,7 +26,7 @@ static uint32_t count_in(const char *variable)
 
 static void list_gpus(struct step *step)
 {
-    const char *list = getenv("CUDA_VISIBLE_DEVICES");
+    const char *list = getenv(JOB_GPUS_VARIABLE);
 
     step->gpus = ARENA_ARRAY(step->arena, const char *, list ? strlen(list) + 1 : 1);
     for (struct list_item item; list && list_next(&list, &item);)
@@ -36,7 +37,7 @@ static struct job_size read_options(struct step *step, const struct usage *usage
 {
     static const enum job_option foreign[] = {OPTION_DEPENDENCY, OPTION_BEGIN, OPTION_HOLD,
                                               OPTION_SEND,       OPTION_FETCH, OPTION_TEST_ONLY,
-                                              OPTION_DRY_RUN};
+                                              OPTION_DRY_RUN,    OPTION_ENV,   OPTION_SIGNAL};
     const char **values = step->values, *kills = values[SRUN_KILL_ON_BAD_EXIT];
     struct job_size size = {0};
     struct error error;
@@ -53,6 +54,13 @@ static struct job_size read_options(struct step *step, const struct usage *usage
     if (values[OPTION_WAIT] &&
         !parse_count(values[OPTION_WAIT], 0, DURATION_MAX_S, &step->linger_s, &error))
         usage_bad_value(usage, OPTION_WAIT, &error);
+    if (values[OPTION_OPEN_MODE] &&
+        !open_mode_parse(values[OPTION_OPEN_MODE], &(OpenMode){0}, &error))
+        usage_bad_value(usage, OPTION_OPEN_MODE, &error);
+    for (int option = OPTION_OUTPUT; option <= OPTION_ERROR; option++)
+        if (values[option] && !values[option][strspn(values[option], "0123456789")])
+            usage_error(usage, "--%s takes a file's name; a rank's number is not supported",
+                        job_flags[option].name);
     step->ends_with_failure = kills ? strcmp(kills, "0") != 0 : count_in("SLURM_KILL_BAD_EXIT") > 0;
     return size;
 }
@@ -160,6 +168,20 @@ static void set_count(struct arena *arena, const char *name, uint32_t count)
     setenv(name, arena_printf(arena, "%u", count), true);
 }
 
+static void set_gpus(const struct step *step)
+{
+    const char *list = "";
+
+    for (size_t i = 0; i < step->gpu_count; i++)
+        list = arena_printf(step->arena, "%s%s%s", list, i ? "," : "", step->gpus[i]);
+    unsetenv("SLURM_GPUS_ON_NODE");
+    unsetenv("SLURM_STEP_GPUS");
+    if (!step->gpu_count)
+        return;
+    set_count(step->arena, "SLURM_GPUS_ON_NODE", (uint32_t)step->gpu_count);
+    setenv("SLURM_STEP_GPUS", list, true);
+}
+
 static bool set_environment(const struct step *step, const struct job_size *size,
                             struct error *error)
 {
@@ -180,6 +202,7 @@ static bool set_environment(const struct step *step, const struct job_size *size
     set_count(step->arena, "SLURM_TASKS_PER_NODE", step->ranks);
     set_count(step->arena, "SLURM_NTASKS", step->ranks);
     set_count(step->arena, "SLURM_NPROCS", step->ranks);
+    set_gpus(step);
     if (size->cpus_per_task)
         set_count(step->arena, "SLURM_CPUS_PER_TASK", size->cpus_per_task);
     if (size->tasks_per_node)
@@ -208,6 +231,8 @@ int step_run(struct context *context, const struct usage *usage, const char **va
     count_ranks(&step, &size, job_cpus);
     if (step.ranks > MOST_RANKS)
         usage_error(usage, "a step can have at most %d ranks", MOST_RANKS);
+    if (step.ranks > 1 && values[OPTION_INPUT] && list_has("all", values[OPTION_INPUT]))
+        usage_error(usage, "--input=all is not supported; name a file, which each rank then reads");
     if (step.ranks > 1 && values[SRUN_MPI] && strcasecmp(values[SRUN_MPI], "none") != 0)
         usage_error(usage, "--mpi=%s is not supported; start an MPI program with mpirun",
                     values[SRUN_MPI]);

@@ -4,54 +4,19 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "proto/job_socket.h"
 
-typedef VEC(struct proc) procs;
-
-static void collect(void *context, const struct proc *proc)
+void descendants_signal(int signal, pid_t group)
 {
-    VEC_PUSH(*(procs *)context, *proc);
-}
-
-static procs find_family(void)
-{
-    procs all = {0}, family = {0};
-
-    proc_each(collect, &all);
-    for (size_t i = 0; i <= family.len; i++) {
-        pid_t parent = i ? family.items[i - 1].pid : getpid();
-
-        VEC_EACH (proc, all) {
-            if (proc->parent == parent) {
-                proc->parent = 0;
-                VEC_PUSH(family, *proc);
-            }
-        }
-    }
-    VEC_FREE(all);
-    return family;
-}
-
-void descendants_signal(int signal)
-{
-    procs family = find_family();
+    /* A group gets it at one stroke, which no fork slips through. */
+    bool has_reached_group = group > 0 && kill(-group, signal) == 0;
+    proc_list family = proc_descendants();
 
     VEC_EACH (proc, family)
-        kill(proc->pid, signal);
+        if (!has_reached_group || getpgid(proc->pid) != group)
+            kill(proc->pid, signal);
     VEC_FREE(family);
-}
-
-static bool is_step(const struct proc *proc)
-{
-    return strcmp(proc->name, STEP_PROGRAM) == 0;
-}
-
-static bool is_in_step(const procs *family, const struct proc *proc)
-{
-    VEC_EACH (other, *family)
-        if (is_step(other) && proc_descends(proc->pid, other->pid))
-            return true;
-    return false;
 }
 
 static bool catches(const struct proc *proc, int signal)
@@ -59,27 +24,39 @@ static bool catches(const struct proc *proc, int signal)
     return signal < 32 && proc->caught >> (signal - 1) & 1;
 }
 
+/* For a trap on EXIT, bash catches every fatal signal, and then dies of it. */
+static bool handles(const struct proc *proc, int signal)
+{
+    char program[PATH_MAX] = "";
+
+    return catches(proc, signal) && !(catches(proc, SIGVTALRM) &&
+                                      readlink(path_format("/proc/%d/exe", (int)proc->pid).text,
+                                               program, sizeof(program) - 1) > 0 &&
+                                      strcmp(path_base(program), "bash") == 0);
+}
+
 void descendants_signal_steps(int signal, bool only_to_handlers)
 {
-    procs family = find_family();
-    VEC(pid_t) chosen = {0};
-    bool has_steps = false;
+    proc_list family = proc_descendants();
+    bool *in_step = xcalloc(family.len + 1, sizeof(bool)), has_steps = false;
 
-    VEC_EACH (proc, family)
-        has_steps |= is_step(proc);
-    /* Chosen first, since a process that ends leaves its children to the supervisor. */
-    VEC_EACH (proc, family)
-        if (has_steps ? is_in_step(&family, proc) : !only_to_handlers || catches(proc, signal))
-            VEC_PUSH(chosen, proc->pid);
-    VEC_EACH (pid, chosen)
-        kill(*pid, signal);
-    VEC_FREE(chosen);
+    for (size_t i = 0; i < family.len; i++)
+        has_steps |= in_step[i] = strcmp(family.items[i].name, STEP_PROGRAM) == 0;
+    proc_mark_below(&family, in_step);
+    for (size_t i = 0; i < family.len; i++) {
+        const struct proc *proc = &family.items[i];
+
+        if (has_steps ? in_step[i] && strcmp(proc->name, STEP_PROGRAM) != 0
+                      : !only_to_handlers || handles(proc, signal))
+            kill(proc->pid, signal);
+    }
+    free(in_step);
     VEC_FREE(family);
 }
 
 struct proc descendants_total(void)
 {
-    procs family = find_family();
+    proc_list family = proc_descendants();
     struct proc total = {0};
 
     VEC_EACH (proc, family) {

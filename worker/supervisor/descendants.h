@@ -3,7 +3,8 @@
 
 #include "base/proc.h"
 
-void descendants_signal(int signal);
+/* `group` is one that only they can be in, or 0. */
+void descendants_signal(int signal, pid_t group);
 /*
  * Only to what runs under an srun. Where there is none it goes to all, or with `only_to_handlers`
  * to those that catch it.

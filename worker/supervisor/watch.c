@@ -58,14 +58,20 @@ void task_save_report(const struct task *task, bool all_is_over)
     task->slot->report.phase = task->report.phase;
 }
 
+/* It leads the job's process group. 0 once it has ended, since its id may then be another's. */
+static pid_t first_pid_of(const struct task *task)
+{
+    return task->report.exit_code < 0 ? task->report.job_pid : 0;
+}
+
 static void escalate(struct task *task, struct watch *watch)
 {
     identity_pause();
     if (watch->terminating)
         cell_kill(task->cell->place);
-    descendants_signal(watch->terminating ? SIGKILL : SIGTERM);
+    descendants_signal(watch->terminating ? SIGKILL : SIGTERM, first_pid_of(task));
     if (!watch->terminating)
-        descendants_signal(SIGCONT);
+        descendants_signal(SIGCONT, 0);
     door_hang_up_shells(&task->door);
     identity_resume();
     watch->killing = watch->terminating;
@@ -82,11 +88,11 @@ static void terminate(struct task *task, struct watch *watch)
 
 static void send_signal(const struct task *task, int signal, enum signal_scope scope)
 {
-    pid_t first_pid = task->report.exit_code < 0 ? task->report.job_pid : 0;
+    pid_t first_pid = first_pid_of(task);
     struct proc first;
 
     if (scope == SCOPE_ALL)
-        descendants_signal(signal);
+        descendants_signal(signal, first_pid);
     /* srun passes on no signal of a supervisor's. */
     else if (scope == SCOPE_STEPS ||
              (first_pid && proc_read(first_pid, &first) && strcmp(first.name, STEP_PROGRAM) == 0))

@@ -32,11 +32,11 @@ static bool stand_in(void)
     if (!job.kill_us && (claim->stop_phase != SLOT_EMPTY || now_us >= job.limit_us ||
                          now_us >= lease_term_us(claim->contact_us, job.lease_s))) {
         job.kill_us = now_us + GRACE_US;
-        descendants_signal(SIGTERM);
+        descendants_signal(SIGTERM, 0);
     }
     if (job.kill_us && now_us >= MIN(job.kill_us, lease_kill_us(claim->contact_us, job.lease_s))) {
         cell_kill(&claim->cell);
-        descendants_signal(SIGKILL);
+        descendants_signal(SIGKILL, 0);
     }
     return true;
 }
