@@ -241,6 +241,7 @@ bool member_join(struct member *member, const char *folder, struct joining *join
 
     bool joined = enrol(member, folder, &link, token, joining, error);
 
+    link_part(&link);
     link_free(&link);
     return joined;
 }

@@ -1,11 +1,14 @@
 executable('bare-spawn', 'bench/bare_spawn.c')
 executable('task-peers', 'bench/task_peers.c', dependencies: [base, zmq])
 executable('stamp', 'bench/stamp.c')
-executable('core-scale', 'bench/core_scale.c', 'unit/sim.c', dependencies: core)
+executable('fleet', 'bench/fleet.c', 'bench/crowd.c', dependencies: [proto, zmq])
+executable('flood', 'bench/flood.c', 'bench/crowd.c', dependencies: [client, zmq])
+executable('find-gpus', 'bench/find_gpus.c', dependencies: [client, zmq])
 
 shared_library('nvidia-ml', 'standin/nvml.c', soversion: '1')
 shared_library('network-disk', 'standin/network_disk.c')
 shared_library('other-machine', 'standin/other_machine.c', override_options: 'b_sanitize=none')
+shared_library('slow-disk', 'standin/slow_disk.c')
 shared_library('broken-disk', 'standin/broken_disk.c')
 
 test('unit', executable('unit-tests',

@@ -1,0 +1,28 @@
+/* Many members of a grid in one process, each with its own key and connection. */
+#pragma once
+
+#include "proto/link.h"
+#include "proto/member.h"
+
+struct peer {
+    struct member member;
+    struct link link;
+    uint32_t number;
+    int64_t dial_us, retry_us;
+};
+
+struct crowd {
+    struct peer *peers;
+    uint32_t count;
+    void (*hear)(struct peer *peer, struct arena *arena, const Message *message);
+    void (*before_heartbeat)(struct peer *peer); /* or NULL */
+    void *context;
+    int epoll_fd;
+    int64_t sweep_us;
+};
+
+void crowd_start(struct crowd *crowd, uint32_t count);
+/* Loads the member from its folder, or joins with the token. Exits on failure. */
+void crowd_enrol(struct crowd *crowd, uint32_t number, const char *folder, struct joining joining);
+/* Waits a little, and hands over what has come. It dials and beats as a worker does. */
+void crowd_step(struct crowd *crowd);
