@@ -94,11 +94,14 @@ static void take(const struct usage *usage, size_t index, const char **values)
 bool flags_read(const struct usage *usage, int argc, char **argv, const char **values,
                 struct operands *operands, struct error *error)
 {
-    struct option options[2 * MOST_FLAGS + 2];
-    char letters[3 * MOST_FLAGS + 4];
+    static struct option options[2 * MOST_FLAGS + 2];
+    static char letters[3 * MOST_FLAGS + 4];
+    static const struct usage *described;
     int code, consumed = 1;
 
-    describe_to_getopt(usage, options, letters);
+    if (!usage->is_read_often || described != usage)
+        describe_to_getopt(usage, options, letters);
+    described = usage;
     *operands = (struct operands){.words = argv + argc};
     optind = 0;
     while ((code = getopt_long(argc, argv, letters, options, NULL)) != -1) {

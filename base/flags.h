@@ -23,6 +23,7 @@ struct usage {
     const struct flag *flags;
     size_t flag_count;
     bool stop_at_operand; /* what follows the first operand belongs to the operand */
+    bool is_read_often;   /* so it is static, and its tables for getopt are kept */
     int wrong_status;     /* the exit status for wrong usage, if not EXIT_USAGE */
 };
 

@@ -94,7 +94,9 @@ size_t text_width(const char *text)
 {
     size_t width = 0;
 
-    while (*text) {
+    while ((signed char)text[width] > 0)
+        width++;
+    for (text += width; *text;) {
         uint32_t code;
         size_t len = utf8_decode(text, &code);
 

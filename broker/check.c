@@ -44,7 +44,7 @@ static const struct {
     [TABLE_REQUESTS] = {&submitted__descriptor, CURE_DROP, "a submission's receipt"},
     [TABLE_SUBMISSIONS] = {&submission_record__descriptor, CURE_DROP_JOBS,
                            "the submission of job "},
-    [TABLE_UNFINISHED] = {NULL, CURE_EMPTY, "the queue's entry for job "},
+    [TABLE_UNFINISHED] = {&submission_digest__descriptor, CURE_EMPTY, "the queue's entry for job "},
     [TABLE_CONTEXTS] = {&job_context__descriptor, CURE_DROP_JOBS,
                         "the script and environment of job "},
     [TABLE_SPECS] = {&job_spec__descriptor, CURE_DROP_JOBS, "the command of job "},

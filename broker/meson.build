@@ -10,7 +10,7 @@ broker_needs = [config, parcels, proto, store, threads]
 broker_lib = static_library('broker',
   'allowance.c', 'backlog.c', 'backups.c', 'books.c', 'bulletin.c', 'charters.c', 'check.c',
   'controls.c', 'dependencies.c', 'depot.c', 'depot_room.c', 'depot_shelves.c',
-  'depot_stock.c', 'deputies.c', 'disk.c',
+  'depot_stock.c', 'deputies.c', 'digests.c', 'disk.c',
   'effects.c', 'expulsions.c', 'files.c', 'hooks.c', 'house_rules.c', 'invitations.c', 'jobs.c',
   'joining.c',
   'listener.c', 'listings.c', 'local_door.c', 'log_relay.c', 'loop.c', 'members.c', 'nodes.c',

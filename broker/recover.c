@@ -6,6 +6,7 @@
 #include "broker/backups.h"
 #include "broker/charters.h"
 #include "broker/core/policy.h"
+#include "broker/digests.h"
 #include "broker/files.h"
 #include "broker/members.h"
 #include "broker/submissions.h"
@@ -48,9 +49,24 @@ static const char *site_of_user(struct broker *broker, uint32_t id)
     return user->site->name;
 }
 
-static void recover_submission(struct broker *broker, struct scan *at)
+/* Most submissions have no record in such a table, so its scan waits at the next that has one. */
+struct trailer {
+    struct scan scan;
+    uint64_t id;
+};
+
+static bool trailer_reaches(struct trailer *trailer, uint64_t first_id, uint64_t end_id)
 {
-    uint64_t id = key_last_id(&at->key);
+    if (trailer->id < first_id) {
+        trailer->scan = scan_from(trailer->scan.store, trailer->scan.table, key_of_id(first_id));
+        trailer->id = scan_next(&trailer->scan) ? key_last_id(&trailer->scan.key) : UINT64_MAX;
+    }
+    return trailer->id < end_id;
+}
+
+/* Returns how many jobs it has. */
+static uint32_t recover_submission(struct broker *broker, uint64_t id)
+{
     struct stored_submission submission;
     struct arena arena = {0};
 
@@ -59,8 +75,6 @@ static void recover_submission(struct broker *broker, struct scan *at)
 
     const SubmissionRecord *record = submission.record;
     struct job_order *orders = ARENA_ARRAY(&broker->arena, struct job_order, record->spec_count);
-    struct scan jobs = scan_from(broker->store, TABLE_JOBS, key_of_id(id));
-
     struct job_origin origin = {site_of_user(broker, record->user_id),
                                 record->user_id,
                                 record->directory,
@@ -78,16 +92,40 @@ static void recover_submission(struct broker *broker, struct scan *at)
                 record->spec_count);
     for (uint32_t i = 0; i < record->spec_count; i++)
         core_drop_order(&broker->core, &orders[i]);
-    while (scan_next(&jobs) && key_last_id(&jobs.key) < id + record->job_count) {
-        core_restore_job(&broker->core, key_last_id(&jobs.key),
-                         scan_load(&jobs, &arena, &job_record__descriptor));
-        arena_free(&arena);
+    return record->job_count;
+}
+
+static void recover_states(struct broker *broker, uint64_t id, uint64_t end_id,
+                           struct trailer *jobs, struct trailer *gates)
+{
+    for (uint64_t from = id; trailer_reaches(jobs, from, end_id); from = jobs->id + 1) {
+        core_restore_job(&broker->core, jobs->id,
+                         scan_load(&jobs->scan, &broker->arena, &job_record__descriptor));
+        arena_free(&broker->arena);
     }
-    for (struct scan gates = scan_from(broker->store, TABLE_GATES, key_of_id(id));
-         scan_next(&gates) && key_last_id(&gates.key) < id + record->job_count;) {
-        core_add_gate(&broker->core, key_last_id(&gates.key),
-                      scan_load(&gates, &arena, &prerequisites__descriptor), clock_wall_us());
-        arena_free(&arena);
+    for (uint64_t from = id; trailer_reaches(gates, from, end_id); from = gates->id + 1) {
+        core_add_gate(&broker->core, gates->id,
+                      scan_load(&gates->scan, &broker->arena, &prerequisites__descriptor),
+                      clock_wall_us());
+        arena_free(&broker->arena);
+    }
+}
+
+static void recover_submissions(struct broker *broker)
+{
+    struct trailer jobs = {{broker->store, TABLE_JOBS}}, gates = {{broker->store, TABLE_GATES}};
+    struct scan unfinished = scan_from(broker->store, TABLE_UNFINISHED, (struct key){0});
+
+    while (scan_next(&unfinished)) {
+        uint64_t id = key_last_id(&unfinished.key);
+        const SubmissionDigest *digest = digest_recover(broker, &unfinished);
+
+        if (digest)
+            site_of_user(broker, digest->user_id);
+        recover_states(broker, id,
+                       id + (digest ? digest->job_count : recover_submission(broker, id)), &jobs,
+                       &gates);
+        arena_free(&broker->arena);
     }
 }
 
@@ -186,7 +224,7 @@ void broker_recover(struct broker *broker)
     recover_table(broker, TABLE_RUN_TIMES, recover_run_times);
     recover_table(broker, TABLE_BALANCES, recover_balance);
     recover_table(broker, TABLE_BOOKINGS, recover_booking);
-    recover_table(broker, TABLE_UNFINISHED, recover_submission);
+    recover_submissions(broker);
     recover_table(broker, TABLE_REQUEUES, recover_requeue);
     /* Jobs that had left the queue passed through it just now, and may have moved the keys of
      * others. */

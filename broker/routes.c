@@ -93,7 +93,7 @@ static const struct {
     [MESSAGE__BODY_LIST_GPUS] = {PERSON | JOB, handle_list_gpus},
     [MESSAGE__BODY_LIST_USERS] = {PERSON | JOB, handle_list_users},
     [MESSAGE__BODY_WATCH] = {PERSON, handle_watch},
-    [MESSAGE__BODY_READ_STANDINGS] = {PERSON, handle_read_standings},
+    [MESSAGE__BODY_READ_STANDINGS] = {PERSON | JOB, handle_read_standings},
     [MESSAGE__BODY_SUMMARIZE] = {PERSON | JOB, handle_summarize},
     [MESSAGE__BODY_REGISTRATION] = {ARRIVING_WORKER | WORKER, handle_registration},
     [MESSAGE__BODY_RECALL] = {ARRIVING_WORKER, handle_recall, true},

@@ -2,9 +2,12 @@
 
 #include <string.h>
 
+#include "proto/job_spec.h"
+
 enum {
     PAGE_JOBS = 4000,
-    JOBS_PER_ROW = 10 /* of the allowance: none of them is read from the store */
+    FIGURES = 4,
+    JOBS_PER_ROW = 10 /* of the allowance, without labels: none of them is read from the store */
 };
 
 struct page {
@@ -12,6 +15,10 @@ struct page {
     uint64_t last_id;
     uint32_t last_ordinal;
     struct turn last_turn;
+    struct buffer labels;
+    struct arena spec_arena;
+    const JobSpec *spec; /* the last that was read */
+    uint64_t spec_id;
 };
 
 static const char *reason_of(struct broker *broker, struct job *job)
@@ -57,13 +64,46 @@ static void add(struct broker *broker, struct page *page, struct job *job)
     page->last_turn = turn;
 }
 
+static void add_labels(struct broker *broker, struct page *page, const struct job *job)
+{
+    const struct submission *submission = job->submission;
+    const Resources *wanted = job->demand->wanted;
+
+    if (!page->spec || !page->spec->n_array || page->spec_id != submission->id) {
+        arena_free(&page->spec_arena);
+        page->spec_id = job->id;
+        page->spec = store_load(broker->store, TABLE_SPECS, key_of_id(job->id), &page->spec_arena,
+                                &job_spec__descriptor);
+    }
+    /* An array has one spec, under its first task's id. */
+    if (!page->spec) {
+        page->spec_id = submission->id;
+        page->spec = store_load(broker->store, TABLE_SPECS, key_of_id(submission->id),
+                                &page->spec_arena, &job_spec__descriptor);
+    }
+
+    bool in_array = page->spec && page->spec->n_array;
+    const char *labels[] = {submission->user->name, page->spec ? page->spec->name : "",
+                            wanted->gpu_model};
+    uint64_t figures[FIGURES] = {
+        wanted->gpus, wanted->time_limit_s, in_array ? submission->id : 0,
+        in_array ? spec_array_index(page->spec, (uint32_t)(job->id - submission->id)) : 0};
+
+    for (size_t i = 0; i < ARRAY_LEN(labels); i++)
+        buffer_add(&page->labels, labels[i], strlen(labels[i]) + 1);
+    memcpy(page->out.figures + page->out.n_figures, figures, sizeof(figures));
+    page->out.n_figures += FIGURES;
+}
+
 void handle_read_standings(struct broker *broker, struct session *session, const Message *message)
 {
     struct arena *arena = &broker->arena;
     struct page page = {STANDINGS__INIT};
     Standings *out = &page.out;
     struct job *job = core_job_from(&broker->core, message->read_standings->from_id);
+    bool with_labels = message->read_standings->with_labels;
 
+    out->figures = ARENA_ARRAY(arena, uint64_t, (size_t)with_labels * PAGE_JOBS * FIGURES);
     out->id_steps = ARENA_ARRAY(arena, uint64_t, PAGE_JOBS);
     out->stages = ARENA_ARRAY(arena, uint32_t, PAGE_JOBS);
     out->ordinal_steps = ARENA_ARRAY(arena, int32_t, PAGE_JOBS);
@@ -72,9 +112,15 @@ void handle_read_standings(struct broker *broker, struct session *session, const
     out->reasons = ARENA_ARRAY(arena, uint32_t, PAGE_JOBS);
     out->words = ARENA_ARRAY(arena, char *, PAGE_JOBS);
     queue_refresh(&broker->core.queue, broker->now_us);
-    for (; job && out->n_id_steps < PAGE_JOBS; job = core_job_from(&broker->core, job->id + 1))
+    for (; job && out->n_id_steps < PAGE_JOBS; job = core_job_after(&broker->core, job)) {
         add(broker, &page, job);
+        if (with_labels && !job->serial)
+            add_labels(broker, &page, job);
+    }
     out->next_id = job ? job->id : 0;
-    session_charge_rows(session, out->n_id_steps / JOBS_PER_ROW);
+    out->labels = blob_of(page.labels.data, page.labels.len);
+    session_charge_rows(session, out->n_id_steps / (with_labels ? 1 : JOBS_PER_ROW));
     session_send(&broker->sessions, session, MESSAGE_OF(STANDINGS, standings, out));
+    buffer_free(&page.labels);
+    arena_free(&page.spec_arena);
 }

@@ -12,6 +12,7 @@
 #include "broker/core/quotas.h"
 #include "broker/dependencies.h"
 #include "broker/deputies.h"
+#include "broker/digests.h"
 #include "broker/disk.h"
 #include "broker/files.h"
 #include "broker/members.h"
@@ -25,7 +26,7 @@ enum {
     HASHES_PER_BLOCK = 60
 };
 
-/* Each takes about 150 bytes of memory. */
+/* Each takes about 150 bytes of memory, and each submission as much again. */
 enum {
     MOST_UNFINISHED_JOBS = 10000000
 };
@@ -136,7 +137,6 @@ static void save(struct store *store, uint64_t id, const SubmissionRecord *recor
                  const Submission *submission, const struct merkle_tree *tree)
 {
     store_save(store, TABLE_SUBMISSIONS, key_of_id(id), record);
-    store_put(store, TABLE_UNFINISHED, key_of_id(id), (blob){0});
     store_put(store, TABLE_CONTEXTS, key_of_id(id), submission->context);
     for (size_t i = 0; i < submission->n_specs; i++)
         store_put(store, TABLE_SPECS, key_of_id(id + i), submission->specs[i]);
@@ -174,6 +174,7 @@ static void accept_submission(struct broker *broker, const struct session *sessi
         files_hold(broker, &record, 1);
     }
     save(broker->store, reply->id, &record, submission, &intake->tree);
+    digest_save(broker->store, reply->id, &record, intake->orders.items);
     core_submit(&broker->core, reply->id, record.user_id, record.submitted_us, record.job_count,
                 intake->orders.items, intake->orders.len);
     VEC_EACH (gate, intake->gates) {
@@ -444,6 +445,7 @@ void submission_adopt(struct broker *broker, const Recollection *job, const Prin
     record.user_id = user->id;
     record.submitted_us = MIN(job->record->started_us, broker->now_us);
     save(broker->store, id, &record, &submission, &(struct merkle_tree){0});
+    digest_save(broker->store, id, &record, &order);
     broker->counters.last_job_id = MAX(broker->counters.last_job_id, id);
     broker_save_counters(broker);
     core_submit(&broker->core, id, user->id, record.submitted_us, 1, &order, 1);

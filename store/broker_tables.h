@@ -14,7 +14,7 @@ enum broker_table {
     TABLE_GPUS_BY_NODE,    /* site, node id, index -> Gpu */
     TABLE_REQUESTS,        /* request id, member id -> Submitted */
     TABLE_SUBMISSIONS,     /* submission id, which is its first job's -> SubmissionRecord */
-    TABLE_UNFINISHED,      /* submission id -> nothing */
+    TABLE_UNFINISHED,      /* submission id -> SubmissionDigest, or nothing */
     TABLE_CONTEXTS,        /* submission id -> JobContext, as signed */
     TABLE_SPECS,           /* job id, or an array's first -> JobSpec, as signed */
     TABLE_MERKLE,          /* submission id, block number -> hashes */

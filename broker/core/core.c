@@ -69,7 +69,6 @@ void core_settle(struct core *core)
 {
     VEC_EACH (submission, core->finished) {
         tree_remove(&core->submissions, &(*submission)->in_core);
-        free((*submission)->jobs);
         free(*submission);
     }
     VEC_FREE(core->finished);
@@ -113,11 +112,24 @@ struct submission *core_submission_from(const struct core *core, uint64_t job_id
 
 struct job *core_job_from(const struct core *core, uint64_t id)
 {
-    for (const struct submission *submission; (submission = core_submission_from(core, id));)
+    for (struct submission *submission; (submission = core_submission_from(core, id));)
         for (id = MAX(id, submission->id); id - submission->id < submission->job_count; id++)
             if (submission->jobs[id - submission->id].phase != PHASE_ABSENT)
                 return &submission->jobs[id - submission->id];
     return NULL;
+}
+
+struct job *core_job_after(const struct core *core, const struct job *job)
+{
+    struct submission *own = job->submission;
+    struct submission *next = job + 1 < own->jobs + own->job_count
+                                  ? own
+                                  : TREE_ITEM(tree_next(&own->in_core), struct submission, in_core);
+    struct job *likely = !next         ? NULL
+                         : next == own ? &own->jobs[job->id + 1 - own->id]
+                                       : next->jobs;
+
+    return !likely || likely->phase != PHASE_ABSENT ? likely : core_job_from(core, likely->id);
 }
 
 struct job *core_job(const struct core *core, uint64_t id)
@@ -238,7 +250,8 @@ static void note_service(struct core *core, struct user *user, struct service se
 void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp_us,
                  uint32_t job_count, const struct job_order *orders, size_t order_count)
 {
-    struct submission *submission = xcalloc(1, sizeof(*submission));
+    struct submission *submission =
+        xcalloc(1, sizeof(*submission) + job_count * sizeof(struct job));
 
     *submission = (struct submission){
         .id = id,
@@ -249,7 +262,6 @@ void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp
         .has_parcel = orders[0].demand->reach->parcel_bytes > 0,
         .throttle = orders[0].throttle,
         .expiry_us = NEVER_US,
-        .jobs = xcalloc(job_count, sizeof(struct job)),
     };
     tree_insert(&core->submissions, &submission->in_core, by_last_job);
     core->last_stamp_us = MAX(core->last_stamp_us, stamp_us);

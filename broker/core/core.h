@@ -240,6 +240,7 @@ struct submission *core_submission_from(const struct core *core, uint64_t job_id
 struct job *core_job(const struct core *core, uint64_t id);
 /* The first unfinished job from this id on, or NULL. */
 struct job *core_job_from(const struct core *core, uint64_t id);
+struct job *core_job_after(const struct core *core, const struct job *job);
 /* Borrows from the job. */
 JobRecord job_record(const struct job *job);
 /* Why an unstarted job waits, in Slurm's words. The queue must be fresh. */

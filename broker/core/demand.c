@@ -69,6 +69,34 @@ struct demand *demand_get(struct demands *demands, const Resources *wanted, cons
     return demand;
 }
 
+blob demand_key(const struct demand *demand)
+{
+    return blob_of(demand->hh.key, demand->hh.keylen);
+}
+
+struct demand *demand_of_key(struct demands *demands, blob key)
+{
+    size_t both = key.len - MIN(key.len, sizeof(uint32_t));
+    size_t first = MIN(get_big_endian(key.data + both, key.len - both), both);
+    struct arena arena = {0};
+    struct demand *demand;
+
+    HASH_FIND(hh, demands->table, key.data, key.len, demand);
+    if (demand) {
+        demand->holders++;
+        return demand;
+    }
+
+    const Resources *wanted =
+        codec_unpack(&arena, &resources__descriptor, blob_of(key.data, first));
+    const Reach *reach =
+        codec_unpack(&arena, &reach__descriptor, blob_of(key.data + first, both - first));
+
+    demand = wanted && reach ? demand_get(demands, wanted, reach) : NULL;
+    arena_free(&arena);
+    return demand;
+}
+
 void demand_release(struct demands *demands, struct demand *demand)
 {
     if (--demand->holders)

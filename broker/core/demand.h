@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "broker/core/cluster.h"
 #include "broker/core/rules.h"
+#include "proto/codec.h"
 
 /* What the core asks of the store. */
 struct catalog {
@@ -67,6 +68,9 @@ struct demands {
 
 /* The caller becomes a holder. `reach` may be NULL. */
 struct demand *demand_get(struct demands *demands, const Resources *wanted, const Reach *reach);
+/* What tells it from all others, as SubmissionDigest lays it out; and the way back, or NULL. */
+blob demand_key(const struct demand *demand);
+struct demand *demand_of_key(struct demands *demands, blob key);
 void demand_release(struct demands *demands, struct demand *demand);
 /* Brings the offers up to date. The index is read only after a new GPU type has appeared. */
 void demand_resolve(struct demands *demands, struct demand *demand);

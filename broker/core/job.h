@@ -47,10 +47,10 @@ struct submission {
     uint32_t throttle, let_through; /* those that wait or run */
     uint32_t first_throttled;       /* none before this position is */
     bool throttle_is_due, has_parcel;
-    struct job *jobs;
     uint64_t first_failure_id; /* or 0 */
     int64_t expiry_us;         /* no deadline of its jobs comes sooner */
     struct tree_node in_core, in_deadlines;
+    struct job jobs[];
 };
 
 struct tally {

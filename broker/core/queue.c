@@ -21,6 +21,12 @@ enum {
     MOST_NICE_LEVELS = 16
 };
 
+/* Past these, counting the jobs ahead of one would hold the broker up. */
+enum {
+    MOST_COUNTED_JOBS = 20000,
+    SAMPLED_USERS = 32
+};
+
 struct kind {
     struct demand *demand; /* NULL for a shared lane's own kind */
     struct tree lanes;     /* by turn */
@@ -113,6 +119,9 @@ static struct lane *kind_head(const struct kind *kind)
 
 struct user *queue_user(struct queue *queue, uint32_t id)
 {
+    if (queue->last_user && queue->last_user->id == id)
+        return queue->last_user;
+
     struct user probe = {.id = id};
     struct user *user =
         TREE_ITEM(tree_seek(&queue->users, &probe.in_queue, users_by_id), struct user, in_queue);
@@ -131,7 +140,7 @@ struct user *queue_user(struct queue *queue, uint32_t id)
         user_turn__init(&user->turn);
         tree_insert(&queue->users, &user->in_queue, users_by_id);
     }
-    return user;
+    return queue->last_user = user;
 }
 
 static void mark_stale(struct queue *queue, struct user *user)
@@ -444,16 +453,28 @@ static uint32_t count_ahead(const struct queue *queue, const struct lane *lane,
     return count;
 }
 
-void queue_each_ahead(const struct queue *queue, const struct job *job,
+bool queue_each_ahead(const struct queue *queue, const struct job *job,
                       void (*visit)(void *context, const struct job *first, uint32_t count),
                       void *context)
 {
     struct turn own = queue_turn(queue, job);
+    bool is_exact =
+        queue->waiting <= MOST_COUNTED_JOBS || tree_size(&queue->users) <= SAMPLED_USERS;
+    uint64_t stride = is_exact ? 1 : queue->waiting / SAMPLED_USERS, passed = 0;
 
-    TREE_EACH (user, &queue->users, struct user, in_queue)
+    TREE_EACH (user, &queue->users, struct user, in_queue) {
+        uint64_t size = tree_size(&user->waiting);
+
+        /* A user with fewer jobs than a stride is picked by chance, and stands for a whole one. */
+        if (size < stride && (passed += size) < stride)
+            continue;
+        passed %= stride;
         VEC_EACH (lane, user->lanes)
             if (turn_order(&(*lane)->turn, &own) < 0)
-                visit(context, lane_head(*lane), count_ahead(queue, *lane, &own));
+                visit(context, lane_head(*lane),
+                      (uint32_t)(count_ahead(queue, *lane, &own) * MAX(size, stride) / size));
+    }
+    return is_exact;
 }
 
 bool queue_leads_its_kind(const struct job *job)

@@ -29,9 +29,10 @@ struct queue {
     int64_t virtual_time; /* the greatest key that has started */
     int64_t valued_us;    /* when usage was last compared */
     int64_t last_start_us;
-    struct tree users;    /* by id */
-    struct tree kinds;    /* by their first lane's turn */
-    struct tree patience; /* users not yet overdue, by how long their first job has been first */
+    struct tree users;      /* by id */
+    struct user *last_user; /* that was looked up */
+    struct tree kinds;      /* by their first lane's turn */
+    struct tree patience;   /* users not yet overdue, by how long their first job has been first */
     VEC(struct user *) stale, unsaved;
     VEC(struct kind *) skipped_kinds;
     VEC(struct lane *) skipped_lanes;
@@ -73,9 +74,11 @@ struct job *queue_first_peer(const struct job *job);
 struct job *queue_next_peer(const struct job *job);
 /* How many jobs are skipped with this one's lane. */
 size_t queue_lane_size(const struct job *job);
-/* For each lane that has jobs ahead of this one: its first job, and how many are. The queue must be
- * fresh. */
-void queue_each_ahead(const struct queue *queue, const struct job *job,
+/*
+ * For each lane that has jobs ahead of this one: its first job, and how many are. The queue must be
+ * fresh. Returns false if it was so long that a sample of its users stood for all.
+ */
+bool queue_each_ahead(const struct queue *queue, const struct job *job,
                       void (*visit)(void *context, const struct job *first, uint32_t count),
                       void *context);
 /* Whether no waiting job of the same demand is ahead of this one. */

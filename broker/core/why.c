@@ -297,7 +297,11 @@ static void explain_order(struct inquiry *inquiry)
             job->priority > 0 ? "An operator has moved it ahead."
             : job->priority   ? "An operator has moved it back."
                               : "It has waited so long that it goes ahead of all others.");
-    queue_each_ahead(&inquiry->core->queue, job, count_ahead, inquiry);
+    if (!queue_each_ahead(&inquiry->core->queue, job, count_ahead, inquiry)) {
+        say(inquiry, "About %" PRIu64 " waiting jobs that could take its place are ahead of it.",
+            inquiry->out->jobs_ahead);
+        return;
+    }
     if (inquiry->ahead.len)
         qsort(inquiry->ahead.items, inquiry->ahead.len, sizeof(struct ahead_user), most_jobs_first);
     for (size_t i = 0; i < MIN(inquiry->ahead.len, MOST_NAMED); i++)

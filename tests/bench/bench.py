@@ -12,6 +12,7 @@ import jobs
 import matrices
 import replays
 import scale
+import soak
 import staging
 import tasks
 from grid import IS_ROOT, Grid
@@ -41,7 +42,8 @@ def main():
         "slow-fleet": partial(scale.measure_fleet, slow_disk=True),
         "staging": staging.measure, "sweep": replays.measure_sweep,
         "tasks": lambda grid, report: tasks.measure(grid, report, options.xdp),
-        "console": console.measure}
+        "console": console.measure,
+        "soak": lambda grid, report: soak.measure(grid, report, options.minutes)}
     with_data = {"matrices": matrices.measure, "traces": replays.measure}
     parser = argparse.ArgumentParser(prog="tests/bench/run")
     parser.add_argument("parts", nargs="*", help=", ".join([*measurements, *with_data]))
@@ -49,6 +51,7 @@ def main():
     parser.add_argument("--xdp", action="store_true",
                         help="measure AF_XDP on this kernel, whose faults can stop the host, "
                              "and not in an emulator")
+    parser.add_argument("--minutes", type=int, default=60, help="of soak, which runs only if named")
     options = parser.parse_args()
     if options.data:
         measurements |= {name: partial(each, data=options.data)
@@ -59,7 +62,7 @@ def main():
     if not options.parts and not options.data:
         print("Matrices and traces are not measured: they need --data")
     report = Report()
-    for part in options.parts or measurements:
+    for part in options.parts or [name for name in measurements if name != "soak"]:
         # Not /tmp, which may be in memory, where a sync costs nothing.
         # Each site has its own /var/tmp, which would hide the folder.
         disk = "/var/cache" if part == "staging" and IS_ROOT else "/var/tmp"

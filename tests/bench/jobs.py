@@ -16,7 +16,7 @@ ROUNDS = 5
 SLURM_ARRAY_JOBS = 400
 SPOOLER_JOBS = 800  # it holds fewer than 1,000
 HEARTBEAT_S = 5
-IDLE_S = 30
+IDLE_S = 20
 
 
 @contextlib.contextmanager

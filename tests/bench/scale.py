@@ -9,7 +9,8 @@ from grid import BUILD, seconds_for, until
 
 USERS = 1000
 FLEET_PROCESS_WORKERS = 1000  # for the usual limit on descriptors
-IDLE_S = 20
+IDLE_S = 10
+REST_S = 6  # after which a broker gives free memory back
 
 
 def nodes_up(user):
@@ -58,8 +59,10 @@ def measure_queue(grid, report):
         taken_s = seconds_for(lambda: subprocess.run(flood, env=user.env, check=True))
         assert user.json("status")["grid"]["waiting"] == count
         report.figure(f"{count:,} waiting jobs of {USERS:,} users: submissions/s", f"{(count - waiting) / taken_s:,.0f}")
+        report.figure("    the broker's own memory as that ends, MB", f"{rig.memory_mb(grid.broker):.0f}")
+        time.sleep(REST_S)
         waiting, megabytes = count, rig.memory_mb(grid.broker)
-        report.goal("    the broker's own memory, MB", f"{megabytes:.0f}", is_goal and "under 400", megabytes < 400)
+        report.goal("    and at rest", f"{megabytes:.0f}", is_goal and "under 400", megabytes < 400)
         for what, span_ms in everyday_ms(grid, user, stamp).items():
             report.goal(f"    {what}: {span_ms:.1f} ms, against {empty[what]:.1f} when empty",
                         f"{span_ms / empty[what]:.2f}", is_goal and "2", span_ms <= 2 * empty[what])

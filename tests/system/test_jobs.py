@@ -234,3 +234,15 @@ def test_the_jobs_of_a_batch_can_name_their_output_by_position(grid, me):
 
 def test_a_gpu_request_after_the_script_gets_a_warning(me):
     assert "gets no GPU" in me.run("submit", "-", "-G", 1, stdin="true").stderr
+
+
+def test_the_brief_listing_shows_what_the_full_one_does(grid, me):
+    me.reach(me.submit_gated("-G", 2, "-a", "3,5-6"), "RUNNING")
+    me.submit("-G", "a100:1", "-t", 5, "-J", "né\x1b", "--", "true")
+    me.submit("-G", 1, "--batch", "-", stdin="-J a -- true\n-J b -H -- true\n-J c -t 9 -- true\n")
+    me.run("cancel", me.submit("-G", 1, "-a", "1-4200", "--", "true") + 1)
+
+    def rows(*options):
+        return re.sub(r"\b0:\d\d\b", "", me.run("queue", *options).stdout).splitlines()
+
+    assert rows() == rows("--user", me.name) and len(rows()) == 10

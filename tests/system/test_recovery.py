@@ -10,7 +10,7 @@ import subprocess
 import lmdb
 import pytest
 
-from grid import BUILD, Daemon, is_alive, until
+from grid import PATIENCE_S, BUILD, Daemon, is_alive, until
 
 
 def test_killing_the_broker_loses_no_acknowledged_job(grid, me):
@@ -174,13 +174,14 @@ def restart_with_changed_record(grid, table, change):
         with store.begin(db=store.open_db(table), write=True) as transaction:
             key, value = next(iter(transaction.cursor()))
             transaction.put(key, change(value))
-    result = subprocess.run(grid.broker.command, capture_output=True, text=True, env=grid.env)
+    result = subprocess.run(grid.broker.command, capture_output=True, text=True, env=grid.env,
+                            timeout=PATIENCE_S)
     assert result.returncode == 1
     return result.stderr
 
 
 def test_an_altered_record_is_named(grid, me):
-    me.submit("--hold", "--", "echo", "right")
+    me.submit("--hold", "--batch", "-", stdin="-- echo right\n" * 2)
     error = restart_with_changed_record(grid, b"specs", lambda old: old.replace(b"right", b"wrong"))
     assert "record 0000000000000001 of table 'specs'" in error and "damaged" in error
 

@@ -65,3 +65,13 @@ def test_the_expected_start_counts_limits_and_reservations(grid, me):
     made = me.json_of("admin", "reserve", "fans", "--maintenance", "--nodes", "all", "--start",
                       "now+3h", "--duration", "2d")
     assert me.json("why", job)["expected_start_at"] == made["end_at"]
+
+
+def test_the_jobs_ahead_in_a_very_long_queue_are_estimated(grid, me):
+    me.run("admin", "drain", "gpu1")
+    for number in range(40):
+        grid.add_user(f"user{number}").submit("-a", "1-600", "-G", 1, "--", "true")
+    last = me.submit("-a", "1-300", "-G", 1, "--", "true") + 299
+    why = me.json("why", last)
+    assert why["jobs_ahead"] == pytest.approx(40 * 300 + 299, rel=0.1)
+    assert f"About {why['jobs_ahead']} waiting jobs" in " ".join(why["explanation"])

@@ -12,6 +12,7 @@
 #define RETRY_US (10 * SECOND_US)
 
 enum {
+    PLACE_NUMBERS = 6, /* its section, its turn and its id */
     FIRST_PAUSE_MS = 20,
     LONGEST_PAUSE_MS = 1000
 };
@@ -255,16 +256,38 @@ static enum section section_of(const JobInfo *job)
     return job->n_turn ? SECTION_WAITING : SECTION_HELD;
 }
 
-static int by_queue_order(const void *a, const void *b)
-{
-    const JobInfo *x = *(JobInfo *const *)a, *y = *(JobInfo *const *)b;
+/* A copy of what a job sorts by, which spares a sort its cache misses. */
+struct place {
+    int64_t numbers[PLACE_NUMBERS];
+    JobInfo *job;
+};
 
-    if (section_of(x) != section_of(y))
-        return COMPARE(section_of(x), section_of(y));
-    for (size_t i = 0; i < MIN(x->n_turn, y->n_turn); i++)
-        if (x->turn[i] != y->turn[i])
-            return COMPARE(x->turn[i], y->turn[i]);
-    return COMPARE(x->id, y->id);
+static int by_place(const void *a, const void *b)
+{
+    const int64_t *x = ((const struct place *)a)->numbers, *y = ((const struct place *)b)->numbers;
+    int i = 0;
+
+    while (i < PLACE_NUMBERS - 1 && x[i] == y[i])
+        i++;
+    return COMPARE(x[i], y[i]);
+}
+
+void job_listing_sort(struct job_listing *listing)
+{
+    struct place *places = xcalloc(listing->jobs.len + 1, sizeof(*places));
+
+    for (size_t i = 0; i < listing->jobs.len; i++) {
+        JobInfo *job = places[i].job = listing->jobs.items[i];
+
+        places[i].numbers[0] = section_of(job);
+        for (size_t j = 0; j < MIN(job->n_turn, PLACE_NUMBERS - 2); j++)
+            places[i].numbers[1 + j] = job->turn[j];
+        places[i].numbers[PLACE_NUMBERS - 1] = (int64_t)job->id;
+    }
+    qsort(places, listing->jobs.len, sizeof(*places), by_place);
+    for (size_t i = 0; i < listing->jobs.len; i++)
+        listing->jobs.items[i] = places[i].job;
+    free(places);
 }
 
 /* Pages go by id, so that no job is missed or doubled while the queue moves. */
@@ -283,8 +306,7 @@ bool client_list_jobs(struct client *client, struct arena *arena, JobQuery query
         listing->now_us = reply->jobs->now_us;
         query.from_id = reply->jobs->next_id;
     } while (query.from_id);
-    if (listing->jobs.len)
-        qsort(listing->jobs.items, listing->jobs.len, sizeof(JobInfo *), by_queue_order);
+    job_listing_sort(listing);
     return true;
 }
 

@@ -58,6 +58,8 @@ struct job_listing {
 };
 
 /* Running jobs, then the waiting in queue order, the held, and the finished. */
+void job_listing_sort(struct job_listing *listing);
+/* Adds them to the listing, and sorts it. */
 bool client_list_jobs(struct client *client, struct arena *arena, JobQuery query,
                       struct job_listing *listing, struct error *error);
 

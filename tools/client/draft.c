@@ -99,8 +99,10 @@ bool draft_read_script(struct draft *draft, const char *path, struct error *erro
 static bool add_batch_line(struct draft *draft, struct arena *arena, const word_list *words,
                            const char *const *defaults, struct error *error)
 {
-    static const struct usage usage = {
-        .flags = job_flags, .flag_count = JOB_OPTION_COUNT, .stop_at_operand = true};
+    static const struct usage usage = {.flags = job_flags,
+                                       .flag_count = JOB_OPTION_COUNT,
+                                       .stop_at_operand = true,
+                                       .is_read_often = true};
     const char *values[JOB_OPTION_COUNT] = {0};
     struct operands command;
 

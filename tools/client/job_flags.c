@@ -217,11 +217,12 @@ void job_flags_fall_back(struct arena *arena, const char **values, const char *c
                               strlen(gres_without_gpus(arena, gres)) != strlen(gres))};
 
     for (int option = 0; option < JOB_OPTION_COUNT; option++)
-        is_settled[kin_of[option]] |= kin_of[option] && values[option];
+        if (values[option] && kin_of[option])
+            is_settled[kin_of[option]] = true;
     for (int option = 0; option < JOB_OPTION_COUNT; option++)
-        if (!values[option] && !is_settled[kin_of[option]])
+        if (weaker[option] && !values[option] && !is_settled[kin_of[option]])
             values[option] = weaker[option];
-        else if (job_flags[option].repeats && weaker[option])
+        else if (weaker[option] && job_flags[option].repeats)
             values[option] =
                 arena_printf(arena, "%s" FLAG_SEPARATOR "%s", weaker[option], values[option]);
     if (!gres && weaker[OPTION_GRES] && is_settled[KIN_GPUS])

@@ -8,13 +8,15 @@
 #include "base/names.h"
 #include "base/units.h"
 #include "proto/bill.h"
+#include "tools/client/brief.h"
 #include "tools/client/words.h"
 #include "tools/gpool/command.h"
 #include "tools/gpool/json.h"
 #include "tools/gpool/table.h"
 
 enum {
-    NAME_SHOWN_BYTES = 40
+    NAME_SHOWN_BYTES = 40,
+    KEPT_TEXTS = 251
 };
 
 static struct short_text elapsed(const JobRecord *record, int64_t now_us)
@@ -36,15 +38,32 @@ static struct short_text limit(const JobInfo *job, const char *none)
     return text;
 }
 
-static void gpus_cell(struct table *table, const JobInfo *job)
+static const char *gpus_text(struct arena *arena, const JobInfo *job)
 {
     const char *model =
         *job->record->gpu_model ? job->record->gpu_model : job->resources->gpu_model;
 
-    if (job->resources->gpus)
-        table_cell(table, "%u%s%s", job->resources->gpus, *model ? " " : "", model);
-    else
-        table_cell(table, "-");
+    return job->resources->gpus
+               ? arena_printf(arena, "%u%s%s", job->resources->gpus, *model ? " " : "", model)
+               : "-";
+}
+
+/* The waiting jobs of a brief listing share their requests, so each is put into words once. */
+struct request_texts {
+    const Resources *request;
+    const char *gpus;
+    struct short_text limit;
+};
+
+static const struct request_texts *
+texts_of(struct table *table, struct request_texts kept[KEPT_TEXTS], const JobInfo *job)
+{
+    struct request_texts *texts = &kept[(uintptr_t)job->resources % KEPT_TEXTS];
+
+    if (texts->request != job->resources)
+        *texts =
+            (struct request_texts){job->resources, gpus_text(&table->arena, job), limit(job, "-")};
+    return texts;
 }
 
 static void name_cell(struct table *table, const char *name)
@@ -53,7 +72,10 @@ static void name_cell(struct table *table, const char *name)
 
     while (len && ((unsigned char)name[len] & 0xc0) == 0x80)
         len--;
-    table_cell(table, "%.*s%s", (int)len, name, name[len] ? "..." : "");
+    if (name[len])
+        table_cell(table, "%.*s...", (int)len, name);
+    else
+        table_text(table, name);
 }
 
 /* Waiting tasks of one array that follow each other share a row. */
@@ -64,15 +86,16 @@ static bool continues(const JobInfo *job, const JobInfo *next)
            strcmp(job->record->reason, next->record->reason) == 0;
 }
 
-static void add_row(struct table *table, const JobInfo *job, const JobInfo *last, int64_t now_us)
+static void add_row(struct table *table, const JobInfo *job, const JobInfo *last,
+                    const struct request_texts *texts, int64_t now_us)
 {
     const char *reason = *job->record->reason ? job->record->reason : job->warning;
 
     if (last != job)
         table_cell(table, "%" PRIu64 "-%" PRIu64, job->id, last->id);
     else
-        table_cell(table, "%" PRIu64, job->id);
-    table_cell(table, "%s", job->user);
+        table_number(table, job->id);
+    table_text(table, job->user);
     if (last != job)
         name_cell(table,
                   arena_printf(&table->arena, "%s[%u..%u]", job->name, job->index, last->index));
@@ -80,31 +103,34 @@ static void add_row(struct table *table, const JobInfo *job, const JobInfo *last
         name_cell(table, job->in_array
                              ? arena_printf(&table->arena, "%s[%u]", job->name, job->index)
                              : job->name);
-    table_cell(table, "%s", job_state_name(job->record->state));
+    table_text(table, job_state_name(job->record->state));
     if (job->ordinal && last != job)
         table_cell(table, "%u-%u", job->ordinal, last->ordinal);
     else if (job->ordinal)
-        table_cell(table, "%u", job->ordinal);
+        table_number(table, job->ordinal);
     else
         table_cell(table, "-");
-    gpus_cell(table, job);
-    table_cell(table, "%s", elapsed(job->record, now_us).text);
-    table_cell(table, "%s", limit(job, "-").text);
-    table_cell(table, "%s", *job->node ? job->node : "-");
-    table_cell(table, "%s%s%s", job->unreachable ? "unreachable" : "",
-               job->unreachable && *reason ? "; " : "", reason);
+    table_text(table, texts->gpus);
+    table_text(table, elapsed(job->record, now_us).text);
+    table_text(table, texts->limit.text);
+    table_text(table, *job->node ? job->node : "-");
+    table_text(table, !job->unreachable ? reason
+                                        : arena_printf(&table->arena, "unreachable%s%s",
+                                                       *reason ? "; " : "", reason));
 }
 
 static void print_table(const struct job_listing *listing)
 {
     JobInfo *const *jobs = listing->jobs.items;
+    struct request_texts kept[KEPT_TEXTS] = {0};
     struct table table;
 
     table_start(&table, ">ID USER NAME STATE >ORDINAL GPUS >TIME >LIMIT NODE REASON");
     for (size_t first = 0, last; first < listing->jobs.len; first = last + 1) {
         for (last = first; last + 1 < listing->jobs.len && continues(jobs[last], jobs[last + 1]);)
             last++;
-        add_row(&table, jobs[first], jobs[last], listing->now_us);
+        add_row(&table, jobs[first], jobs[last], texts_of(&table, kept, jobs[first]),
+                listing->now_us);
     }
     table_print(&table);
 }
@@ -141,7 +167,9 @@ int command_queue(struct context *context, int argc, char **argv)
 
     struct client *client = context_client(context);
     bool listed =
-        client && client_list_jobs(client, &context->arena, query, &listing, &context->error);
+        client && (values[ALL] || values[USER] || values[JSON]
+                       ? client_list_jobs(client, &context->arena, query, &listing, &context->error)
+                       : client_list_briefly(client, &context->arena, &listing, &context->error));
 
     if (listed && values[JSON]) {
         for (size_t i = 0; i < listing.jobs.len; i++)
@@ -185,8 +213,7 @@ static void add_resources(struct table *table, const JobInfo *job)
                               job->site, job->unreachable ? " (unreachable)" : ""));
     add_line(table, "Partition", job_info_terms(job).partition);
     add_line(table, "QoS", job_info_terms(job).qos);
-    table_cell(table, "GPUs");
-    gpus_cell(table, job);
+    add_line(table, "GPUs", gpus_text(&table->arena, job));
     for (size_t i = 0; i < record->n_gpu_uuids; i++)
         add_line(table, "", record->gpu_uuids[i]);
     add_line(table, "Cores", cpus ? arena_printf(&table->arena, "%u", cpus) : "");

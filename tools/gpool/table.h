@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/buffer.h"
 
 enum {
     TABLE_MOST_COLUMNS = 12
@@ -9,7 +10,8 @@ enum {
 
 struct table {
     struct arena arena;
-    VEC(const char *) cells;
+    struct buffer cells; /* each ends in a NUL */
+    size_t cell_count;
     size_t column_count, widths[TABLE_MOST_COLUMNS];
     bool to_right[TABLE_MOST_COLUMNS];
 };
@@ -20,5 +22,8 @@ void table_start(struct table *table, const char *headings);
 void table_start_plain(struct table *table, size_t column_count);
 /* Cells fill the rows from left to right. */
 PRINTF_LIKE(2) void table_cell(struct table *table, const char *format, ...);
+/* The same without a format, which would take most of a long table's time. */
+void table_text(struct table *table, const char *text);
+void table_number(struct table *table, uint64_t number);
 /* Also frees it. */
 void table_print(struct table *table);

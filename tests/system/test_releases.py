@@ -1,0 +1,111 @@
+"""What each release stored and sent, as tests/fixtures/make kept it, opens whole in this one."""
+
+import json
+import os
+import sys
+import tarfile
+
+import pytest
+from google.protobuf import json_format
+from nacl.signing import VerifyKey
+
+from grid import GUEST, ROOT, Daemon, User
+from peer import HEADER_BYTES, Client, Keys, hash_of, membership, pb
+
+ARCHIVES = sorted((ROOT / "tests/fixtures").glob("*.tar.xz"))
+
+
+def holds(new, old):
+    """A later release may add fields."""
+    if isinstance(old, dict):
+        return all(name in new and holds(new[name], value) for name, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == old
+
+
+class Release:
+    def __init__(self, grid, archive):
+        self.grid, self.folder = grid, grid.folder / "release"
+        with tarfile.open(archive) as files:
+            for member in filter(tarfile.TarInfo.isfile, files):
+                (path := self.folder / member.name).parent.mkdir(0o700, parents=True, exist_ok=True)
+                path.touch(0o600)
+                path.write_bytes(files.extractfile(member).read())
+        self.facts = json.loads((self.folder / "facts.json").read_text())
+        self.ada = User(grid, "ada")
+        self.broker = Daemon(grid, "gpool-broker", "broker", ["--config", grid.rules])
+        self.worker = Daemon(grid, "gpool-worker", "gpu1", [
+            "--gpus", "a100:2:80G", "--cpus", 8, "--mem", "64G", "--run-as", GUEST, "--owner", "ada"])
+        grid.rules.write_text("[grid]\n" + (self.folder / "rules.ini").read_text())
+        for name, place in ("ada", self.ada.home), ("gpu1", self.worker.state):
+            (self.folder / name).rename(place)
+
+    def start(self):
+        self.broker.args += ["--listen", "127.0.0.1:0"]
+        address = self.broker.start()
+        for folder in self.ada.home, self.worker.state:
+            own = membership(folder)
+            own.grid.address = address
+            (folder / "membership").write_bytes(own.SerializeToString())
+        self.worker.start()
+
+    def take_store(self):
+        (self.folder / "broker").rename(self.broker.state)
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.name.removesuffix(".tar.xz"))
+def release(grid, request):
+    if (sys.byteorder, sys.maxsize, os.sysconf("SC_PAGE_SIZE")) != ("little", 2 ** 63 - 1, 4096):
+        pytest.skip("LMDB's files open only on the kind of machine that wrote them")
+    return Release(grid, request.param)
+
+
+def test_there_is_a_release_to_open():
+    assert ARCHIVES
+
+
+@pytest.mark.parametrize("source", ["store", "backup"])
+def test_its_jobs_and_books_are_whole_and_its_waiting_jobs_run(release, source):
+    ada, facts = release.ada, release.facts
+    if source == "store":
+        release.take_store()
+    else:
+        release.broker.do("--restore", release.folder / "backup")
+    release.broker.do("--check")
+    release.start()
+    assert holds(ada.json("queue", "--all"), facts["queue"])
+    assert holds(ada.json("balance"), facts["balance"])
+    audit = ada.json_of("admin", "audit")
+    assert audit["balanced"] and audit["charged"] == facts["audit"]["charged"] != "0.000"
+    assert ada.run("logs", 1).stdout == "an old log\n"
+    waiting = [job["id"] for job in ada.json("queue")]
+    ada.run("release", "--all")
+    ada.run("wait", *waiting)
+    assert len(waiting) == 7 and ada.run("logs", 6).stdout == "ran\n"
+
+
+def test_its_frames_read_the_same_and_its_requests_get_the_same_answers(release):
+    release.take_store()
+    release.start()
+    own = membership(release.ada.home).grid
+    keys = Keys.load(release.ada.home)
+    for exchange in release.facts["exchanges"]:
+        frames = [bytes.fromhex(each["frame"]) for each in exchange]
+        batches = [pb.Batch.FromString(frame[HEADER_BYTES:]) for frame in frames]
+        for frame, sender in zip(frames, [keys.public, own.broker_key] * 2, strict=True):
+            VerifyKey(sender).verify(hash_of("gpool envelope", frame[68:]), frame[4:68])
+        assert list(map(json_format.MessageToDict, batches)) == [each["content"] for each in exchange]
+
+        # Only a hello can be sent again as it was. The request goes in a fresh envelope.
+        client = Client(keys, own)
+        client.nonce, client.sent = frames[0][116:132], 1
+        assert client.open(client.exchange(frames[0]))[0].HasField("welcome")
+        answer = client.open(client.exchange(client.envelope_of(batches[2].messages)))[0]
+        old = batches[3].messages[0]
+        for message in answer, old:
+            if message.HasField("jobs"):
+                message.jobs.now_us = 0
+            elif message.HasField("submitted"):
+                message.submitted.ClearField("quote")
+        assert holds(json_format.MessageToDict(answer), json_format.MessageToDict(old))
