@@ -8,6 +8,7 @@
 #include "broker/expulsions.h"
 #include "broker/files.h"
 #include "broker/house_rules.h"
+#include "broker/intake.h"
 #include "broker/invitations.h"
 #include "broker/jobs.h"
 #include "broker/joining.h"

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "broker/broker.h"
+#include "proto/merkle.h"
 
 struct stored_submission {
     uint64_t id;
     SubmissionRecord *record;
 };
 
-void handle_submit(struct broker *broker, struct session *session, const Message *message);
-
+void submission_save(struct store *store, uint64_t id, const SubmissionRecord *record,
+                     const Submission *submission, const struct merkle_tree *tree);
 /* The submission that a job belongs to. False if there is no such job. */
 bool submission_of_job(struct store *store, struct arena *arena, uint64_t job_id,
                        struct stored_submission *out);

@@ -158,7 +158,7 @@ void spot_return(const struct ask *ask, const struct spot *spot)
     move(ask, spot, amount_plus);
 }
 
-bool fit_ever_in(const struct ask *ask, const struct pool *pool, bool as_it_is)
+static bool fit_ever_in(const struct ask *ask, const struct pool *pool, bool as_it_is)
 {
     if (lending_denies_offer(ask, demand_offer(ask->demand, pool)))
         return false;

@@ -50,6 +50,5 @@ void spot_take(const struct ask *ask, const struct spot *spot);
 void spot_return(const struct ask *ask, const struct spot *spot);
 /* Whether some node could hold the job if it had no jobs: at its best, or as it is now. */
 bool fit_ever(const struct ask *ask, bool as_it_is);
-bool fit_ever_in(const struct ask *ask, const struct pool *pool, bool as_it_is);
 /* Says why none could, and what is the largest request that would fit. */
 void fit_explain(const struct cluster *cluster, const struct demand *demand, struct error *error);

@@ -5,7 +5,7 @@ core_lib = static_library('core',
   'minmin.c', 'nodes.c', 'obstacles.c', 'pass.c', 'placement.c', 'plan.c', 'plans.c',
   'policy.c', 'preempt.c',
   'queue.c', 'quotas.c', 'recall.c', 'reserve.c', 'rules.c', 'run_times.c', 'schedule.c', 'sites.c',
-  'steering.c', 'travel.c', 'why.c',
+  'steering.c', 'travel.c', 'turns.c', 'why.c',
   'search/descent.c', 'search/etc.c', 'search/evolution.c', 'search/genetic.c',
   'search/heuristics.c', 'search/polish.c', 'search/prices.c', 'search/quantum.c', 'search/search.c',
   dependencies: core_needs)

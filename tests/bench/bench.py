@@ -28,7 +28,8 @@ class Report:
     def goal(self, what, value, goal, met):
         """Just a figure if `goal` is false."""
         self.missed += bool(goal) and not met
-        self.figure(what, f"{value:>14}" + f"   goal {goal}: {'met' if met else 'MISSED'}" * bool(goal))
+        verdict = f"   goal {goal}: {'met' if met else 'MISSED'}" if goal else ""
+        self.figure(what, f"{value:>14}{verdict}")
 
 
 def main():

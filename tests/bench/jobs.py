@@ -84,7 +84,8 @@ def compare_with_bare(grid, user, report, count, label=""):
     bare, own = (statistics.median(rates) for rates in zip(*rounds))
     shares = sorted(own / bare for bare, own in rounds)
     share = statistics.median(shares)
-    report.figure(f"array of {count:,}{label}, jobs/s: gpool; posix_spawn", f"{own:.0f}; {bare:.0f}")
+    report.figure(f"array of {count:,}{label}, jobs/s: gpool; posix_spawn",
+                  f"{own:.0f}; {bare:.0f}")
     report.goal(f"    gpool / posix_spawn ({shares[0]:.0%} to {shares[-1]:.0%})", f"{share:.0%}",
                 not label and "70%", share >= 0.7)
     assert user.json_of("admin", "audit")["charge_count"] > 0, "the jobs were not billed"
@@ -94,7 +95,8 @@ def compare_with_bare(grid, user, report, count, label=""):
 def measure_rate(grid, report):
     user = rig.start_broker(grid)
     worker = rig.add_worker(grid)
-    report.figure("limits that are not enforced", ", ".join(user.node("bench")["not_enforced"]) or "none")
+    report.figure("limits that are not enforced",
+                  ", ".join(user.node("bench")["not_enforced"]) or "none")
     compare_with_bare(grid, user, report, 1000)
     rate = compare_with_bare(grid, user, report, 10_000)
     with spooler_beside(grid) as spooler:
@@ -142,10 +144,13 @@ def measure_batch(grid, report, slow_disk=False):
     user.run("admin", "drain", "bench")
     for count in 10_000, 100_000:
         (path := grid.work / "batch").write_text("".join(
-            f"-J run{n} -G 1 -t {1 + n % 600} -- python train.py --seed {n}\n" for n in range(count)))
-        rate = count * 1000 / rig.median_ms(3, ([BUILD / "gpool", "submit", "--batch", path], user.env))[0]
+            f"-J run{n} -G 1 -t {1 + n % 600} -- python train.py --seed {n}\n"
+            for n in range(count)))
+        span_ms, = rig.median_ms(3, ([BUILD / "gpool", "submit", "--batch", path], user.env))
+        rate = count * 1000 / span_ms
         report.goal(f"--batch of {count:,} distinct jobs{rig.SLOW * slow_disk}, jobs/s",
-                    f"{rate:,.0f}", count > 10_000 and "100,000", rate >= 100_000)
+                    f"{rate:,.0f}", count > 10_000 and not slow_disk and "100,000",
+                    rate >= 100_000)
 
 
 def measure_slow_rate(grid, report):
@@ -167,8 +172,8 @@ def measure_listing(grid, report):
             peer.run("scontrol", "update", "PartitionName=all", "State=DOWN")
             commands.append(([shutil.which("squeue")], peer.env))
         for count in 1000, 10_000:
-            subprocess.run([BUILD / "tests/flood", grid.folder, "10", str((count - waiting) // 10), "own"],
-                           env=user.env, check=True)
+            subprocess.run([BUILD / "tests/flood", grid.folder, "10", str((count - waiting) // 10),
+                            "own"], env=user.env, check=True)
             if peer:
                 subprocess.run(f"seq {count - waiting} | xargs -P 4 -I % sbatch -Q {script}",
                                shell=True, env=peer.env, cwd=grid.work, check=True)

@@ -55,11 +55,14 @@ def measure_queue(grid, report):
     empty = everyday_ms(grid, user, stamp)
     for count in 100_000, 1_000_000:
         is_goal = count == 1_000_000
-        flood = [BUILD / "tests/flood", grid.folder, str(USERS), str((count - waiting) // USERS), "busy"]
+        flood = [BUILD / "tests/flood", grid.folder, str(USERS),
+                 str((count - waiting) // USERS), "busy"]
         taken_s = seconds_for(lambda: subprocess.run(flood, env=user.env, check=True))
         assert user.json("status")["grid"]["waiting"] == count
-        report.figure(f"{count:,} waiting jobs of {USERS:,} users: submissions/s", f"{(count - waiting) / taken_s:,.0f}")
-        report.figure("    the broker's own memory as that ends, MB", f"{rig.memory_mb(grid.broker):.0f}")
+        report.figure(f"{count:,} waiting jobs of {USERS:,} users: submissions/s",
+                      f"{(count - waiting) / taken_s:,.0f}")
+        report.figure("    the broker's own memory as that ends, MB",
+                      f"{rig.memory_mb(grid.broker):.0f}")
         time.sleep(REST_S)
         waiting, megabytes = count, rig.memory_mb(grid.broker)
         report.goal("    and at rest", f"{megabytes:.0f}", is_goal and "under 400", megabytes < 400)
@@ -106,7 +109,8 @@ def measure_fleet(grid, report, slow_disk=False):
         report.goal("    placements/s", f"{rate:,.0f}", is_goal and "10,000", rate >= 10_000)
         back_s = restart_s(grid) + seconds_for(
             lambda: until(lambda: nodes_up(user) == count + 26, "the fleet", 300))
-        report.goal("    all back after a restart, s", f"{back_s:.1f}", is_goal and "30", back_s <= 30)
+        report.goal("    all back after a restart, s", f"{back_s:.1f}",
+                    is_goal and "30", back_s <= 30)
 
 
 def measure_history(grid, report):

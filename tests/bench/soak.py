@@ -38,7 +38,8 @@ class Load:
                                   "srun sh -c '{2}' {3} {4}".format(*command),
                                   program=BUILD / "slurm/sbatch")
         else:
-            result = self.attempt("submit", *options, *["-a", f"1-{size}"] * (size > 1), "--", *command)
+            result = self.attempt("submit", *options, *["-a", f"1-{size}"] * (size > 1),
+                                  "--", *command)
         self.sizes[name] = None if result.returncode else size
         self.last = result.stdout.strip() or self.last
         return is_held
@@ -53,8 +54,8 @@ class Load:
             if self.sizes[name] and self.rng.random() < 0.05:
                 self.cancelled.add(name)
                 self.attempt("cancel", self.last)
-            self.attempt(*self.rng.choice([["queue"], ["gpus"], ["why", self.last], ["logs", self.last],
-                                           ["show", self.last], ["wait", self.last], ["wait", self.last]]))
+            self.attempt(*self.rng.choice([["queue"], ["gpus"]] + [
+                [verb, self.last] for verb in ("why", "logs", "show", "wait", "wait")]))
             time.sleep(self.rng.uniform(0, 1))
         self.user.run("release", "--all")
 
@@ -83,8 +84,8 @@ def report_flatness(report, name, samples):
     early, late = ([statistics.median(column) for column in zip(*part)]
                    for part in (samples[quarter:2 * quarter], samples[-quarter:]))
     for what, before, after, slack in zip(("MB", "descriptors"), early, late, (2, 8)):
-        report.goal(f"{name}, {what}: second quarter of its life; last", f"{before:.1f}; {after:.1f}",
-                    "flat", after <= 1.1 * before + slack)
+        report.goal(f"{name}, {what}: second quarter of its life; last",
+                    f"{before:.1f}; {after:.1f}", "flat", after <= 1.1 * before + slack)
 
 
 def report_jobs(grid, report, loads):
@@ -98,7 +99,8 @@ def report_jobs(grid, report, loads):
                 for job in jobs)
     doubled = sum(found[name] > size for name, size in sizes.items() if size)
     doubled += sum(count > 1 for count in runs.values())
-    report.figure("jobs; submissions that got no reply", f"{len(jobs):,}; {list(sizes.values()).count(None)}")
+    report.figure("jobs; submissions that got no reply",
+                  f"{len(jobs):,}; {list(sizes.values()).count(None)}")
     report.goal("jobs lost; doubled", f"{lost}; {doubled}", "none", not lost and not doubled)
     audit = grid.operator.json_of("admin", "audit")
     report.goal("charges in the books", f"{audit['charge_count']:,}", "balanced", audit["balanced"])
@@ -106,7 +108,8 @@ def report_jobs(grid, report, loads):
 
 def measure(grid, report, minutes):
     rig.start_broker(grid)
-    workers = [grid.add_worker(f"node{number}", "--cpus", 8, "--gpus", "own:4") for number in range(3)]
+    workers = [grid.add_worker(f"node{number}", "--cpus", 8, "--gpus", "own:4")
+               for number in range(3)]
     (grid.work / "ran").touch()
     (grid.work / "ran").chmod(0o666)
     loads = [Load(grid, grid.add_user(f"user{seed}"), seed) for seed in range(4)]
@@ -118,7 +121,8 @@ def measure(grid, report, minutes):
             each.result()
     for load in loads:
         load.attempt("wait", "--all")
-    report.figure(f"kills in {minutes} minutes: of the broker; of workers", f"{kills['broker']}; {kills['workers']}")
+    report.figure(f"kills in {minutes} minutes: of the broker; of workers",
+                  f"{kills['broker']}; {kills['workers']}")
     report_jobs(grid, report, loads)
     for name, each in samples.items():
         report_flatness(report, name, each)

@@ -36,7 +36,8 @@ class Release:
         self.ada = User(grid, "ada")
         self.broker = Daemon(grid, "gpool-broker", "broker", ["--config", grid.rules])
         self.worker = Daemon(grid, "gpool-worker", "gpu1", [
-            "--gpus", "a100:2:80G", "--cpus", 8, "--mem", "64G", "--run-as", GUEST, "--owner", "ada"])
+            "--gpus", "a100:2:80G", "--cpus", 8, "--mem", "64G", "--run-as", GUEST,
+            "--owner", "ada"])
         grid.rules.write_text("[grid]\n" + (self.folder / "rules.ini").read_text())
         for name, place in ("ada", self.ada.home), ("gpu1", self.worker.state):
             (self.folder / name).rename(place)
@@ -95,7 +96,8 @@ def test_its_frames_read_the_same_and_its_requests_get_the_same_answers(release)
         batches = [pb.Batch.FromString(frame[HEADER_BYTES:]) for frame in frames]
         for frame, sender in zip(frames, [keys.public, own.broker_key] * 2, strict=True):
             VerifyKey(sender).verify(hash_of("gpool envelope", frame[68:]), frame[4:68])
-        assert list(map(json_format.MessageToDict, batches)) == [each["content"] for each in exchange]
+        assert list(map(json_format.MessageToDict, batches)) == [
+            each["content"] for each in exchange]
 
         # Only a hello can be sent again as it was. The request goes in a fresh envelope.
         client = Client(keys, own)

@@ -19,7 +19,8 @@ enum {
     MOST_PIDS_BYTES = 64 * 1024 * 1024
 };
 
-bool cell_is_old(const struct cell_place *place, int folder)
+/* Whether this folder is in a hierarchy of the old kind. */
+static bool cell_is_old(const struct cell_place *place, int folder)
 {
     return *place->folders[folder] &&
            strcmp(place->folders[folder], place->folders[CELL_UNIFIED]) != 0;

@@ -47,8 +47,6 @@ bool cell_enter(const struct cell *cell);
 void cell_tidy(struct cell *cell, bool was_killed);
 void cell_discard(struct cell *cell);
 
-/* Whether this folder is in a hierarchy of the old kind. */
-bool cell_is_old(const struct cell_place *place, int folder);
 /* Kills all that is in it, and returns whether there was anything. */
 bool cell_kill(const struct cell_place *place);
 /* Removes what is empty of it. */

@@ -1,0 +1,172 @@
+/* Where a job stands in the queue, and who stands beside and ahead of it. */
+#include "broker/core/lanes.h"
+#include "broker/core/policy.h"
+
+/* How far a job looks back over its user's values of --nice. */
+enum {
+    MOST_NICE_LEVELS = 16
+};
+
+/* Past these, counting the jobs ahead of one would hold the broker up. */
+enum {
+    MOST_COUNTED_JOBS = 20000,
+    SAMPLED_USERS = 32
+};
+
+int turn_order(const struct turn *a, const struct turn *b)
+{
+    int i = 0;
+
+    while (i < TURN_NUMBERS - 1 && a->numbers[i] == b->numbers[i])
+        i++;
+    return COMPARE(a->numbers[i], b->numbers[i]);
+}
+
+uint32_t queue_ordinal(const struct job *job)
+{
+    if (job->phase != PHASE_WAITING && job->phase != PHASE_RUNNING)
+        return 0;
+
+    uint32_t ahead = job->phase == PHASE_WAITING ? tree_size(&job->submission->user->running) : 0;
+
+    return ahead + tree_rank(&job->in_user) + 1;
+}
+
+bool queue_is_overdue(const struct job *job)
+{
+    return job->submission->user->overdue && job->submission->user->turn.head_job_id == job->id;
+}
+
+static struct turn own_turn(const struct queue *queue, const struct job *job)
+{
+    bool overdue = queue_is_overdue(job);
+    struct turn turn = {{!overdue - 2 * (int64_t)job->priority, 0,
+                         job->submission->user->turn.head_since_us, (int64_t)job->id}};
+
+    if (!overdue)
+        queue->rules->policy->turn(queue, job, &turn);
+    return turn;
+}
+
+/* The last of its user's jobs that are less nice, under the same priority; or NULL. */
+static const struct job *last_less_nice(const struct job *job)
+{
+    const struct tree *waiting = &job->submission->user->waiting;
+    struct job probe = {.key = INT64_MIN, .priority = job->priority, .nice = job->nice};
+    const struct job *before = TREE_ITEM(
+        tree_previous(tree_seek(waiting, &probe.in_user, user_jobs_in_order)), struct job, in_user);
+
+    return before && before->priority == job->priority ? before : NULL;
+}
+
+/* Where there are no ordinals to swap, a nicer job stands just behind its user's less nice ones. */
+struct turn queue_turn(const struct queue *queue, const struct job *job)
+{
+    struct turn turn = own_turn(queue, job);
+    const struct job *before = job;
+
+    for (int levels = 0; !queue->rules->policy->is_ordinal && levels < MOST_NICE_LEVELS &&
+                         (before = last_less_nice(before));
+         levels++) {
+        struct turn theirs = own_turn(queue, before);
+
+        theirs.numbers[TURN_JOB] = INT64_MAX / 2 + tree_rank(&job->in_user);
+        if (turn_order(&theirs, &turn) > 0)
+            turn = theirs;
+    }
+    return turn;
+}
+
+int64_t queue_weight_through(const struct job *job)
+{
+    int64_t weight = demand_weight(job->demand);
+
+    VEC_EACH (lane, job->submission->user->lanes) {
+        const struct tree_node *from = tree_seek(&(*lane)->jobs, &job->in_lane, lane_jobs_in_order);
+
+        weight += (from ? tree_rank(from) : tree_size(&(*lane)->jobs)) *
+                  demand_weight(lane_head(*lane)->demand);
+    }
+    return weight;
+}
+
+struct job *queue_next_alike(const struct job *job)
+{
+    struct job *next = TREE_ITEM(tree_next(&job->in_lane), struct job, in_lane);
+
+    return next && next->demand == job->demand ? next : NULL;
+}
+
+static struct job *if_peer(const struct tree_node *node, const struct job *job)
+{
+    struct job *other = TREE_ITEM(node, struct job, in_user);
+
+    return other && other->submission == job->submission && other->priority == job->priority &&
+                   other->nice == job->nice && other->key == job->key
+               ? other
+               : NULL;
+}
+
+struct job *queue_first_peer(const struct job *job)
+{
+    struct job probe = {job->submission->id, .key = job->key, .priority = job->priority,
+                        .nice = job->nice};
+
+    return if_peer(tree_seek(&job->submission->user->waiting, &probe.in_user, user_jobs_in_order),
+                   job);
+}
+
+struct job *queue_next_peer(const struct job *job)
+{
+    return if_peer(tree_next(&job->in_user), job);
+}
+
+size_t queue_lane_size(const struct job *job)
+{
+    return tree_size(&job->lane->jobs);
+}
+
+static uint32_t count_ahead(const struct queue *queue, const struct lane *lane,
+                            const struct turn *limit)
+{
+    uint32_t count = 0;
+
+    for (const struct tree_node *at = lane->jobs.root; at;) {
+        struct turn turn = queue_turn(queue, CONTAINER_OF(at, struct job, in_lane));
+        bool ahead = turn_order(&turn, limit) < 0;
+
+        if (ahead)
+            count += 1 + (at->child[0] ? at->child[0]->size : 0);
+        at = at->child[ahead];
+    }
+    return count;
+}
+
+bool queue_each_ahead(const struct queue *queue, const struct job *job,
+                      void (*visit)(void *context, const struct job *first, uint32_t count),
+                      void *context)
+{
+    struct turn own = queue_turn(queue, job);
+    bool is_exact =
+        queue->waiting <= MOST_COUNTED_JOBS || tree_size(&queue->users) <= SAMPLED_USERS;
+    uint64_t stride = is_exact ? 1 : queue->waiting / SAMPLED_USERS, passed = 0;
+
+    TREE_EACH (user, &queue->users, struct user, in_queue) {
+        uint64_t size = tree_size(&user->waiting);
+
+        /* A user with fewer jobs than a stride is picked by chance, and stands for a whole one. */
+        if (size < stride && (passed += size) < stride)
+            continue;
+        passed %= stride;
+        VEC_EACH (lane, user->lanes)
+            if (turn_order(&(*lane)->turn, &own) < 0)
+                visit(context, lane_head(*lane),
+                      (uint32_t)(count_ahead(queue, *lane, &own) * MAX(size, stride) / size));
+    }
+    return is_exact;
+}
+
+bool queue_leads_its_kind(const struct job *job)
+{
+    return kind_head(job->lane->kind) == job->lane && lane_head(job->lane) == job;
+}
