@@ -314,9 +314,10 @@ static bool expand_code(struct buffer *out, char code, int width, const struct f
     return true;
 }
 
-char *file_pattern_expand(struct arena *arena, const char *at, const struct file_codes *codes)
+char *file_pattern_expand(struct arena *arena, const char *pattern, const struct file_codes *codes)
 {
     struct buffer out = {0};
+    const char *at = pattern;
 
     while (*at) {
         const char *code = at + 1;

@@ -20,6 +20,6 @@ struct occasion {
 };
 
 /* Adds them as strings that end in NUL, and returns how many. */
-uint32_t environment_write(struct buffer *order, const struct occasion *occasion);
+uint32_t environment_write(struct buffer *order, const struct occasion *at);
 /* Whether its supervisor is to add MASTER_PORT. */
 bool environment_wants_port(const JobSpec *spec);

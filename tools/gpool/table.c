@@ -84,10 +84,8 @@ void table_print(struct table *table)
             padding = 0;
         }
         if (len) {
-            char *room = buffer_extend(&out, owed + len);
-
-            memset(room, ' ', owed);
-            memcpy(room + owed, cell, len);
+            memset(buffer_extend(&out, owed), ' ', owed);
+            buffer_add(&out, cell, len);
             owed = 0;
         }
         owed += padding + GAP;

@@ -99,8 +99,11 @@ bool columns_of_report(struct arena *arena, const struct field *fields, const ch
     columns_start(arena, format, columns);
     columns->is_report = true;
     for (struct list_item item; list_next(&format, &item);) {
-        char *size = arena_copy(arena, item.text, item.len);
-        const struct field *field = field_of_word(fields, strsep(&size, "%"), true, error);
+        char *word = arena_copy(arena, item.text, item.len), *size = word;
+
+        strsep(&size, "%");
+
+        const struct field *field = field_of_word(fields, word, true, error);
 
         if (!field)
             return false;

@@ -234,7 +234,8 @@ static bool list_unnamed(struct search *search)
 {
     JobQuery query = JOB_QUERY__INIT;
 
-    query.finished_too = search->states & ~(1U << JOB_STATE__PENDING | 1U << JOB_STATE__RUNNING);
+    query.finished_too =
+        (search->states & ~(1U << JOB_STATE__PENDING | 1U << JOB_STATE__RUNNING)) != 0;
     query.ended_since_us = search->wanted->since_us;
     query.user = search->users.len == 1 ? (char *)search->users.items[0] : "";
     return list_jobs(search, query, &search->listing);
