@@ -47,13 +47,11 @@ static bool mail_is_due(const Mail *mail, const JobInfo *job, enum event event,
         return mail->at_start && (is_alone || job->id == job->group_id);
     if (event == EVENT_REQUEUE)
         return mail->at_requeue;
-    if (is_alone && mail->at_time_limit && state == JOB_STATE__TIMEOUT)
+    if (mail->at_time_limit && state == JOB_STATE__TIMEOUT)
         return true;
     return (is_alone || call->is_last_end) &&
-           (mail->at_end ||
-            (mail->at_failure &&
-             (is_alone ? state != JOB_STATE__COMPLETED : call->group_has_failed)) ||
-            (!is_alone && mail->at_time_limit && call->group_has_failed));
+           (mail->at_end || (mail->at_failure &&
+                             (is_alone ? state != JOB_STATE__COMPLETED : call->group_has_failed)));
 }
 
 static bool describe(struct broker *broker, const struct hook_call *call, enum event event,

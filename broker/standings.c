@@ -3,10 +3,12 @@
 #include <string.h>
 
 #include "proto/job_spec.h"
+#include "proto/standings.h"
+
+_Static_assert((int)TURN_NUMBERS == (int)STANDING_TURN_NUMBERS, "a turn goes out whole");
 
 enum {
     PAGE_JOBS = 4000,
-    FIGURES = 4,
     JOBS_PER_ROW = 10 /* of the allowance, without labels: none of them is read from the store */
 };
 
@@ -83,16 +85,16 @@ static void add_labels(struct broker *broker, struct page *page, const struct jo
     }
 
     bool in_array = page->spec && page->spec->n_array;
-    const char *labels[] = {submission->user->name, page->spec ? page->spec->name : "",
-                            wanted->gpu_model};
-    uint64_t figures[FIGURES] = {
+    const char *labels[STANDING_LABELS] = {submission->user->name,
+                                           page->spec ? page->spec->name : "", wanted->gpu_model};
+    uint64_t figures[STANDING_FIGURES] = {
         wanted->gpus, wanted->time_limit_s, in_array ? submission->id : 0,
         in_array ? spec_array_index(page->spec, (uint32_t)(job->id - submission->id)) : 0};
 
     for (size_t i = 0; i < ARRAY_LEN(labels); i++)
         buffer_add(&page->labels, labels[i], strlen(labels[i]) + 1);
     memcpy(page->out.figures + page->out.n_figures, figures, sizeof(figures));
-    page->out.n_figures += FIGURES;
+    page->out.n_figures += STANDING_FIGURES;
 }
 
 void handle_read_standings(struct broker *broker, struct session *session, const Message *message)
@@ -103,7 +105,7 @@ void handle_read_standings(struct broker *broker, struct session *session, const
     struct job *job = core_job_from(&broker->core, message->read_standings->from_id);
     bool with_labels = message->read_standings->with_labels;
 
-    out->figures = ARENA_ARRAY(arena, uint64_t, (size_t)with_labels * PAGE_JOBS * FIGURES);
+    out->figures = ARENA_ARRAY(arena, uint64_t, (size_t)with_labels * PAGE_JOBS * STANDING_FIGURES);
     out->id_steps = ARENA_ARRAY(arena, uint64_t, PAGE_JOBS);
     out->stages = ARENA_ARRAY(arena, uint32_t, PAGE_JOBS);
     out->ordinal_steps = ARENA_ARRAY(arena, int32_t, PAGE_JOBS);

@@ -56,7 +56,8 @@ submitting_lib = static_library('submitting',
 
 gpool_sources = files(
   'gpool/admin.c', 'gpool/audit.c', 'gpool/control.c', 'gpool/daemons.c', 'gpool/forward.c',
-  'gpool/invite.c', 'gpool/main.c', 'gpool/money.c', 'gpool/nodes.c', 'gpool/queue.c',
+  'gpool/invite.c', 'gpool/job_texts.c', 'gpool/show.c',
+  'gpool/main.c', 'gpool/money.c', 'gpool/nodes.c', 'gpool/queue.c',
   'gpool/reservations.c', 'gpool/revoke.c', 'gpool/rules.c', 'gpool/serve.c', 'gpool/setup.c',
   'gpool/sheet.c', 'gpool/sites.c', 'gpool/status.c', 'gpool/trust.c', 'gpool/up.c',
   'gpool/usage.c', 'gpool/why.c')

@@ -142,28 +142,40 @@ static uint32_t count_ahead(const struct queue *queue, const struct lane *lane,
     return count;
 }
 
+static bool always_counts(const struct queue *queue, const struct user *user, const struct job *job)
+{
+    return queue->waiting <= MOST_COUNTED_JOBS || user == job->submission->user ||
+           (uint64_t)tree_size(&user->waiting) * SAMPLED_USERS > queue->waiting;
+}
+
 bool queue_each_ahead(const struct queue *queue, const struct job *job,
                       void (*visit)(void *context, const struct job *first, uint32_t count),
                       void *context)
 {
     struct turn own = queue_turn(queue, job);
-    bool is_exact =
-        queue->waiting <= MOST_COUNTED_JOBS || tree_size(&queue->users) <= SAMPLED_USERS;
-    uint64_t stride = is_exact ? 1 : queue->waiting / SAMPLED_USERS, passed = 0;
+    uint32_t others = 0, passed = 0;
+
+    TREE_EACH (user, &queue->users, struct user, in_queue)
+        others += user->lanes.len && !always_counts(queue, user, job);
+
+    uint32_t stride = MAX(howmany(others, SAMPLED_USERS), 1);
 
     TREE_EACH (user, &queue->users, struct user, in_queue) {
-        uint64_t size = tree_size(&user->waiting);
+        uint32_t weight = 1;
 
-        /* A user with fewer jobs than a stride is picked by chance, and stands for a whole one. */
-        if (size < stride && (passed += size) < stride)
-            continue;
-        passed %= stride;
-        VEC_EACH (lane, user->lanes)
-            if (turn_order(&(*lane)->turn, &own) < 0)
-                visit(context, lane_head(*lane),
-                      (uint32_t)(count_ahead(queue, *lane, &own) * MAX(size, stride) / size));
+        /* Each of the others that is picked stands for those up to the next. */
+        if (user->lanes.len && !always_counts(queue, user, job)) {
+            weight = passed % stride ? 0 : MIN(stride, others - passed);
+            passed++;
+        }
+        for (size_t i = 0; weight && i < user->lanes.len; i++) {
+            const struct lane *lane = user->lanes.items[i];
+
+            if (turn_order(&lane->turn, &own) < 0)
+                visit(context, lane_head(lane), weight * count_ahead(queue, lane, &own));
+        }
     }
-    return is_exact;
+    return stride == 1;
 }
 
 bool queue_leads_its_kind(const struct job *job)

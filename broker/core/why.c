@@ -298,6 +298,7 @@ static void explain_order(struct inquiry *inquiry)
             : job->priority   ? "An operator has moved it back."
                               : "It has waited so long that it goes ahead of all others.");
     if (!queue_each_ahead(&inquiry->core->queue, job, count_ahead, inquiry)) {
+        inquiry->out->jobs_ahead_estimated = true;
         say(inquiry, "About %" PRIu64 " waiting jobs that could take its place are ahead of it.",
             inquiry->out->jobs_ahead);
         return;

@@ -72,6 +72,7 @@ def measure_queue(grid, report):
         taken_s = statistics.median(restart_s(grid) for _ in range(3))
         report.goal("    restart, s", f"{taken_s:.2f}", is_goal and "3", taken_s <= 3)
         until(lambda: nodes_up(user) == 101, "the workers")
+        assert user.json("status")["grid"]["waiting"] == count
 
 
 def query_us(user):

@@ -4,9 +4,13 @@ import collections
 import itertools
 import os
 import random
+import re
 import statistics
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+from pathlib import Path
 
 import rig
 from grid import BUILD
@@ -18,7 +22,7 @@ class Load:
     def __init__(self, grid, user, seed):
         self.user, self.rng = user, random.Random(seed)
         self.command = ["sh", "-c", f"echo $GPOOL_JOB_ID | tee -a {grid.work}/ran; sleep 0.$1", "-"]
-        self.sizes, self.cancelled = {}, set()  # by name; None where no reply came
+        self.sizes, self.unanswered, self.cancelled = {}, set(), set()  # by name
         self.last = None
 
     def attempt(self, *args, **options):
@@ -40,7 +44,10 @@ class Load:
         else:
             result = self.attempt("submit", *options, *["-a", f"1-{size}"] * (size > 1),
                                   "--", *command)
-        self.sizes[name] = None if result.returncode else size
+        self.sizes[name] = size
+        if result.returncode:
+            assert re.search("(cannot reach|lost) the broker", result.stderr), result
+            self.unanswered.add(name)
         self.last = result.stdout.strip() or self.last
         return is_held
 
@@ -51,7 +58,7 @@ class Load:
             name = f"{self.user.name}-{number}"
             if self.submit(name):
                 self.attempt("release", "--all")
-            if self.sizes[name] and self.rng.random() < 0.05:
+            if name not in self.unanswered and self.rng.random() < 0.05:
                 self.cancelled.add(name)
                 self.attempt("cancel", self.last)
             self.attempt(*self.rng.choice([["queue"], ["gpus"]] + [
@@ -60,8 +67,19 @@ class Load:
         self.user.run("release", "--all")
 
 
-def footprint(daemon):
-    return rig.memory_mb(daemon), len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
+def footprint(pid):
+    folder = Path(f"/proc/{pid}")
+    return rig.status_field(folder / "status", "RssAnon") / 1000, len(os.listdir(folder / "fd"))
+
+
+def oldest_supervisor(worker):
+    """A list of its footprint, which is empty if there is none."""
+    found = subprocess.run(["pgrep", "--oldest", "--parent", str(worker.process.pid), "supervis"],
+                           capture_output=True, text=True).stdout.split()
+    try:
+        return [footprint(pid) for pid in found]
+    except (OSError, StopIteration):
+        return []
 
 
 def kill_and_sample(grid, workers, began, span_s):
@@ -74,8 +92,9 @@ def kill_and_sample(grid, workers, began, span_s):
         time.sleep(rng.uniform(0, 2))
         victim.start()
         kills["broker" if victim is grid.broker else "workers"] += 1
-        samples["worker"].append(footprint(workers[0]))
-        samples["broker"] += [footprint(grid.broker)] * (share >= 0.5)
+        samples["worker"].append(footprint(workers[0].process.pid))
+        samples["oldest supervisor"] += oldest_supervisor(workers[0])
+        samples["broker"] += [footprint(grid.broker.process.pid)] * (share >= 0.5)
     return kills, samples
 
 
@@ -83,9 +102,9 @@ def report_flatness(report, name, samples):
     quarter = len(samples) // 4
     early, late = ([statistics.median(column) for column in zip(*part)]
                    for part in (samples[quarter:2 * quarter], samples[-quarter:]))
-    for what, before, after, slack in zip(("MB", "descriptors"), early, late, (2, 8)):
+    for what, before, after, slack in zip(("MB", "descriptors"), early, late, (0.3, 4)):
         report.goal(f"{name}, {what}: second quarter of its life; last",
-                    f"{before:.1f}; {after:.1f}", "flat", after <= 1.1 * before + slack)
+                    f"{before:.2f}; {after:.2f}", "flat", after <= 1.1 * before + slack)
 
 
 def report_jobs(grid, report, loads):
@@ -94,16 +113,22 @@ def report_jobs(grid, report, loads):
     found = collections.Counter(job["name"] for job in jobs)
     sizes = {name: size for load in loads for name, size in load.sizes.items()}
     cancelled = set().union(*(load.cancelled for load in loads))
-    lost = sum(max(size - found[name], 0) for name, size in sizes.items() if size)
+    unanswered = set().union(*(load.unanswered for load in loads))
+    assert len(unanswered) < len(sizes) / 4, "most submissions must get through"
+    lost = sum(max(size - found[name], 0) for name, size in sizes.items()
+               if found[name] or name not in unanswered)
     lost += sum(not runs[job["id"]] if job["state"] == "COMPLETED" else job["name"] not in cancelled
                 for job in jobs)
-    doubled = sum(found[name] > size for name, size in sizes.items() if size)
+    doubled = sum(found[name] > size for name, size in sizes.items())
     doubled += sum(count > 1 for count in runs.values())
     report.figure("jobs; submissions that got no reply",
-                  f"{len(jobs):,}; {list(sizes.values()).count(None)}")
+                  f"{len(jobs):,}; {len(unanswered)}")
     report.goal("jobs lost; doubled", f"{lost}; {doubled}", "none", not lost and not doubled)
     audit = grid.operator.json_of("admin", "audit")
-    report.goal("charges in the books", f"{audit['charge_count']:,}", "balanced", audit["balanced"])
+    charged = sum(Decimal(job["cost"]) > 0 for job in jobs), sum(job["attempts"] for job in jobs)
+    report.goal("charges; attempts", f"{audit['charge_count']:,}; {charged[1]:,}",
+                "balanced, and at most one each", audit["balanced"]
+                and 0 < charged[0] <= audit["charge_count"] <= charged[1])
 
 
 def measure(grid, report, minutes):

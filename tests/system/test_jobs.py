@@ -236,6 +236,12 @@ def test_a_gpu_request_after_the_script_gets_a_warning(me):
     assert "gets no GPU" in me.run("submit", "-", "-G", 1, stdin="true").stderr
 
 
+def test_the_queue_never_lists_a_job_that_has_ended(me):
+    me.submit("-o", "/dev/null", "-a", "1-400", "--", "true")
+    while (listed := me.run("queue").stdout).count("\n") > 1:
+        assert "COMPLETED" not in listed
+
+
 def test_the_brief_listing_shows_what_the_full_one_does(grid, me):
     me.reach(me.submit_gated("-G", 2, "-a", "3,5-6"), "RUNNING")
     me.submit("-G", "a100:1", "-t", 5, "-J", "né\x1b", "--", "true")

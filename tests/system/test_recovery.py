@@ -186,6 +186,17 @@ def test_an_altered_record_is_named(grid, me):
     assert "record 0000000000000001 of table 'specs'" in error and "damaged" in error
 
 
+def test_an_altered_record_that_a_restart_does_not_read_is_named_when_it_is_read(grid, me):
+    job = me.submit("--hold", "--", "echo", "right")
+    grid.broker.stop()
+    store = grid.broker.state / "store.mdb"
+    store.write_bytes(store.read_bytes().replace(b"right", b"wrong"))
+    grid.broker.start()
+    me.start("show", job)
+    assert grid.broker.process.wait(PATIENCE_S) == 1
+    assert "record 0000000000000001 of table 'specs'" in grid.broker.log()
+
+
 def test_a_store_of_a_later_format_is_refused(grid, me):
     error = restart_with_changed_record(grid, b"format", lambda old: b"\0\0\0\2")
     assert "has format 2 and this gpool reads format 1" in error

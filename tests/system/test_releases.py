@@ -90,11 +90,15 @@ def test_its_frames_read_the_same_and_its_requests_get_the_same_answers(release)
     release.take_store()
     release.start()
     own = membership(release.ada.home).grid
-    keys = Keys.load(release.ada.home)
     for exchange in release.facts["exchanges"]:
         frames = [bytes.fromhex(each["frame"]) for each in exchange]
         batches = [pb.Batch.FromString(frame[HEADER_BYTES:]) for frame in frames]
-        for frame, sender in zip(frames, [keys.public, own.broker_key] * 2, strict=True):
+        is_worker = batches[2].messages[0].HasField("registration")
+        keys = Keys.load(release.worker.state if is_worker else release.ada.home)
+        if is_worker:
+            release.worker.stop()
+        for frame in frames:
+            sender = keys.public if frame[68:100] == own.broker_key else own.broker_key
             VerifyKey(sender).verify(hash_of("gpool envelope", frame[68:]), frame[4:68])
         assert list(map(json_format.MessageToDict, batches)) == [
             each["content"] for each in exchange]

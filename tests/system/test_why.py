@@ -67,11 +67,11 @@ def test_the_expected_start_counts_limits_and_reservations(grid, me):
     assert me.json("why", job)["expected_start_at"] == made["end_at"]
 
 
-def test_the_jobs_ahead_in_a_very_long_queue_are_estimated(grid, me):
+@pytest.mark.parametrize("each, flood, own, ahead", [(600, 1, 300, 12300), (10, 30000, 10, 419)])
+def test_the_jobs_ahead_in_a_very_long_queue_are_estimated(grid, me, each, flood, own, ahead):
     me.run("admin", "drain", "gpu1")
-    for number in range(40):
-        grid.add_user(f"user{number}").submit("-a", "1-600", "-G", 1, "--", "true")
-    last = me.submit("-a", "1-300", "-G", 1, "--", "true") + 299
-    why = me.json("why", last)
-    assert why["jobs_ahead"] == pytest.approx(40 * 300 + 299, rel=0.1)
+    for number, count in enumerate([flood] + [each] * 40):
+        grid.add_user(f"user{number}").submit("-a", f"1-{count}", "-G", 1, "--", "true")
+    why = me.json("why", me.submit("-a", f"1-{own}", "-G", 1, "--", "true") + own - 1)
+    assert why["jobs_ahead"] == pytest.approx(ahead, rel=0.06) and why["jobs_ahead_estimated"]
     assert f"About {why['jobs_ahead']} waiting jobs" in " ".join(why["explanation"])

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "proto/job_spec.h"
+#include "proto/standings.h"
+
 enum {
-    TURN_NUMBERS = 4,
-    LABELS = 3,
-    FIGURES = 4,
     KEPT_REQUESTS = 61
 };
 
@@ -22,7 +22,7 @@ static bool is_well_formed(const Standings *page)
     size_t count = page->n_id_steps, fresh = 0, labels = 0;
 
     if (page->n_stages != count || page->n_ordinal_steps != count || page->n_reasons != count ||
-        page->n_turn_steps != TURN_NUMBERS * count)
+        page->n_turn_steps != STANDING_TURN_NUMBERS * count)
         return false;
     for (size_t i = 0; i < count; i++) {
         if (page->reasons[i] >= page->n_words)
@@ -31,7 +31,7 @@ static bool is_well_formed(const Standings *page)
     }
     for (size_t i = 0; i < page->labels.len; i++)
         labels += !page->labels.data[i];
-    return labels == LABELS * fresh && page->n_figures == FIGURES * fresh;
+    return labels == STANDING_LABELS * fresh && page->n_figures == STANDING_FIGURES * fresh;
 }
 
 static char *take_label(char **rest)
@@ -68,9 +68,9 @@ static void take_page(struct reading *at, Standings *page)
         job_record__init(&records[i]);
         records[i].reason = page->words[i];
     }
-    for (size_t i = TURN_NUMBERS; i < page->n_turn_steps; i++)
-        page->turn_steps[i] =
-            (int64_t)((uint64_t)page->turn_steps[i] + (uint64_t)page->turn_steps[i - TURN_NUMBERS]);
+    for (size_t i = STANDING_TURN_NUMBERS; i < page->n_turn_steps; i++)
+        page->turn_steps[i] = (int64_t)((uint64_t)page->turn_steps[i] +
+                                        (uint64_t)page->turn_steps[i - STANDING_TURN_NUMBERS]);
     for (size_t i = 0; i < page->n_id_steps; i++) {
         id += page->id_steps[i];
         ordinal += (uint32_t)page->ordinal_steps[i];
@@ -83,8 +83,8 @@ static void take_page(struct reading *at, Standings *page)
 
         job->id = id;
         job->ordinal = ordinal;
-        job->turn = page->turn_steps + TURN_NUMBERS * i;
-        job->n_turn = ordinal ? TURN_NUMBERS : 0;
+        job->turn = page->turn_steps + STANDING_TURN_NUMBERS * i;
+        job->n_turn = ordinal ? STANDING_TURN_NUMBERS : 0;
         job->record = &records[page->reasons[i]];
         job->user = take_label(&labels);
         job->name = take_label(&labels);
@@ -93,7 +93,7 @@ static void take_page(struct reading *at, Standings *page)
         job->group_id = figures[2];
         job->in_array = job->group_id != 0;
         job->index = (uint32_t)figures[3];
-        figures += FIGURES;
+        figures += STANDING_FIGURES;
         VEC_PUSH(at->listing->jobs, job);
     }
 }
@@ -132,6 +132,10 @@ bool client_list_briefly(struct client *client, struct arena *arena, struct job_
         is_listed = client_list_jobs(client, arena, query, listing, error);
     else
         job_listing_sort(listing);
+    /* Some have ended meanwhile, and those sort last. */
+    while (listing->jobs.len &&
+           job_state_is_final(listing->jobs.items[listing->jobs.len - 1]->record->state))
+        listing->jobs.len--;
     VEC_FREE(at.started);
     return is_listed;
 }

@@ -6,13 +6,14 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "proto/job_spec.h"
+#include "proto/standings.h"
 #include "proto/token.h"
 #include "tools/client/credential.h"
 
 #define RETRY_US (10 * SECOND_US)
 
 enum {
-    PLACE_NUMBERS = 6, /* its section, its turn and its id */
+    PLACE_NUMBERS = STANDING_TURN_NUMBERS + 2, /* its section, its turn and its id */
     FIRST_PAUSE_MS = 20,
     LONGEST_PAUSE_MS = 1000
 };

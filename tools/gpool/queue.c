@@ -1,16 +1,12 @@
-/* gpool queue and gpool show. */
+/* gpool queue. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
-#include "base/clock.h"
-#include "base/names.h"
-#include "base/units.h"
-#include "proto/bill.h"
+#include "proto/job_spec.h"
 #include "tools/client/brief.h"
-#include "tools/client/words.h"
 #include "tools/gpool/command.h"
+#include "tools/gpool/job_texts.h"
 #include "tools/gpool/json.h"
 #include "tools/gpool/table.h"
 
@@ -18,35 +14,6 @@ enum {
     NAME_SHOWN_BYTES = 40,
     KEPT_TEXTS = 251
 };
-
-static struct short_text elapsed(const JobRecord *record, int64_t now_us)
-{
-    int64_t span_us = (record->ended_us ? record->ended_us : now_us) - record->started_us;
-
-    if (!record->started_us)
-        return (struct short_text){"-"};
-    return format_duration((uint64_t)(MAX(span_us, 0) / SECOND_US));
-}
-
-static struct short_text limit(const JobInfo *job, const char *none)
-{
-    uint32_t seconds = job_info_terms(job).time_limit_s;
-    struct short_text text = format_duration(seconds);
-
-    if (!seconds)
-        snprintf(text.text, sizeof(text.text), "%s", none);
-    return text;
-}
-
-static const char *gpus_text(struct arena *arena, const JobInfo *job)
-{
-    const char *model =
-        *job->record->gpu_model ? job->record->gpu_model : job->resources->gpu_model;
-
-    return job->resources->gpus
-               ? arena_printf(arena, "%u%s%s", job->resources->gpus, *model ? " " : "", model)
-               : "-";
-}
 
 /* The waiting jobs of a brief listing share their requests, so each is put into words once. */
 struct request_texts {
@@ -61,8 +28,8 @@ texts_of(struct table *table, struct request_texts kept[KEPT_TEXTS], const JobIn
     struct request_texts *texts = &kept[(uintptr_t)job->resources % KEPT_TEXTS];
 
     if (texts->request != job->resources)
-        *texts =
-            (struct request_texts){job->resources, gpus_text(&table->arena, job), limit(job, "-")};
+        *texts = (struct request_texts){job->resources, job_gpus_text(&table->arena, job),
+                                        job_limit_text(job, "-")};
     return texts;
 }
 
@@ -111,7 +78,7 @@ static void add_row(struct table *table, const JobInfo *job, const JobInfo *last
     else
         table_cell(table, "-");
     table_text(table, texts->gpus);
-    table_text(table, elapsed(job->record, now_us).text);
+    table_text(table, job_elapsed_text(job->record, now_us).text);
     table_text(table, texts->limit.text);
     table_text(table, *job->node ? job->node : "-");
     table_text(table, !job->unreachable ? reason
@@ -180,168 +147,4 @@ int command_queue(struct context *context, int argc, char **argv)
     }
     VEC_FREE(listing.jobs);
     return listed ? EXIT_SUCCESS : context_fail(context);
-}
-
-static void add_line(struct table *table, const char *label, const char *text)
-{
-    if (!*text)
-        return;
-    table_cell(table, "%s", label);
-    table_cell(table, "%s", text);
-}
-
-static void add_time(struct table *table, const char *label, int64_t time_us)
-{
-    time_t seconds = time_us / SECOND_US;
-    char text[64] = "";
-    struct tm parts;
-
-    if (time_us && localtime_r(&seconds, &parts))
-        strftime(text, sizeof(text), "%Y-%m-%d %H:%M:%S %Z", &parts);
-    add_line(table, label, text);
-}
-
-static void add_resources(struct table *table, const JobInfo *job)
-{
-    const JobRecord *record = job->record;
-    uint32_t cpus = record->cpus ? record->cpus : job->resources->cpus;
-    uint64_t mem_mib = record->mem_mib ? record->mem_mib : job->resources->mem_mib;
-
-    if (*job->node)
-        add_line(table, "Node",
-                 arena_printf(&table->arena, "%s, at site %s%s", name_split(job->node).name,
-                              job->site, job->unreachable ? " (unreachable)" : ""));
-    add_line(table, "Partition", job_info_terms(job).partition);
-    add_line(table, "QoS", job_info_terms(job).qos);
-    add_line(table, "GPUs", gpus_text(&table->arena, job));
-    for (size_t i = 0; i < record->n_gpu_uuids; i++)
-        add_line(table, "", record->gpu_uuids[i]);
-    add_line(table, "Cores", cpus ? arena_printf(&table->arena, "%u", cpus) : "");
-    add_line(table, "Memory", mem_mib ? format_size(mem_mib).text : "");
-    add_line(table, "Time limit", limit(job, "none").text);
-}
-
-static void add_command(struct table *table, const JobInfo *job)
-{
-    struct arena *arena = &table->arena;
-    struct buffer line = {0};
-
-    for (size_t i = 0; i < job->n_argv; i++)
-        buffer_printf(&line, "%s%s", i ? " " : "",
-                      word_quote(arena, blob_text(arena, job->argv[i])));
-    add_line(table, "Command", buffer_text(&line));
-    buffer_free(&line);
-    add_line(table, "Directory", blob_text(arena, job->directory));
-    add_line(table, "Output", blob_text(arena, job->output));
-    add_line(table, "Errors", blob_text(arena, job->error));
-}
-
-static void add_memory(struct table *table, const char *label, int64_t now_mib, int64_t peak_mib)
-{
-    if (now_mib >= 0 && peak_mib >= 0)
-        add_line(table, label,
-                 arena_printf(&table->arena, "%s, at most %s", format_size((uint64_t)now_mib).text,
-                              format_size((uint64_t)peak_mib).text));
-    else if (peak_mib >= 0)
-        add_line(table, label,
-                 arena_printf(&table->arena, "at most %s", format_size((uint64_t)peak_mib).text));
-}
-
-static void add_usage(struct table *table, const Usage *usage)
-{
-    struct arena *arena = &table->arena;
-
-    if (usage->cpu_us >= 0)
-        add_line(table, "Core time", format_duration((uint64_t)(usage->cpu_us / SECOND_US)).text);
-    add_memory(table, "Memory used", usage->mem_mib, usage->peak_mem_mib);
-    add_memory(table, "GPU memory", usage->gpu_mem_mib, usage->peak_gpu_mem_mib);
-    if (usage->mean_gpu_percent >= 0)
-        add_line(table, "GPUs busy",
-                 arena_printf(arena, "%s%" PRId64 "%% on average",
-                              usage->gpu_percent < 0
-                                  ? ""
-                                  : arena_printf(arena, "%" PRId64 "%%, ", usage->gpu_percent),
-                              usage->mean_gpu_percent));
-}
-
-static void add_earlier_attempts(struct table *table, const JobInfo *job)
-{
-    for (size_t i = 0; i < job->n_earlier && job->earlier[i]->record; i++) {
-        const JobRecord *record = job->earlier[i]->record;
-
-        add_line(table, arena_printf(&table->arena, "Attempt %u", record->attempts),
-                 arena_printf(&table->arena, "%s on %s: %s", elapsed(record, 0).text,
-                              job->earlier[i]->node, record->reason));
-    }
-}
-
-static void add_cost(struct table *table, const JobInfo *job, const char *currency)
-{
-    if (job->cost || bill_per_hour(job->record->terms))
-        add_line(table, "Cost",
-                 arena_printf(&table->arena, "%s%s, to account %s",
-                              money_label(job->cost, currency).text,
-                              job_state_is_final(job->record->state) ? "" : " so far",
-                              job_info_terms(job).account));
-}
-
-static void print_job(const JobInfo *job, const JobList *list)
-{
-    const JobRecord *record = job->record;
-    struct table table;
-    struct arena *arena = &table.arena;
-
-    table_start_plain(&table, 2);
-    add_line(&table, "Job", arena_printf(arena, "%" PRIu64, job->id));
-    if (job->group_id)
-        add_line(&table, job->in_array ? "Array" : "Batch",
-                 arena_printf(arena, "%" PRIu64 ", of %u job%s; this one is %" PRIu64 "_%u",
-                              job->group_id, job->group_size, plural(job->group_size),
-                              job->group_id, job->index));
-    add_line(&table, "Name", job->name);
-    add_line(&table, "Comment", job->comment);
-    add_line(&table, "User", job->user);
-    add_line(&table, "State", job_state_name(record->state));
-    add_line(&table, "Reason", record->reason);
-    add_line(&table, "Warning", job->warning);
-    add_line(&table, "Ended by", record->ended_by);
-    add_line(&table, "Ordinal", job->ordinal ? arena_printf(arena, "%u", job->ordinal) : "");
-    add_line(&table, "Exit code",
-             record->exited ? arena_printf(arena, "%u", record->exit_code) : "");
-    add_resources(&table, job);
-    add_time(&table, "Submitted", job->submitted_us);
-    add_time(&table, "Started", record->started_us);
-    add_time(&table, "Ended", record->ended_us);
-    add_line(&table, "Run time", record->started_us ? elapsed(record, list->now_us).text : "");
-    add_cost(&table, job, list->currency);
-    if (record->usage)
-        add_usage(&table, record->usage);
-    add_earlier_attempts(&table, job);
-    add_command(&table, job);
-    table_print(&table);
-}
-
-int command_show(struct context *context, int argc, char **argv)
-{
-    static const struct flag flags[] = {JSON_FLAG};
-    static const struct usage usage = {
-        "gpool show",
-        "[--json] ID",
-        "Show one of your jobs. ID_INDEX names one task of an array.",
-        "gpool show 12",
-        flags,
-        ARRAY_LEN(flags)};
-    const char *as_json = NULL;
-    JobRef ref = job_ref_parse(&usage, flags_parse(&usage, argc, argv, &as_json, 1, 1).words[0]);
-    const Message *reply = context_ask(context, MESSAGE_OF(SHOW, show, &ref), MESSAGE__BODY_JOBS);
-
-    if (!reply)
-        return context_fail(context);
-    for (size_t i = 0; i < reply->jobs->n_jobs && job_info_is_whole(reply->jobs->jobs[i]); i++) {
-        if (as_json)
-            json_print(json_of_job(reply->jobs->jobs[i]));
-        else
-            print_job(reply->jobs->jobs[i], reply->jobs);
-    }
-    return EXIT_SUCCESS;
 }

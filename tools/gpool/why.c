@@ -44,6 +44,7 @@ static json_t *json_of_explanation(const Explanation *why)
 
     json_set(out, "explanation", json_of_texts(why->lines, why->n_lines));
     json_set(out, "jobs_ahead", json_integer((json_int_t)why->jobs_ahead));
+    json_set(out, "jobs_ahead_estimated", json_boolean(why->jobs_ahead_estimated));
     json_set(out, "expected_start_at", json_of_time(why->expected_start_us));
     json_set(out, "would_start_with", json_of_texts(why->would_start, why->n_would_start));
     return out;

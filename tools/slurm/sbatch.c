@@ -1,4 +1,3 @@
-#include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -38,7 +37,7 @@ int sbatch_main(struct context *context, int argc, char **argv)
 
     /* For sbatch a bare --nice means 100, so the word that it took is not its value. */
     for (int i = 2; i < argc; i++) {
-        if (values[OPTION_NICE] != argv[i] || isdigit((unsigned char)argv[i][*argv[i] == '-']))
+        if (values[OPTION_NICE] != argv[i] || !argv[i][strspn(argv[i], "-0123456789")])
             continue;
         argv[i - 1] = "--nice=100";
         return sbatch_main(context, argc, argv);

@@ -5,10 +5,11 @@
 
 #include "base/error.h"
 #include "proto/codec.h"
+#include "proto/standings.h"
 #include "proto/wire.pb-c.h"
 
 enum {
-    VIEW_TURN_NUMBERS = 4,
+    VIEW_TURN_NUMBERS = STANDING_TURN_NUMBERS,
     VIEW_MOST_EVENTS = 1000
 };
 
