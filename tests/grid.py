@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import pwd
+import re
 import signal
 import subprocess
 import time
@@ -69,8 +70,10 @@ class User:
     def refused(self, *args, status=1, **options):
         """The one line that a refused command prints."""
         result = self.run(*args, status=status, **options)
-        assert result.stdout == "" and result.stderr.count("\n") == 1, result
-        return result.stderr
+        # On a slow machine `map` first says that it waits.
+        said = re.sub(r"^gpool: waiting for a replica .*\n", "", result.stderr)
+        assert result.stdout == "" and said.count("\n") == 1, result
+        return said
 
     def json(self, command, *args, **options):
         return json.loads(self.run(command, "--json", *args, **options).stdout)

@@ -94,12 +94,16 @@ def system_files():
 class Guest:
     """Emulated, so that it needs no privilege. Its only network is its own loopback."""
 
+    # One thread for all cores rules out the emulator's races when the kernel patches itself.
+    ACCELERATOR = "tcg,thread=single"
+
     def __init__(self, folder, files, cores=3):
         image, self.console = folder / "initramfs", folder / "console"
         write_initramfs(image, files)
         self.process = subprocess.Popen(
-            [QEMU, "-accel", "tcg", "-smp", str(cores), "-m", "768", "-nodefaults", "-nic", "none",
-             "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
+            [QEMU, "-accel", self.ACCELERATOR, "-smp", str(cores), "-m", "768", "-nodefaults",
+             "-nic", "none", "-display", "none",
+             "-no-reboot", "-serial", f"file:{self.console}",
              "-serial", "stdio", "-kernel", KERNEL, "-initrd", image,
              "-append", KERNEL_OPTIONS],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)

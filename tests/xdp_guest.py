@@ -28,6 +28,8 @@ def python_files(module):
 
 
 class XdpGuest(Guest):
+    ACCELERATOR = "tcg"  # its pollers spin, and so need their cores at the same time
+
     def __init__(self, folder, script):
         files = {name: Path(name) for name in python_files(Path(script).stem)}
         files |= {f"/bin/{name}": BUILD / name for name in PROGRAMS}

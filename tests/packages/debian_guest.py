@@ -67,6 +67,8 @@ def make_image(folder, copies):
 class Debian(Guest):
     """It has no network device, and its changes to the image last until it is closed."""
 
+    ACCELERATOR = "tcg"  # for speed
+
     def __init__(self, folder, image):
         self.console = folder / "console"
         self.process = subprocess.Popen(
