@@ -54,6 +54,19 @@ bool path_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
+bool folder_is_public(const char *path)
+{
+    struct path above = path_format("%s/", path);
+    struct stat info;
+
+    for (char *slash; (slash = strrchr(above.text, '/')); *slash = '\0') {
+        slash[1] = '\0';
+        if (stat(above.text, &info) != 0 || !(info.st_mode & S_IXOTH))
+            return false;
+    }
+    return true;
+}
+
 bool path_on_network(const char *path)
 {
     static const uint32_t remote[] = {NFS_SUPER_MAGIC,  SMB_SUPER_MAGIC,  CIFS_SUPER_MAGIC,

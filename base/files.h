@@ -16,6 +16,8 @@ PRINTF_LIKE(1) struct path path_format(const char *format, ...);
 struct path path_absolute(const char *path);
 const char *path_base(const char *path);
 bool path_exists(const char *path);
+/* Whether every account can enter this folder, which is absolute. */
+bool folder_is_public(const char *path);
 /* Looks at the nearest folder that exists. */
 bool path_on_network(const char *path);
 

@@ -133,7 +133,7 @@ class Daemon:
         self.name = name
         self.state = grid.folder / f"state-{name}"
         self.log_path = grid.folder / f"{name}.log"
-        self.command = [BUILD / program, "--state", self.state, "--ready-fd", "1"]
+        self.command = [grid.programs / program, "--state", self.state, "--ready-fd", "1"]
         self.place = place or grid.place
         self.args = list(args)
         self.options = {"env": grid.env, **options}
@@ -189,6 +189,7 @@ class Grid:
                     "GPOOL_HOME": str(self.folder / "home-of-nobody")}
         self.gated = ["sh", "-c", f'echo $$ > {self.work}/pid-$GPOOL_JOB_ID; '
                       f'until [ -e {self.work}/go-$GPOOL_JOB_ID ]; do sleep 0.05; done']
+        self.programs = BUILD  # the daemons' folder
         self.place = []  # words before each command, to run it elsewhere
         self.rules = self.folder / "rules.ini"
         self.processes = []

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "proto/job_socket.h"
 #include "proto/tasks/grant.h"
@@ -126,6 +127,11 @@ static void set_account(const struct occasion *at, struct variables *own)
 static void set_path(const struct occasion *at, struct variables *own)
 {
     const char *folder = at->job->context->script.len ? at->site->front_ends : NULL;
+
+    /* bash would complain in every job of a prelude that it may not read. */
+    if (folder && at->job->account->uid != geteuid() && !folder_is_public(folder))
+        folder = NULL;
+
     const char *path = at->job->has_environment ? submitted_value(at, "PATH=") : getenv("PATH");
 
     path = path ? path : "/usr/local/bin:/usr/bin:/bin";

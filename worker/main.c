@@ -235,6 +235,9 @@ static bool open_machine(struct worker *worker, struct arena *arena, const char 
     worker->host = machine_host(arena);
     if (front_ends_find(&front_ends, &(struct error){""}))
         worker->front_ends = arena_strdup(arena, front_ends.text);
+    if (worker->front_ends && geteuid() == 0 && !folder_is_public(worker->front_ends))
+        log_line("warning: %s is closed to other accounts, so their jobs get no srun",
+                 worker->front_ends);
     return true;
 }
 

@@ -2,17 +2,22 @@
 
 import pytest
 
-from grid import BUILD, until
+from grid import until
 from peer import Client, Keys, pb, signed_job
 
 NO_KEY = "export GPOOL_HOME=/nonexistent\n"
-GPOOL = BUILD / "gpool"
 FETCH_CREDENTIAL = """
 import os, socket, sys
 with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as door:
     door.connect("\\0" + os.environ["GPOOL_JOB_SOCKET"])
     print(door.recv(65536)[4:].hex())
 """
+
+
+@pytest.fixture(autouse=True)
+def run_from_prefix(grid, installed):
+    """The jobs run under another account, to which the build may be closed."""
+    grid.programs = installed
 
 
 @pytest.fixture
@@ -34,18 +39,19 @@ def test_a_job_submits_jobs_that_stay_at_its_site(grid, ann):
         ("ann", "b", "COMPLETED")] * 3
 
 
-def test_it_does_no_more_than_a_user_and_only_at_that_site(grid, ann):
+def test_it_does_no_more_than_a_user_and_only_at_that_site(grid, ann, installed):
+    gpool = installed / "gpool"
     at_home, anothers = ann.submit_gated("--site", "home"), grid.operator.submit("-H", "--", "true")
     for user, site, command, cause in [
         (ann, "b", f"scancel {at_home}", "works only at site b"),
-        (ann, "b", f"{GPOOL} logs {at_home}", "works only at site b"),
+        (ann, "b", f"{gpool} logs {at_home}", "works only at site b"),
         (ann, "b", f"scontrol requeue {at_home}", "works only at site b"),
         (ann, "home", f"scancel {anothers}", "belongs to"),
         (grid.operator, "home", f"scancel {at_home}", "belongs to"),
-        (grid.operator, "home", f"{GPOOL} admin drain near", "not allowed with a job's credential"),
-        (grid.operator, "home", f"{GPOOL} admin invite user eve", "a job's credential"),
-        (ann, "home", f"{GPOOL} shell {at_home} -- true", "a job's credential"),
-        (ann, "home", f"{GPOOL} submit --send fetch.py -- true", "cannot send files"),
+        (grid.operator, "home", f"{gpool} admin drain near", "not allowed with a job's credential"),
+        (grid.operator, "home", f"{gpool} admin invite user eve", "a job's credential"),
+        (ann, "home", f"{gpool} shell {at_home} -- true", "a job's credential"),
+        (ann, "home", f"{gpool} submit --send fetch.py -- true", "cannot send files"),
     ]:
         output = user.output_of(f"{NO_KEY}! {command}", "--site", site)
         assert cause in output, command

@@ -38,6 +38,17 @@ def test_export_chooses_the_variables(me):
         assert str(BUILD / "slurm") in seen["PATH"].split(":")
 
 
+@pytest.mark.usefixtures("needs_root")
+def test_an_installation_that_is_closed_to_a_job_does_not_disturb_it(grid, installed):
+    grid.start_broker()
+    (closed := grid.folder / "closed").mkdir(0o700)
+    for part in "bin", "libexec":
+        shutil.copytree(installed.parent / part, closed / part, symlinks=True)
+    grid.programs = closed / "bin"
+    assert "their jobs get no srun" in grid.add_worker("gpu1").log()
+    assert grid.add_user("ann").output_of("echo quiet") == "quiet\n"
+
+
 def test_open_mode_appends_or_truncates(grid, me):
     for mode, expected in (None, "new\n"), ("append", "old\nnew\n"), ("truncate", "new\n"):
         (path := grid.work / "log").write_text("old\n")
