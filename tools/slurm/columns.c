@@ -25,7 +25,7 @@ static const struct field *field_of_word(const struct field *fields, const char 
                                          bool may_be_start, struct error *error)
 {
     for (const struct field *field = fields; field->header; field++)
-        if (field->words && list_has(field->words, word))
+        if (list_has(field->words, word))
             return field;
     for (const struct field *field = fields; may_be_start && *word && field->header; field++)
         if (strncasecmp(field->words, word, strlen(word)) == 0)
