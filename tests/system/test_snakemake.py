@@ -6,6 +6,8 @@ import pytest
 
 from grid import ACCOUNT, BUILD
 
+UNPACKED = BUILD / "snakemake/usr"
+PATH = f"{BUILD}/slurm:{UNPACKED}/bin:/usr/bin:/bin"
 SNAKEFILE = """
 rule all:
     input: "total.txt"
@@ -32,11 +34,12 @@ rule broken:
 @pytest.mark.early
 @pytest.mark.timeout(400)
 def test_a_workflow_completes_and_a_failing_rule_is_reported(grid):
-    if not shutil.which("snakemake"):
-        pytest.skip("needs Snakemake")
+    if not shutil.which("snakemake", path=PATH):
+        pytest.skip("needs Snakemake, which tools/fetch-snakemake gets")
     me = grid.start_broker()
     grid.add_worker("gpu1", "--gpus", "a100:2", "--cpus", 8, "--mem", "64G", run_as=None)
-    env = {"PATH": f"{BUILD}/slurm:/usr/bin:/bin", "USER": ACCOUNT,
+    env = {"PATH": PATH, "USER": ACCOUNT, "PYTHONPATH": f"{UNPACKED}/lib/python3/dist-packages",
+           "LD_LIBRARY_PATH": ":".join(map(str, UNPACKED.glob("lib/*-linux-*"))),
            "XDG_CACHE_HOME": str(grid.folder / "cache")}
     # With a job in sacct, Snakemake guesses an account and checks it with sacctmgr.
     me.run("run", "--", "true")
