@@ -175,6 +175,8 @@ void worker_boot(struct machine *machine)
         declare_gpus(machine, &worker->inventory);
     worker->ledger = ledger_open(machine->actor.name, NULL);
     supervisors_open(&worker->supervisors, "", NULL, NULL);
+    /* The real load average would make a seed differ from run to run. */
+    worker->health.ignores_load = true;
     worker_start(worker);
 }
 
