@@ -89,7 +89,9 @@ def test_only_the_jobs_processes_get_it_and_it_ends_with_the_job(grid, ann):
 
 
 def test_a_job_requeues_itself_and_keeps_its_output(grid, ann):
+    # A leak check stops its process with a tracer, which the requeue's signals would disturb.
     array = ann.sbatch(NO_KEY + """
+        export ASAN_OPTIONS=detect_leaks=0
         trap '' TERM
         echo run ${SLURM_RESTART_COUNT:-0}
         [[ $SLURM_ARRAY_TASK_ID == 2 || $SLURM_RESTART_COUNT == 2 ]] ||
