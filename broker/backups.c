@@ -34,6 +34,8 @@ static void start(struct broker *broker, const struct session *session, struct b
     header.store_format = broker_schema.format;
     header.broker_seed = key_blob(broker->keys.seed);
     header.taken_us = broker->now_us;
+    /* A snapshot does not see the journal. */
+    store_checkpoint(broker->store);
     backup_start(&broker->backup->writer, broker->store, &broker_schema, &header, out);
 }
 

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/units.h"
+#include "broker/restore.h"
 #include "broker/submissions.h"
 
 #define RESTORE "'gpool-broker --state %s --restore FILE'"
@@ -230,11 +231,15 @@ static int check_and_report(const char *state, bool repair)
         MOST_ROUNDS = 4
     };
     struct error error;
-    struct check check = {store_open(state, &broker_schema, &error), .curable = true};
+    bool is_whole;
+    struct check check = {store_salvage(state, &broker_schema, &is_whole, &error), .curable = true};
 
     if (!check.store)
         die("%s", error.text);
-    if (!repair)
+    if (!is_whole)
+        puts("missing or damaged: store.journal, with the broker's last second of work; a repair "
+             "gives that up, and asks the nodes what they ran");
+    else if (!repair)
         store_only_read(check.store);
     check_all(&check);
     /* A damaged key shows as a missing record only once it is gone. */
@@ -245,9 +250,11 @@ static int check_and_report(const char *state, bool repair)
         check_all(&check);
     }
 
-    size_t faults = check.findings.len;
+    size_t faults = check.findings.len + (!is_whole && !repair);
 
     if (!faults) {
+        if (!is_whole)
+            restore_begin_epoch(check.store, (struct restore_floor){0}, clock_wall_us());
         if (repair)
             store_commit(check.store);
         printf("%s: all %" PRIu64 " records are sound\n", repair ? "repaired" : "ok",

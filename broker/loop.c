@@ -244,10 +244,10 @@ int64_t broker_step(struct broker *broker, struct listener *listener)
     int64_t due_us = has_room ? MIN(core_next_pass_us(&broker->core), broker->prune_us)
                               : broker->now_us + broker->config.heartbeat_us;
     int64_t hooks_us = hooks_deliver(broker);
+    int64_t store_us = store_tend(broker->store);
     int64_t wake_us = MIN(silence_deadline_us(broker), core_next_lease_us(&broker->core));
 
-    wake_us = MIN(wake_us, hooks_us);
-    store_rest_if_idle(broker->store);
+    wake_us = MIN(wake_us, MIN(hooks_us, store_us));
     if (due_us == NEVER_US)
         return wake_us;
     return MIN(wake_us, clock_steady_us() + MAX(due_us, broker->now_us) - clock_wall_us());

@@ -167,7 +167,7 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
     if (listening) {
         save_addresses(broker, addresses);
         local_door_open(broker);
-        store_commit(broker->store);
+        store_start_journal(broker->store);
         log_timestamps();
         log_line("listening on %s, with %" PRIu64 " running and %" PRIu64 " waiting",
                  addresses->listen_text.text, broker->core.queue.running,
@@ -175,6 +175,7 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
         daemon_report_ready(&ready_fd, addresses->listen_text.text);
         daemon_notify_manager();
         step_until_stopped(broker, &listener, stop_fd);
+        store_stop_journal(broker->store);
         log_line("stopped");
     }
     local_door_close(broker);

@@ -89,7 +89,8 @@ static _Noreturn void write_floor(const char *state, int fd)
     close(STDERR_FILENO);
     open("/dev/null", O_WRONLY);
 
-    struct store *store = store_open(state, &broker_schema, &error);
+    bool is_whole;
+    struct store *store = store_salvage(state, &broker_schema, &is_whole, &error);
 
     if (store) {
         broker_load_meta(store, &counters, &restore);

@@ -4,22 +4,33 @@
 #include <fcntl.h>
 #include <sodium.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "base/log.h"
 
-/* A whole page, so that a torn write cannot harm an earlier commit. */
 enum {
-    BLOCK_BYTES = 4096,
+    BLOCK_BYTES = 4096, /* a whole page, so that a torn write cannot harm an earlier commit */
     BLOCK_COUNT = 128,
+    BLOCK_CHANGE_BYTES = BLOCK_BYTES - crypto_shorthash_BYTES - 10,
+    COMMIT_MOST_BLOCKS = 16,
     DELETION = 0xffff
 };
+_Static_assert(COMMIT_MOST_BLOCKS *BLOCK_CHANGE_BYTES < DELETION, "a value's length must fit");
 
+/* The bits of a block's `length`. */
+enum {
+    LENGTH_MASK = 0x0fff,
+    HAS_NEXT = 0x8000,    /* its commit goes on in the next block */
+    HAS_PREVIOUS = 0x4000 /* and began in an earlier one */
+};
+
+/* Every block has this header, so that no user's bytes can lie where one is looked for. */
 struct block {
     uint8_t checksum[crypto_shorthash_BYTES]; /* of the rest of the header, and the changes */
     uint8_t generation[8], length[2];
-    uint8_t changes[BLOCK_BYTES - crypto_shorthash_BYTES - 10];
+    uint8_t changes[BLOCK_CHANGE_BYTES];
 };
 
 /* Followed by the key and the value. */
@@ -27,9 +38,14 @@ struct change {
     uint8_t table, key_length[2], value_length[2];
 };
 
+static unsigned block_bits(const struct block *block, unsigned mask)
+{
+    return (unsigned)get_big_endian(block->length, sizeof(block->length)) & mask;
+}
+
 static size_t block_length(const struct block *block)
 {
-    return MIN(get_big_endian(block->length, sizeof(block->length)), sizeof(block->changes));
+    return MIN(block_bits(block, LENGTH_MASK), sizeof(block->changes));
 }
 
 static void block_checksum(uint8_t *out, const struct block *block)
@@ -40,23 +56,22 @@ static void block_checksum(uint8_t *out, const struct block *block)
     crypto_shorthash(out, (const uint8_t *)block + start, end - start + block_length(block), key);
 }
 
-static bool block_is_current(const struct journal *journal, const struct block *block)
+static bool block_is_of(const struct block *block, uint64_t generation)
 {
     uint8_t expected[sizeof(block->checksum)];
 
+    if (get_big_endian(block->generation, sizeof(block->generation)) != generation)
+        return false;
     block_checksum(expected, block);
-    return memcmp(expected, block->checksum, sizeof(expected)) == 0 &&
-           get_big_endian(block->generation, sizeof(block->generation)) == journal->generation;
+    return memcmp(expected, block->checksum, sizeof(expected)) == 0;
 }
 
-/* False if a change runs past the block's end. */
-static bool block_redo(const struct block *block, journal_visitor *redo, void *context)
+/* False if a change runs past the end. */
+static bool commit_redo(blob changes, journal_visitor *redo, void *context)
 {
-    const uint8_t *end = block->changes + block_length(block);
-
-    for (const uint8_t *at = block->changes; at < end;) {
-        const struct change *change = (const struct change *)at;
-        size_t left = (size_t)(end - at);
+    for (size_t at = 0; at < changes.len;) {
+        const struct change *change = (const struct change *)(changes.data + at);
+        size_t left = changes.len - at;
 
         if (left < sizeof(*change))
             return false;
@@ -70,56 +85,81 @@ static bool block_redo(const struct block *block, journal_visitor *redo, void *c
             return false;
         value.data = key.data + key.len;
         redo(context, change->table, key, value_length == DELETION ? NULL : &value);
-        at = value.data + value.len;
+        at += sizeof(*change) + key.len + value.len;
     }
     return true;
 }
 
-/* Written out in full, so that a later sync has no file size or extents to save. */
-static bool create(const char *path, struct error *error)
+void journal_init(struct journal *journal, const char *folder)
 {
-    void *zeros = xcalloc(BLOCK_COUNT, BLOCK_BYTES);
-    bool created = file_write(path, zeros, BLOCK_COUNT * BLOCK_BYTES, error);
-
-    free(zeros);
-    return created;
-}
-
-bool journal_open(struct journal *journal, const char *folder, uint64_t generation,
-                  journal_visitor *redo, void *context, struct error *error)
-{
-    struct block block;
-
-    *journal = (struct journal){-1, xasprintf("%s/store.journal", folder), generation};
-    if (!generation && !path_exists(journal->path) && !create(journal->path, error))
-        return false;
-    journal->fd = open(journal->path, O_RDWR | O_CLOEXEC);
-    for (size_t i = 0; i < BLOCK_COUNT; i++) {
-        bool whole = read_all(journal->fd, &block, sizeof(block));
-
-        if (whole && !block_is_current(journal, &block))
-            continue;
-        /* Only the last commit can be torn, so a gap before a good block is damage. */
-        if (!whole || i != journal->used_blocks++ || !block_redo(&block, redo, context))
-            return FAIL(error, "%s is missing or damaged; restore the folder from a backup",
-                        journal->path);
-    }
-    return true;
+    *journal = (struct journal){-1, xasprintf("%s/store.journal", folder)};
 }
 
 void journal_close(struct journal *journal)
 {
-    if (journal->path && journal->fd >= 0)
-        close(journal->fd);
+    if (journal->path)
+        close_once(&journal->fd);
     free(journal->path);
     buffer_free(&journal->changes);
+}
+
+bool journal_redo(struct journal *journal, uint64_t generation, journal_visitor *redo,
+                  void *context)
+{
+    int fd = open(journal->path, O_RDONLY | O_CLOEXEC);
+    struct buffer commit = {0};
+    bool is_sound = true, is_open = false;
+    struct block block;
+
+    for (size_t i = 0; is_sound && i < BLOCK_COUNT; i++) {
+        is_sound = read_all(fd, &block, sizeof(block));
+        if (!is_sound || !block_is_of(&block, generation))
+            continue;
+        /* Only the last commit can be torn, so one that begins after a gap shows damage. */
+        if (i != journal->used_blocks) {
+            is_sound = block_bits(&block, HAS_PREVIOUS);
+            continue;
+        }
+        journal->used_blocks++;
+        is_sound = is_open == (block_bits(&block, HAS_PREVIOUS) != 0);
+        is_open = block_bits(&block, HAS_NEXT);
+        buffer_add(&commit, block.changes, block_length(&block));
+        if (is_sound && !is_open) {
+            is_sound = commit_redo(blob_of(commit.data, commit.len), redo, context);
+            buffer_free(&commit);
+        }
+    }
+    buffer_free(&commit);
+    close_once(&fd);
+    return is_sound;
+}
+
+bool journal_prepare(struct journal *journal, struct error *error)
+{
+    const size_t size = BLOCK_COUNT * BLOCK_BYTES;
+    struct stat file;
+
+    /* Written out in full, so that a later sync has no file size or extents to save. */
+    if (stat(journal->path, &file) != 0 || (size_t)file.st_size != size) {
+        void *zeros = xcalloc(1, size);
+        bool created = file_write(journal->path, zeros, size, error);
+
+        free(zeros);
+        if (!created)
+            return false;
+    }
+    journal->fd = open(journal->path, O_WRONLY | O_CLOEXEC);
+    return journal->fd >= 0 || FAIL(error, "cannot open %s: %s", journal->path, strerror(errno));
 }
 
 void journal_note(struct journal *journal, int table, blob key, const blob *value)
 {
     struct change change = {(uint8_t)table};
+    size_t size = sizeof(change) + key.len + (value ? value->len : 0);
 
-    /* A length that is cut short here belongs to a change that is too large for a block. */
+    journal->overflows |= journal->changes.len + size > COMMIT_MOST_BLOCKS * BLOCK_CHANGE_BYTES;
+    if (journal->overflows)
+        return;
     put_big_endian(change.key_length, key.len, sizeof(change.key_length));
     put_big_endian(change.value_length, value ? value->len : DELETION, sizeof(change.value_length));
     buffer_add(&journal->changes, &change, sizeof(change));
@@ -131,22 +171,32 @@ void journal_note(struct journal *journal, int table, blob key, const blob *valu
 bool journal_commit(struct journal *journal)
 {
     struct buffer *changes = &journal->changes;
+    size_t count = howmany(changes->len, BLOCK_CHANGE_BYTES), size = count * BLOCK_BYTES;
 
-    if (!changes->len)
+    if (journal->overflows || journal->used_blocks + count > BLOCK_COUNT)
+        return false;
+    if (!count)
         return true;
 
-    struct block block = {0};
+    struct block *blocks = xcalloc(count, sizeof(*blocks));
 
-    if (changes->len > sizeof(block.changes) || journal->used_blocks == BLOCK_COUNT)
-        return false;
-    put_big_endian(block.generation, journal->generation, sizeof(block.generation));
-    put_big_endian(block.length, changes->len, sizeof(block.length));
-    memcpy(block.changes, changes->data, changes->len);
-    block_checksum(block.checksum, &block);
-    if (pwrite(journal->fd, &block, sizeof(block), (off_t)(journal->used_blocks++ * BLOCK_BYTES)) !=
-            sizeof(block) ||
+    for (size_t i = 0; i < count; i++) {
+        size_t start = i * BLOCK_CHANGE_BYTES, len = MIN(changes->len - start, BLOCK_CHANGE_BYTES);
+
+        put_big_endian(blocks[i].generation, journal->generation, sizeof(blocks->generation));
+        put_big_endian(blocks[i].length,
+                       len | (i ? HAS_PREVIOUS : 0) | (i + 1 < count ? HAS_NEXT : 0),
+                       sizeof(blocks->length));
+        memcpy(blocks[i].changes, changes->data + start, len);
+        block_checksum(blocks[i].checksum, &blocks[i]);
+    }
+    errno = ENOSPC; /* what a short write means */
+    if (pwrite(journal->fd, blocks, size, (off_t)(journal->used_blocks * BLOCK_BYTES)) !=
+            (ssize_t)size ||
         fdatasync(journal->fd) != 0)
         die("cannot save to %s: %s", journal->path, strerror(errno));
+    journal->used_blocks += count;
+    free(blocks);
     buffer_truncate(changes, 0);
     return true;
 }
@@ -155,5 +205,6 @@ void journal_restart(struct journal *journal, uint64_t generation)
 {
     journal->generation = generation;
     journal->used_blocks = 0;
+    journal->overflows = false;
     buffer_free(&journal->changes);
 }

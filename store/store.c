@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <sodium.h>
 #include <string.h>
 
@@ -12,12 +11,9 @@
 /* Address space, not disk: the file grows only as it is used. */
 #define MAP_BYTES ((size_t)1 << 38)
 #define LEAST_MAP_BYTES ((size_t)1 << 28)
-#define IDLE_US (3 * SECOND_US)
 enum {
     CHECKSUM_BYTES = crypto_shorthash_BYTES
 };
-
-#define GENERATION_KEY ((MDB_val){strlen("generation"), "generation"})
 
 void store_require(const struct store *store, int status, const char *doing)
 {
@@ -26,7 +22,7 @@ void store_require(const struct store *store, int status, const char *doing)
             status < 0 ? "; " : "", status < 0 ? store->schema->remedy : "");
 }
 
-static MDB_txn *transaction(struct store *store)
+MDB_txn *store_transaction(struct store *store)
 {
     if (!store->txn)
         store_require(store, mdb_txn_begin(store->env, NULL, 0, &store->txn), "open");
@@ -39,50 +35,9 @@ static MDB_cursor *cursor(struct store *store, int table)
     if (!store->cursors[table])
         store_require(
             store,
-            mdb_cursor_open(transaction(store), store->tables[table], &store->cursors[table]),
+            mdb_cursor_open(store_transaction(store), store->tables[table], &store->cursors[table]),
             "read");
     return store->cursors[table];
-}
-
-static void commit_to_lmdb(struct store *store)
-{
-    struct journal *journal = &store->journal;
-
-    if (journal->used_blocks || journal->changes.len) {
-        uint8_t next[sizeof(uint64_t)];
-
-        journal_restart(journal, journal->generation + 1);
-        put_big_endian(next, journal->generation, sizeof(next));
-        store_require(store,
-                      mdb_put(store->txn, store->format_table, &GENERATION_KEY,
-                              &(MDB_val){sizeof(next), next}, 0),
-                      "write to");
-    }
-    store_require(store, mdb_txn_commit(store->txn), "save to");
-    store->txn = NULL;
-    store->uncommitted_bytes = 0;
-    memset(store->cursors, 0, sizeof(store->cursors));
-}
-
-void store_commit(struct store *store)
-{
-    if (store->schema->journaled ? !store->journal.changes.len : !store->txn)
-        return;
-    if (!store->schema->journaled || !journal_commit(&store->journal))
-        commit_to_lmdb(store);
-    store->rest_us = clock_steady_us() + IDLE_US;
-}
-
-void store_rest_if_idle(struct store *store)
-{
-    if (clock_steady_us() < store->rest_us || store->snapshots)
-        return;
-    if (store->txn)
-        commit_to_lmdb(store);
-    /* Setting the size maps the file afresh. */
-    store_require(store, mdb_env_set_mapsize(store->env, store->map_bytes), "map");
-    malloc_trim(0);
-    store->rest_us = NEVER_US;
 }
 
 /* Keyed by the record's key, so that a value under the wrong key fails too. */
@@ -133,8 +88,7 @@ static MDB_val raw_key(const struct key *key)
     return (MDB_val){key->len, (void *)key->bytes};
 }
 
-/* `value` is NULL for a deletion. */
-static void change(void *context, int table, blob key, const blob *value)
+void store_change(void *context, int table, blob key, const blob *value)
 {
     struct store *store = context;
     MDB_val where = {key.len, key.data};
@@ -142,7 +96,7 @@ static void change(void *context, int table, blob key, const blob *value)
     if (table >= store->schema->table_count)
         die("the journal beside %s is damaged; %s", store->path, store->schema->remedy);
     if (!value) {
-        int status = mdb_del(transaction(store), store->tables[table], &where, NULL);
+        int status = mdb_del(store_transaction(store), store->tables[table], &where, NULL);
 
         store_require(store, status == MDB_NOTFOUND ? 0 : status, "write to");
         return;
@@ -162,9 +116,9 @@ static void change(void *context, int table, blob key, const blob *value)
 static void note_and_change(struct store *store, int table, const struct key *key,
                             const blob *value)
 {
-    if (store->schema->journaled)
+    if (store->journal.generation)
         journal_note(&store->journal, table, blob_of(key->bytes, key->len), value);
-    change(store, table, blob_of(key->bytes, key->len), value);
+    store_change(store, table, blob_of(key->bytes, key->len), value);
 }
 
 void store_put(struct store *store, int table, struct key key, blob value)
@@ -267,7 +221,7 @@ static bool check_format(struct store *store, struct error *error)
     const struct store_schema *schema = store->schema;
     uint8_t own[4];
     MDB_val kind = {strlen(schema->kind), (void *)schema->kind}, found = {sizeof(own), own};
-    MDB_txn *txn = transaction(store);
+    MDB_txn *txn = store_transaction(store);
     MDB_stat info;
 
     put_big_endian(own, schema->format, sizeof(own));
@@ -287,16 +241,8 @@ static bool check_format(struct store *store, struct error *error)
     return true;
 }
 
-static bool redo_journal(struct store *store, const char *folder, struct error *error)
-{
-    MDB_val stored = {0};
-
-    mdb_get(store->txn, store->format_table, &GENERATION_KEY, &stored);
-    return journal_open(&store->journal, folder, get_big_endian(stored.mv_data, stored.mv_size),
-                        change, store, error);
-}
-
-struct store *store_open(const char *folder, const struct store_schema *schema, struct error *error)
+struct store *store_salvage(const char *folder, const struct store_schema *schema, bool *is_whole,
+                            struct error *error)
 {
     if (path_on_network(folder)) {
         error_set(error,
@@ -310,6 +256,8 @@ struct store *store_open(const char *folder, const struct store_schema *schema, 
 
     store->schema = schema;
     store->path = xasprintf("%s/store.mdb", folder);
+    store->checkpoint_us = NEVER_US;
+    journal_init(&store->journal, folder);
 
     int status = open_environment(store);
 
@@ -324,13 +272,23 @@ struct store *store_open(const char *folder, const struct store_schema *schema, 
         store_require(store,
                       mdb_dbi_open(store->txn, schema->tables[i], MDB_CREATE, &store->tables[i]),
                       "open");
-    if (schema->journaled && !redo_journal(store, folder, error)) {
-        store_close(store);
-        return NULL;
-    }
-    commit_to_lmdb(store);
+    *is_whole = store_redo_journal(store);
+    if (*is_whole)
+        store_checkpoint(store);
     store_require(store, folder_sync(folder) ? 0 : errno, "save");
     return store;
+}
+
+struct store *store_open(const char *folder, const struct store_schema *schema, struct error *error)
+{
+    bool is_whole;
+    struct store *store = store_salvage(folder, schema, &is_whole, error);
+
+    if (!store || is_whole)
+        return store;
+    error_set(error, "%s is missing or damaged; %s", store->journal.path, schema->remedy);
+    store_close(store);
+    return NULL;
 }
 
 void store_only_read(struct store *store)

@@ -21,8 +21,6 @@ struct store_schema {
     const char *const *tables;
     int table_count;
     const char *remedy; /* for damage */
-    /* Commits go through journal.h. No other process can then use the store while it is open. */
-    bool journaled;
 };
 
 /* Numbers are big-endian and text ends in a NUL, so keys sort by their parts. */
@@ -46,6 +44,9 @@ struct store;
 /* NULL on failure. */
 struct store *store_open(const char *folder, const struct store_schema *schema,
                          struct error *error);
+/* Also where the journal is damaged. The next commit then gives its rest up for good. */
+struct store *store_salvage(const char *folder, const struct store_schema *schema, bool *is_whole,
+                            struct error *error);
 /* From here on, reads see the store as it is now and hold up no other process. No more writes. */
 void store_only_read(struct store *store);
 /* Drops what was not committed. */
@@ -53,11 +54,21 @@ void store_close(struct store *store);
 /* Costs nothing if nothing was written. */
 void store_commit(struct store *store);
 
+/* A commit that leaves nothing in the journal alone. */
+void store_checkpoint(struct store *store);
 /*
- * Call after a commit, whenever the program wakes. Once nothing has been read or written for a
- * while, this gives the store's pages and the heap's free memory back to the system.
+ * Between these, small commits go through journal.h. Both commit. They are for the one process
+ * that has claimed the folder; others may still open the store.
  */
-void store_rest_if_idle(struct store *store);
+void store_start_journal(struct store *store);
+void store_stop_journal(struct store *store);
+
+/*
+ * Call after a commit, whenever the program wakes, and by the steady time that it returns. It makes
+ * the checkpoints, and once the store has been idle for a while, gives its pages and the heap's
+ * free memory back to the system.
+ */
+int64_t store_tend(struct store *store);
 
 /* Sets this much disk aside for what is written next. False if the disk has no such room. */
 bool store_make_room(struct store *store, uint64_t bytes);
@@ -97,7 +108,7 @@ void *scan_load(struct scan *scan, struct arena *arena, const ProtobufCMessageDe
 /* Names the damaged record that the scan is at. */
 struct error scan_damage(const struct scan *scan);
 
-/* The store as of its last commit, however it changes. Its file grows while one is kept. */
+/* The store as of its last checkpoint, however it changes. Its file grows while one is kept. */
 struct snapshot;
 
 struct snapshot *snapshot_take(struct store *store);

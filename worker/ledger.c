@@ -16,16 +16,16 @@ enum {
 
 static const char *const tables[TABLE_COUNT] = {"taken", "held", "settled", "runs"};
 static const struct store_schema schema = {
-    "worker",
-    1,
-    tables,
-    TABLE_COUNT,
-    "once its jobs have ended, remove store.mdb and store.journal there",
-    .journaled = true};
+    "worker", 1, tables, TABLE_COUNT,
+    "once its jobs have ended, remove store.mdb and store.journal there"};
 
 struct store *ledger_open(const char *state, struct error *error)
 {
-    return store_open(state, &schema, error);
+    struct store *ledger = store_open(state, &schema, error);
+
+    if (ledger)
+        store_start_journal(ledger);
+    return ledger;
 }
 
 bool ledger_has_room(struct store *ledger)

@@ -190,7 +190,7 @@ int64_t worker_step(struct worker *worker)
     if (!knew_driver && worker->gpus.rounds_answered && link->state == LINK_DOWN)
         worker->dial_us = 0;
     keep_dialling(worker);
-    store_rest_if_idle(worker->ledger);
+    int64_t store_us = store_tend(worker->ledger);
 
     if (worker->registered && (worker->gpus.rounds_answered || !worker->gpus.watched))
         daemon_report_ready(&worker->ready_fd, worker->member.identity.holder->name);
@@ -199,7 +199,7 @@ int64_t worker_step(struct worker *worker)
         gpus_ask(&worker->gpus, link->heartbeat_us ? link->heartbeat_us : USUAL_HEARTBEAT_US);
 
     wake_us = MIN(MIN(wake_us, gpus_us), MIN(link_deadline_us(link), worker->dial_us));
-    return MIN(wake_us, logs_deadline_us(&worker->logs));
+    return MIN(MIN(wake_us, store_us), logs_deadline_us(&worker->logs));
 }
 
 void worker_start(struct worker *worker)

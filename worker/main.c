@@ -298,6 +298,7 @@ int main(int argc, char **argv)
         log_line("joined as node %s", worker.member.identity.holder->name);
     else
         serve(&worker, &arena, values);
+    store_stop_journal(worker.ledger);
     store_close(worker.ledger);
     member_free(&worker.member);
     arena_free(&arena);

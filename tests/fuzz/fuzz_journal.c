@@ -1,5 +1,5 @@
 /*
- * The worker's redo journal. The input is a series of blocks, each a byte of faults, a length and
+ * A store's redo journal. The input is a series of blocks, each a byte of faults, a length and
  * its changes. The checksums are added here, so the layout repeats that of store/journal.c.
  */
 #include <sodium.h>
@@ -14,7 +14,10 @@ enum {
     GENERATION_AT = 8,
     LENGTH_AT = 16,
     CHANGES_AT = 18,
-    GENERATION = 7
+    GENERATION = 7,
+    LENGTH_MASK = 0x0fff,
+    HAS_NEXT = 0x8000,
+    HAS_PREVIOUS = 0x4000
 };
 
 enum fault {
@@ -23,14 +26,15 @@ enum fault {
     FILE_ENDS = 4
 };
 
-static void add_block(struct buffer *seed, uint8_t faults, blob key, const blob *value)
+static void add_block(struct buffer *seed, uint8_t faults, unsigned links, blob key,
+                      const blob *value)
 {
     struct journal noted = {0};
 
     journal_note(&noted, 0, key, value);
     journal_note(&noted, 1, key, NULL);
     buffer_add(seed, &faults, 1);
-    put_big_endian(buffer_extend(seed, 2), noted.changes.len, 2);
+    put_big_endian(buffer_extend(seed, 2), noted.changes.len | links, 2);
     buffer_add(seed, noted.changes.data, noted.changes.len);
     journal_close(&noted);
     seed_bytes(blob_of(seed->data, seed->len));
@@ -42,28 +46,36 @@ void fuzz_seeds(struct arena *arena)
     blob large = blob_of_text(arena_printf(arena, "%04062d", 0));
     struct buffer seed = {0};
 
-    add_block(&seed, 0, key, &small);
-    add_block(&seed, 0, key, NULL);
-    add_block(&seed, TORN, key, &small);
+    add_block(&seed, 0, HAS_NEXT, key, &small);
+    add_block(&seed, 0, HAS_PREVIOUS, key, NULL);
+    add_block(&seed, TORN, 0, key, &small);
     buffer_truncate(&seed, 0);
-    add_block(&seed, 0, key, &large);
+    add_block(&seed, 0, 0, key, &large);
     buffer_free(&seed);
 }
 
-static void note_again(void *context, int table, blob key, const blob *value)
+static void note_again(void *redone, int table, blob key, const blob *value)
 {
-    journal_note(context, table, key, value);
+    uint8_t head[5] = {(uint8_t)table};
+
+    put_big_endian(head + 1, key.len, 2);
+    put_big_endian(head + 3, value ? value->len : UINT16_MAX, 2);
+    buffer_add(redone, head, sizeof(head));
+    buffer_add(redone, key.data, key.len);
+    if (value)
+        buffer_add(redone, value->data, value->len);
 }
 
 static void write_journal(blob input, struct buffer *committed)
 {
     static const uint8_t key[crypto_shorthash_KEYBYTES];
     static uint8_t file[BLOCK_COUNT][BLOCK_BYTES];
-    size_t size = sizeof(file), used = 0;
+    size_t size = sizeof(file), used = 0, whole_bytes = 0;
+    bool has_gap = false;
 
     for (; input.len && used < BLOCK_COUNT; used++) {
         uint64_t faults = fuzz_take_number(&input, 1), claimed = fuzz_take_number(&input, 2);
-        size_t len = MIN(claimed, BLOCK_BYTES - CHANGES_AT);
+        size_t len = MIN(claimed & LENGTH_MASK, BLOCK_BYTES - CHANGES_AT);
         blob changes = fuzz_take(&input, len);
         uint8_t *block = file[used];
 
@@ -74,30 +86,35 @@ static void write_journal(blob input, struct buffer *committed)
         block[0] ^= faults & TORN;
         if (faults & FILE_ENDS)
             size = used * BLOCK_BYTES + len;
-        if (!(faults & (TORN | STALE)))
-            buffer_add(committed, block + CHANGES_AT, len);
+        has_gap |= faults & (TORN | STALE);
+        if (has_gap && (faults & (TORN | STALE) || claimed & HAS_PREVIOUS))
+            continue;
+        buffer_add(committed, block + CHANGES_AT, len);
+        if (!(claimed & HAS_NEXT))
+            whole_bytes = committed->len;
     }
+    if (committed->len)
+        buffer_truncate(committed, whole_bytes);
     fuzz_file("store.journal", blob_of(file, size));
     memset(file, 0, used * BLOCK_BYTES);
 }
 
 void fuzz_one(struct arena *arena, blob input)
 {
-    struct journal journal, redone = {0};
-    struct buffer committed = {0};
-    struct error error = {0};
+    struct buffer committed = {0}, redone = {0};
+    struct journal journal;
 
     (void)arena;
     write_journal(input, &committed);
+    journal_init(&journal, fuzz_folder());
 
-    bool whole = accepted(
-        journal_open(&journal, fuzz_folder(), GENERATION, note_again, &redone, &error), &error);
+    bool whole = journal_redo(&journal, GENERATION, note_again, &redone);
 
     /* Nothing is redone but what was committed, and all of that unless damage is reported. */
     REQUIRE(blob_equal(
-        blob_of(redone.changes.data, redone.changes.len),
-        blob_of(committed.data, whole ? committed.len : MIN(committed.len, redone.changes.len))));
+        blob_of(redone.data, redone.len),
+        blob_of(committed.data, whole ? committed.len : MIN(committed.len, redone.len))));
     journal_close(&journal);
-    journal_close(&redone);
+    buffer_free(&redone);
     buffer_free(&committed);
 }

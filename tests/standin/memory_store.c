@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 
 struct row {
@@ -87,6 +88,13 @@ struct store *store_open(const char *folder, const struct store_schema *schema, 
     return store;
 }
 
+struct store *store_salvage(const char *folder, const struct store_schema *schema, bool *is_whole,
+                            struct error *error)
+{
+    *is_whole = true;
+    return store_open(folder, schema, error);
+}
+
 void store_close(struct store *store)
 {
     while (store->undos.len) {
@@ -126,9 +134,20 @@ void store_commit(struct store *store)
     store->undos.len = 0;
 }
 
-void store_rest_if_idle(struct store *store)
+void store_checkpoint(struct store *store)
+{
+    store_commit(store);
+}
+
+void store_start_journal(struct store *store)
+{
+    store_commit(store);
+}
+
+int64_t store_tend(struct store *store)
 {
     (void)store;
+    return NEVER_US;
 }
 
 uint64_t store_disk_free_bytes(const struct store *store)

@@ -1,4 +1,4 @@
-"""A stopped daemon's store, read and altered from outside."""
+"""A daemon's store, read and altered from outside."""
 
 import lmdb
 from nacl.bindings import crypto_shorthash_siphash24
@@ -6,14 +6,15 @@ from nacl.bindings import crypto_shorthash_siphash24
 CHECKSUM_BYTES = 8
 
 
-def open_store(daemon, **options):
-    return lmdb.open(str(daemon.state / "store.mdb"), subdir=False, max_dbs=40, **options)
+def open_store(daemon):
+    return lmdb.open(str(daemon.state / "store.mdb"), subdir=False, max_dbs=40)
 
 
 def records(daemon, table, kind=None):
     """As they are stored, or unpacked as messages of a kind."""
-    with open_store(daemon, readonly=True) as store:
-        with store.begin(db=store.open_db(table, create=False)) as transaction:
+    with open_store(daemon) as store:
+        # A writer waits for the checkpoint of a daemon that runs.
+        with store.begin(db=store.open_db(table, create=False), write=True) as transaction:
             return {key: kind.FromString(value[CHECKSUM_BYTES:]) if kind else value
                     for key, value in transaction.cursor()}
 

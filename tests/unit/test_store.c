@@ -90,26 +90,34 @@ Test(store, a_query_of_the_index_finds_what_a_scan_would)
     arena_free(&arena);
 }
 
-static const struct store_schema journaled = {"test", 1,  (const char *const[]){"only"},
-                                              1,      "", true};
+static const struct store_schema journaled = {"test", 1, (const char *const[]){"only"}, 1, ""};
+static const char filler[70000];
+
+static struct store *open_journaled(void)
+{
+    struct error error;
+    struct store *store = store_open(folder, &journaled, &error);
+
+    cr_assert(store, "%s", error.text);
+    store_start_journal(store);
+    return store;
+}
 
 Test(store, a_journaled_store_reopens_with_all_that_was_committed_and_no_more)
 {
     enum {
         KEYS = 20
     };
-    static const char filler[5000];
     size_t committed[KEYS] = {0}, current[KEYS] = {0}; /* a value's length plus one, or 0 */
-    struct error error;
+    /* Commits of one block, of several, and of more than the journal takes. */
+    static const uint32_t sizes[] = {40, 40, 9000, sizeof(filler)};
     uint64_t seed = 1;
 
     for (int life = 0; life < 20; life++) {
-        struct store *store = store_open(folder, &journaled, &error);
-        /* Some lives fill the journal, and some have values that are too large for it. */
-        uint32_t steps = random_below(&seed, 600), most_bytes = life % 4 ? 40 : sizeof(filler);
+        struct store *store = open_journaled();
+        uint32_t steps = random_below(&seed, 600), most_bytes = sizes[life % ARRAY_LEN(sizes)];
         blob value;
 
-        cr_assert(store, "%s", error.text);
         for (size_t key = 0; key < KEYS; key++) {
             current[key] = store_get(store, 0, key_of_id(key), &value) ? value.len + 1 : 0;
             cr_assert_eq(current[key], committed[key], "life %d, key %zu", life, key);
@@ -131,40 +139,78 @@ Test(store, a_journaled_store_reopens_with_all_that_was_committed_and_no_more)
     }
 }
 
-static struct store *reopen_with_a_spoiled_block(off_t block, struct error *error)
+/* Three commits of three blocks each. Returns how many are found, or -1 for damage. */
+static int commits_left_after_spoiling(unsigned blocks)
 {
-    struct store *store = store_open(folder, &journaled, error);
+    struct store *store = open_journaled();
+    struct error error;
+    int count = 0;
 
+    store_delete_prefix(store, 0, (struct key){0});
+    store_checkpoint(store);
     for (uint64_t key = 0; key < 3; key++) {
-        store_put(store, 0, key_of_id(key), blob_of_text("value"));
+        store_put(store, 0, key_of_id(key), blob_of(filler, 10000));
         store_commit(store);
     }
     store_close(store);
 
     int fd = open(path_format("%s/store.journal", folder).text, O_WRONLY);
 
-    cr_assert_eq(pwrite(fd, "?", 1, 4096 * block + 25), 1);
+    for (off_t block = 0; block < 9; block++)
+        if (blocks >> block & 1)
+            cr_assert_eq(pwrite(fd, "?", 1, 4096 * block + 25), 1);
     close(fd);
-    return store_open(folder, &journaled, error);
-}
-
-Test(store, a_torn_last_commit_is_dropped)
-{
-    struct error error;
-    struct store *store = reopen_with_a_spoiled_block(2, &error);
-    blob value;
-
-    cr_assert(store_get(store, 0, key_of_id(1), &value) &&
-              !store_get(store, 0, key_of_id(2), &value));
+    store = store_open(folder, &journaled, &error);
+    cr_assert(store || strstr(error.text, "store.journal is missing or damaged"));
+    while (store && store_has(store, 0, key_of_id((uint64_t)count)))
+        count++;
     store_close(store);
+    return store ? count : -1;
 }
 
-Test(store, damage_before_the_last_commit_is_reported)
+Test(store, a_torn_last_commit_is_dropped_whichever_of_its_blocks_were_written)
 {
+    cr_assert_eq(commits_left_after_spoiling(0), 3);
+    for (unsigned torn = 1; torn < 8; torn++)
+        cr_assert_eq(commits_left_after_spoiling(torn << 6), 2, "blocks %u", torn);
+}
+
+Test(store, damage_before_the_last_commit_is_reported_until_a_salvage_is_committed)
+{
+    for (int block = 0; block < 6; block++) {
+        struct error error;
+        bool is_whole = true;
+
+        cr_assert_eq(commits_left_after_spoiling(1U << block), -1, "block %d", block);
+        store_close(store_salvage(folder, &journaled, &is_whole, &error));
+        cr_assert_null(store_open(folder, &journaled, &error));
+
+        struct store *store = store_salvage(folder, &journaled, &is_whole, &error);
+
+        cr_assert_not(is_whole);
+        cr_assert_eq(store_has(store, 0, key_of_id(0)), block >= 3);
+        cr_assert_not(store_has(store, 0, key_of_id(1)));
+        store_commit(store);
+        store_close(store);
+    }
+}
+
+Test(store, a_store_needs_its_journal_only_until_that_is_stopped)
+{
+    struct path journal = path_format("%s/store.journal", folder);
+    struct store *store = open_journaled();
     struct error error;
 
-    cr_assert_null(reopen_with_a_spoiled_block(1, &error));
-    cr_assert(strstr(error.text, "store.journal is missing or damaged"));
+    store_put(store, 0, key_of_id(1), blob_of_text("value"));
+    store_commit(store);
+    store_stop_journal(store);
+    store_close(store);
+    cr_assert_eq(unlink(journal.text), 0);
+    store = open_journaled();
+    cr_assert(store_has(store, 0, key_of_id(1)));
+    store_close(store);
+    cr_assert_eq(unlink(journal.text), 0);
+    cr_assert_null(store_open(folder, &journaled, &error));
 }
 
 static void count_change(void *count, int table, blob key, const blob *value)
@@ -185,14 +231,15 @@ Test(store, a_change_that_runs_past_its_block_is_damage)
         struct error error;
         int count = 0;
 
-        cr_assert(journal_open(&journal, folder, 0, count_change, &count, &error));
+        journal_init(&journal, folder);
+        cr_assert(journal_prepare(&journal, &error));
+        journal_restart(&journal, kept);
         journal_note(&journal, 0, blob_of_text("key"), &value);
         buffer_truncate(&journal.changes, kept);
         cr_assert(journal_commit(&journal));
-        journal_close(&journal);
-        cr_assert_not(journal_open(&journal, folder, 0, count_change, &count, &error));
-        cr_assert(strstr(error.text, "damaged") && count == 0);
-        unlink(journal.path);
+        journal_restart(&journal, kept);
+        cr_assert_not(journal_redo(&journal, kept, count_change, &count));
+        cr_assert_eq(count, 0);
         journal_close(&journal);
     }
 }
