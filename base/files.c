@@ -151,15 +151,21 @@ struct disk_space disk_space_at(const char *path)
                                info.f_blocks * (uint64_t)info.f_frsize};
 }
 
+struct kernel_text kernel_read_again(int fd)
+{
+    struct kernel_text out;
+    ssize_t got = fd < 0 ? 0 : pread(fd, out.text, sizeof(out.text) - 1, 0);
+
+    out.text[MAX(got, 0)] = '\0';
+    return out;
+}
+
 struct kernel_text kernel_read(const char *folder, const char *name)
 {
     int fd = open(path_format("%s/%s", folder, name).text, O_RDONLY | O_CLOEXEC);
-    struct kernel_text out;
-    ssize_t got = fd < 0 ? 0 : read(fd, out.text, sizeof(out.text) - 1);
+    struct kernel_text out = kernel_read_again(fd);
 
-    out.text[MAX(got, 0)] = '\0';
-    if (fd >= 0)
-        close(fd);
+    close_once(&fd);
     return out;
 }
 

@@ -30,6 +30,8 @@ struct kernel_text {
     char text[4096];
 };
 struct kernel_text kernel_read(const char *folder, const char *name);
+/* The same from a file that is kept open; empty for -1. */
+struct kernel_text kernel_read_again(int fd);
 /* On failure errno says why. */
 bool kernel_write(const char *folder, const char *name, const char *text);
 /* The number after `label` at the start of a line, or -1. */

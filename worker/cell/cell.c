@@ -91,6 +91,28 @@ static bool make_folders(struct cell *cell, const struct cell_shape *shape)
     return true;
 }
 
+static void open_gauges(struct cell *cell)
+{
+    static const struct {
+        int folder;
+        const char *name, *old_name;
+    } files[CELL_GAUGES] = {
+        [GAUGE_CPU] = {CELL_UNIFIED, "cpu.stat"},
+        [GAUGE_MEMORY] = {CELL_MEMORY, "memory.stat", "memory.stat"},
+        [GAUGE_PEAK] = {CELL_MEMORY, "memory.peak", "memory.max_usage_in_bytes"},
+        [GAUGE_OOM] = {CELL_MEMORY, "memory.events", "memory.oom_control"},
+    };
+
+    for (int i = 0; i < CELL_GAUGES; i++) {
+        const char *folder = cell->place->folders[files[i].folder];
+        const char *name =
+            cell_is_old(cell->place, files[i].folder) ? files[i].old_name : files[i].name;
+        int fd = *folder ? open(path_format("%s/%s", folder, name).text, O_RDONLY | O_CLOEXEC) : -1;
+
+        cell->gauges[i] = MAX(fd, 0);
+    }
+}
+
 static struct buffer describe(const struct cell_shape *shape)
 {
     uint64_t numbers[] = {shape->mem_mib, shape->core_count, shape->major_count};
@@ -122,8 +144,10 @@ bool cell_prepare(struct cell *cell, const struct cell_shape *shape, struct erro
         step = "limit a job's cores";
     else if (shape->major_count && !device_filter_attach(cell->place->folders[CELL_UNIFIED], shape))
         step = "keep a job to its GPUs";
-    if (!step)
+    if (!step) {
+        open_gauges(cell);
         return true;
+    }
     error_set(error, "cannot %s: %s", step, strerror(errno));
     cell_discard(cell);
     return false;
@@ -141,6 +165,10 @@ void cell_discard(struct cell *cell)
 {
     while (cell->door_count)
         close(cell->doors[--cell->door_count]);
+    for (int i = 0; i < CELL_GAUGES; i++)
+        if (cell->gauges[i])
+            close(cell->gauges[i]);
+    memset(cell->gauges, 0, sizeof(cell->gauges));
     if (cell->shape.len)
         cell_remove(cell->place);
     buffer_free(&cell->shape);
@@ -148,7 +176,7 @@ void cell_discard(struct cell *cell)
 
 void cell_tidy(struct cell *cell, bool was_killed)
 {
-    int64_t peak = cell_peak_bytes(cell->place);
+    int64_t peak = cell_peak_bytes(cell);
 
     if (was_killed || peak > TRIFLE_BYTES || (peak < 0 && *cell->place->folders[CELL_MEMORY]))
         cell_discard(cell);
@@ -206,38 +234,31 @@ void cell_remove(const struct cell_place *place)
             nftw(place->folders[i], remove_folder, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
-static int64_t read_field(const char *folder, const char *file, const char *label)
+static struct kernel_text read_gauge(const struct cell *cell, enum cell_gauge gauge)
 {
-    return *folder ? kernel_field(kernel_read(folder, file).text, label) : -1;
+    return kernel_read_again(cell->gauges[gauge] ? cell->gauges[gauge] : -1);
 }
 
-int64_t cell_cpu_us(const struct cell_place *place)
+int64_t cell_cpu_us(const struct cell *cell)
 {
-    return read_field(place->folders[CELL_UNIFIED], "cpu.stat", "usage_usec ");
+    return kernel_field(read_gauge(cell, GAUGE_CPU).text, "usage_usec ");
 }
 
-int64_t cell_memory_bytes(const struct cell_place *place)
+int64_t cell_memory_bytes(const struct cell *cell)
 {
-    if (!*place->folders[CELL_MEMORY])
-        return -1;
-
-    struct kernel_text stat = kernel_read(place->folders[CELL_MEMORY], "memory.stat");
-    bool old = cell_is_old(place, CELL_MEMORY);
+    struct kernel_text stat = read_gauge(cell, GAUGE_MEMORY);
+    bool old = cell_is_old(cell->place, CELL_MEMORY);
     int64_t own = kernel_field(stat.text, old ? "total_rss " : "anon ");
 
     return own < 0 ? -1 : own + MAX(kernel_field(stat.text, old ? "total_shmem " : "shmem "), 0);
 }
 
-int64_t cell_peak_bytes(const struct cell_place *place)
+int64_t cell_peak_bytes(const struct cell *cell)
 {
-    return read_field(place->folders[CELL_MEMORY],
-                      cell_is_old(place, CELL_MEMORY) ? "memory.max_usage_in_bytes" : "memory.peak",
-                      "");
+    return kernel_field(read_gauge(cell, GAUGE_PEAK).text, "");
 }
 
-bool cell_saw_oom_kill(const struct cell_place *place)
+bool cell_saw_oom_kill(const struct cell *cell)
 {
-    return read_field(place->folders[CELL_MEMORY],
-                      cell_is_old(place, CELL_MEMORY) ? "memory.oom_control" : "memory.events",
-                      "oom_kill ") > 0;
+    return kernel_field(read_gauge(cell, GAUGE_OOM).text, "oom_kill ") > 0;
 }

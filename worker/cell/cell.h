@@ -33,11 +33,21 @@ struct cell_shape {
     uint32_t major_count, file_count;
 };
 
+enum cell_gauge {
+    GAUGE_CPU,
+    GAUGE_MEMORY,
+    GAUGE_PEAK,
+    GAUGE_OOM,
+    CELL_GAUGES
+};
+
 struct cell {
     const struct cell_place *place;
     struct buffer shape; /* empty while there is no cell */
     int doors[CELL_FOLDERS];
     size_t door_count;
+    /* Kept open, since finding one costs more than reading it. 0 for one that is not open. */
+    int gauges[CELL_GAUGES];
 };
 
 bool cell_prepare(struct cell *cell, const struct cell_shape *shape, struct error *error);
@@ -53,7 +63,7 @@ bool cell_kill(const struct cell_place *place);
 void cell_remove(const struct cell_place *place);
 
 /* These are negative where they are unknown. Memory leaves out cached files, but the peak not. */
-int64_t cell_cpu_us(const struct cell_place *place);
-int64_t cell_memory_bytes(const struct cell_place *place);
-int64_t cell_peak_bytes(const struct cell_place *place);
-bool cell_saw_oom_kill(const struct cell_place *place);
+int64_t cell_cpu_us(const struct cell *cell);
+int64_t cell_memory_bytes(const struct cell *cell);
+int64_t cell_peak_bytes(const struct cell *cell);
+bool cell_saw_oom_kill(const struct cell *cell);

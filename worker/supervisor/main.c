@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <poll.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
@@ -35,6 +36,8 @@ static bool read_order(struct arena *arena, struct task *task)
 {
     struct order_header *order = &task->order;
 
+    /* A blocked read would also wake each time that the worker takes an answer. */
+    poll(&(struct pollfd){SUPERVISOR_SOCKET_FD, POLLIN}, 1, -1);
     if (!read_all(SUPERVISOR_SOCKET_FD, order, sizeof(*order)) ||
         order->format != SUPERVISOR_FORMAT)
         return false;

@@ -245,12 +245,12 @@ static bool open_replica(struct task *task, struct error *error)
 /* What would fail for any job is the node's fault, and costs this job nothing. */
 static enum slot_phase set_up(struct task *task, struct error *error)
 {
-    /* The job's account reads the cell's counters. */
+    /* Programs such as the JVM read their own limits from the cell. */
     umask(S_IWGRP | S_IWOTH);
     if (!cell_prepare(task->cell, &task->shape, error) || !make_pipes(task, error) ||
         (task->order.is_replica && !open_replica(task, error)))
         return SLOT_NOT_STARTED;
-    task->meter = meter_start(task->slot);
+    task->meter = meter_start(task->slot, task->cell);
     /* Whatever the mask, the job's own account must be able to read its script and output. */
     umask(task->order.umask & (S_IRWXG | S_IRWXO));
     if (!identity_assume(&task->order, task->groups)) {

@@ -190,10 +190,10 @@ static bool check_memory(struct task *task)
 {
     const char *node = task->texts[ORDER_NODE];
 
-    if (!cell_saw_oom_kill(task->cell->place))
+    if (!cell_saw_oom_kill(task->cell))
         return false;
 
-    int64_t peak = cell_peak_bytes(task->cell->place);
+    int64_t peak = cell_peak_bytes(task->cell);
     struct short_text limit = format_size(task->order.mem_mib);
 
     task->was_killed = true;
