@@ -57,16 +57,20 @@ char *arena_strdup(struct arena *arena, const char *text)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
+    char brief[256];
     va_list args;
 
     va_start(args, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    size_t len = (size_t)vsnprintf(brief, sizeof(brief), format, args);
     va_end(args);
 
-    char *text = arena_alloc(arena, size);
+    if (len < sizeof(brief))
+        return arena_copy(arena, brief, len);
+
+    char *text = arena_alloc(arena, len + 1);
 
     va_start(args, format);
-    vsnprintf(text, size, format, args);
+    vsnprintf(text, len + 1, format, args);
     va_end(args);
     return text;
 }

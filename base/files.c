@@ -182,7 +182,7 @@ bool kernel_write(const char *folder, const char *name, const char *text)
 int64_t kernel_field(const char *text, const char *label)
 {
     for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line != '\0')
-        if (strncmp(line, label, strlen(label)) == 0)
+        if (text_starts_with(line, label))
             return strtoll(line + strlen(label), NULL, 10);
     return -1;
 }

@@ -53,8 +53,7 @@ void log_line(const char *format, ...)
     va_list args;
 
     va_start(args, format);
-    log_write(strncmp(format, "warning: ", strlen("warning: ")) == 0 ? LOG_WARNING : LOG_INFO,
-              format, args);
+    log_write(text_starts_with(format, "warning: ") ? LOG_WARNING : LOG_INFO, format, args);
     va_end(args);
 }
 

@@ -19,8 +19,7 @@
 
 enum {
     MOST_PASSED_FDS = 8,
-    SHORTEST_SLICE_NS = 100000,
-    RESET_ON_FORK = 1
+    SHORTEST_SLICE_NS = 100000
 };
 
 bool daemon_claim(const char *state, struct error *error)
@@ -75,7 +74,7 @@ int daemon_stop_signals(void)
     return fd;
 }
 
-void process_wake_promptly(bool pass_on)
+void process_wake_promptly(bool promptly)
 {
     /* The kernel's struct sched_attr. Before Linux 6.12 the slice is ignored. */
     struct {
@@ -89,8 +88,7 @@ void process_wake_promptly(bool pass_on)
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) != 0 ||
         attributes.policy != SCHED_OTHER)
         return;
-    attributes.slice_ns = SHORTEST_SLICE_NS;
-    attributes.flags = pass_on ? 0 : RESET_ON_FORK;
+    attributes.slice_ns = promptly ? SHORTEST_SLICE_NS : 0;
     syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 

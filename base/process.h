@@ -11,9 +11,9 @@ pid_t daemon_pid(const char *state);
 int daemon_stop_signals(void);
 /*
  * Asks for short time slices, which lets this process ahead of busy jobs when it wakes without
- * giving it a larger share. Threads and children inherit that only if `pass_on`.
+ * giving it a larger share. Threads and children inherit that. False asks for the usual ones again.
  */
-void process_wake_promptly(bool pass_on);
+void process_wake_promptly(bool promptly);
 /* For a child that reads a file which may be damaged: it fails plainly, with no core dump. */
 void process_exit_on_bad_memory(void);
 /* Allows as many descriptors as the hard limit does. */

@@ -36,6 +36,11 @@ static bool is_control(uint32_t code)
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders;
 }
 
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 void text_escape(char *out, size_t size, const char *text)
 {
     size_t used = 0;

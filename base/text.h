@@ -9,6 +9,7 @@ enum {
 /* What a blank becomes when it is pasted from a web page. */
 #define NO_BREAK_SPACE "\xc2\xa0"
 
+bool text_starts_with(const char *text, const char *prefix);
 /* Writes `text` with control characters and invalid UTF-8 as \xNN, cut to fit. */
 void text_escape(char *out, size_t size, const char *text);
 /* Replaces each byte that is not part of valid UTF-8 with '?'. */

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #define MARGIN_BYTES (4 * MIB_BYTES)
@@ -52,7 +53,7 @@ static void count_shelf(void *context, const char *name)
     struct shelf shelf = {-1};
     struct error error;
 
-    if (strncmp(name, prefix, strlen(prefix)) != 0 || !shelf_open(&shelf, path.text, &error))
+    if (!text_starts_with(name, prefix) || !shelf_open(&shelf, path.text, &error))
         return;
     if (census->drops_fetched && unlinkat(shelf.fd, FETCHED_MARK, 0) == 0)
         drop_outputs(&shelf, path.text);

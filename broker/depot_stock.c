@@ -4,10 +4,11 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/text.h"
 
 bool stock_is_of_job(const struct stock *stock)
 {
-    return strncmp(stock->id.name, SHELF_OF_JOB, strlen(SHELF_OF_JOB)) == 0;
+    return text_starts_with(stock->id.name, SHELF_OF_JOB);
 }
 
 struct hold *stock_hold(struct stock *stock, const struct hash *parcel)

@@ -34,6 +34,13 @@ bool blob_equal(blob a, blob b)
     return a.len == b.len && (!a.len || memcmp(a.data, b.data, a.len) == 0);
 }
 
+bool blob_starts_with(blob bytes, const char *prefix)
+{
+    size_t len = strlen(prefix);
+
+    return bytes.len >= len && blob_equal(blob_of(bytes.data, len), blob_of(prefix, len));
+}
+
 bool blob_has_nul(blob bytes)
 {
     return bytes.len && memchr(bytes.data, 0, bytes.len);

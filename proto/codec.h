@@ -13,6 +13,7 @@ blob blob_of(const void *data, size_t len);
 blob blob_of_text(const char *text);
 blob blob_copy(struct arena *arena, blob bytes);
 bool blob_equal(blob a, blob b);
+bool blob_starts_with(blob bytes, const char *prefix);
 bool blob_has_nul(blob bytes);
 char *blob_text(struct arena *arena, blob bytes);
 

@@ -7,6 +7,7 @@
 #include "base/address.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/text.h"
 
 #define TOKEN_PREFIX "gpool1-"
 #define BASE64 sodium_base64_VARIANT_URLSAFE_NO_PADDING
@@ -66,7 +67,7 @@ Token *token_parse(struct arena *arena, const char *text, struct error *error)
     size_t len = 0;
 
     text += strspn(text, BLANKS);
-    if (strncmp(text, TOKEN_PREFIX, strlen(TOKEN_PREFIX)) != 0) {
+    if (!text_starts_with(text, TOKEN_PREFIX)) {
         error_set(error, "that is not a token: one starts with '" TOKEN_PREFIX
                          "', and an operator makes it with 'gpool admin invite'");
         return NULL;
@@ -132,7 +133,7 @@ const char *token_from_door(struct arena *arena, struct error *error)
         return NULL;
     recv(fd, answer, sizeof(answer) - 1, MSG_WAITALL);
     close(fd);
-    if (strncmp(answer, TOKEN_PREFIX, strlen(TOKEN_PREFIX)) == 0)
+    if (text_starts_with(answer, TOKEN_PREFIX))
         return arena_strdup(arena, answer);
     error_set(error, "the broker on this machine %s%s", *answer ? "refuses: " : "does not answer",
               answer);

@@ -69,11 +69,6 @@ bool backup_continue(struct backup_writer *writer, struct buffer *out, struct er
     return true;
 }
 
-static bool starts_with(blob file, const char *text)
-{
-    return file.len >= strlen(text) && memcmp(file.data, text, strlen(text)) == 0;
-}
-
 /* Takes the next message off `rest`; false if that is cut short. */
 static bool take_message(blob *rest, blob *message)
 {
@@ -95,7 +90,7 @@ static bool is_whole(blob file)
 {
     uint8_t digest[DIGEST_BYTES];
 
-    if (file.len < strlen(MAGIC) + DIGEST_BYTES || !starts_with(file, MAGIC))
+    if (file.len < strlen(MAGIC) + DIGEST_BYTES || !blob_starts_with(file, MAGIC))
         return false;
     crypto_generichash(digest, DIGEST_BYTES, file.data, file.len - DIGEST_BYTES, NULL, 0);
     return memcmp(digest, file.data + file.len - DIGEST_BYTES, DIGEST_BYTES) == 0;
@@ -109,9 +104,9 @@ BackupHeader *backup_verify(struct arena *arena, blob file, const struct store_s
 
     if (take_message(&rest, &packed))
         header = codec_unpack(arena, &backup_header__descriptor, packed);
-    if (!starts_with(file, MAGIC_STEM))
+    if (!blob_starts_with(file, MAGIC_STEM))
         error_set(error, "it is not a backup; 'gpool admin backup' makes one");
-    else if (!starts_with(file, MAGIC_STEM "1") ||
+    else if (!blob_starts_with(file, MAGIC_STEM "1") ||
              (header && header->store_format > schema->format))
         error_set(error, "it is from a newer gpool; upgrade this one");
     else if (!header || header->broker_seed.len != crypto_sign_SEEDBYTES)

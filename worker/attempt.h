@@ -12,6 +12,7 @@ struct attempt {
     AttemptRecord *record; /* NULL if it was refused before it reached the ledger */
     struct buffer order;   /* until it is launched */
     struct supervisor *supervisor;
+    int64_t launched_us; /* steady; 0 if this worker did not launch it */
     bool told_to_stop;
     uint32_t staged_percent;
     Usage usage;
@@ -40,6 +41,7 @@ enum news_age {
     BEFORE_REBOOT
 };
 
+struct attempt *attempt_add(struct worker *worker, const AttemptId *id, enum attempt_state state);
 /* NULL if the worker does not hold it. */
 struct attempt *attempt_find(const struct worker *worker, const AttemptId *id);
 /* Has its GPUs looked at, where they can be, before it starts. */

@@ -8,22 +8,17 @@ void attempts_recover(struct worker *worker);
 /* Leaves the jobs running. Close the supervisors first. */
 void attempts_free(struct worker *worker);
 
-void attempts_assign(struct worker *worker, const Assignment *assignment);
 void attempts_stop(struct worker *worker, const Stop *stop);
 /* Stops them all. */
 void attempts_give_up(struct worker *worker, const char *reason);
 void attempts_signal(struct worker *worker, const JobSignal *signal);
 void attempts_warn(struct worker *worker, const Stop *warning);
-void attempts_acknowledge(struct worker *worker, const Acknowledgement *acknowledgement);
 /* Tells the supervisors the worker's `contact_us`, from which their leases run. */
 void attempts_renew(struct worker *worker);
 void attempts_hear_supervisors(struct worker *worker);
 /* Ends those that are over and have left nothing. Returns when to call it again. */
 int64_t attempts_clear(struct worker *worker);
-/* Sends the outcomes that this connection has not had. */
-void attempts_report(struct worker *worker);
 /* Commits the ledger, and then does what had to wait for that. */
 void attempts_commit(struct worker *worker);
 
-void attempts_add_usage(struct worker *worker, struct arena *arena, Condition *condition);
 bool attempts_hold(void *worker, uint64_t job_id);

@@ -18,16 +18,11 @@ struct variables {
 #define SET(own, ...) VEC_PUSH((own)->all, arena_printf((own)->arena, __VA_ARGS__))
 #define SET_TEXT(own, text) VEC_PUSH((own)->all, text)
 
-static bool starts_with(blob variable, const char *prefix)
-{
-    return variable.len >= strlen(prefix) && memcmp(variable.data, prefix, strlen(prefix)) == 0;
-}
-
 /* The value of the last that starts with NAME=, or NULL. */
 static const char *value_in(struct arena *arena, const blob *all, size_t count, const char *prefix)
 {
     while (count-- > 0)
-        if (starts_with(all[count], prefix))
+        if (blob_starts_with(all[count], prefix))
             return blob_text(arena, all[count]) + strlen(prefix);
     return NULL;
 }
@@ -45,23 +40,20 @@ static const char *submitted_value(const struct occasion *at, const char *prefix
 bool environment_wants_port(const JobSpec *spec)
 {
     for (size_t i = 0; i < spec->n_variables; i++)
-        if (starts_with(spec->variables[i], "MASTER_PORT="))
+        if (blob_starts_with(spec->variables[i], "MASTER_PORT="))
             return false;
     return true;
 }
 
 static bool is_replaced(blob variable, const struct variables *own)
 {
-    VEC_EACH (each, own->all) {
-        if (!variable.len || variable.data[0] != (uint8_t) * *each)
-            continue;
+    const uint8_t *end = variable.len ? memchr(variable.data, '=', variable.len) : NULL;
+    size_t len = end ? (size_t)(end - variable.data) : 0;
 
-        size_t len = strcspn(*each, "=");
-
-        if (variable.len > len && variable.data[len] == '=' &&
-            memcmp(variable.data, *each, len) == 0)
+    VEC_EACH (each, own->all)
+        if (len && (uint8_t)(*each)[0] == variable.data[0] &&
+            strncmp(*each, (const char *)variable.data, len) == 0 && strcspn(*each, "=") == len)
             return true;
-    }
     return false;
 }
 
@@ -129,13 +121,13 @@ static void set_path(const struct occasion *at, struct variables *own)
     const char *folder = at->job->context->script.len ? at->site->front_ends : NULL;
 
     /* bash would complain in every job of a prelude that it may not read. */
-    if (folder && at->job->account->uid != geteuid() && !folder_is_public(folder))
+    if (folder && !at->site->front_ends_are_public && at->job->account->uid != geteuid())
         folder = NULL;
 
     const char *path = at->job->has_environment ? submitted_value(at, "PATH=") : getenv("PATH");
 
     path = path ? path : "/usr/local/bin:/usr/bin:/bin";
-    if (folder && !(starts_with(blob_of_text(path), folder) && path[strlen(folder)] == ':'))
+    if (folder && !(blob_starts_with(blob_of_text(path), folder) && path[strlen(folder)] == ':'))
         SET(own, "PATH=%s:%s", folder, path);
     else if (!at->job->has_environment)
         SET(own, "PATH=%s", path);
@@ -183,7 +175,7 @@ static void set_slurm_share(const struct occasion *at, struct variables *own)
     if (terms && *terms->qos)
         SET(own, "SLURM_JOB_QOS=%s", terms->qos);
     for (size_t i = 0; i < spec->n_slurm_variables; i++)
-        if (starts_with(spec->slurm_variables[i], "SLURM_"))
+        if (blob_starts_with(spec->slurm_variables[i], "SLURM_"))
             set_unless_set(own, spec->slurm_variables[i]);
     if (!value_in(own->arena, spec->slurm_variables, spec->n_slurm_variables,
                   "SLURM_TASKS_PER_NODE="))
@@ -240,8 +232,8 @@ static void set_batch(const struct occasion *at, struct variables *own)
 /* What a submitting job was given says nothing of this one. */
 static bool is_of_another_job(blob variable)
 {
-    return (starts_with(variable, "SLURM_") && !starts_with(variable, "SLURM_CONF=")) ||
-           starts_with(variable, "PET_MASTER_PORT=");
+    return (blob_starts_with(variable, "SLURM_") && !blob_starts_with(variable, "SLURM_CONF=")) ||
+           blob_starts_with(variable, "PET_MASTER_PORT=");
 }
 
 uint32_t environment_write(struct buffer *order, const struct occasion *at)

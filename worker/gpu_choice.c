@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "base/units.h"
 
 static bool is_number(const char *name)
@@ -14,8 +15,7 @@ bool gpu_choice_parse(struct gpu_choice *choice, struct arena *arena, const char
 {
     *choice = (struct gpu_choice){arena, ARENA_ARRAY(arena, const char *, strlen(list) + 1)};
     for (char *rest = arena_strdup(arena, list), *name; (name = strsep(&rest, ","));) {
-        if (!is_number(name) && strncmp(name, "GPU-", strlen("GPU-")) != 0 &&
-            strncmp(name, "MIG-", strlen("MIG-")) != 0)
+        if (!is_number(name) && !text_starts_with(name, "GPU-") && !text_starts_with(name, "MIG-"))
             return FAIL(error, "'%s' is not a GPU's number or UUID; write a list like 0,2", name);
         choice->names[choice->count++] = name;
     }

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "worker/attempts.h"
+#include "worker/reports.h"
 
 #define LAUNCH_FAULT_US (10 * SECOND_US)
 /* With less, the logs of new jobs would be lost at once. */
@@ -14,6 +14,10 @@
 
 void health_check_disk(struct worker *worker)
 {
+    /* Assignments come several at a time. */
+    if (clock_steady_us() < worker->health.next_disk_check_us)
+        return;
+    worker->health.next_disk_check_us = clock_steady_us() + MILLISECOND_US;
     worker->health.disk_is_full = store_disk_free_bytes(worker->ledger) < LEAST_FREE_BYTES ||
                                   !ledger_has_room(worker->ledger);
 }
@@ -79,7 +83,7 @@ Condition *health_condition(struct worker *worker, struct arena *arena)
             gpu->used_mib = gpu->percent = -1;
         condition->gpus[condition->n_gpus++] = gpu;
     }
-    attempts_add_usage(worker, arena, condition);
+    reports_add_usage(worker, arena, condition);
     condition->round_trip_us = (uint32_t)(health->told_round_trip_us = health->round_trip_us);
     condition->bytes_per_s = worker->stages.bytes_per_s;
     condition->cached = worker->stages.cached.items;

@@ -17,8 +17,9 @@ struct launch_site {
     const char *copy; /* where the job runs if it turns out to need a private copy; or NULL */
     const struct keys *keys;
     const char *site;
-    const char *host;       /* see machine_host; or NULL */
-    const char *front_ends; /* their folder, or NULL */
+    const char *host;           /* see machine_host; or NULL */
+    const char *front_ends;     /* their folder, or NULL */
+    bool front_ends_are_public; /* and so open to other accounts than the worker's */
 };
 
 struct launch {

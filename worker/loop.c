@@ -1,5 +1,4 @@
-/* The worker's loop: the link to the broker, the supervisors, the driver and the readers of logs.
- */
+/* The worker's loop: the broker's link, the supervisors, the driver and the readers of logs. */
 #include <sodium.h>
 #include <string.h>
 
@@ -7,11 +6,13 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "worker/acceptance.h"
 #include "worker/attempts.h"
 #include "worker/gpu_checks.h"
 #include "worker/health.h"
 #include "worker/knocks.h"
 #include "worker/registration.h"
+#include "worker/reports.h"
 
 #define FIRST_RETRY_US (50 * MILLISECOND_US)
 #define LONGEST_RETRY_US (3 * SECOND_US)
@@ -79,7 +80,7 @@ static void handle(struct worker *worker, const Message *message)
             link_break(&worker->link, message->refusal->text);
         break;
     case MESSAGE__BODY_ASSIGNMENT:
-        attempts_assign(worker, message->assignment);
+        acceptance_decide(worker, message->assignment);
         break;
     case MESSAGE__BODY_STOP:
         attempts_stop(worker, message->stop);
@@ -91,7 +92,7 @@ static void handle(struct worker *worker, const Message *message)
         attempts_signal(worker, message->signal);
         break;
     case MESSAGE__BODY_ACKNOWLEDGE:
-        attempts_acknowledge(worker, message->acknowledge);
+        reports_acknowledge(worker, message->acknowledge);
         break;
     case MESSAGE__BODY_READ_LOG:
         logs_read(&worker->logs, &worker->link, message->read_log);
@@ -142,7 +143,7 @@ static void tell_broker(struct worker *worker)
 {
     if (worker->link.state == LINK_UP) {
         health_report(worker);
-        attempts_report(worker);
+        reports_send(worker);
     }
     link_flush(&worker->link);
 }
@@ -199,6 +200,8 @@ int64_t worker_step(struct worker *worker)
         gpus_ask(&worker->gpus, link->heartbeat_us ? link->heartbeat_us : USUAL_HEARTBEAT_US);
 
     wake_us = MIN(MIN(wake_us, gpus_us), MIN(link_deadline_us(link), worker->dial_us));
+    if (link->state == LINK_UP)
+        wake_us = MIN(wake_us, reports_due_us(worker));
     return MIN(MIN(wake_us, store_us), logs_deadline_us(&worker->logs));
 }
 

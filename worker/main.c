@@ -235,6 +235,7 @@ static bool open_machine(struct worker *worker, struct arena *arena, const char 
     worker->host = machine_host(arena);
     if (front_ends_find(&front_ends, &(struct error){""}))
         worker->front_ends = arena_strdup(arena, front_ends.text);
+    worker->front_ends_are_public = worker->front_ends && folder_is_public(worker->front_ends);
     return true;
 }
 
@@ -249,8 +250,9 @@ static void serve(struct worker *worker, struct arena *arena, const char **value
         !open_machine(worker, arena, values, &error))
         die("%s", error.text);
     log_timestamps();
-    if (worker->front_ends && geteuid() == 0 && !folder_is_public(worker->front_ends))
-        log_line("warning: %s is closed to other accounts, so their jobs get no srun",
+    if (worker->front_ends && geteuid() == 0 && !worker->front_ends_are_public)
+        log_line("warning: %s is closed to other accounts, so their jobs get no srun; open it, and "
+                 "restart the worker",
                  worker->front_ends);
     worker->ready_fd = daemon_ready_fd(values[READY_FD]);
     accounts_find_owner(&worker->admission.rules, arena, &worker->member, values[OWNER]);

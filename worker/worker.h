@@ -14,7 +14,7 @@
 /* See health.h. */
 struct health {
     struct error launch_fault, told_fault;
-    int64_t launch_fault_until_us;
+    int64_t launch_fault_until_us, next_disk_check_us;
     bool disk_is_full, has_news, ignores_load;
     uint32_t overload_percent;
     uint64_t told_gpus_version;
@@ -27,7 +27,8 @@ struct worker {
     Inventory inventory;
     struct boot_id boot_id;
     const char *host, *front_ends; /* see launch_site */
-    uint64_t instance;             /* tells this process from a copy of its state folder */
+    bool front_ends_are_public;
+    uint64_t instance; /* tells this process from a copy of its state folder */
     struct admission admission;
     struct store *ledger;
     struct cgroups cgroups;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "broker/core/lending.h"
 #include "broker/core/lifecycle.h"
 #include "broker/core/run_times.h"
@@ -123,7 +124,7 @@ static void prefer_stop(JobRecord *record, const JobRecord *started)
         (!started->requeued && record->state != JOB_STATE__NODE_FAIL &&
          record->state != JOB_STATE__CANCELLED && record->state != JOB_STATE__PREEMPTED))
         return;
-    record->reason_logged &= strncmp(record->reason, started->reason, strlen(started->reason)) == 0;
+    record->reason_logged &= text_starts_with(record->reason, started->reason);
     if (!record->reason_logged)
         record->reason = started->reason;
     record->state = started->preempted ? JOB_STATE__PREEMPTED : JOB_STATE__CANCELLED;

@@ -18,17 +18,12 @@ struct header {
     int line;
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 const char *directive_rest(const char *line)
 {
     static const char *const marks[] = {"#SBATCH", "#GPOOL", "#SLURM"};
 
     for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
-        const char *rest = starts_with(line, marks[i]) ? line + strlen(marks[i]) : NULL;
+        const char *rest = text_starts_with(line, marks[i]) ? line + strlen(marks[i]) : NULL;
 
         /* Lines like "#SLURM settings" and "#SBATCH_TIME=5" are remarks. */
         if (rest && (i ? rest[strspn(rest, " \t")] == '-' : *rest != '_'))
@@ -54,13 +49,14 @@ static char *plain_line(struct arena *arena, const char *line)
         const char *was = at;
 
         for (size_t i = 0; !quote && at == was && i < ARRAY_LEN(fancy); i++) {
-            if (starts_with(at, fancy[i][0])) {
+            if (text_starts_with(at, fancy[i][0])) {
                 out = stpcpy(out, fancy[i][1]);
                 at += strlen(fancy[i][0]);
             }
         }
         for (size_t i = 0; !quote && at == was && i < ARRAY_LEN(dashes); i++) {
-            if ((out == plain || isblank((unsigned char)out[-1])) && starts_with(at, dashes[i])) {
+            if ((out == plain || isblank((unsigned char)out[-1])) &&
+                text_starts_with(at, dashes[i])) {
                 at += strlen(dashes[i]);
                 /* One dash stands for two, except before a single letter. */
                 out = stpcpy(out, isalpha((unsigned char)at[0]) && islower((unsigned char)at[1])
@@ -107,7 +103,8 @@ static bool join_to_last(struct header *header, const char *word, bool is_first)
     char **last = &header->words.items[header->words.len - 1];
     const char *sign = strchr(*last, '=');
 
-    if (is_first || !starts_with(*last, "--") || (sign ? sign[1] || *word == '-' : *word != '='))
+    if (is_first || !text_starts_with(*last, "--") ||
+        (sign ? sign[1] || *word == '-' : *word != '='))
         return false;
     *last = arena_printf(header->arena, "%s%s", *last, word);
     return true;
@@ -156,7 +153,7 @@ static int line_of(const struct header *header, const char *value, const char *f
 
         if ((uintptr_t)value - (uintptr_t)word <= strlen(word))
             return header->lines.items[i];
-        if (starts_with(word, "--") && starts_with(word + 2, flag))
+        if (text_starts_with(word, "--") && text_starts_with(word + 2, flag))
             found = i;
     }
     return header->lines.items[found];
@@ -196,7 +193,7 @@ static bool read_words(struct header *header, const char **values, struct error 
 
 bool script_line_is_command(const char *line)
 {
-    for (; isblank((unsigned char)*line) || starts_with(line, NO_BREAK_SPACE); line++)
+    for (; isblank((unsigned char)*line) || text_starts_with(line, NO_BREAK_SPACE); line++)
         line += !isblank((unsigned char)*line);
     return *line && *line != '\n' && *line != '#';
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "tools/console/topic.h"
 #include "tools/gpool/json.h"
@@ -41,7 +42,7 @@ const char *short_model(const char *model)
     static const char *const makers[] = {"NVIDIA ", "GeForce ", "Tesla "};
 
     for (size_t i = 0; i < ARRAY_LEN(makers); i++)
-        if (strncmp(model, makers[i], strlen(makers[i])) == 0)
+        if (text_starts_with(model, makers[i]))
             model += strlen(makers[i]);
     return model;
 }

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "proto/token.h"
 #include "tools/gpool/command.h"
 #include "tools/gpool/services.h"
@@ -237,7 +238,7 @@ static int setup_worker(struct context *context, int argc, char **argv)
     for (const char *const *each = options; *each; each++) {
         if (strpbrk(*each, "'\"\\\n"))
             usage_error(&usage, "'%s' has a quote, a backslash or a line break", *each);
-        if (strncmp(*each, "--st", strlen("--st")) == 0)
+        if (text_starts_with(*each, "--st"))
             usage_error(&usage, "the service's state is always in %s", worker_service.state);
     }
 

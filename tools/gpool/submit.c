@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/money.h"
+#include "base/text.h"
 #include "tools/client/directives.h"
 #include "tools/client/exports.h"
 #include "tools/client/script_warnings.h"
@@ -164,8 +165,8 @@ static void warn_of_late_gpus(struct operands script)
     for (int i = 1; i < script.count; i++) {
         const char *word = script.words[i];
 
-        if (strncmp(word, "-G", 2) == 0 || strncmp(word, "--gpus", strlen("--gpus")) == 0 ||
-            strncmp(word, "--gres", strlen("--gres")) == 0)
+        if (strncmp(word, "-G", 2) == 0 || text_starts_with(word, "--gpus") ||
+            text_starts_with(word, "--gres"))
             log_line("warning: the job gets no GPU, since %s after the script's name is the "
                      "script's own; gpool's options go before it",
                      word);

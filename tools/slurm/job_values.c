@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "tools/client/slurm_forms.h"
 
 #define NOT_SET "(null)"
@@ -181,7 +182,7 @@ static const char *variable_or_1(struct arena *arena, const JobSpec *spec, const
     for (size_t i = 0; i < spec->n_slurm_variables; i++) {
         const char *variable = blob_text(arena, spec->slurm_variables[i]);
 
-        if (strncmp(variable, prefix, strlen(prefix)) == 0)
+        if (text_starts_with(variable, prefix))
             return variable + strlen(prefix);
     }
     return "1";

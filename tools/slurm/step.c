@@ -7,6 +7,7 @@
 
 #include "base/lists.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "proto/job_socket.h"
 #include "tools/client/exports.h"
 #include "tools/client/job_size.h"
@@ -142,7 +143,7 @@ static bool is_the_jobs(const char *variable)
                                            "PATH=", "MASTER_PORT=", "PET_MASTER_PORT="};
 
     for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
-        if (strncmp(variable, prefixes[i], strlen(prefixes[i])) == 0)
+        if (text_starts_with(variable, prefixes[i]))
             return true;
     return false;
 }

@@ -7,17 +7,14 @@
 
 #include "proto/tasks/framer.h"
 
+#include "proto/codec.h"
+
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 enum {
     READ_BYTES = 256 * 1024,
     /* Replicas get the first of them while the next are read. */
     MOST_PER_CALL = 512
 };
-
-static bool starts_with(const char *line, size_t size, const char *mark)
-{
-    return size >= strlen(mark) && memcmp(line, mark, strlen(mark)) == 0;
-}
 
 static void refuse_length(struct map_input *input, const struct window *window)
 {
@@ -32,12 +29,12 @@ static void give_line(struct map_input *input, struct window *window, size_t siz
 
     input->at = input->searched = MIN(input->at + size + 1, input->text.len);
     size -= size && line[size - 1] == '\r';
-    if (!window->given && starts_with(line, size, BYTE_ORDER_MARK)) {
+    if (!window->given && blob_starts_with(blob_of(line, size), BYTE_ORDER_MARK)) {
         line += strlen(BYTE_ORDER_MARK);
         size -= strlen(BYTE_ORDER_MARK);
     }
-    if (!window->given &&
-        (starts_with(line, size, "\xff\xfe") || starts_with(line, size, "\xfe\xff"))) {
+    if (!window->given && (blob_starts_with(blob_of(line, size), "\xff\xfe") ||
+                           blob_starts_with(blob_of(line, size), "\xfe\xff"))) {
         error_set(&input->error, "the input is UTF-16; save it as UTF-8");
         input->is_over = true;
     } else if (size > TASK_MOST_BYTES) {

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "base/arena.h"
+#include "base/text.h"
 #include "worker/supervisor/task.h"
 
 static void reply(const struct visitor *visitor, struct door_reply content, int passed_fd)
@@ -95,9 +96,8 @@ static void admit(struct door *door)
 static char *shell_of(char **environment)
 {
     for (; *environment; environment++)
-        if (strncmp(*environment, "SHELL=/", strlen("SHELL=/")) == 0 &&
-            !strstr(*environment, "nologin") && !strstr(*environment, "/false") &&
-            access(*environment + strlen("SHELL="), X_OK) == 0)
+        if (text_starts_with(*environment, "SHELL=/") && !strstr(*environment, "nologin") &&
+            !strstr(*environment, "/false") && access(*environment + strlen("SHELL="), X_OK) == 0)
             return *environment + strlen("SHELL=");
     return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
 }
@@ -117,7 +117,7 @@ static int start_shell(struct task *task, struct visitor *visitor, struct door_r
     int master, slave;
 
     for (char **each = task->envp; *each; each++)
-        if (strncmp(*each, "TERM=", strlen("TERM=")) != 0)
+        if (!text_starts_with(*each, "TERM="))
             *at++ = *each;
     *at = arena_printf(&arena, "TERM=%s", *request->type ? request->type : "dumb");
     if ((request->is_plain ? open_plain_pair(&master, &slave, error)

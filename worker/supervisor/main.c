@@ -183,6 +183,8 @@ int main(int argc, char **argv)
     int signals_fd = watch_signals();
     bool has_worker = true;
 
+    /* Jobs must not inherit the worker's short slices. */
+    process_wake_promptly(false);
     if (slot == MAP_FAILED || signals_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
         chdir("/") != 0 || !watchdog_start(slot))
         die("cannot map the slot, or watch child processes");
@@ -190,7 +192,6 @@ int main(int argc, char **argv)
     struct cell cell = {&slot->claim.cell};
     struct counter counter = {-1};
 
-    process_wake_promptly(false);
     while (has_worker) {
         struct arena arena = {0};
         struct task task = {.slot = slot,

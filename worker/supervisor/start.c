@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/process.h"
+#include "base/text.h"
 #include "worker/supervisor/identity.h"
 #include "worker/supervisor/task.h"
 
@@ -27,9 +28,9 @@ static void move_to_copy(struct task *task)
     snprintf(submit_directory, sizeof(submit_directory), SUBMIT_DIRECTORY "%s",
              task->texts[ORDER_DIRECTORY]);
     for (char **each = task->envp; *each; each++) {
-        if (strncmp(*each, "PWD=", strlen("PWD=")) == 0)
+        if (text_starts_with(*each, "PWD="))
             *each = variable;
-        else if (strncmp(*each, SUBMIT_DIRECTORY, strlen(SUBMIT_DIRECTORY)) == 0)
+        else if (text_starts_with(*each, SUBMIT_DIRECTORY))
             *each = submit_directory;
     }
 }
