@@ -46,7 +46,8 @@ subdir('tools')
 # Declared here so that they lie side by side in the build folder, where they find each other.
 # Those with a --help, from which the man pages are made.
 commands = []
-commands += executable('gpool-broker', 'broker/main.c', dependencies: [broker, zmq], install: true)
+commands += executable('gpool-broker', 'broker/main.c', handshake_memory,
+  dependencies: [broker, zmq], install: true)
 commands += executable('gpool-worker', 'worker/main.c', dependencies: [worker, zmq], install: true)
 executable('gpool-supervisor', supervisor_sources, dependencies: [cell, threads],
   install: true, install_dir: 'libexec/gpool')

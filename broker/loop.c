@@ -98,7 +98,8 @@ static void take_envelope(struct broker *broker, struct listener *listener,
         broker_handle(broker, session, batch->messages[i]);
     if (session->registered)
         listener_trust(listener, route);
-    if (session->closing)
+    /* A client that said goodbye with its last request still gets the answer. */
+    if (session->closing && (session->registered || !session->has_mail))
         broker_hang_up(broker, session, "its worker stopped");
 }
 
@@ -172,7 +173,8 @@ static bool deliver(struct listener *listener, struct session *session)
     return sent;
 }
 
-/* Returns whether all arrived. Hanging up changes state, so it comes after the last send. */
+/* Returns whether all peers are still there. Hanging up changes state, so it comes after the last
+ * send. */
 static bool send_mail(struct broker *broker, struct listener *listener)
 {
     VEC(struct session *) gone = {0};
@@ -182,17 +184,17 @@ static bool send_mail(struct broker *broker, struct listener *listener)
         struct session *session =
             session_find(&broker->sessions, &broker->sessions.with_mail.items[i]);
 
-        if (session && session->has_mail && !deliver(listener, session))
+        if (session && session->has_mail && (!deliver(listener, session) || session->closing))
             VEC_PUSH(gone, session);
     }
     broker->sessions.with_mail.len = 0;
 
-    bool all_arrived = gone.len == 0;
+    bool all_stay = gone.len == 0;
 
     VEC_EACH (session, gone)
         broker_hang_up(broker, *session, "its connection closed");
     VEC_FREE(gone);
-    return all_arrived;
+    return all_stay;
 }
 
 /* Returns whether the disk left room to decide anything. */

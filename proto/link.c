@@ -38,6 +38,7 @@ static void link_close(struct link *link, int linger_ms)
     }
     link->socket = link->monitor = NULL;
     link->state = LINK_DOWN;
+    link->has_said_goodbye = false;
     channel_free(&link->channel);
 }
 
@@ -55,10 +56,22 @@ static void link_reject(struct link *link, const char *cause)
     link_close(link, 0);
 }
 
+void link_say_goodbye(struct link *link)
+{
+    link_send(link, EMPTY_MESSAGE(GOODBYE, goodbye));
+    link->has_said_goodbye = true;
+}
+
+/* Ending ZeroMQ's threads in order would take a tenth of a short command's time. */
+void link_abandon(struct link *link)
+{
+    channel_free(&link->channel);
+}
+
 void link_part(struct link *link)
 {
     if (link->state == LINK_UP) {
-        link_send(link, EMPTY_MESSAGE(GOODBYE, goodbye));
+        link_say_goodbye(link);
         link_flush(link);
     }
     link_close(link, link->state == LINK_UP ? PARTING_MS : 0);
@@ -150,9 +163,15 @@ void link_send_bulk(struct link *link, blob head, blob body)
     zmq_msg_close(&frame);
 }
 
+static int64_t next_heartbeat_us(const struct link *link)
+{
+    return link->state == LINK_UP && !link->has_said_goodbye ? link->spoke_us + link->heartbeat_us
+                                                             : NEVER_US;
+}
+
 bool link_heartbeat_is_due(const struct link *link)
 {
-    return link->state == LINK_UP && clock_steady_us() >= link->spoke_us + link->heartbeat_us;
+    return clock_steady_us() >= next_heartbeat_us(link);
 }
 
 void link_flush(struct link *link)
@@ -191,9 +210,8 @@ static int64_t silence_deadline_us(const struct link *link)
 
 int64_t link_deadline_us(const struct link *link)
 {
-    if (link->state == LINK_UP)
-        return MIN(silence_deadline_us(link), link->spoke_us + link->heartbeat_us);
-    return link->state == LINK_GREETING ? silence_deadline_us(link) : NEVER_US;
+    return link->state == LINK_DOWN ? NEVER_US
+                                    : MIN(silence_deadline_us(link), next_heartbeat_us(link));
 }
 
 static void notice_breaks(struct link *link)

@@ -31,6 +31,7 @@ struct link {
     struct error failure; /* why it is down */
     bool is_revoked;      /* see Refusal; for its reader to clear */
     bool rejected;        /* by the broker, so that dialling again will not help */
+    bool has_said_goodbye;
     /* Set these once the broker has turned the connection over to files or to a tunnel. */
     void (*take_bulk)(void *context, blob payload);
     void *bulk_context;
@@ -41,6 +42,10 @@ void link_init(struct link *link, const struct keys *keys, const Grid *grid);
 /* Gives what was sent a moment to leave. */
 void link_free(struct link *link);
 void link_dial(struct link *link);
+/* The broker still answers what was sent before it. */
+void link_say_goodbye(struct link *link);
+/* Instead of link_free, for a process that has had that answer and is about to end. */
+void link_abandon(struct link *link);
 /* Says goodbye, and gives that a moment to leave. It can dial again. */
 void link_part(struct link *link);
 /* Takes the link down, for this cause. */

@@ -20,6 +20,8 @@ proto_lib = static_library('proto',
 # Each program adds its own libzmq: see tools/meson.build.
 proto = declare_dependency(link_with: proto_lib, dependencies: [types, sodium, zmq_headers])
 
+handshake_memory = files('handshake_memory.c')
+
 parcels_lib = static_library('parcels',
   'files/chunks.c', 'files/download.c', 'files/pack.c', 'files/paths.c', 'files/shelf.c',
   'files/transfer.c', 'files/unpack.c', 'files/upload.c', 'files/walk.c', 'files/whereabouts.c',

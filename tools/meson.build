@@ -81,9 +81,10 @@ static_trial = '''
   '''.format(meson.current_source_dir())
 if get_option('static_client') and meson.get_compiler('c').links(static_trial,
     name: 'static libraries for gpool', args: static_libraries)
-  gpool_libraries = declare_dependency(sources: files('gpool/zmq_transports.c'),
+  gpool_libraries = declare_dependency(sources: [files('gpool/zmq_transports.c'), handshake_memory],
     link_with: [submitting_lib, printing_lib, client_lib, parcels_lib, proto_lib, types_lib, base_lib],
-    link_args: static_libraries,
+    # The first definition stands, which is that of handshake_memory.
+    link_args: static_libraries + ['-Wl,--allow-multiple-definition'],
     dependencies: [client.partial_dependency(compile_args: true, includes: true, sources: true)])
 else
   gpool_libraries = declare_dependency(link_with: submitting_lib, dependencies: [printing, zmq])

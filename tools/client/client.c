@@ -109,8 +109,12 @@ bool client_has_own_key(const struct client *client, const char *what, struct er
 
 void client_close(struct client *client)
 {
-    link_part(&client->link);
-    link_free(&client->link);
+    if (client->link.has_said_goodbye) {
+        link_abandon(&client->link);
+    } else {
+        link_part(&client->link);
+        link_free(&client->link);
+    }
     member_free(&client->member);
 }
 
@@ -176,13 +180,16 @@ static const Message *exchange(struct client *client, struct arena *arena, const
     };
 
     /* After an interruption the old request's reply may still come, so that link is left. */
-    if ((client->link.state != LINK_UP || client->interrupted) && !client_connect(client, error))
+    if ((client->link.state != LINK_UP || client->interrupted || client->link.has_said_goodbye) &&
+        !client_connect(client, error))
         return NULL;
     client->interrupted = false;
     for (int quick_breaks = 0; quick_breaks < MOST_QUICK_BREAKS;) {
         int64_t sent_us = clock_steady_us();
 
         link_send(&client->link, request);
+        if (client->asks_last)
+            link_say_goodbye(&client->link);
 
         const Message *reply = link_await(&client->link, arena, client->interrupt_fd);
 

@@ -15,6 +15,7 @@ struct client {
     bool patient;               /* outwait a broker's restart for minutes, not seconds */
     int interrupt_fd;           /* once readable, client_ask gives up; -1 for none */
     bool interrupted;
+    bool asks_last; /* the process ends after its next request, so the goodbye goes with that */
     /* In a job that lacks its user's key. The member's keys are then a deputy's. */
     const JobCredential *credential;
     const char *job_site;

@@ -143,6 +143,9 @@ static int await_end(struct context *context, uint64_t id)
 static int send_and_print(struct context *context, struct draft *draft, const char **values,
                           bool as_sbatch)
 {
+    if (context_client(context))
+        context->client.asks_last = !values[OPTION_WAIT];
+
     const Submitted *submitted = submit_send(context, draft);
 
     if (!submitted)
