@@ -8,6 +8,8 @@
 _Static_assert((int)TURN_NUMBERS == (int)STANDING_TURN_NUMBERS, "a turn goes out whole");
 
 enum {
+    SPEC_NAME_FIELD = 1,
+    SPEC_ARRAY_FIELD = 7,
     PAGE_JOBS = 4000,
     JOBS_PER_ROW = 10 /* of the allowance, without labels: none of them is read from the store */
 };
@@ -18,9 +20,9 @@ struct page {
     uint32_t last_ordinal;
     struct turn last_turn;
     struct buffer labels;
-    struct arena spec_arena;
-    const JobSpec *spec; /* the last that was read */
-    uint64_t spec_id;
+    struct arena array_arena;
+    const JobSpec *array; /* the last that was read */
+    uint64_t array_id;
 };
 
 static const char *reason_of(struct broker *broker, struct job *job)
@@ -66,33 +68,43 @@ static void add(struct broker *broker, struct page *page, struct job *job)
     page->last_turn = turn;
 }
 
+/* Unpacking each spec would take a third of the time, so only an array's is. */
+static blob name_of(struct broker *broker, struct page *page, const struct job *job)
+{
+    uint64_t first_id = job->submission->id;
+    blob spec = {0}, name = {0};
+
+    if (page->array_id == first_id)
+        return blob_of_text(page->array->name);
+    /* An array has one spec, under its first task's id. */
+    if (!store_get(broker->store, TABLE_SPECS, key_of_id(job->id), &spec))
+        store_get(broker->store, TABLE_SPECS, key_of_id(first_id), &spec);
+    if (codec_find_field(spec, SPEC_ARRAY_FIELD, &(blob){0})) {
+        arena_free(&page->array_arena);
+        page->array = codec_unpack(&page->array_arena, &job_spec__descriptor, spec);
+        page->array_id = page->array ? first_id : 0;
+    }
+    codec_find_field(spec, SPEC_NAME_FIELD, &name);
+    return name;
+}
+
 static void add_labels(struct broker *broker, struct page *page, const struct job *job)
 {
     const struct submission *submission = job->submission;
     const Resources *wanted = job->demand->wanted;
-
-    if (!page->spec || !page->spec->n_array || page->spec_id != submission->id) {
-        arena_free(&page->spec_arena);
-        page->spec_id = job->id;
-        page->spec = store_load(broker->store, TABLE_SPECS, key_of_id(job->id), &page->spec_arena,
-                                &job_spec__descriptor);
-    }
-    /* An array has one spec, under its first task's id. */
-    if (!page->spec) {
-        page->spec_id = submission->id;
-        page->spec = store_load(broker->store, TABLE_SPECS, key_of_id(submission->id),
-                                &page->spec_arena, &job_spec__descriptor);
-    }
-
-    bool in_array = page->spec && page->spec->n_array;
-    const char *labels[STANDING_LABELS] = {submission->user->name,
-                                           page->spec ? page->spec->name : "", wanted->gpu_model};
+    blob labels[STANDING_LABELS] = {blob_of_text(submission->user->name),
+                                    name_of(broker, page, job), blob_of_text(wanted->gpu_model)};
+    bool in_array = page->array_id == submission->id;
     uint64_t figures[STANDING_FIGURES] = {
         wanted->gpus, wanted->time_limit_s, in_array ? submission->id : 0,
-        in_array ? spec_array_index(page->spec, (uint32_t)(job->id - submission->id)) : 0};
+        in_array ? spec_array_index(page->array, (uint32_t)(job->id - submission->id)) : 0};
 
-    for (size_t i = 0; i < ARRAY_LEN(labels); i++)
-        buffer_add(&page->labels, labels[i], strlen(labels[i]) + 1);
+    for (const blob *label = labels; label < labels + STANDING_LABELS; label++) {
+        /* Unpacked, a name would end at a NUL too. */
+        buffer_add(&page->labels, label->data,
+                   label->len ? strnlen((char *)label->data, label->len) : 0);
+        buffer_add(&page->labels, "", 1);
+    }
     memcpy(page->out.figures + page->out.n_figures, figures, sizeof(figures));
     page->out.n_figures += STANDING_FIGURES;
 }
@@ -124,5 +136,5 @@ void handle_read_standings(struct broker *broker, struct session *session, const
     session_charge_rows(session, out->n_id_steps / (with_labels ? 1 : JOBS_PER_ROW));
     session_send(&broker->sessions, session, MESSAGE_OF(STANDINGS, standings, out));
     buffer_free(&page.labels);
-    arena_free(&page.spec_arena);
+    arena_free(&page.array_arena);
 }

@@ -88,6 +88,40 @@ void *codec_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type, 
     return protobuf_c_message_unpack(type, &allocator, bytes.len, bytes.data);
 }
 
+static uint64_t take_varint(blob packed, size_t *at)
+{
+    uint64_t value = 0;
+
+    for (unsigned shift = 0; *at < packed.len && shift < 64; shift += 7) {
+        uint8_t byte = packed.data[(*at)++];
+
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            break;
+    }
+    return value;
+}
+
+bool codec_find_field(blob packed, uint32_t number, blob *value)
+{
+    bool is_found = false;
+
+    for (size_t at = 0; at < packed.len;) {
+        uint64_t tag = take_varint(packed, &at), type = tag & 7;
+        uint64_t size = type == PROTOBUF_C_WIRE_TYPE_32BIT   ? 4
+                        : type == PROTOBUF_C_WIRE_TYPE_64BIT ? 8
+                                                             : take_varint(packed, &at);
+
+        size = type == PROTOBUF_C_WIRE_TYPE_VARINT ? 0 : MIN(size, packed.len - at);
+        if (type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED && tag >> 3 == number) {
+            *value = blob_of(packed.data + at, size);
+            is_found = true;
+        }
+        at += size;
+    }
+    return is_found;
+}
+
 void *codec_clone(struct arena *arena, const void *message)
 {
     struct arena packed = {0};

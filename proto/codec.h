@@ -21,6 +21,8 @@ blob codec_pack(struct arena *arena, const void *message);
 void codec_append(struct buffer *buffer, const void *message);
 /* NULL if the bytes are malformed, or expand beyond reason. */
 void *codec_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type, blob bytes);
+/* The last text, bytes or message with this number, without unpacking the rest. False if none. */
+bool codec_find_field(blob packed, uint32_t number, blob *value);
 void *codec_clone(struct arena *arena, const void *message);
 
 void put_big_endian(uint8_t *out, uint64_t value, size_t size);

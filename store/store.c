@@ -68,18 +68,26 @@ static void note_damage(struct scan *scan)
         die("%s; %s", scan_damage(scan).text, scan->store->schema->remedy);
 }
 
-void scan_place(struct scan *scan, MDB_val key, MDB_val stored)
+/* Returns whether it is sound. */
+static bool take_value(MDB_val key, MDB_val stored, blob *value)
 {
     uint8_t expected[CHECKSUM_BYTES];
     size_t skipped = MIN(stored.mv_size, CHECKSUM_BYTES);
 
-    scan->value = blob_of((uint8_t *)stored.mv_data + skipped, stored.mv_size - skipped);
-    checksum(expected, key, scan->value);
+    *value = blob_of((uint8_t *)stored.mv_data + skipped, stored.mv_size - skipped);
+    checksum(expected, key, *value);
+    return skipped == CHECKSUM_BYTES && memcmp(expected, stored.mv_data, CHECKSUM_BYTES) == 0;
+}
+
+void scan_place(struct scan *scan, MDB_val key, MDB_val stored)
+{
+    bool is_sound = take_value(key, stored, &scan->value);
+
     scan->key.len = MIN(key.mv_size, STORE_KEY_MOST_BYTES);
     memmove(scan->key.bytes, key.mv_data, scan->key.len);
     scan->started = true;
     scan->damaged = false;
-    if (skipped < CHECKSUM_BYTES || memcmp(expected, stored.mv_data, CHECKSUM_BYTES) != 0)
+    if (!is_sound)
         note_damage(scan);
 }
 
@@ -142,13 +150,12 @@ static bool cursor_move(struct store *store, int table, MDB_val *key, MDB_val *v
 
 bool store_get(struct store *store, int table, struct key key, blob *value)
 {
-    struct scan at = scan_from(store, table, key);
     MDB_val where = raw_key(&key), stored;
 
     if (!cursor_move(store, table, &where, &stored, MDB_SET))
         return false;
-    scan_place(&at, where, stored);
-    *value = at.value;
+    if (!take_value(where, stored, value))
+        note_damage(&(struct scan){store, table, key});
     return true;
 }
 

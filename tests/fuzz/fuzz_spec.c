@@ -1,4 +1,6 @@
 /* What a message carries, without the cost of signatures. The input is tried as each kind. */
+#include <string.h>
+
 #include "tests/fuzz/samples.h"
 
 void fuzz_seeds(struct arena *arena)
@@ -20,8 +22,13 @@ void fuzz_one(struct arena *arena, blob input)
 {
     struct error error = {0};
     const JobSpec *spec = spec_unpack(arena, input, &error);
+    blob name = {0};
 
+    codec_find_field(
+        input, protobuf_c_message_descriptor_get_field_by_name(&job_spec__descriptor, "name")->id,
+        &name);
     if (accepted(spec, &error)) {
+        REQUIRE(strcmp(blob_text(arena, name), spec->name) == 0);
         REQUIRE(spec_unpack(arena, codec_pack(arena, spec), &error));
         check_spec(arena, spec);
         check_launch(arena, spec, sample_context(arena));

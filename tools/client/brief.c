@@ -2,17 +2,13 @@
 
 #include <string.h>
 
-#include "proto/job_spec.h"
-#include "proto/standings.h"
-
 enum {
     KEPT_REQUESTS = 61
 };
 
-/* Jobs share their records and requests, since fresh memory costs more than all the rest. */
 struct reading {
     struct arena *arena;
-    struct job_listing *listing;
+    struct brief_listing *listing;
     VEC(uint64_t) started; /* these are asked for in full */
     Resources *requests[KEPT_REQUESTS];
 };
@@ -56,86 +52,108 @@ static Resources *request_for(struct reading *at, uint32_t gpus, uint32_t limit_
     return *kept;
 }
 
-static void take_page(struct reading *at, Standings *page)
+static void take_page(struct reading *at, const Standings *page)
 {
-    JobRecord *records = ARENA_ARRAY(at->arena, JobRecord, page->n_words);
+    const char **reasons = ARENA_ARRAY(at->arena, const char *, page->n_words);
     const uint64_t *figures = page->figures;
-    char *labels = (char *)page->labels.data;
+    char *labels = blob_text(at->arena, page->labels);
+    uint64_t id = 0, turn[STANDING_TURN_NUMBERS] = {0};
     uint32_t ordinal = 0;
-    uint64_t id = 0;
 
-    for (size_t i = 0; i < page->n_words; i++) {
-        job_record__init(&records[i]);
-        records[i].reason = page->words[i];
-    }
-    for (size_t i = STANDING_TURN_NUMBERS; i < page->n_turn_steps; i++)
-        page->turn_steps[i] = (int64_t)((uint64_t)page->turn_steps[i] +
-                                        (uint64_t)page->turn_steps[i - STANDING_TURN_NUMBERS]);
+    for (size_t i = 0; i < page->n_words; i++)
+        reasons[i] = arena_strdup(at->arena, page->words[i]);
     for (size_t i = 0; i < page->n_id_steps; i++) {
         id += page->id_steps[i];
         ordinal += (uint32_t)page->ordinal_steps[i];
+        for (size_t j = 0; j < STANDING_TURN_NUMBERS; j++)
+            turn[j] += (uint64_t)page->turn_steps[STANDING_TURN_NUMBERS * i + j];
         if (page->stages[i]) {
             VEC_PUSH(at->started, id);
             continue;
         }
 
-        ARENA_NEW(at->arena, JobInfo, job, JOB_INFO__INIT);
+        struct brief_job job = {{ordinal ? SECTION_WAITING : SECTION_HELD, .id = id},
+                                .reason = reasons[page->reasons[i]],
+                                .array_id = figures[2],
+                                .ordinal = ordinal,
+                                .index = (uint32_t)figures[3]};
 
-        job->id = id;
-        job->ordinal = ordinal;
-        job->turn = page->turn_steps + STANDING_TURN_NUMBERS * i;
-        job->n_turn = ordinal ? STANDING_TURN_NUMBERS : 0;
-        job->record = &records[page->reasons[i]];
-        job->user = take_label(&labels);
-        job->name = take_label(&labels);
-        job->resources =
+        if (ordinal)
+            memcpy(job.place.turn, turn, sizeof(turn));
+        job.user = take_label(&labels);
+        job.name = take_label(&labels);
+        job.request =
             request_for(at, (uint32_t)figures[0], (uint32_t)figures[1], take_label(&labels));
-        job->group_id = figures[2];
-        job->in_array = job->group_id != 0;
-        job->index = (uint32_t)figures[3];
         figures += STANDING_FIGURES;
         VEC_PUSH(at->listing->jobs, job);
     }
 }
 
-static bool read_pages(struct client *client, struct reading *at, struct error *error)
+static bool read_page(struct client *client, struct reading *at, StandingsQuery *query,
+                      struct error *error)
 {
-    StandingsQuery query = STANDINGS_QUERY__INIT;
+    const Message *request = MESSAGE_OF(READ_STANDINGS, read_standings, query);
+    struct arena arena = {0};
+    const Message *reply = client_ask(client, &arena, request, MESSAGE__BODY_STANDINGS, error);
+    bool is_read =
+        reply &&
+        (is_well_formed(reply->standings) ||
+         FAIL(error, "the broker's list of jobs is not understood; upgrade the older of the two"));
 
-    query.with_labels = true;
-    do {
-        const Message *reply =
-            client_ask(client, at->arena, MESSAGE_OF(READ_STANDINGS, read_standings, &query),
-                       MESSAGE__BODY_STANDINGS, error);
-
-        if (!reply)
-            return false;
-        if (!is_well_formed(reply->standings))
-            return FAIL(
-                error, "the broker's list of jobs is not understood; upgrade the older of the two");
+    if (is_read && (query->from_id = reply->standings->next_id))
+        client_ask_ahead(client, request);
+    if (is_read)
         take_page(at, reply->standings);
-        query.from_id = reply->standings->next_id;
-    } while (query.from_id);
-    return true;
+    arena_free(&arena);
+    return is_read;
 }
 
-bool client_list_briefly(struct client *client, struct arena *arena, struct job_listing *listing,
+static bool read_in_full(struct client *client, struct reading *at, JobQuery query,
                          struct error *error)
 {
-    struct reading at = {arena, listing};
-    JobQuery query = JOB_QUERY__INIT;
-    bool is_listed = read_pages(client, &at, error);
+    struct job_listing full = {0};
+    bool is_read = client_list_jobs(client, at->arena, query, &full, error);
 
-    query.ids = at.started.items;
-    query.n_ids = at.started.len;
-    if (is_listed && query.n_ids)
-        is_listed = client_list_jobs(client, arena, query, listing, error);
-    else
-        job_listing_sort(listing);
-    /* Some have ended meanwhile, and those sort last. */
-    while (listing->jobs.len &&
-           job_state_is_final(listing->jobs.items[listing->jobs.len - 1]->record->state))
-        listing->jobs.len--;
+    VEC_EACH (each, full.jobs) {
+        const JobInfo *job = *each;
+        struct brief_job brief = {job_place_of(job),
+                                  job->user,
+                                  job->name,
+                                  *job->record->reason ? job->record->reason : job->warning,
+                                  job->resources,
+                                  job,
+                                  job->in_array ? job->group_id : 0,
+                                  job->ordinal,
+                                  job->index};
+
+        /* One that is asked for by its id may have ended meanwhile. */
+        if (query.finished_too || brief.place.section != SECTION_FINISHED)
+            VEC_PUSH(at->listing->jobs, brief);
+    }
+    at->listing->now_us = full.now_us;
+    VEC_FREE(full.jobs);
+    return is_read;
+}
+
+bool client_list_briefly(struct client *client, struct arena *arena, const JobQuery *query,
+                         struct brief_listing *listing, struct error *error)
+{
+    struct reading at = {arena, listing};
+    StandingsQuery pages = STANDINGS_QUERY__INIT;
+    JobQuery started = JOB_QUERY__INIT;
+    bool is_listed;
+
+    if (query)
+        return read_in_full(client, &at, *query, error);
+    pages.with_labels = true;
+    do
+        is_listed = read_page(client, &at, &pages, error);
+    while (is_listed && pages.from_id);
+    started.ids = at.started.items;
+    started.n_ids = at.started.len;
+    is_listed = is_listed && (!started.n_ids || read_in_full(client, &at, started, error));
+    if (listing->jobs.len)
+        qsort(listing->jobs.items, listing->jobs.len, sizeof(struct brief_job), job_places_order);
     VEC_FREE(at.started);
     return is_listed;
 }

@@ -6,14 +6,12 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "proto/job_spec.h"
-#include "proto/standings.h"
 #include "proto/token.h"
 #include "tools/client/credential.h"
 
 #define RETRY_US (10 * SECOND_US)
 
 enum {
-    PLACE_NUMBERS = STANDING_TURN_NUMBERS + 2, /* its section, its turn and its id */
     FIRST_PAUSE_MS = 20,
     LONGEST_PAUSE_MS = 1000
 };
@@ -179,6 +177,9 @@ static const Message *exchange(struct client *client, struct arena *arena, const
         MOST_QUICK_BREAKS = 5
     };
 
+    bool is_sent = client->has_asked_ahead && client->link.state == LINK_UP;
+
+    client->has_asked_ahead = false;
     /* After an interruption the old request's reply may still come, so that link is left. */
     if ((client->link.state != LINK_UP || client->interrupted || client->link.has_said_goodbye) &&
         !client_connect(client, error))
@@ -187,7 +188,9 @@ static const Message *exchange(struct client *client, struct arena *arena, const
     for (int quick_breaks = 0; quick_breaks < MOST_QUICK_BREAKS;) {
         int64_t sent_us = clock_steady_us();
 
-        link_send(&client->link, request);
+        if (!is_sent)
+            link_send(&client->link, request);
+        is_sent = false;
         if (client->asks_last)
             link_say_goodbye(&client->link);
 
@@ -204,6 +207,13 @@ static const Message *exchange(struct client *client, struct arena *arena, const
     }
     error_set(error, "%s, again and again; see its log", client->link.failure.text);
     return NULL;
+}
+
+void client_ask_ahead(struct client *client, const Message *request)
+{
+    link_send(&client->link, request);
+    link_flush(&client->link);
+    client->has_asked_ahead = true;
 }
 
 const Message *client_ask(struct client *client, struct arena *arena, const Message *request,
@@ -248,74 +258,6 @@ Terms job_info_terms(const JobInfo *job)
     terms.account = *terms.account ? terms.account : wanted->account;
     terms.time_limit_s = terms.time_limit_s ? terms.time_limit_s : wanted->time_limit_s;
     return terms;
-}
-
-enum section {
-    SECTION_RUNNING,
-    SECTION_WAITING,
-    SECTION_HELD,
-    SECTION_FINISHED
-};
-
-static enum section section_of(const JobInfo *job)
-{
-    if (job->record->state != JOB_STATE__PENDING)
-        return job_state_is_final(job->record->state) ? SECTION_FINISHED : SECTION_RUNNING;
-    return job->n_turn ? SECTION_WAITING : SECTION_HELD;
-}
-
-/* A copy of what a job sorts by, which spares a sort its cache misses. */
-struct place {
-    int64_t numbers[PLACE_NUMBERS];
-    JobInfo *job;
-};
-
-static int by_place(const void *a, const void *b)
-{
-    const int64_t *x = ((const struct place *)a)->numbers, *y = ((const struct place *)b)->numbers;
-    int i = 0;
-
-    while (i < PLACE_NUMBERS - 1 && x[i] == y[i])
-        i++;
-    return COMPARE(x[i], y[i]);
-}
-
-void job_listing_sort(struct job_listing *listing)
-{
-    struct place *places = xcalloc(listing->jobs.len + 1, sizeof(*places));
-
-    for (size_t i = 0; i < listing->jobs.len; i++) {
-        JobInfo *job = places[i].job = listing->jobs.items[i];
-
-        places[i].numbers[0] = section_of(job);
-        for (size_t j = 0; j < MIN(job->n_turn, PLACE_NUMBERS - 2); j++)
-            places[i].numbers[1 + j] = job->turn[j];
-        places[i].numbers[PLACE_NUMBERS - 1] = (int64_t)job->id;
-    }
-    qsort(places, listing->jobs.len, sizeof(*places), by_place);
-    for (size_t i = 0; i < listing->jobs.len; i++)
-        listing->jobs.items[i] = places[i].job;
-    free(places);
-}
-
-/* Pages go by id, so that no job is missed or doubled while the queue moves. */
-bool client_list_jobs(struct client *client, struct arena *arena, JobQuery query,
-                      struct job_listing *listing, struct error *error)
-{
-    do {
-        const Message *reply = client_ask(client, arena, MESSAGE_OF(LIST_JOBS, list_jobs, &query),
-                                          MESSAGE__BODY_JOBS, error);
-
-        if (!reply)
-            return false;
-        for (size_t i = 0; i < reply->jobs->n_jobs; i++)
-            if (job_info_is_whole(reply->jobs->jobs[i]))
-                VEC_PUSH(listing->jobs, reply->jobs->jobs[i]);
-        listing->now_us = reply->jobs->now_us;
-        query.from_id = reply->jobs->next_id;
-    } while (query.from_id);
-    job_listing_sort(listing);
-    return true;
 }
 
 bool client_each_attempt(struct client *client, UsageQuery query,

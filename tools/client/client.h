@@ -14,7 +14,7 @@ struct client {
     int64_t clock_offset_us;    /* the broker's clock less this machine's */
     bool patient;               /* outwait a broker's restart for minutes, not seconds */
     int interrupt_fd;           /* once readable, client_ask gives up; -1 for none */
-    bool interrupted;
+    bool interrupted, has_asked_ahead;
     bool asks_last; /* the process ends after its next request, so the goodbye goes with that */
     /* In a job that lacks its user's key. The member's keys are then a deputy's. */
     const JobCredential *credential;
@@ -40,6 +40,10 @@ bool client_reconnect(struct client *client, struct error *error);
 const Message *client_ask(struct client *client, struct arena *arena, const Message *request,
                           Message__BodyCase expected, struct error *error);
 
+/* Straight after a reply, sends the request of the next client_ask, to work while that is answered.
+ */
+void client_ask_ahead(struct client *client, const Message *request);
+
 /* One job, even if it has the id of its array. One that is still waiting stays as it is. */
 bool client_requeue(struct client *client, struct arena *arena, uint64_t job_id,
                     struct error *error);
@@ -52,17 +56,6 @@ static inline bool job_info_is_whole(const JobInfo *job)
 
 /* Those of its attempt; and what it asked for, where that has none. */
 Terms job_info_terms(const JobInfo *job);
-
-struct job_listing {
-    VEC(JobInfo *) jobs;
-    int64_t now_us; /* the broker's */
-};
-
-/* Running jobs, then the waiting in queue order, the held, and the finished. */
-void job_listing_sort(struct job_listing *listing);
-/* Adds them to the listing, and sorts it. */
-bool client_list_jobs(struct client *client, struct arena *arena, JobQuery query,
-                      struct job_listing *listing, struct error *error);
 
 /* Every attempt that the caller may see, by job. */
 bool client_each_attempt(struct client *client, UsageQuery query,

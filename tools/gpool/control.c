@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "proto/job_spec.h"
+#include "tools/client/listing.h"
 #include "tools/gpool/command.h"
 #include "tools/gpool/json.h"
 

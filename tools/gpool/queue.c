@@ -23,13 +23,17 @@ struct request_texts {
 };
 
 static const struct request_texts *
-texts_of(struct table *table, struct request_texts kept[KEPT_TEXTS], const JobInfo *job)
+texts_of(struct table *table, struct request_texts kept[KEPT_TEXTS], const struct brief_job *job)
 {
-    struct request_texts *texts = &kept[(uintptr_t)job->resources % KEPT_TEXTS];
+    struct request_texts *texts = &kept[(uintptr_t)job->request % KEPT_TEXTS];
 
-    if (texts->request != job->resources)
-        *texts = (struct request_texts){job->resources, job_gpus_text(&table->arena, job),
-                                        job_limit_text(job, "-")};
+    if (texts->request != job->request) {
+        JobInfo fresh = {.resources = job->request, .record = &(JobRecord)JOB_RECORD__INIT};
+        const JobInfo *info = job->full ? job->full : &fresh;
+
+        *texts = (struct request_texts){job->request, job_gpus_text(&table->arena, info),
+                                        job_limit_text(info, "-")};
+    }
     return texts;
 }
 
@@ -45,61 +49,90 @@ static void name_cell(struct table *table, const char *name)
         table_text(table, name);
 }
 
-/* Waiting tasks of one array that follow each other share a row. */
-static bool continues(const JobInfo *job, const JobInfo *next)
+static JobState state_of(const struct brief_job *job)
 {
-    return job->in_array && next->group_id == job->group_id && next->id == job->id + 1 &&
-           job->record->state == JOB_STATE__PENDING && next->record->state == JOB_STATE__PENDING &&
-           strcmp(job->record->reason, next->record->reason) == 0;
+    return job->full ? job->full->record->state : JOB_STATE__PENDING;
 }
 
-static void add_row(struct table *table, const JobInfo *job, const JobInfo *last,
+/* Waiting tasks of one array that follow each other share a row. */
+static bool continues(const struct brief_job *job, const struct brief_job *next)
+{
+    return job->array_id && next->array_id == job->array_id &&
+           next->place.id == job->place.id + 1 && state_of(job) == JOB_STATE__PENDING &&
+           state_of(next) == JOB_STATE__PENDING && strcmp(job->reason, next->reason) == 0;
+}
+
+static void add_row(struct table *table, const struct brief_job *job, const struct brief_job *last,
                     const struct request_texts *texts, int64_t now_us)
 {
-    const char *reason = *job->record->reason ? job->record->reason : job->warning;
+    const JobInfo *full = job->full;
 
     if (last != job)
-        table_cell(table, "%" PRIu64 "-%" PRIu64, job->id, last->id);
+        table_cell(table, "%" PRIu64 "-%" PRIu64, job->place.id, last->place.id);
     else
-        table_number(table, job->id);
+        table_number(table, job->place.id);
     table_text(table, job->user);
     if (last != job)
         name_cell(table,
                   arena_printf(&table->arena, "%s[%u..%u]", job->name, job->index, last->index));
     else
-        name_cell(table, job->in_array
+        name_cell(table, job->array_id
                              ? arena_printf(&table->arena, "%s[%u]", job->name, job->index)
                              : job->name);
-    table_text(table, job_state_name(job->record->state));
+    table_text(table, job_state_name(state_of(job)));
     if (job->ordinal && last != job)
         table_cell(table, "%u-%u", job->ordinal, last->ordinal);
     else if (job->ordinal)
         table_number(table, job->ordinal);
     else
-        table_cell(table, "-");
+        table_text(table, "-");
     table_text(table, texts->gpus);
-    table_text(table, job_elapsed_text(job->record, now_us).text);
+    table_text(table, full ? job_elapsed_text(full->record, now_us).text : "-");
     table_text(table, texts->limit.text);
-    table_text(table, *job->node ? job->node : "-");
-    table_text(table, !job->unreachable ? reason
-                                        : arena_printf(&table->arena, "unreachable%s%s",
-                                                       *reason ? "; " : "", reason));
+    table_text(table, full && *full->node ? full->node : "-");
+    table_text(table, full && full->unreachable
+                          ? arena_printf(&table->arena, "unreachable%s%s", *job->reason ? "; " : "",
+                                         job->reason)
+                          : job->reason);
 }
 
-static void print_table(const struct job_listing *listing)
+static bool print_table(struct context *context, const JobQuery *query)
 {
-    JobInfo *const *jobs = listing->jobs.items;
     struct request_texts kept[KEPT_TEXTS] = {0};
+    struct brief_listing listing = {0};
     struct table table;
+    bool is_listed =
+        client_list_briefly(&context->client, &context->arena, query, &listing, &context->error);
+    const struct brief_job *jobs = listing.jobs.items;
 
-    table_start(&table, ">ID USER NAME STATE >ORDINAL GPUS >TIME >LIMIT NODE REASON");
-    for (size_t first = 0, last; first < listing->jobs.len; first = last + 1) {
-        for (last = first; last + 1 < listing->jobs.len && continues(jobs[last], jobs[last + 1]);)
-            last++;
-        add_row(&table, jobs[first], jobs[last], texts_of(&table, kept, jobs[first]),
-                listing->now_us);
+    if (is_listed) {
+        table_start(&table, ">ID USER NAME STATE >ORDINAL GPUS >TIME >LIMIT NODE REASON");
+        for (size_t first = 0, last; first < listing.jobs.len; first = last + 1) {
+            for (last = first;
+                 last + 1 < listing.jobs.len && continues(&jobs[last], &jobs[last + 1]);)
+                last++;
+            add_row(&table, &jobs[first], &jobs[last], texts_of(&table, kept, &jobs[first]),
+                    listing.now_us);
+        }
+        table_print(&table);
     }
-    table_print(&table);
+    VEC_FREE(listing.jobs);
+    return is_listed;
+}
+
+static bool print_json(struct context *context, JobQuery query)
+{
+    struct job_listing listing = {0};
+    bool is_listed =
+        client_list_jobs(&context->client, &context->arena, query, &listing, &context->error);
+
+    if (is_listed) {
+        for (size_t i = 0; i < listing.jobs.len; i++)
+            json_print_item(i, json_of_job(listing.jobs.items[i]));
+        json_end_list(listing.jobs.len);
+    }
+    VEC_FREE(listing.jobs);
+    return is_listed;
 }
 
 int command_queue(struct context *context, int argc, char **argv)
@@ -125,26 +158,16 @@ int command_queue(struct context *context, int argc, char **argv)
         flags,
         FLAG_COUNT};
     const char *values[FLAG_COUNT] = {0};
-    struct job_listing listing = {0};
     JobQuery query = JOB_QUERY__INIT;
 
     flags_parse(&usage, argc, argv, values, 0, 0);
     query.finished_too = values[ALL] != NULL;
     query.user = (char *)values[USER];
 
-    struct client *client = context_client(context);
-    bool listed =
-        client && (values[ALL] || values[USER] || values[JSON]
-                       ? client_list_jobs(client, &context->arena, query, &listing, &context->error)
-                       : client_list_briefly(client, &context->arena, &listing, &context->error));
+    bool is_listed =
+        context_client(context) &&
+        (values[JSON] ? print_json(context, query)
+                      : print_table(context, values[ALL] || values[USER] ? &query : NULL));
 
-    if (listed && values[JSON]) {
-        for (size_t i = 0; i < listing.jobs.len; i++)
-            json_print_item(i, json_of_job(listing.jobs.items[i]));
-        json_end_list(listing.jobs.len);
-    } else if (listed) {
-        print_table(&listing);
-    }
-    VEC_FREE(listing.jobs);
-    return listed ? EXIT_SUCCESS : context_fail(context);
+    return is_listed ? EXIT_SUCCESS : context_fail(context);
 }

@@ -9,7 +9,8 @@
 enum {
     CELL_MOST_BYTES = 4096,
     WRITE_BYTES = 64 * 1024,
-    GAP = 2
+    GAP = 2,
+    ROW_MOST_BYTES = TABLE_MOST_COLUMNS * (2 * CELL_MOST_BYTES + GAP)
 };
 
 void table_start_plain(struct table *table, size_t column_count)
@@ -25,14 +26,14 @@ void table_start(struct table *table, const char *headings)
     for (char *rest = arena_strdup(&table->arena, headings); rest;) {
         const char *heading = strsep(&rest, " ");
 
-        table->to_right[table->cell_count] = *heading == '>';
+        table->to_right[table->column] = *heading == '>';
         table_cell(table, "%s", heading + (*heading == '>'));
     }
 }
 
 void table_text(struct table *table, const char *text)
 {
-    size_t *widest = &table->widths[table->cell_count++ % table->column_count], len = 0;
+    size_t *widest = &table->widths[table->column], len = 0;
     char shown[CELL_MOST_BYTES];
 
     while (text[len] >= ' ' && text[len] <= '~')
@@ -44,9 +45,11 @@ void table_text(struct table *table, const char *text)
         text_escape(shown, sizeof(shown), text);
         len = strlen(text = shown);
         width = text_width(shown);
+        table->has_unusual_text = true;
     }
     *widest = MAX(*widest, width);
-    buffer_add(&table->cells, text, len + 1);
+    memcpy(buffer_extend(&table->cells, len + 1), text, len + 1);
+    table->column = table->column + 1 < table->column_count ? table->column + 1 : 0;
 }
 
 void table_number(struct table *table, uint64_t number)
@@ -70,36 +73,42 @@ void table_cell(struct table *table, const char *format, ...)
     table_text(table, raw);
 }
 
-void table_print(struct table *table)
+/* Returns the end of what it wrote. Blanks go only before text, so that no line ends in them. */
+static char *lay_out_row(const struct table *table, const char **cell, char *out)
 {
-    const char *cell = buffer_text(&table->cells);
-    size_t owed = 0; /* blanks are written only before text, so that no line ends in them */
-    struct buffer out = {0};
+    const char *end = table->cells.data + table->cells.len;
+    size_t owed = 0;
 
-    for (size_t i = 0, column = 0; i < table->cell_count; i++) {
-        size_t len = strlen(cell), padding = table->widths[column] - text_width(cell);
+    for (size_t column = 0; column < table->column_count && *cell < end; column++) {
+        size_t len = strlen(*cell);
+        size_t padding =
+            table->widths[column] - (table->has_unusual_text ? text_width(*cell) : len);
 
-        if (table->to_right[column]) {
-            owed += padding;
-            padding = 0;
-        }
+        owed += table->to_right[column] ? padding : 0;
         if (len) {
-            memset(buffer_extend(&out, owed), ' ', owed);
-            buffer_add(&out, cell, len);
+            out = mempcpy((char *)memset(out, ' ', owed) + owed, *cell, len);
             owed = 0;
         }
-        owed += padding + GAP;
-        cell += len + 1;
-        if (++column == table->column_count) {
-            buffer_add(&out, "\n", 1);
-            owed = column = 0;
-        }
-        if (out.len >= WRITE_BYTES || (out.len && i + 1 == table->cell_count)) {
-            fwrite(out.data, 1, out.len, stdout);
-            buffer_truncate(&out, 0);
-        }
+        owed += GAP + (table->to_right[column] ? 0 : padding);
+        *cell += len + 1;
     }
-    buffer_free(&out);
+    *out = '\n';
+    return out + 1;
+}
+
+void table_print(struct table *table)
+{
+    const char *cell = buffer_text(&table->cells), *end = cell + table->cells.len;
+    char *out = xrealloc(NULL, WRITE_BYTES + ROW_MOST_BYTES, 1);
+
+    while (cell < end) {
+        char *at = out;
+
+        while (cell < end && at < out + WRITE_BYTES)
+            at = lay_out_row(table, &cell, at);
+        fwrite(out, 1, (size_t)(at - out), stdout);
+    }
+    free(out);
     buffer_free(&table->cells);
     arena_free(&table->arena);
 }

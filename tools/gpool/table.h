@@ -10,8 +10,9 @@ enum {
 
 struct table {
     struct arena arena;
-    struct buffer cells; /* each ends in a NUL */
-    size_t cell_count;
+    struct buffer cells;   /* each ends in a NUL */
+    size_t column;         /* of the next */
+    bool has_unusual_text; /* whose width is not its length */
     size_t column_count, widths[TABLE_MOST_COLUMNS];
     bool to_right[TABLE_MOST_COLUMNS];
 };

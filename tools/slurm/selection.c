@@ -7,6 +7,7 @@
 #include "base/lists.h"
 #include "base/names.h"
 #include "tools/client/array.h"
+#include "tools/client/listing.h"
 
 /* These are Slurm's alone. They are taken, and match no job. */
 #define OTHER_STATES                                                                               \
