@@ -55,7 +55,7 @@ static void describe_to_getopt(const struct usage *usage, struct option *options
     letters = stpcpy(letters, has_short_help(usage) ? "h" : "");
     for (size_t i = 0; i < usage->flag_count; i++) {
         const struct flag *flag = &usage->flags[i];
-        int takes = flag->is_optional ? optional_argument : flag->value != NULL;
+        int takes = flag->is_optional || flag->bare ? optional_argument : flag->value != NULL;
 
         *options++ = (struct option){flag->name, takes, NULL, LONG_BASE + (int)i};
         if (flag->alias)
@@ -81,10 +81,18 @@ static const char *next_value(const struct flag *flag, const char *earlier)
     return flag->is_list && earlier ? arena_printf(&lists, "%s,%s", earlier, optarg) : optarg;
 }
 
-static void take(const struct usage *usage, size_t index, const char **values)
+/* `next` is the word after the option, or "". */
+static void take(const struct usage *usage, size_t index, char *next, const char **values)
 {
     const struct flag *flag = &usage->flags[index];
 
+    if (flag->bare && !optarg) {
+        const char *digits = next + (*next == '-' || *next == '+');
+        bool is_number = *digits && !digits[strspn(digits, "0123456789")];
+
+        optarg = is_number ? next : (char *)flag->bare;
+        optind += is_number;
+    }
     values[index] = next_value(flag, values[index]);
     for (size_t i = 0; flag->undoes && i < usage->flag_count; i++)
         if (strcmp(usage->flags[i].name, flag->undoes) == 0)
@@ -114,7 +122,7 @@ bool flags_read(const struct usage *usage, int argc, char **argv, const char **v
             return operands->help = true;
         for (size_t i = 0; i < usage->flag_count; i++)
             if (code == LONG_BASE + (int)i || code == usage->flags[i].letter)
-                take(usage, i, values);
+                take(usage, i, optind < argc ? argv[optind] : "", values);
         consumed = optind;
     }
     operands->words = argv + optind;

@@ -13,6 +13,7 @@ struct flag {
     bool is_optional;   /* its value, which must then follow an = */
     const char *alias;  /* a second long name */
     const char *undoes; /* the name of its opposite, of which the later one stands */
+    const char *bare;   /* for a number: its value where no number follows it */
 };
 
 #define FLAG_SEPARATOR "\x1f"

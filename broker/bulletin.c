@@ -4,7 +4,7 @@
 #include <string.h>
 #include <utlist.h>
 
-#include "broker/jobs.h"
+#include "broker/describer.h"
 #include "broker/members.h"
 #include "broker/waiters.h"
 

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/units.h"
 #include "broker/depot_room.h"
 #include "proto/files/transfer.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "broker/depot.h"
-#include "broker/jobs.h"
+#include "broker/job_access.h"
 #include "broker/submissions.h"
 #include "proto/files/transfer.h"
 

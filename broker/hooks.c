@@ -11,7 +11,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/units.h"
-#include "broker/jobs.h"
+#include "broker/describer.h"
 
 enum {
     MOST_WAITING = 300000,

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/dates.h"
-#include "base/log.h"
 #include "broker/core/billing.h"
 #include "broker/core/gates.h"
 #include "broker/core/quotas.h"

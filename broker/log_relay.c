@@ -4,7 +4,7 @@
 #include <utlist.h>
 
 #include "broker/disk.h"
-#include "broker/jobs.h"
+#include "broker/job_access.h"
 #include "broker/waiters.h"
 #include "proto/job_spec.h"
 

@@ -14,7 +14,6 @@
 #include "broker/invitations.h"
 #include "broker/local_door.h"
 #include "broker/loop.h"
-#include "broker/members.h"
 #include "broker/restore.h"
 #include "broker/searcher.h"
 #include "proto/token.h"

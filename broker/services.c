@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "broker/jobs.h"
+#include "broker/describer.h"
 #include "proto/job_spec.h"
 
 enum {

@@ -1,7 +1,6 @@
 #include "broker/setting_values.h"
 
 #include <ctype.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/lists.h"

@@ -2,7 +2,7 @@
 
 #include <utlist.h>
 
-#include "broker/jobs.h"
+#include "broker/job_access.h"
 #include "broker/waiters.h"
 
 enum {

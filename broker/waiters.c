@@ -2,10 +2,9 @@
 
 #include <utlist.h>
 
-#include "broker/jobs.h"
+#include "broker/job_access.h"
 #include "broker/log_relay.h"
 #include "broker/tunnels.h"
-#include "proto/job_spec.h"
 
 enum {
     MOST_FAILURES_NAMED = 5

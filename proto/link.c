@@ -1,6 +1,7 @@
 #include "proto/link.h"
 
 #include <errno.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -11,6 +12,8 @@
 #define GREETING_TIMEOUT_US (5 * SECOND_US)
 /* The broker may be busy with a large submission for longer than a few fast heartbeats. */
 #define LEAST_SILENCE_US (5 * SECOND_US)
+#define FIRST_RETRY_US (50 * MILLISECOND_US)
+#define LONGEST_RETRY_US (3 * SECOND_US)
 enum {
     PARTING_MS = 200,
     MOST_UNSENT_FRAMES = 4096
@@ -136,6 +139,14 @@ void link_dial(struct link *link)
     channel_init(&link->channel, link->keys, link->grid->broker_key.data);
     link_send(link, EMPTY_MESSAGE(HELLO, hello));
     link_flush(link);
+}
+
+int64_t link_plan_redial(struct link *link)
+{
+    link->retry_us = link->retry_us ? MIN(2 * link->retry_us, LONGEST_RETRY_US) : FIRST_RETRY_US;
+    /* At random, so that a grid's workers do not all come back at once. */
+    return clock_steady_us() + link->retry_us / 2 +
+           randombytes_uniform((uint32_t)(link->retry_us / 2));
 }
 
 void link_send(struct link *link, const Message *message)

@@ -28,6 +28,8 @@ struct link {
     enum link_state state;
     unsigned dials;
     int64_t heartbeat_us, heard_us, spoke_us;
+    int64_t
+        retry_us; /* grows with each failure; set it to 0 once the broker has taken the caller */
     struct error failure; /* why it is down */
     bool is_revoked;      /* see Refusal; for its reader to clear */
     bool rejected;        /* by the broker, so that dialling again will not help */
@@ -42,6 +44,8 @@ void link_init(struct link *link, const struct keys *keys, const Grid *grid);
 /* Gives what was sent a moment to leave. */
 void link_free(struct link *link);
 void link_dial(struct link *link);
+/* For a daemon whose link is down: the steady time at which to dial again. */
+int64_t link_plan_redial(struct link *link);
 /* The broker still answers what was sent before it. */
 void link_say_goodbye(struct link *link);
 /* Instead of link_free, for a process that has had that answer and is about to end. */

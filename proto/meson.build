@@ -8,7 +8,8 @@ schema = custom_target('schema',
 schema_headers = [schema[0], schema[1], schema[2], schema[3], schema[4]]
 
 # The message types and their rules, which need neither sockets nor cryptography.
-types_lib = static_library('types', schema, 'bill.c', 'codec.c', 'inventory.c', 'job_spec.c', 'loan.c',
+types_lib = static_library('types', schema, 'bill.c', 'codec.c', 'inventory.c',
+  'job_checks.c', 'job_spec.c', 'loan.c',
   dependencies: [base, protobuf_c])
 types = declare_dependency(link_with: types_lib, sources: schema_headers,
   dependencies: [base, protobuf_c])

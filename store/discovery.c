@@ -1,7 +1,5 @@
 #include "store/discovery.h"
 
-#include <string.h>
-
 #include "base/gpu_model.h"
 
 #define KIND_GPU "gpu"

@@ -8,6 +8,7 @@ import re
 import signal
 import subprocess
 import time
+import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -222,6 +223,8 @@ class Grid:
                 **{name: str(value) for name, value in variables.items()}}
 
     def add_user(self, name, *options, by=None):
+        if name == ACCOUNT and not by:
+            raise unittest.SkipTest(f"it invents a user {name}, which is this account's name")
         user = User(self, name, by and by.site)
         user.run("join", (by or self.operator).invite("user", name, *options))
         return user

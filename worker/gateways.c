@@ -7,7 +7,6 @@
 
 #include "base/process.h"
 #include "proto/tasks/port.h"
-#include "worker/gateway/order.h"
 
 enum {
     START_PATIENCE_MS = 5000

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "worker/accounts.h"
-#include "worker/scratch.h"
+#include "worker/stager/scratch.h"
 
 enum {
     LOWEST_UID = 1000,

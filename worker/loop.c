@@ -14,8 +14,6 @@
 #include "worker/registration.h"
 #include "worker/reports.h"
 
-#define FIRST_RETRY_US (50 * MILLISECOND_US)
-#define LONGEST_RETRY_US (3 * SECOND_US)
 #define TIDY_EVERY_US (5 * SECOND_US)
 #define USUAL_HEARTBEAT_US (5 * SECOND_US)
 /* The first dial waits this long for the driver, so that a node mostly arrives with its GPUs. */
@@ -39,7 +37,7 @@ static void note_registered(struct worker *worker)
     log_line("connected to %s as node %s", worker->link.grid->address,
              worker->member.identity.holder->name);
     worker->registered = true;
-    worker->retry_us = FIRST_RETRY_US;
+    worker->link.retry_us = 0;
     worker->last_failure.text[0] = '\0';
     note_contact(worker, worker->registered_us);
 }
@@ -132,10 +130,7 @@ static void keep_dialling(struct worker *worker)
     if (strcmp(link->failure.text, worker->last_failure.text) != 0)
         log_line("%s; trying again", link->failure.text);
     worker->last_failure = link->failure;
-    /* At random, so that a grid's workers do not all come back at once. */
-    worker->dial_us = clock_steady_us() + worker->retry_us / 2 +
-                      randombytes_uniform((uint32_t)(worker->retry_us / 2));
-    worker->retry_us = MIN(2 * worker->retry_us, LONGEST_RETRY_US);
+    worker->dial_us = link_plan_redial(link);
 }
 
 /* The node's condition goes first, so that the broker does not answer a fault with another job. */
@@ -214,7 +209,6 @@ void worker_start(struct worker *worker)
     worker->boot_id = machine_boot_id();
     randombytes_buf(&worker->instance, sizeof(worker->instance));
     worker->admission.worker = &worker->member;
-    worker->retry_us = FIRST_RETRY_US;
     worker->inventory.gpus_unknown = worker->gpus.watched;
     worker->dial_us = worker->gpus.watched ? clock_steady_us() + DRIVER_HEAD_START_US : 0;
     link_init(&worker->link, &worker->member.keys, worker->member.membership->grid);

@@ -1,5 +1,4 @@
 /* How an attempt ends, and what that means for its job. */
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/text.h"

@@ -160,6 +160,10 @@ struct amount bank_usable(const struct bank *bank);
 struct amount bank_free(const struct bank *bank);
 /* Takes from what is free; a negative amount gives back. */
 void bank_take(struct bank *bank, struct amount amount);
+/* Keep the pools' trees true: the first before a bank goes, the second once its node has changed.
+ */
+void bank_unfile(struct bank *bank);
+void node_refile(struct node *node);
 /* NULL if the node has none there. */
 struct bank *node_bank(const struct node *node, const struct pool *pool);
 /* The first open bank that sorts at or after this many free GPUs and cores. */

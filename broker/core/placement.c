@@ -1,7 +1,5 @@
 #include "broker/core/placement.h"
 
-#include <string.h>
-
 #include "base/clock.h"
 #include "broker/core/forecast.h"
 #include "broker/core/minmin.h"

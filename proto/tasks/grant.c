@@ -1,6 +1,5 @@
 #include "proto/tasks/grant.h"
 
-#include <inttypes.h>
 #include <sodium.h>
 #include <string.h>
 

@@ -36,10 +36,12 @@ def main():
     measurements = {
         "rate": jobs.measure_rate, "delay": jobs.measure_delay, "batch": jobs.measure_batch,
         "listing": jobs.measure_listing, "queue": scale.measure_queue,
+        "batch-queue": scale.measure_batch_queue,
         "fleet": scale.measure_fleet, "history": scale.measure_history,
         "slow-rate": jobs.measure_slow_rate,
         "slow-delay": partial(jobs.measure_delay, slow_disk=True),
         "slow-batch": partial(jobs.measure_batch, slow_disk=True),
+        "slow-queue": partial(scale.measure_queue, slow_disk=True),
         "slow-fleet": partial(scale.measure_fleet, slow_disk=True),
         "staging": staging.measure, "sweep": replays.measure_sweep,
         "tasks": lambda grid, report: tasks.measure(grid, report, options.xdp),

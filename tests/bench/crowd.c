@@ -1,6 +1,5 @@
 #include "tests/bench/crowd.h"
 
-#include <sodium.h>
 #include <sys/epoll.h>
 
 #include "base/clock.h"
@@ -8,8 +7,6 @@
 #include "base/process.h"
 
 #define SWEEP_US (20 * MILLISECOND_US)
-#define FIRST_RETRY_US (50 * MILLISECOND_US)
-#define LONGEST_RETRY_US (3 * SECOND_US)
 enum {
     MOST_EVENTS = 64,
     /* A link has three, and those of the last connection may still be closing. */
@@ -36,7 +33,6 @@ void crowd_enrol(struct crowd *crowd, uint32_t number, const char *folder, struc
                                 : member_join(&peer->member, folder, &joining, &error)))
         die("%s", error.text);
     peer->number = number;
-    peer->retry_us = FIRST_RETRY_US;
     peer->link = (struct link){&peer->member.keys, peer->member.membership->grid, crowd->context};
 }
 
@@ -54,7 +50,7 @@ static void serve(struct crowd *crowd, struct peer *peer)
 
         for (size_t i = 0; batch && i < batch->n_messages; i++)
             crowd->hear(peer, &arena, batch->messages[i]);
-        peer->retry_us = batch ? FIRST_RETRY_US : peer->retry_us;
+        peer->link.retry_us = batch ? 0 : peer->link.retry_us;
         has_more = batch != NULL;
         arena_free(&arena);
     }
@@ -70,11 +66,8 @@ static void watch(struct crowd *crowd, struct peer *peer, void *socket)
 
 static void keep_dialling(struct crowd *crowd, struct peer *peer, int64_t now_us)
 {
-    if (peer->dial_us == NEVER_US) {
-        peer->dial_us =
-            now_us + peer->retry_us / 2 + randombytes_uniform((uint32_t)peer->retry_us / 2);
-        peer->retry_us = MIN(2 * peer->retry_us, LONGEST_RETRY_US);
-    }
+    if (peer->dial_us == NEVER_US)
+        peer->dial_us = link_plan_redial(&peer->link);
     if (now_us < peer->dial_us)
         return;
     peer->dial_us = NEVER_US;

@@ -8,7 +8,7 @@ struct peer {
     struct member member;
     struct link link;
     uint32_t number;
-    int64_t dial_us, retry_us;
+    int64_t dial_us;
 };
 
 struct crowd {

@@ -143,9 +143,7 @@ def measure_batch(grid, report, slow_disk=False):
     rig.add_worker(grid)
     user.run("admin", "drain", "bench")
     for count in 10_000, 100_000:
-        (path := grid.work / "batch").write_text("".join(
-            f"-J run{n} -G 1 -t {1 + n % 600} -- python train.py --seed {n}\n"
-            for n in range(count)))
+        path = rig.write_batch(grid, count)
         span_ms, = rig.median_ms(3, ([BUILD / "gpool", "submit", "--batch", path], user.env))
         rate = count * 1000 / span_ms
         report.goal(f"--batch of {count:,} distinct jobs{rig.SLOW * slow_disk}, jobs/s",

@@ -33,6 +33,12 @@ def add_worker(grid, name="bench"):
                            env=grid.daemon_env)
 
 
+def write_batch(grid, count):
+    (path := grid.work / "batch").write_text("".join(
+        f"-J run{n} -G 1 -t {1 + n % 600} -- python train.py --seed {n}\n" for n in range(count)))
+    return path
+
+
 def command_ms(command, env):
     """Started without subprocess, whose own work would be counted as the scheduler's."""
     command = [str(word) for word in command]

@@ -46,20 +46,20 @@ def everyday_ms(grid, user, stamp):
     return spans
 
 
-def measure_queue(grid, report):
-    user = rig.start_broker(grid)
+def measure_queue(grid, report, slow_disk=False):
+    user = rig.start_broker(grid, slow_disk)
     rig.add_worker(grid)
     add_fleet(grid, "busy", 100, "busy:8", "hold")
     grid.add_user("filler").submit("-G", "busy:8", "-t", "1-0", "--array=1-100", "--", "true")
     stamp, waiting = rig.Stamp(grid), 0
     empty = everyday_ms(grid, user, stamp)
     for count in 100_000, 1_000_000:
-        is_goal = count == 1_000_000
+        is_goal = count == 1_000_000 and not slow_disk
         flood = [BUILD / "tests/flood", grid.folder, str(USERS),
                  str((count - waiting) // USERS), "busy"]
         taken_s = seconds_for(lambda: subprocess.run(flood, env=user.env, check=True))
         assert user.json("status")["grid"]["waiting"] == count
-        report.figure(f"{count:,} waiting jobs of {USERS:,} users: submissions/s",
+        report.figure(f"{count:,} waiting jobs of {USERS:,} users{rig.SLOW * slow_disk}: each second",
                       f"{(count - waiting) / taken_s:,.0f}")
         report.figure("    the broker's own memory as that ends, MB",
                       f"{rig.memory_mb(grid.broker):.0f}")
@@ -72,6 +72,24 @@ def measure_queue(grid, report):
         taken_s = statistics.median(restart_s(grid) for _ in range(3))
         report.goal("    restart, s", f"{taken_s:.2f}", is_goal and "3", taken_s <= 3)
         until(lambda: nodes_up(user) == 101, "the workers")
+        assert user.json("status")["grid"]["waiting"] == count
+
+
+def measure_batch_queue(grid, report):
+    """A restart reads each spec of a batch, where it reads only a digest of other jobs."""
+    user, waiting = rig.start_broker(grid), 0
+    rig.add_worker(grid)
+    user.run("admin", "drain", "bench")
+    batch = rig.write_batch(grid, 10_000)
+    for count in 100_000, 1_000_000:
+        for waiting in range(waiting + 10_000, count + 1, 10_000):
+            user.submit("--batch", batch)
+        time.sleep(REST_S)
+        megabytes = rig.memory_mb(grid.broker)
+        report.goal(f"{count:,} waiting jobs in batches of 10,000: MB at rest", f"{megabytes:.0f}",
+                    count > 100_000 and "under 400", megabytes < 400)
+        taken_s = statistics.median(restart_s(grid) for _ in range(3))
+        report.goal("    restart, s", f"{taken_s:.2f}", count > 100_000 and "3", taken_s <= 3)
         assert user.json("status")["grid"]["waiting"] == count
 
 

@@ -10,7 +10,6 @@
 #include "proto/deputy.h"
 #include "proto/job_request.h"
 #include "tests/fuzz/samples.h"
-#include "tests/standin/memory_store.h"
 
 #define NOW_US (1800000000 * SECOND_US)
 enum {

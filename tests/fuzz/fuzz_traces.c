@@ -1,5 +1,4 @@
 /* What `gpool sim` reads: traces, matrices and clusters; and the replay of what it accepts. */
-#include <string.h>
 
 #include "tests/fuzz/fuzz.h"
 #include "tools/sim/matrix.h"

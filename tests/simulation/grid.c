@@ -1,5 +1,4 @@
 /* Founding the grid, and starting and ending its programs. */
-#include <string.h>
 
 #include "base/log.h"
 #include "broker/restore.h"

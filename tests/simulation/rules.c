@@ -1,6 +1,5 @@
 /* A lab's rules, the jobs that use them, and what they promise. */
 #include <inttypes.h>
-#include <utlist.h>
 
 #include "broker/core/policy.h"
 #include "broker/core/search/search.h"

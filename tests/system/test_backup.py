@@ -28,6 +28,7 @@ def test_a_backup_of_a_busy_broker_is_whole_and_private(grid, me):
                      stdin="".join(f"-- echo {i}\n" for i in range(20000)))
     busy = me.submit("--array", "1-1500", "-o", "/dev/null", *NOTE_RUN)
     until(lambda: (grid.work / "ran").exists(), "the array to start")
+    assert "ok: all" in grid.broker.do("--check")
     backup = grid.folder / "backup"
     me.run("admin", "backup", backup)
     assert stat.S_IMODE(backup.stat().st_mode) == 0o600
@@ -206,6 +207,38 @@ def test_damage_that_only_a_backup_mends(grid, me):
     grid.broker.do("--restore", grid.folder / "backup")
     grid.broker.start()
     assert len(me.json("queue")) == 1
+
+
+def test_a_lost_journal_is_named_and_a_repair_asks_the_nodes(grid, me):
+    held = me.submit("--hold", "--", "true")
+    assert "ok: all" in grid.broker.do("--check")  # which waits for a checkpoint
+    job = me.submit_gated()
+    pid = grid.pid_of(job)
+    grid.broker.kill()
+    (grid.broker.state / "store.journal").unlink()
+    assert "store.journal is missing or damaged" in grid.broker.do(status=1)
+    for _ in range(2):
+        assert "or repair with" in grid.broker.do("--check", status=1)
+    assert "repaired" in grid.broker.do("--repair")
+    grid.broker.start()
+    until(lambda: {each["id"] for each in me.json("queue")} == {held, job}, "the node's account")
+    assert grid.pid_of(job) == pid and me.submit("--hold", "--", "true") > job + 1
+    grid.finish(job)
+    assert (me.ended(job)["state"], me.show(job)["attempts"]) == ("COMPLETED", 1)
+
+
+def test_a_killed_brokers_journal_counts_for_a_check_and_not_after_a_restore(grid, me):
+    me.run("admin", "backup", grid.folder / "backup")
+    job = me.submit("--hold", "--", "true")
+    grid.broker.kill()
+    assert "ok: all" in grid.broker.do("--check")
+    grid.broker.start()
+    assert [each["id"] for each in me.json("queue")] == [job]
+    me.submit("--hold", "--", "true")
+    grid.broker.kill()
+    grid.broker.do("--restore", grid.folder / "backup")
+    grid.broker.start()
+    assert me.json("queue") == []
 
 
 def test_finished_jobs_are_pruned_and_what_billing_needs_stays(grid):

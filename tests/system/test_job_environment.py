@@ -15,6 +15,17 @@ def variables_of(me, *options, **named):
                 for line in me.output_of("env", *options, **named).splitlines())
 
 
+def test_a_job_has_the_usual_time_slice_though_its_worker_has_a_short_one(grid, me):
+    def slices(text):
+        return [line.split()[-1] for line in text.splitlines() if line.startswith("se.slice")]
+
+    own = Path("/proc/self/sched")
+    if not own.exists() or slices(own.read_text()) == slices(
+            Path(f"/proc/{grid.worker.process.pid}/sched").read_text()):
+        pytest.skip("needs Linux 6.12, with the scheduler's figures in /proc")
+    assert slices(me.output_of(f"cat {own}")) == slices(own.read_text())
+
+
 def test_tasks_are_counted_only_when_asked_for_and_nothing_is_inherited(me):
     stale = {"SLURM_JOB_ID": "9", "SLURM_NTASKS": "9", "SLURM_ARRAY_TASK_ID": "9"}
     plain = variables_of(me, "-G", 2, env=stale)

@@ -223,6 +223,13 @@ def test_a_log_keeps_its_last_gibibyte(grid, me):
     assert f"{176 * MIB} bytes of the log are skipped" in reader.stderr.readline()
 
 
+def test_a_request_that_comes_with_a_goodbye_is_answered_and_its_connection_forgotten(grid):
+    client = Client.greeted(grid.start_broker().home)
+    last = client.envelope_of([pb.Message(list_jobs=pb.JobQuery()), pb.Message(goodbye=pb.Empty())])
+    assert client.open(client.exchange(last))[0].HasField("jobs")
+    assert client.exchange(client.envelope(list_jobs=pb.JobQuery())) == last[:4]
+
+
 def test_a_member_has_only_so_many_connections(grid):
     me = grid.start_broker("heartbeat = 10m")
     ann = grid.add_user("ann")

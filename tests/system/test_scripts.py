@@ -100,6 +100,9 @@ def test_paths_and_lists_mean_what_their_writer_meant(reader):
         assert cause in reader.run("true", *options, status=2).stderr
     nice = reader.user.slurm("sbatch", "--dry-run", "--nice", "job.sh").stdout
     assert json.loads(nice)["nice"] == 100
+    for words, value in (["--nice"], 100), (["--nice", "-5"], -5), (["--nice", "-H"], 100):
+        nice = reader.user.slurm("sbatch", "--dry-run", "--wrap=true", *words).stdout
+        assert json.loads(nice)["nice"] == value
 
 
 def test_a_script_reads_the_same_however_it_was_saved(reader):

@@ -1,7 +1,5 @@
 #include "tests/unit/sim.h"
 
-#include <string.h>
-
 #include "proto/job_spec.h"
 
 static void find_types(void *index, const char *model, uint64_t min_mem_mib,

@@ -1,5 +1,4 @@
 #include <criterion/criterion.h>
-#include <string.h>
 
 #include "tests/unit/random.h"
 #include "tools/client/array.h"

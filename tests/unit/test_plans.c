@@ -3,7 +3,6 @@
 
 #include "broker/core/errand.h"
 #include "broker/core/policy.h"
-#include "proto/job_spec.h"
 #include "tests/unit/random.h"
 #include "tests/unit/sim.h"
 

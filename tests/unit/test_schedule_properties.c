@@ -1,7 +1,6 @@
 /* The core under seeded random load, against plain restatements of its rules. */
 #include <criterion/criterion.h>
 
-#include "proto/job_spec.h"
 #include "tests/unit/random.h"
 #include "tests/unit/sim.h"
 

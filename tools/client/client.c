@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/process.h"
-#include "proto/job_spec.h"
 #include "proto/token.h"
 #include "tools/client/credential.h"
 
@@ -103,6 +102,13 @@ bool client_has_own_key(const struct client *client, const char *what, struct er
     return !client->credential ||
            FAIL(error, "a job's credential cannot %s; that takes your own key, in GPOOL_HOME",
                 what);
+}
+
+char *client_own_name(const struct client *client, struct arena *arena)
+{
+    const struct identity *own = &client->member.identity;
+
+    return arena_printf(arena, "%s@%s", own->holder->name, own->site->name);
 }
 
 void client_close(struct client *client)

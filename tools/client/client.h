@@ -29,6 +29,8 @@ struct client {
 bool client_open(struct client *client, struct error *error);
 /* `what` completes "cannot ...". */
 bool client_has_own_key(const struct client *client, const char *what, struct error *error);
+/* The user's name in full, as NAME@SITE. */
+char *client_own_name(const struct client *client, struct arena *arena);
 bool client_connect(struct client *client, struct error *error);
 void client_close(struct client *client);
 /* Returns false if interrupted. */

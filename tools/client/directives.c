@@ -130,18 +130,6 @@ static bool add_words(struct header *header, const char *text, struct error *err
     return true;
 }
 
-/* For sbatch a bare --nice means 100, where gpool's takes its value from the next word too. */
-static void complete_nice(struct header *header)
-{
-    for (size_t i = 1; i < header->words.len; i++) {
-        const char *next = i + 1 < header->words.len ? header->words.items[i + 1] : "";
-
-        if (strcmp(header->words.items[i], "--nice") == 0 &&
-            !isdigit((unsigned char)next[*next == '-']))
-            header->words.items[i] = "--nice=100";
-    }
-}
-
 /* That of the word which holds the value; or of the last word, for values that were put together.
  */
 static int line_of(const struct header *header, const char *value, const char *flag)
@@ -165,8 +153,6 @@ static bool read_words(struct header *header, const char **values, struct error 
         .flags = job_flags, .flag_count = JOB_OPTION_COUNT, .stop_at_operand = true};
     static const enum job_option foreign[] = {OPTION_WRAP, OPTION_BATCH, OPTION_PTY};
     struct operands rest;
-
-    complete_nice(header);
 
     bool is_read =
         flags_read(&usage, (int)header->words.len, header->words.items, values, &rest, error);

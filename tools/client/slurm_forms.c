@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #include "base/lists.h"
-#include "base/text.h"
 #include "base/units.h"
 
 enum {

@@ -1,5 +1,4 @@
 /* What each key does. */
-#include <limits.h>
 #include <string.h>
 #include <wchar.h>
 #include <wctype.h>

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "tools/console/topic.h"
-#include "tools/gpool/json.h"
+#include "tools/print/json.h"
 
 enum {
     SITE,

@@ -4,9 +4,9 @@
 #include "base/flags.h"
 #include "base/units.h"
 #include "tools/doctor/doctor.h"
-#include "tools/gpool/json_out.h"
-#include "tools/gpool/menu.h"
-#include "tools/gpool/table.h"
+#include "tools/print/json_out.h"
+#include "tools/print/menu.h"
+#include "tools/print/table.h"
 
 enum {
     STATE,

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "tools/gpool/command.h"
-#include "tools/gpool/json.h"
+#include "tools/print/json.h"
 
 enum {
     JSON,

@@ -7,13 +7,11 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/log.h"
-#include "base/text.h"
 #include "base/tree.h"
 #include "proto/bill.h"
 #include "tools/gpool/command.h"
-#include "tools/gpool/json.h"
-#include "tools/gpool/table.h"
+#include "tools/print/json.h"
+#include "tools/print/table.h"
 
 enum {
     MOST_PROBLEMS_SHOWN = 50

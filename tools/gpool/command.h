@@ -4,7 +4,7 @@
 #include "base/dates.h"
 #include "base/flags.h"
 #include "tools/client/client.h"
-#include "tools/gpool/menu.h"
+#include "tools/print/menu.h"
 
 /* Released by main, so that a subcommand can return from anywhere. */
 struct context {

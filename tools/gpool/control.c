@@ -3,10 +3,9 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "proto/job_spec.h"
 #include "tools/client/listing.h"
 #include "tools/gpool/command.h"
-#include "tools/gpool/json.h"
+#include "tools/print/json.h"
 
 struct targets {
     JobRef *refs;
@@ -58,8 +57,7 @@ static bool find_own_jobs(struct context *context, Action action, struct targets
 
     if (!client)
         return false;
-    query.user = arena_printf(&context->arena, "%s@%s", client->member.identity.holder->name,
-                              client->member.identity.site->name);
+    query.user = client_own_name(client, &context->arena);
 
     bool listed = client_list_jobs(client, &context->arena, query, &listing, &context->error);
 

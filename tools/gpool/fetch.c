@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "tools/client/outputs.h"
-#include "tools/gpool/json.h"
+#include "tools/print/json.h"
 
 static void mention(const struct fetching *fetching)
 {

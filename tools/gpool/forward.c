@@ -9,7 +9,7 @@
 #include "base/process.h"
 #include "tools/client/knock.h"
 #include "tools/gpool/command.h"
-#include "tools/gpool/json.h"
+#include "tools/print/json.h"
 
 enum {
     MOST_WAITING = 128

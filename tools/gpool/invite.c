@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "proto/token.h"
 #include "tools/gpool/command.h"
-#include "tools/gpool/json.h"
+#include "tools/print/json.h"
 
 enum {
     MOST_USES = 100000

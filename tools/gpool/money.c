@@ -6,8 +6,8 @@
 #include "base/money.h"
 #include "tools/client/job_options.h"
 #include "tools/gpool/command.h"
-#include "tools/gpool/json.h"
-#include "tools/gpool/table.h"
+#include "tools/print/json.h"
+#include "tools/print/table.h"
 
 static void print_cost(const Quote *quote, uint32_t seconds, bool as_json)
 {

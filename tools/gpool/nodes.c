@@ -6,8 +6,8 @@
 #include "base/names.h"
 #include "base/units.h"
 #include "tools/gpool/command.h"
-#include "tools/gpool/json.h"
-#include "tools/gpool/table.h"
+#include "tools/print/json.h"
+#include "tools/print/table.h"
 
 static int by_place(const char *site_a, const char *node_a, const char *site_b, const char *node_b)
 {

@@ -7,8 +7,8 @@
 #include "tools/client/brief.h"
 #include "tools/gpool/command.h"
 #include "tools/gpool/job_texts.h"
-#include "tools/gpool/json.h"
-#include "tools/gpool/table.h"
+#include "tools/print/json.h"
+#include "tools/print/table.h"
 
 enum {
     NAME_SHOWN_BYTES = 40,

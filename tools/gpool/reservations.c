@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "tools/client/job_size.h"
 #include "tools/gpool/command.h"
-#include "tools/gpool/json.h"
-#include "tools/gpool/table.h"
+#include "tools/print/json.h"
+#include "tools/print/table.h"
 
 static json_t *json_of_booking(const Booking *booking)
 {

@@ -2,8 +2,8 @@
 #include "base/log.h"
 #include "base/money.h"
 #include "tools/gpool/command.h"
-#include "tools/gpool/json.h"
-#include "tools/gpool/table.h"
+#include "tools/print/json.h"
+#include "tools/print/table.h"
 
 static json_t *json_of_partition(const PartitionInfo *partition)
 {

@@ -1,5 +1,4 @@
 /* gpool serve: submits the replicas of a service as an array, or cancels them. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/log.h"

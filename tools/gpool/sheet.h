@@ -1,8 +1,8 @@
 /* Rows of named values, printed as a table, as CSV or as JSON. */
 #pragma once
 
-#include "tools/gpool/json.h"
-#include "tools/gpool/table.h"
+#include "tools/print/json.h"
+#include "tools/print/table.h"
 
 enum sheet_form {
     SHEET_TABLE,

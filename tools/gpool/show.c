@@ -11,8 +11,8 @@
 #include "tools/client/words.h"
 #include "tools/gpool/command.h"
 #include "tools/gpool/job_texts.h"
-#include "tools/gpool/json.h"
-#include "tools/gpool/table.h"
+#include "tools/print/json.h"
+#include "tools/print/table.h"
 
 static void add_line(struct table *table, const char *label, const char *text)
 {

@@ -4,9 +4,9 @@
 #include "base/clock.h"
 #include "tools/client/sites.h"
 #include "tools/gpool/command.h"
-#include "tools/gpool/json.h"
 #include "tools/gpool/sites.h"
-#include "tools/gpool/table.h"
+#include "tools/print/json.h"
+#include "tools/print/table.h"
 
 static void add_term(struct arena *arena, const char **text, const char *label, const char *value)
 {

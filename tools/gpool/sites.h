@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/gpool/command.h"
-#include "tools/gpool/json.h"
+#include "tools/print/json.h"
 
 const char *loan_text(struct arena *arena, const Loan *loan);
 json_t *json_of_loan(const Loan *loan);

@@ -5,8 +5,8 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "tools/gpool/json.h"
-#include "tools/gpool/table.h"
+#include "tools/print/json.h"
+#include "tools/print/table.h"
 
 static const Summary *ask_summary(struct context *context)
 {

@@ -12,7 +12,7 @@
 #include "tools/client/exports.h"
 #include "tools/client/script_warnings.h"
 #include "tools/client/snapshot.h"
-#include "tools/gpool/json.h"
+#include "tools/print/json.h"
 
 static const struct usage submit_usage = {
     .command = "gpool submit",

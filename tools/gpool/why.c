@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "tools/gpool/command.h"
-#include "tools/gpool/json.h"
+#include "tools/print/json.h"
 
 static const char *headline(struct arena *arena, const JobInfo *job)
 {

@@ -14,7 +14,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "tools/client/client.h"
-#include "tools/gpool/json.h"
+#include "tools/print/json.h"
 
 enum {
     CALL_MOST_BYTES = 256 * 1024,

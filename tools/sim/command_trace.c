@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "tools/gpool/json_out.h"
-#include "tools/gpool/table.h"
+#include "tools/print/json_out.h"
+#include "tools/print/table.h"
 #include "tools/sim/commands.h"
 #include "tools/sim/setup.h"
 #include "tools/sim/summary.h"

@@ -1,6 +1,6 @@
 /* The subcommands of `gpool sim`. They need no context. */
 #pragma once
 
-#include "tools/gpool/menu.h"
+#include "tools/print/menu.h"
 
 command command_compare, command_etc, command_trace;

@@ -1,9 +1,7 @@
 /* gpool-sim, which `gpool sim` runs. */
 #include <errno.h>
 #include <stdio.h>
-#include <string.h>
 
-#include "base/log.h"
 #include "tools/sim/commands.h"
 
 int main(int argc, char **argv)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "tools/gpool/json_out.h"
+#include "tools/print/json_out.h"
 
 /* As is usual, so that the shortest jobs do not decide the mean slowdown. */
 #define LEAST_RUN_S 10.0

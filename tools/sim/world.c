@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "base/units.h"
-#include "proto/job_spec.h"
 
 static const char *user_name(void *world, struct arena *arena, uint32_t user_id)
 {

@@ -15,5 +15,3 @@ command sacct_main, sacctmgr_main, sbatch_main, scancel_main, scontrol_main, sin
 const char *slurm_user(struct client *client, struct arena *arena, const char *typed);
 /* A node of another site answers to its bare name too. */
 bool slurm_names_node(const char *list, const char *node);
-/* The caller's, with its site. */
-const char *slurm_self(struct client *client, struct arena *arena);

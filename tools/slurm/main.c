@@ -8,18 +8,12 @@
 #include "base/process.h"
 #include "tools/slurm/front_ends.h"
 
-const char *slurm_self(struct client *client, struct arena *arena)
-{
-    return arena_printf(arena, "%s@%s", client->member.identity.holder->name,
-                        client->member.identity.site->name);
-}
-
 const char *slurm_user(struct client *client, struct arena *arena, const char *typed)
 {
     const char *login = getenv("USER");
 
     return strcmp(typed, account_name()) == 0 || (login && strcmp(typed, login) == 0)
-               ? slurm_self(client, arena)
+               ? client_own_name(client, arena)
                : typed;
 }
 

@@ -130,7 +130,7 @@ int sacct_main(struct context *context, int argc, char **argv)
     if (!context_client(context))
         return context_fail(context);
     if (!values[USERS] && !values[ALL_USERS] && !values[JOBS])
-        selection.users = slurm_self(&context->client, &context->arena);
+        selection.users = client_own_name(&context->client, &context->arena);
     if (!selection_find(context, &usage, &selection, &rows))
         return context_fail(context);
     qsort(rows.items, rows.count, sizeof(struct job_row), by_id);

@@ -35,13 +35,6 @@ int sbatch_main(struct context *context, int argc, char **argv)
     const char *values[JOB_OPTION_COUNT] = {0};
     struct operands job = flags_parse(&usage, argc, argv, values, 0, INT32_MAX);
 
-    /* For sbatch a bare --nice means 100, so the word that it took is not its value. */
-    for (int i = 2; i < argc; i++) {
-        if (values[OPTION_NICE] != argv[i] || !argv[i][strspn(argv[i], "-0123456789")])
-            continue;
-        argv[i - 1] = "--nice=100";
-        return sbatch_main(context, argc, argv);
-    }
     if (values[OPTION_BATCH])
         usage_error(&usage, "--batch is for 'gpool submit'");
     if (!job.count && !values[OPTION_WRAP]) {

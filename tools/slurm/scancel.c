@@ -149,7 +149,7 @@ int scancel_main(struct context *context, int argc, char **argv)
     if (!context_client(context))
         return context_fail(context);
     if (values[ME] || (!ids && !values[USER]))
-        selection.users = slurm_self(&context->client, &context->arena);
+        selection.users = client_own_name(&context->client, &context->arena);
     if (!ids && !selection.states)
         selection.states = "PD,R";
     if (!selection_find(context, &usage, &selection, &rows))

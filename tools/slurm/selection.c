@@ -1,7 +1,6 @@
 #include "tools/slurm/selection.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "base/gpu_model.h"
 #include "base/lists.h"

@@ -183,7 +183,7 @@ int squeue_main(struct context *context, int argc, char **argv)
         .ids = more.count ? arena_printf(&context->arena, "%s,%s", more.words[0],
                                          values[JOBS] ? values[JOBS] : "")
                           : values[JOBS],
-        .users = values[ME] ? slurm_self(&context->client, &context->arena) : values[USERS],
+        .users = values[ME] ? client_own_name(&context->client, &context->arena) : values[USERS],
         .states = values[STATES] ? values[STATES] : "PD,R",
         .partitions = values[PARTITIONS],
         .names = values[NAMES],

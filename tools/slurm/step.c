@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/lists.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "proto/job_socket.h"
 #include "tools/client/exports.h"

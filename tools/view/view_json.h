@@ -1,7 +1,7 @@
 /* A view as JSON. It holds nothing of a job that `gpool queue` would keep from other users. */
 #pragma once
 
-#include "tools/gpool/json.h"
+#include "tools/print/json.h"
 #include "tools/view/view.h"
 
 /* With the first jobs whose id, user, name or node contains `sought`, in any case. */

@@ -9,7 +9,7 @@
 #include "base/flags.h"
 #include "base/log.h"
 #include "base/process.h"
-#include "tools/gpool/json_out.h"
+#include "tools/print/json_out.h"
 #include "tools/web/server.h"
 #include "tools/web/token.h"
 

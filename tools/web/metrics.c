@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "proto/job_spec.h"
-#include "tools/gpool/json.h"
+#include "tools/print/json.h"
 
 #define MIB 1048576.0
 /* Names and values in turn. */

@@ -11,10 +11,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/privileges.h"
 #include "proto/tasks/dock.h"
 #include "proto/tasks/port.h"
 #include "worker/gateway/order.h"
-#include "worker/privileges.h"
 
 #define CLAIM_PATIENCE_US (10 * SECOND_US)
 enum {

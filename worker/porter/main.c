@@ -13,11 +13,11 @@
 #include <sys/un.h>
 
 #include "base/log.h"
+#include "base/privileges.h"
 #include "proto/job_spec.h"
 #include "proto/member.h"
 #include "proto/tunnel.h"
 #include "worker/porter/passage.h"
-#include "worker/privileges.h"
 #include "worker/supervisor/door.h"
 
 #define DOOR_PATIENCE_US (3 * SECOND_US)

@@ -8,7 +8,7 @@
 #include "proto/files/download.h"
 #include "proto/files/whereabouts.h"
 #include "proto/inventory.h"
-#include "worker/scratch.h"
+#include "worker/stager/scratch.h"
 #include "worker/stager/stager.h"
 
 /* Less would measure the link's delay, and not its rate. */

@@ -1,7 +1,6 @@
 /* After a job: brings its outputs to the broker, and removes or keeps its copy. */
 #include <fcntl.h>
 #include <inttypes.h>
-#include <string.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include "proto/files/archive.h"
-#include "proto/files/shelf.h"
 #include "proto/files/walk.h"
 #include "worker/stager/stager.h"
 

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/log.h"
-#include "worker/privileges.h"
+#include "base/privileges.h"
 #include "worker/stager/stager.h"
 
 enum {

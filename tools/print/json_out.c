@@ -1,4 +1,4 @@
-#include "tools/gpool/json_out.h"
+#include "tools/print/json_out.h"
 
 #include <stdio.h>
 

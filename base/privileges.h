@@ -1,4 +1,4 @@
-/* For the stager and the porter, which act for one job. */
+/* For a program that root starts to act for one account. */
 #pragma once
 
 #include <stdbool.h>

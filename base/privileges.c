@@ -1,4 +1,4 @@
-#include "worker/privileges.h"
+#include "base/privileges.h"
 
 #include <grp.h>
 #include <sys/prctl.h>

@@ -3,7 +3,7 @@
 
 #include "proto/job_spec.h"
 #include "proto/wire.pb-c.h"
-#include "tools/gpool/json_out.h"
+#include "tools/print/json_out.h"
 
 /* null for 0. */
 json_t *json_count_or_null(uint64_t count);

@@ -1,4 +1,4 @@
-#include "tools/gpool/json.h"
+#include "tools/print/json.h"
 
 #include <stdio.h>
 

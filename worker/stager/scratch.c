@@ -1,4 +1,4 @@
-#include "worker/scratch.h"
+#include "worker/stager/scratch.h"
 
 #include <errno.h>
 #include <libgen.h>

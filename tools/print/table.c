@@ -1,4 +1,4 @@
-#include "tools/gpool/table.h"
+#include "tools/print/table.h"
 
 #include <stdarg.h>
 #include <stdio.h>
