@@ -88,7 +88,8 @@ static void take(const struct usage *usage, size_t index, char *next, const char
 
     if (flag->bare && !optarg) {
         const char *digits = next + (*next == '-' || *next == '+');
-        bool is_number = *digits && !digits[strspn(digits, "0123456789")];
+        /* A fraction is refused later, which says more than taking it for an operand would. */
+        bool is_number = *digits && !digits[strspn(digits, "0123456789.,")];
 
         optarg = is_number ? next : (char *)flag->bare;
         optind += is_number;

@@ -209,7 +209,7 @@ static int maintain(const char **values)
     const char *state = values[STATE];
     struct error error;
 
-    /* A check changes nothing, so it may run beside the broker. */
+    /* A check only completes a dead broker's commits, so it may run beside a live one. */
     if (!(values[CHECK] || daemon_claim(state, &error)) ||
         !(values[RESTORE] ? restore_from_file(state, values[RESTORE], &error)
                           : check_store(state, values[REPAIR] != NULL, &error)))

@@ -71,7 +71,8 @@ int64_t store_tend(struct store *store)
 {
     int64_t now_us = clock_steady_us();
 
-    if (now_us >= store->checkpoint_us)
+    /* A read since the commit has taken the lock again, and nobody may sleep with that for long. */
+    if (now_us >= store->checkpoint_us || (store->txn && !store->journal.used_blocks))
         store_checkpoint(store);
     if (now_us >= store->rest_us && !store->snapshots && !store->txn) {
         /* Setting the size maps the file afresh. */

@@ -66,6 +66,12 @@ static bool block_is_of(const struct block *block, uint64_t generation)
     return memcmp(expected, block->checksum, sizeof(expected)) == 0;
 }
 
+/* The first block never is once the journal is in use, not even after a torn write. */
+static bool block_is_blank(const struct block *block)
+{
+    return sodium_is_zero((const uint8_t *)block, offsetof(struct block, changes));
+}
+
 /* False if a change runs past the end. */
 static bool commit_redo(blob changes, journal_visitor *redo, void *context)
 {
@@ -112,7 +118,7 @@ bool journal_redo(struct journal *journal, uint64_t generation, journal_visitor 
     struct block block;
 
     for (size_t i = 0; is_sound && i < BLOCK_COUNT; i++) {
-        is_sound = read_all(fd, &block, sizeof(block));
+        is_sound = read_all(fd, &block, sizeof(block)) && (i || !block_is_blank(&block));
         if (!is_sound || !block_is_of(&block, generation))
             continue;
         /* Only the last commit can be torn, so one that begins after a gap shows damage. */
@@ -137,6 +143,7 @@ bool journal_redo(struct journal *journal, uint64_t generation, journal_visitor 
 bool journal_prepare(struct journal *journal, struct error *error)
 {
     const size_t size = BLOCK_COUNT * BLOCK_BYTES;
+    struct block first;
     struct stat file;
 
     /* Written out in full, so that a later sync has no file size or extents to save. */
@@ -148,8 +155,11 @@ bool journal_prepare(struct journal *journal, struct error *error)
         if (!created)
             return false;
     }
-    journal->fd = open(journal->path, O_WRONLY | O_CLOEXEC);
-    return journal->fd >= 0 || FAIL(error, "cannot open %s: %s", journal->path, strerror(errno));
+    journal->fd = open(journal->path, O_RDWR | O_CLOEXEC);
+    return (journal->fd >= 0 && read_all(journal->fd, &first, sizeof(first)) &&
+            (!block_is_blank(&first) ||
+             (pwrite(journal->fd, "?", 1, 0) == 1 && fdatasync(journal->fd) == 0))) ||
+           FAIL(error, "cannot write %s: %s", journal->path, strerror(errno));
 }
 
 void journal_note(struct journal *journal, int table, blob key, const blob *value)

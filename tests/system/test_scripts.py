@@ -103,6 +103,7 @@ def test_paths_and_lists_mean_what_their_writer_meant(reader):
     for words, value in (["--nice"], 100), (["--nice", "-5"], -5), (["--nice", "-H"], 100):
         nice = reader.user.slurm("sbatch", "--dry-run", "--wrap=true", *words).stdout
         assert json.loads(nice)["nice"] == value
+    assert "--nice" in reader.user.refused("run", "--nice", "1.5", "true", status=2)
 
 
 def test_a_script_reads_the_same_however_it_was_saved(reader):

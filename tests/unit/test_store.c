@@ -2,8 +2,11 @@
 #include <criterion/criterion.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/gpu_model.h"
 #include "proto/inventory.h"
@@ -211,6 +214,35 @@ Test(store, a_store_needs_its_journal_only_until_that_is_stopped)
     store_close(store);
     cr_assert_eq(unlink(journal.text), 0);
     cr_assert_null(store_open(folder, &journaled, &error));
+}
+
+Test(store, a_journal_of_zeros_is_damage)
+{
+    struct path journal = path_format("%s/store.journal", folder);
+    struct error error;
+    struct stat file;
+
+    store_close(open_journaled());
+    store_close(open_journaled());
+    cr_assert(stat(journal.text, &file) == 0 && truncate(journal.text, 0) == 0 &&
+              truncate(journal.text, file.st_size) == 0);
+    cr_assert_null(store_open(folder, &journaled, &error));
+}
+
+Test(store, a_read_after_the_commit_does_not_keep_other_processes_out, .timeout = 60)
+{
+    struct store *store = open_journaled();
+    int status;
+
+    cr_assert_not(store_has(store, 0, key_of_id(1)));
+    cr_assert_eq(store_tend(store), NEVER_US);
+
+    pid_t other = fork();
+
+    if (other == 0)
+        _exit(!store_open(folder, &journaled, &(struct error){""}));
+    cr_assert(waitpid(other, &status, 0) == other && status == 0);
+    store_close(store);
 }
 
 static void count_change(void *count, int table, blob key, const blob *value)
