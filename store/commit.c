@@ -80,7 +80,7 @@ int64_t store_tend(struct store *store)
         malloc_trim(0);
         store->rest_us = NEVER_US;
     }
-    return store->checkpoint_us;
+    return store->snapshots || store->txn ? store->checkpoint_us : store->rest_us;
 }
 
 void store_start_journal(struct store *store)

@@ -263,7 +263,7 @@ struct store *store_salvage(const char *folder, const struct store_schema *schem
 
     store->schema = schema;
     store->path = xasprintf("%s/store.mdb", folder);
-    store->checkpoint_us = NEVER_US;
+    store->rest_us = store->checkpoint_us = NEVER_US;
     journal_init(&store->journal, folder);
 
     int status = open_environment(store);

@@ -1,5 +1,6 @@
 #include "worker/ledger.h"
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "proto/job_spec.h"
 
@@ -124,21 +125,27 @@ void ledger_each_settled(struct store *ledger, uint64_t from_job_id, ledger_visi
     visit_each(scan_from(ledger, TABLE_SETTLED, key_of_id(from_job_id)), visit, context);
 }
 
-void ledger_prune(struct store *ledger, int64_t before_us, size_t most,
-                  void (*forgotten)(void *context, const AttemptId *id), void *context)
+int64_t ledger_prune(struct store *ledger, int64_t before_us, size_t most,
+                     void (*forgotten)(void *context, const AttemptId *id), void *context)
 {
     struct scan scan = scan_from(ledger, TABLE_SETTLED, (struct key){0});
+    int64_t first_us = 0;
 
-    for (bool is_old = true; is_old && most-- && scan_next(&scan);) {
+    while (first_us < before_us && most--) {
         struct arena arena = {0};
+
+        if (!scan_next(&scan))
+            return clock_wall_us();
+
         const SettledRecord *settled = scan_load(&scan, &arena, &settled_record__descriptor);
 
-        is_old = settled->settled_us < before_us;
-        if (is_old) {
+        first_us = settled->settled_us;
+        if (first_us < before_us) {
             store_delete(ledger, TABLE_SETTLED, scan.key);
             store_delete(ledger, TABLE_ATTEMPTS, scan.key);
             forgotten(context, settled->outcome->id);
         }
         arena_free(&arena);
     }
+    return first_us;
 }

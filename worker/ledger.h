@@ -25,6 +25,7 @@ void ledger_each_held(struct store *ledger, ledger_visitor *visit, void *context
 /* Their recollections have outcomes. */
 void ledger_each_settled(struct store *ledger, uint64_t from_job_id, ledger_visitor *visit,
                          void *context);
-/* Forgets the oldest of those that were settled before a time, and names each. */
-void ledger_prune(struct store *ledger, int64_t before_us, size_t most,
-                  void (*forgotten)(void *context, const AttemptId *id), void *context);
+/* Forgets the oldest of those that were settled before a time, and names each. Returns a time that
+ * `before_us` must pass for there to be more. */
+int64_t ledger_prune(struct store *ledger, int64_t before_us, size_t most,
+                     void (*forgotten)(void *context, const AttemptId *id), void *context);

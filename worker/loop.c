@@ -158,9 +158,13 @@ static void tidy(struct worker *worker)
     if (worker->health.disk_is_full)
         worker->logs.next_quota_us = 0;
     logs_keep_to_quota(&worker->logs, attempts_hold, worker);
-    if (worker->keep_s && ledger_has_room(worker->ledger))
-        ledger_prune(worker->ledger, clock_wall_us() - worker->keep_s * SECOND_US, PRUNED_PER_TIDY,
-                     drop_log, &worker->logs);
+
+    int64_t before_us = clock_wall_us() - worker->keep_s * SECOND_US;
+
+    /* Even a look would keep the ledger from resting. */
+    if (worker->keep_s && worker->pruned_until_us < before_us && ledger_has_room(worker->ledger))
+        worker->pruned_until_us =
+            ledger_prune(worker->ledger, before_us, PRUNED_PER_TIDY, drop_log, &worker->logs);
 }
 
 int64_t worker_step(struct worker *worker)

@@ -49,7 +49,7 @@ struct worker {
     /* The loop's own. */
     int ready_fd;
     int64_t dial_us; /* when to dial again, or NEVER_US while the link is not down */
-    int64_t tidy_us;
+    int64_t tidy_us, pruned_until_us;
     struct error last_failure;
 };
 

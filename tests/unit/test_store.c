@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/files.h"
 #include "base/gpu_model.h"
 #include "proto/inventory.h"
@@ -235,7 +234,7 @@ Test(store, a_read_after_the_commit_does_not_keep_other_processes_out, .timeout 
     int status;
 
     cr_assert_not(store_has(store, 0, key_of_id(1)));
-    cr_assert_eq(store_tend(store), NEVER_US);
+    store_tend(store);
 
     pid_t other = fork();
 
