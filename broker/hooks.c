@@ -114,7 +114,7 @@ void hooks_note_last_end(struct broker *broker, uint64_t submission_id)
 
         if (call->job_id - submission_id < submission->job_count) {
             call->is_last_end = true;
-            call->group_has_failed = submission->first_failure_id != 0;
+            call->group_has_failed = submission->first_failure != 0;
             return;
         }
     }

@@ -90,7 +90,8 @@ static bool find_namesake(const struct core *core, struct watch *watch)
 static bool find_spoiler(const struct core *core, struct watch *watch)
 {
     const struct job *job = core_job(core, watch->job_id);
-    uint64_t failed_id = job ? job->submission->first_failure_id : 0;
+    uint32_t failure = job ? job->submission->first_failure : 0;
+    uint64_t failed_id = failure ? job->submission->id + failure - 1 : 0;
 
     if (failed_id > watch->job_id && failed_id < watch->end_id) {
         watch->job_id = failed_id;
@@ -219,9 +220,9 @@ void gates_note_failure(struct core *core, const struct job *job)
     struct submission *submission = job->submission;
     struct watch probe = {.job_id = submission->id}, *watch;
 
-    if (submission->first_failure_id)
+    if (submission->first_failure)
         return;
-    submission->first_failure_id = job->id;
+    submission->first_failure = (uint32_t)(job->id - submission->id) + 1;
     while ((watch = TREE_ITEM(tree_seek(&core->watches, &probe.in_core, watch_order), struct watch,
                               in_core)) &&
            watch->job_id < job->id) {

@@ -45,10 +45,11 @@ struct submission {
     uint64_t directory; /* a hash */
     uint32_t job_count, unfinished;
     uint32_t throttle, let_through; /* those that wait or run */
-    uint32_t first_throttled;       /* none before this position is */
-    bool throttle_is_due, has_parcel;
-    uint64_t first_failure_id; /* or 0 */
-    int64_t expiry_us;         /* no deadline of its jobs comes sooner */
+    uint32_t first_failure;         /* that job's position plus 1, or 0 */
+    /* Bits, since 8 more bytes would put a single job in malloc's next size. */
+    uint32_t first_throttled : 30; /* none before this position is */
+    bool throttle_is_due : 1, has_parcel : 1;
+    int64_t expiry_us; /* no deadline of its jobs comes sooner */
     struct tree_node in_core, in_deadlines;
     struct job jobs[];
 };

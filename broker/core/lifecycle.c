@@ -47,7 +47,7 @@ static void count_for_throttle(struct core *core, const struct job *job, enum ph
     submission->let_through += (uint32_t)is_let_through(phase) - is_let_through(job->phase);
     if (phase == PHASE_THROTTLED)
         submission->first_throttled =
-            MIN(submission->first_throttled, (uint32_t)(job - submission->jobs));
+            MIN((uint32_t)submission->first_throttled, (uint32_t)(job - submission->jobs));
     if (submission->throttle && !submission->throttle_is_due)
         VEC_PUSH(core->throttles_due, submission->id);
     submission->throttle_is_due = true;

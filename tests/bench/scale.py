@@ -61,8 +61,9 @@ def measure_queue(grid, report, slow_disk=False):
         assert user.json("status")["grid"]["waiting"] == count
         report.figure(f"{count:,} waiting jobs of {USERS:,} users{rig.SLOW * slow_disk}: each second",
                       f"{(count - waiting) / taken_s:,.0f}")
-        report.figure("    the broker's own memory as that ends, MB",
-                      f"{rig.memory_mb(grid.broker):.0f}")
+        megabytes = rig.memory_mb(grid.broker)
+        report.goal("    the broker's own memory as that ends, MB", f"{megabytes:.0f}",
+                    is_goal and "under 400", megabytes < 400)
         time.sleep(REST_S)
         waiting, megabytes = count, rig.memory_mb(grid.broker)
         report.goal("    and at rest", f"{megabytes:.0f}", is_goal and "under 400", megabytes < 400)
