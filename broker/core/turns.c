@@ -77,16 +77,21 @@ struct turn queue_turn(const struct queue *queue, const struct job *job)
     return turn;
 }
 
+/* Of its user's lane; all of them where there is no such job. */
+static uint32_t count_before(const struct lane *lane, const struct job *job)
+{
+    const struct tree_node *from =
+        job ? tree_seek(&lane->jobs, &job->in_lane, lane_jobs_in_order) : NULL;
+
+    return from ? tree_rank(from) : tree_size(&lane->jobs);
+}
+
 int64_t queue_weight_through(const struct job *job)
 {
     int64_t weight = demand_weight(job->demand);
 
-    VEC_EACH (lane, job->submission->user->lanes) {
-        const struct tree_node *from = tree_seek(&(*lane)->jobs, &job->in_lane, lane_jobs_in_order);
-
-        weight += (from ? tree_rank(from) : tree_size(&(*lane)->jobs)) *
-                  demand_weight(lane_head(*lane)->demand);
-    }
+    VEC_EACH (lane, job->submission->user->lanes)
+        weight += count_before(*lane, job) * demand_weight(lane_head(*lane)->demand);
     return weight;
 }
 
@@ -126,20 +131,21 @@ size_t queue_lane_size(const struct job *job)
     return tree_size(&job->lane->jobs);
 }
 
-static uint32_t count_ahead(const struct queue *queue, const struct lane *lane,
-                            const struct turn *limit)
+/* A user's turns rise in the order of their jobs. NULL if all are ahead. */
+static const struct job *first_not_ahead(const struct queue *queue, const struct user *user,
+                                         const struct turn *limit)
 {
-    uint32_t count = 0;
+    const struct job *first = NULL;
 
-    for (const struct tree_node *at = lane->jobs.root; at;) {
-        struct turn turn = queue_turn(queue, CONTAINER_OF(at, struct job, in_lane));
-        bool ahead = turn_order(&turn, limit) < 0;
+    for (const struct tree_node *at = user->waiting.root; at;) {
+        const struct job *job = CONTAINER_OF(at, struct job, in_user);
+        struct turn turn = queue_turn(queue, job);
+        bool is_ahead = turn_order(&turn, limit) < 0;
 
-        if (ahead)
-            count += 1 + (at->child[0] ? at->child[0]->size : 0);
-        at = at->child[ahead];
+        first = is_ahead ? first : job;
+        at = at->child[is_ahead];
     }
-    return count;
+    return first;
 }
 
 static bool always_counts(const struct queue *queue, const struct user *user, const struct job *job)
@@ -168,11 +174,15 @@ bool queue_each_ahead(const struct queue *queue, const struct job *job,
             weight = passed % stride ? 0 : MIN(stride, others - passed);
             passed++;
         }
+
+        const struct job *end = weight ? first_not_ahead(queue, user, &own) : NULL;
+
         for (size_t i = 0; weight && i < user->lanes.len; i++) {
             const struct lane *lane = user->lanes.items[i];
+            uint32_t count = count_before(lane, end);
 
-            if (turn_order(&lane->turn, &own) < 0)
-                visit(context, lane_head(lane), weight * count_ahead(queue, lane, &own));
+            if (count)
+                visit(context, lane_head(lane), weight * count);
         }
     }
     return stride == 1;

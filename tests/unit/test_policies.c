@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "broker/core/policy.h"
+#include "tests/unit/random.h"
 #include "tests/unit/sim.h"
 
 enum {
@@ -296,4 +297,67 @@ Test(policies, preemption_stops_the_fewest_and_youngest_and_keeps_their_room)
     cr_assert(sim_node_of(&sim, urgent));
     sim_finish(&sim, urgent);
     cr_assert(sim_node_of(&sim, 2) && sim_node_of(&sim, 3));
+}
+
+static void add_up(void *total, const struct job *first, uint32_t count)
+{
+    (void)first;
+    *(uint32_t *)total += count;
+}
+
+static void expect_jobs_ahead_as_counted_one_by_one(const char *policy)
+{
+    struct queue *queue = &sim.core.queue;
+
+    queue_refresh(queue, sim.now_us);
+    for (struct job *job = core_job_from(&sim.core, 1); job; job = core_job_after(&sim.core, job)) {
+        if (job->phase != PHASE_WAITING)
+            continue;
+
+        struct turn own = queue_turn(queue, job);
+        uint32_t expected = 0, found = 0;
+
+        for (struct job *other = core_job_from(&sim.core, 1); other;
+             other = core_job_after(&sim.core, other)) {
+            struct turn turn = other->phase == PHASE_WAITING ? queue_turn(queue, other) : own;
+
+            expected += turn_order(&turn, &own) < 0;
+        }
+        cr_assert(queue_each_ahead(queue, job, add_up, &found));
+        cr_assert_eq(found, expected, "%s, job %d: %u, not %u", policy, (int)job->id, found,
+                     expected);
+    }
+}
+
+Test(policies, the_jobs_ahead_of_each_job_are_those_with_an_earlier_turn)
+{
+    static const char *const policies[] = {"ordinal",  "ordinal-gpus", "fcfs",       "sjf", "edf",
+                                           "priority", "round-robin",  "fair-share", "wfq"};
+
+    for (uint64_t round = 0; round < 4 * ARRAY_LEN(policies); round++) {
+        const char *policy = policies[round % ARRAY_LEN(policies)];
+        uint64_t seed = round + 1;
+
+        if (round)
+            sim_free(&sim);
+        start(policy, "a100:4");
+        for (int i = 0; i < 40; i++) {
+            struct wish wish = {0};
+
+            wish.gpus = 1 + random_below(&seed, 3);
+            wish.limit_s = HOUR_S << random_below(&seed, 3);
+            wish.count = 1 + random_below(&seed, 3);
+            wish.nice = (int32_t)random_below(&seed, 3);
+            wish.qos = random_below(&seed, 2) ? "low" : "high";
+            wish.deadline_s = random_below(&seed, 3) * 1000 * HOUR_S;
+
+            uint64_t id = sim_submit(&sim, A + random_below(&seed, 3), wish);
+
+            if (!random_below(&seed, 10))
+                core_prioritize(&sim.core, core_job(&sim.core, id),
+                                (int32_t)random_below(&seed, 3) - 1);
+            sim_advance(&sim, random_below(&seed, HOUR_S));
+        }
+        expect_jobs_ahead_as_counted_one_by_one(policy);
+    }
 }
