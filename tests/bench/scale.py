@@ -59,7 +59,7 @@ def measure_queue(grid, report, slow_disk=False):
                  str((count - waiting) // USERS), "busy"]
         taken_s = seconds_for(lambda: subprocess.run(flood, env=user.env, check=True))
         assert user.json("status")["grid"]["waiting"] == count
-        report.figure(f"{count:,} waiting jobs of {USERS:,} users{rig.SLOW * slow_disk}: each second",
+        report.figure(f"{count:,} waiting jobs of {USERS:,} users{rig.SLOW * slow_disk}: jobs/s",
                       f"{(count - waiting) / taken_s:,.0f}")
         megabytes = rig.memory_mb(grid.broker)
         report.goal("    the broker's own memory as that ends, MB", f"{megabytes:.0f}",
