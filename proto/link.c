@@ -1,6 +1,7 @@
 #include "proto/link.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
@@ -88,11 +89,26 @@ void link_free(struct link *link)
     link->context = NULL;
 }
 
+/* The first starts ZeroMQ's threads, and each could take a signal in the moment before it blocks
+ * them. */
+static void *open_dealer(void *context)
+{
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+
+    void *socket = zmq_socket(context, ZMQ_DEALER);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return socket;
+}
+
 static bool open_sockets(struct link *link, const struct address *numeric)
 {
     int64_t most_bytes = FRAME_MOST_BYTES;
     char endpoint[320], watch[64];
-    void *socket = link->socket = zmq_socket(link->context, ZMQ_DEALER);
+    void *socket = link->socket = open_dealer(link->context);
 
     link->monitor = zmq_socket(link->context, ZMQ_PAIR);
     if (!socket || !link->monitor)
