@@ -117,6 +117,7 @@ void check_launch(struct arena *arena, const JobSpec *spec, const JobContext *co
                                .cores = &(struct cores){0},
                                .log = "log",
                                .mark = "GPOOL_RUN=1",
+                               .keys = sample_keys(SAMPLE_BROKER),
                                .site = "home",
                                .front_ends = "/usr/libexec/gpool/slurm"};
     AttemptRecord record = ATTEMPT_RECORD__INIT;
