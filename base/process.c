@@ -54,6 +54,20 @@ pid_t daemon_pid(const char *state)
     return held ? holder.l_pid : 0;
 }
 
+sigset_t signals_block_all(void)
+{
+    sigset_t all, before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    return before;
+}
+
+void signals_restore(const sigset_t *before)
+{
+    pthread_sigmask(SIG_SETMASK, before, NULL);
+}
+
 int daemon_stop_signals(void)
 {
     sigset_t stops;

@@ -1,12 +1,17 @@
 /* What the daemons, and the programs that start them, need from the system. */
 #pragma once
 
+#include <signal.h>
+
 #include "base/files.h"
 
 /* Makes the state folder and locks it for as long as this process lives. */
 bool daemon_claim(const char *state, struct error *error);
 /* The process that holds the state folder's lock, or 0. */
 pid_t daemon_pid(const char *state);
+/* Go around the start of a thread, which inherits the mask, so that it takes no signal. */
+sigset_t signals_block_all(void);
+void signals_restore(const sigset_t *before);
 /* Blocks SIGTERM, SIGINT and SIGHUP, and returns a descriptor that turns readable on them. */
 int daemon_stop_signals(void);
 /*

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/units.h"
 #include "broker/depot_shelves.h"
 
@@ -90,19 +91,19 @@ static void *work(void *context)
 struct depot *depot_open(const char *folder)
 {
     struct depot *depot = xcalloc(1, sizeof(*depot));
-    sigset_t all, before;
 
     depot->shelves.folder = path_format("%s", folder);
     depot->shelves.opened_us = clock_wall_us();
     depot->tasks_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     depot->replies_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pthread_mutex_init(&depot->lock, NULL);
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+
+    sigset_t before = signals_block_all();
+
     if (depot->tasks_fd < 0 || depot->replies_fd < 0 ||
         pthread_create(&depot->thread, NULL, work, depot) != 0)
         die("cannot start the thread that keeps files");
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    signals_restore(&before);
     return depot;
 }
 

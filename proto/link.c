@@ -1,7 +1,6 @@
 #include "proto/link.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/process.h"
 
 #define GREETING_TIMEOUT_US (5 * SECOND_US)
 /* The broker may be busy with a large submission for longer than a few fast heartbeats. */
@@ -89,27 +89,15 @@ void link_free(struct link *link)
     link->context = NULL;
 }
 
-/* The first starts ZeroMQ's threads, and each could take a signal in the moment before it blocks
- * them. */
-static void *open_dealer(void *context)
-{
-    sigset_t all, before;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-
-    void *socket = zmq_socket(context, ZMQ_DEALER);
-
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return socket;
-}
-
 static bool open_sockets(struct link *link, const struct address *numeric)
 {
     int64_t most_bytes = FRAME_MOST_BYTES;
     char endpoint[320], watch[64];
-    void *socket = link->socket = open_dealer(link->context);
+    /* The first socket starts ZeroMQ's threads, which block signals only once they run. */
+    sigset_t before = signals_block_all();
+    void *socket = link->socket = zmq_socket(link->context, ZMQ_DEALER);
 
+    signals_restore(&before);
     link->monitor = zmq_socket(link->context, ZMQ_PAIR);
     if (!socket || !link->monitor)
         die("cannot open a socket: %s", zmq_strerror(errno));

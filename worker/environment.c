@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "proto/job_socket.h"
 #include "proto/tasks/grant.h"
 
@@ -127,7 +128,7 @@ static void set_path(const struct occasion *at, struct variables *own)
     const char *path = at->job->has_environment ? submitted_value(at, "PATH=") : getenv("PATH");
 
     path = path ? path : "/usr/local/bin:/usr/bin:/bin";
-    if (folder && !(blob_starts_with(blob_of_text(path), folder) && path[strlen(folder)] == ':'))
+    if (folder && !(text_starts_with(path, folder) && path[strlen(folder)] == ':'))
         SET(own, "PATH=%s:%s", folder, path);
     else if (!at->job->has_environment)
         SET(own, "PATH=%s", path);

@@ -168,7 +168,7 @@ static void warn_of_late_gpus(struct operands script)
     for (int i = 1; i < script.count; i++) {
         const char *word = script.words[i];
 
-        if (strncmp(word, "-G", 2) == 0 || text_starts_with(word, "--gpus") ||
+        if (text_starts_with(word, "-G") || text_starts_with(word, "--gpus") ||
             text_starts_with(word, "--gres"))
             log_line("warning: the job gets no GPU, since %s after the script's name is the "
                      "script's own; gpool's options go before it",

@@ -1,11 +1,11 @@
 #include "tools/tasks/errand.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "proto/tasks/grant.h"
 #include "tools/client/knock.h"
 
@@ -179,16 +179,13 @@ static void *run(void *context)
 struct errand *errand_start(struct errand_order order)
 {
     struct errand *errand = xcalloc(1, sizeof(*errand));
-    sigset_t all, before;
 
     *errand = (struct errand){order, .stop_fd = eventfd(0, EFD_CLOEXEC), .socket = -1};
-    /* The program's signals are not this thread's to take. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
 
+    sigset_t before = signals_block_all();
     int cause = errand->stop_fd < 0 ? errno : pthread_create(&errand->thread, NULL, run, errand);
 
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    signals_restore(&before);
     if (cause) {
         error_set(&errand->error, "cannot start a thread: %s", strerror(cause));
         close_once(&errand->stop_fd);

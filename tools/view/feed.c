@@ -1,12 +1,12 @@
 #include "tools/view/feed.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/process.h"
 #include "tools/view/view_jobs.h"
 
 enum {
@@ -197,7 +197,6 @@ static void feed_free(struct feed *feed)
 struct feed *feed_open(struct error *error)
 {
     struct feed *feed = xcalloc(1, sizeof(*feed));
-    sigset_t all, before;
 
     *feed = (struct feed){.watch = WATCH__INIT,
                           .stop_fd = eventfd(0, EFD_CLOEXEC),
@@ -208,11 +207,12 @@ struct feed *feed_open(struct error *error)
         return NULL;
     }
     feed->client.interrupt_fd = feed->stop_fd;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+
+    sigset_t before = signals_block_all();
+
     if (pthread_create(&feed->thread, NULL, follow, feed) != 0)
         die("cannot start a thread");
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    signals_restore(&before);
     return feed;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "worker/supervisor/descendants.h"
 
 #define LATE_US (300 * MILLISECOND_US)
@@ -57,19 +58,17 @@ bool watchdog_start(const struct slot *slot)
 {
     pthread_attr_t attributes;
     pthread_t thread;
-    sigset_t all, own;
 
     claim = &slot->claim;
     timer_fd = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
-    sigfillset(&all);
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_sigmask(SIG_SETMASK, &all, &own);
 
+    sigset_t before = signals_block_all();
     bool started = timer_fd >= 0 && pthread_create(&thread, &attributes, watch, NULL) == 0;
 
-    pthread_sigmask(SIG_SETMASK, &own, NULL);
+    signals_restore(&before);
     pthread_attr_destroy(&attributes);
     return started;
 }
