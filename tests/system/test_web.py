@@ -18,8 +18,8 @@ ROUTES = "/", "/api/grid", "/api/usage", "/metrics"
 
 
 class Web:
-    def __init__(self, user, *args):
-        self.process = user.start("web", *args)
+    def __init__(self, user, *args, **options):
+        self.process = user.start("web", *args, **options)
         self.url = self.process.stdout.readline().strip()
         assert self.url, self.process.stderr.read()
         self.address, self.token = urlsplit(self.url).netloc, self.url.partition("token=")[2]
@@ -193,3 +193,15 @@ def test_the_page_in_chromium(busy, grid, browser):
     until(lambda: grid.address in texts("#trouble")[0], "the broker's absence")
     web.stop()
     shows("#trouble", ["Out of date: gpool web does not answer"])
+
+
+def test_no_thread_of_it_or_of_a_daemon_can_take_the_stop_signal(grid):
+    """One that first ran after the signal had come would end the program, with no goodbye."""
+    env = {**grid.env, "LD_PRELOAD": str(BUILD / "tests/libthread-watch.so")}
+    me = grid.start_broker(env=env)
+    worker = grid.add_worker("gpu1", "--cpus", 1, env=env)
+    web = Web(me, env={"LD_PRELOAD": env["LD_PRELOAD"]})
+    web.get("/api/grid")
+    web.stop()
+    for log in web.process.stderr.read(), grid.broker.log(), worker.log():
+        assert set(re.findall(r"new thread: (\w+)", log)) == {"blocked"}, log
