@@ -41,10 +41,10 @@ bool config_load(const char *path, struct config *config, struct error *error)
     *config =
         (struct config){rules_default(),      DEFAULT_HEARTBEAT_S * SECOND_US, DEFAULT_KEEP_S,
                         DEFAULT_KEEP_FILES_S, DEFAULT_SEND_QUOTA_MIB,          DEFAULT_GRANT_S};
-    if (!path ||
-        ini_file_read(path,
-                      (struct ini_reader){&(struct reading){config}, open_section, set, complete},
-                      error))
+    if (!path || ini_file_read(path,
+                               (struct ini_reader){&(struct reading){config}, open_section, set,
+                                                   complete, "hook"},
+                               error))
         return true;
     rules_free(&config->rules);
     return false;

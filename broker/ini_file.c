@@ -12,6 +12,15 @@ enum {
     FILE_MOST_BYTES = 1024 * 1024
 };
 
+static char *trimmed(char *text)
+{
+    size_t len = strlen(text += strspn(text, " \t"));
+
+    while (len && isspace((unsigned char)text[len - 1]))
+        text[--len] = '\0';
+    return text;
+}
+
 char *setting_bare(char *text)
 {
     static const char *const quotes[] = {"\"", "'", "\u201c", "\u201d", "\u2018", "\u2019"};
@@ -19,12 +28,44 @@ char *setting_bare(char *text)
     for (size_t i = 0; i < ARRAY_LEN(quotes); i++)
         for (char *at; (at = strstr(text, quotes[i]));)
             memmove(at, at + strlen(quotes[i]), strlen(at + strlen(quotes[i])) + 1);
+    return trimmed(text);
+}
 
-    size_t len = strlen(text += strspn(text, " \t"));
+/* With both quotes. 0 unless the text starts with one that its line closes. */
+static size_t quoted_len(const char *text)
+{
+    if (*text != '"' && *text != '\'')
+        return 0;
 
-    while (len && isspace((unsigned char)text[len - 1]))
-        text[--len] = '\0';
-    return text;
+    size_t close = 1 + strcspn(text + 1, (char[]){*text, '\n', '\0'});
+
+    return text[close] == *text ? close + 1 : 0;
+}
+
+/* Only a word's first character can open quotes, so an apostrophe hides no comment. */
+static size_t len_before_comment(const char *line)
+{
+    size_t at = 0;
+
+    while (!strchr("#;\n", line[at])) {
+        size_t quoted = at && strchr(" \t=:", line[at - 1]) ? quoted_len(line + at) : 0;
+
+        at += MAX(quoted, 1);
+    }
+    return at;
+}
+
+/* Loses only the quotes around all of it. */
+static char *bare_command(char *text)
+{
+    size_t len = strlen(text = trimmed(text));
+
+    if (!strpbrk(text, "\"'"))
+        return setting_bare(text);
+    if (quoted_len(text) != len)
+        return text;
+    text[len - 1] = '\0';
+    return trimmed(text + 1);
 }
 
 struct key_line {
@@ -35,22 +76,26 @@ struct key_line {
 struct reading {
     struct ini_reader reader;
     const char *rest;
+    char text[INI_MAX_LINE]; /* of this line, since inih cuts a value at a quoted ';' too */
     int line, failed_line;
     VEC(struct key_line) keys;
     struct error *error;
 };
 
-static int take_setting(void *context, const char *section, const char *key, const char *raw_value)
+static int take_setting(void *context, const char *section, const char *key, const char *cut_value)
 {
     struct reading *reading = context;
     struct key_line seen = {.line = reading->line};
-    char value[INI_MAX_LINE];
+    const char *command_key = reading->reader.command_key;
+    char *value = reading->text + strcspn(reading->text, "=:") + 1;
 
     (void)section;
+    (void)cut_value;
     snprintf(seen.key, sizeof(seen.key), "%s", key);
     VEC_PUSH(reading->keys, seen);
-    snprintf(value, sizeof(value), "%.*s", (int)strcspn(raw_value, "#;"), raw_value);
-    if (!reading->reader.set(reading->reader.context, key, setting_bare(value), reading->error)) {
+    value = command_key && strcasecmp(key, command_key) == 0 ? bare_command(value)
+                                                             : setting_bare(value);
+    if (!reading->reader.set(reading->reader.context, key, value, reading->error)) {
         reading->failed_line = reading->line;
         error_set(reading->error, "%s: %s", key, reading->error->text);
     }
@@ -81,7 +126,7 @@ static char *next_line(char *out, int size, void *context)
         return NULL;
 
     const char *line = reading->rest + strspn(reading->rest, " \t");
-    size_t len = strcspn(line, "\n"), before_comment = strcspn(line, "#;\n");
+    size_t len = strcspn(line, "\n"), before_comment = len_before_comment(line);
 
     reading->rest = line + len + (line[len] != '\0');
     reading->line++;
@@ -96,6 +141,7 @@ static char *next_line(char *out, int size, void *context)
 
     memmove(out, out + indent, strlen(out + indent) + 1);
     take_heading(reading, out);
+    snprintf(reading->text, sizeof(reading->text), "%s", out);
     return out;
 }
 

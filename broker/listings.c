@@ -183,7 +183,7 @@ void handle_summarize(struct broker *broker, struct session *session, const Mess
     (void)message;
     summary.pid = (uint32_t)getpid();
     summary.running = broker->core.queue.running;
-    summary.waiting = broker->core.queue.waiting;
+    summary.waiting = broker->core.unfinished - summary.running;
     TREE_EACH (node, &broker->core.cluster.nodes, struct node, in_cluster) {
         summary.nodes += !node->record->revoked;
         summary.nodes_up += node->reachable;

@@ -1,4 +1,4 @@
-/* Users' questions about nodes and GPUs. */
+/* Questions about what the grid has: nodes, GPUs, users, and their totals. */
 #pragma once
 
 #include "broker/broker.h"

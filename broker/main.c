@@ -16,6 +16,7 @@
 #include "broker/loop.h"
 #include "broker/restore.h"
 #include "broker/searcher.h"
+#include "broker/state_folder.h"
 #include "proto/token.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:7717"
@@ -170,7 +171,7 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
         log_timestamps();
         log_line("listening on %s, with %" PRIu64 " running and %" PRIu64 " waiting",
                  addresses->listen_text.text, broker->core.queue.running,
-                 broker->core.queue.waiting);
+                 broker->core.unfinished - broker->core.queue.running);
         daemon_report_ready(&ready_fd, addresses->listen_text.text);
         daemon_notify_manager();
         step_until_stopped(broker, &listener, stop_fd);
@@ -192,7 +193,9 @@ static bool open_state(struct broker *broker, const char **values, struct error 
 
     /* --init only adds an invitation, which it may do beside a running broker. */
     if (!config_load(values[CONFIG], &broker->config, error) ||
-        !(values[INIT] ? folder_make_private(state, error) : daemon_claim(state, error)))
+        !(values[INIT]
+              ? state_folder_act_as_owner(state, error) && folder_make_private(state, error)
+              : daemon_claim(state, error)))
         return false;
 
     /* A new key would lock out everyone who has joined. */
@@ -208,10 +211,15 @@ static int maintain(const char **values)
 {
     const char *state = values[STATE];
     struct error error;
+    blob backup = {0};
 
+    /* In this order, since a backup is mostly the operator's, and private. */
+    if ((values[RESTORE] && !restore_read_file(values[RESTORE], &backup, &error)) ||
+        !state_folder_act_as_owner(state, &error))
+        die("%s", error.text);
     /* A check only completes a dead broker's commits, so it may run beside a live one. */
     if (!(values[CHECK] || daemon_claim(state, &error)) ||
-        !(values[RESTORE] ? restore_from_file(state, values[RESTORE], &error)
+        !(values[RESTORE] ? restore_from_file(state, values[RESTORE], backup, &error)
                           : check_store(state, values[REPAIR] != NULL, &error)))
         die("%s", error.text);
     return EXIT_SUCCESS;
@@ -235,6 +243,8 @@ int main(int argc, char **argv)
         return puts("ok") < 0;
     }
     check_flags(values);
+    if (!state_folder_check(values[STATE], &error))
+        die("%s", error.text);
     crypto_start();
     if (values[RESTORE] || values[CHECK] || values[REPAIR])
         return maintain(values);

@@ -15,6 +15,7 @@ broker_lib = static_library('broker',
   'job_access.c', 'jobs.c', 'joining.c',
   'listener.c', 'listings.c', 'local_door.c', 'log_relay.c', 'loop.c', 'members.c', 'nodes.c',
   'prune.c', 'recall.c', 'recover.c', 'requeues.c', 'restore.c', 'routes.c', 'searcher.c',
-  'services.c', 'session.c', 'standings.c', 'submissions.c', 'tunnels.c', 'usage.c', 'waiters.c',
+  'services.c', 'session.c', 'standings.c', 'state_folder.c',
+  'submissions.c', 'tunnels.c', 'usage.c', 'waiters.c',
   dependencies: broker_needs)
 broker = declare_dependency(link_with: broker_lib, dependencies: broker_needs)

@@ -120,7 +120,7 @@ static struct restore_floor read_floor(const char *state)
     return floor;
 }
 
-static bool map_file(const char *path, blob *file, struct error *error)
+bool restore_read_file(const char *path, blob *file, struct error *error)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat info = {0};
@@ -130,7 +130,8 @@ static bool map_file(const char *path, blob *file, struct error *error)
         data =
             info.st_size ? mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
     if (data == MAP_FAILED)
-        error_set(error, "%s", S_ISDIR(info.st_mode) ? "it is a folder" : strerror(errno));
+        error_set(error, "cannot restore %s: %s", path,
+                  S_ISDIR(info.st_mode) ? "it is a folder" : strerror(errno));
     if (fd >= 0)
         close(fd);
     *file = blob_of(data, (size_t)info.st_size);
@@ -146,7 +147,10 @@ static bool take_key(const char *state, const BackupHeader *header, struct error
     if (!keys_load(&present, path.text, error))
         return keys_save(&own, path.text, error);
     return memcmp(own.public, present.public, KEY_BYTES) == 0 ||
-           FAIL(error, "it is of another grid than %s; give a new --state", state);
+           FAIL(error,
+                "it is of another grid than the key in %s; give the broker's folder, or a new one, "
+                "as --state",
+                state);
 }
 
 static void remove_draft(const char *draft)
@@ -201,21 +205,13 @@ static bool restore_verified(const char *state, blob file, const BackupHeader *h
     return restored;
 }
 
-bool restore_from_file(const char *state, const char *path, struct error *error)
+bool restore_from_file(const char *state, const char *path, blob file, struct error *error)
 {
-    const BackupHeader *header = NULL;
     struct arena arena = {0};
-    blob file;
-
-    if (!map_file(path, &file, error))
-        return FAIL(error, "cannot restore %s: %s", path, error->text);
-    header = backup_verify(&arena, file, &broker_schema, error);
-
+    const BackupHeader *header = backup_verify(&arena, file, &broker_schema, error);
     bool restored =
         header && take_key(state, header, error) && restore_verified(state, file, header, error);
 
-    if (file.len)
-        munmap(file.data, file.len);
     arena_free(&arena);
     return restored || FAIL(error, "cannot restore %s: %s", path, error->text);
 }

@@ -10,5 +10,7 @@ struct restore_floor {
 
 /* Gives a store that holds a backup its new epoch, and moves its job ids past any since issued. */
 RestoreRecord restore_begin_epoch(struct store *store, struct restore_floor floor, int64_t now_us);
+/* Maps the file for as long as the process lives. */
+bool restore_read_file(const char *path, blob *file, struct error *error);
 /* The state folder must be claimed. Nothing in it changes unless all of the file is sound. */
-bool restore_from_file(const char *state, const char *path, struct error *error);
+bool restore_from_file(const char *state, const char *path, blob file, struct error *error);

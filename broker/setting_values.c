@@ -107,8 +107,9 @@ bool read_hundredths(struct value value, struct error *error)
 
 bool read_command(struct value value, struct error *error)
 {
-    *(const char **)value.field = arena_strdup(value.arena, value.text);
-    return *value.text || FAIL(error, "write a command, or leave the key out");
+    *(const char **)value.field =
+        means_none(value.text) ? NULL : arena_strdup(value.arena, value.text);
+    return *value.text || FAIL(error, "write a command, or 'none'");
 }
 
 bool read_text(struct value value, struct error *error)
@@ -116,6 +117,12 @@ bool read_text(struct value value, struct error *error)
     *(const char **)value.field = arena_strdup(value.arena, value.text);
     return text_fits(value.text, GPU_MODEL_MAX_BYTES) ||
            FAIL(error, "write text of up to %d bytes", GPU_MODEL_MAX_BYTES);
+}
+
+bool read_currency(struct value value, struct error *error)
+{
+    value.text = means_none(value.text) ? "" : value.text;
+    return read_text(value, error);
 }
 
 /* A list that is too long for a line is given on several. */

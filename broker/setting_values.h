@@ -12,6 +12,7 @@ struct value {
 
 typedef bool value_reader(struct value value, struct error *error);
 
-value_reader read_backfill, read_command, read_count, read_heartbeat, read_hundredths, read_level,
-    read_limit, read_models, read_names, read_nodes, read_period, read_period_us, read_placement,
-    read_policy, read_price, read_size, read_switch, read_text, read_ties, read_time;
+value_reader read_backfill, read_command, read_count, read_currency, read_heartbeat,
+    read_hundredths, read_level, read_limit, read_models, read_names, read_nodes, read_period,
+    read_period_us, read_placement, read_policy, read_price, read_size, read_switch, read_text,
+    read_ties, read_time;

@@ -30,7 +30,7 @@ static const struct setting grid_settings[] = {
     {"backfill", read_backfill, GRID(rules.backfill)},
     {"ageing", read_time, GRID(rules.ageing_s)},
     {"half_life", read_time, GRID(rules.half_life_s)},
-    {"currency", read_text, GRID(rules.currency)},
+    {"currency", read_currency, GRID(rules.currency)},
     {"prepaid", read_switch, GRID(rules.prepaid)},
     {"default_qos", read_text, GRID(rules.default_qos)},
     {"preempt_grace", read_time, GRID(rules.preempt_grace_s)},

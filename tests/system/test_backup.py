@@ -1,11 +1,12 @@
 """Backups, restores, damage to the store, and pruning."""
 
+import pwd
 import shutil
 import stat
 
 import pytest
 
-from grid import Daemon, is_alive, until
+from grid import GUEST, Daemon, is_alive, until
 from peer import pb
 from records import open_store, records
 
@@ -153,6 +154,31 @@ def test_a_bad_backup_is_refused_and_changes_nothing(grid, me):
     assert "of another grid" in other.do("--restore", good, status=1)
     grid.broker.start()
     assert me.show(job)["state"] == "PENDING"
+
+
+def test_what_root_does_to_a_services_folder_stays_the_services(needs_root, grid, me):
+    me.run("admin", "backup", backup := grid.folder / "backup")
+    # The leak check cannot trace a process that has changed its account.
+    grid.env["ASAN_OPTIONS"] += ":detect_leaks=0"
+    for first in ["--init"], ["--restore", backup]:
+        service = Daemon(grid, "gpool-broker", first[0], [])
+        service.state.mkdir(0o700)
+        shutil.chown(service.state, GUEST)
+        for work in first, first, ["--check"], ["--repair"]:
+            service.do(*work)
+            assert {path.stat().st_uid for path in service.state.iterdir()} == \
+                {pwd.getpwnam(GUEST).pw_uid}
+
+
+def test_a_folder_that_is_not_the_brokers_is_refused_untouched(grid, me):
+    me.run("admin", "backup", backup := grid.folder / "backup")
+    (above := grid.folder / "up").mkdir()
+    (above / "broker").symlink_to(grid.broker.state)
+    for folder, words in (me.home, "a member's key"), (above, f"give --state {above}/broker"):
+        before = set(folder.iterdir())
+        for work in ["--restore", backup], ["--init"], ["--check"], ["--listen", "127.0.0.1:0"]:
+            assert words in grid.broker.do("--state", folder, *work, status=1)
+        assert set(folder.iterdir()) == before
 
 
 def damage(grid, table, how):

@@ -35,6 +35,23 @@ def test_the_hook_gets_each_start_and_end_in_order_as_json(grid):
     assert (grid.work / "events.kinds").read_text().startswith("start\nend\n")
 
 
+def test_a_command_keeps_its_quotes_and_none_is_no_command(grid):
+    me, said = grid.start_broker(cwd=grid.work), grid.work / "said"
+    for line, expected in [
+        ("""hook = printf '%s|' "a ; b" '#c' d >> said  ; it's a comment""", "a ; b|#c|d|"),
+        ("""HOOK: "printf 'a  b' >> said ; printf c >> said" # "so" """, "a  bc"),
+        ("""hook = 'printf' a 'b' >> said""", "a"),
+        ("hook = \u201cprintf a >> said\u201d", "a"),
+    ]:
+        said.write_text("")
+        grid.reload(line)
+        me.run("cancel", me.submit("--hold", "--", "true"))
+        until(lambda: said.read_text() == expected, f"the output of {line}")
+    grid.reload("hook = none\ncurrency = None")
+    assert not me.json("rules")["currency"]
+    assert "no hook" in me.run("submit", "--hold", "--mail-type=END", "--", "true").stderr
+
+
 def test_a_hook_that_hangs_or_fails_holds_up_no_job_and_loses_no_event(grid):
     path, gate = grid.work / "events", grid.work / "gate"
     script = grid.work / "hook"

@@ -45,7 +45,9 @@ def test_new_options_and_down_keep_the_jobs(grid, me):
     grid.pid_of(first + 1)
 
     daemons = pids(me)
-    assert "2 running jobs will carry on" in me.run("down").stderr
+    me.submit("--dependency", f"afterok:{me.submit('--hold', '--', 'true')}", "--", "true")
+    assert me.json("status")["grid"]["waiting"] == 3
+    assert "2 running jobs will carry on, and 3 will wait" in me.run("down").stderr
     assert not any(map(is_alive, daemons))
     assert "cannot reach" in me.run("status", status=1).stderr
     grid.finish(first, first + 1, first + 2)
