@@ -260,6 +260,12 @@ class Grid:
                     found.append(int(path.parent.name))
         return found
 
+    def supervisor_of(self, job_pid):
+        """Checked, since an orphan's parent is no process for a test to signal."""
+        parent = int(Path(f"/proc/{job_pid}/stat").read_text().rpartition(")")[2].split()[1])
+        assert parent in self.marked_pids(), f"process {job_pid} has lost its supervisor"
+        return parent
+
     def _end_the_rest(self):
         pids = self.marked_pids()
         for pid in pids:

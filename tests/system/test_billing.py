@@ -63,8 +63,7 @@ def test_a_bill_is_the_sum_of_its_attempts_across_crashes_and_prices(grid):
     # Its second attempt is lost with its supervisor, and so is free.
     pid = grid.pid_of(job)
     (grid.work / f"pid-{job}").unlink()
-    with open(f"/proc/{pid}/stat") as stat:
-        os.kill(int(stat.read().rpartition(")")[2].split()[1]), signal.SIGKILL)
+    os.kill(grid.supervisor_of(pid), signal.SIGKILL)
     grid.pid_of(job)
     grid.reload(PRICED.format(1) + high)
     grid.broker.kill()

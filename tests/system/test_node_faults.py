@@ -14,15 +14,10 @@ from peer import Keys
 THIRTEEN_HOURS_S = 13 * 3600
 
 
-def parent_of(pid):
-    with open(f"/proc/{pid}/stat") as stat:
-        return int(stat.read().rpartition(")")[2].split()[1])
-
-
-def power_off(worker, job_pids):
+def power_off(grid, worker, job_pids):
     worker.kill()
     for pid in job_pids:
-        os.kill(parent_of(pid), signal.SIGKILL)
+        os.kill(grid.supervisor_of(pid), signal.SIGKILL)
     until(lambda: not any(map(is_alive, job_pids)), "the jobs to die")
 
 
@@ -39,7 +34,7 @@ def test_a_rebooted_worker_with_less_memory_takes_jobs_again(grid):
     until(lambda: all(me.run("logs", job).stdout for job in (fails, again)), "their output")
     memory_mib = me.node("gpu1")["mem_mib"]
 
-    power_off(worker, pids)
+    power_off(grid, worker, pids)
     grid.finish(again)
     boot.write_text("second-boot\n")
     worker.options["env"]["OTHER_LESS_PAGES"] = "2560"
@@ -60,7 +55,7 @@ def test_a_lost_nodes_jobs_requeue_unless_cancelled_and_not_for_ever(grid):
     worker = grid.add_worker("gpu1", "--gpus", "h100:2", "--cpus", 8)
     grid.add_worker("gpu2", "--gpus", "t4:2", "--cpus", 8)
     moves, cancelled = (me.submit_gated("-G", 1, "--requeue") for _ in range(2))
-    power_off(worker, [grid.pid_of(moves), grid.pid_of(cancelled)])
+    power_off(grid, worker, [grid.pid_of(moves), grid.pid_of(cancelled)])
     me.reach_node("gpu1", "unreachable")
     me.run("cancel", cancelled)
     grid.finish(moves)
@@ -92,7 +87,7 @@ def test_a_clock_that_is_13_hours_off_and_is_then_set_right(grid, off_s):
     # It ends unseen, and the clock jumps before that is reported.
     worker.stop()
     ending = time.time()
-    supervisor = parent_of(pid)
+    supervisor = grid.supervisor_of(pid)
     grid.finish(job)
     until(lambda: not is_alive(supervisor), "the job to end")
     clock.write_text("0")
@@ -171,7 +166,7 @@ def test_a_drain_outlasts_restarts_and_only_an_operator_ends_it(grid, me):
 def test_a_shutdown_is_the_nodes_fault_whichever_process_hears_it_first(grid, me, trap):
     job = me.submit("--", "sh", "-c", f"{trap} {grid.gated[2]}")
     pid = grid.pid_of(job)
-    supervisor = parent_of(pid)
+    supervisor = grid.supervisor_of(pid)
     os.kill(supervisor, signal.SIGSTOP)
     os.kill(pid, signal.SIGTERM)
     until(lambda: not is_alive(pid), "the job to end")
@@ -194,7 +189,7 @@ def test_a_requeued_job_that_waits_has_the_log_of_its_last_attempt(grid, me):
     pid = grid.pid_of(job)
     until(lambda: me.run("logs", job).stdout, "its output")
     me.run("admin", "drain", "gpu1")
-    os.kill(parent_of(pid), signal.SIGKILL)
+    os.kill(grid.supervisor_of(pid), signal.SIGKILL)
     me.reach(job, "PENDING")
     log = f"first\ngpool: job {job}: its supervisor on node gpu1 was killed\n"
     assert me.run("logs", job).stdout == log
