@@ -6,6 +6,10 @@
 #include "base/clock.h"
 #include "base/files.h"
 
+enum {
+    MOST_ANCESTORS = 4096
+};
+
 /* Fields of /proc/PID/stat, counted from 1. */
 enum {
     FIELD_PARENT = 4,
@@ -41,11 +45,17 @@ bool proc_read(pid_t pid, struct proc *out)
     return true;
 }
 
-bool proc_descends(pid_t pid, pid_t ancestor)
+bool proc_descends(const struct proc *proc, pid_t ancestor)
 {
-    for (struct proc proc; pid > 1 && proc_read(pid, &proc); pid = proc.parent)
-        if (proc.parent == ancestor)
+    struct proc at = *proc;
+
+    /* Bounded, since ids that are used again during the walk can form a loop. */
+    for (int steps = 0; ancestor > 0 && steps < MOST_ANCESTORS; steps++) {
+        if (at.parent == ancestor)
             return true;
+        if (!proc_read(at.parent, &at))
+            break;
+    }
     return false;
 }
 

@@ -15,8 +15,8 @@ struct proc {
 
 /* False if there is no such process. */
 bool proc_read(pid_t pid, struct proc *out);
-/* Whether `pid` is a child of `ancestor`, or of one of its descendants. */
-bool proc_descends(pid_t pid, pid_t ancestor);
+/* Whether it is a child of `ancestor`, or of one of its descendants. */
+bool proc_descends(const struct proc *proc, pid_t ancestor);
 /* Parents come before their children. The caller frees it. */
 typedef VEC(struct proc) proc_list;
 proc_list proc_descendants(void);

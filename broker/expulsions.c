@@ -2,10 +2,10 @@
 
 #include <utlist.h>
 
+#include "broker/bookings.h"
 #include "broker/books.h"
 #include "broker/charters.h"
 #include "broker/deputies.h"
-#include "broker/house_rules.h"
 #include "broker/members.h"
 #include "broker/nodes.h"
 #include "broker/waiters.h"
@@ -202,7 +202,7 @@ void handle_revoke_site(struct broker *broker, struct session *session, const Me
     site->revoked = true;
     site_save(broker->store, name, site);
     revoke_invitations(broker, is_for_site, name);
-    house_rules_drop_bookings(broker, name);
+    bookings_drop_site(broker, name);
     expulsions_review(broker);
     control_jobs(broker, name, 0, ACTION__ACTION_CANCEL, actor);
     TREE_EACH (node, &broker->core.cluster.nodes, struct node, in_cluster)

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/process.h"
+#include "base/program.h"
 #include "base/units.h"
 #include "broker/describer.h"
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/daemon.h"
 #include "base/flags.h"
 #include "base/log.h"
 #include "base/process.h"

@@ -8,8 +8,8 @@ config = declare_dependency(link_with: config_lib, dependencies: [core, inih])
 
 broker_needs = [config, parcels, proto, store, threads]
 broker_lib = static_library('broker',
-  'allowance.c', 'backlog.c', 'backups.c', 'books.c', 'bulletin.c', 'charters.c', 'check.c',
-  'controls.c', 'dependencies.c', 'depot.c', 'depot_room.c', 'depot_shelves.c',
+  'allowance.c', 'backlog.c', 'backups.c', 'bookings.c', 'books.c', 'bulletin.c', 'charters.c',
+  'check.c', 'controls.c', 'dependencies.c', 'depot.c', 'depot_room.c', 'depot_shelves.c',
   'depot_stock.c', 'deputies.c', 'describer.c', 'digests.c', 'disk.c',
   'effects.c', 'expulsions.c', 'files.c', 'hooks.c', 'house_rules.c', 'intake.c', 'invitations.c',
   'job_access.c', 'jobs.c', 'joining.c',

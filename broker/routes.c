@@ -1,6 +1,7 @@
 /* Which role may send what, and who handles it. What is not in the table is refused. */
 #include "base/clock.h"
 #include "broker/backups.h"
+#include "broker/bookings.h"
 #include "broker/books.h"
 #include "broker/charters.h"
 #include "broker/controls.h"

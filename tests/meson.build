@@ -1,6 +1,8 @@
 executable('bare-spawn', 'bench/bare_spawn.c')
 executable('task-peers', 'bench/task_peers.c', dependencies: [base, zmq])
 executable('stamp', 'bench/stamp.c')
+executable('fickle-executor', 'standin/fickle_executor.c', link_with: libgpool,
+  include_directories: root)
 executable('fleet', 'bench/fleet.c', 'bench/crowd.c', dependencies: [proto, zmq])
 executable('flood', 'bench/flood.c', 'bench/crowd.c', dependencies: [client, zmq])
 executable('find-gpus', 'bench/find_gpus.c', dependencies: [client, zmq])

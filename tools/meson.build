@@ -2,15 +2,17 @@ client_lib = static_library('client',
   'client/array.c', 'client/brief.c',
   'client/client.c', 'client/credential.c', 'client/directives.c', 'client/draft.c',
   'client/exports.c', 'client/job_flags.c', 'client/job_options.c', 'client/job_size.c',
-  'client/knock.c', 'client/listing.c', 'client/outputs.c', 'client/progress.c', 'client/receipts.c',
-  'client/script_warnings.c', 'client/sites.c', 'client/slurm_forms.c', 'client/snapshot.c', 'client/subcommand.c', 'client/words.c',
+  'client/knock.c', 'client/listing.c', 'client/node_order.c', 'client/outputs.c',
+  'client/progress.c', 'client/receipts.c', 'client/script_warnings.c', 'client/sites.c',
+  'client/slurm_forms.c', 'client/snapshot.c', 'client/standings.c',
+  'client/subcommand.c', 'client/words.c',
   dependencies: parcels)
 client = declare_dependency(link_with: client_lib, dependencies: parcels)
 
 caller_needs = [client, libm, tasks, threads, zmq]
 caller_lib = static_library('caller',
-  'tasks/caller.c', 'tasks/errand.c', 'tasks/latencies.c', 'tasks/pace.c', 'tasks/roster.c',
-  'tasks/window.c',
+  'tasks/caller.c', 'tasks/latencies.c', 'tasks/pace.c', 'tasks/roster.c',
+  'tasks/trip.c', 'tasks/window.c',
   dependencies: caller_needs)
 caller = declare_dependency(link_with: caller_lib, dependencies: caller_needs)
 map_sources = files('tasks/map.c', 'tasks/map_input.c', 'tasks/map_stats.c')
@@ -35,8 +37,8 @@ console_sources = files(
 subdir('web')
 
 doctor_sources = files(
-  'doctor/disk.c', 'doctor/folders.c', 'doctor/grid.c', 'doctor/keys.c', 'doctor/main.c',
-  'doctor/node.c', 'gpool/daemons.c')
+  'daemons/up_settings.c', 'doctor/disk.c', 'doctor/findings.c', 'doctor/folders.c',
+  'doctor/grid.c', 'doctor/keys.c', 'doctor/main.c', 'doctor/node.c')
 
 simulator_needs = [config, csv, jansson]
 simulator_lib = static_library('simulator',
@@ -54,17 +56,17 @@ submitting_lib = static_library('submitting',
   'gpool/submit.c',
   dependencies: [parcels, jansson])
 
-gpool_sources = files(
+gpool_sources = files('daemons/up_settings.c',
   'gpool/admin.c', 'gpool/audit.c', 'gpool/control.c', 'gpool/daemons.c', 'gpool/forward.c',
-  'gpool/invite.c', 'gpool/job_texts.c', 'gpool/show.c',
+  'gpool/down.c', 'gpool/invite.c', 'gpool/job_texts.c', 'gpool/show.c',
   'gpool/main.c', 'gpool/money.c', 'gpool/nodes.c', 'gpool/queue.c',
   'gpool/reservations.c', 'gpool/revoke.c', 'gpool/rules.c', 'gpool/serve.c', 'gpool/setup.c',
   'gpool/sheet.c', 'gpool/sites.c', 'gpool/status.c', 'gpool/trust.c', 'gpool/up.c',
   'gpool/usage.c', 'gpool/why.c')
 
 slurm_sources = files(
-  'slurm/columns.c', 'slurm/job_values.c', 'slurm/main.c', 'slurm/partitions.c', 'slurm/ranks.c',
-  'slurm/rank_streams.c', 'slurm/sacct.c', 'slurm/sacctmgr.c', 'slurm/sbatch.c', 'slurm/scancel.c',
+  'slurm/columns.c', 'slurm/job_values.c', 'slurm/main.c', 'slurm/names.c', 'slurm/partitions.c',
+  'slurm/ranks.c', 'slurm/rank_streams.c', 'slurm/sacct.c', 'slurm/sacctmgr.c', 'slurm/sbatch.c', 'slurm/scancel.c',
   'slurm/scontrol.c', 'slurm/scontrol_show.c', 'slurm/selection.c', 'slurm/sinfo.c',
   'slurm/squeue.c', 'slurm/srun.c', 'slurm/step.c', 'slurm/step_share.c')
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/proc.h"
-#include "base/process.h"
+#include "base/program.h"
 #include "worker/cell/device_filter.h"
 #include "worker/probe/protocol.h"
 

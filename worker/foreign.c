@@ -12,8 +12,7 @@ enum {
     /* A browser or an editor draws with less than this; a renderer or a simulator with more. */
     DRAWING_MOST_MIB = 1024,
     /* Drivers keep some memory that belongs to no process. */
-    UNEXPLAINED_MOST_MIB = 2048,
-    MOST_ANCESTORS = 4096
+    UNEXPLAINED_MOST_MIB = 2048
 };
 
 static bool is_display_server(const char *name)
@@ -26,18 +25,6 @@ static bool is_display_server(const char *name)
     for (size_t i = 0; i < ARRAY_LEN(servers); i++)
         if (strcmp(name, servers[i]) == 0)
             return true;
-    return false;
-}
-
-/* A supervisor is a subreaper, so nothing of its job gets out from under it. */
-static bool descends_from(struct proc proc, pid_t ancestor)
-{
-    for (int steps = 0; ancestor && steps < MOST_ANCESTORS; steps++) {
-        if (proc.parent == ancestor)
-            return true;
-        if (!proc_read(proc.parent, &proc))
-            break;
-    }
     return false;
 }
 
@@ -86,7 +73,8 @@ int64_t foreign_sort(struct arena *arena, const ProbedGpu *gpu, struct tenancy t
         bool seen = proc_read((pid_t)each->pid, &proc);
 
         unexplained_mib -= MAX(each->mem_mib, 0);
-        if (seen ? descends_from(proc, tenancy.supervisor) : tenancy.let) {
+        /* A supervisor is a subreaper, so nothing of its job gets out from under it. */
+        if (seen ? proc_descends(&proc, tenancy.supervisor) : tenancy.let) {
             own_mib += each->mem_mib;
             own_is_known &= each->mem_mib >= 0;
         } else if (!(seen && is_display_server(proc.name)) &&

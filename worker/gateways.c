@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "base/process.h"
+#include "base/program.h"
 #include "proto/tasks/port.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "base/process.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "proto/tunnel.h"
 #include "worker/attempt.h"

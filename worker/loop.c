@@ -4,8 +4,8 @@
 
 #include "base/address.h"
 #include "base/clock.h"
+#include "base/daemon.h"
 #include "base/log.h"
-#include "base/process.h"
 #include "worker/acceptance.h"
 #include "worker/attempts.h"
 #include "worker/gpu_checks.h"

@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "base/address.h"
+#include "base/daemon.h"
 #include "base/flags.h"
 #include "base/log.h"
 #include "base/process.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "proto/token.h"

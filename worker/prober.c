@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/process.h"
+#include "base/program.h"
 #include "worker/probe/protocol.h"
 
 #define TOPOLOGY_PATIENCE_US (30 * SECOND_US)

@@ -8,7 +8,7 @@
 #include <utlist.h>
 
 #include "base/log.h"
-#include "base/process.h"
+#include "base/program.h"
 #include "base/units.h"
 #include "proto/files/paths.h"
 #include "proto/job_request.h"

@@ -14,7 +14,7 @@
 #include <utlist.h>
 
 #include "base/log.h"
-#include "base/process.h"
+#include "base/program.h"
 #include "proto/keys.h"
 
 /* NULL on failure, and errno then says why. */

@@ -7,6 +7,7 @@
 
 #include "base/abstract.h"
 #include "base/files.h"
+#include "base/passing.h"
 #include "proto/tasks/ring.h"
 
 enum {
@@ -46,19 +47,9 @@ bool dock_is_open(const struct dock_name *name)
 
 int dock_dial(const struct grant *grant, int memory)
 {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
-    struct msghdr message = {
-        .msg_iov = &(struct iovec){(void *)&grant->ticket, sizeof(grant->ticket)}, .msg_iovlen = 1};
     int fd = abstract_connect(grant->dock.text, SOCK_STREAM | SOCK_NONBLOCK);
 
-    if (memory >= 0) {
-        message.msg_control = control;
-        message.msg_controllen = sizeof(control);
-        *(struct cmsghdr *)control =
-            (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-        memcpy(CMSG_DATA((struct cmsghdr *)control), &memory, sizeof(memory));
-    }
-    if (fd >= 0 && sendmsg(fd, &message, MSG_NOSIGNAL) < 0)
+    if (fd >= 0 && !passing_send(fd, &grant->ticket, sizeof(grant->ticket), memory))
         close_once(&fd);
     return fd;
 }
@@ -84,21 +75,13 @@ struct conduit *dock_dial_ring(const struct grant *grant, struct error *error)
 struct conduit *dock_admit(int fd, const struct service_key *key, struct ticket *ticket,
                            bool *is_ring)
 {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
-    /* With room for one descriptor only, the kernel closes any others. */
-    struct msghdr message = {.msg_iov = &(struct iovec){ticket, sizeof(*ticket)},
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = CMSG_LEN(sizeof(int))};
-    ssize_t got = recvmsg(fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    bool is_sound =
-        got == sizeof(*ticket) && !(message.msg_flags & MSG_CTRUNC) && ticket_check(ticket, key);
     struct ring_memory *mapped = NULL;
     int memory;
+    bool is_sound = passing_receive(fd, ticket, sizeof(*ticket), MSG_DONTWAIT, &memory) &&
+                    ticket_check(ticket, key);
 
-    *is_ring = got > 0 && CMSG_FIRSTHDR(&message);
+    *is_ring = memory >= 0;
     if (*is_ring) {
-        memcpy(&memory, CMSG_DATA((struct cmsghdr *)control), sizeof(memory));
         is_sound = is_sound && (mapped = ring_memory_map(memory));
         close(memory);
     }

@@ -1,7 +1,7 @@
 /* up.json, where `gpool up` keeps its settings. */
 #include "base/text.h"
 #include "tests/fuzz/fuzz.h"
-#include "tools/gpool/daemons.h"
+#include "tools/daemons/up_settings.h"
 
 void fuzz_seeds(struct arena *arena)
 {

@@ -3,7 +3,7 @@ harnesses = ['archive', 'backup', 'batch', 'config', 'datagram', 'handlers', 'jo
              'script', 'settings', 'sites', 'spec', 'token', 'traces', 'values', 'wire']
 
 fuzzed = [broker, client, jansson, simulator, worker, zmq]
-fuzz_support = static_library('fuzz-support', 'fuzz.c', 'samples.c', '../../tools/gpool/daemons.c',
+fuzz_support = static_library('fuzz-support', 'fuzz.c', 'samples.c', '../../tools/daemons/up_settings.c',
   '../standin/memory_store.c', dependencies: fuzzed)
 
 foreach name : harnesses

@@ -75,6 +75,11 @@ bool proc_read(pid_t pid, struct proc *out)
     return false;
 }
 
+bool proc_descends(const struct proc *proc, pid_t ancestor)
+{
+    return proc->parent == ancestor;
+}
+
 bool accounts_map(struct arena *arena, const struct account_rules *rules,
                   const struct grid_user *who, const char *node, struct account *account,
                   struct error *error)

@@ -246,6 +246,12 @@ def test_a_terminal_shows_the_progress(me, grid):
     assert shown.returncode == 0 and b" tasks, " in shown.stdout
 
 
+def test_a_task_that_an_executor_holds_as_it_closes_is_sent_again(me):
+    serve(me, "fickle", "--native", "--", BUILD / "tests/fickle-executor")
+    version = me.run("--version").stdout.split()[-1]
+    assert me.run("map", "fickle", stdin="a\nb\n").stdout.split() == [version] * 2
+
+
 @pytest.mark.skipif("sanitize" in BUILD.name, reason="needs a library that any program can load")
 def test_the_examples_run_against_the_installed_library(me, grid, installed):
     pc = next(installed.parent.rglob("gpool.pc"))

@@ -205,3 +205,12 @@ def test_no_thread_of_it_or_of_a_daemon_can_take_the_stop_signal(grid):
     web.stop()
     for log in web.process.stderr.read(), grid.broker.log(), worker.log():
         assert set(re.findall(r"new thread: (\w+)", log)) == {"blocked"}, log
+
+
+def test_nodes_are_in_the_order_of_gpool_nodes(grid):
+    me = grid.start_broker()
+    for site in "site10", "site2":
+        grid.add_worker(f"of-{site}", "--gpus", "l40:1", owned=False,
+                        token=grid.add_site(site, "bea").invite("worker"))
+    for nodes in me.json("nodes"), Web(me).get("/api/grid")["nodes"]:
+        assert [node["site"] for node in nodes] == ["site2", "site10"]

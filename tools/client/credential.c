@@ -21,7 +21,7 @@ bool job_greeting_fetch(struct arena *arena, struct job_greeting *greeting)
     /* Anyone can take a name that is free. */
     bool is_supervisor =
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
-        peer.pid > 0 && proc_descends(getpid(), peer.pid);
+        proc_descends(&(struct proc){.parent = getppid()}, peer.pid);
     uint8_t *packet = arena_alloc(arena, JOB_PACKET_MOST_BYTES);
     ssize_t size = is_supervisor ? recv(fd, packet, JOB_PACKET_MOST_BYTES, 0) : -1;
 

@@ -7,7 +7,7 @@
 enum job_section {
     SECTION_RUNNING,
     SECTION_WAITING,
-    SECTION_HELD,
+    SECTION_HELD, /* by a hold, a dependency or its array's limit */
     SECTION_FINISHED
 };
 

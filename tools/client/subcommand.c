@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/process.h"
+#include "base/program.h"
 
 void subcommand_start(struct subcommand *child, const char *const *words, bool takes_errors)
 {

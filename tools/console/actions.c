@@ -64,7 +64,7 @@ static bool has_siblings(const struct view *view, const struct view_job *job)
 /* A lender can end only the very tasks that run on its nodes, and names each by its id. */
 static bool is_lent_to(const struct console *console, const struct view_job *job)
 {
-    if (job->section != JOB_RUNNING ||
+    if (job->place.section != SECTION_RUNNING ||
         strcmp(name_split(job->user).site, name_split(job->node).site) == 0)
         return false;
     VEC_EACH (node, console->view->nodes)
@@ -77,13 +77,14 @@ static void aim_at_job(struct console *console, const struct view_job *job)
 {
     struct dialog *dialog = &console->dialog;
 
-    snprintf(dialog->subject, sizeof(dialog->subject), "job %" PRIu64 " of %s (%.64s)", job->id,
-             job->user, job->name);
+    snprintf(dialog->subject, sizeof(dialog->subject), "job %" PRIu64 " of %s (%.64s)",
+             job->place.id, job->user, job->name);
     if (is_lent_to(console, job)) {
-        snprintf(dialog->operand, sizeof(dialog->operand), "%" PRIu64, job->id);
+        snprintf(dialog->operand, sizeof(dialog->operand), "%" PRIu64, job->place.id);
         return;
     }
-    snprintf(dialog->operand, sizeof(dialog->operand), "%s", job_ref(console->view, job->id).text);
+    snprintf(dialog->operand, sizeof(dialog->operand), "%s",
+             job_ref(console->view, job->place.id).text);
     dialog->group_id = has_siblings(console->view, job) ? job->group_id : 0;
 }
 

@@ -53,7 +53,8 @@ static void open_job(struct console *console, uint64_t job_id, bool wants_log)
     else if (wants_log)
         page_show_log(&console->page, job_id, ref.text);
     else
-        page_show_job(&console->page, job_id, ref.text, job && job->section != JOB_RUNNING);
+        page_show_job(&console->page, job_id, ref.text,
+                      job && job->place.section != SECTION_RUNNING);
     console->page.job_standing = standing_of(console, job_id);
 }
 

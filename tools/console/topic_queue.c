@@ -30,11 +30,11 @@ static size_t count(const struct view *view)
 static struct value value(const struct view *view, size_t item, int column, struct arena *scratch)
 {
     const struct view_job *job = view->queue[item];
-    bool runs = job->section == JOB_RUNNING;
+    bool runs = job->place.section == SECTION_RUNNING;
 
     switch (column) {
     case ID:
-        return count_value((int64_t)job->id);
+        return count_value((int64_t)job->place.id);
     case USER:
         return text_value(job->user);
     case NAME:
@@ -42,9 +42,9 @@ static struct value value(const struct view *view, size_t item, int column, stru
                                         : job->name);
     case STATE:
         return (struct value){VALUE_TEXT, runs ? "RUNNING" : "PENDING", 0,
-                              runs                          ? STYLE_GOOD
-                              : job->section == JOB_WAITING ? STYLE_PLAIN
-                                                            : STYLE_FAINT};
+                              runs                                    ? STYLE_GOOD
+                              : job->place.section == SECTION_WAITING ? STYLE_PLAIN
+                                                                      : STYLE_FAINT};
     case ORDINAL:
         return count_value(job->ordinal);
     case PRIORITY:
@@ -70,13 +70,13 @@ static struct value value(const struct view *view, size_t item, int column, stru
 
 static uint64_t identity(const struct view *view, size_t item)
 {
-    return view->queue[item]->id;
+    return view->queue[item]->place.id;
 }
 
 static struct subject subject(const struct view *view, size_t item, size_t spot)
 {
     (void)spot;
-    return (struct subject){view->queue[item]->id};
+    return (struct subject){view->queue[item]->place.id};
 }
 
 static void describe(const struct view *view, size_t item, size_t spot, struct pen *pen)
@@ -84,7 +84,7 @@ static void describe(const struct view *view, size_t item, size_t spot, struct p
     const struct view_job *job = view->queue[item];
 
     (void)spot;
-    pen_print(pen, STYLE_STRONG, "%" PRIu64 ": ", job->id);
+    pen_print(pen, STYLE_STRONG, "%" PRIu64 ": ", job->place.id);
     if (job->priority)
         pen_print(pen, STYLE_PLAIN, "priority %d; ", job->priority);
     pen_put(pen, STYLE_PLAIN, *job->reason ? job->reason : job->name);

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tools/daemons/services.h"
+#include "tools/daemons/up_settings.h"
 #include "tools/doctor/doctor.h"
-#include "tools/gpool/daemons.h"
-#include "tools/gpool/services.h"
 
 const struct folder *doctor_folder_of(const struct doctor *doctor, enum folder_kind kind)
 {

@@ -4,7 +4,7 @@
 
 #include "base/address.h"
 #include "base/clock.h"
-#include "base/process.h"
+#include "base/daemon.h"
 #include "base/units.h"
 #include "proto/link.h"
 #include "tools/doctor/doctor.h"

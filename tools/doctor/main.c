@@ -42,34 +42,6 @@ static const struct {
 
 static const char *const verdicts[] = {"ok", "skipped", "warning", "problem"};
 
-void doctor_find(struct doctor *doctor, enum verdict verdict, const char *format, ...)
-{
-    char text[2 * PATH_MAX];
-
-    FORMAT_INTO(text, format);
-    VEC_PUSH(doctor->findings,
-             (struct finding){doctor->check, verdict, arena_strdup(&doctor->arena, text), ""});
-}
-
-void doctor_advise(struct doctor *doctor, const char *format, ...)
-{
-    char text[2 * PATH_MAX];
-
-    FORMAT_INTO(text, format);
-    doctor->findings.items[doctor->findings.len - 1].remedy = arena_strdup(&doctor->arena, text);
-}
-
-const char *doctor_shell_word(struct doctor *doctor, const char *text)
-{
-    const char *quoted = "'";
-
-    if (!text[strcspn(text, " \t\n!\"#$&'()*;<>?[\\]`{|}~")])
-        return arena_strdup(&doctor->arena, text);
-    for (char *rest = arena_strdup(&doctor->arena, text), *part; (part = strsep(&rest, "'"));)
-        quoted = arena_printf(&doctor->arena, "%s%s%s", quoted, part, rest ? "'\\''" : "'");
-    return quoted;
-}
-
 static size_t count_of(const struct doctor *doctor, enum verdict verdict)
 {
     size_t count = 0;

@@ -1,50 +1,8 @@
-/* The broker and worker that `gpool up` keeps in the background, and the settings it remembers. */
+/* Starting and stopping the broker and worker that `gpool up` keeps in the background. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/flags.h"
-#include "base/process.h"
+#include "tools/daemons/up_settings.h"
 
-/* Named as the flags of `gpool up` are. */
-enum setting {
-    SETTING_GPUS,
-    SETTING_CPUS,
-    SETTING_MEM,
-    SETTING_MAP,
-    SETTING_GUESTS,
-    SETTING_SCRATCH,
-    SETTING_TASK_PORT,
-    SETTING_XDP,
-    SETTING_RUN_AS,
-    SETTING_CONFIG,
-    SETTING_LISTEN,
-    SETTING_ADVERTISE,
-    SETTING_STATE,
-    SETTING_SITE,
-    SETTING_NO_WORKER,
-    SETTING_COUNT,
-    UP_FLAG_WORKER = SETTING_COUNT,
-    UP_FLAG_JSON,
-    UP_FLAG_COUNT,
-};
-
-extern const struct flag up_flags[UP_FLAG_COUNT];
-
-/* NULL where one is not set. All are NULL before the first `gpool up`. */
-struct settings {
-    const char *values[SETTING_COUNT];
-};
-
-bool settings_load(struct arena *arena, struct settings *settings, struct error *error);
-bool settings_save(const struct settings *settings, struct error *error);
-/* Keeps other `gpool up` and `gpool down` commands waiting until this process ends. */
-bool settings_lock(struct error *error);
-
-/* `role` is "broker" or "worker". */
-struct path daemon_state(const struct settings *settings, const char *role);
-struct path daemon_log(const struct settings *settings, const char *role);
-/* 0 if it does not run. */
-pid_t daemon_running(const struct settings *settings, const char *role);
 /* Returns once it is gone. */
 bool daemon_stop(const struct settings *settings, const char *role, struct error *error);
 

@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/daemon.h"
 #include "base/log.h"
-#include "base/process.h"
 #include "tools/client/knock.h"
 #include "tools/gpool/command.h"
 #include "tools/print/json.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/process.h"
+#include "base/program.h"
 #include "tools/gpool/command.h"
 
 /* Some are programs of their own, so that `gpool` starts quickly. */

@@ -5,31 +5,10 @@
 #include "base/log.h"
 #include "base/names.h"
 #include "base/units.h"
+#include "tools/client/node_order.h"
 #include "tools/gpool/command.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
-
-static int by_place(const char *site_a, const char *node_a, const char *site_b, const char *node_b)
-{
-    int order = strverscmp(site_a, site_b);
-
-    return order ? order : strverscmp(node_a, node_b);
-}
-
-static int nodes_by_place(const void *a, const void *b)
-{
-    const NodeInfo *x = *(NodeInfo *const *)a, *y = *(NodeInfo *const *)b;
-
-    return by_place(x->site, x->name, y->site, y->name);
-}
-
-static int gpus_by_place(const void *a, const void *b)
-{
-    const GpuInfo *x = *(GpuInfo *const *)a, *y = *(GpuInfo *const *)b;
-    int order = by_place(x->site, x->node, y->site, y->node);
-
-    return order ? order : COMPARE(x->gpu->index, y->gpu->index);
-}
 
 static int fail_malformed(void)
 {

@@ -5,8 +5,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/daemon.h"
 #include "base/log.h"
-#include "base/process.h"
 #include "tools/gpool/fetch.h"
 #include "tools/gpool/follow.h"
 #include "tools/gpool/shell.h"

@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/process.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "proto/token.h"
+#include "tools/daemons/services.h"
 #include "tools/gpool/command.h"
-#include "tools/gpool/services.h"
 
 #define ACCOUNT "gpool"
 #define RULES SERVICES_FOLDER "/rules.ini"

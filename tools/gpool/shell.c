@@ -6,8 +6,8 @@
 #include <termios.h>
 
 #include "base/clock.h"
+#include "base/daemon.h"
 #include "base/log.h"
-#include "base/process.h"
 #include "base/text.h"
 #include "tools/client/knock.h"
 #include "tools/client/words.h"

@@ -1,4 +1,3 @@
-/* gpool status and gpool down. */
 #include "tools/gpool/status.h"
 
 #include <inttypes.h>
@@ -8,7 +7,7 @@
 #include "tools/print/json.h"
 #include "tools/print/table.h"
 
-static const Summary *ask_summary(struct context *context)
+const Summary *status_ask(struct context *context)
 {
     const Message *reply =
         context_ask(context, EMPTY_MESSAGE(SUMMARIZE, summarize), MESSAGE__BODY_SUMMARY);
@@ -81,7 +80,7 @@ static void print_text(const struct client *client, const struct settings *setti
 
 int status_print(struct context *context, const struct settings *settings, bool as_json)
 {
-    const Summary *summary = ask_summary(context);
+    const Summary *summary = status_ask(context);
 
     if (summary && *summary->warning)
         log_line("warning: %s", summary->warning);
@@ -107,35 +106,4 @@ int command_status(struct context *context, int argc, char **argv)
     if (!settings_load(&context->arena, &settings, &context->error))
         return context_fail(context);
     return status_print(context, &settings, as_json);
-}
-
-int command_down(struct context *context, int argc, char **argv)
-{
-    static const struct usage usage = {
-        "gpool down", "",
-        "Stop the broker and worker that 'gpool up' started. No job is lost: running jobs carry\n"
-        "on, waiting ones stay in the store, and the next 'gpool up' picks up both.",
-        "gpool cancel --all; gpool wait --all; gpool down"};
-    struct settings settings;
-
-    flags_parse(&usage, argc, argv, NULL, 0, 0);
-    if (!settings_load(&context->arena, &settings, &context->error))
-        return context_fail(context);
-    if (!settings.values[SETTING_STATE]) {
-        log_line("'gpool up' has started nothing from %s", member_user_folder().text);
-        return EXIT_SUCCESS;
-    }
-    if (!settings_lock(&context->error))
-        return context_fail(context);
-
-    const Summary *summary = daemon_running(&settings, "broker") ? ask_summary(context) : NULL;
-
-    if (!daemon_stop(&settings, "worker", &context->error) ||
-        !daemon_stop(&settings, "broker", &context->error))
-        return context_fail(context);
-    if (summary && summary->running + summary->waiting)
-        log_line("stopped; %" PRIu64 " running job%s will carry on, and %" PRIu64
-                 " will wait for 'gpool up'",
-                 summary->running, plural(summary->running), summary->waiting);
-    return EXIT_SUCCESS;
 }

@@ -1,7 +1,10 @@
+/* gpool status, whose report `gpool up` prints too. */
 #pragma once
 
+#include "tools/daemons/up_settings.h"
 #include "tools/gpool/command.h"
-#include "tools/gpool/daemons.h"
 
+/* NULL, with the context's error set, if the broker does not answer. */
+const Summary *status_ask(struct context *context);
 /* Returns the exit status: a failure if the broker does not answer. */
 int status_print(struct context *context, const struct settings *settings, bool as_json);

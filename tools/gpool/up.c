@@ -8,8 +8,10 @@
 #include "base/address.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "proto/inventory.h"
+#include "tools/gpool/daemons.h"
 #include "tools/gpool/status.h"
 
 #define NODE_PATIENCE_US (15 * SECOND_US)

@@ -12,7 +12,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/process.h"
+#include "base/program.h"
 #include "tools/client/client.h"
 #include "tools/print/json.h"
 

@@ -76,7 +76,7 @@ static void set_command(json_t *object, const blob *argv, size_t argc, blob dire
     json_set(object, "error", json_bytes_or_null(error));
 }
 
-static json_t *json_of_sample(int64_t value)
+json_t *json_of_sample(int64_t value)
 {
     return value < 0 ? json_null() : json_integer(value);
 }

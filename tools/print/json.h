@@ -7,6 +7,8 @@
 
 /* null for 0. */
 json_t *json_count_or_null(uint64_t count);
+/* null below 0. */
+json_t *json_of_sample(int64_t value);
 json_t *json_of_time(int64_t time_us);
 json_t *json_of_money(int64_t amount);
 json_t *json_of_texts(char *const *texts, size_t count);

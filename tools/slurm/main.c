@@ -2,25 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/lists.h"
 #include "base/log.h"
-#include "base/names.h"
-#include "base/process.h"
 #include "tools/slurm/front_ends.h"
-
-const char *slurm_user(struct client *client, struct arena *arena, const char *typed)
-{
-    const char *login = getenv("USER");
-
-    return strcmp(typed, account_name()) == 0 || (login && strcmp(typed, login) == 0)
-               ? client_own_name(client, arena)
-               : typed;
-}
-
-bool slurm_names_node(const char *list, const char *node)
-{
-    return node_list_has(list, node) || node_list_has(list, name_split(node).name);
-}
 
 int main(int argc, char **argv)
 {

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/abstract.h"
+#include "base/daemon.h"
 #include "base/log.h"
-#include "base/process.h"
 #include "proto/job_socket.h"
 #include "tools/slurm/step.h"
 

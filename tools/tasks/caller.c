@@ -140,7 +140,7 @@ static bool hear_route(struct caller *caller, struct route *route, enum parting 
     }
     if (conduit->state == CONDUIT_OPEN)
         return route->line.count || route == replica->current || route == replica->coming;
-    *parting = conduit->state == CONDUIT_BROKEN || (route->errand && route->errand->was_cut)
+    *parting = conduit->state == CONDUIT_BROKEN || (route->trip && route->trip->was_cut)
                    ? PARTING_BY_BREAK
                    : PARTING_BY_DEATH;
     return false;

@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/daemon.h"
 #include "base/files.h"
 #include "base/flags.h"
 #include "base/log.h"
-#include "base/process.h"
 #include "base/units.h"
 #include "tools/client/progress.h"
 #include "tools/tasks/map_input.h"

@@ -23,13 +23,13 @@ enum {
 
 const char *const task_link_names[] = {"auto", "ring", "xdp", "udp", "zmq"};
 
-static void dismiss(struct roster *roster, struct errand **errand)
+static void dismiss(struct roster *roster, struct trip **trip)
 {
-    if (!*errand)
+    if (!*trip)
         return;
-    errand_recall(*errand);
-    VEC_PUSH(roster->leaving, *errand);
-    *errand = NULL;
+    trip_recall(*trip);
+    VEC_PUSH(roster->leaving, *trip);
+    *trip = NULL;
 }
 
 static void scout_soon(struct roster *roster)
@@ -87,13 +87,13 @@ static struct port *port_for(struct roster *roster, enum task_link link, struct 
 }
 
 static struct conduit *dial_datagrams(struct roster *roster, enum task_link link,
-                                      const struct errand *errand, struct error *error)
+                                      const struct trip *trip, struct error *error)
 {
-    const Passage *passage = errand->passage;
+    const Passage *passage = trip->passage;
     struct sockaddr_in addresses[PORT_MOST_ADDRESSES];
-    size_t count = errand->is_on_this_host ? 1 : MIN(passage->n_addresses, PORT_MOST_ADDRESSES);
+    size_t count = trip->is_on_this_host ? 1 : MIN(passage->n_addresses, PORT_MOST_ADDRESSES);
 
-    if (link == TASK_LINK_XDP && errand->is_on_this_host) {
+    if (link == TASK_LINK_XDP && trip->is_on_this_host) {
         error_set(error, "it runs on this host, so its datagrams would pass no interface");
         return NULL;
     }
@@ -105,7 +105,7 @@ static struct conduit *dial_datagrams(struct roster *roster, enum task_link link
         addresses[i] = (struct sockaddr_in){
             AF_INET,
             htons((uint16_t)passage->port),
-            {htonl(errand->is_on_this_host ? INADDR_LOOPBACK : passage->addresses[i])}};
+            {htonl(trip->is_on_this_host ? INADDR_LOOPBACK : passage->addresses[i])}};
 
     struct port *port = port_for(roster, link, error);
 
@@ -128,51 +128,49 @@ static enum task_link link_of(const struct roster *roster, const struct replica 
 
 static void open_route(struct roster *roster, struct replica *replica, int64_t now_us)
 {
-    struct errand *errand = replica->errand;
-    const struct grant *grant = (const struct grant *)errand->passage->grant.data;
-    enum task_link link = link_of(roster, replica, errand->way);
+    struct trip *trip = replica->trip;
+    const struct grant *grant = (const struct grant *)trip->passage->grant.data;
+    enum task_link link = link_of(roster, replica, trip->way);
     struct error error;
-    struct conduit *conduit = link == TASK_LINK_RING ? dock_dial_ring(grant, &error)
-                              : link == TASK_LINK_ZMQ
-                                  ? conduit_of_socket(errand->socket)
-                                  : dial_datagrams(roster, link, errand, &error);
+    struct conduit *conduit = link == TASK_LINK_RING  ? dock_dial_ring(grant, &error)
+                              : link == TASK_LINK_ZMQ ? conduit_of_socket(trip->socket)
+                                                      : dial_datagrams(roster, link, trip, &error);
 
     if (!conduit) {
         note_link_failure(roster, replica, link, error.text, link != TASK_LINK_RING);
         return;
     }
     replica->coming = xcalloc(1, sizeof(*replica->coming));
-    *replica->coming =
-        (struct route){{conduit},
-                       .replica = replica,
-                       .link = link,
-                       .proof = grant->proof,
-                       .renew_us = now_us + errand->passage->grant_s * SECOND_US / 2};
+    *replica->coming = (struct route){{conduit},
+                                      .replica = replica,
+                                      .link = link,
+                                      .proof = grant->proof,
+                                      .renew_us = now_us + trip->passage->grant_s * SECOND_US / 2};
     conduit->awaits_reply = true;
     VEC_PUSH(roster->routes, replica->coming);
     if (link == TASK_LINK_ZMQ) {
-        errand->socket = -1;
-        replica->coming->errand = errand;
-        replica->errand = NULL;
+        trip->socket = -1;
+        replica->coming->trip = trip;
+        replica->trip = NULL;
     }
 }
 
-static void hear_errand(struct roster *roster, struct replica *replica, int64_t now_us)
+static void hear_trip(struct roster *roster, struct replica *replica, int64_t now_us)
 {
-    const struct errand *errand = replica->errand;
+    const struct trip *trip = replica->trip;
 
-    if (errand->outcome == ERRAND_DONE) {
+    if (trip->outcome == TRIP_DONE) {
         open_route(roster, replica, now_us);
-    } else if (errand->outcome == ERRAND_WAY_CLOSED) {
-        note_link_failure(roster, replica, link_of(roster, replica, errand->way),
-                          errand->error.text, errand->way != WAY__WAY_TUNNEL);
-    } else if (errand->outcome == ERRAND_FAILED) {
-        note_failure(replica, errand->error.text, false);
+    } else if (trip->outcome == TRIP_WAY_CLOSED) {
+        note_link_failure(roster, replica, link_of(roster, replica, trip->way), trip->error.text,
+                          trip->way != WAY__WAY_TUNNEL);
+    } else if (trip->outcome == TRIP_FAILED) {
+        note_failure(replica, trip->error.text, false);
     } else {
         replica->is_running = false;
         scout_soon(roster);
     }
-    dismiss(roster, &replica->errand);
+    dismiss(roster, &replica->trip);
 }
 
 void roster_welcome(struct roster *roster, struct route *route)
@@ -220,7 +218,7 @@ void roster_part(struct roster *roster, size_t index, enum parting parting)
                      replica->job_id, task_link_names[route->link]);
     }
     framer_free(&route->framer);
-    dismiss(roster, &route->errand);
+    dismiss(roster, &route->trip);
     free(route);
     VEC_DROP(roster->routes, index);
 }
@@ -266,11 +264,11 @@ static void note_listed(struct roster *roster, const JobInfo *job, const char *o
 
 static void hear_scout(struct roster *roster, int64_t now_us)
 {
-    const struct errand *scout = roster->scout;
+    const struct trip *scout = roster->scout;
     size_t reached = 0;
 
     roster->absence = scout->error;
-    if (scout->outcome == ERRAND_DONE) {
+    if (scout->outcome == TRIP_DONE) {
         error_set(&roster->absence,
                   "you have no service named %s, and only its owner can use one; start it with "
                   "'gpool serve %s -- COMMAND'",
@@ -290,16 +288,16 @@ static void hear_scout(struct roster *roster, int64_t now_us)
     dismiss(roster, &roster->scout);
 }
 
-static struct errand_order order_for(const struct roster *roster, const struct replica *replica)
+static struct trip_order order_for(const struct roster *roster, const struct replica *replica)
 {
-    return (struct errand_order){roster->service,
-                                 roster->bell.fd,
-                                 true,
-                                 replica->job_id,
-                                 may_use(roster, replica, TASK_LINK_RING),
-                                 may_use(roster, replica, TASK_LINK_XDP) ||
-                                     may_use(roster, replica, TASK_LINK_UDP),
-                                 may_use(roster, replica, TASK_LINK_ZMQ)};
+    return (struct trip_order){roster->service,
+                               roster->bell.fd,
+                               true,
+                               replica->job_id,
+                               may_use(roster, replica, TASK_LINK_RING),
+                               may_use(roster, replica, TASK_LINK_XDP) ||
+                                   may_use(roster, replica, TASK_LINK_UDP),
+                               may_use(roster, replica, TASK_LINK_ZMQ)};
 }
 
 static void knock(struct roster *roster, int64_t now_us)
@@ -307,21 +305,21 @@ static void knock(struct roster *roster, int64_t now_us)
     size_t knocks = 0;
 
     VEC_EACH (each, roster->replicas) {
-        if ((*each)->errand && (*each)->errand->has_reported)
-            hear_errand(roster, *each, now_us);
+        if ((*each)->trip && (*each)->trip->has_reported)
+            hear_trip(roster, *each, now_us);
         if (!(*each)->is_running)
-            dismiss(roster, &(*each)->errand);
-        knocks += (*each)->errand != NULL;
+            dismiss(roster, &(*each)->trip);
+        knocks += (*each)->trip != NULL;
     }
     VEC_EACH (each, roster->replicas) {
         struct replica *replica = *each;
 
-        if (!replica->is_running || replica->errand || replica->coming)
+        if (!replica->is_running || replica->trip || replica->coming)
             continue;
         if (now_us < replica->knock_us)
             roster->due_us = MIN(roster->due_us, replica->knock_us);
         else if (knocks++ < MOST_KNOCKS)
-            replica->errand = errand_start(order_for(roster, replica));
+            replica->trip = trip_start(order_for(roster, replica));
     }
 }
 
@@ -353,10 +351,10 @@ bool roster_tend(struct roster *roster, int64_t now_us, struct error *error)
         hear_scout(roster, now_us);
     knock(roster, now_us);
     if (!roster->scout && now_us >= roster->scout_us)
-        roster->scout = errand_start((struct errand_order){roster->service, roster->bell.fd, true});
+        roster->scout = trip_start((struct trip_order){roster->service, roster->bell.fd, true});
     for (size_t i = roster->leaving.len; i-- > 0;) {
         if (roster->leaving.items[i]->has_ended) {
-            errand_free(roster->leaving.items[i]);
+            trip_free(roster->leaving.items[i]);
             VEC_DROP(roster->leaving, i);
         }
     }
@@ -386,7 +384,7 @@ bool roster_open(struct roster *roster, const char *service, enum task_link want
                            "that with --interface or GPOOL_XDP, or use udp");
     if (wanted == TASK_LINK_XDP && !port_for(roster, wanted, error))
         return false;
-    roster->scout = errand_start((struct errand_order){roster->service, roster->bell.fd});
+    roster->scout = trip_start((struct trip_order){roster->service, roster->bell.fd});
     while (!roster->scout->has_reported)
         poll(&(struct pollfd){roster->bell.fd, POLLIN}, 1, -1);
     hear_scout(roster, clock_steady_us());
@@ -399,11 +397,11 @@ void roster_close(struct roster *roster)
         roster_part(roster, 0, PARTING_IN_PEACE);
     dismiss(roster, &roster->scout);
     VEC_EACH (replica, roster->replicas) {
-        dismiss(roster, &(*replica)->errand);
+        dismiss(roster, &(*replica)->trip);
         free(*replica);
     }
-    VEC_EACH (errand, roster->leaving)
-        errand_free(*errand);
+    VEC_EACH (trip, roster->leaving)
+        trip_free(*trip);
     for (int link = 0; link < TASK_LINK_COUNT; link++) {
         if (roster->ports[link])
             port_close(roster->ports[link]);

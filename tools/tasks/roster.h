@@ -5,8 +5,8 @@
 #pragma once
 
 #include "proto/tasks/framer.h"
-#include "tools/tasks/errand.h"
 #include "tools/tasks/pace.h"
+#include "tools/tasks/trip.h"
 #include "tools/tasks/window.h"
 
 /* In the order in which they are tried. */
@@ -30,7 +30,7 @@ struct replica {
     unsigned failures;
     struct error why; /* of the last */
     int64_t knock_us; /* when it may next get a grant */
-    struct errand *errand;
+    struct trip *trip;
     struct route *current, *coming; /* either may be NULL */
 };
 
@@ -42,7 +42,7 @@ struct route {
     enum task_link link;
     struct hash proof;
     int64_t renew_us;
-    struct errand *errand; /* that carries a tunnel, or NULL */
+    struct trip *trip; /* that carries a tunnel, or NULL */
 };
 
 struct roster {
@@ -53,10 +53,10 @@ struct roster {
     VEC(struct replica *) replicas;
     VEC(struct pace *) paces; /* theirs */
     VEC(struct route *) routes;
-    VEC(struct errand *) leaving;
+    VEC(struct trip *) leaving;
     struct port *ports[TASK_LINK_COUNT]; /* for the two with datagrams, once they are used */
     bool lacks_xdp;
-    struct errand *scout;
+    struct trip *scout;
     int64_t scout_us, scout_pause_us, due_us;
     int64_t mention_us;
     struct error absence; /* why there is no replica to wait for; or empty */

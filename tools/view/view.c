@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "base/clock.h"
+#include "tools/client/node_order.h"
 
 const char *const gpu_mood_names[GPU_MOOD_COUNT] = {"free",    "busy",   "idle",
                                                     "foreign", "faulty", "closed"};
@@ -46,30 +47,6 @@ enum gpu_mood gpu_mood_of(const NodeInfo *node, const GpuInfo *gpu)
     return node->reachable && !node->closed ? GPU_FREE : GPU_CLOSED;
 }
 
-/* gpu2 comes before gpu10. */
-static int by_place(const char *site, const char *node, const char *other_site,
-                    const char *other_node)
-{
-    int order = strcmp(site, other_site);
-
-    return order ? order : strverscmp(node, other_node);
-}
-
-static int nodes_in_order(const void *a, const void *b)
-{
-    const NodeInfo *x = *(NodeInfo *const *)a, *y = *(NodeInfo *const *)b;
-
-    return by_place(x->site, x->name, y->site, y->name);
-}
-
-static int gpus_in_order(const void *a, const void *b)
-{
-    const GpuInfo *x = *(GpuInfo *const *)a, *y = *(GpuInfo *const *)b;
-    int order = by_place(x->site, x->node, y->site, y->node);
-
-    return order ? order : COMPARE(x->gpu->index, y->gpu->index);
-}
-
 void view_set_nodes(struct view *view, NodeList *nodes, GpuList *list)
 {
     GpuInfo **gpus = ARENA_ARRAY(&view->arena, GpuInfo *, list->n_gpus + 1), **end = gpus;
@@ -77,14 +54,14 @@ void view_set_nodes(struct view *view, NodeList *nodes, GpuList *list)
     for (size_t i = 0; i < list->n_gpus; i++)
         if (list->gpus[i]->gpu)
             *end++ = list->gpus[i];
-    qsort(gpus, (size_t)(end - gpus), sizeof(GpuInfo *), gpus_in_order);
+    qsort(gpus, (size_t)(end - gpus), sizeof(GpuInfo *), gpus_by_place);
     if (nodes->n_nodes)
-        qsort(nodes->nodes, nodes->n_nodes, sizeof(NodeInfo *), nodes_in_order);
+        qsort(nodes->nodes, nodes->n_nodes, sizeof(NodeInfo *), nodes_by_place);
     for (size_t i = 0; i < nodes->n_nodes; i++) {
         const NodeInfo *info = nodes->nodes[i];
 
         /* A node may have joined between the two lists. */
-        while (gpus < end && by_place((*gpus)->site, (*gpus)->node, info->site, info->name) < 0)
+        while (gpus < end && places_order((*gpus)->site, (*gpus)->node, info->site, info->name) < 0)
             gpus++;
 
         struct view_node node = {info, gpus};
@@ -99,15 +76,7 @@ void view_set_nodes(struct view *view, NodeList *nodes, GpuList *list)
 
 static int jobs_in_turn(const void *a, const void *b)
 {
-    const struct view_job *x = *(const struct view_job *const *)a,
-                          *y = *(const struct view_job *const *)b;
-
-    if (x->section != y->section)
-        return COMPARE(x->section, y->section);
-    for (int i = 0; x->section == JOB_WAITING && i < VIEW_TURN_NUMBERS; i++)
-        if (x->turn[i] != y->turn[i])
-            return COMPARE(x->turn[i], y->turn[i]);
-    return COMPARE(x->id, y->id);
+    return job_places_order(*(const struct view_job *const *)a, *(const struct view_job *const *)b);
 }
 
 void view_order_jobs(struct view *view)
@@ -116,7 +85,7 @@ void view_order_jobs(struct view *view)
     view->running = 0;
     for (size_t i = 0; i < view->jobs.len; i++) {
         view->queue[i] = &view->jobs.items[i];
-        view->running += view->queue[i]->section == JOB_RUNNING;
+        view->running += view->queue[i]->place.section == SECTION_RUNNING;
     }
     view->waiting = view->jobs.len - view->running;
     qsort(view->queue, view->jobs.len, sizeof(struct view_job *), jobs_in_turn);
@@ -162,9 +131,9 @@ void view_set_users(struct view *view, const UserList *users, const BooksPage *b
     VEC_EACH (job, view->jobs) {
         struct view_user *user = user_named(&table, &scratch, job->user);
 
-        user->running += job->section == JOB_RUNNING;
-        user->waiting += job->section != JOB_RUNNING;
-        user->gpus += job->section == JOB_RUNNING ? job->gpus : 0;
+        user->running += job->place.section == SECTION_RUNNING;
+        user->waiting += job->place.section != SECTION_RUNNING;
+        user->gpus += job->place.section == SECTION_RUNNING ? job->gpus : 0;
     }
     for (const struct named_user *each = table; each; each = each->hh.next)
         VEC_PUSH(view->users, each->user);
@@ -175,12 +144,16 @@ void view_set_users(struct view *view, const UserList *users, const BooksPage *b
     arena_free(&scratch);
 }
 
+static int job_by_id(const void *id, const void *job)
+{
+    return compare_u64(id, &((const struct view_job *)job)->place.id);
+}
+
 const struct view_job *view_job(const struct view *view, uint64_t id)
 {
-    _Static_assert(offsetof(struct view_job, id) == 0, "compare_u64 reads the id");
-    return view->jobs.len ? bsearch(&id, view->jobs.items, view->jobs.len, sizeof(struct view_job),
-                                    compare_u64)
-                          : NULL;
+    return view->jobs.len
+               ? bsearch(&id, view->jobs.items, view->jobs.len, sizeof(struct view_job), job_by_id)
+               : NULL;
 }
 
 int64_t view_now_us(const struct view *view)

@@ -3,30 +3,20 @@
 
 #include <stdatomic.h>
 
-#include "base/error.h"
-#include "proto/codec.h"
-#include "proto/standings.h"
-#include "proto/wire.pb-c.h"
+#include "tools/client/listing.h"
 
 enum {
-    VIEW_TURN_NUMBERS = STANDING_TURN_NUMBERS,
     VIEW_MOST_EVENTS = 1000
 };
 
-enum job_section {
-    JOB_RUNNING,
-    JOB_WAITING,
-    JOB_KEPT_BACK /* by a hold, a dependency or its array's limit */
-};
-
 struct view_job {
-    uint64_t id, group_id;
+    struct job_place place;
+    uint64_t group_id;
     const char *user, *name, *node, *gpu_model, *reason;
-    int64_t turn[VIEW_TURN_NUMBERS], submitted_us, started_us;
+    int64_t submitted_us, started_us;
     uint32_t stage; /* see Standings */
     uint32_t ordinal, gpus, time_limit_s, index;
     int32_t priority;
-    enum job_section section;
     bool in_array;
 };
 

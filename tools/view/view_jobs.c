@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "tools/client/standings.h"
+
 enum {
     IDS_PER_QUERY = 2000
 };
@@ -23,68 +25,27 @@ static void keep_texts(struct view *view, struct view_job *job)
     job->gpu_model = keep(view, job->gpu_model, last->gpu_model);
 }
 
-static bool is_whole(const Standings *page)
-{
-    size_t count = page->n_id_steps;
-
-    for (size_t i = 0; i < page->n_reasons; i++)
-        if (page->reasons[i] >= page->n_words)
-            return false;
-    return page->n_stages == count && page->n_ordinal_steps == count &&
-           page->n_priorities == count && page->n_reasons == count &&
-           page->n_turn_steps == count * VIEW_TURN_NUMBERS;
-}
+struct reading {
+    struct view *view;
+    const struct view *before;
+};
 
 /* A job whose `user` is NULL is yet to be read. */
-static void add_page(struct view *view, const struct view *before, const Standings *page)
+static void take_standing(void *context, const struct standing *now)
 {
-    const char **words = ARENA_ARRAY(&view->arena, const char *, page->n_words + 1);
-    uint64_t id = 0, turn[VIEW_TURN_NUMBERS] = {0};
-    uint32_t ordinal = 0;
+    const struct reading *at = context;
+    struct view *view = at->view;
+    const struct view_job *known = at->before ? view_job(at->before, now->place.id) : NULL;
+    struct view_job job = known && known->stage == now->stage ? *known : (struct view_job){0};
 
-    for (size_t i = 0; i < page->n_words; i++)
-        words[i] = arena_strdup(&view->arena, page->words[i]);
-    for (size_t i = 0; i < page->n_id_steps; i++) {
-        id += page->id_steps[i];
-
-        const struct view_job *known = before ? view_job(before, id) : NULL;
-        struct view_job job =
-            known && known->stage == page->stages[i] ? *known : (struct view_job){id};
-
-        job.stage = page->stages[i];
-        job.ordinal = ordinal += (uint32_t)page->ordinal_steps[i];
-        job.section = job.stage % 2 ? JOB_RUNNING : ordinal ? JOB_WAITING : JOB_KEPT_BACK;
-        job.priority = page->priorities[i];
-        job.reason = words[page->reasons[i]];
-        for (size_t k = 0; k < VIEW_TURN_NUMBERS; k++)
-            job.turn[k] =
-                (int64_t)(turn[k] += (uint64_t)page->turn_steps[i * VIEW_TURN_NUMBERS + k]);
-        VEC_PUSH(view->jobs, job);
-        if (job.user)
-            keep_texts(view, &view->jobs.items[view->jobs.len - 1]);
-    }
-}
-
-static bool read_standings(struct view *view, const struct view *before, struct client *client,
-                           struct error *error)
-{
-    StandingsQuery query = STANDINGS_QUERY__INIT;
-    bool is_read;
-
-    do {
-        struct arena arena = {0};
-        const Message *reply =
-            client_ask(client, &arena, MESSAGE_OF(READ_STANDINGS, read_standings, &query),
-                       MESSAGE__BODY_STANDINGS, error);
-
-        is_read =
-            reply && (is_whole(reply->standings) || FAIL(error, "the broker's reply is malformed"));
-        if (is_read)
-            add_page(view, before, reply->standings);
-        query.from_id = is_read ? reply->standings->next_id : 0;
-        arena_free(&arena);
-    } while (query.from_id);
-    return is_read;
+    job.place = now->place;
+    job.stage = now->stage;
+    job.ordinal = now->ordinal;
+    job.priority = now->priority;
+    job.reason = now->reason;
+    VEC_PUSH(view->jobs, job);
+    if (job.user)
+        keep_texts(view, &view->jobs.items[view->jobs.len - 1]);
 }
 
 static void fill_in(struct view *view, const JobInfo *info)
@@ -108,7 +69,7 @@ static void fill_in(struct view *view, const JobInfo *info)
     job->in_array = info->in_array;
     /* It has moved on since its standing was read, and is read again for the next view. */
     if (info->record->state !=
-        (job->section == JOB_RUNNING ? JOB_STATE__RUNNING : JOB_STATE__PENDING))
+        (job->place.section == SECTION_RUNNING ? JOB_STATE__RUNNING : JOB_STATE__PENDING))
         job->stage = UINT32_MAX;
     keep_texts(view, job);
 }
@@ -125,7 +86,7 @@ static bool read_unknown(struct view *view, struct client *client, struct error 
 
         for (query.n_ids = 0; at < view->jobs.len && query.n_ids < IDS_PER_QUERY; at++)
             if (!view->jobs.items[at].user)
-                ids[query.n_ids++] = view->jobs.items[at].id;
+                ids[query.n_ids++] = view->jobs.items[at].place.id;
         if (!query.n_ids)
             break;
 
@@ -143,9 +104,11 @@ static bool read_unknown(struct view *view, struct client *client, struct error 
 bool view_read_jobs(struct view *view, const struct view *before, struct client *client,
                     struct error *error)
 {
+    struct standings_reader reader = {&view->arena, false, take_standing,
+                                      &(struct reading){view, before}};
     size_t kept = 0;
 
-    if (!read_standings(view, before, client, error) || !read_unknown(view, client, error))
+    if (!client_read_standings(client, reader, error) || !read_unknown(view, client, error))
         return false;
     /* One may have ended and been pruned in between. */
     VEC_EACH (job, view->jobs)

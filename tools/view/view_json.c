@@ -3,11 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-static json_t *json_of_reading(int64_t reading)
-{
-    return reading < 0 ? json_null() : json_integer(reading);
-}
-
 static json_t *json_of_view_gpu(const NodeInfo *node, const GpuInfo *gpu)
 {
     const GpuCondition *condition = gpu->condition;
@@ -19,8 +14,8 @@ static json_t *json_of_view_gpu(const NodeInfo *node, const GpuInfo *gpu)
     json_set(out, "state", json_string(gpu_mood_names[gpu_mood_of(node, gpu)]));
     json_set(out, "job", json_count_or_null(gpu->job_id));
     json_set(out, "user", json_text_or_null(gpu->user));
-    json_set(out, "percent", json_of_reading(condition ? condition->percent : -1));
-    json_set(out, "used_mib", json_of_reading(condition ? condition->used_mib : -1));
+    json_set(out, "percent", json_of_sample(condition ? condition->percent : -1));
+    json_set(out, "used_mib", json_of_sample(condition ? condition->used_mib : -1));
     json_set(out, "mem_mib", json_count_or_null(gpu->gpu->mem_mib));
     json_set(out, "fault", json_text_or_null(condition ? condition->fault : ""));
     return out;
@@ -42,10 +37,10 @@ static json_t *json_of_view_node(const struct view_node *node)
 
 static json_t *json_of_view_job(const struct view_job *job)
 {
-    bool runs = job->section == JOB_RUNNING;
+    bool runs = job->place.section == SECTION_RUNNING;
     json_t *out = json_object();
 
-    json_set(out, "id", json_integer((json_int_t)job->id));
+    json_set(out, "id", json_integer((json_int_t)job->place.id));
     json_set(out, "user", json_text_or_null(job->user));
     json_set(out, "name", json_text_or_null(job->name));
     json_set(out, "array_index", job->in_array ? json_integer(job->index) : json_null());
@@ -68,7 +63,7 @@ static bool is_sought(const struct view_job *job, const char *sought)
     if (strcasestr(job->user, sought) || strcasestr(job->name, sought) ||
         strcasestr(job->node, sought))
         return true;
-    snprintf(id, sizeof(id), "%" PRIu64, job->id);
+    snprintf(id, sizeof(id), "%" PRIu64, job->place.id);
     return strstr(id, sought) != NULL;
 }
 

@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/address.h"
+#include "base/daemon.h"
 #include "base/flags.h"
 #include "base/log.h"
-#include "base/process.h"
 #include "tools/print/json_out.h"
 #include "tools/web/server.h"
 #include "tools/web/token.h"

@@ -129,7 +129,7 @@ static void write_jobs(struct buffer *out, const struct view *view)
     if (view->lacks_jobs)
         return;
     VEC_EACH (job, view->jobs)
-        if (job->section == JOB_WAITING)
+        if (job->place.section == SECTION_WAITING)
             oldest_us = MIN(oldest_us, job->submitted_us);
     sample(family_start(out, "longest_wait_seconds", "Of the jobs that wait for their turn."), NULL,
            (double)(now_us - oldest_us) / (double)SECOND_US);

@@ -13,6 +13,7 @@
 #include <sys/un.h>
 
 #include "base/log.h"
+#include "base/passing.h"
 #include "base/privileges.h"
 #include "proto/job_spec.h"
 #include "proto/member.h"
@@ -79,17 +80,10 @@ static int dial_port(uint16_t port)
 /* Returns the descriptor that came with it, or -1. */
 static int hear_door(int door_fd, struct door_reply *reply)
 {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-    struct msghdr message = {.msg_iov = &(struct iovec){reply, sizeof(*reply)},
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof(control)};
-    int fd = -1;
+    int fd;
 
-    if (recvmsg(door_fd, &message, MSG_CMSG_CLOEXEC) != sizeof(*reply))
+    if (!passing_receive(door_fd, reply, sizeof(*reply), 0, &fd))
         *reply = (struct door_reply){DOOR_SHUT, .text = "the job has ended"};
-    else if (CMSG_FIRSTHDR(&message))
-        memcpy(&fd, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(fd));
     return fd;
 }
 

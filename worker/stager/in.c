@@ -192,7 +192,7 @@ static bool make_copy(struct bringing *bringing)
         return FAIL(&bringing->error, "they need %s, and its scratch folder has less",
                     format_bytes(order->parcel->bytes).text);
 
-    struct child child = child_start(stage, unpack, false);
+    struct child child = child_fork(stage, unpack, false);
     bool fed =
         shelf_open(&cache, path_format("%s/" CACHE_FOLDER, stage->state).text, &bringing->error) &&
         bring(bringing, &cache, child.fd);
@@ -219,11 +219,11 @@ static bool carry_over(struct stage *stage, struct error *error)
         return true;
 
     bool is_there = path_exists(blob_text(&earlier.arena, earlier.order->copy));
-    struct child packer = child_start(&earlier, pack_earlier, true);
+    struct child packer = child_fork(&earlier, pack_earlier, true);
 
     stage->child_input_fd = packer.fd;
 
-    struct child unpacker = child_start(stage, unpack_earlier, false);
+    struct child unpacker = child_fork(stage, unpack_earlier, false);
     bool carried = child_finish(&unpacker, &unpacked);
 
     child_finish(&packer, &packed);
@@ -238,7 +238,7 @@ struct stage_report stage_in(struct stage *stage)
     struct child_result result;
 
     if (stage->order->whereabouts) {
-        struct child child = child_start(stage, is_shared, true);
+        struct child child = child_fork(stage, is_shared, true);
 
         if (child_finish(&child, &result))
             return (struct stage_report){STAGE_IN_PLACE};

@@ -114,7 +114,7 @@ static bool send_outputs(struct stage *stage, bool is_retry)
     JobRef ref = JOB_REF__INIT;
 
     stage->child_input_fd = eventfd(0, EFD_CLOEXEC);
-    sending.packer = child_start(stage, pack, true);
+    sending.packer = child_fork(stage, pack, true);
     if (!member_load(&sending.worker, stage->state, &sending.error))
         die("%s", sending.error.text);
     ref.id = stage->order->id->job_id;

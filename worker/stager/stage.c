@@ -16,7 +16,7 @@ enum {
     PIPE_BYTES = 1024 * 1024
 };
 
-struct child child_start(const struct stage *stage, child_work *work, bool writes)
+struct child child_fork(const struct stage *stage, child_work *work, bool writes)
 {
     const StageOrder *order = stage->order;
     struct child child = {.result = mmap(NULL, sizeof(struct child_result), PROT_READ | PROT_WRITE,
@@ -106,7 +106,7 @@ static void remove_copy(struct stage *stage)
     if (!*copy || rmdir(copy) == 0 || errno == ENOENT)
         return;
 
-    struct child child = child_start(stage, empty_copy, true);
+    struct child child = child_fork(stage, empty_copy, true);
 
     child_finish(&child, &result);
     if (rmdir(copy) != 0)

@@ -33,7 +33,7 @@ struct child {
 typedef bool child_work(const struct stage *stage, int fd, struct child_result *result);
 
 /* Call it before any thread is started. The child's end of the pipe is for writing if `writes`. */
-struct child child_start(const struct stage *stage, child_work *work, bool writes);
+struct child child_fork(const struct stage *stage, child_work *work, bool writes);
 /* Closes the pipe, waits, and returns whether the work succeeded. */
 bool child_finish(struct child *child, struct child_result *result);
 

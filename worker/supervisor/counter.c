@@ -67,7 +67,7 @@ void counter_serve(struct counter *counter, uid_t job_uid, const void *credentia
 
     if (fd >= 0 &&
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
-        peer.uid == job_uid && proc_descends(peer.pid, getpid()) && proc_read(peer.pid, &caller)) {
+        peer.uid == job_uid && proc_read(peer.pid, &caller) && proc_descends(&caller, getpid())) {
         struct iovec parts[] = {{&counter->steps, sizeof(counter->steps)},
                                 {(void *)credential, size}};
 

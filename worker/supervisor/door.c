@@ -5,23 +5,13 @@
 #include <sys/ioctl.h>
 
 #include "base/arena.h"
+#include "base/passing.h"
 #include "base/text.h"
 #include "worker/supervisor/task.h"
 
 static void reply(const struct visitor *visitor, struct door_reply content, int passed_fd)
 {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){&content, sizeof(content)},
-                             .msg_iovlen = 1};
-
-    if (passed_fd >= 0) {
-        message.msg_control = control;
-        message.msg_controllen = sizeof(control);
-        *(struct cmsghdr *)control = (struct cmsghdr){
-            .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-        memcpy(CMSG_DATA((struct cmsghdr *)control), &passed_fd, sizeof(int));
-    }
-    sendmsg(visitor->fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+    passing_send(visitor->fd, &content, sizeof(content), passed_fd);
 }
 
 /* The supervisor acts as the job's account here, which so owns the terminal. */

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/process.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "worker/supervisor/identity.h"
 #include "worker/supervisor/task.h"

@@ -10,7 +10,7 @@
 #include "proto/tasks/port.h"
 #include "proto/wire.pb-c.h"
 
-struct errand_order {
+struct trip_order {
     const char *service;
     int bell;        /* an eventfd, which is rung when it has reported and when it has ended */
     bool is_patient; /* with a broker that is away */
@@ -18,8 +18,8 @@ struct errand_order {
     bool may_share_memory, may_send_datagrams, may_tunnel; /* the first that is possible is taken */
 };
 
-struct errand {
-    struct errand_order order;
+struct trip {
+    struct trip_order order;
     pthread_t thread;
     int stop_fd;
     _Atomic bool has_reported, has_ended;
@@ -27,10 +27,10 @@ struct errand {
 
     /* The report. */
     enum {
-        ERRAND_FAILED,
-        ERRAND_DONE,
-        ERRAND_TOO_LATE,   /* the replica has stopped meanwhile */
-        ERRAND_WAY_CLOSED, /* `way` cannot be had */
+        TRIP_FAILED,
+        TRIP_DONE,
+        TRIP_TOO_LATE,   /* the replica has stopped meanwhile */
+        TRIP_WAY_CLOSED, /* `way` cannot be had */
     } outcome;
     struct error error;
     struct arena arena;
@@ -43,8 +43,8 @@ struct errand {
 };
 
 /* One that cannot start reports that at once. */
-struct errand *errand_start(struct errand_order order);
+struct trip *trip_start(struct trip_order order);
 /* Asks it to end soon. */
-void errand_recall(struct errand *errand);
+void trip_recall(struct trip *trip);
 /* Waits for its end. */
-void errand_free(struct errand *errand);
+void trip_free(struct trip *trip);

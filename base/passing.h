@@ -1,0 +1,10 @@
+/* Messages on a Unix socket that may carry one descriptor. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Never waits. `passed` is -1 for none. */
+bool passing_send(int fd, const void *data, size_t size, int passed);
+/* False unless `size` bytes came, with one descriptor at most. `*passed` gets that, or else -1. */
+bool passing_receive(int fd, void *data, size_t size, int flags, int *passed);

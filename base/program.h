@@ -1,0 +1,14 @@
+/* Finding and starting gpool's other programs. */
+#pragma once
+
+#include "base/files.h"
+
+/* Finds one of gpool's programs beside this one, or across from bin to libexec/gpool or back. */
+bool program_find(const char *name, struct path *path, struct error *error);
+/* The folder that holds sbatch and the other Slurm front ends. */
+bool front_ends_find(struct path *folder, struct error *error);
+/*
+ * Starts a program in a session of its own. Its descriptor i is fds[i], or /dev/null where that
+ * is negative; it inherits no others, and no blocked or ignored signal. Returns -1 on failure.
+ */
+pid_t program_start(char *const argv[], const int *fds, int fd_count, struct error *error);

@@ -1,0 +1,28 @@
+/* A native executor that closes on its first task, opens again, and then answers with its version.
+ */
+#include <stdbool.h>
+#include <string.h>
+
+#include "tools/lib/gpool.h"
+
+static bool takes_a_task(gpool_executor *executor)
+{
+    const void *task;
+    size_t size;
+
+    while (executor && gpool_executor_take(executor, &task, &size, -1) != GPOOL_OK)
+        continue;
+    return executor != NULL;
+}
+
+int main(void)
+{
+    gpool_executor *executor = gpool_executor_open();
+
+    if (!takes_a_task(executor))
+        return 1;
+    gpool_executor_close(executor);
+    for (executor = gpool_executor_open(); takes_a_task(executor);)
+        gpool_executor_answer(executor, gpool_version(), strlen(gpool_version()));
+    return 1;
+}

@@ -1,0 +1,38 @@
+/* gpool down. */
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "tools/gpool/daemons.h"
+#include "tools/gpool/status.h"
+
+int command_down(struct context *context, int argc, char **argv)
+{
+    static const struct usage usage = {
+        "gpool down", "",
+        "Stop the broker and worker that 'gpool up' started. No job is lost: running jobs carry\n"
+        "on, waiting ones stay in the store, and the next 'gpool up' picks up both.",
+        "gpool cancel --all; gpool wait --all; gpool down"};
+    struct settings settings;
+
+    flags_parse(&usage, argc, argv, NULL, 0, 0);
+    if (!settings_load(&context->arena, &settings, &context->error))
+        return context_fail(context);
+    if (!settings.values[SETTING_STATE]) {
+        log_line("'gpool up' has started nothing from %s", member_user_folder().text);
+        return EXIT_SUCCESS;
+    }
+    if (!settings_lock(&context->error))
+        return context_fail(context);
+
+    const Summary *summary = daemon_running(&settings, "broker") ? status_ask(context) : NULL;
+
+    if (!daemon_stop(&settings, "worker", &context->error) ||
+        !daemon_stop(&settings, "broker", &context->error))
+        return context_fail(context);
+    if (summary && summary->running + summary->waiting)
+        log_line("stopped; %" PRIu64 " running job%s will carry on, and %" PRIu64
+                 " will wait for 'gpool up'",
+                 summary->running, plural(summary->running), summary->waiting);
+    return EXIT_SUCCESS;
+}
