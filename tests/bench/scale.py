@@ -1,11 +1,12 @@
 """A broker with a million jobs, or with thousands of workers, over the real protocol."""
 
+import contextlib
 import statistics
 import subprocess
 import time
 
 import rig
-from grid import BUILD, seconds_for, until
+from grid import BUILD, Grid, seconds_for, until
 
 USERS = 1000
 FLEET_PROCESS_WORKERS = 1000  # for the usual limit on descriptors
@@ -33,26 +34,41 @@ def restart_s(grid):
     return seconds_for(grid.broker.start)
 
 
-def everyday_ms(grid, user, stamp):
-    """Submit, submit to start, and why. The job that is asked about is its user's last."""
-    gpool = BUILD / "gpool"
+def fill_nodes(grid, slow_disk):
+    """A hundred full nodes for jobs to wait for, and a free one."""
+    rig.start_broker(grid, slow_disk)
+    rig.add_worker(grid)
+    add_fleet(grid, "busy", 100, "busy:8", "hold")
+    grid.add_user("filler").submit("-G", "busy:8", "-t", "1-0", "--array=1-100", "--", "true")
+    grid.stamp = rig.Stamp(grid)
+
+
+def everyday_ms(*grids):
+    """Submit, submit to start, and why, on each grid in turns. `why` asks of a user's last job."""
+    gpool, users = BUILD / "gpool", [grid.operator for grid in grids]
     waiting = "-G", "busy:1", "-t", 60, "--", "true"
-    spans = {"submit": rig.median_ms(101, ([gpool, "submit", *waiting], user.env))[0],
-             "why": rig.median_ms(101, ([gpool, "why", user.submit(*waiting)], user.env))[0]}
-    spans["dispatch"] = statistics.median(
-        stamp.delay_ms([gpool, "submit", "-G", "own:1", *stamp.words], user.env, 0.05)
-        for _ in range(101))
-    user.run("cancel", "--all")
+    spans = {
+        "submit": rig.median_ms(101, *(([gpool, "submit", *waiting], user.env) for user in users)),
+        "why": rig.median_ms(101, *(([gpool, "why", user.submit(*waiting)], user.env)
+                                    for user in users))}
+    rounds = [[grid.stamp.delay_ms([gpool, "submit", "-G", "own:1", *grid.stamp.words],
+                                   grid.operator.env, 0.05) for grid in grids] for _ in range(101)]
+    spans["dispatch"] = map(statistics.median, zip(*rounds))
+    for user in users:
+        user.run("cancel", "--all")
     return spans
 
 
 def measure_queue(grid, report, slow_disk=False):
-    user = rig.start_broker(grid, slow_disk)
-    rig.add_worker(grid)
-    add_fleet(grid, "busy", 100, "busy:8", "hold")
-    grid.add_user("filler").submit("-G", "busy:8", "-t", "1-0", "--array=1-100", "--", "true")
-    stamp, waiting = rig.Stamp(grid), 0
-    empty = everyday_ms(grid, user, stamp)
+    (folder := grid.folder / "empty").mkdir()
+    with contextlib.closing(Grid(folder)) as empty:
+        for each in grid, empty:
+            fill_nodes(each, slow_disk)
+        measure_floods(grid, empty, report, slow_disk)
+
+
+def measure_floods(grid, empty, report, slow_disk):
+    user, waiting = grid.operator, 0
     for count in 100_000, 1_000_000:
         is_goal = count == 1_000_000 and not slow_disk
         flood = [BUILD / "tests/flood", grid.folder, str(USERS),
@@ -67,9 +83,9 @@ def measure_queue(grid, report, slow_disk=False):
         time.sleep(REST_S)
         waiting, megabytes = count, rig.memory_mb(grid.broker)
         report.goal("    and at rest", f"{megabytes:.0f}", is_goal and "under 400", megabytes < 400)
-        for what, span_ms in everyday_ms(grid, user, stamp).items():
-            report.goal(f"    {what}: {span_ms:.1f} ms, against {empty[what]:.1f} when empty",
-                        f"{span_ms / empty[what]:.2f}", is_goal and "2", span_ms <= 2 * empty[what])
+        for what, (span_ms, empty_ms) in everyday_ms(grid, empty).items():
+            report.goal(f"    {what}: {span_ms:.1f} ms, against {empty_ms:.1f} on an empty queue",
+                        f"{span_ms / empty_ms:.2f}", is_goal and "2", span_ms <= 2 * empty_ms)
         taken_s = statistics.median(restart_s(grid) for _ in range(3))
         report.goal("    restart, s", f"{taken_s:.2f}", is_goal and "3", taken_s <= 3)
         until(lambda: nodes_up(user) == 101, "the workers")
