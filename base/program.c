@@ -5,7 +5,9 @@
 #include <libgen.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -77,4 +79,32 @@ pid_t program_start(char *const argv[], const int *fds, int fd_count, struct err
     if (failed)
         error_set(error, "cannot start %s: %s", argv[0], strerror(failed));
     return failed ? -1 : pid;
+}
+
+/* An empty entry of PATH is the working folder. */
+static bool holds_file(const char *folder, size_t len, const char *name)
+{
+    char path[PATH_MAX];
+    struct stat info;
+
+    if (len + strlen(name) + 2 > sizeof(path))
+        return false;
+    stpcpy(stpcpy(mempcpy(path, folder, len), len ? "/" : ""), name);
+    return stat(path, &info) == 0 && !S_ISDIR(info.st_mode);
+}
+
+int program_search_cause(const char *command, int cause)
+{
+    const char *folder = getenv("PATH");
+
+    if ((cause != EACCES && cause != ENOTDIR) || !folder || strchr(command, '/'))
+        return cause;
+    do {
+        size_t len = strcspn(folder, ":");
+
+        if (holds_file(folder, len, command))
+            return cause;
+        folder += len;
+    } while (*folder++);
+    return ENOENT;
 }

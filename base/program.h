@@ -1,4 +1,4 @@
-/* Finding and starting gpool's other programs. */
+/* Finding and starting other programs. */
 #pragma once
 
 #include "base/files.h"
@@ -12,3 +12,8 @@ bool front_ends_find(struct path *folder, struct error *error);
  * is negative; it inherits no others, and no blocked or ignored signal. Returns -1 on failure.
  */
 pid_t program_start(char *const argv[], const int *fds, int fd_count, struct error *error);
+/*
+ * The errno to report after a search of PATH for `command` failed with `cause`. As for a shell, a
+ * folder that cannot be searched holds nothing. Safe after vfork.
+ */
+int program_search_cause(const char *command, int cause);

@@ -24,6 +24,22 @@ def test_run_keeps_the_streams_apart_and_returns_the_status(grid, me):
     assert list(grid.work.iterdir()) == []
 
 
+@pytest.mark.parametrize("obstacle", ["closed", "folders", "plain/unrunnable"])
+def test_a_command_is_not_found_whatever_its_path_holds_that_cannot_be_searched(grid, me, obstacle):
+    (grid.work / "closed").mkdir(mode=0)
+    (grid.work / "folders/absent").mkdir(parents=True)
+    (grid.work / "plain").mkdir()
+    (grid.work / "plain/unrunnable").touch()
+    me.env["PATH"] = f"/usr/bin:/bin:{grid.work}/plain:{grid.work}/{obstacle}"
+    for command, status, cause in [("absent", 127, "command not found"),
+                                   ("unrunnable", 126, "Permission denied")]:
+        assert cause in me.refused("run", "--", command, status=status)
+        assert me.output_of(f"srun {command}; echo status $?").endswith(f"status {status}\n")
+        replica = me.ended(int(me.run("serve", command, "--", command).stdout))
+        assert cause in me.run("logs", replica["id"]).stdout
+    (grid.work / "closed").rmdir()
+
+
 def test_a_job_gets_the_submitters_environment_and_directory(grid, me):
     folder = grid.work / "a folder"
     folder.mkdir()

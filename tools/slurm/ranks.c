@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/proc.h"
+#include "base/program.h"
 #include "proto/job_socket.h"
 #include "tools/slurm/rank_streams.h"
 
@@ -63,7 +64,7 @@ static _Noreturn void become_rank(const struct ranks *ranks, uint32_t rank, cons
     sigprocmask(SIG_SETMASK, &ranks->usual_mask, NULL);
     execvp(step->argv[0], step->argv);
 
-    int cause = errno;
+    int cause = program_search_cause(step->argv[0], errno);
 
     log_line("cannot run %s: %s", step->argv[0], strerror(cause));
     _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);

@@ -159,7 +159,9 @@ static _Noreturn void become_job(const struct task *task, volatile struct birth 
         syscall(SYS_execveat, task->replica_fd, "", birth->argv, environ, AT_EMPTY_PATH);
     else if (birth->reached_exec)
         execvp(birth->argv[0], birth->argv);
-    birth->failed_errno = errno;
+    birth->failed_errno = birth->reached_exec && task->replica_fd < 0
+                              ? program_search_cause(birth->argv[0], errno)
+                              : errno;
     _exit(EXIT_NOT_FOUND);
 }
 
