@@ -33,6 +33,8 @@ while read -r line; do
     printf '\0%s\0' $status
 done
 """
+# Process 1 only reaps. The end of an orphan would interrupt its reads and writes, and busybox then
+# drops what it had of a line.
 INIT = r"""#!/bin/busybox sh
 /bin/busybox --install -s /bin
 export PATH=/bin HOME=/root
@@ -44,7 +46,7 @@ mount -t sysfs none /sys
 mount -t cgroup2 none /sys/fs/cgroup
 ip link set lo up
 cd /work
-""" + SHELL
+(""" + SHELL + ")\nexit\n"
 ACCOUNTS = {"/etc/passwd": "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n",
             "/etc/group": "root:x:0:\nnogroup:x:65534:\n"}
 

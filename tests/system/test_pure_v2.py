@@ -53,6 +53,13 @@ def guest(tmp_path_factory):
         made.close()
 
 
+def test_the_guest_hears_whole_commands_while_orphans_end(guest):
+    text = "x" * 200
+    for _ in range(10):
+        guest.sh("for n in 1 2 3 4 5 6 7 8 9; do sleep 0.0$n & done")
+        assert [guest.sh(f"echo {text}") for _ in range(3)] == [f"{text}\n"] * 3
+
+
 class Node:
     """A worker of its own in the guest's grid, and the jobs on it."""
 
