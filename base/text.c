@@ -36,6 +36,15 @@ static bool is_control(uint32_t code)
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders;
 }
 
+char *text_trim(char *text)
+{
+    size_t len = strlen(text += strspn(text, " \t"));
+
+    while (len && isspace((unsigned char)text[len - 1]))
+        text[--len] = '\0';
+    return text;
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

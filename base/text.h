@@ -9,6 +9,8 @@ enum {
 /* What a blank becomes when it is pasted from a web page. */
 #define NO_BREAK_SPACE "\xc2\xa0"
 
+/* Cuts the white space off its end, and returns where it starts after spaces and tabs. */
+char *text_trim(char *text);
 bool text_starts_with(const char *text, const char *prefix);
 /* Writes `text` with control characters and invalid UTF-8 as \xNN, cut to fit. */
 void text_escape(char *out, size_t size, const char *text);

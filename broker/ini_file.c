@@ -1,6 +1,5 @@
 #include "broker/ini_file.h"
 
-#include <ctype.h>
 #include <ini.h>
 #include <string.h>
 #include <strings.h>
@@ -12,15 +11,6 @@ enum {
     FILE_MOST_BYTES = 1024 * 1024
 };
 
-static char *trimmed(char *text)
-{
-    size_t len = strlen(text += strspn(text, " \t"));
-
-    while (len && isspace((unsigned char)text[len - 1]))
-        text[--len] = '\0';
-    return text;
-}
-
 char *setting_bare(char *text)
 {
     static const char *const quotes[] = {"\"", "'", "\u201c", "\u201d", "\u2018", "\u2019"};
@@ -28,7 +18,7 @@ char *setting_bare(char *text)
     for (size_t i = 0; i < ARRAY_LEN(quotes); i++)
         for (char *at; (at = strstr(text, quotes[i]));)
             memmove(at, at + strlen(quotes[i]), strlen(at + strlen(quotes[i])) + 1);
-    return trimmed(text);
+    return text_trim(text);
 }
 
 /* With both quotes. 0 unless the text starts with one that its line closes. */
@@ -58,14 +48,14 @@ static size_t len_before_comment(const char *line)
 /* Loses only the quotes around all of it. */
 static char *bare_command(char *text)
 {
-    size_t len = strlen(text = trimmed(text));
+    size_t len = strlen(text = text_trim(text));
 
     if (!strpbrk(text, "\"'"))
         return setting_bare(text);
     if (quoted_len(text) != len)
         return text;
     text[len - 1] = '\0';
-    return trimmed(text + 1);
+    return text_trim(text + 1);
 }
 
 struct key_line {

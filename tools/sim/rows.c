@@ -61,10 +61,7 @@ static void take_cell(void *data, size_t size, void *context)
 
     for (char *at; (at = strstr(cell, NO_BREAK_SPACE)); *at = ' ')
         memmove(at + 1, at + 2, strlen(at + 2) + 1);
-    cell += strspn(cell, " \t");
-    for (size = strlen(cell); size && isspace((unsigned char)cell[size - 1]);)
-        cell[--size] = '\0';
-    VEC_PUSH(rows->cells, cell);
+    VEC_PUSH(rows->cells, text_trim(cell));
 }
 
 static void end_row(int terminator, void *context)
