@@ -155,13 +155,13 @@ static _Noreturn void become_job(const struct task *task, volatile struct birth 
     /* All the pinning there is, where there is no cpuset. */
     if (task->shape.core_count)
         sched_setaffinity(0, sizeof(birth->cores), (cpu_set_t *)&birth->cores);
-    if (birth->reached_exec && task->replica_fd >= 0)
+    if (birth->reached_exec && task->replica_fd >= 0) {
         syscall(SYS_execveat, task->replica_fd, "", birth->argv, environ, AT_EMPTY_PATH);
-    else if (birth->reached_exec)
+    } else if (birth->reached_exec) {
         execvp(birth->argv[0], birth->argv);
-    birth->failed_errno = birth->reached_exec && task->replica_fd < 0
-                              ? program_search_cause(birth->argv[0], errno)
-                              : errno;
+        errno = program_search_cause(birth->argv[0], errno);
+    }
+    birth->failed_errno = errno;
     _exit(EXIT_NOT_FOUND);
 }
 
