@@ -37,9 +37,14 @@ def seconds_for(action):
     return time.monotonic() - began
 
 
+def stat_fields(pid):
+    """Those after its name, which may hold blanks: its state, its parent, and so on."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
 def is_alive(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        return stat_fields(pid)[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
 
@@ -262,7 +267,7 @@ class Grid:
 
     def supervisor_of(self, job_pid):
         """Checked, since an orphan's parent is no process for a test to signal."""
-        parent = int(Path(f"/proc/{job_pid}/stat").read_text().rpartition(")")[2].split()[1])
+        parent = int(stat_fields(job_pid)[1])
         assert parent in self.marked_pids(), f"process {job_pid} has lost its supervisor"
         return parent
 

@@ -7,7 +7,7 @@ import statistics
 import time
 from pathlib import Path
 
-from grid import BUILD, PATIENCE_S
+from grid import BUILD, PATIENCE_S, stat_fields
 
 SLOTS = 8
 # Limits that are counted and never reached, and a price for every job.
@@ -89,5 +89,5 @@ def memory_mb(daemon, kind="RssAnon"):
 
 
 def processor_s(daemon):
-    fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().rpartition(")")[2].split()
+    fields = stat_fields(daemon.process.pid)
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")

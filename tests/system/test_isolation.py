@@ -230,7 +230,7 @@ def test_a_job_reaches_no_key_no_other_spool_and_no_stray_descriptor(grid, needs
     pid = grid.pid_of(job)
     until(lambda: me.run("logs", job).stdout, "its output")
     [log] = (worker.state / "logs").iterdir()
-    supervisor = Path(f"/proc/{pid}/stat").read_text().split()[3]
+    supervisor = grid.supervisor_of(pid)
     for path in [worker.state / "key", worker.state / "store.mdb", worker.state / "store.journal",
                  log,
                  next((worker.state / "slots").iterdir()),
