@@ -11,5 +11,5 @@
 # Two minutes before the limit, queue this job again; train.py resumes from its checkpoint.
 trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
 
-torchrun --nproc-per-node="$SLURM_GPUS_ON_NODE" train.py "$@" &
+torchrun --nproc_per_node="$SLURM_GPUS_ON_NODE" train.py "$@" &
 wait $!
