@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from grid import User
+from grid import BUILD, ROOT, User
 from terminal import Terminal
 
 # Ctrl-T shows the line as completion has left it, and clears it.
@@ -37,6 +37,23 @@ COMPLETIONS = {
     "gpool-worker --no-sh": "gpool-worker --no-shared-fs ",
     "gpool-worker --map=trai": "gpool-worker --map=train.sh ",
 }
+
+
+@pytest.mark.skipif("sanitize" in BUILD.name, reason="needs a library that any program can load")
+def test_the_library_is_found_in_usr_local_with_nothing_set(needs_namespaces, tmp_path):
+    # In a mount namespace, so that the machine's own folders stay as they are.
+    script = """
+        for folder in "$PWD" /usr/local /var/cache/ldconfig; do mount -t tmpfs none "$folder"; done
+        cd "$PWD"
+        cp -a /etc etc
+        mount --bind etc /etc
+        meson install --quiet --no-rebuild -C "$0"
+        cc "$1" -o squares $(pkg-config --cflags --libs gpool)
+        ldd squares"""
+    shown = subprocess.check_output(
+        ["unshare", "--mount", "sh", "-ec", script, BUILD, ROOT / "examples/squares.c"],
+        cwd=tmp_path, env={"PATH": "/usr/bin:/bin"}, text=True)
+    assert "libgpool.so.1 => /usr/local/" in shown
 
 
 def test_a_moved_installation_works(grid, installed):

@@ -19,6 +19,8 @@ install_subdir('../../docs', install_dir: docdir)
 install_subdir('../../examples', install_dir: docdir, exclude_files: 'demo',
   exclude_directories: '__pycache__')
 
+meson.add_install_script('refresh-loader-cache')
+
 if meson.can_run_host_binaries()
   custom_target('man-pages', output: ['man1', 'man8'], depends: commands,
     command: [find_program('python3'), files('man_pages.py'), meson.project_build_root(), '@OUTDIR@'],
