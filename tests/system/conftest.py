@@ -59,6 +59,12 @@ def lab(grid):
 
 
 @pytest.fixture
+def needs_plain_library():
+    if "sanitize" in BUILD.name:
+        pytest.skip("needs a library that any program can load")
+
+
+@pytest.fixture
 def needs_root():
     if not IS_ROOT:
         pytest.skip("needs root, to use other accounts")

@@ -39,7 +39,7 @@ COMPLETIONS = {
 }
 
 
-@pytest.mark.skipif("sanitize" in BUILD.name, reason="needs a library that any program can load")
+@pytest.mark.usefixtures("needs_plain_library")
 def test_the_library_is_found_in_usr_local_with_nothing_set(needs_namespaces, tmp_path):
     # In a mount namespace, so that the machine's own folders stay as they are.
     script = """

@@ -252,7 +252,7 @@ def test_a_task_that_an_executor_holds_as_it_closes_is_sent_again(me):
     assert me.run("map", "fickle", stdin="a\nb\n").stdout.split() == [version] * 2
 
 
-@pytest.mark.skipif("sanitize" in BUILD.name, reason="needs a library that any program can load")
+@pytest.mark.usefixtures("needs_plain_library")
 def test_the_examples_run_against_the_installed_library(me, grid, installed):
     pc = next(installed.parent.rglob("gpool.pc"))
     env = {**grid.env, "PKG_CONFIG_PATH": str(pc.parent), "LD_LIBRARY_PATH": str(pc.parent.parent),
