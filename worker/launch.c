@@ -214,7 +214,7 @@ static struct order_header header_for(const Assignment *assignment, const struct
     const Terminal *terminal = spec->terminal;
 
     return (struct order_header){
-        .format = SUPERVISOR_FORMAT,
+        .format = ORDER_FORMAT,
         .id = {assignment->id->job_id, assignment->id->epoch, assignment->id->serial},
         .mem_mib = assignment->mem_mib,
         .lease_s = assignment->lease_s,

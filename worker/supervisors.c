@@ -16,6 +16,7 @@
 #include "base/log.h"
 #include "base/program.h"
 #include "proto/keys.h"
+#include "worker/supervisor/slot_layout.h"
 
 /* NULL on failure, and errno then says why. */
 static struct supervisor *add(struct supervisors *pool, const char *slot_path, int slot_fd)
@@ -88,14 +89,17 @@ static bool adopt(struct supervisors *pool, const char *slot_path, int slot_fd, 
     struct slot slot = {0};
     ssize_t got = pread(slot_fd, &slot, sizeof(slot), 0);
 
-    if (slot.claim.format && slot.claim.format != SUPERVISOR_FORMAT &&
+    if (slot.claim.format && slot.claim.format != SLOT_FORMAT &&
         flock(slot_fd, LOCK_EX | LOCK_NB) != 0)
         return FAIL(error, "%s is of a job under another version of gpool; let that one finish it",
                     slot_path);
-    if (got != sizeof(slot) || slot.claim.format != SUPERVISOR_FORMAT) {
+    if (got < (ssize_t)SLOT_LEAST_BYTES || slot.claim.format != SLOT_FORMAT) {
         unlink(slot_path);
         return true;
     }
+    /* The slot of an earlier release is shorter, and the fields that it lacks read as zero. */
+    if (got < (ssize_t)sizeof(slot) && ftruncate(slot_fd, sizeof(slot)) != 0)
+        return FAIL(error, "cannot extend %s: %s", slot_path, strerror(errno));
 
     struct supervisor *supervisor = add(pool, slot_path, slot_fd);
 
@@ -176,7 +180,7 @@ static bool spawn(struct supervisors *pool, struct supervisor *supervisor, int s
 
     int fds[] = {-1, -1, -1, [SUPERVISOR_SOCKET_FD] = ends[1], [SUPERVISOR_SLOT_FD] = slot_fd};
 
-    claim->format = SUPERVISOR_FORMAT;
+    claim->format = SLOT_FORMAT;
     claim->cell = cgroups_cell(pool->cgroups, path_base(supervisor->slot_path));
     claim->supervisor_pid = supervisor->pid =
         program_start((char *[]){pool->program.text, NULL}, fds, ARRAY_LEN(fds), error);

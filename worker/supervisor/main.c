@@ -38,8 +38,7 @@ static bool read_order(struct arena *arena, struct task *task)
 
     /* A blocked read would also wake each time that the worker takes an answer. */
     poll(&(struct pollfd){SUPERVISOR_SOCKET_FD, POLLIN}, 1, -1);
-    if (!read_all(SUPERVISOR_SOCKET_FD, order, sizeof(*order)) ||
-        order->format != SUPERVISOR_FORMAT)
+    if (!read_all(SUPERVISOR_SOCKET_FD, order, sizeof(*order)) || order->format != ORDER_FORMAT)
         return false;
 
     size_t numbers =
