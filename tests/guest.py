@@ -62,7 +62,7 @@ def why_no_guest():
     if any("san.so" in library for library in libraries_of(BUILD / "gpool-worker")):
         return "needs a build without sanitizers, which are too slow and large for the guest"
     if not (shutil.which(QEMU) and all(each.exists() for each in (KERNEL, BUSYBOX, *MODULES))):
-        return "needs QEMU, and Debian's cloud kernel and busybox; see tools/fetch-guest"
+        return "needs QEMU, and Debian's cloud kernel and busybox; `tests/run --all` gets them"
     return None
 
 

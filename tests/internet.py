@@ -1,82 +1,96 @@
-"""Three sites around a backbone, all in namespaces of their own. It needs root.
+"""Three sites around a relay, all in namespaces of their own. It needs root.
 
     a  has a public address.
     b  is behind a NAT router, and can only dial out.
     c  is far away: its link delays packets, and loses some.
 """
 
-import collections
 import contextlib
-import json
 import os
 import random
 import select
 import socket
-import struct
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 from grid import until
-from namespaces import IFF_TUN, Namespaces
+from namespaces import Namespaces
+from relay import PORT_BYTES, TCP, UDP, address_of, protocol_of, with_address
 
-ETH_P_ALL = 3
-SO_RCVBUFFORCE = 33
-SOL_PACKET, PACKET_STATISTICS = 263, 6
 
-NAT_RULES = """table ip router {
-    chain out { type nat hook postrouting priority 100; oifname wan masquerade; }
-    chain in { type filter hook prerouting priority 0; iifname wan ct state new drop; }
-}"""
+class Nat:
+    """A router that gives one host a public address, and lets in only answers to that host."""
+
+    def __init__(self, private, public):
+        self.private, self.public = private, public
+        self.flows = set()
+
+    @staticmethod
+    def _flow(frame, inside, outside):
+        return (protocol_of(frame), frame[PORT_BYTES[inside]], address_of(frame, outside),
+                frame[PORT_BYTES[outside]])
+
+    def outward(self, frame):
+        self.flows.add(self._flow(frame, "source", "destination"))
+        return with_address(frame, "source", self.public)
+
+    def inward(self, frame):
+        """Returns None for a frame that is kept out."""
+        is_answer = self._flow(frame, "destination", "source") in self.flows
+        return with_address(frame, "destination", self.private) if is_answer else None
 
 
 class Internet(Namespaces):
     ADDRESSES = {"a": "192.0.2.2", "b": "10.0.0.2", "c": "203.0.113.2"}
     NAT_ADDRESS = "198.51.100.2"  # b, as the others see it
+    SITE_AT = {ADDRESSES["a"]: "a", NAT_ADDRESS: "b", ADDRESSES["c"]: "c"}
+    # Large frames let the relay carry gibibytes. What c loses is a packet of ordinary size.
+    MTUS = {"a": 16000, "b": 16000, "c": 1500}
     ROUND_TRIP_MS = 50
     LOSS_PERCENT = 1
 
     def __init__(self, folder):
         super().__init__()
         self.folder = Path(folder)
+        self.nat = Nat(self.ADDRESSES["b"], self.NAT_ADDRESS)
+        self.allowances = {}  # for each site that is to be cut, the bytes that may still pass
+        self.captured = None
 
     def create(self):
-        self._hold("backbone", "--net")
-        self._hold("router", "--net")
         for site in self.ADDRESSES:
             self._hold(site, "--net", "--uts", "--mount", "--propagation=private")
             self._furnish(site)
-        # The backbone's interfaces are named for the sites that they lead to.
-        self._ip("backbone", f"link add to-a type veth peer name eth0 netns {self.pids['a']}",
-                 f"link add to-b type veth peer name wan netns {self.pids['router']}")
-        self._ip("router", f"link add lan type veth peer name eth0 netns {self.pids['b']}")
-        self._lay_long_link()
-        self._connect("a", "eth0", self.ADDRESSES["a"], "backbone", "to-a")
-        self._connect("router", "wan", self.NAT_ADDRESS, "backbone", "to-b")
-        self._connect("b", "eth0", self.ADDRESSES["b"], "router", "lan")
-        self._connect("c", "eth0", self.ADDRESSES["c"], "backbone", "to-c")
-        # So that it is the router that keeps callers out, and not the lack of a route.
-        self._ip("backbone", f"route add {self.ADDRESSES['b']} via {self.NAT_ADDRESS}")
-        self._nft("router", NAT_RULES)
-        for name in "backbone", "router":
-            self._run(name, "sh", "-c", "echo 1 > /proc/sys/net/ipv4/ip_forward")
+        self._start_relay(self.MTUS, self._forward)
+        for site, address in self.ADDRESSES.items():
+            # Without ARP a site sends to its own hardware address, so all sites have the same.
+            self._ip(site, "link set eth0 address 02:00:00:00:00:01 arp off up",
+                     f"addr add {address}/32 dev eth0", "route add default dev eth0")
         self.round_trip_ms("c", samples=1)
 
-    def _connect(self, name, device, address, gateway, gateway_device):
-        via = address.rpartition(".")[0] + ".1"
-        self._ip(gateway, f"addr add {via}/24 dev {gateway_device}",
-                 f"link set {gateway_device} up")
-        self._ip(name, f"addr add {address}/24 dev {device}", f"link set {device} up",
-                 f"route add default via {via}")
+    def _passes(self, site, frame):
+        # A test may mend the link at any moment, so the count is changed in place.
+        if allowance := self.allowances.get(site):
+            allowance[0] -= len(frame)
+            return allowance[0] > 0
+        return True
 
-    def _lay_long_link(self):
-        """A tun has no segmentation offload, so what is lost is a packet of ordinary size."""
-        with contextlib.ExitStack() as files:
-            ends = []
-            for name, device in ("c", "eth0"), ("backbone", "to-c"):
-                ends.append(files.enter_context(self._open_tun(name, device, IFF_TUN)).fileno())
-            self._start(sys.executable, "-B", __file__, *map(str, ends), pass_fds=ends)
+    def _forward(self, sender, frame):
+        if protocol_of(frame) not in (TCP, UDP):
+            return []
+        if sender == "b":
+            frame = self.nat.outward(frame)
+        receiver = self.SITE_AT.get(address_of(frame, "destination"))
+        if (captured := self.captured) is not None and "a" in (sender, receiver):
+            captured.append(frame)
+        if not (receiver and self._passes(sender, frame) and self._passes(receiver, frame)):
+            return []
+        if receiver == "b" and not (frame := self.nat.inward(frame)):
+            return []
+        if "c" not in (sender, receiver):
+            return [(receiver, frame, 0)]
+        is_lost = random.random() < self.LOSS_PERCENT / 100
+        return [] if is_lost else [(receiver, frame, self.ROUND_TRIP_MS / 2000)]
 
     def _furnish(self, site):
         for path, mode in ("/etc", 0o755), ("/home", 0o755), ("/var/tmp", 0o1777):
@@ -123,31 +137,16 @@ class Internet(Namespaces):
 
     def cut_after(self, site, nbytes):
         """Cut once about that many more bytes have passed, both directions and headers counted."""
-        self._nft("backbone", f"""{self._removal(site)}
-            table ip cut_{site} {{
-                quota allowance {{ over {nbytes} bytes; }}
-                chain through {{
-                    type filter hook forward priority 0;
-                    iifname to-{site} quota name allowance drop;
-                    oifname to-{site} quota name allowance drop;
-                }}
-            }}""")
+        self.allowances[site] = [nbytes]
 
     def mend(self, site):
-        self._nft("backbone", self._removal(site))
-
-    @staticmethod
-    def _removal(site):
-        # Only a table that exists can be deleted.
-        return f"add table ip cut_{site}; delete table ip cut_{site};"
+        self.allowances.pop(site, None)
 
     def is_cut(self, site):
-        listed = json.loads(self._run("backbone", "nft", "--json", "list quotas"))["nftables"]
-        return any(quota["table"] == f"cut_{site}" and quota["used"] >= quota["bytes"]
-                   for each in listed if (quota := each.get("quota")))
+        return site in self.allowances and self.allowances[site][0] <= 0
 
     def _counters(self, site):
-        return Path(f"/proc/{self.pids[site]}/net/dev").read_text().partition("eth0:")[2].split()
+        return self._network_file(site, "dev").partition("eth0:")[2].split()
 
     def received_bytes(self, site):
         return int(self._counters(site)[0])
@@ -157,17 +156,14 @@ class Internet(Namespaces):
 
     @contextlib.contextmanager
     def capture(self):
-        """Gives a bytearray, which afterwards holds every packet that a sent or received."""
+        """Gives a bytearray, which afterwards holds every packet to or from site a."""
         packets = bytearray()
-        with self.socket("a", socket.SOCK_RAW, socket.AF_PACKET) as tap:
-            # The kernel keeps them until the end, so there is no reader that could fall behind.
-            tap.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 512 << 20)
-            tap.bind(("eth0", ETH_P_ALL))
+        self.captured = []
+        try:
             yield packets
-            seen, dropped = struct.unpack("II", tap.getsockopt(SOL_PACKET, PACKET_STATISTICS, 8))
-            assert not dropped, f"the capture dropped {dropped} of {seen} packets"
-            for _ in range(seen):
-                packets += tap.recv(1 << 17)
+        finally:
+            frames, self.captured = self.captured, None
+        packets += b"".join(frames)
 
     def can_dial(self, site, address, port, patience_s=3):
         """A call that is dropped takes all of the patience."""
@@ -191,30 +187,3 @@ class Internet(Namespaces):
             return None
 
         return min(until(sample, f"an echo to reach {site}") for _ in range(samples))
-
-
-def relay(one, other):
-    """c's link, until the input closes. Not every kernel has netem, and vde drops bursts."""
-    opposite = {one: other, other: one}
-    in_flight = collections.deque()
-    for end in opposite:
-        os.set_blocking(end, False)
-    while True:
-        wait_s = max(in_flight[0][0] - time.monotonic(), 0) if in_flight else None
-        for end in select.select([sys.stdin, *opposite], [], [], wait_s)[0]:
-            if end is sys.stdin:
-                return
-            with contextlib.suppress(BlockingIOError):
-                for _ in range(64):
-                    packet = os.read(end, 2048)
-                    if random.random() >= Internet.LOSS_PERCENT / 100:
-                        due = time.monotonic() + Internet.ROUND_TRIP_MS / 2000
-                        in_flight.append((due, opposite[end], packet))
-        while in_flight and in_flight[0][0] <= time.monotonic():
-            _, end, packet = in_flight.popleft()
-            with contextlib.suppress(OSError):  # that end is down
-                os.write(end, packet)
-
-
-if __name__ == "__main__":
-    relay(*map(int, sys.argv[1:]))

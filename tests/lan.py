@@ -1,13 +1,9 @@
 """Two hosts on one Ethernet, in namespaces of their own: `desk` for users, and `node`."""
 
-import contextlib
-import os
 import random
-import select
-import threading
-from pathlib import Path
 
-from namespaces import IFF_TAP, Namespaces
+from namespaces import Namespaces
+from relay import UDP, protocol_of
 
 HEAD_BYTES = 42  # Ethernet, IP and UDP
 
@@ -17,7 +13,7 @@ class Lan(Namespaces):
 
     def __init__(self):
         super().__init__()
-        self.taps, self.thread = [], None
+        self.is_cut = False
         # Through a relay: gives the frames that are to arrive in place of one with a UDP datagram.
         self.meddle = lambda frame: [frame]
 
@@ -25,40 +21,25 @@ class Lan(Namespaces):
         for host in self.ADDRESSES:
             self._hold(host, "--net")
         if with_relay:
-            self.taps = [self._open_tun(host, "eth0", IFF_TAP) for host in self.ADDRESSES]
-            self.ended = os.eventfd(0)
-            self.thread = threading.Thread(target=self._relay)
-            self.thread.start()
+            self._start_relay(dict.fromkeys(self.ADDRESSES, 1500), self._forward)
         else:
-            self._ip("desk", f"link add eth0 type veth peer name eth0 netns {self.pids['node']}")
+            self._lay_cable(*self.ADDRESSES, "eth0")
         for host, address in self.ADDRESSES.items():
             self._ip(host, f"addr add {address}/24 dev eth0", "link set eth0 up")
 
-    def destroy(self):
-        if self.thread:
-            os.eventfd_write(self.ended, 1)
-            self.thread.join()
-            os.close(self.ended)
-        for tap in self.taps:
-            tap.close()
-        super().destroy()
+    def _forward(self, sender, frame):
+        if self.is_cut:
+            return []
+        [other] = self.ADDRESSES.keys() - {sender}
+        frames = self.meddle(frame) if protocol_of(frame) == UDP else [frame]
+        return [(other, each, 0) for each in frames]
 
-    def _relay(self):
-        one, other = (tap.fileno() for tap in self.taps)
-        opposite = {one: other, other: one}
-        for end in opposite:
-            os.set_blocking(end, False)
-        while self.ended not in (ready := select.select([self.ended, one, other], [], [])[0]):
-            for end in ready:
-                frames = []
-                with contextlib.suppress(BlockingIOError):
-                    for _ in range(64):
-                        frame = os.read(end, 2048)
-                        is_udp = frame[12:14] == b"\x08\0" and frame[23] == 17
-                        frames += self.meddle(frame) if is_udp else [frame]
-                for frame in frames:
-                    with contextlib.suppress(OSError):  # that end is down
-                        os.write(opposite[end], frame)
+    def cut(self):
+        """Through a relay: frames vanish in both directions, and neither host is told."""
+        self.is_cut = True
+
+    def mend(self):
+        self.is_cut = False
 
     def start_grid(self, grid, *worker_options, config=""):
         """Returns its operator, who sits at the desk."""
@@ -70,8 +51,8 @@ class Lan(Namespaces):
 
     def kernel_datagrams(self, host):
         """How many its kernel's UDP has taken in and sent out."""
-        names, values = (line.split() for line in Path(
-            f"/proc/{self.pids[host]}/net/snmp").read_text().splitlines() if line[:4] == "Udp:")
+        names, values = (line.split() for line in self._network_file(host, "snmp").splitlines()
+                         if line[:4] == "Udp:")
         return sum(int(values[names.index(name)]) for name in ("InDatagrams", "OutDatagrams"))
 
     def has_xdp(self, host):

@@ -6,51 +6,57 @@ clash, and a test that is killed leaves nothing on the machine.
 
 import ctypes
 import fcntl
-import os
 import shutil
 import socket
 import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+from relay import Relay
+
 CLONE_NEWNET = 0x40000000
-TUNSETIFF, IFF_TUN, IFF_TAP, IFF_NO_PI = 0x400454CA, 0x1, 0x2, 0x1000
+SIOCETHTOOL, ETHTOOL_STXCSUM = 0x8946, 0x17
 
 
 def obstacle():
     """What is missing here, besides the right to make namespaces, or None."""
-    for program in "ip", "nft", "nsenter", "setpriv", "unshare":
+    for program in "ip", "nsenter", "setpriv", "unshare":
         if not shutil.which(program):
             return f"needs {program}"
-    return None if os.access("/dev/net/tun", os.W_OK) else "needs /dev/net/tun"
+    return None
 
 
 class Namespaces:
     def __init__(self):
-        self.helpers = []
-        self.pids = {}
+        self.holders = {}
+        self.cabled = []  # the namespaces whose eth0 is to be deleted
+        self.relay = None
 
     def destroy(self):
-        """Commands that were started at the sites are their starter's to end."""
-        while self.helpers:
-            helper = self.helpers.pop()
-            helper.kill()
-            helper.communicate()
-        self.pids.clear()
+        """Commands that were started at the sites are their starter's to end.
 
-    def _start(self, *command, **options):
-        self.helpers.append(subprocess.Popen(command, stdin=subprocess.PIPE, **options))
-        return self.helpers[-1]
+        The kernel clears a namespace in the background. It is left nothing but loopback to clear:
+        the traffic stops first, and then the cables are deleted one at a time.
+        """
+        try:
+            if self.relay:
+                self.relay.stop()
+            while self.cabled:
+                self._ip(self.cabled.pop(), "link delete eth0")
+        finally:
+            while self.holders:
+                self.holders.popitem()[1].communicate()
 
     def _hold(self, name, *namespaces):
         # IPv6 would chatter, and show in the counters and captures.
         script = ("off=/proc/sys/net/ipv6/conf/default/disable_ipv6; [ -e $off ] && echo 1 > $off; "
                   "ip link set lo up && echo && exec cat")
-        holder = self._start("unshare", *namespaces, "sh", "-c", script, stdout=subprocess.PIPE)
+        holder = subprocess.Popen(["unshare", *namespaces, "sh", "-c", script],
+                                  stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         # Until it has spoken, its namespaces may still be the machine's.
         if not holder.stdout.readline():
             raise OSError(f"cannot make the namespaces of {name}")
-        self.pids[name] = holder.pid
+        self.holders[name] = holder
 
     def _run(self, name, *command, stdin=None):
         return subprocess.run([*self.enter(name), *command], input=stdin, stdout=subprocess.PIPE,
@@ -59,13 +65,10 @@ class Namespaces:
     def _ip(self, name, *commands):
         self._run(name, "ip", "-batch", "-", stdin="\n".join(commands))
 
-    def _nft(self, name, rules):
-        self._run(name, "nft", rules)
-
     def _call_at(self, name, function, *args):
         """In a thread that moves to that network. What it opens there stays there."""
         def move_and_call():
-            with open(f"/proc/{self.pids[name]}/ns/net") as namespace:
+            with open(f"/proc/{self.holders[name].pid}/ns/net") as namespace:
                 if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
                     raise OSError(ctypes.get_errno(), f"cannot enter the network of {name}")
             return function(*args)
@@ -73,16 +76,36 @@ class Namespaces:
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(move_and_call).result()
 
-    def _open_tun(self, name, device, kind):
-        tun = self._call_at(name, open, "/dev/net/tun", "r+b", 0)
-        fcntl.ioctl(tun, TUNSETIFF, struct.pack("16sH22x", device.encode(), kind | IFF_NO_PI))
-        # A burst waits here while the relay is off the CPU, and is not lost.
-        self._ip(name, f"link set {device} txqueuelen 30000")
-        return tun
+    def _lay_cable(self, host, other, device, mtu=1500):
+        """Joins the host's eth0 to a new device in another namespace."""
+        self._ip(host, f"link add eth0 mtu {mtu} type veth peer name {device} mtu {mtu} "
+                       f"netns {self.holders[other].pid}")
+        self.cabled.append(host)
+        self._ip(other, f"link set {device} up")
+
+    def _start_relay(self, mtus, forward):
+        """Leads the eth0 of each host in `mtus` to a Relay, which has a namespace of its own."""
+        self._hold("relay", "--net")
+        for host, mtu in mtus.items():
+            self._lay_cable(host, "relay", f"to-{host}", mtu)
+            self._stop_offloading(host)
+        self.relay = Relay({host: self.socket("relay", socket.SOCK_RAW, socket.AF_PACKET)
+                            for host in mtus}, forward)
+
+    def _stop_offloading(self, host):
+        """As `ethtool -K eth0 tx off`. Its frames then have their checksums, and fit the MTU."""
+        setting = ctypes.create_string_buffer(struct.pack("II", ETHTOOL_STXCSUM, 0))
+        with self.socket(host) as any_socket:
+            fcntl.ioctl(any_socket, SIOCETHTOOL,
+                        struct.pack("16sP16x", b"eth0", ctypes.addressof(setting)))
+
+    def _network_file(self, host, name):
+        with open(f"/proc/{self.holders[host].pid}/net/{name}") as file:
+            return file.read()
 
     def enter(self, site):
         """The words before a command that is to use the site's network, but our files."""
-        return ["nsenter", f"--target={self.pids[site]}", "--net"]
+        return ["nsenter", f"--target={self.holders[site].pid}", "--net"]
 
     def socket(self, site, kind=socket.SOCK_STREAM, family=socket.AF_INET):
         """A socket of this process, on the site's network."""

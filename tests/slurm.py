@@ -8,6 +8,12 @@ import subprocess
 from grid import IS_ROOT, until
 
 PATH = os.environ["PATH"] + ":/usr/sbin"
+# Some releases cannot turn their cgroup plugin off, and the one for cgroup v2 makes a scope in
+# systemd when it loads. The one for v1 does nothing unless it is used. To be sure of that, slurmd
+# runs where the machine's cgroups are out of sight.
+CGROUP_SETTINGS = "CgroupPlugin=cgroup/v1\n"
+WITHOUT_CGROUPS = ["unshare", "--mount", "sh", "-ec",
+                   'mount --no-mtab -t tmpfs -o ro none /sys/fs/cgroup; exec "$@"', "sh"]
 
 
 def obstacle():
@@ -42,6 +48,7 @@ def settings(folder, slots, gpus, mem_mib):
         "SlurmdSpoolDir": folder / "spool",
         "SlurmctldPidFile": folder / "slurmctld.pid",
         "SlurmdPidFile": folder / "slurmd.pid",
+        "TmpFS": folder,
         "MailProg": "/bin/true",
         "MpiDefault": "none",
         "SelectType": "select/cons_tres",
@@ -84,6 +91,7 @@ class Slurm:
             (folder / f"gpu{index}").symlink_to("/dev/null")
         (folder / "gres.conf").write_text("".join(
             f"Name=gpu Type=a100 File={folder}/gpu{index}\n" for index in range(gpus)))
+        (folder / "cgroup.conf").write_text(CGROUP_SETTINGS)
         key.touch(0o600)
         key.write_bytes(os.urandom(128))
         self.env = {**grid.env, "SLURM_CONF": str(conf), "PATH": PATH}
@@ -97,7 +105,8 @@ class Slurm:
                 f"--key-file={key}", f"--socket={folder}/munge.socket",
                 f"--pid-file={folder}/munge.pid", f"--seed-file={folder}/munge.seed")]
             until((folder / "munge.socket").exists, "munged")
-            self.daemons += [start("slurmctld", "-D", "-c"), start("slurmd", "-D", "-c")]
+            self.daemons += [start("slurmctld", "-D", "-c"),
+                             start(*WITHOUT_CGROUPS, "slurmd", "-D", "-c")]
         until(self.is_idle, "Slurm's node")
 
     def run(self, *command):

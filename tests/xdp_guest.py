@@ -43,7 +43,7 @@ class XdpGuest(Guest):
     def prepare(self):
         self.answer()
         self.sh("mkdir -p /var/tmp /dev/pts && mount -t devpts none /dev/pts")
-        self.sh("insmod /lib/tun.ko && insmod /lib/veth.ko")
+        self.sh("insmod /lib/veth.ko")
 
     def run_script(self, arguments=""):
         return self.sh(f"PATH=/usr/bin:/bin {PYTHON} {self.script} {arguments}", patience_s=280)

@@ -1,14 +1,33 @@
 import os
-import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
+import confinement
 from grid import BUILD, IS_ROOT, Grid
 from internet import Internet
 from namespaces import obstacle
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true",
+                     help="also run the tests that need root or reach outside their folder")
+
+
+def pytest_cmdline_main(config):
+    if confinement.is_confined():
+        confinement.share_journal()
+        return None
+    return confinement.run_confined(config.invocation_params.args, config.getoption("all"))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """If a test takes the machine down, the journal shows that it began and did not end."""
+    confinement.record("began", item.nodeid, sync=True)
+    yield
+    confinement.record("ended", item.nodeid)
 
 
 def pytest_collection_modifyitems(items):
@@ -64,22 +83,30 @@ def needs_plain_library():
         pytest.skip("needs a library that any program can load")
 
 
-@pytest.fixture
-def needs_root():
-    if not IS_ROOT:
-        pytest.skip("needs root, to use other accounts")
+@pytest.fixture(scope="session")
+def needs_all(request):
+    """For a test that changes something outside its temporary folder."""
+    if not request.config.getoption("all"):
+        pytest.skip("needs --all, since it reaches outside its temporary folder")
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
+def needs_root(request):
+    if not (IS_ROOT and request.config.getoption("all")):
+        pytest.skip("needs root and --all")
+
+
+@pytest.fixture(scope="session")
 def needs_namespaces(needs_root):
-    if not shutil.which("ip") or subprocess.run(["unshare", "-mnu", "true"]).returncode:
+    """Such a test may mount, since the whole run has a mount namespace of its own."""
+    if not confinement.can_make_namespaces():
         pytest.skip("needs the right to make mount and network namespaces")
+    if reason := obstacle():
+        pytest.skip(reason)
 
 
 @pytest.fixture
 def internet(needs_namespaces):
-    if reason := obstacle():
-        pytest.skip(reason)
     with tempfile.TemporaryDirectory(prefix="gpool-test-") as folder:
         made = Internet(folder)
         try:
@@ -92,8 +119,7 @@ def internet(needs_namespaces):
 @pytest.fixture(scope="session")
 def installed():
     """PREFIX/bin of an installation that every account can run."""
-    with tempfile.TemporaryDirectory(prefix="gpool-prefix-") as folder:
-        os.chmod(folder, 0o755)
-        subprocess.run(["meson", "install", "--quiet", "--no-rebuild", "-C", BUILD, "--destdir",
-                        folder], check=True, umask=0o022)
-        yield next(Path(folder).rglob("bin/gpool-broker")).parent
+    folder = Path(os.environ["GPOOL_TEST_FOLDER"])
+    brokers = list((folder / "staged").rglob("bin/gpool-broker"))
+    assert brokers, (folder / "install.log").read_text()
+    return brokers[0].parent

@@ -72,7 +72,7 @@ def submit(sbatch, env, folder, header):
 
 
 @pytest.mark.timeout(600)
-def test_generated_headers_are_given_the_same(grid):
+def test_generated_headers_are_given_the_same(grid, needs_namespaces):
     if reason := slurm.obstacle():
         pytest.skip(f"Slurm cannot run: {reason}")
     me = grid.start_broker()

@@ -29,7 +29,7 @@ class Disk:
 
 @pytest.fixture
 def small_disk(grid, needs_namespaces):
-    """Puts a small disk at a path in the grid's folder."""
+    """Puts a small disk at a path in the grid's folder, in the run's own mount namespace."""
     disks = []
 
     def mount(name):

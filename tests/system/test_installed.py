@@ -1,5 +1,6 @@
 """What `meson install` lays down: programs that can be moved, man pages, and completion."""
 
+import json
 import os
 import re
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 
 import pytest
 
+from confinement import mirror_build
 from grid import BUILD, ROOT, User
 from terminal import Terminal
 
@@ -41,18 +43,23 @@ COMPLETIONS = {
 
 @pytest.mark.usefixtures("needs_plain_library")
 def test_the_library_is_found_in_usr_local_with_nothing_set(needs_namespaces, tmp_path):
-    # In a mount namespace, so that the machine's own folders stay as they are.
+    places = json.loads((BUILD / "meson-info/intro-installed.json").read_text()).values()
+    if not all(place.startswith("/usr/local/") for place in places):
+        pytest.skip("needs a build that installs into /usr/local")
+    # The machine's folders are read-only in there, and those that it writes are stand-ins.
+    sandbox = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--bind", tmp_path, tmp_path,
+               "--tmpfs", "/usr/local", "--tmpfs", "/var/cache/ldconfig",
+               "--bind", tmp_path / "etc", "/etc"]
+    subprocess.run(["cp", "-a", "--parents", "/etc/alternatives", "/etc/ld.so.conf",
+                    "/etc/ld.so.conf.d", "/etc/ld.so.cache", tmp_path], check=True)
     script = """
-        for folder in "$PWD" /usr/local /var/cache/ldconfig; do mount -t tmpfs none "$folder"; done
-        cd "$PWD"
-        cp -a /etc etc
-        mount --bind etc /etc
         meson install --quiet --no-rebuild -C "$0"
         cc "$1" -o squares $(pkg-config --cflags --libs gpool)
         ldd squares"""
     shown = subprocess.check_output(
-        ["unshare", "--mount", "sh", "-ec", script, BUILD, ROOT / "examples/squares.c"],
-        cwd=tmp_path, env={"PATH": "/usr/bin:/bin"}, text=True)
+        [*sandbox, "sh", "-ec", script, mirror_build(tmp_path / "build"),
+         ROOT / "examples/squares.c"],
+        cwd=tmp_path, env={"PATH": "/usr/bin:/bin", "TMPDIR": str(tmp_path)}, text=True)
     assert "libgpool.so.1 => /usr/local/" in shown
 
 

@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 
 from grid import PATIENCE_S, until
-from internet import SO_RCVBUFFORCE, Internet
+from internet import Internet
+from relay import QUEUE_BYTES, SO_RCVBUFFORCE
 
 A, B = Internet.ADDRESSES["a"], Internet.ADDRESSES["b"]
 
@@ -15,11 +16,11 @@ def arrivals(internet, source, target, count):
     """How many of a burst of datagrams arrive."""
     with internet.socket(source, socket.SOCK_DGRAM) as sender, \
             internet.socket(target, socket.SOCK_DGRAM) as receiver:
-        receiver.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 32 << 20)
+        receiver.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, QUEUE_BYTES)
         receiver.bind((internet.ADDRESSES[target], 0))
         sender.connect(receiver.getsockname())
         for _ in range(count):
-            sender.send(bytes(1000))
+            sender.send(bytes(100))
         arrived = []
 
         def has_ended():
@@ -29,7 +30,7 @@ def arrivals(internet, source, target, count):
             return b"end" in arrived
 
         until(has_ended, "the end of the burst")
-        return arrived.count(bytes(1000))
+        return arrived.count(bytes(100))
 
 
 def output(place, script):

@@ -4,15 +4,12 @@ import pytest
 
 import lan_scenes
 from lan import Lan
-from namespaces import obstacle
 from services import Stream, serve
 from sites import Sites
 
 
 @pytest.fixture
 def lan(needs_namespaces):
-    if reason := obstacle():
-        pytest.skip(reason)
     made = Lan()
     yield made
     made.destroy()

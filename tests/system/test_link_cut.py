@@ -1,7 +1,5 @@
 """A worker whose link to the broker is cut."""
 
-import shutil
-
 import pytest
 
 from cable import Cable
@@ -10,11 +8,9 @@ from grid import is_alive, until
 
 @pytest.fixture
 def cable(needs_namespaces):
-    if not shutil.which("nft"):
-        pytest.skip("needs nftables")
     made = Cable()
     try:
-        made.create()
+        made.create(with_relay=True)
         yield made
     finally:
         made.destroy()

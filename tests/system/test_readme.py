@@ -8,7 +8,7 @@ import pytest
 
 from cable import Cable
 from driver import Card, Driver
-from grid import IS_ROOT, PATIENCE_S, ROOT, until
+from grid import PATIENCE_S, ROOT, until
 
 SERVERS = {"first": Card("GPU-one", "NVIDIA L40", 46068),
            "second": Card("GPU-two", "NVIDIA A100 80GB PCIe")}
@@ -16,9 +16,9 @@ ALICE_UID = 54321
 
 
 @pytest.mark.parametrize("account", [None, "nobody"])
-def test_the_demo(grid, installed, account):
-    if account and not IS_ROOT:
-        pytest.skip("needs root, to use another account")
+def test_the_demo(grid, installed, account, request):
+    if account:
+        request.getfixturevalue("needs_root")
     # Given as text, since the checkout may be closed to that account.
     env = {**grid.env, "GPOOL_BUILD": str(installed), "TMPDIR": str(grid.work)}
     result = subprocess.run(["bash", "-c", (ROOT / "examples/demo").read_text()], user=account,

@@ -113,7 +113,7 @@ def test_an_ordinary_user_with_an_installed_copy(grid, installed, needs_root):
     assert (home / ".local/state/gpool/key").exists()
 
 
-def test_a_home_on_nfs_keeps_its_state_on_a_local_disk(grid):
+def test_a_home_on_nfs_keeps_its_state_on_a_local_disk(grid, needs_all):
     user = User(grid, "me")
     user.env.update(LD_PRELOAD=str(BUILD / "tests/libnetwork-disk.so"), NETWORK_DISK=str(user.home))
     assert "on a network filesystem" in user.refused("up", "--state", user.home / "state")

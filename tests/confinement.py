@@ -1,0 +1,118 @@
+"""Keeps a run of the system tests from changing the machine that it runs on.
+
+pytest is started a second time, with one temporary folder for all that the tests write. If root
+starts it, then what else happens depends on --all:
+
+- Without --all, the tests run as the account `nobody`, which cannot mount, make a cgroup, or signal
+  another account's process. They run in a copy of the checkout, which may be closed to `nobody`.
+- With --all, they run as root in a mount namespace of their own, so no mount outlives the run.
+"""
+
+import os
+import pwd
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from grid import BUILD, IS_ROOT, ROOT
+
+# It is not in the temporary folder, since a restart of the machine may clear that.
+JOURNAL = ROOT / "build/tests.log"
+NOT_COPIED = shutil.ignore_patterns(".git", "*.p", "*.a", "debs", "debian")
+
+
+def is_confined():
+    return "GPOOL_TEST_FOLDER" in os.environ
+
+
+def can_make_namespaces():
+    return subprocess.run(["unshare", "--mount", "--net", "--uts", "true"],
+                          stderr=subprocess.DEVNULL).returncode == 0
+
+
+def mirror_build(folder):
+    """A stand-in for the build folder, from which `meson install` leaves its log elsewhere.
+
+    `ninja uninstall` removes what that log lists, so the real one must not be overwritten.
+    """
+    (folder / "meson-logs").mkdir(parents=True)
+    for entry in BUILD.iterdir():
+        if entry.name != "meson-logs":
+            (folder / entry.name).symlink_to(entry)
+    return folder
+
+
+def stage_installation(folder):
+    """A failure is left for the tests that need the installation to report."""
+    with open(folder / "install.log", "w") as log:
+        subprocess.run(["meson", "install", "--no-rebuild", "-C", mirror_build(folder / "mirror"),
+                        "--destdir", folder / "staged"], stdout=log, stderr=log)
+
+
+def copy_checkout(folder):
+    """Returns the copies of the checkout and of the build, which every account can read."""
+    root, build = folder / "gpool", folder / BUILD.name
+    shutil.copytree(ROOT, root, symlinks=True, ignore=lambda above, names: (
+        NOT_COPIED(above, names) | {name for name in names if Path(above) == ROOT
+                                    and name.startswith("build") and (ROOT / name).is_dir()}))
+    shutil.copytree(BUILD, build, symlinks=True, ignore=lambda above, names: (
+        NOT_COPIED(above, names) | ({"clients"} if Path(above) == BUILD else set())))
+    subprocess.run(["chmod", "-R", "a+rX", root, build], check=True)
+    return root, build
+
+
+def as_nobody(folder, arguments, env):
+    """Returns pytest's arguments, and the options that start it as `nobody` in a copy."""
+    nobody = pwd.getpwnam("nobody")
+    root, build = copy_checkout(folder)
+    for own in env["HOME"], JOURNAL:
+        os.chown(own, nobody.pw_uid, nobody.pw_gid)
+    env.update(GPOOL_BUILD=str(build), USER="nobody", LOGNAME="nobody",
+               PATH="/usr/local/bin:/usr/bin:/bin")
+    here = Path.cwd()
+    return ([word.replace(str(ROOT), str(root)) for word in arguments],
+            {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": [],
+             "cwd": root / here.relative_to(ROOT) if here.is_relative_to(ROOT) else root})
+
+
+def run_confined(arguments, with_all):
+    """Runs pytest with these arguments, and returns its exit status."""
+    os.umask(0o022)
+    JOURNAL.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="gpool-") as name, open(JOURNAL, "a") as journal:
+        folder, before, options = Path(name), [], {}
+        folder.chmod(0o1777)
+        (folder / "home").mkdir()
+        stage_installation(folder)
+        # Without its session's bus, a worker asks the user's systemd for no scope.
+        env = {key: value for key, value in os.environ.items()
+               if not key.startswith(("XDG_", "DBUS_"))}
+        env.update(GPOOL_TEST_FOLDER=name, TMPDIR=name, HOME=str(folder / "home"),
+                   GPOOL_TEST_JOURNAL_FD=str(journal.fileno()))
+        if IS_ROOT and not with_all:
+            arguments, options = as_nobody(folder, arguments, env)
+        elif IS_ROOT and can_make_namespaces():
+            before = ["unshare", "--mount", "--propagation=private"]
+        process = subprocess.Popen([*before, sys.executable, "-B", "-m", "pytest", *arguments],
+                                   env=env, pass_fds=[journal.fileno()], **options)
+        # The terminal sends Ctrl-C to both processes, and this one must stay to clean up.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, lambda *_: process.send_signal(signal.SIGINT))
+        return process.wait()
+
+
+def share_journal():
+    """Lets the processes of pytest-xdist, which inherit no descriptor, reach the journal too."""
+    if descriptor := os.environ.pop("GPOOL_TEST_JOURNAL_FD", None):
+        os.environ["GPOOL_TEST_JOURNAL"] = f"/proc/{os.getpid()}/fd/{descriptor}"
+
+
+def record(event, test, sync=False):
+    with open(os.environ["GPOOL_TEST_JOURNAL"], "a") as journal:
+        print(time.strftime("%F %T"), event, test, file=journal, flush=True)
+        if sync:
+            os.fsync(journal.fileno())
