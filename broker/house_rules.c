@@ -3,6 +3,7 @@
 #include "broker/books.h"
 #include "broker/core/policy.h"
 #include "broker/files.h"
+#include "broker/members.h"
 
 /* The first thing that is allowed, and is more likely a slip. */
 static const char *rules_warning(struct broker *broker)
@@ -127,15 +128,20 @@ void handle_read_rules(struct broker *broker, struct session *session, const Mes
 
 void handle_ask_quote(struct broker *broker, struct session *session, const Message *message)
 {
+    const QuoteQuery *query = message->ask_quote;
+    Reach reach = REACH__INIT;
     struct error error;
     Quote quote;
 
-    if (!resources_validate(message->ask_quote, &error)) {
+    reach.sites = query->sites;
+    reach.n_sites = query->n_sites;
+    if (!resources_validate(query->resources, &error) ||
+        !sites_exist(broker->store, query->sites, query->n_sites, &error)) {
         session_refuse(&broker->sessions, session, "%s", error.text);
         return;
     }
 
-    struct demand *demand = demand_get(&broker->core.demands, message->ask_quote, NULL);
+    struct demand *demand = demand_get(&broker->core.demands, query->resources, &reach);
     bool is_priced = core_quote(&broker->core, demand, &quote, &error);
 
     if (is_priced && !core_could_run(&broker->core, &(struct job_order){demand}, &error))

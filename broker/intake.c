@@ -56,9 +56,11 @@ static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
                     intake->only_site);
     if (intake->only_site && !deputy_may_submit(spec, intake->origin.parcel != NULL, error))
         return false;
-    for (size_t i = 0; i < spec->n_sites; i++)
-        if (!site_exists(broker->store, spec->sites[i]))
-            return FAIL(error, "the grid has no site '%s'; see 'gpool sites'", spec->sites[i]);
+    if (!sites_exist(broker->store, spec->sites, spec->n_sites, error))
+        return false;
+    if (!spec->n_sites && site_exists(broker->store, ANY_SITE))
+        return FAIL(error, "--site any is ambiguous, since a site has that name; list the sites, "
+                           "and write that one as @any");
 
     if (spec->deadline_us &&
         spec->deadline_us < broker->now_us + spec->resources->time_limit_s * SECOND_US)

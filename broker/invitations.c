@@ -4,6 +4,7 @@
 #include "broker/members.h"
 #include "broker/recall.h"
 #include "proto/certificate.h"
+#include "proto/job_spec.h"
 #include "proto/token.h"
 #include "store/broker_tables.h"
 
@@ -38,12 +39,20 @@ static const char *first_site(struct broker *broker)
     return NULL;
 }
 
+static bool may_name_site(const char *name, struct error *error)
+{
+    return strcasecmp(name, ANY_SITE) != 0 ||
+           FAIL(error, "a site cannot be named %s, since --site any means every site", name);
+}
+
 char *invitations_first_token(struct broker *broker, const char *site, bool replaces,
                               struct error *error)
 {
     const char *founded = first_site(broker);
     struct keys keys;
 
+    if (!founded && !may_name_site(site, error))
+        return NULL;
     if (founded && !replaces) {
         error_set(error, "this grid has its first operator already, who can invite others with "
                          "'gpool admin invite'; if their keys are lost, add --replace");
@@ -184,6 +193,8 @@ static bool site_invitation_is_sound(struct broker *broker, const Principal *inv
                     first_site(broker));
     if (claim->replaces && !site_exists(broker->store, claim->name))
         return FAIL(error, "the grid has no site '%s'; see 'gpool sites'", claim->name);
+    if (!claim->replaces && !may_name_site(claim->name, error))
+        return false;
     if (!claim->replaces && site_like(broker, claim->name))
         return FAIL(error,
                     "the grid has a site %s already; choose another name, or give it a new key "

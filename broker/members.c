@@ -121,6 +121,14 @@ bool site_exists(struct store *store, const char *name)
     return text_is_name(name) && store_has(store, TABLE_SITES, key_of_text(name));
 }
 
+bool sites_exist(struct store *store, char *const *names, size_t count, struct error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!site_exists(store, names[i]))
+            return FAIL(error, "the grid has no site '%s'; see 'gpool sites'", names[i]);
+    return true;
+}
+
 SiteRecord *site_load(struct store *store, struct arena *arena, const char *name)
 {
     SiteRecord *site =

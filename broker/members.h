@@ -31,6 +31,7 @@ bool member_is_revoked(struct store *store, struct arena *arena, const Principal
 const char *member_bar(struct store *store, struct arena *arena, const Principal *member);
 
 bool site_exists(struct store *store, const char *name);
+bool sites_exist(struct store *store, char *const *names, size_t count, struct error *error);
 /* An empty record where there is no such site. */
 SiteRecord *site_load(struct store *store, struct arena *arena, const char *name);
 void site_save(struct store *store, const char *name, const SiteRecord *site);

@@ -49,6 +49,8 @@ JobContext *context_unpack(struct arena *arena, blob packed, struct error *error
 uint32_t spec_task_count(const JobSpec *spec);
 uint32_t spec_array_index(const JobSpec *spec, uint32_t position);
 bool spec_array_position(const JobSpec *spec, uint32_t index, uint32_t *position);
+/* The value of --site that allows every site. No new site can have this name. */
+#define ANY_SITE "any"
 bool spec_allows_site(const JobSpec *spec, const char *site);
 
 /* What Slurm gives for %a outside an array. */

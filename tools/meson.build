@@ -1,7 +1,7 @@
 client_lib = static_library('client',
   'client/array.c', 'client/brief.c',
   'client/client.c', 'client/credential.c', 'client/directives.c', 'client/draft.c',
-  'client/exports.c', 'client/job_flags.c', 'client/job_options.c', 'client/job_size.c',
+  'client/exports.c', 'client/job_flags.c', 'client/job_options.c', 'client/job_sites.c', 'client/job_size.c',
   'client/knock.c', 'client/listing.c', 'client/node_order.c', 'client/outputs.c',
   'client/progress.c', 'client/receipts.c', 'client/script_warnings.c', 'client/sites.c',
   'client/slurm_forms.c', 'client/snapshot.c', 'client/standings.c',

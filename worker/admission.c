@@ -163,6 +163,7 @@ static bool content_holds(const struct member *worker, struct arena *arena,
     if (!out->context ||
         (assignment->deputy && !deputy_may_submit(out->spec, out->context->parcel != NULL, error)))
         return false;
+    out->has_environment &= !out->spec->is_portable;
     if (in_batch ? out->spec->n_array > 0 : assignment->position >= spec_task_count(out->spec))
         return FAIL(error, "it is not among the tasks that its user signed");
     if (assignment->cpus > NODE_MOST_CPUS || assignment->n_gpu_uuids > NODE_MOST_GPUS ||

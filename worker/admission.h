@@ -36,7 +36,7 @@ struct admitted {
     const struct account *account;
     bool in_batch;
     const Loan *loan;     /* NULL for a user of the worker's own site */
-    bool has_environment; /* its submitter's, which stays at the site where it was captured */
+    bool has_environment; /* its submitter's, which no portable job gets and no other site sees */
     blob credential;
     blob requeue_id; /* empty unless its user has asked, in a way that holds here, to rerun it */
 };

@@ -125,8 +125,12 @@ static void set_path(const struct occasion *at, struct variables *own)
     if (folder && !at->site->front_ends_are_public && at->job->account->uid != geteuid())
         folder = NULL;
 
-    const char *path = at->job->has_environment ? submitted_value(at, "PATH=") : getenv("PATH");
+    const char *path = at->job->has_environment || at->job->spec->is_portable
+                           ? submitted_value(at, "PATH=")
+                           : NULL;
 
+    if (!path && !at->job->has_environment)
+        path = getenv("PATH");
     path = path ? path : "/usr/local/bin:/usr/bin:/bin";
     if (folder && !(text_starts_with(path, folder) && path[strlen(folder)] == ':'))
         SET(own, "PATH=%s:%s", folder, path);

@@ -78,6 +78,12 @@ def lab(grid):
 
 
 @pytest.fixture
+def any_site(grid, lab):
+    """Lets the jobs of the first operator, and of users who join later, run at any site."""
+    grid.env["GPOOL_SITE"] = grid.operator.env["GPOOL_SITE"] = "any"
+
+
+@pytest.fixture
 def needs_plain_library():
     if "sanitize" in BUILD.name:
         pytest.skip("needs a library that any program can load")

@@ -165,7 +165,7 @@ def test_pasted_text_is_no_command(me):
 def test_a_lender_acts_on_its_own_nodes_only(lab, grid):
     me = grid.operator
     grid.add_worker("near", "--name", "far", "--gpus", "t4:1")
-    me.submit_gated("-G", "l40:1", "--array", "0-1")
+    me.submit_gated("--site", "b", "-G", "l40:1", "--array", "0-1")
     window = Window(lab, "console")
     window.shows("2 running", "far@b", "home far")
     window.press("c").shows("Cancel job 1 ", "y yes, n no")

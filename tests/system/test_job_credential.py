@@ -121,7 +121,7 @@ def test_a_job_that_requeued_itself_stays_at_that_site(grid, lab, ann):
     grid.operator.run("admin", "drain", "near")
     job = ann.sbatch(NO_KEY + "[[ $SLURM_RESTART_COUNT ]] && exit; touch begun\n"
                      "until [ -e go ]; do sleep 0.05; done\n"
-                     "scontrol requeue $SLURM_JOB_ID; sleep 600")
+                     "scontrol requeue $SLURM_JOB_ID; sleep 600", "--site", "any")
     until((grid.work / "begun").exists, "its start")
     lab.run("admin", "drain", "far")
     grid.operator.run("admin", "resume", "near")

@@ -2,9 +2,13 @@
 
 import datetime
 
+import pytest
+
 from grid import until
 from peer import pb
 from records import records, rewrite
+
+pytestmark = pytest.mark.usefixtures("any_site")
 
 
 def test_each_term_of_a_loan_keeps_a_job_waiting_and_is_named(grid, lab):

@@ -151,7 +151,8 @@ def test_fetches_into_one_folder_do_not_mix(grid, apart):
     assert all(path.read_text() == path.name + "\n" for path in (grid.work / "out").iterdir())
 
 
-def test_a_preempted_jobs_checkpoint_can_be_fetched_and_is_there_when_it_comes_back(grid, lab):
+def test_a_preempted_jobs_checkpoint_can_be_fetched_and_is_there_when_it_comes_back(
+        grid, lab, any_site):
     write(grid.work, {"checkpoint": b"sent\n"})
     script = ('cat checkpoint; [ $GPOOL_ATTEMPT = 2 ] && exit; '
               'trap "echo saved > checkpoint; exit 1" USR1; "$@" & wait')

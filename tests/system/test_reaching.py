@@ -26,7 +26,7 @@ server.serve_forever()
 
 
 @pytest.fixture
-def ann(grid, lab):
+def ann(grid, any_site):
     return grid.add_user("ann")
 
 

@@ -160,7 +160,7 @@ class TestShells:
     @pytest.fixture(autouse=True)
     def take_over(self, grid, lab):
         self.grid, self.ann = grid, grid.add_user("ann")
-        self.job = self.ann.submit_gated()
+        self.job = self.ann.submit_gated("--site", "b")
         grid.pid_of(self.job)
         self.ann.run("shell", self.job, "--", "true")
         grid.broker.stop()

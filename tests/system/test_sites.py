@@ -18,7 +18,7 @@ def test_a_job_waits_until_the_site_that_could_run_it_trusts_its_user(grid):
     assert (bea.home / "site-key").exists() and bea.json("status")["site"] == "b"
     assert bea.run("run", "-G", 1, "--", "echo", "hello").stdout == "hello\n"
 
-    submitted = me.run("submit", "-G", 1, "--", "true")
+    submitted = me.run("submit", "--site", "any", "-G", 1, "--", "true")
     job = int(submitted.stdout)
     assert "is lent to it" in submitted.stderr and me.show(job)["reason"] == "NotLent"
     assert "site b does not trust site home" in me.run("why", job).stdout
@@ -39,8 +39,9 @@ def test_a_job_waits_until_the_site_that_could_run_it_trusts_its_user(grid):
 def test_a_job_goes_only_to_the_sites_that_it_names(grid, lab):
     me = grid.operator
     grid.add_worker("near", "--gpus", "t4:1")
-    for options, node in (["--site", "home"], "near"), (["--site", "b"], "far"), ([], "far"):
-        # Under one name, the third would go by the times that the first two happened to take.
+    for options, node in [([], "near"), (["--site", "home"], "near"), (["--site", "b"], "far"),
+                          (["--site", "any"], "far")]:
+        # Under one name, the last would go by the times that the others happened to take.
         said = me.run("run", "-G", 1, "-J", " ".join(["at", *options]), *options, "--", "printenv",
                       "GPOOL_NODE").stdout
         assert said == f"{node}\n"
@@ -198,7 +199,7 @@ def test_a_lost_site_key_is_replaced_and_must_be_trusted_afresh(grid, lab):
     bob.run("release", job)
     bob.run("wait", job)
 
-    borrowing = bob.submit("-G", "t4:1", "--", "true")
+    borrowing = bob.submit("--site", "home", "-G", "t4:1", "--", "true")
     assert bob.show(borrowing)["reason"] == "NotLent"
     assert "has a new key" in me.refused("admin", "trust", "b")
     me.run("admin", "trust", "b", "--fingerprint", site(lab, "b")["fingerprint"])
@@ -253,7 +254,7 @@ def test_local_accounts_join_without_a_token(grid, installed):
     assert "cannot join by itself" in local("root", "roots").refused("queue")
 
     # The broker could make up such users, so another site must opt in.
-    job = first.submit("-G", "l40:1", "--", "true")
+    job = first.submit("--site", "b", "-G", "l40:1", "--", "true")
     assert first.show(job)["reason"] == "NotLent"
     bea.run("admin", "trust", "home", "--with-local")
     first.run("wait", job)

@@ -24,11 +24,11 @@ def restart_worker(grid, *options):
     grid.worker.start()
 
 
-def test_only_the_variables_that_were_asked_for_travel(grid, lab):
+def test_only_the_variables_that_were_asked_for_travel(grid, lab, any_site):
     ann = grid.add_user("ann")
     own = {"SECRET": "hers", "WANTED": "a,b=c", "HOME": "/her/home", "USER": "her",
            "PATH": "/her/bin:" + os.environ["PATH"]}
-    options = ["--env", "WANTED", "--env", "GIVEN=1,2", "--env", "PATH", "--", "env"]
+    options = ["--env", "WANTED", "--env", "GIVEN=1,2", "--", "env"]
     seen = dict(line.split("=", 1)
                 for line in ann.run("run", *options, env=own).stdout.splitlines())
     assert {name: value for name, value in seen.items()
@@ -42,16 +42,16 @@ def test_only_the_variables_that_were_asked_for_travel(grid, lab):
 
 
 @pytest.mark.usefixtures("needs_root")
-def test_a_same_named_account_serves_only_the_workers_own_site(grid, lab):
+def test_a_same_named_account_serves_only_the_workers_own_site(grid, lab, any_site):
     stranger, own = grid.add_user("daemon"), grid.add_user("daemon", by=lab)
     assert (whoami(stranger), whoami(own)) == (uid_of(GUEST), uid_of("daemon"))
     restart_worker(grid, "--owner", "daemon")
-    said = stranger.refused("run", "--", "id")
+    said = stranger.run("run", "--", "id", status=1).stderr
     assert "no account for daemon@home, who is of another site" in said
 
 
 @pytest.mark.usefixtures("needs_root")
-def test_a_map_gives_accounts_and_is_read_again(grid, lab):
+def test_a_map_gives_accounts_and_is_read_again(grid, lab, any_site):
     ann, bob, own = grid.add_user("ann"), grid.add_user("bob"), grid.add_user("ann", by=lab)
     path = grid.folder / "map"
     path.write_bytes(b"\xef\xbb\xbf# who is who\r\n"
@@ -61,7 +61,7 @@ def test_a_map_gives_accounts_and_is_read_again(grid, lab):
     path.write_text("cat@home = games\n")
     assert whoami(grid.add_user("cat")) == uid_of("games")
     path.write_text("dan@home = root\n")
-    grid.add_user("dan").refused("run", "--", "true")
+    grid.add_user("dan").run("run", "--", "true", status=1)
     grid.worker.await_log("line 1: other people's jobs never run as root")
 
 
@@ -75,11 +75,11 @@ def test_a_faulty_map_is_refused(grid, text, cause):
 
 
 @pytest.mark.usefixtures("needs_root")
-def test_guests_are_kept_apart(grid, lab):
+def test_guests_are_kept_apart(grid, lab, any_site):
     ann, bob, own = grid.add_user("ann"), grid.add_user("bob"), grid.add_user("ann", by=lab)
     restart_worker(grid, "--guests", "71000-71002")
     assert [whoami(user) for user in (ann, bob, own)] == ["71000", "71001", "71002"]
-    assert "all 3 are taken" in grid.add_user("cat").refused("run", "--", "true")
+    assert "all 3 are taken" in grid.add_user("cat").run("run", "--", "true", status=1).stderr
 
     home = ann.run("run", "--", "sh", "-c", "echo hers | tee ~/a left >/dev/null; echo ~").stdout
     job = ann.submit_gated()

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "proto/files/whereabouts.h"
 #include "proto/job_request.h"
+#include "tools/client/job_sites.h"
 #include "tools/client/words.h"
 
 enum {
@@ -17,12 +18,12 @@ enum {
     ENVELOPE_SLACK_BYTES = 4096
 };
 
-bool draft_start(struct draft *draft, struct error *error)
+bool draft_start(struct draft *draft, const struct client *client, struct error *error)
 {
     JobContext *context = &draft->context;
     size_t count = 0;
 
-    *draft = (struct draft){.context = JOB_CONTEXT__INIT};
+    *draft = (struct draft){.context = JOB_CONTEXT__INIT, .client = client};
 
     /* Keeps the path through symbolic links, which is the one that other nodes tend to share. */
     char *directory = get_current_dir_name();
@@ -66,8 +67,11 @@ void draft_set_parcel(struct draft *draft, Parcel *parcel)
     note_whereabouts(draft);
 }
 
-void draft_add(struct draft *draft, const JobSpec *spec)
+void draft_add(struct draft *draft, JobSpec *spec)
 {
+    if (draft->client)
+        job_sites_settle(&draft->arena, draft->client, spec);
+    draft->portable_count += spec->is_portable;
     if (spec->n_fetch)
         note_whereabouts(draft);
     VEC_PUSH(draft->specs, codec_pack(&draft->arena, spec));
@@ -121,7 +125,7 @@ static bool add_batch_line(struct draft *draft, struct arena *arena, const word_
     job_flags_fall_back(arena, values, defaults);
     job_flags_note(values, draft->noted);
 
-    const JobSpec *spec = job_options_spec(arena, values, command.words, command.count, error);
+    JobSpec *spec = job_options_spec(arena, values, command.words, command.count, error);
 
     if (spec)
         draft_add(draft, spec);
@@ -152,26 +156,11 @@ bool draft_read_batch(struct draft *draft, const char *path, const char *const *
            (draft->specs.len || FAIL(error, "%s has no jobs; write one on each line", path));
 }
 
-/* What a job submits stays at its site. */
-static void confine(struct draft *draft, const char *site)
-{
-    VEC_EACH (packed, draft->specs) {
-        struct arena arena = {0};
-        JobSpec *spec = codec_unpack(&arena, &job_spec__descriptor, *packed);
-
-        if (!spec->n_sites) {
-            spec->sites = (char **)&site;
-            spec->n_sites = 1;
-            *packed = codec_pack(&draft->arena, spec);
-        }
-        arena_free(&arena);
-    }
-}
-
 const Submitted *draft_submit(struct draft *draft, struct client *client, struct error *error)
 {
-    if (client->credential)
-        confine(draft, client->job_site);
+    /* No job would get these variables, so the broker is not trusted with them. */
+    if (draft->portable_count == draft->specs.len)
+        draft->context.n_environment = 0;
 
     Submission *submission =
         submission_sign(&draft->arena, &client->member.keys, client->link.grid->broker_key,

@@ -7,16 +7,19 @@
 struct draft {
     struct arena arena;
     JobContext context;
-    VEC(blob) specs;    /* packed */
-    const char *script; /* as its user wrote it, or NULL */
-    bool is_trial;      /* the broker is only asked whether it would take it */
+    VEC(blob) specs;             /* packed */
+    const char *script;          /* as its user wrote it, or NULL */
+    bool is_trial;               /* the broker is only asked whether it would take it */
+    const struct client *client; /* NULL if it is only to be printed */
+    size_t portable_count;       /* of its specs */
     bool noted[JOB_OPTION_COUNT];
 };
 
 /* Captures this process's environment, directory and umask. Free the draft either way. */
-bool draft_start(struct draft *draft, struct error *error);
+bool draft_start(struct draft *draft, const struct client *client, struct error *error);
 void draft_free(struct draft *draft);
-void draft_add(struct draft *draft, const JobSpec *spec);
+/* Settles the spec's sites, and adds it. */
+void draft_add(struct draft *draft, JobSpec *spec);
 void draft_set_script(struct draft *draft, const char *text);
 bool draft_read_script(struct draft *draft, const char *path, struct error *error);
 /* `defaults` are the options that a line does not give itself. */

@@ -14,6 +14,7 @@
 #include "proto/files/paths.h"
 #include "tools/client/array.h"
 #include "tools/client/exports.h"
+#include "tools/client/job_sites.h"
 #include "tools/client/job_size.h"
 #include "tools/client/slurm_forms.h"
 
@@ -234,8 +235,7 @@ static bool apply(struct arena *arena, enum job_option option, const char *value
         wanted->partition = (char *)value;
         return true;
     case OPTION_SITE:
-        spec->sites = split_list(arena, value, &spec->n_sites);
-        return true;
+        return job_sites_parse(arena, value, spec, error);
     case OPTION_DIRECTORY:
         return parse_directory(arena, value, spec, error);
     case OPTION_OUTPUT:

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/money.h"
 #include "tools/client/job_options.h"
+#include "tools/client/job_sites.h"
 #include "tools/gpool/command.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
@@ -22,6 +23,19 @@ static void print_cost(const Quote *quote, uint32_t seconds, bool as_json)
         print_text_line(money_range_label(least, most, quote->currency).text);
 }
 
+static const Message *ask_quote(struct context *context, JobSpec *spec)
+{
+    QuoteQuery query = QUOTE_QUERY__INIT;
+
+    if (!context_client(context))
+        return NULL;
+    job_sites_settle(&context->arena, &context->client, spec);
+    query.resources = spec->resources;
+    query.sites = spec->sites;
+    query.n_sites = spec->n_sites;
+    return context_ask(context, MESSAGE_OF(ASK_QUOTE, ask_quote, &query), MESSAGE__BODY_QUOTE);
+}
+
 int command_cost(struct context *context, int argc, char **argv)
 {
     enum {
@@ -32,7 +46,7 @@ int command_cost(struct context *context, int argc, char **argv)
     };
     static const enum job_option shared[] = {OPTION_CPUS,      OPTION_GPUS, OPTION_GRES,
                                              OPTION_GPU_MEM,   OPTION_MEM,  OPTION_PARTITION,
-                                             OPTION_MAX_PRICE, OPTION_QOS};
+                                             OPTION_MAX_PRICE, OPTION_QOS,  OPTION_SITE};
     struct flag flags[FIRST_SHARED + ARRAY_LEN(shared)] = {
         [ELAPSED] = {"elapsed", 0, "TIME", "how long it runs, like 3-00:00:03 or 2h30m (1h)"},
         [TIME] = {"time", 't', "TIME", "the same"},
@@ -58,14 +72,15 @@ int command_cost(struct context *context, int argc, char **argv)
         if (values[flag] && !parse_duration_s(values[flag], &seconds, &context->error))
             usage_bad_value(&usage, flag, &context->error);
 
-    const JobSpec *spec =
-        job_options_spec(&context->arena, options, (char *[]){"job"}, 1, &context->error);
+    JobSpec *spec =
+        job_sites_read_variable(options, &context->error)
+            ? job_options_spec(&context->arena, options, (char *[]){"job"}, 1, &context->error)
+            : NULL;
 
     if (!spec)
         usage_error(&usage, "%s", context->error.text);
 
-    const Message *reply = context_ask(context, MESSAGE_OF(ASK_QUOTE, ask_quote, spec->resources),
-                                       MESSAGE__BODY_QUOTE);
+    const Message *reply = ask_quote(context, spec);
 
     if (!reply)
         return context_fail(context);

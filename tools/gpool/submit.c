@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "tools/client/directives.h"
 #include "tools/client/exports.h"
+#include "tools/client/job_sites.h"
 #include "tools/client/script_warnings.h"
 #include "tools/client/snapshot.h"
 #include "tools/print/json.h"
@@ -18,7 +19,8 @@ static const struct usage submit_usage = {
     .command = "gpool submit",
     .synopsis = "[OPTIONS] SCRIPT [ARGS...] | -- COMMAND [ARGS...] | --batch FILE",
     .summary =
-        "Queue a job and print its id. It runs in this directory, with this environment.\n"
+        "Queue a job and print its id. It runs at your site, in this directory, with this\n"
+        "environment. If --site allows another site, it gets only the variables that --env names.\n"
         "A script is captured now, so it may be edited afterwards. Its #SBATCH and #GPOOL lines\n"
         "give options too, and Slurm's other options are understood. Defaults are in brackets.",
     .example = "gpool submit -G a100:2 -t 12h --array 0-9 train.sh",
@@ -32,7 +34,9 @@ static JobSpec *make_spec(struct context *context, const struct submitter *submi
 {
     const struct usage *usage = submitter->usage;
     JobSpec *spec =
-        job_options_spec(&context->arena, values, job.words, job.count, &context->error);
+        job_sites_read_variable(values, &context->error)
+            ? job_options_spec(&context->arena, values, job.words, job.count, &context->error)
+            : NULL;
 
     if (!spec)
         usage_error(usage, "%s", context->error.text);
@@ -108,6 +112,9 @@ const Submitted *submit_send(struct context *context, struct draft *draft)
 
     if (submitted && submitted->quote)
         mention_price(submitted);
+    if (submitted && draft->portable_count)
+        log_line("note: a job that may leave your site gets only the variables that you pass with "
+                 "--env NAME, on every node");
     return submitted;
 }
 
@@ -288,7 +295,9 @@ int submit_job(struct context *context, const struct submitter *submitter, const
         usage_error(usage, "name a script, or put a command after --");
     dial_ahead(context, values);
 
-    int status = draft_start(&draft, &context->error)
+    /* If the client cannot be opened, that is reported after any mistake in the job itself. */
+    const struct client *client = values[OPTION_DRY_RUN] ? NULL : context_client(context);
+    int status = draft_start(&draft, client, &context->error)
                      ? fill_and_send(context, submitter, &draft, values, job)
                      : context_fail(context);
 

@@ -230,7 +230,10 @@ json_t *json_of_request(const JobSpec *spec, const JobContext *context)
     json_set(out, "time_limit_s", json_count_or_null(wanted->time_limit_s));
     json_set(out, "estimate_s", wanted->n_estimates ? json_incref(estimates) : json_null());
     json_set(out, "partition", json_text_or_null(wanted->partition));
-    json_set(out, "sites", spec->n_sites ? json_of_texts(spec->sites, spec->n_sites) : json_null());
+    json_set(out, "sites",
+             spec->n_sites       ? json_of_texts(spec->sites, spec->n_sites)
+             : spec->is_portable ? json_pack("[s]", ANY_SITE)
+                                 : json_null());
     json_set(out, "array", spec->n_array ? json_incref(array) : json_null());
     json_set(out, "hold", json_boolean(spec->hold));
     json_set(out, "exclusive", json_boolean(wanted->all_cpus));
