@@ -40,8 +40,10 @@ def mirror_build(folder):
     `ninja uninstall` removes what that log lists, so the real one must not be overwritten.
     """
     (folder / "meson-logs").mkdir(parents=True)
+    # Meson finds its log by way of this folder, so a link would lead it back to the real one.
+    shutil.copytree(BUILD / "meson-private", folder / "meson-private")
     for entry in BUILD.iterdir():
-        if entry.name != "meson-logs":
+        if not (folder / entry.name).exists():
             (folder / entry.name).symlink_to(entry)
     return folder
 

@@ -65,7 +65,10 @@ class Internet(Namespaces):
         for site, address in self.ADDRESSES.items():
             # Without ARP a site sends to its own hardware address, so all sites have the same.
             self._ip(site, "link set eth0 address 02:00:00:00:00:01 arp off up",
-                     f"addr add {address}/32 dev eth0", "route add default dev eth0")
+                     f"addr add {address}/32 dev eth0",
+                     # With a default route, a query to the machine's name server would time out.
+                     *(f"route add {other} dev eth0"
+                       for other in [*self.ADDRESSES.values(), self.NAT_ADDRESS]))
         self.round_trip_ms("c", samples=1)
 
     def _passes(self, site, frame):

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -50,8 +51,9 @@ def test_the_library_is_found_in_usr_local_with_nothing_set(needs_namespaces, tm
     sandbox = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--bind", tmp_path, tmp_path,
                "--tmpfs", "/usr/local", "--tmpfs", "/var/cache/ldconfig",
                "--bind", tmp_path / "etc", "/etc"]
-    subprocess.run(["cp", "-a", "--parents", "/etc/alternatives", "/etc/ld.so.conf",
-                    "/etc/ld.so.conf.d", "/etc/ld.so.cache", tmp_path], check=True)
+    (tmp_path / "etc").mkdir()
+    subprocess.run(["cp", "-a", "/etc/alternatives", *Path("/etc").glob("ld.so.*"),
+                    tmp_path / "etc"], check=True)
     script = """
         meson install --quiet --no-rebuild -C "$0"
         cc "$1" -o squares $(pkg-config --cflags --libs gpool)
