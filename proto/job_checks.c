@@ -176,6 +176,7 @@ static bool slurm_terms_validate(const JobSpec *spec, struct error *error)
 static bool residence_validate(const JobSpec *spec, struct error *error)
 {
     if (spec->residence != RESIDENCE__RESIDENCE_LINES &&
+        spec->residence != RESIDENCE__RESIDENCE_LINES_WITH_IDS &&
         spec->residence != RESIDENCE__RESIDENCE_NATIVE)
         return FAIL(error, "this kind of replica is not known here; upgrade gpool");
     if (!text_is_name(spec->name))

@@ -134,7 +134,9 @@ static void add_command(struct buffer *order, struct order_header *header, struc
     if (spec->residence) {
         add_text(order, blob_of_text("gpool-replica"));
         add_text(order, blob_of_text(spec->residence == RESIDENCE__RESIDENCE_NATIVE ? "--native"
-                                                                                    : "--lines"));
+                                     : spec->residence == RESIDENCE__RESIDENCE_LINES_WITH_IDS
+                                         ? "--ids"
+                                         : "--lines"));
         header->argc = 2;
     }
     if (spec->logs_in && access("/bin/bash", X_OK) == 0) {

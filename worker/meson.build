@@ -19,4 +19,6 @@ stager_sources = files(
   'stager/stage.c', 'stager/tidy.c')
 probe_sources = files('probe/main.c', 'probe/nvml.c', 'probe/nvml_library.c', 'probe/topology.c')
 porter_sources = files('porter/main.c', 'porter/passage.c')
-replica_sources = files('replica/child.c', 'replica/lines.c', 'replica/main.c')
+replica_sources = files(
+  'replica/child.c', 'replica/coprocess.c', 'replica/ids.c', 'replica/lines.c', 'replica/main.c',
+  'replica/pairing.c', 'replica/threads.c', 'replica/waits.c')

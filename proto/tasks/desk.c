@@ -21,6 +21,7 @@ enum {
 struct visitor {
     struct framer framer; /* its conduit is NULL once it has left */
     int64_t expiry_us, moved_ns;
+    uint64_t number;
     size_t owed;
     bool is_ring, was_told_to_go, was_served;
 };
@@ -48,7 +49,10 @@ static void admit(struct desk *desk, int fd)
 
     struct visitor *visitor = xcalloc(1, sizeof(*visitor));
 
-    *visitor = (struct visitor){{conduit}, ticket_check(&ticket, &desk->key), .is_ring = is_ring};
+    *visitor = (struct visitor){{conduit},
+                                ticket_check(&ticket, &desk->key),
+                                .number = ++desk->admitted,
+                                .is_ring = is_ring};
     if (clock_steady_us() < visitor->expiry_us)
         framer_put(&visitor->framer, FRAME_HELLO, ticket_proof(&ticket, &desk->key).bytes,
                    HASH_BYTES);
@@ -146,6 +150,11 @@ static bool offers_task(const struct visitor *visitor, struct frame *task, int64
 static struct visitor *oldest_creditor(const struct desk *desk)
 {
     return desk_held(desk) ? desk->creditors.items[desk->answered] : NULL;
+}
+
+uint64_t desk_oldest_client(const struct desk *desk)
+{
+    return desk->creditors.items[desk->answered]->number;
 }
 
 bool desk_is_abandoned(const struct desk *desk)

@@ -18,12 +18,13 @@ struct desk {
     struct pollfd listener;
     VEC(struct pollfd) strangers; /* accepted, and yet to show a ticket; the oldest first */
     VEC(struct visitor *) visitors;
+    uint64_t admitted;
     size_t turn;
     VEC(struct visitor *) creditors; /* one for each task that was taken */
     size_t answered;                 /* of those */
     bool holds_watched_task;
     /* Set by its user. */
-    bool keeps_clients_apart; /* it never holds tasks of two, so a lost line harms only one */
+    bool keeps_clients_apart; /* it never holds tasks of two at once */
     bool is_loading;          /* until desk_begin */
     size_t streak;            /* tasks taken since it held none */
     int64_t left_ns, listens_from_us;
@@ -45,14 +46,16 @@ void desk_close(struct desk *desk);
  * the caller's it is false at once if no task can come before those that it holds are answered.
  */
 bool desk_take(struct desk *desk, struct frame *task, struct desk_wait wait);
-/* With FRAME_RESULT, FRAME_LINE or FRAME_FAILURE. It must hold a task. */
+/* With FRAME_RESULT or FRAME_FAILURE. It must hold a task. */
 void desk_answer(struct desk *desk, enum frame_kind kind, const void *body, size_t size);
 
 /* The program has loaded, and may be blamed for the task that it holds. */
 void desk_begin(struct desk *desk);
 /* Tells every client that has had a task taken. */
 void desk_announce(struct desk *desk, enum frame_kind kind);
-/* Whether the client of the oldest task that it holds has left. */
+/* A number for the client of the oldest task that it holds. It must hold one. */
+uint64_t desk_oldest_client(const struct desk *desk);
+/* Whether that client has left. */
 bool desk_is_abandoned(const struct desk *desk);
 /* Whether a client other than that one has a task for it. */
 bool desk_keeps_others_waiting(const struct desk *desk);

@@ -22,9 +22,9 @@ enum frame_kind {
     FRAME_FAILURE,  /* instead of a result: why there is none */
     FRAME_FAREWELL, /* the grant has run out */
     /* For a program that answers a line with a line: */
-    FRAME_LINE,    /* a result, matched to its task by counting */
+    FRAME_LINE,    /* a result matched by counting; only 0.1.0's replicas send it */
     FRAME_LOADING, /* it has not read the first task yet */
-    FRAME_MISCOUNT /* it has printed a line too many, so results may have gone to the wrong tasks */
+    FRAME_MISCOUNT /* from those too: a line too many, so results may be on the wrong tasks */
 };
 
 struct frame {

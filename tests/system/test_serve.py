@@ -88,7 +88,6 @@ def test_a_program_that_cannot_serve_is_not_started_again_and_says_why(me):
         (["--", "no-such-program"], "command not found"),
         (python("", "import no_such_module"), "before it had read a task"),
         (["--native", "--", "true"], "before it had called gpool_executor_open"),
-        (python("print(line + '\\n' + line)"), "more lines than it was given tasks"),
     ]:
         job = serve(me, "bad", *command)
         done = me.run("map", "bad", stdin="a\nb\n", status=1)
@@ -96,32 +95,25 @@ def test_a_program_that_cannot_serve_is_not_started_again_and_says_why(me):
         assert cause in me.run("logs", job).stdout and me.show(job)["attempts"] == 1
 
 
-@pytest.mark.parametrize("link", LINKS)
-def test_a_surplus_line_fails_the_map_and_the_replica_starts_again(me, link):
-    job = serve(me, "chatty", *python("line == 'odd' and print('warning'); print(line)"))
-    stream = Stream(me, "chatty", "--link", link).echo("a\n").send("b\nodd\nc\n")
-    assert stream.process.wait(PATIENCE_S) == 1
-    assert "results may be on the wrong lines" in stream.process.stderr.read()
-    assert me.run("map", "chatty", stdin="d\n").stdout == "d\n" and me.show(job)["attempts"] == 2
+def test_a_warning_fails_its_own_task_and_reaches_no_later_client(me):
+    job = serve(me, "chatty", *python("line == '2' and print('warning'); print(line)"))
+    done = me.run("map", "chatty", stdin="1\n2\n3\n", status=1)
+    assert done.stdout == "1\n\n3\n" and "line 2 has no result" in done.stderr
+    assert me.run("map", "chatty", stdin="11\n12\n").stdout == "11\n12\n"
+    until(lambda: me.run("logs", job).stdout == "warning\n2\n", "both lines to be in the log")
 
 
-def test_a_surplus_line_after_the_last_result_is_noticed(me):
-    serve(me, "late", *python("time.sleep(0.5); print(line); time.sleep(0.01); "
-                              "line == 'last' and print('more')"))
-    assert "wrong lines" in me.run("map", "late", stdin="a\nb\nlast\n", status=1).stderr
-
-
-def test_a_skipped_line_takes_no_result_of_another_client_and_ends_with_its_own(me, grid):
-    job = serve(me, "picky", *python(
-        "open('skipped', 'w') if line == 'skip' else print(line)"))
-    first = Stream(me, "picky").echo(numbers(0, 2000)).send("skip\n")
-    until((grid.work / "skipped").exists, "the line to be skipped")
-    second = Stream(me, "picky").send(numbers(0, 100))
+def test_a_task_that_hangs_is_given_up_once_its_client_has_left(me, grid):
+    job = serve(me, "stuck", *python(
+        "line == 'hang' and (open('hung', 'w'), time.sleep(999)); print(line)"))
+    first = Stream(me, "stuck").echo(numbers(0, 100)).send("hang\n")
+    until((grid.work / "hung").exists, "the task to hang")
+    second = Stream(me, "stuck").send(numbers(0, 100))
     first.process.send_signal(signal.SIGTERM)
     assert first.process.stdout.read() == "" and first.process.wait() == -signal.SIGTERM
-    assert json.loads(first.stats_path.read_text())["tasks"] == 2000
+    assert json.loads(first.stats_path.read_text())["tasks"] == 100
     second.expect_echo().finish()
-    assert me.show(job)["attempts"] == 2
+    assert me.show(job)["attempts"] == 1
 
 
 def test_a_replica_that_is_loading_holds_up_no_stream(me, grid):
@@ -163,6 +155,7 @@ def test_wrong_requests_name_their_cause(me, grid):
         (["serve", "a"], "either a command"), (["serve", "a", "-a", "1", "--", "cat"], "--array"),
         (["serve", "a", "--replicas", "257", "--", "cat"], "256"),
         (["serve", "a", "--signal", "B:USR1", "--", "cat"], "leave out B:"),
+        (["serve", "a", "--ids", "--native", "--", "cat"], "leave out --native"),
         (["map", "echo", "--link", "tcp"], "is no link"),
         (["map", "echo", "--in-flight", 0], "1 to"),
     ]:

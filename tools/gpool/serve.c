@@ -8,6 +8,7 @@
 
 enum {
     OPTION_REPLICAS = JOB_OPTION_COUNT,
+    OPTION_IDS,
     OPTION_NATIVE,
     OPTION_STOP,
     OPTION_COUNT
@@ -17,6 +18,7 @@ static const enum job_option foreign[] = {OPTION_NAME,  OPTION_ARRAY, OPTION_PTY
                                           OPTION_BATCH, OPTION_WRAP,  OPTION_REQUEUE};
 static struct flag flags[OPTION_COUNT] = {
     [OPTION_REPLICAS] = {"replicas", 0, "N", "how many jobs serve it (1)"},
+    [OPTION_IDS] = {"ids", 0, NULL, "tasks and results are lines of ID<tab>TEXT, many at a time"},
     [OPTION_NATIVE] = {"native", 0, NULL, "COMMAND takes its tasks through libgpool"},
     [OPTION_STOP] = {"stop", 0, NULL, "cancel all of its replicas"},
 };
@@ -26,6 +28,8 @@ static const struct usage usage = {
     .synopsis = "NAME [OPTIONS] -- COMMAND [ARGS...] | NAME --stop",
     .summary =
         "Keep COMMAND running, to answer each line that 'gpool map NAME' sends with a line.\n"
+        "It gets one task at a time, and the result is the one line that it prints before it\n"
+        "reads again. With --ids it may print other lines too, and answer in any order.\n"
         "Each replica is a job with these options, and is started again if it dies.",
     .example = "gpool serve score --replicas 4 -G 1 -- python score.py",
     .flags = flags,
@@ -107,14 +111,17 @@ static struct operands parse(int argc, char **argv, const char **values, const c
             usage_error(&usage, "--%s is not for replicas", flags[foreign[i]].name);
     if (!rest.count == !values[OPTION_STOP])
         usage_error(&usage, "give either a command after --, or --stop");
+    if (values[OPTION_IDS] && values[OPTION_NATIVE])
+        usage_error(&usage, "--ids is for programs that read lines, so leave out --native");
     return rest;
 }
 
 static bool finish(struct context *context, struct draft *draft, JobSpec *spec, const char **values)
 {
     (void)draft;
-    spec->residence =
-        values[OPTION_NATIVE] ? RESIDENCE__RESIDENCE_NATIVE : RESIDENCE__RESIDENCE_LINES;
+    spec->residence = values[OPTION_NATIVE] ? RESIDENCE__RESIDENCE_NATIVE
+                      : values[OPTION_IDS]  ? RESIDENCE__RESIDENCE_LINES_WITH_IDS
+                                            : RESIDENCE__RESIDENCE_LINES;
     spec->max_attempts = values[OPTION_NO_REQUEUE] ? 1 : MOST_ATTEMPTS;
     if (!spec_validate(spec, &context->error))
         usage_error(&usage, "%s", context->error.text);

@@ -33,7 +33,10 @@ bool caller_pass(struct caller *caller, struct error *error);
 bool caller_pause(struct caller *caller);
 /* `own` may be NULL. Returns false if a signal's handler has run. */
 bool caller_wait(struct caller *caller, struct pollfd *own, int64_t until_us);
-/* After the last result: listens a moment for a surplus line, and is false if there is one. */
+/*
+ * Call it after the last result. A replica that 0.1.0 started pairs results by counting, so this
+ * listens a moment for a surplus line from such a one, and returns false if there is one.
+ */
 bool caller_confirm(struct caller *caller, struct error *error);
 /* The one that has served the most, or else the one that was asked for. */
 const char *caller_link(const struct caller *caller);

@@ -137,9 +137,7 @@ static int64_t hint_at_silence(struct mapping *mapping)
     mapping->has_hinted = clock_steady_us() >= sent_us + HINT_AFTER_US;
     if (mapping->has_hinted) {
         progress_clear(&mapping->progress);
-        log_line("line %" PRIu64
-                 " has no result yet; the program may be loading or slow, but it must "
-                 "answer every line, and flush, before it waits for the next",
+        log_line("line %" PRIu64 " has no result yet; the program may be loading, slow or stuck",
                  window->handed_back + 1);
     }
     return sent_us + HINT_AFTER_US;

@@ -52,8 +52,13 @@ bool child_has_ended(struct child *child, bool waits)
 
     while (read(child->ended_fd, &news, sizeof(news)) > 0)
         continue;
-    if (waitpid(child->pid, &child->status, waits ? 0 : WNOHANG) != 0)
-        child->pid = 0;
+    /* The program's orphans end here too. */
+    for (int status, ended; child->pid && (ended = waitpid(-1, &status, waits ? 0 : WNOHANG));) {
+        if (ended == child->pid)
+            child->status = status;
+        if (ended == child->pid || ended < 0)
+            child->pid = 0;
+    }
     return !child->pid;
 }
 

@@ -1,307 +1,363 @@
 /*
- * The program writes to a terminal, since to a pipe most would hold their answers back in a buffer.
- * What it prints before it begins to read is no answer, and goes to the job's log.
+ * Serves a program that prints bare results. It gets a task only while it waits for input, and
+ * pairing.c decides when that task is finished. What it prints between tasks goes to the job's log.
+ *
+ * A program that gave no result may still hold it, and print it during a later task. So it is
+ * started again before it gets another.
  */
 #include "worker/replica/lines.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <pty.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/uio.h>
-#include <unistd.h>
+#include <sys/wait.h>
+#include <termios.h>
 
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "proto/tasks/desk.h"
-#include "worker/replica/child.h"
+#include "worker/replica/coprocess.h"
+#include "worker/replica/pairing.h"
 
-#define LONGEST_OFFER_US (20 * MILLISECOND_US)
-/* Tasks that wait in its pipe hold up other clients' turns, so only quick ones do. */
-#define QUICK_US (10 * MILLISECOND_US)
-/* For an answer that nobody waits for any more, beyond twice the longest so far. */
-#define ABANDONED_US (5 * SECOND_US)
+/* Threads that are still busy this long after the program first reads are its background. */
+#define SETTLE_US (SECOND_US / 2)
+#define SETTLE_AGAIN_US (3 * SECOND_US)
+#define FIRST_LOOK_US 200
+#define LONGEST_PAUSE_US (50 * MILLISECOND_US)
+#define OFFER_US (20 * MILLISECOND_US)
+#define OFFER_PAUSE_US (300 * MILLISECOND_US)
+#define UNSEEN_US (3 * SECOND_US)
+#define USE_IDS "; serve it with --ids, so that each line carries its task's id"
 enum {
-    MOST_AHEAD = 64,
-    READ_BYTES = 64 * 1024
+    /* After this many doubtful tasks in a row, the client's other tasks are not tried. */
+    MOST_DOUBTFUL_TASKS = 2
 };
-enum {
-    ENDED,
-    ANSWERS,
-    TASKS,
-    FD_COUNT
+
+static const char *const causes[] = {
+    [VERDICT_NO_LINE] = "the program printed nothing for it, and went on reading",
+    [VERDICT_SEVERAL_LINES] = "the program printed several lines for it, which are in the "
+                              "replica's log; print all but the result to standard error",
+    [VERDICT_UNFINISHED_LINE] = "what the program printed for it does not end with a newline",
+    [VERDICT_BACKGROUND] = "a background thread or process of the program prints too, so gpool "
+                           "cannot tell which line is the result" USE_IDS,
+    [VERDICT_EVENT_LOOP] = "the program waits for timers or the network while it reads, so gpool "
+                           "cannot see when it has finished a task" USE_IDS,
+    [VERDICT_NOT_SEEN] = "gpool cannot see the program wait for its input, and so cannot see when "
+                         "it has finished a task" USE_IDS,
+    [VERDICT_HIDDEN] = "the kernel hides what the program waits for (see Yama's ptrace_scope), so "
+                       "gpool cannot see when it has finished a task" USE_IDS,
+};
+
+/* What is known about one start of the program. */
+struct run {
+    bool has_had_task, is_at_rest;
+    int64_t reading_us; /* When it was first seen to read, or 0. */
+    bool is_on_offer;
+    int64_t offer_due_us, offer_taken_us;
 };
 
 struct lines {
-    struct desk desk;
-    struct child child;
-    struct pollfd fds[FD_COUNT];
-    int tasks_fd, unread_fd; /* the two ends of its input */
-    int terminal_fd;         /* its end of its output */
-    struct buffer tasks, answers;
-    size_t written;
-    bool is_on_offer, has_begun, has_answered;
-    bool holds_bad_task; /* after all the others that it holds */
-    size_t ahead;        /* how many it may hold */
-    int64_t offer_us, offer_due_us, answered_us, longest_us;
+    struct coprocess program;
+    struct pairing pairing;
+    struct run run;
+    struct activity activity;
+    struct buffer task;
+    bool is_given, is_second_try;
+    struct printed printed;
+    int64_t given_us, event_us, look_due_us, longest_us;
+    uint64_t doubtful_client;
+    int doubtful_tasks;
+    enum verdict last_doubt;
 };
 
-static size_t count_owed(const struct lines *lines)
+static bool holds_task(const struct lines *lines)
 {
-    return desk_held(&lines->desk) - lines->holds_bad_task;
+    return desk_held(&lines->program.desk) > 0;
 }
 
-static void check_answers(struct lines *lines, size_t count)
+static void note_event(struct lines *lines)
 {
-    bool has_surplus =
-        count + (lines->answers.data[lines->answers.len - 1] != '\n') > count_owed(lines);
-
-    if (has_surplus) {
-        log_line("'%s' has printed more lines than it was given tasks, so they cannot be matched; "
-                 "have it print all else to standard error",
-                 lines->child.name);
-        desk_announce(&lines->desk, FRAME_MISCOUNT);
-        desk_close(&lines->desk);
-        _exit(lines->has_answered ? EXIT_FAILURE : EXIT_CANNOT_RUN);
-    }
-    if (!count && lines->answers.len > TASK_MOST_BYTES) {
-        log_line("'%s' has printed a line of over %d MiB", lines->child.name, TASK_MOST_MIB);
-        _exit(EXIT_FAILURE);
-    }
+    lines->look_due_us = lines->event_us = clock_steady_us();
 }
 
-static void hand_in_answers(struct lines *lines, size_t new_bytes)
+static void read_output(struct lines *lines)
 {
-    const char *start = lines->answers.data, *end = start + lines->answers.len;
-    int64_t now_us = clock_steady_us();
-    size_t count = 0;
+    struct buffer *output = &lines->program.output;
+    size_t before = output->len;
 
-    for (const char *at = end - new_bytes; (at = memchr(at, '\n', (size_t)(end - at))); at++)
-        count++;
-    check_answers(lines, count);
-    if (!count)
+    if (!coprocess_read(&lines->program))
         return;
-    for (size_t i = 0; i < count; i++) {
-        size_t size = (size_t)((const char *)memchr(start, '\n', (size_t)(end - start)) - start);
-
-        if (size > TASK_MOST_BYTES)
-            desk_answer(&lines->desk, FRAME_FAILURE, "its result is too long",
-                        strlen("its result is too long"));
-        else
-            desk_answer(&lines->desk, FRAME_LINE, start, size);
-        start += size + 1;
+    if (!lines->is_given && !lines->run.offer_taken_us) {
+        lines->pairing.prints_alone |= lines->run.has_had_task;
+        lines->run.is_at_rest = false;
+        coprocess_log_output(&lines->program);
+        return;
     }
-    memmove(lines->answers.data, start, lines->answers.len = (size_t)(end - start));
-    lines->ahead = (now_us - lines->answered_us) * (int64_t)lines->ahead < QUICK_US * (int64_t)count
-                       ? MIN(lines->ahead + count, MOST_AHEAD)
-                       : MAX(lines->ahead / 2, 1);
-    lines->longest_us = MAX(lines->longest_us, now_us - lines->answered_us);
-    lines->answered_us = now_us;
-    lines->has_answered = true;
+
+    const char *end = output->data + output->len;
+
+    for (const char *at = output->data + before; (at = memchr(at, '\n', (size_t)(end - at))); at++)
+        lines->printed.lines++;
+    lines->printed.bytes += output->len - before;
+    lines->printed.ends_line = end[-1] == '\n';
+    if (lines->printed.lines > 1)
+        coprocess_log_output(&lines->program);
+    else if (lines->printed.bytes > TASK_MOST_BYTES + 1)
+        output->len = 0;
+    if (lines->printed.ends_line)
+        note_event(lines);
 }
 
-/* Returns whether there was anything. */
-static bool read_answers(struct lines *lines)
+static void forget_output(struct lines *lines)
 {
-    ssize_t got =
-        read(lines->fds[ANSWERS].fd, buffer_extend(&lines->answers, READ_BYTES), READ_BYTES);
+    lines->is_given = false;
+    lines->printed = (struct printed){0};
+    lines->run.offer_taken_us = 0;
+    note_event(lines);
+}
 
-    lines->answers.len -= READ_BYTES - (size_t)MAX(got, 0);
-    if (!got || (got < 0 && errno != EAGAIN))
-        close_once(&lines->fds[ANSWERS].fd);
-    if (got <= 0)
-        return false;
-    if (lines->has_begun) {
-        hand_in_answers(lines, (size_t)got);
+/* Returns whether the program printed anything once its input had ended. */
+static bool restart(struct lines *lines)
+{
+    bool has_printed = coprocess_restart(&lines->program);
+
+    lines->run = (struct run){0};
+    forget_output(lines);
+    return has_printed;
+}
+
+static void give_result(struct lines *lines)
+{
+    struct buffer *output = &lines->program.output;
+
+    if (lines->printed.bytes > TASK_MOST_BYTES + 1)
+        coprocess_fail(&lines->program, RESULT_TOO_LONG);
+    else
+        desk_answer(&lines->program.desk, FRAME_RESULT, output->data, output->len - 1);
+    output->len = 0;
+    lines->longest_us = MAX(lines->longest_us, clock_steady_us() - lines->given_us);
+    threads_end_task(&lines->program.threads);
+    forget_output(lines);
+}
+
+/* A late line of an earlier task is no fault of this one, so it gets a second try. */
+static void give_doubt(struct lines *lines, enum verdict verdict)
+{
+    uint64_t client = desk_oldest_client(&lines->program.desk);
+    int before = client == lines->doubtful_client ? lines->doubtful_tasks : 0;
+
+    log_line("'%s' is started again: %s", lines->program.name, causes[verdict]);
+    lines->is_second_try = !lines->is_second_try && !before && verdict != VERDICT_EVENT_LOOP;
+    if (!lines->is_second_try) {
+        lines->doubtful_client = client;
+        lines->doubtful_tasks = before + 1;
+        lines->last_doubt = verdict;
+        coprocess_fail(&lines->program, causes[verdict]);
+    }
+    restart(lines);
+}
+
+static void give_verdict(struct lines *lines, enum verdict verdict)
+{
+    if (verdict_is_doubtful(verdict)) {
+        give_doubt(lines, verdict);
+        return;
+    }
+    lines->is_second_try = false;
+    lines->doubtful_tasks = 0;
+    if (verdict == VERDICT_RESULT) {
+        give_result(lines);
+    } else if (verdict == VERDICT_SEVERAL_LINES && lines->run.is_at_rest) {
+        coprocess_fail(&lines->program, causes[verdict]);
+        forget_output(lines);
     } else {
-        write_all(STDOUT_FILENO, lines->answers.data, lines->answers.len);
-        lines->answers.len = 0;
+        log_line("'%s' is started again after a task without a result", lines->program.name);
+
+        bool was_held = restart(lines) && verdict == VERDICT_NO_LINE;
+
+        coprocess_fail(&lines->program,
+                       was_held ? "the program printed nothing for it until its input had ended; "
+                                  "it must answer each line, and flush, before it reads the next"
+                                : causes[verdict]);
     }
-    return true;
 }
 
-static bool has_read_offer(const struct lines *lines)
+static void look(struct lines *lines)
 {
-    int unread = 0;
+    lines->activity = threads_look(&lines->program.threads);
+    lines->run.is_at_rest = activity_is_at_rest(&lines->activity);
+    /* All that was printed before the look must be read before the look is judged. */
+    read_output(lines);
 
-    return lines->is_on_offer && ioctl(lines->unread_fd, FIONREAD, &unread) == 0 && !unread;
+    int64_t now_us = clock_steady_us();
+
+    lines->look_due_us = now_us + MIN((now_us - lines->event_us) / 4, LONGEST_PAUSE_US);
+}
+
+static void watch_task(struct lines *lines)
+{
+    struct threads *threads = &lines->program.threads;
+    bool has_read_task = coprocess_has_read_all(&lines->program);
+
+    look(lines);
+    if (!has_read_task)
+        return;
+    if (lines->activity.is_reading && lines->printed.lines)
+        threads_note_lingering(threads);
+
+    enum verdict verdict =
+        pairing_judge(&lines->pairing, &lines->activity, lines->printed, clock_steady_us());
+
+    if (verdict == VERDICT_PENDING)
+        return;
+    if (threads->has_background && lines->printed.bytes && !verdict_is_doubtful(verdict) &&
+        pairing_suspects_background(&lines->pairing, threads_count_writes(threads),
+                                    threads->background_has_ended, (int64_t)lines->printed.bytes))
+        verdict = VERDICT_BACKGROUND;
+    give_verdict(lines, verdict);
+}
+
+static void give_task(struct lines *lines)
+{
+    size_t offered = lines->run.offer_taken_us != 0;
+
+    threads_begin_task(&lines->program.threads);
+    pairing_begin(&lines->pairing, &lines->activity, lines->program.threads.has_background);
+    buffer_add(&lines->program.input, lines->task.data + offered, lines->task.len - offered);
+    coprocess_write(&lines->program);
+    lines->is_given = lines->run.has_had_task = true;
+    note_event(lines);
+    lines->given_us = lines->event_us;
+    lines->look_due_us += FIRST_LOOK_US;
 }
 
 /*
- * Tells greetings from answers. The first byte is offered while the program's output is held, and
- * is taken back if it is not read in that state. So what has been printed by then came before it.
+ * Tells a program that is loading from one whose reading cannot be seen. Now and then the task's
+ * first byte is offered while the program's output is held, and is taken back if it is not read.
  */
-static void offer_first_byte(struct lines *lines)
+static void offer_first_byte(struct lines *lines, int64_t now_us)
 {
-    int64_t now_us = clock_steady_us();
+    struct coprocess *program = &lines->program;
+    struct run *run = &lines->run;
     char byte;
 
-    if (now_us < lines->offer_due_us)
-        return;
-    if (!lines->is_on_offer && desk_is_abandoned(&lines->desk)) {
-        desk_answer(&lines->desk, FRAME_FAILURE, NULL, 0);
-        lines->tasks.len = 0;
-        return;
-    }
-    lines->is_on_offer = !lines->is_on_offer;
-    if (lines->is_on_offer) {
-        tcflow(lines->terminal_fd, TCOOFF);
-        write_all(lines->tasks_fd, lines->tasks.data, 1);
-        lines->offer_us = MIN(lines->offer_us + MILLISECOND_US, LONGEST_OFFER_US);
-        lines->offer_due_us = now_us + lines->offer_us;
+    run->is_on_offer = !run->is_on_offer;
+    run->offer_due_us = now_us + (run->is_on_offer ? OFFER_US : OFFER_PAUSE_US);
+    if (run->is_on_offer) {
+        tcflow(program->terminal_fd, TCOOFF);
+        read_output(lines);
+        buffer_add(&program->input, lines->task.data, 1);
+        coprocess_write(program);
         return;
     }
-    while (read_answers(lines))
-        continue;
-    lines->has_begun =
-        vmsplice(lines->unread_fd, &(struct iovec){&byte, 1}, 1, SPLICE_F_NONBLOCK) != 1;
-    lines->written = lines->has_begun;
-    lines->offer_due_us = now_us + 3 * lines->offer_us;
-    tcflow(lines->terminal_fd, TCOON);
-    lines->answered_us = now_us;
-    if (lines->has_begun)
-        desk_begin(&lines->desk);
-    else if (lines->offer_us == LONGEST_OFFER_US)
-        desk_announce(&lines->desk, FRAME_LOADING);
+    if (vmsplice(program->unread_fd, &(struct iovec){&byte, 1}, 1, SPLICE_F_NONBLOCK) == 1)
+        program->ever_written--;
+    else
+        run->offer_taken_us = now_us;
+    tcflow(program->terminal_fd, TCOON);
 }
 
-static void write_tasks(struct lines *lines)
+static void await_first_read(struct lines *lines, int64_t now_us)
 {
-    if (!lines->has_begun && lines->tasks.len)
-        offer_first_byte(lines);
+    const struct run *run = &lines->run;
 
-    size_t size = lines->has_begun ? lines->tasks.len - lines->written : 0;
-    ssize_t put = size ? write(lines->tasks_fd, lines->tasks.data + lines->written, size) : 0;
-
-    lines->written += (size_t)MAX(put, 0);
-    if (lines->written == lines->tasks.len)
-        lines->written = lines->tasks.len = 0;
-    lines->fds[TASKS].fd = lines->has_begun && lines->tasks.len ? lines->tasks_fd : -1;
+    if (lines->activity.is_first_stage_reading || !holds_task(lines))
+        return;
+    if (run->offer_taken_us && now_us >= run->offer_taken_us + UNSEEN_US)
+        give_doubt(lines, lines->activity.is_obscured ? VERDICT_HIDDEN : VERDICT_NOT_SEEN);
+    else if (!run->offer_taken_us && now_us >= run->offer_due_us &&
+             now_us >= lines->program.started_us + SECOND_US)
+        offer_first_byte(lines, now_us);
 }
 
-static void add_line(struct buffer *tasks, const struct frame *task)
+static bool is_ready(struct lines *lines, int64_t now_us)
 {
-    buffer_add(tasks, task->body, task->size);
-    buffer_add(tasks, "\n", 1);
+    struct run *run = &lines->run;
+
+    if (!lines->activity.is_reading)
+        return false;
+    run->reading_us = run->reading_us ? run->reading_us : now_us;
+    return run->has_had_task || !lines->activity.has_foreground_work ||
+           now_us >= run->reading_us + (lines->is_second_try ? SETTLE_AGAIN_US : SETTLE_US);
 }
 
-static bool wants_task(const struct lines *lines)
+static void prepare_task(struct lines *lines)
 {
-    return !lines->holds_bad_task && desk_held(&lines->desk) < lines->ahead &&
-           lines->tasks.len < READ_BYTES;
+    int64_t now_us = clock_steady_us();
+
+    if (lines->run.is_on_offer) {
+        if (now_us >= lines->run.offer_due_us)
+            offer_first_byte(lines, now_us);
+        lines->look_due_us = lines->run.is_on_offer ? lines->run.offer_due_us : now_us;
+        return;
+    }
+    if (holds_task(lines) && !lines->run.offer_taken_us &&
+        desk_is_abandoned(&lines->program.desk)) {
+        coprocess_fail(&lines->program, "its client has left");
+        lines->is_second_try = false;
+    }
+    if (!lines->run.is_at_rest)
+        look(lines);
+    if (is_ready(lines, now_us) && holds_task(lines))
+        give_task(lines);
+    else if (!lines->run.reading_us)
+        await_first_read(lines, now_us);
 }
 
 static void take_task(struct lines *lines, const struct frame *task)
 {
-    if (desk_held(&lines->desk) == 1)
-        lines->answered_us = clock_steady_us();
-    lines->holds_bad_task = memchr(task->body, '\n', task->size);
-    if (!lines->holds_bad_task)
-        add_line(&lines->tasks, task);
-}
+    const char *objection = task_objection(task);
 
-/* A program that hangs, or has skipped a line, would keep every later client waiting. */
-static void check_for_hang(const struct lines *lines)
-{
-    if (!lines->has_begun || !desk_is_abandoned(&lines->desk) ||
-        clock_steady_us() - lines->answered_us < ABANDONED_US + 2 * lines->longest_us ||
-        !desk_keeps_others_waiting(&lines->desk))
+    if (lines->doubtful_tasks >= MOST_DOUBTFUL_TASKS &&
+        desk_oldest_client(&lines->program.desk) == lines->doubtful_client)
+        objection = causes[lines->last_doubt];
+    if (objection) {
+        coprocess_fail(&lines->program, objection);
         return;
-    log_line("'%s' has not answered a task of a client that has left, and others wait; it is ended",
-             lines->child.name);
-    _exit(EXIT_FAILURE);
-}
-
-static int64_t next_look_us(const struct lines *lines)
-{
-    return !lines->has_begun && lines->tasks.len ? lines->offer_due_us
-           : desk_held(&lines->desk)             ? clock_steady_us() + SECOND_US
-                                                 : NEVER_US;
+    }
+    lines->task.len = 0;
+    buffer_add(&lines->task, task->body, task->size);
+    buffer_add(&lines->task, "\n", 1);
+    note_event(lines);
+    lines->given_us = lines->event_us;
 }
 
 static void step(struct lines *lines)
 {
-    static const char bad[] = "it has a line break, and the service takes a task as a line";
-    struct frame task;
+    struct coprocess *program = &lines->program;
+    bool is_watching = holds_task(lines);
+    struct frame task = {0};
 
-    lines->fds[ENDED].revents = lines->fds[ANSWERS].revents = 0;
-    for (struct desk_wait wait = {next_look_us(lines), lines->fds, FD_COUNT, !wants_task(lines)};
-         desk_take(&lines->desk, &task, wait); wait = (struct desk_wait){0}) {
+    if (coprocess_wait(program, is_watching ? NULL : &task,
+                       is_watching ? lines->look_due_us : NEVER_US))
         take_task(lines, &task);
-        if (!wants_task(lines))
-            break;
-    }
-    if (lines->fds[ANSWERS].revents)
-        read_answers(lines);
-    write_tasks(lines);
-    if (lines->holds_bad_task && !count_owed(lines)) {
-        desk_answer(&lines->desk, FRAME_FAILURE, bad, strlen(bad));
-        lines->holds_bad_task = false;
-    }
-    check_for_hang(lines);
-}
-
-static bool make_output(int ends[2])
-{
-    struct termios raw = {0};
-
-    cfmakeraw(&raw);
-    cfsetspeed(&raw, B38400);
-    return openpty(&ends[0], &ends[1], NULL, &raw, NULL) == 0 &&
-           fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 && fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0 &&
-           fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0;
-}
-
-/* Debian's awk is mawk, which otherwise waits until its input has filled a buffer. */
-static void make_interactive(char ***argv)
-{
-    const char *name = path_base(**argv);
-    char real[PATH_MAX];
-
-    if (strcmp(name, "mawk") == 0 || (strcmp(name, "awk") == 0 && realpath("/usr/bin/awk", real) &&
-                                      strcmp(path_base(real), "mawk") == 0)) {
-        (*argv)[-1] = **argv;
-        **argv = "-Winteractive";
-        --*argv;
-    }
-    setenv("TERM", "dumb", 1);
-    setenv("NO_COLOR", "1", 1);
+    /* Output from before a task must not wait in the terminal until the task is given. */
+    if (program->fds[COPROCESS_OUTPUT].revents || !lines->is_given)
+        read_output(lines);
+    coprocess_write(program);
+    if (!holds_task(lines) || clock_steady_us() < lines->look_due_us)
+        return;
+    if (lines->is_given)
+        watch_task(lines);
+    else
+        prepare_task(lines);
+    if (holds_task(lines) &&
+        coprocess_is_stuck(program, clock_steady_us() - lines->given_us, lines->longest_us))
+        restart(lines);
 }
 
 int lines_serve(const struct service_key *key, char **argv)
 {
-    static struct lines lines = {.ahead = 1};
-    int input[2], output[2];
-    struct error error;
+    static struct lines lines;
+    struct coprocess *program = &lines.program;
 
-    if (pipe2(input, O_CLOEXEC) != 0 || fcntl(input[1], F_SETFL, O_NONBLOCK) != 0 ||
-        !make_output(output)) {
-        log_line("cannot make a pipe and a terminal: %s", strerror(errno));
-        return EXIT_CANNOT_RUN;
-    }
-    if (!desk_open(&lines.desk, key, &error))
-        die("%s", error.text);
-    lines.desk.keeps_clients_apart = lines.desk.is_loading = true;
-    make_interactive(&argv);
-    lines.child = child_start(argv, input[0], output[1]);
-    lines.terminal_fd = output[1];
-    lines.unread_fd = input[0];
-    lines.tasks_fd = input[1];
-    lines.fds[ENDED] = (struct pollfd){lines.child.ended_fd, POLLIN};
-    lines.fds[ANSWERS] = (struct pollfd){output[0], POLLIN};
-    lines.fds[TASKS] = (struct pollfd){-1, POLLOUT};
-    while (lines.child.pid && !(lines.fds[ENDED].revents && child_has_ended(&lines.child, false)))
+    coprocess_open(program, key, argv);
+    while (!coprocess_has_ended(program))
         step(&lines);
-    while (read_answers(&lines))
-        continue;
-    if (has_read_offer(&lines))
-        desk_begin(&lines.desk);
-
-    int status = child_verdict(&lines.child, !lines.desk.is_loading, "before it had read a task");
-
-    desk_close(&lines.desk);
-    /* Its input never ends, so any end is a death. */
-    return status ? status : EXIT_FAILURE;
+    read_output(&lines);
+    /* A program may answer and then exit. If it has failed, its line may be its last complaint. */
+    if (lines.is_given && !program->child.status && !program->threads.has_background &&
+        lines.printed.lines == 1 && lines.printed.ends_line && coprocess_has_read_all(program))
+        give_result(&lines);
+    return coprocess_close(program);
 }

@@ -32,5 +32,6 @@ int main(int argc, char **argv)
         die("only gpool-worker starts this program; see 'gpool serve --help'");
     /* Nothing is left to flush or to free. */
     _exit(strcmp(argv[1], "--native") == 0 ? watch_native(&key, argv + 2)
+          : strcmp(argv[1], "--ids") == 0  ? lines_serve_with_ids(&key, argv + 2)
                                            : lines_serve(&key, argv + 2));
 }

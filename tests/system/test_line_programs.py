@@ -1,0 +1,191 @@
+"""Whatever a served line program does, no result is ever on another task's line."""
+
+import random
+import re
+import shutil
+import subprocess
+import textwrap
+from dataclasses import dataclass, field
+
+import pytest
+
+from grid import BUILD, PATIENCE_S
+from services import Stream, numbers, python, serve
+
+NOTHING, SEVERAL, HELD = "printed nothing for it", "several lines", "until its input had ended"
+UNFINISHED, USE_IDS, NO_ID = "does not end with a newline", "--ids", "no line with its id"
+
+
+@dataclass
+class Case:
+    """Each task N is to have the result rN, apart from those that fail with these causes."""
+
+    command: list
+    failures: dict = field(default_factory=dict)
+    count: int = 4
+
+
+def all_fail(cause):
+    return dict.fromkeys(range(1, 5), cause)
+
+
+def script(text):
+    return ["--", "/usr/bin/python3", "-Sc",
+            "import os, sys, time, threading\n" + textwrap.dedent(text)]
+
+
+def shell(text):
+    return ["--", "sh", "-c", text]
+
+
+def node(body, before=""):
+    return ["--", "node", "-e", before + "; require('readline').createInterface("
+            f"{{input: process.stdin}}).on('line', line => {{ {body} }})"]
+
+
+def beside(thread, body):
+    """A line program with a thread that does something twenty times a second."""
+    return python(body, f"import threading\ndef loop():\n while True: time.sleep(0.05); {thread}\n"
+                        "threading.Thread(target=loop, daemon=True).start()")
+
+
+def event_loop(handler, before="pass"):
+    return script(f"""
+        import asyncio
+        async def main():
+            loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
+            await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
+            {before}
+            while line := (await reader.readline()).decode()[:-1]:
+                {handler}
+        asyncio.run(main())""")
+
+
+def check(me, grid, cases, *options, **named):
+    """Maps through all of the programs at once, since most of their time is spent asleep."""
+    grid.worker = grid.add_worker("many", "--cpus", 64, "--mem", "512G")
+    maps = {}
+    for name, case in cases.items():
+        me.run("serve", name, *options, *case.command, **named)
+        (grid.work / name).write_text(numbers(1, case.count + 1))
+        with open(grid.work / name) as tasks:
+            maps[name] = me.start("map", name, stdin=tasks)
+    wrong = {}
+    for name, case in cases.items():
+        out, err = maps[name].communicate(timeout=PATIENCE_S)
+        causes = dict(re.findall(r"line (\d+) has no result: (.*)", err))
+        if (out.splitlines() != [f"r{n}" * (n not in case.failures)
+                                 for n in range(1, case.count + 1)]
+                or any(cause not in causes.get(str(n), "") for n, cause in case.failures.items())
+                or maps[name].returncode != bool(case.failures)):
+            wrong[name] = out, err
+    assert not wrong, "\n".join(f"{name}: {got}" for name, got in wrong.items())
+
+
+ANSWER = "print('r' + line)"
+PLAIN = {
+    "warns-before": Case(python(f"line == '2' and print('oh'); time.sleep(0.1); {ANSWER}"),
+                         {2: SEVERAL}),
+    "warns-long-after": Case(python(f"{ANSWER}; line == '2' and (time.sleep(1.3), print('oh'))"),
+                             {2: SEVERAL}),
+    "grep": Case(shell("grep -v 2 | sed s/^/r/"), {2: NOTHING}),
+    "looks-ahead": Case(["--", "sed", "-n", "x; 1!s/^/r/p; ${x; s/^/r/p}"], all_fail(HELD)),
+    "sort": Case(["--", "sort"], all_fail(HELD)),
+    "no-newline": Case(python("print('r' + line, end='' if line == '2' else '\\n')"),
+                       {2: UNFINISHED}),
+    "buffered-half-line": Case(["--", "perl", "-ne", "chomp if /2/; print 'r', $_"], {2: HELD}),
+    "awk": Case(["--", "awk", '$0 == 3 { print "oh" } { print "r" $0 }'], {3: SEVERAL}),
+    "loop": Case(shell("x=$(sleep 0.2; echo hello); echo $x; while read a; do sleep 0.05; "
+                       "echo $(echo $a | sed s/^/r/); done")),
+    "slow-stage": Case(shell("cat | { sleep 0.7; echo hello; while read a; do sleep 0.1; "
+                             "echo r$a; done; } | cat")),
+    "exits": Case(shell("read a; echo r$a"), count=2),
+}
+
+
+def test_a_task_without_exactly_one_result_fails_alone(grid):
+    check(grid.start_broker(), grid, PLAIN)
+
+
+def test_work_that_goes_on_while_the_program_reads_stays_with_its_task(grid):
+    later = "threading.Timer(0.3, print, [{}]).start()".format
+    cases = {
+        "child-answers": Case(shell("while read a; do (sleep 0.2; echo r$a) & done")),
+        "orphan-warns": Case(shell("while read a; do echo r$a; [ $a != 2 ] || "
+                                   "( (sleep 0.5; echo oh) & ); done"), {2: SEVERAL}),
+        "thread-warns": Case(python(f"{ANSWER}; line == '2' and {later(0)}", "import threading"),
+                             {2: SEVERAL}),
+        "pool-answers": Case(python(
+            "line == '2' and print('oh'); pool.submit(lambda x: time.sleep(0.2) or print('r' + x), "
+            "line)", "from concurrent.futures import ThreadPoolExecutor as P; pool = P(4)"),
+            {2: SEVERAL}),
+        "asyncio": Case(event_loop("line == '3' or loop.call_later(0.2, print, 'r' + line)"),
+                        {3: NOTHING}),
+        "select": Case(script("""
+            import select
+            while True:
+                if select.select([0], [], [], 0.1)[0]:
+                    print('r' + input())""")),
+        "logs-beside": Case(beside("print('alive', file=sys.stderr)",
+                                   f"time.sleep(0.1); line == '3' or {ANSWER}"), {3: NOTHING}),
+        "prints-beside": Case(beside("print('tick')", "time.sleep(0.2)"), all_fail(USE_IDS)),
+        "ticks": Case(event_loop(ANSWER, "loop.call_later(0.3, tick := lambda: "
+                                 "(print('tick'), loop.call_later(0.3, tick)))"),
+                      {1: USE_IDS}, count=1),
+        "never-waits": Case(script("""
+            os.set_blocking(0, False)
+            while True:
+                time.sleep(0.01)
+                sys.stdout.buffer.write(sys.stdin.buffer.read() or b'')"""), {1: USE_IDS}, count=1),
+    }
+    if shutil.which("node"):
+        cases["node"] = Case(node("line == 2 && console.log('oh'); "
+                                  "setTimeout(() => console.log('r' + line), 200)"), {2: SEVERAL})
+    check(grid.start_broker(), grid, cases)
+
+
+def test_plain_readers_are_served_where_yama_hides_system_calls(grid):
+    cases = {name: PLAIN[name] for name in ("warns-before", "grep", "loop", "slow-stage")}
+    cases["asyncio"] = Case(event_loop(ANSWER), {1: "ptrace_scope"}, count=1)
+    check(grid.start_broker(), grid, cases,
+          env={"LD_PRELOAD": str(BUILD / "tests/libstrict-yama.so")})
+
+
+def test_lines_with_ids_are_paired_by_them(grid):
+    def tasks(body, before=""):
+        return python(f"key, line = line.split('\\t'); {body}", before)
+
+    check(grid.start_broker(), grid, {
+        "sed": Case(["--", "sed", "s/\t/\tr/"], count=5000),
+        "chatty": Case(tasks("print('1\\toh'); print(key, 'r' + line); print('oh')")),
+        "unordered": Case(tasks("threading.Timer(int(line) % 3 / 20, os.write, "
+                                "[1, f'{key}\\tr{line}\\n'.encode()]).start()", "import threading"),
+                          count=30),
+        "skips": Case(["--", "awk", '$2 != 2 { print $1, "r" $2 }'], {2: NO_ID}),
+        "twice": Case(tasks("print(f'{key} r{line}\\n' * (1 + (line == '3')), end='')"),
+                      {3: SEVERAL}),
+        "no-newline": Case(tasks("print(key, 'r' + line, end='' if line == '4' else '\\n')"),
+                           {4: UNFINISHED}),
+        "runs-together": Case(tasks("print(key, 'r' + line, end='' if line == '1' else '\\n')"),
+                              {1: UNFINISHED, 2: NO_ID}),
+    }, "--ids")
+
+
+@pytest.mark.parametrize("options", [[], ["--ids"]])
+def test_clients_that_share_an_erratic_program_get_only_their_own_results(me, options):
+    job = serve(me, "erratic", *options, *shell(
+        'while read a; do case "$a" in *skip) ;; '
+        '*child) echo "$a" | cat & ;; *) echo "$a";; esac; done'))
+    dice = random.Random(16)
+    inputs = [[f"{client}-{n}-" + dice.choices(["plain", "child", "skip"], [9, 3, 1])[0]
+               for n in range(60)] for client in range(3)]
+    maps = [me.start("map", "erratic", stdin=subprocess.PIPE) for _ in inputs]
+    for process, tasks in zip(maps, inputs):
+        process.stdin.write("\n".join(tasks) + "\n")
+        process.stdin.close()
+    for process, tasks in zip(maps, inputs):
+        assert process.stdout.read().splitlines() == [
+            task * (not task.endswith("skip")) for task in tasks]
+        assert process.wait(PATIENCE_S) == 1
+    assert Stream(me, "erratic").echo("last\n").finish()["failed"] == 0
+    assert me.show(job)["attempts"] == 1
