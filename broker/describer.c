@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "broker/core/billing.h"
+#include "broker/core/measures.h"
 #include "broker/members.h"
 #include "proto/bill.h"
 #include "proto/job_spec.h"
@@ -39,7 +40,7 @@ static void describe_unfinished(struct broker *broker, struct job *job, JobInfo 
     ARENA_NEW(&broker->arena, JobRecord, record, JOB_RECORD__INIT);
 
     queue_refresh(&broker->core.queue, broker->now_us);
-    *record = job_record(job);
+    *record = job->run ? measures_record(job->run, broker->now_us) : job_record(job);
     info->record = record;
     info->ordinal = queue_ordinal(job);
     info->unreachable = job->run && !job->run->node->reachable;
@@ -53,6 +54,8 @@ static void describe_unfinished(struct broker *broker, struct job *job, JobInfo 
     }
     if (job->run && job->run->warned_idle)
         info->warning = "its GPUs are idle";
+    if (job->run && job->run->is_frozen)
+        info->warning = "it is frozen until it is certain that no other node runs it";
     if (job->run && job->run->is_staging)
         info->warning =
             arena_printf(&broker->arena, "its files are on their way to the node (%u%%)",
@@ -74,7 +77,7 @@ static void describe_unfinished(struct broker *broker, struct job *job, JobInfo 
 static int64_t cost_so_far(struct broker *broker, uint64_t id, const JobRecord *record)
 {
     struct scan earlier = scan_prefix(broker->store, TABLE_ATTEMPTS, key_of_id(id));
-    int64_t cost = bill_until(record, record->ended_us ? NEVER_US : broker->now_us);
+    int64_t cost = bill_until(record, NEVER_US);
 
     while (record->attempts > (record->node_id ? 1U : 0U) && scan_next(&earlier))
         cost += bill_until(scan_load(&earlier, &broker->arena, &job_record__descriptor), NEVER_US);

@@ -39,11 +39,25 @@ static void send_stop(struct broker *broker, const struct effect *effect)
     stop.grace_s = effect->record->preempted && !effect->record->requeued
                        ? broker->core.rules->preempt_grace_s
                        : 0;
+    if (effect->kind == EFFECT_GIVE_UP) {
+        stop.reason = "stopped by the broker, since a later attempt has taken its place";
+        stop.given_up = true;
+        stop.grace_s = 0;
+    }
     /* An absent worker is told of a stop when it comes back. */
     if (worker)
         session_send(&broker->sessions, worker,
                      effect->kind == EFFECT_WARN ? MESSAGE_OF(WARN, warn, &stop)
                                                  : MESSAGE_OF(STOP, stop, &stop));
+}
+
+static void send_thaw(struct broker *broker, const struct effect *effect)
+{
+    struct session *worker = session_of_node(&broker->sessions, effect->record->node_id);
+    AttemptId id = attempt_id_of(effect->id, effect->record);
+
+    if (worker)
+        session_send(&broker->sessions, worker, MESSAGE_OF(THAW, thaw, &id));
 }
 
 static void note_end(struct broker *broker, const struct effect *effect)
@@ -93,7 +107,11 @@ static void apply(struct broker *broker, const struct effect *effect)
         send_stop(broker, effect);
         break;
     case EFFECT_WARN:
+    case EFFECT_GIVE_UP:
         send_stop(broker, effect);
+        break;
+    case EFFECT_THAW:
+        send_thaw(broker, effect);
         break;
     case EFFECT_END:
         books_charge(broker, effect->id, effect->record);

@@ -1,5 +1,6 @@
 #include "broker/nodes.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <utlist.h>
 
@@ -88,6 +89,33 @@ static void take_condition(struct broker *broker, struct session *session,
     core_node_condition(&broker->core, node->id, condition, broker->now_us);
 }
 
+/* The saved record of an attempt on this node whose job was requeued, or NULL. */
+static const JobRecord *requeued_attempt(struct broker *broker, uint32_t node_id,
+                                         const AttemptId *id)
+{
+    const JobRecord *attempt =
+        store_load(broker->store, TABLE_ATTEMPTS, key_of_ids(id->job_id, id->serial),
+                   &broker->arena, &job_record__descriptor);
+
+    return attempt && attempt->node_id == node_id && attempt->epoch == id->epoch ? attempt : NULL;
+}
+
+/* A job that was requeued while its node was silent goes on there, if it is still waiting. */
+static void take_up_frozen(struct broker *broker, uint32_t node_id, const Condition *condition)
+{
+    for (size_t i = 0; i < condition->n_attempts; i++) {
+        const AttemptId *id = condition->attempts[i]->id;
+        const JobRecord *attempt =
+            condition->attempts[i]->is_frozen ? requeued_attempt(broker, node_id, id) : NULL;
+
+        if (!attempt || !core_take_up_frozen(&broker->core, id->job_id, attempt, broker->now_us))
+            continue;
+        store_delete(broker->store, TABLE_ATTEMPTS, key_of_ids(id->job_id, id->serial));
+        log_line("job %" PRIu64 " goes on, since nothing has taken its place", id->job_id);
+        bulletin_post_job(broker, id->job_id, JOB_STATE__RUNNING, node_id);
+    }
+}
+
 void handle_registration(struct broker *broker, struct session *session, const Message *message)
 {
     const Registration *registration = message->registration;
@@ -119,8 +147,9 @@ void handle_registration(struct broker *broker, struct session *session, const M
     session->instance = registration->instance;
     session_set_registered(&broker->sessions, session, true);
     nodes_file(broker, worker, inventory);
-    take_condition(broker, session, registration->condition);
     recall_live(broker, session, registration);
+    take_up_frozen(broker, worker->id, registration->condition);
+    take_condition(broker, session, registration->condition);
     core_node_arrived(&broker->core, worker->id, registration->attempts, registration->n_attempts,
                       broker->now_us);
     log_relay_forget_node(broker, worker->id);
@@ -160,13 +189,11 @@ bool outcome_is_well_formed(const Outcome *outcome)
 /* A job that finished out of reach need not run again, if it has not started to. */
 static void take_late_outcome(struct broker *broker, uint32_t node_id, const Outcome *outcome)
 {
-    struct key key = key_of_ids(outcome->id->job_id, outcome->id->serial);
-    const JobRecord *attempt =
-        store_load(broker->store, TABLE_ATTEMPTS, key, &broker->arena, &job_record__descriptor);
+    const JobRecord *attempt = requeued_attempt(broker, node_id, outcome->id);
 
-    if (attempt && attempt->node_id == node_id && attempt->epoch == outcome->id->epoch &&
-        core_late_outcome(&broker->core, attempt, outcome, broker->now_us))
-        store_delete(broker->store, TABLE_ATTEMPTS, key);
+    if (attempt && core_late_outcome(&broker->core, attempt, outcome, broker->now_us))
+        store_delete(broker->store, TABLE_ATTEMPTS,
+                     key_of_ids(outcome->id->job_id, outcome->id->serial));
 }
 
 /* Anyone who reads it checks it again; this only keeps rubbish out of the store. */

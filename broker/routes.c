@@ -41,7 +41,11 @@ enum {
 
 static void handle_heartbeat(struct broker *broker, struct session *session, const Message *message)
 {
-    session_send(&broker->sessions, session, message);
+    Heartbeat echo = HEARTBEAT__INIT;
+
+    echo.sent_us = message->heartbeat->sent_us;
+    echo.now_us = broker->now_us;
+    session_send(&broker->sessions, session, MESSAGE_OF(HEARTBEAT, heartbeat, &echo));
 }
 
 static void handle_goodbye(struct broker *broker, struct session *session, const Message *message)

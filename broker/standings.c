@@ -33,6 +33,7 @@ static const char *reason_of(struct broker *broker, struct job *job)
         return core_wait_reason(&broker->core, job, broker->now_us);
     return !run->node->reachable  ? "unreachable"
            : *run->record->reason ? "stopping"
+           : run->is_frozen       ? "frozen"
            : run->warned_idle     ? "its GPUs are idle"
                                   : "";
 }

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "broker/books.h"
+#include "broker/core/measures.h"
 #include "broker/members.h"
 #include "broker/submissions.h"
 
@@ -78,7 +79,7 @@ static HistoryRecord *history_of(struct broker *broker, uint64_t id)
     history->record =
         store_load(broker->store, TABLE_JOBS, key_of_id(id), arena, &job_record__descriptor);
     if (job)
-        *history->record = job_record(job);
+        *history->record = job->run ? measures_record(job->run, broker->now_us) : job_record(job);
     if (submission_of_job(broker->store, arena, id, &submission)) {
         struct arena of_spec = {0};
 

@@ -1,5 +1,6 @@
 #include "proto/bill.h"
 
+#include "base/clock.h"
 #include "proto/inventory.h"
 
 uint32_t bill_gpu_equivalents(int64_t gpus, int64_t cpus, int64_t partition_gpus,
@@ -17,11 +18,19 @@ int64_t bill_per_hour(const Terms *terms)
                : 0;
 }
 
+int64_t bill_time_us(const JobRecord *attempt, int64_t until_us)
+{
+    uint32_t limit_s = attempt->terms ? attempt->terms->time_limit_s : 0;
+    int64_t whole_us = attempt->ended_us ? attempt->ended_us - attempt->started_us : NEVER_US;
+
+    if (attempt->is_measured)
+        whole_us = MIN(attempt->ran_us, limit_s ? limit_s * SECOND_US : NEVER_US);
+    return attempt->started_us ? MAX(MIN(until_us - attempt->started_us, whole_us), 0) : 0;
+}
+
 int64_t bill_until(const JobRecord *attempt, int64_t until_us)
 {
     if (attempt->free_of_charge)
         return 0;
-    return money_for(bill_per_hour(attempt->terms),
-                     (attempt->ended_us ? MIN(until_us, attempt->ended_us) : until_us) -
-                         attempt->started_us);
+    return money_for(bill_per_hour(attempt->terms), bill_time_us(attempt, until_us));
 }

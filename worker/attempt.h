@@ -26,7 +26,7 @@ struct attempt {
     Ending ending;
     int32_t exit_code;
     int64_t ended_us; /* steady; negative if that was before a reboot */
-    int64_t ran_us;
+    int64_t ran_us, frozen_us;
     char *reason;
     pid_t process_group; /* of its leftovers, or 0 */
     bool has_log, reason_logged, may_have_leftovers, report_is_due, broker_has_tails, has_outputs;
@@ -59,5 +59,8 @@ int64_t attempt_clear(struct worker *worker, struct attempt *attempt);
 /* Without a worker it leaves out the ends of the logs. */
 Outcome *attempt_outcome(struct worker *worker, struct arena *arena, const struct attempt *attempt);
 void attempt_sample(struct attempt *attempt);
+/* For a running attempt: whether its lease has run out, and how long it has run so far. */
+bool attempt_is_frozen(const struct attempt *attempt);
+int64_t attempt_run_time_us(const struct attempt *attempt);
 /* What marks its processes. */
 struct run_mark attempt_mark(const struct worker *worker, const struct attempt *attempt);

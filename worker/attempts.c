@@ -1,9 +1,11 @@
 #include "worker/attempts.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "worker/attempt.h"
 #include "worker/health.h"
 
@@ -140,14 +142,38 @@ void attempts_signal(struct worker *worker, const JobSignal *signal)
                           (enum signal_scope)signal->scope);
 }
 
+/* The broker may have given up one that it has told to stop, and that has not even started. */
+static bool may_go_on(const struct attempt *attempt)
+{
+    return attempt->state == ATTEMPT_RUNNING && !attempt->told_to_stop;
+}
+
 void attempts_renew(struct worker *worker)
 {
     const struct attempt *attempt;
 
-    /* The broker may have given up one that it has told to stop, and that has not even started. */
-    DL_FOREACH (worker->attempts, attempt)
-        if (attempt->state == ATTEMPT_RUNNING && !attempt->told_to_stop)
+    DL_FOREACH (worker->attempts, attempt) {
+        if (!may_go_on(attempt))
+            continue;
+        /* The broker answers the report of a frozen attempt. */
+        if (attempt_is_frozen(attempt))
+            worker->health.has_news = true;
+        else
             supervisor_renew(attempt->supervisor, worker->contact_us);
+    }
+}
+
+void attempts_thaw(struct worker *worker, const AttemptId *id)
+{
+    const struct attempt *attempt = attempt_find(worker, id);
+
+    if (!attempt || !may_go_on(attempt) || !worker->registered || !attempt_is_frozen(attempt))
+        return;
+    supervisor_renew(attempt->supervisor, worker->contact_us);
+    if (attempt_is_frozen(attempt))
+        return;
+    log_line("job %" PRIu64 " goes on; it was frozen when its lease ran out", id->job_id);
+    worker->health.has_news = true;
 }
 
 void attempts_hear_supervisors(struct worker *worker)

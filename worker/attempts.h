@@ -13,8 +13,12 @@ void attempts_stop(struct worker *worker, const Stop *stop);
 void attempts_give_up(struct worker *worker, const char *reason);
 void attempts_signal(struct worker *worker, const JobSignal *signal);
 void attempts_warn(struct worker *worker, const Stop *warning);
-/* Tells the supervisors the worker's `contact_us`, from which their leases run. */
+/*
+ * Tells the supervisors the worker's `contact_us`, from which their leases run. A lease that has
+ * run out is renewed only by attempts_thaw, since another attempt may have started meanwhile.
+ */
 void attempts_renew(struct worker *worker);
+void attempts_thaw(struct worker *worker, const AttemptId *id);
 void attempts_hear_supervisors(struct worker *worker);
 /* Ends those that are over and have left nothing. Returns when to call it again. */
 int64_t attempts_clear(struct worker *worker);

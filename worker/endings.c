@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "proto/bill.h"
 #include "worker/attempt.h"
 #include "worker/health.h"
 
@@ -58,8 +59,11 @@ static void log_reason(struct worker *worker, struct attempt *attempt)
 static Signed *sign_receipt(const struct worker *worker, struct attempt *attempt)
 {
     const Recollection *job = attempt->record->recollection;
+    JobRecord measured = *job->record;
     Receipt receipt = RECEIPT__INIT;
 
+    measured.is_measured = true;
+    measured.ran_us = attempt->ran_us;
     receipt.id = &attempt->id;
     receipt.request_id = job->request_id;
     receipt.user = attempt->record->user;
@@ -67,7 +71,7 @@ static Signed *sign_receipt(const struct worker *worker, struct attempt *attempt
     receipt.gpus = (uint32_t)job->record->n_gpu_uuids;
     receipt.gpu_model = job->record->gpu_model;
     receipt.cpus = job->record->cpus;
-    receipt.ran_us = attempt->ran_us;
+    receipt.ran_us = bill_time_us(&measured, NEVER_US);
     return signed_make(&attempt->arena, &worker->member.keys, PURPOSE_RECEIPT, &receipt);
 }
 
@@ -108,14 +112,34 @@ void attempt_sample(struct attempt *attempt)
     attempt->usage.peak_mem_mib = used.peak_mem_mib;
 }
 
+static int64_t freeze_time_us(const struct attempt *attempt)
+{
+    return lease_freeze_us(attempt->supervisor->slot->claim.contact_us,
+                           attempt->record->recollection->record->lease_s);
+}
+
+bool attempt_is_frozen(const struct attempt *attempt)
+{
+    return clock_steady_us() >= freeze_time_us(attempt);
+}
+
+/* The report says how long the job had run when it was last written. */
+int64_t attempt_run_time_us(const struct attempt *attempt)
+{
+    struct slot_report report = supervisor_report(attempt->supervisor);
+    int64_t since_us = MIN(clock_steady_us(), freeze_time_us(attempt)) - report.ended_us;
+
+    return report.ran_us + (report.phase == SLOT_STARTED && report.job_pid ? MAX(since_us, 0) : 0);
+}
+
 static void explain_silence(struct worker *worker, struct attempt *attempt,
                             const struct slot_report *slot, enum news_age age)
 {
     if (age == BEFORE_REBOOT) {
         attempt_explain(attempt, ENDING__ENDING_LOST, "node %s restarted", node_name(worker));
-        /* No later than the boot. */
-        attempt->ended_us = 1;
+        attempt->ended_us = -1;
     } else if (slot->phase != SLOT_EMPTY) {
+        attempt->ran_us = attempt_run_time_us(attempt);
         attempt_explain(attempt, ENDING__ENDING_LOST, "its supervisor on node %s was killed",
                         node_name(worker));
     } else if (attempt->supervisor && !attempt->supervisor->adopted) {
@@ -156,6 +180,8 @@ void attempt_take_report(struct worker *worker, struct attempt *attempt, enum ne
     /* Later than this, the number could be another group's. */
     attempt->process_group = age == JUST_NOW ? slot.job_pid : 0;
     attempt->has_log = slot.has_log || attempt->may_have_leftovers || age == BEFORE_REBOOT;
+    attempt->ran_us = slot.ran_us;
+    attempt->frozen_us = slot.phase == SLOT_EMPTY ? 0 : supervisor->slot->frozen_us;
     if (slot.phase >= ARRAY_LEN(endings) || !endings[slot.phase]) {
         explain_silence(worker, attempt, &slot, age);
         return;
@@ -163,7 +189,6 @@ void attempt_take_report(struct worker *worker, struct attempt *attempt, enum ne
     attempt_explain(attempt, endings[slot.phase], "%s", slot.reason);
     attempt->exit_code = slot.exit_code;
     attempt->ended_us = age == BEFORE_REBOOT ? -1 : slot.ended_us;
-    attempt->ran_us = slot.ran_us;
     attempt->reason_logged = slot.reason_logged;
     if (slot.phase == SLOT_NOT_STARTED && age == JUST_NOW)
         health_note_launch_fault(worker, slot.reason);
@@ -203,6 +228,9 @@ Outcome *attempt_outcome(struct worker *worker, struct arena *arena, const struc
     outcome->reason_logged = attempt->reason_logged;
     outcome->age_us = attempt->ended_us < 0 ? -1 : clock_steady_us() - attempt->ended_us;
     outcome->ran_us = attempt->ran_us;
+    outcome->frozen_us = attempt->frozen_us;
+    if (worker && worker->broker_clock_us && attempt->ended_us > 0)
+        outcome->ended_us = attempt->ended_us + worker->broker_clock_us;
     outcome->receipt = attempt->receipt;
     outcome->has_outputs = attempt->has_outputs;
     outcome->usage = arena_copy(arena, &attempt->usage, sizeof(Usage));

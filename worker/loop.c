@@ -32,6 +32,14 @@ static void note_contact(struct worker *worker, int64_t sent_us)
     attempts_renew(worker);
 }
 
+/* An echo that was held up on its way says little about the broker's clock. */
+static void hear_echo(struct worker *worker, const Heartbeat *echo)
+{
+    if (echo->now_us > 0 && echo->sent_us > clock_steady_us() - SECOND_US)
+        worker->broker_clock_us = echo->now_us - clock_steady_us();
+    note_contact(worker, echo->sent_us);
+}
+
 static void note_registered(struct worker *worker)
 {
     log_line("connected to %s as node %s", worker->link.grid->address,
@@ -57,6 +65,7 @@ static void handle(struct worker *worker, const Message *message)
         worker->gateway.is_on_loopback = is_loopback(message->welcome->address);
         worker->registered = false;
         worker->registered_us = clock_steady_us();
+        worker->broker_clock_us = MAX(message->welcome->now_us, 0) - worker->registered_us;
         logs_drop_followers(&worker->logs, 0);
         admission_hear_charter(&worker->admission, worker->state.text, message->welcome->charter);
         registration_send(worker, message->welcome);
@@ -71,7 +80,10 @@ static void handle(struct worker *worker, const Message *message)
         note_registered(worker);
         break;
     case MESSAGE__BODY_HEARTBEAT:
-        note_contact(worker, message->heartbeat->sent_us);
+        hear_echo(worker, message->heartbeat);
+        break;
+    case MESSAGE__BODY_THAW:
+        attempts_thaw(worker, message->thaw);
         break;
     case MESSAGE__BODY_REFUSAL:
         if (worker->link.state != LINK_DOWN)

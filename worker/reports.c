@@ -67,11 +67,16 @@ void reports_add_usage(struct worker *worker, struct arena *arena, Condition *co
             continue;
 
         ARENA_NEW(arena, AttemptUsage, entry, ATTEMPT_USAGE__INIT);
+        int64_t ran_us = attempt->state == ATTEMPT_RUNNING ? attempt_run_time_us(attempt) : 0;
 
         attempt_sample(attempt);
         entry->id = &attempt->id;
         entry->usage = &attempt->usage;
         entry->is_staging = attempt->state == ATTEMPT_STAGING;
+        /* Zero would mean that it is not measured. */
+        entry->ran_us = MAX(ran_us, 1);
+        entry->is_frozen = attempt->state == ATTEMPT_RUNNING && !attempt->told_to_stop &&
+                           attempt_is_frozen(attempt);
         entry->staged_percent = attempt->staged_percent;
         condition->attempts[condition->n_attempts++] = entry;
     }

@@ -45,7 +45,8 @@ struct worker {
     bool registered; /* on this connection */
     int64_t registered_us;
     int64_t contact_us; /* a steady time before which the broker cannot have last heard of it */
-    uint32_t keep_s;    /* as the broker keeps finished jobs; 0 for ever */
+    int64_t broker_clock_us; /* what the broker's clock is ahead of the steady one; or 0 */
+    uint32_t keep_s;         /* as the broker keeps finished jobs; 0 for ever */
     /* The loop's own. */
     int ready_fd;
     int64_t dial_us; /* when to dial again, or NEVER_US while the link is not down */

@@ -4,8 +4,11 @@
 #include "base/text.h"
 #include "broker/core/lending.h"
 #include "broker/core/lifecycle.h"
+#include "broker/core/measures.h"
+#include "broker/core/quotas.h"
 #include "broker/core/run_times.h"
 #include "broker/core/travel.h"
+#include "proto/bill.h"
 #include "proto/job_spec.h"
 
 /* After this, a node that had no account for a user is tried again. */
@@ -36,6 +39,7 @@ void job_take_back(struct core *core, struct job *job, int64_t now_us)
                       now_us);
         return;
     }
+    measures_correct_share(core, job->run, 0, now_us);
     record.attempts = --job->attempts;
     record.serial = job->serial;
     record.reason = job->run->record->reason;
@@ -103,9 +107,12 @@ static bool is_to_run_again(const struct job *job, const JobRecord *record)
 static void end_or_requeue(struct core *core, struct job *job, const JobRecord *record,
                            int64_t now_us)
 {
+    int64_t billed_us = bill_time_us(record, NEVER_US);
+
+    if (job->run)
+        measures_correct_share(core, job->run, billed_us, now_us);
     if (!is_to_run_again(job, record)) {
-        queue_note_end(&core->queue, job, record->ended_us - record->started_us,
-                       core_stamp(core, now_us));
+        queue_note_end(&core->queue, job, billed_us, core_stamp(core, now_us));
         job_finish(core, job, record);
         return;
     }
@@ -134,7 +141,6 @@ void job_conclude(struct core *core, struct job *job, const JobRecord *started,
                   const Outcome *outcome, int64_t now_us)
 {
     const struct node *node = cluster_node(&core->cluster, started->node_id);
-    int64_t lasted_us = MAX(now_us - started->started_us, 0);
     uint64_t log_bytes[STREAM_COUNT] = {0};
     JobRecord record = *started;
 
@@ -153,16 +159,12 @@ void job_conclude(struct core *core, struct job *job, const JobRecord *started,
     record.usage = outcome->usage;
     record.receipt = outcome->receipt;
     record.has_outputs = outcome->has_outputs;
-    record.ended_us =
-        record.started_us + (outcome->age_us >= 0 ? MAX(lasted_us - outcome->age_us, 0)
-                                                  : MIN(lasted_us, MAX(outcome->ran_us, 0)));
+    measures_take_outcome(&record, outcome, now_us);
     prefer_stop(&record, started);
     /* A later attempt may have gone on from a checkpoint. */
     if (record.state == JOB_STATE__COMPLETED && record.attempts == 1)
         run_times_note(core, job, gpu_model_of(record.gpu_model).words,
-                       MIN(outcome->ran_us > 0 ? outcome->ran_us : NEVER_US,
-                           record.ended_us - record.started_us),
-                       now_us);
+                       bill_time_us(&record, NEVER_US), now_us);
     end_or_requeue(core, job, &record, now_us);
 }
 
@@ -175,6 +177,8 @@ void job_write_off(struct core *core, struct job *job, const char *actor, const 
     record.reason = (char *)reason;
     record.ended_by = (char *)actor;
     record.ended_us = MAX(now_us, record.started_us);
+    record.is_measured = true;
+    record.ran_us = job->run->ran_us;
     prefer_stop(&record, &started);
     end_or_requeue(core, job, &record, now_us);
 }
@@ -257,5 +261,38 @@ bool core_late_outcome(struct core *core, const JobRecord *attempt, const Outcom
     if (!by_itself || !job || job->run || job->attempts != attempt->attempts || attempt->requeued)
         return false;
     job_conclude(core, job, attempt, outcome, now_us);
+    return true;
+}
+
+/* Whether its user has since started so much else that it would break a limit of its QoS. */
+static bool has_lost_its_quota(struct core *core, struct job *job, int64_t now_us)
+{
+    struct ask ask = quotas_ask(core, job, now_us);
+    enum limit limit = quotas_binding(&ask);
+
+    return limit == LIMIT_RUNNING_JOBS || limit == LIMIT_GPUS;
+}
+
+bool core_take_up_frozen(struct core *core, uint64_t job_id, const JobRecord *attempt,
+                         int64_t now_us)
+{
+    struct job *job = core_job(core, job_id);
+    const struct node *node = cluster_node(&core->cluster, attempt->node_id);
+    JobRecord record = *attempt;
+
+    if (!job || (job->phase != PHASE_WAITING && job->phase != PHASE_IN_DOUBT) ||
+        job->serial != attempt->serial || attempt->state != JOB_STATE__NODE_FAIL ||
+        *node->record->lost_by || !node_has_gpus_free(node, attempt, job) ||
+        has_lost_its_quota(core, job, now_us))
+        return false;
+    record.state = JOB_STATE__RUNNING;
+    record.reason = record.ended_by = "";
+    record.usage = NULL;
+    record.ended_us = record.ran_us = 0;
+    record.is_measured = record.free_of_charge = false;
+    job_set_phase(core, job, PHASE_RUNNING);
+    job_attach_run(core, job, &record, NEVER_US);
+    job->run->counted_from_us = now_us - attempt->ran_us;
+    job_emit(core, job, EFFECT_SAVE);
     return true;
 }

@@ -1,8 +1,10 @@
 #include "broker/core/billing.h"
 
 #include <string.h>
+#include <utlist.h>
 
 #include "base/clock.h"
+#include "broker/core/measures.h"
 #include "proto/bill.h"
 
 static int purses_by_name(const struct tree_node *a, const struct tree_node *b)
@@ -48,31 +50,31 @@ int64_t core_post(struct core *core, const char *name, int64_t amount)
 
 int64_t purse_accruing(const struct purse *account, int64_t now_us)
 {
-    __int128 amount = (account->per_hour * now_us - account->per_hour_times_start) / HOUR_US;
+    const struct run *run;
+    int64_t amount = 0;
 
-    return (int64_t)MIN(MAX(amount, 0), MONEY_MOST);
-}
+    DL_FOREACH2 (account->runs, run, next_in_purse) {
+        JobRecord record = measures_record(run, now_us);
 
-static void count_run(const struct run *run, int sign)
-{
-    __int128 per_hour = (__int128)sign * bill_per_hour(run->record->terms);
-
-    if (!run->purse)
-        return;
-    run->purse->per_hour += per_hour;
-    run->purse->per_hour_times_start += per_hour * run->record->started_us;
+        amount = MIN(amount + bill_until(&record, NEVER_US), MONEY_MOST);
+    }
+    return amount;
 }
 
 void billing_open(struct core *core, struct run *run)
 {
-    if (bill_per_hour(run->record->terms))
-        run->purse = core_purse(core, run->record->terms->account);
-    count_run(run, 1);
+    if (!bill_per_hour(run->record->terms))
+        return;
+    run->purse = core_purse(core, run->record->terms->account);
+    DL_APPEND2(run->purse->runs, run, prev_in_purse, next_in_purse);
 }
 
 void billing_close(struct run *run)
 {
-    count_run(run, -1);
+    if (!run->purse)
+        return;
+    DL_DELETE2(run->purse->runs, run, prev_in_purse, next_in_purse);
+    run->purse->accrued_at_us = 0;
 }
 
 const char *billing_account_name(const struct core *core, const struct job *job)
@@ -82,10 +84,17 @@ const char *billing_account_name(const struct core *core, const struct job *job)
 
 bool billing_is_broke(struct core *core, const struct job *job, int64_t now_us)
 {
-    const struct purse *account =
-        core->rules->prepaid ? core_purse(core, billing_account_name(core, job)) : NULL;
+    if (!core->rules->prepaid)
+        return false;
 
-    return account && account->balance <= purse_accruing(account, now_us);
+    struct purse *account = core_purse(core, billing_account_name(core, job));
+
+    /* A pass or a listing asks about many jobs at one time. */
+    if (account->accrued_at_us != now_us) {
+        account->accrued = purse_accruing(account, now_us);
+        account->accrued_at_us = now_us;
+    }
+    return account->balance <= account->accrued;
 }
 
 /* Cores that it did not ask for never count for more than its GPUs. */

@@ -82,6 +82,10 @@ struct run {
     int64_t idle_since_us; /* of its GPUs, or 0 */
     bool warned_idle;
     struct purse *purse; /* NULL if it costs nothing */
+    struct run *prev_in_purse, *next_in_purse;
+    int64_t ran_us, measured_us; /* it had run for that long at this time; see measures.h */
+    int64_t counted_from_us;     /* fair share has counted the time since then */
+    bool is_frozen;
     Usage usage;
     bool has_usage, is_staging;
     uint32_t staged_percent;

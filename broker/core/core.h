@@ -17,6 +17,8 @@ enum effect_kind {
     EFFECT_RESEND,    /* send the job to its node again */
     EFFECT_STOP,      /* save it, and tell its node to stop the job */
     EFFECT_WARN,      /* have its node tell the job the record's reason */
+    EFFECT_THAW,      /* tell its node that the frozen attempt may go on */
+    EFFECT_GIVE_UP,   /* tell its node to end the attempt, which another has replaced */
     EFFECT_END,       /* save it; it is final */
     EFFECT_REQUEUE,   /* file it among the job's earlier attempts */
     EFFECT_SAVE_NODE, /* save the record of node `id` */
@@ -39,7 +41,9 @@ struct effect {
 struct purse {
     char name[FULL_NAME_MAX_BYTES + 1];
     int64_t balance;
-    __int128 per_hour, per_hour_times_start; /* summed over its running jobs */
+    struct run *runs; /* the running jobs that it pays for */
+    int64_t accrued,
+        accrued_at_us; /* what they had cost at that time, to save adding it up again */
     struct tree_node in_core;
 };
 
@@ -184,6 +188,7 @@ bool core_prioritize(struct core *core, struct job *job, int32_t priority);
 struct purse *core_purse(struct core *core, const char *name);
 /* Returns the new balance. */
 int64_t core_post(struct core *core, const char *name, int64_t amount);
+/* What its running jobs have cost so far. */
 int64_t purse_accruing(const struct purse *account, int64_t now_us);
 
 /* All that a site lends. Each loan's borrower must have the key that it names. */
@@ -207,7 +212,7 @@ void core_node_arrived(struct core *core, uint32_t id, AttemptId *const *held, s
                        int64_t now_us);
 /* Silence is not death: its jobs keep running, and keep their GPUs. */
 void core_node_left(struct core *core, uint32_t id, int64_t steady_us);
-/* Requeues the jobs that their silent nodes must have stopped by now. */
+/* Requeues the jobs that their silent nodes must have frozen by now. */
 void core_expire_leases(struct core *core, int64_t now_us, int64_t steady_us);
 int64_t core_next_lease_us(const struct core *core);
 /* A NULL actor ends the drain. */
@@ -226,6 +231,14 @@ void core_outcome(struct core *core, uint32_t node_id, const Outcome *outcome, i
 /* For a requeued attempt that turns out to have ended by itself. Returns whether that counts. */
 bool core_late_outcome(struct core *core, const JobRecord *attempt, const Outcome *outcome,
                        int64_t now_us);
+
+/*
+ * For an attempt that was requeued when its lease ran out, and that its node still holds frozen.
+ * Makes it the job's running attempt again, unless something has taken its place, and returns
+ * whether it did. Call it before core_node_arrived.
+ */
+bool core_take_up_frozen(struct core *core, uint64_t job_id, const JobRecord *attempt,
+                         int64_t now_us);
 
 /* After a restore, from a node in doubt: an attempt that has ended, or still runs there. */
 void core_recall(struct core *core, uint32_t node_id, const Recollection *recollection,

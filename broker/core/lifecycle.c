@@ -163,6 +163,7 @@ void job_attach_run(struct core *core, struct job *job, const JobRecord *record,
     assert(node && job->phase == PHASE_RUNNING);
     run->job = job;
     run->record = codec_clone(&run->arena, record);
+    run->counted_from_us = record->started_us;
     run->limit_us = limit_s ? record->started_us + limit_s * SECOND_US : NEVER_US;
     run->expected_end_us = MIN(run->limit_us, expected_end_us);
     core->preemptible_runs += job->demand->wanted->preemptible;

@@ -27,6 +27,8 @@ void job_write_off(struct core *core, struct job *job, const char *actor, const 
                    int64_t now_us);
 /* The node no longer keeps the jobs of a restored backup from starting. */
 void node_settle_doubt(struct core *core, struct node *node);
+/* Whether no job but this one holds a GPU that the record names. */
+bool node_has_gpus_free(const struct node *node, const JobRecord *record, const struct job *job);
 bool run_is_listed(const struct run *run, AttemptId *const *held, size_t held_count);
 /* Saves the reason, and has the node stop the job. */
 void job_stop(struct core *core, struct job *job, const char *actor, const char *reason,

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "broker/core/lifecycle.h"
+#include "broker/core/measures.h"
 #include "proto/job_spec.h"
 
 /* A little over a worker's longest pause between two dials. */
@@ -22,7 +23,7 @@ static void watch_idleness(struct core *core, struct job *job, int64_t now_us)
     const struct rules *rules = core->rules;
     struct run *run = job->run;
 
-    if (run->usage.gpu_percent != 0 || !run->record->n_gpu_uuids) {
+    if (run->usage.gpu_percent != 0 || !run->record->n_gpu_uuids || run->is_frozen) {
         run->idle_since_us = run->warned_idle = 0;
         return;
     }
@@ -65,7 +66,12 @@ void core_node_condition(struct core *core, uint32_t id, const Condition *condit
         job->run->has_usage = true;
         job->run->is_staging = condition->attempts[i]->is_staging;
         job->run->staged_percent = condition->attempts[i]->staged_percent;
+        measures_take_report(core, job->run, condition->attempts[i], now_us);
         watch_idleness(core, job, now_us);
+        /* After a restore, a node that has not told yet may be running a later attempt. */
+        if (job->run->is_frozen &&
+            (!core->nodes_in_doubt || job->run->record->epoch == core->epoch))
+            job_emit(core, job, EFFECT_THAW);
     }
 }
 
@@ -87,7 +93,7 @@ static int nodes_by_lease(const struct tree_node *a, const struct tree_node *b)
 
 /*
  * The node counts a lease from something that it sent, and so from before the broker last heard
- * it. The margin is for clocks that run at different rates, and for processes that die slowly.
+ * it. The margin is for clocks that run at different rates, and for processes that stop slowly.
  */
 static int64_t surely_stopped_us(const struct run *run)
 {
@@ -190,9 +196,20 @@ void core_await_nodes(struct core *core, int64_t now_us, int64_t steady_us)
 {
     if (core->queue.waiting)
         core->muster_until_us = now_us + MUSTER_US;
-    TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster)
-        if (!node->reachable)
-            core_node_left(core, node->id, steady_us);
+    TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster) {
+        struct run *run;
+
+        if (node->reachable)
+            continue;
+        /* It cannot be blamed for its silence before it has had the time to dial. */
+        core_node_left(core, node->id, steady_us + MUSTER_US);
+        /* Reports are not saved, so until the next one its jobs are taken to have run throughout.
+         */
+        DL_FOREACH (node->runs, run) {
+            run->ran_us = MAX(now_us - run->record->started_us, 0);
+            run->measured_us = now_us;
+        }
+    }
 }
 
 void core_drain_node(struct core *core, uint32_t id, const char *actor, const char *reason)

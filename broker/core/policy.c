@@ -86,6 +86,17 @@ void usage_accrue(const struct rules *rules, struct user *user, int64_t now_us)
     user->turn.usage_rate = user->running_weight;
 }
 
+void usage_give_back(const struct rules *rules, const struct job *job, int64_t span_us,
+                     int64_t now_us)
+{
+    struct user *user = job->submission->user;
+    double counted = (double)demand_weight(job->demand) * rules->half_life_s / M_LN2 *
+                     (1 - decay(rules, span_us));
+
+    usage_accrue(rules, user, now_us);
+    user->turn.usage = fmax(user->turn.usage - counted, 0);
+}
+
 double fair_share_factor(double usage, double share)
 {
     return exp2(-usage / share);

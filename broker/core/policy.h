@@ -23,6 +23,9 @@ const char *policy_names(void);
 
 /* Brings the user's decayed usage up to the time. */
 void usage_accrue(const struct rules *rules, struct user *user, int64_t now_us);
+/* Takes this much of a running job's time out of its user's usage. */
+void usage_give_back(const struct rules *rules, const struct job *job, int64_t span_us,
+                     int64_t now_us);
 double usage_at(const struct rules *rules, const struct user *user, int64_t time_us);
 /* 2^(-U/S), for fractions of all usage and of all shares. */
 double fair_share_factor(double usage, double share);

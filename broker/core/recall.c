@@ -47,7 +47,7 @@ static bool share_a_gpu(const JobRecord *a, const JobRecord *b)
 }
 
 /* By the records, since a GPU that the node does not list now may come back. */
-static bool gpus_are_free(const struct node *node, const JobRecord *record, const struct job *job)
+bool node_has_gpus_free(const struct node *node, const JobRecord *record, const struct job *job)
 {
     const struct run *run;
 
@@ -55,6 +55,19 @@ static bool gpus_are_free(const struct node *node, const JobRecord *record, cons
         if (run->job != job && share_a_gpu(run->record, record))
             return false;
     return true;
+}
+
+/* The attempt that the backup has running may still be there, frozen, and must never go on. */
+static void give_up_run(struct core *core, struct job *job)
+{
+    struct node *node = job->run->node;
+
+    if (node->reachable) {
+        VEC_PUSH(node->strays, attempt_id_of(job->id, job->run->record));
+        cluster_review_node(&core->cluster, node);
+        job_emit(core, job, EFFECT_GIVE_UP);
+    }
+    job_set_phase(core, job, PHASE_WAITING);
 }
 
 static void recall_later_dispatch(struct core *core, struct job *job, JobRecord *started,
@@ -68,7 +81,7 @@ static void recall_later_dispatch(struct core *core, struct job *job, JobRecord 
         started->ended_by = arena_strdup(&core->effects_arena, job->run->record->ended_by);
     }
     if (job->run)
-        job_set_phase(core, job, PHASE_WAITING);
+        give_up_run(core, job);
     job->serial = started->serial;
     job->attempts = (uint8_t)(started->attempts - never_ran);
     if (!outcome) {
@@ -138,7 +151,7 @@ void core_recall(struct core *core, uint32_t node_id, const Recollection *recoll
         if (outcome)
             core_late_outcome(core, &started, outcome, now_us);
     } else if ((!job->run || job->run->record->epoch < core->epoch) &&
-               (outcome || gpus_are_free(cluster_node(&core->cluster, node_id), told, job))) {
+               (outcome || node_has_gpus_free(cluster_node(&core->cluster, node_id), told, job))) {
         recall_later_dispatch(core, job, &started, outcome, now_us);
     }
 }

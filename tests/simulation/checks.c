@@ -3,6 +3,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "proto/bill.h"
 #include "tests/simulation/world.h"
 
 /* A process that began within this long of a job's start can have slipped past the driver. */
@@ -33,6 +34,18 @@ void check_start(const struct machine *machine, const struct cell_process *proce
         if (process->gpus >> i & 1 && world.now_us < machine->foreign_until_us[i] &&
             world.now_us > machine->foreign_from_us[i] + FOREIGN_NOTICE_US)
             violation("job %" PRIu64 " starts on a GPU that is in foreign use", id);
+}
+
+void check_thaw(const struct cell_process *process)
+{
+    uint64_t id = process->slot.claim.id.job_id;
+
+    if (process->task->live)
+        violation("job %" PRIu64 " has two live attempts, since a frozen one goes on", id);
+    /* A restored broker never learns of a later attempt that was lost, if the job is new to it. */
+    if (process->task->starts > process->start_number &&
+        (!process->task->may_be_gone || process->task->ran_to_its_end))
+        violation("a frozen attempt of job %" PRIu64 " goes on after a later one has started", id);
 }
 
 static const JobRecord *saved_record(struct arena *arena, uint64_t id)
@@ -129,6 +142,28 @@ static bool has_its_cause(const struct task *task, const JobRecord *record)
     }
 }
 
+/* The clocks of the broker and the nodes run up to 2% fast or slow. */
+static void check_billed_time(const struct task *task, const JobRecord *record, struct arena *arena)
+{
+    int64_t last_us = bill_time_us(record, NEVER_US);
+    int64_t billed_us = record->free_of_charge ? 0 : last_us;
+
+    for (struct scan at = scan_prefix(world.broker->store, TABLE_ATTEMPTS, key_of_id(task->id));
+         scan_next(&at);) {
+        const JobRecord *attempt = scan_load(&at, arena, &job_record__descriptor);
+
+        billed_us += attempt->free_of_charge ? 0 : bill_time_us(attempt, NEVER_US);
+    }
+    if (billed_us > task->ran_us)
+        violation("job %" PRIu64 " is billed for %" PRId64 " us, and ran for %" PRId64, task->id,
+                  billed_us, task->ran_us);
+    if (record->state == JOB_STATE__COMPLETED && last_us < task->run_us * 95 / 100)
+        violation("job %" PRIu64 " is billed for less time than it ran", task->id);
+    if (record->terms && record->terms->time_limit_s &&
+        last_us > record->terms->time_limit_s * SECOND_US)
+        violation("job %" PRIu64 " is billed for more than its limit", task->id);
+}
+
 void check_outcomes(void)
 {
     for (const struct task *task = world.tasks; task < world.tasks + world.task_count; task++) {
@@ -143,6 +178,8 @@ void check_outcomes(void)
                       job_state_name(record->state), record->reason);
         if (record && record->ended_us < record->started_us)
             violation("job %" PRIu64 " ended before it started", task->id);
+        if (record)
+            check_billed_time(task, record, &arena);
         if (record)
             tally(job_state_name(record->state));
         if (task->starts > 1)

@@ -17,31 +17,53 @@ static struct cell_process *process_of(const struct supervisor *supervisor)
     return CONTAINER_OF(supervisor->slot, struct cell_process, slot);
 }
 
-static int64_t lease_end_us(const struct machine *machine, const struct cell_process *process,
-                            int64_t (*when)(int64_t contact_us, uint32_t lease_s))
+static int64_t freeze_us(const struct machine *machine, const struct cell_process *process)
 {
-    return world_time_of(&machine->actor, when(process->slot.claim.contact_us, process->lease_s));
+    return world_time_of(&machine->actor,
+                         lease_freeze_us(process->slot.claim.contact_us, process->lease_s));
+}
+
+static int64_t lease_end_us(const struct machine *machine, const struct cell_process *process)
+{
+    return process->lease_s ? world_time_of(&machine->actor, process->slot.claim.contact_us +
+                                                                 process->lease_s * SECOND_US)
+                            : NEVER_US;
+}
+
+static int64_t ran_us(const struct cell_process *process)
+{
+    return (process->frozen_since_us ? process->frozen_since_us : world.now_us) -
+           process->started_us - process->frozen_us;
 }
 
 static int64_t own_end_us(const struct cell_process *process)
 {
     int64_t limit_us = process->limit_s ? process->limit_s * SECOND_US : NEVER_US;
 
-    return process->started_us + MIN(process->task->run_us, limit_us);
+    return process->started_us + process->frozen_us + MIN(process->task->run_us, limit_us);
+}
+
+/* A job that has no lease, and has not been told to stop, waits: unstarted or frozen. */
+static bool waits_for_lease(const struct machine *machine, const struct cell_process *process)
+{
+    return !process->kills_at_lease_end && process->slot.claim.stop_phase == SLOT_EMPTY &&
+           world.now_us >= freeze_us(machine, process);
 }
 
 static int64_t process_next_us(const struct machine *machine, const struct cell_process *process)
 {
     if (process->supervised && !process->started_us)
-        return process->starts_us;
+        return waits_for_lease(machine, process) ? NEVER_US : process->starts_us;
     if (!process->live)
         return NEVER_US;
+    if (process->frozen_since_us)
+        return process->supervised && !waits_for_lease(machine, process) ? world.now_us : NEVER_US;
     /* Nothing can hold a lease for a job whose supervisor and worker are both gone, so that is left
      * out. */
     if (!process->supervised)
-        return lease_end_us(machine, process, lease_kill_us);
+        return lease_end_us(machine, process);
     if (process->slot.report.phase == SLOT_STARTED && !process->stops_us)
-        return MIN(own_end_us(process), lease_end_us(machine, process, lease_term_us));
+        return MIN(own_end_us(process), freeze_us(machine, process));
     return process->stops_us;
 }
 
@@ -59,8 +81,18 @@ int64_t machine_next_us(const struct machine *machine)
 
 static void process_die(struct cell_process *process)
 {
-    process->task->live -= process->live;
+    if (!process->live)
+        return;
+    process->task->live -= !process->frozen_since_us;
+    process->task->ran_us += ran_us(process);
     process->live = false;
+}
+
+static void save_times(struct cell_process *process)
+{
+    process->slot.report.ended_us = clock_steady_us();
+    process->slot.report.ran_us = ran_us(process);
+    process->slot.frozen_us = world.now_us - process->started_us - ran_us(process);
 }
 
 static void report_end(struct machine *machine, struct cell_process *process, enum slot_phase phase)
@@ -73,8 +105,7 @@ static void report_end(struct machine *machine, struct cell_process *process, en
     process->task->was_harmed |= phase == SLOT_INTERRUPTED;
     report->phase = phase;
     report->exit_code = phase == SLOT_EXITED ? process->task->exit_code : -1;
-    report->ended_us = clock_steady_us();
-    report->ran_us = world.now_us - process->started_us;
+    save_times(process);
     snprintf(report->reason, sizeof(report->reason), "phase %d", phase);
     process->supervised = false;
     process->done = true;
@@ -83,22 +114,47 @@ static void report_end(struct machine *machine, struct cell_process *process, en
 
 static void start(struct machine *machine, struct cell_process *process)
 {
-    process->slot.report = (struct slot_report){process->slot.claim.id, SLOT_STARTED, 0, -1};
+    const struct slot_claim *claim = &process->slot.claim;
+
+    process->slot.report = (struct slot_report){claim->id, SLOT_STARTED, 0, -1};
     process->started_us = world.now_us;
-    if (world.now_us >= lease_end_us(machine, process, lease_term_us)) {
-        report_end(machine, process, SLOT_INTERRUPTED);
+    if (world.now_us >= freeze_us(machine, process)) {
+        report_end(machine, process,
+                   process->kills_at_lease_end ? SLOT_INTERRUPTED : claim->stop_phase);
     } else if (world.now_us < machine->launches_fail_until_us) {
         report_end(machine, process, SLOT_NOT_STARTED);
     } else {
-        log_line("the process of job %" PRIu64 " starts", process->slot.claim.id.job_id);
+        log_line("the process of job %" PRIu64 " starts", claim->id.job_id);
         check_start(machine, process);
         tally("jobs started");
+        process->slot.report.job_pid = 2;
+        save_times(process);
         process->live = true;
         process->task->live++;
-        process->task->starts++;
-        if (process->slot.claim.stop_phase != SLOT_EMPTY)
+        process->start_number = ++process->task->starts;
+        if (claim->stop_phase != SLOT_EMPTY)
             process->stops_us = world.now_us + 1;
     }
+}
+
+static void freeze(struct cell_process *process)
+{
+    log_line("the process of job %" PRIu64 " is frozen", process->slot.claim.id.job_id);
+    tally("jobs frozen");
+    process->frozen_since_us = world.now_us;
+    process->task->live--;
+    save_times(process);
+}
+
+static void thaw(struct cell_process *process)
+{
+    log_line("the process of job %" PRIu64 " goes on", process->slot.claim.id.job_id);
+    tally("frozen jobs that went on");
+    check_thaw(process);
+    process->frozen_us += world.now_us - process->frozen_since_us;
+    process->frozen_since_us = 0;
+    process->task->live++;
+    save_times(process);
 }
 
 static void advance(struct machine *machine, struct cell_process *process)
@@ -110,16 +166,21 @@ static void advance(struct machine *machine, struct cell_process *process)
     } else if (!process->supervised) {
         process_die(process);
     } else if (process->stops_us) {
+        if (process->frozen_since_us)
+            tally("frozen jobs that were ended");
         report_end(machine, process, claim->stop_phase);
+    } else if (process->frozen_since_us) {
+        thaw(process);
     } else if (world.now_us >= own_end_us(process)) {
         report_end(machine, process,
-                   world.now_us - process->started_us >= process->task->run_us ? SLOT_EXITED
-                                                                               : SLOT_TIMED_OUT);
+                   ran_us(process) >= process->task->run_us ? SLOT_EXITED : SLOT_TIMED_OUT);
+    } else if (!process->kills_at_lease_end) {
+        freeze(process);
     } else {
         /* It ignores SIGTERM, and lives to the lease's last moment. */
         tally("leases that ran out");
         claim->stop_phase = SLOT_INTERRUPTED;
-        process->stops_us = lease_end_us(machine, process, lease_kill_us);
+        process->stops_us = lease_end_us(machine, process);
     }
 }
 
@@ -246,6 +307,7 @@ struct supervisor *supervisors_launch(struct supervisors *pool, const struct buf
     process->slot.claim.id = header->id;
     process->slot.claim.contact_us = contact_us;
     process->supervised = true;
+    process->kills_at_lease_end = !chance_below(4);
     process->starts_us = world.now_us + chance_us(50 * MILLISECOND_US);
     VEC_PUSH(machine->processes, process);
     return attach(pool, process);
@@ -313,7 +375,7 @@ void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const
     int64_t grace_end_us = world.now_us + chance_us(grace_s ? grace_s * SECOND_US : GRACE_US);
 
     if (process->live)
-        process->stops_us = MIN(grace_end_us, lease_end_us(here(), process, lease_kill_us));
+        process->stops_us = MIN(grace_end_us, lease_end_us(here(), process));
 }
 
 void supervisor_notify(struct supervisor *supervisor, const char *text)

@@ -39,9 +39,11 @@ struct task {
     const struct task *prerequisite; /* the first of those that must end before it starts */
     bool is_preemptible;
     uint32_t group_size; /* the jobs that its id stands for */
-    uint32_t max_attempts, starts, live;
+    uint32_t max_attempts, starts;
+    uint32_t live; /* its attempts that are running, and so not frozen */
     int exit_code;
-    int64_t run_us;
+    int64_t run_us; /* that it needs */
+    int64_t ran_us; /* in all of its attempts that are over */
     bool ran_to_its_end, was_harmed, was_cancelled;
     bool was_given_up;  /* with its node, by an operator */
     bool outran_backup; /* acknowledged after the backup that was then restored, or is to be */
@@ -54,9 +56,12 @@ struct cell_process {
     struct task *task;
     unsigned gpus; /* a bit for each */
     uint32_t cpus, lease_s, limit_s;
+    uint32_t start_number; /* among its task's, from 1 */
     uint64_t mem_mib;
     bool supervised, live, done;
+    bool kills_at_lease_end; /* as a supervisor of release 0.1.0 does */
     int64_t starts_us, started_us, stops_us;
+    int64_t frozen_since_us, frozen_us;
     struct supervisor *supervisor; /* the running worker's */
 };
 
@@ -167,6 +172,7 @@ void check_books(void);
 
 /* checks.c */
 void check_start(const struct machine *machine, const struct cell_process *process);
+void check_thaw(const struct cell_process *process);
 void check_broker(void);
 bool check_all_ended(void);
 void check_outcomes(void);

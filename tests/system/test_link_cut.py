@@ -3,6 +3,7 @@
 import pytest
 
 from cable import Cable
+from freezing import is_frozen
 from grid import is_alive, until
 
 
@@ -53,10 +54,9 @@ def test_a_job_finishes_out_of_reach_and_is_reported_once(cable, grid):
     assert sorted(map(int, (grid.work / "ran").read_text().split())) == jobs
 
 
-def test_a_requeued_job_moves_only_after_its_first_attempt_has_stopped(cable, grid):
+def test_a_requeued_job_moves_only_after_its_first_attempt_is_frozen(cable, grid):
     me = start(grid, cable, "requeue_after = 6s")
-    # An attempt that finds the lock taken has overlapped another.
-    moves = me.submit("-G", 1, "--requeue", "--", "flock", "-n", "-E", 99, "lock", "sh", "-c",
+    moves = me.submit("-G", 1, "--requeue", "--", "sh", "-c",
                       'trap "" TERM; echo on $GPOOL_NODE; '
                       f'[ $GPOOL_NODE = near ] || {{ {grid.gated[2]}; }}')
     stays = me.submit_gated("-G", 1)
@@ -70,12 +70,13 @@ def test_a_requeued_job_moves_only_after_its_first_attempt_has_stopped(cable, gr
     assert [(each["node"], each["reason"], each["ended_by"])
             for each in shown["earlier_attempts"]] == \
         [("far", "node far was unreachable for 0:06", "the broker")]
-    assert not is_alive(first) and is_alive(other) and me.show(stays)["unreachable"]
+    assert is_frozen(first) and not is_frozen(other) and me.show(stays)["unreachable"]
     assert follower.stdout.read() == "on near\n" and "was requeued" in follower.stderr.read()
     lines = (grid.work / f"gpool-{moves}.out").read_text().splitlines()
-    assert lines[::2] == ["on far", "on near"] and "has not reached the broker" in lines[1]
+    assert lines == ["on far", "on near"]
 
     cable.mend()
+    until(lambda: not is_alive(first), "the first attempt to be ended")
     grid.finish(stays)
     me.run("wait", stays)
     assert me.show(moves) == shown and me.reach_node("far", "up")["free_gpus"] == 2

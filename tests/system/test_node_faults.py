@@ -8,6 +8,7 @@ import time
 import pytest
 import zmq
 
+from freezing import is_frozen
 from grid import BUILD, is_alive, until
 from peer import Keys
 
@@ -214,7 +215,7 @@ def test_limits_and_leases_hold_while_the_output_files_hang(grid):
           "two to be stopped")
     worker.stop()
     me.reach(leased, "PENDING")
-    assert not is_alive(pids[leased])
+    assert is_frozen(pids[leased])
 
     stall.unlink()
     worker.start()

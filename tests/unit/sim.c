@@ -154,6 +154,7 @@ void sim_end(struct sim *sim, uint64_t id, Ending ending)
 
     outcome.id = &attempt;
     outcome.ending = ending;
+    outcome.ran_us = sim->now_us - sim->records.items[id]->started_us;
     core_outcome(&sim->core, sim_node_of(sim, id), &outcome, sim->now_us);
     sim_advance(sim, 0);
 }

@@ -44,13 +44,37 @@ Test(terms, a_bill_is_within_half_a_millionth_and_never_falls)
     for (int round = 0; round < 10000; round++) {
         Terms terms = {.price = random_below(&seed, 2000000000),
                        .gpu_equivalents = random_below(&seed, 64)};
-        JobRecord attempt = {.terms = &terms};
+        JobRecord attempt = {.terms = &terms, .started_us = 1};
         int64_t span_us = (int64_t)random_below(&seed, 2000000000) * random_below(&seed, 10000);
-        __int128 off = (__int128)bill_until(&attempt, span_us) * HOUR_US -
+        __int128 off = (__int128)bill_until(&attempt, 1 + span_us) * HOUR_US -
                        (__int128)terms.price * terms.gpu_equivalents * span_us;
 
         cr_assert(off >= -HOUR_US / 2 && off <= HOUR_US / 2);
         cr_assert_geq(bill_until(&attempt, span_us + 1), bill_until(&attempt, span_us));
+    }
+}
+
+Test(terms, the_periods_of_an_attempt_add_up_to_its_measured_time_within_its_limit)
+{
+    uint64_t seed = 2;
+
+    for (int round = 0; round < 10000; round++) {
+        Terms terms = {.time_limit_s = random_below(&seed, 100)};
+        JobRecord attempt = {.terms = &terms, .started_us = SECOND_US, .is_measured = true};
+        int64_t limit_us = terms.time_limit_s ? terms.time_limit_s * SECOND_US : NEVER_US;
+        int64_t sum_us = 0;
+
+        attempt.ran_us = random_below(&seed, 100 * SECOND_US);
+        attempt.ended_us = SECOND_US + attempt.ran_us + random_below(&seed, 100 * SECOND_US);
+        for (int64_t from_us = 0, until_us; from_us < attempt.ended_us; from_us = until_us) {
+            until_us = from_us + random_below(&seed, 50 * SECOND_US);
+
+            int64_t part_us = bill_time_us(&attempt, until_us) - bill_time_us(&attempt, from_us);
+
+            cr_assert(part_us >= 0 && part_us <= until_us - from_us);
+            sum_us += part_us;
+        }
+        cr_assert_eq(sum_us, MIN(attempt.ran_us, limit_us));
     }
 }
 

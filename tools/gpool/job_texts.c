@@ -2,13 +2,14 @@
 
 #include <stdio.h>
 
+#include "proto/bill.h"
+
 struct short_text job_elapsed_text(const JobRecord *record, int64_t now_us)
 {
-    int64_t span_us = (record->ended_us ? record->ended_us : now_us) - record->started_us;
-
     if (!record->started_us)
         return (struct short_text){"-"};
-    return format_duration((uint64_t)(MAX(span_us, 0) / SECOND_US));
+    return format_duration(
+        (uint64_t)(bill_time_us(record, record->ended_us ? NEVER_US : now_us) / SECOND_US));
 }
 
 struct short_text job_limit_text(const JobInfo *job, const char *none)

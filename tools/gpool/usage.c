@@ -89,16 +89,16 @@ static void add_loan(struct amounts *sum, const UsageRow *row, const Receipt *re
                      int64_t from_us, int64_t until_us)
 {
     const JobRecord *attempt = row->record;
-    double span_us = (double)(until_us - from_us),
-           whole_us = (double)(attempt->ended_us - attempt->started_us);
+    int64_t whole_us = bill_time_us(attempt, NEVER_US);
+    double span_us = (double)(until_us - from_us);
 
     if (is_borrowed(row))
         sum->borrowed_gpu_hours += span_us / (double)HOUR_US * (double)attempt->n_gpu_uuids;
     if (!receipt)
         return;
-    sum->receipts += until_us == attempt->ended_us;
+    sum->receipts += until_us - attempt->started_us == whole_us;
     sum->signed_gpu_hours += (double)receipt->ran_us / (double)HOUR_US * receipt->gpus *
-                             (whole_us > 0 ? span_us / whole_us : 1);
+                             (whole_us > 0 ? span_us / (double)whole_us : 1);
 }
 
 static void add_span(struct amounts *sum, const JobRecord *attempt, int64_t from_us,
@@ -235,8 +235,10 @@ static void take_attempt(void *context, const UsageRow *row, const UsagePage *pa
 {
     struct report *report = context;
     int64_t from_us = MAX(row->record->started_us, report->query.since_us);
-    int64_t until_us = MIN(row->record->ended_us ? row->record->ended_us : page->now_us,
-                           report->query.until_us ? report->query.until_us : NEVER_US);
+    int64_t until_us =
+        MIN(row->record->started_us +
+                bill_time_us(row->record, row->record->ended_us ? NEVER_US : page->now_us),
+            report->query.until_us ? report->query.until_us : NEVER_US);
 
     if (!report->currency)
         report->currency = arena_strdup(report->arena, page->currency);

@@ -94,6 +94,7 @@ static void end_job(struct player *player, struct ending *ending)
     outcome.ending = player->replay->fates[ending - player->endings].timed_out
                          ? ENDING__ENDING_TIMED_OUT
                          : ENDING__ENDING_EXITED;
+    outcome.ran_us = player->now_us - run->record->started_us;
     tree_remove(&player->running, &ending->in_order);
     core_outcome(core, run->node->id, &outcome, player->now_us);
     player->settled++;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "proto/bill.h"
 #include "tools/client/slurm_forms.h"
 
 #define NOT_SET "(null)"
@@ -115,8 +116,7 @@ static const char *time_value(struct arena *arena, const struct job_row *row, en
 {
     const JobRecord *record = row->job->record;
     int64_t started_us = has_started(row->job) ? record->started_us : 0;
-    int64_t until_us = record->ended_us ? record->ended_us : row->now_us;
-    int64_t elapsed_s = started_us ? MAX(until_us - started_us, 0) / SECOND_US : 0;
+    int64_t elapsed_s = bill_time_us(record, record->ended_us ? NEVER_US : row->now_us) / SECOND_US;
     int64_t limit_s = job_info_terms(row->job).time_limit_s;
 
     switch (which) {

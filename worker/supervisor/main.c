@@ -17,6 +17,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "worker/supervisor/identity.h"
+#include "worker/supervisor/stopwatch.h"
 #include "worker/supervisor/task.h"
 #include "worker/supervisor/watchdog.h"
 
@@ -93,7 +94,7 @@ static void supervise(struct task *task, int signals_fd)
     struct slot_report *report = &task->report;
     struct output *notes = &task->outputs[task->order.separate_stderr];
 
-    task->began_us = clock_steady_us();
+    stopwatch_reset();
     *report = (struct slot_report){task->order.id, SLOT_STARTED, 0, -1};
     task->slot->usage = (struct slot_usage){-1, -1, -1};
     /* Before the start, so that a job that may have run is never taken for one that has not. */

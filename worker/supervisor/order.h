@@ -72,17 +72,12 @@ struct order_header {
 
 #define GRACE_US (10 * SECOND_US)
 
-/* A job with a lease gets SIGTERM at the first of these times, and must be dead by the second. */
-static inline int64_t lease_term_us(int64_t contact_us, uint32_t lease_s)
+/* A job with a lease is frozen at this time, which leaves a margin before the lease's end. */
+static inline int64_t lease_freeze_us(int64_t contact_us, uint32_t lease_s)
 {
     int64_t lease_us = lease_s * SECOND_US;
 
     return lease_s ? contact_us + lease_us - MIN(GRACE_US, lease_us / 4) : NEVER_US;
-}
-
-static inline int64_t lease_kill_us(int64_t contact_us, uint32_t lease_s)
-{
-    return lease_s ? contact_us + lease_s * SECOND_US : NEVER_US;
 }
 
 /* Of each stream of a job's log, this much of the end is kept. */

@@ -111,6 +111,7 @@ struct slot {
     struct slot_report report;
     struct slot_usage usage;
     /* Release 0.1.0's slot ends here. New fields go below. */
+    int64_t frozen_us; /* how long the job has been frozen; written with the report */
 };
 
 #define SLOT_LEAST_BYTES (offsetof(struct slot, usage) + sizeof(struct slot_usage))

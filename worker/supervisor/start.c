@@ -273,7 +273,7 @@ static enum slot_phase set_up(struct task *task, struct error *error)
     if (!open_outputs(task, error))
         return errno == ENOSPC ? SLOT_NO_ROOM : SLOT_LAUNCH_FAILED;
     /* Last, since a filesystem can have held it up for any length of time. */
-    return task_check_lease(task) ? SLOT_INTERRUPTED : spawn(task, error);
+    return task_await_lease(task) ? spawn(task, error) : SLOT_INTERRUPTED;
 }
 
 bool task_start(struct task *task)

@@ -12,6 +12,7 @@
 #include "proto/job_socket.h"
 #include "worker/supervisor/descendants.h"
 #include "worker/supervisor/identity.h"
+#include "worker/supervisor/stopwatch.h"
 #include "worker/supervisor/task.h"
 #include "worker/supervisor/watchdog.h"
 
@@ -28,6 +29,7 @@ enum {
 struct watch {
     int64_t deadline_us; /* of the next signal */
     int64_t tick_us, warning_us;
+    int64_t idle_us; /* the time without running by which those two have been put off */
     uint32_t notices;
     bool obeyed, in_grace;     /* of a preemption */
     bool terminating, killing; /* SIGTERM has been sent; SIGKILL has */
@@ -46,10 +48,12 @@ void task_conclude(struct task *task, enum slot_phase phase, const char *format,
 void task_save_report(const struct task *task, bool all_is_over)
 {
     struct slot_report body = task->report;
+    struct stopwatch_reading time = stopwatch_read();
 
     task->slot->report.phase = body.phase = SLOT_STARTED;
-    body.ended_us = clock_steady_us();
-    body.ran_us = body.ended_us - task->began_us;
+    body.ended_us = time.at_us;
+    body.ran_us = time.ran_us;
+    task->slot->frozen_us = time.paused_us;
     atomic_signal_fence(memory_order_seq_cst);
     task->slot->report = body;
     atomic_signal_fence(memory_order_seq_cst);
@@ -66,6 +70,8 @@ static pid_t first_pid_of(const struct task *task)
 
 static void escalate(struct task *task, struct watch *watch)
 {
+    /* A frozen job gets no grace, since another attempt may be running. */
+    watch->terminating |= stopwatch_read().is_paused;
     identity_pause();
     if (watch->terminating)
         cell_kill(task->cell->place);
@@ -108,8 +114,11 @@ static void send_warning(struct task *task, struct watch *watch)
                 task->order.signals_only_first ? SCOPE_FIRST : SCOPE_STEPS);
 }
 
+/* They wait while the job is frozen, which a SIGCONT could undo. */
 static void pass_on_signals(struct task *task)
 {
+    if (stopwatch_read().is_paused)
+        return;
     for (int scope = 0; scope < SCOPE_COUNT; scope++)
         for (uint64_t due = atomic_exchange(&task->slot->claim.signals[scope], 0); due;
              due &= due - 1)
@@ -140,6 +149,14 @@ static void pass_on_notice(struct task *task, struct watch *watch)
                 task->order.id.job_id, (int)sizeof(claim->notice), claim->notice);
 }
 
+static void note_stop(struct task *task)
+{
+    const struct slot_claim *claim = &task->slot->claim;
+
+    task_conclude(task, claim->stop_phase, "%.*s", (int)sizeof(claim->stop_reason),
+                  claim->stop_reason);
+}
+
 static void obey_stop(struct task *task, struct watch *watch)
 {
     const struct slot_claim *claim = &task->slot->claim;
@@ -152,38 +169,44 @@ static void obey_stop(struct task *task, struct watch *watch)
     if (claim->stop_phase == SLOT_EMPTY || watch->obeyed)
         return;
     watch->obeyed = true;
-    task_conclude(task, claim->stop_phase, "%.*s", (int)sizeof(claim->stop_reason),
-                  claim->stop_reason);
-    watch->in_grace = claim->stop_grace_s && !watch->terminating;
+    note_stop(task);
+    watch->in_grace = claim->stop_grace_s && !watch->terminating && !stopwatch_read().is_paused;
     if (watch->in_grace)
         preempt(task, watch, claim->stop_grace_s);
     else
         terminate(task, watch);
 }
 
-bool task_check_lease(struct task *task)
+static void note_shutdown(struct task *task)
 {
-    if (clock_steady_us() < lease_term_us(task->slot->claim.contact_us, task->order.lease_s))
-        return false;
-    task_conclude(task, SLOT_INTERRUPTED,
-                  "stopped by node %s, which has not reached the broker for nearly %s, so that it "
-                  "can be requeued",
-                  task->texts[ORDER_NODE], format_duration(task->order.lease_s).text);
-    return true;
+    task_conclude(task, SLOT_INTERRUPTED, "its supervisor on node %s got SIGTERM, as at a shutdown",
+                  task->texts[ORDER_NODE]);
 }
 
-/* Returns when to look again. */
-static int64_t enforce_lease(struct task *task, struct watch *watch)
+/* Waits for a moment. */
+static bool receives_sigterm(void)
 {
-    int64_t contact_us = task->slot->claim.contact_us;
+    sigset_t term;
 
-    if (!task_check_lease(task))
-        return lease_term_us(contact_us, task->order.lease_s);
-    terminate(task, watch);
-    if (!watch->killing)
-        watch->deadline_us =
-            MIN(watch->deadline_us, lease_kill_us(contact_us, task->order.lease_s));
-    return NEVER_US;
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    return sigtimedwait(&term, NULL, &(struct timespec){0, SHUTDOWN_PATIENCE_NS}) == SIGTERM;
+}
+
+bool task_await_lease(struct task *task)
+{
+    const struct slot_claim *claim = &task->slot->claim;
+
+    while (clock_steady_us() >= lease_freeze_us(claim->contact_us, task->order.lease_s)) {
+        if (claim->stop_phase != SLOT_EMPTY)
+            note_stop(task);
+        else if (receives_sigterm())
+            note_shutdown(task);
+        if (task->report.phase != SLOT_STARTED)
+            return false;
+    }
+    task->began_us = clock_steady_us();
+    return true;
 }
 
 static bool check_memory(struct task *task)
@@ -210,12 +233,6 @@ static bool check_memory(struct task *task)
     return true;
 }
 
-static void note_shutdown(struct task *task)
-{
-    task_conclude(task, SLOT_INTERRUPTED, "its supervisor on node %s got SIGTERM, as at a shutdown",
-                  task->texts[ORDER_NODE]);
-}
-
 static void note_time_limit(struct task *task)
 {
     task_conclude(task, SLOT_TIMED_OUT, "reached its time limit of %s, and node %s stopped it",
@@ -227,25 +244,16 @@ static void find_outside_cause(struct task *task, struct watch *watch, int statu
 {
     bool by_sigterm = WIFSIGNALED(status) ? WTERMSIG(status) == SIGTERM
                                           : WEXITSTATUS(status) == SIGNAL_EXIT_BASE + SIGTERM;
-    sigset_t term;
 
     check_memory(task);
     if (watchdog_has_acted()) {
         task->was_killed = true;
         obey_stop(task, watch);
-        if (clock_steady_us() >= watch->deadline_us)
-            note_time_limit(task);
-        task_conclude(
-            task, SLOT_INTERRUPTED,
-            "stopped by node %s, which could not reach the broker while the job's output file hung",
-            task->texts[ORDER_NODE]);
+        note_time_limit(task);
     }
     /* A shutdown signals the job and its supervisor in either order. */
-    sigemptyset(&term);
-    sigaddset(&term, SIGTERM);
     if (by_sigterm && task->report.phase == SLOT_STARTED && !watch->shutting_down)
-        watch->shutting_down =
-            sigtimedwait(&term, NULL, &(struct timespec){0, SHUTDOWN_PATIENCE_NS}) == SIGTERM;
+        watch->shutting_down = receives_sigterm();
     if (watch->shutting_down)
         note_shutdown(task);
 }
@@ -313,37 +321,61 @@ static bool hear_signals(struct task *task, struct watch *watch, int signals_fd)
     return true;
 }
 
+static void put_off(int64_t *time_us, int64_t span_us)
+{
+    if (*time_us != NEVER_US)
+        *time_us += span_us;
+}
+
 /* Returns when to call it again. */
 static int64_t keep_time(struct task *task, struct watch *watch)
 {
-    int64_t lease_us = enforce_lease(task, watch);
+    int64_t now_us = clock_steady_us();
+    struct stopwatch_reading time = stopwatch_read();
+    /* It has been frozen, or has ended while the supervisor was stuck. */
+    int64_t idle_us = time.paused_us + MAX(now_us - time.at_us, 0);
 
-    if (clock_steady_us() >= watch->warning_us)
+    if (task->report.phase == SLOT_STARTED) {
+        put_off(&watch->deadline_us, idle_us - watch->idle_us);
+        put_off(&watch->warning_us, idle_us - watch->idle_us);
+    } else if (time.is_paused && !watch->killing) {
+        escalate(task, watch);
+    }
+    watch->idle_us = idle_us;
+    if (now_us >= watch->warning_us)
         send_warning(task, watch);
-    if (clock_steady_us() >= watch->tick_us) {
-        watch->tick_us = clock_steady_us() + TICK_US;
+    if (now_us >= watch->tick_us) {
+        watch->tick_us = now_us + TICK_US;
+        /* So that the time is known even if the node loses power. */
+        task->slot->report.ended_us = time.at_us;
+        task->slot->report.ran_us = time.ran_us;
+        task->slot->frozen_us = time.paused_us;
+        pass_on_signals(task);
         meter_tick(&task->meter);
         /* An old cgroup's kernel kills one process, and leaves the rest to wait for it. */
         if (check_memory(task))
             terminate(task, watch);
     }
-    if (clock_steady_us() >= watch->deadline_us) {
+    if (now_us >= watch->deadline_us) {
         note_time_limit(task);
         escalate(task, watch);
     }
-    return MIN(MIN(watch->deadline_us, watch->tick_us), MIN(lease_us, watch->warning_us));
+    if (time.is_paused && !watch->killing)
+        return watch->tick_us;
+    return MIN(MIN(watch->deadline_us, watch->tick_us), watch->warning_us);
 }
 
 void task_watch(struct task *task, int signals_fd)
 {
-    int64_t now_us = clock_steady_us(), limit_us = task->order.time_limit_s * SECOND_US;
+    int64_t now_us = task->began_us, limit_us = task->order.time_limit_s * SECOND_US;
     struct watch watch = {limit_us ? now_us + limit_us : NEVER_US, now_us + TICK_US, NEVER_US};
 
     /* Not at once, or it would come before the job can catch it. */
     if (task->order.signal && limit_us)
         watch.warning_us = now_us + MAX(limit_us - task->order.signal_lead_s * SECOND_US,
                                         MIN(limit_us / 2, TICK_US));
-    watchdog_arm(task->order.lease_s, watch.deadline_us);
+    stopwatch_start(task->began_us);
+    watchdog_arm(task->order.lease_s, task->order.time_limit_s);
     obey_stop(task, &watch);
     door_open_if_wanted(task);
     for (;;) {
@@ -352,7 +384,9 @@ void task_watch(struct task *task, int signals_fd)
                                                             {task->outputs[1].pipe[0], POLLIN},
                                                             {signals_fd, POLLIN},
                                                             {task->counter->fd, POLLIN}};
-        int door_items = door_poll_items(&task->door, items + OWN_ITEMS);
+        /* A shell would be a running process of a frozen job. */
+        int door_items =
+            stopwatch_read().is_paused ? 0 : door_poll_items(&task->door, items + OWN_ITEMS);
 
         watchdog_promise(back_us);
         poll(items, OWN_ITEMS + (nfds_t)door_items, clock_timeout_ms(back_us));
@@ -366,7 +400,8 @@ void task_watch(struct task *task, int signals_fd)
         if (items[2].revents && !hear_signals(task, &watch, signals_fd))
             break;
     }
-    watchdog_promise(NEVER_US);
+    stopwatch_stop();
+    watchdog_disarm();
     /* Bounded, since the job may have handed the pipe to a process outside it. */
     for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
         for (int reads = 0; reads < MOST_LAST_READS && output_pump(&task->outputs[i]); reads++)

@@ -1,16 +1,18 @@
 #include "worker/supervisor/watchdog.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <sys/timerfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/process.h"
 #include "worker/supervisor/descendants.h"
+#include "worker/supervisor/freezer.h"
+#include "worker/supervisor/stopwatch.h"
 
 #define LATE_US (300 * MILLISECOND_US)
+#define LOOK_EVERY_US (100 * MILLISECOND_US)
 enum {
-    LOOK_EVERY_MS = 100,
     STACK_BYTES = 512 * 1024
 };
 
@@ -20,36 +22,58 @@ static int timer_fd;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     uint32_t lease_s;
-    int64_t limit_us, back_us, kill_us;
-} job = {.back_us = NEVER_US};
+    int64_t limit_us; /* on its run time */
+    int64_t late_us, review_us, kill_us;
+} job = {.late_us = NEVER_US, .review_us = NEVER_US};
 
-/* Returns whether the supervisor is still late. */
-static bool stand_in(void)
+/* Processes that have exited stay until the supervisor reaps them, but hold no memory. */
+static bool have_all_exited(void)
+{
+    siginfo_t child = {0};
+
+    return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid &&
+           !descendants_total().resident_bytes;
+}
+
+static void stand_in(void)
 {
     int64_t now_us = clock_steady_us();
 
-    if (job.back_us == NEVER_US || now_us < job.back_us + LATE_US)
-        return false;
-    if (!job.kill_us && (claim->stop_phase != SLOT_EMPTY || now_us >= job.limit_us ||
-                         now_us >= lease_term_us(claim->contact_us, job.lease_s))) {
+    job.late_us = now_us + LOOK_EVERY_US;
+    if (have_all_exited()) {
+        stopwatch_stop();
+        job.late_us = NEVER_US;
+        return;
+    }
+    if (!job.kill_us &&
+        (claim->stop_phase != SLOT_EMPTY || stopwatch_read().ran_us >= job.limit_us)) {
         job.kill_us = now_us + GRACE_US;
         descendants_signal(SIGTERM, 0);
     }
-    if (job.kill_us && now_us >= MIN(job.kill_us, lease_kill_us(claim->contact_us, job.lease_s))) {
+    if (job.kill_us && (now_us >= job.kill_us || stopwatch_read().is_paused)) {
         cell_kill(&claim->cell);
         descendants_signal(SIGKILL, 0);
     }
-    return true;
+}
+
+static void set_timer_and_unlock(void)
+{
+    int64_t due_us = MIN(job.late_us, job.review_us), ring_us = due_us == NEVER_US ? 0 : due_us;
+
+    timerfd_settime(
+        timer_fd, TFD_TIMER_ABSTIME,
+        &(struct itimerspec){.it_value = {ring_us / SECOND_US, ring_us % SECOND_US * 1000}}, NULL);
+    pthread_mutex_unlock(&lock);
 }
 
 static void *watch(void *unused)
 {
     for (uint64_t rings; read(timer_fd, &rings, sizeof(rings)) > 0;) {
-        for (bool late = true; late; poll(NULL, 0, LOOK_EVERY_MS)) {
-            pthread_mutex_lock(&lock);
-            late = stand_in();
-            pthread_mutex_unlock(&lock);
-        }
+        pthread_mutex_lock(&lock);
+        job.review_us = freezer_review(claim, job.lease_s);
+        if (clock_steady_us() >= job.late_us)
+            stand_in();
+        set_timer_and_unlock();
     }
     return unused;
 }
@@ -73,27 +97,34 @@ bool watchdog_start(const struct slot *slot)
     return started;
 }
 
-void watchdog_arm(uint32_t lease_s, int64_t limit_us)
+void watchdog_arm(uint32_t lease_s, uint32_t time_limit_s)
 {
     pthread_mutex_lock(&lock);
     job.lease_s = lease_s;
-    job.limit_us = limit_us;
+    job.review_us = lease_s ? MAX(lease_freeze_us(claim->contact_us, lease_s), 1) : NEVER_US;
+    job.limit_us = time_limit_s ? time_limit_s * SECOND_US : NEVER_US;
     job.kill_us = 0;
     pthread_mutex_unlock(&lock);
 }
 
 void watchdog_promise(int64_t back_us)
 {
-    int64_t ring_us = back_us == NEVER_US ? 0 : back_us + LATE_US;
-
-    if (back_us == job.back_us)
-        return;
     pthread_mutex_lock(&lock);
-    job.back_us = back_us;
-    pthread_mutex_unlock(&lock);
-    timerfd_settime(
-        timer_fd, TFD_TIMER_ABSTIME,
-        &(struct itimerspec){.it_value = {ring_us / SECOND_US, ring_us % SECOND_US * 1000}}, NULL);
+    if (job.late_us == back_us + LATE_US) {
+        pthread_mutex_unlock(&lock);
+        return;
+    }
+    job.late_us = back_us + LATE_US;
+    set_timer_and_unlock();
+}
+
+void watchdog_disarm(void)
+{
+    pthread_mutex_lock(&lock);
+    freezer_thaw(claim);
+    job.lease_s = 0;
+    job.late_us = job.review_us = NEVER_US;
+    set_timer_and_unlock();
 }
 
 bool watchdog_has_acted(void)
