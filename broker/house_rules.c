@@ -128,20 +128,19 @@ void handle_read_rules(struct broker *broker, struct session *session, const Mes
 
 void handle_ask_quote(struct broker *broker, struct session *session, const Message *message)
 {
-    const QuoteQuery *query = message->ask_quote;
     Reach reach = REACH__INIT;
     struct error error;
     Quote quote;
 
-    reach.sites = query->sites;
-    reach.n_sites = query->n_sites;
-    if (!resources_validate(query->resources, &error) ||
-        !sites_exist(broker->store, query->sites, query->n_sites, &error)) {
+    reach.sites = message->quote_sites;
+    reach.n_sites = message->n_quote_sites;
+    if (!resources_validate(message->ask_quote, &error) ||
+        !sites_exist(broker->store, reach.sites, reach.n_sites, &error)) {
         session_refuse(&broker->sessions, session, "%s", error.text);
         return;
     }
 
-    struct demand *demand = demand_get(&broker->core.demands, query->resources, &reach);
+    struct demand *demand = demand_get(&broker->core.demands, message->ask_quote, &reach);
     bool is_priced = core_quote(&broker->core, demand, &quote, &error);
 
     if (is_priced && !core_could_run(&broker->core, &(struct job_order){demand}, &error))

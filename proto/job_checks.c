@@ -10,6 +10,7 @@
 #include "base/gpu_model.h"
 #include "base/lists.h"
 #include "base/names.h"
+#include "base/rlimits.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -226,7 +227,15 @@ bool context_validate(const JobContext *context, struct error *error)
         return FAIL(error, "a script must be text of at most %d KiB", SCRIPT_MOST_BYTES / 1024);
     if (strlen(context->host) > HOST_NAME_MAX)
         return FAIL(error, "the name of the submitter's host is too long");
-    return is_known(&context->base, error) &&
+    if (!text_fits(context->interpreter, NAME_MAX_BYTES))
+        return FAIL(error, "the name of the script's interpreter is too long");
+    for (size_t i = 0; i < context->n_limits; i++) {
+        if (!is_known(&context->limits[i]->base, error))
+            return false;
+        if (rlimit_of_name(context->limits[i]->name) < 0)
+            return FAIL(error, "a resource limit is of an unknown kind; upgrade gpool here");
+    }
+    return is_known(&context->base, error) && is_path(context->script_folder, error) &&
            (!context->parcel || parcel_validate(context->parcel, error)) &&
            is_path(context->directory, error) &&
            are_words(context->environment, context->n_environment, ENVIRONMENT_MOST_BYTES,

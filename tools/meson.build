@@ -1,7 +1,8 @@
 client_lib = static_library('client',
   'client/array.c', 'client/brief.c',
   'client/client.c', 'client/credential.c', 'client/directives.c', 'client/draft.c',
-  'client/exports.c', 'client/job_flags.c', 'client/job_options.c', 'client/job_sites.c', 'client/job_size.c',
+  'client/exports.c', 'client/job_command.c', 'client/pasted.c', 'client/script_kinds.c',
+  'client/job_flags.c', 'client/job_options.c', 'client/job_sites.c', 'client/job_size.c',
   'client/knock.c', 'client/listing.c', 'client/node_order.c', 'client/outputs.c',
   'client/progress.c', 'client/receipts.c', 'client/script_warnings.c', 'client/sites.c',
   'client/slurm_forms.c', 'client/snapshot.c', 'client/standings.c',
@@ -53,7 +54,7 @@ simulator = declare_dependency(link_with: [simulator_lib, printing_lib, client_l
 # What the Slurm front ends share with `gpool`.
 submitting_lib = static_library('submitting',
   'gpool/command.c', 'gpool/fetch.c', 'gpool/follow.c', 'gpool/run.c', 'gpool/shell.c',
-  'gpool/submit.c',
+  'gpool/group_counts.c', 'gpool/submit.c',
   dependencies: [parcels, jansson])
 
 gpool_sources = files('daemons/up_settings.c',

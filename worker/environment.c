@@ -274,3 +274,16 @@ uint32_t environment_write(struct buffer *order, const struct occasion *at)
     VEC_FREE(own.all);
     return count;
 }
+
+struct soft_limits environment_limits(const JobContext *context)
+{
+    struct soft_limits limits = {0};
+
+    for (size_t i = 0; i < context->n_limits; i++) {
+        int resource = rlimit_of_name(context->limits[i]->name);
+
+        limits.given |= 1U << resource;
+        limits.values[resource] = context->limits[i]->value;
+    }
+    return limits;
+}

@@ -1,6 +1,7 @@
 /* The variables that a job starts with: gpool's, Slurm's, those asked for, and its submitter's. */
 #pragma once
 
+#include "base/rlimits.h"
 #include "worker/launch.h"
 
 /* Lists with commas. */
@@ -23,3 +24,5 @@ struct occasion {
 uint32_t environment_write(struct buffer *order, const struct occasion *at);
 /* Whether its supervisor is to add MASTER_PORT. */
 bool environment_wants_port(const JobSpec *spec);
+/* The submitter's resource limits. The context must have passed context_validate. */
+struct soft_limits environment_limits(const JobContext *context);

@@ -107,15 +107,19 @@ static void add_devices(struct buffer *order, struct order_header *header,
 }
 
 /* Reads the #! line as the kernel would, so that the script may lie on a noexec filesystem. */
-static uint32_t add_interpreter(struct buffer *order, struct arena *arena, blob script)
+static uint32_t add_interpreter(struct buffer *order, struct arena *arena,
+                                const JobContext *context)
 {
+    blob script = context->script;
     char *line = blob_text(arena, blob_of(script.data, MIN(script.len, PATH_MAX)));
     size_t len = strncmp(line, "#!", 2) == 0 ? strcspn(line, "\n") : 0;
 
     while (len > 2 && strchr(" \t", line[len - 1]))
         len--;
     if (len <= 2) {
-        add_text(order, blob_of_text(access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh"));
+        add_text(order, blob_of_text(*context->interpreter            ? context->interpreter
+                                     : access("/bin/bash", X_OK) == 0 ? "/bin/bash"
+                                                                      : "/bin/sh"));
         return 1;
     }
     line[len] = '\0';
@@ -146,7 +150,7 @@ static void add_command(struct buffer *order, struct order_header *header, struc
             add_text(order, blob_of_text(login[i]));
     }
     if (job->context->script.len)
-        header->script_arg = header->argc += add_interpreter(order, arena, job->context->script);
+        header->script_arg = header->argc += add_interpreter(order, arena, job->context);
     for (size_t i = 0; i < spec->n_argv; i++)
         add_text(order, spec->argv[i]);
     header->argc += (uint32_t)spec->n_argv;
@@ -228,6 +232,7 @@ static struct order_header header_for(const Assignment *assignment, const struct
         .group_count = (uint32_t)job->account->group_count,
         /* Guests share places like /tmp with strangers. */
         .umask = job->account->is_guest ? S_IRWXG | S_IRWXO : job->context->umask,
+        .limits = environment_limits(job->context),
         .time_limit_s = spec->resources->time_limit_s ? spec->resources->time_limit_s
                         : assignment->terms           ? assignment->terms->time_limit_s
                                                       : 0,
@@ -267,6 +272,7 @@ bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment
     add_files(launch, &header, arena, directory, assignment, job, site);
     add_text(order, blob_of_text(site->node));
     add_text(order, job->context->script);
+    add_text(order, job->context->script_folder);
     add_text(
         order,
         blob_of_text(site->copy && *site->copy ? arena_printf(arena, "PWD=%s", site->copy) : ""));

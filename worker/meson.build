@@ -13,6 +13,7 @@ worker = declare_dependency(link_with: worker_lib, dependencies: [cell, parcels,
 supervisor_sources = files(
   'supervisor/counter.c', 'supervisor/descendants.c', 'supervisor/door.c', 'supervisor/identity.c',
   'supervisor/freezer.c', 'supervisor/stopwatch.c', 'supervisor/main.c', 'supervisor/meter.c',
+  'supervisor/inheritance.c', 'supervisor/script.c',
   'supervisor/output.c', 'supervisor/start.c', 'supervisor/watch.c', 'supervisor/watchdog.c')
 stager_sources = files(
   'stager/in.c', 'stager/main.c', 'stager/out.c', 'stager/outputs.c',

@@ -95,14 +95,12 @@ static void seed_messages_about_rules(struct arena *arena, JobRef *ref)
     BookingOrder order = {
         PROTOBUF_C_MESSAGE_INIT(&booking_order__descriptor), &booking, false, "node", 1, "a100"};
     BooksQuery books = {PROTOBUF_C_MESSAGE_INIT(&books_query__descriptor), 1};
-    QuoteQuery quote = {PROTOBUF_C_MESSAGE_INIT(&quote_query__descriptor),
-                        sample_spec(arena, NULL)->resources};
 
     seed_messages(arena, MESSAGE_OF(CREDIT, credit, &credit),
                   MESSAGE_OF(READ_BOOKS, read_books, &books));
     seed_messages(arena, MESSAGE_OF(BOOK, book, &order), MESSAGE_OF(WHY, why, ref));
     seed_messages(arena, MESSAGE_OF(READ_USAGE, read_usage, &(UsageQuery)USAGE_QUERY__INIT),
-                  MESSAGE_OF(ASK_QUOTE, ask_quote, &quote));
+                  MESSAGE_OF(ASK_QUOTE, ask_quote, sample_spec(arena, NULL)->resources));
 }
 
 static void seed_messages_about_sites(struct arena *arena, JobRef *ref)

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "tools/client/job_options.h"
+#include "tools/client/pasted.h"
 
 enum {
     MOST_WORDS = 4096
@@ -35,37 +36,18 @@ const char *directive_rest(const char *line)
 /* Gives the characters that word processors and web pages put in their plain meaning. */
 static char *plain_line(struct arena *arena, const char *line)
 {
-    static const char *const fancy[][2] = {{NO_BREAK_SPACE, " "},
-                                           {"\u201c", "\""},
-                                           {"\u201d", "\""},
-                                           {"\u2018", "'"},
-                                           {"\u2019", "'"}};
-    static const char *const dashes[] = {"\u2013", "\u2014", "\u2212"};
     size_t len = strcspn(line, "\n");
     char *plain = arena_alloc(arena, len + 1), *out = plain;
     char quote = 0;
 
     for (const char *at = line, *end = line + len; at < end;) {
-        const char *was = at;
+        struct pasted pasted = pasted_read(at, (char)(out == plain ? ' ' : out[-1]));
 
-        for (size_t i = 0; !quote && at == was && i < ARRAY_LEN(fancy); i++) {
-            if (text_starts_with(at, fancy[i][0])) {
-                out = stpcpy(out, fancy[i][1]);
-                at += strlen(fancy[i][0]);
-            }
-        }
-        for (size_t i = 0; !quote && at == was && i < ARRAY_LEN(dashes); i++) {
-            if ((out == plain || isblank((unsigned char)out[-1])) &&
-                text_starts_with(at, dashes[i])) {
-                at += strlen(dashes[i]);
-                /* One dash stands for two, except before a single letter. */
-                out = stpcpy(out, isalpha((unsigned char)at[0]) && islower((unsigned char)at[1])
-                                      ? "--"
-                                      : "-");
-            }
-        }
-        if (at != was)
+        if (pasted.len && !quote) {
+            out = stpcpy(out, pasted.plain);
+            at += pasted.len;
             continue;
+        }
         if (*at == '"' || *at == '\'')
             quote = (char)(!quote ? *at : quote == *at ? 0 : quote);
         *out++ = *at++;

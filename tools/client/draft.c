@@ -10,7 +10,9 @@
 #include "base/text.h"
 #include "proto/files/whereabouts.h"
 #include "proto/job_request.h"
+#include "tools/client/job_command.h"
 #include "tools/client/job_sites.h"
+#include "tools/client/script_kinds.h"
 #include "tools/client/words.h"
 
 enum {
@@ -69,6 +71,8 @@ void draft_set_parcel(struct draft *draft, Parcel *parcel)
 
 void draft_add(struct draft *draft, JobSpec *spec)
 {
+    if (!draft->script)
+        job_command_add_interpreter(&draft->arena, spec);
     if (draft->client)
         job_sites_settle(&draft->arena, draft->client, spec);
     draft->portable_count += spec->is_portable;
@@ -95,13 +99,15 @@ bool draft_read_script(struct draft *draft, const char *path, struct error *erro
         return false;
     draft_set_script(draft, buffer_text(&script));
     buffer_free(&script);
-    return draft->script[strspn(draft->script, " \t\n")] ||
-           FAIL(error, "the script %s is empty; write its commands in it",
-                strcmp(path, "-") == 0 ? "on standard input" : path);
+    if (!draft->script[strspn(draft->script, " \t\n")])
+        return FAIL(error, "the script %s is empty; write its commands in it",
+                    strcmp(path, "-") == 0 ? "on standard input" : path);
+    return script_choose_interpreter(&draft->context, path, error);
 }
 
 static bool add_batch_line(struct draft *draft, struct arena *arena, const word_list *words,
-                           const char *const *defaults, struct error *error)
+                           const word_list *patterns, const char *const *defaults,
+                           struct error *error)
 {
     static const struct usage usage = {.flags = job_flags,
                                        .flag_count = JOB_OPTION_COUNT,
@@ -122,35 +128,41 @@ static bool add_batch_line(struct draft *draft, struct arena *arena, const word_
                         job_flags[option].name);
     if (draft->specs.len == SUBMISSION_MOST_JOBS)
         return FAIL(error, "a batch can have at most %d jobs; split it", SUBMISSION_MOST_JOBS);
+    if (!job_command_take_variables(arena, values, &command, error))
+        return false;
     job_flags_fall_back(arena, values, defaults);
     job_flags_note(values, draft->noted);
 
     JobSpec *spec = job_options_spec(arena, values, command.words, command.count, error);
 
-    if (spec)
-        draft_add(draft, spec);
-    return spec != NULL;
+    if (!spec ||
+        !job_command_expand(arena, spec, patterns->items + patterns->len - command.count, error))
+        return false;
+    draft_add(draft, spec);
+    return true;
 }
 
 bool draft_read_batch(struct draft *draft, const char *path, const char *const *defaults,
                       struct error *error)
 {
     struct buffer text = {0};
-    word_list words = {0};
+    word_list words = {0}, patterns = {0};
     bool valid = file_read_text(path, BATCH_MOST_BYTES, &text, error);
 
-    for (struct line_reader reader = {buffer_text(&text), 1}; valid && *reader.at;) {
+    for (struct line_reader reader = {buffer_text(&text), 1, &patterns}; valid && *reader.at;) {
         struct arena arena = {0};
         int line = reader.line;
 
-        words.len = 0;
+        words.len = patterns.len = 0;
         VEC_PUSH(words, "gpool");
         valid = (words_read_line(&reader, &arena, &words, error) &&
-                 (words.len == 1 || add_batch_line(draft, &arena, &words, defaults, error))) ||
+                 (words.len == 1 ||
+                  add_batch_line(draft, &arena, &words, &patterns, defaults, error))) ||
                 FAIL(error, "%s, line %d: %s", path, line, error->text);
         arena_free(&arena);
     }
     VEC_FREE(words);
+    VEC_FREE(patterns);
     buffer_free(&text);
     return valid &&
            (draft->specs.len || FAIL(error, "%s has no jobs; write one on each line", path));

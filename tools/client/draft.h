@@ -18,7 +18,7 @@ struct draft {
 /* Captures this process's environment, directory and umask. Free the draft either way. */
 bool draft_start(struct draft *draft, const struct client *client, struct error *error);
 void draft_free(struct draft *draft);
-/* Settles the spec's sites, and adds it. */
+/* Completes the spec with its sites and its command's interpreter, and adds it. */
 void draft_add(struct draft *draft, JobSpec *spec);
 void draft_set_script(struct draft *draft, const char *text);
 bool draft_read_script(struct draft *draft, const char *path, struct error *error);

@@ -1,9 +1,12 @@
 #include "tools/client/exports.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/lists.h"
+#include "base/rlimits.h"
+#include "base/text.h"
 
 /* Quotes keep a comma in a value. Returns the rest, or NULL after the last. */
 static const char *take_item(const char *at, struct buffer *item)
@@ -82,4 +85,55 @@ void exports_filter(const char *text, JobContext *context)
         if (exports_keep(text, context->environment[i]))
             context->environment[count++] = context->environment[i];
     context->n_environment = count;
+}
+
+size_t variable_name_length(const char *text)
+{
+    size_t len = 0;
+
+    while (isalnum((unsigned char)text[len]) || text[len] == '_')
+        len++;
+    return isdigit((unsigned char)*text) ? 0 : len;
+}
+
+bool text_is_assignment(const char *text)
+{
+    size_t len = variable_name_length(text);
+
+    return len && text[len] == '=';
+}
+
+bool variable_is_the_jobs(const char *name)
+{
+    return text_starts_with(name, "SLURM_") ||
+           (text_starts_with(name, "GPOOL_") && !list_has("GPOOL_HOME GPOOL_SITE", name)) ||
+           list_has("CUDA_VISIBLE_DEVICES MASTER_PORT", name);
+}
+
+bool propagate_parse(struct arena *arena, const char *text, JobContext *context,
+                     struct error *error)
+{
+    const char *rest = text ? text : "";
+    bool takes_all = !*rest || list_has(rest, "ALL");
+
+    for (struct list_item item; list_next(&rest, &item);)
+        if (!list_has("ALL NONE " RLIMIT_NAMES, arena_copy(arena, item.text, item.len)))
+            return FAIL(error, "'%.*s' is not a limit; write ALL, NONE or some of " RLIMIT_NAMES,
+                        (int)item.len, item.text);
+    context->limits = ARENA_ARRAY(arena, ProcessLimit *, RLIM_NLIMITS);
+    rest = RLIMIT_NAMES;
+    for (struct list_item item; list_next(&rest, &item);) {
+        ARENA_NEW(arena, ProcessLimit, limit, PROCESS_LIMIT__INIT);
+        int resource = rlimit_of_name(limit->name = arena_copy(arena, item.text, item.len));
+        struct rlimit own;
+
+        /* A login's limit on locked memory is too low for NCCL, so it goes along only on request.
+         */
+        if (!(text ? takes_all || list_has(text, limit->name) : resource != RLIMIT_MEMLOCK) ||
+            getrlimit(resource, &own) != 0)
+            continue;
+        limit->value = own.rlim_cur;
+        context->limits[context->n_limits++] = limit;
+    }
+    return true;
 }

@@ -70,6 +70,9 @@ const struct flag job_flags[JOB_OPTION_COUNT] = {
     [OPTION_COMMENT] = {"comment", 0, "TEXT", "a remark, which everyone can see"},
     [OPTION_EXPORT] = {"export", 0, "LIST",
                        "your variables that it gets: ALL, NONE, or NAME[=VALUE],..."},
+    [OPTION_PROPAGATE] = {"propagate", 0, "LIMITS",
+                          "your ulimits that it gets, like STACK,NOFILE (all but MEMLOCK)",
+                          .is_optional = true},
     [OPTION_ENV] = {"env", 0, "NAME[=VALUE]",
                     "a variable that it gets even if it may leave your site", .repeats = true},
     [OPTION_FETCH] = {"fetch", 0, "PATH", "an output, for 'gpool fetch' to bring back",
@@ -114,7 +117,6 @@ const struct flag job_flags[JOB_OPTION_COUNT] = {
     [OPTION_NO_KILL] = {"no-kill", 'k', "off", .is_optional = true},
     [OPTION_KILL_ON_INVALID_DEP] = {"kill-on-invalid-dep", 0, "yes"},
     [OPTION_WAIT_ALL_NODES] = {"wait-all-nodes", 0, "N"},
-    [OPTION_PROPAGATE] = {"propagate", 0, "LIMITS", .is_optional = true},
     [OPTION_PROFILE] = {"profile", 0, "WHAT"},
     [OPTION_VERBOSE] = {"verbose", 'v'},
 };
@@ -146,7 +148,6 @@ static const char *const reasons_for_no_effect[JOB_OPTION_COUNT] = {
     [OPTION_OVERSUBSCRIBE] = "no two jobs share a core or a GPU",
     [OPTION_PREFER] = "gpool picks the node where the job should end soonest",
     [OPTION_KILL_ON_INVALID_DEP] = "a job whose dependency has failed waits to be cancelled",
-    [OPTION_PROPAGATE] = "a job has its node's ulimits",
     [OPTION_PROFILE] = "'gpool show' has what the job used",
     [OPTION_VERBOSE] = "--dry-run prints the request as understood",
 };
@@ -241,6 +242,8 @@ static const char *partial_note(const char *const *values, enum job_option optio
         return "--exclusive with a value has no effect: without one, no other job shares the node";
     if (option == OPTION_GPU_BIND && strcasestr(value, "closest"))
         return "--gpu-bind=closest has no effect: each rank sees all of the job's GPUs";
+    if (option == OPTION_ENV && strstr(value, "CUDA_VISIBLE_DEVICES="))
+        return "setting CUDA_VISIBLE_DEVICES has no effect: it names the GPUs that -G asks for";
     if (option == OPTION_MAIL_USER && !values[OPTION_MAIL_TYPE])
         return "--mail-user has no effect without --mail-type";
     if (option == OPTION_MAIL_USER && !mail_address_is_plain(value))

@@ -55,6 +55,7 @@ enum job_option {
     OPTION_FETCH,
     /* These concern the command, not one job. */
     OPTION_EXPORT,
+    OPTION_PROPAGATE,
     OPTION_SEND,
     OPTION_SKIP,
     OPTION_PTY,
@@ -93,7 +94,6 @@ enum job_option {
     OPTION_NO_KILL,
     OPTION_KILL_ON_INVALID_DEP,
     OPTION_WAIT_ALL_NODES,
-    OPTION_PROPAGATE,
     OPTION_PROFILE,
     OPTION_VERBOSE,
     JOB_OPTION_COUNT,

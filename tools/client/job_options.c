@@ -167,6 +167,8 @@ static bool apply_slurm_terms(struct arena *arena, enum job_option option, const
         return true;
     case OPTION_EXPORT:
         return exports_parse(arena, value, spec, error);
+    case OPTION_PROPAGATE:
+        return propagate_parse(arena, value, &(JobContext)JOB_CONTEXT__INIT, error);
     case OPTION_BEGIN:
         return strcasecmp(value, "now") == 0 ||
                FAIL(error, "gpool cannot start a job at a set time; use --hold and 'gpool "

@@ -1,4 +1,4 @@
-/* Lines split into words as a shell would, with quotes and comments, but no expansion. */
+/* Lines split into words as a shell would split them at the submitter's prompt. */
 #pragma once
 
 #include "base/arena.h"
@@ -9,9 +9,14 @@ typedef VEC(char *) word_list;
 struct line_reader {
     const char *at;
     int line; /* of `at`, from 1 */
+    /* Optional. Gets one entry for each word: a pattern for glob(3), or NULL without wildcards. */
+    word_list *patterns;
 };
 
-/* Adds the words of the next line, which a trailing backslash continues. */
+/*
+ * Adds the words of the next line, which a trailing backslash continues. It expands ~ and this
+ * process's variables, and refuses what only a running shell could do.
+ */
 bool words_read_line(struct line_reader *reader, struct arena *arena, word_list *words,
                      struct error *error);
 /* The word as a shell would need it. */

@@ -25,15 +25,14 @@ static void print_cost(const Quote *quote, uint32_t seconds, bool as_json)
 
 static const Message *ask_quote(struct context *context, JobSpec *spec)
 {
-    QuoteQuery query = QUOTE_QUERY__INIT;
+    Message request = *MESSAGE_OF(ASK_QUOTE, ask_quote, spec->resources);
 
     if (!context_client(context))
         return NULL;
     job_sites_settle(&context->arena, &context->client, spec);
-    query.resources = spec->resources;
-    query.sites = spec->sites;
-    query.n_sites = spec->n_sites;
-    return context_ask(context, MESSAGE_OF(ASK_QUOTE, ask_quote, &query), MESSAGE__BODY_QUOTE);
+    request.quote_sites = spec->sites;
+    request.n_quote_sites = spec->n_sites;
+    return context_ask(context, &request, MESSAGE__BODY_QUOTE);
 }
 
 int command_cost(struct context *context, int argc, char **argv)

@@ -10,6 +10,7 @@
 #include "proto/bill.h"
 #include "tools/client/words.h"
 #include "tools/gpool/command.h"
+#include "tools/gpool/group_counts.h"
 #include "tools/gpool/job_texts.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
@@ -117,7 +118,7 @@ static void add_cost(struct table *table, const JobInfo *job, const char *curren
                               job_info_terms(job).account));
 }
 
-static void print_job(const JobInfo *job, const JobList *list)
+static void print_job(const JobInfo *job, const JobList *list, const struct group_counts *counts)
 {
     const JobRecord *record = job->record;
     struct table table;
@@ -130,6 +131,8 @@ static void print_job(const JobInfo *job, const JobList *list)
                  arena_printf(arena, "%" PRIu64 ", of %u job%s; this one is %" PRIu64 "_%u",
                               job->group_id, job->group_size, plural(job->group_size),
                               job->group_id, job->index));
+    add_line(&table, "All jobs", group_counts_text(arena, counts));
+    add_line(&table, "Not completed", group_counts_unsuccessful(arena, counts));
     add_line(&table, "Name", job->name);
     add_line(&table, "Comment", job->comment);
     add_line(&table, "User", job->user);
@@ -154,13 +157,22 @@ static void print_job(const JobInfo *job, const JobList *list)
     table_print(&table);
 }
 
+static void print_json(const JobInfo *job, const struct group_counts *counts)
+{
+    json_t *out = json_of_job(job);
+
+    json_set(out, "counts", group_counts_json(counts));
+    json_print(out);
+}
+
 int command_show(struct context *context, int argc, char **argv)
 {
     static const struct flag flags[] = {JSON_FLAG};
     static const struct usage usage = {
         "gpool show",
         "[--json] ID",
-        "Show one of your jobs. ID_INDEX names one task of an array.",
+        "Show one of your jobs. ID_INDEX names one task of an array. The id of an array or batch\n"
+        "shows its first job, and counts all of its jobs by state.",
         "gpool show 12",
         flags,
         ARRAY_LEN(flags)};
@@ -171,10 +183,15 @@ int command_show(struct context *context, int argc, char **argv)
     if (!reply)
         return context_fail(context);
     for (size_t i = 0; i < reply->jobs->n_jobs && job_info_is_whole(reply->jobs->jobs[i]); i++) {
+        const JobInfo *job = reply->jobs->jobs[i];
+        struct group_counts counts;
+
+        if (!group_counts_fetch(context, &ref, job, &counts))
+            return context_fail(context);
         if (as_json)
-            json_print(json_of_job(reply->jobs->jobs[i]));
+            print_json(job, &counts);
         else
-            print_job(reply->jobs->jobs[i], reply->jobs);
+            print_job(job, reply->jobs, &counts);
     }
     return EXIT_SUCCESS;
 }

@@ -10,7 +10,9 @@
 #include "base/text.h"
 #include "tools/client/directives.h"
 #include "tools/client/exports.h"
+#include "tools/client/job_command.h"
 #include "tools/client/job_sites.h"
+#include "tools/client/script_kinds.h"
 #include "tools/client/script_warnings.h"
 #include "tools/client/snapshot.h"
 #include "tools/print/json.h"
@@ -215,11 +217,6 @@ static int take_script_options(struct context *context, const struct usage *usag
     return EXIT_SUCCESS;
 }
 
-static const char *script_label(const char *path)
-{
-    return strcmp(path, "-") == 0 ? "standard input" : path;
-}
-
 static int read_script(struct context *context, const struct submitter *submitter,
                        struct draft *draft, const char *path, const char **values)
 {
@@ -235,12 +232,13 @@ static int read_script(struct context *context, const struct submitter *submitte
     return take_script_options(context, submitter->usage, draft, script_label(path), values);
 }
 
-static void take_environment(struct draft *draft, const char **values)
+static bool take_environment(struct draft *draft, const char **values, struct error *error)
 {
     job_flags_note(values, draft->noted);
     if (values[OPTION_EXPORT])
         exports_filter(values[OPTION_EXPORT], &draft->context);
     draft->is_trial = values[OPTION_TEST_ONLY] != NULL;
+    return propagate_parse(&draft->arena, values[OPTION_PROPAGATE], &draft->context, error);
 }
 
 static int fill_and_send(struct context *context, const struct submitter *submitter,
@@ -258,7 +256,10 @@ static int fill_and_send(struct context *context, const struct submitter *submit
 
     if (submitter->finish && !submitter->finish(context, draft, spec, values))
         return context_fail(context);
-    take_environment(draft, values);
+    if (!take_environment(draft, values, &context->error))
+        return context_fail(context);
+    if (!batch && !job.after_dashes && !values[OPTION_WRAP])
+        script_note_folder(&draft->arena, &draft->context, path, values[OPTION_SEND]);
     if (values[OPTION_CPUS_PER_GPU] && !batch && !spec->resources->gpus)
         log_line("note: --cpus-per-gpu has no effect: the job asks for no GPU");
     if (batch && !draft_read_batch(draft, batch, values, &context->error))
@@ -293,6 +294,9 @@ int submit_job(struct context *context, const struct submitter *submitter, const
         job = (struct operands){values[OPTION_WRAP] ? &wrap_name : &batch_name, 1};
     if (!job.count)
         usage_error(usage, "name a script, or put a command after --");
+    if (job.after_dashes &&
+        !job_command_take_variables(&context->arena, values, &job, &context->error))
+        usage_error(usage, "%s", context->error.text);
     dial_ahead(context, values);
 
     /* If the client cannot be opened, that is reported after any mistake in the job itself. */

@@ -262,7 +262,7 @@ static const char *id_value(struct arena *arena, const struct job_row *row, enum
 
     if (which == JOB_ARRAY_INDEX)
         return row->indices ? row->indices : job->in_array ? number(arena, job->index) : "N/A";
-    if (which == JOB_RAW_ID && !row->indices)
+    if (which == JOB_RAW_ID && !row->indices && !row->stands_for_array)
         return number(arena, (int64_t)job->id);
     if (which != JOB_ID || !job->in_array)
         return array;

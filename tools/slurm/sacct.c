@@ -111,6 +111,61 @@ static int by_id(const void *a, const void *b)
     return COMPARE(((const struct job_row *)a)->job->id, ((const struct job_row *)b)->job->id);
 }
 
+static bool has_column(const struct columns *columns, enum job_value which)
+{
+    for (size_t i = 0; i < columns->count; i++)
+        if (columns->items[i].field->id == (int)which)
+            return true;
+    return false;
+}
+
+/* An array is unfinished while any task is, and has then failed if any task has. */
+static int weight_in_array(const JobInfo *task)
+{
+    JobState state = task->record->state;
+
+    return (state != JOB_STATE__COMPLETED) + !job_state_is_final(state) +
+           (state == JOB_STATE__RUNNING);
+}
+
+/*
+ * A client that reads only JobIDRaw takes the row with an array's id for the whole array. In Slurm
+ * that id goes to the task that starts last, and here to the first. So this row shows the task that
+ * decides the array's state. `rows` start with the first listed task of the array.
+ */
+static void print_array_row(const struct columns *columns, const struct job_row *rows, size_t count)
+{
+    struct job_row deciding = *rows;
+
+    for (size_t i = 1; i < count && rows[i].job->group_id == rows->job->group_id; i++)
+        if (weight_in_array(rows[i].job) > weight_in_array(deciding.job))
+            deciding = rows[i];
+    deciding.stands_for_array = true;
+    columns_print_row(columns, job_value, &deciding);
+}
+
+static void print_rows(const struct columns *columns, const struct selection *selection,
+                       struct job_rows rows)
+{
+    bool has_raw_ids_only = has_column(columns, JOB_RAW_ID) && !has_column(columns, JOB_ID);
+
+    for (size_t i = 0; i < rows.count; i++) {
+        const JobInfo *job = rows.items[i].job;
+        bool has_array_id = job->id == job->group_id || rows.items[i].indices;
+        bool starts_array =
+            job->in_array && (!i || rows.items[i - 1].job->group_id != job->group_id);
+        /* The first task may have ended before the period that is listed. */
+        bool needs_array_row =
+            has_raw_ids_only && starts_array &&
+            (has_array_id || !(selection->ids || selection->states || selection->nodes));
+
+        if (needs_array_row)
+            print_array_row(columns, rows.items + i, rows.count - i);
+        if (!needs_array_row || !has_array_id)
+            columns_print_row(columns, job_value, &rows.items[i]);
+    }
+}
+
 int sacct_main(struct context *context, int argc, char **argv)
 {
     const char *values[FLAG_COUNT] = {0};
@@ -136,7 +191,6 @@ int sacct_main(struct context *context, int argc, char **argv)
     qsort(rows.items, rows.count, sizeof(struct job_row), by_id);
     if (!values[REPORT_NO_HEADER])
         columns_print_header(&columns);
-    for (size_t i = 0; i < rows.count; i++)
-        columns_print_row(&columns, job_value, &rows.items[i]);
+    print_rows(&columns, &selection, rows);
     return EXIT_SUCCESS;
 }

@@ -19,6 +19,7 @@ enum {
     NODES,
     QUIET,
     VERBOSE,
+    CLUSTERS,
     FLAG_COUNT
 };
 
@@ -36,6 +37,8 @@ static const struct flag flags[FLAG_COUNT] = {
     [NODES] = {"nodelist", 'w', "NODES", "only on these nodes"},
     [QUIET] = {"quiet", 'Q'},
     [VERBOSE] = {"verbose", 'v', NULL, "say which jobs were left as they were"},
+    /* There is one queue, so this changes nothing. */
+    [CLUSTERS] = {"clusters", 'M', "NAMES"},
 };
 
 static const struct usage usage = {

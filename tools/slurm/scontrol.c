@@ -25,8 +25,8 @@ static const struct flag flags[FLAG_COUNT] = {
 static const struct usage usage = {
     "scontrol",
     "[OPTIONS] COMMAND",
-    "show job|node|partition [NAME], show hostnames [LIST], hold ID, release ID, requeue ID, "
-    "ping.\n"
+    "show job|node|partition [NAME], show hostnames [LIST], show config, hold ID, release ID,\n"
+    "requeue ID, ping.\n"
     "requeue stops a running job and queues it again; a job may do that to itself.",
     "scontrol requeue $SLURM_JOB_ID",
     flags,

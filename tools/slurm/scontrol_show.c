@@ -197,6 +197,17 @@ static int show_hostnames(const struct showing *at)
     return EXIT_SUCCESS;
 }
 
+/* These are the settings that workflow managers read. */
+static int show_config(struct context *context)
+{
+    if (!context_client(context))
+        return context_fail(context);
+    printf("ClusterName             = %s\n", context->client.member.identity.site->name);
+    printf("MaxArraySize            = %d\n", SUBMISSION_MOST_JOBS);
+    printf("MinJobAge               = %d sec\n", (int)(RECENT_US / SECOND_US));
+    return EXIT_SUCCESS;
+}
+
 int scontrol_show(struct context *context, const struct usage *usage, const char *subject,
                   const char *names, bool on_one_line)
 {
@@ -211,5 +222,7 @@ int scontrol_show(struct context *context, const struct usage *usage, const char
         return show_places(&at, false);
     if (list_has("hostname hostnames", subject))
         return show_hostnames(&at);
+    if (list_has("config", subject))
+        return show_config(context);
     usage_error(usage, "'show %s' is not supported", subject);
 }

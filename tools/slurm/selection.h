@@ -22,6 +22,7 @@ struct job_row {
     size_t place;
     const JobInfo *details; /* see job_row_details */
     bool has_asked;
+    bool stands_for_array; /* so its raw id is the array's */
 };
 
 struct job_rows {

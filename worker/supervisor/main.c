@@ -17,6 +17,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "worker/supervisor/identity.h"
+#include "worker/supervisor/inheritance.h"
 #include "worker/supervisor/stopwatch.h"
 #include "worker/supervisor/task.h"
 #include "worker/supervisor/watchdog.h"
@@ -185,6 +186,7 @@ int main(int argc, char **argv)
 
     /* Jobs must not inherit the worker's short slices. */
     process_wake_promptly(false);
+    inheritance_prepare();
     if (slot == MAP_FAILED || signals_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
         chdir("/") != 0 || !watchdog_start(slot))
         die("cannot map the slot, or watch child processes");

@@ -15,6 +15,7 @@
 
 #include "base/abstract.h"
 #include "base/clock.h"
+#include "base/rlimits.h"
 #include "worker/supervisor/slot.h"
 
 enum {
@@ -39,7 +40,8 @@ enum {
     ORDER_LOG,
     ORDER_NODE,
     ORDER_SCRIPT,
-    ORDER_COPY, /* PWD=, and the path of its private copy */
+    ORDER_SCRIPT_FOLDER, /* where the script looks for other files, or empty */
+    ORDER_COPY,          /* PWD=, and the path of its private copy */
     ORDER_TEXTS
 };
 
@@ -57,6 +59,7 @@ struct order_header {
     bool signals_only_first;
     bool is_replica; /* its first argument only names gpool-replica, which the supervisor finds */
     uint32_t uid, gid, group_count, umask;
+    struct soft_limits limits;
     uint32_t time_limit_s;
     uint32_t argc, envc, text_bytes, credential_bytes;
     uint32_t script_arg; /* the argument to replace with the script's path, or 0 */

@@ -14,6 +14,8 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "worker/supervisor/identity.h"
+#include "worker/supervisor/inheritance.h"
+#include "worker/supervisor/script.h"
 #include "worker/supervisor/task.h"
 
 #define SUBMIT_DIRECTORY "SLURM_SUBMIT_DIR="
@@ -82,36 +84,6 @@ static bool make_pipes(struct task *task, struct error *error)
     return true;
 }
 
-/* The worker's folder is closed to the job, so the script goes to a private temporary one. */
-static bool write_script(struct task *task, struct error *error)
-{
-    static const char *const places[] = {"/var/tmp", "/tmp"};
-    const char *script = task->texts[ORDER_SCRIPT];
-    char **argument = &task->argv[task->order.script_arg];
-
-    if (!task->order.script_arg)
-        return true;
-    for (size_t i = 0; i < ARRAY_LEN(places) && !*task->script_folder.text; i++) {
-        task->script_folder =
-            path_format("%s/gpool-job-%" PRIu64 "-XXXXXX", places[i], task->order.id.job_id);
-        if (!mkdtemp(task->script_folder.text))
-            *task->script_folder.text = '\0';
-    }
-    if (!*task->script_folder.text)
-        return FAIL(error, "cannot make a folder for the script in /tmp: %s", strerror(errno));
-    task->script = path_format("%s/%s", task->script_folder.text, path_base(*argument));
-    *argument = task->script.text;
-
-    int fd = open(task->script.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700);
-    bool written = fd >= 0 && write_all(fd, script, strlen(script));
-
-    if (!written)
-        error_set(error, "cannot write %s: %s", task->script.text, strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    return written;
-}
-
 struct birth {
     char **argv;
     int terminal;     /* or -1 */
@@ -147,6 +119,7 @@ static _Noreturn void become_job(const struct task *task, volatile struct birth 
     sigset_t none;
 
     sigemptyset(&none);
+    inheritance_apply(&task->order.limits);
     birth->reached_exec = cell_enter(task->cell) && take_streams(task, birth->terminal) &&
                           identity_seal() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
                           sigprocmask(SIG_SETMASK, &none, NULL) == 0;
@@ -260,18 +233,19 @@ static enum slot_phase set_up(struct task *task, struct error *error)
         error_set(error, "cannot change to uid %u: %s", task->order.uid, strerror(errno));
         return SLOT_LAUNCH_FAILED;
     }
-    if (!write_script(task, error))
-        return errno == ENOSPC || errno == EROFS || errno == EIO ? SLOT_NOT_STARTED
-                                                                 : SLOT_LAUNCH_FAILED;
 
     enum slot_phase phase = enter_directory(task, error);
 
     if (phase != SLOT_STARTED)
         return phase;
+    if (!script_place(task, error))
+        return errno == ENOSPC || errno == EROFS || errno == EIO ? SLOT_NOT_STARTED
+                                                                 : SLOT_LAUNCH_FAILED;
     if (task->order.has_terminal && !door_make_terminal(task, error))
         return SLOT_LAUNCH_FAILED;
     if (!open_outputs(task, error))
         return errno == ENOSPC ? SLOT_NO_ROOM : SLOT_LAUNCH_FAILED;
+    inheritance_check_tmpdir(task);
     /* Last, since a filesystem can have held it up for any length of time. */
     return task_await_lease(task) ? spawn(task, error) : SLOT_INTERRUPTED;
 }
@@ -296,10 +270,7 @@ void task_clean_up(struct task *task)
 {
     for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
         output_close(&task->outputs[i]);
-    if (*task->script_folder.text) {
-        unlink(task->script.text);
-        rmdir(task->script_folder.text);
-    }
+    script_remove(task);
     identity_restore();
     cell_tidy(task->cell, task->was_killed);
     /* An idle supervisor must not keep a filesystem busy. */

@@ -23,7 +23,8 @@ struct task {
     struct door door;
     int replica_fd; /* of the program, while it starts; or -1 */
     int64_t began_us;
-    bool was_killed; /* in part or whole, with SIGKILL */
+    bool owns_script; /* the file is a copy, to be removed at the end */
+    bool was_killed;  /* in part or whole, with SIGKILL */
 };
 
 /* Takes on the job's account and starts its process. On failure the report says why. */

@@ -1,0 +1,17 @@
+/* What a person means by the words of a job's command, which no shell reads on the node. */
+#pragma once
+
+#include "proto/job_spec.h"
+#include "tools/client/job_flags.h"
+
+/* Moves leading NAME=VALUE words to --env. `values` are indexed by enum job_option. */
+bool job_command_take_variables(struct arena *arena, const char **values, struct operands *command,
+                                struct error *error);
+/*
+ * Replaces each argument that has a pattern with the paths that match it in the job's directory.
+ * There is one entry in `patterns` for each argument, and it may be NULL.
+ */
+bool job_command_expand(struct arena *arena, JobSpec *spec, char *const *patterns,
+                        struct error *error);
+/* If the command is a file like train.py without a #! line, puts its interpreter in front. */
+void job_command_add_interpreter(struct arena *arena, JobSpec *spec);

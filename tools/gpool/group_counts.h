@@ -1,0 +1,31 @@
+/* How the jobs of an array or batch stand, for commands that are given the id of the whole. */
+#pragma once
+
+#include "proto/job_spec.h"
+#include "tools/gpool/command.h"
+#include "tools/print/json_out.h"
+
+enum {
+    GROUP_STATE_COUNT = JOB_STATE__PREEMPTED + 1,
+    GROUP_MOST_NAMED = 10
+};
+
+struct group_counts {
+    uint64_t id; /* of the array or batch; 0 if one job was asked for */
+    uint32_t size;
+    uint32_t by_state[GROUP_STATE_COUNT];
+    uint32_t unsuccessful; /* the jobs that ended in any other way than COMPLETED */
+    uint32_t unsuccessful_indices[GROUP_MOST_NAMED];
+};
+
+/* `job` is the broker's answer for `ref`. Counts nothing unless `ref` means a whole group. */
+bool group_counts_fetch(struct context *context, const JobRef *ref, const JobInfo *job,
+                        struct group_counts *counts);
+/* Like "9 COMPLETED, 3 FAILED". */
+const char *group_counts_text(struct arena *arena, const struct group_counts *counts);
+/* The first of the unsuccessful jobs, like "12_3 12_7"; empty if there is none. */
+const char *group_counts_unsuccessful(struct arena *arena, const struct group_counts *counts);
+/* Those two in a sentence. */
+const char *group_counts_sentence(struct arena *arena, const struct group_counts *counts);
+/* An object with the states that occur as its keys, or null. */
+json_t *group_counts_json(const struct group_counts *counts);
