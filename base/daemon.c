@@ -2,16 +2,49 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "base/log.h"
+
+enum {
+    ENDING_PATIENCE_MS = 60000
+};
+
+static bool is_ending(pid_t pid)
+{
+    const uint64_t stops =
+        1U << (SIGKILL - 1) | 1U << (SIGTERM - 1) | 1U << (SIGINT - 1) | 1U << (SIGHUP - 1);
+    static const char label[] = "\nShdPnd:";
+    struct kernel_text status = kernel_read(path_format("/proc/%d", (int)pid).text, "status");
+    const char *pending = strstr(status.text, label);
+
+    /* One that has crashed is dumping its core, or has lost its memory and so shows no size. */
+    return pending && ((strtoull(pending + strlen(label), NULL, 16) & stops) ||
+                       kernel_field(status.text, "CoreDumping:") > 0 ||
+                       kernel_field(status.text, "VmSize:") < 0);
+}
+
+/* It waits for the whole process and not just its lock, since its ports are closed last. */
+static void await_ending_holder(const char *state)
+{
+    pid_t holder = daemon_lock_holder(state);
+    int pidfd = holder && is_ending(holder) ? (int)syscall(SYS_pidfd_open, holder, 0) : -1;
+
+    if (pidfd < 0)
+        return;
+    log_line("waiting for process %d, which is ending, to let go of %s", (int)holder, state);
+    poll(&(struct pollfd){pidfd, POLLIN}, 1, ENDING_PATIENCE_MS);
+    close(pidfd);
+}
 
 bool daemon_claim(const char *state, struct error *error)
 {
@@ -19,6 +52,7 @@ bool daemon_claim(const char *state, struct error *error)
 
     if (!folder_make_private(state, error))
         return false;
+    await_ending_holder(state);
 
     int fd = open(path_format("%s/lock", state).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
@@ -28,10 +62,10 @@ bool daemon_claim(const char *state, struct error *error)
         return true;
     close(fd);
     return FAIL(error, "process %d already uses %s; stop it, or give another --state",
-                (int)daemon_pid(state), state);
+                (int)daemon_lock_holder(state), state);
 }
 
-pid_t daemon_pid(const char *state)
+pid_t daemon_lock_holder(const char *state)
 {
     struct flock holder = {.l_type = F_WRLCK};
     int fd = open(path_format("%s/lock", state).text, O_RDONLY | O_CLOEXEC);
@@ -43,6 +77,14 @@ pid_t daemon_pid(const char *state)
 
     close(fd);
     return held ? holder.l_pid : 0;
+}
+
+pid_t daemon_pid(const char *state)
+{
+    pid_t holder = daemon_lock_holder(state);
+
+    /* The lock is read again, since a holder that has just gone shows no sign of ending. */
+    return holder && !is_ending(holder) ? daemon_lock_holder(state) : 0;
 }
 
 int daemon_stop_signals(void)

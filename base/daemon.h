@@ -3,11 +3,19 @@
 
 #include "base/files.h"
 
-/* Makes the state folder and locks it for as long as this process lives. */
+/*
+ * Makes the state folder and locks it for as long as this process lives. If a process that is
+ * ending still holds the lock, this waits for it.
+ */
 bool daemon_claim(const char *state, struct error *error);
-/* The process that holds the state folder's lock, or 0. */
+/* The process that holds the state folder's lock, or 0. A large one keeps it long after a kill. */
+pid_t daemon_lock_holder(const char *state);
+/* The same, but 0 if that process has been killed or told to stop. */
 pid_t daemon_pid(const char *state);
-/* Blocks SIGTERM, SIGINT and SIGHUP, and returns a descriptor that turns readable on them. */
+/*
+ * Blocks SIGTERM, SIGINT and SIGHUP, and returns a descriptor that turns readable on them. A daemon
+ * does not read it, so that the signal stays pending and others can see that the daemon is ending.
+ */
 int daemon_stop_signals(void);
 /* Allows as many descriptors as the hard limit does. */
 void daemon_raise_file_limit(void);

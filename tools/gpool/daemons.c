@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/daemon.h"
 #include "base/program.h"
 
 enum {
@@ -22,9 +23,15 @@ static bool is_readable_within(int fd, int milliseconds)
     return poll(&(struct pollfd){fd, POLLIN}, 1, milliseconds) > 0;
 }
 
+static pid_t lock_holder(const struct settings *settings, const char *role)
+{
+    return settings->values[SETTING_STATE] ? daemon_lock_holder(daemon_state(settings, role).text)
+                                           : 0;
+}
+
 bool daemon_stop(const struct settings *settings, const char *role, struct error *error)
 {
-    pid_t pid = daemon_running(settings, role);
+    pid_t pid = lock_holder(settings, role);
     int pidfd = pid ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
     bool gone = !pid || (pidfd < 0 && errno == ESRCH);
 
@@ -33,7 +40,7 @@ bool daemon_stop(const struct settings *settings, const char *role, struct error
         gone = gone || (kill(pid, SIGKILL) == 0 && is_readable_within(pidfd, STOP_PATIENCE_MS));
         close(pidfd);
     }
-    return gone || !daemon_running(settings, role) ||
+    return gone || !lock_holder(settings, role) ||
            FAIL(error, "cannot stop the %s, process %d; end it by hand", role, (int)pid);
 }
 

@@ -3,7 +3,7 @@
 
 #include "tools/daemons/up_settings.h"
 
-/* Returns once it is gone. */
+/* Returns once it is gone, also if it was already ending. */
 bool daemon_stop(const struct settings *settings, const char *role, struct error *error);
 
 struct daemon_call {

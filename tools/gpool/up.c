@@ -254,33 +254,63 @@ static bool bring_up_broker(struct context *context, struct plan *plan)
     return settings_save(&plan->before, &context->error) && become_operator(context, &plan->wanted);
 }
 
-static const NodeInfo *find_node(struct context *context, const char *name)
+static const NodeInfo *find_node(const Message *reply, const char *name)
 {
-    const Message *reply =
-        context_ask(context, EMPTY_MESSAGE(LIST_NODES, list_nodes), MESSAGE__BODY_NODES);
-
     for (size_t i = 0; reply && i < reply->nodes->n_nodes; i++)
         if (reply->nodes->nodes[i]->reachable && strcmp(reply->nodes->nodes[i]->name, name) == 0)
             return reply->nodes->nodes[i];
     return NULL;
 }
 
+static bool check_running(const struct settings *settings, const char *role, struct error *error)
+{
+    return daemon_running(settings, role) ||
+           FAIL(error, "the %s has stopped; see %s", role, daemon_log(settings, role).text);
+}
+
 /* A worker that outlived the broker takes a moment to dial again. */
-static bool await_node(struct context *context, const struct settings *settings)
+static const NodeInfo *await_named_node(struct context *context, const struct settings *settings,
+                                        const char *name)
 {
     int64_t until_us = clock_steady_us() + NODE_PATIENCE_US;
-    const NodeInfo *node = NULL;
-    struct member worker;
-    bool loaded = member_load(&worker, daemon_state(settings, "worker").text, &context->error);
+    const Message *reply;
 
-    while (loaded && !(node = find_node(context, worker.identity.holder->name)) &&
-           clock_steady_us() < until_us)
+    do {
+        reply = context_ask(context, EMPTY_MESSAGE(LIST_NODES, list_nodes), MESSAGE__BODY_NODES);
+
+        const NodeInfo *node = find_node(reply, name);
+
+        if (node)
+            return node;
+        if (!check_running(settings, "broker", &context->error) ||
+            !check_running(settings, "worker", &context->error))
+            return NULL;
         poll(NULL, 0, NODE_POLL_MS);
+    } while (clock_steady_us() < until_us);
+
+    if (reply)
+        error_set(&context->error, "the worker does not connect; see %s",
+                  daemon_log(settings, "worker").text);
+    else
+        error_set(&context->error, "the broker, process %d, does not serve requests (%s); see %s",
+                  (int)daemon_running(settings, "broker"),
+                  arena_strdup(&context->arena, context->error.text),
+                  daemon_log(settings, "broker").text);
+    return NULL;
+}
+
+static bool await_node(struct context *context, const struct settings *settings)
+{
+    struct member worker;
+    const NodeInfo *node =
+        member_load(&worker, daemon_state(settings, "worker").text, &context->error)
+            ? await_named_node(context, settings, worker.identity.holder->name)
+            : NULL;
+
     member_free(&worker);
     if (node && node->inventory && *node->inventory->note)
         log_line("warning: %s", node->inventory->note);
-    return node || (loaded && FAIL(&context->error, "the worker does not connect; see %s",
-                                   daemon_log(settings, "worker").text));
+    return node != NULL;
 }
 
 static bool bring_up_worker(struct context *context, struct plan *plan)
