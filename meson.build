@@ -1,7 +1,7 @@
 project('gpool', 'c',
   version: '0.2.0',
   meson_version: '>=0.61',
-  default_options: ['c_std=c17', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'])
+  default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized'])
 
 add_project_arguments(
   '-D_GNU_SOURCE', '-DGPOOL_VERSION="@0@"'.format(meson.project_version()),

@@ -37,16 +37,15 @@ void expulsions_review(struct broker *broker)
     broker_apply(broker);
 }
 
-/* Those of one user, or with an id of 0 of a whole site. */
+/* Acts on the jobs of a whole site, or on those of one user if `site` is NULL. */
 static void control_jobs(struct broker *broker, const char *site, uint32_t user_id, Action action,
                          const char *actor)
 {
     TREE_EACH (submission, &broker->core.submissions, struct submission, in_core)
         for (struct job *job = submission->jobs; job < submission->jobs + submission->job_count;
              job++)
-            if (job->phase != PHASE_ABSENT &&
-                (user_id ? submission->user->id == user_id
-                         : strcmp(job->demand->reach->origin, site) == 0))
+            if (job->phase != PHASE_ABSENT && (site ? strcmp(job->demand->reach->origin, site) == 0
+                                                    : submission->user->id == user_id))
                 core_control(&broker->core, job, action, actor, broker->now_us);
 }
 
