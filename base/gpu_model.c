@@ -88,6 +88,26 @@ uint64_t gpu_nominal_mib(uint64_t reported_mib)
     return (reported_mib + 1023) / 1024 * 1024;
 }
 
+uint64_t gpu_advertised_mib(const char *name, uint64_t nominal_mib)
+{
+    /* With ECC on, cards of these sizes keep a sixteenth of their memory for its check bits. */
+    static const uint64_t ecc_sizes_gib[] = {16, 20, 24, 32, 48};
+    struct gpu_model model = gpu_model_of(name);
+
+    /* A MIG instance's profile names its size, as in "mig 7g 80gb". */
+    for (const char *word = strstr(model.words, " mig "); word; word = strchr(word + 1, ' ')) {
+        char *end;
+        uint64_t gib = strtoul(word, &end, 10);
+
+        if (strncmp(end, "gb", 2) == 0)
+            return MAX(gib * 1024, nominal_mib);
+    }
+    for (size_t i = 0; i < ARRAY_LEN(ecc_sizes_gib); i++)
+        if (nominal_mib == gpu_nominal_mib(ecc_sizes_gib[i] * 1024 / 16 * 15))
+            return ecc_sizes_gib[i] * 1024;
+    return nominal_mib;
+}
+
 uint32_t gpu_model_mig_slices(const char *name)
 {
     struct gpu_model model = gpu_model_of(name);

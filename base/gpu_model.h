@@ -19,3 +19,5 @@ bool gpu_model_matches(const char *wanted, const char *name);
 uint32_t gpu_model_mig_slices(const char *name);
 /* Cards report a little under their nominal memory, so comparisons round it up to a GiB. */
 uint64_t gpu_nominal_mib(uint64_t reported_mib);
+/* The size under which a GPU of this model and nominal size is sold, and so is asked for. */
+uint64_t gpu_advertised_mib(const char *name, uint64_t nominal_mib);

@@ -109,7 +109,8 @@ void discovery_find_types(struct store *store, const char *model, uint64_t min_m
 
         uint64_t nominal_mib = key_last_id(&type);
 
-        if (nominal_mib >= min_mem_mib && gpu_model_matches(model, words))
+        if (gpu_advertised_mib(words, nominal_mib) >= min_mem_mib &&
+            gpu_model_matches(model, words))
             visit(context, words, nominal_mib);
         /* Jump past the rest of this type. */
         scan.key = type_prefix(words, nominal_mib + 1);

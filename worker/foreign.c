@@ -11,21 +11,56 @@
 enum {
     /* A browser or an editor draws with less than this; a renderer or a simulator with more. */
     DRAWING_MOST_MIB = 1024,
+    /* An idle MPS server has a few dozen MiB. Before Volta its clients' memory counts as its own.
+     */
+    IDLE_MPS_MOST_MIB = 256,
     /* Drivers keep some memory that belongs to no process. */
     UNEXPLAINED_MOST_MIB = 2048
 };
 
 static bool is_display_server(const char *name)
 {
-    static const char *const servers[] = {
-        "X",        "Xorg",         "Xwayland",    "Xvnc",      "gnome-shell", "gnome-remote-de",
-        "kwin_x11", "kwin_wayland", "plasmashell", "cinnamon",  "mutter",      "xfwm4",
-        "sway",     "Hyprland",     "weston",      "nxnode.bin"};
+    static const char *const servers[] = {"X",
+                                          "Xorg",
+                                          "Xwayland",
+                                          "Xvnc",
+                                          "gnome-shell",
+                                          "gnome-remote-de",
+                                          "kwin_x11",
+                                          "kwin_wayland",
+                                          "plasmashell",
+                                          "cinnamon",
+                                          "mutter",
+                                          "xfwm4",
+                                          "sway",
+                                          "Hyprland",
+                                          "weston",
+                                          "nxnode.bin",
+                                          "mutter-x11-fram",
+                                          "cosmic-comp",
+                                          "gamescope",
+                                          "labwc",
+                                          "niri",
+                                          "sunshine",
+                                          "rustdesk",
+                                          "dcvagent"};
 
     for (size_t i = 0; i < ARRAY_LEN(servers); i++)
         if (strcmp(name, servers[i]) == 0)
             return true;
     return false;
+}
+
+/* `name` is empty if the process cannot be seen. The kernel cuts it to 15 bytes. */
+static bool is_in_the_way(const GpuProcess *process, const char *name)
+{
+    if (is_display_server(name))
+        return false;
+    if (strcmp(name, "nvidia-cuda-mps") == 0)
+        return process->mem_mib > IDLE_MPS_MOST_MIB;
+    /* Desktop programs that use Vulkan or decode video are listed as computing too. */
+    return !process->draws || process->mem_mib > DRAWING_MOST_MIB ||
+           (process->computes && process->mem_mib < 0);
 }
 
 static char *account_of(struct arena *arena, pid_t pid)
@@ -77,12 +112,12 @@ int64_t foreign_sort(struct arena *arena, const ProbedGpu *gpu, struct tenancy t
         if (seen ? proc_descends(&proc, tenancy.supervisor) : tenancy.let) {
             own_mib += each->mem_mib;
             own_is_known &= each->mem_mib >= 0;
-        } else if (!(seen && is_display_server(proc.name)) &&
-                   (each->computes || each->mem_mib > DRAWING_MOST_MIB)) {
+        } else if (is_in_the_way(each, seen ? proc.name : "")) {
             add_use(arena, out, each->pid, seen ? &proc : NULL, each->mem_mib);
         }
     }
-    if (unexplained_mib <= UNEXPLAINED_MOST_MIB)
+    /* Where Linux manages the memory, it keeps caches there and frees them on demand. */
+    if (unexplained_mib <= UNEXPLAINED_MOST_MIB || gpu->has_system_memory)
         return own_is_known ? own_mib : -1;
     if (!tenancy.let && !out->n_foreign)
         add_use(arena, out, 0, NULL, unexplained_mib);

@@ -32,20 +32,27 @@ static struct tenancy tenancy(void *context, const char *uuid)
     return found;
 }
 
-/* Says in `cause` what is wrong with the first of its GPUs that is faulty, or that is taken. */
-static bool find_trouble(const struct worker *worker, const struct attempt *attempt, bool or_taken,
-                         struct error *cause)
+/* Each of these includes the ones before it. */
+enum trouble {
+    TROUBLE_LOST,
+    TROUBLE_FAULTY,
+    TROUBLE_TAKEN
+};
+
+/* Says in `cause` what is wrong with the first of its GPUs that has such trouble. */
+static bool find_trouble(const struct worker *worker, const struct attempt *attempt,
+                         enum trouble sought, struct error *cause)
 {
     const JobRecord *start = start_of(attempt);
 
     for (size_t i = 0; i < start->n_gpu_uuids; i++) {
         const struct gpu *gpu = gpus_find(&worker->gpus, start->gpu_uuids[i]);
 
-        if (!gpu || *gpu->probed->fault)
+        if (!gpu || gpu->probed->is_lost || (sought >= TROUBLE_FAULTY && *gpu->probed->fault))
             error_set(cause, "hardware fault on node %s: GPU %s failed (%s)",
                       worker->member.identity.holder->name, start->gpu_uuids[i],
                       gpu ? gpu->probed->fault : "it has vanished from the driver");
-        else if (or_taken && gpu->condition->n_foreign)
+        else if (sought == TROUBLE_TAKEN && gpu->condition->n_foreign)
             error_set(cause, "GPU %s is in use outside the queue", start->gpu_uuids[i]);
         else
             continue;
@@ -64,7 +71,7 @@ static void check_before_start(struct worker *worker, struct attempt *attempt)
         error_set(&cause, "%s", health_fault(worker));
     } else if (attempt->gpus.version != worker->gpus.version) {
         error_set(&cause, "the node's GPUs have changed");
-    } else if (!find_trouble(worker, attempt, true, &cause)) {
+    } else if (!find_trouble(worker, attempt, TROUBLE_TAKEN, &cause)) {
         attempt_step(&attempt->state, EVENT_GPUS_SOUND);
         return;
     }
@@ -96,7 +103,7 @@ static void check_while_running(struct worker *worker, struct attempt *attempt)
 {
     struct error cause;
 
-    if (!find_trouble(worker, attempt, false, &cause)) {
+    if (!find_trouble(worker, attempt, TROUBLE_LOST, &cause)) {
         attempt->gpus.faulty_since_us = 0;
         sample(worker, attempt);
     } else if (!attempt->gpus.faulty_since_us) {
@@ -113,7 +120,7 @@ static void check_after_failure(const struct worker *worker, struct attempt *att
     if (*worker->gpus.driver_fault.text)
         attempt_explain(attempt, ENDING__ENDING_LOST, "%s, while on node %s %s", attempt->reason,
                         worker->member.identity.holder->name, worker->gpus.driver_fault.text);
-    else if (worker->gpus.watched && find_trouble(worker, attempt, false, &cause))
+    else if (worker->gpus.watched && find_trouble(worker, attempt, TROUBLE_FAULTY, &cause))
         attempt_explain(attempt, ENDING__ENDING_LOST, "%s", cause.text);
     else
         return;

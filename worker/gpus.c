@@ -70,7 +70,7 @@ static void add(struct gpus *gpus, const ProbedGpu *probed, uint32_t passed_over
         return;
     for (size_t i = 0; i < gpus->count; i++)
         ordinal += !*gpus->list[i].probed->fault;
-    gpus->has_mig |= probed->is_mig;
+    gpus->needs_uuids |= probed->is_mig;
     gpus->list[gpus->count++] = (struct gpu){probed, .ordinal = ordinal};
 }
 
@@ -89,7 +89,7 @@ static void merge(struct gpus *gpus, const struct gpus *before, const Probe *pro
 
     gpus->list = ARENA_ARRAY(&gpus->arena, struct gpu, probe->n_gpus + before->count);
     gpus->count = 0;
-    gpus->has_mig = false;
+    gpus->needs_uuids = probe->has_doubtful_card;
     for (size_t i = 0; i < probe->n_gpus; i++) {
         ProbedGpu *probed = codec_clone(&gpus->arena, probe->gpus[i]);
         const struct gpu *known = gpus_find(before, probed->uuid);
@@ -98,18 +98,20 @@ static void merge(struct gpus *gpus, const struct gpus *before, const Probe *pro
         if (known && *probed->fault) {
             probed->model = arena_strdup(&gpus->arena, known->probed->model);
             probed->mem_mib = known->probed->mem_mib;
+            probed->has_system_memory = known->probed->has_system_memory;
         }
         if (gpu_choice_has(&gpus->choice, probed->uuid)) {
             add(gpus, probed, passed_over);
         } else {
             passed_over += !*probed->fault;
-            gpus->has_mig |= probed->is_mig;
+            gpus->needs_uuids |= probed->is_mig;
         }
     }
     for (size_t i = 0; i < before->count; i++) {
         ProbedGpu gone = *before->list[i].probed;
 
         gone.fault = "it has vanished from the driver";
+        gone.is_lost = true;
         gone.used_mib = gone.percent = -1;
         gone.n_processes = 0;
         if (!gpus_find(gpus, gone.uuid) && !was_replaced(probe, &gone))
@@ -130,7 +132,8 @@ static void fill_inventory(struct gpus *gpus, const Probe *probe, Inventory *inv
 
         gpu->uuid = probed->uuid;
         gpu->model = probed->model;
-        gpu->mem_mib = probed->mem_mib;
+        gpu->mem_mib =
+            !probed->mem_mib && probed->has_system_memory ? inventory->mem_mib : probed->mem_mib;
         gpu->index = (uint32_t)i;
         gpu->faulty = *probed->fault != '\0';
         inventory->gpus[i] = gpu;

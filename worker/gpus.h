@@ -23,7 +23,7 @@ struct gpus {
     struct arena arena; /* of the list, and of the inventory's */
     struct gpu *list;
     size_t count;
-    bool has_mig;
+    bool needs_uuids; /* MIG instances or a faulty card make CUDA's numbers uncertain. */
     struct error driver_fault;
     uint64_t version; /* changes with the inventory */
     uint64_t rounds_asked, rounds_answered, round_wanted;

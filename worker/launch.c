@@ -35,7 +35,7 @@ static const char *cuda_name(struct arena *arena, const struct launch_site *site
 
     if (!real)
         return arena_printf(arena, "%u", gpu->index);
-    if (real->probed->is_mig || (site->gpus->has_mig && !is_filtered(site)))
+    if (real->probed->is_mig || (site->gpus->needs_uuids && !is_filtered(site)))
         return gpu->uuid;
     return arena_printf(arena, "%u", is_filtered(site) ? (uint32_t)position : real->ordinal);
 }

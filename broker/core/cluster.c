@@ -53,7 +53,8 @@ void cluster_find_types(const struct cluster *cluster, const char *model, uint64
         for (struct pool *const *other = cluster->pools.items; other < pool; other++)
             is_new &= (*other)->nominal_mib != (*pool)->nominal_mib ||
                       strcmp((*other)->model.words, (*pool)->model.words) != 0;
-        if (is_new && (*pool)->nominal_mib >= min_mem_mib &&
+        if (is_new &&
+            gpu_advertised_mib((*pool)->model.words, (*pool)->nominal_mib) >= min_mem_mib &&
             gpu_model_matches(model, (*pool)->model.words))
             visit(context, (*pool)->model.words, (*pool)->nominal_mib);
     }

@@ -207,10 +207,10 @@ static const struct bank *nearest_bank(const struct demand *demand, bool only_ac
 
 static struct error type_label(const struct pool *pool)
 {
+    uint64_t mib = gpu_advertised_mib(pool->model.words, pool->nominal_mib);
     struct error label;
 
-    error_set(&label, "%s (%s)", pool->model.words,
-              pool->nominal_mib ? format_size(pool->nominal_mib).text : "memory unknown");
+    error_set(&label, "%s (%s)", pool->model.words, mib ? format_size(mib).text : "memory unknown");
     return label;
 }
 

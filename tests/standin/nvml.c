@@ -4,10 +4,14 @@
  *
  *     fault mismatch|crash|hang
  *     card|instance UUID MIB BUS MINOR USED_MIB PERCENT sound|lost|failing NAME
- *     computes|draws PID MIB
+ *     computes|draws|mps PID MIB
+ *     error CALL STATUS
+ *     numa NODE
  *
- * An instance belongs to the card above it, and a process to the device above it. A negative
- * number is not supported. A lost card gives nothing, and a failing one only its UUID.
+ * An instance belongs to the card above it, and the other lines to the device above them. A
+ * negative number is not supported. A lost card gives nothing, and a failing one only its UUID.
+ * CALL is part of the name of the functions that fail, or "all" for those that a failing card
+ * fails.
  */
 #include <signal.h>
 #include <stdbool.h>
@@ -25,6 +29,13 @@ enum {
     MOST = 32
 };
 
+enum list {
+    COMPUTES,
+    DRAWS,
+    MPS,
+    LIST_COUNT
+};
+
 struct process {
     unsigned pid;
     unsigned long long used;
@@ -32,11 +43,11 @@ struct process {
 };
 
 static struct device {
-    char uuid[96], name[96], state[16];
-    long mib, bus, minor, used_mib, percent;
+    char uuid[96], name[96], state[16], failing_call[32];
+    long mib, bus, minor, used_mib, percent, error, numa_node;
     bool is_instance;
-    struct process processes[2][MOST];
-    unsigned process_counts[2];
+    struct process processes[LIST_COUNT][MOST];
+    unsigned process_counts[LIST_COUNT];
 } devices[MOST + 1], *cards[MOST];
 static unsigned device_count, card_count;
 static char fault[16];
@@ -55,6 +66,7 @@ static void add_device(char *rest, bool is_instance)
     struct device *device = &devices[device_count++];
 
     device->is_instance = is_instance;
+    device->numa_node = -1;
     snprintf(device->uuid, sizeof(device->uuid), "%s", strsep(&rest, " "));
     device->mib = next_number(&rest);
     device->bus = next_number(&rest);
@@ -67,16 +79,24 @@ static void add_device(char *rest, bool is_instance)
         cards[card_count++] = device;
 }
 
-static void add_process(char *rest, bool draws)
+static void add_process(char *rest, enum list list)
 {
     struct device *device = &devices[device_count - 1];
-    struct process *process = &device->processes[draws][device->process_counts[draws]++];
+    struct process *process = &device->processes[list][device->process_counts[list]++];
 
     process->pid = (unsigned)next_number(&rest);
 
     long mib = next_number(&rest);
 
     process->used = mib < 0 ? -1ULL : (unsigned long long)mib << 20;
+}
+
+static void add_error(char *rest)
+{
+    struct device *device = &devices[device_count - 1];
+
+    snprintf(device->failing_call, sizeof(device->failing_call), "%s", strsep(&rest, " "));
+    device->error = next_number(&rest);
 }
 
 static void read_state(void)
@@ -96,8 +116,14 @@ static void read_state(void)
             snprintf(fault, sizeof(fault), "%s", rest);
         else if (strcmp(kind, "card") == 0 || strcmp(kind, "instance") == 0)
             add_device(rest, strcmp(kind, "instance") == 0);
+        else if (strcmp(kind, "error") == 0)
+            add_error(rest);
+        else if (strcmp(kind, "numa") == 0)
+            devices[device_count - 1].numa_node = next_number(&rest);
         else
-            add_process(rest, strcmp(kind, "draws") == 0);
+            add_process(rest, strcmp(kind, "draws") == 0 ? DRAWS
+                              : strcmp(kind, "mps") == 0 ? MPS
+                                                         : COMPUTES);
     }
     if (file)
         fclose(file);
@@ -107,8 +133,15 @@ static void read_state(void)
         pause();
 }
 
-static int status_of(const struct device *device, long value)
+static int error_of(const struct device *device, const char *call)
 {
+    return strstr(call, device->failing_call) ? (int)device->error : OK;
+}
+
+static int status_of(const struct device *device, const char *call, long value)
+{
+    if (error_of(device, call) || strcmp(device->failing_call, "all") == 0)
+        return (int)device->error;
     return strcmp(device->state, "sound") != 0 ? GPU_IS_LOST : value < 0 ? NOT_SUPPORTED : OK;
 }
 
@@ -122,7 +155,9 @@ CALL(nvmlInit_v2, void)
 const char *nvmlErrorString(int status);
 const char *nvmlErrorString(int status)
 {
-    return status == GPU_IS_LOST ? "GPU is lost" : "Driver/library version mismatch";
+    return status == GPU_IS_LOST        ? "GPU is lost"
+           : status == VERSION_MISMATCH ? "Driver/library version mismatch"
+                                        : "Unknown Error";
 }
 
 CALL(nvmlDeviceGetCount_v2, unsigned *count)
@@ -135,19 +170,19 @@ CALL(nvmlDeviceGetCount_v2, unsigned *count)
 CALL(nvmlDeviceGetHandleByIndex_v2, unsigned index, struct device **device)
 {
     *device = cards[index];
-    return strcmp((*device)->state, "lost") == 0 ? GPU_IS_LOST : OK;
+    return strcmp((*device)->state, "lost") == 0 ? GPU_IS_LOST : error_of(*device, __func__);
 }
 
 CALL(nvmlDeviceGetUUID, const struct device *device, char *text, unsigned size)
 {
     snprintf(text, size, "%s", device->uuid);
-    return OK;
+    return error_of(device, __func__);
 }
 
 CALL(nvmlDeviceGetName, const struct device *device, char *text, unsigned size)
 {
     snprintf(text, size, "%s", device->name);
-    return status_of(device, 0);
+    return status_of(device, __func__, 0);
 }
 
 CALL(nvmlDeviceGetMemoryInfo, const struct device *device, unsigned long long total_free_used[3])
@@ -155,7 +190,7 @@ CALL(nvmlDeviceGetMemoryInfo, const struct device *device, unsigned long long to
     total_free_used[0] = (unsigned long long)device->mib << 20;
     total_free_used[2] = (unsigned long long)device->used_mib << 20;
     total_free_used[1] = total_free_used[0] - total_free_used[2];
-    return status_of(device, device->mib);
+    return status_of(device, __func__, device->mib);
 }
 
 CALL(nvmlDeviceGetPciInfo_v3, const struct device *device, unsigned info[17])
@@ -166,50 +201,62 @@ CALL(nvmlDeviceGetPciInfo_v3, const struct device *device, unsigned info[17])
 
     memset(info, 0, 17 * sizeof(*info));
     info[BUS_WORD] = (unsigned)device->bus;
-    return OK;
+    return error_of(device, __func__);
 }
 
 CALL(nvmlDeviceGetMinorNumber, const struct device *device, unsigned *minor)
 {
     *minor = (unsigned)device->minor;
-    return status_of(device, device->minor);
+    return status_of(device, __func__, device->minor);
 }
 
 CALL(nvmlDeviceGetUtilizationRates, const struct device *device, unsigned gpu_and_memory[2])
 {
     gpu_and_memory[0] = gpu_and_memory[1] = (unsigned)device->percent;
-    return status_of(device, device->percent);
+    return status_of(device, __func__, device->percent);
 }
 
-static int list(const struct device *device, bool draws, unsigned *count, struct process *out)
+static int list(const struct device *device, enum list list, unsigned *count, struct process *out)
 {
-    *count = device->process_counts[draws];
-    memcpy(out, device->processes[draws], *count * sizeof(*out));
-    return status_of(device, 0);
+    *count = device->process_counts[list];
+    memcpy(out, device->processes[list], *count * sizeof(*out));
+    return status_of(device, "RunningProcesses", 0);
 }
 
 CALL(nvmlDeviceGetComputeRunningProcesses_v2, const struct device *device, unsigned *count,
      struct process *out)
 {
-    return list(device, false, count, out);
+    return list(device, COMPUTES, count, out);
 }
 
 CALL(nvmlDeviceGetGraphicsRunningProcesses_v2, const struct device *device, unsigned *count,
      struct process *out)
 {
-    return list(device, true, count, out);
+    return list(device, DRAWS, count, out);
+}
+
+CALL(nvmlDeviceGetMPSComputeRunningProcesses_v2, const struct device *device, unsigned *count,
+     struct process *out)
+{
+    return list(device, MPS, count, out);
+}
+
+CALL(nvmlDeviceGetNumaNodeId, const struct device *device, unsigned *node)
+{
+    *node = (unsigned)device->numa_node;
+    return status_of(device, __func__, device->numa_node);
 }
 
 CALL(nvmlDeviceGetMigMode, const struct device *device, unsigned *current, unsigned *pending)
 {
     *current = *pending = device[1].is_instance;
-    return *current ? OK : NOT_SUPPORTED;
+    return error_of(device, __func__) ? error_of(device, __func__) : *current ? OK : NOT_SUPPORTED;
 }
 
 CALL(nvmlDeviceGetMaxMigDeviceCount, const struct device *device, unsigned *count)
 {
     *count = 7;
-    return status_of(device, 0);
+    return status_of(device, __func__, 0);
 }
 
 CALL(nvmlDeviceGetMigDeviceHandleByIndex, struct device *device, unsigned index,

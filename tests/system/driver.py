@@ -20,13 +20,20 @@ class Card:
     computes: dict = field(default_factory=dict)  # pid -> MiB
     draws: dict = field(default_factory=dict)
     instances: list = field(default_factory=list)
+    mps: dict = field(default_factory=dict)
+    error: tuple = ()  # part of a function's name, and the status that it returns
+    numa_node: int = -1
 
     def lines(self, kind="card"):
-        used = self.used_mib + sum(max(mib, 0) for mib in {**self.computes, **self.draws}.values())
+        processes = {**self.computes, **self.draws, **self.mps}
+        used = self.used_mib + sum(max(mib, 0) for mib in processes.values())
         yield (f"{kind} {self.uuid} {self.mib} {self.bus} {self.minor} {used} {self.percent} "
                f"{self.state} {self.name}")
-        yield from (f"computes {pid} {mib}" for pid, mib in self.computes.items())
-        yield from (f"draws {pid} {mib}" for pid, mib in self.draws.items())
+        yield f"numa {self.numa_node}"
+        if self.error:
+            yield "error {} {}".format(*self.error)
+        for use in "computes", "draws", "mps":
+            yield from (f"{use} {pid} {mib}" for pid, mib in getattr(self, use).items())
         for instance in self.instances:
             yield from instance.lines("instance")
 

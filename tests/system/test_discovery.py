@@ -16,11 +16,12 @@ def four_cards():
 def test_gpus_cores_and_memory_are_found(grid):
     me = grid.start_broker()
     grid.add_worker("gpu1", env=Driver(grid, four_cards()).env)
+    [node] = me.json("nodes")
     assert [(gpu["uuid"], gpu["model"], gpu["mem_mib"], gpu["declared"])
             for gpu in me.json("gpus")] == [
         ("GPU-a", "NVIDIA GeForce RTX 4090", 24564, False), ("GPU-b", "NVIDIA L40S", 46068, False),
-        ("GPU-c", "NVIDIA A100-SXM4-80GB", 81920, False), ("GPU-d", "NVIDIA GB10", None, False)]
-    [node] = me.json("nodes")
+        ("GPU-c", "NVIDIA A100-SXM4-80GB", 81920, False),
+        ("GPU-d", "NVIDIA GB10", node["mem_mib"], False)]
     assert node["cpus"] == len(os.sched_getaffinity(0)) and not node["declared"]
     assert node["mem_mib"] == int(Path("/proc/meminfo").read_text().split()[1]) // 1024
 

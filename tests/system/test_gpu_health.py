@@ -81,6 +81,77 @@ def test_a_desktop_does_not_count_but_a_renderer_does(grid):
     assert states(me) == {"GPU-0": "free", "GPU-1": "foreign"}
 
 
+def test_small_desktop_programs_and_an_idle_mps_server_do_not_count(grid):
+    app, server, client = (outsider(grid, name).pid
+                           for name in ("nautilus", "nvidia-cuda-mps-server", "train"))
+    uses = {
+        "GPU-desktop": ("free", dict(computes={app: 60}, draws={app: 60})),
+        "GPU-simulator": ("foreign", dict(computes={client: 5000}, draws={client: 5000})),
+        "GPU-small-job": ("foreign", dict(computes={client: 60})),
+        "GPU-idle-mps": ("free", dict(computes={server: 30})),
+        "GPU-mps-client": ("foreign", dict(computes={server: 30}, mps={client: 200})),
+        "GPU-old-mps": ("foreign", dict(computes={server: 900})),
+    }
+    me, _ = start(grid, [Card(uuid, bus=i, **use)
+                         for i, (uuid, (_, use)) in enumerate(uses.items())])
+    assert states(me) == {uuid: state for uuid, (state, _) in uses.items()}
+    assert [use["program"] for use in me.json("gpus")[4]["foreign"]] == ["train"]
+
+
+def test_memory_that_linux_keeps_on_a_card_is_no_foreign_use(grid):
+    me, _ = start(grid, [
+        Card("GPU-gh", "NVIDIA GH200 480GB", 97871, bus=1, used_mib=6000),
+        Card("GPU-gb", "NVIDIA GB200", 189471, bus=2, used_mib=60000),
+        Card("GPU-numa", "Tesla V100-SXM2-16GB", 16384, bus=3, used_mib=6000, numa_node=8),
+        Card("GPU-busy", "NVIDIA GB200", 189471, bus=4, computes={outsider(grid).pid: 6000}),
+        Card("GPU-plain", "NVIDIA H200", 143771, bus=5, used_mib=6000)])
+    assert list(states(me).values()) == ["free"] * 3 + ["foreign"] * 2
+    me.run("run", "-G", "gh200:1", "--", "true")
+
+
+def test_a_card_fits_the_size_that_it_is_sold_with_and_no_more(grid):
+    sizes = {"T4": (15360, 16), "RTX 4000 Ada": (19195, 20), "L4": (23034, 24), "P40": (22919, 24),
+             "RTX 4090": (24564, 24), "RTX 2080 Ti": (11264, 11), "RTX 5000 Ada": (30712, 32),
+             "A100-PCIE-40GB": (40536, 40), "L40S": (46068, 48), "RTX 6000 Ada": (49140, 48),
+             "A100-SXM4-80GB": (81251, 80), "H100 80GB HBM3": (81559, 80), "H100 NVL": (95830, 94),
+             "H200": (143771, 141), "A800 MIG 7g.80gb": (80384, 80), "GB10": (-1, 120)}
+    me = grid.start_broker()
+    grid.add_worker("gpu1", "--mem", "120G", env=Driver(grid, [
+        Card(f"GPU-{i}", f"NVIDIA {model}", mib, bus=i)
+        for i, (model, (mib, _)) in enumerate(sizes.items())]).env)
+    for model, (_, gib) in sizes.items():
+        me.submit("-G", f"{model}:1", "--gpu-mem", f"{gib}G", "--hold", "--", "true")
+        assert "l40s (48G)" in me.refused("submit", "-G", f"{model}:1", "--gpu-mem", f"{gib + 1}G",
+                                          "--", "true")
+
+
+def test_any_error_that_is_not_harmless_makes_a_card_faulty(grid):
+    faults = [("all", 999), ("Name", 999), ("Memory", 999), ("Minor", 999), ("Utilization", 999),
+              ("Processes", 999), ("MigMode", 999), ("Pci", 999), ("Memory", 10), ("all", 8),
+              ("all", 11), ("all", 16), ("all", 17), ("all", 28), ("Minor", 3)]
+    harmless = [(), ("Utilization", 2), ("Utilization", 3), ("Processes", 4), ("Processes", 7)]
+    me, _ = start(grid, [Card(f"GPU-{i}", bus=i + 1, minor=i, error=error)
+                         for i, error in enumerate(faults + harmless)])
+    assert states(me) == {f"GPU-{i}": "faulty" if i < len(faults) else "free"
+                          for i in range(len(faults + harmless))}
+    assert "does not name their files" not in me.run("nodes").stdout
+    uuid, name = me.run("run", "-G", 1, "--", "printenv", "GPOOL_GPU_UUIDS",
+                        "CUDA_VISIBLE_DEVICES").stdout.split()
+    assert name == (uuid if "gpus" in me.node("gpu1")["not_enforced"] else "0")
+
+
+def test_a_job_is_stopped_only_if_its_faulty_card_is_lost(grid):
+    me, driver = start(grid, cards(2))
+    spared, stopped = me.submit_gated("-G", 1), me.submit_gated("-G", 1)
+    grid.pid_of(spared), grid.pid_of(stopped)
+    driver.cards[0].error, driver.cards[1].error = ("Utilization", 999), ("all", 999)
+    driver.save()
+    assert "hardware fault" in me.ended(stopped)["reason"]
+    assert states(me) == {"GPU-0": "faulty", "GPU-1": "faulty"}
+    grid.finish(spared)
+    me.run("wait", spared)
+
+
 @pytest.mark.parametrize("how", ["vanishes", "lost", "failing"])
 def test_one_card_of_eight_fails(grid, how):
     me, driver = start(grid, cards(8))
@@ -218,10 +289,11 @@ def test_use_is_sampled_and_what_is_unsupported_is_unknown(grid):
     driver.save()
     until(lambda: (me.show(job)["usage"] or {}).get("gpu_mem_mib") == 4000, "a sample")
     assert me.show(job)["usage"]["gpu_percent"] == 80
+    node_mib = me.node("gpu1")["mem_mib"]
     assert [(gpu["mem_mib"], gpu["used_mem_mib"], gpu["percent"], gpu["state"], gpu["foreign"])
             for gpu in me.json("gpus")] == [(81920, 1000, 90, "allocated", []),
                                             (81920, 3000, 70, "allocated", []),
-                                            (None, None, None, "allocated", [])]
+                                            (node_mib, None, None, "allocated", [])]
     grid.finish(job, blind)
     used, unknown = me.ended(job)["usage"], me.ended(blind)["usage"]
     assert used["peak_gpu_mem_mib"] == 4000 and 0 < used["mean_gpu_percent"] <= 80

@@ -84,8 +84,10 @@ Test(store, a_query_of_the_index_finds_what_a_scan_would)
         discovery_find_gpus(store, &arena, model, least_mib, count_gpu, found);
         for (size_t node = 0; node < NODES; node++)
             for (size_t i = 0; i < nodes[node].n_gpus; i++)
-                expected[node][i] = gpu_model_matches(model, nodes[node].gpus[i]->model) &&
-                                    gpu_nominal_mib(nodes[node].gpus[i]->mem_mib) >= least_mib;
+                expected[node][i] =
+                    gpu_model_matches(model, nodes[node].gpus[i]->model) &&
+                    gpu_advertised_mib(nodes[node].gpus[i]->model,
+                                       gpu_nominal_mib(nodes[node].gpus[i]->mem_mib)) >= least_mib;
         cr_assert_arr_eq(found, expected, sizeof(found), "round %d", round);
     }
     store_close(store);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "base/gpu_model.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "proto/inventory.h"
@@ -23,12 +24,43 @@ struct survey {
     Probe *probe;
 };
 
-/* Any other failure only makes that field unknown. */
+/* These say that a card does not offer a value, and not that anything is wrong with it. */
+static bool is_harmless(int status)
+{
+    switch (status) {
+    case NVML_OK:
+    case NVML_INVALID_ARGUMENT: /* A MIG instance gives this for what only a card has. */
+    case NVML_NOT_SUPPORTED:
+    case NVML_NO_PERMISSION:
+    case NVML_NOT_FOUND:
+    case NVML_INSUFFICIENT_SIZE:
+    case NVML_FUNCTION_NOT_FOUND:
+    case NVML_CORRUPTED_INFOROM:
+    case NVML_NO_DATA:
+    case NVML_ARGUMENT_VERSION_MISMATCH:
+    case NVML_DEPRECATED:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool means_lost(int status)
+{
+    return status == NVML_GPU_IS_LOST || status == NVML_RESET_REQUIRED ||
+           status == NVML_GPU_NOT_FOUND || status == NVML_INSUFFICIENT_POWER ||
+           status == NVML_IRQ_ISSUE;
+}
+
+/* A harmless failure only makes that value unknown. Any other makes the card faulty. */
 static bool succeeds(const struct survey *survey, ProbedGpu *gpu, int status)
 {
-    if (status == NVML_GPU_IS_LOST || status == NVML_RESET_REQUIRED)
-        gpu->fault = arena_strdup(survey->arena, survey->nvml->error_string(status));
-    return status == NVML_OK;
+    if (is_harmless(status))
+        return status == NVML_OK;
+    gpu->fault = arena_strdup(survey->arena, survey->nvml->error_string(status));
+    gpu->is_lost |= means_lost(status);
+    survey->probe->has_doubtful_card |= status != NVML_GPU_IS_LOST;
+    return false;
 }
 
 static void add_processes(const struct survey *survey, void *device, nvml_list_processes *list,
@@ -51,17 +83,26 @@ static void add_processes(const struct survey *survey, void *device, nvml_list_p
 
         while (at < gpu->n_processes && all[at]->pid != each->pid)
             at++;
-        if (at < gpu->n_processes)
-            continue;
+        if (at == gpu->n_processes) {
+            ARENA_NEW(survey->arena, GpuProcess, process, GPU_PROCESS__INIT);
 
-        ARENA_NEW(survey->arena, GpuProcess, process, GPU_PROCESS__INIT);
-
-        process->pid = each->pid;
-        process->mem_mib =
-            each->used / MIB_BYTES > SIZE_MAX_MIB ? -1 : (int64_t)(each->used / MIB_BYTES);
-        process->computes = list == survey->nvml->computing;
-        all[gpu->n_processes++] = process;
+            process->pid = each->pid;
+            process->mem_mib = -1;
+            all[gpu->n_processes++] = process;
+        }
+        if (each->used / MIB_BYTES <= SIZE_MAX_MIB)
+            all[at]->mem_mib = MAX(all[at]->mem_mib, (int64_t)(each->used / MIB_BYTES));
+        *(list == survey->nvml->drawing ? &all[at]->draws : &all[at]->computes) = true;
     }
+}
+
+/* Such a card is a NUMA node. Drivers before 550 cannot be asked, so the known models count too. */
+static bool has_memory_under_linux(const struct nvml *nvml, void *device, const ProbedGpu *gpu)
+{
+    unsigned node;
+
+    return (nvml->numa_node && nvml->numa_node(device, &node) == NVML_OK) ||
+           gpu_model_matches("gh200,gb200,gb300", gpu->model);
 }
 
 static void add_use(const struct survey *survey, void *device, ProbedGpu *gpu)
@@ -70,9 +111,14 @@ static void add_use(const struct survey *survey, void *device, ProbedGpu *gpu)
     struct nvml_memory_v2 exact = {NVML_MEMORY_V2};
     struct nvml_utilization rates;
     struct nvml_memory memory;
+    int status = nvml->memory(device, &memory);
 
     gpu->used_mib = gpu->percent = -1;
-    if (succeeds(survey, gpu, nvml->memory(device, &memory))) {
+    /* A card that cannot even count its memory is beyond use, whatever else it answers. */
+    gpu->is_lost |= status == NVML_UNKNOWN;
+    gpu->has_system_memory =
+        (status == NVML_NOT_SUPPORTED && !gpu->is_mig) || has_memory_under_linux(nvml, device, gpu);
+    if (succeeds(survey, gpu, status)) {
         if (nvml->memory_v2 && nvml->memory_v2(device, &exact) == NVML_OK)
             memory.used = exact.used;
         gpu->mem_mib = memory.total / MIB_BYTES;
@@ -82,6 +128,7 @@ static void add_use(const struct survey *survey, void *device, ProbedGpu *gpu)
         rates.gpu <= 100)
         gpu->percent = rates.gpu;
     add_processes(survey, device, nvml->computing, gpu);
+    add_processes(survey, device, nvml->mps_clients, gpu);
     add_processes(survey, device, nvml->drawing, gpu);
 }
 
@@ -172,15 +219,17 @@ static void list_gpu(const struct survey *survey, void *device, ProbedGpu *gpu)
 }
 
 /* Returns whether the card is split, and so no device itself. */
-static bool list_instances(const struct survey *survey, void *device, const ProbedGpu *card)
+static bool list_instances(const struct survey *survey, void *device, ProbedGpu *card)
 {
     const struct nvml *nvml = survey->nvml;
     unsigned split = 0, pending, count = 0;
 
-    if (!nvml->mig_mode || nvml->mig_mode(device, &split, &pending) != NVML_OK || !split)
+    if (!nvml->mig_mode || !succeeds(survey, card, nvml->mig_mode(device, &split, &pending)) ||
+        !split)
         return false;
-    if (!nvml->mig_count || !nvml->mig_handle || nvml->mig_count(device, &count) != NVML_OK)
-        return true;
+    if (!nvml->mig_count || !nvml->mig_handle ||
+        !succeeds(survey, card, nvml->mig_count(device, &count)))
+        return !*card->fault;
     for (unsigned i = 0; i < MIN(count, MOST_MIG_INSTANCES); i++) {
         void *instance;
         int status = nvml->mig_handle(device, i, &instance);
@@ -190,6 +239,8 @@ static bool list_instances(const struct survey *survey, void *device, const Prob
             continue;
         gpu->is_mig = true;
         gpu->bus_id = card->bus_id;
+        gpu->fault = *card->fault ? card->fault : gpu->fault;
+        gpu->is_lost |= card->is_lost;
         if (!strstr(gpu->model, " MIG "))
             gpu->model = arena_printf(survey->arena, "%.80s MIG 1g", card->model);
         add_instance_files(survey, card, instance, gpu);
@@ -208,6 +259,7 @@ static void list_card(const struct survey *survey, unsigned index)
     ProbedGpu *card = status ? NULL : identify(survey, device, &status);
 
     if (!card) {
+        survey->probe->has_doubtful_card |= status != NVML_GPU_IS_LOST && !is_harmless(status);
         survey->probe->note =
             arena_printf(survey->arena, "GPU %u fails: %s", index, nvml->error_string(status));
         return;
@@ -218,6 +270,23 @@ static void list_card(const struct survey *survey, unsigned index)
         add_file(survey, card, NVIDIA_MAJOR, minor);
     if (!list_instances(survey, device, card))
         list_gpu(survey, device, card);
+}
+
+/* The device filter needs the file of every card in use, so one card must not switch it off. */
+static void fault_cards_without_file(Probe *probe)
+{
+    bool has_any = false;
+
+    for (size_t i = 0; i < probe->n_gpus; i++)
+        has_any |= probe->gpus[i]->n_files > 0;
+    for (size_t i = 0; has_any && i < probe->n_gpus; i++) {
+        ProbedGpu *gpu = probe->gpus[i];
+
+        if (!gpu->n_files && !gpu->is_mig && !*gpu->fault) {
+            gpu->fault = "the driver does not name its device file";
+            probe->has_doubtful_card = true;
+        }
+    }
 }
 
 static void look_for_card(void *found, const char *name)
@@ -261,5 +330,6 @@ Probe *nvml_probe(struct arena *arena)
     probe->gpus = ARENA_ARRAY(arena, ProbedGpu *, NODE_MOST_GPUS);
     for (unsigned i = 0; i < MIN(count, NODE_MOST_GPUS); i++)
         list_card(&(struct survey){&nvml, arena, probe}, i);
+    fault_cards_without_file(probe);
     return probe;
 }

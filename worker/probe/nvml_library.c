@@ -26,6 +26,8 @@ enum nvml_loading nvml_load(struct nvml *nvml, struct error *error)
         {"nvmlDeviceGetUtilizationRates", &nvml->utilization, true},
         {"nvmlDeviceGetComputeRunningProcesses_v2", &nvml->computing, true},
         {"nvmlDeviceGetGraphicsRunningProcesses_v2", &nvml->drawing, true},
+        {"nvmlDeviceGetMPSComputeRunningProcesses_v2", &nvml->mps_clients, true},
+        {"nvmlDeviceGetNumaNodeId", &nvml->numa_node, true},
         {"nvmlDeviceGetMigMode", &nvml->mig_mode, true},
         {"nvmlDeviceGetMaxMigDeviceCount", &nvml->mig_count, true},
         {"nvmlDeviceGetMigDeviceHandleByIndex", &nvml->mig_handle, true},

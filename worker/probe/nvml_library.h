@@ -5,9 +5,23 @@
 
 enum {
     NVML_OK = 0,
+    NVML_INVALID_ARGUMENT = 2,
+    NVML_NOT_SUPPORTED = 3,
+    NVML_NO_PERMISSION = 4,
+    NVML_NOT_FOUND = 6,
+    NVML_INSUFFICIENT_SIZE = 7,
+    NVML_INSUFFICIENT_POWER = 8,
     NVML_DRIVER_NOT_LOADED = 9,
+    NVML_IRQ_ISSUE = 11,
+    NVML_FUNCTION_NOT_FOUND = 13,
+    NVML_CORRUPTED_INFOROM = 14,
     NVML_GPU_IS_LOST = 15,
     NVML_RESET_REQUIRED = 16,
+    NVML_NO_DATA = 21,
+    NVML_ARGUMENT_VERSION_MISMATCH = 25,
+    NVML_DEPRECATED = 26,
+    NVML_GPU_NOT_FOUND = 28,
+    NVML_UNKNOWN = 999,
     NVML_TEXT_BYTES = 96
 };
 
@@ -54,7 +68,8 @@ struct nvml {
     int (*memory_v2)(void *device, struct nvml_memory_v2 *memory);
     int (*minor)(void *device, unsigned *minor);
     int (*utilization)(void *device, struct nvml_utilization *rates);
-    nvml_list_processes *computing, *drawing;
+    nvml_list_processes *computing, *mps_clients, *drawing;
+    int (*numa_node)(void *device, unsigned *node);
     int (*mig_mode)(void *device, unsigned *current, unsigned *pending);
     int (*mig_count)(void *device, unsigned *count);
     int (*mig_handle)(void *device, unsigned index, void **instance);
