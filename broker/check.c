@@ -64,6 +64,7 @@ static const struct {
     [TABLE_BOOKINGS] = {&booking__descriptor, CURE_DROP, "a reservation"},
     [TABLE_RUN_TIMES] = {&run_times__descriptor, CURE_DROP, "the run times of member "},
     [TABLE_REQUEUES] = {&requeue__descriptor, CURE_DROP, "the request to requeue job "},
+    [TABLE_HOOK_EVENTS] = {&hook_call__descriptor, CURE_DROP, "the hook's event "},
 };
 
 static const char *const costs[] = {

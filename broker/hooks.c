@@ -1,24 +1,6 @@
 #include "broker/hooks.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/program.h"
-#include "base/units.h"
 #include "broker/describer.h"
-
-enum {
-    MOST_WAITING = 300000,
-    MOST_PER_STEP = 64
-};
-#define RETRY_US (100 * MILLISECOND_US)
-#define RESTART_US (10 * SECOND_US)
 
 enum event {
     EVENT_START,
@@ -36,9 +18,12 @@ static const Mail *mail_of(struct broker *broker, uint64_t job_id)
                : NULL;
 }
 
-/* As in Slurm, an array is told of as one job, unless it asks for more. */
+/*
+ * As in Slurm, an array is told of as one job, unless it asks for more. `ended_array` is its
+ * submission if this event is the last end of an array, and NULL otherwise.
+ */
 static bool mail_is_due(const Mail *mail, const JobInfo *job, enum event event,
-                        const struct hook_call *call)
+                        const struct submission *ended_array)
 {
     bool is_alone = !job->in_array || mail->for_each_task;
     JobState state = job->record->state;
@@ -49,185 +34,103 @@ static bool mail_is_due(const Mail *mail, const JobInfo *job, enum event event,
         return mail->at_requeue;
     if (mail->at_time_limit && state == JOB_STATE__TIMEOUT)
         return true;
-    return (is_alone || call->is_last_end) &&
-           (mail->at_end || (mail->at_failure &&
-                             (is_alone ? state != JOB_STATE__COMPLETED : call->group_has_failed)));
+    if (is_alone)
+        return mail->at_end || (mail->at_failure && state != JOB_STATE__COMPLETED);
+    return ended_array && (mail->at_end || (mail->at_failure && ended_array->first_failure));
 }
 
-static bool describe(struct broker *broker, const struct hook_call *call, enum event event,
-                     struct buffer *out)
+static void address_mail(struct broker *broker, HookCall *call, enum event event,
+                         const struct submission *ended_array)
+{
+    const Mail *mail = mail_of(broker, call->job->id);
+
+    if (mail && mail_is_due(mail, call->job, event, ended_array))
+        call->mail_to = *mail->address ? mail->address : call->job->user;
+}
+
+static void save_event(struct broker *broker, uint64_t job_id, enum event event)
 {
     static char *const names[] = {"start", "end", "requeue"};
-    HookCall message = HOOK_CALL__INIT;
-    const Mail *mail = mail_of(broker, call->job_id);
+    HookCall call = HOOK_CALL__INIT;
 
-    message.command = (char *)broker->config.hook;
-    message.event = names[event];
-    message.job = jobs_describe(broker, call->job_id);
-    if (!message.job)
-        return false;
-    if (mail && mail_is_due(mail, message.job, event, call))
-        message.mail_to = *mail->address ? mail->address : message.job->user;
-    message.array_has_failed = call->group_has_failed && message.job->in_array;
-    codec_append(out, &message);
-    return true;
+    call.event = names[event];
+    call.job = jobs_describe(broker, job_id);
+    if (!call.job)
+        return;
+    address_mail(broker, &call, event, NULL);
+    if (event == EVENT_REQUEUE && !*call.mail_to)
+        return;
+
+    uint64_t number = hook_queue_add(broker, &call);
+
+    if (event == EVENT_END && call.job->in_array)
+        VEC_PUSH(broker->hooks.task_ends, (struct task_end){job_id, number});
 }
 
-static struct hook_call *add_call(struct broker *broker, uint64_t job_id)
+/* The job is described at once, since it may be requeued or pruned before the hook runs. */
+static void note(struct broker *broker, uint64_t job_id, enum event event)
 {
-    struct hooks *hooks = &broker->hooks;
-
     if (!broker->config.hook)
-        return NULL;
-    if (hooks->calls.len - hooks->first >= MOST_WAITING) {
-        if (!hooks->dropped++)
-            log_line("warning: the hook is %d events behind, so further ones are dropped",
-                     MOST_WAITING);
-        return NULL;
-    }
-    VEC_PUSH(hooks->calls, (struct hook_call){job_id});
-    return &hooks->calls.items[hooks->calls.len - 1];
+        return;
+
+    /* One step can end a million jobs, so each description is freed before the next is made. */
+    struct arena of_step = broker->arena;
+
+    broker->arena = (struct arena){0};
+    save_event(broker, job_id, event);
+    arena_free(&broker->arena);
+    broker->arena = of_step;
 }
 
 void hooks_note_start(struct broker *broker, uint64_t job_id)
 {
-    struct hook_call *call = add_call(broker, job_id);
-
-    if (call)
-        describe(broker, call, EVENT_START, &call->described);
+    note(broker, job_id, EVENT_START);
 }
 
 void hooks_note_end(struct broker *broker, uint64_t job_id)
 {
-    add_call(broker, job_id);
+    note(broker, job_id, EVENT_END);
+}
+
+void hooks_note_requeue(struct broker *broker, uint64_t job_id)
+{
+    note(broker, job_id, EVENT_REQUEUE);
+}
+
+static void mark_as_last(struct broker *broker, uint64_t number, const struct submission *array)
+{
+    HookCall *call = store_load(broker->store, TABLE_HOOK_EVENTS, key_of_id(number), &broker->arena,
+                                &hook_call__descriptor);
+
+    call->array_has_failed = array->first_failure != 0;
+    address_mail(broker, call, EVENT_END, array);
+    store_save(broker->store, TABLE_HOOK_EVENTS, key_of_id(number), call);
 }
 
 void hooks_note_last_end(struct broker *broker, uint64_t submission_id)
 {
-    struct hooks *hooks = &broker->hooks;
-    const struct submission *submission = core_submission_from(&broker->core, submission_id);
+    const struct hooks *hooks = &broker->hooks;
+    const struct submission *submission =
+        hooks->task_ends.len ? core_submission_from(&broker->core, submission_id) : NULL;
 
-    if (!submission || submission->id != submission_id || hooks->dropped)
+    if (!submission || submission->id != submission_id)
         return;
-    for (size_t i = hooks->calls.len; broker->config.hook && i-- > hooks->first;) {
-        struct hook_call *call = &hooks->calls.items[i];
-
-        if (call->job_id - submission_id < submission->job_count) {
-            call->is_last_end = true;
-            call->group_has_failed = submission->first_failure != 0;
+    for (size_t i = hooks->task_ends.len; i-- > 0;) {
+        if (hooks->task_ends.items[i].job_id - submission_id < submission->job_count) {
+            mark_as_last(broker, hooks->task_ends.items[i].number, submission);
             return;
         }
     }
 }
 
-void hooks_note_requeue(struct broker *broker, uint64_t job_id)
-{
-    const Mail *mail = broker->config.hook ? mail_of(broker, job_id) : NULL;
-    struct hook_call *call = mail && mail->at_requeue ? add_call(broker, job_id) : NULL;
-
-    if (call)
-        describe(broker, call, EVENT_REQUEUE, &call->described);
-}
-
-static bool start_runner(struct hooks *hooks, struct error *error)
-{
-    struct path program;
-    int pair[2];
-
-    if (!program_find("gpool-hook", &program, error))
-        return false;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0)
-        return FAIL(error, "cannot make a socket: %s", strerror(errno));
-
-    pid_t pid = program_start((char *[]){program.text, (char *)hooks->state, NULL},
-                              (int[]){pair[1], -1, STDERR_FILENO}, 3, error);
-
-    close(pair[1]);
-    if (pid < 0) {
-        close(pair[0]);
-        return false;
-    }
-    hooks->pid = pid;
-    hooks->fd = pair[0];
-    return true;
-}
-
-/* Returns whether the call is done with. */
-static bool hand_over(struct broker *broker, struct hook_call *call)
-{
-    struct hooks *hooks = &broker->hooks;
-    struct buffer end = {0};
-    const struct buffer *bytes = call->described.len ? &call->described : &end;
-    bool is_due =
-        broker->config.hook && (call->described.len || describe(broker, call, EVENT_END, &end));
-    int cause = is_due && send(hooks->fd, bytes->data, bytes->len, MSG_DONTWAIT | MSG_NOSIGNAL) < 0
-                    ? errno
-                    : 0;
-
-    buffer_free(&end);
-    if (cause == EPIPE || cause == ECONNRESET) {
-        log_line("warning: gpool-hook has ended, with the events that it held");
-        close(hooks->fd);
-        waitpid(hooks->pid, NULL, 0);
-        hooks->pid = 0;
-        return false;
-    }
-    if (cause && cause != EAGAIN)
-        log_line("warning: the hook misses job %" PRIu64 ": %s", call->job_id, strerror(cause));
-    return cause != EAGAIN;
-}
-
-static void forget_done(struct hooks *hooks)
-{
-    size_t left = hooks->calls.len - hooks->first;
-
-    if (hooks->first < left)
-        return;
-    memmove(hooks->calls.items, hooks->calls.items + hooks->first, left * sizeof(struct hook_call));
-    hooks->calls.len = left;
-    hooks->first = 0;
-    if (!left && hooks->dropped) {
-        log_line("warning: the hook has missed %" PRIu64 " events", hooks->dropped);
-        hooks->dropped = 0;
-    }
-}
-
 int64_t hooks_deliver(struct broker *broker)
 {
-    struct hooks *hooks = &broker->hooks;
-    struct error error;
-    int count = 0;
-
-    if (!hooks->calls.len)
-        return NEVER_US;
-    if (clock_steady_us() < hooks->next_try_us)
-        return hooks->next_try_us;
-    if (!hooks->pid && !start_runner(hooks, &error)) {
-        log_line("warning: cannot run the hook: %s", error.text);
-        return hooks->next_try_us = clock_steady_us() + RESTART_US;
-    }
-    for (; count < MOST_PER_STEP && hooks->first < hooks->calls.len &&
-           hand_over(broker, &hooks->calls.items[hooks->first]);
-         count++)
-        buffer_free(&hooks->calls.items[hooks->first++].described);
-    arena_free(&broker->arena);
-    forget_done(hooks);
-    if (!hooks->calls.len)
-        return NEVER_US;
-    return hooks->next_try_us = clock_steady_us() + (count < MOST_PER_STEP ? RETRY_US : 0);
+    VEC_FREE(broker->hooks.task_ends);
+    return hook_queue_deliver(broker);
 }
 
 void hooks_free(struct hooks *hooks)
 {
-    size_t left = hooks->calls.len - hooks->first;
-
-    if (left)
-        log_line("warning: the hook misses the last %zu event%s", left, plural(left));
-    VEC_EACH (call, hooks->calls)
-        buffer_free(&call->described);
-    VEC_FREE(hooks->calls);
-    /* It finishes those that it has been sent. */
-    if (hooks->pid)
-        close(hooks->fd);
-    *hooks = (struct hooks){0};
+    VEC_FREE(hooks->task_ends);
+    hook_queue_free(&hooks->queue);
 }

@@ -1,29 +1,25 @@
-/* Hands jobs' starts and ends, in order, to gpool-hook, which runs the operator's command. */
+/*
+ * Makes the events for the operator's hook: the starts, ends and requeues of jobs. Each is saved in
+ * the commit that makes it true. hook_queue.h delivers them.
+ */
 #pragma once
 
-#include "base/buffer.h"
+#include "broker/hook_queue.h"
 
-/* An end stays as it is, and is described in its turn. Other events are described at once. */
-struct hook_call {
-    uint64_t job_id;
-    struct buffer described;
-    bool is_last_end, group_has_failed; /* of its array */
+/* The end of an array's task, and the number of its event. */
+struct task_end {
+    uint64_t job_id, number;
 };
 
 struct hooks {
-    const char *state; /* the broker's folder */
-    VEC(struct hook_call) calls;
-    size_t first; /* that is not yet handed over */
-    uint64_t dropped;
-    int64_t next_try_us;
-    int pid, fd; /* of gpool-hook; a pid of 0 for none */
+    struct hook_queue queue;
+    VEC(struct task_end)
+    task_ends; /* of this step, since one may turn out to be its array's last */
 };
-
-struct broker;
 
 void hooks_note_start(struct broker *broker, uint64_t job_id);
 void hooks_note_end(struct broker *broker, uint64_t job_id);
-/* After the ends of all of a submission's jobs. */
+/* After the ends of all of a submission's jobs, in the same step as the last. */
 void hooks_note_last_end(struct broker *broker, uint64_t submission_id);
 /* Only a job that asks for mail then has this event. */
 void hooks_note_requeue(struct broker *broker, uint64_t job_id);

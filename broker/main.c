@@ -158,7 +158,7 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
 
     daemon_raise_file_limit();
     process_wake_promptly(true);
-    broker->hooks.state = values[STATE];
+    broker->hooks.queue.state = values[STATE];
     broker->depot = depot_open(path_format("%s/files", values[STATE]).text);
     broker->searcher = searcher_open();
     broker_recover(broker);

@@ -32,6 +32,7 @@ enum broker_table {
     TABLE_BOOKINGS,        /* name -> Booking */
     TABLE_RUN_TIMES,       /* member id, a hash of a job's name -> RunTimes */
     TABLE_REQUEUES,        /* job id -> its last Requeue */
+    TABLE_HOOK_EVENTS,     /* number -> HookCall, until the hook has run for it */
     BROKER_TABLE_COUNT,
 };
 

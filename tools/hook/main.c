@@ -1,4 +1,8 @@
-/* gpool-hook: runs the operator's command for each event that the broker sends, one at a time. */
+/*
+ * gpool-hook: runs the operator's command for each event that the broker sends, one at a time, and
+ * answers each. broker/hook_queue.h has the other side.
+ */
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -62,10 +66,43 @@ static bool await_end(pid_t pid, int output, struct buffer *said)
     return fds[0].revents;
 }
 
-static bool run(const HookCall *call, struct error *error)
+/* What the hook has left in the background would be ended by SIGPIPE if nobody read its output. */
+static void discard_later_output(int output)
+{
+    struct pollfd end = {output, POLLIN};
+    struct error error;
+
+    poll(&end, 1, 0);
+    if (!(end.revents & POLLHUP))
+        program_start((char *[]){"/bin/cat", NULL}, (int[]){output, -1, -1}, 3, &error);
+    close(output);
+}
+
+enum outcome {
+    SUCCEEDED,
+    FAILED,
+    INTERRUPTED /* by someone else's signal, as when the machine shuts down */
+};
+
+static enum outcome outcome_of(int status, struct buffer *said, struct error *error)
+{
+    int code = WIFSIGNALED(status) ? SIGNAL_EXIT_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+
+    if (said->len && said->data[said->len - 1] == '\n')
+        buffer_truncate(said, said->len - 1);
+    error_set(error, "it ended with status %d%s%s", code, said->len ? ": " : "", buffer_text(said));
+    if (code == SIGNAL_EXIT_BASE + SIGTERM || code == SIGNAL_EXIT_BASE + SIGKILL)
+        return INTERRUPTED;
+    return code == 0 ? SUCCEEDED : FAILED;
+}
+
+/* If the command cannot even be started, this program ends, and the broker sends the event again.
+ */
+static enum outcome run(const HookCall *call, struct error *error)
 {
     int input = input_of(call, error), output[2], status = 0;
     struct buffer said = {0};
+    enum outcome outcome = FAILED;
 
     if (input < 0 || pipe2(output, O_CLOEXEC) != 0)
         die("cannot make the hook's input and output");
@@ -74,49 +111,100 @@ static bool run(const HookCall *call, struct error *error)
     pid_t pid = program_start((char *[]){"/bin/sh", "-c", call->command, NULL},
                               (int[]){input, output[1], output[1]}, 3, error);
 
+    if (pid < 0)
+        die("%s", error->text);
     close(input);
     close(output[1]);
 
-    bool is_in_time = pid > 0 && await_end(pid, output[0], &said);
+    bool is_in_time = await_end(pid, output[0], &said);
 
-    close(output[0]);
-    if (pid <= 0)
-        return false;
     if (!is_in_time)
         kill(-pid, SIGKILL);
     waitpid(pid, &status, 0);
-    if (said.len && said.data[said.len - 1] == '\n')
-        buffer_truncate(&said, said.len - 1);
-    if (!is_in_time)
-        error_set(error, "it was killed after %d s", PATIENCE_S);
+    discard_later_output(output[0]);
+    if (is_in_time)
+        outcome = outcome_of(status, &said, error);
     else
-        error_set(error, "it ended with status %d%s%s",
-                  WIFSIGNALED(status) ? SIGNAL_EXIT_BASE + WTERMSIG(status) : WEXITSTATUS(status),
-                  said.len ? ": " : "", buffer_text(&said));
+        error_set(error, "it was killed after %d s", PATIENCE_S);
     buffer_free(&said);
-    return status == 0;
+    return outcome;
+}
+
+static void deliver(const HookCall *call)
+{
+    struct error error;
+    enum outcome outcome = run(call, &error);
+
+    if (outcome == INTERRUPTED)
+        outcome = run(call, &error);
+    if (outcome != SUCCEEDED)
+        log_line("warning: the hook failed at the %s of job %" PRIu64 ": %s", call->event,
+                 call->job->id, error.text);
+}
+
+/*
+ * The last event that the hook has run for. The broker learns of that only later, so after a
+ * restart it sends some events again, and these are skipped. The file is not synced: if a power cut
+ * undoes its last writes, the hook only runs twice for those events.
+ */
+struct progress {
+    uint64_t series, number;
+};
+
+/* The lock makes this wait for an earlier gpool-hook, so that hooks never run side by side. */
+static int open_progress(const char *state, struct progress *progress)
+{
+    struct path path = path_format("%s/hook.progress", state);
+    int fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+    if (fd < 0)
+        log_line("warning: cannot write %s, so a restart may repeat events: %s", path.text,
+                 strerror(errno));
+    flock(open(state, O_RDONLY | O_CLOEXEC), LOCK_EX);
+    if (!read_all(fd, progress, sizeof(*progress)))
+        *progress = (struct progress){0};
+    return fd;
+}
+
+static void handle(blob bytes, int progress_fd, struct progress *progress)
+{
+    struct arena arena = {0};
+    const HookCall *call = codec_unpack(&arena, &hook_call__descriptor, bytes);
+
+    if (!call || !job_info_is_whole(call->job)) {
+        log_line("warning: the hook misses an event that was damaged or too large");
+    } else if (call->series != progress->series || call->number > progress->number) {
+        deliver(call);
+        *progress = (struct progress){call->series, call->number};
+        if (lseek(progress_fd, 0, SEEK_SET) == 0)
+            write_all(progress_fd, progress, sizeof(*progress));
+    }
+    arena_free(&arena);
+}
+
+static bool broker_has_hung_up(void)
+{
+    return poll(&(struct pollfd){STDIN_FILENO, POLLRDHUP}, 1, 0) > 0;
 }
 
 int main(int argc, char **argv)
 {
     static uint8_t bytes[CALL_MOST_BYTES];
+    struct progress progress;
+    ssize_t size;
 
+    if (argc != 2)
+        die("only gpool-broker starts this program");
     log_timestamps();
-    /* By a lock on the broker's folder, it waits for an earlier broker's runner to finish. */
-    if (argc > 1)
-        flock(open(argv[1], O_RDONLY | O_CLOEXEC), LOCK_EX);
-    for (ssize_t size; (size = recv(STDIN_FILENO, bytes, sizeof(bytes), 0)) > 0;) {
-        struct arena arena = {0};
-        struct error error;
-        const HookCall *call =
-            codec_unpack(&arena, &hook_call__descriptor, blob_of(bytes, (size_t)size));
 
-        if (!call || !job_info_is_whole(call->job))
-            log_line("warning: an event is not understood; restart the broker");
-        else if (!run(call, &error))
-            log_line("warning: the hook failed at the %s of job %" PRIu64 ": %s", call->event,
-                     call->job->id, error.text);
-        arena_free(&arena);
+    int progress_fd = open_progress(argv[1], &progress);
+
+    while ((size = recv(STDIN_FILENO, bytes, sizeof(bytes), 0)) > 0 && !broker_has_hung_up()) {
+        handle(blob_of(bytes, (size_t)size), progress_fd, &progress);
+        send(STDIN_FILENO, "", 1, MSG_NOSIGNAL);
+        /* These are the programs that discard_later_output has started. */
+        while (waitpid(-1, NULL, WNOHANG) > 0)
+            continue;
     }
     return EXIT_SUCCESS;
 }
