@@ -51,6 +51,8 @@ commands += executable('gpool-broker', 'broker/main.c', handshake_memory,
 commands += executable('gpool-worker', 'worker/main.c', dependencies: [worker, zmq], install: true)
 executable('gpool-supervisor', supervisor_sources, dependencies: [cell, threads],
   install: true, install_dir: 'libexec/gpool')
+executable('gpool-sandbox', sandbox_sources, dependencies: [cell, threads],
+  install: true, install_dir: 'libexec/gpool')
 executable('gpool-stager', stager_sources, dependencies: [worker, zmq],
   install: true, install_dir: 'libexec/gpool')
 executable('gpool-gateway', 'worker/gateway/main.c', dependencies: worker,

@@ -7,12 +7,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-static int socket_at(const char *name, int type, bool is_to_bind)
+static int socket_at(int fd, const char *name, bool is_to_bind)
 {
     struct sockaddr_un address = {AF_UNIX};
     size_t len = strnlen(name, sizeof(address.sun_path) - 1);
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + len);
-    int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
 
     memcpy(address.sun_path + 1, name, len);
     if (fd < 0 || (is_to_bind ? bind(fd, (struct sockaddr *)&address, size)
@@ -28,10 +27,20 @@ static int socket_at(const char *name, int type, bool is_to_bind)
 
 int abstract_bind(const char *name, int type)
 {
-    return socket_at(name, type, true);
+    return socket_at(socket(AF_UNIX, type | SOCK_CLOEXEC, 0), name, true);
 }
 
 int abstract_connect(const char *name, int type)
 {
-    return socket_at(name, type, false);
+    return socket_at(socket(AF_UNIX, type | SOCK_CLOEXEC, 0), name, false);
+}
+
+int abstract_bind_socket(int fd, const char *name)
+{
+    return socket_at(fd, name, true);
+}
+
+int abstract_connect_socket(int fd, const char *name)
+{
+    return socket_at(fd, name, false);
 }

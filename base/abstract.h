@@ -9,3 +9,7 @@
 /* `type` is as for socket(). These give a descriptor that closes on exec, or -1 with errno set. */
 int abstract_bind(const char *name, int type);
 int abstract_connect(const char *name, int type);
+/* The same for a socket that was made on another network. It is closed on failure, and may be -1.
+ */
+int abstract_bind_socket(int fd, const char *name);
+int abstract_connect_socket(int fd, const char *name);

@@ -20,7 +20,7 @@ bool passing_send(int fd, const void *data, size_t size, int passed)
     return sendmsg(fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT) >= 0;
 }
 
-bool passing_receive(int fd, void *data, size_t size, int flags, int *passed)
+ssize_t passing_receive_some(int fd, void *data, size_t size, int flags, int *passed)
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
     /* With room for one descriptor only, the kernel closes any others. */
@@ -33,7 +33,15 @@ bool passing_receive(int fd, void *data, size_t size, int flags, int *passed)
     *passed = -1;
     if (got >= 0 && CMSG_FIRSTHDR(&message))
         memcpy(passed, CMSG_DATA((struct cmsghdr *)control), sizeof(*passed));
-    if (got == (ssize_t)size && !(message.msg_flags & MSG_CTRUNC))
+    if (!(message.msg_flags & MSG_CTRUNC))
+        return got;
+    close_once(passed);
+    return -1;
+}
+
+bool passing_receive(int fd, void *data, size_t size, int flags, int *passed)
+{
+    if (passing_receive_some(fd, data, size, flags, passed) == (ssize_t)size)
         return true;
     close_once(passed);
     return false;

@@ -16,6 +16,7 @@ static bool notes_fit(const Inventory *inventory)
         if (i == MOST_UNENFORCED || !text_is_name(inventory->unenforced[i]))
             return false;
     return text_fits(inventory->note, NOTE_MOST_BYTES) &&
+           text_fits(inventory->sandbox_fault, NOTE_MOST_BYTES) &&
            text_fits(inventory->unenforced_cause, NOTE_MOST_BYTES);
 }
 

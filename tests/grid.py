@@ -49,6 +49,18 @@ def is_alive(pid):
         return False
 
 
+def pid_outside(namespace, pid):
+    """The id here of a process that has `pid` in this namespace, such as a guest's."""
+    if namespace == os.readlink("/proc/self/ns/pid"):
+        return pid
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (os.readlink(process / "ns/pid") == namespace
+                    and re.search(rf"^NSpid:.*\t{pid}$", (process / "status").read_text(), re.M)):
+                return int(process.name)
+    raise AssertionError(f"process {pid} of {namespace} has ended")
+
+
 class User:
     """One GPOOL_HOME, and the gpool command as its owner runs it."""
 
@@ -192,8 +204,10 @@ class Grid:
         self.work.chmod(0o1777)
         self.mark = f"GPOOL_TEST_GRID={self.folder}"
         self.env = {**os.environ, "GPOOL_TEST_GRID": str(self.folder),
-                    "GPOOL_HOME": str(self.folder / "home-of-nobody")}
-        self.gated = ["sh", "-c", f'echo $$ > {self.work}/pid-$GPOOL_JOB_ID; '
+                    "GPOOL_HOME": str(self.folder / "home-of-nobody"),
+                    "PATH": f"{ROOT}/tests/standin/bin:{os.environ['PATH']}"}
+        self.gated = ["sh", "-c", f"readlink /proc/self/ns/pid > {self.work}/ns-$GPOOL_JOB_ID; "
+                      f'echo $$ > {self.work}/pid-$GPOOL_JOB_ID; '
                       f'until [ -e {self.work}/go-$GPOOL_JOB_ID ]; do sleep 0.05; done']
         self.programs = BUILD  # the daemons' folder
         self.place = []  # words before each command, to run it elsewhere
@@ -254,8 +268,9 @@ class Grid:
             (self.work / f"go-{job}").touch()
 
     def pid_of(self, job):
-        path = self.work / f"pid-{job}"
-        return int(until(lambda: path.exists() and path.read_text(), f"job {job} to start"))
+        path, namespace = self.work / f"pid-{job}", self.work / f"ns-{job}"
+        pid = int(until(lambda: path.exists() and path.read_text(), f"job {job} to start"))
+        return pid_outside(namespace.read_text().strip(), pid) if namespace.exists() else pid
 
     def marked_pids(self):
         found = []

@@ -39,7 +39,7 @@ subdir('web')
 
 doctor_sources = files(
   'daemons/up_settings.c', 'doctor/disk.c', 'doctor/findings.c', 'doctor/folders.c',
-  'doctor/grid.c', 'doctor/keys.c', 'doctor/main.c', 'doctor/node.c')
+  'doctor/grid.c', 'doctor/keys.c', 'doctor/main.c', 'doctor/node.c', 'doctor/sandbox.c')
 
 simulator_needs = [config, csv, jansson]
 simulator_lib = static_library('simulator',

@@ -112,7 +112,14 @@ static Ending prepare(struct worker *worker, struct arena *arena, const Assignme
         return ENDING__ENDING_NO_DIRECTORY;
     }
 
-    const StageOrder *stage = stages_plan(worker, arena, assignment, &job);
+    if (job.account->is_sandboxed &&
+        (refusal = sandboxes_plan(worker, arena, assignment->id, &job, &site.sandbox, error)))
+        return refusal;
+
+    /* A guest that sent no files fetches none: it runs in its submitter's directory, or not at all.
+     */
+    const StageOrder *stage =
+        site.sandbox && !job.context->parcel ? NULL : stages_plan(worker, arena, assignment, &job);
 
     site.copy = stage ? blob_text(arena, stage->copy) : "";
     if (!launch_prepare(&launch, arena, assignment, &job, &site)) {

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/process.h"
+#include "worker/stager/scratch.h"
 
 bool accounts_check_other(const char *name, struct error *error)
 {
@@ -56,9 +57,10 @@ void accounts_find_owner(struct account_rules *rules, struct arena *arena,
                  rules->owner_name ? "root is only for this worker's owner, " : "never as root",
                  rules->owner_name ? rules->owner_name : "");
     } else if (run_as) {
-        log_line("warning: every user's jobs run as %s, and can read all that this account can, "
-                 "its gpool keys included",
-                 run_as);
+        log_line(
+            "warning: the jobs of all of this site's users run as %s, and can read all that this "
+            "account can, its gpool keys included",
+            run_as);
     } else {
         log_line("without root, only the jobs of user %s run here; --owner names another, and "
                  "--run-as admits all",
@@ -91,9 +93,9 @@ static bool is_owner(const struct account_rules *rules, const Claim *user)
     return rules->owner_name && strcmp(rules->owner_name, user->name) == 0;
 }
 
-bool accounts_map(struct arena *arena, const struct account_rules *rules,
-                  const struct grid_user *who, const char *node, struct account *account,
-                  struct error *error)
+static bool choose_account(struct arena *arena, const struct account_rules *rules,
+                           const struct grid_user *who, const char *node, struct account *account,
+                           struct error *error)
 {
     const Claim *user = who->identity.holder;
     const char *site = who->identity.site->name,
@@ -136,4 +138,23 @@ bool accounts_map(struct arena *arena, const struct account_rules *rules,
                 "--run-as",
                 node, user->name,
                 getpwnam(user->name) ? " except root's, which is only for its --owner" : "");
+}
+
+bool accounts_map(struct arena *arena, const struct account_rules *rules,
+                  const struct grid_user *who, const char *node, struct account *account,
+                  struct error *error)
+{
+    const char *user = who->identity.holder->name, *site = who->identity.site->name;
+
+    if (!choose_account(arena, rules, who, node, account, error))
+        return false;
+    account->is_sandboxed = who->is_abroad || account->is_guest;
+    if (!who->is_abroad || account->is_guest ||
+        (account->uid != geteuid() && account_map_find(&rules->map, user, site, false)))
+        return true;
+    /* The account is shared with others, so its real home stays hidden. */
+    account->home =
+        arena_printf(arena, "%s/home-%u-%s@%s", rules->guests.scratch, account->uid, user, site);
+    return scratch_make_folder(account->home, account->uid, account->gid, error) ||
+           FAIL(error, "node %s has no home for %s@%s: %s", node, user, site, error->text);
 }

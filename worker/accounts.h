@@ -12,7 +12,8 @@ struct account {
     uid_t uid;
     gid_t gid, *groups;
     int group_count;
-    bool is_guest;
+    bool is_guest;     /* a uid from --guests */
+    bool is_sandboxed; /* its user is of another site, or has such a uid */
 };
 
 struct account_rules {

@@ -189,7 +189,8 @@ static void add_files(struct launch *launch, struct order_header *header, struct
 
     launch->record->uid = job->account->uid;
     launch->record->note_stream = header->separate_stderr;
-    if (*notes && !job->spec->streamed)
+    /* That note is added from outside any sandbox, where the path could mean another file. */
+    if (*notes && !job->spec->streamed && !site->sandbox)
         launch->record->note_path = blob_of_text(
             *notes == '/' ? notes
                           : arena_printf(arena, "%s/%s", blob_text(arena, directory), notes));
@@ -230,7 +231,7 @@ static struct order_header header_for(const Assignment *assignment, const struct
         .uid = job->account->uid,
         .gid = job->account->gid,
         .group_count = (uint32_t)job->account->group_count,
-        /* Guests share places like /tmp with strangers. */
+        /* A guest's files are closed to the node's own users. */
         .umask = job->account->is_guest ? S_IRWXG | S_IRWXO : job->context->umask,
         .limits = environment_limits(job->context),
         .time_limit_s = spec->resources->time_limit_s ? spec->resources->time_limit_s
@@ -240,7 +241,6 @@ static struct order_header header_for(const Assignment *assignment, const struct
         .signal_lead_s = spec->signal ? spec->signal->lead_s : 0,
         .signals_only_first = spec->signal && spec->signal->only_first_process,
         .is_replica = spec->residence != RESIDENCE__RESIDENCE_NONE,
-        .is_abroad = job->loan != NULL,
         .directory_unseen = spec->directory_unseen,
         .has_terminal = terminal != NULL,
         .rows = terminal ? (uint16_t)terminal->rows : 0,
@@ -281,6 +281,9 @@ bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment
         environment_write(order, &(struct occasion){arena, assignment, job, site, gpus, directory});
     header.text_bytes = (uint32_t)(order->len - texts_start);
     header.credential_bytes = add_credential(order, assignment, job);
+    header.has_sandbox = site->sandbox != NULL;
+    if (site->sandbox)
+        buffer_add(order, site->sandbox, sizeof(*site->sandbox));
     memcpy(order->data, &header, sizeof(header));
     return true;
 }

@@ -242,8 +242,10 @@ void worker_run(struct worker *worker, int stop_fd)
 
     while (!signalled || worker->departure.is_planned) {
         int64_t leave_us = departure_step(worker, signalled), wake_us = worker_step(worker);
+        int64_t sandboxes_us = sandboxes_step(worker);
         int count = 3 + link_poll_items(&worker->link, items + 3);
 
+        wake_us = MIN(wake_us, sandboxes_us);
         if (departure_is_over(worker))
             break;
         if (worker->health.launch_fault_until_us > clock_steady_us())

@@ -259,12 +259,14 @@ static void serve(struct worker *worker, struct arena *arena, const char **value
     worker->ready_fd = daemon_ready_fd(values[READY_FD]);
     accounts_find_owner(&worker->admission.rules, arena, &worker->member, values[OWNER]);
     worker_start(worker);
+    sandboxes_open(worker);
     daemon_notify_manager();
     worker_run(worker, stop_fd);
     if (!worker->departure.is_planned)
         log_line("stopped; running jobs carry on");
     else
         log_line("left the grid%s", worker->attempts ? ", with jobs that are not reported" : "");
+    sandboxes_close(&worker->sandboxes);
     worker_stop(worker);
     cgroups_close(&worker->cgroups);
 }

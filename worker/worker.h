@@ -8,6 +8,7 @@
 #include "worker/ledger.h"
 #include "worker/logs.h"
 #include "worker/machine.h"
+#include "worker/sandboxes.h"
 #include "worker/stages.h"
 #include "worker/supervisors.h"
 
@@ -39,6 +40,7 @@ struct worker {
     struct departure departure;
     struct logs logs;
     struct stages stages;
+    struct sandboxes sandboxes;
     struct gateway_post gateway;
     struct attempt *attempts; /* see attempts.h */
     struct link link;

@@ -45,6 +45,8 @@ enum denial lending_denies_bank(const struct ask *ask, const struct bank *bank)
     if (!denial && offer->is_abroad && ask->user &&
         !loan_covers_node(offer->loan->terms, bank->node->name))
         return DENIAL_GPUS;
+    if (!denial && offer->is_abroad && ask->user && *bank->node->inventory->sandbox_fault)
+        return DENIAL_NO_SANDBOX;
     return denial;
 }
 
@@ -75,6 +77,9 @@ const char *lending_describe(struct arena *arena, const struct ask *ask, const s
                             "closed to it, since site %s does not trust site %s; an operator of %s "
                             "can run 'gpool admin trust %s'",
                             lender, borrower, lender, borrower);
+    case DENIAL_NO_SANDBOX:
+        return arena_printf(arena, "closed to guests, since %s cannot make a sandbox: %s",
+                            bank->node->name, bank->node->inventory->sandbox_fault);
     case DENIAL_USER:
         return arena_printf(arena, "not lent to %s; see 'gpool sites'", ask->user->name);
     case DENIAL_NOT_PREEMPTIBLE:

@@ -13,6 +13,7 @@ enum denial {
     DENIAL_CLOSED,
     DENIAL_TOO_LONG,
     DENIAL_OTHER_ROUND,
+    DENIAL_NO_SANDBOX,
 };
 
 /* For all of an offer's nodes, and for one of them. An ask without a user meets none. */

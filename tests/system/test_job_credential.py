@@ -62,6 +62,10 @@ def test_only_the_jobs_processes_get_it_and_it_ends_with_the_job(grid, ann):
     job = ann.sbatch("echo $GPOOL_JOB_SOCKET $(/usr/bin/python3 fetch.py); sleep 600",
                      "--site", "b")
     name, packed = until(lambda: ann.run("logs", job).stdout.split(), "the credential")
+    assert "refused" in ann.run("fetch.py", program="/usr/bin/python3", status=1,
+                                env={"GPOOL_JOB_SOCKET": name}).stderr
+    at_home = ann.sbatch("echo $GPOOL_JOB_SOCKET; sleep 600")
+    name = until(lambda: ann.run("logs", at_home).stdout.strip(), "the socket's name")
     assert ann.run("fetch.py", program="/usr/bin/python3",
                    env={"GPOOL_JOB_SOCKET": name}).stdout == "\n"
 

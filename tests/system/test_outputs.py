@@ -155,10 +155,10 @@ def test_a_preempted_jobs_checkpoint_can_be_fetched_and_is_there_when_it_comes_b
         grid, lab, any_site):
     write(grid.work, {"checkpoint": b"sent\n"})
     script = ('cat checkpoint; [ $GPOOL_ATTEMPT = 2 ] && exit; '
-              'trap "echo saved > checkpoint; exit 1" USR1; "$@" & wait')
+              'trap "echo saved > checkpoint; exit 1" USR1; touch ready; sleep 600 & wait')
     job = grid.operator.submit("-G", 2, "--preemptible", "--signal", "B:USR1", "--send", ".",
-                               "--fetch", "checkpoint", "--", "sh", "-c", script, "sh", *grid.gated)
-    grid.pid_of(job)
+                               "--fetch", "checkpoint", "--", "sh", "-c", script)
+    until(lambda: any(grid.folder.glob("scratch/*/job-*/ready")), "the job to start")
     own = lab.submit_gated("-G", 2)
     grid.pid_of(own)
     assert "that attempt 1 of" in grid.operator.run("fetch", job, "--into", "early").stderr

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from grid import GUEST, PATIENCE_S, is_alive, until
+from grid import GUEST, PATIENCE_S, is_alive, pid_outside, until
 from terminal import Terminal
 
 # Answers each connection with the hash of what it got, and then all of that again.
@@ -66,11 +66,12 @@ def test_a_jobs_terminal_outlasts_a_restart_of_broker_and_worker(grid, ann):
 
 def test_a_shell_is_inside_the_job_and_ends_with_it(grid, ann):
     job = ann.submit_gated("-G", 1, "--env", "OWN=value")
-    pid = grid.pid_of(job)
+    namespace = os.readlink(f"/proc/{grid.pid_of(job)}/ns/pid")
     with Terminal(ann, "shell", job) as terminal:
         terminal.type(f"echo =$(id -un) $OWN $CUDA_VISIBLE_DEVICES $PWD $(stty size) $$; "
-                      f"cmp /proc/$$/cgroup /proc/{pid}/cgroup && echo same'' cgroup\r")
+                      f"cmp /proc/$$/cgroup /proc/$(cat pid-{job})/cgroup && echo same'' cgroup\r")
         shell = int(terminal.expect(rf"={GUEST} value 0 {grid.work} 30 100 (\d+)")[1])
+        shell = pid_outside(namespace, shell)
         terminal.expect("same cgroup")
         terminal.type("sh -c 'echo asl\"\"eep; exec sleep 600'\r")
         terminal.expect("asleep")

@@ -31,9 +31,10 @@ def test_only_the_variables_that_were_asked_for_travel(grid, lab, any_site):
     options = ["--env", "WANTED", "--env", "GIVEN=1,2", "--", "env"]
     seen = dict(line.split("=", 1)
                 for line in ann.run("run", *options, env=own).stdout.splitlines())
+    assert seen.pop("HOME").startswith(f"{grid.folder}/scratch/")
     assert {name: value for name, value in seen.items()
             if not re.match("GPOOL_|CUDA_|SLURM|(PET_)?MASTER_PORT", name)} == {
-        "WANTED": "a,b=c", "GIVEN": "1,2", "HOME": pwd.getpwnam(GUEST).pw_dir, "USER": GUEST,
+        "WANTED": "a,b=c", "GIVEN": "1,2", "USER": GUEST,
         "LOGNAME": GUEST, "PATH": grid.env["PATH"], "PWD": str(grid.work)}
     assert not any(b"hers" in path.read_bytes() for path in grid.worker.state.rglob("*")
                    if path.is_file())
@@ -83,9 +84,9 @@ def test_guests_are_kept_apart(grid, lab, any_site):
 
     home = ann.run("run", "--", "sh", "-c", "echo hers | tee ~/a left >/dev/null; echo ~").stdout
     job = ann.submit_gated()
-    for command in (f"cat {home.strip()}/a", "cat left", f"kill {grid.pid_of(job)}",
-                    f"ls {os.path.dirname(home)}"):
-        assert "ermi" in bob.run("run", "--", "sh", "-c", command, status=None).stderr, command
+    for command, cause in [(f"cat {home.strip()}/a", "No such file"), ("cat left", "ermission"),
+                           (f"kill -0 {grid.pid_of(job)}", "No such process")]:
+        assert cause in bob.run("run", "--", "sh", "-c", command, status=None).stderr, command
     grid.worker.stop()
     grid.worker.start()
     assert ann.run("run", "--", "sh", "-c", "cat ~/a; id -u").stdout == "hers\n71000\n"

@@ -18,10 +18,11 @@ bool job_greeting_fetch(struct arena *arena, struct job_greeting *greeting)
     if (fd < 0)
         return false;
 
-    /* Anyone can take a name that is free. */
+    /* Anyone can take a name that is free. From a sandbox, the supervisor's pid reads as 0. */
     bool is_supervisor =
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
-        proc_descends(&(struct proc){.parent = getppid()}, peer.pid);
+        (peer.pid ? proc_descends(&(struct proc){.parent = getppid()}, peer.pid)
+                  : peer.uid == getuid());
     uint8_t *packet = arena_alloc(arena, JOB_PACKET_MOST_BYTES);
     ssize_t size = is_supervisor ? recv(fd, packet, JOB_PACKET_MOST_BYTES, 0) : -1;
 

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/process.h"
+#include "base/stamp.h"
 #include "base/text.h"
 #include "proto/files/whereabouts.h"
 #include "proto/job_request.h"
@@ -33,6 +34,7 @@ bool draft_start(struct draft *draft, const struct client *client, struct error 
     if (!directory)
         return FAIL(error, "cannot tell the current directory: %s; cd to another", strerror(errno));
     context->directory = blob_copy(&draft->arena, blob_of_text(directory));
+    context->directory_stamp = folder_stamp(".");
     free(directory);
     while (environ[count])
         count++;

@@ -51,8 +51,12 @@ const char *doctor_shell_word(struct doctor *doctor, const char *text);
 /* NULL if there is none. */
 const struct folder *doctor_folder_of(const struct doctor *doctor, enum folder_kind kind);
 
+/* Whether a trial here tells what a worker would find. If not, it adds a finding that says why. */
+bool doctor_can_try_worker(struct doctor *doctor);
+
 /* `states` is the value of --state, or NULL for the services' folders. */
 bool doctor_find_folders(struct doctor *doctor, const char *states, struct error *error);
 
 typedef void check(struct doctor *doctor);
-check check_broker, check_cgroups, check_clock, check_daemons, check_disk, check_driver, check_keys;
+check check_broker, check_cgroups, check_clock, check_daemons, check_disk, check_driver, check_keys,
+    check_sandbox;

@@ -37,7 +37,7 @@ static const struct {
 } checks[] = {
     {"keys", check_keys},       {"daemons", check_daemons}, {"broker", check_broker},
     {"clock", check_clock},     {"disk", check_disk},       {"driver", check_driver},
-    {"cgroups", check_cgroups},
+    {"cgroups", check_cgroups}, {"sandbox", check_sandbox},
 };
 
 static const char *const verdicts[] = {"ok", "skipped", "warning", "problem"};

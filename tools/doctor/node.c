@@ -108,18 +108,29 @@ static void judge_cgroups(struct doctor *doctor, const struct cgroups *cgroups)
                                    "cpuset controllers, as systemd does");
 }
 
-void check_cgroups(struct doctor *doctor)
+bool doctor_can_try_worker(struct doctor *doctor)
 {
     const struct folder *worker = doctor_folder_of(doctor, FOLDER_WORKER);
-    char state[] = "/tmp/gpool-doctor-XXXXXX";
-    struct cgroups cgroups;
 
     if (worker && worker->is_closed) {
         doctor_find(doctor, VERDICT_SKIPPED, "the worker runs under another account");
         doctor_advise(doctor, "sudo gpool doctor");
     } else if (!worker && doctor_folder_of(doctor, FOLDER_USER)) {
-        doctor_find(doctor, VERDICT_SKIPPED, "there is no worker to need them");
-    } else if (!mkdtemp(state)) {
+        doctor_find(doctor, VERDICT_SKIPPED, "there is no worker to need this");
+    } else {
+        return true;
+    }
+    return false;
+}
+
+void check_cgroups(struct doctor *doctor)
+{
+    char state[] = "/tmp/gpool-doctor-XXXXXX";
+    struct cgroups cgroups;
+
+    if (!doctor_can_try_worker(doctor))
+        return;
+    if (!mkdtemp(state)) {
         doctor_find(doctor, VERDICT_WARNING, "cannot make a folder in /tmp: %s", strerror(errno));
         doctor_advise(doctor, "make room in /tmp, which jobs need too");
     } else {

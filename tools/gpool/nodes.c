@@ -53,6 +53,10 @@ static void note_cell(struct table *table, const NodeInfo *node)
     if (declared.len)
         start_clause(&note, arena_printf(&table->arena, "declared%s", declared.data + 1));
     start_clause(&note, inventory->note);
+    if (*inventory->sandbox_fault)
+        start_clause(&note,
+                     arena_printf(&table->arena, "takes no guests, for want of a sandbox (%s)",
+                                  inventory->sandbox_fault));
     start_clause(&note, inventory->no_shared_files ? "shares no files" : "");
     start_clause(&note, inventory->n_unenforced ? "not enforced:" : "");
     for (size_t i = 0; i < inventory->n_unenforced; i++)

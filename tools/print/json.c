@@ -294,6 +294,7 @@ json_t *json_of_node(const NodeInfo *node)
                           (inventory->n_gpus && inventory->gpus[0]->declared)));
     json_set(out, "no_shared_fs", json_boolean(inventory->no_shared_files));
     json_set(out, "note", json_text_or_null(inventory->note));
+    json_set(out, "sandbox_fault", json_text_or_null(inventory->sandbox_fault));
     json_set(out, "not_enforced", json_of_texts(inventory->unenforced, inventory->n_unenforced));
     return out;
 }

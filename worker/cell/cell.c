@@ -161,6 +161,14 @@ bool cell_enter(const struct cell *cell)
     return true;
 }
 
+bool cell_add(const struct cell *cell, pid_t pid, struct error *error)
+{
+    for (size_t i = 0; i < cell->door_count; i++)
+        if (dprintf(cell->doors[i], "%d", (int)pid) < 0)
+            return FAIL(error, "cannot move a process to the job's cgroup: %s", strerror(errno));
+    return true;
+}
+
 void cell_discard(struct cell *cell)
 {
     while (cell->door_count)

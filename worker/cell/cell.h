@@ -53,6 +53,8 @@ struct cell {
 bool cell_prepare(struct cell *cell, const struct cell_shape *shape, struct error *error);
 /* Moves the calling process in. Makes only system calls. */
 bool cell_enter(const struct cell *cell);
+/* Moves in another process, which must have only one thread. */
+bool cell_add(const struct cell *cell, pid_t pid, struct error *error);
 /* After a job: removes the cell, unless the next job could not tell it from a new one. */
 void cell_tidy(struct cell *cell, bool was_killed);
 void cell_discard(struct cell *cell);

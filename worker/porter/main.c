@@ -19,6 +19,7 @@
 #include "proto/member.h"
 #include "proto/tunnel.h"
 #include "worker/porter/passage.h"
+#include "worker/sandbox/namespaces.h"
 #include "worker/supervisor/door.h"
 
 #define DOOR_PATIENCE_US (3 * SECOND_US)
@@ -33,12 +34,13 @@ struct porter {
     struct tunnel tunnel;
     struct passage_request passage;
     int door_fd;
+    int socket_source; /* for a job in a sandbox, whose loopback is its own; or -1 */
     bool wants_terminal, has_status;
     int status;
 };
 
 /* The supervisor opens it a moment after it is asked to. */
-static int dial_door(const struct porter_order *order, bool *is_full)
+static int dial_door(const struct porter_order *order, bool *is_full, pid_t *sandbox_init)
 {
     struct door_reply greeting;
     struct ucred peer;
@@ -54,17 +56,20 @@ static int dial_door(const struct porter_order *order, bool *is_full)
         recv(fd, &greeting, sizeof(greeting), 0) != sizeof(greeting) ||
         (*is_full = greeting.kind == DOOR_SHUT))
         close_once(&fd);
+    *sandbox_init = fd >= 0 ? greeting.status : 0;
     return fd;
 }
 
-static int dial_port(uint16_t port)
+static int dial_port(int source, uint16_t port)
 {
     struct sockaddr_in v4 = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
     struct sockaddr_in6 v6 = {AF_INET6, htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
     const struct sockaddr *addresses[] = {(struct sockaddr *)&v4, (struct sockaddr *)&v6};
 
     for (size_t i = 0; i < ARRAY_LEN(addresses); i++) {
-        int fd = socket(addresses[i]->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        int family = addresses[i]->sa_family;
+        int fd = source < 0 ? socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0)
+                            : socket_source_take(source, family, SOCK_STREAM);
 
         setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 2},
                    sizeof(struct timeval));
@@ -128,7 +133,7 @@ static void open_stream(struct porter *porter, uint32_t id, blob body)
         error_set(&error, "this tunnel's terminal has ended");
     } else if (request && request->port && request->port <= UINT16_MAX) {
         error_set(&error, "nothing listens on port %u of the job's node", request->port);
-        fd = dial_port((uint16_t)request->port);
+        fd = dial_port(porter->socket_source, (uint16_t)request->port);
     } else if (request && !request->port &&
                (!request->terminal || terminal_validate(request->terminal, &error))) {
         fd = open_terminal(porter, request, &error);
@@ -237,13 +242,16 @@ int main(int argc, char **argv)
     struct error error;
     struct link link;
     bool is_full = false;
+    pid_t sandbox_init = 0;
 
     if (argc != 2 || !read_all(STDIN_FILENO, &porter.order, sizeof(porter.order)))
         die("only gpool-worker starts this program");
     signal(SIGPIPE, SIG_IGN);
     log_timestamps();
     crypto_start();
-    porter.door_fd = dial_door(&porter.order, &is_full);
+    porter.door_fd = dial_door(&porter.order, &is_full, &sandbox_init);
+    porter.socket_source =
+        sandbox_init ? socket_source_start(sandbox_init, porter.order.uid, porter.order.gid) : -1;
     if (!member_load(&worker, argv[1], &error))
         die("%s", error.text);
 

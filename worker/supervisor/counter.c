@@ -25,9 +25,16 @@ static bool port_is_free(unsigned port)
     return is_free;
 }
 
-static void move_on(struct counter *counter)
+void counter_move(struct counter *counter, int fd)
 {
     close_once(&counter->fd);
+    counter->fd = abstract_bind_socket(fd, counter->variables[0] + strlen(JOB_SOCKET_VARIABLE "="));
+    if (counter->fd >= 0 && listen(counter->fd, MOST_CALLERS) != 0)
+        close_once(&counter->fd);
+}
+
+static void move_on(struct counter *counter)
+{
     counter->port = counter->port ? counter->port - FIRST_PORT : (unsigned)getpid();
     counter->port = FIRST_PORT + (counter->port + 1) % PORT_COUNT;
     snprintf(counter->variables[0], sizeof(counter->variables[0]),
@@ -36,10 +43,7 @@ static void move_on(struct counter *counter)
     /* torchrun reads only this one. */
     snprintf(counter->variables[2], sizeof(counter->variables[2]), "PET_MASTER_PORT=%u",
              counter->port);
-    counter->fd = abstract_bind(counter->variables[0] + strlen(JOB_SOCKET_VARIABLE "="),
-                                SOCK_SEQPACKET | SOCK_NONBLOCK);
-    if (counter->fd >= 0 && listen(counter->fd, MOST_CALLERS) != 0)
-        close_once(&counter->fd);
+    counter_move(counter, socket(AF_UNIX, COUNTER_SOCKET_TYPE | SOCK_CLOEXEC, 0));
 }
 
 size_t counter_open(struct counter *counter, bool with_port, char **envp)

@@ -6,6 +6,7 @@
 
 #include "worker/supervisor/order.h"
 
+#define COUNTER_SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK)
 enum {
     COUNTER_MOST_VARIABLES = 3
 };
@@ -19,5 +20,7 @@ struct counter {
 
 /* For each job. Adds its variables at `envp`, and returns how many. */
 size_t counter_open(struct counter *counter, bool with_port, char **envp);
+/* Listens under the same name at `fd` instead, which is a new socket on any network. */
+void counter_move(struct counter *counter, int fd);
 /* Answers one caller. */
 void counter_serve(struct counter *counter, uid_t job_uid, const void *credential, size_t size);

@@ -15,9 +15,10 @@ static void reply(const struct visitor *visitor, struct door_reply content, int 
 }
 
 /* The supervisor acts as the job's account here, which so owns the terminal. */
-static bool open_pair(int *master, int *slave, uint16_t rows, uint16_t columns, struct error *error)
+static bool open_pair(const struct task *task, int *master, int *slave, uint16_t rows,
+                      uint16_t columns, struct error *error)
 {
-    *master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+    *master = task_open(task, "/dev/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
     *slave = *master >= 0 && unlockpt(*master) == 0
                  ? ioctl(*master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)
                  : -1;
@@ -42,8 +43,8 @@ static bool open_plain_pair(int *master, int *slave, struct error *error)
 
 bool door_make_terminal(struct task *task, struct error *error)
 {
-    return open_pair(&task->door.master, &task->door.slave, task->order.rows, task->order.columns,
-                     error);
+    return open_pair(task, &task->door.master, &task->door.slave, task->order.rows,
+                     task->order.columns, error);
 }
 
 void door_open_if_wanted(struct task *task)
@@ -65,7 +66,7 @@ int door_poll_items(const struct door *door, struct pollfd *items)
     return door->fd < 0 ? 0 : 1 + door->count;
 }
 
-static void admit(struct door *door)
+static void admit(struct door *door, pid_t sandbox_init)
 {
     struct visitor visitor = {accept4(door->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)};
     struct ucred peer;
@@ -80,7 +81,7 @@ static void admit(struct door *door)
         return;
     }
     door->visitors[door->count++] = visitor;
-    reply(&visitor, (struct door_reply){DOOR_OPEN}, -1);
+    reply(&visitor, (struct door_reply){DOOR_OPEN, sandbox_init}, -1);
 }
 
 static char *shell_of(char **environment)
@@ -110,8 +111,9 @@ static int start_shell(struct task *task, struct visitor *visitor, struct door_r
         if (!text_starts_with(*each, "TERM="))
             *at++ = *each;
     *at = arena_printf(&arena, "TERM=%s", *request->type ? request->type : "dumb");
-    if ((request->is_plain ? open_plain_pair(&master, &slave, error)
-                           : open_pair(&master, &slave, request->rows, request->columns, error)) &&
+    if ((request->is_plain
+             ? open_plain_pair(&master, &slave, error)
+             : open_pair(task, &master, &slave, request->rows, request->columns, error)) &&
         (visitor->shell = task_spawn_shell(task, argv, environment, slave, error)) <= 0) {
         visitor->shell = 0;
         close_once(&master);
@@ -173,7 +175,7 @@ void door_serve(struct task *task, const struct pollfd *items, int count)
             door->visitors[i] = door->visitors[--door->count];
     }
     if (count && items[0].revents)
-        admit(door);
+        admit(door, task->sandbox.init);
 }
 
 void door_note_exit(struct door *door, pid_t pid, int exit_code)

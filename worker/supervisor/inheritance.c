@@ -56,7 +56,7 @@ static bool make_usable(const char *folder)
            faccessat(AT_FDCWD, path_format("%s/.", folder).text, W_OK | X_OK, AT_EACCESS) == 0;
 }
 
-void inheritance_check_tmpdir(struct task *task)
+void inheritance_check_tmpdir(struct task *task, struct error *warning)
 {
     for (char **each = task->envp; *each; each++) {
         if (!text_starts_with(*each, TMPDIR_VARIABLE))
@@ -66,9 +66,8 @@ void inheritance_check_tmpdir(struct task *task)
 
         if (!*folder || strcmp(folder, "/tmp") == 0 || make_usable(folder))
             continue;
-        output_note(&task->outputs[task->order.separate_stderr],
-                    "TMPDIR is set to /tmp, since %s cannot be used on node %s: %s", folder,
-                    task->texts[ORDER_NODE], strerror(errno));
+        error_set(warning, "TMPDIR is set to /tmp, since %s cannot be used on node %s: %s", folder,
+                  task->texts[ORDER_NODE], strerror(errno));
         *each = TMPDIR_VARIABLE "/tmp";
     }
 }

@@ -63,7 +63,10 @@ static bool read_order(struct arena *arena, struct task *task)
     task->argv = split_texts(arena, &at, order->argc);
     task->envp = split_texts(arena, &at, order->envc);
     task->credential = at;
-    return true;
+    if (!order->has_sandbox)
+        return true;
+    task->sandbox_order = arena_alloc(arena, sizeof(struct sandbox_order));
+    return read_all(SUPERVISOR_SOCKET_FD, task->sandbox_order, sizeof(struct sandbox_order));
 }
 
 static void mention_lost_output(struct task *task)
@@ -200,6 +203,7 @@ int main(int argc, char **argv)
                             .cell = &cell,
                             .counter = &counter,
                             .door = {-1, -1, -1},
+                            .directory_fd = -1,
                             .replica_fd = -1};
 
         has_worker = read_order(&arena, &task);

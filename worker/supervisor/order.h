@@ -47,7 +47,8 @@ enum {
 
 /*
  * Followed by arrays of 32-bit numbers: the groups, the cores, the majors and the device files of
- * its cell_shape. Then come `text_bytes` of strings that end in NUL, and a packed JobCredential.
+ * its cell_shape. Then come `text_bytes` of strings that end in NUL, a packed JobCredential,
+ * and for a guest a `struct sandbox_order`.
  */
 struct order_header {
     uint32_t format;
@@ -68,8 +69,8 @@ struct order_header {
     bool appends;           /* to its files */
     bool output_is_default; /* so the job may go without it */
     bool streamed;          /* its user is watching, and is told how it ended */
-    bool in_copy, is_abroad, directory_unseen;
-    bool has_terminal;
+    bool in_copy, directory_unseen;
+    bool has_terminal, has_sandbox;
     uint16_t rows, columns;
 };
 

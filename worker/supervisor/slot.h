@@ -43,7 +43,7 @@ struct door_reply {
         DOOR_EXITED,
         DOOR_TAKEN_OVER
     } kind;
-    int32_t status;
+    int32_t status; /* in a greeting, the init process of the job's sandbox, or 0 */
     char text[256];
 };
 

@@ -39,16 +39,14 @@ static void move_to_copy(struct task *task)
 
 static enum slot_phase enter_directory(struct task *task, struct error *error)
 {
-    if (task->order.in_copy)
-        move_to_copy(task);
-
     const char *directory = task->texts[ORDER_DIRECTORY], *node = task->texts[ORDER_NODE];
 
-    if (chdir(directory) == 0)
+    if (chdir(directory) == 0 &&
+        (!task->sandbox.init || (task->directory_fd = open(".", O_PATH | O_CLOEXEC)) >= 0))
         return SLOT_STARTED;
 
-    /* At another site, one that is closed to it is someone else's of the same name. */
-    bool is_missing = !task->order.in_copy && (errno == ENOENT || task->order.is_abroad);
+    /* For a guest, one that is closed to it is someone else's of the same name. */
+    bool is_missing = !task->order.in_copy && (errno == ENOENT || task->sandbox.init);
 
     if (errno == ENOENT)
         error_set(error,
@@ -63,14 +61,15 @@ static enum slot_phase enter_directory(struct task *task, struct error *error)
                                           : SLOT_NO_DIRECTORY;
 }
 
-static bool open_outputs(struct task *task, struct error *error)
+/* Where the job can go on without its output file, `warning` says so. */
+static bool open_outputs(struct task *task, struct error *warning, struct error *error)
 {
     struct output *out = &task->outputs[0], *err = &task->outputs[1];
 
     if (!output_open_file(out, task->texts[ORDER_OUTPUT], task->order.appends, error)) {
         if (!task->order.output_is_default)
             return false;
-        output_note(out, "%s; the output is only in 'gpool logs'", error->text);
+        error_set(warning, "%s; the output is only in 'gpool logs'", error->text);
     }
     return output_open_file(err, task->texts[ORDER_ERROR], task->order.appends, error);
 }
@@ -85,10 +84,12 @@ static bool make_pipes(struct task *task, struct error *error)
 }
 
 struct birth {
+    const struct task *task;
     char **argv;
     int terminal;     /* or -1 */
     char *pid_digits; /* where its own id goes, or NULL */
     cpu_set_t cores;
+    pid_t pid;
     int failed_errno;
     bool reached_exec;
 };
@@ -114,15 +115,20 @@ static void write_digits(char *out, unsigned number)
 }
 
 /* Shares the supervisor's memory until exec, and so may only make system calls. */
-static _Noreturn void become_job(const struct task *task, volatile struct birth *birth)
+static int become_job(void *context)
 {
+    volatile struct birth *birth = context;
+    const struct task *task = birth->task;
     sigset_t none;
 
     sigemptyset(&none);
     inheritance_apply(&task->order.limits);
-    birth->reached_exec = cell_enter(task->cell) && take_streams(task, birth->terminal) &&
-                          identity_seal() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
-                          sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+    birth->reached_exec =
+        cell_enter(task->cell) && take_streams(task, birth->terminal) &&
+        (!task->sandbox.init ||
+         (fchdir(task->directory_fd) == 0 && namespaces_confine(&task->sandbox.namespaces))) &&
+        identity_seal() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+        sigprocmask(SIG_SETMASK, &none, NULL) == 0;
     if (birth->pid_digits)
         write_digits(birth->pid_digits, (unsigned)getpid());
     /* All the pinning there is, where there is no cpuset. */
@@ -138,16 +144,21 @@ static _Noreturn void become_job(const struct task *task, volatile struct birth 
     _exit(EXIT_NOT_FOUND);
 }
 
-static pid_t fork_job(const struct task *task, struct birth *birth)
+static void fork_job(void *context)
 {
-    /* posix_spawn cannot change accounts, and fork costs a sixth of a short job. */
-    pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+    struct birth *birth = context;
+    pid_t pid;
 
-    if (pid == 0)
-        become_job(task, birth); /* NOLINT(clang-analyzer-unix.Vfork) */
+    identity_pause();
+    /* posix_spawn cannot change accounts, and fork costs a sixth of a short job. */
+    if (birth->task->sandbox.init)
+        pid = namespaces_spawn(become_job, birth);
+    else if ((pid = vfork()) == 0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+        become_job(birth);         /* NOLINT(clang-analyzer-unix.Vfork) */
     if (pid < 0)
         birth->failed_errno = errno;
-    return pid;
+    birth->pid = pid;
+    identity_resume();
 }
 
 /* Returns -1 on failure, and `birth` then says how far it got. */
@@ -159,15 +170,12 @@ static pid_t give_birth(struct task *task, struct birth *birth, char **environme
         CPU_SET(task->shape.cores[i], &birth->cores);
     /* execvp then searches the job's PATH. */
     environ = environment;
-    identity_pause();
-
-    pid_t pid = fork_job(task, birth);
-
-    identity_resume();
+    if (!task_call(task, fork_job, birth))
+        birth->failed_errno = errno;
     environ = own_environment;
-    if (birth->failed_errno && pid > 0)
-        waitpid(pid, NULL, 0);
-    return birth->failed_errno ? -1 : pid;
+    if (birth->failed_errno && birth->pid > 0)
+        waitpid(birth->pid, NULL, 0);
+    return birth->failed_errno ? -1 : birth->pid;
 }
 
 pid_t task_spawn_shell(struct task *task, char **argv, char **environment, int terminal,
@@ -175,7 +183,7 @@ pid_t task_spawn_shell(struct task *task, char **argv, char **environment, int t
 {
     static struct birth birth;
 
-    birth = (struct birth){argv, terminal};
+    birth = (struct birth){task, argv, terminal};
 
     pid_t pid = give_birth(task, &birth, environment);
 
@@ -190,12 +198,17 @@ static enum slot_phase spawn(struct task *task, struct error *error)
     char **added = task->envp + task->order.envc;
 
     added[counter_open(task->counter, task->order.wants_port, added)] = task->pid_variable;
-    birth = (struct birth){task->argv, task->door.slave, stpcpy(task->pid_variable, PID_VARIABLE)};
+    if (task->sandbox.init)
+        task_move_counter(task);
+    birth = (struct birth){task, task->argv, task->door.slave,
+                           stpcpy(task->pid_variable, PID_VARIABLE)};
 
     pid_t pid = give_birth(task, &birth, task->envp);
 
     if (pid > 0) {
         task->report.job_pid = pid;
+        if (task->sandbox.init)
+            sandbox_end_after(&task->sandbox, pid);
         return SLOT_STARTED;
     }
     if (!birth.reached_exec) {
@@ -218,34 +231,63 @@ static bool open_replica(struct task *task, struct error *error)
             FAIL(error, "cannot open %s: %s", program.text, strerror(errno)));
 }
 
+struct file_opening {
+    struct task *task;
+    struct error *error, output_warning, tmpdir_warning;
+    enum slot_phase phase;
+};
+
+static void open_files(void *context)
+{
+    struct file_opening *opening = context;
+    struct task *task = opening->task;
+
+    if ((opening->phase = enter_directory(task, opening->error)) != SLOT_STARTED)
+        return;
+    if (!script_place(task, opening->error))
+        opening->phase = errno == ENOSPC || errno == EROFS || errno == EIO ? SLOT_NOT_STARTED
+                                                                           : SLOT_LAUNCH_FAILED;
+    else if (!open_outputs(task, &opening->output_warning, opening->error))
+        opening->phase = errno == ENOSPC ? SLOT_NO_ROOM : SLOT_LAUNCH_FAILED;
+    else
+        inheritance_check_tmpdir(task, &opening->tmpdir_warning);
+}
+
 /* What would fail for any job is the node's fault, and costs this job nothing. */
 static enum slot_phase set_up(struct task *task, struct error *error)
 {
+    struct file_opening files = {task, error, .phase = SLOT_NOT_STARTED};
+
+    if (task->order.in_copy)
+        move_to_copy(task);
     /* Programs such as the JVM read their own limits from the cell. */
     umask(S_IWGRP | S_IWOTH);
     if (!cell_prepare(task->cell, &task->shape, error) || !make_pipes(task, error) ||
         (task->order.is_replica && !open_replica(task, error)))
         return SLOT_NOT_STARTED;
     task->meter = meter_start(task->slot, task->cell);
+
+    enum slot_phase phase = task->sandbox_order ? task_open_sandbox(task, error) : SLOT_STARTED;
+
+    if (phase != SLOT_STARTED)
+        return phase;
     /* Whatever the mask, the job's own account must be able to read its script and output. */
     umask(task->order.umask & (S_IRWXG | S_IRWXO));
     if (!identity_assume(&task->order, task->groups)) {
         error_set(error, "cannot change to uid %u: %s", task->order.uid, strerror(errno));
         return SLOT_LAUNCH_FAILED;
     }
-
-    enum slot_phase phase = enter_directory(task, error);
-
-    if (phase != SLOT_STARTED)
-        return phase;
-    if (!script_place(task, error))
-        return errno == ENOSPC || errno == EROFS || errno == EIO ? SLOT_NOT_STARTED
-                                                                 : SLOT_LAUNCH_FAILED;
+    if (!task_call(task, open_files, &files))
+        error_set(error, "cannot enter a guest's sandbox: %s", strerror(errno));
+    if (files.phase != SLOT_STARTED)
+        return files.phase;
+    /* The log is in the worker's folder, and so cannot be opened from within a sandbox. */
+    if (*files.output_warning.text)
+        output_note(&task->outputs[0], "%s", files.output_warning.text);
+    if (*files.tmpdir_warning.text)
+        output_note(&task->outputs[task->order.separate_stderr], "%s", files.tmpdir_warning.text);
     if (task->order.has_terminal && !door_make_terminal(task, error))
         return SLOT_LAUNCH_FAILED;
-    if (!open_outputs(task, error))
-        return errno == ENOSPC ? SLOT_NO_ROOM : SLOT_LAUNCH_FAILED;
-    inheritance_check_tmpdir(task);
     /* Last, since a filesystem can have held it up for any length of time. */
     return task_await_lease(task) ? spawn(task, error) : SLOT_INTERRUPTED;
 }
@@ -266,12 +308,19 @@ bool task_start(struct task *task)
     return phase == SLOT_STARTED;
 }
 
+static void remove_script(void *task)
+{
+    script_remove(task);
+}
+
 void task_clean_up(struct task *task)
 {
     for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
         output_close(&task->outputs[i]);
-    script_remove(task);
+    task_call(task, remove_script, task);
     identity_restore();
+    if (task->sandbox_order)
+        task_close_sandbox(task);
     cell_tidy(task->cell, task->was_killed);
     /* An idle supervisor must not keep a filesystem busy. */
     if (chdir("/") != 0)

@@ -1,6 +1,7 @@
 /* The job that a supervisor is running. */
 #pragma once
 
+#include "worker/sandbox/sandbox.h"
 #include "worker/supervisor/counter.h"
 #include "worker/supervisor/door.h"
 #include "worker/supervisor/meter.h"
@@ -21,7 +22,10 @@ struct task {
     struct cell *cell;
     struct meter meter;
     struct door door;
-    int replica_fd; /* of the program, while it starts; or -1 */
+    struct sandbox_order *sandbox_order; /* NULL unless the job is a guest's */
+    struct sandbox sandbox;
+    int directory_fd; /* within the sandbox, or -1 */
+    int replica_fd;   /* of the program, while it starts; or -1 */
     int64_t began_us;
     bool owns_script; /* the file is a copy, to be removed at the end */
     bool was_killed;  /* in part or whole, with SIGKILL */
@@ -29,6 +33,8 @@ struct task {
 
 /* Takes on the job's account and starts its process. On failure the report says why. */
 bool task_start(struct task *task);
+/* Opens a path as the job sees it, with the job's rights. Returns -1 and sets errno on failure. */
+int task_open(const struct task *task, const char *path, int flags);
 /* A further process of the job, on this terminal. Returns -1 on failure. */
 pid_t task_spawn_shell(struct task *task, char **argv, char **environment, int terminal,
                        struct error *error);
@@ -42,3 +48,13 @@ void task_clean_up(struct task *task);
 /* Records how the job ended, unless an earlier cause has been. */
 PRINTF_LIKE(3)
 void task_conclude(struct task *task, enum slot_phase phase, const char *format, ...);
+
+/* Ahead of the change of account. Returns SLOT_STARTED unless it fails. */
+enum slot_phase task_open_sandbox(struct task *task, struct error *error);
+/* Calls the function where the job's paths mean what they do to the job. On failure errno is set.
+ */
+bool task_call(const struct task *task, void (*function)(void *), void *context);
+/* Has the job's counter listen on the sandbox's network instead of the node's. */
+void task_move_counter(struct task *task);
+/* After the return to the supervisor's account. */
+void task_close_sandbox(struct task *task);

@@ -1,0 +1,54 @@
+/* Whether a worker could run guests here. It makes the same trial as the worker does. */
+#include <errno.h>
+#include <ftw.h>
+#include <string.h>
+
+#include "tools/doctor/doctor.h"
+#include "worker/sandbox/sandbox.h"
+
+enum {
+    MOST_OPEN_FOLDERS = 8
+};
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
+{
+    (void)info;
+    (void)kind;
+    (void)place;
+    return remove(path);
+}
+
+static struct error try_sandbox(void)
+{
+    char scratch[] = "/tmp/gpool-doctor-XXXXXX";
+    struct error fault;
+
+    if (!mkdtemp(scratch)) {
+        error_set(&fault, "cannot make a folder in /tmp: %s", strerror(errno));
+        return fault;
+    }
+
+    int fd = sandbox_trial_start(scratch, path_format("%s/trial", scratch).text, &fault);
+
+    if (fd >= 0)
+        fault = sandbox_trial_finish(fd);
+    nftw(scratch, remove_entry, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    return fault;
+}
+
+void check_sandbox(struct doctor *doctor)
+{
+    if (!doctor_can_try_worker(doctor))
+        return;
+
+    struct error fault = try_sandbox();
+
+    if (!*fault.text) {
+        doctor_find(doctor, VERDICT_OK, "a worker started from here can run guests in a sandbox");
+        return;
+    }
+    doctor_find(doctor, VERDICT_WARNING, "a worker started from here takes no guests: %s",
+                fault.text);
+    doctor_advise(doctor, "to lend this node, install bubblewrap and slirp4netns, and run the "
+                          "worker as root or let its account use user namespaces and /dev/net/tun");
+}

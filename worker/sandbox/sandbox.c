@@ -1,0 +1,106 @@
+#include "worker/sandbox/sandbox.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/passing.h"
+#include "base/program.h"
+
+enum {
+    PATIENCE_MS = 60000
+};
+
+static struct sandbox_reply ask(int fd, const struct sandbox_order *order)
+{
+    struct sandbox_reply reply;
+
+    if (!passing_send(fd, order, sizeof(*order), -1) ||
+        poll(&(struct pollfd){fd, POLLIN}, 1, PATIENCE_MS) != 1 ||
+        recv(fd, &reply, sizeof(reply), 0) != sizeof(reply))
+        return (struct sandbox_reply){.error = {SANDBOX_PROGRAM " ended or hung without a reply"}};
+    return reply;
+}
+
+enum sandbox_verdict sandbox_open(struct sandbox *sandbox, const struct sandbox_order *order,
+                                  const struct cell *cell, struct error *error)
+{
+    struct sandbox_reply reply = {SANDBOX_FAILED};
+    struct path program;
+    int ends[2];
+
+    if (!program_find(SANDBOX_PROGRAM, &program, error))
+        return SANDBOX_FAILED;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+        error_set(error, "cannot make a socket: %s", strerror(errno));
+        return SANDBOX_FAILED;
+    }
+
+    pid_t pid =
+        program_start((char *[]){program.text, NULL}, (int[]){ends[1], -1, -1}, 3, &reply.error);
+
+    close(ends[1]);
+    if (pid > 0 && cell_add(cell, pid, &reply.error))
+        reply = ask(ends[0], order);
+    if (reply.verdict == SANDBOX_READY && !namespaces_open(&sandbox->namespaces, reply.init)) {
+        reply.verdict = SANDBOX_FAILED;
+        error_set(&reply.error, "cannot open its namespaces: %s", strerror(errno));
+    }
+    if (reply.verdict == SANDBOX_READY) {
+        sandbox->init = reply.init;
+        sandbox->control_fd = ends[0];
+    } else {
+        *error = reply.error;
+        close(ends[0]);
+    }
+    return reply.verdict;
+}
+
+void sandbox_end_after(const struct sandbox *sandbox, pid_t first)
+{
+    int pidfd = (int)syscall(SYS_pidfd_open, first, 0);
+
+    passing_send(sandbox->control_fd, "", 1, pidfd);
+    close_once(&pidfd);
+}
+
+void sandbox_close(struct sandbox *sandbox)
+{
+    if (!sandbox->init)
+        return;
+    namespaces_close(&sandbox->namespaces);
+    close(sandbox->control_fd);
+    sandbox->init = 0;
+}
+
+int sandbox_trial_start(const char *scratch, const char *temporary, struct error *error)
+{
+    struct path program;
+    int ends[2];
+
+    if (!program_find(SANDBOX_PROGRAM, &program, error))
+        return -1;
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        error_set(error, "cannot make a pipe: %s", strerror(errno));
+        return -1;
+    }
+    if (program_start((char *[]){program.text, "--try", (char *)scratch, (char *)temporary, NULL},
+                      (int[]){-1, ends[1], STDERR_FILENO}, 3, error) < 0)
+        close_once(&ends[0]);
+    close(ends[1]);
+    return ends[0];
+}
+
+struct error sandbox_trial_finish(int fd)
+{
+    struct error fault;
+
+    if (!read_all(fd, &fault, sizeof(fault)))
+        error_set(&fault, SANDBOX_PROGRAM " ended without a reply");
+    close(fd);
+    return fault;
+}

@@ -1,0 +1,34 @@
+/*
+ * A guest's sandbox, as its supervisor sees it.
+ *
+ * gpool-sandbox has bubblewrap make the namespaces and mounts, and slirp4netns the network. The job
+ * does not run under bubblewrap: its processes join the finished sandbox as the supervisor's own
+ * children, so that signals, exit statuses and shells work as they do for any other job.
+ */
+#pragma once
+
+#include "worker/cell/cell.h"
+#include "worker/sandbox/namespaces.h"
+#include "worker/sandbox/order.h"
+
+struct sandbox {
+    pid_t init; /* 0 unless the sandbox is open */
+    int control_fd;
+    struct namespaces namespaces;
+};
+
+/* Its helper processes run in the cell, and have all ended soon after the sandbox has. */
+enum sandbox_verdict sandbox_open(struct sandbox *sandbox, const struct sandbox_order *order,
+                                  const struct cell *cell, struct error *error);
+/* The sandbox will end by itself, once this process and all others in it have ended. */
+void sandbox_end_after(const struct sandbox *sandbox, pid_t first);
+/* Kills whatever still runs in it. */
+void sandbox_close(struct sandbox *sandbox);
+
+/*
+ * Makes an empty sandbox in the background, with its temporary folder within `scratch`. Returns a
+ * descriptor that turns readable when the trial is over, or -1.
+ */
+int sandbox_trial_start(const char *scratch, const char *temporary, struct error *error);
+/* Closes the descriptor, and returns why the trial failed. The text is empty if it did not. */
+struct error sandbox_trial_finish(int fd);
