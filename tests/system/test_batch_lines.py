@@ -35,6 +35,7 @@ def test_words_mean_what_their_writer_meant(read):
         "-- t data/*.csv 'data/a '*": ["data/a.csv", "data/b.csv", "data/a b.txt"],
         "-D data --fetch *.csv -- t ?.csv": ["a.csv", "b.csv"],
         "-- t '*' sizes=[1,2] --only=*.py a?b {}": ["*", "sizes=[1,2]", "--only=*.py", "a?b", "{}"],
+        "-- t –n_layers –k-fold ––x": ["--n_layers", "--k-fold", "--x"],
         "-- t LR=1 a#b # remark": ["LR=1", "a#b"],
     }
     jobs = json.loads(read("\n".join(meanings)).stdout)

@@ -11,7 +11,8 @@
 /* One dash stands for two, except before a digit, another dash or a single letter. */
 static const char *dashes_before(const char *rest)
 {
-    bool is_long_option = isalpha((unsigned char)rest[0]) && islower((unsigned char)rest[1]);
+    bool is_long_option = isalpha((unsigned char)rest[0]) &&
+                          (islower((unsigned char)rest[1]) || rest[1] == '_' || rest[1] == '-');
 
     return is_long_option || !*rest || isspace((unsigned char)*rest) ? "--" : "-";
 }

@@ -23,6 +23,7 @@ static const struct usage submit_usage = {
     .summary =
         "Queue a job and print its id. It runs at your site, in this directory, with this\n"
         "environment. If --site allows another site, it gets only the variables that --env names.\n"
+        "In a batch, ~, $NAME and wildcards are expanded now, as at your prompt.\n"
         "A script is captured now, so it may be edited afterwards. Its #SBATCH and #GPOOL lines\n"
         "give options too, and Slurm's other options are understood. Defaults are in brackets.",
     .example = "gpool submit -G a100:2 -t 12h --array 0-9 train.sh",
