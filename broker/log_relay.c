@@ -59,6 +59,7 @@ static bool ask_node(struct broker *broker, struct session *reader, uint32_t nod
     query.n_offsets = STREAM_COUNT;
     query.offsets = pending->offsets;
     query.follow = pending->follow && running;
+    query.is_pacing = pending->is_pacing;
     query.ticket = pending->ticket = ++broker->last_ticket;
     session_send(&broker->sessions, worker, MESSAGE_OF(READ_LOG, read_log, &query));
     return true;
@@ -79,7 +80,70 @@ static const JobRecord *record_with_log(struct broker *broker, const JobInfo *jo
     return attempt;
 }
 
-static void serve_finished(struct broker *broker, struct session *reader, bool may_ask_node)
+static bool has_unread(const struct pending *pending, const JobRecord *attempt)
+{
+    for (size_t i = 0; i < MIN(attempt->n_log_bytes, STREAM_COUNT); i++)
+        if (attempt->log_bytes[i] > (attempt->serial == pending->serial ? pending->offsets[i] : 0))
+            return true;
+    return false;
+}
+
+/* The first requeued attempt whose log the reader has yet to finish, or NULL. */
+static const JobRecord *unread_attempt(struct broker *broker, const struct pending *pending,
+                                       const struct job *job)
+{
+    /* `gpool logs` starts at the latest attempt. */
+    if (!pending->serial && !pending->is_pacing)
+        return NULL;
+    if (job && (!job->attempts || (job->run && job->run->record->serial == pending->serial)))
+        return NULL;
+
+    struct scan scan = scan_prefix(broker->store, TABLE_ATTEMPTS, key_of_id(pending->job_id));
+
+    scan.key = key_of_ids(pending->job_id, pending->serial);
+    while (scan_next(&scan)) {
+        const JobRecord *attempt = scan_load(&scan, &broker->arena, &job_record__descriptor);
+
+        if (has_unread(pending, attempt))
+            return attempt;
+    }
+    return NULL;
+}
+
+static void explain_loss(struct broker *broker, LogData *data, const char *what,
+                         const JobRecord *attempt, bool was_asked)
+{
+    const struct node *node = cluster_node(&broker->core.cluster, attempt->node_id);
+
+    data->is_incomplete = true;
+    data->node_is_away = !was_asked && attempt->n_log_bytes && !*node->record->lost_by;
+    data->warning = arena_printf(&broker->arena, "%s; node %s %s, so see the job's output file",
+                                 what, node->name, was_asked ? "has no more" : "is unreachable");
+}
+
+static void serve_earlier(struct broker *broker, struct session *reader, const JobRecord *attempt,
+                          uint32_t exhausted_serial)
+{
+    bool was_asked = attempt->serial == exhausted_serial;
+    LogPart parts[STREAM_COUNT], *pointers[STREAM_COUNT];
+    LogData data = LOG_DATA__INIT;
+
+    follow_attempt(&reader->pending, attempt);
+    if (!was_asked && ask_node(broker, reader, attempt->node_id, false))
+        return;
+    /* The reader skips to the end of this attempt, unless it chooses to wait for the node. */
+    data.n_parts = MIN(attempt->n_log_bytes, STREAM_COUNT);
+    data.parts = pointers;
+    data.more = true;
+    for (size_t i = 0; i < data.n_parts; i++) {
+        log_part__init(pointers[i] = &parts[i]);
+        parts[i].offset = attempt->log_bytes[i];
+    }
+    explain_loss(broker, &data, "the log of an earlier attempt is not here", attempt, was_asked);
+    answer(broker, reader, &data);
+}
+
+static void serve_finished(struct broker *broker, struct session *reader, uint32_t exhausted_serial)
 {
     struct pending *pending = &reader->pending;
     LogPart parts[STREAM_COUNT], *pointers[STREAM_COUNT];
@@ -96,6 +160,7 @@ static void serve_finished(struct broker *broker, struct session *reader, bool m
     const JobRecord *record = record_with_log(broker, data.job);
     /* Its node never said how it ended, and so how long its log is. */
     bool written_off = record->node_id && !record->n_log_bytes;
+    bool was_asked = record->serial == exhausted_serial;
 
     follow_attempt(pending, record);
     for (size_t i = 0; i < STREAM_COUNT; i++) {
@@ -112,29 +177,35 @@ static void serve_finished(struct broker *broker, struct session *reader, bool m
             parts[i].data =
                 blob_copy(&broker->arena, blob_of(tail.data + tail.len - unread, unread));
     }
-    if ((needs_node || written_off) && may_ask_node &&
+    if ((needs_node || written_off) && !was_asked &&
         ask_node(broker, reader, record->node_id, false))
         return;
-    if (needs_node || (written_off && may_ask_node))
-        data.warning = arena_printf(&broker->arena, "%s; node %s %s, so see the job's output file",
-                                    parts[STREAM_OUT].data.len || parts[STREAM_ERR].data.len
-                                        ? "only the end of the log is here"
-                                        : "the log is not here",
-                                    cluster_node(&broker->core.cluster, record->node_id)->name,
-                                    may_ask_node ? "is unreachable" : "has no more");
+    if (needs_node || (written_off && !was_asked))
+        explain_loss(broker, &data,
+                     parts[STREAM_OUT].data.len || parts[STREAM_ERR].data.len
+                         ? "only the end of the log is here"
+                         : "the log is not here",
+                     record, was_asked);
     data.n_parts = STREAM_COUNT;
     data.parts = pointers;
     answer(broker, reader, &data);
 }
 
-void log_relay_review(struct broker *broker, struct session *reader)
+/* `exhausted_serial` names an ended attempt of which the node has just had nothing more, or is 0.
+ */
+static void review(struct broker *broker, struct session *reader, uint32_t exhausted_serial)
 {
     struct pending *pending = &reader->pending;
     const struct job *job = core_job(&broker->core, pending->job_id);
+    const JobRecord *earlier = unread_attempt(broker, pending, job);
     LogData data = LOG_DATA__INIT;
 
+    if (earlier) {
+        serve_earlier(broker, reader, earlier, exhausted_serial);
+        return;
+    }
     if (!job || (!job->run && job->attempts && !pending->follow)) {
-        serve_finished(broker, reader, true);
+        serve_finished(broker, reader, exhausted_serial);
         return;
     }
     if (job->run)
@@ -152,11 +223,18 @@ void log_relay_review(struct broker *broker, struct session *reader)
     answer(broker, reader, &data);
 }
 
+void log_relay_review(struct broker *broker, struct session *reader)
+{
+    review(broker, reader, 0);
+}
+
 void handle_read_log(struct broker *broker, struct session *session, const Message *message)
 {
     const LogQuery *query = message->read_log;
-    struct pending pending = {
-        .kind = PENDING_LOG, .serial = query->serial, .follow = query->follow};
+    struct pending pending = {.kind = PENDING_LOG,
+                              .serial = query->serial,
+                              .follow = query->follow,
+                              .is_pacing = query->is_pacing};
     struct job_range range;
 
     if (!jobs_resolve(broker, session, query->job, "read", &range))
@@ -187,7 +265,7 @@ void handle_log(struct broker *broker, struct session *session, const Message *m
     for (size_t i = 0; i < data.n_parts; i++)
         bytes += data.parts[i]->data.len;
     if (!bytes && !reader->pending.asked_while_running)
-        serve_finished(broker, reader, false);
+        review(broker, reader, reader->pending.serial);
     else
         answer(broker, reader, &data);
 }

@@ -76,7 +76,7 @@ static const struct {
     [MESSAGE__BODY_RELOAD] = {FIRST_OPERATOR, handle_reload},
     [MESSAGE__BODY_LIST_SITES] = {PERSON, handle_list_sites},
     [MESSAGE__BODY_FIND_SERVICE] = {PERSON, handle_find_service},
-    [MESSAGE__BODY_KNOCK] = {PERSON, handle_knock},
+    [MESSAGE__BODY_KNOCK] = {PERSON | JOB, handle_knock},
     [MESSAGE__BODY_ANSWER] = {ARRIVING_WORKER | WORKER, handle_answer, true},
     [MESSAGE__BODY_OPEN_FILES] = {PERSON | ARRIVING_WORKER, handle_open_files},
     [MESSAGE__BODY_CREDIT] = {OPERATOR, handle_credit},

@@ -32,7 +32,7 @@ struct pending {
     uint32_t owner_id;
     uint64_t offsets[STREAM_COUNT], ticket;
     uint32_t asked_node_id, serial;
-    bool follow, asked_while_running;
+    bool follow, asked_while_running, is_pacing;
     uint64_t version, last_event; /* of a watch */
 };
 

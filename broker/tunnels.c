@@ -16,6 +16,13 @@ static void answer_owner(struct broker *broker, struct session *owner, Answer an
     waiters_drop(broker, owner);
 }
 
+static bool waits_in_queue(const struct broker *broker, const struct session *owner)
+{
+    const struct job *job = core_job(&broker->core, owner->pending.job_id);
+
+    return owner->pending.follow && job && !job->run;
+}
+
 void handle_knock(struct broker *broker, struct session *session, const Message *message)
 {
     Knock knock = KNOCK__INIT;
@@ -28,7 +35,12 @@ void handle_knock(struct broker *broker, struct session *session, const Message 
     struct session *worker =
         job && job->run ? session_of_node(&broker->sessions, job->run->node->id) : NULL;
 
-    waiters_add(broker, session, &(struct pending){.kind = PENDING_KNOCK, .job_id = range.first});
+    waiters_add(broker, session,
+                &(struct pending){.kind = PENDING_KNOCK,
+                                  .job_id = range.first,
+                                  .follow = message->knock->waits_for_start});
+    if (waits_in_queue(broker, session))
+        return;
     knock.handshake = message->knock->handshake;
     if (!worker || !knock.handshake ||
         signed__get_packed_size(knock.handshake) > HANDSHAKE_MOST_BYTES ||
@@ -71,9 +83,11 @@ void handle_answer(struct broker *broker, struct session *session, const Message
         answer_owner(broker, owner, answer);
 }
 
-/* The owner knocks again if the node's connection has changed. */
+/* The owner knocks again once the job has started, or if the node's connection has changed. */
 void tunnels_review(struct broker *broker, struct session *owner)
 {
+    if (waits_in_queue(broker, owner))
+        return;
     if (!owner->pending.asked_node_id || !core_job(&broker->core, owner->pending.job_id))
         answer_owner(broker, owner, (Answer)ANSWER__INIT);
 }

@@ -7,15 +7,15 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/standard_streams.h"
 
 /* A small frame costs as much as a larger one, which bounds how many are under way. */
 enum {
     WINDOW_BYTES = 512 * 1024,
-    MOST_DATA_BYTES = 32 * 1024,
     LEAST_COST_BYTES = 8 * 1024,
     HEAD_BYTES = 5,
     TAG_BYTES = crypto_aead_chacha20poly1305_IETF_ABYTES,
-    MOST_FRAME_BYTES = HEAD_BYTES + MOST_DATA_BYTES + TAG_BYTES,
+    MOST_FRAME_BYTES = HEAD_BYTES + TUNNEL_MOST_DATA_BYTES + TAG_BYTES,
     MOST_FRAMES_PER_STEP = 64
 };
 
@@ -60,7 +60,7 @@ uint64_t tunnel_network(blob salt)
 void tunnel_send(struct tunnel *tunnel, enum tunnel_kind kind, uint32_t id, blob body)
 {
     uint8_t frame[MOST_FRAME_BYTES] = {(uint8_t)kind};
-    size_t size = HEAD_BYTES + MIN(body.len, MOST_DATA_BYTES);
+    size_t size = HEAD_BYTES + MIN(body.len, TUNNEL_MOST_DATA_BYTES);
 
     put_big_endian(frame + 1, id, sizeof(id));
     if (body.len)
@@ -171,23 +171,42 @@ struct stream *tunnel_add(struct tunnel *tunnel, uint32_t id, int kind, int in_f
     return stream;
 }
 
-static bool may_read(const struct stream *stream)
+bool stream_may_send(const struct stream *stream)
 {
-    return !stream->in_is_over && stream->credit >= MOST_DATA_BYTES;
+    return !stream->in_is_over && stream->credit >= TUNNEL_MOST_DATA_BYTES;
+}
+
+void tunnel_send_data(struct tunnel *tunnel, struct stream *stream, blob data)
+{
+    if (data.len)
+        stream->credit -= (uint32_t)MAX(data.len, LEAST_COST_BYTES);
+    else
+        stream->in_is_over = true;
+    tunnel_send(tunnel, data.len ? TUNNEL_DATA : TUNNEL_END, stream->id, data);
+}
+
+static bool reads_standard_input(const struct stream *stream)
+{
+    return stream->kind == STREAM_CONSOLE && stream->in_fd == STDIN_FILENO;
+}
+
+static int descriptor_to_read(const struct stream *stream, int64_t *until_us)
+{
+    if (!stream_may_send(stream))
+        return -1;
+    if (stream->ends_when_dry)
+        *until_us = 0;
+    return reads_standard_input(stream) ? standard_input_to_poll(until_us) : stream->in_fd;
 }
 
 static void stream_read(struct tunnel *tunnel, struct stream *stream)
 {
-    uint8_t data[MOST_DATA_BYTES];
-    ssize_t got = read(stream->in_fd, data, sizeof(data));
+    uint8_t data[TUNNEL_MOST_DATA_BYTES];
+    ssize_t got = reads_standard_input(stream) ? standard_input_read(data, sizeof(data))
+                                               : read(stream->in_fd, data, sizeof(data));
 
-    if (got > 0) {
-        stream->credit -= (uint32_t)MAX(got, LEAST_COST_BYTES);
-        tunnel_send(tunnel, TUNNEL_DATA, stream->id, blob_of(data, (size_t)got));
-    } else if (!got || (errno != EAGAIN && errno != EINTR) || stream->ends_when_dry) {
-        stream->in_is_over = true;
-        tunnel_send(tunnel, TUNNEL_END, stream->id, (blob){0});
-    }
+    if (got >= 0 || (errno != EAGAIN && errno != EINTR) || stream->ends_when_dry)
+        tunnel_send_data(tunnel, stream, blob_of(data, (size_t)MAX(got, 0)));
 }
 
 static void stream_write(struct tunnel *tunnel, struct stream *stream)
@@ -202,6 +221,7 @@ static void stream_write(struct tunnel *tunnel, struct stream *stream)
         return;
     }
     stream->written = stream->unwritten.len;
+    stream->has_dropped_data = true;
     if (stream->kind != STREAM_SHELL && stream->kind != STREAM_TASKS && !stream->is_closed) {
         stream->is_closed = true;
         tunnel_send_close(tunnel, stream->id, 0, "");
@@ -221,7 +241,7 @@ static bool stream_settle(struct tunnel *tunnel, struct stream *stream)
         tunnel_send(tunnel, TUNNEL_CREDIT, stream->id, blob_of(credit, sizeof(credit)));
         stream->owed = 0;
     }
-    if (stream->kind != STREAM_CONSOLE && stream->out_is_over)
+    if (stream->kind != STREAM_CONSOLE && stream->out_is_over && !stream->has_dropped_data)
         shutdown(stream->out_fd, SHUT_WR);
     return stream->is_closed ||
            (stream->kind == STREAM_SOCKET && stream->in_is_over && stream->out_is_over);
@@ -255,10 +275,9 @@ void tunnel_step(struct tunnel *tunnel, zmq_pollitem_t own[TUNNEL_OWN_ITEMS], in
     VEC_EACH (each, tunnel->streams) {
         const struct stream *stream = *each;
 
-        *at++ = (zmq_pollitem_t){.fd = may_read(stream) ? stream->in_fd : -1, .events = ZMQ_POLLIN};
+        *at++ = (zmq_pollitem_t){.fd = descriptor_to_read(stream, &until_us), .events = ZMQ_POLLIN};
         *at++ = (zmq_pollitem_t){.fd = stream->unwritten.len ? stream->out_fd : -1,
                                  .events = ZMQ_POLLOUT};
-        until_us = may_read(stream) && stream->ends_when_dry ? 0 : until_us;
     }
     at += link_poll_items(tunnel->link, at);
     zmq_poll(items, (int)(at - items),
@@ -268,7 +287,7 @@ void tunnel_step(struct tunnel *tunnel, zmq_pollitem_t own[TUNNEL_OWN_ITEMS], in
     memcpy(own, items, TUNNEL_OWN_ITEMS * sizeof(*own));
     at = items + TUNNEL_OWN_ITEMS;
     VEC_EACH (stream, tunnel->streams) {
-        if (at++->revents || (may_read(*stream) && (*stream)->ends_when_dry))
+        if (at++->revents || (stream_may_send(*stream) && (*stream)->ends_when_dry))
             stream_read(tunnel, *stream);
         if (at++->revents)
             stream_write(tunnel, *stream);

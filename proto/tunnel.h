@@ -15,9 +15,14 @@
 #include "proto/link.h"
 
 #define PURPOSE_HANDSHAKE "gpool tunnel"
+/* The failure with which the node closes a stream that came too late. */
+#define TUNNEL_JOB_HAS_ENDED "the job has ended"
+#define TUNNEL_WAS_TAMPERED_WITH                                                                   \
+    "a frame came that was not from the job's node, so the tunnel was ended; tell an operator"
 enum {
     TUNNEL_MOST_STREAMS = 48,
     TUNNEL_MOST_COMMAND_BYTES = 4096,
+    TUNNEL_MOST_DATA_BYTES = 32 * 1024,
     TUNNEL_OWN_ITEMS = 2
 };
 
@@ -48,8 +53,9 @@ struct stream {
     size_t written;
     uint32_t credit, owed;
     bool in_is_over, out_is_over, is_closed;
-    bool is_in_line;    /* the last byte that came was no line's end */
-    bool ends_when_dry; /* its writer is gone, though others may keep it open */
+    bool has_dropped_data; /* a write failed, so what follows is not a clean end */
+    bool is_in_line;       /* the last byte that came was no line's end */
+    bool ends_when_dry;    /* its writer is gone, though others may keep it open */
 };
 
 struct tunnel {
@@ -77,6 +83,10 @@ void tunnel_free(struct tunnel *tunnel);
 /* NULL if there are too many. */
 struct stream *tunnel_add(struct tunnel *tunnel, uint32_t id, int kind, int in_fd, int out_fd);
 void tunnel_send(struct tunnel *tunnel, enum tunnel_kind kind, uint32_t id, blob body);
+/* Whether the other end has room for TUNNEL_MOST_DATA_BYTES more. */
+bool stream_may_send(const struct stream *stream);
+/* For a stream without an `in_fd`. Empty data ends the stream in this direction. */
+void tunnel_send_data(struct tunnel *tunnel, struct stream *stream, blob data);
 void tunnel_send_close(struct tunnel *tunnel, uint32_t id, int status, const char *failure);
 /* Waits until something can move, or one of the caller's own items is ready, or a steady time. */
 void tunnel_step(struct tunnel *tunnel, zmq_pollitem_t own[TUNNEL_OWN_ITEMS], int64_t until_us);

@@ -54,7 +54,7 @@ simulator = declare_dependency(link_with: [simulator_lib, printing_lib, client_l
 # What the Slurm front ends share with `gpool`.
 submitting_lib = static_library('submitting',
   'gpool/command.c', 'gpool/fetch.c', 'gpool/follow.c', 'gpool/run.c', 'gpool/shell.c',
-  'gpool/group_counts.c', 'gpool/submit.c',
+  'gpool/group_counts.c', 'gpool/input.c', 'gpool/interactive.c', 'gpool/submit.c',
   dependencies: [parcels, jansson])
 
 gpool_sources = files('daemons/up_settings.c',

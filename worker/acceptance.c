@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "base/gpu_model.h"
+#include "proto/deputy.h"
 #include "proto/job_request.h"
 #include "worker/attempt.h"
 #include "worker/health.h"
@@ -81,6 +82,22 @@ static void note_user(AttemptRecord *record, const struct admitted *job)
     record->service = job->spec->residence ? job->spec->name : "";
 }
 
+/* The key of the job that submitted this one, if that may send it input; otherwise empty. */
+static blob deputy_key_of(const struct member *self, struct arena *arena,
+                          const Assignment *assignment, const struct admitted *job)
+{
+    struct signing signing = {job->user->key, self->membership->grid->broker_key,
+                              self->identity.site->key};
+    struct identity submitter;
+    struct error error;
+    const uint8_t *key = assignment->deputy && job->spec->streamed
+                             ? deputy_key(arena, assignment->deputy, signing, &submitter, &error)
+                             : NULL;
+
+    return key && signed_holds(assignment->request, key, PURPOSE_REQUEST) ? key_blob(key)
+                                                                          : (blob){0};
+}
+
 static Ending prepare(struct worker *worker, struct arena *arena, const Assignment *assignment,
                       struct attempt *attempt, struct error *error)
 {
@@ -131,6 +148,7 @@ static Ending prepare(struct worker *worker, struct arena *arena, const Assignme
     record.is_staged = stage != NULL;
     record.names_outputs = stage && stage->n_fetch + stage->n_logs;
     note_user(&record, &job);
+    record.deputy_key = deputy_key_of(&worker->member, arena, assignment, &job);
     record.recollection = recollect(arena, assignment, &job, &launch);
     if (!ledger_take(worker->ledger, &record, count_unstarted(worker, &record))) {
         cores_mark(&worker->cores, record.cores, record.n_cores, false);

@@ -25,13 +25,18 @@ static struct porter_service describe_service(struct worker *worker, const struc
     return service;
 }
 
+static bool is_signed_by(const Knock *knock, blob key)
+{
+    return key.len == KEY_BYTES && signed_holds(knock->handshake, key.data, PURPOSE_HANDSHAKE);
+}
+
 static bool start_porter(struct worker *worker, const struct attempt *attempt, const Knock *knock,
                          struct arena *arena, struct error *error)
 {
     const AttemptRecord *record = attempt->record;
+    bool is_for_deputy = is_signed_by(knock, record->deputy_key);
     const Handshake *handshake =
-        record->user_key.len == KEY_BYTES &&
-                signed_holds(knock->handshake, record->user_key.data, PURPOSE_HANDSHAKE)
+        is_for_deputy || is_signed_by(knock, record->user_key)
             ? codec_unpack(arena, &handshake__descriptor, knock->handshake->body)
             : NULL;
     struct path program;
@@ -45,6 +50,7 @@ static bool start_porter(struct worker *worker, const struct attempt *attempt, c
 
     struct porter_order order = {knock->ticket,
                                  attempt->id.job_id,
+                                 .is_for_deputy = is_for_deputy,
                                  .uid = record->uid,
                                  .gid = record->gid,
                                  .supervisor = attempt->supervisor->pid,

@@ -243,6 +243,7 @@ static struct order_header header_for(const Assignment *assignment, const struct
         .is_replica = spec->residence != RESIDENCE__RESIDENCE_NONE,
         .directory_unseen = spec->directory_unseen,
         .has_terminal = terminal != NULL,
+        .takes_input = spec->takes_input,
         .rows = terminal ? (uint16_t)terminal->rows : 0,
         .columns = terminal ? (uint16_t)terminal->columns : 0,
     };

@@ -5,9 +5,10 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <utlist.h>
 
 #include "base/clock.h"
-#include "worker/supervisor/order.h"
+#include "worker/attempt.h"
 
 enum {
     READ_MOST_BYTES = 512 * 1024,
@@ -49,7 +50,10 @@ static LogPart *read_part(const struct logs *logs, struct arena *arena, const At
 
         ssize_t got = pread(fd, part->data.data, wanted, (off_t)part->offset);
 
-        part->data.len = (size_t)MAX(got, 0);
+        /* A job that writes fast may have had these bytes trimmed away since the first look. */
+        if (fstat(fd, &info) == 0 &&
+            (uint64_t)info.st_size <= part->offset + LOG_KEPT_BYTES + LOG_TRIM_STEP_BYTES)
+            part->data.len = (size_t)MAX(got, 0);
     }
     close(fd);
     return part;
@@ -173,6 +177,21 @@ static bool try_answer(const struct logs *logs, struct link *link, const struct 
         link_send(link, MESSAGE_OF(LOG, log, &data));
     arena_free(&arena);
     return due;
+}
+
+void logs_pace_job(struct worker *worker, const LogQuery *query)
+{
+    uint64_t limits[STREAM_COUNT];
+    const struct attempt *attempt;
+
+    if (!query->is_pacing || !query->job || query->n_offsets != STREAM_COUNT)
+        return;
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        limits[stream] = query->offsets[stream] + worker->logs.most_unread_bytes;
+    DL_FOREACH (worker->attempts, attempt)
+        if (attempt->state == ATTEMPT_RUNNING && attempt->id.job_id == query->job->id &&
+            attempt->id.serial == query->serial)
+            supervisor_allow_output(attempt->supervisor, limits);
 }
 
 void logs_read(struct logs *logs, struct link *link, const LogQuery *query)

@@ -14,6 +14,7 @@ struct follower {
 
 struct logs {
     struct path folder;
+    uint64_t most_unread_bytes; /* see logs_pace_job */
     VEC(struct follower) followers;
     int64_t next_look_us, next_quota_us;
 };
@@ -39,6 +40,10 @@ enum log_noting {
 enum log_noting logs_add_note(const struct logs *logs, const AttemptId *id, int stream,
                               const char *line);
 
+struct worker;
+
+/* If the reader is `gpool run`, lets its job write `most_unread_bytes` past what it has read. */
+void logs_pace_job(struct worker *worker, const LogQuery *query);
 void logs_read(struct logs *logs, struct link *link, const LogQuery *query);
 /* Answers the followers that have something to read. Due again at logs_deadline_us. */
 void logs_serve_followers(struct logs *logs, struct link *link);

@@ -105,6 +105,7 @@ static void handle(struct worker *worker, const Message *message)
         reports_acknowledge(worker, message->acknowledge);
         break;
     case MESSAGE__BODY_READ_LOG:
+        logs_pace_job(worker, message->read_log);
         logs_read(&worker->logs, &worker->link, message->read_log);
         break;
     default:

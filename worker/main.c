@@ -34,6 +34,7 @@ enum {
     IGNORE_LOAD,
     SCRATCH,
     CACHE,
+    OUTPUT_BUFFER,
     TASK_PORT,
     XDP,
     LEAVE_WITHIN,
@@ -61,6 +62,8 @@ static const struct flag flags[FLAG_COUNT] = {
     [IGNORE_LOAD] = {"ignore-load", 0, NULL, "do not count the load average, as in a container"},
     [SCRATCH] = {"scratch", 0, "DIR", "for jobs' private copies and guests' homes (/var/tmp)"},
     [CACHE] = {"cache", 0, "SIZE", "for the files that jobs send (a tenth of the disk)"},
+    [OUTPUT_BUFFER] = {"output-buffer", 0, "SIZE",
+                       "how far a job's output may be ahead of 'gpool run' (1000M)"},
     [TASK_PORT] = {"task-port", 0, "PORT|off", "the UDP port for replicas' tasks (any free one)"},
     [XDP] = {"xdp", 0, "INTERFACE", "take that port's datagrams there by AF_XDP; needs root"},
     [LEAVE_WITHIN] = {"leave-within", 0, "TIME",
@@ -115,6 +118,19 @@ static void read_flags_on_strangers(struct worker *worker, struct arena *arena, 
     worker->inventory.no_shared_files = values[NO_SHARED_FS] != NULL;
     /* Declared cores are not the ones that the load is of. */
     worker->health.ignores_load = values[IGNORE_LOAD] || values[CPUS];
+}
+
+static uint64_t read_output_buffer_bytes(const char **values)
+{
+    const uint64_t most_mib = LOG_MOST_UNREAD_BYTES / MIB_BYTES;
+    uint64_t mib = most_mib;
+    struct error error;
+
+    if (values[OUTPUT_BUFFER] && !parse_size_mib(values[OUTPUT_BUFFER], &mib, &error))
+        usage_bad_value(&usage, OUTPUT_BUFFER, &error);
+    if (!mib || mib > most_mib)
+        usage_error(&usage, "--output-buffer takes a size from 1M to %uM", (unsigned)most_mib);
+    return mib * MIB_BYTES;
 }
 
 static void read_flags_on_tasks(struct gateway_post *post, const char **values)
@@ -291,6 +307,7 @@ int main(int argc, char **argv)
         usage_error(&usage, "%s", error.text);
     read_flags_on_strangers(&worker, &arena, values);
     read_flags_on_tasks(&worker.gateway, values);
+    worker.logs.most_unread_bytes = read_output_buffer_bytes(values);
     read_flags_on_loan(&worker, &arena, values);
     crypto_start();
     daemon_raise_file_limit();

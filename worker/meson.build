@@ -15,6 +15,7 @@ supervisor_sources = files(
   'supervisor/counter.c', 'supervisor/descendants.c', 'supervisor/door.c', 'supervisor/identity.c',
   'supervisor/freezer.c', 'supervisor/stopwatch.c', 'supervisor/main.c', 'supervisor/meter.c',
   'supervisor/guest.c', 'supervisor/inheritance.c', 'supervisor/script.c',
+  'supervisor/input.c', 'replica/waits.c',
   'supervisor/output.c', 'supervisor/start.c', 'supervisor/watch.c', 'supervisor/watchdog.c')
 stager_sources = files(
   'stager/in.c', 'stager/main.c', 'stager/out.c', 'stager/outputs.c',

@@ -231,6 +231,7 @@ static bool hand_over(struct supervisors *pool, struct supervisor *supervisor,
     for (int scope = 0; scope < SCOPE_COUNT; scope++)
         claim->signals[scope] = 0;
     claim->wants_door = false;
+    supervisor->slot->reader = (struct slot_reader){0};
     if (write_all(supervisor->watch_fd, order->data, order->len))
         return true;
     error_set(error, "cannot reach a supervisor: %s", strerror(errno));
@@ -358,6 +359,16 @@ struct door_name supervisor_open_door(struct supervisor *supervisor)
     }
     nudge(supervisor);
     return claim->door;
+}
+
+void supervisor_allow_output(struct supervisor *supervisor, const uint64_t *write_limits)
+{
+    struct slot_reader *reader = &supervisor->slot->reader;
+
+    for (size_t i = 0; i < ARRAY_LEN(reader->write_limits); i++)
+        reader->write_limits[i] = write_limits[i];
+    reader->heard_us = clock_steady_us();
+    nudge(supervisor);
 }
 
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us)

@@ -52,6 +52,8 @@ void supervisor_notify(struct supervisor *supervisor, const char *text);
 void supervisor_signal(struct supervisor *supervisor, int signal, enum signal_scope scope);
 /* Has it listen for porters, until its job ends. */
 struct door_name supervisor_open_door(struct supervisor *supervisor);
+/* Lets each stream of the job's log grow to this size, for a reader that is still there. */
+void supervisor_allow_output(struct supervisor *supervisor, const uint64_t *write_limits);
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us);
 const struct cell_place *supervisor_cell(const struct supervisor *supervisor);
 struct slot_usage supervisor_usage(const struct supervisor *supervisor);

@@ -147,6 +147,10 @@ void logs_read(struct logs *logs, struct link *link, const LogQuery *query)
 {
 }
 
+void logs_pace_job(struct worker *worker, const LogQuery *query)
+{
+}
+
 void logs_serve_followers(struct logs *logs, struct link *link)
 {
 }

@@ -102,7 +102,7 @@ def test_a_long_log_arrives_whole_and_its_end_outlives_the_node(grid, me):
     assert me.run("logs", 1).stdout == expected
     grid.worker.stop()
     until(lambda: me.json("nodes")[0]["state"] == "unreachable", "the node to leave")
-    tail = me.run("logs", 1)
+    tail = me.run("logs", 1, status=1)
     assert tail.stdout == expected[-16384:] and "node gpu1 is unreachable" in tail.stderr
 
 

@@ -52,7 +52,7 @@ static bool take_credential(struct client *client, const JobCredential *sent, st
     keys_from_seed(&client->door_keys, credential->door_seed.data);
     if (!certificate_read(&member->arena, credential->deputy->worker, &worker, error))
         return false;
-    client->job_site = worker.site->name;
+    client->job_site = worker.site;
     return certificate_read(&member->arena, credential->user, &member->identity, error);
 }
 
@@ -102,6 +102,11 @@ bool client_has_own_key(const struct client *client, const char *what, struct er
     return !client->credential ||
            FAIL(error, "a job's credential cannot %s; that takes your own key, in GPOOL_HOME",
                 what);
+}
+
+const Claim *client_site(const struct client *client)
+{
+    return client->credential ? client->job_site : client->member.identity.site;
 }
 
 char *client_own_name(const struct client *client, struct arena *arena)
@@ -169,7 +174,7 @@ bool client_reconnect(struct client *client, struct error *error)
             return true;
         if (client->link.rejected || clock_steady_us() >= until_us)
             return false;
-        if (client->patient && ms == FIRST_PAUSE_MS)
+        if (client->patient && !client->is_quiet && ms == FIRST_PAUSE_MS)
             log_line("lost the broker at %s; waiting for it", client->link.grid->address);
     }
     return FAIL(error, "interrupted");

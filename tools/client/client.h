@@ -13,12 +13,13 @@ struct client {
     const char *public_address; /* the broker's, once it has answered */
     int64_t clock_offset_us;    /* the broker's clock less this machine's */
     bool patient;               /* outwait a broker's restart for minutes, not seconds */
+    bool is_quiet;              /* it does not say that it is waiting for the broker */
     int interrupt_fd;           /* once readable, client_ask gives up; -1 for none */
     bool interrupted, has_asked_ahead;
     bool asks_last; /* the process ends after its next request, so the goodbye goes with that */
     /* In a job that lacks its user's key. The member's keys are then a deputy's. */
     const JobCredential *credential;
-    const char *job_site;
+    const Claim *job_site;
     struct keys door_keys;
 };
 
@@ -29,6 +30,8 @@ struct client {
 bool client_open(struct client *client, struct error *error);
 /* `what` completes "cannot ...". */
 bool client_has_own_key(const struct client *client, const char *what, struct error *error);
+/* The site that it acts at: its user's, or with a job's credential the one that runs that job. */
+const Claim *client_site(const struct client *client);
 /* The user's name in full, as NAME@SITE. */
 char *client_own_name(const struct client *client, struct arena *arena);
 bool client_connect(struct client *client, struct error *error);

@@ -175,7 +175,7 @@ static bool apply_slurm_terms(struct arena *arena, enum job_option option, const
                            "release', or -d after:ID+MINUTES");
     case OPTION_INPUT:
         return list_has("none /dev/null", value) ||
-               FAIL(error, "a job has no standard input; write '< %s' in its script", value);
+               FAIL(error, "a queued job has no standard input; write '< %s' in its script", value);
     default:
         return true;
     }

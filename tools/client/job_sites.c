@@ -38,7 +38,7 @@ bool job_sites_read_variable(const char **values, struct error *error)
 void job_sites_settle(struct arena *arena, const struct client *client, JobSpec *spec)
 {
     /* A job's credential works only at the site that runs that job. */
-    const char *own = client->credential ? client->job_site : client->member.identity.site->name;
+    const char *own = client_site(client)->name;
 
     for (size_t i = 0; i < spec->n_sites; i++)
         spec->is_portable |= strcmp(spec->sites[i], own) != 0;

@@ -18,7 +18,7 @@ enum {
 /* As with ssh, another site's key is believed the first time, and must then stay the same. */
 static bool site_is_known(const struct client *client, const Claim *site, struct error *error)
 {
-    const Claim *own = client->member.identity.site;
+    const Claim *own = client_site(client);
     struct path path = path_format("%s/known-sites", member_user_folder().text);
     struct fingerprint fingerprint = site_fingerprint(site->key.data);
     struct buffer known = {0};
@@ -152,6 +152,7 @@ enum knock_result client_knock(struct client *client, const JobRef *ref, struct 
 
     knocking.knock.job = (JobRef *)ref;
     knocking.knock.wants_datagrams = (manners & KNOCK_WANTS_DATAGRAMS) != 0;
+    knocking.knock.waits_for_start = (manners & KNOCK_WAITS_FOR_START) != 0;
     knocking.handshake.job_id = ref->has_index ? 0 : ref->id;
     knocking.handshake.broker_key = client->member.membership->grid->broker_key;
     *tunnel = (struct tunnel){&client->link, .hear = tunnel->hear, .context = tunnel->context};

@@ -6,7 +6,8 @@
 
 enum knock_manner {
     KNOCK_MENTIONS_WAITING = 1,
-    KNOCK_WANTS_DATAGRAMS = 2
+    KNOCK_WANTS_DATAGRAMS = 2,
+    KNOCK_WAITS_FOR_START = 4 /* at the broker, instead of asking again and again */
 };
 
 enum knock_result {

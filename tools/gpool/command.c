@@ -35,6 +35,15 @@ void context_mark_seen(struct context *context, JobSpan *span)
     context_ask(context, MESSAGE_OF(SEEN, seen, span), MESSAGE__BODY_DONE);
 }
 
+bool context_cancel(struct context *context, JobRef *ref)
+{
+    Control control = CONTROL__INIT;
+
+    control.action = ACTION__ACTION_CANCEL;
+    control.job = ref;
+    return context_ask(context, MESSAGE_OF(CONTROL, control, &control), MESSAGE__BODY_DONE);
+}
+
 int context_finish(struct context *context, int status)
 {
     status = menu_finish(status);

@@ -33,6 +33,7 @@ const Message *context_ask(struct context *context, const Message *request,
                            Message__BodyCase expected);
 /* Tells the broker that these jobs' failures are reported, so that `wait --all` leaves them out. */
 void context_mark_seen(struct context *context, JobSpan *span);
+bool context_cancel(struct context *context, JobRef *ref);
 /* Releases it, and returns the program's exit status. */
 int context_finish(struct context *context, int status);
 /* Prints the context's error, and returns the exit status for a failure. */

@@ -167,8 +167,7 @@ static int forward(struct forwarding *forwarding, const JobRef *ref, bool as_jso
             carry(forwarding, &tunnel);
         tunnel_free(&tunnel);
         if (tunnel.was_tampered_with)
-            error_set(&context->error, "a frame came that was not from the job's node, so the "
-                                       "tunnel was ended; tell an operator");
+            error_set(&context->error, TUNNEL_WAS_TAMPERED_WITH);
         if (!listens || tunnel.was_tampered_with || context->client.interrupted ||
             !client_reconnect(&context->client, &context->error))
             break;
@@ -209,6 +208,8 @@ int command_forward(struct context *context, int argc, char **argv)
     if (values[LOCAL] && !parse_count(values[LOCAL], 0, UINT16_MAX, &local_port, &context->error))
         usage_bad_value(&usage, LOCAL, &context->error);
     forwarding.wanted_port = values[LOCAL] ? (int)local_port : -1;
-    return context_client(context) ? forward(&forwarding, &ref, values[JSON])
-                                   : context_fail(context);
+    return context_client(context) &&
+                   client_has_own_key(&context->client, "forward a port", &context->error)
+               ? forward(&forwarding, &ref, values[JSON])
+               : context_fail(context);
 }

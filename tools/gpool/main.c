@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/program.h"
+#include "base/standard_streams.h"
 #include "tools/gpool/command.h"
 
 /* Some are programs of their own, so that `gpool` starts quickly. */
@@ -85,6 +86,7 @@ int main(int argc, char **argv)
 
     if (argc > 1 && strcmp(argv[1], "--version") == 0)
         return puts("gpool " GPOOL_VERSION) < 0;
+    standard_streams_reserve();
     crypto_start();
     return context_finish(&context, menu_run(&menu, &context, argc, argv));
 }

@@ -1,14 +1,22 @@
 /* gpool run. */
 #include "tools/gpool/run.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/daemon.h"
+#include "base/lists.h"
 #include "base/log.h"
+#include "base/standard_streams.h"
+#include "proto/lost_output.h"
 #include "tools/gpool/fetch.h"
 #include "tools/gpool/follow.h"
+#include "tools/gpool/input.h"
+#include "tools/gpool/interactive.h"
 #include "tools/gpool/shell.h"
 
 static const struct usage run_usage = {
@@ -16,8 +24,8 @@ static const struct usage run_usage = {
     .synopsis = "[OPTIONS] -- COMMAND [ARGS...]",
     .summary =
         "Run a command as a job, stream its output and exit with its status.\n"
-        "Ctrl-C cancels it. It gets no standard input without --pty, and takes no --array or\n"
-        "--batch. What --fetch names is brought back when it ends.",
+        "It gets this command's standard input, and a shell gets this terminal. Ctrl-C cancels\n"
+        "it. It takes no --array or --batch. What --fetch names is brought back when it ends.",
     .example = "gpool run -G 1 -- python train.py",
     .flags = job_flags,
     .flag_count = JOB_OPTION_COUNT,
@@ -42,20 +50,23 @@ static int take_signal(int signals_fd)
     return read(signals_fd, &signal, sizeof(signal)) > 0 ? (int)signal.ssi_signo : 0;
 }
 
-static bool cancel_job(struct context *context, JobRef *ref)
+/* A program that reads the output must not take a part of it, or a part twice, for the result. */
+static bool is_output_exact(const struct follow *follow, bool has_sent_input)
 {
-    Control control = CONTROL__INIT;
-
-    control.action = ACTION__ACTION_CANCEL;
-    control.job = ref;
-    return context_ask(context, MESSAGE_OF(CONTROL, control, &control), MESSAGE__BODY_DONE);
+    if (has_sent_input && follow->has_earlier_output && !isatty(STDOUT_FILENO)) {
+        log_line("job %" PRIu64 " read its input again after a requeue, so the output may repeat",
+                 follow->ref->id);
+        return false;
+    }
+    return !follow->is_incomplete && !strstr(follow->job->record->reason, OUTPUT_IS_INCOMPLETE);
 }
 
 static int exit_status(struct context *context, const JobInfo *job, int signal)
 {
     const JobRecord *record = job->record;
-    bool spoke_for_itself =
-        record->state == JOB_STATE__FAILED && record->exited && record->exit_code < EXIT_CANNOT_RUN;
+    bool spoke_for_itself = record->state == JOB_STATE__FAILED && record->exited &&
+                            record->exit_code < EXIT_CANNOT_RUN &&
+                            !strstr(record->reason, OUTPUT_IS_INCOMPLETE);
     JobSpan span = JOB_SPAN__INIT;
 
     if (*record->reason && !spoke_for_itself)
@@ -88,27 +99,32 @@ static int fetch_outputs(struct context *context, const JobSpec *spec, uint64_t 
 
 static int watch_job(struct context *context, const JobSpec *spec, JobRef *ref, int signals_fd)
 {
-    struct follow follow = {.ref = ref, .wait = true};
+    struct follow follow = {.ref = ref, .wait = true, .is_pacing = true};
+    struct input_sender sender = {0};
     bool cancelled = false;
     int signal = 0;
 
     mention_waiting(context, ref);
     context->client.interrupt_fd = signals_fd;
 
-    bool has_terminal_failed =
-        spec->terminal && !terminal_attach(context, ref, spec->max_attempts > 1);
-    bool finished = !has_terminal_failed && follow_log(context, &follow);
+    bool is_joined = spec->terminal
+                         ? terminal_attach(context, ref)
+                         : !spec->takes_input || input_sender_start(&sender, context, ref);
+    bool finished = is_joined && follow_log(context, &follow);
+    bool has_sent_input = input_sender_stop(&sender);
 
-    if (has_terminal_failed && !context->client.interrupted)
+    if (!is_joined && !context->client.interrupted)
         log_line("%s", context->error.text);
-    if (!finished && (context->client.interrupted || follow.output_failed || has_terminal_failed)) {
+    if (!finished && (context->client.interrupted || follow.output_failed || !is_joined)) {
         signal = take_signal(signals_fd);
-        cancelled = cancel_job(context, ref);
+        cancelled = context_cancel(context, ref);
         finished = cancelled && !follow.output_failed && follow_log(context, &follow);
     }
     if (finished && follow.job) {
         int status = exit_status(context, follow.job, signal);
 
+        if (!status && !is_output_exact(&follow, has_sent_input))
+            status = EXIT_FAILURE;
         return follow.job->record->has_outputs || (spec->n_fetch && follow.job->record->attempts &&
                                                    !follow.job->record->node_id)
                    ? fetch_outputs(context, spec, ref->id, status)
@@ -140,7 +156,32 @@ bool run_finish(struct context *context, struct draft *draft, JobSpec *spec, con
     (void)draft;
     spec->streamed = true;
     spec->terminal = values[OPTION_PTY] ? terminal_describe(&context->arena) : NULL;
+    spec->takes_input = !spec->terminal && input_may_have_data();
     return true;
+}
+
+void run_redirect_input(const struct usage *usage, const char **values)
+{
+    const char *name = values[OPTION_INPUT];
+    struct stat input;
+
+    values[OPTION_INPUT] = NULL;
+    if (name && !list_has("all 0", name)) {
+        int fd = open(list_has("none", name) ? "/dev/null" : name, O_RDONLY | O_NOCTTY);
+
+        if (fd < 0 || dup2(fd, STDIN_FILENO) < 0)
+            usage_error(usage, "--input: cannot read %s: %s", name, strerror(errno));
+        close(fd);
+    }
+    if (fstat(STDIN_FILENO, &input) == 0 && S_ISDIR(input.st_mode))
+        usage_error(usage, "standard input is a directory");
+}
+
+void run_choose_terminal(const char **values, struct operands job)
+{
+    if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && !standard_input_is_in_background() &&
+        !values[OPTION_OUTPUT] && !values[OPTION_ERROR] && command_is_interactive(job))
+        values[OPTION_PTY] = "";
 }
 
 void run_check_options(const struct usage *usage, const char **values)
@@ -159,6 +200,8 @@ int command_run(struct context *context, int argc, char **argv)
     struct operands job = flags_parse(&run_usage, argc, argv, values, 1, INT32_MAX);
 
     run_check_options(&run_usage, values);
+    run_redirect_input(&run_usage, values);
+    run_choose_terminal(values, job);
     job.after_dashes = true;
     return submit_job(context, &(struct submitter){&run_usage, run_finish, run_attend}, values,
                       job);

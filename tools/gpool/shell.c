@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/daemon.h"
 #include "base/log.h"
+#include "base/standard_streams.h"
 #include "base/text.h"
 #include "tools/client/knock.h"
 #include "tools/client/words.h"
@@ -21,7 +22,7 @@ enum {
 struct sitting {
     struct context *context;
     StreamRequest request;
-    bool is_closed;
+    bool has_begun, is_closed;
     int status; /* -1 for a failure, which the context's error names */
 };
 
@@ -83,22 +84,30 @@ static void send_size(struct tunnel *tunnel, int window_fd)
     tunnel_send(tunnel, TUNNEL_RESIZE, TERMINAL_STREAM, blob_of(body, sizeof(body)));
 }
 
+/* Returns whether it did. In the background the terminal belongs to another program. */
+static bool make_raw(struct termios *before)
+{
+    if (standard_input_is_in_background() || tcgetattr(STDIN_FILENO, before) != 0)
+        return false;
+
+    struct termios raw = *before;
+
+    cfmakeraw(&raw);
+    return tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
+}
+
 /* The terminal is raw meanwhile, so that Ctrl-C and the like go to the other end. */
 static void converse(struct sitting *sitting, struct tunnel *tunnel)
 {
     struct client *client = &sitting->context->client;
-    struct termios before, raw;
+    struct termios before;
     /* In a script or a pipeline, a shell gets its input's end, and its output goes unchanged. */
     bool wants_terminal =
         sitting->request.attach || (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO));
-    bool is_terminal = wants_terminal && tcgetattr(STDIN_FILENO, &before) == 0;
+    bool is_to_be_raw = wants_terminal && isatty(STDIN_FILENO), is_raw = false;
     int window_fd = watch_window();
 
-    if (is_terminal) {
-        raw = before;
-        cfmakeraw(&raw);
-        tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
-    }
+    signal(SIGTTIN, SIG_IGN);
     sitting->request.terminal = wants_terminal ? terminal_describe(&sitting->context->arena) : NULL;
     tunnel_send(tunnel, TUNNEL_OPEN, TERMINAL_STREAM,
                 codec_pack(&sitting->context->arena, &sitting->request));
@@ -108,18 +117,18 @@ static void converse(struct sitting *sitting, struct tunnel *tunnel)
         zmq_pollitem_t own[TUNNEL_OWN_ITEMS] = {{.fd = window_fd, .events = ZMQ_POLLIN},
                                                 {.fd = client->interrupt_fd, .events = ZMQ_POLLIN}};
 
+        is_raw = is_raw || (is_to_be_raw && make_raw(&before));
         tunnel_step(tunnel, own, NEVER_US);
         if (own[0].revents)
             send_size(tunnel, window_fd);
         client->interrupted = own[1].revents;
     }
-    if (is_terminal)
+    if (is_raw)
         tcsetattr(STDIN_FILENO, TCSADRAIN, &before);
     close(window_fd);
     if (!sitting->is_closed)
         error_set(&sitting->context->error, "%s",
-                  tunnel->was_tampered_with ? "a frame came that was not from the job's node, so "
-                                              "the tunnel was ended; tell an operator"
+                  tunnel->was_tampered_with ? TUNNEL_WAS_TAMPERED_WITH
                   : client->interrupted     ? "interrupted"
                   : !tunnel->streams.len    ? "cannot write the output"
                                          : "the job has ended, or the way to its node has broken");
@@ -138,6 +147,15 @@ static enum knock_result sit(struct sitting *sitting, const JobRef *ref, bool me
 
         if (result != KNOCK_OPEN)
             return result;
+        /* A person can see what a break has lost, but a pipeline cannot. */
+        if (sitting->has_begun && !isatty(STDIN_FILENO)) {
+            tunnel_free(&tunnel);
+            error_set(
+                &sitting->context->error,
+                "the job's terminal was cut off, so piped input may be lost; run it without --pty");
+            return KNOCK_FAILED;
+        }
+        sitting->has_begun = true;
         converse(sitting, &tunnel);
 
         bool has_broken = tunnel.is_over && !tunnel.was_tampered_with && !sitting->is_closed &&
@@ -151,20 +169,20 @@ static enum knock_result sit(struct sitting *sitting, const JobRef *ref, bool me
     }
 }
 
-bool terminal_attach(struct context *context, const JobRef *ref, bool may_be_requeued)
+bool terminal_attach(struct context *context, const JobRef *ref)
 {
     for (bool is_again = false;; is_again = true) {
-        struct sitting sitting = {context, STREAM_REQUEST__INIT};
+        struct sitting sitting = {context, STREAM_REQUEST__INIT, .has_begun = is_again};
 
         sitting.request.attach = true;
 
         enum knock_result result = sit(&sitting, ref, is_again);
         bool is_elsewhere =
-            sitting.status < 0 && strcmp(context->error.text, "the job has ended") != 0;
+            sitting.status < 0 && strcmp(context->error.text, TUNNEL_JOB_HAS_ENDED) != 0;
 
         if (is_elsewhere)
             log_line("%s", context->error.text);
-        if (result != KNOCK_OPEN || is_elsewhere || !may_be_requeued)
+        if (result != KNOCK_OPEN || is_elsewhere)
             return result != KNOCK_FAILED;
     }
 }
@@ -196,7 +214,8 @@ int command_shell(struct context *context, int argc, char **argv)
                     TUNNEL_MOST_COMMAND_BYTES - 1);
     sitting.request.attach = attach != NULL;
     sitting.request.command = blob_of_text(line);
-    if (!context_client(context))
+    if (!context_client(context) ||
+        !client_has_own_key(&context->client, "open a shell", &context->error))
         return context_fail(context);
     context->client.interrupt_fd = daemon_stop_signals();
     return sit(&sitting, &ref, true) == KNOCK_OPEN && sitting.status >= 0 ? sitting.status

@@ -9,4 +9,4 @@ Terminal *terminal_describe(struct arena *arena);
  * Joins this terminal to the job's own until the job ends, and again after a break. False on
  * failure, and once the client's `interrupt_fd` is readable.
  */
-bool terminal_attach(struct context *context, const JobRef *ref, bool may_be_requeued);
+bool terminal_attach(struct context *context, const JobRef *ref);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/standard_streams.h"
 #include "tools/slurm/front_ends.h"
 
 int main(int argc, char **argv)
@@ -16,6 +17,7 @@ int main(int argc, char **argv)
     /* Tools choose their flags by the second word. */
     if (argc == 2 && (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0))
         return puts("slurm 22.05.0 (a front end of gpool " GPOOL_VERSION ")") < 0;
+    standard_streams_reserve();
     crypto_start();
     for (size_t i = 0; argc && i < ARRAY_LEN(front_ends); i++)
         if (strcmp(path_base(argv[0]), front_ends[i].name) == 0)

@@ -49,6 +49,20 @@ static bool needs_step(const char **values)
             values[OPTION_INPUT] || values[SRUN_LABEL]);
 }
 
+/* As in Slurm, srun itself reads a plain file. A rank's number or a pattern is for the step. */
+static void choose_input(const char **values, struct operands job)
+{
+    const char *name = values[OPTION_INPUT];
+    bool is_pattern = name && strchr(name, '%');
+    bool is_for_step = is_pattern || (name && !name[strspn(name, "0123456789")]);
+
+    values[OPTION_INPUT] = is_pattern ? "none" : is_for_step ? NULL : name;
+    run_redirect_input(&usage, values);
+    values[OPTION_INPUT] = is_for_step ? name : NULL;
+    if (!needs_step(values))
+        run_choose_terminal(values, job);
+}
+
 /* The job is then a script that calls srun again, with the options that are a step's. */
 static struct operands as_step(struct arena *arena, const char **values, struct operands job)
 {
@@ -73,6 +87,8 @@ static struct operands as_step(struct arena *arena, const char **values, struct 
 
 static int run_as_job(struct context *context, const char **values, struct operands job)
 {
+    choose_input(values, job);
+
     bool has_step = needs_step(values);
 
     if (values[SRUN_OVERCOMMIT])

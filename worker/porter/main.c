@@ -1,7 +1,7 @@
 /*
- * gpool-porter: the node's end of one tunnel to a job. It has the job's supervisor open terminals,
- * dials ports on this machine under the job's account, and leads to a replica's executor. It ends
- * with the tunnel, or with the job.
+ * gpool-porter: the node's end of one tunnel to a job. It asks the job's supervisor for a terminal
+ * or for the job's standard input, dials ports on this machine under the job's account, and leads
+ * to a replica's executor. It ends with the tunnel, or with the job.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -88,7 +88,7 @@ static int hear_door(int door_fd, struct door_reply *reply)
     int fd;
 
     if (!passing_receive(door_fd, reply, sizeof(*reply), 0, &fd))
-        *reply = (struct door_reply){DOOR_SHUT, .text = "the job has ended"};
+        *reply = (struct door_reply){DOOR_SHUT, .text = TUNNEL_JOB_HAS_ENDED};
     return fd;
 }
 
@@ -124,6 +124,13 @@ static void open_stream(struct porter *porter, uint32_t id, blob body)
     const StreamRequest *request = codec_unpack(&arena, &stream_request__descriptor, body);
     int fd = -1;
 
+    if (porter->order.is_for_deputy &&
+        (!request || !request->attach || request->port || request->way)) {
+        tunnel_send_close(&porter->tunnel, id, EXIT_FAILURE,
+                          "a job's credential reaches only the job's own input or terminal");
+        arena_free(&arena);
+        return;
+    }
     if (request && request->way) {
         passage_ask(&porter->passage, &porter->order, &porter->tunnel, id, request);
         arena_free(&arena);

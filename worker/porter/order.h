@@ -25,6 +25,7 @@ struct porter_service {
 struct porter_order {
     uint64_t ticket, job_id;
     uint8_t owner_key[KEY_BYTES]; /* from a handshake that the job's user has signed */
+    bool is_for_deputy;           /* or that the job which submitted this one has signed */
     uint32_t uid, gid;
     pid_t supervisor;
     struct door_name door;

@@ -41,10 +41,12 @@ static bool open_plain_pair(int *master, int *slave, struct error *error)
     return is_open || FAIL(error, "cannot make a socket: %s", strerror(errno));
 }
 
-bool door_make_terminal(struct task *task, struct error *error)
+bool door_make_streams(struct task *task, struct error *error)
 {
-    return open_pair(task, &task->door.master, &task->door.slave, task->order.rows,
-                     task->order.columns, error);
+    if (task->order.has_terminal)
+        return open_pair(task, &task->door.master, &task->door.slave, task->order.rows,
+                         task->order.columns, error);
+    return !task->order.takes_input || input_open(&task->door.input, error);
 }
 
 void door_open_if_wanted(struct task *task)
@@ -61,9 +63,10 @@ void door_open_if_wanted(struct task *task)
 int door_poll_items(const struct door *door, struct pollfd *items)
 {
     items[0] = (struct pollfd){door->fd, POLLIN};
+    items[1] = input_poll_item(&door->input);
     for (int i = 0; i < door->count; i++)
-        items[1 + i] = (struct pollfd){door->visitors[i].fd, POLLIN};
-    return door->fd < 0 ? 0 : 1 + door->count;
+        items[2 + i] = (struct pollfd){door->visitors[i].fd, POLLIN};
+    return door->fd < 0 ? 0 : 2 + door->count;
 }
 
 static void admit(struct door *door, pid_t sandbox_init)
@@ -140,6 +143,31 @@ static int attach(struct door *door, struct visitor *visitor, const struct door_
     return fcntl(door->master, F_DUPFD_CLOEXEC, 0);
 }
 
+/* Returns the porter's end of a new socket for the job's standard input, or -1. */
+static int attach_input(struct door *door, struct visitor *visitor, struct error *error)
+{
+    /* This bounds what a broken link can lose, and so what the sender must keep. */
+    const int buffer_bytes = 256 * 1024;
+    int ends[2];
+
+    if (door->input.pipe[0] < 0) {
+        error_set(error, "the job takes no standard input");
+        return -1;
+    }
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends) != 0) {
+        error_set(error, "cannot make a socket: %s", strerror(errno));
+        return -1;
+    }
+    setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof(buffer_bytes));
+    for (struct visitor *each = door->visitors; each < door->visitors + door->count; each++) {
+        if (each->sends_input && each != visitor)
+            shutdown(each->fd, SHUT_RDWR);
+        each->sends_input = each == visitor;
+    }
+    input_attach(&door->input, ends[0]);
+    return ends[1];
+}
+
 static void hear(struct task *task, struct visitor *visitor)
 {
     struct door_reply answer = {DOOR_OPEN};
@@ -156,8 +184,9 @@ static void hear(struct task *task, struct visitor *visitor)
     }
     request.type[sizeof(request.type) - 1] = request.command[sizeof(request.command) - 1] = '\0';
 
-    int master = request.attach ? attach(&task->door, visitor, &request, &error)
-                                : start_shell(task, visitor, &request, &error);
+    int master = !request.attach    ? start_shell(task, visitor, &request, &error)
+                 : request.is_plain ? attach_input(&task->door, visitor, &error)
+                                    : attach(&task->door, visitor, &request, &error);
 
     snprintf(answer.text, sizeof(answer.text), "%s", error.text);
     reply(visitor, answer, master);
@@ -168,8 +197,10 @@ void door_serve(struct task *task, const struct pollfd *items, int count)
 {
     struct door *door = &task->door;
 
-    for (int i = count - 2; i >= 0; i--) {
-        if (items[1 + i].revents)
+    if (count && items[1].revents)
+        input_pump(&door->input);
+    for (int i = count - 3; i >= 0; i--) {
+        if (items[2 + i].revents)
             hear(task, &door->visitors[i]);
         if (door->visitors[i].fd < 0)
             door->visitors[i] = door->visitors[--door->count];
@@ -205,6 +236,7 @@ void door_close(struct task *task)
 
     close_once(&door->fd);
     close_once(&door->slave);
+    input_close(&door->input);
     for (struct visitor *each = door->visitors; each < door->visitors + door->count; each++) {
         if (each->is_attached)
             reply(each, (struct door_reply){DOOR_EXITED, MAX(task->report.exit_code, 0)}, -1);

@@ -1,33 +1,41 @@
-/* Terminals in a job: its own, and the shells that its owner opens through a porter. */
+/* What a job's owner reaches through a porter: the job's terminal or input, and further shells. */
 #pragma once
 
 #include <poll.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "worker/supervisor/input.h"
 
 enum {
     DOOR_MOST_VISITORS = 16,
-    DOOR_POLL_ITEMS = 1 + DOOR_MOST_VISITORS
+    DOOR_POLL_ITEMS = 2 + DOOR_MOST_VISITORS
 };
 
 struct visitor {
-    int fd;      /* -1 once the porter has gone */
-    pid_t shell; /* or 0 */
-    bool is_attached;
+    int fd;           /* -1 once the porter has gone */
+    pid_t shell;      /* or 0 */
+    bool is_attached; /* to the job's own terminal */
+    bool sends_input;
 };
 
 struct door {
     int fd;
     int master, slave; /* of the job's own terminal, or -1 */
+    struct input input;
     struct visitor visitors[DOOR_MOST_VISITORS];
     int count;
 };
 
 struct task;
 
-bool door_make_terminal(struct task *task, struct error *error);
+#define DOOR_CLOSED                                                                                \
+    {                                                                                              \
+        -1, -1, -1, INPUT_NONE                                                                     \
+    }
+
+/* Makes the job's terminal or its input pipe, if the order asks for one. */
+bool door_make_streams(struct task *task, struct error *error);
 /* Listens, if the worker has asked for that. */
 void door_open_if_wanted(struct task *task);
 /* Fills up to DOOR_POLL_ITEMS, and returns how many. */

@@ -69,20 +69,6 @@ static bool read_order(struct arena *arena, struct task *task)
     return read_all(SUPERVISOR_SOCKET_FD, task->sandbox_order, sizeof(struct sandbox_order));
 }
 
-static void mention_lost_output(struct task *task)
-{
-    char *reason = task->report.reason;
-
-    for (const struct output *each = task->outputs; each < task->outputs + 2; each++) {
-        size_t used = strlen(reason);
-
-        if (each->file_errno || each->log_errno)
-            snprintf(reason + used, sizeof(task->report.reason) - used, "%s%s is incomplete: %s",
-                     used ? "; " : "", each->file_errno ? each->path : "its log on the node",
-                     strerror(each->file_errno ? each->file_errno : each->log_errno));
-    }
-}
-
 /* SIGTERM ends an idle supervisor, but a busy one must end its job first. */
 static void catch_sigterm(bool caught)
 {
@@ -115,7 +101,8 @@ static void supervise(struct task *task, int signals_fd)
         report->reason_logged = !notes->log_errno;
     }
     task_clean_up(task);
-    mention_lost_output(task);
+    for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
+        output_describe_losses(&task->outputs[i], report->reason, sizeof(report->reason));
     report->has_log = task->outputs[0].logged || task->outputs[1].logged;
     task_save_report(task, true);
 }
@@ -202,7 +189,7 @@ int main(int argc, char **argv)
         struct task task = {.slot = slot,
                             .cell = &cell,
                             .counter = &counter,
-                            .door = {-1, -1, -1},
+                            .door = DOOR_CLOSED,
                             .directory_fd = -1,
                             .replica_fd = -1};
 

@@ -70,7 +70,7 @@ struct order_header {
     bool output_is_default; /* so the job may go without it */
     bool streamed;          /* its user is watching, and is told how it ended */
     bool in_copy, directory_unseen;
-    bool has_terminal, has_sandbox;
+    bool has_terminal, takes_input, has_sandbox;
     uint16_t rows, columns;
 };
 
@@ -86,6 +86,10 @@ static inline int64_t lease_freeze_us(int64_t contact_us, uint32_t lease_s)
 
 /* Of each stream of a job's log, this much of the end is kept. */
 #define LOG_KEPT_BYTES (UINT64_C(1) << 30)
+/* Older bytes are removed this many at a time, and this much later. */
+#define LOG_TRIM_STEP_BYTES (UINT64_C(64) << 20)
+/* How far a job may be ahead of `gpool run`. The rest is room for what it writes as it ends. */
+#define LOG_MOST_UNREAD_BYTES (UINT64_C(1000) << 20)
 
 static inline struct path log_stream_path(const char *log, int stream)
 {

@@ -29,7 +29,7 @@ struct door_name {
 };
 
 struct door_request {
-    bool attach;   /* to the job's own terminal */
+    bool attach;   /* to the job's own terminal, or with `is_plain` to its standard input */
     bool is_plain; /* a socket instead of a terminal */
     uint16_t rows, columns;
     char type[72], command[4096];
@@ -106,12 +106,19 @@ struct slot_usage {
     int64_t cpu_us, mem_mib, peak_mem_mib;
 };
 
+/* The worker writes this for a job whose output `gpool run` reads. Zero until the first read. */
+struct slot_reader {
+    _Atomic uint64_t write_limits[2]; /* for each stream, the size at which the job must wait */
+    _Atomic int64_t heard_us;         /* steady */
+};
+
 struct slot {
     struct slot_claim claim;
     struct slot_report report;
     struct slot_usage usage;
     /* Release 0.1.0's slot ends here. New fields go below. */
     int64_t frozen_us; /* how long the job has been frozen; written with the report */
+    struct slot_reader reader;
 };
 
 #define SLOT_LEAST_BYTES (offsetof(struct slot, usage) + sizeof(struct slot_usage))

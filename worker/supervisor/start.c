@@ -76,11 +76,9 @@ static bool open_outputs(struct task *task, struct error *warning, struct error 
 
 static bool make_pipes(struct task *task, struct error *error)
 {
-    for (struct output *each = task->outputs; each <= task->outputs + task->order.separate_stderr;
-         each++)
-        if (pipe2(each->pipe, O_CLOEXEC) != 0 || fcntl(each->pipe[0], F_SETFL, O_NONBLOCK) != 0)
-            return FAIL(error, "cannot make a pipe: %s", strerror(errno));
-    return true;
+    return output_open_pipe(&task->outputs[0], task->order.uid, error) &&
+           (!task->order.separate_stderr ||
+            output_open_pipe(&task->outputs[1], task->order.uid, error));
 }
 
 struct birth {
@@ -97,9 +95,11 @@ struct birth {
 static bool take_streams(const struct task *task, int terminal)
 {
     const struct output *err = &task->outputs[task->order.separate_stderr];
+    int input = task->door.input.pipe[0];
 
     if (terminal < 0)
-        return setpgid(0, 0) == 0 && dup2(task->outputs[0].pipe[1], STDOUT_FILENO) >= 0 &&
+        return setpgid(0, 0) == 0 && (input < 0 || dup2(input, STDIN_FILENO) >= 0) &&
+               dup2(task->outputs[0].pipe[1], STDOUT_FILENO) >= 0 &&
                dup2(err->pipe[1], STDERR_FILENO) >= 0;
     return setsid() > 0 && (ioctl(terminal, TIOCSCTTY, 0) == 0 || errno == ENOTTY) &&
            dup2(terminal, STDIN_FILENO) >= 0 && dup2(terminal, STDOUT_FILENO) >= 0 &&
@@ -286,7 +286,7 @@ static enum slot_phase set_up(struct task *task, struct error *error)
         output_note(&task->outputs[0], "%s", files.output_warning.text);
     if (*files.tmpdir_warning.text)
         output_note(&task->outputs[task->order.separate_stderr], "%s", files.tmpdir_warning.text);
-    if (task->order.has_terminal && !door_make_terminal(task, error))
+    if (!door_make_streams(task, error))
         return SLOT_LAUNCH_FAILED;
     /* Last, since a filesystem can have held it up for any length of time. */
     return task_await_lease(task) ? spawn(task, error) : SLOT_INTERRUPTED;

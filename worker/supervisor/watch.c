@@ -233,6 +233,15 @@ static bool check_memory(struct task *task)
     return true;
 }
 
+static bool check_input(struct task *task)
+{
+    if (!input_is_abandoned(&task->door.input, task->slot->claim.contact_us))
+        return false;
+    task_conclude(task, SLOT_STOPPED,
+                  "it was waiting for standard input, and the command that was sending it is gone");
+    return true;
+}
+
 static void note_time_limit(struct task *task)
 {
     task_conclude(task, SLOT_TIMED_OUT, "reached its time limit of %s, and node %s stopped it",
@@ -353,7 +362,7 @@ static int64_t keep_time(struct task *task, struct watch *watch)
         pass_on_signals(task);
         meter_tick(&task->meter);
         /* An old cgroup's kernel kills one process, and leaves the rest to wait for it. */
-        if (check_memory(task))
+        if (check_memory(task) || check_input(task))
             terminate(task, watch);
     }
     if (now_us >= watch->deadline_us) {
@@ -380,8 +389,8 @@ void task_watch(struct task *task, int signals_fd)
     door_open_if_wanted(task);
     for (;;) {
         int64_t back_us = keep_time(task, &watch);
-        struct pollfd items[OWN_ITEMS + DOOR_POLL_ITEMS] = {{task->outputs[0].pipe[0], POLLIN},
-                                                            {task->outputs[1].pipe[0], POLLIN},
+        struct pollfd items[OWN_ITEMS + DOOR_POLL_ITEMS] = {output_poll_item(task, 0),
+                                                            output_poll_item(task, 1),
                                                             {signals_fd, POLLIN},
                                                             {task->counter->fd, POLLIN}};
         /* A shell would be a running process of a frozen job. */
