@@ -38,6 +38,8 @@ static void drop_outputs(const struct shelf *shelf, const char *path)
     struct buffer packed = {0};
     struct error error;
 
+    /* The client then asks the node, which knows whether it still has them. */
+    parcel.copy_is_kept = true;
     parcel.note = "they were fetched once, and then made room for newer ones";
     codec_append(&packed, &parcel);
     if (file_write(path_format("%s/" OUTPUTS_SEAL, path).text, packed.data, packed.len, &error))

@@ -200,16 +200,37 @@ static enum transfer_code answer_seal(struct request *request)
     return code;
 }
 
+/* A client that sends LOOK would refuse a parcel with fields that it does not know. */
+static enum transfer_code answer_look(struct request *request, bool with_all_fields)
+{
+    struct buffer *reply = &request->reply;
+    struct arena arena = {0};
+
+    if (!file_read(stock_seal_path(request->stock, &(struct hash){0}).text, BULK_MOST_BYTES, reply,
+                   &request->error))
+        return TRANSFER_MISSING;
+
+    Parcel *parcel = with_all_fields ? NULL
+                                     : codec_unpack(&arena, &parcel__descriptor,
+                                                    blob_of(reply->data, reply->len));
+
+    if (parcel) {
+        parcel->written = "";
+        parcel->other_files = parcel->nonce = parcel->copy_is_kept = false;
+        buffer_truncate(reply, 0);
+        codec_append(reply, parcel);
+    }
+    arena_free(&arena);
+    return TRANSFER_DONE;
+}
+
 static enum transfer_code answer(struct request *request, uint8_t code)
 {
     const struct hash *hash = (const struct hash *)request->body.data;
     bool has_hash = code == TRANSFER_PUT || code == TRANSFER_GET || code == TRANSFER_DOUBT;
 
-    if (code == TRANSFER_LOOK)
-        return file_read(stock_seal_path(request->stock, &(struct hash){0}).text, BULK_MOST_BYTES,
-                         &request->reply, &request->error)
-                   ? TRANSFER_DONE
-                   : TRANSFER_MISSING;
+    if (code == TRANSFER_LOOK || code == TRANSFER_DESCRIBE)
+        return answer_look(request, code == TRANSFER_DESCRIBE);
     if (!shelf_open(&request->stock->shelf, request->stock->path, &request->error) ||
         (has_hash && request->body.len < HASH_BYTES &&
          !FAIL(&request->error, "the request is cut short")))

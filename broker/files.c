@@ -1,12 +1,14 @@
 #include "broker/files.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <utlist.h>
 
 #include "base/units.h"
 #include "broker/depot.h"
 #include "broker/job_access.h"
 #include "broker/submissions.h"
+#include "proto/files/paths_request.h"
 #include "proto/files/transfer.h"
 
 static struct shelf_id shelf_of_user(struct broker *broker, uint32_t user_id)
@@ -43,6 +45,29 @@ static const JobRecord *attempt_of(struct broker *broker, uint64_t id, uint32_t 
                                 &job_record__descriptor);
 }
 
+static int64_t time_left_us(const struct broker *broker, const JobRecord *attempt)
+{
+    return attempt->ended_us + broker->config.keep_files_s * SECOND_US - broker->now_us;
+}
+
+/* Paths that are asked for later have a shelf of their own, if the job's signer asks for them. */
+static bool use_shelf_of_paths(struct broker *broker, uint64_t job_id, const Signed *paths,
+                               struct shelf_id *shelf)
+{
+    const PathsRequest *request =
+        paths_request_open(&broker->arena, paths, key_blob(broker->keys.public), job_id);
+    struct stored_submission stored;
+    size_t len = strlen(shelf->name);
+
+    if (!request || !submission_of_job(broker->store, &broker->arena, job_id, &stored) ||
+        !blob_equal(submission_signer(broker->store, &broker->arena, &stored)->claim->key,
+                    request->user_key))
+        return false;
+    snprintf(shelf->name + len, sizeof(shelf->name) - len, "-%016" PRIx64,
+             paths_request_digest(&broker->arena, request));
+    return true;
+}
+
 static bool grant_worker(struct broker *broker, const Principal *worker, const FilesQuery *query,
                          struct bulk *bulk, FilesGrant *grant)
 {
@@ -62,7 +87,9 @@ static bool grant_worker(struct broker *broker, const Principal *worker, const F
     bulk->may_read = !query->outputs;
     bulk->may_write = query->outputs;
     grant->job_goes_on = job != NULL;
-    return true;
+    grant->keep_s = (uint32_t)(MAX(time_left_us(broker, record) + SECOND_US, 0) / SECOND_US);
+    return !query->paths ||
+           (query->outputs && use_shelf_of_paths(broker, id, query->paths, &bulk->shelf));
 }
 
 static EarlierAttempt *attempt_to_fetch(struct broker *broker, const JobInfo *job)
@@ -83,14 +110,28 @@ static EarlierAttempt *attempt_to_fetch(struct broker *broker, const JobInfo *jo
     return chosen;
 }
 
+/* An absent node is not asked later, since the client repeats its request while it waits. */
+static void ask_node_for_paths(struct broker *broker, uint64_t job_id, const JobRecord *attempt,
+                               Signed *paths)
+{
+    struct session *worker = session_of_node(&broker->sessions, attempt->node_id);
+    AttemptId id = attempt_id_of(job_id, attempt);
+    PathsOrder order = PATHS_ORDER__INIT;
+
+    order.id = &id;
+    order.request = paths;
+    if (worker && may_have_outputs(attempt))
+        session_send(&broker->sessions, worker, MESSAGE_OF(SEND_PATHS, send_paths, &order));
+}
+
 /* Refuses the caller, if it fails. */
-static bool grant_outputs(struct broker *broker, struct session *session, const JobRef *ref,
+static bool grant_outputs(struct broker *broker, struct session *session, const FilesQuery *query,
                           struct bulk *bulk, FilesGrant *grant)
 {
     uint32_t caller_id = session->principal->id;
     struct job_range range;
 
-    if (!jobs_resolve_own(broker, session, ref, "fetch from", &range))
+    if (!jobs_resolve_own(broker, session, query->job, "fetch from", &range))
         return false;
     grant->info = jobs_describe(broker, range.first);
 
@@ -98,8 +139,7 @@ static bool grant_outputs(struct broker *broker, struct session *session, const 
 
     const JobRecord *record = grant->attempt->record;
 
-    if (record->has_outputs &&
-        record->ended_us + broker->config.keep_files_s * SECOND_US < broker->now_us) {
+    if (record->has_outputs && time_left_us(broker, record) < 0) {
         session_refuse(&broker->sessions, session,
                        "the files of job %" PRIu64 " were kept for %s after its end, and are gone",
                        range.first, format_duration(broker->config.keep_files_s).text);
@@ -109,6 +149,14 @@ static bool grant_outputs(struct broker *broker, struct session *session, const 
     grant->job = submission_assignment(broker->store, &broker->arena, range.first, record, "");
     bulk->shelf = shelf_of_attempt(caller_id, range.first, record);
     bulk->may_read = true;
+    if (query->paths && !use_shelf_of_paths(broker, range.first, query->paths, &bulk->shelf)) {
+        session_refuse(&broker->sessions, session,
+                       "only the key that signed job %" PRIu64 " can ask its node for more files",
+                       range.first);
+        return false;
+    }
+    if (query->paths)
+        ask_node_for_paths(broker, range.first, record, query->paths);
     return true;
 }
 
@@ -134,7 +182,7 @@ void handle_open_files(struct broker *broker, struct session *session, const Mes
         bulk.shelf = shelf_of_user(broker, caller->id);
         bulk.may_write = true;
     } else if (caller->claim->role != ROLE__ROLE_WORKER &&
-               !grant_outputs(broker, session, query->job, &bulk, &grant)) {
+               !grant_outputs(broker, session, query, &bulk, &grant)) {
         return;
     }
     session->bulk = bulk;
@@ -148,8 +196,9 @@ bool files_take(struct broker *broker, struct session *session, blob request)
     uint8_t code = request.len ? request.data[0] : 0;
     bool writes = code == TRANSFER_HAS || code == TRANSFER_PUT || code == TRANSFER_SEAL;
     bool reads = code == TRANSFER_GET || code == TRANSFER_DOUBT || code == TRANSFER_FETCHED;
+    bool looks = code == TRANSFER_LOOK || code == TRANSFER_DESCRIBE;
 
-    if (!((writes && bulk->may_write) || (reads && bulk->may_read) || code == TRANSFER_LOOK) ||
+    if (!((writes && bulk->may_write) || (reads && bulk->may_read) || looks) ||
         bulk->unanswered++ >= TRANSFER_MOST_UNANSWERED)
         return false;
 

@@ -4,6 +4,8 @@ client_lib = static_library('client',
   'client/exports.c', 'client/job_command.c', 'client/pasted.c', 'client/script_kinds.c',
   'client/job_flags.c', 'client/job_options.c', 'client/job_sites.c', 'client/job_size.c',
   'client/knock.c', 'client/listing.c', 'client/node_order.c', 'client/outputs.c',
+  'client/fetch_folder.c', 'client/git_ignores.c', 'client/merge.c', 'client/output_lists.c',
+  'client/output_wait.c', 'client/secrets.c', 'client/system_tools.c',
   'client/progress.c', 'client/receipts.c', 'client/script_warnings.c', 'client/sites.c',
   'client/slurm_forms.c', 'client/snapshot.c', 'client/standings.c',
   'client/subcommand.c', 'client/words.c',
@@ -53,6 +55,7 @@ simulator = declare_dependency(link_with: [simulator_lib, printing_lib, client_l
 
 # What the Slurm front ends share with `gpool`.
 submitting_lib = static_library('submitting',
+  'gpool/fetch_report.c',
   'gpool/command.c', 'gpool/fetch.c', 'gpool/follow.c', 'gpool/run.c', 'gpool/shell.c',
   'gpool/group_counts.c', 'gpool/input.c', 'gpool/interactive.c', 'gpool/submit.c',
   dependencies: [parcels, jansson])

@@ -55,5 +55,5 @@ bool departure_is_over(const struct worker *worker)
     if (departure->exit_us && clock_steady_us() >= departure->exit_us)
         return true;
     return departure->closed_us && worker->contact_us >= departure->closed_us &&
-           !worker->attempts && !worker->stages.is_sending;
+           !worker->attempts && stages_are_cleared(&worker->stages);
 }

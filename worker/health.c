@@ -28,6 +28,8 @@ const char *health_fault(struct worker *worker)
         return "it is about to leave the grid";
     if (worker->health.disk_is_full)
         return "the disk with the worker's state is full";
+    if (*worker->stages.room.fault.text)
+        return worker->stages.room.fault.text;
     if (*worker->gpus.driver_fault.text)
         return worker->gpus.driver_fault.text;
     if (worker->inventory.gpus_unknown)

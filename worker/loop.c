@@ -76,6 +76,9 @@ static void handle(struct worker *worker, const Message *message)
     case MESSAGE__BODY_KNOCK:
         knocks_hear(worker, message->knock);
         break;
+    case MESSAGE__BODY_SEND_PATHS:
+        stages_send_paths(worker, message->send_paths);
+        break;
     case MESSAGE__BODY_DONE:
         note_registered(worker);
         break;

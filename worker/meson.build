@@ -8,6 +8,7 @@ worker_lib = static_library('worker',
   'gpu_choice.c', 'gpus.c', 'guests.c', 'health.c', 'knocks.c',
   'launch.c', 'ledger.c', 'leftovers.c', 'logs.c', 'loop.c', 'machine.c',
   'prober.c', 'registration.c', 'reports.c', 'sandboxes.c', 'stager/scratch.c', 'stages.c', 'supervisors.c',
+  'stage_room.c', 'stager/room.c',
   dependencies: [cell, parcels, store, tasks])
 worker = declare_dependency(link_with: worker_lib, dependencies: [cell, parcels, store, tasks])
 
@@ -18,7 +19,7 @@ supervisor_sources = files(
   'supervisor/input.c', 'replica/waits.c',
   'supervisor/output.c', 'supervisor/start.c', 'supervisor/watch.c', 'supervisor/watchdog.c')
 stager_sources = files(
-  'stager/in.c', 'stager/main.c', 'stager/out.c', 'stager/outputs.c',
+  'stager/in.c', 'stager/kept.c', 'stager/main.c', 'stager/out.c', 'stager/outputs.c',
   'stager/stage.c', 'stager/tidy.c')
 probe_sources = files('probe/main.c', 'probe/nvml.c', 'probe/nvml_library.c', 'probe/topology.c')
 sandbox_sources = files(

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -10,7 +11,7 @@
 #include "base/log.h"
 #include "base/program.h"
 #include "base/units.h"
-#include "proto/files/paths.h"
+#include "proto/files/paths_request.h"
 #include "proto/job_request.h"
 #include "worker/attempt.h"
 #include "worker/health.h"
@@ -27,8 +28,10 @@ enum {
 enum verb {
     VERB_IN,
     VERB_OUT,
+    VERB_PATHS,
     VERB_TIDY,
-    VERB_RETRY
+    VERB_RETRY,
+    VERB_EVICT
 };
 
 struct stager {
@@ -85,6 +88,10 @@ bool stages_open(struct worker *worker, struct error *error)
             disk_space_at(worker->state.text).total_bytes / CACHE_PARTS_OF_DISK / MIB_BYTES;
     stages->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     stages->has_chores = true;
+    stages->room.state = worker->state.text;
+    stages->room.scratch_disk = path_format("%s", stages->scratch);
+    dirname(stages->room.scratch_disk.text);
+    stage_room_check(&stages->room);
     read_samples(worker);
     return program_find("gpool-stager", &stages->program, error);
 }
@@ -116,16 +123,24 @@ void stages_close(struct stages *stages)
         rmdir(stages->scratch);
 }
 
+static bool is_leaving(const struct worker *worker)
+{
+    return worker->departure.closed_us && !worker->attempts && !worker->stages.is_sending;
+}
+
 static bool start(struct worker *worker, enum verb verb, const AttemptId *id, int input,
                   struct error *error)
 {
-    static char *const verbs[] = {"in", "out", "tidy", "retry"};
+    static char *const verbs[] = {"in", "out", "paths", "tidy", "retry", "evict"};
     struct stages *stages = &worker->stages;
     struct stage_name argument = name_of(id);
     int ends[2];
 
     if (verb == VERB_TIDY)
-        snprintf(argument.text, sizeof(argument.text), "%" PRIu64, stages->cache_mib);
+        snprintf(argument.text, sizeof(argument.text), "%" PRIu64,
+                 stages->room.cache_is_short ? 0 : stages->cache_mib);
+    if (verb == VERB_EVICT)
+        argument = is_leaving(worker) ? (struct stage_name){"all"} : (struct stage_name){"due"};
     if (pipe2(ends, O_CLOEXEC) != 0)
         return FAIL(error, "cannot make a pipe: %s", strerror(errno));
 
@@ -196,35 +211,75 @@ const StageOrder *stages_plan(const struct worker *worker, struct arena *arena,
     return order;
 }
 
-bool stages_bring(struct worker *worker, const StageOrder *order, struct error *error)
+static bool start_with_order(struct worker *worker, enum verb verb, const AttemptId *id,
+                             const void *order, struct error *error)
 {
     struct buffer packed = {0};
 
     codec_append(&packed, order);
 
     int input = memory_file(packed.data, packed.len, error);
-    bool started = input >= 0 && start(worker, VERB_IN, order->id, input, error);
+    bool started = input >= 0 && start(worker, verb, id, input, error);
 
-    if (!started)
-        health_note_launch_fault(worker, error->text);
     close_once(&input);
     buffer_free(&packed);
     return started;
 }
 
-static struct stager *stager_of(const struct stages *stages, const AttemptId *id)
+bool stages_bring(struct worker *worker, const StageOrder *order, struct error *error)
+{
+    bool started = start_with_order(worker, VERB_IN, order->id, order, error);
+
+    if (!started)
+        health_note_launch_fault(worker, error->text);
+    return started;
+}
+
+static struct stager *stager_of(const struct stages *stages, enum verb verb, const AttemptId *id)
 {
     struct stager *each;
 
     DL_FOREACH (stages->all, each)
-        if (attempt_id_equal(&each->id, id))
+        if (each->verb == verb && attempt_id_equal(&each->id, id))
             return each;
     return NULL;
 }
 
+static size_t count_stagers(const struct stages *stages, enum verb verb)
+{
+    const struct stager *each;
+    size_t count = 0;
+
+    DL_FOREACH (stages->all, each)
+        count += each->verb == verb;
+    return count;
+}
+
+/* A request that comes at a busy moment is dropped, since its client repeats it. */
+void stages_send_paths(struct worker *worker, const PathsOrder *order)
+{
+    struct stages *stages = &worker->stages;
+    struct arena arena = {0};
+    const PathsRequest *request =
+        order->id
+            ? paths_request_open(&arena, order->request,
+                                 worker->member.membership->grid->broker_key, order->id->job_id)
+            : NULL;
+    struct error error;
+
+    if (!request || kept_charter_revokes(&worker->admission.charter, request->user_key))
+        log_line("refused a request for files, which no valid key has signed");
+    else if (stages->epoll_fd && !stager_of(stages, VERB_PATHS, order->id) &&
+             count_stagers(stages, VERB_PATHS) < MOST_OUTBOUND &&
+             !start_with_order(worker, VERB_PATHS, order->id, order, &error))
+        log_line("%s", error.text);
+    stages->has_chores = true;
+    arena_free(&arena);
+}
+
 void stages_call_off(struct worker *worker, const AttemptId *id)
 {
-    const struct stager *stager = stager_of(&worker->stages, id);
+    const struct stager *stager = stager_of(&worker->stages, VERB_IN, id);
 
     if (stager)
         stager_kill(stager);
@@ -260,13 +315,17 @@ static void conclude_staging(struct worker *worker, struct attempt *attempt,
                                                          : ENDING__ENDING_LAUNCH_FAILED,
                         "cannot bring its files to node %s: %s", node, report->reason);
     }
+    if (report->verdict == STAGE_NO_ROOM) {
+        stage_room_note_failure(&worker->stages.room);
+        worker->stages.cache_has_grown |= worker->stages.room.cache_is_short;
+    }
     attempt_end(worker, attempt);
 }
 
 static void hear(struct worker *worker, struct stager *stager)
 {
     struct stages *stages = &worker->stages;
-    struct attempt *attempt = attempt_find(worker, &stager->id);
+    struct attempt *attempt = stager->verb == VERB_IN ? attempt_find(worker, &stager->id) : NULL;
 
     if (read(stager->fd, &stager->report, sizeof(stager->report)) > 0) {
         if (attempt)
@@ -277,6 +336,10 @@ static void hear(struct worker *worker, struct stager *stager)
         stages->bytes_per_s = stager->report.bytes_per_s;
     stages->cache_has_grown |= stager->report.moved_bytes > 0;
     stages->has_chores = true;
+    stage_room_count(&stages->room, &stager->report);
+    /* It may have delivered copies, which the next eviction then counts. */
+    if (stager->verb == VERB_RETRY)
+        stages->room.keep_until_us = 0;
     if (stager->verb == VERB_OUT && stages_has_order(worker, &stager->id))
         stages->chores_us = clock_steady_us() + CHORES_AGAIN_US;
     if (stager->verb == VERB_IN || stager->verb == VERB_TIDY)
@@ -284,16 +347,6 @@ static void hear(struct worker *worker, struct stager *stager)
     if (attempt && attempt->state == ATTEMPT_STAGING)
         conclude_staging(worker, attempt, &stager->report);
     stager_free(stages, stager);
-}
-
-static size_t count_stagers(const struct stages *stages, enum verb verb)
-{
-    const struct stager *each;
-    size_t count = 0;
-
-    DL_FOREACH (stages->all, each)
-        count += each->verb == verb;
-    return count;
 }
 
 /* An order whose attempt is no longer held has had its outcome acknowledged. */
@@ -310,7 +363,7 @@ static void start_chore(void *context, const char *name)
     if (*at || attempt_find(worker, &id))
         return;
     worker->stages.is_sending = true;
-    if (stager_of(&worker->stages, &id) ||
+    if (stager_of(&worker->stages, VERB_IN, &id) || stager_of(&worker->stages, VERB_OUT, &id) ||
         count_stagers(&worker->stages, VERB_OUT) >= MOST_OUTBOUND ||
         start(worker, VERB_OUT, &id, -1, &error))
         return;
@@ -324,7 +377,8 @@ static void start_chores(struct worker *worker)
     struct stages *stages = &worker->stages;
     bool was_sending = stages->is_sending;
 
-    stages->has_chores = stages->is_sending = false;
+    stages->has_chores = false;
+    stages->is_sending = count_stagers(stages, VERB_PATHS);
     folder_each(below_state(worker, STAGES_FOLDER).text, start_chore, worker);
     worker->health.has_news |= stages->is_sending != was_sending;
 }
@@ -357,8 +411,19 @@ void stages_step(struct worker *worker)
         stages->tidy_us = now_us + TIDY_EVERY_US;
         start_upkeep(worker, VERB_TIDY, CACHE_FOLDER);
     }
+    stage_room_check(&stages->room);
+    if ((stages->room.wants_eviction || (stages->room.kept_bytes && is_leaving(worker))) &&
+        !count_stagers(stages, VERB_EVICT)) {
+        stage_room_forget_count(&stages->room);
+        start_upkeep(worker, VERB_EVICT, DELIVERED_FOLDER);
+    }
     if (now_us >= stages->retry_us && !count_stagers(stages, VERB_RETRY)) {
         stages->retry_us = now_us + RETRY_EVERY_MINUTES * 60 * SECOND_US;
         start_upkeep(worker, VERB_RETRY, KEPT_FOLDER);
     }
+}
+
+bool stages_are_cleared(const struct stages *stages)
+{
+    return !stages->is_sending && !stages->room.kept_bytes && !count_stagers(stages, VERB_EVICT);
 }

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "worker/admission.h"
+#include "worker/stage_room.h"
 
 struct worker;
 
@@ -15,6 +16,7 @@ struct stages {
     int epoll_fd; /* readable when stages_step has news; 0 where there is no stager */
     bool has_chores, cache_has_grown;
     bool is_sending; /* see Condition */
+    struct stage_room room;
     int64_t chores_us, tidy_us, retry_us;
     uint64_t bytes_per_s; /* from the broker, as last measured */
     VEC(uint64_t) cached; /* see Condition */
@@ -31,6 +33,10 @@ const StageOrder *stages_plan(const struct worker *worker, struct arena *arena,
 bool stages_bring(struct worker *worker, const StageOrder *order, struct error *error);
 void stages_call_off(struct worker *worker, const AttemptId *id);
 bool stages_has_order(const struct worker *worker, const AttemptId *id);
+/* Has a stager bring the paths that the job's user asks for, if they have signed the request. */
+void stages_send_paths(struct worker *worker, const PathsOrder *order);
+/* Whether a node that is leaving the grid has brought all outputs and removed its copies. */
+bool stages_are_cleared(const struct stages *stages);
 /* Hears the stagers, and starts those that are due. Heartbeats call it often enough for the rest.
  */
 void stages_step(struct worker *worker);

@@ -183,20 +183,6 @@ void job_write_off(struct core *core, struct job *job, const char *actor, const 
     end_or_requeue(core, job, &record, now_us);
 }
 
-/* Failing it would draw in the next job, and so its user's whole queue. */
-static void hold_for_room(struct core *core, struct job *job, const char *cause, int64_t now_us)
-{
-    job_take_back(core, job, now_us);
-    if (job->phase == PHASE_ABSENT)
-        return;
-    job_set_phase(core, job, PHASE_HELD);
-
-    JobRecord record = job_record(job);
-
-    record.reason = arena_printf(&core->effects_arena, "held until 'gpool release': %s", cause);
-    job_emit_record(core, job, EFFECT_SAVE, &record);
-}
-
 static void forget_stray(struct core *core, struct node *node, const AttemptId *id)
 {
     for (size_t i = node->strays.len; i-- > 0;) {
@@ -209,14 +195,18 @@ static void forget_stray(struct core *core, struct node *node, const AttemptId *
 }
 
 /* Returns whether the job is to wait for another place, or for this one to change. */
-static bool note_hand_back(struct core *core, struct job *job, Ending ending, int64_t now_us)
+static bool note_hand_back(struct core *core, struct job *job, const Outcome *outcome,
+                           int64_t now_us)
 {
-    switch (ending) {
+    switch (outcome->ending) {
     case ENDING__ENDING_NOT_STARTED:
         return true;
     case ENDING__ENDING_NOT_LENT:
         VEC_PUSH(job->submission->user->bars,
                  (struct bar){job->run->node->id, now_us + FIRM_BAR_US, true});
+        return true;
+    case ENDING__ENDING_NO_ROOM:
+        travel_note_no_room(core, job, outcome->reason, now_us);
         return true;
     case ENDING__ENDING_NO_DIRECTORY:
         travel_note_no_directory(core, job, now_us);
@@ -232,7 +222,7 @@ static bool note_hand_back(struct core *core, struct job *job, Ending ending, in
         job->demand->absences.len--;
         return false;
     default:
-        return ending_hands_back(ending) && try_elsewhere(core, job, now_us);
+        return ending_hands_back(outcome->ending) && try_elsewhere(core, job, now_us);
     }
 }
 
@@ -242,10 +232,8 @@ void core_outcome(struct core *core, uint32_t node_id, const Outcome *outcome, i
 
     if (!job)
         forget_stray(core, cluster_node(&core->cluster, node_id), outcome->id);
-    else if (note_hand_back(core, job, outcome->ending, now_us))
+    else if (note_hand_back(core, job, outcome, now_us))
         job_take_back(core, job, now_us);
-    else if (outcome->ending == ENDING__ENDING_NO_ROOM)
-        hold_for_room(core, job, outcome->reason, now_us);
     else
         job_conclude(core, job, job->run->record, outcome, now_us);
 }

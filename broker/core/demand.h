@@ -36,15 +36,17 @@ struct offer {
 struct bar {
     uint32_t node_id;
     int64_t until_us;
-    bool is_firm; /* even if no other node could hold the job */
+    bool is_firm;     /* even if no other node could hold the job */
+    bool is_for_room; /* see travel_note_no_room */
 };
 
 struct demand {
     struct arena arena;
     Resources *wanted;
     Reach *reach;
-    struct site *origin;      /* NULL where every site counts as its own */
-    VEC(struct bar) absences; /* of its directory */
+    struct site *origin;        /* NULL where every site counts as its own */
+    VEC(struct bar) absences;   /* of its directory, or of room for its files */
+    struct error *lack_of_room; /* what a node last said about that, or NULL */
     size_t holders;
     const struct rules *rules;
     const struct qos *qos;    /* never NULL */

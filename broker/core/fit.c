@@ -37,7 +37,7 @@ bool ask_allows(const struct ask *ask, const struct bank *bank)
             if (bar->node_id == bank->node->id && (bar->is_firm || !ask->only_firm_bars))
                 return false;
     if (!demand_accepts(ask->demand, bank) || lending_denies_bank(ask, bank) ||
-        travel_lacks_directory(ask, bank->node))
+        travel_lacks_directory(ask, bank->node) || travel_lacks_room(ask, bank->node))
         return false;
     return amount_covers(bank_total(bank), demand_least(ask->demand, bank));
 }

@@ -16,6 +16,7 @@ enum obstacle {
     OBSTACLE_SIZE,
     OBSTACLE_NOT_LENT,
     OBSTACLE_NO_DIRECTORY,
+    OBSTACLE_NO_ROOM,
     OBSTACLE_CLOSED,
     OBSTACLE_BARRED,
     OBSTACLE_FOREIGN,
@@ -38,6 +39,8 @@ static enum obstacle obstacle_in(const struct ask *ask, const struct bank *bank)
         return OBSTACLE_NOT_LENT;
     if (travel_lacks_directory(ask, bank->node))
         return OBSTACLE_NO_DIRECTORY;
+    if (travel_lacks_room(ask, bank->node))
+        return OBSTACLE_NO_ROOM;
     if (!bank->node->open || !ask_allows(ask, bank))
         return bank->node->open ? OBSTACLE_BARRED : OBSTACLE_CLOSED;
     if (!amount_covers(bank_usable(bank), need))
@@ -82,6 +85,9 @@ static const char *obstacle_text(const struct ask *ask, struct arena *arena, enu
             return arena_printf(arena, "reserved (%s, from %s to %s)", booked->booking->name,
                                 format_moment(booked->booking->start_us).text,
                                 format_moment(booked->booking->end_us).text);
+    if (obstacle == OBSTACLE_NO_ROOM)
+        return arena_printf(arena, "short of disk space for it, and tried again soon (%s)",
+                            ask->demand->lack_of_room->text);
     if (obstacle == OBSTACLE_NOT_LENT)
         return lending_describe(arena, ask, bank);
     if (obstacle == OBSTACLE_NONE && ask->demand->origin != bank->node->site &&

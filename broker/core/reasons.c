@@ -17,6 +17,8 @@ static const char *reason_of_reach(const struct ask *ask)
                 reason = reason ? reason : "NotLent";
             else if (travel_lacks_directory(ask, bank->node))
                 reason = "NoDirectory";
+            else if (travel_lacks_room(ask, bank->node))
+                reason = "NoDiskSpace";
             else
                 return NULL;
             if (lending_denies_offer(ask, offer))

@@ -1,13 +1,16 @@
 #include "broker/core/travel.h"
 
+#include "base/text.h"
 #include "base/units.h"
 
-/* 100 Mbit/s, for a link that has carried nothing yet. */
+/* For a link that has carried nothing yet: 1 Gbit/s to the user's own site, else 100 Mbit/s. */
+#define USUAL_HOME_BYTES_PER_S (1000 * 1000 * 1000 / 8)
 #define USUAL_BYTES_PER_S (100 * 1000 * 1000 / 8)
 /* Finer differences are noise, and would outweigh price and packing. */
 #define GRAIN_US (10 * MILLISECOND_US)
 #define SOONEST_RETRY_US (5 * SECOND_US)
 #define LATEST_RETRY_US (600 * SECOND_US)
+#define LATEST_ROOM_RETRY_US (30 * SECOND_US)
 /* A transfer dials, greets, opens and reads its index before any data comes. */
 enum {
     TRANSFER_ROUND_TRIPS = 8
@@ -27,35 +30,46 @@ int64_t travel_time_us(const struct demand *demand, const struct node *node)
 {
     const struct site *site = node->site;
     bool is_abroad = demand->origin && demand->origin != site;
+    int64_t usual_bytes_per_s = is_abroad ? USUAL_BYTES_PER_S : USUAL_HOME_BYTES_PER_S;
     double time_us = is_abroad ? (double)site->round_trip_us : 0;
 
-    /* At home a node counts as sharing the submitter's files, unless it says that it does not. */
-    if (demand->reach->parcel_bytes && (is_abroad || node->inventory->no_shared_files))
+    if (demand->reach->parcel_bytes)
         time_us += TRANSFER_ROUND_TRIPS * (double)site->round_trip_us +
                    missing_share(demand->reach, node->condition) *
                        (double)demand->reach->parcel_bytes * SECOND_US /
-                       (double)(site->bytes_per_s ? site->bytes_per_s : USUAL_BYTES_PER_S);
+                       (double)(site->bytes_per_s ? site->bytes_per_s : usual_bytes_per_s);
     return (int64_t)(MIN(time_us, (double)(DURATION_MAX_S * SECOND_US)) / GRAIN_US) * GRAIN_US;
+}
+
+static bool is_passed_over(const struct ask *ask, const struct node *node, bool for_room)
+{
+    VEC_EACH (absence, ask->demand->absences)
+        if (absence->node_id == node->id && absence->until_us > ask->now_us &&
+            absence->is_for_room == for_room)
+            return true;
+    return false;
 }
 
 bool travel_lacks_directory(const struct ask *ask, const struct node *node)
 {
-    if (!ask->user)
-        return false;
-    VEC_EACH (absence, ask->demand->absences)
-        if (absence->node_id == node->id && absence->until_us > ask->now_us)
-            return true;
-    return ask->demand->reach->needs_shared_files && node->inventory->no_shared_files;
+    return ask->user &&
+           (is_passed_over(ask, node, false) ||
+            (ask->demand->reach->needs_shared_files && node->inventory->no_shared_files));
 }
 
-/* So that other jobs, which ask for the same from another directory, do not wait behind these. */
-static void set_apart(struct core *core, struct job *job)
+bool travel_lacks_room(const struct ask *ask, const struct node *node)
+{
+    return ask->user && is_passed_over(ask, node, true);
+}
+
+/* So that other jobs, which ask for the same under another key, do not wait behind these. */
+static void set_apart(struct core *core, struct job *job, uint64_t key)
 {
     struct submission *submission = job->submission;
     struct demand *shared = job->demand;
     Reach reach = *shared->reach;
 
-    reach.directory = submission->directory | 1;
+    reach.directory = key;
 
     struct demand *own = demand_get(&core->demands, shared->wanted, &reach);
 
@@ -74,18 +88,43 @@ static void set_apart(struct core *core, struct job *job)
     demand_release(&core->demands, own);
 }
 
-void travel_note_no_directory(struct core *core, struct job *job, int64_t now_us)
+/* The longer a job has waited, the more rarely the node is tried again. */
+static void pass_over_node(struct job *job, bool for_room, int64_t now_us)
 {
-    int64_t waited_us = now_us - job->submission->submitted_us;
+    int64_t waited_us = now_us - job->submission->submitted_us,
+            latest_us = for_room ? LATEST_ROOM_RETRY_US : LATEST_RETRY_US;
     struct bar absence = {job->run->node->id,
-                          now_us + MIN(MAX(waited_us, SOONEST_RETRY_US), LATEST_RETRY_US)};
+                          now_us + MIN(MAX(waited_us, SOONEST_RETRY_US), latest_us),
+                          .is_for_room = for_room};
 
-    if (!job->demand->reach->directory)
-        set_apart(core, job);
     for (size_t i = job->demand->absences.len; i-- > 0;)
         if (job->demand->absences.items[i].node_id == absence.node_id)
             VEC_DROP(job->demand->absences, i);
     VEC_PUSH(job->demand->absences, absence);
+}
+
+void travel_note_no_directory(struct core *core, struct job *job, int64_t now_us)
+{
+    if (!job->demand->reach->directory)
+        set_apart(core, job, job->submission->directory | 1);
+    pass_over_node(job, false, now_us);
+}
+
+void travel_note_no_room(struct core *core, struct job *job, const char *cause, int64_t now_us)
+{
+    /* Another submission from the same directory may fit. Even keys are no directory's. */
+    uint64_t key = 2 * job->submission->id;
+
+    if (job->demand->reach->directory != key)
+        set_apart(core, job, key);
+
+    struct demand *demand = job->demand;
+
+    if (!demand->lack_of_room)
+        demand->lack_of_room = arena_alloc(&demand->arena, sizeof(struct error));
+    error_set(demand->lack_of_room, "%s", cause);
+    text_repair(demand->lack_of_room->text);
+    pass_over_node(job, true, now_us);
 }
 
 int64_t travel_next_try_us(const struct ask *ask)

@@ -20,6 +20,10 @@ struct archive_source {
     void *context;
 };
 
+/* For an archive in a file or a pipe. */
+struct archive_sink archive_file_sink(FILE *file);
+struct archive_source archive_file_source(FILE *file);
+
 /* `walk` says what to take; its visitor is not used. Counts the files and links. */
 bool archive_pack(struct walk walk, const char *directory, struct archive_sink sink,
                   uint64_t *files, struct error *error);
@@ -27,13 +31,13 @@ bool archive_pack(struct walk walk, const char *directory, struct archive_sink s
 struct unpacking {
     int folder_fd;
     const struct patterns *allowed; /* NULL for any path */
-    int64_t stamp_s;                /* if set, each file and link gets its walk_stamp */
+    int64_t stamp_s;                /* if set, each new entry gets its walk_stamp */
     uint64_t files, bytes;
 };
 
 /*
  * Trusts nothing in the stream: it writes only below the folder, and through no link. Files that
- * are there are replaced, each in one step. It goes on past a path that is blocked, and then fails.
+ * are there are replaced, each in one step.
  */
 bool archive_unpack(struct unpacking *unpacking, struct archive_source source, struct error *error);
 

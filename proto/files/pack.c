@@ -12,6 +12,17 @@ struct packer {
     uint8_t piece[ARCHIVE_PIECE_BYTES];
 };
 
+static bool write_to_file(void *file, const void *data, size_t size, struct error *error)
+{
+    return fwrite(data, 1, size, file) == size ||
+           FAIL(error, "cannot write the archive: %s", strerror(errno));
+}
+
+struct archive_sink archive_file_sink(FILE *file)
+{
+    return (struct archive_sink){write_to_file, file};
+}
+
 static bool write_header(struct packer *packer, char kind, mode_t mode, const char *path,
                          uint64_t size, struct error *error)
 {

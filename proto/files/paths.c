@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/files.h"
+
 static bool part_is(const char *part, size_t len, const char *text)
 {
     return len == strlen(text) && memcmp(part, text, len) == 0;
@@ -164,9 +166,47 @@ bool patterns_name(struct patterns patterns, const char *path)
     return false;
 }
 
+bool patterns_spell_out(struct patterns patterns, const char *path)
+{
+    size_t len = strlen(path);
+
+    for (size_t i = 0; i < patterns.count; i++)
+        if (blob_starts_with(patterns.all[i], path) &&
+            (patterns.all[i].len == len || patterns.all[i].data[len] == '/'))
+            return true;
+    return false;
+}
+
+static bool names_all_that_stays_behind(struct patterns patterns, const char *path)
+{
+    struct path start = path_format("%s", path);
+
+    while (!name_stays_behind(path_base(start.text)) || patterns_name(patterns, start.text)) {
+        char *slash = strrchr(start.text, '/');
+
+        if (!slash)
+            return true;
+        *slash = '\0';
+    }
+    return false;
+}
+
+bool patterns_take(struct patterns patterns, const char *path)
+{
+    for (size_t i = 0; i < patterns.count; i++) {
+        struct patterns one = {&patterns.all[i], 1};
+
+        if (patterns_judge(one, path, NULL) >= CHOICE_INSIDE &&
+            names_all_that_stays_behind(one, path))
+            return true;
+    }
+    return false;
+}
+
 bool name_stays_behind(const char *name)
 {
-    static const char *const names[] = {".git", ".ssh", "__pycache__", ".gpool-fetch-*"};
+    static const char *const names[] = {".git", ".ssh", "__pycache__", FETCH_WORK_PREFIX "*",
+                                        REPLACED_FOLDER};
 
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         if (fnmatch(names[i], name, FNM_CASEFOLD) == 0)

@@ -4,6 +4,11 @@
 #include "base/error.h"
 #include "proto/codec.h"
 
+/* The names of what a fetch has not finished writing begin with this. */
+#define FETCH_WORK_PREFIX ".gpool-fetch-"
+/* Where a fetch moves the files whose names it takes. */
+#define REPLACED_FOLDER ".gpool-replaced"
+
 /* Relative, with no empty, "." or ".." part. */
 bool path_stays_inside(const char *path);
 /*
@@ -40,5 +45,9 @@ enum choice {
 enum choice patterns_judge(struct patterns patterns, const char *path, bool *found);
 /* Whether a pattern names this path, or one of the folders on its way. */
 bool patterns_name(struct patterns patterns, const char *path);
+/* The same without wildcards. */
+bool patterns_spell_out(struct patterns patterns, const char *path);
+/* Whether a pattern takes this path, and names each part of it that would otherwise stay behind. */
+bool patterns_take(struct patterns patterns, const char *path);
 /* Whether a file of this name stays behind unless it is named. */
 bool name_stays_behind(const char *name);

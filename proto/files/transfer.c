@@ -38,13 +38,13 @@ void transfer_free(struct transfer *transfer)
     chunks_rest();
 }
 
-static bool open_once(struct transfer *transfer, struct error *error)
+bool transfer_send_query(struct transfer *transfer, struct error *error)
 {
     struct link *link = &transfer->link;
     struct arena arena = {0};
     const Message *reply = NULL;
 
-    if (link_connect(link, &arena)) {
+    if (link->state == LINK_UP || link_connect(link, &arena)) {
         link_send(link, MESSAGE_OF(OPEN_FILES, open_files, &transfer->query));
         reply = link_await(link, &arena, -1);
     }
@@ -76,7 +76,8 @@ bool transfer_connect(struct transfer *transfer, struct error *error)
         return true;
     if (transfer->was_answered && *transfer->link.failure.text)
         log_line("%s; the transfer goes on when it is back", transfer->link.failure.text);
-    for (int ms = FIRST_PAUSE_MS; !open_once(transfer, error); ms = MIN(2 * ms, LONGEST_PAUSE_MS)) {
+    for (int ms = FIRST_PAUSE_MS; !transfer_send_query(transfer, error);
+         ms = MIN(2 * ms, LONGEST_PAUSE_MS)) {
         if (transfer->refused ||
             (transfer->patience_us != NEVER_US &&
              (!transfer->was_answered || clock_steady_us() - began_us >= transfer->patience_us)))

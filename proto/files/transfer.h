@@ -7,7 +7,8 @@
  *     GET hash          DONE and the chunk, or MISSING
  *     DOUBT hash        DONE; the depot drops the chunk if it is damaged
  *     SEAL Parcel       DONE once all of it is on disk, or MISSING
- *     LOOK              DONE and a job's sealed Parcel, or MISSING
+ *     LOOK              DONE and a job's sealed Parcel, or MISSING; only its fields of 0.1.0
+ *     DESCRIBE          the same with all of its fields
  *     FETCHED           DONE; the depot may now drop a job's outputs to make room
  *
  * Any may be answered FAILED, with a text. Replies come in order, and many requests are under way
@@ -27,6 +28,7 @@ enum transfer_code {
     TRANSFER_SEAL,
     TRANSFER_LOOK,
     TRANSFER_FETCHED,
+    TRANSFER_DESCRIBE,
     TRANSFER_DONE = 128,
     TRANSFER_MISSING,
     TRANSFER_FAILED
@@ -60,6 +62,8 @@ void transfer_init(struct transfer *transfer, const struct member *member, Files
 void transfer_free(struct transfer *transfer);
 /* Does nothing while the link is up. Whatever was unanswered before is forgotten. */
 bool transfer_connect(struct transfer *transfer, struct error *error);
+/* One try of that, which sends the query even if the link is up. No request may be unanswered. */
+bool transfer_send_query(struct transfer *transfer, struct error *error);
 
 void transfer_send(struct transfer *transfer, enum transfer_code code, const struct hash *hash,
                    blob body);

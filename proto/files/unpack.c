@@ -16,13 +16,22 @@ struct unpacker {
     struct archive_source source;
     struct error *error;
     char path[PATH_MAX], parent[PATH_MAX];
-    char draft[64]; /* its own, since others may write to the same folders */
-    struct error obstacle;
-    bool is_blocked; /* the present entry */
-    uint64_t left;   /* of its content */
+    char draft[64];
+    uint64_t left;         /* of the present entry's content */
+    struct buffer folders; /* the paths of those that are to be stamped, each with its NUL */
     int parent_fd;
     uint8_t piece[ARCHIVE_PIECE_BYTES];
 };
+
+static bool read_from_file(void *file, void *data, size_t size, struct error *error)
+{
+    return fread(data, 1, size, file) == size || FAIL(error, "the archive is cut short");
+}
+
+struct archive_source archive_file_source(FILE *file)
+{
+    return (struct archive_source){read_from_file, file};
+}
 
 static bool take(struct unpacker *unpacker, void *data, size_t size)
 {
@@ -37,10 +46,30 @@ static bool take_content(struct unpacker *unpacker, void *data, size_t size)
 
 static bool cannot_write(struct unpacker *unpacker)
 {
-    unpacker->is_blocked = errno == ELOOP || errno == ENOTDIR || errno == EISDIR || errno == EACCES;
     return FAIL(unpacker->error, "cannot write %s: %s", unpacker->path,
                 errno == ELOOP || errno == ENOTDIR ? "a link or a file is in the way"
                                                    : strerror(errno));
+}
+
+/* `len` is the length of the folder's path, with which the entry's path begins. */
+static bool make_folder(struct unpacker *unpacker, int above, const char *name, mode_t mode,
+                        size_t len)
+{
+    if (mkdirat(above, name, mode) != 0)
+        return errno == EEXIST;
+    if (unpacker->out->stamp_s) {
+        buffer_add(&unpacker->folders, unpacker->path, len);
+        buffer_add(&unpacker->folders, "", 1);
+    }
+    return true;
+}
+
+static void stamp(const struct unpacker *unpacker, int folder_fd, const char *name,
+                  const char *path)
+{
+    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}, walk_stamp(unpacker->out->stamp_s, path)};
+
+    utimensat(folder_fd, name, times, AT_SYMLINK_NOFOLLOW);
 }
 
 /* Opens the folder of the entry, a part at a time, and makes what is missing. */
@@ -60,7 +89,7 @@ static bool enter_parent(struct unpacker *unpacker, const char *name)
         int above = unpacker->parent_fd;
 
         unpacker->parent_fd =
-            mkdirat(above, part, ACCESSPERMS) == 0 || errno == EEXIST
+            make_folder(unpacker, above, part, ACCESSPERMS, (size_t)(part - parts) + strlen(part))
                 ? openat(above, part, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
                 : -1;
         close(above);
@@ -70,12 +99,10 @@ static bool enter_parent(struct unpacker *unpacker, const char *name)
 
 static bool put_in_place(struct unpacker *unpacker, const char *name, bool is_whole)
 {
-    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT},
-                                walk_stamp(unpacker->out->stamp_s, unpacker->path)};
     int folder = unpacker->parent_fd;
 
     if (is_whole && unpacker->out->stamp_s)
-        utimensat(folder, unpacker->draft, times, AT_SYMLINK_NOFOLLOW);
+        stamp(unpacker, folder, unpacker->draft, unpacker->path);
 
     bool placed = is_whole &&
                   (renameat(folder, unpacker->draft, folder, name) == 0 || cannot_write(unpacker));
@@ -127,23 +154,6 @@ static bool unpack_link(struct unpacker *unpacker, const char *name)
            put_in_place(unpacker, name, true);
 }
 
-/* Git's hooks and ssh's keys would let whoever made the archive run things here. */
-static bool is_allowed(const struct patterns *allowed, char *path)
-{
-    bool is_sound = patterns_judge(*allowed, path, NULL) >= CHOICE_INSIDE;
-
-    for (char *part = path, *end; is_sound && part; part = *end ? end + 1 : NULL) {
-        end = strchrnul(part, '/');
-
-        char kept = *end;
-
-        *end = '\0';
-        is_sound = !name_stays_behind(part) || patterns_name(*allowed, path);
-        *end = kept;
-    }
-    return is_sound;
-}
-
 static bool unpack_entry(struct unpacker *unpacker, const uint8_t *header)
 {
     mode_t mode = (mode_t)get_big_endian(header + 1, 2) & ACCESSPERMS;
@@ -151,7 +161,6 @@ static bool unpack_entry(struct unpacker *unpacker, const uint8_t *header)
     char *path = unpacker->path;
 
     unpacker->left = get_big_endian(header + 5, 8);
-    unpacker->is_blocked = false;
 
     if (len >= sizeof(unpacker->path) || !*header || !strchr("dfl", *header) ||
         (*header == 'd' && unpacker->left))
@@ -161,7 +170,8 @@ static bool unpack_entry(struct unpacker *unpacker, const uint8_t *header)
     path[len] = '\0';
     if (strlen(path) != len || !path_stays_inside(path))
         return FAIL(unpacker->error, "the path '%s' leads outside the folder", path);
-    if (unpacker->out->allowed && !is_allowed(unpacker->out->allowed, path))
+    /* Git's hooks and ssh's keys would let whoever made the archive run things here. */
+    if (unpacker->out->allowed && !patterns_take(*unpacker->out->allowed, path))
         return FAIL(unpacker->error, "%s is not among the paths that were asked for", path);
 
     const char *name = path_base(path);
@@ -169,21 +179,9 @@ static bool unpack_entry(struct unpacker *unpacker, const uint8_t *header)
     if (!enter_parent(unpacker, name))
         return false;
     if (*header == 'd')
-        return mkdirat(unpacker->parent_fd, name, mode | S_IRWXU) == 0 || errno == EEXIST ||
+        return make_folder(unpacker, unpacker->parent_fd, name, mode | S_IRWXU, len) ||
                cannot_write(unpacker);
     return *header == 'f' ? unpack_file(unpacker, name, mode) : unpack_link(unpacker, name);
-}
-
-static bool pass_over(struct unpacker *unpacker)
-{
-    bool sound = unpacker->is_blocked;
-
-    if (sound && !*unpacker->obstacle.text)
-        unpacker->obstacle = *unpacker->error;
-    while (sound && unpacker->left)
-        sound =
-            take_content(unpacker, unpacker->piece, MIN(unpacker->left, sizeof(unpacker->piece)));
-    return sound;
 }
 
 bool archive_unpack(struct unpacking *unpacking, struct archive_source source, struct error *error)
@@ -198,11 +196,15 @@ bool archive_unpack(struct unpacking *unpacking, struct archive_source source, s
     unpacker->error = error;
     unpacker->parent_fd = -1;
     randombytes_buf(&own, sizeof(own));
-    snprintf(unpacker->draft, sizeof(unpacker->draft), ".gpool-fetch-draft-%" PRIx64, own);
+    snprintf(unpacker->draft, sizeof(unpacker->draft), FETCH_WORK_PREFIX "draft-%" PRIx64, own);
     while ((sound = take(unpacker, header, sizeof(header))) && *header != 'e' &&
-           (sound = unpack_entry(unpacker, header) || pass_over(unpacker)))
+           (sound = unpack_entry(unpacker, header)))
         continue;
-    sound = sound && (!*unpacker->obstacle.text || FAIL(error, "%s", unpacker->obstacle.text));
+    /* Folders come last, because each file that is put in one changes its time. */
+    for (size_t at = 0; at < unpacker->folders.len; at += strlen(unpacker->folders.data + at) + 1)
+        stamp(unpacker, unpacking->folder_fd, unpacker->folders.data + at,
+              unpacker->folders.data + at);
+    buffer_free(&unpacker->folders);
     close_once(&unpacker->parent_fd);
     free(unpacker);
     return sound;

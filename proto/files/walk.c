@@ -15,6 +15,7 @@ enum {
 
 struct walker {
     const struct walk *walk;
+    struct patterns chosen; /* those of the walk that count in the present folder */
     char top[PATH_MAX], path[PATH_MAX];
     int depth;
     struct error *error;
@@ -61,10 +62,10 @@ struct timespec walk_stamp(int64_t stamp_s, const char *path)
     return (struct timespec){stamp_s, 1 + hash % (1000 * SECOND_US - 1)};
 }
 
-static bool is_untouched(const struct walk *walk, const struct walk_entry *entry)
+bool walk_is_untouched(int64_t stamp_s, const struct walk_entry *entry)
 {
-    return walk->stamp_s && entry->info.st_mtim.tv_sec == walk->stamp_s &&
-           entry->info.st_mtim.tv_nsec == walk_stamp(walk->stamp_s, entry->path).tv_nsec;
+    return stamp_s && entry->info.st_mtim.tv_sec == stamp_s &&
+           entry->info.st_mtim.tv_nsec == walk_stamp(stamp_s, entry->path).tv_nsec;
 }
 
 static bool is_stranded(const struct walker *walker, const struct walk_entry *link, bool is_named)
@@ -92,7 +93,7 @@ static bool look_at(const struct walker *walker, struct walk_entry *entry, bool 
     if (fstatat(entry->folder_fd, entry->name, &entry->info, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
     entry->is_followed =
-        S_ISLNK(entry->info.st_mode) && walk->links && !is_untouched(walk, entry) &&
+        S_ISLNK(entry->info.st_mode) && walk->links && !walk_is_untouched(walk->stamp_s, entry) &&
         (walk->links == LINKS_FOLLOWED_IF_NAMED ? is_named : is_stranded(walker, entry, is_named));
     return !entry->is_followed || fstatat(entry->folder_fd, entry->name, &entry->info, 0) == 0;
 }
@@ -116,38 +117,87 @@ static bool visit_link(struct walker *walker, struct walk_entry *entry)
     return visited;
 }
 
+static bool is_named_as_needed(struct patterns patterns, const char *path,
+                               struct withholding withholding)
+{
+    return (withholding.needs_exact_name ? patterns_spell_out : patterns_name)(patterns, path);
+}
+
+/* In a withheld folder only the patterns that name it count, so `.` takes nothing more from it. */
+static bool enter_folder(struct walker *walker, const struct walk_entry *entry,
+                         struct withholding withholding)
+{
+    struct patterns outer = walker->chosen;
+    blob *inner = withholding.why ? xcalloc(outer.count, sizeof(blob)) : NULL;
+
+    for (size_t i = 0; inner && i < outer.count; i++)
+        if (is_named_as_needed((struct patterns){&outer.all[i], 1}, entry->path, withholding))
+            inner[i] = outer.all[i];
+    walker->chosen.all = inner ? inner : outer.all;
+
+    bool walked = walk_folder(
+        walker, openat(entry->folder_fd, entry->name,
+                       O_RDONLY | O_DIRECTORY | O_CLOEXEC | (entry->is_followed ? 0 : O_NOFOLLOW)));
+
+    walker->chosen = outer;
+    free(inner);
+    return walked;
+}
+
+static bool visit_file(struct walker *walker, struct walk_entry *entry)
+{
+    const struct walk *walk = walker->walk;
+
+    if (S_ISLNK(entry->info.st_mode))
+        return visit_link(walker, entry);
+    if (walk->too_large_bytes && (uint64_t)entry->info.st_size >= walk->too_large_bytes)
+        return skip(walk, entry->path, "too large");
+    return S_ISREG(entry->info.st_mode) ? walk->visit(walk->context, entry, walker->error)
+                                        : skip(walk, entry->path, "not a plain file");
+}
+
+static bool needs_screening(const struct walker *walker, const struct walk_entry *entry,
+                            enum choice choice)
+{
+    if (S_ISDIR(entry->info.st_mode))
+        return choice != CHOICE_ON_THE_WAY;
+    return choice >= CHOICE_INSIDE && !patterns_spell_out(walker->chosen, entry->path);
+}
+
 static bool walk_entry(struct walker *walker, int folder_fd, const char *name)
 {
     const struct walk *walk = walker->walk;
     const char *path = walker->path;
-    enum choice choice = patterns_judge(walk->chosen, path, walk->found);
-    bool is_named = choice && patterns_name(walk->chosen, path), is_taken = choice >= CHOICE_INSIDE;
-    struct walk_entry entry = {path, .folder_fd = folder_fd, .name = name};
+    enum choice choice = patterns_judge(walker->chosen, path, walk->found);
+    bool is_named = choice && patterns_name(walker->chosen, path),
+         is_taken = choice >= CHOICE_INSIDE;
+    struct walk_entry entry = {path, .folder_fd = folder_fd, .name = name,
+                               .is_named = choice == CHOICE_NAMED};
 
     if (!choice)
         return true;
     if (is_excluded(walk, path, name))
         return choice == CHOICE_SEARCHED || skip(walk, path, WALK_EXCLUDED);
-    if (!is_named && name_stays_behind(name))
-        return !is_taken || skip(walk, path, WALK_NOT_NAMED);
+
+    struct withholding withholding = {name_stays_behind(name) ? WALK_NOT_NAMED : NULL};
+
+    if (withholding.why && !is_named)
+        return !is_taken || skip(walk, path, withholding.why);
     if (!look_at(walker, &entry, is_named))
         return walk_cannot_read(walk, path, walker->error);
     if (walk->secret && entry.info.st_dev == walk->secret->st_dev &&
         entry.info.st_ino == walk->secret->st_ino)
         return skip(walk, path, "it holds your gpool key");
+    if (walk->screen && !withholding.why && needs_screening(walker, &entry, choice) &&
+        !walk->screen(walk->screen_context, &entry, &withholding, walker->error))
+        return false;
+    if (withholding.why && !is_named_as_needed(walker->chosen, path, withholding))
+        return !is_taken || skip(walk, path, withholding.why);
+    is_taken = is_taken && !walk_is_untouched(walk->stamp_s, &entry);
     if (S_ISDIR(entry.info.st_mode))
         return (!is_taken || walk->visit(walk->context, &entry, walker->error)) &&
-               walk_folder(walker, openat(folder_fd, name,
-                                          O_RDONLY | O_DIRECTORY | O_CLOEXEC |
-                                              (entry.is_followed ? 0 : O_NOFOLLOW)));
-    if (!is_taken || is_untouched(walk, &entry))
-        return true;
-    if (S_ISLNK(entry.info.st_mode))
-        return visit_link(walker, &entry);
-    if (walk->too_large_bytes && (uint64_t)entry.info.st_size >= walk->too_large_bytes)
-        return skip(walk, path, "too large");
-    return S_ISREG(entry.info.st_mode) ? walk->visit(walk->context, &entry, walker->error)
-                                       : skip(walk, path, "not a plain file");
+               enter_folder(walker, &entry, withholding);
+    return !is_taken || visit_file(walker, &entry);
 }
 
 static int by_bytes(const struct dirent **a, const struct dirent **b)
@@ -187,7 +237,7 @@ static bool walk_folder(struct walker *walker, int fd)
 
 bool walk_run(const struct walk *walk, const char *directory, struct error *error)
 {
-    struct walker walker = {walk, .error = error};
+    struct walker walker = {walk, walk->chosen, .error = error};
 
     if (!realpath(directory, walker.top))
         return walk_cannot_read(walk, "", error);

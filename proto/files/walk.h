@@ -16,6 +16,13 @@ struct walk_entry {
     int folder_fd;
     const char *name;
     bool is_followed;
+    bool is_named; /* a pattern matches this very path, and not only a folder above it */
+};
+
+/* Why an entry is skipped unless a pattern names it. */
+struct withholding {
+    const char *why;       /* NULL if it is not skipped */
+    bool needs_exact_name; /* a wildcard that matches it does not count */
 };
 
 struct walk {
@@ -32,6 +39,10 @@ struct walk {
     uint64_t too_large_bytes;  /* if set, files of this size or more are skipped */
     bool skips_unreadable;     /* instead of failing */
     const struct stat *secret; /* a folder that is left out even if it is named, or NULL */
+    /* Unless it is NULL, this decides what else is withheld. It returns false on failure. */
+    bool (*screen)(void *context, const struct walk_entry *entry, struct withholding *withholding,
+                   struct error *error);
+    void *screen_context;
     bool (*visit)(void *context, const struct walk_entry *entry, struct error *error);
     void (*skip)(void *context, const char *path, const char *why); /* may be NULL */
     void *context;
@@ -40,5 +51,6 @@ struct walk {
 bool walk_run(const struct walk *walk, const char *directory, struct error *error);
 /* A file's time, by which to tell later that it has been neither changed nor moved. */
 struct timespec walk_stamp(int64_t stamp_s, const char *path);
+bool walk_is_untouched(int64_t stamp_s, const struct walk_entry *entry);
 /* Fails, or skips it, for what errno says. */
 bool walk_cannot_read(const struct walk *walk, const char *path, struct error *error);

@@ -1,10 +1,12 @@
 import os
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
 import confinement
+from disks import Disk
 from grid import BUILD, IS_ROOT, Grid
 from internet import Internet
 from namespaces import obstacle
@@ -109,6 +111,23 @@ def needs_namespaces(needs_root):
         pytest.skip("needs the right to make mount and network namespaces")
     if reason := obstacle():
         pytest.skip(reason)
+
+
+@pytest.fixture
+def small_disk(grid, needs_namespaces):
+    """Puts a small disk at a path in the grid's folder, in the run's own mount namespace."""
+    disks = []
+
+    def mount(name, size="32m"):
+        disks.append(Disk(grid.folder / name, size))
+        return disks[-1]
+
+    yield mount
+    try:
+        grid.close()
+    finally:
+        for disk in disks:
+            subprocess.run(["umount", "--lazy", disk.folder], check=True)
 
 
 @pytest.fixture

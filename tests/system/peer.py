@@ -64,11 +64,12 @@ def parse_token(text):
     return pb.Token.FromString(base64.urlsafe_b64decode(text[len("gpool1-"):] + "===")[:-4])
 
 
-def signed_job(keys, broker_key, directory, *argv, extra=b"", **fields):
+def signed_job(keys, broker_key, directory, *argv, extra=b"", context=None, **fields):
     """A Submission of one job. `extra` is added to its packed spec."""
     spec = pb.JobSpec(name="job", argv=[word.encode() for word in argv], max_attempts=1,
                       **{"resources": pb.Resources(), **fields}).SerializeToString() + extra
-    context = pb.JobContext(directory=bytes(directory), umask=0o022).SerializeToString()
+    context = pb.JobContext(directory=bytes(directory), umask=0o022,
+                            **context or {}).SerializeToString()
     request = pb.JobRequest(nonce=os.urandom(16), broker_key=broker_key, spec_count=1,
                             context_hash=hash_of("gpool job context", context),
                             public_hash=hash_of("gpool job context", context),

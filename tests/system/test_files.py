@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from grid import until
-from peer import Client, pb
+from peer import Client, Keys, membership, pb, signed_job
 from terminal import Terminal
 from trees import MIB, copies, noise, write
 
@@ -48,20 +48,39 @@ def test_a_job_runs_in_a_private_copy_of_the_files_as_they_were(grid, apart):
     until(lambda: not copies(grid), "the copy to be removed")
 
 
-def test_a_shared_directory_is_noticed_and_used(grid, me):
-    write(grid.work, {"data": b"here"})
-    job = me.submit("--send", "data", "--fetch", "made", "--", "sh", "-c", "pwd > made")
+def test_a_job_runs_its_snapshot_also_on_a_node_that_shares_its_directory(grid, me):
+    write(grid.work, {"src/t.sh": b"echo sent"})
+    job = me.sbatch("cd $SLURM_SUBMIT_DIR; sh src/t.sh", "--hold", "--send", "src")
+    write(grid.work, {"src/t.sh": b"echo edited"})
+    me.run("release", job)
+    assert me.run("logs", "-f", job).stdout == "sent\n"
+
+
+def test_a_job_that_was_signed_by_release_0_1_0_keeps_its_meaning(grid, me):
+    """That release signed the directory's whereabouts beside the parcel, and fetched no more."""
+    write(grid.work, {"data": b"sent"})
+    client = Client.greeted(me.home)
+    contexts = [pb.JobContext.FromString(Client.greeted(me.home).ask(open_files=pb.FilesQuery(
+        job=pb.JobRef(id=me.submit("--hold", option, "data", "--", "true")))).files.job.context)
+        for option in ("--send", "--fetch")]
+    write(grid.work, {"data": b"edited"})
+    grid.add_worker("apart", "--no-shared-fs")
+    for node, seen in ("apart", "sent"), ("gpu1", "edited"):
+        job = client.ask(submit=signed_job(
+            Keys.load(me.home), membership(me.home).grid.broker_key, grid.work, "sh", "-c",
+            "tee made < data", resources=pb.Resources(nodes=node),
+            context={"parcel": contexts[0].parcel, "whereabouts": contexts[1].whereabouts},
+        )).submitted.id
+        assert me.run("logs", "-f", job).stdout == seen
+        me.run("fetch", job)
+        assert (grid.work / "made").exists() == (node == "gpu1")
+
+
+def test_a_job_that_sends_nothing_writes_its_outputs_in_a_shared_directory(grid, me):
+    job = me.submit("--fetch", "made", "--", "sh", "-c", "pwd > made")
     me.run("wait", job)
     assert (grid.work / "made").read_text() == f"{grid.work}\n"
     assert "no files to bring" in me.run("fetch", job).stderr
-
-    # Another directory of the same name is not the one.
-    write(grid.work, {"sub/data": b"first"})
-    job = me.submit("--hold", "--send", "data", "--", "cat", "data", cwd=grid.work / "sub")
-    (grid.work / "sub").rename(grid.work / "moved")
-    write(grid.work, {"sub/data": b"second"})
-    me.run("release", job)
-    assert me.run("logs", "-f", job).stdout == "first"
 
 
 def test_a_second_submission_sends_only_what_changed(grid, apart):

@@ -1,47 +1,10 @@
 """Disks that fill up."""
 
-import contextlib
 import os
 import subprocess
 
-import pytest
-
 from grid import until
 from trees import MIB, copies, noise, write
-
-
-class Disk:
-    def __init__(self, folder):
-        self.folder = folder
-        folder.mkdir()
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "gpool-test", folder], check=True)
-
-    def fill(self):
-        with open(self.folder / "filler", "ab",
-                  buffering=0) as filler, contextlib.suppress(OSError):
-            for _ in range(32 * 256 + 1):
-                filler.write(bytes(4096))
-        assert os.statvfs(self.folder).f_bfree == 0
-
-    def empty(self):
-        (self.folder / "filler").unlink()
-
-
-@pytest.fixture
-def small_disk(grid, needs_namespaces):
-    """Puts a small disk at a path in the grid's folder, in the run's own mount namespace."""
-    disks = []
-
-    def mount(name):
-        disks.append(Disk(grid.folder / name))
-        return disks[-1]
-
-    yield mount
-    try:
-        grid.close()
-    finally:
-        for disk in disks:
-            subprocess.run(["umount", "--lazy", disk.folder], check=True)
 
 
 def test_a_broker_with_a_full_disk_refuses_new_jobs_and_loses_none(grid, small_disk):
@@ -136,16 +99,15 @@ def test_old_logs_go_when_they_take_a_tenth_of_the_disk(grid, small_disk):
     assert "only the end of the log is here" in me.run("logs", 1).stderr
 
 
-def test_a_full_disk_for_output_files_holds_jobs_and_fails_none(grid, small_disk, me):
-    disk = small_disk("scratch")
+def test_a_full_disk_for_output_files_makes_jobs_wait_and_fails_none(grid, small_disk, me):
+    disk = small_disk("outputs")
     subprocess.run(["mount", "-o", "remount,nr_inodes=2", disk.folder], check=True)
     disk.fill()
     array = me.submit("--array", "1-20", "-o", disk.folder / "%a.out", "--", "true")
-    until(lambda: all("No space left" in (job["reason"] or "") for job in me.json("queue")),
-          "holds")
+    until(lambda: all(job["reason"] == "NoDiskSpace" for job in me.json("queue")), "all to wait")
+    me.run("run", "--", "true")
     assert len(me.json("queue")) == 20 and me.node("gpu1")["state"] == "up"
     subprocess.run(["mount", "-o", "remount,nr_inodes=100", disk.folder], check=True)
-    me.run("release", array)
     me.run("wait", array)
 
 
@@ -178,7 +140,8 @@ def test_files_fill_neither_a_workers_disk_nor_twice_their_size_of_a_users(grid,
     grid.add_worker("gpu1", "--no-shared-fs")
     write(grid.work, {"in": b"", "large": noise(31 * MIB)})
     job = me.submit("--send", "large", "--", "true")
-    until(lambda: "No space left" in (me.show(job)["reason"] or ""), "the job to be held")
+    until(lambda: me.show(job)["reason"] == "NoDiskSpace", "the job to be handed back")
+    me.run("cancel", job)
     job = me.submit("--send", "in", "--fetch", "out", "--", "sh", "-c",
                     "head -c 20M /dev/urandom > out")
     me.run("wait", job)

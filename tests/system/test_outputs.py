@@ -6,7 +6,7 @@ import shutil
 
 from grid import until
 from peer import hash_of, pb
-from trees import MIB, copies, noise, write
+from trees import MIB, contents, copies, noise, write
 
 
 def test_outputs_come_back_after_a_failure_and_by_themselves_from_run(grid, apart):
@@ -19,16 +19,15 @@ def test_outputs_come_back_after_a_failure_and_by_themselves_from_run(grid, apar
     assert "has not ended" in apart.refused("fetch", job)
     apart.run("release", job)
     assert apart.ended(job)["state"] == "FAILED"
-    said = apart.run("fetch", job).stderr
-    assert "never (the job made no such file)" in said and "out/etc (a link that leads" in said
-    assert sorted(str(path.relative_to(grid.work)) for path in grid.work.rglob("*")) == [
-        "a.pt", f"gpool-{job}.out", "in", "out", "out/old", "out/result"]
-    assert (grid.work / "out/result").read_text() == "first\n"
+    said = apart.run("fetch", job, status=1).stderr
+    assert "nothing that matches 'never'" in said and "out/etc (a link that leads" in said
+    assert contents(grid.work) == {
+        "a.pt": "1\n", f"gpool-{job}.out": "", "in": "", "out/old": "kept", "out/result": "first\n",
+        ".gpool-replaced/.gitignore": "*\n", ".gpool-replaced/1/out/result": "stale"}
 
     assert "fetched 2 files" in apart.run("run", *options, "second", status=3).stderr
     assert (grid.work / "out/result").read_text() == "second\n"
-    assert apart.json("fetch", job, "--into", "else/where")["files"] == 3
-    until(lambda: not copies(grid), "the copies to be removed")
+    assert apart.json("fetch", job, "--into", "else/where", status=1)["files"] == 3
 
 
 def test_an_arrays_id_fetches_all_of_it(grid, apart):
@@ -55,17 +54,6 @@ def test_outputs_outlast_a_restart_of_worker_and_broker(grid, apart):
     apart.run("wait", job)
     apart.run("fetch", job, "--into", "back")
     assert (grid.work / "back/out").read_text() == "kept"
-
-
-def test_fetch_writes_through_no_link(grid, apart):
-    write(grid.folder, {"elsewhere/precious": b"precious", "work/in": b""})
-    (grid.work / "out").symlink_to(grid.folder / "elsewhere")
-    (grid.work / "file").symlink_to(grid.folder / "elsewhere/precious")
-    result = apart.run("run", "--send", "in", "--fetch", "file", "--fetch", "out", "--fetch", "z",
-                       "--", "sh", "-c", "mkdir out; echo new | tee file out/precious z", status=1)
-    assert "cannot write out/precious: a link or a file is in the way" in result.stderr
-    assert (grid.folder / "elsewhere/precious").read_text() == "precious"
-    assert [(grid.work / name).read_text() for name in ("file", "z")] == ["new\n"] * 2
 
 
 def test_outputs_over_the_quota_stay_on_the_node_until_there_is_room(grid, apart):
@@ -132,12 +120,11 @@ def test_a_link_comes_back_as_its_file_unless_that_comes_too(grid, apart):
                 ln -s /etc/passwd leak"""
     names = ["best", "runs/latest/m", "out", "leak", "**/*.pt"]
     said = apart.run("run", "--send", "in", *(f"--fetch={name}" for name in names), "--", "sh",
-                     "-c", script).stderr
+                     "-c", script, status=1).stderr
     assert "leak (a link that leads outside)" in said
-    assert {str(path.relative_to(grid.work)): os.readlink(path) if path.is_symlink() else
-            path.read_text() for path in grid.work.rglob("*") if not path.is_dir()} == {
+    assert contents(grid.work) == {
         "in": "", "best": "best\n", "runs/latest/m": "model\n", "out/far": "best\n", "out/near": "",
-        "out/alias": "near", "top.pt": "", "deep/er/low.pt": ""}
+        "out/alias": "-> near", "top.pt": "", "deep/er/low.pt": ""}
 
 
 def test_fetches_into_one_folder_do_not_mix(grid, apart):

@@ -17,3 +17,15 @@ def write(folder, files):
 
 def copies(grid):
     return list(grid.folder.glob("scratch/*/job-*"))
+
+
+def delivered(worker):
+    """The orders of the copies that a worker keeps so that more can be fetched from them."""
+    return list(worker.state.glob("stages-delivered/*-*-*"))
+
+
+def contents(folder):
+    """The text of each file below a folder, and "-> TARGET" for each link."""
+    return {str(path.relative_to(folder)):
+            f"-> {path.readlink()}" if path.is_symlink() else path.read_text()
+            for path in folder.rglob("*") if path.is_symlink() or path.is_file()}

@@ -161,6 +161,7 @@ Test(lending, placement_weighs_speed_against_link_and_cache)
 
     lend("b", loan_to("home"));
     lend("c", loan_to("home"));
+    measure(home, 0, 1000 << 20, 0);
     measure(slow, 1, 10 << 20, 0);
     measure(fast, 50, 100 << 20, 0);
     cr_assert_eq(sim_node_of(&sim, sim_submit(&sim, ANN, brief)), home);

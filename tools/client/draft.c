@@ -68,7 +68,8 @@ static void note_whereabouts(struct draft *draft)
 void draft_set_parcel(struct draft *draft, Parcel *parcel)
 {
     draft->context.parcel = parcel;
-    note_whereabouts(draft);
+    /* With whereabouts, a node that shares the directory would run the job there. */
+    draft->context.whereabouts = NULL;
 }
 
 void draft_add(struct draft *draft, JobSpec *spec)

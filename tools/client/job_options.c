@@ -316,6 +316,8 @@ JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *
     if (values[OPTION_SEND] && !(place_in_copy(arena, spec, &spec->output, error) &&
                                  place_in_copy(arena, spec, &spec->error, error)))
         return NULL;
+    if (values[OPTION_SEND] && !spec->n_fetch && !parse_fetch(arena, ".", spec, error))
+        return NULL;
     return job_size_apply(arena, size, values, spec, error) && spec_validate(spec, error) ? spec
                                                                                           : NULL;
 }

@@ -2,59 +2,81 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
+#include <sodium.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/log.h"
-#include "base/names.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "proto/files/download.h"
+#include "proto/files/paths_request.h"
 #include "proto/job_request.h"
 #include "proto/job_spec.h"
 #include "proto/merkle.h"
+#include "tools/client/output_wait.h"
 #include "tools/client/progress.h"
-
-#define MENTION_AFTER_US (3 * SECOND_US)
-#define ABSENT_NODE_PATIENCE_US (120 * SECOND_US)
-#define IDLE_NODE_PATIENCE_US (5 * SECOND_US)
-enum {
-    FIRST_PAUSE_MS = 5,
-    LONGEST_PAUSE_MS = 500
-};
+#include "tools/client/system_tools.h"
 
 struct fetch {
-    struct client *client;
-    struct fetching *out;
+    struct fetching *all;
+    struct job_outputs *out;
+    JobRef ref;
     struct transfer transfer;
     struct arena arena;
     const JobInfo *job;
     const EarlierAttempt *attempt;
-    struct patterns allowed;
+    struct patterns allowed; /* in the job's own outputs */
     struct error *error;
 };
 
-/* Neither the node nor the broker may choose which of the user's files are replaced. */
-static bool find_allowed(struct fetch *fetch)
+static void start_transfer(struct transfer *transfer, const struct client *client, JobRef *ref,
+                           Signed *request, int64_t patience_us)
 {
-    const struct member *self = &fetch->client->member;
+    FilesQuery query = FILES_QUERY__INIT;
+
+    query.job = ref;
+    query.outputs = true;
+    query.paths = request;
+    transfer_init(transfer, &client->member, query, patience_us);
+}
+
+static bool grant_is_whole(const FilesGrant *grant, struct error *error)
+{
+    return (job_info_is_whole(grant->info) && grant->attempt && grant->attempt->record) ||
+           FAIL(error, "the broker's reply is not understood; upgrade gpool");
+}
+
+/* Returns NULL unless the user's present key has signed the job. */
+static const JobSpec *find_signed_spec(struct fetch *fetch, bool *is_batch)
+{
+    const struct member *self = &fetch->all->client->member;
     const Assignment *proof = fetch->transfer.grant->job;
     const JobRequest *request =
         proof && proof->request
             ? request_unpack(&fetch->arena, proof->request, self->membership->grid->broker_key,
                              proof->context, true, fetch->error)
             : NULL;
-    const JobSpec *spec = request && merkle_holds(request->spec_root, request->spec_count,
-                                                  request->spec_count > 1 ? proof->position : 0,
-                                                  proof->spec, proof->proof)
-                              ? spec_unpack(&fetch->arena, proof->spec, fetch->error)
-                              : NULL;
-    static const blob everything = {1, (uint8_t *)"."};
 
-    if (!spec || !signed_holds(proof->request, self->keys.public, PURPOSE_REQUEST)) {
+    *is_batch = request && request->spec_count > 1;
+    return request && signed_holds(proof->request, self->keys.public, PURPOSE_REQUEST) &&
+                   merkle_holds(request->spec_root, request->spec_count,
+                                *is_batch ? proof->position : 0, proof->spec, proof->proof)
+               ? spec_unpack(&fetch->arena, proof->spec, fetch->error)
+               : NULL;
+}
+
+/* Neither the node nor the broker may choose which of the user's files are replaced. */
+static bool find_allowed(struct fetch *fetch)
+{
+    static const blob everything = {1, (uint8_t *)"."};
+    struct arena *lasting = fetch->all->arena;
+    bool is_batch;
+    const JobSpec *spec = find_signed_spec(fetch, &is_batch);
+
+    fetch->out->wanted = fetch->all->paths;
+    if (!spec) {
         fetch->allowed = (struct patterns){&everything, 1};
-        return fetch->out->folder_was_named ||
+        return fetch->all->folder_was_named || fetch->all->paths.count ||
                FAIL(fetch->error,
                     "job %" PRIu64 " does not carry your present key's signature, so what it asked "
                     "for cannot be told; give --into a new folder",
@@ -62,22 +84,37 @@ static bool find_allowed(struct fetch *fetch)
     }
 
     struct name_parts node = name_split(fetch->attempt->node);
-    struct job_names names = {fetch->out->job_id, proof->position, self->identity.holder->name,
-                              text_is_name(node.name) ? node.name : "node",
-                              request->spec_count > 1};
-    blob *allowed = ARENA_ARRAY(&fetch->arena, blob, spec->n_fetch + STREAM_COUNT);
+    struct job_names names = {fetch->out->id, fetch->transfer.grant->job->position,
+                              fetch->all->client->member.identity.holder->name,
+                              text_is_name(node.name) ? node.name : "node", is_batch};
+    blob *allowed = ARENA_ARRAY(lasting, blob, spec->n_fetch + STREAM_COUNT);
 
     fetch->allowed.all = allowed;
     for (size_t i = 0; i < spec->n_fetch; i++)
-        allowed[fetch->allowed.count++] = spec->fetch[i];
+        allowed[fetch->allowed.count++] = blob_copy(lasting, spec->fetch[i]);
+    if (!fetch->all->paths.count)
+        fetch->out->wanted = fetch->allowed;
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
         const char *path =
-            path_of_output(&fetch->arena, spec_output_path(&fetch->arena, spec, stream, &names));
+            path_of_output(lasting, spec_output_path(&fetch->arena, spec, stream, &names));
 
         if (path)
             allowed[fetch->allowed.count++] = blob_of_text(path);
     }
     return true;
+}
+
+static const char *directory_of_job(struct fetch *fetch)
+{
+    const Assignment *job = fetch->transfer.grant->job;
+    const JobSpec *spec =
+        job ? codec_unpack(&fetch->arena, &job_spec__descriptor, job->spec) : NULL;
+    const JobContext *context =
+        job ? codec_unpack(&fetch->arena, &job_context__descriptor, job->context) : NULL;
+
+    return blob_text(fetch->all->arena, spec && spec->directory.len ? spec->directory
+                                        : context                   ? context->directory
+                                                                    : blob_of_text("."));
 }
 
 /* For a job whose node brings nothing. */
@@ -93,182 +130,232 @@ static bool explain_absence(struct fetch *fetch)
     if (!record->exited)
         return FAIL(fetch->error, "job %" PRIu64 " left nothing to fetch: it ended as %s, %s", id,
                     job_state_name(record->state), record->reason);
-    fetch->out->is_in_place = true;
+    find_allowed(fetch);
+    fetch->out->in_place = directory_of_job(fetch);
+    fetch->out->started_us = record->started_us - fetch->all->client->clock_offset_us;
     return true;
 }
 
-/* How long the node is worth waiting for, as it is now. */
-static int64_t patience_for_node(struct fetch *fetch)
+static bool unpack_into(const char *folder, struct patterns allowed, struct archive_source source,
+                        struct error *error)
 {
-    struct arena arena = {0};
-    struct error error;
-    const Message *reply = client_ask(fetch->client, &arena, EMPTY_MESSAGE(LIST_NODES, list_nodes),
-                                      MESSAGE__BODY_NODES, &error);
-    int64_t patience_us = ABSENT_NODE_PATIENCE_US;
+    struct unpacking unpacking = {folders_make_above(path_format("%s/", folder).text, 0700)
+                                      ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC)
+                                      : -1,
+                                  &allowed};
+    bool unpacked = unpacking.folder_fd >= 0
+                        ? archive_unpack(&unpacking, source, error)
+                        : FAIL(error, "cannot create %s: %s", folder, strerror(errno));
 
-    for (size_t i = 0; reply && i < reply->nodes->n_nodes; i++) {
-        const NodeInfo *node = reply->nodes->nodes[i];
-
-        if (node->reachable && strcmp(node->name, fetch->attempt->node) == 0)
-            patience_us = node->is_sending ? NEVER_US : IDLE_NODE_PATIENCE_US;
-    }
-    arena_free(&arena);
-    return patience_us;
+    close_once(&unpacking.folder_fd);
+    return unpacked;
 }
 
-struct vigil {
-    int64_t look_us, since_us, patience_us;
-};
-
-static bool keep_waiting(struct fetch *fetch, struct vigil *vigil)
+static bool download_into(struct fetch *fetch, struct transfer *transfer, const Parcel *parcel,
+                          struct patterns allowed, const char *folder)
 {
-    const char *node = fetch->attempt->node;
-    bool was_absent = strcmp(node, fetch->out->absent_node) == 0;
-    int64_t now_us = clock_steady_us();
-
-    if (now_us < vigil->look_us && !was_absent)
-        return true;
-
-    int64_t patience_us = patience_for_node(fetch);
-
-    if (!vigil->patience_us && !was_absent)
-        log_line("waiting for node %s to bring the files of job %" PRIu64, node, fetch->job->id);
-    *vigil =
-        (struct vigil){now_us + MENTION_AFTER_US,
-                       patience_us == vigil->patience_us ? vigil->since_us : now_us, patience_us};
-    *fetch->out->absent_node = '\0';
-    if (now_us - vigil->since_us < patience_us &&
-        !(was_absent && patience_us == ABSENT_NODE_PATIENCE_US))
-        return true;
-    if (patience_us == IDLE_NODE_PATIENCE_US)
-        return FAIL(fetch->error,
-                    "the broker lacks the files of job %" PRIu64 ", and node %s is bringing none; "
-                    "they have expired, or were lost with the broker's disk",
-                    fetch->job->id, node);
-    snprintf(fetch->out->absent_node, sizeof(fetch->out->absent_node), "%s", node);
-    return FAIL(fetch->error,
-                "node %s is unreachable, and still has the files of job %" PRIu64
-                "; fetch them when it is back",
-                node, fetch->job->id);
-}
-
-static struct transfer_reply look(struct fetch *fetch)
-{
-    return transfer_ask(&fetch->transfer, TRANSFER_LOOK, NULL, (blob){0}, fetch->error);
-}
-
-static const Parcel *await_parcel(struct fetch *fetch)
-{
-    struct vigil vigil = {clock_steady_us() + MENTION_AFTER_US};
-    struct transfer_reply reply;
-
-    for (int ms = FIRST_PAUSE_MS;
-         (reply = look(fetch)).code == TRANSFER_MISSING && keep_waiting(fetch, &vigil);
-         ms = MIN(ms + ms / 2, LONGEST_PAUSE_MS))
-        poll(NULL, 0, ms);
-    if (reply.code != TRANSFER_DONE)
-        return NULL;
-
-    const Parcel *parcel = codec_unpack(&fetch->arena, &parcel__descriptor, reply.body);
-
-    return (parcel || FAIL(fetch->error, "the list of the job's files is malformed")) &&
-                   parcel_validate(parcel, fetch->error)
-               ? parcel
-               : NULL;
-}
-
-static bool bring(struct fetch *fetch, const Parcel *parcel, int folder_fd)
-{
-    struct path path = path_format("%s/.gpool-fetch-%" PRIu64, fetch->out->folder, fetch->job->id);
+    struct path path = fetch_folder_chunks(&fetch->all->work, fetch->out->id);
     struct progress progress = progress_start("fetching", parcel->bytes);
-    struct unpacking unpacking = {folder_fd, &fetch->allowed};
     struct shelf shelf = {0};
 
     if (!shelf_open(&shelf, path.text, fetch->error))
         return false;
 
-    struct download_place place = {&shelf, .consumes = disk_space_at(path.text).free_bytes / 2 <
-                                                       parcel->bytes};
-    struct download *download = download_start(&fetch->transfer, place, parcel);
+    /* Chunks that an interrupted fetch has left take no further room. */
+    uint64_t room_bytes = MIN(disk_space_at(path.text).free_bytes, INT64_MAX) +
+                          shelf_sweep(&shelf, &(struct sweep){.most_bytes = UINT64_MAX});
+    struct download *download = download_start(
+        transfer, (struct download_place){&shelf, .consumes = room_bytes / 2 < parcel->bytes},
+        parcel);
 
-    fetch->transfer.progress = progress_show;
-    fetch->transfer.progress_context = &progress;
+    transfer->progress = progress_show;
+    transfer->progress_context = &progress;
 
-    bool is_filled = download_fill(download, NULL, fetch->error),
-         brought = is_filled && archive_unpack(&unpacking, download_source(download), fetch->error);
+    bool is_filled = (parcel->bytes <= room_bytes ||
+                      FAIL(fetch->error, "the files have %s, and %s has less room",
+                           format_bytes(parcel->bytes).text, fetch->all->work.destination)) &&
+                     download_fill(download, NULL, fetch->error),
+         brought =
+             is_filled && unpack_into(folder, allowed, download_source(download), fetch->error);
 
-    fetch->transfer.progress_context = NULL;
+    transfer->progress = NULL;
+    transfer->progress_context = NULL;
     progress_clear(&progress);
     download_free(download);
     close(shelf.fd);
-    if (is_filled)
+    /* The chunks stay for another try, unless they have filled the disk. */
+    if (is_filled || strstr(fetch->error->text, strerror(ENOSPC)) ||
+        strstr(fetch->error->text, strerror(EDQUOT)))
         shelf_remove(path.text);
     else
         rmdir(path.text);
-    if (brought)
-        transfer_ask(&fetch->transfer, TRANSFER_FETCHED, NULL, (blob){0}, fetch->error);
-    fetch->out->is_partial |= parcel->is_partial;
-    fetch->out->files += unpacking.files;
-    fetch->out->bytes += unpacking.bytes;
-    return brought || FAIL(fetch->error, "cannot fetch from job %" PRIu64 ": %s%s", fetch->job->id,
-                           fetch->error->text, is_filled ? "; --into names another folder" : "");
+    return brought;
+}
+
+/* Chooses as the node would have, so that a link comes as its file if that is not chosen too. */
+static bool extract(struct fetch *fetch, const char *whole, const char *folder)
+{
+    struct path path = path_format("%s.archive", whole);
+    struct walk walk = {fetch->all->paths, .links = LINKS_FOLLOWED_IF_STRANDED};
+    FILE *archive = fopen(path.text, "w+e");
+    uint64_t files;
+
+    if (!archive)
+        return FAIL(fetch->error, "cannot create %s: %s", path.text, strerror(errno));
+    unlink(path.text);
+
+    bool packed = archive_pack(walk, whole, archive_file_sink(archive), &files, fetch->error) &&
+                  (fseek(archive, 0, SEEK_SET) == 0 ||
+                   FAIL(fetch->error, "cannot write %s: %s", path.text, strerror(errno)));
+
+    folder_remove(whole);
+
+    bool extracted =
+        packed && unpack_into(folder, walk.chosen, archive_file_source(archive), fetch->error);
+
+    fclose(archive);
+    return extracted;
+}
+
+/* `allowed` is what the parcel may hold. */
+static bool take_parcel(struct fetch *fetch, struct transfer *transfer, const Parcel *parcel,
+                        struct patterns allowed)
+{
+    struct job_outputs *out = fetch->out;
+    struct fetching *all = fetch->all;
+
+    if (!parcel->index.len)
+        return FAIL(fetch->error, "the files of job %s could not be brought: %s", out->label,
+                    parcel->note);
+    if (*parcel->note)
+        log_line("warning: job %s: %s", out->label, parcel->note);
+    out->is_partial = parcel->is_partial;
+    out->written = arena_strdup(all->arena, parcel->written);
+    out->other_files = all->paths.count ? 0 : parcel->other_files;
+    if (parcel->bytes <= ARCHIVE_HEADER_BYTES)
+        return true;
+    if (!fetch_folder_open(&all->work, fetch->error))
+        return FAIL(fetch->error, "%s; --into names another folder", fetch->error->text);
+
+    struct path folder = fetch_folder_files(&all->work, out->label),
+                whole = path_format("%s%s", folder.text, out->is_an_extract ? ".whole" : "");
+
+    out->list.source = arena_strdup(all->arena, folder.text);
+    if (download_into(fetch, transfer, parcel, allowed, whole.text) &&
+        (!out->is_an_extract || extract(fetch, whole.text, folder.text)) &&
+        output_list_read(&out->list, all->arena, all->paths.count ? all->paths : allowed,
+                         fetch->error))
+        return true;
+    folder_remove(whole.text);
+    folder_remove(folder.text);
+    return FAIL(fetch->error, "cannot fetch from job %s: %s; --into names another folder",
+                out->label, fetch->error->text);
+}
+
+/* `*was_there` says whether the node had anything to give. */
+static bool take_from_node(struct fetch *fetch, bool *was_there)
+{
+    struct fetching *all = fetch->all;
+    struct transfer transfer;
+    uint64_t nonce;
+
+    randombytes_buf(&nonce, sizeof(nonce));
+    fetch->out->request =
+        paths_request_make(all->arena, &all->client->member, fetch->out->id, all->paths, nonce);
+    start_transfer(&transfer, all->client, &fetch->ref, fetch->out->request, CLIENT_PATIENCE_US);
+
+    const Parcel *parcel =
+        transfer_connect(&transfer, fetch->error) && grant_is_whole(transfer.grant, fetch->error)
+            ? output_await(all, &transfer, nonce, fetch->error)
+            : NULL;
+    bool taken = parcel && take_parcel(fetch, &transfer, parcel, all->paths);
+
+    *was_there = parcel && parcel->index.len;
+    transfer_free(&transfer);
+    return taken;
+}
+
+/* Whether the job's own outputs have all that the paths could match. */
+static bool holds_paths(struct fetch *fetch, const Parcel *parcel)
+{
+    for (size_t i = 0; i < fetch->all->paths.count; i++)
+        if (parcel->other_files &&
+            !patterns_take(fetch->allowed, blob_text(&fetch->arena, fetch->all->paths.all[i])))
+            return false;
+    return parcel->index.len && !parcel->is_partial;
+}
+
+/* The broker's parcel serves if it has the paths, unless the node can spare a large download. */
+static bool take_paths(struct fetch *fetch, const Parcel *parcel)
+{
+    bool is_at_broker = holds_paths(fetch, parcel), was_there;
+
+    if (parcel->copy_is_kept &&
+        (!is_at_broker || (parcel->bytes > SMALL_OUTPUTS_BYTES &&
+                           !output_node_is_absent(fetch->all->client, fetch->attempt->node)))) {
+        bool taken = take_from_node(fetch, &was_there);
+
+        if (was_there || !is_at_broker)
+            return taken;
+    }
+    fetch->out->is_an_extract = true;
+    return take_parcel(fetch, &fetch->transfer, parcel, fetch->allowed);
 }
 
 static bool fetch_granted(struct fetch *fetch)
 {
-    const char *folder = fetch->out->folder;
+    const JobInfo *job = fetch->job = fetch->transfer.grant->info;
 
-    fetch->job = fetch->transfer.grant->info;
     fetch->attempt = fetch->transfer.grant->attempt;
-    if (!job_info_is_whole(fetch->job) || !fetch->attempt || !fetch->attempt->record)
-        return FAIL(fetch->error, "the broker's reply is not understood; upgrade gpool");
+    fetch->out->written = "";
+    fetch->out->label =
+        job->in_array ? arena_printf(fetch->all->arena, "%" PRIu64 "_%u", job->group_id, job->index)
+                      : arena_printf(fetch->all->arena, "%" PRIu64, fetch->out->id);
     /* A node that was given up may have come back with some. */
-    if (!fetch->attempt->record->has_outputs && look(fetch).code != TRANSFER_DONE)
+    if (!fetch->attempt->record->has_outputs &&
+        transfer_ask(&fetch->transfer, TRANSFER_DESCRIBE, NULL, (blob){0}, fetch->error).code !=
+            TRANSFER_DONE)
         return explain_absence(fetch);
-    if (fetch->attempt->record->state != fetch->job->record->state ||
-        fetch->attempt->record->serial != fetch->job->record->serial)
+    if (fetch->attempt->record->state != job->record->state ||
+        fetch->attempt->record->serial != job->record->serial)
         log_line("these are the files that attempt %u of job %" PRIu64 " left",
-                 fetch->attempt->record->attempts, fetch->job->id);
+                 fetch->attempt->record->attempts, job->id);
 
-    const Parcel *parcel = find_allowed(fetch) ? await_parcel(fetch) : NULL;
+    const Parcel *parcel =
+        find_allowed(fetch) ? output_await(fetch->all, &fetch->transfer, 0, fetch->error) : NULL;
 
-    if (!parcel || (!parcel->index.len &&
-                    !FAIL(fetch->error, "the files of job %" PRIu64 " could not be brought: %s",
-                          fetch->job->id, parcel->note)))
-        return false;
-    if (*parcel->note)
-        log_line("warning: job %" PRIu64 ": %s", fetch->job->id, parcel->note);
-
-    int fd = folders_make_above(path_format("%s/", folder).text, ACCESSPERMS)
-                 ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC)
-                 : -1;
-    bool brought =
-        (fd >= 0 || FAIL(fetch->error, "cannot write in %s: %s", folder, strerror(errno))) &&
-        (parcel->bytes <= disk_space_at(folder).free_bytes ||
-         FAIL(fetch->error, "the files have %s, and %s has less room; --into names another folder",
-              format_bytes(parcel->bytes).text, folder)) &&
-        bring(fetch, parcel, fd);
-
-    close_once(&fd);
-    return brought;
+    return parcel &&
+           (fetch->all->paths.count ? take_paths(fetch, parcel)
+                                    : take_parcel(fetch, &fetch->transfer, parcel, fetch->allowed));
 }
 
-bool outputs_fetch(struct client *client, struct fetching *fetching, struct error *error)
+bool outputs_download(struct fetching *fetching, struct job_outputs *job, struct error *error)
 {
-    struct fetch fetch = {client, fetching, .error = error};
-    FilesQuery query = FILES_QUERY__INIT;
-    JobRef ref = JOB_REF__INIT;
+    struct fetch fetch = {fetching, job, JOB_REF__INIT, .error = error};
 
-    ref.id = fetching->job_id;
-    query.job = &ref;
-    query.outputs = true;
-    if (!client_has_own_key(client, "fetch files", error))
+    if (!client_has_own_key(fetching->client, "fetch files", error))
         return false;
-    transfer_init(&fetch.transfer, &client->member, query, CLIENT_PATIENCE_US);
+    fetch.ref.id = job->id;
+    start_transfer(&fetch.transfer, fetching->client, &fetch.ref, NULL, CLIENT_PATIENCE_US);
 
-    bool fetched = transfer_connect(&fetch.transfer, error) && fetch_granted(&fetch);
+    bool fetched = transfer_connect(&fetch.transfer, error) &&
+                   grant_is_whole(fetch.transfer.grant, error) && fetch_granted(&fetch);
 
     transfer_free(&fetch.transfer);
     arena_free(&fetch.arena);
     return fetched;
+}
+
+void outputs_confirm(struct fetching *fetching, const struct job_outputs *job)
+{
+    JobRef ref = JOB_REF__INIT;
+    struct transfer transfer;
+    struct error error;
+
+    if (!job->list.source || job->is_an_extract)
+        return;
+    ref.id = job->id;
+    start_transfer(&transfer, fetching->client, &ref, job->request, 0);
+    transfer_ask(&transfer, TRANSFER_FETCHED, NULL, (blob){0}, &error);
+    transfer_free(&transfer);
 }

@@ -9,14 +9,45 @@
 #include "base/units.h"
 #include "proto/files/upload.h"
 #include "tools/client/progress.h"
+#include "tools/client/secrets.h"
 
-/* Each submission leaves one more, and no job needs them. */
-#define OWN_OUTPUTS "gpool-[0-9]*.out"
+#define WHY_SECRET "may hold a secret"
+#define WHY_IGNORED "git ignores it"
+#define WHY_OUTPUT "a job's output"
+enum {
+    MOST_NAMED_IGNORED = 30,
+    MOST_LINE_BYTES = 1000
+};
 
-static struct walk walk_of(const struct snapshot_plan *plan)
+/* Each submission leaves one more of these, and no job needs them. */
+static bool is_output_file(const char *name)
 {
-    return (struct walk){plan->chosen, plan->excluded, .links = LINKS_FOLLOWED_IF_NAMED,
-                         .secret = &plan->home};
+    return fnmatch("gpool-[0-9]*.out", name, 0) == 0 || fnmatch("slurm-[0-9]*.out", name, 0) == 0;
+}
+
+static bool screen_entry(void *context, const struct walk_entry *entry,
+                         struct withholding *withholding, struct error *error)
+{
+    struct snapshot_plan *plan = context;
+    bool is_ignored;
+
+    plan->has_git_failed = !git_ignores_entry(&plan->ignores, entry, &is_ignored, error);
+    if (plan->has_git_failed)
+        return false;
+    if (secrets_include(entry))
+        *withholding = (struct withholding){WHY_SECRET, .needs_exact_name = true};
+    else if (is_output_file(entry->name))
+        withholding->why = WHY_OUTPUT;
+    else if (is_ignored)
+        withholding->why = WHY_IGNORED;
+    return true;
+}
+
+static struct walk walk_of(struct snapshot_plan *plan)
+{
+    return (struct walk){
+        plan->chosen,          plan->excluded,         .links = LINKS_FOLLOWED_IF_NAMED,
+        .secret = &plan->home, .screen = screen_entry, .screen_context = plan};
 }
 
 static void rank(struct arena *arena, struct heavy_path *list, struct heavy_path item)
@@ -53,31 +84,54 @@ static bool count_entry(void *context, const struct walk_entry *entry, struct er
     return true;
 }
 
+static enum skip_kind kind_of_skip(const char *path, const char *why)
+{
+    if (strcmp(why, WHY_SECRET) == 0 || strcmp(path_base(path), ".ssh") == 0)
+        return SKIP_SECRET;
+    if (strcmp(why, WHY_IGNORED) == 0)
+        return SKIP_IGNORED;
+    return strcmp(why, WALK_NOT_NAMED) == 0 || strcmp(why, WALK_EXCLUDED) == 0 ||
+                   strcmp(why, WHY_OUTPUT) == 0
+               ? SKIP_EXPECTED
+               : SKIP_SURPRISING;
+}
+
+static uint64_t most_named(enum skip_kind kind)
+{
+    return kind == SKIP_SECRET    ? UINT64_MAX
+           : kind == SKIP_IGNORED ? MOST_NAMED_IGNORED
+                                  : SNAPSHOT_MOST_NAMED;
+}
+
 static void note_skip(void *context, const char *path, const char *why)
 {
     struct snapshot_plan *plan = context;
+    enum skip_kind kind = kind_of_skip(path, why);
+    struct skips *skips = &plan->skips[kind];
 
-    struct skips *skips = strcmp(why, WALK_NOT_NAMED) == 0 || strcmp(why, WALK_EXCLUDED) == 0
-                              ? &plan->expected
-                              : &plan->surprising;
-
-    if (fnmatch(OWN_OUTPUTS, path_base(path), 0) == 0)
-        why = "a job's output";
-    if (plan->names_all)
-        log_line("skipped %s (%s)", path, why);
-    else if (skips->count++ < SNAPSHOT_MOST_NAMED)
-        skips->names = arena_printf(plan->arena, "%s%s%.100s (%s)", skips->names,
-                                    skips->count > 1 ? ", " : "", path, why);
+    if (skips->count++ >= most_named(kind) && !plan->names_all)
+        return;
+    if (skips->names && (plan->names_all || strlen(skips->names) > MOST_LINE_BYTES)) {
+        log_line("skipped %s", skips->names);
+        skips->names = NULL;
+    }
+    skips->names = arena_printf(plan->arena, "%s%s%.500s (%s)", skips->names ? skips->names : "",
+                                skips->names ? ", " : "", path, why);
 }
 
-static void mention_skips(struct arena *arena, const struct skips *skips)
+static void mention_skips(const struct snapshot_plan *plan)
 {
-    if (skips->count)
-        log_line("skipped %s%s", skips->names,
-                 skips->count > SNAPSHOT_MOST_NAMED
-                     ? arena_printf(arena, ", and %" PRIu64 " more that --dry-run names",
-                                    skips->count - SNAPSHOT_MOST_NAMED)
-                     : "");
+    for (enum skip_kind kind = 0; kind < SKIP_KINDS; kind++) {
+        const struct skips *skips = &plan->skips[kind];
+
+        if (skips->count > most_named(kind) && !plan->names_all)
+            log_line("skipped %s, and %" PRIu64 " more that --dry-run names", skips->names,
+                     skips->count - most_named(kind));
+        else if (skips->count)
+            log_line("skipped %s", skips->names);
+    }
+    if (plan->skips[SKIP_SECRET].count || plan->skips[SKIP_IGNORED].count)
+        log_line("to send a secret or an ignored path, name it with a --send of its own");
 }
 
 static bool read_chosen(struct snapshot_plan *plan, const char *send, struct error *error)
@@ -101,15 +155,9 @@ static bool read_chosen(struct snapshot_plan *plan, const char *send, struct err
 
 static void read_excluded(struct snapshot_plan *plan, const char *exclude)
 {
-    blob *excluded = ARENA_ARRAY(plan->arena, blob, (exclude ? strlen(exclude) : 0) + 2);
-    bool names_output = false;
+    blob *excluded = ARENA_ARRAY(plan->arena, blob, (exclude ? strlen(exclude) : 0) + 1);
 
     plan->excluded.all = excluded;
-    for (size_t i = 0; i < plan->chosen.count; i++)
-        names_output |=
-            fnmatch(OWN_OUTPUTS, path_base((const char *)plan->chosen.all[i].data), 0) == 0;
-    if (!names_output)
-        excluded[plan->excluded.count++] = blob_of_text(OWN_OUTPUTS);
     for (char *rest = exclude ? arena_strdup(plan->arena, exclude) : NULL, *typed;
          (typed = strsep(&rest, FLAG_SEPARATOR));) {
         const char *path = path_below(plan->arena, plan->directory, typed);
@@ -131,8 +179,8 @@ bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *
 {
     struct stat here;
 
-    *plan = (struct snapshot_plan){arena, directory, .names_all = names_all, .surprising.names = "",
-                                   .expected.names = ""};
+    *plan = (struct snapshot_plan){arena, directory, .names_all = names_all,
+                                   .ignores = {arena, directory}};
     if (stat(member_user_folder().text, &plan->home) == 0 && stat(directory, &here) == 0 &&
         here.st_dev == plan->home.st_dev && here.st_ino == plan->home.st_ino)
         return FAIL(error, "--send: this directory holds your gpool key; submit from another");
@@ -148,7 +196,8 @@ bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *
     walk.skip = note_skip;
     walk.context = plan;
     if (!walk_run(&walk, directory, error))
-        return FAIL(error, "--send: %s; --skip leaves it out", error->text);
+        return FAIL(error, "--send: %s%s", error->text,
+                    plan->has_git_failed ? "" : "; --skip leaves it out");
     for (size_t i = 0; i < plan->chosen.count; i++)
         if (!walk.found[i] && !blob_equal(plan->chosen.all[i], blob_of_text(".")))
             return FAIL(error, "--send: there is no %s here, or it lies in what is excluded",
@@ -156,14 +205,13 @@ bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *
     for (size_t i = 0; i < plan->excluded.count; i++) {
         const char *pattern = (const char *)plan->excluded.all[i].data;
 
-        if (!walk.found_excluded[i] && strcmp(pattern, OWN_OUTPUTS) != 0)
+        if (!walk.found_excluded[i])
             log_line("warning: --skip '%s' leaves nothing out", pattern + (*pattern == '/'));
     }
     rank(arena, plan->folders, plan->folder);
     log_line("the job gets %" PRIu64 " file%s, %s", plan->files, plural(plan->files),
              format_bytes(plan->bytes).text);
-    mention_skips(arena, &plan->surprising);
-    mention_skips(arena, &plan->expected);
+    mention_skips(plan);
     return true;
 }
 
@@ -186,7 +234,7 @@ static bool refuse_for_size(const struct snapshot_plan *plan, uint64_t quota_byt
     return false;
 }
 
-static bool upload_all(const struct snapshot_plan *plan, struct transfer *transfer, blob salt,
+static bool upload_all(struct snapshot_plan *plan, struct transfer *transfer, blob salt,
                        Parcel *parcel, struct error *error)
 {
     struct progress progress = progress_start("sending", plan->bytes);
@@ -210,8 +258,7 @@ static bool upload_all(const struct snapshot_plan *plan, struct transfer *transf
     return sent;
 }
 
-Parcel *snapshot_send(const struct snapshot_plan *plan, const struct member *member,
-                      struct error *error)
+Parcel *snapshot_send(struct snapshot_plan *plan, const struct member *member, struct error *error)
 {
     ARENA_NEW(plan->arena, Parcel, parcel, PARCEL__INIT);
     struct transfer transfer;
@@ -225,4 +272,9 @@ Parcel *snapshot_send(const struct snapshot_plan *plan, const struct member *mem
 
     transfer_free(&transfer);
     return sent ? parcel : NULL;
+}
+
+void snapshot_free(struct snapshot_plan *plan)
+{
+    git_ignores_free(&plan->ignores);
 }

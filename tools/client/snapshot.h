@@ -3,8 +3,8 @@
 
 #include <sys/stat.h>
 
-#include "proto/files/paths.h"
 #include "tools/client/client.h"
+#include "tools/client/git_ignores.h"
 
 enum {
     SNAPSHOT_MOST_NAMED = 5
@@ -15,17 +15,27 @@ struct heavy_path {
     uint64_t bytes;
 };
 
+/* Each kind is reported on a line of its own, so that none crowds out another. */
+enum skip_kind {
+    SKIP_SECRET,
+    SKIP_IGNORED,
+    SKIP_SURPRISING,
+    SKIP_EXPECTED,
+    SKIP_KINDS
+};
+
 struct snapshot_plan {
     struct arena *arena;
     const char *directory;
     struct patterns chosen, excluded;
     struct stat home; /* GPOOL_HOME */
+    struct git_ignores ignores;
     uint64_t files, bytes;
-    bool names_all;
+    bool names_all, has_git_failed;
     struct skips {
         uint64_t count;
         const char *names;
-    } surprising, expected;
+    } skips[SKIP_KINDS];
     struct heavy_path folders[SNAPSHOT_MOST_NAMED],
         largest[SNAPSHOT_MOST_NAMED]; /* largest first */
     struct heavy_path folder;         /* the one that is being added up */
@@ -35,5 +45,6 @@ struct snapshot_plan {
 bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *directory,
                    const char *send, const char *exclude, bool names_all, struct error *error);
 /* NULL on failure. */
-Parcel *snapshot_send(const struct snapshot_plan *plan, const struct member *member,
-                      struct error *error);
+Parcel *snapshot_send(struct snapshot_plan *plan, const struct member *member, struct error *error);
+/* Call it whether or not snapshot_plan succeeded. */
+void snapshot_free(struct snapshot_plan *plan);

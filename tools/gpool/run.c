@@ -25,7 +25,7 @@ static const struct usage run_usage = {
     .summary =
         "Run a command as a job, stream its output and exit with its status.\n"
         "It gets this command's standard input, and a shell gets this terminal. Ctrl-C cancels\n"
-        "it. It takes no --array or --batch. What --fetch names is brought back when it ends.",
+        "it. It takes no --array or --batch. With --send or --fetch, its outputs come back.",
     .example = "gpool run -G 1 -- python train.py",
     .flags = job_flags,
     .flag_count = JOB_OPTION_COUNT,
@@ -122,11 +122,12 @@ static int watch_job(struct context *context, const JobSpec *spec, JobRef *ref, 
     }
     if (finished && follow.job) {
         int status = exit_status(context, follow.job, signal);
+        const JobRecord *record = follow.job->record;
 
         if (!status && !is_output_exact(&follow, has_sent_input))
             status = EXIT_FAILURE;
-        return follow.job->record->has_outputs || (spec->n_fetch && follow.job->record->attempts &&
-                                                   !follow.job->record->node_id)
+        return record->has_outputs ||
+                       (spec->n_fetch && record->attempts && (record->exited || !record->node_id))
                    ? fetch_outputs(context, spec, ref->id, status)
                    : status;
     }

@@ -52,31 +52,38 @@ static JobSpec *make_spec(struct context *context, const struct submitter *submi
 }
 
 /* With --dry-run it only says what it would send. */
+static bool send_planned(struct context *context, struct draft *draft, const char **values,
+                         struct snapshot_plan *plan)
+{
+    Parcel *parcel = NULL;
+
+    if (values[OPTION_DRY_RUN])
+        parcel = arena_copy(&draft->arena,
+                            &(Parcel){PROTOBUF_C_MESSAGE_INIT(&parcel__descriptor),
+                                      .bytes = plan->bytes, .files = plan->files},
+                            sizeof(Parcel));
+    else if (context_client(context) &&
+             client_has_own_key(&context->client, "send files", &context->error))
+        parcel = snapshot_send(plan, &context->client.member, &context->error);
+    draft_set_parcel(draft, parcel);
+    return parcel != NULL;
+}
+
 static bool send_files(struct context *context, struct draft *draft, const char **values)
 {
     struct snapshot_plan plan;
 
     if (!values[OPTION_SEND])
         return true;
-    if (!snapshot_plan(&plan, &draft->arena, blob_text(&draft->arena, draft->context.directory),
-                       values[OPTION_SEND], values[OPTION_SKIP], values[OPTION_DRY_RUN],
-                       &context->error))
-        return false;
-    if (!values[OPTION_FETCH] && !values[OPTION_BATCH])
-        log_line("without --fetch, what it writes in a copy of them is not kept");
 
-    Parcel *parcel = NULL;
+    bool sent =
+        snapshot_plan(&plan, &draft->arena, blob_text(&draft->arena, draft->context.directory),
+                      values[OPTION_SEND], values[OPTION_SKIP], values[OPTION_DRY_RUN],
+                      &context->error) &&
+        send_planned(context, draft, values, &plan);
 
-    if (values[OPTION_DRY_RUN])
-        parcel = arena_copy(&draft->arena,
-                            &(Parcel){PROTOBUF_C_MESSAGE_INIT(&parcel__descriptor),
-                                      .bytes = plan.bytes, .files = plan.files},
-                            sizeof(Parcel));
-    else if (context_client(context) &&
-             client_has_own_key(&context->client, "send files", &context->error))
-        parcel = snapshot_send(&plan, &context->client.member, &context->error);
-    draft_set_parcel(draft, parcel);
-    return parcel != NULL;
+    snapshot_free(&plan);
+    return sent;
 }
 
 static int print_draft(const struct draft *draft, bool as_list)
@@ -170,6 +177,12 @@ static int send_and_print(struct context *context, struct draft *draft, const ch
     else if (!values[OPTION_QUIET] || values[OPTION_PARSABLE])
         printf("%s%" PRIu64 "\n",
                as_sbatch && !values[OPTION_PARSABLE] ? "Submitted batch job " : "", submitted->id);
+    if (values[OPTION_SEND] && !values[OPTION_QUIET])
+        log_line("it runs in a copy of these files; 'gpool logs -f %" PRIu64
+                 "' shows its output, and "
+                 "after its end 'gpool fetch %" PRIu64 "' brings its output file and %s",
+                 submitted->id, submitted->id,
+                 values[OPTION_FETCH] ? "what --fetch names" : "what it made or changed");
     return values[OPTION_WAIT] ? await_end(context, submitted->id) : EXIT_SUCCESS;
 }
 

@@ -1,5 +1,9 @@
-/* Before a job: finds out whether its directory is shared, and otherwise makes its private copy. */
+/*
+ * Before a job: makes its private copy, unless it has signed the whereabouts of its directory and
+ * this node shares that. Only gpool 0.1.0 signed those for a job that sends files.
+ */
 #include <inttypes.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/file.h>
 
@@ -8,6 +12,7 @@
 #include "proto/files/download.h"
 #include "proto/files/whereabouts.h"
 #include "proto/inventory.h"
+#include "worker/stager/room.h"
 #include "worker/stager/scratch.h"
 #include "worker/stager/stager.h"
 
@@ -35,11 +40,6 @@ static bool is_shared(const struct stage *stage, int fd, struct child_result *re
            (!stage->order->parcel || access(directory, R_OK | W_OK | X_OK) == 0);
 }
 
-static bool read_pipe(void *context, void *data, size_t size, struct error *error)
-{
-    return fread(data, 1, size, context) == size || FAIL(error, "the archive is cut short");
-}
-
 static bool unpack_into(const StageOrder *order, int64_t stamp_s, int fd, struct error *error)
 {
     struct arena arena = {0};
@@ -51,7 +51,7 @@ static bool unpack_into(const StageOrder *order, int64_t stamp_s, int fd, struct
     if (unpacking.folder_fd < 0 || !pipe)
         return FAIL(error, "its account cannot enter %s: %s; give the worker another --scratch",
                     copy, strerror(errno));
-    return archive_unpack(&unpacking, (struct archive_source){read_pipe, pipe}, error);
+    return archive_unpack(&unpacking, archive_file_source(pipe), error);
 }
 
 static bool unpack(const struct stage *stage, int fd, struct child_result *result)
@@ -177,6 +177,28 @@ static bool bring(struct bringing *bringing, const struct shelf *cache, int fd)
     return brought;
 }
 
+static void make_room(const struct stage *stage, const char *copy)
+{
+    struct path scratch = path_format("%s", copy);
+    struct stat own, cache;
+
+    if (stat(dirname(scratch.text), &own) != 0 || stat(stage->state, &cache) != 0)
+        return;
+
+    /* The files may also have to go into the cache. */
+    uint64_t bytes = stage->order->parcel->bytes * (own.st_dev == cache.st_dev ? 2 : 1);
+
+    if (scratch_is_short(scratch.text, UINT64_MAX, bytes))
+        copies_evict(stage->state, clock_wall_us(), bytes);
+}
+
+/* What is not the job's own fault may be better on another node, or later. */
+static bool is_fault_of_node(const struct error *error)
+{
+    return strstr(error->text, strerror(ENOSPC)) || strstr(error->text, strerror(EDQUOT)) ||
+           strstr(error->text, "--scratch");
+}
+
 static bool make_copy(struct bringing *bringing)
 {
     struct stage *stage = bringing->stage;
@@ -186,6 +208,7 @@ static bool make_copy(struct bringing *bringing)
     int64_t began_us = clock_wall_us();
     struct child_result result;
 
+    make_room(stage, copy);
     if (!scratch_make_folder(copy, order->uid, order->gid, &bringing->error))
         return false;
     if (disk_space_at(copy).free_bytes < order->parcel->bytes)
@@ -202,8 +225,7 @@ static bool make_copy(struct bringing *bringing)
         bringing->error = result.text;
     if (fed && unpacked)
         note_samples(stage, began_us);
-    else if (!child.was_killed && !strstr(bringing->error.text, strerror(ENOSPC)) &&
-             !strstr(bringing->error.text, "--scratch"))
+    else if (!child.was_killed && !is_fault_of_node(&bringing->error))
         bringing->report.verdict = STAGE_FAILED;
     close_once(&cache.fd);
     return fed && unpacked;
@@ -250,7 +272,6 @@ struct stage_report stage_in(struct stage *stage)
         bringing.report.verdict = stage->order->parcel ? STAGE_IN_COPY : STAGE_IN_PLACE;
         return bringing.report;
     }
-    /* What is not the job's own fault may be better on another node. */
     if (bringing.report.verdict != STAGE_FAILED)
         bringing.report.verdict = STAGE_NO_ROOM;
     snprintf(bringing.report.reason, sizeof(bringing.report.reason), "%s", bringing.error.text);

@@ -1,6 +1,8 @@
 /* What counts as a job's outputs: of the paths that it named, those that it made or changed. */
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "proto/files/archive.h"
 #include "proto/files/walk.h"
@@ -8,7 +10,10 @@
 
 enum {
     MOST_NOTED_PATHS = 5,
-    NOTED_PATH_BYTES = 80
+    NOTED_PATH_BYTES = 80,
+    MOST_LISTED_PATHS = 8,
+    /* So that one large folder, such as a venv, does not fill the list. */
+    MOST_LISTED_IN_FOLDER = 3
 };
 
 struct notes {
@@ -69,38 +74,141 @@ static uint64_t too_large_for(struct walk walk, const char *folder, uint64_t roo
     return too_large;
 }
 
-static bool write_pipe(void *context, const void *data, size_t size, struct error *error)
+static struct patterns asked_for(struct arena *arena, const StageOrder *order)
 {
-    return fwrite(data, 1, size, context) == size || FAIL(error, "nobody takes the archive");
+    size_t count = order->n_fetch + order->n_logs;
+    blob *all = ARENA_ARRAY(arena, blob, count);
+
+    for (size_t i = 0; i < count; i++)
+        all[i] = i < order->n_fetch ? order->fetch[i] : order->logs[i - order->n_fetch];
+    return (struct patterns){all, count};
 }
 
 bool outputs_pack(const StageOrder *order, uint64_t room_bytes, int fd, struct child_result *result)
 {
-    size_t count = order->n_fetch + order->n_logs;
     struct notes notes = {&result->text};
     struct arena arena = {0};
     const char *folder = outputs_folder(&arena, order);
-    blob *chosen = ARENA_ARRAY(&arena, blob, count);
-    struct walk walk = {{chosen, count},
-                        .found = ARENA_ARRAY(&arena, bool, count),
-                        .links = LINKS_FOLLOWED_IF_STRANDED,
-                        .stamp_s = order->stamp_s,
-                        .skips_unreadable = true};
+    struct walk walk = {asked_for(&arena, order), .links = LINKS_FOLLOWED_IF_STRANDED,
+                        .stamp_s = order->stamp_s, .skips_unreadable = true};
     FILE *pipe = fdopen(fd, "w");
 
-    for (size_t i = 0; i < count; i++)
-        chosen[i] = i < order->n_fetch ? order->fetch[i] : order->logs[i - order->n_fetch];
     walk.too_large_bytes = too_large_for(walk, folder, room_bytes);
     walk.skip = note_path;
     walk.context = &notes;
     result->is_partial = walk.too_large_bytes;
-    if (!pipe ||
-        !archive_pack(walk, folder, (struct archive_sink){write_pipe, pipe}, &result->files,
-                      &result->text) ||
-        fflush(pipe) != 0)
-        return false;
-    for (size_t i = 0; i < order->n_fetch; i++)
-        if (!walk.found[i] && !blob_equal(chosen[i], blob_of_text(".")))
-            note_path(&notes, blob_text(&arena, chosen[i]), "the job made no such file");
+    return pipe &&
+           archive_pack(walk, folder, archive_file_sink(pipe), &result->files, &result->text) &&
+           fflush(pipe) == 0;
+}
+
+/* Visits what can be fetched by name and is worth keeping, which leaves out Python's caches. */
+static void walk_copy(const StageOrder *order, int64_t stamp_s,
+                      bool (*visit)(void *, const struct walk_entry *, struct error *),
+                      void *context)
+{
+    blob everything[] = {blob_of_text("."), blob_of_text("**/.git"), blob_of_text("**/.ssh")};
+    struct walk walk = {{everything, ARRAY_LEN(everything)},
+                        .links = LINKS_FOLLOWED_IF_STRANDED,
+                        .stamp_s = stamp_s,
+                        .skips_unreadable = true,
+                        .visit = visit,
+                        .context = context};
+    struct arena arena = {0};
+    struct error error;
+
+    walk_run(&walk, blob_text(&arena, order->copy), &error);
+    arena_free(&arena);
+}
+
+struct survey {
+    struct patterns asked_for, logs;
+    struct arena arena;
+    struct written_list {
+        const char *paths[MOST_LISTED_PATHS];
+        size_t listed;
+        uint64_t count;
+    } others, asked;
+};
+
+static bool survey_entry(void *context, const struct walk_entry *entry, struct error *error)
+{
+    struct survey *survey = context;
+    size_t top = strcspn(entry->path, "/") + 1;
+
+    (void)error;
+    if (S_ISDIR(entry->info.st_mode) || patterns_spell_out(survey->logs, entry->path))
+        return true;
+
+    struct written_list *list =
+        patterns_take(survey->asked_for, entry->path) ? &survey->asked : &survey->others;
+
+    list->count++;
+    if (list->listed < MOST_LISTED_PATHS &&
+        (list->listed < MOST_LISTED_IN_FOLDER ||
+         strncmp(list->paths[list->listed - MOST_LISTED_IN_FOLDER], entry->path, top) != 0))
+        list->paths[list->listed++] = arena_strdup(&survey->arena, entry->path);
+    return true;
+}
+
+void outputs_survey(const StageOrder *order, struct child_result *result)
+{
+    struct survey survey = {.logs = {order->logs, order->n_logs}};
+    const struct written_list *others = &survey.others, *asked = &survey.asked;
+    struct error *text = &result->written;
+
+    survey.asked_for = asked_for(&survey.arena, order);
+    if (order->copy.len)
+        walk_copy(order, order->stamp_s, survey_entry, &survey);
+
+    size_t listed = MIN(others->listed + asked->listed, MOST_LISTED_PATHS);
+
+    for (size_t i = 0; i < listed; i++)
+        error_set(text, "%s%s%.*s", text->text, i ? ", " : "", NOTED_PATH_BYTES,
+                  i < others->listed ? others->paths[i] : asked->paths[i - others->listed]);
+    if (others->count + asked->count > listed)
+        error_set(text, "%s and %" PRIu64 " more", text->text,
+                  others->count + asked->count - listed);
+    result->other_files = others->count;
+    arena_free(&survey.arena);
+}
+
+struct trimming {
+    int64_t stamp_s;
+    bool has_new_link;
+    uint64_t bytes;
+};
+
+static bool note_link(void *context, const struct walk_entry *entry, struct error *error)
+{
+    (void)error;
+    ((struct trimming *)context)->has_new_link |= entry->target || entry->is_followed;
+    return true;
+}
+
+static bool trim_entry(void *context, const struct walk_entry *entry, struct error *error)
+{
+    struct trimming *trimming = context;
+    struct stat folder;
+
+    (void)error;
+    if (trimming->has_new_link || S_ISDIR(entry->info.st_mode) ||
+        !walk_is_untouched(trimming->stamp_s, entry) || fstat(entry->folder_fd, &folder) != 0 ||
+        unlinkat(entry->folder_fd, entry->name, 0) != 0)
+        trimming->bytes += (uint64_t)entry->info.st_blocks * S_BLKSIZE;
+    else /* The folder's time still has to say whether the job changed it. */
+        futimens(entry->folder_fd, (struct timespec[]){folder.st_atim, folder.st_mtim});
+    return true;
+}
+
+bool outputs_trim(const struct stage *stage, int fd, struct child_result *result)
+{
+    struct trimming trimming = {stage->order->stamp_s};
+
+    (void)fd;
+    /* A link that the job made may lead to a sent file, and then nothing is removed. */
+    walk_copy(stage->order, trimming.stamp_s, note_link, &trimming);
+    walk_copy(stage->order, 0, trim_entry, &trimming);
+    result->bytes = trimming.bytes;
     return true;
 }

@@ -50,6 +50,7 @@ bool child_finish(struct child *child, struct child_result *result)
     *result = *child->result;
     result->text.text[sizeof(result->text.text) - 1] = '\0';
     munmap(child->result, sizeof(*result));
+    result->written.text[sizeof(result->written.text) - 1] = '\0';
     child->pid = 0;
     child->was_killed = WIFSIGNALED(status);
     if (child->was_killed)
@@ -65,17 +66,24 @@ void child_abandon(struct child *child)
         child_finish(child, &result);
 }
 
-bool stage_read_order(struct stage *stage, const char *path, struct error *error)
+void *stage_read_message(struct stage *stage, const char *path,
+                         const ProtobufCMessageDescriptor *type, struct error *error)
 {
     struct buffer bytes = {0};
 
     if (!file_read(path, ORDER_MOST_BYTES, &bytes, error))
-        return false;
+        return NULL;
     stage->packed_order = blob_copy(&stage->arena, blob_of(bytes.data, bytes.len));
-    stage->order = codec_unpack(&stage->arena, &stage_order__descriptor, stage->packed_order);
     buffer_free(&bytes);
-    return (stage->order && stage->order->id && stage->order->user_key.len == KEY_BYTES) ||
-           FAIL(error, "%s is damaged", path);
+    /* The caller's own checks of the message fail with this text too. */
+    error_set(error, "%s is damaged", path);
+    return codec_unpack(&stage->arena, type, stage->packed_order);
+}
+
+bool stage_read_order(struct stage *stage, const char *path, struct error *error)
+{
+    stage->order = stage_read_message(stage, path, &stage_order__descriptor, error);
+    return stage->order && stage->order->id && stage->order->user_key.len == KEY_BYTES;
 }
 
 struct path stage_order_path(const struct stage *stage, const char *folder)

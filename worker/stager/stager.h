@@ -2,10 +2,14 @@
  * account. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "proto/member.h"
 #include "proto/records.pb-c.h"
+#include "proto/wire.pb-c.h"
 #include "worker/stager/order.h"
+
+#define KEEP_US (KEEP_DAYS * 24 * HOUR_US)
 
 struct stage {
     const char *state, *name;
@@ -14,13 +18,17 @@ struct stage {
     blob packed_order;
     int child_input_fd; /* beside its pipe */
     bool has_delivered;
+    struct stage_report report; /* for the worker, once the verb is done */
 };
 
 /* What a child hands back. */
 struct child_result {
     bool is_partial;
-    uint64_t files;
+    uint64_t files, bytes;
     struct error text; /* why it failed, or else a note */
+    /* See Parcel. */
+    struct error written;
+    uint64_t other_files;
 };
 
 struct child {
@@ -40,7 +48,9 @@ bool child_finish(struct child *child, struct child_result *result);
 /* Ends it, unless it is finished. */
 void child_abandon(struct child *child);
 
-/* "-" is standard input. */
+/* "-" is standard input. Returns NULL on failure. */
+void *stage_read_message(struct stage *stage, const char *path,
+                         const ProtobufCMessageDescriptor *type, struct error *error);
 bool stage_read_order(struct stage *stage, const char *path, struct error *error);
 struct path stage_order_path(const struct stage *stage, const char *folder);
 /* Removes its private copy, if it has one, and its order from that folder. */
@@ -52,10 +62,40 @@ const char *outputs_folder(struct arena *arena, const StageOrder *order);
 /* For a child: writes their archive, without the largest files if they do not all fit. */
 bool outputs_pack(const StageOrder *order, uint64_t room_bytes, int fd,
                   struct child_result *result);
+/* For a child: sets `written` and `other_files`, if the job ran in a copy. */
+void outputs_survey(const StageOrder *order, struct child_result *result);
+/* Removes the sent files that the job left as they were, and sets `bytes` to the size of the rest.
+ */
+child_work outputs_trim;
+
+enum {
+    COPY_IS_BUSY = -2
+};
+
+/* Takes flock's operations. Returns a descriptor that holds the lock, or a negative number. */
+int copy_lock(struct stage *stage, int operation);
+/* Moves the stage's order from one folder to another, where it stays for `keep_us`. */
+void copy_keep(struct stage *stage, const char *from, const char *to, int64_t keep_us);
+/* The same for DELIVERED_FOLDER. It trims the copy first. */
+void copy_keep_delivered(struct stage *stage, const char *from, int64_t keep_us);
+
+struct kept_times {
+    int64_t since_us, until_us; /* by the wall clock */
+};
+
+/* Reads the stage's order from that folder. A damaged one is removed. */
+bool copy_read_kept(struct stage *stage, const char *folder, struct kept_times *times);
+/*
+ * Removes the delivered copies that were to be kept until `expired_us` or less, and then the oldest
+ * while their disk is short of room for `needed_bytes` more.
+ */
+struct stage_report copies_evict(const char *state, int64_t expired_us, uint64_t needed_bytes);
 
 struct stage_report stage_in(struct stage *stage);
 void stage_out(struct stage *stage);
 /* For a copy that was kept. */
 void stage_retry(struct stage *stage);
+/* The worker has checked the signature of the request. */
+void stage_send_paths(struct stage *stage, const PathsOrder *asked);
 void stage_tidy(const char *state, uint64_t cache_bytes);
 void stage_retry_all(const char *state);

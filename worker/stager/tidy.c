@@ -1,31 +1,26 @@
 /* Collects the cache, and sends or removes the copies that were kept. */
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
 #include "proto/files/shelf.h"
 #include "worker/stager/stager.h"
 
-#define KEEP_US (KEEP_DAYS * 24 * HOUR_US)
-
 /* Each in a process of its own, which has started no thread yet. */
 static void retry_or_remove(void *context, const char *name)
 {
     struct stage stage = {context, name};
-    struct path path = stage_order_path(&stage, KEPT_FOLDER);
     pid_t pid = fork();
-    struct error error;
-    struct stat info;
+    struct kept_times times;
 
     if (pid > 0)
         waitpid(pid, NULL, 0);
     if (pid)
         return;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (stat(path.text, &info) != 0 || !stage_read_order(&stage, path.text, &error))
-        unlink(path.text);
-    else if (info.st_mtime * SECOND_US < clock_wall_us() - KEEP_US)
+    if (!copy_read_kept(&stage, KEPT_FOLDER, &times))
+        _exit(EXIT_SUCCESS);
+    if (times.until_us < clock_wall_us())
         stage_discard(&stage, KEPT_FOLDER);
     else
         stage_retry(&stage);

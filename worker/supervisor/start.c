@@ -248,7 +248,7 @@ static void open_files(void *context)
         opening->phase = errno == ENOSPC || errno == EROFS || errno == EIO ? SLOT_NOT_STARTED
                                                                            : SLOT_LAUNCH_FAILED;
     else if (!open_outputs(task, &opening->output_warning, opening->error))
-        opening->phase = errno == ENOSPC ? SLOT_NO_ROOM : SLOT_LAUNCH_FAILED;
+        opening->phase = errno == ENOSPC || errno == EDQUOT ? SLOT_NO_ROOM : SLOT_LAUNCH_FAILED;
     else
         inheritance_check_tmpdir(task, &opening->tmpdir_warning);
 }
