@@ -60,6 +60,31 @@ static void apply_revocations(struct broker *broker, const struct session *sende
     }
 }
 
+static bool revokes(const Charter *charter, blob key)
+{
+    for (size_t i = 0; i < charter->n_revoked; i++)
+        if (blob_equal(charter->revoked[i]->key, key))
+            return true;
+    return false;
+}
+
+/* The first site's charter names the sites that it has revoked, so that a restore cannot undo that.
+ */
+static void revoke_sites(struct broker *broker, const struct session *sender, const Charter *before,
+                         const Charter *after, const char *actor)
+{
+    for (size_t i = 0; i < broker->core.cluster.sites.all.len; i++) {
+        const char *name = broker->core.cluster.sites.all.items[i]->name;
+        SiteRecord *site = site_load(broker->store, &broker->arena, name);
+
+        if (!site->is_invited || site->revoked || !revokes(after, site->key) ||
+            revokes(before, site->key))
+            continue;
+        books_note_action(broker, sender, "told of the revocation of site %s", name);
+        expulsions_revoke_site(broker, name, site, actor);
+    }
+}
+
 static void note_loans(struct broker *broker, const struct session *sender, const Charter *before,
                        const Charter *after)
 {
@@ -142,7 +167,12 @@ static bool take(struct broker *broker, const struct session *sender, SignedChar
     note_loans(broker, sender, before, charter);
     tell_workers(broker, name, sealed);
     charters_apply(broker);
-    apply_revocations(broker, sender, charter, author ? member_name(author) : signer.holder->name);
+
+    const char *actor = author ? member_name(author) : signer.holder->name;
+
+    apply_revocations(broker, sender, charter, actor);
+    if (!site->is_invited)
+        revoke_sites(broker, sender, before, charter, actor);
     return true;
 }
 

@@ -260,6 +260,8 @@ static int check_and_report(const char *state, bool repair)
             store_commit(check.store);
         printf("%s: all %" PRIu64 " records are sound\n", repair ? "repaired" : "ok",
                check.records);
+        if (!is_whole)
+            puts("the store is as it was at its last checkpoint; " RESTORE_ADVICE);
     } else if (check.curable) {
         printf("%zu fault%s. Stop the broker; then restore a backup with " RESTORE
                ", or repair with 'gpool-broker --state %s --repair'\n",

@@ -174,7 +174,8 @@ void handle_control(struct broker *broker, struct session *session, const Messag
         changed += job && act(broker, session, job, message->control);
     }
     session_charge_rows(session, range.count - changed);
-    if (action != ACTION__ACTION_CANCEL && action != ACTION__ACTION_SIGNAL && !unstarted) {
+    if (action != ACTION__ACTION_CANCEL && action != ACTION__ACTION_SIGNAL && !unstarted &&
+        !changed) {
         session_refuse(&broker->sessions, session,
                        "job %" PRIu64 " has started or ended, so there is nothing to %s",
                        range.first, verb);
@@ -186,4 +187,28 @@ void handle_control(struct broker *broker, struct session *session, const Messag
         warning =
             arena_printf(&broker->arena, "job %" PRIu64 " %s", range.first, why_unchanged(action));
     session_done(&broker->sessions, session, changed, warning);
+}
+
+void handle_release_restored(struct broker *broker, struct session *session, const Message *message)
+{
+    const Principal *caller = session->principal;
+    bool is_operator = caller->claim->role == ROLE__ROLE_OPERATOR;
+    uint64_t released = 0, seen = 0;
+
+    (void)message;
+    for (struct job *job = core_job_from(&broker->core, 0);
+         job && job->id < broker->core.first_job_id; job = core_job_after(&broker->core, job)) {
+        seen++;
+        if (job->submission->user->id == caller->id ||
+            (is_operator && strcmp(job->demand->reach->origin, caller->site) == 0))
+            released += core_release_restored(&broker->core, job);
+    }
+    session_charge_rows(session, seen / REQUEST_ROWS);
+    if (released && is_operator)
+        books_note_action(broker, session, "released %" PRIu64 " job%s from a backup", released,
+                          plural(released));
+    else if (released)
+        log_line("%s: release %" PRIu64 " job%s from a backup", session->label, released,
+                 plural(released));
+    session_done(&broker->sessions, session, released, "");
 }

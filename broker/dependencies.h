@@ -8,8 +8,24 @@ struct planned_gate {
     Prerequisites *prerequisites;
 };
 
-typedef VEC(struct planned_gate) planned_gates;
+enum {
+    KEPT_ARRAYS = 16
+};
+
+struct array_tasks {
+    uint64_t job_id;
+    const JobSpec *spec;
+    const uint32_t *positions; /* of the first task of each range */
+};
+
+/* The gates of one submission, and what saves work from one line of a batch to the next. */
+struct planned_gates {
+    VEC(struct planned_gate) all;
+    size_t prerequisite_count;
+    blob last_wanted; /* the dependencies of the last gate, as its user wrote them */
+    struct array_tasks arrays[KEPT_ARRAYS];
+};
 
 /* Adds those of one spec, whose first job is at `position`. They live in the broker's arena. */
 bool dependencies_plan(struct broker *broker, const JobSpec *spec, uint32_t position,
-                       planned_gates *gates, struct error *error);
+                       struct planned_gates *gates, struct error *error);

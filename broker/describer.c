@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "broker/core/billing.h"
+#include "broker/core/gates.h"
 #include "broker/core/measures.h"
 #include "broker/members.h"
 #include "proto/bill.h"
@@ -52,6 +53,11 @@ static void describe_unfinished(struct broker *broker, struct job *job, JobInfo 
         record->terms = terms;
         record->reason = (char *)core_wait_reason(&broker->core, job, broker->now_us);
     }
+    info->is_restored = job->is_restored;
+    if (job_is_blocked(job))
+        info->warning = (char *)gates_cause(&broker->core, &broker->arena, job);
+    else if (job->is_restored && !job->run)
+        info->warning = "it comes from a backup, and starts only after 'gpool release'";
     if (job->run && job->run->warned_idle)
         info->warning = "its GPUs are idle";
     if (job->run && job->run->is_frozen)

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "broker/books.h"
+#include "broker/core/gates.h"
 #include "broker/deputies.h"
 #include "broker/files.h"
 #include "broker/prune.h"
@@ -152,6 +153,8 @@ static void apply(struct broker *broker, const struct effect *effect)
 
 void broker_apply(struct broker *broker)
 {
+    /* Not only in a scheduling pass, since whoever waits for a job must learn if it is blocked. */
+    gates_review(&broker->core, broker->now_us);
     core_collect(&broker->core);
     VEC_EACH (effect, broker->core.effects)
         apply(broker, effect);

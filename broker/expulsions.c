@@ -185,19 +185,9 @@ void handle_find_members(struct broker *broker, struct session *session, const M
     VEC_FREE(all);
 }
 
-void handle_revoke_site(struct broker *broker, struct session *session, const Message *message)
+void expulsions_revoke_site(struct broker *broker, const char *name, SiteRecord *site,
+                            const char *actor)
 {
-    const char *name = message->revoke_site->name, *actor = member_name(session->principal);
-    SiteRecord *site =
-        site_exists(broker->store, name) ? site_load(broker->store, &broker->arena, name) : NULL;
-
-    if (!site || !site->is_invited) {
-        session_refuse(&broker->sessions, session,
-                       site ? "the first site, %s, cannot be revoked"
-                            : "the grid has no site '%s'; see 'gpool sites'",
-                       name);
-        return;
-    }
     site->revoked = true;
     site_save(broker->store, name, site);
     revoke_invitations(broker, is_for_site, name);
@@ -208,6 +198,22 @@ void handle_revoke_site(struct broker *broker, struct session *session, const Me
         if (strcmp(node->site->name, name) == 0)
             retire_node(broker, node, actor);
     charters_apply(broker);
+}
+
+void handle_revoke_site(struct broker *broker, struct session *session, const Message *message)
+{
+    const char *name = message->revoke_site->name;
+    SiteRecord *site =
+        site_exists(broker->store, name) ? site_load(broker->store, &broker->arena, name) : NULL;
+
+    if (!site || !site->is_invited) {
+        session_refuse(&broker->sessions, session,
+                       site ? "the first site, %s, cannot be revoked"
+                            : "the grid has no site '%s'; see 'gpool sites'",
+                       name);
+        return;
+    }
+    expulsions_revoke_site(broker, name, site, member_name(session->principal));
     books_note_action(broker, session, "revoked site %s", name);
     session_done(&broker->sessions, session, 1, "");
 }

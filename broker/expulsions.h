@@ -7,6 +7,9 @@
 void expulsions_review(struct broker *broker);
 /* A user's jobs are cancelled, and a node's are lost. */
 void expulsions_revoke(struct broker *broker, Principal *member, const char *actor);
+/* The same for a whole site, whose record this is. */
+void expulsions_revoke_site(struct broker *broker, const char *name, SiteRecord *site,
+                            const char *actor);
 /* The token that it joined with may have uses left, and an operator may have made others. */
 void expulsions_revoke_tokens(struct broker *broker, const Principal *member);
 /* Its waiting jobs are held, since no worker would take them before their users join again. */

@@ -29,7 +29,7 @@ enum {
 struct intake {
     struct merkle_tree tree;
     VEC(struct job_order) orders;
-    planned_gates gates;
+    struct planned_gates gates;
     struct intake_tally tally;
     struct job_origin origin;
     uint32_t job_count;
@@ -161,7 +161,7 @@ static void accept_submission(struct broker *broker, const struct session *sessi
     digest_save(broker->store, reply->id, &record, intake->orders.items);
     core_submit(&broker->core, reply->id, record.user_id, record.submitted_us, record.job_count,
                 intake->orders.items, intake->orders.len);
-    VEC_EACH (gate, intake->gates) {
+    VEC_EACH (gate, intake->gates.all) {
         store_save(broker->store, TABLE_GATES, key_of_id(reply->id + gate->position),
                    gate->prerequisites);
         core_add_gate(&broker->core, reply->id + gate->position, gate->prerequisites,
@@ -198,9 +198,9 @@ static const char *warning_for(struct broker *broker, uint64_t id)
 
     if (!tree_size(&core->cluster.nodes))
         return "no worker has joined yet, so the job waits for one that can hold it";
-    if (job && job->gate && job->gate->verdict == VERDICT_NEVER)
-        return "its dependency can never be met, so it waits until it is cancelled; see 'gpool "
-               "why'";
+    if (job && job_is_blocked(job))
+        return arena_printf(&broker->arena, "%s; it waits until it is cancelled",
+                            gates_cause(core, &broker->arena, job));
     if (!job)
         return "";
     if (job->phase == PHASE_WAITING) {
@@ -292,5 +292,5 @@ void handle_submit(struct broker *broker, struct session *session, const Message
     VEC_EACH (order, intake.orders)
         core_drop_order(&broker->core, order);
     VEC_FREE(intake.orders);
-    VEC_FREE(intake.gates);
+    VEC_FREE(intake.gates.all);
 }

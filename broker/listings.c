@@ -1,5 +1,6 @@
 #include "broker/listings.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 #include <utlist.h>
@@ -193,6 +194,13 @@ void handle_summarize(struct broker *broker, struct session *session, const Mess
     if (!disk_has_room(broker, 0, 0))
         add_clause(&broker->arena, &summary.warning,
                    "the broker's disk is full, so it takes no new job");
+    if (broker->core.restored_waiting)
+        add_clause(
+            &broker->arena, &summary.warning,
+            arena_printf(&broker->arena,
+                         "%" PRIu64
+                         " job%s from a backup cannot start before 'gpool release --restored'",
+                         broker->core.restored_waiting, plural(broker->core.restored_waiting)));
     if (broker->core.nodes_in_doubt)
         add_clause(&broker->arena, &summary.warning,
                    arena_printf(&broker->arena,

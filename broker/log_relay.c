@@ -243,7 +243,7 @@ void handle_read_log(struct broker *broker, struct session *session, const Messa
     for (size_t i = 0; i < MIN(query->n_offsets, STREAM_COUNT); i++)
         pending.offsets[i] = query->offsets[i];
     waiters_add(broker, session, &pending);
-    log_relay_review(broker, session);
+    waiters_attend(broker, session);
 }
 
 void handle_log(struct broker *broker, struct session *session, const Message *message)

@@ -116,6 +116,38 @@ static void take_up_frozen(struct broker *broker, uint32_t node_id, const Condit
     }
 }
 
+static void send_drain(struct broker *broker, const struct node *node)
+{
+    struct session *worker = session_of_node(&broker->sessions, node->id);
+
+    if (worker)
+        session_send(&broker->sessions, worker, MESSAGE_OF(DRAIN, drain, node->record));
+}
+
+/* A NULL actor ends the drain. */
+static void set_drain(struct broker *broker, const struct node *node, const char *actor,
+                      const char *reason, int64_t time_us)
+{
+    node->record->drain_changed_us = time_us;
+    core_drain_node(&broker->core, node->id, actor, reason);
+    send_drain(broker, node);
+}
+
+/* Each end keeps the last drain or resume. After a restore, the worker's can be the later one. */
+static void compare_drains(struct broker *broker, const Principal *worker, const NodeRecord *kept)
+{
+    const struct node *node = cluster_node(&broker->core.cluster, worker->id);
+    int64_t kept_us = kept ? kept->drain_changed_us : 0;
+
+    if (kept && kept_us > node->record->drain_changed_us && recall_is_due(broker, worker) &&
+        text_fits(kept->drained_by, FULL_NAME_MAX_BYTES) &&
+        text_fits(kept->drain_reason, DRAIN_REASON_MOST_BYTES))
+        set_drain(broker, node, *kept->drained_by ? kept->drained_by : NULL, kept->drain_reason,
+                  kept_us);
+    else if (kept || node->record->drain_changed_us || *node->record->drained_by)
+        send_drain(broker, node);
+}
+
 void handle_registration(struct broker *broker, struct session *session, const Message *message)
 {
     const Registration *registration = message->registration;
@@ -147,6 +179,7 @@ void handle_registration(struct broker *broker, struct session *session, const M
     session->instance = registration->instance;
     session_set_registered(&broker->sessions, session, true);
     nodes_file(broker, worker, inventory);
+    compare_drains(broker, worker, registration->drain);
     recall_live(broker, session, registration);
     take_up_frozen(broker, worker->id, registration->condition);
     take_condition(broker, session, registration->condition);
@@ -235,11 +268,11 @@ static const char *control_node(struct broker *broker, const NodeControl *order,
     bool was_drained = *node->record->drained_by;
 
     if (order->action == NODE_ACTION__NODE_ACTION_DRAIN) {
-        core_drain_node(&broker->core, node->id, actor, order->reason);
+        set_drain(broker, node, actor, order->reason, broker->now_us);
         return "";
     }
     if (order->action == NODE_ACTION__NODE_ACTION_RESUME) {
-        core_drain_node(&broker->core, node->id, NULL, NULL);
+        set_drain(broker, node, NULL, NULL, broker->now_us);
         if (node->reachable && *node->condition->fault)
             return arena_printf(&broker->arena, "node %s stays set aside until this passes: %s",
                                 node->name, node->condition->fault);

@@ -218,6 +218,7 @@ void broker_recover(struct broker *broker)
               (struct catalog){broker->store, find_types, user_name, saved_record, user_is_local});
     broker_load_meta(broker->store, &broker->counters, &broker->restore);
     core_restore_epoch(&broker->core, broker->restore.epoch, broker->restore.first_job_id);
+    broker->core.holds_restored = broker->restore.holds_jobs;
     recover_table(broker, TABLE_NODES, recover_node);
     charters_apply(broker);
     recover_table(broker, TABLE_TURNS, recover_turn);

@@ -73,6 +73,7 @@ RestoreRecord restore_begin_epoch(struct store *store, struct restore_floor floo
         restore.oldest_job_id = MIN(restore.oldest_job_id, before.oldest_job_id);
     counters.last_job_id = MAX(counters.last_job_id + ID_GAP, floor.last_job_id);
     restore.first_job_id = counters.last_job_id + 1;
+    restore.holds_jobs = true;
     store_save(store, TABLE_META, key_of_text("counters"), &counters);
     store_save(store, TABLE_META, key_of_text("restore"), &restore);
     store_commit(store);
@@ -194,15 +195,15 @@ static bool restore_verified(const char *state, blob file, const BackupHeader *h
     store_close(store);
     restored = restored && swap_in(state, draft.text, restore.epoch, error);
     remove_draft(draft.text);
-    if (restored)
-        log_line("what operators have done since the backup, such as draining a node, is undone");
-    if (restored)
-        log_line(
-            "restored a backup that is %s old, as epoch %" PRIu64 "; new jobs start at %" PRIu64
-            ". Start the broker: its waiting jobs go on once every node has told what it ran since",
-            format_duration((uint64_t)MAX(clock_wall_us() - header->taken_us, 0) / SECOND_US).text,
-            restore.epoch, restore.first_job_id);
-    return restored;
+    if (!restored)
+        return false;
+    log_line("restored a backup that is %s old, as epoch %" PRIu64 "; new jobs start at %" PRIu64,
+             format_duration((uint64_t)MAX(clock_wall_us() - header->taken_us, 0) / SECOND_US).text,
+             restore.epoch, restore.first_job_id);
+    log_line("credits, reservations and invitations since the backup are undone; drains and "
+             "revocations come back as the nodes connect");
+    log_line(RESTORE_ADVICE);
+    return true;
 }
 
 bool restore_from_file(const char *state, const char *path, blob file, struct error *error)

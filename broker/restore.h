@@ -3,6 +3,10 @@
 
 #include "broker/broker.h"
 
+#define RESTORE_ADVICE                                                                             \
+    "some of its waiting jobs may have been cancelled since, so none starts until it is "          \
+    "released: start the broker, look at 'gpool queue', and run 'gpool release --restored'"
+
 /* What the store that is replaced had reached, where it can be read; else zeros. */
 struct restore_floor {
     uint64_t last_job_id, epoch;

@@ -46,6 +46,7 @@ static void handle_heartbeat(struct broker *broker, struct session *session, con
     echo.sent_us = message->heartbeat->sent_us;
     echo.now_us = broker->now_us;
     session_send(&broker->sessions, session, MESSAGE_OF(HEARTBEAT, heartbeat, &echo));
+    waiters_give_notice(broker, session);
 }
 
 static void handle_goodbye(struct broker *broker, struct session *session, const Message *message)
@@ -91,6 +92,7 @@ static const struct {
     [MESSAGE__BODY_LIST_JOBS] = {PERSON | JOB, handle_list_jobs},
     [MESSAGE__BODY_SHOW] = {PERSON | JOB, handle_show},
     [MESSAGE__BODY_CONTROL] = {PERSON | JOB, handle_control},
+    [MESSAGE__BODY_RELEASE_RESTORED] = {PERSON, handle_release_restored},
     [MESSAGE__BODY_REQUEUE] = {PERSON | JOB, handle_requeue},
     [MESSAGE__BODY_WAIT] = {PERSON | JOB, handle_wait},
     [MESSAGE__BODY_SEEN] = {PERSON | JOB, handle_seen},

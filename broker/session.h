@@ -30,6 +30,8 @@ struct pending {
     uint64_t job_id;
     uint32_t job_count;
     uint32_t owner_id;
+    uint64_t awaited_id; /* a wait has found no job before this one that it must wait for */
+    bool takes_notices;
     uint64_t offsets[STREAM_COUNT], ticket;
     uint32_t asked_node_id, serial;
     bool follow, asked_while_running, is_pacing;
@@ -78,6 +80,7 @@ struct session {
     bool has_mail, closing;
     VEC(AttemptId) unsent_starts;
     struct pending pending;
+    uint32_t notice_hash; /* of the last notice that it was given while it waited */
     struct session *older, *newer;
     struct session *prev, *next; /* among the waiters */
     UT_hash_handle by_route, by_node;

@@ -1,9 +1,12 @@
 #include "broker/waiters.h"
 
+#include <inttypes.h>
 #include <utlist.h>
 
+#include "broker/core/gates.h"
 #include "broker/job_access.h"
 #include "broker/log_relay.h"
+#include "broker/notices.h"
 #include "broker/tunnels.h"
 
 enum {
@@ -66,16 +69,63 @@ static void report_failure(struct broker *broker, uint64_t job_id, Waited *waite
         waited->n_failures++;
 }
 
-static bool is_over(struct broker *broker, const struct pending *pending)
+/* The first unfinished job of the wait from this id on that is blocked, or that is not. */
+static struct job *find_job(const struct core *core, const struct pending *pending, uint64_t id,
+                            bool blocked)
 {
-    if (pending->kind == PENDING_WAIT_ALL)
-        return queue_user(&broker->core.queue, pending->owner_id)->unfinished == 0;
-    if (pending->job_count == 1)
-        return !core_job(&broker->core, pending->job_id);
+    bool is_for_all = pending->kind == PENDING_WAIT_ALL;
+    uint64_t end_id = is_for_all ? UINT64_MAX : pending->job_id + pending->job_count;
 
-    const struct submission *submission = core_submission_from(&broker->core, pending->job_id);
+    for (struct submission *each = core_submission_from(core, id); each && each->id < end_id;
+         each = TREE_ITEM(tree_next(&each->in_core), struct submission, in_core)) {
+        if (is_for_all && each->user->id != pending->owner_id)
+            continue;
+        for (id = MAX(id, each->id); id < MIN(each->id + each->job_count, end_id); id++) {
+            struct job *job = &each->jobs[id - each->id];
 
-    return !submission || submission->id != pending->job_id;
+            if (job->phase != PHASE_ABSENT && job_is_blocked(job) == blocked)
+                return job;
+        }
+    }
+    return NULL;
+}
+
+/* The first job of the wait that may yet end by itself, or NULL. */
+static struct job *first_awaited(const struct core *core, struct pending *pending)
+{
+    struct job *job = find_job(core, pending, MAX(pending->awaited_id, pending->job_id), false);
+
+    /* A cancel may have freed one that was passed over as blocked. */
+    if (!job)
+        job = find_job(core, pending, pending->job_id, false);
+    pending->awaited_id = job ? job->id : 0;
+    return job;
+}
+
+static bool is_over(struct broker *broker, struct pending *pending)
+{
+    if (pending->kind != PENDING_WAIT_ALL)
+        return !first_awaited(&broker->core, pending);
+
+    const struct user *user = queue_user(&broker->core.queue, pending->owner_id);
+
+    return user->unfinished == user->blocked;
+}
+
+static void report_all_failures(struct broker *broker, const struct pending *pending,
+                                Waited *waited)
+{
+    struct scan scan =
+        scan_prefix(broker->store, TABLE_UNSEEN_FAILURES, key_of_id(pending->owner_id));
+    uint64_t id = 0;
+
+    while (scan_next(&scan))
+        report_failure(broker, key_last_id(&scan.key), waited);
+    for (uint64_t left = queue_user(&broker->core.queue, pending->owner_id)->blocked; left;
+         left--) {
+        id = find_job(&broker->core, pending, id + 1, true)->id;
+        report_failure(broker, id, waited);
+    }
 }
 
 static void count_end(struct broker *broker, uint64_t job_id, Waited *waited)
@@ -93,7 +143,7 @@ static void count_end(struct broker *broker, uint64_t job_id, Waited *waited)
 
 static void review_wait(struct broker *broker, struct session *session)
 {
-    const struct pending *pending = &session->pending;
+    struct pending *pending = &session->pending;
     JobInfo *failures[MOST_FAILURES_NAMED];
     Waited waited = WAITED__INIT;
     JobSpan span = JOB_SPAN__INIT;
@@ -105,13 +155,8 @@ static void review_wait(struct broker *broker, struct session *session)
     span.first_id = pending->job_id;
     span.last_id = pending->kind == PENDING_WAIT_ALL ? broker->counters.last_job_id
                                                      : pending->job_id + pending->job_count - 1;
-    if (pending->kind == PENDING_WAIT_ALL) {
-        struct scan scan =
-            scan_prefix(broker->store, TABLE_UNSEEN_FAILURES, key_of_id(pending->owner_id));
-
-        while (scan_next(&scan))
-            report_failure(broker, key_last_id(&scan.key), &waited);
-    }
+    if (pending->kind == PENDING_WAIT_ALL)
+        report_all_failures(broker, pending, &waited);
     for (uint64_t id = pending->job_id; id < pending->job_id + pending->job_count; id++)
         count_end(broker, id, &waited);
     session_charge_rows(session, pending->job_count + waited.failure_count);
@@ -134,20 +179,80 @@ void handle_wait(struct broker *broker, struct session *session, const Message *
                        "a job that waits for all of its user's jobs waits for itself; give ids");
         return;
     }
+    pending.takes_notices = message->wait->takes_notices;
     waiters_add(broker, session, &pending);
-    review_wait(broker, session);
+    waiters_attend(broker, session);
+}
+
+static void review_log(struct broker *broker, struct session *session)
+{
+    const struct job *job = core_job(&broker->core, session->pending.job_id);
+
+    if (!session->pending.follow || !job || !job_is_blocked(job)) {
+        log_relay_review(broker, session);
+        return;
+    }
+    session_refuse(&broker->sessions, session, "job %" PRIu64 " cannot start: %s", job->id,
+                   gates_cause(&broker->core, &broker->arena, job));
+    waiters_drop(broker, session);
+}
+
+static void review(struct broker *broker, struct session *session)
+{
+    if (session->pending.kind == PENDING_LOG)
+        review_log(broker, session);
+    else if (session->pending.kind == PENDING_KNOCK)
+        tunnels_review(broker, session);
+    else if (session->pending.kind == PENDING_WAIT || session->pending.kind == PENDING_WAIT_ALL)
+        review_wait(broker, session);
+}
+
+/* The job that best shows whether the wait gets on, or NULL. */
+static struct job *job_to_tell_of(struct core *core, struct pending *pending)
+{
+    if (pending->kind == PENDING_LOG)
+        return pending->follow ? core_job(core, pending->job_id) : NULL;
+    if (!pending->takes_notices)
+        return NULL;
+    if (pending->kind == PENDING_WAIT_ALL) {
+        const struct user *user = queue_user(&core->queue, pending->owner_id);
+        const struct tree *jobs = tree_size(&user->running) ? &user->running : &user->waiting;
+
+        if (tree_size(jobs))
+            return TREE_ITEM(tree_first(jobs), struct job, in_user);
+    }
+    return first_awaited(core, pending);
+}
+
+void waiters_give_notice(struct broker *broker, struct session *session)
+{
+    struct pending *pending = &session->pending;
+    struct job *job = pending->kind == PENDING_NONE ? NULL : job_to_tell_of(&broker->core, pending);
+    const char *notice = job ? notice_about(broker, job) : NULL;
+    Waited waited = WAITED__INIT;
+    LogData log = LOG_DATA__INIT;
+
+    if (!notice || core_name_hash(notice) == session->notice_hash)
+        return;
+    session->notice_hash = core_name_hash(notice);
+    waited.notice = log.warning = (char *)notice;
+    log.serial = pending->serial;
+    session_send(&broker->sessions, session,
+                 pending->kind == PENDING_LOG ? MESSAGE_OF(LOG, log, &log)
+                                              : MESSAGE_OF(WAITED, waited, &waited));
+    waiters_drop(broker, session);
+}
+
+void waiters_attend(struct broker *broker, struct session *session)
+{
+    review(broker, session);
+    waiters_give_notice(broker, session);
 }
 
 void waiters_review(struct broker *broker)
 {
     struct session *session, *next;
 
-    DL_FOREACH_SAFE (broker->waiters, session, next) {
-        if (session->pending.kind == PENDING_LOG)
-            log_relay_review(broker, session);
-        else if (session->pending.kind == PENDING_KNOCK)
-            tunnels_review(broker, session);
-        else if (session->pending.kind != PENDING_WATCH)
-            review_wait(broker, session);
-    }
+    DL_FOREACH_SAFE (broker->waiters, session, next)
+        review(broker, session);
 }

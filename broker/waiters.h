@@ -7,6 +7,10 @@ void handle_wait(struct broker *broker, struct session *session, const Message *
 
 void waiters_add(struct broker *broker, struct session *session, const struct pending *pending);
 void waiters_drop(struct broker *broker, struct session *session);
+/* Answers a request that has just been added, if it can, or else gives notice. */
+void waiters_attend(struct broker *broker, struct session *session);
+/* Tells a waiting client, once, of an obstacle that only a person can lift. It then asks again. */
+void waiters_give_notice(struct broker *broker, struct session *session);
 /* Answers those that can now be answered. */
 void waiters_review(struct broker *broker);
 /* For `wait --all`: a failure counts from the job's end until a client has reported it. */

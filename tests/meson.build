@@ -17,7 +17,7 @@ shared_library('thread-watch', 'standin/thread_watch.c', override_options: 'b_sa
 
 test('unit', executable('unit-tests',
   'unit/main.c', 'unit/sim.c', 'unit/test_attempt_state.c', 'unit/test_base.c',
-  'unit/test_client.c', 'unit/test_faults.c', 'unit/test_files.c', 'unit/test_lending.c',
+  'unit/test_client.c', 'unit/test_dependencies.c', 'unit/test_faults.c', 'unit/test_files.c', 'unit/test_lending.c',
   'unit/test_forecasts.c', 'unit/test_minmin.c', 'unit/test_plans.c', 'unit/test_policies.c',
   'unit/test_proto.c', 'unit/test_search.c',
   'unit/test_rule_properties.c', 'unit/test_schedule.c',

@@ -57,6 +57,7 @@ simulator = declare_dependency(link_with: [simulator_lib, printing_lib, client_l
 submitting_lib = static_library('submitting',
   'gpool/fetch_report.c',
   'gpool/command.c', 'gpool/fetch.c', 'gpool/follow.c', 'gpool/run.c', 'gpool/shell.c',
+  'gpool/await.c',
   'gpool/group_counts.c', 'gpool/input.c', 'gpool/interactive.c', 'gpool/submit.c',
   dependencies: [parcels, jansson])
 

@@ -12,10 +12,11 @@ enum {
     TABLE_HELD,     /* attempt -> nothing */
     TABLE_SETTLED,  /* attempt -> SettledRecord */
     TABLE_RUNS,     /* request id and position, or a requeue's id -> count */
+    TABLE_NODE,     /* "drain" -> NodeRecord */
     TABLE_COUNT,
 };
 
-static const char *const tables[TABLE_COUNT] = {"taken", "held", "settled", "runs"};
+static const char *const tables[TABLE_COUNT] = {"taken", "held", "settled", "runs", "node"};
 static const struct store_schema schema = {
     "worker", 1, tables, TABLE_COUNT,
     "once its jobs have ended, remove store.mdb and store.journal there"};
@@ -32,6 +33,17 @@ struct store *ledger_open(const char *state, struct error *error)
 bool ledger_has_room(struct store *ledger)
 {
     return store_make_room(ledger, RESERVE_BYTES);
+}
+
+void ledger_save_drain(struct store *ledger, const NodeRecord *drain)
+{
+    if (ledger_has_room(ledger))
+        store_save(ledger, TABLE_NODE, key_of_text("drain"), drain);
+}
+
+NodeRecord *ledger_load_drain(struct store *ledger, struct arena *arena)
+{
+    return store_load(ledger, TABLE_NODE, key_of_text("drain"), arena, &node_record__descriptor);
 }
 
 static struct key attempt_key(const AttemptId *id)

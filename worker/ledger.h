@@ -13,6 +13,10 @@ typedef void ledger_visitor(void *context, const AttemptRecord *record);
 struct store *ledger_open(const char *state, struct error *error);
 /* Whether it could take a further attempt, and still settle all that it holds. */
 bool ledger_has_room(struct store *ledger);
+/* The node's last drain or resume, which a restored broker would otherwise forget. NULL for none.
+ */
+void ledger_save_drain(struct store *ledger, const NodeRecord *drain);
+NodeRecord *ledger_load_drain(struct store *ledger, struct arena *arena);
 /*
  * False if it has had this attempt before, or the job has run here as often as its user allowed.
  * `unstarted` of the job's unsettled attempts are known not to have run.

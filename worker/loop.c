@@ -85,6 +85,9 @@ static void handle(struct worker *worker, const Message *message)
     case MESSAGE__BODY_HEARTBEAT:
         hear_echo(worker, message->heartbeat);
         break;
+    case MESSAGE__BODY_DRAIN:
+        ledger_save_drain(worker->ledger, message->drain);
+        break;
     case MESSAGE__BODY_THAW:
         attempts_thaw(worker, message->thaw);
         break;

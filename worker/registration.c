@@ -51,6 +51,7 @@ void registration_send(struct worker *worker, const Welcome *welcome)
     health_check_disk(worker);
     registration.inventory = health_inventory(worker, &arena);
     registration.condition = health_condition(worker, &arena);
+    registration.drain = ledger_load_drain(worker->ledger, &arena);
     registration.instance = worker->instance;
     if (charter->terms->version > charter_read(&arena, welcome->charter)->version)
         registration.charter = charter->file->newest;

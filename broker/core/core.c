@@ -7,6 +7,7 @@
 #include "broker/core/plans.h"
 #include "broker/core/quotas.h"
 #include "broker/core/run_times.h"
+#include "broker/core/trackers.h"
 #include "proto/job_spec.h"
 
 static int by_last_job(const struct tree_node *a, const struct tree_node *b)
@@ -87,6 +88,7 @@ void core_free(struct core *core)
         arena_free(&booking->arena);
     VEC_FREE(core->bookings);
     VEC_FREE(core->preemptors);
+    trackers_trim(core, 0);
     VEC_FREE(core->noted_jobs);
     VEC_FREE(core->throttles_due);
     VEC_FREE(core->waits);
@@ -278,6 +280,8 @@ void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp
                             .max_attempts = order->max_attempts,
                             .nice = order->nice,
                             .is_replica = order->is_replica,
+                            .is_restored = core->holds_restored && id < core->first_job_id &&
+                                           order->max_attempts,
                             .name_hash = order->name_hash,
                             .deadline_us = order->deadline_us};
         job->demand->holders++;
@@ -316,6 +320,8 @@ void core_restore_job(struct core *core, uint64_t id, const JobRecord *record)
     job->serial = record->serial;
     job->final_state = record->state;
     set_priority(core, job, record->priority);
+    if (job->is_restored && record->released_epoch == core->epoch)
+        job_clear_restored(core, job);
     if (phase != job->phase)
         job_set_phase(core, job, phase);
     if (phase == PHASE_RUNNING)
@@ -362,6 +368,7 @@ bool core_requeue(struct core *core, struct job *job, const char *actor, struct 
     if (job->attempts >= MOST_ATTEMPTS)
         return FAIL(error, "it has had its %d attempts; submit it again", MOST_ATTEMPTS);
     record->requeued = true;
+    job_clear_restored(core, job);
     job_stop(core, job, actor, arena_printf(&core->effects_arena, "requeued by %s", actor), true);
     return true;
 }
@@ -380,18 +387,29 @@ void core_confine(struct core *core, struct job *job, const char *site)
     demand_release(&core->demands, wider);
 }
 
+bool core_release_restored(struct core *core, struct job *job)
+{
+    if (job->phase == PHASE_ABSENT || !job->is_restored)
+        return false;
+    job_clear_restored(core, job);
+    job_emit(core, job, EFFECT_SAVE);
+    return true;
+}
+
 bool core_control(struct core *core, struct job *job, Action action, const char *actor,
                   int64_t now_us)
 {
     if (action == ACTION__ACTION_CANCEL)
         return cancel(core, job, actor, now_us);
     if (action == ACTION__ACTION_HOLD && job->phase != PHASE_HELD && job->phase != PHASE_RUNNING &&
-        job->phase != PHASE_ABSENT)
+        job->phase != PHASE_ABSENT) {
         job_set_phase(core, job, PHASE_HELD);
-    else if (action == ACTION__ACTION_RELEASE && job->phase == PHASE_HELD)
+    } else if (action == ACTION__ACTION_RELEASE && job->phase == PHASE_HELD) {
+        job_clear_restored(core, job);
         job_set_phase(core, job, PHASE_WAITING);
-    else
-        return false;
+    } else {
+        return action == ACTION__ACTION_RELEASE && core_release_restored(core, job);
+    }
     job_emit(core, job, EFFECT_SAVE);
     return true;
 }

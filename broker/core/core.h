@@ -74,9 +74,14 @@ struct core {
     int64_t plans_paid_us;       /* until when the work of planning so far counts */
     struct run_times *run_times; /* by user and name */
     uint64_t preemptible_runs;
-    struct tree watches, timed_watches; /* see gates.h */
-    uint64_t watches_made;
-    VEC(uint64_t) noted_jobs;    /* that are watched, and have started or ended */
+    struct tree trackers, trackers_by_job; /* see trackers.h */
+    struct tracker *unused_trackers;
+    size_t unused_tracker_count;
+    struct tree timed_watches; /* see gates.h */
+    struct gate *gates_to_judge;
+    uint64_t trackers_made, watches_made;
+    struct tree namesakes;       /* see namesakes.h */
+    VEC(uint64_t) noted_jobs;    /* that their trackers must look at */
     VEC(uint64_t) throttles_due; /* submissions */
     struct cluster cluster;
     struct demands demands;
@@ -85,6 +90,8 @@ struct core {
     struct tree deadlines;        /* submissions, by expiry_us */
     struct tree leases;           /* silent nodes, by lease_due_us */
     uint64_t epoch, first_job_id; /* see core_restore_epoch */
+    bool holds_restored;          /* the jobs before first_job_id start only once released */
+    uint64_t restored_waiting;    /* such jobs that are not running, and have not been released */
     uint32_t nodes_in_doubt;
     uint64_t unfinished;
     VEC(struct effect) effects;
@@ -175,6 +182,9 @@ void core_await_nodes(struct core *core, int64_t now_us, int64_t steady_us);
 /* Returns whether the job changed. `actor` is named in a cancelled job's record. */
 bool core_control(struct core *core, struct job *job, Action action, const char *actor,
                   int64_t now_us);
+
+/* Lets a job from a backup start, but leaves a hold in place. Returns whether the job changed. */
+bool core_release_restored(struct core *core, struct job *job);
 
 /* Stops a running job, to run it again. */
 bool core_requeue(struct core *core, struct job *job, const char *actor, struct error *error);

@@ -46,17 +46,11 @@ int64_t deadlines_next_us(const struct core *core)
 
 static void expire(struct core *core, struct job *job, int64_t now_us)
 {
-    JobRecord record = job_record(job);
-
-    record.state = JOB_STATE__CANCELLED;
-    record.held = false;
-    record.reason =
-        arena_printf(&core->effects_arena,
-                     "cancelled by the broker, since it could no longer end by its deadline, %s",
-                     format_moment(job->deadline_us).text);
-    record.ended_by = "the broker";
-    record.ended_us = MAX(now_us, job->submission->submitted_us);
-    job_finish(core, job, &record);
+    job_cancel_waiting(core, job,
+                       arena_printf(&core->effects_arena,
+                                    "it could no longer end by its deadline, %s",
+                                    format_moment(job->deadline_us).text),
+                       now_us);
 }
 
 void deadlines_review(struct core *core, int64_t now_us)

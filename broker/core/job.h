@@ -9,7 +9,7 @@ enum phase {
     PHASE_HELD,
     PHASE_GATED,     /* by its dependencies */
     PHASE_THROTTLED, /* by its array's limit */
-    PHASE_IN_DOUBT,  /* it waited in a backup, and some node may have run it since */
+    PHASE_IN_DOUBT,  /* it comes from a backup, and has not been released or may have run since */
     PHASE_WAITING,
     PHASE_RUNNING
 };
@@ -34,7 +34,8 @@ struct job {
     bool has_key : 1;
     bool is_done_waiting : 1; /* for a faster GPU */
     bool is_replica : 1;
-    bool stood_in : 1; /* it took the turn of another task of its batch */
+    bool is_restored : 1; /* it comes from a backup, and has not been released since */
+    bool stood_in : 1;    /* it took the turn of another task of its batch */
 };
 
 /* A job, an array or a batch. Its jobs have consecutive ids, starting with its own. */
@@ -74,7 +75,8 @@ struct user {
     int64_t running_weight;
     int64_t last_tag, started_tag; /* for wfq */
     struct tree running, waiting;  /* by job id, and in the user's own order */
-    uint64_t unfinished;
+    uint64_t unfinished, blocked;  /* see job_is_blocked */
+    bool has_names_indexed;        /* see namesakes.h */
     VEC(struct lane *) lanes;
     UserTurn turn;
     UserTurn turn_at_start; /* of the last first job, which a node may yet hand back */

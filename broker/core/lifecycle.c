@@ -7,6 +7,7 @@
 #include "broker/core/deadlines.h"
 #include "broker/core/forecast.h"
 #include "broker/core/gates.h"
+#include "broker/core/namesakes.h"
 #include "broker/core/quotas.h"
 #include "proto/codec.h"
 
@@ -32,7 +33,7 @@ static enum phase first_hurdle(const struct core *core, const struct job *job)
 
     if (job->gate)
         return PHASE_GATED;
-    if (core->nodes_in_doubt && job->id < core->first_job_id)
+    if (job->is_restored || (core->nodes_in_doubt && job->id < core->first_job_id))
         return PHASE_IN_DOUBT;
     if (submission->throttle &&
         submission->let_through - is_let_through(job->phase) >= submission->throttle)
@@ -53,6 +54,19 @@ static void count_for_throttle(struct core *core, const struct job *job, enum ph
     submission->throttle_is_due = true;
 }
 
+static bool waits_for_release(const struct job *job)
+{
+    return job->is_restored && job->phase != PHASE_ABSENT && job->phase != PHASE_RUNNING;
+}
+
+void job_clear_restored(struct core *core, struct job *job)
+{
+    core->restored_waiting -= waits_for_release(job);
+    job->is_restored = false;
+    if (job->phase == PHASE_IN_DOUBT)
+        job_set_phase(core, job, PHASE_WAITING);
+}
+
 void job_set_phase(struct core *core, struct job *job, enum phase phase)
 {
     struct submission *submission = job->submission;
@@ -69,21 +83,25 @@ void job_set_phase(struct core *core, struct job *job, enum phase phase)
         submission->unfinished++;
         submission->user->unfinished++;
         core->unfinished++;
+        namesakes_add(core, job);
     }
+    core->restored_waiting -= waits_for_release(job);
     job->phase = phase;
+    core->restored_waiting += waits_for_release(job);
     queue_enter(&core->queue, job);
     quotas_count(job, 1);
     if (phase == PHASE_RUNNING || phase == PHASE_ABSENT) {
         gates_let_go(core, job);
-        gates_note(core, job->id);
+        trackers_note(core, job->id, job->id + 1);
     }
     if (phase == PHASE_ABSENT && job->final_state != JOB_STATE__COMPLETED)
-        gates_note_failure(core, job);
+        trackers_note_failure(core, job);
     if (phase == PHASE_ABSENT) {
         demand_release(&core->demands, job->demand);
         job->demand = NULL;
         submission->user->unfinished--;
         core->unfinished--;
+        namesakes_remove(core, job);
         if (--submission->unfinished == 0)
             VEC_PUSH(core->finished, submission);
     }
@@ -136,12 +154,15 @@ JobRecord job_record(const struct job *job)
 void job_emit_record(struct core *core, const struct job *job, enum effect_kind kind,
                      const JobRecord *record)
 {
+    JobRecord *copy = codec_clone(&core->effects_arena, record);
+
+    copy->released_epoch = job->id < core->first_job_id && !job->is_restored ? core->epoch : 0;
     VEC_PUSH(core->effects, (struct effect){
                                 .kind = kind,
                                 .id = job->id,
                                 .submission_id = job->submission->id,
                                 .user_id = job->submission->user->id,
-                                .record = codec_clone(&core->effects_arena, record),
+                                .record = copy,
                             });
 }
 
@@ -221,4 +242,17 @@ void job_finish(struct core *core, struct job *job, const JobRecord *record)
     job->final_state = record->state;
     job_emit_record(core, job, EFFECT_END, record);
     job_set_phase(core, job, PHASE_ABSENT);
+}
+
+void job_cancel_waiting(struct core *core, struct job *job, const char *cause, int64_t now_us)
+{
+    JobRecord record = job_record(job);
+
+    record.state = JOB_STATE__CANCELLED;
+    record.held = false;
+    record.reason =
+        arena_printf(&core->effects_arena, "cancelled by the broker, because %s", cause);
+    record.ended_by = "the broker";
+    record.ended_us = MAX(now_us, job->submission->submitted_us);
+    job_finish(core, job, &record);
 }

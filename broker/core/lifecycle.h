@@ -16,6 +16,10 @@ void job_attach_run(struct core *core, struct job *job, const JobRecord *record,
 void job_start(struct core *core, struct job *job, const struct ask *ask, const struct spot *spot);
 /* Saves the final record and forgets the job. Its submission stays until core_settle. */
 void job_finish(struct core *core, struct job *job, const JobRecord *record);
+/* Ends a job that is not running. `cause` is a clause that says why the broker does so. */
+void job_cancel_waiting(struct core *core, struct job *job, const char *cause, int64_t now_us);
+/* A job from a backup may start from now on. The caller saves its record. */
+void job_clear_restored(struct core *core, struct job *job);
 
 /* Undoes a start that never happened. */
 void job_take_back(struct core *core, struct job *job, int64_t now_us);

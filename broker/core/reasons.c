@@ -49,6 +49,8 @@ const char *core_wait_reason(struct core *core, struct job *job, int64_t now_us)
 
     if (job->phase == PHASE_GATED && job->gate->verdict == VERDICT_NEVER)
         return "DependencyNeverSatisfied";
+    if (job->is_restored && job->phase != PHASE_HELD)
+        return of_phase[PHASE_IN_DOUBT];
     if (job->phase != PHASE_WAITING)
         return of_phase[job->phase];
 

@@ -50,24 +50,25 @@ PRINTF_LIKE(2) static void say(const struct inquiry *inquiry, const char *format
 
 static void explain_watch(const struct inquiry *inquiry, const struct watch *watch)
 {
+    const struct tracker *tracker = watch->tracker;
     bool never = watch->verdict == VERDICT_NEVER;
 
-    if (watch->is_timed)
+    if (watch->not_before_us)
         say(inquiry, "It waits until %s, a delay after another job's start.",
             format_moment(watch->not_before_us).text);
-    else if (never && watch->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERNOTOK)
-        say(inquiry, "It needs job %" PRIu64 " to fail, and that has completed.", watch->job_id);
+    else if (never && tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERNOTOK)
+        say(inquiry, "It needs job %" PRIu64 " to fail, and that has completed.", tracker->job_id);
     else if (never)
-        say(inquiry, "It needs job %" PRIu64 " to complete, and that %s.", watch->job_id,
-            core_job(inquiry->core, watch->job_id) ? "can never start" : "has ended otherwise");
+        say(inquiry, "It needs job %" PRIu64 " to complete, and that %s.", tracker->job_id,
+            core_job(inquiry->core, tracker->job_id) ? "can never start" : "has ended otherwise");
     else
-        say(inquiry, "It waits for job %" PRIu64 "%s.", watch->job_id,
-            watch->kind == DEPENDENCY_KIND__DEPENDENCY_AFTER ? " to start"
-            : watch->kind == DEPENDENCY_KIND__DEPENDENCY_SINGLETON
+        say(inquiry, "It waits for job %" PRIu64 "%s.", tracker->job_id,
+            tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTER ? " to start"
+            : tracker->kind == DEPENDENCY_KIND__DEPENDENCY_SINGLETON
                 ? ", which has the same name, to end"
-            : watch->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERANY   ? " to end"
-            : watch->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERNOTOK ? " to fail"
-                                                                    : " to complete");
+            : tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERANY   ? " to end"
+            : tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERNOTOK ? " to fail"
+                                                                      : " to complete");
 }
 
 static void explain_phase(const struct inquiry *inquiry)
@@ -82,13 +83,18 @@ static void explain_phase(const struct inquiry *inquiry)
     else if (job->phase == PHASE_THROTTLED)
         say(inquiry, "Its array lets %u task%s run at a time.", job->submission->throttle,
             plural(job->submission->throttle));
-    else if (job->phase == PHASE_IN_DOUBT)
+    else if (job->phase == PHASE_IN_DOUBT && inquiry->core->nodes_in_doubt)
         say(inquiry,
             "The broker was restored, and %u node%s yet to tell whether it ran there; see 'gpool "
             "nodes'.",
             inquiry->core->nodes_in_doubt, inquiry->core->nodes_in_doubt == 1 ? " has" : "s have");
-    if (job->gate && job->gate->verdict == VERDICT_NEVER)
-        say(inquiry, "Its dependency can never be met, so it will wait until it is cancelled.");
+    if (job->is_restored)
+        say(inquiry,
+            "It comes from a backup, and may have been cancelled since. 'gpool release %" PRIu64
+            "' lets it start, and 'gpool release --restored' does so for all such jobs.",
+            job->id);
+    if (job_is_blocked(job))
+        say(inquiry, "It cannot start: %s.", gates_cause(inquiry->core, inquiry->arena, job));
     else if (job->gate && job->gate->any_will_do)
         say(inquiry, "Any one of these will do:");
     for (size_t i = 0; job->gate && i < job->gate->watch_count; i++)

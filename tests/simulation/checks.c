@@ -63,8 +63,11 @@ static const JobRecord *saved_record(struct arena *arena, uint64_t id)
 static void check_task(struct task *task)
 {
     struct arena arena = {0};
+    const struct job *job = core_job(&world.broker->core, task->id);
 
-    if (core_job(&world.broker->core, task->id)) {
+    if (job && job->run && task->is_restored && job->run->record->epoch == world.broker->core.epoch)
+        violation("job %" PRIu64 " starts from a backup, and nobody has released it", task->id);
+    if (job) {
         if (task->final_state != JOB_STATE__PENDING)
             violation("job %" PRIu64 " has come back after its end", task->id);
         return;

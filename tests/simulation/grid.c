@@ -229,6 +229,7 @@ void grid_restore(void)
     for (struct task *task = world.tasks; task < world.tasks + world.task_count; task++) {
         task->may_be_gone |= task->outran_backup;
         task->final_state = JOB_STATE__PENDING;
+        task->is_restored = true;
     }
     world.was_restored = true;
     /* A client gives up long before an operator has restored anything. */

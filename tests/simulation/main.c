@@ -107,6 +107,8 @@ static void let_go(void)
     TREE_EACH (submission, &core->submissions, struct submission, in_core)
         for (uint32_t i = 0; i < submission->job_count; i++)
             core_control(core, &submission->jobs[i], ACTION__ACTION_RELEASE, "", clock_wall_us());
+    for (struct task *task = world.tasks; task < world.tasks + world.task_count; task++)
+        task->is_restored = false;
     actor_wake(&world.broker_actor, world.now_us);
 }
 

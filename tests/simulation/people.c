@@ -93,8 +93,10 @@ static void decide_to_control(struct person *person)
     control.job = &ref;
     ref.id = task->id;
     /* The first job's id means all of them. */
-    for (uint32_t i = 0; i < task->group_size; i++)
+    for (uint32_t i = 0; i < task->group_size; i++) {
         task[i].was_cancelled |= control.action == ACTION__ACTION_CANCEL;
+        task[i].is_restored &= control.action != ACTION__ACTION_RELEASE;
+    }
     person->request = codec_clone(&world.arena, MESSAGE_OF(CONTROL, control, &control));
 }
 

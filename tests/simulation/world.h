@@ -48,6 +48,7 @@ struct task {
     bool was_given_up;  /* with its node, by an operator */
     bool outran_backup; /* acknowledged after the backup that was then restored, or is to be */
     bool may_be_gone;
+    bool is_restored;     /* the broker has been restored, and nobody has released it since */
     JobState final_state; /* PENDING until one has been saved */
 };
 

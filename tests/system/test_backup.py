@@ -37,6 +37,7 @@ def test_a_backup_of_a_busy_broker_is_whole_and_private(grid, me):
     assert list(grid.work.glob("theirs*")) == []
 
     lose_the_broker_and_restore(grid, backup)
+    me.run("release", "--restored")
     me.run("wait", busy)
     assert runs(grid) == list(range(busy, busy + 1500))
     me.run("release", held + 19999)
@@ -98,6 +99,7 @@ def test_restored_jobs_wait_for_a_node_that_may_have_run_them(grid, me, comes_ba
 
     lose_the_broker_and_restore(grid, grid.folder / "backup")
     me.run("admin", "resume", "gpu1")
+    me.run("release", job)
     me.run("run", "-G", 1, "--", "true")
     assert me.show(job)["reason"] == "Restored" and "wait for 1 node" in me.run("status").stderr
     assert "the restored jobs wait for it" in me.node("away")["reason"]
@@ -245,8 +247,9 @@ def test_a_lost_journal_is_named_and_a_repair_asks_the_nodes(grid, me):
     assert "store.journal is missing or damaged" in grid.broker.do(status=1)
     for _ in range(2):
         assert "or repair with" in grid.broker.do("--check", status=1)
-    assert "repaired" in grid.broker.do("--repair")
+    assert "gpool release --restored" in grid.broker.do("--repair")
     grid.broker.start()
+    assert "1 job from a backup cannot start" in me.run("status").stderr
     until(lambda: {each["id"] for each in me.json("queue")} == {held, job}, "the node's account")
     assert grid.pid_of(job) == pid and me.submit("--hold", "--", "true") > job + 1
     grid.finish(job)

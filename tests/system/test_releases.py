@@ -75,6 +75,8 @@ def test_its_jobs_and_books_are_whole_and_its_waiting_jobs_run(release, source):
         release.broker.do("--restore", release.folder / "backup")
     release.broker.do("--check")
     release.start()
+    if source == "backup":
+        ada.run("release", "--restored")
     assert holds(ada.json("queue", "--all"), facts["queue"])
     assert holds(ada.json("balance"), facts["balance"])
     audit = ada.json_of("admin", "audit")

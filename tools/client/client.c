@@ -210,6 +210,8 @@ static const Message *exchange(struct client *client, struct arena *arena, const
         if (reply)
             return reply;
         quick_breaks = clock_steady_us() - sent_us < RETRY_US ? quick_breaks + 1 : 0;
+        /* The jobs may be queued already, and only the broker can say whether they are. */
+        client->patient |= request->body_case == MESSAGE__BODY_SUBMIT;
         if (!client_reconnect(client, error)) {
             if (request->body_case == MESSAGE__BODY_SUBMIT)
                 error_set(error, "%s (it may have taken the job: see 'gpool queue')", error->text);

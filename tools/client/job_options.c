@@ -162,6 +162,10 @@ static bool apply_slurm_terms(struct arena *arena, enum job_option option, const
         if (spec->mail && mail_address_is_plain(value))
             spec->mail->address = (char *)value;
         return true;
+    case OPTION_KILL_ON_INVALID_DEP:
+        spec->kill_on_invalid_dep = strcasecmp(value, "yes") == 0;
+        return spec->kill_on_invalid_dep || strcasecmp(value, "no") == 0 ||
+               FAIL(error, "write yes or no");
     case OPTION_COMMENT:
         spec->comment = (char *)value;
         return true;

@@ -1,47 +1,54 @@
 /* gpool cancel, hold, release and wait. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "base/units.h"
 #include "tools/client/listing.h"
-#include "tools/gpool/command.h"
+#include "tools/gpool/await.h"
 #include "tools/print/json.h"
 
 struct targets {
     JobRef *refs;
     size_t count;
-    bool all, as_json;
+    bool all, restored, as_json;
 };
 
 static struct targets parse_targets(struct context *context, const char *name, const char *summary,
                                     int argc, char **argv)
 {
-    static const struct flag flags[] = {{"all", 0, NULL, "all of your own jobs"}, JSON_FLAG};
+    static const struct flag flags[] = {
+        {"all", 0, NULL, "all of your own jobs"},
+        JSON_FLAG,
+        {"restored", 0, NULL, "your jobs from a backup, or for an operator all of their site's"}};
+    bool is_release = strcmp(name, "release") == 0;
     const struct usage usage = {
         arena_printf(&context->arena, "gpool %s", name),
-        "ID... | --all",
+        is_release ? "ID... | --all | --restored" : "ID... | --all",
         arena_printf(&context->arena,
                      "%s\nAn array's or batch's id means all of it; ID_INDEX is one task.",
                      summary),
         arena_printf(&context->arena, "gpool %s 12 40_3", name),
         flags,
-        ARRAY_LEN(flags)};
+        ARRAY_LEN(flags) - !is_release};
     const char *values[ARRAY_LEN(flags)] = {0};
     struct operands ids = flags_parse(&usage, argc, argv, values, 0, INT32_MAX);
     struct targets targets = {ARENA_ARRAY(&context->arena, JobRef, (size_t)ids.count), 0,
-                              values[0] != NULL, values[1] != NULL};
+                              values[0] != NULL, values[2] != NULL, values[1] != NULL};
 
-    if (targets.all == (ids.count > 0))
-        usage_error(&usage, "give job ids, or --all");
+    if (targets.all + targets.restored + (ids.count > 0) != 1)
+        usage_error(&usage, "give job ids, or --all%s", is_release ? ", or --restored" : "");
     for (int i = 0; i < ids.count; i++)
         targets.refs[targets.count++] = job_ref_parse(&usage, ids.words[i]);
     return targets;
 }
 
-static bool is_concerned(Action action, const JobRecord *record)
+static bool is_concerned(Action action, const JobInfo *job)
 {
-    return action == ACTION__ACTION_CANCEL || (record->state == JOB_STATE__PENDING &&
-                                               record->held == (action == ACTION__ACTION_RELEASE));
+    if (action == ACTION__ACTION_RELEASE)
+        return job->record->held || job->is_restored;
+    return action == ACTION__ACTION_CANCEL ||
+           (job->record->state == JOB_STATE__PENDING && !job->record->held);
 }
 
 static int by_id(const void *a, const void *b)
@@ -63,7 +70,7 @@ static bool find_own_jobs(struct context *context, Action action, struct targets
 
     targets->refs = ARENA_ARRAY(&context->arena, JobRef, listing.jobs.len);
     VEC_EACH (job, listing.jobs) {
-        if (!is_concerned(action, (*job)->record))
+        if (!is_concerned(action, *job))
             continue;
         job_ref__init(&targets->refs[targets->count]);
         targets->refs[targets->count++].id = (*job)->group_id ? (*job)->group_id : (*job)->id;
@@ -121,11 +128,31 @@ int command_hold(struct context *context, int argc, char **argv)
                    parse_targets(context, "hold", "Keep waiting jobs from starting.", argc, argv));
 }
 
+static int release_restored(struct context *context, bool as_json)
+{
+    const Message *reply =
+        context_ask(context, EMPTY_MESSAGE(RELEASE_RESTORED, release_restored), MESSAGE__BODY_DONE);
+
+    if (!reply)
+        return context_fail(context);
+    if (as_json)
+        json_print(json_pack("{sI}", "jobs", (json_int_t)reply->done->count));
+    else
+        log_line("released %" PRIu64 " job%s from a backup", reply->done->count,
+                 plural(reply->done->count));
+    return EXIT_SUCCESS;
+}
+
 int command_release(struct context *context, int argc, char **argv)
 {
-    return control(
-        context, ACTION__ACTION_RELEASE,
-        parse_targets(context, "release", "Give held jobs their place back.", argc, argv));
+    struct targets targets =
+        parse_targets(context, "release",
+                      "Let jobs start that are held, or that come from a backup of the broker.\n"
+                      "With --restored, those that were held in the backup stay held.",
+                      argc, argv);
+
+    return targets.restored ? release_restored(context, targets.as_json)
+                            : control(context, ACTION__ACTION_RELEASE, targets);
 }
 
 static void report_failures(const Waited *waited, json_t *named)
@@ -137,7 +164,7 @@ static void report_failures(const Waited *waited, json_t *named)
 
         if (!job_info_is_whole(job))
             continue;
-        job_log_ending(job);
+        await_log_failure(job);
         json_array_append_new(named, json_of_job(job));
     }
     if (unnamed)
@@ -150,26 +177,21 @@ int command_wait(struct context *context, int argc, char **argv)
     struct targets targets =
         parse_targets(context, "wait",
                       "Wait until jobs have ended; the exit status is 0 if all completed.\n"
+                      "A job whose dependency can never be met counts as a failure.\n"
                       "With --all, a failure that no wait has reported yet counts too.",
                       argc, argv);
-    struct client *client = context_client(context);
-    Wait request = WAIT__INIT;
     json_t *named = json_array();
     uint64_t failures = 0;
-    bool answered = client != NULL;
+    bool answered = true;
 
     for (size_t i = 0; answered && i < MAX(targets.count, 1); i++) {
-        request.job = targets.all ? NULL : &targets.refs[i];
-        client->patient = true;
+        const Waited *waited = await_jobs(context, targets.all ? NULL : &targets.refs[i]);
 
-        const Message *reply =
-            context_ask(context, MESSAGE_OF(WAIT, wait, &request), MESSAGE__BODY_WAITED);
-
-        answered = reply != NULL;
-        if (reply && reply->waited->failure_count) {
-            failures += reply->waited->failure_count;
-            report_failures(reply->waited, named);
-            context_mark_seen(context, reply->waited->span);
+        answered = waited != NULL;
+        if (waited && waited->failure_count) {
+            failures += waited->failure_count;
+            report_failures(waited, named);
+            context_mark_seen(context, waited->span);
         }
     }
     if (answered && targets.as_json)

@@ -63,8 +63,18 @@ static bool revoke_site(struct context *context, const SiteList *sites, Name *na
                     "only the first site's operators can revoke a site; 'gpool admin trust %s "
                     "--withdraw' keeps it off your nodes",
                     name->name);
-    return context_ask(context, MESSAGE_OF(REVOKE_SITE, revoke_site, name), MESSAGE__BODY_DONE) &&
-           (!charter_drop_loan(draft, name->name) || context_publish(context, draft));
+    if (!context_ask(context, MESSAGE_OF(REVOKE_SITE, revoke_site, name), MESSAGE__BODY_DONE))
+        return false;
+
+    const SiteInfo *revoked = site_named(sites, name->name);
+
+    /* The workers keep the charter, and give it back to a broker that is restored. */
+    if (revoked)
+        charter_revoke(
+            draft, &context->arena,
+            &(Claim){.key = revoked->record->key, .transport_key = revoked->record->key});
+    charter_drop_loan(draft, name->name);
+    return context_publish(context, draft);
 }
 
 static int revoke_token(struct context *context, const char *argument, bool as_json)

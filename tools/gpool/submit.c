@@ -15,6 +15,7 @@
 #include "tools/client/script_kinds.h"
 #include "tools/client/script_warnings.h"
 #include "tools/client/snapshot.h"
+#include "tools/gpool/await.h"
 #include "tools/print/json.h"
 
 static const struct usage submit_usage = {
@@ -141,20 +142,20 @@ static void dial_ahead(struct context *context, const char **values)
 static int await_end(struct context *context, uint64_t id)
 {
     JobRef ref = JOB_REF__INIT;
-    Wait wait = WAIT__INIT;
 
     fflush(stdout);
     ref.id = id;
-    wait.job = &ref;
-    context->client.patient = true;
 
-    const Message *reply =
-        context_ask(context, MESSAGE_OF(WAIT, wait, &wait), MESSAGE__BODY_WAITED);
+    const Waited *waited = await_jobs(context, &ref);
 
-    if (!reply || !reply->waited->failure_count)
-        return reply ? EXIT_SUCCESS : context_fail(context);
-    context_mark_seen(context, reply->waited->span);
-    return (int)MAX(EXIT_FAILURE, reply->waited->highest_exit_code);
+    if (!waited || !waited->failure_count)
+        return waited ? EXIT_SUCCESS : context_fail(context);
+    /* A job that never ran has no output that could say why. */
+    for (size_t i = 0; i < waited->n_failures; i++)
+        if (job_info_is_whole(waited->failures[i]) && !waited->failures[i]->record->attempts)
+            await_log_failure(waited->failures[i]);
+    context_mark_seen(context, waited->span);
+    return (int)MAX(EXIT_FAILURE, waited->highest_exit_code);
 }
 
 static int send_and_print(struct context *context, struct draft *draft, const char **values,

@@ -1,0 +1,110 @@
+"""What a restore from a backup must not undo, or set going."""
+
+import os
+import shutil
+import signal
+
+from freezing import is_frozen
+from grid import is_alive, until
+from records import records
+
+NOTE_RUN = ["--", "sh", "-c", "echo $GPOOL_JOB_ID >> ran"]
+
+
+def back_up(grid):
+    grid.operator.run("admin", "backup", grid.folder / "backup")
+
+
+def restore(grid):
+    """Onto a new disk. Returns what the restore says."""
+    grid.broker.kill()
+    shutil.rmtree(grid.broker.state)
+    said = grid.broker.do("--restore", grid.folder / "backup")
+    grid.broker.start()
+    return said
+
+
+def await_nodes(me):
+    until(lambda: all(node["state"] != "unreachable" for node in me.json("nodes")), "the nodes")
+
+
+def test_no_job_starts_from_a_backup_until_it_is_released(grid, me):
+    ann, bob = grid.add_user("ann"), grid.add_user("bob")
+    running = me.submit_gated("-G", 2, "--requeue")
+    pid = grid.pid_of(running)
+    cancelled, anns, bobs = (user.submit("-G", 1, *NOTE_RUN) for user in (me, ann, bob))
+    dependent = me.submit("-d", f"afterany:{cancelled}", *NOTE_RUN)
+    held = me.submit("--hold", *NOTE_RUN)
+    back_up(grid)
+    for user in me, ann, bob:
+        user.run("hold", "--all")
+    me.run("cancel", dependent, cancelled)
+
+    assert "gpool release --restored" in restore(grid)
+    await_nodes(me)
+    os.kill(grid.supervisor_of(pid), signal.SIGKILL)
+    me.reach(running, "PENDING")
+    me.run("cancel", cancelled)
+    me.run("run", "-G", 2, "--", "true")
+    assert [me.show(job)["reason"] for job in (running, anns, bobs, dependent)] == ["Restored"] * 4
+    assert not (grid.work / "ran").exists()
+    assert "5 jobs from a backup cannot start" in me.run("status").stderr
+    assert f"'gpool release {anns}'" in ann.run("why", anns).stdout
+    wait = ann.start("wait", anns)
+    assert "comes from a backup" in wait.stderr.readline()
+
+    # A release outlasts a restart, and a user's reaches only their own jobs.
+    me.run("admin", "drain", "gpu1")
+    assert ann.json("release", "--restored") == {"jobs": 1}
+    grid.broker.kill()
+    grid.broker.start()
+    me.run("admin", "resume", "gpu1")
+    assert wait.wait() == 0 and bob.show(bobs)["reason"] == "Restored"
+    grid.finish(running)
+    assert me.json("release", "--restored") == {"jobs": 4}
+    me.run("wait", running, bobs, dependent)
+    assert me.show(held)["reason"] == "JobHeldUser" and me.run("status").stderr == ""
+    assert sorted(map(int, (grid.work / "ran").read_text().split())) == [anns, bobs, dependent]
+
+
+def test_drains_and_revocations_since_the_backup_come_back(grid, me):
+    grid.add_worker("gpu2", "--gpus", "none")
+    ann, bea = grid.add_user("ann"), grid.add_site("b", "bea")
+    me.run("admin", "drain", "gpu2")
+    back_up(grid)
+    me.run("admin", "drain", "gpu1", "--reason", "fans")
+    me.run("admin", "resume", "gpu2")
+    me.run("admin", "revoke", "ann")
+    me.run("admin", "revoke", "b")
+    me.run("run", "--", "true")
+    until(lambda: "drain" in str(records(grid.worker, b"node")), "the node to save its drain")
+
+    restore(grid)
+    await_nodes(me)
+    assert "fans" in me.node("gpu1")["reason"] and me.node("gpu2")["state"] == "up"
+    for revoked in ann, bea:
+        assert "revoked" in revoked.refused("queue")
+
+
+def test_a_frozen_attempt_that_the_backup_has_running_does_not_go_on_beside_a_later_one(grid):
+    me = grid.start_broker("heartbeat = 1s\nrequeue_after = 6s")
+    first = grid.add_worker("first", "--gpus", "a100:1")
+    job = me.submit_gated("-G", 1, "--requeue")
+    first_pid = grid.pid_of(job)
+    second = grid.add_worker("second", "--gpus", "a100:1")
+    back_up(grid)
+    first.kill()
+    (grid.work / f"pid-{job}").unlink()
+    second_pid = grid.pid_of(job)
+    second.kill()
+
+    restore(grid)
+    first.start()
+    until(lambda: "frozen" in (me.show(job)["warning"] or ""), "the node's report")
+    assert is_frozen(first_pid)
+    second.start()
+    until(lambda: not is_alive(first_pid), "the first attempt to be ended")
+    assert is_alive(second_pid)
+    grid.finish(job)
+    assert [me.ended(job)[field] for field in ("state", "node")] == ["COMPLETED", "second"]
+    me.reach_node("first", "up")
