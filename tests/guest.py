@@ -15,7 +15,7 @@ from grid import BUILD, PATIENCE_S, until
 
 QEMU = "qemu-system-x86_64"
 KERNEL, BUSYBOX = BUILD / "guest/vmlinuz", BUILD / "guest/busybox"
-MODULES = [BUILD / "guest/tun.ko", BUILD / "guest/veth.ko"]
+MODULES = [BUILD / "guest/veth.ko"]
 # With fixed addresses QEMU translates a program once, and not each time that it is run.
 KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 norandmaps mitigations=off cryptomgr.notests"
 PROGRAMS = ["gpool", "gpool-broker", "gpool-worker", "gpool-supervisor", "gpool-probe",

@@ -77,12 +77,12 @@ def test_a_node_that_cannot_write_scripts_hands_its_jobs_on(grid, small_disk):
     disk.folder.chmod(0o1777)
     disk.fill()
     me = grid.start_broker()
-    grid.add_worker("bad", "--gpus", "h100:4", "--cpus", 8, place=[
-        "unshare", "-m", "sh", "-c", f'mount --bind {disk.folder} /var/tmp && exec "$@"', "sh"])
+    grid.add_worker("bad", "--gpus", "h100:4", "--cpus", 8,
+                    env={**grid.env, "TMPDIR": str(disk.folder)})
     grid.add_worker("good", "--gpus", "t4:1")
     me.run("wait", me.submit("-G", 1, "--array", "1-20", "-", stdin="true"))
     assert {(job["node"], job["attempts"]) for job in me.json("queue", "--all")} == {("good", 1)}
-    assert "node bad is set aside: cannot write /var/tmp/" in grid.broker.log()
+    assert f"node bad is set aside: cannot write {disk.folder}/" in grid.broker.log()
 
 
 def test_old_logs_go_when_they_take_a_tenth_of_the_disk(grid, small_disk):

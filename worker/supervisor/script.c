@@ -59,7 +59,9 @@ static bool place_in_own_folder(struct task *task, const char *name)
 /* The worker's folder is closed to the job, so the script goes to a private temporary one. */
 static bool place_in_temporary_folder(struct task *task, const char *name, struct error *error)
 {
-    static const char *const places[] = {"/var/tmp", "/tmp"};
+    const char *of_worker = getenv("TMPDIR");
+    const char *places[] = {of_worker && *of_worker == '/' ? of_worker : "/var/tmp", "/var/tmp",
+                            "/tmp"};
 
     for (size_t i = 0; i < ARRAY_LEN(places) && !*task->script_folder.text; i++) {
         task->script_folder =
