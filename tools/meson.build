@@ -58,7 +58,7 @@ submitting_lib = static_library('submitting',
   'gpool/fetch_report.c',
   'gpool/command.c', 'gpool/fetch.c', 'gpool/follow.c', 'gpool/run.c', 'gpool/shell.c',
   'gpool/await.c',
-  'gpool/group_counts.c', 'gpool/input.c', 'gpool/interactive.c', 'gpool/submit.c',
+  'gpool/destination.c', 'gpool/group_counts.c', 'gpool/input.c', 'gpool/interactive.c', 'gpool/submit.c',
   dependencies: [parcels, jansson])
 
 gpool_sources = files('daemons/up_settings.c',

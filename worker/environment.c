@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -286,4 +287,16 @@ struct soft_limits environment_limits(const JobContext *context)
         limits.values[resource] = context->limits[i]->value;
     }
     return limits;
+}
+
+/*
+ * A guest's files are closed to the node's own users. A private copy is closed to them anyway, so
+ * the files in it get the modes that they would have on any other node.
+ */
+mode_t environment_umask(const struct admitted *job)
+{
+    mode_t others = S_IRWXG | S_IRWXO;
+    bool runs_in_copy = job->spec->is_portable && job->context->parcel;
+
+    return job->account->is_guest && !runs_in_copy ? others : job->context->umask & others;
 }

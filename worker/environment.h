@@ -26,3 +26,4 @@ uint32_t environment_write(struct buffer *order, const struct occasion *at);
 bool environment_wants_port(const JobSpec *spec);
 /* The submitter's resource limits. The context must have passed context_validate. */
 struct soft_limits environment_limits(const JobContext *context);
+mode_t environment_umask(const struct admitted *job);

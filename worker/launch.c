@@ -231,8 +231,7 @@ static struct order_header header_for(const Assignment *assignment, const struct
         .uid = job->account->uid,
         .gid = job->account->gid,
         .group_count = (uint32_t)job->account->group_count,
-        /* A guest's files are closed to the node's own users. */
-        .umask = job->account->is_guest ? S_IRWXG | S_IRWXO : job->context->umask,
+        .umask = environment_umask(job),
         .limits = environment_limits(job->context),
         .time_limit_s = spec->resources->time_limit_s ? spec->resources->time_limit_s
                         : assignment->terms           ? assignment->terms->time_limit_s

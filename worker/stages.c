@@ -14,6 +14,7 @@
 #include "proto/files/paths_request.h"
 #include "proto/job_request.h"
 #include "worker/attempt.h"
+#include "worker/environment.h"
 #include "worker/health.h"
 #include "worker/launch.h"
 #include "worker/stager/order.h"
@@ -179,8 +180,7 @@ const StageOrder *stages_plan(const struct worker *worker, struct arena *arena,
     order->gid = job->account->gid;
     order->groups = job->account->groups;
     order->n_groups = (size_t)job->account->group_count;
-    order->umask =
-        job->account->is_guest ? S_IRWXG | S_IRWXO : context->umask & (S_IRWXG | S_IRWXO);
+    order->umask = environment_umask(job);
     order->user_key = job->user->key;
     order->parcel = context->parcel;
     order->directory = job->spec->directory.len ? job->spec->directory : context->directory;

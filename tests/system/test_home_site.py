@@ -2,13 +2,15 @@
 
 import os
 import re
+import signal
 
 import pytest
 
+from grid import PATIENCE_S
 from peer import Client, Keys, membership, signed_job
 
 OF_THE_NODE = re.compile(
-    "GPOOL_(JOB|NODE|CPUS|MEM|RUN|GPU|ARRAY)|SLURM|CUDA_|(PET_)?MASTER_PORT|HOSTNAME|_$")
+    "GPOOL_(JOB|NODE|CPUS|MEM|RUN|GPU|ARRAY)|SLURM|CUDA_|(PET_)?MASTER_PORT|HOSTNAME|HOME|_$")
 
 
 @pytest.fixture
@@ -41,6 +43,23 @@ def test_every_way_of_submitting_stays_at_home(grid, ann):
     assert ann.show(ann.submit("-G", 1, "--", "true"))["state"] == "PENDING"
     for elsewhere in ["-G", "l40:1"], ["-p", "l40"], ["-w", "far@b"]:
         ann.refused("submit", *elsewhere, "--", "true")
+
+
+def test_run_says_where_a_job_went_before_it_ends(grid, lab, ann):
+    assert "went to" not in ann.run("run", "--", "true").stderr
+    said = ann.run("run", "--site", "any", "-G", "t4:1", "--", "true").stderr
+    assert said.count("went to") == 1 and "job 2 went to node near, at site home" in said
+
+    lab.run("admin", "drain", "far")
+    cancelled, kept = (ann.start("run", "--site", "b", "--", "sleep", 600) for _ in range(2))
+    for run in cancelled, kept:
+        assert any("is waiting" in line for line in run.stderr)
+    cancelled.terminate()
+    assert cancelled.wait(PATIENCE_S) == 128 + signal.SIGTERM
+    lab.run("admin", "resume", "far")
+    assert "went to node far, at site b" in kept.stderr.readline()
+    running, = ann.json("queue")
+    assert "far, at site b" in ann.run("show", running["id"]).stdout
 
 
 def test_the_variable_is_only_a_default(grid, ann):
@@ -86,8 +105,7 @@ def test_each_line_of_a_batch_has_its_own_rule(grid, ann):
 
 
 def test_a_job_signed_without_sites_may_run_at_any(grid, ann):
-    job = signed_job(Keys.load(ann.home), membership(ann.home).grid.broker_key, grid.work,
-                     "/bin/true")
+    job = signed_job(Keys.load(ann.home), membership(ann.home).grid.broker_key, b"/", "/bin/true")
     grid.operator.run("admin", "drain", "near")
     assert ann.ended(Client.greeted(ann.home).ask(submit=job).submitted.id)["site"] == "b"
 

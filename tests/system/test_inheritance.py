@@ -61,3 +61,15 @@ def test_tmpdir_is_made_or_replaced(grid, me):
     for unusable in grid.work / "absent/below", grid.work / "file":
         result = me.run("run", "--", "printenv", "TMPDIR", env={"TMPDIR": str(unusable)})
         assert result.stdout == "/tmp\n" and f"{unusable} cannot be used" in result.stderr
+
+
+@pytest.mark.usefixtures("needs_root")
+def test_a_guests_copy_has_the_modes_that_it_would_have_at_home(grid, lab):
+    grid.worker.stop()
+    grid.worker.args[grid.worker.args.index("--run-as"):] = ["--guests", "71100-71101"]
+    grid.worker.start()
+    (grid.work / "sent").touch()
+    (grid.work / "sent").chmod(0o644)
+    assert submit_under(grid.operator, "umask 022", "umask; stat -c %a sent .", "--site", "b",
+                        "--send", "sent") == ["0022", "644", "700"]
+    assert submit_under(grid.operator, "umask 022", "umask", "--site", "b") == ["0077"]

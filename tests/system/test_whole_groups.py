@@ -10,6 +10,9 @@ def test_show_counts_the_jobs_by_state(me):
     assert (shown["state"], shown["counts"]) == ("COMPLETED", {"COMPLETED": 9, "FAILED": 3})
     text = me.run("show", batch).stdout
     assert "9 COMPLETED, 3 FAILED" in text and "1_3 1_7 1_11" in text
+    summary = "batch 1 has 12 jobs: 9 COMPLETED, 3 FAILED; not completed: 1_3 1_7 1_11"
+    assert summary in me.run("why", batch).stdout and summary in me.run("logs", batch).stderr
+    assert me.run("logs", f"{batch}_0").stderr == me.run("logs", batch + 1).stderr == ""
     assert [me.show(one)["counts"] for one in (f"{batch}_0", batch + 1)] == [None, None]
     assert me.slurm("scontrol", "show", "job", batch).stdout.count("JobState=FAILED") == 3
 

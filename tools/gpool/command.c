@@ -28,6 +28,16 @@ const Message *context_ask(struct context *context, const Message *request,
     return client ? client_ask(client, &context->arena, request, expected, &context->error) : NULL;
 }
 
+const JobInfo *context_show(struct context *context, struct arena *arena, JobRef *ref)
+{
+    const Message *reply = client_ask(&context->client, arena, MESSAGE_OF(SHOW, show, ref),
+                                      MESSAGE__BODY_JOBS, &context->error);
+
+    return reply && reply->jobs->n_jobs && job_info_is_whole(reply->jobs->jobs[0])
+               ? reply->jobs->jobs[0]
+               : NULL;
+}
+
 void context_mark_seen(struct context *context, JobSpan *span)
 {
     /* If this is lost, a failure is merely reported twice. */

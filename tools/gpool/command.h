@@ -31,6 +31,8 @@ command command_setup;
 struct client *context_client(struct context *context);
 const Message *context_ask(struct context *context, const Message *request,
                            Message__BodyCase expected);
+/* One job in full, or NULL on failure. The client must be open. */
+const JobInfo *context_show(struct context *context, struct arena *arena, JobRef *ref);
 /* Tells the broker that these jobs' failures are reported, so that `wait --all` leaves them out. */
 void context_mark_seen(struct context *context, JobSpan *span);
 bool context_cancel(struct context *context, JobRef *ref);

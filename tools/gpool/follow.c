@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/lost_output.h"
+#include "tools/gpool/group_counts.h"
 
 /* The job has moved on, so the node of an earlier attempt gets only the time of a restart. */
 #define EARLIER_NODE_PATIENCE_US (30 * SECOND_US)
@@ -182,6 +183,7 @@ int command_logs(struct context *context, int argc, char **argv)
              (strstr(record->reason, OUTPUT_IS_INCOMPLETE) ||
               (!follow.offsets[STREAM_OUT] && !follow.offsets[STREAM_ERR])))
         job_log_ending(follow.job);
+    group_counts_mention_log(context, &ref, follow.job);
     return follow.is_incomplete ||
                    (record && strstr(record->reason, OUTPUT_LOG_NAME OUTPUT_IS_INCOMPLETE))
                ? EXIT_FAILURE

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/units.h"
+#include "base/log.h"
 
 static void count_job(const JobInfo *job, struct group_counts *counts)
 {
@@ -27,7 +27,6 @@ bool group_counts_fetch(struct context *context, const JobRef *ref, const JobInf
     if (ref->has_index || ref->id != job->group_id)
         return true;
     counts->id = query.from_id = job->group_id;
-    counts->size = job->group_size;
     query.last_id = job->group_id + job->group_size - 1;
     query.finished_too = true;
     while (query.from_id) {
@@ -70,14 +69,6 @@ const char *group_counts_unsuccessful(struct arena *arena, const struct group_co
                : text;
 }
 
-const char *group_counts_sentence(struct arena *arena, const struct group_counts *counts)
-{
-    return arena_printf(arena, "%" PRIu64 " has %u job%s: %s%s%s", counts->id, counts->size,
-                        plural(counts->size), group_counts_text(arena, counts),
-                        counts->unsuccessful ? "; not completed: " : "",
-                        group_counts_unsuccessful(arena, counts));
-}
-
 json_t *group_counts_json(const struct group_counts *counts)
 {
     json_t *out = counts->id ? json_object() : json_null();
@@ -86,4 +77,37 @@ json_t *group_counts_json(const struct group_counts *counts)
         if (counts->by_state[state])
             json_set(out, job_state_name(state), json_integer(counts->by_state[state]));
     return out;
+}
+
+/* Returns NULL unless `ref` means a group of several jobs, and they could be counted. */
+static const char *summary_of(struct context *context, const JobRef *ref, const JobInfo *job)
+{
+    struct arena *arena = &context->arena;
+    struct group_counts counts;
+
+    if (job->group_size < 2 || !group_counts_fetch(context, ref, job, &counts) || !counts.id)
+        return NULL;
+    return arena_printf(
+        arena, "%s %" PRIu64 " has %u jobs: %s%s%s", job->in_array ? "array" : "batch", counts.id,
+        job->group_size, group_counts_text(arena, &counts),
+        counts.unsuccessful ? "; not completed: " : "", group_counts_unsuccessful(arena, &counts));
+}
+
+void group_counts_print(struct context *context, const JobRef *ref, const JobInfo *job)
+{
+    const char *summary = summary_of(context, ref, job);
+
+    if (summary)
+        printf("The whole %s.\n", summary);
+}
+
+void group_counts_mention_log(struct context *context, JobRef *ref, const JobInfo *job)
+{
+    if (!job && !ref->has_index)
+        job = context_show(context, &context->arena, ref);
+
+    const char *summary = job ? summary_of(context, ref, job) : NULL;
+
+    if (summary)
+        log_line("this is the log of %" PRIu64 "_%u only; %s", job->group_id, job->index, summary);
 }

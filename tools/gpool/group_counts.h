@@ -12,7 +12,6 @@ enum {
 
 struct group_counts {
     uint64_t id; /* of the array or batch; 0 if one job was asked for */
-    uint32_t size;
     uint32_t by_state[GROUP_STATE_COUNT];
     uint32_t unsuccessful; /* the jobs that ended in any other way than COMPLETED */
     uint32_t unsuccessful_indices[GROUP_MOST_NAMED];
@@ -25,7 +24,10 @@ bool group_counts_fetch(struct context *context, const JobRef *ref, const JobInf
 const char *group_counts_text(struct arena *arena, const struct group_counts *counts);
 /* The first of the unsuccessful jobs, like "12_3 12_7"; empty if there is none. */
 const char *group_counts_unsuccessful(struct arena *arena, const struct group_counts *counts);
-/* Those two in a sentence. */
-const char *group_counts_sentence(struct arena *arena, const struct group_counts *counts);
 /* An object with the states that occur as its keys, or null. */
 json_t *group_counts_json(const struct group_counts *counts);
+
+/* These two add the counts to what a command has said of one job, if `ref` means a whole group. */
+void group_counts_print(struct context *context, const JobRef *ref, const JobInfo *job);
+/* This one writes to standard error. `job` may be NULL. */
+void group_counts_mention_log(struct context *context, JobRef *ref, const JobInfo *job);

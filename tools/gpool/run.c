@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/standard_streams.h"
 #include "proto/lost_output.h"
+#include "tools/gpool/destination.h"
 #include "tools/gpool/fetch.h"
 #include "tools/gpool/follow.h"
 #include "tools/gpool/input.h"
@@ -34,10 +35,9 @@ static const struct usage run_usage = {
 
 static void mention_waiting(struct context *context, JobRef *ref)
 {
-    const Message *reply = context_ask(context, MESSAGE_OF(SHOW, show, ref), MESSAGE__BODY_JOBS);
-    const JobInfo *job = reply && reply->jobs->n_jobs ? reply->jobs->jobs[0] : NULL;
+    const JobInfo *job = context_show(context, &context->arena, ref);
 
-    if (job_info_is_whole(job) && job->record->state == JOB_STATE__PENDING)
+    if (job && job->record->state == JOB_STATE__PENDING)
         log_line("job %" PRIu64 " is waiting (%s); Ctrl-C cancels it", job->id,
                  job->record->reason);
 }
@@ -107,6 +107,7 @@ static int watch_job(struct context *context, const JobSpec *spec, JobRef *ref, 
     mention_waiting(context, ref);
     context->client.interrupt_fd = signals_fd;
 
+    const JobInfo *placed = spec->is_portable ? destination_await(context, ref) : NULL;
     bool is_joined = spec->terminal
                          ? terminal_attach(context, ref)
                          : !spec->takes_input || input_sender_start(&sender, context, ref);
@@ -120,6 +121,8 @@ static int watch_job(struct context *context, const JobSpec *spec, JobRef *ref, 
         cancelled = context_cancel(context, ref);
         finished = cancelled && !follow.output_failed && follow_log(context, &follow);
     }
+    if (follow.job && spec->is_portable)
+        destination_mention(follow.job, placed);
     if (finished && follow.job) {
         int status = exit_status(context, follow.job, signal);
         const JobRecord *record = follow.job->record;

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "tools/gpool/command.h"
+#include "tools/gpool/group_counts.h"
 #include "tools/print/json.h"
 
 static const char *headline(struct arena *arena, const JobInfo *job)
@@ -77,6 +78,8 @@ int command_why(struct context *context, int argc, char **argv)
         return EXIT_SUCCESS;
     }
     print_text_line(headline(&context->arena, why->job));
+    if (why->job->record->state != JOB_STATE__PENDING)
+        group_counts_print(context, &ref, why->job);
     for (size_t i = 0; i < why->n_lines; i++)
         print_text_line(why->lines[i]);
     if (why->job->n_turn)
