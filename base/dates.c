@@ -99,12 +99,22 @@ struct period period_around(enum period_unit unit, int64_t moment_us)
     return period;
 }
 
-struct short_text format_moment(int64_t moment_us)
+static struct short_text format_as(const char *format, int64_t moment_us)
 {
     struct short_text out = {"?"};
     struct tm parts;
 
     if (localtime_r(&(time_t){moment_us / SECOND_US}, &parts))
-        strftime(out.text, sizeof(out.text), "%Y-%m-%d %H:%M:%S", &parts);
+        strftime(out.text, sizeof(out.text), format, &parts);
     return out;
+}
+
+struct short_text format_moment(int64_t moment_us)
+{
+    return format_as("%F %T", moment_us);
+}
+
+struct short_text format_zoned_moment(int64_t moment_us)
+{
+    return format_as("%F %T %Z", moment_us);
 }

@@ -17,6 +17,8 @@ bool parse_moment_us(const char *text, enum tense tense, int64_t now_us, int64_t
                      struct error *error);
 /* 2027-03-01 14:30:15 */
 struct short_text format_moment(int64_t moment_us);
+/* 2027-03-01 14:30:15 CET, for a reader who may be in another time zone than this process. */
+struct short_text format_zoned_moment(int64_t moment_us);
 
 enum period_unit {
     PERIOD_DAY,

@@ -124,7 +124,8 @@ static bool add_booking(struct broker *broker, const struct session *session,
     store_save(broker->store, TABLE_BOOKINGS, key_of_text(booking->name), booking);
     books_note_action(broker, session, "made reservation %s for %s, from %s to %s", booking->name,
                       *booking->users ? booking->users : "maintenance",
-                      format_moment(booking->start_us).text, format_moment(booking->end_us).text);
+                      format_zoned_moment(booking->start_us).text,
+                      format_zoned_moment(booking->end_us).text);
     reply->bookings = (Booking **)&order->booking;
     reply->n_bookings = 1;
     if (!order->gpus && booking->n_nodes < node_list_size(order->nodes))

@@ -8,6 +8,7 @@
 #include "base/dates.h"
 #include "broker/core/billing.h"
 #include "broker/core/gates.h"
+#include "broker/core/other_sites.h"
 #include "broker/core/quotas.h"
 #include "broker/dependencies.h"
 #include "broker/deputies.h"
@@ -65,7 +66,7 @@ static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
     if (spec->deadline_us &&
         spec->deadline_us < broker->now_us + spec->resources->time_limit_s * SECOND_US)
         return FAIL(error, "the job cannot end by its deadline, %s; give a later one%s",
-                    format_moment(spec->deadline_us).text,
+                    format_zoned_moment(spec->deadline_us).text,
                     spec->resources->time_limit_s ? ", or lower -t" : "");
 
     struct job_order order = core_order(&broker->core, spec, &intake->origin);
@@ -78,9 +79,14 @@ static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
         strcasecmp(spec->resources->account,
                    queue_user(&broker->core.queue, intake->origin.user_id)->name) != 0;
     intake->wants_mail |= spec->mail != NULL;
-    return core_may_submit(&broker->core, intake->origin.user_id, &order, spec_task_count(spec),
-                           &intake->tally, error) &&
-           dependencies_plan(broker, spec, intake->job_count - spec_task_count(spec),
+    if (!core_may_submit(&broker->core, intake->origin.user_id, &order, spec_task_count(spec),
+                         &intake->tally, error)) {
+        if (!intake->only_site)
+            other_sites_advise(&broker->core, intake->origin.user_id, order.demand, broker->now_us,
+                               error);
+        return false;
+    }
+    return dependencies_plan(broker, spec, intake->job_count - spec_task_count(spec),
                              &intake->gates, error);
 }
 
@@ -195,6 +201,7 @@ static const char *warning_for(struct broker *broker, uint64_t id)
 {
     struct core *core = &broker->core;
     struct job *job = core_job(core, id);
+    struct error misfit;
 
     if (!tree_size(&core->cluster.nodes))
         return "no worker has joined yet, so the job waits for one that can hold it";
@@ -203,6 +210,8 @@ static const char *warning_for(struct broker *broker, uint64_t id)
                             gates_cause(core, &broker->arena, job));
     if (!job)
         return "";
+    if (other_sites_explain_misfit(core, job, broker->now_us, &misfit))
+        return arena_printf(&broker->arena, "the job waits, since %s", misfit.text);
     if (job->phase == PHASE_WAITING) {
         const char *reason = core_reach_reason(core, job, broker->now_us);
 

@@ -1,7 +1,7 @@
 #include "broker/jobs.h"
 
-#include "broker/disk.h"
 #include "broker/job_access.h"
+#include "broker/listings.h"
 #include "proto/job_spec.h"
 
 /* A listing goes out in pages, so that it never holds up a dispatch for long. */
@@ -145,11 +145,9 @@ void handle_why(struct broker *broker, struct session *session, const Message *m
     struct job_range range;
     uint64_t id;
 
-    if (!jobs_resolve(broker, session, message->why, "ask about", &range))
+    if (!jobs_resolve(broker, session, message->why, "ask about", &range) ||
+        !listings_prepare(broker, session))
         return;
-    if (disk_allows_starts(broker))
-        core_schedule(&broker->core, broker->now_us);
-    broker_apply(broker);
     /* Of an array or batch, the first that waits. */
     for (id = range.first; id < range.first + range.count; id++)
         if (core_job(&broker->core, id) && !core_job(&broker->core, id)->run)

@@ -8,6 +8,7 @@ config = declare_dependency(link_with: config_lib, dependencies: [core, inih])
 
 broker_needs = [config, parcels, proto, store, threads]
 broker_lib = static_library('broker',
+  'account_checks.c',
   'allowance.c', 'backlog.c', 'backups.c', 'bookings.c', 'books.c', 'bulletin.c', 'charters.c',
   'check.c', 'controls.c', 'dependencies.c', 'depot.c', 'depot_room.c', 'depot_shelves.c',
   'depot_stock.c', 'deputies.c', 'describer.c', 'digests.c', 'disk.c',

@@ -177,6 +177,7 @@ void handle_registration(struct broker *broker, struct session *session, const M
     if (earlier && earlier != session)
         broker_hang_up(broker, earlier, "it connected again");
     session->instance = registration->instance;
+    session->may_lack_accounts = registration->may_lack_accounts;
     session_set_registered(&broker->sessions, session, true);
     nodes_file(broker, worker, inventory);
     compare_drains(broker, worker, registration->drain);

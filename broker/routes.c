@@ -1,5 +1,6 @@
 /* Which role may send what, and who handles it. What is not in the table is refused. */
 #include "base/clock.h"
+#include "broker/account_checks.h"
 #include "broker/backups.h"
 #include "broker/bookings.h"
 #include "broker/books.h"
@@ -106,6 +107,7 @@ static const struct {
     [MESSAGE__BODY_REGISTRATION] = {ARRIVING_WORKER | WORKER, handle_registration},
     [MESSAGE__BODY_RECALL] = {ARRIVING_WORKER, handle_recall, true},
     [MESSAGE__BODY_REPORT] = {WORKER, handle_report, true},
+    [MESSAGE__BODY_CHECK_ACCOUNT] = {WORKER, handle_check_account, true},
     [MESSAGE__BODY_OUTCOME] = {WORKER, handle_outcome, true},
     [MESSAGE__BODY_LOG] = {WORKER, handle_log, true},
 };

@@ -77,6 +77,8 @@ struct session {
     int64_t heard_us;
     bool registered;   /* a worker whose node is up */
     uint64_t instance; /* of that worker */
+    bool may_lack_accounts;
+    struct account_check *account_checks; /* in `arena`; see account_checks.h */
     bool has_mail, closing;
     VEC(AttemptId) unsent_starts;
     struct pending pending;

@@ -22,6 +22,7 @@ test('unit', executable('unit-tests',
   'unit/test_proto.c', 'unit/test_search.c',
   'unit/test_rule_properties.c', 'unit/test_schedule.c',
   'unit/test_schedule_properties.c', 'unit/test_store.c', 'unit/test_tasks.c',
+  'unit/test_availability.c', 'unit/test_headroom.c',
   'unit/test_flow.c', 'unit/test_slurm.c', 'unit/test_terms.c',
   dependencies: [caller, core, dependency('criterion'), simulator, worker, zmq]), timeout: 300)
 

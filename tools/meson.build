@@ -22,7 +22,7 @@ map_sources = files('tasks/map.c', 'tasks/map_input.c', 'tasks/map_stats.c')
 
 # What `gpool` and the programs that it runs print with.
 printing_lib = static_library('printing',
-  'print/json.c', 'print/json_out.c', 'print/menu.c', 'print/table.c',
+  'print/access.c', 'print/json.c', 'print/json_out.c', 'print/menu.c', 'print/table.c',
   dependencies: [proto, jansson])
 printing = declare_dependency(link_with: printing_lib, dependencies: [client, jansson])
 

@@ -217,6 +217,15 @@ bool admission_is_lent_now(const struct admitted *job, const Assignment *assignm
            FAIL(error, "by its clock it is not lent now, or not for so long");
 }
 
+void admission_answer_check(struct admission *admission, AccountCheck *check)
+{
+    struct vouched trial = {0};
+
+    check->has_account = check->user && !renew(admission, &trial, check->user, &(struct error){""});
+    check->user = NULL;
+    arena_free(&trial.arena);
+}
+
 void admission_hear_charter(struct admission *admission, const char *state,
                             const SignedCharter *sealed)
 {

@@ -50,4 +50,6 @@ bool admission_is_lent_now(const struct admitted *job, const Assignment *assignm
 /* Takes a newer charter of the worker's site. */
 void admission_hear_charter(struct admission *admission, const char *state,
                             const SignedCharter *sealed);
+/* Turns the broker's question into its answer. */
+void admission_answer_check(struct admission *admission, AccountCheck *check);
 void admission_free(struct admission *admission);

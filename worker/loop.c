@@ -73,6 +73,10 @@ static void handle(struct worker *worker, const Message *message)
     case MESSAGE__BODY_CHARTER:
         admission_hear_charter(&worker->admission, worker->state.text, message->charter);
         break;
+    case MESSAGE__BODY_CHECK_ACCOUNT:
+        admission_answer_check(&worker->admission, message->check_account);
+        link_send(&worker->link, message);
+        break;
     case MESSAGE__BODY_KNOCK:
         knocks_hear(worker, message->knock);
         break;

@@ -29,6 +29,7 @@ static void recall_held(struct worker *worker, struct arena *arena, const struct
 void registration_send(struct worker *worker, const Welcome *welcome)
 {
     const struct kept_charter *charter = &worker->admission.charter;
+    const struct account_rules *rules = &worker->admission.rules;
     uint64_t recall_from_id = welcome->recall_from_id;
     Registration registration = REGISTRATION__INIT;
     struct arena arena = {0};
@@ -53,6 +54,7 @@ void registration_send(struct worker *worker, const Welcome *welcome)
     registration.condition = health_condition(worker, &arena);
     registration.drain = ledger_load_drain(worker->ledger, &arena);
     registration.instance = worker->instance;
+    registration.may_lack_accounts = !rules->run_as && !rules->guests.first;
     if (charter->terms->version > charter_read(&arena, welcome->charter)->version)
         registration.charter = charter->file->newest;
     link_send(&worker->link, MESSAGE_OF(REGISTRATION, registration, &registration));

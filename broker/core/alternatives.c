@@ -4,10 +4,13 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "broker/core/headroom.h"
+#include "broker/core/other_sites.h"
 #include "broker/core/quotas.h"
 
 enum {
-    MOST_ALTERNATIVES = 4,
+    MOST_OTHER_SITES = 4,
+    MOST_ALTERNATIVES = 4 + MOST_OTHER_SITES,
     MINUTE_S = 60,
     LONGEST_TRIED_MINUTES = 30 * 24 * 60
 };
@@ -20,12 +23,21 @@ struct search {
     struct spot spot; /* of the last that would start */
 };
 
+static bool starts_now(const struct ask *ask, struct spot *spot)
+{
+    if (quotas_binding(ask))
+        return false;
+    VEC_EACH (offer, ask->demand->offers)
+        if (fit_now(ask, offer->pool, spot))
+            return true;
+    return false;
+}
+
 static bool would_start(struct search *search, const Resources *wanted)
 {
     struct core *core = search->core;
     struct demand *demand = demand_get(&core->demands, wanted, search->ask->demand->reach);
     struct ask ask = *search->ask;
-    bool starts = false;
 
     ask.demand = demand;
     demand_resolve(&core->demands, demand);
@@ -33,9 +45,10 @@ static bool would_start(struct search *search, const Resources *wanted)
     if (!demand->absences.len)
         VEC_EACH (absence, search->ask->demand->absences)
             VEC_PUSH(demand->absences, *absence);
-    if (!quotas_binding(&ask))
-        VEC_EACH (offer, demand->offers)
-            starts = starts || fit_now(&ask, offer->pool, &search->spot);
+    ask.headroom = headroom_choose(&core->cluster, demand, ask);
+
+    bool starts = starts_now(&ask, &search->spot);
+
     demand_release(&core->demands, demand);
     return starts;
 }
@@ -141,6 +154,15 @@ static void offer_elsewhere(struct search *search, Resources wanted)
                                         dropped, name));
 }
 
+static void offer_site(void *context, const char *site, const struct ask *there)
+{
+    struct search *search = context;
+
+    if (search->out->n_would_start < MOST_OTHER_SITES && starts_now(there, &search->spot))
+        search->out->would_start[search->out->n_would_start++] =
+            arena_printf(search->arena, "--site %s", site);
+}
+
 void alternatives_find(struct core *core, const struct ask *ask, struct arena *arena,
                        Explanation *out)
 {
@@ -150,6 +172,7 @@ void alternatives_find(struct core *core, const struct ask *ask, struct arena *a
     out->would_start = ARENA_ARRAY(arena, char *, MOST_ALTERNATIVES);
     if (would_start(&search, &wanted))
         return;
+    other_sites_each(core, ask, offer_site, &search);
     offer_shorter(&search, wanted);
     offer_trimmed(&search, wanted, "");
     offer_fewer_gpus(&search, wanted);

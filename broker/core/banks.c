@@ -22,6 +22,11 @@ struct amount amount_least(struct amount a, struct amount b)
     return (struct amount){MIN(a.gpus, b.gpus), MIN(a.cpus, b.cpus), MIN(a.mem_mib, b.mem_mib)};
 }
 
+struct amount amount_most(struct amount a, struct amount b)
+{
+    return (struct amount){MAX(a.gpus, b.gpus), MAX(a.cpus, b.cpus), MAX(a.mem_mib, b.mem_mib)};
+}
+
 bool amount_covers(struct amount have, struct amount need)
 {
     return have.gpus >= need.gpus && have.cpus >= need.cpus && have.mem_mib >= need.mem_mib;
@@ -54,6 +59,13 @@ struct bank *pool_seek(const struct pool *pool, int64_t free_gpus, int64_t free_
     struct bank probe = {.node = &lowest, .free_gpus = free_gpus, .free_cpus = free_cpus};
 
     return TREE_ITEM(tree_seek(&pool->open, &probe.in_open, banks_by_free), struct bank, in_open);
+}
+
+const struct partition *pool_first_partition(const struct pool *pool, const struct rules *rules)
+{
+    static const struct partition none = {"", "", ""};
+
+    return pool->partitions ? &rules->partitions.items[__builtin_ctzll(pool->partitions)] : &none;
 }
 
 void bank_unfile(struct bank *bank)

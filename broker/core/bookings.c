@@ -106,10 +106,7 @@ static struct amount withhold(const struct ask *ask, const struct bank *bank, in
             if (holds_at(booked->booking, MAX(first->booking->start_us, start_us)) &&
                 !admits(booked->booking, ask, ask->user))
                 VEC_PUSH(all, (struct debt){booked, booked->part->gpus});
-
-        struct amount then = unpaid(ask, bank, &all, runs_at_us, SHARE_HALF);
-
-        most = amount_minus(amount_plus(most, then), amount_least(most, then));
+        most = amount_most(most, unpaid(ask, bank, &all, runs_at_us, SHARE_HALF));
     }
     return most;
 }

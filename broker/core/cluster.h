@@ -26,6 +26,7 @@ struct reservation {
     int64_t until_us;        /* a job that ends by then delays nothing */
     struct amount spare;     /* what the others may still take */
     const struct user *user; /* whose it is, or NULL */
+    struct amount headroom;  /* what jobs with GPUs may take beside `spare`; see headroom.h */
 };
 
 enum pool_kind {
@@ -156,6 +157,7 @@ void cluster_review_node(struct cluster *cluster, struct node *node);
 struct amount amount_plus(struct amount a, struct amount b);
 struct amount amount_minus(struct amount a, struct amount b);
 struct amount amount_least(struct amount a, struct amount b);
+struct amount amount_most(struct amount a, struct amount b);
 bool amount_covers(struct amount have, struct amount need);
 
 struct amount bank_total(const struct bank *bank);
@@ -170,6 +172,8 @@ void bank_unfile(struct bank *bank);
 void node_refile(struct node *node);
 /* NULL if the node has none there. */
 struct bank *node_bank(const struct node *node, const struct pool *pool);
+/* The first partition that has the pool; one without a name or any rule if none does. */
+const struct partition *pool_first_partition(const struct pool *pool, const struct rules *rules);
 /* The first open bank that sorts at or after this many free GPUs and cores. */
 struct bank *pool_seek(const struct pool *pool, int64_t free_gpus, int64_t free_cpus);
 

@@ -49,7 +49,7 @@ static void expire(struct core *core, struct job *job, int64_t now_us)
     job_cancel_waiting(core, job,
                        arena_printf(&core->effects_arena,
                                     "it could no longer end by its deadline, %s",
-                                    format_moment(job->deadline_us).text),
+                                    format_zoned_moment(job->deadline_us).text),
                        now_us);
 }
 

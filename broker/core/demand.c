@@ -46,7 +46,7 @@ struct demand *demand_get(struct demands *demands, const Resources *wanted, cons
         demand->reach = codec_clone(&arena, reach);
         demand->origin = *reach->origin ? sites_get(&demands->cluster->sites, reach->origin) : NULL;
         demand->arena = arena;
-        demand->types_version = demand->nodes_version = UINT64_MAX;
+        demand->types_version = demand->nodes_version = demand->headroom_version = UINT64_MAX;
         take_rules(demands->rules, demand);
         HASH_ADD_KEYPTR(hh, demands->table, packed.data, packed.len, demand);
     }

@@ -36,8 +36,9 @@ struct offer {
 struct bar {
     uint32_t node_id;
     int64_t until_us;
-    bool is_firm;     /* even if no other node could hold the job */
-    bool is_for_room; /* see travel_note_no_room */
+    bool is_firm;        /* even if no other node could hold the job */
+    bool is_for_room;    /* see travel_note_no_room */
+    bool has_no_account; /* the node's worker has said that it has none for the user */
 };
 
 struct demand {
@@ -57,7 +58,10 @@ struct demand {
     bool is_personal; /* a loan is for some of its site's users only */
     bool servable;    /* by an open node, as of `nodes_version` */
     uint64_t nodes_version;
-    struct kind *kind; /* the queue's */
+    bool fits_beside_headroom; /* on an open node, as of `headroom_version` */
+    uint64_t headroom_version;
+    int64_t last_start_us; /* of a job that asks for this */
+    struct kind *kind;     /* the queue's */
     UT_hash_handle hh;
 };
 
@@ -95,6 +99,7 @@ bool demand_suits(const struct demand *demand, const struct partition *partition
 /* Whether -p leaves this partition open to it; `model` is of the GPUs in question, or NULL. */
 bool demand_allows_partition(const struct demands *demands, const struct demand *demand,
                              const struct partition *partition, const char *model);
+bool demand_allows_site(const struct demand *demand, const struct site *site);
 /* Whether its lists of nodes and its constraint leave this bank open to it. */
 bool demand_accepts(const struct demand *demand, const struct bank *bank);
 /* In thousandths of a GPU. A job without GPUs weighs a tenth of one for each core. */

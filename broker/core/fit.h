@@ -12,6 +12,13 @@ enum round {
     ROUND_SECOND
 };
 
+/* For how many of a node's unused GPUs a job leaves cores and memory. See headroom.h. */
+enum headroom {
+    HEADROOM_NONE,
+    HEADROOM_ONE_GPU, /* until one of the node's GPUs has a job, and only where it fits beside it */
+    HEADROOM_ALL_GPUS
+};
+
 /* A job as the scheduler tries it. Its demand must be resolved. */
 struct ask {
     const struct demand *demand;
@@ -26,6 +33,8 @@ struct ask {
     enum round round;
     const struct run_times *learned; /* or NULL */
     struct bank *only_bank;          /* where a plan has put it, or NULL */
+    enum headroom headroom;
+    int64_t waits_since_us; /* its submission, or the last start of a job that asks for the same */
 };
 
 struct spot {
@@ -40,6 +49,12 @@ int64_t ask_expected_end_us(const struct ask *ask, const struct bank *bank);
 bool ask_allows(const struct ask *ask, const struct bank *bank);
 /* Whether only other jobs can be in the way there. */
 bool ask_can_await(const struct ask *ask, const struct bank *bank);
+/* What it must leave there for bookings and as headroom, if it starts then. For `growth`, see
+ * headroom.h. */
+struct amount ask_must_leave(const struct ask *ask, const struct bank *bank, int64_t start_us,
+                             struct amount growth);
+/* What is free there now, less that. */
+struct amount ask_free(const struct ask *ask, const struct bank *bank);
 /* What it could take there now, around the reservations and bookings. */
 struct amount ask_room(const struct ask *ask, const struct bank *bank);
 /* The tightest bank of the pool, among those that would delay it least, where the job can start

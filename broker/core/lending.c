@@ -7,6 +7,11 @@
 #include "proto/codec.h"
 #include "proto/inventory.h"
 
+bool lending_comes_second(const struct site *borrower, const struct site *lender)
+{
+    return lender != borrower && lender->is_wanted;
+}
+
 static bool is_in_round(const struct ask *ask, const struct offer *offer)
 {
     bool comes_second = offer->is_abroad && offer->pool->site->is_wanted;
@@ -74,7 +79,7 @@ const char *lending_describe(struct arena *arena, const struct ask *ask, const s
     switch (lending_denies_bank(ask, bank)) {
     case DENIAL_UNTRUSTED:
         return arena_printf(arena,
-                            "closed to it, since site %s does not trust site %s; an operator of %s "
+                            "not lent, since site %s does not trust site %s; an operator of %s "
                             "can run 'gpool admin trust %s'",
                             lender, borrower, lender, borrower);
     case DENIAL_NO_SANDBOX:
@@ -85,11 +90,12 @@ const char *lending_describe(struct arena *arena, const struct ask *ask, const s
     case DENIAL_NOT_PREEMPTIBLE:
         return "lent only to jobs with --preemptible";
     case DENIAL_CLOSED:
-        return arena_printf(arena, "not lent until %s", format_moment(loan->opening.until_us).text);
+        return arena_printf(arena, "not lent until %s",
+                            format_zoned_moment(loan->opening.until_us).text);
     case DENIAL_TOO_LONG:
         return arena_printf(
-            arena, "lent only until %s, so it needs a -t that ends by then, or --preemptible",
-            format_moment(loan->opening.until_us).text);
+            arena, "lent only until %s, so a job needs a -t that ends by then, or --preemptible",
+            format_zoned_moment(loan->opening.until_us).text);
     case DENIAL_GPUS:
         return "not lent, or not with so many GPUs; see 'gpool sites'";
     default:
@@ -162,10 +168,15 @@ static void review_loans(struct core *core, int64_t now_us)
     }
 }
 
+void lending_note_wanted(struct core *core, const struct site *also)
+{
+    VEC_EACH (site, core->cluster.sites.all)
+        (*site)->is_wanted = ((*site)->waiting || *site == also) && (*site)->loans.len;
+}
+
 void lending_review(struct core *core, int64_t now_us)
 {
     if (now_us >= core->loans_due_us)
         review_loans(core, now_us);
-    VEC_EACH (site, core->cluster.sites.all)
-        (*site)->is_wanted = (*site)->waiting && (*site)->loans.len;
+    lending_note_wanted(core, NULL);
 }

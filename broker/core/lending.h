@@ -24,6 +24,11 @@ int64_t lending_gpus_left(const struct ask *ask, const struct bank *bank);
 /* To follow "node is". */
 const char *lending_describe(struct arena *arena, const struct ask *ask, const struct bank *bank);
 
+/* Whether a site's jobs are tried on a lender's nodes only in the second round. */
+bool lending_comes_second(const struct site *borrower, const struct site *lender);
+/* Notes which lenders have waiting jobs of their own. `also` counts as one that has, or is NULL. */
+void lending_note_wanted(struct core *core, const struct site *also);
+
 bool run_is_borrowed(const struct run *run);
 /* Before a pass: opens and closes loans by the time, and stops the jobs that have outstayed theirs.
  */

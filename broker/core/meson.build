@@ -6,6 +6,7 @@ core_lib = static_library('core',
   'policy.c', 'preempt.c', 'reasons.c',
   'queue.c', 'quotas.c', 'recall.c', 'reserve.c', 'rules.c', 'run_times.c', 'schedule.c', 'sites.c',
   'steering.c', 'trackers.c', 'travel.c', 'turns.c', 'why.c',
+  'availability.c', 'headroom.c', 'misfit.c', 'other_sites.c',
   'search/descent.c', 'search/etc.c', 'search/evolution.c', 'search/genetic.c',
   'search/heuristics.c', 'search/polish.c', 'search/prices.c', 'search/quantum.c', 'search/search.c',
   dependencies: core_needs)

@@ -6,31 +6,13 @@
 #include "base/clock.h"
 #include "base/dates.h"
 #include "broker/core/bookings.h"
+#include "broker/core/headroom.h"
 #include "broker/core/lending.h"
 #include "broker/core/reserve.h"
 #include "broker/core/travel.h"
 
-/* From the furthest from starting to the nearest. */
-enum obstacle {
-    OBSTACLE_UNWANTED,
-    OBSTACLE_SIZE,
-    OBSTACLE_NOT_LENT,
-    OBSTACLE_NO_DIRECTORY,
-    OBSTACLE_NO_ROOM,
-    OBSTACLE_CLOSED,
-    OBSTACLE_BARRED,
-    OBSTACLE_FOREIGN,
-    OBSTACLE_BOOKED,
-    OBSTACLE_BUSY,
-    OBSTACLE_KEPT,
-    OBSTACLE_NONE,
-    OBSTACLE_KINDS
-};
-
-static enum obstacle obstacle_in(const struct ask *ask, const struct bank *bank)
+enum obstacle obstacle_in(const struct ask *ask, const struct bank *bank, struct amount need)
 {
-    struct amount need = demand_least(ask->demand, bank);
-
     if (!demand_accepts(ask->demand, bank))
         return OBSTACLE_UNWANTED;
     if (!amount_covers(bank_total(bank), need))
@@ -48,11 +30,23 @@ static enum obstacle obstacle_in(const struct ask *ask, const struct bank *bank)
     if (amount_covers(ask_room(ask, bank), need))
         return OBSTACLE_NONE;
     if (!amount_covers(bank_free(bank), need))
-        return ask_can_await(ask, bank) ? OBSTACLE_BUSY : OBSTACLE_BOOKED;
-    return amount_covers(amount_minus(bank_free(bank), bookings_withhold(ask, bank, ask->now_us)),
-                         need)
-               ? OBSTACLE_KEPT
-               : OBSTACLE_BOOKED;
+        return ask_can_await(ask, bank) || !obstacle_booking(ask, bank) ? OBSTACLE_BUSY
+                                                                        : OBSTACLE_BOOKED;
+    if (!amount_covers(amount_minus(bank_free(bank), bookings_withhold(ask, bank, ask->now_us)),
+                       need))
+        return OBSTACLE_BOOKED;
+    return amount_covers(ask_free(ask, bank), need) ? OBSTACLE_KEPT : OBSTACLE_HEADROOM;
+}
+
+const Booking *obstacle_booking(const struct ask *ask, const struct bank *bank)
+{
+    const Booking *first = NULL;
+
+    VEC_EACH (booked, bank->node->bookings)
+        if (booking_excludes(booked->booking, ask, bank, ask->now_us) &&
+            (!first || booked->booking->start_us < first->start_us))
+            first = booked->booking;
+    return first;
 }
 
 static const char *amount_text(struct arena *arena, struct amount amount, bool with_gpus)
@@ -65,33 +59,52 @@ static const char *amount_text(struct arena *arena, struct amount amount, bool w
                         format_size((uint64_t)MAX(amount.mem_mib, 0)).text);
 }
 
-static const char *obstacle_text(const struct ask *ask, struct arena *arena, enum obstacle obstacle,
-                                 const struct bank *bank)
+static const char *bar_text(const struct ask *ask, struct arena *arena, const struct bank *bank)
+{
+    if (ask->only_free && demand_offer(ask->demand, bank->pool)->partition->price)
+        return arena_printf(arena, "closed to %s, whose account has no money left",
+                            ask->user->name);
+    VEC_EACH (bar, ask->user->bars)
+        if (bar->node_id == bank->node->id && bar->has_no_account)
+            return arena_printf(arena, "closed to %s, who has no account there", ask->user->name);
+    return arena_printf(arena, "closed to %s for a while, since it handed back a job of theirs",
+                        ask->user->name);
+}
+
+const char *obstacle_text(const struct ask *ask, struct arena *arena, enum obstacle obstacle,
+                          const struct bank *bank)
 {
     static const char *const texts[] = {
         [OBSTACLE_UNWANTED] = "ruled out by its --nodelist, --exclude or --constraint",
         [OBSTACLE_CLOSED] = "unreachable, drained or set aside",
         [OBSTACLE_NO_DIRECTORY] = ("missing its directory, and it sent no files; submit it with "
                                    "--send PATH, or with -D and a directory that is there"),
-        [OBSTACLE_BARRED] = "closed to its user or account",
         [OBSTACLE_FOREIGN] = "in use outside the queue",
         [OBSTACLE_NONE] = "free enough for it",
         [OBSTACLE_KEPT] = "kept for a job ahead, which it would delay"};
     struct amount need = demand_least(ask->demand, bank);
+    const Booking *booking = obstacle_booking(ask, bank);
 
-    VEC_EACH (booked, bank->node->bookings)
-        if (obstacle == OBSTACLE_BOOKED &&
-            booking_excludes(booked->booking, ask, bank, ask->now_us))
-            return arena_printf(arena, "reserved (%s, from %s to %s)", booked->booking->name,
-                                format_moment(booked->booking->start_us).text,
-                                format_moment(booked->booking->end_us).text);
+    if (obstacle == OBSTACLE_BOOKED)
+        return arena_printf(arena, "reserved (%s, from %s to %s)", booking->name,
+                            format_zoned_moment(booking->start_us).text,
+                            format_zoned_moment(booking->end_us).text);
     if (obstacle == OBSTACLE_NO_ROOM)
         return arena_printf(arena, "short of disk space for it, and tried again soon (%s)",
                             ask->demand->lack_of_room->text);
     if (obstacle == OBSTACLE_NOT_LENT)
         return lending_describe(arena, ask, bank);
-    if (obstacle == OBSTACLE_NONE && ask->demand->origin != bank->node->site &&
-        bank->node->site->waiting)
+    if (obstacle == OBSTACLE_BARRED)
+        return bar_text(ask, arena, bank);
+    if (obstacle == OBSTACLE_HEADROOM)
+        return arena_printf(
+            arena,
+            "keeping cores and memory for unused GPUs (%s keeps %s for them, and has %s more free; "
+            "the job needs %s)",
+            bank->node->name,
+            amount_text(arena, headroom_to_leave(ask, bank, (struct amount){0}), false),
+            amount_text(arena, ask_free(ask, bank), false), amount_text(arena, need, false));
+    if (obstacle == OBSTACLE_KEPT && lending_comes_second(ask->demand->origin, bank->node->site))
         return "kept for that site's own jobs";
     if (texts[obstacle])
         return texts[obstacle];
@@ -111,7 +124,7 @@ const char *obstacles_describe(const struct ask *ask, const struct offer *offer,
     struct buffer line = {0};
 
     TREE_EACH (bank, &offer->pool->banks, struct bank, in_pool) {
-        enum obstacle obstacle = obstacle_in(ask, bank);
+        enum obstacle obstacle = obstacle_in(ask, bank, demand_least(ask->demand, bank));
         int64_t start_us = obstacle >= OBSTACLE_BOOKED ? reserve_soonest_us(ask, bank) : NEVER_US;
 
         *soonest_us = MIN(*soonest_us, start_us);

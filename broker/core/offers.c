@@ -189,8 +189,10 @@ static bool try_offer(struct resolving *resolving, struct pool *pool,
     return true;
 }
 
-static bool allows_site(const Reach *reach, const struct site *site)
+bool demand_allows_site(const struct demand *demand, const struct site *site)
 {
+    const Reach *reach = demand->reach;
+
     for (size_t i = 0; i < reach->n_sites; i++)
         if (strcmp(reach->sites[i], site->name) == 0)
             return true;
@@ -199,13 +201,12 @@ static bool allows_site(const Reach *reach, const struct site *site)
 
 static void add_pool(struct resolving *resolving, struct pool *pool)
 {
-    static const struct partition none = {"", "", ""};
     const struct rules *rules = resolving->demands->rules;
 
-    if (!tree_size(&pool->banks) || !allows_site(resolving->demand->reach, pool->site))
+    if (!tree_size(&pool->banks) || !demand_allows_site(resolving->demand, pool->site))
         return;
     if (!pool->partitions)
-        try_offer(resolving, pool, &none);
+        try_offer(resolving, pool, pool_first_partition(pool, rules));
     for (size_t i = 0; i < rules->partitions.len; i++)
         if (pool->partitions >> i & 1 && try_offer(resolving, pool, &rules->partitions.items[i]))
             return;

@@ -69,6 +69,7 @@ bool pass_admit(struct pass *pass, struct job *job, const struct ask *ask)
     if (!group_admit(&pass->group, job, ask))
         return false;
     queue_note_start(&pass->core->queue, job, pass->now_us);
+    job->demand->last_start_us = pass->now_us;
     pass->has_lent |= pass->round == ROUND_SECOND;
     job_set_phase(pass->core, job, PHASE_RUNNING);
     /* What is left of a booking or a loan is told from the jobs that run. */

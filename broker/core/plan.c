@@ -131,9 +131,7 @@ static void gather_slots(struct draft *draft, const struct ask *ask, const struc
     struct slot slot = {bank->node->id, bank->pool, .free_us = draft->now_us,
                         .travel_us = travel_time_us(ask->demand, bank->node),
                         .overload_percent = bank->node->condition->overload_percent};
-    struct amount room =
-        fill(draft, ask->demand, bank,
-             amount_minus(bank_free(bank), bookings_withhold(ask, bank, draft->now_us)), slot);
+    struct amount room = fill(draft, ask->demand, bank, ask_free(ask, bank), slot);
     VEC(struct ending) endings = {0};
     const struct run *run;
 

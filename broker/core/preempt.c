@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <utlist.h>
 
+#include "broker/core/headroom.h"
 #include "broker/core/lending.h"
 #include "broker/core/lifecycle.h"
 #include "broker/core/quotas.h"
@@ -46,12 +47,19 @@ static bool runs_on_booking(const struct ask *ask, const struct bank *bank, cons
     return false;
 }
 
+/* `room` and `growth` are what the node would have once some of its jobs had stopped. */
+static bool would_fit(const struct ask *ask, const struct bank *bank, struct amount room,
+                      struct amount growth)
+{
+    return amount_covers(amount_minus(room, ask_must_leave(ask, bank, ask->now_us, growth)),
+                         demand_least(ask->demand, bank));
+}
+
 /* Whether stopping some would make room, and which; none if those that are stopping suffice. */
 static bool choose_victims(const struct core *core, const struct ask *ask, const struct bank *bank,
                            victims *out)
 {
-    struct amount need = demand_least(ask->demand, bank);
-    struct amount room = amount_minus(bank_free(bank), bookings_withhold(ask, bank, ask->now_us));
+    struct amount room = bank_free(bank), growth = {0};
     struct run *run;
 
     out->len = 0;
@@ -68,19 +76,23 @@ static bool choose_victims(const struct core *core, const struct ask *ask, const
 
         if (is_candidate)
             VEC_PUSH(*out, run);
-        if (is_candidate || run->record->preempted)
+        if (is_candidate || run->record->preempted) {
             room = amount_plus(room, run_holds_in(run, bank));
+            growth = amount_plus(growth, headroom_growth(ask, run));
+        }
     }
-    if (!amount_covers(room, need))
+    if (!would_fit(ask, bank, room, growth))
         return false;
     if (out->len)
         qsort(out->items, out->len, sizeof(struct run *), cheapest_first);
     /* Spare the dearest that can be spared. */
     for (size_t i = out->len; i-- > 0;) {
         struct amount without = amount_minus(room, run_holds_in(out->items[i], bank));
+        struct amount less_growth = amount_minus(growth, headroom_growth(ask, out->items[i]));
 
-        if (amount_covers(without, need)) {
+        if (would_fit(ask, bank, without, less_growth)) {
             room = without;
+            growth = less_growth;
             VEC_DROP(*out, i);
         }
     }
@@ -101,9 +113,7 @@ static bool make_room(struct core *core, const struct job *job, const struct ask
             if (ask_can_await(ask, bank) && choose_victims(core, ask, bank, &chosen) &&
                 chosen.len < fewest &&
                 (chosen.len ||
-                 !amount_covers(
-                     amount_minus(bank_free(bank), bookings_withhold(ask, bank, ask->now_us)),
-                     demand_least(ask->demand, bank)))) {
+                 !amount_covers(ask_free(ask, bank), demand_least(ask->demand, bank)))) {
                 best = bank;
                 fewest = chosen.len;
             }

@@ -63,6 +63,9 @@ int64_t queue_next_change_us(const struct queue *queue);
 /* 0 for a held job. */
 uint32_t queue_ordinal(const struct job *job);
 struct turn queue_turn(const struct queue *queue, const struct job *job);
+/* The turn that a job would have if the user submitted it now. The queue stays as it is. */
+struct turn queue_turn_if_submitted(struct queue *queue, uint32_t user_id, struct demand *demand,
+                                    int64_t now_us);
 int turn_order(const struct turn *a, const struct turn *b);
 bool queue_is_overdue(const struct job *job);
 /* Of its user's waiting jobs, up to and with this one. */

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "broker/core/billing.h"
 #include "broker/core/forecast.h"
+#include "broker/core/headroom.h"
 #include "broker/core/run_times.h"
 #include "proto/job_spec.h"
 
@@ -46,7 +47,9 @@ struct ask quotas_ask(struct core *core, struct job *job, int64_t now_us)
                       core->rules->backfill == BACKFILL_PREDICTIVE ? predict_us(job, learned) : 0,
                       user,
                       core->rules,
-                      .learned = learned};
+                      .learned = learned,
+                      .waits_since_us =
+                          MAX(job->submission->submitted_us, job->demand->last_start_us)};
 
     demand_resolve(&core->demands, job->demand);
     for (size_t i = user->bars.len; i-- > 0;)
@@ -60,6 +63,19 @@ struct ask quotas_ask(struct core *core, struct job *job, int64_t now_us)
     VEC_EACH (booking, core->bookings)
         ask.has_booking = ask.has_booking || booking_holds_for(booking->terms, &ask);
     ask.only_free = billing_is_broke(core, job, now_us);
+    ask.headroom = headroom_choose(&core->cluster, job->demand, ask);
+    return ask;
+}
+
+struct ask quotas_ask_anew(struct core *core, uint32_t user_id, struct demand *demand,
+                           int64_t now_us)
+{
+    struct submission submission = {.user = queue_user(&core->queue, user_id),
+                                    .submitted_us = MAX(now_us, core->last_stamp_us + 1)};
+    struct ask ask =
+        quotas_ask(core, &(struct job){.submission = &submission, .demand = demand}, now_us);
+
+    ask.only_firm_bars = false;
     return ask;
 }
 

@@ -16,6 +16,9 @@ enum limit {
 void quotas_count(const struct job *job, int sign);
 /* The job as the scheduler tries it now. */
 struct ask quotas_ask(struct core *core, struct job *job, int64_t now_us);
+/* The same for a job that the user might submit now. Nodes that are barred to them stay so. */
+struct ask quotas_ask_anew(struct core *core, uint32_t user_id, struct demand *demand,
+                           int64_t now_us);
 enum limit quotas_binding(const struct ask *ask);
 /* As if these jobs of its user and QoS were running too. */
 enum limit quotas_binding_beside(const struct ask *ask, struct tally more);

@@ -3,7 +3,7 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "broker/core/bookings.h"
+#include "broker/core/headroom.h"
 #include "broker/core/lending.h"
 
 #define HELD_NODE_FILL_US (3600 * SECOND_US)
@@ -14,10 +14,22 @@ struct prospect {
     struct amount surplus; /* by then; where negative, jobs without a limit are in the way */
 };
 
+static struct amount growth_by(const struct ask *ask, const struct node *node, int64_t time_us)
+{
+    struct amount growth = {0};
+    const struct run *run;
+
+    DL_FOREACH (ask->headroom ? node->runs : NULL, run)
+        if (run_is_over(run, ask->now_us, time_us))
+            growth = amount_plus(growth, headroom_growth(ask, run));
+    return growth;
+}
+
 /* What the job could have there at a time, if nothing else started. */
 static struct amount free_at(const struct ask *ask, const struct bank *bank, int64_t time_us)
 {
-    struct amount available = amount_minus(bank_free(bank), bookings_withhold(ask, bank, time_us));
+    struct amount available = amount_minus(
+        bank_free(bank), ask_must_leave(ask, bank, time_us, growth_by(ask, bank->node, time_us)));
     const struct run *run;
 
     DL_FOREACH (bank->node->runs, run)
@@ -106,7 +118,9 @@ struct bank *reserve_for(const struct ask *ask, int64_t now_us)
             .active = true,
             .user = ask->user,
             .until_us = best.start_us == NEVER_US ? now_us + HELD_NODE_FILL_US : best.start_us,
-            .spare = amount_minus(best.surplus, amount_least(best.surplus, (struct amount){0})),
+            .spare = amount_most(best.surplus, (struct amount){0}),
+            .headroom = headroom_to_leave(
+                ask, best.bank, growth_by(ask, best.bank->node, MIN(best.start_us, NEVER_US - 1))),
         };
     return best.bank;
 }

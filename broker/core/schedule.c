@@ -165,10 +165,11 @@ static void run_round(struct pass *pass)
     pass_start_group(pass);
 }
 
-static bool any_lender_is_wanted(const struct core *core)
+/* `origin` is a site that does not count, or NULL. */
+static bool any_lender_is_wanted(const struct core *core, const struct site *origin)
 {
     VEC_EACH (site, core->cluster.sites.all)
-        if ((*site)->is_wanted)
+        if (lending_comes_second(origin, *site))
             return true;
     return false;
 }
@@ -185,7 +186,7 @@ static void run_pass(struct pass *pass)
         queue_rewind(&pass->core->queue);
         serve_preemptors(pass);
         run_round(pass);
-        if (pass->shortest || !any_lender_is_wanted(pass->core))
+        if (pass->shortest || !any_lender_is_wanted(pass->core, NULL))
             continue;
         queue_rewind(&pass->core->queue);
         pass->round = ROUND_SECOND;
@@ -226,26 +227,67 @@ int64_t core_next_pass_us(const struct core *core)
     return core->changed ? earliest_us : MAX(core->next_pass_us, earliest_us);
 }
 
-void schedule_inspect(struct core *core, const struct job *job, int64_t now_us,
-                      void (*look)(void *context), void *context)
+static bool has_room_beside_reservations(struct pass *pass, const struct ask *ask)
 {
-    struct pass pass = {core, now_us, .round = ROUND_FIRST};
-    struct turn own = queue_turn(&core->queue, job);
+    if (!group_has_room(&pass->group, ask))
+        return false;
+    pass_honour_blocked(pass);
+    return group_has_room(&pass->group, ask);
+}
 
+/* Makes the reservations of a round, up to a turn or with NULL to the end of the queue. */
+static void inspect_round(struct pass *pass, const struct turn *until)
+{
+    struct queue *queue = &pass->core->queue;
+
+    for (struct job *job; (job = queue_first(queue, pass->now_us));) {
+        struct turn turn = queue_turn(queue, job);
+        struct ask ask = pass_ask(pass, job);
+
+        if (until && turn_order(&turn, until) >= 0)
+            break;
+        if (quotas_binding(&ask)) {
+            queue_skip_lane(queue, job);
+        } else if (has_room_beside_reservations(pass, &ask)) {
+            steer_keep_room(pass, job, &ask);
+            queue_skip_lane(queue, job);
+        } else {
+            block(pass, job, &ask);
+        }
+    }
+    pass_honour_blocked(pass);
+}
+
+/* Goes on to where a borrower of this turn would be tried, and keeps what is reserved at lenders.
+ */
+static void inspect_lenders(struct pass *pass, const struct site *origin, const struct turn *turn)
+{
+    size_t first_bank = pass->reserved.len, first_pool = pass->claimed.len;
+
+    inspect_round(pass, NULL);
+    queue_rewind(&pass->core->queue);
+    pass->round = ROUND_SECOND;
+    inspect_round(pass, turn);
+    for (size_t i = first_bank; i < pass->reserved.len; i++)
+        pass->reserved.items[i]->reservation.active &=
+            lending_comes_second(origin, pass->reserved.items[i]->node->site);
+    for (size_t i = first_pool; i < pass->claimed.len; i++)
+        pass->claimed.items[i]->claimed &=
+            lending_comes_second(origin, pass->claimed.items[i]->site);
+}
+
+void schedule_inspect(struct core *core, const struct site *origin, struct turn turn,
+                      int64_t now_us, void (*look)(void *context), void *context)
+{
+    struct pass pass = {core, now_us, .round = ROUND_FIRST,
+                        .group.avoid_claimed_pools = core->rules->backfill == BACKFILL_OFF};
+
+    lending_note_wanted(core, origin);
     VEC_EACH (preemptor, core->preemptors)
         hold_node(&pass, cluster_node(&core->cluster, preemptor->node_id));
-    for (struct job *ahead; (ahead = queue_first(&core->queue, now_us));) {
-        struct turn turn = queue_turn(&core->queue, ahead);
-        struct ask ask = pass_ask(&pass, ahead);
-
-        if (turn_order(&turn, &own) >= 0)
-            break;
-        if (quotas_binding(&ask) || faster_wait_of(core, ahead))
-            queue_skip_lane(&core->queue, ahead);
-        else
-            block(&pass, ahead, &ask);
-    }
-    pass_honour_blocked(&pass);
+    inspect_round(&pass, &turn);
+    if (any_lender_is_wanted(core, origin))
+        inspect_lenders(&pass, origin, &turn);
     queue_rewind(&core->queue);
     look(context);
     clear_claims(&pass);

@@ -2,7 +2,9 @@
 
 #include "broker/core/core.h"
 
-/* Calls `look` while the jobs that are ahead of this one have their reservations. Starts nothing.
+/*
+ * Calls `look` while the waiting jobs that come before a job of this site and turn have their
+ * reservations. At a site that lends, all of its own users' jobs come before. Starts nothing.
  */
-void schedule_inspect(struct core *core, const struct job *job, int64_t now_us,
-                      void (*look)(void *context), void *context);
+void schedule_inspect(struct core *core, const struct site *origin, struct turn turn,
+                      int64_t now_us, void (*look)(void *context), void *context);

@@ -133,6 +133,15 @@ static bool awaits_faster(struct pass *pass, struct job *job, const struct ask *
     return true;
 }
 
+void steer_keep_room(struct pass *pass, const struct job *job, const struct ask *ask)
+{
+    const struct wait *wait = faster_wait_of(pass->core, job);
+    const struct plan *plan = plans_find(pass->core, job);
+
+    if (wait || plan)
+        keep_room(pass, ask, wait ? wait->until_us : plan->give_up_us);
+}
+
 bool steer(struct pass *pass, struct job *job, const struct ask *ask)
 {
     return !pass->core->rules->placement->is_blind &&

@@ -5,3 +5,5 @@
 
 /* Returns whether that has settled this turn, or the job is to come up again. */
 bool steer(struct pass *pass, struct job *job, const struct ask *ask);
+/* For a job that has room and waits by choice: keeps that room as `steer` did in the last pass. */
+void steer_keep_room(struct pass *pass, const struct job *job, const struct ask *ask);

@@ -1,4 +1,5 @@
 /* Where a job stands in the queue, and who stands beside and ahead of it. */
+#include "base/clock.h"
 #include "broker/core/lanes.h"
 #include "broker/core/policy.h"
 
@@ -74,6 +75,27 @@ struct turn queue_turn(const struct queue *queue, const struct job *job)
         if (turn_order(&theirs, &turn) > 0)
             turn = theirs;
     }
+    return turn;
+}
+
+struct turn queue_turn_if_submitted(struct queue *queue, uint32_t user_id, struct demand *demand,
+                                    int64_t now_us)
+{
+    /* It comes after every real job, and every time stamp that was given out in this instant. */
+    struct submission submission = {.user = queue_user(queue, user_id),
+                                    .submitted_us = now_us + MILLISECOND_US};
+    struct job job = {INT64_MAX, &submission, demand, .phase = PHASE_WAITING};
+    struct user *user = submission.user;
+    int64_t last_tag = user->last_tag;
+
+    queue_refresh(queue, now_us);
+    job.key = queue->rules->policy->key ? queue->rules->policy->key(queue, &job) : 0;
+    user->last_tag = last_tag;
+    tree_insert(&user->waiting, &job.in_user, user_jobs_in_order);
+
+    struct turn turn = queue_turn(queue, &job);
+
+    tree_remove(&user->waiting, &job.in_user);
     return turn;
 }
 

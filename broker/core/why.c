@@ -11,6 +11,7 @@
 #include "broker/core/faster.h"
 #include "broker/core/gates.h"
 #include "broker/core/obstacles.h"
+#include "broker/core/other_sites.h"
 #include "broker/core/plans.h"
 #include "broker/core/policy.h"
 #include "broker/core/preempt.h"
@@ -37,6 +38,7 @@ struct inquiry {
     VEC(struct ahead_user) ahead;
     double work_ahead; /* in weight x microseconds; negative if some of it has no limit */
     int64_t soonest_us;
+    bool could_fit; /* on some node of the sites that it allows */
 };
 
 PRINTF_LIKE(2) static void say(const struct inquiry *inquiry, const char *format, ...)
@@ -55,7 +57,7 @@ static void explain_watch(const struct inquiry *inquiry, const struct watch *wat
 
     if (watch->not_before_us)
         say(inquiry, "It waits until %s, a delay after another job's start.",
-            format_moment(watch->not_before_us).text);
+            format_zoned_moment(watch->not_before_us).text);
     else if (never && tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERNOTOK)
         say(inquiry, "It needs job %" PRIu64 " to fail, and that has completed.", tracker->job_id);
     else if (never)
@@ -274,14 +276,15 @@ static int64_t explain_placement(const struct inquiry *inquiry)
     if (wait)
         say(inquiry,
             "It fits now, but would finish clearly sooner on node %s, and waits for that until %s.",
-            cluster_node(&core->cluster, wait->node_id)->name, format_moment(wait->until_us).text);
+            cluster_node(&core->cluster, wait->node_id)->name,
+            format_zoned_moment(wait->until_us).text);
     if (plan && plan->etc.tasks)
         say(inquiry, "Its batch is planned by %s, which chooses the order of its jobs%s.",
             core->rules->placement->name,
             plan->idle_in_pass == core->passes
                 ? arena_printf(inquiry->arena,
                                ", and leaves GPUs idle on which they would end after %s",
-                               format_moment(plan_end_us(core, plan, now_us, &left)).text)
+                               format_zoned_moment(plan_end_us(core, plan, now_us, &left)).text)
                 : "");
     return wait ? wait->until_us : 0;
 }
@@ -292,8 +295,10 @@ static void look_at_nodes(void *context)
 
     VEC_EACH (offer, inquiry->job->demand->offers) {
         const char *line =
-            obstacles_describe(&inquiry->ask, offer, inquiry->core->cluster.sites.all.len > 1,
-                               inquiry->arena, &inquiry->soonest_us);
+            !inquiry->could_fit
+                ? NULL
+                : obstacles_describe(&inquiry->ask, offer, inquiry->core->cluster.sites.all.len > 1,
+                                     inquiry->arena, &inquiry->soonest_us);
 
         if (line)
             say(inquiry, "%s", line);
@@ -352,12 +357,11 @@ void core_explain(struct core *core, struct job *job, int64_t now_us, struct are
     int64_t chosen_us = explain_placement(&inquiry);
 
     lifts_us = MAX(lifts_us, chosen_us);
-    if (fit_ever(&(struct ask){.demand = job->demand}, false)) {
-        schedule_inspect(core, job, now_us, look_at_nodes, &inquiry);
-    } else if (lifts_us != NEVER_US) {
-        fit_explain(&core->cluster, job->demand, &misfit);
+    inquiry.could_fit = !other_sites_explain_misfit(core, job, now_us, &misfit);
+    if (!inquiry.could_fit && lifts_us != NEVER_US)
         say(&inquiry, "As the nodes are now, %s.", misfit.text);
-    }
+    schedule_inspect(core, job->demand->origin, queue_turn(&core->queue, job), now_us,
+                     look_at_nodes, &inquiry);
 
     int64_t start_us = MAX(MAX(inquiry.soonest_us, lifts_us),
                            out->jobs_ahead ? after_work_ahead_us(&inquiry) : now_us);

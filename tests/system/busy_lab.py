@@ -20,7 +20,7 @@ share = 2
 
 
 class BusyLab:
-    """Jobs 1 and 2 run on gpu1, which also has a foreign, a faulty and a free GPU. Job 3 waits."""
+    """Jobs 1 and 2 run on gpu1, which also has a foreign, a faulty and a held GPU. Job 3 waits."""
 
     def __init__(self, grid):
         self.grid = grid

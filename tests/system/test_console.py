@@ -39,8 +39,8 @@ def pids_of(grid, word):
 
 def test_the_map_shows_every_state_and_follows_the_grid(busy, grid):
     window = Window(busy.me, "console")
-    screen = window.shows("2 running, 1 waiting", "1 free", "1 busy", "1 idle", "1 foreign",
-                          "1 faulty", "home gpu1", " 93%▇ idle▄ FRGN▃ free  FAIL")
+    screen = window.shows("2 running, 1 waiting", "0 free", "1 busy", "1 idle", "1 foreign",
+                          "1 faulty", "1 reserved", "home gpu1", " 93%▇ idle▄ FRGN▃ resv  FAIL")
     assert ids(screen) == [1, 2, 3] and COLOUR.search(window.text("-e"))
     window.shows("gpu1:", "GPU 0 busy, 93%, 60G of 80G, job 1 of alice")
     window.press("Right", "Right").shows("GPU 2 foreign")
@@ -70,11 +70,11 @@ def test_users_text_stays_text_and_columns_stay_straight(busy):
 def test_it_works_at_any_size_and_without_colour(busy):
     for variables in {"NO_COLOR": "1"}, {"TERM": "vt100"}:
         window = Window(busy.me, "console", **variables)
-        window.shows("[1 GPUs]", " 93%▇ idle▄ FRGN▃ free  FAIL", "q quit")
+        window.shows("[1 GPUs]", " 93%▇ idle▄ FRGN▃ resv  FAIL", "q quit")
         assert not COLOUR.search(window.text("-e"))
     window.resize(160, 50).shows(" 93%▇ alice", "PRIO", "LIMIT")
     assert window.text().splitlines()[49].startswith("? help")
-    window.resize(41, 9).shows("# i F . X", "? help")
+    window.resize(41, 9).shows("# i F r X", "? help")
     window.resize(30, 3).shows("The window is too small")
     window.press("2", "G", "?", "G", "q", "1").resize(80, 24).shows("FRGN▃", "q quit")
     window.press("?").shows("Help", "search", "TIME is run or waited")

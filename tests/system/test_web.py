@@ -113,7 +113,7 @@ def test_the_token_is_private_and_lasts_until_it_is_replaced(me):
 
 def test_it_shows_the_grid_and_no_ones_command_or_environment(busy):
     web = Web(busy.me)
-    states = ["busy", "idle", "foreign", "free", "faulty"]
+    states = ["busy", "idle", "foreign", "reserved", "faulty"]
     until(lambda: [gpu["state"] for gpu in web.get("/api/grid")["nodes"][0]["gpus"]] == states,
           "every state")
     assert [(job["id"], job["name"], job["ordinal"]) for job in web.get("/api/grid")["jobs"]] == [
@@ -172,7 +172,7 @@ def test_the_page_in_chromium(busy, grid, browser):
     def shows(selector, expected):
         until(lambda: texts(selector) == expected, f"{expected} in {selector}")
 
-    shows(".gpu b", ["93%", "idle", "foreign", "free", "faulty"])
+    shows(".gpu b", ["93%", "idle", "foreign", "reserved", "faulty"])
     shows("#queue td:nth-child(3)",
           ["训练模型", "notebook", NASTY.replace("\x1b", "\\x1b").replace("\n", "\\x0a")])
     shows("figcaption", ["GPU-hours a day", "Cost a day, CNY"])

@@ -98,6 +98,7 @@ static struct job_order order_of(struct sim *sim, uint32_t user, struct wish wis
     spec.nice = wish.nice;
     spec.deadline_us = wish.deadline_s * SECOND_US;
     wanted.qos = (char *)(wish.qos ? wish.qos : "");
+    wanted.nodes = (char *)(wish.nodes ? wish.nodes : "");
     wanted.preemptible = wish.preemptible;
     spec.max_attempts = MAX(wish.attempts, 1);
 

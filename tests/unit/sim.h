@@ -28,6 +28,7 @@ struct wish {
     uint64_t directory;
     const Parcel *parcel;
     const char *name;
+    const char *nodes; /* as for --nodelist */
 };
 
 /* Takes the rules over; NULL for the default ones. */

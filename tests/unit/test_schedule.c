@@ -186,7 +186,8 @@ Test(schedule, defaults_are_a_share_that_shrinks_to_half)
     cr_assert(sim.records.items[small]->cpus == 1 && sim.records.items[small]->mem_mib == 1024);
     cr_assert(sim.records.items[large]->cpus == 15 && sim.records.items[large]->mem_mib == 15360);
     sim_finish(&sim, large);
-    SUBMIT(A, .cpus = 8, .mem_mib = 1);
+    sim_finish(&sim, small);
+    SUBMIT(A, .cpus = 9, .mem_mib = 1);
     cr_assert_not(NODE_OF(SUBMIT(B, .gpus = 1)), "7 cores are less than half");
 }
 

@@ -40,6 +40,8 @@ static void draw_totals(const struct view *view, struct pen pen)
         pen_take(&pen, 1);
         pen_print(&pen, gpu_mood_styles[mood], " %" PRIu64 " %s ", view->gpus_by_mood[mood],
                   gpu_mood_names[mood]);
+        if (mood == GPU_FREE && view->free_gpus_elsewhere)
+            pen_print(&pen, STYLE_PLAIN, "(%" PRIu64 " with --site)", view->free_gpus_elsewhere);
     }
 }
 

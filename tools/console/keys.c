@@ -20,9 +20,9 @@ static const char help[] =
     "$ i            credit the user's account; invite a user, a worker or a site\n"
     "\n"
     "On the map; the letters serve where a node has too many GPUs for words\n"
-    "free .  nobody has it               93% #  a job has it, and uses so much\n"
-    "idle i  a job has it, unused       FRGN F  a process outside the queue has it\n"
-    "FAIL X  faulty                      off -  its node is drained or unreachable\n"
+    "free .   your job would start   93% #   used by its job   FRGN F  outside use\n"
+    "free+ +  with --site or --send  idle i  its job idles     FAIL X  faulty\n"
+    "resv r   reserved, or held      n/a n   not for your job  off -   node closed\n"
     "▁▄█     the share of its memory that is in use\n"
     "In the queue, ORD is a job's place among its user's; TIME is run or waited.\n";
 

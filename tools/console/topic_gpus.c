@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "tools/console/topic.h"
+#include "tools/print/access.h"
 #include "tools/print/json.h"
 
 enum {
@@ -30,7 +31,8 @@ static const struct column columns[COLUMN_COUNT] = {
     {"MODEL", 7}, {">FREE", 0, 100}, {"GPUS", USUAL_GPUS *WORD_CELL}};
 
 const enum style gpu_mood_styles[GPU_MOOD_COUNT] = {STYLE_GOOD,    STYLE_BUSY,  STYLE_IDLE,
-                                                    STYLE_FOREIGN, STYLE_ALARM, STYLE_FAINT};
+                                                    STYLE_FOREIGN, STYLE_ALARM, STYLE_FAINT,
+                                                    STYLE_FAINT,   STYLE_FAINT};
 
 static size_t count(const struct view *view)
 {
@@ -63,7 +65,7 @@ static struct value value(const struct view *view, size_t item, int column, stru
                                                : STYLE_PLAIN};
     for (size_t i = 0; i < node->gpu_count; i++) {
         const GpuInfo *gpu = node->gpus[i];
-        enum gpu_mood mood = gpu_mood_of(info, gpu);
+        enum gpu_mood mood = gpu_mood_of(gpu);
 
         free_gpus += mood == GPU_FREE;
         /* The map's words are never shown, and serve to find it. */
@@ -94,14 +96,15 @@ static struct subject subject(const struct view *view, size_t item, size_t spot)
                             node->info->site};
 }
 
-static void describe_gpu(const struct view *view, const NodeInfo *node, const GpuInfo *gpu,
+static void describe_gpu(const struct view *view, const GpuInfo *gpu, const char *note,
                          struct pen *pen)
 {
     const GpuCondition *condition = gpu->condition;
     const struct view_job *job = view_job(view, gpu->job_id);
 
-    pen_print(pen, STYLE_STRONG, "GPU %u %s", gpu->gpu->index,
-              gpu_mood_names[gpu_mood_of(node, gpu)]);
+    pen_print(pen, STYLE_STRONG, "GPU %u %s", gpu->gpu->index, gpu_mood_names[gpu_mood_of(gpu)]);
+    if (*note)
+        pen_print(pen, STYLE_PLAIN, " (%s)", note);
     if (condition && *condition->fault)
         pen_print(pen, STYLE_PLAIN, ", %s", condition->fault);
     if (condition && condition->percent >= 0)
@@ -122,15 +125,20 @@ static void describe_gpu(const struct view *view, const NodeInfo *node, const Gp
 static void describe(const struct view *view, size_t item, size_t spot, struct pen *pen)
 {
     const struct view_node *node = &view->nodes.items[item];
+    const Access *access = spot < node->gpu_count ? node->gpus[spot]->access : node->info->access;
+    struct arena arena = {0};
+    /* A closed node's reason comes first in any case. */
+    const char *note = access_state_of(access) == ACCESS_CLOSED ? "" : access_note(&arena, access);
 
     pen_print(pen, STYLE_STRONG, "%s: ", node->info->name);
     if (*node->info->reason)
         pen_print(pen, STYLE_PLAIN, "%s; ", node->info->reason);
     if (spot < node->gpu_count)
-        describe_gpu(view, node->info, node->gpus[spot], pen);
+        describe_gpu(view, node->gpus[spot], note, pen);
     else
-        pen_print(pen, STYLE_PLAIN, "%u of %u cores free", node->info->free_cpus,
-                  node->info->inventory->cpus);
+        pen_print(pen, STYLE_PLAIN, "%u of %u cores free%s%s", node->info->free_cpus,
+                  node->info->inventory->cpus, *note ? "; " : "", note);
+    arena_free(&arena);
 }
 
 static const char *memory_gauge(const GpuInfo *gpu)
@@ -146,22 +154,23 @@ static const char *memory_gauge(const GpuInfo *gpu)
 /* Each mood has a word and a letter of its own, so that none depends on colour. */
 static void draw_gpu(const GpuInfo *gpu, enum gpu_mood mood, enum style style, struct pen pen)
 {
-    static const char *const words[GPU_MOOD_COUNT] = {"free", "busy", "idle",
-                                                      "FRGN", "FAIL", "off"};
-    static const char *const letters[GPU_MOOD_COUNT] = {".", "#", "i", "F", "X", "-"};
+    static const char *const words[GPU_MOOD_COUNT] = {"free", "busy", "idle", "FRGN",
+                                                      "FAIL", "off",  "resv", "n/a"};
+    static const char *const letters[GPU_MOOD_COUNT] = {".", "#", "i", "F", "X", "-", "r", "n"};
     const GpuCondition *condition = gpu->condition;
+    bool needs_options = gpu->access && *gpu->access->needs;
     int width = pen_room(&pen) + 1;
 
     pen_paint(pen, style);
     if (width < WORD_CELL) {
-        pen_put(&pen, style, letters[mood]);
+        pen_put(&pen, style, needs_options ? "+" : letters[mood]);
         return;
     }
     if (mood == GPU_BUSY && condition && condition->percent >= 0)
         pen_print(&pen, style, "%3" PRId64 "%%", MIN(condition->percent, 100));
     else
         pen_print(&pen, style, "%-4s", words[mood]);
-    pen_put(&pen, style, mood == GPU_FREE ? " " : memory_gauge(gpu));
+    pen_put(&pen, style, mood != GPU_FREE ? memory_gauge(gpu) : needs_options ? "+" : " ");
     if (width >= USER_CELL && (gpu->job_id || mood == GPU_FOREIGN))
         pen_print(&pen, style, " %s", gpu->job_id ? gpu->user : condition->foreign[0]->account);
 }
@@ -181,7 +190,7 @@ static void picture(const struct view *view, size_t item, size_t spot, struct pe
     size_t first = spot < node->gpu_count ? spot - spot % shown : 0;
 
     for (size_t i = first; i < MIN(first + shown, node->gpu_count); i++) {
-        enum gpu_mood mood = gpu_mood_of(node->info, node->gpus[i]);
+        enum gpu_mood mood = gpu_mood_of(node->gpus[i]);
 
         draw_gpu(node->gpus[i], mood, i == spot ? STYLE_CHOSEN : gpu_mood_styles[mood],
                  pen_take(pen, width - 1));

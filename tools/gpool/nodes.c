@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "tools/client/node_order.h"
 #include "tools/gpool/command.h"
+#include "tools/print/access.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
 
@@ -50,6 +51,7 @@ static void note_cell(struct table *table, const NodeInfo *node)
     if (inventory->mem_declared)
         buffer_add_text(&declared, ", memory");
     start_clause(&note, node->reason);
+    start_clause(&note, access_note(&table->arena, node->access));
     if (declared.len)
         start_clause(&note, arena_printf(&table->arena, "declared%s", declared.data + 1));
     start_clause(&note, inventory->note);
@@ -93,9 +95,13 @@ static void print_nodes(const NodeList *list)
 int command_nodes(struct context *context, int argc, char **argv)
 {
     static const struct flag flags[] = {JSON_FLAG};
-    static const struct usage usage = {
-        "gpool nodes", "[--json]", "List the grid's nodes, and what is free on them.",
-        "gpool nodes", flags,      ARRAY_LEN(flags)};
+    static const struct usage usage = {"gpool nodes",
+                                       "[--json]",
+                                       "List the grid's nodes, with the GPUs that are free to you "
+                                       "and the cores and memory that\nno job has.",
+                                       "gpool nodes",
+                                       flags,
+                                       ARRAY_LEN(flags)};
     const char *as_json = NULL;
 
     flags_parse(&usage, argc, argv, &as_json, 0, 0);
@@ -141,6 +147,7 @@ static void uuid_cell(struct table *table, const GpuInfo *info)
     const GpuCondition *condition = info->condition;
     struct buffer note = {0};
 
+    start_clause(&note, access_note(&table->arena, info->access));
     start_clause(&note, info->gpu->declared ? "declared" : "");
     start_clause(&note, condition ? condition->fault : "");
     for (size_t i = 0; condition && i < condition->n_foreign; i++) {
@@ -195,15 +202,17 @@ int command_gpus(struct context *context, int argc, char **argv)
         [MODEL] = {"model", 0, "MODEL", "only this model, by whole words: a100, rtx4090", true},
         [MIN_MEM] = {"min-mem", 0, "SIZE", "only GPUs with at least this much memory"},
         [SITE] = {"site", 0, "SITE", "only this site's"},
-        [FREE] = {"free", 0, NULL, "only those that could take a job now"},
+        [FREE] = {"free", 0, NULL, "only those on which a job of yours would start now"},
         [JSON] = JSON_FLAG,
     };
-    static const struct usage usage = {"gpool gpus",
-                                       "[OPTIONS]",
-                                       "List the grid's GPUs.",
-                                       "gpool gpus --model a100 --min-mem 80G --free",
-                                       flags,
-                                       FLAG_COUNT};
+    static const struct usage usage = {
+        "gpool gpus",
+        "[OPTIONS]",
+        "List the grid's GPUs. One is free if a job of yours with -G 1 would start on it now.\nA "
+        "note after the UUID says why it would not, or which options it needs there.",
+        "gpool gpus --model a100 --min-mem 80G --free",
+        flags,
+        FLAG_COUNT};
     const char *values[FLAG_COUNT] = {0};
     GpuQuery query = GPU_QUERY__INIT;
 

@@ -32,11 +32,12 @@ static void print_json(const struct client *client, const struct settings *setti
         self->holder->name, "role", role_name(self->holder->role), "site", self->site->name);
 
     if (summary)
-        json_object_set_new(status, "grid",
-                            json_pack("{sisisisisIsI}", "nodes", summary->nodes, "nodes_up",
-                                      summary->nodes_up, "gpus", summary->gpus, "free_gpus",
-                                      summary->free_gpus, "running", (json_int_t)summary->running,
-                                      "waiting", (json_int_t)summary->waiting));
+        json_object_set_new(
+            status, "grid",
+            json_pack("{sisisisisisisIsI}", "nodes", summary->nodes, "nodes_up", summary->nodes_up,
+                      "gpus", summary->gpus, "free_gpus", summary->free_gpus, "free_gpus_elsewhere",
+                      summary->free_gpus_elsewhere, "unused_gpus", summary->unused_gpus, "running",
+                      (json_int_t)summary->running, "waiting", (json_int_t)summary->waiting));
     json_print(status);
 }
 
@@ -49,6 +50,21 @@ static void add_daemon(struct table *table, const struct settings *settings, con
         table_cell(table, "process %d, logging to %s", (int)pid, daemon_log(settings, role).text);
     else
         table_cell(table, "stopped; 'gpool up' starts it");
+}
+
+static void add_nodes(struct table *table, const Summary *summary)
+{
+    struct buffer text = {0};
+
+    buffer_printf(&text, "%u of %u up, with %u of %u GPU%s free", summary->nodes_up, summary->nodes,
+                  summary->free_gpus, summary->gpus, plural(summary->gpus));
+    if (summary->free_gpus_elsewhere)
+        buffer_printf(&text, " (%u only with --site)", summary->free_gpus_elsewhere);
+    if (summary->unused_gpus > summary->free_gpus)
+        buffer_printf(&text, "; %u unused but not free to you, and 'gpool gpus' says why",
+                      summary->unused_gpus - summary->free_gpus);
+    table_cell(table, "%s", text.data);
+    buffer_free(&text);
 }
 
 static void print_text(const struct client *client, const struct settings *settings,
@@ -69,8 +85,7 @@ static void print_text(const struct client *client, const struct settings *setti
         add_daemon(&table, settings, "worker");
     if (summary) {
         table_cell(&table, "nodes");
-        table_cell(&table, "%u of %u up, with %u of %u GPU%s free", summary->nodes_up,
-                   summary->nodes, summary->free_gpus, summary->gpus, plural(summary->gpus));
+        add_nodes(&table, summary);
         table_cell(&table, "jobs");
         table_cell(&table, "%" PRIu64 " running, %" PRIu64 " waiting", summary->running,
                    summary->waiting);

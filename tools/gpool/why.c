@@ -57,7 +57,8 @@ int command_why(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool why",
         "[--json] ID",
-        "Say why a job waits, when it should start, and what smaller request would start now.\n"
+        "Say why a job waits, when it should start, and with which --site or smaller request "
+        "it\nwould start now.\n"
         "Of an array or batch, the first job that waits is explained.",
         "gpool why 12",
         flags,

@@ -9,6 +9,7 @@
 #include "proto/bill.h"
 #include "tools/client/client.h"
 #include "tools/client/slurm_forms.h"
+#include "tools/print/access.h"
 
 static json_t *json_of_bytes(blob bytes)
 {
@@ -288,6 +289,8 @@ json_t *json_of_node(const NodeInfo *node)
     json_set(out, "free_cpus", json_integer(node->free_cpus));
     json_set(out, "free_mem_mib", json_integer((json_int_t)node->free_mem_mib));
     json_set(out, "free_gpus", json_integer(node->free_gpus));
+    json_set(out, "unused_gpus", json_integer(node->unused_gpus));
+    json_set_access(out, node->access);
     json_set(out, "jobs", json_integer(node->jobs));
     json_set(out, "declared",
              json_boolean(inventory->cpus_declared || inventory->mem_declared ||
@@ -305,7 +308,7 @@ const char *gpu_state_name(const GpuInfo *gpu)
         return "faulty";
     return gpu->job_id                                   ? "allocated"
            : gpu->condition && gpu->condition->n_foreign ? "foreign"
-                                                         : "free";
+                                                         : access_state_name(gpu->access);
 }
 
 static void set_condition(json_t *object, const GpuCondition *condition)
@@ -344,6 +347,7 @@ json_t *json_of_gpu(const GpuInfo *gpu)
     json_set(out, "user_site", json_text_or_null(gpu->user_site));
     json_set(out, "declared", json_boolean(gpu->gpu->declared));
     json_set(out, "unreachable", json_boolean(!gpu->reachable));
+    json_set_access(out, gpu->access);
     set_condition(out, gpu->condition);
     return out;
 }

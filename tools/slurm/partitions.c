@@ -6,6 +6,7 @@
 #include "base/gpu_model.h"
 #include "base/lists.h"
 #include "proto/job_spec.h"
+#include "tools/print/access.h"
 
 static void add_unless_known(struct arena *arena, struct partitions *all, char *name, char *model)
 {
@@ -73,7 +74,23 @@ enum node_state node_state_of(const NodeInfo *node)
         return NODE_DOWN;
     if (node->closed)
         return node->jobs ? NODE_DRAINING : NODE_DRAINED;
-    return !node->jobs ? NODE_IDLE : node->free_cpus ? NODE_MIXED : NODE_ALLOCATED;
+    switch (node->access ? node->access->availability : AVAILABILITY__AVAILABILITY_FREE) {
+    case AVAILABILITY__AVAILABILITY_FREE:
+        return !node->jobs ? NODE_IDLE : node->free_cpus ? NODE_MIXED : NODE_ALLOCATED;
+    case AVAILABILITY__AVAILABILITY_FULL:
+        return NODE_ALLOCATED;
+    case AVAILABILITY__AVAILABILITY_HELD:
+        return NODE_PLANNED;
+    case AVAILABILITY__AVAILABILITY_MAINTENANCE:
+        return NODE_MAINTENANCE;
+    default:
+        return NODE_RESERVED;
+    }
+}
+
+const char *node_reason(struct arena *arena, const NodeInfo *node)
+{
+    return *node->reason ? node->reason : access_note(arena, node->access);
 }
 
 static const char *list_models(struct arena *arena, const Inventory *inventory, bool as_gres)

@@ -105,10 +105,15 @@ static int show_jobs(const struct showing *at)
 
 static void print_node(const struct showing *at, const struct partitions *all, const NodeInfo *node)
 {
-    static const char *const states[] = {
-        [NODE_IDLE] = "IDLE",           [NODE_MIXED] = "MIXED",
-        [NODE_ALLOCATED] = "ALLOCATED", [NODE_DRAINING] = "MIXED+DRAIN",
-        [NODE_DRAINED] = "IDLE+DRAIN",  [NODE_DOWN] = "DOWN+NOT_RESPONDING"};
+    static const char *const states[] = {[NODE_IDLE] = "IDLE",
+                                         [NODE_MIXED] = "MIXED",
+                                         [NODE_ALLOCATED] = "ALLOCATED",
+                                         [NODE_DRAINING] = "MIXED+DRAIN",
+                                         [NODE_DRAINED] = "IDLE+DRAIN",
+                                         [NODE_DOWN] = "DOWN+NOT_RESPONDING",
+                                         [NODE_PLANNED] = "PLANNED",
+                                         [NODE_RESERVED] = "RESERVED",
+                                         [NODE_MAINTENANCE] = "MAINTENANCE"};
     struct arena *arena = &at->context->arena;
     const Inventory *has = node->inventory;
     const char *next = at->line_break, *partitions = "";
@@ -129,9 +134,9 @@ static void print_node(const struct showing *at, const struct partitions *all, c
     printf("%sCfgTRES=cpu=%u,mem=%" PRIu64 "M,gres/gpu=%zu", next, has->cpus, has->mem_mib,
            has->n_gpus);
     printf("%sAllocTRES=cpu=%u,mem=%" PRIu64 "M,gres/gpu=%zu", next, busy_cpus, busy_mib,
-           has->n_gpus - node->free_gpus);
-    if (*node->reason)
-        printf("%sReason=%s", next, shown_text(arena, node->reason));
+           has->n_gpus - node->unused_gpus);
+    if (*node_reason(arena, node))
+        printf("%sReason=%s", next, shown_text(arena, node_reason(arena, node)));
     fputs(at->record_end, stdout);
 }
 

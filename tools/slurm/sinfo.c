@@ -57,6 +57,9 @@ static const struct field fields[] = {{PARTITION, "PARTITION", 'P', "Partition"}
 static const char *const states[][2] = {[NODE_IDLE] = {"idle", "idle"},
                                         [NODE_MIXED] = {"mix", "mixed"},
                                         [NODE_ALLOCATED] = {"alloc", "allocated"},
+                                        [NODE_PLANNED] = {"plnd", "planned"},
+                                        [NODE_RESERVED] = {"resv", "reserved"},
+                                        [NODE_MAINTENANCE] = {"maint", "maint"},
                                         [NODE_DRAINING] = {"drng", "draining"},
                                         [NODE_DRAINED] = {"drain", "drained"},
                                         [NODE_DOWN] = {"down*", "down*"}};
@@ -81,12 +84,12 @@ enum {
 static const struct flag flags[FLAG_COUNT] = {
     [PARTITIONS] = {"partition", 'p', "NAMES", "only these partitions", true},
     [NODES] = {"nodes", 'n', "NODES", "only these nodes", true},
-    [STATES] = {"states", 't', "STATES", "only nodes that are idle, mix, alloc, drain or down",
-                true},
+    [STATES] = {"states", 't', "STATES",
+                "only these: idle, mix, alloc, plnd, resv, maint, drain, down", true},
     [BY_NODE] = {"Node", 'N', NULL, "a row for each node"},
     [SUMMARY] = {"summarize", 's', NULL, "a row for each partition"},
     [LONG] = {"long", 'l', NULL, "add cores, memory and GPUs"},
-    [REASONS] = {"list-reasons", 'R', NULL, "say why nodes take no jobs"},
+    [REASONS] = {"list-reasons", 'R', NULL, "say why nodes take no job of yours"},
     [NO_HEADER] = {"noheader", 'h', NULL, "print no header"},
     [CODES] = {"format", 'o', "FORMAT", "the columns, like '%P %G %N'"},
     [WORDS] = {"Format", 'O', "FIELDS", "the same, like NodeList,Gres:30,GresUsed"},
@@ -159,11 +162,13 @@ static const char *node_value(struct arena *arena, const NodeInfo *node, enum va
     case GRES:
         return node_gres(arena, node);
     case GRES_USED:
-        return arena_printf(arena, "gpu:%zu", node->inventory->n_gpus - node->free_gpus);
+        return arena_printf(arena, "gpu:%zu", node->inventory->n_gpus - node->unused_gpus);
     case FEATURES:
         return node_features(arena, node);
     case REASON:
-        return *node->reason ? node->reason : node->reachable ? "none" : "Not responding";
+        return *node_reason(arena, node) ? node_reason(arena, node)
+               : node->reachable         ? "none"
+                                         : "Not responding";
     default:
         return node->site;
     }
@@ -221,7 +226,7 @@ static bool is_wanted(const char **values, const NodeInfo *node)
            (!values[REASONS] || state > NODE_ALLOCATED) &&
            (!wanted || list_has(wanted, "all") || list_has(wanted, states[state][0]) ||
             list_has(wanted, states[state][1]) ||
-            (state > NODE_ALLOCATED && list_has(wanted, state == NODE_DOWN ? "down" : "drain")));
+            (state >= NODE_DRAINING && list_has(wanted, state == NODE_DOWN ? "down" : "drain")));
 }
 
 typedef VEC(struct row) row_list;

@@ -110,6 +110,7 @@ static bool read_grid(struct feed *feed, struct view *view, const News *news, st
     if (!read_jobs(feed, view, news, replies[SUMMARY]->summary, error))
         return false;
     view->warning = replies[SUMMARY]->summary->warning;
+    view->free_gpus_elsewhere = replies[SUMMARY]->summary->free_gpus_elsewhere;
     view->rules = replies[RULES]->rules;
     for (size_t i = 0; i < MIN(news->n_ended, ARRAY_LEN(view->ended)); i++)
         view->ended[i] = news->ended[i];

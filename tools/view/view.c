@@ -5,9 +5,10 @@
 
 #include "base/clock.h"
 #include "tools/client/node_order.h"
+#include "tools/print/access.h"
 
-const char *const gpu_mood_names[GPU_MOOD_COUNT] = {"free",    "busy",   "idle",
-                                                    "foreign", "faulty", "closed"};
+const char *const gpu_mood_names[GPU_MOOD_COUNT] = {"free",   "busy",   "idle",     "foreign",
+                                                    "faulty", "closed", "reserved", "unavailable"};
 
 struct view *view_new(void)
 {
@@ -34,8 +35,12 @@ void view_release(struct view *view)
     free(view);
 }
 
-enum gpu_mood gpu_mood_of(const NodeInfo *node, const GpuInfo *gpu)
+enum gpu_mood gpu_mood_of(const GpuInfo *gpu)
 {
+    static const enum gpu_mood of_access[] = {[ACCESS_FREE] = GPU_FREE,
+                                              [ACCESS_CLOSED] = GPU_CLOSED,
+                                              [ACCESS_RESERVED] = GPU_RESERVED,
+                                              [ACCESS_UNAVAILABLE] = GPU_UNAVAILABLE};
     const GpuCondition *condition = gpu->condition;
 
     if (gpu->gpu->faulty)
@@ -44,7 +49,7 @@ enum gpu_mood gpu_mood_of(const NodeInfo *node, const GpuInfo *gpu)
         return condition && condition->percent == 0 ? GPU_IDLE : GPU_BUSY;
     if (condition && condition->n_foreign)
         return GPU_FOREIGN;
-    return node->reachable && !node->closed ? GPU_FREE : GPU_CLOSED;
+    return of_access[access_state_of(gpu->access)];
 }
 
 void view_set_nodes(struct view *view, NodeList *nodes, GpuList *list)
@@ -67,7 +72,7 @@ void view_set_nodes(struct view *view, NodeList *nodes, GpuList *list)
         struct view_node node = {info, gpus};
 
         for (; gpus < end && strcmp((*gpus)->node, info->name) == 0; gpus++, node.gpu_count++)
-            view->gpus_by_mood[gpu_mood_of(info, *gpus)]++;
+            view->gpus_by_mood[gpu_mood_of(*gpus)]++;
         view->gpu_count += node.gpu_count;
         if (info->inventory)
             VEC_PUSH(view->nodes, node);

@@ -39,7 +39,9 @@ enum gpu_mood {
     GPU_IDLE, /* allocated, and its driver says that nothing runs */
     GPU_FOREIGN,
     GPU_FAULTY,
-    GPU_CLOSED, /* it has no job, and its node is drained, set aside or unreachable */
+    GPU_CLOSED,   /* it has no job, and its node is drained, set aside or unreachable */
+    GPU_RESERVED, /* this and the next are as in tools/print/access.h */
+    GPU_UNAVAILABLE,
     GPU_MOOD_COUNT
 };
 
@@ -57,6 +59,7 @@ struct view {
     const struct view_job **queue; /* the same: the running, the waiting in turn, and the rest */
     bool lacks_jobs;               /* there are many, and the next view will have them */
     uint64_t running, waiting, gpu_count, gpus_by_mood[GPU_MOOD_COUNT];
+    uint64_t free_gpus_elsewhere;             /* the free ones at other sites than the viewer's */
     uint64_t ended[JOB_STATE__PREEMPTED + 1]; /* since the broker's start */
 };
 
@@ -72,7 +75,7 @@ void view_set_nodes(struct view *view, NodeList *nodes, GpuList *list);
 void view_order_jobs(struct view *view);
 void view_set_users(struct view *view, const UserList *users, const BooksPage *books);
 
-enum gpu_mood gpu_mood_of(const NodeInfo *node, const GpuInfo *gpu);
+enum gpu_mood gpu_mood_of(const GpuInfo *gpu);
 /* NULL unless it is unfinished. */
 const struct view_job *view_job(const struct view *view, uint64_t id);
 /* By the broker's clock. */

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-static json_t *json_of_view_gpu(const NodeInfo *node, const GpuInfo *gpu)
+#include "tools/print/access.h"
+
+static json_t *json_of_view_gpu(const GpuInfo *gpu)
 {
     const GpuCondition *condition = gpu->condition;
     json_t *out = json_object();
@@ -11,13 +13,14 @@ static json_t *json_of_view_gpu(const NodeInfo *node, const GpuInfo *gpu)
     json_set(out, "index", json_integer(gpu->gpu->index));
     json_set(out, "uuid", json_text_or_null(gpu->gpu->uuid));
     json_set(out, "model", json_text_or_null(gpu->gpu->model));
-    json_set(out, "state", json_string(gpu_mood_names[gpu_mood_of(node, gpu)]));
+    json_set(out, "state", json_string(gpu_mood_names[gpu_mood_of(gpu)]));
     json_set(out, "job", json_count_or_null(gpu->job_id));
     json_set(out, "user", json_text_or_null(gpu->user));
     json_set(out, "percent", json_of_sample(condition ? condition->percent : -1));
     json_set(out, "used_mib", json_of_sample(condition ? condition->used_mib : -1));
     json_set(out, "mem_mib", json_count_or_null(gpu->gpu->mem_mib));
     json_set(out, "fault", json_text_or_null(condition ? condition->fault : ""));
+    json_set_access(out, gpu->access);
     return out;
 }
 
@@ -26,11 +29,12 @@ static json_t *json_of_view_node(const struct view_node *node)
     json_t *out = json_object(), *gpus = json_array();
 
     for (size_t i = 0; i < node->gpu_count; i++)
-        json_array_append_new(gpus, json_of_view_gpu(node->info, node->gpus[i]));
+        json_array_append_new(gpus, json_of_view_gpu(node->gpus[i]));
     json_set(out, "name", json_text_or_null(node->info->name));
     json_set(out, "site", json_text_or_null(node->info->site));
     json_set(out, "state", json_string(node_state_name(node->info)));
     json_set(out, "reason", json_text_or_null(node->info->reason));
+    json_set_access(out, node->info->access);
     json_set(out, "gpus", gpus);
     return out;
 }
@@ -85,6 +89,7 @@ json_t *json_of_view(const struct view *view, const char *sought, size_t most_jo
     json_set(out, "running", json_integer((json_int_t)view->running));
     json_set(out, "waiting", json_integer((json_int_t)view->waiting));
     json_set(out, "gpus", moods);
+    json_set(out, "free_gpus_elsewhere", json_integer((json_int_t)view->free_gpus_elsewhere));
     json_set(out, "nodes", nodes);
     json_set(out, "jobs_found", json_integer((json_int_t)found));
     json_set(out, "jobs", jobs);

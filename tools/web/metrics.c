@@ -58,12 +58,14 @@ static void write_nodes(struct buffer *out, const struct view *view)
             sample(family,
                    LABELS("site", node->info->site, "node", node->info->name, "state", states[i]),
                    strcmp(states[i], node_state_name(node->info)) == 0);
-    family = family_start(out, "gpus", "GPUs by state. Idle ones are allocated, but unused.");
+    family = family_start(out, "gpus",
+                          "GPUs by state. Idle ones are allocated, but unused. Free ones would "
+                          "start a job of the user who runs gpool web.");
     VEC_EACH (node, view->nodes) {
         unsigned counts[GPU_MOOD_COUNT] = {0};
 
         for (size_t i = 0; i < node->gpu_count; i++)
-            counts[gpu_mood_of(node->info, node->gpus[i])]++;
+            counts[gpu_mood_of(node->gpus[i])]++;
         for (int mood = 0; node->gpu_count && mood < GPU_MOOD_COUNT; mood++)
             sample(family,
                    LABELS("site", node->info->site, "node", node->info->name, "state",

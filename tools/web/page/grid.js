@@ -18,7 +18,8 @@ function gpuTile(gpu) {
   const gib = mib => (mib / 1024).toFixed(mib < 10240 && mib > 0 ? 1 : 0);
   const hasMemory = gpu.mem_mib !== null && gpu.used_mib !== null;
   const isMeasured = gpu.percent !== null;
-  const detail = gpu.job ? `${gpu.user} · ${gpu.job}` : gpu.fault ?? "";
+  const detail = gpu.job ? `${gpu.user} · ${gpu.job}`
+    : gpu.fault ?? gpu.why_not_free ?? (gpu.needs ? `needs ${gpu.needs}` : "");
   const memory = gpu.mem_mib && `${hasMemory ? gib(gpu.used_mib) + "/" : ""}${gib(gpu.mem_mib)}G`;
   return html("div", {class: `gpu ${gpu.state}`, title: `GPU ${gpu.index}, ${gpu.model} ${detail}`},
     html("small", {}, memory),
@@ -35,7 +36,7 @@ function nodeRow(node) {
       html("b", {}, node.name),
       node.state === "up" ? null : html("em", {class: node.state}, node.state),
       html("small", {}, models || "no GPUs"),
-      html("small", {}, node.reason)),
+      html("small", {}, node.reason ?? node.why_not_free)),
     html("div", {class: "gpus"}, node.gpus.map(gpuTile)));
 }
 
@@ -56,8 +57,9 @@ function showGrid(grid) {
   const map = grid.nodes.flatMap((node, place) =>
     node.site === grid.nodes[place - 1]?.site ? [nodeRow(node)]
       : [html("h3", {}, `Site ${node.site}`), nodeRow(node)]);
+  const elsewhere = grid.free_gpus_elsewhere ? ` (${grid.free_gpus_elsewhere} only with --site)` : "";
 
-  byId("totals").textContent = `${grid.gpus.free} of ${count(all, "GPU")} free · ` +
+  byId("totals").textContent = `${grid.gpus.free} of ${count(all, "GPU")} free${elsewhere} · ` +
     `${count(grid.running, "job")} running · ${grid.waiting.toLocaleString("en")} waiting`;
   document.title = `${grid.gpus.free} free · gpool`;
   show(byId("moods"), moods.filter(([, number]) => number).map(([mood, number]) =>

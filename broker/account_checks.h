@@ -1,0 +1,14 @@
+/*
+ * Only a worker knows whether it has an account for a user. The broker asks the workers that may
+ * lack one before it tells that user what is free, and remembers the answers for a short time.
+ */
+#pragma once
+
+#include "broker/broker.h"
+
+/*
+ * Returns whether the answers about the session's user are in. Otherwise it has told the client to
+ * send its request again in a moment.
+ */
+bool account_checks_are_done(struct broker *broker, struct session *session);
+void handle_check_account(struct broker *broker, struct session *session, const Message *message);

@@ -1,0 +1,194 @@
+/* What a listing calls free, against what the scheduler then does with the viewer's jobs. */
+#include <criterion/criterion.h>
+
+#include "broker/core/availability.h"
+#include "broker/core/policy.h"
+#include "tests/unit/random.h"
+#include "tests/unit/sim.h"
+
+enum {
+    USERS = 4,
+    NODES = 4,
+    ROUNDS = 3000
+};
+
+static struct sim sim;
+
+static const char *site_of(uint32_t user)
+{
+    return user <= 2 ? "home" : "b";
+}
+
+static void lend(uint64_t *seed, const char *lender, const char *borrower)
+{
+    Loan loan = LOAN__INIT;
+
+    loan.site = (char *)borrower;
+    loan.gpus = random_below(seed, 3) ? 0 : 1 + random_below(seed, 3);
+    loan.users = random_below(seed, 6) ? "" : "user1,user3";
+    loan.hours = random_below(seed, 8) ? "" : "0-1";
+    loan.gpu_model = random_below(seed, 8) ? "" : "a100";
+    core_set_loans(&sim.core, lender, (Loan *[]){&loan}, random_below(seed, 6) > 0);
+}
+
+static void book(uint64_t *seed)
+{
+    BookingOrder order = BOOKING_ORDER__INIT;
+    Booking booking = BOOKING__INIT;
+    struct error error;
+
+    booking.users = random_below(seed, 3) ? "user1" : "";
+    booking.start_us = sim.now_us + random_below(seed, 2000) * SECOND_US;
+    booking.end_us = booking.start_us + 5000 * SECOND_US;
+    order.gpus = *booking.users ? random_below(seed, 4) : 0;
+    order.nodes = "node1";
+    cr_assert(core_plan_booking(&sim.core, &sim.arena, "home", &order, &booking, &error));
+    core_add_booking(&sim.core, &booking);
+}
+
+static void found(uint64_t *seed)
+{
+    static const char *const policies[] = {"ordinal",  "ordinal-gpus", "fcfs",       "sjf", "edf",
+                                           "priority", "round-robin",  "fair-share", "wfq"};
+    static const char *const gpus[NODES] = {"a100:4", "l40:2,a100:2", "a100:4", "l40:4"};
+    struct rules rules = rules_default();
+
+    rules.policy = policy_named(policies[random_below(seed, ARRAY_LEN(policies))]);
+    rules.backfill = (enum backfill)random_below(seed, 3);
+    rules.default_qos = "normal";
+    VEC_PUSH(rules.qos, (struct qos){"normal", "", .max_gpus_per_user = random_below(seed, 2) * 5});
+    if (random_below(seed, 2))
+        VEC_PUSH(rules.partitions,
+                 (struct partition){"l40", "l40", "", .cpus_per_gpu = random_below(seed, 3),
+                                    .min_gpus = random_below(seed, 3),
+                                    .default_time_s = random_below(seed, 2) * 600});
+    sim_start(&sim, &rules);
+    for (uint32_t i = 0; i < NODES; i++)
+        sim_add_node_at(&sim, site_of(i + 1), gpus[i],
+                        arena_printf(&sim.arena, "%u", 3 + random_below(seed, 20)), "64G");
+    lend(seed, "home", "b");
+    lend(seed, "b", "home");
+    if (random_below(seed, 2))
+        book(seed);
+}
+
+static void take_step(uint64_t *seed)
+{
+    uint32_t user = 1 + random_below(seed, USERS), dice = random_below(seed, 30);
+    uint64_t id = random_below(seed, (uint32_t)sim.records.len);
+    struct wish wish = {random_below(seed, 5), .site = site_of(user)};
+
+    wish.cpus = random_below(seed, 2) * random_below(seed, 8);
+    wish.mem_mib = random_below(seed, 4) ? 0 : random_below(seed, 60000);
+    wish.limit_s = random_below(seed, 2) * (1 + random_below(seed, 3000));
+    if (dice == 0)
+        core_drain_node(&sim.core, 1 + random_below(seed, NODES), "root", "");
+    else if (dice == 1)
+        availability_note_account(&sim.core, user, 1 + random_below(seed, NODES), false,
+                                  sim.now_us + HOUR_US);
+    else if (dice < 14 && sim_node_of(&sim, id))
+        sim_finish(&sim, id);
+    else
+        sim_enqueue(&sim, user, wish);
+    sim.now_us += random_below(seed, 100) * SECOND_US;
+    sim.core.changed = true;
+    sim_advance(&sim, 0);
+}
+
+struct sight {
+    const struct bank *bank;
+    struct vacancy vacancy;
+};
+
+static void look(void *context, struct survey *survey)
+{
+    struct sight *sight = context;
+
+    sight->vacancy = availability_in(survey, sight->bank);
+}
+
+static struct vacancy vacancy_for(uint32_t user, const struct bank *bank)
+{
+    struct sight sight = {bank};
+
+    availability_survey(&sim.core, user, site_of(user), sim.now_us, &sim.arena, look, &sight);
+    return sight.vacancy;
+}
+
+/* The job names the bank's node and model, and is otherwise as the listing assumes. */
+static bool job_starts(uint32_t user, const struct bank *bank)
+{
+    return sim_node_of(&sim,
+                       sim_submit(&sim, user,
+                                  (struct wish){1, .model = bank->pool->model.words,
+                                                .site = site_of(user), .nodes = bank->node->name}));
+}
+
+static bool has_no_account(uint32_t user, const struct node *node)
+{
+    VEC_EACH (bar, queue_user(&sim.core.queue, user)->bars)
+        if (bar->node_id == node->id)
+            return true;
+    return false;
+}
+
+Test(availability, a_gpu_is_free_exactly_when_the_viewers_job_starts_on_it, .timeout = 120)
+{
+    uint32_t seen[AVAILABILITY__AVAILABILITY_DENIED + 1] = {0};
+
+    for (uint64_t round = 0; round < ROUNDS; round++) {
+        uint64_t seed = round;
+
+        found(&seed);
+        for (uint32_t steps = 1 + random_below(&seed, 24); steps--;)
+            take_step(&seed);
+
+        uint32_t user = 1 + random_below(&seed, USERS);
+        const struct node *node = cluster_node(&sim.core.cluster, 1 + random_below(&seed, NODES));
+        const struct bank *bank = &node->banks[node->bank_count - 1];
+
+        for (bool starts = true; starts && bank->free_gpus;) {
+            struct vacancy vacancy = vacancy_for(user, bank);
+            size_t started_before = sim.started.len;
+
+            /* A job that can go nowhere else is sent to such a node, to fail with the cause. */
+            starts = !has_no_account(user, node) && job_starts(user, bank);
+            /* Rarely, a lender's first waiting job moves borrowers back and so lets others start.
+             */
+            if (sim.started.len > started_before + starts)
+                break;
+            cr_assert_eq(starts, vacancy.free_gpus > 0, "round %d: %s", (int)round,
+                         vacancy.access.reason);
+            cr_assert(starts || !node->open || *vacancy.access.reason);
+            seen[starts ? AVAILABILITY__AVAILABILITY_FREE : vacancy.access.availability]++;
+        }
+        sim_free(&sim);
+    }
+    for (size_t i = 0; i < ARRAY_LEN(seen); i++)
+        cr_assert_gt(seen[i], 5, "availability %zu hardly came up", i);
+}
+
+Test(availability, as_many_gpus_are_free_as_jobs_would_start)
+{
+    for (uint64_t round = 0; round < 300; round++) {
+        uint64_t seed = round;
+        int64_t started = 0;
+
+        sim_start(&sim, NULL);
+        sim_add_node(&sim, "a100:8", arena_printf(&sim.arena, "%u", 8 + random_below(&seed, 60)),
+                     "64G");
+        if (random_below(&seed, 2))
+            book(&seed);
+        sim_submit(&sim, 1,
+                   (struct wish){1, 1 + random_below(&seed, 4), 1 + random_below(&seed, 50000)});
+
+        const struct bank *bank = &cluster_node(&sim.core.cluster, 1)->banks[1];
+        int64_t free_gpus = vacancy_for(2, bank).free_gpus;
+        bool has_waiting_job = sim.core.queue.waiting;
+
+        while (job_starts(2, bank))
+            started++;
+        cr_assert(has_waiting_job || started == free_gpus, "round %d", (int)round);
+        sim_free(&sim);
+    }
+}
