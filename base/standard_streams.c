@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -46,9 +47,17 @@ int standard_input_to_poll(int64_t *until_us)
 
 ssize_t standard_input_read(void *data, size_t size)
 {
-    ssize_t got = read(STDIN_FILENO, data, size);
+    sigset_t stop, before;
     struct stat input;
 
+    /* With SIGTTIN blocked, a read from the background fails with EIO. */
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTTIN);
+    sigprocmask(SIG_BLOCK, &stop, &before);
+
+    ssize_t got = read(STDIN_FILENO, data, size);
+
+    sigprocmask(SIG_SETMASK, &before, NULL);
     if (got >= 0 || errno != EIO || fstat(STDIN_FILENO, &input) != 0 || !S_ISCHR(input.st_mode))
         return got;
     /* A terminal that has been hung up no longer answers as one. */

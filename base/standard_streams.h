@@ -16,7 +16,7 @@ bool standard_input_is_in_background(void);
 /* Its descriptor, or -1 in the background. Then it brings `until_us` forward, to look again. */
 int standard_input_to_poll(int64_t *until_us);
 /*
- * Like read(). The caller ignores or blocks SIGTTIN, and gets EAGAIN if it has just been put in the
- * background. A terminal that has gone away gives the end of file.
+ * Like read(), but a caller that has just been put in the background gets EAGAIN instead of being
+ * stopped. A terminal that has gone away gives the end of file.
  */
 ssize_t standard_input_read(void *data, size_t size);

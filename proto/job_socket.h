@@ -10,6 +10,8 @@
 #define JOB_SOCKET_VARIABLE "GPOOL_JOB_SOCKET"
 /* What CUDA_VISIBLE_DEVICES was at first. Steps go by it, since scripts change that one. */
 #define JOB_GPUS_VARIABLE "GPOOL_CUDA_DEVICES"
+/* The node's own numbers for those GPUs, in the same order. */
+#define JOB_GPU_NUMBERS_VARIABLE "GPOOL_GPU_NUMBERS"
 /* The name by which a supervisor knows a step's first process. */
 #define STEP_PROGRAM "srun"
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "proto/job_socket.h"
 #include "proto/tasks/grant.h"
+#include "worker/mpi_defaults.h"
 
 #define PRELUDE "job-prelude.bash"
 
@@ -75,6 +76,7 @@ static void set_gpool(const struct occasion *at, struct variables *own)
     /* Always set, since unset shows every GPU. */
     SET(own, "CUDA_VISIBLE_DEVICES=%s", at->gpus.cuda_names);
     SET(own, JOB_GPUS_VARIABLE "=%s", at->gpus.cuda_names);
+    SET(own, JOB_GPU_NUMBERS_VARIABLE "=%s", at->gpus.indices);
     SET_TEXT(own, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
     SET(own, "GPOOL_JOB_ID=%" PRIu64, id);
     SET(own, "GPOOL_ATTEMPT=%u", assignment->attempts);
@@ -176,6 +178,8 @@ static void set_slurm_share(const struct occasion *at, struct variables *own)
     SET(own, "SLURM_JOB_CPUS_PER_NODE=%u", assignment->cpus);
     if (assignment->n_gpu_uuids) {
         SET(own, "SLURM_JOB_GPUS=%s", at->gpus.indices);
+        if (spec->streamed)
+            SET(own, "SLURM_STEP_GPUS=%s", at->gpus.indices);
         SET(own, "SLURM_GPUS_ON_NODE=%zu", assignment->n_gpu_uuids);
     }
     if (terms && *terms->qos)
@@ -225,6 +229,13 @@ static void set_slurm(const struct occasion *at, struct variables *own)
     set_slurm_share(at, own);
 }
 
+static void set_mpi(const struct occasion *at, struct variables *own)
+{
+    for (size_t i = 0; i < ARRAY_LEN(mpi_defaults); i++)
+        if (!submitted_value(at, mpi_defaults[i][0]))
+            SET(own, "%s%s", mpi_defaults[i][0], mpi_defaults[i][1]);
+}
+
 static void set_batch(const struct occasion *at, struct variables *own)
 {
     const char *host = at->site->host ? at->site->host : at->site->node;
@@ -253,6 +264,7 @@ uint32_t environment_write(struct buffer *order, const struct occasion *at)
     set_account(at, &own);
     set_path(at, &own);
     set_slurm(at, &own);
+    set_mpi(at, &own);
     for (size_t i = job->spec->n_variables; i-- > 0;)
         set_unless_set(&own, job->spec->variables[i]);
     if (job->context->script.len && !job->spec->streamed)

@@ -1,12 +1,11 @@
 """Unmodified clients from conda-forge, with gpool as their Slurm."""
 
 import json
-import tempfile
 import textwrap
 
 import pytest
 
-from grid import BUILD, Grid
+from grid import BUILD
 
 CLIENTS = BUILD / "clients"
 PRELUDE = """
@@ -16,16 +15,6 @@ assert executor.cluster == "slurm"
 executor.update_parameters(timeout_min=5)
 """
 pytestmark = pytest.mark.timeout(400)
-
-
-@pytest.fixture
-def me():
-    with tempfile.TemporaryDirectory(prefix="gpool-test-") as folder:
-        grid = Grid(folder)
-        user = grid.start_broker()
-        grid.add_worker("gpu1", "--gpus", "a100:2", "--cpus", 8, "--mem", "64G", run_as=None)
-        yield user
-        grid.close()
 
 
 def printed_by(me, program, prelude=PRELUDE):

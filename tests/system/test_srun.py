@@ -22,7 +22,7 @@ def test_it_starts_the_ranks_that_the_job_or_the_step_asks_for(me):
         """, "-G", 2, "-n", 2, "-c", 2)
     assert output.splitlines() == [
         "0 0/2 0,1", "0 1/2 0,1", "1 0/1 0,1", "0: hello", "1: hello", "2: hello", "3 0/2 0",
-        "3 1/2 1", "4 0/2 1", "4 1/2 0", "5 0/1", "typed", "2 /usr 1", "1", "0"]
+        "3 1/2 1", "4 0/2 1", "4 1/2 0", "5 0/1", "typed", "typed", "2 /usr 1", "1", "0"]
 
 
 def test_ranks_take_the_jobs_gpu_binding(me):
@@ -118,3 +118,34 @@ def test_outside_a_job_it_runs_one(grid, me):
     assert me.slurm("srun", "-n", 2, "-o", "r%t", "echo", "-l").stdout == ""
     assert sorted(path.name for path in grid.work.iterdir()) == ["r0", "r1"]
     assert "gpool shell 1" in me.slurm("srun", "--jobid=1", "--pty", "bash", status=255).stderr
+
+
+def test_a_step_has_the_nodes_numbers_for_its_gpus(me):
+    me.submit_gated("-G", 1)
+    # The first line stands for the device filter, under which CUDA counts the job's GPUs from 0.
+    assert me.output_of("""export GPOOL_CUDA_DEVICES=0
+        srun printenv SLURM_JOB_GPUS SLURM_STEP_GPUS CUDA_VISIBLE_DEVICES
+        srun --gpus-per-task=1 srun printenv SLURM_STEP_GPUS""", "-G", 1).split() == list("1101")
+    assert me.slurm("srun", "-G", 1, "printenv", "SLURM_STEP_GPUS").stdout == "1\n"
+
+
+def test_input_goes_to_all_ranks_or_as_input_says(grid, me):
+    (grid.work / "in0").write_text("a\n")
+    (grid.work / "in1").write_text("a\nb\n")
+    for options, counts in [([], "3 3"), (["-i", "all"], "3 3"), (["-i", 1], "0 3"),
+                            (["-i", "none"], "0 0"), (["-i", "in1"], "2 2"),
+                            (["-i", "in%t"], "1 2")]:
+        out = me.slurm("srun", "-n", 2, "-l", *options, "wc", "-l", stdin="1\n2\n3\n").stdout
+        assert [line[3:] for line in sorted(out.splitlines())] == counts.split(), options
+    assert me.output_of("""
+        seq 3000000 > all; srun cmp - all < all && cat all | srun cmp - all && echo same
+        cat all | srun sh -c 'if [ $SLURM_PROCID = 0 ]; then wc -l; touch counted
+            else until [ -e counted ]; do sleep 0.05; done; fi'
+        yes | srun head -1; srun -i 2 true 2>&1 | grep -o 'no rank 2'
+        srun -l echo lost > /dev/full 2>&1 || echo failed
+        """, "-n", 2).splitlines() == ["same", "3000000", "y", "y", "no rank 2", "failed"]
+
+
+def test_mpirun_is_told_to_start_its_ranks_itself_unless_the_user_says_otherwise(me):
+    names = "HYDRA_BOOTSTRAP", "OMPI_MCA_rmaps_base_oversubscribe"
+    assert me.run("run", "printenv", *names, env={names[1]: "0"}).stdout.split() == ["fork", "0"]

@@ -179,7 +179,6 @@ static _Noreturn void become_sender(struct context *context, JobRef *ref, int ne
 
     /* If Ctrl-Z stopped the sender, the node would take it for gone. */
     signal(SIGTSTP, SIG_IGN);
-    signal(SIGTTIN, SIG_IGN);
     signal(SIGTTOU, SIG_IGN);
     sending.file_start = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode)
                              ? lseek(STDIN_FILENO, 0, SEEK_CUR)

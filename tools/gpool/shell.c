@@ -107,7 +107,6 @@ static void converse(struct sitting *sitting, struct tunnel *tunnel)
     bool is_to_be_raw = wants_terminal && isatty(STDIN_FILENO), is_raw = false;
     int window_fd = watch_window();
 
-    signal(SIGTTIN, SIG_IGN);
     sitting->request.terminal = wants_terminal ? terminal_describe(&sitting->context->arena) : NULL;
     tunnel_send(tunnel, TUNNEL_OPEN, TERMINAL_STREAM,
                 codec_pack(&sitting->context->arena, &sitting->request));

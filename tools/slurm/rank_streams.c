@@ -7,6 +7,8 @@
 
 #include "base/files.h"
 #include "base/lists.h"
+#include "base/log.h"
+#include "base/standard_streams.h"
 
 enum {
     CHUNK_BYTES = 64 * 1024,
@@ -66,18 +68,27 @@ static int open_output(struct rank_streams *streams, const char *path, struct er
 
 static int copy_of(int fd)
 {
-    int copy = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-
-    return copy < 0 && errno == EBADF ? open("/dev/null", O_RDWR | O_CLOEXEC) : copy;
+    return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
-static int open_input(const struct step *step, uint32_t rank)
+static int open_input(struct rank_streams *streams, uint32_t rank, struct error *error)
 {
-    const char *pattern = step->values[OPTION_INPUT];
+    const struct step *step = streams->step;
+    bool is_for_all = step->input_rank == STEP_INPUT_TO_ALL;
+    const char *path = step->input_pattern ? file_of(step, step->input_pattern, rank)
+                       : standard_input_is_null() || (!is_for_all && rank != step->input_rank)
+                           ? "/dev/null"
+                           : NULL;
 
-    if (pattern && !list_has("0 all", pattern))
-        return open(file_of(step, pattern, rank), O_RDONLY | O_CLOEXEC);
-    return rank ? open("/dev/null", O_RDONLY | O_CLOEXEC) : copy_of(STDIN_FILENO);
+    /* A rank that read the terminal itself from the background would be stopped. */
+    if (!path && ((is_for_all && step->ranks > 1) || standard_input_is_in_background()))
+        return rank_input_add(&streams->input, rank, error);
+
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : copy_of(STDIN_FILENO);
+
+    if (fd < 0)
+        error_set(error, "cannot read %s: %s", path ? path : "standard input", strerror(errno));
+    return fd;
 }
 
 static int through_labeller(struct rank_streams *streams, uint32_t rank, int to)
@@ -96,8 +107,8 @@ bool rank_streams_open(struct rank_streams *streams, uint32_t rank, int fds[3], 
     const struct step *step = streams->step;
 
     fds[STDOUT_FILENO] = fds[STDERR_FILENO] = -1;
-    if ((fds[STDIN_FILENO] = open_input(step, rank)) < 0)
-        return FAIL(error, "cannot read the input of rank %u: %s", rank, strerror(errno));
+    if ((fds[STDIN_FILENO] = open_input(streams, rank, error)) < 0)
+        return false;
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
         const char *pattern =
             step->values[stream == STDERR_FILENO && step->values[OPTION_ERROR] ? OPTION_ERROR
@@ -125,7 +136,7 @@ static void end_line(const struct rank_streams *streams, struct labeller *labell
 }
 
 /* `size` is 0 at the stream's end. */
-static void pass_on(const struct rank_streams *streams, struct labeller *labeller, const char *data,
+static void pass_on(struct rank_streams *streams, struct labeller *labeller, const char *data,
                     size_t size)
 {
     struct buffer out = {0};
@@ -138,13 +149,19 @@ static void pass_on(const struct rank_streams *streams, struct labeller *labelle
     }
     if (!size && labeller->line.len)
         end_line(streams, labeller, &out);
+
+    bool is_written = write_all(labeller->to, buffer_text(&out), out.len);
+
+    if (!is_written && !streams->has_lost_output)
+        log_line("cannot write the output of rank %u: %s", labeller->rank, strerror(errno));
+    streams->has_lost_output |= !is_written;
     /* Closing it tells the rank that nobody reads any more. */
-    if (!write_all(labeller->to, buffer_text(&out), out.len) || !size)
+    if (!is_written || !size)
         close_once(&labeller->from);
     buffer_free(&out);
 }
 
-bool labeller_pump(const struct rank_streams *streams, struct labeller *labeller)
+bool labeller_pump(struct rank_streams *streams, struct labeller *labeller)
 {
     char chunk[CHUNK_BYTES];
     ssize_t size = labeller->from < 0 ? -1 : read(labeller->from, chunk, sizeof(chunk));
@@ -164,6 +181,7 @@ void rank_streams_close(struct rank_streams *streams)
     }
     VEC_EACH (file, streams->files)
         close_once(&file->fd);
+    rank_input_close(&streams->input);
     VEC_FREE(streams->labellers);
     VEC_FREE(streams->files);
 }

@@ -39,13 +39,17 @@ static void show_gpus(const struct step *step, uint32_t rank)
     size_t count = binding->gpus_per_rank                       ? binding->gpus_per_rank
                    : binding->map_len || binding->ranks_per_gpu ? 1
                                                                 : step->gpu_count;
-    const char *list = "";
+    const char *names = "", *numbers = "";
 
-    for (size_t i = 0; i < MIN(count, step->gpu_count); i++)
-        list = arena_printf(step->arena, "%s%s%s", list, i ? "," : "",
-                            step->gpus[(first + i) % step->gpu_count]);
-    setenv("CUDA_VISIBLE_DEVICES", list, true);
-    setenv(JOB_GPUS_VARIABLE, list, true);
+    for (size_t i = 0; i < MIN(count, step->gpu_count); i++) {
+        const struct step_gpu *gpu = &step->gpus[(first + i) % step->gpu_count];
+
+        names = arena_printf(step->arena, "%s%s%s", names, i ? "," : "", gpu->cuda_name);
+        numbers = arena_printf(step->arena, "%s%s%s", numbers, i ? "," : "", gpu->node_number);
+    }
+    setenv("CUDA_VISIBLE_DEVICES", names, true);
+    setenv(JOB_GPUS_VARIABLE, names, true);
+    setenv(JOB_GPU_NUMBERS_VARIABLE, numbers, true);
 }
 
 static _Noreturn void become_rank(const struct ranks *ranks, uint32_t rank, const int fds[3],
@@ -162,15 +166,17 @@ static void hear_signal(struct ranks *ranks, int signals_fd)
                 note_end(ranks, rank, status);
 }
 
-static void attend(struct ranks *ranks, int signals_fd)
+/* Returns false, with ranks still running, if their input cannot be delivered. */
+static bool attend(struct ranks *ranks, int signals_fd, struct error *error)
 {
-    size_t count = ranks->streams.labellers.len;
-    struct pollfd *items = ARENA_ARRAY(ranks->step->arena, struct pollfd, count + 1);
+    struct rank_input *input = &ranks->streams.input;
+    size_t count = ranks->streams.labellers.len, total = count + input->feeds.len + 2;
+    struct pollfd *items = ARENA_ARRAY(ranks->step->arena, struct pollfd, total);
 
     while (ranks->running) {
-        int64_t left_us = ranks->stop_us - clock_steady_us();
+        int64_t until_us = ranks->stop_us;
 
-        if (left_us <= 0) {
+        if (until_us <= clock_steady_us()) {
             if (ranks->stop_signal == SIGTERM)
                 log_line("stopping step %u, since %s", ranks->step->id,
                          ranks->running < ranks->step->ranks ? "a task has ended"
@@ -183,13 +189,17 @@ static void attend(struct ranks *ranks, int signals_fd)
         for (size_t i = 0; i < count; i++)
             items[i] = (struct pollfd){ranks->streams.labellers.items[i].from, POLLIN};
         items[count] = (struct pollfd){signals_fd, POLLIN};
-        poll(items, count + 1, (int)MIN(left_us / MILLISECOND_US + 1, INT32_MAX));
+        rank_input_poll_items(input, items + count + 1, &until_us);
+        poll(items, total, clock_timeout_ms(until_us));
+        if (!rank_input_pump(input, items + count + 1, error))
+            return false;
         for (size_t i = 0; i < count; i++)
             if (items[i].revents)
                 labeller_pump(&ranks->streams, &ranks->streams.labellers.items[i]);
         if (items[count].revents)
             hear_signal(ranks, signals_fd);
     }
+    return true;
 }
 
 int ranks_run(const struct step *step)
@@ -218,16 +228,16 @@ int ranks_run(const struct step *step)
 
     for (uint32_t rank = 0; has_started && rank < step->ranks; rank++)
         has_started = start_rank(&ranks, rank, &error);
-    if (!has_started) {
-        log_line("%s", error.text);
-        signal_ranks(&ranks, SIGKILL);
-    }
     if (step->limit_s)
         stop_within(&ranks, step->limit_s * SECOND_US);
-    attend(&ranks, signals_fd);
+
+    bool has_run = has_started && attend(&ranks, signals_fd, &error);
+
+    if (!has_run)
+        log_line("%s", error.text);
     kill_leftovers(&ranks);
     VEC_FREE(ranks.inherited);
     rank_streams_close(&ranks.streams);
     close_once(&signals_fd);
-    return has_started ? ranks.highest_code : EXIT_FAILURE;
+    return has_run ? MAX(ranks.highest_code, ranks.streams.has_lost_output) : EXIT_FAILURE;
 }

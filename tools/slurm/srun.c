@@ -54,7 +54,7 @@ static void choose_input(const char **values, struct operands job)
 {
     const char *name = values[OPTION_INPUT];
     bool is_pattern = name && strchr(name, '%');
-    bool is_for_step = is_pattern || (name && !name[strspn(name, "0123456789")]);
+    bool is_for_step = is_pattern || (name && step_names_rank(name));
 
     values[OPTION_INPUT] = is_pattern ? "none" : is_for_step ? NULL : name;
     run_redirect_input(&usage, values);
@@ -110,6 +110,7 @@ int srun_main(struct context *context, int argc, char **argv)
     struct job_greeting greeting;
 
     memcpy(flags, job_flags, sizeof(job_flags));
+    flags[OPTION_INPUT].help = "who reads standard input: all, none or a rank; or a file (all)";
     flags[OPTION_WAIT] =
         (struct flag){"wait", 'W', "SECONDS", "end the other ranks this long after the first"};
 

@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/daemon.h"
 #include "base/lists.h"
 #include "base/text.h"
 #include "proto/job_socket.h"
@@ -12,7 +13,8 @@
 #include "tools/client/job_size.h"
 
 enum {
-    MOST_RANKS = 4096
+    MOST_RANKS = 4096,
+    FEW_RANKS = 256 /* each may take three descriptors */
 };
 
 /* 0 if it is not set to a number. */
@@ -26,11 +28,35 @@ static uint32_t count_in(const char *variable)
 
 static void list_gpus(struct step *step)
 {
-    const char *list = getenv(JOB_GPUS_VARIABLE);
+    const char *names = getenv(JOB_GPUS_VARIABLE), *numbers = getenv(JOB_GPU_NUMBERS_VARIABLE);
 
-    step->gpus = ARENA_ARRAY(step->arena, const char *, list ? strlen(list) + 1 : 1);
-    for (struct list_item item; list && list_next(&list, &item);)
-        step->gpus[step->gpu_count++] = arena_copy(step->arena, item.text, item.len);
+    step->gpus = ARENA_ARRAY(step->arena, struct step_gpu, names ? strlen(names) + 1 : 1);
+    for (struct list_item name, number; names && list_next(&names, &name);) {
+        if (!numbers || !list_next(&numbers, &number))
+            number = name;
+        step->gpus[step->gpu_count++] =
+            (struct step_gpu){arena_copy(step->arena, name.text, name.len),
+                              arena_copy(step->arena, number.text, number.len)};
+    }
+}
+
+static void read_input_option(struct step *step, const struct usage *usage)
+{
+    const char *mode = step->values[OPTION_INPUT];
+    struct error error;
+
+    step->input_rank = STEP_INPUT_TO_ALL;
+    if (!mode || list_has("all", mode))
+        return;
+    if (!step_names_rank(mode))
+        step->input_pattern = mode;
+    else if (!parse_count(mode, 0, step->ranks - 1, &step->input_rank, &error))
+        usage_error(usage, "--input: there is no rank %s among %u", mode, step->ranks);
+}
+
+bool step_names_rank(const char *mode)
+{
+    return !mode[strspn(mode, "0123456789")];
 }
 
 static struct job_size read_options(struct step *step, const struct usage *usage)
@@ -58,7 +84,7 @@ static struct job_size read_options(struct step *step, const struct usage *usage
         !open_mode_parse(values[OPTION_OPEN_MODE], &(OpenMode){0}, &error))
         usage_bad_value(usage, OPTION_OPEN_MODE, &error);
     for (int option = OPTION_OUTPUT; option <= OPTION_ERROR; option++)
-        if (values[option] && !values[option][strspn(values[option], "0123456789")])
+        if (values[option] && step_names_rank(values[option]))
             usage_error(usage, "--%s takes a file's name; a rank's number is not supported",
                         job_flags[option].name);
     step->ends_with_failure = kills ? strcmp(kills, "0") != 0 : count_in("SLURM_KILL_BAD_EXIT") > 0;
@@ -173,7 +199,7 @@ static void set_gpus(const struct step *step)
     const char *list = "";
 
     for (size_t i = 0; i < step->gpu_count; i++)
-        list = arena_printf(step->arena, "%s%s%s", list, i ? "," : "", step->gpus[i]);
+        list = arena_printf(step->arena, "%s%s%s", list, i ? "," : "", step->gpus[i].node_number);
     unsetenv("SLURM_GPUS_ON_NODE");
     unsetenv("SLURM_STEP_GPUS");
     if (!step->gpu_count)
@@ -231,8 +257,9 @@ int step_run(struct context *context, const struct usage *usage, const char **va
     count_ranks(&step, &size, job_cpus);
     if (step.ranks > MOST_RANKS)
         usage_error(usage, "a step can have at most %d ranks", MOST_RANKS);
-    if (step.ranks > 1 && values[OPTION_INPUT] && list_has("all", values[OPTION_INPUT]))
-        usage_error(usage, "--input=all is not supported; name a file, which each rank then reads");
+    if (step.ranks > FEW_RANKS)
+        daemon_raise_file_limit();
+    read_input_option(&step, usage);
     if (step.ranks > 1 && values[SRUN_MPI] && strcasecmp(values[SRUN_MPI], "none") != 0)
         usage_error(usage, "--mpi=%s is not supported; start an MPI program with mpirun",
                     values[SRUN_MPI]);

@@ -6,6 +6,13 @@
 #include "tools/gpool/command.h"
 #include "tools/slurm/srun.h"
 
+/* Under the device filter, CUDA numbers a job's GPUs from 0. */
+struct step_gpu {
+    const char *cuda_name, *node_number;
+};
+
+#define STEP_INPUT_TO_ALL UINT32_MAX
+
 struct step {
     struct arena *arena;
     const char **values; /* by enum job_option and enum srun_option */
@@ -14,10 +21,15 @@ struct step {
     uint32_t limit_s, linger_s; /* 0 for none */
     bool ends_with_failure;     /* of any rank */
     pid_t supervisor;
-    const char **gpus; /* CUDA's names for those that it may use */
+    const char *input_pattern; /* names the file that each rank reads; NULL for srun's own input */
+    uint32_t input_rank;       /* the rank that gets srun's own input, or STEP_INPUT_TO_ALL */
+    struct step_gpu *gpus;     /* those that it may use */
     size_t gpu_count;
     struct gpu_binding binding;
 };
+
+/* Whether a value of --input, --output or --error is a rank's number. */
+bool step_names_rank(const char *mode);
 
 /* Returns the exit status. */
 int step_run(struct context *context, const struct usage *usage, const char **values,

@@ -1,0 +1,139 @@
+#include "tools/slurm/rank_input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/standard_streams.h"
+
+enum {
+    CHUNK_BYTES = 64 * 1024,
+    FREE_STEP_BYTES = 16 * 1024 * 1024,
+    MOST_LAG_BYTES = 1024 * 1024 * 1024
+};
+
+static bool open_file(struct rank_input *input, struct error *error)
+{
+    const char *folder = getenv("TMPDIR");
+    struct stat info;
+
+    if (fstat(STDIN_FILENO, &info) == 0 && S_ISREG(info.st_mode) && info.st_blocks) {
+        input->file = STDIN_FILENO;
+        input->start = MIN(lseek(STDIN_FILENO, 0, SEEK_CUR), info.st_size);
+        input->end = info.st_size;
+        return input->has_ended = true;
+    }
+
+    struct path path = path_format("%s/srun-input-XXXXXX", folder && *folder ? folder : "/tmp");
+
+    input->file = mkostemp(path.text, O_CLOEXEC);
+    return (input->file >= 0 && unlink(path.text) == 0) ||
+           FAIL(error, "cannot make %s for the ranks' input: %s", path.text, strerror(errno));
+}
+
+int rank_input_add(struct rank_input *input, uint32_t rank, struct error *error)
+{
+    int ends[2];
+
+    if (!input->feeds.len && !open_file(input, error))
+        return -1;
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        error_set(error, "cannot make the input of rank %u: %s", rank, strerror(errno));
+        return -1;
+    }
+    fcntl(ends[1], F_SETFL, O_NONBLOCK);
+    VEC_PUSH(input->feeds, (struct rank_feed){ends[1], rank, input->start});
+    return ends[0];
+}
+
+/* Frees what all ranks have read, and returns whether the slowest allows more to be kept. */
+static bool make_room(struct rank_input *input, const struct rank_feed *slowest)
+{
+    if (slowest->offset - input->start >= FREE_STEP_BYTES) {
+        fallocate(input->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, slowest->offset);
+        input->start = slowest->offset;
+    }
+    if (input->end - slowest->offset < MOST_LAG_BYTES)
+        return true;
+    if (!input->has_warned)
+        log_line("waiting for rank %u to read its input; --input=0 gives it to rank 0 alone",
+                 slowest->rank);
+    input->has_warned = true;
+    return false;
+}
+
+void rank_input_poll_items(struct rank_input *input, struct pollfd *items, int64_t *until_us)
+{
+    const struct rank_feed *slowest = NULL;
+    bool wants_more = false;
+
+    VEC_EACH (feed, input->feeds) {
+        bool has_all = feed->offset == input->end;
+
+        if (has_all && input->has_ended)
+            close_once(&feed->fd);
+        *items++ = (struct pollfd){feed->fd, has_all ? 0 : POLLOUT};
+        wants_more |= feed->fd >= 0 && has_all;
+        if (feed->fd >= 0 && (!slowest || feed->offset < slowest->offset))
+            slowest = feed;
+    }
+    *items = (struct pollfd){-1, POLLIN};
+    if (wants_more && slowest && make_room(input, slowest))
+        items->fd = standard_input_to_poll(until_us);
+}
+
+static bool take_more(struct rank_input *input, struct error *error)
+{
+    char chunk[CHUNK_BYTES];
+    ssize_t got = standard_input_read(chunk, sizeof(chunk));
+
+    if (got < 0)
+        return errno == EAGAIN || FAIL(error, "cannot read standard input: %s", strerror(errno));
+    if (!write_all(input->file, chunk, (size_t)got))
+        return FAIL(error, "cannot keep the ranks' input in a temporary file: %s", strerror(errno));
+    input->end += got;
+    input->has_ended = !got;
+    return true;
+}
+
+static bool give_more(const struct rank_input *input, struct rank_feed *feed, struct error *error)
+{
+    char chunk[CHUNK_BYTES];
+    ssize_t got = pread(input->file, chunk, (size_t)MIN(CHUNK_BYTES, input->end - feed->offset),
+                        feed->offset);
+
+    if (got <= 0)
+        return FAIL(error, "cannot read the input of rank %u: %s", feed->rank,
+                    got ? strerror(errno) : "the file has shrunk");
+
+    ssize_t put = write(feed->fd, chunk, (size_t)got);
+
+    feed->offset += MAX(put, 0);
+    return true;
+}
+
+bool rank_input_pump(struct rank_input *input, const struct pollfd *items, struct error *error)
+{
+    VEC_EACH (feed, input->feeds) {
+        int events = items++->revents;
+
+        if (events & POLLERR)
+            close_once(&feed->fd);
+        else if (events && !give_more(input, feed, error))
+            return false;
+    }
+    return !items->revents || take_more(input, error);
+}
+
+void rank_input_close(struct rank_input *input)
+{
+    VEC_EACH (feed, input->feeds)
+        close_once(&feed->fd);
+    VEC_FREE(input->feeds);
+    if (input->file != STDIN_FILENO)
+        close_once(&input->file);
+}
