@@ -53,6 +53,12 @@ def test_a_sent_script_finds_the_neighbours_that_were_sent(apart, code):
     assert output(apart, job) == "3 8 []\n"
 
 
+def test_a_scripts_folder_is_in_its_copy_even_if_it_was_not_sent(grid, apart, code):
+    (grid.work / "data").write_text("sent")
+    (code / "run.sh").write_text('cd "$(dirname "$0")/.." && cat data\n')
+    assert output(apart, apart.submit("--send", "data", "code/run.sh")) == "sent"
+
+
 def test_what_bash_cannot_run_is_refused(grid):
     for name, text, cause in [
         ("a.ipynb", '{"cells": []}', "jupyter nbconvert"), ("a.cu", "int main;", "not a script"),

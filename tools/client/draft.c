@@ -161,14 +161,14 @@ bool draft_read_batch(struct draft *draft, const char *path, const char *const *
         valid = (words_read_line(&reader, &arena, &words, error) &&
                  (words.len == 1 ||
                   add_batch_line(draft, &arena, &words, &patterns, defaults, error))) ||
-                FAIL(error, "%s, line %d: %s", path, line, error->text);
+                FAIL(error, "%s, line %d: %s", script_label(path), line, error->text);
         arena_free(&arena);
     }
     VEC_FREE(words);
     VEC_FREE(patterns);
     buffer_free(&text);
-    return valid &&
-           (draft->specs.len || FAIL(error, "%s has no jobs; write one on each line", path));
+    return valid && (draft->specs.len ||
+                     FAIL(error, "%s has no jobs; write one on each line", script_label(path)));
 }
 
 const Submitted *draft_submit(struct draft *draft, struct client *client, struct error *error)

@@ -3,7 +3,7 @@
 
 #include "proto/job_spec.h"
 
-/* How a message names the script at this path. */
+/* How a message names the script or batch at this path. */
 const char *script_label(const char *path);
 /* The program that runs a file with this name's extension, or NULL. */
 const char *script_interpreter(const char *path);

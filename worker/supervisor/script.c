@@ -50,6 +50,9 @@ static bool place_in_own_folder(struct task *task, const char *name)
         return true;
     task->script =
         path_format("%s/.gpool-%" PRIu64 "-XXXXXX-%s", folder.text, task->order.id.job_id, name);
+    /* The folder is missing from a private copy if nothing in it was sent. */
+    if (task->order.in_copy)
+        folders_make_above(task->script.text, ACCESSPERMS);
 
     int fd = mkostemps(task->script.text, (int)strlen(name) + 1, O_CLOEXEC);
 
