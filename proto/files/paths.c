@@ -205,7 +205,7 @@ bool patterns_take(struct patterns patterns, const char *path)
 
 bool name_stays_behind(const char *name)
 {
-    static const char *const names[] = {".git", ".ssh", "__pycache__", FETCH_WORK_PREFIX "*",
+    static const char *const names[] = {".git", ".ssh", "__pycache__", (FETCH_WORK_PREFIX "*"),
                                         REPLACED_FOLDER};
 
     for (size_t i = 0; i < ARRAY_LEN(names); i++)

@@ -10,7 +10,8 @@
 #include "base/files.h"
 
 enum {
-    MOST_DEPTH = 200
+    MOST_DEPTH = 200,
+    MOST_SAMPLED_ENTRIES = 64
 };
 
 struct walker {
@@ -66,6 +67,29 @@ bool walk_is_untouched(int64_t stamp_s, const struct walk_entry *entry)
 {
     return stamp_s && entry->info.st_mtim.tv_sec == stamp_s &&
            entry->info.st_mtim.tv_nsec == walk_stamp(stamp_s, entry->path).tv_nsec;
+}
+
+/* Such a folder was sent, even if its own time has changed, as it does when Python caches there. */
+static bool holds_untouched(const struct walk *walk, const struct walk_entry *folder)
+{
+    int fd = walk->stamp_s && S_ISDIR(folder->info.st_mode)
+                 ? openat(folder->folder_fd, folder->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+                 : -1;
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    const struct dirent *each;
+    bool holds = false;
+
+    for (int i = 0; listing && !holds && i < MOST_SAMPLED_ENTRIES && (each = readdir(listing));
+         i++) {
+        struct path path = path_format("%s/%s", folder->path, each->d_name);
+        struct walk_entry entry = {path.text};
+
+        holds = fstatat(fd, each->d_name, &entry.info, AT_SYMLINK_NOFOLLOW) == 0 &&
+                walk_is_untouched(walk->stamp_s, &entry);
+    }
+    if (listing)
+        closedir(listing);
+    return holds;
 }
 
 static bool is_stranded(const struct walker *walker, const struct walk_entry *link, bool is_named)
@@ -193,7 +217,8 @@ static bool walk_entry(struct walker *walker, int folder_fd, const char *name)
         return false;
     if (withholding.why && !is_named_as_needed(walker->chosen, path, withholding))
         return !is_taken || skip(walk, path, withholding.why);
-    is_taken = is_taken && !walk_is_untouched(walk->stamp_s, &entry);
+    is_taken =
+        is_taken && !walk_is_untouched(walk->stamp_s, &entry) && !holds_untouched(walk, &entry);
     if (S_ISDIR(entry.info.st_mode))
         return (!is_taken || walk->visit(walk->context, &entry, walker->error)) &&
                enter_folder(walker, &entry, withholding);

@@ -4,7 +4,7 @@ import os
 import shutil
 
 from grid import until
-from peer import Client, Keys, membership, pb
+from peer import Broker, Client, Keys, membership, pb
 from trees import MIB, contents, copies, delivered, write
 
 SCRIPT = "mkdir outputs; printf 1 > outputs/a.pt; printf 2 > outputs/b.txt; printf 3 > log"
@@ -13,7 +13,7 @@ SCRIPT = "mkdir outputs; printf 1 > outputs/a.pt; printf 2 > outputs/b.txt; prin
 def test_without_fetch_what_a_job_made_or_changed_comes_back_also_in_a_shared_home(grid, me):
     write(grid.work, {"changed": b"old", "gone/kept": b"sent"})
     submitted = me.run("submit", "--send", ".", "--", "sh", "-c",
-                       "printf new | tee changed made; mkdir empty")
+                       "printf new | tee changed made; mkdir empty gone/__pycache__")
     assert "'gpool fetch 1' brings its output file and what it made" in submitted.stderr
     me.run("wait", 1)
     assert contents(grid.work) == {"changed": "old", "gone/kept": "sent"}
@@ -67,6 +67,39 @@ def test_a_guest_fetches_by_name_and_nobody_else_can(grid, lab):
     assert "only the key that signed" in Client.greeted(me.home).ask(open_files=query).refusal.text
     me.run("fetch", 1, "outputs")
     assert contents(grid.work / "outputs") == {"a.pt": "1", "b.txt": "2"}
+
+
+def test_a_node_gives_no_paths_on_the_word_of_the_broker_or_of_another_key(grid, apart):
+    write(grid.work, {"in": b""})
+    apart.run("run", "--send", "in", "--fetch", "log", "--", "sh", "-c", SCRIPT)
+    order, = until(lambda: delivered(grid.worker), "the node to keep the copy")
+    _, epoch, serial = map(int, order.name.split("-"))
+    owner, other = Keys.load(apart.home), Keys()
+    grid.broker.stop()
+    broker = Broker(grid, grid.worker)
+    broker.welcome_worker()
+
+    def ask(named):
+        request = pb.PathsRequest(broker_key=membership(apart.home).grid.broker_key, job_id=1,
+                                  user_key=named.public, paths=[b"."])
+        broker.send(send_paths=pb.PathsOrder(id=pb.AttemptId(job_id=1, epoch=epoch, serial=serial),
+                                             request=other.seal("gpool paths", request)))
+
+    ask(owner)
+    grid.worker.await_log("refused a request for files")
+    ask(other)
+    grid.worker.await_log("a key that did not sign the job")
+    broker.socket.close()
+
+
+def test_a_node_that_leaves_the_grid_removes_its_copies(grid):
+    me = grid.start_broker()
+    worker = grid.add_worker("gpu1", "--leave-within", "1h")
+    write(grid.work, {"in": b""})
+    me.run("run", "--send", "in", "--fetch", "log", "--", "sh", "-c", SCRIPT)
+    until(lambda: delivered(worker), "the node to keep the copy")
+    worker.stop()
+    assert not copies(grid)
 
 
 def test_a_part_of_large_outputs_comes_alone_and_from_the_broker_if_the_node_is_away(grid):

@@ -21,7 +21,7 @@ def copies(grid):
 
 def delivered(worker):
     """The orders of the copies that a worker keeps so that more can be fetched from them."""
-    return list(worker.state.glob("stages-delivered/*-*-*"))
+    return [order for order in worker.state.glob("stages-delivered/*") if not order.suffix]
 
 
 def contents(folder):

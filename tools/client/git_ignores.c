@@ -26,8 +26,6 @@ enum git_answer {
     GIT_FAILED
 };
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 static void read_back(int fd, struct buffer *out)
 {
     size_t size = (size_t)MAX(lseek(fd, 0, SEEK_END), 0);

@@ -52,7 +52,7 @@ static bool move_across_filesystems(struct place from, struct place to)
     struct path source = spelled_for_child(from, 3), target = spelled_for_child(to, 4);
     struct error error;
     int status =
-        system_run((const char *[]){"mv", "-T", "--", source.text, target.text, NULL},
+        system_run(WORDS("mv", "-T", "--", source.text, target.text),
                    (int[]){-1, -1, STDERR_FILENO, from.folder_fd, to.folder_fd}, 5, &error);
 
     errno = EXDEV;

@@ -346,16 +346,22 @@ bool outputs_download(struct fetching *fetching, struct job_outputs *job, struct
     return fetched;
 }
 
-void outputs_confirm(struct fetching *fetching, const struct job_outputs *job)
+void outputs_confirm(struct fetching *fetching, const struct job_outputs *jobs, size_t count)
 {
     JobRef ref = JOB_REF__INIT;
     struct transfer transfer;
     struct error error;
 
-    if (!job->list.source || job->is_an_extract)
-        return;
-    ref.id = job->id;
-    start_transfer(&transfer, fetching->client, &ref, job->request, 0);
-    transfer_ask(&transfer, TRANSFER_FETCHED, NULL, (blob){0}, &error);
+    start_transfer(&transfer, fetching->client, &ref, NULL, 0);
+    for (const struct job_outputs *job = jobs; job < jobs + count; job++) {
+        if (!job->is_placed || !job->list.source || job->is_an_extract)
+            continue;
+        ref.id = job->id;
+        transfer.query.paths = job->request;
+        /* Outputs that are not confirmed only stay at the broker for longer. */
+        if (!transfer_send_query(&transfer, &error))
+            break;
+        transfer_ask(&transfer, TRANSFER_FETCHED, NULL, (blob){0}, &error);
+    }
     transfer_free(&transfer);
 }

@@ -38,5 +38,5 @@ struct job_outputs {
 /* Waits while the node is still bringing them to the broker. Harmless to repeat, and then resumes.
  */
 bool outputs_download(struct fetching *fetching, struct job_outputs *job, struct error *error);
-/* Tells the broker that they are in their places, so that it may drop them to make room. */
-void outputs_confirm(struct fetching *fetching, const struct job_outputs *job);
+/* Tells the broker which are in their places, so that it may drop those to make room. */
+void outputs_confirm(struct fetching *fetching, const struct job_outputs *jobs, size_t count);

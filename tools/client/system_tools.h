@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /*
  * Runs `words`, which end with NULL, through env(1) and waits for it. Descriptors are as for
  * program_start. Returns its exit status, or -1 if it was not started or was killed.

@@ -135,9 +135,7 @@ static bool gather(struct gathering *gathering, const char *folder, bool as_json
     fetch_folder_await_turn(&fetching->work);
     place_all(gathering);
     fetch_folder_close(&fetching->work);
-    for (size_t i = 0; i < gathering->job_count; i++)
-        if (gathering->jobs[i].is_placed)
-            outputs_confirm(fetching, &gathering->jobs[i]);
+    outputs_confirm(fetching, gathering->jobs, gathering->job_count);
     VEC_FREE(gathering->ids);
     return !report->failures;
 }

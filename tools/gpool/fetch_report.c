@@ -123,7 +123,7 @@ static void explain_missing(const struct job_outputs *job, const char *pattern)
                  "'gpool fetch %s PATH' brings",
                  job->label, pattern, job->written, job->label);
     } else {
-        log_line("job %s made or changed nothing that matches '%s'", job->label, pattern);
+        log_line("job %s left no output that matches '%s'", job->label, pattern);
     }
 }
 

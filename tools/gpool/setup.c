@@ -11,6 +11,7 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "proto/token.h"
+#include "tools/client/system_tools.h"
 #include "tools/daemons/services.h"
 #include "tools/gpool/command.h"
 
@@ -41,8 +42,6 @@ static struct words words_with(struct arena *arena, struct words start, const ch
         all.items[all.count++] = *more++;
     return all;
 }
-
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Returns its exit status. It says for itself what went wrong. */
 static int run(const char *const *argv, int input_fd, const struct passwd *account)

@@ -67,6 +67,9 @@ static void add_command(struct table *table, const JobInfo *job)
     add_line(table, "Directory", blob_text(arena, job->directory));
     add_line(table, "Output", blob_text(arena, job->output));
     add_line(table, "Errors", blob_text(arena, job->error));
+    if (job->record->has_outputs)
+        add_line(table, "Files",
+                 arena_printf(arena, "'gpool fetch %" PRIu64 "' brings them", job->id));
 }
 
 static void add_memory(struct table *table, const char *label, int64_t now_mib, int64_t peak_mib)

@@ -244,8 +244,11 @@ static bool find_copy(struct stage *stage, const PathsRequest *request)
     while (at < ARRAY_LEN(folders) &&
            !stage_read_order(stage, stage_order_path(stage, folders[at]).text, &error))
         at++;
-    if (at == ARRAY_LEN(folders) || !blob_equal(stage->order->user_key, request->user_key))
+    if (at == ARRAY_LEN(folders))
         return false;
+    if (!blob_equal(stage->order->user_key, request->user_key))
+        die("job %" PRIu64 ": refused to give its files to a key that did not sign the job",
+            request->job_id);
     copy_lock(stage, LOCK_SH);
     return path_exists(blob_text(&stage->arena, stage->order->copy));
 }
