@@ -16,3 +16,9 @@ void process_wake_promptly(bool promptly);
 void process_exit_on_bad_memory(void);
 /* The name of the account that runs this process, or its uid as text. */
 const char *account_name(void);
+/*
+ * Use these instead of kill(). They refuse an id below 2, which kill() would take for the caller's
+ * own group, for init, or for every process there is. They return whether the signal was sent.
+ */
+bool signal_process(pid_t pid, int signal);
+bool signal_group(pid_t group, int signal);

@@ -42,7 +42,7 @@ static void link_close(struct link *link, int linger_ms)
     }
     link->socket = link->monitor = NULL;
     link->state = LINK_DOWN;
-    link->has_said_goodbye = false;
+    link->has_said_goodbye = link->has_heard_goodbye = false;
     channel_free(&link->channel);
 }
 
@@ -301,6 +301,8 @@ Batch *link_receive(struct link *link, struct arena *arena)
     else
         notice_breaks(link);
     zmq_msg_close(&frame);
+    for (size_t i = 0; batch && i < batch->n_messages; i++)
+        link->has_heard_goodbye |= batch->messages[i]->body_case == MESSAGE__BODY_GOODBYE;
     return batch;
 }
 

@@ -34,6 +34,7 @@ struct link {
     bool is_revoked;      /* see Refusal; for its reader to clear */
     bool rejected;        /* by the broker, so that dialling again will not help */
     bool has_said_goodbye;
+    bool has_heard_goodbye; /* which can come in one batch with a reply */
     /* Set these once the broker has turned the connection over to files or to a tunnel. */
     void (*take_bulk)(void *context, blob payload);
     void *bulk_context;

@@ -247,6 +247,11 @@ static bool stream_settle(struct tunnel *tunnel, struct stream *stream)
            (stream->kind == STREAM_SOCKET && stream->in_is_over && stream->out_is_over);
 }
 
+static bool has_ended(const struct link *link)
+{
+    return link->state != LINK_UP || link->has_heard_goodbye;
+}
+
 static void hear_link(struct tunnel *tunnel)
 {
     const Batch *batch = &(Batch)BATCH__INIT;
@@ -255,11 +260,9 @@ static void hear_link(struct tunnel *tunnel)
         struct arena arena = {0};
 
         batch = link_receive(tunnel->link, &arena);
-        for (size_t i = 0; batch && i < batch->n_messages; i++)
-            tunnel->is_over |= batch->messages[i]->body_case == MESSAGE__BODY_GOODBYE;
         arena_free(&arena);
     }
-    tunnel->is_over |= tunnel->link->state != LINK_UP;
+    tunnel->is_over |= has_ended(tunnel->link);
 }
 
 void tunnel_step(struct tunnel *tunnel, zmq_pollitem_t own[TUNNEL_OWN_ITEMS], int64_t until_us)
@@ -281,7 +284,7 @@ void tunnel_step(struct tunnel *tunnel, zmq_pollitem_t own[TUNNEL_OWN_ITEMS], in
     }
     at += link_poll_items(tunnel->link, at);
     zmq_poll(items, (int)(at - items),
-             was_up && tunnel->link->state != LINK_UP
+             was_up && has_ended(tunnel->link)
                  ? 0
                  : clock_timeout_ms(MIN(until_us, link_deadline_us(tunnel->link))));
     memcpy(own, items, TUNNEL_OWN_ITEMS * sizeof(*own));

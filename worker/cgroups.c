@@ -1,7 +1,6 @@
 #include "worker/cgroups.h"
 
 #include <errno.h>
-#include <mntent.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -11,6 +10,7 @@
 #include "base/proc.h"
 #include "base/program.h"
 #include "worker/cell/device_filter.h"
+#include "worker/cell/hierarchy.h"
 #include "worker/probe/protocol.h"
 
 /* A leaf for gpool's own processes. It also keeps a parting supervisor from removing the folder. */
@@ -25,50 +25,11 @@ enum {
     LIST_MOST_BYTES = 64 * 1024
 };
 
-static const char *const controllers[CELL_FOLDERS] = {"", "memory", "cpuset"};
+static const char *const controllers[CELL_KINDS] = {"", "memory", "cpuset", "pids"};
 
-static bool lists(const char *list, const char *word, const char *separators)
+static char *folder_of(struct cgroups *cgroups, int kind)
 {
-    for (; *list; list += strspn(list, separators)) {
-        size_t len = strcspn(list, separators);
-
-        if (len == strlen(word) && strncmp(list, word, len) == 0)
-            return true;
-        list += len;
-    }
-    return false;
-}
-
-static struct path mount_of(const char *controller)
-{
-    FILE *mounts = setmntent("/proc/self/mounts", "re");
-    struct path found = {""};
-
-    for (const struct mntent *each; mounts && !*found.text && (each = getmntent(mounts));)
-        if (*controller
-                ? strcmp(each->mnt_type, "cgroup") == 0 && lists(each->mnt_opts, controller, ",")
-                : strcmp(each->mnt_type, "cgroup2") == 0)
-            found = path_format("%s", each->mnt_dir);
-    if (mounts)
-        endmntent(mounts);
-    return found;
-}
-
-/* The process's cgroup for an old controller, or for "" the unified one. Empty if there is none. */
-static struct path cgroup_of(pid_t pid, const char *controller)
-{
-    struct kernel_text list = kernel_read(path_format("/proc/%d", (int)pid).text, "cgroup");
-    struct path mount = mount_of(controller);
-
-    for (char *rest = list.text, *line; *mount.text && (line = strsep(&rest, "\n"));) {
-        strsep(&line, ":");
-
-        const char *names = strsep(&line, ":");
-
-        if (line && (*controller ? lists(names, controller, ",") : !*names))
-            return path_format("%s%s", mount.text, strcmp(line, "/") == 0 ? "" : line);
-    }
-    return (struct path){""};
+    return kind == CELL_PIDS ? cgroups->pids_folder : cgroups->place.folders[kind];
 }
 
 /* A user's systemd delegates too, but a process can be moved there only from one of its units. */
@@ -77,7 +38,7 @@ static bool can_have_scope(void)
     struct path manager = path_format("/user@%u.service/", geteuid());
 
     return path_exists("/run/systemd/system") &&
-           (geteuid() == 0 || strstr(cgroup_of(getpid(), "").text, manager.text));
+           (geteuid() == 0 || strstr(hierarchy_cgroup(getpid(), "").text, manager.text));
 }
 
 /*
@@ -163,7 +124,7 @@ static bool cut_ending(struct path *path, const char *ending)
 /* No process can enter a cgroup that hands controllers down, so a restart begins in a leaf. */
 static struct path find_base(pid_t holder, int kind, const char *name)
 {
-    struct path base = cgroup_of(holder, controllers[kind]);
+    struct path base = hierarchy_cgroup(holder, controllers[kind]);
 
     if (!cut_ending(&base, path_format("/%s/" DAEMONS, name).text))
         cut_ending(&base, "/" SUBGROUP);
@@ -176,7 +137,7 @@ static void make_folder(struct cgroups *cgroups, int kind, pid_t holder, const c
     struct path folder = path_format("%s/%s", base.text, name);
     struct path leaf = path_format("%s/" DAEMONS "/", folder.text);
 
-    if (!*base.text || strlen(folder.text) + NAME_MAX / 4 > sizeof(*cgroups->place.folders))
+    if (!*base.text || strlen(folder.text) + NAME_MAX / 4 > CELL_PATH_BYTES)
         return;
     /* Moving a process takes the right to write the cgroup above both of its places. */
     if (access(path_format("%s/cgroup.procs", base.text).text, W_OK) != 0 ||
@@ -186,7 +147,7 @@ static void make_folder(struct cgroups *cgroups, int kind, pid_t holder, const c
         return;
     }
     chmod(folder.text, 0755);
-    snprintf(cgroups->place.folders[kind], sizeof(*cgroups->place.folders), "%s", folder.text);
+    snprintf(folder_of(cgroups, kind), CELL_PATH_BYTES, "%s", folder.text);
     if (kind == CELL_CPUSET) {
         kernel_write(folder.text, "cpuset.cpus", kernel_read(base.text, "cpuset.cpus").text);
         kernel_write(folder.text, "cpuset.mems", kernel_read(base.text, "cpuset.mems").text);
@@ -197,7 +158,7 @@ static bool hand_down(const char *folder, const char *controller)
 {
     struct path order = path_format("+%s", controller);
 
-    return (lists(kernel_read(folder, "cgroup.controllers").text, controller, " \n") ||
+    return (hierarchy_lists(kernel_read(folder, "cgroup.controllers").text, controller, " \n") ||
             kernel_write(folder, "../cgroup.subtree_control", order.text)) &&
            kernel_write(folder, "cgroup.subtree_control", order.text);
 }
@@ -228,11 +189,11 @@ static void step_back(const char *folder)
 {
     struct path leaf = path_format("%s/" DAEMONS, folder);
 
-    if (strcmp(cgroup_of(getpid(), "").text, leaf.text) != 0 ||
+    if (strcmp(hierarchy_cgroup(getpid(), "").text, leaf.text) != 0 ||
         kernel_field(kernel_read(folder, "../cgroup.stat").text, "nr_descendants ") != 2)
         return;
-    kernel_write(folder, "cgroup.subtree_control", "-memory -cpuset");
-    kernel_write(folder, "../cgroup.subtree_control", "-memory -cpuset");
+    kernel_write(folder, "cgroup.subtree_control", "-memory -cpuset -pids");
+    kernel_write(folder, "../cgroup.subtree_control", "-memory -cpuset -pids");
     move_family_to(folder, "..", getpid());
     /* A child that is already exiting cannot be moved. */
     for (int i = 0; i < STEP_BACK_TRIES && rmdir(leaf.text) != 0 && errno == EBUSY; i++)
@@ -243,7 +204,8 @@ static void enable_unified(struct cgroups *cgroups, int kind, pid_t holder)
 {
     const char *folder = cgroups->place.folders[CELL_UNIFIED];
 
-    if (!lists(kernel_read(folder, "../cgroup.controllers").text, controllers[kind], " \n"))
+    if (!hierarchy_lists(kernel_read(folder, "../cgroup.controllers").text, controllers[kind],
+                         " \n"))
         error_set(&cgroups->shortfall, "the %s controller is not delegated to the worker",
                   controllers[kind]);
     else if (!step_aside(folder, holder))
@@ -253,7 +215,7 @@ static void enable_unified(struct cgroups *cgroups, int kind, pid_t holder)
         error_set(&cgroups->shortfall, "cannot enable the %s controller: %s", controllers[kind],
                   strerror(errno));
     else
-        memcpy(cgroups->place.folders[kind], folder, sizeof(*cgroups->place.folders));
+        memcpy(folder_of(cgroups, kind), folder, CELL_PATH_BYTES);
 }
 
 static void try_device_filter(struct cgroups *cgroups)
@@ -294,11 +256,11 @@ void cgroups_open(struct cgroups *cgroups, const char *state, const char *name)
 
     pid_t holder = open_scope(cgroups, name);
 
-    for (int kind = 0; kind < CELL_FOLDERS; kind++) {
+    for (int kind = 0; kind < CELL_KINDS; kind++) {
         make_folder(cgroups, kind, holder, name);
-        if (*cgroups->place.folders[kind])
-            buffer_printf(&list, "%s\n", cgroups->place.folders[kind]);
-        else if (*cgroups->place.folders[CELL_UNIFIED] && !*mount_of(controllers[kind]).text)
+        if (*folder_of(cgroups, kind))
+            buffer_printf(&list, "%s\n", folder_of(cgroups, kind));
+        else if (*cgroups->place.folders[CELL_UNIFIED] && !*hierarchy_mount(controllers[kind]).text)
             enable_unified(cgroups, kind, holder);
     }
     if (*cgroups->place.folders[CELL_UNIFIED])
@@ -312,16 +274,16 @@ void cgroups_close(struct cgroups *cgroups)
 {
     if (*cgroups->place.folders[CELL_UNIFIED])
         step_back(cgroups->place.folders[CELL_UNIFIED]);
-    for (int kind = 0; kind < CELL_FOLDERS; kind++)
-        if (*cgroups->place.folders[kind])
-            remove_folder(cgroups->place.folders[kind]);
+    for (int kind = 0; kind < CELL_KINDS; kind++)
+        if (*folder_of(cgroups, kind))
+            remove_folder(folder_of(cgroups, kind));
     close_once(&cgroups->scope_fd);
 }
 
 void cgroups_mend(struct cgroups *cgroups, const char *state)
 {
-    for (int kind = 0; kind < CELL_FOLDERS; kind++) {
-        struct path folder = path_format("%s", cgroups->place.folders[kind]);
+    for (int kind = 0; kind < CELL_KINDS; kind++) {
+        struct path folder = path_format("%s", folder_of(cgroups, kind));
 
         if (*folder.text && !path_exists(folder.text)) {
             close_once(&cgroups->scope_fd);
@@ -331,15 +293,28 @@ void cgroups_mend(struct cgroups *cgroups, const char *state)
     }
 }
 
-struct cell_place cgroups_cell(const struct cgroups *cgroups, const char *name)
+static void name_cell_folder(char *out, const char *above, const char *name)
 {
-    struct cell_place cell = {0};
+    if (*above)
+        snprintf(out, CELL_PATH_BYTES, "%s/job-%s", above, name);
+}
 
+void cgroups_place_cell(const struct cgroups *cgroups, const char *name, struct cell_place *place,
+                        char *pids_folder)
+{
     for (int kind = 0; kind < CELL_FOLDERS; kind++)
-        if (*cgroups->place.folders[kind])
-            snprintf(cell.folders[kind], sizeof(*cell.folders), "%s/job-%s",
-                     cgroups->place.folders[kind], name);
-    return cell;
+        name_cell_folder(place->folders[kind], cgroups->place.folders[kind], name);
+    name_cell_folder(pids_folder, cgroups->pids_folder, name);
+}
+
+struct path cgroups_above_jobs(const struct cgroups *cgroups, const char *controller)
+{
+    bool is_old = *hierarchy_mount(controller).text;
+    const char *own = !is_old                             ? cgroups->place.folders[CELL_UNIFIED]
+                      : strcmp(controller, "memory") == 0 ? cgroups->place.folders[CELL_MEMORY]
+                                                          : "";
+
+    return *own ? path_format("%s", own) : hierarchy_cgroup(getpid(), is_old ? controller : "");
 }
 
 void cgroups_shelter(const struct cgroups *cgroups, pid_t supervisor)

@@ -112,7 +112,7 @@ Inventory *health_inventory(struct worker *worker, struct arena *arena)
     const char *shortfall = cgroups->shortfall.text;
 
     inventory->unenforced = ARENA_ARRAY(arena, char *, KINDS);
-    if (!*cgroups->place.folders[CELL_UNIFIED] && !*cgroups->place.folders[CELL_MEMORY])
+    if (!cgroups_confine_processes(cgroups))
         note_unenforced(inventory, "processes", shortfall);
     if (!*cgroups->place.folders[CELL_MEMORY])
         note_unenforced(inventory, "memory", shortfall);

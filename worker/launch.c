@@ -224,6 +224,7 @@ static struct order_header header_for(const Assignment *assignment, const struct
         .format = ORDER_FORMAT,
         .id = {assignment->id->job_id, assignment->id->epoch, assignment->id->serial},
         .mem_mib = assignment->mem_mib,
+        .cpus = assignment->cpus,
         .lease_s = assignment->lease_s,
         .appends = spec->open_mode ? spec->open_mode == OPEN_MODE__OPEN_MODE_APPEND
                                    : assignment->attempts > 1,

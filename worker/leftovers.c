@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/proc.h"
+#include "base/process.h"
 
 enum {
     ENVIRONMENT_READ_BYTES = 4 * 1024 * 1024
@@ -25,7 +26,7 @@ static void kill_if_marked(void *context, const struct proc *proc)
               &environment, &error);
     if (environment.len && proc->pid != getpid() &&
         memmem(environment.data, environment.len, hunt->mark->text, strlen(hunt->mark->text) + 1))
-        hunt->found |= kill(proc->pid, SIGKILL) == 0;
+        hunt->found |= signal_process(proc->pid, SIGKILL);
     buffer_free(&environment);
 }
 
@@ -35,8 +36,7 @@ bool leftovers_kill(const struct cell_place *cell, const struct run_mark *mark, 
 
     if (*cell->folders[CELL_UNIFIED] || *cell->folders[CELL_MEMORY])
         return cell_kill(cell);
-    if (group > 0)
-        kill(-group, SIGKILL);
+    signal_group(group, SIGKILL);
     proc_each(kill_if_marked, &hunt);
     return hunt.found;
 }

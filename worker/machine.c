@@ -11,8 +11,12 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "proto/keys.h"
+#include "worker/cell/hierarchy.h"
 
 enum {
+    LEAST_RESERVE_MIB = 64,
+    MOST_RESERVE_MIB = 4096,
+    RESERVE_PARTS = 16,
     UUID_BYTES = 16,
     ROOM_FOR_SUFFIX = 4
 };
@@ -33,6 +37,29 @@ void machine_discover(const struct declaration *declared, Inventory *inventory)
     if (!declared->mem)
         inventory->mem_mib =
             (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize() / MIB_BYTES;
+}
+
+/* A sixteenth, rounded down to a power of two, so that the offer stays a round number. */
+static uint64_t reserve_mib(uint64_t total_mib)
+{
+    uint64_t reserve = LEAST_RESERVE_MIB;
+
+    while (reserve < MOST_RESERVE_MIB && 2 * reserve <= total_mib / RESERVE_PARTS)
+        reserve *= 2;
+    return MIN(reserve, total_mib / 2);
+}
+
+void machine_heed_limits(const struct cgroups *cgroups, Inventory *inventory)
+{
+    uint64_t cores = hierarchy_cores(cgroups_above_jobs(cgroups, "cpu").text);
+    uint64_t mem_mib =
+        hierarchy_memory_bytes(cgroups_above_jobs(cgroups, "memory").text) / MIB_BYTES;
+
+    mem_mib = MIN(mem_mib, inventory->mem_mib);
+    if (!inventory->cpus_declared)
+        inventory->cpus = (uint32_t)MIN(cores, inventory->cpus);
+    if (!inventory->mem_declared)
+        inventory->mem_mib = mem_mib - reserve_mib(mem_mib);
 }
 
 void machine_name_declared_gpus(struct arena *arena, const uint8_t *worker_key,

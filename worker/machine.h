@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/inventory.h"
+#include "worker/cgroups.h"
 
 struct boot_id {
     char text[40];
@@ -9,6 +10,8 @@ struct boot_id {
 
 /* Adds the cores and memory that were not declared. */
 void machine_discover(const struct declaration *declared, Inventory *inventory);
+/* Cuts those down to what its cgroups allow, and keeps some memory for everything but jobs. */
+void machine_heed_limits(const struct cgroups *cgroups, Inventory *inventory);
 /* Gives declared GPUs UUIDs that are this worker's own, and the same at every start. */
 void machine_name_declared_gpus(struct arena *arena, const uint8_t *worker_key,
                                 Inventory *inventory);

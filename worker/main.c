@@ -250,6 +250,7 @@ static bool open_machine(struct worker *worker, struct arena *arena, const char 
     if (!inventory_validate(&worker->inventory, error))
         return false;
     cgroups_open(&worker->cgroups, state, own_name);
+    machine_heed_limits(&worker->cgroups, &worker->inventory);
     worker->host = machine_host(arena);
     if (front_ends_find(&front_ends, &(struct error){""}))
         worker->front_ends = arena_strdup(arena, front_ends.text);

@@ -1,4 +1,4 @@
-cell_lib = static_library('cell', 'cell/cell.c', 'cell/device_filter.c',
+cell_lib = static_library('cell', 'cell/cell.c', 'cell/device_filter.c', 'cell/hierarchy.c',
   'sandbox/namespaces.c', 'sandbox/sandbox.c', dependencies: base)
 cell = declare_dependency(link_with: cell_lib, dependencies: base)
 
@@ -15,6 +15,7 @@ worker = declare_dependency(link_with: worker_lib, dependencies: [cell, parcels,
 supervisor_sources = files(
   'supervisor/counter.c', 'supervisor/descendants.c', 'supervisor/door.c', 'supervisor/identity.c',
   'supervisor/freezer.c', 'supervisor/stopwatch.c', 'supervisor/main.c', 'supervisor/meter.c',
+  'supervisor/ipc.c', 'supervisor/limits.c',
   'supervisor/guest.c', 'supervisor/inheritance.c', 'supervisor/script.c',
   'supervisor/input.c', 'replica/waits.c',
   'supervisor/output.c', 'supervisor/start.c', 'supervisor/watch.c', 'supervisor/watchdog.c')

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/program.h"
 #include "worker/probe/protocol.h"
 
@@ -107,7 +108,7 @@ static bool hear(struct prober *prober, struct arena *arena, const ProtobufCMess
         return false;
     if (!*answer && prober->fd >= 0 && !prober->killed) {
         error_set(&prober->failure, HANGS);
-        kill(prober->pid, SIGKILL);
+        signal_process(prober->pid, SIGKILL);
         prober->killed = true;
     }
     close_once(&prober->retired_fd);

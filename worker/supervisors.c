@@ -14,6 +14,7 @@
 #include <utlist.h>
 
 #include "base/log.h"
+#include "base/process.h"
 #include "base/program.h"
 #include "proto/keys.h"
 #include "worker/supervisor/slot_layout.h"
@@ -61,7 +62,7 @@ static void drop(struct supervisors *pool, struct supervisor *supervisor)
     unwatch(pool, supervisor);
     if (!supervisor->attempt) {
         unlink(supervisor->slot_path);
-        cell_remove(supervisor_cell(supervisor));
+        cell_remove(supervisor_cell(supervisor), supervisor->slot->pids_folder);
     }
     munmap(supervisor->slot, sizeof(struct slot));
     free(supervisor->slot_path);
@@ -181,7 +182,8 @@ static bool spawn(struct supervisors *pool, struct supervisor *supervisor, int s
     int fds[] = {-1, -1, -1, [SUPERVISOR_SOCKET_FD] = ends[1], [SUPERVISOR_SLOT_FD] = slot_fd};
 
     claim->format = SLOT_FORMAT;
-    claim->cell = cgroups_cell(pool->cgroups, path_base(supervisor->slot_path));
+    cgroups_place_cell(pool->cgroups, path_base(supervisor->slot_path), &claim->cell,
+                       supervisor->slot->pids_folder);
     claim->supervisor_pid = supervisor->pid =
         program_start((char *[]){pool->program.text, NULL}, fds, ARRAY_LEN(fds), error);
     close(ends[1]);
@@ -313,7 +315,7 @@ static void nudge(const struct supervisor *supervisor)
     if (supervisor->adopted)
         syscall(SYS_pidfd_send_signal, supervisor->watch_fd, SUPERVISOR_NUDGE, NULL, 0);
     else
-        kill(supervisor->pid, SUPERVISOR_NUDGE);
+        signal_process(supervisor->pid, SUPERVISOR_NUDGE);
 }
 
 void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const char *reason,

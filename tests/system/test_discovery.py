@@ -23,7 +23,7 @@ def test_gpus_cores_and_memory_are_found(grid):
         ("GPU-c", "NVIDIA A100-SXM4-80GB", 81920, False),
         ("GPU-d", "NVIDIA GB10", node["mem_mib"], False)]
     assert node["cpus"] == len(os.sched_getaffinity(0)) and not node["declared"]
-    assert node["mem_mib"] == int(Path("/proc/meminfo").read_text().split()[1]) // 1024
+    assert 0 < node["mem_mib"] <= int(Path("/proc/meminfo").read_text().split()[1]) // 1024 - 64
 
     assert me.json("gpus", "--model", "l40") == []
     for options, seen in [("-G a100:1", "2 GPU-c"), ("-G rtx4090:1 --gpu-mem 24G", "0 GPU-a")]:

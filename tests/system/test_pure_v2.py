@@ -119,9 +119,10 @@ def node(guest, request):
     """Started in the root cgroup, or in one that it has to itself, or in one that it shares."""
     made = Node(guest, TOP if request.param == "root" else f"{TOP}/{request.param}")
     if request.param == "root":
-        guest.sh(f"echo -memory -cpuset > {TOP}/cgroup.subtree_control")
+        guest.sh(f"echo -memory -cpuset -pids > {TOP}/cgroup.subtree_control")
     else:
-        guest.sh(f"echo +memory +cpuset > {TOP}/cgroup.subtree_control && mkdir -p {made.cgroup}")
+        guest.sh(f"echo +memory +cpuset +pids > {TOP}/cgroup.subtree_control && "
+                 f"mkdir -p {made.cgroup}")
     if request.param == "shared":
         guest.sh(f"sleep 1000 & echo $! > {made.cgroup}/cgroup.procs")
     try:
@@ -142,6 +143,16 @@ def check_memory(node):
         shown = node.ended(node.submit("--", *command))
         assert shown["state"] == "OUT_OF_MEMORY" and "more than its 32M" in shown["reason"]
     assert node.finish(neighbour) == "COMPLETED"
+
+
+def check_outer_limits(node):
+    node.guest.sh(f"cd {node.cgroup}; echo 64 > pids.max; echo 100M > memory.max")
+    forks = "for n in $(seq 40); do sleep 1 & done; wait"
+    shown = node.ended(node.submit("--", "sh", "-c", forks, mem="90M"))
+    assert "limit of 32 processes" in shown["reason"]
+    shown = node.ended(node.submit("--", "hog", "120M", mem="128M"))
+    assert shown["state"] == "NODE_FAIL" and "itself ran out of memory" in shown["reason"]
+    node.guest.sh(f"cd {node.cgroup}; echo max > pids.max; echo max > memory.max")
 
 
 def check_cores_and_gpus(node, has_cpuset=True):
@@ -208,6 +219,7 @@ def test_alone_in_a_cgroup_it_steps_aside_and_back(node):
     check_memory(node)
     check_cores_and_gpus(node)
     check_killed_supervisor(node)
+    check_outer_limits(node)
 
     node.stop()
     node.await_no_cgroups()
@@ -223,8 +235,8 @@ def test_started_in_a_subgroup_it_uses_the_cgroup_above(node):
 
 @pytest.mark.parametrize("node", ["shared"], indirect=True)
 def test_in_a_shared_cgroup_it_says_what_it_lacks_and_jobs_run(node):
-    assert node.not_enforced() == ["memory", "cores"]
-    assert "not enforced: memory, cores (the worker shares" in node.guest.gpool("nodes")
+    assert node.not_enforced() == ["processes", "memory", "cores"]
+    assert "memory, cores (the worker shares" in node.guest.gpool("nodes")
     assert node.cgroup_of(node.pid) == node.cgroup
     check_cores_and_gpus(node, has_cpuset=False)
     check_killed_supervisor(node)

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "base/program.h"
 
 void subcommand_start(struct subcommand *child, const char *const *words, bool takes_errors)
@@ -65,7 +66,7 @@ void subcommand_read(struct subcommand *child, size_t most_bytes)
 void subcommand_free(struct subcommand *child)
 {
     if (child->pid) {
-        kill(child->pid, SIGKILL);
+        signal_process(child->pid, SIGKILL);
         reap(child);
     }
     buffer_free(&child->output);

@@ -84,7 +84,7 @@ static void judge_cgroups(struct doctor *doctor, const struct cgroups *cgroups)
         const char *name;
         bool holds;
     } limits[] = {
-        {"processes", *place->folders[CELL_UNIFIED] || *place->folders[CELL_MEMORY]},
+        {"processes", cgroups_confine_processes(cgroups)},
         {"memory", *place->folders[CELL_MEMORY]},
         {"cores", *place->folders[CELL_CPUSET]},
         {"GPUs", cgroups->filters_devices},
@@ -104,8 +104,8 @@ static void judge_cgroups(struct doctor *doctor, const struct cgroups *cgroups)
                 loose, cgroups->shortfall.text);
     doctor_advise(doctor, "%s",
                   geteuid() != 0 ? "run it as root, as 'sudo gpool setup worker TOKEN' does"
-                                 : "give it a writable cgroup v2 of its own, with the memory and "
-                                   "cpuset controllers, as systemd does");
+                                 : "give it a writable cgroup v2 of its own, with the memory, "
+                                   "cpuset and pids controllers, as systemd does");
 }
 
 bool doctor_can_try_worker(struct doctor *doctor)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/daemon.h"
+#include "base/process.h"
 #include "base/program.h"
 
 enum {
@@ -36,8 +37,9 @@ bool daemon_stop(const struct settings *settings, const char *role, struct error
     bool gone = !pid || (pidfd < 0 && errno == ESRCH);
 
     if (pidfd >= 0) {
-        gone = kill(pid, SIGTERM) == 0 && is_readable_within(pidfd, STOP_PATIENCE_MS);
-        gone = gone || (kill(pid, SIGKILL) == 0 && is_readable_within(pidfd, STOP_PATIENCE_MS));
+        gone = signal_process(pid, SIGTERM) && is_readable_within(pidfd, STOP_PATIENCE_MS);
+        gone =
+            gone || (signal_process(pid, SIGKILL) && is_readable_within(pidfd, STOP_PATIENCE_MS));
         close(pidfd);
     }
     return gone || !lock_holder(settings, role) ||
@@ -104,7 +106,7 @@ static char *start_and_listen(struct arena *arena, char **argv, const char *inpu
 
     close(out[0]);
     if (pid > 0 && !line) {
-        kill(pid, SIGKILL);
+        signal_process(pid, SIGKILL);
         waitpid(pid, NULL, 0);
     }
     return line;

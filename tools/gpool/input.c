@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/log.h"
+#include "base/process.h"
 #include "base/standard_streams.h"
 #include "tools/client/knock.h"
 
@@ -221,7 +222,7 @@ bool input_sender_stop(struct input_sender *sender)
 
     if (!sender->pid)
         return false;
-    kill(sender->pid, SIGKILL);
+    signal_process(sender->pid, SIGKILL);
     waitpid(sender->pid, NULL, 0);
     sender->pid = 0;
 

@@ -16,6 +16,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/program.h"
 #include "tools/client/client.h"
 #include "tools/print/json.h"
@@ -119,7 +120,7 @@ static enum outcome run(const HookCall *call, struct error *error)
     bool is_in_time = await_end(pid, output[0], &said);
 
     if (!is_in_time)
-        kill(-pid, SIGKILL);
+        signal_group(pid, SIGKILL);
     waitpid(pid, &status, 0);
     discard_later_output(output[0]);
     if (is_in_time)

@@ -11,6 +11,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/proc.h"
+#include "base/process.h"
 #include "base/program.h"
 #include "proto/job_socket.h"
 #include "tools/slurm/rank_streams.h"
@@ -101,7 +102,7 @@ static bool signal_ranks(const struct ranks *ranks, int signal)
             is_foreign[i] |= other->pid == family.items[i].pid;
     proc_mark_below(&family, is_foreign);
     for (size_t i = 0; i < family.len; i++)
-        has_any |= !is_foreign[i] && kill(family.items[i].pid, signal) == 0;
+        has_any |= !is_foreign[i] && signal_process(family.items[i].pid, signal);
     free(is_foreign);
     VEC_FREE(family);
     return has_any;

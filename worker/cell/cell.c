@@ -6,35 +6,45 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "base/units.h"
 #include "worker/cell/device_filter.h"
+#include "worker/cell/hierarchy.h"
 
 /* A job that never had more than this cannot have left much charged to its cell. */
 #define TRIFLE_BYTES (16 * MIB_BYTES)
 enum {
+    PROCESSES_PER_CORE = 1024,
+    LEAST_PROCESSES = 4096,
     MOST_OPEN_FOLDERS = 8,
     MOST_PIDS_BYTES = 64 * 1024 * 1024
 };
 
+const char *cell_folder(const struct cell *cell, int kind)
+{
+    return kind == CELL_PIDS ? cell->pids_folder : cell->place->folders[kind];
+}
+
 /* Whether this folder is in a hierarchy of the old kind. */
-static bool cell_is_old(const struct cell_place *place, int folder)
+static bool cell_is_old(const struct cell *cell, int kind)
 {
-    return *place->folders[folder] &&
-           strcmp(place->folders[folder], place->folders[CELL_UNIFIED]) != 0;
+    return *cell_folder(cell, kind) &&
+           strcmp(cell_folder(cell, kind), cell_folder(cell, CELL_UNIFIED)) != 0;
 }
 
-static bool has_own_folder(const struct cell_place *place, int folder)
+static bool has_own_folder(const struct cell *cell, int kind)
 {
-    return folder == CELL_UNIFIED ? *place->folders[folder] : cell_is_old(place, folder);
+    return kind == CELL_UNIFIED ? *cell_folder(cell, kind) : cell_is_old(cell, kind);
 }
 
-static bool limit_memory(const struct cell_place *place, uint64_t mem_mib)
+static bool limit_memory(const struct cell *cell, uint64_t mem_mib)
 {
-    const char *folder = place->folders[CELL_MEMORY];
-    bool old = cell_is_old(place, CELL_MEMORY);
+    const char *folder = cell->place->folders[CELL_MEMORY];
+    bool old = cell_is_old(cell, CELL_MEMORY);
     char limit[32];
 
     if (!*folder)
@@ -49,9 +59,9 @@ static bool limit_memory(const struct cell_place *place, uint64_t mem_mib)
     return true;
 }
 
-static bool limit_cores(const struct cell_place *place, const struct cell_shape *shape)
+static bool limit_cores(const struct cell *cell, const struct cell_shape *shape)
 {
-    const char *folder = place->folders[CELL_CPUSET];
+    const char *folder = cell->place->folders[CELL_CPUSET];
     struct buffer list = {0};
 
     if (!*folder || !shape->core_count)
@@ -62,19 +72,32 @@ static bool limit_cores(const struct cell_place *place, const struct cell_shape 
     /* An old cpuset takes no process until it has memory nodes. */
     bool limited =
         kernel_write(folder, "cpuset.cpus", list.data) &&
-        (!cell_is_old(place, CELL_CPUSET) ||
+        (!cell_is_old(cell, CELL_CPUSET) ||
          kernel_write(folder, "cpuset.mems", kernel_read(folder, "../cpuset.mems").text));
 
     buffer_free(&list);
     return limited;
 }
 
+/* No job may take more than half of what the node can have, so that a fork bomb spares the rest. */
+static bool limit_processes(struct cell *cell, uint32_t cpus)
+{
+    if (!*cell->pids_folder)
+        return true;
+
+    uint64_t half = hierarchy_processes(cell->pids_folder) / 2;
+
+    cell->process_limit = MIN(MAX((uint64_t)cpus * PROCESSES_PER_CORE, LEAST_PROCESSES), half);
+    return kernel_write(cell->pids_folder, "pids.max",
+                        path_format("%" PRIu64, cell->process_limit).text);
+}
+
 static bool make_folders(struct cell *cell, const struct cell_shape *shape)
 {
-    for (int i = 0; i < CELL_FOLDERS; i++) {
-        const char *folder = cell->place->folders[i];
+    for (int i = 0; i < CELL_KINDS; i++) {
+        const char *folder = cell_folder(cell, i);
 
-        if (!has_own_folder(cell->place, i) || (i == CELL_CPUSET && !shape->core_count))
+        if (!has_own_folder(cell, i) || (i == CELL_CPUSET && !shape->core_count))
             continue;
         if (mkdir(folder, 0755) != 0)
             return false;
@@ -91,31 +114,74 @@ static bool make_folders(struct cell *cell, const struct cell_shape *shape)
     return true;
 }
 
+static int open_gauge(const char *folder, const char *name)
+{
+    int fd = *folder ? open(path_format("%s/%s", folder, name).text, O_RDONLY | O_CLOEXEC) : -1;
+
+    return MAX(fd, 0);
+}
+
+/* An old hierarchy keeps no such count, but tells a cgroup and all below it of each time. */
+static int count_ooms(const char *folder)
+{
+    int counter = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        control = open_gauge(folder, "memory.oom_control");
+
+    if (!kernel_write(folder, "cgroup.event_control", path_format("%d %d", counter, control).text))
+        close_once(&counter);
+    if (control)
+        close(control);
+    return MAX(counter, 0);
+}
+
+static void open_oom_gauges(struct cell *cell)
+{
+    const char *folder = cell_folder(cell, CELL_MEMORY);
+
+    if (cell_is_old(cell, CELL_MEMORY)) {
+        cell->gauges[GAUGE_OOM_ABOVE] = count_ooms(path_format("%s/..", folder).text);
+        cell->gauges[GAUGE_OOM_HERE] = count_ooms(folder);
+    } else if (!*folder) {
+        struct path old = hierarchy_cgroup(getpid(), "memory");
+
+        cell->gauges[GAUGE_OUTER_OOM] =
+            *old.text ? open_gauge(old.text, "memory.oom_control")
+                      : open_gauge(hierarchy_cgroup(getpid(), "").text, "memory.events");
+    }
+}
+
 static void open_gauges(struct cell *cell)
 {
     static const struct {
         int folder;
         const char *name, *old_name;
-    } files[CELL_GAUGES] = {
+    } files[] = {
         [GAUGE_CPU] = {CELL_UNIFIED, "cpu.stat"},
         [GAUGE_MEMORY] = {CELL_MEMORY, "memory.stat", "memory.stat"},
         [GAUGE_PEAK] = {CELL_MEMORY, "memory.peak", "memory.max_usage_in_bytes"},
         [GAUGE_OOM] = {CELL_MEMORY, "memory.events", "memory.oom_control"},
+        [GAUGE_PIDS] = {CELL_PIDS, "pids.events", "pids.events"},
     };
 
-    for (int i = 0; i < CELL_GAUGES; i++) {
-        const char *folder = cell->place->folders[files[i].folder];
-        const char *name =
-            cell_is_old(cell->place, files[i].folder) ? files[i].old_name : files[i].name;
-        int fd = *folder ? open(path_format("%s/%s", folder, name).text, O_RDONLY | O_CLOEXEC) : -1;
+    for (size_t i = 0; i < ARRAY_LEN(files); i++)
+        cell->gauges[i] =
+            open_gauge(cell_folder(cell, files[i].folder),
+                       cell_is_old(cell, files[i].folder) ? files[i].old_name : files[i].name);
+}
 
-        cell->gauges[i] = MAX(fd, 0);
-    }
+static struct kernel_text read_gauge(const struct cell *cell, enum cell_gauge gauge)
+{
+    return kernel_read_again(cell->gauges[gauge] ? cell->gauges[gauge] : -1);
+}
+
+static int64_t count_outer_oom_kills(const struct cell *cell)
+{
+    return kernel_field(read_gauge(cell, GAUGE_OUTER_OOM).text, "oom_kill ");
 }
 
 static struct buffer describe(const struct cell_shape *shape)
 {
-    uint64_t numbers[] = {shape->mem_mib, shape->core_count, shape->major_count};
+    uint64_t numbers[] = {shape->mem_mib, shape->cpus, shape->core_count, shape->major_count};
     struct buffer bytes = {0};
 
     buffer_add(&bytes, numbers, sizeof(numbers));
@@ -132,20 +198,25 @@ bool cell_prepare(struct cell *cell, const struct cell_shape *shape, struct erro
 
     if (wanted.len == cell->shape.len && memcmp(wanted.data, cell->shape.data, wanted.len) == 0) {
         buffer_free(&wanted);
+        cell->outer_oom_kills = count_outer_oom_kills(cell);
         return true;
     }
     cell_discard(cell);
     cell->shape = wanted;
     if (!make_folders(cell, shape))
         step = "make a job's cgroup";
-    else if (!limit_memory(cell->place, shape->mem_mib))
+    else if (!limit_memory(cell, shape->mem_mib))
         step = "limit a job's memory";
-    else if (!limit_cores(cell->place, shape))
+    else if (!limit_cores(cell, shape))
         step = "limit a job's cores";
+    else if (!limit_processes(cell, shape->cpus))
+        step = "limit a job's processes";
     else if (shape->major_count && !device_filter_attach(cell->place->folders[CELL_UNIFIED], shape))
         step = "keep a job to its GPUs";
     if (!step) {
         open_gauges(cell);
+        open_oom_gauges(cell);
+        cell->outer_oom_kills = count_outer_oom_kills(cell);
         return true;
     }
     error_set(error, "cannot %s: %s", step, strerror(errno));
@@ -178,7 +249,7 @@ void cell_discard(struct cell *cell)
             close(cell->gauges[i]);
     memset(cell->gauges, 0, sizeof(cell->gauges));
     if (cell->shape.len)
-        cell_remove(cell->place);
+        cell_remove(cell->place, cell->pids_folder);
     buffer_free(&cell->shape);
 }
 
@@ -202,8 +273,7 @@ static bool kill_listed(const char *folder)
     for (char *at = pids.data; any && *at; at += *at != '\0') {
         pid_t pid = (pid_t)strtol(at, &at, 10);
 
-        if (pid > 0)
-            kill(pid, SIGKILL);
+        signal_process(pid, SIGKILL);
     }
     buffer_free(&pids);
     return any;
@@ -234,17 +304,14 @@ static int remove_folder(const char *path, const struct stat *info, int kind, st
     return 0;
 }
 
-void cell_remove(const struct cell_place *place)
+void cell_remove(const struct cell_place *place, const char *pids_folder)
 {
-    /* A job that may make cgroups can have left some inside. */
-    for (int i = 0; i < CELL_FOLDERS; i++)
-        if (has_own_folder(place, i) && rmdir(place->folders[i]) != 0 && errno == EBUSY)
-            nftw(place->folders[i], remove_folder, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-}
+    const struct cell cell = {place, pids_folder};
 
-static struct kernel_text read_gauge(const struct cell *cell, enum cell_gauge gauge)
-{
-    return kernel_read_again(cell->gauges[gauge] ? cell->gauges[gauge] : -1);
+    /* A job that may make cgroups can have left some inside. */
+    for (int i = 0; i < CELL_KINDS; i++)
+        if (has_own_folder(&cell, i) && rmdir(cell_folder(&cell, i)) != 0 && errno == EBUSY)
+            nftw(cell_folder(&cell, i), remove_folder, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
 int64_t cell_cpu_us(const struct cell *cell)
@@ -255,7 +322,7 @@ int64_t cell_cpu_us(const struct cell *cell)
 int64_t cell_memory_bytes(const struct cell *cell)
 {
     struct kernel_text stat = read_gauge(cell, GAUGE_MEMORY);
-    bool old = cell_is_old(cell->place, CELL_MEMORY);
+    bool old = cell_is_old(cell, CELL_MEMORY);
     int64_t own = kernel_field(stat.text, old ? "total_rss " : "anon ");
 
     return own < 0 ? -1 : own + MAX(kernel_field(stat.text, old ? "total_shmem " : "shmem "), 0);
@@ -269,4 +336,32 @@ int64_t cell_peak_bytes(const struct cell *cell)
 bool cell_saw_oom_kill(const struct cell *cell)
 {
     return kernel_field(read_gauge(cell, GAUGE_OOM).text, "oom_kill ") > 0;
+}
+
+/* Reading it resets it. */
+static eventfd_t take_count(const struct cell *cell, enum cell_gauge gauge)
+{
+    eventfd_t count;
+
+    return cell->gauges[gauge] && eventfd_read(cell->gauges[gauge], &count) == 0 ? count : 0;
+}
+
+bool cell_met_memory_limit(const struct cell *cell)
+{
+    if (!cell_is_old(cell, CELL_MEMORY))
+        return kernel_field(read_gauge(cell, GAUGE_OOM).text, "oom ") > 0;
+
+    eventfd_t here = take_count(cell, GAUGE_OOM_HERE);
+
+    return !cell->gauges[GAUGE_OOM_HERE] || here > take_count(cell, GAUGE_OOM_ABOVE);
+}
+
+bool cell_saw_outer_oom_kill(const struct cell *cell)
+{
+    return count_outer_oom_kills(cell) > cell->outer_oom_kills;
+}
+
+bool cell_refused_process(const struct cell *cell)
+{
+    return kernel_field(read_gauge(cell, GAUGE_PIDS).text, "max ") > 0;
 }

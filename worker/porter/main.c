@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "base/passing.h"
 #include "base/privileges.h"
+#include "base/process.h"
 #include "proto/job_spec.h"
 #include "proto/member.h"
 #include "proto/tunnel.h"
@@ -49,7 +50,7 @@ static int dial_door(const struct porter_order *order, bool *is_full, pid_t *san
     for (int64_t until_us = clock_steady_us() + DOOR_PATIENCE_US;
          (fd = abstract_connect(order->door.text, SOCK_SEQPACKET)) < 0;
          poll(NULL, 0, DOOR_RETRY_MS))
-        if (clock_steady_us() >= until_us || kill(order->supervisor, 0) != 0)
+        if (clock_steady_us() >= until_us || !signal_process(order->supervisor, 0))
             return -1;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) != 0 ||
         peer.pid != order->supervisor ||

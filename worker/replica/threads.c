@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/process.h"
 
 enum {
     /* OpenMP's threads spin after their work. After this many tasks they are not waited for. */
@@ -301,7 +302,7 @@ void threads_kill(struct threads *threads)
     scan(threads);
     VEC_EACH (thread, threads->list)
         if (thread->tid == thread->pid)
-            kill(thread->pid, SIGKILL);
+            signal_process(thread->pid, SIGKILL);
 }
 
 void threads_free(struct threads *threads)

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/process.h"
 #include "base/text.h"
 #include "worker/sandbox/folders.h"
 #include "worker/sandbox/helper.h"
@@ -183,7 +184,7 @@ pid_t bubblewrap_start(const struct sandbox_order *order, int *alive_fd, struct 
     if (!is_started || !helper_await(&bwrap, alive[0], error))
         return -1;
     /* It would only wait for the init process, which the supervisor does in its place. */
-    kill(bwrap.pid, SIGKILL);
+    signal_process(bwrap.pid, SIGKILL);
     waitpid(bwrap.pid, NULL, 0);
     return read_init_pid(info_fd, error);
 }

@@ -43,7 +43,7 @@ static bool pass_chunk(int from, int to)
 
 static void finish_directions(struct connection *connection, int count)
 {
-    if ((connection->finished += count) < 2)
+    if (atomic_fetch_add(&connection->finished, count) + count < 2)
         return;
     close(connection->fds[0]);
     close(connection->fds[1]);

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/privileges.h"
+#include "base/process.h"
 #include "worker/stager/stager.h"
 
 enum {
@@ -62,7 +63,7 @@ void child_abandon(struct child *child)
 {
     struct child_result result;
 
-    if (child->pid && kill(child->pid, SIGKILL) == 0)
+    if (child->pid && signal_process(child->pid, SIGKILL))
         child_finish(child, &result);
 }
 

@@ -5,17 +5,18 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/process.h"
 #include "proto/job_socket.h"
 
 void descendants_signal(int signal, pid_t group)
 {
     /* A group gets it at one stroke, which no fork slips through. */
-    bool has_reached_group = group > 0 && kill(-group, signal) == 0;
+    bool has_reached_group = signal_group(group, signal);
     proc_list family = proc_descendants();
 
     VEC_EACH (proc, family)
         if (!has_reached_group || getpgid(proc->pid) != group)
-            kill(proc->pid, signal);
+            signal_process(proc->pid, signal);
     VEC_FREE(family);
 }
 
@@ -48,7 +49,7 @@ void descendants_signal_steps(int signal, bool only_to_handlers)
 
         if (has_steps ? in_step[i] && strcmp(proc->name, STEP_PROGRAM) != 0
                       : !only_to_handlers || handles(proc, signal))
-            kill(proc->pid, signal);
+            signal_process(proc->pid, signal);
     }
     free(in_step);
     VEC_FREE(family);

@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "base/passing.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "worker/supervisor/task.h"
 
@@ -179,7 +180,7 @@ static void hear(struct task *task, struct visitor *visitor)
         close_once(&visitor->fd);
         visitor->is_attached = false;
         if (visitor->shell)
-            kill(-visitor->shell, SIGHUP);
+            signal_group(visitor->shell, SIGHUP);
         return;
     }
     request.type[sizeof(request.type) - 1] = request.command[sizeof(request.command) - 1] = '\0';
@@ -223,7 +224,7 @@ void door_hang_up_shells(const struct door *door)
 {
     for (int i = 0; i < door->count; i++)
         if (door->visitors[i].shell)
-            kill(door->visitors[i].shell, SIGHUP);
+            signal_process(door->visitors[i].shell, SIGHUP);
 }
 
 void door_close(struct task *task)

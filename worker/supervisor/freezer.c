@@ -1,6 +1,7 @@
 #include "worker/supervisor/freezer.h"
 
 #include "base/proc.h"
+#include "base/process.h"
 #include "worker/supervisor/stopwatch.h"
 
 #define LOOK_WHILE_FROZEN_US (100 * MILLISECOND_US)
@@ -39,7 +40,7 @@ static void stop_processes(void)
         proc_list family = proc_descendants();
 
         VEC_EACH (proc, family)
-            kill(proc->pid, SIGSTOP);
+            signal_process(proc->pid, SIGSTOP);
         is_settled = are_the_same(&before, &family);
         VEC_FREE(before);
         before = family;
@@ -53,7 +54,7 @@ static void continue_processes(void)
     proc_list family = proc_descendants();
 
     for (size_t i = family.len; i-- > 0;)
-        kill(family.items[i].pid, SIGCONT);
+        signal_process(family.items[i].pid, SIGCONT);
     VEC_FREE(family);
 }
 

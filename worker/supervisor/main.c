@@ -18,6 +18,7 @@
 #include "base/process.h"
 #include "worker/supervisor/identity.h"
 #include "worker/supervisor/inheritance.h"
+#include "worker/supervisor/limits.h"
 #include "worker/supervisor/stopwatch.h"
 #include "worker/supervisor/task.h"
 #include "worker/supervisor/watchdog.h"
@@ -53,6 +54,7 @@ static bool read_order(struct arena *arena, struct task *task)
         return false;
     task->groups = body;
     task->shape = (struct cell_shape){.mem_mib = order->mem_mib,
+                                      .cpus = order->cpus,
                                       .cores = body + order->group_count,
                                       .core_count = order->core_count,
                                       .major_count = order->major_count,
@@ -92,6 +94,7 @@ static void supervise(struct task *task, int signals_fd)
     if (task_start(task)) {
         task_save_report(task, false);
         task_watch(task, signals_fd);
+        limits_mention_processes(task);
     }
     door_close(task);
     if ((report->phase != SLOT_EXITED || report->exit_code == EXIT_NOT_FOUND) &&
@@ -137,12 +140,13 @@ static int add_note(const char *uid, const char *path, const char *line)
 /* The worker keeps something in those folders for as long as it needs them. */
 static void leave_no_cgroups(struct cell *cell)
 {
-    struct cell_place own = *cell->place;
-
     cell_discard(cell);
-    for (int i = 0; i < CELL_FOLDERS; i++)
-        if (*own.folders[i])
-            rmdir(dirname(own.folders[i]));
+    for (int kind = 0; kind < CELL_KINDS; kind++) {
+        struct path own = path_format("%s", cell_folder(cell, kind));
+
+        if (*own.text)
+            rmdir(dirname(own.text));
+    }
 }
 
 static int watch_signals(void)
@@ -181,7 +185,7 @@ int main(int argc, char **argv)
         chdir("/") != 0 || !watchdog_start(slot))
         die("cannot map the slot, or watch child processes");
 
-    struct cell cell = {&slot->claim.cell};
+    struct cell cell = {&slot->claim.cell, slot->pids_folder};
     struct counter counter = {-1};
 
     while (has_worker) {

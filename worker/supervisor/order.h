@@ -54,7 +54,7 @@ struct order_header {
     uint32_t format;
     struct slot_id id;
     uint64_t mem_mib;
-    uint32_t core_count, major_count, file_count;
+    uint32_t cpus, core_count, major_count, file_count;
     uint32_t lease_s;
     uint32_t signal, signal_lead_s; /* its own warning of the end, or 0 */
     bool signals_only_first;

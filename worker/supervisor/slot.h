@@ -119,6 +119,7 @@ struct slot {
     /* Release 0.1.0's slot ends here. New fields go below. */
     int64_t frozen_us; /* how long the job has been frozen; written with the report */
     struct slot_reader reader;
+    char pids_folder[CELL_PATH_BYTES]; /* the rest of claim.cell; written by the worker */
 };
 
 #define SLOT_LEAST_BYTES (offsetof(struct slot, usage) + sizeof(struct slot_usage))

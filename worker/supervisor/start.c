@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "worker/supervisor/identity.h"
 #include "worker/supervisor/inheritance.h"
+#include "worker/supervisor/ipc.h"
 #include "worker/supervisor/script.h"
 #include "worker/supervisor/task.h"
 
@@ -198,8 +199,13 @@ static enum slot_phase spawn(struct task *task, struct error *error)
     char **added = task->envp + task->order.envc;
 
     added[counter_open(task->counter, task->order.wants_port, added)] = task->pid_variable;
-    if (task->sandbox.init)
+    if (task->sandbox.init) {
         task_move_counter(task);
+    } else if (getuid() == 0 && ipc_is_removed_at_logout(task->order.uid)) {
+        identity_pause();
+        ipc_separate(task->order.uid);
+        identity_resume();
+    }
     birth = (struct birth){task, task->argv, task->door.slave,
                            stpcpy(task->pid_variable, PID_VARIABLE)};
 
@@ -319,9 +325,10 @@ void task_clean_up(struct task *task)
         output_close(&task->outputs[i]);
     task_call(task, remove_script, task);
     identity_restore();
+    ipc_rejoin();
     if (task->sandbox_order)
         task_close_sandbox(task);
-    cell_tidy(task->cell, task->was_killed);
+    cell_tidy(task->cell, task->was_killed || task->met_process_limit);
     /* An idle supervisor must not keep a filesystem busy. */
     if (chdir("/") != 0)
         _exit(EXIT_FAILURE);

@@ -28,7 +28,8 @@ struct task {
     int replica_fd;   /* of the program, while it starts; or -1 */
     int64_t began_us;
     bool owns_script; /* the file is a copy, to be removed at the end */
-    bool was_killed;  /* in part or whole, with SIGKILL */
+    bool met_process_limit;
+    bool was_killed; /* in part or whole, with SIGKILL */
 };
 
 /* Takes on the job's account and starts its process. On failure the report says why. */

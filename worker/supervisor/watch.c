@@ -8,10 +8,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/units.h"
 #include "proto/job_socket.h"
 #include "worker/supervisor/descendants.h"
 #include "worker/supervisor/identity.h"
+#include "worker/supervisor/limits.h"
 #include "worker/supervisor/stopwatch.h"
 #include "worker/supervisor/task.h"
 #include "worker/supervisor/watchdog.h"
@@ -104,7 +106,7 @@ static void send_signal(const struct task *task, int signal, enum signal_scope s
              (first_pid && proc_read(first_pid, &first) && strcmp(first.name, STEP_PROGRAM) == 0))
         descendants_signal_steps(signal, task->order.script_arg > 0);
     else if (first_pid)
-        kill(first_pid, signal);
+        signal_process(first_pid, signal);
 }
 
 static void send_warning(struct task *task, struct watch *watch)
@@ -209,30 +211,6 @@ bool task_await_lease(struct task *task)
     return true;
 }
 
-static bool check_memory(struct task *task)
-{
-    const char *node = task->texts[ORDER_NODE];
-
-    if (!cell_saw_oom_kill(task->cell))
-        return false;
-
-    int64_t peak = cell_peak_bytes(task->cell);
-    struct short_text limit = format_size(task->order.mem_mib);
-
-    task->was_killed = true;
-    if (peak >= 0 && (uint64_t)peak < task->order.mem_mib * MIB_BYTES / 10 * 9)
-        task_conclude(task, SLOT_OUT_OF_MEMORY,
-                      "killed by the kernel, since node %s itself ran out of memory; the job was "
-                      "within its %s",
-                      node, limit.text);
-    else
-        task_conclude(task, SLOT_OUT_OF_MEMORY,
-                      "killed by the kernel on node %s for using more than its %s of memory; ask "
-                      "for more with --mem",
-                      node, limit.text);
-    return true;
-}
-
 static bool check_input(struct task *task)
 {
     if (!input_is_abandoned(&task->door.input, task->slot->claim.contact_us))
@@ -251,20 +229,21 @@ static void note_time_limit(struct task *task)
 /* The causes that come before its own exit status. */
 static void find_outside_cause(struct task *task, struct watch *watch, int status)
 {
-    bool by_sigterm = WIFSIGNALED(status) ? WTERMSIG(status) == SIGTERM
-                                          : WEXITSTATUS(status) == SIGNAL_EXIT_BASE + SIGTERM;
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - SIGNAL_EXIT_BASE;
 
-    check_memory(task);
+    limits_check_memory(task);
     if (watchdog_has_acted()) {
         task->was_killed = true;
         obey_stop(task, watch);
         note_time_limit(task);
     }
     /* A shutdown signals the job and its supervisor in either order. */
-    if (by_sigterm && task->report.phase == SLOT_STARTED && !watch->shutting_down)
+    if (signal == SIGTERM && task->report.phase == SLOT_STARTED && !watch->shutting_down)
         watch->shutting_down = receives_sigterm();
     if (watch->shutting_down)
         note_shutdown(task);
+    if (signal == SIGKILL)
+        limits_explain_kill(task);
 }
 
 static void note_exit(struct task *task, struct watch *watch, int status)
@@ -361,8 +340,9 @@ static int64_t keep_time(struct task *task, struct watch *watch)
         task->slot->frozen_us = time.paused_us;
         pass_on_signals(task);
         meter_tick(&task->meter);
+        limits_check_processes(task);
         /* An old cgroup's kernel kills one process, and leaves the rest to wait for it. */
-        if (check_memory(task) || check_input(task))
+        if (limits_check_memory(task) || check_input(task))
             terminate(task, watch);
     }
     if (now_us >= watch->deadline_us) {
