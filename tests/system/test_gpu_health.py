@@ -4,6 +4,7 @@ import pytest
 
 from driver import Card, Driver, cards
 from grid import ACCOUNT, is_alive, until
+from services import processes
 
 
 def start(grid, gpus, config="heartbeat = 1s", **options):
@@ -309,3 +310,25 @@ def test_mig_instances_are_devices_and_their_parent_is_not(grid):
     assert me.ended(me.submit("-G", "a100:1", "--", "true"))["gpu_uuids"] == ["GPU-whole"]
     assert me.run("run", "-G", "1g.5gb:1", "--", "printenv", "CUDA_VISIBLE_DEVICES").stdout == \
         "MIG-0\n"
+
+
+def test_a_drained_node_lets_go_of_the_driver_once_it_is_idle(grid):
+    me, driver = start(grid, cards(1))
+    job = me.submit_gated("-G", 1)
+    grid.pid_of(job)
+    me.run("admin", "drain", "gpu1")
+    driver.cards[0].percent = 50
+    driver.save()
+    until(lambda: me.json("gpus")[0]["percent"] == 50, "the job's card to be watched still")
+    grid.finish(job)
+    for restarts in False, True:
+        if restarts:
+            grid.worker.stop()
+            grid.worker.start()
+        until(lambda: me.json("gpus")[0]["percent"] is None and not processes(grid, "gpool-probe"),
+              "the probe to end")
+    driver.cards[0].instances = [Card("MIG-0", "NVIDIA A100-SXM4-80GB MIG 7g.80gb", 80384)]
+    driver.save()
+    me.run("admin", "resume", "gpu1")
+    until(lambda: states(me) == {"MIG-0": "free"}, "the new instance to be found")
+    me.run("run", "-G", 1, "--", "true")

@@ -93,7 +93,9 @@ PLAIN = {
     "sort": Case(["--", "sort"], all_fail(HELD)),
     "no-newline": Case(python("print('r' + line, end='' if line == '2' else '\\n')"),
                        {2: UNFINISHED}),
-    "buffered-half-line": Case(["--", "perl", "-ne", "chomp if /2/; print 'r', $_"], {2: HELD}),
+    "half-line-after": Case(["--", "perl", "-ne", "print 'r', $_; print '.' if /2/"],
+                            {2: UNFINISHED}),
+    "buffering-stages": Case(shell("awk '{ print $0 }' | perl -pe 's/^/x/' | cut -c1- | tr x r")),
     "awk": Case(["--", "awk", '$0 == 3 { print "oh" } { print "r" $0 }'], {3: SEVERAL}),
     "loop": Case(shell("x=$(sleep 0.2; echo hello); echo $x; while read a; do sleep 0.05; "
                        "echo $(echo $a | sed s/^/r/); done")),
@@ -128,6 +130,8 @@ def test_work_that_goes_on_while_the_program_reads_stays_with_its_task(grid):
                     print('r' + input())""")),
         "logs-beside": Case(beside("print('alive', file=sys.stderr)",
                                    f"time.sleep(0.1); line == '3' or {ANSWER}"), {3: NOTHING}),
+        "greets-late": Case(python(f"time.sleep(0.2); {ANSWER}",
+                                   "import threading; threading.Timer(1, print, ['hi']).start()")),
         "prints-beside": Case(beside("print('tick')", "time.sleep(0.2)"), all_fail(USE_IDS)),
         "ticks": Case(event_loop(ANSWER, "loop.call_later(0.3, tick := lambda: "
                                  "(print('tick'), loop.call_later(0.3, tick)))"),
@@ -189,3 +193,10 @@ def test_clients_that_share_an_erratic_program_get_only_their_own_results(me, op
         assert process.wait(PATIENCE_S) == 1
     assert Stream(me, "erratic").echo("last\n").finish()["failed"] == 0
     assert me.show(job)["attempts"] == 1
+
+
+def test_a_guest_is_watched_inside_its_sandbox(lab, grid):
+    job = serve(grid.operator, "far", "--site", "b", *PLAIN["grep"].command)
+    done = grid.operator.run("map", "far", stdin=numbers(1, 4), status=1)
+    assert done.stdout == "r1\n\nr3\n" and NOTHING in done.stderr
+    assert "preloaded" not in grid.operator.run("logs", job).stdout

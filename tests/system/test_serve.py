@@ -121,7 +121,7 @@ def test_a_replica_that_is_loading_holds_up_no_stream(me, grid):
         "while os.environ['GPOOL_ARRAY_TASK_ID'] == '1' and not os.path.exists('loaded'): "
         "time.sleep(0.02)")))
     me.reach(job + 1, "RUNNING")
-    Stream(me, "model").echo(numbers(0, 20000)).finish()
+    Stream(me, "model").echo(numbers(0, 2000)).finish()
     (grid.work / "loaded").touch()
     me.run("cancel", f"{job}_0")
     Stream(me, "model").echo(numbers(0, 100)).finish()

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "worker/embedded.h"
 
 #define EXIT_PATIENCE_US (2 * SECOND_US)
 #define KILL_PATIENCE_US (60 * SECOND_US)
@@ -48,7 +49,6 @@ static void start(struct coprocess *coprocess)
         _exit(EXIT_CANNOT_RUN);
     }
     coprocess->child = child_start(coprocess->command, input[0], output[1]);
-    coprocess->child.name = coprocess->name;
     coprocess->threads.input = info.st_ino;
     coprocess->terminal_fd = output[1];
     coprocess->unread_fd = input[0];
@@ -62,45 +62,37 @@ static void start(struct coprocess *coprocess)
     coprocess->announce_us = coprocess->started_us + LOADING_NOTICE_US;
 }
 
-/* Debian's awk is mawk, which needs a flag so as not to wait until its input has filled a buffer.
- */
-static bool is_mawk(const char *program)
+static void add_to_variable(const char *name, const char *word)
 {
-    const char *name = path_base(program);
-    char real[PATH_MAX];
+    char *value = xasprintf("%s %s", getenv(name) ? getenv(name) : "", word);
 
-    return strcmp(name, "mawk") == 0 ||
-           (strcmp(name, "awk") == 0 && realpath("/usr/bin/awk", real) &&
-            strcmp(path_base(real), "mawk") == 0);
+    setenv(name, value + strspn(value, " "), 1);
+    free(value);
 }
 
 /* The stages of a pipeline write to pipes, so they have to be told to flush each line. */
-static char **unbuffered_command(char **argv)
+static bool switch_buffering_off(struct error *error)
 {
-    VEC(char *) words = {0};
+    int library = memory_file(libpreload_so, sizeof(libpreload_so), error);
 
+    add_to_variable("LD_PRELOAD", path_format("/proc/%d/fd/%d", (int)getpid(), library).text);
+    /* AddressSanitizer would otherwise refuse to run behind that library. */
+    add_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
+    add_to_variable("PERL5OPT", "-M5;$|=1");
     setenv("PYTHONUNBUFFERED", "1", 1);
-    VEC_PUSH(words, "/usr/bin/stdbuf");
-    VEC_PUSH(words, "-oL");
-    VEC_PUSH(words, *argv);
-    if (is_mawk(*argv))
-        VEC_PUSH(words, "-Winteractive");
-    while (*argv++)
-        VEC_PUSH(words, *argv);
-    return words.items;
+    return library >= 0;
 }
 
 void coprocess_open(struct coprocess *coprocess, const struct service_key *key, char **argv)
 {
     struct error error;
 
-    if (!desk_open(&coprocess->desk, key, &error))
+    if (!desk_open(&coprocess->desk, key, &error) || !switch_buffering_off(&error))
         die("%s", error.text);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     setenv("TERM", "dumb", 1);
     setenv("NO_COLOR", "1", 1);
-    coprocess->name = *argv;
-    coprocess->command = unbuffered_command(argv);
+    coprocess->command = argv;
     start(coprocess);
 }
 
@@ -146,7 +138,7 @@ static void kill_all(struct coprocess *coprocess)
         if (ended)
             continue;
         if (clock_steady_us() >= until_us)
-            die("cannot end the processes of '%s'", coprocess->name);
+            die("cannot end the processes of '%s'", coprocess->child.name);
         threads_kill(&coprocess->threads);
         poll(NULL, 0, KILL_PAUSE_MS);
     }
@@ -177,15 +169,12 @@ bool coprocess_restart(struct coprocess *coprocess)
 
 int coprocess_close(struct coprocess *coprocess)
 {
-    bool is_missing = WEXITSTATUS(coprocess->child.status) == EXIT_NOT_FOUND;
-
     coprocess_read(coprocess);
     coprocess_log_output(coprocess);
     count_unread(coprocess);
 
-    int status = child_verdict(&coprocess->child, coprocess->has_served,
-                               is_missing ? "(command not found) before it had read a task"
-                                          : "before it had read a task");
+    int status =
+        child_verdict(&coprocess->child, coprocess->has_served, "before it had read a task");
 
     desk_close(&coprocess->desk);
     /* It was not asked to end, so any end is a death. */
@@ -275,6 +264,6 @@ bool coprocess_is_stuck(const struct coprocess *coprocess, int64_t silent_us, in
         return false;
     log_line("'%s' has not finished a task of a client that has left, and others wait; it is "
              "started again",
-             coprocess->name);
+             coprocess->child.name);
     return true;
 }

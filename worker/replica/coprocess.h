@@ -18,7 +18,6 @@ enum {
 struct coprocess {
     struct desk desk; /* Its tasks come from here. This lasts across restarts. */
     char **command;
-    const char *name;
     struct child child;
     struct threads threads;
     struct pollfd fds[COPROCESS_FD_COUNT];

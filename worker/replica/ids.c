@@ -200,6 +200,9 @@ static void look(struct ids *ids)
     if ((activity.is_reading && !activity.has_foreground_work) || silent_us >= SECOND_LINE_US)
         ids->newest = 0;
     answer_in_order(ids);
+    /* What is busy while no result is owed need not be waited for next time. */
+    if (ids->oldest == ids->next && activity.has_foreground_work)
+        threads_begin_task(&program->threads);
     if (program->desk.is_loading) {
         ids->event_us = now_us;
         ids->look_due_us = now_us + MIN((now_us - program->started_us) / 2, LONGEST_PAUSE_US);
@@ -208,11 +211,10 @@ static void look(struct ids *ids)
     } else if (coprocess_is_stuck(program, silent_us, ids->longest_us)) {
         restart(ids);
     } else if (has_read_all && silent_us >= SILENCE_US + 2 * ids->longest_us &&
-               (activity.is_reading || activity.is_obscured) && !activity.has_foreground_work &&
-               program->input_fd >= 0) {
+               (activity.is_reading || activity.is_obscured) && program->input_fd >= 0) {
         log_line("'%s' owes results and is silent, so its input is ended; it is started again once "
                  "it has exited",
-                 program->name);
+                 program->child.name);
         close_once(&program->input_fd);
     }
 }

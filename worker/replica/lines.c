@@ -35,6 +35,8 @@ enum {
 
 static const char *const causes[] = {
     [VERDICT_NO_LINE] = "the program printed nothing for it, and went on reading",
+    [VERDICT_NO_LINE_YET] = "the program printed nothing for it, and went on reading; if a "
+                            "background thread gives the results, serve it with --ids",
     [VERDICT_SEVERAL_LINES] = "the program printed several lines for it, which are in the "
                               "replica's log; print all but the result to standard error",
     [VERDICT_UNFINISHED_LINE] = "what the program printed for it does not end with a newline",
@@ -42,6 +44,8 @@ static const char *const causes[] = {
                            "cannot tell which line is the result" USE_IDS,
     [VERDICT_EVENT_LOOP] = "the program waits for timers or the network while it reads, so gpool "
                            "cannot see when it has finished a task" USE_IDS,
+    [VERDICT_SILENT_THREAD] = "the program reads again while a new thread or process of it stays "
+                              "silent, so gpool cannot see whether a result will come" USE_IDS,
     [VERDICT_NOT_SEEN] = "gpool cannot see the program wait for its input, and so cannot see when "
                          "it has finished a task" USE_IDS,
     [VERDICT_HIDDEN] = "the kernel hides what the program waits for (see Yama's ptrace_scope), so "
@@ -52,7 +56,7 @@ static const char *const causes[] = {
 struct run {
     bool has_had_task, is_at_rest;
     int64_t reading_us; /* When it was first seen to read, or 0. */
-    bool is_on_offer;
+    bool is_on_offer, has_printed_since_offer;
     int64_t offer_due_us, offer_taken_us;
 };
 
@@ -62,7 +66,7 @@ struct lines {
     struct run run;
     struct activity activity;
     struct buffer task;
-    bool is_given, is_second_try;
+    bool is_given, is_second_try, was_seen_reading;
     struct printed printed;
     int64_t given_us, event_us, look_due_us, longest_us;
     uint64_t doubtful_client;
@@ -87,7 +91,8 @@ static void read_output(struct lines *lines)
 
     if (!coprocess_read(&lines->program))
         return;
-    if (!lines->is_given && !lines->run.offer_taken_us) {
+    if (!lines->is_given) {
+        lines->run.has_printed_since_offer |= lines->run.offer_taken_us != 0;
         lines->pairing.prints_alone |= lines->run.has_had_task;
         lines->run.is_at_rest = false;
         coprocess_log_output(&lines->program);
@@ -145,15 +150,23 @@ static void give_doubt(struct lines *lines, enum verdict verdict)
 {
     uint64_t client = desk_oldest_client(&lines->program.desk);
     int before = client == lines->doubtful_client ? lines->doubtful_tasks : 0;
+    bool has_waited = verdict == VERDICT_EVENT_LOOP || verdict == VERDICT_SILENT_THREAD;
 
-    log_line("'%s' is started again: %s", lines->program.name, causes[verdict]);
-    lines->is_second_try = !lines->is_second_try && !before && verdict != VERDICT_EVENT_LOOP;
+    lines->is_second_try = !lines->is_second_try && !before && !has_waited;
     if (!lines->is_second_try) {
         lines->doubtful_client = client;
-        lines->doubtful_tasks = before + 1;
+        /* A task without output may only have been skipped, which says nothing of the next. */
+        lines->doubtful_tasks = before + (!has_waited || lines->printed.bytes);
         lines->last_doubt = verdict;
         coprocess_fail(&lines->program, causes[verdict]);
     }
+    /* If the foreground has printed too, the program holds no result back and can run on. */
+    if (lines->is_second_try && lines->printed.lines > 1 &&
+        threads_count_writes(&lines->program.threads).foreground) {
+        forget_output(lines);
+        return;
+    }
+    log_line("'%s' is started again: %s", lines->program.child.name, causes[verdict]);
     restart(lines);
 }
 
@@ -171,7 +184,7 @@ static void give_verdict(struct lines *lines, enum verdict verdict)
         coprocess_fail(&lines->program, causes[verdict]);
         forget_output(lines);
     } else {
-        log_line("'%s' is started again after a task without a result", lines->program.name);
+        log_line("'%s' is started again after a task without a result", lines->program.child.name);
 
         bool was_held = restart(lines) && verdict == VERDICT_NO_LINE;
 
@@ -221,6 +234,11 @@ static void give_task(struct lines *lines)
 {
     size_t offered = lines->run.offer_taken_us != 0;
 
+    /* The offer came just as it had loaded, so its output may be a greeting or part of a result. */
+    if (offered && (lines->run.has_printed_since_offer || lines->task.len == offered)) {
+        restart(lines);
+        return;
+    }
     threads_begin_task(&lines->program.threads);
     pairing_begin(&lines->pairing, &lines->activity, lines->program.threads.has_background);
     buffer_add(&lines->program.input, lines->task.data + offered, lines->task.len - offered);
@@ -261,8 +279,6 @@ static void await_first_read(struct lines *lines, int64_t now_us)
 {
     const struct run *run = &lines->run;
 
-    if (lines->activity.is_first_stage_reading || !holds_task(lines))
-        return;
     if (run->offer_taken_us && now_us >= run->offer_taken_us + UNSEEN_US)
         give_doubt(lines, lines->activity.is_obscured ? VERDICT_HIDDEN : VERDICT_NOT_SEEN);
     else if (!run->offer_taken_us && now_us >= run->offer_due_us &&
@@ -298,9 +314,10 @@ static void prepare_task(struct lines *lines)
     }
     if (!lines->run.is_at_rest)
         look(lines);
+    lines->was_seen_reading |= lines->activity.is_first_stage_reading;
     if (is_ready(lines, now_us) && holds_task(lines))
         give_task(lines);
-    else if (!lines->run.reading_us)
+    else if (!lines->was_seen_reading && holds_task(lines))
         await_first_read(lines, now_us);
 }
 

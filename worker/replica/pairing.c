@@ -4,6 +4,10 @@
 
 /* What a task has set going, and has not ended this long after its line, joins the background. */
 #define LINGER_US (10 * SECOND_US)
+/* A new thread that has printed nothing this long may be at work, or may never end. */
+#define SILENT_THREAD_US (30 * SECOND_US)
+/* A program that polls its input is not seen to read at every look. */
+#define POLL_GAP_US SECOND_US
 /* A program with background activity must stay silent this long after its first result. */
 #define PROOF_US (2 * SECOND_US)
 /* Event loops round their timeouts to milliseconds. */
@@ -42,6 +46,7 @@ static enum verdict count_lines(struct printed printed)
                                 : VERDICT_RESULT;
 }
 
+/* Beside background activity, silence is trusted only after a while, and so is a first result. */
 static enum verdict conclude(struct pairing *pairing, struct printed printed, int64_t now_us)
 {
     enum verdict verdict = count_lines(printed);
@@ -49,15 +54,22 @@ static enum verdict conclude(struct pairing *pairing, struct printed printed, in
 
     if (!pairing->has_background && !has_old_timer)
         return verdict;
-    if (verdict != VERDICT_RESULT) {
-        pairing->prints_alone |= pairing->finished_us != 0;
-        pairing->is_proven &= verdict == VERDICT_NO_LINE;
-        return !pairing->finished_us ? verdict
-               : has_old_timer       ? VERDICT_EVENT_LOOP
-                                     : VERDICT_BACKGROUND;
+    if (pairing->finished_us && printed.bytes != pairing->bytes) {
+        pairing->prints_alone = true;
+        pairing->is_proven = false;
+        return has_old_timer ? VERDICT_EVENT_LOOP : VERDICT_BACKGROUND;
+    }
+    if (verdict != VERDICT_RESULT && verdict != VERDICT_NO_LINE) {
+        pairing->is_proven = false;
+        return verdict;
     }
     pairing->finished_us = pairing->finished_us ? pairing->finished_us : now_us;
-    pairing->is_proven |= now_us >= pairing->finished_us + PROOF_US;
+
+    bool has_stayed_silent = now_us >= pairing->finished_us + PROOF_US;
+
+    if (verdict == VERDICT_NO_LINE)
+        return has_stayed_silent ? VERDICT_NO_LINE_YET : VERDICT_PENDING;
+    pairing->is_proven |= has_stayed_silent;
     return pairing->is_proven ? VERDICT_RESULT : VERDICT_PENDING;
 }
 
@@ -68,19 +80,22 @@ enum verdict pairing_judge(struct pairing *pairing, const struct activity *activ
         return conclude(pairing, printed, now_us);
     if (!activity->is_reading)
         return VERDICT_PENDING;
-    if (!pairing->reading_us || !pairing->bytes != !printed.bytes)
+    if (now_us > pairing->last_read_us + POLL_GAP_US || !pairing->bytes != !printed.bytes)
         pairing->reading_us = now_us;
+    pairing->last_read_us = now_us;
     pairing->bytes = printed.bytes;
 
     bool is_late = now_us >= pairing->reading_us + LINGER_US;
     bool has_timer = awaits_timer(pairing, activity, printed, now_us);
 
-    if (!printed.bytes && (activity->has_foreground_work || activity->has_spinning_pool) &&
-        !(is_late && pairing->has_background))
+    if (!printed.bytes && activity->has_woken_work)
         return VERDICT_PENDING;
+    if (!printed.bytes && activity->has_foreground_work)
+        return now_us < pairing->reading_us + SILENT_THREAD_US ? VERDICT_PENDING
+                                                               : VERDICT_SILENT_THREAD;
     if (!is_late && (activity->has_foreground_work || activity->has_network || has_timer))
         return VERDICT_PENDING;
-    if (activity->has_network || (has_timer && pairing->awaits_all_timers && printed.bytes))
+    if (activity->has_network || (has_timer && (pairing->awaits_all_timers || !printed.bytes)))
         return VERDICT_EVENT_LOOP;
     return conclude(pairing, printed, now_us);
 }

@@ -15,11 +15,13 @@ enum verdict {
     VERDICT_RESULT,
     /* The task has failed. */
     VERDICT_NO_LINE,
+    VERDICT_NO_LINE_YET,
     VERDICT_SEVERAL_LINES,
     VERDICT_UNFINISHED_LINE,
     /* The output is doubtful. */
     VERDICT_BACKGROUND,
     VERDICT_EVENT_LOOP,
+    VERDICT_SILENT_THREAD,
     VERDICT_NOT_SEEN,
     VERDICT_HIDDEN
 };
@@ -37,8 +39,9 @@ struct pairing {
     bool has_background;
     int64_t old_timer_us; /* The reader's timer from before the task is due no sooner. */
     bool has_set_timer, awaits_all_timers;
-    int64_t reading_us;  /* Since when it reads again with the same output, or 0. */
-    int64_t finished_us; /* When it first seemed to have finished, or 0. */
+    int64_t reading_us;   /* Since when it reads again with the same output, or 0. */
+    int64_t last_read_us; /* When it was last seen to read. */
+    int64_t finished_us;  /* When it first seemed to have finished, or 0. */
     size_t bytes;
 };
 

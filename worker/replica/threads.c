@@ -21,7 +21,7 @@ struct thread {
     int thread_count; /* of its process */
     struct wait wait;
     int64_t wait_from_us, wait_until_us; /* The wait began between these. */
-    bool is_background, was_busy, is_lingering;
+    bool is_background, was_busy, is_lingering, is_older_than_task;
     int lingering_tasks;
     /* The counts of bytes when the task was given. The second is -1 unless it was alone. */
     int64_t written, process_written;
@@ -200,6 +200,7 @@ static struct activity summarize(const struct threads *threads)
             reads_obscurely |= thread->wait.is_obscured;
             add_reader(&activity, thread);
         } else if (is_busy(thread)) {
+            activity.has_woken_work |= thread->is_older_than_task && !thread->is_background;
             *(thread->is_background ? &activity.has_background_work
               : is_pool(thread)     ? &activity.has_spinning_pool
                                     : &activity.has_foreground_work) = true;
@@ -248,13 +249,15 @@ static int64_t bytes_written_by_process(const struct thread *thread)
 void threads_begin_task(struct threads *threads)
 {
     threads->has_background = threads->background_has_ended = false;
+    VEC_EACH (thread, threads->list)
+        threads->has_background |= is_busy(thread);
     VEC_EACH (thread, threads->list) {
         /* A background thread that waits for a lock is idle for a moment. */
-        thread->is_background =
-            is_busy(thread) || (thread->was_busy && thread->wait.kind == WAIT_IDLE);
+        thread->is_background = is_busy(thread) || (threads->has_background && thread->was_busy &&
+                                                    thread->wait.kind == WAIT_IDLE);
         thread->was_busy = is_busy(thread);
         thread->is_lingering = false;
-        threads->has_background |= thread->is_background;
+        thread->is_older_than_task = true;
     }
     if (!threads->has_background)
         return;

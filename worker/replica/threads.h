@@ -21,6 +21,7 @@ struct activity {
     bool is_reading;
     bool is_first_stage_reading;
     bool has_foreground_work, has_background_work;
+    bool has_woken_work;    /* Some of the foreground work is in a thread older than the task. */
     bool has_spinning_pool; /* A pool of compute threads has not gone to sleep yet. */
     /* The first timer of the threads that read is due between these, or both are NEVER_US. */
     int64_t timer_from_us, timer_until_us;
