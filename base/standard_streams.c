@@ -16,7 +16,7 @@ void standard_streams_reserve(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
-            open("/dev/null", O_RDONLY);
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
 }
 
 bool standard_input_is_null(void)

@@ -127,6 +127,25 @@ static void check_after_failure(const struct worker *worker, struct attempt *att
     attempt->gpus.round = 0;
 }
 
+static bool has_gpu_job(const struct worker *worker)
+{
+    const struct attempt *attempt;
+
+    DL_FOREACH (worker->attempts, attempt)
+        if (attempt->state < ATTEMPT_ENDED && start_of(attempt)->n_gpu_uuids)
+            return true;
+    return false;
+}
+
+int64_t gpu_checks_ask(struct worker *worker, int64_t interval_us)
+{
+    struct gpus *gpus = &worker->gpus;
+
+    return gpus->is_drained && !has_gpu_job(worker) && gpus_release(gpus)
+               ? NEVER_US
+               : gpus_ask(gpus, interval_us);
+}
+
 void gpu_checks_hear(struct worker *worker)
 {
     struct attempt *attempt;

@@ -45,12 +45,22 @@ uint64_t gpus_want_round(struct gpus *gpus, bool afresh)
     return gpus->round_wanted = gpus->rounds_asked + 1;
 }
 
+bool gpus_release(struct gpus *gpus)
+{
+    if (MAX(gpus->rounds_asked, gpus->round_wanted) > gpus->rounds_answered)
+        return false;
+    /* A probe that is stuck in the driver must be remembered, so that no other joins it. */
+    if (!gpus->prober.killed)
+        prober_close(&gpus->prober);
+    return gpus->is_released = true;
+}
+
 int64_t gpus_ask(struct gpus *gpus, int64_t interval_us)
 {
     if (!gpus->watched)
         return NEVER_US;
     if (gpus->rounds_asked == gpus->rounds_answered &&
-        (gpus->round_wanted > gpus->rounds_asked || !gpus->rounds_asked ||
+        (gpus->round_wanted > gpus->rounds_asked || !gpus->rounds_asked || gpus->is_released ||
          clock_steady_us() >= gpus->asked_us + interval_us)) {
         prober_ask(&gpus->prober, PATIENCE_INTERVALS * interval_us, gpus->wants_fresh_probe);
         gpus->rounds_asked++;
@@ -188,6 +198,8 @@ bool gpus_hear(struct gpus *gpus, Inventory *inventory, tenancy_of *tenancy, voi
     if (!probe)
         return false;
     gpus->rounds_answered = gpus->rounds_asked;
+    *matters |= gpus->is_released;
+    gpus->is_released = false;
     if ((probe->no_driver || !*probe->driver_fault) &&
         !gpu_choice_settle(&gpus->choice, probe, &error))
         die("%s", error.text);

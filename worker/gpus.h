@@ -20,6 +20,8 @@ struct gpus {
     struct prober prober;
     struct gpu_choice choice;
     bool watched;
+    bool is_drained;    /* The node is, as the broker last said. */
+    bool is_released;   /* No probe has the driver open, so the samples are out of date. */
     struct arena arena; /* of the list, and of the inventory's */
     struct gpu *list;
     size_t count;
@@ -40,6 +42,11 @@ const struct gpu *gpus_find(const struct gpus *gpus, const char *uuid);
 void gpus_note_vacated(struct gpus *gpus, const char *uuid);
 /* Returns the round that will show them as they are from now on. */
 uint64_t gpus_want_round(struct gpus *gpus, bool afresh);
+/*
+ * Ends the probe until the next gpus_ask, since an open driver blocks a reset or a change of MIG.
+ * Returns false, and does nothing, while an answer is awaited.
+ */
+bool gpus_release(struct gpus *gpus);
 /* Asks the driver if that is due. Returns when to call this and gpus_hear again. */
 int64_t gpus_ask(struct gpus *gpus, int64_t interval_us);
 /*

@@ -81,8 +81,10 @@ Condition *health_condition(struct worker *worker, struct arena *arena)
     for (size_t i = 0; i < worker->gpus.count; i++) {
         GpuCondition *gpu = arena_copy(arena, worker->gpus.list[i].condition, sizeof(*gpu));
 
-        if (*worker->gpus.driver_fault.text)
+        if (*worker->gpus.driver_fault.text || worker->gpus.is_released)
             gpu->used_mib = gpu->percent = -1;
+        if (worker->gpus.is_released)
+            gpu->n_foreign = 0;
         condition->gpus[condition->n_gpus++] = gpu;
     }
     reports_add_usage(worker, arena, condition);

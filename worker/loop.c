@@ -91,6 +91,7 @@ static void handle(struct worker *worker, const Message *message)
         break;
     case MESSAGE__BODY_DRAIN:
         ledger_save_drain(worker->ledger, message->drain);
+        worker->gpus.is_drained = *message->drain->drained_by;
         break;
     case MESSAGE__BODY_THAW:
         attempts_thaw(worker, message->thaw);
@@ -219,7 +220,7 @@ int64_t worker_step(struct worker *worker)
         daemon_report_ready(&worker->ready_fd, worker->member.identity.holder->name);
 
     int64_t gpus_us =
-        gpus_ask(&worker->gpus, link->heartbeat_us ? link->heartbeat_us : USUAL_HEARTBEAT_US);
+        gpu_checks_ask(worker, link->heartbeat_us ? link->heartbeat_us : USUAL_HEARTBEAT_US);
 
     wake_us = MIN(MIN(wake_us, gpus_us), MIN(link_deadline_us(link), worker->dial_us));
     if (link->state == LINK_UP)

@@ -30,3 +30,6 @@ porter_sources = files('porter/main.c', 'porter/passage.c')
 replica_sources = files(
   'replica/child.c', 'replica/coprocess.c', 'replica/ids.c', 'replica/lines.c', 'replica/main.c',
   'replica/pairing.c', 'replica/threads.c', 'replica/waits.c')
+replica_sources += custom_target('replica-preload',
+  input: shared_module('preload', 'replica/preload.c', override_options: 'b_sanitize=none'),
+  output: 'embedded.h', capture: true, command: [find_program('../tools/web/embed'), '@INPUT@'])

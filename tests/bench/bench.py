@@ -9,6 +9,7 @@ from pathlib import Path
 
 import console
 import jobs
+import lines
 import matrices
 import replays
 import scale
@@ -45,6 +46,7 @@ def main():
         "slow-fleet": partial(scale.measure_fleet, slow_disk=True),
         "staging": staging.measure, "sweep": replays.measure_sweep,
         "tasks": lambda grid, report: tasks.measure(grid, report, options.xdp),
+        "lines": lambda grid, report: lines.measure(grid, report, options.baseline),
         "console": console.measure,
         "soak": lambda grid, report: soak.measure(grid, report, options.minutes)}
     with_data = {"matrices": matrices.measure, "traces": replays.measure}
@@ -54,6 +56,7 @@ def main():
     parser.add_argument("--xdp", action="store_true",
                         help="measure AF_XDP on this kernel, whose faults can stop the host, "
                              "and not in an emulator")
+    parser.add_argument("--baseline", type=Path, help="an earlier build, to compare lines with")
     parser.add_argument("--minutes", type=int, default=60, help="of soak, which runs only if named")
     options = parser.parse_args()
     if options.data:
