@@ -5,7 +5,13 @@
 #include "base/hours.h"
 #include "proto/job.pb-c.h"
 
+enum {
+    LOAN_MOST_CLOCK_CHANGES = 256
+};
+
 bool loan_validate(const Loan *loan, struct error *error);
+/* How far the lender's clocks are ahead of UTC at that time. */
+int32_t loan_utc_offset_s(const Loan *loan, int64_t now_us);
 struct opening loan_opening(const Loan *loan, int64_t now_us);
 
 /* These take bare names, or full ones. */

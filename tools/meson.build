@@ -6,7 +6,7 @@ client_lib = static_library('client',
   'client/knock.c', 'client/listing.c', 'client/node_order.c', 'client/outputs.c',
   'client/fetch_folder.c', 'client/git_ignores.c', 'client/merge.c', 'client/output_lists.c',
   'client/output_wait.c', 'client/secrets.c', 'client/system_tools.c',
-  'client/progress.c', 'client/receipts.c', 'client/script_warnings.c', 'client/sites.c',
+  'client/progress.c', 'client/receipts.c', 'client/script_warnings.c', 'client/sites.c', 'client/loan_zone.c',
   'client/slurm_forms.c', 'client/snapshot.c', 'client/standings.c',
   'client/subcommand.c', 'client/words.c',
   dependencies: parcels)

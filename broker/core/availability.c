@@ -32,6 +32,9 @@ static const char *limit_reason(struct arena *arena, const struct ask *ask)
 
     if (!quotas_allow_job(ask->rules, ask->user, ask->demand, &rule))
         return arena_strdup(arena, rule.text);
+    if (limit == LIMIT_GPUS && ask->yields_to)
+        return arena_printf(arena, "a waiting job of %s needs all the GPUs that QoS %s leaves them",
+                            ask->user->name, qos->name);
     if (limit == LIMIT_RUNNING_JOBS || limit == LIMIT_GPUS)
         return arena_printf(arena, "%s has as many %s as QoS %s allows", ask->user->name,
                             limit == LIMIT_GPUS ? "GPUs" : "running jobs", qos->name);

@@ -33,6 +33,7 @@ struct ask {
     enum round round;
     const struct run_times *learned; /* or NULL */
     struct bank *only_bank;          /* where a plan has put it, or NULL */
+    const struct job *yields_to;     /* a larger job of its user, under a limit on GPUs; or NULL */
     enum headroom headroom;
     int64_t waits_since_us; /* its submission, or the last start of a job that asks for the same */
 };

@@ -149,6 +149,7 @@ static void review_loans(struct core *core, int64_t now_us)
     struct run *run;
 
     core->loans_due_us = NEVER_US;
+    core->cluster.sites.loans_reviewed_us = now_us;
     VEC_EACH (site, core->cluster.sites.all) {
         VEC_EACH (loan, (*site)->loans) {
             loan->opening = loan_opening(loan->terms, now_us);
@@ -176,7 +177,8 @@ void lending_note_wanted(struct core *core, const struct site *also)
 
 void lending_review(struct core *core, int64_t now_us)
 {
-    if (now_us >= core->loans_due_us)
+    /* The clock may also have been set back. */
+    if (now_us >= core->loans_due_us || now_us < core->cluster.sites.loans_reviewed_us)
         review_loans(core, now_us);
     lending_note_wanted(core, NULL);
 }

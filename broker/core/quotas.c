@@ -37,6 +37,33 @@ static int64_t predict_us(const struct job *job, const struct run_times *learned
     return turn->run_before_us ? (turn->last_run_us + turn->run_before_us) / 2 : turn->last_run_us;
 }
 
+/*
+ * Returns the user's first waiting job, if only jobs that overtook it keep it over the limit on
+ * GPUs. No more may overtake it then, or a stream of small jobs would keep it waiting for ever.
+ */
+static const struct job *overtaken_job(struct core *core, const struct job *job, int64_t now_us)
+{
+    const struct user *user = job->submission->user;
+    const struct job *first = TREE_ITEM(tree_first(&user->waiting), struct job, in_user);
+    uint32_t most = job->demand->qos->max_gpus_per_user;
+
+    if (!most || !first || first->id != user->turn.head_job_id ||
+        first->demand->qos != job->demand->qos ||
+        first->demand->wanted->gpus <= job->demand->wanted->gpus)
+        return NULL;
+
+    uint32_t gpus = first->demand->wanted->gpus;
+
+    if (user->tallies[job->demand->qos_index].gpus + gpus <= most)
+        return NULL;
+    TREE_EACH (own, &user->running, struct job, in_user)
+        if (own->demand->qos == job->demand->qos &&
+            (own->run ? own->run->record->started_us : now_us) <= user->turn.head_since_us)
+            gpus += own->demand->wanted->gpus;
+    demand_resolve(&core->demands, first->demand);
+    return gpus <= most && fit_ever(&(struct ask){.demand = first->demand}, true) ? first : NULL;
+}
+
 struct ask quotas_ask(struct core *core, struct job *job, int64_t now_us)
 {
     struct user *user = job->submission->user;
@@ -63,6 +90,7 @@ struct ask quotas_ask(struct core *core, struct job *job, int64_t now_us)
     VEC_EACH (booking, core->bookings)
         ask.has_booking = ask.has_booking || booking_holds_for(booking->terms, &ask);
     ask.only_free = billing_is_broke(core, job, now_us);
+    ask.yields_to = overtaken_job(core, job, now_us);
     ask.headroom = headroom_choose(&core->cluster, job->demand, ask);
     return ask;
 }
@@ -132,7 +160,7 @@ enum limit quotas_binding_beside(const struct ask *ask, struct tally more)
     if (qos->max_running_per_user && tally->running + more.running >= qos->max_running_per_user)
         return LIMIT_RUNNING_JOBS;
     if (qos->max_gpus_per_user && demand->wanted->gpus &&
-        tally->gpus + more.gpus + demand->wanted->gpus > qos->max_gpus_per_user)
+        (ask->yields_to || tally->gpus + more.gpus + demand->wanted->gpus > qos->max_gpus_per_user))
         return LIMIT_GPUS;
 
     bool can_pay = !ask->only_free || !demand->offers.len;

@@ -26,6 +26,7 @@ struct site {
 
 struct sites {
     VEC(struct site *) all;
+    int64_t loans_reviewed_us; /* when the openings were last worked out */
 };
 
 /* Creates it if need be. */

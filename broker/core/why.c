@@ -149,6 +149,14 @@ static int64_t explain_limit(const struct inquiry *inquiry)
             user->name, tally->running);
         return own_ends_us(inquiry);
     case LIMIT_GPUS:
+        if (inquiry->ask.yields_to) {
+            say(inquiry,
+                "QoS %s allows each user %u GPUs, and %s's job %" PRIu64
+                ", which needs %u, goes first.",
+                demand->qos->name, demand->qos->max_gpus_per_user, user->name,
+                inquiry->ask.yields_to->id, inquiry->ask.yields_to->demand->wanted->gpus);
+            return NEVER_US;
+        }
         say(inquiry, "QoS %s allows each user %u GPU%s; %s has %u, and this job needs %u.",
             demand->qos->name, demand->qos->max_gpus_per_user,
             plural(demand->qos->max_gpus_per_user), user->name, tally->gpus, demand->wanted->gpus);

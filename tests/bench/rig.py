@@ -29,7 +29,8 @@ def start_broker(grid, slow_disk=False, rules=RULES):
 
 
 def add_worker(grid, name="bench"):
-    return grid.add_worker(name, "--cpus", SLOTS, "--gpus", "own:8", run_as=None,
+    """Jobs without GPUs get SLOTS cores, since the node keeps the other half for its GPUs."""
+    return grid.add_worker(name, "--cpus", 2 * SLOTS, "--gpus", "own:8", run_as=None,
                            env=grid.daemon_env)
 
 

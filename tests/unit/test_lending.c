@@ -94,6 +94,40 @@ Test(lending, hours_are_read_as_people_write_them)
     cr_assert(hours_parse("0-24", &hours, &error) && hours_at(&hours, 0, 0).until_us == NEVER_US);
 }
 
+Test(lending, an_opening_that_spans_a_clock_change_moves_with_it)
+{
+    /* In hours from a midnight in UTC. The clocks go forward at 25, and back at 73. */
+    static const struct {
+        char *hours;
+        int now, until;
+        bool is_open;
+    } cases[] = {{"20-8", 22, 31, true},  {"20-8", 32, 43, false}, {"20-8", 70, 80, true},
+                 {"20-8", 81, 92, false}, {"1-2", 23, 48, false},  {"20-2", 22, 25, true},
+                 {"2-3", 23, 25, false},  {"1-2", 72, 74, true}};
+    ClockChange forward = CLOCK_CHANGE__INIT, back = CLOCK_CHANGE__INIT;
+    Loan loan = loan_to("home");
+
+    forward.at_s = INT64_C(25) * HOUR_S;
+    forward.utc_offset_s = HOUR_S;
+    back.at_s = INT64_C(73) * HOUR_S;
+    loan.clock_changes = (ClockChange *[]){&forward, &back};
+    loan.n_clock_changes = 2;
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        loan.hours = cases[i].hours;
+
+        struct opening opening = loan_opening(&loan, cases[i].now * HOUR_US);
+
+        cr_assert(opening.is_open == cases[i].is_open &&
+                      opening.until_us == cases[i].until * HOUR_US,
+                  "case %zu", i);
+    }
+    /* A loan that was signed without clock changes keeps its offset. */
+    loan.n_clock_changes = 0;
+    loan.utc_offset_s = 2 * HOUR_S;
+    loan.hours = "20-8";
+    cr_assert_eq(loan_opening(&loan, 22 * HOUR_US).until_us, 30 * HOUR_US);
+}
+
 Test(lending, a_loan_opens_and_closes_by_the_clock)
 {
     Loan loan = loan_to("home");

@@ -361,3 +361,29 @@ Test(policies, the_jobs_ahead_of_each_job_are_those_with_an_earlier_turn)
         expect_jobs_ahead_as_counted_one_by_one(policy);
     }
 }
+
+Test(qos_limit, a_users_small_jobs_overtake_their_large_one_only_while_it_must_wait_anyway)
+{
+    struct rules rules = rules_default();
+    struct sim lab;
+
+    rules.default_qos = "normal";
+    VEC_PUSH(rules.qos, (struct qos){"normal", "", .max_gpus_per_user = 4});
+    sim_start(&lab, &rules);
+    sim_add_node(&lab, "a100:8", "64", "512G");
+
+    uint64_t earlier = sim_submit(&lab, 1, (struct wish){2});
+    uint64_t large = sim_submit(&lab, 1, (struct wish){4});
+
+    sim_advance(&lab, 1);
+
+    uint64_t small = sim_submit(&lab, 1, (struct wish){1, .count = 100});
+
+    cr_assert(sim_node_of(&lab, small + 1) && !sim_node_of(&lab, small + 2));
+    sim_finish(&lab, earlier);
+    sim_finish(&lab, small);
+    cr_assert_not(sim_node_of(&lab, small + 2));
+    sim_finish(&lab, small + 1);
+    cr_assert(sim_node_of(&lab, large));
+    sim_free(&lab);
+}

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "tools/client/loan_zone.h"
 
 const SiteList *client_list_sites(struct client *client, struct arena *arena, struct error *error)
 {
@@ -104,6 +105,8 @@ bool charter_publish(struct client *client, struct arena *arena, Charter *draft,
 
     draft->broker_key = client->member.membership->grid->broker_key;
     draft->follows = draft->version;
+    for (size_t i = 0; i < draft->n_loans; i++)
+        loan_zone_renew(arena, draft->loans[i]);
     /* The broker's clock puts it after any that a restored broker has forgotten. */
     draft->version =
         MAX(draft->version + 1, (uint64_t)MAX(clock_wall_us() + client->clock_offset_us, 0));

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "proto/loan.h"
 #include "tools/client/sites.h"
 #include "tools/gpool/command.h"
 #include "tools/gpool/sites.h"
@@ -14,9 +15,17 @@ static void add_term(struct arena *arena, const char **text, const char *label, 
         *text = arena_printf(arena, "%s%s%s%s", *text, **text ? "; " : "", label, value);
 }
 
+static const char *hours_text(struct arena *arena, const Loan *loan)
+{
+    int32_t offset_s = loan_utc_offset_s(loan, clock_wall_us());
+
+    return arena_printf(arena, "%s (%s%sUTC%c%02d:%02d)", loan->hours, loan->time_zone,
+                        *loan->time_zone ? ", now " : "", offset_s < 0 ? '-' : '+',
+                        abs(offset_s) / 3600, abs(offset_s) / 60 % 60);
+}
+
 const char *loan_text(struct arena *arena, const Loan *loan)
 {
-    int minutes = abs(loan->utc_offset_s) / 60;
     const char *text = "";
 
     add_term(arena, &text, "nodes ", loan->nodes);
@@ -26,11 +35,7 @@ const char *loan_text(struct arena *arena, const Loan *loan)
                  ? arena_printf(arena, "%u GPU%s on each node", loan->gpus, plural(loan->gpus))
                  : "");
     add_term(arena, &text, "to ", loan->users);
-    add_term(arena, &text, "hours ",
-             *loan->hours
-                 ? arena_printf(arena, "%s (UTC%c%02d:%02d)", loan->hours,
-                                loan->utc_offset_s < 0 ? '-' : '+', minutes / 60, minutes % 60)
-                 : "");
+    add_term(arena, &text, "hours ", *loan->hours ? hours_text(arena, loan) : "");
     add_term(arena, &text, "", loan->preemptible_only ? "preemptible jobs only" : "");
     text = *text ? text : "all, at any time";
     add_term(arena, &text, "", loan->with_local ? "local accounts too" : "");
@@ -48,7 +53,8 @@ json_t *json_of_loan(const Loan *loan)
     json_set(out, "gpus", json_count_or_null(loan->gpus));
     json_set(out, "users", json_text_or_null(loan->users));
     json_set(out, "hours", json_text_or_null(loan->hours));
-    json_set(out, "utc_offset_s", json_integer(loan->utc_offset_s));
+    json_set(out, "time_zone", json_text_or_null(loan->time_zone));
+    json_set(out, "utc_offset_s", json_integer(loan_utc_offset_s(loan, clock_wall_us())));
     json_set(out, "preemptible_only", json_boolean(loan->preemptible_only));
     json_set(out, "with_local", json_boolean(loan->with_local));
     return out;

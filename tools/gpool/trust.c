@@ -1,10 +1,10 @@
 /* gpool admin trust and lend: whom a site lends what. */
 #include <ctype.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/log.h"
 #include "proto/loan.h"
+#include "tools/client/loan_zone.h"
 #include "tools/client/sites.h"
 #include "tools/gpool/command.h"
 #include "tools/gpool/sites.h"
@@ -93,7 +93,8 @@ static const struct flag flags[TRUST_FLAG_COUNT] = {
     [MODEL] = {"model", 0, "MODEL", "only GPUs of this model", true},
     [GPUS] = {"gpus", 0, "N", "at most this many on each node at a time"},
     [USERS] = {"users", 0, "LIST", "only to these users of that site", true},
-    [HOURS] = {"hours", 0, "HOURS", "only then, in your time zone: 'mon-fri 20-8, sat-sun'", true},
+    [HOURS] = {"hours", 0, "HOURS", "only then, in your time zone or TZ's: 'mon-fri 20-8, sat-sun'",
+               true},
     [PREEMPTIBLE_ONLY] = {"preemptible-only", 0, NULL, "only to jobs that make way for yours"},
     [WITH_LOCAL] = {"with-local", 0, NULL,
                     "also to users whom the broker let in by their accounts"},
@@ -103,14 +104,14 @@ static const struct flag flags[TRUST_FLAG_COUNT] = {
     [WITHDRAW] = {"withdraw", 0, NULL, "end the trust, and stop that site's jobs here"},
 };
 
-static void set_terms(const struct usage *usage, Loan *loan, const char **values)
+static void set_terms(struct arena *arena, const struct usage *usage, Loan *loan,
+                      const char **values)
 {
     char **texts[] = {[NODES] = &loan->nodes,
                       [MODEL] = &loan->gpu_model,
                       [USERS] = &loan->users,
                       [HOURS] = &loan->hours};
     struct error error;
-    struct tm local;
 
     for (size_t i = 0; i < ARRAY_LEN(texts); i++)
         if (texts[i] && (values[i] || values[ALL]))
@@ -120,8 +121,8 @@ static void set_terms(const struct usage *usage, Loan *loan, const char **values
     if (values[GPUS] && *values[GPUS] &&
         !parse_count(values[GPUS], 1, NODE_MOST_GPUS, &loan->gpus, &error))
         usage_bad_value(usage, GPUS, &error);
-    if (values[HOURS] && localtime_r(&(time_t){time(NULL)}, &local))
-        loan->utc_offset_s = (int32_t)local.tm_gmtoff;
+    if ((values[HOURS] || values[ALL]) && !loan_zone_take_local(arena, loan, &error))
+        usage_error(usage, "%s", error.text);
     loan->preemptible_only = values[PREEMPTIBLE_ONLY] || (loan->preemptible_only && !values[ALL]);
     loan->with_local = values[WITH_LOCAL] || (loan->with_local && !values[ALL]);
     if (!loan_validate(loan, &error))
@@ -129,14 +130,15 @@ static void set_terms(const struct usage *usage, Loan *loan, const char **values
 }
 
 /* Returns the site. Wrong usage shows before the broker is asked. */
-static const char *parse(const struct usage *usage, int argc, char **argv, const char **values)
+static const char *parse(struct arena *arena, const struct usage *usage, int argc, char **argv,
+                         const char **values)
 {
     const char *name = flags_parse(usage, argc, argv, values, 1, 1).words[0];
     Loan trial = LOAN__INIT;
 
     trial.site = "site";
     trial.site_key = key_blob((uint8_t[KEY_BYTES]){0});
-    set_terms(usage, &trial, values);
+    set_terms(arena, usage, &trial, values);
     return name;
 }
 
@@ -150,7 +152,8 @@ int command_trust(struct context *context, int argc, char **argv)
         "gpool admin trust lab-a --fingerprint \"$FINGERPRINT\" --gpus 4",
         flags,
         TRUST_FLAG_COUNT};
-    const char *values[TRUST_FLAG_COUNT] = {0}, *name = parse(&usage, argc, argv, values);
+    const char *values[TRUST_FLAG_COUNT] = {0},
+               *name = parse(&context->arena, &usage, argc, argv, values);
     const SiteList *sites;
     Charter *draft = context_draft_charter(context, &sites);
 
@@ -161,7 +164,7 @@ int command_trust(struct context *context, int argc, char **argv)
         draft ? pin(context, draft, site_named(sites, name), name, values[FINGERPRINT]) : NULL;
 
     if (loan)
-        set_terms(&usage, loan, values);
+        set_terms(&context->arena, &usage, loan, values);
     if (!loan || !context_publish(context, draft))
         return context_fail(context);
     if (values[JSON])
@@ -188,13 +191,14 @@ int command_lend(struct context *context, int argc, char **argv)
         "gpool admin lend lab-a --gpus 4 --hours 20:00-08:00 --preemptible-only",
         flags,
         LEND_FLAG_COUNT};
-    const char *values[LEND_FLAG_COUNT] = {0}, *name = parse(&usage, argc, argv, values);
+    const char *values[LEND_FLAG_COUNT] = {0},
+               *name = parse(&context->arena, &usage, argc, argv, values);
     const SiteList *sites;
     Charter *draft = context_draft_charter(context, &sites);
     Loan *loan = draft ? charter_loan(draft, name) : NULL;
 
     if (loan)
-        set_terms(&usage, loan, values);
+        set_terms(&context->arena, &usage, loan, values);
     else if (draft)
         error_set(&context->error, "site %s is not trusted; run 'gpool admin trust %s' first", name,
                   name);
