@@ -34,6 +34,7 @@ static const char *obstacle_of(struct broker *broker, struct job *job)
         {"InsufficientFunds", "its account has no money left"},
         {"ReqNodeNotAvail", "no node that could hold it takes jobs"},
         {"NotLent", "no node that could hold it is lent to it"},
+        {"NoDiskSpace", "the nodes that could hold it have no room for its files"},
         {"NoDirectory", "the nodes that could hold it lack its directory"}};
 
     if (job->is_restored)

@@ -136,13 +136,23 @@ static void back_up_or_restore(struct machine *machine)
     if (world.config.keep_s)
         return;
     if (world.backup.len && chance_below(2)) {
-        tally("restores");
         grid_restore();
     } else if (node_of(machine)) {
         store_commit(world.broker->store);
         if (!world.broker_actor.doomed)
             grid_back_up();
+        /* The backup then has jobs on this node that are frozen there, and have moved since. */
+        if (world.backup.len && chance_below(2))
+            world.restore_us = machine->actor.cut_until_us = world.now_us + 100 * SECOND_US;
     }
+}
+
+void fault_restore_if_due(void)
+{
+    if (!world.restore_us || world.now_us + 10 * SECOND_US < world.restore_us)
+        return;
+    world.restore_us = 0;
+    grid_restore();
 }
 
 void fault_strike(uint32_t kinds)

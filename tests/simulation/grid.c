@@ -217,6 +217,7 @@ void grid_restore(void)
         broker_crash(true);
     world.current = &world.broker_actor;
     log_line("its store is replaced by the backup");
+    tally("restores");
     broker_load_meta(store_open(BROKER_DISK, &broker_schema, NULL), &counters, &restore);
     disks_erase(BROKER_DISK);
 

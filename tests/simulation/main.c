@@ -158,6 +158,7 @@ static uint64_t run_seed(uint64_t seed, bool verbose)
     while (world.now_us < STORM_US) {
         run_until(world.now_us + chance_us(chance_below(2) ? 100 * MILLISECOND_US : 8 * SECOND_US),
                   &steps);
+        fault_restore_if_due();
         if (chance_below(10) < faults_in_ten)
             fault_strike(kinds);
         else if (!chance_below(30))

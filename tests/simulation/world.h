@@ -109,6 +109,7 @@ struct world {
     /* Of a thousand frames or messages. */
     uint32_t lost, doubled, late;
     struct buffer backup;
+    int64_t restore_us; /* it is restored shortly before this time; or 0 */
 };
 
 extern struct world world;
@@ -161,6 +162,7 @@ void person_step(struct person *person);
 /* faults.c */
 /* Brings about one of the kinds that `kinds` has a bit for. */
 void fault_strike(uint32_t kinds);
+void fault_restore_if_due(void);
 
 /* rules.c */
 void rules_invent(void);

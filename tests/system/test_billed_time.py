@@ -76,3 +76,12 @@ def test_a_record_without_a_measure_keeps_the_time_from_its_start_to_its_end(gri
     rewrite(grid.broker, b"jobs", key, record)
     grid.broker.start()
     assert priced.show(1)["cost"] == priced.json("usage")[0]["cost"] == "60.000"
+
+
+def test_a_lenders_receipt_is_for_the_billed_time(grid, lab):
+    me = grid.operator
+    job = me.submit("--site", "b", "-G", 1, "-t", "1s", "--", "sh", "-c",
+                    "trap 'sleep 0.3; exit' TERM; sleep 60 & wait")
+    assert me.ended(job)["state"] == "TIMEOUT"
+    (row,) = me.json("usage", "--by", "lender,borrower")
+    assert row["signed_gpu_hours"] == row["gpu_hours"] == pytest.approx(1 / 3600)

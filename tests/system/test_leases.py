@@ -1,9 +1,11 @@
 """What becomes of a --requeue job whose node does not reach the broker for requeue_after."""
 
+import os
+import signal
 import time
 
 from freezing import is_frozen
-from grid import is_alive, until
+from grid import is_alive, stat_fields, until
 
 RULES = "heartbeat = 1s\nrequeue_after = 6s\n[partition a100]\nprice = 3600"
 
@@ -59,3 +61,14 @@ def test_a_frozen_job_goes_on_unless_another_attempt_has_taken_its_place(grid):
             for shown in map(me.ended, (moves, stays))] == \
         [("COMPLETED", "other", 2, 1), ("COMPLETED", "away", 1, 0)]
     assert me.json_of("admin", "audit")["balanced"]
+
+
+def test_a_job_with_a_lease_dies_with_its_supervisor_even_if_no_worker_is_there(grid, me):
+    job = me.submit("--requeue", "--", "sh", "-c", 'echo $PPID > supervisor; "$@" & wait', "sh",
+                    *grid.gated)
+    child = grid.pid_of(job)
+    until(lambda: "S" == stat_fields(int((grid.work / "supervisor").read_text()))[0],
+          "its supervisor to watch it")
+    grid.worker.kill()
+    os.kill(int((grid.work / "supervisor").read_text()), signal.SIGKILL)
+    until(lambda: not is_alive(child), "the job's child to be killed")

@@ -1,5 +1,8 @@
 #include "worker/supervisor/freezer.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "base/proc.h"
 #include "base/process.h"
 #include "worker/supervisor/stopwatch.h"
@@ -90,4 +93,16 @@ int64_t freezer_review(const struct slot_claim *claim, uint32_t lease_s)
     }
     freeze(claim);
     return clock_steady_us() + LOOK_WHILE_FROZEN_US;
+}
+
+/* Whichever end of a pipe closes first raises the signal of the other. */
+void freezer_tie_group(pid_t group, int ends[2])
+{
+    if (group < 2 || pipe2(ends, O_CLOEXEC) != 0)
+        return;
+    for (int i = 0; i < 2; i++) {
+        fcntl(ends[i], F_SETOWN, -group);
+        fcntl(ends[i], F_SETSIG, SIGKILL);
+        fcntl(ends[i], F_SETFL, O_ASYNC);
+    }
 }

@@ -12,6 +12,7 @@
 #include "base/units.h"
 #include "proto/job_socket.h"
 #include "worker/supervisor/descendants.h"
+#include "worker/supervisor/freezer.h"
 #include "worker/supervisor/identity.h"
 #include "worker/supervisor/limits.h"
 #include "worker/supervisor/stopwatch.h"
@@ -31,7 +32,7 @@ enum {
 struct watch {
     int64_t deadline_us; /* of the next signal */
     int64_t tick_us, warning_us;
-    int64_t idle_us; /* the time without running by which those two have been put off */
+    int64_t idle_us; /* the job has not run for this long, so its limit and warning come later */
     uint32_t notices;
     bool obeyed, in_grace;     /* of a preemption */
     bool terminating, killing; /* SIGTERM has been sent; SIGKILL has */
@@ -358,6 +359,7 @@ void task_watch(struct task *task, int signals_fd)
 {
     int64_t now_us = task->began_us, limit_us = task->order.time_limit_s * SECOND_US;
     struct watch watch = {limit_us ? now_us + limit_us : NEVER_US, now_us + TICK_US, NEVER_US};
+    int tie[2] = {-1, -1};
 
     /* Not at once, or it would come before the job can catch it. */
     if (task->order.signal && limit_us)
@@ -365,6 +367,8 @@ void task_watch(struct task *task, int signals_fd)
                                         MIN(limit_us / 2, TICK_US));
     stopwatch_start(task->began_us);
     watchdog_arm(task->order.lease_s, task->order.time_limit_s);
+    if (task->order.lease_s)
+        freezer_tie_group(task->report.job_pid, tie);
     obey_stop(task, &watch);
     door_open_if_wanted(task);
     for (;;) {
@@ -391,6 +395,8 @@ void task_watch(struct task *task, int signals_fd)
     }
     stopwatch_stop();
     watchdog_disarm();
+    close_once(&tie[0]);
+    close_once(&tie[1]);
     /* Bounded, since the job may have handed the pipe to a process outside it. */
     for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
         for (int reads = 0; reads < MOST_LAST_READS && output_pump(&task->outputs[i]); reads++)
