@@ -19,7 +19,7 @@ static struct array_tasks read_tasks(struct broker *broker, struct planned_gates
 {
     struct array_tasks *kept = &gates->arrays[job_id % KEPT_ARRAYS];
 
-    if (kept->spec && kept->job_id == job_id)
+    if (kept->job_id == job_id)
         return *kept;
 
     const JobSpec *spec = submission_spec(broker->store, &broker->arena, known, job_id);
@@ -68,10 +68,11 @@ static bool resolve(struct broker *broker, struct planned_gates *gates, const De
                FAIL(error, "--dependency: there is no job %" PRIu64 "; see 'gpool queue --all'",
                     wanted->job_id);
     out->range.count = wanted->job_id == known.id ? known.record->job_count : 1;
-    if (wanted->has_index || wanted->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERCORR)
+    if (wanted->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERCORR)
         out->tasks = read_tasks(broker, gates, &known, wanted->job_id);
     if (!wanted->has_index)
         return true;
+    out->tasks = read_tasks(broker, gates, &known, wanted->job_id);
     if ((out->tasks.spec->n_array && !find_task(&out->tasks, wanted->index, &position)) ||
         position >= out->range.count)
         return FAIL(error, "--dependency: job %" PRIu64 " has no task %u", wanted->job_id,

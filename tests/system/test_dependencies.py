@@ -1,6 +1,6 @@
 """Waits that cannot end by themselves, and dependencies in bulk."""
 
-from grid import BUILD, until
+from grid import until
 
 
 def test_every_wait_fails_with_the_cause_along_a_whole_chain(grid, me):
@@ -88,19 +88,3 @@ def test_large_batches_after_a_large_array(grid):
     grid.broker.start()
     assert {me.show(batch + 4999)["reason"] for batch in (early, late, alike)} == \
         {"ReqNodeNotAvail"}
-
-
-def test_submit_waits_for_the_answer_to_jobs_that_it_has_sent(grid, me):
-    grid.broker.stop()
-    broken = grid.folder / "disk-is-broken"
-    grid.broker.options["env"] = {**grid.env, "BROKEN_DISK_MARK": str(broken),
-                                  "LD_PRELOAD": str(BUILD / "tests/libbroken-disk.so")}
-    grid.broker.start()
-    me.run("run", "--", "true")
-    broken.touch()
-    submit = me.start("submit", "--", "true")
-    assert "lost the broker" in submit.stderr.readline()
-    broken.unlink()
-    grid.broker.process.wait()
-    grid.broker.start()
-    me.run("wait", int(submit.communicate()[0]))

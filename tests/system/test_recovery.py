@@ -40,6 +40,7 @@ def test_no_reply_or_dispatch_leaves_before_its_commit(grid, me):
     broken.touch()
     submit = me.start("submit", "--", "sh", "-c", "echo once >> ran")
     assert grid.broker.process.wait() == 1 and "cannot save" in grid.broker.log()
+    assert "waiting for it" in submit.stderr.readline()
     assert submit.poll() is None and not (grid.work / "ran").exists()
 
     broken.unlink()
