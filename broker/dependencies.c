@@ -11,7 +11,7 @@ enum {
 
 struct target {
     Prerequisite range;
-    struct array_tasks tasks; /* only where a task is to be found; no spec if it has been pruned */
+    struct array_tasks tasks; /* only where a task is to be found */
 };
 
 static struct array_tasks read_tasks(struct broker *broker, struct planned_gates *gates,
@@ -27,7 +27,7 @@ static struct array_tasks read_tasks(struct broker *broker, struct planned_gates
 
     for (size_t i = 0; i < spec->n_array; i++)
         positions[i + 1] = positions[i] + spec->array[i]->count;
-    return *kept = (struct array_tasks){job_id, spec, positions};
+    return *kept = (struct array_tasks){job_id, spec->array, spec->n_array, positions};
 }
 
 /* As spec_array_position, but by bisection, since it is asked for every task of an array. */
@@ -35,15 +35,15 @@ static bool find_task(const struct array_tasks *tasks, uint32_t index, uint32_t 
 {
     size_t low = 0;
 
-    if (!tasks->spec || !tasks->spec->n_array)
+    if (!tasks->range_count)
         return false;
-    for (size_t high = tasks->spec->n_array; high - low > 1;) {
+    for (size_t high = tasks->range_count; high - low > 1;) {
         size_t middle = low + (high - low) / 2;
 
-        *(tasks->spec->array[middle]->first <= index ? &low : &high) = middle;
+        *(tasks->ranges[middle]->first <= index ? &low : &high) = middle;
     }
 
-    bool is_found = spec_array_position(&(JobSpec){.array = &tasks->spec->array[low], .n_array = 1},
+    bool is_found = spec_array_position(&(JobSpec){.array = &tasks->ranges[low], .n_array = 1},
                                         index, position);
 
     *position += tasks->positions[low];
@@ -73,7 +73,7 @@ static bool resolve(struct broker *broker, struct planned_gates *gates, const De
     if (!wanted->has_index)
         return true;
     out->tasks = read_tasks(broker, gates, &known, wanted->job_id);
-    if ((out->tasks.spec->n_array && !find_task(&out->tasks, wanted->index, &position)) ||
+    if ((out->tasks.range_count && !find_task(&out->tasks, wanted->index, &position)) ||
         position >= out->range.count)
         return FAIL(error, "--dependency: job %" PRIu64 " has no task %u", wanted->job_id,
                     wanted->index);

@@ -14,7 +14,8 @@ enum {
 
 struct array_tasks {
     uint64_t job_id;
-    const JobSpec *spec;
+    IndexRange **ranges;
+    size_t range_count;        /* 0 unless it is an array */
     const uint32_t *positions; /* of the first task of each range */
 };
 

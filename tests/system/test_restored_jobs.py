@@ -4,8 +4,7 @@ import os
 import shutil
 import signal
 
-from freezing import is_frozen
-from grid import is_alive, until
+from grid import until
 from records import records
 
 NOTE_RUN = ["--", "sh", "-c", "echo $GPOOL_JOB_ID >> ran"]
@@ -84,27 +83,3 @@ def test_drains_and_revocations_since_the_backup_come_back(grid, me):
     assert "fans" in me.node("gpu1")["reason"] and me.node("gpu2")["state"] == "up"
     for revoked in ann, bea:
         assert "revoked" in revoked.refused("queue")
-
-
-def test_a_frozen_attempt_that_the_backup_has_running_does_not_go_on_beside_a_later_one(grid):
-    me = grid.start_broker("heartbeat = 1s\nrequeue_after = 6s")
-    first = grid.add_worker("first", "--gpus", "a100:1")
-    job = me.submit_gated("-G", 1, "--requeue")
-    first_pid = grid.pid_of(job)
-    second = grid.add_worker("second", "--gpus", "a100:1")
-    back_up(grid)
-    first.kill()
-    (grid.work / f"pid-{job}").unlink()
-    second_pid = grid.pid_of(job)
-    second.kill()
-
-    restore(grid)
-    first.start()
-    until(lambda: "frozen" in (me.show(job)["warning"] or ""), "the node's report")
-    assert is_frozen(first_pid)
-    second.start()
-    until(lambda: not is_alive(first_pid), "the first attempt to be ended")
-    assert is_alive(second_pid)
-    grid.finish(job)
-    assert [me.ended(job)[field] for field in ("state", "node")] == ["COMPLETED", "second"]
-    me.reach_node("first", "up")

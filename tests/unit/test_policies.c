@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "broker/core/policy.h"
+#include "proto/job_spec.h"
 #include "tests/unit/random.h"
 #include "tests/unit/sim.h"
 
@@ -185,6 +186,25 @@ Test(policies, fair_share_goes_by_usage_over_share)
     for (uint32_t user = A; user <= C; user++)
         SUBMIT(user, .gpus = 1);
     expect_order("6 7 5");
+}
+
+/* A's job holds the GPU for 5,000 s, but its node has run it for only 500. */
+Test(policies, fair_share_counts_only_the_time_that_a_job_ran)
+{
+    start("fair-share", "a100:1");
+
+    uint64_t job = SUBMIT(A, .gpus = 1);
+    AttemptId id = attempt_id_of(job, sim.records.items[job]);
+
+    sim_advance(&sim, 5000);
+    core_outcome(&sim.core, sim_node_of(&sim, job),
+                 &(Outcome){.id = &id, .ending = ENDING__ENDING_EXITED, .ran_us = 500 * SECOND_US},
+                 sim.now_us);
+
+    double usage = queue_user(&sim.core.queue, A)->turn.usage;
+
+    use_for(B, 500);
+    cr_assert(fabs(usage / queue_user(&sim.core.queue, B)->turn.usage - 1) < 0.01);
 }
 
 /* After two half-lives, A's 3,000 s count as 750. */
