@@ -22,7 +22,6 @@ from grid import BUILD, IS_ROOT, ROOT
 
 # It is not in the temporary folder, since a restart of the machine may clear that.
 JOURNAL = ROOT / "build/tests.log"
-NOT_COPIED = shutil.ignore_patterns(".git", "*.p", "*.a", "debs", "debian")
 
 
 def is_confined():
@@ -56,23 +55,26 @@ def stage_installation(folder):
 
 
 def copy_checkout(folder):
-    """Returns the copies of the checkout and of the build, which every account can read."""
+    """Returns the copies of the checkout and of the build, without what no system test uses."""
     root, build = folder / "gpool", folder / BUILD.name
-    shutil.copytree(ROOT, root, symlinks=True, ignore=lambda above, names: (
-        NOT_COPIED(above, names) | {name for name in names if Path(above) == ROOT
-                                    and name.startswith("build") and (ROOT / name).is_dir()}))
-    shutil.copytree(BUILD, build, symlinks=True, ignore=lambda above, names: (
-        NOT_COPIED(above, names) | ({"clients"} if Path(above) == BUILD else set())))
-    subprocess.run(["chmod", "-R", "a+rX", root, build], check=True)
+    unused = {ROOT / ".git", *ROOT.glob("build*/"), BUILD / "clients", BUILD / "debs",
+              BUILD / "guest/debian"}
+
+    def left_out(above, names):
+        return [name for name in names
+                if Path(above, name) in unused or name.endswith((".p", ".a"))]
+
+    for source, copy in (ROOT, root), (BUILD, build):
+        shutil.copytree(source, copy, symlinks=True, ignore=left_out)
     return root, build
 
 
 def as_nobody(folder, arguments, env):
     """Returns pytest's arguments, and the options that start it as `nobody` in a copy."""
     nobody = pwd.getpwnam("nobody")
-    root, build = copy_checkout(folder)
-    for own in env["HOME"], JOURNAL:
-        os.chown(own, nobody.pw_uid, nobody.pw_gid)
+    (folder / "copy").mkdir(0o700)
+    root, build = copy_checkout(folder / "copy")
+    subprocess.run(["chown", "-R", "nobody:", folder / "copy", env["HOME"], JOURNAL], check=True)
     env.update(GPOOL_BUILD=str(build), USER="nobody", LOGNAME="nobody",
                PATH="/usr/local/bin:/usr/bin:/bin")
     here = Path.cwd()

@@ -61,6 +61,12 @@ def pid_outside(namespace, pid):
     raise AssertionError(f"process {pid} of {namespace} has ended")
 
 
+def neutral_environment():
+    """Ours, without what would lead a command to a real grid or job in which the tests run."""
+    return {name: value for name, value in os.environ.items()
+            if not re.match("GPOOL_(?!TEST_|BUILD)|SLURM_|SBATCH_", name)}
+
+
 class User:
     """One GPOOL_HOME, and the gpool command as its owner runs it."""
 
@@ -203,7 +209,9 @@ class Grid:
         self.work.mkdir()
         self.work.chmod(0o1777)
         self.mark = f"GPOOL_TEST_GRID={self.folder}"
-        self.env = {**os.environ, "GPOOL_TEST_GRID": str(self.folder),
+        self.env = {**neutral_environment(), "GPOOL_TEST_GRID": str(self.folder),
+                    # By the usual socket, a new user would join the machine's own grid.
+                    "GPOOL_JOIN_SOCKET": str(self.folder / "run/join"),
                     "GPOOL_HOME": str(self.folder / "home-of-nobody"),
                     "PATH": f"{ROOT}/tests/standin/bin:{os.environ['PATH']}"}
         self.gated = ["sh", "-c", f"readlink /proc/self/ns/pid > {self.work}/ns-$GPOOL_JOB_ID; "

@@ -86,7 +86,8 @@ class Forger:
 def forged_and_replayed_datagrams_change_nothing(lan, grid, link):
     lan.create(with_relay=True)
     me = lan.start_grid(grid, *["--xdp", "eth0"] * (link == "xdp"))
-    serve(me, "count", *python("print(line, next(count))", "count = iter(range(10 ** 9))"))
+    serve(me, "count", "--ids",
+          *python("print(line, next(count))", "count = iter(range(10 ** 9))"))
     lan.meddle = forger = Forger()
     tasks = [f"plain-text-{number}" for number in range(3000)]
     done = me.run("map", "count", *asking_for(link), stdin="\n".join(tasks))

@@ -96,7 +96,7 @@ def test_old_logs_go_when_they_take_a_tenth_of_the_disk(grid, small_disk):
     worker.stop()
     worker.start()
     assert sorted(log.name for log in (worker.state / "logs").iterdir()) == ["2-1.out", "3-1.out"]
-    assert "only the end of the log is here" in me.run("logs", 1).stderr
+    assert "only the end of the log is here" in me.run("logs", 1, status=1).stderr
 
 
 def test_a_full_disk_for_output_files_makes_jobs_wait_and_fails_none(grid, small_disk, me):

@@ -95,7 +95,7 @@ def test_an_operator_declares_a_node_lost(cable, grid):
     shown = me.show(job)
     cause = f"node far was declared lost by {me.name}"
     assert (shown["state"], shown["reason"], shown["ended_by"]) == ("NODE_FAIL", cause, me.name)
-    assert me.run("logs", job).stdout == f"gpool: job {job}: {cause}\n"
+    assert me.run("logs", job, status=1).stdout == f"gpool: job {job}: {cause}\n"
     assert me.node("far")["reason"] == f"declared lost by {me.name}"
 
     # It was not off after all. What it still runs is stopped before its GPUs are used again.
