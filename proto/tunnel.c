@@ -107,7 +107,8 @@ static void take_frame(struct tunnel *tunnel, enum tunnel_kind kind, uint32_t id
         if (stream->kind == STREAM_SHELL && isatty(stream->out_fd))
             buffer_add_text(&stream->unwritten,
                             stream->is_in_line ? END_OF_INPUT END_OF_INPUT : END_OF_INPUT);
-    } else if (kind == TUNNEL_OPEN || kind == TUNNEL_RESIZE || kind == TUNNEL_CLOSE) {
+    } else if (kind == TUNNEL_OPEN || kind == TUNNEL_OPEN_ERRORS || kind == TUNNEL_RESIZE ||
+               kind == TUNNEL_CLOSE) {
         if (kind == TUNNEL_CLOSE && stream)
             stream->is_closed = stream->in_is_over = true;
         tunnel->hear(tunnel->context, kind, id, stream, body);
@@ -144,6 +145,8 @@ bool tunnel_start(struct tunnel *tunnel, const struct tunnel_keys *own, blob pee
 
 static void stream_free(struct stream *stream)
 {
+    if (stream->kind != STREAM_CONSOLE && stream->out_fd != stream->in_fd)
+        close_once(&stream->out_fd);
     if (stream->kind != STREAM_CONSOLE)
         close(stream->in_fd);
     buffer_free(&stream->unwritten);
@@ -222,6 +225,7 @@ static void stream_write(struct tunnel *tunnel, struct stream *stream)
     }
     stream->written = stream->unwritten.len;
     stream->has_dropped_data = true;
+    tunnel->write_errno = errno;
     if (stream->kind != STREAM_SHELL && stream->kind != STREAM_TASKS && !stream->is_closed) {
         stream->is_closed = true;
         tunnel_send_close(tunnel, stream->id, 0, "");
@@ -241,8 +245,12 @@ static bool stream_settle(struct tunnel *tunnel, struct stream *stream)
         tunnel_send(tunnel, TUNNEL_CREDIT, stream->id, blob_of(credit, sizeof(credit)));
         stream->owed = 0;
     }
-    if (stream->kind != STREAM_CONSOLE && stream->out_is_over && !stream->has_dropped_data)
-        shutdown(stream->out_fd, SHUT_WR);
+    if (stream->kind != STREAM_CONSOLE && stream->out_is_over && !stream->has_dropped_data) {
+        if (stream->out_fd == stream->in_fd)
+            shutdown(stream->out_fd, SHUT_WR);
+        else
+            close_once(&stream->out_fd);
+    }
     return stream->is_closed ||
            (stream->kind == STREAM_SOCKET && stream->in_is_over && stream->out_is_over);
 }

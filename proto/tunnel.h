@@ -29,10 +29,11 @@ enum {
 enum tunnel_kind {
     TUNNEL_OPEN = 1, /* from the owner: a StreamRequest; from the node: a Passage */
     TUNNEL_DATA,
-    TUNNEL_CREDIT, /* 4 bytes: how much more may be sent */
-    TUNNEL_RESIZE, /* from the owner: rows and columns, in 2 bytes each */
-    TUNNEL_END,    /* of the sender's data */
-    TUNNEL_CLOSE,  /* a byte for the exit status, and a text if it failed */
+    TUNNEL_CREDIT,      /* 4 bytes: how much more may be sent */
+    TUNNEL_RESIZE,      /* from the owner: rows and columns, in 2 bytes each */
+    TUNNEL_END,         /* of the sender's data */
+    TUNNEL_CLOSE,       /* a byte for the exit status, and a text if it failed */
+    TUNNEL_OPEN_ERRORS, /* from the owner, before a shell's OPEN: a stream for its standard error */
 };
 
 struct tunnel_keys {
@@ -45,8 +46,7 @@ struct stream {
     enum {
         STREAM_SOCKET,
         STREAM_TASKS, /* a socket that is read to its end even if it can no longer be written */
-        STREAM_SHELL, /* a terminal's master, or a socket; it lasts until it is closed with a status
-                       */
+        STREAM_SHELL, /* a terminal, a socket or pipes; it lasts until it is closed with a status */
         STREAM_CONSOLE /* the owner's end of that: its descriptors are borrowed, and block */
     } kind;
     struct buffer unwritten;
@@ -63,10 +63,11 @@ struct tunnel {
     uint8_t receive_key[KEY_BYTES], send_key[KEY_BYTES];
     uint64_t received, sent;
     VEC(struct stream *) streams;
-    /* For OPEN, RESIZE and CLOSE. The stream is NULL if there is none of that id. */
+    /* For both OPENs, RESIZE and CLOSE. The stream is NULL if there is none of that id. */
     void (*hear)(void *context, enum tunnel_kind kind, uint32_t id, struct stream *stream,
                  blob body);
     void *context;
+    int write_errno; /* of the last write that failed, or 0 */
     bool is_over, was_tampered_with;
     bool is_to_own_network;
 };

@@ -177,13 +177,16 @@ def test_a_shell_on_a_terminal_gets_one_and_other_commands_get_what_is_typed(me)
         assert terminal.status() == 0
 
 
-@pytest.mark.parametrize("options", ["", "--pty"])
-def test_in_the_background_it_leaves_the_terminal_alone_until_fg(grid, me, options):
+@pytest.mark.parametrize("options, ending", [("", "&"), ("--pty", "&"), ("", "; bg")])
+def test_in_the_background_it_leaves_the_terminal_alone_until_fg(grid, me, options, ending):
     job = "sh -c 'echo be\"\"gun; read line; echo got $line'"
     with Terminal(me, "--norc", "+o", "history", program="bash") as terminal:
-        terminal.type(f"{BUILD}/gpool run {options} {job} &\r")
+        terminal.type(f"{BUILD}/gpool run {options} {job} {ending}\r")
         terminal.expect("begun")
         until(lambda: porters(grid), "the tunnel")
+        if ending != "&":
+            terminal.type("\x1a")
+            terminal.expect("Stopped")
         # The line waits in the terminal for a while, where a reader in the background would get it.
         terminal.type(f"{BUILD}/gpool queue > /dev/null; read kept; echo $kept $(jobs)\nmine\n")
         terminal.expect("mine .*Running")

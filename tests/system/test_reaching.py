@@ -153,3 +153,33 @@ def test_a_shell_past_the_limit_is_refused(grid, ann):
     assert [shell.stdout.readline() for shell in shells] == ["in\n"] * 16
     assert "16 shells and forwards open" in ann.run("shell", job, "--", "true", status=1).stderr
     assert [shell.communicate("") and shell.returncode for shell in shells] == [0] * 16
+
+
+def test_a_shell_in_a_pipeline_keeps_its_three_streams_apart(grid, ann):
+    job = ann.submit_gated()
+    ann.run("shell", job, "--", "true")
+    numbers = "".join(f"{number + 1}\n" for number in range(200000))
+    result = ann.run("shell", job, "--", "sh", "-c", "cat /dev/stdin > /dev/stdout; "
+                     "seq 200000 > /dev/stderr; exit 3", stdin="data\n", status=3)
+    assert (result.stdout, result.stderr) == ("data\n", numbers)
+    with open("/dev/full", "w") as full:
+        assert "No space" in ann.run("shell", job, "--", "echo", stdout=full, status=1).stderr
+
+
+def test_a_shell_that_is_cut_off_sees_no_end_of_file(grid, ann):
+    job = ann.submit_gated()
+    shell = ann.start("shell", job, "--", "sh", "-c",
+                      "trap 'touch hung-up; exit' HUP; echo in; exec 2>&-; cat; touch ended",
+                      stdin=subprocess.PIPE)
+    assert shell.stdout.readline() == "in\n"
+    shell.terminate()
+    until((grid.work / "hung-up").exists, "the shell to be signalled")
+    assert not (grid.work / "ended").exists()
+
+
+def test_piped_input_to_a_terminal_fails_if_its_link_breaks(grid, ann):
+    run = ann.start("run", "--pty", "sh", "-c", "echo ready; cat", stdin=subprocess.PIPE)
+    assert run.stdout.readline() == "ready\n"
+    grid.broker.kill()
+    grid.broker.start()
+    assert run.wait(PATIENCE_S) and "piped input may be lost" in run.stderr.read()

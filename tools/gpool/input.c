@@ -147,27 +147,35 @@ static bool send_through(struct sending *sending, struct tunnel *tunnel)
     return !sending->has_failed;
 }
 
-/* Returns true once the job has ended. */
+/*
+ * Returns false if the input cannot be delivered. It waits for the broker without end, because it
+ * is for the parent to give up, and that leaves the job running.
+ */
 static bool send_input(struct sending *sending, const JobRef *ref)
 {
+    struct link *link = &sending->client->link;
     struct tunnel tunnel = {.hear = hear_node, .context = sending};
     int64_t until_us = clock_steady_us() + IDLE_START_US;
     struct pollfd item = {standard_input_to_poll(&until_us), POLLIN};
+    bool may_go_on = true;
 
     poll(&item, 1, clock_timeout_ms(until_us));
-    for (bool is_connected = client_connect(sending->client, sending->error);
-         is_connected || client_reconnect(sending->client, sending->error); is_connected = false) {
+    while (may_go_on) {
+        link->failure = (struct error){""};
+
         enum knock_result result =
             client_knock(sending->client, ref, &tunnel, KNOCK_WAITS_FOR_START, sending->error);
 
-        if (result != KNOCK_OPEN)
-            return result == KNOCK_ENDED;
-
-        bool may_go_on = send_through(sending, &tunnel);
-
-        tunnel_free(&tunnel);
-        if (!may_go_on)
-            break;
+        if (result == KNOCK_ENDED)
+            return true;
+        if (result == KNOCK_OPEN) {
+            may_go_on = send_through(sending, &tunnel);
+            tunnel_free(&tunnel);
+        } else {
+            may_go_on = *link->failure.text && !link->rejected;
+        }
+        if (may_go_on)
+            client_reconnect(sending->client, sending->error);
     }
     return false;
 }

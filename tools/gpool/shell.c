@@ -15,6 +15,7 @@
 
 enum {
     TERMINAL_STREAM = 1,
+    ERROR_STREAM,
     USUAL_ROWS = 24,
     USUAL_COLUMNS = 80
 };
@@ -96,6 +97,26 @@ static bool make_raw(struct termios *before)
     return tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
 }
 
+static void open_streams(struct sitting *sitting, struct tunnel *tunnel)
+{
+    tunnel_add(tunnel, TERMINAL_STREAM, STREAM_CONSOLE, STDIN_FILENO, STDOUT_FILENO);
+    if (!sitting->request.terminal) {
+        tunnel_add(tunnel, ERROR_STREAM, STREAM_CONSOLE, -1, STDERR_FILENO);
+        tunnel_send(tunnel, TUNNEL_OPEN_ERRORS, ERROR_STREAM, (blob){0});
+    }
+    tunnel_send(tunnel, TUNNEL_OPEN, TERMINAL_STREAM,
+                codec_pack(&sitting->context->arena, &sitting->request));
+}
+
+static bool has_more_output(const struct sitting *sitting, const struct tunnel *tunnel)
+{
+    bool has_more = !tunnel->is_over && !sitting->is_closed;
+
+    VEC_EACH (stream, tunnel->streams)
+        has_more |= (*stream)->unwritten.len > 0;
+    return has_more && !tunnel->write_errno;
+}
+
 /* The terminal is raw meanwhile, so that Ctrl-C and the like go to the other end. */
 static void converse(struct sitting *sitting, struct tunnel *tunnel)
 {
@@ -108,11 +129,8 @@ static void converse(struct sitting *sitting, struct tunnel *tunnel)
     int window_fd = watch_window();
 
     sitting->request.terminal = wants_terminal ? terminal_describe(&sitting->context->arena) : NULL;
-    tunnel_send(tunnel, TUNNEL_OPEN, TERMINAL_STREAM,
-                codec_pack(&sitting->context->arena, &sitting->request));
-    tunnel_add(tunnel, TERMINAL_STREAM, STREAM_CONSOLE, STDIN_FILENO, STDOUT_FILENO);
-    while (tunnel->streams.len && (!tunnel->is_over || tunnel->streams.items[0]->unwritten.len) &&
-           !client->interrupted) {
+    open_streams(sitting, tunnel);
+    while (has_more_output(sitting, tunnel) && !client->interrupted) {
         zmq_pollitem_t own[TUNNEL_OWN_ITEMS] = {{.fd = window_fd, .events = ZMQ_POLLIN},
                                                 {.fd = client->interrupt_fd, .events = ZMQ_POLLIN}};
 
@@ -125,12 +143,16 @@ static void converse(struct sitting *sitting, struct tunnel *tunnel)
     if (is_raw)
         tcsetattr(STDIN_FILENO, TCSADRAIN, &before);
     close(window_fd);
-    if (!sitting->is_closed)
+    /* The status counts only if all of the output was written. */
+    sitting->is_closed &= !tunnel->write_errno && !client->interrupted;
+    if (tunnel->write_errno)
+        error_set(&sitting->context->error, "cannot write the output: %s",
+                  strerror(tunnel->write_errno));
+    else if (!sitting->is_closed)
         error_set(&sitting->context->error, "%s",
                   tunnel->was_tampered_with ? TUNNEL_WAS_TAMPERED_WITH
                   : client->interrupted     ? "interrupted"
-                  : !tunnel->streams.len    ? "cannot write the output"
-                                         : "the job has ended, or the way to its node has broken");
+                                        : "the job has ended, or the way to its node has broken");
 }
 
 /* Returns how the last knock went. Only the job's own terminal outlasts a break. */
@@ -157,8 +179,8 @@ static enum knock_result sit(struct sitting *sitting, const JobRef *ref, bool me
         sitting->has_begun = true;
         converse(sitting, &tunnel);
 
-        bool has_broken = tunnel.is_over && !tunnel.was_tampered_with && !sitting->is_closed &&
-                          !client->interrupted;
+        bool has_broken = tunnel.is_over && !tunnel.was_tampered_with && !tunnel.write_errno &&
+                          !sitting->is_closed && !client->interrupted;
 
         tunnel_free(&tunnel);
         if (!has_broken || !sitting->request.attach)

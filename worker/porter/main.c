@@ -36,6 +36,7 @@ struct porter {
     struct passage_request passage;
     int door_fd;
     int socket_source; /* for a job in a sandbox, whose loopback is its own; or -1 */
+    int errors_fd;     /* the write end of the pipe for a shell's standard error, or -1 */
     bool wants_terminal, has_status;
     int status;
 };
@@ -43,7 +44,7 @@ struct porter {
 /* The supervisor opens it a moment after it is asked to. */
 static int dial_door(const struct porter_order *order, bool *is_full, pid_t *sandbox_init)
 {
-    struct door_reply greeting;
+    struct door_reply greeting = {0};
     struct ucred peer;
     int fd;
 
@@ -93,7 +94,9 @@ static int hear_door(int door_fd, struct door_reply *reply)
     return fd;
 }
 
-static int open_terminal(struct porter *porter, const StreamRequest *asked, struct error *error)
+/* Returns the descriptor to read, or -1. Sets `input_fd` if another one is to be written. */
+static int open_terminal(struct porter *porter, const StreamRequest *asked, int *input_fd,
+                         struct error *error)
 {
     const Terminal *terminal = asked->terminal ? asked->terminal : &(Terminal)TERMINAL__INIT;
     struct door_request request = {asked->attach, !asked->terminal, (uint16_t)terminal->rows,
@@ -109,11 +112,14 @@ static int open_terminal(struct porter *porter, const StreamRequest *asked, stru
     snprintf(request.type, sizeof(request.type), "%s", terminal->type);
     if (asked->command.len)
         memcpy(request.command, asked->command.data, asked->command.len);
-    send(porter->door_fd, &request, sizeof(request), MSG_NOSIGNAL);
+    passing_send(porter->door_fd, &request, sizeof(request), porter->errors_fd);
+    close_once(&porter->errors_fd);
 
     int fd = hear_door(porter->door_fd, &reply);
 
     error_set(error, "%.*s", (int)sizeof(reply.text), reply.text);
+    if (reply.status == DOOR_INPUT_FOLLOWS)
+        *input_fd = hear_door(porter->door_fd, &reply);
     porter->wants_terminal = fd >= 0;
     return fd;
 }
@@ -123,7 +129,7 @@ static void open_stream(struct porter *porter, uint32_t id, blob body)
     struct error error = {"the request is malformed"};
     struct arena arena = {0};
     const StreamRequest *request = codec_unpack(&arena, &stream_request__descriptor, body);
-    int fd = -1;
+    int fd = -1, input_fd = -1;
 
     if (porter->order.is_for_deputy &&
         (!request || !request->attach || request->port || request->way)) {
@@ -144,16 +150,29 @@ static void open_stream(struct porter *porter, uint32_t id, blob body)
         fd = dial_port(porter->socket_source, (uint16_t)request->port);
     } else if (request && !request->port &&
                (!request->terminal || terminal_validate(request->terminal, &error))) {
-        fd = open_terminal(porter, request, &error);
+        fd = open_terminal(porter, request, &input_fd, &error);
     }
-    if (fd >= 0 &&
-        !tunnel_add(&porter->tunnel, id, request->port ? STREAM_SOCKET : STREAM_SHELL, fd, fd)) {
+    if (fd >= 0 && !tunnel_add(&porter->tunnel, id, request->port ? STREAM_SOCKET : STREAM_SHELL,
+                               fd, input_fd < 0 ? fd : input_fd)) {
         error_set(&error, "a tunnel carries at most %d connections", TUNNEL_MOST_STREAMS);
         close_once(&fd);
+        close_once(&input_fd);
     }
     if (fd < 0)
         tunnel_send_close(&porter->tunnel, id, EXIT_FAILURE, error.text);
     arena_free(&arena);
+}
+
+static void open_errors(struct porter *porter, uint32_t id)
+{
+    int ends[2];
+
+    if (porter->errors_fd >= 0 || pipe2(ends, O_CLOEXEC) != 0)
+        return;
+    porter->errors_fd = ends[1];
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    if (!tunnel_add(&porter->tunnel, id, STREAM_SHELL, ends[0], -1))
+        close(ends[0]);
 }
 
 static void hear_owner(void *context, enum tunnel_kind kind, uint32_t id, struct stream *stream,
@@ -161,6 +180,8 @@ static void hear_owner(void *context, enum tunnel_kind kind, uint32_t id, struct
 {
     if (kind == TUNNEL_OPEN && !stream)
         open_stream(context, id, body);
+    else if (kind == TUNNEL_OPEN_ERRORS && !stream)
+        open_errors(context, id);
     else if (kind == TUNNEL_RESIZE && stream && stream->kind == STREAM_SHELL &&
              body.len == 2 * sizeof(uint16_t))
         ioctl(stream->in_fd, TIOCSWINSZ,
@@ -172,15 +193,22 @@ static void hear_owner(void *context, enum tunnel_kind kind, uint32_t id, struct
  * job's end can no longer be heard. */
 static void close_terminal(struct porter *porter)
 {
+    bool is_all_sent = true;
+
     VEC_EACH (each, porter->tunnel.streams) {
         struct stream *stream = *each;
 
         if (stream->kind == STREAM_SOCKET)
             shutdown(stream->in_fd, SHUT_RDWR);
-        if (stream->kind != STREAM_SHELL || stream->is_closed)
-            continue;
-        stream->ends_when_dry = true;
-        if (stream->in_is_over) {
+        if (stream->kind == STREAM_SHELL) {
+            stream->ends_when_dry = true;
+            is_all_sent &= stream->in_is_over;
+        }
+    }
+    VEC_EACH (each, porter->tunnel.streams) {
+        struct stream *stream = *each;
+
+        if (is_all_sent && stream->kind == STREAM_SHELL && !stream->is_closed) {
             stream->is_closed = true;
             tunnel_send_close(&porter->tunnel, stream->id, porter->status, "");
         }
@@ -196,6 +224,13 @@ static void give_terminal_up(struct porter *porter)
                               "its terminal has been attached elsewhere");
         }
     }
+}
+
+/* The supervisor must signal a shell before its input closes, which would look like a clean end. */
+static void hang_up(const struct porter *porter)
+{
+    if (porter->wants_terminal && shutdown(porter->door_fd, SHUT_WR) == 0)
+        poll(&(struct pollfd){porter->door_fd, POLLIN}, 1, DOOR_PATIENCE_US / MILLISECOND_US);
 }
 
 static void serve(struct porter *porter)
@@ -223,6 +258,7 @@ static void serve(struct porter *porter)
         if (porter->has_status)
             close_terminal(porter);
     }
+    hang_up(porter);
     passage_drain(tunnel);
     if (tunnel->was_tampered_with)
         log_line("job %" PRIu64 ": ended a tunnel, since a frame did not come from its owner",
@@ -244,7 +280,7 @@ static Signed *sign_handshake(struct member *worker, const struct porter_order *
 
 int main(int argc, char **argv)
 {
-    struct porter porter = {0};
+    struct porter porter = {.errors_fd = -1};
     Answer answer = ANSWER__INIT;
     struct member worker;
     struct error error;

@@ -31,17 +31,6 @@ static bool open_pair(const struct task *task, int *master, int *slave, uint16_t
     return false;
 }
 
-static bool open_plain_pair(int *master, int *slave, struct error *error)
-{
-    int ends[2] = {-1, -1};
-    bool is_open = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
-
-    *master = ends[0];
-    *slave = ends[1];
-    fcntl(*master, F_SETFL, O_NONBLOCK);
-    return is_open || FAIL(error, "cannot make a socket: %s", strerror(errno));
-}
-
 bool door_make_streams(struct task *task, struct error *error)
 {
     if (task->order.has_terminal)
@@ -97,9 +86,36 @@ static char *shell_of(char **environment)
     return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
 }
 
-/* Returns the master, or -1. */
-static int start_shell(struct task *task, struct visitor *visitor, struct door_request *request,
-                       struct error *error)
+/* A shell's standard streams, and the porter's ends of them. Unused ones are -1. */
+struct shell_streams {
+    int own[3];
+    int output, input; /* the porter reads the first, and writes it too unless there is a second */
+};
+
+static bool open_shell_streams(const struct task *task, const struct door_request *request,
+                               struct shell_streams *streams, struct error *error)
+{
+    int in[2] = {-1, -1}, out[2] = {-1, -1};
+
+    if (!request->is_plain)
+        return open_pair(task, &streams->output, &streams->own[STDIN_FILENO], request->rows,
+                         request->columns, error);
+
+    bool has_pipes = streams->own[STDERR_FILENO] >= 0;
+    bool is_open = has_pipes ? pipe2(in, O_CLOEXEC) == 0 && pipe2(out, O_CLOEXEC) == 0
+                             : socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, out) == 0;
+
+    if (!is_open)
+        error_set(error, "cannot make the shell's streams: %s", strerror(errno));
+    streams->own[STDIN_FILENO] = has_pipes ? in[0] : out[1];
+    streams->own[STDOUT_FILENO] = has_pipes ? out[1] : -1;
+    fcntl(streams->input = in[1], F_SETFL, O_NONBLOCK);
+    fcntl(streams->output = out[0], F_SETFL, O_NONBLOCK);
+    return is_open;
+}
+
+static bool start_shell(struct task *task, struct visitor *visitor, struct door_request *request,
+                        struct shell_streams *streams, struct error *error)
 {
     struct arena arena = {0};
     size_t count = 0;
@@ -109,22 +125,22 @@ static int start_shell(struct task *task, struct visitor *visitor, struct door_r
 
     char **environment = ARENA_ARRAY(&arena, char *, count + 2), **at = environment;
     char *argv[] = {shell_of(task->envp), *request->command ? "-c" : NULL, request->command, NULL};
-    int master, slave;
+    int fds[3];
 
     for (char **each = task->envp; *each; each++)
         if (!text_starts_with(*each, "TERM="))
             *at++ = *each;
     *at = arena_printf(&arena, "TERM=%s", *request->type ? request->type : "dumb");
-    if ((request->is_plain
-             ? open_plain_pair(&master, &slave, error)
-             : open_pair(task, &master, &slave, request->rows, request->columns, error)) &&
-        (visitor->shell = task_spawn_shell(task, argv, environment, slave, error)) <= 0) {
-        visitor->shell = 0;
-        close_once(&master);
+    if (open_shell_streams(task, request, streams, error)) {
+        for (int i = 0; i < 3; i++)
+            fds[i] = streams->own[i] >= 0 ? streams->own[i] : streams->own[STDIN_FILENO];
+
+        pid_t pid = task_spawn_shell(task, argv, environment, fds, error);
+
+        visitor->shell = MAX(pid, 0);
     }
-    close_once(&slave);
     arena_free(&arena);
-    return master;
+    return visitor->shell > 0;
 }
 
 /* The newcomer takes over, since the other's link may have broken unnoticed. */
@@ -169,29 +185,46 @@ static int attach_input(struct door *door, struct visitor *visitor, struct error
     return ends[1];
 }
 
-static void hear(struct task *task, struct visitor *visitor)
+static void answer(struct task *task, struct visitor *visitor, struct door_request *request,
+                   struct shell_streams *streams)
 {
-    struct door_reply answer = {DOOR_OPEN};
-    struct door_request request;
+    struct door_reply content = {DOOR_OPEN};
     struct error error = {""};
 
-    if (recv(visitor->fd, &request, sizeof(request), 0) != sizeof(request) || visitor->shell ||
-        visitor->is_attached) {
-        close_once(&visitor->fd);
-        visitor->is_attached = false;
+    request->type[sizeof(request->type) - 1] = '\0';
+    request->command[sizeof(request->command) - 1] = '\0';
+    if (request->attach) {
+        streams->output = request->is_plain ? attach_input(&task->door, visitor, &error)
+                                            : attach(&task->door, visitor, request, &error);
+    } else if (!start_shell(task, visitor, request, streams, &error)) {
+        close_once(&streams->output);
+        close_once(&streams->input);
+    }
+    snprintf(content.text, sizeof(content.text), "%s", error.text);
+    content.status = streams->input >= 0 ? DOOR_INPUT_FOLLOWS : 0;
+    reply(visitor, content, streams->output);
+    if (streams->input >= 0)
+        reply(visitor, (struct door_reply){DOOR_OPEN}, streams->input);
+}
+
+static void hear(struct task *task, struct visitor *visitor)
+{
+    struct shell_streams streams = {{-1, -1, -1}, -1, -1};
+    struct door_request request;
+
+    if (passing_receive(visitor->fd, &request, sizeof(request), 0, &streams.own[STDERR_FILENO]) &&
+        !visitor->shell && !visitor->is_attached) {
+        answer(task, visitor, &request, &streams);
+    } else {
         if (visitor->shell)
             signal_group(visitor->shell, SIGHUP);
-        return;
+        close_once(&visitor->fd);
+        visitor->is_attached = false;
     }
-    request.type[sizeof(request.type) - 1] = request.command[sizeof(request.command) - 1] = '\0';
-
-    int master = !request.attach    ? start_shell(task, visitor, &request, &error)
-                 : request.is_plain ? attach_input(&task->door, visitor, &error)
-                                    : attach(&task->door, visitor, &request, &error);
-
-    snprintf(answer.text, sizeof(answer.text), "%s", error.text);
-    reply(visitor, answer, master);
-    close_once(&master);
+    for (int i = 0; i < 3; i++)
+        close_once(&streams.own[i]);
+    close_once(&streams.output);
+    close_once(&streams.input);
 }
 
 void door_serve(struct task *task, const struct pollfd *items, int count)

@@ -12,6 +12,15 @@ enum {
     DOOR_POLL_ITEMS = 2 + DOOR_MOST_VISITORS
 };
 
+/*
+ * A request for a plain shell may come with a pipe for its standard error. The shell then gets
+ * pipes for its other streams too. The reply brings the output's and has this status, and a second
+ * reply brings the input's.
+ */
+enum {
+    DOOR_INPUT_FOLLOWS = 1
+};
+
 struct visitor {
     int fd;           /* -1 once the porter has gone */
     pid_t shell;      /* or 0 */

@@ -85,26 +85,26 @@ static bool make_pipes(struct task *task, struct error *error)
 struct birth {
     const struct task *task;
     char **argv;
-    int terminal;     /* or -1 */
-    char *pid_digits; /* where its own id goes, or NULL */
+    const int *streams; /* three, for a session of its own; or NULL for the job's pipes */
+    char *pid_digits;   /* where its own id goes, or NULL */
     cpu_set_t cores;
     pid_t pid;
     int failed_errno;
     bool reached_exec;
 };
 
-static bool take_streams(const struct task *task, int terminal)
+static bool take_streams(const struct task *task, const int *streams)
 {
     const struct output *err = &task->outputs[task->order.separate_stderr];
     int input = task->door.input.pipe[0];
 
-    if (terminal < 0)
+    if (!streams)
         return setpgid(0, 0) == 0 && (input < 0 || dup2(input, STDIN_FILENO) >= 0) &&
                dup2(task->outputs[0].pipe[1], STDOUT_FILENO) >= 0 &&
                dup2(err->pipe[1], STDERR_FILENO) >= 0;
-    return setsid() > 0 && (ioctl(terminal, TIOCSCTTY, 0) == 0 || errno == ENOTTY) &&
-           dup2(terminal, STDIN_FILENO) >= 0 && dup2(terminal, STDOUT_FILENO) >= 0 &&
-           dup2(terminal, STDERR_FILENO) >= 0;
+    return setsid() > 0 && (ioctl(streams[0], TIOCSCTTY, 0) == 0 || errno == ENOTTY) &&
+           dup2(streams[0], STDIN_FILENO) >= 0 && dup2(streams[1], STDOUT_FILENO) >= 0 &&
+           dup2(streams[2], STDERR_FILENO) >= 0;
 }
 
 static void write_digits(char *out, unsigned number)
@@ -125,7 +125,7 @@ static int become_job(void *context)
     sigemptyset(&none);
     inheritance_apply(&task->order.limits);
     birth->reached_exec =
-        cell_enter(task->cell) && take_streams(task, birth->terminal) &&
+        cell_enter(task->cell) && take_streams(task, birth->streams) &&
         (!task->sandbox.init ||
          (fchdir(task->directory_fd) == 0 && namespaces_confine(&task->sandbox.namespaces))) &&
         identity_seal() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
@@ -179,12 +179,12 @@ static pid_t give_birth(struct task *task, struct birth *birth, char **environme
     return birth->failed_errno ? -1 : birth->pid;
 }
 
-pid_t task_spawn_shell(struct task *task, char **argv, char **environment, int terminal,
+pid_t task_spawn_shell(struct task *task, char **argv, char **environment, const int *streams,
                        struct error *error)
 {
     static struct birth birth;
 
-    birth = (struct birth){task, argv, terminal};
+    birth = (struct birth){task, argv, streams};
 
     pid_t pid = give_birth(task, &birth, environment);
 
@@ -196,6 +196,7 @@ pid_t task_spawn_shell(struct task *task, char **argv, char **environment, int t
 static enum slot_phase spawn(struct task *task, struct error *error)
 {
     static struct birth birth;
+    int terminal[] = {task->door.slave, task->door.slave, task->door.slave};
     char **added = task->envp + task->order.envc;
 
     added[counter_open(task->counter, task->order.wants_port, added)] = task->pid_variable;
@@ -206,7 +207,7 @@ static enum slot_phase spawn(struct task *task, struct error *error)
         ipc_separate(task->order.uid);
         identity_resume();
     }
-    birth = (struct birth){task, task->argv, task->door.slave,
+    birth = (struct birth){task, task->argv, terminal[0] < 0 ? NULL : terminal,
                            stpcpy(task->pid_variable, PID_VARIABLE)};
 
     pid_t pid = give_birth(task, &birth, task->envp);

@@ -36,8 +36,8 @@ struct task {
 bool task_start(struct task *task);
 /* Opens a path as the job sees it, with the job's rights. Returns -1 and sets errno on failure. */
 int task_open(const struct task *task, const char *path, int flags);
-/* A further process of the job, on this terminal. Returns -1 on failure. */
-pid_t task_spawn_shell(struct task *task, char **argv, char **environment, int terminal,
+/* A further process of the job, with these three standard streams. Returns -1 on failure. */
+pid_t task_spawn_shell(struct task *task, char **argv, char **environment, const int *streams,
                        struct error *error);
 /* Copies output, enforces the time limit and obeys a stop, until no process of the job is left. */
 void task_watch(struct task *task, int signals_fd);
