@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pytest
 
@@ -14,6 +14,7 @@ from services import Stream, numbers, python, serve
 
 NOTHING, SEVERAL, HELD = "printed nothing for it", "several lines", "until its input had ended"
 UNFINISHED, USE_IDS, NO_ID = "does not end with a newline", "--ids", "no line with its id"
+STRICT_YAMA = {"LD_PRELOAD": str(BUILD / "tests/libstrict-yama.so")}
 
 
 @dataclass
@@ -23,6 +24,7 @@ class Case:
     command: list
     failures: dict = field(default_factory=dict)
     count: int = 4
+    env: dict = None
 
 
 def all_fail(cause):
@@ -61,12 +63,12 @@ def event_loop(handler, before="pass"):
         asyncio.run(main())""")
 
 
-def check(me, grid, cases, *options, **named):
+def check(me, grid, cases, *options):
     """Maps through all of the programs at once, since most of their time is spent asleep."""
     grid.worker = grid.add_worker("many", "--cpus", 64, "--mem", "512G")
     maps = {}
     for name, case in cases.items():
-        me.run("serve", name, *options, *case.command, **named)
+        me.run("serve", name, *options, *case.command, env=case.env)
         (grid.work / name).write_text(numbers(1, case.count + 1))
         with open(grid.work / name) as tasks:
             maps[name] = me.start("map", name, stdin=tasks)
@@ -109,6 +111,12 @@ def test_a_task_without_exactly_one_result_fails_alone(grid):
     check(grid.start_broker(), grid, PLAIN)
 
 
+@pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
+def test_results_have_no_colours(me):
+    serve(me, "jq", "--", "jq", "-c", "{n: .}")
+    assert me.run("map", "jq", stdin="1\n").stdout == '{"n":1}\n'
+
+
 def test_work_that_goes_on_while_the_program_reads_stays_with_its_task(grid):
     later = "threading.Timer(0.3, print, [{}]).start()".format
     cases = {
@@ -136,6 +144,10 @@ def test_work_that_goes_on_while_the_program_reads_stays_with_its_task(grid):
         "ticks": Case(event_loop(ANSWER, "loop.call_later(0.3, tick := lambda: "
                                  "(print('tick'), loop.call_later(0.3, tick)))"),
                       {1: USE_IDS}, count=1),
+        "starts-a-daemon": Case(python(
+            f"thread.is_alive() or thread.start(); {ANSWER}",
+            "import threading; thread = threading.Thread(target=time.sleep, args=[999])")),
+        "hidden": Case(event_loop(ANSWER), {1: "ptrace_scope"}, count=1, env=STRICT_YAMA),
         "never-waits": Case(script("""
             os.set_blocking(0, False)
             while True:
@@ -149,10 +161,8 @@ def test_work_that_goes_on_while_the_program_reads_stays_with_its_task(grid):
 
 
 def test_plain_readers_are_served_where_yama_hides_system_calls(grid):
-    cases = {name: PLAIN[name] for name in ("warns-before", "grep", "loop", "slow-stage")}
-    cases["asyncio"] = Case(event_loop(ANSWER), {1: "ptrace_scope"}, count=1)
-    check(grid.start_broker(), grid, cases,
-          env={"LD_PRELOAD": str(BUILD / "tests/libstrict-yama.so")})
+    check(grid.start_broker(), grid, {name: replace(PLAIN[name], env=STRICT_YAMA)
+                                      for name in ("warns-before", "grep", "loop", "slow-stage")})
 
 
 def test_lines_with_ids_are_paired_by_them(grid):

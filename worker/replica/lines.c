@@ -38,7 +38,8 @@ static const char *const causes[] = {
     [VERDICT_NO_LINE_YET] = "the program printed nothing for it, and went on reading; if a "
                             "background thread gives the results, serve it with --ids",
     [VERDICT_SEVERAL_LINES] = "the program printed several lines for it, which are in the "
-                              "replica's log; print all but the result to standard error",
+                              "replica's log; print all but the result to standard error, or serve "
+                              "it with --ids",
     [VERDICT_UNFINISHED_LINE] = "what the program printed for it does not end with a newline",
     [VERDICT_BACKGROUND] = "a background thread or process of the program prints too, so gpool "
                            "cannot tell which line is the result" USE_IDS,
@@ -46,6 +47,8 @@ static const char *const causes[] = {
                            "cannot see when it has finished a task" USE_IDS,
     [VERDICT_SILENT_THREAD] = "the program reads again while a new thread or process of it stays "
                               "silent, so gpool cannot see whether a result will come" USE_IDS,
+    [VERDICT_LINGERING] = "it leaves a thread or process of the program busy, so gpool cannot see "
+                          "whether its line is the result" USE_IDS,
     [VERDICT_NOT_SEEN] = "gpool cannot see the program wait for its input, and so cannot see when "
                          "it has finished a task" USE_IDS,
     [VERDICT_HIDDEN] = "the kernel hides what the program waits for (see Yama's ptrace_scope), so "
@@ -145,14 +148,18 @@ static void give_result(struct lines *lines)
     forget_output(lines);
 }
 
-/* A late line of an earlier task is no fault of this one, so it gets a second try. */
+/*
+ * A second try clears a task that has met a late line of an earlier one, or that has started a
+ * thread which the program starts only once.
+ */
 static void give_doubt(struct lines *lines, enum verdict verdict)
 {
     uint64_t client = desk_oldest_client(&lines->program.desk);
     int before = client == lines->doubtful_client ? lines->doubtful_tasks : 0;
     bool has_waited = verdict == VERDICT_EVENT_LOOP || verdict == VERDICT_SILENT_THREAD;
 
-    lines->is_second_try = !lines->is_second_try && !before && !has_waited;
+    lines->is_second_try =
+        !lines->is_second_try && (!before || verdict == VERDICT_LINGERING) && !has_waited;
     if (!lines->is_second_try) {
         lines->doubtful_client = client;
         /* A task without output may only have been skipped, which says nothing of the next. */
@@ -161,8 +168,10 @@ static void give_doubt(struct lines *lines, enum verdict verdict)
         coprocess_fail(&lines->program, causes[verdict]);
     }
     /* If the foreground has printed too, the program holds no result back and can run on. */
-    if (lines->is_second_try && lines->printed.lines > 1 &&
-        threads_count_writes(&lines->program.threads).foreground) {
+    if (lines->is_second_try &&
+        (verdict == VERDICT_LINGERING ||
+         (lines->printed.lines > 1 && threads_count_writes(&lines->program.threads).foreground))) {
+        coprocess_log_output(&lines->program);
         forget_output(lines);
         return;
     }

@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 
-/* What a task has set going, and has not ended this long after its line, joins the background. */
+/* What is still busy this long after a task's line may print another, or may never end. */
 #define LINGER_US (10 * SECOND_US)
-/* A new thread that has printed nothing this long may be at work, or may never end. */
-#define SILENT_THREAD_US (30 * SECOND_US)
+/* The same for a new thread while there is no line yet, and for a timer that the task has set. */
+#define LONG_LINGER_US (30 * SECOND_US)
 /* A program that polls its input is not seen to read at every look. */
 #define POLL_GAP_US SECOND_US
 /* A program with background activity must stay silent this long after its first result. */
@@ -85,18 +85,23 @@ enum verdict pairing_judge(struct pairing *pairing, const struct activity *activ
     pairing->last_read_us = now_us;
     pairing->bytes = printed.bytes;
 
-    bool is_late = now_us >= pairing->reading_us + LINGER_US;
+    int64_t waited_us = now_us - pairing->reading_us;
     bool has_timer = awaits_timer(pairing, activity, printed, now_us);
 
     if (!printed.bytes && activity->has_woken_work)
         return VERDICT_PENDING;
     if (!printed.bytes && activity->has_foreground_work)
-        return now_us < pairing->reading_us + SILENT_THREAD_US ? VERDICT_PENDING
-                                                               : VERDICT_SILENT_THREAD;
-    if (!is_late && (activity->has_foreground_work || activity->has_network || has_timer))
+        return waited_us < LONG_LINGER_US ? VERDICT_PENDING : VERDICT_SILENT_THREAD;
+    if (has_timer || activity->has_network)
+        return waited_us < (has_timer && !pairing->awaits_all_timers ? LONG_LINGER_US : LINGER_US)
+                   ? VERDICT_PENDING
+                   : VERDICT_EVENT_LOOP;
+    if (activity->has_foreground_work && waited_us < LINGER_US)
         return VERDICT_PENDING;
-    if (activity->has_network || (has_timer && (pairing->awaits_all_timers || !printed.bytes)))
-        return VERDICT_EVENT_LOOP;
+    if (activity->has_foreground_work && count_lines(printed) == VERDICT_RESULT) {
+        pairing->is_proven = false;
+        return VERDICT_LINGERING;
+    }
     return conclude(pairing, printed, now_us);
 }
 

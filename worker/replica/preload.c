@@ -17,16 +17,19 @@ __attribute__((constructor)) static void buffer_by_line(void)
     setvbuf(stdin, NULL, _IOLBF, 0);
 }
 
-static bool is_mawk(void)
+static bool is_program(const char *name)
 {
     char path[PATH_MAX] = "";
 
     return readlink("/proc/self/exe", path, sizeof(path) - 1) > 0 &&
-           strcmp(basename(path), "mawk") == 0;
+           strcmp(basename(path), name) == 0;
 }
 
-/* Debian's awk is mawk, which waits until its input has filled a buffer unless it is a terminal. */
 int isatty(int fd)
 {
-    return (fd == STDIN_FILENO && is_mawk()) || tcgetattr(fd, &(struct termios){0}) == 0;
+    /* Debian's awk is mawk, which waits for a full buffer of input unless that is a terminal. */
+    if (fd == STDIN_FILENO && is_program("mawk"))
+        return 1;
+    /* Before 1.7, jq colours its output on a terminal despite NO_COLOR. */
+    return tcgetattr(fd, &(struct termios){0}) == 0 && !(fd == STDOUT_FILENO && is_program("jq"));
 }
