@@ -16,6 +16,7 @@ LINKS = ["ring", "udp", "zmq"]
 
 
 def test_programs_that_answer_a_line_with_a_line_work_unchanged(me, grid):
+    grid.add_worker("cpu1", "--cpus", 8, "--mem", "64G")
     job = serve(me, "python", *python("print(line + line)", "time.sleep(0.3); print('loading')"))
     serve(me, "sed", "--", "sed", "s/.*/&&/")
     serve(me, "awk", "--", "awk", "{ print $0 $0 }")
