@@ -124,9 +124,8 @@ static void send_drain(struct broker *broker, const struct node *node)
         session_send(&broker->sessions, worker, MESSAGE_OF(DRAIN, drain, node->record));
 }
 
-/* A NULL actor ends the drain. */
-static void set_drain(struct broker *broker, const struct node *node, const char *actor,
-                      const char *reason, int64_t time_us)
+void nodes_set_drain(struct broker *broker, const struct node *node, const char *actor,
+                     const char *reason, int64_t time_us)
 {
     node->record->drain_changed_us = time_us;
     core_drain_node(&broker->core, node->id, actor, reason);
@@ -142,8 +141,8 @@ static void compare_drains(struct broker *broker, const Principal *worker, const
     if (kept && kept_us > node->record->drain_changed_us && recall_is_due(broker, worker) &&
         text_fits(kept->drained_by, FULL_NAME_MAX_BYTES) &&
         text_fits(kept->drain_reason, DRAIN_REASON_MOST_BYTES))
-        set_drain(broker, node, *kept->drained_by ? kept->drained_by : NULL, kept->drain_reason,
-                  kept_us);
+        nodes_set_drain(broker, node, *kept->drained_by ? kept->drained_by : NULL,
+                        kept->drain_reason, kept_us);
     else if (kept || node->record->drain_changed_us || *node->record->drained_by)
         send_drain(broker, node);
 }
@@ -269,11 +268,11 @@ static const char *control_node(struct broker *broker, const NodeControl *order,
     bool was_drained = *node->record->drained_by;
 
     if (order->action == NODE_ACTION__NODE_ACTION_DRAIN) {
-        set_drain(broker, node, actor, order->reason, broker->now_us);
+        nodes_set_drain(broker, node, actor, order->reason, broker->now_us);
         return "";
     }
     if (order->action == NODE_ACTION__NODE_ACTION_RESUME) {
-        set_drain(broker, node, NULL, NULL, broker->now_us);
+        nodes_set_drain(broker, node, NULL, NULL, broker->now_us);
         if (node->reachable && *node->condition->fault)
             return arena_printf(&broker->arena, "node %s stays set aside until this passes: %s",
                                 node->name, node->condition->fault);

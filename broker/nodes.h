@@ -10,3 +10,6 @@ void handle_control_node(struct broker *broker, struct session *session, const M
 /* Marks a registered worker's node unreachable, and takes back the jobs it was never sent. */
 void nodes_lose_worker(struct broker *broker, struct session *session, const char *why);
 bool outcome_is_well_formed(const Outcome *outcome);
+/* Drains a node as of this time, or with a NULL actor resumes it, and tells its worker. */
+void nodes_set_drain(struct broker *broker, const struct node *node, const char *actor,
+                     const char *reason, int64_t time_us);

@@ -2,6 +2,7 @@
 #include <utlist.h>
 
 #include "base/log.h"
+#include "broker/nodes.h"
 #include "tests/simulation/world.h"
 
 static int64_t a_while_from_now_us(void)
@@ -106,8 +107,8 @@ static void drain_or_resume(struct machine *machine)
     const struct node *node = node_of(machine);
 
     if (node)
-        core_drain_node(&world.broker->core, node->id,
-                        *node->record->drained_by ? NULL : "operator", "");
+        nodes_set_drain(world.broker, node, *node->record->drained_by ? NULL : "operator", "",
+                        clock_wall_us());
 }
 
 /* An operator's word is trusted, so it is wrong only where that cannot double a job. */

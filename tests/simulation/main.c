@@ -6,6 +6,7 @@
 #include "base/flags.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "broker/nodes.h"
 #include "tests/simulation/world.h"
 
 #define STORM_US (300 * SECOND_US)
@@ -103,7 +104,7 @@ static void let_go(void)
     world.current = &world.broker_actor;
     TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster)
         if (*node->record->drained_by)
-            core_drain_node(core, node->id, NULL, NULL);
+            nodes_set_drain(world.broker, node, NULL, NULL, clock_wall_us());
     TREE_EACH (submission, &core->submissions, struct submission, in_core)
         for (uint32_t i = 0; i < submission->job_count; i++)
             core_control(core, &submission->jobs[i], ACTION__ACTION_RELEASE, "", clock_wall_us());
