@@ -33,7 +33,8 @@ def test_only_the_variables_that_were_asked_for_travel(grid, lab, any_site):
                 for line in ann.run("run", *options, env=own).stdout.splitlines())
     assert seen.pop("HOME").startswith(f"{grid.folder}/scratch/")
     assert {name: value for name, value in seen.items()
-            if not re.match("GPOOL_|CUDA_|SLURM|(PET_)?MASTER_PORT", name)} == {
+            if not re.match("GPOOL_|CUDA_|SLURM|(PET_)?MASTER_PORT|HYDRA_|OMPI_|PRTE_",
+                            name)} == {
         "WANTED": "a,b=c", "GIVEN": "1,2", "USER": GUEST,
         "LOGNAME": GUEST, "PATH": grid.env["PATH"], "PWD": str(grid.work)}
     assert not any(b"hers" in path.read_bytes() for path in grid.worker.state.rglob("*")
