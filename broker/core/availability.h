@@ -16,8 +16,7 @@ struct vacancy {
     Access access; /* its reason is about the unused GPUs beyond those */
 };
 
-/* Calls `look`, which may use the next function. Schedule first, so that no job is about to start.
- */
+/* Calls `look`, which may use availability_in. Schedule first, so no job is about to start. */
 void availability_survey(struct core *core, uint32_t user_id, const char *site, int64_t now_us,
                          struct arena *arena, void (*look)(void *context, struct survey *survey),
                          void *context);

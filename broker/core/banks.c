@@ -6,6 +6,7 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "broker/core/headroom.h"
 
 struct amount amount_plus(struct amount a, struct amount b)
 {
@@ -53,6 +54,24 @@ static int banks_by_due(const struct tree_node *a, const struct tree_node *b)
                                   : banks_by_free(&y->in_open, &x->in_open);
 }
 
+static int banks_by_spare(const struct tree_node *a, const struct tree_node *b)
+{
+    const struct bank *x = CONTAINER_OF(a, struct bank, in_roomy);
+    const struct bank *y = CONTAINER_OF(b, struct bank, in_roomy);
+
+    return x->spare_cpus != y->spare_cpus ? COMPARE(x->spare_cpus, y->spare_cpus)
+                                          : COMPARE(x->node->id, y->node->id);
+}
+
+struct bank *pool_seek_roomy(const struct pool *pool, int64_t spare_cpus)
+{
+    struct node lowest = {0};
+    struct bank probe = {.node = &lowest, .spare_cpus = spare_cpus};
+
+    return TREE_ITEM(tree_seek(&pool->roomy, &probe.in_roomy, banks_by_spare), struct bank,
+                     in_roomy);
+}
+
 struct bank *pool_seek(const struct pool *pool, int64_t free_gpus, int64_t free_cpus)
 {
     struct node lowest = {0};
@@ -72,6 +91,7 @@ void bank_unfile(struct bank *bank)
 {
     tree_remove(&bank->pool->open, &bank->in_open);
     tree_remove(&bank->pool->due, &bank->in_due);
+    tree_remove(&bank->pool->roomy, &bank->in_roomy);
 }
 
 void node_refile(struct node *node)
@@ -89,7 +109,20 @@ void node_refile(struct node *node)
             tree_insert(&bank->pool->open, &bank->in_open, banks_by_free);
             tree_insert(&bank->pool->due, &bank->in_due, banks_by_due);
         }
+        if (node->open && bank->pool->keeps_roomy) {
+            bank->spare_cpus = node->free_cpus - headroom_least_cpus(node);
+            tree_insert(&bank->pool->roomy, &bank->in_roomy, banks_by_spare);
+        }
     }
+}
+
+void pool_keep_roomy(struct pool *pool)
+{
+    if (pool->keeps_roomy || pool->kind != POOL_GPU_HOSTS)
+        return;
+    pool->keeps_roomy = true;
+    TREE_EACH (bank, &pool->banks, struct bank, in_pool)
+        node_refile(bank->node);
 }
 
 struct amount bank_total(const struct bank *bank)

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "broker/core/headroom.h"
 #include "proto/codec.h"
 
 static int nodes_by_id(const struct tree_node *a, const struct tree_node *b)
@@ -138,6 +139,7 @@ static void node_build(struct cluster *cluster, struct node *node, const Invento
             cluster_pool(cluster,
                          &(struct pool){POOL_GPUS, device->partitions, gpu_model_of(gpu->model),
                                         gpu_nominal_mib(gpu->mem_mib), node->site}));
+        device->bank->headroom = headroom_for_one_gpu(device->bank, cluster->rules);
         device->bank->gpus++;
         device->bank->free_gpus += !device->foreign;
         device->bank->foreign_gpus += device->foreign;

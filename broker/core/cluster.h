@@ -44,6 +44,8 @@ struct pool {
     struct tree banks; /* by node id */
     struct tree open;  /* those of open nodes, by free GPUs and then free cores */
     struct tree due;   /* the same, by their node's next time limit, and then emptiest first */
+    struct tree roomy; /* the same by `spare_cpus`, if `keeps_roomy` */
+    bool keeps_roomy;
     uint32_t speed, number;
     uint64_t wanted_in_pass; /* by a job that did not fit */
     bool claimed;            /* by a waiting job, in this pass */
@@ -54,10 +56,12 @@ struct bank {
     struct node *node;
     struct pool *pool;
     int64_t gpus, free_gpus;
-    int64_t foreign_gpus; /* in use outside the queue, and so never free */
-    int64_t free_cpus;    /* the node's, when the bank was last filed */
-    int64_t due_us;       /* likewise, the first expected end among the node's jobs */
-    struct tree_node in_pool, in_open, in_due;
+    int64_t foreign_gpus;   /* in use outside the queue, and so never free */
+    int64_t free_cpus;      /* the node's, when the bank was last filed */
+    int64_t due_us;         /* likewise, the first expected end among the node's jobs */
+    int64_t spare_cpus;     /* likewise, the most that a job which leaves the headroom could have */
+    struct amount headroom; /* for one GPU, in thousandths; see headroom.h */
+    struct tree_node in_pool, in_open, in_due, in_roomy;
     struct reservation reservation;
 };
 
@@ -176,6 +180,11 @@ struct bank *node_bank(const struct node *node, const struct pool *pool);
 const struct partition *pool_first_partition(const struct pool *pool, const struct rules *rules);
 /* The first open bank that sorts at or after this many free GPUs and cores. */
 struct bank *pool_seek(const struct pool *pool, int64_t free_gpus, int64_t free_cpus);
+/* Starts keeping `roomy`, if this is a pool of GPU hosts. Only jobs without GPUs have use for it.
+ */
+void pool_keep_roomy(struct pool *pool);
+/* The first bank in `roomy` that has this many spare cores. */
+struct bank *pool_seek_roomy(const struct pool *pool, int64_t spare_cpus);
 
 /* Takes what the run's record says that it holds, until node_detach. */
 void node_attach(struct node *node, struct run *run);

@@ -117,7 +117,9 @@ bool fit_now(const struct ask *ask, const struct pool *pool, struct spot *spot)
                fits_in(ask, ask->only_bank, spot);
 
     int64_t least_cpus = MAX(ask->demand->wanted->cpus, 1), soonest_us = NEVER_US;
-    struct bank *bank = pool_seek(pool, ask->demand->wanted->gpus, least_cpus);
+    bool by_spare = ask->headroom == HEADROOM_ALL_GPUS && pool->keeps_roomy;
+    struct bank *bank = by_spare ? pool_seek_roomy(pool, least_cpus)
+                                 : pool_seek(pool, ask->demand->wanted->gpus, least_cpus);
     const struct offer *offer = bank ? demand_offer(ask->demand, pool) : NULL;
     bool is_blind = ask->rules && ask->rules->placement->is_blind;
     int to_compare = MOST_COMPARED;
@@ -141,7 +143,8 @@ bool fit_now(const struct ask *ask, const struct pool *pool, struct spot *spot)
             soonest_us = MIN(soonest_us, time_us);
             to_compare = time_us && may_be_bettered ? to_compare - 1 : 0;
         }
-        bank = TREE_ITEM(tree_next(&bank->in_open), struct bank, in_open);
+        bank = by_spare ? TREE_ITEM(tree_next(&bank->in_roomy), struct bank, in_roomy)
+                        : TREE_ITEM(tree_next(&bank->in_open), struct bank, in_open);
     }
     return soonest_us != NEVER_US;
 }

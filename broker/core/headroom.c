@@ -2,7 +2,6 @@
 
 #include <utlist.h>
 
-/* A GPU's share can be a fraction of a core, so sums are made in thousandths. */
 enum {
     THOUSAND = 1000
 };
@@ -27,10 +26,10 @@ static int64_t half_share(int64_t node_has, int64_t partition_default, const str
     return MAX(howmany(share, 2), THOUSAND);
 }
 
-/* The headroom for one GPU of this bank, in thousandths. It follows demand_least. */
-static struct amount for_one_gpu(const struct ask *ask, const struct bank *bank)
+/* This follows demand_least. */
+struct amount headroom_for_one_gpu(const struct bank *bank, const struct rules *rules)
 {
-    const struct partition *first = pool_first_partition(bank->pool, ask->demand->rules);
+    const struct partition *first = pool_first_partition(bank->pool, rules);
     struct amount total = bank_total(bank);
 
     return (struct amount){0, half_share(total.cpus, first->cpus_per_gpu, bank->node),
@@ -38,13 +37,13 @@ static struct amount for_one_gpu(const struct ask *ask, const struct bank *bank)
 }
 
 /* The sum over the node's GPUs, of which `counted` says how many in each bank. */
-static struct amount for_gpus(const struct ask *ask, const struct node *node,
+static struct amount for_gpus(const struct node *node,
                               struct amount (*counted)(const struct bank *bank))
 {
     struct amount sum = {0};
 
     for (const struct bank *bank = node->banks + 1; bank < node->banks + node->bank_count; bank++)
-        sum = amount_plus(sum, times(for_one_gpu(ask, bank), counted(bank).gpus));
+        sum = amount_plus(sum, times(bank->headroom, counted(bank).gpus));
     return sum;
 }
 
@@ -60,12 +59,12 @@ static struct amount on_empty_node(const struct ask *ask, const struct bank *ban
     if (ask->headroom == HEADROOM_NONE || node->bank_count == 1)
         return (struct amount){0};
 
-    struct amount all = for_gpus(ask, node, bank_usable);
+    struct amount all = for_gpus(node, bank_usable);
 
     if (ask->headroom == HEADROOM_ALL_GPUS)
         return all;
 
-    struct amount one = amount_least(all, for_one_gpu(ask, &node->banks[1]));
+    struct amount one = amount_least(all, node->banks[1].headroom);
 
     return amount_covers(amount_minus(bank_total(bank), in_whole_units(one)),
                          demand_least(ask->demand, bank))
@@ -79,17 +78,17 @@ struct amount headroom_when_empty(const struct ask *ask, const struct bank *bank
 }
 
 /*
- * What a job with GPUs has taken beyond their headroom, if it overtook the job that asks. Default
+ * What a job with GPUs has taken beyond their headroom, if it has started since then. Default
  * sizes never come out of other GPUs' headroom, so only those that it asked for count.
  */
-static struct amount taken_by_overtaker(const struct ask *ask, const struct run *run)
+static struct amount taken_by_overtaker(int64_t since_us, const struct run *run)
 {
-    if (!run->held.gpus || run->record->started_us < ask->waits_since_us)
+    if (!run->held.gpus || run->record->started_us < since_us)
         return (struct amount){0};
 
     const Resources *wanted = run->job->demand->wanted;
-    struct amount beyond = amount_minus(times(run->held, THOUSAND),
-                                        times(for_one_gpu(ask, run->bank), run->held.gpus));
+    struct amount beyond =
+        amount_minus(times(run->held, THOUSAND), times(run->bank->headroom, run->held.gpus));
 
     return (struct amount){0, wanted->cpus || wanted->all_cpus ? MAX(beyond.cpus, 0) : 0,
                            wanted->mem_mib || wanted->all_mem ? MAX(beyond.mem_mib, 0) : 0};
@@ -99,8 +98,8 @@ struct amount headroom_growth(const struct ask *ask, const struct run *run)
 {
     if (ask->headroom == HEADROOM_NONE || !run->held.gpus)
         return (struct amount){0};
-    return amount_plus(times(for_one_gpu(ask, run->bank), run->held.gpus),
-                       taken_by_overtaker(ask, run));
+    return amount_plus(times(run->bank->headroom, run->held.gpus),
+                       taken_by_overtaker(ask->waits_since_us, run));
 }
 
 struct amount headroom_to_leave(const struct ask *ask, const struct bank *bank,
@@ -111,10 +110,20 @@ struct amount headroom_to_leave(const struct ask *ask, const struct bank *bank,
 
     if (!left.cpus)
         return (struct amount){0};
-    left = amount_minus(amount_plus(left, growth), for_gpus(ask, bank->node, bank_allocated));
+    left = amount_minus(amount_plus(left, growth), for_gpus(bank->node, bank_allocated));
     DL_FOREACH (bank->node->runs, run)
-        left = amount_minus(left, taken_by_overtaker(ask, run));
+        left = amount_minus(left, taken_by_overtaker(ask->waits_since_us, run));
     return in_whole_units(left);
+}
+
+int64_t headroom_least_cpus(const struct node *node)
+{
+    struct amount left = for_gpus(node, bank_free);
+    const struct run *run;
+
+    DL_FOREACH (left.cpus > 0 ? node->runs : NULL, run)
+        left = amount_minus(left, taken_by_overtaker(INT64_MIN, run));
+    return in_whole_units(left).cpus;
 }
 
 enum headroom headroom_choose(const struct cluster *cluster, struct demand *demand, struct ask ask)
@@ -147,8 +156,7 @@ struct amount headroom_size_job(const struct ask *ask, const struct bank *bank, 
     if (least.gpus && is_reserved_beside_headroom(bank->node))
         return least;
     if (least.gpus)
-        room = amount_minus(
-            room, in_whole_units(amount_minus(for_gpus(ask, bank->node, bank_free),
-                                              times(for_one_gpu(ask, bank), least.gpus))));
+        room = amount_minus(room, in_whole_units(amount_minus(for_gpus(bank->node, bank_free),
+                                                              times(bank->headroom, least.gpus))));
     return amount_most(amount_least(room, demand_full(ask->demand, bank)), least);
 }

@@ -10,12 +10,17 @@
 
 #include "broker/core/fit.h"
 
+/* In thousandths of a core and of a MiB, since a GPU's share can be a fraction of one. */
+struct amount headroom_for_one_gpu(const struct bank *bank, const struct rules *rules);
+/* The fewest cores that any job which leaves the headroom of all GPUs must leave there now. */
+int64_t headroom_least_cpus(const struct node *node);
+
 /* The most that the job can leave and still fit on some node. The rest of `ask` must be set. */
 enum headroom headroom_choose(const struct cluster *cluster, struct demand *demand, struct ask ask);
 
 /*
- * The headroom grows when jobs with GPUs end. This gives one job's part in that, in thousandths of
- * a core and of a MiB. Callers add these up and pass the sum as `growth`.
+ * The headroom grows when jobs with GPUs end. This gives one job's part in that, also in
+ * thousandths. Callers add these up and pass the sum as `growth`.
  */
 struct amount headroom_growth(const struct ask *ask, const struct run *run);
 /* What the job must leave on the bank's node. */

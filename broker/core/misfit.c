@@ -133,16 +133,16 @@ void fit_explain(const struct cluster *cluster, const struct demand *demand, str
         error_set(error, "%s", demand->obstacle);
         return;
     }
-    if (!nearest && is_confined) {
-        explain_sites(cluster, demand, error);
-        return;
-    }
     if (!nearest && is_stranger && cluster->rules->partitions.len) {
         error_set(error, "there is no partition '%s' that has such a node; the grid has",
                   wanted->partition);
         VEC_EACH (partition, cluster->rules->partitions)
             error_set(error, "%s%s %s", error->text,
                       partition == cluster->rules->partitions.items ? "" : ",", partition->name);
+        return;
+    }
+    if (!nearest && is_confined) {
+        explain_sites(cluster, demand, error);
         return;
     }
     if (!nearest) {

@@ -10,6 +10,9 @@ struct ask pass_ask(const struct pass *pass, struct job *job)
     struct ask ask = quotas_ask(pass->core, job, pass->now_us);
 
     ask.round = pass->round;
+    if (ask.headroom == HEADROOM_ALL_GPUS)
+        VEC_EACH (offer, ask.demand->offers)
+            pool_keep_roomy(offer->pool);
     return ask;
 }
 

@@ -258,8 +258,7 @@ static void inspect_round(struct pass *pass, const struct turn *until)
     pass_honour_blocked(pass);
 }
 
-/* Goes on to where a borrower of this turn would be tried, and keeps what is reserved at lenders.
- */
+/* Goes on to where a borrower of this turn is tried, and keeps what is reserved at lenders. */
 static void inspect_lenders(struct pass *pass, const struct site *origin, const struct turn *turn)
 {
     size_t first_bank = pass->reserved.len, first_pool = pass->claimed.len;

@@ -302,11 +302,12 @@ static void look_at_nodes(void *context)
     struct inquiry *inquiry = context;
 
     VEC_EACH (offer, inquiry->job->demand->offers) {
+        if (!inquiry->could_fit)
+            break;
+
         const char *line =
-            !inquiry->could_fit
-                ? NULL
-                : obstacles_describe(&inquiry->ask, offer, inquiry->core->cluster.sites.all.len > 1,
-                                     inquiry->arena, &inquiry->soonest_us);
+            obstacles_describe(&inquiry->ask, offer, inquiry->core->cluster.sites.all.len > 1,
+                               inquiry->arena, &inquiry->soonest_us);
 
         if (line)
             say(inquiry, "%s", line);

@@ -200,14 +200,17 @@ static const char *row_value(struct arena *arena, void *at, int field_id)
 static const char *usual_format(struct arena *arena, const char **values,
                                 const struct partitions *all)
 {
-    size_t partition = strlen("PARTITION"), node = strlen("NODELIST");
+    size_t partition = strlen("PARTITION"), node = strlen("NODELIST"), reason = 40;
 
     for (size_t i = 0; i < all->count; i++)
         partition = MAX(partition, strlen(all->items[i]->name));
-    for (size_t i = 0; i < all->nodes->n_nodes; i++)
+    for (size_t i = 0; i < all->nodes->n_nodes; i++) {
         node = MAX(node, strlen(all->nodes->nodes[i]->name));
+        if (node_state_of(all->nodes->nodes[i]) > NODE_ALLOCATED)
+            reason = MAX(reason, strlen(node_reason(arena, all->nodes->nodes[i])));
+    }
     if (values[REASONS])
-        return "%40E %N";
+        return arena_printf(arena, "%%%zuE %%N", reason);
     if (values[SUMMARY])
         return arena_printf(arena, "%%%zuP %%.5a %%.10l %%.16F  %%N", partition);
     if (values[BY_NODE])
