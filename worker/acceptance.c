@@ -133,8 +133,7 @@ static Ending prepare(struct worker *worker, struct arena *arena, const Assignme
         (refusal = sandboxes_plan(worker, arena, assignment->id, &job, &site.sandbox, error)))
         return refusal;
 
-    /* A guest that sent no files fetches none: it runs in its submitter's directory, or not at all.
-     */
+    /* A guest that sent no files can have outputs only in its submitter's own directory. */
     const StageOrder *stage =
         site.sandbox && !job.context->parcel ? NULL : stages_plan(worker, arena, assignment, &job);
 

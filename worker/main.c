@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "proto/token.h"
+#include "worker/lingering.h"
 #include "worker/worker.h"
 
 enum {
@@ -60,7 +61,7 @@ static const struct flag flags[FLAG_COUNT] = {
     [NO_SHARED_FS] = {"no-shared-fs", 0, NULL,
                       "never take a submitter's directory for a shared one"},
     [IGNORE_LOAD] = {"ignore-load", 0, NULL, "do not count the load average, as in a container"},
-    [SCRATCH] = {"scratch", 0, "DIR", "for jobs' private copies and guests' homes (/var/tmp)"},
+    [SCRATCH] = {"scratch", 0, "DIR", "for jobs' copies, and guests' homes and /tmp (/var/tmp)"},
     [CACHE] = {"cache", 0, "SIZE", "for the files that jobs send (a tenth of the disk)"},
     [OUTPUT_BUFFER] = {"output-buffer", 0, "SIZE",
                        "how far a job's output may be ahead of 'gpool run' (1000M)"},
@@ -277,6 +278,7 @@ static void serve(struct worker *worker, struct arena *arena, const char **value
     accounts_find_owner(&worker->admission.rules, arena, &worker->member, values[OWNER]);
     worker_start(worker);
     sandboxes_open(worker);
+    lingering_request(&worker->cgroups);
     daemon_notify_manager();
     worker_run(worker, stop_fd);
     if (!worker->departure.is_planned)

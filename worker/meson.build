@@ -6,7 +6,7 @@ worker_lib = static_library('worker',
   'acceptance.c', 'account_map.c', 'accounts.c', 'admission.c', 'attempt_state.c', 'attempts.c', 'cgroups.c',
   'cores.c', 'departure.c', 'endings.c', 'environment.c', 'foreign.c', 'gateways.c', 'gpu_checks.c',
   'gpu_choice.c', 'gpus.c', 'guests.c', 'health.c', 'knocks.c',
-  'launch.c', 'ledger.c', 'leftovers.c', 'logs.c', 'loop.c', 'machine.c',
+  'launch.c', 'ledger.c', 'leftovers.c', 'lingering.c', 'logs.c', 'loop.c', 'machine.c',
   'prober.c', 'registration.c', 'reports.c', 'sandboxes.c', 'stager/scratch.c', 'stages.c', 'supervisors.c',
   'stage_room.c', 'stager/room.c',
   dependencies: [cell, parcels, store, tasks])

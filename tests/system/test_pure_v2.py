@@ -137,7 +137,7 @@ def node(guest, request):
 
 
 def check_memory(node):
-    neighbour = node.submit("--", "gated", "hog", "16M")
+    neighbour = node.submit("-G", 1, "--", "gated", "hog", "16M")
     node.noted("pid", neighbour)
     for command in ["hog", "64M"], ["sh", "-c", "hog 64M; sleep 1000"]:
         shown = node.ended(node.submit("--", *command))

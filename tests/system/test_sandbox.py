@@ -152,6 +152,14 @@ def test_a_worker_that_cannot_make_a_sandbox_takes_no_guests(grid, lab, ann, pro
     ann.run("wait", job)
 
 
+def test_under_the_workers_own_account_a_guest_can_change_nothing_of_the_node(grid, ann):
+    if os.geteuid() == 0:
+        pytest.skip("needs a worker without root")
+    mounts = [line.split() for line in shell(ann, "cat /proc/mounts").splitlines()]
+    assert {mount[3][:2] for mount in mounts if mount[1] in ("/usr", "/var", "/sys")} == {"ro"}
+    assert "ermission denied" in ann.run("run", "--", "cat", "/proc/1/exe", status=1).stderr
+
+
 def test_a_job_at_home_runs_in_no_sandbox(grid, lab):
     kinds = ["pid", "net"]
     assert shell(lab, "readlink " + " ".join(f"/proc/$$/ns/{k}" for k in kinds)

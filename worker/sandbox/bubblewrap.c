@@ -49,13 +49,15 @@ static void add_root_entry(void *context, const char *name)
 {
     struct command *command = context;
     struct path path = path_format("/%s", name), target = {""};
+    /* Without root a guest has the worker's own account, whose files no permission protects. */
+    bool is_writable = getuid() == 0 && strcmp(name, "sys") != 0;
 
     if (readlink(path.text, target.text, sizeof(target.text) - 1) > 0)
         ADD(command, "--symlink", target.text, path.text);
     else if (strcmp(name, "proc") == 0)
         ADD(command, "--proc", path.text);
     else if (!folders_rule_for(&command->plan, path.text))
-        ADD(command, strcmp(name, "sys") == 0 ? "--ro-bind" : "--bind-try", path.text, path.text);
+        ADD(command, is_writable ? "--bind-try" : "--ro-bind-try", path.text, path.text);
 }
 
 static void add_devices(struct command *command)

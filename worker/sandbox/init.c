@@ -35,6 +35,8 @@ _Noreturn void init_run(void)
     char sign;
 
     closefrom(STDERR_FILENO);
+    /* A job under the same account must not reach the program's file through /proc/1/exe. */
+    prctl(PR_SET_DUMPABLE, 0);
     prctl(PR_SET_NAME, SANDBOX_PROGRAM);
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);

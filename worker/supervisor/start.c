@@ -233,9 +233,14 @@ static bool open_replica(struct task *task, struct error *error)
 {
     struct path program;
 
-    return program_find(task->argv[0], &program, error) &&
-           ((task->replica_fd = open(program.text, O_PATH | O_CLOEXEC)) >= 0 ||
-            FAIL(error, "cannot open %s: %s", program.text, strerror(errno)));
+    if (!program_find(task->argv[0], &program, error))
+        return false;
+    /* A guest under the worker's own account gets it from the sandbox, where it is read-only. */
+    task->replica_fd = task->sandbox.namespaces.is_rootless
+                           ? task_open(task, program.text, O_PATH | O_CLOEXEC)
+                           : open(program.text, O_PATH | O_CLOEXEC);
+    return task->replica_fd >= 0 ||
+           FAIL(error, "cannot open %s: %s", program.text, strerror(errno));
 }
 
 struct file_opening {
@@ -269,8 +274,7 @@ static enum slot_phase set_up(struct task *task, struct error *error)
         move_to_copy(task);
     /* Programs such as the JVM read their own limits from the cell. */
     umask(S_IWGRP | S_IWOTH);
-    if (!cell_prepare(task->cell, &task->shape, error) || !make_pipes(task, error) ||
-        (task->order.is_replica && !open_replica(task, error)))
+    if (!cell_prepare(task->cell, &task->shape, error) || !make_pipes(task, error))
         return SLOT_NOT_STARTED;
     task->meter = meter_start(task->slot, task->cell);
 
@@ -278,6 +282,8 @@ static enum slot_phase set_up(struct task *task, struct error *error)
 
     if (phase != SLOT_STARTED)
         return phase;
+    if (task->order.is_replica && !open_replica(task, error))
+        return SLOT_NOT_STARTED;
     /* Whatever the mask, the job's own account must be able to read its script and output. */
     umask(task->order.umask & (S_IRWXG | S_IRWXO));
     if (!identity_assume(&task->order, task->groups)) {

@@ -1,0 +1,63 @@
+"""A worker adopts the jobs that the supervisors of release 0.1.0 are running."""
+
+import os
+import subprocess
+
+import pytest
+
+from grid import BUILD, ROOT, is_alive, until
+
+RELEASE = "b9081f1"
+PROGRAMS = ["gpool", "gpool-worker", "gpool-supervisor", "gpool-stager", "gpool-probe"]
+
+
+@pytest.fixture(scope="module")
+def released(needs_all):
+    """Builds that release's worker from the history, and keeps it for the next run."""
+    source = ROOT / "build" / f"release-{RELEASE}"
+    if not all((source / "build" / program).exists() for program in PROGRAMS):
+        archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True)
+        if archive.returncode:
+            pytest.skip(f"needs commit {RELEASE}, which this checkout's history lacks")
+        source.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["tar", "-x"], input=archive.stdout, cwd=source, check=True)
+        if not (source / "build/build.ninja").exists():
+            subprocess.run(["meson", "setup", "build", "--buildtype=plain", "-Dwerror=false",
+                            "-Dtests=false"], cwd=source, check=True)
+        subprocess.run(["ninja", "-C", "build", *PROGRAMS], cwd=source, check=True)
+    return source / "build"
+
+
+def test_the_jobs_of_old_supervisors_are_renewed_signalled_stopped_and_settled(grid, released):
+    me = grid.start_broker("heartbeat = 1s\nrequeue_after = 4s")
+    grid.programs, me.program = released, released / "gpool"
+    worker = grid.add_worker("gpu1", "--cpus", 8)
+    script = f"trap 'echo warned' USR1; {grid.gated[2]}; exit 3"
+    ended, stopped, signalled, leased = jobs = [
+        me.submit(*options, "--", "sh", "-c", script) for options in ([], [], [], ["--requeue"])]
+    pids = {job: grid.pid_of(job) for job in jobs}
+    supervisors = {job: grid.supervisor_of(pid) for job, pid in pids.items()}
+    assert {os.readlink(f"/proc/{pid}/exe") for pid in supervisors.values()} == {
+        str((released / "gpool-supervisor").resolve())}
+
+    worker.stop()
+    grid.finish(ended)
+    until(lambda: not is_alive(supervisors[ended]), "a job to end while there is no worker")
+    worker.command[0], me.program = BUILD / "gpool-worker", BUILD / "gpool"
+    worker.start()
+    assert me.ended(ended)["exit_code"] == 3
+
+    me.slurm("scancel", "--full", "--signal=USR1", signalled)
+    until(lambda: "warned" in me.run("logs", signalled).stdout, "the signal")
+    assert me.run("shell", signalled, "--", "printenv", "GPOOL_JOB_ID").stdout == f"{signalled}\n"
+    me.run("cancel", stopped)
+    assert me.ended(stopped)["state"] == "CANCELLED" and not is_alive(pids[stopped])
+
+    # This job outlasts the lease, and goes to a new supervisor although old ones have come free.
+    assert me.run("run", "--", "sh", "-c", "sleep 5; readlink /proc/$PPID/exe").stdout == \
+        f"{BUILD / 'gpool-supervisor'}\n"
+    assert is_alive(pids[leased])
+    grid.finish(signalled, leased)
+    assert [(shown["exit_code"], shown["attempts"]) for shown in map(me.ended, (signalled, leased))
+            ] == [(3, 1)] * 2
+    until(lambda: not any(map(is_alive, supervisors.values())), "the old supervisors to end")
