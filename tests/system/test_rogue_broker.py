@@ -189,7 +189,7 @@ class TestShells:
         self.middle.send(self.owner, answer=answer)
         self.shell.stdin.write("echo once >> typed\n")
         self.shell.stdin.flush()
-        frames = [self.middle.expect(BULK, self.owner)[1] for _ in ("open", "line")]
+        frames = [self.middle.expect(BULK, self.owner)[1] for _ in ("errors", "open", "line")]
         assert not any(b"echo" in frame for frame in frames)
         for frame in frames:
             self.middle.send(self.porter, frame)
@@ -198,7 +198,7 @@ class TestShells:
 
     @pytest.mark.parametrize("how", ["repeats", "alters", "invents"])
     def test_it_cannot_type_into_one(self, how):
-        _, (_, line) = self.open_honestly()
+        _, (*_, line) = self.open_honestly()
         if how == "alters":
             self.shell.stdin.write("echo mild >> typed\n")
             self.shell.stdin.flush()
