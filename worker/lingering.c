@@ -8,7 +8,7 @@
 
 void lingering_request(const struct cgroups *cgroups)
 {
-    char *argv[] = {"/bin/loginctl", "--no-ask-password", "enable-linger", NULL};
+    char *argv[] = {"/usr/bin/env", "loginctl", "--no-ask-password", "enable-linger", NULL};
     struct error error;
 
     if (geteuid() == 0 || cgroups->scope_fd < 0 ||

@@ -93,6 +93,7 @@ def test_a_guest_ends_and_hears_signals_as_any_job_does(grid, ann):
     assert ann.ended(ann.submit("--", "sh", "-c", "exit 137"))["reason"] == "exit code 137"
     assert "signal 11" in ann.ended(ann.submit("--", "sh", "-c", "kill -SEGV $$"))["reason"]
     assert "command not found" in ann.ended(ann.submit("--", "absent-program"))["reason"]
+    assert shell(ann, "wc -l", stdin="a\nb\n") == "2\n"
     assert shell(ann, "(sleep 0.1; echo straggler) & echo first") == "first\nstraggler\n"
 
     job = ann.sbatch("trap 'echo warned' USR1; trap 'squeue -h -o %i; exit' TERM; echo ready\n"
@@ -209,5 +210,8 @@ def test_a_guest_has_its_own_gpus_and_its_memory_limit(grid):
     shell(ann, "head -c 100M /dev/zero > /tmp/on-disk; sync /tmp/on-disk", "--mem", "64M")
     shown = ann.ended(ann.submit("--mem", "64M", "--", PYTHON, "-c", "b'x' * (200 << 20)"))
     assert shown["state"] == "OUT_OF_MEMORY"
+    # Not even its sandbox fits in so little.
+    shown = ann.ended(ann.submit("--mem", "1M", "--", PYTHON, "-c", "pass"))
+    assert shown["state"] == "OUT_OF_MEMORY" and me.node("gpu1")["state"] == "up"
     assert shell(ann, "grep -E 'CapEff|NoNewPrivs' /proc/self/status | cut -f2").split() == [
         "0" * 16, "1"]

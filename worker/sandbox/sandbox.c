@@ -15,14 +15,17 @@ enum {
     PATIENCE_MS = 60000
 };
 
-static struct sandbox_reply ask(int fd, const struct sandbox_order *order)
+/* If the program is killed, its socket stays open in the init process. So this watches both. */
+static struct sandbox_reply ask(int fd, pid_t pid, const struct sandbox_order *order)
 {
+    struct pollfd items[] = {{fd, POLLIN}, {(int)syscall(SYS_pidfd_open, pid, 0), POLLIN}};
     struct sandbox_reply reply;
 
     if (!passing_send(fd, order, sizeof(*order), -1) ||
-        poll(&(struct pollfd){fd, POLLIN}, 1, PATIENCE_MS) != 1 ||
-        recv(fd, &reply, sizeof(reply), 0) != sizeof(reply))
-        return (struct sandbox_reply){.error = {SANDBOX_PROGRAM " ended or hung without a reply"}};
+        poll(items, ARRAY_LEN(items), PATIENCE_MS) <= 0 ||
+        recv(fd, &reply, sizeof(reply), MSG_DONTWAIT) != sizeof(reply))
+        reply = (struct sandbox_reply){.error = {SANDBOX_PROGRAM " ended or hung without a reply"}};
+    close_once(&items[1].fd);
     return reply;
 }
 
@@ -45,7 +48,7 @@ enum sandbox_verdict sandbox_open(struct sandbox *sandbox, const struct sandbox_
 
     close(ends[1]);
     if (pid > 0 && cell_add(cell, pid, &reply.error))
-        reply = ask(ends[0], order);
+        reply = ask(ends[0], pid, order);
     if (reply.verdict == SANDBOX_READY && !namespaces_open(&sandbox->namespaces, reply.init)) {
         reply.verdict = SANDBOX_FAILED;
         error_set(&reply.error, "cannot open its namespaces: %s", strerror(errno));

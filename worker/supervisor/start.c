@@ -16,6 +16,7 @@
 #include "worker/supervisor/identity.h"
 #include "worker/supervisor/inheritance.h"
 #include "worker/supervisor/ipc.h"
+#include "worker/supervisor/limits.h"
 #include "worker/supervisor/script.h"
 #include "worker/supervisor/task.h"
 
@@ -316,7 +317,8 @@ bool task_start(struct task *task)
 
     close_once(&task->replica_fd);
 
-    if (phase != SLOT_STARTED)
+    /* A sandbox counts against the job's memory, and too little of that is no fault of the node. */
+    if (phase != SLOT_STARTED && !limits_check_memory(task))
         task_conclude(task, phase, "%s", error.text);
     return phase == SLOT_STARTED;
 }
