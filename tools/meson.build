@@ -40,6 +40,7 @@ console_sources = files(
 subdir('web')
 
 doctor_sources = files(
+  'client/system_tools.c',
   'daemons/up_settings.c', 'doctor/disk.c', 'doctor/findings.c', 'doctor/folders.c',
   'doctor/grid.c', 'doctor/keys.c', 'doctor/main.c', 'doctor/node.c', 'doctor/sandbox.c')
 

@@ -1,4 +1,5 @@
-cell_lib = static_library('cell', 'cell/cell.c', 'cell/device_filter.c', 'cell/hierarchy.c',
+cell_lib = static_library('cell', 'cell/cell.c', 'cell/device_filter.c', 'cell/gauges.c',
+  'cell/hierarchy.c',
   'sandbox/namespaces.c', 'sandbox/sandbox.c', dependencies: base)
 cell = declare_dependency(link_with: cell_lib, dependencies: base)
 

@@ -69,7 +69,7 @@ def apart(grid):
 
 
 @pytest.fixture
-def lab(grid):
+def lab(grid, needs_sandbox):
     """The operator of a second site, b, which trusts the first and has the grid's only node."""
     grid.start_broker("heartbeat = 1s")
     operator = grid.add_site("b", "bea")
@@ -83,6 +83,13 @@ def lab(grid):
 def any_site(grid, lab):
     """Lets the jobs of the first operator, and of users who join later, run at any site."""
     grid.env["GPOOL_SITE"] = grid.operator.env["GPOOL_SITE"] = "any"
+
+
+@pytest.fixture(scope="session")
+def needs_sandbox():
+    trial = "bwrap --unshare-pid --unshare-net --ro-bind / / --proc /proc true"
+    if subprocess.getstatusoutput(trial)[0]:
+        pytest.skip("needs bubblewrap, and the right to make namespaces with it")
 
 
 @pytest.fixture

@@ -1,22 +1,10 @@
 /* Whether a worker could run guests here. It makes the same trial as the worker does. */
 #include <errno.h>
-#include <ftw.h>
 #include <string.h>
 
+#include "tools/client/system_tools.h"
 #include "tools/doctor/doctor.h"
 #include "worker/sandbox/sandbox.h"
-
-enum {
-    MOST_OPEN_FOLDERS = 8
-};
-
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
-{
-    (void)info;
-    (void)kind;
-    (void)place;
-    return remove(path);
-}
 
 static struct error try_sandbox(void)
 {
@@ -32,7 +20,7 @@ static struct error try_sandbox(void)
 
     if (fd >= 0)
         fault = sandbox_trial_finish(fd);
-    nftw(scratch, remove_entry, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    folder_remove(scratch);
     return fault;
 }
 

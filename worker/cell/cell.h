@@ -67,6 +67,8 @@ struct cell {
 };
 
 const char *cell_folder(const struct cell *cell, int kind);
+/* Whether that folder is in a hierarchy of the old kind, cgroup v1. */
+bool cell_is_old(const struct cell *cell, int kind);
 bool cell_prepare(struct cell *cell, const struct cell_shape *shape, struct error *error);
 /* Moves the calling process in. Makes only system calls. */
 bool cell_enter(const struct cell *cell);
