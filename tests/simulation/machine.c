@@ -43,21 +43,20 @@ static int64_t own_end_us(const struct cell_process *process)
     return process->started_us + process->frozen_us + MIN(process->task->run_us, limit_us);
 }
 
-/* A job that has no lease, and has not been told to stop, waits: unstarted or frozen. */
-static bool waits_for_lease(const struct machine *machine, const struct cell_process *process)
+static bool stays_frozen(const struct machine *machine, const struct cell_process *process)
 {
-    return !process->kills_at_lease_end && process->slot.claim.stop_phase == SLOT_EMPTY &&
+    return process->slot.claim.stop_phase == SLOT_EMPTY &&
            world.now_us >= freeze_us(machine, process);
 }
 
 static int64_t process_next_us(const struct machine *machine, const struct cell_process *process)
 {
     if (process->supervised && !process->started_us)
-        return waits_for_lease(machine, process) ? NEVER_US : process->starts_us;
+        return process->starts_us;
     if (!process->live)
         return NEVER_US;
     if (process->frozen_since_us)
-        return process->supervised && !waits_for_lease(machine, process) ? world.now_us : NEVER_US;
+        return process->supervised && !stays_frozen(machine, process) ? world.now_us : NEVER_US;
     /* Nothing can hold a lease for a job whose supervisor and worker are both gone, so that is left
      * out. */
     if (!process->supervised)
@@ -120,7 +119,7 @@ static void start(struct machine *machine, struct cell_process *process)
     process->started_us = world.now_us;
     if (world.now_us >= freeze_us(machine, process)) {
         report_end(machine, process,
-                   process->kills_at_lease_end ? SLOT_INTERRUPTED : claim->stop_phase);
+                   process->kills_at_lease_end ? SLOT_INTERRUPTED : SLOT_NOT_STARTED);
     } else if (world.now_us < machine->launches_fail_until_us) {
         report_end(machine, process, SLOT_NOT_STARTED);
     } else {

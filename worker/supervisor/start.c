@@ -303,7 +303,10 @@ static enum slot_phase set_up(struct task *task, struct error *error)
     if (!door_make_streams(task, error))
         return SLOT_LAUNCH_FAILED;
     /* Last, since a filesystem can have held it up for any length of time. */
-    return task_await_lease(task) ? spawn(task, error) : SLOT_INTERRUPTED;
+    if (!task_has_lease(task, error))
+        return SLOT_NOT_STARTED;
+    task->began_us = clock_steady_us();
+    return spawn(task, error);
 }
 
 bool task_start(struct task *task)

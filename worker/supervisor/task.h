@@ -41,8 +41,8 @@ pid_t task_spawn_shell(struct task *task, char **argv, char **environment, const
                        struct error *error);
 /* Copies output, enforces the time limit and obeys a stop, until no process of the job is left. */
 void task_watch(struct task *task, int signals_fd);
-/* The last step before its process starts. Returns false if the job is stopped while it waits. */
-bool task_await_lease(struct task *task);
+/* Whether the job may start now. One that may not goes back to the queue. */
+bool task_has_lease(const struct task *task, struct error *error);
 void task_save_report(const struct task *task, bool all_is_over);
 /* Undoes task_start, however far that got. */
 void task_clean_up(struct task *task);

@@ -152,14 +152,6 @@ static void pass_on_notice(struct task *task, struct watch *watch)
                 task->order.id.job_id, (int)sizeof(claim->notice), claim->notice);
 }
 
-static void note_stop(struct task *task)
-{
-    const struct slot_claim *claim = &task->slot->claim;
-
-    task_conclude(task, claim->stop_phase, "%.*s", (int)sizeof(claim->stop_reason),
-                  claim->stop_reason);
-}
-
 static void obey_stop(struct task *task, struct watch *watch)
 {
     const struct slot_claim *claim = &task->slot->claim;
@@ -172,7 +164,8 @@ static void obey_stop(struct task *task, struct watch *watch)
     if (claim->stop_phase == SLOT_EMPTY || watch->obeyed)
         return;
     watch->obeyed = true;
-    note_stop(task);
+    task_conclude(task, claim->stop_phase, "%.*s", (int)sizeof(claim->stop_reason),
+                  claim->stop_reason);
     watch->in_grace = claim->stop_grace_s && !watch->terminating && !stopwatch_read().is_paused;
     if (watch->in_grace)
         preempt(task, watch, claim->stop_grace_s);
@@ -196,20 +189,10 @@ static bool receives_sigterm(void)
     return sigtimedwait(&term, NULL, &(struct timespec){0, SHUTDOWN_PATIENCE_NS}) == SIGTERM;
 }
 
-bool task_await_lease(struct task *task)
+bool task_has_lease(const struct task *task, struct error *error)
 {
-    const struct slot_claim *claim = &task->slot->claim;
-
-    while (clock_steady_us() >= lease_freeze_us(claim->contact_us, task->order.lease_s)) {
-        if (claim->stop_phase != SLOT_EMPTY)
-            note_stop(task);
-        else if (receives_sigterm())
-            note_shutdown(task);
-        if (task->report.phase != SLOT_STARTED)
-            return false;
-    }
-    task->began_us = clock_steady_us();
-    return true;
+    return clock_steady_us() < lease_freeze_us(task->slot->claim.contact_us, task->order.lease_s) ||
+           FAIL(error, "its lease ran out before it started, since the broker was out of reach");
 }
 
 static bool check_input(struct task *task)
