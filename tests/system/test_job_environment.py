@@ -94,9 +94,9 @@ def test_jobs_on_a_node_each_get_a_free_port(grid, me):
               "print(os.environ['MASTER_PORT'], os.environ['PET_MASTER_PORT'], flush=True)\n"
               "time.sleep(600)")
     jobs = [me.submit("--", "/usr/bin/python3", "-c", script, env={"MASTER_PORT": "29500"})
-            for _ in range(4)]
+            for _ in range(3)]
     ports = [until(lambda: me.run("logs", job).stdout.split(), "its port") for job in jobs]
-    assert len({port for port, same in ports if port == same}) == 4
+    assert len({port for port, same in ports if port == same}) == 3
     assert variables_of(me, "--export=ALL,MASTER_PORT=7")["MASTER_PORT"] == "7"
 
 

@@ -220,7 +220,7 @@ def test_a_log_keeps_its_last_gibibyte(grid, me):
     until(lambda: log.exists() and log.stat().st_size == 1200 * MIB, "the output")
     assert log.stat().st_blocks * 512 < 1160 * MIB
     reader = me.start("logs", job)
-    assert f"{176 * MIB} bytes of the log are skipped" in reader.stderr.readline()
+    assert f"{176 * MIB} bytes of the log are missing" in reader.stderr.readline()
 
 
 def test_a_request_that_comes_with_a_goodbye_is_answered_and_its_connection_forgotten(grid):

@@ -20,8 +20,7 @@ class TestJobs:
     @pytest.fixture(autouse=True)
     def take_over(self, grid, lab):
         self.ann, self.bob = grid.add_user("ann"), grid.add_user("bob", by=lab)
-        self.ran = grid.work / "ran"
-        self.grid, self.serials = grid, itertools.count(1)
+        self.printed, self.serials = b"", itertools.count(1)
         self.first_charter = self.charter_of(lab)
         lab.run("admin", "lend", "home", "--gpus", 1, "--users", "ann")
         lab.run("admin", "revoke", "bob")
@@ -40,8 +39,8 @@ class TestJobs:
         return pb.KeptCharter.FromString((operator.home / "charter").read_bytes()).newest
 
     def job_of(self, keys, **fields):
-        return signed_job(keys, membership(self.ann.home).grid.broker_key, self.grid.work,
-                          "/bin/sh", "-c", "echo mild >> ran", **fields)
+        return signed_job(keys, membership(self.ann.home).grid.broker_key, b"/",
+                          "/bin/echo", "mild", output=b"/dev/null", **fields)
 
     def assign(self, person, job=None, job_id=None, **changes):
         job = job or self.job_of(Keys.load(person.home))
@@ -52,6 +51,7 @@ class TestJobs:
         self.broker.send(assignment=pb.Assignment(id=attempt, cpus=1, mem_mib=256, **fields))
         outcome = self.broker.expect("outcome")
         self.broker.send(acknowledge=pb.Acknowledgement(id=outcome.id))
+        self.printed += b"".join(tail.data for tail in outcome.tails[:1] if outcome.exited)
         return outcome.reason
 
     def test_it_cannot_forge_or_alter_one(self):
@@ -73,13 +73,13 @@ class TestJobs:
             (self.job_of(Keys.load(self.ann.home), sites=["home"]), {}, "did not allow this site"),
         ]:
             assert cause in self.assign(self.ann, assigned, **changes)
-        assert not self.ran.exists()
+        assert not self.printed
 
     def test_it_cannot_repeat_one(self):
         job = self.job_of(Keys.load(self.ann.home))
         assert self.assign(self.ann, job) == ""
         assert "has run there already" in self.assign(self.ann, job)
-        assert self.ran.read_text() == "mild\n"
+        assert self.printed == b"mild\n"
 
     def test_it_cannot_invent_or_repeat_a_requeue(self):
         ann = Keys.load(self.ann.home)
@@ -98,7 +98,7 @@ class TestJobs:
         assert self.assign(self.ann, other, job_id=7) == ""
         assert "has run there already" in self.assign(self.ann, other, job_id=7,
                                                       requeue=requeue(ann, 7))
-        assert self.ran.read_text() == "mild\n" * 3
+        assert self.printed == b"mild\n" * 3
 
     def test_it_cannot_widen_a_loan_or_undo_a_revocation(self, grid):
         terms = pb.Charter.FromString(self.first_charter.charter.body)
@@ -118,7 +118,7 @@ class TestJobs:
             grid.worker.stop()
             grid.worker.launch()
             self.broker.welcome_worker()
-        assert not self.ran.exists()
+        assert not self.printed
 
 
 class Middle:

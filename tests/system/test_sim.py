@@ -178,8 +178,9 @@ def test_a_sites_link_counts_and_one_that_does_not_lend_is_not_used(sim):
         return sim.result("trace", f"arrival_s,run_s,estimate_s,send_mib\n0,1000,1000,{send_mib}",
                           cluster=cluster)["mean_completion_s"]
 
+    # At home the files are copied too, at 1 Gbit/s.
     assert [completion_s(100, ""), completion_s(1000, ""), completion_s(0, "lends = no")] == [
-        pytest.approx(400 + 104.85), 1000, 1000]
+        pytest.approx(400 + 104.85), pytest.approx(1000 + 8.38), 1000]
 
 
 def test_a_grids_own_usage_is_replayed(grid, me, sim):
