@@ -12,6 +12,9 @@
 #define JOB_GPUS_VARIABLE "GPOOL_CUDA_DEVICES"
 /* The node's own numbers for those GPUs, in the same order. */
 #define JOB_GPU_NUMBERS_VARIABLE "GPOOL_GPU_NUMBERS"
+/* These lead MPICH and Open MPI to a step's srun; see tools/slurm/mpi_check.h. */
+#define STEP_PMI_VARIABLE "PMI_PORT"
+#define STEP_PMIX_VARIABLE "PMIX_SERVER_URI41"
 /* The name by which a supervisor knows a step's first process. */
 #define STEP_PROGRAM "srun"
 

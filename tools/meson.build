@@ -72,7 +72,7 @@ gpool_sources = files('daemons/up_settings.c',
 
 slurm_sources = files(
   'slurm/columns.c', 'slurm/job_values.c', 'slurm/main.c', 'slurm/names.c', 'slurm/partitions.c',
-  'slurm/ranks.c', 'slurm/rank_input.c',
+  'slurm/mpi_check.c', 'slurm/ranks.c', 'slurm/rank_input.c',
   'slurm/rank_streams.c', 'slurm/sacct.c', 'slurm/sacctmgr.c', 'slurm/sbatch.c', 'slurm/scancel.c',
   'slurm/scontrol.c', 'slurm/scontrol_show.c', 'slurm/selection.c', 'slurm/sinfo.c',
   'slurm/squeue.c', 'slurm/srun.c', 'slurm/step.c', 'slurm/step_share.c')

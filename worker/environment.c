@@ -250,7 +250,9 @@ static void set_batch(const struct occasion *at, struct variables *own)
 static bool is_of_another_job(blob variable)
 {
     return (blob_starts_with(variable, "SLURM_") && !blob_starts_with(variable, "SLURM_CONF=")) ||
-           blob_starts_with(variable, "PET_MASTER_PORT=");
+           blob_starts_with(variable, "PET_MASTER_PORT=") ||
+           blob_starts_with(variable, STEP_PMI_VARIABLE "=") ||
+           blob_starts_with(variable, STEP_PMIX_VARIABLE "=");
 }
 
 uint32_t environment_write(struct buffer *order, const struct occasion *at)

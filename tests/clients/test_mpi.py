@@ -1,4 +1,4 @@
-"""Unmodified MPIs from conda-forge: mpirun in a command and in a script."""
+"""Unmodified MPIs from conda-forge: mpirun starts them, and srun refuses to."""
 
 import subprocess
 
@@ -22,7 +22,7 @@ int main(void)
 
 
 @pytest.mark.parametrize("name", ["mpich", "openmpi4", "openmpi5"])
-def test_mpirun_starts_its_ranks(me, name):
+def test_mpirun_starts_its_ranks_and_srun_starts_no_separate_worlds(me, name):
     prefix, work = BUILD / "mpi" / name, me.grid.work
     subprocess.run(["cc", "-xc", "-", f"-I{prefix}/include", f"-L{prefix}/lib", "-lmpi",
                     f"-Wl,-rpath,{prefix}/lib", "-o", work / "sum"], input=PROGRAM, text=True,
@@ -38,4 +38,8 @@ def test_mpirun_starts_its_ranks(me, name):
         for output in command, script:
             assert sorted(output.splitlines()) == ["rank 0 sum 1", "rank 1 sum 1"], size
     assert me.output_of("mpirun echo rank", "-n", 3, env=env) == "rank\n" * 3
+    output = me.output_of("srun ./sum", "-n", 2, env=env, state="FAILED")
+    # Open MPI 4 refuses by itself.
+    assert "sum 0" not in output and ("PMI" if name == "openmpi4" else "'mpirun -n 2'") in output
+    assert me.output_of("srun mpirun -n 2 ./sum 2> errors", "-n", 2, env=env).count("sum 1") == 4
     assert not (work / "called").exists()

@@ -146,6 +146,18 @@ def test_input_goes_to_all_ranks_or_as_input_says(grid, me):
         """, "-n", 2).splitlines() == ["same", "3000000", "y", "y", "no rank 2", "failed"]
 
 
+def test_ranks_that_ask_for_pmi_are_stopped_and_other_steps_and_jobs_are_not_led_there(grid, me):
+    (grid.work / "init").write_text('exec 3<> /dev/tcp/${PMI_PORT/:/\\/}; read <&3; echo alone')
+    lines = me.output_of("""
+        srun bash init; echo status $?
+        for way in --mpi=none -n1; do srun $way printenv PMI_PORT PMIX_SERVER_URI41; done 2> log
+        srun sh -c 'srun -n 1 printenv PMI_PORT; [ $SLURM_PROCID = 1 ] ||
+            sbatch --wrap "env | grep ^PMI" > /dev/null' 2> log
+        """, "-n", 2).splitlines()
+    assert "'mpirun -n 2'" in lines[0] and lines[1:] == ["status 1"]
+    assert me.ended(2)["exit_code"] == 1
+
+
 def test_mpirun_is_told_to_start_its_ranks_itself_unless_the_user_says_otherwise(me):
     names = "HYDRA_BOOTSTRAP", "OMPI_MCA_rmaps_base_oversubscribe"
     assert me.run("run", "printenv", *names, env={names[1]: "0"}).stdout.split() == ["fork", "0"]

@@ -7,13 +7,10 @@
 #include "base/clock.h"
 #include "base/daemon.h"
 #include "base/log.h"
+#include "base/loopback.h"
 #include "tools/client/knock.h"
 #include "tools/gpool/command.h"
 #include "tools/print/json.h"
-
-enum {
-    MOST_WAITING = 128
-};
 
 struct forwarding {
     struct context *context;
@@ -26,21 +23,11 @@ struct forwarding {
 
 static bool listen_at(struct forwarding *forwarding, uint16_t port)
 {
-    struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
-
-    forwarding->fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    /* Which lets a connection that has just closed not hold the port. */
-    setsockopt(forwarding->fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    if (bind(forwarding->fd, (struct sockaddr *)&address, sizeof(address)) != 0 ||
-        listen(forwarding->fd, MOST_WAITING) != 0 ||
-        getsockname(forwarding->fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) !=
-            0) {
-        error_set(&forwarding->context->error,
-                  "cannot listen on port %u here: %s; give another --local", port, strerror(errno));
-        close_once(&forwarding->fd);
-    }
-    forwarding->local_port = ntohs(address.sin_port);
-    return forwarding->fd >= 0;
+    forwarding->local_port = port;
+    forwarding->fd = loopback_listen(&forwarding->local_port);
+    return forwarding->fd >= 0 ||
+           FAIL(&forwarding->context->error,
+                "cannot listen on port %u here: %s; give another --local", port, strerror(errno));
 }
 
 /* On the job's own node the same port would be taken from the job, and lead back here. */
@@ -53,42 +40,6 @@ static bool listen_here(struct forwarding *forwarding, const struct tunnel *tunn
            listen_at(forwarding, 0);
 }
 
-/* Other accounts of this machine can dial loopback too. The kernel's tables say whose a socket is.
- */
-static bool is_own(const struct sockaddr_in *peer, uint16_t local_port)
-{
-    static const char *const tables[] = {"/proc/net/tcp", "/proc/net/tcp6"};
-    enum {
-        NEAR_FIELD = 1,
-        FAR_FIELD,
-        UID_FIELD = 7,
-        INODE_FIELD = 9
-    };
-    char line[512], near[16], far[16];
-    bool found = false;
-
-    snprintf(near, sizeof(near), "%08X:%04X", peer->sin_addr.s_addr, ntohs(peer->sin_port));
-    snprintf(far, sizeof(far), "%08X:%04X", htonl(INADDR_LOOPBACK), local_port);
-    for (size_t i = 0; i < ARRAY_LEN(tables) && !found; i++) {
-        FILE *table = fopen(tables[i], "re");
-
-        while (table && !found && fgets(line, sizeof(line), table)) {
-            char *fields[INODE_FIELD + 1] = {0}, *rest = NULL;
-
-            for (size_t at = 0; at <= INODE_FIELD; at++)
-                fields[at] = strtok_r(at ? NULL : line, " ", &rest);
-            /* One that its owner has closed has no inode, and shows as root's. */
-            found = fields[INODE_FIELD] && strstr(fields[NEAR_FIELD], near) &&
-                    strstr(fields[FAR_FIELD], far) &&
-                    strtoul(fields[UID_FIELD], NULL, 10) == geteuid() &&
-                    strtoul(fields[INODE_FIELD], NULL, 10);
-        }
-        if (table)
-            fclose(table);
-    }
-    return found;
-}
-
 static void take_connection(struct forwarding *forwarding, struct tunnel *tunnel)
 {
     struct sockaddr_in peer = {0};
@@ -98,7 +49,7 @@ static void take_connection(struct forwarding *forwarding, struct tunnel *tunnel
 
     if (fd < 0)
         return;
-    if (!is_own(&peer, forwarding->local_port)) {
+    if (!loopback_peer_is_own(&peer, forwarding->local_port)) {
         log_line("refused a connection that is not from your account");
         close(fd);
         return;

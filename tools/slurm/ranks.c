@@ -14,6 +14,7 @@
 #include "base/process.h"
 #include "base/program.h"
 #include "proto/job_socket.h"
+#include "tools/slurm/mpi_check.h"
 #include "tools/slurm/rank_streams.h"
 
 #define GRACE_US (10 * SECOND_US)
@@ -28,6 +29,7 @@ struct ranks {
     sigset_t usual_mask;
     int64_t stop_us; /* when the ranks that are left get `stop_signal` */
     int stop_signal;
+    struct mpi_check mpi;
 };
 
 static void show_gpus(const struct step *step, uint32_t rank)
@@ -167,11 +169,11 @@ static void hear_signal(struct ranks *ranks, int signals_fd)
                 note_end(ranks, rank, status);
 }
 
-/* Returns false, with ranks still running, if their input cannot be delivered. */
+/* Returns false, with ranks still running, if they use MPI or their input cannot be delivered. */
 static bool attend(struct ranks *ranks, int signals_fd, struct error *error)
 {
     struct rank_input *input = &ranks->streams.input;
-    size_t count = ranks->streams.labellers.len, total = count + input->feeds.len + 2;
+    size_t count = ranks->streams.labellers.len, total = count + input->feeds.len + 3;
     struct pollfd *items = ARENA_ARRAY(ranks->step->arena, struct pollfd, total);
 
     while (ranks->running) {
@@ -190,9 +192,12 @@ static bool attend(struct ranks *ranks, int signals_fd, struct error *error)
         for (size_t i = 0; i < count; i++)
             items[i] = (struct pollfd){ranks->streams.labellers.items[i].from, POLLIN};
         items[count] = (struct pollfd){signals_fd, POLLIN};
-        rank_input_poll_items(input, items + count + 1, &until_us);
+        items[count + 1] = (struct pollfd){ranks->mpi.fd, POLLIN};
+        rank_input_poll_items(input, items + count + 2, &until_us);
         poll(items, total, clock_timeout_ms(until_us));
-        if (!rank_input_pump(input, items + count + 1, error))
+        if (items[count + 1].revents && !mpi_check_accept(&ranks->mpi, ranks->step, error))
+            return false;
+        if (!rank_input_pump(input, items + count + 2, error))
             return false;
         for (size_t i = 0; i < count; i++)
             if (items[i].revents)
@@ -210,7 +215,8 @@ int ranks_run(const struct step *step)
                           {step},
                           ARENA_ARRAY(step->arena, pid_t, step->ranks),
                           .stop_us = NEVER_US,
-                          .stop_signal = SIGTERM};
+                          .stop_signal = SIGTERM,
+                          .mpi = {-1, -1}};
     struct error error;
     sigset_t heard;
 
@@ -225,7 +231,8 @@ int ranks_run(const struct step *step)
 
     int signals_fd = signalfd(-1, &heard, SFD_CLOEXEC);
     bool has_started =
-        signals_fd >= 0 || FAIL(&error, "cannot wait for signals: %s", strerror(errno));
+        (signals_fd >= 0 || FAIL(&error, "cannot wait for signals: %s", strerror(errno))) &&
+        mpi_check_open(&ranks.mpi, step, &error);
 
     for (uint32_t rank = 0; has_started && rank < step->ranks; rank++)
         has_started = start_rank(&ranks, rank, &error);
@@ -239,6 +246,7 @@ int ranks_run(const struct step *step)
     kill_leftovers(&ranks);
     VEC_FREE(ranks.inherited);
     rank_streams_close(&ranks.streams);
+    mpi_check_close(&ranks.mpi);
     close_once(&signals_fd);
     return has_run ? MAX(ranks.highest_code, ranks.streams.has_lost_output) : EXIT_FAILURE;
 }

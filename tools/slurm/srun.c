@@ -12,7 +12,7 @@ static struct flag flags[SRUN_OPTION_COUNT] = {
     [SRUN_EXACT] = {"exact", 0, NULL, "in a job: wait for cores that no other such step has"},
     [SRUN_OVERLAP] = {"overlap", 0, NULL, "in a job: share cores and GPUs with other steps"},
     [SRUN_OVERCOMMIT] = {"overcommit", 'O', NULL, "in a job: allow more ranks than it has cores"},
-    [SRUN_MPI] = {"mpi", 0, "TYPE"},
+    [SRUN_MPI] = {"mpi", 0, "none", "let each rank of an MPI program be a world of its own"},
     [SRUN_JOB_ID] = {"jobid", 0, "ID"},
     [SRUN_UNBUFFERED] = {"unbuffered", 'u'},
     [SRUN_CPU_BIND] = {"cpu-bind", 0, "HOW", .alias = "cpu_bind"},
