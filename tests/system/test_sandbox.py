@@ -1,6 +1,7 @@
 """What a guest sees of a node, and what still works for it there."""
 
 import os
+import pwd
 import signal
 import socket
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from driver import Driver, cards
-from grid import is_alive, until
+from grid import GUEST, is_alive, until
 from services import Stream, numbers, serve
 from terminal import Terminal
 
@@ -92,7 +93,7 @@ def test_a_guest_cannot_name_its_way_into_a_hidden_folder(grid, ann):
 def test_a_guest_ends_and_hears_signals_as_any_job_does(grid, ann):
     assert ann.ended(ann.submit("--", "sh", "-c", "exit 137"))["reason"] == "exit code 137"
     assert "signal 11" in ann.ended(ann.submit("--", "sh", "-c", "kill -SEGV $$"))["reason"]
-    assert "command not found" in ann.ended(ann.submit("--", "absent-program"))["reason"]
+    assert "not found; a guest sees" in ann.ended(ann.submit("--", "absent-program"))["reason"]
     assert shell(ann, "wc -l", stdin="a\nb\n") == "2\n"
     assert shell(ann, "(sleep 0.1; echo straggler) & echo first") == "first\nstraggler\n"
 
@@ -170,18 +171,22 @@ def test_a_job_at_home_runs_in_no_sandbox(grid, lab):
 @pytest.mark.usefixtures("needs_namespaces")
 def test_homes_are_hidden_wherever_they_are_mounted(grid, lab, ann):
     passwd = grid.folder / "passwd"
-    passwd.write_text(Path("/etc/passwd").read_text() + "".join(
+    shared = pwd.getpwnam(GUEST)
+    first = f"{GUEST}:x:{shared.pw_uid}:{shared.pw_gid}::/mnt/shared:/bin/false\n"
+    passwd.write_text(first + Path("/etc/passwd").read_text() + "".join(
         f"{name}:x:{uid}:{uid}::{home}:/bin/sh\n" for name, uid, home in [
             ("kim", 3001, "/mnt/disk one/kim"), ("lee", 3002, "/mnt/link"), ("odd", 3003, "/usr"),
-            ("smith", 3004, "/mnt/site/home/smith")]))
+            ("smith", 3004, "/mnt/site/home/smith"), ("old", 501, "/mnt/old")]))
     (grid.folder / "map").write_text("bob@home = smith\n")
-    restart(grid.worker, "--map", grid.folder / "map", place=[
+    restart(grid.worker, "--map", grid.folder / "map", "--state", "/mnt/up/worker", place=[
         "unshare", "--mount", "sh", "-ec", f"""
         mount --bind {passwd} /etc/passwd; mount -t tmpfs none /mnt; cd /mnt
-        for home in "disk one/kim" far/lee site/home/unlisted site/home/smith; do
+        for home in "disk one/kim" far/lee site/home/unlisted site/home/smith old shared up/broker
+        do
             mkdir -p "$home"; echo private > "$home/file"
         done
         chown 3004 site/home/smith; ln -s far/lee link; mkdir again data; echo open > data/file
+        mkdir up/worker; mount --bind {grid.worker.state} up/worker
         mount --bind "disk one" again; cd /; exec "$@"
         """, "sh"])
     assert shell(ann, "find /mnt -type f") == "/mnt/data/file\n"

@@ -59,9 +59,12 @@ static void hide(struct folder_plan *plan, const mount_table *mounts, const char
 
 static void hide_all(struct folder_plan *plan, const struct sandbox_order *order)
 {
-    const char *const closed[] = {"/run", "/var/run", order->state.text, order->keys.text};
+    /* `gpool up` keeps the broker's state there, under the same account as the worker's. */
+    const char *broker_state = arena_printf(&plan->arena, "%s/../broker/.", order->state.text);
+    const char *const closed[] = {"/run", "/var/run", order->state.text, order->keys.text,
+                                  broker_state};
     mount_table mounts = mount_table_read(&plan->arena);
-    path_list homes = homes_find(&plan->arena, &mounts);
+    path_list homes = homes_find(&plan->arena, &mounts, order->uid);
 
     hide(plan, &mounts, resolve(plan, "/tmp"), FOLDER_TEMPORARY,
          arena_printf(&plan->arena, "%s/tmp", order->temporary.text));

@@ -199,20 +199,33 @@ static void add_parents(struct search *search)
     }
 }
 
-path_list homes_find(struct arena *arena, const mount_table *mounts)
+/* Older sites number their people from 500, or from less. */
+static bool is_personal(const struct passwd *entry)
+{
+    return entry->pw_uid >= LOWEST_PERSONAL_UID ||
+           fnmatch("*/@(nologin|false)", entry->pw_shell, FNM_EXTMATCH) != 0;
+}
+
+static void add_home_of(struct search *search, uid_t uid)
+{
+    const struct passwd *entry = getpwuid(uid);
+
+    if (entry)
+        add_home(search, entry->pw_dir);
+}
+
+path_list homes_find(struct arena *arena, const mount_table *mounts, uid_t job_uid)
 {
     struct search search = {arena, mounts};
 
     add_usual_places(&search);
     for (const struct passwd *entry; (entry = getpwent());)
-        if (entry->pw_uid >= LOWEST_PERSONAL_UID || entry->pw_uid == 0)
+        if (is_personal(entry))
             add_home(&search, entry->pw_dir);
     endpwent();
-
-    const struct passwd *own = getpwuid(getuid());
-
-    if (own)
-        add_home(&search, own->pw_dir);
+    add_home_of(&search, getuid());
+    /* Other jobs may run under this account, and no permission would keep the guest out. */
+    add_home_of(&search, job_uid);
     add_parents(&search);
     return search.homes;
 }

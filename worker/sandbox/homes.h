@@ -1,6 +1,8 @@
 /* Finding the site's homes, and the other places at which a folder is mounted. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/arena.h"
 
 typedef VEC(const char *) path_list;
@@ -16,5 +18,8 @@ mount_table mount_table_read(struct arena *arena);
 /* Adds the other paths that lead to this one's folder, through bind mounts and the like. */
 void mount_table_aliases(const mount_table *mounts, struct arena *arena, const char *path,
                          path_list *aliases);
-/* Each person's home, and each folder that exists to hold homes. The paths have no links. */
-path_list homes_find(struct arena *arena, const mount_table *mounts);
+/*
+ * Each person's home, those of the worker's and the job's accounts, and each folder that exists to
+ * hold homes. The paths have no links.
+ */
+path_list homes_find(struct arena *arena, const mount_table *mounts, uid_t job_uid);

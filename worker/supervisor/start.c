@@ -225,7 +225,10 @@ static enum slot_phase spawn(struct task *task, struct error *error)
     }
     task->report.exit_code = birth.failed_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     error_set(error, "cannot run '%s' on node %s: %s", task->argv[0], task->texts[ORDER_NODE],
-              birth.failed_errno == ENOENT ? "command not found" : strerror(birth.failed_errno));
+              birth.failed_errno != ENOENT ? strerror(birth.failed_errno)
+              : task->sandbox.init
+                  ? "command not found; a guest sees nothing in the node's homes or /tmp"
+                  : "command not found");
     return SLOT_LAUNCH_FAILED;
 }
 
