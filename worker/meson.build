@@ -18,7 +18,7 @@ supervisor_sources = files(
   'supervisor/freezer.c', 'supervisor/stopwatch.c', 'supervisor/main.c', 'supervisor/meter.c',
   'supervisor/ipc.c', 'supervisor/limits.c',
   'supervisor/guest.c', 'supervisor/inheritance.c', 'supervisor/script.c',
-  'supervisor/input.c', 'replica/waits.c',
+  'supervisor/input.c',
   'supervisor/output.c', 'supervisor/start.c', 'supervisor/watch.c', 'supervisor/watchdog.c')
 stager_sources = files(
   'stager/in.c', 'stager/kept.c', 'stager/main.c', 'stager/out.c', 'stager/outputs.c',
@@ -30,7 +30,7 @@ sandbox_sources = files(
 porter_sources = files('porter/main.c', 'porter/passage.c')
 replica_sources = files(
   'replica/child.c', 'replica/coprocess.c', 'replica/ids.c', 'replica/lines.c', 'replica/main.c',
-  'replica/pairing.c', 'replica/threads.c', 'replica/waits.c')
+  'replica/pairing.c', 'replica/threads.c')
 replica_sources += custom_target('replica-preload',
   input: shared_module('preload', 'replica/preload.c', override_options: 'b_sanitize=none'),
   output: 'embedded.h', capture: true, command: [find_program('../tools/web/embed'), '@INPUT@'])

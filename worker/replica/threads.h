@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "worker/replica/waits.h"
+#include "base/waits.h"
 
 struct threads {
     ino_t input; /* The inode of the program's input. Its user sets this. */

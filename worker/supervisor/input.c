@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/proc.h"
-#include "worker/replica/waits.h"
+#include "base/waits.h"
 #include "worker/supervisor/identity.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "worker/replica/waits.h"
+#include "base/waits.h"
 
 #include <fcntl.h>
 #include <linux/futex.h>
