@@ -9,6 +9,7 @@
 #include "worker/attempt.h"
 #include "worker/health.h"
 #include "worker/launch.h"
+#include "worker/stage_order.h"
 
 static Recollection *recollect(struct arena *arena, const Assignment *assignment,
                                const struct admitted *job, const struct launch *launch)
@@ -134,8 +135,9 @@ static Ending prepare(struct worker *worker, struct arena *arena, const Assignme
         return refusal;
 
     /* A guest that sent no files can have outputs only in its submitter's own directory. */
-    const StageOrder *stage =
-        site.sandbox && !job.context->parcel ? NULL : stages_plan(worker, arena, assignment, &job);
+    const StageOrder *stage = site.sandbox && !job.context->parcel
+                                  ? NULL
+                                  : stage_order_make(worker, arena, assignment, &job);
 
     site.copy = stage ? blob_text(arena, stage->copy) : "";
     if (!launch_prepare(&launch, arena, assignment, &job, &site)) {

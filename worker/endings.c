@@ -7,6 +7,7 @@
 #include "proto/bill.h"
 #include "worker/attempt.h"
 #include "worker/health.h"
+#include "worker/stage_order.h"
 
 #define KILL_AGAIN_US (100 * MILLISECOND_US)
 
@@ -88,7 +89,7 @@ void attempt_end(struct worker *worker, struct attempt *attempt)
         stages_call_off(worker, &attempt->id);
     if (attempt->record && attempt->supervisor && !ending_hands_back(attempt->ending)) {
         attempt->has_outputs =
-            attempt->record->names_outputs && stages_has_order(worker, &attempt->id);
+            attempt->record->names_outputs && stage_order_exists(worker, &attempt->id);
         attempt->receipt = *attempt->record->borrower ? sign_receipt(worker, attempt) : NULL;
     }
     if (attempt->ending == ENDING__ENDING_LOST && !attempt->reason_logged)

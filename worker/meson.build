@@ -9,7 +9,7 @@ worker_lib = static_library('worker',
   'gpu_choice.c', 'gpus.c', 'guests.c', 'health.c', 'knocks.c',
   'launch.c', 'ledger.c', 'leftovers.c', 'lingering.c', 'logs.c', 'loop.c', 'machine.c',
   'prober.c', 'registration.c', 'reports.c', 'sandboxes.c', 'stager/scratch.c', 'stages.c', 'supervisors.c',
-  'stage_room.c', 'stager/room.c',
+  'stage_order.c', 'stage_room.c', 'stager/room.c',
   dependencies: [cell, parcels, store, tasks])
 worker = declare_dependency(link_with: worker_lib, dependencies: [cell, parcels, store, tasks])
 

@@ -12,11 +12,10 @@
 #include "base/program.h"
 #include "base/units.h"
 #include "proto/files/paths_request.h"
-#include "proto/job_request.h"
 #include "worker/attempt.h"
-#include "worker/environment.h"
 #include "worker/health.h"
 #include "worker/launch.h"
+#include "worker/stage_order.h"
 #include "worker/stager/order.h"
 
 #define CHORES_AGAIN_US (30 * SECOND_US)
@@ -42,19 +41,6 @@ struct stager {
     struct stage_report report; /* the last */
     struct stager *prev, *next;
 };
-
-struct stage_name {
-    char text[64];
-};
-
-static struct stage_name name_of(const AttemptId *id)
-{
-    struct stage_name name;
-
-    snprintf(name.text, sizeof(name.text), "%" PRIu64 "-%" PRIu64 "-%u", id->job_id, id->epoch,
-             id->serial);
-    return name;
-}
 
 static struct path below_state(const struct worker *worker, const char *folder)
 {
@@ -134,7 +120,7 @@ static bool start(struct worker *worker, enum verb verb, const AttemptId *id, in
 {
     static char *const verbs[] = {"in", "out", "paths", "tidy", "retry", "evict"};
     struct stages *stages = &worker->stages;
-    struct stage_name argument = name_of(id);
+    struct stage_name argument = stage_name_of(id);
     int ends[2];
 
     if (verb == VERB_TIDY)
@@ -163,52 +149,6 @@ static bool start(struct worker *worker, enum verb verb, const AttemptId *id, in
               &(struct epoll_event){EPOLLIN, {stager}});
     DL_APPEND(stages->all, stager);
     return true;
-}
-
-const StageOrder *stages_plan(const struct worker *worker, struct arena *arena,
-                              const Assignment *assignment, const struct admitted *job)
-{
-    const JobContext *context = job->context;
-
-    if (!context->parcel && !job->spec->n_fetch)
-        return NULL;
-
-    ARENA_NEW(arena, StageOrder, order, STAGE_ORDER__INIT);
-
-    order->id = assignment->id;
-    order->uid = job->account->uid;
-    order->gid = job->account->gid;
-    order->groups = job->account->groups;
-    order->n_groups = (size_t)job->account->group_count;
-    order->umask = environment_umask(job);
-    order->user_key = job->user->key;
-    order->parcel = context->parcel;
-    order->directory = job->spec->directory.len ? job->spec->directory : context->directory;
-    /* Under a stranger's account, even a directory that is shared would be of little use. */
-    if (!job->loan && !job->account->is_guest && !job->spec->directory.len &&
-        !worker->inventory.no_shared_files)
-        order->whereabouts = context->whereabouts;
-    order->attempt = assignment->attempts;
-    order->request_id =
-        blob_copy(arena, blob_of(request_id(assignment->request).bytes, HASH_BYTES));
-    order->position = assignment->position;
-    /* Before anything that the job writes. */
-    order->stamp_s = context->parcel ? clock_wall_us() / SECOND_US - 2 : 0;
-    if (context->parcel)
-        order->copy = blob_of_text(
-            arena_printf(arena, "%s/job-%s", worker->stages.scratch, name_of(order->id).text));
-    order->fetch = job->spec->fetch;
-    order->n_fetch = job->spec->n_fetch;
-    order->logs = ARENA_ARRAY(arena, blob, STREAM_COUNT);
-    for (int stream = 0; stream < STREAM_COUNT; stream++) {
-        const char *path =
-            path_of_output(arena, launch_output_path(arena, assignment, job,
-                                                     worker->member.identity.holder->name, stream));
-
-        if (path)
-            order->logs[order->n_logs++] = blob_of_text(path);
-    }
-    return order;
 }
 
 static bool start_with_order(struct worker *worker, enum verb verb, const AttemptId *id,
@@ -285,12 +225,6 @@ void stages_call_off(struct worker *worker, const AttemptId *id)
         stager_kill(stager);
 }
 
-bool stages_has_order(const struct worker *worker, const AttemptId *id)
-{
-    return path_exists(
-        path_format("%s/" STAGES_FOLDER "/%s", worker->state.text, name_of(id).text).text);
-}
-
 static void conclude_staging(struct worker *worker, struct attempt *attempt,
                              struct stage_report *report)
 {
@@ -340,7 +274,7 @@ static void hear(struct worker *worker, struct stager *stager)
     /* It may have delivered copies, which the next eviction then counts. */
     if (stager->verb == VERB_RETRY)
         stages->room.keep_until_us = 0;
-    if (stager->verb == VERB_OUT && stages_has_order(worker, &stager->id))
+    if (stager->verb == VERB_OUT && stage_order_exists(worker, &stager->id))
         stages->chores_us = clock_steady_us() + CHORES_AGAIN_US;
     if (stager->verb == VERB_IN || stager->verb == VERB_TIDY)
         read_samples(worker);
@@ -355,12 +289,8 @@ static void start_chore(void *context, const char *name)
     struct worker *worker = context;
     AttemptId id = ATTEMPT_ID__INIT;
     struct error error;
-    char *at;
 
-    id.job_id = strtoull(name, &at, 10);
-    id.epoch = strtoull(at + (*at != '\0'), &at, 10);
-    id.serial = (uint32_t)strtoul(at + (*at != '\0'), &at, 10);
-    if (*at || attempt_find(worker, &id))
+    if (!stage_name_parse(name, &id) || attempt_find(worker, &id))
         return;
     worker->stages.is_sending = true;
     if (stager_of(&worker->stages, VERB_IN, &id) || stager_of(&worker->stages, VERB_OUT, &id) ||

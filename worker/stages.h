@@ -27,12 +27,8 @@ bool stages_open(struct worker *worker, struct error *error);
 /* The stagers end too, and the next worker goes on from what they left. */
 void stages_close(struct stages *stages);
 
-/* NULL for a job that sends and fetches nothing. */
-const StageOrder *stages_plan(const struct worker *worker, struct arena *arena,
-                              const Assignment *assignment, const struct admitted *job);
 bool stages_bring(struct worker *worker, const StageOrder *order, struct error *error);
 void stages_call_off(struct worker *worker, const AttemptId *id);
-bool stages_has_order(const struct worker *worker, const AttemptId *id);
 /* Has a stager bring the paths that the job's user asks for, if they have signed the request. */
 void stages_send_paths(struct worker *worker, const PathsOrder *order);
 /* Whether a node that is leaving the grid has brought all outputs and removed its copies. */
