@@ -14,7 +14,7 @@ def test_without_fetch_what_a_job_made_or_changed_comes_back_also_in_a_shared_ho
     write(grid.work, {"changed": b"old", "gone/kept": b"sent"})
     submitted = me.run("submit", "--send", ".", "--", "sh", "-c",
                        "printf new | tee changed made; mkdir empty gone/__pycache__")
-    assert "'gpool fetch 1' brings its output file and what it made" in submitted.stderr
+    assert "get its outputs with 'gpool fetch 1'" in submitted.stderr
     me.run("wait", 1)
     assert contents(grid.work) == {"changed": "old", "gone/kept": "sent"}
     shutil.rmtree(grid.work / "gone")
@@ -25,6 +25,23 @@ def test_without_fetch_what_a_job_made_or_changed_comes_back_also_in_a_shared_ho
     until(lambda: not copies(grid), "the copies to go, since they hold nothing more")
     me.run("fetch", 1, "made", "--into", "one")
     assert contents(grid.work / "one") == {"made": "new"}
+
+
+def test_a_python_environment_that_a_job_made_comes_only_by_name(grid, me):
+    write(grid.work, {"in": b"", ".venv/pyvenv.cfg": b"mine"})
+    said = me.run("run", "--send", "in", "--", "sh", "-c",
+                  "mkdir -p .venv/lib envs/a/conda-meta; printf job | "
+                  "tee .venv/pyvenv.cfg .venv/lib/x .venv2 envs/a/y envs/list").stderr
+    assert "3 more files, in folders like" in said
+    before = {"in": "", ".venv/pyvenv.cfg": "mine", ".venv2": "job", "envs/list": "job"}
+    assert contents(grid.work) == before
+    me.run("fetch", 1, "envs/a", ".venv/lib")
+    assert contents(grid.work) == {**before, "envs/a/y": "job", ".venv/lib/x": "job"}
+
+
+def test_only_the_first_tasks_that_have_nothing_to_fetch_are_named(grid, me):
+    said = me.run("fetch", me.submit("--hold", "--array", "1-20", "--", "true"), status=1).stderr
+    assert said.count("has not ended") == 5 and "outputs of 20 jobs are missing" in said
 
 
 def test_a_path_that_matched_nothing_fails_and_the_rest_can_be_fetched_by_name(grid, apart):

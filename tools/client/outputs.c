@@ -285,13 +285,16 @@ static bool holds_paths(struct fetch *fetch, const Parcel *parcel)
     return parcel->index.len && !parcel->is_partial;
 }
 
-/* The broker's parcel serves if it has the paths, unless the node can spare a large download. */
+/*
+ * The node is asked if it has files that the broker lacks, or can spare a large download. When it
+ * is away, the broker's parcel serves for the paths that the job's own outputs cover.
+ */
 static bool take_paths(struct fetch *fetch, const Parcel *parcel)
 {
     bool is_at_broker = holds_paths(fetch, parcel), was_there;
 
     if (parcel->copy_is_kept &&
-        (!is_at_broker || (parcel->bytes > SMALL_OUTPUTS_BYTES &&
+        (!is_at_broker || ((parcel->other_files || parcel->bytes > SMALL_OUTPUTS_BYTES) &&
                            !output_node_is_absent(fetch->all->client, fetch->attempt->node)))) {
         bool taken = take_from_node(fetch, &was_there);
 

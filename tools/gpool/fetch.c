@@ -33,7 +33,8 @@ static void download_all(struct gathering *gathering)
             gathering->job_count++;
             continue;
         }
-        context_fail(context);
+        if (fetch_report_has_room(&gathering->report))
+            context_fail(context);
         gathering->report.failures++;
         VEC_FREE(job->list.entries);
     }

@@ -127,6 +127,11 @@ static void explain_missing(const struct job_outputs *job, const char *pattern)
     }
 }
 
+bool fetch_report_has_room(const struct fetch_report *report)
+{
+    return report->failures < REPORT_MOST_NAMED;
+}
+
 bool fetch_report_matches(struct fetch_report *report, const struct job_outputs *job)
 {
     bool all_match = true;
@@ -140,7 +145,8 @@ bool fetch_report_matches(struct fetch_report *report, const struct job_outputs 
                            : output_list_matches(&job->list, pattern)))
             continue;
         all_match = false;
-        explain_missing(job, blob_text(report->arena, pattern));
+        if (fetch_report_has_room(report))
+            explain_missing(job, blob_text(report->arena, pattern));
         add_item(report->missing, job, blob_text(report->arena, pattern));
     }
     if (all_match && job->other_files && !report->with_others)
@@ -160,10 +166,22 @@ static void mention_files(const struct fetch_report *report)
     buffer_free(&names);
 }
 
+static void mention_other_files(const struct job_outputs *job)
+{
+    if (patterns_spell_out(job->wanted, "."))
+        log_line("job %s wrote %" PRIu64 " more file%s, in folders like .git or a Python "
+                 "environment, which come only by name: 'gpool fetch %s FOLDER'",
+                 job->label, job->other_files, plural(job->other_files), job->label);
+    else
+        log_line("job %s wrote %" PRIu64 " more file%s, which 'gpool fetch %s .' brings",
+                 job->label, job->other_files, plural(job->other_files), job->label);
+}
+
 void fetch_report_finish(struct fetch_report *report, bool mentions_files)
 {
-    const struct job_outputs *job = report->with_others;
-
+    if (report->failures > REPORT_MOST_NAMED)
+        log_line("in all, outputs of %" PRIu64 " jobs are missing; fetch one alone to see why",
+                 report->failures);
     if (report->moves > REPORT_MOST_NAMED)
         log_line("moved %" PRIu64 " more to %s", report->moves - REPORT_MOST_NAMED,
                  report->last_aside);
@@ -180,7 +198,6 @@ void fetch_report_finish(struct fetch_report *report, bool mentions_files)
                  report->own_folders, report->first_own_folder, report->last_own_folder);
     if (mentions_files)
         mention_files(report);
-    if (job)
-        log_line("job %s wrote %" PRIu64 " more file%s, which 'gpool fetch %s .' brings",
-                 job->label, job->other_files, plural(job->other_files), job->label);
+    if (report->with_others)
+        mention_other_files(report->with_others);
 }

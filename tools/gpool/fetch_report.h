@@ -27,6 +27,8 @@ void fetch_report_own_folder(struct fetch_report *report, const struct job_outpu
                              const char *path);
 /* Takes a `struct fetch_report`, as struct merge wants. */
 void fetch_report_move(void *context, const char *path, const char *new_path);
+/* Whether to say what is wrong with one more job. Of a large array only the first few are named. */
+bool fetch_report_has_room(const struct fetch_report *report);
 /* Says which of the job's wanted paths matched nothing, and returns whether all of them matched. */
 bool fetch_report_matches(struct fetch_report *report, const struct job_outputs *job);
 void fetch_report_finish(struct fetch_report *report, bool mentions_files);

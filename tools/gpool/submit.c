@@ -179,11 +179,9 @@ static int send_and_print(struct context *context, struct draft *draft, const ch
         printf("%s%" PRIu64 "\n",
                as_sbatch && !values[OPTION_PARSABLE] ? "Submitted batch job " : "", submitted->id);
     if (values[OPTION_SEND] && !values[OPTION_QUIET])
-        log_line("it runs in a copy of these files; 'gpool logs -f %" PRIu64
-                 "' shows its output, and "
-                 "after its end 'gpool fetch %" PRIu64 "' brings its output file and %s",
-                 submitted->id, submitted->id,
-                 values[OPTION_FETCH] ? "what --fetch names" : "what it made or changed");
+        log_line("it runs in a copy; follow it with 'gpool logs -f %" PRIu64
+                 "', and get its outputs with 'gpool fetch %" PRIu64 "'",
+                 submitted->id, submitted->id);
     return values[OPTION_WAIT] ? await_end(context, submitted->id) : EXIT_SUCCESS;
 }
 

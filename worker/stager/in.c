@@ -61,7 +61,7 @@ static bool unpack(const struct stage *stage, int fd, struct child_result *resul
 
 static bool pack_earlier(const struct stage *stage, int fd, struct child_result *result)
 {
-    return outputs_pack(stage->order, UINT64_MAX, fd, result);
+    return outputs_pack(stage->order, OUTPUTS_STAY_ON_NODE, fd, result);
 }
 
 static bool unpack_earlier(const struct stage *stage, int fd, struct child_result *result)

@@ -1,9 +1,11 @@
 /* What counts as a job's outputs: of the paths that it named, those that it made or changed. */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "proto/files/archive.h"
 #include "proto/files/walk.h"
 #include "worker/stager/stager.h"
@@ -37,6 +39,29 @@ static void note_path(void *context, const char *path, const char *why)
 const char *outputs_folder(struct arena *arena, const StageOrder *order)
 {
     return blob_text(arena, order->copy.len ? order->copy : order->directory);
+}
+
+/* A virtual or conda environment holds the path of the job's copy, so it works only there. */
+static bool is_python_environment(const struct walk_entry *entry)
+{
+    static const char *const marks[] = {"pyvenv.cfg", "conda-meta"};
+
+    for (size_t i = 0; S_ISDIR(entry->info.st_mode) && i < ARRAY_LEN(marks); i++)
+        if (faccessat(entry->folder_fd, path_format("%s/%s", entry->name, marks[i]).text, F_OK,
+                      AT_EACCESS) == 0)
+            return true;
+    return false;
+}
+
+/* Such an environment would otherwise replace its user's own with one that does not work. */
+static bool withhold_environment(void *context, const struct walk_entry *entry,
+                                 struct withholding *withholding, struct error *error)
+{
+    (void)context;
+    (void)error;
+    if (is_python_environment(entry))
+        withholding->why = WALK_NOT_NAMED;
+    return true;
 }
 
 struct sizes {
@@ -93,6 +118,8 @@ bool outputs_pack(const StageOrder *order, uint64_t room_bytes, int fd, struct c
                         .stamp_s = order->stamp_s, .skips_unreadable = true};
     FILE *pipe = fdopen(fd, "w");
 
+    if (room_bytes != OUTPUTS_STAY_ON_NODE && order->copy.len)
+        walk.screen = withhold_environment;
     walk.too_large_bytes = too_large_for(walk, folder, room_bytes);
     walk.skip = note_path;
     walk.context = &notes;
@@ -103,20 +130,15 @@ bool outputs_pack(const StageOrder *order, uint64_t room_bytes, int fd, struct c
 }
 
 /* Visits what can be fetched by name and is worth keeping, which leaves out Python's caches. */
-static void walk_copy(const StageOrder *order, int64_t stamp_s,
-                      bool (*visit)(void *, const struct walk_entry *, struct error *),
-                      void *context)
+static void walk_copy(const StageOrder *order, struct walk walk)
 {
     blob everything[] = {blob_of_text("."), blob_of_text("**/.git"), blob_of_text("**/.ssh")};
-    struct walk walk = {{everything, ARRAY_LEN(everything)},
-                        .links = LINKS_FOLLOWED_IF_STRANDED,
-                        .stamp_s = stamp_s,
-                        .skips_unreadable = true,
-                        .visit = visit,
-                        .context = context};
     struct arena arena = {0};
     struct error error;
 
+    walk.chosen = (struct patterns){everything, ARRAY_LEN(everything)};
+    walk.links = LINKS_FOLLOWED_IF_STRANDED;
+    walk.skips_unreadable = true;
     walk_run(&walk, blob_text(&arena, order->copy), &error);
     arena_free(&arena);
 }
@@ -124,12 +146,39 @@ static void walk_copy(const StageOrder *order, int64_t stamp_s,
 struct survey {
     struct patterns asked_for, logs;
     struct arena arena;
+    const char *environment; /* the Python environment that the walk is in, or NULL */
     struct written_list {
         const char *paths[MOST_LISTED_PATHS];
         size_t listed;
         uint64_t count;
     } others, asked;
 };
+
+static bool note_environment(void *context, const struct walk_entry *entry,
+                             struct withholding *withholding, struct error *error)
+{
+    struct survey *survey = context;
+
+    (void)withholding;
+    (void)error;
+    if (!survey->environment || !text_starts_with(entry->path, survey->environment) ||
+        entry->path[strlen(survey->environment)] != '/')
+        survey->environment =
+            is_python_environment(entry) ? arena_strdup(&survey->arena, entry->path) : NULL;
+    return true;
+}
+
+static bool is_asked_for(const struct survey *survey, const char *path)
+{
+    for (size_t i = 0; i < survey->asked_for.count; i++) {
+        struct patterns one = {&survey->asked_for.all[i], 1};
+
+        if (patterns_take(one, path) &&
+            (!survey->environment || patterns_name(one, survey->environment)))
+            return true;
+    }
+    return false;
+}
 
 static bool survey_entry(void *context, const struct walk_entry *entry, struct error *error)
 {
@@ -141,7 +190,7 @@ static bool survey_entry(void *context, const struct walk_entry *entry, struct e
         return true;
 
     struct written_list *list =
-        patterns_take(survey->asked_for, entry->path) ? &survey->asked : &survey->others;
+        is_asked_for(survey, entry->path) ? &survey->asked : &survey->others;
 
     list->count++;
     if (list->listed < MOST_LISTED_PATHS &&
@@ -159,7 +208,11 @@ void outputs_survey(const StageOrder *order, struct child_result *result)
 
     survey.asked_for = asked_for(&survey.arena, order);
     if (order->copy.len)
-        walk_copy(order, order->stamp_s, survey_entry, &survey);
+        walk_copy(order, (struct walk){.stamp_s = order->stamp_s,
+                                       .screen = note_environment,
+                                       .screen_context = &survey,
+                                       .visit = survey_entry,
+                                       .context = &survey});
 
     size_t listed = MIN(others->listed + asked->listed, MOST_LISTED_PATHS);
 
@@ -207,8 +260,9 @@ bool outputs_trim(const struct stage *stage, int fd, struct child_result *result
 
     (void)fd;
     /* A link that the job made may lead to a sent file, and then nothing is removed. */
-    walk_copy(stage->order, trimming.stamp_s, note_link, &trimming);
-    walk_copy(stage->order, 0, trim_entry, &trimming);
+    walk_copy(stage->order,
+              (struct walk){.stamp_s = trimming.stamp_s, .visit = note_link, .context = &trimming});
+    walk_copy(stage->order, (struct walk){.visit = trim_entry, .context = &trimming});
     result->bytes = trimming.bytes;
     return true;
 }

@@ -10,6 +10,7 @@
 #include "worker/stager/order.h"
 
 #define KEEP_US (KEEP_DAYS * 24 * HOUR_US)
+#define OUTPUTS_STAY_ON_NODE UINT64_MAX
 
 struct stage {
     const char *state, *name;
@@ -59,7 +60,10 @@ void stage_discard(struct stage *stage, const char *folder);
 bool stage_find_earlier(const struct stage *stage, bool also_unsent, struct stage *earlier);
 
 const char *outputs_folder(struct arena *arena, const StageOrder *order);
-/* For a child: writes their archive, without the largest files if they do not all fit. */
+/*
+ * For a child: writes their archive, without the largest files if they do not all fit. For the
+ * next attempt, give OUTPUTS_STAY_ON_NODE as the room; Python environments then go along too.
+ */
 bool outputs_pack(const StageOrder *order, uint64_t room_bytes, int fd,
                   struct child_result *result);
 /* For a child: sets `written` and `other_files`, if the job ran in a copy. */
