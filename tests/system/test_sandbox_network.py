@@ -1,13 +1,14 @@
 """A guest's way out through the real slirp4netns, on a network that the test makes."""
 
 import os
+import queue
 import shutil
 import socket
 import threading
 
 import pytest
 
-from grid import PATIENCE_S, Daemon
+from grid import PATIENCE_S, Daemon, until
 from namespaces import Namespaces
 
 NODE, SERVER = "192.0.2.1", "192.0.2.2"
@@ -25,6 +26,16 @@ for target in sys.argv[1:]:
                 print(s.recv(100).decode())
             except OSError:
                 print("closed")
+"""
+FILL = """
+import socket, sys
+s, sent = socket.create_connection(sys.argv[1:], 0.2), 0
+s.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 65536)
+try:
+    while True:
+        sent += s.send(bytes(65536))
+except TimeoutError:
+    print(sent)
 """
 
 
@@ -77,6 +88,21 @@ def greet_at(network, host, address):
     return listener.getsockname()[1]
 
 
+def count_bytes_at(network, address, is_ready):
+    """Returns a port and a queue for its count. It reads nothing until `is_ready` holds."""
+    listener, counts = network.socket("server"), queue.Queue()
+    listener.bind((address, 0))
+    listener.listen()
+
+    def count():
+        with listener.accept()[0] as connection, connection.makefile("rb") as stream:
+            until(is_ready, "the sender to end")
+            counts.put(len(stream.read()))
+
+    in_background(listener, count)
+    return listener.getsockname()[1], counts
+
+
 def resolve_every_name_to_the_server(network):
     """On a loopback address, as systemd-resolved does."""
     stub = network.socket("node", socket.SOCK_DGRAM)
@@ -125,3 +151,7 @@ def test_a_guest_dials_out_by_name_but_reaches_no_port_of_its_node(
     meet = (f"import socket; s = socket.create_server(('', 29500)); "
             f"socket.create_connection(('{NODE}', 29500)); s.accept()")
     assert me.output_of(f'/usr/bin/python3 -c "{meet}" && squeue -h -o %i', "--site", "b") == "2\n"
+    # The job writes until every buffer is full, and ends before the server has read anything.
+    port, counts = count_bytes_at(network, SERVER, lambda: me.run("logs", 3).stdout)
+    sent = me.run("run", "--site", "b", "--", "/usr/bin/python3", "-c", FILL, SERVER, port).stdout
+    assert counts.get(timeout=PATIENCE_S) == int(sent)

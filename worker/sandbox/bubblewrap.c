@@ -116,8 +116,9 @@ static bool amend_files(struct command *command, const struct sandbox_order *ord
     const struct group *group = getgrgid(order->gid);
     const char *account = arena_printf(arena, "%s:", order->account);
 
-    return amend_file(command, "/etc/resolv.conf", "nameserver " NETWORK_NAME_SERVER, "nameserver",
-                      error) &&
+    /* slirp4netns asks only the first name server, so the others stay as its fallbacks. */
+    return amend_file(command, "/etc/resolv.conf", "nameserver " NETWORK_NAME_SERVER,
+                      "nameserver 127.", error) &&
            amend_file(command, "/etc/passwd",
                       arena_printf(arena, "%sx:%u:%u::%s:/bin/sh", account, order->uid, order->gid,
                                    order->home.text),

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/passing.h"
+#include "worker/sandbox/network.h"
 #include "worker/sandbox/order.h"
 
 enum {
@@ -62,5 +63,7 @@ _Noreturn void init_run(void)
             pause_ms = MIN(MAX(2 * pause_ms, 1), LONGEST_PAUSE_MS);
         }
     }
+    /* The supervisor limits this wait, as it does for any process that a job leaves behind. */
+    network_flush(STDIN_FILENO);
     _exit(EXIT_SUCCESS);
 }

@@ -3,15 +3,26 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <net/route.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "worker/sandbox/helper.h"
+
+/* The kernel's digits for FIN_WAIT1, LAST_ACK and CLOSING, and for FIN_WAIT2. */
+#define STATES_WITH_UNSENT_BYTES "49B"
+#define STATES_AWAITING_THE_PEER "5"
+enum {
+    SOCKET_LIST_MOST_BYTES = 64 * 1024 * 1024,
+    FLUSH_PAUSE_MS = 10,
+    PEER_PATIENCE_MS = 2000
+};
 
 struct addressing {
     struct ifaddrs *interfaces; /* the node's */
@@ -120,4 +131,33 @@ bool network_start(const struct namespaces *namespaces, int alive_fd, struct err
     if (addressing.failed_errno)
         return FAIL(error, "cannot set up its network: %s", strerror(addressing.failed_errno));
     return start_slirp(namespaces, alive_fd, error);
+}
+
+/* Whether a connection to another machine is in one of these states. */
+static bool has_connection_in(const char *states)
+{
+    static const char *const lists[] = {"/proc/net/tcp", "/proc/net/tcp6"};
+    struct path pattern =
+        path_format("*%08X:???? *:???? 0[%s] *", inet_addr(NETWORK_OWN_ADDRESS), states);
+    bool found = false;
+
+    for (size_t i = 0; i < ARRAY_LEN(lists) && !found; i++) {
+        struct buffer text = {0};
+        struct error error;
+
+        file_read(lists[i], SOCKET_LIST_MOST_BYTES, &text, &error);
+        for (char *rest = text.data, *line; !found && (line = strsep(&rest, "\n"));)
+            found = fnmatch(pattern.text, line, 0) == 0;
+        buffer_free(&text);
+    }
+    return found;
+}
+
+/* slirp4netns may hold the last bytes until the peer has closed, which not every peer does. */
+void network_flush(int stop_fd)
+{
+    for (int waited_ms = 0; waited_ms < PEER_PATIENCE_MS &&
+                            has_connection_in(STATES_WITH_UNSENT_BYTES STATES_AWAITING_THE_PEER) &&
+                            poll(&(struct pollfd){stop_fd, POLLIN}, 1, FLUSH_PAUSE_MS) == 0;)
+        waited_ms = has_connection_in(STATES_WITH_UNSENT_BYTES) ? 0 : waited_ms + FLUSH_PAUSE_MS;
 }

@@ -6,6 +6,8 @@
 
 /* A range that is reserved for benchmarks, so that it hides no real machine. */
 #define NETWORK_RANGE "198.19.255.0/24"
+/* slirp4netns gives the sandbox this address. */
+#define NETWORK_OWN_ADDRESS "198.19.255.100"
 /* slirp4netns passes queries at this address on to the node's name server, even on loopback. */
 #define NETWORK_NAME_SERVER "198.19.255.3"
 
@@ -14,3 +16,8 @@
  * name as usual, and no port of the node can be reached. It lasts until `alive_fd` hangs up.
  */
 bool network_start(const struct namespaces *namespaces, int alive_fd, struct error *error);
+/*
+ * For use inside, once the job's processes have ended. What they wrote to other machines would be
+ * lost with the sandbox, so this waits while that is under way, or until `stop_fd` is readable.
+ */
+void network_flush(int stop_fd);
