@@ -1,6 +1,7 @@
 """What --send leaves out: secrets, what git ignores, and earlier outputs."""
 
 import os
+import re
 import subprocess
 
 from trees import write
@@ -20,6 +21,11 @@ def arrives(user, *paths, **options):
     return set(result.stdout.splitlines()), result.stderr
 
 
+def named(said, what):
+    return {path for line in re.findall(f"skipped what {what}.*: (.*)", said)
+            for path in line.split(", ")}
+
+
 def test_secrets_are_left_out_at_any_depth_and_each_is_named(grid, apart):
     folders = [".aws", "a/.kube", ".docker", "a/b/.ssh", ".config/gcloud"]
     secrets = {
@@ -35,12 +41,16 @@ def test_secrets_are_left_out_at_any_depth_and_each_is_named(grid, apart):
                       **{f"{each}/{name}": b"" for each in folders for name in ("config", "key")}})
     files, said = arrives(apart, ".")
     assert files == set(plain)
-    assert [path for path in [*secrets, *folders] if f" {path} (" not in said] == []
+    assert named(said, "may hold a secret") == {*secrets, *folders}
 
     # A name takes that path and no more, and a wildcard takes no secret.
     files, _ = arrives(apart, ".", ".env", ".aws/config", "a/b/.ssh/config", ".docker", "*.key")
     assert files - set(plain) == {".env", ".aws/config", "a/b/.ssh/config", ".docker/config",
                                   ".docker/key"}
+
+    for name, target in dict(l1=".env", l2=".aws/config", l3="a/b/.ssh", l4="token").items():
+        (grid.work / name).symlink_to(grid.work / target)
+    assert arrives(apart, "l?")[0] == {"l4"} and arrives(apart, "l1")[0] == {"l1"}
 
 
 def test_what_git_ignores_is_left_out_by_the_rules_of_each_repository(grid, apart):
@@ -67,8 +77,8 @@ def test_what_git_ignores_is_left_out_by_the_rules_of_each_repository(grid, apar
     usual = {*kept, ".gitmodules", "module/.gitignore", "module/code.log"}
     files, said = arrives(apart, ".", **options)
     assert files == usual
-    for path in "secrets", "run.log", "src/local.yaml", "module/a.o", "nested/mine":
-        assert f" {path} (git ignores it)" in said
+    assert named(said, "git ignores") >= {"secrets", "run.log", "src/local.yaml", "module/a.o",
+                                          "nested/mine"}
 
     files, _ = arrives(apart, ".", "run.log", "build", "secrets/a", "data/a.csv", **options)
     assert files - usual == {"run.log", "build/x/y", "secrets/a", "data/a.csv"}
@@ -85,7 +95,8 @@ def test_a_gitignore_counts_without_a_repository_and_earlier_outputs_stay(grid, 
     write(grid.work, {**kept, **dict.fromkeys([
         "a/deep/x.ckpt", "slurm-12.out", "a/slurm-3_1.out", "gpool-7.out", ".gpool-replaced/7/x",
         ".gpool-fetch-7/files/7/x"], b"")})
-    assert arrives(apart, ".")[0] == set(kept)
+    files, said = arrives(apart, ".")
+    assert files == set(kept) and said.count("\n") == 3 and said.count(".out") == 1
     assert arrives(apart, "slurm-12.out", "a/*.out")[0] == {"slurm-12.out", "a/slurm-3_1.out"}
 
 

@@ -40,11 +40,11 @@ static const char *const key_extensions[] = {"*.pem", "*.json", "*.txt", "*.asc"
                                              "*.priv", "*.bak", "*.old", "*.orig"};
 /* clang-format on */
 
-static bool matches_any(const char *const *patterns, size_t count, const struct walk_entry *entry)
+static bool matches_any(const char *const *patterns, size_t count, const char *path)
 {
-    const char *name = path_base(entry->path), *last_two = name - (name > entry->path);
+    const char *name = path_base(path), *last_two = name - (name > path);
 
-    while (last_two > entry->path && last_two[-1] != '/')
+    while (last_two > path && last_two[-1] != '/')
         last_two--;
     for (size_t i = 0; i < count; i++)
         if (fnmatch(patterns[i], strchr(patterns[i], '/') ? last_two : name, FNM_CASEFOLD) == 0)
@@ -65,7 +65,7 @@ static bool holds_secret(const struct walk_entry *entry)
 {
     bool is_pem = fnmatch("*.pem", entry->name, FNM_CASEFOLD) == 0;
     bool may_be_key = !strchr(entry->name + 1, '.') ||
-                      matches_any(key_extensions, ARRAY_LEN(key_extensions), entry);
+                      matches_any(key_extensions, ARRAY_LEN(key_extensions), entry->path);
     char text[MOST_READ_BYTES + 1];
 
     if (!is_pem && (!may_be_key || entry->info.st_size > MOST_READ_BYTES))
@@ -84,8 +84,22 @@ static bool holds_secret(const struct walk_entry *entry)
            !strpbrk(word + strlen("hf_"), " \n_./-");
 }
 
+/* A link that is followed sends its target under the link's own, harmless name. */
+static bool leads_to_secret(const struct walk_entry *link)
+{
+    char real[PATH_MAX];
+
+    if (!realpath(path_format("/proc/self/fd/%d/%s", link->folder_fd, link->name).text, real))
+        return false;
+    for (char *end; (end = strrchr(real, '/')); *end = '\0')
+        if (matches_any(secret_paths, ARRAY_LEN(secret_paths), real) || strcmp(end, "/.ssh") == 0)
+            return true;
+    return false;
+}
+
 bool secrets_include(const struct walk_entry *entry)
 {
-    return matches_any(secret_paths, ARRAY_LEN(secret_paths), entry) ||
+    return matches_any(secret_paths, ARRAY_LEN(secret_paths), entry->path) ||
+           (entry->is_followed && leads_to_secret(entry)) ||
            (S_ISREG(entry->info.st_mode) && holds_secret(entry));
 }

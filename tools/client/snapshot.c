@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/flags.h"
+#include "base/lists.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "proto/files/upload.h"
@@ -96,11 +97,25 @@ static enum skip_kind kind_of_skip(const char *path, const char *why)
                : SKIP_SURPRISING;
 }
 
-static uint64_t most_named(enum skip_kind kind)
+static bool has_room_for(const struct skips *skips, enum skip_kind kind, const char *why)
 {
-    return kind == SKIP_SECRET    ? UINT64_MAX
-           : kind == SKIP_IGNORED ? MOST_NAMED_IGNORED
-                                  : SNAPSHOT_MOST_NAMED;
+    /* A folder soon holds many of these, and one is enough to show that they stay behind. */
+    if (strcmp(why, WHY_OUTPUT) == 0 && skips->names && strstr(skips->names, WHY_OUTPUT))
+        return false;
+    return kind == SKIP_SECRET ||
+           skips->named < (kind == SKIP_IGNORED ? MOST_NAMED_IGNORED : SNAPSHOT_MOST_NAMED);
+}
+
+static void log_skips(enum skip_kind kind, const char *names, uint64_t unnamed)
+{
+    const char *what = kind == SKIP_SECRET    ? "what may hold a secret, unless --send names it: "
+                       : kind == SKIP_IGNORED ? "what git ignores, unless --send names it: "
+                                              : "";
+
+    if (unnamed)
+        log_line("skipped %s%s, and %" PRIu64 " more that --dry-run names", what, names, unnamed);
+    else
+        log_line("skipped %s%s", what, names);
 }
 
 static void note_skip(void *context, const char *path, const char *why)
@@ -109,29 +124,32 @@ static void note_skip(void *context, const char *path, const char *why)
     enum skip_kind kind = kind_of_skip(path, why);
     struct skips *skips = &plan->skips[kind];
 
-    if (skips->count++ >= most_named(kind) && !plan->names_all)
+    if (plan->is_dry_run) {
+        log_line("skipped %s (%s)", path, why);
         return;
-    if (skips->names && (plan->names_all || strlen(skips->names) > MOST_LINE_BYTES)) {
-        log_line("skipped %s", skips->names);
+    }
+    /* Nobody misses these. */
+    if (list_has("__pycache__ " REPLACED_FOLDER, path_base(path)))
+        return;
+    if (!has_room_for(skips, kind, why)) {
+        skips->unnamed++;
+        return;
+    }
+    if (skips->names && strlen(skips->names) > MOST_LINE_BYTES) {
+        log_skips(kind, skips->names, 0);
         skips->names = NULL;
     }
-    skips->names = arena_printf(plan->arena, "%s%s%.500s (%s)", skips->names ? skips->names : "",
-                                skips->names ? ", " : "", path, why);
+    skips->named++;
+    skips->names = arena_printf(plan->arena, "%s%s%.500s", skips->names ? skips->names : "",
+                                skips->names ? ", " : "", path);
+    if (kind != SKIP_SECRET && kind != SKIP_IGNORED)
+        skips->names = arena_printf(plan->arena, "%s (%s)", skips->names, why);
 }
 
-static void mention_skips(const struct snapshot_plan *plan)
+static void mention_size(const struct snapshot_plan *plan, const char *rest)
 {
-    for (enum skip_kind kind = 0; kind < SKIP_KINDS; kind++) {
-        const struct skips *skips = &plan->skips[kind];
-
-        if (skips->count > most_named(kind) && !plan->names_all)
-            log_line("skipped %s, and %" PRIu64 " more that --dry-run names", skips->names,
-                     skips->count - most_named(kind));
-        else if (skips->count)
-            log_line("skipped %s", skips->names);
-    }
-    if (plan->skips[SKIP_SECRET].count || plan->skips[SKIP_IGNORED].count)
-        log_line("to send a secret or an ignored path, name it with a --send of its own");
+    log_line("the job gets %" PRIu64 " file%s, %s%s", plan->files, plural(plan->files),
+             format_bytes(plan->bytes).text, rest);
 }
 
 static bool read_chosen(struct snapshot_plan *plan, const char *send, struct error *error)
@@ -175,11 +193,11 @@ static void read_excluded(struct snapshot_plan *plan, const char *exclude)
 }
 
 bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *directory,
-                   const char *send, const char *exclude, bool names_all, struct error *error)
+                   const char *send, const char *exclude, bool is_dry_run, struct error *error)
 {
     struct stat here;
 
-    *plan = (struct snapshot_plan){arena, directory, .names_all = names_all,
+    *plan = (struct snapshot_plan){arena, directory, .is_dry_run = is_dry_run,
                                    .ignores = {arena, directory}};
     if (stat(member_user_folder().text, &plan->home) == 0 && stat(directory, &here) == 0 &&
         here.st_dev == plan->home.st_dev && here.st_ino == plan->home.st_ino)
@@ -209,9 +227,11 @@ bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *
             log_line("warning: --skip '%s' leaves nothing out", pattern + (*pattern == '/'));
     }
     rank(arena, plan->folders, plan->folder);
-    log_line("the job gets %" PRIu64 " file%s, %s", plan->files, plural(plan->files),
-             format_bytes(plan->bytes).text);
-    mention_skips(plan);
+    for (enum skip_kind kind = 0; kind < SKIP_KINDS; kind++)
+        if (plan->skips[kind].names)
+            log_skips(kind, plan->skips[kind].names, plan->skips[kind].unnamed);
+    if (plan->is_dry_run)
+        mention_size(plan, "");
     return true;
 }
 
@@ -251,10 +271,10 @@ static bool upload_all(struct snapshot_plan *plan, struct transfer *transfer, bl
     progress_clear(&progress);
     upload_free(upload);
     if (sent && transfer->moved_bytes)
-        log_line("sent %s, which is what the broker lacked, compressed",
-                 format_bytes(transfer->moved_bytes).text);
+        mention_size(plan, arena_printf(plan->arena, "; sent %s that the broker lacked",
+                                        format_bytes(transfer->moved_bytes).text));
     else if (sent)
-        log_line("sent nothing, since the broker has all of it");
+        mention_size(plan, "; sent nothing, since the broker has it all");
     return sent;
 }
 

@@ -31,9 +31,9 @@ struct snapshot_plan {
     struct stat home; /* GPOOL_HOME */
     struct git_ignores ignores;
     uint64_t files, bytes;
-    bool names_all, has_git_failed;
+    bool is_dry_run, has_git_failed;
     struct skips {
-        uint64_t count;
+        uint64_t named, unnamed;
         const char *names;
     } skips[SKIP_KINDS];
     struct heavy_path folders[SNAPSHOT_MOST_NAMED],
@@ -41,9 +41,9 @@ struct snapshot_plan {
     struct heavy_path folder;         /* the one that is being added up */
 };
 
-/* Takes the values of --send and --skip, looks at the files, and says what it found. */
+/* Takes the values of --send and --skip, looks at the files, and says which it skips. */
 bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *directory,
-                   const char *send, const char *exclude, bool names_all, struct error *error);
+                   const char *send, const char *exclude, bool is_dry_run, struct error *error);
 /* NULL on failure. */
 Parcel *snapshot_send(struct snapshot_plan *plan, const struct member *member, struct error *error);
 /* Call it whether or not snapshot_plan succeeded. */
