@@ -93,18 +93,27 @@ static bool holds_file(const char *folder, size_t len, const char *name)
     return stat(path, &info) == 0 && !S_ISDIR(info.st_mode);
 }
 
-int program_search_cause(const char *command, int cause)
+bool program_is_on_path(const char *command)
 {
     const char *folder = getenv("PATH");
 
-    if ((cause != EACCES && cause != ENOTDIR) || !folder || strchr(command, '/'))
-        return cause;
+    if (!folder)
+        return false;
     do {
         size_t len = strcspn(folder, ":");
 
         if (holds_file(folder, len, command))
-            return cause;
+            return true;
         folder += len;
     } while (*folder++);
-    return ENOENT;
+    return false;
+}
+
+int program_search_cause(const char *command, int cause)
+{
+    bool was_searched = getenv("PATH") && !strchr(command, '/');
+
+    return (cause == EACCES || cause == ENOTDIR) && was_searched && !program_is_on_path(command)
+               ? ENOENT
+               : cause;
 }

@@ -12,6 +12,8 @@ bool front_ends_find(struct path *folder, struct error *error);
  * is negative; it inherits no others, and no blocked or ignored signal. Returns -1 on failure.
  */
 pid_t program_start(char *const argv[], const int *fds, int fd_count, struct error *error);
+/* Whether a folder of PATH has a file of this name. Safe after vfork. */
+bool program_is_on_path(const char *command);
 /*
  * The errno to report after a search of PATH for `command` failed with `cause`. As for a shell, a
  * folder that cannot be searched holds nothing. Safe after vfork.

@@ -32,6 +32,9 @@ def test_a_script_without_a_first_line_runs_by_its_extension(me, code):
     for words in ["code/train.py"], ["--", "code/train.py"], ["-D", "code", "--", "train.py"]:
         assert output(me, me.submit(*words, "x", env=PLAIN_PATH)) == "3 8 ['x']\n"
     assert output(me, me.submit("code/count.pl")) == "2"
+    (code / "own.sh").write_text("#! /usr/bin/env  perl \nprint @ARGV")
+    for name in "own.sh", "./own.sh":
+        assert me.run("run", "--", name, "x", cwd=code).stdout == "x"
     (code / "fail.py").write_text("raise SystemExit(__file__)\n")
     assert output(me, me.submit("code/fail.py", env=PLAIN_PATH)) == f"{code}/fail.py\n"
 

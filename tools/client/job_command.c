@@ -2,8 +2,10 @@
 
 #include <glob.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/files.h"
+#include "base/program.h"
 #include "base/text.h"
 #include "tools/client/exports.h"
 #include "tools/client/script_kinds.h"
@@ -78,21 +80,43 @@ bool job_command_expand(struct arena *arena, JobSpec *spec, char *const *pattern
     return is_sound && (!has_grown || spec_validate(spec, error));
 }
 
+static void put_in_front(struct arena *arena, JobSpec *spec, const char *word)
+{
+    blob *longer = ARENA_ARRAY(arena, blob, spec->n_argv + 1);
+
+    longer[0] = blob_of_text(word);
+    memcpy(longer + 1, spec->argv, spec->n_argv++ * sizeof(blob));
+    spec->argv = longer;
+}
+
+/* `line` follows the #!. As for the kernel, all that follows the program is one argument. */
+static void add_named_interpreter(struct arena *arena, JobSpec *spec, const char *line)
+{
+    char *rest = text_trim(arena_copy(arena, line, strcspn(line, "\n")));
+    const char *program = strsep(&rest, " \t");
+
+    if (rest)
+        put_in_front(arena, spec, text_trim(rest));
+    if (*program)
+        put_in_front(arena, spec, program);
+}
+
 void job_command_add_interpreter(struct arena *arena, JobSpec *spec)
 {
     const char *name = blob_text(arena, spec->argv[0]), *interpreter = script_interpreter(name);
+    bool is_path = strchr(name, '/') != NULL;
+
+    if (!interpreter || (!is_path && program_is_on_path(name)))
+        return;
+
+    const char *path = arena_printf(arena, "%s%s", prefix_for(arena, spec, name), name);
     struct buffer text = {0};
     struct error unreadable;
+    bool is_read = file_read_text(path, SCRIPT_MOST_BYTES, &text, &unreadable);
 
-    if (interpreter &&
-        file_read_text(arena_printf(arena, "%s%s", prefix_for(arena, spec, name), name),
-                       SCRIPT_MOST_BYTES, &text, &unreadable) &&
-        !text_starts_with(buffer_text(&text), "#!")) {
-        blob *longer = ARENA_ARRAY(arena, blob, spec->n_argv + 1);
-
-        longer[0] = blob_of_text(interpreter);
-        memcpy(longer + 1, spec->argv, spec->n_argv++ * sizeof(blob));
-        spec->argv = longer;
-    }
+    if (is_read && !text_starts_with(buffer_text(&text), "#!"))
+        put_in_front(arena, spec, interpreter);
+    else if (is_read && (!is_path || access(path, X_OK) != 0))
+        add_named_interpreter(arena, spec, buffer_text(&text) + strlen("#!"));
     buffer_free(&text);
 }

@@ -13,5 +13,5 @@ bool job_command_take_variables(struct arena *arena, const char **values, struct
  */
 bool job_command_expand(struct arena *arena, JobSpec *spec, char *const *patterns,
                         struct error *error);
-/* If the command is a file like train.py without a #! line, puts its interpreter in front. */
+/* Puts the interpreter in front of a command like train.py that would not start by itself. */
 void job_command_add_interpreter(struct arena *arena, JobSpec *spec);

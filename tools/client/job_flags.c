@@ -73,7 +73,7 @@ const struct flag job_flags[JOB_OPTION_COUNT] = {
     [OPTION_EXPORT] = {"export", 0, "LIST",
                        "your variables that it gets: ALL, NONE, or NAME[=VALUE],..."},
     [OPTION_PROPAGATE] = {"propagate", 0, "LIMITS",
-                          "your ulimits that it gets, like STACK,NOFILE (all but MEMLOCK)",
+                          "with =STACK,NOFILE, only those of your ulimits (all but MEMLOCK)",
                           .is_optional = true},
     [OPTION_ENV] = {"env", 0, "NAME[=VALUE]",
                     "a variable that it gets even if it may leave your site", .repeats = true},
