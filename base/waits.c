@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
@@ -12,6 +13,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/proc.h"
 #include "base/text.h"
 
 enum {
@@ -21,6 +23,7 @@ enum {
 
 /* The system call in which a thread sleeps, and what has been learned from it so far. */
 struct call {
+    pid_t pid;
     const char *folder;
     ino_t input;
     long number;
@@ -46,6 +49,28 @@ static bool read_memory(const struct call *call, uint64_t address, void *to, siz
     return is_whole;
 }
 
+static bool has_foreign_peer(const struct call *call, int unix_socket)
+{
+    int process = (int)syscall(SYS_pidfd_open, call->pid, 0);
+    int copy = (int)syscall(SYS_pidfd_getfd, process, unix_socket, 0);
+    struct ucred peer;
+    struct proc proc;
+    bool is_known =
+        getsockopt(copy, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0;
+
+    close_once(&copy);
+    close_once(&process);
+    return is_known && peer.pid != call->pid &&
+           !(proc_read(peer.pid, &proc) && proc_descends(&proc, getpid()));
+}
+
+static bool is_named(const char *descriptor_path)
+{
+    char first;
+
+    return readlink(descriptor_path, &first, 1) == 1 && first == '/';
+}
+
 /* Notes that the thread waits to read this descriptor. Returns whether it is a pipe or a socket. */
 static bool add_source(struct call *call, int fd)
 {
@@ -57,9 +82,11 @@ static bool add_source(struct call *call, int fd)
         return false;
     if (S_ISSOCK(info.st_mode)) {
         getxattr(path.text, "system.sockprotoname", protocol, sizeof(protocol) - 1);
-        call->wait.has_network |= !text_starts_with(protocol, "UNIX");
+        call->wait.has_outside_source |=
+            !text_starts_with(protocol, "UNIX") || has_foreign_peer(call, fd);
         return call->wait.has_events = true;
     }
+    call->wait.has_outside_source |= S_ISFIFO(info.st_mode) && is_named(path.text);
     if (S_ISFIFO(info.st_mode) && call->wait.pipe != call->input &&
         (info.st_ino == call->input || info.st_ino == thread_input_pipe(call->folder)))
         call->wait.pipe = info.st_ino;
@@ -196,10 +223,21 @@ static struct wait wait_by_function(const char *folder)
     return wait;
 }
 
-struct wait wait_of_thread(const char *folder, ino_t input)
+static bool is_sleep(const struct call *call)
+{
+    bool is_select = call->number == SYS_pselect6;
+
+#ifdef SYS_select
+    is_select |= call->number == SYS_select;
+#endif
+    return call->number == SYS_nanosleep || call->number == SYS_clock_nanosleep ||
+           (is_select && !call->arguments[0]);
+}
+
+struct wait wait_of_thread(pid_t pid, const char *folder, ino_t input)
 {
     struct kernel_text shown = kernel_read(folder, "syscall");
-    struct call call = {folder, input, .wait.timeout_us = NEVER_US};
+    struct call call = {pid, folder, input, .wait.timeout_us = NEVER_US};
     char *at;
 
     if (!*shown.text)
@@ -209,10 +247,12 @@ struct wait wait_of_thread(const char *folder, ino_t input)
         return call.wait;
     for (int i = 0; i < ARGUMENT_COUNT; i++)
         call.arguments[i] = strtoull(at, &at, 16);
+    call.wait.call = call.number + 1;
+    call.wait.is_sleep = is_sleep(&call);
     if (!decode(&call))
-        return (struct wait){WAIT_BUSY};
-    call.wait.kind = call.wait.pipe                                              ? WAIT_READING
-                     : call.wait.has_network || call.wait.timeout_us != NEVER_US ? WAIT_BUSY
-                                                                                 : WAIT_IDLE;
+        return (struct wait){WAIT_BUSY, .is_sleep = call.wait.is_sleep, .call = call.wait.call};
+    call.wait.kind = call.wait.pipe ? WAIT_READING
+                     : call.wait.has_outside_source || call.wait.timeout_us != NEVER_US ? WAIT_BUSY
+                                                                                        : WAIT_IDLE;
     return call.wait;
 }

@@ -16,12 +16,18 @@ struct wait {
     enum wait_kind kind;
     ino_t pipe;         /* The program's input, or else the standard input of its own process. */
     int64_t timeout_us; /* NEVER_US if there is none. */
-    bool has_network;   /* It also waits for a socket that is not a Unix socket. */
-    bool has_events;    /* It waits in poll, select or epoll, or for a Unix socket. */
-    bool is_obscured;   /* The kernel has not shown the system call and its arguments. */
+    /* It waits for the network, a named pipe, or a Unix socket of a foreign process. */
+    bool has_outside_source;
+    bool has_events;  /* It waits in poll, select or epoll, or for a Unix socket. */
+    bool is_sleep;    /* It waits for nothing but the time. */
+    long call;        /* One more than the system call's number, or 0 if that is unknown. */
+    bool is_obscured; /* The kernel has not shown the system call and its arguments. */
 };
 
-/* `folder` is the thread's folder in /proc, and `input` is the inode of the program's input. */
-struct wait wait_of_thread(const char *folder, ino_t input);
+/*
+ * `folder` is the thread's folder in /proc, and `input` is the inode of the program's input. A
+ * process is foreign unless it descends from the caller.
+ */
+struct wait wait_of_thread(pid_t pid, const char *folder, ino_t input);
 /* The inode of the pipe that is the thread's standard input, or 0 if that is not a pipe. */
 ino_t thread_input_pipe(const char *folder);

@@ -3,8 +3,10 @@
 import random
 import re
 import shutil
+import socketserver
 import subprocess
 import textwrap
+import threading
 from dataclasses import dataclass, field, replace
 
 import pytest
@@ -25,6 +27,11 @@ class Case:
     failures: dict = field(default_factory=dict)
     count: int = 4
     env: dict = None
+
+
+class Echo(socketserver.StreamRequestHandler):
+    def handle(self):
+        self.wfile.writelines(self.rfile)
 
 
 def all_fail(cause):
@@ -49,6 +56,18 @@ def beside(thread, body):
     """A line program with a thread that does something twenty times a second."""
     return python(body, f"import threading\ndef loop():\n while True: time.sleep(0.05); {thread}\n"
                         "threading.Thread(target=loop, daemon=True).start()")
+
+
+def hands_over(take):
+    """A program that warns of each task, and answers it three seconds later from its background."""
+    return python("print('oh'); tasks.put(line)", textwrap.dedent(f"""
+        import contextlib, queue, threading
+        tasks = queue.Queue()
+        def loop():
+            while True:
+                with contextlib.suppress(queue.Empty):
+                    line = {take}; time.sleep(3); print('r' + line)
+        threading.Thread(target=loop, daemon=True).start()"""))
 
 
 def event_loop(handler, before="pass"):
@@ -141,6 +160,14 @@ def test_work_that_goes_on_while_the_program_reads_stays_with_its_task(grid):
         "greets-late": Case(python(f"time.sleep(0.2); {ANSWER}",
                                    "import threading; threading.Timer(1, print, ['hi']).start()")),
         "prints-beside": Case(beside("print('tick')", "time.sleep(0.2)"), all_fail(USE_IDS)),
+        "queue-answers": Case(hands_over("tasks.get(timeout=0.1)"), {1: USE_IDS}, count=1),
+        "poller-answers": Case(hands_over("time.sleep(0.05) or tasks.get_nowait()"),
+                               {1: USE_IDS}, count=1),
+        "outside-answers": Case(python(
+            "server.sendall(b'oh\\n'); time.sleep(0.2)",
+            "import socket, threading; server = socket.socket(socket.AF_UNIX); "
+            "server.connect('echo'); threading.Thread(daemon=True, target=lambda: "
+            "[print(line, end='') for line in server.makefile()]).start()"), {1: USE_IDS}, count=1),
         "ticks": Case(event_loop(ANSWER, "loop.call_later(0.3, tick := lambda: "
                                  "(print('tick'), loop.call_later(0.3, tick)))"),
                       {1: USE_IDS}, count=1),
@@ -157,7 +184,12 @@ def test_work_that_goes_on_while_the_program_reads_stays_with_its_task(grid):
     if shutil.which("node"):
         cases["node"] = Case(node("line == 2 && console.log('oh'); "
                                   "setTimeout(() => console.log('r' + line), 200)"), {2: SEVERAL})
-    check(grid.start_broker(), grid, cases)
+    with socketserver.ThreadingUnixStreamServer(str(grid.work / "echo"), Echo) as outside:
+        (grid.work / "echo").chmod(0o777)
+        outside.daemon_threads = True
+        threading.Thread(target=outside.serve_forever, args=[0.05], daemon=True).start()
+        check(grid.start_broker(), grid, cases)
+        outside.shutdown()
 
 
 def test_plain_readers_are_served_where_yama_hides_system_calls(grid):

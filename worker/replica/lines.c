@@ -43,8 +43,11 @@ static const char *const causes[] = {
     [VERDICT_UNFINISHED_LINE] = "what the program printed for it does not end with a newline",
     [VERDICT_BACKGROUND] = "a background thread or process of the program prints too, so gpool "
                            "cannot tell which line is the result" USE_IDS,
-    [VERDICT_EVENT_LOOP] = "the program waits for timers or the network while it reads, so gpool "
-                           "cannot see when it has finished a task" USE_IDS,
+    [VERDICT_DIVERTED] = "a background thread of the program may still be working on it, so gpool "
+                         "cannot see whether its line is the result" USE_IDS,
+    [VERDICT_EVENT_LOOP] =
+        "the program waits for timers, the network or a process outside the job while it reads, so "
+        "gpool cannot see when it has finished a task" USE_IDS,
     [VERDICT_SILENT_THREAD] = "the program reads again while a new thread or process of it stays "
                               "silent, so gpool cannot see whether a result will come" USE_IDS,
     [VERDICT_LINGERING] = "it leaves a thread or process of the program busy, so gpool cannot see "
@@ -130,6 +133,7 @@ static bool restart(struct lines *lines)
     bool has_printed = coprocess_restart(&lines->program);
 
     lines->run = (struct run){0};
+    lines->pairing.is_proven = false;
     forget_output(lines);
     return has_printed;
 }

@@ -47,7 +47,8 @@ static enum verdict count_lines(struct printed printed)
 }
 
 /* Beside background activity, silence is trusted only after a while, and so is a first result. */
-static enum verdict conclude(struct pairing *pairing, struct printed printed, int64_t now_us)
+static enum verdict conclude(struct pairing *pairing, const struct activity *activity,
+                             struct printed printed, int64_t now_us)
 {
     enum verdict verdict = count_lines(printed);
     bool has_old_timer = pairing->old_timer_us != NEVER_US;
@@ -69,6 +70,8 @@ static enum verdict conclude(struct pairing *pairing, struct printed printed, in
 
     if (verdict == VERDICT_NO_LINE)
         return has_stayed_silent ? VERDICT_NO_LINE_YET : VERDICT_PENDING;
+    if (!pairing->is_proven && activity->has_diverted_background)
+        return now_us < pairing->finished_us + LINGER_US ? VERDICT_PENDING : VERDICT_DIVERTED;
     pairing->is_proven |= has_stayed_silent;
     return pairing->is_proven ? VERDICT_RESULT : VERDICT_PENDING;
 }
@@ -77,7 +80,7 @@ enum verdict pairing_judge(struct pairing *pairing, const struct activity *activ
                            struct printed printed, int64_t now_us)
 {
     if (pairing->finished_us)
-        return conclude(pairing, printed, now_us);
+        return conclude(pairing, activity, printed, now_us);
     if (!activity->is_reading)
         return VERDICT_PENDING;
     if (now_us > pairing->last_read_us + POLL_GAP_US || !pairing->bytes != !printed.bytes)
@@ -92,7 +95,7 @@ enum verdict pairing_judge(struct pairing *pairing, const struct activity *activ
         return VERDICT_PENDING;
     if (!printed.bytes && activity->has_foreground_work)
         return waited_us < LONG_LINGER_US ? VERDICT_PENDING : VERDICT_SILENT_THREAD;
-    if (has_timer || activity->has_network)
+    if (has_timer || activity->has_outside_source)
         return waited_us < (has_timer && !pairing->awaits_all_timers ? LONG_LINGER_US : LINGER_US)
                    ? VERDICT_PENDING
                    : VERDICT_EVENT_LOOP;
@@ -102,7 +105,7 @@ enum verdict pairing_judge(struct pairing *pairing, const struct activity *activ
         pairing->is_proven = false;
         return VERDICT_LINGERING;
     }
-    return conclude(pairing, printed, now_us);
+    return conclude(pairing, activity, printed, now_us);
 }
 
 /*

@@ -20,6 +20,7 @@ enum verdict {
     VERDICT_UNFINISHED_LINE,
     /* The output is doubtful. */
     VERDICT_BACKGROUND,
+    VERDICT_DIVERTED,
     VERDICT_EVENT_LOOP,
     VERDICT_SILENT_THREAD,
     VERDICT_LINGERING,
@@ -33,7 +34,7 @@ struct printed {
 };
 
 struct pairing {
-    /* These are learned about the program, and last across restarts. */
+    /* These are learned about the program. The second lasts across restarts. */
     bool is_proven;    /* A result has been followed by silence, despite background activity. */
     bool prints_alone; /* It has printed when no task called for it. */
     /* These are about the present task. */

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/process.h"
 
+#define LONG_SLEEP_US SECOND_US
 enum {
     /* OpenMP's threads spin after their work. After this many tasks they are not waited for. */
     SPINNING_TASKS = 3,
@@ -23,6 +24,9 @@ struct thread {
     int64_t wait_from_us, wait_until_us; /* The wait began between these. */
     bool is_background, was_busy, is_lingering, is_older_than_task;
     int lingering_tasks;
+    /* The `call` of its latest busy wait, now and when the task was given. */
+    long last_call, usual_call;
+    int64_t woke_us; /* When it was last seen to have woken since then, or 0. */
     /* The counts of bytes when the task was given. The second is -1 unless it was alone. */
     int64_t written, process_written;
 };
@@ -106,12 +110,16 @@ static enum change refresh(const struct threads *threads, struct thread *thread,
     if (strchr("SZ", *state) && !is_busy(thread) && switches == thread->switches && switches >= 0 &&
         count == thread->thread_count)
         return UNCHANGED;
-    thread->wait = *state == 'S'   ? wait_of_thread(folder, threads->input)
+    thread->wait = *state == 'S'   ? wait_of_thread(thread->pid, folder, threads->input)
                    : *state == 'Z' ? (struct wait){WAIT_IDLE}
                    : *state == 'R' ? (struct wait){WAIT_RUNNING}
                                    : (struct wait){WAIT_BUSY};
     thread->wait_from_us = threads->looked_us;
     thread->wait_until_us = clock_steady_us();
+    if (thread->wait.kind == WAIT_BUSY && thread->wait.call)
+        thread->last_call = thread->wait.call;
+    if (switches != thread->switches)
+        thread->woke_us = thread->wait_until_us;
     thread->switches = switches;
     thread->thread_count = count;
     return CHANGED;
@@ -175,11 +183,23 @@ static bool is_busy_stage(const struct threads *threads, const struct thread *bu
     return pipe != 0;
 }
 
+/*
+ * A background thread that has taken the task no longer waits as it did before. It computes, is in
+ * another system call, or has begun a sleep that is longer than those of a polling loop.
+ */
+static bool has_left_routine(const struct thread *thread)
+{
+    return thread->is_background && thread->usual_call &&
+           (thread->wait.call != thread->usual_call ||
+            (thread->wait.is_sleep && thread->woke_us &&
+             thread->wait_until_us > thread->woke_us + LONG_SLEEP_US));
+}
+
 static void add_reader(struct activity *activity, const struct thread *thread)
 {
     int64_t timeout_us = thread->wait.timeout_us;
 
-    activity->has_network |= thread->wait.has_network;
+    activity->has_outside_source |= thread->wait.has_outside_source;
     if (timeout_us == NEVER_US)
         return;
     activity->timer_from_us = MIN(activity->timer_from_us, thread->wait_from_us + timeout_us);
@@ -200,6 +220,7 @@ static struct activity summarize(const struct threads *threads)
             reads_obscurely |= thread->wait.is_obscured;
             add_reader(&activity, thread);
         } else if (is_busy(thread)) {
+            activity.has_diverted_background |= has_left_routine(thread);
             activity.has_woken_work |= thread->is_older_than_task && !thread->is_background;
             *(thread->is_background ? &activity.has_background_work
               : is_pool(thread)     ? &activity.has_spinning_pool
@@ -256,6 +277,8 @@ void threads_begin_task(struct threads *threads)
         thread->is_background = is_busy(thread) || (threads->has_background && thread->was_busy &&
                                                     thread->wait.kind == WAIT_IDLE);
         thread->was_busy = is_busy(thread);
+        thread->usual_call = thread->last_call;
+        thread->woke_us = 0;
         thread->is_lingering = false;
         thread->is_older_than_task = true;
     }

@@ -21,11 +21,12 @@ struct activity {
     bool is_reading;
     bool is_first_stage_reading;
     bool has_foreground_work, has_background_work;
-    bool has_woken_work;    /* Some of the foreground work is in a thread older than the task. */
-    bool has_spinning_pool; /* A pool of compute threads has not gone to sleep yet. */
+    bool has_woken_work; /* Some of the foreground work is in a thread older than the task. */
+    bool has_diverted_background; /* A background thread may have taken the task. */
+    bool has_spinning_pool;       /* A pool of compute threads has not gone to sleep yet. */
     /* The first timer of the threads that read is due between these, or both are NEVER_US. */
     int64_t timer_from_us, timer_until_us;
-    bool has_network, has_events, is_obscured; /* See struct wait. */
+    bool has_outside_source, has_events, is_obscured; /* See struct wait. */
 };
 
 /* The bytes that were written since the task was given, to any file. */
@@ -49,5 +50,5 @@ static inline bool activity_is_at_rest(const struct activity *activity)
 {
     return activity->is_reading && !activity->has_foreground_work &&
            !activity->has_background_work && !activity->has_spinning_pool &&
-           !activity->has_network && activity->timer_until_us == INT64_MAX;
+           !activity->has_outside_source && activity->timer_until_us == INT64_MAX;
 }

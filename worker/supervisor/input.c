@@ -86,11 +86,11 @@ static void check_thread(void *context, const char *thread)
 {
     struct reader_search *search = context;
     struct path folder = path_format("/proc/%d/task/%s", (int)search->pid, thread);
-    struct wait wait = wait_of_thread(folder.text, search->pipe.st_ino);
+    struct wait wait = wait_of_thread(search->pid, folder.text, search->pipe.st_ino);
 
     /* A server or a loop on a timer that also watches its input can go on without it. */
     search->is_found |=
-        wait.pipe == search->pipe.st_ino && wait.timeout_us == NEVER_US && !wait.has_network;
+        wait.pipe == search->pipe.st_ino && wait.timeout_us == NEVER_US && !wait.has_outside_source;
 }
 
 static bool has_blocked_reader(const struct input *input)
