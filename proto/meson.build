@@ -24,7 +24,7 @@ proto = declare_dependency(link_with: proto_lib, dependencies: [types, sodium, z
 handshake_memory = files('handshake_memory.c')
 
 parcels_lib = static_library('parcels',
-  'files/chunks.c', 'files/download.c', 'files/pack.c', 'files/paths.c', 'files/shelf.c',
+  'files/chunks.c', 'files/copy_mark.c', 'files/download.c', 'files/pack.c', 'files/paths.c', 'files/shelf.c',
   'files/paths_request.c',
   'files/transfer.c', 'files/unpack.c', 'files/upload.c', 'files/walk.c', 'files/whereabouts.c',
   dependencies: [proto, zstd])

@@ -147,3 +147,13 @@ def test_a_copy_goes_after_keep_files(grid):
     me.run("wait", me.submit("--send", "in", "--fetch", "log", "--", "sh", "-c", SCRIPT))
     until(lambda: not copies(grid), "the copy to expire")
     assert "are gone" in me.refused("fetch", 1, "outputs")
+
+
+def test_a_job_that_is_submitted_from_a_copy_finds_it_whole_after_its_jobs_end(grid, me):
+    write(grid.work, {"src/in": b"sent"})
+    me.run("wait", me.sbatch("cd src; sbatch --hold --wrap 'cp in out'", "--send", "src"))
+    until(lambda: delivered(grid.worker), "the first job's outputs to be delivered")
+    me.run("release", 2)
+    me.run("wait", 2)
+    me.run("fetch", 1, "src/out")
+    assert (grid.work / "src/out").read_text() == "sent"

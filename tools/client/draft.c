@@ -9,6 +9,7 @@
 #include "base/process.h"
 #include "base/stamp.h"
 #include "base/text.h"
+#include "proto/files/copy_mark.h"
 #include "proto/files/whereabouts.h"
 #include "proto/job_request.h"
 #include "tools/client/job_command.h"
@@ -176,6 +177,8 @@ const Submitted *draft_submit(struct draft *draft, struct client *client, struct
     /* No job would get these variables, so the broker is not trusted with them. */
     if (draft->portable_count == draft->specs.len)
         draft->context.n_environment = 0;
+    if (!draft->context.parcel && !draft->is_trial)
+        copy_mark_current();
 
     Submission *submission =
         submission_sign(&draft->arena, &client->member.keys, client->link.grid->broker_key,

@@ -286,16 +286,15 @@ static bool holds_paths(struct fetch *fetch, const Parcel *parcel)
 }
 
 /*
- * The node is asked if it has files that the broker lacks, or can spare a large download. When it
- * is away, the broker's parcel serves for the paths that the job's own outputs cover.
+ * A node keeps a copy if it may have files that the broker lacks, or can spare a large download.
+ * When it is away, the broker's parcel serves for the paths that the job's own outputs cover.
  */
 static bool take_paths(struct fetch *fetch, const Parcel *parcel)
 {
     bool is_at_broker = holds_paths(fetch, parcel), was_there;
 
     if (parcel->copy_is_kept &&
-        (!is_at_broker || ((parcel->other_files || parcel->bytes > SMALL_OUTPUTS_BYTES) &&
-                           !output_node_is_absent(fetch->all->client, fetch->attempt->node)))) {
+        (!is_at_broker || !output_node_is_absent(fetch->all->client, fetch->attempt->node))) {
         bool taken = take_from_node(fetch, &was_there);
 
         if (was_there || !is_at_broker)

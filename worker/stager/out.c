@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "proto/files/copy_mark.h"
 #include "proto/files/paths_request.h"
 #include "proto/files/upload.h"
 #include "worker/stager/stager.h"
@@ -115,7 +116,8 @@ static bool send_archive(struct sending *sending)
     parcel.other_files = result.other_files;
     parcel.is_partial = result.is_partial;
     parcel.copy_is_kept = stage->order->copy.len &&
-                          (parcel.other_files || parcel.is_partial || bytes > SMALL_OUTPUTS_BYTES);
+                          (parcel.other_files || parcel.is_partial || bytes > SMALL_OUTPUTS_BYTES ||
+                           copy_is_marked(outputs_folder(&stage->arena, stage->order)));
     if (parcel.is_partial)
         parcel.note =
             note_with_place(sending, arena_printf(&stage->arena, "to fit the quota of %s, %s",

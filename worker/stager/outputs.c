@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "proto/files/archive.h"
+#include "proto/files/copy_mark.h"
 #include "proto/files/walk.h"
 #include "worker/stager/stager.h"
 
@@ -228,14 +229,14 @@ void outputs_survey(const StageOrder *order, struct child_result *result)
 
 struct trimming {
     int64_t stamp_s;
-    bool has_new_link;
+    bool keeps_all;
     uint64_t bytes;
 };
 
 static bool note_link(void *context, const struct walk_entry *entry, struct error *error)
 {
     (void)error;
-    ((struct trimming *)context)->has_new_link |= entry->target || entry->is_followed;
+    ((struct trimming *)context)->keeps_all |= entry->target || entry->is_followed;
     return true;
 }
 
@@ -245,7 +246,7 @@ static bool trim_entry(void *context, const struct walk_entry *entry, struct err
     struct stat folder;
 
     (void)error;
-    if (trimming->has_new_link || S_ISDIR(entry->info.st_mode) ||
+    if (trimming->keeps_all || S_ISDIR(entry->info.st_mode) ||
         !walk_is_untouched(trimming->stamp_s, entry) || fstat(entry->folder_fd, &folder) != 0 ||
         unlinkat(entry->folder_fd, entry->name, 0) != 0)
         trimming->bytes += (uint64_t)entry->info.st_blocks * S_BLKSIZE;
@@ -256,9 +257,12 @@ static bool trim_entry(void *context, const struct walk_entry *entry, struct err
 
 bool outputs_trim(const struct stage *stage, int fd, struct child_result *result)
 {
-    struct trimming trimming = {stage->order->stamp_s};
+    struct arena arena = {0};
+    struct trimming trimming = {stage->order->stamp_s,
+                                copy_is_marked(outputs_folder(&arena, stage->order))};
 
     (void)fd;
+    arena_free(&arena);
     /* A link that the job made may lead to a sent file, and then nothing is removed. */
     walk_copy(stage->order,
               (struct walk){.stamp_s = trimming.stamp_s, .visit = note_link, .context = &trimming});
