@@ -38,9 +38,7 @@ static bool write_header(struct packer *packer, char kind, mode_t mode, const ch
 static bool write_file(struct packer *packer, const struct walk_entry *entry, struct error *error)
 {
     /* It may have become a FIFO since it was looked at. */
-    int fd = openat(entry->folder_fd, entry->name,
-                    O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY |
-                        (entry->is_followed ? 0 : O_NOFOLLOW));
+    int fd = walk_open(entry, O_NONBLOCK | O_NOCTTY);
     uint64_t left = (uint64_t)entry->info.st_size;
 
     if (fd < 0)

@@ -92,6 +92,29 @@ static bool holds_untouched(const struct walk *walk, const struct walk_entry *fo
     return holds;
 }
 
+static bool is_below(const char *path, const char *folder)
+{
+    size_t len = strlen(folder);
+
+    return strncmp(path, folder, len) == 0 && path[len] == '/';
+}
+
+/* A job that still runs in the folder may have changed the link since it was looked at. */
+int walk_open(const struct walk_entry *entry, int flags)
+{
+    char real[PATH_MAX] = "";
+    int fd = openat(entry->folder_fd, entry->name,
+                    O_RDONLY | O_CLOEXEC | flags | (entry->is_followed ? 0 : O_NOFOLLOW));
+
+    if (fd < 0 || !entry->must_lead_below ||
+        (readlink(path_format("/proc/self/fd/%d", fd).text, real, sizeof(real) - 1) > 0 &&
+         is_below(real, entry->must_lead_below)))
+        return fd;
+    close(fd);
+    errno = EACCES;
+    return -1;
+}
+
 static bool is_stranded(const struct walker *walker, const struct walk_entry *link, bool is_named)
 {
     const struct walk *walk = walker->walk;
@@ -100,7 +123,7 @@ static bool is_stranded(const struct walker *walker, const struct walk_entry *li
     struct stat info;
 
     if (!realpath(path_format("%s/%s", walker->top, link->path).text, real) ||
-        strncmp(real, walker->top, len) != 0 || real[len] != '/' || stat(real, &info) != 0 ||
+        !is_below(real, walker->top) || stat(real, &info) != 0 ||
         readlinkat(link->folder_fd, link->name, target, sizeof(target) - 1) < 0)
         return false;
     return (is_named || S_ISREG(info.st_mode)) &&
@@ -119,6 +142,8 @@ static bool look_at(const struct walker *walker, struct walk_entry *entry, bool 
     entry->is_followed =
         S_ISLNK(entry->info.st_mode) && walk->links && !walk_is_untouched(walk->stamp_s, entry) &&
         (walk->links == LINKS_FOLLOWED_IF_NAMED ? is_named : is_stranded(walker, entry, is_named));
+    if (entry->is_followed && walk->links == LINKS_FOLLOWED_IF_STRANDED)
+        entry->must_lead_below = walker->top;
     return !entry->is_followed || fstatat(entry->folder_fd, entry->name, &entry->info, 0) == 0;
 }
 
@@ -159,9 +184,7 @@ static bool enter_folder(struct walker *walker, const struct walk_entry *entry,
             inner[i] = outer.all[i];
     walker->chosen.all = inner ? inner : outer.all;
 
-    bool walked = walk_folder(
-        walker, openat(entry->folder_fd, entry->name,
-                       O_RDONLY | O_DIRECTORY | O_CLOEXEC | (entry->is_followed ? 0 : O_NOFOLLOW)));
+    bool walked = walk_folder(walker, walk_open(entry, O_DIRECTORY));
 
     walker->chosen = outer;
     free(inner);

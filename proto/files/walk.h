@@ -16,6 +16,7 @@ struct walk_entry {
     int folder_fd;
     const char *name;
     bool is_followed;
+    const char *must_lead_below; /* the folder that a followed link may not leave, or NULL */
     bool is_named; /* a pattern matches this very path, and not only a folder above it */
 };
 
@@ -49,6 +50,8 @@ struct walk {
 };
 
 bool walk_run(const struct walk *walk, const char *directory, struct error *error);
+/* Opens it for reading, with these further flags. Returns -1 and sets errno on failure. */
+int walk_open(const struct walk_entry *entry, int flags);
 /* A file's time, by which to tell later that it has been neither changed nor moved. */
 struct timespec walk_stamp(int64_t stamp_s, const char *path);
 bool walk_is_untouched(int64_t stamp_s, const struct walk_entry *entry);

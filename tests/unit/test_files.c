@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "proto/files/archive.h"
 #include "proto/files/chunks.h"
+#include "proto/files/walk.h"
 #include "tests/unit/random.h"
 
 static struct arena arena;
@@ -231,4 +232,31 @@ Test(files, a_chunk_opens_only_under_its_own_hash)
     cr_assert(blob_equal(chunk_unpack(packed, &hash, room), raw));
     packed.data[packed.len / 2] ^= 1;
     cr_assert_eq(chunk_unpack(packed, &hash, room).len, 0);
+}
+
+static bool open_before_and_after_a_change(void *visits, const struct walk_entry *entry,
+                                           struct error *unused)
+{
+    int fd = walk_open(entry, 0);
+
+    (void)unused;
+    cr_assert(fd >= 0 && close(fd) == 0);
+    cr_assert(unlink("copy/link") == 0 && symlink("../outside", "copy/link") == 0);
+    cr_assert_eq(walk_open(entry, 0), -1);
+    return ++*(int *)visits;
+}
+
+Test(files, a_link_that_is_changed_during_a_walk_leads_to_no_file_outside)
+{
+    blob link = blob_of_text("link");
+    int visits = 0;
+    struct walk walk = {{&link, 1},
+                        .links = LINKS_FOLLOWED_IF_STRANDED,
+                        .visit = open_before_and_after_a_change,
+                        .context = &visits};
+
+    cr_assert(mkdir("copy", 0700) == 0 && symlink("inside", "copy/link") == 0);
+    cr_assert(file_write("copy/inside", "", 0, &error) && file_write("outside", "", 0, &error));
+    cr_assert(walk_run(&walk, "copy", &error));
+    cr_assert_eq(visits, 1);
 }
