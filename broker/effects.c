@@ -98,6 +98,11 @@ static void apply(struct broker *broker, const struct effect *effect)
         save_record(broker, effect);
         send_assignment(broker, effect);
         bulletin_post_job(broker, effect->id, JOB_STATE__RUNNING, effect->record->node_id);
+        /* A job that waits for a directory or for disk space is tried again and again. */
+        if (!was_handed_back(effect->record))
+            hooks_note_start(broker, effect->id);
+        break;
+    case EFFECT_CONFIRM:
         hooks_note_start(broker, effect->id);
         break;
     case EFFECT_RESEND:

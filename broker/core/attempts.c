@@ -44,7 +44,7 @@ void job_take_back(struct core *core, struct job *job, int64_t now_us)
     record.serial = job->serial;
     record.reason = job->run->record->reason;
     record.ended_by = job->run->record->ended_by;
-    if (*record.reason && !job->run->record->preempted) {
+    if (run_is_cancelled(job->run)) {
         record.state = JOB_STATE__CANCELLED;
         record.ended_us = now_us;
         job_finish(core, job, &record);
@@ -95,7 +95,7 @@ static bool is_to_run_again(const struct job *job, const JobRecord *record)
     bool has_died = record->state == JOB_STATE__OUT_OF_MEMORY ||
                     (record->state == JOB_STATE__FAILED && record->exited &&
                      record->exit_code != EXIT_CANNOT_RUN && record->exit_code != EXIT_NOT_FOUND);
-    bool is_cancelled = job->run && *job->run->record->reason && !job->run->record->preempted;
+    bool is_cancelled = job->run && run_is_cancelled(job->run);
 
     return record->requeued ||
            (job->attempts < job->max_attempts &&
@@ -109,8 +109,10 @@ static void end_or_requeue(struct core *core, struct job *job, const JobRecord *
 {
     int64_t billed_us = bill_time_us(record, NEVER_US);
 
-    if (job->run)
+    if (job->run) {
+        job_confirm_start(core, job);
         measures_correct_share(core, job->run, billed_us, now_us);
+    }
     if (!is_to_run_again(job, record)) {
         queue_note_end(&core->queue, job, billed_us, core_stamp(core, now_us));
         job_finish(core, job, record);

@@ -91,6 +91,7 @@ struct run {
     int64_t ran_us, measured_us; /* it had run for that long at this time; see measures.h */
     int64_t counted_from_us;     /* fair share has counted the time since then */
     bool is_frozen;
+    bool start_is_unconfirmed; /* see EFFECT_CONFIRM */
     Usage usage;
     bool has_usage, is_staging;
     uint32_t staged_percent;

@@ -361,7 +361,7 @@ bool core_requeue(struct core *core, struct job *job, const char *actor, struct 
 {
     JobRecord *record = job->run->record;
 
-    if (*record->reason && !record->preempted)
+    if (run_is_cancelled(job->run))
         return FAIL(error, "it is being stopped for good: %s", record->reason);
     if (!job->max_attempts)
         return FAIL(error, "it is newer than the backup that the broker was restored from");

@@ -185,6 +185,7 @@ void job_attach_run(struct core *core, struct job *job, const JobRecord *record,
     run->job = job;
     run->record = codec_clone(&run->arena, record);
     run->counted_from_us = record->started_us;
+    run->start_is_unconfirmed = was_handed_back(record);
     run->limit_us = limit_s ? record->started_us + limit_s * SECOND_US : NEVER_US;
     run->expected_end_us = MIN(run->limit_us, expected_end_us);
     core->preemptible_runs += job->demand->wanted->preemptible;
@@ -235,6 +236,18 @@ void job_stop(struct core *core, struct job *job, const char *actor, const char 
     record->preempted = preempted;
     record->requeued &= preempted;
     job_emit(core, job, EFFECT_STOP);
+}
+
+bool run_is_cancelled(const struct run *run)
+{
+    return *run->record->reason && !run->record->preempted;
+}
+
+void job_confirm_start(struct core *core, struct job *job)
+{
+    if (job->run->start_is_unconfirmed)
+        job_emit(core, job, EFFECT_CONFIRM);
+    job->run->start_is_unconfirmed = false;
 }
 
 void job_finish(struct core *core, struct job *job, const JobRecord *record)

@@ -33,6 +33,10 @@ void job_write_off(struct core *core, struct job *job, const char *actor, const 
 void node_settle_doubt(struct core *core, struct node *node);
 /* Whether no job but this one holds a GPU that the record names. */
 bool node_has_gpus_free(const struct node *node, const JobRecord *record, const struct job *job);
+/* Whether the broker is stopping it for good. */
+bool run_is_cancelled(const struct run *run);
+/* The node has not handed the job back this time, so a start that was in doubt is announced. */
+void job_confirm_start(struct core *core, struct job *job);
 bool run_is_listed(const struct run *run, AttemptId *const *held, size_t held_count);
 /* Saves the reason, and has the node stop the job. */
 void job_stop(struct core *core, struct job *job, const char *actor, const char *reason,

@@ -67,9 +67,11 @@ void core_node_condition(struct core *core, uint32_t id, const Condition *condit
         job->run->is_staging = condition->attempts[i]->is_staging;
         job->run->staged_percent = condition->attempts[i]->staged_percent;
         measures_take_report(core, job->run, condition->attempts[i], now_us);
+        if (!job->run->is_staging)
+            job_confirm_start(core, job);
         watch_idleness(core, job, now_us);
         /* After a restore, a node that has not told yet may be running a later attempt. */
-        if (job->run->is_frozen &&
+        if (job->run->is_frozen && !run_is_cancelled(job->run) &&
             (!core->nodes_in_doubt || job->run->record->epoch == core->epoch))
             job_emit(core, job, EFFECT_THAW);
     }

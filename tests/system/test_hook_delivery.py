@@ -136,3 +136,22 @@ def test_what_a_hook_leaves_in_the_background_can_still_print(grid):
     until(lambda: not processes(grid, "gpool-hook"), "the runner to end")
     (grid.work / "gate").touch()
     until((grid.work / "done").exists, "the background command to finish")
+
+
+def test_a_job_that_nodes_keep_handing_back_has_no_start_for_each_try(grid):
+    hook = Hook(grid)
+    hook.gate.touch()
+    me = grid.start_broker(hook.rule)
+    workers = [grid.add_worker(f"gpu{number}") for number in range(3)]
+    (grid.work / "gone").mkdir()
+    job = me.submit("--hold", "--", "true", cwd=grid.work / "gone")
+    (grid.work / "gone").rmdir()
+    me.run("release", job)
+    for worker in workers:
+        worker.await_log(f"job {job}: ")
+    (grid.work / "gone").mkdir()
+    grid.add_worker("last")
+    node = me.ended(job)["node"]
+    until(lambda: "end" in [each["event"] for each in hook.events()], "the job's end")
+    assert [(each["event"], each["node"]) for each in hook.events()][1:] == [("start", node),
+                                                                             ("end", node)]

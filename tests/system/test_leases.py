@@ -21,7 +21,8 @@ def submit_marked(grid, user, *options):
 
 def test_a_job_is_frozen_while_the_broker_is_away_and_that_time_counts_for_nothing(grid):
     me = grid.start_broker(RULES)
-    grid.add_worker("gpu1", "--gpus", "a100:1")
+    worker = grid.add_worker("gpu1", "--gpus", "a100:2", "--cpus", 4)
+    cancelled, _, _ = submit_marked(grid, me)
     job, pid, _ = submit_marked(grid, me, "-t", "6s")
     began = time.monotonic()
     grid.broker.kill()
@@ -32,8 +33,13 @@ def test_a_job_is_frozen_while_the_broker_is_away_and_that_time_counts_for_nothi
     assert is_frozen(pid)
 
     frozen_s = time.monotonic() - frozen_at
+    worker.stop()
     grid.broker.start()
+    me.run("cancel", cancelled)
+    worker.start()
+    assert me.ended(cancelled)["state"] == "CANCELLED"
     shown = me.ended(job)
+    assert f"job {job} goes on" in worker.log() and f"job {cancelled} goes on" not in worker.log()
     assert (shown["state"], shown["attempts"], shown["earlier_attempts"]) == ("COMPLETED", 1, [])
     assert 1 < float(shown["cost"]) < shown["ended_at"] - shown["started_at"] - frozen_s
 
