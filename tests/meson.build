@@ -13,6 +13,7 @@ shared_library('other-machine', 'standin/other_machine.c', override_options: 'b_
 shared_library('slow-disk', 'standin/slow_disk.c')
 shared_library('broken-disk', 'standin/broken_disk.c')
 shared_library('strict-yama', 'standin/strict_yama.c', override_options: 'b_sanitize=none')
+shared_library('late-switches', 'standin/late_switches.c', override_options: 'b_sanitize=none')
 shared_library('thread-watch', 'standin/thread_watch.c', override_options: 'b_sanitize=none')
 
 test('unit', executable('unit-tests',

@@ -97,11 +97,24 @@ enum change {
     GONE
 };
 
+/*
+ * A thread shows as asleep a little before it leaves its core, and for much longer if it is
+ * preempted there. So the times that it has got a core count too, which are schedstat's last field.
+ */
+static int64_t count_switches(const char *folder, const struct kernel_text *status)
+{
+    struct kernel_text counts = kernel_read(folder, "schedstat");
+    const char *last = strrchr(counts.text, ' ');
+
+    return kernel_field(status->text, "voluntary_ctxt_switches:") +
+           (last ? strtoll(last, NULL, 10) : 0);
+}
+
 static enum change refresh(const struct threads *threads, struct thread *thread, const char *folder)
 {
     struct kernel_text status = kernel_read(folder, "status");
     const char *state = strstr(status.text, "\nState:\t");
-    int64_t switches = kernel_field(status.text, "voluntary_ctxt_switches:");
+    int64_t switches = count_switches(folder, &status);
     int count = (int)kernel_field(status.text, "Threads:");
 
     if (!state)
