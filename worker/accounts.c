@@ -93,13 +93,18 @@ static bool is_owner(const struct account_rules *rules, const Claim *user)
     return rules->owner_name && strcmp(rules->owner_name, user->name) == 0;
 }
 
+static const char *full_name_of(struct arena *arena, const struct grid_user *who)
+{
+    return arena_printf(arena, "%s@%s", who->identity.holder->name, who->identity.site->name);
+}
+
+/* For a guest it only sets `is_guest`, since a uid is given for good. */
 static bool choose_account(struct arena *arena, const struct account_rules *rules,
                            const struct grid_user *who, const char *node, struct account *account,
                            struct error *error)
 {
     const Claim *user = who->identity.holder;
-    const char *site = who->identity.site->name,
-               *full_name = arena_printf(arena, "%s@%s", user->name, site);
+    const char *site = who->identity.site->name, *full_name = full_name_of(arena, who);
     const char *mapped = account_map_find(&rules->map, user->name, site, !who->is_abroad);
     bool as_root = geteuid() == 0;
 
@@ -118,9 +123,10 @@ static bool choose_account(struct arena *arena, const struct account_rules *rule
     if (take_other_than_root(arena, account_map_find(&rules->map, "*", site, !who->is_abroad),
                              account))
         return true;
-    if (rules->guests.first)
-        return guests_take(&rules->guests, arena, full_name, account, error) ||
-               FAIL(error, "node %s has no guest account for %s: %s", node, full_name, error->text);
+    if (rules->guests.first) {
+        *account = (struct account){.is_guest = true};
+        return true;
+    }
     if (take_other_than_root(arena, rules->run_as, account))
         return true;
     if (as_root && who->is_abroad)
@@ -140,6 +146,15 @@ static bool choose_account(struct arena *arena, const struct account_rules *rule
                 getpwnam(user->name) ? " except root's, which is only for its --owner" : "");
 }
 
+bool accounts_can_map(struct arena *arena, const struct account_rules *rules,
+                      const struct grid_user *who)
+{
+    struct account account;
+
+    return choose_account(arena, rules, who, "", &account, &(struct error){""}) &&
+           (!account.is_guest || guests_have_room(&rules->guests, arena, full_name_of(arena, who)));
+}
+
 bool accounts_map(struct arena *arena, const struct account_rules *rules,
                   const struct grid_user *who, const char *node, struct account *account,
                   struct error *error)
@@ -148,6 +163,10 @@ bool accounts_map(struct arena *arena, const struct account_rules *rules,
 
     if (!choose_account(arena, rules, who, node, account, error))
         return false;
+    if (account->is_guest &&
+        !guests_take(&rules->guests, arena, full_name_of(arena, who), account, error))
+        return FAIL(error, "node %s has no guest account for %s@%s: %s", node, user, site,
+                    error->text);
     account->is_sandboxed = who->is_abroad || account->is_guest;
     if (!who->is_abroad || account->is_guest ||
         (account->uid != geteuid() && account_map_find(&rules->map, user, site, false)))

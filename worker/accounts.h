@@ -40,3 +40,6 @@ void accounts_find_owner(struct account_rules *rules, struct arena *arena,
 bool accounts_map(struct arena *arena, const struct account_rules *rules,
                   const struct grid_user *who, const char *node, struct account *account,
                   struct error *error);
+/* Whether accounts_map would find an account. It gives out no uid and makes no folder. */
+bool accounts_can_map(struct arena *arena, const struct account_rules *rules,
+                      const struct grid_user *who);

@@ -219,11 +219,16 @@ bool admission_is_lent_now(const struct admitted *job, const Assignment *assignm
 
 void admission_answer_check(struct admission *admission, AccountCheck *check)
 {
-    struct vouched trial = {0};
+    struct arena arena = {0};
+    struct grid_user user;
 
-    check->has_account = check->user && !renew(admission, &trial, check->user, &(struct error){""});
+    account_map_refresh(&admission->rules.map);
+    check->has_account =
+        check->user &&
+        is_trusted_user(admission, &arena, check->user, &user, &(struct error){""}) &&
+        accounts_can_map(&arena, &admission->rules, &user);
     check->user = NULL;
-    arena_free(&trial.arena);
+    arena_free(&arena);
 }
 
 void admission_hear_charter(struct admission *admission, const char *state,

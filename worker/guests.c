@@ -72,7 +72,7 @@ static uint32_t uid_in(const struct guests *guests, char *list, const char *full
 }
 
 static bool find_uid(const struct guests *guests, struct arena *arena, const char *full_name,
-                     uint32_t *uid, struct error *error)
+                     bool gives_one, uint32_t *uid, struct error *error)
 {
     struct path path = path_format("%s/guests", guests->state);
     struct buffer list = {0};
@@ -86,7 +86,7 @@ static bool find_uid(const struct guests *guests, struct arena *arena, const cha
             (*uid <= guests->last ||
              FAIL(error, "all %u are taken; widen --guests", guests->last - guests->first + 1)) &&
             is_unused(*uid, error);
-    if (found && is_new) {
+    if (found && is_new && gives_one) {
         buffer_printf(&list, "%u %s\n", *uid, full_name);
         found = file_write(path.text, list.data, list.len, error);
         log_line("%s is guest %u", full_name, *uid);
@@ -95,12 +95,17 @@ static bool find_uid(const struct guests *guests, struct arena *arena, const cha
     return found;
 }
 
+bool guests_have_room(const struct guests *guests, struct arena *arena, const char *full_name)
+{
+    return find_uid(guests, arena, full_name, false, &(uint32_t){0}, &(struct error){""});
+}
+
 bool guests_take(const struct guests *guests, struct arena *arena, const char *full_name,
                  struct account *account, struct error *error)
 {
     uint32_t uid;
 
-    if (!find_uid(guests, arena, full_name, &uid, error))
+    if (!find_uid(guests, arena, full_name, true, &uid, error))
         return false;
 
     const struct passwd *entry = getpwuid(uid);

@@ -16,6 +16,8 @@ struct guests {
 
 /* FIRST-LAST. */
 bool guests_parse(const char *text, struct guests *guests, struct error *error);
+/* Whether this user has a uid or could be given one. It gives none. */
+bool guests_have_room(const struct guests *guests, struct arena *arena, const char *full_name);
 /* Makes its home folder too. */
 bool guests_take(const struct guests *guests, struct arena *arena, const char *full_name,
                  struct account *account, struct error *error);

@@ -54,7 +54,7 @@ void registration_send(struct worker *worker, const Welcome *welcome)
     registration.condition = health_condition(worker, &arena);
     registration.drain = ledger_load_drain(worker->ledger, &arena);
     registration.instance = worker->instance;
-    registration.may_lack_accounts = !rules->run_as && !rules->guests.first;
+    registration.may_lack_accounts = !rules->run_as || rules->guests.first;
     if (charter->terms->version > charter_read(&arena, welcome->charter)->version)
         registration.charter = charter->file->newest;
     link_send(&worker->link, MESSAGE_OF(REGISTRATION, registration, &registration));

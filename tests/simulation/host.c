@@ -80,6 +80,12 @@ bool proc_descends(const struct proc *proc, pid_t ancestor)
     return proc->parent == ancestor;
 }
 
+bool accounts_can_map(struct arena *arena, const struct account_rules *rules,
+                      const struct grid_user *who)
+{
+    return accounts_map(arena, rules, who, "", &(struct account){0}, &(struct error){""});
+}
+
 bool accounts_map(struct arena *arena, const struct account_rules *rules,
                   const struct grid_user *who, const char *node, struct account *account,
                   struct error *error)
