@@ -7,7 +7,7 @@ client_lib = static_library('client',
   'client/fetch_folder.c', 'client/git_ignores.c', 'client/merge.c', 'client/output_lists.c',
   'client/output_wait.c', 'client/secrets.c', 'client/system_tools.c',
   'client/progress.c', 'client/receipts.c', 'client/script_warnings.c', 'client/sites.c', 'client/loan_zone.c',
-  'client/slurm_forms.c', 'client/snapshot.c', 'client/standings.c',
+  'client/sent_paths.c', 'client/slurm_forms.c', 'client/snapshot.c', 'client/standings.c',
   'client/subcommand.c', 'client/words.c',
   dependencies: parcels)
 client = declare_dependency(link_with: client_lib, dependencies: parcels)

@@ -157,3 +157,21 @@ def test_a_job_that_is_submitted_from_a_copy_finds_it_whole_after_its_jobs_end(g
     me.run("wait", 2)
     me.run("fetch", 1, "src/out")
     assert (grid.work / "src/out").read_text() == "sent"
+
+
+def test_an_absolute_path_to_a_sent_file_means_the_snapshot(grid, me):
+    script = b"import sys, m; print(m.A, open(sys.argv[1][4:]).read(), open(sys.argv[2]).read())"
+    write(grid.work, {"src/t.py": script, "src/lib/m.py": b"A = 'old'", "src/a": b"old"})
+    job = me.submit("--hold", "--send", "src", "--", "/usr/bin/python3", grid.work / "src/t.py",
+                    f"--a={grid.work}/src/a", grid.work / "data",
+                    env={"PYTHONPATH": f"/absent:{grid.work}/src/lib"})
+    write(grid.work, {"src/t.py": b"", "src/lib/m.py": b"A = 1", "src/a": b"", "data": b"shared"})
+    me.run("release", job)
+    me.run("wait", job)
+    assert me.run("logs", job).stdout == "old old shared\n"
+
+
+def test_an_output_that_its_job_made_unreadable_comes_back(grid, me):
+    write(grid.work, {"in": b""})
+    me.run("run", "--send", "in", "--", "sh", "-c", "mkdir out; printf 1 >out/a; chmod 0 out/a out")
+    assert contents(grid.work) == {"in": "", "out/a": "1"}

@@ -25,7 +25,7 @@ bool draft_read_script(struct draft *draft, const char *path, struct error *erro
 /* `defaults` are the options that a line does not give itself. */
 bool draft_read_batch(struct draft *draft, const char *path, const char *const *defaults,
                       struct error *error);
-/* Its jobs then run in a copy of these files, wherever the directory is not shared. */
+/* Its jobs then run in a copy of these files. */
 void draft_set_parcel(struct draft *draft, Parcel *parcel);
 
 /* NULL on failure. */

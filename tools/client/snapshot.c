@@ -70,6 +70,8 @@ static bool count_entry(void *context, const struct walk_entry *entry, struct er
     size_t top = strcspn(entry->path, "/");
 
     (void)error;
+    VEC_PUSH(plan->sent, (struct sent_path){arena_strdup(plan->arena, entry->path),
+                                            S_ISDIR(entry->info.st_mode)});
     if (S_ISDIR(entry->info.st_mode))
         return true;
     plan->files++;
@@ -297,4 +299,5 @@ Parcel *snapshot_send(struct snapshot_plan *plan, const struct member *member, s
 void snapshot_free(struct snapshot_plan *plan)
 {
     git_ignores_free(&plan->ignores);
+    VEC_FREE(plan->sent);
 }

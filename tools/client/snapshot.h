@@ -15,6 +15,11 @@ struct heavy_path {
     uint64_t bytes;
 };
 
+struct sent_path {
+    const char *path;
+    bool is_folder;
+};
+
 /* Each kind is reported on a line of its own, so that none crowds out another. */
 enum skip_kind {
     SKIP_SECRET,
@@ -30,6 +35,7 @@ struct snapshot_plan {
     struct patterns chosen, excluded;
     struct stat home; /* GPOOL_HOME */
     struct git_ignores ignores;
+    VEC(struct sent_path) sent;
     uint64_t files, bytes;
     bool is_dry_run, has_git_failed;
     struct skips {

@@ -14,6 +14,7 @@
 #include "tools/client/job_sites.h"
 #include "tools/client/script_kinds.h"
 #include "tools/client/script_warnings.h"
+#include "tools/client/sent_paths.h"
 #include "tools/client/snapshot.h"
 #include "tools/gpool/await.h"
 #include "tools/print/json.h"
@@ -58,6 +59,7 @@ static bool send_planned(struct context *context, struct draft *draft, const cha
 {
     Parcel *parcel = NULL;
 
+    sent_paths_make_relative(draft, plan);
     if (values[OPTION_DRY_RUN])
         parcel = arena_copy(&draft->arena,
                             &(Parcel){PROTOBUF_C_MESSAGE_INIT(&parcel__descriptor),

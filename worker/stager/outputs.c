@@ -81,6 +81,18 @@ static bool note_size(void *context, const struct walk_entry *entry, struct erro
     return true;
 }
 
+/* The copy is about to be removed, so what the job closed even to itself would be lost. */
+static bool make_readable(void *context, const struct walk_entry *entry, struct error *error)
+{
+    mode_t needed = S_ISDIR(entry->info.st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
+
+    (void)context;
+    (void)error;
+    if ((entry->info.st_mode & needed) != needed)
+        fchmodat(entry->folder_fd, entry->name, (entry->info.st_mode | needed) & ALLPERMS, 0);
+    return true;
+}
+
 /* The size from which files must be left out for the rest to fit; 0 if all do. */
 static uint64_t too_large_for(struct walk walk, const char *folder, uint64_t room_bytes)
 {
@@ -121,6 +133,9 @@ bool outputs_pack(const StageOrder *order, uint64_t room_bytes, int fd, struct c
 
     if (room_bytes != OUTPUTS_STAY_ON_NODE && order->copy.len)
         walk.screen = withhold_environment;
+    walk.visit = make_readable;
+    if (order->copy.len)
+        walk_run(&walk, folder, &result->text);
     walk.too_large_bytes = too_large_for(walk, folder, room_bytes);
     walk.skip = note_path;
     walk.context = &notes;
