@@ -64,12 +64,15 @@ static struct amount on_empty_node(const struct ask *ask, const struct bank *ban
     if (ask->headroom == HEADROOM_ALL_GPUS)
         return all;
 
-    struct amount one = amount_least(all, node->banks[1].headroom);
+    struct amount beside = amount_minus(bank_total(bank), demand_least(ask->demand, bank));
+    struct amount left = amount_least(all, node->banks[1].headroom);
 
-    return amount_covers(amount_minus(bank_total(bank), in_whole_units(one)),
-                         demand_least(ask->demand, bank))
-               ? one
-               : (struct amount){0};
+    if (!amount_covers(beside, in_whole_units(left)))
+        return (struct amount){0};
+    /* Here several such jobs would fit, and each further one would make a GPU unusable. */
+    if (node->inventory->cpus < 2 * node->inventory->n_gpus)
+        left.cpus = MIN(all.cpus, beside.cpus * THOUSAND);
+    return left;
 }
 
 struct amount headroom_when_empty(const struct ask *ask, const struct bank *bank)

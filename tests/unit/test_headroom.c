@@ -114,11 +114,16 @@ Test(headroom, a_job_that_fits_elsewhere_waits_for_that_node_while_it_is_open)
     cr_assert_eq(sim_node_of(&sim, first + 1), with_gpus);
 }
 
-Test(headroom, with_as_few_cores_as_gpus_one_gpu_stays_usable)
+Test(headroom, with_as_few_cores_as_gpus_only_one_job_takes_a_gpus_core)
 {
     sim_add_node(&sim, "a100:8", "8", "64G");
-    cr_assert_eq(running_among(sim_submit(&sim, ANN, (struct wish){.count = 20}), 20), 7);
-    cr_assert(sim_node_of(&sim, sim_submit(&sim, ANN, (struct wish){1})));
+
+    uint64_t first = sim_submit(&sim, ANN, (struct wish){.count = 20});
+
+    cr_assert_eq(running_among(first, 20), 1);
+    cr_assert_eq(running_among(sim_submit(&sim, BOB, (struct wish){1, .count = 7}), 7), 7);
+    sim_finish(&sim, first);
+    cr_assert_eq(running_among(first, 20), 1);
 }
 
 Test(headroom, why_names_it)
