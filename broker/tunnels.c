@@ -39,7 +39,7 @@ void handle_knock(struct broker *broker, struct session *session, const Message 
                 &(struct pending){.kind = PENDING_KNOCK,
                                   .job_id = range.first,
                                   .follow = message->knock->waits_for_start});
-    if (waits_in_queue(broker, session))
+    if (waiters_refuse_if_blocked(broker, session) || waits_in_queue(broker, session))
         return;
     knock.handshake = message->knock->handshake;
     if (!worker || !knock.handshake ||

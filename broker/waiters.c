@@ -184,17 +184,22 @@ void handle_wait(struct broker *broker, struct session *session, const Message *
     waiters_attend(broker, session);
 }
 
-static void review_log(struct broker *broker, struct session *session)
+bool waiters_refuse_if_blocked(struct broker *broker, struct session *session)
 {
     const struct job *job = core_job(&broker->core, session->pending.job_id);
 
-    if (!session->pending.follow || !job || !job_is_blocked(job)) {
-        log_relay_review(broker, session);
-        return;
-    }
+    if (!job || !job_is_blocked(job))
+        return false;
     session_refuse(&broker->sessions, session, "job %" PRIu64 " cannot start: %s", job->id,
                    gates_cause(&broker->core, &broker->arena, job));
     waiters_drop(broker, session);
+    return true;
+}
+
+static void review_log(struct broker *broker, struct session *session)
+{
+    if (!session->pending.follow || !waiters_refuse_if_blocked(broker, session))
+        log_relay_review(broker, session);
 }
 
 static void review(struct broker *broker, struct session *session)

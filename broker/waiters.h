@@ -11,6 +11,8 @@ void waiters_drop(struct broker *broker, struct session *session);
 void waiters_attend(struct broker *broker, struct session *session);
 /* Tells a waiting client, once, of an obstacle that only a person can lift. It then asks again. */
 void waiters_give_notice(struct broker *broker, struct session *session);
+/* Refuses a request whose job waits for a dependency that can never be met, and says if it did. */
+bool waiters_refuse_if_blocked(struct broker *broker, struct session *session);
 /* Answers those that can now be answered. */
 void waiters_review(struct broker *broker);
 /* For `wait --all`: a failure counts from the job's end until a client has reported it. */

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/dates.h"
 #include "base/money.h"
+#include "base/text.h"
 #include "broker/core/alternatives.h"
 #include "broker/core/billing.h"
 #include "broker/core/faster.h"
@@ -313,6 +314,10 @@ static void look_at_nodes(void *context)
             say(inquiry, "%s", line);
     }
     alternatives_find(inquiry->core, &inquiry->ask, inquiry->arena, inquiry->out);
+    if (inquiry->job->demand->reach->needs_shared_files && inquiry->out->n_would_start &&
+        text_starts_with(inquiry->out->would_start[0], "--site"))
+        say(inquiry, "It sent no files, so at another site it also needs --send PATH, unless that "
+                     "site shares its directory.");
 }
 
 /* As if the work ahead, and what runs, were spread evenly over the nodes that it could use. */

@@ -11,7 +11,7 @@ def test_every_wait_fails_with_the_cause_along_a_whole_chain(grid, me):
     after_last = ["-d", f"afterany:{last}", "--", "true"]
     waits = [me.start(*words) for words in (["wait", third], ["wait", last], ["wait", "--all"],
                                             ["logs", "-f", last], ["submit", "-W", *after_last],
-                                            ["run", *after_last])]
+                                            ["run", *after_last], ["shell", last, "--", "true"])]
     until(lambda: len(me.json("queue")) == 7, "both further jobs")
     grid.finish(first)
     for wait in waits:

@@ -7,7 +7,8 @@ def test_why_names_the_site_that_would_start_the_job(grid, lab):
     me.submit_gated("-G", 1)
     job = me.submit("-G", 1, "--", "true")
     assert me.json("why", job)["would_start_with"] == ["--site b"]
-    assert "It would start now with: --site b" in me.run("why", job).stdout
+    said = me.run("why", job).stdout
+    assert "It would start now with: --site b" in said and "also needs --send PATH" in said
 
     # The lender's own waiting job comes first, although it was submitted later.
     lab.submit_gated("-G", 1)

@@ -14,9 +14,9 @@ static const char *headline(struct arena *arena, const JobInfo *job)
         return arena_printf(arena, "Job %" PRIu64 " is waiting (%s).", job->id, record->reason);
     if (record->state == JOB_STATE__RUNNING)
         return arena_printf(arena,
-                            "Job %" PRIu64 " is not waiting: it has run on %s%s since %s.%s%s",
-                            job->id, job->node, job->unreachable ? ", which is unreachable," : "",
-                            format_moment(record->started_us).text,
+                            "Job %" PRIu64 " is not waiting: it has run on %s since %s.%s%s%s",
+                            job->id, job->node, format_zoned_moment(record->started_us).text,
+                            job->unreachable ? " That node is unreachable." : "",
                             *record->reason ? " It is being stopped: " : "", record->reason);
     return arena_printf(arena, "Job %" PRIu64 " is not waiting: it ended as %s%s%s.", job->id,
                         job_state_name(record->state), *record->reason ? ", " : "", record->reason);
@@ -28,7 +28,7 @@ static void print_outlook(struct context *context, const Explanation *why)
 
     if (why->expected_start_us)
         printf("Expected start: about %s, in %s, if jobs run to their time limits.\n",
-               format_moment(why->expected_start_us).text,
+               format_zoned_moment(why->expected_start_us).text,
                format_duration((uint64_t)(MAX(wait_us, 0) / SECOND_US)).text);
     else
         puts("Expected start: unknown, since no time limit ends what it waits for.");
