@@ -19,6 +19,8 @@ struct account_check {
     uint32_t user_id;
     int64_t asked_us; /* by the steady clock */
     bool is_answered, is_missing;
+    bool is_due;      /* however recently it was asked */
+    bool has_had_job; /* on this connection */
     struct account_check *next;
 };
 
@@ -28,6 +30,30 @@ static struct account_check *check_of(const struct session *worker, uint32_t use
 
     LL_SEARCH_SCALAR(worker->account_checks, check, user_id, user_id);
     return check;
+}
+
+static struct account_check *ensure_check(struct session *worker, uint32_t user_id)
+{
+    struct account_check *check = check_of(worker, user_id);
+
+    if (!check) {
+        check = arena_alloc(&worker->arena, sizeof(*check));
+        *check = (struct account_check){user_id, .is_due = true};
+        LL_PREPEND(worker->account_checks, check);
+    }
+    return check;
+}
+
+void account_checks_note_job(struct session *worker, uint32_t user_id)
+{
+    struct account_check *own = worker->may_lack_accounts ? ensure_check(worker, user_id) : NULL;
+    struct account_check *each;
+
+    if (!own || own->has_had_job)
+        return;
+    own->has_had_job = true;
+    LL_FOREACH(worker->account_checks, each)
+    each->is_due |= !each->has_had_job;
 }
 
 /* A worker hears nothing of users to whom its node is not lent. */
@@ -46,21 +72,17 @@ static bool may_serve(struct core *core, const struct session *worker, const Pri
 /* Asks unless a recent answer holds. Returns whether an answer is still to be waited for. */
 static bool ask_if_due(struct broker *broker, struct session *worker, const Principal *person)
 {
-    struct account_check *check = check_of(worker, person->id);
+    struct account_check *check = ensure_check(worker, person->id);
     AccountCheck question = ACCOUNT_CHECK__INIT;
     int64_t now_us = clock_steady_us();
 
-    if (check &&
+    if (!check->is_due &&
         now_us - check->asked_us <
             (check->is_missing && check->is_answered ? ABSENCE_HOLDS_US : OTHERWISE_HOLDS_US))
         return !check->is_answered && now_us - check->asked_us < ANSWER_WAIT_US;
-    if (!check) {
-        check = arena_alloc(&worker->arena, sizeof(*check));
-        LL_PREPEND(worker->account_checks, check);
-    }
-    check->user_id = question.user_id = person->id;
+    question.user_id = person->id;
     check->asked_us = now_us;
-    check->is_answered = false;
+    check->is_answered = check->is_due = false;
     question.user = member_by_id(broker->store, &broker->arena, person->id)->certificate;
     session_send(&broker->sessions, worker, MESSAGE_OF(CHECK_ACCOUNT, check_account, &question));
     return true;

@@ -11,4 +11,6 @@
  * send its request again in a moment.
  */
 bool account_checks_are_done(struct broker *broker, struct session *session);
+/* A user's first job on a node may take its last guest uid, so the others are asked about again. */
+void account_checks_note_job(struct session *worker, uint32_t user_id);
 void handle_check_account(struct broker *broker, struct session *session, const Message *message);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "broker/account_checks.h"
 #include "broker/books.h"
 #include "broker/core/gates.h"
 #include "broker/deputies.h"
@@ -24,6 +25,7 @@ static void send_assignment(struct broker *broker, const struct effect *effect)
 
     deputies_equip(broker, &arena, assignment);
     session_send(&broker->sessions, worker, MESSAGE_OF(ASSIGNMENT, assignment, assignment));
+    account_checks_note_job(worker, effect->user_id);
     if (effect->kind == EFFECT_START)
         VEC_PUSH(worker->unsent_starts, *assignment->id);
     arena_free(&arena);

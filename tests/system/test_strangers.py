@@ -80,9 +80,9 @@ def test_a_faulty_map_is_refused(grid, text, cause):
 def test_guests_are_kept_apart(grid, lab, any_site):
     ann, bob, own = grid.add_user("ann"), grid.add_user("bob"), grid.add_user("ann", by=lab)
     restart_worker(grid, "--guests", "71000-71002")
-    assert bob.json("gpus", "--free"), "a look must take no uid"
-    assert [whoami(user) for user in (ann, bob, own)] == ["71000", "71001", "71002"]
     cat = grid.add_user("cat")
+    assert cat.json("gpus", "--free"), "a look must take no uid"
+    assert [whoami(user) for user in (ann, bob, own)] == ["71000", "71001", "71002"]
     assert "has no account there" in cat.json("gpus")[0]["why_not_free"]
     assert ann.json("gpus", "--free")
     assert "all 3 are taken" in cat.run("run", "--", "true", status=1).stderr
