@@ -1,10 +1,14 @@
-"""A worker whose link to the broker is cut."""
+"""A worker or a client whose link to the broker is cut."""
+
+import random
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from cable import Cable
 from freezing import is_frozen
-from grid import is_alive, until
+from grid import PATIENCE_S, is_alive, until
 
 
 @pytest.fixture
@@ -104,3 +108,26 @@ def test_an_operator_declares_a_node_lost(cable, grid):
     me.run("wait", after)
     assert me.show(job) == shown and me.node("far")["reason"] is None
     assert (grid.work / f"gpool-{job}.out").read_text().endswith(f"gpool: job {job}: {cause}\n")
+
+
+@pytest.mark.parametrize("beyond", ["node", "client"])
+def test_input_and_output_arrive_whole_across_a_cut(cable, grid, beyond):
+    me = start(grid, cable)
+    data, copy = random.Random(5).randbytes(12 << 20), grid.work / "copy"
+    me.place = cable.enter("second" if beyond == "client" else "first")
+    # The job stops reading in the middle, so the cut comes with all the buffers full.
+    run = me.start("run", "-w", "far" if beyond == "node" else "near", "sh", "-c",
+                   f"{{ head -c 2000000; {grid.gated[2]}; cat; }} | tee copy",
+                   stdin=subprocess.PIPE, text=False)
+    me.place = cable.enter("first")
+    with ThreadPoolExecutor() as pool:
+        streams = pool.submit(run.communicate, data, PATIENCE_S)
+        grid.pid_of(1)
+        cable.cut()
+        grid.finish(1)
+        grid.far.await_log("it does not answer")
+        assert copy.stat().st_size < len(data)
+        cable.mend()
+        out, err = streams.result()
+    assert run.returncode == 0, err
+    assert out == data
