@@ -24,9 +24,9 @@ proto = declare_dependency(link_with: proto_lib, dependencies: [types, sodium, z
 handshake_memory = files('handshake_memory.c')
 
 parcels_lib = static_library('parcels',
-  'files/chunks.c', 'files/copy_mark.c', 'files/download.c', 'files/pack.c', 'files/paths.c', 'files/shelf.c',
-  'files/paths_request.c',
-  'files/transfer.c', 'files/unpack.c', 'files/upload.c', 'files/walk.c', 'files/whereabouts.c',
+  'files/chunks.c', 'files/copy_mark.c', 'files/download.c', 'files/pack.c', 'files/paths.c',
+  'files/paths_request.c', 'files/shelf.c', 'files/transfer.c', 'files/unpack.c', 'files/upload.c',
+  'files/walk.c', 'files/whereabouts.c',
   dependencies: [proto, zstd])
 parcels = declare_dependency(link_with: parcels_lib, dependencies: [proto, zstd])
 

@@ -17,14 +17,13 @@ shared_library('late-switches', 'standin/late_switches.c', override_options: 'b_
 shared_library('thread-watch', 'standin/thread_watch.c', override_options: 'b_sanitize=none')
 
 test('unit', executable('unit-tests',
-  'unit/main.c', 'unit/sim.c', 'unit/test_attempt_state.c', 'unit/test_base.c',
-  'unit/test_client.c', 'unit/test_dependencies.c', 'unit/test_faults.c', 'unit/test_files.c', 'unit/test_lending.c',
-  'unit/test_forecasts.c', 'unit/test_minmin.c', 'unit/test_plans.c', 'unit/test_policies.c',
-  'unit/test_proto.c', 'unit/test_search.c', 'unit/test_signals.c',
-  'unit/test_rule_properties.c', 'unit/test_schedule.c',
-  'unit/test_schedule_properties.c', 'unit/test_store.c', 'unit/test_tasks.c',
-  'unit/test_availability.c', 'unit/test_headroom.c',
-  'unit/test_flow.c', 'unit/test_slurm.c', 'unit/test_terms.c',
+  'unit/main.c', 'unit/sim.c', 'unit/test_attempt_state.c', 'unit/test_availability.c',
+  'unit/test_base.c', 'unit/test_client.c', 'unit/test_dependencies.c', 'unit/test_faults.c',
+  'unit/test_files.c', 'unit/test_flow.c', 'unit/test_forecasts.c', 'unit/test_headroom.c',
+  'unit/test_lending.c', 'unit/test_minmin.c', 'unit/test_plans.c', 'unit/test_policies.c',
+  'unit/test_proto.c', 'unit/test_rule_properties.c', 'unit/test_schedule.c',
+  'unit/test_schedule_properties.c', 'unit/test_search.c', 'unit/test_signals.c',
+  'unit/test_slurm.c', 'unit/test_store.c', 'unit/test_tasks.c', 'unit/test_terms.c',
   dependencies: [caller, core, dependency('criterion'), simulator, worker, zmq]), timeout: 300)
 
 # Its files define what they stand in for, so the linker leaves the real ones in their libraries.
