@@ -20,7 +20,6 @@ struct attempt {
         uint64_t version;        /* of the inventory that its order was made from */
         uint64_t round;          /* that it waits for, or 0 */
         int64_t faulty_since_us; /* or 0 */
-        int64_t percent_sum, percent_count;
     } gpus;
     /* Once it is over: */
     Ending ending;

@@ -107,10 +107,15 @@ void attempt_sample(struct attempt *attempt)
         return;
 
     struct slot_usage used = supervisor_usage(attempt->supervisor);
+    const struct slot_gpu_use *gpus = &attempt->supervisor->slot->gpu_use;
 
     attempt->usage.cpu_us = used.cpu_us;
     attempt->usage.mem_mib = used.mem_mib;
     attempt->usage.peak_mem_mib = used.peak_mem_mib;
+    if (gpus->memory_samples)
+        attempt->usage.peak_gpu_mem_mib = gpus->peak_mib;
+    if (gpus->percent_samples)
+        attempt->usage.mean_gpu_percent = gpus->percent_sum / gpus->percent_samples;
 }
 
 static int64_t freeze_time_us(const struct attempt *attempt)

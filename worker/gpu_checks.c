@@ -92,11 +92,14 @@ static void sample(const struct worker *worker, struct attempt *attempt)
         percent = percent < 0 || gpu->probed->percent < 0 ? -1 : percent + gpu->probed->percent;
     }
     usage->gpu_mem_mib = mem_mib;
-    usage->peak_gpu_mem_mib = MAX(usage->peak_gpu_mem_mib, mem_mib);
     usage->gpu_percent = percent < 0 ? -1 : percent / (int64_t)MAX(start->n_gpu_uuids, 1);
-    if (percent >= 0)
-        usage->mean_gpu_percent =
-            (attempt->gpus.percent_sum += usage->gpu_percent) / ++attempt->gpus.percent_count;
+
+    struct slot_gpu_use *so_far = &attempt->supervisor->slot->gpu_use;
+
+    so_far->peak_mib = MAX(so_far->peak_mib, mem_mib);
+    so_far->memory_samples += mem_mib >= 0;
+    so_far->percent_sum += MAX(usage->gpu_percent, 0);
+    so_far->percent_samples += percent >= 0;
 }
 
 static void check_while_running(struct worker *worker, struct attempt *attempt)

@@ -234,6 +234,7 @@ static bool hand_over(struct supervisors *pool, struct supervisor *supervisor,
         claim->signals[scope] = 0;
     claim->wants_door = false;
     supervisor->slot->reader = (struct slot_reader){0};
+    supervisor->slot->gpu_use = (struct slot_gpu_use){0};
     if (write_all(supervisor->watch_fd, order->data, order->len))
         return true;
     error_set(error, "cannot reach a supervisor: %s", strerror(errno));

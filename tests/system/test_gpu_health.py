@@ -295,6 +295,12 @@ def test_use_is_sampled_and_what_is_unsupported_is_unknown(grid):
             for gpu in me.json("gpus")] == [(81920, 1000, 90, "allocated", []),
                                             (81920, 3000, 70, "allocated", []),
                                             (node_mib, None, None, "allocated", [])]
+    # The peak and the mean also cover the time before a restart of the worker.
+    grid.worker.stop()
+    for card in driver.cards[:2]:
+        card.computes, card.percent = {}, 0
+    driver.save()
+    grid.worker.start()
     grid.finish(job, blind)
     used, unknown = me.ended(job)["usage"], me.ended(blind)["usage"]
     assert used["peak_gpu_mem_mib"] == 4000 and 0 < used["mean_gpu_percent"] <= 80

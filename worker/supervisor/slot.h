@@ -112,6 +112,12 @@ struct slot_reader {
     _Atomic int64_t heard_us;         /* steady */
 };
 
+/* The worker adds up its samples of the job's GPUs here, where its successor finds them. */
+struct slot_gpu_use {
+    int64_t peak_mib, memory_samples;
+    int64_t percent_sum, percent_samples;
+};
+
 struct slot {
     struct slot_claim claim;
     struct slot_report report;
@@ -120,6 +126,7 @@ struct slot {
     int64_t frozen_us; /* how long the job has been frozen; written with the report */
     struct slot_reader reader;
     char pids_folder[CELL_PATH_BYTES]; /* the rest of claim.cell; written by the worker */
+    struct slot_gpu_use gpu_use;
 };
 
 #define SLOT_LEAST_BYTES (offsetof(struct slot, usage) + sizeof(struct slot_usage))
