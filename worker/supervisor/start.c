@@ -116,8 +116,11 @@ static void write_digits(char *out, unsigned number)
         *--out = (char)('0' + number % 10);
 }
 
-/* Shares the supervisor's memory until exec, and so may only make system calls. */
-static int become_job(void *context)
+/*
+ * Shares the supervisor's memory until exec, and so may only make system calls. It never returns,
+ * so AddressSanitizer's marks around its variables would stay on the supervisor's stack.
+ */
+__attribute__((no_sanitize_address)) static int become_job(void *context)
 {
     volatile struct birth *birth = context;
     const struct task *task = birth->task;
