@@ -65,6 +65,14 @@ def test_a_replica_is_a_job_that_queues_is_billed_and_starts_again(me, grid):
     assert "cancelled by" in me.refused("map", "gpu", stdin="a\n")
 
 
+def test_a_stopped_replica_that_is_slow_to_end_gets_no_tasks(me):
+    serve(me, "model", "--", "sh", "-c", "trap '' TERM; exec sed s/^/old/")
+    assert me.run("map", "model", stdin="1\n").stdout == "old1\n"
+    me.run("serve", "model", "--stop")
+    assert me.run("serve", "model", "--", "sed", "s/^/new/").stderr == ""
+    assert "old" not in me.run("map", "model", stdin=numbers(0, 100)).stdout
+
+
 def test_a_faster_replica_gets_more_of_the_work(me):
     job = serve(me, "pace", "--replicas", 2, *python(
         "time.sleep(0.09 if os.environ['GPOOL_ARRAY_TASK_ID'] == '0' else 0.03); print(line)"))

@@ -79,14 +79,20 @@ static int stop(struct context *context, const char *service)
 static bool joins_others(struct context *context, const char *service, uint32_t count)
 {
     const JobList *others = find_replicas(context, service);
+    size_t staying = 0;
 
+    for (size_t i = 0; others && i < others->n_jobs; i++) {
+        const JobRecord *record = others->jobs[i]->record;
+
+        staying += !(record && record->state == JOB_STATE__RUNNING && *record->reason);
+    }
     if (others && others->n_jobs + count > MOST_REPLICAS)
         return FAIL(&context->error, "%s has %zu replicas already, and the limit is %d", service,
                     others->n_jobs, MOST_REPLICAS);
-    if (others && others->n_jobs)
+    if (staying)
         log_line("%s has %zu replica%s already, which will share its tasks with the new; to "
                  "replace them, run 'gpool serve %s --stop' first",
-                 service, others->n_jobs, plural(others->n_jobs), service);
+                 service, staying, plural(staying), service);
     return others != NULL;
 }
 

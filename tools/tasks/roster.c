@@ -257,7 +257,9 @@ static void note_listed(struct roster *roster, const JobInfo *job, const char *o
         replica->knock_us = replica->current ? replica->knock_us : 0;
     }
     replica->serial = record->serial;
-    replica->is_running = record->state == JOB_STATE__RUNNING && !job->unreachable;
+    /* One that was told to stop may run a program that its user has just replaced. */
+    replica->is_running =
+        record->state == JOB_STATE__RUNNING && !*record->reason && !job->unreachable;
     replica->is_of_own_site = strcmp(job->site, own_site) == 0;
     *roster->absence.text = '\0';
 }
