@@ -161,9 +161,11 @@ static void give_doubt(struct lines *lines, enum verdict verdict)
     uint64_t client = desk_oldest_client(&lines->program.desk);
     int before = client == lines->doubtful_client ? lines->doubtful_tasks : 0;
     bool has_waited = verdict == VERDICT_EVENT_LOOP || verdict == VERDICT_SILENT_THREAD;
+    /* A program that has given results may have met a rare timer, such as a garbage collector's. */
+    bool is_worth_waiting = !has_waited || (lines->longest_us && lines->printed.lines == 1);
 
     lines->is_second_try =
-        !lines->is_second_try && (!before || verdict == VERDICT_LINGERING) && !has_waited;
+        !lines->is_second_try && (!before || verdict == VERDICT_LINGERING) && is_worth_waiting;
     if (!lines->is_second_try) {
         lines->doubtful_client = client;
         /* A task without output may only have been skipped, which says nothing of the next. */
