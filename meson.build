@@ -36,6 +36,11 @@ libm = meson.get_compiler('c').find_library('m')
 libbpf = dependency('libbpf', version: '>=0.7', required: get_option('xdp'))
 libxdp = dependency('libxdp', required: get_option('xdp'))
 
+embed = find_program('tools/dev/embed')
+# Each folder is a library. Headers are included by their full path, so a folder stays off the search
+# path, where its spawn.h or error.h would hide the system's.
+folder_library = {'implicit_include_directories': false}
+
 subdir('base')
 subdir('proto')
 subdir('store')
@@ -43,43 +48,45 @@ subdir('broker')
 subdir('worker')
 subdir('tools')
 
-# Declared here so that they lie side by side in the build folder, where they find each other.
-# Those with a --help, from which the man pages are made.
+# The programs are declared here so that they lie side by side in the build folder, where they find
+# each other. `commands` are those with a --help, from which the man pages are made.
+in_libexec = {'install': true, 'install_dir': 'libexec/gpool'}
 commands = []
-commands += executable('gpool-broker', 'broker/main.c', handshake_memory,
+commands += executable('gpool-broker', 'broker/main.c', sodium_malloc,
   dependencies: [broker, zmq], install: true)
 commands += executable('gpool-worker', 'worker/main.c', dependencies: [worker, zmq], install: true)
-executable('gpool-supervisor', supervisor_sources, dependencies: [cell, threads],
-  install: true, install_dir: 'libexec/gpool')
-executable('gpool-sandbox', sandbox_sources, dependencies: [cell, threads],
-  install: true, install_dir: 'libexec/gpool')
-executable('gpool-stager', stager_sources, dependencies: [worker, zmq],
-  install: true, install_dir: 'libexec/gpool')
-executable('gpool-gateway', 'worker/gateway/main.c', dependencies: worker,
-  install: true, install_dir: 'libexec/gpool')
-executable('gpool-replica', replica_sources, dependencies: tasks,
-  install: true, install_dir: 'libexec/gpool')
-commands += executable('gpool-map', map_sources, dependencies: [caller, jansson],
-  install: true, install_dir: 'libexec/gpool')
-executable('echo-executor', 'tools/lib/echo_executor.c', 'tools/lib/gpool.c', dependencies: caller,
-  install: true, install_dir: 'libexec/gpool')
-executable('gpool-porter', porter_sources, dependencies: [worker, zmq],
-  install: true, install_dir: 'libexec/gpool')
-commands += executable('gpool-doctor', doctor_sources, link_with: printing_lib,
-  dependencies: [jansson, worker, zmq], install: true, install_dir: 'libexec/gpool')
-executable('gpool-probe', probe_sources, dependencies: [hwloc, types],
-  install: true, install_dir: 'libexec/gpool')
-commands += executable('gpool-sim', 'tools/sim/main.c', dependencies: simulator,
-  install: true, install_dir: 'libexec/gpool')
-executable('gpool-hook', 'tools/hook/main.c', dependencies: [printing, zmq],
-  install: true, install_dir: 'libexec/gpool')
-commands += executable('gpool-console', console_sources, dependencies: [view, dependency('ncursesw')],
-  install: true, install_dir: 'libexec/gpool')
-commands += executable('gpool-web', web_sources, dependencies: [view, dependency('libmicrohttpd')],
-  install: true, install_dir: 'libexec/gpool')
-commands += executable('gpool', gpool_sources, dependencies: gpool_libraries, install: true)
-executable('gpool-slurm', slurm_sources, dependencies: gpool_libraries,
-  install: true, install_dir: 'libexec/gpool')
+commands += executable('gpool', 'tools/gpool/main.c',
+  dependencies: [tools_gpool, client_libraries], install: true)
+
+executable('gpool-gateway', 'worker/libexec/gateway/main.c',
+  dependencies: libexec_gateway, kwargs: in_libexec)
+executable('gpool-probe', 'worker/libexec/probe/main.c',
+  dependencies: libexec_probe, kwargs: in_libexec)
+executable('gpool-replica', 'worker/libexec/replica/main.c',
+  dependencies: libexec_replica, kwargs: in_libexec)
+executable('gpool-sandbox', 'worker/libexec/sandbox/main.c',
+  dependencies: libexec_sandbox, kwargs: in_libexec)
+executable('gpool-stager', 'worker/libexec/stager/main.c',
+  dependencies: [libexec_stager, zmq], kwargs: in_libexec)
+executable('gpool-supervisor', 'worker/libexec/supervisor/main.c',
+  dependencies: libexec_supervisor, kwargs: in_libexec)
+executable('gpool-porter', 'worker/libexec/tunnel/main.c',
+  dependencies: [libexec_tunnel, zmq], kwargs: in_libexec)
+
+commands += executable('gpool-console', 'tools/console/main.c',
+  dependencies: [tools_console, zmq], kwargs: in_libexec)
+commands += executable('gpool-doctor', 'tools/doctor/main.c',
+  dependencies: [tools_doctor, worker, zmq], kwargs: in_libexec)
+commands += executable('gpool-map', 'tools/map/main.c',
+  dependencies: [tools_map, zmq], kwargs: in_libexec)
+commands += executable('gpool-sim', 'tools/sim/main.c', dependencies: tools_sim, kwargs: in_libexec)
+commands += executable('gpool-web', 'tools/web/main.c',
+  dependencies: [tools_web, zmq], kwargs: in_libexec)
+executable('gpool-hook', 'tools/hook/main.c', dependencies: [tools_hook, zmq], kwargs: in_libexec)
+executable('echo-executor', 'tools/lib/echo_executor.c',
+  dependencies: [tools_lib, zmq], kwargs: in_libexec)
+executable('gpool-slurm', 'tools/slurm/main.c',
+  dependencies: [tools_slurm, client_libraries], kwargs: in_libexec)
 front_ends = ['sacct', 'sacctmgr', 'sbatch', 'scancel', 'scontrol', 'sinfo', 'squeue', 'srun']
 foreach name : front_ends
   install_symlink(name, pointing_to: '../gpool-slurm', install_dir: 'libexec/gpool/slurm')
@@ -87,10 +94,11 @@ foreach name : front_ends
   run_command('sh', '-c', 'mkdir -p "$0" && ln -sf ../gpool-slurm "$0/$1"',
     meson.project_build_root() / 'slurm', name, check: true)
 endforeach
-configure_file(input: 'worker/job-prelude.bash', output: 'job-prelude.bash', copy: true,
+configure_file(input: 'worker/exec/job-prelude.bash', output: 'job-prelude.bash', copy: true,
   install_dir: 'libexec/gpool')
 
-libgpool = shared_library('gpool', 'tools/lib/gpool.c', version: '1.0.0', dependencies: caller,
+libgpool = shared_library('gpool', 'tools/lib/gpool.c', version: '1.0.0',
+  dependencies: [tools_tasks, zmq],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'tools/lib/symbols.map',
   link_depends: 'tools/lib/symbols.map', install: true)
 install_headers('tools/lib/gpool.h')

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "broker/bulletin.h"
-#include "broker/config.h"
+#include "broker/config/config.h"
 #include "broker/core/core.h"
-#include "broker/hooks.h"
-#include "broker/session.h"
+#include "broker/net/session.h"
+#include "broker/service/events.h"
+#include "broker/service/hooks.h"
 #include "store/broker_tables.h"
 
 struct broker {

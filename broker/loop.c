@@ -3,14 +3,14 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "broker/deputies.h"
-#include "broker/disk.h"
-#include "broker/files.h"
-#include "broker/members.h"
-#include "broker/prune.h"
-#include "broker/searcher.h"
-#include "broker/waiters.h"
-#include "proto/link.h"
+#include "broker/db/members.h"
+#include "broker/db/prune.h"
+#include "broker/search_thread.h"
+#include "broker/service/deferred_replies.h"
+#include "broker/service/disk_space.h"
+#include "broker/service/file_access.h"
+#include "broker/service/job_credentials.h"
+#include "proto/net/connection.h"
 
 /* Enough to share one commit widely, and few enough that the first of them is answered soon. */
 enum {

@@ -3,14 +3,14 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "broker/backups.h"
-#include "broker/charters.h"
-#include "broker/core/policy.h"
-#include "broker/digests.h"
-#include "broker/files.h"
-#include "broker/members.h"
-#include "broker/submissions.h"
-#include "proto/certificate.h"
+#include "broker/api/admin/backup.h"
+#include "broker/api/auth/site_policies.h"
+#include "broker/core/queue/policy.h"
+#include "broker/db/members.h"
+#include "broker/db/restart_index.h"
+#include "broker/db/submissions.h"
+#include "broker/service/file_access.h"
+#include "proto/auth/certificate.h"
 #include "store/discovery.h"
 
 static void recover_node(struct broker *broker, struct scan *at)

@@ -1,6 +1,6 @@
 #include "store/discovery.h"
 
-#include "base/gpu_model.h"
+#include "proto/model/gpu_model.h"
 
 #define KIND_GPU "gpu"
 enum {

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "base/log.h"
+#include "base/os/files.h"
 
 enum {
     BLOCK_BYTES = 4096, /* a whole page, so that a torn write cannot harm an earlier commit */

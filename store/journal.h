@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "proto/codec.h"
+#include "proto/model/codec.h"
 
 struct journal {
     int fd;

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/files.h"
 #include "base/log.h"
+#include "base/os/files.h"
 #include "store/internal.h"
 
 /* Address space, not disk: the file grows only as it is used. */

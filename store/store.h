@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "proto/codec.h"
+#include "proto/model/codec.h"
 
 enum {
     STORE_MOST_TABLES = 32,

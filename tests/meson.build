@@ -3,9 +3,9 @@ executable('task-peers', 'bench/task_peers.c', dependencies: [base, zmq])
 executable('stamp', 'bench/stamp.c')
 executable('fickle-executor', 'standin/fickle_executor.c', link_with: libgpool,
   include_directories: root)
-executable('fleet', 'bench/fleet.c', 'bench/crowd.c', dependencies: [proto, zmq])
-executable('flood', 'bench/flood.c', 'bench/crowd.c', dependencies: [client, zmq])
-executable('find-gpus', 'bench/find_gpus.c', dependencies: [client, zmq])
+executable('fleet', 'bench/fleet.c', 'bench/crowd.c', dependencies: [proto_net, zmq])
+executable('flood', 'bench/flood.c', 'bench/crowd.c', dependencies: [tools_client, zmq])
+executable('find-gpus', 'bench/find_gpus.c', dependencies: [tools_client, zmq])
 
 shared_library('nvidia-ml', 'standin/nvml.c', soversion: '1')
 shared_library('network-disk', 'standin/network_disk.c')
@@ -19,12 +19,13 @@ shared_library('thread-watch', 'standin/thread_watch.c', override_options: 'b_sa
 test('unit', executable('unit-tests',
   'unit/main.c', 'unit/sim.c', 'unit/test_attempt_state.c', 'unit/test_availability.c',
   'unit/test_base.c', 'unit/test_client.c', 'unit/test_dependencies.c', 'unit/test_faults.c',
-  'unit/test_files.c', 'unit/test_flow.c', 'unit/test_forecasts.c', 'unit/test_headroom.c',
+  'unit/test_files.c', 'unit/test_reliable_udp.c', 'unit/test_forecasts.c', 'unit/test_headroom.c',
   'unit/test_lending.c', 'unit/test_minmin.c', 'unit/test_plans.c', 'unit/test_policies.c',
   'unit/test_proto.c', 'unit/test_rule_properties.c', 'unit/test_schedule.c',
   'unit/test_schedule_properties.c', 'unit/test_search.c', 'unit/test_signals.c',
   'unit/test_slurm.c', 'unit/test_store.c', 'unit/test_tasks.c', 'unit/test_terms.c',
-  dependencies: [caller, core, dependency('criterion'), simulator, worker, zmq]), timeout: 300)
+  dependencies: [core, dependency('criterion'), tools_sim, tools_tasks, worker, zmq]),
+  timeout: 300)
 
 # Its files define what they stand in for, so the linker leaves the real ones in their libraries.
 executable('simulate',
@@ -43,11 +44,11 @@ custom_target('python-schema',
 
 # From its sources, since all of a program must be built for the thread sanitizer.
 executable('ring-race', 'race/ring_race.c', '../proto/tasks/poller.c', '../proto/tasks/ring.c',
-  '../base/alloc.c', '../base/buffer.c', '../base/clock.c', '../base/error.c', '../base/files.c',
+  '../base/alloc.c', '../base/buffer.c', '../base/clock.c', '../base/error.c', '../base/os/files.c',
   '../base/log.c', '../base/text.c',
   include_directories: root, dependencies: threads, override_options: 'b_sanitize=none',
   c_args: '-fsanitize=thread', link_args: '-fsanitize=thread')
 # So that it is compiled and linted where libxdp is present too.
-static_library('xdp-absent', '../proto/tasks/xdp_absent.c', dependencies: proto)
+static_library('xdp-absent', '../proto/tasks/xdp_absent.c', dependencies: proto_tasks)
 # The example too, which the tests build against the installed library.
 static_library('example', '../examples/squares.c', include_directories: '../tools/lib')

@@ -2,17 +2,17 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "base/address.h"
 #include "base/clock.h"
-#include "base/daemon.h"
 #include "base/log.h"
-#include "worker/acceptance.h"
-#include "worker/attempts.h"
-#include "worker/gpu_checks.h"
-#include "worker/health.h"
-#include "worker/knocks.h"
+#include "base/os/address.h"
+#include "base/os/daemon.h"
+#include "worker/attempt/accept.h"
+#include "worker/attempt/gpu_checks.h"
+#include "worker/attempt/health.h"
+#include "worker/attempt/report.h"
+#include "worker/attempt/table.h"
 #include "worker/registration.h"
-#include "worker/reports.h"
+#include "worker/tunnels.h"
 
 #define TIDY_EVERY_US (5 * SECOND_US)
 #define USUAL_HEARTBEAT_US (5 * SECOND_US)

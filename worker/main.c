@@ -3,16 +3,16 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/address.h"
-#include "base/daemon.h"
-#include "base/flags.h"
 #include "base/log.h"
-#include "base/process.h"
-#include "base/program.h"
+#include "base/os/address.h"
+#include "base/os/daemon.h"
+#include "base/os/process.h"
+#include "base/os/spawn.h"
+#include "base/parse/flags.h"
+#include "base/parse/units.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "proto/token.h"
-#include "worker/lingering.h"
+#include "proto/auth/token.h"
+#include "worker/node/linger.h"
 #include "worker/worker.h"
 
 enum {

@@ -2,8 +2,8 @@
 
 #include <utlist.h>
 
-#include "worker/attempt.h"
-#include "worker/health.h"
+#include "worker/attempt/attempt.h"
+#include "worker/attempt/health.h"
 
 static void recall_settled(void *worker, const AttemptRecord *record)
 {

@@ -1,16 +1,16 @@
 #pragma once
 
-#include "worker/admission.h"
-#include "worker/cores.h"
-#include "worker/departure.h"
-#include "worker/gateways.h"
-#include "worker/gpus.h"
-#include "worker/ledger.h"
-#include "worker/logs.h"
-#include "worker/machine.h"
-#include "worker/sandboxes.h"
-#include "worker/stages.h"
-#include "worker/supervisors.h"
+#include "worker/attempt/staging.h"
+#include "worker/auth/verify.h"
+#include "worker/exec/attempt_store.h"
+#include "worker/exec/gateway_client.h"
+#include "worker/exec/logs.h"
+#include "worker/exec/sandboxes.h"
+#include "worker/exec/supervisor_pool.h"
+#include "worker/node/cores.h"
+#include "worker/node/gpus.h"
+#include "worker/node/machine.h"
+#include "worker/shutdown.h"
 
 /* See health.h. */
 struct health {

@@ -2,13 +2,13 @@
 #include "broker/core/core.h"
 
 #include "base/clock.h"
-#include "broker/core/billing.h"
-#include "broker/core/lifecycle.h"
-#include "broker/core/plans.h"
-#include "broker/core/quotas.h"
-#include "broker/core/run_times.h"
-#include "broker/core/trackers.h"
-#include "proto/job_spec.h"
+#include "broker/core/fit/accounts.h"
+#include "broker/core/fit/limits.h"
+#include "broker/core/jobs/dependency_trackers.h"
+#include "broker/core/jobs/lifecycle.h"
+#include "broker/core/model/run_times.h"
+#include "broker/core/schedule/batch_plans.h"
+#include "proto/model/job_spec.h"
 
 static int by_last_job(const struct tree_node *a, const struct tree_node *b)
 {

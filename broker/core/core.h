@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "broker/core/bookings.h"
-#include "broker/core/queue.h"
+#include "broker/core/fit/reservations.h"
+#include "broker/core/queue/queue.h"
 #include "proto/records.pb-c.h"
 #include "proto/wire.pb-c.h"
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "proto/auth/keys.h"
 #include "proto/job.pb-c.h"
-#include "proto/keys.h"
 
 enum {
     CHUNK_LEAST_BYTES = 16 * 1024,

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/files.h"
+#include "base/os/files.h"
 
 /* A worker names its scratch folder and the copies in it like this. */
 #define COPY_PATTERN "*/gpool-+([0-9a-f])/job-+([0-9])-+([0-9])-+([0-9])"

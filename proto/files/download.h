@@ -3,7 +3,7 @@
 #pragma once
 
 #include "proto/files/archive.h"
-#include "proto/files/shelf.h"
+#include "proto/files/chunk_store.h"
 #include "proto/files/transfer.h"
 
 struct download;

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "proto/files/archive.h"
 
 struct packer {

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/files.h"
+#include "base/os/files.h"
 
 static bool part_is(const char *part, size_t len, const char *text)
 {

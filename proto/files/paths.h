@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "proto/codec.h"
+#include "proto/model/codec.h"
 
 /* The names of what a fetch has not finished writing begin with this. */
 #define FETCH_WORK_PREFIX ".gpool-fetch-"

@@ -1,6 +1,6 @@
 #include "proto/files/paths_request.h"
 
-#include "proto/job_spec.h"
+#include "proto/model/job_spec.h"
 
 #define PURPOSE_PATHS "gpool paths"
 

@@ -16,9 +16,9 @@
  */
 #pragma once
 
+#include "proto/auth/membership.h"
 #include "proto/files/chunks.h"
-#include "proto/link.h"
-#include "proto/member.h"
+#include "proto/net/connection.h"
 
 enum transfer_code {
     TRANSFER_HAS = 1,

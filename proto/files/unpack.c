@@ -4,7 +4,7 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "proto/files/archive.h"
 
 enum {

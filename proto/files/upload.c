@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "proto/job_spec.h"
+#include "proto/model/job_spec.h"
 
 /* Chunks stay here until the depot has them: about 9 MiB, and at most 24. */
 enum {

@@ -7,7 +7,7 @@
 #include <uthash.h>
 
 #include "base/clock.h"
-#include "base/files.h"
+#include "base/os/files.h"
 
 enum {
     MOST_DEPTH = 200,

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "proto/keys.h"
+#include "proto/auth/keys.h"
 
 enum {
     DATAGRAM_MOST_BYTES = 1372, /* for an MTU of 1400 */

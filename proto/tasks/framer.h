@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "proto/tasks/conduit.h"
+#include "proto/tasks/stream.h"
 
 enum {
     TASK_MOST_MIB = 64,

@@ -11,7 +11,7 @@
 
 #include <poll.h>
 
-#include "proto/tasks/conduit.h"
+#include "proto/tasks/stream.h"
 
 struct watched {
     struct conduit *conduit;

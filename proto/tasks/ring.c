@@ -11,7 +11,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/files.h"
+#include "base/os/files.h"
 
 struct ring {
     struct conduit conduit;

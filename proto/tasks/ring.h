@@ -11,7 +11,7 @@
 #include <stdatomic.h>
 
 #include "base/error.h"
-#include "proto/tasks/conduit.h"
+#include "proto/tasks/stream.h"
 
 enum {
     RING_LANE_BYTES = 512 * 1024,

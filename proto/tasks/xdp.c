@@ -14,7 +14,7 @@
 #include <xdp/libxdp.h>
 #include <xdp/xsk.h>
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "proto/tasks/xdp_filter.h"
 
 enum {

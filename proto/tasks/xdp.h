@@ -7,7 +7,7 @@
 #include <netinet/in.h>
 
 #include "base/error.h"
-#include "proto/codec.h"
+#include "proto/model/codec.h"
 #include "proto/tasks/poller.h"
 
 /* How to answer a frame: it is learned from one, so there is no need for ARP or routes. */

@@ -3,8 +3,8 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
-#include "base/daemon.h"
 #include "base/log.h"
+#include "base/os/daemon.h"
 
 #define SWEEP_US (20 * MILLISECOND_US)
 enum {

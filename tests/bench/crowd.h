@@ -1,8 +1,8 @@
 /* Many members of a grid in one process, each with its own key and connection. */
 #pragma once
 
-#include "proto/link.h"
-#include "proto/member.h"
+#include "proto/auth/membership.h"
+#include "proto/net/connection.h"
 
 struct peer {
     struct member member;

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/gpu_model.h"
 #include "base/log.h"
+#include "proto/model/gpu_model.h"
 #include "tools/client/client.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "proto/job_spec.h"
+#include "proto/model/job_spec.h"
 #include "tests/bench/crowd.h"
 
 struct machine {

@@ -3,7 +3,7 @@
  * many jobs for the GPU model. Every job is a signed submission of its own, of one of 12 kinds.
  */
 #include "base/log.h"
-#include "proto/job_request.h"
+#include "proto/auth/job_request.h"
 #include "tests/bench/crowd.h"
 #include "tests/unit/random.h"
 #include "tools/client/client.h"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "proto/codec.h"
+#include "proto/model/codec.h"
 
 /* Gives the inputs to start from, through the seed_ functions. */
 void fuzz_seeds(struct arena *arena);

@@ -4,7 +4,7 @@
 #include <ftw.h>
 #include <string.h>
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "proto/files/archive.h"
 #include "tests/fuzz/fuzz.h"
 

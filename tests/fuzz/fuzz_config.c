@@ -1,7 +1,7 @@
 /* The broker's configuration file. */
 #include <string.h>
 
-#include "broker/config.h"
+#include "broker/config/config.h"
 #include "tests/fuzz/fuzz.h"
 
 void fuzz_seeds(struct arena *arena)

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "proto/tasks/flow.h"
 #include "proto/tasks/framer.h"
+#include "proto/tasks/reliable_udp.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

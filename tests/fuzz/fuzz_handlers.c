@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "broker/restore.h"
-#include "broker/waiters.h"
-#include "proto/deputy.h"
-#include "proto/job_request.h"
+#include "broker/db/restore.h"
+#include "broker/service/deferred_replies.h"
+#include "proto/auth/delegation.h"
+#include "proto/auth/job_request.h"
 #include "tests/fuzz/samples.h"
 
 #define NOW_US (1800000000 * SECOND_US)

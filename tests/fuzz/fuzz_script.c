@@ -1,8 +1,8 @@
 /* A job's script, from the user's file to the interpreter that the worker takes from it. */
 #include "tests/fuzz/samples.h"
-#include "tools/client/directives.h"
-#include "tools/client/draft.h"
-#include "tools/client/script_warnings.h"
+#include "tools/jobspec/directives.h"
+#include "tools/jobspec/script_warnings.h"
+#include "tools/jobspec/submission.h"
 
 void fuzz_seeds(struct arena *arena)
 {

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "proto/charter.h"
-#include "proto/loan.h"
+#include "proto/auth/site_policy.h"
+#include "proto/model/loan.h"
 #include "tests/fuzz/samples.h"
-#include "worker/account_map.h"
+#include "worker/auth/account_map.h"
 
 static Loan sample_loan(void)
 {

@@ -2,7 +2,7 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "proto/token.h"
+#include "proto/auth/token.h"
 #include "tests/fuzz/samples.h"
 
 #define BASE64 sodium_base64_VARIANT_URLSAFE_NO_PADDING

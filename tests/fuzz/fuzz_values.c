@@ -1,18 +1,18 @@
 /* The values of options, and text on its way to a terminal. The input is tried as each kind. */
 #include <string.h>
 
-#include "base/address.h"
 #include "base/clock.h"
-#include "base/dates.h"
-#include "base/gpu_model.h"
 #include "base/lists.h"
-#include "base/money.h"
+#include "base/os/address.h"
+#include "base/parse/dates.h"
+#include "base/parse/units.h"
 #include "base/text.h"
-#include "base/units.h"
+#include "proto/model/gpu_model.h"
+#include "proto/model/money.h"
 #include "tests/fuzz/samples.h"
-#include "tools/client/array.h"
-#include "tools/client/slurm_forms.h"
-#include "tools/client/words.h"
+#include "tools/jobspec/array.h"
+#include "tools/jobspec/shell_words.h"
+#include "tools/jobspec/slurm_forms.h"
 
 void fuzz_seeds(struct arena *arena)
 {

@@ -1,8 +1,8 @@
 /* Frames. The input is tried as a whole frame, and as the Batch in a correctly signed one. */
 #include <string.h>
 
-#include "proto/envelope.h"
-#include "proto/job_request.h"
+#include "proto/auth/job_request.h"
+#include "proto/net/envelope.h"
 #include "tests/fuzz/samples.h"
 
 static blob broker_key(void)

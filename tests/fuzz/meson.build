@@ -2,8 +2,8 @@
 harnesses = ['archive', 'backup', 'batch', 'config', 'datagram', 'handlers', 'journal', 'member',
              'script', 'settings', 'sites', 'spec', 'token', 'traces', 'values', 'wire']
 
-fuzzed = [broker, client, jansson, simulator, worker, zmq]
-fuzz_support = static_library('fuzz-support', 'fuzz.c', 'samples.c', '../../tools/daemons/up_settings.c',
+fuzzed = [broker, tools_daemons, tools_sim, worker, zmq]
+fuzz_support = static_library('fuzz-support', 'fuzz.c', 'samples.c',
   '../standin/memory_store.c', dependencies: fuzzed)
 
 foreach name : harnesses

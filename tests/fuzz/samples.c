@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "tools/client/job_options.h"
-#include "worker/launch.h"
-#include "worker/supervisor/order.h"
+#include "tools/jobspec/spec.h"
+#include "worker/exec/launch_spec.h"
+#include "worker/ipc/supervisor.h"
 
 const struct keys *sample_keys(enum sample_party party)
 {

@@ -1,8 +1,8 @@
 /* Valid things to make seeds from, and the checks of a job that several harnesses share. */
 #pragma once
 
-#include "proto/certificate.h"
-#include "proto/job_spec.h"
+#include "proto/auth/certificate.h"
+#include "proto/model/job_spec.h"
 #include "tests/fuzz/fuzz.h"
 
 enum sample_party {

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <utlist.h>
 
-#include "proto/bill.h"
+#include "proto/model/cost.h"
 #include "tests/simulation/world.h"
 
 /* A process that began within this long of a job's start can have slipped past the driver. */

@@ -2,7 +2,7 @@
 #include <utlist.h>
 
 #include "base/log.h"
-#include "broker/nodes.h"
+#include "broker/api/nodes/workers.h"
 #include "tests/simulation/world.h"
 
 static int64_t a_while_from_now_us(void)

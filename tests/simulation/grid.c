@@ -1,7 +1,7 @@
 /* Founding the grid, and starting and ending its programs. */
 
 #include "base/log.h"
-#include "broker/restore.h"
+#include "broker/db/restore.h"
 #include "store/backup.h"
 #include "tests/simulation/world.h"
 

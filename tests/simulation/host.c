@@ -1,5 +1,5 @@
 /* The rest of what a worker finds around it: the driver, accounts, logs and the boot id. */
-#include "base/proc.h"
+#include "base/os/procfs.h"
 #include "tests/simulation/world.h"
 
 static struct machine *here(void)

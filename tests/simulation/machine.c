@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "tests/simulation/world.h"
-#include "worker/leftovers.h"
+#include "worker/exec/orphans.h"
 
 static struct machine *here(void)
 {

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#include "base/flags.h"
 #include "base/log.h"
-#include "base/units.h"
-#include "broker/nodes.h"
+#include "base/parse/flags.h"
+#include "base/parse/units.h"
+#include "broker/api/nodes/workers.h"
 #include "tests/simulation/world.h"
 
 #define STORM_US (300 * SECOND_US)

@@ -1,6 +1,6 @@
 /*
  * Connections that lose, double, delay and hold frames. The broker's end is listener.h; the other
- * is the few ZeroMQ calls that proto/link.c makes.
+ * is the few ZeroMQ calls that proto/net/connection.c makes.
  */
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "proto/job_request.h"
+#include "proto/auth/job_request.h"
 #include "tests/simulation/world.h"
 
 static void task_invent(struct task *task, uint32_t max_attempts)

@@ -1,9 +1,9 @@
 /* A lab's rules, the jobs that use them, and what they promise. */
 #include <inttypes.h>
 
-#include "broker/core/policy.h"
+#include "broker/core/queue/policy.h"
 #include "broker/core/search/search.h"
-#include "proto/bill.h"
+#include "proto/model/cost.h"
 #include "tests/simulation/world.h"
 
 static void choose_what_may_change(struct rules *rules)

@@ -1,6 +1,6 @@
 #include "tests/unit/sim.h"
 
-#include "proto/job_spec.h"
+#include "proto/model/job_spec.h"
 
 static void find_types(void *index, const char *model, uint64_t min_mem_mib,
                        void (*visit)(void *context, const char *model, uint64_t nominal_mib),

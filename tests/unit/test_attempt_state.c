@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 
 #include "tests/unit/random.h"
-#include "worker/attempt_state.h"
+#include "worker/attempt/state.h"
 
 TestSuite(attempt_state, .timeout = 60);
 

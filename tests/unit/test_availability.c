@@ -1,8 +1,8 @@
 /* What a listing calls free, against what the scheduler then does with the viewer's jobs. */
 #include <criterion/criterion.h>
 
-#include "broker/core/availability.h"
-#include "broker/core/policy.h"
+#include "broker/core/explain/availability.h"
+#include "broker/core/queue/policy.h"
 #include "tests/unit/random.h"
 #include "tests/unit/sim.h"
 

@@ -1,10 +1,10 @@
 #include <criterion/criterion.h>
 
-#include "base/address.h"
-#include "base/gpu_model.h"
+#include "base/os/address.h"
+#include "base/parse/units.h"
 #include "base/text.h"
 #include "base/tree.h"
-#include "base/units.h"
+#include "proto/model/gpu_model.h"
 #include "tests/unit/random.h"
 
 TestSuite(base, .timeout = 60);

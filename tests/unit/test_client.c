@@ -1,9 +1,9 @@
 #include <criterion/criterion.h>
 
 #include "tests/unit/random.h"
-#include "tools/client/array.h"
-#include "tools/client/job_options.h"
-#include "tools/client/words.h"
+#include "tools/jobspec/array.h"
+#include "tools/jobspec/shell_words.h"
+#include "tools/jobspec/spec.h"
 
 static struct arena arena;
 static struct error error;

@@ -1,7 +1,7 @@
 /* Dependencies: their verdicts against a plain model, and what they cost. */
 #include <criterion/criterion.h>
 
-#include "broker/core/gates.h"
+#include "broker/core/jobs/dependencies.h"
 #include "tests/unit/random.h"
 #include "tests/unit/sim.h"
 

@@ -1,9 +1,9 @@
 /* The core's answers to silent, drained, lost and crowded nodes. */
 #include <criterion/criterion.h>
 
-#include "proto/job_spec.h"
+#include "proto/model/job_spec.h"
 #include "tests/unit/sim.h"
-#include "worker/cores.h"
+#include "worker/node/cores.h"
 
 #define LEASE_US (1800 * SECOND_US)
 

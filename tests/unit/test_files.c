@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "proto/files/archive.h"
 #include "proto/files/chunks.h"
 #include "proto/files/walk.h"

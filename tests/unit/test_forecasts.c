@@ -1,8 +1,8 @@
 /* Learned run times, a node's load, and single jobs that wait for a faster GPU. */
 #include <criterion/criterion.h>
 
-#include "broker/core/policy.h"
-#include "broker/core/run_times.h"
+#include "broker/core/model/run_times.h"
+#include "broker/core/queue/policy.h"
 #include "tests/unit/sim.h"
 
 enum {

@@ -2,9 +2,9 @@
 #include <criterion/criterion.h>
 #include <utlist.h>
 
-#include "broker/core/lending.h"
-#include "broker/core/policy.h"
-#include "broker/core/preempt.h"
+#include "broker/core/fit/lending.h"
+#include "broker/core/queue/policy.h"
+#include "broker/core/schedule/preempt.h"
 #include "tests/unit/random.h"
 #include "tests/unit/sim.h"
 

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "broker/core/minmin.h"
+#include "broker/core/schedule/minmin.h"
 #include "tests/unit/random.h"
 
 TestSuite(minmin, .timeout = 60);

@@ -1,8 +1,8 @@
 /* Batches under each placement, in the core. */
 #include <criterion/criterion.h>
 
-#include "broker/core/errand.h"
-#include "broker/core/policy.h"
+#include "broker/core/queue/policy.h"
+#include "broker/core/schedule/search_task.h"
 #include "tests/unit/random.h"
 #include "tests/unit/sim.h"
 

@@ -2,8 +2,8 @@
 #include <criterion/criterion.h>
 #include <math.h>
 
-#include "broker/core/policy.h"
-#include "proto/job_spec.h"
+#include "broker/core/queue/policy.h"
+#include "proto/model/job_spec.h"
 #include "tests/unit/random.h"
 #include "tests/unit/sim.h"
 

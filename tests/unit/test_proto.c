@@ -3,12 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "proto/certificate.h"
-#include "proto/envelope.h"
-#include "proto/job_spec.h"
-#include "proto/link.h"
-#include "proto/merkle.h"
-#include "proto/token.h"
+#include "proto/auth/certificate.h"
+#include "proto/auth/merkle.h"
+#include "proto/auth/token.h"
+#include "proto/model/job_spec.h"
+#include "proto/net/connection.h"
+#include "proto/net/envelope.h"
 
 static struct arena arena;
 static struct keys keys[6];

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <utlist.h>
 
-#include "broker/core/policy.h"
+#include "broker/core/queue/policy.h"
 #include "tests/unit/random.h"
 #include "tests/unit/sim.h"
 

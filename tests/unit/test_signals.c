@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <unistd.h>
 
-#include "base/process.h"
+#include "base/os/process.h"
 
 /* Signal 0 is never delivered, and kill() itself would accept it for 0 and -1. */
 Test(signals, no_id_below_two_is_signalled)

@@ -1,10 +1,10 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "base/constraint.h"
+#include "proto/model/constraint.h"
 #include "tests/unit/random.h"
-#include "tools/client/directives.h"
-#include "tools/client/job_options.h"
+#include "tools/jobspec/directives.h"
+#include "tools/jobspec/spec.h"
 
 static struct arena arena;
 static struct error error;

@@ -6,9 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/files.h"
-#include "base/gpu_model.h"
-#include "proto/inventory.h"
+#include "base/os/files.h"
+#include "proto/model/gpu_model.h"
+#include "proto/model/inventory.h"
 #include "store/discovery.h"
 #include "store/journal.h"
 #include "tests/unit/random.h"

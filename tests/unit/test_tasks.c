@@ -8,8 +8,8 @@
 
 #include "proto/tasks/ring.h"
 #include "tests/unit/random.h"
-#include "tools/tasks/latencies.h"
-#include "tools/tasks/pace.h"
+#include "tools/tasks/balancer.h"
+#include "tools/tasks/histogram.h"
 #include "tools/tasks/window.h"
 
 #define MILLISECOND_NS INT64_C(1000000)

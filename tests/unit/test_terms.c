@@ -4,11 +4,11 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "base/dates.h"
 #include "base/lists.h"
-#include "proto/bill.h"
+#include "base/parse/dates.h"
+#include "proto/model/cost.h"
 #include "tests/unit/random.h"
-#include "tools/client/slurm_forms.h"
+#include "tools/jobspec/slurm_forms.h"
 
 static struct arena arena;
 static struct error error;

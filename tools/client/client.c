@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/process.h"
-#include "proto/token.h"
+#include "base/os/process.h"
+#include "proto/auth/token.h"
 #include "tools/client/credential.h"
 
 #define RETRY_US (10 * SECOND_US)

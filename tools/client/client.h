@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/clock.h"
-#include "proto/link.h"
-#include "proto/member.h"
+#include "proto/auth/membership.h"
+#include "proto/net/connection.h"
 
 #define CLIENT_PATIENCE_US (900 * SECOND_US)
 

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/abstract.h"
-#include "base/proc.h"
-#include "proto/job_socket.h"
-#include "proto/token.h"
+#include "base/os/abstract_socket.h"
+#include "base/os/procfs.h"
+#include "proto/auth/token.h"
+#include "proto/model/job_socket.h"
 
 bool job_greeting_fetch(struct arena *arena, struct job_greeting *greeting)
 {

@@ -1,7 +1,7 @@
-/* What a process of a job gets from its supervisor: see proto/job_socket.h. */
+/* What a process of a job gets from its supervisor: see proto/model/job_socket.h. */
 #pragma once
 
-#include "proto/deputy.h"
+#include "proto/auth/delegation.h"
 
 struct job_greeting {
     uint32_t step;

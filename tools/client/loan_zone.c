@@ -4,8 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/files.h"
-#include "proto/loan.h"
+#include "base/os/files.h"
+#include "proto/model/loan.h"
 
 #define ZONE_FOLDER "zoneinfo/"
 #define YEAR_S (INT64_C(366) * DAY_S)

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/units.h"
+#include "base/parse/units.h"
 
 #define SHOW_EVERY_US (200 * MILLISECOND_US)
 #define CLEAR_LINE "\r\033[K"

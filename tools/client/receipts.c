@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/names.h"
-#include "proto/job_spec.h"
+#include "proto/model/job_spec.h"
+#include "proto/model/names.h"
 
 static const struct identity *signer_of(struct receipts *receipts, struct arena *scratch,
                                         const Certificate *certificate)

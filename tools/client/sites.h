@@ -1,7 +1,7 @@
 /* The grid's sites, and changes to the charter of the caller's own. */
 #pragma once
 
-#include "proto/charter.h"
+#include "proto/auth/site_policy.h"
 #include "tools/client/client.h"
 
 /* The caller's own site has the key of the caller's certificate, whatever the broker says. NULL on

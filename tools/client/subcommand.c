@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/process.h"
-#include "base/program.h"
+#include "base/os/process.h"
+#include "base/os/spawn.h"
 
 void subcommand_start(struct subcommand *child, const char *const *words, bool takes_errors)
 {

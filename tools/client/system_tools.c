@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/program.h"
+#include "base/os/spawn.h"
 
 enum {
     MOST_OPEN_FOLDERS = 32

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/names.h"
+#include "proto/model/names.h"
 #include "tools/console/console.h"
 #include "tools/console/screen.h"
 

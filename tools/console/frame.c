@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/dates.h"
+#include "base/parse/dates.h"
 #include "tools/console/console.h"
 #include "tools/console/listing_draw.h"
 

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/dates.h"
-#include "base/money.h"
+#include "base/parse/dates.h"
+#include "proto/model/money.h"
 
 /* One word of a filter: TEXT, COLUMN:TEXT or COLUMN=TEXT, each perhaps after a '!'. */
 struct term {

@@ -1,7 +1,7 @@
 /* A topic's rows as somebody has filtered and sorted them, and the one that they chose. */
 #pragma once
 
-#include "base/units.h"
+#include "base/parse/units.h"
 #include "tools/console/topic.h"
 
 enum {

@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/flags.h"
 #include "base/log.h"
+#include "base/parse/flags.h"
 #include "tools/console/console.h"
 #include "tools/console/screen.h"
-#include "tools/print/menu.h"
+#include "tools/print/subcommands.h"
 #include "tools/view/feed.h"
 #include "tools/view/view_json.h"
 

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/parse/units.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "tools/console/topic.h"
 #include "tools/print/access.h"
 #include "tools/print/json.h"

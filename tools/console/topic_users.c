@@ -1,8 +1,8 @@
 /* The users, with what they run, what they may run and what they can pay. */
 #include <string.h>
 
-#include "base/money.h"
-#include "base/units.h"
+#include "base/parse/units.h"
+#include "proto/model/money.h"
 #include "tools/console/topic.h"
 
 enum {

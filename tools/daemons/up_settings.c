@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/file.h>
 
-#include "base/daemon.h"
-#include "proto/member.h"
+#include "base/os/daemon.h"
+#include "proto/auth/membership.h"
 
 enum {
     SETTINGS_MOST_BYTES = 64 * 1024

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/files.h"
-#include "base/flags.h"
+#include "base/os/files.h"
+#include "base/parse/flags.h"
 
 /* Named as the flags of `gpool up` are. */
 enum setting {

@@ -4,7 +4,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "base/units.h"
+#include "base/parse/units.h"
 #include "tools/doctor/doctor.h"
 
 /* About where the daemons stop taking jobs, and early enough to warn of that. */

@@ -1,7 +1,7 @@
 /* gpool doctor: what its checks look at, and how they report. None of them repairs anything. */
 #pragma once
 
-#include "proto/member.h"
+#include "proto/auth/membership.h"
 
 enum verdict {
     VERDICT_OK,

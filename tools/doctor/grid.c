@@ -2,11 +2,11 @@
 #include <string.h>
 #include <sys/timex.h>
 
-#include "base/address.h"
 #include "base/clock.h"
-#include "base/daemon.h"
-#include "base/units.h"
-#include "proto/link.h"
+#include "base/os/address.h"
+#include "base/os/daemon.h"
+#include "base/parse/units.h"
+#include "proto/net/connection.h"
 #include "tools/doctor/doctor.h"
 
 #define CLOCK_TOLERANCE_US (10 * SECOND_US)

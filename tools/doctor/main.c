@@ -1,11 +1,11 @@
 /* gpool doctor: runs the checks, and prints what they find. */
 #include <string.h>
 
-#include "base/flags.h"
-#include "base/units.h"
+#include "base/parse/flags.h"
+#include "base/parse/units.h"
 #include "tools/doctor/doctor.h"
 #include "tools/print/json_out.h"
-#include "tools/print/menu.h"
+#include "tools/print/subcommands.h"
 #include "tools/print/table.h"
 
 enum {

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/units.h"
+#include "base/parse/units.h"
 #include "tools/doctor/doctor.h"
-#include "worker/cgroups.h"
-#include "worker/prober.h"
+#include "worker/cgroup/subtree.h"
+#include "worker/node/probe_client.h"
 
 #define DRIVER_PATIENCE_US (30 * SECOND_US)
 #define SEE_KERNEL_LOG "look for Xid in 'sudo dmesg'"

@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
-#include "base/units.h"
-#include "tools/gpool/command.h"
+#include "base/parse/units.h"
 #include "tools/print/json.h"
+#include "tools/submit/context.h"
 
 enum {
     JSON,

@@ -8,10 +8,10 @@
 
 #include "base/clock.h"
 #include "base/tree.h"
-#include "proto/bill.h"
-#include "tools/gpool/command.h"
+#include "proto/model/cost.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
+#include "tools/submit/context.h"
 
 enum {
     MOST_PROBLEMS_SHOWN = 50

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "base/units.h"
-#include "tools/client/listing.h"
-#include "tools/gpool/await.h"
+#include "base/parse/units.h"
+#include "tools/client/job_list.h"
 #include "tools/print/json.h"
+#include "tools/submit/await.h"
 
 struct targets {
     JobRef *refs;

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "base/units.h"
-#include "tools/gpool/daemons.h"
+#include "base/parse/units.h"
+#include "tools/daemons/control.h"
 #include "tools/gpool/status.h"
 
 int command_down(struct context *context, int argc, char **argv)

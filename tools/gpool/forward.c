@@ -5,12 +5,12 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "base/daemon.h"
 #include "base/log.h"
-#include "base/loopback.h"
-#include "tools/client/knock.h"
-#include "tools/gpool/command.h"
+#include "base/os/daemon.h"
+#include "base/os/loopback.h"
+#include "tools/client/tunnel.h"
 #include "tools/print/json.h"
+#include "tools/submit/context.h"
 
 struct forwarding {
     struct context *context;

@@ -2,14 +2,14 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/address.h"
 #include "base/log.h"
-#include "base/process.h"
+#include "base/os/address.h"
+#include "base/os/process.h"
+#include "base/parse/units.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "proto/token.h"
-#include "tools/gpool/command.h"
+#include "proto/auth/token.h"
 #include "tools/print/json.h"
+#include "tools/submit/context.h"
 
 enum {
     MOST_USES = 100000

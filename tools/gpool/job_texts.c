@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "proto/bill.h"
+#include "proto/model/cost.h"
 
 struct short_text job_elapsed_text(const JobRecord *record, int64_t now_us)
 {

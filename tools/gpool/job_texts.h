@@ -1,7 +1,7 @@
 /* A job's figures in words, as `gpool queue` and `gpool show` both have them. */
 #pragma once
 
-#include "base/units.h"
+#include "base/parse/units.h"
 #include "tools/client/client.h"
 
 struct short_text job_elapsed_text(const JobRecord *record, int64_t now_us);

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/program.h"
-#include "base/standard_streams.h"
-#include "tools/gpool/command.h"
+#include "base/os/spawn.h"
+#include "base/os/standard_streams.h"
+#include "tools/submit/context.h"
 
 /* Some are programs of their own, so that `gpool` starts quickly. */
 static int command_apart(struct context *context, int argc, char **argv)

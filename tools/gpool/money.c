@@ -3,12 +3,12 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/money.h"
-#include "tools/client/job_options.h"
-#include "tools/client/job_sites.h"
-#include "tools/gpool/command.h"
+#include "proto/model/money.h"
+#include "tools/jobspec/sites.h"
+#include "tools/jobspec/spec.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
+#include "tools/submit/context.h"
 
 static void print_cost(const Quote *quote, uint32_t seconds, bool as_json)
 {

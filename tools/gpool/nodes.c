@@ -3,13 +3,13 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "base/names.h"
-#include "base/units.h"
+#include "base/parse/units.h"
+#include "proto/model/names.h"
 #include "tools/client/node_order.h"
-#include "tools/gpool/command.h"
 #include "tools/print/access.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
+#include "tools/submit/context.h"
 
 static int fail_malformed(void)
 {

@@ -3,12 +3,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "proto/job_spec.h"
-#include "tools/client/brief.h"
-#include "tools/gpool/command.h"
+#include "proto/model/job_spec.h"
+#include "tools/client/queue_rows.h"
 #include "tools/gpool/job_texts.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
+#include "tools/submit/context.h"
 
 enum {
     NAME_SHOWN_BYTES = 40,

@@ -3,10 +3,10 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "tools/client/job_size.h"
-#include "tools/gpool/command.h"
+#include "tools/jobspec/resources.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
+#include "tools/submit/context.h"
 
 static json_t *json_of_booking(const Booking *booking)
 {

@@ -1,12 +1,12 @@
 /* gpool admin revoke. */
 #include <string.h>
 
-#include "base/flags.h"
 #include "base/log.h"
-#include "proto/token.h"
+#include "base/parse/flags.h"
+#include "proto/auth/token.h"
 #include "tools/client/sites.h"
-#include "tools/gpool/command.h"
 #include "tools/gpool/sites.h"
+#include "tools/submit/context.h"
 
 static const char *kind_of(const Claim *claim)
 {

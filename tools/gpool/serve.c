@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/parse/units.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "tools/gpool/submit.h"
+#include "tools/submit/submit.h"
 
 enum {
     OPTION_REPLICAS = JOB_OPTION_COUNT,

@@ -8,12 +8,12 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/program.h"
+#include "base/os/spawn.h"
 #include "base/text.h"
-#include "proto/token.h"
+#include "proto/auth/token.h"
 #include "tools/client/system_tools.h"
 #include "tools/daemons/services.h"
-#include "tools/gpool/command.h"
+#include "tools/submit/context.h"
 
 #define ACCOUNT "gpool"
 #define RULES SERVICES_FOLDER "/rules.ini"

@@ -5,15 +5,15 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "base/names.h"
-#include "base/units.h"
-#include "proto/bill.h"
-#include "tools/client/words.h"
-#include "tools/gpool/command.h"
-#include "tools/gpool/group_counts.h"
+#include "base/parse/units.h"
+#include "proto/model/cost.h"
+#include "proto/model/names.h"
 #include "tools/gpool/job_texts.h"
+#include "tools/jobspec/shell_words.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
+#include "tools/submit/context.h"
+#include "tools/submit/group_counts.h"
 
 static void add_line(struct table *table, const char *label, const char *text)
 {

@@ -2,12 +2,12 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "proto/loan.h"
+#include "proto/model/loan.h"
 #include "tools/client/sites.h"
-#include "tools/gpool/command.h"
 #include "tools/gpool/sites.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
+#include "tools/submit/context.h"
 
 static void add_term(struct arena *arena, const char **text, const char *label, const char *value)
 {

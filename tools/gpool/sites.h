@@ -1,8 +1,8 @@
 /* What the commands about sites share. */
 #pragma once
 
-#include "tools/gpool/command.h"
 #include "tools/print/json.h"
+#include "tools/submit/context.h"
 
 const char *loan_text(struct arena *arena, const Loan *loan);
 json_t *json_of_loan(const Loan *loan);

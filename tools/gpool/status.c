@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "base/units.h"
+#include "base/parse/units.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/daemons/up_settings.h"
-#include "tools/gpool/command.h"
+#include "tools/submit/context.h"
 
 /* NULL, with the context's error set, if the broker does not answer. */
 const Summary *status_ask(struct context *context);

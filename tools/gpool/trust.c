@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "proto/loan.h"
+#include "proto/model/loan.h"
 #include "tools/client/loan_zone.h"
 #include "tools/client/sites.h"
-#include "tools/gpool/command.h"
 #include "tools/gpool/sites.h"
+#include "tools/submit/context.h"
 
 /* People copy it with blanks, colons or capitals. */
 static bool fingerprint_is(const char *typed, const char *fingerprint)

@@ -5,13 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/address.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/process.h"
+#include "base/os/address.h"
+#include "base/os/process.h"
 #include "base/text.h"
-#include "proto/inventory.h"
-#include "tools/gpool/daemons.h"
+#include "proto/model/inventory.h"
+#include "tools/daemons/control.h"
 #include "tools/gpool/status.h"
 
 #define NODE_PATIENCE_US (15 * SECOND_US)

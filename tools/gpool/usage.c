@@ -3,14 +3,14 @@
 #include <strings.h>
 
 #include "base/clock.h"
-#include "base/gpu_model.h"
 #include "base/lists.h"
 #include "base/tree.h"
-#include "proto/bill.h"
+#include "proto/model/cost.h"
+#include "proto/model/gpu_model.h"
 #include "tools/client/receipts.h"
 #include "tools/client/sites.h"
-#include "tools/gpool/command.h"
-#include "tools/gpool/sheet.h"
+#include "tools/print/records.h"
+#include "tools/submit/context.h"
 
 enum dimension {
     BY_DAY = PERIOD_DAY,

@@ -1,6 +1,6 @@
 /*
  * gpool-hook: runs the operator's command for each event that the broker sends, one at a time, and
- * answers each. broker/hook_queue.h has the other side.
+ * answers each. broker/service/hook_queue.h has the other side.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -16,8 +16,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/process.h"
-#include "base/program.h"
+#include "base/os/process.h"
+#include "base/os/spawn.h"
 #include "tools/client/client.h"
 #include "tools/print/json.h"
 

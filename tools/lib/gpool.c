@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "proto/tasks/desk.h"
-#include "tools/tasks/caller.h"
+#include "proto/tasks/server.h"
+#include "tools/tasks/client.h"
 
 _Static_assert(GPOOL_MOST_BYTES == TASK_MOST_BYTES, "the header states the links' limit");
 

@@ -3,12 +3,12 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/money.h"
-#include "base/names.h"
 #include "base/text.h"
-#include "proto/bill.h"
+#include "proto/model/cost.h"
+#include "proto/model/money.h"
+#include "proto/model/names.h"
 #include "tools/client/client.h"
-#include "tools/client/slurm_forms.h"
+#include "tools/jobspec/slurm_forms.h"
 #include "tools/print/access.h"
 
 static json_t *json_of_bytes(blob bytes)

@@ -1,7 +1,7 @@
 /* The JSON that scripts rely on. A field may be added, but none renamed or removed. */
 #pragma once
 
-#include "proto/job_spec.h"
+#include "proto/model/job_spec.h"
 #include "proto/wire.pb-c.h"
 #include "tools/print/json_out.h"
 

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/files.h"
 #include "base/lists.h"
 #include "base/log.h"
-#include "broker/core/policy.h"
+#include "base/os/files.h"
+#include "broker/core/queue/policy.h"
 #include "broker/core/search/search.h"
 #include "tools/print/json_out.h"
 #include "tools/print/table.h"

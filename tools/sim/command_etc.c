@@ -1,9 +1,9 @@
 /* gpool sim etc. */
 #include "base/clock.h"
-#include "base/flags.h"
 #include "base/log.h"
-#include "base/units.h"
-#include "broker/core/search/prices.h"
+#include "base/parse/flags.h"
+#include "base/parse/units.h"
+#include "broker/core/search/duals.h"
 #include "tools/print/json_out.h"
 #include "tools/print/table.h"
 #include "tools/sim/baselines.h"

@@ -1,6 +1,6 @@
 /* The subcommands of `gpool sim`. They need no context. */
 #pragma once
 
-#include "tools/print/menu.h"
+#include "tools/print/subcommands.h"
 
 command command_compare, command_etc, command_trace;

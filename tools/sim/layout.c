@@ -8,10 +8,10 @@
 #include "base/clock.h"
 #include "base/lists.h"
 #include "base/log.h"
+#include "base/parse/units.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "broker/ini_file.h"
-#include "broker/setting_values.h"
+#include "broker/config/ini_file.h"
+#include "broker/config/values.h"
 
 #define FIRST_SITE "home"
 /* A guessed cluster is this busy on average. */

@@ -1,8 +1,8 @@
 /* The sites, links and nodes that a trace is replayed on. */
 #pragma once
 
-#include "broker/core/rules.h"
-#include "proto/inventory.h"
+#include "broker/core/model/rules.h"
+#include "proto/model/inventory.h"
 #include "tools/sim/trace.h"
 
 struct layout_site {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "broker/core/search/etc.h"
+#include "broker/core/search/matrix.h"
 
 /* `machines` is 0 unless the user has said how many there are. */
 bool matrix_read(const char *path, uint32_t machines, struct etc *etc, struct error *error);

@@ -5,9 +5,9 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "broker/core/errand.h"
-#include "broker/core/travel.h"
-#include "proto/job_spec.h"
+#include "broker/core/fit/locality.h"
+#include "broker/core/schedule/search_task.h"
+#include "proto/model/job_spec.h"
 #include "tools/client/progress.h"
 #include "tools/sim/world.h"
 

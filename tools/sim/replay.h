@@ -1,7 +1,7 @@
 /* A trace, run through the broker's own core with a made-up clock and nodes. */
 #pragma once
 
-#include "broker/core/rules.h"
+#include "broker/core/model/rules.h"
 #include "tools/sim/layout.h"
 
 /* What became of one job. */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "tools/sim/gantt.h"
 #include "tools/sim/svg.h"
 

@@ -5,10 +5,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/files.h"
 #include "base/lists.h"
+#include "base/os/files.h"
+#include "base/parse/units.h"
 #include "base/text.h"
-#include "base/units.h"
 
 #define FILE_MOST_BYTES (512 * MIB_BYTES)
 enum {

@@ -4,8 +4,8 @@
 #include <strings.h>
 
 #include "base/log.h"
+#include "broker/config/values.h"
 #include "broker/core/search/search.h"
-#include "broker/setting_values.h"
 
 /* Once for all scenarios, or a faster cluster would gain nothing. */
 static void choose_usual_model(struct setup *setup, const char *given)

@@ -1,8 +1,8 @@
 /* The options that `trace` and `compare` share, and what they load. */
 #pragma once
 
-#include "base/flags.h"
-#include "broker/config.h"
+#include "base/parse/flags.h"
+#include "broker/config/config.h"
 #include "tools/sim/layout.h"
 
 enum {

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "base/units.h"
+#include "base/parse/units.h"
 #include "tools/sim/replay.h"
 
 struct figures {

@@ -3,9 +3,9 @@
 
 #include "base/lists.h"
 #include "base/log.h"
+#include "base/parse/units.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "proto/inventory.h"
+#include "proto/model/inventory.h"
 #include "tools/sim/trace.h"
 
 enum column {

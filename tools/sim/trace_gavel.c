@@ -1,9 +1,9 @@
 /* Gavel's traces. A job's run time on a model is its steps over that type's throughput there. */
 #include <string.h>
 
-#include "base/files.h"
+#include "base/os/files.h"
 #include "base/text.h"
-#include "proto/inventory.h"
+#include "proto/model/inventory.h"
 #include "tools/sim/trace.h"
 
 #define USUAL_TABLE "gavel-throughputs.tsv"

@@ -1,8 +1,8 @@
 /* The Standard Workload Format of the Parallel Workloads Archive. -1 stands for "not known". */
 #include <string.h>
 
-#include "base/units.h"
-#include "proto/inventory.h"
+#include "base/parse/units.h"
+#include "proto/model/inventory.h"
 #include "tools/sim/trace.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <strings.h>
 
-#include "base/units.h"
+#include "base/parse/units.h"
 
 static const char *user_name(void *world, struct arena *arena, uint32_t user_id)
 {

@@ -1,7 +1,7 @@
 /* Slurm's commands, as thin layers over the client library. One program is all of them. */
 #pragma once
 
-#include "tools/gpool/command.h"
+#include "tools/submit/context.h"
 
 /* sbatch and srun exit with this on a bad option, and the others with 1. */
 enum {

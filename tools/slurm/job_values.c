@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "proto/bill.h"
-#include "tools/client/slurm_forms.h"
+#include "proto/model/cost.h"
+#include "tools/jobspec/slurm_forms.h"
 
 #define NOT_SET "(null)"
 

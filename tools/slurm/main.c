@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "base/standard_streams.h"
+#include "base/os/standard_streams.h"
 #include "tools/slurm/front_ends.h"
 
 int main(int argc, char **argv)

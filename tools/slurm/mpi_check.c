@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/files.h"
-#include "base/loopback.h"
-#include "proto/job_socket.h"
+#include "base/os/files.h"
+#include "base/os/loopback.h"
+#include "proto/model/job_socket.h"
 
 bool mpi_check_open(struct mpi_check *check, const struct step *step, struct error *error)
 {

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/lists.h"
-#include "base/names.h"
-#include "base/process.h"
+#include "base/os/process.h"
+#include "proto/model/names.h"
 #include "tools/slurm/front_ends.h"
 
 const char *slurm_user(struct client *client, struct arena *arena, const char *typed)

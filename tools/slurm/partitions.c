@@ -3,9 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/gpu_model.h"
 #include "base/lists.h"
-#include "proto/job_spec.h"
+#include "proto/model/gpu_model.h"
+#include "proto/model/job_spec.h"
 #include "tools/print/access.h"
 
 static void add_unless_known(struct arena *arena, struct partitions *all, char *name, char *model)

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "base/log.h"
-#include "base/standard_streams.h"
+#include "base/os/files.h"
+#include "base/os/standard_streams.h"
 
 enum {
     CHUNK_BYTES = 64 * 1024,

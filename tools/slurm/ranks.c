@@ -8,12 +8,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "base/log.h"
-#include "base/proc.h"
-#include "base/process.h"
-#include "base/program.h"
-#include "proto/job_socket.h"
+#include "base/os/files.h"
+#include "base/os/process.h"
+#include "base/os/procfs.h"
+#include "base/os/spawn.h"
+#include "proto/model/job_socket.h"
 #include "tools/slurm/mpi_check.h"
 #include "tools/slurm/rank_streams.h"
 

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "base/lists.h"
-#include "base/names.h"
+#include "proto/model/names.h"
 #include "tools/slurm/report.h"
 
 enum {

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "tools/gpool/submit.h"
 #include "tools/slurm/front_ends.h"
+#include "tools/submit/submit.h"
 
 static const struct usage usage = {
     .command = "sbatch",

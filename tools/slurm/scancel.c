@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/log.h"
-#include "tools/client/slurm_forms.h"
+#include "tools/jobspec/slurm_forms.h"
 #include "tools/slurm/selection.h"
 
 enum {

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "base/gpu_model.h"
 #include "base/lists.h"
-#include "base/names.h"
-#include "tools/client/array.h"
-#include "tools/client/listing.h"
+#include "proto/model/gpu_model.h"
+#include "proto/model/names.h"
+#include "tools/client/job_list.h"
+#include "tools/jobspec/array.h"
 
 /* These are Slurm's alone. They are taken, and match no job. */
 #define OTHER_STATES                                                                               \

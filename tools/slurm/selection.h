@@ -1,7 +1,7 @@
 /* Which jobs squeue, sacct, scancel and scontrol are about. */
 #pragma once
 
-#include "proto/job_spec.h"
+#include "proto/model/job_spec.h"
 #include "tools/slurm/front_ends.h"
 
 /* Slurm forgets a job this long after its end, and until then squeue and scontrol show it. */

@@ -1,9 +1,9 @@
 /* srun: a step inside a job, and `gpool run` outside one. */
 #include <string.h>
 
-#include "tools/gpool/run.h"
 #include "tools/slurm/front_ends.h"
 #include "tools/slurm/step.h"
+#include "tools/submit/run.h"
 
 static struct flag flags[SRUN_OPTION_COUNT] = {
     [SRUN_LABEL] = {"label", 'l', NULL, "start each line with its rank"},

@@ -1,7 +1,7 @@
 /* srun's options: those of a job, and then its own. */
 #pragma once
 
-#include "tools/client/job_flags.h"
+#include "tools/jobspec/flags.h"
 
 enum srun_option {
     SRUN_LABEL = JOB_OPTION_COUNT,

@@ -5,12 +5,12 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "base/daemon.h"
 #include "base/lists.h"
+#include "base/os/daemon.h"
 #include "base/text.h"
-#include "proto/job_socket.h"
-#include "tools/client/exports.h"
-#include "tools/client/job_size.h"
+#include "proto/model/job_socket.h"
+#include "tools/jobspec/exports.h"
+#include "tools/jobspec/resources.h"
 
 enum {
     MOST_RANKS = 4096,

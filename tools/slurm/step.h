@@ -2,9 +2,9 @@
 #pragma once
 
 #include "tools/client/credential.h"
-#include "tools/client/slurm_forms.h"
-#include "tools/gpool/command.h"
+#include "tools/jobspec/slurm_forms.h"
 #include "tools/slurm/srun.h"
+#include "tools/submit/context.h"
 
 /* Under the device filter, CUDA numbers a job's GPUs from 0. */
 struct step_gpu {

@@ -7,10 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/abstract.h"
-#include "base/daemon.h"
 #include "base/log.h"
-#include "proto/job_socket.h"
+#include "base/os/abstract_socket.h"
+#include "base/os/daemon.h"
+#include "proto/model/job_socket.h"
 #include "tools/slurm/step.h"
 
 enum {

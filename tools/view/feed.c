@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/process.h"
+#include "base/os/process.h"
 #include "tools/view/view_jobs.h"
 
 enum {

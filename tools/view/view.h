@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "tools/client/listing.h"
+#include "tools/client/job_list.h"
 
 enum {
     VIEW_MOST_EVENTS = 1000

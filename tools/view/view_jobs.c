@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "tools/client/standings.h"
+#include "tools/client/queue_snapshot.h"
 
 enum {
     IDS_PER_QUERY = 2000

@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "base/clock.h"
-#include "base/units.h"
+#include "base/parse/units.h"
 #include "tools/client/subcommand.h"
 
 enum {

@@ -5,10 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/address.h"
-#include "base/daemon.h"
-#include "base/flags.h"
 #include "base/log.h"
+#include "base/os/address.h"
+#include "base/os/daemon.h"
+#include "base/parse/flags.h"
 #include "tools/print/json_out.h"
 #include "tools/web/server.h"
 #include "tools/web/token.h"

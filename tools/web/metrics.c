@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/parse/units.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "proto/job_spec.h"
+#include "proto/model/job_spec.h"
 #include "tools/print/json.h"
 
 #define MIB 1048576.0

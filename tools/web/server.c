@@ -3,7 +3,7 @@
 #include <microhttpd.h>
 #include <string.h>
 
-#include "base/units.h"
+#include "base/parse/units.h"
 #include "tools/view/view_json.h"
 #include "tools/web/assets.h"
 #include "tools/web/metrics.h"

@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/files.h"
-#include "base/passing.h"
-#include "base/privileges.h"
+#include "base/os/fd_passing.h"
+#include "base/os/files.h"
+#include "base/os/privileges.h"
 
 enum {
     CALL_STACK_BYTES = 512 * 1024,

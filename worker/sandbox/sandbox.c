@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/passing.h"
-#include "base/program.h"
+#include "base/os/fd_passing.h"
+#include "base/os/spawn.h"
 
 enum {
     PATIENCE_MS = 60000

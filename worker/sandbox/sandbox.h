@@ -7,9 +7,9 @@
  */
 #pragma once
 
-#include "worker/cell/cell.h"
+#include "worker/cgroup/job_cgroup.h"
+#include "worker/ipc/sandbox.h"
 #include "worker/sandbox/namespaces.h"
-#include "worker/sandbox/order.h"
 
 struct sandbox {
     pid_t init; /* 0 unless the sandbox is open */

@@ -1,8 +1,8 @@
 /* What the genetic searches share: the budget, the polish, and the best schedule so far. */
 #pragma once
 
-#include "broker/core/search/dice.h"
-#include "broker/core/search/polish.h"
+#include "broker/core/search/annealing.h"
+#include "broker/core/search/random.h"
 #include "broker/core/search/search.h"
 
 struct evolution {

@@ -1,7 +1,7 @@
 /* Schedules that are built in one go, and the descent that mends them. None uses chance. */
 #pragma once
 
-#include "broker/core/search/etc.h"
+#include "broker/core/search/matrix.h"
 
 /* Each fills a new schedule. Ties go to the lowest task, and then to the lowest machine. */
 typedef void heuristic(const struct etc *etc, struct schedule *schedule);

@@ -1,0 +1,111 @@
+#include "base/os/procfs.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/os/files.h"
+
+enum {
+    MOST_ANCESTORS = 4096
+};
+
+/* Fields of /proc/PID/stat, counted from 1. */
+enum {
+    FIELD_PARENT = 4,
+    FIELD_FIRST_TIME = 14,
+    FIELD_LAST_TIME = 17,
+    FIELD_RESIDENT = 24,
+    FIELD_CAUGHT = 34
+};
+
+bool proc_read(pid_t pid, struct proc *out)
+{
+    struct kernel_text stat = kernel_read(path_format("/proc/%d", (int)pid).text, "stat");
+    /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
+    char *name = strchr(stat.text, '('), *at = strrchr(stat.text, ')');
+
+    if (!name || !at || strlen(at) < strlen(") S "))
+        return false;
+    *out = (struct proc){.pid = pid};
+    snprintf(out->name, sizeof(out->name), "%.*s", (int)(at - name - 1), name + 1);
+    at += strlen(") S ");
+    for (int field = FIELD_PARENT; field <= FIELD_CAUGHT; field++) {
+        int64_t value = strtoll(at, &at, 10);
+
+        if (field == FIELD_PARENT)
+            out->parent = (pid_t)value;
+        else if (field >= FIELD_FIRST_TIME && field <= FIELD_LAST_TIME)
+            out->cpu_us += value * SECOND_US / sysconf(_SC_CLK_TCK);
+        else if (field == FIELD_RESIDENT)
+            out->resident_bytes = value * getpagesize();
+        else if (field == FIELD_CAUGHT)
+            out->caught = (uint32_t)value;
+    }
+    return true;
+}
+
+bool proc_descends(const struct proc *proc, pid_t ancestor)
+{
+    struct proc at = *proc;
+
+    /* Bounded, since ids that are used again during the walk can form a loop. */
+    for (int steps = 0; ancestor > 0 && steps < MOST_ANCESTORS; steps++) {
+        if (at.parent == ancestor)
+            return true;
+        if (!proc_read(at.parent, &at))
+            break;
+    }
+    return false;
+}
+
+struct walk {
+    void (*visit)(void *context, const struct proc *proc);
+    void *context;
+};
+
+static void visit_entry(void *context, const char *name)
+{
+    const struct walk *walk = context;
+    pid_t pid = (pid_t)strtol(name, NULL, 10);
+    struct proc proc;
+
+    if (pid > 0 && proc_read(pid, &proc))
+        walk->visit(walk->context, &proc);
+}
+
+void proc_each(void (*visit)(void *context, const struct proc *proc), void *context)
+{
+    folder_each("/proc", visit_entry, &(struct walk){visit, context});
+}
+
+static void collect(void *context, const struct proc *proc)
+{
+    VEC_PUSH(*(proc_list *)context, *proc);
+}
+
+proc_list proc_descendants(void)
+{
+    proc_list all = {0}, family = {0};
+
+    proc_each(collect, &all);
+    for (size_t i = 0; i <= family.len; i++) {
+        pid_t parent = i ? family.items[i - 1].pid : getpid();
+
+        VEC_EACH (proc, all) {
+            if (proc->parent == parent) {
+                VEC_PUSH(family, *proc);
+                proc->parent = 0;
+            }
+        }
+    }
+    VEC_FREE(all);
+    return family;
+}
+
+void proc_mark_below(const proc_list *family, bool *marks)
+{
+    for (size_t i = 0; i < family->len; i++)
+        for (size_t child = i + 1; marks[i] && child < family->len; child++)
+            marks[child] |= family->items[child].parent == family->items[i].pid;
+}

@@ -1,0 +1,153 @@
+#include "broker/api/admin/rules.h"
+
+#include "broker/core/queue/policy.h"
+#include "broker/db/members.h"
+#include "broker/service/file_access.h"
+#include "broker/service/ledger.h"
+
+/* The first thing that is allowed, and is more likely a slip. */
+static const char *rules_warning(struct broker *broker)
+{
+    const struct rules *rules = broker->core.rules;
+    const struct amount *totals = broker->core.cluster.partition_totals;
+
+    TREE_EACH (node, &broker->core.cluster.nodes, struct node, in_cluster)
+        for (size_t i = 0; rules->partitions.len && i < node->inventory->n_gpus; i++)
+            if (!node->devices[i].partitions)
+                return arena_printf(&broker->arena,
+                                    "node %s has a GPU (%s) that is in no partition, and so has no "
+                                    "price or time limit",
+                                    node->name, node->devices[i].gpu->model);
+    for (size_t i = 0; i < rules->partitions.len; i++)
+        if (rules->partitions.items[i].price && !rules->partitions.items[i].cpus_per_gpu &&
+            totals[i].cpus && !totals[i].gpus)
+            return arena_printf(&broker->arena,
+                                "partition %s has no GPUs, so it charges nothing; with "
+                                "cpus_per_gpu = 1 its price is for each core",
+                                rules->partitions.items[i].name);
+    return rules->qos.len && !rules_qos(rules, rules->default_qos)
+               ? "there is no default_qos, so a job without --qos is under no limit"
+               : "";
+}
+
+void handle_reload(struct broker *broker, struct session *session, const Message *message)
+{
+    struct config fresh, before = broker->config;
+    struct error error;
+
+    (void)message;
+    if (!broker->config_path) {
+        session_refuse(&broker->sessions, session,
+                       "the broker has no file of rules; start it with --config FILE");
+        return;
+    }
+    if (!config_load(broker->config_path, &fresh, &error)) {
+        session_refuse(&broker->sessions, session, "%s; the old rules stay", error.text);
+        return;
+    }
+    broker->config = fresh;
+    core_set_rules(&broker->core, &broker->config.rules);
+    rules_free(&before.rules);
+    broker->prune_us = 0;
+    files_set_rules(broker);
+    /* A peer keeps the heartbeat that it was welcomed with, so each must come again. */
+    broker->greets_again =
+        fresh.heartbeat_us != before.heartbeat_us || fresh.keep_s != before.keep_s;
+    books_note_action(broker, session, "reloaded %s", broker->config_path);
+    session_done(&broker->sessions, session, 1, rules_warning(broker));
+}
+
+static PartitionInfo *describe_partition(struct broker *broker, size_t index)
+{
+    const struct partition *partition = &broker->core.rules->partitions.items[index];
+    ARENA_NEW(&broker->arena, PartitionInfo, info, PARTITION_INFO__INIT);
+
+    info->name = (char *)partition->name;
+    info->gpu_model = (char *)partition->gpu_model;
+    info->nodes = (char *)partition->nodes;
+    info->gpus = (uint32_t)broker->core.cluster.partition_totals[index].gpus;
+    info->cpus_per_gpu = partition->cpus_per_gpu;
+    info->mem_per_gpu_mib = partition->mem_per_gpu_mib;
+    info->min_gpus = partition->min_gpus;
+    info->default_time_s = partition->default_time_s;
+    info->max_time_s = partition->max_time_s;
+    info->price = partition->price;
+    return info;
+}
+
+static QosInfo *describe_qos(struct broker *broker, const struct qos *qos)
+{
+    const struct rules *rules = broker->core.rules;
+    ARENA_NEW(&broker->arena, QosInfo, info, QOS_INFO__INIT);
+
+    info->name = (char *)qos->name;
+    info->users = (char *)qos->users;
+    info->priority = qos->priority;
+    info->max_running_per_user = qos->max_running_per_user;
+    info->max_submitted_per_user = qos->max_submitted_per_user;
+    info->max_gpus_per_user = qos->max_gpus_per_user;
+    info->max_gpus_per_job = qos->max_gpus_per_job;
+    info->max_time_s = qos->max_time_s;
+    info->is_default = qos == rules_qos(rules, rules->default_qos);
+    return info;
+}
+
+static AliasInfo *describe_alias(struct broker *broker, const struct alias *alias)
+{
+    ARENA_NEW(&broker->arena, AliasInfo, info, ALIAS_INFO__INIT);
+
+    info->kind = (char *)alias_kind_names[alias->kind];
+    info->name = (char *)alias->name;
+    info->meaning = (char *)alias->meaning;
+    return info;
+}
+
+void handle_read_rules(struct broker *broker, struct session *session, const Message *message)
+{
+    const struct rules *rules = broker->core.rules;
+    RulesInfo info = RULES_INFO__INIT;
+
+    (void)message;
+    info.policy = (char *)rules->policy->name;
+    info.order = (char *)rules->policy->order;
+    info.currency = (char *)rules->currency;
+    info.prepaid = rules->prepaid;
+    info.warning = (char *)rules_warning(broker);
+    session_charge_rows(session, tree_size(&broker->core.cluster.nodes));
+    info.partitions = ARENA_ARRAY(&broker->arena, PartitionInfo *, rules->partitions.len);
+    for (; info.n_partitions < rules->partitions.len; info.n_partitions++)
+        info.partitions[info.n_partitions] = describe_partition(broker, info.n_partitions);
+    info.qos = ARENA_ARRAY(&broker->arena, QosInfo *, rules->qos.len);
+    VEC_EACH (qos, rules->qos)
+        info.qos[info.n_qos++] = describe_qos(broker, qos);
+    info.aliases = ARENA_ARRAY(&broker->arena, AliasInfo *, rules->aliases.len);
+    VEC_EACH (alias, rules->aliases)
+        info.aliases[info.n_aliases++] = describe_alias(broker, alias);
+    session_send(&broker->sessions, session, MESSAGE_OF(RULES, rules, &info));
+}
+
+void handle_ask_quote(struct broker *broker, struct session *session, const Message *message)
+{
+    Reach reach = REACH__INIT;
+    struct error error;
+    Quote quote;
+
+    reach.sites = message->quote_sites;
+    reach.n_sites = message->n_quote_sites;
+    if (!resources_validate(message->ask_quote, &error) ||
+        !sites_exist(broker->store, reach.sites, reach.n_sites, &error)) {
+        session_refuse(&broker->sessions, session, "%s", error.text);
+        return;
+    }
+
+    struct demand *demand = demand_get(&broker->core.demands, message->ask_quote, &reach);
+    bool is_priced = core_quote(&broker->core, demand, &quote, &error);
+
+    if (is_priced && !core_could_run(&broker->core, &(struct job_order){demand}, &error))
+        quote.warning = error.text;
+    if (is_priced)
+        session_send(&broker->sessions, session, MESSAGE_OF(QUOTE, quote, &quote));
+    else
+        session_refuse(&broker->sessions, session, "%s", error.text);
+    demand_release(&broker->core.demands, demand);
+}

@@ -1,0 +1,225 @@
+#include "broker/api/auth/invitations.h"
+
+#include "broker/api/nodes/reconcile.h"
+#include "broker/db/members.h"
+#include "broker/service/ledger.h"
+#include "proto/auth/certificate.h"
+#include "proto/auth/token.h"
+#include "proto/model/job_spec.h"
+#include "store/broker_tables.h"
+
+void invitation_file(struct broker *broker, const char *site, Claim *claim,
+                     Certificate *certificate)
+{
+    Principal principal = PRINCIPAL__INIT;
+
+    principal.claim = claim;
+    principal.site = (char *)site;
+    principal.site_generation = site_load(broker->store, &broker->arena, site)->generation;
+    principal.certificate = certificate;
+    member_save(broker->store, &principal);
+}
+
+char *invitation_token(struct broker *broker, const struct keys *keys, blob site_key)
+{
+    Grid grid = GRID__INIT;
+
+    grid.address = (char *)broker->address;
+    grid.broker_key = key_blob(broker->keys.public);
+    grid.broker_transport_key = key_blob(broker->keys.transport_public);
+    return token_format(&broker->arena, &grid, keys, site_key);
+}
+
+/* NULL before it is founded. */
+static const char *first_site(struct broker *broker)
+{
+    for (struct scan at = scan_from(broker->store, TABLE_SITES, (struct key){0}); scan_next(&at);)
+        if (!((SiteRecord *)scan_load(&at, &broker->arena, &site_record__descriptor))->is_invited)
+            return arena_strdup(&broker->arena, (const char *)at.key.bytes);
+    return NULL;
+}
+
+static bool may_name_site(const char *name, struct error *error)
+{
+    return strcasecmp(name, ANY_SITE) != 0 ||
+           FAIL(error, "a site cannot be named %s, since --site any means every site", name);
+}
+
+char *invitations_first_token(struct broker *broker, const char *site, bool replaces,
+                              struct error *error)
+{
+    const char *founded = first_site(broker);
+    struct keys keys;
+
+    if (!founded && !may_name_site(site, error))
+        return NULL;
+    if (founded && !replaces) {
+        error_set(error, "this grid has its first operator already, who can invite others with "
+                         "'gpool admin invite'; if their keys are lost, add --replace");
+        return NULL;
+    }
+    keys_generate(&keys);
+
+    Claim claim = claim_make(ROLE__ROLE_SITE, founded ? founded : site, &keys);
+
+    claim.transport_key = key_blob(keys.transport_public);
+    claim.invitation = true;
+    claim.replaces = founded != NULL;
+    claim.uses = 1;
+    claim.expires_us = broker->now_us + TOKEN_LIFETIME_S * SECOND_US;
+    invitation_file(broker, claim.name, &claim,
+                    certificate_extend(&broker->arena, NULL, &broker->keys, &claim));
+    return invitation_token(broker, &keys, (blob){0});
+}
+
+void handle_hello(struct broker *broker, struct session *session, const Message *message)
+{
+    const Principal *peer = session->principal;
+    Welcome welcome = WELCOME__INIT;
+
+    (void)message;
+    if (session->allowance->connections > MEMBER_MOST_CONNECTIONS) {
+        session_refuse(&broker->sessions, session,
+                       "a member can have at most %d connections; end some of your gpool commands",
+                       MEMBER_MOST_CONNECTIONS);
+        return;
+    }
+    welcome.keep_s = broker->config.keep_s;
+
+    if (recall_is_due(broker, peer))
+        welcome.recall_from_id = broker->restore.oldest_job_id;
+    welcome.heartbeat_ms = (uint32_t)(broker->config.heartbeat_us / MILLISECOND_US);
+    welcome.now_us = broker->now_us;
+    welcome.address = (char *)broker->address;
+    if (peer->claim->invitation)
+        welcome.invitation =
+            member_by_transport_key(broker->store, &broker->arena, session->route.transport_key)
+                ->certificate;
+    else if (peer->claim->role == ROLE__ROLE_WORKER)
+        welcome.charter = site_load(broker->store, &broker->arena, peer->site)->charter;
+    session_send(&broker->sessions, session, MESSAGE_OF(WELCOME, welcome, &welcome));
+}
+
+bool invitation_is_from(struct broker *broker, const Principal *inviter,
+                        const struct identity *offer, struct error *error)
+{
+    return (offer->holder->invitation && offer->holder->uses && offer->inviter &&
+            blob_equal(offer->inviter->key, inviter->claim->key) &&
+            blob_equal(offer->site->key,
+                       site_load(broker->store, &broker->arena, inviter->site)->key)) ||
+           FAIL(error, "the invitation is not this operator's own");
+}
+
+/* An invitation whose reply was lost is made again. */
+static bool key_is_free(struct broker *broker, const Claim *claim, struct error *error)
+{
+    const Principal *known =
+        member_by_transport_key(broker->store, &broker->arena, claim->transport_key.data);
+
+    return !known ||
+           (!known->id && !known->used && !known->standing &&
+            blob_equal(known->claim->key, claim->key)) ||
+           FAIL(error, "the invitation's key is in use; invite again");
+}
+
+static bool name_is_free(struct broker *broker, const char *site, const Claim *claim,
+                         struct error *error)
+{
+    const Principal *holder =
+        member_by_name(broker->store, &broker->arena, site, claim->role, claim->name);
+
+    if (claim->local)
+        return FAIL(error, "that invitation is only for the broker to hold");
+    if (holder && holder->standing && !claim->replaces && claim->role != ROLE__ROLE_WORKER)
+        return FAIL(
+            error,
+            "user %s was revoked; --replace brings them back with their jobs, logs, files and "
+            "account, so give another person another name",
+            claim->name);
+    if (holder && !holder->standing && claim->replaces &&
+        holder->claim->role == ROLE__ROLE_OPERATOR && claim->role == ROLE__ROLE_USER)
+        return FAIL(error, "%s is an operator; add --operator, or revoke them first", claim->name);
+    if (claim->replaces)
+        return (holder && claim->role != ROLE__ROLE_WORKER) ||
+               FAIL(error, "site %s has no user %s whose key could be replaced", site, claim->name);
+    return !holder || member_bar(broker->store, &broker->arena, holder) ||
+           FAIL(error,
+                "site %s has a user named %s already; choose another name, or give them a new key "
+                "with --replace",
+                site, claim->name);
+}
+
+void handle_invite(struct broker *broker, struct session *session, const Message *message)
+{
+    const Principal *inviter = session->principal;
+    struct identity offer;
+    struct error error;
+
+    if (!certificate_verify(&broker->arena, message->invite, &offer, &error) ||
+        !invitation_is_from(broker, inviter, &offer, &error) ||
+        !key_is_free(broker, offer.holder, &error) ||
+        !name_is_free(broker, inviter->site, offer.holder, &error)) {
+        session_refuse(&broker->sessions, session, "%s", error.text);
+        return;
+    }
+    invitation_file(broker, inviter->site, offer.holder, message->invite);
+    books_note_action(broker, session, "made invitation %s, %s %s %s",
+                      key_fingerprint(offer.holder->key.data).text,
+                      offer.holder->replaces ? "to replace the key of" : "for",
+                      role_name(offer.holder->role),
+                      *offer.holder->name ? offer.holder->name : "of any name");
+    session_done(&broker->sessions, session, 1, "");
+}
+
+/* The rules match names in any case. */
+static const char *site_like(struct broker *broker, const char *name)
+{
+    for (struct scan at = scan_from(broker->store, TABLE_SITES, (struct key){0}); scan_next(&at);)
+        if (strcasecmp((const char *)at.key.bytes, name) == 0)
+            return arena_strdup(&broker->arena, (const char *)at.key.bytes);
+    return NULL;
+}
+
+static bool site_invitation_is_sound(struct broker *broker, const Principal *inviter,
+                                     const Claim *claim, struct error *error)
+{
+    if (!claim || claim->role != ROLE__ROLE_SITE || !claim->invitation || claim->uses != 1 ||
+        claim->key.len != KEY_BYTES || claim->transport_key.len != KEY_BYTES ||
+        !text_is_name(claim->name))
+        return FAIL(error, "the invitation is malformed, or not this operator's own");
+    if (!member_is_of_first_site(inviter) &&
+        !(claim->replaces && strcmp(claim->name, inviter->site) == 0))
+        return FAIL(error, "only the operators of the grid's first site, %s, can invite sites",
+                    first_site(broker));
+    if (claim->replaces && !site_exists(broker->store, claim->name))
+        return FAIL(error, "the grid has no site '%s'; see 'gpool sites'", claim->name);
+    if (!claim->replaces && !may_name_site(claim->name, error))
+        return false;
+    if (!claim->replaces && site_like(broker, claim->name))
+        return FAIL(error,
+                    "the grid has a site %s already; choose another name, or give it a new key "
+                    "with --replace",
+                    site_like(broker, claim->name));
+    return key_is_free(broker, claim, error);
+}
+
+void handle_invite_site(struct broker *broker, struct session *session, const Message *message)
+{
+    Certificate *offer = message->invite_site;
+    Claim *claim =
+        offer->n_claims == 1 &&
+                signed_holds(offer->claims[0], session->principal->claim->key.data, PURPOSE_CLAIM)
+            ? codec_unpack(&broker->arena, &claim__descriptor, offer->claims[0]->body)
+            : NULL;
+    struct error error;
+
+    if (!site_invitation_is_sound(broker, session->principal, claim, &error)) {
+        session_refuse(&broker->sessions, session, "%s", error.text);
+        return;
+    }
+    invitation_file(broker, claim->name, claim, offer);
+    books_note_action(broker, session, "made invitation %s, %s site %s",
+                      key_fingerprint(claim->key.data).text,
+                      claim->replaces ? "to replace the key of" : "for", claim->name);
+    session_done(&broker->sessions, session, 1, "");
+}

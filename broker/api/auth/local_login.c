@@ -1,0 +1,201 @@
+#include "broker/api/auth/local_login.h"
+
+#include <errno.h>
+#include <pwd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/os/files.h"
+#include "broker/api/auth/invitations.h"
+#include "broker/db/members.h"
+#include "broker/service/ledger.h"
+#include "proto/auth/certificate.h"
+#include "proto/auth/token.h"
+#include "store/broker_tables.h"
+
+#define TOKEN_LIFETIME_US (600 * SECOND_US)
+enum {
+    MOST_WAITING = 64
+};
+
+static const LocalDoor *stored_door(struct broker *broker)
+{
+    const LocalDoor *door = store_load(broker->store, TABLE_META, key_of_text("local"),
+                                       &broker->arena, &local_door__descriptor);
+
+    return door && door->seed.len == KEY_BYTES ? door : NULL;
+}
+
+static bool listen_at(struct broker *broker, struct error *error)
+{
+    struct sockaddr_un address;
+    struct stat present;
+
+    if (broker->door_fd > 0)
+        return true;
+    if (!token_door_address(&address, error))
+        return false;
+
+    const char *path = address.sun_path;
+    int other = token_door_dial(&address),
+        fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    mode_t mask = umask(0);
+
+    if (other < 0 && lstat(path, &present) == 0 && S_ISSOCK(present.st_mode))
+        unlink(path);
+    close_once(&other);
+
+    bool listens = folders_make_above(path, 0755) &&
+                   bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
+                   listen(fd, MOST_WAITING) == 0;
+
+    umask(mask);
+    if (listens) {
+        broker->door_fd = fd;
+        return true;
+    }
+    error_set(error,
+              "the broker cannot listen at %s: %s; give its account that folder, or set "
+              "GPOOL_JOIN_SOCKET for it and its users",
+              path, strerror(errno));
+    close_once(&fd);
+    return false;
+}
+
+void local_door_open(struct broker *broker)
+{
+    struct error error;
+
+    if (stored_door(broker) && !listen_at(broker, &error))
+        log_line("%s", error.text);
+}
+
+void local_door_close(struct broker *broker)
+{
+    struct sockaddr_un address;
+    struct error error;
+
+    if (broker->door_fd > 0 && token_door_address(&address, &error)) {
+        unlink(address.sun_path);
+        close_once(&broker->door_fd);
+    }
+}
+
+static bool may_enter(struct broker *broker, const struct identity *door, const char *name,
+                      const Principal *holder, struct error *error)
+{
+    const Principal *opener =
+        member_by_transport_key(broker->store, &broker->arena, door->inviter->transport_key.data);
+    struct identity held;
+
+    if (!opener || opener->standing == STANDING__STANDING_REVOKED ||
+        !blob_equal(door->site->key,
+                    site_load(broker->store, &broker->arena, door->site->name)->key))
+        return FAIL(error, "an operator must run 'gpool admin invite local' again");
+    if (!text_is_name(name))
+        return FAIL(error, "your account's name cannot be a user's; ask an operator for a token");
+    if (holder && holder->standing == STANDING__STANDING_REVOKED)
+        return FAIL(error, "user %s was revoked; ask an operator for a token", name);
+    if (holder &&
+        !(certificate_read(&broker->arena, holder->certificate, &held, error) && held.is_local))
+        return FAIL(error,
+                    "user %s has joined with a token, from another GPOOL_HOME; use that one, or "
+                    "ask an operator",
+                    name);
+    return true;
+}
+
+static const char *token_for(struct broker *broker, const char *name, struct error *error)
+{
+    const LocalDoor *door = stored_door(broker);
+    struct keys door_keys, keys;
+    struct identity identity;
+    struct buffer secret = {0};
+
+    if (!door || !certificate_read(&broker->arena, door->certificate, &identity, error))
+        return NULL;
+
+    const Principal *holder =
+        member_by_name(broker->store, &broker->arena, identity.site->name, ROLE__ROLE_USER, name);
+
+    if (!may_enter(broker, &identity, name, holder, error))
+        return NULL;
+    /* The same until it is used, so that knocking cannot fill the store. */
+    buffer_add(&secret, door->seed.data, KEY_BYTES);
+    buffer_printf(&secret, "%s %s", name,
+                  holder ? key_fingerprint(holder->claim->key.data).text : "");
+    keys_from_seed(&keys,
+                   hash_of("gpool local invitation", blob_of(secret.data, secret.len)).bytes);
+    keys_from_seed(&door_keys, door->seed.data);
+    buffer_free(&secret);
+
+    const Principal *earlier =
+        member_by_transport_key(broker->store, &broker->arena, keys.transport_public);
+    Claim claim = claim_make(ROLE__ROLE_USER, name, &keys);
+
+    claim.invitation = true;
+    claim.replaces = holder != NULL;
+    claim.uses = 1;
+    claim.expires_us = broker->now_us + TOKEN_LIFETIME_US;
+    if (!earlier || earlier->claim->expires_us < broker->now_us + TOKEN_LIFETIME_US / 2)
+        invitation_file(broker, identity.site->name, &claim,
+                        certificate_extend(&broker->arena, door->certificate, &door_keys, &claim));
+    return invitation_token(broker, &keys, identity.site->key);
+}
+
+void local_door_answer(struct broker *broker)
+{
+    int fd = accept4(broker->door_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    struct error error = {"this account cannot join by itself; ask an operator for a token"};
+    const struct passwd *account = NULL;
+    struct ucred peer;
+
+    if (fd >= 0 &&
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
+        peer.uid != 0)
+        account = getpwuid(peer.uid);
+    broker->now_us = clock_wall_us();
+
+    const char *token = account ? token_for(broker, account->pw_name, &error) : NULL;
+    const char *answer = token ? token : error.text;
+
+    store_commit(broker->store);
+    if (fd >= 0)
+        send(fd, answer, strlen(answer), MSG_NOSIGNAL);
+    close_once(&fd);
+    arena_free(&broker->arena);
+}
+
+static bool door_is_sound(struct broker *broker, const Principal *opener, const LocalDoor *door,
+                          struct error *error)
+{
+    struct identity offer;
+    struct keys keys;
+
+    if (door->seed.len != KEY_BYTES)
+        return FAIL(error, "the invitation is malformed");
+    keys_from_seed(&keys, door->seed.data);
+    return certificate_verify(&broker->arena, door->certificate, &offer, error) &&
+           invitation_is_from(broker, opener, &offer, error) &&
+           ((offer.holder->local && blob_equal(offer.holder->key, key_blob(keys.public))) ||
+            FAIL(error, "the invitation is malformed"));
+}
+
+void handle_set_local_door(struct broker *broker, struct session *session, const Message *message)
+{
+    const LocalDoor *door = message->set_local_door;
+    struct error error;
+
+    if (door->seed.len &&
+        !(door_is_sound(broker, session->principal, door, &error) && listen_at(broker, &error))) {
+        session_refuse(&broker->sessions, session, "%s", error.text);
+        return;
+    }
+    if (!door->seed.len)
+        local_door_close(broker);
+    store_save(broker->store, TABLE_META, key_of_text("local"), door);
+    books_note_action(broker, session, "%s the accounts of the broker's machine join",
+                      door->seed.len ? "let" : "no longer lets");
+    session_done(&broker->sessions, session, 1, "");
+}

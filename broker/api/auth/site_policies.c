@@ -1,0 +1,229 @@
+#include "broker/api/auth/site_policies.h"
+
+#include <utlist.h>
+
+#include "base/log.h"
+#include "broker/api/auth/revocation.h"
+#include "broker/db/members.h"
+#include "broker/service/ledger.h"
+#include "proto/auth/site_policy.h"
+#include "store/broker_tables.h"
+
+#define MOST_VERSION_LEAD_US (HOUR_US * 24 * 3650)
+
+static void apply_loans(struct broker *broker, const char *lender, const SiteRecord *site,
+                        struct arena *arena)
+{
+    Charter *charter = charter_read(arena, site->charter);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < charter->n_loans; i++) {
+        const SiteRecord *borrower = site_load(broker->store, arena, charter->loans[i]->site);
+
+        if (!borrower->revoked && blob_equal(borrower->key, charter->loans[i]->site_key))
+            charter->loans[kept++] = charter->loans[i];
+    }
+    core_set_loans(&broker->core, lender, charter->loans, kept);
+}
+
+void charters_apply(struct broker *broker)
+{
+    for (struct scan at = scan_from(broker->store, TABLE_SITES, (struct key){0}); scan_next(&at);) {
+        struct arena arena = {0};
+
+        apply_loans(broker, (const char *)at.key.bytes,
+                    scan_load(&at, &arena, &site_record__descriptor), &arena);
+        arena_free(&arena);
+    }
+}
+
+static void apply_revocations(struct broker *broker, const struct session *sender,
+                              const Charter *charter, const char *actor)
+{
+    for (size_t i = 0; i < charter->n_revoked; i++) {
+        Principal *member = member_by_transport_key(broker->store, &broker->arena,
+                                                    charter->revoked[i]->transport_key.data);
+
+        if (!member || member->standing == STANDING__STANDING_REVOKED ||
+            (strcmp(member->site, sender->principal->site) != 0 &&
+             !(member->claim->role == ROLE__ROLE_SITE &&
+               member_is_of_first_site(sender->principal))) ||
+            !blob_equal(member->claim->key, charter->revoked[i]->key))
+            continue;
+        if (member->id)
+            books_note_action(broker, sender, "%s %s",
+                              sender->principal->claim->role == ROLE__ROLE_WORKER
+                                  ? "told of the revocation of"
+                                  : "revoked",
+                              principal_label(&broker->arena, member));
+        expulsions_revoke(broker, member, actor);
+    }
+}
+
+static bool revokes(const Charter *charter, blob key)
+{
+    for (size_t i = 0; i < charter->n_revoked; i++)
+        if (blob_equal(charter->revoked[i]->key, key))
+            return true;
+    return false;
+}
+
+/* The first site's charter names the sites that it has revoked, so that a restore cannot undo that.
+ */
+static void revoke_sites(struct broker *broker, const struct session *sender, const Charter *before,
+                         const Charter *after, const char *actor)
+{
+    for (size_t i = 0; i < broker->core.cluster.sites.all.len; i++) {
+        const char *name = broker->core.cluster.sites.all.items[i]->name;
+        SiteRecord *site = site_load(broker->store, &broker->arena, name);
+
+        if (!site->is_invited || site->revoked || !revokes(after, site->key) ||
+            revokes(before, site->key))
+            continue;
+        books_note_action(broker, sender, "told of the revocation of site %s", name);
+        expulsions_revoke_site(broker, name, site, actor);
+    }
+}
+
+static void note_loans(struct broker *broker, const struct session *sender, const Charter *before,
+                       const Charter *after)
+{
+    for (size_t i = 0; i < before->n_loans; i++)
+        if (!charter_loan(after, before->loans[i]->site))
+            books_note_action(broker, sender, "withdrew the trust in site %s",
+                              before->loans[i]->site);
+    for (size_t i = 0; i < after->n_loans; i++) {
+        const Loan *loan = after->loans[i], *earlier = charter_loan(before, loan->site);
+
+        if (!earlier || !blob_equal(earlier->site_key, loan->site_key))
+            books_note_action(broker, sender, "trusted site %s, of fingerprint %s", loan->site,
+                              site_fingerprint(loan->site_key.data).text);
+        else if (!blob_equal(codec_pack(&broker->arena, earlier), codec_pack(&broker->arena, loan)))
+            books_note_action(broker, sender, "changed what site %s may borrow", loan->site);
+    }
+}
+
+static void tell_workers(struct broker *broker, const char *site, SignedCharter *sealed)
+{
+    struct session *session;
+
+    /* Those that are still to register too, since their welcome has left. */
+    DL_FOREACH2 (broker->sessions.by_age, session, newer)
+        if (session->principal->claim->role == ROLE__ROLE_WORKER && session->principal->id &&
+            !session->bar && session->bulk.kind == BULK_NONE &&
+            strcmp(session->principal->site, site) == 0)
+            session_send(&broker->sessions, session, MESSAGE_OF(CHARTER, charter, sealed));
+}
+
+/*
+ * After a restore the signer may be unknown. The nearest key of their chain that is on file must
+ * then be one that could still have let them in.
+ */
+static bool signer_stands(struct broker *broker, const Certificate *signer)
+{
+    for (size_t i = signer->n_claims; i-- > 1;) {
+        const Claim *claim =
+            codec_unpack(&broker->arena, &claim__descriptor, signer->claims[i]->body);
+        const Principal *known =
+            member_by_transport_key(broker->store, &broker->arena, claim->transport_key.data);
+
+        if (known)
+            return !known->standing && blob_equal(known->claim->key, claim->key) &&
+                   (known->id || known->used < known->claim->uses);
+    }
+    return false;
+}
+
+static bool take(struct broker *broker, const struct session *sender, SignedCharter *sealed,
+                 struct error *error)
+{
+    const char *name = sender->principal->site;
+    SiteRecord *site = site_load(broker->store, &broker->arena, name);
+    const Charter *before = charter_read(&broker->arena, site->charter);
+    struct identity signer;
+    const Charter *charter = charter_verify(&broker->arena, sealed, site->key,
+                                            key_blob(broker->keys.public), &signer, error);
+
+    if (!charter)
+        return false;
+    /* A client that lost the reply sends the same one again. */
+    if (site->charter && blob_equal(site->charter->charter->body, sealed->charter->body))
+        return true;
+
+    const Principal *author =
+        member_by_transport_key(broker->store, &broker->arena, signer.holder->transport_key.data);
+
+    if (!signer_stands(broker, sealed->signer))
+        return FAIL(error, "the charter is signed by a revoked operator");
+    if (charter->version >
+        MAX(before->version + 1, (uint64_t)(broker->now_us + MOST_VERSION_LEAD_US)))
+        return FAIL(error, "the charter's version would leave no room for later ones");
+    if (charter->version <= before->version ||
+        (sender->principal->claim->role != ROLE__ROLE_WORKER && charter->follows < before->version))
+        return FAIL(error, "another operator has just changed what site %s trusts; try again",
+                    name);
+    site->charter = sealed;
+    site_save(broker->store, name, site);
+    note_loans(broker, sender, before, charter);
+    tell_workers(broker, name, sealed);
+    charters_apply(broker);
+
+    const char *actor = author ? member_name(author) : signer.holder->name;
+
+    apply_revocations(broker, sender, charter, actor);
+    if (!site->is_invited)
+        revoke_sites(broker, sender, before, charter, actor);
+    return true;
+}
+
+void charters_learn(struct broker *broker, const struct session *worker, SignedCharter *sealed)
+{
+    struct error error;
+
+    if (sealed && take(broker, worker, sealed, &error))
+        log_line("%s had a newer charter of its site than the broker", worker->label);
+}
+
+void handle_charter(struct broker *broker, struct session *session, const Message *message)
+{
+    struct error error;
+
+    session_charge_rows(session, charter_read(&broker->arena, message->charter)->n_revoked);
+    if (take(broker, session, message->charter, &error))
+        session_done(&broker->sessions, session, 1, "");
+    else
+        session_refuse(&broker->sessions, session, "%s", error.text);
+}
+
+static SiteInfo *describe_site(struct broker *broker, struct scan *at)
+{
+    ARENA_NEW(&broker->arena, SiteInfo, info, SITE_INFO__INIT);
+    const struct site *site = sites_get(&broker->core.cluster.sites, (const char *)at->key.bytes);
+
+    info->name = (char *)site->name;
+    info->record = scan_load(at, &broker->arena, &site_record__descriptor);
+    info->round_trip_us = (uint32_t)site->round_trip_us;
+    info->bytes_per_s = (uint64_t)site->bytes_per_s;
+    TREE_EACH (node, &broker->core.cluster.nodes, struct node, in_cluster) {
+        info->nodes += node->site == site && !node->record->revoked;
+        info->gpus += node->site == site ? (uint32_t)node->inventory->n_gpus : 0;
+    }
+    return info;
+}
+
+void handle_list_sites(struct broker *broker, struct session *session, const Message *message)
+{
+    SiteList list = SITE_LIST__INIT;
+    VEC(SiteInfo *) sites = {0};
+
+    (void)message;
+    for (struct scan at = scan_from(broker->store, TABLE_SITES, (struct key){0}); scan_next(&at);)
+        VEC_PUSH(sites, describe_site(broker, &at));
+    list.sites = sites.items;
+    list.n_sites = sites.len;
+    session_charge_rows(session,
+                        site_list__get_packed_size(&list) / ROW_BYTES +
+                            sites.len * tree_size(&broker->core.cluster.nodes) / REQUEST_ROWS);
+    session_send(&broker->sessions, session, MESSAGE_OF(SITES, sites, &list));
+    VEC_FREE(sites);
+}

@@ -1,0 +1,214 @@
+#include "broker/api/jobs/control.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+#include "base/log.h"
+#include "base/parse/units.h"
+#include "broker/core/fit/lending.h"
+#include "broker/db/members.h"
+#include "broker/service/ledger.h"
+#include "proto/model/job_spec.h"
+
+static const char *action_verb(Action action)
+{
+    switch (action) {
+    case ACTION__ACTION_CANCEL:
+        return "cancel";
+    case ACTION__ACTION_HOLD:
+        return "hold";
+    case ACTION__ACTION_RELEASE:
+        return "release";
+    case ACTION__ACTION_PRIORITIZE:
+        return "move";
+    case ACTION__ACTION_SIGNAL:
+        return "signal";
+    default:
+        return NULL;
+    }
+}
+
+static bool may_control(struct broker *broker, struct session *session, const Control *control)
+{
+    bool moves = control->action == ACTION__ACTION_PRIORITIZE;
+
+    if (!action_verb(control->action))
+        session_refuse(&broker->sessions, session, "unknown action; upgrade the broker");
+    else if (moves && session->principal->claim->role != ROLE__ROLE_OPERATOR)
+        session_refuse(&broker->sessions, session,
+                       "priorities are for operators only; --nice orders your own jobs");
+    else if (moves && control->priority > 0 && !member_is_of_first_site(session->principal))
+        session_refuse(&broker->sessions, session,
+                       "only the first site's operators can move a job ahead of other sites'");
+    else if (control->priority < -MOST_PRIORITY || control->priority > MOST_PRIORITY)
+        session_refuse(&broker->sessions, session, "a priority must be from -%d to %d",
+                       MOST_PRIORITY, MOST_PRIORITY);
+    else if (control->action == ACTION__ACTION_SIGNAL &&
+             (!control->signal || control->signal >= NSIG ||
+              (unsigned)control->scope > SIGNAL_SCOPE__SIGNAL_SCOPE_ALL))
+        session_refuse(&broker->sessions, session, "there is no such signal");
+    else
+        return true;
+    return false;
+}
+
+static void note_control(struct broker *broker, const struct session *session,
+                         const Control *control, struct job_range range, uint64_t changed)
+{
+    bool moves = control->action == ACTION__ACTION_PRIORITIZE;
+    const char *what = arena_printf(
+        &broker->arena, "%s %" PRIu64 " job%s from %" PRIu64 "%s", action_verb(control->action),
+        changed, plural(changed), range.first,
+        moves ? arena_printf(&broker->arena, " to priority %d", control->priority) : "");
+
+    if (moves || range.owner_id != session->principal->id)
+        books_note_action(broker, session, "gave the order to %s", what);
+    else
+        log_line("%s: %s", session->label, what);
+}
+
+/* A site keeps control of its nodes, so its operators can end what borrowers run there. */
+static bool find_borrowed(const struct broker *broker, const Principal *caller,
+                          const Control *control, struct job_range *range)
+{
+    const struct job *job =
+        control->job && !control->job->has_index ? core_job(&broker->core, control->job->id) : NULL;
+
+    if (control->action != ACTION__ACTION_CANCEL || caller->claim->role != ROLE__ROLE_OPERATOR ||
+        !job || !job->run || !run_is_borrowed(job->run) ||
+        strcmp(job->run->node->site->name, caller->site) != 0)
+        return false;
+    *range = (struct job_range){job->id, 1, job->submission->user->id};
+    return true;
+}
+
+/* It is not saved, so a node that is away misses it. */
+static bool send_signal(struct broker *broker, const struct job *job, const Control *control)
+{
+    struct session *worker =
+        job->run ? session_of_node(&broker->sessions, job->run->node->id) : NULL;
+    JobSignal signal = JOB_SIGNAL__INIT;
+
+    if (!worker)
+        return false;
+
+    AttemptId id = attempt_id_of(job->id, job->run->record);
+
+    signal.id = &id;
+    signal.number = control->signal;
+    signal.scope = control->scope;
+    session_send(&broker->sessions, worker, MESSAGE_OF(SIGNAL, signal, &signal));
+    return true;
+}
+
+static bool act(struct broker *broker, const struct session *session, struct job *job,
+                const Control *control)
+{
+    switch (control->action) {
+    case ACTION__ACTION_PRIORITIZE:
+        return core_prioritize(&broker->core, job, control->priority);
+    case ACTION__ACTION_SIGNAL:
+        return send_signal(broker, job, control);
+    default:
+        return core_control(&broker->core, job, control->action, member_name(session->principal),
+                            broker->now_us);
+    }
+}
+
+static const char *why_unchanged(Action action)
+{
+    switch (action) {
+    case ACTION__ACTION_CANCEL:
+        return "has already ended";
+    case ACTION__ACTION_HOLD:
+        return "is already held";
+    case ACTION__ACTION_RELEASE:
+        return "is not held";
+    case ACTION__ACTION_SIGNAL:
+        return "is not running on a reachable node, so it got no signal";
+    default:
+        return "has that priority already";
+    }
+}
+
+static bool is_at_other_site(const struct session *session, const struct job *job)
+{
+    return session->job.site && job && job->run &&
+           strcmp(job->run->node->site->name, session->job.site) != 0;
+}
+
+bool controls_reach(struct broker *broker, struct session *session, struct job_range range)
+{
+    for (uint64_t id = range.first; session->job.site && id < range.first + range.count; id++) {
+        if (!is_at_other_site(session, core_job(&broker->core, id)))
+            continue;
+        session_refuse(&broker->sessions, session,
+                       "this job's credential works only at site %s, and job %" PRIu64
+                       " runs at another",
+                       session->job.site, id);
+        return false;
+    }
+    return true;
+}
+
+void handle_control(struct broker *broker, struct session *session, const Message *message)
+{
+    Action action = message->control->action;
+    const char *verb = action_verb(action), *warning = "";
+    uint64_t changed = 0, unstarted = 0;
+    struct job_range range;
+
+    if (!may_control(broker, session, message->control) ||
+        (!find_borrowed(broker, session->principal, message->control, &range) &&
+         !jobs_resolve(broker, session, message->control->job, verb, &range)) ||
+        !controls_reach(broker, session, range))
+        return;
+    for (uint64_t id = range.first; id < range.first + range.count; id++) {
+        struct job *job = core_job(&broker->core, id);
+
+        unstarted += job && !job->run;
+        if (action == ACTION__ACTION_CANCEL && job && job->run && !job->run->node->reachable)
+            warning = arena_printf(&broker->arena,
+                                   "node %s is unreachable; job %" PRIu64 " stops when it is back",
+                                   job->run->node->name, id);
+        changed += job && act(broker, session, job, message->control);
+    }
+    session_charge_rows(session, range.count - changed);
+    if (action != ACTION__ACTION_CANCEL && action != ACTION__ACTION_SIGNAL && !unstarted &&
+        !changed) {
+        session_refuse(&broker->sessions, session,
+                       "job %" PRIu64 " has started or ended, so there is nothing to %s",
+                       range.first, verb);
+        return;
+    }
+    if (changed)
+        note_control(broker, session, message->control, range, changed);
+    else
+        warning =
+            arena_printf(&broker->arena, "job %" PRIu64 " %s", range.first, why_unchanged(action));
+    session_done(&broker->sessions, session, changed, warning);
+}
+
+void handle_release_restored(struct broker *broker, struct session *session, const Message *message)
+{
+    const Principal *caller = session->principal;
+    bool is_operator = caller->claim->role == ROLE__ROLE_OPERATOR;
+    uint64_t released = 0, seen = 0;
+
+    (void)message;
+    for (struct job *job = core_job_from(&broker->core, 0);
+         job && job->id < broker->core.first_job_id; job = core_job_after(&broker->core, job)) {
+        seen++;
+        if (job->submission->user->id == caller->id ||
+            (is_operator && strcmp(job->demand->reach->origin, caller->site) == 0))
+            released += core_release_restored(&broker->core, job);
+    }
+    session_charge_rows(session, seen / REQUEST_ROWS);
+    if (released && is_operator)
+        books_note_action(broker, session, "released %" PRIu64 " job%s from a backup", released,
+                          plural(released));
+    else if (released)
+        log_line("%s: release %" PRIu64 " job%s from a backup", session->label, released,
+                 plural(released));
+    session_done(&broker->sessions, session, released, "");
+}

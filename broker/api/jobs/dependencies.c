@@ -1,0 +1,189 @@
+#include "broker/api/jobs/dependencies.h"
+
+#include <inttypes.h>
+
+#include "broker/db/submissions.h"
+
+/* Bounds the memory of an array whose every task has its own. */
+enum {
+    MOST_PREREQUISITES = 1000000
+};
+
+struct target {
+    Prerequisite range;
+    struct array_tasks tasks; /* only where a task is to be found */
+};
+
+static struct array_tasks read_tasks(struct broker *broker, struct planned_gates *gates,
+                                     const struct stored_submission *known, uint64_t job_id)
+{
+    struct array_tasks *kept = &gates->arrays[job_id % KEPT_ARRAYS];
+
+    if (kept->job_id == job_id)
+        return *kept;
+
+    const JobSpec *spec = submission_spec(broker->store, &broker->arena, known, job_id);
+    uint32_t *positions = ARENA_ARRAY(&broker->arena, uint32_t, spec->n_array + 1);
+
+    for (size_t i = 0; i < spec->n_array; i++)
+        positions[i + 1] = positions[i] + spec->array[i]->count;
+    return *kept = (struct array_tasks){job_id, spec->array, spec->n_array, positions};
+}
+
+/* As spec_array_position, but by bisection, since it is asked for every task of an array. */
+static bool find_task(const struct array_tasks *tasks, uint32_t index, uint32_t *position)
+{
+    size_t low = 0;
+
+    if (!tasks->range_count)
+        return false;
+    for (size_t high = tasks->range_count; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+
+        *(tasks->ranges[middle]->first <= index ? &low : &high) = middle;
+    }
+
+    bool is_found = spec_array_position(&(JobSpec){.array = &tasks->ranges[low], .n_array = 1},
+                                        index, position);
+
+    *position += tasks->positions[low];
+    return is_found;
+}
+
+static bool resolve(struct broker *broker, struct planned_gates *gates, const Dependency *wanted,
+                    struct target *out, struct error *error)
+{
+    struct stored_submission known;
+    uint32_t position = wanted->index;
+
+    *out = (struct target){{PROTOBUF_C_MESSAGE_INIT(&prerequisite__descriptor), wanted->kind,
+                            wanted->job_id, 1, wanted->delay_s}};
+    if (wanted->kind == DEPENDENCY_KIND__DEPENDENCY_SINGLETON) {
+        out->range.first_id = 0;
+        return true;
+    }
+    if (!submission_of_job(broker->store, &broker->arena, wanted->job_id, &known))
+        return (!wanted->has_index &&
+                store_has(broker->store, TABLE_HISTORY, key_of_id(wanted->job_id))) ||
+               FAIL(error, "--dependency: there is no job %" PRIu64 "; see 'gpool queue --all'",
+                    wanted->job_id);
+    out->range.count = wanted->job_id == known.id ? known.record->job_count : 1;
+    if (wanted->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERCORR)
+        out->tasks = read_tasks(broker, gates, &known, wanted->job_id);
+    if (!wanted->has_index)
+        return true;
+    out->tasks = read_tasks(broker, gates, &known, wanted->job_id);
+    if ((out->tasks.range_count && !find_task(&out->tasks, wanted->index, &position)) ||
+        position >= out->range.count)
+        return FAIL(error, "--dependency: job %" PRIu64 " has no task %u", wanted->job_id,
+                    wanted->index);
+    out->range.first_id += position;
+    out->range.count = 1;
+    return true;
+}
+
+/* For aftercorr: the target's task with the same index. */
+static bool correspond(const struct target *target, uint32_t index, Prerequisite *range,
+                       struct error *error)
+{
+    uint32_t position;
+
+    if (!find_task(&target->tasks, index, &position) || position >= range->count)
+        return FAIL(error,
+                    "--dependency: aftercorr needs job %" PRIu64 " to be an array with a task %u",
+                    range->first_id, index);
+    range->first_id += position;
+    range->count = 1;
+    return true;
+}
+
+static bool has_kind(const JobSpec *spec, DependencyKind kind)
+{
+    for (size_t i = 0; i < spec->n_dependencies; i++)
+        if (spec->dependencies[i]->kind == kind)
+            return true;
+    return false;
+}
+
+/* Lines of a batch that follow each other, and depend on the same jobs, share one gate. */
+static bool join_last_gate(struct broker *broker, const JobSpec *spec, uint32_t position,
+                           struct planned_gates *gates)
+{
+    struct planned_gate *last = gates->all.len ? &gates->all.items[gates->all.len - 1] : NULL;
+    JobSpec wanted = JOB_SPEC__INIT;
+    blob before = gates->last_wanted;
+
+    wanted.dependencies = spec->dependencies;
+    wanted.n_dependencies = spec->n_dependencies;
+    wanted.any_dependency = spec->any_dependency;
+    wanted.kill_on_invalid_dep = spec->kill_on_invalid_dep;
+    wanted.streamed = spec->streamed;
+    gates->last_wanted = codec_pack(&broker->arena, &wanted);
+    if (!last || last->position + last->prerequisites->job_count != position ||
+        !blob_equal(before, gates->last_wanted) ||
+        has_kind(spec, DEPENDENCY_KIND__DEPENDENCY_SINGLETON))
+        return false;
+    last->prerequisites->job_count++;
+    return true;
+}
+
+/* `index` is that of the one task that the gate is for, or NULL if it is for all of the spec's. */
+static Prerequisites *make_gate(struct arena *arena, const JobSpec *spec,
+                                const struct target *targets, const uint32_t *index,
+                                struct error *error)
+{
+    ARENA_NEW(arena, Prerequisites, gate, PREREQUISITES__INIT);
+
+    gate->any_will_do = spec->any_dependency;
+    gate->cancels_if_never = spec->kill_on_invalid_dep;
+    /* `gpool run` would otherwise wait in vain, or leave its job behind. */
+    gate->cancels_if_blocked = spec->streamed;
+    gate->job_count = index ? 1 : spec_task_count(spec);
+    gate->all = ARENA_ARRAY(arena, Prerequisite *, spec->n_dependencies);
+    for (size_t i = 0; i < spec->n_dependencies; i++) {
+        Prerequisite *range = arena_copy(arena, &targets[i].range, sizeof(*range));
+
+        if (range->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERCORR && index &&
+            !correspond(&targets[i], *index, range, error))
+            return NULL;
+        gate->all[gate->n_all++] = range;
+    }
+    return gate;
+}
+
+static bool add_gate(struct planned_gates *gates, uint32_t position, Prerequisites *gate)
+{
+    if (gate)
+        VEC_PUSH(gates->all, (struct planned_gate){position, gate});
+    return gate != NULL;
+}
+
+bool dependencies_plan(struct broker *broker, const JobSpec *spec, uint32_t position,
+                       struct planned_gates *gates, struct error *error)
+{
+    if (!spec->n_dependencies || join_last_gate(broker, spec, position, gates))
+        return true;
+
+    struct target *targets = ARENA_ARRAY(&broker->arena, struct target, spec->n_dependencies);
+    bool is_by_task = spec->n_array && has_kind(spec, DEPENDENCY_KIND__DEPENDENCY_AFTERCORR);
+
+    gates->prerequisite_count += (is_by_task ? spec_task_count(spec) : 1) * spec->n_dependencies;
+    if (gates->prerequisite_count > MOST_PREREQUISITES)
+        return FAIL(error, "a submission's jobs can have at most %d dependencies in all",
+                    MOST_PREREQUISITES);
+    for (size_t i = 0; i < spec->n_dependencies; i++)
+        if (!resolve(broker, gates, spec->dependencies[i], &targets[i], error))
+            return false;
+    if (!is_by_task)
+        return add_gate(gates, position, make_gate(&broker->arena, spec, targets, NULL, error));
+    for (size_t i = 0; i < spec->n_array; i++) {
+        for (uint32_t step = 0; step < spec->array[i]->count; step++) {
+            uint32_t index = spec->array[i]->first + step * spec->array[i]->step;
+
+            if (!add_gate(gates, position++,
+                          make_gate(&broker->arena, spec, targets, &index, error)))
+                return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,162 @@
+#include "broker/api/jobs/query.h"
+
+#include "broker/api/nodes/query.h"
+#include "broker/service/job_access.h"
+#include "proto/model/job_spec.h"
+
+/* A listing goes out in pages, so that it never holds up a dispatch for long. */
+enum {
+    PAGE_JOBS = 2000
+};
+
+static uint64_t first_from(const uint64_t *ascending, size_t count, uint64_t id)
+{
+    size_t low = 0;
+
+    for (size_t high = count, middle; low < high;) {
+        middle = low + (high - low) / 2;
+        if (ascending[middle] < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < count ? ascending[low] : 0;
+}
+
+/* The first id from `id` on that may belong in the listing, or 0. */
+static uint64_t next_candidate(struct describer *at, const JobQuery *query, uint64_t id)
+{
+    const struct broker *broker = at->broker;
+    struct scan later = scan_from(broker->store, TABLE_SUBMISSIONS, key_of_id(id));
+
+    if (query->n_ids)
+        return first_from(query->ids, query->n_ids, id);
+    if (query->finished_too && describer_seek(at, id))
+        return id;
+    if (query->finished_too)
+        return scan_next(&later) ? key_last_id(&later.key) : 0;
+
+    const struct job *job = core_job_from(&broker->core, id);
+
+    return job ? job->id : 0;
+}
+
+void handle_list_jobs(struct broker *broker, struct session *session, const Message *message)
+{
+    const JobQuery *query = message->list_jobs;
+    struct describer at = {.broker = broker};
+    JobList list = JOB_LIST__INIT;
+    uint64_t id = next_candidate(&at, query, MAX(query->from_id, 1));
+    uint64_t last_id = query->last_id ? query->last_id : UINT64_MAX;
+
+    list.jobs = ARENA_ARRAY(&broker->arena, JobInfo *, PAGE_JOBS);
+    for (int steps = 0; id && id <= last_id && steps < PAGE_JOBS; steps++) {
+        session_charge_rows(session, 1);
+        if (!describer_seek(&at, id)) {
+            id = id < UINT64_MAX ? next_candidate(&at, query, id + 1) : 0;
+            continue;
+        }
+        if (*query->user && !name_means(query->user, at.owner->claim->name, at.owner->site)) {
+            id = next_candidate(&at, query, at.submission.id + at.submission.record->job_count);
+            continue;
+        }
+
+        JobInfo *info = describer_info(&at, id);
+
+        if (!info->record->ended_us || info->record->ended_us >= query->ended_since_us)
+            list.jobs[list.n_jobs++] = info;
+        info->record->receipt = NULL;
+
+        /* A cause of failure can name the user's files. */
+        if ((info->record->state == JOB_STATE__FAILED || info->record->held) &&
+            !jobs_may_read(&at, session, id))
+            info->record->reason = info->record->held ? "JobHeldUser" : "";
+        id = next_candidate(&at, query, id + 1);
+    }
+    list.next_id = id <= last_id ? id : 0;
+    list.now_us = broker->now_us;
+    session_send(&broker->sessions, session, MESSAGE_OF(JOBS, jobs, &list));
+}
+
+static void add_earlier_attempts(struct broker *broker, JobInfo *info)
+{
+    struct scan scan = scan_prefix(broker->store, TABLE_ATTEMPTS, key_of_id(info->id));
+
+    info->earlier = ARENA_ARRAY(&broker->arena, EarlierAttempt *, MOST_ATTEMPTS);
+    while (info->n_earlier < MOST_ATTEMPTS && scan_next(&scan)) {
+        ARENA_NEW(&broker->arena, EarlierAttempt, attempt, EARLIER_ATTEMPT__INIT);
+
+        attempt->record = scan_load(&scan, &broker->arena, &job_record__descriptor);
+
+        const struct node *node = cluster_node(&broker->core.cluster, attempt->record->node_id);
+
+        attempt->node = (char *)node->name;
+        attempt->site = node->site->name;
+        info->earlier[info->n_earlier++] = attempt;
+    }
+}
+
+void handle_show(struct broker *broker, struct session *session, const Message *message)
+{
+    struct describer at = {.broker = broker};
+    JobList list = JOB_LIST__INIT;
+    struct job_range range;
+
+    if (!jobs_resolve_one(broker, session, message->show, "read", &range) ||
+        !describer_seek(&at, range.first))
+        return;
+
+    JobInfo *info = describer_info(&at, range.first);
+    const JobContext *context =
+        store_load(broker->store, TABLE_CONTEXTS, key_of_id(at.submission.id), &broker->arena,
+                   &job_context__descriptor);
+    struct job_names names = {
+        info->id, (uint32_t)(info->id - at.submission.id), at.owner->claim->name,
+        *info->node ? arena_strdup(&broker->arena, name_split(info->node).name) : "%N",
+        at.submission.record->spec_count > 1};
+
+    info->spec = arena_copy(&broker->arena, at.spec, sizeof(JobSpec));
+    info->spec->n_argv = 0;
+    if (context->script.len) {
+        const char *name = blob_text(&broker->arena, at.spec->argv[0]);
+
+        info->script = blob_of_text(
+            *name == '/' ? name
+                         : arena_printf(&broker->arena, "%s/%s",
+                                        blob_text(&broker->arena, context->directory), name));
+    }
+    info->n_argv = at.spec->n_argv;
+    info->argv = at.spec->argv;
+    info->directory = at.spec->directory.len ? at.spec->directory : context->directory;
+    info->output = blob_of_text(spec_output_path(&broker->arena, at.spec, STREAM_OUT, &names));
+    info->error = blob_of_text(spec_output_path(&broker->arena, at.spec, STREAM_ERR, &names));
+    add_earlier_attempts(broker, info);
+    session_charge_rows(session, protobuf_c_message_get_packed_size(&context->base) / ROW_BYTES);
+    list.n_jobs = 1;
+    list.jobs = &info;
+    list.currency = (char *)broker->core.rules->currency;
+    list.now_us = broker->now_us;
+    session_send(&broker->sessions, session, MESSAGE_OF(JOBS, jobs, &list));
+}
+
+void handle_why(struct broker *broker, struct session *session, const Message *message)
+{
+    Explanation out = EXPLANATION__INIT;
+    struct job_range range;
+    uint64_t id;
+
+    if (!jobs_resolve(broker, session, message->why, "ask about", &range) ||
+        !listings_prepare(broker, session))
+        return;
+    /* Of an array or batch, the first that waits. */
+    for (id = range.first; id < range.first + range.count; id++)
+        if (core_job(&broker->core, id) && !core_job(&broker->core, id)->run)
+            break;
+    if (id < range.first + range.count)
+        core_explain(&broker->core, core_job(&broker->core, id), broker->now_us, &broker->arena,
+                     &out);
+    out.job = jobs_describe(broker, id < range.first + range.count ? id : range.first);
+    session_charge_rows(session, tree_size(&broker->core.queue.users) +
+                                     tree_size(&broker->core.cluster.nodes));
+    session_send(&broker->sessions, session, MESSAGE_OF(EXPLANATION, explanation, &out));
+}

@@ -1,0 +1,141 @@
+#include "broker/api/jobs/queue_snapshot.h"
+
+#include <string.h>
+
+#include "proto/model/job_spec.h"
+#include "proto/model/queue_snapshot.h"
+
+_Static_assert((int)TURN_NUMBERS == (int)STANDING_TURN_NUMBERS, "a turn goes out whole");
+
+enum {
+    SPEC_NAME_FIELD = 1,
+    SPEC_ARRAY_FIELD = 7,
+    PAGE_JOBS = 4000,
+    JOBS_PER_ROW = 10 /* of the allowance, without labels: none of them is read from the store */
+};
+
+struct page {
+    Standings out;
+    uint64_t last_id;
+    uint32_t last_ordinal;
+    struct turn last_turn;
+    struct buffer labels;
+    struct arena array_arena;
+    const JobSpec *array; /* the last that was read */
+    uint64_t array_id;
+};
+
+static const char *reason_of(struct broker *broker, struct job *job)
+{
+    const struct run *run = job->run;
+
+    if (!run)
+        return core_wait_reason(&broker->core, job, broker->now_us);
+    return !run->node->reachable  ? "unreachable"
+           : *run->record->reason ? "stopping"
+           : run->is_frozen       ? "frozen"
+           : run->warned_idle     ? "its GPUs are idle"
+                                  : "";
+}
+
+static uint32_t place_of(Standings *out, const char *word)
+{
+    uint32_t place = 0;
+
+    while (place < out->n_words && strcmp(out->words[place], word) != 0)
+        place++;
+    if (place == out->n_words)
+        out->words[out->n_words++] = (char *)word;
+    return place;
+}
+
+static void add(struct broker *broker, struct page *page, struct job *job)
+{
+    Standings *out = &page->out;
+    uint32_t ordinal = queue_ordinal(job);
+    struct turn turn =
+        job->phase == PHASE_WAITING ? queue_turn(&broker->core.queue, job) : page->last_turn;
+
+    out->id_steps[out->n_id_steps++] = job->id - page->last_id;
+    out->stages[out->n_stages++] = 2 * job->serial + (job->run != NULL);
+    out->ordinal_steps[out->n_ordinal_steps++] = (int32_t)(ordinal - page->last_ordinal);
+    out->priorities[out->n_priorities++] = job->priority;
+    out->reasons[out->n_reasons++] = place_of(out, reason_of(broker, job));
+    for (int i = 0; i < TURN_NUMBERS; i++)
+        out->turn_steps[out->n_turn_steps++] =
+            (int64_t)((uint64_t)turn.numbers[i] - (uint64_t)page->last_turn.numbers[i]);
+    page->last_id = job->id;
+    page->last_ordinal = ordinal;
+    page->last_turn = turn;
+}
+
+/* Unpacking each spec would take a third of the time, so only an array's is. */
+static blob name_of(struct broker *broker, struct page *page, const struct job *job)
+{
+    uint64_t first_id = job->submission->id;
+    blob spec = {0}, name = {0};
+
+    if (page->array_id == first_id)
+        return blob_of_text(page->array->name);
+    /* An array has one spec, under its first task's id. */
+    if (!store_get(broker->store, TABLE_SPECS, key_of_id(job->id), &spec))
+        store_get(broker->store, TABLE_SPECS, key_of_id(first_id), &spec);
+    if (codec_find_field(spec, SPEC_ARRAY_FIELD, &(blob){0})) {
+        arena_free(&page->array_arena);
+        page->array = codec_unpack(&page->array_arena, &job_spec__descriptor, spec);
+        page->array_id = page->array ? first_id : 0;
+    }
+    codec_find_field(spec, SPEC_NAME_FIELD, &name);
+    return name;
+}
+
+static void add_labels(struct broker *broker, struct page *page, const struct job *job)
+{
+    const struct submission *submission = job->submission;
+    const Resources *wanted = job->demand->wanted;
+    blob labels[STANDING_LABELS] = {blob_of_text(submission->user->name),
+                                    name_of(broker, page, job), blob_of_text(wanted->gpu_model)};
+    bool in_array = page->array_id == submission->id;
+    uint64_t figures[STANDING_FIGURES] = {
+        wanted->gpus, wanted->time_limit_s, in_array ? submission->id : 0,
+        in_array ? spec_array_index(page->array, (uint32_t)(job->id - submission->id)) : 0};
+
+    for (const blob *label = labels; label < labels + STANDING_LABELS; label++) {
+        /* Unpacked, a name would end at a NUL too. */
+        buffer_add(&page->labels, label->data,
+                   label->len ? strnlen((char *)label->data, label->len) : 0);
+        buffer_add(&page->labels, "", 1);
+    }
+    memcpy(page->out.figures + page->out.n_figures, figures, sizeof(figures));
+    page->out.n_figures += STANDING_FIGURES;
+}
+
+void handle_read_standings(struct broker *broker, struct session *session, const Message *message)
+{
+    struct arena *arena = &broker->arena;
+    struct page page = {STANDINGS__INIT};
+    Standings *out = &page.out;
+    struct job *job = core_job_from(&broker->core, message->read_standings->from_id);
+    bool with_labels = message->read_standings->with_labels;
+
+    out->figures = ARENA_ARRAY(arena, uint64_t, (size_t)with_labels * PAGE_JOBS * STANDING_FIGURES);
+    out->id_steps = ARENA_ARRAY(arena, uint64_t, PAGE_JOBS);
+    out->stages = ARENA_ARRAY(arena, uint32_t, PAGE_JOBS);
+    out->ordinal_steps = ARENA_ARRAY(arena, int32_t, PAGE_JOBS);
+    out->turn_steps = ARENA_ARRAY(arena, int64_t, (size_t)PAGE_JOBS * TURN_NUMBERS);
+    out->priorities = ARENA_ARRAY(arena, int32_t, PAGE_JOBS);
+    out->reasons = ARENA_ARRAY(arena, uint32_t, PAGE_JOBS);
+    out->words = ARENA_ARRAY(arena, char *, PAGE_JOBS);
+    queue_refresh(&broker->core.queue, broker->now_us);
+    for (; job && out->n_id_steps < PAGE_JOBS; job = core_job_after(&broker->core, job)) {
+        add(broker, &page, job);
+        if (with_labels && !job->serial)
+            add_labels(broker, &page, job);
+    }
+    out->next_id = job ? job->id : 0;
+    out->labels = blob_of(page.labels.data, page.labels.len);
+    session_charge_rows(session, out->n_id_steps / (with_labels ? 1 : JOBS_PER_ROW));
+    session_send(&broker->sessions, session, MESSAGE_OF(STANDINGS, standings, out));
+    buffer_free(&page.labels);
+    arena_free(&page.array_arena);
+}

@@ -1,0 +1,64 @@
+#include "broker/api/jobs/requeue.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "broker/api/jobs/control.h"
+#include "broker/db/members.h"
+#include "broker/service/job_credentials.h"
+
+/* A client that lost the reply sends the same request again. */
+static bool is_repeated(struct broker *broker, uint64_t id, const Requeue *requeue)
+{
+    const Requeue *last = store_load(broker->store, TABLE_REQUEUES, key_of_id(id), &broker->arena,
+                                     &requeue__descriptor);
+
+    return last && blob_equal(last->request->body, requeue->request->body);
+}
+
+static bool may_requeue(struct broker *broker, const struct session *session, const struct job *job,
+                        struct error *error)
+{
+    struct stored_submission submission;
+
+    if (!job || !submission_of_job(broker->store, &broker->arena, job->id, &submission))
+        return FAIL(error, "it has ended; submit it again");
+    if (submission_spec(broker->store, &broker->arena, &submission, job->id)->refuses_requeue)
+        return FAIL(error, "it was submitted with --no-requeue");
+    return blob_equal(submission_signer(broker->store, &broker->arena, &submission)->claim->key,
+                      session->principal->claim->key) ||
+           FAIL(error, "it was signed with your earlier key; submit it again");
+}
+
+void handle_requeue(struct broker *broker, struct session *session, const Message *message)
+{
+    const Requeue *requeue = message->requeue;
+    struct error error = {"the request does not carry its user's signature"};
+    const uint8_t *signer = deputies_signer(broker, session, requeue->deputy, &error);
+    uint64_t id =
+        signer ? requeue_job_id(&broker->arena, requeue, signer, key_blob(broker->keys.public)) : 0;
+
+    if (!id) {
+        session_refuse(&broker->sessions, session, "%s", error.text);
+        return;
+    }
+    if (!jobs_resolve_one_own(broker, session, id, "requeue") ||
+        !controls_reach(broker, session, (struct job_range){id, 1}))
+        return;
+
+    struct job *job = core_job(&broker->core, id);
+
+    if (is_repeated(broker, id, requeue) || (job && !job->run)) {
+        session_done(&broker->sessions, session, 0, "");
+    } else if (may_requeue(broker, session, job, &error) &&
+               core_requeue(&broker->core, job, member_name(session->principal), &error)) {
+        store_save(broker->store, TABLE_REQUEUES, key_of_id(id), requeue);
+        if (session->job.site)
+            core_confine(&broker->core, job, session->job.site);
+        log_line("%s: requeue job %" PRIu64, session->label, id);
+        session_done(&broker->sessions, session, 1, "");
+    } else {
+        session_refuse(&broker->sessions, session, "job %" PRIu64 " cannot be requeued: %s", id,
+                       error.text);
+    }
+}

@@ -1,0 +1,39 @@
+#include "broker/api/jobs/services.h"
+
+#include <string.h>
+
+#include "broker/db/job_info.h"
+#include "proto/model/job_spec.h"
+
+enum {
+    MOST_LISTED = 4 * MOST_REPLICAS
+};
+
+/* The newest first. One that has ended is listed only if none is unfinished, to tell why. */
+void handle_find_service(struct broker *broker, struct session *session, const Message *message)
+{
+    const struct user *user = queue_user(&broker->core.queue, session->principal->id);
+    const char *name = message->find_service->name;
+    uint32_t hash = core_name_hash(name);
+    JobList list = JOB_LIST__INIT;
+    uint64_t ended_id = 0;
+
+    list.jobs = ARENA_ARRAY(&broker->arena, JobInfo *, MOST_LISTED);
+    for (size_t i = user->services.len; i-- > 0 && list.n_jobs < MOST_LISTED;) {
+        const struct service *service = &user->services.items[i];
+
+        for (uint64_t id = service->id; service->name_hash == hash && list.n_jobs < MOST_LISTED &&
+                                        id - service->id < service->replicas;
+             id++) {
+            JobInfo *job = core_job(&broker->core, id) ? jobs_describe(broker, id) : NULL;
+
+            if (job && strcmp(job->name, name) == 0)
+                list.jobs[list.n_jobs++] = job;
+            ended_id = job || ended_id ? ended_id : id;
+        }
+    }
+    if (!list.n_jobs && ended_id && (*list.jobs = jobs_describe(broker, ended_id)))
+        list.n_jobs = strcmp((*list.jobs)->name, name) == 0;
+    session_charge_rows(session, list.n_jobs);
+    session_send(&broker->sessions, session, MESSAGE_OF(JOBS, jobs, &list));
+}

@@ -1,0 +1,131 @@
+#include "broker/api/nodes/reconcile.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/parse/units.h"
+#include "base/text.h"
+#include "broker/api/nodes/workers.h"
+#include "broker/db/members.h"
+#include "broker/db/submissions.h"
+#include "broker/service/log_relay.h"
+#include "proto/auth/job_request.h"
+
+/* No node can push the ids further than this past where the epoch began. */
+#define MOST_ID_LEAD (UINT64_C(1) << 32)
+
+bool recall_is_due(const struct broker *broker, const Principal *worker)
+{
+    const struct node *node = cluster_node(&broker->core.cluster, worker->id);
+
+    return worker->claim->role == ROLE__ROLE_WORKER &&
+           (node ? node->record->epoch : 0) != broker->core.epoch;
+}
+
+static bool is_well_formed(const Recollection *job)
+{
+    const JobRecord *record = job->record;
+    struct error error;
+
+    if (!job->id || !job->id->job_id || !job->id->serial || !record || !record->attempts ||
+        record->attempts > MOST_ATTEMPTS || record->n_gpu_uuids > NODE_MOST_GPUS ||
+        record->started_us < 0 || record->cpus > NODE_MOST_CPUS || record->mem_mib > SIZE_MAX_MIB)
+        return false;
+    for (size_t i = 0; i < record->n_gpu_uuids; i++)
+        for (size_t j = 0; j < i; j++)
+            if (strcmp(record->gpu_uuids[i], record->gpu_uuids[j]) == 0)
+                return false;
+    return (!record->terms || text_is_full_name(record->terms->account)) &&
+           job->user_transport_key.len == KEY_BYTES && text_fits(job->name, JOB_NAME_MOST_BYTES) &&
+           text_fits(record->gpu_model, GPU_MODEL_MAX_BYTES) &&
+           resources_validate(job->resources, &error) &&
+           (!job->outcome ||
+            (outcome_is_well_formed(job->outcome) && attempt_id_equal(job->id, job->outcome->id)));
+}
+
+/* A later attempt of the job may still be told of, and would find it ended. */
+static bool may_have_moved_on(const Recollection *job)
+{
+    Ending ending = job->outcome ? job->outcome->ending : ENDING__ENDING_NONE;
+
+    return ending_hands_back(ending) ||
+           ((ending == ENDING__ENDING_LOST || ending == ENDING__ENDING_PREEMPTED) &&
+            job->record->attempts < job->max_attempts);
+}
+
+/* Whether the broker now has the job that is meant, under this id. */
+static bool find_or_adopt(struct broker *broker, const Recollection *job)
+{
+    uint64_t id = job->id->job_id;
+    struct stored_submission known;
+
+    if (submission_of_job(broker->store, &broker->arena, id, &known))
+        return !known.record->request ||
+               blob_equal(job->request_id,
+                          blob_of(request_id(known.record->request).bytes, HASH_BYTES));
+
+    const Principal *user =
+        member_by_transport_key(broker->store, &broker->arena, job->user_transport_key.data);
+
+    if (!user || !user->id || id < broker->restore.oldest_job_id ||
+        id > broker->restore.first_job_id + MOST_ID_LEAD || may_have_moved_on(job) ||
+        store_has(broker->store, TABLE_HISTORY, key_of_id(id)))
+        return false;
+    submission_adopt(broker, job, user);
+    return true;
+}
+
+/* Another site's node is believed only about the jobs of those whom its site trusts. */
+static bool could_have_run(struct broker *broker, const Principal *worker, const Recollection *job)
+{
+    struct sites *sites = &broker->core.cluster.sites;
+    const struct job *known = core_job(&broker->core, job->id->job_id);
+    const Principal *user =
+        member_by_transport_key(broker->store, &broker->arena, job->user_transport_key.data);
+    const char *origin = known ? known->demand->reach->origin : user ? user->site : worker->site;
+
+    return strcmp(origin, worker->site) == 0 ||
+           site_loan(sites_get(sites, worker->site), sites_get(sites, origin));
+}
+
+static void recall(struct broker *broker, const struct session *session, const Recollection *job)
+{
+    uint32_t node_id = session->principal->id;
+
+    if (!is_well_formed(job) || job->id->epoch >= broker->core.epoch ||
+        !could_have_run(broker, session->principal, job) || !find_or_adopt(broker, job))
+        return;
+
+    bool was_unfinished = core_job(&broker->core, job->id->job_id) != NULL;
+
+    core_recall(&broker->core, node_id, job, broker->now_us);
+
+    struct job *after = core_job(&broker->core, job->id->job_id);
+
+    if (was_unfinished && !after && job->outcome)
+        log_relay_save_tails(broker, job->outcome);
+    if (after && !after->run && !after->max_attempts)
+        core_control(&broker->core, after, ACTION__ACTION_CANCEL, "the broker", broker->now_us);
+    broker_apply(broker);
+}
+
+void handle_recall(struct broker *broker, struct session *session, const Message *message)
+{
+    const Principal *worker = session->principal;
+
+    if (recall_is_due(broker, worker) && message->recall->outcome &&
+        cluster_node(&broker->core.cluster, worker->id))
+        recall(broker, session, message->recall);
+}
+
+void recall_live(struct broker *broker, const struct session *session,
+                 const Registration *registration)
+{
+    if (!recall_is_due(broker, session->principal))
+        return;
+    core_recall_held(&broker->core, session->principal->id, registration->attempts,
+                     registration->n_attempts, broker->now_us);
+    for (size_t i = 0; i < registration->n_live; i++)
+        recall(broker, session, registration->live[i]);
+    log_line("node %s has told what it ran since the backup", session->principal->claim->name);
+}

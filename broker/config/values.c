@@ -1,0 +1,213 @@
+#include "broker/config/values.h"
+
+#include <ctype.h>
+
+#include "base/clock.h"
+#include "base/lists.h"
+#include "broker/core/queue/policy.h"
+#include "broker/core/search/search.h"
+#include "proto/model/cost.h"
+
+enum {
+    MOST_HEARTBEAT_S = 600,
+    MOST_COUNT = 1000000,
+    MOST_LEVEL = 10000
+};
+
+/* People write "128 GB" and "2h 30m". */
+static const char *unspaced(struct value value)
+{
+    char *text = arena_strdup(value.arena, value.text), *out = text;
+
+    for (const char *at = text; *at; at++)
+        if (*at != ' ' ||
+            (at > text && isdigit((unsigned char)at[-1]) && isdigit((unsigned char)at[1])))
+            *out++ = *at;
+    *out = '\0';
+    return text;
+}
+
+static bool means_none(const char *text)
+{
+    return list_has("never forever none unlimited off", text);
+}
+
+bool read_period(struct value value, struct error *error)
+{
+    *(uint32_t *)value.field = 0;
+    return means_none(value.text) || parse_duration_s(unspaced(value), value.field, error);
+}
+
+bool read_time(struct value value, struct error *error)
+{
+    return read_period(value, error) &&
+           (*(uint32_t *)value.field || FAIL(error, "write a time above zero"));
+}
+
+bool read_period_us(struct value value, struct error *error)
+{
+    uint32_t seconds;
+    bool valid = read_period((struct value){value.arena, value.text, &seconds}, error);
+
+    *(int64_t *)value.field = seconds * SECOND_US;
+    return valid;
+}
+
+bool read_heartbeat(struct value value, struct error *error)
+{
+    const int64_t *span_us = value.field;
+
+    return read_period_us(value, error) &&
+           ((*span_us && *span_us <= MOST_HEARTBEAT_S * SECOND_US) ||
+            FAIL(error, "write from 1s to 10m"));
+}
+
+bool read_count(struct value value, struct error *error)
+{
+    return parse_count(value.text, 0, MOST_COUNT, value.field, error);
+}
+
+/* 0 would read as "nothing is allowed" and mean the opposite. */
+bool read_limit(struct value value, struct error *error)
+{
+    *(uint32_t *)value.field = 0;
+    return means_none(value.text) || parse_count(value.text, 1, MOST_COUNT, value.field, error) ||
+           FAIL(error, "%s, or 'none'", error->text);
+}
+
+bool read_level(struct value value, struct error *error)
+{
+    return parse_count(value.text, 0, MOST_LEVEL, value.field, error);
+}
+
+bool read_size(struct value value, struct error *error)
+{
+    return parse_size_mib(unspaced(value), value.field, error);
+}
+
+bool read_price(struct value value, struct error *error)
+{
+    const int64_t *price = value.field;
+
+    return money_parse(value.text, value.field, error) &&
+           ((*price >= 0 && *price <= PRICE_MOST) ||
+            FAIL(error, "write a price from 0 to a million"));
+}
+
+bool read_hundredths(struct value value, struct error *error)
+{
+    int64_t millionths;
+
+    if (!money_parse(value.text, &millionths, error) || millionths < MONEY_UNIT / 100 ||
+        millionths > 10000 * MONEY_UNIT)
+        return FAIL(error, "'%s' is not a number from 0.01 to 10000", value.text);
+    *(uint32_t *)value.field = (uint32_t)(millionths / (MONEY_UNIT / 100));
+    return true;
+}
+
+bool read_command(struct value value, struct error *error)
+{
+    *(const char **)value.field =
+        means_none(value.text) ? NULL : arena_strdup(value.arena, value.text);
+    return *value.text || FAIL(error, "write a command, or 'none'");
+}
+
+bool read_text(struct value value, struct error *error)
+{
+    *(const char **)value.field = arena_strdup(value.arena, value.text);
+    return text_fits(value.text, GPU_MODEL_MAX_BYTES) ||
+           FAIL(error, "write text of up to %d bytes", GPU_MODEL_MAX_BYTES);
+}
+
+bool read_currency(struct value value, struct error *error)
+{
+    value.text = means_none(value.text) ? "" : value.text;
+    return read_text(value, error);
+}
+
+/* A list that is too long for a line is given on several. */
+static void append(struct value value)
+{
+    const char **list = value.field;
+
+    *list = arena_printf(value.arena, "%s%s%s", *list, **list ? ", " : "", value.text);
+}
+
+bool read_models(struct value value, struct error *error)
+{
+    append(value);
+    return text_fits(*(const char **)value.field, GPU_MODEL_MAX_BYTES) ||
+           FAIL(error, "write models in up to %d bytes", GPU_MODEL_MAX_BYTES);
+}
+
+bool read_names(struct value value, struct error *error)
+{
+    const char *rest = value.text;
+
+    for (struct list_item item; list_next(&rest, &item);)
+        if (!text_is_full_name(arena_copy(value.arena, item.text, item.len)))
+            return FAIL(error, "'%.*s' cannot be a name; " NAME_RULE, (int)item.len, item.text);
+    append(value);
+    return *value.text || FAIL(error, "write names, with commas");
+}
+
+bool read_nodes(struct value value, struct error *error)
+{
+    append(value);
+    return *value.text ? node_list_validate(value.text, error)
+                       : FAIL(error, "write nodes like gpu[1-5], or all");
+}
+
+/* Returns its place among the words, or -1. */
+static int choose(const char *text, const char *words, const char *advice, struct error *error)
+{
+    struct list_item item;
+
+    for (int place = 0; list_next(&words, &item); place++)
+        if (list_item_is(item, text))
+            return place;
+    error_set(error, "'%s' is not available; write %s", text, advice);
+    return -1;
+}
+
+bool read_switch(struct value value, struct error *error)
+{
+    int place = choose(value.text, "no yes false true off on", "yes or no", error);
+
+    *(bool *)value.field = place % 2;
+    return place >= 0;
+}
+
+bool read_ties(struct value value, struct error *error)
+{
+    int place = choose(value.text, "turn submission", "turn or submission", error);
+
+    *(bool *)value.field = place;
+    return place >= 0;
+}
+
+bool read_backfill(struct value value, struct error *error)
+{
+    int place = choose(value.text, "off easy predictive", "easy, predictive or off", error);
+
+    *(enum backfill *)value.field = MAX(place, 0);
+    return place >= 0;
+}
+
+bool read_placement(struct value value, struct error *error)
+{
+    const struct placement *placement = placement_named(value.text);
+
+    if (placement)
+        *(const struct placement **)value.field = placement;
+    return placement || choose(value.text, "", placement_names(), error) >= 0;
+}
+
+bool read_policy(struct value value, struct error *error)
+{
+    const struct policy *policy = policy_named(value.text);
+
+    if (policy)
+        *(const struct policy **)value.field = policy;
+    return policy || choose(value.text, "", policy_names(), error) >= 0;
+}

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "broker/core/core.h"
-#include "broker/core/fit.h"
-
-/* Lists the smallest changes to a request with which it would start now. Call it in
- * schedule_inspect. */
-void alternatives_find(struct core *core, const struct ask *ask, struct arena *arena,
-                       Explanation *out);

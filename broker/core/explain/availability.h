@@ -1,0 +1,31 @@
+/*
+ * What is free to one user. A GPU is free if a job that they submitted now, with one GPU and no
+ * other request, would start on it. That job goes through the scheduler's own tests, behind the
+ * waiting jobs that would be ahead of it, so a listing and the scheduler cannot disagree.
+ */
+#pragma once
+
+#include "broker/core/core.h"
+#include "broker/core/fit/fit.h"
+
+struct survey;
+
+struct vacancy {
+    /* How many such jobs would start in the bank. They would take its first unused GPUs. */
+    int64_t free_gpus;
+    Access access; /* its reason is about the unused GPUs beyond those */
+};
+
+/* Calls `look`, which may use availability_in. Schedule first, so no job is about to start. */
+void availability_survey(struct core *core, uint32_t user_id, const char *site, int64_t now_us,
+                         struct arena *arena, void (*look)(void *context, struct survey *survey),
+                         void *context);
+/*
+ * For a bank without GPUs, the job asks for none. A closed node gets no reason here. The texts are
+ * in the survey's arena.
+ */
+struct vacancy availability_in(struct survey *survey, const struct bank *bank);
+
+/* Takes a worker's answer on whether it has an account for a user. */
+void availability_note_account(struct core *core, uint32_t user_id, uint32_t node_id,
+                               bool has_account, int64_t now_us);

@@ -1,0 +1,177 @@
+/* Why no node could ever hold a request, in words. */
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/buffer.h"
+#include "base/parse/units.h"
+#include "broker/core/fit/fit.h"
+#include "proto/model/job_spec.h"
+
+static int64_t thousandths_met(int64_t have, int64_t need)
+{
+    return have >= need ? 1000 : 999 * have / need;
+}
+
+static const struct bank *nearest_bank(const struct demand *demand, bool only_accepted)
+{
+    const Resources *wanted = demand->wanted;
+    const struct bank *nearest = NULL;
+    int64_t best = 0;
+
+    VEC_EACH (offer, demand->offers) {
+        TREE_EACH (bank, &offer->pool->banks, struct bank, in_pool) {
+            struct amount total = bank_total(bank);
+            int64_t met = thousandths_met(total.gpus, wanted->gpus) +
+                          thousandths_met(total.cpus, wanted->cpus) +
+                          thousandths_met(total.mem_mib, (int64_t)wanted->mem_mib);
+
+            if (only_accepted && !demand_accepts(demand, bank))
+                continue;
+            if (!nearest || met > best || (met == best && total.gpus > nearest->gpus)) {
+                best = met;
+                nearest = bank;
+            }
+        }
+    }
+    return nearest;
+}
+
+static struct error type_label(const struct pool *pool)
+{
+    uint64_t mib = gpu_advertised_mib(pool->model.words, pool->nominal_mib);
+    struct error label;
+
+    error_set(&label, "%s (%s)", pool->model.words, mib ? format_size(mib).text : "memory unknown");
+    return label;
+}
+
+/* The GPU types at the sites that the job allows. Returns whether those sites have any node. */
+static bool list_types(const struct cluster *cluster, const struct demand *demand,
+                       struct buffer *types)
+{
+    bool has_nodes = false;
+
+    VEC_EACH (pool, cluster->pools) {
+        if (!tree_size(&(*pool)->banks) || !demand_allows_site(demand, (*pool)->site))
+            continue;
+        has_nodes = true;
+        if ((*pool)->kind == POOL_GPUS && !strstr(buffer_text(types), type_label(*pool).text))
+            buffer_printf(types, "%s%s", types->len ? ", " : "", type_label(*pool).text);
+    }
+    return has_nodes;
+}
+
+static void explain_missing_type(const struct cluster *cluster, const struct demand *demand,
+                                 struct error *error)
+{
+    const Resources *wanted = demand->wanted;
+    struct buffer asked = {0}, present = {0};
+
+    if (*wanted->gpu_model)
+        buffer_printf(&asked, " of model '%s'", wanted->gpu_model);
+    if (*wanted->partition)
+        buffer_printf(&asked, " in partition '%s'", wanted->partition);
+    if (wanted->gpu_mem_mib)
+        buffer_printf(&asked, " with %s of memory", format_size(wanted->gpu_mem_mib).text);
+    list_types(cluster, demand, &present);
+    if (present.len)
+        error_set(error, "no node has a GPU%s; ask for one that the grid has: %s",
+                  buffer_text(&asked), present.data);
+    else
+        error_set(error, "no node has a GPU; ask for none, or see 'gpool nodes' for the cause");
+    buffer_free(&asked);
+    buffer_free(&present);
+}
+
+/* For a job that is confined to some of a grid's sites. */
+static void explain_sites(const struct cluster *cluster, const struct demand *demand,
+                          struct error *error)
+{
+    const Reach *reach = demand->reach;
+    struct buffer present = {0};
+    bool has_nodes = list_types(cluster, demand, &present);
+
+    error_set(error, "site %s%s has %s%s%s%s", reach->sites[0],
+              reach->n_sites > 1 ? ", like the others that the job names," : "",
+              has_nodes ? "no node of the kind that this job asks for" : "no worker yet",
+              present.len ? " (its GPUs are " : "", buffer_text(&present), present.len ? ")" : "");
+    buffer_free(&present);
+}
+
+static void explain_choosiness(const Resources *wanted, struct error *error)
+{
+    const char *const options[][2] = {{"nodelist", wanted->nodes},
+                                      {"exclude", wanted->excluded_nodes},
+                                      {"constraint", wanted->constraint}};
+
+    error_set(error, "no node of the kind that this job asks for is left by");
+    for (size_t i = 0; i < ARRAY_LEN(options); i++)
+        if (*options[i][1])
+            error_set(error, "%s --%s '%.160s'", error->text, options[i][0], options[i][1]);
+    error_set(error, "%s; %s", error->text,
+              *wanted->constraint
+                  ? "a feature is a GPU model of 'gpool gpus', or an alias of 'gpool rules'"
+                  : "see 'gpool nodes'");
+}
+
+void fit_explain(const struct cluster *cluster, const struct demand *demand, struct error *error)
+{
+    const Resources *wanted = demand->wanted;
+    const struct bank *nearest = nearest_bank(demand, true);
+    struct buffer asked = {0}, offered = {0};
+    bool is_confined = demand->reach->n_sites && cluster->sites.all.len > 1;
+    bool is_stranger = *wanted->partition && !rules_partition(cluster->rules, wanted->partition) &&
+                       !rules_alias(cluster->rules, ALIAS_PARTITION, wanted->partition) &&
+                       strcasecmp(wanted->partition, ANY_PARTITION) != 0;
+
+    if (!nearest && nearest_bank(demand, false)) {
+        explain_choosiness(wanted, error);
+        return;
+    }
+    if (!nearest && demand->obstacle) {
+        error_set(error, "%s", demand->obstacle);
+        return;
+    }
+    if (!nearest && is_stranger && cluster->rules->partitions.len) {
+        error_set(error, "there is no partition '%s' that has such a node; the grid has",
+                  wanted->partition);
+        VEC_EACH (partition, cluster->rules->partitions)
+            error_set(error, "%s%s %s", error->text,
+                      partition == cluster->rules->partitions.items ? "" : ",", partition->name);
+        return;
+    }
+    if (!nearest && is_confined) {
+        explain_sites(cluster, demand, error);
+        return;
+    }
+    if (!nearest) {
+        explain_missing_type(cluster, demand, error);
+        if (is_stranger)
+            error_set(error, "%s; an operator can give an old partition an alias", error->text);
+        return;
+    }
+
+    struct amount total = bank_total(nearest);
+
+    if (wanted->gpus) {
+        buffer_printf(&asked, ", %u GPU%s", wanted->gpus, plural(wanted->gpus));
+        buffer_printf(&offered, "%" PRId64 " GPU%s (%s), ", total.gpus,
+                      plural((uint64_t)total.gpus), nearest->pool->model.words);
+    }
+    if (wanted->cpus)
+        buffer_printf(&asked, ", %u core%s", wanted->cpus, plural(wanted->cpus));
+    if (wanted->mem_mib)
+        buffer_printf(&asked, ", %s of memory", format_size(wanted->mem_mib).text);
+    error_set(error,
+              "no node%s can ever hold %s (a job runs on one node); the largest that would fit is "
+              "%s%" PRId64 " core%s and %s of memory, on %s",
+              is_confined ? " of the job's site" : "", asked.len ? asked.data + 2 : "this job",
+              buffer_text(&offered), total.cpus, plural((uint64_t)total.cpus),
+              format_size((uint64_t)total.mem_mib).text, nearest->node->name);
+    for (size_t i = 0; wanted->gpus && i < nearest->node->inventory->n_gpus; i++)
+        if (!nearest->node->devices[i].bank)
+            error_set(error, "%s, whose GPU %zu is faulty just now", error->text, i);
+    buffer_free(&asked);
+    buffer_free(&offered);
+}

@@ -1,0 +1,387 @@
+/* Why a job waits, in sentences. */
+#include <inttypes.h>
+#include <utlist.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/parse/dates.h"
+#include "base/text.h"
+#include "broker/core/explain/alternatives.h"
+#include "broker/core/explain/obstacles.h"
+#include "broker/core/explain/other_sites.h"
+#include "broker/core/fit/accounts.h"
+#include "broker/core/fit/limits.h"
+#include "broker/core/jobs/dependencies.h"
+#include "broker/core/model/run_times.h"
+#include "broker/core/queue/policy.h"
+#include "broker/core/schedule/batch_plans.h"
+#include "broker/core/schedule/preempt.h"
+#include "broker/core/schedule/schedule.h"
+#include "broker/core/schedule/wait_for_faster.h"
+#include "proto/model/money.h"
+
+enum {
+    MOST_LINES = 32,
+    MOST_NAMED = 5
+};
+
+struct ahead_user {
+    const struct user *user;
+    uint64_t jobs;
+};
+
+struct inquiry {
+    struct core *core;
+    struct job *job;
+    struct ask ask;
+    struct arena *arena;
+    Explanation *out;
+    VEC(struct ahead_user) ahead;
+    double work_ahead; /* in weight x microseconds; negative if some of it has no limit */
+    int64_t soonest_us;
+    bool could_fit; /* on some node of the sites that it allows */
+};
+
+PRINTF_LIKE(2) static void say(const struct inquiry *inquiry, const char *format, ...)
+{
+    struct error line;
+
+    FORMAT_INTO(line.text, format);
+    if (inquiry->out->n_lines < MOST_LINES)
+        inquiry->out->lines[inquiry->out->n_lines++] = arena_strdup(inquiry->arena, line.text);
+}
+
+static void explain_watch(const struct inquiry *inquiry, const struct watch *watch)
+{
+    const struct tracker *tracker = watch->tracker;
+    bool never = watch->verdict == VERDICT_NEVER;
+
+    if (watch->not_before_us)
+        say(inquiry, "It waits until %s, a delay after another job's start.",
+            format_zoned_moment(watch->not_before_us).text);
+    else if (never && tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERNOTOK)
+        say(inquiry, "It needs job %" PRIu64 " to fail, and that has completed.", tracker->job_id);
+    else if (never)
+        say(inquiry, "It needs job %" PRIu64 " to complete, and that %s.", tracker->job_id,
+            core_job(inquiry->core, tracker->job_id) ? "can never start" : "has ended otherwise");
+    else
+        say(inquiry, "It waits for job %" PRIu64 "%s.", tracker->job_id,
+            tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTER ? " to start"
+            : tracker->kind == DEPENDENCY_KIND__DEPENDENCY_SINGLETON
+                ? ", which has the same name, to end"
+            : tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERANY   ? " to end"
+            : tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERNOTOK ? " to fail"
+                                                                      : " to complete");
+}
+
+static void explain_phase(const struct inquiry *inquiry)
+{
+    const struct job *job = inquiry->job;
+
+    if (job->attempts)
+        say(inquiry, "It has been requeued after %u attempt%s; 'gpool show' says why.",
+            job->attempts, plural(job->attempts));
+    if (job->phase == PHASE_HELD)
+        say(inquiry, "It is held; 'gpool release %" PRIu64 "' gives it its place back.", job->id);
+    else if (job->phase == PHASE_THROTTLED)
+        say(inquiry, "Its array lets %u task%s run at a time.", job->submission->throttle,
+            plural(job->submission->throttle));
+    else if (job->phase == PHASE_IN_DOUBT && inquiry->core->nodes_in_doubt)
+        say(inquiry,
+            "The broker was restored, and %u node%s yet to tell whether it ran there; see 'gpool "
+            "nodes'.",
+            inquiry->core->nodes_in_doubt, inquiry->core->nodes_in_doubt == 1 ? " has" : "s have");
+    if (job->is_restored)
+        say(inquiry,
+            "It comes from a backup, and may have been cancelled since. 'gpool release %" PRIu64
+            "' lets it start, and 'gpool release --restored' does so for all such jobs.",
+            job->id);
+    if (job_is_blocked(job))
+        say(inquiry, "It cannot start: %s.", gates_cause(inquiry->core, inquiry->arena, job));
+    else if (job->gate && job->gate->any_will_do)
+        say(inquiry, "Any one of these will do:");
+    for (size_t i = 0; job->gate && i < job->gate->watch_count; i++)
+        if (job->gate->watches[i].verdict == job->gate->verdict)
+            explain_watch(inquiry, &job->gate->watches[i]);
+}
+
+static int by_limit(const void *a, const void *b)
+{
+    return COMPARE((*(struct run *const *)a)->limit_us, (*(struct run *const *)b)->limit_us);
+}
+
+/* When enough of its user's jobs in that QoS must have ended. */
+static int64_t own_ends_us(const struct inquiry *inquiry)
+{
+    const struct job *job = inquiry->job;
+    VEC(struct run *) runs = {0};
+    struct tally ended = {0}; /* counts down, and so wraps to a subtraction */
+    int64_t end_us = NEVER_US;
+
+    TREE_EACH (own, &job->submission->user->running, struct job, in_user)
+        if (own->demand->qos == job->demand->qos)
+            VEC_PUSH(runs, own->run);
+    if (runs.len)
+        qsort(runs.items, runs.len, sizeof(struct run *), by_limit);
+    VEC_EACH (run, runs) {
+        ended.running--;
+        ended.gpus -= (*run)->job->demand->wanted->gpus;
+        if (!quotas_binding_beside(&inquiry->ask, ended))
+            end_us = MIN(end_us, (*run)->limit_us);
+    }
+    VEC_FREE(runs);
+    return end_us;
+}
+
+/* Returns the time before which the limit will not lift by itself. */
+static int64_t explain_limit(const struct inquiry *inquiry)
+{
+    struct core *core = inquiry->core;
+    const struct demand *demand = inquiry->job->demand;
+    const struct user *user = inquiry->ask.user;
+    const struct tally *tally = &user->tallies[demand->qos_index];
+    const struct purse *account = core_purse(core, billing_account_name(core, inquiry->job));
+    struct error rule;
+
+    switch (quotas_binding(&inquiry->ask)) {
+    case LIMIT_RUNNING_JOBS:
+        say(inquiry, "QoS %s allows each user %u running job%s, and %s has %u.", demand->qos->name,
+            demand->qos->max_running_per_user, plural(demand->qos->max_running_per_user),
+            user->name, tally->running);
+        return own_ends_us(inquiry);
+    case LIMIT_GPUS:
+        if (inquiry->ask.yields_to) {
+            say(inquiry,
+                "QoS %s allows each user %u GPUs, and %s's job %" PRIu64
+                ", which needs %u, goes first.",
+                demand->qos->name, demand->qos->max_gpus_per_user, user->name,
+                inquiry->ask.yields_to->id, inquiry->ask.yields_to->demand->wanted->gpus);
+            return NEVER_US;
+        }
+        say(inquiry, "QoS %s allows each user %u GPU%s; %s has %u, and this job needs %u.",
+            demand->qos->name, demand->qos->max_gpus_per_user,
+            plural(demand->qos->max_gpus_per_user), user->name, tally->gpus, demand->wanted->gpus);
+        return own_ends_us(inquiry);
+    case LIMIT_RULES_CHANGED:
+        say(inquiry, "The rules or nodes have changed since it was submitted: %s.",
+            quotas_allow_job(core->rules, user, demand, &rule) ? demand->obstacle : rule.text);
+        return NEVER_US;
+    case LIMIT_FUNDS:
+        say(inquiry,
+            "Account %s has %s left, counting its running jobs; an operator can top it up with "
+            "'gpool admin credit'.",
+            account->name,
+            money_label(account->balance - purse_accruing(account, inquiry->ask.now_us),
+                        core->rules->currency)
+                .text);
+        return NEVER_US;
+    default:
+        return 0;
+    }
+}
+
+static void count_ahead(void *context, const struct job *first, uint32_t count)
+{
+    struct inquiry *inquiry = context;
+    struct ask theirs = quotas_ask(inquiry->core, (struct job *)first, inquiry->ask.now_us);
+    const struct offer *shared = NULL;
+
+    VEC_EACH (offer, first->demand->offers)
+        if (demand_offer(inquiry->job->demand, offer->pool))
+            shared = offer;
+    /* Only those that could take its place count. */
+    if (!shared || (theirs.user != inquiry->ask.user && quotas_binding(&theirs)))
+        return;
+    if (!inquiry->ahead.len || inquiry->ahead.items[inquiry->ahead.len - 1].user != theirs.user)
+        VEC_PUSH(inquiry->ahead, (struct ahead_user){theirs.user});
+    inquiry->ahead.items[inquiry->ahead.len - 1].jobs += count;
+    inquiry->out->jobs_ahead += count;
+    if (!shared->limit_s)
+        inquiry->work_ahead = -1;
+    else if (inquiry->work_ahead >= 0)
+        inquiry->work_ahead +=
+            (double)count * (double)demand_weight(first->demand) * shared->limit_s * SECOND_US;
+}
+
+static int most_jobs_first(const void *a, const void *b)
+{
+    const struct ahead_user *x = a, *y = b;
+
+    return x->jobs != y->jobs ? COMPARE(y->jobs, x->jobs) : COMPARE(x->user->id, y->user->id);
+}
+
+static void explain_share(const struct inquiry *inquiry)
+{
+    const struct rules *rules = inquiry->core->rules;
+    const struct user *own = inquiry->ask.user;
+    double usage = 0, shares = 0;
+
+    TREE_EACH (user, &inquiry->core->queue.users, struct user, in_queue) {
+        usage += usage_at(rules, user, inquiry->ask.now_us);
+        shares += user->share;
+    }
+    usage = usage > 0 ? usage_at(rules, own, inquiry->ask.now_us) / usage : 0;
+    say(inquiry,
+        "%s has %.1f%% of recent usage and %.1f%% of the shares, which gives a factor of %.3f.",
+        own->name, 100 * usage, 100 * own->share / shares,
+        fair_share_factor(usage, own->share / shares));
+}
+
+static void explain_order(struct inquiry *inquiry)
+{
+    const struct job *job = inquiry->job;
+    const struct policy *policy = inquiry->core->rules->policy;
+    const struct user *user = inquiry->ask.user;
+    uint32_t running = tree_size(&user->running);
+    struct buffer names = {0};
+
+    say(inquiry,
+        "Its ordinal is %u: %s has %u running, and %u waiting before it. The queue goes by %s.",
+        queue_ordinal(job), user->name, running, queue_ordinal(job) - running - 1, policy->order);
+    if (policy->follows_usage)
+        explain_share(inquiry);
+    if (job->nice)
+        say(inquiry, "Its --nice of %d orders it among its user's jobs.", job->nice);
+    if (job->priority || queue_is_overdue(job))
+        say(inquiry, "%s",
+            job->priority > 0 ? "An operator has moved it ahead."
+            : job->priority   ? "An operator has moved it back."
+                              : "It has waited so long that it goes ahead of all others.");
+    if (!queue_each_ahead(&inquiry->core->queue, job, count_ahead, inquiry)) {
+        inquiry->out->jobs_ahead_estimated = true;
+        say(inquiry, "About %" PRIu64 " waiting jobs that could take its place are ahead of it.",
+            inquiry->out->jobs_ahead);
+        return;
+    }
+    if (inquiry->ahead.len)
+        qsort(inquiry->ahead.items, inquiry->ahead.len, sizeof(struct ahead_user), most_jobs_first);
+    for (size_t i = 0; i < MIN(inquiry->ahead.len, MOST_NAMED); i++)
+        buffer_printf(&names, "%s%" PRIu64 " of %s", i ? ", " : ": ", inquiry->ahead.items[i].jobs,
+                      inquiry->ahead.items[i].user->name);
+    if (!inquiry->ahead.len)
+        say(inquiry, "No waiting job that could take its place is ahead of it.");
+    else
+        say(inquiry, "%" PRIu64 " waiting job%s that could take its place %s ahead of it%s%s.",
+            inquiry->out->jobs_ahead, plural(inquiry->out->jobs_ahead),
+            inquiry->out->jobs_ahead == 1 ? "is" : "are", buffer_text(&names),
+            inquiry->ahead.len > MOST_NAMED ? ", and others" : "");
+    buffer_free(&names);
+}
+
+/* Returns when it is expected to start, if it waits by choice; or 0. */
+static int64_t explain_placement(const struct inquiry *inquiry)
+{
+    struct core *core = inquiry->core;
+    const struct wait *wait = faster_wait_of(core, inquiry->job);
+    const struct plan *plan = plans_find(core, inquiry->job);
+    int64_t now_us = inquiry->ask.now_us;
+    uint32_t left;
+
+    if (inquiry->ask.learned && !inquiry->ask.demand->wanted->n_estimates)
+        VEC_EACH (each, inquiry->ask.learned->models)
+            say(inquiry, "Its user's jobs of this name have taken about %s%s%s.",
+                format_duration((uint64_t)((each->mean_us + SECOND_US / 2) / SECOND_US)).text,
+                *each->model ? " on " : "", each->model);
+    if (wait)
+        say(inquiry,
+            "It fits now, but would finish clearly sooner on node %s, and waits for that until %s.",
+            cluster_node(&core->cluster, wait->node_id)->name,
+            format_zoned_moment(wait->until_us).text);
+    if (plan && plan->etc.tasks)
+        say(inquiry, "Its batch is planned by %s, which chooses the order of its jobs%s.",
+            core->rules->placement->name,
+            plan->idle_in_pass == core->passes
+                ? arena_printf(inquiry->arena,
+                               ", and leaves GPUs idle on which they would end after %s",
+                               format_zoned_moment(plan_end_us(core, plan, now_us, &left)).text)
+                : "");
+    return wait ? wait->until_us : 0;
+}
+
+static void look_at_nodes(void *context)
+{
+    struct inquiry *inquiry = context;
+
+    VEC_EACH (offer, inquiry->job->demand->offers) {
+        if (!inquiry->could_fit)
+            break;
+
+        const char *line =
+            obstacles_describe(&inquiry->ask, offer, inquiry->core->cluster.sites.all.len > 1,
+                               inquiry->arena, &inquiry->soonest_us);
+
+        if (line)
+            say(inquiry, "%s", line);
+    }
+    alternatives_find(inquiry->core, &inquiry->ask, inquiry->arena, inquiry->out);
+    if (inquiry->job->demand->reach->needs_shared_files && inquiry->out->n_would_start &&
+        text_starts_with(inquiry->out->would_start[0], "--site"))
+        say(inquiry, "It sent no files, so at another site it also needs --send PATH, unless that "
+                     "site shares its directory.");
+}
+
+/* As if the work ahead, and what runs, were spread evenly over the nodes that it could use. */
+static int64_t after_work_ahead_us(const struct inquiry *inquiry)
+{
+    bool wants_gpus = inquiry->job->demand->wanted->gpus;
+    double work = inquiry->work_ahead, capacity = 0;
+    const struct run *run;
+
+    VEC_EACH (offer, inquiry->job->demand->offers) {
+        TREE_EACH (bank, &offer->pool->open, struct bank, in_open) {
+            capacity += wants_gpus ? 1000.0 * (double)bank_usable(bank).gpus
+                                   : 100.0 * bank->node->inventory->cpus;
+            DL_FOREACH (bank->node->runs, run) {
+                double weight = wants_gpus ? 1000.0 * (double)run_holds_in(run, bank).gpus
+                                           : 100.0 * (double)run->held.cpus;
+
+                if (run->limit_us == NEVER_US)
+                    capacity -= weight;
+                else
+                    work += weight * (double)MAX(run->limit_us - inquiry->ask.now_us, 0);
+            }
+        }
+    }
+    if (inquiry->work_ahead < 0 || capacity <= 0 ||
+        work / capacity > (double)(DURATION_MAX_S * SECOND_US))
+        return NEVER_US;
+    return inquiry->ask.now_us + (int64_t)(work / capacity);
+}
+
+void core_explain(struct core *core, struct job *job, int64_t now_us, struct arena *arena,
+                  Explanation *out)
+{
+    struct inquiry inquiry = {core,  job, quotas_ask(core, job, now_us),
+                              arena, out, .soonest_us = NEVER_US};
+    struct error misfit;
+
+    out->lines = ARENA_ARRAY(arena, char *, MOST_LINES);
+    queue_refresh(&core->queue, now_us);
+    explain_phase(&inquiry);
+    if (job->phase != PHASE_WAITING)
+        return;
+
+    int64_t lifts_us = explain_limit(&inquiry);
+
+    if (preempt_is_under_way(core, job))
+        say(&inquiry, "Preemptible jobs are being stopped for it, within %s.",
+            format_duration(core->rules->preempt_grace_s).text);
+    explain_order(&inquiry);
+
+    int64_t chosen_us = explain_placement(&inquiry);
+
+    lifts_us = MAX(lifts_us, chosen_us);
+    inquiry.could_fit = !other_sites_explain_misfit(core, job, now_us, &misfit);
+    if (!inquiry.could_fit && lifts_us != NEVER_US)
+        say(&inquiry, "As the nodes are now, %s.", misfit.text);
+    schedule_inspect(core, job->demand->origin, queue_turn(&core->queue, job), now_us,
+                     look_at_nodes, &inquiry);
+
+    int64_t start_us = MAX(MAX(inquiry.soonest_us, lifts_us),
+                           out->jobs_ahead ? after_work_ahead_us(&inquiry) : now_us);
+
+    if (preempt_is_under_way(core, job))
+        start_us = now_us + core->rules->preempt_grace_s * SECOND_US;
+    out->expected_start_us = start_us == NEVER_US ? 0 : start_us;
+    VEC_FREE(inquiry.ahead);
+}

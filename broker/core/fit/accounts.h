@@ -1,0 +1,14 @@
+/* Accounts, and the terms under which an attempt starts. */
+#pragma once
+
+#include "broker/core/core.h"
+#include "broker/core/fit/fit.h"
+
+Terms billing_terms(const struct core *core, const struct job *job, const struct spot *spot);
+/* A run's cost counts against its account from its start, though it is charged at its end. */
+void billing_open(struct core *core, struct run *run);
+void billing_close(struct run *run);
+void billing_free(struct core *core);
+/* Whether the grid is prepaid and the job's account has nothing left. */
+bool billing_is_broke(struct core *core, const struct job *job, int64_t now_us);
+const char *billing_account_name(const struct core *core, const struct job *job);

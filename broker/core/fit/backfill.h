@@ -1,0 +1,13 @@
+/* EASY backfill's promise to the first job that does not fit. */
+#pragma once
+
+#include "broker/core/fit/fit.h"
+
+/*
+ * Reserves the bank, among the job's unclaimed pools, where the running jobs' limits let it start
+ * soonest. Where no start can be promised, holds the bank that is nearest to fitting, which jobs
+ * of up to an hour may still fill. Returns that bank, or NULL if none could ever hold the job.
+ */
+struct bank *reserve_for(const struct ask *ask, int64_t now_us);
+/* When the jobs that run there will have left room, or NEVER_US if that cannot be told. */
+int64_t reserve_soonest_us(const struct ask *ask, struct bank *bank);

@@ -1,0 +1,165 @@
+#include "broker/core/fit/headroom.h"
+
+#include <utlist.h>
+
+enum {
+    THOUSAND = 1000
+};
+
+static struct amount times(struct amount amount, int64_t factor)
+{
+    return (struct amount){0, amount.cpus * factor, amount.mem_mib * factor};
+}
+
+static struct amount in_whole_units(struct amount thousandths)
+{
+    return (struct amount){0, MAX(thousandths.cpus, 0) / THOUSAND,
+                           MAX(thousandths.mem_mib, 0) / THOUSAND};
+}
+
+static int64_t half_share(int64_t node_has, int64_t partition_default, const struct node *node)
+{
+    int64_t share = howmany(node_has * THOUSAND, (int64_t)node->inventory->n_gpus);
+
+    if (partition_default)
+        share = MIN(share, partition_default * THOUSAND);
+    return MAX(howmany(share, 2), THOUSAND);
+}
+
+/* This follows demand_least. */
+struct amount headroom_for_one_gpu(const struct bank *bank, const struct rules *rules)
+{
+    const struct partition *first = pool_first_partition(bank->pool, rules);
+    struct amount total = bank_total(bank);
+
+    return (struct amount){0, half_share(total.cpus, first->cpus_per_gpu, bank->node),
+                           half_share(total.mem_mib, (int64_t)first->mem_per_gpu_mib, bank->node)};
+}
+
+/* The sum over the node's GPUs, of which `counted` says how many in each bank. */
+static struct amount for_gpus(const struct node *node,
+                              struct amount (*counted)(const struct bank *bank))
+{
+    struct amount sum = {0};
+
+    for (const struct bank *bank = node->banks + 1; bank < node->banks + node->bank_count; bank++)
+        sum = amount_plus(sum, times(bank->headroom, counted(bank).gpus));
+    return sum;
+}
+
+static struct amount bank_allocated(const struct bank *bank)
+{
+    return amount_minus(bank_usable(bank), bank_free(bank));
+}
+
+static struct amount on_empty_node(const struct ask *ask, const struct bank *bank)
+{
+    const struct node *node = bank->node;
+
+    if (ask->headroom == HEADROOM_NONE || node->bank_count == 1)
+        return (struct amount){0};
+
+    struct amount all = for_gpus(node, bank_usable);
+
+    if (ask->headroom == HEADROOM_ALL_GPUS)
+        return all;
+
+    struct amount beside = amount_minus(bank_total(bank), demand_least(ask->demand, bank));
+    struct amount left = amount_least(all, node->banks[1].headroom);
+
+    if (!amount_covers(beside, in_whole_units(left)))
+        return (struct amount){0};
+    /* Here several such jobs would fit, and each further one would make a GPU unusable. */
+    if (node->inventory->cpus < 2 * node->inventory->n_gpus)
+        left.cpus = MIN(all.cpus, beside.cpus * THOUSAND);
+    return left;
+}
+
+struct amount headroom_when_empty(const struct ask *ask, const struct bank *bank)
+{
+    return in_whole_units(on_empty_node(ask, bank));
+}
+
+/*
+ * What a job with GPUs has taken beyond their headroom, if it has started since then. Default
+ * sizes never come out of other GPUs' headroom, so only those that it asked for count.
+ */
+static struct amount taken_by_overtaker(int64_t since_us, const struct run *run)
+{
+    if (!run->held.gpus || run->record->started_us < since_us)
+        return (struct amount){0};
+
+    const Resources *wanted = run->job->demand->wanted;
+    struct amount beyond =
+        amount_minus(times(run->held, THOUSAND), times(run->bank->headroom, run->held.gpus));
+
+    return (struct amount){0, wanted->cpus || wanted->all_cpus ? MAX(beyond.cpus, 0) : 0,
+                           wanted->mem_mib || wanted->all_mem ? MAX(beyond.mem_mib, 0) : 0};
+}
+
+struct amount headroom_growth(const struct ask *ask, const struct run *run)
+{
+    if (ask->headroom == HEADROOM_NONE || !run->held.gpus)
+        return (struct amount){0};
+    return amount_plus(times(run->bank->headroom, run->held.gpus),
+                       taken_by_overtaker(ask->waits_since_us, run));
+}
+
+struct amount headroom_to_leave(const struct ask *ask, const struct bank *bank,
+                                struct amount growth)
+{
+    struct amount left = on_empty_node(ask, bank);
+    const struct run *run;
+
+    if (!left.cpus)
+        return (struct amount){0};
+    left = amount_minus(amount_plus(left, growth), for_gpus(bank->node, bank_allocated));
+    DL_FOREACH (bank->node->runs, run)
+        left = amount_minus(left, taken_by_overtaker(ask->waits_since_us, run));
+    return in_whole_units(left);
+}
+
+int64_t headroom_least_cpus(const struct node *node)
+{
+    struct amount left = for_gpus(node, bank_free);
+    const struct run *run;
+
+    DL_FOREACH (left.cpus > 0 ? node->runs : NULL, run)
+        left = amount_minus(left, taken_by_overtaker(INT64_MIN, run));
+    return in_whole_units(left).cpus;
+}
+
+enum headroom headroom_choose(const struct cluster *cluster, struct demand *demand, struct ask ask)
+{
+    if (demand->wanted->gpus)
+        return HEADROOM_NONE;
+    /* A search that finds nothing visits every node, so its result is kept. */
+    if (demand->headroom_version != cluster->nodes_version) {
+        demand->headroom_version = cluster->nodes_version;
+        demand->fits_beside_headroom =
+            fit_ever(&(struct ask){demand, .headroom = HEADROOM_ALL_GPUS}, true);
+    }
+    ask.headroom = HEADROOM_ALL_GPUS;
+    return demand->fits_beside_headroom && fit_ever(&ask, true) ? HEADROOM_ALL_GPUS
+                                                                : HEADROOM_ONE_GPU;
+}
+
+static bool is_reserved_beside_headroom(const struct node *node)
+{
+    for (const struct bank *bank = node->banks; bank < node->banks + node->bank_count; bank++)
+        if (bank->reservation.active && bank->reservation.headroom.cpus > 0)
+            return true;
+    return false;
+}
+
+struct amount headroom_size_job(const struct ask *ask, const struct bank *bank, struct amount room)
+{
+    struct amount least = demand_least(ask->demand, bank);
+
+    if (least.gpus && is_reserved_beside_headroom(bank->node))
+        return least;
+    if (least.gpus)
+        room = amount_minus(room, in_whole_units(amount_minus(for_gpus(bank->node, bank_free),
+                                                              times(bank->headroom, least.gpus))));
+    return amount_most(amount_least(room, demand_full(ask->demand, bank)), least);
+}

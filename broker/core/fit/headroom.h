@@ -1,0 +1,33 @@
+/*
+ * Headroom is the cores and memory that a node keeps for its unused GPUs: for each of them, the
+ * least that a job with one GPU and default sizes starts with. Jobs without GPUs must leave it.
+ *
+ * A job with GPUs may take the headroom even while a job without GPUs has reserved the node. That
+ * never delays the waiting job, because it need not leave what the jobs that overtook it have
+ * taken.
+ */
+#pragma once
+
+#include "broker/core/fit/fit.h"
+
+/* In thousandths of a core and of a MiB, since a GPU's share can be a fraction of one. */
+struct amount headroom_for_one_gpu(const struct bank *bank, const struct rules *rules);
+/* The fewest cores that any job which leaves the headroom of all GPUs must leave there now. */
+int64_t headroom_least_cpus(const struct node *node);
+
+/* The most that the job can leave and still fit on some node. The rest of `ask` must be set. */
+enum headroom headroom_choose(const struct cluster *cluster, struct demand *demand, struct ask ask);
+
+/*
+ * The headroom grows when jobs with GPUs end. This gives one job's part in that, also in
+ * thousandths. Callers add these up and pass the sum as `growth`.
+ */
+struct amount headroom_growth(const struct ask *ask, const struct run *run);
+/* What the job must leave on the bank's node. */
+struct amount headroom_to_leave(const struct ask *ask, const struct bank *bank,
+                                struct amount growth);
+/* The same if the node had no jobs. */
+struct amount headroom_when_empty(const struct ask *ask, const struct bank *bank);
+
+/* What a job takes of `room`. Its default sizes shrink, so that the other GPUs stay usable. */
+struct amount headroom_size_job(const struct ask *ask, const struct bank *bank, struct amount room);

@@ -1,0 +1,35 @@
+/* What keeps a job off another site's nodes, and when a lender takes them back. */
+#pragma once
+
+#include "broker/core/core.h"
+#include "broker/core/fit/fit.h"
+
+enum denial {
+    DENIAL_NONE,
+    DENIAL_UNTRUSTED,
+    DENIAL_USER,
+    DENIAL_GPUS, /* not these, or not so many */
+    DENIAL_NOT_PREEMPTIBLE,
+    DENIAL_CLOSED,
+    DENIAL_TOO_LONG,
+    DENIAL_OTHER_ROUND,
+    DENIAL_NO_SANDBOX,
+};
+
+/* For all of an offer's nodes, and for one of them. An ask without a user meets none. */
+enum denial lending_denies_offer(const struct ask *ask, const struct offer *offer);
+enum denial lending_denies_bank(const struct ask *ask, const struct bank *bank);
+/* How many more of the node's GPUs the job's site may have. */
+int64_t lending_gpus_left(const struct ask *ask, const struct bank *bank);
+/* To follow "node is". */
+const char *lending_describe(struct arena *arena, const struct ask *ask, const struct bank *bank);
+
+/* Whether a site's jobs are tried on a lender's nodes only in the second round. */
+bool lending_comes_second(const struct site *borrower, const struct site *lender);
+/* Notes which lenders have waiting jobs of their own. `also` counts as one that has, or is NULL. */
+void lending_note_wanted(struct core *core, const struct site *also);
+
+bool run_is_borrowed(const struct run *run);
+/* Before a pass: opens and closes loans by the time, and stops the jobs that have outstayed theirs.
+ */
+void lending_review(struct core *core, int64_t now_us);

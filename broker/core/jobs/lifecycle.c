@@ -1,0 +1,271 @@
+#include "broker/core/jobs/lifecycle.h"
+
+#include <assert.h>
+
+#include "base/clock.h"
+#include "broker/core/fit/accounts.h"
+#include "broker/core/fit/forecast.h"
+#include "broker/core/fit/limits.h"
+#include "broker/core/jobs/deadlines.h"
+#include "broker/core/jobs/dependencies.h"
+#include "broker/core/jobs/name_index.h"
+#include "proto/model/codec.h"
+
+static void drop_run(struct core *core, struct job *job)
+{
+    core->preemptible_runs -= job->demand->wanted->preemptible;
+    billing_close(job->run);
+    node_detach(job->run);
+    arena_free(&job->run->arena);
+    free(job->run);
+    job->run = NULL;
+}
+
+static bool is_let_through(enum phase phase)
+{
+    return phase == PHASE_WAITING || phase == PHASE_RUNNING;
+}
+
+/* The phase of a job that would wait. */
+static enum phase first_hurdle(const struct core *core, const struct job *job)
+{
+    const struct submission *submission = job->submission;
+
+    if (job->gate)
+        return PHASE_GATED;
+    if (job->is_restored || (core->nodes_in_doubt && job->id < core->first_job_id))
+        return PHASE_IN_DOUBT;
+    if (submission->throttle &&
+        submission->let_through - is_let_through(job->phase) >= submission->throttle)
+        return PHASE_THROTTLED;
+    return PHASE_WAITING;
+}
+
+static void count_for_throttle(struct core *core, const struct job *job, enum phase phase)
+{
+    struct submission *submission = job->submission;
+
+    submission->let_through += (uint32_t)is_let_through(phase) - is_let_through(job->phase);
+    if (phase == PHASE_THROTTLED)
+        submission->first_throttled =
+            MIN((uint32_t)submission->first_throttled, (uint32_t)(job - submission->jobs));
+    if (submission->throttle && !submission->throttle_is_due)
+        VEC_PUSH(core->throttles_due, submission->id);
+    submission->throttle_is_due = true;
+}
+
+static bool waits_for_release(const struct job *job)
+{
+    return job->is_restored && job->phase != PHASE_ABSENT && job->phase != PHASE_RUNNING;
+}
+
+void job_clear_restored(struct core *core, struct job *job)
+{
+    core->restored_waiting -= waits_for_release(job);
+    job->is_restored = false;
+    if (job->phase == PHASE_IN_DOUBT)
+        job_set_phase(core, job, PHASE_WAITING);
+}
+
+void job_set_phase(struct core *core, struct job *job, enum phase phase)
+{
+    struct submission *submission = job->submission;
+
+    assert(phase != job->phase);
+    if (phase == PHASE_WAITING)
+        phase = first_hurdle(core, job);
+    count_for_throttle(core, job, phase);
+    quotas_count(job, -1);
+    queue_leave(&core->queue, job);
+    if (job->run)
+        drop_run(core, job);
+    if (job->phase == PHASE_ABSENT) {
+        submission->unfinished++;
+        submission->user->unfinished++;
+        core->unfinished++;
+        namesakes_add(core, job);
+    }
+    core->restored_waiting -= waits_for_release(job);
+    job->phase = phase;
+    core->restored_waiting += waits_for_release(job);
+    queue_enter(&core->queue, job);
+    quotas_count(job, 1);
+    if (phase == PHASE_RUNNING || phase == PHASE_ABSENT) {
+        gates_let_go(core, job);
+        trackers_note(core, job->id, job->id + 1);
+    }
+    if (phase == PHASE_ABSENT && job->final_state != JOB_STATE__COMPLETED)
+        trackers_note_failure(core, job);
+    if (phase == PHASE_ABSENT) {
+        demand_release(&core->demands, job->demand);
+        job->demand = NULL;
+        submission->user->unfinished--;
+        core->unfinished--;
+        namesakes_remove(core, job);
+        if (--submission->unfinished == 0)
+            VEC_PUSH(core->finished, submission);
+    }
+    deadlines_note(core, job);
+    core->changed = true;
+}
+
+static void review_throttle(struct core *core, struct submission *submission)
+{
+    /* After a restart, the first tasks are let through before it is known which run. */
+    for (uint32_t i = submission->job_count;
+         i-- > 0 && submission->let_through > submission->throttle;)
+        if (submission->jobs[i].phase == PHASE_WAITING)
+            job_set_phase(core, &submission->jobs[i], PHASE_THROTTLED);
+    for (; submission->let_through < submission->throttle &&
+           submission->first_throttled < submission->job_count;
+         submission->first_throttled++)
+        if (submission->jobs[submission->first_throttled].phase == PHASE_THROTTLED)
+            job_set_phase(core, &submission->jobs[submission->first_throttled], PHASE_WAITING);
+    submission->throttle_is_due = false;
+}
+
+void throttles_review(struct core *core)
+{
+    VEC_EACH (id, core->throttles_due) {
+        struct submission *submission = core_submission_from(core, *id);
+
+        if (submission && submission->id == *id)
+            review_throttle(core, submission);
+    }
+    core->throttles_due.len = 0;
+}
+
+JobRecord job_record(const struct job *job)
+{
+    JobRecord record = JOB_RECORD__INIT;
+
+    if (job->run) {
+        record = *job->run->record;
+        record.usage = job->run->has_usage ? &job->run->usage : NULL;
+        return record;
+    }
+    record.held = job->phase == PHASE_HELD;
+    record.attempts = job->attempts;
+    record.serial = job->serial;
+    record.priority = job->priority;
+    return record;
+}
+
+void job_emit_record(struct core *core, const struct job *job, enum effect_kind kind,
+                     const JobRecord *record)
+{
+    JobRecord *copy = codec_clone(&core->effects_arena, record);
+
+    copy->released_epoch = job->id < core->first_job_id && !job->is_restored ? core->epoch : 0;
+    VEC_PUSH(core->effects, (struct effect){
+                                .kind = kind,
+                                .id = job->id,
+                                .submission_id = job->submission->id,
+                                .user_id = job->submission->user->id,
+                                .record = copy,
+                            });
+}
+
+void job_emit(struct core *core, const struct job *job, enum effect_kind kind)
+{
+    JobRecord record = job_record(job);
+
+    job_emit_record(core, job, kind, &record);
+}
+
+void job_attach_run(struct core *core, struct job *job, const JobRecord *record,
+                    int64_t expected_end_us)
+{
+    uint32_t limit_s =
+        record->terms ? record->terms->time_limit_s : job->demand->wanted->time_limit_s;
+    struct node *node = cluster_node(&core->cluster, record->node_id);
+    struct run *run = job->run = xcalloc(1, sizeof(*run));
+
+    assert(node && job->phase == PHASE_RUNNING);
+    run->job = job;
+    run->record = codec_clone(&run->arena, record);
+    run->counted_from_us = record->started_us;
+    run->start_is_unconfirmed = was_handed_back(record);
+    run->limit_us = limit_s ? record->started_us + limit_s * SECOND_US : NEVER_US;
+    run->expected_end_us = MIN(run->limit_us, expected_end_us);
+    core->preemptible_runs += job->demand->wanted->preemptible;
+    billing_open(core, run);
+    node_attach(node, run);
+}
+
+void job_start(struct core *core, struct job *job, const struct ask *ask, const struct spot *spot)
+{
+    Terms terms = billing_terms(core, job, spot);
+    const struct node *node = spot->bank->node;
+    JobRecord record = JOB_RECORD__INIT;
+
+    record.state = JOB_STATE__RUNNING;
+    record.attempts = ++job->attempts;
+    record.serial = ++job->serial;
+    record.epoch = core->epoch;
+    /* Its last attempt has nowhere to move, so silence need not end it. */
+    record.lease_s = job->attempts < job->max_attempts ? core->rules->lease_s : 0;
+    record.node_id = node->id;
+    record.cpus = (uint32_t)spot->amount.cpus;
+    record.mem_mib = (uint64_t)spot->amount.mem_mib;
+    record.terms = &terms;
+    record.priority = job->priority;
+    record.started_us = MAX(ask->now_us, job->submission->submitted_us);
+    record.gpu_uuids = ARENA_ARRAY(&core->effects_arena, char *, (size_t)spot->amount.gpus);
+    for (const struct device *device = node->devices;
+         (int64_t)record.n_gpu_uuids < spot->amount.gpus; device++) {
+        assert(device < node->devices + node->inventory->n_gpus);
+        if (device->bank == spot->bank && !device->run && !device->foreign) {
+            record.gpu_uuids[record.n_gpu_uuids++] = device->gpu->uuid;
+            record.gpu_model = device->gpu->model;
+        }
+    }
+    job_attach_run(core, job, &record, ask_expected_end_us(ask, spot->bank));
+    job->run->delay_us = forecast_delay_us(ask, demand_offer(job->demand, spot->bank->pool), node);
+    job_emit(core, job, EFFECT_START);
+}
+
+void job_stop(struct core *core, struct job *job, const char *actor, const char *reason,
+              bool preempted)
+{
+    JobRecord *record = job->run->record;
+
+    /* It runs, and holds its GPUs, until its node says that it has stopped. */
+    record->reason = arena_strdup(&job->run->arena, reason);
+    record->ended_by = arena_strdup(&job->run->arena, actor);
+    record->preempted = preempted;
+    record->requeued &= preempted;
+    job_emit(core, job, EFFECT_STOP);
+}
+
+bool run_is_cancelled(const struct run *run)
+{
+    return *run->record->reason && !run->record->preempted;
+}
+
+void job_confirm_start(struct core *core, struct job *job)
+{
+    if (job->run->start_is_unconfirmed)
+        job_emit(core, job, EFFECT_CONFIRM);
+    job->run->start_is_unconfirmed = false;
+}
+
+void job_finish(struct core *core, struct job *job, const JobRecord *record)
+{
+    job->final_state = record->state;
+    job_emit_record(core, job, EFFECT_END, record);
+    job_set_phase(core, job, PHASE_ABSENT);
+}
+
+void job_cancel_waiting(struct core *core, struct job *job, const char *cause, int64_t now_us)
+{
+    JobRecord record = job_record(job);
+
+    record.state = JOB_STATE__CANCELLED;
+    record.held = false;
+    record.reason =
+        arena_printf(&core->effects_arena, "cancelled by the broker, because %s", cause);
+    record.ended_by = "the broker";
+    record.ended_us = MAX(now_us, job->submission->submitted_us);
+    job_finish(core, job, &record);
+}

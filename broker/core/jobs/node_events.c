@@ -1,0 +1,262 @@
+/* Nodes that arrive, fall silent, are drained or are lost. */
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "base/parse/units.h"
+#include "broker/core/jobs/lifecycle.h"
+#include "broker/core/model/measured_time.h"
+#include "proto/model/job_spec.h"
+
+/* A little over a worker's longest pause between two dials. */
+#define MUSTER_US (3500 * MILLISECOND_US)
+
+void core_put_node(struct core *core, uint32_t id, const char *name, const char *site,
+                   const Inventory *inventory)
+{
+    cluster_put_node(&core->cluster, id, name, site, inventory);
+    core->changed = true;
+}
+
+/* An unknown utilization is not an idle one. */
+static void watch_idleness(struct core *core, struct job *job, int64_t now_us)
+{
+    const struct rules *rules = core->rules;
+    struct run *run = job->run;
+
+    if (run->usage.gpu_percent != 0 || !run->record->n_gpu_uuids || run->is_frozen) {
+        run->idle_since_us = run->warned_idle = 0;
+        return;
+    }
+    if (!run->idle_since_us)
+        run->idle_since_us = now_us;
+
+    int64_t idle_s = (now_us - run->idle_since_us) / SECOND_US;
+    JobRecord notice = *run->record;
+
+    if (*run->record->reason)
+        return;
+    if (!run->warned_idle && rules->idle_warning_s && idle_s >= rules->idle_warning_s) {
+        run->warned_idle = true;
+        notice.reason =
+            arena_printf(&core->effects_arena, "warning: its GPUs have been idle for %s%s%s",
+                         format_duration(rules->idle_warning_s).text,
+                         rules->idle_end_s ? "; it will be ended at " : "",
+                         rules->idle_end_s ? format_duration(rules->idle_end_s).text : "");
+        job_emit_record(core, job, EFFECT_WARN, &notice);
+    } else if (rules->idle_end_s && idle_s >= rules->idle_end_s) {
+        job_stop(core, job, "the broker",
+                 arena_printf(&core->effects_arena,
+                              "ended by the broker, since its GPUs were idle for %s",
+                              format_duration(rules->idle_end_s).text),
+                 false);
+    }
+}
+
+void core_node_condition(struct core *core, uint32_t id, const Condition *condition, int64_t now_us)
+{
+    core->changed |=
+        cluster_set_condition(&core->cluster, cluster_node(&core->cluster, id), condition);
+    for (size_t i = 0; i < condition->n_attempts; i++) {
+        struct job *job = core_attempt(core, id, condition->attempts[i]->id);
+
+        if (!job)
+            continue;
+        job->run->usage = *condition->attempts[i]->usage;
+        job->run->usage.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&usage__descriptor);
+        job->run->has_usage = true;
+        job->run->is_staging = condition->attempts[i]->is_staging;
+        job->run->staged_percent = condition->attempts[i]->staged_percent;
+        measures_take_report(core, job->run, condition->attempts[i], now_us);
+        if (!job->run->is_staging)
+            job_confirm_start(core, job);
+        watch_idleness(core, job, now_us);
+        /* After a restore, a node that has not told yet may be running a later attempt. */
+        if (job->run->is_frozen && !run_is_cancelled(job->run) &&
+            (!core->nodes_in_doubt || job->run->record->epoch == core->epoch))
+            job_emit(core, job, EFFECT_THAW);
+    }
+}
+
+static void save_record(struct core *core, struct node *node, const NodeRecord *record)
+{
+    cluster_set_record(&core->cluster, node, record);
+    VEC_PUSH(core->effects, (struct effect){.kind = EFFECT_SAVE_NODE, .id = node->id});
+    core->changed = true;
+}
+
+static int nodes_by_lease(const struct tree_node *a, const struct tree_node *b)
+{
+    const struct node *x = CONTAINER_OF(a, struct node, in_leases);
+    const struct node *y = CONTAINER_OF(b, struct node, in_leases);
+
+    return x->lease_due_us != y->lease_due_us ? COMPARE(x->lease_due_us, y->lease_due_us)
+                                              : COMPARE(x->id, y->id);
+}
+
+/*
+ * The node counts a lease from something that it sent, and so from before the broker last heard
+ * it. The margin is for clocks that run at different rates, and for processes that stop slowly.
+ */
+static int64_t surely_stopped_us(const struct run *run)
+{
+    int64_t lease_us = run->record->lease_s * SECOND_US;
+
+    return lease_us ? run->node->silent_since_us + lease_us + lease_us / 8 + SECOND_US : NEVER_US;
+}
+
+static void refile_leases(struct core *core, struct node *node)
+{
+    const struct run *run;
+
+    tree_remove(&core->leases, &node->in_leases);
+    node->lease_due_us = NEVER_US;
+    DL_FOREACH (node->reachable ? NULL : node->runs, run)
+        node->lease_due_us = MIN(node->lease_due_us, surely_stopped_us(run));
+    if (node->lease_due_us != NEVER_US)
+        tree_insert(&core->leases, &node->in_leases, nodes_by_lease);
+}
+
+int64_t core_next_lease_us(const struct core *core)
+{
+    const struct node *first = TREE_ITEM(tree_first(&core->leases), struct node, in_leases);
+
+    return first ? first->lease_due_us : NEVER_US;
+}
+
+void core_expire_leases(struct core *core, int64_t now_us, int64_t steady_us)
+{
+    while (core_next_lease_us(core) <= steady_us) {
+        struct node *node = CONTAINER_OF(tree_first(&core->leases), struct node, in_leases);
+        struct run *run, *next;
+
+        DL_FOREACH_SAFE (node->runs, run, next)
+            if (surely_stopped_us(run) <= steady_us)
+                job_write_off(core, run->job, "the broker",
+                              arena_printf(&core->effects_arena, "node %s was unreachable for %s",
+                                           node->name, format_duration(run->record->lease_s).text),
+                              now_us);
+        refile_leases(core, node);
+    }
+}
+
+bool run_is_listed(const struct run *run, AttemptId *const *held, size_t held_count)
+{
+    AttemptId id = attempt_id_of(run->job->id, run->record);
+
+    for (size_t i = 0; i < held_count; i++)
+        if (attempt_id_equal(held[i], &id))
+            return true;
+    return false;
+}
+
+void core_node_arrived(struct core *core, uint32_t id, AttemptId *const *held, size_t held_count,
+                       int64_t now_us)
+{
+    struct node *node = cluster_node(&core->cluster, id);
+    NodeRecord record = *node->record;
+    struct run *run, *next;
+
+    node->strays.len = 0;
+    for (size_t i = 0; i < held_count; i++)
+        if (!core_attempt(core, id, held[i]))
+            VEC_PUSH(node->strays, attempt_id_copy(held[i]));
+    cluster_set_reachable(&core->cluster, node, true);
+    refile_leases(core, node);
+    core->changed = true;
+    if (*record.lost_by || record.epoch != core->epoch) {
+        record.lost_by = "";
+        record.revoked = false;
+        record.epoch = core->epoch;
+        save_record(core, node, &record);
+    }
+    DL_FOREACH_SAFE (node->runs, run, next) {
+        bool listed = run_is_listed(run, held, held_count);
+
+        if (!listed && !run->job->max_attempts) {
+            job_take_back(core, run->job, now_us);
+            continue;
+        }
+        if (!listed)
+            job_emit(core, run->job, EFFECT_RESEND);
+        if (*run->record->reason)
+            job_emit(core, run->job, EFFECT_STOP);
+    }
+    node_settle_doubt(core, node);
+}
+
+void core_node_left(struct core *core, uint32_t id, int64_t steady_us)
+{
+    struct node *node = cluster_node(&core->cluster, id);
+
+    node->silent_since_us = steady_us;
+    cluster_set_reachable(&core->cluster, node, false);
+    refile_leases(core, node);
+    core->changed = true;
+}
+
+void core_await_nodes(struct core *core, int64_t now_us, int64_t steady_us)
+{
+    if (core->queue.waiting)
+        core->muster_until_us = now_us + MUSTER_US;
+    TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster) {
+        struct run *run;
+
+        if (node->reachable)
+            continue;
+        /* It cannot be blamed for its silence before it has had the time to dial. */
+        core_node_left(core, node->id, steady_us + MUSTER_US);
+        /* Reports are not saved, so until the next one its jobs are taken to have run throughout.
+         */
+        DL_FOREACH (node->runs, run) {
+            run->ran_us = MAX(now_us - run->record->started_us, 0);
+            run->measured_us = now_us;
+        }
+    }
+}
+
+void core_drain_node(struct core *core, uint32_t id, const char *actor, const char *reason)
+{
+    struct node *node = cluster_node(&core->cluster, id);
+    NodeRecord record = *node->record;
+
+    record.drained_by = (char *)(actor ? actor : "");
+    record.drain_reason = (char *)(actor ? reason : "");
+    save_record(core, node, &record);
+}
+
+void core_lose_node(struct core *core, uint32_t id, const char *actor, int64_t now_us)
+{
+    struct node *node = cluster_node(&core->cluster, id);
+    NodeRecord record = *node->record;
+    const char *reason =
+        arena_printf(&core->effects_arena, "node %s was declared lost by %s", node->name, actor);
+
+    record.lost_by = (char *)actor;
+    save_record(core, node, &record);
+    while (node->runs)
+        job_write_off(core, node->runs->job, actor, reason, now_us);
+    refile_leases(core, node);
+    node_settle_doubt(core, node);
+}
+
+void core_revoke_node(struct core *core, uint32_t id, const char *actor, int64_t now_us)
+{
+    struct node *node = cluster_node(&core->cluster, id);
+    NodeRecord record = *node->record;
+    const char *reason =
+        arena_printf(&core->effects_arena, "node %s was revoked by %s", node->name, actor);
+    struct run *run, *next;
+
+    record.lost_by = (char *)actor;
+    record.revoked = true;
+    save_record(core, node, &record);
+    DL_FOREACH_SAFE (node->runs, run, next) {
+        if (run->record->lease_s)
+            continue;
+        /* Nothing says when it will have stopped, so it must not run again. */
+        run->job->max_attempts = run->job->attempts;
+        job_write_off(core, run->job, actor, reason, now_us);
+    }
+    refile_leases(core, node);
+    node_settle_doubt(core, node);
+}

@@ -1,0 +1,168 @@
+/*
+ * After a restore, the nodes tell what has happened since the backup, in any order. A job's
+ * dispatch with the highest serial is its last, since the broker had given up on all before it.
+ */
+#include <string.h>
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "broker/core/jobs/lifecycle.h"
+#include "proto/model/job_spec.h"
+
+void core_restore_epoch(struct core *core, uint64_t epoch, uint64_t first_job_id)
+{
+    core->epoch = epoch;
+    core->first_job_id = first_job_id;
+}
+
+void core_restore_node(struct core *core, uint32_t id, const NodeRecord *record)
+{
+    struct node *node = cluster_node(&core->cluster, id);
+
+    cluster_set_record(&core->cluster, node, record);
+    node->in_doubt = record->epoch != core->epoch && !*record->lost_by;
+    core->nodes_in_doubt += node->in_doubt;
+}
+
+void node_settle_doubt(struct core *core, struct node *node)
+{
+    if (!node->in_doubt)
+        return;
+    node->in_doubt = false;
+    if (--core->nodes_in_doubt)
+        return;
+    TREE_EACH (submission, &core->submissions, struct submission, in_core)
+        for (uint32_t i = 0; i < submission->job_count; i++)
+            if (submission->jobs[i].phase == PHASE_IN_DOUBT)
+                job_set_phase(core, &submission->jobs[i], PHASE_WAITING);
+}
+
+static bool share_a_gpu(const JobRecord *a, const JobRecord *b)
+{
+    for (size_t i = 0; i < a->n_gpu_uuids; i++)
+        for (size_t j = 0; j < b->n_gpu_uuids; j++)
+            if (strcmp(a->gpu_uuids[i], b->gpu_uuids[j]) == 0)
+                return true;
+    return false;
+}
+
+/* By the records, since a GPU that the node does not list now may come back. */
+bool node_has_gpus_free(const struct node *node, const JobRecord *record, const struct job *job)
+{
+    const struct run *run;
+
+    DL_FOREACH (node->runs, run)
+        if (run->job != job && share_a_gpu(run->record, record))
+            return false;
+    return true;
+}
+
+/* The attempt that the backup has running may still be there, frozen, and must never go on. */
+static void give_up_run(struct core *core, struct job *job)
+{
+    struct node *node = job->run->node;
+
+    if (node->reachable) {
+        VEC_PUSH(node->strays, attempt_id_of(job->id, job->run->record));
+        cluster_review_node(&core->cluster, node);
+        job_emit(core, job, EFFECT_GIVE_UP);
+    }
+    job_set_phase(core, job, PHASE_WAITING);
+}
+
+static void recall_later_dispatch(struct core *core, struct job *job, JobRecord *started,
+                                  const Outcome *outcome, int64_t now_us)
+{
+    bool never_ran = outcome && ending_hands_back(outcome->ending);
+
+    /* A cancel outlasts the attempt that it was meant for. */
+    if (job->run && !job->run->record->preempted) {
+        started->reason = arena_strdup(&core->effects_arena, job->run->record->reason);
+        started->ended_by = arena_strdup(&core->effects_arena, job->run->record->ended_by);
+    }
+    if (job->run)
+        give_up_run(core, job);
+    job->serial = started->serial;
+    job->attempts = (uint8_t)(started->attempts - never_ran);
+    if (!outcome) {
+        job_set_phase(core, job, PHASE_RUNNING);
+        job_attach_run(core, job, started, NEVER_US);
+    }
+    if (outcome && !never_ran)
+        job_conclude(core, job, started, outcome, now_us);
+    else if (outcome && *started->reason)
+        core_control(core, job, ACTION__ACTION_CANCEL, started->ended_by, now_us);
+    else
+        job_emit(core, job, EFFECT_SAVE);
+}
+
+/*
+ * A node's word charges only an account that the job's user may use. Another site's charges no more
+ * than the rules would, and nothing for a job of which there is no other proof.
+ */
+static Terms *believable_terms(struct core *core, const struct job *job, const struct node *node,
+                               const Terms *told)
+{
+    if (!told)
+        return NULL;
+
+    Terms *terms = arena_copy(&core->effects_arena, told, sizeof(*told));
+    const struct partition *partition = rules_partition(core->rules, told->partition);
+    const Resources *wanted = job->demand->wanted;
+
+    terms->account = (char *)rules_account(core->rules, job->submission->user->name, told->account);
+    if (job->demand->origin && job->demand->origin != node->site) {
+        terms->price = partition && job->max_attempts ? MIN(told->price, partition->price) : 0;
+        terms->gpu_equivalents =
+            MIN(told->gpu_equivalents, MAX(MAX(wanted->gpus, wanted->cpus), 1));
+    }
+    return terms;
+}
+
+void core_recall(struct core *core, uint32_t node_id, const Recollection *recollection,
+                 int64_t now_us)
+{
+    const AttemptId *id = recollection->id;
+    const JobRecord *told = recollection->record;
+    const Outcome *outcome = recollection->outcome;
+    struct job *job = core_job(core, id->job_id);
+    JobRecord started = JOB_RECORD__INIT;
+
+    if (!job || id->epoch >= core->epoch)
+        return;
+    started.state = JOB_STATE__RUNNING;
+    started.attempts = told->attempts;
+    started.serial = id->serial;
+    started.epoch = id->epoch;
+    started.lease_s = told->lease_s;
+    started.node_id = node_id;
+    started.gpu_model = told->gpu_model;
+    started.gpu_uuids = told->gpu_uuids;
+    started.n_gpu_uuids = told->n_gpu_uuids;
+    started.terms = believable_terms(core, job, cluster_node(&core->cluster, node_id), told->terms);
+    started.priority = job->priority;
+    started.cpus = told->cpus;
+    started.mem_mib = told->mem_mib;
+    started.started_us = MIN(MAX(told->started_us, job->submission->submitted_us), now_us);
+    if (core_attempt(core, node_id, id)) {
+        if (outcome)
+            core_outcome(core, node_id, outcome, now_us);
+    } else if (id->serial <= job->serial) {
+        if (outcome)
+            core_late_outcome(core, &started, outcome, now_us);
+    } else if ((!job->run || job->run->record->epoch < core->epoch) &&
+               (outcome || node_has_gpus_free(cluster_node(&core->cluster, node_id), told, job))) {
+        recall_later_dispatch(core, job, &started, outcome, now_us);
+    }
+}
+
+void core_recall_held(struct core *core, uint32_t node_id, AttemptId *const *held,
+                      size_t held_count, int64_t now_us)
+{
+    struct run *run, *next;
+
+    /* Sending them again could double one that has since gone to another node. */
+    DL_FOREACH_SAFE (cluster_node(&core->cluster, node_id)->runs, run, next)
+        if (!run_is_listed(run, held, held_count))
+            job_take_back(core, run->job, now_us);
+}

@@ -1,0 +1,154 @@
+#include "broker/core/model/rules.h"
+
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/lists.h"
+#include "broker/core/queue/policy.h"
+#include "broker/core/search/search.h"
+
+enum {
+    UNKNOWN_SPEED = 50,
+    MIG_CARD_SLICES = 7
+};
+
+/* Rough guesses for training, good enough to rank models. They are not measurements. */
+static const struct speed_rule usual_speeds[] = {
+    {"b200", 400},    {"h200", 240}, {"h100", 220},    {"h800", 220},    {"rtx 5090", 120},
+    {"a100", 100},    {"a800", 100}, {"l40s", 95},     {"rtx 4090", 85}, {"rtx 6000 ada", 85},
+    {"l40", 70},      {"a6000", 55}, {"a40", 50},      {"rtx 3090", 50}, {"v100", 40},
+    {"a10", 40},      {"l4", 30},    {"rtx 2080", 25}, {"p100", 15},     {"t4", 15},
+    {"gtx 1080", 12}, {"k80", 5},
+};
+
+const char *const alias_kind_names[ALIAS_KINDS] = {"partition", "qos", "feature"};
+
+struct rules rules_default(void)
+{
+    return (struct rules){.policy = policy_named("ordinal"),
+                          .placement = placement_named("min-min"),
+                          .patience_us = 12 * HOUR_US,
+                          .lease_s = 30 * 60,
+                          .ageing_s = 3600,
+                          .half_life_s = 7 * 24 * 3600,
+                          .preempt_grace_s = 60,
+                          .backfill = BACKFILL_EASY,
+                          .currency = "",
+                          .default_qos = ""};
+}
+
+void rules_free(struct rules *rules)
+{
+    VEC_FREE(rules->partitions);
+    VEC_FREE(rules->qos);
+    VEC_FREE(rules->groups);
+    VEC_FREE(rules->users);
+    VEC_FREE(rules->aliases);
+    arena_free(&rules->arena);
+}
+
+static uint32_t speed_in(const struct speed_rule *table, size_t count, const char *model)
+{
+    for (size_t i = 0; i < count; i++)
+        if (gpu_model_matches(table[i].model, model))
+            return table[i].speed;
+    return 0;
+}
+
+uint32_t rules_speed(const struct rules *rules, const char *model)
+{
+    uint32_t speed = speed_in(rules->speeds, rules->speed_count, model);
+
+    if (!speed)
+        speed = speed_in(usual_speeds, ARRAY_LEN(usual_speeds), model);
+    if (!speed)
+        speed = UNKNOWN_SPEED;
+
+    uint32_t slices = gpu_model_mig_slices(model);
+
+    return slices ? MAX(speed * slices / MIG_CARD_SLICES, 1) : speed;
+}
+
+bool rules_knows_speed(const struct rules *rules, const char *model)
+{
+    return speed_in(rules->speeds, rules->speed_count, model) ||
+           speed_in(usual_speeds, ARRAY_LEN(usual_speeds), model);
+}
+
+const struct partition *rules_partition(const struct rules *rules, const char *name)
+{
+    VEC_EACH (partition, rules->partitions)
+        if (strcasecmp(partition->name, name) == 0)
+            return partition;
+    return NULL;
+}
+
+const struct qos *rules_qos(const struct rules *rules, const char *name)
+{
+    VEC_EACH (qos, rules->qos)
+        if (strcasecmp(qos->name, name) == 0)
+            return qos;
+    return NULL;
+}
+
+const struct user_group *rules_group(const struct rules *rules, const char *name)
+{
+    VEC_EACH (group, rules->groups)
+        if (strcasecmp(group->name, name) == 0)
+            return group;
+    return NULL;
+}
+
+const char *rules_alias(const struct rules *rules, enum alias_kind kind, const char *name)
+{
+    VEC_EACH (alias, rules->aliases)
+        if (alias->kind == kind && strcasecmp(alias->name, name) == 0)
+            return alias->meaning;
+    return NULL;
+}
+
+uint64_t rules_partitions_of(const struct rules *rules, const char *node, const char *model)
+{
+    uint64_t bits = 0;
+
+    VEC_EACH (partition, rules->partitions)
+        if ((model ? gpu_model_matches(partition->gpu_model, model) : !*partition->gpu_model) &&
+            (!*partition->nodes || node_list_has(partition->nodes, node)))
+            bits |= UINT64_C(1) << (partition - rules->partitions.items);
+    return bits;
+}
+
+/* A user who has a group's name would share its account in any case. */
+static bool is_member(const struct user_group *group, const char *user)
+{
+    return strcasecmp(group->name, user) == 0 || list_has(group->members, user);
+}
+
+bool rules_list_admits(const struct rules *rules, const char *list, const char *user)
+{
+    VEC_EACH (group, rules->groups)
+        if (list_has(list, group->name) && is_member(group, user))
+            return true;
+    return list_has(list, user);
+}
+
+const char *rules_account(const struct rules *rules, const char *user, const char *named)
+{
+    const struct user_group *chosen = rules_group(rules, named);
+
+    if (chosen && is_member(chosen, user))
+        return chosen->name;
+    if (strcasecmp(named, user) != 0)
+        VEC_EACH (group, rules->groups)
+            if (is_member(group, user))
+                return group->name;
+    return user;
+}
+
+uint32_t rules_share(const struct rules *rules, const char *user)
+{
+    VEC_EACH (rule, rules->users)
+        if (strcasecmp(rule->name, user) == 0)
+            return rule->share;
+    return USUAL_SHARE;
+}

@@ -1,0 +1,104 @@
+/* What an operator can set about scheduling. In every limit, 0 means none. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/text.h"
+#include "proto/model/gpu_model.h"
+
+/* Speeds are in hundredths of an A100's, and shares in hundredths too. */
+enum {
+    REFERENCE_SPEED = 100,
+    USUAL_SHARE = 100,
+    MOST_SPEED_RULES = 64,
+    MOST_PARTITIONS = 64,
+    MOST_QOS = 32
+};
+
+enum backfill {
+    BACKFILL_OFF,
+    BACKFILL_EASY,
+    BACKFILL_PREDICTIVE
+};
+
+struct speed_rule {
+    char model[GPU_MODEL_MAX_BYTES + 1];
+    uint32_t speed;
+};
+
+/* It has the GPUs that match both `gpu_model` and `nodes`, where those are not empty. */
+struct partition {
+    const char *name, *gpu_model, *nodes;
+    uint32_t cpus_per_gpu, min_gpus, default_time_s, max_time_s;
+    uint64_t mem_per_gpu_mib;
+    int64_t price;
+};
+
+struct qos {
+    const char *name;
+    const char *users; /* and groups; empty for everyone */
+    uint32_t max_running_per_user, max_submitted_per_user, max_gpus_per_user, max_gpus_per_job,
+        max_time_s;
+    uint32_t priority;
+};
+
+struct user_group {
+    const char *name, *members;
+};
+
+struct user_rule {
+    const char *name;
+    uint32_t share;
+};
+
+enum alias_kind {
+    ALIAS_PARTITION,
+    ALIAS_QOS,
+    ALIAS_FEATURE,
+    ALIAS_KINDS
+};
+
+extern const char *const alias_kind_names[ALIAS_KINDS];
+
+/* A name that scripts use. Its meaning is a list, and is empty where it asks for nothing. */
+struct alias {
+    enum alias_kind kind;
+    const char *name, *meaning;
+};
+
+/* A copy borrows the texts and lists of the original. */
+struct rules {
+    struct arena arena;
+    const struct policy *policy;
+    const struct placement *placement;
+    int64_t patience_us; /* 0 for endless */
+    uint32_t lease_s;    /* of a job that may be requeued; 0 for endless */
+    uint32_t ageing_s, half_life_s, preempt_grace_s, idle_warning_s, idle_end_s;
+    enum backfill backfill;
+    bool ties_by_submission, prepaid;
+    const char *currency, *default_qos;
+    struct speed_rule speeds[MOST_SPEED_RULES];
+    size_t speed_count;
+    VEC(struct partition) partitions;
+    VEC(struct qos) qos;
+    VEC(struct user_group) groups;
+    VEC(struct user_rule) users;
+    VEC(struct alias) aliases;
+};
+
+struct rules rules_default(void);
+void rules_free(struct rules *rules);
+uint32_t rules_speed(const struct rules *rules, const char *model);
+bool rules_knows_speed(const struct rules *rules, const char *model);
+/* Names match in any case. These give NULL for one that is not there. */
+const struct partition *rules_partition(const struct rules *rules, const char *name);
+const struct qos *rules_qos(const struct rules *rules, const char *name);
+const struct user_group *rules_group(const struct rules *rules, const char *name);
+/* Its meaning. */
+const char *rules_alias(const struct rules *rules, enum alias_kind kind, const char *name);
+/* A bit for each partition that has this GPU; a NULL model stands for the node's cores alone. */
+uint64_t rules_partitions_of(const struct rules *rules, const char *node, const char *model);
+/* Whether a list of users and groups takes this user in. */
+bool rules_list_admits(const struct rules *rules, const char *list, const char *user);
+/* The account that is named if the user may use it; else their first group's, or their own. */
+const char *rules_account(const struct rules *rules, const char *user, const char *named);
+uint32_t rules_share(const struct rules *rules, const char *user);

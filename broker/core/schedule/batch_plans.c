@@ -1,0 +1,228 @@
+#include "broker/core/schedule/batch_plans.h"
+
+#include "base/clock.h"
+#include "broker/core/fit/forecast.h"
+#include "broker/core/model/run_times.h"
+
+enum {
+    MOST_PLANS = 32,
+    GAIN_AMONG_RIVALS = 2,
+    /* Planning may take about a fiftieth of the broker's time, and a pass about two full plans. */
+    PAUSE_US_PER_CELL = 3
+};
+#define MOST_DEBT_US ((int64_t)PLAN_MOST_CELLS * PAUSE_US_PER_CELL)
+#define LEAST_PAUSE_US (10 * MILLISECOND_US)
+
+struct plan *plans_find(const struct core *core, const struct job *job)
+{
+    struct likeness like = likeness_of(job);
+
+    VEC_EACH (plan, core->plans) {
+        /* Under a policy that gives each task a key of its own, one plan serves them in turn. */
+        like.key = (*plan)->like.key;
+        if (memcmp(&like, &(*plan)->like, sizeof(like)) == 0)
+            return *plan;
+    }
+    return NULL;
+}
+
+bool plan_has_task(const struct plan *plan, const struct job *job)
+{
+    return bsearch(&job->id, plan->job_ids, plan->etc.tasks, sizeof(uint64_t), compare_u64);
+}
+
+static bool has_failed(const struct core *core, const struct plan *plan, int64_t now_us)
+{
+    for (const struct slot *slot = plan->slots; slot < plan->slots + plan->etc.machines; slot++)
+        if (slot_is_taken(core, slot) ? now_us >= slot->free_us + slot->slack_us
+                                      : now_us < slot->free_us - slot->slack_us)
+            return true;
+    return false;
+}
+
+static bool is_outdated(const struct core *core, const struct plan *plan, const struct job *job,
+                        const struct ask *ask)
+{
+    if (plan->nodes_version != core->cluster.nodes_version || plan->like.key != job->key ||
+        (!plan->is_informed && !plan->was_leader_informed && forecast_is_informed(ask)))
+        return true;
+    if (!plan->etc.tasks)
+        return job->id > plan->last_id;
+    return (!plan_has_task(plan, job) &&
+            !(plan->has_more && job->id > plan->job_ids[plan->etc.tasks - 1])) ||
+           (plan->has_more && plan->started >= plan->etc.tasks / 2) ||
+           has_failed(core, plan, ask->now_us);
+}
+
+bool plans_want_new(struct core *core, struct plan *plan, const struct job *job,
+                    const struct ask *ask)
+{
+    /* A clock that was set back must not stop all planning. */
+    core->plans_paid_us = MIN(core->plans_paid_us, ask->now_us + 4 * MOST_DEBT_US);
+    if (plan) {
+        plan->used_in_pass = core->passes;
+        plan->renewable_us = MIN(plan->renewable_us, core->plans_paid_us + LEAST_PAUSE_US);
+        plan->is_stale = plan->is_stale || is_outdated(core, plan, job, ask);
+    }
+    return (!plan || (plan->is_stale && ask->now_us >= plan->renewable_us)) &&
+           core->plans_paid_us <= ask->now_us + MOST_DEBT_US;
+}
+
+static struct plan *make_room(struct core *core)
+{
+    struct plan *oldest = NULL;
+
+    VEC_EACH (plan, core->plans) {
+        const struct submission *batch = core_submission_from(core, (*plan)->like.submission_id);
+
+        if (!batch || batch->id != (*plan)->like.submission_id)
+            return *plan;
+        oldest = !oldest || (*plan)->used_in_pass < oldest->used_in_pass ? *plan : oldest;
+    }
+    if (core->plans.len == MOST_PLANS)
+        return oldest;
+    VEC_PUSH(core->plans, xcalloc(1, sizeof(struct plan)));
+    return core->plans.items[core->plans.len - 1];
+}
+
+struct plan *plans_renew(struct core *core, struct plan *plan, struct job *job, int64_t now_us)
+{
+    uint32_t searched_tasks =
+        plan && plan->nodes_version == core->cluster.nodes_version ? plan->searched_tasks : 0;
+
+    int64_t give_up_us = plan ? plan->give_up_us : 0;
+
+    plan = plan ? plan : make_room(core);
+    plan_clear(plan);
+    *plan = (struct plan){.used_in_pass = core->passes,
+                          .searched_tasks = searched_tasks,
+                          .give_up_us = give_up_us,
+                          .was_leader_informed =
+                              job->demand->wanted->n_estimates || run_times_of(core, job)};
+
+    int64_t pause_us = (int64_t)plan_make(core, plan, job, now_us) * PAUSE_US_PER_CELL;
+
+    core->plans_paid_us = MAX(core->plans_paid_us, now_us) + pause_us;
+    plan->renewable_us = now_us + MAX(pause_us, LEAST_PAUSE_US);
+    /* Where estimates keep failing, a search each time would be wasted. */
+    plan->wants_search &=
+        !searched_tasks || plan->has_more || plan->etc.tasks <= searched_tasks * 3 / 4;
+    return plan;
+}
+
+static bool has_room(const struct core *core, const struct plan *plan, const struct slot *slot)
+{
+    const struct bank *bank =
+        pool_seek(slot->pool, plan->like.gpus, 0)
+            ? node_bank(cluster_node(&core->cluster, slot->node_id), slot->pool)
+            : NULL;
+
+    return bank &&
+           amount_covers(bank_free(bank), (struct amount){plan->like.gpus, MAX(plan->like.cpus, 1),
+                                                          (int64_t)plan->like.mem_mib}) &&
+           !slot_is_taken(core, slot);
+}
+
+bool plan_next_pick(const struct core *core, struct plan *plan, uint32_t number, struct pick *pick)
+{
+    struct slot *slot = &plan->slots[number];
+
+    for (; slot->next < slot->end && has_room(core, plan, slot); slot->next++) {
+        *pick = (struct pick){number, plan->order[slot->next]};
+        if (plan_task(core, plan, pick->task))
+            return true;
+        plan->is_stale = true;
+    }
+    return false;
+}
+
+static int64_t span_of(const struct plan *plan, struct pick pick)
+{
+    return (int64_t)(etc_row(&plan->etc, pick.task)[pick.slot] * SECOND_US);
+}
+
+bool plan_spare_pick(const struct core *core, const struct plan *plan, const struct job *leader,
+                     struct pick *pick)
+{
+    double least = INFINITY;
+    const struct slot *seen = NULL;
+    bool is_gone[PLAN_MOST_TASKS] = {0};
+
+    for (uint32_t slot = 0; slot < plan->etc.machines; slot++) {
+        const struct slot *each = &plan->slots[slot];
+
+        if (each->next < each->end ||
+            (seen && seen->node_id == each->node_id && seen->pool == each->pool) ||
+            !demand_offer(leader->demand, each->pool) || !has_room(core, plan, each))
+            continue;
+        seen = each;
+        for (uint32_t task = 0; task < plan->etc.tasks; task++) {
+            if (etc_row(&plan->etc, task)[slot] >= least || is_gone[task])
+                continue;
+            is_gone[task] = !plan_task(core, plan, task);
+            if (!is_gone[task]) {
+                least = etc_row(&plan->etc, task)[slot];
+                *pick = (struct pick){slot, task};
+            }
+        }
+    }
+    return least < INFINITY;
+}
+
+void plan_note_start(struct plan *plan, struct pick pick, int64_t now_us)
+{
+    struct slot *slot = &plan->slots[pick.slot];
+
+    if (slot->next < slot->end)
+        slot->next++;
+    else
+        plan->is_stale = true;
+    plan->started++;
+    plan->give_up_us = 0;
+    slot->job_id = plan->job_ids[pick.task];
+    slot->free_us = now_us + span_of(plan, pick);
+    slot->slack_us = forecast_slack_us(span_of(plan, pick));
+}
+
+/*
+ * Others who wait may take the slots that the plan counts on. It then waits only for a large gain,
+ * and only until the first of them is overdue.
+ */
+bool plan_bids_wait(struct core *core, struct plan *plan, struct pick spare, int64_t now_us,
+                    int64_t *next_us)
+{
+    uint32_t left;
+    int64_t rest_us = plan_end_us(core, plan, now_us, &left) - now_us, review_us = NEVER_US,
+            due_us = NEVER_US;
+    bool has_rivals = left < core->queue.waiting;
+
+    if (!plan->is_informed || plan->has_more || !left ||
+        span_of(plan, spare) <= rest_us * (has_rivals ? GAIN_AMONG_RIVALS : 1))
+        return false;
+    for (const struct slot *slot = plan->slots; slot < plan->slots + plan->etc.machines; slot++) {
+        if (!slot_is_taken(core, slot) && slot->next < slot->end)
+            return false;
+        if (slot_is_taken(core, slot))
+            review_us = MIN(review_us, slot->free_us + slot->slack_us);
+        if (slot->next < slot->end)
+            due_us = MIN(due_us, slot->free_us + slot->slack_us);
+    }
+    plan->give_up_us = plan->give_up_us ? plan->give_up_us : due_us;
+    if (has_rivals && now_us >= plan->give_up_us)
+        return false;
+    review_us = MAX(plan->is_stale ? now_us : review_us,
+                    MAX(plan->renewable_us, core->plans_paid_us - MOST_DEBT_US));
+    *next_us =
+        MIN(*next_us, MAX(MIN(review_us, has_rivals ? plan->give_up_us : NEVER_US), now_us + 1));
+    plan->idle_in_pass = core->passes;
+    return true;
+}
+
+void plans_free(struct core *core)
+{
+    VEC_EACH (plan, core->plans) {
+        plan_clear(*plan);
+        free(*plan);
+    }
+    VEC_FREE(core->plans);
+}

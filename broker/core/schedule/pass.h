@@ -1,0 +1,29 @@
+/* One scheduling pass, and the steps by which it starts jobs and keeps room for others. */
+#pragma once
+
+#include "broker/core/core.h"
+#include "broker/core/schedule/placement.h"
+
+struct pass {
+    struct core *core;
+    int64_t now_us;
+    int64_t next_us; /* when a bar that kept a job waiting runs out */
+    enum round round;
+    uint64_t round_number; /* within one, room only shrinks */
+    struct group group;
+    /* Jobs that did not fit. They reserve only once a later job could start: mostly none can. */
+    VEC(struct ask) blocked;
+    VEC(struct bank *) reserved;
+    VEC(struct pool *) claimed;
+    struct job *shortest; /* of those that predictive backfill could start */
+    int64_t shortest_us;
+    bool has_lent; /* in the second round, to a job that may have reserved in the first */
+};
+
+struct ask pass_ask(const struct pass *pass, struct job *job);
+/* Adds the job to the group, if all fit together. */
+bool pass_admit(struct pass *pass, struct job *job, const struct ask *ask);
+void pass_start_group(struct pass *pass);
+void pass_claim(struct pass *pass, struct pool *pool, const struct ask *ask);
+/* Makes the reservations of the jobs that did not fit. */
+void pass_honour_blocked(struct pass *pass);

@@ -1,0 +1,10 @@
+/* Stopping preemptible jobs, borrowers' or those of a lower QoS level, for one that does not fit at
+ * home. */
+#pragma once
+
+#include "broker/core/core.h"
+#include "broker/core/fit/fit.h"
+
+/* For this job, and those alike behind it. Each that it can serve joins the core's preemptors. */
+void preempt_for(struct core *core, struct job *job, const struct ask *ask);
+bool preempt_is_under_way(const struct core *core, const struct job *job);

@@ -1,0 +1,293 @@
+/*
+ * One scheduling pass. Jobs are admitted in queue order while they fit together, and placed as a
+ * group. The first job that does not fit claims a pool; later jobs start if they do not delay it.
+ * A batch's plan may give its turn to another of its tasks.
+ * The queue is gone through a second time for the nodes of lenders whose own users were waiting.
+ */
+#include "broker/core/schedule/schedule.h"
+
+#include "base/clock.h"
+#include "broker/core/fit/lending.h"
+#include "broker/core/fit/limits.h"
+#include "broker/core/fit/locality.h"
+#include "broker/core/jobs/deadlines.h"
+#include "broker/core/jobs/dependencies.h"
+#include "broker/core/jobs/lifecycle.h"
+#include "broker/core/schedule/batch_turn.h"
+#include "broker/core/schedule/preempt.h"
+#include "broker/core/schedule/wait_for_faster.h"
+
+/* Whether another user's job that asks for the same could fare better. */
+static bool is_personal(struct pass *pass, const struct ask *ask)
+{
+    struct ask anyones = {ask->demand, .now_us = pass->now_us, .predicted_us = -1,
+                          .round = ask->round};
+
+    if (ask->barred || ask->only_free)
+        return true;
+    return (pass->core->bookings.len || ask->demand->is_personal ||
+            pass->core->rules->backfill == BACKFILL_PREDICTIVE) &&
+           group_has_room(&pass->group, &anyones);
+}
+
+static void block(struct pass *pass, const struct job *job, const struct ask *ask)
+{
+    VEC_PUSH(pass->blocked, *ask);
+    VEC_EACH (offer, ask->demand->offers)
+        offer->pool->wanted_in_pass = pass->core->passes;
+    (is_personal(pass, ask) ? queue_skip_lane : queue_skip_kind)(&pass->core->queue, job);
+    pass->next_us = MIN(pass->next_us, travel_next_try_us(ask));
+    if (ask->barred)
+        VEC_EACH (bar, ask->barred->bars)
+            pass->next_us = MIN(pass->next_us, bar->until_us);
+}
+
+/* Predictive backfill looks at all that could overtake, before it starts the shortest. */
+static bool defer_for_shortest(struct pass *pass, struct job *job, const struct ask *ask)
+{
+    int64_t run_us = NEVER_US;
+
+    if (pass->core->rules->backfill != BACKFILL_PREDICTIVE)
+        return false;
+    VEC_EACH (offer, ask->demand->offers) {
+        struct spot spot;
+
+        if (fit_now(ask, offer->pool, &spot) && !offer->pool->claimed)
+            return false;
+        if (fit_now(ask, offer->pool, &spot))
+            run_us = MIN(run_us, ask_expected_end_us(ask, spot.bank) - 1);
+    }
+    if (run_us == NEVER_US)
+        return false;
+    if (!pass->shortest || run_us < pass->shortest_us) {
+        pass->shortest = job;
+        pass->shortest_us = run_us;
+    }
+    queue_skip_lane(&pass->core->queue, job);
+    return true;
+}
+
+static void consider(struct pass *pass, struct job *job)
+{
+    struct ask ask = pass_ask(pass, job);
+
+    if (quotas_binding(&ask)) {
+        queue_skip_lane(&pass->core->queue, job);
+        return;
+    }
+    if (pass->blocked.len && group_has_room(&pass->group, &ask))
+        pass_honour_blocked(pass);
+    if (defer_for_shortest(pass, job, &ask) || steer(pass, job, &ask) ||
+        pass_admit(pass, job, &ask))
+        return;
+    if (pass->group.count) {
+        /* A reservation needs the earlier jobs' real places. This job then comes up again. */
+        pass_start_group(pass);
+        return;
+    }
+    if (pass->round == ROUND_FIRST)
+        preempt_for(pass->core, job, &ask);
+    block(pass, job, &ask);
+}
+
+static bool start_shortest(struct pass *pass)
+{
+    struct job *job = pass->shortest;
+
+    if (!job)
+        return false;
+
+    struct ask ask = pass_ask(pass, job);
+
+    pass->shortest = NULL;
+    queue_rewind(&pass->core->queue);
+    /* What has started or reserved since may have used up its room, or its user's limit. */
+    bool started = !quotas_binding(&ask) && pass_admit(pass, job, &ask);
+
+    pass_start_group(pass);
+    return started;
+}
+
+static void hold_node(struct pass *pass, struct node *node)
+{
+    node->banks[0].reservation = (struct reservation){true, INT64_MIN};
+    VEC_PUSH(pass->reserved, &node->banks[0]);
+}
+
+static bool is_being_cleared(const struct node *node)
+{
+    for (const struct run *run = node->runs; run; run = run->next)
+        if (run->record->preempted)
+            return node->open;
+    return false;
+}
+
+/* They come first, or the jobs that made way for them would take the room back. */
+static void serve_preemptors(struct pass *pass)
+{
+    struct core *core = pass->core;
+    size_t kept = 0;
+
+    VEC_EACH (preemptor, core->preemptors) {
+        struct job *job = core_job(core, preemptor->job_id);
+
+        if (!job || job->phase != PHASE_WAITING)
+            continue;
+
+        struct ask ask = pass_ask(pass, job);
+
+        if (!quotas_binding(&ask) && !pass_admit(pass, job, &ask) &&
+            is_being_cleared(cluster_node(&core->cluster, preemptor->node_id)))
+            core->preemptors.items[kept++] = *preemptor;
+    }
+    core->preemptors.len = kept;
+    pass_start_group(pass);
+    VEC_EACH (preemptor, core->preemptors)
+        hold_node(pass, cluster_node(&core->cluster, preemptor->node_id));
+}
+
+static void clear_claims(struct pass *pass)
+{
+    VEC_EACH (bank, pass->reserved)
+        (*bank)->reservation.active = false;
+    VEC_EACH (pool, pass->claimed)
+        (*pool)->claimed = false;
+    VEC_FREE(pass->blocked);
+    VEC_FREE(pass->reserved);
+    VEC_FREE(pass->claimed);
+}
+
+static void run_round(struct pass *pass)
+{
+    pass->round_number = 2 * pass->core->passes + (pass->round == ROUND_SECOND);
+    for (struct job *job; (job = queue_first(&pass->core->queue, pass->now_us));)
+        consider(pass, job);
+    pass_start_group(pass);
+}
+
+/* `origin` is a site that does not count, or NULL. */
+static bool any_lender_is_wanted(const struct core *core, const struct site *origin)
+{
+    VEC_EACH (site, core->cluster.sites.all)
+        if (lending_comes_second(origin, *site))
+            return true;
+    return false;
+}
+
+static void run_pass(struct pass *pass)
+{
+    lending_review(pass->core, pass->now_us);
+    faster_review(pass->core, pass->now_us);
+    do {
+        pass->core->passes++;
+        clear_claims(pass);
+        pass->round = ROUND_FIRST;
+        pass->has_lent = false;
+        queue_rewind(&pass->core->queue);
+        serve_preemptors(pass);
+        run_round(pass);
+        if (pass->shortest || !any_lender_is_wanted(pass->core, NULL))
+            continue;
+        queue_rewind(&pass->core->queue);
+        pass->round = ROUND_SECOND;
+        run_round(pass);
+    } while (start_shortest(pass) || pass->has_lent);
+    queue_rewind(&pass->core->queue);
+    clear_claims(pass);
+}
+
+void core_schedule(struct core *core, int64_t now_us)
+{
+    if (core_next_pass_us(core) > now_us)
+        return;
+
+    struct pass pass = {core, now_us, NEVER_US,
+                        .group.avoid_claimed_pools = core->rules->backfill == BACKFILL_OFF};
+
+    deadlines_review(core, now_us);
+    /* A start can meet another job's `after`. */
+    do {
+        gates_review(core, now_us);
+        throttles_review(core);
+        run_pass(&pass);
+    } while (core->noted_jobs.len);
+    core->changed = false;
+    core->muster_until_us = 0;
+    core->next_pass_us =
+        MIN(MIN(pass.next_us, deadlines_next_us(core)), queue_next_change_us(&core->queue));
+    core->next_pass_us = MIN(core->next_pass_us, MIN(core->loans_due_us, faster_next_us(core)));
+    core->next_pass_us =
+        MIN(core->next_pass_us, MIN(gates_next_us(core), bookings_next_change_us(core, now_us)));
+}
+
+int64_t core_next_pass_us(const struct core *core)
+{
+    int64_t earliest_us = core->cluster.absent ? core->muster_until_us : 0;
+
+    return core->changed ? earliest_us : MAX(core->next_pass_us, earliest_us);
+}
+
+static bool has_room_beside_reservations(struct pass *pass, const struct ask *ask)
+{
+    if (!group_has_room(&pass->group, ask))
+        return false;
+    pass_honour_blocked(pass);
+    return group_has_room(&pass->group, ask);
+}
+
+/* Makes the reservations of a round, up to a turn or with NULL to the end of the queue. */
+static void inspect_round(struct pass *pass, const struct turn *until)
+{
+    struct queue *queue = &pass->core->queue;
+
+    for (struct job *job; (job = queue_first(queue, pass->now_us));) {
+        struct turn turn = queue_turn(queue, job);
+        struct ask ask = pass_ask(pass, job);
+
+        if (until && turn_order(&turn, until) >= 0)
+            break;
+        if (quotas_binding(&ask)) {
+            queue_skip_lane(queue, job);
+        } else if (has_room_beside_reservations(pass, &ask)) {
+            steer_keep_room(pass, job, &ask);
+            queue_skip_lane(queue, job);
+        } else {
+            block(pass, job, &ask);
+        }
+    }
+    pass_honour_blocked(pass);
+}
+
+/* Goes on to where a borrower of this turn is tried, and keeps what is reserved at lenders. */
+static void inspect_lenders(struct pass *pass, const struct site *origin, const struct turn *turn)
+{
+    size_t first_bank = pass->reserved.len, first_pool = pass->claimed.len;
+
+    inspect_round(pass, NULL);
+    queue_rewind(&pass->core->queue);
+    pass->round = ROUND_SECOND;
+    inspect_round(pass, turn);
+    for (size_t i = first_bank; i < pass->reserved.len; i++)
+        pass->reserved.items[i]->reservation.active &=
+            lending_comes_second(origin, pass->reserved.items[i]->node->site);
+    for (size_t i = first_pool; i < pass->claimed.len; i++)
+        pass->claimed.items[i]->claimed &=
+            lending_comes_second(origin, pass->claimed.items[i]->site);
+}
+
+void schedule_inspect(struct core *core, const struct site *origin, struct turn turn,
+                      int64_t now_us, void (*look)(void *context), void *context)
+{
+    struct pass pass = {core, now_us, .round = ROUND_FIRST,
+                        .group.avoid_claimed_pools = core->rules->backfill == BACKFILL_OFF};
+
+    lending_note_wanted(core, origin);
+    VEC_EACH (preemptor, core->preemptors)
+        hold_node(&pass, cluster_node(&core->cluster, preemptor->node_id));
+    inspect_round(&pass, &turn);
+    if (any_lender_is_wanted(core, origin))
+        inspect_lenders(&pass, origin, &turn);
+    queue_rewind(&core->queue);
+    look(context);
+    clear_claims(&pass);
+}

@@ -1,0 +1,150 @@
+#include "broker/core/schedule/wait_for_faster.h"
+
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "broker/core/fit/forecast.h"
+#include "broker/core/fit/lending.h"
+
+/* Run times are guesses, so waiting must save a quarter of the time. */
+#define CLEARLY_SOONER 0.75
+#define LEAST_SAVING_US SECOND_US
+/* These bound the work of a pass. */
+enum {
+    MOST_WAITS = 256,
+    MOST_ALIKE = 16,
+    MOST_BANKS_SEEN = 64
+};
+
+struct prospect {
+    struct run *run;
+    int64_t ready_us, completion_us;
+};
+
+struct lookout {
+    struct core *core;
+    const struct ask *ask;
+    int64_t latest_ready_us, latest_completion_us;
+    VEC(struct prospect) found;
+};
+
+static void look_at_bank(struct lookout *out, const struct offer *offer, const struct bank *bank)
+{
+    const struct ask *ask = out->ask;
+    struct amount room = ask_room(ask, bank), need = demand_least(ask->demand, bank);
+    int64_t span_us = forecast_run_us(ask, offer) + forecast_delay_us(ask, offer, bank->node);
+    struct run *run;
+
+    if (bank->reservation.active || bank->node->banks[0].reservation.active ||
+        !ask_allows(ask, bank))
+        return;
+    DL_FOREACH (bank->node->runs, run) {
+        if (run->awaited_in_pass == out->core->passes ||
+            !amount_covers(amount_plus(room, run_holds_in(run, bank)), need))
+            continue;
+
+        int64_t ready_us = forecast_end_us(out->core, run, ask->now_us);
+
+        if (ready_us <= out->latest_ready_us && ready_us + span_us <= out->latest_completion_us)
+            VEC_PUSH(out->found, (struct prospect){run, ready_us, ready_us + span_us});
+    }
+}
+
+static void look_at_offer(struct lookout *out, const struct offer *offer)
+{
+    int seen = 0;
+
+    /* A job that is ahead would take what comes free there. */
+    if (offer->pool->wanted_in_pass == out->core->passes || lending_denies_offer(out->ask, offer) ||
+        out->ask->now_us + forecast_run_us(out->ask, offer) >= out->latest_completion_us)
+        return;
+    TREE_EACH (bank, &offer->pool->due, struct bank, in_due) {
+        if (++seen > MOST_BANKS_SEEN)
+            break;
+        look_at_bank(out, offer, bank);
+    }
+}
+
+static int soonest_first(const void *a, const void *b)
+{
+    const struct prospect *x = a, *y = b;
+
+    return x->completion_us != y->completion_us ? COMPARE(x->completion_us, y->completion_us)
+                                                : COMPARE(x->run->job->id, y->run->job->id);
+}
+
+static struct wait *wait_of(const struct core *core, const struct job *job)
+{
+    VEC_EACH (wait, core->waits)
+        if (wait->job_id == job->id)
+            return wait;
+    return NULL;
+}
+
+const struct wait *faster_wait_of(const struct core *core, const struct job *job)
+{
+    const struct wait *wait = wait_of(core, job);
+
+    return wait && wait->pass == core->passes ? wait : NULL;
+}
+
+bool faster_is_awaited(struct core *core, struct job *job, const struct ask *ask,
+                       int64_t completion_us)
+{
+    struct wait *wait = wait_of(core, job);
+    size_t alike = queue_lane_size(job);
+    int64_t latest_us = ask->now_us + MIN((int64_t)(CLEARLY_SOONER * (double)completion_us),
+                                          completion_us - LEAST_SAVING_US);
+    struct lookout out = {core, ask, wait ? wait->until_us : latest_us, latest_us};
+
+    if (job->is_done_waiting || alike > MOST_ALIKE || (!wait && core->waits.len == MOST_WAITS))
+        return false;
+    VEC_EACH (offer, ask->demand->offers)
+        look_at_offer(&out, offer);
+
+    bool waits = out.found.len && out.found.len >= alike;
+
+    if (waits) {
+        qsort(out.found.items, out.found.len, sizeof(struct prospect), soonest_first);
+        for (size_t i = 0; i < alike; i++)
+            out.found.items[i].run->awaited_in_pass = core->passes;
+
+        const struct prospect *best = out.found.items;
+
+        if (!wait)
+            VEC_PUSH(core->waits,
+                     (struct wait){job->id, best->ready_us +
+                                                forecast_slack_us(best->ready_us -
+                                                                  best->run->record->started_us)});
+        wait = wait_of(core, job);
+        /* Never so long that it would finish later than here. */
+        wait->until_us =
+            MIN(wait->until_us, best->ready_us + ask->now_us + completion_us - best->completion_us);
+        wait->node_id = best->run->node->id;
+        wait->pass = core->passes;
+    }
+    VEC_FREE(out.found);
+    return waits;
+}
+
+void faster_review(struct core *core, int64_t now_us)
+{
+    for (size_t i = core->waits.len; i-- > 0;) {
+        struct job *job = core_job(core, core->waits.items[i].job_id);
+
+        if (job && job->phase == PHASE_WAITING && now_us < core->waits.items[i].until_us)
+            continue;
+        if (job)
+            job->is_done_waiting = true;
+        VEC_DROP(core->waits, i);
+    }
+}
+
+int64_t faster_next_us(const struct core *core)
+{
+    int64_t next_us = NEVER_US;
+
+    VEC_EACH (wait, core->waits)
+        next_us = MIN(next_us, wait->until_us);
+    return next_us;
+}

@@ -1,0 +1,138 @@
+#include "broker/db/job_info.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "broker/core/fit/accounts.h"
+#include "broker/core/jobs/dependencies.h"
+#include "broker/core/model/measured_time.h"
+#include "broker/db/members.h"
+#include "proto/model/cost.h"
+#include "proto/model/job_spec.h"
+
+bool describer_seek(struct describer *at, uint64_t id)
+{
+    struct broker *broker = at->broker;
+
+    if (at->submission.record && id - at->submission.id < at->submission.record->job_count)
+        return true;
+    if (!submission_of_job(broker->store, &broker->arena, id, &at->submission)) {
+        at->submission.record = NULL;
+        return false;
+    }
+    if (!at->owner || at->owner->id != at->submission.record->user_id)
+        at->owner = member_by_id(broker->store, &broker->arena, at->submission.record->user_id);
+    return true;
+}
+
+const JobSpec *describer_spec(struct describer *at, uint64_t id)
+{
+    uint64_t spec_id = submission_spec_id(&at->submission, id);
+
+    if (!at->spec || at->spec_id != spec_id)
+        at->spec = submission_spec(at->broker->store, &at->broker->arena, &at->submission, id);
+    at->spec_id = spec_id;
+    return at->spec;
+}
+
+static void describe_unfinished(struct broker *broker, struct job *job, JobInfo *info)
+{
+    ARENA_NEW(&broker->arena, JobRecord, record, JOB_RECORD__INIT);
+
+    queue_refresh(&broker->core.queue, broker->now_us);
+    *record = job->run ? measures_record(job->run, broker->now_us) : job_record(job);
+    info->record = record;
+    info->ordinal = queue_ordinal(job);
+    info->unreachable = job->run && !job->run->node->reachable;
+    if (!job->run) {
+        ARENA_NEW(&broker->arena, Terms, terms, TERMS__INIT);
+
+        terms->qos = (char *)job->demand->qos->name;
+        terms->account = (char *)billing_account_name(&broker->core, job);
+        record->terms = terms;
+        record->reason = (char *)core_wait_reason(&broker->core, job, broker->now_us);
+    }
+    info->is_restored = job->is_restored;
+    if (job_is_blocked(job))
+        info->warning = (char *)gates_cause(&broker->core, &broker->arena, job);
+    else if (job->is_restored && !job->run)
+        info->warning = "it comes from a backup, and starts only after 'gpool release'";
+    if (job->run && job->run->warned_idle)
+        info->warning = "its GPUs are idle";
+    if (job->run && job->run->is_frozen)
+        info->warning = "it is frozen until it is certain that no other node runs it";
+    if (job->run && job->run->is_staging)
+        info->warning =
+            arena_printf(&broker->arena, "its files are on their way to the node (%u%%)",
+                         job->run->staged_percent);
+    if (job->phase == PHASE_HELD && job->serial) {
+        const JobRecord *saved = store_load(broker->store, TABLE_JOBS, key_of_id(job->id),
+                                            &broker->arena, &job_record__descriptor);
+
+        record->reason = saved && *saved->reason ? saved->reason : record->reason;
+    }
+    if (job->phase == PHASE_WAITING) {
+        struct turn turn = queue_turn(&broker->core.queue, job);
+
+        info->turn = arena_copy(&broker->arena, turn.numbers, sizeof(turn.numbers));
+        info->n_turn = TURN_NUMBERS;
+    }
+}
+
+static int64_t cost_so_far(struct broker *broker, uint64_t id, const JobRecord *record)
+{
+    struct scan earlier = scan_prefix(broker->store, TABLE_ATTEMPTS, key_of_id(id));
+    int64_t cost = bill_until(record, NEVER_US);
+
+    while (record->attempts > (record->node_id ? 1U : 0U) && scan_next(&earlier))
+        cost += bill_until(scan_load(&earlier, &broker->arena, &job_record__descriptor), NEVER_US);
+    return cost;
+}
+
+JobInfo *describer_info(struct describer *at, uint64_t id)
+{
+    struct broker *broker = at->broker;
+    ARENA_NEW(&broker->arena, JobInfo, info, JOB_INFO__INIT);
+    const SubmissionRecord *submission = at->submission.record;
+    const JobSpec *spec = describer_spec(at, id);
+    struct job *job = core_job(&broker->core, id);
+
+    info->id = id;
+    info->user = member_name(at->owner);
+    info->user_site = at->owner->site;
+    info->name = spec->name;
+    info->resources = spec->resources;
+    info->submitted_us = submission->submitted_us;
+    info->in_array = spec->n_array > 0;
+    info->throttle = spec->throttle;
+    info->comment = spec->comment;
+    if (info->in_array || submission->job_count > 1) {
+        info->group_id = at->submission.id;
+        info->group_size = submission->job_count;
+        info->index = spec_array_index(spec, (uint32_t)(id - at->submission.id));
+    }
+    if (job)
+        describe_unfinished(broker, job, info);
+    else
+        info->record = store_load(broker->store, TABLE_JOBS, key_of_id(id), &broker->arena,
+                                  &job_record__descriptor);
+    if (!info->record)
+        die("the end of job %" PRIu64 " is missing from the store; " BROKER_REMEDY, id);
+
+    const struct node *node = cluster_node(&broker->core.cluster, info->record->node_id);
+
+    info->cost = cost_so_far(broker, id, info->record);
+    if (node) {
+        info->node = (char *)node->name;
+        info->site = node->site->name;
+    }
+    return info;
+}
+
+JobInfo *jobs_describe(struct broker *broker, uint64_t id)
+{
+    struct describer at = {.broker = broker};
+
+    return describer_seek(&at, id) ? describer_info(&at, id) : NULL;
+}

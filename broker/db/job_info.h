@@ -1,0 +1,21 @@
+/* A job as users see it, from the core and the store. All is in the broker's arena. */
+#pragma once
+
+#include "broker/db/submissions.h"
+
+/* What neighbouring jobs of a listing have in common. */
+struct describer {
+    struct broker *broker;
+    struct stored_submission submission;
+    const Principal *owner;
+    const JobSpec *spec;
+    uint64_t spec_id;
+};
+
+/* False if there is no such job. The next two are for the one that it has found. */
+bool describer_seek(struct describer *at, uint64_t id);
+const JobSpec *describer_spec(struct describer *at, uint64_t id);
+JobInfo *describer_info(struct describer *at, uint64_t id);
+
+/* NULL if the job has been pruned. */
+JobInfo *jobs_describe(struct broker *broker, uint64_t id);

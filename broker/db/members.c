@@ -1,0 +1,143 @@
+#include "broker/db/members.h"
+
+#include "base/log.h"
+#include "store/broker_tables.h"
+
+Principal *member_by_transport_key(struct store *store, struct arena *arena, const uint8_t *key)
+{
+    return store_load(store, TABLE_PRINCIPALS, key_of_bytes(key_blob(key)), arena,
+                      &principal__descriptor);
+}
+
+Principal *member_by_id(struct store *store, struct arena *arena, uint32_t id)
+{
+    blob transport_key;
+
+    if (!store_get(store, TABLE_MEMBERS, key_of_id(id), &transport_key))
+        die("member %u is missing from the store; " BROKER_REMEDY, id);
+    return member_by_transport_key(store, arena, transport_key.data);
+}
+
+static struct key name_key(const char *site, Role role, const char *name)
+{
+    struct key key = key_of_text(role == ROLE__ROLE_WORKER ? "node" : "user");
+
+    key_add_text(&key, site);
+    key_add_text(&key, name);
+    return key;
+}
+
+Principal *member_by_name(struct store *store, struct arena *arena, const char *site, Role role,
+                          const char *name)
+{
+    blob transport_key;
+
+    if (!text_is_name(name) || !text_is_name(site) ||
+        !store_get(store, TABLE_NAMES, name_key(site, role, name), &transport_key))
+        return NULL;
+    return member_by_transport_key(store, arena, transport_key.data);
+}
+
+Principal *member_meant(struct broker *broker, const Principal *caller, Role role,
+                        const char *typed)
+{
+    struct name_parts parts = name_split(typed);
+
+    return member_by_name(broker->store, &broker->arena, *parts.site ? parts.site : caller->site,
+                          role, parts.name);
+}
+
+void member_save(struct store *store, const Principal *principal)
+{
+    store_save(store, TABLE_PRINCIPALS, key_of_bytes(principal->claim->transport_key), principal);
+}
+
+void member_file(struct store *store, const Principal *member)
+{
+    const Claim *claim = member->claim;
+
+    member_save(store, member);
+    store_put(store, TABLE_MEMBERS, key_of_id(member->id), claim->transport_key);
+    store_put(store, TABLE_NAMES, name_key(member->site, claim->role, claim->name),
+              claim->transport_key);
+}
+
+bool member_is_of_first_site(const Principal *member)
+{
+    return !member->full_name || !*member->full_name;
+}
+
+char *member_name(const Principal *member)
+{
+    return member_is_of_first_site(member) ? member->claim->name : member->full_name;
+}
+
+bool member_shares_site(const Principal *member, const char *full_name)
+{
+    return strcasecmp(name_split(full_name).site,
+                      member_is_of_first_site(member) ? "" : member->site) == 0;
+}
+
+bool member_is_stale(struct store *store, struct arena *arena, const Principal *member)
+{
+    return member->site_generation != site_load(store, arena, member->site)->generation;
+}
+
+bool member_name_is_open(struct store *store, struct arena *arena, const Principal *member)
+{
+    return member->claim->role == ROLE__ROLE_WORKER
+               ? member->standing != STANDING__STANDING_GOOD
+               : !member->standing && member_is_stale(store, arena, member);
+}
+
+bool member_is_revoked(struct store *store, struct arena *arena, const Principal *member)
+{
+    return member->standing == STANDING__STANDING_REVOKED ||
+           site_load(store, arena, member->site)->revoked;
+}
+
+const char *member_bar(struct store *store, struct arena *arena, const Principal *member)
+{
+    const SiteRecord *site = site_load(store, arena, member->site);
+
+    if (member->standing == STANDING__STANDING_REVOKED)
+        return "this key was revoked; ask an operator for a new token";
+    if (member->standing != STANDING__STANDING_GOOD)
+        return "this key was replaced by a newer one; ask an operator for a new token";
+    if (member->claim->role == ROLE__ROLE_SITE)
+        return NULL;
+    if (site->revoked)
+        return arena_printf(arena, "site %s was revoked from the grid", member->site);
+    if (member->site_generation != site->generation)
+        return arena_printf(arena,
+                            "site %s has a new key; ask its operator for a new token, and join "
+                            "again from the same folder",
+                            member->site);
+    return NULL;
+}
+
+bool site_exists(struct store *store, const char *name)
+{
+    return text_is_name(name) && store_has(store, TABLE_SITES, key_of_text(name));
+}
+
+bool sites_exist(struct store *store, char *const *names, size_t count, struct error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!site_exists(store, names[i]))
+            return FAIL(error, "the grid has no site '%s'; see 'gpool sites'", names[i]);
+    return true;
+}
+
+SiteRecord *site_load(struct store *store, struct arena *arena, const char *name)
+{
+    SiteRecord *site =
+        store_load(store, TABLE_SITES, key_of_text(name), arena, &site_record__descriptor);
+
+    return site ? site : arena_copy(arena, &(SiteRecord)SITE_RECORD__INIT, sizeof(*site));
+}
+
+void site_save(struct store *store, const char *name, const SiteRecord *site)
+{
+    store_save(store, TABLE_SITES, key_of_text(name), site);
+}

@@ -1,0 +1,77 @@
+#include "broker/db/prune.h"
+
+#include "base/clock.h"
+#include "broker/db/submissions.h"
+
+enum {
+    JOBS_PER_STEP = 256
+};
+
+static int64_t due_us(const struct broker *broker, int64_t ended_us)
+{
+    return broker->config.keep_s ? ended_us + broker->config.keep_s * SECOND_US : NEVER_US;
+}
+
+void prune_later(struct broker *broker, uint64_t submission_id)
+{
+    store_put(broker->store, TABLE_RETIRED, key_of_ids((uint64_t)broker->now_us, submission_id),
+              (blob){0});
+    broker->prune_us = MIN(broker->prune_us, due_us(broker, broker->now_us));
+}
+
+static void prune_job(struct store *store, const struct stored_submission *submission, uint64_t id)
+{
+    HistoryRecord history = HISTORY_RECORD__INIT;
+    struct arena arena = {0};
+    const JobSpec *spec = submission_spec(store, &arena, submission, id);
+
+    history.user_id = submission->record->user_id;
+    history.name = spec->name;
+    history.resources = spec->resources;
+    history.submitted_us = submission->record->submitted_us;
+    history.record = store_load(store, TABLE_JOBS, key_of_id(id), &arena, &job_record__descriptor);
+    store_save(store, TABLE_HISTORY, key_of_id(id), &history);
+    submission_delete_job(store, submission, id);
+    arena_free(&arena);
+}
+
+/* Returns how many jobs it pruned. */
+static uint32_t prune_submission(struct broker *broker, struct scan *at, uint32_t most_jobs)
+{
+    struct store *store = broker->store;
+    RetiredRecord *retired = scan_load(at, &broker->arena, &retired_record__descriptor);
+    uint64_t id = key_last_id(&at->key);
+
+    /* Out of sight at once, so that nobody meets it half pruned. */
+    if (!retired->submission)
+        retired->submission = store_load(store, TABLE_SUBMISSIONS, key_of_id(id), &broker->arena,
+                                         &submission_record__descriptor);
+    store_delete(store, TABLE_SUBMISSIONS, key_of_id(id));
+
+    struct stored_submission submission = {id, retired->submission};
+    uint32_t job_count = submission.record ? submission.record->job_count : 0;
+    uint32_t count = MIN(job_count - retired->pruned_jobs, most_jobs);
+
+    for (uint32_t i = 0; submission.record && i < count; i++)
+        prune_job(store, &submission, id + retired->pruned_jobs++);
+    if (retired->pruned_jobs < job_count) {
+        store_save(store, TABLE_RETIRED, at->key, retired);
+        return count;
+    }
+    if (submission.record)
+        submission_delete_shared(store, &submission);
+    store_delete(store, TABLE_RETIRED, at->key);
+    return count;
+}
+
+void prune_step(struct broker *broker)
+{
+    for (uint32_t left = JOBS_PER_STEP; left && broker->prune_us <= broker->now_us;) {
+        struct scan at = scan_from(broker->store, TABLE_RETIRED, (struct key){0});
+
+        broker->prune_us =
+            scan_next(&at) ? due_us(broker, (int64_t)key_first_id(&at.key)) : NEVER_US;
+        if (broker->prune_us <= broker->now_us)
+            left -= prune_submission(broker, &at, left);
+    }
+}

@@ -1,0 +1,191 @@
+#include "broker/db/submissions.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "broker/db/members.h"
+#include "broker/db/restart_index.h"
+#include "proto/auth/job_request.h"
+
+/* A proof reads a few blocks, and each read checks the whole block's checksum. */
+enum {
+    HASHES_PER_BLOCK = 60
+};
+
+void submission_save(struct store *store, uint64_t id, const SubmissionRecord *record,
+                     const Submission *submission, const struct merkle_tree *tree)
+{
+    store_save(store, TABLE_SUBMISSIONS, key_of_id(id), record);
+    store_put(store, TABLE_CONTEXTS, key_of_id(id), submission->context);
+    for (size_t i = 0; i < submission->n_specs; i++)
+        store_put(store, TABLE_SPECS, key_of_id(id + i), submission->specs[i]);
+    /* No proof needs the root. */
+    for (size_t at = 0; at + 1 < tree->count; at += HASHES_PER_BLOCK)
+        store_put(store, TABLE_MERKLE, key_of_ids(id, at / HASHES_PER_BLOCK),
+                  blob_of(tree->nodes + at, MIN(tree->count - at, HASHES_PER_BLOCK) * HASH_BYTES));
+}
+
+bool submission_of_job(struct store *store, struct arena *arena, uint64_t job_id,
+                       struct stored_submission *out)
+{
+    struct scan scan = scan_from(store, TABLE_SUBMISSIONS, key_of_id(job_id));
+
+    if (!scan_floor(&scan))
+        return false;
+    out->id = key_last_id(&scan.key);
+    out->record = scan_load(&scan, arena, &submission_record__descriptor);
+    return job_id - out->id < out->record->job_count;
+}
+
+uint64_t submission_spec_id(const struct stored_submission *submission, uint64_t job_id)
+{
+    return submission->record->spec_count > 1 ? job_id : submission->id;
+}
+
+static _Noreturn void die_incomplete(uint64_t job_id)
+{
+    die("part of job %" PRIu64 " is missing from the store; " BROKER_REMEDY, job_id);
+}
+
+static blob part_of_job(struct store *store, int table, struct key key, uint64_t job_id)
+{
+    blob value;
+
+    if (!store_get(store, table, key, &value))
+        die_incomplete(job_id);
+    return value;
+}
+
+static blob packed_spec(struct store *store, const struct stored_submission *submission,
+                        uint64_t job_id)
+{
+    return part_of_job(store, TABLE_SPECS, key_of_id(submission_spec_id(submission, job_id)),
+                       job_id);
+}
+
+JobSpec *submission_spec(struct store *store, struct arena *arena,
+                         const struct stored_submission *submission, uint64_t job_id)
+{
+    JobSpec *spec =
+        codec_unpack(arena, &job_spec__descriptor, packed_spec(store, submission, job_id));
+
+    if (!spec)
+        die_incomplete(job_id);
+    return spec;
+}
+
+static blob proof_of(struct store *store, struct arena *arena,
+                     const struct stored_submission *submission, uint64_t job_id)
+{
+    size_t positions[MERKLE_MOST_DEPTH];
+    size_t count = merkle_path(submission->record->spec_count,
+                               submission_spec_id(submission, job_id) - submission->id, positions);
+    struct hash *proof = ARENA_ARRAY(arena, struct hash, count);
+
+    for (size_t i = 0; i < count; i++) {
+        blob block =
+            part_of_job(store, TABLE_MERKLE,
+                        key_of_ids(submission->id, positions[i] / HASHES_PER_BLOCK), job_id);
+
+        memcpy(&proof[i], block.data + positions[i] % HASHES_PER_BLOCK * HASH_BYTES, HASH_BYTES);
+    }
+    return blob_of(proof, count * HASH_BYTES);
+}
+
+Principal *submission_signer(struct store *store, struct arena *arena,
+                             const struct stored_submission *submission)
+{
+    const SubmissionRecord *record = submission->record;
+
+    return record->signer.len == KEY_BYTES
+               ? member_by_transport_key(store, arena, record->signer.data)
+               : member_by_id(store, arena, record->user_id);
+}
+
+Assignment *submission_assignment(struct store *store, struct arena *arena, uint64_t job_id,
+                                  const JobRecord *record, const char *site)
+{
+    ARENA_NEW(arena, Assignment, assignment, ASSIGNMENT__INIT);
+    ARENA_NEW(arena, AttemptId, id, attempt_id_of(job_id, record));
+    struct stored_submission submission;
+
+    if (!submission_of_job(store, arena, job_id, &submission))
+        die_incomplete(job_id);
+
+    const Principal *signer = submission_signer(store, arena, &submission);
+
+    assignment->id = id;
+    assignment->user = signer->certificate;
+    assignment->request = submission.record->request;
+    assignment->context =
+        blob_copy(arena, part_of_job(store, TABLE_CONTEXTS, key_of_id(submission.id), job_id));
+    assignment->deputy = submission.record->deputy;
+    if (record->attempts > 1)
+        assignment->requeue =
+            store_load(store, TABLE_REQUEUES, key_of_id(job_id), arena, &requeue__descriptor);
+    /* What a job has submitted carries the environment of the site where it stays. */
+    if (assignment->request && !assignment->deputy && strcmp(signer->site, site) != 0)
+        assignment->context = context_public_part(assignment->request, assignment->context);
+    assignment->spec = blob_copy(arena, packed_spec(store, &submission, job_id));
+    assignment->proof = proof_of(store, arena, &submission, job_id);
+    assignment->position = (uint32_t)(job_id - submission.id);
+    assignment->n_gpu_uuids = record->n_gpu_uuids;
+    assignment->gpu_uuids = record->gpu_uuids;
+    assignment->cpus = record->cpus;
+    assignment->mem_mib = record->mem_mib;
+    assignment->lease_s = record->lease_s;
+    assignment->terms = record->terms;
+    assignment->attempts = record->attempts;
+    assignment->started_us = record->started_us;
+    return assignment;
+}
+
+void submission_adopt(struct broker *broker, const Recollection *job, const Principal *user)
+{
+    SubmissionRecord record = SUBMISSION_RECORD__INIT;
+    Submission submission = SUBMISSION__INIT;
+    JobSpec spec = JOB_SPEC__INIT;
+    uint64_t id = job->id->job_id;
+
+    spec.name = job->name;
+    spec.resources = job->resources;
+
+    blob packed = codec_pack(&broker->arena, &spec);
+    struct job_order order =
+        core_order(&broker->core, &spec, &(struct job_origin){user->site, user->id});
+
+    submission.specs = &packed;
+    submission.n_specs = record.job_count = record.spec_count = 1;
+    record.user_id = user->id;
+    record.submitted_us = MIN(job->record->started_us, broker->now_us);
+    submission_save(broker->store, id, &record, &submission, &(struct merkle_tree){0});
+    digest_save(broker->store, id, &record, &order);
+    broker->counters.last_job_id = MAX(broker->counters.last_job_id, id);
+    broker_save_counters(broker);
+    core_submit(&broker->core, id, user->id, record.submitted_us, 1, &order, 1);
+    core_drop_order(&broker->core, &order);
+}
+
+void submission_delete_job(struct store *store, const struct stored_submission *submission,
+                           uint64_t job_id)
+{
+    store_delete(store, TABLE_JOBS, key_of_id(job_id));
+    store_delete(store, TABLE_GATES, key_of_id(job_id));
+    store_delete(store, TABLE_REQUEUES, key_of_id(job_id));
+    store_delete_prefix(store, TABLE_LOG_TAILS, key_of_id(job_id));
+    store_delete(store, TABLE_UNSEEN_FAILURES, key_of_ids(submission->record->user_id, job_id));
+    if (submission->record->spec_count > 1)
+        store_delete(store, TABLE_SPECS, key_of_id(job_id));
+}
+
+void submission_delete_shared(struct store *store, const struct stored_submission *submission)
+{
+    struct key key = key_of_id(submission->id);
+
+    store_delete(store, TABLE_SUBMISSIONS, key);
+    store_delete(store, TABLE_UNFINISHED, key);
+    store_delete(store, TABLE_CONTEXTS, key);
+    store_delete(store, TABLE_SPECS, key);
+    store_delete_prefix(store, TABLE_MERKLE, key);
+}

@@ -1,0 +1,11 @@
+/* What the depot has room for, and what goes to make more. */
+#pragma once
+
+#include "broker/filestore/bucket.h"
+#include "broker/filestore/buckets.h"
+
+/* Counts the bytes as the shelf's, if they fit. What has been used since `opened_us` stays. */
+bool depot_take_room(struct depot_shelves *shelves, struct stock *stock, uint64_t bytes,
+                     int64_t opened_us, struct error *error);
+/* Marks a job's outputs as the first to go. */
+void depot_note_fetched(const struct stock *stock);

@@ -1,0 +1,132 @@
+#include "broker/service/account_checks.h"
+
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "broker/core/explain/availability.h"
+#include "broker/db/members.h"
+
+/* A listing waits no longer than this for a worker that is slow to answer. */
+#define ANSWER_WAIT_US SECOND_US
+/* A missing account is asked about again sooner, since someone is probably making it. */
+#define ABSENCE_HOLDS_US (2 * SECOND_US)
+#define OTHERWISE_HOLDS_US (60 * SECOND_US)
+enum {
+    RETRY_MS = 1
+};
+
+struct account_check {
+    uint32_t user_id;
+    int64_t asked_us; /* by the steady clock */
+    bool is_answered, is_missing;
+    bool is_due;      /* however recently it was asked */
+    bool has_had_job; /* on this connection */
+    struct account_check *next;
+};
+
+static struct account_check *check_of(const struct session *worker, uint32_t user_id)
+{
+    struct account_check *check;
+
+    LL_SEARCH_SCALAR(worker->account_checks, check, user_id, user_id);
+    return check;
+}
+
+static struct account_check *ensure_check(struct session *worker, uint32_t user_id)
+{
+    struct account_check *check = check_of(worker, user_id);
+
+    if (!check) {
+        check = arena_alloc(&worker->arena, sizeof(*check));
+        *check = (struct account_check){user_id, .is_due = true};
+        LL_PREPEND(worker->account_checks, check);
+    }
+    return check;
+}
+
+void account_checks_note_job(struct session *worker, uint32_t user_id)
+{
+    struct account_check *own = worker->may_lack_accounts ? ensure_check(worker, user_id) : NULL;
+    struct account_check *each;
+
+    if (!own || own->has_had_job)
+        return;
+    own->has_had_job = true;
+    LL_FOREACH(worker->account_checks, each)
+    each->is_due |= !each->has_had_job;
+}
+
+/* A worker hears nothing of users to whom its node is not lent. */
+static bool may_serve(struct core *core, const struct session *worker, const Principal *person)
+{
+    const struct node *node = cluster_node(&core->cluster, worker->principal->id);
+    const struct site *origin = sites_get(&core->cluster.sites, person->site);
+    const struct loan *loan = site_loan(node->site, origin);
+
+    return node->site == origin ||
+           (loan && loan_covers_node(loan->terms, node->name) &&
+            loan_covers_user(loan->terms, person->claim->name) &&
+            (loan->terms->with_local || !queue_user(&core->queue, person->id)->is_local));
+}
+
+/* Asks unless a recent answer holds. Returns whether an answer is still to be waited for. */
+static bool ask_if_due(struct broker *broker, struct session *worker, const Principal *person)
+{
+    struct account_check *check = ensure_check(worker, person->id);
+    AccountCheck question = ACCOUNT_CHECK__INIT;
+    int64_t now_us = clock_steady_us();
+
+    if (!check->is_due &&
+        now_us - check->asked_us <
+            (check->is_missing && check->is_answered ? ABSENCE_HOLDS_US : OTHERWISE_HOLDS_US))
+        return !check->is_answered && now_us - check->asked_us < ANSWER_WAIT_US;
+    question.user_id = person->id;
+    check->asked_us = now_us;
+    check->is_answered = check->is_due = false;
+    question.user = member_by_id(broker->store, &broker->arena, person->id)->certificate;
+    session_send(&broker->sessions, worker, MESSAGE_OF(CHECK_ACCOUNT, check_account, &question));
+    return true;
+}
+
+/* A worker that has since been started with an account for everyone is not asked again. */
+static void forget_outdated_answers(struct broker *broker, uint32_t user_id)
+{
+    const struct user *user = queue_user(&broker->core.queue, user_id);
+
+    for (size_t i = user->bars.len; i-- > 0;) {
+        uint32_t node_id = user->bars.items[i].node_id;
+        const struct session *worker = session_of_node(&broker->sessions, node_id);
+
+        if (user->bars.items[i].has_no_account && worker && !worker->may_lack_accounts)
+            availability_note_account(&broker->core, user_id, node_id, true, broker->now_us);
+    }
+}
+
+bool account_checks_are_done(struct broker *broker, struct session *session)
+{
+    Refusal later = REFUSAL__INIT;
+    bool awaits_answer = false;
+
+    forget_outdated_answers(broker, session->principal->id);
+    for (struct session *worker = broker->sessions.by_node; worker; worker = worker->by_node.next)
+        if (worker->may_lack_accounts && may_serve(&broker->core, worker, session->principal))
+            awaits_answer |= ask_if_due(broker, worker, session->principal);
+    later.text = "the broker is asking the nodes whether you have an account there; try again";
+    later.retry_ms = RETRY_MS;
+    if (awaits_answer)
+        session_send(&broker->sessions, session, MESSAGE_OF(REFUSAL, refusal, &later));
+    return !awaits_answer;
+}
+
+void handle_check_account(struct broker *broker, struct session *session, const Message *message)
+{
+    const AccountCheck *answer = message->check_account;
+    struct account_check *check = check_of(session, answer->user_id);
+
+    if (!check || check->is_answered)
+        return;
+    check->is_answered = true;
+    check->is_missing = !answer->has_account;
+    availability_note_account(&broker->core, answer->user_id, session->principal->id,
+                              answer->has_account, broker->now_us);
+}

@@ -1,0 +1,171 @@
+/* Turns the core's effects into writes and queued messages. */
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "broker/core/jobs/dependencies.h"
+#include "broker/db/prune.h"
+#include "broker/db/submissions.h"
+#include "broker/service/account_checks.h"
+#include "broker/service/deferred_replies.h"
+#include "broker/service/file_access.h"
+#include "broker/service/job_credentials.h"
+#include "broker/service/ledger.h"
+
+void broker_save_counters(struct broker *broker)
+{
+    store_save(broker->store, TABLE_META, key_of_text("counters"), &broker->counters);
+}
+
+static void send_assignment(struct broker *broker, const struct effect *effect)
+{
+    struct session *worker = session_of_node(&broker->sessions, effect->record->node_id);
+    struct arena arena = {0};
+    Assignment *assignment = submission_assignment(broker->store, &arena, effect->id,
+                                                   effect->record, worker->principal->site);
+
+    deputies_equip(broker, &arena, assignment);
+    session_send(&broker->sessions, worker, MESSAGE_OF(ASSIGNMENT, assignment, assignment));
+    account_checks_note_job(worker, effect->user_id);
+    if (effect->kind == EFFECT_START)
+        VEC_PUSH(worker->unsent_starts, *assignment->id);
+    arena_free(&arena);
+}
+
+static void send_stop(struct broker *broker, const struct effect *effect)
+{
+    struct session *worker = session_of_node(&broker->sessions, effect->record->node_id);
+    AttemptId id = attempt_id_of(effect->id, effect->record);
+    Stop stop = STOP__INIT;
+
+    stop.id = &id;
+    stop.reason = effect->record->reason;
+    stop.grace_s = effect->record->preempted && !effect->record->requeued
+                       ? broker->core.rules->preempt_grace_s
+                       : 0;
+    if (effect->kind == EFFECT_GIVE_UP) {
+        stop.reason = "stopped by the broker, since a later attempt has taken its place";
+        stop.given_up = true;
+        stop.grace_s = 0;
+    }
+    /* An absent worker is told of a stop when it comes back. */
+    if (worker)
+        session_send(&broker->sessions, worker,
+                     effect->kind == EFFECT_WARN ? MESSAGE_OF(WARN, warn, &stop)
+                                                 : MESSAGE_OF(STOP, stop, &stop));
+}
+
+static void send_thaw(struct broker *broker, const struct effect *effect)
+{
+    struct session *worker = session_of_node(&broker->sessions, effect->record->node_id);
+    AttemptId id = attempt_id_of(effect->id, effect->record);
+
+    if (worker)
+        session_send(&broker->sessions, worker, MESSAGE_OF(THAW, thaw, &id));
+}
+
+static void note_end(struct broker *broker, const struct effect *effect)
+{
+    const JobRecord *record = effect->record;
+
+    waiters_note_end(broker, effect);
+    bulletin_post_job(broker, effect->id, record->state, record->node_id);
+    hooks_note_end(broker, effect->id);
+    if (record->state != JOB_STATE__COMPLETED && record->node_id)
+        log_line("job %" PRIu64 " ended as %s: %s", effect->id, job_state_name(record->state),
+                 record->reason);
+}
+
+static void save_record(struct broker *broker, const struct effect *effect)
+{
+    store_save(broker->store, TABLE_JOBS, key_of_id(effect->id), effect->record);
+}
+
+static void save_run_times(struct broker *broker, const struct effect *effect)
+{
+    struct key key = key_of_ids(effect->user_id, effect->id);
+
+    if (effect->run_times)
+        store_save(broker->store, TABLE_RUN_TIMES, key, effect->run_times);
+    else
+        store_delete(broker->store, TABLE_RUN_TIMES, key);
+}
+
+static void apply(struct broker *broker, const struct effect *effect)
+{
+    switch (effect->kind) {
+    case EFFECT_SAVE:
+        save_record(broker, effect);
+        break;
+    case EFFECT_START:
+        save_record(broker, effect);
+        send_assignment(broker, effect);
+        bulletin_post_job(broker, effect->id, JOB_STATE__RUNNING, effect->record->node_id);
+        /* A job that waits for a directory or for disk space is tried again and again. */
+        if (!was_handed_back(effect->record))
+            hooks_note_start(broker, effect->id);
+        break;
+    case EFFECT_CONFIRM:
+        hooks_note_start(broker, effect->id);
+        break;
+    case EFFECT_RESEND:
+        send_assignment(broker, effect);
+        break;
+    case EFFECT_STOP:
+        save_record(broker, effect);
+        send_stop(broker, effect);
+        break;
+    case EFFECT_WARN:
+    case EFFECT_GIVE_UP:
+        send_stop(broker, effect);
+        break;
+    case EFFECT_THAW:
+        send_thaw(broker, effect);
+        break;
+    case EFFECT_END:
+        books_charge(broker, effect->id, effect->record);
+        save_record(broker, effect);
+        note_end(broker, effect);
+        break;
+    case EFFECT_RETIRE:
+        store_delete(broker->store, TABLE_UNFINISHED, key_of_id(effect->submission_id));
+        prune_later(broker, effect->submission_id);
+        hooks_note_last_end(broker, effect->submission_id);
+        if (effect->id)
+            files_hold(broker,
+                       store_load(broker->store, TABLE_SUBMISSIONS,
+                                  key_of_id(effect->submission_id), &broker->arena,
+                                  &submission_record__descriptor),
+                       -1);
+        break;
+    case EFFECT_REQUEUE:
+        books_charge(broker, effect->id, effect->record);
+        store_save(broker->store, TABLE_ATTEMPTS, key_of_ids(effect->id, effect->record->serial),
+                   effect->record);
+        log_line("job %" PRIu64 " is requeued: %s", effect->id, effect->record->reason);
+        bulletin_post_job(broker, effect->id, JOB_STATE__PENDING, effect->record->node_id);
+        hooks_note_requeue(broker, effect->id);
+        break;
+    case EFFECT_SAVE_NODE:
+        store_save(broker->store, TABLE_NODE_RECORDS, key_of_id(effect->id),
+                   cluster_node(&broker->core.cluster, (uint32_t)effect->id)->record);
+        break;
+    case EFFECT_SAVE_RUN_TIMES:
+        save_run_times(broker, effect);
+        break;
+    case EFFECT_SAVE_TURN:
+        store_save(broker->store, TABLE_TURNS, key_of_id(effect->user_id), effect->turn);
+        break;
+    }
+}
+
+void broker_apply(struct broker *broker)
+{
+    /* Not only in a scheduling pass, since whoever waits for a job must learn if it is blocked. */
+    gates_review(&broker->core, broker->now_us);
+    core_collect(&broker->core);
+    VEC_EACH (effect, broker->core.effects)
+        apply(broker, effect);
+    broker->news |= broker->core.effects.len > 0;
+    broker->bulletin.effects += broker->core.effects.len;
+    core_settle(&broker->core);
+}

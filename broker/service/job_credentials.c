@@ -1,0 +1,103 @@
+#include "broker/service/job_credentials.h"
+
+#include <sodium.h>
+
+#include "broker/db/members.h"
+#include "broker/db/submissions.h"
+
+const struct keys *deputies_door(struct broker *broker)
+{
+    if (!broker->has_job_door)
+        keys_from_seed(&broker->job_door,
+                       keyed_hash(broker->keys.seed, "gpool job door", "", 0).bytes);
+    broker->has_job_door = true;
+    return &broker->job_door;
+}
+
+const Principal *deputies_principal(struct broker *broker, const uint8_t *transport_key)
+{
+    const struct keys *door = deputies_door(broker);
+
+    if (!blob_equal(key_blob(transport_key), key_blob(door->transport_public)))
+        return member_by_transport_key(broker->store, &broker->arena, transport_key);
+
+    ARENA_NEW(&broker->arena, Principal, principal, PRINCIPAL__INIT);
+    ARENA_NEW(&broker->arena, Claim, claim, claim_make(ROLE__ROLE_NONE, "", door));
+
+    principal->claim = claim;
+    return principal;
+}
+
+bool principal_is_door(const Principal *principal)
+{
+    return principal->claim->role == ROLE__ROLE_NONE;
+}
+
+static struct hash seal_of(const struct broker *broker, const AttemptId *id)
+{
+    uint64_t numbers[] = {id->job_id, id->epoch, id->serial};
+
+    return keyed_hash(broker->keys.seed, "gpool job ticket", numbers, sizeof(numbers));
+}
+
+void deputies_equip(struct broker *broker, struct arena *arena, Assignment *assignment)
+{
+    assignment->door_seed = key_blob(deputies_door(broker)->seed);
+    assignment->ticket_seal =
+        blob_copy(arena, blob_of(seal_of(broker, assignment->id).bytes, HASH_BYTES));
+}
+
+static const struct job *running_job(const struct broker *broker, const AttemptId *id)
+{
+    const struct job *job = core_job(&broker->core, id->job_id);
+
+    return job && job->run ? core_attempt(&broker->core, job->run->node->id, id) : NULL;
+}
+
+bool deputies_job_runs(const struct broker *broker, const struct session *session)
+{
+    return running_job(broker, &session->job.id) != NULL;
+}
+
+void handle_present_ticket(struct broker *broker, struct session *session, const Message *message)
+{
+    const JobTicket *ticket = message->present_ticket;
+    bool is_genuine =
+        ticket->id && ticket->seal.len == HASH_BYTES &&
+        sodium_memcmp(ticket->seal.data, seal_of(broker, ticket->id).bytes, HASH_BYTES) == 0;
+    const struct job *job = is_genuine ? running_job(broker, ticket->id) : NULL;
+    struct stored_submission submission;
+
+    if (!job || !submission_of_job(broker->store, &broker->arena, job->id, &submission)) {
+        session_refuse(&broker->sessions, session, "%s",
+                       is_genuine ? JOB_HAS_ENDED : "the job's credential is not of this grid");
+        return;
+    }
+
+    Principal *user = submission_signer(broker->store, &broker->arena, &submission);
+    const char *bar = member_bar(broker->store, &broker->arena, user);
+
+    if (bar) {
+        session_refuse(&broker->sessions, session, "its user's credential is void: %s", bar);
+        return;
+    }
+    session_act_for(&broker->sessions, session, user, ticket->id, job->run->node->site->name);
+    session_done(&broker->sessions, session, 1, "");
+}
+
+const uint8_t *deputies_signer(struct broker *broker, const struct session *session,
+                               const Deputy *deputy, struct error *error)
+{
+    const char *site = session->job.site;
+    struct identity worker;
+
+    if (!deputy != !site) {
+        error_set(error, "a job's credential works only with the ticket of a running job");
+        return NULL;
+    }
+    return deputy_key(
+        &broker->arena, deputy,
+        (struct signing){session->principal->claim->key, key_blob(broker->keys.public),
+                         site ? site_load(broker->store, &broker->arena, site)->key : (blob){0}},
+        &worker, error);
+}

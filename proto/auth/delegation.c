@@ -1,0 +1,86 @@
+#include "proto/auth/delegation.h"
+
+#include <sodium.h>
+
+JobCredential *deputy_appoint(struct arena *arena, const struct keys *worker_keys,
+                              const Membership *worker, const Certificate *user, blob user_key)
+{
+    ARENA_NEW(arena, JobCredential, credential, JOB_CREDENTIAL__INIT);
+    ARENA_NEW(arena, Deputy, deputy, DEPUTY__INIT);
+    Deputation deputation = DEPUTATION__INIT;
+    struct hash seed = keyed_hash(worker_keys->seed, "gpool deputy", user_key.data, user_key.len);
+    struct keys keys;
+
+    keys_from_seed(&keys, seed.bytes);
+    deputation.broker_key = worker->grid->broker_key;
+    deputation.user_key = user_key;
+    deputation.key = key_blob(keys.public);
+    deputy->worker = worker->certificate;
+    deputy->deputation = signed_make(arena, worker_keys, PURPOSE_DEPUTATION, &deputation);
+    credential->user = (Certificate *)user;
+    credential->deputy = deputy;
+    credential->deputy_seed = blob_copy(arena, key_blob(seed.bytes));
+    credential->grid = worker->grid;
+    return credential;
+}
+
+const uint8_t *deputy_key(struct arena *arena, const Deputy *deputy, struct signing signing,
+                          struct identity *worker, struct error *error)
+{
+    if (!deputy)
+        return signing.user_key.data;
+    if (!certificate_verify(arena, deputy->worker, worker, error))
+        return NULL;
+
+    const Claim *holder = worker->holder;
+    const Deputation *said =
+        holder->role == ROLE__ROLE_WORKER && !holder->invitation && deputy->deputation &&
+                signed_holds(deputy->deputation, holder->key.data, PURPOSE_DEPUTATION)
+            ? codec_unpack(arena, &deputation__descriptor, deputy->deputation->body)
+            : NULL;
+
+    if (!said || said->base.n_unknown_fields || said->key.len != KEY_BYTES ||
+        !blob_equal(said->broker_key, signing.broker_key) ||
+        !blob_equal(said->user_key, signing.user_key))
+        error_set(error, "the job's credential is not one for this user in this grid");
+    else if (!blob_equal(worker->site->key, signing.site_key))
+        error_set(error, "a job's credential works only at the site that runs it");
+    else
+        return said->key.data;
+    return NULL;
+}
+
+bool deputy_may_submit(const JobSpec *spec, bool has_parcel, struct error *error)
+{
+    return (!spec->residence && !has_parcel) || FAIL(error, "a job's credential cannot %s",
+                                                     has_parcel ? "send files" : "start a service");
+}
+
+Requeue *requeue_sign(struct arena *arena, const struct keys *keys, blob broker_key,
+                      uint64_t job_id)
+{
+    ARENA_NEW(arena, Requeue, requeue, REQUEUE__INIT);
+    RequeueRequest request = REQUEUE_REQUEST__INIT;
+    uint8_t nonce[NONCE_BYTES];
+
+    randombytes_buf(nonce, sizeof(nonce));
+    request.broker_key = broker_key;
+    request.job_id = job_id;
+    request.nonce = blob_of(nonce, sizeof(nonce));
+    requeue->request = signed_make(arena, keys, PURPOSE_REQUEUE, &request);
+    return requeue;
+}
+
+uint64_t requeue_job_id(struct arena *arena, const Requeue *requeue, const uint8_t *signer,
+                        blob broker_key)
+{
+    const RequeueRequest *request =
+        requeue->request && signed_holds(requeue->request, signer, PURPOSE_REQUEUE)
+            ? codec_unpack(arena, &requeue_request__descriptor, requeue->request->body)
+            : NULL;
+
+    return request && !request->base.n_unknown_fields && request->nonce.len == NONCE_BYTES &&
+                   blob_equal(request->broker_key, broker_key)
+               ? request->job_id
+               : 0;
+}

@@ -1,0 +1,107 @@
+#include "proto/auth/job_request.h"
+
+#include <sodium.h>
+
+#include "proto/model/job_spec.h"
+
+static blob root_of(const struct merkle_tree *tree)
+{
+    return blob_of(tree->nodes[tree->count - 1].bytes, HASH_BYTES);
+}
+
+/* Packed messages laid end to end read as one, so the environment can come last. */
+static blob pack_context(struct arena *arena, const JobContext *context, uint32_t *public_bytes)
+{
+    JobContext public = *context, private = JOB_CONTEXT__INIT;
+
+    private.environment = context->environment;
+    private.n_environment = context->n_environment;
+    public.n_environment = 0;
+
+    size_t size = job_context__get_packed_size(context);
+    uint8_t *packed = arena_alloc(arena, size);
+
+    *public_bytes = (uint32_t)job_context__pack(&public, packed);
+    job_context__pack(&private, packed + *public_bytes);
+    return blob_of(packed, size);
+}
+
+Submission *submission_sign(struct arena *arena, const struct keys *keys, blob broker_key,
+                            const JobContext *context, blob *specs, size_t spec_count)
+{
+    ARENA_NEW(arena, Submission, submission, SUBMISSION__INIT);
+    JobRequest request = JOB_REQUEST__INIT;
+    struct merkle_tree tree = merkle_build(arena, specs, spec_count);
+    uint8_t nonce[NONCE_BYTES];
+
+    submission->context = pack_context(arena, context, &request.public_bytes);
+    submission->specs = specs;
+    submission->n_specs = spec_count;
+
+    struct hash context_hash = hash_of(PURPOSE_CONTEXT, submission->context);
+    struct hash public_hash =
+        hash_of(PURPOSE_CONTEXT, blob_of(submission->context.data, request.public_bytes));
+
+    randombytes_buf(nonce, sizeof(nonce));
+    request.nonce = blob_of(nonce, sizeof(nonce));
+    request.broker_key = broker_key;
+    request.context_hash = blob_of(context_hash.bytes, HASH_BYTES);
+    request.public_hash = blob_of(public_hash.bytes, HASH_BYTES);
+    request.spec_root = root_of(&tree);
+    request.spec_count = (uint32_t)spec_count;
+    submission->request = signed_make(arena, keys, PURPOSE_REQUEST, &request);
+    return submission;
+}
+
+JobRequest *request_unpack(struct arena *arena, const Signed *sealed, blob broker_key, blob context,
+                           bool is_abroad, struct error *error)
+{
+    JobRequest *request = codec_unpack(arena, &job_request__descriptor, sealed->body);
+    struct hash context_hash = hash_of(PURPOSE_CONTEXT, context);
+
+    if (!request || request->base.n_unknown_fields || request->nonce.len != NONCE_BYTES)
+        error_set(error, "the signed request is malformed, or from a newer gpool");
+    else if (!blob_equal(request->broker_key, broker_key))
+        error_set(error, "the job was signed for another grid");
+    else if (!blob_equal(is_abroad ? request->public_hash : request->context_hash,
+                         blob_of(context_hash.bytes, HASH_BYTES)))
+        error_set(error, "the job's script or environment is not the one its user signed");
+    else
+        return request;
+    return NULL;
+}
+
+bool submission_verify(struct arena *arena, const Submission *submission, const uint8_t *user_key,
+                       blob broker_key, struct merkle_tree *tree, struct error *error)
+{
+    if (!submission->n_specs || submission->n_specs > SUBMISSION_MOST_JOBS)
+        return FAIL(error, "a submission must have 1 to %d jobs", SUBMISSION_MOST_JOBS);
+    if (!signed_holds(submission->request, user_key, PURPOSE_REQUEST))
+        return FAIL(error, "the job does not carry its user's signature");
+
+    const JobRequest *request =
+        request_unpack(arena, submission->request, broker_key, submission->context, false, error);
+
+    if (!request)
+        return false;
+    *tree = merkle_build(arena, submission->specs, submission->n_specs);
+    if (request->spec_count != submission->n_specs ||
+        !blob_equal(request->spec_root, root_of(tree)))
+        return FAIL(error, "the jobs are not the ones their user signed");
+    return true;
+}
+
+struct hash request_id(const Signed *sealed)
+{
+    return hash_of(PURPOSE_REQUEST, sealed->body);
+}
+
+blob context_public_part(const Signed *sealed, blob context)
+{
+    struct arena arena = {0};
+    const JobRequest *request = codec_unpack(&arena, &job_request__descriptor, sealed->body);
+
+    context.len = MIN(context.len, request ? request->public_bytes : 0);
+    arena_free(&arena);
+    return context;
+}

@@ -1,0 +1,290 @@
+#include "proto/auth/membership.h"
+
+#include <pwd.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "proto/auth/token.h"
+#include "proto/net/connection.h"
+
+enum {
+    MEMBERSHIP_FORMAT = 1,
+    MEMBERSHIP_MOST_BYTES = 64 * 1024
+};
+
+struct path member_user_folder(void)
+{
+    const char *own = getenv("GPOOL_HOME"), *state = getenv("XDG_STATE_HOME");
+    const char *home = getenv("HOME");
+
+    if (own && *own)
+        return path_absolute(own);
+    if (state && *state == '/')
+        return path_format("%s/gpool", state);
+    if (!home || !*home) {
+        const struct passwd *account = getpwuid(geteuid());
+
+        home = account ? account->pw_dir : "";
+    }
+    return path_format("%s/.local/state/gpool", home);
+}
+
+static struct path membership_path(const char *folder)
+{
+    return path_format("%s/membership", folder);
+}
+
+bool member_exists(const char *folder)
+{
+    return path_exists(membership_path(folder).text);
+}
+
+bool member_load(struct member *member, const char *folder, struct error *error)
+{
+    struct path path = membership_path(folder);
+    struct buffer file = {0};
+
+    *member = (struct member){0};
+    if (!keys_load(&member->keys, path_format("%s/key", folder).text, error) ||
+        !file_read(path.text, MEMBERSHIP_MOST_BYTES, &file, error))
+        return false;
+
+    Membership *stored = member->membership =
+        codec_unpack(&member->arena, &membership__descriptor, blob_of(file.data, file.len));
+
+    buffer_free(&file);
+    if (stored && stored->format > MEMBERSHIP_FORMAT)
+        return FAIL(error, "%s is from a newer gpool; upgrade this one", path.text);
+    if (!stored || !grid_is_well_formed(stored->grid) ||
+        !certificate_read(&member->arena, stored->certificate, &member->identity, error))
+        return FAIL(error, "%s is damaged; restore it, or remove it and join again", path.text);
+    return true;
+}
+
+static bool member_save(struct member *member, const char *folder, struct error *error)
+{
+    blob packed = codec_pack(&member->arena, member->membership);
+
+    return file_write(membership_path(folder).text, packed.data, packed.len, error);
+}
+
+bool member_set_address(struct member *member, const char *folder, const char *address,
+                        struct error *error)
+{
+    if (strcmp(member->membership->grid->address, address) == 0)
+        return true;
+    member->membership->grid->address = arena_strdup(&member->arena, address);
+    return member_save(member, folder, error);
+}
+
+void member_free(struct member *member)
+{
+    arena_free(&member->arena);
+}
+
+/* A key that is to replace another has this name until the broker has taken it. */
+static struct path next_key_path(const char *folder, const char *name)
+{
+    return path_format("%s/%s.new", folder, name);
+}
+
+static bool adopt_next_key(const char *folder, const char *name, struct error *error)
+{
+    struct path path = path_format("%s/%s", folder, name);
+
+    return rename(next_key_path(folder, name).text, path.text) == 0 ||
+           FAIL(error, "cannot write %s: %s", path.text, strerror(errno));
+}
+
+/* The site's key is made here, on its first operator's machine, and stays here. */
+static Certificate *found_site(struct member *member, const char *folder, const Welcome *welcome,
+                               const char *operator_name, struct error *error)
+{
+    const Certificate *offer = welcome->invitation;
+    const Claim *offered = NULL;
+    struct keys site_keys;
+
+    if (offer && offer->n_claims == 1)
+        offered = codec_unpack(&member->arena, &claim__descriptor, offer->claims[0]->body);
+    if (!offered) {
+        error_set(error, "the broker has no site to found with this token; ask for a new one");
+        return NULL;
+    }
+    if (!keys_load_or_create(&site_keys, next_key_path(folder, "site-key").text, error))
+        return NULL;
+
+    Claim site = claim_make(ROLE__ROLE_SITE, offered->name, &site_keys);
+    Claim founder = claim_make(ROLE__ROLE_OPERATOR, operator_name, &member->keys);
+
+    return certificate_extend(&member->arena,
+                              certificate_extend(&member->arena, NULL, &site_keys, &site),
+                              &site_keys, &founder);
+}
+
+static Certificate *accept_invitation(struct member *member, const Token *token,
+                                      const struct keys *invitation, const Welcome *welcome,
+                                      const struct joining *joining, struct error *error)
+{
+    struct identity offer;
+
+    if (!certificate_verify(&member->arena, welcome->invitation, &offer, error))
+        return NULL;
+    if (!blob_equal(offer.site->key, token->site_key) ||
+        !blob_equal(offer.holder->key, key_blob(invitation->public))) {
+        error_set(error, "the broker's invitation is not the one in the token; tell its operator");
+        return NULL;
+    }
+
+    const char *name = *offer.holder->name ? offer.holder->name : joining->name;
+    Claim claim = claim_make(offer.holder->role, name, &member->keys);
+
+    return certificate_extend(&member->arena, welcome->invitation, invitation, &claim);
+}
+
+static bool suits_joiner(const struct member *member, const struct joining *joining,
+                         struct error *error)
+{
+    if ((member->identity.holder->role == ROLE__ROLE_WORKER) == joining->as_worker)
+        return true;
+    if (joining->as_worker)
+        return FAIL(error, "this token is for a person; make one with 'gpool admin invite worker'");
+    return FAIL(error, "this token is for a worker; use 'gpool-worker --state DIR --join TOKEN'");
+}
+
+/* A token that is pasted in the wrong folder must not cost its owner their place. */
+static bool keeps_place(struct member *member, const char *folder, const Welcome *welcome,
+                        const struct joining *joining, struct error *error)
+{
+    const struct identity *former = joining->former, *next = &member->identity;
+    const Certificate *offer = welcome->invitation;
+    const Claim *offered =
+        codec_unpack(&member->arena, &claim__descriptor, offer->claims[offer->n_claims - 1]->body);
+
+    if (!former || joining->is_forgotten ||
+        (offered->replaces && strcmp(former->site->name, next->site->name) == 0 &&
+         strcmp(former->holder->name, next->holder->name) == 0))
+        return true;
+    unlink(next_key_path(folder, "site-key").text);
+    return FAIL(error,
+                "%s already belongs to %s in the grid at %s; set GPOOL_HOME to another folder",
+                folder, former->holder->name, member->membership->grid->address);
+}
+
+static bool enrol(struct member *member, const char *folder, struct link *link, const Token *token,
+                  struct joining *joining, struct error *error)
+{
+    const Welcome *welcome = link_connect(link, &member->arena);
+    const Message *reply = NULL;
+
+    if (welcome) {
+        Certificate *certificate = member->membership->certificate =
+            token->site_key.len
+                ? accept_invitation(member, token, link->keys, welcome, joining, error)
+                : found_site(member, folder, welcome, joining->name, error);
+
+        if (!certificate)
+            return false;
+        if (!certificate_read(&member->arena, certificate, &member->identity, error))
+            return text_is_name(joining->name)
+                       ? false
+                       : FAIL(error, "'%s' cannot be a name; give --name and " NAME_RULE,
+                              joining->name);
+        if (!suits_joiner(member, joining, error) ||
+            !keeps_place(member, folder, welcome, joining, error))
+            return false;
+        link_send(link, MESSAGE_OF(JOIN, join, certificate));
+        reply = link_await(link, &member->arena, -1);
+    }
+    if (!reply) {
+        return FAIL(error, "%s%s", link->failure.text,
+                    link->rejected ? "" : "; check that it runs, or give --broker HOST:PORT");
+    }
+    if (reply->body_case == MESSAGE__BODY_REFUSAL) {
+        joining->name_taken = reply->refusal->name_taken;
+        joining->needs_new_key = reply->refusal->needs_new_key;
+        return FAIL(error, "%s", reply->refusal->text);
+    }
+    return (token->site_key.len || adopt_next_key(folder, "site-key", error)) &&
+           (!joining->with_new_key || adopt_next_key(folder, "key", error)) &&
+           member_save(member, folder, error);
+}
+
+bool member_join(struct member *member, const char *folder, struct joining *joining,
+                 struct error *error)
+{
+    struct keys invitation;
+    struct link link;
+
+    *member = (struct member){0};
+    joining->name_taken = joining->needs_new_key = false;
+
+    Token *token = token_parse(&member->arena, joining->token, error);
+
+    if (!token || !folder_make_private(folder, error) ||
+        !keys_load_or_create(
+            &member->keys,
+            (joining->with_new_key ? next_key_path(folder, "key") : path_format("%s/key", folder))
+                .text,
+            error))
+        return false;
+    if (joining->address)
+        token->grid->address = arena_strdup(&member->arena, joining->address);
+
+    ARENA_NEW(&member->arena, Membership, membership, MEMBERSHIP__INIT);
+
+    membership->format = MEMBERSHIP_FORMAT;
+    membership->grid = token->grid;
+    member->membership = membership;
+    keys_from_seed(&invitation, token->invitation_seed.data);
+    link_init(&link, &invitation, token->grid);
+
+    bool joined = enrol(member, folder, &link, token, joining, error);
+
+    link_part(&link);
+    link_free(&link);
+    return joined;
+}
+
+bool member_is_forgotten(struct member *member, const char *token_text)
+{
+    const Certificate *own = member->membership->certificate;
+    struct keys invitation;
+    struct error error;
+    struct link link;
+    const Token *token = token_parse(&member->arena, token_text, &error);
+
+    if (!token || !blob_equal(token->grid->broker_key, member->membership->grid->broker_key))
+        return false;
+    keys_from_seed(&invitation, token->invitation_seed.data);
+    if (signed_holds(own->claims[own->n_claims - 1], invitation.public, PURPOSE_CLAIM))
+        return false;
+    link_init(&link, &member->keys, member->membership->grid);
+
+    bool forgotten = !link_connect(&link, &member->arena) && link.rejected;
+
+    link_free(&link);
+    return forgotten;
+}
+
+bool member_rejoin(struct member *member, const char *folder, const char *token, bool is_forgotten,
+                   struct error *error)
+{
+    struct member before = *member;
+    const Claim *own = before.identity.holder;
+    struct joining joining = {token,
+                              before.membership->grid->address,
+                              own->name,
+                              own->role == ROLE__ROLE_WORKER,
+                              .former = &before.identity,
+                              .is_forgotten = is_forgotten};
+    bool joined = member_join(member, folder, &joining, error);
+
+    if (!joined && joining.needs_new_key) {
+        member_free(member);
+        joining.with_new_key = true;
+        joined = member_join(member, folder, &joining, error);
+    }
+    member_free(&before);
+    return joined;
+}

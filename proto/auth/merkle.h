@@ -1,0 +1,22 @@
+/*
+ * A Merkle tree over a submission's specs, so that one signature covers all of them and a worker
+ * can check one without the rest. The tree is a flat list: the leaves, then each level above.
+ * A level's odd last node is carried up unchanged.
+ */
+#pragma once
+
+#include "proto/auth/keys.h"
+
+enum {
+    MERKLE_MOST_DEPTH = 32
+};
+
+struct merkle_tree {
+    struct hash *nodes; /* the root is the last */
+    size_t count;
+};
+
+struct merkle_tree merkle_build(struct arena *arena, const blob *leaves, size_t leaf_count);
+/* Where the nodes of one leaf's proof lie in the flat list. Returns how many there are. */
+size_t merkle_path(size_t leaf_count, size_t leaf, size_t positions[MERKLE_MOST_DEPTH]);
+bool merkle_holds(blob root, size_t leaf_count, size_t leaf, blob content, blob proof);

@@ -1,0 +1,160 @@
+#include "proto/files/chunk_store.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sodium.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/os/files.h"
+#include "base/parse/units.h"
+
+#define MOST_SPARED_BYTES (1024 * MIB_BYTES)
+enum {
+    SPARED_PARTS_OF_DISK = 20
+};
+
+bool shelf_open(struct shelf *shelf, const char *path, struct error *error)
+{
+    shelf->fd = folder_make_private(path, error)
+                    ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW)
+                    : -2;
+    if (shelf->fd == -1)
+        error_set(error, "cannot open %s: %s", path, strerror(errno));
+    return shelf->fd >= 0;
+}
+
+struct chunk_name shelf_name(const struct shelf *shelf, const struct hash *hash)
+{
+    struct hash own = *hash;
+    struct chunk_name name;
+
+    if (shelf->owner.len)
+        crypto_generichash(own.bytes, HASH_BYTES, hash->bytes, HASH_BYTES, shelf->owner.data,
+                           shelf->owner.len);
+    sodium_bin2hex(name.text, sizeof(name.text), own.bytes, HASH_BYTES);
+    return name;
+}
+
+/* The kernel's own stamps are coarser than a sweep's comparisons. */
+static bool stamp(int fd, const char *name)
+{
+    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
+
+    clock_gettime(CLOCK_REALTIME, &times[1]);
+    return (name ? utimensat(fd, name, times, 0) : futimens(fd, times)) == 0;
+}
+
+bool shelf_touch(const struct shelf *shelf, const struct hash *hash)
+{
+    return stamp(shelf->fd, shelf_name(shelf, hash).text);
+}
+
+/* In place, since no reader believes a chunk without checking it. */
+bool shelf_put(const struct shelf *shelf, const struct hash *hash, blob packed, struct error *error)
+{
+    struct chunk_name name = shelf_name(shelf, hash);
+    int fd = openat(shelf->fd, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    if (fd < 0 && errno == EEXIST)
+        return true;
+
+    bool written = fd >= 0 && write_all(fd, packed.data, packed.len) && stamp(fd, NULL);
+
+    if (!written) {
+        error_set(error, "%s", strerror(errno));
+        unlinkat(shelf->fd, name.text, 0);
+    } else {
+        sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    }
+    close_once(&fd);
+    return written;
+}
+
+blob shelf_get(const struct shelf *shelf, const struct hash *hash, uint8_t *out)
+{
+    int fd = openat(shelf->fd, shelf_name(shelf, hash).text, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? 0 : read(fd, out, CHUNK_MOST_PACKED_BYTES);
+
+    close_once(&fd);
+    return blob_of(out, (size_t)MAX(got, 0));
+}
+
+blob shelf_read(const struct shelf *shelf, const struct hash *hash, uint8_t *out)
+{
+    uint8_t packed[CHUNK_MOST_PACKED_BYTES];
+    blob raw = chunk_unpack(shelf_get(shelf, hash, packed), hash, out);
+
+    if (!raw.len)
+        unlinkat(shelf->fd, shelf_name(shelf, hash).text, 0);
+    return raw;
+}
+
+struct item {
+    struct chunk_name name;
+    uint32_t bytes;
+    int64_t used_us;
+};
+
+static int oldest_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct item *)a)->used_us, ((const struct item *)b)->used_us);
+}
+
+uint64_t shelf_sweep(const struct shelf *shelf, struct sweep *sweep)
+{
+    DIR *folder = fdopendir(openat(shelf->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    VEC(struct item) loose = {0};
+    uint64_t total = 0;
+    struct stat info;
+
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (fstatat(shelf->fd, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
+            !S_ISREG(info.st_mode))
+            continue;
+
+        struct item item = {.bytes = (uint32_t)MAX(info.st_size, SHELF_LEAST_BYTES),
+                            .used_us =
+                                info.st_mtim.tv_sec * SECOND_US + info.st_mtim.tv_nsec / 1000};
+
+        snprintf(item.name.text, sizeof(item.name.text), "%s", entry->d_name);
+        total += item.bytes;
+        if (item.used_us < MAX(sweep->expired_us, sweep->protected_us) &&
+            !(sweep->is_held && sweep->is_held(sweep->context, entry->d_name)))
+            VEC_PUSH(loose, item);
+    }
+    if (folder)
+        closedir(folder);
+    if (loose.len)
+        qsort(loose.items, loose.len, sizeof(struct item), oldest_first);
+    VEC_EACH (item, loose) {
+        if ((item->used_us < sweep->expired_us || total > sweep->most_bytes) &&
+            unlinkat(shelf->fd, item->name.text, 0) == 0) {
+            total -= item->bytes;
+            sweep->newest_removed_us = item->used_us;
+        }
+    }
+    VEC_FREE(loose);
+    return total;
+}
+
+bool shelf_has_room(const char *path, uint64_t bytes)
+{
+    struct disk_space disk = disk_space_at(path);
+
+    return disk.free_bytes >=
+           MIN(disk.total_bytes / SPARED_PARTS_OF_DISK, MOST_SPARED_BYTES) + bytes;
+}
+
+void shelf_remove(const char *path)
+{
+    struct shelf shelf = {open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW)};
+
+    if (shelf.fd >= 0)
+        shelf_sweep(&shelf, &(struct sweep){.expired_us = NEVER_US});
+    close_once(&shelf.fd);
+    rmdir(path);
+}

@@ -1,0 +1,32 @@
+/* Jobs in the order that people expect: running, waiting in queue order, held, and finished. */
+#pragma once
+
+#include "proto/model/queue_snapshot.h"
+#include "tools/client/client.h"
+
+enum job_section {
+    SECTION_RUNNING,
+    SECTION_WAITING,
+    SECTION_HELD, /* by a hold, a dependency or its array's limit */
+    SECTION_FINISHED
+};
+
+/* A copy of what a job sorts by, which spares a sort its cache misses. */
+struct job_place {
+    enum job_section section;
+    int64_t turn[STANDING_TURN_NUMBERS];
+    uint64_t id;
+};
+
+struct job_place job_place_of(const JobInfo *job);
+/* For qsort, of anything that starts with a job_place. */
+int job_places_order(const void *a, const void *b);
+
+struct job_listing {
+    VEC(JobInfo *) jobs;
+    int64_t now_us; /* the broker's */
+};
+
+/* Adds them to the listing, and sorts it. */
+bool client_list_jobs(struct client *client, struct arena *arena, JobQuery query,
+                      struct job_listing *listing, struct error *error);

@@ -1,0 +1,95 @@
+#include "tools/client/queue_snapshot.h"
+
+#include <string.h>
+
+static bool is_well_formed(const Standings *page, bool has_labels)
+{
+    size_t count = page->n_id_steps, fresh = 0, labels = 0;
+
+    if (page->n_stages != count || page->n_ordinal_steps != count || page->n_reasons != count ||
+        page->n_priorities != count || page->n_turn_steps != STANDING_TURN_NUMBERS * count)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (page->reasons[i] >= page->n_words)
+            return false;
+        fresh += has_labels && !page->stages[i];
+    }
+    for (size_t i = 0; i < page->labels.len; i++)
+        labels += !page->labels.data[i];
+    return labels == STANDING_LABELS * fresh && page->n_figures == STANDING_FIGURES * fresh;
+}
+
+static char *take_label(char **rest)
+{
+    char *label = *rest;
+
+    *rest += strlen(label) + 1;
+    return label;
+}
+
+static void take_page(struct standings_reader reader, const Standings *page)
+{
+    const char **reasons = ARENA_ARRAY(reader.arena, const char *, page->n_words + 1);
+    const uint64_t *figures = page->figures;
+    char *labels = blob_text(reader.arena, page->labels);
+    uint64_t id = 0, turn[STANDING_TURN_NUMBERS] = {0};
+    uint32_t ordinal = 0;
+
+    for (size_t i = 0; i < page->n_words; i++)
+        reasons[i] = arena_strdup(reader.arena, page->words[i]);
+    for (size_t i = 0; i < page->n_id_steps; i++) {
+        id += page->id_steps[i];
+        ordinal += (uint32_t)page->ordinal_steps[i];
+        for (size_t j = 0; j < STANDING_TURN_NUMBERS; j++)
+            turn[j] += (uint64_t)page->turn_steps[STANDING_TURN_NUMBERS * i + j];
+
+        enum job_section section = page->stages[i] % 2 ? SECTION_RUNNING
+                                   : ordinal           ? SECTION_WAITING
+                                                       : SECTION_HELD;
+        struct standing job = {{section, .id = id},
+                               page->stages[i],
+                               ordinal,
+                               page->priorities[i],
+                               reasons[page->reasons[i]]};
+
+        if (section == SECTION_WAITING)
+            memcpy(job.place.turn, turn, sizeof(turn));
+        if (reader.wants_labels && !job.stage) {
+            job.user = take_label(&labels);
+            job.name = take_label(&labels);
+            job.gpu_model = take_label(&labels);
+            job.gpus = (uint32_t)figures[0];
+            job.time_limit_s = (uint32_t)figures[1];
+            job.array_id = figures[2];
+            job.index = (uint32_t)figures[3];
+            figures += STANDING_FIGURES;
+        }
+        reader.take(reader.context, &job);
+    }
+}
+
+bool client_read_standings(struct client *client, struct standings_reader reader,
+                           struct error *error)
+{
+    StandingsQuery query = STANDINGS_QUERY__INIT;
+    const Message *request = MESSAGE_OF(READ_STANDINGS, read_standings, &query);
+    bool is_read;
+
+    query.with_labels = reader.wants_labels;
+    do {
+        struct arena arena = {0};
+        const Message *reply = client_ask(client, &arena, request, MESSAGE__BODY_STANDINGS, error);
+
+        is_read =
+            reply &&
+            (is_well_formed(reply->standings, reader.wants_labels) ||
+             FAIL(error,
+                  "the broker's list of jobs is not understood; upgrade the older of the two"));
+        if (is_read && (query.from_id = reply->standings->next_id))
+            client_ask_ahead(client, request);
+        if (is_read)
+            take_page(reader, reply->standings);
+        arena_free(&arena);
+    } while (is_read && query.from_id);
+    return is_read;
+}

@@ -1,0 +1,174 @@
+#include "tools/client/tunnel.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "proto/model/job_spec.h"
+
+#define MENTION_AFTER_US (2 * SECOND_US)
+enum {
+    FIRST_PAUSE_MS = 10,
+    LONGEST_PAUSE_MS = 500,
+    KNOWN_MOST_BYTES = 1024 * 1024
+};
+
+/* As with ssh, another site's key is believed the first time, and must then stay the same. */
+static bool site_is_known(const struct client *client, const Claim *site, struct error *error)
+{
+    const Claim *own = client_site(client);
+    struct path path = path_format("%s/known-sites", member_user_folder().text);
+    struct fingerprint fingerprint = site_fingerprint(site->key.data);
+    struct buffer known = {0};
+
+    if (blob_equal(site->key, own->key) || strcasecmp(site->name, own->name) == 0)
+        return blob_equal(site->key, own->key) ||
+               FAIL(error, "the node that answers is not of your site, though it says so; tell an "
+                           "operator");
+    if (path_exists(path.text) && !file_read_text(path.text, KNOWN_MOST_BYTES, &known, error))
+        return false;
+
+    const char *pinned = NULL;
+
+    for (const char *line = buffer_text(&known); *line && !pinned;
+         line += strcspn(line, "\n"), line += *line != '\0') {
+        const char *name = line + strspn(line, " \t");
+        size_t len = strcspn(name, " \t\n");
+
+        if (len == strlen(site->name) && strncasecmp(name, site->name, len) == 0)
+            pinned = name + len + strspn(name + len, " \t");
+    }
+
+    bool is_known =
+        pinned && (strncasecmp(pinned, fingerprint.text, strlen(fingerprint.text)) == 0 ||
+                   FAIL(error,
+                        "site %s now has the fingerprint %s, and had another; if its operator "
+                        "confirms that, remove its line from %s",
+                        site->name, fingerprint.text, path.text));
+
+    if (!pinned) {
+        log_line("this is your first tunnel to site %s, of fingerprint %s", site->name,
+                 fingerprint.text);
+        buffer_printf(&known, "%s%s %s\n",
+                      known.len && known.data[known.len - 1] != '\n' ? "\n" : "", site->name,
+                      fingerprint.text);
+        is_known = file_write(path.text, known.data, known.len, error);
+    }
+    buffer_free(&known);
+    return is_known;
+}
+
+static bool answer_holds(struct client *client, struct arena *arena, const Answer *answer,
+                         const Handshake *own, const Handshake **out, struct error *error)
+{
+    struct identity node;
+    const Handshake *theirs =
+        certificate_verify(arena, answer->worker, &node, error) &&
+                node.holder->role == ROLE__ROLE_WORKER && !node.holder->invitation &&
+                signed_holds(answer->handshake, node.holder->key.data, PURPOSE_HANDSHAKE)
+            ? codec_unpack(arena, &handshake__descriptor, answer->handshake->body)
+            : NULL;
+
+    if (!theirs || theirs->job_id != own->job_id || !blob_equal(theirs->owner_key, own->owner_key))
+        return FAIL(error, "the answer does not come from the job's node; tell an operator");
+    *out = theirs;
+
+    /* A client for tasks knocks from several threads. */
+    static pthread_mutex_t file_lock = PTHREAD_MUTEX_INITIALIZER;
+
+    pthread_mutex_lock(&file_lock);
+
+    bool is_known = site_is_known(client, node.site, error);
+
+    pthread_mutex_unlock(&file_lock);
+    return is_known;
+}
+
+struct knocking {
+    struct client *client;
+    struct tunnel *tunnel;
+    Handshake handshake; /* its job is 0 until the broker has named it */
+    Knock knock;
+    bool is_to_mention;
+};
+
+/* Returns whether to knock again. */
+static bool knock_once(struct knocking *knocking, struct arena *arena, enum knock_result *result,
+                       struct error *error)
+{
+    struct client *client = knocking->client;
+    struct tunnel_keys keys = tunnel_keys_make();
+    Handshake handshake = knocking->handshake;
+    Knock knock = knocking->knock;
+    const Handshake *theirs = NULL;
+
+    handshake.owner_key = key_blob(keys.public);
+    knock.handshake = handshake.job_id
+                          ? signed_make(arena, &client->member.keys, PURPOSE_HANDSHAKE, &handshake)
+                          : NULL;
+
+    const Message *reply =
+        client_ask(client, arena, MESSAGE_OF(KNOCK, knock, &knock), MESSAGE__BODY_ANSWER, error);
+    const Answer *answer = reply ? reply->answer : NULL;
+
+    *result = KNOCK_FAILED;
+    if (!answer || (*answer->refusal && !FAIL(error, "its node refuses: %s", answer->refusal)))
+        return false;
+    if (answer->handshake) {
+        if (answer_holds(client, arena, answer, &handshake, &theirs, error) &&
+            (tunnel_start(knocking->tunnel, &keys, theirs->worker_key, true) ||
+             FAIL(error, "the node's key is of no use"))) {
+            knocking->tunnel->is_to_own_network =
+                theirs->network == tunnel_network(handshake.owner_key);
+            *result = KNOCK_OPEN;
+        } else {
+            tunnel_free(knocking->tunnel);
+        }
+        return false;
+    }
+    if (!job_info_is_whole(answer->job) || job_state_is_final(answer->job->record->state)) {
+        *result = KNOCK_ENDED;
+        error_set(error, "job %" PRIu64 " has ended",
+                  answer->job ? answer->job->id : knock.job->id);
+        return false;
+    }
+    if (knocking->is_to_mention)
+        log_line("waiting for job %" PRIu64 "%s", answer->job->id,
+                 answer->job->unreachable ? ", whose node is unreachable" : " to start");
+    knocking->is_to_mention = false;
+    knocking->handshake.job_id = handshake.job_id ? handshake.job_id : answer->job->id;
+    return true;
+}
+
+enum knock_result client_knock(struct client *client, const JobRef *ref, struct tunnel *tunnel,
+                               unsigned manners, struct error *error)
+{
+    struct knocking knocking = {client, tunnel, HANDSHAKE__INIT, KNOCK__INIT};
+    int64_t mention_us =
+        manners & KNOCK_MENTIONS_WAITING ? clock_steady_us() + MENTION_AFTER_US : NEVER_US;
+    enum knock_result result;
+
+    knocking.knock.job = (JobRef *)ref;
+    knocking.knock.wants_datagrams = (manners & KNOCK_WANTS_DATAGRAMS) != 0;
+    knocking.knock.waits_for_start = (manners & KNOCK_WAITS_FOR_START) != 0;
+    knocking.handshake.job_id = ref->has_index ? 0 : ref->id;
+    knocking.handshake.broker_key = client->member.membership->grid->broker_key;
+    *tunnel = (struct tunnel){&client->link, .hear = tunnel->hear, .context = tunnel->context};
+    client->patient = true;
+    for (int ms = FIRST_PAUSE_MS;; ms = MIN(ms + ms / 2, LONGEST_PAUSE_MS)) {
+        struct arena arena = {0};
+        bool again = knock_once(&knocking, &arena, &result, error);
+
+        arena_free(&arena);
+        if (!again)
+            return result;
+        if (!client_pause(client, ms)) {
+            error_set(error, "interrupted");
+            return KNOCK_FAILED;
+        }
+        knocking.is_to_mention = clock_steady_us() >= mention_us;
+        mention_us = knocking.is_to_mention ? NEVER_US : mention_us;
+    }
+}

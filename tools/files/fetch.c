@@ -1,0 +1,369 @@
+#include "tools/files/fetch.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sodium.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/parse/units.h"
+#include "base/text.h"
+#include "proto/auth/job_request.h"
+#include "proto/auth/merkle.h"
+#include "proto/files/download.h"
+#include "proto/files/paths_request.h"
+#include "proto/model/job_spec.h"
+#include "tools/client/progress.h"
+#include "tools/client/system_tools.h"
+#include "tools/files/output_wait.h"
+
+struct fetch {
+    struct fetching *all;
+    struct job_outputs *out;
+    JobRef ref;
+    struct transfer transfer;
+    struct arena arena;
+    const JobInfo *job;
+    const EarlierAttempt *attempt;
+    struct patterns allowed; /* in the job's own outputs */
+    struct error *error;
+};
+
+static void start_transfer(struct transfer *transfer, const struct client *client, JobRef *ref,
+                           Signed *request, int64_t patience_us)
+{
+    FilesQuery query = FILES_QUERY__INIT;
+
+    query.job = ref;
+    query.outputs = true;
+    query.paths = request;
+    transfer_init(transfer, &client->member, query, patience_us);
+}
+
+static bool grant_is_whole(const FilesGrant *grant, struct error *error)
+{
+    return (job_info_is_whole(grant->info) && grant->attempt && grant->attempt->record) ||
+           FAIL(error, "the broker's reply is not understood; upgrade gpool");
+}
+
+/* Returns NULL unless the user's present key has signed the job. */
+static const JobSpec *find_signed_spec(struct fetch *fetch, bool *is_batch)
+{
+    const struct member *self = &fetch->all->client->member;
+    const Assignment *proof = fetch->transfer.grant->job;
+    const JobRequest *request =
+        proof && proof->request
+            ? request_unpack(&fetch->arena, proof->request, self->membership->grid->broker_key,
+                             proof->context, true, fetch->error)
+            : NULL;
+
+    *is_batch = request && request->spec_count > 1;
+    return request && signed_holds(proof->request, self->keys.public, PURPOSE_REQUEST) &&
+                   merkle_holds(request->spec_root, request->spec_count,
+                                *is_batch ? proof->position : 0, proof->spec, proof->proof)
+               ? spec_unpack(&fetch->arena, proof->spec, fetch->error)
+               : NULL;
+}
+
+/* Neither the node nor the broker may choose which of the user's files are replaced. */
+static bool find_allowed(struct fetch *fetch)
+{
+    static const blob everything = {1, (uint8_t *)"."};
+    struct arena *lasting = fetch->all->arena;
+    bool is_batch;
+    const JobSpec *spec = find_signed_spec(fetch, &is_batch);
+
+    fetch->out->wanted = fetch->all->paths;
+    if (!spec) {
+        fetch->allowed = (struct patterns){&everything, 1};
+        return fetch->all->folder_was_named || fetch->all->paths.count ||
+               FAIL(fetch->error,
+                    "job %" PRIu64 " does not carry your present key's signature, so what it asked "
+                    "for cannot be told; give --into a new folder",
+                    fetch->job->id);
+    }
+
+    struct name_parts node = name_split(fetch->attempt->node);
+    struct job_names names = {fetch->out->id, fetch->transfer.grant->job->position,
+                              fetch->all->client->member.identity.holder->name,
+                              text_is_name(node.name) ? node.name : "node", is_batch};
+    blob *allowed = ARENA_ARRAY(lasting, blob, spec->n_fetch + STREAM_COUNT);
+
+    fetch->allowed.all = allowed;
+    for (size_t i = 0; i < spec->n_fetch; i++)
+        allowed[fetch->allowed.count++] = blob_copy(lasting, spec->fetch[i]);
+    if (!fetch->all->paths.count)
+        fetch->out->wanted = fetch->allowed;
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        const char *path =
+            path_of_output(lasting, spec_output_path(&fetch->arena, spec, stream, &names));
+
+        if (path)
+            allowed[fetch->allowed.count++] = blob_of_text(path);
+    }
+    return true;
+}
+
+static const char *directory_of_job(struct fetch *fetch)
+{
+    const Assignment *job = fetch->transfer.grant->job;
+    const JobSpec *spec =
+        job ? codec_unpack(&fetch->arena, &job_spec__descriptor, job->spec) : NULL;
+    const JobContext *context =
+        job ? codec_unpack(&fetch->arena, &job_context__descriptor, job->context) : NULL;
+
+    return blob_text(fetch->all->arena, spec && spec->directory.len ? spec->directory
+                                        : context                   ? context->directory
+                                                                    : blob_of_text("."));
+}
+
+/* For a job whose node brings nothing. */
+static bool explain_absence(struct fetch *fetch)
+{
+    const JobRecord *record = fetch->job->record;
+    uint64_t id = fetch->job->id;
+
+    if (!job_state_is_final(record->state))
+        return FAIL(fetch->error,
+                    "job %" PRIu64 " has not ended; 'gpool wait %" PRIu64 "' waits for that", id,
+                    id);
+    if (!record->exited)
+        return FAIL(fetch->error, "job %" PRIu64 " left nothing to fetch: it ended as %s, %s", id,
+                    job_state_name(record->state), record->reason);
+    find_allowed(fetch);
+    fetch->out->in_place = directory_of_job(fetch);
+    fetch->out->started_us = record->started_us - fetch->all->client->clock_offset_us;
+    return true;
+}
+
+static bool unpack_into(const char *folder, struct patterns allowed, struct archive_source source,
+                        struct error *error)
+{
+    struct unpacking unpacking = {folders_make_above(path_format("%s/", folder).text, 0700)
+                                      ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC)
+                                      : -1,
+                                  &allowed};
+    bool unpacked = unpacking.folder_fd >= 0
+                        ? archive_unpack(&unpacking, source, error)
+                        : FAIL(error, "cannot create %s: %s", folder, strerror(errno));
+
+    close_once(&unpacking.folder_fd);
+    return unpacked;
+}
+
+static bool download_into(struct fetch *fetch, struct transfer *transfer, const Parcel *parcel,
+                          struct patterns allowed, const char *folder)
+{
+    struct path path = fetch_folder_chunks(&fetch->all->work, fetch->out->id);
+    struct progress progress = progress_start("fetching", parcel->bytes);
+    struct shelf shelf = {0};
+
+    if (!shelf_open(&shelf, path.text, fetch->error))
+        return false;
+
+    /* Chunks that an interrupted fetch has left take no further room. */
+    uint64_t room_bytes = MIN(disk_space_at(path.text).free_bytes, INT64_MAX) +
+                          shelf_sweep(&shelf, &(struct sweep){.most_bytes = UINT64_MAX});
+    struct download *download = download_start(
+        transfer, (struct download_place){&shelf, .consumes = room_bytes / 2 < parcel->bytes},
+        parcel);
+
+    transfer->progress = progress_show;
+    transfer->progress_context = &progress;
+
+    bool is_filled = (parcel->bytes <= room_bytes ||
+                      FAIL(fetch->error, "the files have %s, and %s has less room",
+                           format_bytes(parcel->bytes).text, fetch->all->work.destination)) &&
+                     download_fill(download, NULL, fetch->error),
+         brought =
+             is_filled && unpack_into(folder, allowed, download_source(download), fetch->error);
+
+    transfer->progress = NULL;
+    transfer->progress_context = NULL;
+    progress_clear(&progress);
+    download_free(download);
+    close(shelf.fd);
+    /* The chunks stay for another try, unless they have filled the disk. */
+    if (is_filled || strstr(fetch->error->text, strerror(ENOSPC)) ||
+        strstr(fetch->error->text, strerror(EDQUOT)))
+        shelf_remove(path.text);
+    else
+        rmdir(path.text);
+    return brought;
+}
+
+/* Chooses as the node would have, so that a link comes as its file if that is not chosen too. */
+static bool extract(struct fetch *fetch, const char *whole, const char *folder)
+{
+    struct path path = path_format("%s.archive", whole);
+    struct walk walk = {fetch->all->paths, .links = LINKS_FOLLOWED_IF_STRANDED};
+    FILE *archive = fopen(path.text, "w+e");
+    uint64_t files;
+
+    if (!archive)
+        return FAIL(fetch->error, "cannot create %s: %s", path.text, strerror(errno));
+    unlink(path.text);
+
+    bool packed = archive_pack(walk, whole, archive_file_sink(archive), &files, fetch->error) &&
+                  (fseek(archive, 0, SEEK_SET) == 0 ||
+                   FAIL(fetch->error, "cannot write %s: %s", path.text, strerror(errno)));
+
+    folder_remove(whole);
+
+    bool extracted =
+        packed && unpack_into(folder, walk.chosen, archive_file_source(archive), fetch->error);
+
+    fclose(archive);
+    return extracted;
+}
+
+/* `allowed` is what the parcel may hold. */
+static bool take_parcel(struct fetch *fetch, struct transfer *transfer, const Parcel *parcel,
+                        struct patterns allowed)
+{
+    struct job_outputs *out = fetch->out;
+    struct fetching *all = fetch->all;
+
+    if (!parcel->index.len)
+        return FAIL(fetch->error, "the files of job %s could not be brought: %s", out->label,
+                    parcel->note);
+    if (*parcel->note)
+        log_line("warning: job %s: %s", out->label, parcel->note);
+    out->is_partial = parcel->is_partial;
+    out->written = arena_strdup(all->arena, parcel->written);
+    out->other_files = all->paths.count ? 0 : parcel->other_files;
+    if (parcel->bytes <= ARCHIVE_HEADER_BYTES)
+        return true;
+    if (!fetch_folder_open(&all->work, fetch->error))
+        return FAIL(fetch->error, "%s; --into names another folder", fetch->error->text);
+
+    struct path folder = fetch_folder_files(&all->work, out->label),
+                whole = path_format("%s%s", folder.text, out->is_an_extract ? ".whole" : "");
+
+    out->list.source = arena_strdup(all->arena, folder.text);
+    if (download_into(fetch, transfer, parcel, allowed, whole.text) &&
+        (!out->is_an_extract || extract(fetch, whole.text, folder.text)) &&
+        output_list_read(&out->list, all->arena, all->paths.count ? all->paths : allowed,
+                         fetch->error))
+        return true;
+    folder_remove(whole.text);
+    folder_remove(folder.text);
+    return FAIL(fetch->error, "cannot fetch from job %s: %s; --into names another folder",
+                out->label, fetch->error->text);
+}
+
+/* `*was_there` says whether the node had anything to give. */
+static bool take_from_node(struct fetch *fetch, bool *was_there)
+{
+    struct fetching *all = fetch->all;
+    struct transfer transfer;
+    uint64_t nonce;
+
+    randombytes_buf(&nonce, sizeof(nonce));
+    fetch->out->request =
+        paths_request_make(all->arena, &all->client->member, fetch->out->id, all->paths, nonce);
+    start_transfer(&transfer, all->client, &fetch->ref, fetch->out->request, CLIENT_PATIENCE_US);
+
+    const Parcel *parcel =
+        transfer_connect(&transfer, fetch->error) && grant_is_whole(transfer.grant, fetch->error)
+            ? output_await(all, &transfer, nonce, fetch->error)
+            : NULL;
+    bool taken = parcel && take_parcel(fetch, &transfer, parcel, all->paths);
+
+    *was_there = parcel && parcel->index.len;
+    transfer_free(&transfer);
+    return taken;
+}
+
+/* Whether the job's own outputs have all that the paths could match. */
+static bool holds_paths(struct fetch *fetch, const Parcel *parcel)
+{
+    for (size_t i = 0; i < fetch->all->paths.count; i++)
+        if (parcel->other_files &&
+            !patterns_take(fetch->allowed, blob_text(&fetch->arena, fetch->all->paths.all[i])))
+            return false;
+    return parcel->index.len && !parcel->is_partial;
+}
+
+/*
+ * A node keeps a copy if it may have files that the broker lacks, or can spare a large download.
+ * When it is away, the broker's parcel serves for the paths that the job's own outputs cover.
+ */
+static bool take_paths(struct fetch *fetch, const Parcel *parcel)
+{
+    bool is_at_broker = holds_paths(fetch, parcel), was_there;
+
+    if (parcel->copy_is_kept &&
+        (!is_at_broker || !output_node_is_absent(fetch->all->client, fetch->attempt->node))) {
+        bool taken = take_from_node(fetch, &was_there);
+
+        if (was_there || !is_at_broker)
+            return taken;
+    }
+    fetch->out->is_an_extract = true;
+    return take_parcel(fetch, &fetch->transfer, parcel, fetch->allowed);
+}
+
+static bool fetch_granted(struct fetch *fetch)
+{
+    const JobInfo *job = fetch->job = fetch->transfer.grant->info;
+
+    fetch->attempt = fetch->transfer.grant->attempt;
+    fetch->out->written = "";
+    fetch->out->label =
+        job->in_array ? arena_printf(fetch->all->arena, "%" PRIu64 "_%u", job->group_id, job->index)
+                      : arena_printf(fetch->all->arena, "%" PRIu64, fetch->out->id);
+    /* A node that was given up may have come back with some. */
+    if (!fetch->attempt->record->has_outputs &&
+        transfer_ask(&fetch->transfer, TRANSFER_DESCRIBE, NULL, (blob){0}, fetch->error).code !=
+            TRANSFER_DONE)
+        return explain_absence(fetch);
+    if (fetch->attempt->record->state != job->record->state ||
+        fetch->attempt->record->serial != job->record->serial)
+        log_line("these are the files that attempt %u of job %" PRIu64 " left",
+                 fetch->attempt->record->attempts, job->id);
+
+    const Parcel *parcel =
+        find_allowed(fetch) ? output_await(fetch->all, &fetch->transfer, 0, fetch->error) : NULL;
+
+    return parcel &&
+           (fetch->all->paths.count ? take_paths(fetch, parcel)
+                                    : take_parcel(fetch, &fetch->transfer, parcel, fetch->allowed));
+}
+
+bool outputs_download(struct fetching *fetching, struct job_outputs *job, struct error *error)
+{
+    struct fetch fetch = {fetching, job, JOB_REF__INIT, .error = error};
+
+    if (!client_has_own_key(fetching->client, "fetch files", error))
+        return false;
+    fetch.ref.id = job->id;
+    start_transfer(&fetch.transfer, fetching->client, &fetch.ref, NULL, CLIENT_PATIENCE_US);
+
+    bool fetched = transfer_connect(&fetch.transfer, error) &&
+                   grant_is_whole(fetch.transfer.grant, error) && fetch_granted(&fetch);
+
+    transfer_free(&fetch.transfer);
+    arena_free(&fetch.arena);
+    return fetched;
+}
+
+void outputs_confirm(struct fetching *fetching, const struct job_outputs *jobs, size_t count)
+{
+    JobRef ref = JOB_REF__INIT;
+    struct transfer transfer;
+    struct error error;
+
+    start_transfer(&transfer, fetching->client, &ref, NULL, 0);
+    for (const struct job_outputs *job = jobs; job < jobs + count; job++) {
+        if (!job->is_placed || !job->list.source || job->is_an_extract)
+            continue;
+        ref.id = job->id;
+        transfer.query.paths = job->request;
+        /* Outputs that are not confirmed only stay at the broker for longer. */
+        if (!transfer_send_query(&transfer, &error))
+            break;
+        transfer_ask(&transfer, TRANSFER_FETCHED, NULL, (blob){0}, &error);
+    }
+    transfer_free(&transfer);
+}

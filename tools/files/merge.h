@@ -1,0 +1,24 @@
+/*
+ * Moves downloaded files into a user's folder, and destroys no bytes there. A new file takes its
+ * name. Whatever had that name, or stands where a folder is needed, first moves to a new folder in
+ * REPLACED_FOLDER, unless it is the same as the new one. No link is followed, and no rename
+ * replaces anything, so this also holds when a merge is interrupted or another runs beside it.
+ */
+#pragma once
+
+#include "base/os/files.h"
+#include "tools/files/output_lists.h"
+
+/* Set the first four fields, and leave the rest zero. */
+struct merge {
+    const char *folder;
+    const char *label; /* names the folder of what is moved aside */
+    /* Both paths are relative to `folder`. */
+    void (*note_move)(void *context, const char *path, const char *new_path);
+    void *context;
+    struct path aside; /* relative to `folder`; empty until something is moved aside */
+};
+
+/* Moves an entry from below `source` to `path`, which is relative to the merge's folder. */
+bool merge_entry(struct merge *merge, const char *source, const struct output_entry *entry,
+                 const char *path, struct error *error);

@@ -1,0 +1,324 @@
+#include "tools/jobspec/resources.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/lists.h"
+#include "base/parse/units.h"
+
+#define ONE_NODE "a gpool job runs on one node"
+
+enum {
+    MOST_SLURM_VARIABLES = 24
+};
+
+bool gpu_wish_parse(struct arena *arena, const char *text, struct gpu_wish *wish,
+                    struct error *error)
+{
+    const char *colon = strrchr(text, ':'), *count = colon ? colon + 1 : text;
+
+    if (strchr(count, '.'))
+        return FAIL(error, "gpool gives out whole GPUs, not shares of one; ask for 1 or more");
+    if (!parse_count(count, 0, NODE_MOST_GPUS, &wish->count, error))
+        return FAIL(error, "%s; write N or MODEL:N", error->text);
+    wish->is_given = true;
+    wish->model = colon && wish->count ? arena_copy(arena, text, (size_t)(colon - text)) : "";
+    return !strchr(wish->model, ':') ||
+           FAIL(error, "'%s' is not understood; write N or MODEL:N, for GPUs of one type", text);
+}
+
+/* The next item of a value of --gres; `name` is the part before its first colon. */
+static bool next_gres(const char **rest, struct list_item *item, struct list_item *name)
+{
+    const char *at = *rest + strspn(*rest, ", ");
+
+    *item = (struct list_item){at, strcspn(at, ",")};
+    *rest = at + item->len;
+    if (strncasecmp(at, "gres:", strlen("gres:")) == 0 ||
+        strncasecmp(at, "gres/", strlen("gres/")) == 0)
+        *item = (struct list_item){at + strlen("gres:"), item->len - strlen("gres:")};
+    *name = (struct list_item){item->text, strcspn(item->text, ":,")};
+    return *at != '\0';
+}
+
+static bool is_one_of(struct list_item name, const char *list)
+{
+    char word[32];
+
+    snprintf(word, sizeof(word), "%.*s", (int)MIN(name.len, sizeof(word)), name.text);
+    return list_has(list, word);
+}
+
+static bool is_disk(struct list_item name)
+{
+    return is_one_of(name, "nvme ssd disk scratch lscratch localscratch tmp localtmp tmpspace");
+}
+
+const char *gres_without_gpus(struct arena *arena, const char *text)
+{
+    const char *kept = "", *whole = text;
+    bool has_gpus = false;
+
+    for (struct list_item item, name; next_gres(&text, &item, &name);) {
+        if (list_item_is(name, "gpu"))
+            has_gpus = true;
+        else
+            kept =
+                arena_printf(arena, "%s%s%.*s", kept, *kept ? "," : "", (int)item.len, item.text);
+    }
+    return has_gpus ? kept : whole;
+}
+
+bool gres_names_disk(const char *text)
+{
+    for (struct list_item item, name; next_gres(&text, &item, &name);)
+        if (is_disk(name))
+            return true;
+    return false;
+}
+
+static bool read_gres_gpus(struct arena *arena, const char *text, struct gpu_wish *wish,
+                           struct error *error)
+{
+    struct gpu_wish earlier = *wish;
+
+    if (!strchr(text, ':') && (!*text || text[strspn(text, "0123456789.")]))
+        text = arena_printf(arena, "%s:1", text);
+    return gpu_wish_parse(arena, text, wish, error) &&
+           (!earlier.count || !*earlier.model || !*wish->model ||
+            strcasecmp(earlier.model, wish->model) == 0 ||
+            FAIL(error, "a job's GPUs are all of one type; to accept either, write -C '%s|%s'",
+                 earlier.model, wish->model));
+}
+
+static bool read_gres(struct arena *arena, const char *text, struct job_size *size,
+                      struct error *error)
+{
+    for (struct list_item item, name; next_gres(&text, &item, &name);) {
+        size_t skipped = MIN(name.len + 1, item.len);
+        const char *rest = arena_copy(arena, item.text + skipped, item.len - skipped);
+        bool is_understood =
+            list_item_is(name, "gpu") ? read_gres_gpus(arena, rest, &size->gres, error)
+            : is_one_of(name, "gpumem gpu_mem vram")
+                ? parse_size_mib(rest, &size->gpu_mem_mib, error)
+            : is_one_of(name, "mps shard")
+                ? FAIL(error, "gpool gives out whole GPUs, not shares of one; write gpu:1")
+                : is_disk(name) || list_item_is(item, "none") ||
+                      FAIL(error, "'%.*s' is not understood; write gpu, gpu:N or gpu:MODEL:N",
+                           (int)item.len, item.text);
+
+        if (!is_understood)
+            return false;
+        size->gres.is_given |= list_item_is(item, "none");
+    }
+    return true;
+}
+
+/* LEAST[-MOST] */
+static bool read_nodes(struct arena *arena, const char *text, struct error *error)
+{
+    char *most = arena_strdup(arena, text);
+    uint32_t count;
+
+    if (!parse_count(strsep(&most, "-"), 1, INT32_MAX, &count, error))
+        return false;
+    return count == 1 ? !most || parse_count(most, 1, INT32_MAX, &count, error)
+                      : FAIL(error, ONE_NODE "; ask for 1, with all of the GPUs that it needs");
+}
+
+bool job_size_read(struct arena *arena, enum job_option option, const char *value,
+                   struct job_size *size, struct error *error)
+{
+    uint32_t *const counts[JOB_OPTION_COUNT] = {[OPTION_CPUS] = &size->cpus_per_task,
+                                                [OPTION_CPUS_PER_GPU] = &size->cpus_per_gpu,
+                                                [OPTION_MIN_CPUS] = &size->min_cpus,
+                                                [OPTION_TASKS] = &size->tasks,
+                                                [OPTION_TASKS_PER_NODE] = &size->tasks_per_node,
+                                                [OPTION_TASKS_PER_GPU] = &size->tasks_per_gpu};
+
+    switch (option) {
+    case OPTION_GPUS:
+        return gpu_wish_parse(arena, value, &size->gpus, error);
+    case OPTION_GPUS_PER_NODE:
+        return gpu_wish_parse(arena, value, &size->per_node, error);
+    case OPTION_GPUS_PER_TASK:
+        return gpu_wish_parse(arena, value, &size->per_task, error);
+    case OPTION_GRES:
+        return read_gres(arena, value, size, error);
+    case OPTION_GPU_MEM:
+        return parse_size_mib(value, &size->gpu_mem_mib, error);
+    case OPTION_MEM:
+        return parse_size_mib(value, &size->mem_mib, error);
+    case OPTION_MEM_PER_CPU:
+        return parse_size_mib(value, &size->mem_per_cpu_mib, error);
+    case OPTION_MEM_PER_GPU:
+        return parse_size_mib(value, &size->mem_per_gpu_mib, error);
+    case OPTION_EXCLUSIVE:
+        return !*value || list_has("user mcs", value) ||
+               FAIL(error, "'%s' is not understood; give it no value", value);
+    case OPTION_NODES:
+        return read_nodes(arena, value, error);
+    case OPTION_NODE_LIST:
+        return node_list_validate(value, error);
+    default:
+        return parse_count(value, 1, NODE_MOST_CPUS, counts[option], error);
+    }
+}
+
+static bool agree(struct gpu_wish *all, struct gpu_wish more, struct error *error)
+{
+    if (!more.is_given)
+        return true;
+    if (all->count && more.count && all->count != more.count)
+        return FAIL(error,
+                    "its options ask for both %u and %u GPUs, which Slurm spreads over several "
+                    "nodes; " ONE_NODE ", so give one count",
+                    all->count, more.count);
+    if (all->count && more.count && *all->model && *more.model &&
+        strcasecmp(all->model, more.model) != 0)
+        return FAIL(error, "its options ask for both %s and %s GPUs; name one model", all->model,
+                    more.model);
+    if (more.count && !(all->count && *all->model))
+        *all = more;
+    all->is_given = true;
+    return true;
+}
+
+/* Leaves the job's GPUs in `size->gpus`, and its ranks in `size->tasks` if it has asked for any. */
+static bool count_gpus_and_tasks(struct job_size *size, struct error *error)
+{
+    struct gpu_wish *gpus = &size->gpus, for_tasks = size->per_task;
+
+    if (!agree(gpus, size->gres, error) || !agree(gpus, size->per_node, error))
+        return false;
+    if (size->tasks_per_node && size->tasks > size->tasks_per_node)
+        return FAIL(error, "%u tasks at %u a node need several nodes, and " ONE_NODE, size->tasks,
+                    size->tasks_per_node);
+    size->tasks = size->tasks ? size->tasks : size->tasks_per_node;
+    if (size->tasks_per_gpu && !size->tasks && !gpus->count)
+        return FAIL(error, "--ntasks-per-gpu needs a count of GPUs or of tasks");
+    if (size->tasks_per_gpu && !size->tasks)
+        size->tasks = size->tasks_per_gpu * gpus->count;
+    else if (size->tasks_per_gpu && !gpus->count)
+        *gpus = (struct gpu_wish){true, howmany(size->tasks, size->tasks_per_gpu), ""};
+    if (!for_tasks.count)
+        return true;
+    if (!size->tasks && gpus->count > for_tasks.count)
+        size->tasks = gpus->count / for_tasks.count;
+    /* The job may keep more GPUs than its ranks take. */
+    for_tasks.count = MAX(for_tasks.count * MAX(size->tasks, 1), gpus->count);
+    return agree(gpus, for_tasks, error);
+}
+
+/* One task that names no cores keeps gpool's default, unless its memory goes by them. */
+static uint32_t count_cpus(const struct job_size *size)
+{
+    uint64_t tasks = MAX(size->tasks, 1), by_gpus = (uint64_t)size->cpus_per_gpu * size->gpus.count;
+    uint64_t cpus = by_gpus ? MAX(by_gpus, tasks)
+                    : size->cpus_per_task || tasks > 1 || size->mem_per_cpu_mib
+                        ? tasks * MAX(size->cpus_per_task, 1)
+                        : 0;
+
+    return (uint32_t)MIN(MAX(cpus, size->min_cpus), UINT32_MAX);
+}
+
+static bool gives_one_of(const char *const *values, enum job_option first, enum job_option last,
+                         struct error *error)
+{
+    for (enum job_option one = first; one < last; one++)
+        for (enum job_option other = one + 1; other <= last; other++)
+            if (values[one] && values[other])
+                return FAIL(error, "--%s and --%s ask for the same thing; give one of them",
+                            job_flags[one].name, job_flags[other].name);
+    return true;
+}
+
+static void add_variable(struct arena *arena, JobSpec *spec, const char *name, const char *value)
+{
+    if (value && !spec->slurm_variables)
+        spec->slurm_variables = ARENA_ARRAY(arena, blob, MOST_SLURM_VARIABLES);
+    if (value)
+        spec->slurm_variables[spec->n_slurm_variables++] =
+            blob_of_text(arena_printf(arena, "SLURM_%s=%s", name, value));
+}
+
+static void add_count(struct arena *arena, JobSpec *spec, const char *name, uint64_t count)
+{
+    if (count)
+        add_variable(arena, spec, name, arena_printf(arena, "%" PRIu64, count));
+}
+
+static void add_variables(struct arena *arena, const struct job_size *size,
+                          const char *const *values, JobSpec *spec)
+{
+    const char *step = values[OPTION_ARRAY] ? strchr(values[OPTION_ARRAY], ':') : NULL;
+
+    add_count(arena, spec, "NTASKS", size->tasks);
+    add_count(arena, spec, "NPROCS", size->tasks);
+    add_count(arena, spec, "NTASKS_PER_NODE", size->tasks_per_node);
+    add_count(arena, spec, "NTASKS_PER_GPU", size->tasks_per_gpu);
+    add_count(arena, spec, "TASKS_PER_NODE",
+              size->tasks           ? size->tasks
+              : size->cpus_per_task ? spec->resources->cpus / size->cpus_per_task
+                                    : 0);
+    add_count(arena, spec, "CPUS_PER_TASK", size->cpus_per_task);
+    add_count(arena, spec, "CPUS_PER_GPU", size->cpus_per_gpu);
+    add_count(arena, spec, "MEM_PER_CPU", size->mem_per_cpu_mib);
+    add_count(arena, spec, "MEM_PER_GPU", size->mem_per_gpu_mib);
+    add_variable(arena, spec, "GPUS", values[OPTION_GPUS]);
+    add_variable(arena, spec, "GPUS_PER_NODE", values[OPTION_GPUS_PER_NODE]);
+    add_variable(arena, spec, "GPUS_PER_TASK", values[OPTION_GPUS_PER_TASK]);
+    if (values[OPTION_ARRAY])
+        add_count(arena, spec, "ARRAY_TASK_STEP", step ? strtoul(step + 1, NULL, 10) : 1);
+    add_variable(arena, spec, "GPU_BIND", values[OPTION_GPU_BIND]);
+    if (spec->open_mode)
+        add_variable(arena, spec, "OPEN_MODE",
+                     spec->open_mode == OPEN_MODE__OPEN_MODE_APPEND ? "a" : "t");
+    add_variable(arena, spec, "JOB_ACCOUNT", values[OPTION_ACCOUNT]);
+    add_variable(arena, spec, "JOB_DEPENDENCY", values[OPTION_DEPENDENCY]);
+}
+
+static bool set_memory(const struct job_size *size, const char *const *values, Resources *wanted,
+                       struct error *error)
+{
+    uint64_t each = size->mem_mib + size->mem_per_cpu_mib + size->mem_per_gpu_mib;
+    uint64_t count = size->mem_per_cpu_mib   ? wanted->cpus
+                     : size->mem_per_gpu_mib ? wanted->gpus
+                                             : 1;
+
+    /* With all of the node's cores, how many they are is not known here. */
+    wanted->all_mem = each ? wanted->all_cpus && size->mem_per_cpu_mib
+                           : values[OPTION_MEM] || values[OPTION_MEM_PER_CPU];
+    return wanted->all_mem || !__builtin_mul_overflow(each, count, &wanted->mem_mib) ||
+           FAIL(error, "the job's memory is out of range");
+}
+
+bool job_size_apply(struct arena *arena, struct job_size size, const char *const *values,
+                    JobSpec *spec, struct error *error)
+{
+    Resources *wanted = spec->resources;
+    const char *nodes = values[OPTION_NODE_LIST];
+
+    if (!gives_one_of(values, OPTION_CPUS, OPTION_CPUS_PER_GPU, error) ||
+        !gives_one_of(values, OPTION_MEM, OPTION_MEM_PER_GPU, error) ||
+        !count_gpus_and_tasks(&size, error))
+        return false;
+    /* Whoever speaks of GPU memory or models, and gives no count, means one GPU. */
+    if (!size.gpus.is_given &&
+        (size.gpu_mem_mib || (wanted->n_estimates && *wanted->estimates[0]->gpu_model)))
+        size.gpus.count = 1;
+    if (!size.gpus.count && size.mem_per_gpu_mib)
+        return FAIL(error, "--mem-per-gpu goes by the GPUs, and the job asks for none");
+    if (nodes && node_list_size(nodes) > 1 && !values[OPTION_NODES])
+        return FAIL(error, "--nodelist asks for all of its nodes, and " ONE_NODE
+                           "; add -N 1 to accept any of them");
+    wanted->gpus = size.gpus.count;
+    wanted->gpu_model = size.gpus.model ? (char *)size.gpus.model : "";
+    wanted->gpu_mem_mib = size.gpu_mem_mib;
+    wanted->cpus = count_cpus(&size);
+    wanted->all_cpus = values[OPTION_EXCLUSIVE] && !*values[OPTION_EXCLUSIVE];
+    wanted->nodes = nodes ? (char *)nodes : "";
+    add_variables(arena, &size, values, spec);
+    return set_memory(&size, values, wanted, error);
+}

@@ -1,0 +1,25 @@
+/* The values of --dependency, --signal, --mail-type, --gpu-bind and --open-mode, as Slurm spells
+ * them. */
+#pragma once
+
+#include "proto/model/job_spec.h"
+
+/* afterok:12:13_4,after:9+30,singleton; with ? for commas, any one will do. */
+bool dependency_parse(struct arena *arena, const char *text, JobSpec *spec, struct error *error);
+const char *dependency_kind_name(DependencyKind kind);
+/* [B:]SIGNAL[@SECONDS] */
+bool signal_parse(struct arena *arena, const char *text, JobSpec *spec, struct error *error);
+/* USR1, SIGUSR1 or 10 */
+bool signal_name_parse(const char *text, uint32_t *number, struct error *error);
+bool mail_parse(struct arena *arena, const char *text, JobSpec *spec, struct error *error);
+
+/* Which of its step's GPUs a rank sees. All zero stands for "all of them". */
+struct gpu_binding {
+    uint32_t gpus_per_rank, ranks_per_gpu;
+    uint32_t *map; /* a GPU for each rank, used in a cycle */
+    size_t map_len;
+};
+
+bool gpu_bind_parse(struct arena *arena, const char *text, struct gpu_binding *binding,
+                    struct error *error);
+bool open_mode_parse(const char *text, OpenMode *mode, struct error *error);

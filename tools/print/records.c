@@ -1,0 +1,105 @@
+#include "tools/print/records.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/lists.h"
+#include "base/text.h"
+
+enum {
+    FIELD_MOST_BYTES = 4096
+};
+
+/* With the full-width forms, which East Asian spreadsheets read alike. */
+static bool starts_formula(const char *text)
+{
+    return strchr("=+-@", *text) ||
+           (strncmp(text, "\xef\xbc", 2) == 0 && strchr("\x9d\x8b\x8d\xa0", text[2]));
+}
+
+/*
+ * A spreadsheet runs a cell that starts like a formula, quoted or not. Where it splits lines at
+ * semicolons, a cell can start after one.
+ */
+static void print_csv_text(const char *text)
+{
+    char shown[FIELD_MOST_BYTES];
+    bool at_start = true;
+
+    text_escape(shown, sizeof(shown), text);
+
+    const char *quote = strpbrk(shown, ",;\" ") ? "\"" : "";
+
+    fputs(quote, stdout);
+    for (const char *at = shown; *at; at++) {
+        if (at_start && starts_formula(at))
+            putchar('\'');
+        if (*at == '"')
+            putchar('"');
+        putchar(*at);
+        at_start = *at == ';' || (at_start && strchr("\" ", *at));
+    }
+    fputs(quote, stdout);
+}
+
+static const char *cell_text(struct arena *arena, const json_t *value, enum sheet_form form)
+{
+    if (json_is_integer(value))
+        return arena_printf(arena, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    if (json_is_real(value))
+        return arena_printf(arena, "%.*f", form == SHEET_CSV ? 6 : 3, json_real_value(value));
+    return json_is_string(value) ? json_string_value(value) : form == SHEET_CSV ? "" : "-";
+}
+
+void sheet_start(struct sheet *sheet, enum sheet_form form, const char *columns)
+{
+    struct arena arena = {0};
+    char *headings = arena_strdup(&arena, columns);
+
+    *sheet = (struct sheet){form, columns};
+    for (char *at = headings; *at; at++) {
+        if (form == SHEET_CSV && *at != '>')
+            putchar(*at == ' ' ? ',' : *at);
+        *at = (char)toupper((unsigned char)*at);
+    }
+    if (form == SHEET_CSV)
+        putchar('\n');
+    else if (form == SHEET_TABLE)
+        table_start(&sheet->table, headings);
+    arena_free(&arena);
+}
+
+void sheet_add(struct sheet *sheet, json_t *row)
+{
+    const char *rest = sheet->columns;
+    struct arena arena = {0};
+
+    if (sheet->form == SHEET_JSON) {
+        json_print_item(sheet->rows++, row);
+        return;
+    }
+    for (struct list_item column; list_next(&rest, &column);) {
+        bool is_number = *column.text == '>';
+        const char *key = arena_copy(&arena, column.text + is_number, column.len - is_number);
+        const char *text = cell_text(&arena, json_object_get(row, key), sheet->form);
+
+        if (sheet->form == SHEET_TABLE)
+            table_cell(&sheet->table, "%s", text);
+        else if (is_number)
+            fputs(text, stdout);
+        else
+            print_csv_text(text);
+        if (sheet->form == SHEET_CSV)
+            putchar(*rest ? ',' : '\n');
+    }
+    json_decref(row);
+    arena_free(&arena);
+}
+
+void sheet_finish(struct sheet *sheet)
+{
+    if (sheet->form == SHEET_JSON)
+        json_end_list(sheet->rows);
+    else if (sheet->form == SHEET_TABLE)
+        table_print(&sheet->table);
+}

@@ -1,0 +1,274 @@
+#include "tools/submit/fetch.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "proto/model/job_spec.h"
+#include "tools/files/merge.h"
+#include "tools/submit/fetch_report.h"
+
+/* One fetch, of one job or many. All are downloaded first, to see whether their paths collide. */
+struct gathering {
+    struct context *context;
+    struct fetching fetching;
+    struct fetch_report report;
+    VEC(uint64_t) ids;
+    struct job_outputs *jobs; /* those that were downloaded */
+    size_t job_count;
+};
+
+static void download_all(struct gathering *gathering)
+{
+    struct context *context = gathering->context;
+
+    gathering->jobs = ARENA_ARRAY(&context->arena, struct job_outputs, gathering->ids.len);
+    VEC_EACH (id, gathering->ids) {
+        struct job_outputs *job = &gathering->jobs[gathering->job_count];
+
+        *job = (struct job_outputs){*id};
+        if (outputs_download(&gathering->fetching, job, &context->error)) {
+            gathering->job_count++;
+            continue;
+        }
+        if (fetch_report_has_room(&gathering->report))
+            context_fail(context);
+        gathering->report.failures++;
+        VEC_FREE(job->list.entries);
+    }
+}
+
+static bool is_home(const char *folder)
+{
+    const char *home = getenv("HOME");
+    struct stat a, b;
+
+    return home && stat(home, &a) == 0 && stat(folder, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+/* Hidden files in a home, like .bashrc, would let the job's node run commands as its user here. */
+static bool endangers_home(const struct gathering *gathering, const struct job_outputs *job)
+{
+    VEC_EACH (entry, job->list.entries) {
+        struct path top = path_format("%.*s", (int)strcspn(entry->path, "/"), entry->path);
+
+        if (*top.text == '.' && !patterns_name(job->wanted, top.text))
+            return is_home(gathering->report.folder);
+    }
+    return false;
+}
+
+/* Returns "", or the job's own folder with a slash. */
+static const char *choose_folder(struct gathering *gathering, const struct job_outputs *job)
+{
+    const char *own = arena_printf(&gathering->context->arena, "gpool-%s/", job->label);
+
+    if (!job->list.collides && !endangers_home(gathering, job))
+        return "";
+    if (!job->list.collides)
+        log_line("job %s wrote hidden files, and this is your home, so its outputs go in %s",
+                 job->label, own);
+    fetch_report_own_folder(&gathering->report, job, own);
+    return own;
+}
+
+/* It goes on past a path that cannot be written, and names the first few. */
+static bool place_job(struct gathering *gathering, struct merge *merge,
+                      const struct job_outputs *job)
+{
+    const char *folder = choose_folder(gathering, job);
+    uint64_t failures = 0;
+    struct error error;
+
+    VEC_EACH (entry, job->list.entries) {
+        struct path path = path_format("%s%s", folder, entry->path);
+
+        if (!merge_entry(merge, job->list.source, entry, path.text, &error)) {
+            if (failures++ < REPORT_MOST_NAMED)
+                log_line("%s", error.text);
+        } else if (!entry->is_folder) {
+            fetch_report_file(&gathering->report, job, path.text, entry->bytes);
+        }
+    }
+    if (failures)
+        log_line("%" PRIu64 " path%s of job %s could not be written; fetch again, or use --into",
+                 failures, plural(failures), job->label);
+    return !failures;
+}
+
+static void place_all(struct gathering *gathering)
+{
+    struct fetch_report *report = &gathering->report;
+    struct job_outputs *jobs = gathering->jobs, *end = jobs + gathering->job_count;
+    struct merge merge = {report->folder,
+                          arena_printf(report->arena, "%" PRIu64, gathering->ids.items[0]),
+                          fetch_report_move, report};
+    struct output_list **lists =
+        ARENA_ARRAY(report->arena, struct output_list *, gathering->job_count);
+
+    for (struct job_outputs *job = jobs; job < end; job++)
+        lists[job - jobs] = &job->list;
+    output_lists_compare(lists, gathering->job_count);
+    for (struct job_outputs *job = jobs; job < end; job++) {
+        job->is_placed = place_job(gathering, &merge, job);
+        report->failures +=
+            !fetch_report_matches(report, job) || !job->is_placed || job->is_partial;
+        report->in_place += job->in_place != NULL;
+        VEC_FREE(job->list.entries);
+    }
+}
+
+/* Returns whether all that was wanted of every job is now here. */
+static bool gather(struct gathering *gathering, const char *folder, bool as_json)
+{
+    struct context *context = gathering->context;
+    struct fetching *fetching = &gathering->fetching;
+    struct fetch_report *report = &gathering->report;
+
+    fetching->client = &context->client;
+    fetching->arena = &context->arena;
+    fetching->work = (struct fetch_folder){folder, gathering->ids.items[0]};
+    *report = fetch_report_start(&context->arena, folder, as_json);
+    download_all(gathering);
+    fetch_folder_await_turn(&fetching->work);
+    place_all(gathering);
+    fetch_folder_close(&fetching->work);
+    outputs_confirm(fetching, gathering->jobs, gathering->job_count);
+    VEC_FREE(gathering->ids);
+    return !report->failures;
+}
+
+bool fetch_after_run(struct context *context, uint64_t job_id, const char *folder)
+{
+    struct gathering gathering = {context};
+
+    VEC_PUSH(gathering.ids, job_id);
+
+    bool fetched = gather(&gathering, folder, false);
+
+    fetch_report_finish(&gathering.report, gathering.report.files);
+    if (!gathering.job_count)
+        log_line("to try again, run 'gpool fetch %" PRIu64 "'", job_id);
+    return fetched;
+}
+
+enum {
+    INTO,
+    JSON,
+    FLAG_COUNT
+};
+
+static const struct flag flags[FLAG_COUNT] = {
+    [INTO] = {"into", 0, "DIR", "where to put them (here)"},
+    [JSON] = JSON_FLAG,
+};
+
+static const struct usage usage = {
+    "gpool fetch",
+    "ID[,ID...] [PATH...] [--into DIR]",
+    "Bring back a job's output file and what it made or changed, however it ended. If it had\n"
+    "--fetch, only those paths come. Each PATH asks for that instead, also if --fetch left it "
+    "out.\n"
+    "An old file that differs moves to " REPLACED_FOLDER
+    ". An array's or batch's id means all of it,\n"
+    "and jobs that wrote the same paths each get a folder.",
+    "gpool fetch 12 results 'checkpoints/*.pt'",
+    flags,
+    FLAG_COUNT};
+
+static struct patterns parse_paths(struct arena *arena, char **words, int count)
+{
+    blob *paths = ARENA_ARRAY(arena, blob, (size_t)count);
+    struct path here = path_absolute(".");
+
+    if (count > MOST_FETCH_PATTERNS)
+        usage_error(&usage, "name at most %d paths; name their folder, or quote a wildcard",
+                    MOST_FETCH_PATTERNS);
+    for (int i = 0; i < count; i++) {
+        const char *path = path_below(arena, here.text, words[i]);
+
+        if (!*words[i] || !path || strlen(path) >= PATH_MAX)
+            usage_error(&usage, "'%.200s' is not a path inside the job's directory", words[i]);
+        paths[i] = blob_of_text(path);
+    }
+    return (struct patterns){paths, (size_t)count};
+}
+
+static bool add_jobs(struct gathering *gathering, JobRef ref)
+{
+    const Message *reply =
+        context_ask(gathering->context, MESSAGE_OF(SHOW, show, &ref), MESSAGE__BODY_JOBS);
+
+    if (!reply || !reply->jobs->n_jobs)
+        return false;
+
+    const JobInfo *first = reply->jobs->jobs[0];
+    uint32_t count = !ref.has_index && first->group_id == first->id ? first->group_size : 1;
+
+    for (uint32_t i = 0; i < count; i++)
+        VEC_PUSH(gathering->ids, first->id + i);
+    return true;
+}
+
+/* A job that is listed twice would collide with itself. */
+static bool find_jobs(struct gathering *gathering, const char *list)
+{
+    size_t count = 0;
+
+    for (char *rest = arena_strdup(&gathering->context->arena, list); rest;)
+        if (!add_jobs(gathering, job_ref_parse(&usage, strsep(&rest, ","))))
+            return false;
+    if (gathering->ids.len)
+        qsort(gathering->ids.items, gathering->ids.len, sizeof(uint64_t), compare_u64);
+    VEC_EACH (id, gathering->ids)
+        if (!count || *id != gathering->ids.items[count - 1])
+            gathering->ids.items[count++] = *id;
+    gathering->ids.len = count;
+    return count;
+}
+
+static void mention_in_place(const struct gathering *gathering)
+{
+    const struct job_outputs *job = gathering->jobs;
+    uint64_t count = gathering->report.in_place;
+
+    while (!job->in_place)
+        job++;
+    log_line("%s no files to bring: %s named none with --fetch, or wrote them in %s",
+             count == 1
+                 ? arena_printf(gathering->report.arena, "job %s has", job->label)
+                 : arena_printf(gathering->report.arena, "%" PRIu64 " of the jobs have", count),
+             count == 1 ? "it" : "they", job->in_place);
+}
+
+int command_fetch(struct context *context, int argc, char **argv)
+{
+    const char *values[FLAG_COUNT] = {0};
+    struct operands operands = flags_parse(&usage, argc, argv, values, 1, INT32_MAX);
+    const char *folder = values[INTO] ? values[INTO] : ".";
+    struct gathering gathering = {context, {.folder_was_named = values[INTO] != NULL}};
+    const struct fetch_report *report = &gathering.report;
+
+    if (!*folder)
+        usage_error(&usage, "--into: the path is empty");
+    gathering.fetching.paths = parse_paths(&context->arena, operands.words + 1, operands.count - 1);
+    if (!find_jobs(&gathering, operands.words[0])) {
+        VEC_FREE(gathering.ids);
+        return context_fail(context);
+    }
+
+    bool fetched = gather(&gathering, folder, values[JSON]);
+
+    fetch_report_finish(&gathering.report,
+                        report->files || (fetched && report->in_place < gathering.job_count));
+    if (report->in_place && fetched && !values[JSON])
+        mention_in_place(&gathering);
+    if (!fetched && operands.count > 1 &&
+        !operands.words[1][strspn(operands.words[1], "0123456789_")])
+        log_line("to fetch several jobs, join their ids with commas, as in %s,%s",
+                 operands.words[0], operands.words[1]);
+    return fetched ? EXIT_SUCCESS : EXIT_FAILURE;
+}

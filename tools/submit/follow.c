@@ -1,0 +1,191 @@
+/* gpool logs, and the streaming that gpool run shares with it. */
+#include "tools/submit/follow.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "proto/model/lost_output.h"
+#include "tools/submit/group_counts.h"
+
+/* The job has moved on, so the node of an earlier attempt gets only the time of a restart. */
+#define EARLIER_NODE_PATIENCE_US (30 * SECOND_US)
+enum {
+    NODE_RETRY_MS = 250,
+    /* A reader that is held up by its own output tells the node this often that it is there. */
+    KEEP_ALIVE_MS = 60 * 1000
+};
+
+static const LogData *ask_for_log(struct context *context, struct arena *arena,
+                                  struct follow *follow, bool waits)
+{
+    LogQuery query = LOG_QUERY__INIT;
+
+    query.job = follow->ref;
+    query.follow = waits;
+    query.is_pacing = follow->is_pacing;
+    query.serial = follow->serial;
+    query.n_offsets = STREAM_COUNT;
+    query.offsets = follow->offsets;
+
+    const Message *reply =
+        client_ask(&context->client, arena, MESSAGE_OF(READ_LOG, read_log, &query),
+                   MESSAGE__BODY_LOG, &context->error);
+
+    return reply ? reply->log : NULL;
+}
+
+static bool await_room(struct context *context, struct follow *follow, int fd)
+{
+    struct pollfd items[] = {{fd, POLLOUT}, {context->client.interrupt_fd, POLLIN}};
+
+    while (poll(items, ARRAY_LEN(items), follow->is_pacing ? KEEP_ALIVE_MS : -1) == 0) {
+        struct arena arena = {0};
+
+        ask_for_log(context, &arena, follow, false);
+        arena_free(&arena);
+    }
+    context->client.interrupted |= items[1].revents != 0;
+    return !items[1].revents || FAIL(&context->error, "interrupted");
+}
+
+static bool fail_to_write(struct context *context, struct follow *follow)
+{
+    follow->output_failed = true;
+    return FAIL(&context->error, "cannot write the output: %s", strerror(errno));
+}
+
+/* It writes pieces that a pipe takes at once, so that a stalled reader cannot hold up a signal. */
+static bool copy_part(struct context *context, struct follow *follow, size_t stream, blob data)
+{
+    int fd = stream == STREAM_OUT ? STDOUT_FILENO : STDERR_FILENO;
+
+    for (size_t done = 0; done < data.len;) {
+        if (!await_room(context, follow, fd))
+            return false;
+
+        ssize_t put = write(fd, data.data + done, MIN(data.len - done, PIPE_BUF));
+
+        if (put < 0 && errno != EAGAIN && errno != EINTR)
+            return fail_to_write(context, follow);
+        done += (size_t)MAX(put, 0);
+        follow->offsets[stream] += (size_t)MAX(put, 0);
+    }
+    return true;
+}
+
+static bool copy_parts(struct context *context, struct follow *follow, const LogData *data)
+{
+    if (data->serial != follow->serial &&
+        (follow->offsets[STREAM_OUT] || follow->offsets[STREAM_ERR])) {
+        log_line("job %" PRIu64 " was requeued; this is the log of its next attempt",
+                 follow->ref->id);
+        follow->has_earlier_output |= follow->offsets[STREAM_OUT] > 0;
+        memset(follow->offsets, 0, sizeof(follow->offsets));
+    }
+    if (*data->warning)
+        log_line("%s", data->warning);
+    follow->is_incomplete |= data->is_incomplete;
+    follow->serial = data->serial;
+    for (size_t i = 0; i < MIN(data->n_parts, STREAM_COUNT); i++) {
+        const LogPart *part = data->parts[i];
+
+        if (part->offset > follow->offsets[i]) {
+            log_line("%" PRIu64 " bytes of the log are missing here%s",
+                     part->offset - follow->offsets[i],
+                     data->is_incomplete ? "" : ", since its node keeps only the end");
+            follow->is_incomplete = true;
+        }
+        follow->offsets[i] = part->offset;
+        if (!copy_part(context, follow, i, part->data))
+            return false;
+    }
+    return true;
+}
+
+/* Whether to drop this answer and ask again, since the node that has the rest may come back. */
+static bool waits_for_node(struct follow *follow, const LogData *data)
+{
+    bool has_begun = follow->is_pacing || follow->serial;
+
+    if (!data->node_is_away || !has_begun) {
+        follow->node_away_since_us = 0;
+        return false;
+    }
+    if (!follow->node_away_since_us) {
+        log_line("the rest of the output is on a node that is unreachable; waiting for it");
+        follow->node_away_since_us = clock_steady_us();
+    }
+    return clock_steady_us() - follow->node_away_since_us <
+           (data->job ? CLIENT_PATIENCE_US : EARLIER_NODE_PATIENCE_US);
+}
+
+bool follow_log(struct context *context, struct follow *follow)
+{
+    bool copied = context_client(context) != NULL, more = true;
+
+    context->client.patient = follow->wait;
+    while (copied && more) {
+        struct arena arena = {0};
+        const LogData *data = ask_for_log(context, &arena, follow, follow->wait);
+
+        if (data && follow->wait && waits_for_node(follow, data)) {
+            copied = client_pause(&context->client, NODE_RETRY_MS) ||
+                     FAIL(&context->error, "interrupted");
+        } else {
+            copied = data && copy_parts(context, follow, data);
+            if (copied && job_info_is_whole(data->job))
+                follow->job = codec_clone(&context->arena, data->job);
+            more = copied && !data->job && (follow->wait || data->more);
+        }
+        arena_free(&arena);
+    }
+    /* A network filesystem may report a failed write only when the file is closed. */
+    return copied && (close(dup(STDOUT_FILENO)) == 0 || fail_to_write(context, follow));
+}
+
+static void print_ending(const JobInfo *job)
+{
+    char reason[4 * NOTE_MOST_BYTES];
+
+    text_escape(reason, sizeof(reason), job->record->reason);
+    printf("gpool: job %" PRIu64 ": %s\n", job->id, reason);
+}
+
+int command_logs(struct context *context, int argc, char **argv)
+{
+    static const struct flag flags[] = {{"follow", 'f', NULL, "keep printing until the job ends"}};
+    static const struct usage usage = {
+        "gpool logs",
+        "[-f] ID",
+        "Print a job's output. ID_INDEX names one task of an array.\nIt exits with 1 if part of "
+        "the output cannot be read.",
+        "gpool logs -f 12",
+        flags,
+        ARRAY_LEN(flags)};
+    const char *wait = NULL;
+    JobRef ref = job_ref_parse(&usage, flags_parse(&usage, argc, argv, &wait, 1, 1).words[0]);
+    struct follow follow = {.ref = &ref, .wait = wait != NULL};
+
+    if (!follow_log(context, &follow))
+        return context_fail(context);
+
+    const JobRecord *record = follow.job ? follow.job->record : NULL;
+
+    /* Where no supervisor could write how it ended, the record says it. */
+    if (record && *record->ended_by && !record->reason_logged && record->attempts)
+        print_ending(follow.job);
+    else if (record && *record->reason &&
+             (strstr(record->reason, OUTPUT_IS_INCOMPLETE) ||
+              (!follow.offsets[STREAM_OUT] && !follow.offsets[STREAM_ERR])))
+        job_log_ending(follow.job);
+    group_counts_mention_log(context, &ref, follow.job);
+    return follow.is_incomplete ||
+                   (record && strstr(record->reason, OUTPUT_LOG_NAME OUTPUT_IS_INCOMPLETE))
+               ? EXIT_FAILURE
+               : EXIT_SUCCESS;
+}

@@ -1,0 +1,241 @@
+#include "tools/submit/input.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/log.h"
+#include "base/os/process.h"
+#include "base/os/standard_streams.h"
+#include "tools/client/tunnel.h"
+
+/* A job that ends sooner than this, and is sent nothing, needs no tunnel. */
+#define IDLE_START_US SECOND_US
+enum {
+    INPUT_STREAM = 1,
+    /* Far more than the tunnel's window and the node's socket hold, which a break can lose. */
+    KEPT_BYTES = 16 * 1024 * 1024
+};
+
+struct sending {
+    struct client *client;
+    struct error *error;
+    int news_fd;
+    bool is_terminal, has_ended, has_failed;
+    off_t file_start;    /* -1 unless the input is a file, which can be read again */
+    uint8_t *kept;       /* a ring of the last bytes that were read */
+    uint64_t read_bytes; /* from the input */
+    uint64_t position;   /* of the next byte to send */
+};
+
+bool input_may_have_data(void)
+{
+    struct pollfd item = {STDIN_FILENO, POLLIN};
+
+    return !standard_input_is_null() && !(poll(&item, 1, 0) == 1 && item.revents == POLLHUP);
+}
+
+/* Continues at the first byte that the node lacks, which is 0 for a new attempt. */
+static bool resume_at(struct sending *sending, uint64_t position)
+{
+    if (position > sending->read_bytes)
+        return FAIL(sending->error, "the job has had input from another program");
+    if (sending->read_bytes - position > KEPT_BYTES && sending->file_start < 0)
+        return FAIL(sending->error,
+                    "the job was started again, and more than %d MiB of a pipe cannot be sent "
+                    "twice; redirect the input from a file",
+                    KEPT_BYTES >> 20);
+    sending->position = position;
+    if (sending->file_start < 0)
+        return true;
+    sending->read_bytes = position;
+    sending->has_ended = false;
+    return lseek(STDIN_FILENO, sending->file_start + (off_t)position, SEEK_SET) >= 0 ||
+           FAIL(sending->error, "cannot read it again: %s", strerror(errno));
+}
+
+/* A signal that is to end the parent is pending from the moment it is sent until the sender ends.
+ */
+static bool is_parent_ending(void)
+{
+    const uint64_t endings =
+        1 << (SIGHUP - 1) | 1 << (SIGINT - 1) | 1 << (SIGKILL - 1) | 1 << (SIGTERM - 1);
+    struct kernel_text status = kernel_read(path_format("/proc/%d", (int)getppid()).text, "status");
+    const char *pending = strstr(status.text, "\nShdPnd:");
+
+    return pending && strtoull(pending + strlen("\nShdPnd:"), NULL, 16) & endings;
+}
+
+static bool read_input(struct sending *sending)
+{
+    size_t at = sending->read_bytes % KEPT_BYTES;
+    ssize_t got =
+        standard_input_read(sending->kept + at, MIN(KEPT_BYTES - at, TUNNEL_MOST_DATA_BYTES));
+
+    if (got < 0)
+        return errno == EAGAIN || FAIL(sending->error, "cannot read it: %s", strerror(errno));
+    /* Whoever kills a command often closes its input next, which must not count as the end. */
+    if (!got && is_parent_ending())
+        _exit(EXIT_FAILURE);
+    if (got && !sending->read_bytes && !sending->is_terminal)
+        write_all(sending->news_fd, "", 1);
+    sending->read_bytes += (uint64_t)got;
+    sending->has_ended = !got;
+    return true;
+}
+
+static void send_kept(struct sending *sending, struct tunnel *tunnel, struct stream *stream)
+{
+    while (sending->position < sending->read_bytes && stream_may_send(stream)) {
+        size_t at = sending->position % KEPT_BYTES;
+        size_t size = MIN(MIN(KEPT_BYTES - at, TUNNEL_MOST_DATA_BYTES),
+                          sending->read_bytes - sending->position);
+
+        tunnel_send_data(tunnel, stream, blob_of(sending->kept + at, size));
+        sending->position += size;
+    }
+    if (sending->has_ended && sending->position == sending->read_bytes && !stream->in_is_over)
+        tunnel_send_data(tunnel, stream, (blob){0});
+}
+
+static void hear_node(void *context, enum tunnel_kind kind, uint32_t id, struct stream *stream,
+                      blob body)
+{
+    struct sending *sending = context;
+
+    if (kind != TUNNEL_CLOSE || id != INPUT_STREAM || !stream || body.len <= 1)
+        return;
+    error_set(sending->error, "%.*s", (int)body.len - 1, (const char *)body.data + 1);
+    sending->has_failed = strcmp(sending->error->text, TUNNEL_JOB_HAS_ENDED) != 0;
+}
+
+/* Sends until the tunnel ends. Returns false if another tunnel would not help. */
+static bool send_through(struct sending *sending, struct tunnel *tunnel)
+{
+    StreamRequest request = STREAM_REQUEST__INIT;
+    struct stream *stream = tunnel_add(tunnel, INPUT_STREAM, STREAM_CONSOLE, -1, -1);
+    struct arena arena = {0};
+    bool has_resumed = false;
+
+    request.attach = true;
+    tunnel_send(tunnel, TUNNEL_OPEN, INPUT_STREAM, codec_pack(&arena, &request));
+    arena_free(&arena);
+    while (!tunnel->is_over && tunnel->streams.len && !stream->is_closed) {
+        zmq_pollitem_t own[TUNNEL_OWN_ITEMS] = {{.fd = -1, .events = ZMQ_POLLIN}, {.fd = -1}};
+        int64_t until_us = NEVER_US;
+
+        if (!has_resumed && stream->unwritten.len == sizeof(uint64_t)) {
+            if (!resume_at(sending,
+                           get_big_endian((uint8_t *)stream->unwritten.data, sizeof(uint64_t))))
+                return false;
+            has_resumed = true;
+        }
+        if (has_resumed)
+            send_kept(sending, tunnel, stream);
+        if (has_resumed && stream_may_send(stream))
+            own[0].fd = standard_input_to_poll(&until_us);
+        tunnel_step(tunnel, own, until_us);
+        if (own[0].revents && !read_input(sending))
+            return false;
+    }
+    if (tunnel->was_tampered_with)
+        return FAIL(sending->error, TUNNEL_WAS_TAMPERED_WITH);
+    return !sending->has_failed;
+}
+
+/*
+ * Returns false if the input cannot be delivered. It waits for the broker without end, because it
+ * is for the parent to give up, and that leaves the job running.
+ */
+static bool send_input(struct sending *sending, const JobRef *ref)
+{
+    struct link *link = &sending->client->link;
+    struct tunnel tunnel = {.hear = hear_node, .context = sending};
+    int64_t until_us = clock_steady_us() + IDLE_START_US;
+    struct pollfd item = {standard_input_to_poll(&until_us), POLLIN};
+    bool may_go_on = true;
+
+    poll(&item, 1, clock_timeout_ms(until_us));
+    while (may_go_on) {
+        link->failure = (struct error){""};
+
+        enum knock_result result =
+            client_knock(sending->client, ref, &tunnel, KNOCK_WAITS_FOR_START, sending->error);
+
+        if (result == KNOCK_ENDED)
+            return true;
+        if (result == KNOCK_OPEN) {
+            may_go_on = send_through(sending, &tunnel);
+            tunnel_free(&tunnel);
+        } else {
+            may_go_on = *link->failure.text && !link->rejected;
+        }
+        if (may_go_on)
+            client_reconnect(sending->client, sending->error);
+    }
+    return false;
+}
+
+static _Noreturn void become_sender(struct context *context, JobRef *ref, int news_fd)
+{
+    struct client *client = &context->client;
+    struct sending sending = {client, &context->error, news_fd, isatty(STDIN_FILENO)};
+    struct stat input;
+
+    /* If Ctrl-Z stopped the sender, the node would take it for gone. */
+    signal(SIGTSTP, SIG_IGN);
+    signal(SIGTTOU, SIG_IGN);
+    sending.file_start = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode)
+                             ? lseek(STDIN_FILENO, 0, SEEK_CUR)
+                             : -1;
+    sending.kept = xcalloc(1, KEPT_BYTES);
+    /* The parent's connection and ZeroMQ's threads are of no use here. */
+    link_init(&client->link, client->link.keys, client->link.grid);
+    client->patient = client->is_quiet = true;
+    if (!send_input(&sending, ref)) {
+        log_line("cannot send standard input to job %" PRIu64 ": %s", ref->id, context->error.text);
+        if (client_reconnect(client, &context->error))
+            context_cancel(context, ref);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+bool input_sender_start(struct input_sender *sender, struct context *context, JobRef *ref)
+{
+    pid_t parent = getpid();
+    int news[2] = {-1, -1};
+
+    signal(SIGCHLD, SIG_DFL);
+
+    pid_t pid = pipe2(news, O_CLOEXEC | O_NONBLOCK) == 0 ? fork() : -1;
+
+    if (pid < 0)
+        error_set(&context->error, "cannot start sending standard input: %s", strerror(errno));
+    if (!pid && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent))
+        _exit(EXIT_FAILURE);
+    if (!pid)
+        become_sender(context, ref, news[1]);
+    close_once(&news[1]);
+    *sender = (struct input_sender){MAX(pid, 0), news[0]};
+    return pid > 0;
+}
+
+bool input_sender_stop(struct input_sender *sender)
+{
+    char news;
+
+    if (!sender->pid)
+        return false;
+    signal_process(sender->pid, SIGKILL);
+    waitpid(sender->pid, NULL, 0);
+    sender->pid = 0;
+
+    bool has_sent = read(sender->news_fd, &news, 1) == 1;
+
+    close_once(&sender->news_fd);
+    return has_sent;
+}

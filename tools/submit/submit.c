@@ -1,0 +1,333 @@
+/* gpool submit. */
+#include "tools/submit/submit.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "proto/model/money.h"
+#include "tools/files/send.h"
+#include "tools/jobspec/command.h"
+#include "tools/jobspec/directives.h"
+#include "tools/jobspec/exports.h"
+#include "tools/jobspec/script_kinds.h"
+#include "tools/jobspec/script_warnings.h"
+#include "tools/jobspec/sent_paths.h"
+#include "tools/jobspec/sites.h"
+#include "tools/print/json.h"
+#include "tools/submit/await.h"
+
+static const struct usage submit_usage = {
+    .command = "gpool submit",
+    .synopsis = "[OPTIONS] SCRIPT [ARGS...] | -- COMMAND [ARGS...] | --batch FILE",
+    .summary =
+        "Queue a job and print its id. It runs at your site, in this directory, with this\n"
+        "environment. If --site allows another site, it gets only the variables that --env names.\n"
+        "In a batch, ~, $NAME and wildcards are expanded now, as at your prompt.\n"
+        "A script is captured now, so it may be edited afterwards. Its #SBATCH and #GPOOL lines\n"
+        "give options too, and Slurm's other options are understood. Defaults are in brackets.",
+    .example = "gpool submit -G a100:2 -t 12h --array 0-9 train.sh",
+    .flags = job_flags,
+    .flag_count = JOB_OPTION_COUNT,
+    .stop_at_operand = true,
+};
+
+static JobSpec *make_spec(struct context *context, const struct submitter *submitter,
+                          const char **values, struct operands job)
+{
+    const struct usage *usage = submitter->usage;
+    JobSpec *spec =
+        job_sites_read_variable(values, &context->error)
+            ? job_options_spec(&context->arena, values, job.words, job.count, &context->error)
+            : NULL;
+
+    if (!spec)
+        usage_error(usage, "%s", context->error.text);
+    if (values[OPTION_SKIP] && !values[OPTION_SEND])
+        usage_error(usage, "--skip leaves files out of --send, and there is none");
+    if (values[OPTION_PTY] && (!submitter->attend || values[OPTION_OUTPUT] || values[OPTION_ERROR]))
+        usage_error(usage, "--pty is for 'gpool run', without -o and -e; 'gpool shell' opens a "
+                           "terminal in any job");
+    return spec;
+}
+
+/* With --dry-run it only says what it would send. */
+static bool send_planned(struct context *context, struct draft *draft, const char **values,
+                         struct snapshot_plan *plan)
+{
+    Parcel *parcel = NULL;
+
+    sent_paths_make_relative(draft, plan);
+    if (values[OPTION_DRY_RUN])
+        parcel = arena_copy(&draft->arena,
+                            &(Parcel){PROTOBUF_C_MESSAGE_INIT(&parcel__descriptor),
+                                      .bytes = plan->bytes, .files = plan->files},
+                            sizeof(Parcel));
+    else if (context_client(context) &&
+             client_has_own_key(&context->client, "send files", &context->error))
+        parcel = snapshot_send(plan, &context->client.member, &context->error);
+    draft_set_parcel(draft, parcel);
+    return parcel != NULL;
+}
+
+static bool send_files(struct context *context, struct draft *draft, const char **values)
+{
+    struct snapshot_plan plan;
+
+    if (!values[OPTION_SEND])
+        return true;
+
+    bool sent =
+        snapshot_plan(&plan, &draft->arena, blob_text(&draft->arena, draft->context.directory),
+                      values[OPTION_SEND], values[OPTION_SKIP], values[OPTION_DRY_RUN],
+                      &context->error) &&
+        send_planned(context, draft, values, &plan);
+
+    snapshot_free(&plan);
+    return sent;
+}
+
+static int print_draft(const struct draft *draft, bool as_list)
+{
+    for (size_t i = 0; i < draft->specs.len; i++) {
+        struct arena arena = {0};
+        json_t *request = json_of_request(
+            codec_unpack(&arena, &job_spec__descriptor, draft->specs.items[i]), &draft->context);
+
+        if (as_list)
+            json_print_item(i, request);
+        else
+            json_print(request);
+        arena_free(&arena);
+    }
+    if (as_list)
+        json_end_list(draft->specs.len);
+    return EXIT_SUCCESS;
+}
+
+static void mention_price(const Submitted *submitted)
+{
+    const Quote *quote = submitted->quote;
+    bool is_bounded = quote->most_in_all >= 0;
+
+    log_line("%s costs %s an hour%s%s", submitted->count > 1 ? "each job" : "it",
+             money_range_label(quote->least_per_hour, quote->most_per_hour, quote->currency).text,
+             is_bounded ? ", and by its time limit at most " : "",
+             is_bounded ? money_label(quote->most_in_all, quote->currency).text : "");
+}
+
+const Submitted *submit_send(struct context *context, struct draft *draft)
+{
+    struct client *client = context_client(context);
+    const Submitted *submitted = client ? draft_submit(draft, client, &context->error) : NULL;
+
+    if (submitted && submitted->quote)
+        mention_price(submitted);
+    if (submitted && draft->portable_count)
+        log_line("note: a job that may leave your site gets only the variables that you pass with "
+                 "--env NAME, on every node");
+    return submitted;
+}
+
+/* The handshake then runs while the job is read and signed. A failure shows again when it is sent.
+ */
+static void dial_ahead(struct context *context, const char **values)
+{
+    if (!values[OPTION_DRY_RUN] && !values[OPTION_BATCH] && !values[OPTION_SEND] &&
+        context_client(context) && context->client.link.state == LINK_DOWN)
+        link_dial(&context->client.link);
+}
+
+/* Returns the highest of its jobs' exit codes; at least 1 if one has failed. */
+static int await_end(struct context *context, uint64_t id)
+{
+    JobRef ref = JOB_REF__INIT;
+
+    fflush(stdout);
+    ref.id = id;
+
+    const Waited *waited = await_jobs(context, &ref);
+
+    if (!waited || !waited->failure_count)
+        return waited ? EXIT_SUCCESS : context_fail(context);
+    /* A job that never ran has no output that could say why. */
+    for (size_t i = 0; i < waited->n_failures; i++)
+        if (job_info_is_whole(waited->failures[i]) && !waited->failures[i]->record->attempts)
+            await_log_failure(waited->failures[i]);
+    context_mark_seen(context, waited->span);
+    return (int)MAX(EXIT_FAILURE, waited->highest_exit_code);
+}
+
+static int send_and_print(struct context *context, struct draft *draft, const char **values,
+                          bool as_sbatch)
+{
+    if (context_client(context))
+        context->client.asks_last = !values[OPTION_WAIT];
+
+    const Submitted *submitted = submit_send(context, draft);
+
+    if (!submitted)
+        return context_fail(context);
+    if (draft->is_trial) {
+        log_line("the broker would take %s", submitted->count > 1 ? "these jobs" : "this job");
+        return EXIT_SUCCESS;
+    }
+    if (values[OPTION_JSON])
+        json_print(json_pack("{sIsiso}", "id", (json_int_t)submitted->id, "jobs", submitted->count,
+                             "price", json_of_quote(submitted->quote)));
+    else if (!values[OPTION_QUIET] || values[OPTION_PARSABLE])
+        printf("%s%" PRIu64 "\n",
+               as_sbatch && !values[OPTION_PARSABLE] ? "Submitted batch job " : "", submitted->id);
+    if (values[OPTION_SEND] && !values[OPTION_QUIET])
+        log_line("it runs in a copy; follow it with 'gpool logs -f %" PRIu64
+                 "', and get its outputs with 'gpool fetch %" PRIu64 "'",
+                 submitted->id, submitted->id);
+    return values[OPTION_WAIT] ? await_end(context, submitted->id) : EXIT_SUCCESS;
+}
+
+static void warn_of_late_gpus(struct operands script)
+{
+    for (int i = 1; i < script.count; i++) {
+        const char *word = script.words[i];
+
+        if (text_starts_with(word, "-G") || text_starts_with(word, "--gpus") ||
+            text_starts_with(word, "--gres"))
+            log_line("warning: the job gets no GPU, since %s after the script's name is the "
+                     "script's own; gpool's options go before it",
+                     word);
+    }
+}
+
+/* The command line counts most, then SBATCH_* variables, then the script. Returns an exit status.
+ */
+static int take_script_options(struct context *context, const struct usage *usage,
+                               const struct draft *draft, const char *name, const char **values)
+{
+    const char *in_script[JOB_OPTION_COUNT] = {0}, *in_environment[JOB_OPTION_COUNT] = {0};
+    enum directives_verdict verdict =
+        values[OPTION_WRAP]
+            ? DIRECTIVES_READ
+            : directives_read(&context->arena, draft->script, name, in_script, &context->error);
+
+    if (verdict) {
+        context_fail(context);
+        return verdict == DIRECTIVES_BAD_OPTION ? MAX(usage->wrong_status, EXIT_FAILURE)
+                                                : EXIT_FAILURE;
+    }
+    for (int option = 0; option < JOB_OPTION_COUNT; option++) {
+        const char *variable = job_flag_variable(option),
+                   *value = variable ? getenv(variable) : NULL;
+
+        if (value && (!job_flags[option].value || option == OPTION_EXCLUSIVE))
+            in_environment[option] = "";
+        else if (value && *value && !job_option_check(option, value, &context->error))
+            usage_error(usage, "%s: %s", variable, context->error.text);
+        else if (value && *value)
+            in_environment[option] = value;
+    }
+    job_flags_fall_back(&context->arena, values, in_environment);
+    job_flags_fall_back(&context->arena, values, in_script);
+    return EXIT_SUCCESS;
+}
+
+static int read_script(struct context *context, const struct submitter *submitter,
+                       struct draft *draft, const char *path, const char **values)
+{
+    if (values[OPTION_WRAP])
+        draft_set_script(draft, arena_printf(&context->arena, "%s\n", values[OPTION_WRAP]));
+    else if (!draft_read_script(draft, path, &context->error)) {
+        log_line("%s%s", context->error.text,
+                 draft->script || submitter->is_sbatch
+                     ? ""
+                     : "; name a script, or put -- before a command");
+        return EXIT_FAILURE;
+    }
+    return take_script_options(context, submitter->usage, draft, script_label(path), values);
+}
+
+static bool take_environment(struct draft *draft, const char **values, struct error *error)
+{
+    job_flags_note(values, draft->noted);
+    if (values[OPTION_EXPORT])
+        exports_filter(values[OPTION_EXPORT], &draft->context);
+    draft->is_trial = values[OPTION_TEST_ONLY] != NULL;
+    return propagate_parse(&draft->arena, values[OPTION_PROPAGATE], &draft->context, error);
+}
+
+static int fill_and_send(struct context *context, const struct submitter *submitter,
+                         struct draft *draft, const char **values, struct operands job)
+{
+    const char *batch = values[OPTION_BATCH], *path = job.words[0];
+    int status = batch || job.after_dashes ? EXIT_SUCCESS
+                                           : read_script(context, submitter, draft, path, values);
+
+    if (status)
+        return status;
+
+    /* For a batch this only checks the defaults, so that no line is blamed for them. */
+    JobSpec *spec = make_spec(context, submitter, values, job);
+
+    if (submitter->finish && !submitter->finish(context, draft, spec, values))
+        return context_fail(context);
+    if (!take_environment(draft, values, &context->error))
+        return context_fail(context);
+    if (!batch && !job.after_dashes && !values[OPTION_WRAP])
+        script_note_folder(&draft->arena, &draft->context, path, values[OPTION_SEND]);
+    if (values[OPTION_CPUS_PER_GPU] && !batch && !spec->resources->gpus)
+        log_line("note: --cpus-per-gpu has no effect: the job asks for no GPU");
+    if (batch && !draft_read_batch(draft, batch, values, &context->error))
+        return context_fail(context);
+    if (!batch)
+        draft_add(draft, spec);
+    if (draft->script)
+        script_warn(draft->script, script_label(path), spec->resources->gpus > 0);
+    if (draft->script && !spec->resources->gpus)
+        warn_of_late_gpus(job);
+    if (!send_files(context, draft, values))
+        return context_fail(context);
+    if (values[OPTION_DRY_RUN])
+        return print_draft(draft, batch);
+    return submitter->attend && !draft->is_trial
+               ? submitter->attend(context, draft, spec)
+               : send_and_print(context, draft, values, submitter->is_sbatch);
+}
+
+int submit_job(struct context *context, const struct submitter *submitter, const char **values,
+               struct operands job)
+{
+    static char *batch_name = "batch", *wrap_name = "wrap";
+    const struct usage *usage = submitter->usage;
+    struct draft draft;
+
+    if (values[OPTION_BATCH] && (job.count || values[OPTION_ARRAY] || values[OPTION_WRAP]))
+        usage_error(usage, "--batch takes its jobs from the file; give no command or --array");
+    if (values[OPTION_WRAP] && (job.count || !*values[OPTION_WRAP]))
+        usage_error(usage, "--wrap takes a line of shell, in quotes, and no script");
+    if (values[OPTION_BATCH] || values[OPTION_WRAP])
+        job = (struct operands){values[OPTION_WRAP] ? &wrap_name : &batch_name, 1};
+    if (!job.count)
+        usage_error(usage, "name a script, or put a command after --");
+    if (job.after_dashes &&
+        !job_command_take_variables(&context->arena, values, &job, &context->error))
+        usage_error(usage, "%s", context->error.text);
+    dial_ahead(context, values);
+
+    /* If the client cannot be opened, that is reported after any mistake in the job itself. */
+    const struct client *client = values[OPTION_DRY_RUN] ? NULL : context_client(context);
+    int status = draft_start(&draft, client, &context->error)
+                     ? fill_and_send(context, submitter, &draft, values, job)
+                     : context_fail(context);
+
+    draft_free(&draft);
+    return status;
+}
+
+int command_submit(struct context *context, int argc, char **argv)
+{
+    const char *values[JOB_OPTION_COUNT] = {0};
+    struct operands job = flags_parse(&submit_usage, argc, argv, values, 0, INT32_MAX);
+
+    return submit_job(context, &(struct submitter){&submit_usage}, values, job);
+}

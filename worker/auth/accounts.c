@@ -1,0 +1,179 @@
+#include "worker/auth/accounts.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/os/process.h"
+#include "worker/ipc/scratch.h"
+
+bool accounts_check_other(const char *name, struct error *error)
+{
+    const struct passwd *entry = getpwnam(name);
+
+    if (!entry)
+        return FAIL(error, "this machine has no account '%s'; create it, or name another", name);
+    if (entry->pw_uid == 0)
+        return FAIL(error, "other people's jobs never run as root; name another account");
+    if (geteuid() != 0 && entry->pw_uid != geteuid())
+        return FAIL(error, "only root can run jobs as another account; name your own, %s",
+                    account_name());
+    return true;
+}
+
+static void find_owner(struct arena *arena, const struct member *worker,
+                       struct account_rules *rules)
+{
+    struct member user;
+    struct error error;
+
+    if (member_load(&user, member_user_folder().text, &error) &&
+        blob_equal(user.identity.site->key, worker->identity.site->key)) {
+        rules->owner_name = arena_strdup(arena, user.identity.holder->name);
+        rules->owner_key = blob_copy(arena, user.identity.holder->key);
+    } else if (geteuid() != 0) {
+        /* Only without root: the user called root may be another machine's. */
+        rules->owner_name = account_name();
+    }
+    member_free(&user);
+}
+
+void accounts_find_owner(struct account_rules *rules, struct arena *arena,
+                         const struct member *worker, const char *owner)
+{
+    const char *run_as = rules->run_as;
+
+    rules->owner_name = owner;
+    if (!owner)
+        find_owner(arena, worker, rules);
+    else if (!*owner && geteuid() == 0)
+        rules->owner_name = NULL;
+    if (geteuid() == 0) {
+        log_line("jobs run under the account of their user's name%s%s%s; %s%s",
+                 rules->guests.first ? ", or else as a guest" : "", run_as ? ", or else as " : "",
+                 run_as ? run_as : "",
+                 rules->owner_name ? "root is only for this worker's owner, " : "never as root",
+                 rules->owner_name ? rules->owner_name : "");
+    } else if (run_as) {
+        log_line(
+            "warning: the jobs of all of this site's users run as %s, and can read all that this "
+            "account can, its gpool keys included",
+            run_as);
+    } else {
+        log_line("without root, only the jobs of user %s run here; --owner names another, and "
+                 "--run-as admits all",
+                 rules->owner_name);
+    }
+}
+
+static bool take(struct arena *arena, const struct passwd *entry, struct account *account)
+{
+    if (!entry)
+        return false;
+    *account = (struct account){arena_strdup(arena, entry->pw_name),
+                                arena_strdup(arena, entry->pw_dir), entry->pw_uid, entry->pw_gid};
+    if (account->uid == geteuid())
+        return true;
+    getgrouplist(account->name, account->gid, &account->gid, &account->group_count);
+    account->groups = ARENA_ARRAY(arena, gid_t, (size_t)account->group_count);
+    return getgrouplist(account->name, account->gid, account->groups, &account->group_count) >= 0;
+}
+
+static bool take_other_than_root(struct arena *arena, const char *name, struct account *account)
+{
+    return name && take(arena, getpwnam(name), account) && account->uid != 0;
+}
+
+static bool is_owner(const struct account_rules *rules, const Claim *user)
+{
+    if (rules->owner_key.len)
+        return blob_equal(rules->owner_key, user->key);
+    return rules->owner_name && strcmp(rules->owner_name, user->name) == 0;
+}
+
+static const char *full_name_of(struct arena *arena, const struct grid_user *who)
+{
+    return arena_printf(arena, "%s@%s", who->identity.holder->name, who->identity.site->name);
+}
+
+/* For a guest it only sets `is_guest`, since a uid is given for good. */
+static bool choose_account(struct arena *arena, const struct account_rules *rules,
+                           const struct grid_user *who, const char *node, struct account *account,
+                           struct error *error)
+{
+    const Claim *user = who->identity.holder;
+    const char *site = who->identity.site->name, *full_name = full_name_of(arena, who);
+    const char *mapped = account_map_find(&rules->map, user->name, site, !who->is_abroad);
+    bool as_root = geteuid() == 0;
+
+    if (mapped)
+        return take_other_than_root(arena, mapped, account) ||
+               FAIL(error, "node %s maps %s to the account %s, which is gone", node, full_name,
+                    mapped);
+    if (as_root && !who->is_abroad && take_other_than_root(arena, user->name, account))
+        return true;
+    /* The broker chose a local user's name, so it must not lead to root. */
+    if (!who->is_abroad && !(as_root && who->identity.is_local) && is_owner(rules, user)) {
+        if (!take(arena, getpwuid(geteuid()), account))
+            *account = (struct account){account_name(), "/", geteuid(), getegid()};
+        return true;
+    }
+    if (take_other_than_root(arena, account_map_find(&rules->map, "*", site, !who->is_abroad),
+                             account))
+        return true;
+    if (rules->guests.first) {
+        *account = (struct account){.is_guest = true};
+        return true;
+    }
+    if (take_other_than_root(arena, rules->run_as, account))
+        return true;
+    if (as_root && who->is_abroad)
+        return FAIL(error,
+                    "node %s has no account for %s, who is of another site; its worker needs "
+                    "--guests, --map or --run-as",
+                    node, full_name);
+    if (!as_root)
+        return FAIL(error,
+                    "node %s runs only the jobs of its owner, %s; its worker needs root or "
+                    "--run-as to run others'",
+                    node, rules->owner_name);
+    return FAIL(error,
+                "node %s has no account for user %s%s; create one there, or give its worker "
+                "--run-as",
+                node, user->name,
+                getpwnam(user->name) ? " except root's, which is only for its --owner" : "");
+}
+
+bool accounts_can_map(struct arena *arena, const struct account_rules *rules,
+                      const struct grid_user *who)
+{
+    struct account account;
+
+    return choose_account(arena, rules, who, "", &account, &(struct error){""}) &&
+           (!account.is_guest || guests_have_room(&rules->guests, arena, full_name_of(arena, who)));
+}
+
+bool accounts_map(struct arena *arena, const struct account_rules *rules,
+                  const struct grid_user *who, const char *node, struct account *account,
+                  struct error *error)
+{
+    const char *user = who->identity.holder->name, *site = who->identity.site->name;
+
+    if (!choose_account(arena, rules, who, node, account, error))
+        return false;
+    if (account->is_guest &&
+        !guests_take(&rules->guests, arena, full_name_of(arena, who), account, error))
+        return FAIL(error, "node %s has no guest account for %s@%s: %s", node, user, site,
+                    error->text);
+    account->is_sandboxed = who->is_abroad || account->is_guest;
+    if (!who->is_abroad || account->is_guest ||
+        (account->uid != geteuid() && account_map_find(&rules->map, user, site, false)))
+        return true;
+    /* The account is shared with others, so its real home stays hidden. */
+    account->home =
+        arena_printf(arena, "%s/home-%u-%s@%s", rules->guests.scratch, account->uid, user, site);
+    return scratch_make_folder(account->home, account->uid, account->gid, error) ||
+           FAIL(error, "node %s has no home for %s@%s: %s", node, user, site, error->text);
+}

@@ -1,0 +1,253 @@
+#include "worker/auth/verify.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/parse/units.h"
+#include "proto/auth/delegation.h"
+#include "proto/auth/job_request.h"
+#include "proto/model/loan.h"
+
+#define VOUCHED_US (10 * SECOND_US)
+/* The broker keeps a loan's hours by its own clock, from which this one may differ. */
+#define CLOCK_SLACK_US (300 * SECOND_US)
+
+static bool is_trusted_user(const struct admission *admission, struct arena *arena,
+                            const Certificate *certificate, struct grid_user *user,
+                            struct error *error)
+{
+    const struct identity *identity = &user->identity;
+
+    if (!certificate_verify(arena, certificate, &user->identity, error))
+        return false;
+    if (!identity_is_person(identity))
+        return FAIL(error, "its certificate is not a user's");
+    user->is_abroad = !blob_equal(identity->site->key, admission->worker->identity.site->key);
+    if (!user->is_abroad)
+        return (!kept_charter_revokes(&admission->charter, identity->holder->key) &&
+                !kept_charter_revokes(&admission->charter, identity->issuer->key)) ||
+               FAIL(error, "its user's key was revoked");
+
+    const Loan *loan = charter_loan(admission->charter.terms, identity->site->name);
+
+    if (!loan || !blob_equal(loan->site_key, identity->site->key))
+        return FAIL(error, "its user is of a site that this node does not trust");
+    return (loan_covers_user(loan, identity->holder->name) &&
+            loan_covers_node(loan, admission->worker->identity.holder->name) &&
+            (loan->with_local || !identity->is_local)) ||
+           FAIL(error, "this node is not lent to its user");
+}
+
+static bool hash_equal(struct hash a, struct hash b)
+{
+    return memcmp(a.bytes, b.bytes, HASH_BYTES) == 0;
+}
+
+static Ending renew(struct admission *admission, struct vouched *entry,
+                    const Certificate *certificate, struct error *error)
+{
+    arena_free(&entry->arena);
+    *entry = (struct vouched){0};
+    if (!is_trusted_user(admission, &entry->arena, certificate, &entry->user, error))
+        return ENDING__ENDING_LAUNCH_FAILED;
+    account_map_refresh(&admission->rules.map);
+    if (!accounts_map(&entry->arena, &admission->rules, &entry->user,
+                      admission->worker->identity.holder->name, &entry->account, error))
+        return ENDING__ENDING_UNMAPPED;
+    entry->credential =
+        codec_pack(&entry->arena, deputy_appoint(&entry->arena, &admission->worker->keys,
+                                                 admission->worker->membership, certificate,
+                                                 entry->user.identity.holder->key));
+    entry->until_us = clock_steady_us() + VOUCHED_US;
+    return ENDING__ENDING_NONE;
+}
+
+/* The user's own key, or their deputy's at this site; NULL for another's. */
+static const uint8_t *signer_for(const struct admission *admission, struct arena *arena,
+                                 const Claim *user, const Deputy *deputy, struct error *error)
+{
+    const struct member *self = admission->worker;
+    struct identity worker;
+    const uint8_t *key = deputy_key(
+        arena, deputy,
+        (struct signing){user->key, self->membership->grid->broker_key, self->identity.site->key},
+        &worker, error);
+
+    if (!key || !deputy ||
+        (!kept_charter_revokes(&admission->charter, worker.holder->key) &&
+         !kept_charter_revokes(&admission->charter, worker.issuer->key)))
+        return key;
+    error_set(error, "it was submitted from node %s, which was revoked", worker.holder->name);
+    return NULL;
+}
+
+static bool is_signed(const struct admission *admission, struct arena *arena, const Claim *user,
+                      const Assignment *assignment, struct error *error)
+{
+    const uint8_t *key = signer_for(admission, arena, user, assignment->deputy, error);
+
+    return key && (signed_holds(assignment->request, key, PURPOSE_REQUEST) ||
+                   FAIL(error, "it does not carry its user's signature"));
+}
+
+static blob requeue_id_of(const struct admission *admission, struct arena *arena, const Claim *user,
+                          const Assignment *assignment)
+{
+    const Requeue *requeue = assignment->requeue;
+    struct error error;
+    const uint8_t *key =
+        requeue ? signer_for(admission, arena, user, requeue->deputy, &error) : NULL;
+
+    if (!key ||
+        requeue_job_id(arena, requeue, key, admission->worker->membership->grid->broker_key) !=
+            assignment->id->job_id)
+        return (blob){0};
+    return blob_copy(arena,
+                     blob_of(hash_of(PURPOSE_REQUEUE, requeue->request->body).bytes, HASH_BYTES));
+}
+
+static Ending vouch(struct admission *admission, struct arena *arena, const Assignment *assignment,
+                    struct admitted *out, struct error *error)
+{
+    if (!assignment->user || !assignment->request) {
+        error_set(error, "it lacks its user's certificate or signature");
+        return ENDING__ENDING_LAUNCH_FAILED;
+    }
+
+    struct hash certificate = hash_of("gpool certificate", codec_pack(arena, assignment->user));
+    struct hash request = request_id(assignment->request);
+    struct vouched *entry = &admission->cache[certificate.bytes[0] % ADMISSION_CACHE_SIZE];
+
+    if (clock_steady_us() >= entry->until_us || !hash_equal(entry->certificate, certificate)) {
+        Ending refusal = renew(admission, entry, assignment->user, error);
+
+        if (refusal)
+            return refusal;
+        entry->certificate = certificate;
+    }
+    if ((!hash_equal(entry->last_request, request) ||
+         entry->last_had_deputy != (assignment->deputy != NULL)) &&
+        !is_signed(admission, arena, entry->user.identity.holder, assignment, error))
+        return ENDING__ENDING_LAUNCH_FAILED;
+    entry->last_request = request;
+    entry->last_had_deputy = assignment->deputy != NULL;
+    out->user = entry->user.identity.holder;
+    out->loan = entry->user.is_abroad
+                    ? charter_loan(admission->charter.terms, entry->user.identity.site->name)
+                    : NULL;
+    out->account = &entry->account;
+    out->has_environment = !out->loan || assignment->deputy;
+    out->credential = entry->credential;
+    out->requeue_id = requeue_id_of(admission, arena, out->user, assignment);
+    return ENDING__ENDING_NONE;
+}
+
+static bool content_holds(const struct member *worker, struct arena *arena,
+                          const Assignment *assignment, struct admitted *out, struct error *error)
+{
+    const JobRequest *request =
+        request_unpack(arena, assignment->request, worker->membership->grid->broker_key,
+                       assignment->context, !out->has_environment, error);
+
+    if (!request)
+        return false;
+
+    bool in_batch = out->in_batch = request->spec_count > 1;
+
+    if (!merkle_holds(request->spec_root, request->spec_count, in_batch ? assignment->position : 0,
+                      assignment->spec, assignment->proof))
+        return FAIL(error, "it is not the job that its user signed");
+    out->spec = spec_unpack(arena, assignment->spec, error);
+    out->context = out->spec ? context_unpack(arena, assignment->context, error) : NULL;
+    if (!out->context ||
+        (assignment->deputy && !deputy_may_submit(out->spec, out->context->parcel != NULL, error)))
+        return false;
+    out->has_environment &= !out->spec->is_portable;
+    if (in_batch ? out->spec->n_array > 0 : assignment->position >= spec_task_count(out->spec))
+        return FAIL(error, "it is not among the tasks that its user signed");
+    if (assignment->cpus > NODE_MOST_CPUS || assignment->n_gpu_uuids > NODE_MOST_GPUS ||
+        assignment->mem_mib > SIZE_MAX_MIB)
+        return FAIL(error, "what it was given is out of range");
+    if (assignment->n_gpu_uuids != out->spec->resources->gpus)
+        return FAIL(error, "it was not given the GPUs that its user asked for");
+    if (!spec_allows_site(out->spec, worker->identity.site->name))
+        return FAIL(error, "its user did not allow this site");
+    return true;
+}
+
+Ending admission_check(struct admission *admission, struct arena *arena,
+                       const Assignment *assignment, struct admitted *out, struct error *error)
+{
+    Ending refusal = vouch(admission, arena, assignment, out, error);
+
+    if (!refusal && !content_holds(admission->worker, arena, assignment, out, error))
+        refusal = ENDING__ENDING_LAUNCH_FAILED;
+    if (refusal == ENDING__ENDING_LAUNCH_FAILED)
+        error_set(error, "node %s refused the job: %s", admission->worker->identity.holder->name,
+                  error->text);
+    return refusal;
+}
+
+static bool has_time(const Loan *loan, bool preemptible, uint32_t limit_s)
+{
+    for (int64_t off_us = -CLOCK_SLACK_US; off_us <= CLOCK_SLACK_US; off_us += CLOCK_SLACK_US) {
+        int64_t now_us = clock_wall_us() + off_us;
+
+        if (loan_has_time(loan_opening(loan, now_us), preemptible, limit_s, now_us))
+            return true;
+    }
+    return false;
+}
+
+bool admission_is_lent_now(const struct admitted *job, const Assignment *assignment,
+                           size_t borrowed_gpus, struct error *error)
+{
+    const Resources *wanted = job->spec->resources;
+    const Loan *loan = job->loan;
+    uint32_t limit_s = wanted->time_limit_s || !assignment->terms ? wanted->time_limit_s
+                                                                  : assignment->terms->time_limit_s;
+
+    if (loan->preemptible_only && !wanted->preemptible)
+        return FAIL(error, "it is lent only to preemptible jobs");
+    if (loan->gpus && borrowed_gpus + wanted->gpus > loan->gpus)
+        return FAIL(error, "it lends site %s only %u GPU%s", loan->site, loan->gpus,
+                    plural(loan->gpus));
+    return has_time(loan, wanted->preemptible, limit_s) ||
+           FAIL(error, "by its clock it is not lent now, or not for so long");
+}
+
+void admission_answer_check(struct admission *admission, AccountCheck *check)
+{
+    struct arena arena = {0};
+    struct grid_user user;
+
+    account_map_refresh(&admission->rules.map);
+    check->has_account =
+        check->user &&
+        is_trusted_user(admission, &arena, check->user, &user, &(struct error){""}) &&
+        accounts_can_map(&arena, &admission->rules, &user);
+    check->user = NULL;
+    arena_free(&arena);
+}
+
+void admission_hear_charter(struct admission *admission, const char *state,
+                            const SignedCharter *sealed)
+{
+    struct error error;
+    bool changed;
+
+    if (!kept_charter_offer(&admission->charter, admission->worker, state, sealed, &changed,
+                            &error))
+        log_line("%s its site's charter: %s", changed ? "cannot save" : "refused", error.text);
+    for (size_t i = 0; changed && i < ADMISSION_CACHE_SIZE; i++)
+        admission->cache[i].until_us = 0;
+}
+
+void admission_free(struct admission *admission)
+{
+    kept_charter_free(&admission->charter);
+    account_map_free(&admission->rules.map);
+    for (size_t i = 0; i < ADMISSION_CACHE_SIZE; i++)
+        arena_free(&admission->cache[i].arena);
+}

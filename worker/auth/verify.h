@@ -1,0 +1,55 @@
+/* Whether to run what the broker sent. Nothing in an assignment is believed without its proof. */
+#pragma once
+
+#include "proto/auth/site_policy.h"
+#include "proto/model/job_spec.h"
+#include "proto/wire.pb-c.h"
+#include "worker/auth/accounts.h"
+
+enum {
+    ADMISSION_CACHE_SIZE = 32
+};
+
+/* A user whose certificate held. Further tasks of the last request need no verification. */
+struct vouched {
+    struct hash certificate, last_request;
+    int64_t until_us; /* accounts change, so it does not last */
+    struct arena arena;
+    struct grid_user user;
+    struct account account;
+    blob credential;      /* packed: see deputy_appoint */
+    bool last_had_deputy; /* the last request */
+};
+
+struct admission {
+    const struct member *worker;
+    struct account_rules rules;
+    struct kept_charter charter;
+    struct vouched cache[ADMISSION_CACHE_SIZE];
+};
+
+/* Good until the next admission_check. */
+struct admitted {
+    const JobSpec *spec;
+    const JobContext *context;
+    const Claim *user;
+    const struct account *account;
+    bool in_batch;
+    const Loan *loan;     /* NULL for a user of the worker's own site */
+    bool has_environment; /* its submitter's, which no portable job gets and no other site sees */
+    blob credential;
+    blob requeue_id; /* empty unless its user has asked, in a way that holds here, to rerun it */
+};
+
+/* ENDING_NONE if the job may run; otherwise how it ends, with the cause in `error`. */
+Ending admission_check(struct admission *admission, struct arena *arena,
+                       const Assignment *assignment, struct admitted *out, struct error *error);
+/* Whether a borrower's job may start now, beside the GPUs that its site has here already. */
+bool admission_is_lent_now(const struct admitted *job, const Assignment *assignment,
+                           size_t borrowed_gpus, struct error *error);
+/* Takes a newer charter of the worker's site. */
+void admission_hear_charter(struct admission *admission, const char *state,
+                            const SignedCharter *sealed);
+/* Turns the broker's question into its answer. */
+void admission_answer_check(struct admission *admission, AccountCheck *check);
+void admission_free(struct admission *admission);

@@ -1,0 +1,248 @@
+#include "worker/cgroup/job_cgroup.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/os/process.h"
+#include "base/parse/units.h"
+#include "worker/cgroup/device_filter.h"
+#include "worker/cgroup/hierarchy.h"
+#include "worker/cgroup/usage_files.h"
+
+/* A job that never had more than this cannot have left much charged to its cell. */
+#define TRIFLE_BYTES (16 * MIB_BYTES)
+enum {
+    PROCESSES_PER_CORE = 1024,
+    LEAST_PROCESSES = 4096,
+    MOST_OPEN_FOLDERS = 8,
+    MOST_PIDS_BYTES = 64 * 1024 * 1024
+};
+
+const char *cell_folder(const struct cell *cell, int kind)
+{
+    return kind == CELL_PIDS ? cell->pids_folder : cell->place->folders[kind];
+}
+
+bool cell_is_old(const struct cell *cell, int kind)
+{
+    return *cell_folder(cell, kind) &&
+           strcmp(cell_folder(cell, kind), cell_folder(cell, CELL_UNIFIED)) != 0;
+}
+
+static bool has_own_folder(const struct cell *cell, int kind)
+{
+    return kind == CELL_UNIFIED ? *cell_folder(cell, kind) : cell_is_old(cell, kind);
+}
+
+static bool limit_memory(const struct cell *cell, uint64_t mem_mib)
+{
+    const char *folder = cell->place->folders[CELL_MEMORY];
+    bool old = cell_is_old(cell, CELL_MEMORY);
+    char limit[32];
+
+    if (!*folder)
+        return true;
+    snprintf(limit, sizeof(limit), "%" PRIu64, mem_mib * MIB_BYTES);
+    if (!kernel_write(folder, old ? "memory.limit_in_bytes" : "memory.max", limit))
+        return false;
+    /* Not every kernel has these. Swap would hide an overrun, and slow the whole node. */
+    kernel_write(folder, old ? "memory.memsw.limit_in_bytes" : "memory.swap.max",
+                 old ? limit : "0");
+    kernel_write(folder, old ? "memory.swappiness" : "memory.oom.group", old ? "0" : "1");
+    return true;
+}
+
+static bool limit_cores(const struct cell *cell, const struct cell_shape *shape)
+{
+    const char *folder = cell->place->folders[CELL_CPUSET];
+    struct buffer list = {0};
+
+    if (!*folder || !shape->core_count)
+        return true;
+    for (uint32_t i = 0; i < shape->core_count; i++)
+        buffer_printf(&list, "%s%u", i ? "," : "", shape->cores[i]);
+
+    /* An old cpuset takes no process until it has memory nodes. */
+    bool limited =
+        kernel_write(folder, "cpuset.cpus", list.data) &&
+        (!cell_is_old(cell, CELL_CPUSET) ||
+         kernel_write(folder, "cpuset.mems", kernel_read(folder, "../cpuset.mems").text));
+
+    buffer_free(&list);
+    return limited;
+}
+
+/* No job may take more than half of what the node can have, so that a fork bomb spares the rest. */
+static bool limit_processes(struct cell *cell, uint32_t cpus)
+{
+    if (!*cell->pids_folder)
+        return true;
+
+    uint64_t half = hierarchy_processes(cell->pids_folder) / 2;
+
+    cell->process_limit = MIN(MAX((uint64_t)cpus * PROCESSES_PER_CORE, LEAST_PROCESSES), half);
+    return kernel_write(cell->pids_folder, "pids.max",
+                        path_format("%" PRIu64, cell->process_limit).text);
+}
+
+static bool make_folders(struct cell *cell, const struct cell_shape *shape)
+{
+    for (int i = 0; i < CELL_KINDS; i++) {
+        const char *folder = cell_folder(cell, i);
+
+        if (!has_own_folder(cell, i) || (i == CELL_CPUSET && !shape->core_count))
+            continue;
+        if (mkdir(folder, 0755) != 0)
+            return false;
+
+        /* Moving one thread, as `tasks` does, spares the kernel a lock on all processes. */
+        int door =
+            open(path_format("%s/%s", folder, i == CELL_UNIFIED ? "cgroup.procs" : "tasks").text,
+                 O_WRONLY | O_CLOEXEC);
+
+        if (door < 0)
+            return false;
+        cell->doors[cell->door_count++] = door;
+    }
+    return true;
+}
+
+static struct buffer describe(const struct cell_shape *shape)
+{
+    uint64_t numbers[] = {shape->mem_mib, shape->cpus, shape->core_count, shape->major_count};
+    struct buffer bytes = {0};
+
+    buffer_add(&bytes, numbers, sizeof(numbers));
+    buffer_add(&bytes, shape->cores, shape->core_count * sizeof(*shape->cores));
+    buffer_add(&bytes, shape->majors, shape->major_count * sizeof(*shape->majors));
+    buffer_add(&bytes, shape->files, shape->file_count * sizeof(*shape->files));
+    return bytes;
+}
+
+bool cell_prepare(struct cell *cell, const struct cell_shape *shape, struct error *error)
+{
+    struct buffer wanted = describe(shape);
+    const char *step = NULL;
+
+    if (wanted.len == cell->shape.len && memcmp(wanted.data, cell->shape.data, wanted.len) == 0) {
+        buffer_free(&wanted);
+        gauges_note_start(cell);
+        return true;
+    }
+    cell_discard(cell);
+    cell->shape = wanted;
+    if (!make_folders(cell, shape))
+        step = "make a job's cgroup";
+    else if (!limit_memory(cell, shape->mem_mib))
+        step = "limit a job's memory";
+    else if (!limit_cores(cell, shape))
+        step = "limit a job's cores";
+    else if (!limit_processes(cell, shape->cpus))
+        step = "limit a job's processes";
+    else if (shape->major_count && !device_filter_attach(cell->place->folders[CELL_UNIFIED], shape))
+        step = "keep a job to its GPUs";
+    if (!step) {
+        gauges_open(cell);
+        gauges_note_start(cell);
+        return true;
+    }
+    error_set(error, "cannot %s: %s", step, strerror(errno));
+    cell_discard(cell);
+    return false;
+}
+
+bool cell_enter(const struct cell *cell)
+{
+    for (size_t i = 0; i < cell->door_count; i++)
+        if (write(cell->doors[i], "0", 1) != 1)
+            return false;
+    return true;
+}
+
+bool cell_add(const struct cell *cell, pid_t pid, struct error *error)
+{
+    for (size_t i = 0; i < cell->door_count; i++)
+        if (dprintf(cell->doors[i], "%d", (int)pid) < 0)
+            return FAIL(error, "cannot move a process to the job's cgroup: %s", strerror(errno));
+    return true;
+}
+
+void cell_discard(struct cell *cell)
+{
+    while (cell->door_count)
+        close(cell->doors[--cell->door_count]);
+    for (int i = 0; i < CELL_GAUGES; i++)
+        if (cell->gauges[i])
+            close(cell->gauges[i]);
+    memset(cell->gauges, 0, sizeof(cell->gauges));
+    if (cell->shape.len)
+        cell_remove(cell->place, cell->pids_folder);
+    buffer_free(&cell->shape);
+}
+
+void cell_tidy(struct cell *cell, bool was_killed)
+{
+    int64_t peak = cell_peak_bytes(cell);
+
+    if (was_killed || peak > TRIFLE_BYTES || (peak < 0 && *cell->place->folders[CELL_MEMORY]))
+        cell_discard(cell);
+}
+
+static bool kill_listed(const char *folder)
+{
+    struct buffer pids = {0};
+    struct error error;
+
+    file_read(path_format("%s/cgroup.procs", folder).text, MOST_PIDS_BYTES, &pids, &error);
+
+    bool any = pids.len > 0;
+
+    for (char *at = pids.data; any && *at; at += *at != '\0') {
+        pid_t pid = (pid_t)strtol(at, &at, 10);
+
+        signal_process(pid, SIGKILL);
+    }
+    buffer_free(&pids);
+    return any;
+}
+
+bool cell_kill(const struct cell_place *place)
+{
+    const char *unified = place->folders[CELL_UNIFIED];
+
+    if (!*unified)
+        return *place->folders[CELL_MEMORY] && kill_listed(place->folders[CELL_MEMORY]);
+    if (kernel_field(kernel_read(unified, "cgroup.events").text, "populated ") <= 0)
+        return false;
+    /* Before Linux 5.14 they are frozen, so that none can fork ahead of the list. */
+    if (!kernel_write(unified, "cgroup.kill", "1")) {
+        kernel_write(unified, "cgroup.freeze", "1");
+        kill_listed(unified);
+    }
+    return true;
+}
+
+static int remove_folder(const char *path, const struct stat *info, int kind, struct FTW *place)
+{
+    (void)info;
+    (void)place;
+    if (kind == FTW_DP)
+        rmdir(path);
+    return 0;
+}
+
+void cell_remove(const struct cell_place *place, const char *pids_folder)
+{
+    const struct cell cell = {place, pids_folder};
+
+    /* A job that may make cgroups can have left some inside. */
+    for (int i = 0; i < CELL_KINDS; i++)
+        if (has_own_folder(&cell, i) && rmdir(cell_folder(&cell, i)) != 0 && errno == EBUSY)
+            nftw(cell_folder(&cell, i), remove_folder, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}

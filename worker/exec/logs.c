@@ -1,0 +1,232 @@
+#include "worker/exec/logs.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "worker/attempt/attempt.h"
+
+enum {
+    READ_MOST_BYTES = 512 * 1024,
+    QUOTA_PARTS_OF_DISK = 10
+};
+#define QUOTA_EVERY_US (600 * SECOND_US)
+#define LOOK_EVERY_US (40 * MILLISECOND_US)
+/* An empty answer after this long ends a read whose reader has gone. */
+#define FOLLOW_US (30 * SECOND_US)
+
+bool logs_open(struct logs *logs, const char *state, struct error *error)
+{
+    logs->folder = path_format("%s/logs", state);
+    return folder_make_private(logs->folder.text, error);
+}
+
+struct path logs_path(const struct logs *logs, const AttemptId *id)
+{
+    return path_format("%s/%" PRIu64 "-%u", logs->folder.text, id->job_id, id->serial);
+}
+
+/* Reads from `offset`, or from where the last `kept` bytes begin if that is later. */
+static LogPart *read_part(const struct logs *logs, struct arena *arena, const AttemptId *id,
+                          int stream, uint64_t offset, uint64_t kept)
+{
+    ARENA_NEW(arena, LogPart, part, LOG_PART__INIT);
+    int fd = open(log_stream_path(logs_path(logs, id).text, stream).text, O_RDONLY | O_CLOEXEC);
+    struct stat info;
+
+    part->offset = offset;
+    if (fd < 0)
+        return part;
+    if (fstat(fd, &info) == 0 && (uint64_t)info.st_size > offset) {
+        uint64_t size = (uint64_t)info.st_size, unread = MIN(size - offset, kept);
+        size_t wanted = MIN(unread, READ_MOST_BYTES);
+
+        part->offset = size - unread;
+        part->data.data = arena_alloc(arena, wanted);
+
+        ssize_t got = pread(fd, part->data.data, wanted, (off_t)part->offset);
+
+        /* A job that writes fast may have had these bytes trimmed away since the first look. */
+        if (fstat(fd, &info) == 0 &&
+            (uint64_t)info.st_size <= part->offset + LOG_KEPT_BYTES + LOG_TRIM_STEP_BYTES)
+            part->data.len = (size_t)MAX(got, 0);
+    }
+    close(fd);
+    return part;
+}
+
+LogPart **logs_tails(const struct logs *logs, struct arena *arena, const AttemptId *id)
+{
+    LogPart **tails = ARENA_ARRAY(arena, LogPart *, STREAM_COUNT);
+
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        tails[stream] = read_part(logs, arena, id, stream, 0, LOG_TAIL_BYTES);
+    return tails;
+}
+
+void logs_drop_if_short(const struct logs *logs, const AttemptId *id, const uint64_t *sizes)
+{
+    if (MAX(sizes[STREAM_OUT], sizes[STREAM_ERR]) > LOG_TAIL_BYTES)
+        return;
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        if (sizes[stream])
+            unlink(log_stream_path(logs_path(logs, id).text, stream).text);
+}
+
+void logs_drop(const struct logs *logs, const AttemptId *id)
+{
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        unlink(log_stream_path(logs_path(logs, id).text, stream).text);
+}
+
+enum log_noting logs_add_note(const struct logs *logs, const AttemptId *id, int stream,
+                              const char *line)
+{
+    struct arena arena = {0};
+    blob end = read_part(logs, &arena, id, stream, 0, strlen(line))->data;
+    bool in_line = end.len && end.data[end.len - 1] != '\n',
+         was_there = blob_equal(end, blob_of_text(line));
+
+    arena_free(&arena);
+    if (was_there)
+        return NOTE_WAS_THERE;
+
+    int fd = open(log_stream_path(logs_path(logs, id).text, stream).text,
+                  O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    bool added = fd >= 0 && write_all(fd, "\n", in_line) && write_all(fd, line, strlen(line));
+
+    close_once(&fd);
+    return added ? NOTE_ADDED : NOTE_FAILED;
+}
+
+struct log_file {
+    char name[48];
+    time_t changed_s;
+    uint64_t bytes;
+};
+
+struct log_survey {
+    const struct logs *logs;
+    VEC(struct log_file) files;
+    uint64_t bytes;
+};
+
+static void survey_file(void *context, const char *name)
+{
+    struct log_survey *survey = context;
+    struct log_file file;
+    struct stat info;
+
+    if (stat(path_format("%s/%s", survey->logs->folder.text, name).text, &info) != 0)
+        return;
+    snprintf(file.name, sizeof(file.name), "%s", name);
+    file.changed_s = info.st_mtime;
+    survey->bytes += file.bytes = (uint64_t)info.st_blocks * S_BLKSIZE;
+    VEC_PUSH(survey->files, file);
+}
+
+static int oldest_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct log_file *)a)->changed_s,
+                   ((const struct log_file *)b)->changed_s);
+}
+
+void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64_t job_id),
+                        void *context)
+{
+    struct log_survey survey = {logs};
+
+    if (clock_steady_us() < logs->next_quota_us)
+        return;
+    logs->next_quota_us = clock_steady_us() + QUOTA_EVERY_US;
+
+    uint64_t quota = disk_space_at(logs->folder.text).total_bytes / QUOTA_PARTS_OF_DISK;
+
+    folder_each(logs->folder.text, survey_file, &survey);
+    if (survey.bytes > quota)
+        qsort(survey.files.items, survey.files.len, sizeof(struct log_file), oldest_first);
+    VEC_EACH (file, survey.files)
+        if (survey.bytes > quota && !is_held(context, strtoull(file->name, NULL, 10)) &&
+            unlink(path_format("%s/%s", logs->folder.text, file->name).text) == 0)
+            survey.bytes -= file->bytes;
+    VEC_FREE(survey.files);
+}
+
+/* Returns whether it answered. */
+static bool try_answer(const struct logs *logs, struct link *link, const struct follower *follower)
+{
+    LogPart *parts[STREAM_COUNT];
+    LogData data = LOG_DATA__INIT;
+    struct arena arena = {0};
+    bool due = clock_steady_us() >= follower->until_us;
+
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        parts[stream] = read_part(logs, &arena, &follower->id, stream, follower->offsets[stream],
+                                  LOG_KEPT_BYTES);
+        due |= parts[stream]->data.len > 0;
+        data.more |= parts[stream]->data.len == READ_MOST_BYTES;
+    }
+    data.n_parts = STREAM_COUNT;
+    data.parts = parts;
+    data.ticket = follower->ticket;
+    if (due)
+        link_send(link, MESSAGE_OF(LOG, log, &data));
+    arena_free(&arena);
+    return due;
+}
+
+void logs_pace_job(struct worker *worker, const LogQuery *query)
+{
+    uint64_t limits[STREAM_COUNT];
+    const struct attempt *attempt;
+
+    if (!query->is_pacing || !query->job || query->n_offsets != STREAM_COUNT)
+        return;
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        limits[stream] = query->offsets[stream] + worker->logs.most_unread_bytes;
+    DL_FOREACH (worker->attempts, attempt)
+        if (attempt->state == ATTEMPT_RUNNING && attempt->id.job_id == query->job->id &&
+            attempt->id.serial == query->serial)
+            supervisor_allow_output(attempt->supervisor, limits);
+}
+
+void logs_read(struct logs *logs, struct link *link, const LogQuery *query)
+{
+    if (!query->job || query->n_offsets != STREAM_COUNT)
+        return;
+
+    struct follower follower = {
+        attempt_id_of(query->job->id, &(JobRecord){.serial = query->serial}),
+        query->ticket,
+        {query->offsets[STREAM_OUT], query->offsets[STREAM_ERR]},
+        query->follow ? clock_steady_us() + FOLLOW_US : 0};
+
+    if (!try_answer(logs, link, &follower))
+        VEC_PUSH(logs->followers, follower);
+}
+
+void logs_serve_followers(struct logs *logs, struct link *link)
+{
+    if (clock_steady_us() < logs_deadline_us(logs))
+        return;
+    for (size_t i = logs->followers.len; i-- > 0;)
+        if (try_answer(logs, link, &logs->followers.items[i]))
+            VEC_DROP(logs->followers, i);
+    logs->next_look_us = clock_steady_us() + LOOK_EVERY_US;
+}
+
+int64_t logs_deadline_us(const struct logs *logs)
+{
+    return logs->followers.len ? logs->next_look_us : NEVER_US;
+}
+
+void logs_drop_followers(struct logs *logs, uint64_t job_id)
+{
+    for (size_t i = logs->followers.len; i-- > 0;)
+        if (!job_id || logs->followers.items[i].id.job_id == job_id)
+            VEC_DROP(logs->followers, i);
+}

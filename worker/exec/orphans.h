@@ -1,0 +1,12 @@
+/* The processes of a job whose supervisor was killed. */
+#pragma once
+
+#include "worker/cgroup/job_cgroup.h"
+
+/* A variable of the job's environment, by which they are known where there is no cell. */
+struct run_mark {
+    char text[96];
+};
+
+/* Kills them, and returns whether there were any. `group` is the job's process group, or 0. */
+bool leftovers_kill(const struct cell_place *cell, const struct run_mark *mark, pid_t group);

@@ -1,0 +1,216 @@
+#include "worker/exec/sandboxes.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/os/spawn.h"
+#include "base/text.h"
+#include "proto/tasks/access_token.h"
+#include "worker/attempt/attempt.h"
+#include "worker/attempt/health.h"
+#include "worker/sandbox/sandbox.h"
+
+#define TEMPORARY_PREFIX "tmp-"
+#define TRY_AGAIN_US (30 * SECOND_US)
+#define LOOK_AGAIN_US (10 * MILLISECOND_US)
+enum {
+    FIRST_TRIAL_PATIENCE_MS = 10000
+};
+
+/* Trials have ids too, with job 0. */
+static struct path temporary_folder(const struct worker *worker, const AttemptId *id)
+{
+    return path_format("%s/" TEMPORARY_PREFIX "%" PRIu64 "-%" PRIu64 "-%u", worker->stages.scratch,
+                       id->job_id, id->epoch, id->serial);
+}
+
+static void note_folder(void *context, const char *name)
+{
+    struct sandboxes *sandboxes = context;
+    AttemptId id = ATTEMPT_ID__INIT;
+
+    /* NOLINTNEXTLINE(cert-err34-c): a number that is out of range only names another folder */
+    if (sscanf(name, TEMPORARY_PREFIX "%" SCNu64 "-%" SCNu64 "-%u", &id.job_id, &id.epoch,
+               &id.serial) == 3)
+        VEC_PUSH(sandboxes->with_folders, id);
+}
+
+/* In the background, since it may be large. No process of the job is left to change it. */
+static void remove_folder(const struct worker *worker, const AttemptId *id)
+{
+    struct path folder = temporary_folder(worker, id);
+    char *argv[] = {
+        "/bin/sh", "-c",
+        "PATH=/usr/bin:/bin; rm -rf \"$0\" || { chmod -R u+rwX \"$0\"; rm -rf \"$0\"; }",
+        folder.text, NULL};
+    struct error error;
+
+    if (program_start(argv, (int[]){-1, -1, -1}, 3, &error) < 0)
+        log_line("%s", error.text);
+}
+
+static void remove_unused_folders(struct worker *worker)
+{
+    struct sandboxes *sandboxes = &worker->sandboxes;
+
+    for (size_t i = sandboxes->with_folders.len; i-- > 0;) {
+        const AttemptId *id = &sandboxes->with_folders.items[i];
+        const struct attempt *attempt = attempt_find(worker, id);
+
+        if (id->job_id ? attempt && attempt->state < ATTEMPT_ENDED : sandboxes->trial_fd)
+            continue;
+        remove_folder(worker, id);
+        VEC_DROP(sandboxes->with_folders, i);
+    }
+}
+
+static void take_verdict(struct worker *worker, const char *fault)
+{
+    struct sandboxes *sandboxes = &worker->sandboxes;
+    struct error before = sandboxes->fault;
+
+    error_set(&sandboxes->fault, "%s", fault);
+    text_repair(sandboxes->fault.text);
+    if (strcmp(before.text, sandboxes->fault.text) == 0)
+        return;
+    if (*fault)
+        log_line("takes no guests, since it cannot make a sandbox: %s", sandboxes->fault.text);
+    else
+        log_line("takes guests again");
+    /* A guest that came before the verdict must not keep the site's own jobs off the node. */
+    health_note_release(worker);
+    worker->inventory.sandbox_fault = sandboxes->fault.text;
+    worker->health.told_gpus_version = UINT64_MAX; /* which has the inventory sent again */
+    worker->health.has_news = true;
+}
+
+static void start_trial(struct worker *worker)
+{
+    struct sandboxes *sandboxes = &worker->sandboxes;
+    AttemptId id = ATTEMPT_ID__INIT;
+    struct error error;
+
+    id.epoch = (uint64_t)clock_wall_us();
+    sandboxes->tried_us = clock_steady_us();
+    VEC_PUSH(sandboxes->with_folders, id);
+
+    int fd =
+        sandbox_trial_start(worker->stages.scratch, temporary_folder(worker, &id).text, &error);
+
+    if (fd < 0)
+        take_verdict(worker, error.text);
+    sandboxes->trial_fd = MAX(fd, 0);
+}
+
+static void hear_trial(struct worker *worker, int patience_ms)
+{
+    struct sandboxes *sandboxes = &worker->sandboxes;
+
+    if (!sandboxes->trial_fd ||
+        poll(&(struct pollfd){sandboxes->trial_fd, POLLIN}, 1, patience_ms) <= 0)
+        return;
+    take_verdict(worker, sandbox_trial_finish(sandboxes->trial_fd).text);
+    sandboxes->trial_fd = 0;
+}
+
+/* A worker that no guest can reach never tries, and needs neither bubblewrap nor slirp4netns. */
+static bool trial_is_due(struct worker *worker)
+{
+    struct sandboxes *sandboxes = &worker->sandboxes;
+    const struct account_rules *rules = &worker->admission.rules;
+    bool lends = worker->admission.charter.terms->n_loans && (rules->run_as || rules->map.path);
+
+    if (sandboxes->trial_fd || !(lends || rules->guests.first))
+        return false;
+    if (worker->health.launch_fault_until_us > sandboxes->seen_launch_fault_us) {
+        sandboxes->seen_launch_fault_us = worker->health.launch_fault_until_us;
+        return true;
+    }
+    return !sandboxes->tried_us ||
+           (*sandboxes->fault.text && clock_steady_us() >= sandboxes->tried_us + TRY_AGAIN_US);
+}
+
+int64_t sandboxes_step(struct worker *worker)
+{
+    if (trial_is_due(worker))
+        start_trial(worker);
+
+    bool is_trying = worker->sandboxes.trial_fd;
+
+    hear_trial(worker, 0);
+    remove_unused_folders(worker);
+    /* The step after a trial's end tells the broker. */
+    return is_trying ? clock_steady_us() + LOOK_AGAIN_US : NEVER_US;
+}
+
+void sandboxes_open(struct worker *worker)
+{
+    struct stat info;
+
+    /* It mostly lies where anyone could have made it first. */
+    if (lstat(worker->stages.scratch, &info) == 0 && S_ISDIR(info.st_mode) &&
+        info.st_uid == geteuid())
+        folder_each(worker->stages.scratch, note_folder, &worker->sandboxes);
+    if (trial_is_due(worker))
+        start_trial(worker);
+    hear_trial(worker, FIRST_TRIAL_PATIENCE_MS);
+}
+
+void sandboxes_close(struct sandboxes *sandboxes)
+{
+    if (sandboxes->trial_fd)
+        close(sandboxes->trial_fd);
+    VEC_FREE(sandboxes->with_folders);
+}
+
+Ending sandboxes_plan(struct worker *worker, struct arena *arena, const AttemptId *id,
+                      const struct admitted *job, const struct sandbox_order **planned,
+                      struct error *error)
+{
+    const char *node = worker->member.identity.holder->name;
+    const JobSpec *spec = job->spec;
+
+    if (*worker->sandboxes.fault.text) {
+        error_set(error, "node %s takes no guests, since it cannot make a sandbox: %s", node,
+                  worker->sandboxes.fault.text);
+        /* The broker knows which users are of another site, but not which lack an account. */
+        return job->loan ? ENDING__ENDING_NOT_LENT : ENDING__ENDING_UNMAPPED;
+    }
+    /* Outputs are collected from outside the sandbox, so only from a private copy. */
+    if (spec->n_fetch && spec->directory.len) {
+        error_set(error,
+                  "it is a guest on node %s, and cannot fetch from a directory of that node; use "
+                  "--send instead of -D, and write the outputs in the job's copy",
+                  node);
+        return ENDING__ENDING_LAUNCH_FAILED;
+    }
+
+    struct sandbox_order *order = arena_alloc(arena, sizeof(*order));
+
+    *planned = order;
+    *order = (struct sandbox_order){.uid = job->account->uid,
+                                    .gid = job->account->gid,
+                                    .state = worker->state,
+                                    .keys = member_user_folder(),
+                                    .scratch = path_format("%s", worker->stages.scratch),
+                                    .temporary = temporary_folder(worker, id),
+                                    .home = path_format("%s", job->account->home),
+                                    .needs_stamp = spec->n_fetch && !job->context->parcel,
+                                    .directory_stamp =
+                                        spec->directory.len ? 0 : job->context->directory_stamp};
+    snprintf(order->account, sizeof(order->account), "%s", job->account->name);
+    snprintf(order->broker.text, sizeof(order->broker.text), "%s",
+             worker->member.membership->grid->address);
+    if (spec->residence) {
+        struct service_key key = service_key_of(&worker->member.keys, id);
+
+        snprintf(order->service_socket, sizeof(order->service_socket), "%s",
+                 service_dock(&key).text);
+    }
+    VEC_PUSH(worker->sandboxes.with_folders, attempt_id_copy(id));
+    return ENDING__ENDING_NONE;
+}

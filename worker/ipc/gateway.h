@@ -1,0 +1,19 @@
+/* What passes between gpool-gateway and the worker and porters of its node. */
+#pragma once
+
+#include "proto/tasks/access_token.h"
+#include "proto/tasks/reliable_udp.h"
+
+/* Its one argument, if any, is the interface for AF_XDP. */
+enum {
+    /* A socket for packets. It first sends a `struct error`, which is empty if it runs. */
+    GATEWAY_ORDERS_FD = 0,
+    GATEWAY_PORT_FD = 3
+};
+
+/* From a porter: expect this flow, and lead it to that executor. */
+struct gateway_order {
+    struct flow_secret secret;
+    struct grant grant;
+    uint64_t job_id;
+};

@@ -1,0 +1,132 @@
+/*
+ * A slot is a file that a worker and one supervisor both map. The supervisor keeps it locked while
+ * it lives, so that a later worker can find the job and its outcome.
+ *
+ * That later worker may be of a later release, so everything here is stored data, including the
+ * requests and replies at the supervisor's door. No field may move, and an enum may grow only at
+ * its end. To add a field, put it at the end of `struct slot`, and let zero mean what held without
+ * it: a worker pads an older supervisor's file with zeros, and that supervisor never reads or
+ * writes the new field. slot_layout.h pins the released layout.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "worker/cgroup/job_cgroup.h"
+
+/* Changes only if a field has to move. A worker cannot adopt a job whose slot has another value. */
+enum {
+    SLOT_FORMAT = 0x67700005
+};
+
+struct slot_id {
+    uint64_t job_id, epoch, serial;
+};
+
+/* An abstract Unix socket, at which a supervisor opens terminals for the worker's porters. */
+struct door_name {
+    char text[40];
+};
+
+struct door_request {
+    bool attach;   /* to the job's own terminal, or with `is_plain` to its standard input */
+    bool is_plain; /* a socket instead of a terminal */
+    uint16_t rows, columns;
+    char type[72], command[4096];
+};
+
+/* A porter is greeted with one. One that opens a terminal comes with its master's descriptor. */
+struct door_reply {
+    enum {
+        DOOR_OPEN,
+        DOOR_SHUT,
+        DOOR_EXITED,
+        DOOR_TAKEN_OVER
+    } kind;
+    int32_t status; /* in a greeting, the init process of the job's sandbox, or 0 */
+    char text[256];
+};
+
+/* As SignalScope. */
+enum signal_scope {
+    SCOPE_STEPS,
+    SCOPE_FIRST,
+    SCOPE_ALL,
+    SCOPE_COUNT
+};
+
+/* The worker writes this part of the slot. */
+struct slot_claim {
+    uint32_t format;
+    int32_t supervisor_pid;
+    struct slot_id id;
+    _Atomic int64_t contact_us;  /* the steady time at which the broker last knew of the worker */
+    _Atomic uint32_t stop_phase; /* not SLOT_EMPTY once the job is to stop */
+    char stop_reason[256];
+    _Atomic uint32_t stop_grace_s; /* of a preemption */
+    _Atomic uint32_t notices;      /* counts up once `notice` is written */
+    char notice[256];
+    _Atomic uint64_t
+        signals[SCOPE_COUNT]; /* a bit for each that is due; the supervisor clears it */
+    struct door_name door;
+    _Atomic bool wants_door;
+    struct cell_place cell;
+};
+
+enum slot_phase {
+    SLOT_EMPTY,
+    SLOT_STARTED,
+    SLOT_EXITED,
+    SLOT_STOPPED,
+    SLOT_TIMED_OUT,
+    SLOT_LAUNCH_FAILED,
+    SLOT_INTERRUPTED, /* through a fault of the node */
+    SLOT_OUT_OF_MEMORY,
+    SLOT_NOT_STARTED, /* through a fault of the node */
+    SLOT_PREEMPTED,
+    SLOT_NO_ROOM, /* for its output file */
+    SLOT_NO_DIRECTORY,
+    SLOT_BAD_DIRECTORY, /* the same, where its submitter lacks it too */
+};
+
+/* The supervisor writes these two. */
+struct slot_report {
+    struct slot_id id;
+    uint32_t phase;
+    int32_t job_pid;
+    int32_t exit_code;        /* -1 if there is none */
+    int64_t ended_us, ran_us; /* steady */
+    bool has_log, reason_logged;
+    bool has_leftovers; /* its first process has ended, and others may not have */
+    char reason[480];
+};
+
+/* Negative where unknown. */
+struct slot_usage {
+    int64_t cpu_us, mem_mib, peak_mem_mib;
+};
+
+/* The worker writes this for a job whose output `gpool run` reads. Zero until the first read. */
+struct slot_reader {
+    _Atomic uint64_t write_limits[2]; /* for each stream, the size at which the job must wait */
+    _Atomic int64_t heard_us;         /* steady */
+};
+
+/* The worker adds up its samples of the job's GPUs here, where its successor finds them. */
+struct slot_gpu_use {
+    int64_t peak_mib, memory_samples;
+    int64_t percent_sum, percent_samples;
+};
+
+struct slot {
+    struct slot_claim claim;
+    struct slot_report report;
+    struct slot_usage usage;
+    /* Release 0.1.0's slot ends here. New fields go below. */
+    int64_t frozen_us; /* how long the job has been frozen; written with the report */
+    struct slot_reader reader;
+    char pids_folder[CELL_PATH_BYTES]; /* the rest of claim.cell; written by the worker */
+    struct slot_gpu_use gpu_use;
+};
+
+#define SLOT_LEAST_BYTES (offsetof(struct slot, usage) + sizeof(struct slot_usage))

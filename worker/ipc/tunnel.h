@@ -1,0 +1,33 @@
+/* What a worker gives gpool-porter, on its standard input. Its one argument is the state folder. */
+#pragma once
+
+#include <net/if.h>
+
+#include "base/text.h"
+#include "proto/tasks/access_token.h"
+#include "worker/ipc/supervisor.h"
+
+/* For a replica: the gateway's socket for orders, if it has a port. */
+enum {
+    PORTER_GATEWAY_FD = 3
+};
+
+struct porter_service {
+    char name[NAME_MAX_BYTES + 1]; /* empty unless the job is a replica */
+    struct service_key key;
+    uint32_t grant_s;
+    uint16_t port;
+    bool is_on_loopback;
+    char interface[IF_NAMESIZE]; /* that has AF_XDP */
+    struct error why_no_port;
+};
+
+struct porter_order {
+    uint64_t ticket, job_id;
+    uint8_t owner_key[KEY_BYTES]; /* from a handshake that the job's user has signed */
+    bool is_for_deputy;           /* or that the job which submitted this one has signed */
+    uint32_t uid, gid;
+    pid_t supervisor;
+    struct door_name door;
+    struct porter_service service;
+};

@@ -1,0 +1,189 @@
+/*
+ * gpool-gateway: a node's end of the datagram links. It joins each flow to a ring of its own, so
+ * that executors need no privilege and see nothing of the network. It ends with its worker.
+ */
+#include <inttypes.h>
+#include <pwd.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/os/privileges.h"
+#include "proto/tasks/listener.h"
+#include "proto/tasks/udp_port.h"
+#include "worker/ipc/gateway.h"
+
+#define CLAIM_PATIENCE_US (10 * SECOND_US)
+enum {
+    MOST_BRIDGES = 1024,
+    SPAN_BYTES = 32 * 1024,
+    NOBODY = 65534
+};
+
+/* Bytes on their way from one conduit to another. */
+struct span {
+    uint8_t bytes[SPAN_BYTES];
+    size_t at, len;
+};
+
+struct bridge {
+    struct conduit *client, *executor; /* the second is NULL once it has left */
+    int64_t claim_due_us;
+    struct span tasks, results;
+};
+
+struct gateway {
+    struct port port;
+    struct poller poller;
+    struct pollfd orders;
+    VEC(struct bridge *) bridges;
+};
+
+static bool carry(struct span *span, struct conduit *from, struct conduit *to)
+{
+    size_t got = 0, put = 0;
+
+    if (span->at == span->len && from) {
+        span->at = 0;
+        span->len = got = conduit_read(from, span->bytes, sizeof(span->bytes));
+    }
+    if (span->at < span->len) {
+        put = to ? conduit_write(to, span->bytes + span->at, span->len - span->at)
+                 : span->len - span->at;
+        span->at += put;
+    }
+    return got || put;
+}
+
+/* Returns whether it is done with. */
+static bool settle(struct bridge *bridge, int64_t now_us)
+{
+    struct flow *flow = port_flow_of(bridge->client);
+
+    if (bridge->executor && bridge->executor->state != CONDUIT_OPEN) {
+        conduit_close(bridge->executor);
+        bridge->executor = NULL;
+    }
+    return bridge->client->state != CONDUIT_OPEN ||
+           (!flow->has_heard && now_us >= bridge->claim_due_us) ||
+           (!bridge->executor && bridge->results.at == bridge->results.len && flow_finish(flow));
+}
+
+static void log_counts(const struct datagram_counts *counts)
+{
+    log_line("datagrams so far: %" PRIu64 " in and %" PRIu64 " out by AF_XDP, %" PRIu64
+             " in and %" PRIu64 " out by the kernel, %" PRIu64 " sent again, %" PRIu64 " refused",
+             counts->xdp_received, counts->xdp_sent, counts->kernel_received, counts->kernel_sent,
+             counts->retransmitted, counts->refused);
+}
+
+static bool pass(struct gateway *gateway, int64_t now_us)
+{
+    bool has_moved = port_receive(&gateway->port, now_us);
+
+    for (size_t i = gateway->bridges.len; i-- > 0;) {
+        struct bridge *bridge = gateway->bridges.items[i];
+
+        has_moved |= carry(&bridge->tasks, bridge->client, bridge->executor);
+        /* Until then there is no address to send to. */
+        if (port_flow_of(bridge->client)->has_heard)
+            has_moved |= carry(&bridge->results, bridge->executor, bridge->client);
+        if (!settle(bridge, now_us))
+            continue;
+        conduit_close(bridge->client);
+        conduit_close(bridge->executor);
+        free(bridge);
+        VEC_DROP(gateway->bridges, i);
+        if (!gateway->bridges.len)
+            log_counts(&gateway->port.counts);
+    }
+    return port_send(&gateway->port, now_us) || has_moved;
+}
+
+static void take_orders(struct gateway *gateway)
+{
+    struct gateway_order order;
+    struct error error;
+
+    while (recv(GATEWAY_ORDERS_FD, &order, sizeof(order), MSG_DONTWAIT) == sizeof(order)) {
+        if (gateway->bridges.len == MOST_BRIDGES) {
+            log_line("job %" PRIu64 ": turned a client away, since the node has %d", order.job_id,
+                     MOST_BRIDGES);
+            continue;
+        }
+
+        struct bridge *bridge = xcalloc(1, sizeof(*bridge));
+
+        bridge->client = port_expect(&gateway->port, &order.secret);
+        bridge->executor = dock_dial_ring(&order.grant, &error);
+        bridge->claim_due_us = clock_steady_us() + CLAIM_PATIENCE_US;
+        if (!bridge->executor)
+            log_line("job %" PRIu64 ": %s", order.job_id, error.text);
+        VEC_PUSH(gateway->bridges, bridge);
+    }
+}
+
+static void await(struct gateway *gateway)
+{
+    int64_t until_us = port_watch(&gateway->port, &gateway->poller);
+
+    VEC_EACH (each, gateway->bridges) {
+        const struct bridge *bridge = *each;
+        bool is_claimed = port_flow_of(bridge->client)->has_heard;
+
+        if (!is_claimed)
+            until_us = MIN(until_us, bridge->claim_due_us);
+        if (bridge->executor)
+            poller_watch(&gateway->poller, bridge->executor,
+                         (is_claimed && bridge->results.at == bridge->results.len ? POLLIN : 0) |
+                             (bridge->tasks.at < bridge->tasks.len ? POLLOUT : 0));
+    }
+    poller_watch_fd(&gateway->poller, &gateway->orders);
+    poller_wait(&gateway->poller, until_us);
+    if (gateway->orders.revents)
+        take_orders(gateway);
+}
+
+/* A change of account undoes the request to die with the parent, so that comes last. */
+static bool confine(pid_t worker, struct error *error)
+{
+    const struct passwd *nobody = getpwnam("nobody");
+
+    return (geteuid() != 0 ||
+            privileges_drop(nobody ? nobody->pw_uid : NOBODY, nobody ? nobody->pw_gid : NOBODY,
+                            NULL, 0) ||
+            FAIL(error, "the gateway cannot give up root")) &&
+           ((prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == worker) ||
+            FAIL(error, "its worker has ended"));
+}
+
+int main(int argc, char **argv)
+{
+    static struct gateway gateway = {.poller.spins = true, .orders = {GATEWAY_ORDERS_FD, POLLIN}};
+    const char *interface = argc > 1 ? argv[1] : NULL;
+    struct error error = {""};
+    pid_t worker = getppid();
+
+    log_timestamps();
+    crypto_start();
+
+    bool runs =
+        port_open(&gateway.port, GATEWAY_PORT_FD, interface, &error) && confine(worker, &error);
+
+    if (send(GATEWAY_ORDERS_FD, &error, sizeof(error), MSG_NOSIGNAL) < 0)
+        die("only gpool-worker starts this program");
+    if (runs && interface)
+        log_line("tasks arrive on %s by AF_XDP, %s", interface,
+                 xdp_is_zero_copy(gateway.port.xdp) ? "without a copy" : "in copy mode");
+    while (runs && !(gateway.orders.revents & POLLHUP)) {
+        int64_t now_ns = clock_steady_ns();
+
+        if (poller_pause(&gateway.poller, pass(&gateway, now_ns / 1000), now_ns))
+            await(&gateway);
+    }
+    /* A leak checker could not look into a process that has changed accounts. */
+    _exit(EXIT_SUCCESS);
+}

@@ -1,0 +1,37 @@
+/* gpool-probe: asks the hardware on a worker's behalf, so that a driver can only hang this. */
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/os/files.h"
+#include "worker/ipc/probe.h"
+#include "worker/libexec/probe/probe.h"
+
+int main(void)
+{
+    bool has_worker = true;
+    char question;
+
+    if (isatty(STDIN_FILENO))
+        die("only gpool-worker starts this program");
+
+    /* What the driver prints must not mix with the answers. */
+    int answers = dup(STDOUT_FILENO);
+
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    while (has_worker && read_all(STDIN_FILENO, &question, 1)) {
+        struct arena arena = {0};
+        blob packed = question == PROBE_ASK_TOPOLOGY ? codec_pack(&arena, topology_read(&arena))
+                                                     : codec_pack(&arena, nvml_probe(&arena));
+        uint8_t length[PROBE_LENGTH_BYTES];
+
+        put_big_endian(length, packed.len, sizeof(length));
+        has_worker = write_all(answers, length, sizeof(length)) &&
+                     write_all(answers, packed.data, packed.len);
+        arena_free(&arena);
+    }
+    /* The driver's own clean-up can hang too. */
+    _exit(EXIT_SUCCESS);
+}

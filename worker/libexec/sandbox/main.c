@@ -1,0 +1,164 @@
+/*
+ * gpool-sandbox: makes the sandbox that a supervisor orders (see sandbox.h), and then stays outside
+ * it as its relay. It also is the sandbox's init process, and with --try it tells a worker whether
+ * a sandbox can be made here.
+ */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/os/fd_passing.h"
+#include "base/os/folder_stamp.h"
+#include "base/os/privileges.h"
+#include "base/os/process.h"
+#include "base/os/spawn.h"
+#include "worker/ipc/scratch.h"
+#include "worker/libexec/sandbox/bubblewrap.h"
+#include "worker/libexec/sandbox/init.h"
+#include "worker/libexec/sandbox/network.h"
+#include "worker/libexec/sandbox/relay.h"
+#include "worker/sandbox/sandbox.h"
+
+/* They are on disk as the node's are, so that they do not count against the job's memory. */
+static bool make_temporary_folders(const struct sandbox_order *order, struct error *error)
+{
+    static const char *const names[] = {"tmp", "var-tmp"};
+
+    if (!scratch_make_folder(order->temporary.text, geteuid(), getegid(), error))
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+        struct path path = path_format("%s/%s", order->temporary.text, names[i]);
+
+        if (mkdir(path.text, 0700) != 0 || chmod(path.text, S_ISVTX | ACCESSPERMS) != 0)
+            return FAIL(error, "cannot create %s: %s", path.text, strerror(errno));
+    }
+    return true;
+}
+
+/* On first use CUDA has a setuid program make this device, which could not work inside. */
+static void load_unified_memory_driver(void)
+{
+    char *argv[] = {"/usr/bin/nvidia-modprobe", "--unified-memory", "--create-nvidia-device-file=0",
+                    NULL};
+    struct error error;
+    pid_t pid = path_exists("/dev/nvidiactl") && !path_exists("/dev/nvidia-uvm")
+                    ? program_start(argv, (int[]){-1, -1, -1}, 3, &error)
+                    : -1;
+
+    if (pid > 0)
+        waitpid(pid, NULL, 0);
+}
+
+/*
+ * An empty folder that merely covers a hidden one must not pass for the job's directory. This also
+ * notices a folder that was swapped for a link while the sandbox was being made.
+ */
+static bool shows_directory(const struct sandbox_order *order, const char *real, uint64_t stamp,
+                            pid_t init)
+{
+    static const char *const replaced[] = {"/", "/tmp", "/var/tmp", "/dev/shm"};
+
+    if (order->needs_stamp && (!stamp || stamp != order->directory_stamp))
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(replaced) && !order->needs_stamp; i++)
+        if (strcmp(real, replaced[i]) == 0)
+            return true;
+    /* Where the worker cannot look, nothing was mounted, and the job's account will find out. */
+    return !stamp || stamp == folder_stamp(path_format("/proc/%d/root%s", (int)init, real).text);
+}
+
+static struct sandbox_reply build(struct sandbox_order *order, struct relay *relay, int *alive_fd)
+{
+    struct sandbox_reply reply = {SANDBOX_FAILED};
+    struct namespaces namespaces;
+    struct path real = {""};
+    uint64_t stamp = realpath(order->directory.text, real.text) ? folder_stamp(real.text) : 0;
+
+    if (stamp != order->directory_stamp)
+        order->directory_stamp = 0;
+    load_unified_memory_driver();
+    if (!make_temporary_folders(order, &reply.error) ||
+        (reply.init = bubblewrap_start(order, alive_fd, &reply.error)) < 0)
+        return reply;
+    if (!shows_directory(order, real.text, stamp, reply.init)) {
+        reply.verdict = SANDBOX_NO_DIRECTORY;
+        return reply;
+    }
+    if (!namespaces_open(&namespaces, reply.init)) {
+        error_set(&reply.error, "cannot open its namespaces: %s", strerror(errno));
+        return reply;
+    }
+    if (network_start(&namespaces, *alive_fd, &reply.error)) {
+        *relay = relay_open(order, &namespaces, reply.init);
+        reply.verdict = SANDBOX_READY;
+    }
+    namespaces_close(&namespaces);
+    return reply;
+}
+
+static _Noreturn void serve_order(void)
+{
+    static struct sandbox_order order;
+    struct relay relay;
+    int alive_fd = -1;
+
+    /* Signals for the job reach all of the supervisor's descendants. */
+    signals_block_all();
+    if (!read_all(STDIN_FILENO, &order, sizeof(order)))
+        die("only gpool-worker starts this program");
+
+    struct sandbox_reply reply = build(&order, &relay, &alive_fd);
+
+    if (reply.verdict == SANDBOX_READY && !privileges_drop(order.uid, order.gid, NULL, 0)) {
+        reply.verdict = SANDBOX_FAILED;
+        error_set(&reply.error, "cannot change to uid %u: %s", order.uid, strerror(errno));
+    }
+    passing_send(STDIN_FILENO, &reply, sizeof(reply), -1);
+    if (reply.verdict == SANDBOX_READY)
+        relay_run(&relay, alive_fd);
+    /* A leak checker could not look into a process that has changed accounts. */
+    _exit(EXIT_SUCCESS);
+}
+
+struct trial {
+    struct sandbox sandbox;
+    struct error fault;
+};
+
+static void confine(void *context)
+{
+    struct trial *trial = context;
+
+    if (!namespaces_confine(&trial->sandbox.namespaces))
+        error_set(&trial->fault, "cannot give up privileges in it: %s", strerror(errno));
+}
+
+static int try_sandbox(const char *scratch, const char *temporary)
+{
+    static struct sandbox_order order = {.account = "guest", .home = {"/"}, .directory = {"/"}};
+    struct trial trial = {0};
+
+    order.uid = getuid();
+    order.gid = getgid();
+    order.scratch = path_format("%s", scratch);
+    order.temporary = path_format("%s", temporary);
+    if (sandbox_open(&trial.sandbox, &order, &(struct cell){0}, &trial.fault) == SANDBOX_READY &&
+        !namespaces_call(&trial.sandbox.namespaces, confine, &trial))
+        error_set(&trial.fault, "cannot enter it: %s", strerror(errno));
+    sandbox_close(&trial.sandbox);
+    return write_all(STDOUT_FILENO, &trial.fault, sizeof(trial.fault)) ? EXIT_SUCCESS
+                                                                       : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], "--init") == 0)
+        init_run();
+    if (argc == 4 && strcmp(argv[1], "--try") == 0)
+        return try_sandbox(argv[2], argv[3]);
+    serve_order();
+}

@@ -1,0 +1,25 @@
+/*
+ * Carries the two kinds of connection that must cross a sandbox's wall: the job's to a broker on
+ * this very node, and those of the node's clients to a replica's abstract socket.
+ */
+#pragma once
+
+#include "worker/ipc/sandbox.h"
+#include "worker/sandbox/namespaces.h"
+
+enum {
+    RELAY_BROKER_ADDRESSES = 2
+};
+
+struct relay {
+    const struct sandbox_order *order;
+    int broker_fds[RELAY_BROKER_ADDRESSES]; /* listening inside, or -1 */
+    int service_fd;                         /* listening outside once the replica does, or -1 */
+    int socket_source;
+};
+
+/* Needs the worker's privileges, which relay_run does not. */
+struct relay relay_open(const struct sandbox_order *order, const struct namespaces *namespaces,
+                        pid_t init);
+/* Returns once `alive_fd` has hung up, and what was under way has been passed on. */
+void relay_run(struct relay *relay, int alive_fd);

@@ -1,0 +1,56 @@
+/* gpool-stager: moves a job's files, on a connection of its own. See order.h. */
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "base/lists.h"
+#include "base/log.h"
+#include "base/parse/units.h"
+#include "worker/libexec/stager/stager.h"
+
+static void run_verb(struct stage *stage, const char *verb)
+{
+    struct path order = stage_order_path(stage, STAGES_FOLDER);
+    struct error error;
+
+    if (strcmp(verb, "tidy") == 0) {
+        stage_tidy(stage->state, strtoull(stage->name, NULL, 10) * MIB_BYTES);
+    } else if (strcmp(verb, "retry") == 0) {
+        stage_retry_all(stage->state);
+    } else if (strcmp(verb, "evict") == 0) {
+        stage->report = copies_evict(
+            stage->state, strcmp(stage->name, "all") == 0 ? NEVER_US : clock_wall_us(), 0);
+    } else if (strcmp(verb, "paths") == 0) {
+        const PathsOrder *asked = stage_read_message(stage, "-", &paths_order__descriptor, &error);
+
+        if (!asked)
+            die("%s", error.text);
+        stage_send_paths(stage, asked);
+    } else if (strcmp(verb, "in") == 0) {
+        if (!stage_read_order(stage, "-", &error))
+            die("%s", error.text);
+        stage->report = stage_in(stage);
+    } else if (stage_read_order(stage, order.text, &error)) {
+        stage_out(stage);
+    } else {
+        log_line("%s; it is dropped", error.text);
+        unlink(order.text);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 4 || !list_has("in out paths tidy retry evict", argv[1]))
+        die("only gpool-worker starts this program");
+
+    struct stage stage = {argv[2], argv[3]};
+
+    /* The next worker starts its own. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    signal(SIGPIPE, SIG_IGN);
+    log_timestamps();
+    crypto_start();
+    run_verb(&stage, argv[1]);
+    write_all(STDOUT_FILENO, &stage.report, sizeof(stage.report));
+    arena_free(&stage.arena);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,286 @@
+/* After a job: brings its outputs to the broker, and removes or keeps its copy. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/eventfd.h>
+#include <sys/file.h>
+
+#include "base/log.h"
+#include "base/parse/units.h"
+#include "base/text.h"
+#include "proto/files/copy_mark.h"
+#include "proto/files/paths_request.h"
+#include "proto/files/upload.h"
+#include "worker/libexec/stager/stager.h"
+
+#define RETRY_PATIENCE_US (60 * SECOND_US)
+
+struct sending {
+    struct stage *stage;
+    struct member worker;
+    JobRef ref;
+    struct transfer transfer;
+    struct child packer;
+    const PathsRequest *request; /* that is being answered, or NULL for the job's own outputs */
+    const Parcel *sealed;        /* what the broker has already, or NULL */
+    bool is_whole;               /* the broker has all of them */
+    bool copy_is_kept;           /* as the parcel at the broker says */
+    struct error error;
+};
+
+/* The packer must be forked before the broker can be asked for the quota. */
+static bool pack(const struct stage *stage, int fd, struct child_result *result)
+{
+    eventfd_t quota_bytes;
+
+    if (eventfd_read(stage->child_input_fd, &quota_bytes) != 0)
+        return false;
+    outputs_survey(stage->order, result);
+    return outputs_pack(stage->order, quota_bytes, fd, result);
+}
+
+static void start_packer(struct sending *sending)
+{
+    sending->stage->child_input_fd = eventfd(0, EFD_CLOEXEC);
+    sending->packer = child_fork(sending->stage, pack, true);
+}
+
+/* Call it after start_packer, so that the packer's memory does not hold the worker's key. */
+static bool connect_for(struct sending *sending, const AttemptId *id, Signed *request,
+                        int64_t patience_us)
+{
+    FilesQuery query = FILES_QUERY__INIT;
+
+    if (!member_load(&sending->worker, sending->stage->state, &sending->error))
+        die("%s", sending->error.text);
+    sending->ref = (JobRef)JOB_REF__INIT;
+    sending->ref.id = id->job_id;
+    query.job = &sending->ref;
+    query.serial = id->serial;
+    query.outputs = true;
+    query.paths = request;
+    transfer_init(&sending->transfer, &sending->worker, query, patience_us);
+    return transfer_connect(&sending->transfer, &sending->error);
+}
+
+static void sending_free(struct sending *sending)
+{
+    child_abandon(&sending->packer);
+    transfer_free(&sending->transfer);
+    member_free(&sending->worker);
+}
+
+/* So that its user learns why something is missing, and where it still is. */
+static char *note_with_place(struct sending *sending, const char *cause)
+{
+    struct stage *stage = sending->stage;
+    char *note = arena_printf(
+        &stage->arena, "%.600s; they are still in %.200s on node %s%s", cause,
+        outputs_folder(&stage->arena, stage->order), sending->worker.identity.holder->name,
+        sending->request ? ""
+                         : arena_printf(&stage->arena, ", which tries again every %d minutes",
+                                        RETRY_EVERY_MINUTES));
+
+    text_repair(note);
+    return note;
+}
+
+static Parcel empty_parcel(const struct sending *sending)
+{
+    Parcel parcel = PARCEL__INIT;
+
+    parcel.nonce = sending->request ? sending->request->nonce : 0;
+    return parcel;
+}
+
+static bool send_archive(struct sending *sending)
+{
+    struct stage *stage = sending->stage;
+    struct upload *upload = upload_start(&sending->transfer, stage->order->user_key);
+    struct archive_sink sink = upload_sink(upload);
+    uint8_t *piece = arena_alloc(&stage->arena, ARCHIVE_PIECE_BYTES);
+    uint64_t quota_bytes = MAX(sending->transfer.grant->quota_mib * MIB_BYTES, 1), bytes = 0;
+    struct error *error = &sending->error;
+    Parcel parcel = empty_parcel(sending);
+    struct child_result result;
+    bool sent = eventfd_write(stage->child_input_fd, quota_bytes) == 0;
+
+    for (ssize_t got; sent && (got = read(sending->packer.fd, piece, ARCHIVE_PIECE_BYTES)) > 0;
+         bytes += (uint64_t)got)
+        sent = sink.write(sink.context, piece, (size_t)got, error);
+    sent = (child_finish(&sending->packer, &result) ||
+            (sent && FAIL(error, "%s", result.text.text))) &&
+           sent;
+    text_repair(parcel.note = result.text.text);
+    text_repair(parcel.written = result.written.text);
+    parcel.files = result.files;
+    parcel.other_files = result.other_files;
+    parcel.is_partial = result.is_partial;
+    parcel.copy_is_kept = stage->order->copy.len &&
+                          (parcel.other_files || parcel.is_partial || bytes > SMALL_OUTPUTS_BYTES ||
+                           copy_is_marked(outputs_folder(&stage->arena, stage->order)));
+    if (parcel.is_partial)
+        parcel.note =
+            note_with_place(sending, arena_printf(&stage->arena, "to fit the quota of %s, %s",
+                                                  format_bytes(quota_bytes).text, parcel.note));
+    sent = sent && upload_finish(upload, &stage->arena, &parcel, error);
+    sending->is_whole = sent && !parcel.is_partial;
+    sending->copy_is_kept = parcel.copy_is_kept;
+    upload_free(upload);
+    return sent;
+}
+
+/* Seals a parcel that holds nothing but the reason for that. */
+static void seal_note(struct sending *sending, char *note)
+{
+    Parcel parcel = empty_parcel(sending);
+
+    parcel.is_partial = true;
+    parcel.copy_is_kept = !sending->request && sending->stage->order->copy.len;
+    parcel.note = note;
+    transfer_ask(&sending->transfer, TRANSFER_SEAL, NULL,
+                 codec_pack(&sending->stage->arena, &parcel), &sending->error);
+}
+
+static void seal_failure(struct sending *sending)
+{
+    char *note = note_with_place(sending, sending->error.text);
+
+    log_line("job %" PRIu64 ": cannot bring its outputs: %s", sending->ref.id, note);
+    /* Replies to what was under way would be taken for this one's. */
+    link_part(&sending->transfer.link);
+    if (sending->request || !sending->sealed || !sending->sealed->index.len)
+        seal_note(sending, note);
+}
+
+/* Sets `is_whole` if the broker already has all that this stager would send. */
+static void look_at_broker(struct sending *sending)
+{
+    struct transfer_reply reply =
+        transfer_ask(&sending->transfer, TRANSFER_DESCRIBE, NULL, (blob){0}, &sending->error);
+    const Parcel *sealed = sending->sealed =
+        reply.code == TRANSFER_DONE
+            ? codec_unpack(&sending->stage->arena, &parcel__descriptor, reply.body)
+            : NULL;
+
+    /* Outputs that the broker has dropped are sent again only when their user asks. */
+    sending->is_whole = sealed && !sealed->is_partial && (sealed->index.len || !sending->request);
+    sending->copy_is_kept = sealed && sealed->copy_is_kept;
+}
+
+static void send_what_lacks(struct sending *sending)
+{
+    if (!sending->is_whole && !send_archive(sending) && !sending->transfer.refused)
+        seal_failure(sending);
+}
+
+enum delivery {
+    DELIVERY_PENDING, /* the broker lacks outputs, or a later attempt here may need the copy */
+    DELIVERY_DONE,
+    DELIVERY_DONE_COPY_KEPT
+};
+
+static enum delivery send_outputs(struct stage *stage, bool is_retry, int64_t *keep_us)
+{
+    struct sending sending = {stage};
+    const struct transfer *transfer = &sending.transfer;
+
+    start_packer(&sending);
+    if (connect_for(&sending, stage->order->id, NULL, is_retry ? RETRY_PATIENCE_US : NEVER_US)) {
+        if (is_retry)
+            look_at_broker(&sending);
+        send_what_lacks(&sending);
+    }
+
+    /* The broker wants none of an attempt that never ran. A later attempt here needs the copy. */
+    bool is_done = sending.is_whole ? !transfer->grant->job_goes_on || !stage->order->copy.len
+                                    : transfer->refused && !transfer->link.rejected;
+
+    *keep_us = transfer->grant ? transfer->grant->keep_s * SECOND_US : 0;
+    stage->has_delivered = sending.is_whole;
+    sending_free(&sending);
+    return !is_done                                               ? DELIVERY_PENDING
+           : sending.is_whole && sending.copy_is_kept && *keep_us ? DELIVERY_DONE_COPY_KEPT
+                                                                  : DELIVERY_DONE;
+}
+
+void stage_out(struct stage *stage)
+{
+    int64_t keep_us = 0;
+    enum delivery delivery = stage->order->n_fetch + stage->order->n_logs
+                                 ? send_outputs(stage, false, &keep_us)
+                                 : DELIVERY_DONE;
+    struct stage earlier;
+
+    /* This attempt began with that one's outputs. */
+    if (stage->has_delivered && stage_find_earlier(stage, false, &earlier)) {
+        stage_discard(&earlier, KEPT_FOLDER);
+        arena_free(&earlier.arena);
+    }
+    if (delivery == DELIVERY_PENDING)
+        copy_keep(stage, STAGES_FOLDER, KEPT_FOLDER, MAX(keep_us, KEEP_US));
+    else if (delivery == DELIVERY_DONE_COPY_KEPT)
+        copy_keep_delivered(stage, STAGES_FOLDER, keep_us);
+    else
+        stage_discard(stage, STAGES_FOLDER);
+}
+
+void stage_retry(struct stage *stage)
+{
+    int64_t keep_us;
+    enum delivery delivery = send_outputs(stage, true, &keep_us);
+
+    if (delivery == DELIVERY_DONE_COPY_KEPT)
+        copy_keep_delivered(stage, KEPT_FOLDER, keep_us);
+    else if (delivery == DELIVERY_DONE)
+        stage_discard(stage, KEPT_FOLDER);
+}
+
+/* Finds the copy of the requester's job, and locks it against eviction until this process ends. */
+static bool find_copy(struct stage *stage, const PathsRequest *request)
+{
+    /* In the direction that an order moves. */
+    static const char *const folders[] = {STAGES_FOLDER, KEPT_FOLDER, DELIVERED_FOLDER};
+    struct error error;
+    size_t at = 0;
+
+    while (at < ARRAY_LEN(folders) &&
+           !stage_read_order(stage, stage_order_path(stage, folders[at]).text, &error))
+        at++;
+    if (at == ARRAY_LEN(folders))
+        return false;
+    if (!blob_equal(stage->order->user_key, request->user_key))
+        die("job %" PRIu64 ": refused to give its files to a key that did not sign the job",
+            request->job_id);
+    copy_lock(stage, LOCK_SH);
+    return path_exists(blob_text(&stage->arena, stage->order->copy));
+}
+
+void stage_send_paths(struct stage *stage, const PathsOrder *asked)
+{
+    struct sending sending = {
+        stage,
+        .request = codec_unpack(&stage->arena, &paths_request__descriptor, asked->request->body)};
+    bool is_there = find_copy(stage, sending.request);
+
+    if (is_there) {
+        StageOrder *order = arena_copy(&stage->arena, stage->order, sizeof(*order));
+
+        order->fetch = sending.request->paths;
+        order->n_fetch = sending.request->n_paths;
+        order->n_logs = 0;
+        stage->order = order;
+        start_packer(&sending);
+    }
+    if (connect_for(&sending, asked->id, asked->request, RETRY_PATIENCE_US)) {
+        look_at_broker(&sending);
+        if (is_there)
+            send_what_lacks(&sending);
+        else if (!sending.is_whole)
+            seal_note(&sending,
+                      arena_printf(&stage->arena,
+                                   "node %s no longer has the job's copy; the oldest copies go "
+                                   "when a node needs the room",
+                                   sending.worker.identity.holder->name));
+    }
+    sending_free(&sending);
+}

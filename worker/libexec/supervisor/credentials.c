@@ -1,0 +1,63 @@
+#include "worker/libexec/supervisor/credentials.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/log.h"
+
+enum {
+    MOST_OWN_GROUPS = 1024
+};
+
+static bool assumed;
+static uid_t job_uid;
+static gid_t own_groups[MOST_OWN_GROUPS];
+static int own_group_count;
+
+/* libc's calls would change every thread, and the watchdog must keep its rights. */
+#ifdef SYS_setresuid32
+#define CALL(name, ...) (syscall(SYS_##name##32, __VA_ARGS__) == 0)
+#else
+#define CALL(name, ...) (syscall(SYS_##name, __VA_ARGS__) == 0)
+#endif
+
+bool identity_assume(const struct order_header *order, const gid_t *groups)
+{
+    if (order->uid == getuid())
+        return true;
+    own_group_count = MAX(getgroups(MOST_OWN_GROUPS, own_groups), 0);
+    if (!CALL(setgroups, order->group_count, groups))
+        return false;
+    assumed = true;
+    job_uid = order->uid;
+    return CALL(setresgid, -1, order->gid, -1) && CALL(setresuid, -1, order->uid, -1);
+}
+
+void identity_pause(void)
+{
+    if (assumed && !CALL(setresuid, -1, getuid(), -1))
+        die("cannot return to the supervisor's account");
+}
+
+void identity_resume(void)
+{
+    if (assumed && !CALL(setresuid, -1, job_uid, -1))
+        die("cannot return to the job's account");
+}
+
+void identity_restore(void)
+{
+    identity_pause();
+    if (assumed &&
+        !(CALL(setresgid, -1, getgid(), -1) && CALL(setgroups, own_group_count, own_groups)))
+        die("cannot return to the supervisor's groups");
+    assumed = false;
+}
+
+bool identity_seal(void)
+{
+    gid_t gid = getegid();
+
+    return !assumed ||
+           (CALL(setresgid, gid, gid, gid) && CALL(setresuid, job_uid, job_uid, job_uid));
+}

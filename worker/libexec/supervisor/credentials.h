@@ -1,0 +1,16 @@
+/*
+ * The only code that changes accounts for a job's own processes. A supervisor that is root acts as
+ * the job's account while the job lasts, so that paths and quotas are that account's. Its real uid
+ * stays root, so the job cannot signal it.
+ */
+#pragma once
+
+#include "worker/ipc/supervisor.h"
+
+bool identity_assume(const struct order_header *order, const gid_t *groups);
+void identity_restore(void);
+/* Around the few steps that need the supervisor's own rights. */
+void identity_pause(void);
+void identity_resume(void);
+/* In the job's process, forked during a pause: leaves no way back. */
+bool identity_seal(void);

@@ -1,0 +1,213 @@
+/* gpool-supervisor: runs the jobs that a worker orders, one at a time, and outlives that worker. */
+#include <fcntl.h>
+#include <grp.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <poll.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/arena.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/os/process.h"
+#include "worker/libexec/supervisor/credentials.h"
+#include "worker/libexec/supervisor/inheritance.h"
+#include "worker/libexec/supervisor/job.h"
+#include "worker/libexec/supervisor/limits.h"
+#include "worker/libexec/supervisor/stopwatch.h"
+#include "worker/libexec/supervisor/watchdog.h"
+
+/* A longer job's outcome is worth a sync; a shorter one's reaches the broker about as soon. */
+#define WORTH_A_SYNC_US SECOND_US
+
+static char **split_texts(struct arena *arena, char **at, size_t count)
+{
+    char **texts = ARENA_ARRAY(arena, char *, count + COUNTER_MOST_VARIABLES + 2);
+
+    for (size_t i = 0; i < count; i++, *at += strlen(*at) + 1)
+        texts[i] = *at;
+    return texts;
+}
+
+static bool read_order(struct arena *arena, struct task *task)
+{
+    struct order_header *order = &task->order;
+
+    /* A blocked read would also wake each time that the worker takes an answer. */
+    poll(&(struct pollfd){SUPERVISOR_SOCKET_FD, POLLIN}, 1, -1);
+    if (!read_all(SUPERVISOR_SOCKET_FD, order, sizeof(*order)) || order->format != ORDER_FORMAT)
+        return false;
+
+    size_t numbers =
+        (size_t)order->group_count + order->core_count + order->major_count + 2 * order->file_count;
+    size_t size = numbers * sizeof(uint32_t) + order->text_bytes + order->credential_bytes;
+    uint32_t *body = arena_alloc(arena, size);
+    char *at = (char *)(body + numbers);
+
+    if (!read_all(SUPERVISOR_SOCKET_FD, body, size))
+        return false;
+    task->groups = body;
+    task->shape = (struct cell_shape){.mem_mib = order->mem_mib,
+                                      .cpus = order->cpus,
+                                      .cores = body + order->group_count,
+                                      .core_count = order->core_count,
+                                      .major_count = order->major_count,
+                                      .file_count = order->file_count};
+    task->shape.majors = task->shape.cores + order->core_count;
+    task->shape.files = (const struct device_file *)(task->shape.majors + order->major_count);
+    task->texts = split_texts(arena, &at, ORDER_TEXTS);
+    task->argv = split_texts(arena, &at, order->argc);
+    task->envp = split_texts(arena, &at, order->envc);
+    task->credential = at;
+    if (!order->has_sandbox)
+        return true;
+    task->sandbox_order = arena_alloc(arena, sizeof(struct sandbox_order));
+    return read_all(SUPERVISOR_SOCKET_FD, task->sandbox_order, sizeof(struct sandbox_order));
+}
+
+/* SIGTERM ends an idle supervisor, but a busy one must end its job first. */
+static void catch_sigterm(bool caught)
+{
+    sigset_t term;
+
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    sigprocmask(caught ? SIG_BLOCK : SIG_UNBLOCK, &term, NULL);
+}
+
+static void supervise(struct task *task, int signals_fd)
+{
+    struct slot_report *report = &task->report;
+    struct output *notes = &task->outputs[task->order.separate_stderr];
+
+    stopwatch_reset();
+    *report = (struct slot_report){task->order.id, SLOT_STARTED, 0, -1};
+    task->slot->usage = (struct slot_usage){-1, -1, -1};
+    /* Before the start, so that a job that may have run is never taken for one that has not. */
+    task_save_report(task, false);
+    if (task_start(task)) {
+        task_save_report(task, false);
+        task_watch(task, signals_fd);
+        limits_mention_processes(task);
+    }
+    door_close(task);
+    if ((report->phase != SLOT_EXITED || report->exit_code == EXIT_NOT_FOUND) &&
+        report->phase != SLOT_NOT_STARTED && report->phase != SLOT_NO_ROOM &&
+        report->phase != SLOT_NO_DIRECTORY && !task->order.streamed) {
+        output_note(notes, "job %" PRIu64 ": %s", report->id.job_id, report->reason);
+        report->reason_logged = !notes->log_errno;
+    }
+    task_clean_up(task);
+    for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
+        output_describe_losses(&task->outputs[i], report->reason, sizeof(report->reason));
+    report->has_log = task->outputs[0].logged || task->outputs[1].logged;
+    task_save_report(task, true);
+}
+
+/* For a job whose own supervisor could not say how it ended. */
+static int add_note(const char *uid, const char *path, const char *line)
+{
+    enum {
+        MOST_GROUPS = 1024
+    };
+    struct order_header order = {.uid = (uint32_t)strtoul(uid, NULL, 10)};
+    const struct passwd *account = getpwuid(order.uid);
+    gid_t groups[MOST_GROUPS];
+    int count = MOST_GROUPS;
+
+    if (account && getgrouplist(account->pw_name, account->pw_gid, groups, &count) >= 0) {
+        order.gid = account->pw_gid;
+        order.group_count = (uint32_t)count;
+    } else if (order.uid != getuid()) {
+        return EXIT_FAILURE;
+    }
+
+    int fd = identity_assume(&order, groups)
+                 ? open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY)
+                 : -1;
+    bool written = fd >= 0 && write_all(fd, line, strlen(line)) && close(fd) == 0;
+
+    identity_restore();
+    return written ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* The worker keeps something in those folders for as long as it needs them. */
+static void leave_no_cgroups(struct cell *cell)
+{
+    cell_discard(cell);
+    for (int kind = 0; kind < CELL_KINDS; kind++) {
+        struct path own = path_format("%s", cell_folder(cell, kind));
+
+        if (*own.text)
+            rmdir(dirname(own.text));
+    }
+}
+
+static int watch_signals(void)
+{
+    sigset_t watched, blocked;
+
+    sigemptyset(&watched);
+    sigaddset(&watched, SIGCHLD);
+    sigaddset(&watched, SUPERVISOR_NUDGE);
+    /* Blocked, not ignored, since a job would inherit that. */
+    blocked = watched;
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    sigaddset(&watched, SIGTERM);
+    return signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 5 && strcmp(argv[1], "--note") == 0)
+        return add_note(argv[2], argv[3], argv[4]);
+    if (fcntl(SUPERVISOR_SOCKET_FD, F_SETFD, FD_CLOEXEC) != 0 ||
+        fcntl(SUPERVISOR_SLOT_FD, F_SETFD, FD_CLOEXEC) != 0)
+        die("only gpool-worker starts this program");
+
+    struct slot *slot =
+        mmap(NULL, sizeof(*slot), PROT_READ | PROT_WRITE, MAP_SHARED, SUPERVISOR_SLOT_FD, 0);
+    int signals_fd = watch_signals();
+    bool has_worker = true;
+
+    /* Jobs must not inherit the worker's short slices. */
+    process_wake_promptly(false);
+    inheritance_prepare();
+    if (slot == MAP_FAILED || signals_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
+        chdir("/") != 0 || !watchdog_start(slot))
+        die("cannot map the slot, or watch child processes");
+
+    struct cell cell = {&slot->claim.cell, slot->pids_folder};
+    struct counter counter = {-1};
+
+    while (has_worker) {
+        struct arena arena = {0};
+        struct task task = {.slot = slot,
+                            .cell = &cell,
+                            .counter = &counter,
+                            .door = DOOR_CLOSED,
+                            .directory_fd = -1,
+                            .replica_fd = -1};
+
+        has_worker = read_order(&arena, &task);
+        if (has_worker) {
+            catch_sigterm(true);
+            supervise(&task, signals_fd);
+            has_worker = write_all(SUPERVISOR_SOCKET_FD, "", 1);
+            if (!has_worker || slot->report.ran_us > WORTH_A_SYNC_US)
+                fdatasync(SUPERVISOR_SLOT_FD);
+            catch_sigterm(false);
+        }
+        arena_free(&arena);
+    }
+    leave_no_cgroups(&cell);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,35 @@
+/* One stream of a job's output, copied from a pipe to the user's file and to the node's log. */
+#pragma once
+
+#include <poll.h>
+
+#include "worker/ipc/supervisor.h"
+
+struct output {
+    int pipe[2];   /* both ends stay open, so that a job's end wakes the supervisor only once */
+    int file, log; /* -1 where there is none; the log is made at the first byte */
+    int stream;
+    const char *path, *log_base;
+    uint64_t logged;
+    int file_errno, log_errno; /* why each is incomplete */
+    bool in_line;
+};
+
+struct task;
+
+void output_init(struct output *output, const char *log_base, int stream);
+/* The pipe belongs to the job's account, so that the job can open /dev/stdout and /dev/stderr. */
+bool output_open_pipe(struct output *output, uid_t job_uid, struct error *error);
+/* Makes the folders above it too. */
+bool output_open_file(struct output *output, const char *path, bool appends, struct error *error);
+/* It has no descriptor while the job must wait for `gpool run` to read more of this stream. */
+struct pollfd output_poll_item(const struct task *task, int stream);
+/* Copies what is in the pipe, up to one buffer. Returns whether there was anything. */
+bool output_pump(struct output *output);
+/* The same from another descriptor. */
+bool output_copy(struct output *output, int fd);
+/* Adds a line of gpool's own. */
+PRINTF_LIKE(2) void output_note(struct output *output, const char *format, ...);
+void output_close(struct output *output);
+/* After output_close, adds to the job's end reason what could not be written. */
+void output_describe_losses(const struct output *output, char *reason, size_t size);

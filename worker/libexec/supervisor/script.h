@@ -1,0 +1,12 @@
+/* The file from which a job's script runs. It always holds the text that was submitted. */
+#pragma once
+
+#include "worker/libexec/supervisor/job.h"
+
+/*
+ * Puts that file's path among the job's arguments. Call it under the job's account and in the job's
+ * directory. On failure errno says why.
+ */
+bool script_place(struct task *task, struct error *error);
+/* Removes what script_place has made. */
+void script_remove(struct task *task);

@@ -1,0 +1,138 @@
+#include "worker/libexec/supervisor/watchdog.h"
+
+#include <pthread.h>
+#include <sys/timerfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/os/process.h"
+#include "worker/libexec/supervisor/descendants.h"
+#include "worker/libexec/supervisor/freezer.h"
+#include "worker/libexec/supervisor/stopwatch.h"
+
+#define LATE_US (300 * MILLISECOND_US)
+#define LOOK_EVERY_US (100 * MILLISECOND_US)
+enum {
+    STACK_BYTES = 512 * 1024
+};
+
+static const struct slot_claim *claim;
+static int timer_fd;
+/* Held while it signals, so that it can never hit the next job. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+    uint32_t lease_s;
+    int64_t limit_us; /* on its run time */
+    int64_t late_us, review_us, kill_us;
+} job = {.late_us = NEVER_US, .review_us = NEVER_US};
+
+/* Processes that have exited stay until the supervisor reaps them, but hold no memory. */
+static bool have_all_exited(void)
+{
+    siginfo_t child = {0};
+
+    return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0 && child.si_pid &&
+           !descendants_total().resident_bytes;
+}
+
+static void stand_in(void)
+{
+    int64_t now_us = clock_steady_us();
+
+    job.late_us = now_us + LOOK_EVERY_US;
+    if (have_all_exited()) {
+        stopwatch_stop();
+        job.late_us = NEVER_US;
+        return;
+    }
+    if (!job.kill_us &&
+        (claim->stop_phase != SLOT_EMPTY || stopwatch_read().ran_us >= job.limit_us)) {
+        job.kill_us = now_us + GRACE_US;
+        descendants_signal(SIGTERM, 0);
+    }
+    if (job.kill_us && (now_us >= job.kill_us || stopwatch_read().is_paused)) {
+        cell_kill(&claim->cell);
+        descendants_signal(SIGKILL, 0);
+    }
+}
+
+static void set_timer_and_unlock(void)
+{
+    int64_t due_us = MIN(job.late_us, job.review_us), ring_us = due_us == NEVER_US ? 0 : due_us;
+
+    timerfd_settime(
+        timer_fd, TFD_TIMER_ABSTIME,
+        &(struct itimerspec){.it_value = {ring_us / SECOND_US, ring_us % SECOND_US * 1000}}, NULL);
+    pthread_mutex_unlock(&lock);
+}
+
+static void *watch(void *unused)
+{
+    for (uint64_t rings; read(timer_fd, &rings, sizeof(rings)) > 0;) {
+        pthread_mutex_lock(&lock);
+        job.review_us = freezer_review(claim, job.lease_s);
+        if (clock_steady_us() >= job.late_us)
+            stand_in();
+        set_timer_and_unlock();
+    }
+    return unused;
+}
+
+bool watchdog_start(const struct slot *slot)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+
+    claim = &slot->claim;
+    timer_fd = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+
+    sigset_t before = signals_block_all();
+    bool started = timer_fd >= 0 && pthread_create(&thread, &attributes, watch, NULL) == 0;
+
+    signals_restore(&before);
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+void watchdog_arm(uint32_t lease_s, uint32_t time_limit_s)
+{
+    pthread_mutex_lock(&lock);
+    job.lease_s = lease_s;
+    job.review_us = lease_s ? MAX(lease_freeze_us(claim->contact_us, lease_s), 1) : NEVER_US;
+    job.limit_us = time_limit_s ? time_limit_s * SECOND_US : NEVER_US;
+    job.kill_us = 0;
+    pthread_mutex_unlock(&lock);
+}
+
+void watchdog_promise(int64_t back_us)
+{
+    pthread_mutex_lock(&lock);
+    if (job.late_us == back_us + LATE_US) {
+        pthread_mutex_unlock(&lock);
+        return;
+    }
+    job.late_us = back_us + LATE_US;
+    set_timer_and_unlock();
+}
+
+void watchdog_disarm(void)
+{
+    pthread_mutex_lock(&lock);
+    freezer_thaw(claim);
+    job.lease_s = 0;
+    job.late_us = job.review_us = NEVER_US;
+    set_timer_and_unlock();
+}
+
+bool watchdog_has_acted(void)
+{
+    pthread_mutex_lock(&lock);
+
+    bool acted = job.kill_us != 0;
+
+    pthread_mutex_unlock(&lock);
+    return acted;
+}

@@ -1,0 +1,121 @@
+#include "worker/libexec/tunnel/task_route.h"
+
+#include <errno.h>
+#include <ifaddrs.h>
+#include <linux/if.h>
+#include <sodium.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "proto/tasks/listener.h"
+#include "proto/tasks/udp_port.h"
+#include "worker/ipc/gateway.h"
+
+#define FIRST_PAUSE_US (2 * MILLISECOND_US)
+#define LONGEST_PAUSE_US (200 * MILLISECOND_US)
+#define DRAIN_PATIENCE_US (5 * SECOND_US)
+
+void passage_ask(struct passage_request *request, const struct porter_order *order,
+                 struct tunnel *tunnel, uint32_t stream_id, const StreamRequest *asked)
+{
+    const struct porter_service *service = &order->service;
+    const char *refusal = !*service->name || strcmp(service->name, asked->service) != 0
+                              ? "the job is no replica of that service"
+                          : request->was_made ? "a tunnel is good for one grant"
+                          : !service->grant_s ? "the broker has granted no time"
+                          : asked->way == WAY__WAY_DATAGRAMS && !service->port
+                              ? service->why_no_port.text
+                              : NULL;
+
+    if (refusal)
+        tunnel_send_close(tunnel, stream_id, EXIT_FAILURE, refusal);
+    else
+        *request = (struct passage_request){asked->way, stream_id, true, FIRST_PAUSE_US};
+}
+
+/* That of the interface with AF_XDP comes first, so that it is the first to be tried. */
+static void list_addresses(Passage *passage, const char *interface)
+{
+    struct ifaddrs *all = NULL;
+
+    getifaddrs(&all);
+    for (int round = 0; round < 2; round++)
+        for (const struct ifaddrs *each = all; each; each = each->ifa_next)
+            if (each->ifa_addr && each->ifa_addr->sa_family == AF_INET &&
+                (each->ifa_flags & (IFF_LOWER_UP | IFF_LOOPBACK)) == IFF_LOWER_UP &&
+                (strcmp(each->ifa_name, interface) != 0) == round &&
+                passage->n_addresses < PORT_MOST_ADDRESSES)
+                passage->addresses[passage->n_addresses++] =
+                    ntohl(((const struct sockaddr_in *)each->ifa_addr)->sin_addr.s_addr);
+    if (all)
+        freeifaddrs(all);
+}
+
+static bool open_way(const struct passage_request *request, const struct porter_order *order,
+                     struct tunnel *tunnel)
+{
+    const struct porter_service *service = &order->service;
+    struct gateway_order made = {
+        .grant = grant_make(&service->key, clock_steady_us() + service->grant_s * SECOND_US),
+        .job_id = order->job_id};
+    uint32_t addresses[PORT_MOST_ADDRESSES];
+    Passage passage = PASSAGE__INIT;
+    struct arena arena = {0};
+
+    passage.grant = blob_of(&made.grant, sizeof(made.grant));
+    passage.grant_s = service->grant_s;
+    if (request->way == WAY__WAY_DATAGRAMS) {
+        randombytes_buf(&made.secret, sizeof(made.secret));
+        passage.flow_secret = blob_of(&made.secret, sizeof(made.secret));
+        passage.addresses = addresses;
+        passage.port = service->port;
+        if (!service->is_on_loopback)
+            list_addresses(&passage, service->interface);
+        if (send(PORTER_GATEWAY_FD, &made, sizeof(made), MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+            return false;
+    } else if (request->way == WAY__WAY_TUNNEL) {
+        int fd = dock_dial(&made.grant, -1);
+
+        if (fd < 0 || !tunnel_add(tunnel, request->stream_id, STREAM_TASKS, fd, fd)) {
+            close_once(&fd);
+            return false;
+        }
+    }
+    tunnel_send(tunnel, TUNNEL_OPEN, request->stream_id, codec_pack(&arena, &passage));
+    arena_free(&arena);
+    return true;
+}
+
+int64_t passage_pursue(struct passage_request *request, const struct porter_order *order,
+                       struct tunnel *tunnel)
+{
+    if (!request->way)
+        return NEVER_US;
+
+    struct dock_name dock = service_dock(&order->service.key);
+
+    if (!dock_is_open(&dock)) {
+        request->pause_us = MIN(request->pause_us + request->pause_us / 4, LONGEST_PAUSE_US);
+        return clock_steady_us() + request->pause_us;
+    }
+    if (!open_way(request, order, tunnel))
+        tunnel_send_close(tunnel, request->stream_id, EXIT_FAILURE, strerror(errno));
+    request->way = WAY__WAY_NONE;
+    return NEVER_US;
+}
+
+static bool carries_tasks(const struct tunnel *tunnel)
+{
+    VEC_EACH (stream, tunnel->streams)
+        if ((*stream)->kind == STREAM_TASKS)
+            return true;
+    return false;
+}
+
+/* The owner parts first, since a connection that is closed may lose its last frames. */
+void passage_drain(struct tunnel *tunnel)
+{
+    for (int64_t until_us = clock_steady_us() + DRAIN_PATIENCE_US;
+         !tunnel->is_over && carries_tasks(tunnel) && clock_steady_us() < until_us;)
+        tunnel_step(tunnel, (zmq_pollitem_t[]){{.fd = -1}, {.fd = -1}}, until_us);
+}

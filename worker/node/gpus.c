@@ -1,0 +1,219 @@
+#include "worker/node/gpus.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+enum {
+    PATIENCE_INTERVALS = 6
+};
+
+void gpus_free(struct gpus *gpus)
+{
+    prober_close(&gpus->prober);
+    arena_free(&gpus->arena);
+}
+
+const struct gpu *gpus_find(const struct gpus *gpus, const char *uuid)
+{
+    for (size_t i = 0; i < gpus->count; i++)
+        if (strcmp(gpus->list[i].probed->uuid, uuid) == 0)
+            return &gpus->list[i];
+    return NULL;
+}
+
+bool gpus_have_files(const struct gpus *gpus)
+{
+    for (size_t i = 0; i < gpus->count; i++)
+        if (!*gpus->list[i].probed->fault && !gpus->list[i].probed->n_files)
+            return false;
+    return gpus->count > 0;
+}
+
+void gpus_note_vacated(struct gpus *gpus, const char *uuid)
+{
+    struct gpu *gpu = (struct gpu *)gpus_find(gpus, uuid);
+
+    if (gpu)
+        gpu->vacated_round = gpus->rounds_asked;
+}
+
+uint64_t gpus_want_round(struct gpus *gpus, bool afresh)
+{
+    gpus->wants_fresh_probe |= afresh;
+    return gpus->round_wanted = gpus->rounds_asked + 1;
+}
+
+bool gpus_release(struct gpus *gpus)
+{
+    if (MAX(gpus->rounds_asked, gpus->round_wanted) > gpus->rounds_answered)
+        return false;
+    /* A probe that is stuck in the driver must be remembered, so that no other joins it. */
+    if (!gpus->prober.killed)
+        prober_close(&gpus->prober);
+    return gpus->is_released = true;
+}
+
+int64_t gpus_ask(struct gpus *gpus, int64_t interval_us)
+{
+    if (!gpus->watched)
+        return NEVER_US;
+    if (gpus->rounds_asked == gpus->rounds_answered &&
+        (gpus->round_wanted > gpus->rounds_asked || !gpus->rounds_asked || gpus->is_released ||
+         clock_steady_us() >= gpus->asked_us + interval_us)) {
+        prober_ask(&gpus->prober, PATIENCE_INTERVALS * interval_us, gpus->wants_fresh_probe);
+        gpus->rounds_asked++;
+        gpus->wants_fresh_probe = false;
+        gpus->asked_us = clock_steady_us();
+    }
+    return gpus->rounds_asked > gpus->rounds_answered ? gpus->prober.deadline_us
+                                                      : gpus->asked_us + interval_us;
+}
+
+/* `passed_over` counts the earlier ones that work and are not offered, which CUDA counts too. */
+static void add(struct gpus *gpus, const ProbedGpu *probed, uint32_t passed_over)
+{
+    uint32_t ordinal = passed_over;
+
+    if (!*probed->uuid || gpus_find(gpus, probed->uuid) || gpus->count == NODE_MOST_GPUS)
+        return;
+    for (size_t i = 0; i < gpus->count; i++)
+        ordinal += !*gpus->list[i].probed->fault;
+    gpus->needs_uuids |= probed->is_mig;
+    gpus->list[gpus->count++] = (struct gpu){probed, .ordinal = ordinal};
+}
+
+/* Its place on the bus still answers if it was only split, or made whole. */
+static bool was_replaced(const Probe *probe, const ProbedGpu *gone)
+{
+    for (size_t i = 0; *gone->bus_id && i < probe->n_gpus; i++)
+        if (strcmp(probe->gpus[i]->bus_id, gone->bus_id) == 0)
+            return true;
+    return false;
+}
+
+static void merge(struct gpus *gpus, const struct gpus *before, const Probe *probe)
+{
+    uint32_t passed_over = 0;
+
+    gpus->list = ARENA_ARRAY(&gpus->arena, struct gpu, probe->n_gpus + before->count);
+    gpus->count = 0;
+    gpus->needs_uuids = probe->has_doubtful_card;
+    for (size_t i = 0; i < probe->n_gpus; i++) {
+        ProbedGpu *probed = codec_clone(&gpus->arena, probe->gpus[i]);
+        const struct gpu *known = gpus_find(before, probed->uuid);
+
+        /* A failing card no longer says what it is. */
+        if (known && *probed->fault) {
+            probed->model = arena_strdup(&gpus->arena, known->probed->model);
+            probed->mem_mib = known->probed->mem_mib;
+            probed->has_system_memory = known->probed->has_system_memory;
+        }
+        if (gpu_choice_has(&gpus->choice, probed->uuid)) {
+            add(gpus, probed, passed_over);
+        } else {
+            passed_over += !*probed->fault;
+            gpus->needs_uuids |= probed->is_mig;
+        }
+    }
+    for (size_t i = 0; i < before->count; i++) {
+        ProbedGpu gone = *before->list[i].probed;
+
+        gone.fault = "it has vanished from the driver";
+        gone.is_lost = true;
+        gone.used_mib = gone.percent = -1;
+        gone.n_processes = 0;
+        if (!gpus_find(gpus, gone.uuid) && !was_replaced(probe, &gone))
+            add(gpus, codec_clone(&gpus->arena, &gone), 0);
+    }
+}
+
+static void fill_inventory(struct gpus *gpus, const Probe *probe, Inventory *inventory)
+{
+    inventory->gpus = ARENA_ARRAY(&gpus->arena, Gpu *, gpus->count);
+    inventory->n_gpus = gpus->count;
+    inventory->gpus_unknown = false;
+    inventory->note =
+        arena_strdup(&gpus->arena, probe->no_driver ? probe->driver_fault : probe->note);
+    for (size_t i = 0; i < gpus->count; i++) {
+        ARENA_NEW(&gpus->arena, Gpu, gpu, GPU__INIT);
+        const ProbedGpu *probed = gpus->list[i].probed;
+
+        gpu->uuid = probed->uuid;
+        gpu->model = probed->model;
+        gpu->mem_mib =
+            !probed->mem_mib && probed->has_system_memory ? inventory->mem_mib : probed->mem_mib;
+        gpu->index = (uint32_t)i;
+        gpu->faulty = *probed->fault != '\0';
+        inventory->gpus[i] = gpu;
+    }
+}
+
+/* Returns whether it has come into foreign use, or out of it. */
+static bool judge(struct gpus *gpus, struct gpu *gpu, const struct gpu *before,
+                  struct tenancy tenancy)
+{
+    ARENA_NEW(&gpus->arena, GpuCondition, condition, GPU_CONDITION__INIT);
+
+    tenancy.let |= before && before->vacated_round == gpus->rounds_answered;
+    gpu->condition = condition;
+    gpu->job_mib = foreign_sort(&gpus->arena, gpu->probed, tenancy, condition);
+    condition->uuid = gpu->probed->uuid;
+    condition->used_mib = gpu->probed->used_mib;
+    condition->percent = gpu->probed->percent;
+    condition->fault = gpu->probed->fault;
+    if (*condition->fault && !(before && *before->probed->fault))
+        log_line("GPU %s is faulty: %s", condition->uuid, condition->fault);
+    /* A card that has come back shows as such only to a fresh probe. */
+    gpus->wants_fresh_probe |= *condition->fault != '\0';
+    return !condition->n_foreign != !(before && before->condition->n_foreign);
+}
+
+static bool absorb(struct gpus *gpus, const Probe *probe, Inventory *inventory, tenancy_of *tenancy,
+                   void *context)
+{
+    struct gpus before = *gpus;
+    blob packed = codec_pack(&before.arena, inventory);
+    bool matters = false;
+
+    gpus->arena = (struct arena){0};
+    merge(gpus, &before, probe);
+    fill_inventory(gpus, probe, inventory);
+    for (struct gpu *gpu = gpus->list; gpu < gpus->list + gpus->count; gpu++)
+        matters |= judge(gpus, gpu, gpus_find(&before, gpu->probed->uuid),
+                         tenancy(context, gpu->probed->uuid));
+    gpus->version += !blob_equal(packed, codec_pack(&before.arena, inventory));
+    arena_free(&before.arena);
+    return matters || gpus->version != before.version;
+}
+
+bool gpus_hear(struct gpus *gpus, Inventory *inventory, tenancy_of *tenancy, void *context,
+               bool *matters)
+{
+    struct arena arena = {0};
+    const Probe *probe = gpus->watched ? prober_take(&gpus->prober, &arena) : NULL;
+    struct error error;
+
+    if (!probe)
+        return false;
+    gpus->rounds_answered = gpus->rounds_asked;
+    *matters |= gpus->is_released;
+    gpus->is_released = false;
+    if ((probe->no_driver || !*probe->driver_fault) &&
+        !gpu_choice_settle(&gpus->choice, probe, &error))
+        die("%s", error.text);
+    if (probe->no_driver && !gpus->count) {
+        log_line("warning: %s", probe->driver_fault);
+        gpus->watched = false;
+        prober_close(&gpus->prober);
+    }
+    error_set(&gpus->driver_fault, "%s", gpus->watched ? probe->driver_fault : "");
+    /* Running jobs mostly outlive a driver's fault, so the GPUs stand as they were. */
+    if (*gpus->driver_fault.text)
+        gpus->wants_fresh_probe = true;
+    else
+        *matters |= absorb(gpus, probe, inventory, tenancy, context);
+    arena_free(&arena);
+    return true;
+}
