@@ -70,7 +70,7 @@ executable('gpool-stager', 'worker/libexec/stager/main.c',
   dependencies: [libexec_stager, zmq], kwargs: in_libexec)
 executable('gpool-supervisor', 'worker/libexec/supervisor/main.c',
   dependencies: libexec_supervisor, kwargs: in_libexec)
-executable('gpool-porter', 'worker/libexec/tunnel/main.c',
+executable('gpool-tunnel', 'worker/libexec/tunnel/main.c',
   dependencies: [libexec_tunnel, zmq], kwargs: in_libexec)
 
 commands += executable('gpool-console', 'tools/console/main.c',

@@ -13,8 +13,8 @@
 
 struct broker {
     struct keys keys;
-    struct keys job_door; /* see deputies_door */
-    bool has_job_door;
+    struct keys job_connection_keys; /* see job_credentials_connection_keys */
+    bool has_job_connection_keys;
     struct config config;
     const char *config_path; /* NULL if there is none */
     struct store *store;
@@ -22,21 +22,21 @@ struct broker {
     struct sessions sessions;
     Counters counters;
     RestoreRecord restore;
-    const char *address;     /* the one that others can dial */
-    int64_t now_us;          /* the wall time of this step */
-    struct arena arena;      /* emptied after each envelope */
-    struct session *waiters; /* see waiters.h */
-    bool news;               /* something happened that they may be waiting for */
+    const char *address;          /* the one that others can dial */
+    int64_t now_us;               /* the wall time of this step */
+    struct arena arena;           /* emptied after each envelope */
+    struct session *waiters;      /* see waiters.h */
+    bool has_changes_for_waiters; /* something happened that they may be waiting for */
     uint64_t last_ticket;
-    int64_t prune_us;          /* the wall time of the next pruning */
-    struct backup *backup;     /* see backups.h */
-    bool greets_again;         /* every peer, after this step */
-    bool has_expelled;         /* some peers, which are sent away after this step */
-    int door_fd;               /* see local_door.h; not above 0 while it is closed */
-    struct depot *depot;       /* NULL where no files are kept */
-    struct searcher *searcher; /* or NULL */
-    bool disk_full;            /* as last logged */
-    struct bulletin bulletin;
+    int64_t prune_us;                    /* the wall time of the next pruning */
+    struct backup *backup;               /* see backups.h */
+    bool greets_again;                   /* every peer, after this step */
+    bool has_revoked_peers;              /* some peers, which are sent away after this step */
+    int local_login_fd;                  /* see local_door.h; not above 0 while it is closed */
+    struct filestore *filestore;         /* NULL where no files are kept */
+    struct search_thread *search_thread; /* or NULL */
+    bool disk_full;                      /* as last logged */
+    struct event_log event_log;
     struct hooks hooks;
 };
 

@@ -28,7 +28,7 @@ static const Batch *open_envelope(struct broker *broker, struct session *session
 {
     const Claim *claim = session->principal->claim;
 
-    if ((claim->invitation || principal_is_door(session->principal)) &&
+    if ((claim->invitation || principal_is_job_connection(session->principal)) &&
         frame.len > INVITEE_MOST_BYTES) {
         error_set(error, "it is larger than the limit of %d KiB", INVITEE_MOST_BYTES / 1024);
         return NULL;
@@ -51,7 +51,7 @@ static void take_bulk(struct broker *broker, struct listener *listener, struct s
     const struct session *other_end = session->bulk.other_end;
 
     session_heard(&broker->sessions, session, clock_steady_us());
-    if (session->bar)
+    if (session->deny_reason)
         return;
     if (session->bulk.kind == BULK_FILES
             ? files_take(broker, session, bulk_payload(frame))
@@ -68,17 +68,18 @@ static void take_envelope(struct broker *broker, struct listener *listener,
     struct error error;
 
     if (!session) {
-        const Principal *principal = deputies_principal(broker, route->transport_key);
+        const Principal *principal = job_credentials_principal(broker, route->transport_key);
 
         if (!principal)
             return;
 
-        const char *bar = principal_is_door(principal)
-                              ? NULL
-                              : member_bar(broker->store, &broker->arena, principal);
+        const char *deny_reason =
+            principal_is_job_connection(principal)
+                ? NULL
+                : member_deny_reason(broker->store, &broker->arena, principal);
 
         session = session_open(&broker->sessions, route, &broker->keys, principal);
-        session->bar = bar ? arena_strdup(&session->arena, bar) : NULL;
+        session->deny_reason = deny_reason ? arena_strdup(&session->arena, deny_reason) : NULL;
     }
     if (frame_is_bulk(frame) && session->bulk.kind != BULK_NONE) {
         take_bulk(broker, listener, session, frame);
@@ -147,8 +148,8 @@ static void send_expelled_away(struct broker *broker, struct listener *listener)
 
     DL_FOREACH_SAFE2 (broker->sessions.by_age, session, next, newer)
         if (session->is_expelled)
-            send_away(broker, listener, session, session->bar);
-    broker->has_expelled = false;
+            send_away(broker, listener, session, session->deny_reason);
+    broker->has_revoked_peers = false;
 }
 
 static void drop_silent(struct broker *broker, struct listener *listener)
@@ -205,17 +206,17 @@ static bool decide_and_commit(struct broker *broker, struct listener *listener)
     do {
         broker->now_us = clock_wall_us();
         core_expire_leases(&broker->core, broker->now_us, clock_steady_us());
-        searcher_collect(broker);
+        search_thread_collect(broker);
         has_room = disk_allows_starts(broker);
         if (has_room) {
             core_schedule(&broker->core, broker->now_us);
             prune_step(broker);
         }
         broker_apply(broker);
-        if (broker->news)
+        if (broker->has_changes_for_waiters)
             waiters_review(broker);
-        broker->news = false;
-        bulletin_review(broker);
+        broker->has_changes_for_waiters = false;
+        event_log_review(broker);
         arena_free(&broker->arena);
         store_commit(broker->store);
     } while (!send_mail(broker, listener));
@@ -227,7 +228,7 @@ int64_t broker_step(struct broker *broker, struct listener *listener)
     /* A peer whose heartbeat is still unread has not been silent. */
     if (read_envelopes(broker, listener))
         drop_silent(broker, listener);
-    if (broker->has_expelled)
+    if (broker->has_revoked_peers)
         send_expelled_away(broker, listener);
     files_deliver(broker, listener);
 
@@ -241,7 +242,7 @@ int64_t broker_step(struct broker *broker, struct listener *listener)
         has_room = decide_and_commit(broker, listener);
     }
 
-    searcher_feed(broker);
+    search_thread_feed(broker);
 
     int64_t due_us = has_room ? MIN(core_next_pass_us(&broker->core), broker->prune_us)
                               : broker->now_us + broker->config.heartbeat_us;

@@ -134,18 +134,18 @@ static bool print_first_token(struct broker *broker, const char **values,
 
 static void step_until_stopped(struct broker *broker, struct listener *listener, int stop_fd)
 {
-    listener->job_door_key = deputies_door(broker)->transport_public;
+    listener->job_connection_key = job_credentials_connection_keys(broker)->transport_public;
     for (bool stops = false; !stops;) {
         int64_t until_us = broker_step(broker, listener);
         zmq_pollitem_t items[LISTENER_OWN_ITEMS] = {
             {.fd = stop_fd, .events = ZMQ_POLLIN},
-            {.fd = broker->door_fd > 0 ? broker->door_fd : -1, .events = ZMQ_POLLIN},
-            {.fd = depot_fd(broker->depot), .events = ZMQ_POLLIN},
-            {.fd = searcher_fd(broker->searcher), .events = ZMQ_POLLIN}};
+            {.fd = broker->local_login_fd > 0 ? broker->local_login_fd : -1, .events = ZMQ_POLLIN},
+            {.fd = filestore_fd(broker->filestore), .events = ZMQ_POLLIN},
+            {.fd = search_thread_fd(broker->search_thread), .events = ZMQ_POLLIN}};
 
         listener_wait(listener, broker->store, items, until_us);
         if (items[1].revents)
-            local_door_answer(broker);
+            local_login_answer(broker);
         stops = items[0].revents;
     }
 }
@@ -159,15 +159,15 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
     daemon_raise_file_limit();
     process_wake_promptly(true);
     broker->hooks.queue.state = values[STATE];
-    broker->depot = depot_open(path_format("%s/files", values[STATE]).text);
-    broker->searcher = searcher_open();
+    broker->filestore = filestore_open(path_format("%s/files", values[STATE]).text);
+    broker->search_thread = search_thread_open();
     broker_recover(broker);
 
     bool listening = listener_open(&listener, &broker->keys, &addresses->listen, error);
 
     if (listening) {
         save_addresses(broker, addresses);
-        local_door_open(broker);
+        local_login_open(broker);
         store_start_journal(broker->store);
         log_timestamps();
         log_line("listening on %s, with %" PRIu64 " running and %" PRIu64 " waiting",
@@ -179,9 +179,9 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
         store_stop_journal(broker->store);
         log_line("stopped");
     }
-    local_door_close(broker);
-    depot_close(broker->depot);
-    searcher_close(broker);
+    local_login_close(broker);
+    filestore_close(broker->filestore);
+    search_thread_close(broker);
     listener_close(&listener);
     broker_free(broker);
     return listening;

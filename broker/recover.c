@@ -74,57 +74,61 @@ static uint32_t recover_submission(struct broker *broker, uint64_t id)
         die("job %" PRIu64 " is missing from the store; " BROKER_REMEDY, id);
 
     const SubmissionRecord *record = submission.record;
-    struct job_order *orders = ARENA_ARRAY(&broker->arena, struct job_order, record->spec_count);
+    struct job_template *orders =
+        ARENA_ARRAY(&broker->arena, struct job_template, record->spec_count);
     struct job_origin origin = {site_of_user(broker, record->user_id),
                                 record->user_id,
                                 record->directory,
-                                record->parcel,
+                                record->manifest,
                                 record->ignores_qos,
                                 record->ignores_account};
 
     files_hold(broker, record, 1);
     for (uint32_t i = 0; i < record->spec_count; i++) {
-        orders[i] = core_order(
+        orders[i] = core_make_template(
             &broker->core, submission_spec(broker->store, &arena, &submission, id + i), &origin);
         arena_free(&arena);
     }
     core_submit(&broker->core, id, record->user_id, record->submitted_us, record->job_count, orders,
                 record->spec_count);
     for (uint32_t i = 0; i < record->spec_count; i++)
-        core_drop_order(&broker->core, &orders[i]);
+        core_drop_template(&broker->core, &orders[i]);
     return record->job_count;
 }
 
 static void recover_states(struct broker *broker, uint64_t id, uint64_t end_id,
-                           struct trailer *jobs, struct trailer *gates)
+                           struct trailer *jobs, struct trailer *dependency_sets)
 {
     for (uint64_t from = id; trailer_reaches(jobs, from, end_id); from = jobs->id + 1) {
         core_restore_job(&broker->core, jobs->id,
                          scan_load(&jobs->scan, &broker->arena, &job_record__descriptor));
         arena_free(&broker->arena);
     }
-    for (uint64_t from = id; trailer_reaches(gates, from, end_id); from = gates->id + 1) {
-        core_add_gate(&broker->core, gates->id,
-                      scan_load(&gates->scan, &broker->arena, &prerequisites__descriptor),
-                      clock_wall_us());
+    for (uint64_t from = id; trailer_reaches(dependency_sets, from, end_id);
+         from = dependency_sets->id + 1) {
+        core_add_dependency_set(
+            &broker->core, dependency_sets->id,
+            scan_load(&dependency_sets->scan, &broker->arena, &prerequisites__descriptor),
+            clock_wall_us());
         arena_free(&broker->arena);
     }
 }
 
 static void recover_submissions(struct broker *broker)
 {
-    struct trailer jobs = {{broker->store, TABLE_JOBS}}, gates = {{broker->store, TABLE_GATES}};
+    struct trailer jobs = {{broker->store, TABLE_JOBS}},
+                   dependency_sets = {{broker->store, TABLE_DEPENDENCY_SETS}};
     struct scan unfinished = scan_from(broker->store, TABLE_UNFINISHED, (struct key){0});
 
     while (scan_next(&unfinished)) {
         uint64_t id = key_last_id(&unfinished.key);
-        const SubmissionDigest *digest = digest_recover(broker, &unfinished);
+        const RestartIndexEntry *digest = restart_index_recover(broker, &unfinished);
 
         if (digest)
             site_of_user(broker, digest->user_id);
         recover_states(broker, id,
                        id + (digest ? digest->job_count : recover_submission(broker, id)), &jobs,
-                       &gates);
+                       &dependency_sets);
         arena_free(&broker->arena);
     }
 }
@@ -135,8 +139,9 @@ static void recover_requeue(struct broker *broker, struct scan *at)
     const Requeue *requeue = job ? scan_load(at, &broker->arena, &requeue__descriptor) : NULL;
     struct identity worker;
 
-    if (requeue && requeue->deputy &&
-        certificate_read(&broker->arena, requeue->deputy->worker, &worker, &(struct error){""}))
+    if (requeue && requeue->delegated_key &&
+        certificate_read(&broker->arena, requeue->delegated_key->worker, &worker,
+                         &(struct error){""}))
         core_confine(&broker->core, job, worker.site->name);
 }
 
@@ -147,9 +152,9 @@ static void recover_balance(struct broker *broker, struct scan *at)
     core_post(&broker->core, balance->account, balance->amount);
 }
 
-static void recover_booking(struct broker *broker, struct scan *at)
+static void recover_reservation(struct broker *broker, struct scan *at)
 {
-    core_add_booking(&broker->core, scan_load(at, &broker->arena, &booking__descriptor));
+    core_add_reservation(&broker->core, scan_load(at, &broker->arena, &reservation__descriptor));
 }
 
 static void recover_table(struct broker *broker, int table,
@@ -220,11 +225,11 @@ void broker_recover(struct broker *broker)
     core_restore_epoch(&broker->core, broker->restore.epoch, broker->restore.first_job_id);
     broker->core.holds_restored = broker->restore.holds_jobs;
     recover_table(broker, TABLE_NODES, recover_node);
-    charters_apply(broker);
+    site_policies_apply(broker);
     recover_table(broker, TABLE_TURNS, recover_turn);
     recover_table(broker, TABLE_RUN_TIMES, recover_run_times);
     recover_table(broker, TABLE_BALANCES, recover_balance);
-    recover_table(broker, TABLE_BOOKINGS, recover_booking);
+    recover_table(broker, TABLE_RESERVATIONS, recover_reservation);
     recover_submissions(broker);
     recover_table(broker, TABLE_REQUEUES, recover_requeue);
     /* Jobs that had left the queue passed through it just now, and may have moved the keys of

@@ -70,21 +70,21 @@ static const struct {
     [MESSAGE__BODY_INVITE] = {OPERATOR, handle_invite},
     [MESSAGE__BODY_CONTROL_NODE] = {OPERATOR, handle_control_node},
     [MESSAGE__BODY_INVITE_SITE] = {OPERATOR, handle_invite_site},
-    [MESSAGE__BODY_CHARTER] = {OPERATOR, handle_charter},
+    [MESSAGE__BODY_SITE_POLICY] = {OPERATOR, handle_site_policy},
     [MESSAGE__BODY_FIND_MEMBERS] = {OPERATOR, handle_find_members},
     [MESSAGE__BODY_REVOKE_SITE] = {FIRST_OPERATOR, handle_revoke_site},
-    [MESSAGE__BODY_SET_LOCAL_DOOR] = {FIRST_OPERATOR, handle_set_local_door},
+    [MESSAGE__BODY_SET_LOCAL_LOGIN] = {FIRST_OPERATOR, handle_set_local_login},
     [MESSAGE__BODY_READ_BACKUP] = {FIRST_OPERATOR, handle_read_backup},
     [MESSAGE__BODY_RELOAD] = {FIRST_OPERATOR, handle_reload},
     [MESSAGE__BODY_LIST_SITES] = {PERSON, handle_list_sites},
     [MESSAGE__BODY_FIND_SERVICE] = {PERSON, handle_find_service},
-    [MESSAGE__BODY_KNOCK] = {PERSON | JOB, handle_knock},
-    [MESSAGE__BODY_ANSWER] = {ARRIVING_WORKER | WORKER, handle_answer, true},
+    [MESSAGE__BODY_TUNNEL_REQUEST] = {PERSON | JOB, handle_tunnel_request},
+    [MESSAGE__BODY_TUNNEL_REPLY] = {ARRIVING_WORKER | WORKER, handle_tunnel_reply, true},
     [MESSAGE__BODY_OPEN_FILES] = {PERSON | ARRIVING_WORKER, handle_open_files},
     [MESSAGE__BODY_CREDIT] = {OPERATOR, handle_credit},
-    [MESSAGE__BODY_BOOK] = {OPERATOR, handle_book},
-    [MESSAGE__BODY_LIST_BOOKINGS] = {PERSON, handle_list_bookings},
-    [MESSAGE__BODY_READ_BOOKS] = {PERSON, handle_read_books},
+    [MESSAGE__BODY_RESERVE] = {OPERATOR, handle_reserve},
+    [MESSAGE__BODY_LIST_RESERVATIONS] = {PERSON, handle_list_reservations},
+    [MESSAGE__BODY_READ_LEDGER] = {PERSON, handle_read_ledger},
     [MESSAGE__BODY_READ_USAGE] = {PERSON, handle_read_usage},
     [MESSAGE__BODY_ASK_QUOTE] = {PERSON | JOB, handle_ask_quote},
     [MESSAGE__BODY_READ_RULES] = {PERSON | JOB, handle_read_rules},
@@ -102,10 +102,10 @@ static const struct {
     [MESSAGE__BODY_LIST_GPUS] = {PERSON | JOB, handle_list_gpus},
     [MESSAGE__BODY_LIST_USERS] = {PERSON | JOB, handle_list_users},
     [MESSAGE__BODY_WATCH] = {PERSON, handle_watch},
-    [MESSAGE__BODY_READ_STANDINGS] = {PERSON | JOB, handle_read_standings},
+    [MESSAGE__BODY_READ_QUEUE_SNAPSHOT] = {PERSON | JOB, handle_read_queue_snapshot},
     [MESSAGE__BODY_SUMMARIZE] = {PERSON | JOB, handle_summarize},
     [MESSAGE__BODY_REGISTRATION] = {ARRIVING_WORKER | WORKER, handle_registration},
-    [MESSAGE__BODY_RECALL] = {ARRIVING_WORKER, handle_recall, true},
+    [MESSAGE__BODY_RECONCILE] = {ARRIVING_WORKER, handle_reconcile, true},
     [MESSAGE__BODY_REPORT] = {WORKER, handle_report, true},
     [MESSAGE__BODY_CHECK_ACCOUNT] = {WORKER, handle_check_account, true},
     [MESSAGE__BODY_OUTCOME] = {WORKER, handle_outcome, true},
@@ -118,7 +118,7 @@ static unsigned sender_of(const struct session *session)
 
     if (session->job.site)
         return JOB;
-    if (principal_is_door(session->principal))
+    if (principal_is_job_connection(session->principal))
         return ARRIVING_JOB;
     if (claim->invitation)
         return INVITEE;
@@ -131,7 +131,7 @@ static unsigned sender_of(const struct session *session)
 
 static bool pays_for_request(struct broker *broker, struct session *session)
 {
-    int64_t wait_us = allowance_wait_us(session->allowance, session->heard_us);
+    int64_t wait_us = rate_limit_wait_us(session->rate_limit, session->heard_us);
     Refusal refusal = REFUSAL__INIT;
 
     if (!wait_us) {
@@ -152,15 +152,15 @@ void broker_handle(struct broker *broker, struct session *session, const Message
     unsigned kind = message->body_case;
     unsigned senders = kind < ARRAY_LEN(routes) ? routes[kind].senders : 0;
 
-    if (session->bar) {
+    if (session->deny_reason) {
         Refusal refusal = REFUSAL__INIT;
 
-        refusal.text = (char *)session->bar;
+        refusal.text = (char *)session->deny_reason;
         refusal.is_revoked = member_is_revoked(broker->store, &broker->arena, session->principal);
         session_send_refusal(&broker->sessions, session, &refusal);
         return;
     }
-    if (session->job.site && senders != ANYONE && !deputies_job_runs(broker, session)) {
+    if (session->job.site && senders != ANYONE && !job_credentials_job_runs(broker, session)) {
         session_refuse(&broker->sessions, session, JOB_HAS_ENDED);
         return;
     }

@@ -13,82 +13,85 @@ enum {
     NICENESS = 19
 };
 
-struct searcher {
-    struct errand *errand; /* the thread's, while there is one */
+struct search_thread {
+    struct search_task *search_task; /* the thread's, while there is one */
     int done_fd;
     atomic_bool is_called_off;
 };
 
-struct searcher *searcher_open(void)
+struct search_thread *search_thread_open(void)
 {
-    struct searcher *searcher = xcalloc(1, sizeof(*searcher));
+    struct search_thread *search_thread = xcalloc(1, sizeof(*search_thread));
 
-    searcher->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    return searcher;
+    search_thread->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return search_thread;
 }
 
-int searcher_fd(const struct searcher *searcher)
+int search_thread_fd(const struct search_thread *search_thread)
 {
-    return searcher->done_fd;
+    return search_thread->done_fd;
 }
 
-static double time_used(void *searcher)
+static double time_used(void *search_thread)
 {
-    return ((struct searcher *)searcher)->is_called_off;
+    return ((struct search_thread *)search_thread)->is_called_off;
 }
 
 /* On Linux, each thread has a niceness of its own. Nobody joins it, since it may be slow to end. */
 static void *search(void *context)
 {
-    struct searcher *searcher = context;
+    struct search_thread *search_thread = context;
 
     pthread_detach(pthread_self());
     setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
-    errand_run(searcher->errand);
-    eventfd_write(searcher->done_fd, 1);
+    search_task_run(search_thread->search_task);
+    eventfd_write(search_thread->done_fd, 1);
     return NULL;
 }
 
-void searcher_collect(struct broker *broker)
+void search_thread_collect(struct broker *broker)
 {
-    struct searcher *searcher = broker->searcher;
+    struct search_thread *search_thread = broker->search_thread;
 
-    if (!searcher || !searcher->errand || eventfd_read(searcher->done_fd, &(eventfd_t){0}) != 0)
+    if (!search_thread || !search_thread->search_task ||
+        eventfd_read(search_thread->done_fd, &(eventfd_t){0}) != 0)
         return;
-    core_return_errand(&broker->core, searcher->errand, broker->now_us);
-    searcher->errand = NULL;
+    core_return_search_task(&broker->core, search_thread->search_task, broker->now_us);
+    search_thread->search_task = NULL;
 }
 
-void searcher_feed(struct broker *broker)
+void search_thread_feed(struct broker *broker)
 {
-    struct searcher *searcher = broker->searcher;
-    struct errand *errand =
-        searcher && searcher->errand ? NULL : core_take_errand(&broker->core, broker->now_us);
+    struct search_thread *search_thread = broker->search_thread;
+    struct search_task *search_task = search_thread && search_thread->search_task
+                                          ? NULL
+                                          : core_take_search_task(&broker->core, broker->now_us);
 
-    if (!errand)
+    if (!search_task)
         return;
-    if (!searcher) {
-        errand_run(errand);
-        core_return_errand(&broker->core, errand, broker->now_us);
+    if (!search_thread) {
+        search_task_run(search_task);
+        core_return_search_task(&broker->core, search_task, broker->now_us);
         return;
     }
-    errand->terms.time_used = time_used;
-    errand->terms.context = searcher;
-    searcher->errand = errand;
-    if (searcher->done_fd < 0 || pthread_create(&(pthread_t){0}, NULL, search, searcher) != 0) {
-        searcher->errand = NULL;
-        errand_free(errand);
+    search_task->terms.time_used = time_used;
+    search_task->terms.context = search_thread;
+    search_thread->search_task = search_task;
+    if (search_thread->done_fd < 0 ||
+        pthread_create(&(pthread_t){0}, NULL, search, search_thread) != 0) {
+        search_thread->search_task = NULL;
+        search_task_free(search_task);
     }
 }
 
-void searcher_close(struct broker *broker)
+void search_thread_close(struct broker *broker)
 {
-    broker->searcher->is_called_off = true;
-    while (broker->searcher->errand) {
-        poll(&(struct pollfd){broker->searcher->done_fd, POLLIN}, 1, -1);
-        searcher_collect(broker);
+    broker->search_thread->is_called_off = true;
+    while (broker->search_thread->search_task) {
+        poll(&(struct pollfd){broker->search_thread->done_fd, POLLIN}, 1, -1);
+        search_thread_collect(broker);
     }
-    close(broker->searcher->done_fd);
-    free(broker->searcher);
-    broker->searcher = NULL;
+    close(broker->search_thread->done_fd);
+    free(broker->search_thread);
+    broker->search_thread = NULL;
 }

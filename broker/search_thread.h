@@ -3,12 +3,12 @@
 
 #include "broker/broker.h"
 
-struct searcher *searcher_open(void);
+struct search_thread *search_thread_open(void);
 /* Cuts a search short. */
-void searcher_close(struct broker *broker);
+void search_thread_close(struct broker *broker);
 /* Readable when a search has ended. */
-int searcher_fd(const struct searcher *searcher);
+int search_thread_fd(const struct search_thread *search_thread);
 /* Hands the core a search that has ended. */
-void searcher_collect(struct broker *broker);
+void search_thread_collect(struct broker *broker);
 /* Starts the next, if none runs. Without a searcher it runs at once. */
-void searcher_feed(struct broker *broker);
+void search_thread_feed(struct broker *broker);

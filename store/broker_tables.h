@@ -14,7 +14,7 @@ enum broker_table {
     TABLE_GPUS_BY_NODE,    /* site, node id, index -> Gpu */
     TABLE_REQUESTS,        /* request id, member id -> Submitted */
     TABLE_SUBMISSIONS,     /* submission id, which is its first job's -> SubmissionRecord */
-    TABLE_UNFINISHED,      /* submission id -> SubmissionDigest, or nothing */
+    TABLE_UNFINISHED,      /* submission id -> RestartIndexEntry, or nothing */
     TABLE_CONTEXTS,        /* submission id -> JobContext, as signed */
     TABLE_SPECS,           /* job id, or an array's first -> JobSpec, as signed */
     TABLE_MERKLE,          /* submission id, block number -> hashes */
@@ -26,10 +26,10 @@ enum broker_table {
     TABLE_ATTEMPTS,        /* job id, serial -> JobRecord of an attempt that was requeued */
     TABLE_RETIRED,         /* when it ended, submission id -> RetiredRecord */
     TABLE_HISTORY,         /* job id -> HistoryRecord */
-    TABLE_BOOKS,           /* number, from 1 -> BookEntry */
+    TABLE_LEDGER,          /* number, from 1 -> LedgerEntry */
     TABLE_BALANCES,        /* account -> Balance */
-    TABLE_GATES,           /* the first job that waits for them -> Prerequisites */
-    TABLE_BOOKINGS,        /* name -> Booking */
+    TABLE_DEPENDENCY_SETS, /* the first job that waits for them -> Prerequisites */
+    TABLE_RESERVATIONS,    /* name -> Booking */
     TABLE_RUN_TIMES,       /* member id, a hash of a job's name -> RunTimes */
     TABLE_REQUEUES,        /* job id -> its last Requeue */
     TABLE_HOOK_EVENTS,     /* number -> HookCall, until the hook has run for it */

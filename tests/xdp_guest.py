@@ -9,7 +9,7 @@ from guest import MODULES, Guest, libraries_of, system_files, why_no_guest
 
 PYTHON = (f"PYTHONPATH={ROOT}/tests:{ROOT}/tests/system:{ROOT}/tests/bench GPOOL_BUILD=/bin "
           "/usr/bin/python3 -BS")
-PROGRAMS = ["gpool-gateway", "gpool-map", "gpool-porter", "gpool-replica", "echo-executor",
+PROGRAMS = ["gpool-gateway", "gpool-map", "gpool-tunnel", "gpool-replica", "echo-executor",
             "tests/task-peers"]
 
 

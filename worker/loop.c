@@ -67,18 +67,19 @@ static void handle(struct worker *worker, const Message *message)
         worker->registered_us = clock_steady_us();
         worker->broker_clock_us = MAX(message->welcome->now_us, 0) - worker->registered_us;
         logs_drop_followers(&worker->logs, 0);
-        admission_hear_charter(&worker->admission, worker->state.text, message->welcome->charter);
+        admission_hear_site_policy(&worker->admission, worker->state.text,
+                                   message->welcome->site_policy);
         registration_send(worker, message->welcome);
         break;
-    case MESSAGE__BODY_CHARTER:
-        admission_hear_charter(&worker->admission, worker->state.text, message->charter);
+    case MESSAGE__BODY_SITE_POLICY:
+        admission_hear_site_policy(&worker->admission, worker->state.text, message->site_policy);
         break;
     case MESSAGE__BODY_CHECK_ACCOUNT:
         admission_answer_check(&worker->admission, message->check_account);
         link_send(&worker->link, message);
         break;
-    case MESSAGE__BODY_KNOCK:
-        knocks_hear(worker, message->knock);
+    case MESSAGE__BODY_TUNNEL_REQUEST:
+        tunnels_handle_request(worker, message->tunnel_request);
         break;
     case MESSAGE__BODY_SEND_PATHS:
         stages_send_paths(worker, message->send_paths);
@@ -90,7 +91,7 @@ static void handle(struct worker *worker, const Message *message)
         hear_echo(worker, message->heartbeat);
         break;
     case MESSAGE__BODY_DRAIN:
-        ledger_save_drain(worker->ledger, message->drain);
+        attempt_store_save_drain(worker->attempt_store, message->drain);
         worker->gpus.is_drained = *message->drain->drained_by;
         break;
     case MESSAGE__BODY_THAW:
@@ -186,9 +187,10 @@ static void tidy(struct worker *worker)
     int64_t before_us = clock_wall_us() - worker->keep_s * SECOND_US;
 
     /* Even a look would keep the ledger from resting. */
-    if (worker->keep_s && worker->pruned_until_us < before_us && ledger_has_room(worker->ledger))
-        worker->pruned_until_us =
-            ledger_prune(worker->ledger, before_us, PRUNED_PER_TIDY, drop_log, &worker->logs);
+    if (worker->keep_s && worker->pruned_until_us < before_us &&
+        attempt_store_has_room(worker->attempt_store))
+        worker->pruned_until_us = attempt_store_prune(worker->attempt_store, before_us,
+                                                      PRUNED_PER_TIDY, drop_log, &worker->logs);
 }
 
 int64_t worker_step(struct worker *worker)
@@ -214,7 +216,7 @@ int64_t worker_step(struct worker *worker)
     if (!knew_driver && worker->gpus.rounds_answered && link->state == LINK_DOWN)
         worker->dial_us = 0;
     keep_dialling(worker);
-    int64_t store_us = store_tend(worker->ledger);
+    int64_t store_us = store_tend(worker->attempt_store);
 
     if (worker->registered && (worker->gpus.rounds_answered || !worker->gpus.watched))
         daemon_report_ready(&worker->ready_fd, worker->member.identity.holder->name);
@@ -232,7 +234,8 @@ void worker_start(struct worker *worker)
 {
     struct error error;
 
-    if (!kept_charter_load(&worker->admission.charter, &worker->member, worker->state.text, &error))
+    if (!kept_site_policy_load(&worker->admission.site_policy, &worker->member, worker->state.text,
+                               &error))
         die("%s", error.text);
     worker->boot_id = machine_boot_id();
     randombytes_buf(&worker->instance, sizeof(worker->instance));
@@ -252,13 +255,13 @@ void worker_run(struct worker *worker, int stop_fd)
     };
     bool signalled = false;
 
-    while (!signalled || worker->departure.is_planned) {
-        int64_t leave_us = departure_step(worker, signalled), wake_us = worker_step(worker);
+    while (!signalled || worker->shutdown_plan.is_planned) {
+        int64_t leave_us = shutdown_step(worker, signalled), wake_us = worker_step(worker);
         int64_t sandboxes_us = sandboxes_step(worker);
         int count = 3 + link_poll_items(&worker->link, items + 3);
 
         wake_us = MIN(wake_us, sandboxes_us);
-        if (departure_is_over(worker))
+        if (shutdown_is_over(worker))
             break;
         if (worker->health.launch_fault_until_us > clock_steady_us())
             cgroups_mend(&worker->cgroups, worker->state.text);

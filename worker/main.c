@@ -165,11 +165,11 @@ static void read_flags_on_loan(struct worker *worker, struct arena *arena, const
         usage_bad_value(&usage, LEAVE_WITHIN, &error);
     if (values[DRAIN_FOR] && !parse_duration_s(values[DRAIN_FOR], &drain_s, &error))
         usage_bad_value(&usage, DRAIN_FOR, &error);
-    if (within_s && within_s <= MAX(drain_s, DEPARTURE_LEAD_S))
+    if (within_s && within_s <= MAX(drain_s, SHUTDOWN_LEAD_S))
         usage_error(
             &usage, "--leave-within: %s leaves no time for jobs, since the last %s take none",
-            format_duration(within_s).text, format_duration(MAX(drain_s, DEPARTURE_LEAD_S)).text);
-    worker->departure = departure_plan(within_s, drain_s);
+            format_duration(within_s).text, format_duration(MAX(drain_s, SHUTDOWN_LEAD_S)).text);
+    worker->shutdown_plan = shutdown_schedule(within_s, drain_s);
 }
 
 static bool join(struct member *member, struct arena *arena, const char *state, const char **values,
@@ -281,7 +281,7 @@ static void serve(struct worker *worker, struct arena *arena, const char **value
     lingering_request(&worker->cgroups);
     daemon_notify_manager();
     worker_run(worker, stop_fd);
-    if (!worker->departure.is_planned)
+    if (!worker->shutdown_plan.is_planned)
         log_line("stopped; running jobs carry on");
     else
         log_line("left the grid%s", worker->attempts ? ", with jobs that are not reported" : "");
@@ -316,7 +316,8 @@ int main(int argc, char **argv)
     daemon_raise_file_limit();
     process_wake_promptly(true);
     machine_discover(&declared, &worker.inventory);
-    if (!daemon_claim(state, &error) || !(worker.ledger = ledger_open(state, &error)) ||
+    if (!daemon_claim(state, &error) ||
+        !(worker.attempt_store = attempt_store_open(state, &error)) ||
         !logs_open(&worker.logs, state, &error) ||
         !become_member(&worker.member, &arena, state, values, &error))
         die("%s", error.text);
@@ -324,8 +325,8 @@ int main(int argc, char **argv)
         log_line("joined as node %s", worker.member.identity.holder->name);
     else
         serve(&worker, &arena, values);
-    store_stop_journal(worker.ledger);
-    store_close(worker.ledger);
+    store_stop_journal(worker.attempt_store);
+    store_close(worker.attempt_store);
     member_free(&worker.member);
     arena_free(&arena);
     return EXIT_SUCCESS;

@@ -10,11 +10,11 @@ struct worker;
 
 /* Enough for a job's 10 s between SIGTERM and SIGKILL, and within Slurm's usual 30. */
 enum {
-    DEPARTURE_LEAD_S = 30,
-    DEPARTURE_PATIENCE_S = 25
+    SHUTDOWN_LEAD_S = 30,
+    SHUTDOWN_PATIENCE_S = 25
 };
 
-struct departure {
+struct shutdown_plan {
     bool is_planned;
     int64_t drain_us, stop_us; /* steady times, or NEVER_US */
     int64_t closed_us;         /* since when it takes no jobs; 0 before */
@@ -22,7 +22,7 @@ struct departure {
 };
 
 /* `within_s` is 0 if only a signal ends the stay. */
-struct departure departure_plan(uint32_t within_s, uint32_t drain_s);
+struct shutdown_plan shutdown_schedule(uint32_t within_s, uint32_t drain_s);
 /* Does what is due, which after a stop signal is everything. Returns when to call it again. */
-int64_t departure_step(struct worker *worker, bool signalled);
-bool departure_is_over(const struct worker *worker);
+int64_t shutdown_step(struct worker *worker, bool signalled);
+bool shutdown_is_over(const struct worker *worker);

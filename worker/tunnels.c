@@ -9,35 +9,40 @@
 #include "worker/attempt/attempt.h"
 #include "worker/ipc/tunnel.h"
 
-static struct porter_service describe_service(struct worker *worker, const struct attempt *attempt,
-                                              const Knock *knock)
+static struct tunnel_helper_service describe_service(struct worker *worker,
+                                                     const struct attempt *attempt,
+                                                     const TunnelRequest *tunnel_request)
 {
     struct gateway_post *post = &worker->gateway;
-    struct porter_service service = {.key = service_key_of(&worker->member.keys, &attempt->id),
-                                     .grant_s = knock->grant_s};
+    struct tunnel_helper_service service = {.key =
+                                                service_key_of(&worker->member.keys, &attempt->id),
+                                            .grant_s = tunnel_request->grant_s};
 
     snprintf(service.name, sizeof(service.name), "%s", attempt->record->service);
     snprintf(service.interface, sizeof(service.interface), "%s",
              post->interface ? post->interface : "");
-    if (*service.name && knock->wants_datagrams && gateway_ensure(post, &service.why_no_port))
+    if (*service.name && tunnel_request->wants_datagrams &&
+        gateway_ensure(post, &service.why_no_port))
         service.port = post->bound_port;
     service.is_on_loopback = post->is_on_loopback && !post->interface;
     return service;
 }
 
-static bool is_signed_by(const Knock *knock, blob key)
+static bool is_signed_by(const TunnelRequest *tunnel_request, blob key)
 {
-    return key.len == KEY_BYTES && signed_holds(knock->handshake, key.data, PURPOSE_HANDSHAKE);
+    return key.len == KEY_BYTES &&
+           signed_holds(tunnel_request->handshake, key.data, PURPOSE_HANDSHAKE);
 }
 
-static bool start_porter(struct worker *worker, const struct attempt *attempt, const Knock *knock,
-                         struct arena *arena, struct error *error)
+static bool start_tunnel_helper(struct worker *worker, const struct attempt *attempt,
+                                const TunnelRequest *tunnel_request, struct arena *arena,
+                                struct error *error)
 {
     const AttemptRecord *record = attempt->record;
-    bool is_for_deputy = is_signed_by(knock, record->deputy_key);
+    bool is_for_delegated_key = is_signed_by(tunnel_request, record->delegated_public_key);
     const Handshake *handshake =
-        is_for_deputy || is_signed_by(knock, record->user_key)
-            ? codec_unpack(arena, &handshake__descriptor, knock->handshake->body)
+        is_for_delegated_key || is_signed_by(tunnel_request, record->user_key)
+            ? codec_unpack(arena, &handshake__descriptor, tunnel_request->handshake->body)
             : NULL;
     struct path program;
 
@@ -45,22 +50,23 @@ static bool start_porter(struct worker *worker, const struct attempt *attempt, c
         handshake->owner_key.len != KEY_BYTES || handshake->worker_key.len ||
         !blob_equal(handshake->broker_key, worker->member.membership->grid->broker_key))
         return FAIL(error, "only the key that signed the job can reach it");
-    if (kept_charter_revokes(&worker->admission.charter, record->user_key))
+    if (kept_site_policy_revokes(&worker->admission.site_policy, record->user_key))
         return FAIL(error, "its user's key was revoked");
 
-    struct porter_order order = {knock->ticket,
-                                 attempt->id.job_id,
-                                 .is_for_deputy = is_for_deputy,
-                                 .uid = record->uid,
-                                 .gid = record->gid,
-                                 .supervisor = attempt->supervisor->pid,
-                                 .door = supervisor_open_door(attempt->supervisor),
-                                 .service = describe_service(worker, attempt, knock)};
+    struct tunnel_helper_request order = {tunnel_request->ticket,
+                                          attempt->id.job_id,
+                                          .is_for_delegated_key = is_for_delegated_key,
+                                          .uid = record->uid,
+                                          .gid = record->gid,
+                                          .supervisor = attempt->supervisor->pid,
+                                          .door = supervisor_open_door(attempt->supervisor),
+                                          .service =
+                                              describe_service(worker, attempt, tunnel_request)};
     int gateway = order.service.port ? worker->gateway.orders_fd : -1;
 
     memcpy(order.owner_key, handshake->owner_key.data, KEY_BYTES);
 
-    int input = program_find("gpool-porter", &program, error)
+    int input = program_find("gpool-tunnel", &program, error)
                     ? memory_file(&order, sizeof(order), error)
                     : -1;
     bool started =
@@ -71,20 +77,21 @@ static bool start_porter(struct worker *worker, const struct attempt *attempt, c
     return started;
 }
 
-void knocks_hear(struct worker *worker, const Knock *knock)
+void tunnels_handle_request(struct worker *worker, const TunnelRequest *tunnel_request)
 {
-    const struct attempt *attempt = attempt_find(worker, knock->id);
-    Answer answer = ANSWER__INIT;
+    const struct attempt *attempt = attempt_find(worker, tunnel_request->id);
+    TunnelReply tunnel_reply = TUNNEL_REPLY__INIT;
     struct arena arena = {0};
     struct error error = {""};
 
     if (!attempt || attempt->state != ATTEMPT_RUNNING ||
-        !start_porter(worker, attempt, knock, &arena, &error)) {
+        !start_tunnel_helper(worker, attempt, tunnel_request, &arena, &error)) {
         if (*error.text)
-            log_line("job %" PRIu64 ": refused a tunnel: %s", knock->id->job_id, error.text);
-        text_repair(answer.refusal = error.text);
-        answer.ticket = knock->ticket;
-        link_send(&worker->link, MESSAGE_OF(ANSWER, answer, &answer));
+            log_line("job %" PRIu64 ": refused a tunnel: %s", tunnel_request->id->job_id,
+                     error.text);
+        text_repair(tunnel_reply.refusal = error.text);
+        tunnel_reply.ticket = tunnel_request->ticket;
+        link_send(&worker->link, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
     }
     arena_free(&arena);
 }

@@ -4,4 +4,4 @@
 #include "worker/worker.h"
 
 /* Starts a porter if the job's user has signed the knock, and otherwise answers it. */
-void knocks_hear(struct worker *worker, const Knock *knock);
+void tunnels_handle_request(struct worker *worker, const TunnelRequest *tunnel_request);

@@ -31,13 +31,13 @@ struct worker {
     bool front_ends_are_public;
     uint64_t instance; /* tells this process from a copy of its state folder */
     struct admission admission;
-    struct store *ledger;
+    struct store *attempt_store;
     struct cgroups cgroups;
     struct supervisors supervisors;
     struct cores cores;
     struct gpus gpus;
     struct health health;
-    struct departure departure;
+    struct shutdown_plan shutdown_plan;
     struct logs logs;
     struct stages stages;
     struct sandboxes sandboxes;

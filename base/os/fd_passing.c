@@ -5,7 +5,7 @@
 
 #include "base/os/files.h"
 
-bool passing_send(int fd, const void *data, size_t size, int passed)
+bool fd_passing_send(int fd, const void *data, size_t size, int passed)
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
     struct msghdr message = {.msg_iov = &(struct iovec){(void *)data, size}, .msg_iovlen = 1};
@@ -20,7 +20,7 @@ bool passing_send(int fd, const void *data, size_t size, int passed)
     return sendmsg(fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT) >= 0;
 }
 
-ssize_t passing_receive_some(int fd, void *data, size_t size, int flags, int *passed)
+ssize_t fd_passing_receive_some(int fd, void *data, size_t size, int flags, int *passed)
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
     /* With room for one descriptor only, the kernel closes any others. */
@@ -39,9 +39,9 @@ ssize_t passing_receive_some(int fd, void *data, size_t size, int flags, int *pa
     return -1;
 }
 
-bool passing_receive(int fd, void *data, size_t size, int flags, int *passed)
+bool fd_passing_receive(int fd, void *data, size_t size, int flags, int *passed)
 {
-    if (passing_receive_some(fd, data, size, flags, passed) == (ssize_t)size)
+    if (fd_passing_receive_some(fd, data, size, flags, passed) == (ssize_t)size)
         return true;
     close_once(passed);
     return false;

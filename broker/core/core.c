@@ -21,7 +21,7 @@ static int by_last_job(const struct tree_node *a, const struct tree_node *b)
 void core_init(struct core *core, const struct rules *rules, struct catalog catalog)
 {
     *core = (struct core){.rules = rules, .catalog = catalog, .next_pass_us = NEVER_US};
-    core->demands = (struct demands){NULL, &core->cluster, rules, catalog};
+    core->requests = (struct request_table){NULL, &core->cluster, rules, catalog};
     core->queue.rules = core->cluster.rules = rules;
     core->queue.catalog = catalog;
     core->queue.core = core;
@@ -32,7 +32,7 @@ static void recount(struct core *core, int sign)
     TREE_EACH (submission, &core->submissions, struct submission, in_core) {
         for (struct job *job = submission->jobs; job < submission->jobs + submission->job_count;
              job++) {
-            quotas_count(job, sign);
+            limits_count(job, sign);
             job->has_key = false;
             if (job->phase == PHASE_WAITING)
                 (sign < 0 ? queue_leave : queue_enter)(&core->queue, job);
@@ -43,9 +43,9 @@ static void recount(struct core *core, int sign)
 void core_set_rules(struct core *core, const struct rules *rules)
 {
     recount(core, -1);
-    core->rules = core->queue.rules = core->demands.rules = rules;
+    core->rules = core->queue.rules = core->requests.rules = rules;
     cluster_set_rules(&core->cluster, rules);
-    demands_review(&core->demands);
+    request_table_review(&core->requests);
     queue_reset(&core->queue);
     recount(core, 1);
     core->changed = true;
@@ -55,7 +55,7 @@ void core_collect(struct core *core)
 {
     VEC_EACH (submission, core->finished)
         VEC_PUSH(core->effects, (struct effect){.kind = EFFECT_RETIRE,
-                                                .id = (*submission)->has_parcel,
+                                                .id = (*submission)->has_manifest,
                                                 .submission_id = (*submission)->id});
     VEC_EACH (user, core->queue.unsaved) {
         VEC_PUSH(core->effects, (struct effect){.kind = EFFECT_SAVE_TURN,
@@ -84,9 +84,9 @@ void core_free(struct core *core)
             if (submission->jobs[i].phase != PHASE_ABSENT)
                 job_set_phase(core, &submission->jobs[i], PHASE_ABSENT);
     core_settle(core);
-    VEC_EACH (booking, core->bookings)
-        arena_free(&booking->arena);
-    VEC_FREE(core->bookings);
+    VEC_EACH (reservation, core->reservations)
+        arena_free(&reservation->arena);
+    VEC_FREE(core->reservations);
     VEC_FREE(core->preemptors);
     trackers_trim(core, 0);
     VEC_FREE(core->noted_jobs);
@@ -163,15 +163,15 @@ static Reach reach_of(const JobSpec *spec, const struct job_origin *origin)
     reach.origin = (char *)origin->site;
     reach.sites = spec->sites;
     reach.n_sites = spec->n_sites;
-    reach.needs_shared_files = !origin->parcel && !spec->directory.len;
+    reach.needs_shared_files = !origin->manifest && !spec->directory.len;
     if (spec->directory.len) {
         HASH_VALUE(spec->directory.data, (unsigned)spec->directory.len, hash);
         reach.directory = (uint64_t)origin->user_id << 32 | hash;
     }
-    if (origin->parcel) {
-        reach.parcel_bytes = origin->parcel->bytes;
-        reach.samples = origin->parcel->samples;
-        reach.n_samples = origin->parcel->n_samples;
+    if (origin->manifest) {
+        reach.manifest_bytes = origin->manifest->bytes;
+        reach.samples = origin->manifest->samples;
+        reach.n_samples = origin->manifest->n_samples;
     }
     return reach;
 }
@@ -184,7 +184,8 @@ uint32_t core_name_hash(const char *name)
     return *name ? hash | 1 : 0;
 }
 
-struct job_order core_order(struct core *core, const JobSpec *spec, const struct job_origin *origin)
+struct job_template core_make_template(struct core *core, const JobSpec *spec,
+                                       const struct job_origin *origin)
 {
     Reach reach = reach_of(spec, origin);
     Resources wanted = *spec->resources;
@@ -193,38 +194,39 @@ struct job_order core_order(struct core *core, const JobSpec *spec, const struct
         wanted.qos = "";
     if (origin->ignores_account)
         wanted.account = "";
-    return (struct job_order){demand_get(&core->demands, &wanted, &reach),
-                              spec->hold,
-                              (uint8_t)spec->max_attempts,
-                              spec->nice,
-                              throttle_of(spec),
-                              core_name_hash(spec->name),
-                              spec->deadline_us,
-                              origin->directory,
-                              spec->residence != RESIDENCE__RESIDENCE_NONE};
+    return (struct job_template){request_get(&core->requests, &wanted, &reach),
+                                 spec->hold,
+                                 (uint8_t)spec->max_attempts,
+                                 spec->nice,
+                                 throttle_of(spec),
+                                 core_name_hash(spec->name),
+                                 spec->deadline_us,
+                                 origin->directory,
+                                 spec->replica_mode != REPLICA_MODE__REPLICA_MODE_NONE};
 }
 
-void core_drop_order(struct core *core, struct job_order *order)
+void core_drop_template(struct core *core, struct job_template *order)
 {
-    demand_release(&core->demands, order->demand);
+    request_release(&core->requests, order->request);
 }
 
 static bool has_nodes_for(const struct core *core, const Reach *reach)
 {
-    VEC_EACH (pool, core->cluster.pools)
+    VEC_EACH (gpu_type, core->cluster.gpu_types)
         for (size_t i = 0; i < reach->n_sites; i++)
-            if (tree_size(&(*pool)->banks) && strcmp(reach->sites[i], (*pool)->site->name) == 0)
+            if (tree_size(&(*gpu_type)->groups) &&
+                strcmp(reach->sites[i], (*gpu_type)->site->name) == 0)
                 return true;
     return !reach->n_sites && tree_size(&core->cluster.nodes);
 }
 
-bool core_could_run(struct core *core, const struct job_order *order, struct error *error)
+bool core_could_run(struct core *core, const struct job_template *order, struct error *error)
 {
-    demand_resolve(&core->demands, order->demand);
-    if (!has_nodes_for(core, order->demand->reach) ||
-        fit_ever(&(struct ask){.demand = order->demand}, false))
+    request_resolve(&core->requests, order->request);
+    if (!has_nodes_for(core, order->request->reach) ||
+        fit_ever(&(struct fit_query){.request = order->request}, false))
         return true;
-    fit_explain(&core->cluster, order->demand, error);
+    fit_explain(&core->cluster, order->request, error);
     return false;
 }
 
@@ -250,7 +252,7 @@ static void note_service(struct core *core, struct user *user, struct service se
 }
 
 void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp_us,
-                 uint32_t job_count, const struct job_order *orders, size_t order_count)
+                 uint32_t job_count, const struct job_template *orders, size_t order_count)
 {
     struct submission *submission =
         xcalloc(1, sizeof(*submission) + job_count * sizeof(struct job));
@@ -261,7 +263,7 @@ void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp
         .submitted_us = stamp_us,
         .job_count = job_count,
         .directory = orders[0].directory,
-        .has_parcel = orders[0].demand->reach->parcel_bytes > 0,
+        .has_manifest = orders[0].request->reach->manifest_bytes > 0,
         .throttle = orders[0].throttle,
         .expiry_us = NEVER_US,
     };
@@ -271,12 +273,12 @@ void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp
         note_service(core, submission->user,
                      (struct service){id, order_count > 1 ? 1 : job_count, orders[0].name_hash});
     for (uint32_t i = 0; i < job_count; i++) {
-        const struct job_order *order = &orders[order_count > 1 ? i : 0];
+        const struct job_template *order = &orders[order_count > 1 ? i : 0];
         struct job *job = &submission->jobs[i];
 
         *job = (struct job){.id = id + i,
                             .submission = submission,
-                            .demand = order->demand,
+                            .request = order->request,
                             .max_attempts = order->max_attempts,
                             .nice = order->nice,
                             .is_replica = order->is_replica,
@@ -284,7 +286,7 @@ void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp
                                            order->max_attempts,
                             .name_hash = order->name_hash,
                             .deadline_us = order->deadline_us};
-        job->demand->holders++;
+        job->request->holders++;
         job_set_phase(core, job, order->hold ? PHASE_HELD : PHASE_WAITING);
     }
 }
@@ -375,16 +377,16 @@ bool core_requeue(struct core *core, struct job *job, const char *actor, struct 
 
 void core_confine(struct core *core, struct job *job, const char *site)
 {
-    struct demand *wider = job->demand;
+    struct resource_request *wider = job->request;
     Reach reach = *wider->reach;
 
     reach.sites = (char **)&site;
     reach.n_sites = 1;
     queue_leave(&core->queue, job);
-    job->demand = demand_get(&core->demands, wider->wanted, &reach);
-    demand_resolve(&core->demands, job->demand);
+    job->request = request_get(&core->requests, wider->wanted, &reach);
+    request_resolve(&core->requests, job->request);
     queue_enter(&core->queue, job);
-    demand_release(&core->demands, wider);
+    request_release(&core->requests, wider);
 }
 
 bool core_release_restored(struct core *core, struct job *job)

@@ -45,7 +45,7 @@ struct effect {
 };
 
 /* The money of an account. */
-struct purse {
+struct billing_account {
     char name[FULL_NAME_MAX_BYTES + 1];
     int64_t balance;
     struct run *runs; /* the running jobs that it pays for */
@@ -72,8 +72,8 @@ struct wait {
 struct core {
     const struct rules *rules;
     struct catalog catalog;
-    struct tree purses; /* by name */
-    VEC(struct booking) bookings;
+    struct tree accounts; /* by name */
+    VEC(struct reservation) reservations;
     VEC(struct preemptor) preemptors;
     VEC(struct wait) waits;
     VEC(struct plan *) plans;
@@ -85,13 +85,13 @@ struct core {
     struct tracker *unused_trackers;
     size_t unused_tracker_count;
     struct tree timed_watches; /* see gates.h */
-    struct gate *gates_to_judge;
+    struct dependency_set *dependency_sets_to_judge;
     uint64_t trackers_made, watches_made;
-    struct tree namesakes;       /* see namesakes.h */
+    struct tree name_index;      /* see namesakes.h */
     VEC(uint64_t) noted_jobs;    /* that their trackers must look at */
     VEC(uint64_t) throttles_due; /* submissions */
     struct cluster cluster;
-    struct demands demands;
+    struct request_table requests;
     struct queue queue;
     struct tree submissions;      /* by id */
     struct tree deadlines;        /* submissions, by expiry_us */
@@ -99,20 +99,20 @@ struct core {
     uint64_t epoch, first_job_id; /* see core_restore_epoch */
     bool holds_restored;          /* the jobs before first_job_id start only once released */
     uint64_t restored_waiting;    /* such jobs that are not running, and have not been released */
-    uint32_t nodes_in_doubt;
+    uint32_t unreconciled_nodes;
     uint64_t unfinished;
     VEC(struct effect) effects;
     struct arena effects_arena;
     VEC(struct submission *) finished;
     int64_t last_stamp_us, next_pass_us;
-    int64_t loans_due_us;    /* when one next opens or closes */
-    int64_t muster_until_us; /* see core_await_nodes */
-    bool changed;            /* since the last pass */
+    int64_t loans_due_us;           /* when one next opens or closes */
+    int64_t startup_grace_until_us; /* see core_await_nodes */
+    bool changed;                   /* since the last pass */
 };
 
 /* One spec of a submission. */
-struct job_order {
-    struct demand *demand;
+struct job_template {
+    struct resource_request *request;
     bool hold;
     uint8_t max_attempts;
     int32_t nice;
@@ -127,12 +127,12 @@ struct job_origin {
     const char *site;
     uint32_t user_id;
     uint64_t directory;                /* a hash */
-    const Parcel *parcel;              /* or NULL */
+    const FileManifest *manifest;      /* or NULL */
     bool ignores_qos, ignores_account; /* see SubmissionRecord */
 };
 
 /* The jobs of one submission so far, by QoS. */
-struct intake_tally {
+struct submit_tally {
     uint32_t jobs[MOST_QOS + 1];
 };
 
@@ -153,22 +153,23 @@ void core_schedule(struct core *core, int64_t now_us);
 int64_t core_next_pass_us(const struct core *core);
 
 /* Orders are made for one core_submit, and dropped after it. */
-struct job_order core_order(struct core *core, const JobSpec *spec,
-                            const struct job_origin *origin);
-void core_drop_order(struct core *core, struct job_order *order);
+struct job_template core_make_template(struct core *core, const JobSpec *spec,
+                                       const struct job_origin *origin);
+void core_drop_template(struct core *core, struct job_template *order);
 /* Refuses what no known node could ever hold. With no node known, all is accepted. */
-bool core_could_run(struct core *core, const struct job_order *order, struct error *error);
+bool core_could_run(struct core *core, const struct job_template *order, struct error *error);
 /* The same, and what the rules do not allow this user. */
-bool core_may_submit(struct core *core, uint32_t user_id, const struct job_order *order,
-                     uint32_t count, struct intake_tally *so_far, struct error *error);
-bool core_quote(struct core *core, struct demand *demand, Quote *quote, struct error *error);
+bool core_may_submit(struct core *core, uint32_t user_id, const struct job_template *order,
+                     uint32_t count, struct submit_tally *so_far, struct error *error);
+bool core_quote(struct core *core, struct resource_request *request, Quote *quote,
+                struct error *error);
 /* Takes one order for each job, or one for all of an array. */
 void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp_us,
-                 uint32_t job_count, const struct job_order *orders, size_t order_count);
+                 uint32_t job_count, const struct job_template *orders, size_t order_count);
 /* Right after a submission, or at start after its records: some of its jobs are to wait for others.
  */
-void core_add_gate(struct core *core, uint64_t first_id, const Prerequisites *prerequisites,
-                   int64_t now_us);
+void core_add_dependency_set(struct core *core, uint64_t first_id,
+                             const Prerequisites *prerequisites, int64_t now_us);
 /*
  * At start: bring in what was saved, in this order. Until each node has told what it ran in earlier
  * epochs, or is declared lost, no job before `first_job_id` starts.
@@ -202,20 +203,21 @@ void core_confine(struct core *core, struct job *job, const char *site);
 bool core_prioritize(struct core *core, struct job *job, int32_t priority);
 
 /* Creates it if need be. */
-struct purse *core_purse(struct core *core, const char *name);
+struct billing_account *core_account(struct core *core, const char *name);
 /* Returns the new balance. */
 int64_t core_post(struct core *core, const char *name, int64_t amount);
 /* What its running jobs have cost so far. */
-int64_t purse_accruing(const struct purse *account, int64_t now_us);
+int64_t billing_account_accruing(const struct billing_account *account, int64_t now_us);
 
 /* All that a site lends. Each loan's borrower must have the key that it names. */
 void core_set_loans(struct core *core, const char *lender, Loan *const *loans, size_t count);
 
 /* Chooses the booking's nodes, among a site's. */
-bool core_plan_booking(const struct core *core, struct arena *arena, const char *site,
-                       const BookingOrder *order, Booking *booking, struct error *error);
-void core_add_booking(struct core *core, const Booking *terms);
-bool core_drop_booking(struct core *core, const char *name);
+bool core_plan_reservation(const struct core *core, struct arena *arena, const char *site,
+                           const ReservationRequest *order, Reservation *reservation,
+                           struct error *error);
+void core_add_reservation(struct core *core, const Reservation *terms);
+bool core_drop_reservation(struct core *core, const char *name);
 
 void core_put_node(struct core *core, uint32_t id, const char *name, const char *site,
                    const Inventory *inventory);
@@ -258,11 +260,11 @@ bool core_take_up_frozen(struct core *core, uint64_t job_id, const JobRecord *at
                          int64_t now_us);
 
 /* After a restore, from a node in doubt: an attempt that has ended, or still runs there. */
-void core_recall(struct core *core, uint32_t node_id, const Recollection *recollection,
-                 int64_t now_us);
+void core_reconcile(struct core *core, uint32_t node_id, const AttemptReport *attempt_report,
+                    int64_t now_us);
 /* Between those two kinds: takes back what the backup has running there, and is not. */
-void core_recall_held(struct core *core, uint32_t node_id, AttemptId *const *held,
-                      size_t held_count, int64_t now_us);
+void core_reconcile_held(struct core *core, uint32_t node_id, AttemptId *const *held,
+                         size_t held_count, int64_t now_us);
 
 /* The first unfinished submission that has a job at or after `job_id`, or NULL. */
 struct submission *core_submission_from(const struct core *core, uint64_t job_id);

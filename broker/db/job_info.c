@@ -11,7 +11,7 @@
 #include "proto/model/cost.h"
 #include "proto/model/job_spec.h"
 
-bool describer_seek(struct describer *at, uint64_t id)
+bool job_info_reader_seek(struct job_info_reader *at, uint64_t id)
 {
     struct broker *broker = at->broker;
 
@@ -26,7 +26,7 @@ bool describer_seek(struct describer *at, uint64_t id)
     return true;
 }
 
-const JobSpec *describer_spec(struct describer *at, uint64_t id)
+const JobSpec *job_info_reader_spec(struct job_info_reader *at, uint64_t id)
 {
     uint64_t spec_id = submission_spec_id(&at->submission, id);
 
@@ -41,21 +41,21 @@ static void describe_unfinished(struct broker *broker, struct job *job, JobInfo 
     ARENA_NEW(&broker->arena, JobRecord, record, JOB_RECORD__INIT);
 
     queue_refresh(&broker->core.queue, broker->now_us);
-    *record = job->run ? measures_record(job->run, broker->now_us) : job_record(job);
+    *record = job->run ? measured_time_record(job->run, broker->now_us) : job_record(job);
     info->record = record;
     info->ordinal = queue_ordinal(job);
     info->unreachable = job->run && !job->run->node->reachable;
     if (!job->run) {
         ARENA_NEW(&broker->arena, Terms, terms, TERMS__INIT);
 
-        terms->qos = (char *)job->demand->qos->name;
+        terms->qos = (char *)job->request->qos->name;
         terms->account = (char *)billing_account_name(&broker->core, job);
         record->terms = terms;
         record->reason = (char *)core_wait_reason(&broker->core, job, broker->now_us);
     }
     info->is_restored = job->is_restored;
     if (job_is_blocked(job))
-        info->warning = (char *)gates_cause(&broker->core, &broker->arena, job);
+        info->warning = (char *)dependency_sets_cause(&broker->core, &broker->arena, job);
     else if (job->is_restored && !job->run)
         info->warning = "it comes from a backup, and starts only after 'gpool release'";
     if (job->run && job->run->warned_idle)
@@ -73,7 +73,7 @@ static void describe_unfinished(struct broker *broker, struct job *job, JobInfo 
         record->reason = saved && *saved->reason ? saved->reason : record->reason;
     }
     if (job->phase == PHASE_WAITING) {
-        struct turn turn = queue_turn(&broker->core.queue, job);
+        struct sort_key turn = queue_turn(&broker->core.queue, job);
 
         info->turn = arena_copy(&broker->arena, turn.numbers, sizeof(turn.numbers));
         info->n_turn = TURN_NUMBERS;
@@ -83,19 +83,19 @@ static void describe_unfinished(struct broker *broker, struct job *job, JobInfo 
 static int64_t cost_so_far(struct broker *broker, uint64_t id, const JobRecord *record)
 {
     struct scan earlier = scan_prefix(broker->store, TABLE_ATTEMPTS, key_of_id(id));
-    int64_t cost = bill_until(record, NEVER_US);
+    int64_t cost = cost_until(record, NEVER_US);
 
     while (record->attempts > (record->node_id ? 1U : 0U) && scan_next(&earlier))
-        cost += bill_until(scan_load(&earlier, &broker->arena, &job_record__descriptor), NEVER_US);
+        cost += cost_until(scan_load(&earlier, &broker->arena, &job_record__descriptor), NEVER_US);
     return cost;
 }
 
-JobInfo *describer_info(struct describer *at, uint64_t id)
+JobInfo *job_info_reader_info(struct job_info_reader *at, uint64_t id)
 {
     struct broker *broker = at->broker;
     ARENA_NEW(&broker->arena, JobInfo, info, JOB_INFO__INIT);
     const SubmissionRecord *submission = at->submission.record;
-    const JobSpec *spec = describer_spec(at, id);
+    const JobSpec *spec = job_info_reader_spec(at, id);
     struct job *job = core_job(&broker->core, id);
 
     info->id = id;
@@ -132,7 +132,7 @@ JobInfo *describer_info(struct describer *at, uint64_t id)
 
 JobInfo *jobs_describe(struct broker *broker, uint64_t id)
 {
-    struct describer at = {.broker = broker};
+    struct job_info_reader at = {.broker = broker};
 
-    return describer_seek(&at, id) ? describer_info(&at, id) : NULL;
+    return job_info_reader_seek(&at, id) ? job_info_reader_info(&at, id) : NULL;
 }

@@ -4,7 +4,7 @@
 #include "broker/db/submissions.h"
 
 /* What neighbouring jobs of a listing have in common. */
-struct describer {
+struct job_info_reader {
     struct broker *broker;
     struct stored_submission submission;
     const Principal *owner;
@@ -13,9 +13,9 @@ struct describer {
 };
 
 /* False if there is no such job. The next two are for the one that it has found. */
-bool describer_seek(struct describer *at, uint64_t id);
-const JobSpec *describer_spec(struct describer *at, uint64_t id);
-JobInfo *describer_info(struct describer *at, uint64_t id);
+bool job_info_reader_seek(struct job_info_reader *at, uint64_t id);
+const JobSpec *job_info_reader_spec(struct job_info_reader *at, uint64_t id);
+JobInfo *job_info_reader_info(struct job_info_reader *at, uint64_t id);
 
 /* NULL if the job has been pruned. */
 JobInfo *jobs_describe(struct broker *broker, uint64_t id);

@@ -86,23 +86,23 @@ bool member_is_stale(struct store *store, struct arena *arena, const Principal *
 bool member_name_is_open(struct store *store, struct arena *arena, const Principal *member)
 {
     return member->claim->role == ROLE__ROLE_WORKER
-               ? member->standing != STANDING__STANDING_GOOD
-               : !member->standing && member_is_stale(store, arena, member);
+               ? member->status != MEMBER_STATUS__MEMBER_STATUS_GOOD
+               : !member->status && member_is_stale(store, arena, member);
 }
 
 bool member_is_revoked(struct store *store, struct arena *arena, const Principal *member)
 {
-    return member->standing == STANDING__STANDING_REVOKED ||
+    return member->status == MEMBER_STATUS__MEMBER_STATUS_REVOKED ||
            site_load(store, arena, member->site)->revoked;
 }
 
-const char *member_bar(struct store *store, struct arena *arena, const Principal *member)
+const char *member_deny_reason(struct store *store, struct arena *arena, const Principal *member)
 {
     const SiteRecord *site = site_load(store, arena, member->site);
 
-    if (member->standing == STANDING__STANDING_REVOKED)
+    if (member->status == MEMBER_STATUS__MEMBER_STATUS_REVOKED)
         return "this key was revoked; ask an operator for a new token";
-    if (member->standing != STANDING__STANDING_GOOD)
+    if (member->status != MEMBER_STATUS__MEMBER_STATUS_GOOD)
         return "this key was replaced by a newer one; ask an operator for a new token";
     if (member->claim->role == ROLE__ROLE_SITE)
         return NULL;

@@ -28,7 +28,7 @@ bool member_name_is_open(struct store *store, struct arena *arena, const Princip
 /* By itself, or with its site. */
 bool member_is_revoked(struct store *store, struct arena *arena, const Principal *member);
 /* Why it may no longer connect, or NULL. */
-const char *member_bar(struct store *store, struct arena *arena, const Principal *member);
+const char *member_deny_reason(struct store *store, struct arena *arena, const Principal *member);
 
 bool site_exists(struct store *store, const char *name);
 bool sites_exist(struct store *store, char *const *names, size_t count, struct error *error);

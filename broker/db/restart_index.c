@@ -1,16 +1,16 @@
 #include "broker/db/restart_index.h"
 
-void digest_save(struct store *store, uint64_t id, const SubmissionRecord *record,
-                 const struct job_order *order)
+void restart_index_save(struct store *store, uint64_t id, const SubmissionRecord *record,
+                        const struct job_template *order)
 {
-    SubmissionDigest digest = SUBMISSION_DIGEST__INIT;
+    RestartIndexEntry digest = RESTART_INDEX_ENTRY__INIT;
 
-    if (record->spec_count == 1 && !record->parcel) {
+    if (record->spec_count == 1 && !record->manifest) {
         digest.user_id = record->user_id;
         digest.job_count = record->job_count;
         digest.submitted_us = record->submitted_us;
         digest.directory = order->directory;
-        digest.demand = demand_key(order->demand);
+        digest.request = request_key(order->request);
         digest.hold = order->hold;
         digest.max_attempts = order->max_attempts;
         digest.nice = order->nice;
@@ -22,12 +22,13 @@ void digest_save(struct store *store, uint64_t id, const SubmissionRecord *recor
     store_save(store, TABLE_UNFINISHED, key_of_id(id), &digest);
 }
 
-const SubmissionDigest *digest_recover(struct broker *broker, struct scan *unfinished)
+const RestartIndexEntry *restart_index_recover(struct broker *broker, struct scan *unfinished)
 {
-    const SubmissionDigest *digest =
-        scan_load(unfinished, &broker->arena, &submission_digest__descriptor);
-    struct job_order order = {
-        .demand = digest->job_count ? demand_of_key(&broker->core.demands, digest->demand) : NULL,
+    const RestartIndexEntry *digest =
+        scan_load(unfinished, &broker->arena, &restart_index_entry__descriptor);
+    struct job_template order = {
+        .request =
+            digest->job_count ? request_of_key(&broker->core.requests, digest->request) : NULL,
         .hold = digest->hold,
         .max_attempts = (uint8_t)digest->max_attempts,
         .nice = digest->nice,
@@ -37,10 +38,10 @@ const SubmissionDigest *digest_recover(struct broker *broker, struct scan *unfin
         .directory = digest->directory,
         .is_replica = digest->is_replica};
 
-    if (!order.demand)
+    if (!order.request)
         return NULL;
     core_submit(&broker->core, key_last_id(&unfinished->key), digest->user_id, digest->submitted_us,
                 digest->job_count, &order, 1);
-    core_drop_order(&broker->core, &order);
+    core_drop_template(&broker->core, &order);
     return digest;
 }

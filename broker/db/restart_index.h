@@ -4,7 +4,7 @@
 #include "broker/broker.h"
 
 /* Files the submission as unfinished, with a digest if it can have one. */
-void digest_save(struct store *store, uint64_t id, const SubmissionRecord *record,
-                 const struct job_order *order);
+void restart_index_save(struct store *store, uint64_t id, const SubmissionRecord *record,
+                        const struct job_template *order);
 /* Gives the core the submission that the scan is at. Returns its digest, or NULL if it has none. */
-const SubmissionDigest *digest_recover(struct broker *broker, struct scan *unfinished);
+const RestartIndexEntry *restart_index_recover(struct broker *broker, struct scan *unfinished);

@@ -120,12 +120,12 @@ Assignment *submission_assignment(struct store *store, struct arena *arena, uint
     assignment->request = submission.record->request;
     assignment->context =
         blob_copy(arena, part_of_job(store, TABLE_CONTEXTS, key_of_id(submission.id), job_id));
-    assignment->deputy = submission.record->deputy;
+    assignment->delegated_key = submission.record->delegated_key;
     if (record->attempts > 1)
         assignment->requeue =
             store_load(store, TABLE_REQUEUES, key_of_id(job_id), arena, &requeue__descriptor);
     /* What a job has submitted carries the environment of the site where it stays. */
-    if (assignment->request && !assignment->deputy && strcmp(signer->site, site) != 0)
+    if (assignment->request && !assignment->delegated_key && strcmp(signer->site, site) != 0)
         assignment->context = context_public_part(assignment->request, assignment->context);
     assignment->spec = blob_copy(arena, packed_spec(store, &submission, job_id));
     assignment->proof = proof_of(store, arena, &submission, job_id);
@@ -141,7 +141,7 @@ Assignment *submission_assignment(struct store *store, struct arena *arena, uint
     return assignment;
 }
 
-void submission_adopt(struct broker *broker, const Recollection *job, const Principal *user)
+void submission_adopt(struct broker *broker, const AttemptReport *job, const Principal *user)
 {
     SubmissionRecord record = SUBMISSION_RECORD__INIT;
     Submission submission = SUBMISSION__INIT;
@@ -152,26 +152,26 @@ void submission_adopt(struct broker *broker, const Recollection *job, const Prin
     spec.resources = job->resources;
 
     blob packed = codec_pack(&broker->arena, &spec);
-    struct job_order order =
-        core_order(&broker->core, &spec, &(struct job_origin){user->site, user->id});
+    struct job_template order =
+        core_make_template(&broker->core, &spec, &(struct job_origin){user->site, user->id});
 
     submission.specs = &packed;
     submission.n_specs = record.job_count = record.spec_count = 1;
     record.user_id = user->id;
     record.submitted_us = MIN(job->record->started_us, broker->now_us);
     submission_save(broker->store, id, &record, &submission, &(struct merkle_tree){0});
-    digest_save(broker->store, id, &record, &order);
+    restart_index_save(broker->store, id, &record, &order);
     broker->counters.last_job_id = MAX(broker->counters.last_job_id, id);
     broker_save_counters(broker);
     core_submit(&broker->core, id, user->id, record.submitted_us, 1, &order, 1);
-    core_drop_order(&broker->core, &order);
+    core_drop_template(&broker->core, &order);
 }
 
 void submission_delete_job(struct store *store, const struct stored_submission *submission,
                            uint64_t job_id)
 {
     store_delete(store, TABLE_JOBS, key_of_id(job_id));
-    store_delete(store, TABLE_GATES, key_of_id(job_id));
+    store_delete(store, TABLE_DEPENDENCY_SETS, key_of_id(job_id));
     store_delete(store, TABLE_REQUEUES, key_of_id(job_id));
     store_delete_prefix(store, TABLE_LOG_TAILS, key_of_id(job_id));
     store_delete(store, TABLE_UNSEEN_FAILURES, key_of_ids(submission->record->user_id, job_id));

@@ -26,7 +26,7 @@ Assignment *submission_assignment(struct store *store, struct arena *arena, uint
                                   const JobRecord *record, const char *site);
 
 /* Files and queues a job that only its node knew of. It can never be dispatched. */
-void submission_adopt(struct broker *broker, const Recollection *job, const Principal *user);
+void submission_adopt(struct broker *broker, const AttemptReport *job, const Principal *user);
 /*
  * Remove a submission's records: those of each job, and then those that its jobs share. Its receipt
  * stays, so that the same request is never a new job.

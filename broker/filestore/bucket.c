@@ -6,36 +6,37 @@
 #include "base/os/files.h"
 #include "base/text.h"
 
-bool stock_is_of_job(const struct stock *stock)
+bool bucket_is_of_job(const struct bucket *bucket)
 {
-    return text_starts_with(stock->id.name, SHELF_OF_JOB);
+    return text_starts_with(bucket->id.name, CHUNK_STORE_OF_JOB);
 }
 
-struct hold *stock_hold(struct stock *stock, const struct hash *parcel)
+struct hold *bucket_hold(struct bucket *bucket, const struct hash *manifest)
 {
-    VEC_EACH (hold, stock->holds)
-        if (memcmp(&hold->parcel, parcel, HASH_BYTES) == 0)
+    VEC_EACH (hold, bucket->holds)
+        if (memcmp(&hold->manifest, manifest, HASH_BYTES) == 0)
             return hold;
-    VEC_PUSH(stock->holds, (struct hold){*parcel});
-    return &stock->holds.items[stock->holds.len - 1];
+    VEC_PUSH(bucket->holds, (struct hold){*manifest});
+    return &bucket->holds.items[bucket->holds.len - 1];
 }
 
-struct path stock_seal_path(const struct stock *stock, const struct hash *parcel)
+struct path bucket_seal_path(const struct bucket *bucket, const struct hash *manifest)
 {
-    return stock_is_of_job(stock)
-               ? path_format("%s/" OUTPUTS_SEAL, stock->path)
-               : path_format("%s/sealed/%s", stock->path, shelf_name(&stock->shelf, parcel).text);
+    return bucket_is_of_job(bucket)
+               ? path_format("%s/" OUTPUTS_SEAL, bucket->path)
+               : path_format("%s/sealed/%s", bucket->path,
+                             chunk_store_name(&bucket->chunk_store, manifest).text);
 }
 
-bool stock_each_chunk(const struct stock *stock, const Parcel *parcel,
-                      bool (*visit)(void *context, const struct hash *hash), void *context)
+bool bucket_each_chunk(const struct bucket *bucket, const FileManifest *manifest,
+                       bool (*visit)(void *context, const struct hash *hash), void *context)
 {
-    const struct hash *index = (const struct hash *)parcel->index.data;
+    const struct hash *index = (const struct hash *)manifest->index.data;
     uint8_t *room = xcalloc(1, CHUNK_MOST_BYTES);
     bool is_whole = true;
 
-    for (size_t i = 0; is_whole && i < parcel->index.len / HASH_BYTES; i++) {
-        blob hashes = shelf_read(&stock->shelf, &index[i], room);
+    for (size_t i = 0; is_whole && i < manifest->index.len / HASH_BYTES; i++) {
+        blob hashes = chunk_store_read(&bucket->chunk_store, &index[i], room);
 
         is_whole = hashes.len && hashes.len <= (size_t)INDEX_CHUNK_HASHES * HASH_BYTES &&
                    visit(context, &index[i]);
@@ -68,45 +69,46 @@ static bool is_marked(void *context, const char *name)
                    sizeof(uint64_t), compare_u64);
 }
 
-static void mark_parcel(const struct stock *stock, const struct hash *id, struct marks *marks)
+static void mark_manifest(const struct bucket *bucket, const struct hash *id, struct marks *marks)
 {
     struct buffer bytes = {0};
     struct arena arena = {0};
     struct error error;
-    const Parcel *parcel =
-        file_read(stock_seal_path(stock, id).text, BULK_MOST_BYTES, &bytes, &error)
-            ? codec_unpack(&arena, &parcel__descriptor, blob_of(bytes.data, bytes.len))
+    const FileManifest *manifest =
+        file_read(bucket_seal_path(bucket, id).text, BULK_MOST_BYTES, &bytes, &error)
+            ? codec_unpack(&arena, &file_manifest__descriptor, blob_of(bytes.data, bytes.len))
             : NULL;
 
     mark(marks, id);
-    if (parcel)
-        stock_each_chunk(stock, parcel, mark, marks);
+    if (manifest)
+        bucket_each_chunk(bucket, manifest, mark, marks);
     buffer_free(&bytes);
     arena_free(&arena);
 }
 
-void stock_sweep(struct stock *stock, struct sweep sweep)
+void bucket_sweep(struct bucket *bucket, struct sweep sweep)
 {
-    struct shelf seals = {openat(stock->shelf.fd, "sealed", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    struct chunk_store seals = {
+        openat(bucket->chunk_store.fd, "sealed", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
     struct marks marks = {0};
 
-    for (size_t i = stock->holds.len; i-- > 0;) {
-        if (stock->holds.items[i].submissions > 0 ||
-            stock->holds.items[i].until_us > clock_steady_us())
-            mark_parcel(stock, &stock->holds.items[i].parcel, &marks);
+    for (size_t i = bucket->holds.len; i-- > 0;) {
+        if (bucket->holds.items[i].submissions > 0 ||
+            bucket->holds.items[i].until_us > clock_steady_us())
+            mark_manifest(bucket, &bucket->holds.items[i].manifest, &marks);
         else
-            VEC_DROP(stock->holds, i);
+            VEC_DROP(bucket->holds, i);
     }
     if (marks.chunks.len)
         qsort(marks.chunks.items, marks.chunks.len, sizeof(uint64_t), compare_u64);
     sweep.is_held = is_marked;
     sweep.context = &marks;
-    stock->bytes = shelf_sweep(&stock->shelf, &sweep);
-    stock->is_counted = true;
+    bucket->bytes = chunk_store_sweep(&bucket->chunk_store, &sweep);
+    bucket->is_counted = true;
     /* A restart forgets the hold of one that has just been sealed. */
-    if (seals.fd >= 0 && !stock_is_of_job(stock))
-        shelf_sweep(&seals, &(struct sweep){clock_wall_us() - SEAL_HOLD_US, UINT64_MAX,
-                                            .is_held = is_marked, .context = &marks});
+    if (seals.fd >= 0 && !bucket_is_of_job(bucket))
+        chunk_store_sweep(&seals, &(struct sweep){clock_wall_us() - SEAL_HOLD_US, UINT64_MAX,
+                                                  .is_held = is_marked, .context = &marks});
     close_once(&seals.fd);
     VEC_FREE(marks.chunks);
 }

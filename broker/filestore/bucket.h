@@ -11,29 +11,29 @@
 #define SEAL_HOLD_US (60 * SECOND_US)
 
 struct hold {
-    struct hash parcel;
+    struct hash manifest;
     int submissions;  /* that are unfinished */
     int64_t until_us; /* a steady time: it is sealed, and its submission is yet to come */
 };
 
-struct stock {
-    struct shelf_id id;
+struct bucket {
+    struct chunk_store_id id;
     char *path;
-    struct shelf shelf; /* open only while it is in use */
+    struct chunk_store chunk_store; /* open only while it is in use */
     bool is_counted;
     uint64_t bytes;
     VEC(struct hold) holds;
     UT_hash_handle hh;
 };
 
-bool stock_is_of_job(const struct stock *stock);
+bool bucket_is_of_job(const struct bucket *bucket);
 /* Creates it if need be. */
-struct hold *stock_hold(struct stock *stock, const struct hash *parcel);
-struct path stock_seal_path(const struct stock *stock, const struct hash *parcel);
+struct hold *bucket_hold(struct bucket *bucket, const struct hash *manifest);
+struct path bucket_seal_path(const struct bucket *bucket, const struct hash *manifest);
 
 /* Calls `visit` for each chunk, index chunks too. False if an index chunk is missing, or it says
  * so. */
-bool stock_each_chunk(const struct stock *stock, const Parcel *parcel,
-                      bool (*visit)(void *context, const struct hash *hash), void *context);
+bool bucket_each_chunk(const struct bucket *bucket, const FileManifest *manifest,
+                       bool (*visit)(void *context, const struct hash *hash), void *context);
 /* Spares the chunks of the parcels that are held. */
-void stock_sweep(struct stock *stock, struct sweep sweep);
+void bucket_sweep(struct bucket *bucket, struct sweep sweep);

@@ -15,51 +15,51 @@ enum {
 };
 
 struct request {
-    struct depot_shelves *shelves;
-    struct stock *stock;
-    const struct depot_task *task;
+    struct buckets *buckets;
+    struct bucket *bucket;
+    const struct filestore_task *task;
     blob body;
     struct buffer reply; /* after its code */
     struct error error;
 };
 
-struct stock *stock_of(struct depot_shelves *shelves, const struct shelf_id *id)
+struct bucket *bucket_of(struct buckets *buckets, const struct chunk_store_id *id)
 {
-    struct stock *stock;
+    struct bucket *bucket;
 
-    HASH_FIND_STR(shelves->stocks, id->name, stock);
-    if (!stock) {
-        stock = xcalloc(1, sizeof(*stock));
-        stock->id = *id;
-        stock->path = xasprintf("%s/%s", shelves->folder.text, id->name);
-        stock->shelf.fd = -1;
-        HASH_ADD_STR(shelves->stocks, id.name, stock);
+    HASH_FIND_STR(buckets->buckets, id->name, bucket);
+    if (!bucket) {
+        bucket = xcalloc(1, sizeof(*bucket));
+        bucket->id = *id;
+        bucket->path = xasprintf("%s/%s", buckets->folder.text, id->name);
+        bucket->chunk_store.fd = -1;
+        HASH_ADD_STR(buckets->buckets, id.name, bucket);
     }
-    return stock;
+    return bucket;
 }
 
-static void stock_free(struct stock *stock)
+static void bucket_free(struct bucket *bucket)
 {
-    VEC_FREE(stock->holds);
-    free(stock->path);
-    free(stock);
+    VEC_FREE(bucket->holds);
+    free(bucket->path);
+    free(bucket);
 }
 
 /* One that is not synced, and is older than this broker, may have been cut short by a crash. */
 static bool is_sound(const struct request *request, const struct hash *hash, bool *is_synced)
 {
-    const struct shelf *shelf = &request->stock->shelf;
+    const struct chunk_store *chunk_store = &request->bucket->chunk_store;
     struct stat info;
 
-    if (fstatat(shelf->fd, shelf_name(shelf, hash).text, &info, 0) != 0)
+    if (fstatat(chunk_store->fd, chunk_store_name(chunk_store, hash).text, &info, 0) != 0)
         return false;
     *is_synced = (info.st_mode & ACCESSPERMS) == SYNCED_MODE;
     if (*is_synced ||
-        info.st_mtim.tv_sec * SECOND_US + info.st_mtim.tv_nsec / 1000 > request->shelves->opened_us)
+        info.st_mtim.tv_sec * SECOND_US + info.st_mtim.tv_nsec / 1000 > request->buckets->opened_us)
         return true;
 
     uint8_t *room = xcalloc(1, CHUNK_MOST_BYTES);
-    bool is_whole = shelf_read(shelf, hash, room).len;
+    bool is_whole = chunk_store_read(chunk_store, hash, room).len;
 
     free(room);
     return is_whole;
@@ -73,7 +73,7 @@ static enum transfer_code answer_has(struct request *request)
 
         buffer_add(&request->reply,
                    &(uint8_t){is_sound(request, hash, &is_synced) &&
-                              shelf_touch(&request->stock->shelf, hash)},
+                              chunk_store_touch(&request->bucket->chunk_store, hash)},
                    1);
     }
     return TRANSFER_DONE;
@@ -81,9 +81,9 @@ static enum transfer_code answer_has(struct request *request)
 
 static bool take_room(struct request *request)
 {
-    return depot_take_room(request->shelves, request->stock,
-                           MAX(request->body.len, SHELF_LEAST_BYTES), request->task->opened_us,
-                           &request->error);
+    return filestore_take_room(request->buckets, request->bucket,
+                               MAX(request->body.len, CHUNK_STORE_LEAST_BYTES),
+                               request->task->opened_us, &request->error);
 }
 
 static enum transfer_code answer_put(struct request *request, const struct hash *hash)
@@ -92,10 +92,10 @@ static enum transfer_code answer_put(struct request *request, const struct hash 
         error_set(&request->error, "a chunk must have 1 to %d bytes", CHUNK_MOST_PACKED_BYTES);
         return TRANSFER_FAILED;
     }
-    if (shelf_touch(&request->stock->shelf, hash))
+    if (chunk_store_touch(&request->bucket->chunk_store, hash))
         return TRANSFER_DONE;
     if (!take_room(request) ||
-        !(shelf_put(&request->stock->shelf, hash, request->body, &request->error) ||
+        !(chunk_store_put(&request->bucket->chunk_store, hash, request->body, &request->error) ||
           FAIL(&request->error, "the broker cannot keep the files: %s", request->error.text)))
         return TRANSFER_FAILED;
     return TRANSFER_DONE;
@@ -106,7 +106,8 @@ static enum transfer_code answer_get(struct request *request, const struct hash 
 {
     size_t start = request->reply.len;
     uint8_t *room = buffer_extend(&request->reply, CHUNK_MOST_PACKED_BYTES);
-    blob found = (only_checks ? shelf_read : shelf_get)(&request->stock->shelf, hash, room);
+    blob found = (only_checks ? chunk_store_read : chunk_store_get)(&request->bucket->chunk_store,
+                                                                    hash, room);
 
     buffer_truncate(&request->reply, start + (only_checks ? 0 : found.len));
     return found.len || only_checks ? TRANSFER_DONE : TRANSFER_MISSING;
@@ -129,8 +130,10 @@ static bool check_chunk(void *context, const struct hash *hash)
 
 static bool sync_chunk(void *context, const struct hash *hash)
 {
-    const struct shelf *shelf = &((struct sealing *)context)->request->stock->shelf;
-    int fd = openat(shelf->fd, shelf_name(shelf, hash).text, O_RDONLY | O_CLOEXEC);
+    const struct chunk_store *chunk_store =
+        &((struct sealing *)context)->request->bucket->chunk_store;
+    int fd =
+        openat(chunk_store->fd, chunk_store_name(chunk_store, hash).text, O_RDONLY | O_CLOEXEC);
     struct stat info;
     bool synced = fstat(fd, &info) == 0 &&
                   ((info.st_mode & ACCESSPERMS) == SYNCED_MODE || fdatasync(fd) == 0);
@@ -141,59 +144,61 @@ static bool sync_chunk(void *context, const struct hash *hash)
 
 static bool mark_synced(void *context, const struct hash *hash)
 {
-    const struct shelf *shelf = &((struct sealing *)context)->request->stock->shelf;
+    const struct chunk_store *chunk_store =
+        &((struct sealing *)context)->request->bucket->chunk_store;
 
-    return fchmodat(shelf->fd, shelf_name(shelf, hash).text, SYNCED_MODE, 0) == 0;
+    return fchmodat(chunk_store->fd, chunk_store_name(chunk_store, hash).text, SYNCED_MODE, 0) == 0;
 }
 
-static bool sync_chunks(const struct stock *stock, const Parcel *parcel, struct sealing *sealing)
+static bool sync_chunks(const struct bucket *bucket, const FileManifest *manifest,
+                        struct sealing *sealing)
 {
-    bool synced =
-        sealing->unsynced > MOST_SYNCED_SINGLY
-            ? syncfs(stock->shelf.fd) == 0
-            : stock_each_chunk(stock, parcel, sync_chunk, sealing) && fsync(stock->shelf.fd) == 0;
+    bool synced = sealing->unsynced > MOST_SYNCED_SINGLY
+                      ? syncfs(bucket->chunk_store.fd) == 0
+                      : bucket_each_chunk(bucket, manifest, sync_chunk, sealing) &&
+                            fsync(bucket->chunk_store.fd) == 0;
 
-    return synced && stock_each_chunk(stock, parcel, mark_synced, sealing);
+    return synced && bucket_each_chunk(bucket, manifest, mark_synced, sealing);
 }
 
 /* Outputs may be sealed again, with more than the first time. */
-static enum transfer_code seal(struct request *request, const Parcel *parcel)
+static enum transfer_code seal(struct request *request, const FileManifest *manifest)
 {
-    struct stock *stock = request->stock;
-    struct sealing sealing = {request, 2 * (request->shelves->quota_bytes / CHUNK_LEAST_BYTES) +
+    struct bucket *bucket = request->bucket;
+    struct sealing sealing = {request, 2 * (request->buckets->quota_bytes / CHUNK_LEAST_BYTES) +
                                            INDEX_CHUNK_HASHES};
-    struct hash id = parcel_id(parcel);
-    struct path path = stock_seal_path(stock, &id);
-    bool is_new = stock_is_of_job(stock) || utimensat(AT_FDCWD, path.text, NULL, 0) != 0;
+    struct hash id = manifest_id(manifest);
+    struct path path = bucket_seal_path(bucket, &id);
+    bool is_new = bucket_is_of_job(bucket) || utimensat(AT_FDCWD, path.text, NULL, 0) != 0;
 
-    if (!stock_each_chunk(stock, parcel, check_chunk, &sealing)) {
+    if (!bucket_each_chunk(bucket, manifest, check_chunk, &sealing)) {
         error_set(&request->error, "the files are larger than the quota");
         return sealing.most_chunks ? TRANSFER_MISSING : TRANSFER_FAILED;
     }
-    if (is_new && parcel->index.len && !take_room(request))
+    if (is_new && manifest->index.len && !take_room(request))
         return TRANSFER_FAILED;
-    if ((sealing.unsynced && !sync_chunks(stock, parcel, &sealing)) ||
+    if ((sealing.unsynced && !sync_chunks(bucket, manifest, &sealing)) ||
         !folders_make_above(path.text, 0700)) {
         error_set(&request->error, "the broker cannot save the files: %s", strerror(errno));
         return TRANSFER_FAILED;
     }
     if (is_new && !(file_write(path.text, request->body.data, request->body.len, &request->error) &&
-                    folder_sync(stock->path) && folder_sync(request->shelves->folder.text)))
+                    folder_sync(bucket->path) && folder_sync(request->buckets->folder.text)))
         return TRANSFER_FAILED;
-    if (!stock_is_of_job(stock))
-        stock_hold(stock, &id)->until_us = clock_steady_us() + SEAL_HOLD_US;
-    else if (!parcel->index.len)
-        stock_sweep(stock, (struct sweep){.expired_us = NEVER_US});
+    if (!bucket_is_of_job(bucket))
+        bucket_hold(bucket, &id)->until_us = clock_steady_us() + SEAL_HOLD_US;
+    else if (!manifest->index.len)
+        bucket_sweep(bucket, (struct sweep){.expired_us = NEVER_US});
     return TRANSFER_DONE;
 }
 
 static enum transfer_code answer_seal(struct request *request)
 {
     struct arena arena = {0};
-    const Parcel *parcel = codec_unpack(&arena, &parcel__descriptor, request->body);
-    enum transfer_code code = (parcel || FAIL(&request->error, "the parcel is malformed")) &&
-                                      parcel_validate(parcel, &request->error)
-                                  ? seal(request, parcel)
+    const FileManifest *manifest = codec_unpack(&arena, &file_manifest__descriptor, request->body);
+    enum transfer_code code = (manifest || FAIL(&request->error, "the parcel is malformed")) &&
+                                      file_manifest_validate(manifest, &request->error)
+                                  ? seal(request, manifest)
                                   : TRANSFER_FAILED;
 
     arena_free(&arena);
@@ -206,19 +211,19 @@ static enum transfer_code answer_look(struct request *request, bool with_all_fie
     struct buffer *reply = &request->reply;
     struct arena arena = {0};
 
-    if (!file_read(stock_seal_path(request->stock, &(struct hash){0}).text, BULK_MOST_BYTES, reply,
-                   &request->error))
+    if (!file_read(bucket_seal_path(request->bucket, &(struct hash){0}).text, BULK_MOST_BYTES,
+                   reply, &request->error))
         return TRANSFER_MISSING;
 
-    Parcel *parcel = with_all_fields ? NULL
-                                     : codec_unpack(&arena, &parcel__descriptor,
-                                                    blob_of(reply->data, reply->len));
+    FileManifest *manifest = with_all_fields ? NULL
+                                             : codec_unpack(&arena, &file_manifest__descriptor,
+                                                            blob_of(reply->data, reply->len));
 
-    if (parcel) {
-        parcel->written = "";
-        parcel->other_files = parcel->nonce = parcel->copy_is_kept = false;
+    if (manifest) {
+        manifest->written = "";
+        manifest->other_files = manifest->nonce = manifest->copy_is_kept = false;
         buffer_truncate(reply, 0);
-        codec_append(reply, parcel);
+        codec_append(reply, manifest);
     }
     arena_free(&arena);
     return TRANSFER_DONE;
@@ -231,12 +236,12 @@ static enum transfer_code answer(struct request *request, uint8_t code)
 
     if (code == TRANSFER_LOOK || code == TRANSFER_DESCRIBE)
         return answer_look(request, code == TRANSFER_DESCRIBE);
-    if (!shelf_open(&request->stock->shelf, request->stock->path, &request->error) ||
+    if (!chunk_store_open(&request->bucket->chunk_store, request->bucket->path, &request->error) ||
         (has_hash && request->body.len < HASH_BYTES &&
          !FAIL(&request->error, "the request is cut short")))
         return TRANSFER_FAILED;
     if (code == TRANSFER_FETCHED) {
-        depot_note_fetched(request->stock);
+        filestore_note_fetched(request->bucket);
         return TRANSFER_DONE;
     }
     if (!has_hash)
@@ -246,13 +251,13 @@ static enum transfer_code answer(struct request *request, uint8_t code)
                                 : answer_get(request, hash, code == TRANSFER_DOUBT);
 }
 
-static void serve_request(struct depot_shelves *shelves, struct depot_task *task)
+static void serve_request(struct buckets *buckets, struct filestore_task *task)
 {
-    struct request request = {shelves, stock_of(shelves, &task->shelf), task,
+    struct request request = {buckets, bucket_of(buckets, &task->chunk_store), task,
                               blob_of(task->bytes.data + 1, task->bytes.len - 1)};
     uint8_t code = answer(&request, (uint8_t)task->bytes.data[0]);
 
-    close_once(&request.stock->shelf.fd);
+    close_once(&request.bucket->chunk_store.fd);
     buffer_free(&task->bytes);
     buffer_printf(&task->bytes, BULK_PREFIX "%c%s", code,
                   code == TRANSFER_FAILED ? request.error.text : "");
@@ -261,69 +266,69 @@ static void serve_request(struct depot_shelves *shelves, struct depot_task *task
     buffer_free(&request.reply);
 }
 
-void depot_shelves_serve(struct depot_shelves *shelves, struct depot_task *task)
+void buckets_serve(struct buckets *buckets, struct filestore_task *task)
 {
-    if (task->kind == DEPOT_REQUEST) {
-        serve_request(shelves, task);
-    } else if (task->kind == DEPOT_HOLD) {
-        struct hold *hold =
-            stock_hold(stock_of(shelves, &task->shelf), (const struct hash *)task->bytes.data);
+    if (task->kind == FILESTORE_REQUEST) {
+        serve_request(buckets, task);
+    } else if (task->kind == FILESTORE_HOLD) {
+        struct hold *hold = bucket_hold(bucket_of(buckets, &task->chunk_store),
+                                        (const struct hash *)task->bytes.data);
 
         hold->submissions += task->holds;
         hold->until_us = task->holds > 0 ? 0 : hold->until_us;
     } else {
-        shelves->quota_bytes = task->quota_bytes;
-        shelves->keep_us = task->keep_us;
-        shelves->collect_us = 0;
+        buckets->quota_bytes = task->quota_bytes;
+        buckets->keep_us = task->keep_us;
+        buckets->collect_us = 0;
     }
 }
 
-static void collect_shelf(void *context, const char *name)
+static void collect_chunk_store(void *context, const char *name)
 {
-    struct depot_shelves *shelves = context;
-    int64_t expired_us = clock_wall_us() - shelves->keep_us;
-    struct shelf_id id;
+    struct buckets *buckets = context;
+    int64_t expired_us = clock_wall_us() - buckets->keep_us;
+    struct chunk_store_id id;
     struct error error;
     struct stat info;
 
     snprintf(id.name, sizeof(id.name), "%s", name);
 
-    struct stock *stock = stock_of(shelves, &id);
+    struct bucket *bucket = bucket_of(buckets, &id);
 
-    if (!stock_is_of_job(stock)) {
-        if (shelf_open(&stock->shelf, stock->path, &error))
-            stock_sweep(stock, (struct sweep){expired_us, UINT64_MAX});
-        close_once(&stock->shelf.fd);
+    if (!bucket_is_of_job(bucket)) {
+        if (chunk_store_open(&bucket->chunk_store, bucket->path, &error))
+            bucket_sweep(bucket, (struct sweep){expired_us, UINT64_MAX});
+        close_once(&bucket->chunk_store.fd);
         return;
     }
-    if (stat(stock->path, &info) == 0 && (info.st_mtime + 1) * SECOND_US < expired_us) {
-        shelf_remove(path_format("%s/sealed", stock->path).text);
-        shelf_remove(stock->path);
+    if (stat(bucket->path, &info) == 0 && (info.st_mtime + 1) * SECOND_US < expired_us) {
+        chunk_store_remove(path_format("%s/sealed", bucket->path).text);
+        chunk_store_remove(bucket->path);
     }
-    HASH_DEL(shelves->stocks, stock);
-    stock_free(stock);
+    HASH_DEL(buckets->buckets, bucket);
+    bucket_free(bucket);
 }
 
-int64_t depot_shelves_collect(struct depot_shelves *shelves)
+int64_t buckets_collect(struct buckets *buckets)
 {
-    if (shelves->keep_us && clock_steady_us() >= shelves->collect_us) {
-        folder_each(shelves->folder.text, collect_shelf, shelves);
+    if (buckets->keep_us && clock_steady_us() >= buckets->collect_us) {
+        folder_each(buckets->folder.text, collect_chunk_store, buckets);
         chunks_rest();
-        shelves->collect_us =
-            clock_steady_us() + MIN(shelves->keep_us / 4, MOST_BETWEEN_COLLECTIONS_US);
+        buckets->collect_us =
+            clock_steady_us() + MIN(buckets->keep_us / 4, MOST_BETWEEN_COLLECTIONS_US);
     }
-    return shelves->keep_us ? shelves->collect_us : NEVER_US;
+    return buckets->keep_us ? buckets->collect_us : NEVER_US;
 }
 
-void depot_shelves_free(struct depot_shelves *shelves)
+void buckets_free(struct buckets *buckets)
 {
-    struct stock *each = shelves->stocks;
+    struct bucket *each = buckets->buckets;
 
-    HASH_CLEAR(hh, shelves->stocks);
+    HASH_CLEAR(hh, buckets->buckets);
     while (each) {
-        struct stock *next = each->hh.next;
+        struct bucket *next = each->hh.next;
 
-        stock_free(each);
+        bucket_free(each);
         each = next;
     }
     chunks_rest();

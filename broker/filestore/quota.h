@@ -5,7 +5,7 @@
 #include "broker/filestore/buckets.h"
 
 /* Counts the bytes as the shelf's, if they fit. What has been used since `opened_us` stays. */
-bool depot_take_room(struct depot_shelves *shelves, struct stock *stock, uint64_t bytes,
-                     int64_t opened_us, struct error *error);
+bool filestore_take_room(struct buckets *buckets, struct bucket *bucket, uint64_t bytes,
+                         int64_t opened_us, struct error *error);
 /* Marks a job's outputs as the first to go. */
-void depot_note_fetched(const struct stock *stock);
+void filestore_note_fetched(const struct bucket *bucket);

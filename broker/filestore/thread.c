@@ -13,17 +13,17 @@
 
 #define MOST_WAITING_BYTES (256 * MIB_BYTES)
 
-struct depot {
+struct filestore {
     pthread_t thread;
     pthread_mutex_t lock; /* of the next four */
-    struct depot_task *tasks, *replies;
+    struct filestore_task *tasks, *replies;
     size_t waiting_bytes;
     bool closes;
     int tasks_fd, replies_fd;
-    struct depot_shelves shelves; /* the thread's own */
+    struct buckets buckets; /* the thread's own */
 };
 
-void depot_task_free(struct depot_task *task)
+void filestore_task_free(struct filestore_task *task)
 {
     buffer_free(&task->bytes);
     free(task);
@@ -40,122 +40,122 @@ static void hush(int fd)
 }
 
 /* NULL if there is none. */
-static struct depot_task *next_task(struct depot *depot, bool *closes)
+static struct filestore_task *next_task(struct filestore *filestore, bool *closes)
 {
-    pthread_mutex_lock(&depot->lock);
+    pthread_mutex_lock(&filestore->lock);
 
-    struct depot_task *task = depot->closes ? NULL : depot->tasks;
+    struct filestore_task *task = filestore->closes ? NULL : filestore->tasks;
 
-    *closes = depot->closes;
+    *closes = filestore->closes;
     if (task) {
-        DL_DELETE(depot->tasks, task);
-        depot->waiting_bytes -= task->bytes.len;
+        DL_DELETE(filestore->tasks, task);
+        filestore->waiting_bytes -= task->bytes.len;
     }
-    pthread_mutex_unlock(&depot->lock);
+    pthread_mutex_unlock(&filestore->lock);
     return task;
 }
 
-static void carry_out(struct depot *depot, struct depot_task *task)
+static void carry_out(struct filestore *filestore, struct filestore_task *task)
 {
-    depot_shelves_serve(&depot->shelves, task);
-    if (task->kind != DEPOT_REQUEST) {
-        depot_task_free(task);
+    buckets_serve(&filestore->buckets, task);
+    if (task->kind != FILESTORE_REQUEST) {
+        filestore_task_free(task);
         return;
     }
-    pthread_mutex_lock(&depot->lock);
-    if (!depot->replies)
-        ring(depot->replies_fd);
-    DL_APPEND(depot->replies, task);
-    pthread_mutex_unlock(&depot->lock);
+    pthread_mutex_lock(&filestore->lock);
+    if (!filestore->replies)
+        ring(filestore->replies_fd);
+    DL_APPEND(filestore->replies, task);
+    pthread_mutex_unlock(&filestore->lock);
 }
 
 static void *work(void *context)
 {
-    struct depot *depot = context;
+    struct filestore *filestore = context;
 
     for (bool closes = false; !closes;) {
-        int64_t due_us = depot_shelves_collect(&depot->shelves);
-        struct depot_task *task = next_task(depot, &closes);
+        int64_t due_us = buckets_collect(&filestore->buckets);
+        struct filestore_task *task = next_task(filestore, &closes);
 
         if (task) {
-            carry_out(depot, task);
+            carry_out(filestore, task);
         } else if (!closes) {
-            poll(&(struct pollfd){depot->tasks_fd, POLLIN}, 1, clock_timeout_ms(due_us));
-            hush(depot->tasks_fd);
+            poll(&(struct pollfd){filestore->tasks_fd, POLLIN}, 1, clock_timeout_ms(due_us));
+            hush(filestore->tasks_fd);
         }
     }
-    depot_shelves_free(&depot->shelves);
+    buckets_free(&filestore->buckets);
     return NULL;
 }
 
-struct depot *depot_open(const char *folder)
+struct filestore *filestore_open(const char *folder)
 {
-    struct depot *depot = xcalloc(1, sizeof(*depot));
+    struct filestore *filestore = xcalloc(1, sizeof(*filestore));
 
-    depot->shelves.folder = path_format("%s", folder);
-    depot->shelves.opened_us = clock_wall_us();
-    depot->tasks_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    depot->replies_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    pthread_mutex_init(&depot->lock, NULL);
+    filestore->buckets.folder = path_format("%s", folder);
+    filestore->buckets.opened_us = clock_wall_us();
+    filestore->tasks_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    filestore->replies_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    pthread_mutex_init(&filestore->lock, NULL);
 
     sigset_t before = signals_block_all();
 
-    if (depot->tasks_fd < 0 || depot->replies_fd < 0 ||
-        pthread_create(&depot->thread, NULL, work, depot) != 0)
+    if (filestore->tasks_fd < 0 || filestore->replies_fd < 0 ||
+        pthread_create(&filestore->thread, NULL, work, filestore) != 0)
         die("cannot start the thread that keeps files");
     signals_restore(&before);
-    return depot;
+    return filestore;
 }
 
-void depot_close(struct depot *depot)
+void filestore_close(struct filestore *filestore)
 {
-    struct depot_task *task, *next;
+    struct filestore_task *task, *next;
 
-    pthread_mutex_lock(&depot->lock);
-    depot->closes = true;
-    pthread_mutex_unlock(&depot->lock);
-    ring(depot->tasks_fd);
-    pthread_join(depot->thread, NULL);
-    DL_CONCAT(depot->tasks, depot->replies);
-    DL_FOREACH_SAFE (depot->tasks, task, next)
-        depot_task_free(task);
-    close(depot->tasks_fd);
-    close(depot->replies_fd);
-    free(depot);
+    pthread_mutex_lock(&filestore->lock);
+    filestore->closes = true;
+    pthread_mutex_unlock(&filestore->lock);
+    ring(filestore->tasks_fd);
+    pthread_join(filestore->thread, NULL);
+    DL_CONCAT(filestore->tasks, filestore->replies);
+    DL_FOREACH_SAFE (filestore->tasks, task, next)
+        filestore_task_free(task);
+    close(filestore->tasks_fd);
+    close(filestore->replies_fd);
+    free(filestore);
 }
 
-int depot_fd(const struct depot *depot)
+int filestore_fd(const struct filestore *filestore)
 {
-    return depot->replies_fd;
+    return filestore->replies_fd;
 }
 
-bool depot_post(struct depot *depot, struct depot_task *task)
+bool filestore_post(struct filestore *filestore, struct filestore_task *task)
 {
-    pthread_mutex_lock(&depot->lock);
+    pthread_mutex_lock(&filestore->lock);
 
-    bool fits = task->kind != DEPOT_REQUEST || depot->waiting_bytes < MOST_WAITING_BYTES;
+    bool fits = task->kind != FILESTORE_REQUEST || filestore->waiting_bytes < MOST_WAITING_BYTES;
 
     if (fits) {
-        if (!depot->tasks)
-            ring(depot->tasks_fd);
-        depot->waiting_bytes += task->bytes.len;
-        DL_APPEND(depot->tasks, task);
+        if (!filestore->tasks)
+            ring(filestore->tasks_fd);
+        filestore->waiting_bytes += task->bytes.len;
+        DL_APPEND(filestore->tasks, task);
     }
-    pthread_mutex_unlock(&depot->lock);
+    pthread_mutex_unlock(&filestore->lock);
     if (!fits)
-        depot_task_free(task);
+        filestore_task_free(task);
     return fits;
 }
 
-struct depot_task *depot_take_replies(struct depot *depot)
+struct filestore_task *filestore_take_replies(struct filestore *filestore)
 {
-    pthread_mutex_lock(&depot->lock);
+    pthread_mutex_lock(&filestore->lock);
 
-    struct depot_task *replies = depot->replies;
+    struct filestore_task *replies = filestore->replies;
 
     if (replies)
-        hush(depot->replies_fd);
-    depot->replies = NULL;
-    pthread_mutex_unlock(&depot->lock);
+        hush(filestore->replies_fd);
+    filestore->replies = NULL;
+    pthread_mutex_unlock(&filestore->lock);
     return replies;
 }

@@ -7,29 +7,29 @@
 
 #include "broker/net/session.h"
 
-struct depot_task {
+struct filestore_task {
     enum {
-        DEPOT_REQUEST,
-        DEPOT_HOLD,
-        DEPOT_RULES
+        FILESTORE_REQUEST,
+        FILESTORE_HOLD,
+        FILESTORE_RULES
     } kind;
     struct route route;
-    struct shelf_id shelf;
+    struct chunk_store_id chunk_store;
     int64_t opened_us;   /* of its connection, by the wall clock */
     struct buffer bytes; /* the request, and then the whole frame of its reply; or a parcel's id */
     int holds;           /* to add */
     uint64_t quota_bytes;
     int64_t keep_us;
-    struct depot_task *prev, *next;
+    struct filestore_task *prev, *next;
 };
 
-/* Nothing is collected before the first DEPOT_RULES, so post the holds first. */
-struct depot *depot_open(const char *folder);
-void depot_close(struct depot *depot);
+/* Nothing is collected before the first FILESTORE_RULES, so post the holds first. */
+struct filestore *filestore_open(const char *folder);
+void filestore_close(struct filestore *filestore);
 /* Readable when there may be replies. */
-int depot_fd(const struct depot *depot);
+int filestore_fd(const struct filestore *filestore);
 /* Takes it over. False, having freed it, if too much is waiting. */
-bool depot_post(struct depot *depot, struct depot_task *task);
+bool filestore_post(struct filestore *filestore, struct filestore_task *task);
 /* The requests that have been answered, in order, as a list. */
-struct depot_task *depot_take_replies(struct depot *depot);
-void depot_task_free(struct depot_task *task);
+struct filestore_task *filestore_take_replies(struct filestore *filestore);
+void filestore_task_free(struct filestore_task *task);

@@ -34,7 +34,7 @@ enum {
     SHORT_FRAME_OVERHEAD_BYTES = 35
 };
 
-void backlog_prepare(struct backlog *backlog)
+void buffer_limits_prepare(struct buffer_limits *buffer_limits)
 {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = ALARM_SIGNAL};
     struct rlimit files = {0};
@@ -44,48 +44,50 @@ void backlog_prepare(struct backlog *backlog)
     sigemptyset(&alarm);
     sigaddset(&alarm, ALARM_SIGNAL);
     sigprocmask(SIG_BLOCK, &alarm, NULL);
-    backlog->alarm_fd = signalfd(-1, &alarm, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (backlog->alarm_fd < 0 || timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timer) != 0 ||
+    buffer_limits->alarm_fd = signalfd(-1, &alarm, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (buffer_limits->alarm_fd < 0 ||
+        timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timer) != 0 ||
         timer_settime(timer, 0, &(struct itimerspec){{0, ALARM_NS}, {0, ALARM_NS}}, NULL) != 0)
         die("cannot set a timer: %s", strerror(errno));
     getrlimit(RLIMIT_NOFILE, &files);
-    backlog->most_strangers = MIN(MOST_STRANGERS, files.rlim_cur / 2);
+    buffer_limits->most_strangers = MIN(MOST_STRANGERS, files.rlim_cur / 2);
 }
 
-bool backlog_watch(struct backlog *backlog, void *context, void *socket)
+bool buffer_limits_watch(struct buffer_limits *buffer_limits, void *context, void *socket)
 {
     /* With a limit, ZeroMQ's thread would stop once that many events were unread. */
     int none = 0;
 
-    backlog->monitor = zmq_socket(context, ZMQ_PAIR);
-    return zmq_setsockopt(backlog->monitor, ZMQ_RCVHWM, &none, sizeof(none)) == 0 &&
-           zmq_setsockopt(backlog->monitor, ZMQ_LINGER, &none, sizeof(none)) == 0 &&
+    buffer_limits->monitor = zmq_socket(context, ZMQ_PAIR);
+    return zmq_setsockopt(buffer_limits->monitor, ZMQ_RCVHWM, &none, sizeof(none)) == 0 &&
+           zmq_setsockopt(buffer_limits->monitor, ZMQ_LINGER, &none, sizeof(none)) == 0 &&
            zmq_socket_monitor(socket, ENDPOINT, ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED) == 0 &&
-           zmq_connect(backlog->monitor, ENDPOINT) == 0;
+           zmq_connect(buffer_limits->monitor, ENDPOINT) == 0;
 }
 
-void backlog_close(struct backlog *backlog, void *socket)
+void buffer_limits_close(struct buffer_limits *buffer_limits, void *socket)
 {
     zmq_socket_monitor(socket, NULL, 0);
-    zmq_close(backlog->monitor);
-    VEC_FREE(backlog->by_fd);
+    zmq_close(buffer_limits->monitor);
+    VEC_FREE(buffer_limits->by_fd);
 }
 
-static struct connection *connection_at(struct backlog *backlog, int fd)
+static struct connection *connection_at(struct buffer_limits *buffer_limits, int fd)
 {
-    while (backlog->by_fd.len <= (size_t)MAX(fd, 0))
-        VEC_PUSH(backlog->by_fd, (struct connection){0});
-    return &backlog->by_fd.items[MAX(fd, 0)];
+    while (buffer_limits->by_fd.len <= (size_t)MAX(fd, 0))
+        VEC_PUSH(buffer_limits->by_fd, (struct connection){0});
+    return &buffer_limits->by_fd.items[MAX(fd, 0)];
 }
 
-static void set_kind(struct backlog *backlog, struct connection *connection, unsigned kind)
+static void set_kind(struct buffer_limits *buffer_limits, struct connection *connection,
+                     unsigned kind)
 {
-    backlog->strangers -= connection->kind == CONNECTION_STRANGER;
+    buffer_limits->strangers -= connection->kind == CONNECTION_STRANGER;
     connection->kind = kind;
-    backlog->strangers += connection->kind == CONNECTION_STRANGER;
+    buffer_limits->strangers += connection->kind == CONNECTION_STRANGER;
 }
 
-void backlog_update(struct backlog *backlog)
+void buffer_limits_update(struct buffer_limits *buffer_limits)
 {
     struct __attribute__((packed)) {
         uint16_t kind;
@@ -93,13 +95,13 @@ void backlog_update(struct backlog *backlog)
     } event;
     char address;
 
-    while (zmq_recv(backlog->monitor, &event, sizeof(event), ZMQ_DONTWAIT) >= 0) {
-        struct connection *connection = connection_at(backlog, event.fd);
+    while (zmq_recv(buffer_limits->monitor, &event, sizeof(event), ZMQ_DONTWAIT) >= 0) {
+        struct connection *connection = connection_at(buffer_limits, event.fd);
 
-        zmq_recv(backlog->monitor, &address, 0, 0);
-        set_kind(backlog, connection,
+        zmq_recv(buffer_limits->monitor, &address, 0, 0);
+        set_kind(buffer_limits, connection,
                  event.kind == ZMQ_EVENT_ACCEPTED ? CONNECTION_STRANGER : CONNECTION_CLOSED);
-        connection->number = backlog->arrivals += event.kind == ZMQ_EVENT_ACCEPTED;
+        connection->number = buffer_limits->arrivals += event.kind == ZMQ_EVENT_ACCEPTED;
         connection->read_bytes = connection->sent_bytes = 0;
     }
 }
@@ -109,34 +111,34 @@ static size_t on_the_wire(size_t bytes)
     return bytes + (bytes > SHORT_FRAME_BYTES ? FRAME_OVERHEAD_BYTES : SHORT_FRAME_OVERHEAD_BYTES);
 }
 
-void backlog_note_read(struct backlog *backlog, int fd, size_t bytes)
+void buffer_limits_note_read(struct buffer_limits *buffer_limits, int fd, size_t bytes)
 {
-    struct connection *connection = connection_at(backlog, fd);
+    struct connection *connection = connection_at(buffer_limits, fd);
 
     if (connection->kind == CONNECTION_STRANGER)
-        set_kind(backlog, connection, CONNECTION_MEMBER);
+        set_kind(buffer_limits, connection, CONNECTION_MEMBER);
     connection->read_bytes += on_the_wire(bytes);
 }
 
-void backlog_note_sent(struct backlog *backlog, int fd, size_t bytes)
+void buffer_limits_note_sent(struct buffer_limits *buffer_limits, int fd, size_t bytes)
 {
-    connection_at(backlog, fd)->sent_bytes += on_the_wire(bytes);
+    connection_at(buffer_limits, fd)->sent_bytes += on_the_wire(bytes);
 }
 
-void backlog_note_worker(struct backlog *backlog, int fd)
+void buffer_limits_note_worker(struct buffer_limits *buffer_limits, int fd)
 {
-    if (connection_at(backlog, fd)->kind == CONNECTION_MEMBER)
-        set_kind(backlog, connection_at(backlog, fd), CONNECTION_WORKER);
+    if (connection_at(buffer_limits, fd)->kind == CONNECTION_MEMBER)
+        set_kind(buffer_limits, connection_at(buffer_limits, fd), CONNECTION_WORKER);
 }
 
-static void cut(struct backlog *backlog, int fd, const char *why)
+static void cut(struct buffer_limits *buffer_limits, int fd, const char *why)
 {
-    if (log_quota_take(&backlog->logged_until_us, clock_steady_us()))
+    if (log_quota_take(&buffer_limits->logged_until_us, clock_steady_us()))
         log_line("cut a connection: %s", why);
     /* ZeroMQ owns the descriptor, and closes it once it sees this; that close then resets. */
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = true}, sizeof(struct linger));
     shutdown(fd, SHUT_RDWR);
-    set_kind(backlog, connection_at(backlog, fd), CONNECTION_CLOSED);
+    set_kind(buffer_limits, connection_at(buffer_limits, fd), CONNECTION_CLOSED);
 }
 
 struct holding {
@@ -145,9 +147,9 @@ struct holding {
 };
 
 /* Cuts the connection if it is past its own limits. Otherwise returns what it holds. */
-static int64_t judge(struct backlog *backlog, int fd)
+static int64_t judge(struct buffer_limits *buffer_limits, int fd)
 {
-    const struct connection *connection = connection_at(backlog, fd);
+    const struct connection *connection = connection_at(buffer_limits, fd);
     struct tcp_info info = {0};
 
     if (connection->kind == CONNECTION_CLOSED ||
@@ -160,11 +162,11 @@ static int64_t judge(struct backlog *backlog, int fd)
                          : MAX((int64_t)(connection->sent_bytes - info.tcpi_bytes_acked), 0);
 
     if (connection->kind == CONNECTION_STRANGER && unread > STRANGER_MOST_BYTES)
-        cut(backlog, fd, "it sent more than 64 KiB before its hello");
+        cut(buffer_limits, fd, "it sent more than 64 KiB before its hello");
     else if (unread > UNREAD_MOST_BYTES)
-        cut(backlog, fd, "it sent more than 96 MiB at once");
+        cut(buffer_limits, fd, "it sent more than 96 MiB at once");
     else if (unsent > UNSENT_MOST_BYTES)
-        cut(backlog, fd, "it left more than 32 MiB of replies unread");
+        cut(buffer_limits, fd, "it left more than 32 MiB of replies unread");
     else
         return unread + unsent;
     return 0;
@@ -175,31 +177,32 @@ static int largest_first(const void *a, const void *b)
     return COMPARE(((const struct holding *)b)->bytes, ((const struct holding *)a)->bytes);
 }
 
-static void judge_all(struct backlog *backlog)
+static void judge_all(struct buffer_limits *buffer_limits)
 {
-    size_t count = backlog->by_fd.len;
+    size_t count = buffer_limits->by_fd.len;
     struct holding *holdings = xcalloc(count + 1, sizeof(*holdings));
     int64_t total = 0;
 
     for (size_t fd = 0; fd < count; fd++) {
-        holdings[fd] = (struct holding){(int)fd, judge(backlog, (int)fd)};
+        holdings[fd] = (struct holding){(int)fd, judge(buffer_limits, (int)fd)};
         total += holdings[fd].bytes;
     }
     if (total > TOTAL_MOST_BYTES)
         qsort(holdings, count, sizeof(*holdings), largest_first);
     for (const struct holding *each = holdings; total > TOTAL_MOST_BYTES; total -= each++->bytes)
-        cut(backlog, each->fd, "all connections hold more than 256 MiB, and it held the most");
+        cut(buffer_limits, each->fd,
+            "all connections hold more than 256 MiB, and it held the most");
     free(holdings);
 }
 
-static void cut_old_strangers(struct backlog *backlog)
+static void cut_old_strangers(struct buffer_limits *buffer_limits)
 {
-    for (size_t fd = 0; fd < backlog->by_fd.len; fd++) {
-        const struct connection *connection = &backlog->by_fd.items[fd];
+    for (size_t fd = 0; fd < buffer_limits->by_fd.len; fd++) {
+        const struct connection *connection = &buffer_limits->by_fd.items[fd];
 
         if (connection->kind == CONNECTION_STRANGER &&
-            connection->number + backlog->most_strangers / 2 < backlog->arrivals)
-            cut(backlog, (int)fd, "too many have not said hello");
+            connection->number + buffer_limits->most_strangers / 2 < buffer_limits->arrivals)
+            cut(buffer_limits, (int)fd, "too many have not said hello");
     }
 }
 
@@ -212,20 +215,20 @@ static int64_t heap_bytes(void)
     return (resident - strtoll(at, NULL, 10)) * getpagesize();
 }
 
-void backlog_enforce(struct backlog *backlog)
+void buffer_limits_enforce(struct buffer_limits *buffer_limits)
 {
     struct signalfd_siginfo alarm;
     int64_t heap = heap_bytes();
 
-    while (read(backlog->alarm_fd, &alarm, sizeof(alarm)) > 0)
+    while (read(buffer_limits->alarm_fd, &alarm, sizeof(alarm)) > 0)
         continue;
-    backlog_update(backlog);
-    if (backlog->strangers > backlog->most_strangers)
-        cut_old_strangers(backlog);
+    buffer_limits_update(buffer_limits);
+    if (buffer_limits->strangers > buffer_limits->most_strangers)
+        cut_old_strangers(buffer_limits);
     /* Looking at every connection is worth its cost only once memory has grown. */
-    if (heap >= backlog->heap_bytes && heap < backlog->heap_bytes + GROWTH_BYTES)
+    if (heap >= buffer_limits->heap_bytes && heap < buffer_limits->heap_bytes + GROWTH_BYTES)
         return;
-    if (heap > backlog->heap_bytes)
-        judge_all(backlog);
-    backlog->heap_bytes = heap;
+    if (heap > buffer_limits->heap_bytes)
+        judge_all(buffer_limits);
+    buffer_limits->heap_bytes = heap;
 }

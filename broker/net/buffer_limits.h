@@ -19,7 +19,7 @@ struct connection {
     uint64_t read_bytes, sent_bytes;
 };
 
-struct backlog {
+struct buffer_limits {
     void *monitor;
     /* Readable after each little while of processor time: a flood wakes the broker, idling not. */
     int alarm_fd;
@@ -30,15 +30,15 @@ struct backlog {
     int64_t logged_until_us;
 };
 
-/* Call backlog_prepare before any thread is started. */
-void backlog_prepare(struct backlog *backlog);
-bool backlog_watch(struct backlog *backlog, void *context, void *socket);
-void backlog_close(struct backlog *backlog, void *socket);
+/* Call buffer_limits_prepare before any thread is started. */
+void buffer_limits_prepare(struct buffer_limits *buffer_limits);
+bool buffer_limits_watch(struct buffer_limits *buffer_limits, void *context, void *socket);
+void buffer_limits_close(struct buffer_limits *buffer_limits, void *socket);
 /* Learns which connections have come and gone. */
-void backlog_update(struct backlog *backlog);
+void buffer_limits_update(struct buffer_limits *buffer_limits);
 /* Call when `alarm_fd` is readable. */
-void backlog_enforce(struct backlog *backlog);
+void buffer_limits_enforce(struct buffer_limits *buffer_limits);
 
-void backlog_note_read(struct backlog *backlog, int fd, size_t bytes);
-void backlog_note_sent(struct backlog *backlog, int fd, size_t bytes);
-void backlog_note_worker(struct backlog *backlog, int fd);
+void buffer_limits_note_read(struct buffer_limits *buffer_limits, int fd, size_t bytes);
+void buffer_limits_note_sent(struct buffer_limits *buffer_limits, int fd, size_t bytes);
+void buffer_limits_note_worker(struct buffer_limits *buffer_limits, int fd);

@@ -14,7 +14,7 @@ enum {
     OPTION_ZAP_ENFORCE_DOMAIN = 93
 };
 enum {
-    BACKLOG = 4096,
+    BUFFER_LIMITS = 4096,
     MOST_QUEUED_FROM_PEER = 16,
     HANDSHAKE_MS = 10000,
     MOST_QUEUED_TO_PEER = 4096,
@@ -49,7 +49,7 @@ static bool secure(struct listener *listener, const struct keys *keys)
            zmq_setsockopt(router, ZMQ_CURVE_SECRETKEY, keys->transport_secret, KEY_BYTES) == 0 &&
            zmq_setsockopt(router, ZMQ_MAXMSGSIZE, &most_bytes, sizeof(most_bytes)) == 0 &&
            set_number(router, ZMQ_ROUTER_MANDATORY, 1) &&
-           set_number(router, ZMQ_BACKLOG, BACKLOG) &&
+           set_number(router, ZMQ_BACKLOG, BUFFER_LIMITS) &&
            set_number(router, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS) &&
            set_number(router, ZMQ_RCVHWM, MOST_QUEUED_FROM_PEER) &&
            set_number(router, ZMQ_SNDHWM, MOST_QUEUED_TO_PEER);
@@ -62,13 +62,13 @@ bool listener_open(struct listener *listener, const struct keys *keys, struct ad
     char endpoint[320];
     size_t size = sizeof(endpoint);
 
-    backlog_prepare(&listener->backlog);
+    buffer_limits_prepare(&listener->buffer_limits);
     listener->context = zmq_ctx_new();
     listener->zap = zmq_socket(listener->context, ZMQ_REP);
     listener->router = zmq_socket(listener->context, ZMQ_ROUTER);
     if (!set_number(listener->zap, ZMQ_LINGER, 0) ||
         !set_number(listener->router, ZMQ_LINGER, PARTING_MS) || !secure(listener, keys) ||
-        !backlog_watch(&listener->backlog, listener->context, listener->router))
+        !buffer_limits_watch(&listener->buffer_limits, listener->context, listener->router))
         return FAIL(error, "cannot set up ZeroMQ with CURVE: %s", zmq_strerror(errno));
     if (!address_resolve(address, 0, &numeric, error))
         return false;
@@ -87,7 +87,7 @@ void listener_close(struct listener *listener)
 {
     if (!listener->context)
         return;
-    backlog_close(&listener->backlog, listener->router);
+    buffer_limits_close(&listener->buffer_limits, listener->router);
     zmq_close(listener->router);
     zmq_close(listener->zap);
     zmq_ctx_term(listener->context);
@@ -121,11 +121,11 @@ static bool admit_one(struct listener *listener, struct store *store)
             return false;
     discard_rest(zap);
     /* So that its arrival is known before its first message. */
-    backlog_update(&listener->backlog);
+    buffer_limits_update(&listener->buffer_limits);
 
     const uint8_t *key = (const uint8_t *)parts[ZAP_KEY];
     bool known = strcmp(parts[ZAP_MECHANISM], "CURVE") == 0 && sizes[ZAP_KEY] == KEY_BYTES &&
-                 (memcmp(key, listener->job_door_key, KEY_BYTES) == 0 ||
+                 (memcmp(key, listener->job_connection_key, KEY_BYTES) == 0 ||
                   member_by_transport_key(store, &arena, key));
     const char *reply[] = {"1.0", parts[ZAP_ID], known ? "200" : "400", "", user_id, ""};
 
@@ -143,22 +143,23 @@ void listener_wait(struct listener *listener, struct store *store,
 {
     zmq_pollitem_t items[] = {
         [LISTENER_OWN_ITEMS] = {.socket = listener->zap, .events = ZMQ_POLLIN},
-        {.fd = listener->backlog.alarm_fd, .events = ZMQ_POLLIN},
+        {.fd = listener->buffer_limits.alarm_fd, .events = ZMQ_POLLIN},
         {.socket = listener->router, .events = ZMQ_POLLIN}};
     const zmq_pollitem_t *zap = &items[LISTENER_OWN_ITEMS], *alarm = zap + 1;
 
     memcpy(items, own, LISTENER_OWN_ITEMS * sizeof(*own));
     zmq_poll(items, ARRAY_LEN(items), clock_timeout_ms(until_us));
-    for (int count = 0; zap->revents && count < BACKLOG && admit_one(listener, store); count++)
+    for (int count = 0; zap->revents && count < BUFFER_LIMITS && admit_one(listener, store);
+         count++)
         continue;
     if (alarm->revents)
-        backlog_enforce(&listener->backlog);
+        buffer_limits_enforce(&listener->buffer_limits);
     memcpy(own, items, LISTENER_OWN_ITEMS * sizeof(*own));
 }
 
 void listener_trust(struct listener *listener, const struct route *route)
 {
-    backlog_note_worker(&listener->backlog, route->fd);
+    buffer_limits_note_worker(&listener->buffer_limits, route->fd);
 }
 
 bool listener_receive(struct listener *listener, struct route *route, zmq_msg_t *frame)
@@ -176,7 +177,7 @@ bool listener_receive(struct listener *listener, struct route *route, zmq_msg_t 
         discard_rest(listener->router);
         route->len = (uint8_t)len;
         route->fd = zmq_msg_get(frame, ZMQ_SRCFD);
-        backlog_note_read(&listener->backlog, route->fd, zmq_msg_size(frame));
+        buffer_limits_note_read(&listener->buffer_limits, route->fd, zmq_msg_size(frame));
         if (len <= (int)sizeof(route->id) && user_id &&
             sodium_hex2bin(route->transport_key, KEY_BYTES, user_id, strlen(user_id), NULL, NULL,
                            NULL) == 0)
@@ -191,6 +192,6 @@ bool listener_send(struct listener *listener, const struct route *route, blob fr
         zmq_send(listener->router, frame.data, frame.len, ZMQ_DONTWAIT) >= 0;
 
     if (sent)
-        backlog_note_sent(&listener->backlog, route->fd, frame.len);
+        buffer_limits_note_sent(&listener->buffer_limits, route->fd, frame.len);
     return sent;
 }

@@ -10,8 +10,8 @@
 
 struct listener {
     void *context, *router, *zap;
-    struct backlog backlog;
-    const uint8_t *job_door_key; /* see deputies.h; set it before the first wait */
+    struct buffer_limits buffer_limits;
+    const uint8_t *job_connection_key; /* see deputies.h; set it before the first wait */
     int64_t logged_until_us;
 };
 

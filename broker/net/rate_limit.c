@@ -6,40 +6,41 @@
 #define LOG_LINE_US SECOND_US
 #define LOG_BURST_US (100 * LOG_LINE_US)
 
-struct allowance *allowance_of(struct allowance **table, const uint8_t *transport_key)
+struct rate_limit *rate_limit_of(struct rate_limit **table, const uint8_t *transport_key)
 {
-    struct allowance *allowance;
+    struct rate_limit *rate_limit;
 
-    HASH_FIND(hh, *table, transport_key, KEY_BYTES, allowance);
-    if (!allowance) {
-        allowance = xcalloc(1, sizeof(*allowance));
-        memcpy(allowance->transport_key, transport_key, KEY_BYTES);
-        HASH_ADD(hh, *table, transport_key, KEY_BYTES, allowance);
+    HASH_FIND(hh, *table, transport_key, KEY_BYTES, rate_limit);
+    if (!rate_limit) {
+        rate_limit = xcalloc(1, sizeof(*rate_limit));
+        memcpy(rate_limit->transport_key, transport_key, KEY_BYTES);
+        HASH_ADD(hh, *table, transport_key, KEY_BYTES, rate_limit);
     }
-    return allowance;
+    return rate_limit;
 }
 
-void allowances_free(struct allowance **table)
+void rate_limits_free(struct rate_limit **table)
 {
-    struct allowance *each = *table;
+    struct rate_limit *each = *table;
 
     HASH_CLEAR(hh, *table);
     while (each) {
-        struct allowance *next = each->hh.next;
+        struct rate_limit *next = each->hh.next;
 
         free(each);
         each = next;
     }
 }
 
-void allowance_charge(struct allowance *allowance, uint64_t rows, int64_t steady_us)
+void rate_limit_charge(struct rate_limit *rate_limit, uint64_t rows, int64_t steady_us)
 {
-    allowance->spent_until_us = MAX(allowance->spent_until_us, steady_us) + (int64_t)rows * ROW_US;
+    rate_limit->spent_until_us =
+        MAX(rate_limit->spent_until_us, steady_us) + (int64_t)rows * ROW_US;
 }
 
-int64_t allowance_wait_us(const struct allowance *allowance, int64_t steady_us)
+int64_t rate_limit_wait_us(const struct rate_limit *rate_limit, int64_t steady_us)
 {
-    return MAX(allowance->spent_until_us - BURST_SECONDS * SECOND_US - steady_us, 0);
+    return MAX(rate_limit->spent_until_us - BURST_SECONDS * SECOND_US - steady_us, 0);
 }
 
 bool log_quota_take(int64_t *logged_until_us, int64_t steady_us)

@@ -17,7 +17,7 @@ enum {
     MEMBER_MOST_CONNECTIONS = 2048
 };
 
-struct allowance {
+struct rate_limit {
     uint8_t transport_key[KEY_BYTES];
     int64_t spent_until_us;  /* the steady time by which all that was taken has grown back */
     int64_t logged_until_us; /* the same for lines in the broker's log */
@@ -26,10 +26,10 @@ struct allowance {
 };
 
 /* Creates it if need be. */
-struct allowance *allowance_of(struct allowance **table, const uint8_t *transport_key);
-void allowances_free(struct allowance **table);
-void allowance_charge(struct allowance *allowance, uint64_t rows, int64_t steady_us);
+struct rate_limit *rate_limit_of(struct rate_limit **table, const uint8_t *transport_key);
+void rate_limits_free(struct rate_limit **table);
+void rate_limit_charge(struct rate_limit *rate_limit, uint64_t rows, int64_t steady_us);
 /* How long the member must wait before its next request; 0 if it need not. */
-int64_t allowance_wait_us(const struct allowance *allowance, int64_t steady_us);
+int64_t rate_limit_wait_us(const struct rate_limit *rate_limit, int64_t steady_us);
 /* Whether one more line may be logged, of a kind that a peer can cause at will. */
 bool log_quota_take(int64_t *logged_until_us, int64_t steady_us);

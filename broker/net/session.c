@@ -16,8 +16,8 @@ static void take_principal(struct sessions *sessions, struct session *session,
     brief.certificate = NULL;
     session->principal = codec_clone(&session->arena, &brief);
     session->label = principal_label(&session->arena, principal);
-    session->allowance = allowance_of(&sessions->allowances, transport_key);
-    session->allowance->connections++;
+    session->rate_limit = rate_limit_of(&sessions->rate_limits, transport_key);
+    session->rate_limit->connections++;
 }
 
 struct session *session_open(struct sessions *sessions, const struct route *route,
@@ -36,7 +36,7 @@ struct session *session_open(struct sessions *sessions, const struct route *rout
 void session_act_for(struct sessions *sessions, struct session *session, const Principal *user,
                      const AttemptId *id, const char *site)
 {
-    session->allowance->connections--;
+    session->rate_limit->connections--;
     take_principal(sessions, session, user, user->claim->transport_key.data);
     session->principal->claim->role = ROLE__ROLE_USER;
     session->label =
@@ -47,7 +47,7 @@ void session_act_for(struct sessions *sessions, struct session *session, const P
 
 static void session_free(struct session *session)
 {
-    session->allowance->connections--;
+    session->rate_limit->connections--;
     channel_free(&session->channel);
     arena_free(&session->arena);
     VEC_FREE(session->unsent_starts);
@@ -72,7 +72,7 @@ void sessions_free(struct sessions *sessions)
         session_free(session);
     sessions->by_age = NULL;
     VEC_FREE(sessions->with_mail);
-    allowances_free(&sessions->allowances);
+    rate_limits_free(&sessions->rate_limits);
 }
 
 struct session *session_find(const struct sessions *sessions, const struct route *route)
@@ -111,7 +111,7 @@ void session_heard(struct sessions *sessions, struct session *session, int64_t s
 
 void session_charge_rows(struct session *session, uint64_t rows)
 {
-    allowance_charge(session->allowance, rows, session->heard_us);
+    rate_limit_charge(session->rate_limit, rows, session->heard_us);
 }
 
 void session_log(struct session *session, const char *format, ...)
@@ -119,7 +119,7 @@ void session_log(struct session *session, const char *format, ...)
     struct error line;
 
     FORMAT_INTO(line.text, format);
-    if (log_quota_take(&session->allowance->logged_until_us, clock_steady_us()))
+    if (log_quota_take(&session->rate_limit->logged_until_us, clock_steady_us()))
         log_line("%s", line.text);
 }
 

@@ -24,7 +24,7 @@ struct pending {
         PENDING_WAIT,
         PENDING_WAIT_ALL,
         PENDING_LOG,
-        PENDING_KNOCK,
+        PENDING_TUNNEL_REQUEST,
         PENDING_WATCH
     } kind;
     uint64_t job_id;
@@ -39,11 +39,11 @@ struct pending {
 };
 
 /* The name of a folder in the depot. */
-#define SHELF_OF_USER "user-"
+#define CHUNK_STORE_OF_USER "user-"
 /* Then its user's id, its own, and the attempt's serial. */
-#define SHELF_OF_JOB "job-"
-struct shelf_id {
-    char name[sizeof(SHELF_OF_USER) + FULL_NAME_MAX_BYTES];
+#define CHUNK_STORE_OF_JOB "job-"
+struct chunk_store_id {
+    char name[sizeof(CHUNK_STORE_OF_USER) + FULL_NAME_MAX_BYTES];
 };
 
 /* What a connection's bulk frames are for. */
@@ -53,7 +53,7 @@ struct bulk {
         BULK_FILES,
         BULK_TUNNEL
     } kind;
-    struct shelf_id shelf;
+    struct chunk_store_id chunk_store;
     bool may_read, may_write;
     uint32_t unanswered;
     int64_t opened_us;
@@ -65,15 +65,15 @@ struct session {
     struct channel channel;
     struct arena arena;
     Principal *principal;
-    const char *label; /* see principal_label */
-    const char *bar;   /* see member_bar */
+    const char *label;       /* see principal_label */
+    const char *deny_reason; /* see member_deny_reason */
     bool is_expelled;
     struct {
         AttemptId id;
         const char *site; /* that runs it; NULL unless a job speaks for the principal */
     } job;
     struct bulk bulk;
-    struct allowance *allowance;
+    struct rate_limit *rate_limit;
     int64_t heard_us;
     bool registered;   /* a worker whose node is up */
     uint64_t instance; /* of that worker */
@@ -92,7 +92,7 @@ struct sessions {
     struct session *by_route, *by_node;
     struct session *by_age; /* the longest silent first */
     VEC(struct route) with_mail;
-    struct allowance *allowances;
+    struct rate_limit *rate_limits;
 };
 
 /* Copies the principal. */

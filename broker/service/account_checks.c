@@ -93,11 +93,11 @@ static void forget_outdated_answers(struct broker *broker, uint32_t user_id)
 {
     const struct user *user = queue_user(&broker->core.queue, user_id);
 
-    for (size_t i = user->bars.len; i-- > 0;) {
-        uint32_t node_id = user->bars.items[i].node_id;
+    for (size_t i = user->exclusions.len; i-- > 0;) {
+        uint32_t node_id = user->exclusions.items[i].node_id;
         const struct session *worker = session_of_node(&broker->sessions, node_id);
 
-        if (user->bars.items[i].has_no_account && worker && !worker->may_lack_accounts)
+        if (user->exclusions.items[i].has_no_account && worker && !worker->may_lack_accounts)
             availability_note_account(&broker->core, user_id, node_id, true, broker->now_us);
     }
 }

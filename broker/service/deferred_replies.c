@@ -191,7 +191,7 @@ bool waiters_refuse_if_blocked(struct broker *broker, struct session *session)
     if (!job || !job_is_blocked(job))
         return false;
     session_refuse(&broker->sessions, session, "job %" PRIu64 " cannot start: %s", job->id,
-                   gates_cause(&broker->core, &broker->arena, job));
+                   dependency_sets_cause(&broker->core, &broker->arena, job));
     waiters_drop(broker, session);
     return true;
 }
@@ -206,7 +206,7 @@ static void review(struct broker *broker, struct session *session)
 {
     if (session->pending.kind == PENDING_LOG)
         review_log(broker, session);
-    else if (session->pending.kind == PENDING_KNOCK)
+    else if (session->pending.kind == PENDING_TUNNEL_REQUEST)
         tunnels_review(broker, session);
     else if (session->pending.kind == PENDING_WAIT || session->pending.kind == PENDING_WAIT_ALL)
         review_wait(broker, session);

@@ -23,7 +23,7 @@ static void send_assignment(struct broker *broker, const struct effect *effect)
     Assignment *assignment = submission_assignment(broker->store, &arena, effect->id,
                                                    effect->record, worker->principal->site);
 
-    deputies_equip(broker, &arena, assignment);
+    job_credentials_equip(broker, &arena, assignment);
     session_send(&broker->sessions, worker, MESSAGE_OF(ASSIGNMENT, assignment, assignment));
     account_checks_note_job(worker, effect->user_id);
     if (effect->kind == EFFECT_START)
@@ -68,7 +68,7 @@ static void note_end(struct broker *broker, const struct effect *effect)
     const JobRecord *record = effect->record;
 
     waiters_note_end(broker, effect);
-    bulletin_post_job(broker, effect->id, record->state, record->node_id);
+    event_log_post_job(broker, effect->id, record->state, record->node_id);
     hooks_note_end(broker, effect->id);
     if (record->state != JOB_STATE__COMPLETED && record->node_id)
         log_line("job %" PRIu64 " ended as %s: %s", effect->id, job_state_name(record->state),
@@ -99,7 +99,7 @@ static void apply(struct broker *broker, const struct effect *effect)
     case EFFECT_START:
         save_record(broker, effect);
         send_assignment(broker, effect);
-        bulletin_post_job(broker, effect->id, JOB_STATE__RUNNING, effect->record->node_id);
+        event_log_post_job(broker, effect->id, JOB_STATE__RUNNING, effect->record->node_id);
         /* A job that waits for a directory or for disk space is tried again and again. */
         if (!was_handed_back(effect->record))
             hooks_note_start(broker, effect->id);
@@ -122,7 +122,7 @@ static void apply(struct broker *broker, const struct effect *effect)
         send_thaw(broker, effect);
         break;
     case EFFECT_END:
-        books_charge(broker, effect->id, effect->record);
+        ledger_charge(broker, effect->id, effect->record);
         save_record(broker, effect);
         note_end(broker, effect);
         break;
@@ -138,11 +138,11 @@ static void apply(struct broker *broker, const struct effect *effect)
                        -1);
         break;
     case EFFECT_REQUEUE:
-        books_charge(broker, effect->id, effect->record);
+        ledger_charge(broker, effect->id, effect->record);
         store_save(broker->store, TABLE_ATTEMPTS, key_of_ids(effect->id, effect->record->serial),
                    effect->record);
         log_line("job %" PRIu64 " is requeued: %s", effect->id, effect->record->reason);
-        bulletin_post_job(broker, effect->id, JOB_STATE__PENDING, effect->record->node_id);
+        event_log_post_job(broker, effect->id, JOB_STATE__PENDING, effect->record->node_id);
         hooks_note_requeue(broker, effect->id);
         break;
     case EFFECT_SAVE_NODE:
@@ -161,11 +161,11 @@ static void apply(struct broker *broker, const struct effect *effect)
 void broker_apply(struct broker *broker)
 {
     /* Not only in a scheduling pass, since whoever waits for a job must learn if it is blocked. */
-    gates_review(&broker->core, broker->now_us);
+    dependency_sets_review(&broker->core, broker->now_us);
     core_collect(&broker->core);
     VEC_EACH (effect, broker->core.effects)
         apply(broker, effect);
-    broker->news |= broker->core.effects.len > 0;
-    broker->bulletin.effects += broker->core.effects.len;
+    broker->has_changes_for_waiters |= broker->core.effects.len > 0;
+    broker->event_log.effects += broker->core.effects.len;
     core_settle(&broker->core);
 }

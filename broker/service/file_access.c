@@ -11,22 +11,23 @@
 #include "proto/files/paths_request.h"
 #include "proto/files/transfer.h"
 
-static struct shelf_id shelf_of_user(struct broker *broker, uint32_t user_id)
+static struct chunk_store_id chunk_store_of_user(struct broker *broker, uint32_t user_id)
 {
-    struct shelf_id shelf;
+    struct chunk_store_id chunk_store;
 
-    snprintf(shelf.name, sizeof(shelf.name), SHELF_OF_USER "%s",
+    snprintf(chunk_store.name, sizeof(chunk_store.name), CHUNK_STORE_OF_USER "%s",
              queue_user(&broker->core.queue, user_id)->name);
-    return shelf;
+    return chunk_store;
 }
 
-static struct shelf_id shelf_of_attempt(uint32_t user_id, uint64_t job_id, const JobRecord *attempt)
+static struct chunk_store_id chunk_store_of_attempt(uint32_t user_id, uint64_t job_id,
+                                                    const JobRecord *attempt)
 {
-    struct shelf_id shelf;
+    struct chunk_store_id chunk_store;
 
-    snprintf(shelf.name, sizeof(shelf.name), SHELF_OF_JOB "%u-%" PRIu64 "-%u", user_id, job_id,
-             attempt->serial);
-    return shelf;
+    snprintf(chunk_store.name, sizeof(chunk_store.name), CHUNK_STORE_OF_JOB "%u-%" PRIu64 "-%u",
+             user_id, job_id, attempt->serial);
+    return chunk_store;
 }
 
 /* A node that was given up may come back with some. */
@@ -51,19 +52,19 @@ static int64_t time_left_us(const struct broker *broker, const JobRecord *attemp
 }
 
 /* Paths that are asked for later have a shelf of their own, if the job's signer asks for them. */
-static bool use_shelf_of_paths(struct broker *broker, uint64_t job_id, const Signed *paths,
-                               struct shelf_id *shelf)
+static bool use_chunk_store_of_paths(struct broker *broker, uint64_t job_id, const Signed *paths,
+                                     struct chunk_store_id *chunk_store)
 {
     const PathsRequest *request =
         paths_request_open(&broker->arena, paths, key_blob(broker->keys.public), job_id);
     struct stored_submission stored;
-    size_t len = strlen(shelf->name);
+    size_t len = strlen(chunk_store->name);
 
     if (!request || !submission_of_job(broker->store, &broker->arena, job_id, &stored) ||
         !blob_equal(submission_signer(broker->store, &broker->arena, &stored)->claim->key,
                     request->user_key))
         return false;
-    snprintf(shelf->name + len, sizeof(shelf->name) - len, "-%016" PRIx64,
+    snprintf(chunk_store->name + len, sizeof(chunk_store->name) - len, "-%016" PRIx64,
              paths_request_digest(&broker->arena, request));
     return true;
 }
@@ -74,22 +75,22 @@ static bool grant_worker(struct broker *broker, const Principal *worker, const F
     uint64_t id = query->job ? query->job->id : 0;
     const struct job *job = core_job(&broker->core, id);
     const JobRecord *record = query->outputs ? attempt_of(broker, id, query->serial)
-                              : job && job->run && job->submission->has_parcel ? job->run->record
-                                                                               : NULL;
+                              : job && job->run && job->submission->has_manifest ? job->run->record
+                                                                                 : NULL;
     struct stored_submission stored;
 
     if (!record || record->node_id != worker->id || record->serial != query->serial ||
         (query->outputs && !may_have_outputs(record)) ||
         !submission_of_job(broker->store, &broker->arena, id, &stored))
         return false;
-    bulk->shelf = query->outputs ? shelf_of_attempt(stored.record->user_id, id, record)
-                                 : shelf_of_user(broker, stored.record->user_id);
+    bulk->chunk_store = query->outputs ? chunk_store_of_attempt(stored.record->user_id, id, record)
+                                       : chunk_store_of_user(broker, stored.record->user_id);
     bulk->may_read = !query->outputs;
     bulk->may_write = query->outputs;
     grant->job_goes_on = job != NULL;
     grant->keep_s = (uint32_t)(MAX(time_left_us(broker, record) + SECOND_US, 0) / SECOND_US);
-    return !query->paths ||
-           (query->outputs && use_shelf_of_paths(broker, id, query->paths, &bulk->shelf));
+    return !query->paths || (query->outputs && use_chunk_store_of_paths(broker, id, query->paths,
+                                                                        &bulk->chunk_store));
 }
 
 static EarlierAttempt *attempt_to_fetch(struct broker *broker, const JobInfo *job)
@@ -116,7 +117,7 @@ static void ask_node_for_paths(struct broker *broker, uint64_t job_id, const Job
 {
     struct session *worker = session_of_node(&broker->sessions, attempt->node_id);
     AttemptId id = attempt_id_of(job_id, attempt);
-    PathsOrder order = PATHS_ORDER__INIT;
+    SendPaths order = SEND_PATHS__INIT;
 
     order.id = &id;
     order.request = paths;
@@ -147,9 +148,10 @@ static bool grant_outputs(struct broker *broker, struct session *session, const 
     }
     /* No site has an empty name, so the environment stays out. */
     grant->job = submission_assignment(broker->store, &broker->arena, range.first, record, "");
-    bulk->shelf = shelf_of_attempt(caller_id, range.first, record);
+    bulk->chunk_store = chunk_store_of_attempt(caller_id, range.first, record);
     bulk->may_read = true;
-    if (query->paths && !use_shelf_of_paths(broker, range.first, query->paths, &bulk->shelf)) {
+    if (query->paths &&
+        !use_chunk_store_of_paths(broker, range.first, query->paths, &bulk->chunk_store)) {
         session_refuse(&broker->sessions, session,
                        "only the key that signed job %" PRIu64 " can ask its node for more files",
                        range.first);
@@ -168,7 +170,7 @@ void handle_open_files(struct broker *broker, struct session *session, const Mes
                         .opened_us = broker->now_us};
     FilesGrant grant = FILES_GRANT__INIT;
 
-    if (!broker->depot || session->bulk.kind == BULK_TUNNEL) {
+    if (!broker->filestore || session->bulk.kind == BULK_TUNNEL) {
         session_refuse(&broker->sessions, session, "this connection cannot carry files");
         return;
     }
@@ -179,7 +181,7 @@ void handle_open_files(struct broker *broker, struct session *session, const Mes
         return;
     }
     if (caller->claim->role != ROLE__ROLE_WORKER && !query->job) {
-        bulk.shelf = shelf_of_user(broker, caller->id);
+        bulk.chunk_store = chunk_store_of_user(broker, caller->id);
         bulk.may_write = true;
     } else if (caller->claim->role != ROLE__ROLE_WORKER &&
                !grant_outputs(broker, session, query, &bulk, &grant)) {
@@ -202,17 +204,19 @@ bool files_take(struct broker *broker, struct session *session, blob request)
         bulk->unanswered++ >= TRANSFER_MOST_UNANSWERED)
         return false;
 
-    struct depot_task *task = xcalloc(1, sizeof(*task));
+    struct filestore_task *task = xcalloc(1, sizeof(*task));
 
-    *task = (struct depot_task){DEPOT_REQUEST, session->route, bulk->shelf, bulk->opened_us};
+    *task = (struct filestore_task){FILESTORE_REQUEST, session->route, bulk->chunk_store,
+                                    bulk->opened_us};
     buffer_add(&task->bytes, request.data, request.len);
-    return depot_post(broker->depot, task);
+    return filestore_post(broker->filestore, task);
 }
 
 void files_deliver(struct broker *broker, struct listener *listener)
 {
-    struct depot_task *replies = broker->depot ? depot_take_replies(broker->depot) : NULL, *task,
-                      *next;
+    struct filestore_task *replies =
+                              broker->filestore ? filestore_take_replies(broker->filestore) : NULL,
+                          *task, *next;
 
     DL_FOREACH_SAFE (replies, task, next) {
         struct session *session = session_find(&broker->sessions, &task->route);
@@ -223,32 +227,33 @@ void files_deliver(struct broker *broker, struct listener *listener)
                                blob_of(task->bytes.data, task->bytes.len)))
                 broker_hang_up(broker, session, "its connection closed");
         }
-        depot_task_free(task);
+        filestore_task_free(task);
     }
 }
 
 void files_hold(struct broker *broker, const SubmissionRecord *submission, int holds)
 {
-    if (!broker->depot || !submission || submission->parcel_id.len != HASH_BYTES)
+    if (!broker->filestore || !submission || submission->manifest_id.len != HASH_BYTES)
         return;
 
-    struct depot_task *task = xcalloc(1, sizeof(*task));
+    struct filestore_task *task = xcalloc(1, sizeof(*task));
 
-    *task = (struct depot_task){DEPOT_HOLD, .shelf = shelf_of_user(broker, submission->user_id),
-                                .holds = holds};
-    buffer_add(&task->bytes, submission->parcel_id.data, HASH_BYTES);
-    depot_post(broker->depot, task);
+    *task = (struct filestore_task){FILESTORE_HOLD,
+                                    .chunk_store = chunk_store_of_user(broker, submission->user_id),
+                                    .holds = holds};
+    buffer_add(&task->bytes, submission->manifest_id.data, HASH_BYTES);
+    filestore_post(broker->filestore, task);
 }
 
 void files_set_rules(struct broker *broker)
 {
-    if (!broker->depot)
+    if (!broker->filestore)
         return;
 
-    struct depot_task *task = xcalloc(1, sizeof(*task));
+    struct filestore_task *task = xcalloc(1, sizeof(*task));
 
-    *task =
-        (struct depot_task){DEPOT_RULES, .quota_bytes = broker->config.send_quota_mib * MIB_BYTES,
-                            .keep_us = broker->config.keep_files_s * SECOND_US};
-    depot_post(broker->depot, task);
+    *task = (struct filestore_task){FILESTORE_RULES,
+                                    .quota_bytes = broker->config.send_quota_mib * MIB_BYTES,
+                                    .keep_us = broker->config.keep_files_s * SECOND_US};
+    filestore_post(broker->filestore, task);
 }

@@ -30,10 +30,10 @@ static bool explain_absence(struct broker *broker, uint64_t id, struct error *er
     return FAIL(error, "there is no job %" PRIu64 "; see 'gpool queue --all'", id);
 }
 
-static bool resolve(struct describer *at, const Principal *caller, const JobRef *ref,
+static bool resolve(struct job_info_reader *at, const Principal *caller, const JobRef *ref,
                     const char *verb, struct job_range *range, struct error *error)
 {
-    if (!ref || !describer_seek(at, ref->id))
+    if (!ref || !job_info_reader_seek(at, ref->id))
         return explain_absence(at->broker, ref ? ref->id : 0, error);
     if (!may_touch(caller, at->owner))
         return FAIL(error, "job %" PRIu64 " belongs to %s; only they or an operator%s can %s it",
@@ -47,7 +47,7 @@ static bool resolve(struct describer *at, const Principal *caller, const JobRef 
     if (!ref->has_index)
         return true;
 
-    const JobSpec *spec = describer_spec(at, ref->id);
+    const JobSpec *spec = job_info_reader_spec(at, ref->id);
 
     if ((spec->n_array && !spec_array_position(spec, ref->index, &position)) ||
         position >= group_size)
@@ -59,13 +59,13 @@ static bool resolve(struct describer *at, const Principal *caller, const JobRef 
 }
 
 /* At another site, a job has a say only over itself and over what jobs have submitted there. */
-static bool is_within_reach(const struct describer *at, const struct session *session,
+static bool is_within_reach(const struct job_info_reader *at, const struct session *session,
                             struct job_range range, struct error *error)
 {
     const char *site = session->job.site;
 
     return !site || strcmp(site, at->owner->site) == 0 ||
-           strcmp(site, at->submission.record->deputy_site) == 0 ||
+           strcmp(site, at->submission.record->delegating_site) == 0 ||
            (range.first == session->job.id.job_id && range.count == 1) ||
            FAIL(error,
                 "this job's credential works only at site %s, and job %" PRIu64
@@ -82,9 +82,9 @@ enum scope {
 static bool resolve_or_refuse(struct broker *broker, struct session *session, const JobRef *ref,
                               const char *verb, unsigned scope, struct job_range *range)
 {
-    struct describer at = {.broker = broker};
+    struct job_info_reader at = {.broker = broker};
     struct error error;
-    bool is_found = (!(scope & SCOPE_OWNER_ONLY) || !ref || !describer_seek(&at, ref->id) ||
+    bool is_found = (!(scope & SCOPE_OWNER_ONLY) || !ref || !job_info_reader_seek(&at, ref->id) ||
                      at.owner->id == session->principal->id ||
                      FAIL(&error, "job %" PRIu64 " belongs to %s; only they can %s it", ref->id,
                           member_name(at.owner), verb)) &&
@@ -126,7 +126,7 @@ bool jobs_resolve_one(struct broker *broker, struct session *session, const JobR
     return resolve_or_refuse(broker, session, ref, verb, SCOPE_ONE_JOB, range);
 }
 
-bool jobs_may_read(const struct describer *at, const struct session *session, uint64_t id)
+bool jobs_may_read(const struct job_info_reader *at, const struct session *session, uint64_t id)
 {
     struct error error;
 

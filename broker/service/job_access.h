@@ -21,4 +21,4 @@ bool jobs_resolve_one(struct broker *broker, struct session *session, const JobR
 bool jobs_resolve_one_own(struct broker *broker, struct session *session, uint64_t id,
                           const char *verb);
 /* For the job that the describer has found. It refuses nobody. */
-bool jobs_may_read(const struct describer *at, const struct session *session, uint64_t id);
+bool jobs_may_read(const struct job_info_reader *at, const struct session *session, uint64_t id);

@@ -5,18 +5,18 @@
 #include "broker/db/members.h"
 #include "broker/db/submissions.h"
 
-const struct keys *deputies_door(struct broker *broker)
+const struct keys *job_credentials_connection_keys(struct broker *broker)
 {
-    if (!broker->has_job_door)
-        keys_from_seed(&broker->job_door,
+    if (!broker->has_job_connection_keys)
+        keys_from_seed(&broker->job_connection_keys,
                        keyed_hash(broker->keys.seed, "gpool job door", "", 0).bytes);
-    broker->has_job_door = true;
-    return &broker->job_door;
+    broker->has_job_connection_keys = true;
+    return &broker->job_connection_keys;
 }
 
-const Principal *deputies_principal(struct broker *broker, const uint8_t *transport_key)
+const Principal *job_credentials_principal(struct broker *broker, const uint8_t *transport_key)
 {
-    const struct keys *door = deputies_door(broker);
+    const struct keys *door = job_credentials_connection_keys(broker);
 
     if (!blob_equal(key_blob(transport_key), key_blob(door->transport_public)))
         return member_by_transport_key(broker->store, &broker->arena, transport_key);
@@ -28,7 +28,7 @@ const Principal *deputies_principal(struct broker *broker, const uint8_t *transp
     return principal;
 }
 
-bool principal_is_door(const Principal *principal)
+bool principal_is_job_connection(const Principal *principal)
 {
     return principal->claim->role == ROLE__ROLE_NONE;
 }
@@ -40,9 +40,9 @@ static struct hash seal_of(const struct broker *broker, const AttemptId *id)
     return keyed_hash(broker->keys.seed, "gpool job ticket", numbers, sizeof(numbers));
 }
 
-void deputies_equip(struct broker *broker, struct arena *arena, Assignment *assignment)
+void job_credentials_equip(struct broker *broker, struct arena *arena, Assignment *assignment)
 {
-    assignment->door_seed = key_blob(deputies_door(broker)->seed);
+    assignment->connection_seed = key_blob(job_credentials_connection_keys(broker)->seed);
     assignment->ticket_seal =
         blob_copy(arena, blob_of(seal_of(broker, assignment->id).bytes, HASH_BYTES));
 }
@@ -54,7 +54,7 @@ static const struct job *running_job(const struct broker *broker, const AttemptI
     return job && job->run ? core_attempt(&broker->core, job->run->node->id, id) : NULL;
 }
 
-bool deputies_job_runs(const struct broker *broker, const struct session *session)
+bool job_credentials_job_runs(const struct broker *broker, const struct session *session)
 {
     return running_job(broker, &session->job.id) != NULL;
 }
@@ -75,28 +75,29 @@ void handle_present_ticket(struct broker *broker, struct session *session, const
     }
 
     Principal *user = submission_signer(broker->store, &broker->arena, &submission);
-    const char *bar = member_bar(broker->store, &broker->arena, user);
+    const char *deny_reason = member_deny_reason(broker->store, &broker->arena, user);
 
-    if (bar) {
-        session_refuse(&broker->sessions, session, "its user's credential is void: %s", bar);
+    if (deny_reason) {
+        session_refuse(&broker->sessions, session, "its user's credential is void: %s",
+                       deny_reason);
         return;
     }
     session_act_for(&broker->sessions, session, user, ticket->id, job->run->node->site->name);
     session_done(&broker->sessions, session, 1, "");
 }
 
-const uint8_t *deputies_signer(struct broker *broker, const struct session *session,
-                               const Deputy *deputy, struct error *error)
+const uint8_t *job_credentials_signer(struct broker *broker, const struct session *session,
+                                      const DelegatedKey *delegated_key, struct error *error)
 {
     const char *site = session->job.site;
     struct identity worker;
 
-    if (!deputy != !site) {
+    if (!delegated_key != !site) {
         error_set(error, "a job's credential works only with the ticket of a running job");
         return NULL;
     }
-    return deputy_key(
-        &broker->arena, deputy,
+    return delegated_public_key(
+        &broker->arena, delegated_key,
         (struct signing){session->principal->claim->key, key_blob(broker->keys.public),
                          site ? site_load(broker->store, &broker->arena, site)->key : (blob){0}},
         &worker, error);

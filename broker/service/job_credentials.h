@@ -9,16 +9,16 @@
 
 #define JOB_HAS_ENDED "the job that this credential was for has ended"
 
-const struct keys *deputies_door(struct broker *broker);
+const struct keys *job_credentials_connection_keys(struct broker *broker);
 /* Also knows the door. NULL for an unknown key. */
-const Principal *deputies_principal(struct broker *broker, const uint8_t *transport_key);
-bool principal_is_door(const Principal *principal);
+const Principal *job_credentials_principal(struct broker *broker, const uint8_t *transport_key);
+bool principal_is_job_connection(const Principal *principal);
 
 /* Adds what the job's credential needs from the broker. */
-void deputies_equip(struct broker *broker, struct arena *arena, Assignment *assignment);
+void job_credentials_equip(struct broker *broker, struct arena *arena, Assignment *assignment);
 void handle_present_ticket(struct broker *broker, struct session *session, const Message *message);
 /* Whether the attempt that the session speaks for still runs. */
-bool deputies_job_runs(const struct broker *broker, const struct session *session);
+bool job_credentials_job_runs(const struct broker *broker, const struct session *session);
 /* The key that must have signed the session's request, which came with `deputy`; or NULL. */
-const uint8_t *deputies_signer(struct broker *broker, const struct session *session,
-                               const Deputy *deputy, struct error *error);
+const uint8_t *job_credentials_signer(struct broker *broker, const struct session *session,
+                                      const DelegatedKey *delegated_key, struct error *error);

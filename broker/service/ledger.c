@@ -12,16 +12,16 @@ enum {
     NOTE_BYTES = 256
 };
 
-static void append(struct broker *broker, BookEntry *entry)
+static void append(struct broker *broker, LedgerEntry *entry)
 {
-    struct scan last = scan_from(broker->store, TABLE_BOOKS, key_of_id(UINT64_MAX));
+    struct scan last = scan_from(broker->store, TABLE_LEDGER, key_of_id(UINT64_MAX));
     struct hash previous = {0};
     Balance balance = BALANCE__INIT;
 
     entry->number = 1;
     if (scan_floor(&last)) {
         entry->number += key_last_id(&last.key);
-        previous = hash_of(PURPOSE_BOOKS, last.value);
+        previous = hash_of(PURPOSE_LEDGER, last.value);
     }
     entry->previous_hash = blob_of(previous.bytes, HASH_BYTES);
     entry->time_us = broker->now_us;
@@ -30,15 +30,15 @@ static void append(struct broker *broker, BookEntry *entry)
         balance.amount = entry->balance = core_post(&broker->core, entry->account, entry->amount);
         store_save(broker->store, TABLE_BALANCES, key_of_text(entry->account), &balance);
     }
-    store_save(broker->store, TABLE_BOOKS, key_of_id(entry->number), entry);
+    store_save(broker->store, TABLE_LEDGER, key_of_id(entry->number), entry);
     entry->previous_hash = (blob){0};
 }
 
-void books_charge(struct broker *broker, uint64_t job_id, const JobRecord *attempt)
+void ledger_charge(struct broker *broker, uint64_t job_id, const JobRecord *attempt)
 {
-    BookEntry entry = BOOK_ENTRY__INIT;
+    LedgerEntry entry = LEDGER_ENTRY__INIT;
 
-    entry.amount = -bill_until(attempt, NEVER_US);
+    entry.amount = -cost_until(attempt, NEVER_US);
     if (!entry.amount)
         return;
     entry.kind = ENTRY_KIND__ENTRY_CHARGE;
@@ -48,10 +48,10 @@ void books_charge(struct broker *broker, uint64_t job_id, const JobRecord *attem
     append(broker, &entry);
 }
 
-void books_note_action(struct broker *broker, const struct session *session, const char *format,
-                       ...)
+void ledger_note_action(struct broker *broker, const struct session *session, const char *format,
+                        ...)
 {
-    BookEntry entry = BOOK_ENTRY__INIT;
+    LedgerEntry entry = LEDGER_ENTRY__INIT;
     struct error text;
 
     FORMAT_INTO(text.text, format);
@@ -60,7 +60,7 @@ void books_note_action(struct broker *broker, const struct session *session, con
     entry.text = text.text;
     append(broker, &entry);
     log_line("%s %s", session->label, text.text);
-    bulletin_post(broker, session->principal->site, "%s %s", entry.actor, text.text);
+    event_log_post(broker, session->principal->site, "%s %s", entry.actor, text.text);
 }
 
 static const char *account_named(struct broker *broker, const struct session *session,
@@ -76,29 +76,29 @@ static const char *account_named(struct broker *broker, const struct session *se
     return group ? group->name : user ? member_name(user) : NULL;
 }
 
-static void send_balances(struct broker *broker, struct session *session, BooksPage *page,
+static void send_balances(struct broker *broker, struct session *session, LedgerPage *page,
                           const char *only)
 {
     const struct rules *rules = broker->core.rules;
 
-    core_purse(&broker->core,
-               only ? only : rules_account(rules, member_name(session->principal), ""));
+    core_account(&broker->core,
+                 only ? only : rules_account(rules, member_name(session->principal), ""));
     VEC_EACH (group, rules->groups)
-        core_purse(&broker->core, group->name);
+        core_account(&broker->core, group->name);
     page->currency = (char *)rules->currency;
-    page->balances = ARENA_ARRAY(&broker->arena, Balance *, tree_size(&broker->core.purses));
-    TREE_EACH (account, &broker->core.purses, struct purse, in_core) {
+    page->balances = ARENA_ARRAY(&broker->arena, Balance *, tree_size(&broker->core.accounts));
+    TREE_EACH (account, &broker->core.accounts, struct billing_account, in_core) {
         ARENA_NEW(&broker->arena, Balance, balance, BALANCE__INIT);
 
         balance->account = account->name;
         balance->amount = account->balance;
-        balance->accruing = purse_accruing(account, broker->now_us);
+        balance->accruing = billing_account_accruing(account, broker->now_us);
         if (page->last && (only ? strcmp(only, account->name) == 0
-                                : books_are_open_to(broker, session->principal, account->name)))
+                                : ledger_is_open_to(broker, session->principal, account->name)))
             page->balances[page->n_balances++] = balance;
     }
-    session_charge_rows(session, page->n_entries + tree_size(&broker->core.purses));
-    session_send(&broker->sessions, session, MESSAGE_OF(BOOKS, books, page));
+    session_charge_rows(session, page->n_entries + tree_size(&broker->core.accounts));
+    session_send(&broker->sessions, session, MESSAGE_OF(LEDGER, ledger, page));
 }
 
 void handle_credit(struct broker *broker, struct session *session, const Message *message)
@@ -106,8 +106,8 @@ void handle_credit(struct broker *broker, struct session *session, const Message
     const Credit *credit = message->credit;
     struct hash id = hash_of("gpool credit", credit->nonce);
     struct key receipt = key_of_bytes(blob_of(id.bytes, HASH_BYTES));
-    BookEntry entry = BOOK_ENTRY__INIT;
-    BooksPage page = BOOKS_PAGE__INIT;
+    LedgerEntry entry = LEDGER_ENTRY__INIT;
+    LedgerPage page = LEDGER_PAGE__INIT;
 
     entry.account = (char *)account_named(broker, session, credit->account);
     if (!entry.account) {
@@ -140,8 +140,8 @@ void handle_credit(struct broker *broker, struct session *session, const Message
         append(broker, &entry);
         log_line("%s credited %s with %s", session->label, entry.account,
                  money_format(entry.amount).text);
-        bulletin_post(broker, session->principal->site, "%s credited %s with %s", entry.actor,
-                      entry.account, money_format(entry.amount).text);
+        event_log_post(broker, session->principal->site, "%s credited %s with %s", entry.actor,
+                       entry.account, money_format(entry.amount).text);
     }
 
     const char *payer = rules_account(broker->core.rules, entry.account, "");
@@ -154,18 +154,18 @@ void handle_credit(struct broker *broker, struct session *session, const Message
     send_balances(broker, session, &page, entry.account);
 }
 
-bool books_are_open_to(const struct broker *broker, const Principal *person, const char *account)
+bool ledger_is_open_to(const struct broker *broker, const Principal *person, const char *account)
 {
     return (person->claim->role == ROLE__ROLE_OPERATOR &&
             (member_is_of_first_site(person) || member_shares_site(person, account))) ||
            strcmp(rules_account(broker->core.rules, member_name(person), account), account) == 0;
 }
 
-void handle_read_books(struct broker *broker, struct session *session, const Message *message)
+void handle_read_ledger(struct broker *broker, struct session *session, const Message *message)
 {
-    uint64_t from = message->read_books->from_number;
-    struct scan scan = scan_from(broker->store, TABLE_BOOKS, key_of_id(from));
-    BooksPage page = BOOKS_PAGE__INIT;
+    uint64_t from = message->read_ledger->from_number;
+    struct scan scan = scan_from(broker->store, TABLE_LEDGER, key_of_id(from));
+    LedgerPage page = LEDGER_PAGE__INIT;
 
     if (from && (session->principal->claim->role != ROLE__ROLE_OPERATOR ||
                  !member_is_of_first_site(session->principal))) {

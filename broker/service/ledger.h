@@ -6,12 +6,12 @@
 
 #include "broker/broker.h"
 
-void books_charge(struct broker *broker, uint64_t job_id, const JobRecord *attempt);
+void ledger_charge(struct broker *broker, uint64_t job_id, const JobRecord *attempt);
 /* Also logs it. */
 PRINTF_LIKE(3)
-void books_note_action(struct broker *broker, const struct session *session, const char *format,
-                       ...);
+void ledger_note_action(struct broker *broker, const struct session *session, const char *format,
+                        ...);
 void handle_credit(struct broker *broker, struct session *session, const Message *message);
-void handle_read_books(struct broker *broker, struct session *session, const Message *message);
+void handle_read_ledger(struct broker *broker, struct session *session, const Message *message);
 /* Whether this person may see what is charged to the account. */
-bool books_are_open_to(const struct broker *broker, const Principal *person, const char *account);
+bool ledger_is_open_to(const struct broker *broker, const Principal *person, const char *account);

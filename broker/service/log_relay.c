@@ -277,5 +277,5 @@ void log_relay_forget_node(struct broker *broker, uint32_t node_id)
     DL_FOREACH (broker->waiters, reader)
         if (reader->pending.asked_node_id == node_id)
             reader->pending.asked_node_id = 0;
-    broker->news = true;
+    broker->has_changes_for_waiters = true;
 }

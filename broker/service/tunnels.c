@@ -9,10 +9,10 @@ enum {
     HANDSHAKE_MOST_BYTES = 1024
 };
 
-static void answer_owner(struct broker *broker, struct session *owner, Answer answer)
+static void answer_owner(struct broker *broker, struct session *owner, TunnelReply tunnel_reply)
 {
-    answer.job = jobs_describe(broker, owner->pending.job_id);
-    session_send(&broker->sessions, owner, MESSAGE_OF(ANSWER, answer, &answer));
+    tunnel_reply.job = jobs_describe(broker, owner->pending.job_id);
+    session_send(&broker->sessions, owner, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
     waiters_drop(broker, owner);
 }
 
@@ -23,12 +23,12 @@ static bool waits_in_queue(const struct broker *broker, const struct session *ow
     return owner->pending.follow && job && !job->run;
 }
 
-void handle_knock(struct broker *broker, struct session *session, const Message *message)
+void handle_tunnel_request(struct broker *broker, struct session *session, const Message *message)
 {
-    Knock knock = KNOCK__INIT;
+    TunnelRequest tunnel_request = TUNNEL_REQUEST__INIT;
     struct job_range range;
 
-    if (!jobs_resolve_own(broker, session, message->knock->job, "enter", &range))
+    if (!jobs_resolve_own(broker, session, message->tunnel_request->job, "enter", &range))
         return;
 
     const struct job *job = core_job(&broker->core, range.first);
@@ -36,51 +36,52 @@ void handle_knock(struct broker *broker, struct session *session, const Message 
         job && job->run ? session_of_node(&broker->sessions, job->run->node->id) : NULL;
 
     waiters_add(broker, session,
-                &(struct pending){.kind = PENDING_KNOCK,
+                &(struct pending){.kind = PENDING_TUNNEL_REQUEST,
                                   .job_id = range.first,
-                                  .follow = message->knock->waits_for_start});
+                                  .follow = message->tunnel_request->waits_for_start});
     if (waiters_refuse_if_blocked(broker, session) || waits_in_queue(broker, session))
         return;
-    knock.handshake = message->knock->handshake;
-    if (!worker || !knock.handshake ||
-        signed__get_packed_size(knock.handshake) > HANDSHAKE_MOST_BYTES ||
+    tunnel_request.handshake = message->tunnel_request->handshake;
+    if (!worker || !tunnel_request.handshake ||
+        signed__get_packed_size(tunnel_request.handshake) > HANDSHAKE_MOST_BYTES ||
         session->bulk.kind != BULK_NONE) {
-        answer_owner(broker, session, (Answer)ANSWER__INIT);
+        answer_owner(broker, session, (TunnelReply)TUNNEL_REPLY__INIT);
         return;
     }
 
     AttemptId id = attempt_id_of(job->id, job->run->record);
 
-    knock.id = &id;
-    knock.wants_datagrams = message->knock->wants_datagrams;
-    knock.grant_s = broker->config.grant_s;
-    knock.ticket = session->pending.ticket = ++broker->last_ticket;
+    tunnel_request.id = &id;
+    tunnel_request.wants_datagrams = message->tunnel_request->wants_datagrams;
+    tunnel_request.grant_s = broker->config.grant_s;
+    tunnel_request.ticket = session->pending.ticket = ++broker->last_ticket;
     session->pending.asked_node_id = job->run->node->id;
-    session_send(&broker->sessions, worker, MESSAGE_OF(KNOCK, knock, &knock));
+    session_send(&broker->sessions, worker,
+                 MESSAGE_OF(TUNNEL_REQUEST, tunnel_request, &tunnel_request));
 }
 
-void handle_answer(struct broker *broker, struct session *session, const Message *message)
+void handle_tunnel_reply(struct broker *broker, struct session *session, const Message *message)
 {
-    Answer answer = ANSWER__INIT;
+    TunnelReply tunnel_reply = TUNNEL_REPLY__INIT;
     struct session *owner;
 
     DL_FOREACH (broker->waiters, owner)
-        if (owner->pending.kind == PENDING_KNOCK &&
+        if (owner->pending.kind == PENDING_TUNNEL_REQUEST &&
             owner->pending.asked_node_id == session->principal->id &&
-            owner->pending.ticket == message->answer->ticket)
+            owner->pending.ticket == message->tunnel_reply->ticket)
             break;
     if (owner && owner->bulk.kind == BULK_NONE && !session->registered &&
-        session->bulk.kind == BULK_NONE && message->answer->handshake) {
-        answer.handshake = message->answer->handshake;
-        answer.worker = message->answer->worker;
+        session->bulk.kind == BULK_NONE && message->tunnel_reply->handshake) {
+        tunnel_reply.handshake = message->tunnel_reply->handshake;
+        tunnel_reply.worker = message->tunnel_reply->worker;
         owner->bulk = (struct bulk){BULK_TUNNEL, .other_end = session};
         session->bulk = (struct bulk){BULK_TUNNEL, .other_end = owner};
     } else if (!session->registered) {
         session_send(&broker->sessions, session, EMPTY_MESSAGE(GOODBYE, goodbye));
     }
-    answer.refusal = message->answer->refusal;
+    tunnel_reply.refusal = message->tunnel_reply->refusal;
     if (owner)
-        answer_owner(broker, owner, answer);
+        answer_owner(broker, owner, tunnel_reply);
 }
 
 /* The owner knocks again once the job has started, or if the node's connection has changed. */
@@ -89,7 +90,7 @@ void tunnels_review(struct broker *broker, struct session *owner)
     if (waits_in_queue(broker, owner))
         return;
     if (!owner->pending.asked_node_id || !core_job(&broker->core, owner->pending.job_id))
-        answer_owner(broker, owner, (Answer)ANSWER__INIT);
+        answer_owner(broker, owner, (TunnelReply)TUNNEL_REPLY__INIT);
 }
 
 void tunnels_drop(struct broker *broker, struct session *session)

@@ -6,9 +6,9 @@
 
 #include "broker/broker.h"
 
-void handle_knock(struct broker *broker, struct session *session, const Message *message);
+void handle_tunnel_request(struct broker *broker, struct session *session, const Message *message);
 /* From the porter; or from its worker, if there is to be no tunnel. */
-void handle_answer(struct broker *broker, struct session *session, const Message *message);
+void handle_tunnel_reply(struct broker *broker, struct session *session, const Message *message);
 void tunnels_review(struct broker *broker, struct session *owner);
 /* Tells the other end, if the session has one. */
 void tunnels_drop(struct broker *broker, struct session *session);

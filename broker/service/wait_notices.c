@@ -9,13 +9,13 @@
 /* The job at the far end of its chain of dependencies, or the first there that is kept back. */
 static struct job *first_in_chain(const struct core *core, struct job *job)
 {
-    while (job->phase == PHASE_GATED && !job->is_restored) {
-        const struct gate *gate = job->gate;
+    while (job->phase == PHASE_DEPENDENT && !job->is_restored) {
+        const struct dependency_set *dependency_set = job->dependency_set;
         struct job *awaited = NULL;
 
-        for (size_t i = 0; !awaited && i < gate->watch_count; i++)
-            if (gate->watches[i].tracker->verdict == VERDICT_OPEN)
-                awaited = core_job(core, gate->watches[i].tracker->job_id);
+        for (size_t i = 0; !awaited && i < dependency_set->watch_count; i++)
+            if (dependency_set->watches[i].tracker->verdict == DEPENDENCY_STATE_OPEN)
+                awaited = core_job(core, dependency_set->watches[i].tracker->job_id);
         if (!awaited)
             break;
         job = awaited;
@@ -44,7 +44,7 @@ static const char *obstacle_of(struct broker *broker, struct job *job)
     const char *reason = core_wait_reason(&broker->core, job, broker->now_us);
 
     /* Just after its start, the broker has not heard from its nodes yet. */
-    if (job->phase == PHASE_WAITING && broker->core.muster_until_us)
+    if (job->phase == PHASE_WAITING && broker->core.startup_grace_until_us)
         return NULL;
     for (size_t i = 0; i < ARRAY_LEN(obstacles); i++)
         if (strcmp(reason, obstacles[i].reason) == 0)

@@ -2,41 +2,43 @@
 
 #include <sodium.h>
 
-JobCredential *deputy_appoint(struct arena *arena, const struct keys *worker_keys,
-                              const Membership *worker, const Certificate *user, blob user_key)
+JobCredential *delegated_key_appoint(struct arena *arena, const struct keys *worker_keys,
+                                     const Membership *worker, const Certificate *user,
+                                     blob user_key)
 {
     ARENA_NEW(arena, JobCredential, credential, JOB_CREDENTIAL__INIT);
-    ARENA_NEW(arena, Deputy, deputy, DEPUTY__INIT);
-    Deputation deputation = DEPUTATION__INIT;
+    ARENA_NEW(arena, DelegatedKey, delegated_key, DELEGATED_KEY__INIT);
+    Delegation delegation = DELEGATION__INIT;
     struct hash seed = keyed_hash(worker_keys->seed, "gpool deputy", user_key.data, user_key.len);
     struct keys keys;
 
     keys_from_seed(&keys, seed.bytes);
-    deputation.broker_key = worker->grid->broker_key;
-    deputation.user_key = user_key;
-    deputation.key = key_blob(keys.public);
-    deputy->worker = worker->certificate;
-    deputy->deputation = signed_make(arena, worker_keys, PURPOSE_DEPUTATION, &deputation);
+    delegation.broker_key = worker->grid->broker_key;
+    delegation.user_key = user_key;
+    delegation.key = key_blob(keys.public);
+    delegated_key->worker = worker->certificate;
+    delegated_key->delegation = signed_make(arena, worker_keys, PURPOSE_DELEGATION, &delegation);
     credential->user = (Certificate *)user;
-    credential->deputy = deputy;
-    credential->deputy_seed = blob_copy(arena, key_blob(seed.bytes));
+    credential->delegated_key = delegated_key;
+    credential->delegated_seed = blob_copy(arena, key_blob(seed.bytes));
     credential->grid = worker->grid;
     return credential;
 }
 
-const uint8_t *deputy_key(struct arena *arena, const Deputy *deputy, struct signing signing,
-                          struct identity *worker, struct error *error)
+const uint8_t *delegated_public_key(struct arena *arena, const DelegatedKey *delegated_key,
+                                    struct signing signing, struct identity *worker,
+                                    struct error *error)
 {
-    if (!deputy)
+    if (!delegated_key)
         return signing.user_key.data;
-    if (!certificate_verify(arena, deputy->worker, worker, error))
+    if (!certificate_verify(arena, delegated_key->worker, worker, error))
         return NULL;
 
     const Claim *holder = worker->holder;
-    const Deputation *said =
-        holder->role == ROLE__ROLE_WORKER && !holder->invitation && deputy->deputation &&
-                signed_holds(deputy->deputation, holder->key.data, PURPOSE_DEPUTATION)
-            ? codec_unpack(arena, &deputation__descriptor, deputy->deputation->body)
+    const Delegation *said =
+        holder->role == ROLE__ROLE_WORKER && !holder->invitation && delegated_key->delegation &&
+                signed_holds(delegated_key->delegation, holder->key.data, PURPOSE_DELEGATION)
+            ? codec_unpack(arena, &delegation__descriptor, delegated_key->delegation->body)
             : NULL;
 
     if (!said || said->base.n_unknown_fields || said->key.len != KEY_BYTES ||
@@ -50,10 +52,11 @@ const uint8_t *deputy_key(struct arena *arena, const Deputy *deputy, struct sign
     return NULL;
 }
 
-bool deputy_may_submit(const JobSpec *spec, bool has_parcel, struct error *error)
+bool delegated_key_may_submit(const JobSpec *spec, bool has_manifest, struct error *error)
 {
-    return (!spec->residence && !has_parcel) || FAIL(error, "a job's credential cannot %s",
-                                                     has_parcel ? "send files" : "start a service");
+    return (!spec->replica_mode && !has_manifest) ||
+           FAIL(error, "a job's credential cannot %s",
+                has_manifest ? "send files" : "start a service");
 }
 
 Requeue *requeue_sign(struct arena *arena, const struct keys *keys, blob broker_key,

@@ -9,8 +9,9 @@
 #include "proto/job.pb-c.h"
 
 /* The parts of a JobCredential that are the same for all of a user's jobs on a worker. */
-JobCredential *deputy_appoint(struct arena *arena, const struct keys *worker_keys,
-                              const Membership *worker, const Certificate *user, blob user_key);
+JobCredential *delegated_key_appoint(struct arena *arena, const struct keys *worker_keys,
+                                     const Membership *worker, const Certificate *user,
+                                     blob user_key);
 
 /* Whose signature is looked for, and in which grid and site. */
 struct signing {
@@ -21,11 +22,12 @@ struct signing {
  * The key that signs for the user: their own if `deputy` is NULL, or else the one that it
  * certifies, whose worker is then set. NULL if the deputy is not that user's at that site.
  */
-const uint8_t *deputy_key(struct arena *arena, const Deputy *deputy, struct signing signing,
-                          struct identity *worker, struct error *error);
+const uint8_t *delegated_public_key(struct arena *arena, const DelegatedKey *delegated_key,
+                                    struct signing signing, struct identity *worker,
+                                    struct error *error);
 
 /* A service would take its user's tasks, and files are kept under the user's own key. */
-bool deputy_may_submit(const JobSpec *spec, bool has_parcel, struct error *error);
+bool delegated_key_may_submit(const JobSpec *spec, bool has_manifest, struct error *error);
 
 Requeue *requeue_sign(struct arena *arena, const struct keys *keys, blob broker_key,
                       uint64_t job_id);

@@ -54,7 +54,7 @@ Submission *submission_sign(struct arena *arena, const struct keys *keys, blob b
 }
 
 JobRequest *request_unpack(struct arena *arena, const Signed *sealed, blob broker_key, blob context,
-                           bool is_abroad, struct error *error)
+                           bool is_remote, struct error *error)
 {
     JobRequest *request = codec_unpack(arena, &job_request__descriptor, sealed->body);
     struct hash context_hash = hash_of(PURPOSE_CONTEXT, context);
@@ -63,7 +63,7 @@ JobRequest *request_unpack(struct arena *arena, const Signed *sealed, blob broke
         error_set(error, "the signed request is malformed, or from a newer gpool");
     else if (!blob_equal(request->broker_key, broker_key))
         error_set(error, "the job was signed for another grid");
-    else if (!blob_equal(is_abroad ? request->public_hash : request->context_hash,
+    else if (!blob_equal(is_remote ? request->public_hash : request->context_hash,
                          blob_of(context_hash.bytes, HASH_BYTES)))
         error_set(error, "the job's script or environment is not the one its user signed");
     else

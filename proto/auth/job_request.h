@@ -15,7 +15,7 @@ bool submission_verify(struct arena *arena, const Submission *submission, const 
  * its user's, the context's public part. NULL on failure.
  */
 JobRequest *request_unpack(struct arena *arena, const Signed *sealed, blob broker_key, blob context,
-                           bool is_abroad, struct error *error);
+                           bool is_remote, struct error *error);
 /* All of a packed context but its environment. */
 blob context_public_part(const Signed *sealed, blob context);
 /* The same for every copy of one signed request, and for no other. */

@@ -14,7 +14,7 @@ enum {
 
 #define PURPOSE_CLAIM "gpool claim"
 #define PURPOSE_CONTEXT "gpool job context"
-#define PURPOSE_DEPUTATION "gpool deputation"
+#define PURPOSE_DELEGATION "gpool deputation"
 #define PURPOSE_ENVELOPE "gpool envelope"
 #define PURPOSE_RECEIPT "gpool receipt"
 #define PURPOSE_REQUEST "gpool job request"

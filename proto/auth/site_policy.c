@@ -8,67 +8,71 @@ enum {
     FILE_MOST_BYTES = 8 * 1024 * 1024
 };
 
-static bool is_well_formed(const Charter *charter, struct error *error)
+static bool is_well_formed(const SitePolicy *site_policy, struct error *error)
 {
-    if (!charter || charter->base.n_unknown_fields || charter->version > INT64_MAX)
+    if (!site_policy || site_policy->base.n_unknown_fields || site_policy->version > INT64_MAX)
         return FAIL(error, "the charter is malformed, or from a newer gpool");
-    if (charter->n_loans > CHARTER_MOST_LOANS || charter->n_revoked > CHARTER_MOST_REVOKED)
-        return FAIL(error, "a site can trust %d others, and revoke %d keys", CHARTER_MOST_LOANS,
-                    CHARTER_MOST_REVOKED);
-    for (size_t i = 0; i < charter->n_revoked; i++)
-        if (charter->revoked[i]->key.len != KEY_BYTES ||
-            charter->revoked[i]->transport_key.len != KEY_BYTES)
+    if (site_policy->n_loans > SITE_POLICY_MOST_LOANS ||
+        site_policy->n_revoked > SITE_POLICY_MOST_REVOKED)
+        return FAIL(error, "a site can trust %d others, and revoke %d keys", SITE_POLICY_MOST_LOANS,
+                    SITE_POLICY_MOST_REVOKED);
+    for (size_t i = 0; i < site_policy->n_revoked; i++)
+        if (site_policy->revoked[i]->key.len != KEY_BYTES ||
+            site_policy->revoked[i]->transport_key.len != KEY_BYTES)
             return FAIL(error, "a revoked key is malformed");
-    for (size_t i = 0; i < charter->n_loans; i++)
-        if (!loan_validate(charter->loans[i], error))
+    for (size_t i = 0; i < site_policy->n_loans; i++)
+        if (!loan_validate(site_policy->loans[i], error))
             return false;
     return true;
 }
 
-Charter *charter_verify(struct arena *arena, const SignedCharter *sealed, blob site_key,
-                        blob broker_key, struct identity *signer, struct error *error)
+SitePolicy *site_policy_verify(struct arena *arena, const SignedSitePolicy *sealed, blob site_key,
+                               blob broker_key, struct identity *signer, struct error *error)
 {
     if (!certificate_verify(arena, sealed->signer, signer, error))
         return NULL;
     if (!blob_equal(signer->site->key, site_key) || signer->holder->invitation ||
         signer->holder->role != ROLE__ROLE_OPERATOR ||
-        !signed_holds(sealed->charter, signer->holder->key.data, PURPOSE_CHARTER)) {
+        !signed_holds(sealed->site_policy, signer->holder->key.data, PURPOSE_SITE_POLICY)) {
         error_set(error, "the charter is not signed by an operator of this site");
         return NULL;
     }
 
-    Charter *charter = codec_unpack(arena, &charter__descriptor, sealed->charter->body);
+    SitePolicy *site_policy =
+        codec_unpack(arena, &site_policy__descriptor, sealed->site_policy->body);
 
-    return is_well_formed(charter, error) && (blob_equal(charter->broker_key, broker_key) ||
-                                              FAIL(error, "the charter is for another grid"))
-               ? charter
+    return is_well_formed(site_policy, error) && (blob_equal(site_policy->broker_key, broker_key) ||
+                                                  FAIL(error, "the charter is for another grid"))
+               ? site_policy
                : NULL;
 }
 
-Charter *charter_read(struct arena *arena, const SignedCharter *sealed)
+SitePolicy *site_policy_read(struct arena *arena, const SignedSitePolicy *sealed)
 {
-    Charter *charter = sealed && sealed->charter
-                           ? codec_unpack(arena, &charter__descriptor, sealed->charter->body)
-                           : NULL;
+    SitePolicy *site_policy =
+        sealed && sealed->site_policy
+            ? codec_unpack(arena, &site_policy__descriptor, sealed->site_policy->body)
+            : NULL;
 
-    return charter ? charter : arena_copy(arena, &(Charter)CHARTER__INIT, sizeof(Charter));
+    return site_policy ? site_policy
+                       : arena_copy(arena, &(SitePolicy)SITE_POLICY__INIT, sizeof(SitePolicy));
 }
 
-Loan *charter_loan(const Charter *charter, const char *site)
+Loan *site_policy_loan(const SitePolicy *site_policy, const char *site)
 {
-    for (size_t i = 0; i < charter->n_loans; i++)
-        if (strcmp(charter->loans[i]->site, site) == 0)
-            return charter->loans[i];
+    for (size_t i = 0; i < site_policy->n_loans; i++)
+        if (strcmp(site_policy->loans[i]->site, site) == 0)
+            return site_policy->loans[i];
     return NULL;
 }
 
-static void keep(struct kept_charter *kept, const KeptCharter *file)
+static void keep(struct kept_site_policy *kept, const KeptSitePolicy *file)
 {
     struct arena before = kept->arena;
 
     kept->arena = (struct arena){0};
     kept->file = codec_clone(&kept->arena, file);
-    kept->terms = charter_read(&kept->arena, kept->file->newest);
+    kept->terms = site_policy_read(&kept->arena, kept->file->newest);
     arena_free(&before);
 }
 
@@ -77,29 +81,29 @@ static struct path file_in(const char *folder)
     return path_format("%s/charter", folder);
 }
 
-bool kept_charter_load(struct kept_charter *kept, const struct member *member, const char *folder,
-                       struct error *error)
+bool kept_site_policy_load(struct kept_site_policy *kept, const struct member *member,
+                           const char *folder, struct error *error)
 {
     struct path path = file_in(folder);
     struct buffer bytes = {0};
     struct arena arena = {0};
     struct identity signer;
 
-    *kept = (struct kept_charter){0};
-    keep(kept, &(KeptCharter)KEPT_CHARTER__INIT);
+    *kept = (struct kept_site_policy){0};
+    keep(kept, &(KeptSitePolicy)KEPT_SITE_POLICY__INIT);
     if (!path_exists(path.text))
         return true;
     if (!file_read(path.text, FILE_MOST_BYTES, &bytes, error))
         return false;
 
-    const KeptCharter *file =
-        codec_unpack(&arena, &kept_charter__descriptor, blob_of(bytes.data, bytes.len));
+    const KeptSitePolicy *file =
+        codec_unpack(&arena, &kept_site_policy__descriptor, blob_of(bytes.data, bytes.len));
     bool sound =
         file && file->newest && certificate_verify(&arena, file->newest->signer, &signer, error);
 
     if (sound && blob_equal(signer.site->key, member->identity.site->key)) {
-        sound = charter_verify(&arena, file->newest, signer.site->key,
-                               member->membership->grid->broker_key, &signer, error);
+        sound = site_policy_verify(&arena, file->newest, signer.site->key,
+                                   member->membership->grid->broker_key, &signer, error);
         if (sound)
             keep(kept, file);
     }
@@ -109,7 +113,7 @@ bool kept_charter_load(struct kept_charter *kept, const struct member *member, c
                          path.text);
 }
 
-bool kept_charter_revokes(const struct kept_charter *kept, blob key)
+bool kept_site_policy_revokes(const struct kept_site_policy *kept, blob key)
 {
     for (size_t i = 0; i < kept->file->n_revoked; i++)
         if (blob_equal(kept->file->revoked[i]->key, key))
@@ -117,18 +121,18 @@ bool kept_charter_revokes(const struct kept_charter *kept, blob key)
     return false;
 }
 
-static bool take(struct kept_charter *kept, struct arena *arena, const char *folder,
-                 const SignedCharter *sealed, const Charter *charter, struct error *error)
+static bool take(struct kept_site_policy *kept, struct arena *arena, const char *folder,
+                 const SignedSitePolicy *sealed, const SitePolicy *site_policy, struct error *error)
 {
-    KeptCharter file = KEPT_CHARTER__INIT;
+    KeptSitePolicy file = KEPT_SITE_POLICY__INIT;
 
-    file.newest = (SignedCharter *)sealed;
-    file.revoked = ARENA_ARRAY(arena, RevokedKey *, kept->file->n_revoked + charter->n_revoked);
+    file.newest = (SignedSitePolicy *)sealed;
+    file.revoked = ARENA_ARRAY(arena, RevokedKey *, kept->file->n_revoked + site_policy->n_revoked);
     for (size_t i = 0; i < kept->file->n_revoked; i++)
         file.revoked[file.n_revoked++] = kept->file->revoked[i];
-    for (size_t i = 0; i < charter->n_revoked; i++)
-        if (!kept_charter_revokes(kept, charter->revoked[i]->key))
-            file.revoked[file.n_revoked++] = charter->revoked[i];
+    for (size_t i = 0; i < site_policy->n_revoked; i++)
+        if (!kept_site_policy_revokes(kept, site_policy->revoked[i]->key))
+            file.revoked[file.n_revoked++] = site_policy->revoked[i];
 
     blob packed = codec_pack(arena, &file);
 
@@ -136,29 +140,30 @@ static bool take(struct kept_charter *kept, struct arena *arena, const char *fol
     return file_write(file_in(folder).text, packed.data, packed.len, error);
 }
 
-bool kept_charter_offer(struct kept_charter *kept, const struct member *member, const char *folder,
-                        const SignedCharter *sealed, bool *changed, struct error *error)
+bool kept_site_policy_offer(struct kept_site_policy *kept, const struct member *member,
+                            const char *folder, const SignedSitePolicy *sealed, bool *changed,
+                            struct error *error)
 {
     struct arena arena = {0};
     struct identity signer;
     bool sound = true;
 
     *changed = false;
-    if (charter_read(&arena, sealed)->version > kept->terms->version) {
-        const Charter *charter =
-            charter_verify(&arena, sealed, member->identity.site->key,
-                           member->membership->grid->broker_key, &signer, error);
+    if (site_policy_read(&arena, sealed)->version > kept->terms->version) {
+        const SitePolicy *site_policy =
+            site_policy_verify(&arena, sealed, member->identity.site->key,
+                               member->membership->grid->broker_key, &signer, error);
 
-        *changed = charter && (!(kept_charter_revokes(kept, signer.holder->key) ||
-                                 kept_charter_revokes(kept, signer.issuer->key)) ||
-                               FAIL(error, "the charter is signed by a revoked operator"));
-        sound = *changed && take(kept, &arena, folder, sealed, charter, error);
+        *changed = site_policy && (!(kept_site_policy_revokes(kept, signer.holder->key) ||
+                                     kept_site_policy_revokes(kept, signer.issuer->key)) ||
+                                   FAIL(error, "the charter is signed by a revoked operator"));
+        sound = *changed && take(kept, &arena, folder, sealed, site_policy, error);
     }
     arena_free(&arena);
     return sound;
 }
 
-void kept_charter_free(struct kept_charter *kept)
+void kept_site_policy_free(struct kept_site_policy *kept)
 {
     arena_free(&kept->arena);
 }

@@ -100,7 +100,7 @@ void token_warn_if_loopback(const char *address)
                  address);
 }
 
-bool token_door_address(struct sockaddr_un *address, struct error *error)
+bool token_local_login_address(struct sockaddr_un *address, struct error *error)
 {
     const char *path = getenv("GPOOL_JOIN_SOCKET");
 
@@ -111,7 +111,7 @@ bool token_door_address(struct sockaddr_un *address, struct error *error)
                 sizeof(address->sun_path) - 1);
 }
 
-int token_door_dial(const struct sockaddr_un *address)
+int token_local_login_dial(const struct sockaddr_un *address)
 {
     struct timeval patience = {.tv_sec = 10};
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -123,11 +123,11 @@ int token_door_dial(const struct sockaddr_un *address)
     return fd;
 }
 
-const char *token_from_door(struct arena *arena, struct error *error)
+const char *token_from_local_login(struct arena *arena, struct error *error)
 {
     char answer[2 * TOKEN_MOST_BYTES] = "";
     struct sockaddr_un address;
-    int fd = token_door_address(&address, error) ? token_door_dial(&address) : -1;
+    int fd = token_local_login_address(&address, error) ? token_local_login_dial(&address) : -1;
 
     if (fd < 0)
         return NULL;

@@ -20,8 +20,8 @@ bool grid_is_well_formed(const Grid *grid);
 void token_warn_if_loopback(const char *address);
 
 /* The Unix socket at which a broker hands tokens to the accounts of its machine. */
-bool token_door_address(struct sockaddr_un *address, struct error *error);
+bool token_local_login_address(struct sockaddr_un *address, struct error *error);
 /* Returns the connection, or -1. */
-int token_door_dial(const struct sockaddr_un *address);
+int token_local_login_dial(const struct sockaddr_un *address);
 /* NULL if the broker refuses; or, leaving `error` as it was, if there is no door. */
-const char *token_from_door(struct arena *arena, struct error *error);
+const char *token_from_local_login(struct arena *arena, struct error *error);

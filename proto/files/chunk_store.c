@@ -17,24 +17,24 @@ enum {
     SPARED_PARTS_OF_DISK = 20
 };
 
-bool shelf_open(struct shelf *shelf, const char *path, struct error *error)
+bool chunk_store_open(struct chunk_store *chunk_store, const char *path, struct error *error)
 {
-    shelf->fd = folder_make_private(path, error)
-                    ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW)
-                    : -2;
-    if (shelf->fd == -1)
+    chunk_store->fd = folder_make_private(path, error)
+                          ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW)
+                          : -2;
+    if (chunk_store->fd == -1)
         error_set(error, "cannot open %s: %s", path, strerror(errno));
-    return shelf->fd >= 0;
+    return chunk_store->fd >= 0;
 }
 
-struct chunk_name shelf_name(const struct shelf *shelf, const struct hash *hash)
+struct chunk_name chunk_store_name(const struct chunk_store *chunk_store, const struct hash *hash)
 {
     struct hash own = *hash;
     struct chunk_name name;
 
-    if (shelf->owner.len)
-        crypto_generichash(own.bytes, HASH_BYTES, hash->bytes, HASH_BYTES, shelf->owner.data,
-                           shelf->owner.len);
+    if (chunk_store->owner.len)
+        crypto_generichash(own.bytes, HASH_BYTES, hash->bytes, HASH_BYTES, chunk_store->owner.data,
+                           chunk_store->owner.len);
     sodium_bin2hex(name.text, sizeof(name.text), own.bytes, HASH_BYTES);
     return name;
 }
@@ -48,16 +48,17 @@ static bool stamp(int fd, const char *name)
     return (name ? utimensat(fd, name, times, 0) : futimens(fd, times)) == 0;
 }
 
-bool shelf_touch(const struct shelf *shelf, const struct hash *hash)
+bool chunk_store_touch(const struct chunk_store *chunk_store, const struct hash *hash)
 {
-    return stamp(shelf->fd, shelf_name(shelf, hash).text);
+    return stamp(chunk_store->fd, chunk_store_name(chunk_store, hash).text);
 }
 
 /* In place, since no reader believes a chunk without checking it. */
-bool shelf_put(const struct shelf *shelf, const struct hash *hash, blob packed, struct error *error)
+bool chunk_store_put(const struct chunk_store *chunk_store, const struct hash *hash, blob packed,
+                     struct error *error)
 {
-    struct chunk_name name = shelf_name(shelf, hash);
-    int fd = openat(shelf->fd, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    struct chunk_name name = chunk_store_name(chunk_store, hash);
+    int fd = openat(chunk_store->fd, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
     if (fd < 0 && errno == EEXIST)
         return true;
@@ -66,7 +67,7 @@ bool shelf_put(const struct shelf *shelf, const struct hash *hash, blob packed, 
 
     if (!written) {
         error_set(error, "%s", strerror(errno));
-        unlinkat(shelf->fd, name.text, 0);
+        unlinkat(chunk_store->fd, name.text, 0);
     } else {
         sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     }
@@ -74,22 +75,23 @@ bool shelf_put(const struct shelf *shelf, const struct hash *hash, blob packed, 
     return written;
 }
 
-blob shelf_get(const struct shelf *shelf, const struct hash *hash, uint8_t *out)
+blob chunk_store_get(const struct chunk_store *chunk_store, const struct hash *hash, uint8_t *out)
 {
-    int fd = openat(shelf->fd, shelf_name(shelf, hash).text, O_RDONLY | O_CLOEXEC);
+    int fd =
+        openat(chunk_store->fd, chunk_store_name(chunk_store, hash).text, O_RDONLY | O_CLOEXEC);
     ssize_t got = fd < 0 ? 0 : read(fd, out, CHUNK_MOST_PACKED_BYTES);
 
     close_once(&fd);
     return blob_of(out, (size_t)MAX(got, 0));
 }
 
-blob shelf_read(const struct shelf *shelf, const struct hash *hash, uint8_t *out)
+blob chunk_store_read(const struct chunk_store *chunk_store, const struct hash *hash, uint8_t *out)
 {
     uint8_t packed[CHUNK_MOST_PACKED_BYTES];
-    blob raw = chunk_unpack(shelf_get(shelf, hash, packed), hash, out);
+    blob raw = chunk_unpack(chunk_store_get(chunk_store, hash, packed), hash, out);
 
     if (!raw.len)
-        unlinkat(shelf->fd, shelf_name(shelf, hash).text, 0);
+        unlinkat(chunk_store->fd, chunk_store_name(chunk_store, hash).text, 0);
     return raw;
 }
 
@@ -104,19 +106,19 @@ static int oldest_first(const void *a, const void *b)
     return COMPARE(((const struct item *)a)->used_us, ((const struct item *)b)->used_us);
 }
 
-uint64_t shelf_sweep(const struct shelf *shelf, struct sweep *sweep)
+uint64_t chunk_store_sweep(const struct chunk_store *chunk_store, struct sweep *sweep)
 {
-    DIR *folder = fdopendir(openat(shelf->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    DIR *folder = fdopendir(openat(chunk_store->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     VEC(struct item) loose = {0};
     uint64_t total = 0;
     struct stat info;
 
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (fstatat(shelf->fd, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
+        if (fstatat(chunk_store->fd, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
             !S_ISREG(info.st_mode))
             continue;
 
-        struct item item = {.bytes = (uint32_t)MAX(info.st_size, SHELF_LEAST_BYTES),
+        struct item item = {.bytes = (uint32_t)MAX(info.st_size, CHUNK_STORE_LEAST_BYTES),
                             .used_us =
                                 info.st_mtim.tv_sec * SECOND_US + info.st_mtim.tv_nsec / 1000};
 
@@ -132,7 +134,7 @@ uint64_t shelf_sweep(const struct shelf *shelf, struct sweep *sweep)
         qsort(loose.items, loose.len, sizeof(struct item), oldest_first);
     VEC_EACH (item, loose) {
         if ((item->used_us < sweep->expired_us || total > sweep->most_bytes) &&
-            unlinkat(shelf->fd, item->name.text, 0) == 0) {
+            unlinkat(chunk_store->fd, item->name.text, 0) == 0) {
             total -= item->bytes;
             sweep->newest_removed_us = item->used_us;
         }
@@ -141,7 +143,7 @@ uint64_t shelf_sweep(const struct shelf *shelf, struct sweep *sweep)
     return total;
 }
 
-bool shelf_has_room(const char *path, uint64_t bytes)
+bool chunk_store_has_room(const char *path, uint64_t bytes)
 {
     struct disk_space disk = disk_space_at(path);
 
@@ -149,12 +151,12 @@ bool shelf_has_room(const char *path, uint64_t bytes)
            MIN(disk.total_bytes / SPARED_PARTS_OF_DISK, MOST_SPARED_BYTES) + bytes;
 }
 
-void shelf_remove(const char *path)
+void chunk_store_remove(const char *path)
 {
-    struct shelf shelf = {open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW)};
+    struct chunk_store chunk_store = {open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW)};
 
-    if (shelf.fd >= 0)
-        shelf_sweep(&shelf, &(struct sweep){.expired_us = NEVER_US});
-    close_once(&shelf.fd);
+    if (chunk_store.fd >= 0)
+        chunk_store_sweep(&chunk_store, &(struct sweep){.expired_us = NEVER_US});
+    close_once(&chunk_store.fd);
     rmdir(path);
 }

@@ -5,32 +5,32 @@
 
 /* A file counts as at least this much, as it does on most disks. */
 enum {
-    SHELF_LEAST_BYTES = 4096
+    CHUNK_STORE_LEAST_BYTES = 4096
 };
 
-struct shelf {
+struct chunk_store {
     int fd;
     blob owner; /* if set, it goes into the names, so that several can share a folder unseen */
 };
 
 /* Makes the folder if need be. */
-bool shelf_open(struct shelf *shelf, const char *path, struct error *error);
+bool chunk_store_open(struct chunk_store *chunk_store, const char *path, struct error *error);
 
 struct chunk_name {
     char text[2 * HASH_BYTES + 1];
 };
 
-struct chunk_name shelf_name(const struct shelf *shelf, const struct hash *hash);
+struct chunk_name chunk_store_name(const struct chunk_store *chunk_store, const struct hash *hash);
 /* Whether it is there; this counts as a use. */
-bool shelf_touch(const struct shelf *shelf, const struct hash *hash);
+bool chunk_store_touch(const struct chunk_store *chunk_store, const struct hash *hash);
 /* The kernel starts to write it out at once: a flood of it later would hold up a daemon's commits.
  */
-bool shelf_put(const struct shelf *shelf, const struct hash *hash, blob packed,
-               struct error *error);
+bool chunk_store_put(const struct chunk_store *chunk_store, const struct hash *hash, blob packed,
+                     struct error *error);
 /* `out` has room for CHUNK_MOST_PACKED_BYTES. Empty if it is not there. */
-blob shelf_get(const struct shelf *shelf, const struct hash *hash, uint8_t *out);
+blob chunk_store_get(const struct chunk_store *chunk_store, const struct hash *hash, uint8_t *out);
 /* The same, unpacked into CHUNK_MOST_BYTES. One that is damaged is removed. */
-blob shelf_read(const struct shelf *shelf, const struct hash *hash, uint8_t *out);
+blob chunk_store_read(const struct chunk_store *chunk_store, const struct hash *hash, uint8_t *out);
 
 struct sweep {
     int64_t expired_us;                               /* what was last used before this goes */
@@ -42,8 +42,8 @@ struct sweep {
 };
 
 /* Returns how many bytes are left. Folders in it are left alone. */
-uint64_t shelf_sweep(const struct shelf *shelf, struct sweep *sweep);
+uint64_t chunk_store_sweep(const struct chunk_store *chunk_store, struct sweep *sweep);
 /* Whether the disk has so much, beside what it keeps for a daemon's store. */
-bool shelf_has_room(const char *path, uint64_t bytes);
+bool chunk_store_has_room(const char *path, uint64_t bytes);
 /* With its files. */
-void shelf_remove(const char *path);
+void chunk_store_remove(const char *path);

@@ -84,7 +84,7 @@ void chunks_rest(void)
     decompressor = NULL;
 }
 
-struct hash parcel_id(const Parcel *parcel)
+struct hash manifest_id(const FileManifest *manifest)
 {
-    return hash_of("gpool parcel", parcel->index);
+    return hash_of("gpool parcel", manifest->index);
 }

@@ -31,4 +31,4 @@ blob chunk_unpack(blob packed, const struct hash *hash, uint8_t *out);
 /* Frees this thread's compressor. */
 void chunks_rest(void);
 
-struct hash parcel_id(const Parcel *parcel);
+struct hash manifest_id(const FileManifest *manifest);

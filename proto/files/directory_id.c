@@ -11,7 +11,7 @@
 #include "proto/auth/keys.h"
 #include "proto/model/codec.h"
 
-bool whereabouts_of(const char *directory, Whereabouts *out)
+bool directory_id_of(const char *directory, DirectoryId *out)
 {
     struct {
         char host[HOST_NAME_MAX + 1];
@@ -28,7 +28,7 @@ bool whereabouts_of(const char *directory, Whereabouts *out)
     gethostname(filesystem.host, sizeof(filesystem.host) - 1);
     filesystem.device = info.st_dev;
     filesystem.id = about.f_fsid;
-    whereabouts__init(out);
+    directory_id__init(out);
     out->inode = info.st_ino;
     out->on_network = path_on_network(directory);
     out->filesystem =
@@ -37,7 +37,7 @@ bool whereabouts_of(const char *directory, Whereabouts *out)
     return true;
 }
 
-bool whereabouts_agree(const Whereabouts *a, const Whereabouts *b)
+bool directory_id_agree(const DirectoryId *a, const DirectoryId *b)
 {
     /* A network filesystem has other ids on each machine, but the same inodes. Its root's says
      * little. */

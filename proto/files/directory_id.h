@@ -6,6 +6,6 @@
 #include "proto/job.pb-c.h"
 
 /* False if it cannot be looked at. */
-bool whereabouts_of(const char *directory, Whereabouts *out);
+bool directory_id_of(const char *directory, DirectoryId *out);
 /* A wrong "no" only costs a copy, so in doubt it is no. */
-bool whereabouts_agree(const Whereabouts *a, const Whereabouts *b);
+bool directory_id_agree(const DirectoryId *a, const DirectoryId *b);

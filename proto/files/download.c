@@ -12,7 +12,7 @@ enum {
 struct download {
     struct transfer *transfer;
     struct download_place place;
-    const Parcel *parcel;
+    const FileManifest *manifest;
     size_t next_index; /* among the parcel's */
     blob hashes;       /* what is left of that index chunk */
     blob unread;
@@ -23,13 +23,13 @@ struct download {
 };
 
 struct download *download_start(struct transfer *transfer, struct download_place place,
-                                const Parcel *parcel)
+                                const FileManifest *manifest)
 {
     struct download *download = xcalloc(1, sizeof(*download));
 
     download->transfer = transfer;
     download->place = place;
-    download->parcel = parcel;
+    download->manifest = manifest;
     return download;
 }
 
@@ -44,10 +44,11 @@ static bool shelve(struct download *download, const struct hash *hash, struct tr
     if (reply.code == TRANSFER_MISSING)
         return FAIL(error, "the broker no longer has all of the files");
     download->transfer->moved_bytes += reply.body.len;
-    if (download->place.spares_disk && !shelf_has_room(download->place.spares_disk, reply.body.len))
+    if (download->place.spares_disk &&
+        !chunk_store_has_room(download->place.spares_disk, reply.body.len))
         return FAIL(error, "cannot keep the files that come: %s", strerror(ENOSPC));
     return reply.code == TRANSFER_DONE &&
-           (shelf_put(download->place.shelf, hash, reply.body, error) ||
+           (chunk_store_put(download->place.chunk_store, hash, reply.body, error) ||
             FAIL(error, "cannot keep the files that come: %s", error->text));
 }
 
@@ -55,7 +56,7 @@ static bool shelve(struct download *download, const struct hash *hash, struct tr
 static blob read_chunk(struct download *download, const struct hash *hash, uint8_t *out,
                        struct error *error)
 {
-    blob raw = shelf_read(download->place.shelf, hash, out);
+    blob raw = chunk_store_read(download->place.chunk_store, hash, out);
 
     if (raw.len || download->reads_ahead)
         return raw;
@@ -76,21 +77,21 @@ static blob read_chunk(struct download *download, const struct hash *hash, uint8
 
 static size_t index_count(const struct download *download)
 {
-    return download->parcel->index.len / HASH_BYTES;
+    return download->manifest->index.len / HASH_BYTES;
 }
 
 static blob read_index(struct download *download, size_t number, uint8_t *out, struct error *error)
 {
-    const struct hash *hash = (const struct hash *)download->parcel->index.data + number;
+    const struct hash *hash = (const struct hash *)download->manifest->index.data + number;
 
-    shelf_touch(download->place.shelf, hash);
+    chunk_store_touch(download->place.chunk_store, hash);
     return read_chunk(download, hash, out, error);
 }
 
 static void report(const struct download *download, size_t index, size_t done, size_t count)
 {
     const struct transfer *transfer = download->transfer;
-    double bytes = (double)download->parcel->bytes, before = (double)index * INDEX_CHUNK_HASHES;
+    double bytes = (double)download->manifest->bytes, before = (double)index * INDEX_CHUNK_HASHES;
     /* Only the last index chunk tells how many there are. */
     double all = index + 1 == index_count(download)
                      ? before + (double)count
@@ -124,7 +125,7 @@ static bool fill_index(struct download *download, size_t index, const struct has
 
     for (size_t next = 0; next < count || answered < sent;) {
         if (next < count && sent - answered < WINDOW_CHUNKS) {
-            if (!shelf_touch(download->place.shelf, &hashes[next])) {
+            if (!chunk_store_touch(download->place.chunk_store, &hashes[next])) {
                 if (answered == sent && !transfer_connect(transfer, error))
                     return false;
                 asked[sent++ % WINDOW_CHUNKS] = next;
@@ -179,13 +180,15 @@ bool download_next(struct download *download, blob *bytes, struct error *error)
         return false;
     download->read_chunks++;
     if (download->place.consumes)
-        unlinkat(download->place.shelf->fd,
-                 shelf_name(download->place.shelf, (const struct hash *)download->hashes.data).text,
+        unlinkat(download->place.chunk_store->fd,
+                 chunk_store_name(download->place.chunk_store,
+                                  (const struct hash *)download->hashes.data)
+                     .text,
                  0);
     download->hashes =
         blob_of(download->hashes.data + HASH_BYTES, download->hashes.len - HASH_BYTES);
     download->read_bytes += bytes->len;
-    return download->read_bytes <= download->parcel->bytes ||
+    return download->read_bytes <= download->manifest->bytes ||
            FAIL(error, "the files are larger than their list says");
 }
 

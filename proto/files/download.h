@@ -9,14 +9,14 @@
 struct download;
 
 struct download_place {
-    const struct shelf *shelf;
+    const struct chunk_store *chunk_store;
     const char *spares_disk; /* the shelf's path, if a daemon's store is beside it */
     bool consumes;           /* a chunk goes once it is read */
 };
 
 /* Borrows all of them. */
 struct download *download_start(struct transfer *transfer, struct download_place place,
-                                const Parcel *parcel);
+                                const FileManifest *manifest);
 /*
  * Gets what the shelf lacks. A sink, unless it is NULL, takes the archive's first bytes meanwhile,
  * and download_next goes on after those.

@@ -29,7 +29,7 @@ struct upload {
     struct chunker chunker;
     struct buffer chunk, index_chunk, index;
     uint64_t bytes, done_bytes;
-    uint64_t samples[PARCEL_MOST_SAMPLES + 1]; /* the smallest, ascending */
+    uint64_t samples[FILE_MANIFEST_MOST_SAMPLES + 1]; /* the smallest, ascending */
     size_t sample_count;
     struct pending_chunk slots[WINDOW_CHUNKS];
     uint64_t oldest, asked, added; /* count slots, and wrap when used as positions */
@@ -168,7 +168,7 @@ static void note_sample(struct upload *upload, const struct hash *hash)
     memmove(upload->samples + at + 1, upload->samples + at,
             (upload->sample_count - at) * sizeof(sample));
     upload->samples[at] = sample;
-    upload->sample_count = MIN(upload->sample_count + 1, PARCEL_MOST_SAMPLES);
+    upload->sample_count = MIN(upload->sample_count + 1, FILE_MANIFEST_MOST_SAMPLES);
 }
 
 static bool end_chunk(struct upload *upload, struct error *error)
@@ -204,7 +204,8 @@ struct archive_sink upload_sink(struct upload *upload)
     return (struct archive_sink){write_bytes, upload};
 }
 
-bool upload_finish(struct upload *upload, struct arena *arena, Parcel *parcel, struct error *error)
+bool upload_finish(struct upload *upload, struct arena *arena, FileManifest *manifest,
+                   struct error *error)
 {
     if ((upload->chunk.len && !end_chunk(upload, error)) ||
         (upload->index_chunk.len && !end_index_chunk(upload, error)))
@@ -213,13 +214,14 @@ bool upload_finish(struct upload *upload, struct arena *arena, Parcel *parcel, s
     while (upload->oldest < upload->added)
         if (!take_reply(upload, error))
             return false;
-    parcel->index = blob_copy(arena, blob_of(upload->index.data, upload->index.len));
-    parcel->bytes = upload->bytes;
-    parcel->samples = arena_copy(arena, upload->samples, sizeof(upload->samples));
-    parcel->n_samples = upload->sample_count;
+    manifest->index = blob_copy(arena, blob_of(upload->index.data, upload->index.len));
+    manifest->bytes = upload->bytes;
+    manifest->samples = arena_copy(arena, upload->samples, sizeof(upload->samples));
+    manifest->n_samples = upload->sample_count;
 
     enum transfer_code code =
-        transfer_ask(upload->transfer, TRANSFER_SEAL, NULL, codec_pack(arena, parcel), error).code;
+        transfer_ask(upload->transfer, TRANSFER_SEAL, NULL, codec_pack(arena, manifest), error)
+            .code;
 
     if (code == TRANSFER_MISSING)
         error_set(error, "the broker dropped some of the files to make room for others that were "

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "proto/model/inventory.h"
 
-uint32_t bill_gpu_equivalents(int64_t gpus, int64_t cpus, int64_t partition_gpus,
+uint32_t cost_gpu_equivalents(int64_t gpus, int64_t cpus, int64_t partition_gpus,
                               int64_t partition_cpus)
 {
     int64_t by_cores = partition_cpus ? howmany(cpus * partition_gpus, partition_cpus) : 0;
@@ -11,14 +11,14 @@ uint32_t bill_gpu_equivalents(int64_t gpus, int64_t cpus, int64_t partition_gpus
     return (uint32_t)MIN(MAX(gpus, by_cores), NODE_MOST_CPUS);
 }
 
-int64_t bill_per_hour(const Terms *terms)
+int64_t cost_per_hour(const Terms *terms)
 {
     return terms
                ? MIN(MAX(terms->price, 0), PRICE_MOST) * MIN(terms->gpu_equivalents, NODE_MOST_CPUS)
                : 0;
 }
 
-int64_t bill_time_us(const JobRecord *attempt, int64_t until_us)
+int64_t cost_time_us(const JobRecord *attempt, int64_t until_us)
 {
     uint32_t limit_s = attempt->terms ? attempt->terms->time_limit_s : 0;
     int64_t whole_us = attempt->ended_us ? attempt->ended_us - attempt->started_us : NEVER_US;
@@ -28,9 +28,9 @@ int64_t bill_time_us(const JobRecord *attempt, int64_t until_us)
     return attempt->started_us ? MAX(MIN(until_us - attempt->started_us, whole_us), 0) : 0;
 }
 
-int64_t bill_until(const JobRecord *attempt, int64_t until_us)
+int64_t cost_until(const JobRecord *attempt, int64_t until_us)
 {
     if (attempt->free_of_charge)
         return 0;
-    return money_for(bill_per_hour(attempt->terms), bill_time_us(attempt, until_us));
+    return money_for(cost_per_hour(attempt->terms), cost_time_us(attempt, until_us));
 }

@@ -5,18 +5,18 @@
 #include "proto/job.pb-c.h"
 #include "proto/model/money.h"
 
-#define PURPOSE_BOOKS "gpool books"
+#define PURPOSE_LEDGER "gpool books"
 #define PRICE_MOST (1000000 * MONEY_UNIT)
 
 /* max(GPUs, ceil(cores x the partition's GPUs / its cores)) */
-uint32_t bill_gpu_equivalents(int64_t gpus, int64_t cpus, int64_t partition_gpus,
+uint32_t cost_gpu_equivalents(int64_t gpus, int64_t cpus, int64_t partition_gpus,
                               int64_t partition_cpus);
-int64_t bill_per_hour(const Terms *terms);
+int64_t cost_per_hour(const Terms *terms);
 /*
  * The time that an attempt is billed for, up to a moment: what its node measured, and no more than
  * its limit. It counts from the attempt's start, so the amounts of adjoining periods add up
  * exactly. A record of release 0.1.0 has no measure, and counts from its start to its end.
  */
-int64_t bill_time_us(const JobRecord *attempt, int64_t until_us);
+int64_t cost_time_us(const JobRecord *attempt, int64_t until_us);
 /* What that time costs. */
-int64_t bill_until(const JobRecord *attempt, int64_t until_us);
+int64_t cost_until(const JobRecord *attempt, int64_t until_us);

@@ -174,11 +174,11 @@ static bool slurm_terms_validate(const JobSpec *spec, struct error *error)
            are_variables(spec->slurm_variables, spec->n_slurm_variables, error);
 }
 
-static bool residence_validate(const JobSpec *spec, struct error *error)
+static bool replica_mode_validate(const JobSpec *spec, struct error *error)
 {
-    if (spec->residence != RESIDENCE__RESIDENCE_LINES &&
-        spec->residence != RESIDENCE__RESIDENCE_LINES_WITH_IDS &&
-        spec->residence != RESIDENCE__RESIDENCE_NATIVE)
+    if (spec->replica_mode != REPLICA_MODE__REPLICA_MODE_LINES &&
+        spec->replica_mode != REPLICA_MODE__REPLICA_MODE_LINES_WITH_IDS &&
+        spec->replica_mode != REPLICA_MODE__REPLICA_MODE_NATIVE)
         return FAIL(error, "this kind of replica is not known here; upgrade gpool");
     if (!text_is_name(spec->name))
         return FAIL(error, "'%s' cannot be a service's name; " NAME_RULE, spec->name);
@@ -199,7 +199,7 @@ bool spec_validate(const JobSpec *spec, struct error *error)
         return FAIL(error, "the job's command is empty");
     if (!spec->max_attempts || spec->max_attempts > MOST_ATTEMPTS)
         return FAIL(error, "a job must allow 1 to %d attempts", MOST_ATTEMPTS);
-    if (spec->residence && !residence_validate(spec, error))
+    if (spec->replica_mode && !replica_mode_validate(spec, error))
         return false;
     for (size_t i = 0; i < spec->n_sites; i++)
         if (!text_is_name(spec->sites[i]))
@@ -211,13 +211,13 @@ bool spec_validate(const JobSpec *spec, struct error *error)
            travel_validate(spec, error) && slurm_terms_validate(spec, error);
 }
 
-bool parcel_validate(const Parcel *parcel, struct error *error)
+bool file_manifest_validate(const FileManifest *manifest, struct error *error)
 {
-    return is_known(&parcel->base, error) &&
-           ((parcel->index.len <= PARCEL_MOST_INDEX_BYTES &&
-             parcel->n_samples <= PARCEL_MOST_SAMPLES &&
-             parcel->bytes <= SIZE_MAX_MIB * MIB_BYTES &&
-             strlen(parcel->note) <= NOTE_MOST_BYTES) ||
+    return is_known(&manifest->base, error) &&
+           ((manifest->index.len <= FILE_MANIFEST_MOST_INDEX_BYTES &&
+             manifest->n_samples <= FILE_MANIFEST_MOST_SAMPLES &&
+             manifest->bytes <= SIZE_MAX_MIB * MIB_BYTES &&
+             strlen(manifest->note) <= NOTE_MOST_BYTES) ||
             FAIL(error, "the list of the job's files is malformed"));
 }
 
@@ -236,7 +236,7 @@ bool context_validate(const JobContext *context, struct error *error)
             return FAIL(error, "a resource limit is of an unknown kind; upgrade gpool here");
     }
     return is_known(&context->base, error) && is_path(context->script_folder, error) &&
-           (!context->parcel || parcel_validate(context->parcel, error)) &&
+           (!context->manifest || file_manifest_validate(context->manifest, error)) &&
            is_path(context->directory, error) &&
            are_words(context->environment, context->n_environment, ENVIRONMENT_MOST_BYTES,
                      "environment", error);

@@ -153,9 +153,12 @@ AttemptId attempt_id_copy(const AttemptId *id)
     return attempt_id_of(id->job_id, &(JobRecord){.serial = id->serial, .epoch = id->epoch});
 }
 
-bool ending_hands_back(Ending ending)
+bool ending_hands_back(EndReason end_reason)
 {
-    return ending == ENDING__ENDING_NOT_STARTED || ending == ENDING__ENDING_UNMAPPED ||
-           ending == ENDING__ENDING_NO_ROOM || ending == ENDING__ENDING_NOT_LENT ||
-           ending == ENDING__ENDING_NO_DIRECTORY || ending == ENDING__ENDING_BAD_DIRECTORY;
+    return end_reason == END_REASON__END_REASON_NOT_STARTED ||
+           end_reason == END_REASON__END_REASON_UNMAPPED ||
+           end_reason == END_REASON__END_REASON_NO_ROOM ||
+           end_reason == END_REASON__END_REASON_NOT_LENT ||
+           end_reason == END_REASON__END_REASON_NO_DIRECTORY ||
+           end_reason == END_REASON__END_REASON_BAD_DIRECTORY;
 }

@@ -18,8 +18,8 @@ enum {
 
     MOST_DEPENDENCIES = 10000,
     MOST_FETCH_PATTERNS = 1000,
-    PARCEL_MOST_SAMPLES = 16,
-    PARCEL_MOST_INDEX_BYTES = 1024 * 1024,
+    FILE_MANIFEST_MOST_SAMPLES = 16,
+    FILE_MANIFEST_MOST_INDEX_BYTES = 1024 * 1024,
     MOST_PRIORITY = 1000000, /* either way, and for --nice too */
 };
 
@@ -38,7 +38,7 @@ bool resources_validate(const Resources *wanted, struct error *error);
 bool spec_validate(const JobSpec *spec, struct error *error);
 /* An operator's hook passes it to a mail program, for which it must be no option, file or pipe. */
 bool mail_address_is_plain(const char *text);
-bool parcel_validate(const Parcel *parcel, struct error *error);
+bool file_manifest_validate(const FileManifest *manifest, struct error *error);
 bool terminal_validate(const Terminal *terminal, struct error *error);
 bool context_validate(const JobContext *context, struct error *error);
 /* Unpack and validate; NULL on failure. */
@@ -91,4 +91,4 @@ AttemptId attempt_id_of(uint64_t job_id, const JobRecord *record);
 /* One that borrows nothing. */
 AttemptId attempt_id_copy(const AttemptId *id);
 /* Whether the attempt never ran, and its job may be placed again. */
-bool ending_hands_back(Ending ending);
+bool ending_hands_back(EndReason end_reason);

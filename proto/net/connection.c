@@ -310,7 +310,7 @@ Batch *link_receive(struct link *link, struct arena *arena)
 static bool comes_unasked(const Message *message)
 {
     return message->body_case == MESSAGE__BODY_HEARTBEAT ||
-           message->body_case == MESSAGE__BODY_CHARTER;
+           message->body_case == MESSAGE__BODY_SITE_POLICY;
 }
 
 Message *link_await(struct link *link, struct arena *arena, int interrupt_fd)

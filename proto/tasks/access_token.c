@@ -30,9 +30,9 @@ bool service_key_from_environment(struct service_key *key)
            size == KEY_BYTES;
 }
 
-struct dock_name service_dock(const struct service_key *key)
+struct task_listener_name service_listener(const struct service_key *key)
 {
-    struct dock_name name = {""};
+    struct task_listener_name name = {""};
 
     snprintf(name.text, sizeof(name.text), "gpool-dock-%s",
              site_fingerprint(keyed_hash(key->bytes, "gpool dock", "", 0).bytes).text);
@@ -44,9 +44,9 @@ static struct hash seal_of(const struct ticket *ticket, const struct service_key
     return keyed_hash(key->bytes, "gpool ticket", ticket, offsetof(struct ticket, seal));
 }
 
-struct grant grant_make(const struct service_key *key, int64_t expiry_us)
+struct access_token access_token_make(const struct service_key *key, int64_t expiry_us)
 {
-    struct grant grant = {.dock = service_dock(key)};
+    struct access_token grant = {.listener = service_listener(key)};
 
     put_big_endian(grant.ticket.expiry_us, (uint64_t)expiry_us, sizeof(grant.ticket.expiry_us));
     randombytes_buf(grant.ticket.nonce, NONCE_BYTES);

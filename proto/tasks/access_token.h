@@ -14,7 +14,7 @@ struct service_key {
 };
 
 /* Of the abstract Unix socket at which an executor listens. */
-struct dock_name {
+struct task_listener_name {
     char text[48];
 };
 
@@ -24,19 +24,19 @@ struct ticket {
     uint8_t nonce[NONCE_BYTES], seal[HASH_BYTES];
 };
 
-struct grant {
+struct access_token {
     struct ticket ticket;
     struct hash proof; /* which nobody but the executor can answer the ticket with */
-    struct dock_name dock;
+    struct task_listener_name listener;
 };
 
 struct service_key service_key_of(const struct keys *node, const AttemptId *id);
 /* NAME=VALUE, for the job's environment; and the way back. */
 char *service_key_variable(struct arena *arena, const struct service_key *key);
 bool service_key_from_environment(struct service_key *key);
-struct dock_name service_dock(const struct service_key *key);
+struct task_listener_name service_listener(const struct service_key *key);
 
-struct grant grant_make(const struct service_key *key, int64_t expiry_us);
+struct access_token access_token_make(const struct service_key *key, int64_t expiry_us);
 /* Its expiry, or 0 if it was not made under this key. */
 int64_t ticket_check(const struct ticket *ticket, const struct service_key *key);
 struct hash ticket_proof(const struct ticket *ticket, const struct service_key *key);

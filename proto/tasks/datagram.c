@@ -13,14 +13,14 @@ enum {
     AT_NONCE = DATAGRAM_CLEAR_BYTES - crypto_aead_chacha20poly1305_IETF_NPUBBYTES
 };
 
-size_t datagram_seal(const struct datagram *datagram, const uint8_t *flow_id, const uint8_t *key,
-                     uint8_t *out)
+size_t datagram_seal(const struct datagram *datagram, const uint8_t *reliable_udp_id,
+                     const uint8_t *key, uint8_t *out)
 {
     uint8_t *body = out + DATAGRAM_CLEAR_BYTES;
     size_t size = DATAGRAM_HEAD_BYTES + datagram->map.len + datagram->payload.len;
 
-    memcpy(out, flow_id, FLOW_ID_BYTES);
-    put_big_endian(out + FLOW_ID_BYTES, datagram->number, NUMBER_BYTES);
+    memcpy(out, reliable_udp_id, RELIABLE_UDP_ID_BYTES);
+    put_big_endian(out + RELIABLE_UDP_ID_BYTES, datagram->number, NUMBER_BYTES);
     body[0] = datagram->flags;
     put_big_endian(body + AT_CONSUMED, datagram->consumed, NUMBER_BYTES);
     put_big_endian(body + AT_ECHO, datagram->echo, NUMBER_BYTES);
@@ -49,7 +49,7 @@ bool datagram_open(struct datagram *datagram, blob sealed, const uint8_t *key,
         sealed.len > DATAGRAM_MOST_BYTES)
         return false;
 
-    uint64_t number = get_big_endian(sealed.data + FLOW_ID_BYTES, NUMBER_BYTES);
+    uint64_t number = get_big_endian(sealed.data + RELIABLE_UDP_ID_BYTES, NUMBER_BYTES);
     size_t rest = sealed.len - DATAGRAM_CLEAR_BYTES - DATAGRAM_HEAD_BYTES - DATAGRAM_TAG_BYTES;
 
     if (!is_fresh(guard, number) ||

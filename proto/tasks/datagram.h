@@ -18,7 +18,7 @@ enum {
     DATAGRAM_TAG_BYTES = 16,
     DATAGRAM_MOST_PAYLOAD_BYTES = DATAGRAM_MOST_BYTES - DATAGRAM_CLEAR_BYTES - DATAGRAM_HEAD_BYTES -
                                   DATAGRAM_MOST_MAP_BYTES - DATAGRAM_TAG_BYTES,
-    FLOW_ID_BYTES = 8,
+    RELIABLE_UDP_ID_BYTES = 8,
     REPLAY_WINDOW = 1024
 };
 
@@ -46,8 +46,8 @@ struct replay_guard {
 };
 
 /* Returns its size, of at most DATAGRAM_MOST_BYTES. */
-size_t datagram_seal(const struct datagram *datagram, const uint8_t *flow_id, const uint8_t *key,
-                     uint8_t *out);
+size_t datagram_seal(const struct datagram *datagram, const uint8_t *reliable_udp_id,
+                     const uint8_t *key, uint8_t *out);
 /* False if it is forged, repeated or malformed. Its blobs then point into `room`, as large. */
 bool datagram_open(struct datagram *datagram, blob sealed, const uint8_t *key,
                    struct replay_guard *guard, uint8_t *room);

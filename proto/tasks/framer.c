@@ -39,8 +39,8 @@ bool framer_flush(struct framer *framer)
     if (!framer_has_backlog(framer))
         return false;
 
-    size_t put = conduit_write(framer->conduit, framer->out.data + framer->out_at,
-                               framer->out.len - framer->out_at);
+    size_t put = task_stream_write(framer->stream, framer->out.data + framer->out_at,
+                                   framer->out.len - framer->out_at);
 
     framer->out_at += put;
     drop_used(&framer->out, &framer->out_at);
@@ -74,12 +74,13 @@ bool framer_fill(struct framer *framer)
     if (framer_peek(framer, &frame))
         return false;
     if (frame.size > TASK_MOST_BYTES) {
-        framer->conduit->state = CONDUIT_BROKEN;
+        framer->stream->state = TASK_STREAM_BROKEN;
         return false;
     }
     drop_used(&framer->in, &framer->in_at);
 
-    size_t got = conduit_read(framer->conduit, buffer_extend(&framer->in, READ_BYTES), READ_BYTES);
+    size_t got =
+        task_stream_read(framer->stream, buffer_extend(&framer->in, READ_BYTES), READ_BYTES);
 
     framer->in.len -= READ_BYTES - got;
     return got > 0;
@@ -87,7 +88,7 @@ bool framer_fill(struct framer *framer)
 
 void framer_free(struct framer *framer)
 {
-    conduit_close(framer->conduit);
+    task_stream_close(framer->stream);
     buffer_free(&framer->in);
     buffer_free(&framer->out);
     *framer = (struct framer){0};

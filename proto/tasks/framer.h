@@ -34,7 +34,7 @@ struct frame {
 };
 
 struct framer {
-    struct conduit *conduit;
+    struct task_stream *stream;
     struct buffer in, out;
     size_t in_at, out_at;
 };

@@ -14,12 +14,12 @@ enum {
     BACKLOG = 1024
 };
 
-int dock_await_opening(const struct dock_name *name)
+int task_listener_await_opening(const struct task_listener_name *name)
 {
     return abstract_bind(name->text, SOCK_DGRAM | SOCK_NONBLOCK);
 }
 
-int dock_listen(const struct dock_name *name)
+int task_listener_listen(const struct task_listener_name *name)
 {
     int fd = abstract_bind(name->text, SOCK_STREAM | SOCK_NONBLOCK);
 
@@ -36,7 +36,7 @@ int dock_listen(const struct dock_name *name)
     return fd;
 }
 
-bool dock_is_open(const struct dock_name *name)
+bool task_listener_is_open(const struct task_listener_name *name)
 {
     int fd = abstract_connect(name->text, SOCK_STREAM | SOCK_NONBLOCK);
     bool is_open = fd >= 0;
@@ -45,23 +45,23 @@ bool dock_is_open(const struct dock_name *name)
     return is_open;
 }
 
-int dock_dial(const struct grant *grant, int memory)
+int task_listener_dial(const struct access_token *grant, int memory)
 {
-    int fd = abstract_connect(grant->dock.text, SOCK_STREAM | SOCK_NONBLOCK);
+    int fd = abstract_connect(grant->listener.text, SOCK_STREAM | SOCK_NONBLOCK);
 
-    if (fd >= 0 && !passing_send(fd, &grant->ticket, sizeof(grant->ticket), memory))
+    if (fd >= 0 && !fd_passing_send(fd, &grant->ticket, sizeof(grant->ticket), memory))
         close_once(&fd);
     return fd;
 }
 
-struct conduit *dock_dial_ring(const struct grant *grant, struct error *error)
+struct task_stream *task_listener_dial_ring(const struct access_token *grant, struct error *error)
 {
     int memory = ring_memory_make(error);
 
     if (memory < 0)
         return NULL;
 
-    int fd = dock_dial(grant, memory);
+    int fd = task_listener_dial(grant, memory);
     struct ring_memory *mapped = fd >= 0 ? ring_memory_map(memory) : NULL;
 
     if (!mapped) {
@@ -72,12 +72,12 @@ struct conduit *dock_dial_ring(const struct grant *grant, struct error *error)
     return mapped ? ring_open(mapped, true, RING_CLIENT, fd) : NULL;
 }
 
-struct conduit *dock_admit(int fd, const struct service_key *key, struct ticket *ticket,
-                           bool *is_ring)
+struct task_stream *task_listener_admit(int fd, const struct service_key *key,
+                                        struct ticket *ticket, bool *is_ring)
 {
     struct ring_memory *mapped = NULL;
     int memory;
-    bool is_sound = passing_receive(fd, ticket, sizeof(*ticket), MSG_DONTWAIT, &memory) &&
+    bool is_sound = fd_passing_receive(fd, ticket, sizeof(*ticket), MSG_DONTWAIT, &memory) &&
                     ticket_check(ticket, key);
 
     *is_ring = memory >= 0;
@@ -89,5 +89,5 @@ struct conduit *dock_admit(int fd, const struct service_key *key, struct ticket 
         close(fd);
         return NULL;
     }
-    return mapped ? ring_open(mapped, true, RING_EXECUTOR, fd) : conduit_of_socket(fd);
+    return mapped ? ring_open(mapped, true, RING_EXECUTOR, fd) : task_stream_of_socket(fd);
 }

@@ -5,15 +5,15 @@
 #include "proto/tasks/stream.h"
 
 /* These return a descriptor that does not block, or -1 with errno set. */
-int dock_listen(const struct dock_name *name);
+int task_listener_listen(const struct task_listener_name *name);
 /* `memory` is a descriptor to send along, or -1. */
-int dock_dial(const struct grant *grant, int memory);
-/* Turns readable when dock_listen has succeeded, and stays so. */
-int dock_await_opening(const struct dock_name *name);
+int task_listener_dial(const struct access_token *grant, int memory);
+/* Turns readable when task_listener_listen has succeeded, and stays so. */
+int task_listener_await_opening(const struct task_listener_name *name);
 
-bool dock_is_open(const struct dock_name *name);
+bool task_listener_is_open(const struct task_listener_name *name);
 /* NULL on failure. */
-struct conduit *dock_dial_ring(const struct grant *grant, struct error *error);
+struct task_stream *task_listener_dial_ring(const struct access_token *grant, struct error *error);
 /* For an accepted connection that is readable. Takes it over; NULL if it has no sound ticket. */
-struct conduit *dock_admit(int fd, const struct service_key *key, struct ticket *ticket,
-                           bool *is_ring);
+struct task_stream *task_listener_admit(int fd, const struct service_key *key,
+                                        struct ticket *ticket, bool *is_ring);

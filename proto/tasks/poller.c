@@ -70,14 +70,14 @@ bool poller_pause(struct poller *poller, bool has_moved, int64_t now_ns)
     return now_ns >= poller->look_ns;
 }
 
-void poller_watch(struct poller *poller, struct conduit *conduit, int wishes)
+void poller_watch(struct poller *poller, struct task_stream *stream, int wishes)
 {
-    int events = poller->is_idle ? conduit->kind->doze(conduit, wishes) : POLLIN;
+    int events = poller->is_idle ? stream->kind->doze(stream, wishes) : POLLIN;
 
-    poller->is_idle &= events != CONDUIT_READY;
-    VEC_PUSH(poller->fds, (struct pollfd){conduit->has_hung_up ? -1 : conduit->fd,
-                                          (short)(events == CONDUIT_READY ? POLLIN : events)});
-    VEC_PUSH(poller->watched, (struct watched){.conduit = conduit});
+    poller->is_idle &= events != TASK_STREAM_READY;
+    VEC_PUSH(poller->fds, (struct pollfd){stream->has_hung_up ? -1 : stream->fd,
+                                          (short)(events == TASK_STREAM_READY ? POLLIN : events)});
+    VEC_PUSH(poller->watched, (struct watched){.stream = stream});
 }
 
 void poller_watch_fd(struct poller *poller, struct pollfd *own)
@@ -98,8 +98,8 @@ bool poller_wait(struct poller *poller, int64_t until_us)
     for (size_t i = 0; i < poller->fds.len; i++) {
         struct watched *each = &poller->watched.items[i];
 
-        if (each->conduit)
-            each->conduit->kind->wake(each->conduit, poller->fds.items[i].revents);
+        if (each->stream)
+            each->stream->kind->wake(each->stream, poller->fds.items[i].revents);
         else
             each->own->revents = poller->fds.items[i].revents;
     }

@@ -14,7 +14,7 @@
 #include "proto/tasks/stream.h"
 
 struct watched {
-    struct conduit *conduit;
+    struct task_stream *stream;
     struct pollfd *own;
 };
 
@@ -32,7 +32,7 @@ struct poller {
 /* Returns whether to watch and wait now. */
 bool poller_pause(struct poller *poller, bool has_moved, int64_t now_ns);
 /* `wishes` are POLLIN and POLLOUT. Its peer's leaving is always watched for. */
-void poller_watch(struct poller *poller, struct conduit *conduit, int wishes);
+void poller_watch(struct poller *poller, struct task_stream *stream, int wishes);
 /* The wait sets its `revents`. */
 void poller_watch_fd(struct poller *poller, struct pollfd *own);
 /* Returns false if a signal's handler has run. */

@@ -20,46 +20,49 @@ enum {
 
 static struct segment *head_of(struct segments *segments, uint64_t sequence)
 {
-    return &segments->heads[sequence % FLOW_WINDOW];
+    return &segments->heads[sequence % RELIABLE_UDP_WINDOW];
 }
 
-struct flow *flow_new(const struct flow_secret *secret, bool is_client, int64_t patience_us)
+struct reliable_udp *reliable_udp_new(const struct reliable_udp_secret *secret, bool is_client,
+                                      int64_t patience_us)
 {
-    struct flow *flow = xcalloc(1, sizeof(*flow));
+    struct reliable_udp *connection = xcalloc(1, sizeof(*connection));
 
-    flow->secret = *secret;
-    flow->is_client = is_client;
-    flow->patience_us = patience_us;
-    flow->window = FIRST_WINDOW;
-    flow->threshold = FLOW_WINDOW;
-    flow->tell_us = NEVER_US;
-    return flow;
+    connection->secret = *secret;
+    connection->is_client = is_client;
+    connection->patience_us = patience_us;
+    connection->window = FIRST_WINDOW;
+    connection->threshold = RELIABLE_UDP_WINDOW;
+    connection->tell_us = NEVER_US;
+    return connection;
 }
 
-static bool last_has_room(const struct flow *flow)
+static bool last_has_room(const struct reliable_udp *connection)
 {
-    return flow->written > flow->sent &&
-           flow->out.heads[(flow->written - 1) % FLOW_WINDOW].size < DATAGRAM_MOST_PAYLOAD_BYTES;
+    return connection->written > connection->sent &&
+           connection->out.heads[(connection->written - 1) % RELIABLE_UDP_WINDOW].size <
+               DATAGRAM_MOST_PAYLOAD_BYTES;
 }
 
-bool flow_can_write(const struct flow *flow)
+bool reliable_udp_can_write(const struct reliable_udp *connection)
 {
-    return !flow->is_finished &&
-           (flow->written - flow->released < FLOW_WINDOW || last_has_room(flow));
+    return !connection->is_finished &&
+           (connection->written - connection->released < RELIABLE_UDP_WINDOW ||
+            last_has_room(connection));
 }
 
-size_t flow_write(struct flow *flow, const void *from, size_t size)
+size_t reliable_udp_write(struct reliable_udp *connection, const void *from, size_t size)
 {
     size_t done = 0;
 
-    while (done < size && flow_can_write(flow)) {
-        if (!last_has_room(flow))
-            *head_of(&flow->out, flow->written++) = (struct segment){0};
+    while (done < size && reliable_udp_can_write(connection)) {
+        if (!last_has_room(connection))
+            *head_of(&connection->out, connection->written++) = (struct segment){0};
 
-        struct segment *last = head_of(&flow->out, flow->written - 1);
+        struct segment *last = head_of(&connection->out, connection->written - 1);
         size_t count = MIN(size - done, (size_t)DATAGRAM_MOST_PAYLOAD_BYTES - last->size);
 
-        memcpy(flow->out.bodies[(flow->written - 1) % FLOW_WINDOW] + last->size,
+        memcpy(connection->out.bodies[(connection->written - 1) % RELIABLE_UDP_WINDOW] + last->size,
                (const uint8_t *)from + done, count);
         last->size += (uint16_t)count;
         done += count;
@@ -67,258 +70,278 @@ size_t flow_write(struct flow *flow, const void *from, size_t size)
     return done;
 }
 
-bool flow_finish(struct flow *flow)
+bool reliable_udp_finish(struct reliable_udp *connection)
 {
-    if (!flow->is_finished && flow->written - flow->released < FLOW_WINDOW) {
-        *head_of(&flow->out, flow->written++) = (struct segment){.is_last = true};
-        flow->is_finished = true;
+    if (!connection->is_finished &&
+        connection->written - connection->released < RELIABLE_UDP_WINDOW) {
+        *head_of(&connection->out, connection->written++) = (struct segment){.is_last = true};
+        connection->is_finished = true;
     }
-    return flow->is_finished && flow->released == flow->written;
+    return connection->is_finished && connection->released == connection->written;
 }
 
-bool flow_can_read(const struct flow *flow)
+bool reliable_udp_can_read(const struct reliable_udp *connection)
 {
-    return flow->state == FLOW_OPEN &&
-           flow->in.heads[flow->consumed % FLOW_WINDOW].state == SEGMENT_ARRIVED;
+    return connection->state == RELIABLE_UDP_OPEN &&
+           connection->in.heads[connection->consumed % RELIABLE_UDP_WINDOW].state ==
+               SEGMENT_ARRIVED;
 }
 
-size_t flow_read(struct flow *flow, void *to, size_t most)
+size_t reliable_udp_read(struct reliable_udp *connection, void *to, size_t most)
 {
     size_t done = 0;
 
-    while (done < most && flow_can_read(flow)) {
-        struct segment *first = head_of(&flow->in, flow->consumed);
-        size_t count = MIN(most - done, first->size - flow->read_bytes);
+    while (done < most && reliable_udp_can_read(connection)) {
+        struct segment *first = head_of(&connection->in, connection->consumed);
+        size_t count = MIN(most - done, first->size - connection->read_bytes);
 
         memcpy((uint8_t *)to + done,
-               flow->in.bodies[flow->consumed % FLOW_WINDOW] + flow->read_bytes, count);
+               connection->in.bodies[connection->consumed % RELIABLE_UDP_WINDOW] +
+                   connection->read_bytes,
+               count);
         done += count;
-        flow->read_bytes += count;
-        if (flow->read_bytes < first->size)
+        connection->read_bytes += count;
+        if (connection->read_bytes < first->size)
             break;
-        flow->state = first->is_last ? FLOW_ENDED : FLOW_OPEN;
+        connection->state = first->is_last ? RELIABLE_UDP_ENDED : RELIABLE_UDP_OPEN;
         first->state = SEGMENT_ABSENT;
-        flow->read_bytes = 0;
-        flow->consumed++;
+        connection->read_bytes = 0;
+        connection->consumed++;
     }
     return done;
 }
 
-static void note_round_trip(struct flow *flow, int64_t sample_us)
+static void note_round_trip(struct reliable_udp *connection, int64_t sample_us)
 {
-    if (!flow->round_trip_us) {
-        flow->round_trip_us = sample_us + 1;
-        flow->variation_us = sample_us / 2;
+    if (!connection->round_trip_us) {
+        connection->round_trip_us = sample_us + 1;
+        connection->variation_us = sample_us / 2;
         return;
     }
-    flow->variation_us += (llabs(sample_us - flow->round_trip_us) - flow->variation_us) / 4;
-    flow->round_trip_us += (sample_us + 1 - flow->round_trip_us) / 8;
+    connection->variation_us +=
+        (llabs(sample_us - connection->round_trip_us) - connection->variation_us) / 4;
+    connection->round_trip_us += (sample_us + 1 - connection->round_trip_us) / 8;
 }
 
 /* Returns whether that is news. */
-static bool note_arrival(struct flow *flow, uint64_t sequence, uint64_t echo, int64_t now_us)
+static bool note_arrival(struct reliable_udp *connection, uint64_t sequence, uint64_t echo,
+                         int64_t now_us)
 {
-    struct segment *segment = head_of(&flow->out, sequence);
+    struct segment *segment = head_of(&connection->out, sequence);
 
-    if (sequence < flow->released || sequence >= flow->sent || segment->state == SEGMENT_ARRIVED)
+    if (sequence < connection->released || sequence >= connection->sent ||
+        segment->state == SEGMENT_ARRIVED)
         return false;
     if (segment->number == echo)
-        note_round_trip(flow, now_us - segment->sent_us);
-    --*(segment->state == SEGMENT_LOST ? &flow->lost : &flow->flying);
+        note_round_trip(connection, now_us - segment->sent_us);
+    --*(segment->state == SEGMENT_LOST ? &connection->lost : &connection->flying);
     segment->state = SEGMENT_ARRIVED;
-    flow->window += flow->window < flow->threshold ? 1 : 1 / flow->window;
-    flow->window = MIN(flow->window, FLOW_WINDOW);
+    connection->window += connection->window < connection->threshold ? 1 : 1 / connection->window;
+    connection->window = MIN(connection->window, RELIABLE_UDP_WINDOW);
     return true;
 }
 
-static void find_losses(struct flow *flow, int64_t now_us)
+static void find_losses(struct reliable_udp *connection, int64_t now_us)
 {
-    for (uint64_t sequence = flow->released; flow->flying && sequence < flow->sent; sequence++) {
-        struct segment *segment = head_of(&flow->out, sequence);
+    for (uint64_t sequence = connection->released;
+         connection->flying && sequence < connection->sent; sequence++) {
+        struct segment *segment = head_of(&connection->out, sequence);
 
-        if (segment->state != SEGMENT_FLYING || segment->number >= flow->echo ||
-            (flow->echo - segment->number < OVERTAKEN_BY &&
-             now_us - segment->sent_us <= flow->round_trip_us * 5 / 4))
+        if (segment->state != SEGMENT_FLYING || segment->number >= connection->echo ||
+            (connection->echo - segment->number < OVERTAKEN_BY &&
+             now_us - segment->sent_us <= connection->round_trip_us * 5 / 4))
             continue;
         segment->state = SEGMENT_LOST;
-        flow->flying--;
-        flow->lost++;
-        if (segment->number > flow->recovery_number) {
-            flow->window = flow->threshold = MAX(flow->window * SHRINK, LEAST_WINDOW);
-            flow->recovery_number = flow->last_number;
+        connection->flying--;
+        connection->lost++;
+        if (segment->number > connection->recovery_number) {
+            connection->window = connection->threshold =
+                MAX(connection->window * SHRINK, LEAST_WINDOW);
+            connection->recovery_number = connection->last_number;
         }
     }
 }
 
-static void take_acknowledgement(struct flow *flow, const struct datagram *heard, int64_t now_us)
+static void take_acknowledgement(struct reliable_udp *connection, const struct datagram *heard,
+                                 int64_t now_us)
 {
-    bool is_progress = heard->consumed > flow->released;
+    bool is_progress = heard->consumed > connection->released;
 
-    for (; flow->released < heard->consumed; flow->released++)
-        note_arrival(flow, flow->released, heard->echo, now_us);
+    for (; connection->released < heard->consumed; connection->released++)
+        note_arrival(connection, connection->released, heard->echo, now_us);
     for (size_t bit = 0; bit < 8 * heard->map.len; bit++)
         if (heard->map.data[bit / 8] >> bit % 8 & 1)
-            is_progress |= note_arrival(flow, heard->consumed + bit, heard->echo, now_us);
-    if (heard->echo > flow->echo) {
-        flow->echo = heard->echo;
-        find_losses(flow, now_us);
+            is_progress |= note_arrival(connection, heard->consumed + bit, heard->echo, now_us);
+    if (heard->echo > connection->echo) {
+        connection->echo = heard->echo;
+        find_losses(connection, now_us);
     }
     if (is_progress)
-        flow->probes = 0;
-    if (is_progress || flow->released == flow->sent)
-        flow->quiet_since_us = now_us;
+        connection->probes = 0;
+    if (is_progress || connection->released == connection->sent)
+        connection->quiet_since_us = now_us;
 }
 
-static void take_segment(struct flow *flow, const struct datagram *heard, int64_t now_us)
+static void take_segment(struct reliable_udp *connection, const struct datagram *heard,
+                         int64_t now_us)
 {
-    struct segment *segment = head_of(&flow->in, heard->sequence);
-    bool is_new =
-        heard->sequence - flow->consumed < FLOW_WINDOW && segment->state == SEGMENT_ABSENT;
+    struct segment *segment = head_of(&connection->in, heard->sequence);
+    bool is_new = heard->sequence - connection->consumed < RELIABLE_UDP_WINDOW &&
+                  segment->state == SEGMENT_ABSENT;
     bool is_urgent =
-        !is_new || heard->sequence != flow->arrived_end || ++flow->untold >= TELL_EVERY;
+        !is_new || heard->sequence != connection->arrived_end || ++connection->untold >= TELL_EVERY;
 
-    flow->tell_us = MIN(flow->tell_us, now_us + (is_urgent ? 0 : TELL_DELAY_US));
+    connection->tell_us = MIN(connection->tell_us, now_us + (is_urgent ? 0 : TELL_DELAY_US));
     if (!is_new)
         return;
     *segment = (struct segment){SEGMENT_ARRIVED, (uint16_t)heard->payload.len,
                                 heard->flags & DATAGRAM_LAST};
-    memcpy(flow->in.bodies[heard->sequence % FLOW_WINDOW], heard->payload.data, heard->payload.len);
-    flow->arrived_end = MAX(flow->arrived_end, heard->sequence + 1);
+    memcpy(connection->in.bodies[heard->sequence % RELIABLE_UDP_WINDOW], heard->payload.data,
+           heard->payload.len);
+    connection->arrived_end = MAX(connection->arrived_end, heard->sequence + 1);
 }
 
-bool flow_hear(struct flow *flow, blob sealed, int64_t now_us)
+bool reliable_udp_hear(struct reliable_udp *connection, blob sealed, int64_t now_us)
 {
     uint8_t room[DATAGRAM_MOST_BYTES];
     struct datagram heard;
 
-    if (flow->state == FLOW_BROKEN ||
+    if (connection->state == RELIABLE_UDP_BROKEN ||
         !datagram_open(&heard, sealed,
-                       flow->is_client ? flow->secret.to_client : flow->secret.from_client,
-                       &flow->guard, room))
+                       connection->is_client ? connection->secret.to_client
+                                             : connection->secret.from_client,
+                       &connection->guard, room))
         return false;
-    flow->has_heard = true;
-    flow->silence_us = 0;
-    if (heard.flags & DATAGRAM_RESET || heard.consumed > flow->sent ||
-        heard.echo > flow->last_number) {
-        flow->state = flow->state == FLOW_OPEN ? FLOW_BROKEN : flow->state;
+    connection->has_heard = true;
+    connection->silence_us = 0;
+    if (heard.flags & DATAGRAM_RESET || heard.consumed > connection->sent ||
+        heard.echo > connection->last_number) {
+        connection->state =
+            connection->state == RELIABLE_UDP_OPEN ? RELIABLE_UDP_BROKEN : connection->state;
         return true;
     }
-    take_acknowledgement(flow, &heard, now_us);
+    take_acknowledgement(connection, &heard, now_us);
     if (heard.flags & DATAGRAM_SEGMENT)
-        take_segment(flow, &heard, now_us);
+        take_segment(connection, &heard, now_us);
     if (heard.flags & DATAGRAM_PROBE)
-        flow->tell_us = now_us;
+        connection->tell_us = now_us;
     return true;
 }
 
-static int64_t probe_gap_us(const struct flow *flow)
+static int64_t probe_gap_us(const struct reliable_udp *connection)
 {
-    int64_t gap_us =
-        flow->round_trip_us ? flow->round_trip_us + 4 * flow->variation_us : FIRST_ROUND_TRIP_US;
+    int64_t gap_us = connection->round_trip_us
+                         ? connection->round_trip_us + 4 * connection->variation_us
+                         : FIRST_ROUND_TRIP_US;
 
-    return flow->has_heard && flow->released == flow->sent
+    return connection->has_heard && connection->released == connection->sent
                ? LONGEST_PROBE_US
-               : MIN((gap_us + LEAST_PROBE_US) << MIN(flow->probes, MOST_DOUBLINGS),
+               : MIN((gap_us + LEAST_PROBE_US) << MIN(connection->probes, MOST_DOUBLINGS),
                      LONGEST_PROBE_US);
 }
 
-static int64_t probe_due_us(const struct flow *flow)
+static int64_t probe_due_us(const struct reliable_udp *connection)
 {
-    return flow->released < flow->sent || flow->awaits_reply
-               ? flow->quiet_since_us + probe_gap_us(flow)
+    return connection->released < connection->sent || connection->awaits_reply
+               ? connection->quiet_since_us + probe_gap_us(connection)
                : NEVER_US;
 }
 
-int64_t flow_deadline_us(const struct flow *flow)
+int64_t reliable_udp_deadline_us(const struct reliable_udp *connection)
 {
-    return flow->state == FLOW_BROKEN ? NEVER_US : MIN(flow->tell_us, probe_due_us(flow));
+    return connection->state == RELIABLE_UDP_BROKEN
+               ? NEVER_US
+               : MIN(connection->tell_us, probe_due_us(connection));
 }
 
-static size_t seal(struct flow *flow, struct datagram *said, uint8_t *out)
+static size_t seal(struct reliable_udp *connection, struct datagram *said, uint8_t *out)
 {
     uint8_t map[DATAGRAM_MOST_MAP_BYTES] = {0};
-    size_t bits = flow->arrived_end - flow->consumed;
+    size_t bits = connection->arrived_end - connection->consumed;
 
     for (size_t bit = 0; bit < bits; bit++)
-        if (head_of(&flow->in, flow->consumed + bit)->state == SEGMENT_ARRIVED)
+        if (head_of(&connection->in, connection->consumed + bit)->state == SEGMENT_ARRIVED)
             map[bit / 8] |= (uint8_t)(1U << bit % 8);
-    said->number = ++flow->last_number;
-    said->consumed = flow->told_consumed = flow->consumed;
-    said->echo = flow->guard.highest;
-    flow->tell_us = NEVER_US;
-    flow->untold = 0;
+    said->number = ++connection->last_number;
+    said->consumed = connection->told_consumed = connection->consumed;
+    said->echo = connection->guard.highest;
+    connection->tell_us = NEVER_US;
+    connection->untold = 0;
 
     struct datagram whole = *said;
 
     whole.map = blob_of(map, (bits + 7) / 8);
-    return datagram_seal(&whole, flow->secret.id,
-                         flow->is_client ? flow->secret.from_client : flow->secret.to_client, out);
+    return datagram_seal(
+        &whole, connection->secret.id,
+        connection->is_client ? connection->secret.from_client : connection->secret.to_client, out);
 }
 
-static size_t speak_segment(struct flow *flow, uint64_t sequence, uint8_t flags, uint8_t *out,
-                            int64_t now_us)
+static size_t speak_segment(struct reliable_udp *connection, uint64_t sequence, uint8_t flags,
+                            uint8_t *out, int64_t now_us)
 {
-    struct segment *segment = head_of(&flow->out, sequence);
+    struct segment *segment = head_of(&connection->out, sequence);
     struct datagram said = {
         .flags = flags | DATAGRAM_SEGMENT | (segment->is_last ? DATAGRAM_LAST : 0),
         .sequence = sequence,
-        .payload = blob_of(flow->out.bodies[sequence % FLOW_WINDOW], segment->size)};
-    size_t size = seal(flow, &said, out);
+        .payload = blob_of(connection->out.bodies[sequence % RELIABLE_UDP_WINDOW], segment->size)};
+    size_t size = seal(connection, &said, out);
 
-    if (!flow->flying)
-        flow->quiet_since_us = now_us;
-    flow->retransmissions += segment->state != SEGMENT_ABSENT;
-    flow->lost -= segment->state == SEGMENT_LOST;
-    flow->flying += segment->state != SEGMENT_FLYING;
+    if (!connection->flying)
+        connection->quiet_since_us = now_us;
+    connection->retransmissions += segment->state != SEGMENT_ABSENT;
+    connection->lost -= segment->state == SEGMENT_LOST;
+    connection->flying += segment->state != SEGMENT_FLYING;
     *segment =
         (struct segment){SEGMENT_FLYING, segment->size, segment->is_last, said.number, now_us};
     return size;
 }
 
 /* `sent` if there is none. */
-static uint64_t first_in_state(struct flow *flow, unsigned state)
+static uint64_t first_in_state(struct reliable_udp *connection, unsigned state)
 {
-    uint64_t sequence = flow->released;
+    uint64_t sequence = connection->released;
 
-    while (sequence < flow->sent && head_of(&flow->out, sequence)->state != state)
+    while (sequence < connection->sent && head_of(&connection->out, sequence)->state != state)
         sequence++;
     return sequence;
 }
 
 /* Silence is counted in probes, so that a process that was held up does not blame its peer. */
-static size_t speak_probe(struct flow *flow, uint8_t *out, int64_t now_us)
+static size_t speak_probe(struct reliable_udp *connection, uint8_t *out, int64_t now_us)
 {
-    flow->silence_us += probe_gap_us(flow);
-    flow->probes++;
-    flow->quiet_since_us = now_us;
-    if (flow->silence_us > flow->patience_us) {
-        flow->state = FLOW_BROKEN;
+    connection->silence_us += probe_gap_us(connection);
+    connection->probes++;
+    connection->quiet_since_us = now_us;
+    if (connection->silence_us > connection->patience_us) {
+        connection->state = RELIABLE_UDP_BROKEN;
         return 0;
     }
-    return flow->flying ? speak_segment(flow, first_in_state(flow, SEGMENT_FLYING), DATAGRAM_PROBE,
-                                        out, now_us)
-                        : seal(flow, &(struct datagram){.flags = DATAGRAM_PROBE}, out);
+    return connection->flying
+               ? speak_segment(connection, first_in_state(connection, SEGMENT_FLYING),
+                               DATAGRAM_PROBE, out, now_us)
+               : seal(connection, &(struct datagram){.flags = DATAGRAM_PROBE}, out);
 }
 
-size_t flow_speak(struct flow *flow, uint8_t *out, int64_t now_us)
+size_t reliable_udp_speak(struct reliable_udp *connection, uint8_t *out, int64_t now_us)
 {
-    if (flow->state == FLOW_BROKEN)
+    if (connection->state == RELIABLE_UDP_BROKEN)
         return 0;
-    if (flow->flying < flow->window && flow->lost)
-        return speak_segment(flow, first_in_state(flow, SEGMENT_LOST), 0, out, now_us);
-    if (flow->flying < flow->window && flow->sent < flow->written)
-        return speak_segment(flow, flow->sent++, 0, out, now_us);
-    if (now_us >= probe_due_us(flow))
-        return speak_probe(flow, out, now_us);
+    if (connection->flying < connection->window && connection->lost)
+        return speak_segment(connection, first_in_state(connection, SEGMENT_LOST), 0, out, now_us);
+    if (connection->flying < connection->window && connection->sent < connection->written)
+        return speak_segment(connection, connection->sent++, 0, out, now_us);
+    if (now_us >= probe_due_us(connection))
+        return speak_probe(connection, out, now_us);
 
-    uint64_t freed = flow->consumed - flow->told_consumed;
+    uint64_t freed = connection->consumed - connection->told_consumed;
 
     if (freed)
-        flow->tell_us = MIN(flow->tell_us, now_us + (freed < FLOW_WINDOW / 8 ? TELL_DELAY_US : 0));
-    return now_us >= flow->tell_us ? seal(flow, &(struct datagram){0}, out) : 0;
+        connection->tell_us = MIN(connection->tell_us,
+                                  now_us + (freed < RELIABLE_UDP_WINDOW / 8 ? TELL_DELAY_US : 0));
+    return now_us >= connection->tell_us ? seal(connection, &(struct datagram){0}, out) : 0;
 }
 
-size_t flow_speak_reset(struct flow *flow, uint8_t *out)
+size_t reliable_udp_speak_reset(struct reliable_udp *connection, uint8_t *out)
 {
-    return seal(flow, &(struct datagram){.flags = DATAGRAM_RESET}, out);
+    return seal(connection, &(struct datagram){.flags = DATAGRAM_RESET}, out);
 }

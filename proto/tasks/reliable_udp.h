@@ -11,12 +11,12 @@
 #include "proto/tasks/datagram.h"
 
 enum {
-    FLOW_WINDOW = 8 * DATAGRAM_MOST_MAP_BYTES
+    RELIABLE_UDP_WINDOW = 8 * DATAGRAM_MOST_MAP_BYTES
 };
 
 /* Made for one flow, and handed to its ends over links that are already secure. */
-struct flow_secret {
-    uint8_t id[FLOW_ID_BYTES];
+struct reliable_udp_secret {
+    uint8_t id[RELIABLE_UDP_ID_BYTES];
     uint8_t from_client[KEY_BYTES], to_client[KEY_BYTES];
 };
 
@@ -34,18 +34,18 @@ struct segment {
 };
 
 struct segments {
-    struct segment heads[FLOW_WINDOW];
-    uint8_t bodies[FLOW_WINDOW][DATAGRAM_MOST_PAYLOAD_BYTES];
+    struct segment heads[RELIABLE_UDP_WINDOW];
+    uint8_t bodies[RELIABLE_UDP_WINDOW][DATAGRAM_MOST_PAYLOAD_BYTES];
 };
 
-struct flow {
-    struct flow_secret secret;
+struct reliable_udp {
+    struct reliable_udp_secret secret;
     bool is_client;
     int64_t patience_us;
     enum {
-        FLOW_OPEN,
-        FLOW_ENDED, /* the peer's last segment has been read */
-        FLOW_BROKEN
+        RELIABLE_UDP_OPEN,
+        RELIABLE_UDP_ENDED, /* the peer's last segment has been read */
+        RELIABLE_UDP_BROKEN
     } state;
     bool has_heard, is_finished;
     bool awaits_reply; /* set by its user: a silent peer is to be probed */
@@ -69,19 +69,20 @@ struct flow {
 };
 
 /* It breaks after probing a silent peer for `patience_us`. Free it with free(). */
-struct flow *flow_new(const struct flow_secret *secret, bool is_client, int64_t patience_us);
-size_t flow_write(struct flow *flow, const void *from, size_t size);
-size_t flow_read(struct flow *flow, void *to, size_t most);
-bool flow_can_write(const struct flow *flow);
-bool flow_can_read(const struct flow *flow);
+struct reliable_udp *reliable_udp_new(const struct reliable_udp_secret *secret, bool is_client,
+                                      int64_t patience_us);
+size_t reliable_udp_write(struct reliable_udp *connection, const void *from, size_t size);
+size_t reliable_udp_read(struct reliable_udp *connection, void *to, size_t most);
+bool reliable_udp_can_write(const struct reliable_udp *connection);
+bool reliable_udp_can_read(const struct reliable_udp *connection);
 /* Ends its own stream, if there is room. Returns whether the peer has consumed all of it. */
-bool flow_finish(struct flow *flow);
+bool reliable_udp_finish(struct reliable_udp *connection);
 
 /* Returns whether the datagram was the peer's, and new. */
-bool flow_hear(struct flow *flow, blob sealed, int64_t now_us);
+bool reliable_udp_hear(struct reliable_udp *connection, blob sealed, int64_t now_us);
 /* The next datagram that is due, into DATAGRAM_MOST_BYTES. Returns its size, or 0. */
-size_t flow_speak(struct flow *flow, uint8_t *out, int64_t now_us);
+size_t reliable_udp_speak(struct reliable_udp *connection, uint8_t *out, int64_t now_us);
 /* One that tells the peer to let go. */
-size_t flow_speak_reset(struct flow *flow, uint8_t *out);
-/* When to call flow_speak again, after it has returned 0. */
-int64_t flow_deadline_us(const struct flow *flow);
+size_t reliable_udp_speak_reset(struct reliable_udp *connection, uint8_t *out);
+/* When to call reliable_udp_speak again, after it has returned 0. */
+int64_t reliable_udp_deadline_us(const struct reliable_udp *connection);

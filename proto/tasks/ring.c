@@ -14,7 +14,7 @@
 #include "base/os/files.h"
 
 struct ring {
-    struct conduit conduit;
+    struct task_stream stream;
     struct ring_memory *mapping; /* to undo, or NULL */
     struct ring_half *own, *peer;
     uint64_t written, read;
@@ -56,14 +56,14 @@ struct ring_memory *ring_memory_map(int fd)
 static void rouse_peer(struct ring *ring, uint32_t wish)
 {
     if (atomic_load(&ring->peer->wishes) & wish && atomic_exchange(&ring->peer->wishes, 0))
-        send(ring->conduit.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+        send(ring->stream.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static size_t checked(struct ring *ring, uint64_t bytes)
 {
     if (bytes <= RING_LANE_BYTES)
         return bytes;
-    ring->conduit.state = CONDUIT_BROKEN;
+    ring->stream.state = TASK_STREAM_BROKEN;
     return 0;
 }
 
@@ -79,14 +79,14 @@ static size_t count_room(struct ring *ring, size_t wanted)
     return checked(ring, ring->peer_read + RING_LANE_BYTES - ring->written);
 }
 
-static size_t ring_read(struct conduit *conduit, void *to, size_t most)
+static size_t ring_read(struct task_stream *stream, void *to, size_t most)
 {
-    struct ring *ring = CONTAINER_OF(conduit, struct ring, conduit);
+    struct ring *ring = CONTAINER_OF(stream, struct ring, stream);
     size_t unread = count_unread(ring), size = MIN(unread, most);
     size_t at = ring->read % RING_LANE_BYTES, first = MIN(size, RING_LANE_BYTES - at);
 
-    if (!unread && conduit->has_hung_up && conduit->state == CONDUIT_OPEN)
-        conduit->state = CONDUIT_PEER_GONE;
+    if (!unread && stream->has_hung_up && stream->state == TASK_STREAM_OPEN)
+        stream->state = TASK_STREAM_PEER_GONE;
     if (!size)
         return 0;
     memcpy(to, ring->peer->lane + at, first);
@@ -96,11 +96,11 @@ static size_t ring_read(struct conduit *conduit, void *to, size_t most)
     return size;
 }
 
-static size_t ring_write(struct conduit *conduit, const void *from, size_t size)
+static size_t ring_write(struct task_stream *stream, const void *from, size_t size)
 {
-    struct ring *ring = CONTAINER_OF(conduit, struct ring, conduit);
+    struct ring *ring = CONTAINER_OF(stream, struct ring, stream);
 
-    if (conduit->has_hung_up)
+    if (stream->has_hung_up)
         return size;
 
     size_t room = count_room(ring, size), count = MIN(size, room);
@@ -115,51 +115,51 @@ static size_t ring_write(struct conduit *conduit, const void *from, size_t size)
     return count;
 }
 
-static int ring_doze(struct conduit *conduit, int wishes)
+static int ring_doze(struct task_stream *stream, int wishes)
 {
-    struct ring *ring = CONTAINER_OF(conduit, struct ring, conduit);
+    struct ring *ring = CONTAINER_OF(stream, struct ring, stream);
 
     ring->dozes = true;
     atomic_store(&ring->own->wishes, (uint32_t)wishes);
     return (wishes & POLLIN && count_unread(ring)) || (wishes & POLLOUT && count_room(ring, 1)) ||
-                   (wishes && conduit->has_hung_up) || conduit->state != CONDUIT_OPEN
-               ? CONDUIT_READY
+                   (wishes && stream->has_hung_up) || stream->state != TASK_STREAM_OPEN
+               ? TASK_STREAM_READY
                : POLLIN;
 }
 
-static void ring_wake(struct conduit *conduit, int events)
+static void ring_wake(struct task_stream *stream, int events)
 {
-    struct ring *ring = CONTAINER_OF(conduit, struct ring, conduit);
+    struct ring *ring = CONTAINER_OF(stream, struct ring, stream);
     char nudges[256];
 
     if (ring->dozes)
         atomic_store(&ring->own->wishes, 0);
     ring->dozes = false;
     if (events & (POLLHUP | POLLERR) ||
-        (events & POLLIN && !recv(conduit->fd, nudges, sizeof(nudges), MSG_DONTWAIT)))
-        conduit->has_hung_up = true;
+        (events & POLLIN && !recv(stream->fd, nudges, sizeof(nudges), MSG_DONTWAIT)))
+        stream->has_hung_up = true;
 }
 
-static void ring_close(struct conduit *conduit)
+static void ring_close(struct task_stream *stream)
 {
-    struct ring *ring = CONTAINER_OF(conduit, struct ring, conduit);
+    struct ring *ring = CONTAINER_OF(stream, struct ring, stream);
 
     if (ring->mapping)
         munmap(ring->mapping, sizeof(*ring->mapping));
-    close(conduit->fd);
+    close(stream->fd);
     free(ring);
 }
 
-struct conduit *ring_open(struct ring_memory *memory, bool owns_memory, enum ring_side side,
-                          int socket)
+struct task_stream *ring_open(struct ring_memory *memory, bool owns_memory, enum ring_side side,
+                              int socket)
 {
-    static const struct conduit_kind kind = {ring_read, ring_write, ring_doze, ring_wake,
-                                             ring_close};
+    static const struct task_stream_kind kind = {ring_read, ring_write, ring_doze, ring_wake,
+                                                 ring_close};
     struct ring *ring = xcalloc(1, sizeof(*ring));
 
     *ring = (struct ring){{&kind, socket},
                           owns_memory ? memory : NULL,
                           &memory->halves[side],
                           &memory->halves[!side]};
-    return &ring->conduit;
+    return &ring->stream;
 }

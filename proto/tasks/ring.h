@@ -41,5 +41,5 @@ int ring_memory_make(struct error *error);
 /* NULL unless it is such memory. */
 struct ring_memory *ring_memory_map(int fd);
 /* Takes over the socket, and the mapping if `owns_memory`. */
-struct conduit *ring_open(struct ring_memory *memory, bool owns_memory, enum ring_side side,
-                          int socket);
+struct task_stream *ring_open(struct ring_memory *memory, bool owns_memory, enum ring_side side,
+                              int socket);

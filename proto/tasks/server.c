@@ -26,65 +26,66 @@ struct visitor {
     bool is_ring, was_told_to_go, was_served;
 };
 
-bool desk_open(struct desk *desk, const struct service_key *key, struct error *error)
+bool task_server_open(struct task_server *server, const struct service_key *key,
+                      struct error *error)
 {
-    struct dock_name name = service_dock(key);
+    struct task_listener_name name = service_listener(key);
 
-    *desk = (struct desk){*key, {dock_listen(&name), POLLIN}};
-    return desk->listener.fd >= 0 ||
+    *server = (struct task_server){*key, {task_listener_listen(&name), POLLIN}};
+    return server->listener.fd >= 0 ||
            FAIL(error, "cannot listen for tasks: %s",
                 errno == EADDRINUSE ? "this replica has an executor already" : strerror(errno));
 }
 
-static void admit(struct desk *desk, int fd)
+static void admit(struct task_server *server, int fd)
 {
     struct ticket ticket;
     bool is_ring;
-    struct conduit *conduit = dock_admit(fd, &desk->key, &ticket, &is_ring);
+    struct task_stream *stream = task_listener_admit(fd, &server->key, &ticket, &is_ring);
 
-    if (!conduit || desk->visitors.len >= DESK_MOST_CLIENTS) {
-        conduit_close(conduit);
+    if (!stream || server->visitors.len >= TASK_SERVER_MOST_CLIENTS) {
+        task_stream_close(stream);
         return;
     }
 
     struct visitor *visitor = xcalloc(1, sizeof(*visitor));
 
-    *visitor = (struct visitor){{conduit},
-                                ticket_check(&ticket, &desk->key),
-                                .number = ++desk->admitted,
+    *visitor = (struct visitor){{stream},
+                                ticket_check(&ticket, &server->key),
+                                .number = ++server->admitted,
                                 .is_ring = is_ring};
     if (clock_steady_us() < visitor->expiry_us)
-        framer_put(&visitor->framer, FRAME_HELLO, ticket_proof(&ticket, &desk->key).bytes,
+        framer_put(&visitor->framer, FRAME_HELLO, ticket_proof(&ticket, &server->key).bytes,
                    HASH_BYTES);
-    VEC_PUSH(desk->visitors, visitor);
+    VEC_PUSH(server->visitors, visitor);
 }
 
 /* The oldest strangers make way, so that those who stay silent lock nobody out. */
-static void hear_strangers(struct desk *desk)
+static void hear_strangers(struct task_server *server)
 {
     size_t kept = 0;
 
-    for (int count = 0; desk->listener.revents && count < DESK_MOST_STRANGERS; count++) {
-        struct pollfd stranger = {accept4(desk->listener.fd, NULL, NULL, SOCK_CLOEXEC), POLLIN};
+    for (int count = 0; server->listener.revents && count < TASK_SERVER_MOST_STRANGERS; count++) {
+        struct pollfd stranger = {accept4(server->listener.fd, NULL, NULL, SOCK_CLOEXEC), POLLIN};
 
         if (stranger.fd < 0) {
-            desk->listens_from_us = errno == EAGAIN ? 0 : clock_steady_us() + ACCEPT_RETRY_US;
+            server->listens_from_us = errno == EAGAIN ? 0 : clock_steady_us() + ACCEPT_RETRY_US;
             break;
         }
         poll(&stranger, 1, 0);
-        VEC_PUSH(desk->strangers, stranger);
+        VEC_PUSH(server->strangers, stranger);
     }
-    for (size_t i = 0; i < desk->strangers.len; i++) {
-        struct pollfd stranger = desk->strangers.items[i];
+    for (size_t i = 0; i < server->strangers.len; i++) {
+        struct pollfd stranger = server->strangers.items[i];
 
         if (stranger.revents)
-            admit(desk, stranger.fd);
-        else if (desk->strangers.len - i > DESK_MOST_STRANGERS)
+            admit(server, stranger.fd);
+        else if (server->strangers.len - i > TASK_SERVER_MOST_STRANGERS)
             close(stranger.fd);
         else
-            desk->strangers.items[kept++] = stranger;
+            server->strangers.items[kept++] = stranger;
     }
-    desk->strangers.len = kept;
+    server->strangers.len = kept;
 }
 
 static bool visitor_move(struct visitor *visitor, int64_t now_ns)
@@ -104,33 +105,33 @@ static bool visitor_move(struct visitor *visitor, int64_t now_ns)
     has_moved |= overdue_us < 0 && framer_fill(framer);
     if (has_moved)
         visitor->moved_ns = now_ns;
-    if (framer->conduit->state != CONDUIT_OPEN || framer->conduit->has_hung_up ||
+    if (framer->stream->state != TASK_STREAM_OPEN || framer->stream->has_hung_up ||
         (visitor->was_told_to_go && (!framer_has_backlog(framer) || overdue_us >= LAST_RESULTS_US)))
         framer_free(framer);
     return has_moved;
 }
 
-static bool move(struct desk *desk, int64_t now_ns)
+static bool move(struct task_server *server, int64_t now_ns)
 {
     bool has_moved = false;
 
-    for (size_t i = desk->visitors.len; i-- > 0;) {
-        struct visitor *visitor = desk->visitors.items[i];
+    for (size_t i = server->visitors.len; i-- > 0;) {
+        struct visitor *visitor = server->visitors.items[i];
 
-        has_moved |= visitor->framer.conduit && visitor_move(visitor, now_ns);
-        if (!visitor->framer.conduit && !visitor->owed) {
+        has_moved |= visitor->framer.stream && visitor_move(visitor, now_ns);
+        if (!visitor->framer.stream && !visitor->owed) {
             free(visitor);
-            VEC_DROP(desk->visitors, i);
+            VEC_DROP(server->visitors, i);
         }
     }
     return has_moved;
 }
 
-static bool has_transfer(const struct desk *desk, int64_t now_ns)
+static bool has_transfer(const struct task_server *server, int64_t now_ns)
 {
     struct frame frame;
 
-    VEC_EACH (each, desk->visitors) {
+    VEC_EACH (each, server->visitors) {
         const struct framer *framer = &(*each)->framer;
 
         if (now_ns - (*each)->moved_ns < TRANSFER_GAP_NS &&
@@ -147,28 +148,28 @@ static bool offers_task(const struct visitor *visitor, struct frame *task, int64
            framer_peek(&visitor->framer, task);
 }
 
-static struct visitor *oldest_creditor(const struct desk *desk)
+static struct visitor *oldest_creditor(const struct task_server *server)
 {
-    return desk_held(desk) ? desk->creditors.items[desk->answered] : NULL;
+    return task_server_held(server) ? server->creditors.items[server->answered] : NULL;
 }
 
-uint64_t desk_oldest_client(const struct desk *desk)
+uint64_t task_server_oldest_client(const struct task_server *server)
 {
-    return desk->creditors.items[desk->answered]->number;
+    return server->creditors.items[server->answered]->number;
 }
 
-bool desk_is_abandoned(const struct desk *desk)
+bool task_server_is_abandoned(const struct task_server *server)
 {
-    return desk_held(desk) && !oldest_creditor(desk)->framer.conduit;
+    return task_server_held(server) && !oldest_creditor(server)->framer.stream;
 }
 
-bool desk_keeps_others_waiting(const struct desk *desk)
+bool task_server_keeps_others_waiting(const struct task_server *server)
 {
     int64_t now_us = clock_steady_us();
     struct frame task;
 
-    VEC_EACH (visitor, desk->visitors)
-        if (*visitor != oldest_creditor(desk) && offers_task(*visitor, &task, now_us))
+    VEC_EACH (visitor, server->visitors)
+        if (*visitor != oldest_creditor(server) && offers_task(*visitor, &task, now_us))
             return true;
     return false;
 }
@@ -181,18 +182,18 @@ static bool is_orderly(struct visitor *visitor, const struct frame *task)
     return false;
 }
 
-static struct visitor *next_in_turn(struct desk *desk, struct frame *task, int64_t now_us)
+static struct visitor *next_in_turn(struct task_server *server, struct frame *task, int64_t now_us)
 {
-    struct visitor *visitor = desk->keeps_clients_apart ? oldest_creditor(desk) : NULL;
+    struct visitor *visitor = server->keeps_clients_apart ? oldest_creditor(server) : NULL;
 
     if (visitor)
         return offers_task(visitor, task, now_us) && is_orderly(visitor, task) &&
-                       (desk->streak < MOST_STREAK || !desk_keeps_others_waiting(desk))
+                       (server->streak < MOST_STREAK || !task_server_keeps_others_waiting(server))
                    ? visitor
                    : NULL;
-    for (size_t tried = 0; tried < desk->visitors.len; tried++, desk->turn++) {
-        desk->turn = desk->turn < desk->visitors.len ? desk->turn : 0;
-        visitor = desk->visitors.items[desk->turn];
+    for (size_t tried = 0; tried < server->visitors.len; tried++, server->turn++) {
+        server->turn = server->turn < server->visitors.len ? server->turn : 0;
+        visitor = server->visitors.items[server->turn];
         if (offers_task(visitor, task, now_us) && is_orderly(visitor, task))
             return visitor;
     }
@@ -201,152 +202,155 @@ static struct visitor *next_in_turn(struct desk *desk, struct frame *task, int64
 
 static void tell(struct visitor *visitor, enum frame_kind kind, const void *body, size_t size)
 {
-    if (!visitor->framer.conduit)
+    if (!visitor->framer.stream)
         return;
     framer_put(&visitor->framer, kind, body, size);
     framer_flush(&visitor->framer);
 }
 
-void desk_announce(struct desk *desk, enum frame_kind kind)
+void task_server_announce(struct task_server *server, enum frame_kind kind)
 {
-    VEC_EACH (visitor, desk->visitors)
+    VEC_EACH (visitor, server->visitors)
         if ((*visitor)->was_served)
             tell(*visitor, kind, NULL, 0);
 }
 
-void desk_begin(struct desk *desk)
+void task_server_begin(struct task_server *server)
 {
-    if (desk->is_loading && desk->holds_watched_task)
-        tell(oldest_creditor(desk), FRAME_BEGUN, NULL, 0);
-    desk->is_loading = false;
+    if (server->is_loading && server->holds_watched_task)
+        tell(oldest_creditor(server), FRAME_BEGUN, NULL, 0);
+    server->is_loading = false;
 }
 
-static void hand_out(struct desk *desk, struct visitor *visitor, const struct frame *task)
+static void hand_out(struct task_server *server, struct visitor *visitor, const struct frame *task)
 {
     framer_skip(&visitor->framer, task);
-    desk->holds_watched_task = task->kind == FRAME_WATCHED_TASK;
-    if (desk->holds_watched_task && !desk->is_loading)
+    server->holds_watched_task = task->kind == FRAME_WATCHED_TASK;
+    if (server->holds_watched_task && !server->is_loading)
         tell(visitor, FRAME_BEGUN, NULL, 0);
-    desk->streak = desk_held(desk) ? desk->streak + 1 : 1;
-    desk->turn += !desk->keeps_clients_apart || desk->streak == 1;
+    server->streak = task_server_held(server) ? server->streak + 1 : 1;
+    server->turn += !server->keeps_clients_apart || server->streak == 1;
     visitor->was_served = true;
     visitor->owed++;
-    VEC_PUSH(desk->creditors, visitor);
-    desk->poller.spins = visitor->is_ring;
+    VEC_PUSH(server->creditors, visitor);
+    server->poller.spins = visitor->is_ring;
 }
 
 /* Returns whether the caller's wait goes on. */
-static bool await(struct desk *desk, const struct desk_wait *wait, int64_t until_us)
+static bool await(struct task_server *server, const struct task_server_wait *wait, int64_t until_us)
 {
     int64_t now_us = clock_steady_us();
     struct frame frame;
 
-    VEC_EACH (each, desk->visitors) {
+    VEC_EACH (each, server->visitors) {
         const struct visitor *visitor = *each;
         bool has_expired = now_us >= visitor->expiry_us;
 
-        if (!visitor->framer.conduit)
+        if (!visitor->framer.stream)
             continue;
-        poller_watch(&desk->poller, visitor->framer.conduit,
+        poller_watch(&server->poller, visitor->framer.stream,
                      (has_expired || framer_peek(&visitor->framer, &frame) ? 0 : POLLIN) |
                          (framer_has_backlog(&visitor->framer) ? POLLOUT : 0));
         if (!has_expired || !visitor->owed)
             until_us =
                 MIN(until_us, visitor->expiry_us + (visitor->was_told_to_go ? LAST_RESULTS_US : 0));
     }
-    VEC_EACH (stranger, desk->strangers)
-        poller_watch_fd(&desk->poller, stranger);
-    desk->listener.revents = 0;
-    if (now_us >= desk->listens_from_us)
-        poller_watch_fd(&desk->poller, &desk->listener);
+    VEC_EACH (stranger, server->strangers)
+        poller_watch_fd(&server->poller, stranger);
+    server->listener.revents = 0;
+    if (now_us >= server->listens_from_us)
+        poller_watch_fd(&server->poller, &server->listener);
     else
-        until_us = MIN(until_us, desk->listens_from_us);
+        until_us = MIN(until_us, server->listens_from_us);
     for (size_t i = 0; i < wait->own_count; i++)
-        poller_watch_fd(&desk->poller, &wait->own[i]);
+        poller_watch_fd(&server->poller, &wait->own[i]);
 
-    bool goes_on = poller_wait(&desk->poller, until_us);
+    bool goes_on = poller_wait(&server->poller, until_us);
 
-    hear_strangers(desk);
+    hear_strangers(server);
     for (size_t i = 0; i < wait->own_count; i++)
         goes_on &= !wait->own[i].revents;
     return goes_on;
 }
 
-bool desk_take(struct desk *desk, struct frame *task, struct desk_wait wait)
+bool task_server_take(struct task_server *server, struct frame *task, struct task_server_wait wait)
 {
     int64_t now_ns = clock_steady_ns();
     /* Nothing moves while a task runs, so large payloads then get as much time as it took. */
-    int64_t linger_until_ns = now_ns + MIN(now_ns - desk->left_ns, LONGEST_LINGER_NS);
+    int64_t linger_until_ns = now_ns + MIN(now_ns - server->left_ns, LONGEST_LINGER_NS);
 
     for (bool has_looked = false;; now_ns = clock_steady_ns()) {
-        bool has_moved = move(desk, now_ns), is_late = now_ns / 1000 >= wait.until_us;
+        bool has_moved = move(server, now_ns), is_late = now_ns / 1000 >= wait.until_us;
         struct visitor *visitor =
-            wait.wants_no_task ? NULL : next_in_turn(desk, task, now_ns / 1000);
-        bool is_blocked = desk_held(desk) && (desk->holds_watched_task ||
-                                              (visitor && task->kind == FRAME_WATCHED_TASK));
-        bool lingers = visitor && !is_late && !desk_held(desk) && now_ns < linger_until_ns &&
-                       has_transfer(desk, now_ns);
+            wait.wants_no_task ? NULL : next_in_turn(server, task, now_ns / 1000);
+        bool is_blocked =
+            task_server_held(server) &&
+            (server->holds_watched_task || (visitor && task->kind == FRAME_WATCHED_TASK));
+        bool lingers = visitor && !is_late && !task_server_held(server) &&
+                       now_ns < linger_until_ns && has_transfer(server, now_ns);
         bool has_task = visitor && !is_blocked && !lingers;
 
         /* What the caller's descriptors bring cannot be found by spinning. */
-        desk->poller.spins &= !(wait.own_count && desk_held(desk));
-        if (poller_pause(&desk->poller, has_moved || has_task, now_ns) && !has_looked &&
+        server->poller.spins &= !(wait.own_count && task_server_held(server));
+        if (poller_pause(&server->poller, has_moved || has_task, now_ns) && !has_looked &&
             (!is_blocked || wait.own_count)) {
-            if (!await(desk, &wait, lingers ? now_ns / 1000 + MILLISECOND_US : wait.until_us))
+            if (!await(server, &wait, lingers ? now_ns / 1000 + MILLISECOND_US : wait.until_us))
                 break;
             has_looked = is_late;
         } else if (has_task) {
-            hand_out(desk, visitor, task);
-            desk->left_ns = now_ns;
+            hand_out(server, visitor, task);
+            server->left_ns = now_ns;
             return true;
         } else if (is_late || (is_blocked && !wait.own_count)) {
             break;
         }
     }
-    desk->left_ns = clock_steady_ns();
+    server->left_ns = clock_steady_ns();
     return false;
 }
 
-void desk_answer(struct desk *desk, enum frame_kind kind, const void *body, size_t size)
+void task_server_answer(struct task_server *server, enum frame_kind kind, const void *body,
+                        size_t size)
 {
-    struct visitor *visitor = desk->creditors.items[desk->answered++];
+    struct visitor *visitor = server->creditors.items[server->answered++];
 
     visitor->owed--;
-    desk->holds_watched_task = false;
+    server->holds_watched_task = false;
     tell(visitor, kind, body, size);
-    if (desk->answered >= desk_held(desk)) {
-        desk->creditors.len -= desk->answered;
-        memmove(desk->creditors.items, desk->creditors.items + desk->answered,
-                desk->creditors.len * sizeof(struct visitor *));
-        desk->answered = 0;
+    if (server->answered >= task_server_held(server)) {
+        server->creditors.len -= server->answered;
+        memmove(server->creditors.items, server->creditors.items + server->answered,
+                server->creditors.len * sizeof(struct visitor *));
+        server->answered = 0;
     }
 }
 
-static bool has_backlog(const struct desk *desk)
+static bool has_backlog(const struct task_server *server)
 {
-    VEC_EACH (visitor, desk->visitors)
+    VEC_EACH (visitor, server->visitors)
         if (framer_has_backlog(&(*visitor)->framer))
             return true;
     return false;
 }
 
-void desk_close(struct desk *desk)
+void task_server_close(struct task_server *server)
 {
     struct frame none;
 
     for (int64_t until_us = clock_steady_us() + PARTING_US;
-         has_backlog(desk) && clock_steady_us() < until_us;)
-        desk_take(desk, &none,
-                  (struct desk_wait){clock_steady_us() + MILLISECOND_US, .wants_no_task = true});
-    VEC_EACH (visitor, desk->visitors) {
+         has_backlog(server) && clock_steady_us() < until_us;)
+        task_server_take(
+            server, &none,
+            (struct task_server_wait){clock_steady_us() + MILLISECOND_US, .wants_no_task = true});
+    VEC_EACH (visitor, server->visitors) {
         framer_free(&(*visitor)->framer);
         free(*visitor);
     }
-    VEC_EACH (stranger, desk->strangers)
+    VEC_EACH (stranger, server->strangers)
         close(stranger->fd);
-    close(desk->listener.fd);
-    VEC_FREE(desk->visitors);
-    VEC_FREE(desk->strangers);
-    VEC_FREE(desk->creditors);
-    poller_free(&desk->poller);
+    close(server->listener.fd);
+    VEC_FREE(server->visitors);
+    VEC_FREE(server->strangers);
+    VEC_FREE(server->creditors);
+    poller_free(&server->poller);
 }

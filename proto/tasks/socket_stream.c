@@ -6,49 +6,49 @@
 
 #include "proto/tasks/stream.h"
 
-static size_t socket_read(struct conduit *conduit, void *to, size_t most)
+static size_t socket_read(struct task_stream *stream, void *to, size_t most)
 {
-    ssize_t got = recv(conduit->fd, to, most, MSG_DONTWAIT);
+    ssize_t got = recv(stream->fd, to, most, MSG_DONTWAIT);
 
     if (!got || (got < 0 && errno != EAGAIN && errno != EINTR)) {
-        conduit->state = CONDUIT_PEER_GONE;
-        conduit->has_hung_up = true;
+        stream->state = TASK_STREAM_PEER_GONE;
+        stream->has_hung_up = true;
     }
     return (size_t)MAX(got, 0);
 }
 
-static size_t socket_write(struct conduit *conduit, const void *from, size_t size)
+static size_t socket_write(struct task_stream *stream, const void *from, size_t size)
 {
-    ssize_t put = send(conduit->fd, from, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t put = send(stream->fd, from, size, MSG_DONTWAIT | MSG_NOSIGNAL);
 
     if (put >= 0 || errno == EAGAIN || errno == EINTR)
         return (size_t)MAX(put, 0);
-    conduit->has_hung_up = true;
+    stream->has_hung_up = true;
     return size;
 }
 
-static int socket_doze(struct conduit *conduit, int wishes)
+static int socket_doze(struct task_stream *stream, int wishes)
 {
-    return conduit->has_hung_up && wishes ? CONDUIT_READY : wishes | POLLRDHUP;
+    return stream->has_hung_up && wishes ? TASK_STREAM_READY : wishes | POLLRDHUP;
 }
 
-static void socket_wake(struct conduit *conduit, int events)
+static void socket_wake(struct task_stream *stream, int events)
 {
-    conduit->has_hung_up |= (events & (POLLHUP | POLLRDHUP | POLLERR)) != 0;
+    stream->has_hung_up |= (events & (POLLHUP | POLLRDHUP | POLLERR)) != 0;
 }
 
-static void socket_close(struct conduit *conduit)
+static void socket_close(struct task_stream *stream)
 {
-    close(conduit->fd);
-    free(conduit);
+    close(stream->fd);
+    free(stream);
 }
 
-struct conduit *conduit_of_socket(int fd)
+struct task_stream *task_stream_of_socket(int fd)
 {
-    static const struct conduit_kind kind = {socket_read, socket_write, socket_doze, socket_wake,
-                                             socket_close};
-    struct conduit *conduit = xcalloc(1, sizeof(*conduit));
+    static const struct task_stream_kind kind = {socket_read, socket_write, socket_doze,
+                                                 socket_wake, socket_close};
+    struct task_stream *stream = xcalloc(1, sizeof(*stream));
 
-    *conduit = (struct conduit){&kind, fd};
-    return conduit;
+    *stream = (struct task_stream){&kind, fd};
+    return stream;
 }

@@ -9,7 +9,7 @@ enum {
     SOCKET_BYTES = 4 * 1024 * 1024
 };
 
-int port_bind(struct sockaddr_in *address, struct error *error)
+int udp_port_bind(struct sockaddr_in *address, struct error *error)
 {
     int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), bytes = SOCKET_BYTES;
 

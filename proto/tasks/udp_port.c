@@ -25,9 +25,9 @@ struct batch {
 };
 
 struct berth {
-    struct conduit conduit;
-    struct port *port;
-    struct flow *flow;
+    struct task_stream stream;
+    struct udp_port *port;
+    struct reliable_udp *connection;
     struct sockaddr_in peers[PORT_MOST_ADDRESSES]; /* one, once it has been heard */
     size_t peer_count;
     struct xdp_route route;
@@ -48,12 +48,12 @@ static struct batch *batch_new(void)
     return batch;
 }
 
-bool port_open(struct port *port, int socket, const char *interface, struct error *error)
+bool udp_port_open(struct udp_port *port, int socket, const char *interface, struct error *error)
 {
     struct sockaddr_in own = {0};
 
     getsockname(socket, (struct sockaddr *)&own, &(socklen_t){sizeof(own)});
-    *port = (struct port){{socket, POLLIN}};
+    *port = (struct udp_port){{socket, POLLIN}};
     if (interface && !(port->xdp = xdp_open(interface, ntohs(own.sin_port), error))) {
         close(socket);
         return false;
@@ -63,7 +63,7 @@ bool port_open(struct port *port, int socket, const char *interface, struct erro
     return true;
 }
 
-void port_close(struct port *port)
+void udp_port_close(struct udp_port *port)
 {
     if (port->xdp)
         xdp_close(port->xdp);
@@ -74,7 +74,7 @@ void port_close(struct port *port)
 }
 
 /* One that the kernel refuses is as good as lost on the way. */
-static void flush(struct port *port)
+static void flush(struct udp_port *port)
 {
     for (unsigned done = 0; done < port->out->count;) {
         int sent = sendmmsg(port->socket.fd, port->out->heads + done, port->out->count - done, 0);
@@ -89,7 +89,7 @@ static void flush(struct port *port)
 
 static void post(struct berth *berth, blob sealed)
 {
-    struct port *port = berth->port;
+    struct udp_port *port = berth->port;
     struct batch *out = port->out;
 
     if (berth->has_route) {
@@ -107,24 +107,25 @@ static void post(struct berth *berth, blob sealed)
 
 static void take_state(struct berth *berth)
 {
-    berth->conduit.state = berth->flow->state == FLOW_OPEN    ? CONDUIT_OPEN
-                           : berth->flow->state == FLOW_ENDED ? CONDUIT_PEER_GONE
-                                                              : CONDUIT_BROKEN;
+    berth->stream.state = berth->connection->state == RELIABLE_UDP_OPEN    ? TASK_STREAM_OPEN
+                          : berth->connection->state == RELIABLE_UDP_ENDED ? TASK_STREAM_PEER_GONE
+                                                                           : TASK_STREAM_BROKEN;
 }
 
-bool port_send(struct port *port, int64_t now_us)
+bool udp_port_send(struct udp_port *port, int64_t now_us)
 {
     uint8_t sealed[DATAGRAM_MOST_BYTES];
     bool has_moved = false;
 
     VEC_EACH (each, port->berths) {
         struct berth *berth = *each;
-        uint64_t before = berth->flow->retransmissions;
+        uint64_t before = berth->connection->retransmissions;
 
-        berth->flow->awaits_reply = berth->conduit.awaits_reply;
-        for (size_t size; (size = flow_speak(berth->flow, sealed, now_us)); has_moved = true)
+        berth->connection->awaits_reply = berth->stream.awaits_reply;
+        for (size_t size; (size = reliable_udp_speak(berth->connection, sealed, now_us));
+             has_moved = true)
             post(berth, blob_of(sealed, size));
-        port->counts.retransmitted += berth->flow->retransmissions - before;
+        port->counts.retransmitted += berth->connection->retransmissions - before;
         take_state(berth);
     }
     if (has_moved)
@@ -136,15 +137,15 @@ bool port_send(struct port *port, int64_t now_us)
 static void hear(void *context, blob sealed, const struct sockaddr_in *sender,
                  const struct xdp_route *route)
 {
-    struct port *port = context;
+    struct udp_port *port = context;
 
     VEC_EACH (each, port->berths) {
         struct berth *berth = *each;
-        bool is_first = !berth->flow->has_heard;
+        bool is_first = !berth->connection->has_heard;
 
-        if (sealed.len < FLOW_ID_BYTES ||
-            memcmp(sealed.data, berth->flow->secret.id, FLOW_ID_BYTES) != 0 ||
-            !flow_hear(berth->flow, sealed, port->now_us))
+        if (sealed.len < RELIABLE_UDP_ID_BYTES ||
+            memcmp(sealed.data, berth->connection->secret.id, RELIABLE_UDP_ID_BYTES) != 0 ||
+            !reliable_udp_hear(berth->connection, sealed, port->now_us))
             continue;
         if (is_first) {
             berth->peers[0] = *sender;
@@ -164,7 +165,7 @@ static void hear(void *context, blob sealed, const struct sockaddr_in *sender,
     port->counts.refused++;
 }
 
-bool port_receive(struct port *port, int64_t now_us)
+bool udp_port_receive(struct udp_port *port, int64_t now_us)
 {
     uint64_t before = port->counts.xdp_received + port->counts.kernel_received;
     struct batch *in = port->in;
@@ -182,7 +183,7 @@ bool port_receive(struct port *port, int64_t now_us)
     return port->counts.xdp_received + port->counts.kernel_received > before;
 }
 
-int64_t port_watch(struct port *port, struct poller *poller)
+int64_t udp_port_watch(struct udp_port *port, struct poller *poller)
 {
     int64_t due_us = NEVER_US;
 
@@ -190,83 +191,84 @@ int64_t port_watch(struct port *port, struct poller *poller)
     if (port->xdp)
         xdp_watch(port->xdp, poller);
     VEC_EACH (berth, port->berths)
-        due_us = MIN(due_us, flow_deadline_us((*berth)->flow));
+        due_us = MIN(due_us, reliable_udp_deadline_us((*berth)->connection));
     return due_us;
 }
 
-struct flow *port_flow_of(struct conduit *conduit)
+struct reliable_udp *port_connection_of(struct task_stream *stream)
 {
-    return CONTAINER_OF(conduit, struct berth, conduit)->flow;
+    return CONTAINER_OF(stream, struct berth, stream)->connection;
 }
 
-static size_t berth_read(struct conduit *conduit, void *to, size_t most)
+static size_t berth_read(struct task_stream *stream, void *to, size_t most)
 {
-    size_t got = flow_read(port_flow_of(conduit), to, most);
+    size_t got = reliable_udp_read(port_connection_of(stream), to, most);
 
-    take_state(CONTAINER_OF(conduit, struct berth, conduit));
+    take_state(CONTAINER_OF(stream, struct berth, stream));
     return got;
 }
 
-static size_t berth_write(struct conduit *conduit, const void *from, size_t size)
+static size_t berth_write(struct task_stream *stream, const void *from, size_t size)
 {
-    return flow_write(port_flow_of(conduit), from, size);
+    return reliable_udp_write(port_connection_of(stream), from, size);
 }
 
 /* The port's descriptors stand for all of its flows. */
-static int berth_doze(struct conduit *conduit, int wishes)
+static int berth_doze(struct task_stream *stream, int wishes)
 {
-    const struct flow *flow = port_flow_of(conduit);
+    const struct reliable_udp *connection = port_connection_of(stream);
 
-    return (wishes & POLLIN && flow_can_read(flow)) || (wishes & POLLOUT && flow_can_write(flow)) ||
-                   conduit->state != CONDUIT_OPEN
-               ? CONDUIT_READY
+    return (wishes & POLLIN && reliable_udp_can_read(connection)) ||
+                   (wishes & POLLOUT && reliable_udp_can_write(connection)) ||
+                   stream->state != TASK_STREAM_OPEN
+               ? TASK_STREAM_READY
                : 0;
 }
 
-static void berth_wake(struct conduit *conduit, int events)
+static void berth_wake(struct task_stream *stream, int events)
 {
-    (void)conduit;
+    (void)stream;
     (void)events;
 }
 
-static void berth_close(struct conduit *conduit)
+static void berth_close(struct task_stream *stream)
 {
-    struct berth *berth = CONTAINER_OF(conduit, struct berth, conduit);
-    struct port *port = berth->port;
+    struct berth *berth = CONTAINER_OF(stream, struct berth, stream);
+    struct udp_port *port = berth->port;
     uint8_t sealed[DATAGRAM_MOST_BYTES];
 
-    post(berth, blob_of(sealed, flow_speak_reset(berth->flow, sealed)));
+    post(berth, blob_of(sealed, reliable_udp_speak_reset(berth->connection, sealed)));
     flush(port);
     for (size_t i = port->berths.len; i-- > 0;)
         if (port->berths.items[i] == berth)
             VEC_DROP(port->berths, i);
-    sodium_memzero(&berth->flow->secret, sizeof(berth->flow->secret));
-    free(berth->flow);
+    sodium_memzero(&berth->connection->secret, sizeof(berth->connection->secret));
+    free(berth->connection);
     free(berth);
 }
 
-static struct berth *berth_new(struct port *port, struct flow *flow)
+static struct berth *berth_new(struct udp_port *port, struct reliable_udp *connection)
 {
-    static const struct conduit_kind kind = {berth_read, berth_write, berth_doze, berth_wake,
-                                             berth_close};
+    static const struct task_stream_kind kind = {berth_read, berth_write, berth_doze, berth_wake,
+                                                 berth_close};
     struct berth *berth = xcalloc(1, sizeof(*berth));
 
-    *berth = (struct berth){{&kind, -1}, port, flow};
+    *berth = (struct berth){{&kind, -1}, port, connection};
     VEC_PUSH(port->berths, berth);
     return berth;
 }
 
-struct conduit *port_dial(struct port *port, const struct flow_secret *secret,
-                          const struct sockaddr_in *addresses, size_t count)
+struct task_stream *udp_port_dial(struct udp_port *port, const struct reliable_udp_secret *secret,
+                                  const struct sockaddr_in *addresses, size_t count)
 {
-    struct berth *berth = berth_new(port, flow_new(secret, true, CLIENT_PATIENCE_US));
+    struct berth *berth = berth_new(port, reliable_udp_new(secret, true, CLIENT_PATIENCE_US));
 
     berth->peer_count = MIN(count, PORT_MOST_ADDRESSES);
     memcpy(berth->peers, addresses, berth->peer_count * sizeof(*addresses));
-    return &berth->conduit;
+    return &berth->stream;
 }
 
-struct conduit *port_expect(struct port *port, const struct flow_secret *secret)
+struct task_stream *udp_port_expect(struct udp_port *port, const struct reliable_udp_secret *secret)
 {
-    return &berth_new(port, flow_new(secret, false, NODE_PATIENCE_US))->conduit;
+    return &berth_new(port, reliable_udp_new(secret, false, NODE_PATIENCE_US))->stream;
 }

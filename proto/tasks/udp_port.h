@@ -15,7 +15,7 @@ struct datagram_counts {
     uint64_t xdp_received, xdp_sent, kernel_received, kernel_sent, refused, retransmitted;
 };
 
-struct port {
+struct udp_port {
     struct pollfd socket;
     struct xdp *xdp; /* or NULL */
     VEC(struct berth *) berths;
@@ -25,21 +25,22 @@ struct port {
 };
 
 /* A socket on this address and port, in network order and 0 for any; or -1. */
-int port_bind(struct sockaddr_in *address, struct error *error);
+int udp_port_bind(struct sockaddr_in *address, struct error *error);
 /* Takes the socket over, also on failure. `interface` is the one for AF_XDP, or NULL. */
-bool port_open(struct port *port, int socket, const char *interface, struct error *error);
+bool udp_port_open(struct udp_port *port, int socket, const char *interface, struct error *error);
 /* Its conduits must have been closed. */
-void port_close(struct port *port);
+void udp_port_close(struct udp_port *port);
 
 /* The client's end. It tries all the addresses, and stays with the first that answers. */
-struct conduit *port_dial(struct port *port, const struct flow_secret *secret,
-                          const struct sockaddr_in *addresses, size_t count);
+struct task_stream *udp_port_dial(struct udp_port *port, const struct reliable_udp_secret *secret,
+                                  const struct sockaddr_in *addresses, size_t count);
 /* The node's end. */
-struct conduit *port_expect(struct port *port, const struct flow_secret *secret);
-struct flow *port_flow_of(struct conduit *conduit);
+struct task_stream *udp_port_expect(struct udp_port *port,
+                                    const struct reliable_udp_secret *secret);
+struct reliable_udp *port_connection_of(struct task_stream *stream);
 
 /* These two return whether a datagram of some flow has moved. */
-bool port_receive(struct port *port, int64_t now_us);
-bool port_send(struct port *port, int64_t now_us);
-/* Returns when port_send is next due. */
-int64_t port_watch(struct port *port, struct poller *poller);
+bool udp_port_receive(struct udp_port *port, int64_t now_us);
+bool udp_port_send(struct udp_port *port, int64_t now_us);
+/* Returns when udp_port_send is next due. */
+int64_t udp_port_watch(struct udp_port *port, struct poller *poller);

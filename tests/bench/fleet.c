@@ -60,7 +60,7 @@ static void hear(struct peer *peer, struct arena *arena, const Message *message)
         VEC_PUSH(machine->attempts, codec_clone(&peer->member.arena, message->assignment->id));
     } else if (message->body_case == MESSAGE__BODY_ASSIGNMENT) {
         outcome.id = message->assignment->id;
-        outcome.ending = ENDING__ENDING_EXITED;
+        outcome.end_reason = END_REASON__END_REASON_EXITED;
         outcome.exited = true;
         outcome.ran_us = 1000;
         link_send(&peer->link, MESSAGE_OF(OUTCOME, outcome, &outcome));

@@ -18,8 +18,8 @@ enum {
     PAUSE_SHIFT = 4
 };
 
-static const struct flow_secret secret = {"flow", "one key", "another"};
-static struct flow *flow;
+static const struct reliable_udp_secret secret = {"flow", "one key", "another"};
+static struct reliable_udp *connection;
 
 void fuzz_seeds(struct arena *arena)
 {
@@ -47,23 +47,23 @@ static blob seal(blob body, uint64_t number)
     uint8_t *out = malloc(size);
 
     REQUIRE(out);
-    memcpy(out, secret.id, FLOW_ID_BYTES);
-    put_big_endian(out + FLOW_ID_BYTES, number, sizeof(number));
+    memcpy(out, secret.id, RELIABLE_UDP_ID_BYTES);
+    put_big_endian(out + RELIABLE_UDP_ID_BYTES, number, sizeof(number));
     crypto_aead_chacha20poly1305_ietf_encrypt(out + DATAGRAM_CLEAR_BYTES, NULL, body.data, body.len,
                                               out, DATAGRAM_CLEAR_BYTES, NULL, out + 4,
                                               secret.from_client);
     return blob_of(out, size);
 }
 
-static size_t read_flow(struct conduit *conduit, void *to, size_t most)
+static size_t read_connection(struct task_stream *stream, void *to, size_t most)
 {
-    (void)conduit;
-    return flow_read(flow, to, most);
+    (void)stream;
+    return reliable_udp_read(connection, to, most);
 }
 
-static void close_nothing(struct conduit *conduit)
+static void close_nothing(struct task_stream *stream)
 {
-    (void)conduit;
+    (void)stream;
 }
 
 static void read_frames(struct framer *framer)
@@ -77,15 +77,15 @@ static void read_frames(struct framer *framer)
 
 void fuzz_one(struct arena *arena, blob input)
 {
-    static const struct conduit_kind kind = {.read = read_flow, .close = close_nothing};
+    static const struct task_stream_kind kind = {.read = read_connection, .close = close_nothing};
     static const uint8_t some[3 * DATAGRAM_MOST_PAYLOAD_BYTES];
-    struct framer framer = {&(struct conduit){&kind}};
+    struct framer framer = {&(struct task_stream){&kind}};
     uint8_t out[DATAGRAM_MOST_BYTES];
     uint64_t number = 0;
     int64_t now_us = SECOND_US;
 
     (void)arena;
-    flow = flow_new(&secret, false, SECOND_US);
+    connection = reliable_udp_new(&secret, false, SECOND_US);
     while (input.len) {
         size_t size = fuzz_take_number(&input, 2);
         uint64_t deeds = fuzz_take_number(&input, 1);
@@ -94,21 +94,21 @@ void fuzz_one(struct arena *arena, blob input)
 
         now_us += (INT64_C(16) << (deeds >> PAUSE_SHIFT));
         if (deeds & WRITES)
-            flow_write(flow, some, sizeof(some));
+            reliable_udp_write(connection, some, sizeof(some));
         if (deeds & FINISHES)
-            flow_finish(flow);
-        for (int count = 0; flow_speak(flow, out, now_us); count++)
-            REQUIRE(count <= FLOW_WINDOW);
-        REQUIRE(flow_deadline_us(flow) > now_us);
-        REQUIRE(!flow_hear(flow, body, now_us));
-        flow_hear(flow, sealed, now_us);
-        REQUIRE(!flow_hear(flow, sealed, now_us));
+            reliable_udp_finish(connection);
+        for (int count = 0; reliable_udp_speak(connection, out, now_us); count++)
+            REQUIRE(count <= RELIABLE_UDP_WINDOW);
+        REQUIRE(reliable_udp_deadline_us(connection) > now_us);
+        REQUIRE(!reliable_udp_hear(connection, body, now_us));
+        reliable_udp_hear(connection, sealed, now_us);
+        REQUIRE(!reliable_udp_hear(connection, sealed, now_us));
         free(sealed.data);
         if (deeds & READS)
             read_frames(&framer);
-        REQUIRE(flow->flying + flow->lost <= flow->sent - flow->released);
-        REQUIRE(flow->arrived_end - flow->consumed <= FLOW_WINDOW);
+        REQUIRE(connection->flying + connection->lost <= connection->sent - connection->released);
+        REQUIRE(connection->arrived_end - connection->consumed <= RELIABLE_UDP_WINDOW);
     }
     framer_free(&framer);
-    free(flow);
+    free(connection);
 }

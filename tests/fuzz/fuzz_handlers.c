@@ -52,21 +52,21 @@ static void seed_a_workers_messages(struct arena *arena)
                         .cpus = 1};
     AttemptId running = attempt_id_of(1, &record), unknown = attempt_id_of(9, &record);
     Outcome outcome = OUTCOME__INIT;
-    Recollection job = RECOLLECTION__INIT;
+    AttemptReport job = ATTEMPT_REPORT__INIT;
     NodeReport report = NODE_REPORT__INIT;
     GpuCondition gpu = GPU_CONDITION__INIT;
     Registration *registration = sample_registration(arena);
 
     outcome.id = job.id = &unknown;
-    outcome.ending = ENDING__ENDING_EXITED;
+    outcome.end_reason = END_REASON__END_REASON_EXITED;
     job.user_transport_key = key_blob(sample_keys(SAMPLE_OPERATOR)->transport_public);
     job.resources = sample_spec(arena, NULL)->resources;
     job.record = &record;
     job.outcome = &outcome;
-    seed_messages(arena, MESSAGE_OF(RECALL, recall, &job),
+    seed_messages(arena, MESSAGE_OF(RECONCILE, reconcile, &job),
                   MESSAGE_OF(REGISTRATION, registration, registration));
     job.outcome = NULL;
-    registration->live = (Recollection *[]){&job};
+    registration->live = (AttemptReport *[]){&job};
     registration->attempts = (AttemptId *[]){&running, &unknown};
     registration->n_live = 1;
     registration->n_attempts = 2;
@@ -86,19 +86,23 @@ static void seed_a_workers_messages(struct arena *arena)
 static void seed_messages_about_rules(struct arena *arena, JobRef *ref)
 {
     Credit credit = {PROTOBUF_C_MESSAGE_INIT(&credit__descriptor), "olga", 5, "note"};
-    Booking booking = {PROTOBUF_C_MESSAGE_INIT(&booking__descriptor),
-                       "paper",
-                       "olga",
-                       0,
-                       2 * NOW_US,
-                       .made_by = ""};
-    BookingOrder order = {
-        PROTOBUF_C_MESSAGE_INIT(&booking_order__descriptor), &booking, false, "node", 1, "a100"};
-    BooksQuery books = {PROTOBUF_C_MESSAGE_INIT(&books_query__descriptor), 1};
+    Reservation reservation = {PROTOBUF_C_MESSAGE_INIT(&reservation__descriptor),
+                               "paper",
+                               "olga",
+                               0,
+                               2 * NOW_US,
+                               .made_by = ""};
+    ReservationRequest order = {PROTOBUF_C_MESSAGE_INIT(&reservation_request__descriptor),
+                                &reservation,
+                                false,
+                                "node",
+                                1,
+                                "a100"};
+    LedgerQuery ledger = {PROTOBUF_C_MESSAGE_INIT(&ledger_query__descriptor), 1};
 
     seed_messages(arena, MESSAGE_OF(CREDIT, credit, &credit),
-                  MESSAGE_OF(READ_BOOKS, read_books, &books));
-    seed_messages(arena, MESSAGE_OF(BOOK, book, &order), MESSAGE_OF(WHY, why, ref));
+                  MESSAGE_OF(READ_LEDGER, read_ledger, &ledger));
+    seed_messages(arena, MESSAGE_OF(RESERVE, reserve, &order), MESSAGE_OF(WHY, why, ref));
     seed_messages(arena, MESSAGE_OF(READ_USAGE, read_usage, &(UsageQuery)USAGE_QUERY__INIT),
                   MESSAGE_OF(ASK_QUOTE, ask_quote, sample_spec(arena, NULL)->resources));
 }
@@ -106,20 +110,22 @@ static void seed_messages_about_rules(struct arena *arena, JobRef *ref)
 static void seed_messages_about_sites(struct arena *arena, JobRef *ref)
 {
     Name name = {PROTOBUF_C_MESSAGE_INIT(&name__descriptor), "node@home"};
-    Knock knock = {PROTOBUF_C_MESSAGE_INIT(&knock__descriptor), ref, &(Signed)SIGNED__INIT};
-    Answer answer = {PROTOBUF_C_MESSAGE_INIT(&answer__descriptor), 1, knock.handshake,
-                     .refusal = ""};
-    SignedCharter charter = {PROTOBUF_C_MESSAGE_INIT(&signed_charter__descriptor), knock.handshake,
-                             &(Certificate)CERTIFICATE__INIT};
+    TunnelRequest tunnel_request = {PROTOBUF_C_MESSAGE_INIT(&tunnel_request__descriptor), ref,
+                                    &(Signed)SIGNED__INIT};
+    TunnelReply tunnel_reply = {PROTOBUF_C_MESSAGE_INIT(&tunnel_reply__descriptor), 1,
+                                tunnel_request.handshake, .refusal = ""};
+    SignedSitePolicy site_policy = {PROTOBUF_C_MESSAGE_INIT(&signed_site_policy__descriptor),
+                                    tunnel_request.handshake, &(Certificate)CERTIFICATE__INIT};
 
     seed_messages(arena, MESSAGE_OF(FIND_MEMBERS, find_members, &name),
                   MESSAGE_OF(REVOKE_SITE, revoke_site, &name));
-    seed_messages(arena, MESSAGE_OF(KNOCK, knock, &knock), MESSAGE_OF(ANSWER, answer, &answer));
-    seed_messages(arena, MESSAGE_OF(CHARTER, charter, &charter),
+    seed_messages(arena, MESSAGE_OF(TUNNEL_REQUEST, tunnel_request, &tunnel_request),
+                  MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
+    seed_messages(arena, MESSAGE_OF(SITE_POLICY, site_policy, &site_policy),
                   EMPTY_MESSAGE(LIST_SITES, list_sites));
 }
 
-static void seed_messages_about_deputies(struct arena *arena, JobRef *ref)
+static void seed_messages_about_job_credentials(struct arena *arena, JobRef *ref)
 {
     Control control = {PROTOBUF_C_MESSAGE_INIT(&control__descriptor), ACTION__ACTION_SIGNAL, ref,
                        .signal = 10};
@@ -147,7 +153,7 @@ void fuzz_seeds(struct arena *arena)
     seed_a_workers_messages(arena);
     seed_messages_about_rules(arena, &ref);
     seed_messages_about_sites(arena, &ref);
-    seed_messages_about_deputies(arena, &ref);
+    seed_messages_about_job_credentials(arena, &ref);
     seed_messages(arena, MESSAGE_OF(CONTROL, control, &control), MESSAGE_OF(SHOW, show, &ref));
     seed_messages(arena, MESSAGE_OF(CONTROL_NODE, control_node, &order),
                   MESSAGE_OF(READ_LOG, read_log, &log));
@@ -193,7 +199,7 @@ static void boot(struct broker *broker)
 
 static void decide(struct broker *broker)
 {
-    broker->core.muster_until_us = 0;
+    broker->core.startup_grace_until_us = 0;
     core_schedule(&broker->core, NOW_US);
     broker_apply(broker);
     waiters_review(broker);

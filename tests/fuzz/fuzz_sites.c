@@ -23,27 +23,28 @@ static Loan sample_loan(void)
 
 void fuzz_seeds(struct arena *arena)
 {
-    Charter charter = CHARTER__INIT;
+    SitePolicy site_policy = SITE_POLICY__INIT;
     RevokedKey revoked = REVOKED_KEY__INIT;
     Loan loan = sample_loan();
 
     revoked.key = revoked.transport_key = loan.site_key;
-    charter.loans = (Loan *[]){&loan};
-    charter.revoked = (RevokedKey *[]){&revoked};
-    charter.n_loans = charter.n_revoked = 1;
-    seed_bytes(codec_pack(arena, &charter));
+    site_policy.loans = (Loan *[]){&loan};
+    site_policy.revoked = (RevokedKey *[]){&revoked};
+    site_policy.n_loans = site_policy.n_revoked = 1;
+    seed_bytes(codec_pack(arena, &site_policy));
     seed_text("# who\nann@b = nobody\r\n*@c\tdaemon\nbob: nobody");
 }
 
 void fuzz_one(struct arena *arena, blob input)
 {
     Signed sealed = {PROTOBUF_C_MESSAGE_INIT(&signed__descriptor), input};
-    const Charter *charter = charter_read(arena, &(SignedCharter){.charter = &sealed});
+    const SitePolicy *site_policy =
+        site_policy_read(arena, &(SignedSitePolicy){.site_policy = &sealed});
     struct account_map map = {fuzz_file("map", input)};
     struct error error = {0};
 
-    for (size_t i = 0; i < charter->n_loans; i++) {
-        const Loan *loan = charter->loans[i];
+    for (size_t i = 0; i < site_policy->n_loans; i++) {
+        const Loan *loan = site_policy->loans[i];
 
         if (!accepted(loan_validate(loan, &error), &error))
             continue;

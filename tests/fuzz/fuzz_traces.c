@@ -50,10 +50,10 @@ void fuzz_one(struct arena *arena, blob input)
     struct layout layout = layout_for(&(struct trace){0});
     struct error error = {0};
     struct trace trace;
-    struct etc etc;
+    struct time_matrix matrix;
 
-    if (accepted(matrix_read(path, 0, &etc, &error), &error))
-        etc_free(&etc);
+    if (accepted(matrix_read(path, 0, &matrix, &error), &error))
+        time_matrix_free(&matrix);
     accepted(layout_read(&layout, path, &error), &error);
     layout_free(&layout);
     if (accepted(trace_read(&trace, path, &options, &error), &error) &&

@@ -20,7 +20,7 @@ enum {
 };
 
 struct side {
-    struct conduit *conduit;
+    struct task_stream *stream;
     bool spins;
     uint8_t pattern[MOST_BYTES + PERIOD], in[MOST_BYTES];
     uint64_t written, read;
@@ -28,12 +28,12 @@ struct side {
 
 static bool pass(struct side *side, uint64_t end)
 {
-    size_t put = conduit_write(side->conduit, side->pattern + side->written % PERIOD,
-                               MIN(end - side->written, MOST_BYTES));
-    size_t got = conduit_read(side->conduit, side->in, MIN(end - side->read, MOST_BYTES));
+    size_t put = task_stream_write(side->stream, side->pattern + side->written % PERIOD,
+                                   MIN(end - side->written, MOST_BYTES));
+    size_t got = task_stream_read(side->stream, side->in, MIN(end - side->read, MOST_BYTES));
 
     if (memcmp(side->in, side->pattern + side->read % PERIOD, got) != 0 ||
-        side->conduit->state != CONDUIT_OPEN)
+        side->stream->state != TASK_STREAM_OPEN)
         die("the stream is wrong after byte %ju", (uintmax_t)side->read);
     side->written += put;
     side->read += got;
@@ -54,7 +54,7 @@ static void *run(void *context)
         while (side->written < end || side->read < end) {
             if (!poller_pause(&poller, pass(side, end), clock_steady_ns()))
                 continue;
-            poller_watch(&poller, side->conduit,
+            poller_watch(&poller, side->stream,
                          (side->read < end ? POLLIN : 0) | (side->written < end ? POLLOUT : 0));
             poller_wait(&poller, NEVER_US);
         }
@@ -74,7 +74,7 @@ int main(void)
     if (!mapped || socketpair(AF_UNIX, SOCK_STREAM, 0, pair) != 0)
         die("cannot make a ring");
     for (int side = RING_CLIENT; side <= RING_EXECUTOR; side++)
-        sides[side].conduit = ring_open(mapped, false, side, pair[side]);
+        sides[side].stream = ring_open(mapped, false, side, pair[side]);
     if (pthread_create(&other, NULL, run, &sides[1]) != 0)
         die("cannot start a thread");
     run(&sides[0]);

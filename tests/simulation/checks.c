@@ -9,7 +9,7 @@
 /* A process that began within this long of a job's start can have slipped past the driver. */
 #define FOREIGN_NOTICE_US (2 * SECOND_US)
 
-void check_start(const struct machine *machine, const struct cell_process *process)
+void check_start(const struct machine *machine, const struct job_cgroup_process *process)
 {
     uint64_t id = process->slot.claim.id.job_id, cpus = process->cpus, mem_mib = process->mem_mib;
 
@@ -36,7 +36,7 @@ void check_start(const struct machine *machine, const struct cell_process *proce
             violation("job %" PRIu64 " starts on a GPU that is in foreign use", id);
 }
 
-void check_thaw(const struct cell_process *process)
+void check_thaw(const struct job_cgroup_process *process)
 {
     uint64_t id = process->slot.claim.id.job_id;
 
@@ -89,7 +89,7 @@ void check_broker(void)
     for (struct task *task = world.tasks; task < world.tasks + world.task_count; task++)
         if (task->id)
             check_task(task);
-    check_quotas();
+    check_limits();
     TREE_EACH (node, &world.broker->core.cluster.nodes, struct node, in_cluster) {
         int64_t cpus = node->inventory->cpus;
         const struct run *run;
@@ -148,14 +148,14 @@ static bool has_its_cause(const struct task *task, const JobRecord *record)
 /* The clocks of the broker and the nodes run up to 2% fast or slow. */
 static void check_billed_time(const struct task *task, const JobRecord *record, struct arena *arena)
 {
-    int64_t last_us = bill_time_us(record, NEVER_US);
+    int64_t last_us = cost_time_us(record, NEVER_US);
     int64_t billed_us = record->free_of_charge ? 0 : last_us;
 
     for (struct scan at = scan_prefix(world.broker->store, TABLE_ATTEMPTS, key_of_id(task->id));
          scan_next(&at);) {
         const JobRecord *attempt = scan_load(&at, arena, &job_record__descriptor);
 
-        billed_us += attempt->free_of_charge ? 0 : bill_time_us(attempt, NEVER_US);
+        billed_us += attempt->free_of_charge ? 0 : cost_time_us(attempt, NEVER_US);
     }
     if (billed_us > task->ran_us)
         violation("job %" PRIu64 " is billed for %" PRId64 " us, and ran for %" PRId64, task->id,

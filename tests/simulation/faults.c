@@ -117,7 +117,7 @@ static void declare_lost(struct machine *machine)
     const struct node *node = node_of(machine);
     const struct run *run;
 
-    if (!node || node->reachable || world.broker->core.nodes_in_doubt)
+    if (!node || node->reachable || world.broker->core.unreconciled_nodes)
         return;
     DL_FOREACH (node->runs, run)
         if (machine->powered && run->job->attempts < run->job->max_attempts)

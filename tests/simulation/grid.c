@@ -172,7 +172,7 @@ void worker_boot(struct machine *machine)
     worker->gpus.prober.deadline_us = NEVER_US;
     if (!machine->has_driver)
         declare_gpus(machine, &worker->inventory);
-    worker->ledger = ledger_open(machine->actor.name, NULL);
+    worker->attempt_store = attempt_store_open(machine->actor.name, NULL);
     supervisors_open(&worker->supervisors, "", NULL, NULL);
     /* The real load average would make a seed differ from run to run. */
     worker->health.ignores_load = true;
@@ -183,7 +183,7 @@ void worker_crash(struct machine *machine)
 {
     actor_end(&machine->actor);
     worker_stop(machine->worker);
-    store_close(machine->worker->ledger);
+    store_close(machine->worker->attempt_store);
     arena_free(&machine->arena);
     free(machine->worker);
     machine->worker = NULL;

@@ -12,44 +12,45 @@ static struct machine *here(void)
     return CONTAINER_OF(world.current, struct machine, actor);
 }
 
-static struct cell_process *process_of(const struct supervisor *supervisor)
+static struct job_cgroup_process *process_of(const struct supervisor *supervisor)
 {
-    return CONTAINER_OF(supervisor->slot, struct cell_process, slot);
+    return CONTAINER_OF(supervisor->slot, struct job_cgroup_process, slot);
 }
 
-static int64_t freeze_us(const struct machine *machine, const struct cell_process *process)
+static int64_t freeze_us(const struct machine *machine, const struct job_cgroup_process *process)
 {
     return world_time_of(&machine->actor,
                          lease_freeze_us(process->slot.claim.contact_us, process->lease_s));
 }
 
-static int64_t lease_end_us(const struct machine *machine, const struct cell_process *process)
+static int64_t lease_end_us(const struct machine *machine, const struct job_cgroup_process *process)
 {
     return process->lease_s ? world_time_of(&machine->actor, process->slot.claim.contact_us +
                                                                  process->lease_s * SECOND_US)
                             : NEVER_US;
 }
 
-static int64_t ran_us(const struct cell_process *process)
+static int64_t ran_us(const struct job_cgroup_process *process)
 {
     return (process->frozen_since_us ? process->frozen_since_us : world.now_us) -
            process->started_us - process->frozen_us;
 }
 
-static int64_t own_end_us(const struct cell_process *process)
+static int64_t own_end_us(const struct job_cgroup_process *process)
 {
     int64_t limit_us = process->limit_s ? process->limit_s * SECOND_US : NEVER_US;
 
     return process->started_us + process->frozen_us + MIN(process->task->run_us, limit_us);
 }
 
-static bool stays_frozen(const struct machine *machine, const struct cell_process *process)
+static bool stays_frozen(const struct machine *machine, const struct job_cgroup_process *process)
 {
     return process->slot.claim.stop_phase == SLOT_EMPTY &&
            world.now_us >= freeze_us(machine, process);
 }
 
-static int64_t process_next_us(const struct machine *machine, const struct cell_process *process)
+static int64_t process_next_us(const struct machine *machine,
+                               const struct job_cgroup_process *process)
 {
     if (process->supervised && !process->started_us)
         return process->starts_us;
@@ -78,7 +79,7 @@ int64_t machine_next_us(const struct machine *machine)
     return next_us;
 }
 
-static void process_die(struct cell_process *process)
+static void process_die(struct job_cgroup_process *process)
 {
     if (!process->live)
         return;
@@ -87,14 +88,15 @@ static void process_die(struct cell_process *process)
     process->live = false;
 }
 
-static void save_times(struct cell_process *process)
+static void save_times(struct job_cgroup_process *process)
 {
     process->slot.report.ended_us = clock_steady_us();
     process->slot.report.ran_us = ran_us(process);
     process->slot.frozen_us = world.now_us - process->started_us - ran_us(process);
 }
 
-static void report_end(struct machine *machine, struct cell_process *process, enum slot_phase phase)
+static void report_end(struct machine *machine, struct job_cgroup_process *process,
+                       enum slot_phase phase)
 {
     struct slot_report *report = &process->slot.report;
 
@@ -111,7 +113,7 @@ static void report_end(struct machine *machine, struct cell_process *process, en
     actor_wake(&machine->actor, world.now_us);
 }
 
-static void start(struct machine *machine, struct cell_process *process)
+static void start(struct machine *machine, struct job_cgroup_process *process)
 {
     const struct slot_claim *claim = &process->slot.claim;
 
@@ -136,7 +138,7 @@ static void start(struct machine *machine, struct cell_process *process)
     }
 }
 
-static void freeze(struct cell_process *process)
+static void freeze(struct job_cgroup_process *process)
 {
     log_line("the process of job %" PRIu64 " is frozen", process->slot.claim.id.job_id);
     tally("jobs frozen");
@@ -145,7 +147,7 @@ static void freeze(struct cell_process *process)
     save_times(process);
 }
 
-static void thaw(struct cell_process *process)
+static void thaw(struct job_cgroup_process *process)
 {
     log_line("the process of job %" PRIu64 " goes on", process->slot.claim.id.job_id);
     tally("frozen jobs that went on");
@@ -156,7 +158,7 @@ static void thaw(struct cell_process *process)
     save_times(process);
 }
 
-static void advance(struct machine *machine, struct cell_process *process)
+static void advance(struct machine *machine, struct job_cgroup_process *process)
 {
     struct slot_claim *claim = &process->slot.claim;
 
@@ -195,7 +197,7 @@ void machine_kill_supervisor(struct machine *machine)
     if (!machine->processes.len)
         return;
 
-    struct cell_process *process =
+    struct job_cgroup_process *process =
         machine->processes.items[chance_below((uint32_t)machine->processes.len)];
 
     if (!process->supervised)
@@ -211,7 +213,7 @@ void machine_kill_supervisor(struct machine *machine)
 void machine_power_off(struct machine *machine)
 {
     VEC_EACH (each, machine->processes) {
-        struct cell_process *process = *each;
+        struct job_cgroup_process *process = *each;
 
         process_die(process);
         process->supervised = false;
@@ -229,7 +231,7 @@ void machine_free(struct machine *machine)
     VEC_FREE(machine->processes);
 }
 
-static struct supervisor *attach(struct supervisors *pool, struct cell_process *process)
+static struct supervisor *attach(struct supervisors *pool, struct job_cgroup_process *process)
 {
     struct supervisor *supervisor = process->supervisor = xcalloc(1, sizeof(*supervisor));
 
@@ -291,7 +293,7 @@ struct supervisor *supervisors_launch(struct supervisors *pool, const struct buf
         return NULL;
     }
 
-    struct cell_process *process = xcalloc(1, sizeof(*process));
+    struct job_cgroup_process *process = xcalloc(1, sizeof(*process));
 
     process->task = &world.tasks[strtoul(order_value(order, "task="), NULL, 10) +
                                  strtoul(order_value(order, "GPOOL_ARRAY_TASK_ID="), NULL, 10)];
@@ -328,7 +330,7 @@ struct supervisor *supervisors_next_event(struct supervisors *pool)
 
 void supervisors_release(struct supervisors *pool, struct supervisor *supervisor)
 {
-    struct cell_process *process = process_of(supervisor);
+    struct job_cgroup_process *process = process_of(supervisor);
     struct machine *machine = here();
 
     DL_DELETE(pool->all, supervisor);
@@ -364,7 +366,7 @@ void supervisors_add_note(const struct supervisors *pool, uint32_t uid, const ch
 void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const char *reason,
                      uint32_t grace_s)
 {
-    struct cell_process *process = process_of(supervisor);
+    struct job_cgroup_process *process = process_of(supervisor);
 
     (void)reason;
     if (!actor_acts() || process->slot.claim.stop_phase != SLOT_EMPTY)
@@ -400,9 +402,9 @@ void supervisor_renew(struct supervisor *supervisor, int64_t contact_us)
         supervisor->slot->claim.contact_us = contact_us;
 }
 
-const struct cell_place *supervisor_cell(const struct supervisor *supervisor)
+const struct job_cgroup_place *supervisor_cgroup(const struct supervisor *supervisor)
 {
-    return &supervisor->slot->claim.cell;
+    return &supervisor->slot->claim.cgroup;
 }
 
 struct slot_usage supervisor_usage(const struct supervisor *supervisor)
@@ -415,9 +417,10 @@ struct slot_report supervisor_report(const struct supervisor *supervisor)
     return supervisor->slot->report;
 }
 
-bool leftovers_kill(const struct cell_place *cell, const struct run_mark *mark, pid_t group)
+bool orphans_kill(const struct job_cgroup_place *cgroup, const struct run_mark *mark, pid_t group)
 {
-    struct cell_process *process = CONTAINER_OF(cell, struct cell_process, slot.claim.cell);
+    struct job_cgroup_process *process =
+        CONTAINER_OF(cgroup, struct job_cgroup_process, slot.claim.cgroup);
     bool any = process->live;
 
     (void)mark;

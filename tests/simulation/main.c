@@ -181,7 +181,7 @@ static uint64_t run_seed(uint64_t seed, bool verbose)
     } while (!check_all_ended());
     check_broker();
     check_outcomes();
-    check_books();
+    check_ledger();
     end_world();
     return world.trace;
 }

@@ -210,7 +210,7 @@ void __wrap_channel_queue(struct channel *channel, const Message *message)
     __real_channel_queue(channel, message);
     if ((kind == MESSAGE__BODY_ASSIGNMENT || kind == MESSAGE__BODY_STOP ||
          kind == MESSAGE__BODY_OUTCOME || kind == MESSAGE__BODY_ACKNOWLEDGE ||
-         kind == MESSAGE__BODY_RECALL || kind == MESSAGE__BODY_SUBMIT) &&
+         kind == MESSAGE__BODY_RECONCILE || kind == MESSAGE__BODY_SUBMIT) &&
         happens(10 * world.doubled, "messages doubled"))
         __real_channel_queue(channel, message);
 }

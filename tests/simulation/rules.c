@@ -79,7 +79,7 @@ void check_prerequisite(const struct task *task)
 }
 
 /* A restored broker can find more running than it would have started. */
-void check_quotas(void)
+void check_limits(void)
 {
     const struct core *core = &world.broker->core;
     const struct qos *normal = rules_qos(core->rules, "normal");
@@ -90,7 +90,7 @@ void check_quotas(void)
         uint32_t running = 0;
 
         TREE_EACH (job, &user->running, struct job, in_user)
-            running += !*job->demand->wanted->qos;
+            running += !*job->request->wanted->qos;
         if (normal->max_running_per_user && running > normal->max_running_per_user)
             violation("%s runs more jobs than the QoS allows", user->name);
     }
@@ -114,27 +114,27 @@ static int64_t cost_in(struct arena *arena, int table)
                 ? ((HistoryRecord *)scan_load(&at, arena, &history_record__descriptor))->record
                 : scan_load(&at, arena, &job_record__descriptor);
 
-        if (attempt->state == JOB_STATE__NODE_FAIL && bill_until(attempt, NEVER_US))
+        if (attempt->state == JOB_STATE__NODE_FAIL && cost_until(attempt, NEVER_US))
             violation("a node's failure is charged for");
         if (attempt->state == JOB_STATE__PREEMPTED)
             tally("preemptions");
-        cost += bill_until(attempt, NEVER_US);
+        cost += cost_until(attempt, NEVER_US);
     }
     return cost;
 }
 
-void check_books(void)
+void check_ledger(void)
 {
     struct arena arena = {0};
     int64_t cost = cost_in(&arena, TABLE_JOBS) + cost_in(&arena, TABLE_ATTEMPTS) +
                    cost_in(&arena, TABLE_HISTORY);
     int64_t charged = 0, owed = 0;
 
-    for (struct scan at = scan_from(world.broker->store, TABLE_BOOKS, (struct key){0});
+    for (struct scan at = scan_from(world.broker->store, TABLE_LEDGER, (struct key){0});
          scan_next(&at);)
-        charged -= ((BookEntry *)scan_load(&at, &arena, &book_entry__descriptor))->amount;
-    TREE_EACH (purse, &world.broker->core.purses, struct purse, in_core)
-        owed += purse_accruing(purse, INT64_MAX / 2) - purse->balance;
+        charged -= ((LedgerEntry *)scan_load(&at, &arena, &ledger_entry__descriptor))->amount;
+    TREE_EACH (account, &world.broker->core.accounts, struct billing_account, in_core)
+        owed += billing_account_accruing(account, INT64_MAX / 2) - account->balance;
     if (charged != cost || owed != cost)
         violation("the attempts cost %" PRId64 ", the books have %" PRId64
                   " and the accounts %" PRId64,

@@ -52,7 +52,7 @@ struct task {
     JobState final_state; /* PENDING until one has been saved */
 };
 
-struct cell_process {
+struct job_cgroup_process {
     struct slot slot;
     struct task *task;
     unsigned gpus; /* a bit for each */
@@ -78,7 +78,7 @@ struct machine {
     int64_t dead_until_us[MOST_GPUS], foreign_from_us[MOST_GPUS], foreign_until_us[MOST_GPUS];
     int64_t driver_hangs_until_us, launches_fail_until_us;
     struct arena arena; /* lives as long as its worker */
-    VEC(struct cell_process *) processes;
+    VEC(struct job_cgroup_process *) processes;
 };
 
 struct person {
@@ -170,12 +170,12 @@ void rules_change(void);
 /* Returns the first of the jobs that it depends on, or NULL. */
 const struct task *rules_apply_to(JobSpec *spec);
 void check_prerequisite(const struct task *task);
-void check_quotas(void);
-void check_books(void);
+void check_limits(void);
+void check_ledger(void);
 
 /* checks.c */
-void check_start(const struct machine *machine, const struct cell_process *process);
-void check_thaw(const struct cell_process *process);
+void check_start(const struct machine *machine, const struct job_cgroup_process *process);
+void check_thaw(const struct job_cgroup_process *process);
 void check_broker(void);
 bool check_all_ended(void);
 void check_outcomes(void);

@@ -75,7 +75,7 @@ void sim_advance(struct sim *sim, int64_t seconds)
     core_settle(&sim->core);
 }
 
-static struct job_order order_of(struct sim *sim, uint32_t user, struct wish wish)
+static struct job_template order_of(struct sim *sim, uint32_t user, struct wish wish)
 {
     Estimate a100 = ESTIMATE__INIT, l40 = ESTIMATE__INIT, *estimates[] = {&a100, &l40};
     Resources wanted = RESOURCES__INIT;
@@ -102,15 +102,15 @@ static struct job_order order_of(struct sim *sim, uint32_t user, struct wish wis
     wanted.preemptible = wish.preemptible;
     spec.max_attempts = MAX(wish.attempts, 1);
 
-    return core_order(
+    return core_make_template(
         &sim->core, &spec,
-        &(struct job_origin){wish.site ? wish.site : "home", user, wish.directory, wish.parcel});
+        &(struct job_origin){wish.site ? wish.site : "home", user, wish.directory, wish.manifest});
 }
 
 static uint64_t enqueue(struct sim *sim, uint32_t user, uint32_t count, const struct wish *wishes,
                         uint32_t wish_count)
 {
-    struct job_order *orders = xcalloc(wish_count, sizeof(*orders));
+    struct job_template *orders = xcalloc(wish_count, sizeof(*orders));
     uint64_t id = sim->records.len;
 
     for (uint32_t i = 0; i < wish_count; i++)
@@ -118,7 +118,7 @@ static uint64_t enqueue(struct sim *sim, uint32_t user, uint32_t count, const st
     core_submit(&sim->core, id, user, core_stamp(&sim->core, sim->now_us), count, orders,
                 wish_count);
     for (uint32_t i = 0; i < wish_count; i++)
-        core_drop_order(&sim->core, &orders[i]);
+        core_drop_template(&sim->core, &orders[i]);
     free(orders);
     while (count--)
         VEC_PUSH(sim->records, NULL);
@@ -144,7 +144,7 @@ uint64_t sim_submit(struct sim *sim, uint32_t user, struct wish wish)
     return id;
 }
 
-void sim_end(struct sim *sim, uint64_t id, Ending ending)
+void sim_end(struct sim *sim, uint64_t id, EndReason end_reason)
 {
     Outcome outcome = OUTCOME__INIT;
 
@@ -154,7 +154,7 @@ void sim_end(struct sim *sim, uint64_t id, Ending ending)
     AttemptId attempt = attempt_id_of(id, sim->records.items[id]);
 
     outcome.id = &attempt;
-    outcome.ending = ending;
+    outcome.end_reason = end_reason;
     outcome.ran_us = sim->now_us - sim->records.items[id]->started_us;
     core_outcome(&sim->core, sim_node_of(sim, id), &outcome, sim->now_us);
     sim_advance(sim, 0);
@@ -162,7 +162,7 @@ void sim_end(struct sim *sim, uint64_t id, Ending ending)
 
 void sim_finish(struct sim *sim, uint64_t id)
 {
-    sim_end(sim, id, ENDING__ENDING_EXITED);
+    sim_end(sim, id, END_REASON__END_REASON_EXITED);
 }
 
 uint32_t sim_node_of(const struct sim *sim, uint64_t id)

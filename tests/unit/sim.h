@@ -26,7 +26,7 @@ struct wish {
     bool hold, preemptible;
     const char *site; /* its user's; NULL for "home" */
     uint64_t directory;
-    const Parcel *parcel;
+    const FileManifest *manifest;
     const char *name;
     const char *nodes; /* as for --nodelist */
 };
@@ -44,7 +44,7 @@ uint64_t sim_enqueue_batch(struct sim *sim, uint32_t user, const struct wish *wi
                            uint32_t count);
 /* These end with a pass. */
 uint64_t sim_submit(struct sim *sim, uint32_t user, struct wish wish);
-void sim_end(struct sim *sim, uint64_t id, Ending ending);
+void sim_end(struct sim *sim, uint64_t id, EndReason end_reason);
 void sim_finish(struct sim *sim, uint64_t id);
 void sim_advance(struct sim *sim, int64_t seconds);
 /* 0 unless the job runs. */

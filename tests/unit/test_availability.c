@@ -31,19 +31,19 @@ static void lend(uint64_t *seed, const char *lender, const char *borrower)
     core_set_loans(&sim.core, lender, (Loan *[]){&loan}, random_below(seed, 6) > 0);
 }
 
-static void book(uint64_t *seed)
+static void reserve(uint64_t *seed)
 {
-    BookingOrder order = BOOKING_ORDER__INIT;
-    Booking booking = BOOKING__INIT;
+    ReservationRequest order = RESERVATION_REQUEST__INIT;
+    Reservation reservation = RESERVATION__INIT;
     struct error error;
 
-    booking.users = random_below(seed, 3) ? "user1" : "";
-    booking.start_us = sim.now_us + random_below(seed, 2000) * SECOND_US;
-    booking.end_us = booking.start_us + 5000 * SECOND_US;
-    order.gpus = *booking.users ? random_below(seed, 4) : 0;
+    reservation.users = random_below(seed, 3) ? "user1" : "";
+    reservation.start_us = sim.now_us + random_below(seed, 2000) * SECOND_US;
+    reservation.end_us = reservation.start_us + 5000 * SECOND_US;
+    order.gpus = *reservation.users ? random_below(seed, 4) : 0;
     order.nodes = "node1";
-    cr_assert(core_plan_booking(&sim.core, &sim.arena, "home", &order, &booking, &error));
-    core_add_booking(&sim.core, &booking);
+    cr_assert(core_plan_reservation(&sim.core, &sim.arena, "home", &order, &reservation, &error));
+    core_add_reservation(&sim.core, &reservation);
 }
 
 static void found(uint64_t *seed)
@@ -69,24 +69,24 @@ static void found(uint64_t *seed)
     lend(seed, "home", "b");
     lend(seed, "b", "home");
     if (random_below(seed, 2))
-        book(seed);
+        reserve(seed);
 }
 
 static void take_step(uint64_t *seed)
 {
-    uint32_t user = 1 + random_below(seed, USERS), dice = random_below(seed, 30);
+    uint32_t user = 1 + random_below(seed, USERS), rng = random_below(seed, 30);
     uint64_t id = random_below(seed, (uint32_t)sim.records.len);
     struct wish wish = {random_below(seed, 5), .site = site_of(user)};
 
     wish.cpus = random_below(seed, 2) * random_below(seed, 8);
     wish.mem_mib = random_below(seed, 4) ? 0 : random_below(seed, 60000);
     wish.limit_s = random_below(seed, 2) * (1 + random_below(seed, 3000));
-    if (dice == 0)
+    if (rng == 0)
         core_drain_node(&sim.core, 1 + random_below(seed, NODES), "root", "");
-    else if (dice == 1)
+    else if (rng == 1)
         availability_note_account(&sim.core, user, 1 + random_below(seed, NODES), false,
                                   sim.now_us + HOUR_US);
-    else if (dice < 14 && sim_node_of(&sim, id))
+    else if (rng < 14 && sim_node_of(&sim, id))
         sim_finish(&sim, id);
     else
         sim_enqueue(&sim, user, wish);
@@ -96,7 +96,7 @@ static void take_step(uint64_t *seed)
 }
 
 struct sight {
-    const struct bank *bank;
+    const struct gpu_group *group;
     struct vacancy vacancy;
 };
 
@@ -104,30 +104,30 @@ static void look(void *context, struct survey *survey)
 {
     struct sight *sight = context;
 
-    sight->vacancy = availability_in(survey, sight->bank);
+    sight->vacancy = availability_in(survey, sight->group);
 }
 
-static struct vacancy vacancy_for(uint32_t user, const struct bank *bank)
+static struct vacancy vacancy_for(uint32_t user, const struct gpu_group *group)
 {
-    struct sight sight = {bank};
+    struct sight sight = {group};
 
     availability_survey(&sim.core, user, site_of(user), sim.now_us, &sim.arena, look, &sight);
     return sight.vacancy;
 }
 
 /* The job names the bank's node and model, and is otherwise as the listing assumes. */
-static bool job_starts(uint32_t user, const struct bank *bank)
+static bool job_starts(uint32_t user, const struct gpu_group *group)
 {
-    return sim_node_of(&sim,
-                       sim_submit(&sim, user,
-                                  (struct wish){1, .model = bank->pool->model.words,
-                                                .site = site_of(user), .nodes = bank->node->name}));
+    return sim_node_of(
+        &sim, sim_submit(&sim, user,
+                         (struct wish){1, .model = group->gpu_type->model.words,
+                                       .site = site_of(user), .nodes = group->node->name}));
 }
 
 static bool has_no_account(uint32_t user, const struct node *node)
 {
-    VEC_EACH (bar, queue_user(&sim.core.queue, user)->bars)
-        if (bar->node_id == node->id)
+    VEC_EACH (exclusion, queue_user(&sim.core.queue, user)->exclusions)
+        if (exclusion->node_id == node->id)
             return true;
     return false;
 }
@@ -145,14 +145,14 @@ Test(availability, a_gpu_is_free_exactly_when_the_viewers_job_starts_on_it, .tim
 
         uint32_t user = 1 + random_below(&seed, USERS);
         const struct node *node = cluster_node(&sim.core.cluster, 1 + random_below(&seed, NODES));
-        const struct bank *bank = &node->banks[node->bank_count - 1];
+        const struct gpu_group *group = &node->groups[node->gpu_group_count - 1];
 
-        for (bool starts = true; starts && bank->free_gpus;) {
-            struct vacancy vacancy = vacancy_for(user, bank);
+        for (bool starts = true; starts && group->free_gpus;) {
+            struct vacancy vacancy = vacancy_for(user, group);
             size_t started_before = sim.started.len;
 
             /* A job that can go nowhere else is sent to such a node, to fail with the cause. */
-            starts = !has_no_account(user, node) && job_starts(user, bank);
+            starts = !has_no_account(user, node) && job_starts(user, group);
             /* Rarely, a lender's first waiting job moves borrowers back and so lets others start.
              */
             if (sim.started.len > started_before + starts)
@@ -178,15 +178,15 @@ Test(availability, as_many_gpus_are_free_as_jobs_would_start)
         sim_add_node(&sim, "a100:8", arena_printf(&sim.arena, "%u", 8 + random_below(&seed, 60)),
                      "64G");
         if (random_below(&seed, 2))
-            book(&seed);
+            reserve(&seed);
         sim_submit(&sim, 1,
                    (struct wish){1, 1 + random_below(&seed, 4), 1 + random_below(&seed, 50000)});
 
-        const struct bank *bank = &cluster_node(&sim.core.cluster, 1)->banks[1];
-        int64_t free_gpus = vacancy_for(2, bank).free_gpus;
+        const struct gpu_group *group = &cluster_node(&sim.core.cluster, 1)->groups[1];
+        int64_t free_gpus = vacancy_for(2, group).free_gpus;
         bool has_waiting_job = sim.core.queue.waiting;
 
-        while (job_starts(2, bank))
+        while (job_starts(2, group))
             started++;
         cr_assert(has_waiting_job || started == free_gpus, "round %d", (int)round);
         sim_free(&sim);

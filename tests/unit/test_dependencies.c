@@ -13,7 +13,7 @@ TestSuite(dependencies, .timeout = 120);
 
 static void depend(uint64_t id, uint32_t count, Prerequisite **all, size_t all_count, bool any)
 {
-    core_add_gate(
+    core_add_dependency_set(
         &sim.core, id,
         &(Prerequisites){.all = all, .n_all = all_count, .any_will_do = any, .job_count = count},
         sim.now_us);
@@ -101,32 +101,37 @@ struct model_job {
     size_t count;
     bool any;
     JobState state;
-    enum verdict verdict;
+    enum dependency_state verdict;
 };
 
-static enum verdict model_verdict_of_one(const struct model_job *jobs, const Prerequisite *wanted)
+static enum dependency_state model_verdict_of_one(const struct model_job *jobs,
+                                                  const Prerequisite *wanted)
 {
     const struct model_job *job = &jobs[wanted->first_id];
 
-    if (job->state == JOB_STATE__PENDING && job->verdict == VERDICT_NEVER)
-        return wanted->kind == KIND(AFTEROK) ? VERDICT_NEVER : VERDICT_BLOCKED;
+    if (job->state == JOB_STATE__PENDING && job->verdict == DEPENDENCY_STATE_NEVER)
+        return wanted->kind == KIND(AFTEROK) ? DEPENDENCY_STATE_NEVER : DEPENDENCY_STATE_BLOCKED;
     if (job->state == JOB_STATE__PENDING)
-        return job->verdict == VERDICT_BLOCKED ? VERDICT_BLOCKED : VERDICT_OPEN;
+        return job->verdict == DEPENDENCY_STATE_BLOCKED ? DEPENDENCY_STATE_BLOCKED
+                                                        : DEPENDENCY_STATE_OPEN;
     return wanted->kind == KIND(AFTERANY) ||
                    (wanted->kind == KIND(AFTEROK)) == (job->state == JOB_STATE__COMPLETED)
-               ? VERDICT_MET
-               : VERDICT_NEVER;
+               ? DEPENDENCY_STATE_MET
+               : DEPENDENCY_STATE_NEVER;
 }
 
 /* The best of its prerequisites' verdicts if any one will do, and otherwise the worst. */
-static enum verdict model_verdict(const struct model_job *jobs, const struct model_job *job)
+static enum dependency_state model_verdict(const struct model_job *jobs,
+                                           const struct model_job *job)
 {
-    static const int badness[] = {
-        [VERDICT_MET] = 0, [VERDICT_OPEN] = 1, [VERDICT_BLOCKED] = 2, [VERDICT_NEVER] = 3};
-    enum verdict verdict = VERDICT_MET;
+    static const int badness[] = {[DEPENDENCY_STATE_MET] = 0,
+                                  [DEPENDENCY_STATE_OPEN] = 1,
+                                  [DEPENDENCY_STATE_BLOCKED] = 2,
+                                  [DEPENDENCY_STATE_NEVER] = 3};
+    enum dependency_state verdict = DEPENDENCY_STATE_MET;
 
     for (size_t i = 0; i < job->count; i++) {
-        enum verdict each = model_verdict_of_one(jobs, &job->all[i]);
+        enum dependency_state each = model_verdict_of_one(jobs, &job->all[i]);
 
         if (!i || (badness[each] < badness[verdict]) == job->any)
             verdict = each;
@@ -145,8 +150,9 @@ static void compare_with_model(struct model_job *jobs, uint64_t last_id)
         jobs[id].verdict = model_verdict(jobs, &jobs[id]);
         if (!job)
             continue;
-        cr_assert_eq(job->gate ? job->gate->verdict : VERDICT_MET, jobs[id].verdict);
-        cr_assert_eq(job->run != NULL, jobs[id].verdict == VERDICT_MET);
+        cr_assert_eq(job->dependency_set ? job->dependency_set->verdict : DEPENDENCY_STATE_MET,
+                     jobs[id].verdict);
+        cr_assert_eq(job->run != NULL, jobs[id].verdict == DEPENDENCY_STATE_MET);
         blocked += job_is_blocked(job);
     }
     cr_assert_eq(queue_user(&sim.core.queue, 1)->blocked, blocked);
@@ -187,7 +193,8 @@ Test(dependencies, every_verdict_is_that_of_a_plain_model)
                 submit_at_random(&jobs[last_id], last_id, &seed);
             } else if (job && job->run) {
                 sim_end(&sim, id,
-                        random_below(&seed, 2) ? ENDING__ENDING_EXITED : ENDING__ENDING_TIMED_OUT);
+                        random_below(&seed, 2) ? END_REASON__END_REASON_EXITED
+                                               : END_REASON__END_REASON_TIMED_OUT);
                 jobs[id].state = sim.records.items[id]->state;
             } else if (job && !random_below(&seed, 4)) {
                 cancel(id);

@@ -81,7 +81,7 @@ Test(faults, a_requeued_job_that_had_finished_out_of_reach_does_not_run_again)
     core_node_arrived(&sim.core, node, (AttemptId *[]){&id}, 1, sim.now_us);
     sim_advance(&sim, 0);
     outcome.id = &id;
-    outcome.ending = ENDING__ENDING_EXITED;
+    outcome.end_reason = END_REASON__END_REASON_EXITED;
     cr_assert(core_late_outcome(&sim.core, &attempt, &outcome, sim.now_us));
     core_outcome(&sim.core, node, &outcome, sim.now_us);
     sim_advance(&sim, 0);
@@ -96,7 +96,7 @@ Test(faults, a_job_that_is_handed_back_gets_a_new_id_and_keeps_its_attempts)
 
     uint64_t job = sim_submit(&sim, 1, (struct wish){1});
 
-    sim_end(&sim, job, ENDING__ENDING_NOT_STARTED);
+    sim_end(&sim, job, END_REASON__END_REASON_NOT_STARTED);
     cr_assert_eq(sim.records.items[job]->serial, 2);
     cr_assert_eq(sim.records.items[job]->attempts, 1);
 }
@@ -107,7 +107,7 @@ Test(faults, a_recalled_job_cannot_share_a_gpu_that_is_missing_just_now)
     uint64_t first = sim_submit(&sim, 1, (struct wish){1}),
              second = sim_submit(&sim, 1, (struct wish){1});
     AttemptId id = attempt_id_of(second, sim.records.items[first]);
-    Recollection told = RECOLLECTION__INIT;
+    AttemptReport told = ATTEMPT_REPORT__INIT;
     Inventory bare = *cluster_node(&sim.core.cluster, node)->inventory;
 
     bare.n_gpus = 0;
@@ -115,7 +115,7 @@ Test(faults, a_recalled_job_cannot_share_a_gpu_that_is_missing_just_now)
     core_restore_epoch(&sim.core, 1, second + 1);
     told.id = &id;
     told.record = sim.records.items[first];
-    core_recall(&sim.core, node, &told, sim.now_us);
+    core_reconcile(&sim.core, node, &told, sim.now_us);
     cr_assert_null(core_job(&sim.core, second)->run);
 }
 

@@ -28,24 +28,25 @@ static void tear_down(void)
 TestSuite(forecasts, .init = set_up, .fini = tear_down, .timeout = 120);
 
 /* Returns where it ran. */
-static uint32_t run_for(uint32_t user, struct wish wish, int64_t seconds, Ending ending)
+static uint32_t run_for(uint32_t user, struct wish wish, int64_t seconds, EndReason end_reason)
 {
     uint64_t id = sim_submit(&sim, user, wish);
     uint32_t node = sim_node_of(&sim, id);
 
     sim_advance(&sim, seconds);
-    sim_end(&sim, id, ending);
+    sim_end(&sim, id, end_reason);
     return node;
 }
 
 static void complete(const char *name, const char *model, int64_t seconds)
 {
-    run_for(ANN, (struct wish){1, .name = name, .model = model}, seconds, ENDING__ENDING_EXITED);
+    run_for(ANN, (struct wish){1, .name = name, .model = model}, seconds,
+            END_REASON__END_REASON_EXITED);
 }
 
 static uint32_t place(uint32_t user, struct wish wish)
 {
-    return run_for(user, wish, 1, ENDING__ENDING_STOPPED);
+    return run_for(user, wish, 1, END_REASON__END_REASON_STOPPED);
 }
 
 Test(forecasts, run_times_are_learned_for_each_user_name_and_model)

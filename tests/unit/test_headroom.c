@@ -150,7 +150,7 @@ Test(headroom, a_higher_qos_preempts_to_get_beside_it)
     uint64_t high = sim_submit(&sim, BOB, (struct wish){.qos = "high"});
 
     cr_assert(sim.records.items[low + 3]->preempted && !sim.records.items[low + 2]->preempted);
-    sim_end(&sim, low + 3, ENDING__ENDING_PREEMPTED);
+    sim_end(&sim, low + 3, END_REASON__END_REASON_PREEMPTED);
     cr_assert(sim_node_of(&sim, high));
 }
 

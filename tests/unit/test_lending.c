@@ -145,7 +145,7 @@ Test(lending, a_loan_opens_and_closes_by_the_clock)
     cr_assert(sim_node_of(&sim, yields) && sim_node_of(&sim, fits) && !sim_node_of(&sim, too_long));
     sim_advance(&sim, 2 * HOUR_S);
     cr_assert(is_preempted(yields) && !is_preempted(fits));
-    sim_end(&sim, yields, ENDING__ENDING_PREEMPTED);
+    sim_end(&sim, yields, END_REASON__END_REASON_PREEMPTED);
     cr_assert_not(sim_node_of(&sim, yields));
     sim_advance(&sim, 22 * HOUR_S);
     cr_assert(sim_node_of(&sim, yields));
@@ -186,12 +186,12 @@ Test(lending, a_job_that_trust_stops_reserves_nothing)
 Test(lending, placement_weighs_speed_against_link_and_cache)
 {
     uint64_t sample = 7;
-    Parcel parcel = {.bytes = UINT64_C(10) << 30, .n_samples = 1, .samples = &sample};
+    FileManifest manifest = {.bytes = UINT64_C(10) << 30, .n_samples = 1, .samples = &sample};
     uint32_t home = sim_add_node(&sim, "l40:8", "64", "64G");
     uint32_t slow = sim_add_node_at(&sim, "b", "a100:8", "64", "64G");
     uint32_t fast = sim_add_node_at(&sim, "c", "a100:8", "64", "64G");
-    struct wish brief = {1, .estimates = {60, 100}, .parcel = &parcel},
-                lengthy = {1, .estimates = {6000, 10000}, .parcel = &parcel};
+    struct wish brief = {1, .estimates = {60, 100}, .manifest = &manifest},
+                lengthy = {1, .estimates = {6000, 10000}, .manifest = &manifest};
 
     lend("b", loan_to("home"));
     lend("c", loan_to("home"));
@@ -235,8 +235,8 @@ static void found_at_random(uint64_t *seed, Loan loans[3][2])
 
 static void check_borrower(const struct run *run)
 {
-    const struct demand *demand = run->job->demand;
-    const struct loan *loan = site_loan(run->node->site, demand->origin);
+    const struct resource_request *request = run->job->request;
+    const struct loan *loan = site_loan(run->node->site, request->origin);
     const struct run *other;
     int64_t gpus = 0;
 
@@ -245,11 +245,11 @@ static void check_borrower(const struct run *run)
     const Loan *terms = loan->terms;
 
     DL_FOREACH (run->node->runs, other)
-        gpus += other->job->demand->origin == demand->origin ? other->held.gpus : 0;
+        gpus += other->job->request->origin == request->origin ? other->held.gpus : 0;
     cr_assert(!terms->gpus || gpus <= terms->gpus);
     cr_assert(gpu_model_matches(terms->gpu_model, run->record->gpu_model) &&
               (!*terms->users || run->job->submission->user->id >= 3));
-    cr_assert(demand->wanted->preemptible
+    cr_assert(request->wanted->preemptible
                   ? run->record->preempted || loan_opening(terms, sim.now_us).is_open
                   : !terms->preemptible_only &&
                         run->limit_us <= loan_opening(terms, run->record->started_us).until_us);
@@ -265,11 +265,11 @@ static void check_first_owner(const struct node *node)
     for (uint64_t id = 1; node->site->waiting == 1 && id < sim.records.len; id++) {
         const struct job *job = core_job(&sim.core, id);
 
-        first = job && !job->run && job->demand->origin == node->site ? job : first;
+        first = job && !job->run && job->request->origin == node->site ? job : first;
     }
     DL_FOREACH (node->runs, run)
-        gpus -= run_is_borrowed(run) && run->job->demand->wanted->preemptible ? 0 : run->held.gpus;
-    if (first && first->demand->wanted->gpus <= gpus)
+        gpus -= run_is_borrowed(run) && run->job->request->wanted->preemptible ? 0 : run->held.gpus;
+    if (first && first->request->wanted->gpus <= gpus)
         cr_assert(preempt_is_under_way(&sim.core, first), "job %d", (int)first->id);
 }
 
@@ -280,7 +280,9 @@ static bool end_some(uint64_t *seed)
 
         if (job && job->run &&
             (job->run->limit_us <= sim.now_us || !random_below(seed, is_preempted(id) ? 2 : 30)))
-            sim_end(&sim, id, is_preempted(id) ? ENDING__ENDING_PREEMPTED : ENDING__ENDING_EXITED);
+            sim_end(&sim, id,
+                    is_preempted(id) ? END_REASON__END_REASON_PREEMPTED
+                                     : END_REASON__END_REASON_EXITED);
     }
     return sim.core.unfinished;
 }

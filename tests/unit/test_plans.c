@@ -16,7 +16,7 @@ static const char *const placements[] = {"min-min",     "qos-min-min", "balanced
                                          "ga-adaptive", "ga-linear",   "ga-quantum"};
 static struct sim sim;
 static uint32_t real_s[MOST_JOBS][2]; /* by job, on an a100 and on an l40 */
-static uint32_t errands;
+static uint32_t search_tasks;
 
 static void tear_down(void)
 {
@@ -61,9 +61,10 @@ static bool step(void)
     uint64_t next = 1;
 
     sim_advance(&sim, 0);
-    for (struct errand *errand; (errand = core_take_errand(&sim.core, sim.now_us)); errands++) {
-        errand_run(errand);
-        core_return_errand(&sim.core, errand, sim.now_us);
+    for (struct search_task *search_task;
+         (search_task = core_take_search_task(&sim.core, sim.now_us)); search_tasks++) {
+        search_task_run(search_task);
+        core_return_search_task(&sim.core, search_task, sim.now_us);
     }
     for (uint64_t id = 2; id < sim.records.len; id++)
         next = real_end_us(id) < real_end_us(next) ? id : next;
@@ -97,7 +98,7 @@ static struct wish task(uint32_t on_a100, uint32_t on_l40)
 Test(plans, the_core_follows_each_placements_schedule)
 {
     struct wish wishes[40];
-    struct etc etc = etc_new(40, 4);
+    struct time_matrix matrix = time_matrix_new(40, 4);
     int64_t spans_s[ARRAY_LEN(placements)];
     uint64_t seed = 3;
 
@@ -107,22 +108,22 @@ Test(plans, the_core_follows_each_placements_schedule)
         wishes[i] =
             task(size * (10 + random_below(&seed, 90)), size * (10 + random_below(&seed, 200)));
         for (int slot = 0; slot < 4; slot++)
-            etc_row(&etc, i)[slot] = wishes[i].estimates[slot >= 2];
+            time_matrix_row(&matrix, i)[slot] = wishes[i].estimates[slot >= 2];
     }
     for (size_t i = 0; i < ARRAY_LEN(placements); i++) {
-        struct schedule schedule = schedule_new(&etc);
+        struct schedule schedule = schedule_new(&matrix);
 
         start(placements[i], "a100:2", "l40:2");
         submit(ANN, wishes, 40);
-        errands = 0;
+        search_tasks = 0;
         spans_s[i] = run_out();
-        placement_sketch(sim.rules.placement, &etc, UINT64_MAX, &schedule);
-        cr_assert_leq(spans_s[i], schedule_add_up(&etc, &schedule), "%s", placements[i]);
-        cr_assert_eq(errands > 0, i >= 3, "%s", placements[i]);
+        placement_sketch(sim.rules.placement, &matrix, UINT64_MAX, &schedule);
+        cr_assert_leq(spans_s[i], schedule_add_up(&matrix, &schedule), "%s", placements[i]);
+        cr_assert_eq(search_tasks > 0, i >= 3, "%s", placements[i]);
         cr_assert(i < 2 || spans_s[i] < spans_s[i == 2 ? 0 : 2], "%s", placements[i]);
         schedule_free(&schedule);
     }
-    etc_free(&etc);
+    time_matrix_free(&matrix);
 }
 
 Test(plans, a_task_that_needs_the_scarce_model_gets_it_first)
@@ -267,7 +268,7 @@ static void disturb(uint64_t *seed)
     else if (job && what == 6 && !job->run)
         core_control(&sim.core, job, ACTION__ACTION_CANCEL, "someone", sim.now_us);
     else if (job && what == 7 && job->run)
-        sim_end(&sim, job->id, ENDING__ENDING_LOST);
+        sim_end(&sim, job->id, END_REASON__END_REASON_LOST);
 }
 
 Test(plans, whatever_fails_every_job_ends_and_none_waits_on_an_idle_grid)

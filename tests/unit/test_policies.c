@@ -198,7 +198,9 @@ Test(policies, fair_share_counts_only_the_time_that_a_job_ran)
 
     sim_advance(&sim, 5000);
     core_outcome(&sim.core, sim_node_of(&sim, job),
-                 &(Outcome){.id = &id, .ending = ENDING__ENDING_EXITED, .ran_us = 500 * SECOND_US},
+                 &(Outcome){.id = &id,
+                            .end_reason = END_REASON__END_REASON_EXITED,
+                            .ran_us = 500 * SECOND_US},
                  sim.now_us);
 
     double usage = queue_user(&sim.core.queue, A)->turn.usage;
@@ -311,9 +313,9 @@ Test(policies, preemption_stops_the_fewest_and_youngest_and_keeps_their_room)
     uint64_t older = SUBMIT(C, .gpus = 1), urgent = SUBMIT(B, .gpus = 2, .qos = "high");
 
     cr_assert(!is_preempted(1) && is_preempted(2) && is_preempted(3) && !is_preempted(4));
-    sim_end(&sim, 3, ENDING__ENDING_PREEMPTED);
+    sim_end(&sim, 3, END_REASON__END_REASON_PREEMPTED);
     cr_assert(!sim_node_of(&sim, 3) && !sim_node_of(&sim, older) && !is_preempted(1));
-    sim_end(&sim, 2, ENDING__ENDING_PREEMPTED);
+    sim_end(&sim, 2, END_REASON__END_REASON_PREEMPTED);
     cr_assert(sim_node_of(&sim, urgent));
     sim_finish(&sim, urgent);
     cr_assert(sim_node_of(&sim, 2) && sim_node_of(&sim, 3));
@@ -334,12 +336,12 @@ static void expect_jobs_ahead_as_counted_one_by_one(const char *policy)
         if (job->phase != PHASE_WAITING)
             continue;
 
-        struct turn own = queue_turn(queue, job);
+        struct sort_key own = queue_turn(queue, job);
         uint32_t expected = 0, found = 0;
 
         for (struct job *other = core_job_from(&sim.core, 1); other;
              other = core_job_after(&sim.core, other)) {
-            struct turn turn = other->phase == PHASE_WAITING ? queue_turn(queue, other) : own;
+            struct sort_key turn = other->phase == PHASE_WAITING ? queue_turn(queue, other) : own;
 
             expected += turn_order(&turn, &own) < 0;
         }

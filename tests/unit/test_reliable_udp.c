@@ -21,14 +21,14 @@ struct packet {
 };
 
 static struct {
-    struct flow *ends[2];
+    struct reliable_udp *ends[2];
     uint64_t written[2], read[2], seed, packets, dropped;
     VEC(struct packet) flying;
     uint32_t loss_percent, twin_percent, jitter_us, most_flying;
     int64_t now_us;
 } net;
 static uint8_t pattern[PIECE_BYTES + PERIOD];
-static const struct flow_secret secret = {"flow", "one key", "another"};
+static const struct reliable_udp_secret secret = {"flow", "one key", "another"};
 
 static void tear_down(void)
 {
@@ -43,18 +43,18 @@ static void set_up(void)
     memset(&net, 0, sizeof(net));
     net.now_us = SECOND_US;
     for (int end = 0; end < 2; end++)
-        net.ends[end] = flow_new(&secret, end == 0, PATIENCE_US);
+        net.ends[end] = reliable_udp_new(&secret, end == 0, PATIENCE_US);
     for (size_t i = 0; i < sizeof(pattern); i++)
         pattern[i] = (uint8_t)(i % PERIOD);
 }
 
-TestSuite(flow, .init = set_up, .fini = tear_down, .timeout = 120);
+TestSuite(connection, .init = set_up, .fini = tear_down, .timeout = 120);
 
 static void speak(int end)
 {
     struct packet packet = {!end};
 
-    while ((packet.size = flow_speak(net.ends[end], packet.bytes, net.now_us))) {
+    while ((packet.size = reliable_udp_speak(net.ends[end], packet.bytes, net.now_us))) {
         net.packets++;
         for (int copy = 0; copy <= (random_below(&net.seed, 100) < net.twin_percent); copy++) {
             packet.due_us = net.now_us + STEP_US + random_below(&net.seed, net.jitter_us + 1);
@@ -74,7 +74,8 @@ static void deliver(void)
     net.now_us += STEP_US;
     VEC_EACH (packet, net.flying) {
         if (packet->due_us <= net.now_us)
-            flow_hear(net.ends[packet->to], blob_of(packet->bytes, packet->size), net.now_us);
+            reliable_udp_hear(net.ends[packet->to], blob_of(packet->bytes, packet->size),
+                              net.now_us);
         else
             net.flying.items[kept++] = *packet;
     }
@@ -85,17 +86,17 @@ static void step(int end, uint64_t total, bool reads)
 {
     uint8_t in[PIECE_BYTES];
     size_t size = random_below(&net.seed, PIECE_BYTES);
-    size_t got = reads ? flow_read(net.ends[end], in, sizeof(in)) : 0;
+    size_t got = reads ? reliable_udp_read(net.ends[end], in, sizeof(in)) : 0;
 
     if (memcmp(in, pattern + net.read[end] % PERIOD, got) != 0)
         cr_assert_fail("wrong bytes after %ju", (uintmax_t)net.read[end]);
     net.read[end] += got;
-    net.written[end] += flow_write(net.ends[end], pattern + net.written[end] % PERIOD,
-                                   MIN(size, total - net.written[end]));
+    net.written[end] += reliable_udp_write(net.ends[end], pattern + net.written[end] % PERIOD,
+                                           MIN(size, total - net.written[end]));
     speak(end);
 }
 
-Test(flow, every_byte_arrives_once_and_in_order_whatever_the_network_does)
+Test(connection, every_byte_arrives_once_and_in_order_whatever_the_network_does)
 {
     for (uint64_t seed = 1; seed <= 40; seed++) {
         tear_down();
@@ -107,33 +108,33 @@ Test(flow, every_byte_arrives_once_and_in_order_whatever_the_network_does)
 
         uint64_t totals[] = {random_below(&net.seed, 1 << 20), random_below(&net.seed, 1 << 20)};
 
-        while (net.ends[0]->state == FLOW_OPEN || !flow_finish(net.ends[1])) {
+        while (net.ends[0]->state == RELIABLE_UDP_OPEN || !reliable_udp_finish(net.ends[1])) {
             /* Readers pause, so that the windows fill. */
             for (int end = 0; end < 2; end++)
                 step(end, totals[end], (net.now_us >> 17) % 3 != end);
             if (net.written[1] == totals[1] && net.read[1] == totals[0])
-                flow_finish(net.ends[1]);
+                reliable_udp_finish(net.ends[1]);
             deliver();
             if (net.now_us > 120 * SECOND_US)
                 cr_assert_fail("seed %ju is stuck", (uintmax_t)seed);
         }
-        cr_assert(net.ends[0]->state == FLOW_ENDED && net.read[0] == totals[1] &&
+        cr_assert(net.ends[0]->state == RELIABLE_UDP_ENDED && net.read[0] == totals[1] &&
                       net.read[1] == totals[0],
                   "seed %ju", (uintmax_t)seed);
     }
 }
 
-Test(flow, a_clean_network_carries_nothing_twice_and_an_idle_flow_sleeps)
+Test(connection, a_clean_network_carries_nothing_twice_and_an_idle_connection_sleeps)
 {
     for (int i = 0; i < 1000; i++, deliver())
         for (int end = 0; end < 2; end++)
             step(end, 1 << 20, true);
     for (int end = 0; end < 2; end++)
         cr_assert(net.read[end] == 1 << 20 && !net.ends[end]->retransmissions &&
-                  flow_deadline_us(net.ends[end]) == NEVER_US);
+                  reliable_udp_deadline_us(net.ends[end]) == NEVER_US);
 }
 
-Test(flow, the_window_yields_to_a_bottleneck)
+Test(connection, the_window_yields_to_a_bottleneck)
 {
     net.most_flying = 8;
     for (; net.read[1] < 4 << 20; deliver()) {
@@ -144,7 +145,7 @@ Test(flow, the_window_yields_to_a_bottleneck)
               (uintmax_t)net.packets);
 }
 
-Test(flow, silence_breaks_it_but_its_own_absence_does_not)
+Test(connection, silence_breaks_it_but_its_own_absence_does_not)
 {
     net.loss_percent = 100;
     net.ends[0]->awaits_reply = true;
@@ -153,34 +154,35 @@ Test(flow, silence_breaks_it_but_its_own_absence_does_not)
 
     int64_t back_us = net.now_us;
 
-    for (; net.ends[0]->state == FLOW_OPEN; net.now_us += MILLISECOND_US)
+    for (; net.ends[0]->state == RELIABLE_UDP_OPEN; net.now_us += MILLISECOND_US)
         speak(0);
     cr_assert(llabs(net.now_us - back_us - PATIENCE_US) < SECOND_US);
 }
 
-Test(flow, no_altered_repeated_or_reflected_datagram_is_heard)
+Test(connection, no_altered_repeated_or_reflected_datagram_is_heard)
 {
     uint8_t first[DATAGRAM_MOST_BYTES], later[DATAGRAM_MOST_BYTES];
 
-    flow_write(net.ends[0], "secret text", 11);
+    reliable_udp_write(net.ends[0], "secret text", 11);
 
-    size_t size = flow_speak(net.ends[0], first, net.now_us);
+    size_t size = reliable_udp_speak(net.ends[0], first, net.now_us);
 
     cr_assert(size && !memmem(first, size, "secret", 6));
     for (size_t bit = 0; bit < 8 * size; bit++) {
         first[bit / 8] ^= (uint8_t)(1U << bit % 8);
-        cr_assert(!flow_hear(net.ends[1], blob_of(first, size), net.now_us) &&
-                  !flow_hear(net.ends[1], blob_of(later, 0), net.now_us));
+        cr_assert(!reliable_udp_hear(net.ends[1], blob_of(first, size), net.now_us) &&
+                  !reliable_udp_hear(net.ends[1], blob_of(later, 0), net.now_us));
         first[bit / 8] ^= (uint8_t)(1U << bit % 8);
-        cr_assert(!flow_hear(net.ends[1], blob_of(first, bit / 8), net.now_us));
+        cr_assert(!reliable_udp_hear(net.ends[1], blob_of(first, bit / 8), net.now_us));
     }
-    cr_assert(!flow_hear(net.ends[0], blob_of(first, size), net.now_us));
-    cr_assert(flow_hear(net.ends[1], blob_of(first, size), net.now_us));
+    cr_assert(!reliable_udp_hear(net.ends[0], blob_of(first, size), net.now_us));
+    cr_assert(reliable_udp_hear(net.ends[1], blob_of(first, size), net.now_us));
     for (uint64_t number = 2; number < UINT64_C(3) * REPLAY_WINDOW; number++) {
-        cr_assert(!flow_hear(net.ends[1], blob_of(first, size), net.now_us));
-        cr_assert(flow_hear(net.ends[1],
-                            blob_of(later, datagram_seal(&(struct datagram){number}, secret.id,
-                                                         secret.from_client, later)),
-                            net.now_us));
+        cr_assert(!reliable_udp_hear(net.ends[1], blob_of(first, size), net.now_us));
+        cr_assert(
+            reliable_udp_hear(net.ends[1],
+                              blob_of(later, datagram_seal(&(struct datagram){number}, secret.id,
+                                                           secret.from_client, later)),
+                              net.now_us));
     }
 }

@@ -18,14 +18,14 @@ enum {
 };
 
 static struct sim sim;
-static Booking booking;
+static Reservation reservation;
 
 static void found(uint64_t *seed)
 {
     static const char *const policies[] = {"ordinal",  "ordinal-gpus", "fcfs",       "sjf", "edf",
                                            "priority", "round-robin",  "fair-share", "wfq"};
     struct rules rules = rules_default();
-    BookingOrder order = BOOKING_ORDER__INIT;
+    ReservationRequest order = RESERVATION_REQUEST__INIT;
     struct error error;
 
     rules.policy = policy_named(policies[*seed % ARRAY_LEN(policies)]);
@@ -36,13 +36,13 @@ static void found(uint64_t *seed)
     sim_start(&sim, &rules);
     for (int i = 0; i < NODES; i++)
         sim_add_node(&sim, i ? "a100:4" : "l40:4", "16", "64G");
-    booking = (Booking)BOOKING__INIT;
-    booking.users = "user1";
-    booking.start_us = sim.now_us + random_below(seed, 3000) * SECOND_US;
-    booking.end_us = booking.start_us + 5000 * SECOND_US;
+    reservation = (Reservation)RESERVATION__INIT;
+    reservation.users = "user1";
+    reservation.start_us = sim.now_us + random_below(seed, 3000) * SECOND_US;
+    reservation.end_us = reservation.start_us + 5000 * SECOND_US;
     order.gpus = BOOKED_GPUS;
-    cr_assert(core_plan_booking(&sim.core, &sim.arena, "home", &order, &booking, &error));
-    core_add_booking(&sim.core, &booking);
+    cr_assert(core_plan_reservation(&sim.core, &sim.arena, "home", &order, &reservation, &error));
+    core_add_reservation(&sim.core, &reservation);
 }
 
 static void submit_one(uint64_t *seed)
@@ -68,12 +68,13 @@ static bool end_some(uint64_t *seed)
         any |= job && job->run;
         if (job && job->run && (job->run->limit_us <= sim.now_us || !random_below(seed, 12)))
             sim_end(&sim, id,
-                    job->run->record->preempted ? ENDING__ENDING_PREEMPTED : ENDING__ENDING_EXITED);
+                    job->run->record->preempted ? END_REASON__END_REASON_PREEMPTED
+                                                : END_REASON__END_REASON_EXITED);
     }
     return any;
 }
 
-static void check_limits_and_booking(void)
+static void check_limits_and_reservation(void)
 {
     int64_t gpus[USERS + 1] = {0}, outsiders_gpus = 0;
     const struct run *run;
@@ -82,10 +83,10 @@ static void check_limits_and_booking(void)
         DL_FOREACH (node->runs, run) {
             uint32_t user = run->job->submission->user->id;
 
-            gpus[user] += *run->job->demand->wanted->qos ? 0 : run->held.gpus;
+            gpus[user] += *run->job->request->wanted->qos ? 0 : run->held.gpus;
             cr_assert_leq(gpus[user], MOST_GPUS_OF_A_USER);
-            if (user != OWNER && node->id == booking.nodes[0]->node_id &&
-                run->limit_us > booking.start_us && sim.now_us < booking.end_us)
+            if (user != OWNER && node->id == reservation.nodes[0]->node_id &&
+                run->limit_us > reservation.start_us && sim.now_us < reservation.end_us)
                 outsiders_gpus += run->held.gpus;
         }
     }
@@ -127,12 +128,12 @@ Test(rule_properties, limits_and_reservations_hold_and_no_job_waits_without_a_ca
             end_some(&seed);
             sim.core.changed = true;
             sim_advance(&sim, 0);
-            check_limits_and_booking();
+            check_limits_and_reservation();
             asked += check_that_a_waiting_job_has_a_cause(&seed);
         }
         do
             sim_advance(&sim, 1000);
-        while (end_some(&seed) || sim.now_us < booking.end_us);
+        while (end_some(&seed) || sim.now_us < reservation.end_us);
         cr_assert_eq(sim.core.unfinished, 0, "seed %d", (int)first_seed);
         sim_free(&sim);
     }

@@ -205,22 +205,22 @@ Test(schedule, a_declined_job_moves_on_and_fails_at_the_last_node)
 
     uint64_t job = SUBMIT(A, .gpus = 1);
 
-    sim_end(&sim, job, ENDING__ENDING_UNMAPPED);
+    sim_end(&sim, job, END_REASON__END_REASON_UNMAPPED);
     cr_assert(NODE_OF(job) == 2 && sim.records.items[job]->attempts == 1);
     cr_assert_not(NODE_OF(SUBMIT(A, .gpus = 1)));
     cr_assert_eq(NODE_OF(SUBMIT(B, .gpus = 1)), 1, "the bar is for one user only");
-    sim_end(&sim, job, ENDING__ENDING_UNMAPPED);
+    sim_end(&sim, job, END_REASON__END_REASON_UNMAPPED);
     cr_assert_eq(sim.records.items[job]->state, JOB_STATE__FAILED);
 }
 
-Test(schedule, a_bar_that_runs_out_frees_the_node_by_itself)
+Test(schedule, a_exclusion_that_runs_out_frees_the_node_by_itself)
 {
     sim_add_node(&sim, "a100:1", "8", "64G");
     core_node_left(&sim.core, sim_add_node(&sim, "a100:1", "8", "64G"), 0);
 
     uint64_t job = SUBMIT(A, .gpus = 1);
 
-    sim_end(&sim, job, ENDING__ENDING_UNMAPPED);
+    sim_end(&sim, job, END_REASON__END_REASON_UNMAPPED);
     cr_assert_not(NODE_OF(job));
     sim_advance(&sim, HOUR_S);
     cr_assert_eq(NODE_OF(job), 1);
@@ -236,7 +236,7 @@ Test(schedule, a_job_that_is_handed_back_keeps_the_time_it_has_waited)
 
     sim_advance(&sim, (int64_t)12 * HOUR_S);
     sim_finish(&sim, 1);
-    sim_end(&sim, job, ENDING__ENDING_UNMAPPED);
+    sim_end(&sim, job, END_REASON__END_REASON_UNMAPPED);
     cr_assert(queue_is_overdue(core_job(&sim.core, job)));
 }
 

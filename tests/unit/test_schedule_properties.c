@@ -121,11 +121,11 @@ Test(properties, jobs_start_in_the_order_that_the_rule_gives)
         sim_start(&world.sim, NULL);
         sim_add_node(&world.sim, "a100:3", "64", "512G");
         for (int step = 0; step < STEPS; step++) {
-            uint32_t dice = step ? random_below(&world.seed, 10) : 0;
-            uint64_t running = dice > 4 ? random_job(&world, JOB_STATE__RUNNING) : 0;
+            uint32_t rng = step ? random_below(&world.seed, 10) : 0;
+            uint64_t running = rng > 4 ? random_job(&world, JOB_STATE__RUNNING) : 0;
 
             /* Requests that differ, and yet always fit, so that only the order decides. */
-            if (dice < 3)
+            if (rng < 3)
                 submit(&world,
                        (struct wish){1, 1, 1 + random_below(&world.seed, seed % 2 ? 3 : 500)});
             else if (running)
@@ -209,8 +209,9 @@ static void drain(struct world *world)
 
 Test(properties, nothing_is_given_twice_and_every_job_starts_in_the_end)
 {
-    static const Ending endings[] = {ENDING__ENDING_EXITED, ENDING__ENDING_EXITED,
-                                     ENDING__ENDING_NOT_STARTED, ENDING__ENDING_UNMAPPED};
+    static const EndReason endings[] = {
+        END_REASON__END_REASON_EXITED, END_REASON__END_REASON_EXITED,
+        END_REASON__END_REASON_NOT_STARTED, END_REASON__END_REASON_UNMAPPED};
 
     for (uint64_t seed = 0; seed < 40; seed++) {
         struct world world = {.seed = seed};
@@ -224,12 +225,12 @@ Test(properties, nothing_is_given_twice_and_every_job_starts_in_the_end)
                          arena_printf(&world.sim.arena, "%u", node_cpus[i]),
                          arena_printf(&world.sim.arena, "%uG", node_gib[i]));
         for (int step = 0; step < STEPS; step++) {
-            uint32_t dice = step ? random_below(&world.seed, 12) : 0;
-            uint64_t running = dice > 5 ? random_job(&world, JOB_STATE__RUNNING) : 0;
+            uint32_t rng = step ? random_below(&world.seed, 12) : 0;
+            uint64_t running = rng > 5 ? random_job(&world, JOB_STATE__RUNNING) : 0;
 
-            if (dice < 4)
+            if (rng < 4)
                 submit(&world, random_wish(&world.seed));
-            else if (dice == 4)
+            else if (rng == 4)
                 disturb_node(&world, 1 + random_below(&world.seed, NODES));
             else if (running)
                 sim_end(&world.sim, running, endings[random_below(&world.seed, 4)]);

@@ -17,7 +17,7 @@
 TestSuite(tasks, .timeout = 60);
 
 struct sharing {
-    struct pace paces[2];
+    struct replica_load replica_loads[2];
     int64_t now_ns, done_ns[2];
     uint32_t served[2];
 };
@@ -25,23 +25,26 @@ struct sharing {
 /* Returns how long they took. */
 static int64_t share_out(struct sharing *all, uint32_t count, const int64_t service_ns[2])
 {
-    struct pace *paces[] = {&all->paces[0], &all->paces[1]};
+    struct replica_load *replica_loads[] = {&all->replica_loads[0], &all->replica_loads[1]};
     int64_t began_ns = all->now_ns;
 
     all->served[0] = all->served[1] = 0;
-    paces[0]->is_reachable = paces[1]->is_reachable = true;
+    replica_loads[0]->is_reachable = replica_loads[1]->is_reachable = true;
     for (uint32_t waiting = count; all->served[0] + all->served[1] < count;) {
-        for (int i; waiting && (i = pace_choose(paces, 2, waiting, all->now_ns)) >= 0; waiting--) {
-            all->done_ns[i] = paces[i]->backlog ? all->done_ns[i] : all->now_ns + service_ns[i];
-            pace_note_task(paces[i], all->now_ns);
+        for (int i; waiting && (i = balancer_choose(replica_loads, 2, waiting, all->now_ns)) >= 0;
+             waiting--) {
+            all->done_ns[i] =
+                replica_loads[i]->backlog ? all->done_ns[i] : all->now_ns + service_ns[i];
+            replica_load_note_task(replica_loads[i], all->now_ns);
         }
 
-        int next = !paces[0]->backlog || (paces[1]->backlog && all->done_ns[1] < all->done_ns[0]);
+        int next = !replica_loads[0]->backlog ||
+                   (replica_loads[1]->backlog && all->done_ns[1] < all->done_ns[0]);
 
         all->now_ns = all->done_ns[next];
         all->done_ns[next] += service_ns[next];
         all->served[next]++;
-        pace_note_results(paces[next], 1, service_ns[next], all->now_ns);
+        replica_load_note_results(replica_loads[next], 1, service_ns[next], all->now_ns);
     }
     return all->now_ns - began_ns;
 }
@@ -144,13 +147,13 @@ Test(tasks, few_tasks_are_under_way_when_results_are_large)
 Test(tasks, quantiles_are_within_a_hundredth)
 {
     for (int64_t unit = 1; unit < INT64_C(1) << 50; unit *= 37) {
-        struct latencies *latencies = xcalloc(1, sizeof(*latencies));
+        struct histogram *histogram = xcalloc(1, sizeof(*histogram));
 
         for (int64_t i = 1; i <= 1000; i++)
-            latencies_add(latencies, i * unit);
-        cr_assert(fabs(latencies_quantile_ns(latencies, 0.5) / 500 / (double)unit - 1) < 0.01);
-        cr_assert(fabs(latencies_quantile_ns(latencies, 0.99) / 990 / (double)unit - 1) < 0.01);
-        free(latencies);
+            histogram_add(histogram, i * unit);
+        cr_assert(fabs(histogram_quantile_ns(histogram, 0.5) / 500 / (double)unit - 1) < 0.01);
+        cr_assert(fabs(histogram_quantile_ns(histogram, 0.99) / 990 / (double)unit - 1) < 0.01);
+        free(histogram);
     }
 }
 
@@ -163,12 +166,12 @@ Test(tasks, a_ring_never_moves_more_than_a_lane_whatever_its_peer_writes)
 
     cr_assert(memory && ftruncate(fd, 0) != 0);
     for (int round = 0; round < 300; round++) {
-        struct conduit *ring =
+        struct task_stream *ring =
             ring_open(memory, false, RING_EXECUTOR, socket(AF_UNIX, SOCK_STREAM, 0));
         struct ring_half *peer = &memory->halves[RING_CLIENT];
         uint64_t sent = 0;
 
-        for (peer->written = peer->read = 0; ring->state == CONDUIT_OPEN;) {
+        for (peer->written = peer->read = 0; ring->state == TASK_STREAM_OPEN;) {
             /* Mostly within the rules, so that the counts get far before one is not. */
             peer->written += random_below(&seed, RING_LANE_BYTES * 9 / 8) - UINT64_C(20000);
             peer->read = sent + random_below(&seed, RING_LANE_BYTES * 9 / 8) - RING_LANE_BYTES -
@@ -176,15 +179,15 @@ Test(tasks, a_ring_never_moves_more_than_a_lane_whatever_its_peer_writes)
             peer->wishes = random_below(&seed, 8);
             memory->halves[RING_EXECUTOR].written = memory->halves[RING_EXECUTOR].read = seed;
 
-            size_t put = conduit_write(ring, bytes, sizeof(bytes));
-            size_t got = conduit_read(ring, bytes, sizeof(bytes));
+            size_t put = task_stream_write(ring, bytes, sizeof(bytes));
+            size_t got = task_stream_read(ring, bytes, sizeof(bytes));
 
             cr_assert(put <= RING_LANE_BYTES && got <= RING_LANE_BYTES);
             moved += put && got;
             sent += put;
         }
-        broken += ring->state == CONDUIT_BROKEN;
-        conduit_close(ring);
+        broken += ring->state == TASK_STREAM_BROKEN;
+        task_stream_close(ring);
     }
     cr_assert(broken == 300 && moved > 100, "%d %d", broken, moved);
 

@@ -28,13 +28,13 @@ TestSuite(terms, .init = set_up, .fini = tear_down, .timeout = 60);
 
 Test(terms, sixty_four_cores_of_an_l40_node_for_three_days)
 {
-    Terms terms = {.price = MONEY_UNIT, .gpu_equivalents = bill_gpu_equivalents(0, 64, 16, 288)};
+    Terms terms = {.price = MONEY_UNIT, .gpu_equivalents = cost_gpu_equivalents(0, 64, 16, 288)};
     JobRecord attempt = {
         .terms = &terms, .started_us = 1, .ended_us = 1 + 72 * HOUR_US + 3 * SECOND_US};
 
-    cr_assert_str_eq(money_format(bill_until(&attempt, NEVER_US)).text, "288.003");
-    cr_assert(bill_gpu_equivalents(1, 18, 8, 144) == 1 && bill_gpu_equivalents(1, 19, 8, 144) == 2);
-    cr_assert(bill_gpu_equivalents(3, 19, 8, 144) == 3);
+    cr_assert_str_eq(money_format(cost_until(&attempt, NEVER_US)).text, "288.003");
+    cr_assert(cost_gpu_equivalents(1, 18, 8, 144) == 1 && cost_gpu_equivalents(1, 19, 8, 144) == 2);
+    cr_assert(cost_gpu_equivalents(3, 19, 8, 144) == 3);
 }
 
 Test(terms, a_bill_is_within_half_a_millionth_and_never_falls)
@@ -46,11 +46,11 @@ Test(terms, a_bill_is_within_half_a_millionth_and_never_falls)
                        .gpu_equivalents = random_below(&seed, 64)};
         JobRecord attempt = {.terms = &terms, .started_us = 1};
         int64_t span_us = (int64_t)random_below(&seed, 2000000000) * random_below(&seed, 10000);
-        __int128 off = (__int128)bill_until(&attempt, 1 + span_us) * HOUR_US -
+        __int128 off = (__int128)cost_until(&attempt, 1 + span_us) * HOUR_US -
                        (__int128)terms.price * terms.gpu_equivalents * span_us;
 
         cr_assert(off >= -HOUR_US / 2 && off <= HOUR_US / 2);
-        cr_assert_geq(bill_until(&attempt, span_us + 1), bill_until(&attempt, span_us));
+        cr_assert_geq(cost_until(&attempt, span_us + 1), cost_until(&attempt, span_us));
     }
 }
 
@@ -69,7 +69,7 @@ Test(terms, the_periods_of_an_attempt_add_up_to_its_measured_time_within_its_lim
         for (int64_t from_us = 0, until_us; from_us < attempt.ended_us; from_us = until_us) {
             until_us = from_us + random_below(&seed, 50 * SECOND_US);
 
-            int64_t part_us = bill_time_us(&attempt, until_us) - bill_time_us(&attempt, from_us);
+            int64_t part_us = cost_time_us(&attempt, until_us) - cost_time_us(&attempt, from_us);
 
             cr_assert(part_us >= 0 && part_us <= until_us - from_us);
             sum_us += part_us;

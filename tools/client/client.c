@@ -24,7 +24,7 @@ static bool join_by_account(struct client *client, const char *folder, struct er
               "join TOKEN'",
               folder);
 
-    struct joining joining = {token_from_door(&arena, error), .name = account_name()};
+    struct joining joining = {token_from_local_login(&arena, error), .name = account_name()};
     bool joined = joining.token && member_join(&client->member, folder, &joining, error);
 
     if (joined)
@@ -48,9 +48,9 @@ static bool take_credential(struct client *client, const JobCredential *sent, st
     membership->grid = credential->grid;
     membership->certificate = credential->user;
     member->membership = membership;
-    keys_from_seed(&member->keys, credential->deputy_seed.data);
-    keys_from_seed(&client->door_keys, credential->door_seed.data);
-    if (!certificate_read(&member->arena, credential->deputy->worker, &worker, error))
+    keys_from_seed(&member->keys, credential->delegated_seed.data);
+    keys_from_seed(&client->door_keys, credential->connection_seed.data);
+    if (!certificate_read(&member->arena, credential->delegated_key->worker, &worker, error))
         return false;
     client->job_site = worker.site;
     return certificate_read(&member->arena, credential->user, &member->identity, error);
@@ -256,7 +256,7 @@ bool client_requeue(struct client *client, struct arena *arena, uint64_t job_id,
     Requeue *requeue =
         requeue_sign(arena, &client->member.keys, client->link.grid->broker_key, job_id);
 
-    requeue->deputy = client->credential ? client->credential->deputy : NULL;
+    requeue->delegated_key = client->credential ? client->credential->delegated_key : NULL;
     return client_ask(client, arena, MESSAGE_OF(REQUEUE, requeue, requeue), MESSAGE__BODY_DONE,
                       error);
 }
@@ -328,10 +328,10 @@ char *client_invite(struct client *client, struct arena *arena, const struct inv
     return token_format(arena, &grid, &keys, is_site ? (blob){0} : self->identity.site->key);
 }
 
-bool client_set_local_door(struct client *client, struct arena *arena, bool is_open,
-                           struct error *error)
+bool client_set_local_login(struct client *client, struct arena *arena, bool is_open,
+                            struct error *error)
 {
-    LocalDoor door = LOCAL_DOOR__INIT;
+    LocalLogin door = LOCAL_LOGIN__INIT;
     struct keys keys;
 
     keys_generate(&keys);
@@ -345,6 +345,6 @@ bool client_set_local_door(struct client *client, struct arena *arena, bool is_o
         door.certificate = certificate_extend(arena, client->member.membership->certificate,
                                               &client->member.keys, &claim);
     }
-    return client_ask(client, arena, MESSAGE_OF(SET_LOCAL_DOOR, set_local_door, &door),
+    return client_ask(client, arena, MESSAGE_OF(SET_LOCAL_LOGIN, set_local_login, &door),
                       MESSAGE__BODY_DONE, error);
 }

@@ -79,5 +79,5 @@ char *client_invite(struct client *client, struct arena *arena, const struct inv
                     struct error *error);
 
 /* Lets the accounts of the broker's machine join without a token, or no longer. */
-bool client_set_local_door(struct client *client, struct arena *arena, bool is_open,
-                           struct error *error);
+bool client_set_local_login(struct client *client, struct arena *arena, bool is_open,
+                            struct error *error);

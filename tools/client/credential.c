@@ -36,8 +36,9 @@ bool job_greeting_fetch(struct arena *arena, struct job_greeting *greeting)
         arena, &job_credential__descriptor,
         blob_of(packet + sizeof(greeting->step), (size_t)size - sizeof(greeting->step)));
 
-    if (got && got->user && got->deputy && got->ticket && got->deputy_seed.len == KEY_BYTES &&
-        got->door_seed.len == KEY_BYTES && grid_is_well_formed(got->grid))
+    if (got && got->user && got->delegated_key && got->ticket &&
+        got->delegated_seed.len == KEY_BYTES && got->connection_seed.len == KEY_BYTES &&
+        grid_is_well_formed(got->grid))
         greeting->credential = got;
     return true;
 }

@@ -18,7 +18,7 @@ struct job_place job_place_of(const JobInfo *job)
 {
     struct job_place place = {section_of(job), .id = job->id};
 
-    for (size_t i = 0; i < MIN(job->n_turn, STANDING_TURN_NUMBERS); i++)
+    for (size_t i = 0; i < MIN(job->n_turn, QUEUE_SNAPSHOT_KEY_PARTS); i++)
         place.turn[i] = job->turn[i];
     return place;
 }
@@ -29,7 +29,7 @@ int job_places_order(const void *a, const void *b)
 
     if (x->section != y->section)
         return COMPARE(x->section, y->section);
-    for (int i = 0; i < STANDING_TURN_NUMBERS; i++)
+    for (int i = 0; i < QUEUE_SNAPSHOT_KEY_PARTS; i++)
         if (x->turn[i] != y->turn[i])
             return COMPARE(x->turn[i], y->turn[i]);
     return COMPARE(x->id, y->id);

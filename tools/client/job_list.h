@@ -14,7 +14,7 @@ enum job_section {
 /* A copy of what a job sorts by, which spares a sort its cache misses. */
 struct job_place {
     enum job_section section;
-    int64_t turn[STANDING_TURN_NUMBERS];
+    int64_t turn[QUEUE_SNAPSHOT_KEY_PARTS];
     uint64_t id;
 };
 

@@ -10,7 +10,7 @@ enum {
 
 struct reading {
     struct arena *arena;
-    struct brief_listing *listing;
+    struct queue_rows *listing;
     VEC(uint64_t) started; /* these are asked for in full */
     Resources *requests[KEPT_REQUESTS];
 };
@@ -37,7 +37,7 @@ static void take_standing(void *context, const struct standing *job)
         VEC_PUSH(at->started, job->place.id);
     else
         VEC_PUSH(at->listing->jobs,
-                 (struct brief_job){job->place, job->user, job->name, job->reason,
+                 (struct queue_row){job->place, job->user, job->name, job->reason,
                                     request_for(at, job->gpus, job->time_limit_s, job->gpu_model),
                                     NULL, job->array_id, job->ordinal, job->index});
 }
@@ -50,7 +50,7 @@ static bool read_in_full(struct client *client, struct reading *at, JobQuery que
 
     VEC_EACH (each, full.jobs) {
         const JobInfo *job = *each;
-        struct brief_job brief = {job_place_of(job),
+        struct queue_row brief = {job_place_of(job),
                                   job->user,
                                   job->name,
                                   *job->record->reason ? job->record->reason : job->warning,
@@ -69,8 +69,8 @@ static bool read_in_full(struct client *client, struct reading *at, JobQuery que
     return is_read;
 }
 
-bool client_list_briefly(struct client *client, struct arena *arena, const JobQuery *query,
-                         struct brief_listing *listing, struct error *error)
+bool client_list_queue_rows(struct client *client, struct arena *arena, const JobQuery *query,
+                            struct queue_rows *listing, struct error *error)
 {
     struct reading at = {arena, listing};
     JobQuery started = JOB_QUERY__INIT;
@@ -78,14 +78,14 @@ bool client_list_briefly(struct client *client, struct arena *arena, const JobQu
     if (query)
         return read_in_full(client, &at, *query, error);
 
-    bool is_listed = client_read_standings(
-        client, (struct standings_reader){arena, true, take_standing, &at}, error);
+    bool is_listed = client_read_queue_snapshot(
+        client, (struct queue_snapshot_reader){arena, true, take_standing, &at}, error);
 
     started.ids = at.started.items;
     started.n_ids = at.started.len;
     is_listed = is_listed && (!started.n_ids || read_in_full(client, &at, started, error));
     if (listing->jobs.len)
-        qsort(listing->jobs.items, listing->jobs.len, sizeof(struct brief_job), job_places_order);
+        qsort(listing->jobs.items, listing->jobs.len, sizeof(struct queue_row), job_places_order);
     VEC_FREE(at.started);
     return is_listed;
 }

@@ -4,7 +4,7 @@
 #include "tools/client/job_list.h"
 
 /* Kept small, since fresh memory costs more than all the rest. */
-struct brief_job {
+struct queue_row {
     struct job_place place;
     const char *user, *name, *reason;
     Resources *request;  /* at least its GPUs and time limit; equal ones mostly share it */
@@ -13,11 +13,11 @@ struct brief_job {
     uint32_t ordinal, index;
 };
 
-struct brief_listing {
-    VEC(struct brief_job) jobs;
+struct queue_rows {
+    VEC(struct queue_row) jobs;
     int64_t now_us; /* the broker's, if any job is there in full */
 };
 
 /* As client_list_jobs. It is quick only for all unfinished jobs, which a NULL query asks for. */
-bool client_list_briefly(struct client *client, struct arena *arena, const JobQuery *query,
-                         struct brief_listing *listing, struct error *error);
+bool client_list_queue_rows(struct client *client, struct arena *arena, const JobQuery *query,
+                            struct queue_rows *listing, struct error *error);

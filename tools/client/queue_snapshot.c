@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-static bool is_well_formed(const Standings *page, bool has_labels)
+static bool is_well_formed(const QueueSnapshot *page, bool has_labels)
 {
     size_t count = page->n_id_steps, fresh = 0, labels = 0;
 
     if (page->n_stages != count || page->n_ordinal_steps != count || page->n_reasons != count ||
-        page->n_priorities != count || page->n_turn_steps != STANDING_TURN_NUMBERS * count)
+        page->n_priorities != count || page->n_turn_steps != QUEUE_SNAPSHOT_KEY_PARTS * count)
         return false;
     for (size_t i = 0; i < count; i++) {
         if (page->reasons[i] >= page->n_words)
@@ -16,7 +16,8 @@ static bool is_well_formed(const Standings *page, bool has_labels)
     }
     for (size_t i = 0; i < page->labels.len; i++)
         labels += !page->labels.data[i];
-    return labels == STANDING_LABELS * fresh && page->n_figures == STANDING_FIGURES * fresh;
+    return labels == QUEUE_SNAPSHOT_LABELS * fresh &&
+           page->n_figures == QUEUE_SNAPSHOT_FIGURES * fresh;
 }
 
 static char *take_label(char **rest)
@@ -27,12 +28,12 @@ static char *take_label(char **rest)
     return label;
 }
 
-static void take_page(struct standings_reader reader, const Standings *page)
+static void take_page(struct queue_snapshot_reader reader, const QueueSnapshot *page)
 {
     const char **reasons = ARENA_ARRAY(reader.arena, const char *, page->n_words + 1);
     const uint64_t *figures = page->figures;
     char *labels = blob_text(reader.arena, page->labels);
-    uint64_t id = 0, turn[STANDING_TURN_NUMBERS] = {0};
+    uint64_t id = 0, turn[QUEUE_SNAPSHOT_KEY_PARTS] = {0};
     uint32_t ordinal = 0;
 
     for (size_t i = 0; i < page->n_words; i++)
@@ -40,8 +41,8 @@ static void take_page(struct standings_reader reader, const Standings *page)
     for (size_t i = 0; i < page->n_id_steps; i++) {
         id += page->id_steps[i];
         ordinal += (uint32_t)page->ordinal_steps[i];
-        for (size_t j = 0; j < STANDING_TURN_NUMBERS; j++)
-            turn[j] += (uint64_t)page->turn_steps[STANDING_TURN_NUMBERS * i + j];
+        for (size_t j = 0; j < QUEUE_SNAPSHOT_KEY_PARTS; j++)
+            turn[j] += (uint64_t)page->turn_steps[QUEUE_SNAPSHOT_KEY_PARTS * i + j];
 
         enum job_section section = page->stages[i] % 2 ? SECTION_RUNNING
                                    : ordinal           ? SECTION_WAITING
@@ -62,33 +63,34 @@ static void take_page(struct standings_reader reader, const Standings *page)
             job.time_limit_s = (uint32_t)figures[1];
             job.array_id = figures[2];
             job.index = (uint32_t)figures[3];
-            figures += STANDING_FIGURES;
+            figures += QUEUE_SNAPSHOT_FIGURES;
         }
         reader.take(reader.context, &job);
     }
 }
 
-bool client_read_standings(struct client *client, struct standings_reader reader,
-                           struct error *error)
+bool client_read_queue_snapshot(struct client *client, struct queue_snapshot_reader reader,
+                                struct error *error)
 {
-    StandingsQuery query = STANDINGS_QUERY__INIT;
-    const Message *request = MESSAGE_OF(READ_STANDINGS, read_standings, &query);
+    QueueSnapshotQuery query = QUEUE_SNAPSHOT_QUERY__INIT;
+    const Message *request = MESSAGE_OF(READ_QUEUE_SNAPSHOT, read_queue_snapshot, &query);
     bool is_read;
 
     query.with_labels = reader.wants_labels;
     do {
         struct arena arena = {0};
-        const Message *reply = client_ask(client, &arena, request, MESSAGE__BODY_STANDINGS, error);
+        const Message *reply =
+            client_ask(client, &arena, request, MESSAGE__BODY_QUEUE_SNAPSHOT, error);
 
         is_read =
             reply &&
-            (is_well_formed(reply->standings, reader.wants_labels) ||
+            (is_well_formed(reply->queue_snapshot, reader.wants_labels) ||
              FAIL(error,
                   "the broker's list of jobs is not understood; upgrade the older of the two"));
-        if (is_read && (query.from_id = reply->standings->next_id))
+        if (is_read && (query.from_id = reply->queue_snapshot->next_id))
             client_ask_ahead(client, request);
         if (is_read)
-            take_page(reader, reply->standings);
+            take_page(reader, reply->queue_snapshot);
         arena_free(&arena);
     } while (is_read && query.from_id);
     return is_read;

@@ -14,7 +14,7 @@ struct standing {
     uint32_t gpus, time_limit_s, index;
 };
 
-struct standings_reader {
+struct queue_snapshot_reader {
     struct arena *arena; /* for the texts */
     bool wants_labels;
     void (*take)(void *context, const struct standing *job);
@@ -22,5 +22,5 @@ struct standings_reader {
 };
 
 /* Hands them over by id. */
-bool client_read_standings(struct client *client, struct standings_reader reader,
-                           struct error *error);
+bool client_read_queue_snapshot(struct client *client, struct queue_snapshot_reader reader,
+                                struct error *error);

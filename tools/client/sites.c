@@ -34,28 +34,28 @@ const SiteInfo *site_named(const SiteList *sites, const char *name)
 }
 
 /* The operator keeps a copy too, so that the broker cannot have them sign an old one afresh. */
-static bool keep(const struct client *client, const SignedCharter *sealed,
-                 struct kept_charter *kept, struct error *error)
+static bool keep(const struct client *client, const SignedSitePolicy *sealed,
+                 struct kept_site_policy *kept, struct error *error)
 {
     struct path folder = member_user_folder();
     bool changed;
 
-    return kept_charter_load(kept, &client->member, folder.text, error) &&
-           kept_charter_offer(kept, &client->member, folder.text, sealed, &changed, error);
+    return kept_site_policy_load(kept, &client->member, folder.text, error) &&
+           kept_site_policy_offer(kept, &client->member, folder.text, sealed, &changed, error);
 }
 
-Charter *charter_draft(struct client *client, struct arena *arena, const SiteList *sites,
-                       struct error *error)
+SitePolicy *site_policy_draft(struct client *client, struct arena *arena, const SiteList *sites,
+                              struct error *error)
 {
     const SiteInfo *own = site_named(sites, client->member.identity.site->name);
-    struct kept_charter kept = {0};
-    Charter *draft = NULL;
+    struct kept_site_policy kept = {0};
+    SitePolicy *draft = NULL;
 
     if (client->member.identity.holder->role != ROLE__ROLE_OPERATOR) {
         error_set(error, "that is for operators only");
-    } else if (keep(client, own ? own->record->charter : NULL, &kept, error)) {
-        const KeptCharter *file = codec_clone(arena, kept.file);
-        const Charter *newest = charter_read(arena, file->newest);
+    } else if (keep(client, own ? own->record->site_policy : NULL, &kept, error)) {
+        const KeptSitePolicy *file = codec_clone(arena, kept.file);
+        const SitePolicy *newest = site_policy_read(arena, file->newest);
 
         draft = arena_copy(arena, newest, sizeof(*newest));
         draft->loans = ARENA_ARRAY(arena, Loan *, newest->n_loans + 1);
@@ -64,11 +64,11 @@ Charter *charter_draft(struct client *client, struct arena *arena, const SiteLis
         for (size_t i = 0; i < newest->n_loans; i++)
             draft->loans[i] = newest->loans[i];
     }
-    kept_charter_free(&kept);
+    kept_site_policy_free(&kept);
     return draft;
 }
 
-bool charter_drop_loan(Charter *draft, const char *site)
+bool site_policy_drop_loan(SitePolicy *draft, const char *site)
 {
     size_t kept = 0, count = draft->n_loans;
 
@@ -79,7 +79,7 @@ bool charter_drop_loan(Charter *draft, const char *site)
     return kept < count;
 }
 
-void charter_revoke(Charter *draft, struct arena *arena, const Claim *claim)
+void site_policy_revoke(SitePolicy *draft, struct arena *arena, const Claim *claim)
 {
     ARENA_NEW(arena, RevokedKey, revoked, REVOKED_KEY__INIT);
 
@@ -97,11 +97,11 @@ void charter_revoke(Charter *draft, struct arena *arena, const Claim *claim)
     draft->revoked[draft->n_revoked++] = revoked;
 }
 
-bool charter_publish(struct client *client, struct arena *arena, Charter *draft,
-                     struct error *error)
+bool site_policy_publish(struct client *client, struct arena *arena, SitePolicy *draft,
+                         struct error *error)
 {
-    SignedCharter sealed = SIGNED_CHARTER__INIT;
-    struct kept_charter kept = {0};
+    SignedSitePolicy sealed = SIGNED_SITE_POLICY__INIT;
+    struct kept_site_policy kept = {0};
 
     draft->broker_key = client->member.membership->grid->broker_key;
     draft->follows = draft->version;
@@ -110,13 +110,13 @@ bool charter_publish(struct client *client, struct arena *arena, Charter *draft,
     /* The broker's clock puts it after any that a restored broker has forgotten. */
     draft->version =
         MAX(draft->version + 1, (uint64_t)MAX(clock_wall_us() + client->clock_offset_us, 0));
-    sealed.charter = signed_make(arena, &client->member.keys, PURPOSE_CHARTER, draft);
+    sealed.site_policy = signed_make(arena, &client->member.keys, PURPOSE_SITE_POLICY, draft);
     sealed.signer = client->member.membership->certificate;
 
-    bool published = client_ask(client, arena, MESSAGE_OF(CHARTER, charter, &sealed),
+    bool published = client_ask(client, arena, MESSAGE_OF(SITE_POLICY, site_policy, &sealed),
                                 MESSAGE__BODY_DONE, error) &&
                      keep(client, &sealed, &kept, error);
 
-    kept_charter_free(&kept);
+    kept_site_policy_free(&kept);
     return published;
 }

@@ -11,10 +11,10 @@ const SiteList *client_list_sites(struct client *client, struct arena *arena, st
 const SiteInfo *site_named(const SiteList *sites, const char *name);
 
 /* The newest charter, with room for a further loan. NULL on failure. */
-Charter *charter_draft(struct client *client, struct arena *arena, const SiteList *sites,
-                       struct error *error);
+SitePolicy *site_policy_draft(struct client *client, struct arena *arena, const SiteList *sites,
+                              struct error *error);
 /* Returns whether there was one. */
-bool charter_drop_loan(Charter *draft, const char *site);
-void charter_revoke(Charter *draft, struct arena *arena, const Claim *claim);
-bool charter_publish(struct client *client, struct arena *arena, Charter *draft,
-                     struct error *error);
+bool site_policy_drop_loan(SitePolicy *draft, const char *site);
+void site_policy_revoke(SitePolicy *draft, struct arena *arena, const Claim *claim);
+bool site_policy_publish(struct client *client, struct arena *arena, SitePolicy *draft,
+                         struct error *error);

@@ -60,15 +60,16 @@ static bool site_is_known(const struct client *client, const Claim *site, struct
     return is_known;
 }
 
-static bool answer_holds(struct client *client, struct arena *arena, const Answer *answer,
-                         const Handshake *own, const Handshake **out, struct error *error)
+static bool answer_holds(struct client *client, struct arena *arena,
+                         const TunnelReply *tunnel_reply, const Handshake *own,
+                         const Handshake **out, struct error *error)
 {
     struct identity node;
     const Handshake *theirs =
-        certificate_verify(arena, answer->worker, &node, error) &&
+        certificate_verify(arena, tunnel_reply->worker, &node, error) &&
                 node.holder->role == ROLE__ROLE_WORKER && !node.holder->invitation &&
-                signed_holds(answer->handshake, node.holder->key.data, PURPOSE_HANDSHAKE)
-            ? codec_unpack(arena, &handshake__descriptor, answer->handshake->body)
+                signed_holds(tunnel_reply->handshake, node.holder->key.data, PURPOSE_HANDSHAKE)
+            ? codec_unpack(arena, &handshake__descriptor, tunnel_reply->handshake->body)
             : NULL;
 
     if (!theirs || theirs->job_id != own->job_id || !blob_equal(theirs->owner_key, own->owner_key))
@@ -90,83 +91,86 @@ struct knocking {
     struct client *client;
     struct tunnel *tunnel;
     Handshake handshake; /* its job is 0 until the broker has named it */
-    Knock knock;
+    TunnelRequest tunnel_request;
     bool is_to_mention;
 };
 
 /* Returns whether to knock again. */
-static bool knock_once(struct knocking *knocking, struct arena *arena, enum knock_result *result,
-                       struct error *error)
+static bool tunnel_request_once(struct knocking *knocking, struct arena *arena,
+                                enum tunnel_result *result, struct error *error)
 {
     struct client *client = knocking->client;
     struct tunnel_keys keys = tunnel_keys_make();
     Handshake handshake = knocking->handshake;
-    Knock knock = knocking->knock;
+    TunnelRequest tunnel_request = knocking->tunnel_request;
     const Handshake *theirs = NULL;
 
     handshake.owner_key = key_blob(keys.public);
-    knock.handshake = handshake.job_id
-                          ? signed_make(arena, &client->member.keys, PURPOSE_HANDSHAKE, &handshake)
-                          : NULL;
+    tunnel_request.handshake =
+        handshake.job_id ? signed_make(arena, &client->member.keys, PURPOSE_HANDSHAKE, &handshake)
+                         : NULL;
 
     const Message *reply =
-        client_ask(client, arena, MESSAGE_OF(KNOCK, knock, &knock), MESSAGE__BODY_ANSWER, error);
-    const Answer *answer = reply ? reply->answer : NULL;
+        client_ask(client, arena, MESSAGE_OF(TUNNEL_REQUEST, tunnel_request, &tunnel_request),
+                   MESSAGE__BODY_TUNNEL_REPLY, error);
+    const TunnelReply *tunnel_reply = reply ? reply->tunnel_reply : NULL;
 
-    *result = KNOCK_FAILED;
-    if (!answer || (*answer->refusal && !FAIL(error, "its node refuses: %s", answer->refusal)))
+    *result = TUNNEL_FAILED;
+    if (!tunnel_reply ||
+        (*tunnel_reply->refusal && !FAIL(error, "its node refuses: %s", tunnel_reply->refusal)))
         return false;
-    if (answer->handshake) {
-        if (answer_holds(client, arena, answer, &handshake, &theirs, error) &&
+    if (tunnel_reply->handshake) {
+        if (answer_holds(client, arena, tunnel_reply, &handshake, &theirs, error) &&
             (tunnel_start(knocking->tunnel, &keys, theirs->worker_key, true) ||
              FAIL(error, "the node's key is of no use"))) {
             knocking->tunnel->is_to_own_network =
                 theirs->network == tunnel_network(handshake.owner_key);
-            *result = KNOCK_OPEN;
+            *result = TUNNEL_OPENED;
         } else {
             tunnel_free(knocking->tunnel);
         }
         return false;
     }
-    if (!job_info_is_whole(answer->job) || job_state_is_final(answer->job->record->state)) {
-        *result = KNOCK_ENDED;
+    if (!job_info_is_whole(tunnel_reply->job) ||
+        job_state_is_final(tunnel_reply->job->record->state)) {
+        *result = TUNNEL_JOB_ENDED;
         error_set(error, "job %" PRIu64 " has ended",
-                  answer->job ? answer->job->id : knock.job->id);
+                  tunnel_reply->job ? tunnel_reply->job->id : tunnel_request.job->id);
         return false;
     }
     if (knocking->is_to_mention)
-        log_line("waiting for job %" PRIu64 "%s", answer->job->id,
-                 answer->job->unreachable ? ", whose node is unreachable" : " to start");
+        log_line("waiting for job %" PRIu64 "%s", tunnel_reply->job->id,
+                 tunnel_reply->job->unreachable ? ", whose node is unreachable" : " to start");
     knocking->is_to_mention = false;
-    knocking->handshake.job_id = handshake.job_id ? handshake.job_id : answer->job->id;
+    knocking->handshake.job_id = handshake.job_id ? handshake.job_id : tunnel_reply->job->id;
     return true;
 }
 
-enum knock_result client_knock(struct client *client, const JobRef *ref, struct tunnel *tunnel,
-                               unsigned manners, struct error *error)
+enum tunnel_result client_open_tunnel(struct client *client, const JobRef *ref,
+                                      struct tunnel *tunnel, unsigned manners, struct error *error)
 {
-    struct knocking knocking = {client, tunnel, HANDSHAKE__INIT, KNOCK__INIT};
+    struct knocking knocking = {client, tunnel, HANDSHAKE__INIT, TUNNEL_REQUEST__INIT};
     int64_t mention_us =
-        manners & KNOCK_MENTIONS_WAITING ? clock_steady_us() + MENTION_AFTER_US : NEVER_US;
-    enum knock_result result;
+        manners & TUNNEL_MENTIONS_WAITING ? clock_steady_us() + MENTION_AFTER_US : NEVER_US;
+    enum tunnel_result result;
 
-    knocking.knock.job = (JobRef *)ref;
-    knocking.knock.wants_datagrams = (manners & KNOCK_WANTS_DATAGRAMS) != 0;
-    knocking.knock.waits_for_start = (manners & KNOCK_WAITS_FOR_START) != 0;
+    knocking.tunnel_request.job = (JobRef *)ref;
+    knocking.tunnel_request.wants_datagrams = (manners & TUNNEL_WANTS_DATAGRAMS) != 0;
+    knocking.tunnel_request.waits_for_start = (manners & TUNNEL_WAITS_FOR_START) != 0;
     knocking.handshake.job_id = ref->has_index ? 0 : ref->id;
     knocking.handshake.broker_key = client->member.membership->grid->broker_key;
     *tunnel = (struct tunnel){&client->link, .hear = tunnel->hear, .context = tunnel->context};
     client->patient = true;
     for (int ms = FIRST_PAUSE_MS;; ms = MIN(ms + ms / 2, LONGEST_PAUSE_MS)) {
         struct arena arena = {0};
-        bool again = knock_once(&knocking, &arena, &result, error);
+        bool again = tunnel_request_once(&knocking, &arena, &result, error);
 
         arena_free(&arena);
         if (!again)
             return result;
         if (!client_pause(client, ms)) {
             error_set(error, "interrupted");
-            return KNOCK_FAILED;
+            return TUNNEL_FAILED;
         }
         knocking.is_to_mention = clock_steady_us() >= mention_us;
         mention_us = knocking.is_to_mention ? NEVER_US : mention_us;

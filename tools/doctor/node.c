@@ -79,14 +79,14 @@ void check_driver(struct doctor *doctor)
 
 static void judge_cgroups(struct doctor *doctor, const struct cgroups *cgroups)
 {
-    const struct cell_place *place = &cgroups->place;
+    const struct job_cgroup_place *place = &cgroups->place;
     const struct {
         const char *name;
         bool holds;
     } limits[] = {
         {"processes", cgroups_confine_processes(cgroups)},
-        {"memory", *place->folders[CELL_MEMORY]},
-        {"cores", *place->folders[CELL_CPUSET]},
+        {"memory", *place->folders[JOB_CGROUP_MEMORY]},
+        {"cores", *place->folders[JOB_CGROUP_CPUSET]},
         {"GPUs", cgroups->filters_devices},
     };
     const char *loose = "";

@@ -151,29 +151,31 @@ static bool unpack_into(const char *folder, struct patterns allowed, struct arch
     return unpacked;
 }
 
-static bool download_into(struct fetch *fetch, struct transfer *transfer, const Parcel *parcel,
-                          struct patterns allowed, const char *folder)
+static bool download_into(struct fetch *fetch, struct transfer *transfer,
+                          const FileManifest *manifest, struct patterns allowed, const char *folder)
 {
     struct path path = fetch_folder_chunks(&fetch->all->work, fetch->out->id);
-    struct progress progress = progress_start("fetching", parcel->bytes);
-    struct shelf shelf = {0};
+    struct progress progress = progress_start("fetching", manifest->bytes);
+    struct chunk_store chunk_store = {0};
 
-    if (!shelf_open(&shelf, path.text, fetch->error))
+    if (!chunk_store_open(&chunk_store, path.text, fetch->error))
         return false;
 
     /* Chunks that an interrupted fetch has left take no further room. */
-    uint64_t room_bytes = MIN(disk_space_at(path.text).free_bytes, INT64_MAX) +
-                          shelf_sweep(&shelf, &(struct sweep){.most_bytes = UINT64_MAX});
+    uint64_t room_bytes =
+        MIN(disk_space_at(path.text).free_bytes, INT64_MAX) +
+        chunk_store_sweep(&chunk_store, &(struct sweep){.most_bytes = UINT64_MAX});
     struct download *download = download_start(
-        transfer, (struct download_place){&shelf, .consumes = room_bytes / 2 < parcel->bytes},
-        parcel);
+        transfer,
+        (struct download_place){&chunk_store, .consumes = room_bytes / 2 < manifest->bytes},
+        manifest);
 
     transfer->progress = progress_show;
     transfer->progress_context = &progress;
 
-    bool is_filled = (parcel->bytes <= room_bytes ||
+    bool is_filled = (manifest->bytes <= room_bytes ||
                       FAIL(fetch->error, "the files have %s, and %s has less room",
-                           format_bytes(parcel->bytes).text, fetch->all->work.destination)) &&
+                           format_bytes(manifest->bytes).text, fetch->all->work.destination)) &&
                      download_fill(download, NULL, fetch->error),
          brought =
              is_filled && unpack_into(folder, allowed, download_source(download), fetch->error);
@@ -182,11 +184,11 @@ static bool download_into(struct fetch *fetch, struct transfer *transfer, const 
     transfer->progress_context = NULL;
     progress_clear(&progress);
     download_free(download);
-    close(shelf.fd);
+    close(chunk_store.fd);
     /* The chunks stay for another try, unless they have filled the disk. */
     if (is_filled || strstr(fetch->error->text, strerror(ENOSPC)) ||
         strstr(fetch->error->text, strerror(EDQUOT)))
-        shelf_remove(path.text);
+        chunk_store_remove(path.text);
     else
         rmdir(path.text);
     return brought;
@@ -218,21 +220,21 @@ static bool extract(struct fetch *fetch, const char *whole, const char *folder)
 }
 
 /* `allowed` is what the parcel may hold. */
-static bool take_parcel(struct fetch *fetch, struct transfer *transfer, const Parcel *parcel,
-                        struct patterns allowed)
+static bool take_manifest(struct fetch *fetch, struct transfer *transfer,
+                          const FileManifest *manifest, struct patterns allowed)
 {
     struct job_outputs *out = fetch->out;
     struct fetching *all = fetch->all;
 
-    if (!parcel->index.len)
+    if (!manifest->index.len)
         return FAIL(fetch->error, "the files of job %s could not be brought: %s", out->label,
-                    parcel->note);
-    if (*parcel->note)
-        log_line("warning: job %s: %s", out->label, parcel->note);
-    out->is_partial = parcel->is_partial;
-    out->written = arena_strdup(all->arena, parcel->written);
-    out->other_files = all->paths.count ? 0 : parcel->other_files;
-    if (parcel->bytes <= ARCHIVE_HEADER_BYTES)
+                    manifest->note);
+    if (*manifest->note)
+        log_line("warning: job %s: %s", out->label, manifest->note);
+    out->is_partial = manifest->is_partial;
+    out->written = arena_strdup(all->arena, manifest->written);
+    out->other_files = all->paths.count ? 0 : manifest->other_files;
+    if (manifest->bytes <= ARCHIVE_HEADER_BYTES)
         return true;
     if (!fetch_folder_open(&all->work, fetch->error))
         return FAIL(fetch->error, "%s; --into names another folder", fetch->error->text);
@@ -241,7 +243,7 @@ static bool take_parcel(struct fetch *fetch, struct transfer *transfer, const Pa
                 whole = path_format("%s%s", folder.text, out->is_an_extract ? ".whole" : "");
 
     out->list.source = arena_strdup(all->arena, folder.text);
-    if (download_into(fetch, transfer, parcel, allowed, whole.text) &&
+    if (download_into(fetch, transfer, manifest, allowed, whole.text) &&
         (!out->is_an_extract || extract(fetch, whole.text, folder.text)) &&
         output_list_read(&out->list, all->arena, all->paths.count ? all->paths : allowed,
                          fetch->error))
@@ -264,36 +266,36 @@ static bool take_from_node(struct fetch *fetch, bool *was_there)
         paths_request_make(all->arena, &all->client->member, fetch->out->id, all->paths, nonce);
     start_transfer(&transfer, all->client, &fetch->ref, fetch->out->request, CLIENT_PATIENCE_US);
 
-    const Parcel *parcel =
+    const FileManifest *manifest =
         transfer_connect(&transfer, fetch->error) && grant_is_whole(transfer.grant, fetch->error)
             ? output_await(all, &transfer, nonce, fetch->error)
             : NULL;
-    bool taken = parcel && take_parcel(fetch, &transfer, parcel, all->paths);
+    bool taken = manifest && take_manifest(fetch, &transfer, manifest, all->paths);
 
-    *was_there = parcel && parcel->index.len;
+    *was_there = manifest && manifest->index.len;
     transfer_free(&transfer);
     return taken;
 }
 
 /* Whether the job's own outputs have all that the paths could match. */
-static bool holds_paths(struct fetch *fetch, const Parcel *parcel)
+static bool holds_paths(struct fetch *fetch, const FileManifest *manifest)
 {
     for (size_t i = 0; i < fetch->all->paths.count; i++)
-        if (parcel->other_files &&
+        if (manifest->other_files &&
             !patterns_take(fetch->allowed, blob_text(&fetch->arena, fetch->all->paths.all[i])))
             return false;
-    return parcel->index.len && !parcel->is_partial;
+    return manifest->index.len && !manifest->is_partial;
 }
 
 /*
  * A node keeps a copy if it may have files that the broker lacks, or can spare a large download.
  * When it is away, the broker's parcel serves for the paths that the job's own outputs cover.
  */
-static bool take_paths(struct fetch *fetch, const Parcel *parcel)
+static bool take_paths(struct fetch *fetch, const FileManifest *manifest)
 {
-    bool is_at_broker = holds_paths(fetch, parcel), was_there;
+    bool is_at_broker = holds_paths(fetch, manifest), was_there;
 
-    if (parcel->copy_is_kept &&
+    if (manifest->copy_is_kept &&
         (!is_at_broker || !output_node_is_absent(fetch->all->client, fetch->attempt->node))) {
         bool taken = take_from_node(fetch, &was_there);
 
@@ -301,7 +303,7 @@ static bool take_paths(struct fetch *fetch, const Parcel *parcel)
             return taken;
     }
     fetch->out->is_an_extract = true;
-    return take_parcel(fetch, &fetch->transfer, parcel, fetch->allowed);
+    return take_manifest(fetch, &fetch->transfer, manifest, fetch->allowed);
 }
 
 static bool fetch_granted(struct fetch *fetch)
@@ -323,12 +325,12 @@ static bool fetch_granted(struct fetch *fetch)
         log_line("these are the files that attempt %u of job %" PRIu64 " left",
                  fetch->attempt->record->attempts, job->id);
 
-    const Parcel *parcel =
+    const FileManifest *manifest =
         find_allowed(fetch) ? output_await(fetch->all, &fetch->transfer, 0, fetch->error) : NULL;
 
-    return parcel &&
-           (fetch->all->paths.count ? take_paths(fetch, parcel)
-                                    : take_parcel(fetch, &fetch->transfer, parcel, fetch->allowed));
+    return manifest && (fetch->all->paths.count
+                            ? take_paths(fetch, manifest)
+                            : take_manifest(fetch, &fetch->transfer, manifest, fetch->allowed));
 }
 
 bool outputs_download(struct fetching *fetching, struct job_outputs *job, struct error *error)

@@ -79,14 +79,14 @@ static bool keep_waiting(struct fetching *fetching, const FilesGrant *grant, str
 }
 
 /* A failure that answered an earlier request for the same paths says nothing about this one. */
-static bool is_answer(const Parcel *parcel, const struct transfer *transfer, uint64_t nonce)
+static bool is_answer(const FileManifest *manifest, const struct transfer *transfer, uint64_t nonce)
 {
-    return !transfer->query.paths || parcel->nonce == nonce ||
-           (parcel->index.len && !parcel->is_partial);
+    return !transfer->query.paths || manifest->nonce == nonce ||
+           (manifest->index.len && !manifest->is_partial);
 }
 
-const Parcel *output_await(struct fetching *fetching, struct transfer *transfer, uint64_t nonce,
-                           struct error *error)
+const FileManifest *output_await(struct fetching *fetching, struct transfer *transfer,
+                                 uint64_t nonce, struct error *error)
 {
     struct vigil vigil = {clock_steady_us() + MENTION_AFTER_US};
     int64_t ask_us = clock_steady_us() + ASK_AGAIN_US;
@@ -98,13 +98,14 @@ const Parcel *output_await(struct fetching *fetching, struct transfer *transfer,
         if (reply.code == TRANSFER_FAILED)
             return NULL;
         if (reply.code == TRANSFER_DONE) {
-            const Parcel *parcel = codec_unpack(&transfer->arena, &parcel__descriptor, reply.body);
+            const FileManifest *manifest =
+                codec_unpack(&transfer->arena, &file_manifest__descriptor, reply.body);
 
-            if (!(parcel || FAIL(error, "the list of the job's files is malformed")) ||
-                !parcel_validate(parcel, error))
+            if (!(manifest || FAIL(error, "the list of the job's files is malformed")) ||
+                !file_manifest_validate(manifest, error))
                 return NULL;
-            if (is_answer(parcel, transfer, nonce))
-                return parcel;
+            if (is_answer(manifest, transfer, nonce))
+                return manifest;
         }
         if (!keep_waiting(fetching, transfer->grant, &vigil, error))
             return NULL;

@@ -257,7 +257,7 @@ static bool refuse_for_size(const struct snapshot_plan *plan, uint64_t quota_byt
 }
 
 static bool upload_all(struct snapshot_plan *plan, struct transfer *transfer, blob salt,
-                       Parcel *parcel, struct error *error)
+                       FileManifest *manifest, struct error *error)
 {
     struct progress progress = progress_start("sending", plan->bytes);
     struct upload *upload = upload_start(transfer, salt);
@@ -265,9 +265,9 @@ static bool upload_all(struct snapshot_plan *plan, struct transfer *transfer, bl
     transfer->progress = progress_show;
     transfer->progress_context = &progress;
 
-    bool sent =
-        archive_pack(walk_of(plan), plan->directory, upload_sink(upload), &parcel->files, error) &&
-        upload_finish(upload, plan->arena, parcel, error);
+    bool sent = archive_pack(walk_of(plan), plan->directory, upload_sink(upload), &manifest->files,
+                             error) &&
+                upload_finish(upload, plan->arena, manifest, error);
 
     transfer->progress_context = NULL;
     progress_clear(&progress);
@@ -280,9 +280,10 @@ static bool upload_all(struct snapshot_plan *plan, struct transfer *transfer, bl
     return sent;
 }
 
-Parcel *snapshot_send(struct snapshot_plan *plan, const struct member *member, struct error *error)
+FileManifest *snapshot_send(struct snapshot_plan *plan, const struct member *member,
+                            struct error *error)
 {
-    ARENA_NEW(plan->arena, Parcel, parcel, PARCEL__INIT);
+    ARENA_NEW(plan->arena, FileManifest, manifest, FILE_MANIFEST__INIT);
     struct transfer transfer;
 
     transfer_init(&transfer, member, (FilesQuery)FILES_QUERY__INIT, CLIENT_PATIENCE_US);
@@ -290,10 +291,10 @@ Parcel *snapshot_send(struct snapshot_plan *plan, const struct member *member, s
     bool sent = transfer_connect(&transfer, error) &&
                 (plan->bytes <= transfer.grant->quota_mib * MIB_BYTES ||
                  refuse_for_size(plan, transfer.grant->quota_mib * MIB_BYTES, error)) &&
-                upload_all(plan, &transfer, key_blob(member->keys.public), parcel, error);
+                upload_all(plan, &transfer, key_blob(member->keys.public), manifest, error);
 
     transfer_free(&transfer);
-    return sent ? parcel : NULL;
+    return sent ? manifest : NULL;
 }
 
 void snapshot_free(struct snapshot_plan *plan)

@@ -51,6 +51,7 @@ struct snapshot_plan {
 bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *directory,
                    const char *send, const char *exclude, bool is_dry_run, struct error *error);
 /* NULL on failure. */
-Parcel *snapshot_send(struct snapshot_plan *plan, const struct member *member, struct error *error);
+FileManifest *snapshot_send(struct snapshot_plan *plan, const struct member *member,
+                            struct error *error);
 /* Call it whether or not snapshot_plan succeeded. */
 void snapshot_free(struct snapshot_plan *plan);

@@ -39,7 +39,7 @@ struct hash_text {
 };
 
 struct listed {
-    const BookEntry *entry;
+    const LedgerEntry *entry;
     struct hash_text hash;
 };
 
@@ -86,7 +86,7 @@ static struct total *total_of(struct audit *audit, const char *name)
     return total;
 }
 
-static void post(struct audit *audit, const BookEntry *entry)
+static void post(struct audit *audit, const LedgerEntry *entry)
 {
     struct total *total = total_of(audit, entry->account);
     bool is_charge = entry->kind == ENTRY_KIND__ENTRY_CHARGE;
@@ -116,7 +116,7 @@ static struct hash_text last_hash(const struct audit *audit)
 
 static void take_entry(struct audit *audit, struct arena *arena, blob packed)
 {
-    const BookEntry *entry = codec_unpack(arena, &book_entry__descriptor, packed);
+    const LedgerEntry *entry = codec_unpack(arena, &ledger_entry__descriptor, packed);
 
     if (!entry || entry->number != audit->entries + 1 ||
         !blob_equal(entry->previous_hash, blob_of(audit->head.bytes, HASH_BYTES)))
@@ -125,7 +125,7 @@ static void take_entry(struct audit *audit, struct arena *arena, blob packed)
                      ": something was changed or removed",
                      audit->entries);
     audit->entries = MAX(entry ? entry->number : 0, audit->entries + 1);
-    audit->head = hash_of(PURPOSE_BOOKS, packed);
+    audit->head = hash_of(PURPOSE_LEDGER, packed);
     if (entry && *entry->account)
         post(audit, entry);
     if (entry && (audit->lists_charges || entry->kind != ENTRY_KIND__ENTRY_CHARGE))
@@ -133,7 +133,7 @@ static void take_entry(struct audit *audit, struct arena *arena, blob packed)
                  (struct listed){codec_clone(&audit->context->arena, entry), last_hash(audit)});
 }
 
-static void check_balances(struct audit *audit, const BooksPage *page)
+static void check_balances(struct audit *audit, const LedgerPage *page)
 {
     audit->currency = arena_strdup(&audit->context->arena, page->currency);
     for (size_t i = 0; i < page->n_balances; i++) {
@@ -152,9 +152,9 @@ static void check_balances(struct audit *audit, const BooksPage *page)
 }
 
 /* From where it left off. */
-static bool read_books(struct audit *audit)
+static bool read_ledger(struct audit *audit)
 {
-    BooksQuery query = BOOKS_QUERY__INIT;
+    LedgerQuery query = LEDGER_QUERY__INIT;
     const Message *reply;
     bool more;
 
@@ -162,14 +162,14 @@ static bool read_books(struct audit *audit)
         struct arena arena = {0};
 
         query.from_number = audit->entries + 1;
-        reply =
-            client_ask(&audit->context->client, &arena, MESSAGE_OF(READ_BOOKS, read_books, &query),
-                       MESSAGE__BODY_BOOKS, &audit->context->error);
-        for (size_t i = 0; reply && i < reply->books->n_entries; i++)
-            take_entry(audit, &arena, reply->books->entries[i]);
-        more = reply && !reply->books->last;
+        reply = client_ask(&audit->context->client, &arena,
+                           MESSAGE_OF(READ_LEDGER, read_ledger, &query), MESSAGE__BODY_LEDGER,
+                           &audit->context->error);
+        for (size_t i = 0; reply && i < reply->ledger->n_entries; i++)
+            take_entry(audit, &arena, reply->ledger->entries[i]);
+        more = reply && !reply->ledger->last;
         if (reply && !more && audit->has_attempts)
-            check_balances(audit, reply->books);
+            check_balances(audit, reply->ledger);
         arena_free(&arena);
     } while (more);
     return reply != NULL;
@@ -179,7 +179,7 @@ static void take_attempt(void *context, const UsageRow *row, const UsagePage *pa
 {
     struct audit *audit = context;
     const JobRecord *attempt = row->record;
-    int64_t cost = attempt->ended_us ? bill_until(attempt, NEVER_US) : 0;
+    int64_t cost = attempt->ended_us ? cost_until(attempt, NEVER_US) : 0;
 
     (void)page;
     if (cost)
@@ -220,10 +220,10 @@ static bool examine(struct audit *audit)
 {
     struct client *client = context_client(audit->context);
 
-    audit->has_attempts = client && read_books(audit) &&
+    audit->has_attempts = client && read_ledger(audit) &&
                           client_each_attempt(client, (UsageQuery)USAGE_QUERY__INIT, take_attempt,
                                               audit, &audit->context->error);
-    if (!audit->has_attempts || !read_books(audit))
+    if (!audit->has_attempts || !read_ledger(audit))
         return false;
 
     struct sum *sums = audit->sums.items;
@@ -239,7 +239,7 @@ static bool examine(struct audit *audit)
     return true;
 }
 
-static const char *entry_text(struct arena *arena, const BookEntry *entry)
+static const char *entry_text(struct arena *arena, const LedgerEntry *entry)
 {
     if (entry->kind == ENTRY_KIND__ENTRY_CHARGE)
         return arena_printf(arena, "charged %s %s for job %" PRIu64, entry->account,
@@ -256,7 +256,7 @@ static json_t *json_of_audit(const struct audit *audit)
     json_t *listed = json_array();
 
     VEC_EACH (each, audit->listed) {
-        const BookEntry *entry = each->entry;
+        const LedgerEntry *entry = each->entry;
 
         json_array_append_new(
             listed, json_pack("{sIsssosososososo}", "number", (json_int_t)entry->number, "hash",
@@ -281,7 +281,7 @@ static void print_audit(const struct audit *audit)
 
     table_start(&table, ">ENTRY TIME OPERATOR WHAT");
     VEC_EACH (each, audit->listed) {
-        const BookEntry *entry = each->entry;
+        const LedgerEntry *entry = each->entry;
 
         table_cell(&table, "%" PRIu64, entry->number);
         table_cell(&table, "%s", format_moment(entry->time_us).text);

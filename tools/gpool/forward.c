@@ -104,11 +104,11 @@ static int forward(struct forwarding *forwarding, const JobRef *ref, bool as_jso
 {
     struct context *context = forwarding->context;
     struct tunnel tunnel = {.hear = hear_node};
-    enum knock_result result;
+    enum tunnel_result result;
 
     context->client.interrupt_fd = daemon_stop_signals();
-    while ((result = client_knock(&context->client, ref, &tunnel, KNOCK_MENTIONS_WAITING,
-                                  &context->error)) == KNOCK_OPEN) {
+    while ((result = client_open_tunnel(&context->client, ref, &tunnel, TUNNEL_MENTIONS_WAITING,
+                                        &context->error)) == TUNNEL_OPENED) {
         bool is_first = forwarding->fd < 0;
         bool listens = !is_first || listen_here(forwarding, &tunnel);
 
@@ -126,7 +126,7 @@ static int forward(struct forwarding *forwarding, const JobRef *ref, bool as_jso
     if (context->client.interrupted)
         return EXIT_SUCCESS;
     context_fail(context);
-    return result == KNOCK_ENDED && forwarding->fd >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return result == TUNNEL_JOB_ENDED && forwarding->fd >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int command_forward(struct context *context, int argc, char **argv)

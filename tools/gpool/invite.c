@@ -81,7 +81,7 @@ static int invite_local(struct context *context, struct operands words, const ch
 
     struct client *client = context_client(context);
 
-    if (!client || !client_set_local_door(client, &context->arena, !values[OFF], &context->error))
+    if (!client || !client_set_local_login(client, &context->arena, !values[OFF], &context->error))
         return context_fail(context);
     if (values[JSON])
         json_print(json_pack("{sb}", "local", !values[OFF]));

@@ -97,7 +97,7 @@ static json_t *json_of_balance(const Balance *balance, const char *currency)
                      json_text_or_null(currency));
 }
 
-static void print_balances(const BooksPage *page)
+static void print_balances(const LedgerPage *page)
 {
     struct table table;
 
@@ -126,21 +126,21 @@ int command_balance(struct context *context, int argc, char **argv)
         flags,
         ARRAY_LEN(flags)};
     const char *as_json = NULL;
-    BooksQuery query = BOOKS_QUERY__INIT;
+    LedgerQuery query = LEDGER_QUERY__INIT;
 
     flags_parse(&usage, argc, argv, &as_json, 0, 0);
 
     const Message *reply =
-        context_ask(context, MESSAGE_OF(READ_BOOKS, read_books, &query), MESSAGE__BODY_BOOKS);
+        context_ask(context, MESSAGE_OF(READ_LEDGER, read_ledger, &query), MESSAGE__BODY_LEDGER);
 
     if (!reply)
         return context_fail(context);
-    for (size_t i = 0; as_json && i < reply->books->n_balances; i++)
-        json_print_item(i, json_of_balance(reply->books->balances[i], reply->books->currency));
+    for (size_t i = 0; as_json && i < reply->ledger->n_balances; i++)
+        json_print_item(i, json_of_balance(reply->ledger->balances[i], reply->ledger->currency));
     if (as_json)
-        json_end_list(reply->books->n_balances);
+        json_end_list(reply->ledger->n_balances);
     else
-        print_balances(reply->books);
+        print_balances(reply->ledger);
     return EXIT_SUCCESS;
 }
 
@@ -174,15 +174,15 @@ int command_credit(struct context *context, int argc, char **argv)
     credit.nonce = blob_of(nonce, sizeof(nonce));
 
     const Message *reply =
-        context_ask(context, MESSAGE_OF(CREDIT, credit, &credit), MESSAGE__BODY_BOOKS);
+        context_ask(context, MESSAGE_OF(CREDIT, credit, &credit), MESSAGE__BODY_LEDGER);
 
     if (!reply)
         return context_fail(context);
-    if (*reply->books->warning)
-        log_line("warning: %s", reply->books->warning);
-    if (values[JSON] && reply->books->n_balances)
-        json_print(json_of_balance(reply->books->balances[0], reply->books->currency));
+    if (*reply->ledger->warning)
+        log_line("warning: %s", reply->ledger->warning);
+    if (values[JSON] && reply->ledger->n_balances)
+        json_print(json_of_balance(reply->ledger->balances[0], reply->ledger->currency));
     else
-        print_balances(reply->books);
+        print_balances(reply->ledger);
     return EXIT_SUCCESS;
 }

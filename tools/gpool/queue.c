@@ -23,7 +23,7 @@ struct request_texts {
 };
 
 static const struct request_texts *
-texts_of(struct table *table, struct request_texts kept[KEPT_TEXTS], const struct brief_job *job)
+texts_of(struct table *table, struct request_texts kept[KEPT_TEXTS], const struct queue_row *job)
 {
     struct request_texts *texts = &kept[(uintptr_t)job->request % KEPT_TEXTS];
 
@@ -49,20 +49,20 @@ static void name_cell(struct table *table, const char *name)
         table_text(table, name);
 }
 
-static JobState state_of(const struct brief_job *job)
+static JobState state_of(const struct queue_row *job)
 {
     return job->full ? job->full->record->state : JOB_STATE__PENDING;
 }
 
 /* Waiting tasks of one array that follow each other share a row. */
-static bool continues(const struct brief_job *job, const struct brief_job *next)
+static bool continues(const struct queue_row *job, const struct queue_row *next)
 {
     return job->array_id && next->array_id == job->array_id &&
            next->place.id == job->place.id + 1 && state_of(job) == JOB_STATE__PENDING &&
            state_of(next) == JOB_STATE__PENDING && strcmp(job->reason, next->reason) == 0;
 }
 
-static void add_row(struct table *table, const struct brief_job *job, const struct brief_job *last,
+static void add_row(struct table *table, const struct queue_row *job, const struct queue_row *last,
                     const struct request_texts *texts, int64_t now_us)
 {
     const JobInfo *full = job->full;
@@ -99,11 +99,11 @@ static void add_row(struct table *table, const struct brief_job *job, const stru
 static bool print_table(struct context *context, const JobQuery *query)
 {
     struct request_texts kept[KEPT_TEXTS] = {0};
-    struct brief_listing listing = {0};
+    struct queue_rows listing = {0};
     struct table table;
     bool is_listed =
-        client_list_briefly(&context->client, &context->arena, query, &listing, &context->error);
-    const struct brief_job *jobs = listing.jobs.items;
+        client_list_queue_rows(&context->client, &context->arena, query, &listing, &context->error);
+    const struct queue_row *jobs = listing.jobs.items;
 
     if (is_listed) {
         table_start(&table, ">ID USER NAME STATE >ORDINAL GPUS >TIME >LIMIT NODE REASON");

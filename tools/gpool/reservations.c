@@ -8,41 +8,43 @@
 #include "tools/print/table.h"
 #include "tools/submit/context.h"
 
-static json_t *json_of_booking(const Booking *booking)
+static json_t *json_of_reservation(const Reservation *reservation)
 {
     json_t *nodes = json_array();
 
-    for (size_t i = 0; i < booking->n_nodes; i++) {
-        const BookedNode *part = booking->nodes[i];
+    for (size_t i = 0; i < reservation->n_nodes; i++) {
+        const ReservedNode *part = reservation->nodes[i];
 
         json_array_append_new(nodes, json_pack("{sososo}", "name", json_text_or_null(part->name),
                                                "gpus", json_count_or_null(part->gpus), "gpu_model",
                                                json_text_or_null(part->gpu_model)));
     }
-    return json_pack("{sososbsosososo}", "name", json_text_or_null(booking->name), "users",
-                     json_text_or_null(booking->users), "maintenance", !*booking->users, "start_at",
-                     json_of_time(booking->start_us), "end_at", json_of_time(booking->end_us),
-                     "nodes", nodes, "made_by", json_text_or_null(booking->made_by));
+    return json_pack("{sososbsosososo}", "name", json_text_or_null(reservation->name), "users",
+                     json_text_or_null(reservation->users), "maintenance", !*reservation->users,
+                     "start_at", json_of_time(reservation->start_us), "end_at",
+                     json_of_time(reservation->end_us), "nodes", nodes, "made_by",
+                     json_text_or_null(reservation->made_by));
 }
 
-static void print_bookings(const BookingList *list)
+static void print_reservations(const ReservationList *list)
 {
     struct table table;
 
     table_start(&table, "NAME FOR FROM UNTIL NODES");
-    for (size_t i = 0; i < list->n_bookings; i++) {
-        const Booking *booking = list->bookings[i];
+    for (size_t i = 0; i < list->n_reservations; i++) {
+        const Reservation *reservation = list->reservations[i];
         struct buffer nodes = {0};
 
-        for (BookedNode **part = booking->nodes; part < booking->nodes + booking->n_nodes; part++) {
+        for (ReservedNode **part = reservation->nodes;
+             part < reservation->nodes + reservation->n_nodes; part++) {
             buffer_printf(&nodes, "%s%s", nodes.len ? ", " : "", (*part)->name);
             if ((*part)->gpus)
                 buffer_printf(&nodes, " (%u %s)", (*part)->gpus, (*part)->gpu_model);
         }
-        table_cell(&table, "%s", booking->name);
-        table_cell(&table, "%s", *booking->users ? booking->users : "maintenance");
-        table_cell(&table, "%s", format_moment(booking->start_us).text);
-        table_cell(&table, "%s", format_moment(booking->end_us).text);
+        table_cell(&table, "%s", reservation->name);
+        table_cell(&table, "%s", *reservation->users ? reservation->users : "maintenance");
+        table_cell(&table, "%s", format_moment(reservation->start_us).text);
+        table_cell(&table, "%s", format_moment(reservation->end_us).text);
         table_cell(&table, "%s", buffer_text(&nodes));
         buffer_free(&nodes);
     }
@@ -64,17 +66,17 @@ int command_reservations(struct context *context, int argc, char **argv)
 
     flags_parse(&usage, argc, argv, &as_json, 0, 0);
 
-    const Message *reply =
-        context_ask(context, EMPTY_MESSAGE(LIST_BOOKINGS, list_bookings), MESSAGE__BODY_BOOKINGS);
+    const Message *reply = context_ask(context, EMPTY_MESSAGE(LIST_RESERVATIONS, list_reservations),
+                                       MESSAGE__BODY_RESERVATIONS);
 
     if (!reply)
         return context_fail(context);
-    for (size_t i = 0; as_json && i < reply->bookings->n_bookings; i++)
-        json_print_item(i, json_of_booking(reply->bookings->bookings[i]));
+    for (size_t i = 0; as_json && i < reply->reservations->n_reservations; i++)
+        json_print_item(i, json_of_reservation(reply->reservations->reservations[i]));
     if (as_json)
-        json_end_list(reply->bookings->n_bookings);
+        json_end_list(reply->reservations->n_reservations);
     else
-        print_bookings(reply->bookings);
+        print_reservations(reply->reservations);
     return EXIT_SUCCESS;
 }
 
@@ -112,10 +114,10 @@ static const struct usage reserve_usage = {
     reserve_flags,
     FLAG_COUNT};
 
-static void read_order(struct context *context, const char **values, BookingOrder *order)
+static void read_order(struct context *context, const char **values, ReservationRequest *order)
 {
     struct gpu_wish gpus = {.model = ""};
-    Booking *booking = order->booking;
+    Reservation *reservation = order->reservation;
     uint32_t seconds = 0;
 
     if (!(values[USERS] && *values[USERS]) == !values[MAINTENANCE])
@@ -128,11 +130,11 @@ static void read_order(struct context *context, const char **values, BookingOrde
         usage_error(&reserve_usage, "say what to keep, with --gpus or --nodes");
     if (values[DURATION] && !parse_duration_s(values[DURATION], &seconds, &context->error))
         usage_bad_value(&reserve_usage, DURATION, &context->error);
-    booking->start_us = clock_wall_us();
-    moment_flag_parse(&reserve_usage, values, START, TENSE_FUTURE, &booking->start_us);
-    booking->end_us = booking->start_us + seconds * SECOND_US;
-    moment_flag_parse(&reserve_usage, values, END, TENSE_FUTURE, &booking->end_us);
-    booking->users = (char *)values[USERS];
+    reservation->start_us = clock_wall_us();
+    moment_flag_parse(&reserve_usage, values, START, TENSE_FUTURE, &reservation->start_us);
+    reservation->end_us = reservation->start_us + seconds * SECOND_US;
+    moment_flag_parse(&reserve_usage, values, END, TENSE_FUTURE, &reservation->end_us);
+    reservation->users = (char *)values[USERS];
     order->nodes =
         values[NODES] && strcasecmp(values[NODES], "all") != 0 ? (char *)values[NODES] : "";
     order->gpus = gpus.count;
@@ -142,26 +144,27 @@ static void read_order(struct context *context, const char **values, BookingOrde
 int command_reserve(struct context *context, int argc, char **argv)
 {
     const char *values[FLAG_COUNT] = {0};
-    BookingOrder order = BOOKING_ORDER__INIT;
-    Booking booking = BOOKING__INIT;
+    ReservationRequest order = RESERVATION_REQUEST__INIT;
+    Reservation reservation = RESERVATION__INIT;
 
-    booking.name = flags_parse(&reserve_usage, argc, argv, values, 1, 1).words[0];
-    order.booking = &booking;
+    reservation.name = flags_parse(&reserve_usage, argc, argv, values, 1, 1).words[0];
+    order.reservation = &reservation;
     order.cancel = values[CANCEL] != NULL;
     if (!order.cancel)
         read_order(context, values, &order);
 
     const Message *reply =
-        context_ask(context, MESSAGE_OF(BOOK, book, &order), MESSAGE__BODY_BOOKINGS);
+        context_ask(context, MESSAGE_OF(RESERVE, reserve, &order), MESSAGE__BODY_RESERVATIONS);
 
     if (!reply)
         return context_fail(context);
-    if (*reply->bookings->warning)
-        log_line("warning: %s", reply->bookings->warning);
+    if (*reply->reservations->warning)
+        log_line("warning: %s", reply->reservations->warning);
     if (values[JSON])
-        json_print(reply->bookings->n_bookings ? json_of_booking(reply->bookings->bookings[0])
-                                               : json_pack("{sb}", "cancelled", true));
-    else if (reply->bookings->n_bookings)
-        print_bookings(reply->bookings);
+        json_print(reply->reservations->n_reservations
+                       ? json_of_reservation(reply->reservations->reservations[0])
+                       : json_pack("{sb}", "cancelled", true));
+    else if (reply->reservations->n_reservations)
+        print_reservations(reply->reservations);
     return EXIT_SUCCESS;
 }

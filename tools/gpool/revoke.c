@@ -41,7 +41,7 @@ static const char *kind_meant(struct context *context, const Members *found, con
 }
 
 static bool revoke_member(struct context *context, const Members *found, const char *kind,
-                          Charter *draft)
+                          SitePolicy *draft)
 {
     for (size_t i = 0; i < found->n_claims; i++) {
         if (strcmp(kind_of(found->claims[i]), kind) != 0)
@@ -49,12 +49,13 @@ static bool revoke_member(struct context *context, const Members *found, const c
         if (blob_equal(found->claims[i]->key, context->client.member.identity.holder->key))
             return FAIL(&context->error, "that is your own key; 'gpool admin invite user NAME "
                                          "--operator --replace' gives you a new one");
-        charter_revoke(draft, &context->arena, found->claims[i]);
+        site_policy_revoke(draft, &context->arena, found->claims[i]);
     }
     return context_publish(context, draft);
 }
 
-static bool revoke_site(struct context *context, const SiteList *sites, Name *name, Charter *draft)
+static bool revoke_site(struct context *context, const SiteList *sites, Name *name,
+                        SitePolicy *draft)
 {
     const SiteInfo *own = site_named(sites, context->client.member.identity.site->name);
 
@@ -70,10 +71,10 @@ static bool revoke_site(struct context *context, const SiteList *sites, Name *na
 
     /* The workers keep the charter, and give it back to a broker that is restored. */
     if (revoked)
-        charter_revoke(
+        site_policy_revoke(
             draft, &context->arena,
             &(Claim){.key = revoked->record->key, .transport_key = revoked->record->key});
-    charter_drop_loan(draft, name->name);
+    site_policy_drop_loan(draft, name->name);
     return context_publish(context, draft);
 }
 
@@ -82,7 +83,7 @@ static int revoke_token(struct context *context, const char *argument, bool as_j
     const char *text = token_argument(&context->arena, argument, &context->error);
     const Token *token = text ? token_parse(&context->arena, text, &context->error) : NULL;
     const SiteList *sites;
-    Charter *draft = token ? context_draft_charter(context, &sites) : NULL;
+    SitePolicy *draft = token ? context_draft_site_policy(context, &sites) : NULL;
     struct keys keys;
 
     if (!draft)
@@ -101,7 +102,7 @@ static int revoke_token(struct context *context, const char *argument, bool as_j
 
     Claim claim = claim_make(ROLE__ROLE_USER, "", &keys);
 
-    charter_revoke(draft, &context->arena, &claim);
+    site_policy_revoke(draft, &context->arena, &claim);
     if (!context_publish(context, draft))
         return context_fail(context);
     if (as_json)
@@ -136,7 +137,7 @@ int command_revoke(struct context *context, int argc, char **argv)
         strcmp(typed, "site") != 0)
         usage_error(&usage, "write %s", usage.synopsis);
 
-    Charter *draft = context_draft_charter(context, &sites);
+    SitePolicy *draft = context_draft_site_policy(context, &sites);
     const Message *reply = draft
                                ? context_ask(context, MESSAGE_OF(FIND_MEMBERS, find_members, &name),
                                              MESSAGE__BODY_MEMBERS)

@@ -125,9 +125,9 @@ static struct operands parse(int argc, char **argv, const char **values, const c
 static bool finish(struct context *context, struct draft *draft, JobSpec *spec, const char **values)
 {
     (void)draft;
-    spec->residence = values[OPTION_NATIVE] ? RESIDENCE__RESIDENCE_NATIVE
-                      : values[OPTION_IDS]  ? RESIDENCE__RESIDENCE_LINES_WITH_IDS
-                                            : RESIDENCE__RESIDENCE_LINES;
+    spec->replica_mode = values[OPTION_NATIVE] ? REPLICA_MODE__REPLICA_MODE_NATIVE
+                         : values[OPTION_IDS]  ? REPLICA_MODE__REPLICA_MODE_LINES_WITH_IDS
+                                               : REPLICA_MODE__REPLICA_MODE_LINES;
     spec->max_attempts = values[OPTION_NO_REQUEUE] ? 1 : MOST_ATTEMPTS;
     if (!spec_validate(spec, &context->error))
         usage_error(&usage, "%s", context->error.text);

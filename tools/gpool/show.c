@@ -113,7 +113,7 @@ static void add_earlier_attempts(struct table *table, const JobInfo *job)
 
 static void add_cost(struct table *table, const JobInfo *job, const char *currency)
 {
-    if (job->cost || bill_per_hour(job->record->terms))
+    if (job->cost || cost_per_hour(job->record->terms))
         add_line(table, "Cost",
                  arena_printf(&table->arena, "%s%s, to account %s",
                               money_label(job->cost, currency).text,

@@ -60,17 +60,17 @@ json_t *json_of_loan(const Loan *loan)
     return out;
 }
 
-static const Charter *charter_of(struct context *context, const SiteInfo *site)
+static const SitePolicy *site_policy_of(struct context *context, const SiteInfo *site)
 {
     struct identity signer;
-    const Charter *charter =
-        site->record->charter
-            ? charter_verify(&context->arena, site->record->charter, site->record->key,
-                             context->client.member.membership->grid->broker_key, &signer,
-                             &context->error)
+    const SitePolicy *site_policy =
+        site->record->site_policy
+            ? site_policy_verify(&context->arena, site->record->site_policy, site->record->key,
+                                 context->client.member.membership->grid->broker_key, &signer,
+                                 &context->error)
             : NULL;
 
-    return charter ? charter : charter_read(&context->arena, NULL);
+    return site_policy ? site_policy : site_policy_read(&context->arena, NULL);
 }
 
 static bool is_in_force(const SiteList *sites, const Loan *loan)
@@ -83,13 +83,13 @@ static bool is_in_force(const SiteList *sites, const Loan *loan)
 
 static json_t *json_of_site(struct context *context, const SiteList *sites, const SiteInfo *site)
 {
-    const Charter *charter = charter_of(context, site);
+    const SitePolicy *site_policy = site_policy_of(context, site);
     json_t *out = json_object(), *loans = json_array();
 
-    for (size_t i = 0; i < charter->n_loans; i++) {
-        json_t *loan = json_of_loan(charter->loans[i]);
+    for (size_t i = 0; i < site_policy->n_loans; i++) {
+        json_t *loan = json_of_loan(site_policy->loans[i]);
 
-        json_set(loan, "in_force", json_boolean(is_in_force(sites, charter->loans[i])));
+        json_set(loan, "in_force", json_boolean(is_in_force(sites, site_policy->loans[i])));
         json_array_append_new(loans, loan);
     }
     json_set(out, "name", json_string(site->name));
@@ -144,14 +144,14 @@ static void print_loans(struct context *context, const SiteList *sites)
     putchar('\n');
     table_start(&table, "LENDER BORROWER LENDS");
     for (size_t i = 0; i < sites->n_sites; i++) {
-        const Charter *charter = charter_of(context, sites->sites[i]);
+        const SitePolicy *site_policy = site_policy_of(context, sites->sites[i]);
 
-        for (size_t j = 0; j < charter->n_loans; j++) {
+        for (size_t j = 0; j < site_policy->n_loans; j++) {
             table_cell(&table, "%s", sites->sites[i]->name);
-            table_cell(&table, "%s", charter->loans[j]->site);
+            table_cell(&table, "%s", site_policy->loans[j]->site);
             table_cell(&table, "%s",
-                       is_in_force(sites, charter->loans[j])
-                           ? loan_text(&table.arena, charter->loans[j])
+                       is_in_force(sites, site_policy->loans[j])
+                           ? loan_text(&table.arena, site_policy->loans[j])
                            : "nothing, since the key that it trusted is no longer that site's");
         }
     }
@@ -190,15 +190,15 @@ int command_sites(struct context *context, int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
-Charter *context_draft_charter(struct context *context, const SiteList **sites)
+SitePolicy *context_draft_site_policy(struct context *context, const SiteList **sites)
 {
     struct client *client = context_client(context);
 
     *sites = client ? client_list_sites(client, &context->arena, &context->error) : NULL;
-    return *sites ? charter_draft(client, &context->arena, *sites, &context->error) : NULL;
+    return *sites ? site_policy_draft(client, &context->arena, *sites, &context->error) : NULL;
 }
 
-bool context_publish(struct context *context, Charter *draft)
+bool context_publish(struct context *context, SitePolicy *draft)
 {
-    return charter_publish(&context->client, &context->arena, draft, &context->error);
+    return site_policy_publish(&context->client, &context->arena, draft, &context->error);
 }

@@ -7,5 +7,5 @@
 const char *loan_text(struct arena *arena, const Loan *loan);
 json_t *json_of_loan(const Loan *loan);
 /* NULL on failure. */
-Charter *context_draft_charter(struct context *context, const SiteList **sites);
-bool context_publish(struct context *context, Charter *draft);
+SitePolicy *context_draft_site_policy(struct context *context, const SiteList **sites);
+bool context_publish(struct context *context, SitePolicy *draft);

@@ -19,11 +19,11 @@ static bool fingerprint_is(const char *typed, const char *fingerprint)
     return !*fingerprint;
 }
 
-static Loan *pin(struct context *context, Charter *draft, const SiteInfo *site, const char *name,
+static Loan *pin(struct context *context, SitePolicy *draft, const SiteInfo *site, const char *name,
                  const char *typed)
 {
     struct error *error = &context->error;
-    Loan *loan = charter_loan(draft, name);
+    Loan *loan = site_policy_loan(draft, name);
 
     if (!site || site->record->revoked ||
         strcmp(name, context->client.member.identity.site->name) == 0) {
@@ -59,9 +59,9 @@ static Loan *pin(struct context *context, Charter *draft, const SiteInfo *site, 
     return loan;
 }
 
-static int withdraw(struct context *context, Charter *draft, const char *name, bool as_json)
+static int withdraw(struct context *context, SitePolicy *draft, const char *name, bool as_json)
 {
-    bool was_trusted = charter_drop_loan(draft, name);
+    bool was_trusted = site_policy_drop_loan(draft, name);
 
     if (was_trusted && !context_publish(context, draft))
         return context_fail(context);
@@ -155,7 +155,7 @@ int command_trust(struct context *context, int argc, char **argv)
     const char *values[TRUST_FLAG_COUNT] = {0},
                *name = parse(&context->arena, &usage, argc, argv, values);
     const SiteList *sites;
-    Charter *draft = context_draft_charter(context, &sites);
+    SitePolicy *draft = context_draft_site_policy(context, &sites);
 
     if (draft && values[WITHDRAW])
         return withdraw(context, draft, name, values[JSON]);
@@ -194,8 +194,8 @@ int command_lend(struct context *context, int argc, char **argv)
     const char *values[LEND_FLAG_COUNT] = {0},
                *name = parse(&context->arena, &usage, argc, argv, values);
     const SiteList *sites;
-    Charter *draft = context_draft_charter(context, &sites);
-    Loan *loan = draft ? charter_loan(draft, name) : NULL;
+    SitePolicy *draft = context_draft_site_policy(context, &sites);
+    Loan *loan = draft ? site_policy_loan(draft, name) : NULL;
 
     if (loan)
         set_terms(&context->arena, &usage, loan, values);

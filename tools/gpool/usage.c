@@ -57,9 +57,9 @@ struct report {
     const char *account, *partition, *currency;
     enum dimension dimensions[MOST_DIMENSIONS];
     size_t dimension_count;
-    enum sheet_form form;
+    enum record_writer_form form;
     struct tree lines;
-    struct sheet sheet;
+    struct record_writer writer;
     bool is_of_loans; /* and so leaves out what ran at home */
     struct receipts *receipts;
     const Receipt *receipt; /* of the attempt in hand, if it holds */
@@ -89,7 +89,7 @@ static void add_loan(struct amounts *sum, const UsageRow *row, const Receipt *re
                      int64_t from_us, int64_t until_us)
 {
     const JobRecord *attempt = row->record;
-    int64_t whole_us = bill_time_us(attempt, NEVER_US);
+    int64_t whole_us = cost_time_us(attempt, NEVER_US);
     double span_us = (double)(until_us - from_us);
 
     if (is_borrowed(row))
@@ -109,7 +109,7 @@ static void add_span(struct amounts *sum, const JobRecord *attempt, int64_t from
 
     sum->gpu_hours += gpu_hours;
     sum->core_hours += hours * attempt->cpus;
-    sum->cost += bill_until(attempt, until_us) - bill_until(attempt, from_us);
+    sum->cost += cost_until(attempt, until_us) - cost_until(attempt, from_us);
     if (attempt->usage && attempt->usage->mean_gpu_percent >= 0) {
         sum->sampled_gpu_hours += gpu_hours;
         sum->busy_gpu_hours += gpu_hours * (double)attempt->usage->mean_gpu_percent / 100;
@@ -132,8 +132,9 @@ static void set_amounts(json_t *out, const struct amounts *sum, const char *curr
 
 static json_t *moment_value(const struct report *report, int64_t moment_us)
 {
-    return report->form == SHEET_JSON || !moment_us ? json_of_time(moment_us)
-                                                    : json_string(format_moment(moment_us).text);
+    return report->form == RECORD_WRITER_JSON || !moment_us
+               ? json_of_time(moment_us)
+               : json_string(format_moment(moment_us).text);
 }
 
 static void list_attempt(struct report *report, const UsageRow *row, int64_t from_us,
@@ -168,7 +169,7 @@ static void list_attempt(struct report *report, const UsageRow *row, int64_t fro
     json_set(out, "gpu_equivalents", json_integer(terms_of(row)->gpu_equivalents));
     json_set(out, "price", json_of_money(terms_of(row)->price));
     set_amounts(out, &sum, report->currency);
-    sheet_add(&report->sheet, out);
+    record_writer_add(&report->writer, out);
 }
 
 static int lines_by_keys(const struct tree_node *a, const struct tree_node *b)
@@ -237,7 +238,7 @@ static void take_attempt(void *context, const UsageRow *row, const UsagePage *pa
     int64_t from_us = MAX(row->record->started_us, report->query.since_us);
     int64_t until_us =
         MIN(row->record->started_us +
-                bill_time_us(row->record, row->record->ended_us ? NEVER_US : page->now_us),
+                cost_time_us(row->record, row->record->ended_us ? NEVER_US : page->now_us),
             report->query.until_us ? report->query.until_us : NEVER_US);
 
     if (!report->currency)
@@ -250,7 +251,7 @@ static void take_attempt(void *context, const UsageRow *row, const UsagePage *pa
          !(*terms_of(row)->partition ? list_has(report->partition, partition_of(row))
                                      : gpu_model_matches(report->partition, partition_of(row)))))
         return;
-    report->receipt = report->is_of_loans || report->form == SHEET_JSON
+    report->receipt = report->is_of_loans || report->form == RECORD_WRITER_JSON
                           ? receipts_check(report->receipts, row, page)
                           : NULL;
     if (report->dimensions[0] == BY_JOB) {
@@ -271,7 +272,7 @@ static void list_sums(struct report *report)
             json_set(out, dimension_names[report->dimensions[i]], json_text_or_null(line->keys[i]));
         json_set(out, "jobs", json_integer((json_int_t)line->jobs));
         set_amounts(out, &line->amounts, report->currency);
-        sheet_add(&report->sheet, out);
+        record_writer_add(&report->writer, out);
     }
 }
 
@@ -280,7 +281,7 @@ static const char *columns_of(const struct report *report)
     const char *keys = "";
 
     if (report->dimensions[0] == BY_JOB)
-        return report->form == SHEET_TABLE
+        return report->form == RECORD_WRITER_TABLE
                    ? ">job name user partition state started_at " AMOUNT_COLUMNS
                    : ">job >attempt name user account partition qos site node state submitted_at "
                      "started_at ended_at >elapsed_s >time_limit_s >gpus gpu_model >cpus >mem_mib "
@@ -335,18 +336,18 @@ static bool print_report(struct context *context, struct report *report, bool ad
     loans.dimension_count = 0;
     report->loans =
         adds_loans && parse_dimensions("lender,borrower", &loans, &context->error) ? &loans : NULL;
-    sheet_start(&report->sheet, report->form, columns_of(report));
+    record_writer_start(&report->writer, report->form, columns_of(report));
 
     bool read = client_each_attempt(client, report->query, take_attempt, report, &context->error);
 
     if (read)
         list_sums(report);
-    sheet_finish(&report->sheet);
+    record_writer_finish(&report->writer);
     if (read && tree_size(&loans.lines)) {
         putchar('\n');
-        sheet_start(&loans.sheet, loans.form, columns_of(&loans));
+        record_writer_start(&loans.writer, loans.form, columns_of(&loans));
         list_sums(&loans);
-        sheet_finish(&loans.sheet);
+        record_writer_finish(&loans.writer);
     }
     report->loans = NULL;
     report->receipts = NULL;
@@ -412,9 +413,11 @@ int command_usage(struct context *context, int argc, char **argv)
     report.query.site = (char *)values[SITE];
     report.account = values[GROUP] ? values[GROUP] : values[ACCOUNT];
     report.partition = values[PARTITION];
-    report.form = values[CSV] ? SHEET_CSV : values[JSON] ? SHEET_JSON : SHEET_TABLE;
+    report.form = values[CSV]    ? RECORD_WRITER_CSV
+                  : values[JSON] ? RECORD_WRITER_JSON
+                                 : RECORD_WRITER_TABLE;
 
-    return print_report(context, &report, !values[BY] && report.form == SHEET_TABLE)
+    return print_report(context, &report, !values[BY] && report.form == RECORD_WRITER_TABLE)
                ? EXIT_SUCCESS
                : context_fail(context);
 }

@@ -57,20 +57,20 @@ void draft_free(struct draft *draft)
     arena_free(&draft->arena);
 }
 
-static void note_whereabouts(struct draft *draft)
+static void note_directory_id(struct draft *draft)
 {
     JobContext *context = &draft->context;
-    Whereabouts here;
+    DirectoryId here;
 
-    if (!context->whereabouts && whereabouts_of(".", &here))
-        context->whereabouts = arena_copy(&draft->arena, &here, sizeof(here));
+    if (!context->directory_id && directory_id_of(".", &here))
+        context->directory_id = arena_copy(&draft->arena, &here, sizeof(here));
 }
 
-void draft_set_parcel(struct draft *draft, Parcel *parcel)
+void draft_set_manifest(struct draft *draft, FileManifest *manifest)
 {
-    draft->context.parcel = parcel;
+    draft->context.manifest = manifest;
     /* With whereabouts, a node that shares the directory would run the job there. */
-    draft->context.whereabouts = NULL;
+    draft->context.directory_id = NULL;
 }
 
 void draft_add(struct draft *draft, JobSpec *spec)
@@ -81,7 +81,7 @@ void draft_add(struct draft *draft, JobSpec *spec)
         job_sites_settle(&draft->arena, draft->client, spec);
     draft->portable_count += spec->is_portable;
     if (spec->n_fetch)
-        note_whereabouts(draft);
+        note_directory_id(draft);
     VEC_PUSH(draft->specs, codec_pack(&draft->arena, spec));
 }
 
@@ -177,14 +177,14 @@ const Submitted *draft_submit(struct draft *draft, struct client *client, struct
     /* No job would get these variables, so the broker is not trusted with them. */
     if (draft->portable_count == draft->specs.len)
         draft->context.n_environment = 0;
-    if (!draft->context.parcel && !draft->is_trial)
+    if (!draft->context.manifest && !draft->is_trial)
         copy_mark_current();
 
     Submission *submission =
         submission_sign(&draft->arena, &client->member.keys, client->link.grid->broker_key,
                         &draft->context, draft->specs.items, draft->specs.len);
 
-    submission->deputy = client->credential ? client->credential->deputy : NULL;
+    submission->delegated_key = client->credential ? client->credential->delegated_key : NULL;
     submission->is_trial = draft->is_trial;
     if (submission__get_packed_size(submission) > FRAME_MOST_BYTES - ENVELOPE_SLACK_BYTES) {
         error_set(error, "the submission is larger than the limit of %d MiB; split it",

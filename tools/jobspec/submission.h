@@ -26,7 +26,7 @@ bool draft_read_script(struct draft *draft, const char *path, struct error *erro
 bool draft_read_batch(struct draft *draft, const char *path, const char *const *defaults,
                       struct error *error);
 /* Its jobs then run in a copy of these files. */
-void draft_set_parcel(struct draft *draft, Parcel *parcel);
+void draft_set_manifest(struct draft *draft, FileManifest *manifest);
 
 /* NULL on failure. */
 const Submitted *draft_submit(struct draft *draft, struct client *client, struct error *error);

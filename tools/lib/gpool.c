@@ -35,15 +35,15 @@ static bool fits(size_t size)
 
 gpool_executor *gpool_executor_open(void)
 {
-    struct desk *desk = xcalloc(1, sizeof(*desk));
+    struct task_server *server = xcalloc(1, sizeof(*server));
     struct service_key key;
 
     crypto_start();
     if ((service_key_from_environment(&key) ||
          FAIL(&last_error, "this is no replica; start it with 'gpool serve NAME --native'")) &&
-        desk_open(desk, &key, &last_error))
-        return (gpool_executor *)desk;
-    free(desk);
+        task_server_open(server, &key, &last_error))
+        return (gpool_executor *)server;
+    free(server);
     return NULL;
 }
 
@@ -51,35 +51,36 @@ int gpool_executor_take(gpool_executor *executor, const void **task, size_t *siz
 {
     struct frame frame;
 
-    if (!desk_take((struct desk *)executor, &frame, (struct desk_wait){deadline_us(timeout_ms)}))
+    if (!task_server_take((struct task_server *)executor, &frame,
+                          (struct task_server_wait){deadline_us(timeout_ms)}))
         return GPOOL_AGAIN;
     *task = frame.body;
     *size = frame.size;
     return GPOOL_OK;
 }
 
-static int answer(struct desk *desk, enum frame_kind kind, const void *body, size_t size)
+static int answer(struct task_server *server, enum frame_kind kind, const void *body, size_t size)
 {
-    if (!(desk_held(desk) || FAIL(&last_error, "no task is unanswered")) || !fits(size))
+    if (!(task_server_held(server) || FAIL(&last_error, "no task is unanswered")) || !fits(size))
         return GPOOL_ERROR;
-    desk_answer(desk, kind, body, size);
+    task_server_answer(server, kind, body, size);
     return GPOOL_OK;
 }
 
 int gpool_executor_answer(gpool_executor *executor, const void *result, size_t size)
 {
-    return answer((struct desk *)executor, FRAME_RESULT, result, size);
+    return answer((struct task_server *)executor, FRAME_RESULT, result, size);
 }
 
 int gpool_executor_fail(gpool_executor *executor, const char *why)
 {
-    return answer((struct desk *)executor, FRAME_FAILURE, why, why ? strlen(why) : 0);
+    return answer((struct task_server *)executor, FRAME_FAILURE, why, why ? strlen(why) : 0);
 }
 
 void gpool_executor_close(gpool_executor *executor)
 {
     if (executor)
-        desk_close((struct desk *)executor);
+        task_server_close((struct task_server *)executor);
     free(executor);
 }
 
@@ -88,14 +89,14 @@ gpool_client *gpool_client_open(const char *service, const char *link, unsigned 
     enum task_link wanted;
 
     return task_link_parse(link, &wanted, &last_error)
-               ? (gpool_client *)caller_open(service ? service : "", wanted, NULL, in_flight,
-                                             &last_error)
+               ? (gpool_client *)task_client_open(service ? service : "", wanted, NULL, in_flight,
+                                                  &last_error)
                : NULL;
 }
 
 int gpool_client_send(gpool_client *client, const void *task, size_t size)
 {
-    struct window *window = &((struct caller *)client)->window;
+    struct window *window = &((struct task_client *)client)->window;
 
     if (!fits(size))
         return GPOOL_ERROR;
@@ -107,19 +108,19 @@ int gpool_client_send(gpool_client *client, const void *task, size_t size)
 
 int gpool_client_receive(gpool_client *client, const void **result, size_t *size, int timeout_ms)
 {
-    struct caller *caller = (struct caller *)client;
+    struct task_client *task_client = (struct task_client *)client;
     int64_t until_us = deadline_us(timeout_ms);
 
-    if (!window_held(&caller->window) && !FAIL(&last_error, "no task is in flight"))
+    if (!window_held(&task_client->window) && !FAIL(&last_error, "no task is in flight"))
         return GPOOL_ERROR;
-    for (bool goes_on = true; goes_on && !window_has_result(&caller->window);) {
-        if (!caller_pass(caller, &last_error))
+    for (bool goes_on = true; goes_on && !window_has_result(&task_client->window);) {
+        if (!task_client_pass(task_client, &last_error))
             return GPOOL_ERROR;
-        goes_on = !caller_pause(caller) || caller_wait(caller, NULL, until_us);
-        goes_on &= caller->now_ns / 1000 < until_us;
+        goes_on = !task_client_pause(task_client) || task_client_wait(task_client, NULL, until_us);
+        goes_on &= task_client->now_ns / 1000 < until_us;
     }
 
-    const struct task *task = window_hand_back(&caller->window);
+    const struct task *task = window_hand_back(&task_client->window);
 
     if (!task)
         return GPOOL_AGAIN;
@@ -130,11 +131,11 @@ int gpool_client_receive(gpool_client *client, const void **result, size_t *size
 
 const char *gpool_client_link(const gpool_client *client)
 {
-    return caller_link((const struct caller *)client);
+    return task_client_link((const struct task_client *)client);
 }
 
 void gpool_client_close(gpool_client *client)
 {
     if (client)
-        caller_close((struct caller *)client);
+        task_client_close((struct task_client *)client);
 }

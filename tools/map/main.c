@@ -49,7 +49,7 @@ static const struct usage usage = {
 };
 
 struct mapping {
-    struct caller *caller;
+    struct task_client *task_client;
     struct map_input input;
     struct buffer output;
     struct progress progress;
@@ -101,7 +101,7 @@ static bool flush(struct mapping *mapping)
 
 static bool take_results(struct mapping *mapping)
 {
-    struct window *window = &mapping->caller->window;
+    struct window *window = &mapping->task_client->window;
 
     for (const struct task *task; (task = window_hand_back(window));) {
         size_t size =
@@ -129,7 +129,7 @@ static bool take_results(struct mapping *mapping)
 /* Returns when to call it again. */
 static int64_t hint_at_silence(struct mapping *mapping)
 {
-    const struct window *window = &mapping->caller->window;
+    const struct window *window = &mapping->task_client->window;
     int64_t sent_us = window_oldest_sent_ns(window) / 1000;
 
     if (mapping->has_hinted || !sent_us)
@@ -145,28 +145,28 @@ static int64_t hint_at_silence(struct mapping *mapping)
 
 static bool stream(struct mapping *mapping)
 {
-    struct caller *caller = mapping->caller;
+    struct task_client *task_client = mapping->task_client;
     struct map_input *input = &mapping->input;
 
     while (!stop_signal) {
         if (!take_results(mapping))
             return false;
 
-        bool has_more = map_input_feed(input, &caller->window);
+        bool has_more = map_input_feed(input, &task_client->window);
 
-        if (input->is_over && !window_held(&caller->window))
+        if (input->is_over && !window_held(&task_client->window))
             return !*input->error.text || FAIL(&mapping->error, "%s", input->error.text);
-        if (!caller_pass(caller, &mapping->error))
+        if (!task_client_pass(task_client, &mapping->error))
             return false;
-        caller->has_moved |= has_more;
-        if (!caller_pause(caller))
+        task_client->has_moved |= has_more;
+        if (!task_client_pause(task_client))
             continue;
         if (!flush(mapping))
             return false;
-        if (caller->window.handed_back)
-            progress_show(&mapping->progress, caller->window.handed_back);
-        caller_wait(caller, input->is_dry && !input->poll.revents ? &input->poll : NULL,
-                    hint_at_silence(mapping));
+        if (task_client->window.handed_back)
+            progress_show(&mapping->progress, task_client->window.handed_back);
+        task_client_wait(task_client, input->is_dry && !input->poll.revents ? &input->poll : NULL,
+                         hint_at_silence(mapping));
     }
     return false;
 }
@@ -187,15 +187,15 @@ int main(int argc, char **argv)
     if (fcntl(STDIN_FILENO, F_GETFD) < 0 || fcntl(STDOUT_FILENO, F_GETFD) < 0)
         die("standard input or output is closed; they carry the tasks and the results");
     daemon_raise_file_limit();
-    mapping.caller = caller_open(name, link, values[INTERFACE], in_flight, error);
+    mapping.task_client = task_client_open(name, link, values[INTERFACE], in_flight, error);
 
-    FILE *stats = mapping.caller && values[STATS] ? fopen(values[STATS], "we") : NULL;
+    FILE *stats = mapping.task_client && values[STATS] ? fopen(values[STATS], "we") : NULL;
 
-    if (!mapping.caller)
+    if (!mapping.task_client)
         die("%s", error->text);
     if (values[STATS] && !stats)
         die("cannot write %s: %s", values[STATS], strerror(errno));
-    mapping.caller->roster.is_chatty = true;
+    mapping.task_client->set.is_chatty = true;
     mapping.progress = progress_start("done", 0);
     mapping.progress.unit = "tasks";
     /* The results themselves show the progress there. */
@@ -208,14 +208,14 @@ int main(int argc, char **argv)
 
     is_whole &= flush(&mapping);
     progress_clear(&mapping.progress);
-    if (stats && !map_stats_write(stats, mapping.caller, mapping.failures) && is_whole)
+    if (stats && !map_stats_write(stats, mapping.task_client, mapping.failures) && is_whole)
         is_whole = FAIL(error, "cannot write %s: %s", values[STATS], strerror(errno));
-    is_whole = is_whole && caller_confirm(mapping.caller, error);
+    is_whole = is_whole && task_client_confirm(mapping.task_client, error);
     if (!is_whole && !stop_signal)
         log_line("%s", error->text);
     if (mapping.failures > MOST_FAILURES_TOLD)
         log_line("%" PRIu64 " lines in all have no result", mapping.failures);
-    caller_close(mapping.caller);
+    task_client_close(mapping.task_client);
     buffer_free(&mapping.input.text);
     buffer_free(&mapping.output);
     if (stop_signal)

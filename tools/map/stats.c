@@ -4,13 +4,13 @@
 
 #include "base/clock.h"
 
-static json_t *json_of_datagrams(const struct roster *roster)
+static json_t *json_of_datagrams(const struct replica_set *set)
 {
     struct datagram_counts sum = {0};
 
     for (int link = TASK_LINK_XDP; link <= TASK_LINK_UDP; link++) {
         const struct datagram_counts *counts =
-            roster->ports[link] ? &roster->ports[link]->counts : &(struct datagram_counts){0};
+            set->ports[link] ? &set->ports[link]->counts : &(struct datagram_counts){0};
 
         sum.xdp_received += counts->xdp_received;
         sum.xdp_sent += counts->xdp_sent;
@@ -25,25 +25,26 @@ static json_t *json_of_datagrams(const struct roster *roster)
                      (json_int_t)sum.retransmitted, "refused", (json_int_t)sum.refused);
 }
 
-bool map_stats_write(FILE *file, const struct caller *caller, uint64_t failures)
+bool map_stats_write(FILE *file, const struct task_client *task_client, uint64_t failures)
 {
     json_t *links = json_object(), *replicas = json_array();
 
     for (int link = 0; link < TASK_LINK_COUNT; link++)
-        if (caller->served[link])
+        if (task_client->served[link])
             json_object_set_new(links, task_link_names[link],
-                                json_integer((json_int_t)caller->served[link]));
-    VEC_EACH (replica, caller->roster.replicas)
+                                json_integer((json_int_t)task_client->served[link]));
+    VEC_EACH (replica, task_client->set.replicas)
         json_array_append_new(replicas, json_pack("{sIsI}", "id", (json_int_t)(*replica)->job_id,
                                                   "tasks", (json_int_t)(*replica)->served));
 
     json_t *stats = json_pack(
-        "{sssIsfsfsfsIsososo}", "link", caller_link(caller), "tasks",
-        (json_int_t)caller->window.handed_back, "seconds",
-        caller->first_sent_ns ? (double)(clock_steady_ns() - caller->first_sent_ns) / 1e9 : 0,
-        "p50_us", latencies_quantile_ns(&caller->latencies, 0.5) / 1000, "p99_us",
-        latencies_quantile_ns(&caller->latencies, 0.99) / 1000, "failed", (json_int_t)failures,
-        "links", links, "replicas", replicas, "datagrams", json_of_datagrams(&caller->roster));
+        "{sssIsfsfsfsIsososo}", "link", task_client_link(task_client), "tasks",
+        (json_int_t)task_client->window.handed_back, "seconds",
+        task_client->first_sent_ns ? (double)(clock_steady_ns() - task_client->first_sent_ns) / 1e9
+                                   : 0,
+        "p50_us", histogram_quantile_ns(&task_client->histogram, 0.5) / 1000, "p99_us",
+        histogram_quantile_ns(&task_client->histogram, 0.99) / 1000, "failed", (json_int_t)failures,
+        "links", links, "replicas", replicas, "datagrams", json_of_datagrams(&task_client->set));
     bool is_written = json_dumpf(stats, file, JSON_REAL_PRECISION(6)) == 0 && fputc('\n', file) > 0;
 
     json_decref(stats);

@@ -116,7 +116,7 @@ static json_t *json_of_earlier(const JobInfo *job)
         json_set(out, "ended_by", json_text_or_null(record->ended_by));
         json_set(out, "started_at", json_of_time(record->started_us));
         json_set(out, "ended_at", json_of_time(record->ended_us));
-        json_set(out, "cost", json_of_money(bill_until(record, NEVER_US)));
+        json_set(out, "cost", json_of_money(cost_until(record, NEVER_US)));
         json_array_append_new(list, out);
     }
     return list;
@@ -250,9 +250,9 @@ json_t *json_of_request(const JobSpec *spec, const JobContext *context)
     json_set(out, "env", json_of_blobs(spec->variables, spec->n_variables));
     json_set(out, "fetch", json_of_blobs(spec->fetch, spec->n_fetch));
     json_set(out, "send",
-             context->parcel ? json_pack("{sIsI}", "files", (json_int_t)context->parcel->files,
-                                         "bytes", (json_int_t)context->parcel->bytes)
-                             : json_null());
+             context->manifest ? json_pack("{sIsI}", "files", (json_int_t)context->manifest->files,
+                                           "bytes", (json_int_t)context->manifest->bytes)
+                               : json_null());
     json_set(out, "script", json_bytes_or_null(context->script));
     json_decref(estimates);
     json_decref(array);

@@ -42,64 +42,66 @@ static void print_csv_text(const char *text)
     fputs(quote, stdout);
 }
 
-static const char *cell_text(struct arena *arena, const json_t *value, enum sheet_form form)
+static const char *cell_text(struct arena *arena, const json_t *value, enum record_writer_form form)
 {
     if (json_is_integer(value))
         return arena_printf(arena, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     if (json_is_real(value))
-        return arena_printf(arena, "%.*f", form == SHEET_CSV ? 6 : 3, json_real_value(value));
-    return json_is_string(value) ? json_string_value(value) : form == SHEET_CSV ? "" : "-";
+        return arena_printf(arena, "%.*f", form == RECORD_WRITER_CSV ? 6 : 3,
+                            json_real_value(value));
+    return json_is_string(value) ? json_string_value(value) : form == RECORD_WRITER_CSV ? "" : "-";
 }
 
-void sheet_start(struct sheet *sheet, enum sheet_form form, const char *columns)
+void record_writer_start(struct record_writer *writer, enum record_writer_form form,
+                         const char *columns)
 {
     struct arena arena = {0};
     char *headings = arena_strdup(&arena, columns);
 
-    *sheet = (struct sheet){form, columns};
+    *writer = (struct record_writer){form, columns};
     for (char *at = headings; *at; at++) {
-        if (form == SHEET_CSV && *at != '>')
+        if (form == RECORD_WRITER_CSV && *at != '>')
             putchar(*at == ' ' ? ',' : *at);
         *at = (char)toupper((unsigned char)*at);
     }
-    if (form == SHEET_CSV)
+    if (form == RECORD_WRITER_CSV)
         putchar('\n');
-    else if (form == SHEET_TABLE)
-        table_start(&sheet->table, headings);
+    else if (form == RECORD_WRITER_TABLE)
+        table_start(&writer->table, headings);
     arena_free(&arena);
 }
 
-void sheet_add(struct sheet *sheet, json_t *row)
+void record_writer_add(struct record_writer *writer, json_t *row)
 {
-    const char *rest = sheet->columns;
+    const char *rest = writer->columns;
     struct arena arena = {0};
 
-    if (sheet->form == SHEET_JSON) {
-        json_print_item(sheet->rows++, row);
+    if (writer->form == RECORD_WRITER_JSON) {
+        json_print_item(writer->rows++, row);
         return;
     }
     for (struct list_item column; list_next(&rest, &column);) {
         bool is_number = *column.text == '>';
         const char *key = arena_copy(&arena, column.text + is_number, column.len - is_number);
-        const char *text = cell_text(&arena, json_object_get(row, key), sheet->form);
+        const char *text = cell_text(&arena, json_object_get(row, key), writer->form);
 
-        if (sheet->form == SHEET_TABLE)
-            table_cell(&sheet->table, "%s", text);
+        if (writer->form == RECORD_WRITER_TABLE)
+            table_cell(&writer->table, "%s", text);
         else if (is_number)
             fputs(text, stdout);
         else
             print_csv_text(text);
-        if (sheet->form == SHEET_CSV)
+        if (writer->form == RECORD_WRITER_CSV)
             putchar(*rest ? ',' : '\n');
     }
     json_decref(row);
     arena_free(&arena);
 }
 
-void sheet_finish(struct sheet *sheet)
+void record_writer_finish(struct record_writer *writer)
 {
-    if (sheet->form == SHEET_JSON)
-        json_end_list(sheet->rows);
-    else if (sheet->form == SHEET_TABLE)
-        table_print(&sheet->table);
+    if (writer->form == RECORD_WRITER_JSON)
+        json_end_list(writer->rows);
+    else if (writer->form == RECORD_WRITER_TABLE)
+        table_print(&writer->table);
 }

@@ -4,21 +4,22 @@
 #include "tools/print/json.h"
 #include "tools/print/table.h"
 
-enum sheet_form {
-    SHEET_TABLE,
-    SHEET_CSV,
-    SHEET_JSON
+enum record_writer_form {
+    RECORD_WRITER_TABLE,
+    RECORD_WRITER_CSV,
+    RECORD_WRITER_JSON
 };
 
-struct sheet {
-    enum sheet_form form;
+struct record_writer {
+    enum record_writer_form form;
     const char *columns; /* as a table's headings, but in small letters; '>' marks a number */
     size_t rows;
     struct table table;
 };
 
-void sheet_start(struct sheet *sheet, enum sheet_form form, const char *columns);
+void record_writer_start(struct record_writer *writer, enum record_writer_form form,
+                         const char *columns);
 /* Takes over an object with texts, numbers or null for the columns. JSON also gets its other
  * fields. */
-void sheet_add(struct sheet *sheet, json_t *row);
-void sheet_finish(struct sheet *sheet);
+void record_writer_add(struct record_writer *writer, json_t *row);
+void record_writer_finish(struct record_writer *writer);

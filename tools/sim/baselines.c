@@ -11,13 +11,14 @@ struct choice {
 };
 
 /* By a weighted sum of the machine's load and the task's time. */
-static inline struct choice choose(const struct etc *etc, const struct schedule *schedule,
-                                   uint32_t task, double of_load, double of_time)
+static inline struct choice choose(const struct time_matrix *matrix,
+                                   const struct schedule *schedule, uint32_t task, double of_load,
+                                   double of_time)
 {
-    const double *row = etc_row(etc, task);
+    const double *row = time_matrix_row(matrix, task);
     struct choice choice = {0, INFINITY, INFINITY};
 
-    for (uint32_t machine = 0; machine < etc->machines; machine++) {
+    for (uint32_t machine = 0; machine < matrix->machines; machine++) {
         double cost = of_load * schedule->loads[machine] + of_time * row[machine];
 
         /* Infinity times 0 is NaN, so a machine that cannot serve is never taken. */
@@ -29,26 +30,27 @@ static inline struct choice choose(const struct etc *etc, const struct schedule 
     return choice;
 }
 
-static void in_file_order(const struct etc *etc, struct schedule *schedule, double of_load,
-                          double of_time)
+static void in_file_order(const struct time_matrix *matrix, struct schedule *schedule,
+                          double of_load, double of_time)
 {
-    for (uint32_t task = 0; task < etc->tasks; task++)
-        schedule_place(etc, schedule, task, choose(etc, schedule, task, of_load, of_time).machine);
+    for (uint32_t task = 0; task < matrix->tasks; task++)
+        schedule_place(matrix, schedule, task,
+                       choose(matrix, schedule, task, of_load, of_time).machine);
 }
 
-static void mct(const struct etc *etc, struct schedule *schedule)
+static void mct(const struct time_matrix *matrix, struct schedule *schedule)
 {
-    in_file_order(etc, schedule, 1, 1);
+    in_file_order(matrix, schedule, 1, 1);
 }
 
-static void met(const struct etc *etc, struct schedule *schedule)
+static void met(const struct time_matrix *matrix, struct schedule *schedule)
 {
-    in_file_order(etc, schedule, 0, 1);
+    in_file_order(matrix, schedule, 0, 1);
 }
 
-static void olb(const struct etc *etc, struct schedule *schedule)
+static void olb(const struct time_matrix *matrix, struct schedule *schedule)
 {
-    in_file_order(etc, schedule, 1, 0);
+    in_file_order(matrix, schedule, 1, 0);
 }
 
 enum urgency {
@@ -57,20 +59,20 @@ enum urgency {
     MOST_SUFFERING
 };
 
-static inline void most_urgent_first(const struct etc *etc, struct schedule *schedule,
+static inline void most_urgent_first(const struct time_matrix *matrix, struct schedule *schedule,
                                      enum urgency rule)
 {
-    bool *is_placed = xcalloc(etc->tasks, sizeof(bool));
+    bool *is_placed = xcalloc(matrix->tasks, sizeof(bool));
 
-    for (uint32_t left = etc->tasks; left; left--) {
+    for (uint32_t left = matrix->tasks; left; left--) {
         uint32_t chosen = 0, machine = 0;
         double most = -INFINITY;
 
-        for (uint32_t task = 0; task < etc->tasks; task++) {
+        for (uint32_t task = 0; task < matrix->tasks; task++) {
             if (is_placed[task])
                 continue;
 
-            struct choice choice = choose(etc, schedule, task, 1, 1);
+            struct choice choice = choose(matrix, schedule, task, 1, 1);
             double urgency = rule == SOONEST  ? -choice.best
                              : rule == LATEST ? choice.best
                                               : choice.second - choice.best;
@@ -82,24 +84,24 @@ static inline void most_urgent_first(const struct etc *etc, struct schedule *sch
             }
         }
         is_placed[chosen] = true;
-        schedule_place(etc, schedule, chosen, machine);
+        schedule_place(matrix, schedule, chosen, machine);
     }
     free(is_placed);
 }
 
-static void textbook_min_min(const struct etc *etc, struct schedule *schedule)
+static void textbook_min_min(const struct time_matrix *matrix, struct schedule *schedule)
 {
-    most_urgent_first(etc, schedule, SOONEST);
+    most_urgent_first(matrix, schedule, SOONEST);
 }
 
-static void max_min(const struct etc *etc, struct schedule *schedule)
+static void max_min(const struct time_matrix *matrix, struct schedule *schedule)
 {
-    most_urgent_first(etc, schedule, LATEST);
+    most_urgent_first(matrix, schedule, LATEST);
 }
 
-static void sufferage(const struct etc *etc, struct schedule *schedule)
+static void sufferage(const struct time_matrix *matrix, struct schedule *schedule)
 {
-    most_urgent_first(etc, schedule, MOST_SUFFERING);
+    most_urgent_first(matrix, schedule, MOST_SUFFERING);
 }
 
 const struct placement *baseline_named(const char *name)

@@ -23,7 +23,7 @@ enum {
     PLACEMENT,
     SEED,
     TIME_MS,
-    NO_POLISH,
+    NO_ANNEAL,
     MACHINES,
     JSON,
     FLAG_COUNT
@@ -33,7 +33,7 @@ static const struct flag flags[FLAG_COUNT] = {
     [PLACEMENT] = {"placement", 0, "NAME", "one of the broker's (min-min), or a baseline"},
     [SEED] = {"seed", 0, "N", "of a search (1)"},
     [TIME_MS] = {"time-ms", 0, "N", "the most that a search may take (1000)"},
-    [NO_POLISH] = {"no-polish", 0, NULL, "leave the moves and swaps out"},
+    [NO_ANNEAL] = {"no-polish", 0, NULL, "leave the moves and swaps out"},
     [MACHINES] = {"machines", 0, "N", "for one value a line without a header"},
     [JSON] = {"json", 0, NULL, "print JSON"},
 };
@@ -60,27 +60,27 @@ static double time_used(void *context)
     return (double)(clock_steady_us() - watch->began_us) / (double)watch->allowed_us;
 }
 
-static double lower_bound(const struct etc *etc)
+static double lower_bound(const struct time_matrix *matrix)
 {
-    struct prices prices = prices_find(
-        etc, (uint32_t)MAX(MIN(BOUND_WORK / etc->tasks / etc->machines, MOST_BOUND_ROUNDS),
-                           LEAST_BOUND_ROUNDS));
+    struct duals duals = duals_find(
+        matrix, (uint32_t)MAX(MIN(BOUND_WORK / matrix->tasks / matrix->machines, MOST_BOUND_ROUNDS),
+                              LEAST_BOUND_ROUNDS));
 
-    free(prices.of);
-    return prices.bound;
+    free(duals.of);
+    return duals.bound;
 }
 
-static void print_table(const struct etc *etc, const struct schedule *schedule, double makespan,
-                        double seconds)
+static void print_table(const struct time_matrix *matrix, const struct schedule *schedule,
+                        double makespan, double seconds)
 {
-    uint32_t *counts = xcalloc(etc->machines, sizeof(*counts));
-    double bound = lower_bound(etc);
+    uint32_t *counts = xcalloc(matrix->machines, sizeof(*counts));
+    double bound = lower_bound(matrix);
     struct table table;
 
-    for (uint32_t task = 0; task < etc->tasks; task++)
+    for (uint32_t task = 0; task < matrix->tasks; task++)
         counts[schedule->machine_of[task]]++;
     table_start(&table, ">MACHINE >TASKS >LOAD");
-    for (uint32_t machine = 0; machine < etc->machines; machine++) {
+    for (uint32_t machine = 0; machine < matrix->machines; machine++) {
         table_cell(&table, "%u", machine);
         table_cell(&table, "%u", counts[machine]);
         table_cell(&table, "%.3f", schedule->loads[machine]);
@@ -92,15 +92,15 @@ static void print_table(const struct etc *etc, const struct schedule *schedule, 
     free(counts);
 }
 
-static void print_json(const struct etc *etc, const struct schedule *schedule, double makespan,
-                       double seconds)
+static void print_json(const struct time_matrix *matrix, const struct schedule *schedule,
+                       double makespan, double seconds)
 {
     json_t *assignment = json_array();
 
-    for (uint32_t task = 0; task < etc->tasks; task++)
+    for (uint32_t task = 0; task < matrix->tasks; task++)
         json_array_append_new(assignment, json_integer(schedule->machine_of[task]));
-    json_print(json_pack("{sfsfsfsisiso}", "makespan", makespan, "lower_bound", lower_bound(etc),
-                         "seconds", seconds, "tasks", etc->tasks, "machines", etc->machines,
+    json_print(json_pack("{sfsfsfsisiso}", "makespan", makespan, "lower_bound", lower_bound(matrix),
+                         "seconds", seconds, "tasks", matrix->tasks, "machines", matrix->machines,
                          "assignment", assignment));
 }
 
@@ -122,30 +122,30 @@ int command_etc(struct context *context, int argc, char **argv)
     uint64_t ms = number_flag(values, TIME_MS, 1, MOST_MS, USUAL_MS);
     struct stopwatch watch = {.allowed_us = (int64_t)ms * MILLISECOND_US};
     struct search_terms terms = {number_flag(values, SEED, 0, INT64_MAX, 1),
-                                 ms * SEARCH_WORK_PER_MS, values[NO_POLISH], time_used, &watch};
+                                 ms * SEARCH_WORK_PER_MS, values[NO_ANNEAL], time_used, &watch};
     struct error error;
-    struct etc etc;
+    struct time_matrix matrix;
 
     (void)context;
     if (!placement && !(placement = baseline_named(values[PLACEMENT])))
         usage_error(&usage, "--placement: '%s' is not available; write " BASELINE_NAMES ", %s",
                     values[PLACEMENT], placement_names());
-    if (!matrix_read(path, (uint32_t)number_flag(values, MACHINES, 1, INT32_MAX, 0), &etc,
+    if (!matrix_read(path, (uint32_t)number_flag(values, MACHINES, 1, INT32_MAX, 0), &matrix,
                      &error)) {
         log_line("%s", error.text);
         return EXIT_FAILURE;
     }
 
-    struct schedule schedule = schedule_new(&etc);
+    struct schedule schedule = schedule_new(&matrix);
 
     watch.began_us = clock_steady_us();
-    placement_solve(placement, &etc, &terms, &schedule);
+    placement_solve(placement, &matrix, &terms, &schedule);
 
     double seconds = (double)(clock_steady_us() - watch.began_us) / SECOND_US,
-           makespan = schedule_add_up(&etc, &schedule);
+           makespan = schedule_add_up(&matrix, &schedule);
 
-    (values[JSON] ? print_json : print_table)(&etc, &schedule, makespan, seconds);
+    (values[JSON] ? print_json : print_table)(&matrix, &schedule, makespan, seconds);
     schedule_free(&schedule);
-    etc_free(&etc);
+    time_matrix_free(&matrix);
     return EXIT_SUCCESS;
 }

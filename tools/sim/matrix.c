@@ -158,40 +158,44 @@ static size_t find_shape(struct reading *reading, uint32_t *machines, struct err
     return header;
 }
 
-static bool each_can_run(struct reading *reading, const struct etc *etc, struct error *error)
+static bool each_can_run(struct reading *reading, const struct time_matrix *matrix,
+                         struct error *error)
 {
-    size_t per_task = reading->lines.items[reading->lines.len - 1].count == 1 ? etc->machines : 1;
+    size_t per_task =
+        reading->lines.items[reading->lines.len - 1].count == 1 ? matrix->machines : 1;
 
-    for (uint32_t task = 0; task < etc->tasks; task++) {
+    for (uint32_t task = 0; task < matrix->tasks; task++) {
         uint32_t machine = 0;
 
-        while (machine < etc->machines && etc_row(etc, task)[machine] == INFINITY)
+        while (machine < matrix->machines && time_matrix_row(matrix, task)[machine] == INFINITY)
             machine++;
-        if (machine == etc->machines && !FAIL(error, "no machine can serve this task"))
+        if (machine == matrix->machines && !FAIL(error, "no machine can serve this task"))
             return blame_row(
-                reading, &reading->lines.items[reading->lines.len - (etc->tasks - task) * per_task],
+                reading,
+                &reading->lines.items[reading->lines.len - (matrix->tasks - task) * per_task],
                 error);
     }
     return true;
 }
 
-bool matrix_read(const char *path, uint32_t machines, struct etc *etc, struct error *error)
+bool matrix_read(const char *path, uint32_t machines, struct time_matrix *matrix,
+                 struct error *error)
 {
     struct reading reading = {0};
     size_t header = rows_open(&reading.rows, path, error) && read_times(&reading, error)
                         ? find_shape(&reading, &machines, error)
                         : SIZE_MAX;
 
-    *etc = (struct etc){0};
+    *matrix = (struct time_matrix){0};
     if (header != SIZE_MAX) {
-        *etc = etc_new((uint32_t)((reading.times.len - header) / machines), machines);
-        memcpy(etc->times, reading.times.items + header,
+        *matrix = time_matrix_new((uint32_t)((reading.times.len - header) / machines), machines);
+        memcpy(matrix->times, reading.times.items + header,
                (reading.times.len - header) * sizeof(double));
-        if (!each_can_run(&reading, etc, error))
-            etc_free(etc);
+        if (!each_can_run(&reading, matrix, error))
+            time_matrix_free(matrix);
     }
     rows_close(&reading.rows);
     VEC_FREE(reading.times);
     VEC_FREE(reading.lines);
-    return etc->tasks;
+    return matrix->tasks;
 }

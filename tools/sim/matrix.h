@@ -8,4 +8,5 @@
 #include "broker/core/search/matrix.h"
 
 /* `machines` is 0 unless the user has said how many there are. */
-bool matrix_read(const char *path, uint32_t machines, struct etc *etc, struct error *error);
+bool matrix_read(const char *path, uint32_t machines, struct time_matrix *matrix,
+                 struct error *error);

@@ -17,7 +17,7 @@
 #define MOST_IDLE_US (8 * 24 * HOUR_US)
 #define LAST_US (INT64_MAX / 4)
 
-struct ending {
+struct end_reason {
     int64_t time_us;
     uint64_t job_id;
     struct tree_node in_order;
@@ -29,7 +29,7 @@ struct player {
     int64_t now_us, last_event_us;
     size_t arrived, settled;
     VEC(size_t) places; /* in the trace, of each job id less one */
-    struct ending *endings;
+    struct end_reason *endings;
     struct tree running;
 };
 
@@ -53,8 +53,8 @@ static double seconds_at(int64_t time_us)
 
 static int by_time(const struct tree_node *a, const struct tree_node *b)
 {
-    const struct ending *x = CONTAINER_OF(a, struct ending, in_order),
-                        *y = CONTAINER_OF(b, struct ending, in_order);
+    const struct end_reason *x = CONTAINER_OF(a, struct end_reason, in_order),
+                            *y = CONTAINER_OF(b, struct end_reason, in_order);
 
     return x->time_us != y->time_us ? COMPARE(x->time_us, y->time_us)
                                     : COMPARE(x->job_id, y->job_id);
@@ -69,33 +69,33 @@ static void note_start(struct player *player, uint64_t id)
            limit_s = run->record->terms->time_limit_s;
     bool times_out = limit_s > 0 && run_s > limit_s;
     int64_t span_us = llround(MIN(times_out ? limit_s : run_s, TRACE_MOST_S) * SECOND_US) +
-                      travel_time_us(run->job->demand, run->node);
-    struct ending *ending = &player->endings[place];
+                      locality_time_us(run->job->request, run->node);
+    struct end_reason *end_reason = &player->endings[place];
 
-    *ending = (struct ending){MIN(player->now_us + span_us, LAST_US), id};
-    tree_insert(&player->running, &ending->in_order, by_time);
+    *end_reason = (struct end_reason){MIN(player->now_us + span_us, LAST_US), id};
+    tree_insert(&player->running, &end_reason->in_order, by_time);
     player->replay->fates[place] = (struct fate){NULL,
                                                  seconds_at(player->now_us),
-                                                 seconds_at(ending->time_us),
+                                                 seconds_at(end_reason->time_us),
                                                  run->node->id - 1,
                                                  job->gpus,
                                                  run->record->cpus,
                                                  times_out};
 }
 
-static void end_job(struct player *player, struct ending *ending)
+static void end_job(struct player *player, struct end_reason *end_reason)
 {
     struct core *core = &player->world.core;
-    const struct run *run = core_job(core, ending->job_id)->run;
-    AttemptId id = attempt_id_of(ending->job_id, run->record);
+    const struct run *run = core_job(core, end_reason->job_id)->run;
+    AttemptId id = attempt_id_of(end_reason->job_id, run->record);
     Outcome outcome = OUTCOME__INIT;
 
     outcome.id = &id;
-    outcome.ending = player->replay->fates[ending - player->endings].timed_out
-                         ? ENDING__ENDING_TIMED_OUT
-                         : ENDING__ENDING_EXITED;
+    outcome.end_reason = player->replay->fates[end_reason - player->endings].timed_out
+                             ? END_REASON__END_REASON_TIMED_OUT
+                             : END_REASON__END_REASON_EXITED;
     outcome.ran_us = player->now_us - run->record->started_us;
-    tree_remove(&player->running, &ending->in_order);
+    tree_remove(&player->running, &end_reason->in_order);
     core_outcome(core, run->node->id, &outcome, player->now_us);
     player->settled++;
 }
@@ -107,13 +107,13 @@ static void submit_next(struct player *player)
     const struct trace_job *first = &trace->jobs.items[player->arrived];
     struct core *core = &player->world.core;
     uint32_t user_id = world_person(&player->world, first)->id;
-    VEC(struct job_order) orders = {0};
-    struct intake_tally tally = {0};
+    VEC(struct job_template) orders = {0};
+    struct submit_tally tally = {0};
     struct error error;
 
     do {
         const struct trace_job *job = &trace->jobs.items[player->arrived];
-        struct job_order order = world_order(&player->world, job);
+        struct job_template order = world_order(&player->world, job);
 
         if (!job->fault && core_may_submit(core, user_id, &order, 1, &tally, &error)) {
             VEC_PUSH(orders, order);
@@ -126,7 +126,7 @@ static void submit_next(struct player *player)
         player->replay->fates[player->arrived].obstacle =
             job->fault ? job->fault : arena_strdup(&player->replay->arena, error.text);
         player->settled++;
-        core_drop_order(core, &order);
+        core_drop_template(core, &order);
     } while (++player->arrived < trace->jobs.len &&
              trace_share_batch(first, &trace->jobs.items[player->arrived]));
     if (orders.len)
@@ -134,7 +134,7 @@ static void submit_next(struct player *player)
                     core_stamp(core, player->now_us), (uint32_t)orders.len, orders.items,
                     orders.len);
     VEC_EACH (order, orders)
-        core_drop_order(core, order);
+        core_drop_template(core, order);
     VEC_FREE(orders);
 }
 
@@ -146,7 +146,7 @@ static void schedule(struct player *player)
 
     core_schedule(core, player->now_us);
 
-    struct errand *errand = core_take_errand(core, player->now_us);
+    struct search_task *search_task = core_take_search_task(core, player->now_us);
     int64_t took_us = processor_us() - began_us;
 
     player->replay->longest_pass_us = MAX(player->replay->longest_pass_us, took_us);
@@ -155,15 +155,15 @@ static void schedule(struct player *player)
         if (effect->kind == EFFECT_START)
             note_start(player, effect->id);
     core_settle(core);
-    for (; errand; errand = core_take_errand(core, player->now_us)) {
-        errand_run(errand);
-        core_return_errand(core, errand, player->now_us);
+    for (; search_task; search_task = core_take_search_task(core, player->now_us)) {
+        search_task_run(search_task);
+        core_return_search_task(core, search_task, player->now_us);
     }
 }
 
-static struct ending *next_ending(const struct player *player)
+static struct end_reason *next_ending(const struct player *player)
 {
-    return TREE_ITEM(tree_first(&player->running), struct ending, in_order);
+    return TREE_ITEM(tree_first(&player->running), struct end_reason, in_order);
 }
 
 static int64_t next_arrival_us(const struct player *player)
@@ -210,7 +210,7 @@ void replay_run(struct replay *replay, const struct trace *trace, const struct l
                 const struct rules *rules, const char *label)
 {
     struct player player = {replay, .now_us = START_US, .last_event_us = START_US,
-                            .endings = xcalloc(trace->jobs.len, sizeof(struct ending))};
+                            .endings = xcalloc(trace->jobs.len, sizeof(struct end_reason))};
     struct progress progress = progress_start(label, trace->jobs.len);
     int64_t began_us = processor_us();
 

@@ -157,8 +157,8 @@ static void state_known_times(const struct world *world, struct arena *arena,
         if (each->seconds && each->model != job->ran_on)
             add_estimate(arena, wanted, each->model, each->seconds);
     }
-    for (size_t i = 0; is_choosy && i < world->core.cluster.pools.len; i++) {
-        const char *model = world->core.cluster.pools.items[i]->model.words;
+    for (size_t i = 0; is_choosy && i < world->core.cluster.gpu_types.len; i++) {
+        const char *model = world->core.cluster.gpu_types.items[i]->model.words;
 
         if (*model && world_run_s(world, job, model) > 0)
             usable = arena_printf(arena, "%s,%s", usable, model);
@@ -167,12 +167,12 @@ static void state_known_times(const struct world *world, struct arena *arena,
         wanted->gpu_model = (char *)usable;
 }
 
-struct job_order world_order(struct world *world, const struct trace_job *job)
+struct job_template world_order(struct world *world, const struct trace_job *job)
 {
     const struct person *person = world_person(world, job);
     Resources wanted = RESOURCES__INIT;
     JobSpec spec = JOB_SPEC__INIT;
-    Parcel parcel = PARCEL__INIT;
+    FileManifest manifest = FILE_MANIFEST__INIT;
     struct arena arena = {0};
     Estimate *estimate;
 
@@ -189,11 +189,12 @@ struct job_order world_order(struct world *world, const struct trace_job *job)
     spec.resources = &wanted;
     spec.name = (char *)job->name;
     spec.max_attempts = 1;
-    parcel.bytes = job->send_mib * MIB_BYTES;
+    manifest.bytes = job->send_mib * MIB_BYTES;
 
-    struct job_order order = core_order(
-        &world->core, &spec,
-        &(struct job_origin){person->site, person->id, .parcel = parcel.bytes ? &parcel : NULL});
+    struct job_template order =
+        core_make_template(&world->core, &spec,
+                           &(struct job_origin){person->site, person->id,
+                                                .manifest = manifest.bytes ? &manifest : NULL});
 
     arena_free(&arena);
     return order;

@@ -27,6 +27,6 @@ void world_start(struct world *world, const struct layout *layout, const struct 
 void world_free(struct world *world);
 const struct person *world_person(struct world *world, const struct trace_job *job);
 /* What the job's user would have submitted. */
-struct job_order world_order(struct world *world, const struct trace_job *job);
+struct job_template world_order(struct world *world, const struct trace_job *job);
 /* How long it really takes on a model, which is empty for a job without GPUs. */
 double world_run_s(const struct world *world, const struct trace_job *job, const char *model);

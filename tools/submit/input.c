@@ -163,12 +163,12 @@ static bool send_input(struct sending *sending, const JobRef *ref)
     while (may_go_on) {
         link->failure = (struct error){""};
 
-        enum knock_result result =
-            client_knock(sending->client, ref, &tunnel, KNOCK_WAITS_FOR_START, sending->error);
+        enum tunnel_result result = client_open_tunnel(sending->client, ref, &tunnel,
+                                                       TUNNEL_WAITS_FOR_START, sending->error);
 
-        if (result == KNOCK_ENDED)
+        if (result == TUNNEL_JOB_ENDED)
             return true;
-        if (result == KNOCK_OPEN) {
+        if (result == TUNNEL_OPENED) {
             may_go_on = send_through(sending, &tunnel);
             tunnel_free(&tunnel);
         } else {

@@ -156,17 +156,17 @@ static void converse(struct sitting *sitting, struct tunnel *tunnel)
 }
 
 /* Returns how the last knock went. Only the job's own terminal outlasts a break. */
-static enum knock_result sit(struct sitting *sitting, const JobRef *ref, bool mentions_waiting)
+static enum tunnel_result sit(struct sitting *sitting, const JobRef *ref, bool mentions_waiting)
 {
     struct client *client = &sitting->context->client;
     struct tunnel tunnel = {.hear = hear_node, .context = sitting};
 
     for (;;) {
-        enum knock_result result =
-            client_knock(client, ref, &tunnel, mentions_waiting ? KNOCK_MENTIONS_WAITING : 0,
-                         &sitting->context->error);
+        enum tunnel_result result =
+            client_open_tunnel(client, ref, &tunnel, mentions_waiting ? TUNNEL_MENTIONS_WAITING : 0,
+                               &sitting->context->error);
 
-        if (result != KNOCK_OPEN)
+        if (result != TUNNEL_OPENED)
             return result;
         /* A person can see what a break has lost, but a pipeline cannot. */
         if (sitting->has_begun && !isatty(STDIN_FILENO)) {
@@ -174,7 +174,7 @@ static enum knock_result sit(struct sitting *sitting, const JobRef *ref, bool me
             error_set(
                 &sitting->context->error,
                 "the job's terminal was cut off, so piped input may be lost; run it without --pty");
-            return KNOCK_FAILED;
+            return TUNNEL_FAILED;
         }
         sitting->has_begun = true;
         converse(sitting, &tunnel);
@@ -184,9 +184,9 @@ static enum knock_result sit(struct sitting *sitting, const JobRef *ref, bool me
 
         tunnel_free(&tunnel);
         if (!has_broken || !sitting->request.attach)
-            return sitting->is_closed ? KNOCK_OPEN : KNOCK_FAILED;
+            return sitting->is_closed ? TUNNEL_OPENED : TUNNEL_FAILED;
         if (!client_reconnect(client, &sitting->context->error))
-            return KNOCK_FAILED;
+            return TUNNEL_FAILED;
     }
 }
 
@@ -197,14 +197,14 @@ bool terminal_attach(struct context *context, const JobRef *ref)
 
         sitting.request.attach = true;
 
-        enum knock_result result = sit(&sitting, ref, is_again);
+        enum tunnel_result result = sit(&sitting, ref, is_again);
         bool is_elsewhere =
             sitting.status < 0 && strcmp(context->error.text, TUNNEL_JOB_HAS_ENDED) != 0;
 
         if (is_elsewhere)
             log_line("%s", context->error.text);
-        if (result != KNOCK_OPEN || is_elsewhere)
-            return result != KNOCK_FAILED;
+        if (result != TUNNEL_OPENED || is_elsewhere)
+            return result != TUNNEL_FAILED;
     }
 }
 
@@ -239,6 +239,7 @@ int command_shell(struct context *context, int argc, char **argv)
         !client_has_own_key(&context->client, "open a shell", &context->error))
         return context_fail(context);
     context->client.interrupt_fd = daemon_stop_signals();
-    return sit(&sitting, &ref, true) == KNOCK_OPEN && sitting.status >= 0 ? sitting.status
-                                                                          : context_fail(context);
+    return sit(&sitting, &ref, true) == TUNNEL_OPENED && sitting.status >= 0
+               ? sitting.status
+               : context_fail(context);
 }

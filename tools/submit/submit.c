@@ -57,19 +57,19 @@ static JobSpec *make_spec(struct context *context, const struct submitter *submi
 static bool send_planned(struct context *context, struct draft *draft, const char **values,
                          struct snapshot_plan *plan)
 {
-    Parcel *parcel = NULL;
+    FileManifest *manifest = NULL;
 
     sent_paths_make_relative(draft, plan);
     if (values[OPTION_DRY_RUN])
-        parcel = arena_copy(&draft->arena,
-                            &(Parcel){PROTOBUF_C_MESSAGE_INIT(&parcel__descriptor),
-                                      .bytes = plan->bytes, .files = plan->files},
-                            sizeof(Parcel));
+        manifest = arena_copy(&draft->arena,
+                              &(FileManifest){PROTOBUF_C_MESSAGE_INIT(&file_manifest__descriptor),
+                                              .bytes = plan->bytes, .files = plan->files},
+                              sizeof(FileManifest));
     else if (context_client(context) &&
              client_has_own_key(&context->client, "send files", &context->error))
-        parcel = snapshot_send(plan, &context->client.member, &context->error);
-    draft_set_parcel(draft, parcel);
-    return parcel != NULL;
+        manifest = snapshot_send(plan, &context->client.member, &context->error);
+    draft_set_manifest(draft, manifest);
+    return manifest != NULL;
 }
 
 static bool send_files(struct context *context, struct draft *draft, const char **values)

@@ -13,90 +13,92 @@ enum {
     STALE_SERVICES = 20
 };
 
-static double service_ns(const struct pace *pace)
+static double service_ns(const struct replica_load *load)
 {
-    return MAX(pace->busy_ns, 1) / pace->served;
+    return MAX(load->busy_ns, 1) / load->served;
 }
 
-int64_t pace_service_ns(const struct pace *pace)
+int64_t replica_load_service_ns(const struct replica_load *load)
 {
-    return pace->served > 0 ? (int64_t)service_ns(pace) : 0;
+    return load->served > 0 ? (int64_t)service_ns(load) : 0;
 }
 
 /* One that seemed slow gets no more tasks, and so could never show otherwise. */
-static bool is_stale(const struct pace *pace, int64_t now_ns)
+static bool is_stale(const struct replica_load *load, int64_t now_ns)
 {
-    return !pace->backlog && pace->served > 0 &&
-           (double)(now_ns - pace->since_ns) > MAX(STALE_NS, STALE_SERVICES * service_ns(pace));
+    return !load->backlog && load->served > 0 &&
+           (double)(now_ns - load->since_ns) > MAX(STALE_NS, STALE_SERVICES * service_ns(load));
 }
 
-void pace_note_task(struct pace *pace, int64_t now_ns)
+void replica_load_note_task(struct replica_load *load, int64_t now_ns)
 {
-    if (is_stale(pace, now_ns))
-        pace->busy_ns = pace->served = 0;
-    if (!pace->backlog++)
-        pace->since_ns = now_ns;
+    if (is_stale(load, now_ns))
+        load->busy_ns = load->served = 0;
+    if (!load->backlog++)
+        load->since_ns = now_ns;
 }
 
-void pace_note_results(struct pace *pace, uint32_t count, int64_t latency_ns, int64_t now_ns)
+void replica_load_note_results(struct replica_load *load, uint32_t count, int64_t latency_ns,
+                               int64_t now_ns)
 {
-    if (pace->is_warm) {
-        pace->busy_ns += (double)(now_ns - pace->since_ns);
-        pace->served += count;
+    if (load->is_warm) {
+        load->busy_ns += (double)(now_ns - load->since_ns);
+        load->served += count;
     }
-    if (pace->served > MEMORY_TASKS && pace->busy_ns > MEMORY_NS) {
-        pace->served /= 2;
-        pace->busy_ns /= 2;
+    if (load->served > MEMORY_TASKS && load->busy_ns > MEMORY_NS) {
+        load->served /= 2;
+        load->busy_ns /= 2;
     }
-    pace->least_latency_ns = pace->is_warm ? MIN(pace->least_latency_ns, latency_ns) : latency_ns;
-    pace->is_warm = true;
-    pace->backlog -= count;
-    pace->answered += count;
-    pace->since_ns = now_ns;
+    load->least_latency_ns = load->is_warm ? MIN(load->least_latency_ns, latency_ns) : latency_ns;
+    load->is_warm = true;
+    load->backlog -= count;
+    load->answered += count;
+    load->since_ns = now_ns;
 }
 
-static bool is_full(const struct pace *pace)
+static bool is_full(const struct replica_load *load)
 {
-    return pace->backlog >= LEAST_BACKLOG &&
-           (pace->backlog >= BACKLOG_PER_ANSWER * pace->answered ||
-            pace->backlog * service_ns(pace) >= AHEAD_NS + 2 * (double)pace->least_latency_ns);
+    return load->backlog >= LEAST_BACKLOG &&
+           (load->backlog >= BACKLOG_PER_ANSWER * load->answered ||
+            load->backlog * service_ns(load) >= AHEAD_NS + 2 * (double)load->least_latency_ns);
 }
 
 /* One that is late with a result is taken to stay as late. */
-static double ready_in_ns(const struct pace *pace, int64_t now_ns)
+static double ready_in_ns(const struct replica_load *load, int64_t now_ns)
 {
-    double late_ns = (double)(now_ns - pace->since_ns) - service_ns(pace);
+    double late_ns = (double)(now_ns - load->since_ns) - service_ns(load);
 
-    return pace->backlog ? pace->backlog * service_ns(pace) + MAX(late_ns, 0) : 0;
+    return load->backlog ? load->backlog * service_ns(load) + MAX(late_ns, 0) : 0;
 }
 
-int pace_choose(struct pace *const *paces, size_t count, uint64_t waiting, int64_t now_ns)
+int balancer_choose(struct replica_load *const *replica_loads, size_t count, uint64_t waiting,
+                    int64_t now_ns)
 {
     double soonest_ns = INFINITY, done_by_the_full = 0;
     int best = -1, untried = -1;
 
     for (int i = 0; i < (int)count; i++) {
-        const struct pace *pace = paces[i];
+        const struct replica_load *load = replica_loads[i];
 
-        if (!pace->is_reachable)
+        if (!load->is_reachable)
             continue;
-        if (pace->served <= 0 || is_stale(pace, now_ns)) {
-            if (pace->backlog < LEAST_BACKLOG &&
-                (untried < 0 || pace->backlog < paces[untried]->backlog))
+        if (load->served <= 0 || is_stale(load, now_ns)) {
+            if (load->backlog < LEAST_BACKLOG &&
+                (untried < 0 || load->backlog < replica_loads[untried]->backlog))
                 untried = i;
-        } else if (!is_full(pace) && ready_in_ns(pace, now_ns) + service_ns(pace) < soonest_ns) {
-            soonest_ns = ready_in_ns(pace, now_ns) + service_ns(pace);
+        } else if (!is_full(load) && ready_in_ns(load, now_ns) + service_ns(load) < soonest_ns) {
+            soonest_ns = ready_in_ns(load, now_ns) + service_ns(load);
             best = i;
         }
     }
     if (untried >= 0 || best < 0)
         return untried;
     for (size_t i = 0; i < count; i++) {
-        const struct pace *pace = paces[i];
+        const struct replica_load *load = replica_loads[i];
 
-        if (pace->is_reachable && pace->served > 0 && is_full(pace))
+        if (load->is_reachable && load->served > 0 && is_full(load))
             done_by_the_full +=
-                floor(MAX(soonest_ns - ready_in_ns(pace, now_ns), 0) / service_ns(pace));
+                floor(MAX(soonest_ns - ready_in_ns(load, now_ns), 0) / service_ns(load));
     }
     return done_by_the_full < (double)waiting ? best : -1;
 }

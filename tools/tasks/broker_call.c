@@ -14,48 +14,49 @@ enum {
 };
 
 struct visit {
-    struct trip *trip;
+    struct broker_call *call;
     struct tunnel tunnel;
     bool is_answered;
 };
 
-static void report(struct trip *trip)
+static void report(struct broker_call *call)
 {
-    trip->has_reported = true;
-    eventfd_write(trip->order.bell, 1);
+    call->has_reported = true;
+    eventfd_write(call->order.bell, 1);
 }
 
-static void list_replicas(struct trip *trip, struct client *client)
+static void list_replicas(struct broker_call *call, struct client *client)
 {
     Name name = NAME__INIT;
 
-    name.name = (char *)trip->order.service;
+    name.name = (char *)call->order.service;
 
     const Message *reply =
-        client_ask(client, &trip->arena, MESSAGE_OF(FIND_SERVICE, find_service, &name),
-                   MESSAGE__BODY_JOBS, &trip->error);
+        client_ask(client, &call->arena, MESSAGE_OF(FIND_SERVICE, find_service, &name),
+                   MESSAGE__BODY_JOBS, &call->error);
 
-    trip->outcome = reply ? TRIP_DONE : TRIP_FAILED;
-    trip->replicas = reply ? reply->jobs : NULL;
-    trip->own_site = arena_strdup(&trip->arena, client->member.identity.site->name);
+    call->outcome = reply ? BROKER_CALL_DONE : BROKER_CALL_FAILED;
+    call->replicas = reply ? reply->jobs : NULL;
+    call->own_site = arena_strdup(&call->arena, client->member.identity.site->name);
 }
 
-static bool take_passage(struct visit *visit, blob body)
+static bool take_task_route(struct visit *visit, blob body)
 {
-    struct trip *trip = visit->trip;
-    const Passage *passage = codec_unpack(&trip->arena, &passage__descriptor, body);
+    struct broker_call *call = visit->call;
+    const TaskRoute *task_route = codec_unpack(&call->arena, &task_route__descriptor, body);
     int pair[2];
 
-    if (!passage || passage->grant.len != sizeof(struct grant) ||
-        (trip->way == WAY__WAY_DATAGRAMS && passage->flow_secret.len != sizeof(struct flow_secret)))
-        return FAIL(&trip->error, "its node's answer is not understood; upgrade gpool");
-    trip->passage = passage;
-    if (trip->way != WAY__WAY_TUNNEL)
+    if (!task_route || task_route->grant.len != sizeof(struct access_token) ||
+        (call->transport == TRANSPORT__TRANSPORT_DATAGRAMS &&
+         task_route->reliable_udp_secret.len != sizeof(struct reliable_udp_secret)))
+        return FAIL(&call->error, "its node's answer is not understood; upgrade gpool");
+    call->task_route = task_route;
+    if (call->transport != TRANSPORT__TRANSPORT_TUNNEL)
         return true;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)
-        return FAIL(&trip->error, "cannot make a socket: %s", strerror(errno));
+        return FAIL(&call->error, "cannot make a socket: %s", strerror(errno));
     tunnel_add(&visit->tunnel, STREAM_ID, STREAM_TASKS, pair[0], pair[0]);
-    trip->socket = pair[1];
+    call->socket = pair[1];
     return true;
 }
 
@@ -69,17 +70,17 @@ static void hear_node(void *context, enum tunnel_kind kind, uint32_t id, struct 
         return;
     visit->is_answered = true;
     if (kind == TUNNEL_OPEN) {
-        visit->trip->outcome = take_passage(visit, body) ? TRIP_DONE : TRIP_FAILED;
+        visit->call->outcome = take_task_route(visit, body) ? BROKER_CALL_DONE : BROKER_CALL_FAILED;
     } else {
-        visit->trip->outcome = TRIP_WAY_CLOSED;
-        error_set(&visit->trip->error, "%.*s", (int)MAX(body.len, 1) - 1, body.data + 1);
+        visit->call->outcome = BROKER_CALL_TRANSPORT_CLOSED;
+        error_set(&visit->call->error, "%.*s", (int)MAX(body.len, 1) - 1, body.data + 1);
     }
 }
 
 /* Returns false once it is recalled. */
 static bool step(struct visit *visit)
 {
-    zmq_pollitem_t own[TUNNEL_OWN_ITEMS] = {{.fd = visit->trip->stop_fd, .events = ZMQ_POLLIN},
+    zmq_pollitem_t own[TUNNEL_OWN_ITEMS] = {{.fd = visit->call->stop_fd, .events = ZMQ_POLLIN},
                                             {.fd = -1}};
 
     tunnel_step(&visit->tunnel, own, NEVER_US);
@@ -96,9 +97,9 @@ static void carry_tasks(struct visit *visit)
             return;
 
     struct stream *stream = tunnel->streams.len ? tunnel->streams.items[0] : NULL;
-    struct pollfd fds[] = {{stream ? stream->out_fd : -1, POLLOUT}, {visit->trip->stop_fd, POLLIN}};
+    struct pollfd fds[] = {{stream ? stream->out_fd : -1, POLLOUT}, {visit->call->stop_fd, POLLIN}};
 
-    visit->trip->was_cut = !stream || !stream->out_is_over;
+    visit->call->was_cut = !stream || !stream->out_is_over;
     while (stream && stream->written < stream->unwritten.len && poll(fds, 2, -1) > 0 &&
            !fds[1].revents) {
         ssize_t put = send(stream->out_fd, stream->unwritten.data + stream->written,
@@ -110,100 +111,100 @@ static void carry_tasks(struct visit *visit)
     }
 }
 
-static void ask_for_way(struct visit *visit)
+static void ask_for_transport(struct visit *visit)
 {
-    struct trip *trip = visit->trip;
-    const struct trip_order *order = &trip->order;
+    struct broker_call *call = visit->call;
+    const struct broker_call_request *order = &call->order;
     StreamRequest request = STREAM_REQUEST__INIT;
 
-    trip->is_on_this_host = visit->tunnel.is_to_own_network;
-    trip->way = order->may_share_memory && trip->is_on_this_host ? WAY__WAY_RING
-                : order->may_send_datagrams                      ? WAY__WAY_DATAGRAMS
-                : order->may_tunnel                              ? WAY__WAY_TUNNEL
-                                                                 : WAY__WAY_NONE;
-    if (!trip->way) {
-        trip->way = WAY__WAY_RING;
-        trip->outcome = TRIP_WAY_CLOSED;
-        error_set(&trip->error, "it runs on another host, or in another network namespace");
+    call->is_on_this_host = visit->tunnel.is_to_own_network;
+    call->transport = order->may_share_memory && call->is_on_this_host ? TRANSPORT__TRANSPORT_RING
+                      : order->may_send_datagrams ? TRANSPORT__TRANSPORT_DATAGRAMS
+                      : order->may_tunnel         ? TRANSPORT__TRANSPORT_TUNNEL
+                                                  : TRANSPORT__TRANSPORT_NONE;
+    if (!call->transport) {
+        call->transport = TRANSPORT__TRANSPORT_RING;
+        call->outcome = BROKER_CALL_TRANSPORT_CLOSED;
+        error_set(&call->error, "it runs on another host, or in another network namespace");
         return;
     }
-    request.way = trip->way;
+    request.transport = call->transport;
     request.service = (char *)order->service;
-    tunnel_send(&visit->tunnel, TUNNEL_OPEN, STREAM_ID, codec_pack(&trip->arena, &request));
-    trip->outcome = TRIP_TOO_LATE;
+    tunnel_send(&visit->tunnel, TUNNEL_OPEN, STREAM_ID, codec_pack(&call->arena, &request));
+    call->outcome = BROKER_CALL_TOO_LATE;
     while (!visit->is_answered && !visit->tunnel.is_over && step(visit))
         continue;
 }
 
-static void visit_replica(struct trip *trip, struct client *client)
+static void visit_replica(struct broker_call *call, struct client *client)
 {
-    struct visit visit = {trip, {.hear = hear_node, .context = &visit}};
+    struct visit visit = {call, {.hear = hear_node, .context = &visit}};
     JobRef ref = JOB_REF__INIT;
 
-    ref.id = trip->order.job_id;
+    ref.id = call->order.job_id;
 
-    enum knock_result result =
-        client_knock(client, &ref, &visit.tunnel,
-                     trip->order.may_send_datagrams ? KNOCK_WANTS_DATAGRAMS : 0, &trip->error);
+    enum tunnel_result result = client_open_tunnel(
+        client, &ref, &visit.tunnel, call->order.may_send_datagrams ? TUNNEL_WANTS_DATAGRAMS : 0,
+        &call->error);
 
-    trip->outcome = result == KNOCK_ENDED ? TRIP_TOO_LATE : TRIP_FAILED;
-    if (result != KNOCK_OPEN)
+    call->outcome = result == TUNNEL_JOB_ENDED ? BROKER_CALL_TOO_LATE : BROKER_CALL_FAILED;
+    if (result != TUNNEL_OPENED)
         return;
-    ask_for_way(&visit);
-    report(trip);
+    ask_for_transport(&visit);
+    report(call);
     carry_tasks(&visit);
     tunnel_free(&visit.tunnel);
 }
 
 static void *run(void *context)
 {
-    struct trip *trip = context;
+    struct broker_call *call = context;
     struct client client;
 
-    if (client_open(&client, &trip->error)) {
-        client.interrupt_fd = trip->stop_fd;
-        client.patient = trip->order.is_patient;
-        if (client_connect(&client, &trip->error) ||
-            (client.patient && !client.link.rejected && client_reconnect(&client, &trip->error)))
-            (trip->order.job_id ? visit_replica : list_replicas)(trip, &client);
+    if (client_open(&client, &call->error)) {
+        client.interrupt_fd = call->stop_fd;
+        client.patient = call->order.is_patient;
+        if (client_connect(&client, &call->error) ||
+            (client.patient && !client.link.rejected && client_reconnect(&client, &call->error)))
+            (call->order.job_id ? visit_replica : list_replicas)(call, &client);
     }
-    report(trip);
+    report(call);
     client_close(&client);
-    trip->has_ended = true;
-    eventfd_write(trip->order.bell, 1);
+    call->has_ended = true;
+    eventfd_write(call->order.bell, 1);
     return NULL;
 }
 
-struct trip *trip_start(struct trip_order order)
+struct broker_call *broker_call_start(struct broker_call_request order)
 {
-    struct trip *trip = xcalloc(1, sizeof(*trip));
+    struct broker_call *call = xcalloc(1, sizeof(*call));
 
-    *trip = (struct trip){order, .stop_fd = eventfd(0, EFD_CLOEXEC), .socket = -1};
+    *call = (struct broker_call){order, .stop_fd = eventfd(0, EFD_CLOEXEC), .socket = -1};
 
     sigset_t before = signals_block_all();
-    int cause = trip->stop_fd < 0 ? errno : pthread_create(&trip->thread, NULL, run, trip);
+    int cause = call->stop_fd < 0 ? errno : pthread_create(&call->thread, NULL, run, call);
 
     signals_restore(&before);
     if (cause) {
-        error_set(&trip->error, "cannot start a thread: %s", strerror(cause));
-        close_once(&trip->stop_fd);
-        trip->has_ended = true;
-        report(trip);
+        error_set(&call->error, "cannot start a thread: %s", strerror(cause));
+        close_once(&call->stop_fd);
+        call->has_ended = true;
+        report(call);
     }
-    return trip;
+    return call;
 }
 
-void trip_recall(struct trip *trip)
+void broker_call_cancel(struct broker_call *call)
 {
-    eventfd_write(trip->stop_fd, 1);
+    eventfd_write(call->stop_fd, 1);
 }
 
-void trip_free(struct trip *trip)
+void broker_call_free(struct broker_call *call)
 {
-    if (trip->stop_fd >= 0)
-        pthread_join(trip->thread, NULL);
-    close_once(&trip->stop_fd);
-    close_once(&trip->socket);
-    arena_free(&trip->arena);
-    free(trip);
+    if (call->stop_fd >= 0)
+        pthread_join(call->thread, NULL);
+    close_once(&call->stop_fd);
+    close_once(&call->socket);
+    arena_free(&call->arena);
+    free(call);
 }

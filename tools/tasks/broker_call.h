@@ -10,7 +10,7 @@
 #include "proto/tasks/udp_port.h"
 #include "proto/wire.pb-c.h"
 
-struct trip_order {
+struct broker_call_request {
     const char *service;
     int bell;        /* an eventfd, which is rung when it has reported and when it has ended */
     bool is_patient; /* with a broker that is away */
@@ -18,8 +18,8 @@ struct trip_order {
     bool may_share_memory, may_send_datagrams, may_tunnel; /* the first that is possible is taken */
 };
 
-struct trip {
-    struct trip_order order;
+struct broker_call {
+    struct broker_call_request order;
     pthread_t thread;
     int stop_fd;
     _Atomic bool has_reported, has_ended;
@@ -27,24 +27,24 @@ struct trip {
 
     /* The report. */
     enum {
-        TRIP_FAILED,
-        TRIP_DONE,
-        TRIP_TOO_LATE,   /* the replica has stopped meanwhile */
-        TRIP_WAY_CLOSED, /* `way` cannot be had */
+        BROKER_CALL_FAILED,
+        BROKER_CALL_DONE,
+        BROKER_CALL_TOO_LATE,         /* the replica has stopped meanwhile */
+        BROKER_CALL_TRANSPORT_CLOSED, /* `way` cannot be had */
     } outcome;
     struct error error;
     struct arena arena;
     const JobList *replicas;
     const char *own_site;
-    Way way;
-    const Passage *passage;
+    Transport transport;
+    const TaskRoute *task_route;
     bool is_on_this_host;
     int socket; /* into the tunnel, for whoever reads the report to take; or -1 */
 };
 
 /* One that cannot start reports that at once. */
-struct trip *trip_start(struct trip_order order);
+struct broker_call *broker_call_start(struct broker_call_request order);
 /* Asks it to end soon. */
-void trip_recall(struct trip *trip);
+void broker_call_cancel(struct broker_call *call);
 /* Waits for its end. */
-void trip_free(struct trip *trip);
+void broker_call_free(struct broker_call *call);

@@ -22,8 +22,8 @@ bool task_link_parse(const char *name, enum task_link *link, struct error *error
     return FAIL(error, "'%s' is no link; name auto, ring, xdp, udp or zmq", name);
 }
 
-struct caller *caller_open(const char *service, enum task_link wanted, const char *interface,
-                           uint32_t in_flight, struct error *error)
+struct task_client *task_client_open(const char *service, enum task_link wanted,
+                                     const char *interface, uint32_t in_flight, struct error *error)
 {
     if (!(text_is_name(service) ||
           FAIL(error, "'%s' cannot be a service's name; " NAME_RULE, service)) ||
@@ -31,60 +31,62 @@ struct caller *caller_open(const char *service, enum task_link wanted, const cha
           FAIL(error, "at most %d tasks can be in flight", MOST_IN_FLIGHT)))
         return NULL;
 
-    struct caller *caller = xcalloc(1, sizeof(*caller));
+    struct task_client *task_client = xcalloc(1, sizeof(*task_client));
 
     interface = interface ? interface : getenv("GPOOL_XDP");
     crypto_start();
-    window_init(&caller->window, in_flight ? in_flight : USUAL_IN_FLIGHT);
-    if (roster_open(&caller->roster, service, wanted, interface && *interface ? interface : NULL,
-                    error))
-        return caller;
-    caller_close(caller);
+    window_init(&task_client->window, in_flight ? in_flight : USUAL_IN_FLIGHT);
+    if (replica_set_open(&task_client->set, service, wanted,
+                         interface && *interface ? interface : NULL, error))
+        return task_client;
+    task_client_close(task_client);
     return NULL;
 }
 
-void caller_close(struct caller *caller)
+void task_client_close(struct task_client *task_client)
 {
-    roster_close(&caller->roster);
-    window_free(&caller->window);
-    poller_free(&caller->poller);
-    free(caller);
+    replica_set_close(&task_client->set);
+    window_free(&task_client->window);
+    poller_free(&task_client->poller);
+    free(task_client);
 }
 
-static void dispatch(struct caller *caller)
+static void dispatch(struct task_client *task_client)
 {
-    struct roster *roster = &caller->roster;
-    uint64_t waiting = window_waiting(&caller->window);
+    struct replica_set *set = &task_client->set;
+    uint64_t waiting = window_waiting(&task_client->window);
 
     for (size_t bytes = 0; waiting && bytes < MOST_BYTES_PER_PASS; waiting--) {
-        int chosen = pace_choose(roster->paces.items, roster->paces.len, waiting, caller->now_ns);
+        int chosen = balancer_choose(set->replica_loads.items, set->replica_loads.len, waiting,
+                                     task_client->now_ns);
 
         if (chosen < 0)
             break;
 
-        struct route *route = roster->replicas.items[chosen]->current;
-        struct task *task = window_send(&caller->window, &route->line);
+        struct route *route = set->replicas.items[chosen]->current;
+        struct task *task = window_send(&task_client->window, &route->line);
 
         framer_put(&route->framer, task->is_watched ? FRAME_WATCHED_TASK : FRAME_TASK,
                    task->bytes.data, task->bytes.len);
-        pace_note_task(&route->replica->pace, caller->now_ns);
-        task->sent_ns = task->sent_ns ? task->sent_ns : caller->now_ns;
-        caller->first_sent_ns = caller->first_sent_ns ? caller->first_sent_ns : caller->now_ns;
-        caller->has_moved = true;
+        replica_load_note_task(&route->replica->load, task_client->now_ns);
+        task->sent_ns = task->sent_ns ? task->sent_ns : task_client->now_ns;
+        task_client->first_sent_ns =
+            task_client->first_sent_ns ? task_client->first_sent_ns : task_client->now_ns;
+        task_client->has_moved = true;
         bytes += task->bytes.len + sizeof(uint32_t);
     }
 }
 
-static bool has_warm_replica(const struct roster *roster)
+static bool has_warm_replica(const struct replica_set *set)
 {
-    VEC_EACH (pace, roster->paces)
-        if ((*pace)->is_reachable && (*pace)->is_warm)
+    VEC_EACH (load, set->replica_loads)
+        if ((*load)->is_reachable && (*load)->is_warm)
             return true;
     return false;
 }
 
 /* Returns whether the route goes on. */
-static bool take_frames(struct caller *caller, struct route *route, enum parting *parting)
+static bool take_frames(struct task_client *task_client, struct route *route, enum parting *parting)
 {
     struct replica *replica = route->replica;
     struct task_line *line = &route->line;
@@ -98,159 +100,161 @@ static bool take_frames(struct caller *caller, struct route *route, enum parting
              frame.kind == FRAME_FAILURE) &&
             line->count) {
             replica->counts_lines |= frame.kind == FRAME_LINE;
-            latency_ns = now_ns - window_answer(&caller->window, line, frame.body, frame.size,
+            latency_ns = now_ns - window_answer(&task_client->window, line, frame.body, frame.size,
                                                 frame.kind == FRAME_FAILURE)
                                       ->sent_ns;
-            latencies_add(&caller->latencies, latency_ns);
+            histogram_add(&task_client->histogram, latency_ns);
             count++;
         } else if (frame.kind == FRAME_BEGUN && line->count) {
             line->first_has_begun = true;
         } else if (frame.kind == FRAME_LOADING) {
             /* The results leave in order, so its few tasks would hold up those of all others. */
-            replica->pace.is_warm = false;
-            goes_on = !has_warm_replica(&caller->roster);
+            replica->load.is_warm = false;
+            goes_on = !has_warm_replica(&task_client->set);
             *parting = PARTING_WHILE_LOADING;
         } else if (frame.kind == FRAME_MISCOUNT) {
-            caller->miscounter = replica->job_id;
+            task_client->miscounter = replica->job_id;
         } else if (frame.kind == FRAME_HELLO && route == replica->coming &&
                    frame.size == HASH_BYTES &&
                    crypto_verify_32((const uint8_t *)frame.body, route->proof.bytes) == 0) {
-            roster_welcome(&caller->roster, route);
+            replica_set_welcome(&task_client->set, route);
         } else {
             *parting = frame.kind == FRAME_FAREWELL ? PARTING_IN_PEACE : PARTING_BY_BREAK;
             goes_on = false;
         }
     }
     if (count)
-        pace_note_results(&replica->pace, count, latency_ns, now_ns);
+        replica_load_note_results(&replica->load, count, latency_ns, now_ns);
     replica->served += count;
-    caller->served[route->link] += count;
+    task_client->served[route->link] += count;
     return goes_on;
 }
 
 /* The same. */
-static bool hear_route(struct caller *caller, struct route *route, enum parting *parting)
+static bool hear_route(struct task_client *task_client, struct route *route, enum parting *parting)
 {
-    const struct conduit *conduit = route->framer.conduit;
+    const struct task_stream *stream = route->framer.stream;
     const struct replica *replica = route->replica;
 
     if (framer_fill(&route->framer)) {
-        caller->has_moved = true;
-        return take_frames(caller, route, parting);
+        task_client->has_moved = true;
+        return take_frames(task_client, route, parting);
     }
-    if (conduit->state == CONDUIT_OPEN)
+    if (stream->state == TASK_STREAM_OPEN)
         return route->line.count || route == replica->current || route == replica->coming;
-    *parting = conduit->state == CONDUIT_BROKEN || (route->trip && route->trip->was_cut)
+    *parting = stream->state == TASK_STREAM_BROKEN || (route->call && route->call->was_cut)
                    ? PARTING_BY_BREAK
                    : PARTING_BY_DEATH;
     return false;
 }
 
-static void move_datagrams(struct caller *caller, bool (*move)(struct port *port, int64_t now_us))
+static void move_datagrams(struct task_client *task_client,
+                           bool (*move)(struct udp_port *port, int64_t now_us))
 {
     for (int link = TASK_LINK_XDP; link <= TASK_LINK_UDP; link++)
-        if (caller->roster.ports[link] && caller->roster.ports[link]->berths.len)
-            caller->has_moved |= move(caller->roster.ports[link], caller->now_ns / 1000);
+        if (task_client->set.ports[link] && task_client->set.ports[link]->berths.len)
+            task_client->has_moved |=
+                move(task_client->set.ports[link], task_client->now_ns / 1000);
 }
 
-bool caller_pass(struct caller *caller, struct error *error)
+bool task_client_pass(struct task_client *task_client, struct error *error)
 {
-    struct roster *roster = &caller->roster;
+    struct replica_set *set = &task_client->set;
 
-    caller->now_ns = clock_steady_ns();
-    caller->has_moved = caller->poller.spins = false;
-    dispatch(caller);
-    VEC_EACH (each, roster->routes) {
+    task_client->now_ns = clock_steady_ns();
+    task_client->has_moved = task_client->poller.spins = false;
+    dispatch(task_client);
+    VEC_EACH (each, set->routes) {
         struct route *route = *each;
 
-        caller->has_moved |= framer_flush(&route->framer);
-        route->framer.conduit->awaits_reply = route->line.count || route == route->replica->coming;
+        task_client->has_moved |= framer_flush(&route->framer);
+        route->framer.stream->awaits_reply = route->line.count || route == route->replica->coming;
         /* Through the broker a result takes too long, and its relays need the cores. */
-        caller->poller.spins |= route->line.count && route->link != TASK_LINK_ZMQ;
+        task_client->poller.spins |= route->line.count && route->link != TASK_LINK_ZMQ;
     }
-    move_datagrams(caller, port_send);
-    move_datagrams(caller, port_receive);
-    for (size_t i = roster->routes.len; i-- > 0;) {
-        struct route *route = roster->routes.items[i];
+    move_datagrams(task_client, udp_port_send);
+    move_datagrams(task_client, udp_port_receive);
+    for (size_t i = set->routes.len; i-- > 0;) {
+        struct route *route = set->routes.items[i];
         enum parting parting = PARTING_IN_PEACE;
 
-        if (hear_route(caller, route, &parting))
+        if (hear_route(task_client, route, &parting))
             continue;
-        route->replica->pace.backlog -= route->line.count;
-        window_take_back(&caller->window, &route->line, parting == PARTING_BY_DEATH);
-        roster_part(roster, i, parting);
-        caller->has_moved = true;
+        route->replica->load.backlog -= route->line.count;
+        window_take_back(&task_client->window, &route->line, parting == PARTING_BY_DEATH);
+        replica_set_part(set, i, parting);
+        task_client->has_moved = true;
     }
-    if (caller->miscounter)
+    if (task_client->miscounter)
         return FAIL(error,
                     "replica %" PRIu64
                     " has printed more lines than it was given tasks, so results "
                     "may be on the wrong lines; see 'gpool logs %" PRIu64 "'",
-                    caller->miscounter, caller->miscounter);
-    if (!window_is_unanswered(&caller->window) ||
-        (!roster->bell.revents && caller->now_ns / 1000 < roster->due_us) ||
-        roster_tend(roster, caller->now_ns / 1000, error))
+                    task_client->miscounter, task_client->miscounter);
+    if (!window_is_unanswered(&task_client->window) ||
+        (!set->bell.revents && task_client->now_ns / 1000 < set->due_us) ||
+        replica_set_tend(set, task_client->now_ns / 1000, error))
         return true;
     /* The results that have come are handed back before the failure is told. */
-    roster->due_us = 0;
-    return window_has_result(&caller->window);
+    set->due_us = 0;
+    return window_has_result(&task_client->window);
 }
 
-bool caller_pause(struct caller *caller)
+bool task_client_pause(struct task_client *task_client)
 {
-    return poller_pause(&caller->poller, caller->has_moved, caller->now_ns);
+    return poller_pause(&task_client->poller, task_client->has_moved, task_client->now_ns);
 }
 
-bool caller_wait(struct caller *caller, struct pollfd *own, int64_t until_us)
+bool task_client_wait(struct task_client *task_client, struct pollfd *own, int64_t until_us)
 {
-    struct roster *roster = &caller->roster;
+    struct replica_set *set = &task_client->set;
 
-    VEC_EACH (route, roster->routes)
-        poller_watch(&caller->poller, (*route)->framer.conduit,
+    VEC_EACH (route, set->routes)
+        poller_watch(&task_client->poller, (*route)->framer.stream,
                      POLLIN | (framer_has_backlog(&(*route)->framer) ? POLLOUT : 0));
     for (int link = TASK_LINK_XDP; link <= TASK_LINK_UDP; link++) {
-        if (roster->ports[link] && roster->ports[link]->berths.len) {
-            int64_t due_us = port_watch(roster->ports[link], &caller->poller);
+        if (set->ports[link] && set->ports[link]->berths.len) {
+            int64_t due_us = udp_port_watch(set->ports[link], &task_client->poller);
 
             until_us = MIN(until_us, due_us);
         }
     }
-    if (window_is_unanswered(&caller->window)) {
-        poller_watch_fd(&caller->poller, &roster->bell);
-        until_us = MIN(until_us, roster->due_us);
+    if (window_is_unanswered(&task_client->window)) {
+        poller_watch_fd(&task_client->poller, &set->bell);
+        until_us = MIN(until_us, set->due_us);
     }
     if (own)
-        poller_watch_fd(&caller->poller, own);
-    return poller_wait(&caller->poller, until_us);
+        poller_watch_fd(&task_client->poller, own);
+    return poller_wait(&task_client->poller, until_us);
 }
 
 /* If a surplus line was taken for a result, the last true one comes a task's time after the end. */
-bool caller_confirm(struct caller *caller, struct error *error)
+bool task_client_confirm(struct task_client *task_client, struct error *error)
 {
     int64_t until_us = 0;
 
-    VEC_EACH (each, caller->roster.replicas) {
-        const struct pace *pace = &(*each)->pace;
+    VEC_EACH (each, task_client->set.replicas) {
+        const struct replica_load *load = &(*each)->load;
         int64_t quiet_us =
-            MIN(LEAST_CONFIRM_US + 2 * pace_service_ns(pace) / 1000, MOST_CONFIRM_US);
+            MIN(LEAST_CONFIRM_US + 2 * replica_load_service_ns(load) / 1000, MOST_CONFIRM_US);
 
         if ((*each)->counts_lines)
-            until_us = MAX(until_us, pace->since_ns / 1000 + quiet_us);
+            until_us = MAX(until_us, load->since_ns / 1000 + quiet_us);
     }
-    while (caller_pass(caller, error)) {
-        if (caller->now_ns / 1000 >= until_us)
+    while (task_client_pass(task_client, error)) {
+        if (task_client->now_ns / 1000 >= until_us)
             return true;
-        if (caller_pause(caller))
-            caller_wait(caller, NULL, until_us);
+        if (task_client_pause(task_client))
+            task_client_wait(task_client, NULL, until_us);
     }
     return false;
 }
 
-const char *caller_link(const struct caller *caller)
+const char *task_client_link(const struct task_client *task_client)
 {
-    enum task_link most = caller->roster.wanted;
+    enum task_link most = task_client->set.wanted;
 
     for (int link = 0; link < TASK_LINK_COUNT; link++)
-        most = caller->served[link] > caller->served[most] ? (enum task_link)link : most;
+        most = task_client->served[link] > task_client->served[most] ? (enum task_link)link : most;
     return task_link_names[most];
 }

@@ -7,10 +7,10 @@ enum {
     LATENCY_STEP_BITS = 7
 };
 
-struct latencies {
+struct histogram {
     uint64_t count, bins[(64 - LATENCY_STEP_BITS) << LATENCY_STEP_BITS];
 };
 
-void latencies_add(struct latencies *latencies, int64_t span_ns);
+void histogram_add(struct histogram *histogram, int64_t span_ns);
 /* The span that this share of them does not pass; 0 if there are none. */
-double latencies_quantile_ns(const struct latencies *latencies, double share);
+double histogram_quantile_ns(const struct histogram *histogram, double share);

@@ -22,15 +22,15 @@ enum task_link {
 extern const char *const task_link_names[TASK_LINK_COUNT];
 
 struct replica {
-    struct pace pace;
+    struct replica_load load;
     uint64_t job_id, served;
     uint32_t serial; /* of its attempt */
     bool is_running, is_of_own_site, counts_lines;
     unsigned barred; /* a bit for each link that has failed it */
     unsigned failures;
-    struct error why; /* of the last */
-    int64_t knock_us; /* when it may next get a grant */
-    struct trip *trip;
+    struct error why;          /* of the last */
+    int64_t tunnel_request_us; /* when it may next get a grant */
+    struct broker_call *call;
     struct route *current, *coming; /* either may be NULL */
 };
 
@@ -42,34 +42,34 @@ struct route {
     enum task_link link;
     struct hash proof;
     int64_t renew_us;
-    struct trip *trip; /* that carries a tunnel, or NULL */
+    struct broker_call *call; /* that carries a tunnel, or NULL */
 };
 
-struct roster {
+struct replica_set {
     char *service, *interface;
     enum task_link wanted;
     bool is_chatty;
     struct pollfd bell;
     VEC(struct replica *) replicas;
-    VEC(struct pace *) paces; /* theirs */
+    VEC(struct replica_load *) replica_loads; /* theirs */
     VEC(struct route *) routes;
-    VEC(struct trip *) leaving;
-    struct port *ports[TASK_LINK_COUNT]; /* for the two with datagrams, once they are used */
+    VEC(struct broker_call *) leaving;
+    struct udp_port *ports[TASK_LINK_COUNT]; /* for the two with datagrams, once they are used */
     bool lacks_xdp;
-    struct trip *scout;
+    struct broker_call *scout;
     int64_t scout_us, scout_pause_us, due_us;
     int64_t mention_us;
     struct error absence; /* why there is no replica to wait for; or empty */
 };
 
 /* Lists the replicas, and fails if there are none. Close it either way. */
-bool roster_open(struct roster *roster, const char *service, enum task_link wanted,
-                 const char *interface, struct error *error);
-void roster_close(struct roster *roster);
+bool replica_set_open(struct replica_set *set, const char *service, enum task_link wanted,
+                      const char *interface, struct error *error);
+void replica_set_close(struct replica_set *set);
 /* Call it when the bell has rung, and at `due_us`. False if no task can be served any more. */
-bool roster_tend(struct roster *roster, int64_t now_us, struct error *error);
+bool replica_set_tend(struct replica_set *set, int64_t now_us, struct error *error);
 /* The executor has shown its proof. */
-void roster_welcome(struct roster *roster, struct route *route);
+void replica_set_welcome(struct replica_set *set, struct route *route);
 
 enum parting {
     PARTING_IN_PEACE,
@@ -78,4 +78,4 @@ enum parting {
     PARTING_BY_BREAK
 };
 /* Frees a route whose line is empty. */
-void roster_part(struct roster *roster, size_t index, enum parting parting);
+void replica_set_part(struct replica_set *set, size_t index, enum parting parting);

@@ -61,7 +61,8 @@ void window_give(struct window *window, const void *data, size_t size)
 
 uint64_t window_waiting(const struct window *window)
 {
-    uint64_t unsent = window->given - window->sent, under_way = window->sent - window->answered;
+    uint64_t unsent = window->given - window->sent,
+             under_transport = window->sent - window->answered;
 
     if (window->result_bytes >= BUDGET_BYTES)
         return window->again.len;
@@ -69,10 +70,10 @@ uint64_t window_waiting(const struct window *window)
     size_t room_bytes = BUDGET_BYTES - window->result_bytes;
 
     /* Small tasks may have large results, which cannot be refused once they come. */
-    if ((under_way + unsent) * window->expected_bytes > room_bytes) {
+    if ((under_transport + unsent) * window->expected_bytes > room_bytes) {
         uint64_t places = room_bytes / window->expected_bytes + 1;
 
-        unsent = MIN(unsent, places - MIN(under_way, places));
+        unsent = MIN(unsent, places - MIN(under_transport, places));
     }
     return window->again.len + unsent;
 }

@@ -25,7 +25,7 @@ struct feed {
     uint64_t queue_version;
     int64_t last_work_ms;
     pthread_t thread;
-    int stop_fd, news_fd;
+    int stop_fd, watch_update_fd;
     pthread_mutex_t lock; /* for the next two, which only the feed's thread changes */
     struct view *view;
     struct error trouble;
@@ -40,30 +40,31 @@ static void publish(struct feed *feed, struct view *view, const char *trouble)
     error_set(&feed->trouble, "%s", trouble);
     pthread_mutex_unlock(&feed->lock);
     view_release(old);
-    eventfd_write(feed->news_fd, 1);
+    eventfd_write(feed->watch_update_fd, 1);
 }
 
-static void add_events(struct view *view, const struct view *before, const News *news,
-                       bool is_restart)
+static void add_events(struct view *view, const struct view *before,
+                       const WatchUpdate *watch_update, bool is_restart)
 {
-    size_t old = before ? before->events.len : 0, fresh = MIN(news->n_events, VIEW_MOST_EVENTS - 1);
+    size_t old = before ? before->events.len : 0,
+           fresh = MIN(watch_update->n_events, VIEW_MOST_EVENTS - 1);
     Event restart = EVENT__INIT;
 
     for (size_t i = old - MIN(old, VIEW_MOST_EVENTS - 1 - fresh); i < old; i++)
         VEC_PUSH(view->events, codec_clone(&view->arena, before->events.items[i]));
     restart.text = "the broker has started again";
-    restart.time_us = fresh ? news->events[0]->time_us : news->now_us;
+    restart.time_us = fresh ? watch_update->events[0]->time_us : watch_update->now_us;
     if (is_restart)
         VEC_PUSH(view->events, codec_clone(&view->arena, &restart));
-    for (size_t i = news->n_events - fresh; i < news->n_events; i++)
-        VEC_PUSH(view->events, codec_clone(&view->arena, news->events[i]));
+    for (size_t i = watch_update->n_events - fresh; i < watch_update->n_events; i++)
+        VEC_PUSH(view->events, codec_clone(&view->arena, watch_update->events[i]));
 }
 
-static bool read_jobs(struct feed *feed, struct view *view, const News *news,
+static bool read_jobs(struct feed *feed, struct view *view, const WatchUpdate *watch_update,
                       const Summary *summary, struct error *error)
 {
     /* After a restore from a backup, a job may differ from the one that had its id. */
-    const struct view *before = news->instance == feed->watch.instance ? feed->view : NULL;
+    const struct view *before = watch_update->instance == feed->watch.instance ? feed->view : NULL;
 
     /* The first view does not wait for a long queue. */
     if (!feed->view && summary->running + summary->waiting > QUICKLY_READ_JOBS) {
@@ -72,13 +73,14 @@ static bool read_jobs(struct feed *feed, struct view *view, const News *news,
         view->waiting = summary->waiting;
         return view->lacks_jobs = true;
     }
-    if (!before || before->lacks_jobs || news->queue_version != feed->queue_version)
+    if (!before || before->lacks_jobs || watch_update->queue_version != feed->queue_version)
         return view_read_jobs(view, before, &feed->client, error);
     view_copy_jobs(view, before);
     return true;
 }
 
-static bool read_grid(struct feed *feed, struct view *view, const News *news, struct error *error)
+static bool read_grid(struct feed *feed, struct view *view, const WatchUpdate *watch_update,
+                      struct error *error)
 {
     enum {
         SUMMARY,
@@ -86,7 +88,7 @@ static bool read_grid(struct feed *feed, struct view *view, const News *news, st
         NODES,
         GPUS,
         USERS,
-        BOOKS,
+        LEDGER,
         COUNT
     };
     const struct {
@@ -98,30 +100,33 @@ static bool read_grid(struct feed *feed, struct view *view, const News *news, st
         {EMPTY_MESSAGE(LIST_NODES, list_nodes), MESSAGE__BODY_NODES},
         {MESSAGE_OF(LIST_GPUS, list_gpus, &(GpuQuery)GPU_QUERY__INIT), MESSAGE__BODY_GPUS},
         {EMPTY_MESSAGE(LIST_USERS, list_users), MESSAGE__BODY_USERS},
-        {MESSAGE_OF(READ_BOOKS, read_books, &(BooksQuery)BOOKS_QUERY__INIT), MESSAGE__BODY_BOOKS},
+        {MESSAGE_OF(READ_LEDGER, read_ledger, &(LedgerQuery)LEDGER_QUERY__INIT),
+         MESSAGE__BODY_LEDGER},
     };
     const Message *replies[COUNT];
 
-    view->clock_offset_us = news->now_us - clock_wall_us();
+    view->clock_offset_us = watch_update->now_us - clock_wall_us();
     for (int i = 0; i < COUNT; i++)
         if (!(replies[i] = client_ask(&feed->client, &view->arena, questions[i].request,
                                       questions[i].expected, error)))
             return false;
-    if (!read_jobs(feed, view, news, replies[SUMMARY]->summary, error))
+    if (!read_jobs(feed, view, watch_update, replies[SUMMARY]->summary, error))
         return false;
     view->warning = replies[SUMMARY]->summary->warning;
     view->free_gpus_elsewhere = replies[SUMMARY]->summary->free_gpus_elsewhere;
     view->rules = replies[RULES]->rules;
-    for (size_t i = 0; i < MIN(news->n_ended, ARRAY_LEN(view->ended)); i++)
-        view->ended[i] = news->ended[i];
+    for (size_t i = 0; i < MIN(watch_update->n_ended, ARRAY_LEN(view->ended)); i++)
+        view->ended[i] = watch_update->ended[i];
     view_set_nodes(view, replies[NODES]->nodes, replies[GPUS]->gpus);
-    view_set_users(view, replies[USERS]->users, replies[BOOKS]->books);
-    add_events(view, feed->view, news, feed->view && news->instance != feed->watch.instance);
+    view_set_users(view, replies[USERS]->users, replies[LEDGER]->ledger);
+    add_events(view, feed->view, watch_update,
+               feed->view && watch_update->instance != feed->watch.instance);
     return true;
 }
 
 /* Not by client_ask, which would hide the broker's absence for as long as it tries again. */
-static const News *await_news(struct feed *feed, struct arena *arena, struct error *error)
+static const WatchUpdate *await_watch_update(struct feed *feed, struct arena *arena,
+                                             struct error *error)
 {
     struct client *client = &feed->client;
 
@@ -131,8 +136,8 @@ static const News *await_news(struct feed *feed, struct arena *arena, struct err
 
     const Message *reply = link_await(&client->link, arena, client->interrupt_fd);
 
-    if (reply && reply->body_case == MESSAGE__BODY_NEWS)
-        return reply->news;
+    if (reply && reply->body_case == MESSAGE__BODY_WATCH_UPDATE)
+        return reply->watch_update;
     error_set(error, "%s",
               !reply ? client->link.failure.text
               : reply->body_case == MESSAGE__BODY_REFUSAL
@@ -145,19 +150,21 @@ static const News *await_news(struct feed *feed, struct arena *arena, struct err
 static int update(struct feed *feed, struct error *error)
 {
     struct arena arena = {0};
-    const News *news = await_news(feed, &arena, error);
+    const WatchUpdate *watch_update = await_watch_update(feed, &arena, error);
     int64_t began_us = clock_steady_us();
     struct view *view = view_new();
     int rest_ms = -1;
 
-    if (news && read_grid(feed, view, news, error)) {
+    if (watch_update && read_grid(feed, view, watch_update, error)) {
         int64_t work_ms = (clock_steady_us() - began_us) / MILLISECOND_US;
 
-        if (news->n_events || news->instance != feed->watch.instance)
-            feed->watch.last_event = news->n_events ? news->events[news->n_events - 1]->number : 0;
-        feed->watch.instance = news->instance;
-        feed->watch.version = view->lacks_jobs ? 0 : news->version;
-        feed->queue_version = news->queue_version;
+        if (watch_update->n_events || watch_update->instance != feed->watch.instance)
+            feed->watch.last_event = watch_update->n_events
+                                         ? watch_update->events[watch_update->n_events - 1]->number
+                                         : 0;
+        feed->watch.instance = watch_update->instance;
+        feed->watch.version = view->lacks_jobs ? 0 : watch_update->version;
+        feed->queue_version = watch_update->queue_version;
         /* One long read, as of a whole queue, is no reason to rest. */
         rest_ms = REST_PER_WORK * (int)MIN(work_ms, feed->last_work_ms);
         rest_ms = view->lacks_jobs ? 0 : MIN(MAX(rest_ms, LEAST_REST_MS), MOST_REST_MS);
@@ -191,7 +198,7 @@ static void feed_free(struct feed *feed)
     client_close(&feed->client);
     view_release(feed->view);
     close(feed->stop_fd);
-    close(feed->news_fd);
+    close(feed->watch_update_fd);
     free(feed);
 }
 
@@ -201,7 +208,7 @@ struct feed *feed_open(struct error *error)
 
     *feed = (struct feed){.watch = WATCH__INIT,
                           .stop_fd = eventfd(0, EFD_CLOEXEC),
-                          .news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                          .watch_update_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                           .lock = PTHREAD_MUTEX_INITIALIZER};
     if (!client_open(&feed->client, error) || update(feed, error) < 0) {
         feed_free(feed);
@@ -236,7 +243,7 @@ const struct member *feed_member(const struct feed *feed)
 
 int feed_fd(const struct feed *feed)
 {
-    return feed->news_fd;
+    return feed->watch_update_fd;
 }
 
 struct view *feed_view(struct feed *feed, struct error *trouble)

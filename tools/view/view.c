@@ -120,13 +120,14 @@ static int users_by_name(const void *a, const void *b)
     return strverscmp(((const struct view_user *)a)->name, ((const struct view_user *)b)->name);
 }
 
-void view_set_users(struct view *view, const UserList *users, const BooksPage *books)
+void view_set_users(struct view *view, const UserList *users, const LedgerPage *ledger)
 {
     struct named_user *table = NULL, *accounts = NULL;
     struct arena scratch = {0};
 
-    for (size_t i = 0; i < books->n_balances; i++)
-        user_named(&accounts, &scratch, books->balances[i]->account)->balance = books->balances[i];
+    for (size_t i = 0; i < ledger->n_balances; i++)
+        user_named(&accounts, &scratch, ledger->balances[i]->account)->balance =
+            ledger->balances[i];
     for (size_t i = 0; i < users->n_users; i++) {
         struct view_user *user = user_named(&table, &scratch, users->users[i]->name);
 

@@ -73,7 +73,7 @@ void view_release(struct view *view);
 /* To make one, give it these, from its own arena: first the nodes and its jobs, then the users. */
 void view_set_nodes(struct view *view, NodeList *nodes, GpuList *list);
 void view_order_jobs(struct view *view);
-void view_set_users(struct view *view, const UserList *users, const BooksPage *books);
+void view_set_users(struct view *view, const UserList *users, const LedgerPage *ledger);
 
 enum gpu_mood gpu_mood_of(const GpuInfo *gpu);
 /* NULL unless it is unfinished. */

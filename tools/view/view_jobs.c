@@ -104,11 +104,11 @@ static bool read_unknown(struct view *view, struct client *client, struct error 
 bool view_read_jobs(struct view *view, const struct view *before, struct client *client,
                     struct error *error)
 {
-    struct standings_reader reader = {&view->arena, false, take_standing,
-                                      &(struct reading){view, before}};
+    struct queue_snapshot_reader reader = {&view->arena, false, take_standing,
+                                           &(struct reading){view, before}};
     size_t kept = 0;
 
-    if (!client_read_standings(client, reader, error) || !read_unknown(view, client, error))
+    if (!client_read_queue_snapshot(client, reader, error) || !read_unknown(view, client, error))
         return false;
     /* One may have ended and been pruned in between. */
     VEC_EACH (job, view->jobs)

@@ -11,10 +11,10 @@
 #include "worker/attempt/stage_request.h"
 #include "worker/exec/launch_spec.h"
 
-static Recollection *recollect(struct arena *arena, const Assignment *assignment,
-                               const struct admitted *job, const struct launch *launch)
+static AttemptReport *recollect(struct arena *arena, const Assignment *assignment,
+                                const struct admitted *job, const struct launch *launch)
 {
-    ARENA_NEW(arena, Recollection, out, RECOLLECTION__INIT);
+    ARENA_NEW(arena, AttemptReport, out, ATTEMPT_REPORT__INIT);
     ARENA_NEW(arena, JobRecord, start, JOB_RECORD__INIT);
     struct hash request = request_id(assignment->request);
 
@@ -44,10 +44,10 @@ static uint32_t count_unstarted(const struct worker *worker, const AttemptRecord
     uint32_t count = 0;
 
     DL_FOREACH (worker->attempts, each)
-        count +=
-            each->state == ATTEMPT_ENDED && ending_hands_back(each->ending) && each->record &&
-            each->record->position == record->position &&
-            blob_equal(each->record->recollection->request_id, record->recollection->request_id);
+        count += each->state == ATTEMPT_ENDED && ending_hands_back(each->end_reason) &&
+                 each->record && each->record->position == record->position &&
+                 blob_equal(each->record->attempt_report->request_id,
+                            record->attempt_report->request_id);
     return count;
 }
 
@@ -61,7 +61,7 @@ static bool is_lent(const struct worker *worker, const Assignment *assignment,
     DL_FOREACH (worker->attempts, each)
         if (each->record && each->state < ATTEMPT_ENDED &&
             strcmp(each->record->borrower, job->loan->site) == 0)
-            borrowed += each->record->recollection->record->n_gpu_uuids;
+            borrowed += each->record->attempt_report->record->n_gpu_uuids;
     for (size_t i = 0; i < worker->inventory.n_gpus; i++)
         for (size_t j = 0; j < assignment->n_gpu_uuids; j++)
             of_model += strcmp(worker->inventory.gpus[i]->uuid, assignment->gpu_uuids[j]) == 0 &&
@@ -80,27 +80,28 @@ static void note_user(AttemptRecord *record, const struct admitted *job)
     record->borrower = job->loan ? job->loan->site : "";
     record->gid = job->account->gid;
     record->requeue_id = job->requeue_id;
-    record->service = job->spec->residence ? job->spec->name : "";
+    record->service = job->spec->replica_mode ? job->spec->name : "";
 }
 
 /* The key of the job that submitted this one, if that may send it input; otherwise empty. */
-static blob deputy_key_of(const struct member *self, struct arena *arena,
-                          const Assignment *assignment, const struct admitted *job)
+static blob delegated_key_key_of(const struct member *self, struct arena *arena,
+                                 const Assignment *assignment, const struct admitted *job)
 {
     struct signing signing = {job->user->key, self->membership->grid->broker_key,
                               self->identity.site->key};
     struct identity submitter;
     struct error error;
-    const uint8_t *key = assignment->deputy && job->spec->streamed
-                             ? deputy_key(arena, assignment->deputy, signing, &submitter, &error)
-                             : NULL;
+    const uint8_t *key =
+        assignment->delegated_key && job->spec->streamed
+            ? delegated_public_key(arena, assignment->delegated_key, signing, &submitter, &error)
+            : NULL;
 
     return key && signed_holds(assignment->request, key, PURPOSE_REQUEST) ? key_blob(key)
                                                                           : (blob){0};
 }
 
-static Ending prepare(struct worker *worker, struct arena *arena, const Assignment *assignment,
-                      struct attempt *attempt, struct error *error)
+static EndReason prepare(struct worker *worker, struct arena *arena, const Assignment *assignment,
+                         struct attempt *attempt, struct error *error)
 {
     struct path log = logs_path(&worker->logs, assignment->id);
     struct run_mark mark = attempt_mark(worker, attempt);
@@ -119,15 +120,15 @@ static Ending prepare(struct worker *worker, struct arena *arena, const Assignme
     AttemptRecord record = ATTEMPT_RECORD__INIT;
     struct launch launch = {&attempt->order, &record};
     struct admitted job;
-    Ending refusal = admission_check(&worker->admission, arena, assignment, &job, error);
+    EndReason refusal = admission_check(&worker->admission, arena, assignment, &job, error);
 
     if (refusal)
         return refusal;
     if (job.loan && !is_lent(worker, assignment, &job, error))
-        return ENDING__ENDING_NOT_LENT;
-    if (worker->inventory.no_shared_files && !job.context->parcel && !job.spec->directory.len) {
+        return END_REASON__END_REASON_NOT_LENT;
+    if (worker->inventory.no_shared_files && !job.context->manifest && !job.spec->directory.len) {
         error_set(error, "node %s shares no files with it, and it sent none", site.node);
-        return ENDING__ENDING_NO_DIRECTORY;
+        return END_REASON__END_REASON_NO_DIRECTORY;
     }
 
     if (job.account->is_sandboxed &&
@@ -135,40 +136,40 @@ static Ending prepare(struct worker *worker, struct arena *arena, const Assignme
         return refusal;
 
     /* A guest that sent no files can have outputs only in its submitter's own directory. */
-    const StageOrder *stage = site.sandbox && !job.context->parcel
-                                  ? NULL
-                                  : stage_order_make(worker, arena, assignment, &job);
+    const StageRequest *stage = site.sandbox && !job.context->manifest
+                                    ? NULL
+                                    : stage_request_make(worker, arena, assignment, &job);
 
     site.copy = stage ? blob_text(arena, stage->copy) : "";
     if (!launch_prepare(&launch, arena, assignment, &job, &site)) {
         error_set(error, "node %s no longer has the GPU that it was given", site.node);
-        return ENDING__ENDING_NOT_STARTED;
+        return END_REASON__END_REASON_NOT_STARTED;
     }
     record.boot_id = worker->boot_id.text;
     record.position = assignment->position;
     record.is_staged = stage != NULL;
     record.names_outputs = stage && stage->n_fetch + stage->n_logs;
     note_user(&record, &job);
-    record.deputy_key = deputy_key_of(&worker->member, arena, assignment, &job);
-    record.recollection = recollect(arena, assignment, &job, &launch);
-    if (!ledger_take(worker->ledger, &record, count_unstarted(worker, &record))) {
+    record.delegated_public_key = delegated_key_key_of(&worker->member, arena, assignment, &job);
+    record.attempt_report = recollect(arena, assignment, &job, &launch);
+    if (!attempt_store_take(worker->attempt_store, &record, count_unstarted(worker, &record))) {
         cores_mark(&worker->cores, record.cores, record.n_cores, false);
         error_set(error, "node %s refused the job: it has run there already", site.node);
         /* Its requeue may come from a node since revoked, and another node may never have run it.
          */
-        return assignment->requeue && !job.requeue_id.len ? ENDING__ENDING_UNMAPPED
-                                                          : ENDING__ENDING_LOST;
+        return assignment->requeue && !job.requeue_id.len ? END_REASON__END_REASON_UNMAPPED
+                                                          : END_REASON__END_REASON_LOST;
     }
     attempt->record = codec_clone(&attempt->arena, &record);
     attempt->gpus.version = worker->gpus.version;
-    return !stage || stages_bring(worker, stage, error) ? ENDING__ENDING_NONE
-                                                        : ENDING__ENDING_NOT_STARTED;
+    return !stage || stages_bring(worker, stage, error) ? END_REASON__END_REASON_NONE
+                                                        : END_REASON__END_REASON_NOT_STARTED;
 }
 
 void attempt_check_gpus(struct worker *worker, struct attempt *attempt)
 {
     attempt_step(&attempt->state, EVENT_STAGED);
-    if (attempt->record->recollection->record->n_gpu_uuids && worker->gpus.watched)
+    if (attempt->record->attempt_report->record->n_gpu_uuids && worker->gpus.watched)
         attempt->gpus.round = gpus_want_round(&worker->gpus, false);
     else
         attempt_step(&attempt->state, EVENT_GPUS_SOUND);
@@ -187,8 +188,8 @@ void acceptance_decide(struct worker *worker, const Assignment *assignment)
     health_check_disk(worker);
     error_set(&error, "%s", health_fault(worker));
 
-    Ending refusal = *error.text ? ENDING__ENDING_NOT_STARTED
-                                 : prepare(worker, &arena, assignment, attempt, &error);
+    EndReason refusal = *error.text ? END_REASON__END_REASON_NOT_STARTED
+                                    : prepare(worker, &arena, assignment, attempt, &error);
 
     if (refusal) {
         attempt_explain(attempt, refusal, "%s", error.text);

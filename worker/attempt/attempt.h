@@ -22,13 +22,13 @@ struct attempt {
         int64_t faulty_since_us; /* or 0 */
     } gpus;
     /* Once it is over: */
-    Ending ending;
+    EndReason end_reason;
     int32_t exit_code;
     int64_t ended_us; /* steady; negative if that was before a reboot */
     int64_t ran_us, frozen_us;
     char *reason;
     pid_t process_group; /* of its leftovers, or 0 */
-    bool has_log, reason_logged, may_have_leftovers, report_is_due, broker_has_tails, has_outputs;
+    bool has_log, reason_logged, may_have_orphans, report_is_due, broker_has_tails, has_outputs;
     Signed *receipt; /* for a borrower's */
     uint64_t log_bytes[STREAM_COUNT];
     struct attempt *prev, *next;
@@ -48,7 +48,7 @@ void attempt_check_gpus(struct worker *worker, struct attempt *attempt);
 
 /* Says how it ended, which may be said again until attempt_end. */
 PRINTF_LIKE(3)
-void attempt_explain(struct attempt *attempt, Ending ending, const char *format, ...);
+void attempt_explain(struct attempt *attempt, EndReason end_reason, const char *format, ...);
 /* Its outcome is final, and is to be reported. */
 void attempt_end(struct worker *worker, struct attempt *attempt);
 /* Its supervisor has finished with it, or is gone. */

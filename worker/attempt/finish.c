@@ -26,13 +26,13 @@ struct run_mark attempt_mark(const struct worker *worker, const struct attempt *
     return mark;
 }
 
-void attempt_explain(struct attempt *attempt, Ending ending, const char *format, ...)
+void attempt_explain(struct attempt *attempt, EndReason end_reason, const char *format, ...)
 {
     struct error reason;
 
     FORMAT_INTO(reason.text, format);
     text_repair(reason.text);
-    attempt->ending = ending;
+    attempt->end_reason = end_reason;
     attempt->reason = arena_strdup(&attempt->arena, reason.text);
     attempt->reason_logged = false;
 }
@@ -59,7 +59,7 @@ static void log_reason(struct worker *worker, struct attempt *attempt)
 
 static Signed *sign_receipt(const struct worker *worker, struct attempt *attempt)
 {
-    const Recollection *job = attempt->record->recollection;
+    const AttemptReport *job = attempt->record->attempt_report;
     JobRecord measured = *job->record;
     Receipt receipt = RECEIPT__INIT;
 
@@ -72,7 +72,7 @@ static Signed *sign_receipt(const struct worker *worker, struct attempt *attempt
     receipt.gpus = (uint32_t)job->record->n_gpu_uuids;
     receipt.gpu_model = job->record->gpu_model;
     receipt.cpus = job->record->cpus;
-    receipt.ran_us = bill_time_us(&measured, NEVER_US);
+    receipt.ran_us = cost_time_us(&measured, NEVER_US);
     return signed_make(&attempt->arena, &worker->member.keys, PURPOSE_RECEIPT, &receipt);
 }
 
@@ -87,16 +87,18 @@ void attempt_end(struct worker *worker, struct attempt *attempt)
         cores_mark(&worker->cores, attempt->record->cores, attempt->record->n_cores, false);
     if (attempt->record && attempt->record->is_staged)
         stages_call_off(worker, &attempt->id);
-    if (attempt->record && attempt->supervisor && !ending_hands_back(attempt->ending)) {
+    if (attempt->record && attempt->supervisor && !ending_hands_back(attempt->end_reason)) {
         attempt->has_outputs =
-            attempt->record->names_outputs && stage_order_exists(worker, &attempt->id);
+            attempt->record->names_outputs && stage_request_exists(worker, &attempt->id);
         attempt->receipt = *attempt->record->borrower ? sign_receipt(worker, attempt) : NULL;
     }
-    if (attempt->ending == ENDING__ENDING_LOST && !attempt->reason_logged)
+    if (attempt->end_reason == END_REASON__END_REASON_LOST && !attempt->reason_logged)
         log_reason(worker, attempt);
-    if (attempt->ending != ENDING__ENDING_EXITED)
+    if (attempt->end_reason != END_REASON__END_REASON_EXITED)
         log_line("job %" PRIu64 "%s: %s", attempt->id.job_id,
-                 attempt->ending == ENDING__ENDING_NOT_STARTED ? " goes back to the queue" : "",
+                 attempt->end_reason == END_REASON__END_REASON_NOT_STARTED
+                     ? " goes back to the queue"
+                     : "",
                  attempt->reason);
     logs_drop_followers(&worker->logs, attempt->id.job_id);
 }
@@ -121,7 +123,7 @@ void attempt_sample(struct attempt *attempt)
 static int64_t freeze_time_us(const struct attempt *attempt)
 {
     return lease_freeze_us(attempt->supervisor->slot->claim.contact_us,
-                           attempt->record->recollection->record->lease_s);
+                           attempt->record->attempt_report->record->lease_s);
 }
 
 bool attempt_is_frozen(const struct attempt *attempt)
@@ -142,37 +144,39 @@ static void explain_silence(struct worker *worker, struct attempt *attempt,
                             const struct slot_report *slot, enum news_age age)
 {
     if (age == BEFORE_REBOOT) {
-        attempt_explain(attempt, ENDING__ENDING_LOST, "node %s restarted", node_name(worker));
+        attempt_explain(attempt, END_REASON__END_REASON_LOST, "node %s restarted",
+                        node_name(worker));
         attempt->ended_us = -1;
     } else if (slot->phase != SLOT_EMPTY) {
         attempt->ran_us = attempt_run_time_us(attempt);
-        attempt_explain(attempt, ENDING__ENDING_LOST, "its supervisor on node %s was killed",
-                        node_name(worker));
+        attempt_explain(attempt, END_REASON__END_REASON_LOST,
+                        "its supervisor on node %s was killed", node_name(worker));
     } else if (attempt->supervisor && !attempt->supervisor->adopted) {
-        attempt_explain(attempt, ENDING__ENDING_NOT_STARTED,
+        attempt_explain(attempt, END_REASON__END_REASON_NOT_STARTED,
                         "a supervisor ended before it started its job; if gpool was upgraded, "
                         "restart the worker");
         health_note_launch_fault(worker, attempt->reason);
     } else {
-        attempt_explain(attempt, ENDING__ENDING_NOT_STARTED,
+        attempt_explain(attempt, END_REASON__END_REASON_NOT_STARTED,
                         "the worker stopped before starting it");
     }
 }
 
 void attempt_take_report(struct worker *worker, struct attempt *attempt, enum news_age age)
 {
-    static const Ending endings[] = {[SLOT_EXITED] = ENDING__ENDING_EXITED,
-                                     [SLOT_STOPPED] = ENDING__ENDING_STOPPED,
-                                     [SLOT_TIMED_OUT] = ENDING__ENDING_TIMED_OUT,
-                                     [SLOT_LAUNCH_FAILED] = ENDING__ENDING_LAUNCH_FAILED,
-                                     [SLOT_INTERRUPTED] = ENDING__ENDING_LOST,
-                                     [SLOT_OUT_OF_MEMORY] = ENDING__ENDING_OUT_OF_MEMORY,
-                                     [SLOT_NOT_STARTED] = ENDING__ENDING_NOT_STARTED,
-                                     [SLOT_PREEMPTED] = ENDING__ENDING_PREEMPTED,
-                                     [SLOT_NO_ROOM] = ENDING__ENDING_NO_ROOM,
-                                     [SLOT_NO_DIRECTORY] = ENDING__ENDING_NO_DIRECTORY,
-                                     [SLOT_BAD_DIRECTORY] = ENDING__ENDING_BAD_DIRECTORY};
-    const JobRecord *start = attempt->record->recollection->record;
+    static const EndReason endings[] = {[SLOT_EXITED] = END_REASON__END_REASON_EXITED,
+                                        [SLOT_STOPPED] = END_REASON__END_REASON_STOPPED,
+                                        [SLOT_TIMED_OUT] = END_REASON__END_REASON_TIMED_OUT,
+                                        [SLOT_LAUNCH_FAILED] = END_REASON__END_REASON_LAUNCH_FAILED,
+                                        [SLOT_INTERRUPTED] = END_REASON__END_REASON_LOST,
+                                        [SLOT_OUT_OF_MEMORY] = END_REASON__END_REASON_OUT_OF_MEMORY,
+                                        [SLOT_NOT_STARTED] = END_REASON__END_REASON_NOT_STARTED,
+                                        [SLOT_PREEMPTED] = END_REASON__END_REASON_PREEMPTED,
+                                        [SLOT_NO_ROOM] = END_REASON__END_REASON_NO_ROOM,
+                                        [SLOT_NO_DIRECTORY] = END_REASON__END_REASON_NO_DIRECTORY,
+                                        [SLOT_BAD_DIRECTORY] =
+                                            END_REASON__END_REASON_BAD_DIRECTORY};
+    const JobRecord *start = attempt->record->attempt_report->record;
     const struct supervisor *supervisor = attempt->supervisor;
     struct slot_report slot = supervisor ? supervisor_report(supervisor) : (struct slot_report){0};
 
@@ -181,11 +185,11 @@ void attempt_take_report(struct worker *worker, struct attempt *attempt, enum ne
     attempt_sample(attempt);
     for (size_t i = 0; i < start->n_gpu_uuids; i++)
         gpus_note_vacated(&worker->gpus, start->gpu_uuids[i]);
-    attempt->may_have_leftovers =
-        age != BEFORE_REBOOT && (slot.has_leftovers || slot.phase == SLOT_STARTED);
+    attempt->may_have_orphans =
+        age != BEFORE_REBOOT && (slot.has_orphans || slot.phase == SLOT_STARTED);
     /* Later than this, the number could be another group's. */
     attempt->process_group = age == JUST_NOW ? slot.job_pid : 0;
-    attempt->has_log = slot.has_log || attempt->may_have_leftovers || age == BEFORE_REBOOT;
+    attempt->has_log = slot.has_log || attempt->may_have_orphans || age == BEFORE_REBOOT;
     attempt->ran_us = slot.ran_us;
     attempt->frozen_us = slot.phase == SLOT_EMPTY ? 0 : supervisor->slot->frozen_us;
     if (slot.phase >= ARRAY_LEN(endings) || !endings[slot.phase]) {
@@ -207,14 +211,14 @@ void attempt_take_report(struct worker *worker, struct attempt *attempt, enum ne
 
 int64_t attempt_clear(struct worker *worker, struct attempt *attempt)
 {
-    if (attempt->may_have_leftovers) {
+    if (attempt->may_have_orphans) {
         struct run_mark mark = attempt_mark(worker, attempt);
 
-        attempt->may_have_leftovers =
-            leftovers_kill(supervisor_cell(attempt->supervisor), &mark, attempt->process_group);
+        attempt->may_have_orphans =
+            orphans_kill(supervisor_cgroup(attempt->supervisor), &mark, attempt->process_group);
         attempt->process_group = 0;
     }
-    if (attempt->may_have_leftovers)
+    if (attempt->may_have_orphans)
         return clock_steady_us() + KILL_AGAIN_US;
     if (attempt->gpus.round > worker->gpus.rounds_answered)
         return NEVER_US;
@@ -227,7 +231,7 @@ Outcome *attempt_outcome(struct worker *worker, struct arena *arena, const struc
     ARENA_NEW(arena, Outcome, outcome, OUTCOME__INIT);
 
     outcome->id = (AttemptId *)&attempt->id;
-    outcome->ending = attempt->ending;
+    outcome->end_reason = attempt->end_reason;
     outcome->exited = attempt->exit_code >= 0;
     outcome->exit_code = (uint32_t)MAX(attempt->exit_code, 0);
     outcome->reason = attempt->reason;

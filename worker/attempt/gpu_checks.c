@@ -13,21 +13,21 @@ static const JobRecord *start_of(const struct attempt *attempt)
 {
     static const JobRecord none = JOB_RECORD__INIT;
 
-    return attempt->record ? attempt->record->recollection->record : &none;
+    return attempt->record ? attempt->record->attempt_report->record : &none;
 }
 
-static struct tenancy tenancy(void *context, const char *uuid)
+static struct gpu_owners gpu_owners(void *context, const char *uuid)
 {
     const struct worker *worker = context;
     const struct attempt *attempt;
-    struct tenancy found = {0};
+    struct gpu_owners found = {0};
 
     DL_FOREACH (worker->attempts, attempt) {
         const JobRecord *start = start_of(attempt);
 
         for (size_t i = 0; attempt->supervisor && i < start->n_gpu_uuids; i++)
             if (attempt->state == ATTEMPT_RUNNING && strcmp(start->gpu_uuids[i], uuid) == 0)
-                found = (struct tenancy){true, attempt->supervisor->pid};
+                found = (struct gpu_owners){true, attempt->supervisor->pid};
     }
     return found;
 }
@@ -75,7 +75,7 @@ static void check_before_start(struct worker *worker, struct attempt *attempt)
         attempt_step(&attempt->state, EVENT_GPUS_SOUND);
         return;
     }
-    attempt_explain(attempt, ENDING__ENDING_NOT_STARTED, "%s", cause.text);
+    attempt_explain(attempt, END_REASON__END_REASON_NOT_STARTED, "%s", cause.text);
     attempt_end(worker, attempt);
 }
 
@@ -121,10 +121,11 @@ static void check_after_failure(const struct worker *worker, struct attempt *att
     struct error cause;
 
     if (*worker->gpus.driver_fault.text)
-        attempt_explain(attempt, ENDING__ENDING_LOST, "%s, while on node %s %s", attempt->reason,
-                        worker->member.identity.holder->name, worker->gpus.driver_fault.text);
+        attempt_explain(attempt, END_REASON__END_REASON_LOST, "%s, while on node %s %s",
+                        attempt->reason, worker->member.identity.holder->name,
+                        worker->gpus.driver_fault.text);
     else if (worker->gpus.watched && find_trouble(worker, attempt, TROUBLE_FAULTY, &cause))
-        attempt_explain(attempt, ENDING__ENDING_LOST, "%s", cause.text);
+        attempt_explain(attempt, END_REASON__END_REASON_LOST, "%s", cause.text);
     else
         return;
     attempt->gpus.round = 0;
@@ -153,7 +154,7 @@ void gpu_checks_hear(struct worker *worker)
 {
     struct attempt *attempt;
 
-    if (!gpus_hear(&worker->gpus, &worker->inventory, tenancy, worker, &worker->health.has_news))
+    if (!gpus_hear(&worker->gpus, &worker->inventory, gpu_owners, worker, &worker->health.has_news))
         return;
 
     bool driver_works = worker->gpus.watched && !*worker->gpus.driver_fault.text;

@@ -18,13 +18,13 @@ void health_check_disk(struct worker *worker)
     if (clock_steady_us() < worker->health.next_disk_check_us)
         return;
     worker->health.next_disk_check_us = clock_steady_us() + MILLISECOND_US;
-    worker->health.disk_is_full = store_disk_free_bytes(worker->ledger) < LEAST_FREE_BYTES ||
-                                  !ledger_has_room(worker->ledger);
+    worker->health.disk_is_full = store_disk_free_bytes(worker->attempt_store) < LEAST_FREE_BYTES ||
+                                  !attempt_store_has_room(worker->attempt_store);
 }
 
 const char *health_fault(struct worker *worker)
 {
-    if (worker->departure.closed_us)
+    if (worker->shutdown_plan.closed_us)
         return "it is about to leave the grid";
     if (worker->health.disk_is_full)
         return "the disk with the worker's state is full";
@@ -116,9 +116,9 @@ Inventory *health_inventory(struct worker *worker, struct arena *arena)
     inventory->unenforced = ARENA_ARRAY(arena, char *, KINDS);
     if (!cgroups_confine_processes(cgroups))
         note_unenforced(inventory, "processes", shortfall);
-    if (!*cgroups->place.folders[CELL_MEMORY])
+    if (!*cgroups->place.folders[JOB_CGROUP_MEMORY])
         note_unenforced(inventory, "memory", shortfall);
-    if (!*cgroups->place.folders[CELL_CPUSET])
+    if (!*cgroups->place.folders[JOB_CGROUP_CPUSET])
         note_unenforced(inventory, "cores", shortfall);
     else if (!worker->cores.topology)
         note_unenforced(inventory, "cores", "");

@@ -95,7 +95,7 @@ static void settle(struct worker *worker, const struct attempt *attempt)
     outcome->tails = pointers;
     outcome->n_tails = STREAM_COUNT;
     outcome->age_us = -1;
-    ledger_settle(worker->ledger, attempt->record, outcome, clock_wall_us());
+    attempt_store_settle(worker->attempt_store, attempt->record, outcome, clock_wall_us());
     arena_free(&arena);
 }
 

@@ -19,7 +19,7 @@ void stage_room_check(struct stage_room *room)
     bool scratch_is_lacking =
         scratch_is_full(scratch) || (room->has_failed && scratch_is_short(scratch, 0, 0));
 
-    room->cache_is_short = room->has_failed && !shelf_has_room(room->state, 0);
+    room->cache_is_short = room->has_failed && !chunk_store_has_room(room->state, 0);
     room->has_failed = room->has_failed && (scratch_is_lacking || room->cache_is_short);
     *room->fault.text = '\0';
     if (scratch_is_lacking)

@@ -28,15 +28,15 @@ bool stage_name_parse(const char *name, AttemptId *id)
     return !*at;
 }
 
-const StageOrder *stage_order_make(const struct worker *worker, struct arena *arena,
-                                   const Assignment *assignment, const struct admitted *job)
+const StageRequest *stage_request_make(const struct worker *worker, struct arena *arena,
+                                       const Assignment *assignment, const struct admitted *job)
 {
     const JobContext *context = job->context;
 
-    if (!context->parcel && !job->spec->n_fetch)
+    if (!context->manifest && !job->spec->n_fetch)
         return NULL;
 
-    ARENA_NEW(arena, StageOrder, order, STAGE_ORDER__INIT);
+    ARENA_NEW(arena, StageRequest, order, STAGE_REQUEST__INIT);
 
     order->id = assignment->id;
     order->uid = job->account->uid;
@@ -45,19 +45,19 @@ const StageOrder *stage_order_make(const struct worker *worker, struct arena *ar
     order->n_groups = (size_t)job->account->group_count;
     order->umask = environment_umask(job);
     order->user_key = job->user->key;
-    order->parcel = context->parcel;
+    order->manifest = context->manifest;
     order->directory = job->spec->directory.len ? job->spec->directory : context->directory;
     /* Under a stranger's account, even a directory that is shared would be of little use. */
     if (!job->loan && !job->account->is_guest && !job->spec->directory.len &&
         !worker->inventory.no_shared_files)
-        order->whereabouts = context->whereabouts;
+        order->directory_id = context->directory_id;
     order->attempt = assignment->attempts;
     order->request_id =
         blob_copy(arena, blob_of(request_id(assignment->request).bytes, HASH_BYTES));
     order->position = assignment->position;
     /* Before anything that the job writes. */
-    order->stamp_s = context->parcel ? clock_wall_us() / SECOND_US - 2 : 0;
-    if (context->parcel)
+    order->stamp_s = context->manifest ? clock_wall_us() / SECOND_US - 2 : 0;
+    if (context->manifest)
         order->copy = blob_of_text(arena_printf(arena, "%s/job-%s", worker->stages.scratch,
                                                 stage_name_of(order->id).text));
     order->fetch = job->spec->fetch;
@@ -74,7 +74,7 @@ const StageOrder *stage_order_make(const struct worker *worker, struct arena *ar
     return order;
 }
 
-bool stage_order_exists(const struct worker *worker, const AttemptId *id)
+bool stage_request_exists(const struct worker *worker, const AttemptId *id)
 {
     return path_exists(
         path_format("%s/" STAGES_FOLDER "/%s", worker->state.text, stage_name_of(id).text).text);

@@ -14,7 +14,7 @@ struct stage_name stage_name_of(const AttemptId *id);
 bool stage_name_parse(const char *name, AttemptId *id);
 
 /* Returns NULL for a job that sends and fetches nothing. */
-const StageOrder *stage_order_make(const struct worker *worker, struct arena *arena,
-                                   const Assignment *assignment, const struct admitted *job);
+const StageRequest *stage_request_make(const struct worker *worker, struct arena *arena,
+                                       const Assignment *assignment, const struct admitted *job);
 /* Whether a stager has saved the attempt's order, and its outputs have yet to be sent. */
-bool stage_order_exists(const struct worker *worker, const AttemptId *id);
+bool stage_request_exists(const struct worker *worker, const AttemptId *id);

@@ -112,7 +112,7 @@ void stages_close(struct stages *stages)
 
 static bool is_leaving(const struct worker *worker)
 {
-    return worker->departure.closed_us && !worker->attempts && !worker->stages.is_sending;
+    return worker->shutdown_plan.closed_us && !worker->attempts && !worker->stages.is_sending;
 }
 
 static bool start(struct worker *worker, enum verb verb, const AttemptId *id, int input,
@@ -166,7 +166,7 @@ static bool start_with_order(struct worker *worker, enum verb verb, const Attemp
     return started;
 }
 
-bool stages_bring(struct worker *worker, const StageOrder *order, struct error *error)
+bool stages_bring(struct worker *worker, const StageRequest *order, struct error *error)
 {
     bool started = start_with_order(worker, VERB_IN, order->id, order, error);
 
@@ -196,7 +196,7 @@ static size_t count_stagers(const struct stages *stages, enum verb verb)
 }
 
 /* A request that comes at a busy moment is dropped, since its client repeats it. */
-void stages_send_paths(struct worker *worker, const PathsOrder *order)
+void stages_send_paths(struct worker *worker, const SendPaths *order)
 {
     struct stages *stages = &worker->stages;
     struct arena arena = {0};
@@ -207,7 +207,7 @@ void stages_send_paths(struct worker *worker, const PathsOrder *order)
             : NULL;
     struct error error;
 
-    if (!request || kept_charter_revokes(&worker->admission.charter, request->user_key))
+    if (!request || kept_site_policy_revokes(&worker->admission.site_policy, request->user_key))
         log_line("refused a request for files, which no valid key has signed");
     else if (stages->epoll_fd && !stager_of(stages, VERB_PATHS, order->id) &&
              count_stagers(stages, VERB_PATHS) < MOST_OUTBOUND &&
@@ -240,13 +240,13 @@ static void conclude_staging(struct worker *worker, struct attempt *attempt,
         return;
     }
     if (report->verdict == STAGE_GOES_ON) {
-        attempt_explain(attempt, ENDING__ENDING_NOT_STARTED,
+        attempt_explain(attempt, END_REASON__END_REASON_NOT_STARTED,
                         "the program that brings a job's files ended early; see the worker's log");
         health_note_launch_fault(worker, attempt->reason);
     } else {
         attempt_explain(attempt,
-                        report->verdict == STAGE_NO_ROOM ? ENDING__ENDING_NO_ROOM
-                                                         : ENDING__ENDING_LAUNCH_FAILED,
+                        report->verdict == STAGE_NO_ROOM ? END_REASON__END_REASON_NO_ROOM
+                                                         : END_REASON__END_REASON_LAUNCH_FAILED,
                         "cannot bring its files to node %s: %s", node, report->reason);
     }
     if (report->verdict == STAGE_NO_ROOM) {
@@ -274,7 +274,7 @@ static void hear(struct worker *worker, struct stager *stager)
     /* It may have delivered copies, which the next eviction then counts. */
     if (stager->verb == VERB_RETRY)
         stages->room.keep_until_us = 0;
-    if (stager->verb == VERB_OUT && stage_order_exists(worker, &stager->id))
+    if (stager->verb == VERB_OUT && stage_request_exists(worker, &stager->id))
         stages->chores_us = clock_steady_us() + CHORES_AGAIN_US;
     if (stager->verb == VERB_IN || stager->verb == VERB_TIDY)
         read_samples(worker);

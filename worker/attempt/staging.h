@@ -27,10 +27,10 @@ bool stages_open(struct worker *worker, struct error *error);
 /* The stagers end too, and the next worker goes on from what they left. */
 void stages_close(struct stages *stages);
 
-bool stages_bring(struct worker *worker, const StageOrder *order, struct error *error);
+bool stages_bring(struct worker *worker, const StageRequest *order, struct error *error);
 void stages_call_off(struct worker *worker, const AttemptId *id);
 /* Has a stager bring the paths that the job's user asks for, if they have signed the request. */
-void stages_send_paths(struct worker *worker, const PathsOrder *order);
+void stages_send_paths(struct worker *worker, const SendPaths *order);
 /* Whether a node that is leaving the grid has brought all outputs and removed its copies. */
 bool stages_are_cleared(const struct stages *stages);
 /* Hears the stagers, and starts those that are due. Heartbeats call it often enough for the rest.

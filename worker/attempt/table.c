@@ -53,7 +53,7 @@ bool attempts_hold(void *worker, uint64_t job_id)
 static void recover_one(void *context, const AttemptRecord *record)
 {
     struct worker *worker = context;
-    struct attempt *attempt = attempt_add(worker, record->recollection->id, ATTEMPT_RUNNING);
+    struct attempt *attempt = attempt_add(worker, record->attempt_report->id, ATTEMPT_RUNNING);
 
     attempt->record = codec_clone(&attempt->arena, record);
     attempt->supervisor = supervisors_find(&worker->supervisors, &attempt->id);
@@ -72,7 +72,7 @@ static void recover_one(void *context, const AttemptRecord *record)
 
 void attempts_recover(struct worker *worker)
 {
-    ledger_each_held(worker->ledger, recover_one, worker);
+    attempt_store_each_held(worker->attempt_store, recover_one, worker);
 }
 
 void attempts_free(struct worker *worker)
@@ -86,11 +86,11 @@ static enum slot_phase phase_for(const Stop *stop)
     return stop->grace_s ? SLOT_PREEMPTED : stop->given_up ? SLOT_INTERRUPTED : SLOT_STOPPED;
 }
 
-static Ending unstarted_ending_for(const Stop *stop)
+static EndReason unstarted_ending_for(const Stop *stop)
 {
     if (stop->grace_s)
-        return ENDING__ENDING_NOT_STARTED;
-    return stop->given_up ? ENDING__ENDING_LOST : ENDING__ENDING_STOPPED;
+        return END_REASON__END_REASON_NOT_STARTED;
+    return stop->given_up ? END_REASON__END_REASON_LOST : END_REASON__END_REASON_STOPPED;
 }
 
 void attempts_stop(struct worker *worker, const Stop *stop)
@@ -214,7 +214,7 @@ static void launch(struct worker *worker, struct attempt *attempt)
         return;
     }
     health_note_launch_fault(worker, error.text);
-    attempt_explain(attempt, ENDING__ENDING_NOT_STARTED, "%s", error.text);
+    attempt_explain(attempt, END_REASON__END_REASON_NOT_STARTED, "%s", error.text);
     attempt_end(worker, attempt);
 }
 
@@ -223,7 +223,7 @@ static void release(struct worker *worker, struct attempt *attempt)
     worker->stages.has_chores |= attempt->record && attempt->record->is_staged;
     if (attempt->broker_has_tails)
         logs_drop_if_short(&worker->logs, &attempt->id, attempt->log_bytes);
-    if (attempt->supervisor && attempt->ending != ENDING__ENDING_NOT_STARTED)
+    if (attempt->supervisor && attempt->end_reason != END_REASON__END_REASON_NOT_STARTED)
         health_note_release(worker);
     if (attempt->supervisor)
         supervisors_release(&worker->supervisors, attempt->supervisor);
@@ -234,7 +234,7 @@ void attempts_commit(struct worker *worker)
 {
     struct attempt *attempt, *next;
 
-    store_commit(worker->ledger);
+    store_commit(worker->attempt_store);
     /* Oldest first, so that new jobs find the supervisors that settled ones give up. */
     DL_FOREACH_SAFE (worker->attempts, attempt, next) {
         enum attempt_action action = attempt_step(&attempt->state, EVENT_COMMITTED);

@@ -105,22 +105,22 @@ static bool choose_account(struct arena *arena, const struct account_rules *rule
 {
     const Claim *user = who->identity.holder;
     const char *site = who->identity.site->name, *full_name = full_name_of(arena, who);
-    const char *mapped = account_map_find(&rules->map, user->name, site, !who->is_abroad);
+    const char *mapped = account_map_find(&rules->map, user->name, site, !who->is_remote);
     bool as_root = geteuid() == 0;
 
     if (mapped)
         return take_other_than_root(arena, mapped, account) ||
                FAIL(error, "node %s maps %s to the account %s, which is gone", node, full_name,
                     mapped);
-    if (as_root && !who->is_abroad && take_other_than_root(arena, user->name, account))
+    if (as_root && !who->is_remote && take_other_than_root(arena, user->name, account))
         return true;
     /* The broker chose a local user's name, so it must not lead to root. */
-    if (!who->is_abroad && !(as_root && who->identity.is_local) && is_owner(rules, user)) {
+    if (!who->is_remote && !(as_root && who->identity.is_local) && is_owner(rules, user)) {
         if (!take(arena, getpwuid(geteuid()), account))
             *account = (struct account){account_name(), "/", geteuid(), getegid()};
         return true;
     }
-    if (take_other_than_root(arena, account_map_find(&rules->map, "*", site, !who->is_abroad),
+    if (take_other_than_root(arena, account_map_find(&rules->map, "*", site, !who->is_remote),
                              account))
         return true;
     if (rules->guests.first) {
@@ -129,7 +129,7 @@ static bool choose_account(struct arena *arena, const struct account_rules *rule
     }
     if (take_other_than_root(arena, rules->run_as, account))
         return true;
-    if (as_root && who->is_abroad)
+    if (as_root && who->is_remote)
         return FAIL(error,
                     "node %s has no account for %s, who is of another site; its worker needs "
                     "--guests, --map or --run-as",
@@ -167,8 +167,8 @@ bool accounts_map(struct arena *arena, const struct account_rules *rules,
         !guests_take(&rules->guests, arena, full_name_of(arena, who), account, error))
         return FAIL(error, "node %s has no guest account for %s@%s: %s", node, user, site,
                     error->text);
-    account->is_sandboxed = who->is_abroad || account->is_guest;
-    if (!who->is_abroad || account->is_guest ||
+    account->is_sandboxed = who->is_remote || account->is_guest;
+    if (!who->is_remote || account->is_guest ||
         (account->uid != geteuid() && account_map_find(&rules->map, user, site, false)))
         return true;
     /* The account is shared with others, so its real home stays hidden. */

@@ -26,7 +26,7 @@ struct account_rules {
 
 struct grid_user {
     struct identity identity;
-    bool is_abroad; /* of another site than the worker */
+    bool is_remote; /* of another site than the worker */
 };
 
 /* Refuses an account that this process cannot run others' jobs under. */

@@ -23,13 +23,13 @@ static bool is_trusted_user(const struct admission *admission, struct arena *are
         return false;
     if (!identity_is_person(identity))
         return FAIL(error, "its certificate is not a user's");
-    user->is_abroad = !blob_equal(identity->site->key, admission->worker->identity.site->key);
-    if (!user->is_abroad)
-        return (!kept_charter_revokes(&admission->charter, identity->holder->key) &&
-                !kept_charter_revokes(&admission->charter, identity->issuer->key)) ||
+    user->is_remote = !blob_equal(identity->site->key, admission->worker->identity.site->key);
+    if (!user->is_remote)
+        return (!kept_site_policy_revokes(&admission->site_policy, identity->holder->key) &&
+                !kept_site_policy_revokes(&admission->site_policy, identity->issuer->key)) ||
                FAIL(error, "its user's key was revoked");
 
-    const Loan *loan = charter_loan(admission->charter.terms, identity->site->name);
+    const Loan *loan = site_policy_loan(admission->site_policy.terms, identity->site->name);
 
     if (!loan || !blob_equal(loan->site_key, identity->site->key))
         return FAIL(error, "its user is of a site that this node does not trust");
@@ -44,39 +44,40 @@ static bool hash_equal(struct hash a, struct hash b)
     return memcmp(a.bytes, b.bytes, HASH_BYTES) == 0;
 }
 
-static Ending renew(struct admission *admission, struct vouched *entry,
-                    const Certificate *certificate, struct error *error)
+static EndReason renew(struct admission *admission, struct vouched *entry,
+                       const Certificate *certificate, struct error *error)
 {
     arena_free(&entry->arena);
     *entry = (struct vouched){0};
     if (!is_trusted_user(admission, &entry->arena, certificate, &entry->user, error))
-        return ENDING__ENDING_LAUNCH_FAILED;
+        return END_REASON__END_REASON_LAUNCH_FAILED;
     account_map_refresh(&admission->rules.map);
     if (!accounts_map(&entry->arena, &admission->rules, &entry->user,
                       admission->worker->identity.holder->name, &entry->account, error))
-        return ENDING__ENDING_UNMAPPED;
+        return END_REASON__END_REASON_UNMAPPED;
     entry->credential =
-        codec_pack(&entry->arena, deputy_appoint(&entry->arena, &admission->worker->keys,
-                                                 admission->worker->membership, certificate,
-                                                 entry->user.identity.holder->key));
+        codec_pack(&entry->arena, delegated_key_appoint(&entry->arena, &admission->worker->keys,
+                                                        admission->worker->membership, certificate,
+                                                        entry->user.identity.holder->key));
     entry->until_us = clock_steady_us() + VOUCHED_US;
-    return ENDING__ENDING_NONE;
+    return END_REASON__END_REASON_NONE;
 }
 
 /* The user's own key, or their deputy's at this site; NULL for another's. */
 static const uint8_t *signer_for(const struct admission *admission, struct arena *arena,
-                                 const Claim *user, const Deputy *deputy, struct error *error)
+                                 const Claim *user, const DelegatedKey *delegated_key,
+                                 struct error *error)
 {
     const struct member *self = admission->worker;
     struct identity worker;
-    const uint8_t *key = deputy_key(
-        arena, deputy,
+    const uint8_t *key = delegated_public_key(
+        arena, delegated_key,
         (struct signing){user->key, self->membership->grid->broker_key, self->identity.site->key},
         &worker, error);
 
-    if (!key || !deputy ||
-        (!kept_charter_revokes(&admission->charter, worker.holder->key) &&
-         !kept_charter_revokes(&admission->charter, worker.issuer->key)))
+    if (!key || !delegated_key ||
+        (!kept_site_policy_revokes(&admission->site_policy, worker.holder->key) &&
+         !kept_site_policy_revokes(&admission->site_policy, worker.issuer->key)))
         return key;
     error_set(error, "it was submitted from node %s, which was revoked", worker.holder->name);
     return NULL;
@@ -85,7 +86,7 @@ static const uint8_t *signer_for(const struct admission *admission, struct arena
 static bool is_signed(const struct admission *admission, struct arena *arena, const Claim *user,
                       const Assignment *assignment, struct error *error)
 {
-    const uint8_t *key = signer_for(admission, arena, user, assignment->deputy, error);
+    const uint8_t *key = signer_for(admission, arena, user, assignment->delegated_key, error);
 
     return key && (signed_holds(assignment->request, key, PURPOSE_REQUEST) ||
                    FAIL(error, "it does not carry its user's signature"));
@@ -97,7 +98,7 @@ static blob requeue_id_of(const struct admission *admission, struct arena *arena
     const Requeue *requeue = assignment->requeue;
     struct error error;
     const uint8_t *key =
-        requeue ? signer_for(admission, arena, user, requeue->deputy, &error) : NULL;
+        requeue ? signer_for(admission, arena, user, requeue->delegated_key, &error) : NULL;
 
     if (!key ||
         requeue_job_id(arena, requeue, key, admission->worker->membership->grid->broker_key) !=
@@ -107,12 +108,12 @@ static blob requeue_id_of(const struct admission *admission, struct arena *arena
                      blob_of(hash_of(PURPOSE_REQUEUE, requeue->request->body).bytes, HASH_BYTES));
 }
 
-static Ending vouch(struct admission *admission, struct arena *arena, const Assignment *assignment,
-                    struct admitted *out, struct error *error)
+static EndReason vouch(struct admission *admission, struct arena *arena,
+                       const Assignment *assignment, struct admitted *out, struct error *error)
 {
     if (!assignment->user || !assignment->request) {
         error_set(error, "it lacks its user's certificate or signature");
-        return ENDING__ENDING_LAUNCH_FAILED;
+        return END_REASON__END_REASON_LAUNCH_FAILED;
     }
 
     struct hash certificate = hash_of("gpool certificate", codec_pack(arena, assignment->user));
@@ -120,27 +121,27 @@ static Ending vouch(struct admission *admission, struct arena *arena, const Assi
     struct vouched *entry = &admission->cache[certificate.bytes[0] % ADMISSION_CACHE_SIZE];
 
     if (clock_steady_us() >= entry->until_us || !hash_equal(entry->certificate, certificate)) {
-        Ending refusal = renew(admission, entry, assignment->user, error);
+        EndReason refusal = renew(admission, entry, assignment->user, error);
 
         if (refusal)
             return refusal;
         entry->certificate = certificate;
     }
     if ((!hash_equal(entry->last_request, request) ||
-         entry->last_had_deputy != (assignment->deputy != NULL)) &&
+         entry->last_had_delegated_key != (assignment->delegated_key != NULL)) &&
         !is_signed(admission, arena, entry->user.identity.holder, assignment, error))
-        return ENDING__ENDING_LAUNCH_FAILED;
+        return END_REASON__END_REASON_LAUNCH_FAILED;
     entry->last_request = request;
-    entry->last_had_deputy = assignment->deputy != NULL;
+    entry->last_had_delegated_key = assignment->delegated_key != NULL;
     out->user = entry->user.identity.holder;
-    out->loan = entry->user.is_abroad
-                    ? charter_loan(admission->charter.terms, entry->user.identity.site->name)
-                    : NULL;
+    out->loan = entry->user.is_remote ? site_policy_loan(admission->site_policy.terms,
+                                                         entry->user.identity.site->name)
+                                      : NULL;
     out->account = &entry->account;
-    out->has_environment = !out->loan || assignment->deputy;
+    out->has_environment = !out->loan || assignment->delegated_key;
     out->credential = entry->credential;
     out->requeue_id = requeue_id_of(admission, arena, out->user, assignment);
-    return ENDING__ENDING_NONE;
+    return END_REASON__END_REASON_NONE;
 }
 
 static bool content_holds(const struct member *worker, struct arena *arena,
@@ -161,7 +162,8 @@ static bool content_holds(const struct member *worker, struct arena *arena,
     out->spec = spec_unpack(arena, assignment->spec, error);
     out->context = out->spec ? context_unpack(arena, assignment->context, error) : NULL;
     if (!out->context ||
-        (assignment->deputy && !deputy_may_submit(out->spec, out->context->parcel != NULL, error)))
+        (assignment->delegated_key &&
+         !delegated_key_may_submit(out->spec, out->context->manifest != NULL, error)))
         return false;
     out->has_environment &= !out->spec->is_portable;
     if (in_batch ? out->spec->n_array > 0 : assignment->position >= spec_task_count(out->spec))
@@ -176,14 +178,14 @@ static bool content_holds(const struct member *worker, struct arena *arena,
     return true;
 }
 
-Ending admission_check(struct admission *admission, struct arena *arena,
-                       const Assignment *assignment, struct admitted *out, struct error *error)
+EndReason admission_check(struct admission *admission, struct arena *arena,
+                          const Assignment *assignment, struct admitted *out, struct error *error)
 {
-    Ending refusal = vouch(admission, arena, assignment, out, error);
+    EndReason refusal = vouch(admission, arena, assignment, out, error);
 
     if (!refusal && !content_holds(admission->worker, arena, assignment, out, error))
-        refusal = ENDING__ENDING_LAUNCH_FAILED;
-    if (refusal == ENDING__ENDING_LAUNCH_FAILED)
+        refusal = END_REASON__END_REASON_LAUNCH_FAILED;
+    if (refusal == END_REASON__END_REASON_LAUNCH_FAILED)
         error_set(error, "node %s refused the job: %s", admission->worker->identity.holder->name,
                   error->text);
     return refusal;
@@ -231,14 +233,14 @@ void admission_answer_check(struct admission *admission, AccountCheck *check)
     arena_free(&arena);
 }
 
-void admission_hear_charter(struct admission *admission, const char *state,
-                            const SignedCharter *sealed)
+void admission_hear_site_policy(struct admission *admission, const char *state,
+                                const SignedSitePolicy *sealed)
 {
     struct error error;
     bool changed;
 
-    if (!kept_charter_offer(&admission->charter, admission->worker, state, sealed, &changed,
-                            &error))
+    if (!kept_site_policy_offer(&admission->site_policy, admission->worker, state, sealed, &changed,
+                                &error))
         log_line("%s its site's charter: %s", changed ? "cannot save" : "refused", error.text);
     for (size_t i = 0; changed && i < ADMISSION_CACHE_SIZE; i++)
         admission->cache[i].until_us = 0;
@@ -246,7 +248,7 @@ void admission_hear_charter(struct admission *admission, const char *state,
 
 void admission_free(struct admission *admission)
 {
-    kept_charter_free(&admission->charter);
+    kept_site_policy_free(&admission->site_policy);
     account_map_free(&admission->rules.map);
     for (size_t i = 0; i < ADMISSION_CACHE_SIZE; i++)
         arena_free(&admission->cache[i].arena);

@@ -17,14 +17,14 @@ struct vouched {
     struct arena arena;
     struct grid_user user;
     struct account account;
-    blob credential;      /* packed: see deputy_appoint */
-    bool last_had_deputy; /* the last request */
+    blob credential;             /* packed: see delegated_key_appoint */
+    bool last_had_delegated_key; /* the last request */
 };
 
 struct admission {
     const struct member *worker;
     struct account_rules rules;
-    struct kept_charter charter;
+    struct kept_site_policy site_policy;
     struct vouched cache[ADMISSION_CACHE_SIZE];
 };
 
@@ -41,15 +41,15 @@ struct admitted {
     blob requeue_id; /* empty unless its user has asked, in a way that holds here, to rerun it */
 };
 
-/* ENDING_NONE if the job may run; otherwise how it ends, with the cause in `error`. */
-Ending admission_check(struct admission *admission, struct arena *arena,
-                       const Assignment *assignment, struct admitted *out, struct error *error);
+/* END_REASON_NONE if the job may run; otherwise how it ends, with the cause in `error`. */
+EndReason admission_check(struct admission *admission, struct arena *arena,
+                          const Assignment *assignment, struct admitted *out, struct error *error);
 /* Whether a borrower's job may start now, beside the GPUs that its site has here already. */
 bool admission_is_lent_now(const struct admitted *job, const Assignment *assignment,
                            size_t borrowed_gpus, struct error *error);
 /* Takes a newer charter of the worker's site. */
-void admission_hear_charter(struct admission *admission, const char *state,
-                            const SignedCharter *sealed);
+void admission_hear_site_policy(struct admission *admission, const char *state,
+                                const SignedSitePolicy *sealed);
 /* Turns the broker's question into its answer. */
 void admission_answer_check(struct admission *admission, AccountCheck *check);
 void admission_free(struct admission *admission);

@@ -36,7 +36,7 @@ static void decide(program *steps, bool allowed)
     VEC_PUSH(*steps, (struct bpf_insn){BPF_JMP | BPF_EXIT});
 }
 
-static program compile(const struct cell_shape *shape)
+static program compile(const struct job_cgroup_shape *shape)
 {
     program steps = {0};
 
@@ -59,7 +59,7 @@ static program compile(const struct cell_shape *shape)
     return steps;
 }
 
-bool device_filter_attach(const char *folder, const struct cell_shape *shape)
+bool device_filter_attach(const char *folder, const struct job_cgroup_shape *shape)
 {
     program steps = compile(shape);
     union bpf_attr call;

@@ -24,26 +24,28 @@ enum {
     MOST_PIDS_BYTES = 64 * 1024 * 1024
 };
 
-const char *cell_folder(const struct cell *cell, int kind)
+const char *job_cgroup_folder(const struct job_cgroup *cgroup, int kind)
 {
-    return kind == CELL_PIDS ? cell->pids_folder : cell->place->folders[kind];
+    return kind == JOB_CGROUP_PIDS ? cgroup->pids_folder : cgroup->place->folders[kind];
 }
 
-bool cell_is_old(const struct cell *cell, int kind)
+bool job_cgroup_is_old(const struct job_cgroup *cgroup, int kind)
 {
-    return *cell_folder(cell, kind) &&
-           strcmp(cell_folder(cell, kind), cell_folder(cell, CELL_UNIFIED)) != 0;
+    return *job_cgroup_folder(cgroup, kind) &&
+           strcmp(job_cgroup_folder(cgroup, kind), job_cgroup_folder(cgroup, JOB_CGROUP_UNIFIED)) !=
+               0;
 }
 
-static bool has_own_folder(const struct cell *cell, int kind)
+static bool has_own_folder(const struct job_cgroup *cgroup, int kind)
 {
-    return kind == CELL_UNIFIED ? *cell_folder(cell, kind) : cell_is_old(cell, kind);
+    return kind == JOB_CGROUP_UNIFIED ? *job_cgroup_folder(cgroup, kind)
+                                      : job_cgroup_is_old(cgroup, kind);
 }
 
-static bool limit_memory(const struct cell *cell, uint64_t mem_mib)
+static bool limit_memory(const struct job_cgroup *cgroup, uint64_t mem_mib)
 {
-    const char *folder = cell->place->folders[CELL_MEMORY];
-    bool old = cell_is_old(cell, CELL_MEMORY);
+    const char *folder = cgroup->place->folders[JOB_CGROUP_MEMORY];
+    bool old = job_cgroup_is_old(cgroup, JOB_CGROUP_MEMORY);
     char limit[32];
 
     if (!*folder)
@@ -58,9 +60,9 @@ static bool limit_memory(const struct cell *cell, uint64_t mem_mib)
     return true;
 }
 
-static bool limit_cores(const struct cell *cell, const struct cell_shape *shape)
+static bool limit_cores(const struct job_cgroup *cgroup, const struct job_cgroup_shape *shape)
 {
-    const char *folder = cell->place->folders[CELL_CPUSET];
+    const char *folder = cgroup->place->folders[JOB_CGROUP_CPUSET];
     struct buffer list = {0};
 
     if (!*folder || !shape->core_count)
@@ -71,7 +73,7 @@ static bool limit_cores(const struct cell *cell, const struct cell_shape *shape)
     /* An old cpuset takes no process until it has memory nodes. */
     bool limited =
         kernel_write(folder, "cpuset.cpus", list.data) &&
-        (!cell_is_old(cell, CELL_CPUSET) ||
+        (!job_cgroup_is_old(cgroup, JOB_CGROUP_CPUSET) ||
          kernel_write(folder, "cpuset.mems", kernel_read(folder, "../cpuset.mems").text));
 
     buffer_free(&list);
@@ -79,41 +81,41 @@ static bool limit_cores(const struct cell *cell, const struct cell_shape *shape)
 }
 
 /* No job may take more than half of what the node can have, so that a fork bomb spares the rest. */
-static bool limit_processes(struct cell *cell, uint32_t cpus)
+static bool limit_processes(struct job_cgroup *cgroup, uint32_t cpus)
 {
-    if (!*cell->pids_folder)
+    if (!*cgroup->pids_folder)
         return true;
 
-    uint64_t half = hierarchy_processes(cell->pids_folder) / 2;
+    uint64_t half = hierarchy_processes(cgroup->pids_folder) / 2;
 
-    cell->process_limit = MIN(MAX((uint64_t)cpus * PROCESSES_PER_CORE, LEAST_PROCESSES), half);
-    return kernel_write(cell->pids_folder, "pids.max",
-                        path_format("%" PRIu64, cell->process_limit).text);
+    cgroup->process_limit = MIN(MAX((uint64_t)cpus * PROCESSES_PER_CORE, LEAST_PROCESSES), half);
+    return kernel_write(cgroup->pids_folder, "pids.max",
+                        path_format("%" PRIu64, cgroup->process_limit).text);
 }
 
-static bool make_folders(struct cell *cell, const struct cell_shape *shape)
+static bool make_folders(struct job_cgroup *cgroup, const struct job_cgroup_shape *shape)
 {
-    for (int i = 0; i < CELL_KINDS; i++) {
-        const char *folder = cell_folder(cell, i);
+    for (int i = 0; i < JOB_CGROUP_KINDS; i++) {
+        const char *folder = job_cgroup_folder(cgroup, i);
 
-        if (!has_own_folder(cell, i) || (i == CELL_CPUSET && !shape->core_count))
+        if (!has_own_folder(cgroup, i) || (i == JOB_CGROUP_CPUSET && !shape->core_count))
             continue;
         if (mkdir(folder, 0755) != 0)
             return false;
 
         /* Moving one thread, as `tasks` does, spares the kernel a lock on all processes. */
-        int door =
-            open(path_format("%s/%s", folder, i == CELL_UNIFIED ? "cgroup.procs" : "tasks").text,
-                 O_WRONLY | O_CLOEXEC);
+        int door = open(
+            path_format("%s/%s", folder, i == JOB_CGROUP_UNIFIED ? "cgroup.procs" : "tasks").text,
+            O_WRONLY | O_CLOEXEC);
 
         if (door < 0)
             return false;
-        cell->doors[cell->door_count++] = door;
+        cgroup->doors[cgroup->door_count++] = door;
     }
     return true;
 }
 
-static struct buffer describe(const struct cell_shape *shape)
+static struct buffer describe(const struct job_cgroup_shape *shape)
 {
     uint64_t numbers[] = {shape->mem_mib, shape->cpus, shape->core_count, shape->major_count};
     struct buffer bytes = {0};
@@ -125,73 +127,77 @@ static struct buffer describe(const struct cell_shape *shape)
     return bytes;
 }
 
-bool cell_prepare(struct cell *cell, const struct cell_shape *shape, struct error *error)
+bool job_cgroup_prepare(struct job_cgroup *cgroup, const struct job_cgroup_shape *shape,
+                        struct error *error)
 {
     struct buffer wanted = describe(shape);
     const char *step = NULL;
 
-    if (wanted.len == cell->shape.len && memcmp(wanted.data, cell->shape.data, wanted.len) == 0) {
+    if (wanted.len == cgroup->shape.len &&
+        memcmp(wanted.data, cgroup->shape.data, wanted.len) == 0) {
         buffer_free(&wanted);
-        gauges_note_start(cell);
+        gauges_note_start(cgroup);
         return true;
     }
-    cell_discard(cell);
-    cell->shape = wanted;
-    if (!make_folders(cell, shape))
+    job_cgroup_discard(cgroup);
+    cgroup->shape = wanted;
+    if (!make_folders(cgroup, shape))
         step = "make a job's cgroup";
-    else if (!limit_memory(cell, shape->mem_mib))
+    else if (!limit_memory(cgroup, shape->mem_mib))
         step = "limit a job's memory";
-    else if (!limit_cores(cell, shape))
+    else if (!limit_cores(cgroup, shape))
         step = "limit a job's cores";
-    else if (!limit_processes(cell, shape->cpus))
+    else if (!limit_processes(cgroup, shape->cpus))
         step = "limit a job's processes";
-    else if (shape->major_count && !device_filter_attach(cell->place->folders[CELL_UNIFIED], shape))
+    else if (shape->major_count &&
+             !device_filter_attach(cgroup->place->folders[JOB_CGROUP_UNIFIED], shape))
         step = "keep a job to its GPUs";
     if (!step) {
-        gauges_open(cell);
-        gauges_note_start(cell);
+        gauges_open(cgroup);
+        gauges_note_start(cgroup);
         return true;
     }
     error_set(error, "cannot %s: %s", step, strerror(errno));
-    cell_discard(cell);
+    job_cgroup_discard(cgroup);
     return false;
 }
 
-bool cell_enter(const struct cell *cell)
+bool job_cgroup_enter(const struct job_cgroup *cgroup)
 {
-    for (size_t i = 0; i < cell->door_count; i++)
-        if (write(cell->doors[i], "0", 1) != 1)
+    for (size_t i = 0; i < cgroup->door_count; i++)
+        if (write(cgroup->doors[i], "0", 1) != 1)
             return false;
     return true;
 }
 
-bool cell_add(const struct cell *cell, pid_t pid, struct error *error)
+bool job_cgroup_add(const struct job_cgroup *cgroup, pid_t pid, struct error *error)
 {
-    for (size_t i = 0; i < cell->door_count; i++)
-        if (dprintf(cell->doors[i], "%d", (int)pid) < 0)
+    for (size_t i = 0; i < cgroup->door_count; i++)
+        if (dprintf(cgroup->doors[i], "%d", (int)pid) < 0)
             return FAIL(error, "cannot move a process to the job's cgroup: %s", strerror(errno));
     return true;
 }
 
-void cell_discard(struct cell *cell)
+void job_cgroup_discard(struct job_cgroup *cgroup)
 {
-    while (cell->door_count)
-        close(cell->doors[--cell->door_count]);
-    for (int i = 0; i < CELL_GAUGES; i++)
-        if (cell->gauges[i])
-            close(cell->gauges[i]);
-    memset(cell->gauges, 0, sizeof(cell->gauges));
-    if (cell->shape.len)
-        cell_remove(cell->place, cell->pids_folder);
-    buffer_free(&cell->shape);
+    while (cgroup->door_count)
+        close(cgroup->doors[--cgroup->door_count]);
+    for (int i = 0; i < JOB_CGROUP_GAUGES; i++)
+        if (cgroup->gauges[i])
+            close(cgroup->gauges[i]);
+    memset(cgroup->gauges, 0, sizeof(cgroup->gauges));
+    if (cgroup->shape.len)
+        job_cgroup_remove(cgroup->place, cgroup->pids_folder);
+    buffer_free(&cgroup->shape);
 }
 
-void cell_tidy(struct cell *cell, bool was_killed)
+void job_cgroup_tidy(struct job_cgroup *cgroup, bool was_killed)
 {
-    int64_t peak = cell_peak_bytes(cell);
+    int64_t peak = job_cgroup_peak_bytes(cgroup);
 
-    if (was_killed || peak > TRIFLE_BYTES || (peak < 0 && *cell->place->folders[CELL_MEMORY]))
-        cell_discard(cell);
+    if (was_killed || peak > TRIFLE_BYTES ||
+        (peak < 0 && *cgroup->place->folders[JOB_CGROUP_MEMORY]))
+        job_cgroup_discard(cgroup);
 }
 
 static bool kill_listed(const char *folder)
@@ -212,12 +218,12 @@ static bool kill_listed(const char *folder)
     return any;
 }
 
-bool cell_kill(const struct cell_place *place)
+bool job_cgroup_kill(const struct job_cgroup_place *place)
 {
-    const char *unified = place->folders[CELL_UNIFIED];
+    const char *unified = place->folders[JOB_CGROUP_UNIFIED];
 
     if (!*unified)
-        return *place->folders[CELL_MEMORY] && kill_listed(place->folders[CELL_MEMORY]);
+        return *place->folders[JOB_CGROUP_MEMORY] && kill_listed(place->folders[JOB_CGROUP_MEMORY]);
     if (kernel_field(kernel_read(unified, "cgroup.events").text, "populated ") <= 0)
         return false;
     /* Before Linux 5.14 they are frozen, so that none can fork ahead of the list. */
@@ -237,12 +243,14 @@ static int remove_folder(const char *path, const struct stat *info, int kind, st
     return 0;
 }
 
-void cell_remove(const struct cell_place *place, const char *pids_folder)
+void job_cgroup_remove(const struct job_cgroup_place *place, const char *pids_folder)
 {
-    const struct cell cell = {place, pids_folder};
+    const struct job_cgroup cgroup = {place, pids_folder};
 
     /* A job that may make cgroups can have left some inside. */
-    for (int i = 0; i < CELL_KINDS; i++)
-        if (has_own_folder(&cell, i) && rmdir(cell_folder(&cell, i)) != 0 && errno == EBUSY)
-            nftw(cell_folder(&cell, i), remove_folder, MOST_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    for (int i = 0; i < JOB_CGROUP_KINDS; i++)
+        if (has_own_folder(&cgroup, i) && rmdir(job_cgroup_folder(&cgroup, i)) != 0 &&
+            errno == EBUSY)
+            nftw(job_cgroup_folder(&cgroup, i), remove_folder, MOST_OPEN_FOLDERS,
+                 FTW_DEPTH | FTW_PHYS);
 }

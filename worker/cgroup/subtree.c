@@ -25,11 +25,11 @@ enum {
     LIST_MOST_BYTES = 64 * 1024
 };
 
-static const char *const controllers[CELL_KINDS] = {"", "memory", "cpuset", "pids"};
+static const char *const controllers[JOB_CGROUP_KINDS] = {"", "memory", "cpuset", "pids"};
 
 static char *folder_of(struct cgroups *cgroups, int kind)
 {
-    return kind == CELL_PIDS ? cgroups->pids_folder : cgroups->place.folders[kind];
+    return kind == JOB_CGROUP_PIDS ? cgroups->pids_folder : cgroups->place.folders[kind];
 }
 
 /* A user's systemd delegates too, but a process can be moved there only from one of its units. */
@@ -111,10 +111,10 @@ static void remove_folder(char *folder)
     rmdir(folder);
 }
 
-static bool cut_ending(struct path *path, const char *ending)
+static bool cut_ending(struct path *path, const char *end_reason)
 {
-    size_t len = strlen(path->text), cut = strlen(ending);
-    bool has_it = len > cut && strcmp(path->text + len - cut, ending) == 0;
+    size_t len = strlen(path->text), cut = strlen(end_reason);
+    bool has_it = len > cut && strcmp(path->text + len - cut, end_reason) == 0;
 
     if (has_it)
         path->text[len - cut] = '\0';
@@ -137,7 +137,7 @@ static void make_folder(struct cgroups *cgroups, int kind, pid_t holder, const c
     struct path folder = path_format("%s/%s", base.text, name);
     struct path leaf = path_format("%s/" DAEMONS "/", folder.text);
 
-    if (!*base.text || strlen(folder.text) + NAME_MAX / 4 > CELL_PATH_BYTES)
+    if (!*base.text || strlen(folder.text) + NAME_MAX / 4 > JOB_CGROUP_PATH_BYTES)
         return;
     /* Moving a process takes the right to write the cgroup above both of its places. */
     if (access(path_format("%s/cgroup.procs", base.text).text, W_OK) != 0 ||
@@ -147,8 +147,8 @@ static void make_folder(struct cgroups *cgroups, int kind, pid_t holder, const c
         return;
     }
     chmod(folder.text, 0755);
-    snprintf(folder_of(cgroups, kind), CELL_PATH_BYTES, "%s", folder.text);
-    if (kind == CELL_CPUSET) {
+    snprintf(folder_of(cgroups, kind), JOB_CGROUP_PATH_BYTES, "%s", folder.text);
+    if (kind == JOB_CGROUP_CPUSET) {
         kernel_write(folder.text, "cpuset.cpus", kernel_read(base.text, "cpuset.cpus").text);
         kernel_write(folder.text, "cpuset.mems", kernel_read(base.text, "cpuset.mems").text);
     }
@@ -202,7 +202,7 @@ static void step_back(const char *folder)
 
 static void enable_unified(struct cgroups *cgroups, int kind, pid_t holder)
 {
-    const char *folder = cgroups->place.folders[CELL_UNIFIED];
+    const char *folder = cgroups->place.folders[JOB_CGROUP_UNIFIED];
 
     if (!hierarchy_lists(kernel_read(folder, "../cgroup.controllers").text, controllers[kind],
                          " \n"))
@@ -215,13 +215,13 @@ static void enable_unified(struct cgroups *cgroups, int kind, pid_t holder)
         error_set(&cgroups->shortfall, "cannot enable the %s controller: %s", controllers[kind],
                   strerror(errno));
     else
-        memcpy(folder_of(cgroups, kind), folder, CELL_PATH_BYTES);
+        memcpy(folder_of(cgroups, kind), folder, JOB_CGROUP_PATH_BYTES);
 }
 
 static void try_device_filter(struct cgroups *cgroups)
 {
-    struct path trial = path_format("%s/trial", cgroups->place.folders[CELL_UNIFIED]);
-    struct cell_shape none = {.majors = &(uint32_t){NVIDIA_MAJOR}, .major_count = 1};
+    struct path trial = path_format("%s/trial", cgroups->place.folders[JOB_CGROUP_UNIFIED]);
+    struct job_cgroup_shape none = {.majors = &(uint32_t){NVIDIA_MAJOR}, .major_count = 1};
 
     mkdir(trial.text, 0755);
     cgroups->filters_devices = device_filter_attach(trial.text, &none);
@@ -256,14 +256,15 @@ void cgroups_open(struct cgroups *cgroups, const char *state, const char *name)
 
     pid_t holder = open_scope(cgroups, name);
 
-    for (int kind = 0; kind < CELL_KINDS; kind++) {
+    for (int kind = 0; kind < JOB_CGROUP_KINDS; kind++) {
         make_folder(cgroups, kind, holder, name);
         if (*folder_of(cgroups, kind))
             buffer_printf(&list, "%s\n", folder_of(cgroups, kind));
-        else if (*cgroups->place.folders[CELL_UNIFIED] && !*hierarchy_mount(controllers[kind]).text)
+        else if (*cgroups->place.folders[JOB_CGROUP_UNIFIED] &&
+                 !*hierarchy_mount(controllers[kind]).text)
             enable_unified(cgroups, kind, holder);
     }
-    if (*cgroups->place.folders[CELL_UNIFIED])
+    if (*cgroups->place.folders[JOB_CGROUP_UNIFIED])
         try_device_filter(cgroups);
     if (list.len)
         file_write(list_path.text, list.data, list.len, &error);
@@ -272,9 +273,9 @@ void cgroups_open(struct cgroups *cgroups, const char *state, const char *name)
 
 void cgroups_close(struct cgroups *cgroups)
 {
-    if (*cgroups->place.folders[CELL_UNIFIED])
-        step_back(cgroups->place.folders[CELL_UNIFIED]);
-    for (int kind = 0; kind < CELL_KINDS; kind++)
+    if (*cgroups->place.folders[JOB_CGROUP_UNIFIED])
+        step_back(cgroups->place.folders[JOB_CGROUP_UNIFIED]);
+    for (int kind = 0; kind < JOB_CGROUP_KINDS; kind++)
         if (*folder_of(cgroups, kind))
             remove_folder(folder_of(cgroups, kind));
     close_once(&cgroups->scope_fd);
@@ -282,7 +283,7 @@ void cgroups_close(struct cgroups *cgroups)
 
 void cgroups_mend(struct cgroups *cgroups, const char *state)
 {
-    for (int kind = 0; kind < CELL_KINDS; kind++) {
+    for (int kind = 0; kind < JOB_CGROUP_KINDS; kind++) {
         struct path folder = path_format("%s", folder_of(cgroups, kind));
 
         if (*folder.text && !path_exists(folder.text)) {
@@ -293,33 +294,34 @@ void cgroups_mend(struct cgroups *cgroups, const char *state)
     }
 }
 
-static void name_cell_folder(char *out, const char *above, const char *name)
+static void name_cgroup_folder(char *out, const char *above, const char *name)
 {
     if (*above)
-        snprintf(out, CELL_PATH_BYTES, "%s/job-%s", above, name);
+        snprintf(out, JOB_CGROUP_PATH_BYTES, "%s/job-%s", above, name);
 }
 
-void cgroups_place_cell(const struct cgroups *cgroups, const char *name, struct cell_place *place,
-                        char *pids_folder)
+void cgroups_place_job(const struct cgroups *cgroups, const char *name,
+                       struct job_cgroup_place *place, char *pids_folder)
 {
-    for (int kind = 0; kind < CELL_FOLDERS; kind++)
-        name_cell_folder(place->folders[kind], cgroups->place.folders[kind], name);
-    name_cell_folder(pids_folder, cgroups->pids_folder, name);
+    for (int kind = 0; kind < JOB_CGROUP_FOLDERS; kind++)
+        name_cgroup_folder(place->folders[kind], cgroups->place.folders[kind], name);
+    name_cgroup_folder(pids_folder, cgroups->pids_folder, name);
 }
 
 struct path cgroups_above_jobs(const struct cgroups *cgroups, const char *controller)
 {
     bool is_old = *hierarchy_mount(controller).text;
-    const char *own = !is_old                             ? cgroups->place.folders[CELL_UNIFIED]
-                      : strcmp(controller, "memory") == 0 ? cgroups->place.folders[CELL_MEMORY]
-                                                          : "";
+    const char *own = !is_old ? cgroups->place.folders[JOB_CGROUP_UNIFIED]
+                      : strcmp(controller, "memory") == 0
+                          ? cgroups->place.folders[JOB_CGROUP_MEMORY]
+                          : "";
 
     return *own ? path_format("%s", own) : hierarchy_cgroup(getpid(), is_old ? controller : "");
 }
 
 void cgroups_shelter(const struct cgroups *cgroups, pid_t supervisor)
 {
-    for (int kind = CELL_UNIFIED; cgroups->scope_fd >= 0 && kind <= CELL_MEMORY; kind++)
+    for (int kind = JOB_CGROUP_UNIFIED; cgroups->scope_fd >= 0 && kind <= JOB_CGROUP_MEMORY; kind++)
         if (*cgroups->place.folders[kind])
             move_to(cgroups->place.folders[kind], DAEMONS, supervisor);
 }

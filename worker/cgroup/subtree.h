@@ -8,8 +8,8 @@
 #include "worker/cgroup/job_cgroup.h"
 
 struct cgroups {
-    struct cell_place place;
-    char pids_folder[CELL_PATH_BYTES];
+    struct job_cgroup_place place;
+    char pids_folder[JOB_CGROUP_PATH_BYTES];
     bool filters_devices;
     int scope_fd;           /* keeps systemd's scope, or -1 */
     struct error shortfall; /* why something cannot be enforced */
@@ -21,8 +21,8 @@ void cgroups_open(struct cgroups *cgroups, const char *state, const char *name);
 void cgroups_close(struct cgroups *cgroups);
 /* Makes its folders again if something has removed them. */
 void cgroups_mend(struct cgroups *cgroups, const char *state);
-void cgroups_place_cell(const struct cgroups *cgroups, const char *name, struct cell_place *place,
-                        char *pids_folder);
+void cgroups_place_job(const struct cgroups *cgroups, const char *name,
+                       struct job_cgroup_place *place, char *pids_folder);
 /* The cgroup whose limits bind all jobs together. In a scope that is not the worker's own. */
 struct path cgroups_above_jobs(const struct cgroups *cgroups, const char *controller);
 /* Takes a new supervisor out of the worker's service, so that it survives a restart of that. */
@@ -31,6 +31,6 @@ void cgroups_shelter(const struct cgroups *cgroups, pid_t supervisor);
 /* Whether a job's processes are limited in number, and can all be found when it ends. */
 static inline bool cgroups_confine_processes(const struct cgroups *cgroups)
 {
-    return *cgroups->pids_folder &&
-           (*cgroups->place.folders[CELL_UNIFIED] || *cgroups->place.folders[CELL_MEMORY]);
+    return *cgroups->pids_folder && (*cgroups->place.folders[JOB_CGROUP_UNIFIED] ||
+                                     *cgroups->place.folders[JOB_CGROUP_MEMORY]);
 }

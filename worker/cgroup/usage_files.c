@@ -26,110 +26,110 @@ static int count_ooms(const char *folder)
     return MAX(counter, 0);
 }
 
-static void open_oom_gauges(struct cell *cell)
+static void open_oom_gauges(struct job_cgroup *cgroup)
 {
-    const char *folder = cell_folder(cell, CELL_MEMORY);
+    const char *folder = job_cgroup_folder(cgroup, JOB_CGROUP_MEMORY);
 
-    if (cell_is_old(cell, CELL_MEMORY)) {
-        cell->gauges[GAUGE_OOM_ABOVE] = count_ooms(path_format("%s/..", folder).text);
-        cell->gauges[GAUGE_OOM_HERE] = count_ooms(folder);
+    if (job_cgroup_is_old(cgroup, JOB_CGROUP_MEMORY)) {
+        cgroup->gauges[GAUGE_OOM_ABOVE] = count_ooms(path_format("%s/..", folder).text);
+        cgroup->gauges[GAUGE_OOM_HERE] = count_ooms(folder);
     } else if (!*folder) {
         struct path old = hierarchy_cgroup(getpid(), "memory");
 
-        cell->gauges[GAUGE_OUTER_OOM] =
+        cgroup->gauges[GAUGE_OUTER_OOM] =
             *old.text ? open_gauge(old.text, "memory.oom_control")
                       : open_gauge(hierarchy_cgroup(getpid(), "").text, "memory.events");
     }
 }
 
-static void open_own_gauges(struct cell *cell)
+static void open_own_gauges(struct job_cgroup *cgroup)
 {
     static const struct {
         int folder;
         const char *name, *old_name;
     } files[] = {
-        [GAUGE_CPU] = {CELL_UNIFIED, "cpu.stat"},
-        [GAUGE_MEMORY] = {CELL_MEMORY, "memory.stat", "memory.stat"},
-        [GAUGE_PEAK] = {CELL_MEMORY, "memory.peak", "memory.max_usage_in_bytes"},
-        [GAUGE_OOM] = {CELL_MEMORY, "memory.events", "memory.oom_control"},
-        [GAUGE_PIDS] = {CELL_PIDS, "pids.events", "pids.events"},
+        [GAUGE_CPU] = {JOB_CGROUP_UNIFIED, "cpu.stat"},
+        [GAUGE_MEMORY] = {JOB_CGROUP_MEMORY, "memory.stat", "memory.stat"},
+        [GAUGE_PEAK] = {JOB_CGROUP_MEMORY, "memory.peak", "memory.max_usage_in_bytes"},
+        [GAUGE_OOM] = {JOB_CGROUP_MEMORY, "memory.events", "memory.oom_control"},
+        [GAUGE_PIDS] = {JOB_CGROUP_PIDS, "pids.events", "pids.events"},
     };
 
     for (size_t i = 0; i < ARRAY_LEN(files); i++)
-        cell->gauges[i] =
-            open_gauge(cell_folder(cell, files[i].folder),
-                       cell_is_old(cell, files[i].folder) ? files[i].old_name : files[i].name);
+        cgroup->gauges[i] = open_gauge(
+            job_cgroup_folder(cgroup, files[i].folder),
+            job_cgroup_is_old(cgroup, files[i].folder) ? files[i].old_name : files[i].name);
 }
 
-static struct kernel_text read_gauge(const struct cell *cell, enum cell_gauge gauge)
+static struct kernel_text read_gauge(const struct job_cgroup *cgroup, enum job_cgroup_gauge gauge)
 {
-    return kernel_read_again(cell->gauges[gauge] ? cell->gauges[gauge] : -1);
+    return kernel_read_again(cgroup->gauges[gauge] ? cgroup->gauges[gauge] : -1);
 }
 
-static int64_t count_outer_oom_kills(const struct cell *cell)
+static int64_t count_outer_oom_kills(const struct job_cgroup *cgroup)
 {
-    return kernel_field(read_gauge(cell, GAUGE_OUTER_OOM).text, "oom_kill ");
+    return kernel_field(read_gauge(cgroup, GAUGE_OUTER_OOM).text, "oom_kill ");
 }
 
-void gauges_open(struct cell *cell)
+void gauges_open(struct job_cgroup *cgroup)
 {
-    open_own_gauges(cell);
-    open_oom_gauges(cell);
+    open_own_gauges(cgroup);
+    open_oom_gauges(cgroup);
 }
 
-void gauges_note_start(struct cell *cell)
+void gauges_note_start(struct job_cgroup *cgroup)
 {
-    cell->outer_oom_kills = count_outer_oom_kills(cell);
+    cgroup->outer_oom_kills = count_outer_oom_kills(cgroup);
 }
 
-int64_t cell_cpu_us(const struct cell *cell)
+int64_t job_cgroup_cpu_us(const struct job_cgroup *cgroup)
 {
-    return kernel_field(read_gauge(cell, GAUGE_CPU).text, "usage_usec ");
+    return kernel_field(read_gauge(cgroup, GAUGE_CPU).text, "usage_usec ");
 }
 
-int64_t cell_memory_bytes(const struct cell *cell)
+int64_t job_cgroup_memory_bytes(const struct job_cgroup *cgroup)
 {
-    struct kernel_text stat = read_gauge(cell, GAUGE_MEMORY);
-    bool old = cell_is_old(cell, CELL_MEMORY);
+    struct kernel_text stat = read_gauge(cgroup, GAUGE_MEMORY);
+    bool old = job_cgroup_is_old(cgroup, JOB_CGROUP_MEMORY);
     int64_t own = kernel_field(stat.text, old ? "total_rss " : "anon ");
 
     return own < 0 ? -1 : own + MAX(kernel_field(stat.text, old ? "total_shmem " : "shmem "), 0);
 }
 
-int64_t cell_peak_bytes(const struct cell *cell)
+int64_t job_cgroup_peak_bytes(const struct job_cgroup *cgroup)
 {
-    return kernel_field(read_gauge(cell, GAUGE_PEAK).text, "");
+    return kernel_field(read_gauge(cgroup, GAUGE_PEAK).text, "");
 }
 
-bool cell_saw_oom_kill(const struct cell *cell)
+bool job_cgroup_saw_oom_kill(const struct job_cgroup *cgroup)
 {
-    return kernel_field(read_gauge(cell, GAUGE_OOM).text, "oom_kill ") > 0;
+    return kernel_field(read_gauge(cgroup, GAUGE_OOM).text, "oom_kill ") > 0;
 }
 
 /* Reading it resets it. */
-static eventfd_t take_count(const struct cell *cell, enum cell_gauge gauge)
+static eventfd_t take_count(const struct job_cgroup *cgroup, enum job_cgroup_gauge gauge)
 {
     eventfd_t count;
 
-    return cell->gauges[gauge] && eventfd_read(cell->gauges[gauge], &count) == 0 ? count : 0;
+    return cgroup->gauges[gauge] && eventfd_read(cgroup->gauges[gauge], &count) == 0 ? count : 0;
 }
 
-bool cell_met_memory_limit(const struct cell *cell)
+bool job_cgroup_met_memory_limit(const struct job_cgroup *cgroup)
 {
-    if (!cell_is_old(cell, CELL_MEMORY))
-        return kernel_field(read_gauge(cell, GAUGE_OOM).text, "oom ") > 0;
+    if (!job_cgroup_is_old(cgroup, JOB_CGROUP_MEMORY))
+        return kernel_field(read_gauge(cgroup, GAUGE_OOM).text, "oom ") > 0;
 
-    eventfd_t here = take_count(cell, GAUGE_OOM_HERE);
+    eventfd_t here = take_count(cgroup, GAUGE_OOM_HERE);
 
-    return !cell->gauges[GAUGE_OOM_HERE] || here > take_count(cell, GAUGE_OOM_ABOVE);
+    return !cgroup->gauges[GAUGE_OOM_HERE] || here > take_count(cgroup, GAUGE_OOM_ABOVE);
 }
 
-bool cell_saw_outer_oom_kill(const struct cell *cell)
+bool job_cgroup_saw_outer_oom_kill(const struct job_cgroup *cgroup)
 {
-    return count_outer_oom_kills(cell) > cell->outer_oom_kills;
+    return count_outer_oom_kills(cgroup) > cgroup->outer_oom_kills;
 }
 
-bool cell_refused_process(const struct cell *cell)
+bool job_cgroup_refused_process(const struct job_cgroup *cgroup)
 {
-    return kernel_field(read_gauge(cell, GAUGE_PIDS).text, "max ") > 0;
+    return kernel_field(read_gauge(cgroup, GAUGE_PIDS).text, "max ") > 0;
 }

@@ -21,29 +21,30 @@ static const struct store_schema schema = {
     "worker", 1, tables, TABLE_COUNT,
     "once its jobs have ended, remove store.mdb and store.journal there"};
 
-struct store *ledger_open(const char *state, struct error *error)
+struct store *attempt_store_open(const char *state, struct error *error)
 {
-    struct store *ledger = store_open(state, &schema, error);
+    struct store *attempt_store = store_open(state, &schema, error);
 
-    if (ledger)
-        store_start_journal(ledger);
-    return ledger;
+    if (attempt_store)
+        store_start_journal(attempt_store);
+    return attempt_store;
 }
 
-bool ledger_has_room(struct store *ledger)
+bool attempt_store_has_room(struct store *attempt_store)
 {
-    return store_make_room(ledger, RESERVE_BYTES);
+    return store_make_room(attempt_store, RESERVE_BYTES);
 }
 
-void ledger_save_drain(struct store *ledger, const NodeRecord *drain)
+void attempt_store_save_drain(struct store *attempt_store, const NodeRecord *drain)
 {
-    if (ledger_has_room(ledger))
-        store_save(ledger, TABLE_NODE, key_of_text("drain"), drain);
+    if (attempt_store_has_room(attempt_store))
+        store_save(attempt_store, TABLE_NODE, key_of_text("drain"), drain);
 }
 
-NodeRecord *ledger_load_drain(struct store *ledger, struct arena *arena)
+NodeRecord *attempt_store_load_drain(struct store *attempt_store, struct arena *arena)
 {
-    return store_load(ledger, TABLE_NODE, key_of_text("drain"), arena, &node_record__descriptor);
+    return store_load(attempt_store, TABLE_NODE, key_of_text("drain"), arena,
+                      &node_record__descriptor);
 }
 
 static struct key attempt_key(const AttemptId *id)
@@ -60,56 +61,58 @@ static struct key run_key(const AttemptRecord *record)
     if (record->requeue_id.len)
         return key_of_bytes(record->requeue_id);
 
-    struct key key = key_of_bytes(record->recollection->request_id);
+    struct key key = key_of_bytes(record->attempt_report->request_id);
 
     key_add_id(&key, record->position);
     return key;
 }
 
-static uint64_t runs_get(struct store *ledger, struct key key)
+static uint64_t runs_get(struct store *attempt_store, struct key key)
 {
     blob count;
 
-    return store_get(ledger, TABLE_RUNS, key, &count) ? get_big_endian(count.data, count.len) : 0;
+    return store_get(attempt_store, TABLE_RUNS, key, &count) ? get_big_endian(count.data, count.len)
+                                                             : 0;
 }
 
-static void runs_put(struct store *ledger, struct key key, uint64_t count)
+static void runs_put(struct store *attempt_store, struct key key, uint64_t count)
 {
     uint8_t bytes[sizeof(uint32_t)];
 
     put_big_endian(bytes, count, sizeof(bytes));
-    store_put(ledger, TABLE_RUNS, key, blob_of(bytes, sizeof(bytes)));
+    store_put(attempt_store, TABLE_RUNS, key, blob_of(bytes, sizeof(bytes)));
 }
 
-bool ledger_take(struct store *ledger, const AttemptRecord *record, uint32_t unstarted)
+bool attempt_store_take(struct store *attempt_store, const AttemptRecord *record,
+                        uint32_t unstarted)
 {
-    struct key key = attempt_key(record->recollection->id);
-    uint64_t runs = runs_get(ledger, run_key(record));
+    struct key key = attempt_key(record->attempt_report->id);
+    uint64_t runs = runs_get(attempt_store, run_key(record));
 
-    if (runs >= record->recollection->max_attempts + unstarted ||
-        store_has(ledger, TABLE_ATTEMPTS, key))
+    if (runs >= record->attempt_report->max_attempts + unstarted ||
+        store_has(attempt_store, TABLE_ATTEMPTS, key))
         return false;
-    runs_put(ledger, run_key(record), runs + 1);
-    store_save(ledger, TABLE_ATTEMPTS, key, record);
-    store_put(ledger, TABLE_HELD, key, (blob){0});
+    runs_put(attempt_store, run_key(record), runs + 1);
+    store_save(attempt_store, TABLE_ATTEMPTS, key, record);
+    store_put(attempt_store, TABLE_HELD, key, (blob){0});
     return true;
 }
 
-void ledger_settle(struct store *ledger, const AttemptRecord *record, const Outcome *outcome,
-                   int64_t wall_us)
+void attempt_store_settle(struct store *attempt_store, const AttemptRecord *record,
+                          const Outcome *outcome, int64_t wall_us)
 {
-    struct key key = attempt_key(record->recollection->id);
+    struct key key = attempt_key(record->attempt_report->id);
     SettledRecord settled = SETTLED_RECORD__INIT;
 
-    if (ending_hands_back(outcome->ending))
-        runs_put(ledger, run_key(record), runs_get(ledger, run_key(record)) - 1);
+    if (ending_hands_back(outcome->end_reason))
+        runs_put(attempt_store, run_key(record), runs_get(attempt_store, run_key(record)) - 1);
     settled.outcome = (Outcome *)outcome;
     settled.settled_us = wall_us;
-    store_save(ledger, TABLE_SETTLED, key, &settled);
-    store_delete(ledger, TABLE_HELD, key);
+    store_save(attempt_store, TABLE_SETTLED, key, &settled);
+    store_delete(attempt_store, TABLE_HELD, key);
 }
 
-static void visit_each(struct scan scan, ledger_visitor *visit, void *context)
+static void visit_each(struct scan scan, attempt_store_visitor *visit, void *context)
 {
     while (scan_next(&scan)) {
         struct arena arena = {0};
@@ -118,7 +121,7 @@ static void visit_each(struct scan scan, ledger_visitor *visit, void *context)
             store_load(scan.store, TABLE_ATTEMPTS, scan.key, &arena, &attempt_record__descriptor);
 
         if (record) {
-            record->recollection->outcome = settled->outcome;
+            record->attempt_report->outcome = settled->outcome;
             visit(context, record);
         }
         arena_free(&arena);
@@ -126,21 +129,22 @@ static void visit_each(struct scan scan, ledger_visitor *visit, void *context)
 }
 
 /* An empty value reads as a SettledRecord without an outcome. */
-void ledger_each_held(struct store *ledger, ledger_visitor *visit, void *context)
+void attempt_store_each_held(struct store *attempt_store, attempt_store_visitor *visit,
+                             void *context)
 {
-    visit_each(scan_from(ledger, TABLE_HELD, (struct key){0}), visit, context);
+    visit_each(scan_from(attempt_store, TABLE_HELD, (struct key){0}), visit, context);
 }
 
-void ledger_each_settled(struct store *ledger, uint64_t from_job_id, ledger_visitor *visit,
-                         void *context)
+void attempt_store_each_settled(struct store *attempt_store, uint64_t from_job_id,
+                                attempt_store_visitor *visit, void *context)
 {
-    visit_each(scan_from(ledger, TABLE_SETTLED, key_of_id(from_job_id)), visit, context);
+    visit_each(scan_from(attempt_store, TABLE_SETTLED, key_of_id(from_job_id)), visit, context);
 }
 
-int64_t ledger_prune(struct store *ledger, int64_t before_us, size_t most,
-                     void (*forgotten)(void *context, const AttemptId *id), void *context)
+int64_t attempt_store_prune(struct store *attempt_store, int64_t before_us, size_t most,
+                            void (*forgotten)(void *context, const AttemptId *id), void *context)
 {
-    struct scan scan = scan_from(ledger, TABLE_SETTLED, (struct key){0});
+    struct scan scan = scan_from(attempt_store, TABLE_SETTLED, (struct key){0});
     int64_t first_us = 0;
 
     while (first_us < before_us && most--) {
@@ -153,8 +157,8 @@ int64_t ledger_prune(struct store *ledger, int64_t before_us, size_t most,
 
         first_us = settled->settled_us;
         if (first_us < before_us) {
-            store_delete(ledger, TABLE_SETTLED, scan.key);
-            store_delete(ledger, TABLE_ATTEMPTS, scan.key);
+            store_delete(attempt_store, TABLE_SETTLED, scan.key);
+            store_delete(attempt_store, TABLE_ATTEMPTS, scan.key);
             forgotten(context, settled->outcome->id);
         }
         arena_free(&arena);

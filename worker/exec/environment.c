@@ -96,7 +96,7 @@ static void set_gpool(const struct occasion *at, struct variables *own)
     if (environment_wants_port(spec))
         SET_TEXT(own, "MASTER_PORT");
     /* A job that a replica submits must not inherit that one's key. */
-    if (spec->residence) {
+    if (spec->replica_mode) {
         struct service_key key = service_key_of(at->site->keys, assignment->id);
 
         SET_TEXT(own, service_key_variable(own->arena, &key));
@@ -310,7 +310,7 @@ struct soft_limits environment_limits(const JobContext *context)
 mode_t environment_umask(const struct admitted *job)
 {
     mode_t others = S_IRWXG | S_IRWXO;
-    bool runs_in_copy = job->spec->is_portable && job->context->parcel;
+    bool runs_in_copy = job->spec->is_portable && job->context->manifest;
 
     return job->account->is_guest && !runs_in_copy ? others : job->context->umask & others;
 }

@@ -41,7 +41,7 @@ bool gateway_ensure(struct gateway_post *post, struct error *error)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0)
         return FAIL(error, "cannot make a socket: %s", strerror(errno));
 
-    int port = port_bind(&address, error);
+    int port = udp_port_bind(&address, error);
     bool started =
         port >= 0 && program_start((char *[]){program.text, (char *)post->interface, NULL},
                                    (int[]){pair[1], -1, STDERR_FILENO, port}, 4, error) > 0;

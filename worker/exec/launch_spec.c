@@ -135,12 +135,13 @@ static void add_command(struct buffer *order, struct order_header *header, struc
 {
     const JobSpec *spec = job->spec;
 
-    if (spec->residence) {
+    if (spec->replica_mode) {
         add_text(order, blob_of_text("gpool-replica"));
-        add_text(order, blob_of_text(spec->residence == RESIDENCE__RESIDENCE_NATIVE ? "--native"
-                                     : spec->residence == RESIDENCE__RESIDENCE_LINES_WITH_IDS
-                                         ? "--ids"
-                                         : "--lines"));
+        add_text(order,
+                 blob_of_text(spec->replica_mode == REPLICA_MODE__REPLICA_MODE_NATIVE ? "--native"
+                              : spec->replica_mode == REPLICA_MODE__REPLICA_MODE_LINES_WITH_IDS
+                                  ? "--ids"
+                                  : "--lines"));
         header->argc = 2;
     }
     if (spec->logs_in && access("/bin/bash", X_OK) == 0) {
@@ -204,12 +205,12 @@ static uint32_t add_credential(struct buffer *order, const Assignment *assignmen
     JobTicket ticket = JOB_TICKET__INIT;
     size_t start = order->len;
 
-    if (assignment->door_seed.len != KEY_BYTES || assignment->ticket_seal.len != HASH_BYTES)
+    if (assignment->connection_seed.len != KEY_BYTES || assignment->ticket_seal.len != HASH_BYTES)
         return 0;
     ticket.id = assignment->id;
     ticket.seal = assignment->ticket_seal;
     rest.ticket = &ticket;
-    rest.door_seed = assignment->door_seed;
+    rest.connection_seed = assignment->connection_seed;
     buffer_add(order, job->credential.data, job->credential.len);
     codec_append(order, &rest);
     return (uint32_t)(order->len - start);
@@ -240,7 +241,7 @@ static struct order_header header_for(const Assignment *assignment, const struct
         .signal = spec->signal ? spec->signal->number : 0,
         .signal_lead_s = spec->signal ? spec->signal->lead_s : 0,
         .signals_only_first = spec->signal && spec->signal->only_first_process,
-        .is_replica = spec->residence != RESIDENCE__RESIDENCE_NONE,
+        .is_replica = spec->replica_mode != REPLICA_MODE__REPLICA_MODE_NONE,
         .directory_unseen = spec->directory_unseen,
         .has_terminal = terminal != NULL,
         .takes_input = spec->takes_input,

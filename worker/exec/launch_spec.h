@@ -18,10 +18,10 @@ struct launch_site {
     const char *copy; /* where the job runs if it turns out to need a private copy; or NULL */
     const struct keys *keys;
     const char *site;
-    const char *host;                    /* see machine_host; or NULL */
-    const char *front_ends;              /* their folder, or NULL */
-    bool front_ends_are_public;          /* and so open to other accounts than the worker's */
-    const struct sandbox_order *sandbox; /* NULL unless the job is a guest's */
+    const char *host;                      /* see machine_host; or NULL */
+    const char *front_ends;                /* their folder, or NULL */
+    bool front_ends_are_public;            /* and so open to other accounts than the worker's */
+    const struct sandbox_request *sandbox; /* NULL unless the job is a guest's */
 };
 
 struct launch {

@@ -30,12 +30,12 @@ static void kill_if_marked(void *context, const struct proc *proc)
     buffer_free(&environment);
 }
 
-bool leftovers_kill(const struct cell_place *cell, const struct run_mark *mark, pid_t group)
+bool orphans_kill(const struct job_cgroup_place *cgroup, const struct run_mark *mark, pid_t group)
 {
     struct hunt hunt = {mark};
 
-    if (*cell->folders[CELL_UNIFIED] || *cell->folders[CELL_MEMORY])
-        return cell_kill(cell);
+    if (*cgroup->folders[JOB_CGROUP_UNIFIED] || *cgroup->folders[JOB_CGROUP_MEMORY])
+        return job_cgroup_kill(cgroup);
     signal_group(group, SIGKILL);
     proc_each(kill_if_marked, &hunt);
     return hunt.found;

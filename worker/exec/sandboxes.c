@@ -122,7 +122,7 @@ static bool trial_is_due(struct worker *worker)
 {
     struct sandboxes *sandboxes = &worker->sandboxes;
     const struct account_rules *rules = &worker->admission.rules;
-    bool lends = worker->admission.charter.terms->n_loans && (rules->run_as || rules->map.path);
+    bool lends = worker->admission.site_policy.terms->n_loans && (rules->run_as || rules->map.path);
 
     if (sandboxes->trial_fd || !(lends || rules->guests.first))
         return false;
@@ -167,9 +167,9 @@ void sandboxes_close(struct sandboxes *sandboxes)
     VEC_FREE(sandboxes->with_folders);
 }
 
-Ending sandboxes_plan(struct worker *worker, struct arena *arena, const AttemptId *id,
-                      const struct admitted *job, const struct sandbox_order **planned,
-                      struct error *error)
+EndReason sandboxes_plan(struct worker *worker, struct arena *arena, const AttemptId *id,
+                         const struct admitted *job, const struct sandbox_request **planned,
+                         struct error *error)
 {
     const char *node = worker->member.identity.holder->name;
     const JobSpec *spec = job->spec;
@@ -178,7 +178,7 @@ Ending sandboxes_plan(struct worker *worker, struct arena *arena, const AttemptI
         error_set(error, "node %s takes no guests, since it cannot make a sandbox: %s", node,
                   worker->sandboxes.fault.text);
         /* The broker knows which users are of another site, but not which lack an account. */
-        return job->loan ? ENDING__ENDING_NOT_LENT : ENDING__ENDING_UNMAPPED;
+        return job->loan ? END_REASON__END_REASON_NOT_LENT : END_REASON__END_REASON_UNMAPPED;
     }
     /* Outputs are collected from outside the sandbox, so only from a private copy. */
     if (spec->n_fetch && spec->directory.len) {
@@ -186,31 +186,31 @@ Ending sandboxes_plan(struct worker *worker, struct arena *arena, const AttemptI
                   "it is a guest on node %s, and cannot fetch from a directory of that node; use "
                   "--send instead of -D, and write the outputs in the job's copy",
                   node);
-        return ENDING__ENDING_LAUNCH_FAILED;
+        return END_REASON__END_REASON_LAUNCH_FAILED;
     }
 
-    struct sandbox_order *order = arena_alloc(arena, sizeof(*order));
+    struct sandbox_request *order = arena_alloc(arena, sizeof(*order));
 
     *planned = order;
-    *order = (struct sandbox_order){.uid = job->account->uid,
-                                    .gid = job->account->gid,
-                                    .state = worker->state,
-                                    .keys = member_user_folder(),
-                                    .scratch = path_format("%s", worker->stages.scratch),
-                                    .temporary = temporary_folder(worker, id),
-                                    .home = path_format("%s", job->account->home),
-                                    .needs_stamp = spec->n_fetch && !job->context->parcel,
-                                    .directory_stamp =
-                                        spec->directory.len ? 0 : job->context->directory_stamp};
+    *order = (struct sandbox_request){.uid = job->account->uid,
+                                      .gid = job->account->gid,
+                                      .state = worker->state,
+                                      .keys = member_user_folder(),
+                                      .scratch = path_format("%s", worker->stages.scratch),
+                                      .temporary = temporary_folder(worker, id),
+                                      .home = path_format("%s", job->account->home),
+                                      .needs_stamp = spec->n_fetch && !job->context->manifest,
+                                      .directory_stamp =
+                                          spec->directory.len ? 0 : job->context->directory_stamp};
     snprintf(order->account, sizeof(order->account), "%s", job->account->name);
     snprintf(order->broker.text, sizeof(order->broker.text), "%s",
              worker->member.membership->grid->address);
-    if (spec->residence) {
+    if (spec->replica_mode) {
         struct service_key key = service_key_of(&worker->member.keys, id);
 
         snprintf(order->service_socket, sizeof(order->service_socket), "%s",
-                 service_dock(&key).text);
+                 service_listener(&key).text);
     }
     VEC_PUSH(worker->sandboxes.with_folders, attempt_id_copy(id));
-    return ENDING__ENDING_NONE;
+    return END_REASON__END_REASON_NONE;
 }

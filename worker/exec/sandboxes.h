@@ -21,7 +21,7 @@ void sandboxes_open(struct worker *worker);
 void sandboxes_close(struct sandboxes *sandboxes);
 /* Returns the steady time by which to call it again. */
 int64_t sandboxes_step(struct worker *worker);
-/* For a guest's job. ENDING_NONE if it may run; otherwise how it ends, with the cause. */
-Ending sandboxes_plan(struct worker *worker, struct arena *arena, const AttemptId *id,
-                      const struct admitted *job, const struct sandbox_order **planned,
-                      struct error *error);
+/* For a guest's job. END_REASON_NONE if it may run; otherwise how it ends, with the cause. */
+EndReason sandboxes_plan(struct worker *worker, struct arena *arena, const AttemptId *id,
+                         const struct admitted *job, const struct sandbox_request **planned,
+                         struct error *error);

@@ -62,7 +62,7 @@ static void drop(struct supervisors *pool, struct supervisor *supervisor)
     unwatch(pool, supervisor);
     if (!supervisor->attempt) {
         unlink(supervisor->slot_path);
-        cell_remove(supervisor_cell(supervisor), supervisor->slot->pids_folder);
+        job_cgroup_remove(supervisor_cgroup(supervisor), supervisor->slot->pids_folder);
     }
     munmap(supervisor->slot, sizeof(struct slot));
     free(supervisor->slot_path);
@@ -182,8 +182,8 @@ static bool spawn(struct supervisors *pool, struct supervisor *supervisor, int s
     int fds[] = {-1, -1, -1, [SUPERVISOR_SOCKET_FD] = ends[1], [SUPERVISOR_SLOT_FD] = slot_fd};
 
     claim->format = SLOT_FORMAT;
-    cgroups_place_cell(pool->cgroups, path_base(supervisor->slot_path), &claim->cell,
-                       supervisor->slot->pids_folder);
+    cgroups_place_job(pool->cgroups, path_base(supervisor->slot_path), &claim->cgroup,
+                      supervisor->slot->pids_folder);
     claim->supervisor_pid = supervisor->pid =
         program_start((char *[]){pool->program.text, NULL}, fds, ARRAY_LEN(fds), error);
     close(ends[1]);
@@ -379,9 +379,9 @@ void supervisor_renew(struct supervisor *supervisor, int64_t contact_us)
     supervisor->slot->claim.contact_us = contact_us;
 }
 
-const struct cell_place *supervisor_cell(const struct supervisor *supervisor)
+const struct job_cgroup_place *supervisor_cgroup(const struct supervisor *supervisor)
 {
-    return &supervisor->slot->claim.cell;
+    return &supervisor->slot->claim.cgroup;
 }
 
 static bool has_begun(const struct slot *slot)

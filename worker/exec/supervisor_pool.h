@@ -55,7 +55,7 @@ struct door_name supervisor_open_door(struct supervisor *supervisor);
 /* Lets each stream of the job's log grow to this size, for a reader that is still there. */
 void supervisor_allow_output(struct supervisor *supervisor, const uint64_t *write_limits);
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us);
-const struct cell_place *supervisor_cell(const struct supervisor *supervisor);
+const struct job_cgroup_place *supervisor_cgroup(const struct supervisor *supervisor);
 struct slot_usage supervisor_usage(const struct supervisor *supervisor);
 /* Its phase is SLOT_EMPTY if the claimed job never started. */
 struct slot_report supervisor_report(const struct supervisor *supervisor);

@@ -35,7 +35,7 @@ bool scratch_is_short(const char *path, uint64_t kept_bytes, uint64_t needed_byt
 {
     struct disk_space disk = disk_space_at(path);
 
-    return scratch_is_full(path) || !shelf_has_room(path, needed_bytes) ||
+    return scratch_is_full(path) || !chunk_store_has_room(path, needed_bytes) ||
            lacks_inodes(path, MOST_SPARED_INODES) ||
            disk.free_bytes <
                needed_bytes + MIN(disk.total_bytes / WATCHED_PARTS_OF_DISK, kept_bytes);

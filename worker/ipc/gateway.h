@@ -12,8 +12,8 @@ enum {
 };
 
 /* From a porter: expect this flow, and lead it to that executor. */
-struct gateway_order {
-    struct flow_secret secret;
-    struct grant grant;
+struct gateway_request {
+    struct reliable_udp_secret secret;
+    struct access_token grant;
     uint64_t job_id;
 };

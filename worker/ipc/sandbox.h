@@ -15,7 +15,7 @@
 
 #define SANDBOX_PROGRAM "gpool-sandbox"
 
-struct sandbox_order {
+struct sandbox_request {
     uint32_t uid, gid;
     char account[LOGIN_NAME_MAX];
     struct path state, keys, scratch; /* the worker's folders, which are hidden */

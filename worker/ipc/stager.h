@@ -2,9 +2,9 @@
  * What passes between a worker and gpool-stager, which is run as `gpool-stager VERB STATE
  * ARGUMENT`:
  *
- *     in NAME     brings a job's files; its StageOrder is on standard input
+ *     in NAME     brings a job's files; its StageRequest is on standard input
  *     out NAME    brings the outputs to the broker if it wants them, and removes the copy
- *     paths NAME  brings further paths from the copy; its PathsOrder is on standard input
+ *     paths NAME  brings further paths from the copy; its SendPaths is on standard input
  *     tidy MIB    cuts the cache down to that size
  *     retry -     does what `out` does for each copy that was kept, or removes one that is old
  *     evict WHICH removes the delivered copies that are `due` (too old, or in the way), or `all`

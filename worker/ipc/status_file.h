@@ -70,7 +70,7 @@ struct slot_claim {
         signals[SCOPE_COUNT]; /* a bit for each that is due; the supervisor clears it */
     struct door_name door;
     _Atomic bool wants_door;
-    struct cell_place cell;
+    struct job_cgroup_place cgroup;
 };
 
 enum slot_phase {
@@ -97,7 +97,7 @@ struct slot_report {
     int32_t exit_code;        /* -1 if there is none */
     int64_t ended_us, ran_us; /* steady */
     bool has_log, reason_logged;
-    bool has_leftovers; /* its first process has ended, and others may not have */
+    bool has_orphans; /* its first process has ended, and others may not have */
     char reason[480];
 };
 
@@ -125,7 +125,7 @@ struct slot {
     /* Release 0.1.0's slot ends here. New fields go below. */
     int64_t frozen_us; /* how long the job has been frozen; written with the report */
     struct slot_reader reader;
-    char pids_folder[CELL_PATH_BYTES]; /* the rest of claim.cell; written by the worker */
+    char pids_folder[JOB_CGROUP_PATH_BYTES]; /* the rest of claim.cell; written by the worker */
     struct slot_gpu_use gpu_use;
 };
 

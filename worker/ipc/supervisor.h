@@ -47,8 +47,8 @@ enum {
 
 /*
  * Followed by arrays of 32-bit numbers: the groups, the cores, the majors and the device files of
- * its cell_shape. Then come `text_bytes` of strings that end in NUL, a packed JobCredential,
- * and for a guest a `struct sandbox_order`.
+ * its job_cgroup_shape. Then come `text_bytes` of strings that end in NUL, a packed JobCredential,
+ * and for a guest a `struct sandbox_request`.
  */
 struct order_header {
     uint32_t format;

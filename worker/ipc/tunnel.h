@@ -1,4 +1,4 @@
-/* What a worker gives gpool-porter, on its standard input. Its one argument is the state folder. */
+/* What a worker gives gpool-tunnel, on its standard input. Its one argument is the state folder. */
 #pragma once
 
 #include <net/if.h>
@@ -9,10 +9,10 @@
 
 /* For a replica: the gateway's socket for orders, if it has a port. */
 enum {
-    PORTER_GATEWAY_FD = 3
+    TUNNEL_HELPER_GATEWAY_FD = 3
 };
 
-struct porter_service {
+struct tunnel_helper_service {
     char name[NAME_MAX_BYTES + 1]; /* empty unless the job is a replica */
     struct service_key key;
     uint32_t grant_s;
@@ -22,12 +22,12 @@ struct porter_service {
     struct error why_no_port;
 };
 
-struct porter_order {
+struct tunnel_helper_request {
     uint64_t ticket, job_id;
     uint8_t owner_key[KEY_BYTES]; /* from a handshake that the job's user has signed */
-    bool is_for_deputy;           /* or that the job which submitted this one has signed */
+    bool is_for_delegated_key;    /* or that the job which submitted this one has signed */
     uint32_t uid, gid;
     pid_t supervisor;
     struct door_name door;
-    struct porter_service service;
+    struct tunnel_helper_service service;
 };

@@ -94,7 +94,7 @@ static void add_use(struct arena *arena, GpuCondition *out, uint32_t pid, const 
     out->foreign[out->n_foreign++] = use;
 }
 
-int64_t foreign_sort(struct arena *arena, const ProbedGpu *gpu, struct tenancy tenancy,
+int64_t foreign_sort(struct arena *arena, const ProbedGpu *gpu, struct gpu_owners gpu_owners,
                      GpuCondition *out)
 {
     int64_t unexplained_mib = gpu->used_mib, own_mib = 0;
@@ -109,7 +109,7 @@ int64_t foreign_sort(struct arena *arena, const ProbedGpu *gpu, struct tenancy t
 
         unexplained_mib -= MAX(each->mem_mib, 0);
         /* A supervisor is a subreaper, so nothing of its job gets out from under it. */
-        if (seen ? proc_descends(&proc, tenancy.supervisor) : tenancy.let) {
+        if (seen ? proc_descends(&proc, gpu_owners.supervisor) : gpu_owners.let) {
             own_mib += each->mem_mib;
             own_is_known &= each->mem_mib >= 0;
         } else if (is_in_the_way(each, seen ? proc.name : "")) {
@@ -119,7 +119,7 @@ int64_t foreign_sort(struct arena *arena, const ProbedGpu *gpu, struct tenancy t
     /* Where Linux manages the memory, it keeps caches there and frees them on demand. */
     if (unexplained_mib <= UNEXPLAINED_MOST_MIB || gpu->has_system_memory)
         return own_is_known ? own_mib : -1;
-    if (!tenancy.let && !out->n_foreign)
+    if (!gpu_owners.let && !out->n_foreign)
         add_use(arena, out, 0, NULL, unexplained_mib);
     return own_is_known ? own_mib + unexplained_mib : -1;
 }

@@ -152,13 +152,13 @@ static void fill_inventory(struct gpus *gpus, const Probe *probe, Inventory *inv
 
 /* Returns whether it has come into foreign use, or out of it. */
 static bool judge(struct gpus *gpus, struct gpu *gpu, const struct gpu *before,
-                  struct tenancy tenancy)
+                  struct gpu_owners gpu_owners)
 {
     ARENA_NEW(&gpus->arena, GpuCondition, condition, GPU_CONDITION__INIT);
 
-    tenancy.let |= before && before->vacated_round == gpus->rounds_answered;
+    gpu_owners.let |= before && before->vacated_round == gpus->rounds_answered;
     gpu->condition = condition;
-    gpu->job_mib = foreign_sort(&gpus->arena, gpu->probed, tenancy, condition);
+    gpu->job_mib = foreign_sort(&gpus->arena, gpu->probed, gpu_owners, condition);
     condition->uuid = gpu->probed->uuid;
     condition->used_mib = gpu->probed->used_mib;
     condition->percent = gpu->probed->percent;
@@ -170,8 +170,8 @@ static bool judge(struct gpus *gpus, struct gpu *gpu, const struct gpu *before,
     return !condition->n_foreign != !(before && before->condition->n_foreign);
 }
 
-static bool absorb(struct gpus *gpus, const Probe *probe, Inventory *inventory, tenancy_of *tenancy,
-                   void *context)
+static bool absorb(struct gpus *gpus, const Probe *probe, Inventory *inventory,
+                   gpu_owners_of *gpu_owners, void *context)
 {
     struct gpus before = *gpus;
     blob packed = codec_pack(&before.arena, inventory);
@@ -182,13 +182,13 @@ static bool absorb(struct gpus *gpus, const Probe *probe, Inventory *inventory, 
     fill_inventory(gpus, probe, inventory);
     for (struct gpu *gpu = gpus->list; gpu < gpus->list + gpus->count; gpu++)
         matters |= judge(gpus, gpu, gpus_find(&before, gpu->probed->uuid),
-                         tenancy(context, gpu->probed->uuid));
+                         gpu_owners(context, gpu->probed->uuid));
     gpus->version += !blob_equal(packed, codec_pack(&before.arena, inventory));
     arena_free(&before.arena);
     return matters || gpus->version != before.version;
 }
 
-bool gpus_hear(struct gpus *gpus, Inventory *inventory, tenancy_of *tenancy, void *context,
+bool gpus_hear(struct gpus *gpus, Inventory *inventory, gpu_owners_of *gpu_owners, void *context,
                bool *matters)
 {
     struct arena arena = {0};
@@ -213,7 +213,7 @@ bool gpus_hear(struct gpus *gpus, Inventory *inventory, tenancy_of *tenancy, voi
     if (*gpus->driver_fault.text)
         gpus->wants_fresh_probe = true;
     else
-        *matters |= absorb(gpus, probe, inventory, tenancy, context);
+        *matters |= absorb(gpus, probe, inventory, gpu_owners, context);
     arena_free(&arena);
     return true;
 }

@@ -33,7 +33,7 @@ struct gpus {
     int64_t asked_us;
 };
 
-typedef struct tenancy tenancy_of(void *context, const char *uuid);
+typedef struct gpu_owners gpu_owners_of(void *context, const char *uuid);
 
 void gpus_free(struct gpus *gpus);
 /* NULL for one that is declared, or unknown. */
@@ -53,7 +53,7 @@ int64_t gpus_ask(struct gpus *gpus, int64_t interval_us);
  * Takes the answer, if it has come, into the list and the inventory. Returns whether it has;
  * `*matters` is set if it changes what the node can take.
  */
-bool gpus_hear(struct gpus *gpus, Inventory *inventory, tenancy_of *tenancy, void *context,
+bool gpus_hear(struct gpus *gpus, Inventory *inventory, gpu_owners_of *gpu_owners, void *context,
                bool *matters);
 /* Whether every one that works can be told from the others by its files. */
 bool gpus_have_files(const struct gpus *gpus);

@@ -135,7 +135,7 @@ static _Noreturn void serve_sockets(pid_t init, uid_t uid, gid_t gid)
         _exit(EXIT_FAILURE);
     while (read_all(STDIN_FILENO, &request, sizeof(request))) {
         make_socket(&request);
-        passing_send(STDIN_FILENO, "", 1, request.fd);
+        fd_passing_send(STDIN_FILENO, "", 1, request.fd);
         close_once(&request.fd);
     }
     _exit(EXIT_SUCCESS);
@@ -162,7 +162,7 @@ int socket_source_take(int source, int domain, int type)
     int fd = -1;
     char sign;
 
-    if (passing_send(source, &request, sizeof(request), -1))
-        passing_receive(source, &sign, 1, 0, &fd);
+    if (fd_passing_send(source, &request, sizeof(request), -1))
+        fd_passing_receive(source, &sign, 1, 0, &fd);
     return fd;
 }

@@ -16,12 +16,12 @@ enum {
 };
 
 /* If the program is killed, its socket stays open in the init process. So this watches both. */
-static struct sandbox_reply ask(int fd, pid_t pid, const struct sandbox_order *order)
+static struct sandbox_reply ask(int fd, pid_t pid, const struct sandbox_request *order)
 {
     struct pollfd items[] = {{fd, POLLIN}, {(int)syscall(SYS_pidfd_open, pid, 0), POLLIN}};
     struct sandbox_reply reply;
 
-    if (!passing_send(fd, order, sizeof(*order), -1) ||
+    if (!fd_passing_send(fd, order, sizeof(*order), -1) ||
         poll(items, ARRAY_LEN(items), PATIENCE_MS) <= 0 ||
         recv(fd, &reply, sizeof(reply), MSG_DONTWAIT) != sizeof(reply))
         reply = (struct sandbox_reply){.error = {SANDBOX_PROGRAM " ended or hung without a reply"}};
@@ -29,8 +29,8 @@ static struct sandbox_reply ask(int fd, pid_t pid, const struct sandbox_order *o
     return reply;
 }
 
-enum sandbox_verdict sandbox_open(struct sandbox *sandbox, const struct sandbox_order *order,
-                                  const struct cell *cell, struct error *error)
+enum sandbox_verdict sandbox_open(struct sandbox *sandbox, const struct sandbox_request *order,
+                                  const struct job_cgroup *cgroup, struct error *error)
 {
     struct sandbox_reply reply = {SANDBOX_FAILED};
     struct path program;
@@ -47,7 +47,7 @@ enum sandbox_verdict sandbox_open(struct sandbox *sandbox, const struct sandbox_
         program_start((char *[]){program.text, NULL}, (int[]){ends[1], -1, -1}, 3, &reply.error);
 
     close(ends[1]);
-    if (pid > 0 && cell_add(cell, pid, &reply.error))
+    if (pid > 0 && job_cgroup_add(cgroup, pid, &reply.error))
         reply = ask(ends[0], pid, order);
     if (reply.verdict == SANDBOX_READY && !namespaces_open(&sandbox->namespaces, reply.init)) {
         reply.verdict = SANDBOX_FAILED;
@@ -67,7 +67,7 @@ void sandbox_end_after(const struct sandbox *sandbox, pid_t first)
 {
     int pidfd = (int)syscall(SYS_pidfd_open, first, 0);
 
-    passing_send(sandbox->control_fd, "", 1, pidfd);
+    fd_passing_send(sandbox->control_fd, "", 1, pidfd);
     close_once(&pidfd);
 }
 

@@ -61,7 +61,7 @@ void handle_read_backup(struct broker *broker, struct session *session, const Me
     else
         session_refuse(&broker->sessions, session, "%s", error.text);
     if (page.last)
-        books_note_action(broker, session, "took a backup");
+        ledger_note_action(broker, session, "took a backup");
     if (page.last || !sound)
         backups_drop(broker, session);
     session_charge_rows(session, data.len / ROW_BYTES);

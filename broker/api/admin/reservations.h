@@ -4,7 +4,8 @@
 #include "broker/broker.h"
 
 /* All that this site has made; it is not the first. */
-void bookings_drop_site(struct broker *broker, const char *site);
+void reservations_drop_site(struct broker *broker, const char *site);
 
-void handle_book(struct broker *broker, struct session *session, const Message *message);
-void handle_list_bookings(struct broker *broker, struct session *session, const Message *message);
+void handle_reserve(struct broker *broker, struct session *session, const Message *message);
+void handle_list_reservations(struct broker *broker, struct session *session,
+                              const Message *message);

@@ -53,7 +53,7 @@ void handle_reload(struct broker *broker, struct session *session, const Message
     /* A peer keeps the heartbeat that it was welcomed with, so each must come again. */
     broker->greets_again =
         fresh.heartbeat_us != before.heartbeat_us || fresh.keep_s != before.keep_s;
-    books_note_action(broker, session, "reloaded %s", broker->config_path);
+    ledger_note_action(broker, session, "reloaded %s", broker->config_path);
     session_done(&broker->sessions, session, 1, rules_warning(broker));
 }
 
@@ -140,14 +140,15 @@ void handle_ask_quote(struct broker *broker, struct session *session, const Mess
         return;
     }
 
-    struct demand *demand = demand_get(&broker->core.demands, message->ask_quote, &reach);
-    bool is_priced = core_quote(&broker->core, demand, &quote, &error);
+    struct resource_request *request =
+        request_get(&broker->core.requests, message->ask_quote, &reach);
+    bool is_priced = core_quote(&broker->core, request, &quote, &error);
 
-    if (is_priced && !core_could_run(&broker->core, &(struct job_order){demand}, &error))
+    if (is_priced && !core_could_run(&broker->core, &(struct job_template){request}, &error))
         quote.warning = error.text;
     if (is_priced)
         session_send(&broker->sessions, session, MESSAGE_OF(QUOTE, quote, &quote));
     else
         session_refuse(&broker->sessions, session, "%s", error.text);
-    demand_release(&broker->core.demands, demand);
+    request_release(&broker->core.requests, request);
 }

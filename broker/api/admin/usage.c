@@ -38,7 +38,7 @@ static bool is_open_to_caller(const struct report *report, const UsageRow *row, 
     const Terms *terms = row->record->terms;
 
     return user_id == caller->id ||
-           books_are_open_to(report->broker, caller, terms ? terms->account : "") ||
+           ledger_is_open_to(report->broker, caller, terms ? terms->account : "") ||
            (caller->claim->role == ROLE__ROLE_OPERATOR &&
             (strcmp(caller->site, row->site) == 0 || strcmp(caller->site, row->user_site) == 0));
 }
@@ -79,7 +79,8 @@ static HistoryRecord *history_of(struct broker *broker, uint64_t id)
     history->record =
         store_load(broker->store, TABLE_JOBS, key_of_id(id), arena, &job_record__descriptor);
     if (job)
-        *history->record = job->run ? measures_record(job->run, broker->now_us) : job_record(job);
+        *history->record =
+            job->run ? measured_time_record(job->run, broker->now_us) : job_record(job);
     if (submission_of_job(broker->store, arena, id, &submission)) {
         struct arena of_spec = {0};
 

@@ -78,7 +78,7 @@ void handle_hello(struct broker *broker, struct session *session, const Message 
     Welcome welcome = WELCOME__INIT;
 
     (void)message;
-    if (session->allowance->connections > MEMBER_MOST_CONNECTIONS) {
+    if (session->rate_limit->connections > MEMBER_MOST_CONNECTIONS) {
         session_refuse(&broker->sessions, session,
                        "a member can have at most %d connections; end some of your gpool commands",
                        MEMBER_MOST_CONNECTIONS);
@@ -86,8 +86,8 @@ void handle_hello(struct broker *broker, struct session *session, const Message 
     }
     welcome.keep_s = broker->config.keep_s;
 
-    if (recall_is_due(broker, peer))
-        welcome.recall_from_id = broker->restore.oldest_job_id;
+    if (reconcile_is_due(broker, peer))
+        welcome.reconcile_from_id = broker->restore.oldest_job_id;
     welcome.heartbeat_ms = (uint32_t)(broker->config.heartbeat_us / MILLISECOND_US);
     welcome.now_us = broker->now_us;
     welcome.address = (char *)broker->address;
@@ -96,7 +96,7 @@ void handle_hello(struct broker *broker, struct session *session, const Message 
             member_by_transport_key(broker->store, &broker->arena, session->route.transport_key)
                 ->certificate;
     else if (peer->claim->role == ROLE__ROLE_WORKER)
-        welcome.charter = site_load(broker->store, &broker->arena, peer->site)->charter;
+        welcome.site_policy = site_load(broker->store, &broker->arena, peer->site)->site_policy;
     session_send(&broker->sessions, session, MESSAGE_OF(WELCOME, welcome, &welcome));
 }
 
@@ -117,7 +117,7 @@ static bool key_is_free(struct broker *broker, const Claim *claim, struct error 
         member_by_transport_key(broker->store, &broker->arena, claim->transport_key.data);
 
     return !known ||
-           (!known->id && !known->used && !known->standing &&
+           (!known->id && !known->used && !known->status &&
             blob_equal(known->claim->key, claim->key)) ||
            FAIL(error, "the invitation's key is in use; invite again");
 }
@@ -130,19 +130,19 @@ static bool name_is_free(struct broker *broker, const char *site, const Claim *c
 
     if (claim->local)
         return FAIL(error, "that invitation is only for the broker to hold");
-    if (holder && holder->standing && !claim->replaces && claim->role != ROLE__ROLE_WORKER)
+    if (holder && holder->status && !claim->replaces && claim->role != ROLE__ROLE_WORKER)
         return FAIL(
             error,
             "user %s was revoked; --replace brings them back with their jobs, logs, files and "
             "account, so give another person another name",
             claim->name);
-    if (holder && !holder->standing && claim->replaces &&
+    if (holder && !holder->status && claim->replaces &&
         holder->claim->role == ROLE__ROLE_OPERATOR && claim->role == ROLE__ROLE_USER)
         return FAIL(error, "%s is an operator; add --operator, or revoke them first", claim->name);
     if (claim->replaces)
         return (holder && claim->role != ROLE__ROLE_WORKER) ||
                FAIL(error, "site %s has no user %s whose key could be replaced", site, claim->name);
-    return !holder || member_bar(broker->store, &broker->arena, holder) ||
+    return !holder || member_deny_reason(broker->store, &broker->arena, holder) ||
            FAIL(error,
                 "site %s has a user named %s already; choose another name, or give them a new key "
                 "with --replace",
@@ -163,11 +163,11 @@ void handle_invite(struct broker *broker, struct session *session, const Message
         return;
     }
     invitation_file(broker, inviter->site, offer.holder, message->invite);
-    books_note_action(broker, session, "made invitation %s, %s %s %s",
-                      key_fingerprint(offer.holder->key.data).text,
-                      offer.holder->replaces ? "to replace the key of" : "for",
-                      role_name(offer.holder->role),
-                      *offer.holder->name ? offer.holder->name : "of any name");
+    ledger_note_action(broker, session, "made invitation %s, %s %s %s",
+                       key_fingerprint(offer.holder->key.data).text,
+                       offer.holder->replaces ? "to replace the key of" : "for",
+                       role_name(offer.holder->role),
+                       *offer.holder->name ? offer.holder->name : "of any name");
     session_done(&broker->sessions, session, 1, "");
 }
 
@@ -218,8 +218,8 @@ void handle_invite_site(struct broker *broker, struct session *session, const Me
         return;
     }
     invitation_file(broker, claim->name, claim, offer);
-    books_note_action(broker, session, "made invitation %s, %s site %s",
-                      key_fingerprint(claim->key.data).text,
-                      claim->replaces ? "to replace the key of" : "for", claim->name);
+    ledger_note_action(broker, session, "made invitation %s, %s site %s",
+                       key_fingerprint(claim->key.data).text,
+                       claim->replaces ? "to replace the key of" : "for", claim->name);
     session_done(&broker->sessions, session, 1, "");
 }

@@ -58,11 +58,11 @@ static bool invitation_is_open(struct broker *broker, const struct entrant *entr
 {
     const Principal *invitation = entrant->invitation;
 
-    const char *bar = member_bar(broker->store, &broker->arena, invitation);
+    const char *deny_reason = member_deny_reason(broker->store, &broker->arena, invitation);
 
     /* Its connection may be older than that. */
-    if (bar)
-        return FAIL(error, "%s", bar);
+    if (deny_reason)
+        return FAIL(error, "%s", deny_reason);
     if (invitation->used >= invitation->claim->uses ||
         (entrant->founds && site_is_taken(broker, invitation)))
         return FAIL(error, "this token has already been used; ask an operator for a new one");
@@ -81,12 +81,12 @@ static bool key_may_join(struct broker *broker, struct entrant *entrant, struct 
 
     bool is_stale = entrant->founds || member_is_stale(broker->store, &broker->arena, known);
 
-    if (is_stale && !known->standing && entrant->holder && entrant->holder->id == known->id &&
+    if (is_stale && !known->status && entrant->holder && entrant->holder->id == known->id &&
         blob_equal(known->claim->key, entrant->identity.holder->key))
         return true;
-    entrant->refusal.needs_new_key = is_stale || known->standing ||
+    entrant->refusal.needs_new_key = is_stale || known->status ||
                                      entrant->invitation->claim->replaces ||
-                                     member_bar(broker->store, &broker->arena, known);
+                                     member_deny_reason(broker->store, &broker->arena, known);
     return FAIL(error, "this key has joined already, as %s; join from an empty folder",
                 principal_label(&broker->arena, known));
 }
@@ -114,11 +114,11 @@ static void found_site(struct broker *broker, const struct entrant *entrant)
     site->key = entrant->identity.site->key;
     site->generation += replaces;
     site->revoked = false;
-    site->charter = NULL;
+    site->site_policy = NULL;
     site_save(broker->store, name, site);
     if (replaces)
-        expulsions_after_new_site_key(broker, name);
-    charters_apply(broker);
+        revocation_after_new_site_key(broker, name);
+    site_policies_apply(broker);
 }
 
 static void enrol(struct broker *broker, const struct entrant *entrant)
@@ -139,11 +139,11 @@ static void enrol(struct broker *broker, const struct entrant *entrant)
     member.site_generation = site->generation;
     if (site->is_invited)
         member.full_name = arena_printf(&broker->arena, "%s@%s", member.claim->name, member.site);
-    if (holder && !entrant->known && !holder->standing) {
-        holder->standing = STANDING__STANDING_REPLACED;
+    if (holder && !entrant->known && !holder->status) {
+        holder->status = MEMBER_STATUS__MEMBER_STATUS_REPLACED;
         member_save(broker->store, holder);
-        expulsions_revoke_tokens(broker, holder);
-        expulsions_review(broker);
+        revocation_revoke_tokens(broker, holder);
+        revocation_review(broker);
     }
     entrant->invitation->used++;
     member_save(broker->store, entrant->invitation);
@@ -153,7 +153,7 @@ static void enrol(struct broker *broker, const struct entrant *entrant)
         queue_user(&broker->core.queue, member.id)->is_local = entrant->identity.is_local;
     log_line("%s joined site %s with %s", principal_label(&broker->arena, &member), member.site,
              principal_label(&broker->arena, entrant->invitation));
-    bulletin_post(broker, member.site, "%s joined", principal_label(&broker->arena, &member));
+    event_log_post(broker, member.site, "%s joined", principal_label(&broker->arena, &member));
 }
 
 static bool admit(struct broker *broker, struct entrant *entrant, struct error *error)

@@ -19,10 +19,10 @@ enum {
     MOST_WAITING = 64
 };
 
-static const LocalDoor *stored_door(struct broker *broker)
+static const LocalLogin *stored_door(struct broker *broker)
 {
-    const LocalDoor *door = store_load(broker->store, TABLE_META, key_of_text("local"),
-                                       &broker->arena, &local_door__descriptor);
+    const LocalLogin *door = store_load(broker->store, TABLE_META, key_of_text("local"),
+                                        &broker->arena, &local_login__descriptor);
 
     return door && door->seed.len == KEY_BYTES ? door : NULL;
 }
@@ -32,13 +32,13 @@ static bool listen_at(struct broker *broker, struct error *error)
     struct sockaddr_un address;
     struct stat present;
 
-    if (broker->door_fd > 0)
+    if (broker->local_login_fd > 0)
         return true;
-    if (!token_door_address(&address, error))
+    if (!token_local_login_address(&address, error))
         return false;
 
     const char *path = address.sun_path;
-    int other = token_door_dial(&address),
+    int other = token_local_login_dial(&address),
         fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     mode_t mask = umask(0);
 
@@ -52,7 +52,7 @@ static bool listen_at(struct broker *broker, struct error *error)
 
     umask(mask);
     if (listens) {
-        broker->door_fd = fd;
+        broker->local_login_fd = fd;
         return true;
     }
     error_set(error,
@@ -63,7 +63,7 @@ static bool listen_at(struct broker *broker, struct error *error)
     return false;
 }
 
-void local_door_open(struct broker *broker)
+void local_login_open(struct broker *broker)
 {
     struct error error;
 
@@ -71,14 +71,14 @@ void local_door_open(struct broker *broker)
         log_line("%s", error.text);
 }
 
-void local_door_close(struct broker *broker)
+void local_login_close(struct broker *broker)
 {
     struct sockaddr_un address;
     struct error error;
 
-    if (broker->door_fd > 0 && token_door_address(&address, &error)) {
+    if (broker->local_login_fd > 0 && token_local_login_address(&address, &error)) {
         unlink(address.sun_path);
-        close_once(&broker->door_fd);
+        close_once(&broker->local_login_fd);
     }
 }
 
@@ -89,13 +89,13 @@ static bool may_enter(struct broker *broker, const struct identity *door, const 
         member_by_transport_key(broker->store, &broker->arena, door->inviter->transport_key.data);
     struct identity held;
 
-    if (!opener || opener->standing == STANDING__STANDING_REVOKED ||
+    if (!opener || opener->status == MEMBER_STATUS__MEMBER_STATUS_REVOKED ||
         !blob_equal(door->site->key,
                     site_load(broker->store, &broker->arena, door->site->name)->key))
         return FAIL(error, "an operator must run 'gpool admin invite local' again");
     if (!text_is_name(name))
         return FAIL(error, "your account's name cannot be a user's; ask an operator for a token");
-    if (holder && holder->standing == STANDING__STANDING_REVOKED)
+    if (holder && holder->status == MEMBER_STATUS__MEMBER_STATUS_REVOKED)
         return FAIL(error, "user %s was revoked; ask an operator for a token", name);
     if (holder &&
         !(certificate_read(&broker->arena, holder->certificate, &held, error) && held.is_local))
@@ -108,7 +108,7 @@ static bool may_enter(struct broker *broker, const struct identity *door, const 
 
 static const char *token_for(struct broker *broker, const char *name, struct error *error)
 {
-    const LocalDoor *door = stored_door(broker);
+    const LocalLogin *door = stored_door(broker);
     struct keys door_keys, keys;
     struct identity identity;
     struct buffer secret = {0};
@@ -144,9 +144,9 @@ static const char *token_for(struct broker *broker, const char *name, struct err
     return invitation_token(broker, &keys, identity.site->key);
 }
 
-void local_door_answer(struct broker *broker)
+void local_login_answer(struct broker *broker)
 {
-    int fd = accept4(broker->door_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int fd = accept4(broker->local_login_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     struct error error = {"this account cannot join by itself; ask an operator for a token"};
     const struct passwd *account = NULL;
     struct ucred peer;
@@ -167,7 +167,7 @@ void local_door_answer(struct broker *broker)
     arena_free(&broker->arena);
 }
 
-static bool door_is_sound(struct broker *broker, const Principal *opener, const LocalDoor *door,
+static bool door_is_sound(struct broker *broker, const Principal *opener, const LocalLogin *door,
                           struct error *error)
 {
     struct identity offer;
@@ -182,9 +182,9 @@ static bool door_is_sound(struct broker *broker, const Principal *opener, const 
             FAIL(error, "the invitation is malformed"));
 }
 
-void handle_set_local_door(struct broker *broker, struct session *session, const Message *message)
+void handle_set_local_login(struct broker *broker, struct session *session, const Message *message)
 {
-    const LocalDoor *door = message->set_local_door;
+    const LocalLogin *door = message->set_local_login;
     struct error error;
 
     if (door->seed.len &&
@@ -193,9 +193,9 @@ void handle_set_local_door(struct broker *broker, struct session *session, const
         return;
     }
     if (!door->seed.len)
-        local_door_close(broker);
+        local_login_close(broker);
     store_save(broker->store, TABLE_META, key_of_text("local"), door);
-    books_note_action(broker, session, "%s the accounts of the broker's machine join",
-                      door->seed.len ? "let" : "no longer lets");
+    ledger_note_action(broker, session, "%s the accounts of the broker's machine join",
+                       door->seed.len ? "let" : "no longer lets");
     session_done(&broker->sessions, session, 1, "");
 }

@@ -13,24 +13,25 @@
 #include "store/broker_tables.h"
 #include "store/discovery.h"
 
-void expulsions_review(struct broker *broker)
+void revocation_review(struct broker *broker)
 {
     struct session *session;
 
     DL_FOREACH2 (broker->sessions.by_age, session, newer) {
         struct arena arena = {0};
         const uint8_t *key = session->principal->claim->transport_key.data;
-        const char *bar = session->bar || principal_is_door(session->principal)
-                              ? NULL
-                              : member_bar(broker->store, &arena,
-                                           member_by_transport_key(broker->store, &arena, key));
+        const char *deny_reason =
+            session->deny_reason || principal_is_job_connection(session->principal)
+                ? NULL
+                : member_deny_reason(broker->store, &arena,
+                                     member_by_transport_key(broker->store, &arena, key));
 
         /* One that has just joined must still get its answer. */
-        if (bar && !session->principal->claim->invitation) {
-            session->bar = arena_strdup(&session->arena, bar);
-            session->is_expelled = broker->has_expelled = true;
+        if (deny_reason && !session->principal->claim->invitation) {
+            session->deny_reason = arena_strdup(&session->arena, deny_reason);
+            session->is_expelled = broker->has_revoked_peers = true;
             waiters_drop(broker, session);
-            nodes_lose_worker(broker, session, bar);
+            nodes_lose_worker(broker, session, deny_reason);
         }
         arena_free(&arena);
     }
@@ -44,7 +45,7 @@ static void control_jobs(struct broker *broker, const char *site, uint32_t user_
     TREE_EACH (submission, &broker->core.submissions, struct submission, in_core)
         for (struct job *job = submission->jobs; job < submission->jobs + submission->job_count;
              job++)
-            if (job->phase != PHASE_ABSENT && (site ? strcmp(job->demand->reach->origin, site) == 0
+            if (job->phase != PHASE_ABSENT && (site ? strcmp(job->request->reach->origin, site) == 0
                                                     : submission->user->id == user_id))
                 core_control(&broker->core, job, action, actor, broker->now_us);
 }
@@ -62,7 +63,7 @@ static void retire_node(struct broker *broker, const struct node *node, const ch
 
 static bool is_open_invitation(const struct broker *broker, const Principal *each)
 {
-    return each->claim->invitation && !each->standing && each->used < each->claim->uses &&
+    return each->claim->invitation && !each->status && each->used < each->claim->uses &&
            each->claim->expires_us > broker->now_us;
 }
 
@@ -76,7 +77,7 @@ static void revoke_invitations(struct broker *broker,
         Principal *each = scan_load(&at, &arena, &principal__descriptor);
 
         if (is_open_invitation(broker, each) && is_meant(each, context)) {
-            each->standing = STANDING__STANDING_REVOKED;
+            each->status = MEMBER_STATUS__MEMBER_STATUS_REVOKED;
             member_save(broker->store, each);
         }
         arena_free(&arena);
@@ -100,31 +101,31 @@ static bool is_for_site(const Principal *invitation, const void *site)
            (!site || strcmp(invitation->site, site) == 0);
 }
 
-void expulsions_revoke_tokens(struct broker *broker, const Principal *member)
+void revocation_revoke_tokens(struct broker *broker, const Principal *member)
 {
     revoke_invitations(broker, is_next_to, member);
 }
 
-void expulsions_revoke(struct broker *broker, Principal *member, const char *actor)
+void revocation_revoke(struct broker *broker, Principal *member, const char *actor)
 {
-    member->standing = STANDING__STANDING_REVOKED;
+    member->status = MEMBER_STATUS__MEMBER_STATUS_REVOKED;
     member_save(broker->store, member);
     if (!member->id)
         return;
-    expulsions_revoke_tokens(broker, member);
-    expulsions_review(broker);
+    revocation_revoke_tokens(broker, member);
+    revocation_review(broker);
     if (member->claim->role == ROLE__ROLE_WORKER)
         retire_node(broker, cluster_node(&broker->core.cluster, member->id), actor);
     else
         control_jobs(broker, NULL, member->id, ACTION__ACTION_CANCEL, actor);
 }
 
-void expulsions_after_new_site_key(struct broker *broker, const char *site)
+void revocation_after_new_site_key(struct broker *broker, const char *site)
 {
     /* Only the first site invites others. Its members' tokens go stale by themselves. */
     if (!site_load(broker->store, &broker->arena, site)->is_invited)
         revoke_invitations(broker, is_for_site, NULL);
-    expulsions_review(broker);
+    revocation_review(broker);
     control_jobs(broker, site, 0, ACTION__ACTION_HOLD, "");
 }
 
@@ -153,7 +154,8 @@ static void add_other_keys(struct broker *broker, const char *site, const char *
 
         if (strcmp(each->site, site) == 0 && strcmp(each->claim->name, name) == 0 &&
             each->claim->role != ROLE__ROLE_SITE &&
-            (each->standing == STANDING__STANDING_REPLACED || is_open_invitation(broker, each)))
+            (each->status == MEMBER_STATUS__MEMBER_STATUS_REPLACED ||
+             is_open_invitation(broker, each)))
             add_claims(broker, codec_clone(&broker->arena, each), found);
         arena_free(&arena);
     }
@@ -185,19 +187,19 @@ void handle_find_members(struct broker *broker, struct session *session, const M
     VEC_FREE(all);
 }
 
-void expulsions_revoke_site(struct broker *broker, const char *name, SiteRecord *site,
+void revocation_revoke_site(struct broker *broker, const char *name, SiteRecord *site,
                             const char *actor)
 {
     site->revoked = true;
     site_save(broker->store, name, site);
     revoke_invitations(broker, is_for_site, name);
-    bookings_drop_site(broker, name);
-    expulsions_review(broker);
+    reservations_drop_site(broker, name);
+    revocation_review(broker);
     control_jobs(broker, name, 0, ACTION__ACTION_CANCEL, actor);
     TREE_EACH (node, &broker->core.cluster.nodes, struct node, in_cluster)
         if (strcmp(node->site->name, name) == 0)
             retire_node(broker, node, actor);
-    charters_apply(broker);
+    site_policies_apply(broker);
 }
 
 void handle_revoke_site(struct broker *broker, struct session *session, const Message *message)
@@ -213,7 +215,7 @@ void handle_revoke_site(struct broker *broker, struct session *session, const Me
                        name);
         return;
     }
-    expulsions_revoke_site(broker, name, site, member_name(session->principal));
-    books_note_action(broker, session, "revoked site %s", name);
+    revocation_revoke_site(broker, name, site, member_name(session->principal));
+    ledger_note_action(broker, session, "revoked site %s", name);
     session_done(&broker->sessions, session, 1, "");
 }

@@ -4,16 +4,16 @@
 #include "broker/broker.h"
 
 /* Bars every connection whose member may no longer connect. They are closed after this step. */
-void expulsions_review(struct broker *broker);
+void revocation_review(struct broker *broker);
 /* A user's jobs are cancelled, and a node's are lost. */
-void expulsions_revoke(struct broker *broker, Principal *member, const char *actor);
+void revocation_revoke(struct broker *broker, Principal *member, const char *actor);
 /* The same for a whole site, whose record this is. */
-void expulsions_revoke_site(struct broker *broker, const char *name, SiteRecord *site,
+void revocation_revoke_site(struct broker *broker, const char *name, SiteRecord *site,
                             const char *actor);
 /* The token that it joined with may have uses left, and an operator may have made others. */
-void expulsions_revoke_tokens(struct broker *broker, const Principal *member);
+void revocation_revoke_tokens(struct broker *broker, const Principal *member);
 /* Its waiting jobs are held, since no worker would take them before their users join again. */
-void expulsions_after_new_site_key(struct broker *broker, const char *site);
+void revocation_after_new_site_key(struct broker *broker, const char *site);
 
 void handle_find_members(struct broker *broker, struct session *session, const Message *message);
 void handle_revoke_site(struct broker *broker, struct session *session, const Message *message);

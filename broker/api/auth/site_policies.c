@@ -14,19 +14,19 @@
 static void apply_loans(struct broker *broker, const char *lender, const SiteRecord *site,
                         struct arena *arena)
 {
-    Charter *charter = charter_read(arena, site->charter);
+    SitePolicy *site_policy = site_policy_read(arena, site->site_policy);
     size_t kept = 0;
 
-    for (size_t i = 0; i < charter->n_loans; i++) {
-        const SiteRecord *borrower = site_load(broker->store, arena, charter->loans[i]->site);
+    for (size_t i = 0; i < site_policy->n_loans; i++) {
+        const SiteRecord *borrower = site_load(broker->store, arena, site_policy->loans[i]->site);
 
-        if (!borrower->revoked && blob_equal(borrower->key, charter->loans[i]->site_key))
-            charter->loans[kept++] = charter->loans[i];
+        if (!borrower->revoked && blob_equal(borrower->key, site_policy->loans[i]->site_key))
+            site_policy->loans[kept++] = site_policy->loans[i];
     }
-    core_set_loans(&broker->core, lender, charter->loans, kept);
+    core_set_loans(&broker->core, lender, site_policy->loans, kept);
 }
 
-void charters_apply(struct broker *broker)
+void site_policies_apply(struct broker *broker)
 {
     for (struct scan at = scan_from(broker->store, TABLE_SITES, (struct key){0}); scan_next(&at);) {
         struct arena arena = {0};
@@ -38,40 +38,40 @@ void charters_apply(struct broker *broker)
 }
 
 static void apply_revocations(struct broker *broker, const struct session *sender,
-                              const Charter *charter, const char *actor)
+                              const SitePolicy *site_policy, const char *actor)
 {
-    for (size_t i = 0; i < charter->n_revoked; i++) {
+    for (size_t i = 0; i < site_policy->n_revoked; i++) {
         Principal *member = member_by_transport_key(broker->store, &broker->arena,
-                                                    charter->revoked[i]->transport_key.data);
+                                                    site_policy->revoked[i]->transport_key.data);
 
-        if (!member || member->standing == STANDING__STANDING_REVOKED ||
+        if (!member || member->status == MEMBER_STATUS__MEMBER_STATUS_REVOKED ||
             (strcmp(member->site, sender->principal->site) != 0 &&
              !(member->claim->role == ROLE__ROLE_SITE &&
                member_is_of_first_site(sender->principal))) ||
-            !blob_equal(member->claim->key, charter->revoked[i]->key))
+            !blob_equal(member->claim->key, site_policy->revoked[i]->key))
             continue;
         if (member->id)
-            books_note_action(broker, sender, "%s %s",
-                              sender->principal->claim->role == ROLE__ROLE_WORKER
-                                  ? "told of the revocation of"
-                                  : "revoked",
-                              principal_label(&broker->arena, member));
-        expulsions_revoke(broker, member, actor);
+            ledger_note_action(broker, sender, "%s %s",
+                               sender->principal->claim->role == ROLE__ROLE_WORKER
+                                   ? "told of the revocation of"
+                                   : "revoked",
+                               principal_label(&broker->arena, member));
+        revocation_revoke(broker, member, actor);
     }
 }
 
-static bool revokes(const Charter *charter, blob key)
+static bool revokes(const SitePolicy *site_policy, blob key)
 {
-    for (size_t i = 0; i < charter->n_revoked; i++)
-        if (blob_equal(charter->revoked[i]->key, key))
+    for (size_t i = 0; i < site_policy->n_revoked; i++)
+        if (blob_equal(site_policy->revoked[i]->key, key))
             return true;
     return false;
 }
 
 /* The first site's charter names the sites that it has revoked, so that a restore cannot undo that.
  */
-static void revoke_sites(struct broker *broker, const struct session *sender, const Charter *before,
-                         const Charter *after, const char *actor)
+static void revoke_sites(struct broker *broker, const struct session *sender,
+                         const SitePolicy *before, const SitePolicy *after, const char *actor)
 {
     for (size_t i = 0; i < broker->core.cluster.sites.all.len; i++) {
         const char *name = broker->core.cluster.sites.all.items[i]->name;
@@ -80,39 +80,39 @@ static void revoke_sites(struct broker *broker, const struct session *sender, co
         if (!site->is_invited || site->revoked || !revokes(after, site->key) ||
             revokes(before, site->key))
             continue;
-        books_note_action(broker, sender, "told of the revocation of site %s", name);
-        expulsions_revoke_site(broker, name, site, actor);
+        ledger_note_action(broker, sender, "told of the revocation of site %s", name);
+        revocation_revoke_site(broker, name, site, actor);
     }
 }
 
-static void note_loans(struct broker *broker, const struct session *sender, const Charter *before,
-                       const Charter *after)
+static void note_loans(struct broker *broker, const struct session *sender,
+                       const SitePolicy *before, const SitePolicy *after)
 {
     for (size_t i = 0; i < before->n_loans; i++)
-        if (!charter_loan(after, before->loans[i]->site))
-            books_note_action(broker, sender, "withdrew the trust in site %s",
-                              before->loans[i]->site);
+        if (!site_policy_loan(after, before->loans[i]->site))
+            ledger_note_action(broker, sender, "withdrew the trust in site %s",
+                               before->loans[i]->site);
     for (size_t i = 0; i < after->n_loans; i++) {
-        const Loan *loan = after->loans[i], *earlier = charter_loan(before, loan->site);
+        const Loan *loan = after->loans[i], *earlier = site_policy_loan(before, loan->site);
 
         if (!earlier || !blob_equal(earlier->site_key, loan->site_key))
-            books_note_action(broker, sender, "trusted site %s, of fingerprint %s", loan->site,
-                              site_fingerprint(loan->site_key.data).text);
+            ledger_note_action(broker, sender, "trusted site %s, of fingerprint %s", loan->site,
+                               site_fingerprint(loan->site_key.data).text);
         else if (!blob_equal(codec_pack(&broker->arena, earlier), codec_pack(&broker->arena, loan)))
-            books_note_action(broker, sender, "changed what site %s may borrow", loan->site);
+            ledger_note_action(broker, sender, "changed what site %s may borrow", loan->site);
     }
 }
 
-static void tell_workers(struct broker *broker, const char *site, SignedCharter *sealed)
+static void tell_workers(struct broker *broker, const char *site, SignedSitePolicy *sealed)
 {
     struct session *session;
 
     /* Those that are still to register too, since their welcome has left. */
     DL_FOREACH2 (broker->sessions.by_age, session, newer)
         if (session->principal->claim->role == ROLE__ROLE_WORKER && session->principal->id &&
-            !session->bar && session->bulk.kind == BULK_NONE &&
+            !session->deny_reason && session->bulk.kind == BULK_NONE &&
             strcmp(session->principal->site, site) == 0)
-            session_send(&broker->sessions, session, MESSAGE_OF(CHARTER, charter, sealed));
+            session_send(&broker->sessions, session, MESSAGE_OF(SITE_POLICY, site_policy, sealed));
 }
 
 /*
@@ -128,26 +128,27 @@ static bool signer_stands(struct broker *broker, const Certificate *signer)
             member_by_transport_key(broker->store, &broker->arena, claim->transport_key.data);
 
         if (known)
-            return !known->standing && blob_equal(known->claim->key, claim->key) &&
+            return !known->status && blob_equal(known->claim->key, claim->key) &&
                    (known->id || known->used < known->claim->uses);
     }
     return false;
 }
 
-static bool take(struct broker *broker, const struct session *sender, SignedCharter *sealed,
+static bool take(struct broker *broker, const struct session *sender, SignedSitePolicy *sealed,
                  struct error *error)
 {
     const char *name = sender->principal->site;
     SiteRecord *site = site_load(broker->store, &broker->arena, name);
-    const Charter *before = charter_read(&broker->arena, site->charter);
+    const SitePolicy *before = site_policy_read(&broker->arena, site->site_policy);
     struct identity signer;
-    const Charter *charter = charter_verify(&broker->arena, sealed, site->key,
-                                            key_blob(broker->keys.public), &signer, error);
+    const SitePolicy *site_policy = site_policy_verify(
+        &broker->arena, sealed, site->key, key_blob(broker->keys.public), &signer, error);
 
-    if (!charter)
+    if (!site_policy)
         return false;
     /* A client that lost the reply sends the same one again. */
-    if (site->charter && blob_equal(site->charter->charter->body, sealed->charter->body))
+    if (site->site_policy &&
+        blob_equal(site->site_policy->site_policy->body, sealed->site_policy->body))
         return true;
 
     const Principal *author =
@@ -155,28 +156,30 @@ static bool take(struct broker *broker, const struct session *sender, SignedChar
 
     if (!signer_stands(broker, sealed->signer))
         return FAIL(error, "the charter is signed by a revoked operator");
-    if (charter->version >
+    if (site_policy->version >
         MAX(before->version + 1, (uint64_t)(broker->now_us + MOST_VERSION_LEAD_US)))
         return FAIL(error, "the charter's version would leave no room for later ones");
-    if (charter->version <= before->version ||
-        (sender->principal->claim->role != ROLE__ROLE_WORKER && charter->follows < before->version))
+    if (site_policy->version <= before->version ||
+        (sender->principal->claim->role != ROLE__ROLE_WORKER &&
+         site_policy->follows < before->version))
         return FAIL(error, "another operator has just changed what site %s trusts; try again",
                     name);
-    site->charter = sealed;
+    site->site_policy = sealed;
     site_save(broker->store, name, site);
-    note_loans(broker, sender, before, charter);
+    note_loans(broker, sender, before, site_policy);
     tell_workers(broker, name, sealed);
-    charters_apply(broker);
+    site_policies_apply(broker);
 
     const char *actor = author ? member_name(author) : signer.holder->name;
 
-    apply_revocations(broker, sender, charter, actor);
+    apply_revocations(broker, sender, site_policy, actor);
     if (!site->is_invited)
-        revoke_sites(broker, sender, before, charter, actor);
+        revoke_sites(broker, sender, before, site_policy, actor);
     return true;
 }
 
-void charters_learn(struct broker *broker, const struct session *worker, SignedCharter *sealed)
+void site_policies_learn(struct broker *broker, const struct session *worker,
+                         SignedSitePolicy *sealed)
 {
     struct error error;
 
@@ -184,12 +187,12 @@ void charters_learn(struct broker *broker, const struct session *worker, SignedC
         log_line("%s had a newer charter of its site than the broker", worker->label);
 }
 
-void handle_charter(struct broker *broker, struct session *session, const Message *message)
+void handle_site_policy(struct broker *broker, struct session *session, const Message *message)
 {
     struct error error;
 
-    session_charge_rows(session, charter_read(&broker->arena, message->charter)->n_revoked);
-    if (take(broker, session, message->charter, &error))
+    session_charge_rows(session, site_policy_read(&broker->arena, message->site_policy)->n_revoked);
+    if (take(broker, session, message->site_policy, &error))
         session_done(&broker->sessions, session, 1, "");
     else
         session_refuse(&broker->sessions, session, "%s", error.text);

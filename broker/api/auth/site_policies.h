@@ -5,9 +5,10 @@
 #include "broker/broker.h"
 
 /* Gives the core every site's loans. */
-void charters_apply(struct broker *broker);
+void site_policies_apply(struct broker *broker);
 /* A worker may hold a newer one than a broker that was restored from a backup. */
-void charters_learn(struct broker *broker, const struct session *worker, SignedCharter *sealed);
+void site_policies_learn(struct broker *broker, const struct session *worker,
+                         SignedSitePolicy *sealed);
 
-void handle_charter(struct broker *broker, struct session *session, const Message *message);
+void handle_site_policy(struct broker *broker, struct session *session, const Message *message);
 void handle_list_sites(struct broker *broker, struct session *session, const Message *message);

@@ -62,7 +62,7 @@ static void note_control(struct broker *broker, const struct session *session,
         moves ? arena_printf(&broker->arena, " to priority %d", control->priority) : "");
 
     if (moves || range.owner_id != session->principal->id)
-        books_note_action(broker, session, "gave the order to %s", what);
+        ledger_note_action(broker, session, "gave the order to %s", what);
     else
         log_line("%s: %s", session->label, what);
 }
@@ -200,13 +200,13 @@ void handle_release_restored(struct broker *broker, struct session *session, con
          job && job->id < broker->core.first_job_id; job = core_job_after(&broker->core, job)) {
         seen++;
         if (job->submission->user->id == caller->id ||
-            (is_operator && strcmp(job->demand->reach->origin, caller->site) == 0))
+            (is_operator && strcmp(job->request->reach->origin, caller->site) == 0))
             released += core_release_restored(&broker->core, job);
     }
     session_charge_rows(session, seen / REQUEST_ROWS);
     if (released && is_operator)
-        books_note_action(broker, session, "released %" PRIu64 " job%s from a backup", released,
-                          plural(released));
+        ledger_note_action(broker, session, "released %" PRIu64 " job%s from a backup", released,
+                           plural(released));
     else if (released)
         log_line("%s: release %" PRIu64 " job%s from a backup", session->label, released,
                  plural(released));

@@ -14,10 +14,11 @@ struct target {
     struct array_tasks tasks; /* only where a task is to be found */
 };
 
-static struct array_tasks read_tasks(struct broker *broker, struct planned_gates *gates,
+static struct array_tasks read_tasks(struct broker *broker,
+                                     struct planned_dependency_sets *dependency_sets,
                                      const struct stored_submission *known, uint64_t job_id)
 {
-    struct array_tasks *kept = &gates->arrays[job_id % KEPT_ARRAYS];
+    struct array_tasks *kept = &dependency_sets->arrays[job_id % KEPT_ARRAYS];
 
     if (kept->job_id == job_id)
         return *kept;
@@ -50,8 +51,8 @@ static bool find_task(const struct array_tasks *tasks, uint32_t index, uint32_t 
     return is_found;
 }
 
-static bool resolve(struct broker *broker, struct planned_gates *gates, const Dependency *wanted,
-                    struct target *out, struct error *error)
+static bool resolve(struct broker *broker, struct planned_dependency_sets *dependency_sets,
+                    const Dependency *wanted, struct target *out, struct error *error)
 {
     struct stored_submission known;
     uint32_t position = wanted->index;
@@ -69,10 +70,10 @@ static bool resolve(struct broker *broker, struct planned_gates *gates, const De
                     wanted->job_id);
     out->range.count = wanted->job_id == known.id ? known.record->job_count : 1;
     if (wanted->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERCORR)
-        out->tasks = read_tasks(broker, gates, &known, wanted->job_id);
+        out->tasks = read_tasks(broker, dependency_sets, &known, wanted->job_id);
     if (!wanted->has_index)
         return true;
-    out->tasks = read_tasks(broker, gates, &known, wanted->job_id);
+    out->tasks = read_tasks(broker, dependency_sets, &known, wanted->job_id);
     if ((out->tasks.range_count && !find_task(&out->tasks, wanted->index, &position)) ||
         position >= out->range.count)
         return FAIL(error, "--dependency: job %" PRIu64 " has no task %u", wanted->job_id,
@@ -106,21 +107,22 @@ static bool has_kind(const JobSpec *spec, DependencyKind kind)
 }
 
 /* Lines of a batch that follow each other, and depend on the same jobs, share one gate. */
-static bool join_last_gate(struct broker *broker, const JobSpec *spec, uint32_t position,
-                           struct planned_gates *gates)
+static bool join_last_dependency_set(struct broker *broker, const JobSpec *spec, uint32_t position,
+                                     struct planned_dependency_sets *dependency_sets)
 {
-    struct planned_gate *last = gates->all.len ? &gates->all.items[gates->all.len - 1] : NULL;
+    struct planned_dependency_set *last =
+        dependency_sets->all.len ? &dependency_sets->all.items[dependency_sets->all.len - 1] : NULL;
     JobSpec wanted = JOB_SPEC__INIT;
-    blob before = gates->last_wanted;
+    blob before = dependency_sets->last_wanted;
 
     wanted.dependencies = spec->dependencies;
     wanted.n_dependencies = spec->n_dependencies;
     wanted.any_dependency = spec->any_dependency;
     wanted.kill_on_invalid_dep = spec->kill_on_invalid_dep;
     wanted.streamed = spec->streamed;
-    gates->last_wanted = codec_pack(&broker->arena, &wanted);
+    dependency_sets->last_wanted = codec_pack(&broker->arena, &wanted);
     if (!last || last->position + last->prerequisites->job_count != position ||
-        !blob_equal(before, gates->last_wanted) ||
+        !blob_equal(before, dependency_sets->last_wanted) ||
         has_kind(spec, DEPENDENCY_KIND__DEPENDENCY_SINGLETON))
         return false;
     last->prerequisites->job_count++;
@@ -128,60 +130,64 @@ static bool join_last_gate(struct broker *broker, const JobSpec *spec, uint32_t 
 }
 
 /* `index` is that of the one task that the gate is for, or NULL if it is for all of the spec's. */
-static Prerequisites *make_gate(struct arena *arena, const JobSpec *spec,
-                                const struct target *targets, const uint32_t *index,
-                                struct error *error)
+static Prerequisites *make_dependency_set(struct arena *arena, const JobSpec *spec,
+                                          const struct target *targets, const uint32_t *index,
+                                          struct error *error)
 {
-    ARENA_NEW(arena, Prerequisites, gate, PREREQUISITES__INIT);
+    ARENA_NEW(arena, Prerequisites, dependency_set, PREREQUISITES__INIT);
 
-    gate->any_will_do = spec->any_dependency;
-    gate->cancels_if_never = spec->kill_on_invalid_dep;
+    dependency_set->any_will_do = spec->any_dependency;
+    dependency_set->cancels_if_never = spec->kill_on_invalid_dep;
     /* `gpool run` would otherwise wait in vain, or leave its job behind. */
-    gate->cancels_if_blocked = spec->streamed;
-    gate->job_count = index ? 1 : spec_task_count(spec);
-    gate->all = ARENA_ARRAY(arena, Prerequisite *, spec->n_dependencies);
+    dependency_set->cancels_if_blocked = spec->streamed;
+    dependency_set->job_count = index ? 1 : spec_task_count(spec);
+    dependency_set->all = ARENA_ARRAY(arena, Prerequisite *, spec->n_dependencies);
     for (size_t i = 0; i < spec->n_dependencies; i++) {
         Prerequisite *range = arena_copy(arena, &targets[i].range, sizeof(*range));
 
         if (range->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERCORR && index &&
             !correspond(&targets[i], *index, range, error))
             return NULL;
-        gate->all[gate->n_all++] = range;
+        dependency_set->all[dependency_set->n_all++] = range;
     }
-    return gate;
+    return dependency_set;
 }
 
-static bool add_gate(struct planned_gates *gates, uint32_t position, Prerequisites *gate)
+static bool add_dependency_set(struct planned_dependency_sets *dependency_sets, uint32_t position,
+                               Prerequisites *dependency_set)
 {
-    if (gate)
-        VEC_PUSH(gates->all, (struct planned_gate){position, gate});
-    return gate != NULL;
+    if (dependency_set)
+        VEC_PUSH(dependency_sets->all, (struct planned_dependency_set){position, dependency_set});
+    return dependency_set != NULL;
 }
 
 bool dependencies_plan(struct broker *broker, const JobSpec *spec, uint32_t position,
-                       struct planned_gates *gates, struct error *error)
+                       struct planned_dependency_sets *dependency_sets, struct error *error)
 {
-    if (!spec->n_dependencies || join_last_gate(broker, spec, position, gates))
+    if (!spec->n_dependencies || join_last_dependency_set(broker, spec, position, dependency_sets))
         return true;
 
     struct target *targets = ARENA_ARRAY(&broker->arena, struct target, spec->n_dependencies);
     bool is_by_task = spec->n_array && has_kind(spec, DEPENDENCY_KIND__DEPENDENCY_AFTERCORR);
 
-    gates->prerequisite_count += (is_by_task ? spec_task_count(spec) : 1) * spec->n_dependencies;
-    if (gates->prerequisite_count > MOST_PREREQUISITES)
+    dependency_sets->prerequisite_count +=
+        (is_by_task ? spec_task_count(spec) : 1) * spec->n_dependencies;
+    if (dependency_sets->prerequisite_count > MOST_PREREQUISITES)
         return FAIL(error, "a submission's jobs can have at most %d dependencies in all",
                     MOST_PREREQUISITES);
     for (size_t i = 0; i < spec->n_dependencies; i++)
-        if (!resolve(broker, gates, spec->dependencies[i], &targets[i], error))
+        if (!resolve(broker, dependency_sets, spec->dependencies[i], &targets[i], error))
             return false;
     if (!is_by_task)
-        return add_gate(gates, position, make_gate(&broker->arena, spec, targets, NULL, error));
+        return add_dependency_set(dependency_sets, position,
+                                  make_dependency_set(&broker->arena, spec, targets, NULL, error));
     for (size_t i = 0; i < spec->n_array; i++) {
         for (uint32_t step = 0; step < spec->array[i]->count; step++) {
             uint32_t index = spec->array[i]->first + step * spec->array[i]->step;
 
-            if (!add_gate(gates, position++,
-                          make_gate(&broker->arena, spec, targets, &index, error)))
+            if (!add_dependency_set(
+                    dependency_sets, position++,
+                    make_dependency_set(&broker->arena, spec, targets, &index, error)))
                 return false;
         }
     }

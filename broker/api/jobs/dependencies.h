@@ -3,7 +3,7 @@
 
 #include "broker/broker.h"
 
-struct planned_gate {
+struct planned_dependency_set {
     uint32_t position; /* of its first job, in the submission */
     Prerequisites *prerequisites;
 };
@@ -20,8 +20,8 @@ struct array_tasks {
 };
 
 /* The gates of one submission, and what saves work from one line of a batch to the next. */
-struct planned_gates {
-    VEC(struct planned_gate) all;
+struct planned_dependency_sets {
+    VEC(struct planned_dependency_set) all;
     size_t prerequisite_count;
     blob last_wanted; /* the dependencies of the last gate, as its user wrote them */
     struct array_tasks arrays[KEPT_ARRAYS];
@@ -29,4 +29,4 @@ struct planned_gates {
 
 /* Adds those of one spec, whose first job is at `position`. They live in the broker's arena. */
 bool dependencies_plan(struct broker *broker, const JobSpec *spec, uint32_t position,
-                       struct planned_gates *gates, struct error *error);
+                       struct planned_dependency_sets *dependency_sets, struct error *error);

@@ -24,14 +24,14 @@ static uint64_t first_from(const uint64_t *ascending, size_t count, uint64_t id)
 }
 
 /* The first id from `id` on that may belong in the listing, or 0. */
-static uint64_t next_candidate(struct describer *at, const JobQuery *query, uint64_t id)
+static uint64_t next_candidate(struct job_info_reader *at, const JobQuery *query, uint64_t id)
 {
     const struct broker *broker = at->broker;
     struct scan later = scan_from(broker->store, TABLE_SUBMISSIONS, key_of_id(id));
 
     if (query->n_ids)
         return first_from(query->ids, query->n_ids, id);
-    if (query->finished_too && describer_seek(at, id))
+    if (query->finished_too && job_info_reader_seek(at, id))
         return id;
     if (query->finished_too)
         return scan_next(&later) ? key_last_id(&later.key) : 0;
@@ -44,7 +44,7 @@ static uint64_t next_candidate(struct describer *at, const JobQuery *query, uint
 void handle_list_jobs(struct broker *broker, struct session *session, const Message *message)
 {
     const JobQuery *query = message->list_jobs;
-    struct describer at = {.broker = broker};
+    struct job_info_reader at = {.broker = broker};
     JobList list = JOB_LIST__INIT;
     uint64_t id = next_candidate(&at, query, MAX(query->from_id, 1));
     uint64_t last_id = query->last_id ? query->last_id : UINT64_MAX;
@@ -52,7 +52,7 @@ void handle_list_jobs(struct broker *broker, struct session *session, const Mess
     list.jobs = ARENA_ARRAY(&broker->arena, JobInfo *, PAGE_JOBS);
     for (int steps = 0; id && id <= last_id && steps < PAGE_JOBS; steps++) {
         session_charge_rows(session, 1);
-        if (!describer_seek(&at, id)) {
+        if (!job_info_reader_seek(&at, id)) {
             id = id < UINT64_MAX ? next_candidate(&at, query, id + 1) : 0;
             continue;
         }
@@ -61,7 +61,7 @@ void handle_list_jobs(struct broker *broker, struct session *session, const Mess
             continue;
         }
 
-        JobInfo *info = describer_info(&at, id);
+        JobInfo *info = job_info_reader_info(&at, id);
 
         if (!info->record->ended_us || info->record->ended_us >= query->ended_since_us)
             list.jobs[list.n_jobs++] = info;
@@ -98,15 +98,15 @@ static void add_earlier_attempts(struct broker *broker, JobInfo *info)
 
 void handle_show(struct broker *broker, struct session *session, const Message *message)
 {
-    struct describer at = {.broker = broker};
+    struct job_info_reader at = {.broker = broker};
     JobList list = JOB_LIST__INIT;
     struct job_range range;
 
     if (!jobs_resolve_one(broker, session, message->show, "read", &range) ||
-        !describer_seek(&at, range.first))
+        !job_info_reader_seek(&at, range.first))
         return;
 
-    JobInfo *info = describer_info(&at, range.first);
+    JobInfo *info = job_info_reader_info(&at, range.first);
     const JobContext *context =
         store_load(broker->store, TABLE_CONTEXTS, key_of_id(at.submission.id), &broker->arena,
                    &job_context__descriptor);

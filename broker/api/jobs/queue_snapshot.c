@@ -5,7 +5,7 @@
 #include "proto/model/job_spec.h"
 #include "proto/model/queue_snapshot.h"
 
-_Static_assert((int)TURN_NUMBERS == (int)STANDING_TURN_NUMBERS, "a turn goes out whole");
+_Static_assert((int)TURN_NUMBERS == (int)QUEUE_SNAPSHOT_KEY_PARTS, "a turn goes out whole");
 
 enum {
     SPEC_NAME_FIELD = 1,
@@ -15,10 +15,10 @@ enum {
 };
 
 struct page {
-    Standings out;
+    QueueSnapshot out;
     uint64_t last_id;
     uint32_t last_ordinal;
-    struct turn last_turn;
+    struct sort_key last_turn;
     struct buffer labels;
     struct arena array_arena;
     const JobSpec *array; /* the last that was read */
@@ -38,7 +38,7 @@ static const char *reason_of(struct broker *broker, struct job *job)
                                   : "";
 }
 
-static uint32_t place_of(Standings *out, const char *word)
+static uint32_t place_of(QueueSnapshot *out, const char *word)
 {
     uint32_t place = 0;
 
@@ -51,9 +51,9 @@ static uint32_t place_of(Standings *out, const char *word)
 
 static void add(struct broker *broker, struct page *page, struct job *job)
 {
-    Standings *out = &page->out;
+    QueueSnapshot *out = &page->out;
     uint32_t ordinal = queue_ordinal(job);
-    struct turn turn =
+    struct sort_key turn =
         job->phase == PHASE_WAITING ? queue_turn(&broker->core.queue, job) : page->last_turn;
 
     out->id_steps[out->n_id_steps++] = job->id - page->last_id;
@@ -92,33 +92,36 @@ static blob name_of(struct broker *broker, struct page *page, const struct job *
 static void add_labels(struct broker *broker, struct page *page, const struct job *job)
 {
     const struct submission *submission = job->submission;
-    const Resources *wanted = job->demand->wanted;
-    blob labels[STANDING_LABELS] = {blob_of_text(submission->user->name),
-                                    name_of(broker, page, job), blob_of_text(wanted->gpu_model)};
+    const Resources *wanted = job->request->wanted;
+    blob labels[QUEUE_SNAPSHOT_LABELS] = {blob_of_text(submission->user->name),
+                                          name_of(broker, page, job),
+                                          blob_of_text(wanted->gpu_model)};
     bool in_array = page->array_id == submission->id;
-    uint64_t figures[STANDING_FIGURES] = {
+    uint64_t figures[QUEUE_SNAPSHOT_FIGURES] = {
         wanted->gpus, wanted->time_limit_s, in_array ? submission->id : 0,
         in_array ? spec_array_index(page->array, (uint32_t)(job->id - submission->id)) : 0};
 
-    for (const blob *label = labels; label < labels + STANDING_LABELS; label++) {
+    for (const blob *label = labels; label < labels + QUEUE_SNAPSHOT_LABELS; label++) {
         /* Unpacked, a name would end at a NUL too. */
         buffer_add(&page->labels, label->data,
                    label->len ? strnlen((char *)label->data, label->len) : 0);
         buffer_add(&page->labels, "", 1);
     }
     memcpy(page->out.figures + page->out.n_figures, figures, sizeof(figures));
-    page->out.n_figures += STANDING_FIGURES;
+    page->out.n_figures += QUEUE_SNAPSHOT_FIGURES;
 }
 
-void handle_read_standings(struct broker *broker, struct session *session, const Message *message)
+void handle_read_queue_snapshot(struct broker *broker, struct session *session,
+                                const Message *message)
 {
     struct arena *arena = &broker->arena;
-    struct page page = {STANDINGS__INIT};
-    Standings *out = &page.out;
-    struct job *job = core_job_from(&broker->core, message->read_standings->from_id);
-    bool with_labels = message->read_standings->with_labels;
+    struct page page = {QUEUE_SNAPSHOT__INIT};
+    QueueSnapshot *out = &page.out;
+    struct job *job = core_job_from(&broker->core, message->read_queue_snapshot->from_id);
+    bool with_labels = message->read_queue_snapshot->with_labels;
 
-    out->figures = ARENA_ARRAY(arena, uint64_t, (size_t)with_labels * PAGE_JOBS * STANDING_FIGURES);
+    out->figures =
+        ARENA_ARRAY(arena, uint64_t, (size_t)with_labels * PAGE_JOBS * QUEUE_SNAPSHOT_FIGURES);
     out->id_steps = ARENA_ARRAY(arena, uint64_t, PAGE_JOBS);
     out->stages = ARENA_ARRAY(arena, uint32_t, PAGE_JOBS);
     out->ordinal_steps = ARENA_ARRAY(arena, int32_t, PAGE_JOBS);
@@ -135,7 +138,7 @@ void handle_read_standings(struct broker *broker, struct session *session, const
     out->next_id = job ? job->id : 0;
     out->labels = blob_of(page.labels.data, page.labels.len);
     session_charge_rows(session, out->n_id_steps / (with_labels ? 1 : JOBS_PER_ROW));
-    session_send(&broker->sessions, session, MESSAGE_OF(STANDINGS, standings, out));
+    session_send(&broker->sessions, session, MESSAGE_OF(QUEUE_SNAPSHOT, queue_snapshot, out));
     buffer_free(&page.labels);
     arena_free(&page.array_arena);
 }

@@ -3,4 +3,5 @@
 
 #include "broker/broker.h"
 
-void handle_read_standings(struct broker *broker, struct session *session, const Message *message);
+void handle_read_queue_snapshot(struct broker *broker, struct session *session,
+                                const Message *message);

@@ -34,7 +34,7 @@ void handle_requeue(struct broker *broker, struct session *session, const Messag
 {
     const Requeue *requeue = message->requeue;
     struct error error = {"the request does not carry its user's signature"};
-    const uint8_t *signer = deputies_signer(broker, session, requeue->deputy, &error);
+    const uint8_t *signer = job_credentials_signer(broker, session, requeue->delegated_key, &error);
     uint64_t id =
         signer ? requeue_job_id(&broker->arena, requeue, signer, key_blob(broker->keys.public)) : 0;
 

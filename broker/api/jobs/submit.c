@@ -29,16 +29,16 @@ enum {
 
 struct intake {
     struct merkle_tree tree;
-    VEC(struct job_order) orders;
-    struct planned_gates gates;
-    struct intake_tally tally;
+    VEC(struct job_template) orders;
+    struct planned_dependency_sets dependency_sets;
+    struct submit_tally tally;
     struct job_origin origin;
     uint32_t job_count;
     const char *only_site; /* for what a job submits */
     bool names_qos, names_account, wants_mail;
 };
 
-static struct key request_key(const Signed *request, uint32_t user_id)
+static struct key nonce_key(const Signed *request, uint32_t user_id)
 {
     struct hash id = request_id(request);
     struct key key = key_of_bytes(blob_of(id.bytes, HASH_BYTES));
@@ -55,7 +55,8 @@ static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
     if (intake->only_site && (spec->n_sites != 1 || strcmp(spec->sites[0], intake->only_site) != 0))
         return FAIL(error, "a job can submit jobs only to the site that runs it, %s",
                     intake->only_site);
-    if (intake->only_site && !deputy_may_submit(spec, intake->origin.parcel != NULL, error))
+    if (intake->only_site &&
+        !delegated_key_may_submit(spec, intake->origin.manifest != NULL, error))
         return false;
     if (!sites_exist(broker->store, spec->sites, spec->n_sites, error))
         return false;
@@ -69,7 +70,7 @@ static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
                     format_zoned_moment(spec->deadline_us).text,
                     spec->resources->time_limit_s ? ", or lower -t" : "");
 
-    struct job_order order = core_order(&broker->core, spec, &intake->origin);
+    struct job_template order = core_make_template(&broker->core, spec, &intake->origin);
 
     VEC_PUSH(intake->orders, order);
     intake->job_count += spec_task_count(spec);
@@ -82,12 +83,12 @@ static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
     if (!core_may_submit(&broker->core, intake->origin.user_id, &order, spec_task_count(spec),
                          &intake->tally, error)) {
         if (!intake->only_site)
-            other_sites_advise(&broker->core, intake->origin.user_id, order.demand, broker->now_us,
+            other_sites_advise(&broker->core, intake->origin.user_id, order.request, broker->now_us,
                                error);
         return false;
     }
     return dependencies_plan(broker, spec, intake->job_count - spec_task_count(spec),
-                             &intake->gates, error);
+                             &intake->dependency_sets, error);
 }
 
 static bool take_context(struct broker *broker, blob packed, struct job_origin *origin,
@@ -100,7 +101,7 @@ static bool take_context(struct broker *broker, blob packed, struct job_origin *
     origin->directory =
         get_big_endian(hash_of("gpool directory", context->directory).bytes, sizeof(uint64_t)) ^
         (uint64_t)origin->user_id << 1;
-    origin->parcel = context->parcel;
+    origin->manifest = context->manifest;
     return true;
 }
 
@@ -108,7 +109,8 @@ static bool examine(struct broker *broker, const struct session *session,
                     const Submission *submission, struct intake *intake, struct error *error)
 {
     bool in_batch = submission->n_specs > 1;
-    const uint8_t *signer = deputies_signer(broker, session, submission->deputy, error);
+    const uint8_t *signer =
+        job_credentials_signer(broker, session, submission->delegated_key, error);
 
     if (!signer ||
         !submission_verify(&broker->arena, submission, signer, key_blob(broker->keys.public),
@@ -152,26 +154,26 @@ static void accept_submission(struct broker *broker, const struct session *sessi
     record.request = submission->request;
     record.signer = session->principal->claim->transport_key;
     record.directory = intake->origin.directory;
-    record.deputy = submission->deputy;
-    record.deputy_site = (char *)(intake->only_site ? intake->only_site : "");
+    record.delegated_key = submission->delegated_key;
+    record.delegating_site = (char *)(intake->only_site ? intake->only_site : "");
     record.ignores_qos = intake->origin.ignores_qos && intake->names_qos;
     record.ignores_account = intake->origin.ignores_account && intake->names_account;
-    if (intake->origin.parcel) {
-        record.parcel = codec_clone(&broker->arena, intake->origin.parcel);
-        record.parcel_id =
-            blob_copy(&broker->arena, blob_of(parcel_id(record.parcel).bytes, HASH_BYTES));
-        record.parcel->index = (blob){0};
+    if (intake->origin.manifest) {
+        record.manifest = codec_clone(&broker->arena, intake->origin.manifest);
+        record.manifest_id =
+            blob_copy(&broker->arena, blob_of(manifest_id(record.manifest).bytes, HASH_BYTES));
+        record.manifest->index = (blob){0};
         files_hold(broker, &record, 1);
     }
     submission_save(broker->store, reply->id, &record, submission, &intake->tree);
-    digest_save(broker->store, reply->id, &record, intake->orders.items);
+    restart_index_save(broker->store, reply->id, &record, intake->orders.items);
     core_submit(&broker->core, reply->id, record.user_id, record.submitted_us, record.job_count,
                 intake->orders.items, intake->orders.len);
-    VEC_EACH (gate, intake->gates.all) {
-        store_save(broker->store, TABLE_GATES, key_of_id(reply->id + gate->position),
-                   gate->prerequisites);
-        core_add_gate(&broker->core, reply->id + gate->position, gate->prerequisites,
-                      broker->now_us);
+    VEC_EACH (dependency_set, intake->dependency_sets.all) {
+        store_save(broker->store, TABLE_DEPENDENCY_SETS,
+                   key_of_id(reply->id + dependency_set->position), dependency_set->prerequisites);
+        core_add_dependency_set(&broker->core, reply->id + dependency_set->position,
+                                dependency_set->prerequisites, broker->now_us);
     }
 }
 
@@ -183,8 +185,8 @@ static Quote *quote_of(struct broker *broker, const struct intake *intake)
 
     VEC_EACH (order, intake->orders) {
         if (!broker->core.rules->partitions.len ||
-            (order > intake->orders.items && order->demand == order[-1].demand) ||
-            !core_quote(&broker->core, order->demand, &each, &error))
+            (order > intake->orders.items && order->request == order[-1].request) ||
+            !core_quote(&broker->core, order->request, &each, &error))
             continue;
         all = all ? all : arena_copy(&broker->arena, &each, sizeof(each));
         all->least_per_hour = MIN(all->least_per_hour, each.least_per_hour);
@@ -207,7 +209,7 @@ static const char *warning_for(struct broker *broker, uint64_t id)
         return "no worker has joined yet, so the job waits for one that can hold it";
     if (job && job_is_blocked(job))
         return arena_printf(&broker->arena, "%s; it waits until it is cancelled",
-                            gates_cause(core, &broker->arena, job));
+                            dependency_sets_cause(core, &broker->arena, job));
     if (!job)
         return "";
     if (other_sites_explain_misfit(core, job, broker->now_us, &misfit))
@@ -226,9 +228,9 @@ static const char *warning_for(struct broker *broker, uint64_t id)
     if (!core->rules->prepaid)
         return "";
 
-    struct ask ask = quotas_ask(core, job, broker->now_us);
+    struct fit_query query = limits_query(core, job, broker->now_us);
 
-    return quotas_binding(&ask) != LIMIT_FUNDS
+    return limits_binding(&query) != LIMIT_FUNDS
                ? ""
                : arena_printf(&broker->arena,
                               "account %s has no money left, so the job waits for a top-up; see "
@@ -276,7 +278,7 @@ void handle_submit(struct broker *broker, struct session *session, const Message
         return;
     }
 
-    struct key key = request_key(message->submit->request, session->principal->id);
+    struct key key = nonce_key(message->submit->request, session->principal->id);
 
     /* A client that lost the reply sends the same request again. */
     Submitted *reply =
@@ -299,7 +301,7 @@ void handle_submit(struct broker *broker, struct session *session, const Message
     else
         session_refuse(&broker->sessions, session, "%s", error.text);
     VEC_EACH (order, intake.orders)
-        core_drop_order(&broker->core, order);
+        core_drop_template(&broker->core, order);
     VEC_FREE(intake.orders);
-    VEC_FREE(intake.gates.all);
+    VEC_FREE(intake.dependency_sets.all);
 }

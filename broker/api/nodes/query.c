@@ -31,11 +31,11 @@ static char *reason_of(struct arena *arena, const struct node *node)
         add_clause(arena, &reason,
                    arena_printf(arena, "drained by %s%s%s", record->drained_by,
                                 *record->drain_reason ? ": " : "", record->drain_reason));
-    if (node->in_doubt)
+    if (node->unreconciled)
         add_clause(arena, &reason, "the restored jobs wait for it, or for 'gpool admin lost'");
     if (node->reachable && *node->condition->fault)
         add_clause(arena, &reason, arena_printf(arena, "set aside: %s", node->condition->fault));
-    if (node->reachable && node->strays.len)
+    if (node->reachable && node->unexpected_attempts.len)
         add_clause(arena, &reason, "stopping jobs that the broker has given up");
     return reason;
 }
@@ -80,13 +80,13 @@ static void inquire(struct inquiry inquiry)
                         reply_in_survey, &inquiry);
 }
 
-static struct vacancy vacancy_in(const struct inquiry *inquiry, const struct bank *bank)
+static struct vacancy vacancy_in(const struct inquiry *inquiry, const struct gpu_group *group)
 {
-    struct vacancy vacancy = availability_in(inquiry->survey, bank);
+    struct vacancy vacancy = availability_in(inquiry->survey, group);
 
-    if (!bank->node->open) {
-        char *reason = bank->node->reachable ? "" : "the node is unreachable";
-        const char *more = reason_of(&inquiry->broker->arena, bank->node);
+    if (!group->node->open) {
+        char *reason = group->node->reachable ? "" : "the node is unreachable";
+        const char *more = reason_of(&inquiry->broker->arena, group->node);
 
         if (*more)
             add_clause(&inquiry->broker->arena, &reason, more);
@@ -105,12 +105,13 @@ static struct vacancy vacancy_on(const struct inquiry *inquiry, const struct nod
     struct vacancy all = {0, ACCESS__INIT};
 
     if (!node->inventory->n_gpus)
-        return vacancy_in(inquiry, node->banks);
-    for (const struct bank *bank = node->banks + 1; bank < node->banks + node->bank_count; bank++) {
-        if (!bank->free_gpus)
+        return vacancy_in(inquiry, node->groups);
+    for (const struct gpu_group *group = node->groups + 1;
+         group < node->groups + node->gpu_group_count; group++) {
+        if (!group->free_gpus)
             continue;
 
-        struct vacancy each = vacancy_in(inquiry, bank);
+        struct vacancy each = vacancy_in(inquiry, group);
 
         all.free_gpus += each.free_gpus;
         all.access.needs = each.free_gpus ? each.access.needs : all.access.needs;
@@ -169,14 +170,14 @@ struct gpu_listing {
     const struct inquiry *inquiry;
     VEC(GpuInfo *) found;
     size_t visited;
-    const Principal *user;   /* of the last allocated GPU, and so likely of the next */
-    const struct bank *bank; /* likewise, of the last unused GPU */
-    struct vacancy vacancy;  /* in that bank */
+    const Principal *user;         /* of the last allocated GPU, and so likely of the next */
+    const struct gpu_group *group; /* likewise, of the last unused GPU */
+    struct vacancy vacancy;        /* in that bank */
 };
 
 static bool is_unused(const struct device *device)
 {
-    return device->bank && !device->run && !device->foreign;
+    return device->group && !device->run && !device->foreign;
 }
 
 /* NULL for a GPU that is faulty or in use. */
@@ -184,14 +185,14 @@ static Access *access_to(struct gpu_listing *listing, const struct device *devic
 {
     if (!is_unused(device))
         return NULL;
-    if (listing->bank != device->bank)
-        listing->vacancy = vacancy_in(listing->inquiry, listing->bank = device->bank);
+    if (listing->group != device->group)
+        listing->vacancy = vacancy_in(listing->inquiry, listing->group = device->group);
 
     ARENA_NEW(&listing->inquiry->broker->arena, Access, access, ACCESS__INIT);
     int64_t unused_before = 0;
 
-    for (const struct device *other = device->bank->node->devices; other < device; other++)
-        unused_before += other->bank == device->bank && is_unused(other);
+    for (const struct device *other = device->group->node->devices; other < device; other++)
+        unused_before += other->group == device->group && is_unused(other);
     if (unused_before < listing->vacancy.free_gpus) {
         access->needs = listing->vacancy.access.needs;
     } else {
@@ -344,11 +345,11 @@ static void send_summary(const struct inquiry *inquiry)
                          "%" PRIu64
                          " job%s from a backup cannot start before 'gpool release --restored'",
                          broker->core.restored_waiting, plural(broker->core.restored_waiting)));
-    if (broker->core.nodes_in_doubt)
-        add_clause(&broker->arena, &summary.warning,
-                   arena_printf(&broker->arena,
-                                "the restored jobs wait for %u node%s; see 'gpool nodes'",
-                                broker->core.nodes_in_doubt, plural(broker->core.nodes_in_doubt)));
+    if (broker->core.unreconciled_nodes)
+        add_clause(
+            &broker->arena, &summary.warning,
+            arena_printf(&broker->arena, "the restored jobs wait for %u node%s; see 'gpool nodes'",
+                         broker->core.unreconciled_nodes, plural(broker->core.unreconciled_nodes)));
     session_charge_rows(session, summary.nodes / REQUEST_ROWS);
     session_send(&broker->sessions, session, MESSAGE_OF(SUMMARY, summary, &summary));
 }

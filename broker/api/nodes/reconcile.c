@@ -14,7 +14,7 @@
 /* No node can push the ids further than this past where the epoch began. */
 #define MOST_ID_LEAD (UINT64_C(1) << 32)
 
-bool recall_is_due(const struct broker *broker, const Principal *worker)
+bool reconcile_is_due(const struct broker *broker, const Principal *worker)
 {
     const struct node *node = cluster_node(&broker->core.cluster, worker->id);
 
@@ -22,7 +22,7 @@ bool recall_is_due(const struct broker *broker, const Principal *worker)
            (node ? node->record->epoch : 0) != broker->core.epoch;
 }
 
-static bool is_well_formed(const Recollection *job)
+static bool is_well_formed(const AttemptReport *job)
 {
     const JobRecord *record = job->record;
     struct error error;
@@ -44,17 +44,17 @@ static bool is_well_formed(const Recollection *job)
 }
 
 /* A later attempt of the job may still be told of, and would find it ended. */
-static bool may_have_moved_on(const Recollection *job)
+static bool may_have_moved_on(const AttemptReport *job)
 {
-    Ending ending = job->outcome ? job->outcome->ending : ENDING__ENDING_NONE;
+    EndReason end_reason = job->outcome ? job->outcome->end_reason : END_REASON__END_REASON_NONE;
 
-    return ending_hands_back(ending) ||
-           ((ending == ENDING__ENDING_LOST || ending == ENDING__ENDING_PREEMPTED) &&
-            job->record->attempts < job->max_attempts);
+    return ending_hands_back(end_reason) || ((end_reason == END_REASON__END_REASON_LOST ||
+                                              end_reason == END_REASON__END_REASON_PREEMPTED) &&
+                                             job->record->attempts < job->max_attempts);
 }
 
 /* Whether the broker now has the job that is meant, under this id. */
-static bool find_or_adopt(struct broker *broker, const Recollection *job)
+static bool find_or_adopt(struct broker *broker, const AttemptReport *job)
 {
     uint64_t id = job->id->job_id;
     struct stored_submission known;
@@ -76,19 +76,20 @@ static bool find_or_adopt(struct broker *broker, const Recollection *job)
 }
 
 /* Another site's node is believed only about the jobs of those whom its site trusts. */
-static bool could_have_run(struct broker *broker, const Principal *worker, const Recollection *job)
+static bool could_have_run(struct broker *broker, const Principal *worker, const AttemptReport *job)
 {
     struct sites *sites = &broker->core.cluster.sites;
     const struct job *known = core_job(&broker->core, job->id->job_id);
     const Principal *user =
         member_by_transport_key(broker->store, &broker->arena, job->user_transport_key.data);
-    const char *origin = known ? known->demand->reach->origin : user ? user->site : worker->site;
+    const char *origin = known ? known->request->reach->origin : user ? user->site : worker->site;
 
     return strcmp(origin, worker->site) == 0 ||
            site_loan(sites_get(sites, worker->site), sites_get(sites, origin));
 }
 
-static void recall(struct broker *broker, const struct session *session, const Recollection *job)
+static void reconcile(struct broker *broker, const struct session *session,
+                      const AttemptReport *job)
 {
     uint32_t node_id = session->principal->id;
 
@@ -98,7 +99,7 @@ static void recall(struct broker *broker, const struct session *session, const R
 
     bool was_unfinished = core_job(&broker->core, job->id->job_id) != NULL;
 
-    core_recall(&broker->core, node_id, job, broker->now_us);
+    core_reconcile(&broker->core, node_id, job, broker->now_us);
 
     struct job *after = core_job(&broker->core, job->id->job_id);
 
@@ -109,23 +110,23 @@ static void recall(struct broker *broker, const struct session *session, const R
     broker_apply(broker);
 }
 
-void handle_recall(struct broker *broker, struct session *session, const Message *message)
+void handle_reconcile(struct broker *broker, struct session *session, const Message *message)
 {
     const Principal *worker = session->principal;
 
-    if (recall_is_due(broker, worker) && message->recall->outcome &&
+    if (reconcile_is_due(broker, worker) && message->reconcile->outcome &&
         cluster_node(&broker->core.cluster, worker->id))
-        recall(broker, session, message->recall);
+        reconcile(broker, session, message->reconcile);
 }
 
-void recall_live(struct broker *broker, const struct session *session,
-                 const Registration *registration)
+void reconcile_live(struct broker *broker, const struct session *session,
+                    const Registration *registration)
 {
-    if (!recall_is_due(broker, session->principal))
+    if (!reconcile_is_due(broker, session->principal))
         return;
-    core_recall_held(&broker->core, session->principal->id, registration->attempts,
-                     registration->n_attempts, broker->now_us);
+    core_reconcile_held(&broker->core, session->principal->id, registration->attempts,
+                        registration->n_attempts, broker->now_us);
     for (size_t i = 0; i < registration->n_live; i++)
-        recall(broker, session, registration->live[i]);
+        reconcile(broker, session, registration->live[i]);
     log_line("node %s has told what it ran since the backup", session->principal->claim->name);
 }

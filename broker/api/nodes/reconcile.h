@@ -3,9 +3,9 @@
 
 #include "broker/broker.h"
 
-bool recall_is_due(const struct broker *broker, const Principal *worker);
+bool reconcile_is_due(const struct broker *broker, const Principal *worker);
 /* An attempt that has ended. */
-void handle_recall(struct broker *broker, struct session *session, const Message *message);
+void handle_reconcile(struct broker *broker, struct session *session, const Message *message);
 /* Those that have not, which come with the registration. */
-void recall_live(struct broker *broker, const struct session *session,
-                 const Registration *registration);
+void reconcile_live(struct broker *broker, const struct session *session,
+                    const Registration *registration);

@@ -27,10 +27,11 @@ void nodes_lose_worker(struct broker *broker, struct session *session, const cha
     if (!session->registered)
         return;
     log_line("node %s is unreachable: %s", member_name(session->principal), why);
-    bulletin_post(broker, NULL, "node %s is unreachable: %s", member_name(session->principal), why);
+    event_log_post(broker, NULL, "node %s is unreachable: %s", member_name(session->principal),
+                   why);
     session_set_registered(&broker->sessions, session, false);
     log_relay_forget_node(broker, id);
-    outcome.ending = ENDING__ENDING_NOT_STARTED;
+    outcome.end_reason = END_REASON__END_REASON_NOT_STARTED;
     VEC_EACH (attempt, session->unsent_starts) {
         outcome.id = attempt;
         core_outcome(&broker->core, id, &outcome, broker->now_us);
@@ -40,15 +41,17 @@ void nodes_lose_worker(struct broker *broker, struct session *session, const cha
     channel_free(&session->channel);
 }
 
-static void stop_strays(struct broker *broker, struct session *session)
+static void stop_unexpected_attempts(struct broker *broker, struct session *session)
 {
     Stop stop = STOP__INIT;
 
-    VEC_EACH (stray, cluster_node(&broker->core.cluster, session->principal->id)->strays) {
-        const JobRecord *record = store_load(broker->store, TABLE_JOBS, key_of_id(stray->job_id),
-                                             &broker->arena, &job_record__descriptor);
+    VEC_EACH (unexpected_attempt,
+              cluster_node(&broker->core.cluster, session->principal->id)->unexpected_attempts) {
+        const JobRecord *record =
+            store_load(broker->store, TABLE_JOBS, key_of_id(unexpected_attempt->job_id),
+                       &broker->arena, &job_record__descriptor);
 
-        stop.id = stray;
+        stop.id = unexpected_attempt;
         stop.given_up = !record || record->state != JOB_STATE__CANCELLED;
         stop.reason = record && *record->ended_by
                           ? record->reason
@@ -76,16 +79,16 @@ static void take_condition(struct broker *broker, struct session *session,
     const struct node *node = cluster_node(&broker->core.cluster, session->principal->id);
 
     if (strcmp(condition->fault, node->condition->fault) != 0) {
-        const char *news =
+        const char *has_changes_for_waiters =
             *condition->fault
                 ? arena_printf(&broker->arena, "node %s is set aside: %s", node->name,
                                condition->fault)
                 : arena_printf(&broker->arena, "the fault of node %s has passed", node->name);
 
-        session_log(session, "%s", news);
-        bulletin_post(broker, NULL, "%s", news);
+        session_log(session, "%s", has_changes_for_waiters);
+        event_log_post(broker, NULL, "%s", has_changes_for_waiters);
     }
-    broker->bulletin.reports++;
+    broker->event_log.reports++;
     core_node_condition(&broker->core, node->id, condition, broker->now_us);
 }
 
@@ -112,7 +115,7 @@ static void take_up_frozen(struct broker *broker, uint32_t node_id, const Condit
             continue;
         store_delete(broker->store, TABLE_ATTEMPTS, key_of_ids(id->job_id, id->serial));
         log_line("job %" PRIu64 " goes on, since nothing has taken its place", id->job_id);
-        bulletin_post_job(broker, id->job_id, JOB_STATE__RUNNING, node_id);
+        event_log_post_job(broker, id->job_id, JOB_STATE__RUNNING, node_id);
     }
 }
 
@@ -138,7 +141,7 @@ static void compare_drains(struct broker *broker, const Principal *worker, const
     const struct node *node = cluster_node(&broker->core.cluster, worker->id);
     int64_t kept_us = kept ? kept->drain_changed_us : 0;
 
-    if (kept && kept_us > node->record->drain_changed_us && recall_is_due(broker, worker) &&
+    if (kept && kept_us > node->record->drain_changed_us && reconcile_is_due(broker, worker) &&
         text_fits(kept->drained_by, FULL_NAME_MAX_BYTES) &&
         text_fits(kept->drain_reason, DRAIN_REASON_MOST_BYTES))
         nodes_set_drain(broker, node, *kept->drained_by ? kept->drained_by : NULL,
@@ -160,8 +163,8 @@ void handle_registration(struct broker *broker, struct session *session, const M
         session_refuse(&broker->sessions, session, "%s", error.text);
         return;
     }
-    charters_learn(broker, session, registration->charter);
-    if (session->bar || session->bulk.kind != BULK_NONE)
+    site_policies_learn(broker, session, registration->site_policy);
+    if (session->deny_reason || session->bulk.kind != BULK_NONE)
         return;
     if (earlier && earlier->instance != registration->instance) {
         /* If the earlier one is dead, this fails, and the newcomer's next try succeeds. */
@@ -180,7 +183,7 @@ void handle_registration(struct broker *broker, struct session *session, const M
     session_set_registered(&broker->sessions, session, true);
     nodes_file(broker, worker, inventory);
     compare_drains(broker, worker, registration->drain);
-    recall_live(broker, session, registration);
+    reconcile_live(broker, session, registration);
     take_up_frozen(broker, worker->id, registration->condition);
     take_condition(broker, session, registration->condition);
     core_node_arrived(&broker->core, worker->id, registration->attempts, registration->n_attempts,
@@ -189,9 +192,9 @@ void handle_registration(struct broker *broker, struct session *session, const M
     log_line("node %s is up: %zu GPU%s, %u core%s, %s of memory", member_name(worker),
              inventory->n_gpus, plural(inventory->n_gpus), inventory->cpus, plural(inventory->cpus),
              format_size(inventory->mem_mib).text);
-    bulletin_post(broker, NULL, "node %s is up", member_name(worker));
+    event_log_post(broker, NULL, "node %s is up", member_name(worker));
     /* First, since the worker takes `done` to renew the lease of all that it holds. */
-    stop_strays(broker, session);
+    stop_unexpected_attempts(broker, session);
     session_done(&broker->sessions, session, 1, "");
 }
 
@@ -300,7 +303,7 @@ void handle_control_node(struct broker *broker, struct session *session, const M
     const Principal *worker =
         member_meant(broker, session->principal, ROLE__ROLE_WORKER, order->node);
     const struct node *node =
-        worker && !worker->standing ? cluster_node(&broker->core.cluster, worker->id) : NULL;
+        worker && !worker->status ? cluster_node(&broker->core.cluster, worker->id) : NULL;
     const char *warning = NULL;
     const struct run *run;
     struct error error;
@@ -323,7 +326,7 @@ void handle_control_node(struct broker *broker, struct session *session, const M
         session_refuse(&broker->sessions, session, "%s", error.text);
         return;
     }
-    books_note_action(broker, session, "%s node %s%s%s", verbs[order->action], node->name,
-                      *order->reason ? ": " : "", order->reason);
+    ledger_note_action(broker, session, "%s node %s%s%s", verbs[order->action], node->name,
+                       *order->reason ? ": " : "", order->reason);
     session_done(&broker->sessions, session, jobs, warning);
 }

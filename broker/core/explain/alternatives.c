@@ -17,18 +17,18 @@ enum {
 
 struct search {
     struct core *core;
-    const struct ask *ask;
+    const struct fit_query *query;
     struct arena *arena;
     Explanation *out;
-    struct spot spot; /* of the last that would start */
+    struct allocation allocation; /* of the last that would start */
 };
 
-static bool starts_now(const struct ask *ask, struct spot *spot)
+static bool starts_now(const struct fit_query *query, struct allocation *allocation)
 {
-    if (quotas_binding(ask))
+    if (limits_binding(query))
         return false;
-    VEC_EACH (offer, ask->demand->offers)
-        if (fit_now(ask, offer->pool, spot))
+    VEC_EACH (candidate, query->request->candidates)
+        if (fit_now(query, candidate->gpu_type, allocation))
             return true;
     return false;
 }
@@ -36,24 +36,26 @@ static bool starts_now(const struct ask *ask, struct spot *spot)
 static bool would_start(struct search *search, const Resources *wanted)
 {
     struct core *core = search->core;
-    struct demand *demand = demand_get(&core->demands, wanted, search->ask->demand->reach);
-    struct ask ask = *search->ask;
+    struct resource_request *request =
+        request_get(&core->requests, wanted, search->query->request->reach);
+    struct fit_query query = *search->query;
 
-    ask.demand = demand;
-    demand_resolve(&core->demands, demand);
+    query.request = request;
+    request_resolve(&core->requests, request);
     /* What is known of its directory holds for any request. */
-    if (!demand->absences.len)
-        VEC_EACH (absence, search->ask->demand->absences)
-            VEC_PUSH(demand->absences, *absence);
-    ask.headroom = headroom_choose(&core->cluster, demand, ask);
+    if (!request->absences.len)
+        VEC_EACH (absence, search->query->request->absences)
+            VEC_PUSH(request->absences, *absence);
+    query.headroom = headroom_choose(&core->cluster, request, query);
 
-    bool starts = starts_now(&ask, &search->spot);
+    bool starts = starts_now(&query, &search->allocation);
 
-    demand_release(&core->demands, demand);
+    request_release(&core->requests, request);
     return starts;
 }
 
-static bool offer_if_it_starts(struct search *search, const Resources *wanted, const char *options)
+static bool suggest_if_it_starts(struct search *search, const Resources *wanted,
+                                 const char *options)
 {
     if (search->out->n_would_start == MOST_ALTERNATIVES || !would_start(search, wanted))
         return false;
@@ -62,7 +64,7 @@ static bool offer_if_it_starts(struct search *search, const Resources *wanted, c
 }
 
 /* With the cores and memory that are free, where its own do not fit. */
-static bool offer_trimmed(struct search *search, Resources wanted, const char *options)
+static bool suggest_trimmed(struct search *search, Resources wanted, const char *options)
 {
     Resources least = wanted;
 
@@ -74,12 +76,12 @@ static bool offer_trimmed(struct search *search, Resources wanted, const char *o
     if (!would_start(search, &least))
         return false;
 
-    struct ask ask = *search->ask;
-    struct amount room = demand_offer(ask.demand, search->spot.bank->pool)
-                             ? ask_room(&ask, search->spot.bank)
-                             : bank_free(search->spot.bank);
-    struct amount usual = demand_offer(ask.demand, search->spot.bank->pool)
-                              ? demand_least(ask.demand, search->spot.bank)
+    struct fit_query query = *search->query;
+    struct amount room = request_candidate(query.request, search->allocation.group->gpu_type)
+                             ? fit_query_room(&query, search->allocation.group)
+                             : gpu_group_free(search->allocation.group);
+    struct amount usual = request_candidate(query.request, search->allocation.group->gpu_type)
+                              ? request_least(query.request, search->allocation.group)
                               : room;
 
     if (room.cpus < usual.cpus) {
@@ -96,10 +98,10 @@ static bool offer_trimmed(struct search *search, Resources wanted, const char *o
                          wanted.mem_mib % 1024 ? wanted.mem_mib : wanted.mem_mib / 1024,
                          wanted.mem_mib % 1024 ? "M" : "G");
     }
-    return *options && offer_if_it_starts(search, &wanted, options);
+    return *options && suggest_if_it_starts(search, &wanted, options);
 }
 
-static void offer_shorter(struct search *search, Resources wanted)
+static void suggest_shorter(struct search *search, Resources wanted)
 {
     uint32_t fits = 0, too_long = wanted.time_limit_s ? howmany(wanted.time_limit_s, MINUTE_S)
                                                       : LONGEST_TRIED_MINUTES;
@@ -113,23 +115,24 @@ static void offer_shorter(struct search *search, Resources wanted)
     /* A minute less, since it takes one to read this and submit again. */
     wanted.time_limit_s = (fits - (fits > 1)) * MINUTE_S;
     if (fits)
-        offer_if_it_starts(
+        suggest_if_it_starts(
             search, &wanted,
             arena_printf(search->arena, "-t %s", format_duration(wanted.time_limit_s).text));
 }
 
-static void offer_fewer_gpus(struct search *search, Resources wanted)
+static void suggest_fewer_gpus(struct search *search, Resources wanted)
 {
     while (wanted.gpus-- > 1) {
         const char *options = arena_printf(search->arena, "-G %s%s%u", wanted.gpu_model,
                                            *wanted.gpu_model ? ":" : "", wanted.gpus);
 
-        if (offer_if_it_starts(search, &wanted, options) || offer_trimmed(search, wanted, options))
+        if (suggest_if_it_starts(search, &wanted, options) ||
+            suggest_trimmed(search, wanted, options))
             return;
     }
 }
 
-static void offer_elsewhere(struct search *search, Resources wanted)
+static void suggest_elsewhere(struct search *search, Resources wanted)
 {
     if (!*wanted.gpu_model && !*wanted.partition)
         return;
@@ -141,40 +144,41 @@ static void offer_elsewhere(struct search *search, Resources wanted)
     if (!would_start(search, &wanted))
         return;
 
-    const struct pool *pool = search->spot.bank->pool;
-    const char *name = pool->model.words;
+    const struct gpu_type *gpu_type = search->allocation.group->gpu_type;
+    const char *name = gpu_type->model.words;
 
     for (size_t i = search->core->rules->partitions.len; i-- > 0;)
-        if (pool->partitions >> i & 1)
+        if (gpu_type->partitions >> i & 1)
             name = search->core->rules->partitions.items[i].name;
     wanted.partition = (char *)name;
     if (*name)
-        offer_if_it_starts(search, &wanted,
-                           arena_printf(search->arena, strchr(name, ' ') ? "%s-p '%s'" : "%s-p %s",
-                                        dropped, name));
+        suggest_if_it_starts(search, &wanted,
+                             arena_printf(search->arena,
+                                          strchr(name, ' ') ? "%s-p '%s'" : "%s-p %s", dropped,
+                                          name));
 }
 
-static void offer_site(void *context, const char *site, const struct ask *there)
+static void suggest_site(void *context, const char *site, const struct fit_query *there)
 {
     struct search *search = context;
 
-    if (search->out->n_would_start < MOST_OTHER_SITES && starts_now(there, &search->spot))
+    if (search->out->n_would_start < MOST_OTHER_SITES && starts_now(there, &search->allocation))
         search->out->would_start[search->out->n_would_start++] =
             arena_printf(search->arena, "--site %s", site);
 }
 
-void alternatives_find(struct core *core, const struct ask *ask, struct arena *arena,
+void alternatives_find(struct core *core, const struct fit_query *query, struct arena *arena,
                        Explanation *out)
 {
-    struct search search = {core, ask, arena, out};
-    Resources wanted = *ask->demand->wanted;
+    struct search search = {core, query, arena, out};
+    Resources wanted = *query->request->wanted;
 
     out->would_start = ARENA_ARRAY(arena, char *, MOST_ALTERNATIVES);
     if (would_start(&search, &wanted))
         return;
-    other_sites_each(core, ask, offer_site, &search);
-    offer_shorter(&search, wanted);
-    offer_trimmed(&search, wanted, "");
-    offer_fewer_gpus(&search, wanted);
-    offer_elsewhere(&search, wanted);
+    other_sites_each(core, query, suggest_site, &search);
+    suggest_shorter(&search, wanted);
+    suggest_trimmed(&search, wanted, "");
+    suggest_fewer_gpus(&search, wanted);
+    suggest_elsewhere(&search, wanted);
 }

@@ -24,7 +24,7 @@ void availability_survey(struct core *core, uint32_t user_id, const char *site, 
  * For a bank without GPUs, the job asks for none. A closed node gets no reason here. The texts are
  * in the survey's arena.
  */
-struct vacancy availability_in(struct survey *survey, const struct bank *bank);
+struct vacancy availability_in(struct survey *survey, const struct gpu_group *group);
 
 /* Takes a worker's answer on whether it has an account for a user. */
 void availability_note_account(struct core *core, uint32_t user_id, uint32_t node_id,

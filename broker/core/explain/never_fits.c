@@ -13,59 +13,62 @@ static int64_t thousandths_met(int64_t have, int64_t need)
     return have >= need ? 1000 : 999 * have / need;
 }
 
-static const struct bank *nearest_bank(const struct demand *demand, bool only_accepted)
+static const struct gpu_group *nearest_group(const struct resource_request *request,
+                                             bool only_accepted)
 {
-    const Resources *wanted = demand->wanted;
-    const struct bank *nearest = NULL;
+    const Resources *wanted = request->wanted;
+    const struct gpu_group *nearest = NULL;
     int64_t best = 0;
 
-    VEC_EACH (offer, demand->offers) {
-        TREE_EACH (bank, &offer->pool->banks, struct bank, in_pool) {
-            struct amount total = bank_total(bank);
+    VEC_EACH (candidate, request->candidates) {
+        TREE_EACH (group, &candidate->gpu_type->groups, struct gpu_group, in_gpu_type) {
+            struct amount total = gpu_group_total(group);
             int64_t met = thousandths_met(total.gpus, wanted->gpus) +
                           thousandths_met(total.cpus, wanted->cpus) +
                           thousandths_met(total.mem_mib, (int64_t)wanted->mem_mib);
 
-            if (only_accepted && !demand_accepts(demand, bank))
+            if (only_accepted && !request_accepts(request, group))
                 continue;
             if (!nearest || met > best || (met == best && total.gpus > nearest->gpus)) {
                 best = met;
-                nearest = bank;
+                nearest = group;
             }
         }
     }
     return nearest;
 }
 
-static struct error type_label(const struct pool *pool)
+static struct error type_label(const struct gpu_type *gpu_type)
 {
-    uint64_t mib = gpu_advertised_mib(pool->model.words, pool->nominal_mib);
+    uint64_t mib = gpu_advertised_mib(gpu_type->model.words, gpu_type->nominal_mib);
     struct error label;
 
-    error_set(&label, "%s (%s)", pool->model.words, mib ? format_size(mib).text : "memory unknown");
+    error_set(&label, "%s (%s)", gpu_type->model.words,
+              mib ? format_size(mib).text : "memory unknown");
     return label;
 }
 
 /* The GPU types at the sites that the job allows. Returns whether those sites have any node. */
-static bool list_types(const struct cluster *cluster, const struct demand *demand,
+static bool list_types(const struct cluster *cluster, const struct resource_request *request,
                        struct buffer *types)
 {
     bool has_nodes = false;
 
-    VEC_EACH (pool, cluster->pools) {
-        if (!tree_size(&(*pool)->banks) || !demand_allows_site(demand, (*pool)->site))
+    VEC_EACH (gpu_type, cluster->gpu_types) {
+        if (!tree_size(&(*gpu_type)->groups) || !request_allows_site(request, (*gpu_type)->site))
             continue;
         has_nodes = true;
-        if ((*pool)->kind == POOL_GPUS && !strstr(buffer_text(types), type_label(*pool).text))
-            buffer_printf(types, "%s%s", types->len ? ", " : "", type_label(*pool).text);
+        if ((*gpu_type)->kind == GPU_TYPE_GPUS &&
+            !strstr(buffer_text(types), type_label(*gpu_type).text))
+            buffer_printf(types, "%s%s", types->len ? ", " : "", type_label(*gpu_type).text);
     }
     return has_nodes;
 }
 
-static void explain_missing_type(const struct cluster *cluster, const struct demand *demand,
-                                 struct error *error)
+static void explain_missing_type(const struct cluster *cluster,
+                                 const struct resource_request *request, struct error *error)
 {
-    const Resources *wanted = demand->wanted;
+    const Resources *wanted = request->wanted;
     struct buffer asked = {0}, present = {0};
 
     if (*wanted->gpu_model)
@@ -74,7 +77,7 @@ static void explain_missing_type(const struct cluster *cluster, const struct dem
         buffer_printf(&asked, " in partition '%s'", wanted->partition);
     if (wanted->gpu_mem_mib)
         buffer_printf(&asked, " with %s of memory", format_size(wanted->gpu_mem_mib).text);
-    list_types(cluster, demand, &present);
+    list_types(cluster, request, &present);
     if (present.len)
         error_set(error, "no node has a GPU%s; ask for one that the grid has: %s",
                   buffer_text(&asked), present.data);
@@ -85,12 +88,12 @@ static void explain_missing_type(const struct cluster *cluster, const struct dem
 }
 
 /* For a job that is confined to some of a grid's sites. */
-static void explain_sites(const struct cluster *cluster, const struct demand *demand,
+static void explain_sites(const struct cluster *cluster, const struct resource_request *request,
                           struct error *error)
 {
-    const Reach *reach = demand->reach;
+    const Reach *reach = request->reach;
     struct buffer present = {0};
-    bool has_nodes = list_types(cluster, demand, &present);
+    bool has_nodes = list_types(cluster, request, &present);
 
     error_set(error, "site %s%s has %s%s%s%s", reach->sites[0],
               reach->n_sites > 1 ? ", like the others that the job names," : "",
@@ -115,22 +118,23 @@ static void explain_choosiness(const Resources *wanted, struct error *error)
                   : "see 'gpool nodes'");
 }
 
-void fit_explain(const struct cluster *cluster, const struct demand *demand, struct error *error)
+void fit_explain(const struct cluster *cluster, const struct resource_request *request,
+                 struct error *error)
 {
-    const Resources *wanted = demand->wanted;
-    const struct bank *nearest = nearest_bank(demand, true);
+    const Resources *wanted = request->wanted;
+    const struct gpu_group *nearest = nearest_group(request, true);
     struct buffer asked = {0}, offered = {0};
-    bool is_confined = demand->reach->n_sites && cluster->sites.all.len > 1;
+    bool is_confined = request->reach->n_sites && cluster->sites.all.len > 1;
     bool is_stranger = *wanted->partition && !rules_partition(cluster->rules, wanted->partition) &&
                        !rules_alias(cluster->rules, ALIAS_PARTITION, wanted->partition) &&
                        strcasecmp(wanted->partition, ANY_PARTITION) != 0;
 
-    if (!nearest && nearest_bank(demand, false)) {
+    if (!nearest && nearest_group(request, false)) {
         explain_choosiness(wanted, error);
         return;
     }
-    if (!nearest && demand->obstacle) {
-        error_set(error, "%s", demand->obstacle);
+    if (!nearest && request->obstacle) {
+        error_set(error, "%s", request->obstacle);
         return;
     }
     if (!nearest && is_stranger && cluster->rules->partitions.len) {
@@ -142,22 +146,22 @@ void fit_explain(const struct cluster *cluster, const struct demand *demand, str
         return;
     }
     if (!nearest && is_confined) {
-        explain_sites(cluster, demand, error);
+        explain_sites(cluster, request, error);
         return;
     }
     if (!nearest) {
-        explain_missing_type(cluster, demand, error);
+        explain_missing_type(cluster, request, error);
         if (is_stranger)
             error_set(error, "%s; an operator can give an old partition an alias", error->text);
         return;
     }
 
-    struct amount total = bank_total(nearest);
+    struct amount total = gpu_group_total(nearest);
 
     if (wanted->gpus) {
         buffer_printf(&asked, ", %u GPU%s", wanted->gpus, plural(wanted->gpus));
         buffer_printf(&offered, "%" PRId64 " GPU%s (%s), ", total.gpus,
-                      plural((uint64_t)total.gpus), nearest->pool->model.words);
+                      plural((uint64_t)total.gpus), nearest->gpu_type->model.words);
     }
     if (wanted->cpus)
         buffer_printf(&asked, ", %u core%s", wanted->cpus, plural(wanted->cpus));
@@ -170,7 +174,7 @@ void fit_explain(const struct cluster *cluster, const struct demand *demand, str
               buffer_text(&offered), total.cpus, plural((uint64_t)total.cpus),
               format_size((uint64_t)total.mem_mib).text, nearest->node->name);
     for (size_t i = 0; wanted->gpus && i < nearest->node->inventory->n_gpus; i++)
-        if (!nearest->node->devices[i].bank)
+        if (!nearest->node->devices[i].group)
             error_set(error, "%s, whose GPU %zu is faulty just now", error->text, i);
     buffer_free(&asked);
     buffer_free(&offered);

@@ -11,41 +11,45 @@
 #include "broker/core/fit/locality.h"
 #include "broker/core/fit/reservations.h"
 
-enum obstacle obstacle_in(const struct ask *ask, const struct bank *bank, struct amount need)
+enum obstacle obstacle_in(const struct fit_query *query, const struct gpu_group *group,
+                          struct amount need)
 {
-    if (!demand_accepts(ask->demand, bank))
+    if (!request_accepts(query->request, group))
         return OBSTACLE_UNWANTED;
-    if (!amount_covers(bank_total(bank), need))
+    if (!amount_covers(gpu_group_total(group), need))
         return OBSTACLE_SIZE;
-    if (lending_denies_bank(ask, bank) || lending_gpus_left(ask, bank) < need.gpus)
+    if (lending_denies_group(query, group) || lending_gpus_left(query, group) < need.gpus)
         return OBSTACLE_NOT_LENT;
-    if (travel_lacks_directory(ask, bank->node))
+    if (locality_lacks_directory(query, group->node))
         return OBSTACLE_NO_DIRECTORY;
-    if (travel_lacks_room(ask, bank->node))
+    if (locality_lacks_room(query, group->node))
         return OBSTACLE_NO_ROOM;
-    if (!bank->node->open || !ask_allows(ask, bank))
-        return bank->node->open ? OBSTACLE_BARRED : OBSTACLE_CLOSED;
-    if (!amount_covers(bank_usable(bank), need))
+    if (!group->node->open || !fit_query_allows(query, group))
+        return group->node->open ? OBSTACLE_PASSED_OVER : OBSTACLE_CLOSED;
+    if (!amount_covers(gpu_group_usable(group), need))
         return OBSTACLE_FOREIGN;
-    if (amount_covers(ask_room(ask, bank), need))
+    if (amount_covers(fit_query_room(query, group), need))
         return OBSTACLE_NONE;
-    if (!amount_covers(bank_free(bank), need))
-        return ask_can_await(ask, bank) || !obstacle_booking(ask, bank) ? OBSTACLE_BUSY
-                                                                        : OBSTACLE_BOOKED;
-    if (!amount_covers(amount_minus(bank_free(bank), bookings_withhold(ask, bank, ask->now_us)),
-                       need))
+    if (!amount_covers(gpu_group_free(group), need))
+        return fit_query_can_await(query, group) || !obstacle_reservation(query, group)
+                   ? OBSTACLE_BUSY
+                   : OBSTACLE_BOOKED;
+    if (!amount_covers(
+            amount_minus(gpu_group_free(group), reservations_withhold(query, group, query->now_us)),
+            need))
         return OBSTACLE_BOOKED;
-    return amount_covers(ask_free(ask, bank), need) ? OBSTACLE_KEPT : OBSTACLE_HEADROOM;
+    return amount_covers(fit_query_free(query, group), need) ? OBSTACLE_KEPT : OBSTACLE_HEADROOM;
 }
 
-const Booking *obstacle_booking(const struct ask *ask, const struct bank *bank)
+const Reservation *obstacle_reservation(const struct fit_query *query,
+                                        const struct gpu_group *group)
 {
-    const Booking *first = NULL;
+    const Reservation *first = NULL;
 
-    VEC_EACH (booked, bank->node->bookings)
-        if (booking_excludes(booked->booking, ask, bank, ask->now_us) &&
-            (!first || booked->booking->start_us < first->start_us))
-            first = booked->booking;
+    VEC_EACH (booked, group->node->reservations)
+        if (reservation_excludes(booked->reservation, query, group, query->now_us) &&
+            (!first || booked->reservation->start_us < first->start_us))
+            first = booked->reservation;
     return first;
 }
 
@@ -59,20 +63,21 @@ static const char *amount_text(struct arena *arena, struct amount amount, bool w
                         format_size((uint64_t)MAX(amount.mem_mib, 0)).text);
 }
 
-static const char *bar_text(const struct ask *ask, struct arena *arena, const struct bank *bank)
+static const char *exclusion_text(const struct fit_query *query, struct arena *arena,
+                                  const struct gpu_group *group)
 {
-    if (ask->only_free && demand_offer(ask->demand, bank->pool)->partition->price)
+    if (query->only_free && request_candidate(query->request, group->gpu_type)->partition->price)
         return arena_printf(arena, "closed to %s, whose account has no money left",
-                            ask->user->name);
-    VEC_EACH (bar, ask->user->bars)
-        if (bar->node_id == bank->node->id && bar->has_no_account)
-            return arena_printf(arena, "closed to %s, who has no account there", ask->user->name);
+                            query->user->name);
+    VEC_EACH (exclusion, query->user->exclusions)
+        if (exclusion->node_id == group->node->id && exclusion->has_no_account)
+            return arena_printf(arena, "closed to %s, who has no account there", query->user->name);
     return arena_printf(arena, "closed to %s for a while, since it handed back a job of theirs",
-                        ask->user->name);
+                        query->user->name);
 }
 
-const char *obstacle_text(const struct ask *ask, struct arena *arena, enum obstacle obstacle,
-                          const struct bank *bank)
+const char *obstacle_text(const struct fit_query *query, struct arena *arena,
+                          enum obstacle obstacle, const struct gpu_group *group)
 {
     static const char *const texts[] = {
         [OBSTACLE_UNWANTED] = "ruled out by its --nodelist, --exclude or --constraint",
@@ -82,70 +87,76 @@ const char *obstacle_text(const struct ask *ask, struct arena *arena, enum obsta
         [OBSTACLE_FOREIGN] = "in use outside the queue",
         [OBSTACLE_NONE] = "free enough for it",
         [OBSTACLE_KEPT] = "kept for a job ahead, which it would delay"};
-    struct amount need = demand_least(ask->demand, bank);
-    const Booking *booking = obstacle_booking(ask, bank);
+    struct amount need = request_least(query->request, group);
+    const Reservation *reservation = obstacle_reservation(query, group);
 
     if (obstacle == OBSTACLE_BOOKED)
-        return arena_printf(arena, "reserved (%s, from %s to %s)", booking->name,
-                            format_zoned_moment(booking->start_us).text,
-                            format_zoned_moment(booking->end_us).text);
+        return arena_printf(arena, "reserved (%s, from %s to %s)", reservation->name,
+                            format_zoned_moment(reservation->start_us).text,
+                            format_zoned_moment(reservation->end_us).text);
     if (obstacle == OBSTACLE_NO_ROOM)
         return arena_printf(arena, "short of disk space for it, and tried again soon (%s)",
-                            ask->demand->lack_of_room->text);
+                            query->request->lack_of_room->text);
     if (obstacle == OBSTACLE_NOT_LENT)
-        return lending_describe(arena, ask, bank);
-    if (obstacle == OBSTACLE_BARRED)
-        return bar_text(ask, arena, bank);
+        return lending_describe(arena, query, group);
+    if (obstacle == OBSTACLE_PASSED_OVER)
+        return exclusion_text(query, arena, group);
     if (obstacle == OBSTACLE_HEADROOM)
         return arena_printf(
             arena,
             "keeping cores and memory for unused GPUs (%s keeps %s for them, and has %s more free; "
             "the job needs %s)",
-            bank->node->name,
-            amount_text(arena, headroom_to_leave(ask, bank, (struct amount){0}), false),
-            amount_text(arena, ask_free(ask, bank), false), amount_text(arena, need, false));
-    if (obstacle == OBSTACLE_KEPT && lending_comes_second(ask->demand->origin, bank->node->site))
+            group->node->name,
+            amount_text(arena, headroom_to_leave(query, group, (struct amount){0}), false),
+            amount_text(arena, fit_query_free(query, group), false),
+            amount_text(arena, need, false));
+    if (obstacle == OBSTACLE_KEPT &&
+        lending_comes_second(query->request->origin, group->node->site))
         return "kept for that site's own jobs";
     if (texts[obstacle])
         return texts[obstacle];
     return arena_printf(
         arena, "%s (%s has %s%s; it needs %s)", obstacle == OBSTACLE_SIZE ? "too small" : "busy",
-        bank->node->name,
-        amount_text(arena, obstacle == OBSTACLE_SIZE ? bank_total(bank) : bank_free(bank),
+        group->node->name,
+        amount_text(arena,
+                    obstacle == OBSTACLE_SIZE ? gpu_group_total(group) : gpu_group_free(group),
                     need.gpus),
         obstacle == OBSTACLE_SIZE ? "" : " free", amount_text(arena, need, need.gpus));
 }
 
-const char *obstacles_describe(const struct ask *ask, const struct offer *offer, bool names_site,
-                               struct arena *arena, int64_t *soonest_us)
+const char *obstacles_describe(const struct fit_query *query, const struct candidate *candidate,
+                               bool names_site, struct arena *arena, int64_t *soonest_us)
 {
-    const struct bank *examples[OBSTACLE_KINDS] = {0};
+    const struct gpu_group *examples[OBSTACLE_KINDS] = {0};
     uint32_t counts[OBSTACLE_KINDS] = {0};
     struct buffer line = {0};
 
-    TREE_EACH (bank, &offer->pool->banks, struct bank, in_pool) {
-        enum obstacle obstacle = obstacle_in(ask, bank, demand_least(ask->demand, bank));
-        int64_t start_us = obstacle >= OBSTACLE_BOOKED ? reserve_soonest_us(ask, bank) : NEVER_US;
+    TREE_EACH (group, &candidate->gpu_type->groups, struct gpu_group, in_gpu_type) {
+        enum obstacle obstacle = obstacle_in(query, group, request_least(query->request, group));
+        int64_t start_us =
+            obstacle >= OBSTACLE_BOOKED ? backfill_soonest_us(query, group) : NEVER_US;
 
         *soonest_us = MIN(*soonest_us, start_us);
-        if (!counts[obstacle]++ || bank->free_gpus > examples[obstacle]->free_gpus)
-            examples[obstacle] = bank;
+        if (!counts[obstacle]++ || group->free_gpus > examples[obstacle]->free_gpus)
+            examples[obstacle] = group;
     }
     for (int obstacle = OBSTACLE_KINDS; obstacle-- > 0;)
         if (counts[obstacle])
             buffer_printf(&line, "%s%u node%s %s", line.len ? "; " : "", counts[obstacle],
                           counts[obstacle] == 1 ? " is" : "s are",
-                          obstacle_text(ask, arena, obstacle, examples[obstacle]));
+                          obstacle_text(query, arena, obstacle, examples[obstacle]));
 
     const char *text =
-        !line.len ? NULL
-                  : arena_printf(arena, "%s%s%s: %s.",
-                                 *offer->partition->name               ? offer->partition->name
-                                 : offer->pool->kind == POOL_GPUS      ? offer->pool->model.words
-                                 : offer->pool->kind == POOL_GPU_HOSTS ? "Nodes with GPUs"
-                                                                       : "Nodes without GPUs",
-                                 names_site ? " at site " : "",
-                                 names_site ? offer->pool->site->name : "", line.data);
+        !line.len
+            ? NULL
+            : arena_printf(arena, "%s%s%s: %s.",
+                           *candidate->partition->name ? candidate->partition->name
+                           : candidate->gpu_type->kind == GPU_TYPE_GPUS
+                               ? candidate->gpu_type->model.words
+                           : candidate->gpu_type->kind == GPU_TYPE_GPU_HOSTS ? "Nodes with GPUs"
+                                                                             : "Nodes without GPUs",
+                           names_site ? " at site " : "",
+                           names_site ? candidate->gpu_type->site->name : "", line.data);
 
     buffer_free(&line);
     return text;

@@ -11,7 +11,7 @@ enum obstacle {
     OBSTACLE_NO_DIRECTORY,
     OBSTACLE_NO_ROOM,
     OBSTACLE_CLOSED,
-    OBSTACLE_BARRED,
+    OBSTACLE_PASSED_OVER,
     OBSTACLE_FOREIGN,
     OBSTACLE_BOOKED,
     OBSTACLE_BUSY,
@@ -22,12 +22,14 @@ enum obstacle {
 };
 
 /* What keeps the job from taking this much of the bank now. */
-enum obstacle obstacle_in(const struct ask *ask, const struct bank *bank, struct amount need);
+enum obstacle obstacle_in(const struct fit_query *query, const struct gpu_group *group,
+                          struct amount need);
 /* Of the bookings that keep the job out of the bank, the one that begins first; or NULL. */
-const Booking *obstacle_booking(const struct ask *ask, const struct bank *bank);
+const Reservation *obstacle_reservation(const struct fit_query *query,
+                                        const struct gpu_group *group);
 /* Words that follow "the node is". */
-const char *obstacle_text(const struct ask *ask, struct arena *arena, enum obstacle obstacle,
-                          const struct bank *bank);
+const char *obstacle_text(const struct fit_query *query, struct arena *arena,
+                          enum obstacle obstacle, const struct gpu_group *group);
 /* A sentence, or NULL if the offer has no nodes. Lowers `soonest_us` to when one will have room. */
-const char *obstacles_describe(const struct ask *ask, const struct offer *offer, bool names_site,
-                               struct arena *arena, int64_t *soonest_us);
+const char *obstacles_describe(const struct fit_query *query, const struct candidate *candidate,
+                               bool names_site, struct arena *arena, int64_t *soonest_us);

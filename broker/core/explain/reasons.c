@@ -4,24 +4,24 @@
 #include "broker/core/fit/locality.h"
 #include "broker/core/jobs/dependencies.h"
 
-static const char *reason_of_reach(const struct ask *ask)
+static const char *reason_of_reach(const struct fit_query *query)
 {
-    const struct demand *demand = ask->demand;
+    const struct resource_request *request = query->request;
     const char *reason = NULL;
 
-    VEC_EACH (offer, demand->offers) {
-        TREE_EACH (bank, &offer->pool->open, struct bank, in_open) {
-            if (!amount_covers(bank_total(bank), demand_least(demand, bank)))
+    VEC_EACH (candidate, request->candidates) {
+        TREE_EACH (group, &candidate->gpu_type->open, struct gpu_group, in_open) {
+            if (!amount_covers(gpu_group_total(group), request_least(request, group)))
                 continue;
-            if (lending_denies_bank(ask, bank))
+            if (lending_denies_group(query, group))
                 reason = reason ? reason : "NotLent";
-            else if (travel_lacks_directory(ask, bank->node))
+            else if (locality_lacks_directory(query, group->node))
                 reason = "NoDirectory";
-            else if (travel_lacks_room(ask, bank->node))
+            else if (locality_lacks_room(query, group->node))
                 reason = "NoDiskSpace";
             else
                 return NULL;
-            if (lending_denies_offer(ask, offer))
+            if (lending_denies_candidate(query, candidate))
                 break;
         }
     }
@@ -30,45 +30,47 @@ static const char *reason_of_reach(const struct ask *ask)
 
 const char *core_reach_reason(struct core *core, struct job *job, int64_t now_us)
 {
-    struct ask ask = quotas_ask(core, job, now_us);
+    struct fit_query query = limits_query(core, job, now_us);
 
-    return reason_of_reach(&ask);
+    return reason_of_reach(&query);
 }
 
 const char *core_wait_reason(struct core *core, struct job *job, int64_t now_us)
 {
     static const char *const of_phase[] = {[PHASE_HELD] = "JobHeldUser",
-                                           [PHASE_GATED] = "Dependency",
+                                           [PHASE_DEPENDENT] = "Dependency",
                                            [PHASE_THROTTLED] = "JobArrayTaskLimit",
-                                           [PHASE_IN_DOUBT] = "Restored"};
+                                           [PHASE_UNRECONCILED] = "Restored"};
     static const char *const of_limit[] = {[LIMIT_RUNNING_JOBS] = "QOSMaxJobsPerUserLimit",
                                            [LIMIT_GPUS] = "QOSMaxGRESPerUser",
                                            [LIMIT_RULES_CHANGED] = "PartitionConfig",
                                            [LIMIT_FUNDS] = "InsufficientFunds"};
-    struct demand *demand = job->demand;
+    struct resource_request *request = job->request;
 
-    if (job->phase == PHASE_GATED && job->gate->verdict == VERDICT_NEVER)
+    if (job->phase == PHASE_DEPENDENT && job->dependency_set->verdict == DEPENDENCY_STATE_NEVER)
         return "DependencyNeverSatisfied";
     if (job->is_restored && job->phase != PHASE_HELD)
-        return of_phase[PHASE_IN_DOUBT];
+        return of_phase[PHASE_UNRECONCILED];
     if (job->phase != PHASE_WAITING)
         return of_phase[job->phase];
 
-    struct ask ask = quotas_ask(core, job, now_us);
+    struct fit_query query = limits_query(core, job, now_us);
 
-    if (quotas_binding(&ask))
-        return of_limit[quotas_binding(&ask)];
-    if (demand->nodes_version != core->cluster.nodes_version) {
-        demand->servable = fit_ever(&(struct ask){.demand = demand}, true);
-        demand->nodes_version = core->cluster.nodes_version;
+    if (limits_binding(&query))
+        return of_limit[limits_binding(&query)];
+    if (request->nodes_version != core->cluster.nodes_version) {
+        request->servable = fit_ever(&(struct fit_query){.request = request}, true);
+        request->nodes_version = core->cluster.nodes_version;
     }
-    if (!demand->servable ||
-        (ask.barred &&
-         !fit_ever(&(struct ask){demand, ask.barred, .only_firm_bars = ask.only_firm_bars}, true)))
+    if (!request->servable ||
+        (query.excluded_for &&
+         !fit_ever(&(struct fit_query){request, query.excluded_for,
+                                       .only_firm_exclusions = query.only_firm_exclusions},
+                   true)))
         return "ReqNodeNotAvail";
-    if (reason_of_reach(&ask))
-        return reason_of_reach(&ask);
-    if (core->bookings.len && !fit_ever(&ask, true))
+    if (reason_of_reach(&query))
+        return reason_of_reach(&query);
+    if (core->reservations.len && !fit_ever(&query, true))
         return "Reservation";
     return queue_leads_its_kind(job) ? "Resources" : "Priority";
 }

@@ -33,7 +33,7 @@ struct ahead_user {
 struct inquiry {
     struct core *core;
     struct job *job;
-    struct ask ask;
+    struct fit_query query;
     struct arena *arena;
     Explanation *out;
     VEC(struct ahead_user) ahead;
@@ -51,10 +51,10 @@ PRINTF_LIKE(2) static void say(const struct inquiry *inquiry, const char *format
         inquiry->out->lines[inquiry->out->n_lines++] = arena_strdup(inquiry->arena, line.text);
 }
 
-static void explain_watch(const struct inquiry *inquiry, const struct watch *watch)
+static void explain_watch(const struct inquiry *inquiry, const struct dependency *watch)
 {
     const struct tracker *tracker = watch->tracker;
-    bool never = watch->verdict == VERDICT_NEVER;
+    bool never = watch->verdict == DEPENDENCY_STATE_NEVER;
 
     if (watch->not_before_us)
         say(inquiry, "It waits until %s, a delay after another job's start.",
@@ -86,23 +86,25 @@ static void explain_phase(const struct inquiry *inquiry)
     else if (job->phase == PHASE_THROTTLED)
         say(inquiry, "Its array lets %u task%s run at a time.", job->submission->throttle,
             plural(job->submission->throttle));
-    else if (job->phase == PHASE_IN_DOUBT && inquiry->core->nodes_in_doubt)
+    else if (job->phase == PHASE_UNRECONCILED && inquiry->core->unreconciled_nodes)
         say(inquiry,
             "The broker was restored, and %u node%s yet to tell whether it ran there; see 'gpool "
             "nodes'.",
-            inquiry->core->nodes_in_doubt, inquiry->core->nodes_in_doubt == 1 ? " has" : "s have");
+            inquiry->core->unreconciled_nodes,
+            inquiry->core->unreconciled_nodes == 1 ? " has" : "s have");
     if (job->is_restored)
         say(inquiry,
             "It comes from a backup, and may have been cancelled since. 'gpool release %" PRIu64
             "' lets it start, and 'gpool release --restored' does so for all such jobs.",
             job->id);
     if (job_is_blocked(job))
-        say(inquiry, "It cannot start: %s.", gates_cause(inquiry->core, inquiry->arena, job));
-    else if (job->gate && job->gate->any_will_do)
+        say(inquiry, "It cannot start: %s.",
+            dependency_sets_cause(inquiry->core, inquiry->arena, job));
+    else if (job->dependency_set && job->dependency_set->any_will_do)
         say(inquiry, "Any one of these will do:");
-    for (size_t i = 0; job->gate && i < job->gate->watch_count; i++)
-        if (job->gate->watches[i].verdict == job->gate->verdict)
-            explain_watch(inquiry, &job->gate->watches[i]);
+    for (size_t i = 0; job->dependency_set && i < job->dependency_set->watch_count; i++)
+        if (job->dependency_set->watches[i].verdict == job->dependency_set->verdict)
+            explain_watch(inquiry, &job->dependency_set->watches[i]);
 }
 
 static int by_limit(const void *a, const void *b)
@@ -119,14 +121,14 @@ static int64_t own_ends_us(const struct inquiry *inquiry)
     int64_t end_us = NEVER_US;
 
     TREE_EACH (own, &job->submission->user->running, struct job, in_user)
-        if (own->demand->qos == job->demand->qos)
+        if (own->request->qos == job->request->qos)
             VEC_PUSH(runs, own->run);
     if (runs.len)
         qsort(runs.items, runs.len, sizeof(struct run *), by_limit);
     VEC_EACH (run, runs) {
         ended.running--;
-        ended.gpus -= (*run)->job->demand->wanted->gpus;
-        if (!quotas_binding_beside(&inquiry->ask, ended))
+        ended.gpus -= (*run)->job->request->wanted->gpus;
+        if (!limits_binding_beside(&inquiry->query, ended))
             end_us = MIN(end_us, (*run)->limit_us);
     }
     VEC_FREE(runs);
@@ -137,41 +139,43 @@ static int64_t own_ends_us(const struct inquiry *inquiry)
 static int64_t explain_limit(const struct inquiry *inquiry)
 {
     struct core *core = inquiry->core;
-    const struct demand *demand = inquiry->job->demand;
-    const struct user *user = inquiry->ask.user;
-    const struct tally *tally = &user->tallies[demand->qos_index];
-    const struct purse *account = core_purse(core, billing_account_name(core, inquiry->job));
+    const struct resource_request *request = inquiry->job->request;
+    const struct user *user = inquiry->query.user;
+    const struct tally *tally = &user->tallies[request->qos_index];
+    const struct billing_account *account =
+        core_account(core, billing_account_name(core, inquiry->job));
     struct error rule;
 
-    switch (quotas_binding(&inquiry->ask)) {
+    switch (limits_binding(&inquiry->query)) {
     case LIMIT_RUNNING_JOBS:
-        say(inquiry, "QoS %s allows each user %u running job%s, and %s has %u.", demand->qos->name,
-            demand->qos->max_running_per_user, plural(demand->qos->max_running_per_user),
+        say(inquiry, "QoS %s allows each user %u running job%s, and %s has %u.", request->qos->name,
+            request->qos->max_running_per_user, plural(request->qos->max_running_per_user),
             user->name, tally->running);
         return own_ends_us(inquiry);
     case LIMIT_GPUS:
-        if (inquiry->ask.yields_to) {
+        if (inquiry->query.yields_to) {
             say(inquiry,
                 "QoS %s allows each user %u GPUs, and %s's job %" PRIu64
                 ", which needs %u, goes first.",
-                demand->qos->name, demand->qos->max_gpus_per_user, user->name,
-                inquiry->ask.yields_to->id, inquiry->ask.yields_to->demand->wanted->gpus);
+                request->qos->name, request->qos->max_gpus_per_user, user->name,
+                inquiry->query.yields_to->id, inquiry->query.yields_to->request->wanted->gpus);
             return NEVER_US;
         }
         say(inquiry, "QoS %s allows each user %u GPU%s; %s has %u, and this job needs %u.",
-            demand->qos->name, demand->qos->max_gpus_per_user,
-            plural(demand->qos->max_gpus_per_user), user->name, tally->gpus, demand->wanted->gpus);
+            request->qos->name, request->qos->max_gpus_per_user,
+            plural(request->qos->max_gpus_per_user), user->name, tally->gpus,
+            request->wanted->gpus);
         return own_ends_us(inquiry);
     case LIMIT_RULES_CHANGED:
         say(inquiry, "The rules or nodes have changed since it was submitted: %s.",
-            quotas_allow_job(core->rules, user, demand, &rule) ? demand->obstacle : rule.text);
+            limits_allow_job(core->rules, user, request, &rule) ? request->obstacle : rule.text);
         return NEVER_US;
     case LIMIT_FUNDS:
         say(inquiry,
             "Account %s has %s left, counting its running jobs; an operator can top it up with "
             "'gpool admin credit'.",
             account->name,
-            money_label(account->balance - purse_accruing(account, inquiry->ask.now_us),
+            money_label(account->balance - billing_account_accruing(account, inquiry->query.now_us),
                         core->rules->currency)
                 .text);
         return NEVER_US;
@@ -183,14 +187,15 @@ static int64_t explain_limit(const struct inquiry *inquiry)
 static void count_ahead(void *context, const struct job *first, uint32_t count)
 {
     struct inquiry *inquiry = context;
-    struct ask theirs = quotas_ask(inquiry->core, (struct job *)first, inquiry->ask.now_us);
-    const struct offer *shared = NULL;
+    struct fit_query theirs =
+        limits_query(inquiry->core, (struct job *)first, inquiry->query.now_us);
+    const struct candidate *shared = NULL;
 
-    VEC_EACH (offer, first->demand->offers)
-        if (demand_offer(inquiry->job->demand, offer->pool))
-            shared = offer;
+    VEC_EACH (candidate, first->request->candidates)
+        if (request_candidate(inquiry->job->request, candidate->gpu_type))
+            shared = candidate;
     /* Only those that could take its place count. */
-    if (!shared || (theirs.user != inquiry->ask.user && quotas_binding(&theirs)))
+    if (!shared || (theirs.user != inquiry->query.user && limits_binding(&theirs)))
         return;
     if (!inquiry->ahead.len || inquiry->ahead.items[inquiry->ahead.len - 1].user != theirs.user)
         VEC_PUSH(inquiry->ahead, (struct ahead_user){theirs.user});
@@ -200,7 +205,7 @@ static void count_ahead(void *context, const struct job *first, uint32_t count)
         inquiry->work_ahead = -1;
     else if (inquiry->work_ahead >= 0)
         inquiry->work_ahead +=
-            (double)count * (double)demand_weight(first->demand) * shared->limit_s * SECOND_US;
+            (double)count * (double)request_weight(first->request) * shared->limit_s * SECOND_US;
 }
 
 static int most_jobs_first(const void *a, const void *b)
@@ -213,14 +218,14 @@ static int most_jobs_first(const void *a, const void *b)
 static void explain_share(const struct inquiry *inquiry)
 {
     const struct rules *rules = inquiry->core->rules;
-    const struct user *own = inquiry->ask.user;
+    const struct user *own = inquiry->query.user;
     double usage = 0, shares = 0;
 
     TREE_EACH (user, &inquiry->core->queue.users, struct user, in_queue) {
-        usage += usage_at(rules, user, inquiry->ask.now_us);
+        usage += usage_at(rules, user, inquiry->query.now_us);
         shares += user->share;
     }
-    usage = usage > 0 ? usage_at(rules, own, inquiry->ask.now_us) / usage : 0;
+    usage = usage > 0 ? usage_at(rules, own, inquiry->query.now_us) / usage : 0;
     say(inquiry,
         "%s has %.1f%% of recent usage and %.1f%% of the shares, which gives a factor of %.3f.",
         own->name, 100 * usage, 100 * own->share / shares,
@@ -231,7 +236,7 @@ static void explain_order(struct inquiry *inquiry)
 {
     const struct job *job = inquiry->job;
     const struct policy *policy = inquiry->core->rules->policy;
-    const struct user *user = inquiry->ask.user;
+    const struct user *user = inquiry->query.user;
     uint32_t running = tree_size(&user->running);
     struct buffer names = {0};
 
@@ -274,11 +279,11 @@ static int64_t explain_placement(const struct inquiry *inquiry)
     struct core *core = inquiry->core;
     const struct wait *wait = faster_wait_of(core, inquiry->job);
     const struct plan *plan = plans_find(core, inquiry->job);
-    int64_t now_us = inquiry->ask.now_us;
+    int64_t now_us = inquiry->query.now_us;
     uint32_t left;
 
-    if (inquiry->ask.learned && !inquiry->ask.demand->wanted->n_estimates)
-        VEC_EACH (each, inquiry->ask.learned->models)
+    if (inquiry->query.learned && !inquiry->query.request->wanted->n_estimates)
+        VEC_EACH (each, inquiry->query.learned->models)
             say(inquiry, "Its user's jobs of this name have taken about %s%s%s.",
                 format_duration((uint64_t)((each->mean_us + SECOND_US / 2) / SECOND_US)).text,
                 *each->model ? " on " : "", each->model);
@@ -287,7 +292,7 @@ static int64_t explain_placement(const struct inquiry *inquiry)
             "It fits now, but would finish clearly sooner on node %s, and waits for that until %s.",
             cluster_node(&core->cluster, wait->node_id)->name,
             format_zoned_moment(wait->until_us).text);
-    if (plan && plan->etc.tasks)
+    if (plan && plan->matrix.tasks)
         say(inquiry, "Its batch is planned by %s, which chooses the order of its jobs%s.",
             core->rules->placement->name,
             plan->idle_in_pass == core->passes
@@ -302,19 +307,19 @@ static void look_at_nodes(void *context)
 {
     struct inquiry *inquiry = context;
 
-    VEC_EACH (offer, inquiry->job->demand->offers) {
+    VEC_EACH (candidate, inquiry->job->request->candidates) {
         if (!inquiry->could_fit)
             break;
 
         const char *line =
-            obstacles_describe(&inquiry->ask, offer, inquiry->core->cluster.sites.all.len > 1,
+            obstacles_describe(&inquiry->query, candidate, inquiry->core->cluster.sites.all.len > 1,
                                inquiry->arena, &inquiry->soonest_us);
 
         if (line)
             say(inquiry, "%s", line);
     }
-    alternatives_find(inquiry->core, &inquiry->ask, inquiry->arena, inquiry->out);
-    if (inquiry->job->demand->reach->needs_shared_files && inquiry->out->n_would_start &&
+    alternatives_find(inquiry->core, &inquiry->query, inquiry->arena, inquiry->out);
+    if (inquiry->job->request->reach->needs_shared_files && inquiry->out->n_would_start &&
         text_starts_with(inquiry->out->would_start[0], "--site"))
         say(inquiry, "It sent no files, so at another site it also needs --send PATH, unless that "
                      "site shares its directory.");
@@ -323,35 +328,35 @@ static void look_at_nodes(void *context)
 /* As if the work ahead, and what runs, were spread evenly over the nodes that it could use. */
 static int64_t after_work_ahead_us(const struct inquiry *inquiry)
 {
-    bool wants_gpus = inquiry->job->demand->wanted->gpus;
+    bool wants_gpus = inquiry->job->request->wanted->gpus;
     double work = inquiry->work_ahead, capacity = 0;
     const struct run *run;
 
-    VEC_EACH (offer, inquiry->job->demand->offers) {
-        TREE_EACH (bank, &offer->pool->open, struct bank, in_open) {
-            capacity += wants_gpus ? 1000.0 * (double)bank_usable(bank).gpus
-                                   : 100.0 * bank->node->inventory->cpus;
-            DL_FOREACH (bank->node->runs, run) {
-                double weight = wants_gpus ? 1000.0 * (double)run_holds_in(run, bank).gpus
+    VEC_EACH (candidate, inquiry->job->request->candidates) {
+        TREE_EACH (group, &candidate->gpu_type->open, struct gpu_group, in_open) {
+            capacity += wants_gpus ? 1000.0 * (double)gpu_group_usable(group).gpus
+                                   : 100.0 * group->node->inventory->cpus;
+            DL_FOREACH (group->node->runs, run) {
+                double weight = wants_gpus ? 1000.0 * (double)run_holds_in(run, group).gpus
                                            : 100.0 * (double)run->held.cpus;
 
                 if (run->limit_us == NEVER_US)
                     capacity -= weight;
                 else
-                    work += weight * (double)MAX(run->limit_us - inquiry->ask.now_us, 0);
+                    work += weight * (double)MAX(run->limit_us - inquiry->query.now_us, 0);
             }
         }
     }
     if (inquiry->work_ahead < 0 || capacity <= 0 ||
         work / capacity > (double)(DURATION_MAX_S * SECOND_US))
         return NEVER_US;
-    return inquiry->ask.now_us + (int64_t)(work / capacity);
+    return inquiry->query.now_us + (int64_t)(work / capacity);
 }
 
 void core_explain(struct core *core, struct job *job, int64_t now_us, struct arena *arena,
                   Explanation *out)
 {
-    struct inquiry inquiry = {core,  job, quotas_ask(core, job, now_us),
+    struct inquiry inquiry = {core,  job, limits_query(core, job, now_us),
                               arena, out, .soonest_us = NEVER_US};
     struct error misfit;
 
@@ -374,7 +379,7 @@ void core_explain(struct core *core, struct job *job, int64_t now_us, struct are
     inquiry.could_fit = !other_sites_explain_misfit(core, job, now_us, &misfit);
     if (!inquiry.could_fit && lifts_us != NEVER_US)
         say(&inquiry, "As the nodes are now, %s.", misfit.text);
-    schedule_inspect(core, job->demand->origin, queue_turn(&core->queue, job), now_us,
+    schedule_inspect(core, job->request->origin, queue_turn(&core->queue, job), now_us,
                      look_at_nodes, &inquiry);
 
     int64_t start_us = MAX(MAX(inquiry.soonest_us, lifts_us),

@@ -4,7 +4,8 @@
 #include "broker/core/core.h"
 #include "broker/core/fit/fit.h"
 
-Terms billing_terms(const struct core *core, const struct job *job, const struct spot *spot);
+Terms billing_terms(const struct core *core, const struct job *job,
+                    const struct allocation *allocation);
 /* A run's cost counts against its account from its start, though it is charged at its end. */
 void billing_open(struct core *core, struct run *run);
 void billing_close(struct run *run);

@@ -9,55 +9,61 @@
 #define HELD_NODE_FILL_US (3600 * SECOND_US)
 
 struct prospect {
-    struct bank *bank;
+    struct gpu_group *group;
     int64_t start_us;      /* NEVER_US if it cannot be promised */
     struct amount surplus; /* by then; where negative, jobs without a limit are in the way */
 };
 
-static struct amount growth_by(const struct ask *ask, const struct node *node, int64_t time_us)
+static struct amount growth_by(const struct fit_query *query, const struct node *node,
+                               int64_t time_us)
 {
     struct amount growth = {0};
     const struct run *run;
 
-    DL_FOREACH (ask->headroom ? node->runs : NULL, run)
-        if (run_is_over(run, ask->now_us, time_us))
-            growth = amount_plus(growth, headroom_growth(ask, run));
+    DL_FOREACH (query->headroom ? node->runs : NULL, run)
+        if (run_is_over(run, query->now_us, time_us))
+            growth = amount_plus(growth, headroom_growth(query, run));
     return growth;
 }
 
 /* What the job could have there at a time, if nothing else started. */
-static struct amount free_at(const struct ask *ask, const struct bank *bank, int64_t time_us)
+static struct amount free_at(const struct fit_query *query, const struct gpu_group *group,
+                             int64_t time_us)
 {
     struct amount available = amount_minus(
-        bank_free(bank), ask_must_leave(ask, bank, time_us, growth_by(ask, bank->node, time_us)));
+        gpu_group_free(group),
+        fit_query_must_leave(query, group, time_us, growth_by(query, group->node, time_us)));
     const struct run *run;
 
-    DL_FOREACH (bank->node->runs, run)
-        if (run_is_over(run, ask->now_us, time_us))
-            available = amount_plus(available, run_holds_in(run, bank));
+    DL_FOREACH (group->node->runs, run)
+        if (run_is_over(run, query->now_us, time_us))
+            available = amount_plus(available, run_holds_in(run, group));
     return available;
 }
 
-static void try_start(const struct ask *ask, struct prospect *prospect, struct amount need,
+static void try_start(const struct fit_query *query, struct prospect *prospect, struct amount need,
                       int64_t time_us)
 {
-    if (time_us < prospect->start_us && amount_covers(free_at(ask, prospect->bank, time_us), need))
+    if (time_us < prospect->start_us &&
+        amount_covers(free_at(query, prospect->group, time_us), need))
         prospect->start_us = time_us;
 }
 
-static struct prospect prospect_of(const struct ask *ask, struct bank *bank, int64_t now_us)
+static struct prospect prospect_of(const struct fit_query *query, struct gpu_group *group,
+                                   int64_t now_us)
 {
-    struct amount need = demand_least(ask->demand, bank);
-    struct prospect prospect = {bank, NEVER_US};
+    struct amount need = request_least(query->request, group);
+    struct prospect prospect = {group, NEVER_US};
     const struct run *run;
 
     /* It can fit already, where only another reservation keeps it out. */
-    try_start(ask, &prospect, need, now_us);
-    DL_FOREACH (bank->node->runs, run)
-        try_start(ask, &prospect, need, run_end_us(run, now_us));
-    VEC_EACH (booked, bank->node->bookings)
-        try_start(ask, &prospect, need, MAX(booked->booking->end_us, now_us));
-    prospect.surplus = amount_minus(free_at(ask, bank, MIN(prospect.start_us, NEVER_US - 1)), need);
+    try_start(query, &prospect, need, now_us);
+    DL_FOREACH (group->node->runs, run)
+        try_start(query, &prospect, need, run_end_us(run, now_us));
+    VEC_EACH (booked, group->node->reservations)
+        try_start(query, &prospect, need, MAX(booked->reservation->end_us, now_us));
+    prospect.surplus =
+        amount_minus(free_at(query, group, MIN(prospect.start_us, NEVER_US - 1)), need);
     return prospect;
 }
 
@@ -76,51 +82,52 @@ static bool is_nearer(const struct prospect *a, const struct prospect *b)
         return x.gpus > y.gpus;
     if (x.cpus != y.cpus)
         return x.cpus > y.cpus;
-    return x.mem_mib != y.mem_mib ? x.mem_mib > y.mem_mib : a->bank->node->id < b->bank->node->id;
+    return x.mem_mib != y.mem_mib ? x.mem_mib > y.mem_mib : a->group->node->id < b->group->node->id;
 }
 
 /* Whether this bank, and so every bank that is due after it, must be worse than the best. */
-static bool is_past_hope(const struct ask *ask, const struct bank *bank,
+static bool is_past_hope(const struct fit_query *query, const struct gpu_group *group,
                          const struct prospect *best)
 {
     if (best->start_us != NEVER_US)
-        return bank->due_us >= best->start_us;
-    return bank->due_us == NEVER_US &&
-           bank->free_gpus - ask->demand->wanted->gpus < MIN(best->surplus.gpus, 0);
+        return group->due_us >= best->start_us;
+    return group->due_us == NEVER_US &&
+           group->free_gpus - query->request->wanted->gpus < MIN(best->surplus.gpus, 0);
 }
 
-int64_t reserve_soonest_us(const struct ask *ask, struct bank *bank)
+int64_t backfill_soonest_us(const struct fit_query *query, struct gpu_group *group)
 {
-    return prospect_of(ask, bank, ask->now_us).start_us;
+    return prospect_of(query, group, query->now_us).start_us;
 }
 
-struct bank *reserve_for(const struct ask *ask, int64_t now_us)
+struct gpu_group *backfill_hold_for(const struct fit_query *query, int64_t now_us)
 {
     struct prospect best = {0};
 
-    VEC_EACH (offer, ask->demand->offers) {
-        if (offer->pool->claimed || lending_denies_offer(ask, offer))
+    VEC_EACH (candidate, query->request->candidates) {
+        if (candidate->gpu_type->claimed || lending_denies_candidate(query, candidate))
             continue;
-        TREE_EACH (bank, &offer->pool->due, struct bank, in_due) {
-            if (best.bank && is_past_hope(ask, bank, &best))
+        TREE_EACH (group, &candidate->gpu_type->due, struct gpu_group, in_due) {
+            if (best.group && is_past_hope(query, group, &best))
                 break;
-            if (!ask_can_await(ask, bank))
+            if (!fit_query_can_await(query, group))
                 continue;
 
-            struct prospect prospect = prospect_of(ask, bank, now_us);
+            struct prospect prospect = prospect_of(query, group, now_us);
 
-            if (!best.bank || is_nearer(&prospect, &best))
+            if (!best.group || is_nearer(&prospect, &best))
                 best = prospect;
         }
     }
-    if (best.bank)
-        best.bank->reservation = (struct reservation){
+    if (best.group)
+        best.group->hold = (struct backfill_hold){
             .active = true,
-            .user = ask->user,
+            .user = query->user,
             .until_us = best.start_us == NEVER_US ? now_us + HELD_NODE_FILL_US : best.start_us,
             .spare = amount_most(best.surplus, (struct amount){0}),
             .headroom = headroom_to_leave(
-                ask, best.bank, growth_by(ask, best.bank->node, MIN(best.start_us, NEVER_US - 1))),
+                query, best.group,
+                growth_by(query, best.group->node, MIN(best.start_us, NEVER_US - 1))),
         };
-    return best.bank;
+    return best.group;
 }

@@ -8,6 +8,6 @@
  * soonest. Where no start can be promised, holds the bank that is nearest to fitting, which jobs
  * of up to an hour may still fill. Returns that bank, or NULL if none could ever hold the job.
  */
-struct bank *reserve_for(const struct ask *ask, int64_t now_us);
+struct gpu_group *backfill_hold_for(const struct fit_query *query, int64_t now_us);
 /* When the jobs that run there will have left room, or NEVER_US if that cannot be told. */
-int64_t reserve_soonest_us(const struct ask *ask, struct bank *bank);
+int64_t backfill_soonest_us(const struct fit_query *query, struct gpu_group *group);

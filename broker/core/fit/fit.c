@@ -8,195 +8,205 @@
 #include "broker/core/fit/reservations.h"
 #include "broker/core/search/search.h"
 
-int64_t ask_limit_us(const struct ask *ask, const struct bank *bank)
+int64_t fit_query_limit_us(const struct fit_query *query, const struct gpu_group *group)
 {
-    uint32_t limit_s = demand_offer(ask->demand, bank->pool)->limit_s;
+    uint32_t limit_s = request_candidate(query->request, group->gpu_type)->limit_s;
 
-    return limit_s ? ask->now_us + limit_s * SECOND_US : NEVER_US;
+    return limit_s ? query->now_us + limit_s * SECOND_US : NEVER_US;
 }
 
-int64_t ask_expected_end_us(const struct ask *ask, const struct bank *bank)
+int64_t fit_query_expected_end_us(const struct fit_query *query, const struct gpu_group *group)
 {
-    int64_t limit_us = ask_limit_us(ask, bank);
+    int64_t limit_us = fit_query_limit_us(query, group);
 
-    return ask->predicted_us ? MIN(ask->now_us + ask->predicted_us, limit_us) : limit_us;
+    return query->predicted_us ? MIN(query->now_us + query->predicted_us, limit_us) : limit_us;
 }
 
-bool ask_allows(const struct ask *ask, const struct bank *bank)
+bool fit_query_allows(const struct fit_query *query, const struct gpu_group *group)
 {
-    if (ask->only_free && demand_offer(ask->demand, bank->pool)->partition->price)
+    if (query->only_free && request_candidate(query->request, group->gpu_type)->partition->price)
         return false;
-    if (ask->barred)
-        VEC_EACH (bar, ask->barred->bars)
-            if (bar->node_id == bank->node->id && (bar->is_firm || !ask->only_firm_bars))
+    if (query->excluded_for)
+        VEC_EACH (exclusion, query->excluded_for->exclusions)
+            if (exclusion->node_id == group->node->id &&
+                (exclusion->is_firm || !query->only_firm_exclusions))
                 return false;
-    if (!demand_accepts(ask->demand, bank) || lending_denies_bank(ask, bank) ||
-        travel_lacks_directory(ask, bank->node) || travel_lacks_room(ask, bank->node))
+    if (!request_accepts(query->request, group) || lending_denies_group(query, group) ||
+        locality_lacks_directory(query, group->node) || locality_lacks_room(query, group->node))
         return false;
-    return amount_covers(bank_total(bank), demand_least(ask->demand, bank));
+    return amount_covers(gpu_group_total(group), request_least(query->request, group));
 }
 
-bool ask_can_await(const struct ask *ask, const struct bank *bank)
+bool fit_query_can_await(const struct fit_query *query, const struct gpu_group *group)
 {
-    return bank->node->open && ask_allows(ask, bank) &&
-           lending_gpus_left(ask, bank) >= ask->demand->wanted->gpus &&
-           amount_covers(
-               amount_minus(bank_usable(bank), amount_most(bookings_withhold_whole(ask, bank),
-                                                           headroom_when_empty(ask, bank))),
-               demand_least(ask->demand, bank));
+    return group->node->open && fit_query_allows(query, group) &&
+           lending_gpus_left(query, group) >= query->request->wanted->gpus &&
+           amount_covers(amount_minus(gpu_group_usable(group),
+                                      amount_most(reservations_withhold_whole(query, group),
+                                                  headroom_when_empty(query, group))),
+                         request_least(query->request, group));
 }
 
-static bool outlasts(const struct ask *ask, const struct bank *bank, const struct bank *reserved)
+static bool outlasts(const struct fit_query *query, const struct gpu_group *group,
+                     const struct gpu_group *reserved)
 {
-    return reserved->reservation.active &&
-           ask_expected_end_us(ask, bank) > reserved->reservation.until_us;
+    return reserved->hold.active &&
+           fit_query_expected_end_us(query, group) > reserved->hold.until_us;
 }
 
 /* Booked GPUs are among the unused ones, so the two amounts overlap. */
-struct amount ask_must_leave(const struct ask *ask, const struct bank *bank, int64_t start_us,
-                             struct amount growth)
+struct amount fit_query_must_leave(const struct fit_query *query, const struct gpu_group *group,
+                                   int64_t start_us, struct amount growth)
 {
-    return amount_most(bookings_withhold(ask, bank, start_us),
-                       headroom_to_leave(ask, bank, growth));
+    return amount_most(reservations_withhold(query, group, start_us),
+                       headroom_to_leave(query, group, growth));
 }
 
-struct amount ask_free(const struct ask *ask, const struct bank *bank)
+struct amount fit_query_free(const struct fit_query *query, const struct gpu_group *group)
 {
-    return amount_minus(bank_free(bank),
-                        ask_must_leave(ask, bank, ask->now_us, (struct amount){0}));
+    return amount_minus(gpu_group_free(group),
+                        fit_query_must_leave(query, group, query->now_us, (struct amount){0}));
 }
 
 /* Jobs with GPUs use up the headroom first, and what they overdraw comes out of the spare. */
-static struct amount spare_for(const struct ask *ask, const struct reservation *reservation)
+static struct amount spare_for(const struct fit_query *query, const struct backfill_hold *hold)
 {
-    return amount_plus(reservation->spare,
-                       ask->demand->wanted->gpus
-                           ? reservation->headroom
-                           : amount_least(reservation->headroom, (struct amount){0}));
+    return amount_plus(hold->spare, query->request->wanted->gpus
+                                        ? hold->headroom
+                                        : amount_least(hold->headroom, (struct amount){0}));
 }
 
-struct amount ask_room(const struct ask *ask, const struct bank *bank)
+struct amount fit_query_room(const struct fit_query *query, const struct gpu_group *group)
 {
-    const struct node *node = bank->node;
-    struct amount room = ask_free(ask, bank);
+    const struct node *node = group->node;
+    struct amount room = fit_query_free(query, group);
 
-    room.gpus = MIN(room.gpus, lending_gpus_left(ask, bank));
-    if (bank->pool->claimed && ask->rules && ask->rules->backfill == BACKFILL_OFF)
-        room = amount_least(room, bookings_grant(ask, bank, bank->pool->claimant));
-    for (const struct bank *other = node->banks; other < node->banks + node->bank_count; other++) {
-        struct amount spare = amount_plus(spare_for(ask, &other->reservation),
-                                          bookings_grant(ask, bank, other->reservation.user));
+    room.gpus = MIN(room.gpus, lending_gpus_left(query, group));
+    if (group->gpu_type->claimed && query->rules && query->rules->backfill == BACKFILL_OFF)
+        room = amount_least(room, reservations_grant(query, group, group->gpu_type->claimant));
+    for (const struct gpu_group *other = node->groups; other < node->groups + node->gpu_group_count;
+         other++) {
+        struct amount spare = amount_plus(spare_for(query, &other->hold),
+                                          reservations_grant(query, group, other->hold.user));
 
         /* A node's banks share its cores and memory, but not their GPUs. */
-        if (other != bank)
+        if (other != group)
             spare.gpus = room.gpus;
-        if (outlasts(ask, bank, other))
+        if (outlasts(query, group, other))
             room = amount_least(room, spare);
     }
     return room;
 }
 
-static bool fits_in(const struct ask *ask, struct bank *bank, struct spot *spot)
+static bool fits_in(const struct fit_query *query, struct gpu_group *group,
+                    struct allocation *allocation)
 {
-    struct amount room = ask_room(ask, bank);
+    struct amount room = fit_query_room(query, group);
 
-    if (!amount_covers(room, demand_least(ask->demand, bank)) || !ask_allows(ask, bank))
+    if (!amount_covers(room, request_least(query->request, group)) ||
+        !fit_query_allows(query, group))
         return false;
-    *spot = (struct spot){bank, headroom_size_job(ask, bank, room)};
+    *allocation = (struct allocation){group, headroom_size_job(query, group, room)};
     return true;
 }
 
-bool fit_now(const struct ask *ask, const struct pool *pool, struct spot *spot)
+bool fit_now(const struct fit_query *query, const struct gpu_type *gpu_type,
+             struct allocation *allocation)
 {
     enum {
         MOST_COMPARED = 64
     };
 
-    if (ask->only_bank)
-        return ask->only_bank->pool == pool && ask->only_bank->node->open &&
-               fits_in(ask, ask->only_bank, spot);
+    if (query->only_group)
+        return query->only_group->gpu_type == gpu_type && query->only_group->node->open &&
+               fits_in(query, query->only_group, allocation);
 
-    int64_t least_cpus = MAX(ask->demand->wanted->cpus, 1), soonest_us = NEVER_US;
-    bool by_spare = ask->headroom == HEADROOM_ALL_GPUS && pool->keeps_roomy;
-    struct bank *bank = by_spare ? pool_seek_roomy(pool, least_cpus)
-                                 : pool_seek(pool, ask->demand->wanted->gpus, least_cpus);
-    const struct offer *offer = bank ? demand_offer(ask->demand, pool) : NULL;
-    bool is_blind = ask->rules && ask->rules->placement->is_blind;
+    int64_t least_cpus = MAX(query->request->wanted->cpus, 1), soonest_us = NEVER_US;
+    bool by_spare = query->headroom == HEADROOM_ALL_GPUS && gpu_type->keeps_roomy;
+    struct gpu_group *group =
+        by_spare ? gpu_type_seek_roomy(gpu_type, least_cpus)
+                 : gpu_type_seek(gpu_type, query->request->wanted->gpus, least_cpus);
+    const struct candidate *candidate = group ? request_candidate(query->request, gpu_type) : NULL;
+    bool is_blind = query->rules && query->rules->placement->is_blind;
     int to_compare = MOST_COMPARED;
-    struct spot each;
+    struct allocation each;
 
-    if (!bank || lending_denies_offer(ask, offer))
+    if (!group || lending_denies_candidate(query, candidate))
         return false;
-    while (bank && to_compare) {
-        if (bank->free_cpus < least_cpus) {
-            bank = pool_seek(pool, bank->free_gpus, least_cpus);
+    while (group && to_compare) {
+        if (group->free_cpus < least_cpus) {
+            group = gpu_type_seek(gpu_type, group->free_gpus, least_cpus);
             continue;
         }
 
-        if (fits_in(ask, bank, &each)) {
-            int64_t time_us = is_blind ? bank->node->id : forecast_delay_us(ask, offer, bank->node);
-            bool may_be_bettered = is_blind || ask->demand->reach->parcel_bytes ||
-                                   bank->node->condition->overload_percent;
+        if (fits_in(query, group, &each)) {
+            int64_t time_us =
+                is_blind ? group->node->id : forecast_delay_us(query, candidate, group->node);
+            bool may_be_bettered = is_blind || query->request->reach->manifest_bytes ||
+                                   group->node->condition->overload_percent;
 
             if (time_us < soonest_us)
-                *spot = each;
+                *allocation = each;
             soonest_us = MIN(soonest_us, time_us);
             to_compare = time_us && may_be_bettered ? to_compare - 1 : 0;
         }
-        bank = by_spare ? TREE_ITEM(tree_next(&bank->in_roomy), struct bank, in_roomy)
-                        : TREE_ITEM(tree_next(&bank->in_open), struct bank, in_open);
+        group = by_spare ? TREE_ITEM(tree_next(&group->in_roomy), struct gpu_group, in_roomy)
+                         : TREE_ITEM(tree_next(&group->in_open), struct gpu_group, in_open);
     }
     return soonest_us != NEVER_US;
 }
 
 /* What is booked for it costs no reservation anything. */
-static void move(const struct ask *ask, const struct spot *spot,
+static void move(const struct fit_query *query, const struct allocation *allocation,
                  struct amount (*apply)(struct amount, struct amount))
 {
-    struct node *node = spot->bank->node;
+    struct node *node = allocation->group->node;
 
-    bank_take(spot->bank,
-              amount_minus((struct amount){0}, apply((struct amount){0}, spot->amount)));
-    for (struct bank *other = node->banks; other < node->banks + node->bank_count; other++) {
-        if (!outlasts(ask, spot->bank, other))
+    gpu_group_take(allocation->group,
+                   amount_minus((struct amount){0}, apply((struct amount){0}, allocation->amount)));
+    for (struct gpu_group *other = node->groups; other < node->groups + node->gpu_group_count;
+         other++) {
+        if (!outlasts(query, allocation->group, other))
             continue;
 
         struct amount used = amount_minus(
-            spot->amount,
-            amount_least(spot->amount, bookings_grant(ask, spot->bank, other->reservation.user)));
+            allocation->amount,
+            amount_least(allocation->amount,
+                         reservations_grant(query, allocation->group, other->hold.user)));
 
         struct amount *source =
-            spot->amount.gpus ? &other->reservation.headroom : &other->reservation.spare;
+            allocation->amount.gpus ? &other->hold.headroom : &other->hold.spare;
 
-        used.gpus *= other == spot->bank;
+        used.gpus *= other == allocation->group;
         *source = apply(*source, used);
     }
 }
 
-void spot_take(const struct ask *ask, const struct spot *spot)
+void allocation_take(const struct fit_query *query, const struct allocation *allocation)
 {
-    move(ask, spot, amount_minus);
+    move(query, allocation, amount_minus);
 }
 
-void spot_return(const struct ask *ask, const struct spot *spot)
+void allocation_return(const struct fit_query *query, const struct allocation *allocation)
 {
-    move(ask, spot, amount_plus);
+    move(query, allocation, amount_plus);
 }
 
-static bool fit_ever_in(const struct ask *ask, const struct pool *pool, bool as_it_is)
+static bool fit_ever_in(const struct fit_query *query, const struct gpu_type *gpu_type,
+                        bool as_it_is)
 {
-    if (lending_denies_offer(ask, demand_offer(ask->demand, pool)))
+    if (lending_denies_candidate(query, request_candidate(query->request, gpu_type)))
         return false;
-    TREE_EACH (bank, &pool->banks, struct bank, in_pool)
-        if (as_it_is ? ask_can_await(ask, bank) : ask_allows(ask, bank))
+    TREE_EACH (group, &gpu_type->groups, struct gpu_group, in_gpu_type)
+        if (as_it_is ? fit_query_can_await(query, group) : fit_query_allows(query, group))
             return true;
     return false;
 }
 
-bool fit_ever(const struct ask *ask, bool as_it_is)
+bool fit_ever(const struct fit_query *query, bool as_it_is)
 {
-    VEC_EACH (offer, ask->demand->offers)
-        if (fit_ever_in(ask, offer->pool, as_it_is))
+    VEC_EACH (candidate, query->request->candidates)
+        if (fit_ever_in(query, candidate->gpu_type, as_it_is))
             return true;
     return false;
 }

@@ -10,32 +10,33 @@ enum {
     PARTS_OF_SLACK = 10
 };
 
-bool forecast_is_informed(const struct ask *ask)
+bool forecast_is_informed(const struct fit_query *query)
 {
-    return ask->demand->wanted->n_estimates || ask->learned;
+    return query->request->wanted->n_estimates || query->learned;
 }
 
-int64_t forecast_run_us(const struct ask *ask, const struct offer *offer)
+int64_t forecast_run_us(const struct fit_query *query, const struct candidate *candidate)
 {
-    const Resources *wanted = ask->demand->wanted;
+    const Resources *wanted = query->request->wanted;
     int64_t learned_us =
-        ask->learned && !wanted->n_estimates
-            ? run_times_on(ask->learned, wanted->gpus ? offer->pool->model.words : "",
-                           offer->pool->speed)
+        query->learned && !wanted->n_estimates
+            ? run_times_on(query->learned, wanted->gpus ? candidate->gpu_type->model.words : "",
+                           candidate->gpu_type->speed)
             : 0;
 
     /* A short trial often has the name of the long runs. */
-    if (offer->limit_s)
-        learned_us = MIN(learned_us, offer->limit_s * SECOND_US);
-    return learned_us ? learned_us : offer->run_us;
+    if (candidate->limit_s)
+        learned_us = MIN(learned_us, candidate->limit_s * SECOND_US);
+    return learned_us ? learned_us : candidate->run_us;
 }
 
-int64_t forecast_delay_us(const struct ask *ask, const struct offer *offer, const struct node *node)
+int64_t forecast_delay_us(const struct fit_query *query, const struct candidate *candidate,
+                          const struct node *node)
 {
     uint32_t overload = node->condition->overload_percent;
 
-    return travel_time_us(ask->demand, node) +
-           (overload ? forecast_run_us(ask, offer) / 100 * overload : 0);
+    return locality_time_us(query->request, node) +
+           (overload ? forecast_run_us(query, candidate) / 100 * overload : 0);
 }
 
 int64_t forecast_learned_s(const struct run_times *learned)
@@ -50,17 +51,17 @@ int64_t forecast_learned_s(const struct run_times *learned)
 
 int64_t forecast_end_us(struct core *core, const struct run *run, int64_t now_us)
 {
-    struct ask ask = {run->job->demand, .learned = run_times_of(core, run->job)};
+    struct fit_query query = {run->job->request, .learned = run_times_of(core, run->job)};
 
-    demand_resolve(&core->demands, run->job->demand);
+    request_resolve(&core->requests, run->job->request);
 
-    const struct offer *offer = demand_offer(ask.demand, run->bank->pool);
+    const struct candidate *candidate = request_candidate(query.request, run->group->gpu_type);
     int64_t started_us = run->record->started_us;
 
-    if (!offer || !forecast_is_informed(&ask))
+    if (!candidate || !forecast_is_informed(&query))
         return run->limit_us == NEVER_US ? NEVER_US : MAX(run->limit_us, now_us + 1);
 
-    int64_t span_us = run->delay_us + forecast_run_us(&ask, offer);
+    int64_t span_us = run->delay_us + forecast_run_us(&query, candidate);
 
     while (started_us + span_us + forecast_slack_us(span_us) <= now_us)
         span_us = 2 * span_us + 1;

@@ -5,11 +5,11 @@
 #include "broker/core/fit/fit.h"
 
 /* Whether its run time is more than a guess: its user gave it, or it was learned. */
-bool forecast_is_informed(const struct ask *ask);
+bool forecast_is_informed(const struct fit_query *query);
 /* On an offer's GPUs, at an unloaded node. */
-int64_t forecast_run_us(const struct ask *ask, const struct offer *offer);
+int64_t forecast_run_us(const struct fit_query *query, const struct candidate *candidate);
 /* What the node adds to that: the way there, and its load. */
-int64_t forecast_delay_us(const struct ask *ask, const struct offer *offer,
+int64_t forecast_delay_us(const struct fit_query *query, const struct candidate *candidate,
                           const struct node *node);
 /* In seconds, for ordering jobs: on the GPUs that it would likely get. 0 if nothing was learned. */
 int64_t forecast_learned_s(const struct run_times *learned);

@@ -26,46 +26,48 @@ static int64_t half_share(int64_t node_has, int64_t partition_default, const str
     return MAX(howmany(share, 2), THOUSAND);
 }
 
-/* This follows demand_least. */
-struct amount headroom_for_one_gpu(const struct bank *bank, const struct rules *rules)
+/* This follows request_least. */
+struct amount headroom_for_one_gpu(const struct gpu_group *group, const struct rules *rules)
 {
-    const struct partition *first = pool_first_partition(bank->pool, rules);
-    struct amount total = bank_total(bank);
+    const struct partition *first = gpu_type_first_partition(group->gpu_type, rules);
+    struct amount total = gpu_group_total(group);
 
-    return (struct amount){0, half_share(total.cpus, first->cpus_per_gpu, bank->node),
-                           half_share(total.mem_mib, (int64_t)first->mem_per_gpu_mib, bank->node)};
+    return (struct amount){0, half_share(total.cpus, first->cpus_per_gpu, group->node),
+                           half_share(total.mem_mib, (int64_t)first->mem_per_gpu_mib, group->node)};
 }
 
 /* The sum over the node's GPUs, of which `counted` says how many in each bank. */
 static struct amount for_gpus(const struct node *node,
-                              struct amount (*counted)(const struct bank *bank))
+                              struct amount (*counted)(const struct gpu_group *group))
 {
     struct amount sum = {0};
 
-    for (const struct bank *bank = node->banks + 1; bank < node->banks + node->bank_count; bank++)
-        sum = amount_plus(sum, times(bank->headroom, counted(bank).gpus));
+    for (const struct gpu_group *group = node->groups + 1;
+         group < node->groups + node->gpu_group_count; group++)
+        sum = amount_plus(sum, times(group->headroom, counted(group).gpus));
     return sum;
 }
 
-static struct amount bank_allocated(const struct bank *bank)
+static struct amount gpu_group_allocated(const struct gpu_group *group)
 {
-    return amount_minus(bank_usable(bank), bank_free(bank));
+    return amount_minus(gpu_group_usable(group), gpu_group_free(group));
 }
 
-static struct amount on_empty_node(const struct ask *ask, const struct bank *bank)
+static struct amount on_empty_node(const struct fit_query *query, const struct gpu_group *group)
 {
-    const struct node *node = bank->node;
+    const struct node *node = group->node;
 
-    if (ask->headroom == HEADROOM_NONE || node->bank_count == 1)
+    if (query->headroom == HEADROOM_NONE || node->gpu_group_count == 1)
         return (struct amount){0};
 
-    struct amount all = for_gpus(node, bank_usable);
+    struct amount all = for_gpus(node, gpu_group_usable);
 
-    if (ask->headroom == HEADROOM_ALL_GPUS)
+    if (query->headroom == HEADROOM_ALL_GPUS)
         return all;
 
-    struct amount beside = amount_minus(bank_total(bank), demand_least(ask->demand, bank));
-    struct amount left = amount_least(all, node->banks[1].headroom);
+    struct amount beside =
+        amount_minus(gpu_group_total(group), request_least(query->request, group));
+    struct amount left = amount_least(all, node->groups[1].headroom);
 
     if (!amount_covers(beside, in_whole_units(left)))
         return (struct amount){0};
@@ -75,9 +77,9 @@ static struct amount on_empty_node(const struct ask *ask, const struct bank *ban
     return left;
 }
 
-struct amount headroom_when_empty(const struct ask *ask, const struct bank *bank)
+struct amount headroom_when_empty(const struct fit_query *query, const struct gpu_group *group)
 {
-    return in_whole_units(on_empty_node(ask, bank));
+    return in_whole_units(on_empty_node(query, group));
 }
 
 /*
@@ -89,39 +91,39 @@ static struct amount taken_by_overtaker(int64_t since_us, const struct run *run)
     if (!run->held.gpus || run->record->started_us < since_us)
         return (struct amount){0};
 
-    const Resources *wanted = run->job->demand->wanted;
+    const Resources *wanted = run->job->request->wanted;
     struct amount beyond =
-        amount_minus(times(run->held, THOUSAND), times(run->bank->headroom, run->held.gpus));
+        amount_minus(times(run->held, THOUSAND), times(run->group->headroom, run->held.gpus));
 
     return (struct amount){0, wanted->cpus || wanted->all_cpus ? MAX(beyond.cpus, 0) : 0,
                            wanted->mem_mib || wanted->all_mem ? MAX(beyond.mem_mib, 0) : 0};
 }
 
-struct amount headroom_growth(const struct ask *ask, const struct run *run)
+struct amount headroom_growth(const struct fit_query *query, const struct run *run)
 {
-    if (ask->headroom == HEADROOM_NONE || !run->held.gpus)
+    if (query->headroom == HEADROOM_NONE || !run->held.gpus)
         return (struct amount){0};
-    return amount_plus(times(run->bank->headroom, run->held.gpus),
-                       taken_by_overtaker(ask->waits_since_us, run));
+    return amount_plus(times(run->group->headroom, run->held.gpus),
+                       taken_by_overtaker(query->waits_since_us, run));
 }
 
-struct amount headroom_to_leave(const struct ask *ask, const struct bank *bank,
+struct amount headroom_to_leave(const struct fit_query *query, const struct gpu_group *group,
                                 struct amount growth)
 {
-    struct amount left = on_empty_node(ask, bank);
+    struct amount left = on_empty_node(query, group);
     const struct run *run;
 
     if (!left.cpus)
         return (struct amount){0};
-    left = amount_minus(amount_plus(left, growth), for_gpus(bank->node, bank_allocated));
-    DL_FOREACH (bank->node->runs, run)
-        left = amount_minus(left, taken_by_overtaker(ask->waits_since_us, run));
+    left = amount_minus(amount_plus(left, growth), for_gpus(group->node, gpu_group_allocated));
+    DL_FOREACH (group->node->runs, run)
+        left = amount_minus(left, taken_by_overtaker(query->waits_since_us, run));
     return in_whole_units(left);
 }
 
 int64_t headroom_least_cpus(const struct node *node)
 {
-    struct amount left = for_gpus(node, bank_free);
+    struct amount left = for_gpus(node, gpu_group_free);
     const struct run *run;
 
     DL_FOREACH (left.cpus > 0 ? node->runs : NULL, run)
@@ -129,37 +131,40 @@ int64_t headroom_least_cpus(const struct node *node)
     return in_whole_units(left).cpus;
 }
 
-enum headroom headroom_choose(const struct cluster *cluster, struct demand *demand, struct ask ask)
+enum headroom headroom_choose(const struct cluster *cluster, struct resource_request *request,
+                              struct fit_query query)
 {
-    if (demand->wanted->gpus)
+    if (request->wanted->gpus)
         return HEADROOM_NONE;
     /* A search that finds nothing visits every node, so its result is kept. */
-    if (demand->headroom_version != cluster->nodes_version) {
-        demand->headroom_version = cluster->nodes_version;
-        demand->fits_beside_headroom =
-            fit_ever(&(struct ask){demand, .headroom = HEADROOM_ALL_GPUS}, true);
+    if (request->headroom_version != cluster->nodes_version) {
+        request->headroom_version = cluster->nodes_version;
+        request->fits_beside_headroom =
+            fit_ever(&(struct fit_query){request, .headroom = HEADROOM_ALL_GPUS}, true);
     }
-    ask.headroom = HEADROOM_ALL_GPUS;
-    return demand->fits_beside_headroom && fit_ever(&ask, true) ? HEADROOM_ALL_GPUS
-                                                                : HEADROOM_ONE_GPU;
+    query.headroom = HEADROOM_ALL_GPUS;
+    return request->fits_beside_headroom && fit_ever(&query, true) ? HEADROOM_ALL_GPUS
+                                                                   : HEADROOM_ONE_GPU;
 }
 
 static bool is_reserved_beside_headroom(const struct node *node)
 {
-    for (const struct bank *bank = node->banks; bank < node->banks + node->bank_count; bank++)
-        if (bank->reservation.active && bank->reservation.headroom.cpus > 0)
+    for (const struct gpu_group *group = node->groups; group < node->groups + node->gpu_group_count;
+         group++)
+        if (group->hold.active && group->hold.headroom.cpus > 0)
             return true;
     return false;
 }
 
-struct amount headroom_size_job(const struct ask *ask, const struct bank *bank, struct amount room)
+struct amount headroom_size_job(const struct fit_query *query, const struct gpu_group *group,
+                                struct amount room)
 {
-    struct amount least = demand_least(ask->demand, bank);
+    struct amount least = request_least(query->request, group);
 
-    if (least.gpus && is_reserved_beside_headroom(bank->node))
+    if (least.gpus && is_reserved_beside_headroom(group->node))
         return least;
     if (least.gpus)
-        room = amount_minus(room, in_whole_units(amount_minus(for_gpus(bank->node, bank_free),
-                                                              times(bank->headroom, least.gpus))));
-    return amount_most(amount_least(room, demand_full(ask->demand, bank)), least);
+        room = amount_minus(room, in_whole_units(amount_minus(for_gpus(group->node, gpu_group_free),
+                                                              times(group->headroom, least.gpus))));
+    return amount_most(amount_least(room, request_full(query->request, group)), least);
 }

@@ -11,23 +11,25 @@
 #include "broker/core/fit/fit.h"
 
 /* In thousandths of a core and of a MiB, since a GPU's share can be a fraction of one. */
-struct amount headroom_for_one_gpu(const struct bank *bank, const struct rules *rules);
+struct amount headroom_for_one_gpu(const struct gpu_group *group, const struct rules *rules);
 /* The fewest cores that any job which leaves the headroom of all GPUs must leave there now. */
 int64_t headroom_least_cpus(const struct node *node);
 
 /* The most that the job can leave and still fit on some node. The rest of `ask` must be set. */
-enum headroom headroom_choose(const struct cluster *cluster, struct demand *demand, struct ask ask);
+enum headroom headroom_choose(const struct cluster *cluster, struct resource_request *request,
+                              struct fit_query query);
 
 /*
  * The headroom grows when jobs with GPUs end. This gives one job's part in that, also in
  * thousandths. Callers add these up and pass the sum as `growth`.
  */
-struct amount headroom_growth(const struct ask *ask, const struct run *run);
+struct amount headroom_growth(const struct fit_query *query, const struct run *run);
 /* What the job must leave on the bank's node. */
-struct amount headroom_to_leave(const struct ask *ask, const struct bank *bank,
+struct amount headroom_to_leave(const struct fit_query *query, const struct gpu_group *group,
                                 struct amount growth);
 /* The same if the node had no jobs. */
-struct amount headroom_when_empty(const struct ask *ask, const struct bank *bank);
+struct amount headroom_when_empty(const struct fit_query *query, const struct gpu_group *group);
 
 /* What a job takes of `room`. Its default sizes shrink, so that the other GPUs stay usable. */
-struct amount headroom_size_job(const struct ask *ask, const struct bank *bank, struct amount room);
+struct amount headroom_size_job(const struct fit_query *query, const struct gpu_group *group,
+                                struct amount room);

@@ -12,71 +12,73 @@ bool lending_comes_second(const struct site *borrower, const struct site *lender
     return lender != borrower && lender->is_wanted;
 }
 
-static bool is_in_round(const struct ask *ask, const struct offer *offer)
+static bool is_in_round(const struct fit_query *query, const struct candidate *candidate)
 {
-    bool comes_second = offer->is_abroad && offer->pool->site->is_wanted;
+    bool comes_second = candidate->is_remote && candidate->gpu_type->site->is_wanted;
 
-    return ask->round == ROUND_ANY || comes_second == (ask->round == ROUND_SECOND);
+    return query->round == ROUND_ANY || comes_second == (query->round == ROUND_SECOND);
 }
 
-enum denial lending_denies_offer(const struct ask *ask, const struct offer *offer)
+enum denial lending_denies_candidate(const struct fit_query *query,
+                                     const struct candidate *candidate)
 {
-    const Resources *wanted = ask->demand->wanted;
-    const struct loan *loan = offer->loan;
+    const Resources *wanted = query->request->wanted;
+    const struct loan *loan = candidate->loan;
 
-    if (!is_in_round(ask, offer))
+    if (!is_in_round(query, candidate))
         return DENIAL_OTHER_ROUND;
-    if (!offer->is_abroad || !ask->user)
+    if (!candidate->is_remote || !query->user)
         return DENIAL_NONE;
     if (!loan)
         return DENIAL_UNTRUSTED;
-    if (!loan_covers_user(loan->terms, ask->user->name) ||
-        (ask->user->is_local && !loan->terms->with_local))
+    if (!loan_covers_user(loan->terms, query->user->name) ||
+        (query->user->is_local && !loan->terms->with_local))
         return DENIAL_USER;
-    if (!offer->has_lent_model || (loan->terms->gpus && wanted->gpus > loan->terms->gpus))
+    if (!candidate->has_lent_model || (loan->terms->gpus && wanted->gpus > loan->terms->gpus))
         return DENIAL_GPUS;
     if (loan->terms->preemptible_only && !wanted->preemptible)
         return DENIAL_NOT_PREEMPTIBLE;
-    if (loan_has_time(loan->opening, wanted->preemptible, offer->limit_s, ask->now_us))
+    if (loan_has_time(loan->opening, wanted->preemptible, candidate->limit_s, query->now_us))
         return DENIAL_NONE;
     return loan->opening.is_open ? DENIAL_TOO_LONG : DENIAL_CLOSED;
 }
 
-enum denial lending_denies_bank(const struct ask *ask, const struct bank *bank)
+enum denial lending_denies_group(const struct fit_query *query, const struct gpu_group *group)
 {
-    const struct offer *offer = demand_offer(ask->demand, bank->pool);
-    enum denial denial = lending_denies_offer(ask, offer);
+    const struct candidate *candidate = request_candidate(query->request, group->gpu_type);
+    enum denial denial = lending_denies_candidate(query, candidate);
 
-    if (!denial && offer->is_abroad && ask->user &&
-        !loan_covers_node(offer->loan->terms, bank->node->name))
+    if (!denial && candidate->is_remote && query->user &&
+        !loan_covers_node(candidate->loan->terms, group->node->name))
         return DENIAL_GPUS;
-    if (!denial && offer->is_abroad && ask->user && *bank->node->inventory->sandbox_fault)
+    if (!denial && candidate->is_remote && query->user && *group->node->inventory->sandbox_fault)
         return DENIAL_NO_SANDBOX;
     return denial;
 }
 
-int64_t lending_gpus_left(const struct ask *ask, const struct bank *bank)
+int64_t lending_gpus_left(const struct fit_query *query, const struct gpu_group *group)
 {
-    const struct offer *offer = demand_offer(ask->demand, bank->pool);
+    const struct candidate *candidate = request_candidate(query->request, group->gpu_type);
     const struct run *run;
 
-    if (!ask->user || !offer->loan || !offer->loan->terms->gpus)
+    if (!query->user || !candidate->loan || !candidate->loan->terms->gpus)
         return NODE_MOST_GPUS;
 
-    int64_t left = offer->loan->terms->gpus;
+    int64_t left = candidate->loan->terms->gpus;
 
-    DL_FOREACH (bank->node->runs, run)
-        if (run->job->demand->origin == ask->demand->origin)
+    DL_FOREACH (group->node->runs, run)
+        if (run->job->request->origin == query->request->origin)
             left -= (int64_t)run->record->n_gpu_uuids;
     return left;
 }
 
-const char *lending_describe(struct arena *arena, const struct ask *ask, const struct bank *bank)
+const char *lending_describe(struct arena *arena, const struct fit_query *query,
+                             const struct gpu_group *group)
 {
-    const struct loan *loan = demand_offer(ask->demand, bank->pool)->loan;
-    const char *lender = bank->pool->site->name, *borrower = ask->demand->origin->name;
+    const struct loan *loan = request_candidate(query->request, group->gpu_type)->loan;
+    const char *lender = group->gpu_type->site->name, *borrower = query->request->origin->name;
 
-    switch (lending_denies_bank(ask, bank)) {
+    switch (lending_denies_group(query, group)) {
     case DENIAL_UNTRUSTED:
         return arena_printf(arena,
                             "not lent, since site %s does not trust site %s; an operator of %s "
@@ -84,9 +86,9 @@ const char *lending_describe(struct arena *arena, const struct ask *ask, const s
                             lender, borrower, lender, borrower);
     case DENIAL_NO_SANDBOX:
         return arena_printf(arena, "closed to guests, since %s cannot make a sandbox: %s",
-                            bank->node->name, bank->node->inventory->sandbox_fault);
+                            group->node->name, group->node->inventory->sandbox_fault);
     case DENIAL_USER:
-        return arena_printf(arena, "not lent to %s; see 'gpool sites'", ask->user->name);
+        return arena_printf(arena, "not lent to %s; see 'gpool sites'", query->user->name);
     case DENIAL_NOT_PREEMPTIBLE:
         return "lent only to jobs with --preemptible";
     case DENIAL_CLOSED:
@@ -105,7 +107,7 @@ const char *lending_describe(struct arena *arena, const struct ask *ask, const s
 
 bool run_is_borrowed(const struct run *run)
 {
-    return run->job->demand->origin && run->job->demand->origin != run->node->site;
+    return run->job->request->origin && run->job->request->origin != run->node->site;
 }
 
 void core_set_loans(struct core *core, const char *lender, Loan *const *loans, size_t count)
@@ -127,15 +129,15 @@ void core_set_loans(struct core *core, const char *lender, Loan *const *loans, s
  */
 static const char *cause_to_stop(struct core *core, const struct run *run)
 {
-    const struct demand *demand = run->job->demand;
+    const struct resource_request *request = run->job->request;
     const struct site *lender = run->node->site;
-    const struct loan *loan = site_loan(lender, demand->origin);
+    const struct loan *loan = site_loan(lender, request->origin);
 
     if (!loan)
         return arena_printf(&core->effects_arena,
                             "preempted, since site %s no longer trusts site %s", lender->name,
-                            demand->origin->name);
-    if (!demand->wanted->preemptible ||
+                            request->origin->name);
+    if (!request->wanted->preemptible ||
         (loan->opening.is_open && loan_covers_node(loan->terms, run->node->name) &&
          loan_covers_user(loan->terms, run->job->submission->user->name) &&
          gpu_model_matches(loan->terms->gpu_model, run->record->gpu_model)))

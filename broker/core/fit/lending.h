@@ -17,12 +17,14 @@ enum denial {
 };
 
 /* For all of an offer's nodes, and for one of them. An ask without a user meets none. */
-enum denial lending_denies_offer(const struct ask *ask, const struct offer *offer);
-enum denial lending_denies_bank(const struct ask *ask, const struct bank *bank);
+enum denial lending_denies_candidate(const struct fit_query *query,
+                                     const struct candidate *candidate);
+enum denial lending_denies_group(const struct fit_query *query, const struct gpu_group *group);
 /* How many more of the node's GPUs the job's site may have. */
-int64_t lending_gpus_left(const struct ask *ask, const struct bank *bank);
+int64_t lending_gpus_left(const struct fit_query *query, const struct gpu_group *group);
 /* To follow "node is". */
-const char *lending_describe(struct arena *arena, const struct ask *ask, const struct bank *bank);
+const char *lending_describe(struct arena *arena, const struct fit_query *query,
+                             const struct gpu_group *group);
 
 /* Whether a site's jobs are tried on a lender's nodes only in the second round. */
 bool lending_comes_second(const struct site *borrower, const struct site *lender);

@@ -11,17 +11,17 @@
 #include "broker/core/model/run_times.h"
 #include "proto/model/job_spec.h"
 
-void quotas_count(const struct job *job, int sign)
+void limits_count(const struct job *job, int sign)
 {
     if (job->phase == PHASE_ABSENT)
         return;
 
-    struct tally *tally = &job->submission->user->tallies[job->demand->qos_index];
+    struct tally *tally = &job->submission->user->tallies[job->request->qos_index];
 
     tally->unfinished += (uint32_t)sign;
     if (job->phase == PHASE_RUNNING) {
         tally->running += (uint32_t)sign;
-        tally->gpus += (uint32_t)sign * job->demand->wanted->gpus;
+        tally->gpus += (uint32_t)sign * job->request->wanted->gpus;
     }
 }
 
@@ -30,8 +30,8 @@ static int64_t predict_us(const struct job *job, const struct run_times *learned
 {
     const UserTurn *turn = &job->submission->user->turn;
 
-    if (job->demand->wanted->n_estimates)
-        return demand_run_s(job->demand) * SECOND_US;
+    if (job->request->wanted->n_estimates)
+        return request_run_s(job->request) * SECOND_US;
     if (learned)
         return forecast_learned_s(learned) * SECOND_US;
     return turn->run_before_us ? (turn->last_run_us + turn->run_before_us) / 2 : turn->last_run_us;
@@ -45,66 +45,68 @@ static const struct job *overtaken_job(struct core *core, const struct job *job,
 {
     const struct user *user = job->submission->user;
     const struct job *first = TREE_ITEM(tree_first(&user->waiting), struct job, in_user);
-    uint32_t most = job->demand->qos->max_gpus_per_user;
+    uint32_t most = job->request->qos->max_gpus_per_user;
 
     if (!most || !first || first->id != user->turn.head_job_id ||
-        first->demand->qos != job->demand->qos ||
-        first->demand->wanted->gpus <= job->demand->wanted->gpus)
+        first->request->qos != job->request->qos ||
+        first->request->wanted->gpus <= job->request->wanted->gpus)
         return NULL;
 
-    uint32_t gpus = first->demand->wanted->gpus;
+    uint32_t gpus = first->request->wanted->gpus;
 
-    if (user->tallies[job->demand->qos_index].gpus + gpus <= most)
+    if (user->tallies[job->request->qos_index].gpus + gpus <= most)
         return NULL;
     TREE_EACH (own, &user->running, struct job, in_user)
-        if (own->demand->qos == job->demand->qos &&
+        if (own->request->qos == job->request->qos &&
             (own->run ? own->run->record->started_us : now_us) <= user->turn.head_since_us)
-            gpus += own->demand->wanted->gpus;
-    demand_resolve(&core->demands, first->demand);
-    return gpus <= most && fit_ever(&(struct ask){.demand = first->demand}, true) ? first : NULL;
+            gpus += own->request->wanted->gpus;
+    request_resolve(&core->requests, first->request);
+    return gpus <= most && fit_ever(&(struct fit_query){.request = first->request}, true) ? first
+                                                                                          : NULL;
 }
 
-struct ask quotas_ask(struct core *core, struct job *job, int64_t now_us)
+struct fit_query limits_query(struct core *core, struct job *job, int64_t now_us)
 {
     struct user *user = job->submission->user;
     const struct run_times *learned = run_times_of(core, job);
-    struct ask ask = {job->demand,
-                      user,
-                      now_us,
-                      core->rules->backfill == BACKFILL_PREDICTIVE ? predict_us(job, learned) : 0,
-                      user,
-                      core->rules,
-                      .learned = learned,
-                      .waits_since_us =
-                          MAX(job->submission->submitted_us, job->demand->last_start_us)};
+    struct fit_query query = {
+        job->request,
+        user,
+        now_us,
+        core->rules->backfill == BACKFILL_PREDICTIVE ? predict_us(job, learned) : 0,
+        user,
+        core->rules,
+        .learned = learned,
+        .waits_since_us = MAX(job->submission->submitted_us, job->request->last_start_us)};
 
-    demand_resolve(&core->demands, job->demand);
-    for (size_t i = user->bars.len; i-- > 0;)
-        if (user->bars.items[i].until_us <= now_us)
-            VEC_DROP(user->bars, i);
+    request_resolve(&core->requests, job->request);
+    for (size_t i = user->exclusions.len; i-- > 0;)
+        if (user->exclusions.items[i].until_us <= now_us)
+            VEC_DROP(user->exclusions, i);
     /* If only barred nodes could hold it, it goes to one, to fail there with the cause. */
-    if (!user->bars.len)
-        ask.barred = NULL;
+    if (!user->exclusions.len)
+        query.excluded_for = NULL;
     else
-        ask.only_firm_bars = !fit_ever(&ask, false);
-    VEC_EACH (booking, core->bookings)
-        ask.has_booking = ask.has_booking || booking_holds_for(booking->terms, &ask);
-    ask.only_free = billing_is_broke(core, job, now_us);
-    ask.yields_to = overtaken_job(core, job, now_us);
-    ask.headroom = headroom_choose(&core->cluster, job->demand, ask);
-    return ask;
+        query.only_firm_exclusions = !fit_ever(&query, false);
+    VEC_EACH (reservation, core->reservations)
+        query.has_reservation =
+            query.has_reservation || reservation_holds_for(reservation->terms, &query);
+    query.only_free = billing_is_broke(core, job, now_us);
+    query.yields_to = overtaken_job(core, job, now_us);
+    query.headroom = headroom_choose(&core->cluster, job->request, query);
+    return query;
 }
 
-struct ask quotas_ask_anew(struct core *core, uint32_t user_id, struct demand *demand,
-                           int64_t now_us)
+struct fit_query limits_query_anew(struct core *core, uint32_t user_id,
+                                   struct resource_request *request, int64_t now_us)
 {
     struct submission submission = {.user = queue_user(&core->queue, user_id),
                                     .submitted_us = MAX(now_us, core->last_stamp_us + 1)};
-    struct ask ask =
-        quotas_ask(core, &(struct job){.submission = &submission, .demand = demand}, now_us);
+    struct fit_query query =
+        limits_query(core, &(struct job){.submission = &submission, .request = request}, now_us);
 
-    ask.only_firm_bars = false;
-    return ask;
+    query.only_firm_exclusions = false;
+    return query;
 }
 
 static bool names_are_known(const struct rules *rules, const struct user *user,
@@ -124,11 +126,11 @@ static bool names_are_known(const struct rules *rules, const struct user *user,
     return false;
 }
 
-bool quotas_allow_job(const struct rules *rules, const struct user *user,
-                      const struct demand *demand, struct error *error)
+bool limits_allow_job(const struct rules *rules, const struct user *user,
+                      const struct resource_request *request, struct error *error)
 {
-    const struct qos *qos = demand->qos;
-    const Resources *wanted = demand->wanted;
+    const struct qos *qos = request->qos;
+    const Resources *wanted = request->wanted;
     const uint32_t caps[] = {qos->max_gpus_per_job, qos->max_gpus_per_user};
 
     if (!names_are_known(rules, user, wanted, error))
@@ -147,32 +149,33 @@ bool quotas_allow_job(const struct rules *rules, const struct user *user,
     return true;
 }
 
-enum limit quotas_binding_beside(const struct ask *ask, struct tally more)
+enum limit limits_binding_beside(const struct fit_query *query, struct tally more)
 {
-    const struct demand *demand = ask->demand;
-    const struct tally *tally = &ask->user->tallies[demand->qos_index];
-    const struct qos *qos = demand->qos;
+    const struct resource_request *request = query->request;
+    const struct tally *tally = &query->user->tallies[request->qos_index];
+    const struct qos *qos = request->qos;
     struct error error;
 
-    if (!quotas_allow_job(ask->rules, ask->user, demand, &error) ||
-        (!demand->offers.len && demand->obstacle))
+    if (!limits_allow_job(query->rules, query->user, request, &error) ||
+        (!request->candidates.len && request->obstacle))
         return LIMIT_RULES_CHANGED;
     if (qos->max_running_per_user && tally->running + more.running >= qos->max_running_per_user)
         return LIMIT_RUNNING_JOBS;
-    if (qos->max_gpus_per_user && demand->wanted->gpus &&
-        (ask->yields_to || tally->gpus + more.gpus + demand->wanted->gpus > qos->max_gpus_per_user))
+    if (qos->max_gpus_per_user && request->wanted->gpus &&
+        (query->yields_to ||
+         tally->gpus + more.gpus + request->wanted->gpus > qos->max_gpus_per_user))
         return LIMIT_GPUS;
 
-    bool can_pay = !ask->only_free || !demand->offers.len;
+    bool can_pay = !query->only_free || !request->candidates.len;
 
-    VEC_EACH (offer, demand->offers)
-        can_pay |= !offer->partition->price && tree_size(&offer->pool->banks);
+    VEC_EACH (candidate, request->candidates)
+        can_pay |= !candidate->partition->price && tree_size(&candidate->gpu_type->groups);
     return can_pay ? LIMIT_NONE : LIMIT_FUNDS;
 }
 
-enum limit quotas_binding(const struct ask *ask)
+enum limit limits_binding(const struct fit_query *query)
 {
-    return quotas_binding_beside(ask, (struct tally){0});
+    return limits_binding_beside(query, (struct tally){0});
 }
 
 /* In a list, a slip would otherwise go unnoticed. */
@@ -187,35 +190,36 @@ static bool partitions_are_known(const struct core *core, const char *list, stru
                      rules_alias(core->rules, ALIAS_PARTITION, word) ||
                      strcasecmp(word, ANY_PARTITION) == 0;
 
-        VEC_EACH (pool, core->cluster.pools)
-            known |= gpu_model_matches(word, (*pool)->model.words);
+        VEC_EACH (gpu_type, core->cluster.gpu_types)
+            known |= gpu_model_matches(word, (*gpu_type)->model.words);
         if (!known)
             return FAIL(error, "there is no partition '%s'; see 'gpool rules'", word);
     }
     return true;
 }
 
-bool core_may_submit(struct core *core, uint32_t user_id, const struct job_order *order,
-                     uint32_t count, struct intake_tally *so_far, struct error *error)
+bool core_may_submit(struct core *core, uint32_t user_id, const struct job_template *order,
+                     uint32_t count, struct submit_tally *so_far, struct error *error)
 {
     const struct user *user = queue_user(&core->queue, user_id);
-    struct demand *demand = order->demand;
-    const struct tally *tally = &user->tallies[demand->qos_index];
-    uint32_t most = demand->qos->max_submitted_per_user, *added = &so_far->jobs[demand->qos_index];
+    struct resource_request *request = order->request;
+    const struct tally *tally = &user->tallies[request->qos_index];
+    uint32_t most = request->qos->max_submitted_per_user,
+             *added = &so_far->jobs[request->qos_index];
     struct short_text running;
 
-    if (!partitions_are_known(core, demand->wanted->partition, error) ||
-        !quotas_allow_job(core->rules, user, demand, error) || !core_could_run(core, order, error))
+    if (!partitions_are_known(core, request->wanted->partition, error) ||
+        !limits_allow_job(core->rules, user, request, error) || !core_could_run(core, order, error))
         return false;
     *added += count;
     snprintf(running.text, sizeof(running.text), " (%u running)",
-             demand->qos->max_running_per_user);
+             request->qos->max_running_per_user);
     if (most && (uint64_t)tally->unfinished + *added > most)
         return FAIL(error,
                     "QoS %s allows each user %u job%s running plus waiting%s; you have %u running "
                     "and %u waiting, and this adds %u",
-                    demand->qos->name, most, plural(most),
-                    demand->qos->max_running_per_user ? running.text : "", tally->running,
+                    request->qos->name, most, plural(most),
+                    request->qos->max_running_per_user ? running.text : "", tally->running,
                     tally->unfinished - tally->running, *added);
     return true;
 }

@@ -26,66 +26,66 @@ static double missing_share(const Reach *reach, const Condition *node)
     return reach->n_samples ? (double)missing / (double)reach->n_samples : 1;
 }
 
-int64_t travel_time_us(const struct demand *demand, const struct node *node)
+int64_t locality_time_us(const struct resource_request *request, const struct node *node)
 {
     const struct site *site = node->site;
-    bool is_abroad = demand->origin && demand->origin != site;
-    int64_t usual_bytes_per_s = is_abroad ? USUAL_BYTES_PER_S : USUAL_HOME_BYTES_PER_S;
-    double time_us = is_abroad ? (double)site->round_trip_us : 0;
+    bool is_remote = request->origin && request->origin != site;
+    int64_t usual_bytes_per_s = is_remote ? USUAL_BYTES_PER_S : USUAL_HOME_BYTES_PER_S;
+    double time_us = is_remote ? (double)site->round_trip_us : 0;
 
-    if (demand->reach->parcel_bytes)
+    if (request->reach->manifest_bytes)
         time_us += TRANSFER_ROUND_TRIPS * (double)site->round_trip_us +
-                   missing_share(demand->reach, node->condition) *
-                       (double)demand->reach->parcel_bytes * SECOND_US /
+                   missing_share(request->reach, node->condition) *
+                       (double)request->reach->manifest_bytes * SECOND_US /
                        (double)(site->bytes_per_s ? site->bytes_per_s : usual_bytes_per_s);
     return (int64_t)(MIN(time_us, (double)(DURATION_MAX_S * SECOND_US)) / GRAIN_US) * GRAIN_US;
 }
 
-static bool is_passed_over(const struct ask *ask, const struct node *node, bool for_room)
+static bool is_passed_over(const struct fit_query *query, const struct node *node, bool for_room)
 {
-    VEC_EACH (absence, ask->demand->absences)
-        if (absence->node_id == node->id && absence->until_us > ask->now_us &&
+    VEC_EACH (absence, query->request->absences)
+        if (absence->node_id == node->id && absence->until_us > query->now_us &&
             absence->is_for_room == for_room)
             return true;
     return false;
 }
 
-bool travel_lacks_directory(const struct ask *ask, const struct node *node)
+bool locality_lacks_directory(const struct fit_query *query, const struct node *node)
 {
-    return ask->user &&
-           (is_passed_over(ask, node, false) ||
-            (ask->demand->reach->needs_shared_files && node->inventory->no_shared_files));
+    return query->user &&
+           (is_passed_over(query, node, false) ||
+            (query->request->reach->needs_shared_files && node->inventory->no_shared_files));
 }
 
-bool travel_lacks_room(const struct ask *ask, const struct node *node)
+bool locality_lacks_room(const struct fit_query *query, const struct node *node)
 {
-    return ask->user && is_passed_over(ask, node, true);
+    return query->user && is_passed_over(query, node, true);
 }
 
 /* So that other jobs, which ask for the same under another key, do not wait behind these. */
 static void set_apart(struct core *core, struct job *job, uint64_t key)
 {
     struct submission *submission = job->submission;
-    struct demand *shared = job->demand;
+    struct resource_request *shared = job->request;
     Reach reach = *shared->reach;
 
     reach.directory = key;
 
-    struct demand *own = demand_get(&core->demands, shared->wanted, &reach);
+    struct resource_request *own = request_get(&core->requests, shared->wanted, &reach);
 
     shared->holders++;
     for (struct job *each = submission->jobs; each < submission->jobs + submission->job_count;
          each++) {
-        if (each->demand != shared)
+        if (each->request != shared)
             continue;
         queue_leave(&core->queue, each);
-        each->demand = own;
+        each->request = own;
         own->holders++;
         shared->holders--;
         queue_enter(&core->queue, each);
     }
-    demand_release(&core->demands, shared);
-    demand_release(&core->demands, own);
+    request_release(&core->requests, shared);
+    request_release(&core->requests, own);
 }
 
 /* The longer a job has waited, the more rarely the node is tried again. */
@@ -93,46 +93,46 @@ static void pass_over_node(struct job *job, bool for_room, int64_t now_us)
 {
     int64_t waited_us = now_us - job->submission->submitted_us,
             latest_us = for_room ? LATEST_ROOM_RETRY_US : LATEST_RETRY_US;
-    struct bar absence = {job->run->node->id,
-                          now_us + MIN(MAX(waited_us, SOONEST_RETRY_US), latest_us),
-                          .is_for_room = for_room};
+    struct node_exclusion absence = {job->run->node->id,
+                                     now_us + MIN(MAX(waited_us, SOONEST_RETRY_US), latest_us),
+                                     .is_for_room = for_room};
 
-    for (size_t i = job->demand->absences.len; i-- > 0;)
-        if (job->demand->absences.items[i].node_id == absence.node_id)
-            VEC_DROP(job->demand->absences, i);
-    VEC_PUSH(job->demand->absences, absence);
+    for (size_t i = job->request->absences.len; i-- > 0;)
+        if (job->request->absences.items[i].node_id == absence.node_id)
+            VEC_DROP(job->request->absences, i);
+    VEC_PUSH(job->request->absences, absence);
 }
 
-void travel_note_no_directory(struct core *core, struct job *job, int64_t now_us)
+void locality_note_no_directory(struct core *core, struct job *job, int64_t now_us)
 {
-    if (!job->demand->reach->directory)
+    if (!job->request->reach->directory)
         set_apart(core, job, job->submission->directory | 1);
     pass_over_node(job, false, now_us);
 }
 
-void travel_note_no_room(struct core *core, struct job *job, const char *cause, int64_t now_us)
+void locality_note_no_room(struct core *core, struct job *job, const char *cause, int64_t now_us)
 {
     /* Another submission from the same directory may fit. Even keys are no directory's. */
     uint64_t key = 2 * job->submission->id;
 
-    if (job->demand->reach->directory != key)
+    if (job->request->reach->directory != key)
         set_apart(core, job, key);
 
-    struct demand *demand = job->demand;
+    struct resource_request *request = job->request;
 
-    if (!demand->lack_of_room)
-        demand->lack_of_room = arena_alloc(&demand->arena, sizeof(struct error));
-    error_set(demand->lack_of_room, "%s", cause);
-    text_repair(demand->lack_of_room->text);
+    if (!request->lack_of_room)
+        request->lack_of_room = arena_alloc(&request->arena, sizeof(struct error));
+    error_set(request->lack_of_room, "%s", cause);
+    text_repair(request->lack_of_room->text);
     pass_over_node(job, true, now_us);
 }
 
-int64_t travel_next_try_us(const struct ask *ask)
+int64_t locality_next_try_us(const struct fit_query *query)
 {
     int64_t next_us = NEVER_US;
 
-    VEC_EACH (absence, ask->demand->absences)
-        if (absence->until_us > ask->now_us)
+    VEC_EACH (absence, query->request->absences)
+        if (absence->until_us > query->now_us)
             next_us = MIN(next_us, absence->until_us);
     return next_us;
 }

@@ -8,12 +8,12 @@
 #include "broker/core/fit/fit.h"
 
 /* Until the job could start there, by the site's link and the node's cache. */
-int64_t travel_time_us(const struct demand *demand, const struct node *node);
-bool travel_lacks_directory(const struct ask *ask, const struct node *node);
+int64_t locality_time_us(const struct resource_request *request, const struct node *node);
+bool locality_lacks_directory(const struct fit_query *query, const struct node *node);
 /* The job's node has handed it back for that. Nodes are tried again, ever more rarely. */
-void travel_note_no_directory(struct core *core, struct job *job, int64_t now_us);
-bool travel_lacks_room(const struct ask *ask, const struct node *node);
+void locality_note_no_directory(struct core *core, struct job *job, int64_t now_us);
+bool locality_lacks_room(const struct fit_query *query, const struct node *node);
 /* The node has handed the job back because its snapshot or its output file did not fit. */
-void travel_note_no_room(struct core *core, struct job *job, const char *cause, int64_t now_us);
+void locality_note_no_room(struct core *core, struct job *job, const char *cause, int64_t now_us);
 /* When a node that lacked the directory or the room is next worth a try. */
-int64_t travel_next_try_us(const struct ask *ask);
+int64_t locality_next_try_us(const struct fit_query *query);

@@ -10,32 +10,33 @@
 #include "proto/model/codec.h"
 #include "proto/model/names.h"
 
-static bool admits(const Booking *booking, const struct ask *ask, const struct user *user)
+static bool admits(const Reservation *reservation, const struct fit_query *query,
+                   const struct user *user)
 {
-    return user && rules_list_admits(ask->rules, booking->users, user->name);
+    return user && rules_list_admits(query->rules, reservation->users, user->name);
 }
 
-static bool holds_at(const Booking *booking, int64_t time_us)
+static bool holds_at(const Reservation *reservation, int64_t time_us)
 {
-    return booking->start_us <= time_us && time_us < booking->end_us;
+    return reservation->start_us <= time_us && time_us < reservation->end_us;
 }
 
-bool booking_holds_for(const Booking *booking, const struct ask *ask)
+bool reservation_holds_for(const Reservation *reservation, const struct fit_query *query)
 {
-    return holds_at(booking, ask->now_us) && admits(booking, ask, ask->user);
+    return holds_at(reservation, query->now_us) && admits(reservation, query, query->user);
 }
 
-bool booking_excludes(const Booking *booking, const struct ask *ask, const struct bank *bank,
-                      int64_t start_us)
+bool reservation_excludes(const Reservation *reservation, const struct fit_query *query,
+                          const struct gpu_group *group, int64_t start_us)
 {
-    return ask->user && booking->end_us > start_us &&
-           ask_limit_us(ask, bank) - ask->now_us > booking->start_us - start_us &&
-           !admits(booking, ask, ask->user);
+    return query->user && reservation->end_us > start_us &&
+           fit_query_limit_us(query, group) - query->now_us > reservation->start_us - start_us &&
+           !admits(reservation, query, query->user);
 }
 
-static bool is_of_bank(const BookedNode *part, const struct bank *bank)
+static bool is_of_group(const ReservedNode *part, const struct gpu_group *group)
 {
-    return !part->gpus || strcmp(part->gpu_model, bank->pool->model.words) == 0;
+    return !part->gpus || strcmp(part->gpu_model, group->gpu_type->model.words) == 0;
 }
 
 enum share {
@@ -44,206 +45,212 @@ enum share {
 };
 
 /* What some of a part's GPUs come to in a bank, with their share of the cores and memory. */
-static struct amount amount_of(const BookedNode *part, int64_t gpus, enum share share,
-                               const struct bank *bank)
+static struct amount amount_of(const ReservedNode *part, int64_t gpus, enum share share,
+                               const struct gpu_group *group)
 {
-    struct amount total = bank_total(bank);
-    int64_t shares = share * MAX((int64_t)bank->node->inventory->n_gpus, 1);
+    struct amount total = gpu_group_total(group);
+    int64_t shares = share * MAX((int64_t)group->node->inventory->n_gpus, 1);
 
     if (!part->gpus)
         return total;
-    return (struct amount){is_of_bank(part, bank) ? gpus : 0, MAX(total.cpus * gpus / shares, gpus),
-                           total.mem_mib * gpus / shares};
+    return (struct amount){is_of_group(part, group) ? gpus : 0,
+                           MAX(total.cpus * gpus / shares, gpus), total.mem_mib * gpus / shares};
 }
 
 struct debt {
-    const struct booked *booked;
+    const struct reserved_part *booked;
     int64_t gpus;
 };
 
 typedef VEC(struct debt) debts;
 
 /* Frees them. Each GPU that their people still use at that time counts towards one. */
-static struct amount unpaid(const struct ask *ask, const struct bank *bank, debts *all,
-                            int64_t time_us, enum share share)
+static struct amount unpaid(const struct fit_query *query, const struct gpu_group *group,
+                            debts *all, int64_t time_us, enum share share)
 {
     struct amount sum = {0};
     const struct run *run;
 
-    DL_FOREACH (all->len ? bank->node->runs : NULL, run) {
+    DL_FOREACH (all->len ? group->node->runs : NULL, run) {
         int64_t left = run->held.gpus;
 
-        if (!run->bank || run_is_over(run, ask->now_us, time_us))
+        if (!run->group || run_is_over(run, query->now_us, time_us))
             continue;
         VEC_EACH (debt, *all) {
             int64_t paid = MIN(debt->gpus, left);
 
-            if (paid && is_of_bank(debt->booked->part, run->bank) &&
-                admits(debt->booked->booking, ask, run->job->submission->user)) {
+            if (paid && is_of_group(debt->booked->part, run->group) &&
+                admits(debt->booked->reservation, query, run->job->submission->user)) {
                 debt->gpus -= paid;
                 left -= paid;
             }
         }
     }
     VEC_EACH (debt, *all)
-        sum = amount_plus(sum, amount_of(debt->booked->part, debt->gpus, share, bank));
+        sum = amount_plus(sum, amount_of(debt->booked->part, debt->gpus, share, group));
     VEC_FREE(*all);
     return sum;
 }
 
 /* The most at any moment of the job's run, which is its start or a booking's. */
-static struct amount withhold(const struct ask *ask, const struct bank *bank, int64_t start_us,
-                              int64_t runs_at_us)
+static struct amount withhold(const struct fit_query *query, const struct gpu_group *group,
+                              int64_t start_us, int64_t runs_at_us)
 {
     struct amount most = {0};
 
-    VEC_EACH (first, bank->node->bookings) {
+    VEC_EACH (first, group->node->reservations) {
         debts all = {0};
 
-        if (!booking_excludes(first->booking, ask, bank, start_us))
+        if (!reservation_excludes(first->reservation, query, group, start_us))
             continue;
-        VEC_EACH (booked, bank->node->bookings)
-            if (holds_at(booked->booking, MAX(first->booking->start_us, start_us)) &&
-                !admits(booked->booking, ask, ask->user))
+        VEC_EACH (booked, group->node->reservations)
+            if (holds_at(booked->reservation, MAX(first->reservation->start_us, start_us)) &&
+                !admits(booked->reservation, query, query->user))
                 VEC_PUSH(all, (struct debt){booked, booked->part->gpus});
-        most = amount_most(most, unpaid(ask, bank, &all, runs_at_us, SHARE_HALF));
+        most = amount_most(most, unpaid(query, group, &all, runs_at_us, SHARE_HALF));
     }
     return most;
 }
 
-struct amount bookings_withhold(const struct ask *ask, const struct bank *bank, int64_t start_us)
+struct amount reservations_withhold(const struct fit_query *query, const struct gpu_group *group,
+                                    int64_t start_us)
 {
-    return withhold(ask, bank, start_us, start_us);
+    return withhold(query, group, start_us, start_us);
 }
 
-struct amount bookings_withhold_whole(const struct ask *ask, const struct bank *bank)
+struct amount reservations_withhold_whole(const struct fit_query *query,
+                                          const struct gpu_group *group)
 {
-    return withhold(ask, bank, ask->now_us, NEVER_US);
+    return withhold(query, group, query->now_us, NEVER_US);
 }
 
-struct amount bookings_grant(const struct ask *ask, const struct bank *bank,
-                             const struct user *other)
+struct amount reservations_grant(const struct fit_query *query, const struct gpu_group *group,
+                                 const struct user *other)
 {
     debts all = {0};
 
-    if (!ask->has_booking)
+    if (!query->has_reservation)
         return (struct amount){0};
-    VEC_EACH (booked, bank->node->bookings)
-        if (booking_holds_for(booked->booking, ask) && !admits(booked->booking, ask, other))
+    VEC_EACH (booked, group->node->reservations)
+        if (reservation_holds_for(booked->reservation, query) &&
+            !admits(booked->reservation, query, other))
             VEC_PUSH(all, (struct debt){booked, booked->part->gpus});
-    return unpaid(ask, bank, &all, ask->now_us, SHARE_FULL);
+    return unpaid(query, group, &all, query->now_us, SHARE_FULL);
 }
 
 static void refile(struct core *core)
 {
     TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster)
-        node->bookings.len = 0;
-    VEC_EACH (booking, core->bookings) {
-        for (size_t i = 0; i < booking->terms->n_nodes; i++) {
-            struct node *node = cluster_node(&core->cluster, booking->terms->nodes[i]->node_id);
+        node->reservations.len = 0;
+    VEC_EACH (reservation, core->reservations) {
+        for (size_t i = 0; i < reservation->terms->n_nodes; i++) {
+            struct node *node = cluster_node(&core->cluster, reservation->terms->nodes[i]->node_id);
 
             if (node)
-                VEC_PUSH(node->bookings, (struct booked){booking->terms, booking->terms->nodes[i]});
+                VEC_PUSH(node->reservations,
+                         (struct reserved_part){reservation->terms, reservation->terms->nodes[i]});
         }
     }
     core->changed = true;
 }
 
-void core_add_booking(struct core *core, const Booking *terms)
+void core_add_reservation(struct core *core, const Reservation *terms)
 {
-    struct booking booking = {0};
+    struct reservation reservation = {0};
 
-    booking.terms = codec_clone(&booking.arena, terms);
-    VEC_PUSH(core->bookings, booking);
+    reservation.terms = codec_clone(&reservation.arena, terms);
+    VEC_PUSH(core->reservations, reservation);
     refile(core);
 }
 
-bool core_drop_booking(struct core *core, const char *name)
+bool core_drop_reservation(struct core *core, const char *name)
 {
-    for (size_t i = 0; i < core->bookings.len; i++) {
-        if (strcmp(core->bookings.items[i].terms->name, name) != 0)
+    for (size_t i = 0; i < core->reservations.len; i++) {
+        if (strcmp(core->reservations.items[i].terms->name, name) != 0)
             continue;
-        arena_free(&core->bookings.items[i].arena);
-        VEC_DROP(core->bookings, i);
+        arena_free(&core->reservations.items[i].arena);
+        VEC_DROP(core->reservations, i);
         refile(core);
         return true;
     }
     return false;
 }
 
-int64_t bookings_next_change_us(const struct core *core, int64_t now_us)
+int64_t reservations_next_change_us(const struct core *core, int64_t now_us)
 {
     int64_t next_us = NEVER_US;
 
-    VEC_EACH (booking, core->bookings)
-        if (booking->terms->end_us > now_us)
-            next_us = MIN(next_us, booking->terms->start_us > now_us ? booking->terms->start_us
-                                                                     : booking->terms->end_us);
+    VEC_EACH (reservation, core->reservations)
+        if (reservation->terms->end_us > now_us)
+            next_us =
+                MIN(next_us, reservation->terms->start_us > now_us ? reservation->terms->start_us
+                                                                   : reservation->terms->end_us);
     return next_us;
 }
 
-static bool overlap(const Booking *a, const Booking *b)
+static bool overlap(const Reservation *a, const Reservation *b)
 {
     return a->start_us < b->end_us && b->start_us < a->end_us;
 }
 
 /* Two bookings of a whole node would keep each other's people out. Maintenance is meant to. */
-static bool can_have_whole(const struct node *node, const Booking *wanted, struct error *error)
+static bool can_have_whole(const struct node *node, const Reservation *wanted, struct error *error)
 {
-    VEC_EACH (booked, node->bookings)
-        if (*wanted->users && overlap(booked->booking, wanted))
+    VEC_EACH (booked, node->reservations)
+        if (*wanted->users && overlap(booked->reservation, wanted))
             return FAIL(
                 error,
                 "node %s is in reservation %s for some of that period; see 'gpool reservations'",
-                node->name, booked->booking->name);
+                node->name, booked->reservation->name);
     return true;
 }
 
 /* Of the bank's GPUs, those that no other booking has in that period. */
-static int64_t unbooked_gpus(const struct bank *bank, const Booking *wanted)
+static int64_t unbooked_gpus(const struct gpu_group *group, const Reservation *wanted)
 {
-    int64_t gpus = bank->gpus;
+    int64_t gpus = group->gpus;
 
-    VEC_EACH (booked, bank->node->bookings)
-        if (overlap(booked->booking, wanted))
-            gpus -= amount_of(booked->part, booked->part->gpus, SHARE_FULL, bank).gpus;
+    VEC_EACH (booked, group->node->reservations)
+        if (overlap(booked->reservation, wanted))
+            gpus -= amount_of(booked->part, booked->part->gpus, SHARE_FULL, group).gpus;
     return MAX(gpus, 0);
 }
 
 /* Of those, the ones that no running job may still have at its start. */
-static int64_t surely_free_gpus(const struct bank *bank, const Booking *wanted)
+static int64_t surely_free_gpus(const struct gpu_group *group, const Reservation *wanted)
 {
-    int64_t gpus = unbooked_gpus(bank, wanted) - bank->foreign_gpus;
+    int64_t gpus = unbooked_gpus(group, wanted) - group->foreign_gpus;
     const struct run *run;
 
-    DL_FOREACH (bank->node->runs, run)
+    DL_FOREACH (group->node->runs, run)
         if (run->limit_us > wanted->start_us)
-            gpus -= run_holds_in(run, bank).gpus;
-    return bank->node->open ? gpus : -1;
+            gpus -= run_holds_in(run, group).gpus;
+    return group->node->open ? gpus : -1;
 }
 
-static void add_part(struct arena *arena, Booking *booking, const struct bank *bank, int64_t gpus)
+static void add_part(struct arena *arena, Reservation *reservation, const struct gpu_group *group,
+                     int64_t gpus)
 {
-    ARENA_NEW(arena, BookedNode, part, BOOKED_NODE__INIT);
+    ARENA_NEW(arena, ReservedNode, part, RESERVED_NODE__INIT);
 
-    part->node_id = bank->node->id;
-    part->name = arena_strdup(arena, bank->node->name);
+    part->node_id = group->node->id;
+    part->name = arena_strdup(arena, group->node->name);
     part->gpus = (uint32_t)gpus;
-    part->gpu_model = arena_strdup(arena, bank->pool->model.words);
-    booking->nodes[booking->n_nodes++] = part;
+    part->gpu_model = arena_strdup(arena, group->gpu_type->model.words);
+    reservation->nodes[reservation->n_nodes++] = part;
 }
 
-struct candidate {
-    const struct bank *bank;
+struct node_choice {
+    const struct gpu_group *group;
     int64_t surely_free;
 };
 
 static int emptiest_first(const void *a, const void *b)
 {
-    const struct candidate *x = a, *y = b;
+    const struct node_choice *x = a, *y = b;
 
     return x->surely_free != y->surely_free ? COMPARE(y->surely_free, x->surely_free)
-                                            : COMPARE(x->bank->node->id, y->bank->node->id);
+                                            : COMPARE(x->group->node->id, y->group->node->id);
 }
 
 static bool is_among(const struct node *node, const char *site, const char *list)
@@ -253,33 +260,36 @@ static bool is_among(const struct node *node, const char *site, const char *list
             node_list_has(list, name_split(node->name).name));
 }
 
-bool core_plan_booking(const struct core *core, struct arena *arena, const char *site,
-                       const BookingOrder *order, Booking *booking, struct error *error)
+bool core_plan_reservation(const struct core *core, struct arena *arena, const char *site,
+                           const ReservationRequest *order, Reservation *reservation,
+                           struct error *error)
 {
-    VEC(struct candidate) candidates = {0};
+    VEC(struct node_choice) choices = {0};
     int64_t lacking = order->gpus;
     bool is_clear = true;
 
     TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster)
-        for (const struct bank *bank = node->banks;
-             bank < node->banks + (order->gpus ? node->bank_count : 1); bank++)
+        for (const struct gpu_group *group = node->groups;
+             group < node->groups + (order->gpus ? node->gpu_group_count : 1); group++)
             if (is_among(node, site, order->nodes) &&
-                gpu_model_matches(order->gpu_model, bank->pool->model.words))
-                VEC_PUSH(candidates, (struct candidate){
-                                         bank, order->gpus ? surely_free_gpus(bank, booking) : 0});
-    if (candidates.len)
-        qsort(candidates.items, candidates.len, sizeof(*candidates.items), emptiest_first);
-    booking->nodes = ARENA_ARRAY(arena, BookedNode *, candidates.len);
-    booking->n_nodes = 0;
-    VEC_EACH (each, candidates) {
-        int64_t taken = MIN(lacking, unbooked_gpus(each->bank, booking));
+                gpu_model_matches(order->gpu_model, group->gpu_type->model.words))
+                VEC_PUSH(choices,
+                         (struct node_choice){
+                             group, order->gpus ? surely_free_gpus(group, reservation) : 0});
+    if (choices.len)
+        qsort(choices.items, choices.len, sizeof(*choices.items), emptiest_first);
+    reservation->nodes = ARENA_ARRAY(arena, ReservedNode *, choices.len);
+    reservation->n_nodes = 0;
+    VEC_EACH (each, choices) {
+        int64_t taken = MIN(lacking, unbooked_gpus(each->group, reservation));
 
         if (taken || !order->gpus)
-            add_part(arena, booking, each->bank, taken);
+            add_part(arena, reservation, each->group, taken);
         lacking -= taken;
-        is_clear = is_clear && (order->gpus || can_have_whole(each->bank->node, booking, error));
+        is_clear =
+            is_clear && (order->gpus || can_have_whole(each->group->node, reservation, error));
     }
-    VEC_FREE(candidates);
+    VEC_FREE(choices);
     if (!is_clear)
         return false;
     if (lacking)
@@ -287,6 +297,6 @@ bool core_plan_booking(const struct core *core, struct arena *arena, const char 
                     "only %u such GPU%s can be had in that period; see 'gpool gpus' and 'gpool "
                     "reservations'",
                     order->gpus - (uint32_t)lacking, plural(order->gpus - (uint64_t)lacking));
-    return booking->n_nodes ||
+    return reservation->n_nodes ||
            FAIL(error, "no node matches '%s' at site %s; see 'gpool nodes'", order->nodes, site);
 }

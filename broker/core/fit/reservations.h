@@ -6,20 +6,22 @@
 
 #include "broker/core/fit/fit.h"
 
-struct booking {
+struct reservation {
     struct arena arena;
-    Booking *terms;
+    Reservation *terms;
 };
 
 /* Whether the booking keeps this job out, if it starts then. */
-bool booking_excludes(const Booking *booking, const struct ask *ask, const struct bank *bank,
-                      int64_t start_us);
+bool reservation_excludes(const Reservation *reservation, const struct fit_query *query,
+                          const struct gpu_group *group, int64_t start_us);
 /* What the bank must leave for others if the job starts then, beyond what they still run there. */
-struct amount bookings_withhold(const struct ask *ask, const struct bank *bank, int64_t start_us);
+struct amount reservations_withhold(const struct fit_query *query, const struct gpu_group *group,
+                                    int64_t start_us);
 /* The same for a start now, if they ran nothing. */
-struct amount bookings_withhold_whole(const struct ask *ask, const struct bank *bank);
+struct amount reservations_withhold_whole(const struct fit_query *query,
+                                          const struct gpu_group *group);
 /* What is unused of the bookings that now hold for its user and not for `other`, who may be NULL.
  */
-struct amount bookings_grant(const struct ask *ask, const struct bank *bank,
-                             const struct user *other);
-bool booking_holds_for(const Booking *booking, const struct ask *ask);
+struct amount reservations_grant(const struct fit_query *query, const struct gpu_group *group,
+                                 const struct user *other);
+bool reservation_holds_for(const Reservation *reservation, const struct fit_query *query);

@@ -17,9 +17,9 @@ static int by_expiry(const struct tree_node *a, const struct tree_node *b)
 static int64_t expiry_us(const struct job *job)
 {
     if (!job->deadline_us || job->phase == PHASE_ABSENT || job->phase == PHASE_RUNNING ||
-        job->phase == PHASE_IN_DOUBT)
+        job->phase == PHASE_UNRECONCILED)
         return NEVER_US;
-    return (job->deadline_us / SECOND_US + 1 - job->demand->wanted->time_limit_s) * SECOND_US;
+    return (job->deadline_us / SECOND_US + 1 - job->request->wanted->time_limit_s) * SECOND_US;
 }
 
 static void refile(struct core *core, struct submission *submission, int64_t time_us)

@@ -11,14 +11,14 @@ enum {
     UNUSED_TRACKERS_KEPT = 1024
 };
 
-static bool is_blocking(enum verdict verdict)
+static bool is_blocking(enum dependency_state verdict)
 {
-    return verdict == VERDICT_BLOCKED || verdict == VERDICT_NEVER;
+    return verdict == DEPENDENCY_STATE_BLOCKED || verdict == DEPENDENCY_STATE_NEVER;
 }
 
 bool job_is_blocked(const struct job *job)
 {
-    return job->gate && is_blocking(job->gate->verdict);
+    return job->dependency_set && is_blocking(job->dependency_set->verdict);
 }
 
 static const char *ending_of(const struct core *core, struct arena *arena, uint64_t id)
@@ -34,181 +34,199 @@ static const char *ending_of(const struct core *core, struct arena *arena, uint6
                   : "is no longer known";
 }
 
-const char *gates_cause(const struct core *core, struct arena *arena, const struct job *job)
+const char *dependency_sets_cause(const struct core *core, struct arena *arena,
+                                  const struct job *job)
 {
-    const struct gate *gate = job->gate;
+    const struct dependency_set *dependency_set = job->dependency_set;
 
     return arena_printf(arena, "%s, since job %" PRIu64 " %s",
-                        gate->verdict == VERDICT_NEVER ? "its dependency can never be met"
-                                                       : "it waits for a job that can never start",
-                        gate->cause_id, ending_of(core, arena, gate->cause_id));
+                        dependency_set->verdict == DEPENDENCY_STATE_NEVER
+                            ? "its dependency can never be met"
+                            : "it waits for a job that can never start",
+                        dependency_set->cause_id, ending_of(core, arena, dependency_set->cause_id));
 }
 
 static int watches_by_time(const struct tree_node *a, const struct tree_node *b)
 {
-    const struct watch *x = CONTAINER_OF(a, struct watch, in_timed),
-                       *y = CONTAINER_OF(b, struct watch, in_timed);
+    const struct dependency *x = CONTAINER_OF(a, struct dependency, in_timed),
+                            *y = CONTAINER_OF(b, struct dependency, in_timed);
 
     return x->not_before_us != y->not_before_us ? COMPARE(x->not_before_us, y->not_before_us)
                                                 : COMPARE(x->number, y->number);
 }
 
 /* Its gate is judged later, since that can free the gate and the trackers that are being walked. */
-static void update_watch(struct core *core, struct watch *watch, int64_t now_us)
+static void update_watch(struct core *core, struct dependency *watch, int64_t now_us)
 {
     const struct tracker *tracker = watch->tracker;
     int64_t not_before_us = tracker->last_start_us + watch->delay_s * SECOND_US;
-    bool is_timed = tracker->verdict == VERDICT_MET && watch->delay_s && not_before_us > now_us;
-    struct gate *gate = watch->gate;
+    bool is_timed =
+        tracker->verdict == DEPENDENCY_STATE_MET && watch->delay_s && not_before_us > now_us;
+    struct dependency_set *dependency_set = watch->dependency_set;
 
     tree_remove(&core->timed_watches, &watch->in_timed);
     watch->not_before_us = is_timed ? not_before_us : 0;
     if (is_timed)
         tree_insert(&core->timed_watches, &watch->in_timed, watches_by_time);
-    gate->counts[watch->verdict]--;
-    watch->verdict = is_timed ? VERDICT_OPEN : tracker->verdict;
-    gate->counts[watch->verdict]++;
-    if (watch->verdict == VERDICT_NEVER ||
-        (watch->verdict == VERDICT_BLOCKED && !gate->counts[VERDICT_NEVER]))
-        gate->cause_id = tracker->cause_id;
-    if (!gate->prev)
-        DL_APPEND(core->gates_to_judge, gate);
+    dependency_set->counts[watch->verdict]--;
+    watch->verdict = is_timed ? DEPENDENCY_STATE_OPEN : tracker->verdict;
+    dependency_set->counts[watch->verdict]++;
+    if (watch->verdict == DEPENDENCY_STATE_NEVER ||
+        (watch->verdict == DEPENDENCY_STATE_BLOCKED &&
+         !dependency_set->counts[DEPENDENCY_STATE_NEVER]))
+        dependency_set->cause_id = tracker->cause_id;
+    if (!dependency_set->prev)
+        DL_APPEND(core->dependency_sets_to_judge, dependency_set);
 }
 
 static void update_watches(struct core *core, struct tracker *tracker, int64_t now_us)
 {
-    struct watch *watch;
+    struct dependency *watch;
 
     DL_FOREACH (tracker->watches, watch)
         update_watch(core, watch, now_us);
 }
 
-static void take_off_list(struct core *core, struct gate *gate)
+static void take_off_list(struct core *core, struct dependency_set *dependency_set)
 {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's invariant */
-    DL_DELETE(core->gates_to_judge, gate);
-    gate->prev = gate->next = NULL;
+    DL_DELETE(core->dependency_sets_to_judge, dependency_set);
+    dependency_set->prev = dependency_set->next = NULL;
 }
 
-void gates_let_go(struct core *core, struct job *job)
+void dependency_sets_let_go(struct core *core, struct job *job)
 {
-    struct gate *gate = job->gate;
+    struct dependency_set *dependency_set = job->dependency_set;
 
     job->submission->user->blocked -= job_is_blocked(job);
-    job->gate = NULL;
-    if (!gate || --gate->holders)
+    job->dependency_set = NULL;
+    if (!dependency_set || --dependency_set->holders)
         return;
-    for (struct watch *watch = gate->watches; watch < gate->watches + gate->watch_count; watch++) {
+    for (struct dependency *watch = dependency_set->watches;
+         watch < dependency_set->watches + dependency_set->watch_count; watch++) {
         tree_remove(&core->timed_watches, &watch->in_timed);
         DL_DELETE(watch->tracker->watches, watch);
         if (!watch->tracker->watches)
             tracker_let_go(core, watch->tracker);
     }
-    if (gate->prev)
-        take_off_list(core, gate);
-    free(gate);
+    if (dependency_set->prev)
+        take_off_list(core, dependency_set);
+    free(dependency_set);
 }
 
-static enum verdict verdict_of(const struct gate *gate)
+static enum dependency_state verdict_of(const struct dependency_set *dependency_set)
 {
-    size_t needed = gate->any_will_do ? 1 : gate->watch_count;
-    size_t may_fail = gate->watch_count - needed;
+    size_t needed = dependency_set->any_will_do ? 1 : dependency_set->watch_count;
+    size_t may_fail = dependency_set->watch_count - needed;
 
-    if (gate->counts[VERDICT_MET] >= needed)
-        return VERDICT_MET;
-    if (gate->counts[VERDICT_NEVER] > may_fail)
-        return VERDICT_NEVER;
-    return gate->counts[VERDICT_NEVER] + gate->counts[VERDICT_BLOCKED] > may_fail ? VERDICT_BLOCKED
-                                                                                  : VERDICT_OPEN;
+    if (dependency_set->counts[DEPENDENCY_STATE_MET] >= needed)
+        return DEPENDENCY_STATE_MET;
+    if (dependency_set->counts[DEPENDENCY_STATE_NEVER] > may_fail)
+        return DEPENDENCY_STATE_NEVER;
+    return dependency_set->counts[DEPENDENCY_STATE_NEVER] +
+                       dependency_set->counts[DEPENDENCY_STATE_BLOCKED] >
+                   may_fail
+               ? DEPENDENCY_STATE_BLOCKED
+               : DEPENDENCY_STATE_OPEN;
 }
 
 /* The gate is gone afterwards if it has opened, or its jobs have been cancelled. */
-static void judge(struct core *core, struct gate *gate, int64_t now_us)
+static void judge(struct core *core, struct dependency_set *dependency_set, int64_t now_us)
 {
-    enum verdict verdict = verdict_of(gate);
-    struct user *user = gate->jobs->submission->user;
-    bool cancels = (verdict == VERDICT_NEVER && gate->cancels_if_never) ||
-                   (is_blocking(verdict) && gate->cancels_if_blocked);
+    enum dependency_state verdict = verdict_of(dependency_set);
+    struct user *user = dependency_set->jobs->submission->user;
+    bool cancels = (verdict == DEPENDENCY_STATE_NEVER && dependency_set->cancels_if_never) ||
+                   (is_blocking(verdict) && dependency_set->cancels_if_blocked);
 
-    if (verdict == gate->verdict)
+    if (verdict == dependency_set->verdict)
         return;
-    user->blocked -= is_blocking(gate->verdict) ? gate->holders : 0;
-    gate->verdict = verdict;
-    user->blocked += is_blocking(verdict) ? gate->holders : 0;
-    if (verdict != VERDICT_MET && !cancels) {
-        trackers_note(core, gate->jobs->id, gate->jobs->id + gate->job_count);
+    user->blocked -= is_blocking(dependency_set->verdict) ? dependency_set->holders : 0;
+    dependency_set->verdict = verdict;
+    user->blocked += is_blocking(verdict) ? dependency_set->holders : 0;
+    if (verdict != DEPENDENCY_STATE_MET && !cancels) {
+        trackers_note(core, dependency_set->jobs->id,
+                      dependency_set->jobs->id + dependency_set->job_count);
         return;
     }
-    for (struct job *job = gate->jobs, *end = job + gate->job_count; job < end; job++) {
-        if (job->gate && cancels) {
-            job_cancel_waiting(core, job, gates_cause(core, &core->effects_arena, job), now_us);
+    for (struct job *job = dependency_set->jobs, *end = job + dependency_set->job_count; job < end;
+         job++) {
+        if (job->dependency_set && cancels) {
+            job_cancel_waiting(core, job, dependency_sets_cause(core, &core->effects_arena, job),
+                               now_us);
             continue;
         }
         /* Those that waited for this job may have been blocked with it. */
         trackers_note(core, job->id, job->id + 1);
-        gates_let_go(core, job);
-        if (job->phase == PHASE_GATED)
+        dependency_sets_let_go(core, job);
+        if (job->phase == PHASE_DEPENDENT)
             job_set_phase(core, job, PHASE_WAITING);
     }
 }
 
 static void judge_all(struct core *core, int64_t now_us)
 {
-    for (struct gate *gate; (gate = core->gates_to_judge);) {
-        take_off_list(core, gate);
-        judge(core, gate, now_us);
+    for (struct dependency_set *dependency_set;
+         (dependency_set = core->dependency_sets_to_judge);) {
+        take_off_list(core, dependency_set);
+        judge(core, dependency_set, now_us);
     }
 }
 
-void core_add_gate(struct core *core, uint64_t first_id, const Prerequisites *prerequisites,
-                   int64_t now_us)
+void core_add_dependency_set(struct core *core, uint64_t first_id,
+                             const Prerequisites *prerequisites, int64_t now_us)
 {
     struct submission *submission = core_submission_from(core, first_id);
-    struct gate *gate = xcalloc(1, sizeof(*gate) + prerequisites->n_all * sizeof(struct watch));
+    struct dependency_set *dependency_set =
+        xcalloc(1, sizeof(*dependency_set) + prerequisites->n_all * sizeof(struct dependency));
 
-    *gate = (struct gate){.jobs = &submission->jobs[first_id - submission->id],
-                          .job_count = prerequisites->job_count,
-                          .any_will_do = prerequisites->any_will_do,
-                          .cancels_if_never = prerequisites->cancels_if_never,
-                          .cancels_if_blocked = prerequisites->cancels_if_blocked,
-                          .counts[VERDICT_OPEN] = (uint32_t)prerequisites->n_all,
-                          .watch_count = prerequisites->n_all};
+    *dependency_set =
+        (struct dependency_set){.jobs = &submission->jobs[first_id - submission->id],
+                                .job_count = prerequisites->job_count,
+                                .any_will_do = prerequisites->any_will_do,
+                                .cancels_if_never = prerequisites->cancels_if_never,
+                                .cancels_if_blocked = prerequisites->cancels_if_blocked,
+                                .counts[DEPENDENCY_STATE_OPEN] = (uint32_t)prerequisites->n_all,
+                                .watch_count = prerequisites->n_all};
     /* One that has been dispatched has passed. */
-    for (struct job *job = gate->jobs; job < gate->jobs + gate->job_count; job++) {
+    for (struct job *job = dependency_set->jobs;
+         job < dependency_set->jobs + dependency_set->job_count; job++) {
         if (job->phase == PHASE_ABSENT || job->serial)
             continue;
-        job->gate = gate;
-        gate->holders++;
+        job->dependency_set = dependency_set;
+        dependency_set->holders++;
         if (job->phase != PHASE_HELD)
-            job_set_phase(core, job, PHASE_GATED);
+            job_set_phase(core, job, PHASE_DEPENDENT);
     }
-    if (!gate->holders) {
-        free(gate);
+    if (!dependency_set->holders) {
+        free(dependency_set);
         return;
     }
-    for (size_t i = 0; i < gate->watch_count; i++) {
+    for (size_t i = 0; i < dependency_set->watch_count; i++) {
         const Prerequisite *each = prerequisites->all[i];
-        struct watch *watch = &gate->watches[i];
+        struct dependency *watch = &dependency_set->watches[i];
 
-        *watch = (struct watch){gate, tracker_for(core, each, gate->jobs, now_us), each->delay_s,
-                                .number = ++core->watches_made};
+        *watch = (struct dependency){dependency_set,
+                                     tracker_for(core, each, dependency_set->jobs, now_us),
+                                     each->delay_s, .number = ++core->watches_made};
         DL_APPEND(watch->tracker->watches, watch);
         update_watch(core, watch, now_us);
     }
     judge_all(core, now_us);
 }
 
-int64_t gates_next_us(const struct core *core)
+int64_t dependency_sets_next_us(const struct core *core)
 {
-    const struct watch *first = TREE_ITEM(tree_first(&core->timed_watches), struct watch, in_timed);
+    const struct dependency *first =
+        TREE_ITEM(tree_first(&core->timed_watches), struct dependency, in_timed);
 
     return first ? first->not_before_us : NEVER_US;
 }
 
-void gates_review(struct core *core, int64_t now_us)
+void dependency_sets_review(struct core *core, int64_t now_us)
 {
-    while (gates_next_us(core) <= now_us)
-        update_watch(core, CONTAINER_OF(tree_first(&core->timed_watches), struct watch, in_timed),
+    while (dependency_sets_next_us(core) <= now_us)
+        update_watch(core,
+                     CONTAINER_OF(tree_first(&core->timed_watches), struct dependency, in_timed),
                      now_us);
     /* Each round goes one step further along the chains. */
     do {

@@ -67,14 +67,15 @@ static struct progress progress_of(const struct core *core, uint64_t id, bool ne
     return progress;
 }
 
-static enum verdict spoil(struct tracker *tracker, uint64_t job_id)
+static enum dependency_state spoil(struct tracker *tracker, uint64_t job_id)
 {
     tracker->job_id = tracker->cause_id = job_id;
-    return VERDICT_NEVER;
+    return DEPENDENCY_STATE_NEVER;
 }
 
 /* The verdict while the job that it looks at is unfinished. */
-static enum verdict await_job(const struct core *core, struct tracker *tracker, bool needs_success)
+static enum dependency_state await_job(const struct core *core, struct tracker *tracker,
+                                       bool needs_success)
 {
     const struct job *job = core_job(core, tracker->job_id);
     uint32_t failure = job->submission->first_failure;
@@ -83,20 +84,20 @@ static enum verdict await_job(const struct core *core, struct tracker *tracker, 
     if (needs_success && failed_id > tracker->job_id && failed_id < tracker->end_id)
         return spoil(tracker, failed_id);
     if (!job_is_blocked(job))
-        return VERDICT_OPEN;
-    tracker->cause_id = job->gate->cause_id;
-    return needs_success ? job->gate->verdict : VERDICT_BLOCKED;
+        return DEPENDENCY_STATE_OPEN;
+    tracker->cause_id = job->dependency_set->cause_id;
+    return needs_success ? job->dependency_set->verdict : DEPENDENCY_STATE_BLOCKED;
 }
 
-static enum verdict advance(struct core *core, struct tracker *tracker, int64_t now_us)
+static enum dependency_state advance(struct core *core, struct tracker *tracker, int64_t now_us)
 {
     bool is_after = tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTER;
     bool needs_success = tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTEROK ||
                          tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERCORR;
 
     if (tracker->singleton) {
-        tracker->job_id = namesake_before(core, tracker->singleton);
-        return tracker->job_id ? await_job(core, tracker, false) : VERDICT_MET;
+        tracker->job_id = name_index_previous(core, tracker->singleton);
+        return tracker->job_id ? await_job(core, tracker, false) : DEPENDENCY_STATE_MET;
     }
     for (; tracker->job_id < tracker->end_id; tracker->job_id++) {
         struct progress progress =
@@ -111,14 +112,14 @@ static enum verdict advance(struct core *core, struct tracker *tracker, int64_t 
     }
     if (tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERNOTOK && !tracker->saw_failure)
         return spoil(tracker, tracker->end_id - 1);
-    return VERDICT_MET;
+    return DEPENDENCY_STATE_MET;
 }
 
 static void look(struct core *core, struct tracker *tracker, int64_t now_us)
 {
     tree_remove(&core->trackers_by_job, &tracker->by_job);
     tracker->verdict = advance(core, tracker, now_us);
-    if (tracker->verdict == VERDICT_OPEN || tracker->verdict == VERDICT_BLOCKED)
+    if (tracker->verdict == DEPENDENCY_STATE_OPEN || tracker->verdict == DEPENDENCY_STATE_BLOCKED)
         tree_insert(&core->trackers_by_job, &tracker->by_job, order_by_job);
 }
 
@@ -212,7 +213,7 @@ void trackers_review(struct core *core, int64_t now_us,
         /* By number, since one that still waits for this job stays where it is. */
         for (struct tracker *each;
              (each = tracker_from(core, *job_id, number)) && each->job_id == *job_id;) {
-            enum verdict before = each->verdict;
+            enum dependency_state before = each->verdict;
 
             number = each->number + 1;
             look(core, each, now_us);

@@ -7,11 +7,12 @@
 
 #include "broker/core/core.h"
 
-enum verdict {
-    VERDICT_OPEN, /* it may yet be met */
-    VERDICT_MET,
-    VERDICT_BLOCKED, /* it waits for a job that can never start, until someone cancels that */
-    VERDICT_NEVER
+enum dependency_state {
+    DEPENDENCY_STATE_OPEN, /* it may yet be met */
+    DEPENDENCY_STATE_MET,
+    DEPENDENCY_STATE_BLOCKED, /* it waits for a job that can never start, until someone cancels that
+                               */
+    DEPENDENCY_STATE_NEVER
 };
 
 struct tracker {
@@ -23,8 +24,8 @@ struct tracker {
     uint64_t cause_id;           /* if it is blocked or never met: the job whose end is to blame */
     int64_t last_start_us;
     bool saw_failure;
-    enum verdict verdict;
-    struct watch *watches; /* those that share it */
+    enum dependency_state verdict;
+    struct dependency *watches; /* those that share it */
     uint64_t number;
     struct tree_node by_range, by_job;
     struct tracker *prev, *next; /* among the unused */

@@ -13,7 +13,7 @@
 
 static void drop_run(struct core *core, struct job *job)
 {
-    core->preemptible_runs -= job->demand->wanted->preemptible;
+    core->preemptible_runs -= job->request->wanted->preemptible;
     billing_close(job->run);
     node_detach(job->run);
     arena_free(&job->run->arena);
@@ -31,10 +31,10 @@ static enum phase first_hurdle(const struct core *core, const struct job *job)
 {
     const struct submission *submission = job->submission;
 
-    if (job->gate)
-        return PHASE_GATED;
-    if (job->is_restored || (core->nodes_in_doubt && job->id < core->first_job_id))
-        return PHASE_IN_DOUBT;
+    if (job->dependency_set)
+        return PHASE_DEPENDENT;
+    if (job->is_restored || (core->unreconciled_nodes && job->id < core->first_job_id))
+        return PHASE_UNRECONCILED;
     if (submission->throttle &&
         submission->let_through - is_let_through(job->phase) >= submission->throttle)
         return PHASE_THROTTLED;
@@ -63,7 +63,7 @@ void job_clear_restored(struct core *core, struct job *job)
 {
     core->restored_waiting -= waits_for_release(job);
     job->is_restored = false;
-    if (job->phase == PHASE_IN_DOUBT)
+    if (job->phase == PHASE_UNRECONCILED)
         job_set_phase(core, job, PHASE_WAITING);
 }
 
@@ -75,7 +75,7 @@ void job_set_phase(struct core *core, struct job *job, enum phase phase)
     if (phase == PHASE_WAITING)
         phase = first_hurdle(core, job);
     count_for_throttle(core, job, phase);
-    quotas_count(job, -1);
+    limits_count(job, -1);
     queue_leave(&core->queue, job);
     if (job->run)
         drop_run(core, job);
@@ -83,25 +83,25 @@ void job_set_phase(struct core *core, struct job *job, enum phase phase)
         submission->unfinished++;
         submission->user->unfinished++;
         core->unfinished++;
-        namesakes_add(core, job);
+        name_index_add(core, job);
     }
     core->restored_waiting -= waits_for_release(job);
     job->phase = phase;
     core->restored_waiting += waits_for_release(job);
     queue_enter(&core->queue, job);
-    quotas_count(job, 1);
+    limits_count(job, 1);
     if (phase == PHASE_RUNNING || phase == PHASE_ABSENT) {
-        gates_let_go(core, job);
+        dependency_sets_let_go(core, job);
         trackers_note(core, job->id, job->id + 1);
     }
     if (phase == PHASE_ABSENT && job->final_state != JOB_STATE__COMPLETED)
         trackers_note_failure(core, job);
     if (phase == PHASE_ABSENT) {
-        demand_release(&core->demands, job->demand);
-        job->demand = NULL;
+        request_release(&core->requests, job->request);
+        job->request = NULL;
         submission->user->unfinished--;
         core->unfinished--;
-        namesakes_remove(core, job);
+        name_index_remove(core, job);
         if (--submission->unfinished == 0)
             VEC_PUSH(core->finished, submission);
     }
@@ -177,7 +177,7 @@ void job_attach_run(struct core *core, struct job *job, const JobRecord *record,
                     int64_t expected_end_us)
 {
     uint32_t limit_s =
-        record->terms ? record->terms->time_limit_s : job->demand->wanted->time_limit_s;
+        record->terms ? record->terms->time_limit_s : job->request->wanted->time_limit_s;
     struct node *node = cluster_node(&core->cluster, record->node_id);
     struct run *run = job->run = xcalloc(1, sizeof(*run));
 
@@ -188,15 +188,16 @@ void job_attach_run(struct core *core, struct job *job, const JobRecord *record,
     run->start_is_unconfirmed = was_handed_back(record);
     run->limit_us = limit_s ? record->started_us + limit_s * SECOND_US : NEVER_US;
     run->expected_end_us = MIN(run->limit_us, expected_end_us);
-    core->preemptible_runs += job->demand->wanted->preemptible;
+    core->preemptible_runs += job->request->wanted->preemptible;
     billing_open(core, run);
     node_attach(node, run);
 }
 
-void job_start(struct core *core, struct job *job, const struct ask *ask, const struct spot *spot)
+void job_start(struct core *core, struct job *job, const struct fit_query *query,
+               const struct allocation *allocation)
 {
-    Terms terms = billing_terms(core, job, spot);
-    const struct node *node = spot->bank->node;
+    Terms terms = billing_terms(core, job, allocation);
+    const struct node *node = allocation->group->node;
     JobRecord record = JOB_RECORD__INIT;
 
     record.state = JOB_STATE__RUNNING;
@@ -206,22 +207,23 @@ void job_start(struct core *core, struct job *job, const struct ask *ask, const 
     /* Its last attempt has nowhere to move, so silence need not end it. */
     record.lease_s = job->attempts < job->max_attempts ? core->rules->lease_s : 0;
     record.node_id = node->id;
-    record.cpus = (uint32_t)spot->amount.cpus;
-    record.mem_mib = (uint64_t)spot->amount.mem_mib;
+    record.cpus = (uint32_t)allocation->amount.cpus;
+    record.mem_mib = (uint64_t)allocation->amount.mem_mib;
     record.terms = &terms;
     record.priority = job->priority;
-    record.started_us = MAX(ask->now_us, job->submission->submitted_us);
-    record.gpu_uuids = ARENA_ARRAY(&core->effects_arena, char *, (size_t)spot->amount.gpus);
+    record.started_us = MAX(query->now_us, job->submission->submitted_us);
+    record.gpu_uuids = ARENA_ARRAY(&core->effects_arena, char *, (size_t)allocation->amount.gpus);
     for (const struct device *device = node->devices;
-         (int64_t)record.n_gpu_uuids < spot->amount.gpus; device++) {
+         (int64_t)record.n_gpu_uuids < allocation->amount.gpus; device++) {
         assert(device < node->devices + node->inventory->n_gpus);
-        if (device->bank == spot->bank && !device->run && !device->foreign) {
+        if (device->group == allocation->group && !device->run && !device->foreign) {
             record.gpu_uuids[record.n_gpu_uuids++] = device->gpu->uuid;
             record.gpu_model = device->gpu->model;
         }
     }
-    job_attach_run(core, job, &record, ask_expected_end_us(ask, spot->bank));
-    job->run->delay_us = forecast_delay_us(ask, demand_offer(job->demand, spot->bank->pool), node);
+    job_attach_run(core, job, &record, fit_query_expected_end_us(query, allocation->group));
+    job->run->delay_us = forecast_delay_us(
+        query, request_candidate(job->request, allocation->group->gpu_type), node);
     job_emit(core, job, EFFECT_START);
 }
 

@@ -13,7 +13,8 @@ void job_emit_record(struct core *core, const struct job *job, enum effect_kind 
 void job_attach_run(struct core *core, struct job *job, const JobRecord *record,
                     int64_t expected_end_us);
 /* Starts a job that was admitted, on a spot that is free. */
-void job_start(struct core *core, struct job *job, const struct ask *ask, const struct spot *spot);
+void job_start(struct core *core, struct job *job, const struct fit_query *query,
+               const struct allocation *allocation);
 /* Saves the final record and forgets the job. Its submission stays until core_settle. */
 void job_finish(struct core *core, struct job *job, const JobRecord *record);
 /* Ends a job that is not running. `cause` is a clause that says why the broker does so. */
@@ -30,7 +31,7 @@ void job_conclude(struct core *core, struct job *job, const JobRecord *started,
 void job_write_off(struct core *core, struct job *job, const char *actor, const char *reason,
                    int64_t now_us);
 /* The node no longer keeps the jobs of a restored backup from starting. */
-void node_settle_doubt(struct core *core, struct node *node);
+void node_mark_reconciled(struct core *core, struct node *node);
 /* Whether no job but this one holds a GPU that the record names. */
 bool node_has_gpus_free(const struct node *node, const JobRecord *record, const struct job *job);
 /* Whether the broker is stopping it for good. */
@@ -43,4 +44,4 @@ void job_stop(struct core *core, struct job *job, const char *actor, const char 
               bool preempted);
 /* Lets as many tasks of each throttled array wait or run as it allows. */
 void throttles_review(struct core *core);
-int64_t bookings_next_change_us(const struct core *core, int64_t now_us);
+int64_t reservations_next_change_us(const struct core *core, int64_t now_us);

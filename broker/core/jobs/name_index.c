@@ -22,13 +22,13 @@ static struct namesake entry_for(const struct job *job)
 /* The latest job comes first, so this finds the probe's job or the last one before it. */
 static struct namesake *seek(const struct core *core, struct namesake probe)
 {
-    struct namesake *found = TREE_ITEM(tree_seek(&core->namesakes, &probe.in_core, namesake_order),
+    struct namesake *found = TREE_ITEM(tree_seek(&core->name_index, &probe.in_core, namesake_order),
                                        struct namesake, in_core);
 
     return found && found->user_and_name == probe.user_and_name ? found : NULL;
 }
 
-void namesakes_add(struct core *core, const struct job *job)
+void name_index_add(struct core *core, const struct job *job)
 {
     if (!job->submission->user->has_names_indexed)
         return;
@@ -36,10 +36,10 @@ void namesakes_add(struct core *core, const struct job *job)
     struct namesake *entry = xcalloc(1, sizeof(*entry));
 
     *entry = entry_for(job);
-    tree_insert(&core->namesakes, &entry->in_core, namesake_order);
+    tree_insert(&core->name_index, &entry->in_core, namesake_order);
 }
 
-void namesakes_remove(struct core *core, const struct job *job)
+void name_index_remove(struct core *core, const struct job *job)
 {
     struct user *user = job->submission->user;
 
@@ -48,7 +48,7 @@ void namesakes_remove(struct core *core, const struct job *job)
 
     struct namesake *entry = seek(core, entry_for(job));
 
-    tree_remove(&core->namesakes, &entry->in_core);
+    tree_remove(&core->name_index, &entry->in_core);
     free(entry);
     user->has_names_indexed = user->unfinished > 0;
 }
@@ -68,13 +68,13 @@ static void index_user(struct core *core, struct user *user)
         for (uint32_t i = 0; each->user == user && i < each->job_count; i++) {
             if (each->jobs[i].phase == PHASE_ABSENT)
                 continue;
-            namesakes_add(core, &each->jobs[i]);
+            name_index_add(core, &each->jobs[i]);
             left--;
         }
     }
 }
 
-uint64_t namesake_before(struct core *core, const struct job *job)
+uint64_t name_index_previous(struct core *core, const struct job *job)
 {
     struct namesake probe = entry_for(job);
 

@@ -7,7 +7,7 @@
 #include "broker/core/core.h"
 
 /* The id of the last unfinished job before this one with the same user and name, or 0. */
-uint64_t namesake_before(struct core *core, const struct job *job);
+uint64_t name_index_previous(struct core *core, const struct job *job);
 /* Call these once the job has been counted among its user's unfinished jobs, or no longer is. */
-void namesakes_add(struct core *core, const struct job *job);
-void namesakes_remove(struct core *core, const struct job *job);
+void name_index_add(struct core *core, const struct job *job);
+void name_index_remove(struct core *core, const struct job *job);

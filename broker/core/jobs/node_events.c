@@ -8,7 +8,7 @@
 #include "proto/model/job_spec.h"
 
 /* A little over a worker's longest pause between two dials. */
-#define MUSTER_US (3500 * MILLISECOND_US)
+#define STARTUP_GRACE_US (3500 * MILLISECOND_US)
 
 void core_put_node(struct core *core, uint32_t id, const char *name, const char *site,
                    const Inventory *inventory)
@@ -66,13 +66,13 @@ void core_node_condition(struct core *core, uint32_t id, const Condition *condit
         job->run->has_usage = true;
         job->run->is_staging = condition->attempts[i]->is_staging;
         job->run->staged_percent = condition->attempts[i]->staged_percent;
-        measures_take_report(core, job->run, condition->attempts[i], now_us);
+        measured_time_take_report(core, job->run, condition->attempts[i], now_us);
         if (!job->run->is_staging)
             job_confirm_start(core, job);
         watch_idleness(core, job, now_us);
         /* After a restore, a node that has not told yet may be running a later attempt. */
         if (job->run->is_frozen && !run_is_cancelled(job->run) &&
-            (!core->nodes_in_doubt || job->run->record->epoch == core->epoch))
+            (!core->unreconciled_nodes || job->run->record->epoch == core->epoch))
             job_emit(core, job, EFFECT_THAW);
     }
 }
@@ -156,10 +156,10 @@ void core_node_arrived(struct core *core, uint32_t id, AttemptId *const *held, s
     NodeRecord record = *node->record;
     struct run *run, *next;
 
-    node->strays.len = 0;
+    node->unexpected_attempts.len = 0;
     for (size_t i = 0; i < held_count; i++)
         if (!core_attempt(core, id, held[i]))
-            VEC_PUSH(node->strays, attempt_id_copy(held[i]));
+            VEC_PUSH(node->unexpected_attempts, attempt_id_copy(held[i]));
     cluster_set_reachable(&core->cluster, node, true);
     refile_leases(core, node);
     core->changed = true;
@@ -181,7 +181,7 @@ void core_node_arrived(struct core *core, uint32_t id, AttemptId *const *held, s
         if (*run->record->reason)
             job_emit(core, run->job, EFFECT_STOP);
     }
-    node_settle_doubt(core, node);
+    node_mark_reconciled(core, node);
 }
 
 void core_node_left(struct core *core, uint32_t id, int64_t steady_us)
@@ -197,14 +197,14 @@ void core_node_left(struct core *core, uint32_t id, int64_t steady_us)
 void core_await_nodes(struct core *core, int64_t now_us, int64_t steady_us)
 {
     if (core->queue.waiting)
-        core->muster_until_us = now_us + MUSTER_US;
+        core->startup_grace_until_us = now_us + STARTUP_GRACE_US;
     TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster) {
         struct run *run;
 
         if (node->reachable)
             continue;
         /* It cannot be blamed for its silence before it has had the time to dial. */
-        core_node_left(core, node->id, steady_us + MUSTER_US);
+        core_node_left(core, node->id, steady_us + STARTUP_GRACE_US);
         /* Reports are not saved, so until the next one its jobs are taken to have run throughout.
          */
         DL_FOREACH (node->runs, run) {
@@ -236,7 +236,7 @@ void core_lose_node(struct core *core, uint32_t id, const char *actor, int64_t n
     while (node->runs)
         job_write_off(core, node->runs->job, actor, reason, now_us);
     refile_leases(core, node);
-    node_settle_doubt(core, node);
+    node_mark_reconciled(core, node);
 }
 
 void core_revoke_node(struct core *core, uint32_t id, const char *actor, int64_t now_us)
@@ -258,5 +258,5 @@ void core_revoke_node(struct core *core, uint32_t id, const char *actor, int64_t
         job_write_off(core, run->job, actor, reason, now_us);
     }
     refile_leases(core, node);
-    node_settle_doubt(core, node);
+    node_mark_reconciled(core, node);
 }

@@ -12,9 +12,9 @@
 #include "proto/model/job_spec.h"
 
 /* After this, a node that had no account for a user is tried again. */
-#define BAR_US (300 * SECOND_US)
+#define EXCLUSION_US (300 * SECOND_US)
 /* The same for one whose clock says that it is not lent. */
-#define FIRM_BAR_US (30 * SECOND_US)
+#define FIRM_EXCLUSION_US (30 * SECOND_US)
 
 struct job *core_attempt(const struct core *core, uint32_t node_id, const AttemptId *id)
 {
@@ -39,7 +39,7 @@ void job_take_back(struct core *core, struct job *job, int64_t now_us)
                       now_us);
         return;
     }
-    measures_correct_share(core, job->run, 0, now_us);
+    measured_time_correct_share(core, job->run, 0, now_us);
     record.attempts = --job->attempts;
     record.serial = job->serial;
     record.reason = job->run->record->reason;
@@ -59,31 +59,31 @@ static bool try_elsewhere(struct core *core, struct job *job, int64_t now_us)
 {
     struct user *user = job->submission->user;
 
-    VEC_PUSH(user->bars, (struct bar){job->run->node->id, now_us + BAR_US});
-    demand_resolve(&core->demands, job->demand);
+    VEC_PUSH(user->exclusions, (struct node_exclusion){job->run->node->id, now_us + EXCLUSION_US});
+    request_resolve(&core->requests, job->request);
 
-    bool elsewhere = fit_ever(&(struct ask){job->demand, user, now_us, .user = user}, false);
+    bool elsewhere = fit_ever(&(struct fit_query){job->request, user, now_us, .user = user}, false);
 
-    user->bars.len -= !elsewhere;
+    user->exclusions.len -= !elsewhere;
     return elsewhere;
 }
 
 static JobState final_state(const Outcome *outcome)
 {
-    switch (outcome->ending) {
-    case ENDING__ENDING_EXITED:
+    switch (outcome->end_reason) {
+    case END_REASON__END_REASON_EXITED:
         return outcome->exit_code == 0 ? JOB_STATE__COMPLETED : JOB_STATE__FAILED;
-    case ENDING__ENDING_PREEMPTED:
+    case END_REASON__END_REASON_PREEMPTED:
         return JOB_STATE__PREEMPTED;
-    case ENDING__ENDING_STOPPED:
+    case END_REASON__END_REASON_STOPPED:
         return JOB_STATE__CANCELLED;
-    case ENDING__ENDING_TIMED_OUT:
+    case END_REASON__END_REASON_TIMED_OUT:
         return JOB_STATE__TIMEOUT;
-    case ENDING__ENDING_OUT_OF_MEMORY:
+    case END_REASON__END_REASON_OUT_OF_MEMORY:
         return JOB_STATE__OUT_OF_MEMORY;
-    case ENDING__ENDING_LAUNCH_FAILED:
-    case ENDING__ENDING_UNMAPPED:
-    case ENDING__ENDING_BAD_DIRECTORY:
+    case END_REASON__END_REASON_LAUNCH_FAILED:
+    case END_REASON__END_REASON_UNMAPPED:
+    case END_REASON__END_REASON_BAD_DIRECTORY:
         return JOB_STATE__FAILED;
     default:
         return JOB_STATE__NODE_FAIL;
@@ -107,11 +107,11 @@ static bool is_to_run_again(const struct job *job, const JobRecord *record)
 static void end_or_requeue(struct core *core, struct job *job, const JobRecord *record,
                            int64_t now_us)
 {
-    int64_t billed_us = bill_time_us(record, NEVER_US);
+    int64_t billed_us = cost_time_us(record, NEVER_US);
 
     if (job->run) {
         job_confirm_start(core, job);
-        measures_correct_share(core, job->run, billed_us, now_us);
+        measured_time_correct_share(core, job->run, billed_us, now_us);
     }
     if (!is_to_run_again(job, record)) {
         queue_note_end(&core->queue, job, billed_us, core_stamp(core, now_us));
@@ -155,18 +155,18 @@ void job_conclude(struct core *core, struct job *job, const JobRecord *started,
     record.exit_code = outcome->exit_code;
     record.reason = outcome->reason;
     record.reason_logged = outcome->reason_logged;
-    record.ended_by = outcome->ending == ENDING__ENDING_EXITED
+    record.ended_by = outcome->end_reason == END_REASON__END_REASON_EXITED
                           ? ""
                           : arena_printf(&core->effects_arena, "node %s", node->name);
     record.usage = outcome->usage;
     record.receipt = outcome->receipt;
     record.has_outputs = outcome->has_outputs;
-    measures_take_outcome(&record, outcome, now_us);
+    measured_time_take_outcome(&record, outcome, now_us);
     prefer_stop(&record, started);
     /* A later attempt may have gone on from a checkpoint. */
     if (record.state == JOB_STATE__COMPLETED && record.attempts == 1)
         run_times_note(core, job, gpu_model_of(record.gpu_model).words,
-                       bill_time_us(&record, NEVER_US), now_us);
+                       cost_time_us(&record, NEVER_US), now_us);
     end_or_requeue(core, job, &record, now_us);
 }
 
@@ -185,12 +185,12 @@ void job_write_off(struct core *core, struct job *job, const char *actor, const 
     end_or_requeue(core, job, &record, now_us);
 }
 
-static void forget_stray(struct core *core, struct node *node, const AttemptId *id)
+static void forget_unexpected_attempt(struct core *core, struct node *node, const AttemptId *id)
 {
-    for (size_t i = node->strays.len; i-- > 0;) {
-        if (!attempt_id_equal(&node->strays.items[i], id))
+    for (size_t i = node->unexpected_attempts.len; i-- > 0;) {
+        if (!attempt_id_equal(&node->unexpected_attempts.items[i], id))
             continue;
-        VEC_DROP(node->strays, i);
+        VEC_DROP(node->unexpected_attempts, i);
         cluster_review_node(&core->cluster, node);
         core->changed = true;
     }
@@ -200,31 +200,31 @@ static void forget_stray(struct core *core, struct node *node, const AttemptId *
 static bool note_hand_back(struct core *core, struct job *job, const Outcome *outcome,
                            int64_t now_us)
 {
-    switch (outcome->ending) {
-    case ENDING__ENDING_NOT_STARTED:
+    switch (outcome->end_reason) {
+    case END_REASON__END_REASON_NOT_STARTED:
         return true;
-    case ENDING__ENDING_NOT_LENT:
-        VEC_PUSH(job->submission->user->bars,
-                 (struct bar){job->run->node->id, now_us + FIRM_BAR_US, true});
+    case END_REASON__END_REASON_NOT_LENT:
+        VEC_PUSH(job->submission->user->exclusions,
+                 (struct node_exclusion){job->run->node->id, now_us + FIRM_EXCLUSION_US, true});
         return true;
-    case ENDING__ENDING_NO_ROOM:
-        travel_note_no_room(core, job, outcome->reason, now_us);
+    case END_REASON__END_REASON_NO_ROOM:
+        locality_note_no_room(core, job, outcome->reason, now_us);
         return true;
-    case ENDING__ENDING_NO_DIRECTORY:
-        travel_note_no_directory(core, job, now_us);
+    case END_REASON__END_REASON_NO_DIRECTORY:
+        locality_note_no_directory(core, job, now_us);
         return true;
-    case ENDING__ENDING_BAD_DIRECTORY:
+    case END_REASON__END_REASON_BAD_DIRECTORY:
         /* A path that its user lacks too is likely a slip, once no node is left to try. */
-        travel_note_no_directory(core, job, now_us);
-        demand_resolve(&core->demands, job->demand);
+        locality_note_no_directory(core, job, now_us);
+        request_resolve(&core->requests, job->request);
         if (run_is_borrowed(job->run) ||
-            fit_ever(&(struct ask){job->demand, NULL, now_us, .user = job->submission->user},
+            fit_ever(&(struct fit_query){job->request, NULL, now_us, .user = job->submission->user},
                      false))
             return true;
-        job->demand->absences.len--;
+        job->request->absences.len--;
         return false;
     default:
-        return ending_hands_back(outcome->ending) && try_elsewhere(core, job, now_us);
+        return ending_hands_back(outcome->end_reason) && try_elsewhere(core, job, now_us);
     }
 }
 
@@ -233,7 +233,7 @@ void core_outcome(struct core *core, uint32_t node_id, const Outcome *outcome, i
     struct job *job = core_attempt(core, node_id, outcome->id);
 
     if (!job)
-        forget_stray(core, cluster_node(&core->cluster, node_id), outcome->id);
+        forget_unexpected_attempt(core, cluster_node(&core->cluster, node_id), outcome->id);
     else if (note_hand_back(core, job, outcome, now_us))
         job_take_back(core, job, now_us);
     else
@@ -244,9 +244,9 @@ bool core_late_outcome(struct core *core, const JobRecord *attempt, const Outcom
                        int64_t now_us)
 {
     struct job *job = core_job(core, outcome->id->job_id);
-    bool by_itself = outcome->ending == ENDING__ENDING_EXITED ||
-                     outcome->ending == ENDING__ENDING_TIMED_OUT ||
-                     outcome->ending == ENDING__ENDING_OUT_OF_MEMORY;
+    bool by_itself = outcome->end_reason == END_REASON__END_REASON_EXITED ||
+                     outcome->end_reason == END_REASON__END_REASON_TIMED_OUT ||
+                     outcome->end_reason == END_REASON__END_REASON_OUT_OF_MEMORY;
 
     if (!by_itself || !job || job->run || job->attempts != attempt->attempts || attempt->requeued)
         return false;
@@ -257,8 +257,8 @@ bool core_late_outcome(struct core *core, const JobRecord *attempt, const Outcom
 /* Whether its user has since started so much else that it would break a limit of its QoS. */
 static bool has_lost_its_quota(struct core *core, struct job *job, int64_t now_us)
 {
-    struct ask ask = quotas_ask(core, job, now_us);
-    enum limit limit = quotas_binding(&ask);
+    struct fit_query query = limits_query(core, job, now_us);
+    enum limit limit = limits_binding(&query);
 
     return limit == LIMIT_RUNNING_JOBS || limit == LIMIT_GPUS;
 }
@@ -270,7 +270,7 @@ bool core_take_up_frozen(struct core *core, uint64_t job_id, const JobRecord *at
     const struct node *node = cluster_node(&core->cluster, attempt->node_id);
     JobRecord record = *attempt;
 
-    if (!job || (job->phase != PHASE_WAITING && job->phase != PHASE_IN_DOUBT) ||
+    if (!job || (job->phase != PHASE_WAITING && job->phase != PHASE_UNRECONCILED) ||
         job->serial != attempt->serial || attempt->state != JOB_STATE__NODE_FAIL ||
         *node->record->lost_by || !node_has_gpus_free(node, attempt, job) ||
         has_lost_its_quota(core, job, now_us))

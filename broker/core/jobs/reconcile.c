@@ -20,20 +20,20 @@ void core_restore_node(struct core *core, uint32_t id, const NodeRecord *record)
     struct node *node = cluster_node(&core->cluster, id);
 
     cluster_set_record(&core->cluster, node, record);
-    node->in_doubt = record->epoch != core->epoch && !*record->lost_by;
-    core->nodes_in_doubt += node->in_doubt;
+    node->unreconciled = record->epoch != core->epoch && !*record->lost_by;
+    core->unreconciled_nodes += node->unreconciled;
 }
 
-void node_settle_doubt(struct core *core, struct node *node)
+void node_mark_reconciled(struct core *core, struct node *node)
 {
-    if (!node->in_doubt)
+    if (!node->unreconciled)
         return;
-    node->in_doubt = false;
-    if (--core->nodes_in_doubt)
+    node->unreconciled = false;
+    if (--core->unreconciled_nodes)
         return;
     TREE_EACH (submission, &core->submissions, struct submission, in_core)
         for (uint32_t i = 0; i < submission->job_count; i++)
-            if (submission->jobs[i].phase == PHASE_IN_DOUBT)
+            if (submission->jobs[i].phase == PHASE_UNRECONCILED)
                 job_set_phase(core, &submission->jobs[i], PHASE_WAITING);
 }
 
@@ -63,17 +63,17 @@ static void give_up_run(struct core *core, struct job *job)
     struct node *node = job->run->node;
 
     if (node->reachable) {
-        VEC_PUSH(node->strays, attempt_id_of(job->id, job->run->record));
+        VEC_PUSH(node->unexpected_attempts, attempt_id_of(job->id, job->run->record));
         cluster_review_node(&core->cluster, node);
         job_emit(core, job, EFFECT_GIVE_UP);
     }
     job_set_phase(core, job, PHASE_WAITING);
 }
 
-static void recall_later_dispatch(struct core *core, struct job *job, JobRecord *started,
-                                  const Outcome *outcome, int64_t now_us)
+static void reconcile_later_dispatch(struct core *core, struct job *job, JobRecord *started,
+                                     const Outcome *outcome, int64_t now_us)
 {
-    bool never_ran = outcome && ending_hands_back(outcome->ending);
+    bool never_ran = outcome && ending_hands_back(outcome->end_reason);
 
     /* A cancel outlasts the attempt that it was meant for. */
     if (job->run && !job->run->record->preempted) {
@@ -108,10 +108,10 @@ static Terms *believable_terms(struct core *core, const struct job *job, const s
 
     Terms *terms = arena_copy(&core->effects_arena, told, sizeof(*told));
     const struct partition *partition = rules_partition(core->rules, told->partition);
-    const Resources *wanted = job->demand->wanted;
+    const Resources *wanted = job->request->wanted;
 
     terms->account = (char *)rules_account(core->rules, job->submission->user->name, told->account);
-    if (job->demand->origin && job->demand->origin != node->site) {
+    if (job->request->origin && job->request->origin != node->site) {
         terms->price = partition && job->max_attempts ? MIN(told->price, partition->price) : 0;
         terms->gpu_equivalents =
             MIN(told->gpu_equivalents, MAX(MAX(wanted->gpus, wanted->cpus), 1));
@@ -119,12 +119,12 @@ static Terms *believable_terms(struct core *core, const struct job *job, const s
     return terms;
 }
 
-void core_recall(struct core *core, uint32_t node_id, const Recollection *recollection,
-                 int64_t now_us)
+void core_reconcile(struct core *core, uint32_t node_id, const AttemptReport *attempt_report,
+                    int64_t now_us)
 {
-    const AttemptId *id = recollection->id;
-    const JobRecord *told = recollection->record;
-    const Outcome *outcome = recollection->outcome;
+    const AttemptId *id = attempt_report->id;
+    const JobRecord *told = attempt_report->record;
+    const Outcome *outcome = attempt_report->outcome;
     struct job *job = core_job(core, id->job_id);
     JobRecord started = JOB_RECORD__INIT;
 
@@ -152,12 +152,12 @@ void core_recall(struct core *core, uint32_t node_id, const Recollection *recoll
             core_late_outcome(core, &started, outcome, now_us);
     } else if ((!job->run || job->run->record->epoch < core->epoch) &&
                (outcome || node_has_gpus_free(cluster_node(&core->cluster, node_id), told, job))) {
-        recall_later_dispatch(core, job, &started, outcome, now_us);
+        reconcile_later_dispatch(core, job, &started, outcome, now_us);
     }
 }
 
-void core_recall_held(struct core *core, uint32_t node_id, AttemptId *const *held,
-                      size_t held_count, int64_t now_us)
+void core_reconcile_held(struct core *core, uint32_t node_id, AttemptId *const *held,
+                         size_t held_count, int64_t now_us)
 {
     struct run *run, *next;
 

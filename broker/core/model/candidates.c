@@ -17,7 +17,7 @@ enum {
 };
 
 static int64_t expected_run_us(const struct rules *rules, const Resources *wanted,
-                               const struct pool *pool)
+                               const struct gpu_type *gpu_type)
 {
     const Estimate *basis = wanted->n_estimates ? wanted->estimates[0] : NULL;
 
@@ -26,7 +26,7 @@ static int64_t expected_run_us(const struct rules *rules, const Resources *wante
 
         if (!*estimate->gpu_model)
             basis = estimate;
-        else if (gpu_model_matches(estimate->gpu_model, pool->model.words))
+        else if (gpu_model_matches(estimate->gpu_model, gpu_type->model.words))
             return estimate->seconds * SECOND_US;
     }
 
@@ -38,16 +38,16 @@ static int64_t expected_run_us(const struct rules *rules, const Resources *wante
     int64_t run_ms = seconds * 1000;
 
     if (wanted->gpus)
-        run_ms = run_ms * basis_speed / pool->speed;
+        run_ms = run_ms * basis_speed / gpu_type->speed;
     /* A time that the user stated wins a tie against one that was inferred. */
     return run_ms * MILLISECOND_US + 1;
 }
 
-bool demand_suits(const struct demand *demand, const struct partition *partition, uint32_t *limit_s,
-                  struct error *error)
+bool request_suits(const struct resource_request *request, const struct partition *partition,
+                   uint32_t *limit_s, struct error *error)
 {
-    const Resources *wanted = demand->wanted;
-    const uint32_t caps[] = {partition->max_time_s, demand->qos->max_time_s};
+    const Resources *wanted = request->wanted;
+    const uint32_t caps[] = {partition->max_time_s, request->qos->max_time_s};
 
     *limit_s = wanted->time_limit_s ? wanted->time_limit_s : partition->default_time_s;
     for (size_t i = 0; !wanted->time_limit_s && i < ARRAY_LEN(caps); i++)
@@ -88,32 +88,33 @@ static char *next_word(char **rest)
     return word ? word + strspn(word, " ") : NULL;
 }
 
-bool demand_allows_partition(const struct demands *demands, const struct demand *demand,
-                             const struct partition *partition, const char *model)
+bool request_allows_partition(const struct request_table *requests,
+                              const struct resource_request *request,
+                              const struct partition *partition, const char *model)
 {
     char list[GPU_MODEL_MAX_BYTES + 1], meant[GPU_MODEL_MAX_BYTES + 1], *rest = list;
 
-    snprintf(list, sizeof(list), "%s", demand->wanted->partition);
-    for (const char *word; *demand->wanted->partition && (word = next_word(&rest));) {
-        const char *meaning = rules_alias(demands->rules, ALIAS_PARTITION, word);
+    snprintf(list, sizeof(list), "%s", request->wanted->partition);
+    for (const char *word; *request->wanted->partition && (word = next_word(&rest));) {
+        const char *meaning = rules_alias(requests->rules, ALIAS_PARTITION, word);
 
         if (meaning && !*meaning)
             return true;
         snprintf(meant, sizeof(meant), "%s", meaning ? meaning : word);
         for (char *more = meant; (word = next_word(&more));)
-            if (names_partition(demands->rules, word, partition, model))
+            if (names_partition(requests->rules, word, partition, model))
                 return true;
     }
-    return !*demand->wanted->partition;
+    return !*request->wanted->partition;
 }
 
 /* A job without GPUs goes by those of the node. */
-static bool has_model(const struct bank *bank, const char *models)
+static bool has_model(const struct gpu_group *group, const char *models)
 {
-    const Inventory *inventory = bank->node->inventory;
+    const Inventory *inventory = group->node->inventory;
 
-    if (bank->pool->kind == POOL_GPUS)
-        return gpu_model_matches(models, bank->pool->model.words);
+    if (group->gpu_type->kind == GPU_TYPE_GPUS)
+        return gpu_model_matches(models, group->gpu_type->model.words);
     for (size_t i = 0; i < inventory->n_gpus; i++)
         if (gpu_model_matches(models, inventory->gpus[i]->model))
             return true;
@@ -128,7 +129,7 @@ static bool is_listed(const char *list, const struct node *node)
 
 struct place {
     const struct rules *rules;
-    const struct bank *bank;
+    const struct gpu_group *group;
 };
 
 static bool has_feature(const void *context, const char *feature)
@@ -136,62 +137,63 @@ static bool has_feature(const void *context, const char *feature)
     const struct place *place = context;
     const char *meaning = rules_alias(place->rules, ALIAS_FEATURE, feature);
 
-    return meaning ? !*meaning || is_listed(meaning, place->bank->node) ||
-                         has_model(place->bank, meaning)
-                   : has_model(place->bank, feature);
+    return meaning ? !*meaning || is_listed(meaning, place->group->node) ||
+                         has_model(place->group, meaning)
+                   : has_model(place->group, feature);
 }
 
-bool demand_accepts(const struct demand *demand, const struct bank *bank)
+bool request_accepts(const struct resource_request *request, const struct gpu_group *group)
 {
-    const Resources *wanted = demand->wanted;
+    const Resources *wanted = request->wanted;
 
-    return (!*wanted->nodes || is_listed(wanted->nodes, bank->node)) &&
-           (!*wanted->excluded_nodes || !is_listed(wanted->excluded_nodes, bank->node)) &&
-           constraint_holds(wanted->constraint, has_feature, &(struct place){demand->rules, bank});
+    return (!*wanted->nodes || is_listed(wanted->nodes, group->node)) &&
+           (!*wanted->excluded_nodes || !is_listed(wanted->excluded_nodes, group->node)) &&
+           constraint_holds(wanted->constraint, has_feature,
+                            &(struct place){request->rules, group});
 }
 
 struct resolving {
-    struct demands *demands;
-    struct demand *demand;
+    struct request_table *requests;
+    struct resource_request *request;
     int64_t obstacle_price;
 };
 
-static bool try_offer(struct resolving *resolving, struct pool *pool,
-                      const struct partition *partition)
+static bool try_candidate(struct resolving *resolving, struct gpu_type *gpu_type,
+                          const struct partition *partition)
 {
-    struct demand *demand = resolving->demand;
-    struct offer offer = {pool, partition};
+    struct resource_request *request = resolving->request;
+    struct candidate candidate = {gpu_type, partition};
     struct error error;
 
-    if (!demand_allows_partition(resolving->demands, demand, partition,
-                                 pool->kind == POOL_GPUS ? pool->model.words : NULL))
+    if (!request_allows_partition(resolving->requests, request, partition,
+                                  gpu_type->kind == GPU_TYPE_GPUS ? gpu_type->model.words : NULL))
         return false;
-    if (!demand_suits(demand, partition, &offer.limit_s, &error)) {
-        if (!demand->obstacle || partition->price < resolving->obstacle_price) {
-            free(demand->obstacle);
-            demand->obstacle = xstrdup(error.text);
+    if (!request_suits(request, partition, &candidate.limit_s, &error)) {
+        if (!request->obstacle || partition->price < resolving->obstacle_price) {
+            free(request->obstacle);
+            request->obstacle = xstrdup(error.text);
             resolving->obstacle_price = partition->price;
         }
         return false;
     }
-    offer.run_us = expected_run_us(resolving->demands->rules, demand->wanted, pool);
-    offer.is_abroad = demand->origin && demand->origin != pool->site;
-    offer.loan = offer.is_abroad ? site_loan(pool->site, demand->origin) : NULL;
-    if (offer.loan) {
-        const Loan *terms = offer.loan->terms;
+    candidate.run_us = expected_run_us(resolving->requests->rules, request->wanted, gpu_type);
+    candidate.is_remote = request->origin && request->origin != gpu_type->site;
+    candidate.loan = candidate.is_remote ? site_loan(gpu_type->site, request->origin) : NULL;
+    if (candidate.loan) {
+        const Loan *terms = candidate.loan->terms;
 
-        offer.has_lent_model =
+        candidate.has_lent_model =
             !*terms->gpu_model ||
-            (demand->wanted->gpus && gpu_model_matches(terms->gpu_model, pool->model.words));
-        demand->is_personal |= *terms->users || !terms->with_local;
+            (request->wanted->gpus && gpu_model_matches(terms->gpu_model, gpu_type->model.words));
+        request->is_personal |= *terms->users || !terms->with_local;
     }
-    VEC_PUSH(demand->offers, offer);
+    VEC_PUSH(request->candidates, candidate);
     return true;
 }
 
-bool demand_allows_site(const struct demand *demand, const struct site *site)
+bool request_allows_site(const struct resource_request *request, const struct site *site)
 {
-    const Reach *reach = demand->reach;
+    const Reach *reach = request->reach;
 
     for (size_t i = 0; i < reach->n_sites; i++)
         if (strcmp(reach->sites[i], site->name) == 0)
@@ -199,16 +201,17 @@ bool demand_allows_site(const struct demand *demand, const struct site *site)
     return !reach->n_sites;
 }
 
-static void add_pool(struct resolving *resolving, struct pool *pool)
+static void add_gpu_type(struct resolving *resolving, struct gpu_type *gpu_type)
 {
-    const struct rules *rules = resolving->demands->rules;
+    const struct rules *rules = resolving->requests->rules;
 
-    if (!tree_size(&pool->banks) || !demand_allows_site(resolving->demand, pool->site))
+    if (!tree_size(&gpu_type->groups) || !request_allows_site(resolving->request, gpu_type->site))
         return;
-    if (!pool->partitions)
-        try_offer(resolving, pool, pool_first_partition(pool, rules));
+    if (!gpu_type->partitions)
+        try_candidate(resolving, gpu_type, gpu_type_first_partition(gpu_type, rules));
     for (size_t i = 0; i < rules->partitions.len; i++)
-        if (pool->partitions >> i & 1 && try_offer(resolving, pool, &rules->partitions.items[i]))
+        if (gpu_type->partitions >> i & 1 &&
+            try_candidate(resolving, gpu_type, &rules->partitions.items[i]))
             return;
 }
 
@@ -217,52 +220,53 @@ static void add_type(void *context, const char *model, uint64_t nominal_mib)
     struct resolving *resolving = context;
 
     /* CUDA gives a process only one MIG instance. */
-    if (resolving->demand->wanted->gpus > 1 && gpu_model_mig_slices(model))
+    if (resolving->request->wanted->gpus > 1 && gpu_model_mig_slices(model))
         return;
-    VEC_EACH (pool, resolving->demands->cluster->pools)
-        if ((*pool)->kind == POOL_GPUS && (*pool)->nominal_mib == nominal_mib &&
-            strcmp((*pool)->model.words, model) == 0)
-            add_pool(resolving, *pool);
+    VEC_EACH (gpu_type, resolving->requests->cluster->gpu_types)
+        if ((*gpu_type)->kind == GPU_TYPE_GPUS && (*gpu_type)->nominal_mib == nominal_mib &&
+            strcmp((*gpu_type)->model.words, model) == 0)
+            add_gpu_type(resolving, *gpu_type);
 }
 
-void demand_resolve(struct demands *demands, struct demand *demand)
+void request_resolve(struct request_table *requests, struct resource_request *request)
 {
-    struct resolving resolving = {demands, demand};
-    struct cluster *cluster = demands->cluster;
-    const Resources *wanted = demand->wanted;
+    struct resolving resolving = {requests, request};
+    struct cluster *cluster = requests->cluster;
+    const Resources *wanted = request->wanted;
 
-    if (demand->types_version == cluster->types_version)
+    if (request->types_version == cluster->types_version)
         return;
-    demand->types_version = cluster->types_version;
-    demand->offers.len = 0;
-    demand->is_personal = false;
-    free(demand->obstacle);
-    demand->obstacle = NULL;
+    request->types_version = cluster->types_version;
+    request->candidates.len = 0;
+    request->is_personal = false;
+    free(request->obstacle);
+    request->obstacle = NULL;
     if (!wanted->gpus && !*wanted->gpu_model)
-        VEC_EACH (pool, cluster->pools)
-            if ((*pool)->kind != POOL_GPUS)
-                add_pool(&resolving, *pool);
+        VEC_EACH (gpu_type, cluster->gpu_types)
+            if ((*gpu_type)->kind != GPU_TYPE_GPUS)
+                add_gpu_type(&resolving, *gpu_type);
     /* A job without GPUs can also name its nodes by theirs. */
-    if (wanted->gpus || *wanted->gpu_model || (*wanted->partition && !demand->offers.len))
-        demands->catalog.find_types(demands->catalog.index, wanted->gpu_model, wanted->gpu_mem_mib,
-                                    add_type, &resolving);
+    if (wanted->gpus || *wanted->gpu_model || (*wanted->partition && !request->candidates.len))
+        requests->catalog.find_types(requests->catalog.index, wanted->gpu_model,
+                                     wanted->gpu_mem_mib, add_type, &resolving);
 }
 
-const struct offer *demand_offer(const struct demand *demand, const struct pool *pool)
+const struct candidate *request_candidate(const struct resource_request *request,
+                                          const struct gpu_type *gpu_type)
 {
-    VEC_EACH (offer, demand->offers)
-        if (offer->pool == pool)
-            return offer;
+    VEC_EACH (candidate, request->candidates)
+        if (candidate->gpu_type == gpu_type)
+            return candidate;
     return NULL;
 }
 
-uint64_t offer_rank(const struct demand *demand, const struct offer *offer)
+uint64_t candidate_rank(const struct resource_request *request, const struct candidate *candidate)
 {
-    uint64_t on_gpu_host = offer->pool->kind == POOL_GPU_HOSTS, dearer_than = 0;
+    uint64_t on_gpu_host = candidate->gpu_type->kind == GPU_TYPE_GPU_HOSTS, dearer_than = 0;
 
-    VEC_EACH (other, demand->offers)
-        dearer_than += other->partition->price < offer->partition->price;
-    return (uint64_t)offer->is_abroad << 16 | on_gpu_host << 15 | MIN(dearer_than, INT16_MAX);
+    VEC_EACH (other, request->candidates)
+        dearer_than += other->partition->price < candidate->partition->price;
+    return (uint64_t)candidate->is_remote << 16 | on_gpu_host << 15 | MIN(dearer_than, INT16_MAX);
 }
 
 /* A partition's default never exceeds the GPUs' share, so that a node that reports a little less
@@ -275,48 +279,48 @@ static int64_t share_of(int64_t node_has, int64_t for_each_gpu, int64_t gpus,
     return MAX(for_each_gpu ? MIN(for_each_gpu * gpus, share) : share, 1);
 }
 
-struct amount demand_full(const struct demand *demand, const struct bank *bank)
+struct amount request_full(const struct resource_request *request, const struct gpu_group *group)
 {
-    const Resources *wanted = demand->wanted;
-    const struct partition *partition = demand_offer(demand, bank->pool)->partition;
-    int64_t node_cpus = MAX(bank->node->inventory->cpus, 1),
-            node_mem = (int64_t)bank->node->inventory->mem_mib;
+    const Resources *wanted = request->wanted;
+    const struct partition *partition = request_candidate(request, group->gpu_type)->partition;
+    int64_t node_cpus = MAX(group->node->inventory->cpus, 1),
+            node_mem = (int64_t)group->node->inventory->mem_mib;
     struct amount full = {wanted->gpus, wanted->cpus, (int64_t)wanted->mem_mib};
 
     if (wanted->all_cpus)
         full.cpus = MAX(full.cpus, node_cpus);
     else if (!full.cpus)
-        full.cpus = share_of(node_cpus, partition->cpus_per_gpu, full.gpus, bank->node);
+        full.cpus = share_of(node_cpus, partition->cpus_per_gpu, full.gpus, group->node);
     if (wanted->all_mem || (wanted->all_cpus && !full.mem_mib))
         full.mem_mib = node_mem;
     else if (!full.mem_mib && full.gpus)
         full.mem_mib =
-            share_of(node_mem, (int64_t)partition->mem_per_gpu_mib, full.gpus, bank->node);
+            share_of(node_mem, (int64_t)partition->mem_per_gpu_mib, full.gpus, group->node);
     else if (!full.mem_mib)
         full.mem_mib = MAX(node_mem * full.cpus / node_cpus, 1);
     return full;
 }
 
-struct amount demand_least(const struct demand *demand, const struct bank *bank)
+struct amount request_least(const struct resource_request *request, const struct gpu_group *group)
 {
-    struct amount least = demand_full(demand, bank);
+    struct amount least = request_full(request, group);
 
-    if (!demand->wanted->cpus && !demand->wanted->all_cpus)
+    if (!request->wanted->cpus && !request->wanted->all_cpus)
         least.cpus = MAX(least.cpus / 2, 1);
-    if (!demand->wanted->mem_mib && !demand->wanted->all_mem)
+    if (!request->wanted->mem_mib && !request->wanted->all_mem)
         least.mem_mib = MAX(least.mem_mib / 2, 1);
     return least;
 }
 
-int64_t demand_weight(const struct demand *demand)
+int64_t request_weight(const struct resource_request *request)
 {
-    return demand->wanted->gpus ? 1000 * (int64_t)demand->wanted->gpus
-                                : 100 * (int64_t)MAX(demand->wanted->cpus, 1);
+    return request->wanted->gpus ? 1000 * (int64_t)request->wanted->gpus
+                                 : 100 * (int64_t)MAX(request->wanted->cpus, 1);
 }
 
-int64_t demand_run_s(const struct demand *demand)
+int64_t request_run_s(const struct resource_request *request)
 {
-    const Resources *wanted = demand->wanted;
+    const Resources *wanted = request->wanted;
 
     return wanted->n_estimates    ? wanted->estimates[0]->seconds
            : wanted->time_limit_s ? wanted->time_limit_s

@@ -33,10 +33,10 @@ bool amount_covers(struct amount have, struct amount need)
     return have.gpus >= need.gpus && have.cpus >= need.cpus && have.mem_mib >= need.mem_mib;
 }
 
-static int banks_by_free(const struct tree_node *a, const struct tree_node *b)
+static int gpu_groups_by_free(const struct tree_node *a, const struct tree_node *b)
 {
-    const struct bank *x = CONTAINER_OF(a, struct bank, in_open);
-    const struct bank *y = CONTAINER_OF(b, struct bank, in_open);
+    const struct gpu_group *x = CONTAINER_OF(a, struct gpu_group, in_open);
+    const struct gpu_group *y = CONTAINER_OF(b, struct gpu_group, in_open);
 
     if (x->free_gpus != y->free_gpus)
         return COMPARE(x->free_gpus, y->free_gpus);
@@ -45,53 +45,57 @@ static int banks_by_free(const struct tree_node *a, const struct tree_node *b)
     return COMPARE(x->node->id, y->node->id);
 }
 
-static int banks_by_due(const struct tree_node *a, const struct tree_node *b)
+static int gpu_groups_by_due(const struct tree_node *a, const struct tree_node *b)
 {
-    const struct bank *x = CONTAINER_OF(a, struct bank, in_due);
-    const struct bank *y = CONTAINER_OF(b, struct bank, in_due);
+    const struct gpu_group *x = CONTAINER_OF(a, struct gpu_group, in_due);
+    const struct gpu_group *y = CONTAINER_OF(b, struct gpu_group, in_due);
 
     return x->due_us != y->due_us ? COMPARE(x->due_us, y->due_us)
-                                  : banks_by_free(&y->in_open, &x->in_open);
+                                  : gpu_groups_by_free(&y->in_open, &x->in_open);
 }
 
-static int banks_by_spare(const struct tree_node *a, const struct tree_node *b)
+static int gpu_groups_by_spare(const struct tree_node *a, const struct tree_node *b)
 {
-    const struct bank *x = CONTAINER_OF(a, struct bank, in_roomy);
-    const struct bank *y = CONTAINER_OF(b, struct bank, in_roomy);
+    const struct gpu_group *x = CONTAINER_OF(a, struct gpu_group, in_roomy);
+    const struct gpu_group *y = CONTAINER_OF(b, struct gpu_group, in_roomy);
 
     return x->spare_cpus != y->spare_cpus ? COMPARE(x->spare_cpus, y->spare_cpus)
                                           : COMPARE(x->node->id, y->node->id);
 }
 
-struct bank *pool_seek_roomy(const struct pool *pool, int64_t spare_cpus)
+struct gpu_group *gpu_type_seek_roomy(const struct gpu_type *gpu_type, int64_t spare_cpus)
 {
     struct node lowest = {0};
-    struct bank probe = {.node = &lowest, .spare_cpus = spare_cpus};
+    struct gpu_group probe = {.node = &lowest, .spare_cpus = spare_cpus};
 
-    return TREE_ITEM(tree_seek(&pool->roomy, &probe.in_roomy, banks_by_spare), struct bank,
-                     in_roomy);
+    return TREE_ITEM(tree_seek(&gpu_type->roomy, &probe.in_roomy, gpu_groups_by_spare),
+                     struct gpu_group, in_roomy);
 }
 
-struct bank *pool_seek(const struct pool *pool, int64_t free_gpus, int64_t free_cpus)
+struct gpu_group *gpu_type_seek(const struct gpu_type *gpu_type, int64_t free_gpus,
+                                int64_t free_cpus)
 {
     struct node lowest = {0};
-    struct bank probe = {.node = &lowest, .free_gpus = free_gpus, .free_cpus = free_cpus};
+    struct gpu_group probe = {.node = &lowest, .free_gpus = free_gpus, .free_cpus = free_cpus};
 
-    return TREE_ITEM(tree_seek(&pool->open, &probe.in_open, banks_by_free), struct bank, in_open);
+    return TREE_ITEM(tree_seek(&gpu_type->open, &probe.in_open, gpu_groups_by_free),
+                     struct gpu_group, in_open);
 }
 
-const struct partition *pool_first_partition(const struct pool *pool, const struct rules *rules)
+const struct partition *gpu_type_first_partition(const struct gpu_type *gpu_type,
+                                                 const struct rules *rules)
 {
     static const struct partition none = {"", "", ""};
 
-    return pool->partitions ? &rules->partitions.items[__builtin_ctzll(pool->partitions)] : &none;
+    return gpu_type->partitions ? &rules->partitions.items[__builtin_ctzll(gpu_type->partitions)]
+                                : &none;
 }
 
-void bank_unfile(struct bank *bank)
+void gpu_group_unfile(struct gpu_group *group)
 {
-    tree_remove(&bank->pool->open, &bank->in_open);
-    tree_remove(&bank->pool->due, &bank->in_due);
-    tree_remove(&bank->pool->roomy, &bank->in_roomy);
+    tree_remove(&group->gpu_type->open, &group->in_open);
+    tree_remove(&group->gpu_type->due, &group->in_due);
+    tree_remove(&group->gpu_type->roomy, &group->in_roomy);
 }
 
 void node_refile(struct node *node)
@@ -101,58 +105,59 @@ void node_refile(struct node *node)
 
     DL_FOREACH (node->runs, run)
         due_us = MIN(due_us, run->expected_end_us);
-    for (struct bank *bank = node->banks; bank < node->banks + node->bank_count; bank++) {
-        bank_unfile(bank);
-        bank->free_cpus = node->free_cpus;
-        bank->due_us = due_us;
+    for (struct gpu_group *group = node->groups; group < node->groups + node->gpu_group_count;
+         group++) {
+        gpu_group_unfile(group);
+        group->free_cpus = node->free_cpus;
+        group->due_us = due_us;
         if (node->open) {
-            tree_insert(&bank->pool->open, &bank->in_open, banks_by_free);
-            tree_insert(&bank->pool->due, &bank->in_due, banks_by_due);
+            tree_insert(&group->gpu_type->open, &group->in_open, gpu_groups_by_free);
+            tree_insert(&group->gpu_type->due, &group->in_due, gpu_groups_by_due);
         }
-        if (node->open && bank->pool->keeps_roomy) {
-            bank->spare_cpus = node->free_cpus - headroom_least_cpus(node);
-            tree_insert(&bank->pool->roomy, &bank->in_roomy, banks_by_spare);
+        if (node->open && group->gpu_type->keeps_roomy) {
+            group->spare_cpus = node->free_cpus - headroom_least_cpus(node);
+            tree_insert(&group->gpu_type->roomy, &group->in_roomy, gpu_groups_by_spare);
         }
     }
 }
 
-void pool_keep_roomy(struct pool *pool)
+void gpu_type_keep_roomy(struct gpu_type *gpu_type)
 {
-    if (pool->keeps_roomy || pool->kind != POOL_GPU_HOSTS)
+    if (gpu_type->keeps_roomy || gpu_type->kind != GPU_TYPE_GPU_HOSTS)
         return;
-    pool->keeps_roomy = true;
-    TREE_EACH (bank, &pool->banks, struct bank, in_pool)
-        node_refile(bank->node);
+    gpu_type->keeps_roomy = true;
+    TREE_EACH (group, &gpu_type->groups, struct gpu_group, in_gpu_type)
+        node_refile(group->node);
 }
 
-struct amount bank_total(const struct bank *bank)
+struct amount gpu_group_total(const struct gpu_group *group)
 {
-    const Inventory *inventory = bank->node->inventory;
+    const Inventory *inventory = group->node->inventory;
 
-    return (struct amount){bank->gpus, inventory->cpus, (int64_t)inventory->mem_mib};
+    return (struct amount){group->gpus, inventory->cpus, (int64_t)inventory->mem_mib};
 }
 
-struct amount bank_usable(const struct bank *bank)
+struct amount gpu_group_usable(const struct gpu_group *group)
 {
-    return amount_minus(bank_total(bank), (struct amount){bank->foreign_gpus});
+    return amount_minus(gpu_group_total(group), (struct amount){group->foreign_gpus});
 }
 
-struct amount bank_free(const struct bank *bank)
+struct amount gpu_group_free(const struct gpu_group *group)
 {
-    return (struct amount){bank->free_gpus, bank->node->free_cpus, bank->node->free_mem_mib};
+    return (struct amount){group->free_gpus, group->node->free_cpus, group->node->free_mem_mib};
 }
 
-void bank_take(struct bank *bank, struct amount amount)
+void gpu_group_take(struct gpu_group *group, struct amount amount)
 {
-    bank->free_gpus -= amount.gpus;
-    bank->node->free_cpus -= amount.cpus;
-    bank->node->free_mem_mib -= amount.mem_mib;
-    node_refile(bank->node);
+    group->free_gpus -= amount.gpus;
+    group->node->free_cpus -= amount.cpus;
+    group->node->free_mem_mib -= amount.mem_mib;
+    node_refile(group->node);
 }
 
-struct amount run_holds_in(const struct run *run, const struct bank *bank)
+struct amount run_holds_in(const struct run *run, const struct gpu_group *group)
 {
-    return (struct amount){run->bank == bank ? run->held.gpus : 0, run->held.cpus,
+    return (struct amount){run->group == group ? run->held.gpus : 0, run->held.cpus,
                            run->held.mem_mib};
 }
 
@@ -178,29 +183,29 @@ int64_t node_free_gpus(const struct node *node)
 {
     int64_t count = 0;
 
-    for (size_t i = 0; i < node->bank_count; i++)
-        count += node->banks[i].free_gpus;
+    for (size_t i = 0; i < node->gpu_group_count; i++)
+        count += node->groups[i].free_gpus;
     return count;
 }
 
 void node_attach(struct node *node, struct run *run)
 {
     run->node = node;
-    run->bank = &node->banks[0];
+    run->group = &node->groups[0];
     run->held = (struct amount){0, run->record->cpus, (int64_t)run->record->mem_mib};
     for (size_t i = 0; i < run->record->n_gpu_uuids; i++) {
         struct device *device = node_device(node, run->record->gpu_uuids[i]);
 
-        if (!device || !device->bank)
+        if (!device || !device->group)
             continue;
         assert(!device->run);
         device->run = run;
-        device->bank->free_gpus -= !device->foreign;
-        run->bank = device->bank;
+        device->group->free_gpus -= !device->foreign;
+        run->group = device->group;
         run->held.gpus += !device->foreign;
     }
     DL_APPEND(node->runs, run);
-    bank_take(run->bank, (struct amount){0, run->held.cpus, run->held.mem_mib});
+    gpu_group_take(run->group, (struct amount){0, run->held.cpus, run->held.mem_mib});
 }
 
 void node_detach(struct run *run)
@@ -210,17 +215,17 @@ void node_detach(struct run *run)
     for (size_t i = 0; i < node->inventory->n_gpus; i++) {
         if (node->devices[i].run == run) {
             node->devices[i].run = NULL;
-            node->devices[i].bank->free_gpus += !node->devices[i].foreign;
+            node->devices[i].group->free_gpus += !node->devices[i].foreign;
         }
     }
     DL_DELETE(node->runs, run);
-    bank_take(run->bank, (struct amount){0, -run->held.cpus, -run->held.mem_mib});
+    gpu_group_take(run->group, (struct amount){0, -run->held.cpus, -run->held.mem_mib});
 }
 
-struct bank *node_bank(const struct node *node, const struct pool *pool)
+struct gpu_group *node_group(const struct node *node, const struct gpu_type *gpu_type)
 {
-    for (size_t i = 0; i < node->bank_count; i++)
-        if (node->banks[i].pool == pool)
-            return &node->banks[i];
+    for (size_t i = 0; i < node->gpu_group_count; i++)
+        if (node->groups[i].gpu_type == gpu_type)
+            return &node->groups[i];
     return NULL;
 }

@@ -12,10 +12,10 @@ static int nodes_by_id(const struct tree_node *a, const struct tree_node *b)
                    CONTAINER_OF(b, struct node, in_cluster)->id);
 }
 
-static int banks_by_node(const struct tree_node *a, const struct tree_node *b)
+static int gpu_groups_by_node(const struct tree_node *a, const struct tree_node *b)
 {
-    return COMPARE(CONTAINER_OF(a, struct bank, in_pool)->node->id,
-                   CONTAINER_OF(b, struct bank, in_pool)->node->id);
+    return COMPARE(CONTAINER_OF(a, struct gpu_group, in_gpu_type)->node->id,
+                   CONTAINER_OF(b, struct gpu_group, in_gpu_type)->node->id);
 }
 
 struct node *cluster_node(const struct cluster *cluster, uint32_t id)
@@ -27,52 +27,54 @@ struct node *cluster_node(const struct cluster *cluster, uint32_t id)
     return found && found->id == id ? found : NULL;
 }
 
-static struct pool *cluster_pool(struct cluster *cluster, const struct pool *like)
+static struct gpu_type *cluster_gpu_type(struct cluster *cluster, const struct gpu_type *like)
 {
-    VEC_EACH (pool, cluster->pools)
-        if ((*pool)->kind == like->kind && (*pool)->site == like->site &&
-            (*pool)->partitions == like->partitions && (*pool)->nominal_mib == like->nominal_mib &&
-            strcmp((*pool)->model.words, like->model.words) == 0)
-            return *pool;
+    VEC_EACH (gpu_type, cluster->gpu_types)
+        if ((*gpu_type)->kind == like->kind && (*gpu_type)->site == like->site &&
+            (*gpu_type)->partitions == like->partitions &&
+            (*gpu_type)->nominal_mib == like->nominal_mib &&
+            strcmp((*gpu_type)->model.words, like->model.words) == 0)
+            return *gpu_type;
 
-    struct pool *pool = xcalloc(1, sizeof(*pool));
+    struct gpu_type *gpu_type = xcalloc(1, sizeof(*gpu_type));
 
-    *pool = *like;
-    pool->speed = rules_speed(cluster->rules, pool->model.words);
-    pool->number = (uint32_t)cluster->pools.len;
-    VEC_PUSH(cluster->pools, pool);
-    return pool;
+    *gpu_type = *like;
+    gpu_type->speed = rules_speed(cluster->rules, gpu_type->model.words);
+    gpu_type->number = (uint32_t)cluster->gpu_types.len;
+    VEC_PUSH(cluster->gpu_types, gpu_type);
+    return gpu_type;
 }
 
 void cluster_find_types(const struct cluster *cluster, const char *model, uint64_t min_mem_mib,
                         void (*visit)(void *context, const char *model, uint64_t nominal_mib),
                         void *context)
 {
-    VEC_EACH (pool, cluster->pools) {
-        bool is_new = (*pool)->kind == POOL_GPUS;
+    VEC_EACH (gpu_type, cluster->gpu_types) {
+        bool is_new = (*gpu_type)->kind == GPU_TYPE_GPUS;
 
-        for (struct pool *const *other = cluster->pools.items; other < pool; other++)
-            is_new &= (*other)->nominal_mib != (*pool)->nominal_mib ||
-                      strcmp((*other)->model.words, (*pool)->model.words) != 0;
+        for (struct gpu_type *const *other = cluster->gpu_types.items; other < gpu_type; other++)
+            is_new &= (*other)->nominal_mib != (*gpu_type)->nominal_mib ||
+                      strcmp((*other)->model.words, (*gpu_type)->model.words) != 0;
         if (is_new &&
-            gpu_advertised_mib((*pool)->model.words, (*pool)->nominal_mib) >= min_mem_mib &&
-            gpu_model_matches(model, (*pool)->model.words))
-            visit(context, (*pool)->model.words, (*pool)->nominal_mib);
+            gpu_advertised_mib((*gpu_type)->model.words, (*gpu_type)->nominal_mib) >= min_mem_mib &&
+            gpu_model_matches(model, (*gpu_type)->model.words))
+            visit(context, (*gpu_type)->model.words, (*gpu_type)->nominal_mib);
     }
 }
 
-static struct bank *bank_in_pool(struct cluster *cluster, struct node *node, struct pool *pool)
+static struct gpu_group *gpu_group_in_gpu_type(struct cluster *cluster, struct node *node,
+                                               struct gpu_type *gpu_type)
 {
-    struct bank *bank = node_bank(node, pool);
+    struct gpu_group *group = node_group(node, gpu_type);
 
-    if (bank)
-        return bank;
-    bank = &node->banks[node->bank_count++];
+    if (group)
+        return group;
+    group = &node->groups[node->gpu_group_count++];
 
-    *bank = (struct bank){.node = node, .pool = pool};
-    cluster->types_version += tree_size(&pool->banks) == 0;
-    tree_insert(&pool->banks, &bank->in_pool, banks_by_node);
-    return bank;
+    *group = (struct gpu_group){.node = node, .gpu_type = gpu_type};
+    cluster->types_version += tree_size(&gpu_type->groups) == 0;
+    tree_insert(&gpu_type->groups, &group->in_gpu_type, gpu_groups_by_node);
+    return group;
 }
 
 static const GpuCondition *condition_of(const struct node *node, size_t device)
@@ -96,8 +98,8 @@ static bool is_foreign(const struct device *device)
 
 static void count_in_partitions(struct cluster *cluster, const struct node *node, int64_t sign)
 {
-    for (int i = 0; i < MOST_PARTITIONS && node->bank_count; i++) {
-        if (node->banks[0].pool->partitions >> i & 1)
+    for (int i = 0; i < MOST_PARTITIONS && node->gpu_group_count; i++) {
+        if (node->groups[0].gpu_type->partitions >> i & 1)
             cluster->partition_totals[i].cpus += sign * node->inventory->cpus;
         for (size_t gpu = 0; gpu < node->inventory->n_gpus; gpu++)
             if (node->devices[gpu].partitions >> i & 1)
@@ -105,26 +107,27 @@ static void count_in_partitions(struct cluster *cluster, const struct node *node
     }
 }
 
-static struct pool *host_pool(struct cluster *cluster, const struct node *node)
+static struct gpu_type *host_gpu_type(struct cluster *cluster, const struct node *node)
 {
     const Inventory *inventory = node->inventory;
-    struct pool like = {inventory->n_gpus ? POOL_GPU_HOSTS : POOL_CPU_NODES,
-                        rules_partitions_of(cluster->rules, node->name, NULL), .site = node->site};
+    struct gpu_type like = {inventory->n_gpus ? GPU_TYPE_GPU_HOSTS : GPU_TYPE_CPU_NODES,
+                            rules_partitions_of(cluster->rules, node->name, NULL),
+                            .site = node->site};
 
     for (size_t i = 0; i < inventory->n_gpus; i++)
         like.partitions |=
             rules_partitions_of(cluster->rules, node->name, inventory->gpus[i]->model);
-    return cluster_pool(cluster, &like);
+    return cluster_gpu_type(cluster, &like);
 }
 
 static void node_build(struct cluster *cluster, struct node *node, const Inventory *inventory)
 {
     node->inventory = codec_clone(&node->arena, inventory);
     node->devices = ARENA_ARRAY(&node->arena, struct device, inventory->n_gpus);
-    node->banks = ARENA_ARRAY(&node->arena, struct bank, inventory->n_gpus + 1);
+    node->groups = ARENA_ARRAY(&node->arena, struct gpu_group, inventory->n_gpus + 1);
     node->free_cpus = inventory->cpus;
     node->free_mem_mib = (int64_t)inventory->mem_mib;
-    bank_in_pool(cluster, node, host_pool(cluster, node));
+    gpu_group_in_gpu_type(cluster, node, host_gpu_type(cluster, node));
     for (size_t i = 0; i < inventory->n_gpus; i++) {
         struct device *device = &node->devices[i];
         const Gpu *gpu = device->gpu = node->inventory->gpus[i];
@@ -134,27 +137,28 @@ static void node_build(struct cluster *cluster, struct node *node, const Invento
         device->partitions = rules_partitions_of(cluster->rules, node->name, gpu->model);
         if (gpu->faulty)
             continue;
-        device->bank = bank_in_pool(
+        device->group = gpu_group_in_gpu_type(
             cluster, node,
-            cluster_pool(cluster,
-                         &(struct pool){POOL_GPUS, device->partitions, gpu_model_of(gpu->model),
-                                        gpu_nominal_mib(gpu->mem_mib), node->site}));
-        device->bank->headroom = headroom_for_one_gpu(device->bank, cluster->rules);
-        device->bank->gpus++;
-        device->bank->free_gpus += !device->foreign;
-        device->bank->foreign_gpus += device->foreign;
+            cluster_gpu_type(cluster,
+                             &(struct gpu_type){GPU_TYPE_GPUS, device->partitions,
+                                                gpu_model_of(gpu->model),
+                                                gpu_nominal_mib(gpu->mem_mib), node->site}));
+        device->group->headroom = headroom_for_one_gpu(device->group, cluster->rules);
+        device->group->gpus++;
+        device->group->free_gpus += !device->foreign;
+        device->group->foreign_gpus += device->foreign;
     }
 }
 
 static void node_dismantle(struct node *node)
 {
-    for (size_t i = 0; i < node->bank_count; i++) {
-        struct bank *bank = &node->banks[i];
+    for (size_t i = 0; i < node->gpu_group_count; i++) {
+        struct gpu_group *group = &node->groups[i];
 
-        bank_unfile(bank);
-        tree_remove(&bank->pool->banks, &bank->in_pool);
+        gpu_group_unfile(group);
+        tree_remove(&group->gpu_type->groups, &group->in_gpu_type);
     }
-    node->bank_count = 0;
+    node->gpu_group_count = 0;
 }
 
 static struct node *node_add(struct cluster *cluster, uint32_t id)
@@ -200,8 +204,8 @@ void cluster_set_rules(struct cluster *cluster, const struct rules *rules)
 {
     cluster->rules = rules;
     cluster->types_version++;
-    VEC_EACH (pool, cluster->pools)
-        (*pool)->speed = rules_speed(rules, (*pool)->model.words);
+    VEC_EACH (gpu_type, cluster->gpu_types)
+        (*gpu_type)->speed = rules_speed(rules, (*gpu_type)->model.words);
     TREE_EACH (node, &cluster->nodes, struct node, in_cluster)
         cluster_put_node(cluster, node->id, node->name, node->site->name, node->inventory);
 }
@@ -209,7 +213,7 @@ void cluster_set_rules(struct cluster *cluster, const struct rules *rules)
 void cluster_review_node(struct cluster *cluster, struct node *node)
 {
     node->open = node->reachable && !*node->record->drained_by && !*node->condition->fault &&
-                 !node->strays.len;
+                 !node->unexpected_attempts.len;
     cluster->nodes_version++;
     node_refile(node);
 }
@@ -271,12 +275,12 @@ void cluster_free(struct cluster *cluster)
         arena_free(&node->arena);
         arena_free(&node->record_arena);
         arena_free(&node->condition_arena);
-        VEC_FREE(node->strays);
-        VEC_FREE(node->bookings);
+        VEC_FREE(node->unexpected_attempts);
+        VEC_FREE(node->reservations);
         free(node);
     }
-    VEC_EACH (pool, cluster->pools)
-        free(*pool);
-    VEC_FREE(cluster->pools);
+    VEC_EACH (gpu_type, cluster->gpu_types)
+        free(*gpu_type);
+    VEC_FREE(cluster->gpu_types);
     sites_free(&cluster->sites);
 }

@@ -21,7 +21,7 @@ struct amount {
 };
 
 /* A promise to a waiting job. It lasts for one scheduling pass. */
-struct reservation {
+struct backfill_hold {
     bool active;
     int64_t until_us;        /* a job that ends by then delays nothing */
     struct amount spare;     /* what the others may still take */
@@ -29,22 +29,22 @@ struct reservation {
     struct amount headroom;  /* what jobs with GPUs may take beside `spare`; see headroom.h */
 };
 
-enum pool_kind {
-    POOL_GPUS,
-    POOL_CPU_NODES, /* the banks without GPUs, of nodes that have none */
-    POOL_GPU_HOSTS  /* and of those that have */
+enum gpu_type_kind {
+    GPU_TYPE_GPUS,
+    GPU_TYPE_CPU_NODES, /* the banks without GPUs, of nodes that have none */
+    GPU_TYPE_GPU_HOSTS  /* and of those that have */
 };
 
-struct pool {
-    enum pool_kind kind;
+struct gpu_type {
+    enum gpu_type_kind kind;
     uint64_t partitions; /* a bit for each */
     struct gpu_model model;
     uint64_t nominal_mib;
     const struct site *site;
-    struct tree banks; /* by node id */
-    struct tree open;  /* those of open nodes, by free GPUs and then free cores */
-    struct tree due;   /* the same, by their node's next time limit, and then emptiest first */
-    struct tree roomy; /* the same by `spare_cpus`, if `keeps_roomy` */
+    struct tree groups; /* by node id */
+    struct tree open;   /* those of open nodes, by free GPUs and then free cores */
+    struct tree due;    /* the same, by their node's next time limit, and then emptiest first */
+    struct tree roomy;  /* the same by `spare_cpus`, if `keeps_roomy` */
     bool keeps_roomy;
     uint32_t speed, number;
     uint64_t wanted_in_pass; /* by a job that did not fit */
@@ -52,22 +52,22 @@ struct pool {
     const struct user *claimant;
 };
 
-struct bank {
+struct gpu_group {
     struct node *node;
-    struct pool *pool;
+    struct gpu_type *gpu_type;
     int64_t gpus, free_gpus;
     int64_t foreign_gpus;   /* in use outside the queue, and so never free */
     int64_t free_cpus;      /* the node's, when the bank was last filed */
     int64_t due_us;         /* likewise, the first expected end among the node's jobs */
     int64_t spare_cpus;     /* likewise, the most that a job which leaves the headroom could have */
     struct amount headroom; /* for one GPU, in thousandths; see headroom.h */
-    struct tree_node in_pool, in_open, in_due, in_roomy;
-    struct reservation reservation;
+    struct tree_node in_gpu_type, in_open, in_due, in_roomy;
+    struct backfill_hold hold;
 };
 
 struct device {
     const Gpu *gpu;
-    struct bank *bank;             /* NULL if faulty */
+    struct gpu_group *group;       /* NULL if faulty */
     const GpuCondition *condition; /* or NULL */
     uint64_t partitions;
     bool foreign;
@@ -78,7 +78,7 @@ struct device {
 struct run {
     struct job *job;
     struct node *node;
-    struct bank *bank;
+    struct gpu_group *group;
     struct amount held;
     int64_t limit_us;        /* when it must have ended, or NEVER_US */
     int64_t expected_end_us; /* the same, or sooner where backfill predicts */
@@ -86,8 +86,8 @@ struct run {
     uint64_t awaited_in_pass;
     int64_t idle_since_us; /* of its GPUs, or 0 */
     bool warned_idle;
-    struct purse *purse; /* NULL if it costs nothing */
-    struct run *prev_in_purse, *next_in_purse;
+    struct billing_account *account; /* NULL if it costs nothing */
+    struct run *prev_in_account, *next_in_account;
     int64_t ran_us, measured_us; /* it had run for that long at this time; see measures.h */
     int64_t counted_from_us;     /* fair share has counted the time since then */
     bool is_frozen;
@@ -100,20 +100,20 @@ struct run {
     struct run *prev, *next;
 };
 
-struct booked {
-    const Booking *booking;
-    const BookedNode *part;
+struct reserved_part {
+    const Reservation *reservation;
+    const ReservedNode *part;
 };
 
 struct node {
     uint32_t id;
     bool reachable;
     bool open;               /* to new jobs: see cluster_review_node */
-    bool in_doubt;           /* it has not told what it ran since the backup that was restored */
+    bool unreconciled;       /* it has not told what it ran since the backup that was restored */
     int64_t silent_since_us; /* a steady time */
     int64_t lease_due_us;    /* when the next of its jobs has surely stopped, if it stays silent */
-    VEC(struct booked) bookings;
-    VEC(AttemptId) strays; /* that it runs though it should not */
+    VEC(struct reserved_part) reservations;
+    VEC(AttemptId) unexpected_attempts; /* that it runs though it should not */
     NodeRecord *record;
     Condition *condition;
     struct arena record_arena, condition_arena;
@@ -122,9 +122,9 @@ struct node {
     struct arena arena; /* all that follows */
     const char *name;   /* in full: see proto/model/names.h */
     Inventory *inventory;
-    struct device *devices; /* one for each of the inventory's GPUs */
-    struct bank *banks;     /* the first is the one without GPUs */
-    size_t bank_count;
+    struct device *devices;   /* one for each of the inventory's GPUs */
+    struct gpu_group *groups; /* the first is the one without GPUs */
+    size_t gpu_group_count;
     int64_t free_cpus, free_mem_mib;
     struct run *runs;
     struct tree_node in_cluster;
@@ -132,7 +132,7 @@ struct node {
 
 struct cluster {
     struct tree nodes; /* by id */
-    VEC(struct pool *) pools;
+    VEC(struct gpu_type *) gpu_types;
     struct sites sites;
     const struct rules *rules;
     struct amount partition_totals[MOST_PARTITIONS]; /* their GPUs and cores */
@@ -165,33 +165,35 @@ struct amount amount_least(struct amount a, struct amount b);
 struct amount amount_most(struct amount a, struct amount b);
 bool amount_covers(struct amount have, struct amount need);
 
-struct amount bank_total(const struct bank *bank);
+struct amount gpu_group_total(const struct gpu_group *group);
 /* The total, less what is in foreign use. */
-struct amount bank_usable(const struct bank *bank);
-struct amount bank_free(const struct bank *bank);
+struct amount gpu_group_usable(const struct gpu_group *group);
+struct amount gpu_group_free(const struct gpu_group *group);
 /* Takes from what is free; a negative amount gives back. */
-void bank_take(struct bank *bank, struct amount amount);
+void gpu_group_take(struct gpu_group *group, struct amount amount);
 /* Keep the pools' trees true: the first before a bank goes, the second once its node has changed.
  */
-void bank_unfile(struct bank *bank);
+void gpu_group_unfile(struct gpu_group *group);
 void node_refile(struct node *node);
 /* NULL if the node has none there. */
-struct bank *node_bank(const struct node *node, const struct pool *pool);
+struct gpu_group *node_group(const struct node *node, const struct gpu_type *gpu_type);
 /* The first partition that has the pool; one without a name or any rule if none does. */
-const struct partition *pool_first_partition(const struct pool *pool, const struct rules *rules);
+const struct partition *gpu_type_first_partition(const struct gpu_type *gpu_type,
+                                                 const struct rules *rules);
 /* The first open bank that sorts at or after this many free GPUs and cores. */
-struct bank *pool_seek(const struct pool *pool, int64_t free_gpus, int64_t free_cpus);
+struct gpu_group *gpu_type_seek(const struct gpu_type *gpu_type, int64_t free_gpus,
+                                int64_t free_cpus);
 /* Starts keeping `roomy`, if this is a pool of GPU hosts. Only jobs without GPUs have use for it.
  */
-void pool_keep_roomy(struct pool *pool);
+void gpu_type_keep_roomy(struct gpu_type *gpu_type);
 /* The first bank in `roomy` that has this many spare cores. */
-struct bank *pool_seek_roomy(const struct pool *pool, int64_t spare_cpus);
+struct gpu_group *gpu_type_seek_roomy(const struct gpu_type *gpu_type, int64_t spare_cpus);
 
 /* Takes what the run's record says that it holds, until node_detach. */
 void node_attach(struct node *node, struct run *run);
 void node_detach(struct run *run);
 /* Its cores and memory, and its GPUs if they are in this bank. */
-struct amount run_holds_in(const struct run *run, const struct bank *bank);
+struct amount run_holds_in(const struct run *run, const struct gpu_group *group);
 /* One that has outlived its prediction is expected to run to its limit. */
 int64_t run_end_us(const struct run *run, int64_t now_us);
 /* Whether it is expected to have ended by a time; never by now, since it has not. */

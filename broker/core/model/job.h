@@ -7,9 +7,10 @@
 enum phase {
     PHASE_ABSENT,
     PHASE_HELD,
-    PHASE_GATED,     /* by its dependencies */
-    PHASE_THROTTLED, /* by its array's limit */
-    PHASE_IN_DOUBT,  /* it comes from a backup, and has not been released or may have run since */
+    PHASE_DEPENDENT,    /* by its dependencies */
+    PHASE_THROTTLED,    /* by its array's limit */
+    PHASE_UNRECONCILED, /* it comes from a backup, and has not been released or may have run since
+                         */
     PHASE_WAITING,
     PHASE_RUNNING
 };
@@ -17,11 +18,11 @@ enum phase {
 struct job {
     uint64_t id;
     struct submission *submission;
-    struct demand *demand;
-    struct lane *lane; /* while it waits */
-    struct run *run;   /* while it runs, once placed */
-    struct gate *gate; /* until its dependencies are met */
-    struct tree_node in_user, in_lane;
+    struct resource_request *request;
+    struct subqueue *subqueue;             /* while it waits */
+    struct run *run;                       /* while it runs, once placed */
+    struct dependency_set *dependency_set; /* until its dependencies are met */
+    struct tree_node in_user, in_subqueue;
     int64_t key; /* the policy's */
     int64_t deadline_us;
     int32_t priority, nice;
@@ -49,7 +50,7 @@ struct submission {
     uint32_t first_failure;         /* that job's position plus 1, or 0 */
     /* Bits, since 8 more bytes would put a single job in malloc's next size. */
     uint32_t first_throttled : 30; /* none before this position is */
-    bool throttle_is_due : 1, has_parcel : 1;
+    bool throttle_is_due : 1, has_manifest : 1;
     int64_t expiry_us; /* no deadline of its jobs comes sooner */
     struct tree_node in_core, in_deadlines;
     struct job jobs[];
@@ -77,13 +78,13 @@ struct user {
     struct tree running, waiting;  /* by job id, and in the user's own order */
     uint64_t unfinished, blocked;  /* see job_is_blocked */
     bool has_names_indexed;        /* see namesakes.h */
-    VEC(struct lane *) lanes;
+    VEC(struct subqueue *) subqueues;
     UserTurn turn;
     UserTurn turn_at_start; /* of the last first job, which a node may yet hand back */
     bool overdue;           /* the first waiting job is out of patience */
     bool stale;             /* the lanes' turns must be worked out again */
     bool unsaved;           /* `turn` has changed */
-    VEC(struct bar) bars;
+    VEC(struct node_exclusion) exclusions;
     VEC(struct service) services; /* in order; also the last few that have ended */
     VEC(struct run_times *) run_times;
     struct tree_node in_queue, in_patience;

@@ -30,8 +30,8 @@ static void move_limit(struct core *core, struct run *run)
     core->changed = true;
 }
 
-void measures_take_report(struct core *core, struct run *run, const AttemptUsage *report,
-                          int64_t now_us)
+void measured_time_take_report(struct core *core, struct run *run, const AttemptUsage *report,
+                               int64_t now_us)
 {
     /* A worker of release 0.1.0 measures only at the end. */
     bool has_measure = report->ran_us || report->is_staging;
@@ -57,7 +57,7 @@ static int64_t unreported_us(const struct run *run, int64_t now_us)
     return clamp(since_us, run->record->lease_s ? run->record->lease_s * SECOND_US : NEVER_US);
 }
 
-JobRecord measures_record(const struct run *run, int64_t now_us)
+JobRecord measured_time_record(const struct run *run, int64_t now_us)
 {
     JobRecord record = job_record(run->job);
 
@@ -66,7 +66,7 @@ JobRecord measures_record(const struct run *run, int64_t now_us)
     return record;
 }
 
-void measures_take_outcome(JobRecord *record, const Outcome *outcome, int64_t now_us)
+void measured_time_take_outcome(JobRecord *record, const Outcome *outcome, int64_t now_us)
 {
     int64_t since_dispatch_us = MAX(now_us - record->started_us, 0);
 
@@ -84,8 +84,8 @@ void measures_take_outcome(JobRecord *record, const Outcome *outcome, int64_t no
     record->ended_us = record->started_us + span_us;
 }
 
-void measures_correct_share(struct core *core, const struct run *run, int64_t billed_us,
-                            int64_t now_us)
+void measured_time_correct_share(struct core *core, const struct run *run, int64_t billed_us,
+                                 int64_t now_us)
 {
     int64_t unbilled_us = now_us - run->counted_from_us - billed_us;
 

@@ -1,21 +1,21 @@
 #include "broker/core/model/request.h"
 
-static void take_rules(const struct rules *rules, struct demand *demand)
+static void take_rules(const struct rules *rules, struct resource_request *request)
 {
     static const struct qos none = {"", ""};
-    const char *meaning = rules_alias(rules, ALIAS_QOS, demand->wanted->qos);
-    const struct qos *named = rules_qos(rules, meaning ? meaning : demand->wanted->qos);
+    const char *meaning = rules_alias(rules, ALIAS_QOS, request->wanted->qos);
+    const struct qos *named = rules_qos(rules, meaning ? meaning : request->wanted->qos);
     const struct qos *qos = named ? named : rules_qos(rules, rules->default_qos);
 
-    demand->rules = rules;
-    demand->qos = qos ? qos : &none;
-    demand->qos_index = qos ? (size_t)(qos - rules->qos.items) : MOST_QOS;
+    request->rules = rules;
+    request->qos = qos ? qos : &none;
+    request->qos_index = qos ? (size_t)(qos - rules->qos.items) : MOST_QOS;
 }
 
-void demands_review(struct demands *demands)
+void request_table_review(struct request_table *requests)
 {
-    for (struct demand *demand = demands->table; demand; demand = demand->hh.next)
-        take_rules(demands->rules, demand);
+    for (struct resource_request *request = requests->table; request; request = request->hh.next)
+        take_rules(requests->rules, request);
 }
 
 /* The two packed messages, and then the size of the first. */
@@ -30,46 +30,48 @@ static blob key_of(struct arena *arena, const Resources *wanted, const Reach *re
     return blob_of(key, both + sizeof(uint32_t));
 }
 
-struct demand *demand_get(struct demands *demands, const Resources *wanted, const Reach *reach)
+struct resource_request *request_get(struct request_table *requests, const Resources *wanted,
+                                     const Reach *reach)
 {
     static const Reach anywhere = REACH__INIT;
     struct arena arena = {0};
     blob packed = key_of(&arena, wanted, reach = reach ? reach : &anywhere);
-    struct demand *demand;
+    struct resource_request *request;
 
-    HASH_FIND(hh, demands->table, packed.data, packed.len, demand);
-    if (demand) {
+    HASH_FIND(hh, requests->table, packed.data, packed.len, request);
+    if (request) {
         arena_free(&arena);
     } else {
-        demand = xcalloc(1, sizeof(*demand));
-        demand->wanted = codec_clone(&arena, wanted);
-        demand->reach = codec_clone(&arena, reach);
-        demand->origin = *reach->origin ? sites_get(&demands->cluster->sites, reach->origin) : NULL;
-        demand->arena = arena;
-        demand->types_version = demand->nodes_version = demand->headroom_version = UINT64_MAX;
-        take_rules(demands->rules, demand);
-        HASH_ADD_KEYPTR(hh, demands->table, packed.data, packed.len, demand);
+        request = xcalloc(1, sizeof(*request));
+        request->wanted = codec_clone(&arena, wanted);
+        request->reach = codec_clone(&arena, reach);
+        request->origin =
+            *reach->origin ? sites_get(&requests->cluster->sites, reach->origin) : NULL;
+        request->arena = arena;
+        request->types_version = request->nodes_version = request->headroom_version = UINT64_MAX;
+        take_rules(requests->rules, request);
+        HASH_ADD_KEYPTR(hh, requests->table, packed.data, packed.len, request);
     }
-    demand->holders++;
-    return demand;
+    request->holders++;
+    return request;
 }
 
-blob demand_key(const struct demand *demand)
+blob request_key(const struct resource_request *request)
 {
-    return blob_of(demand->hh.key, demand->hh.keylen);
+    return blob_of(request->hh.key, request->hh.keylen);
 }
 
-struct demand *demand_of_key(struct demands *demands, blob key)
+struct resource_request *request_of_key(struct request_table *requests, blob key)
 {
     size_t both = key.len - MIN(key.len, sizeof(uint32_t));
     size_t first = MIN(get_big_endian(key.data + both, key.len - both), both);
     struct arena arena = {0};
-    struct demand *demand;
+    struct resource_request *request;
 
-    HASH_FIND(hh, demands->table, key.data, key.len, demand);
-    if (demand) {
-        demand->holders++;
-        return demand;
+    HASH_FIND(hh, requests->table, key.data, key.len, request);
+    if (request) {
+        request->holders++;
+        return request;
     }
 
     const Resources *wanted =
@@ -77,19 +79,19 @@ struct demand *demand_of_key(struct demands *demands, blob key)
     const Reach *reach =
         codec_unpack(&arena, &reach__descriptor, blob_of(key.data + first, both - first));
 
-    demand = wanted && reach ? demand_get(demands, wanted, reach) : NULL;
+    request = wanted && reach ? request_get(requests, wanted, reach) : NULL;
     arena_free(&arena);
-    return demand;
+    return request;
 }
 
-void demand_release(struct demands *demands, struct demand *demand)
+void request_release(struct request_table *requests, struct resource_request *request)
 {
-    if (--demand->holders)
+    if (--request->holders)
         return;
-    HASH_DEL(demands->table, demand);
-    VEC_FREE(demand->offers);
-    VEC_FREE(demand->absences);
-    free(demand->obstacle);
-    arena_free(&demand->arena);
-    free(demand);
+    HASH_DEL(requests->table, request);
+    VEC_FREE(request->candidates);
+    VEC_FREE(request->absences);
+    free(request->obstacle);
+    arena_free(&request->arena);
+    free(request);
 }

@@ -16,19 +16,20 @@ static int64_t came_us(const struct queue *queue, const struct job *job)
                : MAX(submitted_us, job->submission->user->turn.last_end_us);
 }
 
-static void ordinal_turn(const struct queue *queue, const struct job *job, struct turn *turn)
+static void ordinal_turn(const struct queue *queue, const struct job *job, struct sort_key *turn)
 {
     turn->numbers[TURN_RANK] = queue_ordinal(job);
     turn->numbers[TURN_SINCE] = came_us(queue, job);
 }
 
-static void ordinal_gpus_turn(const struct queue *queue, const struct job *job, struct turn *turn)
+static void ordinal_gpus_turn(const struct queue *queue, const struct job *job,
+                              struct sort_key *turn)
 {
     turn->numbers[TURN_RANK] = job->submission->user->running_weight + queue_weight_through(job);
     turn->numbers[TURN_SINCE] = came_us(queue, job);
 }
 
-static void turn_by_key(const struct queue *queue, const struct job *job, struct turn *turn)
+static void turn_by_key(const struct queue *queue, const struct job *job, struct sort_key *turn)
 {
     (void)queue;
     turn->numbers[TURN_RANK] = job->key;
@@ -38,12 +39,12 @@ static void turn_by_key(const struct queue *queue, const struct job *job, struct
 static int64_t run_time_key(struct queue *queue, const struct job *job)
 {
     int64_t learned_s =
-        job->demand->wanted->n_estimates ? 0 : forecast_learned_s(run_times_of(queue->core, job));
+        job->request->wanted->n_estimates ? 0 : forecast_learned_s(run_times_of(queue->core, job));
 
-    return learned_s && (!job->demand->wanted->time_limit_s ||
-                         learned_s < job->demand->wanted->time_limit_s)
+    return learned_s && (!job->request->wanted->time_limit_s ||
+                         learned_s < job->request->wanted->time_limit_s)
                ? learned_s
-               : demand_run_s(job->demand);
+               : request_run_s(job->request);
 }
 
 static int64_t deadline_key(struct queue *queue, const struct job *job)
@@ -56,10 +57,11 @@ static int64_t deadline_key(struct queue *queue, const struct job *job)
 static int64_t priority_key(struct queue *queue, const struct job *job)
 {
     return job->submission->submitted_us -
-           (int64_t)job->demand->qos->priority * queue->rules->ageing_s * SECOND_US;
+           (int64_t)job->request->qos->priority * queue->rules->ageing_s * SECOND_US;
 }
 
-static void round_robin_turn(const struct queue *queue, const struct job *job, struct turn *turn)
+static void round_robin_turn(const struct queue *queue, const struct job *job,
+                             struct sort_key *turn)
 {
     (void)queue;
     turn->numbers[TURN_RANK] = tree_rank(&job->in_user);
@@ -90,7 +92,7 @@ void usage_give_back(const struct rules *rules, const struct job *job, int64_t s
                      int64_t now_us)
 {
     struct user *user = job->submission->user;
-    double counted = (double)demand_weight(job->demand) * rules->half_life_s / M_LN2 *
+    double counted = (double)request_weight(job->request) * rules->half_life_s / M_LN2 *
                      (1 - decay(rules, span_us));
 
     usage_accrue(rules, user, now_us);
@@ -103,7 +105,7 @@ double fair_share_factor(double usage, double share)
 }
 
 /* The factor falls as usage over share rises, whatever the totals. All are valued at one moment. */
-static void fair_share_turn(const struct queue *queue, const struct job *job, struct turn *turn)
+static void fair_share_turn(const struct queue *queue, const struct job *job, struct sort_key *turn)
 {
     const struct user *user = job->submission->user;
     double usage = user->turn.usage * decay(queue->rules, queue->valued_us - user->turn.usage_us);
@@ -117,7 +119,7 @@ static int64_t finish_tag(struct queue *queue, const struct job *job)
     struct user *user = job->submission->user;
     /* Jobs that left the queue without starting took no service. */
     int64_t previous = tree_size(&user->waiting) ? user->last_tag : user->started_tag;
-    int64_t work = demand_weight(job->demand) * run_time_key(queue, job) / user->share;
+    int64_t work = request_weight(job->request) * run_time_key(queue, job) / user->share;
 
     return user->last_tag = MIN(MAX(queue->virtual_time, previous), INT64_MAX / 2) + MAX(work, 1);
 }

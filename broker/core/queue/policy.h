@@ -11,7 +11,7 @@ struct policy {
     int64_t (*key)(struct queue *queue, const struct job *job);
     /* Sets the numbers from TURN_RANK on. Of one user's jobs, a later one never gets an earlier
      * turn. */
-    void (*turn)(const struct queue *queue, const struct job *job, struct turn *turn);
+    void (*turn)(const struct queue *queue, const struct job *job, struct sort_key *turn);
     bool is_ordinal;    /* so patience applies, and --nice acts through the ordinal */
     bool follows_usage; /* so the order changes with time */
 };

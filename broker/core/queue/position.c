@@ -14,7 +14,7 @@ enum {
     SAMPLED_USERS = 32
 };
 
-int turn_order(const struct turn *a, const struct turn *b)
+int turn_order(const struct sort_key *a, const struct sort_key *b)
 {
     int i = 0;
 
@@ -38,11 +38,11 @@ bool queue_is_overdue(const struct job *job)
     return job->submission->user->overdue && job->submission->user->turn.head_job_id == job->id;
 }
 
-static struct turn own_turn(const struct queue *queue, const struct job *job)
+static struct sort_key own_turn(const struct queue *queue, const struct job *job)
 {
     bool overdue = queue_is_overdue(job);
-    struct turn turn = {{!overdue - 2 * (int64_t)job->priority, 0,
-                         job->submission->user->turn.head_since_us, (int64_t)job->id}};
+    struct sort_key turn = {{!overdue - 2 * (int64_t)job->priority, 0,
+                             job->submission->user->turn.head_since_us, (int64_t)job->id}};
 
     if (!overdue)
         queue->rules->policy->turn(queue, job, &turn);
@@ -61,15 +61,15 @@ static const struct job *last_less_nice(const struct job *job)
 }
 
 /* Where there are no ordinals to swap, a nicer job stands just behind its user's less nice ones. */
-struct turn queue_turn(const struct queue *queue, const struct job *job)
+struct sort_key queue_turn(const struct queue *queue, const struct job *job)
 {
-    struct turn turn = own_turn(queue, job);
+    struct sort_key turn = own_turn(queue, job);
     const struct job *before = job;
 
     for (int levels = 0; !queue->rules->policy->is_ordinal && levels < MOST_NICE_LEVELS &&
                          (before = last_less_nice(before));
          levels++) {
-        struct turn theirs = own_turn(queue, before);
+        struct sort_key theirs = own_turn(queue, before);
 
         theirs.numbers[TURN_JOB] = INT64_MAX / 2 + tree_rank(&job->in_user);
         if (turn_order(&theirs, &turn) > 0)
@@ -78,13 +78,13 @@ struct turn queue_turn(const struct queue *queue, const struct job *job)
     return turn;
 }
 
-struct turn queue_turn_if_submitted(struct queue *queue, uint32_t user_id, struct demand *demand,
-                                    int64_t now_us)
+struct sort_key queue_turn_if_submitted(struct queue *queue, uint32_t user_id,
+                                        struct resource_request *request, int64_t now_us)
 {
     /* It comes after every real job, and every time stamp that was given out in this instant. */
     struct submission submission = {.user = queue_user(queue, user_id),
                                     .submitted_us = now_us + MILLISECOND_US};
-    struct job job = {INT64_MAX, &submission, demand, .phase = PHASE_WAITING};
+    struct job job = {INT64_MAX, &submission, request, .phase = PHASE_WAITING};
     struct user *user = submission.user;
     int64_t last_tag = user->last_tag;
 
@@ -93,35 +93,35 @@ struct turn queue_turn_if_submitted(struct queue *queue, uint32_t user_id, struc
     user->last_tag = last_tag;
     tree_insert(&user->waiting, &job.in_user, user_jobs_in_order);
 
-    struct turn turn = queue_turn(queue, &job);
+    struct sort_key turn = queue_turn(queue, &job);
 
     tree_remove(&user->waiting, &job.in_user);
     return turn;
 }
 
 /* Of its user's lane; all of them where there is no such job. */
-static uint32_t count_before(const struct lane *lane, const struct job *job)
+static uint32_t count_before(const struct subqueue *subqueue, const struct job *job)
 {
     const struct tree_node *from =
-        job ? tree_seek(&lane->jobs, &job->in_lane, lane_jobs_in_order) : NULL;
+        job ? tree_seek(&subqueue->jobs, &job->in_subqueue, subqueue_jobs_in_order) : NULL;
 
-    return from ? tree_rank(from) : tree_size(&lane->jobs);
+    return from ? tree_rank(from) : tree_size(&subqueue->jobs);
 }
 
 int64_t queue_weight_through(const struct job *job)
 {
-    int64_t weight = demand_weight(job->demand);
+    int64_t weight = request_weight(job->request);
 
-    VEC_EACH (lane, job->submission->user->lanes)
-        weight += count_before(*lane, job) * demand_weight(lane_head(*lane)->demand);
+    VEC_EACH (subqueue, job->submission->user->subqueues)
+        weight += count_before(*subqueue, job) * request_weight(subqueue_head(*subqueue)->request);
     return weight;
 }
 
 struct job *queue_next_alike(const struct job *job)
 {
-    struct job *next = TREE_ITEM(tree_next(&job->in_lane), struct job, in_lane);
+    struct job *next = TREE_ITEM(tree_next(&job->in_subqueue), struct job, in_subqueue);
 
-    return next && next->demand == job->demand ? next : NULL;
+    return next && next->request == job->request ? next : NULL;
 }
 
 static struct job *if_peer(const struct tree_node *node, const struct job *job)
@@ -148,20 +148,20 @@ struct job *queue_next_peer(const struct job *job)
     return if_peer(tree_next(&job->in_user), job);
 }
 
-size_t queue_lane_size(const struct job *job)
+size_t queue_subqueue_size(const struct job *job)
 {
-    return tree_size(&job->lane->jobs);
+    return tree_size(&job->subqueue->jobs);
 }
 
 /* A user's turns rise in the order of their jobs. NULL if all are ahead. */
 static const struct job *first_not_ahead(const struct queue *queue, const struct user *user,
-                                         const struct turn *limit)
+                                         const struct sort_key *limit)
 {
     const struct job *first = NULL;
 
     for (const struct tree_node *at = user->waiting.root; at;) {
         const struct job *job = CONTAINER_OF(at, struct job, in_user);
-        struct turn turn = queue_turn(queue, job);
+        struct sort_key turn = queue_turn(queue, job);
         bool is_ahead = turn_order(&turn, limit) < 0;
 
         first = is_ahead ? first : job;
@@ -180,11 +180,11 @@ bool queue_each_ahead(const struct queue *queue, const struct job *job,
                       void (*visit)(void *context, const struct job *first, uint32_t count),
                       void *context)
 {
-    struct turn own = queue_turn(queue, job);
+    struct sort_key own = queue_turn(queue, job);
     uint32_t others = 0, passed = 0;
 
     TREE_EACH (user, &queue->users, struct user, in_queue)
-        others += user->lanes.len && !always_counts(queue, user, job);
+        others += user->subqueues.len && !always_counts(queue, user, job);
 
     uint32_t stride = MAX(howmany(others, SAMPLED_USERS), 1);
 
@@ -192,19 +192,19 @@ bool queue_each_ahead(const struct queue *queue, const struct job *job,
         uint32_t weight = 1;
 
         /* Each of the others that is picked stands for those up to the next. */
-        if (user->lanes.len && !always_counts(queue, user, job)) {
+        if (user->subqueues.len && !always_counts(queue, user, job)) {
             weight = passed % stride ? 0 : MIN(stride, others - passed);
             passed++;
         }
 
         const struct job *end = weight ? first_not_ahead(queue, user, &own) : NULL;
 
-        for (size_t i = 0; weight && i < user->lanes.len; i++) {
-            const struct lane *lane = user->lanes.items[i];
-            uint32_t count = count_before(lane, end);
+        for (size_t i = 0; weight && i < user->subqueues.len; i++) {
+            const struct subqueue *subqueue = user->subqueues.items[i];
+            uint32_t count = count_before(subqueue, end);
 
             if (count)
-                visit(context, lane_head(lane), weight * count);
+                visit(context, subqueue_head(subqueue), weight * count);
         }
     }
     return stride == 1;
@@ -212,5 +212,5 @@ bool queue_each_ahead(const struct queue *queue, const struct job *job,
 
 bool queue_leads_its_kind(const struct job *job)
 {
-    return kind_head(job->lane->kind) == job->lane && lane_head(job->lane) == job;
+    return kind_head(job->subqueue->kind) == job->subqueue && subqueue_head(job->subqueue) == job;
 }

@@ -14,19 +14,19 @@
  * no job overtakes another. That bounds a pass however many different jobs are waiting.
  */
 enum {
-    MOST_EXACT_LANES = 64
+    MOST_EXACT_SUBQUEUES = 64
 };
 
 static int kinds_by_turn(const struct tree_node *a, const struct tree_node *b)
 {
-    return turn_order(&CONTAINER_OF(a, struct kind, in_queue)->turn,
-                      &CONTAINER_OF(b, struct kind, in_queue)->turn);
+    return turn_order(&CONTAINER_OF(a, struct request_class, in_queue)->turn,
+                      &CONTAINER_OF(b, struct request_class, in_queue)->turn);
 }
 
-static int lanes_by_turn(const struct tree_node *a, const struct tree_node *b)
+static int subqueues_by_turn(const struct tree_node *a, const struct tree_node *b)
 {
-    return turn_order(&CONTAINER_OF(a, struct lane, in_kind)->turn,
-                      &CONTAINER_OF(b, struct lane, in_kind)->turn);
+    return turn_order(&CONTAINER_OF(a, struct subqueue, in_kind)->turn,
+                      &CONTAINER_OF(b, struct subqueue, in_kind)->turn);
 }
 
 static int users_by_id(const struct tree_node *a, const struct tree_node *b)
@@ -92,9 +92,9 @@ static void mark_unsaved(struct queue *queue, struct user *user)
     user->unsaved = true;
 }
 
-static void kind_refile(struct queue *queue, struct kind *kind)
+static void kind_refile(struct queue *queue, struct request_class *kind)
 {
-    const struct lane *head = kind_head(kind);
+    const struct subqueue *head = kind_head(kind);
 
     tree_remove(&queue->kinds, &kind->in_queue);
     if (head && !kind->skipped) {
@@ -103,14 +103,14 @@ static void kind_refile(struct queue *queue, struct kind *kind)
     }
 }
 
-static void lane_refile(struct queue *queue, struct lane *lane)
+static void subqueue_refile(struct queue *queue, struct subqueue *subqueue)
 {
-    tree_remove(&lane->kind->lanes, &lane->in_kind);
-    if (!lane->skipped) {
-        lane->turn = queue_turn(queue, lane_head(lane));
-        tree_insert(&lane->kind->lanes, &lane->in_kind, lanes_by_turn);
+    tree_remove(&subqueue->kind->subqueues, &subqueue->in_kind);
+    if (!subqueue->skipped) {
+        subqueue->turn = queue_turn(queue, subqueue_head(subqueue));
+        tree_insert(&subqueue->kind->subqueues, &subqueue->in_kind, subqueues_by_turn);
     }
-    kind_refile(queue, lane->kind);
+    kind_refile(queue, subqueue->kind);
 }
 
 static bool same_gpu_request(const Resources *a, const Resources *b)
@@ -130,45 +130,46 @@ static bool same_reach(const Reach *a, const Reach *b)
            a->directory == b->directory;
 }
 
-static struct lane *lane_for(struct user *user, struct demand *demand)
+static struct subqueue *subqueue_for(struct user *user, struct resource_request *request)
 {
-    bool exact = user->lanes.len < MOST_EXACT_LANES;
+    bool exact = user->subqueues.len < MOST_EXACT_SUBQUEUES;
 
-    VEC_EACH (lane, user->lanes)
-        if ((*lane)->kind == demand->kind)
-            return *lane;
-    VEC_EACH (lane, user->lanes)
-        if (!exact && !(*lane)->kind->demand &&
-            same_gpu_request(lane_head(*lane)->demand->wanted, demand->wanted) &&
-            same_reach(lane_head(*lane)->demand->reach, demand->reach))
-            return *lane;
+    VEC_EACH (subqueue, user->subqueues)
+        if ((*subqueue)->kind == request->kind)
+            return *subqueue;
+    VEC_EACH (subqueue, user->subqueues)
+        if (!exact && !(*subqueue)->kind->request &&
+            same_gpu_request(subqueue_head(*subqueue)->request->wanted, request->wanted) &&
+            same_reach(subqueue_head(*subqueue)->request->reach, request->reach))
+            return *subqueue;
 
-    struct lane *lane = xcalloc(1, sizeof(*lane));
+    struct subqueue *subqueue = xcalloc(1, sizeof(*subqueue));
 
-    lane->kind = exact && demand->kind ? demand->kind : xcalloc(1, sizeof(struct kind));
-    lane->kind->lane_count++;
+    subqueue->kind =
+        exact && request->kind ? request->kind : xcalloc(1, sizeof(struct request_class));
+    subqueue->kind->subqueue_count++;
     if (exact) {
-        lane->kind->demand = demand;
-        demand->kind = lane->kind;
+        subqueue->kind->request = request;
+        request->kind = subqueue->kind;
     }
-    VEC_PUSH(user->lanes, lane);
-    return lane;
+    VEC_PUSH(user->subqueues, subqueue);
+    return subqueue;
 }
 
-static void lane_close(struct queue *queue, struct user *user, struct lane *lane)
+static void subqueue_close(struct queue *queue, struct user *user, struct subqueue *subqueue)
 {
-    struct kind *kind = lane->kind;
+    struct request_class *kind = subqueue->kind;
 
-    for (size_t i = 0; i < user->lanes.len; i++)
-        if (user->lanes.items[i] == lane)
-            VEC_DROP(user->lanes, i);
-    tree_remove(&kind->lanes, &lane->in_kind);
-    free(lane);
+    for (size_t i = 0; i < user->subqueues.len; i++)
+        if (user->subqueues.items[i] == subqueue)
+            VEC_DROP(user->subqueues, i);
+    tree_remove(&kind->subqueues, &subqueue->in_kind);
+    free(subqueue);
     kind_refile(queue, kind);
-    if (--kind->lane_count)
+    if (--kind->subqueue_count)
         return;
-    if (kind->demand)
-        kind->demand->kind = NULL;
+    if (kind->request)
+        kind->request->kind = NULL;
     free(kind);
 }
 
@@ -179,19 +180,19 @@ void queue_enter(struct queue *queue, struct job *job)
     if (job->phase == PHASE_RUNNING) {
         tree_insert(&user->running, &job->in_user, user_jobs_by_id);
         queue->running++;
-        user->running_weight += demand_weight(job->demand);
+        user->running_weight += request_weight(job->request);
         if (job->id == user->turn.head_job_id)
             user->turn_at_start = user->turn;
     } else if (job->phase == PHASE_WAITING) {
         if (!job->has_key)
             job->key = queue->rules->policy->key ? queue->rules->policy->key(queue, job) : 0;
         job->has_key = true;
-        job->lane = lane_for(user, job->demand);
-        tree_insert(&job->lane->jobs, &job->in_lane, lane_jobs_in_order);
+        job->subqueue = subqueue_for(user, job->request);
+        tree_insert(&job->subqueue->jobs, &job->in_subqueue, subqueue_jobs_in_order);
         tree_insert(&user->waiting, &job->in_user, user_jobs_in_order);
         queue->waiting++;
-        if (job->demand->origin)
-            job->demand->origin->waiting++;
+        if (job->request->origin)
+            job->request->origin->waiting++;
     }
     mark_stale(queue, user);
 }
@@ -203,16 +204,16 @@ void queue_leave(struct queue *queue, struct job *job)
     if (job->phase == PHASE_RUNNING) {
         tree_remove(&user->running, &job->in_user);
         queue->running--;
-        user->running_weight -= demand_weight(job->demand);
+        user->running_weight -= request_weight(job->request);
     } else if (job->phase == PHASE_WAITING) {
         tree_remove(&user->waiting, &job->in_user);
-        tree_remove(&job->lane->jobs, &job->in_lane);
-        if (!tree_size(&job->lane->jobs))
-            lane_close(queue, user, job->lane);
-        job->lane = NULL;
+        tree_remove(&job->subqueue->jobs, &job->in_subqueue);
+        if (!tree_size(&job->subqueue->jobs))
+            subqueue_close(queue, user, job->subqueue);
+        job->subqueue = NULL;
         queue->waiting--;
-        if (job->demand->origin)
-            job->demand->origin->waiting--;
+        if (job->request->origin)
+            job->request->origin->waiting--;
     }
     mark_stale(queue, user);
 }
@@ -326,8 +327,8 @@ void queue_refresh(struct queue *queue, int64_t now_us)
         mark_stale(queue, user);
     }
     VEC_EACH (user, queue->stale) {
-        VEC_EACH (lane, (*user)->lanes)
-            lane_refile(queue, *lane);
+        VEC_EACH (subqueue, (*user)->subqueues)
+            subqueue_refile(queue, *subqueue);
         (*user)->stale = false;
     }
     queue->stale.len = 0;
@@ -337,37 +338,38 @@ struct job *queue_first(struct queue *queue, int64_t now_us)
 {
     queue_refresh(queue, now_us);
 
-    const struct kind *kind = TREE_ITEM(tree_first(&queue->kinds), struct kind, in_queue);
+    const struct request_class *kind =
+        TREE_ITEM(tree_first(&queue->kinds), struct request_class, in_queue);
 
-    return kind ? lane_head(kind_head(kind)) : NULL;
+    return kind ? subqueue_head(kind_head(kind)) : NULL;
 }
 
 void queue_skip_kind(struct queue *queue, const struct job *job)
 {
-    job->lane->kind->skipped = true;
-    kind_refile(queue, job->lane->kind);
-    VEC_PUSH(queue->skipped_kinds, job->lane->kind);
+    job->subqueue->kind->skipped = true;
+    kind_refile(queue, job->subqueue->kind);
+    VEC_PUSH(queue->skipped_kinds, job->subqueue->kind);
 }
 
-void queue_skip_lane(struct queue *queue, const struct job *job)
+void queue_skip_subqueue(struct queue *queue, const struct job *job)
 {
-    job->lane->skipped = true;
-    lane_refile(queue, job->lane);
-    VEC_PUSH(queue->skipped_lanes, job->lane);
+    job->subqueue->skipped = true;
+    subqueue_refile(queue, job->subqueue);
+    VEC_PUSH(queue->skipped_subqueues, job->subqueue);
 }
 
 bool queue_is_skipped(const struct job *job)
 {
-    return job->lane->skipped || job->lane->kind->skipped;
+    return job->subqueue->skipped || job->subqueue->kind->skipped;
 }
 
 void queue_rewind(struct queue *queue)
 {
-    VEC_EACH (lane, queue->skipped_lanes) {
-        (*lane)->skipped = false;
-        lane_refile(queue, *lane);
+    VEC_EACH (subqueue, queue->skipped_subqueues) {
+        (*subqueue)->skipped = false;
+        subqueue_refile(queue, *subqueue);
     }
-    queue->skipped_lanes.len = 0;
+    queue->skipped_subqueues.len = 0;
     VEC_EACH (kind, queue->skipped_kinds) {
         (*kind)->skipped = false;
         kind_refile(queue, *kind);
@@ -381,13 +383,13 @@ void queue_free(struct queue *queue)
 
     while ((user = TREE_ITEM(tree_first(&queue->users), struct user, in_queue))) {
         tree_remove(&queue->users, &user->in_queue);
-        VEC_FREE(user->lanes);
-        VEC_FREE(user->bars);
+        VEC_FREE(user->subqueues);
+        VEC_FREE(user->exclusions);
         VEC_FREE(user->services);
         free(user);
     }
     VEC_FREE(queue->stale);
     VEC_FREE(queue->unsaved);
     VEC_FREE(queue->skipped_kinds);
-    VEC_FREE(queue->skipped_lanes);
+    VEC_FREE(queue->skipped_subqueues);
 }

@@ -18,7 +18,7 @@ enum {
     TURN_NUMBERS
 };
 
-struct turn {
+struct sort_key {
     int64_t numbers[TURN_NUMBERS];
 };
 
@@ -34,8 +34,8 @@ struct queue {
     struct tree kinds;      /* by their first lane's turn */
     struct tree patience;   /* users not yet overdue, by how long their first job has been first */
     VEC(struct user *) stale, unsaved;
-    VEC(struct kind *) skipped_kinds;
-    VEC(struct lane *) skipped_lanes;
+    VEC(struct request_class *) skipped_kinds;
+    VEC(struct subqueue *) skipped_subqueues;
     uint64_t waiting, running;
 };
 
@@ -62,11 +62,11 @@ void queue_refresh(struct queue *queue, int64_t now_us);
 int64_t queue_next_change_us(const struct queue *queue);
 /* 0 for a held job. */
 uint32_t queue_ordinal(const struct job *job);
-struct turn queue_turn(const struct queue *queue, const struct job *job);
+struct sort_key queue_turn(const struct queue *queue, const struct job *job);
 /* The turn that a job would have if the user submitted it now. The queue stays as it is. */
-struct turn queue_turn_if_submitted(struct queue *queue, uint32_t user_id, struct demand *demand,
-                                    int64_t now_us);
-int turn_order(const struct turn *a, const struct turn *b);
+struct sort_key queue_turn_if_submitted(struct queue *queue, uint32_t user_id,
+                                        struct resource_request *request, int64_t now_us);
+int turn_order(const struct sort_key *a, const struct sort_key *b);
 bool queue_is_overdue(const struct job *job);
 /* Of its user's waiting jobs, up to and with this one. */
 int64_t queue_weight_through(const struct job *job);
@@ -76,7 +76,7 @@ struct job *queue_next_alike(const struct job *job);
 struct job *queue_first_peer(const struct job *job);
 struct job *queue_next_peer(const struct job *job);
 /* How many jobs are skipped with this one's lane. */
-size_t queue_lane_size(const struct job *job);
+size_t queue_subqueue_size(const struct job *job);
 /*
  * For each lane that has jobs ahead of this one: its first job, and how many are. The queue must be
  * fresh. Returns false if it was so long that a sample of its users stood for all.
@@ -91,6 +91,6 @@ bool queue_leads_its_kind(const struct job *job);
 struct job *queue_first(struct queue *queue, int64_t now_us);
 /* Skip every job that asks for the same, or only those of the same user, until queue_rewind. */
 void queue_skip_kind(struct queue *queue, const struct job *job);
-void queue_skip_lane(struct queue *queue, const struct job *job);
+void queue_skip_subqueue(struct queue *queue, const struct job *job);
 bool queue_is_skipped(const struct job *job);
 void queue_rewind(struct queue *queue);

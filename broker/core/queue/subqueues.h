@@ -3,19 +3,19 @@
 
 #include "broker/core/queue/queue.h"
 
-struct kind {
-    struct demand *demand; /* NULL for a shared lane's own kind */
-    struct tree lanes;     /* by turn */
-    size_t lane_count;
-    struct turn turn;
+struct request_class {
+    struct resource_request *request; /* NULL for a shared lane's own kind */
+    struct tree subqueues;            /* by turn */
+    size_t subqueue_count;
+    struct sort_key turn;
     bool skipped;
     struct tree_node in_queue;
 };
 
-struct lane {
-    struct kind *kind;
+struct subqueue {
+    struct request_class *kind;
     struct tree jobs; /* in their user's order */
-    struct turn turn;
+    struct sort_key turn;
     bool skipped;
     struct tree_node in_kind;
 };
@@ -34,17 +34,18 @@ static inline int user_jobs_in_order(const struct tree_node *a, const struct tre
     return own_order(CONTAINER_OF(a, struct job, in_user), CONTAINER_OF(b, struct job, in_user));
 }
 
-static inline int lane_jobs_in_order(const struct tree_node *a, const struct tree_node *b)
+static inline int subqueue_jobs_in_order(const struct tree_node *a, const struct tree_node *b)
 {
-    return own_order(CONTAINER_OF(a, struct job, in_lane), CONTAINER_OF(b, struct job, in_lane));
+    return own_order(CONTAINER_OF(a, struct job, in_subqueue),
+                     CONTAINER_OF(b, struct job, in_subqueue));
 }
 
-static inline struct job *lane_head(const struct lane *lane)
+static inline struct job *subqueue_head(const struct subqueue *subqueue)
 {
-    return CONTAINER_OF(tree_first(&lane->jobs), struct job, in_lane);
+    return CONTAINER_OF(tree_first(&subqueue->jobs), struct job, in_subqueue);
 }
 
-static inline struct lane *kind_head(const struct kind *kind)
+static inline struct subqueue *kind_head(const struct request_class *kind)
 {
-    return TREE_ITEM(tree_first(&kind->lanes), struct lane, in_kind);
+    return TREE_ITEM(tree_first(&kind->subqueues), struct subqueue, in_kind);
 }

@@ -16,9 +16,9 @@ enum {
 
 struct slot {
     uint32_t node_id;
-    const struct pool *pool;
+    const struct gpu_type *gpu_type;
     uint64_t job_id; /* that has it, or had it last; or 0 */
-    int64_t free_us, slack_us, travel_us;
+    int64_t free_us, slack_us, locality_us;
     uint32_t overload_percent;
     uint32_t next, end; /* its tasks, in the plan's `order` */
 };
@@ -44,9 +44,9 @@ struct plan {
     uint64_t idle_in_pass;   /* when it last left a slot free */
     bool puts_longest_first, wants_search, was_leader_informed;
     uint32_t searched_tasks, started;
-    struct etc etc;    /* in seconds; without tasks where there is nothing to decide */
-    uint64_t *job_ids; /* ascending */
-    uint32_t *order;   /* slot by slot */
+    struct time_matrix matrix; /* in seconds; without tasks where there is nothing to decide */
+    uint64_t *job_ids;         /* ascending */
+    uint32_t *order;           /* slot by slot */
     struct slot *slots;
 };
 

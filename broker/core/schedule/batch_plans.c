@@ -28,12 +28,12 @@ struct plan *plans_find(const struct core *core, const struct job *job)
 
 bool plan_has_task(const struct plan *plan, const struct job *job)
 {
-    return bsearch(&job->id, plan->job_ids, plan->etc.tasks, sizeof(uint64_t), compare_u64);
+    return bsearch(&job->id, plan->job_ids, plan->matrix.tasks, sizeof(uint64_t), compare_u64);
 }
 
 static bool has_failed(const struct core *core, const struct plan *plan, int64_t now_us)
 {
-    for (const struct slot *slot = plan->slots; slot < plan->slots + plan->etc.machines; slot++)
+    for (const struct slot *slot = plan->slots; slot < plan->slots + plan->matrix.machines; slot++)
         if (slot_is_taken(core, slot) ? now_us >= slot->free_us + slot->slack_us
                                       : now_us < slot->free_us - slot->slack_us)
             return true;
@@ -41,31 +41,31 @@ static bool has_failed(const struct core *core, const struct plan *plan, int64_t
 }
 
 static bool is_outdated(const struct core *core, const struct plan *plan, const struct job *job,
-                        const struct ask *ask)
+                        const struct fit_query *query)
 {
     if (plan->nodes_version != core->cluster.nodes_version || plan->like.key != job->key ||
-        (!plan->is_informed && !plan->was_leader_informed && forecast_is_informed(ask)))
+        (!plan->is_informed && !plan->was_leader_informed && forecast_is_informed(query)))
         return true;
-    if (!plan->etc.tasks)
+    if (!plan->matrix.tasks)
         return job->id > plan->last_id;
     return (!plan_has_task(plan, job) &&
-            !(plan->has_more && job->id > plan->job_ids[plan->etc.tasks - 1])) ||
-           (plan->has_more && plan->started >= plan->etc.tasks / 2) ||
-           has_failed(core, plan, ask->now_us);
+            !(plan->has_more && job->id > plan->job_ids[plan->matrix.tasks - 1])) ||
+           (plan->has_more && plan->started >= plan->matrix.tasks / 2) ||
+           has_failed(core, plan, query->now_us);
 }
 
 bool plans_want_new(struct core *core, struct plan *plan, const struct job *job,
-                    const struct ask *ask)
+                    const struct fit_query *query)
 {
     /* A clock that was set back must not stop all planning. */
-    core->plans_paid_us = MIN(core->plans_paid_us, ask->now_us + 4 * MOST_DEBT_US);
+    core->plans_paid_us = MIN(core->plans_paid_us, query->now_us + 4 * MOST_DEBT_US);
     if (plan) {
         plan->used_in_pass = core->passes;
         plan->renewable_us = MIN(plan->renewable_us, core->plans_paid_us + LEAST_PAUSE_US);
-        plan->is_stale = plan->is_stale || is_outdated(core, plan, job, ask);
+        plan->is_stale = plan->is_stale || is_outdated(core, plan, job, query);
     }
-    return (!plan || (plan->is_stale && ask->now_us >= plan->renewable_us)) &&
-           core->plans_paid_us <= ask->now_us + MOST_DEBT_US;
+    return (!plan || (plan->is_stale && query->now_us >= plan->renewable_us)) &&
+           core->plans_paid_us <= query->now_us + MOST_DEBT_US;
 }
 
 static struct plan *make_room(struct core *core)
@@ -98,7 +98,7 @@ struct plan *plans_renew(struct core *core, struct plan *plan, struct job *job, 
                           .searched_tasks = searched_tasks,
                           .give_up_us = give_up_us,
                           .was_leader_informed =
-                              job->demand->wanted->n_estimates || run_times_of(core, job)};
+                              job->request->wanted->n_estimates || run_times_of(core, job)};
 
     int64_t pause_us = (int64_t)plan_make(core, plan, job, now_us) * PAUSE_US_PER_CELL;
 
@@ -106,20 +106,21 @@ struct plan *plans_renew(struct core *core, struct plan *plan, struct job *job, 
     plan->renewable_us = now_us + MAX(pause_us, LEAST_PAUSE_US);
     /* Where estimates keep failing, a search each time would be wasted. */
     plan->wants_search &=
-        !searched_tasks || plan->has_more || plan->etc.tasks <= searched_tasks * 3 / 4;
+        !searched_tasks || plan->has_more || plan->matrix.tasks <= searched_tasks * 3 / 4;
     return plan;
 }
 
 static bool has_room(const struct core *core, const struct plan *plan, const struct slot *slot)
 {
-    const struct bank *bank =
-        pool_seek(slot->pool, plan->like.gpus, 0)
-            ? node_bank(cluster_node(&core->cluster, slot->node_id), slot->pool)
+    const struct gpu_group *group =
+        gpu_type_seek(slot->gpu_type, plan->like.gpus, 0)
+            ? node_group(cluster_node(&core->cluster, slot->node_id), slot->gpu_type)
             : NULL;
 
-    return bank &&
-           amount_covers(bank_free(bank), (struct amount){plan->like.gpus, MAX(plan->like.cpus, 1),
-                                                          (int64_t)plan->like.mem_mib}) &&
+    return group &&
+           amount_covers(gpu_group_free(group),
+                         (struct amount){plan->like.gpus, MAX(plan->like.cpus, 1),
+                                         (int64_t)plan->like.mem_mib}) &&
            !slot_is_taken(core, slot);
 }
 
@@ -138,7 +139,7 @@ bool plan_next_pick(const struct core *core, struct plan *plan, uint32_t number,
 
 static int64_t span_of(const struct plan *plan, struct pick pick)
 {
-    return (int64_t)(etc_row(&plan->etc, pick.task)[pick.slot] * SECOND_US);
+    return (int64_t)(time_matrix_row(&plan->matrix, pick.task)[pick.slot] * SECOND_US);
 }
 
 bool plan_spare_pick(const struct core *core, const struct plan *plan, const struct job *leader,
@@ -148,20 +149,20 @@ bool plan_spare_pick(const struct core *core, const struct plan *plan, const str
     const struct slot *seen = NULL;
     bool is_gone[PLAN_MOST_TASKS] = {0};
 
-    for (uint32_t slot = 0; slot < plan->etc.machines; slot++) {
+    for (uint32_t slot = 0; slot < plan->matrix.machines; slot++) {
         const struct slot *each = &plan->slots[slot];
 
         if (each->next < each->end ||
-            (seen && seen->node_id == each->node_id && seen->pool == each->pool) ||
-            !demand_offer(leader->demand, each->pool) || !has_room(core, plan, each))
+            (seen && seen->node_id == each->node_id && seen->gpu_type == each->gpu_type) ||
+            !request_candidate(leader->request, each->gpu_type) || !has_room(core, plan, each))
             continue;
         seen = each;
-        for (uint32_t task = 0; task < plan->etc.tasks; task++) {
-            if (etc_row(&plan->etc, task)[slot] >= least || is_gone[task])
+        for (uint32_t task = 0; task < plan->matrix.tasks; task++) {
+            if (time_matrix_row(&plan->matrix, task)[slot] >= least || is_gone[task])
                 continue;
             is_gone[task] = !plan_task(core, plan, task);
             if (!is_gone[task]) {
-                least = etc_row(&plan->etc, task)[slot];
+                least = time_matrix_row(&plan->matrix, task)[slot];
                 *pick = (struct pick){slot, task};
             }
         }
@@ -199,7 +200,8 @@ bool plan_bids_wait(struct core *core, struct plan *plan, struct pick spare, int
     if (!plan->is_informed || plan->has_more || !left ||
         span_of(plan, spare) <= rest_us * (has_rivals ? GAIN_AMONG_RIVALS : 1))
         return false;
-    for (const struct slot *slot = plan->slots; slot < plan->slots + plan->etc.machines; slot++) {
+    for (const struct slot *slot = plan->slots; slot < plan->slots + plan->matrix.machines;
+         slot++) {
         if (!slot_is_taken(core, slot) && slot->next < slot->end)
             return false;
         if (slot_is_taken(core, slot))

@@ -9,7 +9,7 @@
 struct plan *plans_find(const struct core *core, const struct job *job);
 /* Whether it is missing, or a node or an estimate has failed it; and a new one can be afforded. */
 bool plans_want_new(struct core *core, struct plan *plan, const struct job *job,
-                    const struct ask *ask);
+                    const struct fit_query *query);
 /* Every admitted job must have started. */
 struct plan *plans_renew(struct core *core, struct plan *plan, struct job *job, int64_t now_us);
 

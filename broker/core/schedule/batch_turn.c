@@ -9,7 +9,7 @@
 struct planned {
     struct pick pick;
     struct job *task;
-    struct ask ask;
+    struct fit_query query;
 };
 
 /* Fills in the rest from the pick. */
@@ -20,12 +20,14 @@ static bool can_start(struct pass *pass, const struct plan *plan, struct planned
     it->task = plan_task(pass->core, plan, it->pick.task);
     if (queue_is_skipped(it->task) || it->task->key != plan->like.key)
         return false;
-    it->ask = pass_ask(pass, it->task);
-    it->ask.only_bank = node_bank(cluster_node(&pass->core->cluster, slot->node_id), slot->pool);
-    if (!it->ask.only_bank || quotas_binding(&it->ask) || !group_has_room(&pass->group, &it->ask))
+    it->query = pass_query(pass, it->task);
+    it->query.only_group =
+        node_group(cluster_node(&pass->core->cluster, slot->node_id), slot->gpu_type);
+    if (!it->query.only_group || limits_binding(&it->query) ||
+        !group_has_room(&pass->group, &it->query))
         return false;
     pass_honour_blocked(pass);
-    return group_has_room(&pass->group, &it->ask);
+    return group_has_room(&pass->group, &it->query);
 }
 
 /* A task takes the leader's turn only where the leader could have gone, or it would lose its claim.
@@ -37,10 +39,10 @@ static bool find_planned(struct pass *pass, struct plan *plan, const struct job 
 
     if (!plan || plan->spent_in_round == pass->round_number)
         return false;
-    for (uint32_t slot = 0; slot < plan->etc.machines; slot++) {
+    for (uint32_t slot = 0; slot < plan->matrix.machines; slot++) {
         if (!plan_next_pick(pass->core, plan, slot, &it->pick))
             continue;
-        if (!demand_offer(leader->demand, plan->slots[slot].pool))
+        if (!request_candidate(leader->request, plan->slots[slot].gpu_type))
             is_spent = false;
         else if (can_start(pass, plan, it))
             return true;
@@ -50,20 +52,21 @@ static bool find_planned(struct pass *pass, struct plan *plan, const struct job 
 }
 
 /* A job of several GPUs may have waited long for its room, and keeps it from all but short jobs. */
-static bool keep_room(struct pass *pass, const struct ask *ask, int64_t until_us)
+static bool keep_room(struct pass *pass, const struct fit_query *query, int64_t until_us)
 {
-    struct spot spot;
+    struct allocation allocation;
 
-    if (ask->demand->wanted->gpus <= 1)
+    if (query->request->wanted->gpus <= 1)
         return true;
-    VEC_EACH (offer, ask->demand->offers) {
-        if (offer->pool->claimed || !fit_now(ask, offer->pool, &spot) ||
-            spot.bank->reservation.active)
+    VEC_EACH (candidate, query->request->candidates) {
+        if (candidate->gpu_type->claimed || !fit_now(query, candidate->gpu_type, &allocation) ||
+            allocation.group->hold.active)
             continue;
-        spot.bank->reservation = (struct reservation){
-            true, until_us, amount_minus(bank_free(spot.bank), spot.amount), ask->user};
-        VEC_PUSH(pass->reserved, spot.bank);
-        pass_claim(pass, offer->pool, ask);
+        allocation.group->hold = (struct backfill_hold){
+            true, until_us, amount_minus(gpu_group_free(allocation.group), allocation.amount),
+            query->user};
+        VEC_PUSH(pass->reserved, allocation.group);
+        pass_claim(pass, candidate->gpu_type, query);
         return true;
     }
     return false;
@@ -75,12 +78,12 @@ static bool start_planned(struct pass *pass, struct plan *plan, const struct job
     if (it->task != leader)
         queue_note_stand_in(&pass->core->queue, it->task, leader, pass->now_us);
     plan_note_start(plan, it->pick, pass->now_us);
-    return pass_admit(pass, it->task, &it->ask);
+    return pass_admit(pass, it->task, &it->query);
 }
 
 /* For a job that has room, though its plan has nothing to start. */
 static bool use_spare_or_wait(struct pass *pass, struct plan *plan, const struct job *job,
-                              const struct ask *ask)
+                              const struct fit_query *query)
 {
     struct core *core = pass->core;
     struct planned it;
@@ -90,61 +93,62 @@ static bool use_spare_or_wait(struct pass *pass, struct plan *plan, const struct
             return false;
         if (!plan_bids_wait(core, plan, it.pick, pass->now_us, &pass->next_us))
             return can_start(pass, plan, &it) && start_planned(pass, plan, job, &it);
-        keep_room(pass, ask, plan->give_up_us);
+        keep_room(pass, query, plan->give_up_us);
     }
     if (!plan_has_task(plan, job))
         return false;
-    queue_skip_lane(&core->queue, job);
+    queue_skip_subqueue(&core->queue, job);
     return true;
 }
 
-static bool follow_plan(struct pass *pass, struct job *job, const struct ask *ask)
+static bool follow_plan(struct pass *pass, struct job *job, const struct fit_query *query)
 {
     struct plan *plan = plans_find(pass->core, job);
     struct planned it;
-    bool has_room = group_has_room(&pass->group, ask),
+    bool has_room = group_has_room(&pass->group, query),
          has_pick = find_planned(pass, plan, job, &it);
 
     if (!has_room && !has_pick)
         return false;
     if ((!plan || plan->idle_in_pass != pass->core->passes) &&
-        plans_want_new(pass->core, plan, job, ask)) {
+        plans_want_new(pass->core, plan, job, query)) {
         if (pass->group.count)
             pass_start_group(pass);
         else
             plans_renew(pass->core, plan, job, pass->now_us);
         return true;
     }
-    if (!plan || !plan->etc.tasks || plan->like.key != job->key)
+    if (!plan || !plan->matrix.tasks || plan->like.key != job->key)
         return false;
-    return has_pick ? start_planned(pass, plan, job, &it) : use_spare_or_wait(pass, plan, job, ask);
+    return has_pick ? start_planned(pass, plan, job, &it)
+                    : use_spare_or_wait(pass, plan, job, query);
 }
 
-static bool awaits_faster(struct pass *pass, struct job *job, const struct ask *ask)
+static bool awaits_faster(struct pass *pass, struct job *job, const struct fit_query *query)
 {
-    int64_t completion_us = ask->demand->offers.len > 1 && forecast_is_informed(ask)
-                                ? group_completion_us(&pass->group, ask)
+    int64_t completion_us = query->request->candidates.len > 1 && forecast_is_informed(query)
+                                ? group_completion_us(&pass->group, query)
                                 : NEVER_US;
 
-    if (completion_us == NEVER_US || !faster_is_awaited(pass->core, job, ask, completion_us) ||
-        !keep_room(pass, ask, faster_wait_of(pass->core, job)->until_us))
+    if (completion_us == NEVER_US || !faster_is_awaited(pass->core, job, query, completion_us) ||
+        !keep_room(pass, query, faster_wait_of(pass->core, job)->until_us))
         return false;
-    queue_skip_lane(&pass->core->queue, job);
+    queue_skip_subqueue(&pass->core->queue, job);
     return true;
 }
 
-void steer_keep_room(struct pass *pass, const struct job *job, const struct ask *ask)
+void steer_keep_room(struct pass *pass, const struct job *job, const struct fit_query *query)
 {
     const struct wait *wait = faster_wait_of(pass->core, job);
     const struct plan *plan = plans_find(pass->core, job);
 
     if (wait || plan)
-        keep_room(pass, ask, wait ? wait->until_us : plan->give_up_us);
+        keep_room(pass, query, wait ? wait->until_us : plan->give_up_us);
 }
 
-bool steer(struct pass *pass, struct job *job, const struct ask *ask)
+bool steer(struct pass *pass, struct job *job, const struct fit_query *query)
 {
     return !pass->core->rules->placement->is_blind &&
-           ((job->submission->job_count > 1 && follow_plan(pass, job, ask)) ||
-            awaits_faster(pass, job, ask));
+           ((job->submission->job_count > 1 && follow_plan(pass, job, query)) ||
+            awaits_faster(pass, job, query));
 }

@@ -2,7 +2,7 @@
 
 #include "base/tree.h"
 
-struct candidate {
+struct unplaced_task {
     struct tree_node node;
     size_t task;
     int64_t least_time;
@@ -10,8 +10,8 @@ struct candidate {
 
 static int by_least_time(const struct tree_node *a, const struct tree_node *b)
 {
-    const struct candidate *x = CONTAINER_OF(a, struct candidate, node);
-    const struct candidate *y = CONTAINER_OF(b, struct candidate, node);
+    const struct unplaced_task *x = CONTAINER_OF(a, struct unplaced_task, node);
+    const struct unplaced_task *y = CONTAINER_OF(b, struct unplaced_task, node);
 
     return x->least_time != y->least_time ? COMPARE(x->least_time, y->least_time)
                                           : COMPARE(x->task, y->task);
@@ -42,15 +42,15 @@ bool minmin_best(const struct minmin_problem *problem, size_t task, size_t *mach
  */
 bool minmin_solve(const struct minmin_problem *problem)
 {
-    struct candidate *candidates = xcalloc(problem->task_count, sizeof(*candidates));
+    struct unplaced_task *candidates = xcalloc(problem->task_count, sizeof(*candidates));
     struct tree line = {0};
-    struct candidate *front;
+    struct unplaced_task *front;
 
     for (size_t i = 0; i < problem->task_count; i++) {
-        candidates[i] = (struct candidate){.task = i, .least_time = INT64_MIN};
+        candidates[i] = (struct unplaced_task){.task = i, .least_time = INT64_MIN};
         tree_insert(&line, &candidates[i].node, by_least_time);
     }
-    while ((front = TREE_ITEM(tree_first(&line), struct candidate, node))) {
+    while ((front = TREE_ITEM(tree_first(&line), struct unplaced_task, node))) {
         size_t machine;
         int64_t time;
 

@@ -12,18 +12,18 @@ struct pass {
     uint64_t round_number; /* within one, room only shrinks */
     struct group group;
     /* Jobs that did not fit. They reserve only once a later job could start: mostly none can. */
-    VEC(struct ask) blocked;
-    VEC(struct bank *) reserved;
-    VEC(struct pool *) claimed;
+    VEC(struct fit_query) blocked;
+    VEC(struct gpu_group *) reserved;
+    VEC(struct gpu_type *) claimed;
     struct job *shortest; /* of those that predictive backfill could start */
     int64_t shortest_us;
     bool has_lent; /* in the second round, to a job that may have reserved in the first */
 };
 
-struct ask pass_ask(const struct pass *pass, struct job *job);
+struct fit_query pass_query(const struct pass *pass, struct job *job);
 /* Adds the job to the group, if all fit together. */
-bool pass_admit(struct pass *pass, struct job *job, const struct ask *ask);
+bool pass_admit(struct pass *pass, struct job *job, const struct fit_query *query);
 void pass_start_group(struct pass *pass);
-void pass_claim(struct pass *pass, struct pool *pool, const struct ask *ask);
+void pass_claim(struct pass *pass, struct gpu_type *gpu_type, const struct fit_query *query);
 /* Makes the reservations of the jobs that did not fit. */
 void pass_honour_blocked(struct pass *pass);

@@ -11,45 +11,48 @@ enum {
 };
 
 /* To Min-min, a job's machines are its offers: each puts up its tightest bank. */
-static size_t offer_count(void *context, size_t task)
+static size_t candidate_count(void *context, size_t task)
 {
-    return ((struct group *)context)->jobs[task].ask.demand->offers.len;
+    return ((struct group *)context)->jobs[task].query.request->candidates.len;
 }
 
-static bool offer_completion(void *context, size_t task, size_t machine, struct completion *out)
+static bool candidate_completion(void *context, size_t task, size_t machine, struct completion *out)
 {
     const struct group *group = context;
-    const struct ask *ask = &group->jobs[task].ask;
-    const struct offer *offer = &ask->demand->offers.items[machine];
-    struct spot spot;
+    const struct fit_query *query = &group->jobs[task].query;
+    const struct candidate *candidate = &query->request->candidates.items[machine];
+    struct allocation allocation;
 
-    if ((group->avoid_claimed_pools && offer->pool->claimed && !ask->has_booking) ||
-        !fit_now(ask, offer->pool, &spot))
+    if ((group->avoid_claimed_gpu_types && candidate->gpu_type->claimed &&
+         !query->has_reservation) ||
+        !fit_now(query, candidate->gpu_type, &allocation))
         return false;
 
-    out->time = ask->rules && ask->rules->placement->is_blind
-                    ? spot.bank->node->id
-                    : forecast_run_us(ask, offer) + forecast_delay_us(ask, offer, spot.bank->node);
-    out->tie = offer_rank(ask->demand, offer) << 47 | (uint64_t)spot.bank->free_gpus << 32 |
-               (uint64_t)spot.bank->free_cpus;
+    out->time = query->rules && query->rules->placement->is_blind
+                    ? allocation.group->node->id
+                    : forecast_run_us(query, candidate) +
+                          forecast_delay_us(query, candidate, allocation.group->node);
+    out->tie = candidate_rank(query->request, candidate) << 47 |
+               (uint64_t)allocation.group->free_gpus << 32 | (uint64_t)allocation.group->free_cpus;
     return true;
 }
 
-static void offer_assign(void *context, size_t task, size_t machine)
+static void candidate_assign(void *context, size_t task, size_t machine)
 {
     struct placing *placing = &((struct group *)context)->jobs[task];
 
-    if (fit_now(&placing->ask, placing->ask.demand->offers.items[machine].pool, &placing->spot))
-        spot_take(&placing->ask, &placing->spot);
+    if (fit_now(&placing->query, placing->query.request->candidates.items[machine].gpu_type,
+                &placing->allocation))
+        allocation_take(&placing->query, &placing->allocation);
 }
 
 static struct minmin_problem problem_of(struct group *group)
 {
-    return (struct minmin_problem){group->count, group, offer_count, offer_completion,
-                                   offer_assign};
+    return (struct minmin_problem){group->count, group, candidate_count, candidate_completion,
+                                   candidate_assign};
 }
 
-static bool best_offer(struct group *group, size_t task, size_t *machine, int64_t *time_us)
+static bool best_candidate(struct group *group, size_t task, size_t *machine, int64_t *time_us)
 {
     struct minmin_problem problem = problem_of(group);
 
@@ -60,47 +63,47 @@ static bool seat(struct group *group, size_t task)
 {
     size_t machine;
 
-    if (!best_offer(group, task, &machine, &(int64_t){0}))
+    if (!best_candidate(group, task, &machine, &(int64_t){0}))
         return false;
-    offer_assign(group, task, machine);
+    candidate_assign(group, task, machine);
     return true;
 }
 
 static void unseat_all(struct group *group)
 {
     for (struct placing *placing = group->jobs; placing < group->jobs + group->count; placing++) {
-        if (placing->spot.bank)
-            spot_return(&placing->ask, &placing->spot);
-        placing->spot.bank = NULL;
+        if (placing->allocation.group)
+            allocation_return(&placing->query, &placing->allocation);
+        placing->allocation.group = NULL;
     }
 }
 
 /* Lets `arrange` seat everyone afresh, and puts them back if it cannot. */
 static bool rearrange(struct group *group, bool (*arrange)(struct group *group))
 {
-    struct spot before[GROUP_MOST_JOBS];
+    struct allocation before[GROUP_MOST_JOBS];
     size_t count = group->count;
 
     for (size_t i = 0; i < count; i++)
-        before[i] = group->jobs[i].spot;
+        before[i] = group->jobs[i].allocation;
     unseat_all(group);
     if (arrange(group))
         return true;
     unseat_all(group);
     for (size_t i = 0; i < count; i++) {
-        group->jobs[i].spot = before[i];
-        if (before[i].bank)
-            spot_take(&group->jobs[i].ask, &before[i]);
+        group->jobs[i].allocation = before[i];
+        if (before[i].group)
+            allocation_take(&group->jobs[i].query, &before[i]);
     }
     return false;
 }
 
-static bool is_harder(const struct demand *a, const struct demand *b)
+static bool is_harder(const struct resource_request *a, const struct resource_request *b)
 {
-    if (a->wanted->gpus != b->wanted->gpus && a->offers.len == b->offers.len)
+    if (a->wanted->gpus != b->wanted->gpus && a->candidates.len == b->candidates.len)
         return a->wanted->gpus > b->wanted->gpus;
-    if (a->offers.len != b->offers.len)
-        return a->offers.len < b->offers.len;
+    if (a->candidates.len != b->candidates.len)
+        return a->candidates.len < b->candidates.len;
     if (a->wanted->cpus != b->wanted->cpus)
         return a->wanted->cpus > b->wanted->cpus;
     return a->wanted->mem_mib > b->wanted->mem_mib;
@@ -112,7 +115,8 @@ static bool seat_hardest_first(struct group *group)
         struct placing *hardest = NULL;
 
         for (struct placing *each = group->jobs; each < group->jobs + group->count; each++)
-            if (!each->spot.bank && (!hardest || is_harder(each->ask.demand, hardest->ask.demand)))
+            if (!each->allocation.group &&
+                (!hardest || is_harder(each->query.request, hardest->query.request)))
                 hardest = each;
         if (!hardest)
             return true;
@@ -132,28 +136,28 @@ static bool seat_by_minmin(struct group *group)
 static bool is_mixed(const struct group *group)
 {
     for (size_t i = 1; i < group->count; i++)
-        if (group->jobs[i].ask.demand != group->jobs[0].ask.demand)
+        if (group->jobs[i].query.request != group->jobs[0].query.request)
             return true;
     return false;
 }
 
-int64_t group_completion_us(struct group *group, const struct ask *ask)
+int64_t group_completion_us(struct group *group, const struct fit_query *query)
 {
     size_t machine;
     int64_t time_us;
 
-    group->jobs[group->count] = (struct placing){.ask = *ask};
-    return best_offer(group, group->count, &machine, &time_us) ? time_us : NEVER_US;
+    group->jobs[group->count] = (struct placing){.query = *query};
+    return best_candidate(group, group->count, &machine, &time_us) ? time_us : NEVER_US;
 }
 
-bool group_has_room(struct group *group, const struct ask *ask)
+bool group_has_room(struct group *group, const struct fit_query *query)
 {
-    return group_completion_us(group, ask) != NEVER_US;
+    return group_completion_us(group, query) != NEVER_US;
 }
 
-bool group_admit(struct group *group, struct job *job, const struct ask *ask)
+bool group_admit(struct group *group, struct job *job, const struct fit_query *query)
 {
-    group->jobs[group->count++] = (struct placing){.job = job, .ask = *ask};
+    group->jobs[group->count++] = (struct placing){.job = job, .query = *query};
     if (seat(group, group->count - 1) || (is_mixed(group) && group->repacks++ < MOST_REPACKS &&
                                           rearrange(group, seat_hardest_first)))
         return true;

@@ -12,22 +12,22 @@ enum {
 
 struct placing {
     struct job *job;
-    struct ask ask;
-    struct spot spot;
+    struct fit_query query;
+    struct allocation allocation;
 };
 
 struct group {
-    bool avoid_claimed_pools; /* backfill is off */
+    bool avoid_claimed_gpu_types; /* backfill is off */
     struct placing jobs[GROUP_MOST_JOBS];
     size_t count;
     unsigned repacks;
 };
 
 /* Whether the job could start beside the group as it lies. */
-bool group_has_room(struct group *group, const struct ask *ask);
+bool group_has_room(struct group *group, const struct fit_query *query);
 /* How long it would then take; NEVER_US if it could not. */
-int64_t group_completion_us(struct group *group, const struct ask *ask);
+int64_t group_completion_us(struct group *group, const struct fit_query *query);
 /* Adds the job if all fit together, rearranging the others if that is what it takes. */
-bool group_admit(struct group *group, struct job *job, const struct ask *ask);
+bool group_admit(struct group *group, struct job *job, const struct fit_query *query);
 /* Maps the group by Min-min on expected completion. */
 void group_place(struct group *group);

@@ -30,67 +30,70 @@ static int cheapest_first(const void *a, const void *b)
 
     if (run_is_borrowed(x) != run_is_borrowed(y))
         return run_is_borrowed(x) ? -1 : 1;
-    if (x->job->demand->qos->priority != y->job->demand->qos->priority)
-        return COMPARE(x->job->demand->qos->priority, y->job->demand->qos->priority);
+    if (x->job->request->qos->priority != y->job->request->qos->priority)
+        return COMPARE(x->job->request->qos->priority, y->job->request->qos->priority);
     return x->record->started_us != y->record->started_us
                ? COMPARE(y->record->started_us, x->record->started_us)
                : COMPARE(y->job->id, x->job->id);
 }
 
 /* What it left would be kept for its people. */
-static bool runs_on_booking(const struct ask *ask, const struct bank *bank, const struct run *run)
+static bool runs_on_reservation(const struct fit_query *query, const struct gpu_group *group,
+                                const struct run *run)
 {
-    VEC_EACH (booked, bank->node->bookings)
-        if (booking_excludes(booked->booking, ask, bank, ask->now_us) &&
-            rules_list_admits(ask->rules, booked->booking->users, run->job->submission->user->name))
+    VEC_EACH (booked, group->node->reservations)
+        if (reservation_excludes(booked->reservation, query, group, query->now_us) &&
+            rules_list_admits(query->rules, booked->reservation->users,
+                              run->job->submission->user->name))
             return true;
     return false;
 }
 
 /* `room` and `growth` are what the node would have once some of its jobs had stopped. */
-static bool would_fit(const struct ask *ask, const struct bank *bank, struct amount room,
-                      struct amount growth)
+static bool would_fit(const struct fit_query *query, const struct gpu_group *group,
+                      struct amount room, struct amount growth)
 {
-    return amount_covers(amount_minus(room, ask_must_leave(ask, bank, ask->now_us, growth)),
-                         demand_least(ask->demand, bank));
+    return amount_covers(
+        amount_minus(room, fit_query_must_leave(query, group, query->now_us, growth)),
+        request_least(query->request, group));
 }
 
 /* Whether stopping some would make room, and which; none if those that are stopping suffice. */
-static bool choose_victims(const struct core *core, const struct ask *ask, const struct bank *bank,
-                           victims *out)
+static bool choose_victims(const struct core *core, const struct fit_query *query,
+                           const struct gpu_group *group, victims *out)
 {
-    struct amount room = bank_free(bank), growth = {0};
+    struct amount room = gpu_group_free(group), growth = {0};
     struct run *run;
 
     out->len = 0;
     VEC_EACH (other, core->preemptors)
-        if (other->node_id == bank->node->id)
+        if (other->node_id == group->node->id)
             room = amount_minus(room, other->need);
-    DL_FOREACH (bank->node->runs, run) {
-        const struct demand *theirs = run->job->demand;
+    DL_FOREACH (group->node->runs, run) {
+        const struct resource_request *theirs = run->job->request;
         /* One that was learned from its node after a restore could not start again. */
         bool is_candidate =
             !*run->record->reason && run->job->max_attempts && theirs->wanted->preemptible &&
-            (run_is_borrowed(run) || theirs->qos->priority < ask->demand->qos->priority) &&
-            !runs_on_booking(ask, bank, run);
+            (run_is_borrowed(run) || theirs->qos->priority < query->request->qos->priority) &&
+            !runs_on_reservation(query, group, run);
 
         if (is_candidate)
             VEC_PUSH(*out, run);
         if (is_candidate || run->record->preempted) {
-            room = amount_plus(room, run_holds_in(run, bank));
-            growth = amount_plus(growth, headroom_growth(ask, run));
+            room = amount_plus(room, run_holds_in(run, group));
+            growth = amount_plus(growth, headroom_growth(query, run));
         }
     }
-    if (!would_fit(ask, bank, room, growth))
+    if (!would_fit(query, group, room, growth))
         return false;
     if (out->len)
         qsort(out->items, out->len, sizeof(struct run *), cheapest_first);
     /* Spare the dearest that can be spared. */
     for (size_t i = out->len; i-- > 0;) {
-        struct amount without = amount_minus(room, run_holds_in(out->items[i], bank));
-        struct amount less_growth = amount_minus(growth, headroom_growth(ask, out->items[i]));
+        struct amount without = amount_minus(room, run_holds_in(out->items[i], group));
+        struct amount less_growth = amount_minus(growth, headroom_growth(query, out->items[i]));
 
-        if (would_fit(ask, bank, without, less_growth)) {
+        if (would_fit(query, group, without, less_growth)) {
             room = without;
             growth = less_growth;
             VEC_DROP(*out, i);
@@ -99,27 +102,27 @@ static bool choose_victims(const struct core *core, const struct ask *ask, const
     return true;
 }
 
-static bool make_room(struct core *core, const struct job *job, const struct ask *ask)
+static bool make_room(struct core *core, const struct job *job, const struct fit_query *query)
 {
-    const struct bank *best = NULL;
+    const struct gpu_group *best = NULL;
     size_t fewest = SIZE_MAX;
     victims chosen = {0};
 
-    VEC_EACH (offer, ask->demand->offers) {
-        if (offer->is_abroad)
+    VEC_EACH (candidate, query->request->candidates) {
+        if (candidate->is_remote)
             continue;
-        TREE_EACH (bank, &offer->pool->open, struct bank, in_open) {
+        TREE_EACH (group, &candidate->gpu_type->open, struct gpu_group, in_open) {
             /* Where it fits as it is, it is only a reservation that keeps it out. */
-            if (ask_can_await(ask, bank) && choose_victims(core, ask, bank, &chosen) &&
+            if (fit_query_can_await(query, group) && choose_victims(core, query, group, &chosen) &&
                 chosen.len < fewest &&
-                (chosen.len ||
-                 !amount_covers(ask_free(ask, bank), demand_least(ask->demand, bank)))) {
-                best = bank;
+                (chosen.len || !amount_covers(fit_query_free(query, group),
+                                              request_least(query->request, group)))) {
+                best = group;
                 fewest = chosen.len;
             }
         }
     }
-    if (best && choose_victims(core, ask, best, &chosen)) {
+    if (best && choose_victims(core, query, best, &chosen)) {
         const char *user = job->submission->user->name;
 
         VEC_EACH (victim, chosen)
@@ -129,39 +132,40 @@ static bool make_room(struct core *core, const struct job *job, const struct ask
                                   run_is_borrowed(*victim)
                                       ? "whose site owns the node"
                                       : arena_printf(&core->effects_arena, "in QoS %s",
-                                                     ask->demand->qos->name)),
+                                                     query->request->qos->name)),
                      true);
         VEC_PUSH(core->preemptors,
-                 (struct preemptor){job->id, best->node->id, demand_least(ask->demand, best)});
+                 (struct preemptor){job->id, best->node->id, request_least(query->request, best)});
     }
     VEC_FREE(chosen);
     return best != NULL;
 }
 
 /* The jobs of its user and QoS for which others are being stopped already. */
-static struct tally promised_to(const struct core *core, const struct ask *ask)
+static struct tally promised_to(const struct core *core, const struct fit_query *query)
 {
     struct tally tally = {0};
 
     VEC_EACH (each, core->preemptors) {
         const struct job *job = core_job(core, each->job_id);
 
-        if (job && job->phase == PHASE_WAITING && job->submission->user == ask->user &&
-            job->demand->qos == ask->demand->qos) {
+        if (job && job->phase == PHASE_WAITING && job->submission->user == query->user &&
+            job->request->qos == query->request->qos) {
             tally.running++;
-            tally.gpus += job->demand->wanted->gpus;
+            tally.gpus += job->request->wanted->gpus;
         }
     }
     return tally;
 }
 
-void preempt_for(struct core *core, struct job *job, const struct ask *ask)
+void preempt_for(struct core *core, struct job *job, const struct fit_query *query)
 {
-    if (!core->preemptible_runs ||
-        (!ask->demand->qos->priority && !(ask->demand->origin && ask->demand->origin->loans.len)))
+    if (!core->preemptible_runs || (!query->request->qos->priority &&
+                                    !(query->request->origin && query->request->origin->loans.len)))
         return;
     for (; job && core->preemptors.len < MOST_PREEMPTORS; job = queue_next_alike(job))
         if (!preempt_is_under_way(core, job) &&
-            (quotas_binding_beside(ask, promised_to(core, ask)) || !make_room(core, job, ask)))
+            (limits_binding_beside(query, promised_to(core, query)) ||
+             !make_room(core, job, query)))
             return;
 }

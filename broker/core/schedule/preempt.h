@@ -6,5 +6,5 @@
 #include "broker/core/fit/fit.h"
 
 /* For this job, and those alike behind it. Each that it can serve joins the core's preemptors. */
-void preempt_for(struct core *core, struct job *job, const struct ask *ask);
+void preempt_for(struct core *core, struct job *job, const struct fit_query *query);
 bool preempt_is_under_way(const struct core *core, const struct job *job);

@@ -18,44 +18,44 @@
 #include "broker/core/schedule/wait_for_faster.h"
 
 /* Whether another user's job that asks for the same could fare better. */
-static bool is_personal(struct pass *pass, const struct ask *ask)
+static bool is_personal(struct pass *pass, const struct fit_query *query)
 {
-    struct ask anyones = {ask->demand, .now_us = pass->now_us, .predicted_us = -1,
-                          .round = ask->round};
+    struct fit_query anyones = {query->request, .now_us = pass->now_us, .predicted_us = -1,
+                                .round = query->round};
 
-    if (ask->barred || ask->only_free)
+    if (query->excluded_for || query->only_free)
         return true;
-    return (pass->core->bookings.len || ask->demand->is_personal ||
+    return (pass->core->reservations.len || query->request->is_personal ||
             pass->core->rules->backfill == BACKFILL_PREDICTIVE) &&
            group_has_room(&pass->group, &anyones);
 }
 
-static void block(struct pass *pass, const struct job *job, const struct ask *ask)
+static void block(struct pass *pass, const struct job *job, const struct fit_query *query)
 {
-    VEC_PUSH(pass->blocked, *ask);
-    VEC_EACH (offer, ask->demand->offers)
-        offer->pool->wanted_in_pass = pass->core->passes;
-    (is_personal(pass, ask) ? queue_skip_lane : queue_skip_kind)(&pass->core->queue, job);
-    pass->next_us = MIN(pass->next_us, travel_next_try_us(ask));
-    if (ask->barred)
-        VEC_EACH (bar, ask->barred->bars)
-            pass->next_us = MIN(pass->next_us, bar->until_us);
+    VEC_PUSH(pass->blocked, *query);
+    VEC_EACH (candidate, query->request->candidates)
+        candidate->gpu_type->wanted_in_pass = pass->core->passes;
+    (is_personal(pass, query) ? queue_skip_subqueue : queue_skip_kind)(&pass->core->queue, job);
+    pass->next_us = MIN(pass->next_us, locality_next_try_us(query));
+    if (query->excluded_for)
+        VEC_EACH (exclusion, query->excluded_for->exclusions)
+            pass->next_us = MIN(pass->next_us, exclusion->until_us);
 }
 
 /* Predictive backfill looks at all that could overtake, before it starts the shortest. */
-static bool defer_for_shortest(struct pass *pass, struct job *job, const struct ask *ask)
+static bool defer_for_shortest(struct pass *pass, struct job *job, const struct fit_query *query)
 {
     int64_t run_us = NEVER_US;
 
     if (pass->core->rules->backfill != BACKFILL_PREDICTIVE)
         return false;
-    VEC_EACH (offer, ask->demand->offers) {
-        struct spot spot;
+    VEC_EACH (candidate, query->request->candidates) {
+        struct allocation allocation;
 
-        if (fit_now(ask, offer->pool, &spot) && !offer->pool->claimed)
+        if (fit_now(query, candidate->gpu_type, &allocation) && !candidate->gpu_type->claimed)
             return false;
-        if (fit_now(ask, offer->pool, &spot))
-            run_us = MIN(run_us, ask_expected_end_us(ask, spot.bank) - 1);
+        if (fit_now(query, candidate->gpu_type, &allocation))
+            run_us = MIN(run_us, fit_query_expected_end_us(query, allocation.group) - 1);
     }
     if (run_us == NEVER_US)
         return false;
@@ -63,22 +63,22 @@ static bool defer_for_shortest(struct pass *pass, struct job *job, const struct 
         pass->shortest = job;
         pass->shortest_us = run_us;
     }
-    queue_skip_lane(&pass->core->queue, job);
+    queue_skip_subqueue(&pass->core->queue, job);
     return true;
 }
 
 static void consider(struct pass *pass, struct job *job)
 {
-    struct ask ask = pass_ask(pass, job);
+    struct fit_query query = pass_query(pass, job);
 
-    if (quotas_binding(&ask)) {
-        queue_skip_lane(&pass->core->queue, job);
+    if (limits_binding(&query)) {
+        queue_skip_subqueue(&pass->core->queue, job);
         return;
     }
-    if (pass->blocked.len && group_has_room(&pass->group, &ask))
+    if (pass->blocked.len && group_has_room(&pass->group, &query))
         pass_honour_blocked(pass);
-    if (defer_for_shortest(pass, job, &ask) || steer(pass, job, &ask) ||
-        pass_admit(pass, job, &ask))
+    if (defer_for_shortest(pass, job, &query) || steer(pass, job, &query) ||
+        pass_admit(pass, job, &query))
         return;
     if (pass->group.count) {
         /* A reservation needs the earlier jobs' real places. This job then comes up again. */
@@ -86,8 +86,8 @@ static void consider(struct pass *pass, struct job *job)
         return;
     }
     if (pass->round == ROUND_FIRST)
-        preempt_for(pass->core, job, &ask);
-    block(pass, job, &ask);
+        preempt_for(pass->core, job, &query);
+    block(pass, job, &query);
 }
 
 static bool start_shortest(struct pass *pass)
@@ -97,12 +97,12 @@ static bool start_shortest(struct pass *pass)
     if (!job)
         return false;
 
-    struct ask ask = pass_ask(pass, job);
+    struct fit_query query = pass_query(pass, job);
 
     pass->shortest = NULL;
     queue_rewind(&pass->core->queue);
     /* What has started or reserved since may have used up its room, or its user's limit. */
-    bool started = !quotas_binding(&ask) && pass_admit(pass, job, &ask);
+    bool started = !limits_binding(&query) && pass_admit(pass, job, &query);
 
     pass_start_group(pass);
     return started;
@@ -110,8 +110,8 @@ static bool start_shortest(struct pass *pass)
 
 static void hold_node(struct pass *pass, struct node *node)
 {
-    node->banks[0].reservation = (struct reservation){true, INT64_MIN};
-    VEC_PUSH(pass->reserved, &node->banks[0]);
+    node->groups[0].hold = (struct backfill_hold){true, INT64_MIN};
+    VEC_PUSH(pass->reserved, &node->groups[0]);
 }
 
 static bool is_being_cleared(const struct node *node)
@@ -134,9 +134,9 @@ static void serve_preemptors(struct pass *pass)
         if (!job || job->phase != PHASE_WAITING)
             continue;
 
-        struct ask ask = pass_ask(pass, job);
+        struct fit_query query = pass_query(pass, job);
 
-        if (!quotas_binding(&ask) && !pass_admit(pass, job, &ask) &&
+        if (!limits_binding(&query) && !pass_admit(pass, job, &query) &&
             is_being_cleared(cluster_node(&core->cluster, preemptor->node_id)))
             core->preemptors.items[kept++] = *preemptor;
     }
@@ -148,10 +148,10 @@ static void serve_preemptors(struct pass *pass)
 
 static void clear_claims(struct pass *pass)
 {
-    VEC_EACH (bank, pass->reserved)
-        (*bank)->reservation.active = false;
-    VEC_EACH (pool, pass->claimed)
-        (*pool)->claimed = false;
+    VEC_EACH (group, pass->reserved)
+        (*group)->hold.active = false;
+    VEC_EACH (gpu_type, pass->claimed)
+        (*gpu_type)->claimed = false;
     VEC_FREE(pass->blocked);
     VEC_FREE(pass->reserved);
     VEC_FREE(pass->claimed);
@@ -202,84 +202,85 @@ void core_schedule(struct core *core, int64_t now_us)
         return;
 
     struct pass pass = {core, now_us, NEVER_US,
-                        .group.avoid_claimed_pools = core->rules->backfill == BACKFILL_OFF};
+                        .group.avoid_claimed_gpu_types = core->rules->backfill == BACKFILL_OFF};
 
     deadlines_review(core, now_us);
     /* A start can meet another job's `after`. */
     do {
-        gates_review(core, now_us);
+        dependency_sets_review(core, now_us);
         throttles_review(core);
         run_pass(&pass);
     } while (core->noted_jobs.len);
     core->changed = false;
-    core->muster_until_us = 0;
+    core->startup_grace_until_us = 0;
     core->next_pass_us =
         MIN(MIN(pass.next_us, deadlines_next_us(core)), queue_next_change_us(&core->queue));
     core->next_pass_us = MIN(core->next_pass_us, MIN(core->loans_due_us, faster_next_us(core)));
-    core->next_pass_us =
-        MIN(core->next_pass_us, MIN(gates_next_us(core), bookings_next_change_us(core, now_us)));
+    core->next_pass_us = MIN(core->next_pass_us, MIN(dependency_sets_next_us(core),
+                                                     reservations_next_change_us(core, now_us)));
 }
 
 int64_t core_next_pass_us(const struct core *core)
 {
-    int64_t earliest_us = core->cluster.absent ? core->muster_until_us : 0;
+    int64_t earliest_us = core->cluster.absent ? core->startup_grace_until_us : 0;
 
     return core->changed ? earliest_us : MAX(core->next_pass_us, earliest_us);
 }
 
-static bool has_room_beside_reservations(struct pass *pass, const struct ask *ask)
+static bool has_room_beside_backfill_holds(struct pass *pass, const struct fit_query *query)
 {
-    if (!group_has_room(&pass->group, ask))
+    if (!group_has_room(&pass->group, query))
         return false;
     pass_honour_blocked(pass);
-    return group_has_room(&pass->group, ask);
+    return group_has_room(&pass->group, query);
 }
 
 /* Makes the reservations of a round, up to a turn or with NULL to the end of the queue. */
-static void inspect_round(struct pass *pass, const struct turn *until)
+static void inspect_round(struct pass *pass, const struct sort_key *until)
 {
     struct queue *queue = &pass->core->queue;
 
     for (struct job *job; (job = queue_first(queue, pass->now_us));) {
-        struct turn turn = queue_turn(queue, job);
-        struct ask ask = pass_ask(pass, job);
+        struct sort_key turn = queue_turn(queue, job);
+        struct fit_query query = pass_query(pass, job);
 
         if (until && turn_order(&turn, until) >= 0)
             break;
-        if (quotas_binding(&ask)) {
-            queue_skip_lane(queue, job);
-        } else if (has_room_beside_reservations(pass, &ask)) {
-            steer_keep_room(pass, job, &ask);
-            queue_skip_lane(queue, job);
+        if (limits_binding(&query)) {
+            queue_skip_subqueue(queue, job);
+        } else if (has_room_beside_backfill_holds(pass, &query)) {
+            steer_keep_room(pass, job, &query);
+            queue_skip_subqueue(queue, job);
         } else {
-            block(pass, job, &ask);
+            block(pass, job, &query);
         }
     }
     pass_honour_blocked(pass);
 }
 
 /* Goes on to where a borrower of this turn is tried, and keeps what is reserved at lenders. */
-static void inspect_lenders(struct pass *pass, const struct site *origin, const struct turn *turn)
+static void inspect_lenders(struct pass *pass, const struct site *origin,
+                            const struct sort_key *turn)
 {
-    size_t first_bank = pass->reserved.len, first_pool = pass->claimed.len;
+    size_t first_group = pass->reserved.len, first_gpu_type = pass->claimed.len;
 
     inspect_round(pass, NULL);
     queue_rewind(&pass->core->queue);
     pass->round = ROUND_SECOND;
     inspect_round(pass, turn);
-    for (size_t i = first_bank; i < pass->reserved.len; i++)
-        pass->reserved.items[i]->reservation.active &=
+    for (size_t i = first_group; i < pass->reserved.len; i++)
+        pass->reserved.items[i]->hold.active &=
             lending_comes_second(origin, pass->reserved.items[i]->node->site);
-    for (size_t i = first_pool; i < pass->claimed.len; i++)
+    for (size_t i = first_gpu_type; i < pass->claimed.len; i++)
         pass->claimed.items[i]->claimed &=
             lending_comes_second(origin, pass->claimed.items[i]->site);
 }
 
-void schedule_inspect(struct core *core, const struct site *origin, struct turn turn,
+void schedule_inspect(struct core *core, const struct site *origin, struct sort_key turn,
                       int64_t now_us, void (*look)(void *context), void *context)
 {
     struct pass pass = {core, now_us, .round = ROUND_FIRST,
-                        .group.avoid_claimed_pools = core->rules->backfill == BACKFILL_OFF};
+                        .group.avoid_claimed_gpu_types = core->rules->backfill == BACKFILL_OFF};
 
     lending_note_wanted(core, origin);
     VEC_EACH (preemptor, core->preemptors)

@@ -11,36 +11,37 @@ enum {
     PARTS_OF_MAKESPAN = 100
 };
 
-static struct errand *errand_for(struct core *core, struct plan *plan, uint32_t left,
-                                 int64_t makespan_us, int64_t now_us)
+static struct search_task *search_task_for(struct core *core, struct plan *plan, uint32_t left,
+                                           int64_t makespan_us, int64_t now_us)
 {
-    struct errand *errand = xcalloc(1, sizeof(*errand));
-    uint32_t slots = plan->etc.machines, count = 0;
+    struct search_task *search_task = xcalloc(1, sizeof(*search_task));
+    uint32_t slots = plan->matrix.machines, count = 0;
     int64_t ms =
         MIN(MIN(left * slots / CELLS_PER_MS, makespan_us / MILLISECOND_US / PARTS_OF_MAKESPAN),
             MOST_MS);
 
-    *errand = (struct errand){plan->serial,
-                              xcalloc(left, sizeof(uint32_t)),
-                              core->rules->placement,
-                              {plan->like.submission_id, (uint64_t)MAX(ms, 1) * SEARCH_WORK_PER_MS},
-                              etc_new(left, slots)};
+    *search_task =
+        (struct search_task){plan->serial,
+                             xcalloc(left, sizeof(uint32_t)),
+                             core->rules->placement,
+                             {plan->like.submission_id, (uint64_t)MAX(ms, 1) * SEARCH_WORK_PER_MS},
+                             time_matrix_new(left, slots)};
     for (uint32_t i = 0; i < slots; i++) {
-        errand->etc.ready[i] =
+        search_task->matrix.ready[i] =
             (double)(slot_free_us(core, &plan->slots[i], now_us) - now_us) / SECOND_US;
         for (uint32_t at = plan->slots[i].next; at < plan->slots[i].end; at++) {
             if (!plan_task(core, plan, plan->order[at]))
                 continue;
-            memcpy(etc_row(&errand->etc, count), etc_row(&plan->etc, plan->order[at]),
-                   slots * sizeof(double));
-            errand->tasks[count++] = plan->order[at];
+            memcpy(time_matrix_row(&search_task->matrix, count),
+                   time_matrix_row(&plan->matrix, plan->order[at]), slots * sizeof(double));
+            search_task->tasks[count++] = plan->order[at];
         }
     }
-    plan->searched_tasks = plan->etc.tasks;
-    return errand;
+    plan->searched_tasks = plan->matrix.tasks;
+    return search_task;
 }
 
-struct errand *core_take_errand(struct core *core, int64_t now_us)
+struct search_task *core_take_search_task(struct core *core, int64_t now_us)
 {
     VEC_EACH (plan, core->plans) {
         uint32_t left = 0;
@@ -48,56 +49,57 @@ struct errand *core_take_errand(struct core *core, int64_t now_us)
 
         (*plan)->wants_search = false;
         if (left > 1)
-            return errand_for(core, *plan, left, end_us - now_us, now_us);
+            return search_task_for(core, *plan, left, end_us - now_us, now_us);
     }
     return NULL;
 }
 
-void errand_run(struct errand *errand)
+void search_task_run(struct search_task *search_task)
 {
-    errand->schedule = schedule_new(&errand->etc);
-    placement_solve(errand->placement, &errand->etc, &errand->terms, &errand->schedule);
+    search_task->schedule = schedule_new(&search_task->matrix);
+    placement_solve(search_task->placement, &search_task->matrix, &search_task->terms,
+                    &search_task->schedule);
 }
 
-static void offer_schedule(struct core *core, struct plan *plan, struct errand *errand,
-                           int64_t now_us)
+static void candidate_schedule(struct core *core, struct plan *plan,
+                               struct search_task *search_task, int64_t now_us)
 {
-    struct schedule *schedule = &errand->schedule;
+    struct schedule *schedule = &search_task->schedule;
     uint32_t left, kept = 0;
     int64_t end_us = plan_end_us(core, plan, now_us, &left);
     double makespan = 0;
 
-    for (uint32_t i = 0; i < errand->etc.machines; i++)
+    for (uint32_t i = 0; i < search_task->matrix.machines; i++)
         schedule->loads[i] =
             (double)(slot_free_us(core, &plan->slots[i], now_us) - now_us) / SECOND_US;
-    for (uint32_t task = 0; task < errand->etc.tasks; task++) {
+    for (uint32_t task = 0; task < search_task->matrix.tasks; task++) {
         uint32_t slot = schedule->machine_of[task];
 
-        if (!plan_task(core, plan, errand->tasks[task]))
+        if (!plan_task(core, plan, search_task->tasks[task]))
             continue;
-        schedule->loads[slot] += etc_row(&errand->etc, task)[slot];
+        schedule->loads[slot] += time_matrix_row(&search_task->matrix, task)[slot];
         makespan = MAX(makespan, schedule->loads[slot]);
-        errand->tasks[kept] = errand->tasks[task];
+        search_task->tasks[kept] = search_task->tasks[task];
         schedule->machine_of[kept++] = slot;
     }
     if (kept && makespan * SECOND_US < (double)(end_us - now_us)) {
-        plan_deal(plan, errand->tasks, schedule->machine_of, kept);
+        plan_deal(plan, search_task->tasks, schedule->machine_of, kept);
         core->changed = true;
     }
 }
 
-void core_return_errand(struct core *core, struct errand *errand, int64_t now_us)
+void core_return_search_task(struct core *core, struct search_task *search_task, int64_t now_us)
 {
     VEC_EACH (plan, core->plans)
-        if ((*plan)->serial == errand->plan_serial)
-            offer_schedule(core, *plan, errand, now_us);
-    errand_free(errand);
+        if ((*plan)->serial == search_task->plan_serial)
+            candidate_schedule(core, *plan, search_task, now_us);
+    search_task_free(search_task);
 }
 
-void errand_free(struct errand *errand)
+void search_task_free(struct search_task *search_task)
 {
-    schedule_free(&errand->schedule);
-    etc_free(&errand->etc);
-    free(errand->tasks);
-    free(errand);
+    schedule_free(&search_task->schedule);
+    time_matrix_free(&search_task->matrix);
+    free(search_task->tasks);
+    free(search_task);
 }

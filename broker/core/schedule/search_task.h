@@ -7,20 +7,20 @@
 #include "broker/core/core.h"
 #include "broker/core/search/search.h"
 
-struct errand {
+struct search_task {
     uint64_t plan_serial;
     uint32_t *tasks; /* their numbers in the plan */
     const struct placement *placement;
     struct search_terms terms;
-    struct etc etc;
+    struct time_matrix matrix;
     struct schedule schedule;
 };
 
 /* NULL if no plan wants one. Call it after a pass. */
-struct errand *core_take_errand(struct core *core, int64_t now_us);
+struct search_task *core_take_search_task(struct core *core, int64_t now_us);
 /* It touches nothing but the errand, and so can run on any thread. */
-void errand_run(struct errand *errand);
+void search_task_run(struct search_task *search_task);
 /* Frees it. Its schedule is taken if it is better for the tasks that still wait. */
-void core_return_errand(struct core *core, struct errand *errand, int64_t now_us);
+void core_return_search_task(struct core *core, struct search_task *search_task, int64_t now_us);
 
-void errand_free(struct errand *errand);
+void search_task_free(struct search_task *search_task);

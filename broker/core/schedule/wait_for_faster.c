@@ -13,7 +13,7 @@
 enum {
     MOST_WAITS = 256,
     MOST_ALIKE = 16,
-    MOST_BANKS_SEEN = 64
+    MOST_GROUPS_SEEN = 64
 };
 
 struct prospect {
@@ -23,45 +23,47 @@ struct prospect {
 
 struct lookout {
     struct core *core;
-    const struct ask *ask;
+    const struct fit_query *query;
     int64_t latest_ready_us, latest_completion_us;
     VEC(struct prospect) found;
 };
 
-static void look_at_bank(struct lookout *out, const struct offer *offer, const struct bank *bank)
+static void look_at_group(struct lookout *out, const struct candidate *candidate,
+                          const struct gpu_group *group)
 {
-    const struct ask *ask = out->ask;
-    struct amount room = ask_room(ask, bank), need = demand_least(ask->demand, bank);
-    int64_t span_us = forecast_run_us(ask, offer) + forecast_delay_us(ask, offer, bank->node);
+    const struct fit_query *query = out->query;
+    struct amount room = fit_query_room(query, group), need = request_least(query->request, group);
+    int64_t span_us =
+        forecast_run_us(query, candidate) + forecast_delay_us(query, candidate, group->node);
     struct run *run;
 
-    if (bank->reservation.active || bank->node->banks[0].reservation.active ||
-        !ask_allows(ask, bank))
+    if (group->hold.active || group->node->groups[0].hold.active || !fit_query_allows(query, group))
         return;
-    DL_FOREACH (bank->node->runs, run) {
+    DL_FOREACH (group->node->runs, run) {
         if (run->awaited_in_pass == out->core->passes ||
-            !amount_covers(amount_plus(room, run_holds_in(run, bank)), need))
+            !amount_covers(amount_plus(room, run_holds_in(run, group)), need))
             continue;
 
-        int64_t ready_us = forecast_end_us(out->core, run, ask->now_us);
+        int64_t ready_us = forecast_end_us(out->core, run, query->now_us);
 
         if (ready_us <= out->latest_ready_us && ready_us + span_us <= out->latest_completion_us)
             VEC_PUSH(out->found, (struct prospect){run, ready_us, ready_us + span_us});
     }
 }
 
-static void look_at_offer(struct lookout *out, const struct offer *offer)
+static void look_at_candidate(struct lookout *out, const struct candidate *candidate)
 {
     int seen = 0;
 
     /* A job that is ahead would take what comes free there. */
-    if (offer->pool->wanted_in_pass == out->core->passes || lending_denies_offer(out->ask, offer) ||
-        out->ask->now_us + forecast_run_us(out->ask, offer) >= out->latest_completion_us)
+    if (candidate->gpu_type->wanted_in_pass == out->core->passes ||
+        lending_denies_candidate(out->query, candidate) ||
+        out->query->now_us + forecast_run_us(out->query, candidate) >= out->latest_completion_us)
         return;
-    TREE_EACH (bank, &offer->pool->due, struct bank, in_due) {
-        if (++seen > MOST_BANKS_SEEN)
+    TREE_EACH (group, &candidate->gpu_type->due, struct gpu_group, in_due) {
+        if (++seen > MOST_GROUPS_SEEN)
             break;
-        look_at_bank(out, offer, bank);
+        look_at_group(out, candidate, group);
     }
 }
 
@@ -88,19 +90,19 @@ const struct wait *faster_wait_of(const struct core *core, const struct job *job
     return wait && wait->pass == core->passes ? wait : NULL;
 }
 
-bool faster_is_awaited(struct core *core, struct job *job, const struct ask *ask,
+bool faster_is_awaited(struct core *core, struct job *job, const struct fit_query *query,
                        int64_t completion_us)
 {
     struct wait *wait = wait_of(core, job);
-    size_t alike = queue_lane_size(job);
-    int64_t latest_us = ask->now_us + MIN((int64_t)(CLEARLY_SOONER * (double)completion_us),
-                                          completion_us - LEAST_SAVING_US);
-    struct lookout out = {core, ask, wait ? wait->until_us : latest_us, latest_us};
+    size_t alike = queue_subqueue_size(job);
+    int64_t latest_us = query->now_us + MIN((int64_t)(CLEARLY_SOONER * (double)completion_us),
+                                            completion_us - LEAST_SAVING_US);
+    struct lookout out = {core, query, wait ? wait->until_us : latest_us, latest_us};
 
     if (job->is_done_waiting || alike > MOST_ALIKE || (!wait && core->waits.len == MOST_WAITS))
         return false;
-    VEC_EACH (offer, ask->demand->offers)
-        look_at_offer(&out, offer);
+    VEC_EACH (candidate, query->request->candidates)
+        look_at_candidate(&out, candidate);
 
     bool waits = out.found.len && out.found.len >= alike;
 
@@ -118,8 +120,8 @@ bool faster_is_awaited(struct core *core, struct job *job, const struct ask *ask
                                                                   best->run->record->started_us)});
         wait = wait_of(core, job);
         /* Never so long that it would finish later than here. */
-        wait->until_us =
-            MIN(wait->until_us, best->ready_us + ask->now_us + completion_us - best->completion_us);
+        wait->until_us = MIN(wait->until_us,
+                             best->ready_us + query->now_us + completion_us - best->completion_us);
         wait->node_id = best->run->node->id;
         wait->pass = core->passes;
     }

@@ -9,7 +9,7 @@
  * than `completion_us` from now, each by waiting for one run to end. If so, those runs are theirs
  * for this pass.
  */
-bool faster_is_awaited(struct core *core, struct job *job, const struct ask *ask,
+bool faster_is_awaited(struct core *core, struct job *job, const struct fit_query *query,
                        int64_t completion_us);
 /* NULL unless the last pass had it wait. */
 const struct wait *faster_wait_of(const struct core *core, const struct job *job);

@@ -51,131 +51,131 @@ static float cut_down(losses *all, size_t count)
     return all->items[all->len - 1].amount;
 }
 
-static void choose_pairings(struct polisher *polisher)
+static void choose_pairings(struct annealer *annealer)
 {
-    const struct etc *etc = polisher->etc;
-    const double *prices = polisher->prices.of;
-    size_t count = (size_t)PAIRINGS_PER_TASK * etc->tasks;
+    const struct time_matrix *matrix = annealer->matrix;
+    const double *duals = annealer->duals.of;
+    size_t count = (size_t)PAIRINGS_PER_TASK * matrix->tasks;
     double too_much = INFINITY, total = 0;
     losses all = {0};
 
-    for (uint32_t task = 0; task < etc->tasks; task++) {
-        const double *row = etc_row(etc, task);
+    for (uint32_t task = 0; task < matrix->tasks; task++) {
+        const double *row = time_matrix_row(matrix, task);
         double least = INFINITY;
 
-        for (uint32_t machine = 0; machine < etc->machines; machine++)
-            least = MIN(least, prices[machine] * row[machine]);
+        for (uint32_t machine = 0; machine < matrix->machines; machine++)
+            least = MIN(least, duals[machine] * row[machine]);
         total += least;
-        for (uint32_t machine = 0; machine < etc->machines; machine++)
-            if (prices[machine] * row[machine] - least < too_much)
-                VEC_PUSH(all, (struct loss){(float)(prices[machine] * row[machine] - least),
+        for (uint32_t machine = 0; machine < matrix->machines; machine++)
+            if (duals[machine] * row[machine] - least < too_much)
+                VEC_PUSH(all, (struct loss){(float)(duals[machine] * row[machine] - least),
                                             {task, machine}});
         if (all.len > 2 * count)
             too_much = cut_down(&all, count);
     }
     cut_down(&all, count);
-    polisher->pairing_count = (uint32_t)all.len;
-    polisher->pairings = xcalloc(all.len, sizeof(struct pairing));
+    annealer->pairing_count = (uint32_t)all.len;
+    annealer->pairings = xcalloc(all.len, sizeof(struct pairing));
     for (size_t i = 0; i < all.len; i++)
-        polisher->pairings[i] = all.items[i].pairing;
-    polisher->mean_cost = total / etc->tasks;
+        annealer->pairings[i] = all.items[i].pairing;
+    annealer->mean_cost = total / matrix->tasks;
     VEC_FREE(all);
 }
 
-void polisher_start(struct polisher *polisher, const struct etc *etc, uint64_t most_work)
+void annealer_start(struct annealer *annealer, const struct time_matrix *matrix, uint64_t most_work)
 {
-    size_t cells = (size_t)etc->tasks * etc->machines;
+    size_t cells = (size_t)matrix->tasks * matrix->machines;
     uint32_t rounds = (uint32_t)MIN(MAX(most_work / cells, LEAST_PRICE_ROUNDS), MOST_PRICE_ROUNDS);
 
-    *polisher = (struct polisher){etc,
-                                  prices_find(etc, rounds),
-                                  .penalties = xcalloc(etc->machines, sizeof(double)),
+    *annealer = (struct annealer){matrix,
+                                  duals_find(matrix, rounds),
+                                  .penalties = xcalloc(matrix->machines, sizeof(double)),
                                   .lists = xcalloc(cells, sizeof(uint32_t)),
-                                  .sizes = xcalloc(etc->machines, sizeof(uint32_t)),
-                                  .places = xcalloc(etc->tasks, sizeof(uint32_t)),
-                                  .best = schedule_new(etc)};
-    memcpy(polisher->penalties, polisher->prices.of, etc->machines * sizeof(double));
-    choose_pairings(polisher);
+                                  .sizes = xcalloc(matrix->machines, sizeof(uint32_t)),
+                                  .places = xcalloc(matrix->tasks, sizeof(uint32_t)),
+                                  .best = schedule_new(matrix)};
+    memcpy(annealer->penalties, annealer->duals.of, matrix->machines * sizeof(double));
+    choose_pairings(annealer);
 }
 
-void polisher_free(struct polisher *polisher)
+void annealer_free(struct annealer *annealer)
 {
-    free(polisher->prices.of);
-    free(polisher->pairings);
-    free(polisher->penalties);
-    free(polisher->lists);
-    free(polisher->sizes);
-    free(polisher->places);
-    schedule_free(&polisher->best);
+    free(annealer->duals.of);
+    free(annealer->pairings);
+    free(annealer->penalties);
+    free(annealer->lists);
+    free(annealer->sizes);
+    free(annealer->places);
+    schedule_free(&annealer->best);
 }
 
-static uint32_t *list_of(const struct polisher *polisher, uint32_t machine)
+static uint32_t *list_of(const struct annealer *annealer, uint32_t machine)
 {
-    return polisher->lists + (size_t)machine * polisher->etc->tasks;
+    return annealer->lists + (size_t)machine * annealer->matrix->tasks;
 }
 
-static void enlist(struct polisher *polisher, uint32_t task, uint32_t machine)
+static void enlist(struct annealer *annealer, uint32_t task, uint32_t machine)
 {
-    polisher->places[task] = polisher->sizes[machine]++;
-    list_of(polisher, machine)[polisher->places[task]] = task;
+    annealer->places[task] = annealer->sizes[machine]++;
+    list_of(annealer, machine)[annealer->places[task]] = task;
 }
 
-static void shift(struct polisher *polisher, struct schedule *schedule, uint32_t task, uint32_t to)
+static void shift(struct annealer *annealer, struct schedule *schedule, uint32_t task, uint32_t to)
 {
-    uint32_t from = schedule->machine_of[task], *list = list_of(polisher, from);
-    uint32_t last = list[--polisher->sizes[from]];
+    uint32_t from = schedule->machine_of[task], *list = list_of(annealer, from);
+    uint32_t last = list[--annealer->sizes[from]];
 
-    list[polisher->places[last] = polisher->places[task]] = last;
-    enlist(polisher, task, to);
-    schedule_move(polisher->etc, schedule, task, to);
+    list[annealer->places[last] = annealer->places[task]] = last;
+    enlist(annealer, task, to);
+    schedule_move(annealer->matrix, schedule, task, to);
 }
 
 struct annealing {
-    struct polisher *polisher;
+    struct annealer *annealer;
     struct schedule *schedule;
     double target, heat, best_makespan;
-    uint64_t dice;
+    uint64_t rng;
 };
 
 static inline double cost_of(const struct annealing *at, uint32_t machine, double added)
 {
     double load = at->schedule->loads[machine];
 
-    return at->polisher->prices.of[machine] * added +
-           at->polisher->penalties[machine] *
+    return at->annealer->duals.of[machine] * added +
+           at->annealer->penalties[machine] *
                (MAX(load + added, at->target) - MAX(load, at->target));
 }
 
 static void note_if_best(struct annealing *at, uint32_t from, uint32_t to)
 {
-    const struct etc *etc = at->polisher->etc;
+    const struct time_matrix *matrix = at->annealer->matrix;
     const double *loads = at->schedule->loads;
 
     if (loads[from] >= at->best_makespan || loads[to] >= at->best_makespan)
         return;
-    for (uint32_t machine = 0; machine < etc->machines; machine++)
-        if (loads[machine] >= at->best_makespan && at->polisher->sizes[machine])
+    for (uint32_t machine = 0; machine < matrix->machines; machine++)
+        if (loads[machine] >= at->best_makespan && at->annealer->sizes[machine])
             return;
-    at->best_makespan = schedule_makespan(etc, at->schedule);
-    schedule_copy(etc, &at->polisher->best, at->schedule);
+    at->best_makespan = schedule_makespan(matrix, at->schedule);
+    schedule_copy(matrix, &at->annealer->best, at->schedule);
 }
 
 /* The task goes to the machine, alone or in exchange for the best of a few that are there. */
 static inline void try_pairing(struct annealing *at, struct pairing pick, uint32_t chance)
 {
-    struct polisher *polisher = at->polisher;
+    struct annealer *annealer = at->annealer;
     uint32_t from = at->schedule->machine_of[pick.task], to = pick.machine, partner = pick.task;
-    const double *row = etc_row(polisher->etc, pick.task);
+    const double *row = time_matrix_row(annealer->matrix, pick.task);
 
     if (from == to || row[to] == INFINITY)
         return;
 
     double cost = cost_of(at, from, -row[from]) + cost_of(at, to, row[to]);
-    uint32_t size = polisher->sizes[to], place = (uint32_t)(chance * (uint64_t)size >> 32);
+    uint32_t size = annealer->sizes[to], place = (uint32_t)(chance * (uint64_t)size >> 32);
 
     for (uint32_t i = 0; i < MIN(PARTNERS_TRIED, size); i++) {
-        uint32_t other = list_of(polisher, to)[place];
-        const double *theirs = etc_row(polisher->etc, other);
+        uint32_t other = list_of(annealer, to)[place];
+        const double *theirs = time_matrix_row(annealer->matrix, other);
         double each =
             cost_of(at, from, theirs[from] - row[from]) + cost_of(at, to, row[to] - theirs[to]);
 
@@ -184,57 +184,57 @@ static inline void try_pairing(struct annealing *at, struct pairing pick, uint32
         place = place + 1 == size ? 0 : place + 1;
     }
     if (cost > 0 &&
-        (cost > HOPELESS * at->heat || dice_fraction(&at->dice) > exp(-cost / at->heat)))
+        (cost > HOPELESS * at->heat || random_fraction(&at->rng) > exp(-cost / at->heat)))
         return;
-    shift(polisher, at->schedule, pick.task, to);
+    shift(annealer, at->schedule, pick.task, to);
     if (partner != pick.task)
-        shift(polisher, at->schedule, partner, from);
+        shift(annealer, at->schedule, partner, from);
     note_if_best(at, from, to);
 }
 
 static void review_penalties(const struct annealing *at)
 {
-    const struct polisher *polisher = at->polisher;
+    const struct annealer *annealer = at->annealer;
 
-    for (uint32_t machine = 0; machine < polisher->etc->machines; machine++) {
-        double price = MAX(polisher->prices.of[machine], 1.0 / polisher->etc->machines);
+    for (uint32_t machine = 0; machine < annealer->matrix->machines; machine++) {
+        double price = MAX(annealer->duals.of[machine], 1.0 / annealer->matrix->machines);
         double factor = at->schedule->loads[machine] > at->target ? PENALTY_RISE : PENALTY_FALL;
 
-        polisher->penalties[machine] =
-            MIN(MAX(polisher->penalties[machine] * factor, LEAST_PENALTY * price),
+        annealer->penalties[machine] =
+            MIN(MAX(annealer->penalties[machine] * factor, LEAST_PENALTY * price),
                 MOST_PENALTY * price);
     }
 }
 
-void polish(struct polisher *polisher, struct schedule *schedule, struct polishing terms,
-            uint64_t *dice)
+void anneal(struct annealer *annealer, struct schedule *schedule, struct annealing_options terms,
+            uint64_t *rng)
 {
-    const struct etc *etc = polisher->etc;
-    double bound = polisher->prices.bound;
-    struct annealing at = {polisher,
+    const struct time_matrix *matrix = annealer->matrix;
+    double bound = annealer->duals.bound;
+    struct annealing at = {annealer,
                            schedule,
                            bound + TARGET_SHARE_OF_GAP * (terms.best_makespan - bound),
-                           polisher->mean_cost * FIRST_HEAT *
+                           annealer->mean_cost * FIRST_HEAT *
                                pow(LAST_HEAT / FIRST_HEAT, terms.progress),
                            INFINITY,
-                           *dice};
+                           *rng};
 
-    memset(polisher->sizes, 0, etc->machines * sizeof(uint32_t));
-    for (uint32_t task = 0; task < etc->tasks; task++)
-        enlist(polisher, task, schedule->machine_of[task]);
+    memset(annealer->sizes, 0, matrix->machines * sizeof(uint32_t));
+    for (uint32_t task = 0; task < matrix->tasks; task++)
+        enlist(annealer, task, schedule->machine_of[task]);
     for (uint64_t step = 1; step <= terms.steps; step++) {
-        uint64_t bits = dice_roll(&at.dice);
+        uint64_t bits = random_next(&at.rng);
 
         if (step % STEPS_PER_REVIEW == 0)
             review_penalties(&at);
         try_pairing(&at,
                     step % STEPS_PER_BLIND_PICK
-                        ? polisher->pairings[(bits >> 32) * polisher->pairing_count >> 32]
-                        : (struct pairing){dice_below(&at.dice, etc->tasks),
-                                           dice_below(&at.dice, etc->machines)},
+                        ? annealer->pairings[(bits >> 32) * annealer->pairing_count >> 32]
+                        : (struct pairing){random_index(&at.rng, matrix->tasks),
+                                           random_index(&at.rng, matrix->machines)},
                     (uint32_t)bits);
     }
     if (at.best_makespan < INFINITY)
-        schedule_copy(etc, schedule, &polisher->best);
-    *dice = at.dice;
+        schedule_copy(matrix, schedule, &annealer->best);
+    *rng = at.rng;
 }

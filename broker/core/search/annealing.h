@@ -10,9 +10,9 @@ struct pairing {
     uint32_t task, machine;
 };
 
-struct polisher {
-    const struct etc *etc;
-    struct prices prices;
+struct annealer {
+    const struct time_matrix *matrix;
+    struct duals duals;
     struct pairing *pairings; /* those that lose least against their task's cheapest */
     uint32_t pairing_count;
     double mean_cost;                 /* of a task, where it is cheapest */
@@ -21,15 +21,16 @@ struct polisher {
     struct schedule best;
 };
 
-struct polishing {
+struct annealing_options {
     uint64_t steps;
     double progress;      /* of the whole search, from 0 to 1; it cools with that */
     double best_makespan; /* so far */
 };
 
 /* `most_work` is for the prices. */
-void polisher_start(struct polisher *polisher, const struct etc *etc, uint64_t most_work);
-void polisher_free(struct polisher *polisher);
+void annealer_start(struct annealer *annealer, const struct time_matrix *matrix,
+                    uint64_t most_work);
+void annealer_free(struct annealer *annealer);
 /* Leaves the schedule as the best that it came to. */
-void polish(struct polisher *polisher, struct schedule *schedule, struct polishing terms,
-            uint64_t *dice);
+void anneal(struct annealer *annealer, struct schedule *schedule, struct annealing_options terms,
+            uint64_t *rng);

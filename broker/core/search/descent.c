@@ -20,7 +20,7 @@ struct partner {
 };
 
 struct descent {
-    const struct etc *etc;
+    const struct time_matrix *matrix;
     struct schedule *schedule;
     uint32_t last;
     struct partner *partners; /* machine by machine */
@@ -36,33 +36,33 @@ struct change {
 
 static void list_partners(struct descent *descent)
 {
-    const struct etc *etc = descent->etc;
+    const struct time_matrix *matrix = descent->matrix;
     const uint32_t *machine_of = descent->schedule->machine_of;
     uint32_t *starts = descent->starts;
 
-    memset(starts, 0, (etc->machines + 1) * sizeof(*starts));
-    memset(descent->longest, 0, etc->machines * sizeof(double));
-    for (uint32_t task = 0; task < etc->tasks; task++)
+    memset(starts, 0, (matrix->machines + 1) * sizeof(*starts));
+    memset(descent->longest, 0, matrix->machines * sizeof(double));
+    for (uint32_t task = 0; task < matrix->tasks; task++)
         starts[machine_of[task]]++;
-    for (uint32_t machine = 0; machine < etc->machines; machine++)
+    for (uint32_t machine = 0; machine < matrix->machines; machine++)
         starts[machine + 1] += starts[machine];
-    for (uint32_t task = etc->tasks; task-- > 0;) {
-        const double *row = etc_row(etc, task);
+    for (uint32_t task = matrix->tasks; task-- > 0;) {
+        const double *row = time_matrix_row(matrix, task);
         uint32_t own = machine_of[task];
 
         descent->partners[--starts[own]] = (struct partner){row[own], row[descent->last], task};
         descent->longest[own] = MAX(descent->longest[own], row[own]);
     }
-    descent->work += (3 * (uint64_t)etc->tasks + etc->machines) * WORK_PER_LOOK;
+    descent->work += (3 * (uint64_t)matrix->tasks + matrix->machines) * WORK_PER_LOOK;
 }
 
 static void find_change(struct descent *descent, uint32_t task, struct change *best)
 {
-    const double *row = etc_row(descent->etc, task), *loads = descent->schedule->loads;
+    const double *row = time_matrix_row(descent->matrix, task), *loads = descent->schedule->loads;
     double freed = row[descent->last], least_gain = loads[descent->last] * LEAST_GAIN;
 
-    descent->work += (uint64_t)descent->etc->machines * WORK_PER_LOOK;
-    for (uint32_t to = 0; to < descent->etc->machines; to++) {
+    descent->work += (uint64_t)descent->matrix->machines * WORK_PER_LOOK;
+    for (uint32_t to = 0; to < descent->matrix->machines; to++) {
         double room = loads[descent->last] - loads[to] - row[to];
 
         if (to == descent->last || room + descent->longest[to] <= least_gain)
@@ -83,16 +83,17 @@ static void find_change(struct descent *descent, uint32_t task, struct change *b
     }
 }
 
-uint64_t schedule_descend(const struct etc *etc, struct schedule *schedule, uint64_t most_work)
+uint64_t schedule_descend(const struct time_matrix *matrix, struct schedule *schedule,
+                          uint64_t most_work)
 {
-    struct descent descent = {etc, schedule,
-                              .partners = xcalloc(etc->tasks, sizeof(struct partner)),
-                              .starts = xcalloc(etc->machines + 1, sizeof(uint32_t)),
-                              .longest = xcalloc(etc->machines, sizeof(double))};
+    struct descent descent = {matrix, schedule,
+                              .partners = xcalloc(matrix->tasks, sizeof(struct partner)),
+                              .starts = xcalloc(matrix->machines + 1, sizeof(uint32_t)),
+                              .longest = xcalloc(matrix->machines, sizeof(double))};
 
     while (descent.work < most_work) {
         struct change best = {-INFINITY};
-        uint32_t last = descent.last = schedule_last_machine(etc, schedule);
+        uint32_t last = descent.last = schedule_last_machine(matrix, schedule);
 
         list_partners(&descent);
         for (uint32_t at = descent.starts[last];
@@ -100,9 +101,9 @@ uint64_t schedule_descend(const struct etc *etc, struct schedule *schedule, uint
             find_change(&descent, descent.partners[at].task, &best);
         if (best.merit == -INFINITY)
             break;
-        schedule_move(etc, schedule, best.task, best.machine);
+        schedule_move(matrix, schedule, best.task, best.machine);
         if (best.partner != best.task)
-            schedule_move(etc, schedule, best.partner, last);
+            schedule_move(matrix, schedule, best.partner, last);
     }
     free(descent.partners);
     free(descent.starts);

@@ -7,18 +7,18 @@
 #define LEAST_PRICE 1e-9
 
 /* Puts each task where it costs least, and returns what all of that costs. */
-static double buy(const struct etc *etc, const double *prices, double *loads)
+static double buy(const struct time_matrix *matrix, const double *duals, double *loads)
 {
     double total = 0;
 
-    memset(loads, 0, etc->machines * sizeof(*loads));
-    for (uint32_t task = 0; task < etc->tasks; task++) {
-        const double *row = etc_row(etc, task);
+    memset(loads, 0, matrix->machines * sizeof(*loads));
+    for (uint32_t task = 0; task < matrix->tasks; task++) {
+        const double *row = time_matrix_row(matrix, task);
         double least = INFINITY;
         uint32_t cheapest = 0;
 
-        for (uint32_t machine = 0; machine < etc->machines; machine++) {
-            double cost = prices[machine] * row[machine];
+        for (uint32_t machine = 0; machine < matrix->machines; machine++) {
+            double cost = duals[machine] * row[machine];
 
             cheapest = cost < least ? machine : cheapest;
             least = MIN(cost, least);
@@ -30,14 +30,14 @@ static double buy(const struct etc *etc, const double *prices, double *loads)
 }
 
 /* The time by which the machines have sold so much; one that is ready later sells nothing. */
-static double time_to_sell(const struct etc *etc, const double *prices, double total)
+static double time_to_sell(const struct time_matrix *matrix, const double *duals, double total)
 {
     for (double time = INFINITY;;) {
         double cost = total, rate = 0;
 
-        for (uint32_t machine = 0; machine < etc->machines; machine++) {
-            cost += etc->ready[machine] <= time ? prices[machine] * etc->ready[machine] : 0;
-            rate += etc->ready[machine] <= time ? prices[machine] : 0;
+        for (uint32_t machine = 0; machine < matrix->machines; machine++) {
+            cost += matrix->ready[machine] <= time ? duals[machine] * matrix->ready[machine] : 0;
+            rate += matrix->ready[machine] <= time ? duals[machine] : 0;
         }
         if (!(cost / rate < time))
             return time;
@@ -45,33 +45,33 @@ static double time_to_sell(const struct etc *etc, const double *prices, double t
     }
 }
 
-struct prices prices_find(const struct etc *etc, uint32_t rounds)
+struct duals duals_find(const struct time_matrix *matrix, uint32_t rounds)
 {
-    struct prices best = {xcalloc(etc->machines, sizeof(double)), -1,
-                          (uint64_t)rounds * etc->machines * (etc->tasks + 20)};
-    double *prices = xcalloc(2 * (size_t)etc->machines, sizeof(double)),
-           *loads = prices + etc->machines;
+    struct duals best = {xcalloc(matrix->machines, sizeof(double)), -1,
+                         (uint64_t)rounds * matrix->machines * (matrix->tasks + 20)};
+    double *duals = xcalloc(2 * (size_t)matrix->machines, sizeof(double)),
+           *loads = duals + matrix->machines;
 
-    for (uint32_t machine = 0; machine < etc->machines; machine++)
-        prices[machine] = 1.0 / etc->machines;
+    for (uint32_t machine = 0; machine < matrix->machines; machine++)
+        duals[machine] = 1.0 / matrix->machines;
     for (uint32_t round = 0; round < rounds; round++) {
-        double bound = time_to_sell(etc, prices, buy(etc, prices, loads)), sum = 0;
+        double bound = time_to_sell(matrix, duals, buy(matrix, duals, loads)), sum = 0;
         double step = FIRST_STEP * pow(LAST_STEP / FIRST_STEP, (double)round / rounds);
 
         if (bound > best.bound) {
             best.bound = bound;
-            memcpy(best.of, prices, etc->machines * sizeof(double));
+            memcpy(best.of, duals, matrix->machines * sizeof(double));
         }
-        for (uint32_t machine = 0; machine < etc->machines && bound > 0; machine++) {
-            double excess = (etc->ready[machine] + loads[machine]) / bound - 1;
+        for (uint32_t machine = 0; machine < matrix->machines && bound > 0; machine++) {
+            double excess = (matrix->ready[machine] + loads[machine]) / bound - 1;
 
-            prices[machine] = MAX(prices[machine] * (1 + step * excess), LEAST_PRICE);
+            duals[machine] = MAX(duals[machine] * (1 + step * excess), LEAST_PRICE);
         }
-        for (uint32_t machine = 0; machine < etc->machines; machine++)
-            sum += prices[machine];
-        for (uint32_t machine = 0; machine < etc->machines; machine++)
-            prices[machine] /= sum;
+        for (uint32_t machine = 0; machine < matrix->machines; machine++)
+            sum += duals[machine];
+        for (uint32_t machine = 0; machine < matrix->machines; machine++)
+            duals[machine] /= sum;
     }
-    free(prices);
+    free(duals);
     return best;
 }

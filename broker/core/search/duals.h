@@ -6,10 +6,10 @@
 
 #include "broker/core/search/matrix.h"
 
-struct prices {
+struct duals {
     double *of;   /* each machine; they add up to 1. Free it. */
     double bound; /* no schedule has a shorter makespan */
     uint64_t work;
 };
 
-struct prices prices_find(const struct etc *etc, uint32_t rounds);
+struct duals duals_find(const struct time_matrix *matrix, uint32_t rounds);

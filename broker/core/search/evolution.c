@@ -8,7 +8,7 @@ enum {
     WORK_TO_SEED_A_CELL = 40
 };
 enum {
-    PARTS_FOR_PRICES = 8,
+    PARTS_FOR_DUALS = 8,
     PARTS_FOR_DESCENT = 50,
     ONE_LINE_ROUNDS = 200
 };
@@ -20,32 +20,33 @@ static void keep_if_best(struct evolution *evolution, const struct schedule *sch
 {
     if (makespan < evolution->best_makespan) {
         evolution->best_makespan = makespan;
-        schedule_copy(evolution->etc, evolution->best, schedule);
+        schedule_copy(evolution->matrix, evolution->best, schedule);
     }
 }
 
-void evolution_start(struct evolution *evolution, const struct etc *etc,
+void evolution_start(struct evolution *evolution, const struct time_matrix *matrix,
                      const struct search_terms *terms, struct schedule *seed)
 {
-    *evolution =
-        (struct evolution){etc,
-                           terms,
-                           .best = seed,
-                           .best_makespan = schedule_makespan(etc, seed),
-                           .dice = terms->seed,
-                           .work = (uint64_t)etc->tasks * etc->machines * WORK_TO_SEED_A_CELL};
-    if (terms->skips_polish)
+    *evolution = (struct evolution){matrix,
+                                    terms,
+                                    .best = seed,
+                                    .best_makespan = schedule_makespan(matrix, seed),
+                                    .rng = terms->seed,
+                                    .work = (uint64_t)matrix->tasks * matrix->machines *
+                                            WORK_TO_SEED_A_CELL};
+    if (terms->skips_anneal)
         return;
-    polisher_start(&evolution->polisher, etc, terms->work / PARTS_FOR_PRICES);
-    evolution->work += evolution->polisher.prices.work + terms->work / PARTS_FOR_DESCENT;
+    annealer_start(&evolution->annealer, matrix, terms->work / PARTS_FOR_DUALS);
+    evolution->work += evolution->annealer.duals.work + terms->work / PARTS_FOR_DESCENT;
 }
 
 void evolution_finish(struct evolution *evolution)
 {
-    if (evolution->terms->skips_polish)
+    if (evolution->terms->skips_anneal)
         return;
-    schedule_descend(evolution->etc, evolution->best, evolution->terms->work / PARTS_FOR_DESCENT);
-    polisher_free(&evolution->polisher);
+    schedule_descend(evolution->matrix, evolution->best,
+                     evolution->terms->work / PARTS_FOR_DESCENT);
+    annealer_free(&evolution->annealer);
 }
 
 /* The clock counts only in the second half of the time, so that a search that keeps up repeats. */
@@ -55,24 +56,25 @@ double evolution_progress(const struct evolution *evolution)
     double by_work = (double)evolution->work / (double)MAX(terms->work, 1);
     double by_time = terms->time_used ? 2.1 * (terms->time_used(terms->context) - 0.5) : 0;
 
-    return evolution->best_makespan <= evolution->polisher.prices.bound * (1 + SETTLED)
+    return evolution->best_makespan <= evolution->annealer.duals.bound * (1 + SETTLED)
                ? 1
                : MAX(by_work, by_time);
 }
 
 double evolution_judge(struct evolution *evolution, struct schedule *genes, uint32_t offspring)
 {
-    const struct etc *etc = evolution->etc;
-    double makespan = schedule_add_up(etc, genes);
+    const struct time_matrix *matrix = evolution->matrix;
+    double makespan = schedule_add_up(matrix, genes);
 
-    evolution->work += (uint64_t)etc->tasks * WORK_PER_GENE + WORK_PER_OFFSPRING;
-    if (!evolution->terms->skips_polish) {
-        struct polishing terms = {evolution->terms->work / WORK_PER_STEP / offspring,
-                                  MIN(evolution_progress(evolution), 1), evolution->best_makespan};
+    evolution->work += (uint64_t)matrix->tasks * WORK_PER_GENE + WORK_PER_OFFSPRING;
+    if (!evolution->terms->skips_anneal) {
+        struct annealing_options terms = {evolution->terms->work / WORK_PER_STEP / offspring,
+                                          MIN(evolution_progress(evolution), 1),
+                                          evolution->best_makespan};
 
-        polish(&evolution->polisher, genes, terms, &evolution->dice);
+        anneal(&evolution->annealer, genes, terms, &evolution->rng);
         evolution->work += terms.steps * WORK_PER_STEP;
-        makespan = schedule_add_up(etc, genes);
+        makespan = schedule_add_up(matrix, genes);
     }
     keep_if_best(evolution, genes, makespan);
     return makespan;
@@ -80,9 +82,9 @@ double evolution_judge(struct evolution *evolution, struct schedule *genes, uint
 
 void evolve_one_line(struct evolution *evolution)
 {
-    struct schedule line = schedule_new(evolution->etc);
+    struct schedule line = schedule_new(evolution->matrix);
 
-    schedule_copy(evolution->etc, &line, evolution->best);
+    schedule_copy(evolution->matrix, &line, evolution->best);
     while (evolution_progress(evolution) < 1)
         evolution_judge(evolution, &line, ONE_LINE_ROUNDS);
     schedule_free(&line);

@@ -6,15 +6,15 @@
 #include "broker/core/search/search.h"
 
 struct evolution {
-    const struct etc *etc;
+    const struct time_matrix *matrix;
     const struct search_terms *terms;
-    struct polisher polisher;
+    struct annealer annealer;
     struct schedule *best; /* at first the seed */
     double best_makespan;
-    uint64_t dice, work;
+    uint64_t rng, work;
 };
 
-void evolution_start(struct evolution *evolution, const struct etc *etc,
+void evolution_start(struct evolution *evolution, const struct time_matrix *matrix,
                      const struct search_terms *terms, struct schedule *seed);
 void evolution_finish(struct evolution *evolution);
 /* From 0; the search ends at 1. */

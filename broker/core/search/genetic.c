@@ -60,7 +60,7 @@ void scale_linearly(double *fitness, size_t count)
 
 static size_t spin_roulette(const struct breeding *breeding)
 {
-    double left = dice_fraction(&breeding->evolution->dice) * breeding->mean * POPULATION;
+    double left = random_fraction(&breeding->evolution->rng) * breeding->mean * POPULATION;
     size_t chosen = 0;
 
     while (chosen < POPULATION - 1 && (left -= breeding->chances[chosen]) >= 0)
@@ -70,8 +70,8 @@ static size_t spin_roulette(const struct breeding *breeding)
 
 static void cross(struct evolution *evolution, struct schedule *child, const struct schedule *other)
 {
-    uint32_t a = dice_below(&evolution->dice, evolution->etc->tasks + 1),
-             b = dice_below(&evolution->dice, evolution->etc->tasks + 1);
+    uint32_t a = random_index(&evolution->rng, evolution->matrix->tasks + 1),
+             b = random_index(&evolution->rng, evolution->matrix->tasks + 1);
 
     memcpy(child->machine_of + MIN(a, b), other->machine_of + MIN(a, b),
            (MAX(a, b) - MIN(a, b)) * sizeof(uint32_t));
@@ -79,14 +79,14 @@ static void cross(struct evolution *evolution, struct schedule *child, const str
 
 static void mutate(struct evolution *evolution, struct schedule *genes)
 {
-    const struct etc *etc = evolution->etc;
-    uint32_t left = 1 + dice_below(&evolution->dice, MOST_MUTATED_GENES);
+    const struct time_matrix *matrix = evolution->matrix;
+    uint32_t left = 1 + random_index(&evolution->rng, MOST_MUTATED_GENES);
 
     for (int draws = 0; left && draws < MOST_DRAWS; draws++) {
-        uint32_t task = dice_below(&evolution->dice, etc->tasks),
-                 machine = dice_below(&evolution->dice, etc->machines);
+        uint32_t task = random_index(&evolution->rng, matrix->tasks),
+                 machine = random_index(&evolution->rng, matrix->machines);
 
-        if (etc_row(etc, task)[machine] < INFINITY) {
+        if (time_matrix_row(matrix, task)[machine] < INFINITY) {
             genes->machine_of[task] = machine;
             left--;
         }
@@ -95,7 +95,7 @@ static void mutate(struct evolution *evolution, struct schedule *genes)
 
 static bool happens(const struct breeding *breeding, double most, double fixed, double fitness)
 {
-    return dice_fraction(&breeding->evolution->dice) <
+    return random_fraction(&breeding->evolution->rng) <
            (breeding->is_adaptive ? adaptive_rate(most, fitness, breeding->mean, breeding->best)
                                   : fixed);
 }
@@ -121,7 +121,7 @@ static void breed(struct breeding *breeding, struct generation *children)
         size_t first = spin_roulette(breeding), second = spin_roulette(breeding);
         struct schedule *child = &children->members[i];
 
-        schedule_copy(evolution->etc, child, &parents->members[first]);
+        schedule_copy(evolution->matrix, child, &parents->members[first]);
         if (happens(breeding, MOST_CROSSOVER, FIXED_CROSSOVER,
                     MAX(parents->fitness[first], parents->fitness[second])))
             cross(evolution, child, &parents->members[second]);
@@ -129,7 +129,7 @@ static void breed(struct breeding *breeding, struct generation *children)
             mutate(evolution, child);
         children->fitness[i] = fitness_of(evolution, child);
     }
-    schedule_copy(evolution->etc, &children->members[0], evolution->best);
+    schedule_copy(evolution->matrix, &children->members[0], evolution->best);
     children->fitness[0] = 1 / evolution->best_makespan;
 }
 
@@ -138,11 +138,11 @@ static void evolve(struct evolution *evolution, bool is_adaptive)
     struct generation generations[2] = {0};
 
     for (size_t i = 0; i < POPULATION; i++) {
-        generations[0].members[i] = schedule_new(evolution->etc);
-        generations[1].members[i] = schedule_new(evolution->etc);
+        generations[0].members[i] = schedule_new(evolution->matrix);
+        generations[1].members[i] = schedule_new(evolution->matrix);
     }
     for (size_t i = 0; i < POPULATION && evolution_progress(evolution) < 1; i++) {
-        schedule_copy(evolution->etc, &generations[0].members[i], evolution->best);
+        schedule_copy(evolution->matrix, &generations[0].members[i], evolution->best);
         if (i)
             mutate(evolution, &generations[0].members[i]);
         generations[0].fitness[i] = fitness_of(evolution, &generations[0].members[i]);

@@ -34,18 +34,18 @@ static void sort_entries(struct entry *entries, struct entry *spare, size_t coun
 }
 
 /* For each machine, the tasks from its shortest to its longest. */
-static uint32_t *sort_tasks(const struct etc *etc, const uint32_t *tasks, size_t count)
+static uint32_t *sort_tasks(const struct time_matrix *matrix, const uint32_t *tasks, size_t count)
 {
-    uint32_t *sorted = xcalloc(count * etc->machines, sizeof(*sorted));
+    uint32_t *sorted = xcalloc(count * matrix->machines, sizeof(*sorted));
     struct entry *entries = xcalloc(2 * count, sizeof(*entries));
 
     for (size_t i = 0; i < count; i++)
         entries[i].task = tasks[i];
-    for (uint32_t machine = 0; machine < etc->machines; machine++) {
+    for (uint32_t machine = 0; machine < matrix->machines; machine++) {
         bool is_sorted = true;
 
         for (size_t i = 0; i < count; i++) {
-            entries[i].time = etc_row(etc, entries[i].task)[machine];
+            entries[i].time = time_matrix_row(matrix, entries[i].task)[machine];
             is_sorted &= !i || is_before(&entries[i - 1], &entries[i]);
         }
         if (!is_sorted)
@@ -57,24 +57,25 @@ static uint32_t *sort_tasks(const struct etc *etc, const uint32_t *tasks, size_t
     return sorted;
 }
 
-static void place_by_min_min(const struct etc *etc, struct schedule *schedule,
+static void place_by_min_min(const struct time_matrix *matrix, struct schedule *schedule,
                              const uint32_t *tasks, size_t count, bool *is_placed)
 {
-    uint32_t *sorted = sort_tasks(etc, tasks, count);
-    size_t *passed = xcalloc(etc->machines, sizeof(*passed));
+    uint32_t *sorted = sort_tasks(matrix, tasks, count);
+    size_t *passed = xcalloc(matrix->machines, sizeof(*passed));
 
     for (size_t left = count; left; left--) {
         struct entry best = {INFINITY, UINT32_MAX};
         uint32_t best_machine = 0;
 
-        for (uint32_t machine = 0; machine < etc->machines; machine++) {
+        for (uint32_t machine = 0; machine < matrix->machines; machine++) {
             const uint32_t *own = sorted + machine * count;
 
             while (is_placed[own[passed[machine]]])
                 passed[machine]++;
 
             uint32_t task = own[passed[machine]];
-            struct entry each = {schedule->loads[machine] + etc_row(etc, task)[machine], task};
+            struct entry each = {schedule->loads[machine] + time_matrix_row(matrix, task)[machine],
+                                 task};
 
             if (is_before(&each, &best)) {
                 best = each;
@@ -82,49 +83,50 @@ static void place_by_min_min(const struct etc *etc, struct schedule *schedule,
             }
         }
         is_placed[best.task] = true;
-        schedule_place(etc, schedule, best.task, best_machine);
+        schedule_place(matrix, schedule, best.task, best_machine);
     }
     free(passed);
     free(sorted);
 }
 
 /* A task's grade is the number of machines that can serve it, unless `most_grades` merges some. */
-static void place_in_grades(const struct etc *etc, struct schedule *schedule, int most_grades)
+static void place_in_grades(const struct time_matrix *matrix, struct schedule *schedule,
+                            int most_grades)
 {
-    uint64_t *graded = xcalloc(etc->tasks, sizeof(*graded));
-    uint32_t *tasks = xcalloc(etc->tasks, sizeof(*tasks));
-    bool *is_placed = xcalloc(etc->tasks, sizeof(*is_placed));
+    uint64_t *graded = xcalloc(matrix->tasks, sizeof(*graded));
+    uint32_t *tasks = xcalloc(matrix->tasks, sizeof(*tasks));
+    bool *is_placed = xcalloc(matrix->tasks, sizeof(*is_placed));
 
-    for (uint32_t task = 0; task < etc->tasks; task++) {
+    for (uint32_t task = 0; task < matrix->tasks; task++) {
         uint64_t serving = 0;
 
-        for (uint32_t machine = 0; most_grades > 1 && machine < etc->machines; machine++)
-            serving += etc_row(etc, task)[machine] < INFINITY;
-        graded[task] = (most_grades == 2 ? serving == etc->machines : serving) << 32 | task;
+        for (uint32_t machine = 0; most_grades > 1 && machine < matrix->machines; machine++)
+            serving += time_matrix_row(matrix, task)[machine] < INFINITY;
+        graded[task] = (most_grades == 2 ? serving == matrix->machines : serving) << 32 | task;
     }
     if (most_grades > 1)
-        qsort(graded, etc->tasks, sizeof(*graded), compare_u64);
-    for (size_t first = 0, end = 0; first < etc->tasks; first = end) {
-        for (; end < etc->tasks && graded[end] >> 32 == graded[first] >> 32; end++)
+        qsort(graded, matrix->tasks, sizeof(*graded), compare_u64);
+    for (size_t first = 0, end = 0; first < matrix->tasks; first = end) {
+        for (; end < matrix->tasks && graded[end] >> 32 == graded[first] >> 32; end++)
             tasks[end] = (uint32_t)graded[end];
-        place_by_min_min(etc, schedule, tasks + first, end - first, is_placed);
+        place_by_min_min(matrix, schedule, tasks + first, end - first, is_placed);
     }
     free(is_placed);
     free(tasks);
     free(graded);
 }
 
-void heuristic_min_min(const struct etc *etc, struct schedule *schedule)
+void heuristic_min_min(const struct time_matrix *matrix, struct schedule *schedule)
 {
-    place_in_grades(etc, schedule, 1);
+    place_in_grades(matrix, schedule, 1);
 }
 
-void heuristic_qos_min_min(const struct etc *etc, struct schedule *schedule)
+void heuristic_qos_min_min(const struct time_matrix *matrix, struct schedule *schedule)
 {
-    place_in_grades(etc, schedule, 2);
+    place_in_grades(matrix, schedule, 2);
 }
 
-void heuristic_graded_min_min(const struct etc *etc, struct schedule *schedule)
+void heuristic_graded_min_min(const struct time_matrix *matrix, struct schedule *schedule)
 {
-    place_in_grades(etc, schedule, INT32_MAX);
+    place_in_grades(matrix, schedule, INT32_MAX);
 }

@@ -4,7 +4,7 @@
 #include "broker/core/search/matrix.h"
 
 /* Each fills a new schedule. Ties go to the lowest task, and then to the lowest machine. */
-typedef void heuristic(const struct etc *etc, struct schedule *schedule);
+typedef void heuristic(const struct time_matrix *matrix, struct schedule *schedule);
 
 heuristic heuristic_min_min;
 /* First the tasks that only some machines can serve. */
@@ -16,4 +16,5 @@ heuristic heuristic_graded_min_min;
  * Moves or swaps tasks off the machine that is done last, while that helps. Returns the work that
  * it did, which is little more than `most_work`: see SEARCH_WORK_PER_MS.
  */
-uint64_t schedule_descend(const struct etc *etc, struct schedule *schedule, uint64_t most_work);
+uint64_t schedule_descend(const struct time_matrix *matrix, struct schedule *schedule,
+                          uint64_t most_work);

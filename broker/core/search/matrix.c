@@ -5,25 +5,25 @@
 /* What is left of a load after its last task has moved away. */
 #define ROUNDING 1e-12
 
-struct etc etc_new(uint32_t tasks, uint32_t machines)
+struct time_matrix time_matrix_new(uint32_t tasks, uint32_t machines)
 {
-    return (struct etc){tasks, machines, xcalloc((size_t)tasks * machines, sizeof(double)),
-                        xcalloc(machines, sizeof(double))};
+    return (struct time_matrix){tasks, machines, xcalloc((size_t)tasks * machines, sizeof(double)),
+                                xcalloc(machines, sizeof(double))};
 }
 
-void etc_free(struct etc *etc)
+void time_matrix_free(struct time_matrix *matrix)
 {
-    free(etc->times);
-    free(etc->ready);
-    *etc = (struct etc){0};
+    free(matrix->times);
+    free(matrix->ready);
+    *matrix = (struct time_matrix){0};
 }
 
-struct schedule schedule_new(const struct etc *etc)
+struct schedule schedule_new(const struct time_matrix *matrix)
 {
-    struct schedule schedule = {xcalloc(etc->tasks, sizeof(uint32_t)),
-                                xcalloc(etc->machines, sizeof(double))};
+    struct schedule schedule = {xcalloc(matrix->tasks, sizeof(uint32_t)),
+                                xcalloc(matrix->machines, sizeof(double))};
 
-    memcpy(schedule.loads, etc->ready, etc->machines * sizeof(double));
+    memcpy(schedule.loads, matrix->ready, matrix->machines * sizeof(double));
     return schedule;
 }
 
@@ -34,38 +34,40 @@ void schedule_free(struct schedule *schedule)
     *schedule = (struct schedule){0};
 }
 
-void schedule_copy(const struct etc *etc, struct schedule *to, const struct schedule *from)
+void schedule_copy(const struct time_matrix *matrix, struct schedule *to,
+                   const struct schedule *from)
 {
-    memcpy(to->machine_of, from->machine_of, etc->tasks * sizeof(uint32_t));
-    memcpy(to->loads, from->loads, etc->machines * sizeof(double));
+    memcpy(to->machine_of, from->machine_of, matrix->tasks * sizeof(uint32_t));
+    memcpy(to->loads, from->loads, matrix->machines * sizeof(double));
 }
 
-double schedule_add_up(const struct etc *etc, struct schedule *schedule)
+double schedule_add_up(const struct time_matrix *matrix, struct schedule *schedule)
 {
-    memcpy(schedule->loads, etc->ready, etc->machines * sizeof(double));
-    for (uint32_t task = 0; task < etc->tasks; task++)
-        schedule_place(etc, schedule, task, schedule->machine_of[task]);
-    return schedule_makespan(etc, schedule);
+    memcpy(schedule->loads, matrix->ready, matrix->machines * sizeof(double));
+    for (uint32_t task = 0; task < matrix->tasks; task++)
+        schedule_place(matrix, schedule, task, schedule->machine_of[task]);
+    return schedule_makespan(matrix, schedule);
 }
 
-static double end_of(const struct etc *etc, const struct schedule *schedule, uint32_t machine)
+static double end_of(const struct time_matrix *matrix, const struct schedule *schedule,
+                     uint32_t machine)
 {
-    return schedule->loads[machine] > etc->ready[machine] * (1 + ROUNDING)
+    return schedule->loads[machine] > matrix->ready[machine] * (1 + ROUNDING)
                ? schedule->loads[machine]
                : 0;
 }
 
-uint32_t schedule_last_machine(const struct etc *etc, const struct schedule *schedule)
+uint32_t schedule_last_machine(const struct time_matrix *matrix, const struct schedule *schedule)
 {
     uint32_t last = 0;
 
-    for (uint32_t machine = 1; machine < etc->machines; machine++)
-        if (end_of(etc, schedule, machine) > end_of(etc, schedule, last))
+    for (uint32_t machine = 1; machine < matrix->machines; machine++)
+        if (end_of(matrix, schedule, machine) > end_of(matrix, schedule, last))
             last = machine;
     return last;
 }
 
-double schedule_makespan(const struct etc *etc, const struct schedule *schedule)
+double schedule_makespan(const struct time_matrix *matrix, const struct schedule *schedule)
 {
-    return end_of(etc, schedule, schedule_last_machine(etc, schedule));
+    return end_of(matrix, schedule, schedule_last_machine(matrix, schedule));
 }

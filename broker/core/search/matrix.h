@@ -8,19 +8,19 @@
 
 #include "base/alloc.h"
 
-struct etc {
+struct time_matrix {
     uint32_t tasks, machines;
     double *times; /* task by task; INFINITY where it cannot run. Each task can run somewhere. */
     double *ready; /* when each machine can begin */
 };
 
 /* The times and ready times start at 0. */
-struct etc etc_new(uint32_t tasks, uint32_t machines);
-void etc_free(struct etc *etc);
+struct time_matrix time_matrix_new(uint32_t tasks, uint32_t machines);
+void time_matrix_free(struct time_matrix *matrix);
 
-static inline double *etc_row(const struct etc *etc, size_t task)
+static inline double *time_matrix_row(const struct time_matrix *matrix, size_t task)
 {
-    return etc->times + task * etc->machines;
+    return matrix->times + task * matrix->machines;
 }
 
 struct schedule {
@@ -29,27 +29,28 @@ struct schedule {
 };
 
 /* No task is placed yet. */
-struct schedule schedule_new(const struct etc *etc);
+struct schedule schedule_new(const struct time_matrix *matrix);
 void schedule_free(struct schedule *schedule);
-void schedule_copy(const struct etc *etc, struct schedule *to, const struct schedule *from);
+void schedule_copy(const struct time_matrix *matrix, struct schedule *to,
+                   const struct schedule *from);
 /* Works the loads out afresh, and returns the makespan. */
-double schedule_add_up(const struct etc *etc, struct schedule *schedule);
+double schedule_add_up(const struct time_matrix *matrix, struct schedule *schedule);
 /* A machine that is ready late, and gets no task, does not count. */
-uint32_t schedule_last_machine(const struct etc *etc, const struct schedule *schedule);
-double schedule_makespan(const struct etc *etc, const struct schedule *schedule);
+uint32_t schedule_last_machine(const struct time_matrix *matrix, const struct schedule *schedule);
+double schedule_makespan(const struct time_matrix *matrix, const struct schedule *schedule);
 
-static inline void schedule_place(const struct etc *etc, struct schedule *schedule, uint32_t task,
-                                  uint32_t machine)
+static inline void schedule_place(const struct time_matrix *matrix, struct schedule *schedule,
+                                  uint32_t task, uint32_t machine)
 {
     schedule->machine_of[task] = machine;
-    schedule->loads[machine] += etc_row(etc, task)[machine];
+    schedule->loads[machine] += time_matrix_row(matrix, task)[machine];
 }
 
-static inline void schedule_move(const struct etc *etc, struct schedule *schedule, uint32_t task,
-                                 uint32_t machine)
+static inline void schedule_move(const struct time_matrix *matrix, struct schedule *schedule,
+                                 uint32_t task, uint32_t machine)
 {
     uint32_t from = schedule->machine_of[task];
 
-    schedule->loads[from] -= etc_row(etc, task)[from];
-    schedule_place(etc, schedule, task, machine);
+    schedule->loads[from] -= time_matrix_row(matrix, task)[from];
+    schedule_place(matrix, schedule, task, machine);
 }

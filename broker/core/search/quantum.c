@@ -52,9 +52,9 @@ static void prepare_gene(const double *times, uint32_t count, uint32_t seeded, d
 }
 
 /* The likeliest machine is looked at first, which mostly settles it. */
-static uint32_t observe(const float *amplitudes, uint32_t count, uint32_t likely, uint64_t *dice)
+static uint32_t observe(const float *amplitudes, uint32_t count, uint32_t likely, uint64_t *rng)
 {
-    double left = dice_fraction(dice) - (double)amplitudes[likely] * amplitudes[likely];
+    double left = random_fraction(rng) - (double)amplitudes[likely] * amplitudes[likely];
 
     for (uint32_t i = 0; left >= 0 && i < count; i++)
         if (i != likely && (left -= (double)amplitudes[i] * amplitudes[i]) < 0)
@@ -65,38 +65,39 @@ static uint32_t observe(const float *amplitudes, uint32_t count, uint32_t likely
 static void live_once(struct evolution *evolution, float *amplitudes, struct schedule *genes,
                       uint32_t *observed)
 {
-    const struct etc *etc = evolution->etc;
+    const struct time_matrix *matrix = evolution->matrix;
     const uint32_t *best = evolution->best->machine_of;
-    double least_doubt = MIN(LEAST_DOUBTFUL_GENES / etc->tasks, MOST_DOUBT / 2);
+    double least_doubt = MIN(LEAST_DOUBTFUL_GENES / matrix->tasks, MOST_DOUBT / 2);
 
-    for (size_t task = 0; task < etc->tasks; task++)
-        genes->machine_of[task] = observed[task] =
-            observe(amplitudes + task * etc->machines, etc->machines, best[task], &evolution->dice);
-    evolution->work += (uint64_t)etc->tasks * WORK_PER_OBSERVED_GENE;
+    for (size_t task = 0; task < matrix->tasks; task++)
+        genes->machine_of[task] = observed[task] = observe(
+            amplitudes + task * matrix->machines, matrix->machines, best[task], &evolution->rng);
+    evolution->work += (uint64_t)matrix->tasks * WORK_PER_OBSERVED_GENE;
     evolution_judge(evolution, genes, OBSERVATIONS_IN_ALL);
-    for (size_t task = 0; task < etc->tasks; task++) {
+    for (size_t task = 0; task < matrix->tasks; task++) {
         if (observed[task] == best[task])
             continue;
-        rotate_towards(amplitudes + task * etc->machines, etc->machines, best[task], least_doubt);
-        evolution->work += (uint64_t)etc->machines * WORK_PER_TURNED_AMPLITUDE;
+        rotate_towards(amplitudes + task * matrix->machines, matrix->machines, best[task],
+                       least_doubt);
+        evolution->work += (uint64_t)matrix->machines * WORK_PER_TURNED_AMPLITUDE;
     }
 }
 
 void evolve_amplitudes(struct evolution *evolution)
 {
-    const struct etc *etc = evolution->etc;
-    size_t cells = (size_t)etc->tasks * etc->machines;
+    const struct time_matrix *matrix = evolution->matrix;
+    size_t cells = (size_t)matrix->tasks * matrix->machines;
     float *amplitudes = xcalloc(INDIVIDUALS * cells, sizeof(float));
-    uint32_t *observed = xcalloc(etc->tasks, sizeof(uint32_t));
-    struct schedule genes = schedule_new(etc);
+    uint32_t *observed = xcalloc(matrix->tasks, sizeof(uint32_t));
+    struct schedule genes = schedule_new(matrix);
 
-    schedule_copy(etc, &genes, evolution->best);
+    schedule_copy(matrix, &genes, evolution->best);
     evolution_judge(evolution, &genes, OBSERVATIONS_IN_ALL / 10);
-    for (size_t gene = 0; gene < INDIVIDUALS * (size_t)etc->tasks; gene++)
-        prepare_gene(etc_row(etc, gene % etc->tasks), etc->machines,
-                     evolution->best->machine_of[gene % etc->tasks],
-                     MIN(FIRST_DOUBTFUL_GENES / etc->tasks, MOST_DOUBT),
-                     amplitudes + gene * etc->machines);
+    for (size_t gene = 0; gene < INDIVIDUALS * (size_t)matrix->tasks; gene++)
+        prepare_gene(time_matrix_row(matrix, gene % matrix->tasks), matrix->machines,
+                     evolution->best->machine_of[gene % matrix->tasks],
+                     MIN(FIRST_DOUBTFUL_GENES / matrix->tasks, MOST_DOUBT),
+                     amplitudes + gene * matrix->machines);
     for (size_t turn = 0; evolution_progress(evolution) < 1; turn++)
         live_once(evolution, amplitudes + turn % INDIVIDUALS * cells, &genes, observed);
     schedule_free(&genes);

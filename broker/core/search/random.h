@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-static inline uint64_t dice_roll(uint64_t *state)
+static inline uint64_t random_next(uint64_t *state)
 {
     uint64_t bits = *state += 0x9e3779b97f4a7c15;
 
@@ -13,13 +13,13 @@ static inline uint64_t dice_roll(uint64_t *state)
 }
 
 /* From 0 to bound - 1. */
-static inline uint32_t dice_below(uint64_t *state, uint32_t bound)
+static inline uint32_t random_index(uint64_t *state, uint32_t bound)
 {
-    return (uint32_t)((dice_roll(state) >> 32) * bound >> 32);
+    return (uint32_t)((random_next(state) >> 32) * bound >> 32);
 }
 
 /* From 0 to just under 1. */
-static inline double dice_fraction(uint64_t *state)
+static inline double random_fraction(uint64_t *state)
 {
-    return (double)(dice_roll(state) >> 11) * 0x1p-53;
+    return (double)(random_next(state) >> 11) * 0x1p-53;
 }

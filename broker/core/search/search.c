@@ -26,25 +26,25 @@ const char *placement_names(void)
     return "min-min, qos-min-min, balanced-min-min, ga-adaptive, ga-linear or ga-quantum";
 }
 
-bool placement_sketch(const struct placement *placement, const struct etc *etc, uint64_t most_work,
-                      struct schedule *schedule)
+bool placement_sketch(const struct placement *placement, const struct time_matrix *matrix,
+                      uint64_t most_work, struct schedule *schedule)
 {
-    placement->build(etc, schedule);
-    return (placement->descends && schedule_descend(etc, schedule, most_work) >= most_work) ||
+    placement->build(matrix, schedule);
+    return (placement->descends && schedule_descend(matrix, schedule, most_work) >= most_work) ||
            placement->evolve;
 }
 
-void placement_solve(const struct placement *placement, const struct etc *etc,
+void placement_solve(const struct placement *placement, const struct time_matrix *matrix,
                      const struct search_terms *terms, struct schedule *schedule)
 {
     struct evolution evolution;
 
     if (!placement->evolve) {
-        placement_sketch(placement, etc, terms->skips_polish ? 0 : terms->work, schedule);
+        placement_sketch(placement, matrix, terms->skips_anneal ? 0 : terms->work, schedule);
         return;
     }
-    placement->build(etc, schedule);
-    evolution_start(&evolution, etc, terms, schedule);
+    placement->build(matrix, schedule);
+    evolution_start(&evolution, matrix, terms, schedule);
     placement->evolve(&evolution);
     evolution_finish(&evolution);
 }

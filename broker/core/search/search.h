@@ -24,7 +24,7 @@ struct placement {
 
 struct search_terms {
     uint64_t seed, work;
-    bool skips_polish;
+    bool skips_anneal;
     /* The share of its time that has gone, or NULL. A search that falls behind cuts its work short.
      */
     double (*time_used)(void *context);
@@ -37,8 +37,8 @@ const struct placement *placement_named(const char *name);
 const char *placement_names(void);
 
 /* Fills a new schedule. Returns whether a search could still shorten it. */
-bool placement_sketch(const struct placement *placement, const struct etc *etc, uint64_t most_work,
-                      struct schedule *schedule);
+bool placement_sketch(const struct placement *placement, const struct time_matrix *matrix,
+                      uint64_t most_work, struct schedule *schedule);
 /* Fills a new schedule, by both stages. */
-void placement_solve(const struct placement *placement, const struct etc *etc,
+void placement_solve(const struct placement *placement, const struct time_matrix *matrix,
                      const struct search_terms *terms, struct schedule *schedule);

@@ -86,8 +86,8 @@ def test_only_a_sound_ticket_opens_it_and_only_until_it_expires(dock):
 def test_another_user_is_refused(dock, grid):
     ann = grid.add_user("ann", "--operator")
     assert "only its owner" in ann.refused("map", "echo", stdin="a\n")
-    knock = pb.Knock(job=pb.JobRef(id=dock.job))
-    assert "only they can" in Client.greeted(ann.home).ask(knock=knock).refusal.text
+    knock = pb.TunnelRequest(job=pb.JobRef(id=dock.job))
+    assert "only they can" in Client.greeted(ann.home).ask(tunnel_request=knock).refusal.text
 
 
 def test_silent_strangers_lock_nobody_out(dock, me):

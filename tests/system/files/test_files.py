@@ -69,7 +69,8 @@ def test_a_job_that_was_signed_by_release_0_1_0_keeps_its_meaning(grid, me):
         job = client.ask(submit=signed_job(
             Keys.load(me.home), membership(me.home).grid.broker_key, grid.work, "sh", "-c",
             "tee made < data", resources=pb.Resources(nodes=node),
-            context={"parcel": contexts[0].parcel, "whereabouts": contexts[1].whereabouts},
+            context={"manifest": contexts[0].manifest,
+                     "directory_id": contexts[1].directory_id},
         )).submitted.id
         assert me.run("logs", "-f", job).stdout == seen
         me.run("fetch", job)

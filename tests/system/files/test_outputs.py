@@ -91,7 +91,7 @@ def test_a_node_cannot_make_fetch_write_what_was_not_asked_for(grid, apart):
     ]:
         archive = (kind + b"\1\xa4" + len(path).to_bytes(2, "big") + len(content).to_bytes(8, "big")
                    + path + content + b"e" + bytes(12))
-        parcel = pb.Parcel(index=put(put(archive)), bytes=len(archive))
+        parcel = pb.FileManifest(index=put(put(archive)), bytes=len(archive))
         (shelf / "sealed/outputs").write_bytes(parcel.SerializeToString())
         assert cause in apart.refused("fetch", job)
     assert sorted(os.listdir(grid.work)) == [f"gpool-{job}.out", "in", "out"]

@@ -91,7 +91,7 @@ def test_it_reaches_another_site_and_a_job_that_a_job_submits(grid, lab):
 def porters(grid):
     def is_porter(pid):
         try:
-            return open(f"/proc/{pid}/comm").read() == "gpool-porter\n"
+            return open(f"/proc/{pid}/comm").read() == "gpool-tunnel\n"
         except OSError:
             return False
     return list(filter(is_porter, grid.marked_pids()))

@@ -168,8 +168,8 @@ def cheapen(entry):
 
 
 @pytest.mark.parametrize("table, kind, change, words", [
-    (b"books", pb.BookEntry, cheapen, "the chain of hashes breaks"),
-    (b"books", pb.BookEntry, None, "was charged 0 times"),
+    (b"books", pb.LedgerEntry, cheapen, "the chain of hashes breaks"),
+    (b"books", pb.LedgerEntry, None, "was charged 0 times"),
     (b"balances", pb.Balance, lambda balance: setattr(balance, "amount", 5000), "holds 0.005"),
     (b"jobs", pb.JobRecord, lambda job: setattr(job.terms, "price", 10**8), "but root was charged"),
 ])

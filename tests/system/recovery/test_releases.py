@@ -14,6 +14,19 @@ from peer import HEADER_BYTES, Client, Keys, hash_of, membership, pb
 
 ARCHIVES = sorted((ROOT / "tests/fixtures").glob("*.tar.xz"))
 
+# Only a field's number is on the wire, so its name may change. The archives have the old names.
+RENAMED = {"doorSeed": "connectionSeed", "ending": "endReason",
+           "ENDING_EXITED": "END_REASON_EXITED"}
+
+
+def with_current_names(content):
+    if isinstance(content, dict):
+        return {RENAMED.get(name, name): with_current_names(value)
+                for name, value in content.items()}
+    if isinstance(content, list):
+        return list(map(with_current_names, content))
+    return RENAMED.get(content, content)
+
 
 def holds(new, old):
     """A later release may add fields."""
@@ -103,7 +116,7 @@ def test_its_frames_read_the_same_and_its_requests_get_the_same_answers(release)
             sender = keys.public if frame[68:100] == own.broker_key else own.broker_key
             VerifyKey(sender).verify(hash_of("gpool envelope", frame[68:]), frame[4:68])
         assert list(map(json_format.MessageToDict, batches)) == [
-            each["content"] for each in exchange]
+            with_current_names(each["content"]) for each in exchange]
 
         # Only a hello can be sent again as it was. The request goes in a fresh envelope.
         client = Client(keys, own)

@@ -36,7 +36,7 @@ def test_a_name_is_revoked_with_its_earlier_keys_and_its_tokens(grid):
         me.run("admin", "revoke", *words)
     for number, token in enumerate(tokens):
         assert "revoked" in User(grid, f"late{number}").refused("join", token), number
-    kept = pb.KeptCharter.FromString((me.home / "charter").read_bytes())
+    kept = pb.KeptSitePolicy.FromString((me.home / "charter").read_bytes())
     assert first_key in [each.key for each in kept.revoked]
     stranger = grid.add_site("b", "bea")
     assert "not your site's" in stranger.refused("admin", "revoke", "token", me.invite("worker"))
@@ -58,19 +58,19 @@ def test_a_revoked_operator_cannot_change_or_freeze_the_charter(grid, lab):
     grid.worker.stop()
 
     def charter(keys, claims, version):
-        terms = pb.Charter(broker_key=membership(lab.home).grid.broker_key, version=version,
+        terms = pb.SitePolicy(broker_key=membership(lab.home).grid.broker_key, version=version,
                            follows=version - 1)
-        return pb.SignedCharter(charter=keys.seal("gpool charter", terms),
+        return pb.SignedSitePolicy(site_policy=keys.seal("gpool charter", terms),
                                 signer=pb.Certificate(claims=claims))
 
     chain = [*membership(second.home).certificate.claims, Keys.load(second.home).seal(
         "gpool claim", claim(invitation, "ROLE_OPERATOR", "z", invitation=True, uses=1)),
         invitation.seal("gpool claim", claim(fresh, "ROLE_OPERATOR", "z"))]
-    newest = pb.KeptCharter.FromString((lab.home / "charter").read_bytes()).newest.charter.body
+    newest = pb.KeptSitePolicy.FromString((lab.home / "charter").read_bytes()).newest.site_policy.body
     register(Client.greeted(grid.worker.state),
-             charter=charter(fresh, chain, pb.Charter.FromString(newest).version + 1))
+             site_policy=charter(fresh, chain, pb.SitePolicy.FromString(newest).version + 1))
     last = charter(Keys.load(lab.home), membership(lab.home).certificate.claims, 2 ** 63 - 1)
-    assert "no room for later" in Client.greeted(lab.home).ask(charter=last).refusal.text
+    assert "no room for later" in Client.greeted(lab.home).ask(site_policy=last).refusal.text
     lab.run("admin", "lend", "home", "--gpus", 1)
 
 
@@ -90,7 +90,7 @@ def test_after_a_restore_a_node_charges_nobody_of_another_site_on_its_word(grid,
         record=pb.JobRecord(attempts=1, cpus=1, started_us=1, terms=terms))
         for each, user in zip(ids, (ann, lab))])
     for each in ids:
-        node.ask(outcome=pb.Outcome(id=each, ending="ENDING_EXITED", ran_us=10 ** 9))
+        node.ask(outcome=pb.Outcome(id=each, end_reason="END_REASON_EXITED", ran_us=10 ** 9))
     assert [me.ended(50)["state"], lab.ended(51)["state"]] == ["COMPLETED"] * 2
     assert [row["balance"] for row in ann.json("balance")] == ["0.000"]
     assert lab.json("balance")[0]["balance"].startswith("-")

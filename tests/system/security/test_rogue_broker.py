@@ -36,7 +36,7 @@ class TestJobs:
 
     @staticmethod
     def charter_of(operator):
-        return pb.KeptCharter.FromString((operator.home / "charter").read_bytes()).newest
+        return pb.KeptSitePolicy.FromString((operator.home / "charter").read_bytes()).newest
 
     def job_of(self, keys, **fields):
         return signed_job(keys, membership(self.ann.home).grid.broker_key, b"/",
@@ -61,7 +61,7 @@ class TestJobs:
             pb.Claim(role="ROLE_SITE", name="home", key=own.public),
             pb.Claim(role="ROLE_USER", name="ann", key=own.public,
                      transport_key=own.transport_public))])
-        parcel = pb.JobContext(parcel=pb.Parcel(index=bytes(32), bytes=1)).SerializeToString()
+        parcel = pb.JobContext(manifest=pb.FileManifest(index=bytes(32), bytes=1)).SerializeToString()
         variable = pb.JobSpec(variables=[b"LD_PRELOAD=/evil"]).SerializeToString()
         for assigned, changes, cause in [
             (job, {"spec": job.specs[0].replace(b"mild", b"wild")}, "not the job that its user"),
@@ -101,15 +101,15 @@ class TestJobs:
         assert self.printed == b"mild\n" * 3
 
     def test_it_cannot_widen_a_loan_or_undo_a_revocation(self, grid):
-        terms = pb.Charter.FromString(self.first_charter.charter.body)
+        terms = pb.SitePolicy.FromString(self.first_charter.site_policy.body)
         terms.version = 2 ** 62
         first_operator = Keys.load(grid.operator.home)
         for charter in (self.first_charter,
-                        pb.SignedCharter(charter=self.broker.keys.seal("gpool charter", terms),
+                        pb.SignedSitePolicy(site_policy=self.broker.keys.seal("gpool charter", terms),
                                          signer=self.first_charter.signer),
-                        pb.SignedCharter(charter=first_operator.seal("gpool charter", terms),
+                        pb.SignedSitePolicy(site_policy=first_operator.seal("gpool charter", terms),
                                          signer=membership(grid.operator.home).certificate)):
-            self.broker.send(charter=charter)
+            self.broker.send(site_policy=charter)
         for _ in "before", "after a restart":
             assert "not lent to its user" in self.assign(self.carl)
             assert "revoked" in self.assign(self.bob)
@@ -175,18 +175,18 @@ class TestShells:
 
     def start_shell(self):
         self.shell = self.ann.start("shell", self.job, stdin=subprocess.PIPE)
-        self.owner, knock = self.middle.expect("knock")
+        self.owner, knock = self.middle.expect("tunnel_request")
         return knock.handshake
 
     def knock(self, handshake):
-        self.middle.send(self.worker, knock=pb.Knock(handshake=handshake, id=self.attempt))
-        return self.middle.expect("answer")
+        self.middle.send(self.worker, tunnel_request=pb.TunnelRequest(handshake=handshake, id=self.attempt))
+        return self.middle.expect("tunnel_reply")
 
     def open_honestly(self):
         """Returns the owner's handshake and frames, once one line has run."""
         handshake = self.start_shell()
         self.porter, answer = self.knock(handshake)
-        self.middle.send(self.owner, answer=answer)
+        self.middle.send(self.owner, tunnel_reply=answer)
         self.shell.stdin.write("echo once >> typed\n")
         self.shell.stdin.flush()
         frames = [self.middle.expect(BULK, self.owner)[1] for _ in ("errors", "open", "line")]
@@ -233,7 +233,7 @@ class TestShells:
                      transport_key=own.transport_public))])
         genuine = membership(self.grid.worker.state).certificate
         for certificate, cause in (genuine, "does not come"), (as_site, "had another"):
-            self.middle.send(self.owner, answer=pb.Answer(
+            self.middle.send(self.owner, tunnel_reply=pb.TunnelReply(
                 handshake=own.seal("gpool tunnel", handshake), worker=certificate))
             assert cause in self.shell.communicate(timeout=PATIENCE_S)[1]
             handshake.owner_key = pb.Handshake.FromString(self.start_shell().body).owner_key

@@ -30,28 +30,28 @@ struct span {
 };
 
 struct bridge {
-    struct conduit *client, *executor; /* the second is NULL once it has left */
+    struct task_stream *client, *executor; /* the second is NULL once it has left */
     int64_t claim_due_us;
     struct span tasks, results;
 };
 
 struct gateway {
-    struct port port;
+    struct udp_port port;
     struct poller poller;
     struct pollfd orders;
     VEC(struct bridge *) bridges;
 };
 
-static bool carry(struct span *span, struct conduit *from, struct conduit *to)
+static bool carry(struct span *span, struct task_stream *from, struct task_stream *to)
 {
     size_t got = 0, put = 0;
 
     if (span->at == span->len && from) {
         span->at = 0;
-        span->len = got = conduit_read(from, span->bytes, sizeof(span->bytes));
+        span->len = got = task_stream_read(from, span->bytes, sizeof(span->bytes));
     }
     if (span->at < span->len) {
-        put = to ? conduit_write(to, span->bytes + span->at, span->len - span->at)
+        put = to ? task_stream_write(to, span->bytes + span->at, span->len - span->at)
                  : span->len - span->at;
         span->at += put;
     }
@@ -61,15 +61,16 @@ static bool carry(struct span *span, struct conduit *from, struct conduit *to)
 /* Returns whether it is done with. */
 static bool settle(struct bridge *bridge, int64_t now_us)
 {
-    struct flow *flow = port_flow_of(bridge->client);
+    struct reliable_udp *connection = port_connection_of(bridge->client);
 
-    if (bridge->executor && bridge->executor->state != CONDUIT_OPEN) {
-        conduit_close(bridge->executor);
+    if (bridge->executor && bridge->executor->state != TASK_STREAM_OPEN) {
+        task_stream_close(bridge->executor);
         bridge->executor = NULL;
     }
-    return bridge->client->state != CONDUIT_OPEN ||
-           (!flow->has_heard && now_us >= bridge->claim_due_us) ||
-           (!bridge->executor && bridge->results.at == bridge->results.len && flow_finish(flow));
+    return bridge->client->state != TASK_STREAM_OPEN ||
+           (!connection->has_heard && now_us >= bridge->claim_due_us) ||
+           (!bridge->executor && bridge->results.at == bridge->results.len &&
+            reliable_udp_finish(connection));
 }
 
 static void log_counts(const struct datagram_counts *counts)
@@ -82,30 +83,30 @@ static void log_counts(const struct datagram_counts *counts)
 
 static bool pass(struct gateway *gateway, int64_t now_us)
 {
-    bool has_moved = port_receive(&gateway->port, now_us);
+    bool has_moved = udp_port_receive(&gateway->port, now_us);
 
     for (size_t i = gateway->bridges.len; i-- > 0;) {
         struct bridge *bridge = gateway->bridges.items[i];
 
         has_moved |= carry(&bridge->tasks, bridge->client, bridge->executor);
         /* Until then there is no address to send to. */
-        if (port_flow_of(bridge->client)->has_heard)
+        if (port_connection_of(bridge->client)->has_heard)
             has_moved |= carry(&bridge->results, bridge->executor, bridge->client);
         if (!settle(bridge, now_us))
             continue;
-        conduit_close(bridge->client);
-        conduit_close(bridge->executor);
+        task_stream_close(bridge->client);
+        task_stream_close(bridge->executor);
         free(bridge);
         VEC_DROP(gateway->bridges, i);
         if (!gateway->bridges.len)
             log_counts(&gateway->port.counts);
     }
-    return port_send(&gateway->port, now_us) || has_moved;
+    return udp_port_send(&gateway->port, now_us) || has_moved;
 }
 
 static void take_orders(struct gateway *gateway)
 {
-    struct gateway_order order;
+    struct gateway_request order;
     struct error error;
 
     while (recv(GATEWAY_ORDERS_FD, &order, sizeof(order), MSG_DONTWAIT) == sizeof(order)) {
@@ -117,8 +118,8 @@ static void take_orders(struct gateway *gateway)
 
         struct bridge *bridge = xcalloc(1, sizeof(*bridge));
 
-        bridge->client = port_expect(&gateway->port, &order.secret);
-        bridge->executor = dock_dial_ring(&order.grant, &error);
+        bridge->client = udp_port_expect(&gateway->port, &order.secret);
+        bridge->executor = task_listener_dial_ring(&order.grant, &error);
         bridge->claim_due_us = clock_steady_us() + CLAIM_PATIENCE_US;
         if (!bridge->executor)
             log_line("job %" PRIu64 ": %s", order.job_id, error.text);
@@ -128,11 +129,11 @@ static void take_orders(struct gateway *gateway)
 
 static void await(struct gateway *gateway)
 {
-    int64_t until_us = port_watch(&gateway->port, &gateway->poller);
+    int64_t until_us = udp_port_watch(&gateway->port, &gateway->poller);
 
     VEC_EACH (each, gateway->bridges) {
         const struct bridge *bridge = *each;
-        bool is_claimed = port_flow_of(bridge->client)->has_heard;
+        bool is_claimed = port_connection_of(bridge->client)->has_heard;
 
         if (!is_claimed)
             until_us = MIN(until_us, bridge->claim_due_us);
@@ -171,7 +172,7 @@ int main(int argc, char **argv)
     crypto_start();
 
     bool runs =
-        port_open(&gateway.port, GATEWAY_PORT_FD, interface, &error) && confine(worker, &error);
+        udp_port_open(&gateway.port, GATEWAY_PORT_FD, interface, &error) && confine(worker, &error);
 
     if (send(GATEWAY_ORDERS_FD, &error, sizeof(error), MSG_NOSIGNAL) < 0)
         die("only gpool-worker starts this program");

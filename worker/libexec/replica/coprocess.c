@@ -57,7 +57,7 @@ static void start(struct coprocess *coprocess)
     coprocess->fds[COPROCESS_OUTPUT] = (struct pollfd){output[0], POLLIN};
     coprocess->fds[COPROCESS_INPUT] = (struct pollfd){-1, POLLOUT};
     coprocess->input.len = coprocess->written = coprocess->ever_written = 0;
-    coprocess->desk.is_loading = true;
+    coprocess->server.is_loading = true;
     coprocess->started_us = clock_steady_us();
     coprocess->announce_us = coprocess->started_us + LOADING_NOTICE_US;
 }
@@ -87,7 +87,7 @@ void coprocess_open(struct coprocess *coprocess, const struct service_key *key, 
 {
     struct error error;
 
-    if (!desk_open(&coprocess->desk, key, &error) || !switch_buffering_off(&error))
+    if (!task_server_open(&coprocess->server, key, &error) || !switch_buffering_off(&error))
         die("%s", error.text);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     setenv("TERM", "dumb", 1);
@@ -103,7 +103,7 @@ static size_t count_unread(struct coprocess *coprocess)
 
     ioctl(coprocess->unread_fd, FIONREAD, &unread);
     if (coprocess->ever_written > (size_t)unread) {
-        desk_begin(&coprocess->desk);
+        task_server_begin(&coprocess->server);
         coprocess->has_served = true;
     }
     return (size_t)unread;
@@ -176,7 +176,7 @@ int coprocess_close(struct coprocess *coprocess)
     int status =
         child_verdict(&coprocess->child, coprocess->has_served, "before it had read a task");
 
-    desk_close(&coprocess->desk);
+    task_server_close(&coprocess->server);
     /* It was not asked to end, so any end is a death. */
     return status ? status : EXIT_FAILURE;
 }
@@ -188,23 +188,24 @@ static void announce_loading(struct coprocess *coprocess)
         return;
     coprocess->announce_us = clock_steady_us() + LOADING_NOTICE_US;
     count_unread(coprocess);
-    if (coprocess->desk.is_loading)
-        desk_announce(&coprocess->desk, FRAME_LOADING);
+    if (coprocess->server.is_loading)
+        task_server_announce(&coprocess->server, FRAME_LOADING);
 }
 
 bool coprocess_wait(struct coprocess *coprocess, struct frame *task, int64_t until_us)
 {
     struct frame none;
 
-    if (coprocess->desk.is_loading && desk_held(&coprocess->desk)) {
+    if (coprocess->server.is_loading && task_server_held(&coprocess->server)) {
         announce_loading(coprocess);
         until_us = MIN(until_us, coprocess->announce_us);
-    } else if (coprocess->desk.is_loading) {
+    } else if (coprocess->server.is_loading) {
         coprocess->announce_us = clock_steady_us() + LOADING_NOTICE_US;
     }
     coprocess->fds[COPROCESS_ENDED].revents = coprocess->fds[COPROCESS_OUTPUT].revents = 0;
-    return desk_take(&coprocess->desk, task ? task : &none,
-                     (struct desk_wait){until_us, coprocess->fds, COPROCESS_FD_COUNT, !task});
+    return task_server_take(
+        &coprocess->server, task ? task : &none,
+        (struct task_server_wait){until_us, coprocess->fds, COPROCESS_FD_COUNT, !task});
 }
 
 bool coprocess_has_ended(struct coprocess *coprocess)
@@ -254,13 +255,14 @@ const char *task_objection(const struct frame *task)
 
 void coprocess_fail(struct coprocess *coprocess, const char *cause)
 {
-    desk_answer(&coprocess->desk, FRAME_FAILURE, cause, strlen(cause));
+    task_server_answer(&coprocess->server, FRAME_FAILURE, cause, strlen(cause));
 }
 
 bool coprocess_is_stuck(const struct coprocess *coprocess, int64_t silent_us, int64_t longest_us)
 {
-    if (coprocess->desk.is_loading || silent_us < ABANDONED_US + 2 * longest_us ||
-        !desk_is_abandoned(&coprocess->desk) || !desk_keeps_others_waiting(&coprocess->desk))
+    if (coprocess->server.is_loading || silent_us < ABANDONED_US + 2 * longest_us ||
+        !task_server_is_abandoned(&coprocess->server) ||
+        !task_server_keeps_others_waiting(&coprocess->server))
         return false;
     log_line("'%s' has not finished a task of a client that has left, and others wait; it is "
              "started again",

@@ -16,7 +16,7 @@ enum {
 };
 
 struct coprocess {
-    struct desk desk; /* Its tasks come from here. This lasts across restarts. */
+    struct task_server server; /* Its tasks come from here. This lasts across restarts. */
     char **command;
     struct child child;
     struct threads threads;

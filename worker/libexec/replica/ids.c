@@ -152,7 +152,8 @@ static void answer_in_order(struct ids *ids)
         if (slot->failure)
             coprocess_fail(&ids->program, slot->failure);
         else if (slot->has_result)
-            desk_answer(&ids->program.desk, FRAME_RESULT, slot->result.data, slot->result.len);
+            task_server_answer(&ids->program.server, FRAME_RESULT, slot->result.data,
+                               slot->result.len);
         else
             return;
         buffer_free(&slot->result);
@@ -203,7 +204,7 @@ static void look(struct ids *ids)
     /* What is busy while no result is owed need not be waited for next time. */
     if (ids->oldest == ids->next && activity.has_foreground_work)
         threads_begin_task(&program->threads);
-    if (program->desk.is_loading) {
+    if (program->server.is_loading) {
         ids->event_us = now_us;
         ids->look_due_us = now_us + MIN((now_us - program->started_us) / 2, LONGEST_PAUSE_US);
     } else if (activity_is_at_rest(&activity) && !activity.has_events) {
@@ -247,7 +248,8 @@ static void step(struct ids *ids)
                        ids->oldest < ids->next ? ids->look_due_us : NEVER_US)) {
         do
             take_task(ids, &task);
-        while (wants_task(ids) && desk_take(&program->desk, &task, (struct desk_wait){0}));
+        while (wants_task(ids) &&
+               task_server_take(&program->server, &task, (struct task_server_wait){0}));
         note_event(ids);
     }
     coprocess_write(program);
@@ -255,7 +257,7 @@ static void step(struct ids *ids)
         read_output(ids);
     else if (ids->oldest < ids->next && clock_steady_us() >= ids->look_due_us)
         look(ids);
-    if (program->desk.is_loading)
+    if (program->server.is_loading)
         coprocess_has_read_all(program);
     answer_in_order(ids);
 }
@@ -269,7 +271,7 @@ int lines_serve_with_ids(const struct service_key *key, char **argv)
         (uint64_t)(LEAST_RANDOM + randombytes_uniform(RANDOM_CHOICES)) * COUNTER_RANGE;
     coprocess_open(program, key, argv);
     /* A task that hangs then holds up no result that another client is owed. */
-    program->desk.keeps_clients_apart = true;
+    program->server.keeps_clients_apart = true;
     for (;; restart(&ids)) {
         while (!coprocess_has_ended(program))
             step(&ids);

@@ -82,7 +82,7 @@ struct lines {
 
 static bool holds_task(const struct lines *lines)
 {
-    return desk_held(&lines->program.desk) > 0;
+    return task_server_held(&lines->program.server) > 0;
 }
 
 static void note_event(struct lines *lines)
@@ -145,7 +145,7 @@ static void give_result(struct lines *lines)
     if (lines->printed.bytes > TASK_MOST_BYTES + 1)
         coprocess_fail(&lines->program, RESULT_TOO_LONG);
     else
-        desk_answer(&lines->program.desk, FRAME_RESULT, output->data, output->len - 1);
+        task_server_answer(&lines->program.server, FRAME_RESULT, output->data, output->len - 1);
     output->len = 0;
     lines->longest_us = MAX(lines->longest_us, clock_steady_us() - lines->given_us);
     threads_end_task(&lines->program.threads);
@@ -158,7 +158,7 @@ static void give_result(struct lines *lines)
  */
 static void give_doubt(struct lines *lines, enum verdict verdict)
 {
-    uint64_t client = desk_oldest_client(&lines->program.desk);
+    uint64_t client = task_server_oldest_client(&lines->program.server);
     int before = client == lines->doubtful_client ? lines->doubtful_tasks : 0;
     bool has_waited = verdict == VERDICT_EVENT_LOOP || verdict == VERDICT_SILENT_THREAD;
     /* A program that has given results may have met a rare timer, such as a garbage collector's. */
@@ -323,7 +323,7 @@ static void prepare_task(struct lines *lines)
         return;
     }
     if (holds_task(lines) && !lines->run.offer_taken_us &&
-        desk_is_abandoned(&lines->program.desk)) {
+        task_server_is_abandoned(&lines->program.server)) {
         coprocess_fail(&lines->program, "its client has left");
         lines->is_second_try = false;
     }
@@ -341,7 +341,7 @@ static void take_task(struct lines *lines, const struct frame *task)
     const char *objection = task_objection(task);
 
     if (lines->doubtful_tasks >= MOST_DOUBTFUL_TASKS &&
-        desk_oldest_client(&lines->program.desk) == lines->doubtful_client)
+        task_server_oldest_client(&lines->program.server) == lines->doubtful_client)
         objection = causes[lines->last_doubt];
     if (objection) {
         coprocess_fail(&lines->program, objection);

@@ -13,8 +13,8 @@
 
 static int watch_native(const struct service_key *key, char **argv)
 {
-    struct dock_name dock = service_dock(key);
-    int opening = dock_await_opening(&dock);
+    struct task_listener_name listener = service_listener(key);
+    int opening = task_listener_await_opening(&listener);
     struct child child = child_start(argv, -1, -1);
     char sign;
 

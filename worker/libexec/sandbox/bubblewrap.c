@@ -109,7 +109,7 @@ static bool amend_file(struct command *command, const char *path, const char *fi
 }
 
 /* A guest's uid has no entry on the node, or has one in a directory service that is hidden. */
-static bool amend_files(struct command *command, const struct sandbox_order *order,
+static bool amend_files(struct command *command, const struct sandbox_request *order,
                         struct error *error)
 {
     struct arena *arena = &command->plan.arena;
@@ -128,7 +128,7 @@ static bool amend_files(struct command *command, const struct sandbox_order *ord
                        account, error));
 }
 
-static bool compose(struct command *command, const struct sandbox_order *order, int info_fd,
+static bool compose(struct command *command, const struct sandbox_request *order, int info_fd,
                     struct error *error)
 {
     int program_fd = open("/proc/self/exe", O_PATH | O_CLOEXEC);
@@ -160,7 +160,7 @@ static pid_t read_init_pid(int info_fd, struct error *error)
     return -1;
 }
 
-pid_t bubblewrap_start(const struct sandbox_order *order, int *alive_fd, struct error *error)
+pid_t bubblewrap_start(const struct sandbox_request *order, int *alive_fd, struct error *error)
 {
     struct command command = {0};
     struct helper bwrap;

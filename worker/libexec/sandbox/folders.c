@@ -57,7 +57,7 @@ static void hide(struct folder_plan *plan, const mount_table *mounts, const char
     VEC_FREE(aliases);
 }
 
-static void hide_all(struct folder_plan *plan, const struct sandbox_order *order)
+static void hide_all(struct folder_plan *plan, const struct sandbox_request *order)
 {
     /* `gpool up` keeps the broker's state there, under the same account as the worker's. */
     const char *broker_state = arena_printf(&plan->arena, "%s/../broker/.", order->state.text);
@@ -93,7 +93,7 @@ static void show(struct folder_plan *plan, const char *path, enum folder_use use
 }
 
 /* A job calls srun and gpool, which may have been built or installed in a home. */
-static void show_programs(struct folder_plan *plan, const struct sandbox_order *order)
+static void show_programs(struct folder_plan *plan, const struct sandbox_request *order)
 {
     static const char *const names[] = {SANDBOX_PROGRAM, "gpool"};
     struct error error;
@@ -110,7 +110,7 @@ static void show_programs(struct folder_plan *plan, const struct sandbox_order *
     }
 }
 
-static void show_home(struct folder_plan *plan, const struct sandbox_order *order)
+static void show_home(struct folder_plan *plan, const struct sandbox_request *order)
 {
     const char *real = resolve(plan, order->home.text);
     struct stat info;
@@ -128,7 +128,7 @@ static void show_home(struct folder_plan *plan, const struct sandbox_order *orde
  * A guest can name any path, so a folder within /tmp or the scratch folder is shown only on proof
  * that the job was submitted from it. Its submitter then has access to that folder anyway.
  */
-static void show_directory(struct folder_plan *plan, const struct sandbox_order *order)
+static void show_directory(struct folder_plan *plan, const struct sandbox_request *order)
 {
     const char *real = resolve(plan, order->directory.text);
     const struct folder_rule *rule = real ? folders_rule_for(plan, real) : NULL;
@@ -168,7 +168,7 @@ static void drop_redundant_rules(struct folder_plan *plan)
     }
 }
 
-void folders_plan(struct folder_plan *plan, const struct sandbox_order *order)
+void folders_plan(struct folder_plan *plan, const struct sandbox_request *order)
 {
     hide_all(plan, order);
     show_home(plan, order);

@@ -51,7 +51,7 @@ _Noreturn void init_run(void)
 
         poll(items, ARRAY_LEN(items), pause_ms);
         if (items[0].revents)
-            goes_on = passing_receive(STDIN_FILENO, &sign, 1, 0, &first_fd) && first_fd >= 0;
+            goes_on = fd_passing_receive(STDIN_FILENO, &sign, 1, 0, &first_fd) && first_fd >= 0;
         if (items[1].revents && read_all(children_fd, &heard, sizeof(heard)))
             while (waitpid(-1, NULL, WNOHANG | __WALL) > 0)
                 continue;

@@ -24,7 +24,7 @@
 #include "worker/sandbox/sandbox.h"
 
 /* They are on disk as the node's are, so that they do not count against the job's memory. */
-static bool make_temporary_folders(const struct sandbox_order *order, struct error *error)
+static bool make_temporary_folders(const struct sandbox_request *order, struct error *error)
 {
     static const char *const names[] = {"tmp", "var-tmp"};
 
@@ -57,7 +57,7 @@ static void load_unified_memory_driver(void)
  * An empty folder that merely covers a hidden one must not pass for the job's directory. This also
  * notices a folder that was swapped for a link while the sandbox was being made.
  */
-static bool shows_directory(const struct sandbox_order *order, const char *real, uint64_t stamp,
+static bool shows_directory(const struct sandbox_request *order, const char *real, uint64_t stamp,
                             pid_t init)
 {
     static const char *const replaced[] = {"/", "/tmp", "/var/tmp", "/dev/shm"};
@@ -71,7 +71,7 @@ static bool shows_directory(const struct sandbox_order *order, const char *real,
     return !stamp || stamp == folder_stamp(path_format("/proc/%d/root%s", (int)init, real).text);
 }
 
-static struct sandbox_reply build(struct sandbox_order *order, struct relay *relay, int *alive_fd)
+static struct sandbox_reply build(struct sandbox_request *order, struct relay *relay, int *alive_fd)
 {
     struct sandbox_reply reply = {SANDBOX_FAILED};
     struct namespaces namespaces;
@@ -102,7 +102,7 @@ static struct sandbox_reply build(struct sandbox_order *order, struct relay *rel
 
 static _Noreturn void serve_order(void)
 {
-    static struct sandbox_order order;
+    static struct sandbox_request order;
     struct relay relay;
     int alive_fd = -1;
 
@@ -117,7 +117,7 @@ static _Noreturn void serve_order(void)
         reply.verdict = SANDBOX_FAILED;
         error_set(&reply.error, "cannot change to uid %u: %s", order.uid, strerror(errno));
     }
-    passing_send(STDIN_FILENO, &reply, sizeof(reply), -1);
+    fd_passing_send(STDIN_FILENO, &reply, sizeof(reply), -1);
     if (reply.verdict == SANDBOX_READY)
         relay_run(&relay, alive_fd);
     /* A leak checker could not look into a process that has changed accounts. */
@@ -139,14 +139,15 @@ static void confine(void *context)
 
 static int try_sandbox(const char *scratch, const char *temporary)
 {
-    static struct sandbox_order order = {.account = "guest", .home = {"/"}, .directory = {"/"}};
+    static struct sandbox_request order = {.account = "guest", .home = {"/"}, .directory = {"/"}};
     struct trial trial = {0};
 
     order.uid = getuid();
     order.gid = getgid();
     order.scratch = path_format("%s", scratch);
     order.temporary = path_format("%s", temporary);
-    if (sandbox_open(&trial.sandbox, &order, &(struct cell){0}, &trial.fault) == SANDBOX_READY &&
+    if (sandbox_open(&trial.sandbox, &order, &(struct job_cgroup){0}, &trial.fault) ==
+            SANDBOX_READY &&
         !namespaces_call(&trial.sandbox.namespaces, confine, &trial))
         error_set(&trial.fault, "cannot enter it: %s", strerror(errno));
     sandbox_close(&trial.sandbox);

@@ -33,8 +33,8 @@ static bool pass_chunk(int from, int to)
 {
     char chunk[CHUNK_BYTES];
     int passed;
-    ssize_t got = passing_receive_some(from, chunk, sizeof(chunk), 0, &passed);
-    bool goes_on = got > 0 && (passed >= 0 ? passing_send(to, chunk, (size_t)got, passed)
+    ssize_t got = fd_passing_receive_some(from, chunk, sizeof(chunk), 0, &passed);
+    bool goes_on = got > 0 && (passed >= 0 ? fd_passing_send(to, chunk, (size_t)got, passed)
                                            : write_all(to, chunk, (size_t)got));
 
     close_once(&passed);
@@ -160,7 +160,7 @@ static void listen_for_broker(struct relay *relay, const struct namespaces *name
     freeaddrinfo(answers);
 }
 
-struct relay relay_open(const struct sandbox_order *order, const struct namespaces *namespaces,
+struct relay relay_open(const struct sandbox_request *order, const struct namespaces *namespaces,
                         pid_t init)
 {
     struct relay relay = {order, {-1, -1}, -1, -1};

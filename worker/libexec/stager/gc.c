@@ -35,14 +35,14 @@ void stage_retry_all(const char *state)
 void stage_tidy(const char *state, uint64_t cache_bytes)
 {
     struct sweep sweep = {clock_wall_us() - KEEP_US, cache_bytes, NEVER_US};
-    struct shelf cache = {-1}, samples = {-1};
+    struct chunk_store cache = {-1}, samples = {-1};
     struct error error;
 
-    if (shelf_open(&cache, path_format("%s/" CACHE_FOLDER, state).text, &error) &&
-        shelf_open(&samples, path_format("%s/" SAMPLES_FOLDER, state).text, &error)) {
-        shelf_sweep(&cache, &sweep);
+    if (chunk_store_open(&cache, path_format("%s/" CACHE_FOLDER, state).text, &error) &&
+        chunk_store_open(&samples, path_format("%s/" SAMPLES_FOLDER, state).text, &error)) {
+        chunk_store_sweep(&cache, &sweep);
         /* A parcel's samples are as old as the first of its chunks. */
-        shelf_sweep(&samples, &(struct sweep){sweep.newest_removed_us + 1, UINT64_MAX});
+        chunk_store_sweep(&samples, &(struct sweep){sweep.newest_removed_us + 1, UINT64_MAX});
     }
     close_once(&cache.fd);
     close_once(&samples.fd);

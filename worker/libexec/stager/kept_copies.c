@@ -26,8 +26,8 @@ int copy_lock(struct stage *stage, int operation)
 
 void copy_keep(struct stage *stage, const char *from, const char *to, int64_t keep_us)
 {
-    struct path old = stage_order_path(stage, from), new = stage_order_path(stage, to);
-    StageOrder order = *stage->order;
+    struct path old = stage_request_path(stage, from), new = stage_request_path(stage, to);
+    StageRequest order = *stage->order;
     struct error error;
 
     order.keep_until_us = stage->report.keep_until_us = clock_wall_us() + keep_us;
@@ -55,7 +55,7 @@ void copy_keep_delivered(struct stage *stage, const char *from, int64_t keep_us)
 
 bool copy_read_kept(struct stage *stage, const char *folder, struct kept_times *times)
 {
-    struct path path = stage_order_path(stage, folder);
+    struct path path = stage_request_path(stage, folder);
     struct error error;
     struct stat info;
 

@@ -9,7 +9,7 @@
 
 static void run_verb(struct stage *stage, const char *verb)
 {
-    struct path order = stage_order_path(stage, STAGES_FOLDER);
+    struct path order = stage_request_path(stage, STAGES_FOLDER);
     struct error error;
 
     if (strcmp(verb, "tidy") == 0) {
@@ -20,7 +20,7 @@ static void run_verb(struct stage *stage, const char *verb)
         stage->report = copies_evict(
             stage->state, strcmp(stage->name, "all") == 0 ? NEVER_US : clock_wall_us(), 0);
     } else if (strcmp(verb, "paths") == 0) {
-        const PathsOrder *asked = stage_read_message(stage, "-", &paths_order__descriptor, &error);
+        const SendPaths *asked = stage_read_message(stage, "-", &send_paths__descriptor, &error);
 
         if (!asked)
             die("%s", error.text);

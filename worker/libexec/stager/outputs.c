@@ -37,7 +37,7 @@ static void note_path(void *context, const char *path, const char *why)
                   notes->count > 1 ? "; " : "left out: ", NOTED_PATH_BYTES, path, why);
 }
 
-const char *outputs_folder(struct arena *arena, const StageOrder *order)
+const char *outputs_folder(struct arena *arena, const StageRequest *order)
 {
     return blob_text(arena, order->copy.len ? order->copy : order->directory);
 }
@@ -112,7 +112,7 @@ static uint64_t too_large_for(struct walk walk, const char *folder, uint64_t roo
     return too_large;
 }
 
-static struct patterns asked_for(struct arena *arena, const StageOrder *order)
+static struct patterns asked_for(struct arena *arena, const StageRequest *order)
 {
     size_t count = order->n_fetch + order->n_logs;
     blob *all = ARENA_ARRAY(arena, blob, count);
@@ -122,7 +122,8 @@ static struct patterns asked_for(struct arena *arena, const StageOrder *order)
     return (struct patterns){all, count};
 }
 
-bool outputs_pack(const StageOrder *order, uint64_t room_bytes, int fd, struct child_result *result)
+bool outputs_pack(const StageRequest *order, uint64_t room_bytes, int fd,
+                  struct child_result *result)
 {
     struct notes notes = {&result->text};
     struct arena arena = {0};
@@ -146,7 +147,7 @@ bool outputs_pack(const StageOrder *order, uint64_t room_bytes, int fd, struct c
 }
 
 /* Visits what can be fetched by name and is worth keeping, which leaves out Python's caches. */
-static void walk_copy(const StageOrder *order, struct walk walk)
+static void walk_copy(const StageRequest *order, struct walk walk)
 {
     blob everything[] = {blob_of_text("."), blob_of_text("**/.git"), blob_of_text("**/.ssh")};
     struct arena arena = {0};
@@ -216,7 +217,7 @@ static bool survey_entry(void *context, const struct walk_entry *entry, struct e
     return true;
 }
 
-void outputs_survey(const StageOrder *order, struct child_result *result)
+void outputs_survey(const StageRequest *order, struct child_result *result)
 {
     struct survey survey = {.logs = {order->logs, order->n_logs}};
     const struct written_list *others = &survey.others, *asked = &survey.asked;

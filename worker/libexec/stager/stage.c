@@ -19,7 +19,7 @@ enum {
 
 struct child child_fork(const struct stage *stage, child_work *work, bool writes)
 {
-    const StageOrder *order = stage->order;
+    const StageRequest *order = stage->order;
     struct child child = {.result = mmap(NULL, sizeof(struct child_result), PROT_READ | PROT_WRITE,
                                          MAP_SHARED | MAP_ANONYMOUS, -1, 0)};
     int ends[2];
@@ -83,11 +83,11 @@ void *stage_read_message(struct stage *stage, const char *path,
 
 bool stage_read_order(struct stage *stage, const char *path, struct error *error)
 {
-    stage->order = stage_read_message(stage, path, &stage_order__descriptor, error);
+    stage->order = stage_read_message(stage, path, &stage_request__descriptor, error);
     return stage->order && stage->order->id && stage->order->user_key.len == KEY_BYTES;
 }
 
-struct path stage_order_path(const struct stage *stage, const char *folder)
+struct path stage_request_path(const struct stage *stage, const char *folder)
 {
     return path_format("%s/%s/%s", stage->state, folder, stage->name);
 }
@@ -125,7 +125,7 @@ static void remove_copy(struct stage *stage)
 void stage_discard(struct stage *stage, const char *folder)
 {
     remove_copy(stage);
-    unlink(stage_order_path(stage, folder).text);
+    unlink(stage_request_path(stage, folder).text);
 }
 
 struct search {
@@ -137,14 +137,14 @@ struct search {
 static void consider_order(void *context, const char *name)
 {
     struct search *search = context;
-    const StageOrder *own = search->later->order, *best = search->best->order;
+    const StageRequest *own = search->later->order, *best = search->best->order;
     struct stage each = {search->later->state};
     struct error error;
 
     if (strtoull(name, NULL, 10) != own->id->job_id)
         return;
     each.name = arena_strdup(&each.arena, name);
-    if (stage_read_order(&each, stage_order_path(&each, search->folder).text, &error) &&
+    if (stage_read_order(&each, stage_request_path(&each, search->folder).text, &error) &&
         each.order->copy.len && each.order->attempt < own->attempt && each.order->uid == own->uid &&
         blob_equal(each.order->request_id, own->request_id) &&
         each.order->position == own->position &&

@@ -31,16 +31,16 @@ static bool is_shared(const struct stage *stage, int fd, struct child_result *re
 {
     struct arena arena = {0};
     const char *directory = blob_text(&arena, stage->order->directory);
-    Whereabouts here;
+    DirectoryId here;
 
     (void)fd;
     (void)result;
-    return whereabouts_of(directory, &here) &&
-           whereabouts_agree(&here, stage->order->whereabouts) &&
-           (!stage->order->parcel || access(directory, R_OK | W_OK | X_OK) == 0);
+    return directory_id_of(directory, &here) &&
+           directory_id_agree(&here, stage->order->directory_id) &&
+           (!stage->order->manifest || access(directory, R_OK | W_OK | X_OK) == 0);
 }
 
-static bool unpack_into(const StageOrder *order, int64_t stamp_s, int fd, struct error *error)
+static bool unpack_into(const StageRequest *order, int64_t stamp_s, int fd, struct error *error)
 {
     struct arena arena = {0};
     const char *copy = blob_text(&arena, order->copy);
@@ -74,7 +74,7 @@ static void report_progress(void *context, uint64_t bytes)
 {
     struct bringing *bringing = context;
     uint32_t percent =
-        (uint32_t)(100 * (double)bytes / (double)MAX(bringing->stage->order->parcel->bytes, 1));
+        (uint32_t)(100 * (double)bytes / (double)MAX(bringing->stage->order->manifest->bytes, 1));
 
     if (percent == bringing->report.percent)
         return;
@@ -89,11 +89,11 @@ static bool write_pipe(void *fd, const void *data, size_t size, struct error *er
 }
 
 /* The tasks of an array take turns, so that only the first moves anything. */
-static bool fill_cache(struct bringing *bringing, const struct shelf *cache,
+static bool fill_cache(struct bringing *bringing, const struct chunk_store *cache,
                        struct transfer *transfer, struct download *download, int fd)
 {
-    struct hash id = parcel_id(bringing->stage->order->parcel);
-    struct path lock_name = path_format("%s.lock", shelf_name(cache, &id).text);
+    struct hash id = manifest_id(bringing->stage->order->manifest);
+    struct path lock_name = path_format("%s.lock", chunk_store_name(cache, &id).text);
     int lock = openat(cache->fd, lock_name.text, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
 
     flock(lock, LOCK_EX);
@@ -127,30 +127,30 @@ static bool feed(struct download *download, int fd, struct error *error)
 
 static void note_samples(const struct stage *stage, int64_t used_us)
 {
-    const Parcel *parcel = stage->order->parcel;
+    const FileManifest *manifest = stage->order->manifest;
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT},
                                 {used_us / SECOND_US, used_us % SECOND_US * 1000}};
-    struct shelf samples = {0};
+    struct chunk_store samples = {0};
     struct error error;
 
-    if (!shelf_open(&samples, path_format("%s/" SAMPLES_FOLDER, stage->state).text, &error))
+    if (!chunk_store_open(&samples, path_format("%s/" SAMPLES_FOLDER, stage->state).text, &error))
         return;
-    for (size_t i = 0; i < parcel->n_samples; i++) {
-        int fd = openat(samples.fd, path_format("%016" PRIx64, parcel->samples[i]).text,
+    for (size_t i = 0; i < manifest->n_samples; i++) {
+        int fd = openat(samples.fd, path_format("%016" PRIx64, manifest->samples[i]).text,
                         O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
         futimens(fd, times);
         close_once(&fd);
     }
-    shelf_sweep(&samples,
-                &(struct sweep){.most_bytes = (uint64_t)NODE_MOST_CACHED * SHELF_LEAST_BYTES,
-                                .protected_us = NEVER_US});
+    chunk_store_sweep(&samples, &(struct sweep){.most_bytes = (uint64_t)NODE_MOST_CACHED *
+                                                              CHUNK_STORE_LEAST_BYTES,
+                                                .protected_us = NEVER_US});
     close(samples.fd);
 }
 
-static bool bring(struct bringing *bringing, const struct shelf *cache, int fd)
+static bool bring(struct bringing *bringing, const struct chunk_store *cache, int fd)
 {
-    const StageOrder *order = bringing->stage->order;
+    const StageRequest *order = bringing->stage->order;
     FilesQuery query = FILES_QUERY__INIT;
     JobRef ref = JOB_REF__INIT;
     struct transfer transfer;
@@ -166,7 +166,7 @@ static bool bring(struct bringing *bringing, const struct shelf *cache, int fd)
         transfer.progress_context = bringing;
 
         struct download *download = download_start(
-            &transfer, (struct download_place){cache, bringing->stage->state}, order->parcel);
+            &transfer, (struct download_place){cache, bringing->stage->state}, order->manifest);
 
         brought = fill_cache(bringing, cache, &transfer, download, fd) &&
                   feed(download, fd, &bringing->error);
@@ -186,7 +186,7 @@ static void make_room(const struct stage *stage, const char *copy)
         return;
 
     /* The files may also have to go into the cache. */
-    uint64_t bytes = stage->order->parcel->bytes * (own.st_dev == cache.st_dev ? 2 : 1);
+    uint64_t bytes = stage->order->manifest->bytes * (own.st_dev == cache.st_dev ? 2 : 1);
 
     if (scratch_is_short(scratch.text, UINT64_MAX, bytes))
         copies_evict(stage->state, clock_wall_us(), bytes);
@@ -202,23 +202,23 @@ static bool is_fault_of_node(const struct error *error)
 static bool make_copy(struct bringing *bringing)
 {
     struct stage *stage = bringing->stage;
-    const StageOrder *order = stage->order;
+    const StageRequest *order = stage->order;
     const char *copy = blob_text(&stage->arena, order->copy);
-    struct shelf cache = {.owner = order->user_key};
+    struct chunk_store cache = {.owner = order->user_key};
     int64_t began_us = clock_wall_us();
     struct child_result result;
 
     make_room(stage, copy);
     if (!scratch_make_folder(copy, order->uid, order->gid, &bringing->error))
         return false;
-    if (disk_space_at(copy).free_bytes < order->parcel->bytes)
+    if (disk_space_at(copy).free_bytes < order->manifest->bytes)
         return FAIL(&bringing->error, "they need %s, and its scratch folder has less",
-                    format_bytes(order->parcel->bytes).text);
+                    format_bytes(order->manifest->bytes).text);
 
     struct child child = child_fork(stage, unpack, false);
-    bool fed =
-        shelf_open(&cache, path_format("%s/" CACHE_FOLDER, stage->state).text, &bringing->error) &&
-        bring(bringing, &cache, child.fd);
+    bool fed = chunk_store_open(&cache, path_format("%s/" CACHE_FOLDER, stage->state).text,
+                                &bringing->error) &&
+               bring(bringing, &cache, child.fd);
     bool unpacked = child_finish(&child, &result);
 
     if (fed && !unpacked)
@@ -259,17 +259,17 @@ struct stage_report stage_in(struct stage *stage)
     struct bringing bringing = {stage};
     struct child_result result;
 
-    if (stage->order->whereabouts) {
+    if (stage->order->directory_id) {
         struct child child = child_fork(stage, is_shared, true);
 
         if (child_finish(&child, &result))
             return (struct stage_report){STAGE_IN_PLACE};
     }
     if (folder_make_private(path_format("%s/" STAGES_FOLDER, stage->state).text, &bringing.error) &&
-        file_write(stage_order_path(stage, STAGES_FOLDER).text, stage->packed_order.data,
+        file_write(stage_request_path(stage, STAGES_FOLDER).text, stage->packed_order.data,
                    stage->packed_order.len, &bringing.error) &&
-        (!stage->order->parcel || (make_copy(&bringing) && carry_over(stage, &bringing.error)))) {
-        bringing.report.verdict = stage->order->parcel ? STAGE_IN_COPY : STAGE_IN_PLACE;
+        (!stage->order->manifest || (make_copy(&bringing) && carry_over(stage, &bringing.error)))) {
+        bringing.report.verdict = stage->order->manifest ? STAGE_IN_COPY : STAGE_IN_PLACE;
         return bringing.report;
     }
     if (bringing.report.verdict != STAGE_FAILED)

@@ -21,7 +21,7 @@ struct sending {
     struct transfer transfer;
     struct child packer;
     const PathsRequest *request; /* that is being answered, or NULL for the job's own outputs */
-    const Parcel *sealed;        /* what the broker has already, or NULL */
+    const FileManifest *sealed;  /* what the broker has already, or NULL */
     bool is_whole;               /* the broker has all of them */
     bool copy_is_kept;           /* as the parcel at the broker says */
     struct error error;
@@ -84,12 +84,12 @@ static char *note_with_place(struct sending *sending, const char *cause)
     return note;
 }
 
-static Parcel empty_parcel(const struct sending *sending)
+static FileManifest empty_manifest(const struct sending *sending)
 {
-    Parcel parcel = PARCEL__INIT;
+    FileManifest manifest = FILE_MANIFEST__INIT;
 
-    parcel.nonce = sending->request ? sending->request->nonce : 0;
-    return parcel;
+    manifest.nonce = sending->request ? sending->request->nonce : 0;
+    return manifest;
 }
 
 static bool send_archive(struct sending *sending)
@@ -100,7 +100,7 @@ static bool send_archive(struct sending *sending)
     uint8_t *piece = arena_alloc(&stage->arena, ARCHIVE_PIECE_BYTES);
     uint64_t quota_bytes = MAX(sending->transfer.grant->quota_mib * MIB_BYTES, 1), bytes = 0;
     struct error *error = &sending->error;
-    Parcel parcel = empty_parcel(sending);
+    FileManifest manifest = empty_manifest(sending);
     struct child_result result;
     bool sent = eventfd_write(stage->child_input_fd, quota_bytes) == 0;
 
@@ -110,21 +110,22 @@ static bool send_archive(struct sending *sending)
     sent = (child_finish(&sending->packer, &result) ||
             (sent && FAIL(error, "%s", result.text.text))) &&
            sent;
-    text_repair(parcel.note = result.text.text);
-    text_repair(parcel.written = result.written.text);
-    parcel.files = result.files;
-    parcel.other_files = result.other_files;
-    parcel.is_partial = result.is_partial;
-    parcel.copy_is_kept = stage->order->copy.len &&
-                          (parcel.other_files || parcel.is_partial || bytes > SMALL_OUTPUTS_BYTES ||
-                           copy_is_marked(outputs_folder(&stage->arena, stage->order)));
-    if (parcel.is_partial)
-        parcel.note =
+    text_repair(manifest.note = result.text.text);
+    text_repair(manifest.written = result.written.text);
+    manifest.files = result.files;
+    manifest.other_files = result.other_files;
+    manifest.is_partial = result.is_partial;
+    manifest.copy_is_kept =
+        stage->order->copy.len &&
+        (manifest.other_files || manifest.is_partial || bytes > SMALL_OUTPUTS_BYTES ||
+         copy_is_marked(outputs_folder(&stage->arena, stage->order)));
+    if (manifest.is_partial)
+        manifest.note =
             note_with_place(sending, arena_printf(&stage->arena, "to fit the quota of %s, %s",
-                                                  format_bytes(quota_bytes).text, parcel.note));
-    sent = sent && upload_finish(upload, &stage->arena, &parcel, error);
-    sending->is_whole = sent && !parcel.is_partial;
-    sending->copy_is_kept = parcel.copy_is_kept;
+                                                  format_bytes(quota_bytes).text, manifest.note));
+    sent = sent && upload_finish(upload, &stage->arena, &manifest, error);
+    sending->is_whole = sent && !manifest.is_partial;
+    sending->copy_is_kept = manifest.copy_is_kept;
     upload_free(upload);
     return sent;
 }
@@ -132,13 +133,13 @@ static bool send_archive(struct sending *sending)
 /* Seals a parcel that holds nothing but the reason for that. */
 static void seal_note(struct sending *sending, char *note)
 {
-    Parcel parcel = empty_parcel(sending);
+    FileManifest manifest = empty_manifest(sending);
 
-    parcel.is_partial = true;
-    parcel.copy_is_kept = !sending->request && sending->stage->order->copy.len;
-    parcel.note = note;
+    manifest.is_partial = true;
+    manifest.copy_is_kept = !sending->request && sending->stage->order->copy.len;
+    manifest.note = note;
     transfer_ask(&sending->transfer, TRANSFER_SEAL, NULL,
-                 codec_pack(&sending->stage->arena, &parcel), &sending->error);
+                 codec_pack(&sending->stage->arena, &manifest), &sending->error);
 }
 
 static void seal_failure(struct sending *sending)
@@ -157,9 +158,9 @@ static void look_at_broker(struct sending *sending)
 {
     struct transfer_reply reply =
         transfer_ask(&sending->transfer, TRANSFER_DESCRIBE, NULL, (blob){0}, &sending->error);
-    const Parcel *sealed = sending->sealed =
+    const FileManifest *sealed = sending->sealed =
         reply.code == TRANSFER_DONE
-            ? codec_unpack(&sending->stage->arena, &parcel__descriptor, reply.body)
+            ? codec_unpack(&sending->stage->arena, &file_manifest__descriptor, reply.body)
             : NULL;
 
     /* Outputs that the broker has dropped are sent again only when their user asks. */
@@ -244,7 +245,7 @@ static bool find_copy(struct stage *stage, const PathsRequest *request)
     size_t at = 0;
 
     while (at < ARRAY_LEN(folders) &&
-           !stage_read_order(stage, stage_order_path(stage, folders[at]).text, &error))
+           !stage_read_order(stage, stage_request_path(stage, folders[at]).text, &error))
         at++;
     if (at == ARRAY_LEN(folders))
         return false;
@@ -255,7 +256,7 @@ static bool find_copy(struct stage *stage, const PathsRequest *request)
     return path_exists(blob_text(&stage->arena, stage->order->copy));
 }
 
-void stage_send_paths(struct stage *stage, const PathsOrder *asked)
+void stage_send_paths(struct stage *stage, const SendPaths *asked)
 {
     struct sending sending = {
         stage,
@@ -263,7 +264,7 @@ void stage_send_paths(struct stage *stage, const PathsOrder *asked)
     bool is_there = find_copy(stage, sending.request);
 
     if (is_there) {
-        StageOrder *order = arena_copy(&stage->arena, stage->order, sizeof(*order));
+        StageRequest *order = arena_copy(&stage->arena, stage->order, sizeof(*order));
 
         order->fetch = sending.request->paths;
         order->n_fetch = sending.request->n_paths;

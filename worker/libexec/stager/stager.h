@@ -15,7 +15,7 @@
 struct stage {
     const char *state, *name;
     struct arena arena;
-    const StageOrder *order;
+    const StageRequest *order;
     blob packed_order;
     int child_input_fd; /* beside its pipe */
     bool has_delivered;
@@ -53,21 +53,21 @@ void child_abandon(struct child *child);
 void *stage_read_message(struct stage *stage, const char *path,
                          const ProtobufCMessageDescriptor *type, struct error *error);
 bool stage_read_order(struct stage *stage, const char *path, struct error *error);
-struct path stage_order_path(const struct stage *stage, const char *folder);
+struct path stage_request_path(const struct stage *stage, const char *folder);
 /* Removes its private copy, if it has one, and its order from that folder. */
 void stage_discard(struct stage *stage, const char *folder);
 /* The last attempt before this one whose copy is still here. Free its arena, if there is one. */
 bool stage_find_earlier(const struct stage *stage, bool also_unsent, struct stage *earlier);
 
-const char *outputs_folder(struct arena *arena, const StageOrder *order);
+const char *outputs_folder(struct arena *arena, const StageRequest *order);
 /*
  * For a child: writes their archive, without the largest files if they do not all fit. For the
  * next attempt, give OUTPUTS_STAY_ON_NODE as the room; Python environments then go along too.
  */
-bool outputs_pack(const StageOrder *order, uint64_t room_bytes, int fd,
+bool outputs_pack(const StageRequest *order, uint64_t room_bytes, int fd,
                   struct child_result *result);
 /* For a child: sets `written` and `other_files`, if the job ran in a copy. */
-void outputs_survey(const StageOrder *order, struct child_result *result);
+void outputs_survey(const StageRequest *order, struct child_result *result);
 /* Removes the sent files that the job left as they were, and sets `bytes` to the size of the rest.
  */
 child_work outputs_trim;
@@ -100,6 +100,6 @@ void stage_out(struct stage *stage);
 /* For a copy that was kept. */
 void stage_retry(struct stage *stage);
 /* The worker has checked the signature of the request. */
-void stage_send_paths(struct stage *stage, const PathsOrder *asked);
+void stage_send_paths(struct stage *stage, const SendPaths *asked);
 void stage_tidy(const char *state, uint64_t cache_bytes);
 void stage_retry_all(const char *state);

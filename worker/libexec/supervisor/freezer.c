@@ -20,7 +20,7 @@ static enum {
 
 static bool freeze_cgroup(const struct slot_claim *claim, const char *value)
 {
-    const char *folder = claim->cell.folders[CELL_UNIFIED];
+    const char *folder = claim->cgroup.folders[JOB_CGROUP_UNIFIED];
 
     return *folder && kernel_write(folder, "cgroup.freeze", value);
 }

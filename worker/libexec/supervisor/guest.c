@@ -10,13 +10,13 @@
 
 enum slot_phase task_open_sandbox(struct task *task, struct error *error)
 {
-    struct sandbox_order *order = task->sandbox_order;
+    struct sandbox_request *order = task->sandbox_request;
     const char *directory = task->texts[ORDER_DIRECTORY], *node = task->texts[ORDER_NODE];
 
     order->directory = path_format("%s", directory);
     order->in_copy = task->order.in_copy;
 
-    enum sandbox_verdict verdict = sandbox_open(&task->sandbox, order, task->cell, error);
+    enum sandbox_verdict verdict = sandbox_open(&task->sandbox, order, task->cgroup, error);
 
     if (verdict == SANDBOX_READY)
         return SLOT_STARTED;

@@ -17,12 +17,12 @@ struct task {
     struct output outputs[2];
     struct path script_folder, script;
     struct slot_report report;
-    struct cell_shape shape;
+    struct job_cgroup_shape shape;
     struct slot *slot; /* mapped */
-    struct cell *cell;
+    struct job_cgroup *cgroup;
     struct meter meter;
     struct door door;
-    struct sandbox_order *sandbox_order; /* NULL unless the job is a guest's */
+    struct sandbox_request *sandbox_request; /* NULL unless the job is a guest's */
     struct sandbox sandbox;
     int directory_fd; /* within the sandbox, or -1 */
     int replica_fd;   /* of the program, while it starts; or -1 */

@@ -53,12 +53,12 @@ static bool read_order(struct arena *arena, struct task *task)
     if (!read_all(SUPERVISOR_SOCKET_FD, body, size))
         return false;
     task->groups = body;
-    task->shape = (struct cell_shape){.mem_mib = order->mem_mib,
-                                      .cpus = order->cpus,
-                                      .cores = body + order->group_count,
-                                      .core_count = order->core_count,
-                                      .major_count = order->major_count,
-                                      .file_count = order->file_count};
+    task->shape = (struct job_cgroup_shape){.mem_mib = order->mem_mib,
+                                            .cpus = order->cpus,
+                                            .cores = body + order->group_count,
+                                            .core_count = order->core_count,
+                                            .major_count = order->major_count,
+                                            .file_count = order->file_count};
     task->shape.majors = task->shape.cores + order->core_count;
     task->shape.files = (const struct device_file *)(task->shape.majors + order->major_count);
     task->texts = split_texts(arena, &at, ORDER_TEXTS);
@@ -67,8 +67,8 @@ static bool read_order(struct arena *arena, struct task *task)
     task->credential = at;
     if (!order->has_sandbox)
         return true;
-    task->sandbox_order = arena_alloc(arena, sizeof(struct sandbox_order));
-    return read_all(SUPERVISOR_SOCKET_FD, task->sandbox_order, sizeof(struct sandbox_order));
+    task->sandbox_request = arena_alloc(arena, sizeof(struct sandbox_request));
+    return read_all(SUPERVISOR_SOCKET_FD, task->sandbox_request, sizeof(struct sandbox_request));
 }
 
 /* SIGTERM ends an idle supervisor, but a busy one must end its job first. */
@@ -138,11 +138,11 @@ static int add_note(const char *uid, const char *path, const char *line)
 }
 
 /* The worker keeps something in those folders for as long as it needs them. */
-static void leave_no_cgroups(struct cell *cell)
+static void leave_no_cgroups(struct job_cgroup *cgroup)
 {
-    cell_discard(cell);
-    for (int kind = 0; kind < CELL_KINDS; kind++) {
-        struct path own = path_format("%s", cell_folder(cell, kind));
+    job_cgroup_discard(cgroup);
+    for (int kind = 0; kind < JOB_CGROUP_KINDS; kind++) {
+        struct path own = path_format("%s", job_cgroup_folder(cgroup, kind));
 
         if (*own.text)
             rmdir(dirname(own.text));
@@ -185,13 +185,13 @@ int main(int argc, char **argv)
         chdir("/") != 0 || !watchdog_start(slot))
         die("cannot map the slot, or watch child processes");
 
-    struct cell cell = {&slot->claim.cell, slot->pids_folder};
+    struct job_cgroup cgroup = {&slot->claim.cgroup, slot->pids_folder};
     struct counter counter = {-1};
 
     while (has_worker) {
         struct arena arena = {0};
         struct task task = {.slot = slot,
-                            .cell = &cell,
+                            .cgroup = &cgroup,
                             .counter = &counter,
                             .door = DOOR_CLOSED,
                             .directory_fd = -1,
@@ -208,6 +208,6 @@ int main(int argc, char **argv)
         }
         arena_free(&arena);
     }
-    leave_no_cgroups(&cell);
+    leave_no_cgroups(&cgroup);
     return EXIT_SUCCESS;
 }

@@ -129,7 +129,7 @@ __attribute__((no_sanitize_address)) static int become_job(void *context)
     sigemptyset(&none);
     inheritance_apply(&task->order.limits);
     birth->reached_exec =
-        cell_enter(task->cell) && take_streams(task, birth->streams) &&
+        job_cgroup_enter(task->cgroup) && take_streams(task, birth->streams) &&
         (!task->sandbox.init ||
          (fchdir(task->directory_fd) == 0 && namespaces_confine(&task->sandbox.namespaces))) &&
         identity_seal() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
@@ -281,11 +281,11 @@ static enum slot_phase set_up(struct task *task, struct error *error)
         move_to_copy(task);
     /* Programs such as the JVM read their own limits from the cell. */
     umask(S_IWGRP | S_IWOTH);
-    if (!cell_prepare(task->cell, &task->shape, error) || !make_pipes(task, error))
+    if (!job_cgroup_prepare(task->cgroup, &task->shape, error) || !make_pipes(task, error))
         return SLOT_NOT_STARTED;
-    task->meter = meter_start(task->slot, task->cell);
+    task->meter = meter_start(task->slot, task->cgroup);
 
-    enum slot_phase phase = task->sandbox_order ? task_open_sandbox(task, error) : SLOT_STARTED;
+    enum slot_phase phase = task->sandbox_request ? task_open_sandbox(task, error) : SLOT_STARTED;
 
     if (phase != SLOT_STARTED)
         return phase;
@@ -344,9 +344,9 @@ void task_clean_up(struct task *task)
     task_call(task, remove_script, task);
     identity_restore();
     ipc_rejoin();
-    if (task->sandbox_order)
+    if (task->sandbox_request)
         task_close_sandbox(task);
-    cell_tidy(task->cell, task->was_killed || task->met_process_limit);
+    job_cgroup_tidy(task->cgroup, task->was_killed || task->met_process_limit);
     /* An idle supervisor must not keep a filesystem busy. */
     if (chdir("/") != 0)
         _exit(EXIT_FAILURE);

@@ -12,7 +12,7 @@
 
 static void reply(const struct visitor *visitor, struct door_reply content, int passed_fd)
 {
-    passing_send(visitor->fd, &content, sizeof(content), passed_fd);
+    fd_passing_send(visitor->fd, &content, sizeof(content), passed_fd);
 }
 
 /* The supervisor acts as the job's account here, which so owns the terminal. */
@@ -212,7 +212,8 @@ static void hear(struct task *task, struct visitor *visitor)
     struct shell_streams streams = {{-1, -1, -1}, -1, -1};
     struct door_request request;
 
-    if (passing_receive(visitor->fd, &request, sizeof(request), 0, &streams.own[STDERR_FILENO]) &&
+    if (fd_passing_receive(visitor->fd, &request, sizeof(request), 0,
+                           &streams.own[STDERR_FILENO]) &&
         !visitor->shell && !visitor->is_attached) {
         answer(task, visitor, &request, &streams);
     } else {

@@ -7,9 +7,9 @@ enum {
     TICKS_PER_SCAN = 5
 };
 
-struct meter meter_start(struct slot *slot, const struct cell *cell)
+struct meter meter_start(struct slot *slot, const struct job_cgroup *cgroup)
 {
-    return (struct meter){slot, cell, cell_cpu_us(cell)};
+    return (struct meter){slot, cgroup, job_cgroup_cpu_us(cgroup)};
 }
 
 static void note(struct slot_usage *usage, int64_t cpu_us, int64_t bytes)
@@ -20,8 +20,8 @@ static void note(struct slot_usage *usage, int64_t cpu_us, int64_t bytes)
 
 void meter_tick(struct meter *meter)
 {
-    int64_t cpu_us = cell_cpu_us(meter->cell) - meter->earlier_cpu_us;
-    int64_t bytes = cell_memory_bytes(meter->cell);
+    int64_t cpu_us = job_cgroup_cpu_us(meter->cgroup) - meter->earlier_cpu_us;
+    int64_t bytes = job_cgroup_memory_bytes(meter->cgroup);
 
     if (meter->earlier_cpu_us < 0 || bytes < 0) {
         if (meter->ticks++ % TICKS_PER_SCAN)

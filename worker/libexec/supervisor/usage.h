@@ -7,13 +7,13 @@
 
 struct meter {
     struct slot *slot;
-    const struct cell *cell;
+    const struct job_cgroup *cgroup;
     int64_t earlier_cpu_us; /* of the jobs that had its cell before */
     int64_t reaped_cpu_us;
     unsigned ticks;
 };
 
-struct meter meter_start(struct slot *slot, const struct cell *cell);
+struct meter meter_start(struct slot *slot, const struct job_cgroup *cgroup);
 /* Call every second. */
 void meter_tick(struct meter *meter);
 void meter_add_reaped(struct meter *meter, const struct rusage *used);

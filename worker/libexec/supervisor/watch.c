@@ -60,7 +60,7 @@ void task_save_report(const struct task *task, bool all_is_over)
     atomic_signal_fence(memory_order_seq_cst);
     task->slot->report = body;
     atomic_signal_fence(memory_order_seq_cst);
-    task->slot->report.has_leftovers = !all_is_over;
+    task->slot->report.has_orphans = !all_is_over;
     atomic_signal_fence(memory_order_seq_cst);
     task->slot->report.phase = task->report.phase;
 }
@@ -77,7 +77,7 @@ static void escalate(struct task *task, struct watch *watch)
     watch->terminating |= stopwatch_read().is_paused;
     identity_pause();
     if (watch->terminating)
-        cell_kill(task->cell->place);
+        job_cgroup_kill(task->cgroup->place);
     descendants_signal(watch->terminating ? SIGKILL : SIGTERM, first_pid_of(task));
     if (!watch->terminating)
         descendants_signal(SIGCONT, 0);

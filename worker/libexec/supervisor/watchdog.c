@@ -51,7 +51,7 @@ static void stand_in(void)
         descendants_signal(SIGTERM, 0);
     }
     if (job.kill_us && (now_us >= job.kill_us || stopwatch_read().is_paused)) {
-        cell_kill(&claim->cell);
+        job_cgroup_kill(&claim->cgroup);
         descendants_signal(SIGKILL, 0);
     }
 }

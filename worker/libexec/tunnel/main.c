@@ -1,5 +1,5 @@
 /*
- * gpool-porter: the node's end of one tunnel to a job. It asks the job's supervisor for a terminal
+ * gpool-tunnel: the node's end of one tunnel to a job. It asks the job's supervisor for a terminal
  * or for the job's standard input, dials ports on this machine under the job's account, and leads
  * to a replica's executor. It ends with the tunnel, or with the job.
  */
@@ -30,10 +30,10 @@ enum {
     DOOR_RETRY_MS = 2
 };
 
-struct porter {
-    struct porter_order order;
+struct tunnel_helper {
+    struct tunnel_helper_request order;
     struct tunnel tunnel;
-    struct passage_request passage;
+    struct task_route_request task_route;
     int door_fd;
     int socket_source; /* for a job in a sandbox, whose loopback is its own; or -1 */
     int errors_fd;     /* the write end of the pipe for a shell's standard error, or -1 */
@@ -42,7 +42,7 @@ struct porter {
 };
 
 /* The supervisor opens it a moment after it is asked to. */
-static int dial_door(const struct porter_order *order, bool *is_full, pid_t *sandbox_init)
+static int dial_door(const struct tunnel_helper_request *order, bool *is_full, pid_t *sandbox_init)
 {
     struct door_reply greeting = {0};
     struct ucred peer;
@@ -89,21 +89,21 @@ static int hear_door(int door_fd, struct door_reply *reply)
 {
     int fd;
 
-    if (!passing_receive(door_fd, reply, sizeof(*reply), 0, &fd))
+    if (!fd_passing_receive(door_fd, reply, sizeof(*reply), 0, &fd))
         *reply = (struct door_reply){DOOR_SHUT, .text = TUNNEL_JOB_HAS_ENDED};
     return fd;
 }
 
 /* Returns the descriptor to read, or -1. Sets `input_fd` if another one is to be written. */
-static int open_terminal(struct porter *porter, const StreamRequest *asked, int *input_fd,
-                         struct error *error)
+static int open_terminal(struct tunnel_helper *tunnel_helper, const StreamRequest *asked,
+                         int *input_fd, struct error *error)
 {
     const Terminal *terminal = asked->terminal ? asked->terminal : &(Terminal)TERMINAL__INIT;
     struct door_request request = {asked->attach, !asked->terminal, (uint16_t)terminal->rows,
                                    (uint16_t)terminal->columns};
     struct door_reply reply;
 
-    if (porter->wants_terminal || asked->command.len >= sizeof(request.command) ||
+    if (tunnel_helper->wants_terminal || asked->command.len >= sizeof(request.command) ||
         blob_has_nul(asked->command)) {
         error_set(error, "a tunnel has one terminal, for a command of under %zu bytes",
                   sizeof(request.command));
@@ -112,66 +112,68 @@ static int open_terminal(struct porter *porter, const StreamRequest *asked, int 
     snprintf(request.type, sizeof(request.type), "%s", terminal->type);
     if (asked->command.len)
         memcpy(request.command, asked->command.data, asked->command.len);
-    passing_send(porter->door_fd, &request, sizeof(request), porter->errors_fd);
-    close_once(&porter->errors_fd);
+    fd_passing_send(tunnel_helper->door_fd, &request, sizeof(request), tunnel_helper->errors_fd);
+    close_once(&tunnel_helper->errors_fd);
 
-    int fd = hear_door(porter->door_fd, &reply);
+    int fd = hear_door(tunnel_helper->door_fd, &reply);
 
     error_set(error, "%.*s", (int)sizeof(reply.text), reply.text);
     if (reply.status == DOOR_INPUT_FOLLOWS)
-        *input_fd = hear_door(porter->door_fd, &reply);
-    porter->wants_terminal = fd >= 0;
+        *input_fd = hear_door(tunnel_helper->door_fd, &reply);
+    tunnel_helper->wants_terminal = fd >= 0;
     return fd;
 }
 
-static void open_stream(struct porter *porter, uint32_t id, blob body)
+static void open_stream(struct tunnel_helper *tunnel_helper, uint32_t id, blob body)
 {
     struct error error = {"the request is malformed"};
     struct arena arena = {0};
     const StreamRequest *request = codec_unpack(&arena, &stream_request__descriptor, body);
     int fd = -1, input_fd = -1;
 
-    if (porter->order.is_for_deputy &&
-        (!request || !request->attach || request->port || request->way)) {
-        tunnel_send_close(&porter->tunnel, id, EXIT_FAILURE,
+    if (tunnel_helper->order.is_for_delegated_key &&
+        (!request || !request->attach || request->port || request->transport)) {
+        tunnel_send_close(&tunnel_helper->tunnel, id, EXIT_FAILURE,
                           "a job's credential reaches only the job's own input or terminal");
         arena_free(&arena);
         return;
     }
-    if (request && request->way) {
-        passage_ask(&porter->passage, &porter->order, &porter->tunnel, id, request);
+    if (request && request->transport) {
+        task_route_ask(&tunnel_helper->task_route, &tunnel_helper->order, &tunnel_helper->tunnel,
+                       id, request);
         arena_free(&arena);
         return;
     }
-    if (porter->has_status) {
+    if (tunnel_helper->has_status) {
         error_set(&error, "this tunnel's terminal has ended");
     } else if (request && request->port && request->port <= UINT16_MAX) {
         error_set(&error, "nothing listens on port %u of the job's node", request->port);
-        fd = dial_port(porter->socket_source, (uint16_t)request->port);
+        fd = dial_port(tunnel_helper->socket_source, (uint16_t)request->port);
     } else if (request && !request->port &&
                (!request->terminal || terminal_validate(request->terminal, &error))) {
-        fd = open_terminal(porter, request, &input_fd, &error);
+        fd = open_terminal(tunnel_helper, request, &input_fd, &error);
     }
-    if (fd >= 0 && !tunnel_add(&porter->tunnel, id, request->port ? STREAM_SOCKET : STREAM_SHELL,
-                               fd, input_fd < 0 ? fd : input_fd)) {
+    if (fd >= 0 &&
+        !tunnel_add(&tunnel_helper->tunnel, id, request->port ? STREAM_SOCKET : STREAM_SHELL, fd,
+                    input_fd < 0 ? fd : input_fd)) {
         error_set(&error, "a tunnel carries at most %d connections", TUNNEL_MOST_STREAMS);
         close_once(&fd);
         close_once(&input_fd);
     }
     if (fd < 0)
-        tunnel_send_close(&porter->tunnel, id, EXIT_FAILURE, error.text);
+        tunnel_send_close(&tunnel_helper->tunnel, id, EXIT_FAILURE, error.text);
     arena_free(&arena);
 }
 
-static void open_errors(struct porter *porter, uint32_t id)
+static void open_errors(struct tunnel_helper *tunnel_helper, uint32_t id)
 {
     int ends[2];
 
-    if (porter->errors_fd >= 0 || pipe2(ends, O_CLOEXEC) != 0)
+    if (tunnel_helper->errors_fd >= 0 || pipe2(ends, O_CLOEXEC) != 0)
         return;
-    porter->errors_fd = ends[1];
+    tunnel_helper->errors_fd = ends[1];
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    if (!tunnel_add(&porter->tunnel, id, STREAM_SHELL, ends[0], -1))
+    if (!tunnel_add(&tunnel_helper->tunnel, id, STREAM_SHELL, ends[0], -1))
         close(ends[0]);
 }
 
@@ -191,11 +193,11 @@ static void hear_owner(void *context, enum tunnel_kind kind, uint32_t id, struct
 
 /* Once its process has ended, and all that it wrote is on its way. Ports close at once, since the
  * job's end can no longer be heard. */
-static void close_terminal(struct porter *porter)
+static void close_terminal(struct tunnel_helper *tunnel_helper)
 {
     bool is_all_sent = true;
 
-    VEC_EACH (each, porter->tunnel.streams) {
+    VEC_EACH (each, tunnel_helper->tunnel.streams) {
         struct stream *stream = *each;
 
         if (stream->kind == STREAM_SOCKET)
@@ -205,67 +207,70 @@ static void close_terminal(struct porter *porter)
             is_all_sent &= stream->in_is_over;
         }
     }
-    VEC_EACH (each, porter->tunnel.streams) {
+    VEC_EACH (each, tunnel_helper->tunnel.streams) {
         struct stream *stream = *each;
 
         if (is_all_sent && stream->kind == STREAM_SHELL && !stream->is_closed) {
             stream->is_closed = true;
-            tunnel_send_close(&porter->tunnel, stream->id, porter->status, "");
+            tunnel_send_close(&tunnel_helper->tunnel, stream->id, tunnel_helper->status, "");
         }
     }
 }
 
-static void give_terminal_up(struct porter *porter)
+static void give_terminal_up(struct tunnel_helper *tunnel_helper)
 {
-    VEC_EACH (stream, porter->tunnel.streams) {
+    VEC_EACH (stream, tunnel_helper->tunnel.streams) {
         if ((*stream)->kind == STREAM_SHELL) {
             (*stream)->is_closed = (*stream)->in_is_over = true;
-            tunnel_send_close(&porter->tunnel, (*stream)->id, EXIT_FAILURE,
+            tunnel_send_close(&tunnel_helper->tunnel, (*stream)->id, EXIT_FAILURE,
                               "its terminal has been attached elsewhere");
         }
     }
 }
 
 /* The supervisor must signal a shell before its input closes, which would look like a clean end. */
-static void hang_up(const struct porter *porter)
+static void hang_up(const struct tunnel_helper *tunnel_helper)
 {
-    if (porter->wants_terminal && shutdown(porter->door_fd, SHUT_WR) == 0)
-        poll(&(struct pollfd){porter->door_fd, POLLIN}, 1, DOOR_PATIENCE_US / MILLISECOND_US);
+    if (tunnel_helper->wants_terminal && shutdown(tunnel_helper->door_fd, SHUT_WR) == 0)
+        poll(&(struct pollfd){tunnel_helper->door_fd, POLLIN}, 1,
+             DOOR_PATIENCE_US / MILLISECOND_US);
 }
 
-static void serve(struct porter *porter)
+static void serve(struct tunnel_helper *tunnel_helper)
 {
-    struct tunnel *tunnel = &porter->tunnel;
+    struct tunnel *tunnel = &tunnel_helper->tunnel;
     int64_t owner_due_us = clock_steady_us() + OWNER_PATIENCE_US;
 
     while (!tunnel->is_over && (tunnel->received || clock_steady_us() < owner_due_us)) {
         zmq_pollitem_t own[TUNNEL_OWN_ITEMS] = {
-            {.fd = porter->has_status ? -1 : porter->door_fd, .events = ZMQ_POLLIN}, {.fd = -1}};
+            {.fd = tunnel_helper->has_status ? -1 : tunnel_helper->door_fd, .events = ZMQ_POLLIN},
+            {.fd = -1}};
         struct door_reply reply;
 
         tunnel_step(tunnel, own,
-                    tunnel->received ? passage_pursue(&porter->passage, &porter->order, tunnel)
+                    tunnel->received ? task_route_pursue(&tunnel_helper->task_route,
+                                                         &tunnel_helper->order, tunnel)
                                      : owner_due_us);
         if (own[0].revents) {
-            hear_door(porter->door_fd, &reply);
+            hear_door(tunnel_helper->door_fd, &reply);
             if (reply.kind == DOOR_SHUT)
                 break;
             if (reply.kind == DOOR_TAKEN_OVER)
-                give_terminal_up(porter);
-            porter->has_status = true;
-            porter->status = reply.status;
+                give_terminal_up(tunnel_helper);
+            tunnel_helper->has_status = true;
+            tunnel_helper->status = reply.status;
         }
-        if (porter->has_status)
-            close_terminal(porter);
+        if (tunnel_helper->has_status)
+            close_terminal(tunnel_helper);
     }
-    hang_up(porter);
-    passage_drain(tunnel);
+    hang_up(tunnel_helper);
+    task_route_drain(tunnel);
     if (tunnel->was_tampered_with)
         log_line("job %" PRIu64 ": ended a tunnel, since a frame did not come from its owner",
-                 porter->order.job_id);
+                 tunnel_helper->order.job_id);
 }
 
-static Signed *sign_handshake(struct member *worker, const struct porter_order *order,
+static Signed *sign_handshake(struct member *worker, const struct tunnel_helper_request *order,
                               const struct tunnel_keys *keys)
 {
     Handshake handshake = HANDSHAKE__INIT;
@@ -280,46 +285,49 @@ static Signed *sign_handshake(struct member *worker, const struct porter_order *
 
 int main(int argc, char **argv)
 {
-    struct porter porter = {.errors_fd = -1};
-    Answer answer = ANSWER__INIT;
+    struct tunnel_helper tunnel_helper = {.errors_fd = -1};
+    TunnelReply tunnel_reply = TUNNEL_REPLY__INIT;
     struct member worker;
     struct error error;
     struct link link;
     bool is_full = false;
     pid_t sandbox_init = 0;
 
-    if (argc != 2 || !read_all(STDIN_FILENO, &porter.order, sizeof(porter.order)))
+    if (argc != 2 || !read_all(STDIN_FILENO, &tunnel_helper.order, sizeof(tunnel_helper.order)))
         die("only gpool-worker starts this program");
     signal(SIGPIPE, SIG_IGN);
     log_timestamps();
     crypto_start();
-    porter.door_fd = dial_door(&porter.order, &is_full, &sandbox_init);
-    porter.socket_source =
-        sandbox_init ? socket_source_start(sandbox_init, porter.order.uid, porter.order.gid) : -1;
+    tunnel_helper.door_fd = dial_door(&tunnel_helper.order, &is_full, &sandbox_init);
+    tunnel_helper.socket_source =
+        sandbox_init
+            ? socket_source_start(sandbox_init, tunnel_helper.order.uid, tunnel_helper.order.gid)
+            : -1;
     if (!member_load(&worker, argv[1], &error))
         die("%s", error.text);
 
     struct tunnel_keys keys = tunnel_keys_make();
 
     link_init(&link, &worker.keys, worker.membership->grid);
-    porter.tunnel = (struct tunnel){&link, .hear = hear_owner, .context = &porter};
-    answer.ticket = porter.order.ticket;
+    tunnel_helper.tunnel = (struct tunnel){&link, .hear = hear_owner, .context = &tunnel_helper};
+    tunnel_reply.ticket = tunnel_helper.order.ticket;
     if (is_full)
-        answer.refusal = arena_printf(&worker.arena,
-                                      "the job has %d shells and forwards open, which is the limit",
-                                      DOOR_MOST_VISITORS);
-    if (porter.door_fd >= 0 &&
-        tunnel_start(&porter.tunnel, &keys, key_blob(porter.order.owner_key), false)) {
-        answer.handshake = sign_handshake(&worker, &porter.order, &keys);
-        answer.worker = worker.membership->certificate;
+        tunnel_reply.refusal = arena_printf(
+            &worker.arena, "the job has %d shells and forwards open, which is the limit",
+            DOOR_MOST_VISITORS);
+    if (tunnel_helper.door_fd >= 0 &&
+        tunnel_start(&tunnel_helper.tunnel, &keys, key_blob(tunnel_helper.order.owner_key),
+                     false)) {
+        tunnel_reply.handshake = sign_handshake(&worker, &tunnel_helper.order, &keys);
+        tunnel_reply.worker = worker.membership->certificate;
     }
-    if (!privileges_drop(porter.order.uid, porter.order.gid, NULL, 0))
-        die("cannot change to uid %u: %s", porter.order.uid, strerror(errno));
+    if (!privileges_drop(tunnel_helper.order.uid, tunnel_helper.order.gid, NULL, 0))
+        die("cannot change to uid %u: %s", tunnel_helper.order.uid, strerror(errno));
     if (link_connect(&link, &worker.arena)) {
-        link_send(&link, MESSAGE_OF(ANSWER, answer, &answer));
-        serve(&porter);
+        link_send(&link, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
+        serve(&tunnel_helper);
     }
-    tunnel_free(&porter.tunnel);
+    tunnel_free(&tunnel_helper.tunnel);
     link_free(&link);
     /* A leak checker could not look into a process that has changed accounts. */
     _exit(EXIT_SUCCESS);

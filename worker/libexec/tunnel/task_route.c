@@ -15,26 +15,26 @@
 #define LONGEST_PAUSE_US (200 * MILLISECOND_US)
 #define DRAIN_PATIENCE_US (5 * SECOND_US)
 
-void passage_ask(struct passage_request *request, const struct porter_order *order,
-                 struct tunnel *tunnel, uint32_t stream_id, const StreamRequest *asked)
+void task_route_ask(struct task_route_request *request, const struct tunnel_helper_request *order,
+                    struct tunnel *tunnel, uint32_t stream_id, const StreamRequest *asked)
 {
-    const struct porter_service *service = &order->service;
+    const struct tunnel_helper_service *service = &order->service;
     const char *refusal = !*service->name || strcmp(service->name, asked->service) != 0
                               ? "the job is no replica of that service"
                           : request->was_made ? "a tunnel is good for one grant"
                           : !service->grant_s ? "the broker has granted no time"
-                          : asked->way == WAY__WAY_DATAGRAMS && !service->port
+                          : asked->transport == TRANSPORT__TRANSPORT_DATAGRAMS && !service->port
                               ? service->why_no_port.text
                               : NULL;
 
     if (refusal)
         tunnel_send_close(tunnel, stream_id, EXIT_FAILURE, refusal);
     else
-        *request = (struct passage_request){asked->way, stream_id, true, FIRST_PAUSE_US};
+        *request = (struct task_route_request){asked->transport, stream_id, true, FIRST_PAUSE_US};
 }
 
 /* That of the interface with AF_XDP comes first, so that it is the first to be tried. */
-static void list_addresses(Passage *passage, const char *interface)
+static void list_addresses(TaskRoute *task_route, const char *interface)
 {
     struct ifaddrs *all = NULL;
 
@@ -44,63 +44,63 @@ static void list_addresses(Passage *passage, const char *interface)
             if (each->ifa_addr && each->ifa_addr->sa_family == AF_INET &&
                 (each->ifa_flags & (IFF_LOWER_UP | IFF_LOOPBACK)) == IFF_LOWER_UP &&
                 (strcmp(each->ifa_name, interface) != 0) == round &&
-                passage->n_addresses < PORT_MOST_ADDRESSES)
-                passage->addresses[passage->n_addresses++] =
+                task_route->n_addresses < PORT_MOST_ADDRESSES)
+                task_route->addresses[task_route->n_addresses++] =
                     ntohl(((const struct sockaddr_in *)each->ifa_addr)->sin_addr.s_addr);
     if (all)
         freeifaddrs(all);
 }
 
-static bool open_way(const struct passage_request *request, const struct porter_order *order,
-                     struct tunnel *tunnel)
+static bool open_transport(const struct task_route_request *request,
+                           const struct tunnel_helper_request *order, struct tunnel *tunnel)
 {
-    const struct porter_service *service = &order->service;
-    struct gateway_order made = {
-        .grant = grant_make(&service->key, clock_steady_us() + service->grant_s * SECOND_US),
+    const struct tunnel_helper_service *service = &order->service;
+    struct gateway_request made = {
+        .grant = access_token_make(&service->key, clock_steady_us() + service->grant_s * SECOND_US),
         .job_id = order->job_id};
     uint32_t addresses[PORT_MOST_ADDRESSES];
-    Passage passage = PASSAGE__INIT;
+    TaskRoute task_route = TASK_ROUTE__INIT;
     struct arena arena = {0};
 
-    passage.grant = blob_of(&made.grant, sizeof(made.grant));
-    passage.grant_s = service->grant_s;
-    if (request->way == WAY__WAY_DATAGRAMS) {
+    task_route.grant = blob_of(&made.grant, sizeof(made.grant));
+    task_route.grant_s = service->grant_s;
+    if (request->transport == TRANSPORT__TRANSPORT_DATAGRAMS) {
         randombytes_buf(&made.secret, sizeof(made.secret));
-        passage.flow_secret = blob_of(&made.secret, sizeof(made.secret));
-        passage.addresses = addresses;
-        passage.port = service->port;
+        task_route.reliable_udp_secret = blob_of(&made.secret, sizeof(made.secret));
+        task_route.addresses = addresses;
+        task_route.port = service->port;
         if (!service->is_on_loopback)
-            list_addresses(&passage, service->interface);
-        if (send(PORTER_GATEWAY_FD, &made, sizeof(made), MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+            list_addresses(&task_route, service->interface);
+        if (send(TUNNEL_HELPER_GATEWAY_FD, &made, sizeof(made), MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
             return false;
-    } else if (request->way == WAY__WAY_TUNNEL) {
-        int fd = dock_dial(&made.grant, -1);
+    } else if (request->transport == TRANSPORT__TRANSPORT_TUNNEL) {
+        int fd = task_listener_dial(&made.grant, -1);
 
         if (fd < 0 || !tunnel_add(tunnel, request->stream_id, STREAM_TASKS, fd, fd)) {
             close_once(&fd);
             return false;
         }
     }
-    tunnel_send(tunnel, TUNNEL_OPEN, request->stream_id, codec_pack(&arena, &passage));
+    tunnel_send(tunnel, TUNNEL_OPEN, request->stream_id, codec_pack(&arena, &task_route));
     arena_free(&arena);
     return true;
 }
 
-int64_t passage_pursue(struct passage_request *request, const struct porter_order *order,
-                       struct tunnel *tunnel)
+int64_t task_route_pursue(struct task_route_request *request,
+                          const struct tunnel_helper_request *order, struct tunnel *tunnel)
 {
-    if (!request->way)
+    if (!request->transport)
         return NEVER_US;
 
-    struct dock_name dock = service_dock(&order->service.key);
+    struct task_listener_name listener = service_listener(&order->service.key);
 
-    if (!dock_is_open(&dock)) {
+    if (!task_listener_is_open(&listener)) {
         request->pause_us = MIN(request->pause_us + request->pause_us / 4, LONGEST_PAUSE_US);
         return clock_steady_us() + request->pause_us;
     }
-    if (!open_way(request, order, tunnel))
+    if (!open_transport(request, order, tunnel))
         tunnel_send_close(tunnel, request->stream_id, EXIT_FAILURE, strerror(errno));
-    request->way = WAY__WAY_NONE;
+    request->transport = TRANSPORT__TRANSPORT_NONE;
     return NEVER_US;
 }
 
@@ -113,7 +113,7 @@ static bool carries_tasks(const struct tunnel *tunnel)
 }
 
 /* The owner parts first, since a connection that is closed may lose its last frames. */
-void passage_drain(struct tunnel *tunnel)
+void task_route_drain(struct tunnel *tunnel)
 {
     for (int64_t until_us = clock_steady_us() + DRAIN_PATIENCE_US;
          !tunnel->is_over && carries_tasks(tunnel) && clock_steady_us() < until_us;)
