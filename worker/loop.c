@@ -76,7 +76,7 @@ static void handle(struct worker *worker, const Message *message)
         break;
     case MESSAGE__BODY_CHECK_ACCOUNT:
         admission_answer_check(&worker->admission, message->check_account);
-        link_send(&worker->link, message);
+        connection_send(&worker->link, message);
         break;
     case MESSAGE__BODY_TUNNEL_REQUEST:
         tunnels_handle_request(worker, message->tunnel_request);
@@ -98,8 +98,8 @@ static void handle(struct worker *worker, const Message *message)
         attempts_thaw(worker, message->thaw);
         break;
     case MESSAGE__BODY_REFUSAL:
-        if (worker->link.state != LINK_DOWN)
-            link_break(&worker->link, message->refusal->text);
+        if (worker->link.state != CONNECTION_DOWN)
+            connection_break(&worker->link, message->refusal->text);
         break;
     case MESSAGE__BODY_ASSIGNMENT:
         acceptance_decide(worker, message->assignment);
@@ -129,7 +129,7 @@ static void hear_broker(struct worker *worker)
 {
     for (int count = 0; count < MOST_BATCHES_PER_STEP; count++) {
         struct arena arena = {0};
-        const Batch *batch = link_receive(&worker->link, &arena);
+        const Batch *batch = connection_receive(&worker->link, &arena);
 
         for (size_t i = 0; batch && i < batch->n_messages; i++)
             handle(worker, batch->messages[i]);
@@ -141,31 +141,31 @@ static void hear_broker(struct worker *worker)
 
 static void keep_dialling(struct worker *worker)
 {
-    struct link *link = &worker->link;
+    struct connection *link = &worker->link;
 
     if (link->is_revoked)
         attempts_give_up(worker, "its node was revoked");
     link->is_revoked = false;
     if (clock_steady_us() >= worker->dial_us) {
         worker->dial_us = NEVER_US;
-        link_dial(link);
+        connection_dial(link);
     }
-    if (link->state != LINK_DOWN || worker->dial_us != NEVER_US)
+    if (link->state != CONNECTION_DOWN || worker->dial_us != NEVER_US)
         return;
     if (strcmp(link->failure.text, worker->last_failure.text) != 0)
         log_line("%s; trying again", link->failure.text);
     worker->last_failure = link->failure;
-    worker->dial_us = link_plan_redial(link);
+    worker->dial_us = connection_plan_redial(link);
 }
 
 /* The node's condition goes first, so that the broker does not answer a fault with another job. */
 static void tell_broker(struct worker *worker)
 {
-    if (worker->link.state == LINK_UP) {
+    if (worker->link.state == CONNECTION_UP) {
         health_report(worker);
         reports_send(worker);
     }
-    link_flush(&worker->link);
+    connection_flush(&worker->link);
 }
 
 static void drop_log(void *logs, const AttemptId *id)
@@ -195,7 +195,7 @@ static void tidy(struct worker *worker)
 
 int64_t worker_step(struct worker *worker)
 {
-    struct link *link = &worker->link;
+    struct connection *link = &worker->link;
     bool knew_driver = worker->gpus.rounds_answered;
 
     hear_broker(worker);
@@ -213,7 +213,7 @@ int64_t worker_step(struct worker *worker)
     if (worker->stages.has_chores)
         stages_step(worker);
     tell_broker(worker);
-    if (!knew_driver && worker->gpus.rounds_answered && link->state == LINK_DOWN)
+    if (!knew_driver && worker->gpus.rounds_answered && link->state == CONNECTION_DOWN)
         worker->dial_us = 0;
     keep_dialling(worker);
     int64_t store_us = store_tend(worker->attempt_store);
@@ -224,8 +224,8 @@ int64_t worker_step(struct worker *worker)
     int64_t gpus_us =
         gpu_checks_ask(worker, link->heartbeat_us ? link->heartbeat_us : USUAL_HEARTBEAT_US);
 
-    wake_us = MIN(MIN(wake_us, gpus_us), MIN(link_deadline_us(link), worker->dial_us));
-    if (link->state == LINK_UP)
+    wake_us = MIN(MIN(wake_us, gpus_us), MIN(connection_deadline_us(link), worker->dial_us));
+    if (link->state == CONNECTION_UP)
         wake_us = MIN(wake_us, reports_due_us(worker));
     return MIN(MIN(wake_us, store_us), logs_deadline_us(&worker->logs));
 }
@@ -242,13 +242,13 @@ void worker_start(struct worker *worker)
     worker->admission.worker = &worker->member;
     worker->inventory.gpus_unknown = worker->gpus.watched;
     worker->dial_us = worker->gpus.watched ? clock_steady_us() + DRIVER_HEAD_START_US : 0;
-    link_init(&worker->link, &worker->member.keys, worker->member.membership->grid);
+    connection_init(&worker->link, &worker->member.keys, worker->member.membership->grid);
     attempts_recover(worker);
 }
 
 void worker_run(struct worker *worker, int stop_fd)
 {
-    zmq_pollitem_t items[4 + LINK_POLL_ITEMS] = {
+    zmq_pollitem_t items[4 + CONNECTION_POLL_ITEMS] = {
         {.fd = stop_fd, .events = ZMQ_POLLIN},
         {.fd = worker->supervisors.epoll_fd, .events = ZMQ_POLLIN},
         {.fd = worker->stages.epoll_fd, .events = ZMQ_POLLIN},
@@ -258,7 +258,7 @@ void worker_run(struct worker *worker, int stop_fd)
     while (!signalled || worker->shutdown_plan.is_planned) {
         int64_t leave_us = shutdown_step(worker, signalled), wake_us = worker_step(worker);
         int64_t sandboxes_us = sandboxes_step(worker);
-        int count = 3 + link_poll_items(&worker->link, items + 3);
+        int count = 3 + connection_poll_items(&worker->link, items + 3);
 
         wake_us = MIN(wake_us, sandboxes_us);
         if (shutdown_is_over(worker))
@@ -273,12 +273,12 @@ void worker_run(struct worker *worker, int stop_fd)
             items[0].events = 0;
         }
     }
-    link_part(&worker->link);
+    connection_part(&worker->link);
 }
 
 void worker_stop(struct worker *worker)
 {
-    link_free(&worker->link);
+    connection_free(&worker->link);
     supervisors_close(&worker->supervisors);
     stages_close(&worker->stages);
     attempts_free(worker);

@@ -7,8 +7,8 @@
 
 static void reconcile_settled(void *worker, const AttemptRecord *record)
 {
-    link_send(&((struct worker *)worker)->link,
-              MESSAGE_OF(RECONCILE, reconcile, record->attempt_report));
+    connection_send(&((struct worker *)worker)->link,
+                    MESSAGE_OF(RECONCILE, reconcile, record->attempt_report));
 }
 
 static void reconcile_held(struct worker *worker, struct arena *arena,
@@ -24,7 +24,7 @@ static void reconcile_held(struct worker *worker, struct arena *arena,
     }
     ended = *attempt->record->attempt_report;
     ended.outcome = attempt_outcome(worker, arena, attempt);
-    link_send(&worker->link, MESSAGE_OF(RECONCILE, reconcile, &ended));
+    connection_send(&worker->link, MESSAGE_OF(RECONCILE, reconcile, &ended));
 }
 
 void registration_send(struct worker *worker, const Welcome *welcome)
@@ -59,6 +59,6 @@ void registration_send(struct worker *worker, const Welcome *welcome)
     registration.may_lack_accounts = !rules->run_as || rules->guests.first;
     if (site_policy->terms->version > site_policy_read(&arena, welcome->site_policy)->version)
         registration.site_policy = site_policy->file->newest;
-    link_send(&worker->link, MESSAGE_OF(REGISTRATION, registration, &registration));
+    connection_send(&worker->link, MESSAGE_OF(REGISTRATION, registration, &registration));
     arena_free(&arena);
 }

@@ -91,7 +91,7 @@ void tunnels_handle_request(struct worker *worker, const TunnelRequest *tunnel_r
                      error.text);
         text_repair(tunnel_reply.refusal = error.text);
         tunnel_reply.ticket = tunnel_request->ticket;
-        link_send(&worker->link, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
+        connection_send(&worker->link, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
     }
     arena_free(&arena);
 }

@@ -43,7 +43,7 @@ struct worker {
     struct sandboxes sandboxes;
     struct gateway_post gateway;
     struct attempt *attempts; /* see attempts.h */
-    struct link link;
+    struct connection link;
     bool registered; /* on this connection */
     int64_t registered_us;
     int64_t contact_us; /* a steady time before which the broker cannot have last heard of it */

@@ -72,14 +72,14 @@ void buffer_limits_close(struct buffer_limits *buffer_limits, void *socket)
     VEC_FREE(buffer_limits->by_fd);
 }
 
-static struct connection *connection_at(struct buffer_limits *buffer_limits, int fd)
+static struct peer_buffers *connection_at(struct buffer_limits *buffer_limits, int fd)
 {
     while (buffer_limits->by_fd.len <= (size_t)MAX(fd, 0))
-        VEC_PUSH(buffer_limits->by_fd, (struct connection){0});
+        VEC_PUSH(buffer_limits->by_fd, (struct peer_buffers){0});
     return &buffer_limits->by_fd.items[MAX(fd, 0)];
 }
 
-static void set_kind(struct buffer_limits *buffer_limits, struct connection *connection,
+static void set_kind(struct buffer_limits *buffer_limits, struct peer_buffers *connection,
                      unsigned kind)
 {
     buffer_limits->strangers -= connection->kind == CONNECTION_STRANGER;
@@ -96,7 +96,7 @@ void buffer_limits_update(struct buffer_limits *buffer_limits)
     char address;
 
     while (zmq_recv(buffer_limits->monitor, &event, sizeof(event), ZMQ_DONTWAIT) >= 0) {
-        struct connection *connection = connection_at(buffer_limits, event.fd);
+        struct peer_buffers *connection = connection_at(buffer_limits, event.fd);
 
         zmq_recv(buffer_limits->monitor, &address, 0, 0);
         set_kind(buffer_limits, connection,
@@ -113,7 +113,7 @@ static size_t on_the_wire(size_t bytes)
 
 void buffer_limits_note_read(struct buffer_limits *buffer_limits, int fd, size_t bytes)
 {
-    struct connection *connection = connection_at(buffer_limits, fd);
+    struct peer_buffers *connection = connection_at(buffer_limits, fd);
 
     if (connection->kind == CONNECTION_STRANGER)
         set_kind(buffer_limits, connection, CONNECTION_MEMBER);
@@ -149,7 +149,7 @@ struct holding {
 /* Cuts the connection if it is past its own limits. Otherwise returns what it holds. */
 static int64_t judge(struct buffer_limits *buffer_limits, int fd)
 {
-    const struct connection *connection = connection_at(buffer_limits, fd);
+    const struct peer_buffers *connection = connection_at(buffer_limits, fd);
     struct tcp_info info = {0};
 
     if (connection->kind == CONNECTION_CLOSED ||
@@ -198,7 +198,7 @@ static void judge_all(struct buffer_limits *buffer_limits)
 static void cut_old_strangers(struct buffer_limits *buffer_limits)
 {
     for (size_t fd = 0; fd < buffer_limits->by_fd.len; fd++) {
-        const struct connection *connection = &buffer_limits->by_fd.items[fd];
+        const struct peer_buffers *connection = &buffer_limits->by_fd.items[fd];
 
         if (connection->kind == CONNECTION_STRANGER &&
             connection->number + buffer_limits->most_strangers / 2 < buffer_limits->arrivals)

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-struct connection {
+struct peer_buffers {
     enum {
         CONNECTION_CLOSED,
         CONNECTION_STRANGER, /* no message has come yet */
@@ -23,7 +23,7 @@ struct buffer_limits {
     void *monitor;
     /* Readable after each little while of processor time: a flood wakes the broker, idling not. */
     int alarm_fd;
-    VEC(struct connection) by_fd;
+    VEC(struct peer_buffers) by_fd;
     uint64_t arrivals;
     size_t strangers, most_strangers;
     int64_t heap_bytes; /* when the connections were last looked at */

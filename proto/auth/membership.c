@@ -171,10 +171,10 @@ static bool keeps_place(struct member *member, const char *folder, const Welcome
                 folder, former->holder->name, member->membership->grid->address);
 }
 
-static bool enrol(struct member *member, const char *folder, struct link *link, const Token *token,
-                  struct joining *joining, struct error *error)
+static bool enrol(struct member *member, const char *folder, struct connection *link,
+                  const Token *token, struct joining *joining, struct error *error)
 {
-    const Welcome *welcome = link_connect(link, &member->arena);
+    const Welcome *welcome = connection_connect(link, &member->arena);
     const Message *reply = NULL;
 
     if (welcome) {
@@ -193,8 +193,8 @@ static bool enrol(struct member *member, const char *folder, struct link *link, 
         if (!suits_joiner(member, joining, error) ||
             !keeps_place(member, folder, welcome, joining, error))
             return false;
-        link_send(link, MESSAGE_OF(JOIN, join, certificate));
-        reply = link_await(link, &member->arena, -1);
+        connection_send(link, MESSAGE_OF(JOIN, join, certificate));
+        reply = connection_await(link, &member->arena, -1);
     }
     if (!reply) {
         return FAIL(error, "%s%s", link->failure.text,
@@ -214,7 +214,7 @@ bool member_join(struct member *member, const char *folder, struct joining *join
                  struct error *error)
 {
     struct keys invitation;
-    struct link link;
+    struct connection link;
 
     *member = (struct member){0};
     joining->name_taken = joining->needs_new_key = false;
@@ -237,12 +237,12 @@ bool member_join(struct member *member, const char *folder, struct joining *join
     membership->grid = token->grid;
     member->membership = membership;
     keys_from_seed(&invitation, token->invitation_seed.data);
-    link_init(&link, &invitation, token->grid);
+    connection_init(&link, &invitation, token->grid);
 
     bool joined = enrol(member, folder, &link, token, joining, error);
 
-    link_part(&link);
-    link_free(&link);
+    connection_part(&link);
+    connection_free(&link);
     return joined;
 }
 
@@ -251,7 +251,7 @@ bool member_is_forgotten(struct member *member, const char *token_text)
     const Certificate *own = member->membership->certificate;
     struct keys invitation;
     struct error error;
-    struct link link;
+    struct connection link;
     const Token *token = token_parse(&member->arena, token_text, &error);
 
     if (!token || !blob_equal(token->grid->broker_key, member->membership->grid->broker_key))
@@ -259,11 +259,11 @@ bool member_is_forgotten(struct member *member, const char *token_text)
     keys_from_seed(&invitation, token->invitation_seed.data);
     if (signed_holds(own->claims[own->n_claims - 1], invitation.public, PURPOSE_CLAIM))
         return false;
-    link_init(&link, &member->keys, member->membership->grid);
+    connection_init(&link, &member->keys, member->membership->grid);
 
-    bool forgotten = !link_connect(&link, &member->arena) && link.rejected;
+    bool forgotten = !connection_connect(&link, &member->arena) && link.rejected;
 
-    link_free(&link);
+    connection_free(&link);
     return forgotten;
 }
 

@@ -24,15 +24,15 @@ void transfer_init(struct transfer *transfer, const struct member *member, Files
                    int64_t patience_us)
 {
     *transfer = (struct transfer){.query = query, .patience_us = patience_us};
-    link_init(&transfer->link, &member->keys, member->membership->grid);
+    connection_init(&transfer->link, &member->keys, member->membership->grid);
     transfer->link.take_bulk = keep_reply;
     transfer->link.bulk_context = transfer;
 }
 
 void transfer_free(struct transfer *transfer)
 {
-    link_part(&transfer->link);
-    link_free(&transfer->link);
+    connection_part(&transfer->link);
+    connection_free(&transfer->link);
     buffer_free(&transfer->reply);
     arena_free(&transfer->arena);
     chunks_rest();
@@ -40,13 +40,13 @@ void transfer_free(struct transfer *transfer)
 
 bool transfer_send_query(struct transfer *transfer, struct error *error)
 {
-    struct link *link = &transfer->link;
+    struct connection *link = &transfer->link;
     struct arena arena = {0};
     const Message *reply = NULL;
 
-    if (link->state == LINK_UP || link_connect(link, &arena)) {
-        link_send(link, MESSAGE_OF(OPEN_FILES, open_files, &transfer->query));
-        reply = link_await(link, &arena, -1);
+    if (link->state == CONNECTION_UP || connection_connect(link, &arena)) {
+        connection_send(link, MESSAGE_OF(OPEN_FILES, open_files, &transfer->query));
+        reply = connection_await(link, &arena, -1);
     }
     if (!reply) {
         error_set(error, "%s", link->failure.text);
@@ -58,21 +58,21 @@ bool transfer_send_query(struct transfer *transfer, struct error *error)
                   is_refusal ? reply->refusal->text
                              : "the broker's reply is not understood; upgrade gpool");
         transfer->refused = !is_refusal || !reply->refusal->retry_ms;
-        link_break(link, "it refused");
+        connection_break(link, "it refused");
     } else if (!transfer->grant) {
         transfer->grant = codec_clone(&transfer->arena, reply->files);
         transfer->first_connected_us = clock_steady_us();
     }
     transfer->was_answered |= reply != NULL;
     arena_free(&arena);
-    return link->state == LINK_UP;
+    return link->state == CONNECTION_UP;
 }
 
 bool transfer_connect(struct transfer *transfer, struct error *error)
 {
     int64_t began_us = clock_steady_us();
 
-    if (transfer->link.state == LINK_UP)
+    if (transfer->link.state == CONNECTION_UP)
         return true;
     if (transfer->was_answered && *transfer->link.failure.text)
         log_line("%s; the transfer goes on when it is back", transfer->link.failure.text);
@@ -94,20 +94,22 @@ void transfer_send(struct transfer *transfer, enum transfer_code code, const str
 
     if (hash)
         memcpy(head + 1, hash->bytes, HASH_BYTES);
-    link_send_bulk(&transfer->link, blob_of(head, hash ? sizeof(head) : 1), body);
+    connection_send_bulk(&transfer->link, blob_of(head, hash ? sizeof(head) : 1), body);
 }
 
 struct transfer_reply transfer_await(struct transfer *transfer, struct error *error)
 {
-    struct link *link = &transfer->link;
+    struct connection *link = &transfer->link;
 
     transfer->has_reply = false;
-    for (link_flush(link); link->state == LINK_UP && !transfer->has_reply; link_flush(link)) {
-        zmq_pollitem_t items[LINK_POLL_ITEMS];
+    for (connection_flush(link); link->state == CONNECTION_UP && !transfer->has_reply;
+         connection_flush(link)) {
+        zmq_pollitem_t items[CONNECTION_POLL_ITEMS];
         struct arena arena = {0};
 
-        if (!link_receive(link, &arena) && link->state == LINK_UP)
-            zmq_poll(items, link_poll_items(link, items), clock_timeout_ms(link_deadline_us(link)));
+        if (!connection_receive(link, &arena) && link->state == CONNECTION_UP)
+            zmq_poll(items, connection_poll_items(link, items),
+                     clock_timeout_ms(connection_deadline_us(link)));
         arena_free(&arena);
     }
     if (!transfer->has_reply)

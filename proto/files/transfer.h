@@ -40,7 +40,7 @@ enum {
 };
 
 struct transfer {
-    struct link link;
+    struct connection link;
     FilesQuery query;
     int64_t patience_us; /* for a broker that is away; one that never answered gets none */
     void (*progress)(void *context, uint64_t bytes); /* of the archive; may be NULL */

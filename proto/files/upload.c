@@ -101,7 +101,7 @@ static void retire(struct upload *upload)
 
 static bool take_reply(struct upload *upload, struct error *error)
 {
-    if (upload->transfer->link.state != LINK_UP) {
+    if (upload->transfer->link.state != CONNECTION_UP) {
         if (!transfer_connect(upload->transfer, error))
             return false;
         upload->asked = upload->oldest;

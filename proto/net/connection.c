@@ -20,9 +20,9 @@ enum {
     MOST_UNSENT_FRAMES = 4096
 };
 
-void link_init(struct link *link, const struct keys *keys, const Grid *grid)
+void connection_init(struct connection *link, const struct keys *keys, const Grid *grid)
 {
-    *link = (struct link){.keys = keys, .grid = grid, .context = zmq_ctx_new()};
+    *link = (struct connection){.keys = keys, .grid = grid, .context = zmq_ctx_new()};
     if (!link->context)
         die("cannot start ZeroMQ: %s", zmq_strerror(errno));
 }
@@ -32,7 +32,7 @@ static void set_number(void *socket, int option, int value)
     zmq_setsockopt(socket, option, &value, sizeof(value));
 }
 
-static void link_close(struct link *link, int linger_ms)
+static void link_close(struct connection *link, int linger_ms)
 {
     if (link->socket) {
         zmq_socket_monitor(link->socket, NULL, 0);
@@ -41,55 +41,55 @@ static void link_close(struct link *link, int linger_ms)
         zmq_close(link->monitor);
     }
     link->socket = link->monitor = NULL;
-    link->state = LINK_DOWN;
+    link->state = CONNECTION_DOWN;
     link->has_said_goodbye = link->has_heard_goodbye = false;
     channel_free(&link->channel);
 }
 
-void link_break(struct link *link, const char *cause)
+void connection_break(struct connection *link, const char *cause)
 {
     error_set(&link->failure, "%s the broker at %s: %s",
-              link->state == LINK_UP ? "lost" : "cannot reach", link->grid->address, cause);
+              link->state == CONNECTION_UP ? "lost" : "cannot reach", link->grid->address, cause);
     link_close(link, 0);
 }
 
-static void link_reject(struct link *link, const char *cause)
+static void link_reject(struct connection *link, const char *cause)
 {
     error_set(&link->failure, "the broker at %s %s", link->grid->address, cause);
     link->rejected = true;
     link_close(link, 0);
 }
 
-void link_say_goodbye(struct link *link)
+void connection_say_goodbye(struct connection *link)
 {
-    link_send(link, EMPTY_MESSAGE(GOODBYE, goodbye));
+    connection_send(link, EMPTY_MESSAGE(GOODBYE, goodbye));
     link->has_said_goodbye = true;
 }
 
 /* Ending ZeroMQ's threads in order would take a tenth of a short command's time. */
-void link_abandon(struct link *link)
+void connection_abandon(struct connection *link)
 {
     channel_free(&link->channel);
 }
 
-void link_part(struct link *link)
+void connection_part(struct connection *link)
 {
-    if (link->state == LINK_UP) {
-        link_say_goodbye(link);
-        link_flush(link);
+    if (link->state == CONNECTION_UP) {
+        connection_say_goodbye(link);
+        connection_flush(link);
     }
-    link_close(link, link->state == LINK_UP ? PARTING_MS : 0);
+    link_close(link, link->state == CONNECTION_UP ? PARTING_MS : 0);
 }
 
-void link_free(struct link *link)
+void connection_free(struct connection *link)
 {
-    link_close(link, link->state == LINK_UP ? PARTING_MS : 0);
+    link_close(link, link->state == CONNECTION_UP ? PARTING_MS : 0);
     while (link->context && zmq_ctx_term(link->context) != 0 && errno == EINTR)
         continue;
     link->context = NULL;
 }
 
-static bool open_sockets(struct link *link, const struct address *numeric)
+static bool open_sockets(struct connection *link, const struct address *numeric)
 {
     int64_t most_bytes = FRAME_MOST_BYTES;
     char endpoint[320], watch[64];
@@ -122,7 +122,7 @@ static bool open_sockets(struct link *link, const struct address *numeric)
            zmq_connect(link->monitor, watch) == 0 && zmq_connect(socket, endpoint) == 0;
 }
 
-void link_dial(struct link *link)
+void connection_dial(struct connection *link)
 {
     struct address address, numeric;
     struct error error;
@@ -131,21 +131,21 @@ void link_dial(struct link *link)
     link->rejected = false;
     if (!address_parse(link->grid->address, &address, &error) ||
         !address_resolve(&address, link->dials++, &numeric, &error)) {
-        link_break(link, error.text);
+        connection_break(link, error.text);
         return;
     }
     if (!open_sockets(link, &numeric)) {
-        link_break(link, zmq_strerror(errno));
+        connection_break(link, zmq_strerror(errno));
         return;
     }
-    link->state = LINK_GREETING;
+    link->state = CONNECTION_GREETING;
     link->heard_us = clock_steady_us();
     channel_init(&link->channel, link->keys, link->grid->broker_key.data);
-    link_send(link, EMPTY_MESSAGE(HELLO, hello));
-    link_flush(link);
+    connection_send(link, EMPTY_MESSAGE(HELLO, hello));
+    connection_flush(link);
 }
 
-int64_t link_plan_redial(struct link *link)
+int64_t connection_plan_redial(struct connection *link)
 {
     link->retry_us = link->retry_us ? MIN(2 * link->retry_us, LONGEST_RETRY_US) : FIRST_RETRY_US;
     /* At random, so that a grid's workers do not all come back at once. */
@@ -153,17 +153,17 @@ int64_t link_plan_redial(struct link *link)
            randombytes_uniform((uint32_t)(link->retry_us / 2));
 }
 
-void link_send(struct link *link, const Message *message)
+void connection_send(struct connection *link, const Message *message)
 {
-    if (link->state != LINK_DOWN)
+    if (link->state != CONNECTION_DOWN)
         channel_queue(&link->channel, message);
 }
 
-void link_send_bulk(struct link *link, blob head, blob body)
+void connection_send_bulk(struct connection *link, blob head, blob body)
 {
     zmq_msg_t frame;
 
-    if (link->state != LINK_UP)
+    if (link->state != CONNECTION_UP)
         return;
     if (zmq_msg_init_size(&frame, BULK_PREFIX_BYTES + head.len + body.len) != 0)
         die("out of memory");
@@ -174,79 +174,82 @@ void link_send_bulk(struct link *link, blob head, blob body)
     if (body.len)
         memcpy(at + head.len, body.data, body.len);
     if (zmq_msg_send(&frame, link->socket, ZMQ_DONTWAIT) < 0)
-        link_break(link, "the connection closed");
+        connection_break(link, "the connection closed");
     zmq_msg_close(&frame);
 }
 
-static int64_t next_heartbeat_us(const struct link *link)
+static int64_t next_heartbeat_us(const struct connection *link)
 {
-    return link->state == LINK_UP && !link->has_said_goodbye ? link->spoke_us + link->heartbeat_us
-                                                             : NEVER_US;
+    return link->state == CONNECTION_UP && !link->has_said_goodbye
+               ? link->spoke_us + link->heartbeat_us
+               : NEVER_US;
 }
 
-bool link_heartbeat_is_due(const struct link *link)
+bool connection_heartbeat_is_due(const struct connection *link)
 {
     return clock_steady_us() >= next_heartbeat_us(link);
 }
 
-void link_flush(struct link *link)
+void connection_flush(struct connection *link)
 {
     Heartbeat heartbeat = HEARTBEAT__INIT;
-    bool beats = link_heartbeat_is_due(link);
+    bool beats = connection_heartbeat_is_due(link);
     struct buffer frame;
 
     heartbeat.sent_us = clock_steady_us();
     if (beats)
-        link_send(link, MESSAGE_OF(HEARTBEAT, heartbeat, &heartbeat));
+        connection_send(link, MESSAGE_OF(HEARTBEAT, heartbeat, &heartbeat));
     /* Only heartbeats are sure to be answered, so other traffic does not put the next one off. */
-    if (beats || link->state != LINK_UP)
+    if (beats || link->state != CONNECTION_UP)
         link->spoke_us = heartbeat.sent_us;
 
-    while (link->state != LINK_DOWN && channel_seal(&link->channel, &frame)) {
+    while (link->state != CONNECTION_DOWN && channel_seal(&link->channel, &frame)) {
         if (zmq_send(link->socket, frame.data, frame.len, ZMQ_DONTWAIT) < 0)
-            link_break(link, link->state == LINK_UP ? "the connection closed" : "nothing answers");
+            connection_break(link, link->state == CONNECTION_UP ? "the connection closed"
+                                                                : "nothing answers");
         buffer_free(&frame);
     }
 }
 
-int link_poll_items(const struct link *link, zmq_pollitem_t *items)
+int connection_poll_items(const struct connection *link, zmq_pollitem_t *items)
 {
     items[0] = (zmq_pollitem_t){.socket = link->socket, .events = ZMQ_POLLIN};
     items[1] = (zmq_pollitem_t){.socket = link->monitor, .events = ZMQ_POLLIN};
-    return link->state == LINK_DOWN ? 0 : LINK_POLL_ITEMS;
+    return link->state == CONNECTION_DOWN ? 0 : CONNECTION_POLL_ITEMS;
 }
 
-static int64_t silence_deadline_us(const struct link *link)
+static int64_t silence_deadline_us(const struct connection *link)
 {
-    if (link->state == LINK_GREETING)
+    if (link->state == CONNECTION_GREETING)
         return link->heard_us + GREETING_TIMEOUT_US;
     return link->heard_us + MAX(HEARTBEATS_BEFORE_SILENCE * link->heartbeat_us, LEAST_SILENCE_US);
 }
 
-int64_t link_deadline_us(const struct link *link)
+int64_t connection_deadline_us(const struct connection *link)
 {
-    return link->state == LINK_DOWN ? NEVER_US
-                                    : MIN(silence_deadline_us(link), next_heartbeat_us(link));
+    return link->state == CONNECTION_DOWN ? NEVER_US
+                                          : MIN(silence_deadline_us(link), next_heartbeat_us(link));
 }
 
-static void notice_breaks(struct link *link)
+static void notice_breaks(struct connection *link)
 {
     uint16_t event;
 
     if (zmq_recv(link->monitor, &event, sizeof(event), ZMQ_DONTWAIT) < 0) {
         if (clock_steady_us() >= silence_deadline_us(link))
-            link_break(link, "it does not answer");
+            connection_break(link, "it does not answer");
     } else if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) {
         link_reject(link, "does not know this key; ask an operator for a new token");
     } else if (event == ZMQ_EVENT_CLOSED) {
-        link_break(link, "nothing answers");
+        connection_break(link, "nothing answers");
     } else {
-        link_break(link, link->state == LINK_UP ? "the connection closed"
-                                                : "it hung up, and may be another grid's");
+        connection_break(link, link->state == CONNECTION_UP
+                                   ? "the connection closed"
+                                   : "it hung up, and may be another grid's");
     }
 }
 
-static Batch *accept_bulk(struct link *link, blob frame)
+static Batch *accept_bulk(struct connection *link, blob frame)
 {
     static Batch none = BATCH__INIT;
 
@@ -255,9 +258,9 @@ static Batch *accept_bulk(struct link *link, blob frame)
     return &none;
 }
 
-static Batch *accept_frame(struct link *link, struct arena *arena, blob frame)
+static Batch *accept_frame(struct connection *link, struct arena *arena, blob frame)
 {
-    if (link->take_bulk && link->state == LINK_UP && frame_is_bulk(frame))
+    if (link->take_bulk && link->state == CONNECTION_UP && frame_is_bulk(frame))
         return accept_bulk(link, frame);
 
     struct error error;
@@ -267,10 +270,10 @@ static Batch *accept_frame(struct link *link, struct arena *arena, blob frame)
         error_set(&error, "cannot be used: %s", error.text);
         link_reject(link, error.text);
     } else if (frame.len == FRAME_PREFIX_BYTES) {
-        link_break(link, "it ended the conversation");
+        connection_break(link, "it ended the conversation");
     } else if (!batch) {
-        link_break(link, error.text);
-    } else if (link->state == LINK_GREETING) {
+        connection_break(link, error.text);
+    } else if (link->state == CONNECTION_GREETING) {
         if (batch->n_messages && batch->messages[0]->body_case == MESSAGE__BODY_REFUSAL) {
             error_set(&error, "refuses: %s", batch->messages[0]->refusal->text);
             link->is_revoked = batch->messages[0]->refusal->is_revoked;
@@ -278,22 +281,22 @@ static Batch *accept_frame(struct link *link, struct arena *arena, blob frame)
             return NULL;
         }
         if (!batch->n_messages || batch->messages[0]->body_case != MESSAGE__BODY_WELCOME) {
-            link_break(link, "it did not answer the hello");
+            connection_break(link, "it did not answer the hello");
             return NULL;
         }
         link->heartbeat_us = MAX(batch->messages[0]->welcome->heartbeat_ms, 100) * MILLISECOND_US;
-        link->state = LINK_UP;
+        link->state = CONNECTION_UP;
     }
     link->heard_us = clock_steady_us();
     return batch;
 }
 
-Batch *link_receive(struct link *link, struct arena *arena)
+Batch *connection_receive(struct connection *link, struct arena *arena)
 {
     Batch *batch = NULL;
     zmq_msg_t frame;
 
-    if (link->state == LINK_DOWN)
+    if (link->state == CONNECTION_DOWN)
         return NULL;
     zmq_msg_init(&frame);
     if (zmq_msg_recv(&frame, link->socket, ZMQ_DONTWAIT) >= 0)
@@ -313,18 +316,19 @@ static bool comes_unasked(const Message *message)
            message->body_case == MESSAGE__BODY_SITE_POLICY;
 }
 
-Message *link_await(struct link *link, struct arena *arena, int interrupt_fd)
+Message *connection_await(struct connection *link, struct arena *arena, int interrupt_fd)
 {
-    for (link_flush(link); link->state != LINK_DOWN; link_flush(link)) {
-        zmq_pollitem_t items[LINK_POLL_ITEMS + 1];
-        int count = link_poll_items(link, items);
+    for (connection_flush(link); link->state != CONNECTION_DOWN; connection_flush(link)) {
+        zmq_pollitem_t items[CONNECTION_POLL_ITEMS + 1];
+        int count = connection_poll_items(link, items);
 
         items[count] = (zmq_pollitem_t){.fd = interrupt_fd, .events = ZMQ_POLLIN};
-        zmq_poll(items, count + (interrupt_fd >= 0), clock_timeout_ms(link_deadline_us(link)));
+        zmq_poll(items, count + (interrupt_fd >= 0),
+                 clock_timeout_ms(connection_deadline_us(link)));
         if (items[count].revents)
             return NULL;
 
-        Batch *batch = link_receive(link, arena);
+        Batch *batch = connection_receive(link, arena);
 
         for (size_t i = 0; batch && i < batch->n_messages; i++)
             if (!comes_unasked(batch->messages[i]))
@@ -333,7 +337,7 @@ Message *link_await(struct link *link, struct arena *arena, int interrupt_fd)
     return NULL;
 }
 
-Welcome *link_connect(struct link *link, struct arena *arena)
+Welcome *connection_connect(struct connection *link, struct arena *arena)
 {
     const Message *first = NULL;
 
@@ -341,9 +345,9 @@ Welcome *link_connect(struct link *link, struct arena *arena)
     for (int tries = 0; tries < 2 && !first; tries++) {
         int64_t began_us = clock_steady_us();
 
-        if (link->state != LINK_GREETING)
-            link_dial(link);
-        first = link_await(link, arena, -1);
+        if (link->state != CONNECTION_GREETING)
+            connection_dial(link);
+        first = connection_await(link, arena, -1);
         if (link->rejected || clock_steady_us() - began_us >= GREETING_TIMEOUT_US)
             break;
     }

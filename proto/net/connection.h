@@ -10,22 +10,22 @@
 
 #include "proto/net/envelope.h"
 
-enum link_state {
-    LINK_DOWN,
-    LINK_GREETING,
-    LINK_UP
+enum connection_state {
+    CONNECTION_DOWN,
+    CONNECTION_GREETING,
+    CONNECTION_UP
 };
 enum {
-    LINK_POLL_ITEMS = 2,
+    CONNECTION_POLL_ITEMS = 2,
     HEARTBEATS_BEFORE_SILENCE = 3
 };
 
-struct link {
+struct connection {
     const struct keys *keys;
     const Grid *grid;
     void *context, *socket, *monitor;
     struct channel channel;
-    enum link_state state;
+    enum connection_state state;
     unsigned dials;
     int64_t heartbeat_us, heard_us, spoke_us;
     int64_t
@@ -41,39 +41,39 @@ struct link {
 };
 
 /* Borrows both arguments. */
-void link_init(struct link *link, const struct keys *keys, const Grid *grid);
+void connection_init(struct connection *link, const struct keys *keys, const Grid *grid);
 /* Gives what was sent a moment to leave. */
-void link_free(struct link *link);
-void link_dial(struct link *link);
+void connection_free(struct connection *link);
+void connection_dial(struct connection *link);
 /* For a daemon whose link is down: the steady time at which to dial again. */
-int64_t link_plan_redial(struct link *link);
+int64_t connection_plan_redial(struct connection *link);
 /* The broker still answers what was sent before it. */
-void link_say_goodbye(struct link *link);
-/* Instead of link_free, for a process that has had that answer and is about to end. */
-void link_abandon(struct link *link);
+void connection_say_goodbye(struct connection *link);
+/* Instead of connection_free, for a process that has had that answer and is about to end. */
+void connection_abandon(struct connection *link);
 /* Says goodbye, and gives that a moment to leave. It can dial again. */
-void link_part(struct link *link);
+void connection_part(struct connection *link);
 /* Takes the link down, for this cause. */
-void link_break(struct link *link, const char *cause);
-void link_send(struct link *link, const Message *message);
+void connection_break(struct connection *link, const char *cause);
+void connection_send(struct connection *link, const Message *message);
 /* Sends a bulk frame at once. The caller's own window must bound how many are under way. */
-void link_send_bulk(struct link *link, blob head, blob body);
-bool link_heartbeat_is_due(const struct link *link);
+void connection_send_bulk(struct connection *link, blob head, blob body);
+bool connection_heartbeat_is_due(const struct connection *link);
 /* Sends what is queued, and a heartbeat when one is due. */
-void link_flush(struct link *link);
-/* Fills LINK_POLL_ITEMS items, and returns how many count: none while the link is down. */
-int link_poll_items(const struct link *link, zmq_pollitem_t *items);
-/* The steady time by which link_receive and link_flush must be called again. */
-int64_t link_deadline_us(const struct link *link);
+void connection_flush(struct connection *link);
+/* Fills CONNECTION_POLL_ITEMS items, and returns how many count: none while the link is down. */
+int connection_poll_items(const struct connection *link, zmq_pollitem_t *items);
+/* The steady time by which connection_receive and connection_flush must be called again. */
+int64_t connection_deadline_us(const struct connection *link);
 /*
  * The next batch, or NULL if none has come; then the link may have gone down. A bulk frame goes to
  * `take_bulk`, and gives an empty batch.
  * The first batch of each connection starts with a Welcome.
  */
-Batch *link_receive(struct link *link, struct arena *arena);
+Batch *connection_receive(struct connection *link, struct arena *arena);
 
 /* Blocking forms, for a program that asks one thing at a time. NULL when the link goes down. */
 /* Dials, unless the caller has, to do other work during the handshake. */
-Welcome *link_connect(struct link *link, struct arena *arena);
+Welcome *connection_connect(struct connection *link, struct arena *arena);
 /* Also returns NULL, with the link still up, once `interrupt_fd` is readable; -1 for none. */
-Message *link_await(struct link *link, struct arena *arena, int interrupt_fd);
+Message *connection_await(struct connection *link, struct arena *arena, int interrupt_fd);

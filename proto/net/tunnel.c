@@ -67,7 +67,7 @@ void tunnel_send(struct tunnel *tunnel, enum tunnel_kind kind, uint32_t id, blob
         memcpy(frame + HEAD_BYTES, body.data, size - HEAD_BYTES);
     crypto_aead_chacha20poly1305_ietf_encrypt(frame, NULL, frame, size, NULL, 0, NULL,
                                               nonce_of(tunnel->sent++).bytes, tunnel->send_key);
-    link_send_bulk(tunnel->link, blob_of(frame, size + TAG_BYTES), (blob){0});
+    connection_send_bulk(tunnel->link, blob_of(frame, size + TAG_BYTES), (blob){0});
 }
 
 void tunnel_send_close(struct tunnel *tunnel, uint32_t id, int status, const char *failure)
@@ -159,7 +159,7 @@ void tunnel_free(struct tunnel *tunnel)
         stream_free(*stream);
     VEC_FREE(tunnel->streams);
     tunnel->link->take_bulk = NULL;
-    link_part(tunnel->link);
+    connection_part(tunnel->link);
 }
 
 struct stream *tunnel_add(struct tunnel *tunnel, uint32_t id, int kind, int in_fd, int out_fd)
@@ -255,9 +255,9 @@ static bool stream_settle(struct tunnel *tunnel, struct stream *stream)
            (stream->kind == STREAM_SOCKET && stream->in_is_over && stream->out_is_over);
 }
 
-static bool has_ended(const struct link *link)
+static bool has_ended(const struct connection *link)
 {
-    return link->state != LINK_UP || link->has_heard_goodbye;
+    return link->state != CONNECTION_UP || link->has_heard_goodbye;
 }
 
 static void hear_link(struct tunnel *tunnel)
@@ -267,7 +267,7 @@ static void hear_link(struct tunnel *tunnel)
     for (int count = 0; batch && count < MOST_FRAMES_PER_STEP; count++) {
         struct arena arena = {0};
 
-        batch = link_receive(tunnel->link, &arena);
+        batch = connection_receive(tunnel->link, &arena);
         arena_free(&arena);
     }
     tunnel->is_over |= has_ended(tunnel->link);
@@ -275,14 +275,14 @@ static void hear_link(struct tunnel *tunnel)
 
 void tunnel_step(struct tunnel *tunnel, zmq_pollitem_t own[TUNNEL_OWN_ITEMS], int64_t until_us)
 {
-    zmq_pollitem_t items[TUNNEL_OWN_ITEMS + 2 * TUNNEL_MOST_STREAMS + LINK_POLL_ITEMS] = {own[0],
-                                                                                          own[1]},
+    zmq_pollitem_t items[TUNNEL_OWN_ITEMS + 2 * TUNNEL_MOST_STREAMS + CONNECTION_POLL_ITEMS] =
+        {own[0], own[1]},
                                                                       *at =
                                                                           items + TUNNEL_OWN_ITEMS;
 
     bool was_up = !tunnel->is_over;
 
-    link_flush(tunnel->link);
+    connection_flush(tunnel->link);
     VEC_EACH (each, tunnel->streams) {
         const struct stream *stream = *each;
 
@@ -290,11 +290,11 @@ void tunnel_step(struct tunnel *tunnel, zmq_pollitem_t own[TUNNEL_OWN_ITEMS], in
         *at++ = (zmq_pollitem_t){.fd = stream->unwritten.len ? stream->out_fd : -1,
                                  .events = ZMQ_POLLOUT};
     }
-    at += link_poll_items(tunnel->link, at);
+    at += connection_poll_items(tunnel->link, at);
     zmq_poll(items, (int)(at - items),
              was_up && has_ended(tunnel->link)
                  ? 0
-                 : clock_timeout_ms(MIN(until_us, link_deadline_us(tunnel->link))));
+                 : clock_timeout_ms(MIN(until_us, connection_deadline_us(tunnel->link))));
     memcpy(own, items, TUNNEL_OWN_ITEMS * sizeof(*own));
     at = items + TUNNEL_OWN_ITEMS;
     VEC_EACH (stream, tunnel->streams) {

@@ -59,7 +59,7 @@ struct stream {
 };
 
 struct tunnel {
-    struct link *link;
+    struct connection *link;
     uint8_t receive_key[KEY_BYTES], send_key[KEY_BYTES];
     uint64_t received, sent;
     VEC(struct stream *) streams;

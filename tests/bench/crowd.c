@@ -33,20 +33,21 @@ void crowd_enrol(struct crowd *crowd, uint32_t number, const char *folder, struc
                                 : member_join(&peer->member, folder, &joining, &error)))
         die("%s", error.text);
     peer->number = number;
-    peer->link = (struct link){&peer->member.keys, peer->member.membership->grid, crowd->context};
+    peer->link =
+        (struct connection){&peer->member.keys, peer->member.membership->grid, crowd->context};
 }
 
 /* ZeroMQ's descriptors tell only of changes, so each turn must end with nothing left to read. */
 static void serve(struct crowd *crowd, struct peer *peer)
 {
-    for (bool has_more = true; has_more && peer->link.state != LINK_DOWN;) {
+    for (bool has_more = true; has_more && peer->link.state != CONNECTION_DOWN;) {
         struct arena arena = {0};
 
-        if (crowd->before_heartbeat && link_heartbeat_is_due(&peer->link))
+        if (crowd->before_heartbeat && connection_heartbeat_is_due(&peer->link))
             crowd->before_heartbeat(peer);
-        link_flush(&peer->link);
+        connection_flush(&peer->link);
 
-        const Batch *batch = link_receive(&peer->link, &arena);
+        const Batch *batch = connection_receive(&peer->link, &arena);
 
         for (size_t i = 0; batch && i < batch->n_messages; i++)
             crowd->hear(peer, &arena, batch->messages[i]);
@@ -67,12 +68,12 @@ static void watch(struct crowd *crowd, struct peer *peer, void *socket)
 static void keep_dialling(struct crowd *crowd, struct peer *peer, int64_t now_us)
 {
     if (peer->dial_us == NEVER_US)
-        peer->dial_us = link_plan_redial(&peer->link);
+        peer->dial_us = connection_plan_redial(&peer->link);
     if (now_us < peer->dial_us)
         return;
     peer->dial_us = NEVER_US;
-    link_dial(&peer->link);
-    if (peer->link.state == LINK_DOWN)
+    connection_dial(&peer->link);
+    if (peer->link.state == CONNECTION_DOWN)
         return;
     watch(crowd, peer, peer->link.socket);
     watch(crowd, peer, peer->link.monitor);
@@ -91,9 +92,9 @@ void crowd_step(struct crowd *crowd)
         return;
     crowd->sweep_us = now_us + SWEEP_US;
     for (struct peer *peer = crowd->peers; peer < crowd->peers + crowd->count; peer++) {
-        if (peer->link.state == LINK_DOWN)
+        if (peer->link.state == CONNECTION_DOWN)
             keep_dialling(crowd, peer, now_us);
-        else if (link_deadline_us(&peer->link) <= now_us)
+        else if (connection_deadline_us(&peer->link) <= now_us)
             serve(crowd, peer);
     }
 }

@@ -6,7 +6,7 @@
 
 struct peer {
     struct member member;
-    struct link link;
+    struct connection link;
     uint32_t number;
     int64_t dial_us;
 };

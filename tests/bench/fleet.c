@@ -40,7 +40,7 @@ static void send_report(struct peer *peer)
     NodeReport report = NODE_REPORT__INIT;
 
     report.condition = &machines[peer->number].condition;
-    link_send(&peer->link, MESSAGE_OF(REPORT, report, &report));
+    connection_send(&peer->link, MESSAGE_OF(REPORT, report, &report));
 }
 
 static void hear(struct peer *peer, struct arena *arena, const Message *message)
@@ -55,7 +55,7 @@ static void hear(struct peer *peer, struct arena *arena, const Message *message)
         registration.condition = &machine->condition;
         registration.attempts = machine->attempts.items;
         registration.n_attempts = machine->attempts.len;
-        link_send(&peer->link, MESSAGE_OF(REGISTRATION, registration, &registration));
+        connection_send(&peer->link, MESSAGE_OF(REGISTRATION, registration, &registration));
     } else if (message->body_case == MESSAGE__BODY_ASSIGNMENT && holds_jobs) {
         VEC_PUSH(machine->attempts, codec_clone(&peer->member.arena, message->assignment->id));
     } else if (message->body_case == MESSAGE__BODY_ASSIGNMENT) {
@@ -63,7 +63,7 @@ static void hear(struct peer *peer, struct arena *arena, const Message *message)
         outcome.end_reason = END_REASON__END_REASON_EXITED;
         outcome.exited = true;
         outcome.ran_us = 1000;
-        link_send(&peer->link, MESSAGE_OF(OUTCOME, outcome, &outcome));
+        connection_send(&peer->link, MESSAGE_OF(OUTCOME, outcome, &outcome));
     } else if (message->body_case == MESSAGE__BODY_REFUSAL) {
         die("%s", message->refusal->text);
     }

@@ -92,7 +92,7 @@ void grid_found(void)
             actor_make(arena_printf(&world.arena, "user%d", (int)(person - world.people)));
         person->actor.running = true;
         enrol(&founding, &person->member, ROLE__ROLE_USER, person->actor.name);
-        link_init(&person->link, &person->member.keys, grid);
+        connection_init(&person->link, &person->member.keys, grid);
     }
     store_save(founding.store, TABLE_META, key_of_text("counters"), &founding.counters);
     store_commit(founding.store);

@@ -149,7 +149,7 @@ void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64
 {
 }
 
-void logs_read(struct logs *logs, struct link *link, const LogQuery *query)
+void logs_read(struct logs *logs, struct connection *link, const LogQuery *query)
 {
 }
 
@@ -157,7 +157,7 @@ void logs_pace_job(struct worker *worker, const LogQuery *query)
 {
 }
 
-void logs_serve_followers(struct logs *logs, struct link *link)
+void logs_serve_followers(struct logs *logs, struct connection *link)
 {
 }
 

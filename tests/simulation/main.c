@@ -133,7 +133,7 @@ static void invent_world(uint64_t seed, bool verbose)
 static void end_world(void)
 {
     for (struct person *person = world.people; person < world.people + MOST_USERS; person++)
-        link_free(&person->link);
+        connection_free(&person->link);
     for (uint32_t i = 0; i < world.machine_count; i++) {
         worker_crash(&world.machines[i]);
         machine_free(&world.machines[i]);

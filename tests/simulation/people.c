@@ -111,8 +111,8 @@ void person_decide(struct person *person)
 void person_give_up(struct person *person)
 {
     person->request = NULL;
-    if (person->link.state != LINK_DOWN)
-        link_break(&person->link, "done");
+    if (person->link.state != CONNECTION_DOWN)
+        connection_break(&person->link, "done");
 }
 
 static void take_receipt(struct person *person, const Submitted *receipt)
@@ -134,12 +134,12 @@ void person_step(struct person *person)
     struct arena arena = {0};
     const Batch *batch;
 
-    while (person->request && (batch = link_receive(&person->link, &arena))) {
+    while (person->request && (batch = connection_receive(&person->link, &arena))) {
         for (size_t i = 0; person->request && i < batch->n_messages; i++) {
             const Message *reply = batch->messages[i];
 
             if (reply->body_case == MESSAGE__BODY_WELCOME) {
-                link_send(&person->link, person->request);
+                connection_send(&person->link, person->request);
             } else if (reply->body_case != MESSAGE__BODY_HEARTBEAT) {
                 if (reply->body_case == MESSAGE__BODY_SUBMITTED)
                     take_receipt(person, reply->submitted);
@@ -148,14 +148,15 @@ void person_step(struct person *person)
         }
     }
     arena_free(&arena);
-    if (person->request && person->link.state == LINK_DOWN && world.now_us >= person->dial_us) {
+    if (person->request && person->link.state == CONNECTION_DOWN &&
+        world.now_us >= person->dial_us) {
         person->dial_us = world.now_us + 2 * SECOND_US;
-        link_dial(&person->link);
+        connection_dial(&person->link);
     }
-    link_flush(&person->link);
+    connection_flush(&person->link);
     if (person->request)
         actor_wake(&person->actor,
-                   person->link.state == LINK_DOWN
+                   person->link.state == CONNECTION_DOWN
                        ? person->dial_us
-                       : world_time_of(&person->actor, link_deadline_us(&person->link)));
+                       : world_time_of(&person->actor, connection_deadline_us(&person->link)));
 }

@@ -84,7 +84,7 @@ struct machine {
 struct person {
     struct actor actor;
     struct member member;
-    struct link link;
+    struct connection link;
     Message *request; /* sent again until it is answered */
     struct task *first_task;
     uint32_t task_count;

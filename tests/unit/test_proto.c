@@ -244,7 +244,7 @@ Test(proto, failed_handshakes_leave_nothing_that_keeps_a_link_from_closing)
     struct sockaddr_in place = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     int server = socket(AF_INET, SOCK_STREAM, 0);
     Grid grid = GRID__INIT;
-    struct link link;
+    struct connection link;
 
     cr_assert(bind(server, (struct sockaddr *)&place, sizeof(place)) == 0 &&
               listen(server, 1) == 0);
@@ -252,18 +252,18 @@ Test(proto, failed_handshakes_leave_nothing_that_keeps_a_link_from_closing)
     grid.address = arena_printf(&arena, "127.0.0.1:%u", ntohs(place.sin_port));
     grid.broker_key = key_blob(keys[1].public);
     grid.broker_transport_key = key_blob(keys[1].transport_public);
-    link_init(&link, &keys[0], &grid);
+    connection_init(&link, &keys[0], &grid);
     for (int dial = 0; dial < 100; dial++) {
-        zmq_pollitem_t items[LINK_POLL_ITEMS];
+        zmq_pollitem_t items[CONNECTION_POLL_ITEMS];
 
-        link_dial(&link);
-        cr_assert_eq(link_poll_items(&link, items), LINK_POLL_ITEMS);
+        connection_dial(&link);
+        cr_assert_eq(connection_poll_items(&link, items), CONNECTION_POLL_ITEMS);
         close(accept(server, NULL, NULL));
         /* Lets ZeroMQ give up the connection, hello unsent, before the link notices. */
         zmq_poll(items + 1, 1, -1);
         zmq_poll(items, 1, 1);
-        cr_assert(!link_receive(&link, &arena) && strstr(link.failure.text, "hung up"));
+        cr_assert(!connection_receive(&link, &arena) && strstr(link.failure.text, "hung up"));
     }
-    link_free(&link);
+    connection_free(&link);
     close(server);
 }

@@ -92,8 +92,8 @@ bool client_open(struct client *client, struct error *error)
     *client = (struct client){.interrupt_fd = -1};
     if (!find_keys(client, error))
         return false;
-    link_init(&client->link, client->credential ? &client->door_keys : &client->member.keys,
-              client->member.membership->grid);
+    connection_init(&client->link, client->credential ? &client->door_keys : &client->member.keys,
+                    client->member.membership->grid);
     return true;
 }
 
@@ -119,33 +119,33 @@ char *client_own_name(const struct client *client, struct arena *arena)
 void client_close(struct client *client)
 {
     if (client->link.has_said_goodbye) {
-        link_abandon(&client->link);
+        connection_abandon(&client->link);
     } else {
-        link_part(&client->link);
-        link_free(&client->link);
+        connection_part(&client->link);
+        connection_free(&client->link);
     }
     member_free(&client->member);
 }
 
 static bool present_ticket(struct client *client, struct arena *arena)
 {
-    struct link *link = &client->link;
+    struct connection *link = &client->link;
 
-    link_send(link, MESSAGE_OF(PRESENT_TICKET, present_ticket, client->credential->ticket));
+    connection_send(link, MESSAGE_OF(PRESENT_TICKET, present_ticket, client->credential->ticket));
 
-    const Message *reply = link_await(link, arena, -1);
+    const Message *reply = connection_await(link, arena, -1);
 
     if (reply && reply->body_case == MESSAGE__BODY_REFUSAL) {
-        link_break(link, reply->refusal->text);
+        connection_break(link, reply->refusal->text);
         link->rejected = true;
     }
-    return link->state == LINK_UP;
+    return link->state == CONNECTION_UP;
 }
 
 bool client_connect(struct client *client, struct error *error)
 {
     struct arena arena = {0};
-    const Welcome *welcome = link_connect(&client->link, &arena);
+    const Welcome *welcome = connection_connect(&client->link, &arena);
 
     if (welcome && client->credential && !present_ticket(client, &arena))
         welcome = NULL;
@@ -188,11 +188,12 @@ static const Message *exchange(struct client *client, struct arena *arena, const
         MOST_QUICK_BREAKS = 5
     };
 
-    bool is_sent = client->has_asked_ahead && client->link.state == LINK_UP;
+    bool is_sent = client->has_asked_ahead && client->link.state == CONNECTION_UP;
 
     client->has_asked_ahead = false;
     /* After an interruption the old request's reply may still come, so that link is left. */
-    if ((client->link.state != LINK_UP || client->interrupted || client->link.has_said_goodbye) &&
+    if ((client->link.state != CONNECTION_UP || client->interrupted ||
+         client->link.has_said_goodbye) &&
         !client_connect(client, error))
         return NULL;
     client->interrupted = false;
@@ -200,12 +201,12 @@ static const Message *exchange(struct client *client, struct arena *arena, const
         int64_t sent_us = clock_steady_us();
 
         if (!is_sent)
-            link_send(&client->link, request);
+            connection_send(&client->link, request);
         is_sent = false;
         if (client->asks_last)
-            link_say_goodbye(&client->link);
+            connection_say_goodbye(&client->link);
 
-        const Message *reply = link_await(&client->link, arena, client->interrupt_fd);
+        const Message *reply = connection_await(&client->link, arena, client->interrupt_fd);
 
         if (reply)
             return reply;
@@ -224,8 +225,8 @@ static const Message *exchange(struct client *client, struct arena *arena, const
 
 void client_ask_ahead(struct client *client, const Message *request)
 {
-    link_send(&client->link, request);
-    link_flush(&client->link);
+    connection_send(&client->link, request);
+    connection_flush(&client->link);
     client->has_asked_ahead = true;
 }
 

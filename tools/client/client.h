@@ -9,7 +9,7 @@
 
 struct client {
     struct member member;
-    struct link link;
+    struct connection link;
     const char *public_address; /* the broker's, once it has answered */
     int64_t clock_offset_us;    /* the broker's clock less this machine's */
     bool patient;               /* outwait a broker's restart for minutes, not seconds */

@@ -32,7 +32,7 @@ void check_daemons(struct doctor *doctor)
 }
 
 static void advise_on_link(struct doctor *doctor, const struct folder *folder,
-                           const struct link *link)
+                           const struct connection *link)
 {
     const struct folder *broker = doctor_folder_of(doctor, FOLDER_BROKER);
     struct address address;
@@ -54,11 +54,11 @@ static void advise_on_link(struct doctor *doctor, const struct folder *folder,
 }
 
 /* What only the broker knows, and tells only people. */
-static void ask_for_warning(struct doctor *doctor, struct link *link)
+static void ask_for_warning(struct doctor *doctor, struct connection *link)
 {
-    link_send(link, EMPTY_MESSAGE(SUMMARIZE, summarize));
+    connection_send(link, EMPTY_MESSAGE(SUMMARIZE, summarize));
 
-    const Message *reply = link_await(link, &doctor->arena, -1);
+    const Message *reply = connection_await(link, &doctor->arena, -1);
     const Summary *summary =
         reply && reply->body_case == MESSAGE__BODY_SUMMARY ? reply->summary : NULL;
 
@@ -76,11 +76,11 @@ static void ask_for_warning(struct doctor *doctor, struct link *link)
 static void dial(struct doctor *doctor, const struct folder *folder)
 {
     const Claim *holder = folder->member.identity.holder;
-    struct link link;
+    struct connection link;
 
-    link_init(&link, &folder->member.keys, folder->member.membership->grid);
+    connection_init(&link, &folder->member.keys, folder->member.membership->grid);
 
-    const Welcome *welcome = link_connect(&link, &doctor->arena);
+    const Welcome *welcome = connection_connect(&link, &doctor->arena);
 
     if (welcome) {
         doctor->broker_answered = true;
@@ -94,8 +94,8 @@ static void dial(struct doctor *doctor, const struct folder *folder)
                     link.failure.text);
         advise_on_link(doctor, folder, &link);
     }
-    link_part(&link);
-    link_free(&link);
+    connection_part(&link);
+    connection_free(&link);
 }
 
 void check_broker(struct doctor *doctor)

@@ -106,7 +106,7 @@ static int control(struct context *context, Action action, struct targets target
         else if (*reply->done->warning && (!targets.all || reply->done->count))
             log_line("%s", reply->done->warning);
         changed += reply ? reply->done->count : 0;
-        if (context->client.link.state != LINK_UP)
+        if (context->client.link.state != CONNECTION_UP)
             break;
     }
     if (targets.as_json)

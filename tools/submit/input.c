@@ -153,7 +153,7 @@ static bool send_through(struct sending *sending, struct tunnel *tunnel)
  */
 static bool send_input(struct sending *sending, const JobRef *ref)
 {
-    struct link *link = &sending->client->link;
+    struct connection *link = &sending->client->link;
     struct tunnel tunnel = {.hear = hear_node, .context = sending};
     int64_t until_us = clock_steady_us() + IDLE_START_US;
     struct pollfd item = {standard_input_to_poll(&until_us), POLLIN};
@@ -194,7 +194,7 @@ static _Noreturn void become_sender(struct context *context, JobRef *ref, int ne
                              : -1;
     sending.kept = xcalloc(1, KEPT_BYTES);
     /* The parent's connection and ZeroMQ's threads are of no use here. */
-    link_init(&client->link, client->link.keys, client->link.grid);
+    connection_init(&client->link, client->link.keys, client->link.grid);
     client->patient = client->is_quiet = true;
     if (!send_input(&sending, ref)) {
         log_line("cannot send standard input to job %" PRIu64 ": %s", ref->id, context->error.text);

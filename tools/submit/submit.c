@@ -136,8 +136,8 @@ const Submitted *submit_send(struct context *context, struct draft *draft)
 static void dial_ahead(struct context *context, const char **values)
 {
     if (!values[OPTION_DRY_RUN] && !values[OPTION_BATCH] && !values[OPTION_SEND] &&
-        context_client(context) && context->client.link.state == LINK_DOWN)
-        link_dial(&context->client.link);
+        context_client(context) && context->client.link.state == CONNECTION_DOWN)
+        connection_dial(&context->client.link);
 }
 
 /* Returns the highest of its jobs' exit codes; at least 1 if one has failed. */

@@ -130,11 +130,11 @@ static const WatchUpdate *await_watch_update(struct feed *feed, struct arena *ar
 {
     struct client *client = &feed->client;
 
-    if (client->link.state != LINK_UP && !client_connect(client, error))
+    if (client->link.state != CONNECTION_UP && !client_connect(client, error))
         return NULL;
-    link_send(&client->link, MESSAGE_OF(WATCH, watch, &feed->watch));
+    connection_send(&client->link, MESSAGE_OF(WATCH, watch, &feed->watch));
 
-    const Message *reply = link_await(&client->link, arena, client->interrupt_fd);
+    const Message *reply = connection_await(&client->link, arena, client->interrupt_fd);
 
     if (reply && reply->body_case == MESSAGE__BODY_WATCH_UPDATE)
         return reply->watch_update;

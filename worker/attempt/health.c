@@ -151,7 +151,7 @@ static void check_load(struct health *health)
 void health_report(struct worker *worker)
 {
     struct health *health = &worker->health;
-    bool beats = link_heartbeat_is_due(&worker->link);
+    bool beats = connection_heartbeat_is_due(&worker->link);
     NodeReport report = NODE_REPORT__INIT;
     struct arena arena = {0};
 
@@ -165,6 +165,6 @@ void health_report(struct worker *worker)
     if (health->told_gpus_version != worker->gpus.version)
         report.inventory = health_inventory(worker, &arena);
     report.condition = health_condition(worker, &arena);
-    link_send(&worker->link, MESSAGE_OF(REPORT, report, &report));
+    connection_send(&worker->link, MESSAGE_OF(REPORT, report, &report));
     arena_free(&arena);
 }

@@ -48,7 +48,7 @@ void reports_send(struct worker *worker)
 
         for (size_t i = 0; i < outcome->n_tails; i++)
             attempt->log_bytes[i] = outcome->tails[i]->offset + outcome->tails[i]->data.len;
-        link_send(&worker->link, MESSAGE_OF(OUTCOME, outcome, outcome));
+        connection_send(&worker->link, MESSAGE_OF(OUTCOME, outcome, outcome));
         attempt->report_is_due = false;
         arena_free(&arena);
     }

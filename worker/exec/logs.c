@@ -157,7 +157,8 @@ void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64
 }
 
 /* Returns whether it answered. */
-static bool try_answer(const struct logs *logs, struct link *link, const struct follower *follower)
+static bool try_answer(const struct logs *logs, struct connection *link,
+                       const struct follower *follower)
 {
     LogPart *parts[STREAM_COUNT];
     LogData data = LOG_DATA__INIT;
@@ -174,7 +175,7 @@ static bool try_answer(const struct logs *logs, struct link *link, const struct 
     data.parts = parts;
     data.ticket = follower->ticket;
     if (due)
-        link_send(link, MESSAGE_OF(LOG, log, &data));
+        connection_send(link, MESSAGE_OF(LOG, log, &data));
     arena_free(&arena);
     return due;
 }
@@ -194,7 +195,7 @@ void logs_pace_job(struct worker *worker, const LogQuery *query)
             supervisor_allow_output(attempt->supervisor, limits);
 }
 
-void logs_read(struct logs *logs, struct link *link, const LogQuery *query)
+void logs_read(struct logs *logs, struct connection *link, const LogQuery *query)
 {
     if (!query->job || query->n_offsets != STREAM_COUNT)
         return;
@@ -209,7 +210,7 @@ void logs_read(struct logs *logs, struct link *link, const LogQuery *query)
         VEC_PUSH(logs->followers, follower);
 }
 
-void logs_serve_followers(struct logs *logs, struct link *link)
+void logs_serve_followers(struct logs *logs, struct connection *link)
 {
     if (clock_steady_us() < logs_deadline_us(logs))
         return;

@@ -84,7 +84,7 @@ def test_after_a_restore_a_node_charges_nobody_of_another_site_on_its_word(grid,
     node = Client.greeted(grid.worker.state)
     ids = [pb.AttemptId(job_id=number, serial=1) for number in (50, 51)]
     terms = pb.Terms(account="ann", price=10 ** 6, gpu_equivalents=1)
-    register(node, attempts=ids, live=[pb.Recollection(
+    register(node, attempts=ids, live=[pb.AttemptReport(
         id=each, request_id=bytes(32), user_transport_key=Keys.load(user.home).transport_public,
         name="x", resources=pb.Resources(), max_attempts=1,
         record=pb.JobRecord(attempts=1, cpus=1, started_us=1, terms=terms))

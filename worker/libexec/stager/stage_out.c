@@ -148,7 +148,7 @@ static void seal_failure(struct sending *sending)
 
     log_line("job %" PRIu64 ": cannot bring its outputs: %s", sending->ref.id, note);
     /* Replies to what was under way would be taken for this one's. */
-    link_part(&sending->transfer.link);
+    connection_part(&sending->transfer.link);
     if (sending->request || !sending->sealed || !sending->sealed->index.len)
         seal_note(sending, note);
 }

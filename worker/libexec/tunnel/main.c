@@ -289,7 +289,7 @@ int main(int argc, char **argv)
     TunnelReply tunnel_reply = TUNNEL_REPLY__INIT;
     struct member worker;
     struct error error;
-    struct link link;
+    struct connection link;
     bool is_full = false;
     pid_t sandbox_init = 0;
 
@@ -308,7 +308,7 @@ int main(int argc, char **argv)
 
     struct tunnel_keys keys = tunnel_keys_make();
 
-    link_init(&link, &worker.keys, worker.membership->grid);
+    connection_init(&link, &worker.keys, worker.membership->grid);
     tunnel_helper.tunnel = (struct tunnel){&link, .hear = hear_owner, .context = &tunnel_helper};
     tunnel_reply.ticket = tunnel_helper.order.ticket;
     if (is_full)
@@ -323,12 +323,12 @@ int main(int argc, char **argv)
     }
     if (!privileges_drop(tunnel_helper.order.uid, tunnel_helper.order.gid, NULL, 0))
         die("cannot change to uid %u: %s", tunnel_helper.order.uid, strerror(errno));
-    if (link_connect(&link, &worker.arena)) {
-        link_send(&link, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
+    if (connection_connect(&link, &worker.arena)) {
+        connection_send(&link, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
         serve(&tunnel_helper);
     }
     tunnel_free(&tunnel_helper.tunnel);
-    link_free(&link);
+    connection_free(&link);
     /* A leak checker could not look into a process that has changed accounts. */
     _exit(EXIT_SUCCESS);
 }
