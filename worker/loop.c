@@ -264,7 +264,7 @@ void worker_run(struct worker *worker, int stop_fd)
         if (shutdown_is_over(worker))
             break;
         if (worker->health.launch_fault_until_us > clock_steady_us())
-            cgroups_mend(&worker->cgroups, worker->state.text);
+            cgroups_repair(&worker->cgroups, worker->state.text);
         items[count] = (zmq_pollitem_t){.fd = worker->gpus.prober.fd, .events = ZMQ_POLLIN};
         zmq_poll(items, count + (worker->gpus.prober.fd >= 0),
                  clock_timeout_ms(MIN(wake_us, leave_us)));

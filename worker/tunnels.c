@@ -53,15 +53,15 @@ static bool start_tunnel_helper(struct worker *worker, const struct attempt *att
     if (kept_site_policy_revokes(&worker->admission.site_policy, record->user_key))
         return FAIL(error, "its user's key was revoked");
 
-    struct tunnel_helper_request order = {tunnel_request->ticket,
-                                          attempt->id.job_id,
-                                          .is_for_delegated_key = is_for_delegated_key,
-                                          .uid = record->uid,
-                                          .gid = record->gid,
-                                          .supervisor = attempt->supervisor->pid,
-                                          .door = supervisor_open_door(attempt->supervisor),
-                                          .service =
-                                              describe_service(worker, attempt, tunnel_request)};
+    struct tunnel_helper_request order = {
+        tunnel_request->ticket,
+        attempt->id.job_id,
+        .is_for_delegated_key = is_for_delegated_key,
+        .uid = record->uid,
+        .gid = record->gid,
+        .supervisor = attempt->supervisor->pid,
+        .terminal_address = supervisor_start_terminal_server(attempt->supervisor),
+        .service = describe_service(worker, attempt, tunnel_request)};
     int gateway = order.service.port ? worker->gateway.orders_fd : -1;
 
     memcpy(order.owner_key, handshake->owner_key.data, KEY_BYTES);

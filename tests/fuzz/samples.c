@@ -111,7 +111,7 @@ void check_launch(struct arena *arena, const JobSpec *spec, const JobContext *co
                            .account = &account,
                            .has_environment = true};
     Inventory inventory = INVENTORY__INIT;
-    struct launch_site site = {.node = "node",
+    struct launch_node site = {.node = "node",
                                .inventory = &inventory,
                                .gpus = &(struct gpus){0},
                                .cores = &(struct cores){0},

@@ -11,7 +11,8 @@
 
 void check_start(const struct machine *machine, const struct job_cgroup_process *process)
 {
-    uint64_t id = process->slot.claim.id.job_id, cpus = process->cpus, mem_mib = process->mem_mib;
+    uint64_t id = process->status.control.id.job_id, cpus = process->cpus,
+             mem_mib = process->mem_mib;
 
     check_prerequisite(process->task);
     if (process->task->live)
@@ -23,7 +24,7 @@ void check_start(const struct machine *machine, const struct job_cgroup_process 
             continue;
         if ((*other)->gpus & process->gpus)
             violation("jobs %" PRIu64 " and %" PRIu64 " share a GPU", id,
-                      (*other)->slot.claim.id.job_id);
+                      (*other)->status.control.id.job_id);
         cpus += (*other)->cpus;
         mem_mib += (*other)->mem_mib;
     }
@@ -38,7 +39,7 @@ void check_start(const struct machine *machine, const struct job_cgroup_process 
 
 void check_thaw(const struct job_cgroup_process *process)
 {
-    uint64_t id = process->slot.claim.id.job_id;
+    uint64_t id = process->status.control.id.job_id;
 
     if (process->task->live)
         violation("job %" PRIu64 " has two live attempts, since a frozen one goes on", id);

@@ -136,7 +136,7 @@ void logs_drop_if_short(const struct logs *logs, const AttemptId *id, const uint
 {
 }
 
-void cgroups_mend(struct cgroups *cgroups, const char *state)
+void cgroups_repair(struct cgroups *cgroups, const char *state)
 {
 }
 

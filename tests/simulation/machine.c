@@ -14,18 +14,18 @@ static struct machine *here(void)
 
 static struct job_cgroup_process *process_of(const struct supervisor *supervisor)
 {
-    return CONTAINER_OF(supervisor->slot, struct job_cgroup_process, slot);
+    return CONTAINER_OF(supervisor->status, struct job_cgroup_process, status);
 }
 
 static int64_t freeze_us(const struct machine *machine, const struct job_cgroup_process *process)
 {
     return world_time_of(&machine->actor,
-                         lease_freeze_us(process->slot.claim.contact_us, process->lease_s));
+                         lease_freeze_us(process->status.control.contact_us, process->lease_s));
 }
 
 static int64_t lease_end_us(const struct machine *machine, const struct job_cgroup_process *process)
 {
-    return process->lease_s ? world_time_of(&machine->actor, process->slot.claim.contact_us +
+    return process->lease_s ? world_time_of(&machine->actor, process->status.control.contact_us +
                                                                  process->lease_s * SECOND_US)
                             : NEVER_US;
 }
@@ -45,7 +45,7 @@ static int64_t own_end_us(const struct job_cgroup_process *process)
 
 static bool stays_frozen(const struct machine *machine, const struct job_cgroup_process *process)
 {
-    return process->slot.claim.stop_phase == SLOT_EMPTY &&
+    return process->status.control.stop_phase == STATUS_NONE &&
            world.now_us >= freeze_us(machine, process);
 }
 
@@ -62,7 +62,7 @@ static int64_t process_next_us(const struct machine *machine,
      * out. */
     if (!process->supervised)
         return lease_end_us(machine, process);
-    if (process->slot.report.phase == SLOT_STARTED && !process->stops_us)
+    if (process->status.report.phase == STATUS_STARTED && !process->stops_us)
         return MIN(own_end_us(process), freeze_us(machine, process));
     return process->stops_us;
 }
@@ -90,22 +90,22 @@ static void process_die(struct job_cgroup_process *process)
 
 static void save_times(struct job_cgroup_process *process)
 {
-    process->slot.report.ended_us = clock_steady_us();
-    process->slot.report.ran_us = ran_us(process);
-    process->slot.frozen_us = world.now_us - process->started_us - ran_us(process);
+    process->status.report.ended_us = clock_steady_us();
+    process->status.report.ran_us = ran_us(process);
+    process->status.frozen_us = world.now_us - process->started_us - ran_us(process);
 }
 
 static void report_end(struct machine *machine, struct job_cgroup_process *process,
-                       enum slot_phase phase)
+                       enum status_phase phase)
 {
-    struct slot_report *report = &process->slot.report;
+    struct status_report *report = &process->status.report;
 
     log_line("the process of job %" PRIu64 " ends in phase %d", report->id.job_id, phase);
     process_die(process);
-    process->task->ran_to_its_end |= phase == SLOT_EXITED;
-    process->task->was_harmed |= phase == SLOT_INTERRUPTED;
+    process->task->ran_to_its_end |= phase == STATUS_EXITED;
+    process->task->was_harmed |= phase == STATUS_INTERRUPTED;
     report->phase = phase;
-    report->exit_code = phase == SLOT_EXITED ? process->task->exit_code : -1;
+    report->exit_code = phase == STATUS_EXITED ? process->task->exit_code : -1;
     save_times(process);
     snprintf(report->reason, sizeof(report->reason), "phase %d", phase);
     process->supervised = false;
@@ -115,32 +115,32 @@ static void report_end(struct machine *machine, struct job_cgroup_process *proce
 
 static void start(struct machine *machine, struct job_cgroup_process *process)
 {
-    const struct slot_claim *claim = &process->slot.claim;
+    const struct status_control *control = &process->status.control;
 
-    process->slot.report = (struct slot_report){claim->id, SLOT_STARTED, 0, -1};
+    process->status.report = (struct status_report){control->id, STATUS_STARTED, 0, -1};
     process->started_us = world.now_us;
     if (world.now_us >= freeze_us(machine, process)) {
         report_end(machine, process,
-                   process->kills_at_lease_end ? SLOT_INTERRUPTED : SLOT_NOT_STARTED);
+                   process->kills_at_lease_end ? STATUS_INTERRUPTED : STATUS_NOT_STARTED);
     } else if (world.now_us < machine->launches_fail_until_us) {
-        report_end(machine, process, SLOT_NOT_STARTED);
+        report_end(machine, process, STATUS_NOT_STARTED);
     } else {
-        log_line("the process of job %" PRIu64 " starts", claim->id.job_id);
+        log_line("the process of job %" PRIu64 " starts", control->id.job_id);
         check_start(machine, process);
         tally("jobs started");
-        process->slot.report.job_pid = 2;
+        process->status.report.job_pid = 2;
         save_times(process);
         process->live = true;
         process->task->live++;
         process->start_number = ++process->task->starts;
-        if (claim->stop_phase != SLOT_EMPTY)
+        if (control->stop_phase != STATUS_NONE)
             process->stops_us = world.now_us + 1;
     }
 }
 
 static void freeze(struct job_cgroup_process *process)
 {
-    log_line("the process of job %" PRIu64 " is frozen", process->slot.claim.id.job_id);
+    log_line("the process of job %" PRIu64 " is frozen", process->status.control.id.job_id);
     tally("jobs frozen");
     process->frozen_since_us = world.now_us;
     process->task->live--;
@@ -149,7 +149,7 @@ static void freeze(struct job_cgroup_process *process)
 
 static void thaw(struct job_cgroup_process *process)
 {
-    log_line("the process of job %" PRIu64 " goes on", process->slot.claim.id.job_id);
+    log_line("the process of job %" PRIu64 " goes on", process->status.control.id.job_id);
     tally("frozen jobs that went on");
     check_thaw(process);
     process->frozen_us += world.now_us - process->frozen_since_us;
@@ -160,7 +160,7 @@ static void thaw(struct job_cgroup_process *process)
 
 static void advance(struct machine *machine, struct job_cgroup_process *process)
 {
-    struct slot_claim *claim = &process->slot.claim;
+    struct status_control *control = &process->status.control;
 
     if (!process->started_us) {
         start(machine, process);
@@ -169,18 +169,18 @@ static void advance(struct machine *machine, struct job_cgroup_process *process)
     } else if (process->stops_us) {
         if (process->frozen_since_us)
             tally("frozen jobs that were ended");
-        report_end(machine, process, claim->stop_phase);
+        report_end(machine, process, control->stop_phase);
     } else if (process->frozen_since_us) {
         thaw(process);
     } else if (world.now_us >= own_end_us(process)) {
         report_end(machine, process,
-                   ran_us(process) >= process->task->run_us ? SLOT_EXITED : SLOT_TIMED_OUT);
+                   ran_us(process) >= process->task->run_us ? STATUS_EXITED : STATUS_TIMED_OUT);
     } else if (!process->kills_at_lease_end) {
         freeze(process);
     } else {
         /* It ignores SIGTERM, and lives to the lease's last moment. */
         tally("leases that ran out");
-        claim->stop_phase = SLOT_INTERRUPTED;
+        control->stop_phase = STATUS_INTERRUPTED;
         process->stops_us = lease_end_us(machine, process);
     }
 }
@@ -202,7 +202,7 @@ void machine_kill_supervisor(struct machine *machine)
 
     if (!process->supervised)
         return;
-    log_line("the supervisor of job %" PRIu64 " is killed", process->slot.claim.id.job_id);
+    log_line("the supervisor of job %" PRIu64 " is killed", process->status.control.id.job_id);
     tally("supervisors killed");
     process->task->was_harmed = true;
     process->supervised = false;
@@ -219,7 +219,7 @@ void machine_power_off(struct machine *machine)
         process->supervised = false;
         /* The slot's last writes may not have reached the disk. */
         if (chance_below(2))
-            process->slot.report = (struct slot_report){0};
+            process->status.report = (struct status_report){0};
     }
     machine->powered = false;
 }
@@ -235,7 +235,7 @@ static struct supervisor *attach(struct supervisors *pool, struct job_cgroup_pro
 {
     struct supervisor *supervisor = process->supervisor = xcalloc(1, sizeof(*supervisor));
 
-    supervisor->slot = &process->slot;
+    supervisor->status = &process->status;
     supervisor->watch_fd = process->supervised ? 0 : -1;
     process->done = false;
     DL_APPEND(pool->all, supervisor);
@@ -269,8 +269,9 @@ struct supervisor *supervisors_find(const struct supervisors *pool, const Attemp
     struct supervisor *each;
 
     DL_FOREACH (pool->all, each)
-        if (each->slot->claim.id.job_id == id->job_id && each->slot->claim.id.epoch == id->epoch &&
-            each->slot->claim.id.serial == id->serial)
+        if (each->status->control.id.job_id == id->job_id &&
+            each->status->control.id.epoch == id->epoch &&
+            each->status->control.id.serial == id->serial)
             return each;
     return NULL;
 }
@@ -305,8 +306,8 @@ struct supervisor *supervisors_launch(struct supervisors *pool, const struct buf
     process->mem_mib = header->mem_mib;
     process->lease_s = header->lease_s;
     process->limit_s = header->time_limit_s;
-    process->slot.claim.id = header->id;
-    process->slot.claim.contact_us = contact_us;
+    process->status.control.id = header->id;
+    process->status.control.contact_us = contact_us;
     process->supervised = true;
     process->kills_at_lease_end = !chance_below(4);
     process->starts_us = world.now_us + chance_us(50 * MILLISECOND_US);
@@ -340,7 +341,7 @@ void supervisors_release(struct supervisors *pool, struct supervisor *supervisor
         return;
     if (process->live || process->supervised)
         violation("%s lets go of job %" PRIu64 " while it runs", machine->actor.name,
-                  process->slot.claim.id.job_id);
+                  process->status.control.id.job_id);
     for (size_t i = machine->processes.len; i-- > 0;)
         if (machine->processes.items[i] == process)
             VEC_DROP(machine->processes, i);
@@ -363,15 +364,15 @@ void supervisors_add_note(const struct supervisors *pool, uint32_t uid, const ch
     log_line("uid %u adds to %s: %.*s", uid, path, (int)strcspn(line, "\n"), line);
 }
 
-void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const char *reason,
+void supervisor_stop(struct supervisor *supervisor, enum status_phase phase, const char *reason,
                      uint32_t grace_s)
 {
     struct job_cgroup_process *process = process_of(supervisor);
 
     (void)reason;
-    if (!actor_acts() || process->slot.claim.stop_phase != SLOT_EMPTY)
+    if (!actor_acts() || process->status.control.stop_phase != STATUS_NONE)
         return;
-    process->slot.claim.stop_phase = phase;
+    process->status.control.stop_phase = phase;
 
     int64_t grace_end_us = world.now_us + chance_us(grace_s ? grace_s * SECOND_US : GRACE_US);
 
@@ -381,46 +382,46 @@ void supervisor_stop(struct supervisor *supervisor, enum slot_phase phase, const
 
 void supervisor_notify(struct supervisor *supervisor, const char *text)
 {
-    log_line("job %" PRIu64 " is told: %s", supervisor->slot->claim.id.job_id, text);
+    log_line("job %" PRIu64 " is told: %s", supervisor->status->control.id.job_id, text);
 }
 
 void supervisor_signal(struct supervisor *supervisor, int signal, enum signal_scope scope)
 {
     violation("nobody signals, yet job %" PRIu64 " is to get signal %d in scope %d",
-              supervisor->slot->claim.id.job_id, signal, scope);
+              supervisor->status->control.id.job_id, signal, scope);
 }
 
-struct door_name supervisor_open_door(struct supervisor *supervisor)
+struct terminal_address supervisor_start_terminal_server(struct supervisor *supervisor)
 {
     violation("nobody knocks, yet job %" PRIu64 " is to open its door",
-              supervisor->slot->claim.id.job_id);
+              supervisor->status->control.id.job_id);
 }
 
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us)
 {
     if (!world.current->doomed)
-        supervisor->slot->claim.contact_us = contact_us;
+        supervisor->status->control.contact_us = contact_us;
 }
 
-const struct job_cgroup_place *supervisor_cgroup(const struct supervisor *supervisor)
+const struct job_cgroup_paths *supervisor_cgroup(const struct supervisor *supervisor)
 {
-    return &supervisor->slot->claim.cgroup;
+    return &supervisor->status->control.cgroup;
 }
 
-struct slot_usage supervisor_usage(const struct supervisor *supervisor)
+struct status_usage supervisor_usage(const struct supervisor *supervisor)
 {
-    return supervisor->slot->usage;
+    return supervisor->status->usage;
 }
 
-struct slot_report supervisor_report(const struct supervisor *supervisor)
+struct status_report supervisor_report(const struct supervisor *supervisor)
 {
-    return supervisor->slot->report;
+    return supervisor->status->report;
 }
 
-bool orphans_kill(const struct job_cgroup_place *cgroup, const struct run_mark *mark, pid_t group)
+bool orphans_kill(const struct job_cgroup_paths *cgroup, const struct run_mark *mark, pid_t group)
 {
     struct job_cgroup_process *process =
-        CONTAINER_OF(cgroup, struct job_cgroup_process, slot.claim.cgroup);
+        CONTAINER_OF(cgroup, struct job_cgroup_process, status.control.cgroup);
     bool any = process->live;
 
     (void)mark;

@@ -53,7 +53,7 @@ struct task {
 };
 
 struct job_cgroup_process {
-    struct slot slot;
+    struct status_file status;
     struct task *task;
     unsigned gpus; /* a bit for each */
     uint32_t cpus, lease_s, limit_s;

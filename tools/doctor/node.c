@@ -79,7 +79,7 @@ void check_driver(struct doctor *doctor)
 
 static void judge_cgroups(struct doctor *doctor, const struct cgroups *cgroups)
 {
-    const struct job_cgroup_place *place = &cgroups->place;
+    const struct job_cgroup_paths *place = &cgroups->paths;
     const struct {
         const char *name;
         bool holds;
@@ -101,7 +101,7 @@ static void judge_cgroups(struct doctor *doctor, const struct cgroups *cgroups)
         return;
     }
     doctor_find(doctor, VERDICT_WARNING, "a worker started from here does not confine jobs' %s: %s",
-                loose, cgroups->shortfall.text);
+                loose, cgroups->why_unenforced.text);
     doctor_advise(doctor, "%s",
                   geteuid() != 0 ? "run it as root, as 'sudo gpool setup worker TOKEN' does"
                                  : "give it a writable cgroup v2 of its own, with the memory, "

@@ -105,7 +105,7 @@ static EndReason prepare(struct worker *worker, struct arena *arena, const Assig
 {
     struct path log = logs_path(&worker->logs, assignment->id);
     struct run_mark mark = attempt_mark(worker, attempt);
-    struct launch_site site = {worker->member.identity.holder->name,
+    struct launch_node site = {worker->member.identity.holder->name,
                                &worker->inventory,
                                &worker->gpus,
                                &worker->cores,
@@ -118,7 +118,7 @@ static EndReason prepare(struct worker *worker, struct arena *arena, const Assig
                                .front_ends = worker->front_ends,
                                .front_ends_are_public = worker->front_ends_are_public};
     AttemptRecord record = ATTEMPT_RECORD__INIT;
-    struct launch launch = {&attempt->order, &record};
+    struct launch launch = {&attempt->launch_spec, &record};
     struct admitted job;
     EndReason refusal = admission_check(&worker->admission, arena, assignment, &job, error);
 

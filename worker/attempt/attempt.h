@@ -9,8 +9,8 @@ struct attempt {
     AttemptId id;
     enum attempt_state state;
     struct arena arena;
-    AttemptRecord *record; /* NULL if it was refused before it reached the ledger */
-    struct buffer order;   /* until it is launched */
+    AttemptRecord *record;     /* NULL if it was refused before it reached the ledger */
+    struct buffer launch_spec; /* until it is launched */
     struct supervisor *supervisor;
     int64_t launched_us; /* steady; 0 if this worker did not launch it */
     bool told_to_stop;

@@ -108,8 +108,8 @@ void attempt_sample(struct attempt *attempt)
     if (!attempt->supervisor)
         return;
 
-    struct slot_usage used = supervisor_usage(attempt->supervisor);
-    const struct slot_gpu_use *gpus = &attempt->supervisor->slot->gpu_use;
+    struct status_usage used = supervisor_usage(attempt->supervisor);
+    const struct status_gpu_use *gpus = &attempt->supervisor->status->gpu_use;
 
     attempt->usage.cpu_us = used.cpu_us;
     attempt->usage.mem_mib = used.mem_mib;
@@ -122,7 +122,7 @@ void attempt_sample(struct attempt *attempt)
 
 static int64_t freeze_time_us(const struct attempt *attempt)
 {
-    return lease_freeze_us(attempt->supervisor->slot->claim.contact_us,
+    return lease_freeze_us(attempt->supervisor->status->control.contact_us,
                            attempt->record->attempt_report->record->lease_s);
 }
 
@@ -134,20 +134,21 @@ bool attempt_is_frozen(const struct attempt *attempt)
 /* The report says how long the job had run when it was last written. */
 int64_t attempt_run_time_us(const struct attempt *attempt)
 {
-    struct slot_report report = supervisor_report(attempt->supervisor);
+    struct status_report report = supervisor_report(attempt->supervisor);
     int64_t since_us = MIN(clock_steady_us(), freeze_time_us(attempt)) - report.ended_us;
 
-    return report.ran_us + (report.phase == SLOT_STARTED && report.job_pid ? MAX(since_us, 0) : 0);
+    return report.ran_us +
+           (report.phase == STATUS_STARTED && report.job_pid ? MAX(since_us, 0) : 0);
 }
 
 static void explain_silence(struct worker *worker, struct attempt *attempt,
-                            const struct slot_report *slot, enum news_age age)
+                            const struct status_report *status, enum news_age age)
 {
     if (age == BEFORE_REBOOT) {
         attempt_explain(attempt, END_REASON__END_REASON_LOST, "node %s restarted",
                         node_name(worker));
         attempt->ended_us = -1;
-    } else if (slot->phase != SLOT_EMPTY) {
+    } else if (status->phase != STATUS_NONE) {
         attempt->ran_us = attempt_run_time_us(attempt);
         attempt_explain(attempt, END_REASON__END_REASON_LOST,
                         "its supervisor on node %s was killed", node_name(worker));
@@ -164,21 +165,22 @@ static void explain_silence(struct worker *worker, struct attempt *attempt,
 
 void attempt_take_report(struct worker *worker, struct attempt *attempt, enum news_age age)
 {
-    static const EndReason endings[] = {[SLOT_EXITED] = END_REASON__END_REASON_EXITED,
-                                        [SLOT_STOPPED] = END_REASON__END_REASON_STOPPED,
-                                        [SLOT_TIMED_OUT] = END_REASON__END_REASON_TIMED_OUT,
-                                        [SLOT_LAUNCH_FAILED] = END_REASON__END_REASON_LAUNCH_FAILED,
-                                        [SLOT_INTERRUPTED] = END_REASON__END_REASON_LOST,
-                                        [SLOT_OUT_OF_MEMORY] = END_REASON__END_REASON_OUT_OF_MEMORY,
-                                        [SLOT_NOT_STARTED] = END_REASON__END_REASON_NOT_STARTED,
-                                        [SLOT_PREEMPTED] = END_REASON__END_REASON_PREEMPTED,
-                                        [SLOT_NO_ROOM] = END_REASON__END_REASON_NO_ROOM,
-                                        [SLOT_NO_DIRECTORY] = END_REASON__END_REASON_NO_DIRECTORY,
-                                        [SLOT_BAD_DIRECTORY] =
-                                            END_REASON__END_REASON_BAD_DIRECTORY};
+    static const EndReason endings[] = {
+        [STATUS_EXITED] = END_REASON__END_REASON_EXITED,
+        [STATUS_STOPPED] = END_REASON__END_REASON_STOPPED,
+        [STATUS_TIMED_OUT] = END_REASON__END_REASON_TIMED_OUT,
+        [STATUS_LAUNCH_FAILED] = END_REASON__END_REASON_LAUNCH_FAILED,
+        [STATUS_INTERRUPTED] = END_REASON__END_REASON_LOST,
+        [STATUS_OUT_OF_MEMORY] = END_REASON__END_REASON_OUT_OF_MEMORY,
+        [STATUS_NOT_STARTED] = END_REASON__END_REASON_NOT_STARTED,
+        [STATUS_PREEMPTED] = END_REASON__END_REASON_PREEMPTED,
+        [STATUS_NO_ROOM] = END_REASON__END_REASON_NO_ROOM,
+        [STATUS_NO_DIRECTORY] = END_REASON__END_REASON_NO_DIRECTORY,
+        [STATUS_BAD_DIRECTORY] = END_REASON__END_REASON_BAD_DIRECTORY};
     const JobRecord *start = attempt->record->attempt_report->record;
     const struct supervisor *supervisor = attempt->supervisor;
-    struct slot_report slot = supervisor ? supervisor_report(supervisor) : (struct slot_report){0};
+    struct status_report status =
+        supervisor ? supervisor_report(supervisor) : (struct status_report){0};
 
     if (attempt_step(&attempt->state, EVENT_SUPERVISOR_DONE) == DO_NOTHING)
         return;
@@ -186,24 +188,25 @@ void attempt_take_report(struct worker *worker, struct attempt *attempt, enum ne
     for (size_t i = 0; i < start->n_gpu_uuids; i++)
         gpus_note_vacated(&worker->gpus, start->gpu_uuids[i]);
     attempt->may_have_orphans =
-        age != BEFORE_REBOOT && (slot.has_orphans || slot.phase == SLOT_STARTED);
+        age != BEFORE_REBOOT && (status.has_orphans || status.phase == STATUS_STARTED);
     /* Later than this, the number could be another group's. */
-    attempt->process_group = age == JUST_NOW ? slot.job_pid : 0;
-    attempt->has_log = slot.has_log || attempt->may_have_orphans || age == BEFORE_REBOOT;
-    attempt->ran_us = slot.ran_us;
-    attempt->frozen_us = slot.phase == SLOT_EMPTY ? 0 : supervisor->slot->frozen_us;
-    if (slot.phase >= ARRAY_LEN(endings) || !endings[slot.phase]) {
-        explain_silence(worker, attempt, &slot, age);
+    attempt->process_group = age == JUST_NOW ? status.job_pid : 0;
+    attempt->has_log = status.has_log || attempt->may_have_orphans || age == BEFORE_REBOOT;
+    attempt->ran_us = status.ran_us;
+    attempt->frozen_us = status.phase == STATUS_NONE ? 0 : supervisor->status->frozen_us;
+    if (status.phase >= ARRAY_LEN(endings) || !endings[status.phase]) {
+        explain_silence(worker, attempt, &status, age);
         return;
     }
-    attempt_explain(attempt, endings[slot.phase], "%s", slot.reason);
-    attempt->exit_code = slot.exit_code;
-    attempt->ended_us = age == BEFORE_REBOOT ? -1 : slot.ended_us;
-    attempt->reason_logged = slot.reason_logged;
-    if (slot.phase == SLOT_NOT_STARTED && age == JUST_NOW)
-        health_note_launch_fault(worker, slot.reason);
+    attempt_explain(attempt, endings[status.phase], "%s", status.reason);
+    attempt->exit_code = status.exit_code;
+    attempt->ended_us = age == BEFORE_REBOOT ? -1 : status.ended_us;
+    attempt->reason_logged = status.reason_logged;
+    if (status.phase == STATUS_NOT_STARTED && age == JUST_NOW)
+        health_note_launch_fault(worker, status.reason);
     /* A job mostly notices a dead card before the next regular round would. */
-    if (slot.phase == SLOT_EXITED && slot.exit_code && worker->gpus.watched && start->n_gpu_uuids)
+    if (status.phase == STATUS_EXITED && status.exit_code && worker->gpus.watched &&
+        start->n_gpu_uuids)
         attempt->gpus.round = gpus_want_round(&worker->gpus, true);
     else
         attempt->gpus.round = 0;

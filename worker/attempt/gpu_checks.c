@@ -94,7 +94,7 @@ static void sample(const struct worker *worker, struct attempt *attempt)
     usage->gpu_mem_mib = mem_mib;
     usage->gpu_percent = percent < 0 ? -1 : percent / (int64_t)MAX(start->n_gpu_uuids, 1);
 
-    struct slot_gpu_use *so_far = &attempt->supervisor->slot->gpu_use;
+    struct status_gpu_use *so_far = &attempt->supervisor->status->gpu_use;
 
     so_far->peak_mib = MAX(so_far->peak_mib, mem_mib);
     so_far->memory_samples += mem_mib >= 0;
@@ -112,7 +112,7 @@ static void check_while_running(struct worker *worker, struct attempt *attempt)
     } else if (!attempt->gpus.faulty_since_us) {
         attempt->gpus.faulty_since_us = clock_steady_us();
     } else if (clock_steady_us() >= attempt->gpus.faulty_since_us + LASTING_FAULT_US) {
-        supervisor_stop(attempt->supervisor, SLOT_INTERRUPTED, cause.text, 0);
+        supervisor_stop(attempt->supervisor, STATUS_INTERRUPTED, cause.text, 0);
     }
 }
 

@@ -111,19 +111,19 @@ Inventory *health_inventory(struct worker *worker, struct arena *arena)
     };
     Inventory *inventory = arena_copy(arena, &worker->inventory, sizeof(*inventory));
     const struct cgroups *cgroups = &worker->cgroups;
-    const char *shortfall = cgroups->shortfall.text;
+    const char *why_unenforced = cgroups->why_unenforced.text;
 
     inventory->unenforced = ARENA_ARRAY(arena, char *, KINDS);
     if (!cgroups_confine_processes(cgroups))
-        note_unenforced(inventory, "processes", shortfall);
-    if (!*cgroups->place.folders[JOB_CGROUP_MEMORY])
-        note_unenforced(inventory, "memory", shortfall);
-    if (!*cgroups->place.folders[JOB_CGROUP_CPUSET])
-        note_unenforced(inventory, "cores", shortfall);
+        note_unenforced(inventory, "processes", why_unenforced);
+    if (!*cgroups->paths.folders[JOB_CGROUP_MEMORY])
+        note_unenforced(inventory, "memory", why_unenforced);
+    if (!*cgroups->paths.folders[JOB_CGROUP_CPUSET])
+        note_unenforced(inventory, "cores", why_unenforced);
     else if (!worker->cores.topology)
         note_unenforced(inventory, "cores", "");
     if (inventory->n_gpus && !cgroups->filters_devices)
-        note_unenforced(inventory, "gpus", shortfall);
+        note_unenforced(inventory, "gpus", why_unenforced);
     else if (inventory->n_gpus && !gpus_have_files(&worker->gpus))
         note_unenforced(inventory, "gpus",
                         worker->gpus.watched ? "the driver does not name their files" : "");

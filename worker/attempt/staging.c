@@ -231,25 +231,25 @@ static void conclude_staging(struct worker *worker, struct attempt *attempt,
     const char *node = worker->member.identity.holder->name;
 
     report->reason[sizeof(report->reason) - 1] = '\0';
-    if (report->verdict == STAGE_IN_COPY) {
-        launch_use_copy(&attempt->order);
+    if (report->result == STAGE_IN_COPY) {
+        launch_use_copy(&attempt->launch_spec);
         attempt->record->note_path.len = 0;
     }
-    if (report->verdict == STAGE_IN_COPY || report->verdict == STAGE_IN_PLACE) {
+    if (report->result == STAGE_IN_COPY || report->result == STAGE_IN_PLACE) {
         attempt_check_gpus(worker, attempt);
         return;
     }
-    if (report->verdict == STAGE_GOES_ON) {
+    if (report->result == STAGE_IN_PROGRESS) {
         attempt_explain(attempt, END_REASON__END_REASON_NOT_STARTED,
                         "the program that brings a job's files ended early; see the worker's log");
         health_note_launch_fault(worker, attempt->reason);
     } else {
         attempt_explain(attempt,
-                        report->verdict == STAGE_NO_ROOM ? END_REASON__END_REASON_NO_ROOM
-                                                         : END_REASON__END_REASON_LAUNCH_FAILED,
+                        report->result == STAGE_NO_ROOM ? END_REASON__END_REASON_NO_ROOM
+                                                        : END_REASON__END_REASON_LAUNCH_FAILED,
                         "cannot bring its files to node %s: %s", node, report->reason);
     }
-    if (report->verdict == STAGE_NO_ROOM) {
+    if (report->result == STAGE_NO_ROOM) {
         stage_room_note_failure(&worker->stages.room);
         worker->stages.cache_has_grown |= worker->stages.room.cache_is_short;
     }

@@ -25,7 +25,7 @@ struct attempt *attempt_add(struct worker *worker, const AttemptId *id, enum att
 static void attempt_remove(struct worker *worker, struct attempt *attempt)
 {
     DL_DELETE(worker->attempts, attempt);
-    buffer_free(&attempt->order);
+    buffer_free(&attempt->launch_spec);
     arena_free(&attempt->arena);
     free(attempt);
 }
@@ -81,9 +81,9 @@ void attempts_free(struct worker *worker)
         attempt_remove(worker, worker->attempts);
 }
 
-static enum slot_phase phase_for(const Stop *stop)
+static enum status_phase phase_for(const Stop *stop)
 {
-    return stop->grace_s ? SLOT_PREEMPTED : stop->given_up ? SLOT_INTERRUPTED : SLOT_STOPPED;
+    return stop->grace_s ? STATUS_PREEMPTED : stop->given_up ? STATUS_INTERRUPTED : STATUS_STOPPED;
 }
 
 static EndReason unstarted_ending_for(const Stop *stop)
@@ -206,8 +206,8 @@ static void launch(struct worker *worker, struct attempt *attempt)
     struct error error;
 
     attempt->supervisor =
-        supervisors_launch(&worker->supervisors, &attempt->order, worker->contact_us, &error);
-    buffer_free(&attempt->order);
+        supervisors_launch(&worker->supervisors, &attempt->launch_spec, worker->contact_us, &error);
+    buffer_free(&attempt->launch_spec);
     if (attempt->supervisor) {
         attempt->supervisor->attempt = attempt;
         attempt->launched_us = clock_steady_us();

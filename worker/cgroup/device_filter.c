@@ -36,7 +36,7 @@ static void decide(program *steps, bool allowed)
     VEC_PUSH(*steps, (struct bpf_insn){BPF_JMP | BPF_EXIT});
 }
 
-static program compile(const struct job_cgroup_shape *shape)
+static program compile(const struct job_cgroup_limits *limits)
 {
     program steps = {0};
 
@@ -46,22 +46,22 @@ static program compile(const struct job_cgroup_shape *shape)
     VEC_PUSH(steps, (struct bpf_insn){BPF_ALU64 | BPF_AND, TYPE, 0, 0, TYPE_MASK});
     skip_if(&steps, TYPE, BPF_JEQ, BPF_DEVCG_DEV_CHAR, VERDICT_STEPS);
     decide(&steps, true);
-    for (uint32_t i = 0; i < shape->file_count; i++) {
-        skip_if(&steps, MAJOR, BPF_JNE, shape->files[i].major, 1 + VERDICT_STEPS);
-        skip_if(&steps, MINOR, BPF_JNE, shape->files[i].minor, VERDICT_STEPS);
+    for (uint32_t i = 0; i < limits->file_count; i++) {
+        skip_if(&steps, MAJOR, BPF_JNE, limits->files[i].major, 1 + VERDICT_STEPS);
+        skip_if(&steps, MINOR, BPF_JNE, limits->files[i].minor, VERDICT_STEPS);
         decide(&steps, true);
     }
-    for (uint32_t i = 0; i < shape->major_count; i++) {
-        skip_if(&steps, MAJOR, BPF_JNE, shape->majors[i], VERDICT_STEPS);
+    for (uint32_t i = 0; i < limits->major_count; i++) {
+        skip_if(&steps, MAJOR, BPF_JNE, limits->majors[i], VERDICT_STEPS);
         decide(&steps, false);
     }
     decide(&steps, true);
     return steps;
 }
 
-bool device_filter_attach(const char *folder, const struct job_cgroup_shape *shape)
+bool device_filter_attach(const char *folder, const struct job_cgroup_limits *limits)
 {
-    program steps = compile(shape);
+    program steps = compile(limits);
     union bpf_attr call;
 
     /* The kernel wants every unused byte zero, which an initializer does not promise. */

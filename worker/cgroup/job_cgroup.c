@@ -26,10 +26,10 @@ enum {
 
 const char *job_cgroup_folder(const struct job_cgroup *cgroup, int kind)
 {
-    return kind == JOB_CGROUP_PIDS ? cgroup->pids_folder : cgroup->place->folders[kind];
+    return kind == JOB_CGROUP_PIDS ? cgroup->pids_folder : cgroup->paths->folders[kind];
 }
 
-bool job_cgroup_is_old(const struct job_cgroup *cgroup, int kind)
+bool job_cgroup_is_v1(const struct job_cgroup *cgroup, int kind)
 {
     return *job_cgroup_folder(cgroup, kind) &&
            strcmp(job_cgroup_folder(cgroup, kind), job_cgroup_folder(cgroup, JOB_CGROUP_UNIFIED)) !=
@@ -39,13 +39,13 @@ bool job_cgroup_is_old(const struct job_cgroup *cgroup, int kind)
 static bool has_own_folder(const struct job_cgroup *cgroup, int kind)
 {
     return kind == JOB_CGROUP_UNIFIED ? *job_cgroup_folder(cgroup, kind)
-                                      : job_cgroup_is_old(cgroup, kind);
+                                      : job_cgroup_is_v1(cgroup, kind);
 }
 
 static bool limit_memory(const struct job_cgroup *cgroup, uint64_t mem_mib)
 {
-    const char *folder = cgroup->place->folders[JOB_CGROUP_MEMORY];
-    bool old = job_cgroup_is_old(cgroup, JOB_CGROUP_MEMORY);
+    const char *folder = cgroup->paths->folders[JOB_CGROUP_MEMORY];
+    bool old = job_cgroup_is_v1(cgroup, JOB_CGROUP_MEMORY);
     char limit[32];
 
     if (!*folder)
@@ -60,20 +60,20 @@ static bool limit_memory(const struct job_cgroup *cgroup, uint64_t mem_mib)
     return true;
 }
 
-static bool limit_cores(const struct job_cgroup *cgroup, const struct job_cgroup_shape *shape)
+static bool limit_cores(const struct job_cgroup *cgroup, const struct job_cgroup_limits *limits)
 {
-    const char *folder = cgroup->place->folders[JOB_CGROUP_CPUSET];
+    const char *folder = cgroup->paths->folders[JOB_CGROUP_CPUSET];
     struct buffer list = {0};
 
-    if (!*folder || !shape->core_count)
+    if (!*folder || !limits->core_count)
         return true;
-    for (uint32_t i = 0; i < shape->core_count; i++)
-        buffer_printf(&list, "%s%u", i ? "," : "", shape->cores[i]);
+    for (uint32_t i = 0; i < limits->core_count; i++)
+        buffer_printf(&list, "%s%u", i ? "," : "", limits->cores[i]);
 
     /* An old cpuset takes no process until it has memory nodes. */
     bool limited =
         kernel_write(folder, "cpuset.cpus", list.data) &&
-        (!job_cgroup_is_old(cgroup, JOB_CGROUP_CPUSET) ||
+        (!job_cgroup_is_v1(cgroup, JOB_CGROUP_CPUSET) ||
          kernel_write(folder, "cpuset.mems", kernel_read(folder, "../cpuset.mems").text));
 
     buffer_free(&list);
@@ -93,68 +93,68 @@ static bool limit_processes(struct job_cgroup *cgroup, uint32_t cpus)
                         path_format("%" PRIu64, cgroup->process_limit).text);
 }
 
-static bool make_folders(struct job_cgroup *cgroup, const struct job_cgroup_shape *shape)
+static bool make_folders(struct job_cgroup *cgroup, const struct job_cgroup_limits *limits)
 {
     for (int i = 0; i < JOB_CGROUP_KINDS; i++) {
         const char *folder = job_cgroup_folder(cgroup, i);
 
-        if (!has_own_folder(cgroup, i) || (i == JOB_CGROUP_CPUSET && !shape->core_count))
+        if (!has_own_folder(cgroup, i) || (i == JOB_CGROUP_CPUSET && !limits->core_count))
             continue;
         if (mkdir(folder, 0755) != 0)
             return false;
 
         /* Moving one thread, as `tasks` does, spares the kernel a lock on all processes. */
-        int door = open(
+        int procs_fd = open(
             path_format("%s/%s", folder, i == JOB_CGROUP_UNIFIED ? "cgroup.procs" : "tasks").text,
             O_WRONLY | O_CLOEXEC);
 
-        if (door < 0)
+        if (procs_fd < 0)
             return false;
-        cgroup->doors[cgroup->door_count++] = door;
+        cgroup->procs_fds[cgroup->procs_fd_count++] = procs_fd;
     }
     return true;
 }
 
-static struct buffer describe(const struct job_cgroup_shape *shape)
+static struct buffer describe(const struct job_cgroup_limits *limits)
 {
-    uint64_t numbers[] = {shape->mem_mib, shape->cpus, shape->core_count, shape->major_count};
+    uint64_t numbers[] = {limits->mem_mib, limits->cpus, limits->core_count, limits->major_count};
     struct buffer bytes = {0};
 
     buffer_add(&bytes, numbers, sizeof(numbers));
-    buffer_add(&bytes, shape->cores, shape->core_count * sizeof(*shape->cores));
-    buffer_add(&bytes, shape->majors, shape->major_count * sizeof(*shape->majors));
-    buffer_add(&bytes, shape->files, shape->file_count * sizeof(*shape->files));
+    buffer_add(&bytes, limits->cores, limits->core_count * sizeof(*limits->cores));
+    buffer_add(&bytes, limits->majors, limits->major_count * sizeof(*limits->majors));
+    buffer_add(&bytes, limits->files, limits->file_count * sizeof(*limits->files));
     return bytes;
 }
 
-bool job_cgroup_prepare(struct job_cgroup *cgroup, const struct job_cgroup_shape *shape,
+bool job_cgroup_prepare(struct job_cgroup *cgroup, const struct job_cgroup_limits *limits,
                         struct error *error)
 {
-    struct buffer wanted = describe(shape);
+    struct buffer wanted = describe(limits);
     const char *step = NULL;
 
-    if (wanted.len == cgroup->shape.len &&
-        memcmp(wanted.data, cgroup->shape.data, wanted.len) == 0) {
+    if (wanted.len == cgroup->limits.len &&
+        memcmp(wanted.data, cgroup->limits.data, wanted.len) == 0) {
         buffer_free(&wanted);
-        gauges_note_start(cgroup);
+        usage_files_note_start(cgroup);
         return true;
     }
     job_cgroup_discard(cgroup);
-    cgroup->shape = wanted;
-    if (!make_folders(cgroup, shape))
+    cgroup->limits = wanted;
+    if (!make_folders(cgroup, limits))
         step = "make a job's cgroup";
-    else if (!limit_memory(cgroup, shape->mem_mib))
+    else if (!limit_memory(cgroup, limits->mem_mib))
         step = "limit a job's memory";
-    else if (!limit_cores(cgroup, shape))
+    else if (!limit_cores(cgroup, limits))
         step = "limit a job's cores";
-    else if (!limit_processes(cgroup, shape->cpus))
+    else if (!limit_processes(cgroup, limits->cpus))
         step = "limit a job's processes";
-    else if (shape->major_count &&
-             !device_filter_attach(cgroup->place->folders[JOB_CGROUP_UNIFIED], shape))
+    else if (limits->major_count &&
+             !device_filter_attach(cgroup->paths->folders[JOB_CGROUP_UNIFIED], limits))
         step = "keep a job to its GPUs";
     if (!step) {
-        gauges_open(cgroup);
-        gauges_note_start(cgroup);
+        usage_files_open(cgroup);
+        usage_files_note_start(cgroup);
         return true;
     }
     error_set(error, "cannot %s: %s", step, strerror(errno));
@@ -164,39 +164,39 @@ bool job_cgroup_prepare(struct job_cgroup *cgroup, const struct job_cgroup_shape
 
 bool job_cgroup_enter(const struct job_cgroup *cgroup)
 {
-    for (size_t i = 0; i < cgroup->door_count; i++)
-        if (write(cgroup->doors[i], "0", 1) != 1)
+    for (size_t i = 0; i < cgroup->procs_fd_count; i++)
+        if (write(cgroup->procs_fds[i], "0", 1) != 1)
             return false;
     return true;
 }
 
 bool job_cgroup_add(const struct job_cgroup *cgroup, pid_t pid, struct error *error)
 {
-    for (size_t i = 0; i < cgroup->door_count; i++)
-        if (dprintf(cgroup->doors[i], "%d", (int)pid) < 0)
+    for (size_t i = 0; i < cgroup->procs_fd_count; i++)
+        if (dprintf(cgroup->procs_fds[i], "%d", (int)pid) < 0)
             return FAIL(error, "cannot move a process to the job's cgroup: %s", strerror(errno));
     return true;
 }
 
 void job_cgroup_discard(struct job_cgroup *cgroup)
 {
-    while (cgroup->door_count)
-        close(cgroup->doors[--cgroup->door_count]);
-    for (int i = 0; i < JOB_CGROUP_GAUGES; i++)
-        if (cgroup->gauges[i])
-            close(cgroup->gauges[i]);
-    memset(cgroup->gauges, 0, sizeof(cgroup->gauges));
-    if (cgroup->shape.len)
-        job_cgroup_remove(cgroup->place, cgroup->pids_folder);
-    buffer_free(&cgroup->shape);
+    while (cgroup->procs_fd_count)
+        close(cgroup->procs_fds[--cgroup->procs_fd_count]);
+    for (int i = 0; i < USAGE_FILE_COUNT; i++)
+        if (cgroup->usage_fds[i])
+            close(cgroup->usage_fds[i]);
+    memset(cgroup->usage_fds, 0, sizeof(cgroup->usage_fds));
+    if (cgroup->limits.len)
+        job_cgroup_remove(cgroup->paths, cgroup->pids_folder);
+    buffer_free(&cgroup->limits);
 }
 
-void job_cgroup_tidy(struct job_cgroup *cgroup, bool was_killed)
+void job_cgroup_release(struct job_cgroup *cgroup, bool was_killed)
 {
     int64_t peak = job_cgroup_peak_bytes(cgroup);
 
     if (was_killed || peak > TRIFLE_BYTES ||
-        (peak < 0 && *cgroup->place->folders[JOB_CGROUP_MEMORY]))
+        (peak < 0 && *cgroup->paths->folders[JOB_CGROUP_MEMORY]))
         job_cgroup_discard(cgroup);
 }
 
@@ -218,12 +218,12 @@ static bool kill_listed(const char *folder)
     return any;
 }
 
-bool job_cgroup_kill(const struct job_cgroup_place *place)
+bool job_cgroup_kill(const struct job_cgroup_paths *paths)
 {
-    const char *unified = place->folders[JOB_CGROUP_UNIFIED];
+    const char *unified = paths->folders[JOB_CGROUP_UNIFIED];
 
     if (!*unified)
-        return *place->folders[JOB_CGROUP_MEMORY] && kill_listed(place->folders[JOB_CGROUP_MEMORY]);
+        return *paths->folders[JOB_CGROUP_MEMORY] && kill_listed(paths->folders[JOB_CGROUP_MEMORY]);
     if (kernel_field(kernel_read(unified, "cgroup.events").text, "populated ") <= 0)
         return false;
     /* Before Linux 5.14 they are frozen, so that none can fork ahead of the list. */
@@ -234,18 +234,18 @@ bool job_cgroup_kill(const struct job_cgroup_place *place)
     return true;
 }
 
-static int remove_folder(const char *path, const struct stat *info, int kind, struct FTW *place)
+static int remove_folder(const char *path, const struct stat *info, int kind, struct FTW *position)
 {
     (void)info;
-    (void)place;
+    (void)position;
     if (kind == FTW_DP)
         rmdir(path);
     return 0;
 }
 
-void job_cgroup_remove(const struct job_cgroup_place *place, const char *pids_folder)
+void job_cgroup_remove(const struct job_cgroup_paths *paths, const char *pids_folder)
 {
-    const struct job_cgroup cgroup = {place, pids_folder};
+    const struct job_cgroup cgroup = {paths, pids_folder};
 
     /* A job that may make cgroups can have left some inside. */
     for (int i = 0; i < JOB_CGROUP_KINDS; i++)

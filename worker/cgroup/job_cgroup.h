@@ -12,7 +12,7 @@ enum {
     JOB_CGROUP_MEMORY,
     JOB_CGROUP_CPUSET,
     JOB_CGROUP_FOLDERS,
-    /* Its folder is kept apart, since slots store a `struct job_cgroup_place`, which so cannot
+    /* Its folder is kept apart, since slots store a `struct job_cgroup_paths`, which so cannot
      * grow. */
     JOB_CGROUP_PIDS = JOB_CGROUP_FOLDERS,
     JOB_CGROUP_KINDS
@@ -22,7 +22,7 @@ enum {
 };
 
 /* Empty for what cannot be had; the same as the unified one where the controller is there. */
-struct job_cgroup_place {
+struct job_cgroup_paths {
     char folders[JOB_CGROUP_FOLDERS][JOB_CGROUP_PATH_BYTES];
 };
 
@@ -30,7 +30,7 @@ struct device_file {
     uint32_t major, minor;
 };
 
-struct job_cgroup_shape {
+struct job_cgroup_limits {
     uint64_t mem_mib;
     uint32_t cpus; /* that the job was given, whether pinned or not */
     const uint32_t *cores;
@@ -41,49 +41,50 @@ struct job_cgroup_shape {
     uint32_t major_count, file_count;
 };
 
-enum job_cgroup_gauge {
-    GAUGE_CPU,
-    GAUGE_MEMORY,
-    GAUGE_PEAK,
-    GAUGE_OOM,
-    GAUGE_PIDS,
+enum usage_file {
+    USAGE_FILE_CPU,
+    USAGE_FILE_MEMORY,
+    USAGE_FILE_PEAK,
+    USAGE_FILE_OOM,
+    USAGE_FILE_PIDS,
     /* These count the times that a limit of an old hierarchy was met: at or above the cell, and
      * above it. */
-    GAUGE_OOM_HERE,
-    GAUGE_OOM_ABOVE,
-    GAUGE_OUTER_OOM, /* of the cgroup that the job runs in, where its cell has none for memory */
-    JOB_CGROUP_GAUGES
+    USAGE_FILE_OOM_HERE,
+    USAGE_FILE_OOM_ABOVE,
+    USAGE_FILE_OUTER_OOM, /* of the cgroup that the job runs in, where its cell has none for memory
+                           */
+    USAGE_FILE_COUNT
 };
 
 struct job_cgroup {
-    const struct job_cgroup_place *place;
+    const struct job_cgroup_paths *paths;
     const char *pids_folder;
     uint64_t process_limit;
     int64_t outer_oom_kills; /* when the job began */
-    struct buffer shape;     /* empty while there is no cell */
-    int doors[JOB_CGROUP_KINDS];
-    size_t door_count;
+    struct buffer limits;    /* empty while there is no cell */
+    int procs_fds[JOB_CGROUP_KINDS];
+    size_t procs_fd_count;
     /* Kept open, since finding one costs more than reading it. 0 for one that is not open. */
-    int gauges[JOB_CGROUP_GAUGES];
+    int usage_fds[USAGE_FILE_COUNT];
 };
 
 const char *job_cgroup_folder(const struct job_cgroup *cgroup, int kind);
 /* Whether that folder is in a hierarchy of the old kind, cgroup v1. */
-bool job_cgroup_is_old(const struct job_cgroup *cgroup, int kind);
-bool job_cgroup_prepare(struct job_cgroup *cgroup, const struct job_cgroup_shape *shape,
+bool job_cgroup_is_v1(const struct job_cgroup *cgroup, int kind);
+bool job_cgroup_prepare(struct job_cgroup *cgroup, const struct job_cgroup_limits *limits,
                         struct error *error);
 /* Moves the calling process in. Makes only system calls. */
 bool job_cgroup_enter(const struct job_cgroup *cgroup);
 /* Moves in another process, which must have only one thread. */
 bool job_cgroup_add(const struct job_cgroup *cgroup, pid_t pid, struct error *error);
 /* After a job: removes the cell, unless the next job could not tell it from a new one. */
-void job_cgroup_tidy(struct job_cgroup *cgroup, bool was_killed);
+void job_cgroup_release(struct job_cgroup *cgroup, bool was_killed);
 void job_cgroup_discard(struct job_cgroup *cgroup);
 
 /* Kills all that is in it, and returns whether there was anything. */
-bool job_cgroup_kill(const struct job_cgroup_place *place);
+bool job_cgroup_kill(const struct job_cgroup_paths *paths);
 /* Removes what is empty of it. */
-void job_cgroup_remove(const struct job_cgroup_place *place, const char *pids_folder);
+void job_cgroup_remove(const struct job_cgroup_paths *paths, const char *pids_folder);
 
 /* These are negative where they are unknown. Memory leaves out cached files, but the peak not. */
 int64_t job_cgroup_cpu_us(const struct job_cgroup *cgroup);

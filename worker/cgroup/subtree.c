@@ -29,7 +29,7 @@ static const char *const controllers[JOB_CGROUP_KINDS] = {"", "memory", "cpuset"
 
 static char *folder_of(struct cgroups *cgroups, int kind)
 {
-    return kind == JOB_CGROUP_PIDS ? cgroups->pids_folder : cgroups->place.folders[kind];
+    return kind == JOB_CGROUP_PIDS ? cgroups->pids_folder : cgroups->paths.folders[kind];
 }
 
 /* A user's systemd delegates too, but a process can be moved there only from one of its units. */
@@ -142,7 +142,7 @@ static void make_folder(struct cgroups *cgroups, int kind, pid_t holder, const c
     /* Moving a process takes the right to write the cgroup above both of its places. */
     if (access(path_format("%s/cgroup.procs", base.text).text, W_OK) != 0 ||
         !folders_make_above(leaf.text, 0755)) {
-        error_set(&cgroups->shortfall, "cannot make a cgroup in %s: %s%s", base.text,
+        error_set(&cgroups->why_unenforced, "cannot make a cgroup in %s: %s%s", base.text,
                   strerror(errno), geteuid() == 0 ? "" : "; run the worker as root");
         return;
     }
@@ -202,31 +202,31 @@ static void step_back(const char *folder)
 
 static void enable_unified(struct cgroups *cgroups, int kind, pid_t holder)
 {
-    const char *folder = cgroups->place.folders[JOB_CGROUP_UNIFIED];
+    const char *folder = cgroups->paths.folders[JOB_CGROUP_UNIFIED];
 
     if (!hierarchy_lists(kernel_read(folder, "../cgroup.controllers").text, controllers[kind],
                          " \n"))
-        error_set(&cgroups->shortfall, "the %s controller is not delegated to the worker",
+        error_set(&cgroups->why_unenforced, "the %s controller is not delegated to the worker",
                   controllers[kind]);
     else if (!step_aside(folder, holder))
-        error_set(&cgroups->shortfall,
+        error_set(&cgroups->why_unenforced,
                   "the worker shares its cgroup with other processes; give it one of its own");
     else if (!hand_down(folder, controllers[kind]))
-        error_set(&cgroups->shortfall, "cannot enable the %s controller: %s", controllers[kind],
-                  strerror(errno));
+        error_set(&cgroups->why_unenforced, "cannot enable the %s controller: %s",
+                  controllers[kind], strerror(errno));
     else
         memcpy(folder_of(cgroups, kind), folder, JOB_CGROUP_PATH_BYTES);
 }
 
 static void try_device_filter(struct cgroups *cgroups)
 {
-    struct path trial = path_format("%s/trial", cgroups->place.folders[JOB_CGROUP_UNIFIED]);
-    struct job_cgroup_shape none = {.majors = &(uint32_t){NVIDIA_MAJOR}, .major_count = 1};
+    struct path trial = path_format("%s/trial", cgroups->paths.folders[JOB_CGROUP_UNIFIED]);
+    struct job_cgroup_limits none = {.majors = &(uint32_t){NVIDIA_MAJOR}, .major_count = 1};
 
     mkdir(trial.text, 0755);
     cgroups->filters_devices = device_filter_attach(trial.text, &none);
     if (!cgroups->filters_devices)
-        error_set(&cgroups->shortfall, "cannot filter devices: %s%s", strerror(errno),
+        error_set(&cgroups->why_unenforced, "cannot filter devices: %s%s", strerror(errno),
                   geteuid() == 0 ? "" : "; run the worker as root");
     rmdir(trial.text);
 }
@@ -251,7 +251,8 @@ void cgroups_open(struct cgroups *cgroups, const char *state, const char *name)
     struct buffer list = {0};
     struct error error;
 
-    *cgroups = (struct cgroups){.scope_fd = -1, .shortfall = {"the machine lacks those cgroups"}};
+    *cgroups =
+        (struct cgroups){.scope_fd = -1, .why_unenforced = {"the machine lacks those cgroups"}};
     remove_earlier(list_path.text, name);
 
     pid_t holder = open_scope(cgroups, name);
@@ -260,11 +261,11 @@ void cgroups_open(struct cgroups *cgroups, const char *state, const char *name)
         make_folder(cgroups, kind, holder, name);
         if (*folder_of(cgroups, kind))
             buffer_printf(&list, "%s\n", folder_of(cgroups, kind));
-        else if (*cgroups->place.folders[JOB_CGROUP_UNIFIED] &&
+        else if (*cgroups->paths.folders[JOB_CGROUP_UNIFIED] &&
                  !*hierarchy_mount(controllers[kind]).text)
             enable_unified(cgroups, kind, holder);
     }
-    if (*cgroups->place.folders[JOB_CGROUP_UNIFIED])
+    if (*cgroups->paths.folders[JOB_CGROUP_UNIFIED])
         try_device_filter(cgroups);
     if (list.len)
         file_write(list_path.text, list.data, list.len, &error);
@@ -273,15 +274,15 @@ void cgroups_open(struct cgroups *cgroups, const char *state, const char *name)
 
 void cgroups_close(struct cgroups *cgroups)
 {
-    if (*cgroups->place.folders[JOB_CGROUP_UNIFIED])
-        step_back(cgroups->place.folders[JOB_CGROUP_UNIFIED]);
+    if (*cgroups->paths.folders[JOB_CGROUP_UNIFIED])
+        step_back(cgroups->paths.folders[JOB_CGROUP_UNIFIED]);
     for (int kind = 0; kind < JOB_CGROUP_KINDS; kind++)
         if (*folder_of(cgroups, kind))
             remove_folder(folder_of(cgroups, kind));
     close_once(&cgroups->scope_fd);
 }
 
-void cgroups_mend(struct cgroups *cgroups, const char *state)
+void cgroups_repair(struct cgroups *cgroups, const char *state)
 {
     for (int kind = 0; kind < JOB_CGROUP_KINDS; kind++) {
         struct path folder = path_format("%s", folder_of(cgroups, kind));
@@ -300,28 +301,28 @@ static void name_cgroup_folder(char *out, const char *above, const char *name)
         snprintf(out, JOB_CGROUP_PATH_BYTES, "%s/job-%s", above, name);
 }
 
-void cgroups_place_job(const struct cgroups *cgroups, const char *name,
-                       struct job_cgroup_place *place, char *pids_folder)
+void cgroups_job_paths(const struct cgroups *cgroups, const char *name,
+                       struct job_cgroup_paths *paths, char *pids_folder)
 {
     for (int kind = 0; kind < JOB_CGROUP_FOLDERS; kind++)
-        name_cgroup_folder(place->folders[kind], cgroups->place.folders[kind], name);
+        name_cgroup_folder(paths->folders[kind], cgroups->paths.folders[kind], name);
     name_cgroup_folder(pids_folder, cgroups->pids_folder, name);
 }
 
 struct path cgroups_above_jobs(const struct cgroups *cgroups, const char *controller)
 {
     bool is_old = *hierarchy_mount(controller).text;
-    const char *own = !is_old ? cgroups->place.folders[JOB_CGROUP_UNIFIED]
+    const char *own = !is_old ? cgroups->paths.folders[JOB_CGROUP_UNIFIED]
                       : strcmp(controller, "memory") == 0
-                          ? cgroups->place.folders[JOB_CGROUP_MEMORY]
+                          ? cgroups->paths.folders[JOB_CGROUP_MEMORY]
                           : "";
 
     return *own ? path_format("%s", own) : hierarchy_cgroup(getpid(), is_old ? controller : "");
 }
 
-void cgroups_shelter(const struct cgroups *cgroups, pid_t supervisor)
+void cgroups_move_supervisor(const struct cgroups *cgroups, pid_t supervisor)
 {
     for (int kind = JOB_CGROUP_UNIFIED; cgroups->scope_fd >= 0 && kind <= JOB_CGROUP_MEMORY; kind++)
-        if (*cgroups->place.folders[kind])
-            move_to(cgroups->place.folders[kind], DAEMONS, supervisor);
+        if (*cgroups->paths.folders[kind])
+            move_to(cgroups->paths.folders[kind], DAEMONS, supervisor);
 }

@@ -4,6 +4,6 @@
 #include "worker/cgroup/job_cgroup.h"
 
 /* For a cell that has just been made. */
-void gauges_open(struct job_cgroup *cgroup);
+void usage_files_open(struct job_cgroup *cgroup);
 /* For each job, since a cell may be used again. */
-void gauges_note_start(struct job_cgroup *cgroup);
+void usage_files_note_start(struct job_cgroup *cgroup);

@@ -30,7 +30,7 @@ static const char *value_in(struct arena *arena, const blob *all, size_t count, 
     return NULL;
 }
 
-static const char *submitted_value(const struct occasion *at, const char *prefix)
+static const char *submitted_value(const struct launch_context *at, const char *prefix)
 {
     const struct admitted *job = at->job;
     const char *asked = value_in(at->arena, job->spec->variables, job->spec->n_variables, prefix);
@@ -66,7 +66,7 @@ static void set_unless_set(struct variables *own, blob variable)
         SET_TEXT(own, blob_text(own->arena, variable));
 }
 
-static void set_gpool(const struct occasion *at, struct variables *own)
+static void set_gpool(const struct launch_context *at, struct variables *own)
 {
     const Assignment *assignment = at->assignment;
     const JobSpec *spec = at->job->spec;
@@ -105,7 +105,7 @@ static void set_gpool(const struct occasion *at, struct variables *own)
     }
 }
 
-static void set_account(const struct occasion *at, struct variables *own)
+static void set_account(const struct launch_context *at, struct variables *own)
 {
     const struct admitted *job = at->job;
 
@@ -120,7 +120,7 @@ static void set_account(const struct occasion *at, struct variables *own)
 }
 
 /* A script finds srun and the other front ends, ahead of any real ones. */
-static void set_path(const struct occasion *at, struct variables *own)
+static void set_path(const struct launch_context *at, struct variables *own)
 {
     const char *folder = at->job->context->script.len ? at->site->front_ends : NULL;
 
@@ -149,7 +149,7 @@ static void set_path(const struct occasion *at, struct variables *own)
         SET(own, "GPOOL_BASH_ENV=%s", earlier);
 }
 
-static void set_slurm_array(const struct occasion *at, struct variables *own)
+static void set_slurm_array(const struct launch_context *at, struct variables *own)
 {
     const JobSpec *spec = at->job->spec;
     uint32_t count = spec_task_count(spec), position = at->assignment->position;
@@ -161,7 +161,7 @@ static void set_slurm_array(const struct occasion *at, struct variables *own)
     SET(own, "SLURM_ARRAY_TASK_MAX=%u", spec_array_index(spec, count - 1));
 }
 
-static void set_slurm_share(const struct occasion *at, struct variables *own)
+static void set_slurm_share(const struct launch_context *at, struct variables *own)
 {
     const Assignment *assignment = at->assignment;
     const JobSpec *spec = at->job->spec;
@@ -198,7 +198,7 @@ static void set_slurm_share(const struct occasion *at, struct variables *own)
         SET(own, "SLURM_MEM_PER_CPU=%" PRIu64, assignment->mem_mib / MAX(assignment->cpus, 1));
 }
 
-static void set_slurm(const struct occasion *at, struct variables *own)
+static void set_slurm(const struct launch_context *at, struct variables *own)
 {
     static const char *const constants[] = {"SLURM_JOB_NUM_NODES=1",
                                             "SLURM_NNODES=1",
@@ -229,14 +229,14 @@ static void set_slurm(const struct occasion *at, struct variables *own)
     set_slurm_share(at, own);
 }
 
-static void set_mpi(const struct occasion *at, struct variables *own)
+static void set_mpi(const struct launch_context *at, struct variables *own)
 {
     for (size_t i = 0; i < ARRAY_LEN(mpi_defaults); i++)
         if (!submitted_value(at, mpi_defaults[i][0]))
             SET(own, "%s%s", mpi_defaults[i][0], mpi_defaults[i][1]);
 }
 
-static void set_batch(const struct occasion *at, struct variables *own)
+static void set_batch(const struct launch_context *at, struct variables *own)
 {
     const char *host = at->site->host ? at->site->host : at->site->node;
 
@@ -255,7 +255,7 @@ static bool is_of_another_job(blob variable)
            blob_starts_with(variable, STEP_PMIX_VARIABLE "=");
 }
 
-uint32_t environment_write(struct buffer *order, const struct occasion *at)
+uint32_t environment_write(struct buffer *spec_bytes, const struct launch_context *at)
 {
     const struct admitted *job = at->job;
     struct variables own = {at->arena};
@@ -276,13 +276,13 @@ uint32_t environment_write(struct buffer *order, const struct occasion *at)
 
         if ((is_from_job && is_of_another_job(variable)) || is_replaced(variable, &own))
             continue;
-        buffer_add(order, variable.data, variable.len);
-        buffer_add(order, "", 1);
+        buffer_add(spec_bytes, variable.data, variable.len);
+        buffer_add(spec_bytes, "", 1);
         count++;
     }
     VEC_EACH (each, own.all) {
         if (strchr(*each, '=')) {
-            buffer_add(order, *each, strlen(*each) + 1);
+            buffer_add(spec_bytes, *each, strlen(*each) + 1);
             count++;
         }
     }

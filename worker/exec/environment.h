@@ -11,17 +11,17 @@ struct given_gpus {
 };
 
 /* One start of a job. */
-struct occasion {
+struct launch_context {
     struct arena *arena;
     const Assignment *assignment;
     const struct admitted *job;
-    const struct launch_site *site;
+    const struct launch_node *site;
     struct given_gpus gpus;
     blob directory;
 };
 
 /* Adds them as strings that end in NUL, and returns how many. */
-uint32_t environment_write(struct buffer *order, const struct occasion *at);
+uint32_t environment_write(struct buffer *spec_bytes, const struct launch_context *at);
 /* Whether its supervisor is to add MASTER_PORT. */
 bool environment_wants_port(const JobSpec *spec);
 /* The submitter's resource limits. The context must have passed context_validate. */

@@ -8,13 +8,13 @@
 #include "worker/ipc/probe.h"
 #include "worker/ipc/supervisor.h"
 
-static void add_text(struct buffer *order, blob text)
+static void add_text(struct buffer *spec_bytes, blob text)
 {
-    buffer_add(order, text.data, text.len);
-    buffer_add(order, "", 1);
+    buffer_add(spec_bytes, text.data, text.len);
+    buffer_add(spec_bytes, "", 1);
 }
 
-static bool is_filtered(const struct launch_site *site)
+static bool is_filtered(const struct launch_node *site)
 {
     return site->filters_devices && gpus_have_files(site->gpus);
 }
@@ -28,7 +28,7 @@ static bool is_assigned(const Assignment *assignment, const char *uuid)
 }
 
 /* Numbers where they are sure, since launchers parse them. CUDA counts only what it can open. */
-static const char *cuda_name(struct arena *arena, const struct launch_site *site, const Gpu *gpu,
+static const char *cuda_name(struct arena *arena, const struct launch_node *site, const Gpu *gpu,
                              size_t position)
 {
     const struct gpu *real = gpus_find(site->gpus, gpu->uuid);
@@ -41,7 +41,7 @@ static const char *cuda_name(struct arena *arena, const struct launch_site *site
 }
 
 static bool find_gpus(struct arena *arena, const Assignment *assignment,
-                      const struct launch_site *site, struct given_gpus *given)
+                      const struct launch_node *site, struct given_gpus *given)
 {
     size_t count = 0;
 
@@ -63,7 +63,7 @@ static bool find_gpus(struct arena *arena, const Assignment *assignment,
 }
 
 static void add_cores(struct launch *launch, struct order_header *header, struct arena *arena,
-                      const Assignment *assignment, const struct launch_site *site)
+                      const Assignment *assignment, const struct launch_node *site)
 {
     const char **cards = ARENA_ARRAY(arena, const char *, site->gpus->count);
     AttemptRecord *record = launch->record;
@@ -77,10 +77,10 @@ static void add_cores(struct launch *launch, struct order_header *header, struct
     record->cores = ARENA_ARRAY(arena, uint32_t, assignment->cpus);
     record->n_cores = cores_take(site->cores, assignment->cpus, cards, card_count, record->cores);
     header->core_count = (uint32_t)record->n_cores;
-    buffer_add(launch->order, record->cores, record->n_cores * sizeof(uint32_t));
+    buffer_add(launch->spec_bytes, record->cores, record->n_cores * sizeof(uint32_t));
 }
 
-static void add_devices(struct buffer *order, struct order_header *header,
+static void add_devices(struct buffer *spec_bytes, struct order_header *header,
                         const Assignment *assignment, const struct gpus *gpus)
 {
     VEC(struct device_file) files = {0};
@@ -101,13 +101,13 @@ static void add_devices(struct buffer *order, struct order_header *header,
     }
     header->major_count = majors[1] ? 2 : 1;
     header->file_count = (uint32_t)files.len;
-    buffer_add(order, majors, header->major_count * sizeof(*majors));
-    buffer_add(order, files.items, files.len * sizeof(*files.items));
+    buffer_add(spec_bytes, majors, header->major_count * sizeof(*majors));
+    buffer_add(spec_bytes, files.items, files.len * sizeof(*files.items));
     VEC_FREE(files);
 }
 
 /* Reads the #! line as the kernel would, so that the script may lie on a noexec filesystem. */
-static uint32_t add_interpreter(struct buffer *order, struct arena *arena,
+static uint32_t add_interpreter(struct buffer *spec_bytes, struct arena *arena,
                                 const JobContext *context)
 {
     blob script = context->script;
@@ -117,27 +117,27 @@ static uint32_t add_interpreter(struct buffer *order, struct arena *arena,
     while (len > 2 && strchr(" \t", line[len - 1]))
         len--;
     if (len <= 2) {
-        add_text(order, blob_of_text(*context->interpreter            ? context->interpreter
-                                     : access("/bin/bash", X_OK) == 0 ? "/bin/bash"
-                                                                      : "/bin/sh"));
+        add_text(spec_bytes, blob_of_text(*context->interpreter            ? context->interpreter
+                                          : access("/bin/bash", X_OK) == 0 ? "/bin/bash"
+                                                                           : "/bin/sh"));
         return 1;
     }
     line[len] = '\0';
     line += 2 + strspn(line + 2, " \t");
-    add_text(order, blob_of_text(strsep(&line, " \t")));
+    add_text(spec_bytes, blob_of_text(strsep(&line, " \t")));
     if (line)
-        add_text(order, blob_of_text(line + strspn(line, " \t")));
+        add_text(spec_bytes, blob_of_text(line + strspn(line, " \t")));
     return line ? 2 : 1;
 }
 
-static void add_command(struct buffer *order, struct order_header *header, struct arena *arena,
+static void add_command(struct buffer *spec_bytes, struct order_header *header, struct arena *arena,
                         const struct admitted *job)
 {
     const JobSpec *spec = job->spec;
 
     if (spec->replica_mode) {
-        add_text(order, blob_of_text("gpool-replica"));
-        add_text(order,
+        add_text(spec_bytes, blob_of_text("gpool-replica"));
+        add_text(spec_bytes,
                  blob_of_text(spec->replica_mode == REPLICA_MODE__REPLICA_MODE_NATIVE ? "--native"
                               : spec->replica_mode == REPLICA_MODE__REPLICA_MODE_LINES_WITH_IDS
                                   ? "--ids"
@@ -148,12 +148,12 @@ static void add_command(struct buffer *order, struct order_header *header, struc
         static const char *const login[] = {"/bin/bash", "-lc", "exec \"$@\"", "gpool"};
 
         for (size_t i = 0; i < ARRAY_LEN(login); i++, header->argc++)
-            add_text(order, blob_of_text(login[i]));
+            add_text(spec_bytes, blob_of_text(login[i]));
     }
     if (job->context->script.len)
-        header->script_arg = header->argc += add_interpreter(order, arena, job->context);
+        header->script_arg = header->argc += add_interpreter(spec_bytes, arena, job->context);
     for (size_t i = 0; i < spec->n_argv; i++)
-        add_text(order, spec->argv[i]);
+        add_text(spec_bytes, spec->argv[i]);
     header->argc += (uint32_t)spec->n_argv;
 }
 
@@ -166,25 +166,25 @@ char *launch_output_path(struct arena *arena, const Assignment *assignment,
     return spec_output_path(arena, job->spec, stream, &names);
 }
 
-void launch_use_copy(struct buffer *order)
+void launch_use_copy(struct buffer *spec_bytes)
 {
-    ((struct order_header *)order->data)->in_copy = true;
+    ((struct order_header *)spec_bytes->data)->in_copy = true;
 }
 
 static void add_files(struct launch *launch, struct order_header *header, struct arena *arena,
                       blob directory, const Assignment *assignment, const struct admitted *job,
-                      const struct launch_site *site)
+                      const struct launch_node *site)
 {
-    struct buffer *order = launch->order;
+    struct buffer *spec_bytes = launch->spec_bytes;
     const char *output = launch_output_path(arena, assignment, job, site->node, STREAM_OUT);
     const char *error = launch_output_path(arena, assignment, job, site->node, STREAM_ERR);
 
     header->streamed = job->spec->streamed;
     header->output_is_default = !job->spec->output.len;
     header->separate_stderr = *error ? strcmp(output, error) != 0 : !*output;
-    add_text(order, blob_of_text(output));
-    add_text(order, blob_of_text(header->separate_stderr ? error : ""));
-    add_text(order, blob_of_text(site->log));
+    add_text(spec_bytes, blob_of_text(output));
+    add_text(spec_bytes, blob_of_text(header->separate_stderr ? error : ""));
+    add_text(spec_bytes, blob_of_text(site->log));
 
     const char *notes = header->separate_stderr ? error : output;
 
@@ -198,12 +198,12 @@ static void add_files(struct launch *launch, struct order_header *header, struct
 }
 
 /* Packed messages laid end to end read as one. */
-static uint32_t add_credential(struct buffer *order, const Assignment *assignment,
+static uint32_t add_credential(struct buffer *spec_bytes, const Assignment *assignment,
                                const struct admitted *job)
 {
     JobCredential rest = JOB_CREDENTIAL__INIT;
     JobTicket ticket = JOB_TICKET__INIT;
-    size_t start = order->len;
+    size_t start = spec_bytes->len;
 
     if (assignment->connection_seed.len != KEY_BYTES || assignment->ticket_seal.len != HASH_BYTES)
         return 0;
@@ -211,9 +211,9 @@ static uint32_t add_credential(struct buffer *order, const Assignment *assignmen
     ticket.seal = assignment->ticket_seal;
     rest.ticket = &ticket;
     rest.connection_seed = assignment->connection_seed;
-    buffer_add(order, job->credential.data, job->credential.len);
-    codec_append(order, &rest);
-    return (uint32_t)(order->len - start);
+    buffer_add(spec_bytes, job->credential.data, job->credential.len);
+    codec_append(spec_bytes, &rest);
+    return (uint32_t)(spec_bytes->len - start);
 }
 
 static struct order_header header_for(const Assignment *assignment, const struct admitted *job)
@@ -251,9 +251,9 @@ static struct order_header header_for(const Assignment *assignment, const struct
 }
 
 bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment *assignment,
-                    const struct admitted *job, const struct launch_site *site)
+                    const struct admitted *job, const struct launch_node *site)
 {
-    struct buffer *order = launch->order;
+    struct buffer *spec_bytes = launch->spec_bytes;
     const JobSpec *spec = job->spec;
     blob directory = spec->directory.len ? spec->directory : job->context->directory;
     struct order_header header = header_for(assignment, job);
@@ -262,30 +262,30 @@ bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment
     if (!find_gpus(arena, assignment, site, &gpus))
         return false;
     launch->gpu_model = *gpus.model ? gpus.model : NULL;
-    buffer_extend(order, sizeof(header));
-    buffer_add(order, job->account->groups, header.group_count * sizeof(gid_t));
+    buffer_extend(spec_bytes, sizeof(header));
+    buffer_add(spec_bytes, job->account->groups, header.group_count * sizeof(gid_t));
     add_cores(launch, &header, arena, assignment, site);
     if (is_filtered(site))
-        add_devices(order, &header, assignment, site->gpus);
+        add_devices(spec_bytes, &header, assignment, site->gpus);
 
-    size_t texts_start = order->len;
+    size_t texts_start = spec_bytes->len;
 
-    add_text(order, directory);
+    add_text(spec_bytes, directory);
     add_files(launch, &header, arena, directory, assignment, job, site);
-    add_text(order, blob_of_text(site->node));
-    add_text(order, job->context->script);
-    add_text(order, job->context->script_folder);
+    add_text(spec_bytes, blob_of_text(site->node));
+    add_text(spec_bytes, job->context->script);
+    add_text(spec_bytes, job->context->script_folder);
     add_text(
-        order,
+        spec_bytes,
         blob_of_text(site->copy && *site->copy ? arena_printf(arena, "PWD=%s", site->copy) : ""));
-    add_command(order, &header, arena, job);
-    header.envc =
-        environment_write(order, &(struct occasion){arena, assignment, job, site, gpus, directory});
-    header.text_bytes = (uint32_t)(order->len - texts_start);
-    header.credential_bytes = add_credential(order, assignment, job);
+    add_command(spec_bytes, &header, arena, job);
+    header.envc = environment_write(
+        spec_bytes, &(struct launch_context){arena, assignment, job, site, gpus, directory});
+    header.text_bytes = (uint32_t)(spec_bytes->len - texts_start);
+    header.credential_bytes = add_credential(spec_bytes, assignment, job);
     header.has_sandbox = site->sandbox != NULL;
     if (site->sandbox)
-        buffer_add(order, site->sandbox, sizeof(*site->sandbox));
-    memcpy(order->data, &header, sizeof(header));
+        buffer_add(spec_bytes, site->sandbox, sizeof(*site->sandbox));
+    memcpy(spec_bytes->data, &header, sizeof(header));
     return true;
 }

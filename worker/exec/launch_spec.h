@@ -7,7 +7,7 @@
 #include "worker/node/cores.h"
 #include "worker/node/gpus.h"
 
-struct launch_site {
+struct launch_node {
     const char *node;
     const Inventory *inventory;
     const struct gpus *gpus;
@@ -25,17 +25,17 @@ struct launch_site {
 };
 
 struct launch {
-    struct buffer *order;
+    struct buffer *spec_bytes;
     AttemptRecord *record; /* gets the cores, which are taken, and where a note on its end goes */
     const char *gpu_model;
 };
 
 /* Points the order at that copy. */
-void launch_use_copy(struct buffer *order);
+void launch_use_copy(struct buffer *spec_bytes);
 /* Its output file or its error file, as spec_output_path. */
 char *launch_output_path(struct arena *arena, const Assignment *assignment,
                          const struct admitted *job, const char *node, int stream);
 
 /* False, with nothing taken, if the assignment names a GPU that this node does not have. */
 bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment *assignment,
-                    const struct admitted *job, const struct launch_site *site);
+                    const struct admitted *job, const struct launch_node *site);

@@ -30,7 +30,7 @@ static void kill_if_marked(void *context, const struct proc *proc)
     buffer_free(&environment);
 }
 
-bool orphans_kill(const struct job_cgroup_place *cgroup, const struct run_mark *mark, pid_t group)
+bool orphans_kill(const struct job_cgroup_paths *cgroup, const struct run_mark *mark, pid_t group)
 {
     struct hunt hunt = {mark};
 

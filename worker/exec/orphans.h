@@ -9,4 +9,4 @@ struct run_mark {
 };
 
 /* Kills them, and returns whether there were any. `group` is the job's process group, or 0. */
-bool orphans_kill(const struct job_cgroup_place *cgroup, const struct run_mark *mark, pid_t group);
+bool orphans_kill(const struct job_cgroup_paths *cgroup, const struct run_mark *mark, pid_t group);

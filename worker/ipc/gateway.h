@@ -7,7 +7,7 @@
 /* Its one argument, if any, is the interface for AF_XDP. */
 enum {
     /* A socket for packets. It first sends a `struct error`, which is empty if it runs. */
-    GATEWAY_ORDERS_FD = 0,
+    GATEWAY_REQUESTS_FD = 0,
     GATEWAY_PORT_FD = 3
 };
 

@@ -29,11 +29,11 @@ struct sandbox_request {
 };
 
 struct sandbox_reply {
-    enum sandbox_verdict {
+    enum sandbox_result {
         SANDBOX_FAILED,
         SANDBOX_NO_DIRECTORY,
         SANDBOX_READY
-    } verdict;
+    } result;
     pid_t init;
     struct error error;
 };

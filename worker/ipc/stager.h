@@ -32,12 +32,12 @@ enum {
 /* A stager writes these to standard output, each in one piece. */
 struct stage_report {
     enum {
-        STAGE_GOES_ON,
+        STAGE_IN_PROGRESS,
         STAGE_IN_PLACE,
         STAGE_IN_COPY,
         STAGE_FAILED,
         STAGE_NO_ROOM
-    } verdict;
+    } result;
     uint32_t percent;
     uint64_t moved_bytes, bytes_per_s; /* the second is 0 if too little moved to tell */
     /* Of the copies that it has put in DELIVERED_FOLDER, or that `evict` has left there: */

@@ -16,19 +16,19 @@
 
 /* Changes only if a field has to move. A worker cannot adopt a job whose slot has another value. */
 enum {
-    SLOT_FORMAT = 0x67700005
+    STATUS_FILE_FORMAT = 0x67700005
 };
 
-struct slot_id {
+struct status_id {
     uint64_t job_id, epoch, serial;
 };
 
 /* An abstract Unix socket, at which a supervisor opens terminals for the worker's porters. */
-struct door_name {
+struct terminal_address {
     char text[40];
 };
 
-struct door_request {
+struct terminal_request {
     bool attach;   /* to the job's own terminal, or with `is_plain` to its standard input */
     bool is_plain; /* a socket instead of a terminal */
     uint16_t rows, columns;
@@ -36,12 +36,12 @@ struct door_request {
 };
 
 /* A porter is greeted with one. One that opens a terminal comes with its master's descriptor. */
-struct door_reply {
+struct terminal_reply {
     enum {
-        DOOR_OPEN,
-        DOOR_SHUT,
-        DOOR_EXITED,
-        DOOR_TAKEN_OVER
+        TERMINAL_OK,
+        TERMINAL_SERVER_FULL,
+        TERMINAL_EXITED,
+        TERMINAL_TAKEN_OVER
     } kind;
     int32_t status; /* in a greeting, the init process of the job's sandbox, or 0 */
     char text[256];
@@ -56,42 +56,42 @@ enum signal_scope {
 };
 
 /* The worker writes this part of the slot. */
-struct slot_claim {
+struct status_control {
     uint32_t format;
     int32_t supervisor_pid;
-    struct slot_id id;
+    struct status_id id;
     _Atomic int64_t contact_us;  /* the steady time at which the broker last knew of the worker */
-    _Atomic uint32_t stop_phase; /* not SLOT_EMPTY once the job is to stop */
+    _Atomic uint32_t stop_phase; /* not STATUS_NONE once the job is to stop */
     char stop_reason[256];
     _Atomic uint32_t stop_grace_s; /* of a preemption */
     _Atomic uint32_t notices;      /* counts up once `notice` is written */
     char notice[256];
     _Atomic uint64_t
         signals[SCOPE_COUNT]; /* a bit for each that is due; the supervisor clears it */
-    struct door_name door;
-    _Atomic bool wants_door;
-    struct job_cgroup_place cgroup;
+    struct terminal_address terminal_address;
+    _Atomic bool wants_terminal_server;
+    struct job_cgroup_paths cgroup;
 };
 
-enum slot_phase {
-    SLOT_EMPTY,
-    SLOT_STARTED,
-    SLOT_EXITED,
-    SLOT_STOPPED,
-    SLOT_TIMED_OUT,
-    SLOT_LAUNCH_FAILED,
-    SLOT_INTERRUPTED, /* through a fault of the node */
-    SLOT_OUT_OF_MEMORY,
-    SLOT_NOT_STARTED, /* through a fault of the node */
-    SLOT_PREEMPTED,
-    SLOT_NO_ROOM, /* for its output file */
-    SLOT_NO_DIRECTORY,
-    SLOT_BAD_DIRECTORY, /* the same, where its submitter lacks it too */
+enum status_phase {
+    STATUS_NONE,
+    STATUS_STARTED,
+    STATUS_EXITED,
+    STATUS_STOPPED,
+    STATUS_TIMED_OUT,
+    STATUS_LAUNCH_FAILED,
+    STATUS_INTERRUPTED, /* through a fault of the node */
+    STATUS_OUT_OF_MEMORY,
+    STATUS_NOT_STARTED, /* through a fault of the node */
+    STATUS_PREEMPTED,
+    STATUS_NO_ROOM, /* for its output file */
+    STATUS_NO_DIRECTORY,
+    STATUS_BAD_DIRECTORY, /* the same, where its submitter lacks it too */
 };
 
 /* The supervisor writes these two. */
-struct slot_report {
-    struct slot_id id;
+struct status_report {
+    struct status_id id;
     uint32_t phase;
     int32_t job_pid;
     int32_t exit_code;        /* -1 if there is none */
@@ -102,31 +102,31 @@ struct slot_report {
 };
 
 /* Negative where unknown. */
-struct slot_usage {
+struct status_usage {
     int64_t cpu_us, mem_mib, peak_mem_mib;
 };
 
 /* The worker writes this for a job whose output `gpool run` reads. Zero until the first read. */
-struct slot_reader {
+struct status_reader {
     _Atomic uint64_t write_limits[2]; /* for each stream, the size at which the job must wait */
-    _Atomic int64_t heard_us;         /* steady */
+    _Atomic int64_t last_read_us;     /* steady */
 };
 
 /* The worker adds up its samples of the job's GPUs here, where its successor finds them. */
-struct slot_gpu_use {
+struct status_gpu_use {
     int64_t peak_mib, memory_samples;
     int64_t percent_sum, percent_samples;
 };
 
-struct slot {
-    struct slot_claim claim;
-    struct slot_report report;
-    struct slot_usage usage;
+struct status_file {
+    struct status_control control;
+    struct status_report report;
+    struct status_usage usage;
     /* Release 0.1.0's slot ends here. New fields go below. */
     int64_t frozen_us; /* how long the job has been frozen; written with the report */
-    struct slot_reader reader;
+    struct status_reader reader;
     char pids_folder[JOB_CGROUP_PATH_BYTES]; /* the rest of claim.cell; written by the worker */
-    struct slot_gpu_use gpu_use;
+    struct status_gpu_use gpu_use;
 };
 
-#define SLOT_LEAST_BYTES (offsetof(struct slot, usage) + sizeof(struct slot_usage))
+#define STATUS_FILE_MIN_BYTES (offsetof(struct status_file, usage) + sizeof(struct status_usage))

@@ -20,7 +20,7 @@
 
 enum {
     SUPERVISOR_SOCKET_FD = 3,
-    SUPERVISOR_SLOT_FD = 4
+    SUPERVISOR_STATUS_FD = 4
 };
 /*
  * Each release that changes the order needs a new value. A worker that was not restarted after an
@@ -30,7 +30,7 @@ enum {
     ORDER_FORMAT = 0x67700006
 };
 /* Tells a supervisor to look at its slot. Harmless to one that is not listening yet. */
-#define SUPERVISOR_NUDGE SIGURG
+#define SUPERVISOR_WAKE_SIGNAL SIGURG
 
 /* The strings of an order, before its arguments and environment. */
 enum {
@@ -47,12 +47,12 @@ enum {
 
 /*
  * Followed by arrays of 32-bit numbers: the groups, the cores, the majors and the device files of
- * its job_cgroup_shape. Then come `text_bytes` of strings that end in NUL, a packed JobCredential,
+ * its job_cgroup_limits. Then come `text_bytes` of strings that end in NUL, a packed JobCredential,
  * and for a guest a `struct sandbox_request`.
  */
 struct order_header {
     uint32_t format;
-    struct slot_id id;
+    struct status_id id;
     uint64_t mem_mib;
     uint32_t cpus, core_count, major_count, file_count;
     uint32_t lease_s;

@@ -28,6 +28,6 @@ struct tunnel_helper_request {
     bool is_for_delegated_key;    /* or that the job which submitted this one has signed */
     uint32_t uid, gid;
     pid_t supervisor;
-    struct door_name door;
+    struct terminal_address terminal_address;
     struct tunnel_helper_service service;
 };

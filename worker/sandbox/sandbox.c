@@ -16,12 +16,12 @@ enum {
 };
 
 /* If the program is killed, its socket stays open in the init process. So this watches both. */
-static struct sandbox_reply ask(int fd, pid_t pid, const struct sandbox_request *order)
+static struct sandbox_reply ask(int fd, pid_t pid, const struct sandbox_request *request)
 {
     struct pollfd items[] = {{fd, POLLIN}, {(int)syscall(SYS_pidfd_open, pid, 0), POLLIN}};
     struct sandbox_reply reply;
 
-    if (!fd_passing_send(fd, order, sizeof(*order), -1) ||
+    if (!fd_passing_send(fd, request, sizeof(*request), -1) ||
         poll(items, ARRAY_LEN(items), PATIENCE_MS) <= 0 ||
         recv(fd, &reply, sizeof(reply), MSG_DONTWAIT) != sizeof(reply))
         reply = (struct sandbox_reply){.error = {SANDBOX_PROGRAM " ended or hung without a reply"}};
@@ -29,8 +29,8 @@ static struct sandbox_reply ask(int fd, pid_t pid, const struct sandbox_request 
     return reply;
 }
 
-enum sandbox_verdict sandbox_open(struct sandbox *sandbox, const struct sandbox_request *order,
-                                  const struct job_cgroup *cgroup, struct error *error)
+enum sandbox_result sandbox_open(struct sandbox *sandbox, const struct sandbox_request *request,
+                                 const struct job_cgroup *cgroup, struct error *error)
 {
     struct sandbox_reply reply = {SANDBOX_FAILED};
     struct path program;
@@ -48,19 +48,19 @@ enum sandbox_verdict sandbox_open(struct sandbox *sandbox, const struct sandbox_
 
     close(ends[1]);
     if (pid > 0 && job_cgroup_add(cgroup, pid, &reply.error))
-        reply = ask(ends[0], pid, order);
-    if (reply.verdict == SANDBOX_READY && !namespaces_open(&sandbox->namespaces, reply.init)) {
-        reply.verdict = SANDBOX_FAILED;
+        reply = ask(ends[0], pid, request);
+    if (reply.result == SANDBOX_READY && !namespaces_open(&sandbox->namespaces, reply.init)) {
+        reply.result = SANDBOX_FAILED;
         error_set(&reply.error, "cannot open its namespaces: %s", strerror(errno));
     }
-    if (reply.verdict == SANDBOX_READY) {
+    if (reply.result == SANDBOX_READY) {
         sandbox->init = reply.init;
         sandbox->control_fd = ends[0];
     } else {
         *error = reply.error;
         close(ends[0]);
     }
-    return reply.verdict;
+    return reply.result;
 }
 
 void sandbox_end_after(const struct sandbox *sandbox, pid_t first)

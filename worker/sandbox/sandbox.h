@@ -18,8 +18,8 @@ struct sandbox {
 };
 
 /* Its helper processes run in the cell, and have all ended soon after the sandbox has. */
-enum sandbox_verdict sandbox_open(struct sandbox *sandbox, const struct sandbox_request *order,
-                                  const struct job_cgroup *cgroup, struct error *error);
+enum sandbox_result sandbox_open(struct sandbox *sandbox, const struct sandbox_request *request,
+                                 const struct job_cgroup *cgroup, struct error *error);
 /* The sandbox will end by itself, once this process and all others in it have ended. */
 void sandbox_end_after(const struct sandbox *sandbox, pid_t first);
 /* Kills whatever still runs in it. */

@@ -106,23 +106,23 @@ static bool pass(struct gateway *gateway, int64_t now_us)
 
 static void take_orders(struct gateway *gateway)
 {
-    struct gateway_request order;
+    struct gateway_request request;
     struct error error;
 
-    while (recv(GATEWAY_ORDERS_FD, &order, sizeof(order), MSG_DONTWAIT) == sizeof(order)) {
+    while (recv(GATEWAY_REQUESTS_FD, &request, sizeof(request), MSG_DONTWAIT) == sizeof(request)) {
         if (gateway->bridges.len == MOST_BRIDGES) {
-            log_line("job %" PRIu64 ": turned a client away, since the node has %d", order.job_id,
+            log_line("job %" PRIu64 ": turned a client away, since the node has %d", request.job_id,
                      MOST_BRIDGES);
             continue;
         }
 
         struct bridge *bridge = xcalloc(1, sizeof(*bridge));
 
-        bridge->client = udp_port_expect(&gateway->port, &order.secret);
-        bridge->executor = task_listener_dial_ring(&order.grant, &error);
+        bridge->client = udp_port_expect(&gateway->port, &request.secret);
+        bridge->executor = task_listener_dial_ring(&request.grant, &error);
         bridge->claim_due_us = clock_steady_us() + CLAIM_PATIENCE_US;
         if (!bridge->executor)
-            log_line("job %" PRIu64 ": %s", order.job_id, error.text);
+            log_line("job %" PRIu64 ": %s", request.job_id, error.text);
         VEC_PUSH(gateway->bridges, bridge);
     }
 }
@@ -163,7 +163,7 @@ static bool confine(pid_t worker, struct error *error)
 
 int main(int argc, char **argv)
 {
-    static struct gateway gateway = {.poller.spins = true, .orders = {GATEWAY_ORDERS_FD, POLLIN}};
+    static struct gateway gateway = {.poller.spins = true, .orders = {GATEWAY_REQUESTS_FD, POLLIN}};
     const char *interface = argc > 1 ? argv[1] : NULL;
     struct error error = {""};
     pid_t worker = getppid();
@@ -174,7 +174,7 @@ int main(int argc, char **argv)
     bool runs =
         udp_port_open(&gateway.port, GATEWAY_PORT_FD, interface, &error) && confine(worker, &error);
 
-    if (send(GATEWAY_ORDERS_FD, &error, sizeof(error), MSG_NOSIGNAL) < 0)
+    if (send(GATEWAY_REQUESTS_FD, &error, sizeof(error), MSG_NOSIGNAL) < 0)
         die("only gpool-worker starts this program");
     if (runs && interface)
         log_line("tasks arrive on %s by AF_XDP, %s", interface,

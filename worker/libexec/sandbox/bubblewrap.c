@@ -109,39 +109,39 @@ static bool amend_file(struct command *command, const char *path, const char *fi
 }
 
 /* A guest's uid has no entry on the node, or has one in a directory service that is hidden. */
-static bool amend_files(struct command *command, const struct sandbox_request *order,
+static bool amend_files(struct command *command, const struct sandbox_request *request,
                         struct error *error)
 {
     struct arena *arena = &command->plan.arena;
-    const struct group *group = getgrgid(order->gid);
-    const char *account = arena_printf(arena, "%s:", order->account);
+    const struct group *group = getgrgid(request->gid);
+    const char *account = arena_printf(arena, "%s:", request->account);
 
     /* slirp4netns asks only the first name server, so the others stay as its fallbacks. */
     return amend_file(command, "/etc/resolv.conf", "nameserver " NETWORK_NAME_SERVER,
                       "nameserver 127.", error) &&
            amend_file(command, "/etc/passwd",
-                      arena_printf(arena, "%sx:%u:%u::%s:/bin/sh", account, order->uid, order->gid,
-                                   order->home.text),
+                      arena_printf(arena, "%sx:%u:%u::%s:/bin/sh", account, request->uid,
+                                   request->gid, request->home.text),
                       account, error) &&
            (group ||
-            amend_file(command, "/etc/group", arena_printf(arena, "%sx:%u:", account, order->gid),
+            amend_file(command, "/etc/group", arena_printf(arena, "%sx:%u:", account, request->gid),
                        account, error));
 }
 
-static bool compose(struct command *command, const struct sandbox_request *order, int info_fd,
+static bool compose(struct command *command, const struct sandbox_request *request, int info_fd,
                     struct error *error)
 {
     int program_fd = open("/proc/self/exe", O_PATH | O_CLOEXEC);
 
     if (program_fd < 0)
         return FAIL(error, "cannot open " SANDBOX_PROGRAM ": %s", strerror(errno));
-    folders_plan(&command->plan, order);
+    folders_plan(&command->plan, request);
     ADD(command, "bwrap", "--unshare-pid", "--unshare-ipc", "--unshare-net", "--as-pid-1",
         "--clearenv", "--cap-drop", "ALL", "--chdir", "/", "--info-fd", pass_fd(command, info_fd));
     folder_each("/", add_root_entry, command);
     VEC_EACH (rule, command->plan.rules)
         add_rule(command, rule);
-    if (!amend_files(command, order, error))
+    if (!amend_files(command, request, error))
         return false;
     ADD(command, path_format("/proc/self/fd/%s", pass_fd(command, program_fd)).text, "--init");
     VEC_PUSH(command->words, NULL);
@@ -160,7 +160,7 @@ static pid_t read_init_pid(int info_fd, struct error *error)
     return -1;
 }
 
-pid_t bubblewrap_start(const struct sandbox_request *order, int *alive_fd, struct error *error)
+pid_t bubblewrap_start(const struct sandbox_request *request, int *alive_fd, struct error *error)
 {
     struct command command = {0};
     struct helper bwrap;
@@ -175,7 +175,7 @@ pid_t bubblewrap_start(const struct sandbox_request *order, int *alive_fd, struc
     pass_fd(&command, alive[1]);
     pass_fd(&command, -1);
 
-    bool is_started = compose(&command, order, info_fd, error) &&
+    bool is_started = compose(&command, request, info_fd, error) &&
                       helper_start(&bwrap, command.words.items, command.fds.items,
                                    (int)command.fds.len, false, error);
 

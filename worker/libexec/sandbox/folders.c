@@ -57,20 +57,20 @@ static void hide(struct folder_plan *plan, const mount_table *mounts, const char
     VEC_FREE(aliases);
 }
 
-static void hide_all(struct folder_plan *plan, const struct sandbox_request *order)
+static void hide_all(struct folder_plan *plan, const struct sandbox_request *request)
 {
     /* `gpool up` keeps the broker's state there, under the same account as the worker's. */
-    const char *broker_state = arena_printf(&plan->arena, "%s/../broker/.", order->state.text);
-    const char *const closed[] = {"/run", "/var/run", order->state.text, order->keys.text,
+    const char *broker_state = arena_printf(&plan->arena, "%s/../broker/.", request->state.text);
+    const char *const closed[] = {"/run", "/var/run", request->state.text, request->keys.text,
                                   broker_state};
     mount_table mounts = mount_table_read(&plan->arena);
-    path_list homes = homes_find(&plan->arena, &mounts, order->uid);
+    path_list homes = homes_find(&plan->arena, &mounts, request->uid);
 
     hide(plan, &mounts, resolve(plan, "/tmp"), FOLDER_TEMPORARY,
-         arena_printf(&plan->arena, "%s/tmp", order->temporary.text));
+         arena_printf(&plan->arena, "%s/tmp", request->temporary.text));
     hide(plan, &mounts, resolve(plan, "/var/tmp"), FOLDER_TEMPORARY,
-         arena_printf(&plan->arena, "%s/var-tmp", order->temporary.text));
-    hide(plan, &mounts, resolve(plan, order->scratch.text), FOLDER_SCRATCH, NULL);
+         arena_printf(&plan->arena, "%s/var-tmp", request->temporary.text));
+    hide(plan, &mounts, resolve(plan, request->scratch.text), FOLDER_SCRATCH, NULL);
     /* bubblewrap makes a new /dev, which holds only what these rules show. */
     add_rule(plan, "/dev", FOLDER_SCRATCH, NULL);
     hide(plan, &mounts, resolve(plan, "/dev/shm"), FOLDER_SCRATCH, NULL);
@@ -93,7 +93,7 @@ static void show(struct folder_plan *plan, const char *path, enum folder_use use
 }
 
 /* A job calls srun and gpool, which may have been built or installed in a home. */
-static void show_programs(struct folder_plan *plan, const struct sandbox_request *order)
+static void show_programs(struct folder_plan *plan, const struct sandbox_request *request)
 {
     static const char *const names[] = {SANDBOX_PROGRAM, "gpool"};
     struct error error;
@@ -105,48 +105,48 @@ static void show_programs(struct folder_plan *plan, const struct sandbox_request
         const char *folder = program ? dirname(arena_strdup(&plan->arena, program)) : NULL;
 
         /* The folder of `gpool` may hold all sorts of other things. */
-        if (folder && (order->uid == getuid() || folder_is_public(folder)))
+        if (folder && (request->uid == getuid() || folder_is_public(folder)))
             show(plan, i == 0 ? folder : program, FOLDER_READ_ONLY);
     }
 }
 
-static void show_home(struct folder_plan *plan, const struct sandbox_request *order)
+static void show_home(struct folder_plan *plan, const struct sandbox_request *request)
 {
-    const char *real = resolve(plan, order->home.text);
+    const char *real = resolve(plan, request->home.text);
     struct stat info;
 
-    if (!real || stat(real, &info) != 0 || info.st_uid != order->uid)
+    if (!real || stat(real, &info) != 0 || info.st_uid != request->uid)
         return;
     for (size_t i = plan->rules.len; i-- > 0;)
         if (plan->rules.items[i].use == FOLDER_HIDDEN &&
             strcmp(plan->rules.items[i].path, real) == 0)
             VEC_DROP(plan->rules, i);
-    show(plan, order->home.text, FOLDER_WRITABLE);
+    show(plan, request->home.text, FOLDER_WRITABLE);
 }
 
 /*
  * A guest can name any path, so a folder within /tmp or the scratch folder is shown only on proof
  * that the job was submitted from it. Its submitter then has access to that folder anyway.
  */
-static void show_directory(struct folder_plan *plan, const struct sandbox_request *order)
+static void show_directory(struct folder_plan *plan, const struct sandbox_request *request)
 {
-    const char *real = resolve(plan, order->directory.text);
+    const char *real = resolve(plan, request->directory.text);
     const struct folder_rule *rule = real ? folders_rule_for(plan, real) : NULL;
 
-    if (order->in_copy)
-        show(plan, order->directory.text, FOLDER_WRITABLE);
+    if (request->in_copy)
+        show(plan, request->directory.text, FOLDER_WRITABLE);
     else if (covers(rule) && rule->use != FOLDER_HIDDEN &&
-             order->directory_stamp & STAMP_HAS_BIRTH &&
-             order->directory_stamp == folder_stamp(real))
+             request->directory_stamp & STAMP_HAS_BIRTH &&
+             request->directory_stamp == folder_stamp(real))
         show(plan, real, FOLDER_WRITABLE);
 }
 
 static int compare_rules(const void *one, const void *other)
 {
     const struct folder_rule *a = one, *b = other;
-    int order = strcmp(a->path, b->path);
+    int request = strcmp(a->path, b->path);
 
-    return order ? order : COMPARE(a->use, b->use);
+    return request ? request : COMPARE(a->use, b->use);
 }
 
 static void drop_redundant_rules(struct folder_plan *plan)
@@ -168,11 +168,11 @@ static void drop_redundant_rules(struct folder_plan *plan)
     }
 }
 
-void folders_plan(struct folder_plan *plan, const struct sandbox_request *order)
+void folders_plan(struct folder_plan *plan, const struct sandbox_request *request)
 {
-    hide_all(plan, order);
-    show_home(plan, order);
-    show_programs(plan, order);
-    show_directory(plan, order);
+    hide_all(plan, request);
+    show_home(plan, request);
+    show_programs(plan, request);
+    show_directory(plan, request);
     drop_redundant_rules(plan);
 }

@@ -25,6 +25,6 @@ struct folder_plan {
 };
 
 /* The rules come with each folder ahead of those within it, and none is redundant. */
-void folders_plan(struct folder_plan *plan, const struct sandbox_request *order);
+void folders_plan(struct folder_plan *plan, const struct sandbox_request *request);
 /* The innermost rule at or above this path, or NULL. */
 const struct folder_rule *folders_rule_for(const struct folder_plan *plan, const char *path);

@@ -24,14 +24,14 @@
 #include "worker/sandbox/sandbox.h"
 
 /* They are on disk as the node's are, so that they do not count against the job's memory. */
-static bool make_temporary_folders(const struct sandbox_request *order, struct error *error)
+static bool make_temporary_folders(const struct sandbox_request *request, struct error *error)
 {
     static const char *const names[] = {"tmp", "var-tmp"};
 
-    if (!scratch_make_folder(order->temporary.text, geteuid(), getegid(), error))
+    if (!scratch_make_folder(request->temporary.text, geteuid(), getegid(), error))
         return false;
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-        struct path path = path_format("%s/%s", order->temporary.text, names[i]);
+        struct path path = path_format("%s/%s", request->temporary.text, names[i]);
 
         if (mkdir(path.text, 0700) != 0 || chmod(path.text, S_ISVTX | ACCESSPERMS) != 0)
             return FAIL(error, "cannot create %s: %s", path.text, strerror(errno));
@@ -57,35 +57,36 @@ static void load_unified_memory_driver(void)
  * An empty folder that merely covers a hidden one must not pass for the job's directory. This also
  * notices a folder that was swapped for a link while the sandbox was being made.
  */
-static bool shows_directory(const struct sandbox_request *order, const char *real, uint64_t stamp,
+static bool shows_directory(const struct sandbox_request *request, const char *real, uint64_t stamp,
                             pid_t init)
 {
     static const char *const replaced[] = {"/", "/tmp", "/var/tmp", "/dev/shm"};
 
-    if (order->needs_stamp && (!stamp || stamp != order->directory_stamp))
+    if (request->needs_stamp && (!stamp || stamp != request->directory_stamp))
         return false;
-    for (size_t i = 0; i < ARRAY_LEN(replaced) && !order->needs_stamp; i++)
+    for (size_t i = 0; i < ARRAY_LEN(replaced) && !request->needs_stamp; i++)
         if (strcmp(real, replaced[i]) == 0)
             return true;
     /* Where the worker cannot look, nothing was mounted, and the job's account will find out. */
     return !stamp || stamp == folder_stamp(path_format("/proc/%d/root%s", (int)init, real).text);
 }
 
-static struct sandbox_reply build(struct sandbox_request *order, struct relay *relay, int *alive_fd)
+static struct sandbox_reply build(struct sandbox_request *request, struct relay *relay,
+                                  int *alive_fd)
 {
     struct sandbox_reply reply = {SANDBOX_FAILED};
     struct namespaces namespaces;
     struct path real = {""};
-    uint64_t stamp = realpath(order->directory.text, real.text) ? folder_stamp(real.text) : 0;
+    uint64_t stamp = realpath(request->directory.text, real.text) ? folder_stamp(real.text) : 0;
 
-    if (stamp != order->directory_stamp)
-        order->directory_stamp = 0;
+    if (stamp != request->directory_stamp)
+        request->directory_stamp = 0;
     load_unified_memory_driver();
-    if (!make_temporary_folders(order, &reply.error) ||
-        (reply.init = bubblewrap_start(order, alive_fd, &reply.error)) < 0)
+    if (!make_temporary_folders(request, &reply.error) ||
+        (reply.init = bubblewrap_start(request, alive_fd, &reply.error)) < 0)
         return reply;
-    if (!shows_directory(order, real.text, stamp, reply.init)) {
-        reply.verdict = SANDBOX_NO_DIRECTORY;
+    if (!shows_directory(request, real.text, stamp, reply.init)) {
+        reply.result = SANDBOX_NO_DIRECTORY;
         return reply;
     }
     if (!namespaces_open(&namespaces, reply.init)) {
@@ -93,8 +94,8 @@ static struct sandbox_reply build(struct sandbox_request *order, struct relay *r
         return reply;
     }
     if (network_start(&namespaces, *alive_fd, &reply.error)) {
-        *relay = relay_open(order, &namespaces, reply.init);
-        reply.verdict = SANDBOX_READY;
+        *relay = relay_open(request, &namespaces, reply.init);
+        reply.result = SANDBOX_READY;
     }
     namespaces_close(&namespaces);
     return reply;
@@ -102,23 +103,23 @@ static struct sandbox_reply build(struct sandbox_request *order, struct relay *r
 
 static _Noreturn void serve_order(void)
 {
-    static struct sandbox_request order;
+    static struct sandbox_request request;
     struct relay relay;
     int alive_fd = -1;
 
     /* Signals for the job reach all of the supervisor's descendants. */
     signals_block_all();
-    if (!read_all(STDIN_FILENO, &order, sizeof(order)))
+    if (!read_all(STDIN_FILENO, &request, sizeof(request)))
         die("only gpool-worker starts this program");
 
-    struct sandbox_reply reply = build(&order, &relay, &alive_fd);
+    struct sandbox_reply reply = build(&request, &relay, &alive_fd);
 
-    if (reply.verdict == SANDBOX_READY && !privileges_drop(order.uid, order.gid, NULL, 0)) {
-        reply.verdict = SANDBOX_FAILED;
-        error_set(&reply.error, "cannot change to uid %u: %s", order.uid, strerror(errno));
+    if (reply.result == SANDBOX_READY && !privileges_drop(request.uid, request.gid, NULL, 0)) {
+        reply.result = SANDBOX_FAILED;
+        error_set(&reply.error, "cannot change to uid %u: %s", request.uid, strerror(errno));
     }
     fd_passing_send(STDIN_FILENO, &reply, sizeof(reply), -1);
-    if (reply.verdict == SANDBOX_READY)
+    if (reply.result == SANDBOX_READY)
         relay_run(&relay, alive_fd);
     /* A leak checker could not look into a process that has changed accounts. */
     _exit(EXIT_SUCCESS);
@@ -139,14 +140,14 @@ static void confine(void *context)
 
 static int try_sandbox(const char *scratch, const char *temporary)
 {
-    static struct sandbox_request order = {.account = "guest", .home = {"/"}, .directory = {"/"}};
+    static struct sandbox_request request = {.account = "guest", .home = {"/"}, .directory = {"/"}};
     struct trial trial = {0};
 
-    order.uid = getuid();
-    order.gid = getgid();
-    order.scratch = path_format("%s", scratch);
-    order.temporary = path_format("%s", temporary);
-    if (sandbox_open(&trial.sandbox, &order, &(struct job_cgroup){0}, &trial.fault) ==
+    request.uid = getuid();
+    request.gid = getgid();
+    request.scratch = path_format("%s", scratch);
+    request.temporary = path_format("%s", temporary);
+    if (sandbox_open(&trial.sandbox, &request, &(struct job_cgroup){0}, &trial.fault) ==
             SANDBOX_READY &&
         !namespaces_call(&trial.sandbox.namespaces, confine, &trial))
         error_set(&trial.fault, "cannot enter it: %s", strerror(errno));

@@ -112,7 +112,7 @@ static void relay_to_broker(int listener)
 static int dial_service(const struct relay *relay)
 {
     return abstract_connect_socket(socket_source_take(relay->socket_source, AF_UNIX, SOCK_STREAM),
-                                   relay->order->service_socket);
+                                   relay->request->service_socket);
 }
 
 /* Clients take the socket for a sign that the replica is ready, so it must not be there sooner. */
@@ -123,7 +123,7 @@ static void listen_if_service_does(struct relay *relay)
     if (probe < 0)
         return;
     close(probe);
-    relay->service_fd = abstract_bind(relay->order->service_socket, SOCK_STREAM | SOCK_NONBLOCK);
+    relay->service_fd = abstract_bind(relay->request->service_socket, SOCK_STREAM | SOCK_NONBLOCK);
     if (relay->service_fd >= 0 && listen(relay->service_fd, BACKLOG) != 0)
         close_once(&relay->service_fd);
 }
@@ -145,7 +145,7 @@ static void listen_for_broker(struct relay *relay, const struct namespaces *name
     struct error error;
     int count = 0;
 
-    if (!address_parse(relay->order->broker.text, &broker, &error) ||
+    if (!address_parse(relay->request->broker.text, &broker, &error) ||
         getaddrinfo(broker.host, path_format("%u", broker.port).text, &hints, &answers) != 0)
         return;
     for (struct addrinfo *each = answers; each && count < RELAY_BROKER_ADDRESSES;
@@ -160,15 +160,15 @@ static void listen_for_broker(struct relay *relay, const struct namespaces *name
     freeaddrinfo(answers);
 }
 
-struct relay relay_open(const struct sandbox_request *order, const struct namespaces *namespaces,
+struct relay relay_open(const struct sandbox_request *request, const struct namespaces *namespaces,
                         pid_t init)
 {
-    struct relay relay = {order, {-1, -1}, -1, -1};
+    struct relay relay = {request, {-1, -1}, -1, -1};
 
-    if (*order->broker.text)
+    if (*request->broker.text)
         listen_for_broker(&relay, namespaces);
-    if (*order->service_socket)
-        relay.socket_source = socket_source_start(init, order->uid, order->gid);
+    if (*request->service_socket)
+        relay.socket_source = socket_source_start(init, request->uid, request->gid);
     return relay;
 }
 

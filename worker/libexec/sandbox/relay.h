@@ -12,14 +12,14 @@ enum {
 };
 
 struct relay {
-    const struct sandbox_request *order;
+    const struct sandbox_request *request;
     int broker_fds[RELAY_BROKER_ADDRESSES]; /* listening inside, or -1 */
     int service_fd;                         /* listening outside once the replica does, or -1 */
     int socket_source;
 };
 
 /* Needs the worker's privileges, which relay_run does not. */
-struct relay relay_open(const struct sandbox_request *order, const struct namespaces *namespaces,
+struct relay relay_open(const struct sandbox_request *request, const struct namespaces *namespaces,
                         pid_t init);
 /* Returns once `alive_fd` has hung up, and what was under way has been passed on. */
 void relay_run(struct relay *relay, int alive_fd);

@@ -14,7 +14,7 @@
 
 int copy_lock(struct stage *stage, int operation)
 {
-    int fd = open(blob_text(&stage->arena, stage->order->copy),
+    int fd = open(blob_text(&stage->arena, stage->request->copy),
                   O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
     if (fd >= 0 && flock(fd, operation) != 0 && errno == EWOULDBLOCK) {
@@ -27,13 +27,13 @@ int copy_lock(struct stage *stage, int operation)
 void copy_keep(struct stage *stage, const char *from, const char *to, int64_t keep_us)
 {
     struct path old = stage_request_path(stage, from), new = stage_request_path(stage, to);
-    StageRequest order = *stage->order;
+    StageRequest request = *stage->request;
     struct error error;
 
-    order.keep_until_us = stage->report.keep_until_us = clock_wall_us() + keep_us;
-    order.kept_bytes = stage->report.kept_bytes;
+    request.keep_until_us = stage->report.keep_until_us = clock_wall_us() + keep_us;
+    request.kept_bytes = stage->report.kept_bytes;
 
-    blob packed = codec_pack(&stage->arena, &order);
+    blob packed = codec_pack(&stage->arena, &request);
 
     /* Should the second step fail on a full disk, the copy is still kept for KEEP_DAYS. */
     if (folders_make_above(new.text, 0700) && rename(old.text, new.text) == 0 &&
@@ -68,7 +68,7 @@ bool copy_read_kept(struct stage *stage, const char *folder, struct kept_times *
     }
     times->since_us = info.st_mtim.tv_sec * SECOND_US + info.st_mtim.tv_nsec / 1000;
     times->until_us =
-        stage->order->keep_until_us ? stage->order->keep_until_us : times->since_us + KEEP_US;
+        stage->request->keep_until_us ? stage->request->keep_until_us : times->since_us + KEEP_US;
     return true;
 }
 
@@ -92,7 +92,7 @@ static void list_copy(void *context, const char *name)
     struct kept_times times;
 
     if (copy_read_kept(&stage, DELIVERED_FOLDER, &times)) {
-        uint64_t bytes = MAX(stage.order->kept_bytes, 1);
+        uint64_t bytes = MAX(stage.request->kept_bytes, 1);
 
         VEC_PUSH(eviction->copies,
                  (struct kept_copy){arena_strdup(&eviction->arena, name), times, bytes});
@@ -116,7 +116,7 @@ static bool evict(struct eviction *eviction, const struct kept_copy *copy, bool 
     bool goes = copy_read_kept(&stage, DELIVERED_FOLDER, &times);
 
     if (goes && !has_expired) {
-        const char *scratch = dirname(blob_text(&stage.arena, stage.order->copy));
+        const char *scratch = dirname(blob_text(&stage.arena, stage.request->copy));
         /* No copy goes for the sake of files that would not fit even if all of them went. */
         bool can_fit = disk_space_at(scratch).free_bytes + eviction->kept_bytes >= needed_bytes;
 
@@ -127,7 +127,7 @@ static bool evict(struct eviction *eviction, const struct kept_copy *copy, bool 
 
     goes = goes && lock != COPY_IS_BUSY;
     if (goes && !has_expired)
-        log_line("job %" PRIu64 ": removed its copy to make room", stage.order->id->job_id);
+        log_line("job %" PRIu64 ": removed its copy to make room", stage.request->id->job_id);
     if (goes)
         stage_discard(&stage, DELIVERED_FOLDER);
     close_once(&lock);

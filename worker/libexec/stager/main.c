@@ -9,7 +9,7 @@
 
 static void run_verb(struct stage *stage, const char *verb)
 {
-    struct path order = stage_request_path(stage, STAGES_FOLDER);
+    struct path request = stage_request_path(stage, STAGES_FOLDER);
     struct error error;
 
     if (strcmp(verb, "tidy") == 0) {
@@ -29,11 +29,11 @@ static void run_verb(struct stage *stage, const char *verb)
         if (!stage_read_order(stage, "-", &error))
             die("%s", error.text);
         stage->report = stage_in(stage);
-    } else if (stage_read_order(stage, order.text, &error)) {
+    } else if (stage_read_order(stage, request.text, &error)) {
         stage_out(stage);
     } else {
         log_line("%s; it is dropped", error.text);
-        unlink(order.text);
+        unlink(request.text);
     }
 }
 

@@ -37,9 +37,9 @@ static void note_path(void *context, const char *path, const char *why)
                   notes->count > 1 ? "; " : "left out: ", NOTED_PATH_BYTES, path, why);
 }
 
-const char *outputs_folder(struct arena *arena, const StageRequest *order)
+const char *outputs_folder(struct arena *arena, const StageRequest *request)
 {
-    return blob_text(arena, order->copy.len ? order->copy : order->directory);
+    return blob_text(arena, request->copy.len ? request->copy : request->directory);
 }
 
 /* A virtual or conda environment holds the path of the job's copy, so it works only there. */
@@ -112,30 +112,30 @@ static uint64_t too_large_for(struct walk walk, const char *folder, uint64_t roo
     return too_large;
 }
 
-static struct patterns asked_for(struct arena *arena, const StageRequest *order)
+static struct patterns asked_for(struct arena *arena, const StageRequest *request)
 {
-    size_t count = order->n_fetch + order->n_logs;
+    size_t count = request->n_fetch + request->n_logs;
     blob *all = ARENA_ARRAY(arena, blob, count);
 
     for (size_t i = 0; i < count; i++)
-        all[i] = i < order->n_fetch ? order->fetch[i] : order->logs[i - order->n_fetch];
+        all[i] = i < request->n_fetch ? request->fetch[i] : request->logs[i - request->n_fetch];
     return (struct patterns){all, count};
 }
 
-bool outputs_pack(const StageRequest *order, uint64_t room_bytes, int fd,
+bool outputs_pack(const StageRequest *request, uint64_t room_bytes, int fd,
                   struct child_result *result)
 {
     struct notes notes = {&result->text};
     struct arena arena = {0};
-    const char *folder = outputs_folder(&arena, order);
-    struct walk walk = {asked_for(&arena, order), .links = LINKS_FOLLOWED_IF_STRANDED,
-                        .stamp_s = order->stamp_s, .skips_unreadable = true};
+    const char *folder = outputs_folder(&arena, request);
+    struct walk walk = {asked_for(&arena, request), .links = LINKS_FOLLOWED_IF_STRANDED,
+                        .stamp_s = request->stamp_s, .skips_unreadable = true};
     FILE *pipe = fdopen(fd, "w");
 
-    if (room_bytes != OUTPUTS_STAY_ON_NODE && order->copy.len)
+    if (room_bytes != OUTPUTS_STAY_ON_NODE && request->copy.len)
         walk.screen = withhold_environment;
     walk.visit = make_readable;
-    if (order->copy.len)
+    if (request->copy.len)
         walk_run(&walk, folder, &result->text);
     walk.too_large_bytes = too_large_for(walk, folder, room_bytes);
     walk.skip = note_path;
@@ -147,7 +147,7 @@ bool outputs_pack(const StageRequest *order, uint64_t room_bytes, int fd,
 }
 
 /* Visits what can be fetched by name and is worth keeping, which leaves out Python's caches. */
-static void walk_copy(const StageRequest *order, struct walk walk)
+static void walk_copy(const StageRequest *request, struct walk walk)
 {
     blob everything[] = {blob_of_text("."), blob_of_text("**/.git"), blob_of_text("**/.ssh")};
     struct arena arena = {0};
@@ -156,7 +156,7 @@ static void walk_copy(const StageRequest *order, struct walk walk)
     walk.chosen = (struct patterns){everything, ARRAY_LEN(everything)};
     walk.links = LINKS_FOLLOWED_IF_STRANDED;
     walk.skips_unreadable = true;
-    walk_run(&walk, blob_text(&arena, order->copy), &error);
+    walk_run(&walk, blob_text(&arena, request->copy), &error);
     arena_free(&arena);
 }
 
@@ -217,19 +217,19 @@ static bool survey_entry(void *context, const struct walk_entry *entry, struct e
     return true;
 }
 
-void outputs_survey(const StageRequest *order, struct child_result *result)
+void outputs_survey(const StageRequest *request, struct child_result *result)
 {
-    struct survey survey = {.logs = {order->logs, order->n_logs}};
+    struct survey survey = {.logs = {request->logs, request->n_logs}};
     const struct written_list *others = &survey.others, *asked = &survey.asked;
     struct error *text = &result->written;
 
-    survey.asked_for = asked_for(&survey.arena, order);
-    if (order->copy.len)
-        walk_copy(order, (struct walk){.stamp_s = order->stamp_s,
-                                       .screen = note_environment,
-                                       .screen_context = &survey,
-                                       .visit = survey_entry,
-                                       .context = &survey});
+    survey.asked_for = asked_for(&survey.arena, request);
+    if (request->copy.len)
+        walk_copy(request, (struct walk){.stamp_s = request->stamp_s,
+                                         .screen = note_environment,
+                                         .screen_context = &survey,
+                                         .visit = survey_entry,
+                                         .context = &survey});
 
     size_t listed = MIN(others->listed + asked->listed, MOST_LISTED_PATHS);
 
@@ -274,15 +274,15 @@ static bool trim_entry(void *context, const struct walk_entry *entry, struct err
 bool outputs_trim(const struct stage *stage, int fd, struct child_result *result)
 {
     struct arena arena = {0};
-    struct trimming trimming = {stage->order->stamp_s,
-                                copy_is_marked(outputs_folder(&arena, stage->order))};
+    struct trimming trimming = {stage->request->stamp_s,
+                                copy_is_marked(outputs_folder(&arena, stage->request))};
 
     (void)fd;
     arena_free(&arena);
     /* A link that the job made may lead to a sent file, and then nothing is removed. */
-    walk_copy(stage->order,
+    walk_copy(stage->request,
               (struct walk){.stamp_s = trimming.stamp_s, .visit = note_link, .context = &trimming});
-    walk_copy(stage->order, (struct walk){.visit = trim_entry, .context = &trimming});
+    walk_copy(stage->request, (struct walk){.visit = trim_entry, .context = &trimming});
     result->bytes = trimming.bytes;
     return true;
 }

@@ -19,7 +19,7 @@ enum {
 
 struct child child_fork(const struct stage *stage, child_work *work, bool writes)
 {
-    const StageRequest *order = stage->order;
+    const StageRequest *request = stage->request;
     struct child child = {.result = mmap(NULL, sizeof(struct child_result), PROT_READ | PROT_WRITE,
                                          MAP_SHARED | MAP_ANONYMOUS, -1, 0)};
     int ends[2];
@@ -33,10 +33,11 @@ struct child child_fork(const struct stage *stage, child_work *work, bool writes
         return child;
     }
     close(ends[!writes]);
-    umask(order->umask);
-    if (!privileges_drop(order->uid, order->gid, order->groups, order->n_groups) ||
+    umask(request->umask);
+    if (!privileges_drop(request->uid, request->gid, request->groups, request->n_groups) ||
         prctl(PR_SET_PDEATHSIG, SIGKILL) != 0) {
-        error_set(&child.result->text, "cannot change to uid %u: %s", order->uid, strerror(errno));
+        error_set(&child.result->text, "cannot change to uid %u: %s", request->uid,
+                  strerror(errno));
         _exit(EXIT_FAILURE);
     }
     _exit(work(stage, ends[writes], child.result) ? EXIT_SUCCESS : EXIT_FAILURE);
@@ -83,8 +84,8 @@ void *stage_read_message(struct stage *stage, const char *path,
 
 bool stage_read_order(struct stage *stage, const char *path, struct error *error)
 {
-    stage->order = stage_read_message(stage, path, &stage_request__descriptor, error);
-    return stage->order && stage->order->id && stage->order->user_key.len == KEY_BYTES;
+    stage->request = stage_read_message(stage, path, &stage_request__descriptor, error);
+    return stage->request && stage->request->id && stage->request->user_key.len == KEY_BYTES;
 }
 
 struct path stage_request_path(const struct stage *stage, const char *folder)
@@ -102,14 +103,14 @@ static bool empty_copy(const struct stage *stage, int fd, struct child_result *r
     struct arena arena = {0};
 
     close(fd);
-    execle("/bin/sh", "sh", "-c", script, blob_text(&arena, stage->order->copy), NULL,
+    execle("/bin/sh", "sh", "-c", script, blob_text(&arena, stage->request->copy), NULL,
            (char *[]){"PATH=/usr/bin:/bin", NULL});
     return FAIL(&result->text, "cannot run /bin/sh: %s", strerror(errno));
 }
 
 static void remove_copy(struct stage *stage)
 {
-    const char *copy = blob_text(&stage->arena, stage->order->copy);
+    const char *copy = blob_text(&stage->arena, stage->request->copy);
     struct child_result result;
 
     if (!*copy || rmdir(copy) == 0 || errno == ENOENT)
@@ -137,7 +138,7 @@ struct search {
 static void consider_order(void *context, const char *name)
 {
     struct search *search = context;
-    const StageRequest *own = search->later->order, *best = search->best->order;
+    const StageRequest *own = search->later->request, *best = search->best->request;
     struct stage each = {search->later->state};
     struct error error;
 
@@ -145,10 +146,10 @@ static void consider_order(void *context, const char *name)
         return;
     each.name = arena_strdup(&each.arena, name);
     if (stage_read_order(&each, stage_request_path(&each, search->folder).text, &error) &&
-        each.order->copy.len && each.order->attempt < own->attempt && each.order->uid == own->uid &&
-        blob_equal(each.order->request_id, own->request_id) &&
-        each.order->position == own->position &&
-        (!best || each.order->id->serial > best->id->serial)) {
+        each.request->copy.len && each.request->attempt < own->attempt &&
+        each.request->uid == own->uid && blob_equal(each.request->request_id, own->request_id) &&
+        each.request->position == own->position &&
+        (!best || each.request->id->serial > best->id->serial)) {
         arena_free(&search->best->arena);
         *search->best = each;
     } else {
@@ -162,8 +163,8 @@ bool stage_find_earlier(const struct stage *stage, bool also_unsent, struct stag
     static const char *const folders[] = {STAGES_FOLDER, KEPT_FOLDER};
 
     *earlier = (struct stage){0};
-    for (size_t i = !also_unsent; stage->order->attempt > 1 && i < ARRAY_LEN(folders); i++)
+    for (size_t i = !also_unsent; stage->request->attempt > 1 && i < ARRAY_LEN(folders); i++)
         folder_each(path_format("%s/%s", stage->state, folders[i]).text, consider_order,
                     &(struct search){stage, folders[i], earlier});
-    return earlier->order != NULL;
+    return earlier->request != NULL;
 }

@@ -30,20 +30,20 @@ struct bringing {
 static bool is_shared(const struct stage *stage, int fd, struct child_result *result)
 {
     struct arena arena = {0};
-    const char *directory = blob_text(&arena, stage->order->directory);
+    const char *directory = blob_text(&arena, stage->request->directory);
     DirectoryId here;
 
     (void)fd;
     (void)result;
     return directory_id_of(directory, &here) &&
-           directory_id_agree(&here, stage->order->directory_id) &&
-           (!stage->order->manifest || access(directory, R_OK | W_OK | X_OK) == 0);
+           directory_id_agree(&here, stage->request->directory_id) &&
+           (!stage->request->manifest || access(directory, R_OK | W_OK | X_OK) == 0);
 }
 
-static bool unpack_into(const StageRequest *order, int64_t stamp_s, int fd, struct error *error)
+static bool unpack_into(const StageRequest *request, int64_t stamp_s, int fd, struct error *error)
 {
     struct arena arena = {0};
-    const char *copy = blob_text(&arena, order->copy);
+    const char *copy = blob_text(&arena, request->copy);
     struct unpacking unpacking = {open(copy, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
                                   .stamp_s = stamp_s};
     FILE *pipe = fdopen(fd, "r");
@@ -56,25 +56,25 @@ static bool unpack_into(const StageRequest *order, int64_t stamp_s, int fd, stru
 
 static bool unpack(const struct stage *stage, int fd, struct child_result *result)
 {
-    return unpack_into(stage->order, stage->order->stamp_s, fd, &result->text);
+    return unpack_into(stage->request, stage->request->stamp_s, fd, &result->text);
 }
 
 static bool pack_earlier(const struct stage *stage, int fd, struct child_result *result)
 {
-    return outputs_pack(stage->order, OUTPUTS_STAY_ON_NODE, fd, result);
+    return outputs_pack(stage->request, OUTPUTS_STAY_ON_NODE, fd, result);
 }
 
 static bool unpack_earlier(const struct stage *stage, int fd, struct child_result *result)
 {
     (void)fd;
-    return unpack_into(stage->order, 0, stage->child_input_fd, &result->text);
+    return unpack_into(stage->request, 0, stage->child_input_fd, &result->text);
 }
 
 static void report_progress(void *context, uint64_t bytes)
 {
     struct bringing *bringing = context;
     uint32_t percent =
-        (uint32_t)(100 * (double)bytes / (double)MAX(bringing->stage->order->manifest->bytes, 1));
+        (uint32_t)(100 * (double)bytes / (double)MAX(bringing->stage->request->manifest->bytes, 1));
 
     if (percent == bringing->report.percent)
         return;
@@ -92,7 +92,7 @@ static bool write_pipe(void *fd, const void *data, size_t size, struct error *er
 static bool fill_cache(struct bringing *bringing, const struct chunk_store *cache,
                        struct transfer *transfer, struct download *download, int fd)
 {
-    struct hash id = manifest_id(bringing->stage->order->manifest);
+    struct hash id = manifest_id(bringing->stage->request->manifest);
     struct path lock_name = path_format("%s.lock", chunk_store_name(cache, &id).text);
     int lock = openat(cache->fd, lock_name.text, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
 
@@ -127,7 +127,7 @@ static bool feed(struct download *download, int fd, struct error *error)
 
 static void note_samples(const struct stage *stage, int64_t used_us)
 {
-    const FileManifest *manifest = stage->order->manifest;
+    const FileManifest *manifest = stage->request->manifest;
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT},
                                 {used_us / SECOND_US, used_us % SECOND_US * 1000}};
     struct chunk_store samples = {0};
@@ -150,7 +150,7 @@ static void note_samples(const struct stage *stage, int64_t used_us)
 
 static bool bring(struct bringing *bringing, const struct chunk_store *cache, int fd)
 {
-    const StageRequest *order = bringing->stage->order;
+    const StageRequest *request = bringing->stage->request;
     FilesQuery query = FILES_QUERY__INIT;
     JobRef ref = JOB_REF__INIT;
     struct transfer transfer;
@@ -158,15 +158,15 @@ static bool bring(struct bringing *bringing, const struct chunk_store *cache, in
     bool brought = member_load(&worker, bringing->stage->state, &bringing->error);
 
     if (brought) {
-        ref.id = order->id->job_id;
+        ref.id = request->id->job_id;
         query.job = &ref;
-        query.serial = order->id->serial;
+        query.serial = request->id->serial;
         transfer_init(&transfer, &worker, query, NEVER_US);
         transfer.progress = report_progress;
         transfer.progress_context = bringing;
 
         struct download *download = download_start(
-            &transfer, (struct download_place){cache, bringing->stage->state}, order->manifest);
+            &transfer, (struct download_place){cache, bringing->stage->state}, request->manifest);
 
         brought = fill_cache(bringing, cache, &transfer, download, fd) &&
                   feed(download, fd, &bringing->error);
@@ -186,7 +186,7 @@ static void make_room(const struct stage *stage, const char *copy)
         return;
 
     /* The files may also have to go into the cache. */
-    uint64_t bytes = stage->order->manifest->bytes * (own.st_dev == cache.st_dev ? 2 : 1);
+    uint64_t bytes = stage->request->manifest->bytes * (own.st_dev == cache.st_dev ? 2 : 1);
 
     if (scratch_is_short(scratch.text, UINT64_MAX, bytes))
         copies_evict(stage->state, clock_wall_us(), bytes);
@@ -202,18 +202,18 @@ static bool is_fault_of_node(const struct error *error)
 static bool make_copy(struct bringing *bringing)
 {
     struct stage *stage = bringing->stage;
-    const StageRequest *order = stage->order;
-    const char *copy = blob_text(&stage->arena, order->copy);
-    struct chunk_store cache = {.owner = order->user_key};
+    const StageRequest *request = stage->request;
+    const char *copy = blob_text(&stage->arena, request->copy);
+    struct chunk_store cache = {.owner = request->user_key};
     int64_t began_us = clock_wall_us();
     struct child_result result;
 
     make_room(stage, copy);
-    if (!scratch_make_folder(copy, order->uid, order->gid, &bringing->error))
+    if (!scratch_make_folder(copy, request->uid, request->gid, &bringing->error))
         return false;
-    if (disk_space_at(copy).free_bytes < order->manifest->bytes)
+    if (disk_space_at(copy).free_bytes < request->manifest->bytes)
         return FAIL(&bringing->error, "they need %s, and its scratch folder has less",
-                    format_bytes(order->manifest->bytes).text);
+                    format_bytes(request->manifest->bytes).text);
 
     struct child child = child_fork(stage, unpack, false);
     bool fed = chunk_store_open(&cache, path_format("%s/" CACHE_FOLDER, stage->state).text,
@@ -226,7 +226,7 @@ static bool make_copy(struct bringing *bringing)
     if (fed && unpacked)
         note_samples(stage, began_us);
     else if (!child.was_killed && !is_fault_of_node(&bringing->error))
-        bringing->report.verdict = STAGE_FAILED;
+        bringing->report.result = STAGE_FAILED;
     close_once(&cache.fd);
     return fed && unpacked;
 }
@@ -240,7 +240,7 @@ static bool carry_over(struct stage *stage, struct error *error)
     if (!stage_find_earlier(stage, true, &earlier))
         return true;
 
-    bool is_there = path_exists(blob_text(&earlier.arena, earlier.order->copy));
+    bool is_there = path_exists(blob_text(&earlier.arena, earlier.request->copy));
     struct child packer = child_fork(&earlier, pack_earlier, true);
 
     stage->child_input_fd = packer.fd;
@@ -259,7 +259,7 @@ struct stage_report stage_in(struct stage *stage)
     struct bringing bringing = {stage};
     struct child_result result;
 
-    if (stage->order->directory_id) {
+    if (stage->request->directory_id) {
         struct child child = child_fork(stage, is_shared, true);
 
         if (child_finish(&child, &result))
@@ -268,12 +268,13 @@ struct stage_report stage_in(struct stage *stage)
     if (folder_make_private(path_format("%s/" STAGES_FOLDER, stage->state).text, &bringing.error) &&
         file_write(stage_request_path(stage, STAGES_FOLDER).text, stage->packed_order.data,
                    stage->packed_order.len, &bringing.error) &&
-        (!stage->order->manifest || (make_copy(&bringing) && carry_over(stage, &bringing.error)))) {
-        bringing.report.verdict = stage->order->manifest ? STAGE_IN_COPY : STAGE_IN_PLACE;
+        (!stage->request->manifest ||
+         (make_copy(&bringing) && carry_over(stage, &bringing.error)))) {
+        bringing.report.result = stage->request->manifest ? STAGE_IN_COPY : STAGE_IN_PLACE;
         return bringing.report;
     }
-    if (bringing.report.verdict != STAGE_FAILED)
-        bringing.report.verdict = STAGE_NO_ROOM;
+    if (bringing.report.result != STAGE_FAILED)
+        bringing.report.result = STAGE_NO_ROOM;
     snprintf(bringing.report.reason, sizeof(bringing.report.reason), "%s", bringing.error.text);
     return bringing.report;
 }

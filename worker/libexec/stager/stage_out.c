@@ -20,10 +20,11 @@ struct sending {
     JobRef ref;
     struct transfer transfer;
     struct child packer;
-    const PathsRequest *request; /* that is being answered, or NULL for the job's own outputs */
-    const FileManifest *sealed;  /* what the broker has already, or NULL */
-    bool is_whole;               /* the broker has all of them */
-    bool copy_is_kept;           /* as the parcel at the broker says */
+    const PathsRequest
+        *paths_request;         /* that is being answered, or NULL for the job's own outputs */
+    const FileManifest *sealed; /* what the broker has already, or NULL */
+    bool is_whole;              /* the broker has all of them */
+    bool copy_is_kept;          /* as the parcel at the broker says */
     struct error error;
 };
 
@@ -34,8 +35,8 @@ static bool pack(const struct stage *stage, int fd, struct child_result *result)
 
     if (eventfd_read(stage->child_input_fd, &quota_bytes) != 0)
         return false;
-    outputs_survey(stage->order, result);
-    return outputs_pack(stage->order, quota_bytes, fd, result);
+    outputs_survey(stage->request, result);
+    return outputs_pack(stage->request, quota_bytes, fd, result);
 }
 
 static void start_packer(struct sending *sending)
@@ -45,7 +46,7 @@ static void start_packer(struct sending *sending)
 }
 
 /* Call it after start_packer, so that the packer's memory does not hold the worker's key. */
-static bool connect_for(struct sending *sending, const AttemptId *id, Signed *request,
+static bool connect_for(struct sending *sending, const AttemptId *id, Signed *signed_request,
                         int64_t patience_us)
 {
     FilesQuery query = FILES_QUERY__INIT;
@@ -57,7 +58,7 @@ static bool connect_for(struct sending *sending, const AttemptId *id, Signed *re
     query.job = &sending->ref;
     query.serial = id->serial;
     query.outputs = true;
-    query.paths = request;
+    query.paths = signed_request;
     transfer_init(&sending->transfer, &sending->worker, query, patience_us);
     return transfer_connect(&sending->transfer, &sending->error);
 }
@@ -75,10 +76,10 @@ static char *note_with_place(struct sending *sending, const char *cause)
     struct stage *stage = sending->stage;
     char *note = arena_printf(
         &stage->arena, "%.600s; they are still in %.200s on node %s%s", cause,
-        outputs_folder(&stage->arena, stage->order), sending->worker.identity.holder->name,
-        sending->request ? ""
-                         : arena_printf(&stage->arena, ", which tries again every %d minutes",
-                                        RETRY_EVERY_MINUTES));
+        outputs_folder(&stage->arena, stage->request), sending->worker.identity.holder->name,
+        sending->paths_request ? ""
+                               : arena_printf(&stage->arena, ", which tries again every %d minutes",
+                                              RETRY_EVERY_MINUTES));
 
     text_repair(note);
     return note;
@@ -88,14 +89,14 @@ static FileManifest empty_manifest(const struct sending *sending)
 {
     FileManifest manifest = FILE_MANIFEST__INIT;
 
-    manifest.nonce = sending->request ? sending->request->nonce : 0;
+    manifest.nonce = sending->paths_request ? sending->paths_request->nonce : 0;
     return manifest;
 }
 
 static bool send_archive(struct sending *sending)
 {
     struct stage *stage = sending->stage;
-    struct upload *upload = upload_start(&sending->transfer, stage->order->user_key);
+    struct upload *upload = upload_start(&sending->transfer, stage->request->user_key);
     struct archive_sink sink = upload_sink(upload);
     uint8_t *piece = arena_alloc(&stage->arena, ARCHIVE_PIECE_BYTES);
     uint64_t quota_bytes = MAX(sending->transfer.grant->quota_mib * MIB_BYTES, 1), bytes = 0;
@@ -116,9 +117,9 @@ static bool send_archive(struct sending *sending)
     manifest.other_files = result.other_files;
     manifest.is_partial = result.is_partial;
     manifest.copy_is_kept =
-        stage->order->copy.len &&
+        stage->request->copy.len &&
         (manifest.other_files || manifest.is_partial || bytes > SMALL_OUTPUTS_BYTES ||
-         copy_is_marked(outputs_folder(&stage->arena, stage->order)));
+         copy_is_marked(outputs_folder(&stage->arena, stage->request)));
     if (manifest.is_partial)
         manifest.note =
             note_with_place(sending, arena_printf(&stage->arena, "to fit the quota of %s, %s",
@@ -136,7 +137,7 @@ static void seal_note(struct sending *sending, char *note)
     FileManifest manifest = empty_manifest(sending);
 
     manifest.is_partial = true;
-    manifest.copy_is_kept = !sending->request && sending->stage->order->copy.len;
+    manifest.copy_is_kept = !sending->paths_request && sending->stage->request->copy.len;
     manifest.note = note;
     transfer_ask(&sending->transfer, TRANSFER_SEAL, NULL,
                  codec_pack(&sending->stage->arena, &manifest), &sending->error);
@@ -149,7 +150,7 @@ static void seal_failure(struct sending *sending)
     log_line("job %" PRIu64 ": cannot bring its outputs: %s", sending->ref.id, note);
     /* Replies to what was under way would be taken for this one's. */
     connection_part(&sending->transfer.link);
-    if (sending->request || !sending->sealed || !sending->sealed->index.len)
+    if (sending->paths_request || !sending->sealed || !sending->sealed->index.len)
         seal_note(sending, note);
 }
 
@@ -164,7 +165,8 @@ static void look_at_broker(struct sending *sending)
             : NULL;
 
     /* Outputs that the broker has dropped are sent again only when their user asks. */
-    sending->is_whole = sealed && !sealed->is_partial && (sealed->index.len || !sending->request);
+    sending->is_whole =
+        sealed && !sealed->is_partial && (sealed->index.len || !sending->paths_request);
     sending->copy_is_kept = sealed && sealed->copy_is_kept;
 }
 
@@ -186,14 +188,14 @@ static enum delivery send_outputs(struct stage *stage, bool is_retry, int64_t *k
     const struct transfer *transfer = &sending.transfer;
 
     start_packer(&sending);
-    if (connect_for(&sending, stage->order->id, NULL, is_retry ? RETRY_PATIENCE_US : NEVER_US)) {
+    if (connect_for(&sending, stage->request->id, NULL, is_retry ? RETRY_PATIENCE_US : NEVER_US)) {
         if (is_retry)
             look_at_broker(&sending);
         send_what_lacks(&sending);
     }
 
     /* The broker wants none of an attempt that never ran. A later attempt here needs the copy. */
-    bool is_done = sending.is_whole ? !transfer->grant->job_goes_on || !stage->order->copy.len
+    bool is_done = sending.is_whole ? !transfer->grant->job_goes_on || !stage->request->copy.len
                                     : transfer->refused && !transfer->link.rejected;
 
     *keep_us = transfer->grant ? transfer->grant->keep_s * SECOND_US : 0;
@@ -207,7 +209,7 @@ static enum delivery send_outputs(struct stage *stage, bool is_retry, int64_t *k
 void stage_out(struct stage *stage)
 {
     int64_t keep_us = 0;
-    enum delivery delivery = stage->order->n_fetch + stage->order->n_logs
+    enum delivery delivery = stage->request->n_fetch + stage->request->n_logs
                                  ? send_outputs(stage, false, &keep_us)
                                  : DELIVERY_DONE;
     struct stage earlier;
@@ -237,7 +239,7 @@ void stage_retry(struct stage *stage)
 }
 
 /* Finds the copy of the requester's job, and locks it against eviction until this process ends. */
-static bool find_copy(struct stage *stage, const PathsRequest *request)
+static bool find_copy(struct stage *stage, const PathsRequest *paths_request)
 {
     /* In the direction that an order moves. */
     static const char *const folders[] = {STAGES_FOLDER, KEPT_FOLDER, DELIVERED_FOLDER};
@@ -249,27 +251,27 @@ static bool find_copy(struct stage *stage, const PathsRequest *request)
         at++;
     if (at == ARRAY_LEN(folders))
         return false;
-    if (!blob_equal(stage->order->user_key, request->user_key))
+    if (!blob_equal(stage->request->user_key, paths_request->user_key))
         die("job %" PRIu64 ": refused to give its files to a key that did not sign the job",
-            request->job_id);
+            paths_request->job_id);
     copy_lock(stage, LOCK_SH);
-    return path_exists(blob_text(&stage->arena, stage->order->copy));
+    return path_exists(blob_text(&stage->arena, stage->request->copy));
 }
 
 void stage_send_paths(struct stage *stage, const SendPaths *asked)
 {
     struct sending sending = {
-        stage,
-        .request = codec_unpack(&stage->arena, &paths_request__descriptor, asked->request->body)};
-    bool is_there = find_copy(stage, sending.request);
+        stage, .paths_request =
+                   codec_unpack(&stage->arena, &paths_request__descriptor, asked->request->body)};
+    bool is_there = find_copy(stage, sending.paths_request);
 
     if (is_there) {
-        StageRequest *order = arena_copy(&stage->arena, stage->order, sizeof(*order));
+        StageRequest *request = arena_copy(&stage->arena, stage->request, sizeof(*request));
 
-        order->fetch = sending.request->paths;
-        order->n_fetch = sending.request->n_paths;
-        order->n_logs = 0;
-        stage->order = order;
+        request->fetch = sending.paths_request->paths;
+        request->n_fetch = sending.paths_request->n_paths;
+        request->n_logs = 0;
+        stage->request = request;
         start_packer(&sending);
     }
     if (connect_for(&sending, asked->id, asked->request, RETRY_PATIENCE_US)) {

@@ -15,7 +15,7 @@
 struct stage {
     const char *state, *name;
     struct arena arena;
-    const StageRequest *order;
+    const StageRequest *request;
     blob packed_order;
     int child_input_fd; /* beside its pipe */
     bool has_delivered;
@@ -59,15 +59,15 @@ void stage_discard(struct stage *stage, const char *folder);
 /* The last attempt before this one whose copy is still here. Free its arena, if there is one. */
 bool stage_find_earlier(const struct stage *stage, bool also_unsent, struct stage *earlier);
 
-const char *outputs_folder(struct arena *arena, const StageRequest *order);
+const char *outputs_folder(struct arena *arena, const StageRequest *request);
 /*
  * For a child: writes their archive, without the largest files if they do not all fit. For the
  * next attempt, give OUTPUTS_STAY_ON_NODE as the room; Python environments then go along too.
  */
-bool outputs_pack(const StageRequest *order, uint64_t room_bytes, int fd,
+bool outputs_pack(const StageRequest *request, uint64_t room_bytes, int fd,
                   struct child_result *result);
 /* For a child: sets `written` and `other_files`, if the job ran in a copy. */
-void outputs_survey(const StageRequest *order, struct child_result *result);
+void outputs_survey(const StageRequest *request, struct child_result *result);
 /* Removes the sent files that the job left as they were, and sets `bytes` to the size of the rest.
  */
 child_work outputs_trim;

@@ -21,40 +21,40 @@ static int own_group_count;
 #define CALL(name, ...) (syscall(SYS_##name, __VA_ARGS__) == 0)
 #endif
 
-bool identity_assume(const struct order_header *order, const gid_t *groups)
+bool credentials_assume(const struct order_header *spec, const gid_t *groups)
 {
-    if (order->uid == getuid())
+    if (spec->uid == getuid())
         return true;
     own_group_count = MAX(getgroups(MOST_OWN_GROUPS, own_groups), 0);
-    if (!CALL(setgroups, order->group_count, groups))
+    if (!CALL(setgroups, spec->group_count, groups))
         return false;
     assumed = true;
-    job_uid = order->uid;
-    return CALL(setresgid, -1, order->gid, -1) && CALL(setresuid, -1, order->uid, -1);
+    job_uid = spec->uid;
+    return CALL(setresgid, -1, spec->gid, -1) && CALL(setresuid, -1, spec->uid, -1);
 }
 
-void identity_pause(void)
+void credentials_raise(void)
 {
     if (assumed && !CALL(setresuid, -1, getuid(), -1))
         die("cannot return to the supervisor's account");
 }
 
-void identity_resume(void)
+void credentials_lower(void)
 {
     if (assumed && !CALL(setresuid, -1, job_uid, -1))
         die("cannot return to the job's account");
 }
 
-void identity_restore(void)
+void credentials_restore(void)
 {
-    identity_pause();
+    credentials_raise();
     if (assumed &&
         !(CALL(setresgid, -1, getgid(), -1) && CALL(setgroups, own_group_count, own_groups)))
         die("cannot return to the supervisor's groups");
     assumed = false;
 }
 
-bool identity_seal(void)
+bool credentials_drop_for_good(void)
 {
     gid_t gid = getegid();
 

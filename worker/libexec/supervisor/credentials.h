@@ -7,10 +7,10 @@
 
 #include "worker/ipc/supervisor.h"
 
-bool identity_assume(const struct order_header *order, const gid_t *groups);
-void identity_restore(void);
+bool credentials_assume(const struct order_header *spec, const gid_t *groups);
+void credentials_restore(void);
 /* Around the few steps that need the supervisor's own rights. */
-void identity_pause(void);
-void identity_resume(void);
+void credentials_raise(void);
+void credentials_lower(void);
 /* In the job's process, forked during a pause: leaves no way back. */
-bool identity_seal(void);
+bool credentials_drop_for_good(void);

@@ -18,9 +18,9 @@ static enum {
     BY_SIGNAL
 } method;
 
-static bool freeze_cgroup(const struct slot_claim *claim, const char *value)
+static bool freeze_cgroup(const struct status_control *control, const char *value)
 {
-    const char *folder = claim->cgroup.folders[JOB_CGROUP_UNIFIED];
+    const char *folder = control->cgroup.folders[JOB_CGROUP_UNIFIED];
 
     return *folder && kernel_write(folder, "cgroup.freeze", value);
 }
@@ -61,37 +61,37 @@ static void continue_processes(void)
     VEC_FREE(family);
 }
 
-static void freeze(const struct slot_claim *claim)
+static void freeze(const struct status_control *control)
 {
     if (method != NOT_FROZEN)
         return;
     stopwatch_pause(true);
-    method = freeze_cgroup(claim, "1") ? BY_CGROUP : BY_SIGNAL;
+    method = freeze_cgroup(control, "1") ? BY_CGROUP : BY_SIGNAL;
     if (method == BY_SIGNAL)
         stop_processes();
 }
 
-void freezer_thaw(const struct slot_claim *claim)
+void freezer_thaw(const struct status_control *control)
 {
     if (method == NOT_FROZEN)
         return;
     stopwatch_pause(false);
     if (method == BY_CGROUP)
-        freeze_cgroup(claim, "0");
+        freeze_cgroup(control, "0");
     else
         continue_processes();
     method = NOT_FROZEN;
 }
 
-int64_t freezer_review(const struct slot_claim *claim, uint32_t lease_s)
+int64_t freezer_review(const struct status_control *control, uint32_t lease_s)
 {
-    int64_t freeze_us = lease_freeze_us(claim->contact_us, lease_s);
+    int64_t freeze_us = lease_freeze_us(control->contact_us, lease_s);
 
     if (clock_steady_us() < freeze_us) {
-        freezer_thaw(claim);
+        freezer_thaw(control);
         return freeze_us;
     }
-    freeze(claim);
+    freeze(control);
     return clock_steady_us() + LOOK_WHILE_FROZEN_US;
 }
 

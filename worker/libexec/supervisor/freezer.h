@@ -8,9 +8,9 @@
 #include "worker/ipc/supervisor.h"
 
 /* Freezes or thaws the job as its lease demands. Returns the steady time of the next review. */
-int64_t freezer_review(const struct slot_claim *claim, uint32_t lease_s);
+int64_t freezer_review(const struct status_control *control, uint32_t lease_s);
 /* Does nothing unless the job is frozen. Its cgroup would otherwise freeze the next job too. */
-void freezer_thaw(const struct slot_claim *claim);
+void freezer_thaw(const struct status_control *control);
 
 /*
  * Nobody could freeze a job whose supervisor and worker had both been killed. So the kernel is told

@@ -8,25 +8,25 @@
 #include "worker/libexec/supervisor/descendants.h"
 #include "worker/libexec/supervisor/job.h"
 
-enum slot_phase task_open_sandbox(struct task *task, struct error *error)
+enum status_phase job_open_sandbox(struct job *job, struct error *error)
 {
-    struct sandbox_request *order = task->sandbox_request;
-    const char *directory = task->texts[ORDER_DIRECTORY], *node = task->texts[ORDER_NODE];
+    struct sandbox_request *request = job->sandbox_request;
+    const char *directory = job->texts[ORDER_DIRECTORY], *node = job->texts[ORDER_NODE];
 
-    order->directory = path_format("%s", directory);
-    order->in_copy = task->order.in_copy;
+    request->directory = path_format("%s", directory);
+    request->in_copy = job->spec.in_copy;
 
-    enum sandbox_verdict verdict = sandbox_open(&task->sandbox, order, task->cgroup, error);
+    enum sandbox_result result = sandbox_open(&job->sandbox, request, job->cgroup, error);
 
-    if (verdict == SANDBOX_READY)
-        return SLOT_STARTED;
-    if (verdict == SANDBOX_FAILED) {
+    if (result == SANDBOX_READY)
+        return STATUS_STARTED;
+    if (result == SANDBOX_FAILED) {
         error_set(error, "cannot make a guest's sandbox: %s", error->text);
-        return SLOT_NOT_STARTED;
+        return STATUS_NOT_STARTED;
     }
     error_set(error, "the directory %s is not open to guests on node %s; use --send", directory,
               node);
-    return task->order.directory_unseen ? SLOT_BAD_DIRECTORY : SLOT_NO_DIRECTORY;
+    return job->spec.directory_unseen ? STATUS_BAD_DIRECTORY : STATUS_NO_DIRECTORY;
 }
 
 struct call {
@@ -38,27 +38,27 @@ static void call_as_job(void *context)
 {
     const struct call *call = context;
 
-    identity_resume();
+    credentials_lower();
     call->function(call->context);
 }
 
-bool task_call(const struct task *task, void (*function)(void *), void *context)
+bool job_call(const struct job *job, void (*function)(void *), void *context)
 {
-    if (!task->sandbox.init) {
+    if (!job->sandbox.init) {
         function(context);
         return true;
     }
-    identity_pause();
+    credentials_raise();
 
     bool was_called =
-        namespaces_call(&task->sandbox.namespaces, call_as_job, &(struct call){function, context});
+        namespaces_call(&job->sandbox.namespaces, call_as_job, &(struct call){function, context});
 
-    identity_resume();
+    credentials_lower();
     return was_called;
 }
 
 struct opening {
-    const struct task *task;
+    const struct job *job;
     const char *path;
     int flags, fd, failed_errno;
 };
@@ -66,36 +66,36 @@ struct opening {
 static void open_path(void *context)
 {
     struct opening *opening = context;
-    int directory_fd = opening->task->directory_fd;
+    int directory_fd = opening->job->directory_fd;
 
     opening->fd = openat(directory_fd < 0 ? AT_FDCWD : directory_fd, opening->path, opening->flags);
     opening->failed_errno = errno;
 }
 
-int task_open(const struct task *task, const char *path, int flags)
+int job_open(const struct job *job, const char *path, int flags)
 {
-    struct opening opening = {task, path, flags, -1};
+    struct opening opening = {job, path, flags, -1};
 
-    if (task_call(task, open_path, &opening))
+    if (job_call(job, open_path, &opening))
         errno = opening.failed_errno;
     return opening.fd;
 }
 
-void task_move_counter(struct task *task)
+void job_move_socket(struct job *job)
 {
-    identity_pause();
+    credentials_raise();
 
-    int fd = namespaces_socket(&task->sandbox.namespaces, AF_UNIX, COUNTER_SOCKET_TYPE);
+    int fd = namespaces_socket(&job->sandbox.namespaces, AF_UNIX, JOB_SOCKET_TYPE);
 
-    identity_resume();
-    counter_move(task->counter, fd);
+    credentials_lower();
+    job_socket_move(job->job_socket, fd);
 }
 
-void task_close_sandbox(struct task *task)
+void job_close_sandbox(struct job *job)
 {
-    close_once(&task->counter->fd);
-    close_once(&task->directory_fd);
-    sandbox_close(&task->sandbox);
+    close_once(&job->job_socket->fd);
+    close_once(&job->directory_fd);
+    sandbox_close(&job->sandbox);
     /* Its helpers are still there only if the job did not start. */
     while (waitpid(-1, NULL, WNOHANG | __WALL) >= 0) {
         descendants_signal(SIGKILL, 0);

@@ -56,9 +56,9 @@ static bool make_usable(const char *folder)
            faccessat(AT_FDCWD, path_format("%s/.", folder).text, W_OK | X_OK, AT_EACCESS) == 0;
 }
 
-void inheritance_check_tmpdir(struct task *task, struct error *warning)
+void inheritance_check_tmpdir(struct job *job, struct error *warning)
 {
-    for (char **each = task->envp; *each; each++) {
+    for (char **each = job->envp; *each; each++) {
         if (!text_starts_with(*each, TMPDIR_VARIABLE))
             continue;
 
@@ -67,7 +67,7 @@ void inheritance_check_tmpdir(struct task *task, struct error *warning)
         if (!*folder || strcmp(folder, "/tmp") == 0 || make_usable(folder))
             continue;
         error_set(warning, "TMPDIR is set to /tmp, since %s cannot be used on node %s: %s", folder,
-                  task->texts[ORDER_NODE], strerror(errno));
+                  job->texts[ORDER_NODE], strerror(errno));
         *each = TMPDIR_VARIABLE "/tmp";
     }
 }

@@ -8,4 +8,4 @@ void inheritance_prepare(void);
 /* Call it in a job's new process, before that changes its account. It is safe after vfork. */
 void inheritance_apply(const struct soft_limits *limits);
 /* Makes the job's TMPDIR if it is missing, or else uses /tmp. Call it under the job's account. */
-void inheritance_check_tmpdir(struct task *task, struct error *warning);
+void inheritance_check_tmpdir(struct job *job, struct error *warning);

@@ -99,12 +99,12 @@ static bool has_blocked_reader(const struct input *input)
     proc_list family = proc_descendants();
 
     fstat(input->pipe[0], &search.pipe);
-    identity_pause();
+    credentials_raise();
     VEC_EACH (proc, family) {
         search.pid = proc->pid;
         folder_each(path_format("/proc/%d/task", (int)proc->pid).text, check_thread, &search);
     }
-    identity_resume();
+    credentials_lower();
     VEC_FREE(family);
     return search.is_found;
 }

@@ -25,59 +25,62 @@ static bool port_is_free(unsigned port)
     return is_free;
 }
 
-void counter_move(struct counter *counter, int fd)
+void job_socket_move(struct job_socket *job_socket, int fd)
 {
-    close_once(&counter->fd);
-    counter->fd = abstract_bind_socket(fd, counter->variables[0] + strlen(JOB_SOCKET_VARIABLE "="));
-    if (counter->fd >= 0 && listen(counter->fd, MOST_CALLERS) != 0)
-        close_once(&counter->fd);
+    close_once(&job_socket->fd);
+    job_socket->fd =
+        abstract_bind_socket(fd, job_socket->variables[0] + strlen(JOB_SOCKET_VARIABLE "="));
+    if (job_socket->fd >= 0 && listen(job_socket->fd, MOST_CALLERS) != 0)
+        close_once(&job_socket->fd);
 }
 
-static void move_on(struct counter *counter)
+static void move_on(struct job_socket *job_socket)
 {
-    counter->port = counter->port ? counter->port - FIRST_PORT : (unsigned)getpid();
-    counter->port = FIRST_PORT + (counter->port + 1) % PORT_COUNT;
-    snprintf(counter->variables[0], sizeof(counter->variables[0]),
-             JOB_SOCKET_VARIABLE "=gpool-job-%u", counter->port);
-    snprintf(counter->variables[1], sizeof(counter->variables[1]), "MASTER_PORT=%u", counter->port);
+    job_socket->port = job_socket->port ? job_socket->port - FIRST_PORT : (unsigned)getpid();
+    job_socket->port = FIRST_PORT + (job_socket->port + 1) % PORT_COUNT;
+    snprintf(job_socket->variables[0], sizeof(job_socket->variables[0]),
+             JOB_SOCKET_VARIABLE "=gpool-job-%u", job_socket->port);
+    snprintf(job_socket->variables[1], sizeof(job_socket->variables[1]), "MASTER_PORT=%u",
+             job_socket->port);
     /* torchrun reads only this one. */
-    snprintf(counter->variables[2], sizeof(counter->variables[2]), "PET_MASTER_PORT=%u",
-             counter->port);
-    counter_move(counter, socket(AF_UNIX, COUNTER_SOCKET_TYPE | SOCK_CLOEXEC, 0));
+    snprintf(job_socket->variables[2], sizeof(job_socket->variables[2]), "PET_MASTER_PORT=%u",
+             job_socket->port);
+    job_socket_move(job_socket, socket(AF_UNIX, JOB_SOCKET_TYPE | SOCK_CLOEXEC, 0));
 }
 
-size_t counter_open(struct counter *counter, bool with_port, char **envp)
+size_t job_socket_open(struct job_socket *job_socket, bool with_port, char **envp)
 {
     int tries = 0;
 
-    counter->steps = 0;
-    while ((counter->fd < 0 || !port_is_free(counter->port)) && ++tries < MOST_TRIES)
-        move_on(counter);
+    job_socket->steps = 0;
+    while ((job_socket->fd < 0 || !port_is_free(job_socket->port)) && ++tries < MOST_TRIES)
+        move_on(job_socket);
 
-    size_t count = counter->fd < 0                   ? 0
-                   : with_port && tries < MOST_TRIES ? COUNTER_MOST_VARIABLES
+    size_t count = job_socket->fd < 0                ? 0
+                   : with_port && tries < MOST_TRIES ? JOB_SOCKET_MOST_VARIABLES
                                                      : 1;
 
     for (size_t i = 0; i < count; i++)
-        envp[i] = counter->variables[i];
+        envp[i] = job_socket->variables[i];
     return count;
 }
 
-void counter_serve(struct counter *counter, uid_t job_uid, const void *credential, size_t size)
+void job_socket_serve(struct job_socket *job_socket, uid_t job_uid, const void *credential,
+                      size_t size)
 {
-    int fd = accept4(counter->fd, NULL, NULL, SOCK_CLOEXEC);
+    int fd = accept4(job_socket->fd, NULL, NULL, SOCK_CLOEXEC);
     struct ucred peer;
     struct proc caller;
 
     if (fd >= 0 &&
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
         peer.uid == job_uid && proc_read(peer.pid, &caller) && proc_descends(&caller, getpid())) {
-        struct iovec parts[] = {{&counter->steps, sizeof(counter->steps)},
+        struct iovec parts[] = {{&job_socket->steps, sizeof(job_socket->steps)},
                                 {(void *)credential, size}};
 
         sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = ARRAY_LEN(parts)},
                 MSG_NOSIGNAL | MSG_DONTWAIT);
-        counter->steps += strcmp(caller.name, STEP_PROGRAM) == 0;
+        job_socket->steps += strcmp(caller.name, STEP_PROGRAM) == 0;
     }
     close_once(&fd);
 }

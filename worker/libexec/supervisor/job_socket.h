@@ -6,21 +6,22 @@
 
 #include "worker/ipc/supervisor.h"
 
-#define COUNTER_SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK)
+#define JOB_SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK)
 enum {
-    COUNTER_MOST_VARIABLES = 3
+    JOB_SOCKET_MOST_VARIABLES = 3
 };
 
-struct counter {
+struct job_socket {
     int fd; /* -1 while it has none */
     unsigned port;
     uint32_t steps; /* of this job */
-    char variables[COUNTER_MOST_VARIABLES][48];
+    char variables[JOB_SOCKET_MOST_VARIABLES][48];
 };
 
 /* For each job. Adds its variables at `envp`, and returns how many. */
-size_t counter_open(struct counter *counter, bool with_port, char **envp);
+size_t job_socket_open(struct job_socket *job_socket, bool with_port, char **envp);
 /* Listens under the same name at `fd` instead, which is a new socket on any network. */
-void counter_move(struct counter *counter, int fd);
+void job_socket_move(struct job_socket *job_socket, int fd);
 /* Answers one caller. */
-void counter_serve(struct counter *counter, uid_t job_uid, const void *credential, size_t size);
+void job_socket_serve(struct job_socket *job_socket, uid_t job_uid, const void *credential,
+                      size_t size);

@@ -5,53 +5,53 @@
 #include "base/parse/units.h"
 
 /* As after any fault of its node, the job is requeued if it allows that. */
-static void blame_node(struct task *task)
+static void blame_node(struct job *job)
 {
-    task_conclude(task, SLOT_INTERRUPTED,
-                  "killed by the kernel, since node %s itself ran out of memory",
-                  task->texts[ORDER_NODE]);
+    job_conclude(job, STATUS_INTERRUPTED,
+                 "killed by the kernel, since node %s itself ran out of memory",
+                 job->texts[ORDER_NODE]);
 }
 
-bool limits_check_memory(struct task *task)
+bool limits_check_memory(struct job *job)
 {
-    if (!job_cgroup_saw_oom_kill(task->cgroup))
+    if (!job_cgroup_saw_oom_kill(job->cgroup))
         return false;
-    task->was_killed = true;
-    if (job_cgroup_met_memory_limit(task->cgroup))
-        task_conclude(task, SLOT_OUT_OF_MEMORY,
-                      "killed by the kernel on node %s for using more than its %s of memory; ask "
-                      "for more with --mem",
-                      task->texts[ORDER_NODE], format_size(task->order.mem_mib).text);
+    job->was_killed = true;
+    if (job_cgroup_met_memory_limit(job->cgroup))
+        job_conclude(job, STATUS_OUT_OF_MEMORY,
+                     "killed by the kernel on node %s for using more than its %s of memory; ask "
+                     "for more with --mem",
+                     job->texts[ORDER_NODE], format_size(job->spec.mem_mib).text);
     else
-        blame_node(task);
+        blame_node(job);
     return true;
 }
 
-void limits_explain_kill(struct task *task)
+void limits_explain_kill(struct job *job)
 {
-    if (job_cgroup_saw_outer_oom_kill(task->cgroup))
-        blame_node(task);
+    if (job_cgroup_saw_outer_oom_kill(job->cgroup))
+        blame_node(job);
 }
 
-void limits_check_processes(struct task *task)
+void limits_check_processes(struct job *job)
 {
-    if (task->met_process_limit || !job_cgroup_refused_process(task->cgroup))
+    if (job->met_process_limit || !job_cgroup_refused_process(job->cgroup))
         return;
-    task->met_process_limit = true;
-    output_note(&task->outputs[task->order.separate_stderr],
+    job->met_process_limit = true;
+    output_note(&job->outputs[job->spec.separate_stderr],
                 "job %" PRIu64 ": it could not start another process or thread, since node %s "
                 "limits it to %" PRIu64,
-                task->order.id.job_id, task->texts[ORDER_NODE], task->cgroup->process_limit);
+                job->spec.id.job_id, job->texts[ORDER_NODE], job->cgroup->process_limit);
 }
 
-void limits_mention_processes(struct task *task)
+void limits_mention_processes(struct job *job)
 {
     struct error reason;
 
-    limits_check_processes(task);
-    if (!task->met_process_limit || !*task->report.reason)
+    limits_check_processes(job);
+    if (!job->met_process_limit || !*job->report.reason)
         return;
     error_set(&reason, "%s; it had reached its limit of %" PRIu64 " processes and threads",
-              task->report.reason, task->cgroup->process_limit);
-    snprintf(task->report.reason, sizeof(task->report.reason), "%s", reason.text);
+              job->report.reason, job->cgroup->process_limit);
+    snprintf(job->report.reason, sizeof(job->report.reason), "%s", reason.text);
 }

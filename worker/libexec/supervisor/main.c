@@ -28,47 +28,47 @@
 
 static char **split_texts(struct arena *arena, char **at, size_t count)
 {
-    char **texts = ARENA_ARRAY(arena, char *, count + COUNTER_MOST_VARIABLES + 2);
+    char **texts = ARENA_ARRAY(arena, char *, count + JOB_SOCKET_MOST_VARIABLES + 2);
 
     for (size_t i = 0; i < count; i++, *at += strlen(*at) + 1)
         texts[i] = *at;
     return texts;
 }
 
-static bool read_order(struct arena *arena, struct task *task)
+static bool read_order(struct arena *arena, struct job *job)
 {
-    struct order_header *order = &task->order;
+    struct order_header *spec = &job->spec;
 
     /* A blocked read would also wake each time that the worker takes an answer. */
     poll(&(struct pollfd){SUPERVISOR_SOCKET_FD, POLLIN}, 1, -1);
-    if (!read_all(SUPERVISOR_SOCKET_FD, order, sizeof(*order)) || order->format != ORDER_FORMAT)
+    if (!read_all(SUPERVISOR_SOCKET_FD, spec, sizeof(*spec)) || spec->format != ORDER_FORMAT)
         return false;
 
     size_t numbers =
-        (size_t)order->group_count + order->core_count + order->major_count + 2 * order->file_count;
-    size_t size = numbers * sizeof(uint32_t) + order->text_bytes + order->credential_bytes;
+        (size_t)spec->group_count + spec->core_count + spec->major_count + 2 * spec->file_count;
+    size_t size = numbers * sizeof(uint32_t) + spec->text_bytes + spec->credential_bytes;
     uint32_t *body = arena_alloc(arena, size);
     char *at = (char *)(body + numbers);
 
     if (!read_all(SUPERVISOR_SOCKET_FD, body, size))
         return false;
-    task->groups = body;
-    task->shape = (struct job_cgroup_shape){.mem_mib = order->mem_mib,
-                                            .cpus = order->cpus,
-                                            .cores = body + order->group_count,
-                                            .core_count = order->core_count,
-                                            .major_count = order->major_count,
-                                            .file_count = order->file_count};
-    task->shape.majors = task->shape.cores + order->core_count;
-    task->shape.files = (const struct device_file *)(task->shape.majors + order->major_count);
-    task->texts = split_texts(arena, &at, ORDER_TEXTS);
-    task->argv = split_texts(arena, &at, order->argc);
-    task->envp = split_texts(arena, &at, order->envc);
-    task->credential = at;
-    if (!order->has_sandbox)
+    job->groups = body;
+    job->limits = (struct job_cgroup_limits){.mem_mib = spec->mem_mib,
+                                             .cpus = spec->cpus,
+                                             .cores = body + spec->group_count,
+                                             .core_count = spec->core_count,
+                                             .major_count = spec->major_count,
+                                             .file_count = spec->file_count};
+    job->limits.majors = job->limits.cores + spec->core_count;
+    job->limits.files = (const struct device_file *)(job->limits.majors + spec->major_count);
+    job->texts = split_texts(arena, &at, ORDER_TEXTS);
+    job->argv = split_texts(arena, &at, spec->argc);
+    job->envp = split_texts(arena, &at, spec->envc);
+    job->credential = at;
+    if (!spec->has_sandbox)
         return true;
-    task->sandbox_request = arena_alloc(arena, sizeof(struct sandbox_request));
-    return read_all(SUPERVISOR_SOCKET_FD, task->sandbox_request, sizeof(struct sandbox_request));
+    job->sandbox_request = arena_alloc(arena, sizeof(struct sandbox_request));
+    return read_all(SUPERVISOR_SOCKET_FD, job->sandbox_request, sizeof(struct sandbox_request));
 }
 
 /* SIGTERM ends an idle supervisor, but a busy one must end its job first. */
@@ -81,33 +81,33 @@ static void catch_sigterm(bool caught)
     sigprocmask(caught ? SIG_BLOCK : SIG_UNBLOCK, &term, NULL);
 }
 
-static void supervise(struct task *task, int signals_fd)
+static void supervise(struct job *job, int signals_fd)
 {
-    struct slot_report *report = &task->report;
-    struct output *notes = &task->outputs[task->order.separate_stderr];
+    struct status_report *report = &job->report;
+    struct output *notes = &job->outputs[job->spec.separate_stderr];
 
     stopwatch_reset();
-    *report = (struct slot_report){task->order.id, SLOT_STARTED, 0, -1};
-    task->slot->usage = (struct slot_usage){-1, -1, -1};
+    *report = (struct status_report){job->spec.id, STATUS_STARTED, 0, -1};
+    job->status->usage = (struct status_usage){-1, -1, -1};
     /* Before the start, so that a job that may have run is never taken for one that has not. */
-    task_save_report(task, false);
-    if (task_start(task)) {
-        task_save_report(task, false);
-        task_watch(task, signals_fd);
-        limits_mention_processes(task);
+    job_save_report(job, false);
+    if (job_start(job)) {
+        job_save_report(job, false);
+        job_watch(job, signals_fd);
+        limits_mention_processes(job);
     }
-    door_close(task);
-    if ((report->phase != SLOT_EXITED || report->exit_code == EXIT_NOT_FOUND) &&
-        report->phase != SLOT_NOT_STARTED && report->phase != SLOT_NO_ROOM &&
-        report->phase != SLOT_NO_DIRECTORY && !task->order.streamed) {
+    terminals_close(job);
+    if ((report->phase != STATUS_EXITED || report->exit_code == EXIT_NOT_FOUND) &&
+        report->phase != STATUS_NOT_STARTED && report->phase != STATUS_NO_ROOM &&
+        report->phase != STATUS_NO_DIRECTORY && !job->spec.streamed) {
         output_note(notes, "job %" PRIu64 ": %s", report->id.job_id, report->reason);
         report->reason_logged = !notes->log_errno;
     }
-    task_clean_up(task);
-    for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
-        output_describe_losses(&task->outputs[i], report->reason, sizeof(report->reason));
-    report->has_log = task->outputs[0].logged || task->outputs[1].logged;
-    task_save_report(task, true);
+    job_clean_up(job);
+    for (size_t i = 0; i < ARRAY_LEN(job->outputs); i++)
+        output_describe_losses(&job->outputs[i], report->reason, sizeof(report->reason));
+    report->has_log = job->outputs[0].logged || job->outputs[1].logged;
+    job_save_report(job, true);
 }
 
 /* For a job whose own supervisor could not say how it ended. */
@@ -116,24 +116,24 @@ static int add_note(const char *uid, const char *path, const char *line)
     enum {
         MOST_GROUPS = 1024
     };
-    struct order_header order = {.uid = (uint32_t)strtoul(uid, NULL, 10)};
-    const struct passwd *account = getpwuid(order.uid);
+    struct order_header spec = {.uid = (uint32_t)strtoul(uid, NULL, 10)};
+    const struct passwd *account = getpwuid(spec.uid);
     gid_t groups[MOST_GROUPS];
     int count = MOST_GROUPS;
 
     if (account && getgrouplist(account->pw_name, account->pw_gid, groups, &count) >= 0) {
-        order.gid = account->pw_gid;
-        order.group_count = (uint32_t)count;
-    } else if (order.uid != getuid()) {
+        spec.gid = account->pw_gid;
+        spec.group_count = (uint32_t)count;
+    } else if (spec.uid != getuid()) {
         return EXIT_FAILURE;
     }
 
-    int fd = identity_assume(&order, groups)
+    int fd = credentials_assume(&spec, groups)
                  ? open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY)
                  : -1;
     bool written = fd >= 0 && write_all(fd, line, strlen(line)) && close(fd) == 0;
 
-    identity_restore();
+    credentials_restore();
     return written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -155,7 +155,7 @@ static int watch_signals(void)
 
     sigemptyset(&watched);
     sigaddset(&watched, SIGCHLD);
-    sigaddset(&watched, SUPERVISOR_NUDGE);
+    sigaddset(&watched, SUPERVISOR_WAKE_SIGNAL);
     /* Blocked, not ignored, since a job would inherit that. */
     blocked = watched;
     sigaddset(&blocked, SIGPIPE);
@@ -170,40 +170,40 @@ int main(int argc, char **argv)
     if (argc == 5 && strcmp(argv[1], "--note") == 0)
         return add_note(argv[2], argv[3], argv[4]);
     if (fcntl(SUPERVISOR_SOCKET_FD, F_SETFD, FD_CLOEXEC) != 0 ||
-        fcntl(SUPERVISOR_SLOT_FD, F_SETFD, FD_CLOEXEC) != 0)
+        fcntl(SUPERVISOR_STATUS_FD, F_SETFD, FD_CLOEXEC) != 0)
         die("only gpool-worker starts this program");
 
-    struct slot *slot =
-        mmap(NULL, sizeof(*slot), PROT_READ | PROT_WRITE, MAP_SHARED, SUPERVISOR_SLOT_FD, 0);
+    struct status_file *status =
+        mmap(NULL, sizeof(*status), PROT_READ | PROT_WRITE, MAP_SHARED, SUPERVISOR_STATUS_FD, 0);
     int signals_fd = watch_signals();
     bool has_worker = true;
 
     /* Jobs must not inherit the worker's short slices. */
     process_wake_promptly(false);
     inheritance_prepare();
-    if (slot == MAP_FAILED || signals_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
-        chdir("/") != 0 || !watchdog_start(slot))
+    if (status == MAP_FAILED || signals_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
+        chdir("/") != 0 || !watchdog_start(status))
         die("cannot map the slot, or watch child processes");
 
-    struct job_cgroup cgroup = {&slot->claim.cgroup, slot->pids_folder};
-    struct counter counter = {-1};
+    struct job_cgroup cgroup = {&status->control.cgroup, status->pids_folder};
+    struct job_socket job_socket = {-1};
 
     while (has_worker) {
         struct arena arena = {0};
-        struct task task = {.slot = slot,
-                            .cgroup = &cgroup,
-                            .counter = &counter,
-                            .door = DOOR_CLOSED,
-                            .directory_fd = -1,
-                            .replica_fd = -1};
+        struct job job = {.status = status,
+                          .cgroup = &cgroup,
+                          .job_socket = &job_socket,
+                          .terminals = TERMINAL_SERVER_CLOSED,
+                          .directory_fd = -1,
+                          .replica_fd = -1};
 
-        has_worker = read_order(&arena, &task);
+        has_worker = read_order(&arena, &job);
         if (has_worker) {
             catch_sigterm(true);
-            supervise(&task, signals_fd);
+            supervise(&job, signals_fd);
             has_worker = write_all(SUPERVISOR_SOCKET_FD, "", 1);
-            if (!has_worker || slot->report.ran_us > WORTH_A_SYNC_US)
-                fdatasync(SUPERVISOR_SLOT_FD);
+            if (!has_worker || status->report.ran_us > WORTH_A_SYNC_US)
+                fdatasync(SUPERVISOR_STATUS_FD);
             catch_sigterm(false);
         }
         arena_free(&arena);

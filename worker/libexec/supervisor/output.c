@@ -47,10 +47,10 @@ bool output_open_file(struct output *output, const char *path, bool appends, str
 static void add_to_log(struct output *output, const char *data, size_t size)
 {
     if (output->log < 0) {
-        identity_pause();
+        credentials_raise();
         output->log = open(log_stream_path(output->log_base, output->stream).text,
                            O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-        identity_resume();
+        credentials_lower();
     }
     if (output->log < 0 || !write_all(output->log, data, size)) {
         output->log_errno = errno;
@@ -75,16 +75,16 @@ static void add(struct output *output, const char *data, size_t size)
     output->in_line = data[size - 1] != '\n';
 }
 
-struct pollfd output_poll_item(const struct task *task, int stream)
+struct pollfd output_poll_item(const struct job *job, int stream)
 {
-    const struct output *output = &task->outputs[stream];
-    const struct slot_reader *reader = &task->slot->reader;
+    const struct output *output = &job->outputs[stream];
+    const struct status_reader *reader = &job->status->reader;
     uint64_t limit = reader->write_limits[stream];
-    int64_t heard_us = reader->heard_us;
+    int64_t last_read_us = reader->last_read_us;
     /* What the first process leaves behind, such as a `tee`, has only a moment to finish. */
-    bool must_wait = task->order.streamed && task->report.exit_code < 0 &&
+    bool must_wait = job->spec.streamed && job->report.exit_code < 0 &&
                      output->logged >= (limit ? limit : LOG_MOST_UNREAD_BYTES) &&
-                     clock_steady_us() < MAX(heard_us, task->began_us) + READER_PATIENCE_US;
+                     clock_steady_us() < MAX(last_read_us, job->began_us) + READER_PATIENCE_US;
 
     return (struct pollfd){must_wait ? -1 : output->pipe[0], POLLIN};
 }

@@ -15,7 +15,7 @@ struct output {
     bool in_line;
 };
 
-struct task;
+struct job;
 
 void output_init(struct output *output, const char *log_base, int stream);
 /* The pipe belongs to the job's account, so that the job can open /dev/stdout and /dev/stderr. */
@@ -23,7 +23,7 @@ bool output_open_pipe(struct output *output, uid_t job_uid, struct error *error)
 /* Makes the folders above it too. */
 bool output_open_file(struct output *output, const char *path, bool appends, struct error *error);
 /* It has no descriptor while the job must wait for `gpool run` to read more of this stream. */
-struct pollfd output_poll_item(const struct task *task, int stream);
+struct pollfd output_poll_item(const struct job *job, int stream);
 /* Copies what is in the pipe, up to one buffer. Returns whether there was anything. */
 bool output_pump(struct output *output);
 /* The same from another descriptor. */

@@ -7,6 +7,6 @@
  * Puts that file's path among the job's arguments. Call it under the job's account and in the job's
  * directory. On failure errno says why.
  */
-bool script_place(struct task *task, struct error *error);
+bool script_place(struct job *job, struct error *error);
 /* Removes what script_place has made. */
-void script_remove(struct task *task);
+void script_remove(struct job *job);

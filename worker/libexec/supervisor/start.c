@@ -23,15 +23,15 @@
 #define SUBMIT_DIRECTORY "SLURM_SUBMIT_DIR="
 #define PID_VARIABLE "SLURM_TASK_PID="
 
-static void move_to_copy(struct task *task)
+static void move_to_copy(struct job *job)
 {
     static char submit_directory[sizeof(SUBMIT_DIRECTORY) + PATH_MAX];
-    char *variable = task->texts[ORDER_COPY];
+    char *variable = job->texts[ORDER_COPY];
 
-    task->texts[ORDER_DIRECTORY] = variable + strlen("PWD=");
+    job->texts[ORDER_DIRECTORY] = variable + strlen("PWD=");
     snprintf(submit_directory, sizeof(submit_directory), SUBMIT_DIRECTORY "%s",
-             task->texts[ORDER_DIRECTORY]);
-    for (char **each = task->envp; *each; each++) {
+             job->texts[ORDER_DIRECTORY]);
+    for (char **each = job->envp; *each; each++) {
         if (text_starts_with(*each, "PWD="))
             *each = variable;
         else if (text_starts_with(*each, SUBMIT_DIRECTORY))
@@ -39,16 +39,16 @@ static void move_to_copy(struct task *task)
     }
 }
 
-static enum slot_phase enter_directory(struct task *task, struct error *error)
+static enum status_phase enter_directory(struct job *job, struct error *error)
 {
-    const char *directory = task->texts[ORDER_DIRECTORY], *node = task->texts[ORDER_NODE];
+    const char *directory = job->texts[ORDER_DIRECTORY], *node = job->texts[ORDER_NODE];
 
     if (chdir(directory) == 0 &&
-        (!task->sandbox.init || (task->directory_fd = open(".", O_PATH | O_CLOEXEC)) >= 0))
-        return SLOT_STARTED;
+        (!job->sandbox.init || (job->directory_fd = open(".", O_PATH | O_CLOEXEC)) >= 0))
+        return STATUS_STARTED;
 
     /* For a guest, one that is closed to it is someone else's of the same name. */
-    bool is_missing = !task->order.in_copy && (errno == ENOENT || task->sandbox.init);
+    bool is_missing = !job->spec.in_copy && (errno == ENOENT || job->sandbox.init);
 
     if (errno == ENOENT)
         error_set(error,
@@ -58,33 +58,32 @@ static enum slot_phase enter_directory(struct task *task, struct error *error)
     else
         error_set(error, "cannot enter the directory %s on node %s: %s; choose another with -D",
                   directory, node, strerror(errno));
-    return !is_missing                    ? SLOT_LAUNCH_FAILED
-           : task->order.directory_unseen ? SLOT_BAD_DIRECTORY
-                                          : SLOT_NO_DIRECTORY;
+    return !is_missing                  ? STATUS_LAUNCH_FAILED
+           : job->spec.directory_unseen ? STATUS_BAD_DIRECTORY
+                                        : STATUS_NO_DIRECTORY;
 }
 
 /* Where the job can go on without its output file, `warning` says so. */
-static bool open_outputs(struct task *task, struct error *warning, struct error *error)
+static bool open_outputs(struct job *job, struct error *warning, struct error *error)
 {
-    struct output *out = &task->outputs[0], *err = &task->outputs[1];
+    struct output *out = &job->outputs[0], *err = &job->outputs[1];
 
-    if (!output_open_file(out, task->texts[ORDER_OUTPUT], task->order.appends, error)) {
-        if (!task->order.output_is_default)
+    if (!output_open_file(out, job->texts[ORDER_OUTPUT], job->spec.appends, error)) {
+        if (!job->spec.output_is_default)
             return false;
         error_set(warning, "%s; the output is only in 'gpool logs'", error->text);
     }
-    return output_open_file(err, task->texts[ORDER_ERROR], task->order.appends, error);
+    return output_open_file(err, job->texts[ORDER_ERROR], job->spec.appends, error);
 }
 
-static bool make_pipes(struct task *task, struct error *error)
+static bool make_pipes(struct job *job, struct error *error)
 {
-    return output_open_pipe(&task->outputs[0], task->order.uid, error) &&
-           (!task->order.separate_stderr ||
-            output_open_pipe(&task->outputs[1], task->order.uid, error));
+    return output_open_pipe(&job->outputs[0], job->spec.uid, error) &&
+           (!job->spec.separate_stderr || output_open_pipe(&job->outputs[1], job->spec.uid, error));
 }
 
 struct birth {
-    const struct task *task;
+    const struct job *job;
     char **argv;
     const int *streams; /* three, for a session of its own; or NULL for the job's pipes */
     char *pid_digits;   /* where its own id goes, or NULL */
@@ -94,14 +93,14 @@ struct birth {
     bool reached_exec;
 };
 
-static bool take_streams(const struct task *task, const int *streams)
+static bool take_streams(const struct job *job, const int *streams)
 {
-    const struct output *err = &task->outputs[task->order.separate_stderr];
-    int input = task->door.input.pipe[0];
+    const struct output *err = &job->outputs[job->spec.separate_stderr];
+    int input = job->terminals.input.pipe[0];
 
     if (!streams)
         return setpgid(0, 0) == 0 && (input < 0 || dup2(input, STDIN_FILENO) >= 0) &&
-               dup2(task->outputs[0].pipe[1], STDOUT_FILENO) >= 0 &&
+               dup2(job->outputs[0].pipe[1], STDOUT_FILENO) >= 0 &&
                dup2(err->pipe[1], STDERR_FILENO) >= 0;
     return setsid() > 0 && (ioctl(streams[0], TIOCSCTTY, 0) == 0 || errno == ENOTTY) &&
            dup2(streams[0], STDIN_FILENO) >= 0 && dup2(streams[1], STDOUT_FILENO) >= 0 &&
@@ -123,24 +122,23 @@ static void write_digits(char *out, unsigned number)
 __attribute__((no_sanitize_address)) static int become_job(void *context)
 {
     volatile struct birth *birth = context;
-    const struct task *task = birth->task;
+    const struct job *job = birth->job;
     sigset_t none;
 
     sigemptyset(&none);
-    inheritance_apply(&task->order.limits);
-    birth->reached_exec =
-        job_cgroup_enter(task->cgroup) && take_streams(task, birth->streams) &&
-        (!task->sandbox.init ||
-         (fchdir(task->directory_fd) == 0 && namespaces_confine(&task->sandbox.namespaces))) &&
-        identity_seal() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
-        sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+    inheritance_apply(&job->spec.limits);
+    birth->reached_exec = job_cgroup_enter(job->cgroup) && take_streams(job, birth->streams) &&
+                          (!job->sandbox.init || (fchdir(job->directory_fd) == 0 &&
+                                                  namespaces_confine(&job->sandbox.namespaces))) &&
+                          credentials_drop_for_good() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+                          sigprocmask(SIG_SETMASK, &none, NULL) == 0;
     if (birth->pid_digits)
         write_digits(birth->pid_digits, (unsigned)getpid());
     /* All the pinning there is, where there is no cpuset. */
-    if (task->shape.core_count)
+    if (job->limits.core_count)
         sched_setaffinity(0, sizeof(birth->cores), (cpu_set_t *)&birth->cores);
-    if (birth->reached_exec && task->replica_fd >= 0) {
-        syscall(SYS_execveat, task->replica_fd, "", birth->argv, environ, AT_EMPTY_PATH);
+    if (birth->reached_exec && job->replica_fd >= 0) {
+        syscall(SYS_execveat, job->replica_fd, "", birth->argv, environ, AT_EMPTY_PATH);
     } else if (birth->reached_exec) {
         execvp(birth->argv[0], birth->argv);
         errno = program_search_cause(birth->argv[0], errno);
@@ -154,28 +152,28 @@ static void fork_job(void *context)
     struct birth *birth = context;
     pid_t pid;
 
-    identity_pause();
+    credentials_raise();
     /* posix_spawn cannot change accounts, and fork costs a sixth of a short job. */
-    if (birth->task->sandbox.init)
+    if (birth->job->sandbox.init)
         pid = namespaces_spawn(become_job, birth);
     else if ((pid = vfork()) == 0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
         become_job(birth);         /* NOLINT(clang-analyzer-unix.Vfork) */
     if (pid < 0)
         birth->failed_errno = errno;
     birth->pid = pid;
-    identity_resume();
+    credentials_lower();
 }
 
 /* Returns -1 on failure, and `birth` then says how far it got. */
-static pid_t give_birth(struct task *task, struct birth *birth, char **environment)
+static pid_t give_birth(struct job *job, struct birth *birth, char **environment)
 {
     char **own_environment = environ;
 
-    for (uint32_t i = 0; i < task->shape.core_count; i++)
-        CPU_SET(task->shape.cores[i], &birth->cores);
+    for (uint32_t i = 0; i < job->limits.core_count; i++)
+        CPU_SET(job->limits.cores[i], &birth->cores);
     /* execvp then searches the job's PATH. */
     environ = environment;
-    if (!task_call(task, fork_job, birth))
+    if (!job_call(job, fork_job, birth))
         birth->failed_errno = errno;
     environ = own_environment;
     if (birth->failed_errno && birth->pid > 0)
@@ -183,170 +181,169 @@ static pid_t give_birth(struct task *task, struct birth *birth, char **environme
     return birth->failed_errno ? -1 : birth->pid;
 }
 
-pid_t task_spawn_shell(struct task *task, char **argv, char **environment, const int *streams,
-                       struct error *error)
+pid_t job_spawn_shell(struct job *job, char **argv, char **environment, const int *streams,
+                      struct error *error)
 {
     static struct birth birth;
 
-    birth = (struct birth){task, argv, streams};
+    birth = (struct birth){job, argv, streams};
 
-    pid_t pid = give_birth(task, &birth, environment);
+    pid_t pid = give_birth(job, &birth, environment);
 
     if (pid < 0)
         error_set(error, "cannot run %s: %s", argv[0], strerror(birth.failed_errno));
     return pid;
 }
 
-static enum slot_phase spawn(struct task *task, struct error *error)
+static enum status_phase spawn(struct job *job, struct error *error)
 {
     static struct birth birth;
-    int terminal[] = {task->door.slave, task->door.slave, task->door.slave};
-    char **added = task->envp + task->order.envc;
+    int terminal[] = {job->terminals.slave, job->terminals.slave, job->terminals.slave};
+    char **added = job->envp + job->spec.envc;
 
-    added[counter_open(task->counter, task->order.wants_port, added)] = task->pid_variable;
-    if (task->sandbox.init) {
-        task_move_counter(task);
-    } else if (getuid() == 0 && ipc_is_removed_at_logout(task->order.uid)) {
-        identity_pause();
-        ipc_separate(task->order.uid);
-        identity_resume();
+    added[job_socket_open(job->job_socket, job->spec.wants_port, added)] = job->pid_variable;
+    if (job->sandbox.init) {
+        job_move_socket(job);
+    } else if (getuid() == 0 && ipc_is_removed_at_logout(job->spec.uid)) {
+        credentials_raise();
+        ipc_separate(job->spec.uid);
+        credentials_lower();
     }
-    birth = (struct birth){task, task->argv, terminal[0] < 0 ? NULL : terminal,
-                           stpcpy(task->pid_variable, PID_VARIABLE)};
+    birth = (struct birth){job, job->argv, terminal[0] < 0 ? NULL : terminal,
+                           stpcpy(job->pid_variable, PID_VARIABLE)};
 
-    pid_t pid = give_birth(task, &birth, task->envp);
+    pid_t pid = give_birth(job, &birth, job->envp);
 
     if (pid > 0) {
-        task->report.job_pid = pid;
-        if (task->sandbox.init)
-            sandbox_end_after(&task->sandbox, pid);
-        return SLOT_STARTED;
+        job->report.job_pid = pid;
+        if (job->sandbox.init)
+            sandbox_end_after(&job->sandbox, pid);
+        return STATUS_STARTED;
     }
     if (!birth.reached_exec) {
         error_set(error, "cannot start a process: %s", strerror(birth.failed_errno));
-        return SLOT_NOT_STARTED;
+        return STATUS_NOT_STARTED;
     }
-    task->report.exit_code = birth.failed_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-    error_set(error, "cannot run '%s' on node %s: %s", task->argv[0], task->texts[ORDER_NODE],
+    job->report.exit_code = birth.failed_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    error_set(error, "cannot run '%s' on node %s: %s", job->argv[0], job->texts[ORDER_NODE],
               birth.failed_errno != ENOENT ? strerror(birth.failed_errno)
-              : task->sandbox.init
+              : job->sandbox.init
                   ? "command not found; a guest sees nothing in the node's homes or /tmp"
                   : "command not found");
-    return SLOT_LAUNCH_FAILED;
+    return STATUS_LAUNCH_FAILED;
 }
 
 /* Ahead of the change of account, to which gpool's folder may be closed. */
-static bool open_replica(struct task *task, struct error *error)
+static bool open_replica(struct job *job, struct error *error)
 {
     struct path program;
 
-    if (!program_find(task->argv[0], &program, error))
+    if (!program_find(job->argv[0], &program, error))
         return false;
     /* A guest under the worker's own account gets it from the sandbox, where it is read-only. */
-    task->replica_fd = task->sandbox.namespaces.is_rootless
-                           ? task_open(task, program.text, O_PATH | O_CLOEXEC)
-                           : open(program.text, O_PATH | O_CLOEXEC);
-    return task->replica_fd >= 0 ||
-           FAIL(error, "cannot open %s: %s", program.text, strerror(errno));
+    job->replica_fd = job->sandbox.namespaces.is_rootless
+                          ? job_open(job, program.text, O_PATH | O_CLOEXEC)
+                          : open(program.text, O_PATH | O_CLOEXEC);
+    return job->replica_fd >= 0 || FAIL(error, "cannot open %s: %s", program.text, strerror(errno));
 }
 
 struct file_opening {
-    struct task *task;
+    struct job *job;
     struct error *error, output_warning, tmpdir_warning;
-    enum slot_phase phase;
+    enum status_phase phase;
 };
 
 static void open_files(void *context)
 {
     struct file_opening *opening = context;
-    struct task *task = opening->task;
+    struct job *job = opening->job;
 
-    if ((opening->phase = enter_directory(task, opening->error)) != SLOT_STARTED)
+    if ((opening->phase = enter_directory(job, opening->error)) != STATUS_STARTED)
         return;
-    if (!script_place(task, opening->error))
-        opening->phase = errno == ENOSPC || errno == EROFS || errno == EIO ? SLOT_NOT_STARTED
-                                                                           : SLOT_LAUNCH_FAILED;
-    else if (!open_outputs(task, &opening->output_warning, opening->error))
-        opening->phase = errno == ENOSPC || errno == EDQUOT ? SLOT_NO_ROOM : SLOT_LAUNCH_FAILED;
+    if (!script_place(job, opening->error))
+        opening->phase = errno == ENOSPC || errno == EROFS || errno == EIO ? STATUS_NOT_STARTED
+                                                                           : STATUS_LAUNCH_FAILED;
+    else if (!open_outputs(job, &opening->output_warning, opening->error))
+        opening->phase = errno == ENOSPC || errno == EDQUOT ? STATUS_NO_ROOM : STATUS_LAUNCH_FAILED;
     else
-        inheritance_check_tmpdir(task, &opening->tmpdir_warning);
+        inheritance_check_tmpdir(job, &opening->tmpdir_warning);
 }
 
 /* What would fail for any job is the node's fault, and costs this job nothing. */
-static enum slot_phase set_up(struct task *task, struct error *error)
+static enum status_phase set_up(struct job *job, struct error *error)
 {
-    struct file_opening files = {task, error, .phase = SLOT_NOT_STARTED};
+    struct file_opening files = {job, error, .phase = STATUS_NOT_STARTED};
 
-    if (task->order.in_copy)
-        move_to_copy(task);
+    if (job->spec.in_copy)
+        move_to_copy(job);
     /* Programs such as the JVM read their own limits from the cell. */
     umask(S_IWGRP | S_IWOTH);
-    if (!job_cgroup_prepare(task->cgroup, &task->shape, error) || !make_pipes(task, error))
-        return SLOT_NOT_STARTED;
-    task->meter = meter_start(task->slot, task->cgroup);
+    if (!job_cgroup_prepare(job->cgroup, &job->limits, error) || !make_pipes(job, error))
+        return STATUS_NOT_STARTED;
+    job->tracker = usage_start(job->status, job->cgroup);
 
-    enum slot_phase phase = task->sandbox_request ? task_open_sandbox(task, error) : SLOT_STARTED;
+    enum status_phase phase = job->sandbox_request ? job_open_sandbox(job, error) : STATUS_STARTED;
 
-    if (phase != SLOT_STARTED)
+    if (phase != STATUS_STARTED)
         return phase;
-    if (task->order.is_replica && !open_replica(task, error))
-        return SLOT_NOT_STARTED;
+    if (job->spec.is_replica && !open_replica(job, error))
+        return STATUS_NOT_STARTED;
     /* Whatever the mask, the job's own account must be able to read its script and output. */
-    umask(task->order.umask & (S_IRWXG | S_IRWXO));
-    if (!identity_assume(&task->order, task->groups)) {
-        error_set(error, "cannot change to uid %u: %s", task->order.uid, strerror(errno));
-        return SLOT_LAUNCH_FAILED;
+    umask(job->spec.umask & (S_IRWXG | S_IRWXO));
+    if (!credentials_assume(&job->spec, job->groups)) {
+        error_set(error, "cannot change to uid %u: %s", job->spec.uid, strerror(errno));
+        return STATUS_LAUNCH_FAILED;
     }
-    if (!task_call(task, open_files, &files))
+    if (!job_call(job, open_files, &files))
         error_set(error, "cannot enter a guest's sandbox: %s", strerror(errno));
-    if (files.phase != SLOT_STARTED)
+    if (files.phase != STATUS_STARTED)
         return files.phase;
     /* The log is in the worker's folder, and so cannot be opened from within a sandbox. */
     if (*files.output_warning.text)
-        output_note(&task->outputs[0], "%s", files.output_warning.text);
+        output_note(&job->outputs[0], "%s", files.output_warning.text);
     if (*files.tmpdir_warning.text)
-        output_note(&task->outputs[task->order.separate_stderr], "%s", files.tmpdir_warning.text);
-    if (!door_make_streams(task, error))
-        return SLOT_LAUNCH_FAILED;
+        output_note(&job->outputs[job->spec.separate_stderr], "%s", files.tmpdir_warning.text);
+    if (!terminals_make_streams(job, error))
+        return STATUS_LAUNCH_FAILED;
     /* Last, since a filesystem can have held it up for any length of time. */
-    if (!task_has_lease(task, error))
-        return SLOT_NOT_STARTED;
-    task->began_us = clock_steady_us();
-    return spawn(task, error);
+    if (!job_has_lease(job, error))
+        return STATUS_NOT_STARTED;
+    job->began_us = clock_steady_us();
+    return spawn(job, error);
 }
 
-bool task_start(struct task *task)
+bool job_start(struct job *job)
 {
     struct error error = {""};
 
-    for (int i = 0; i < (int)ARRAY_LEN(task->outputs); i++)
-        output_init(&task->outputs[i], task->texts[ORDER_LOG], i);
+    for (int i = 0; i < (int)ARRAY_LEN(job->outputs); i++)
+        output_init(&job->outputs[i], job->texts[ORDER_LOG], i);
 
-    enum slot_phase phase = set_up(task, &error);
+    enum status_phase phase = set_up(job, &error);
 
-    close_once(&task->replica_fd);
+    close_once(&job->replica_fd);
 
     /* A sandbox counts against the job's memory, and too little of that is no fault of the node. */
-    if (phase != SLOT_STARTED && !limits_check_memory(task))
-        task_conclude(task, phase, "%s", error.text);
-    return phase == SLOT_STARTED;
+    if (phase != STATUS_STARTED && !limits_check_memory(job))
+        job_conclude(job, phase, "%s", error.text);
+    return phase == STATUS_STARTED;
 }
 
-static void remove_script(void *task)
+static void remove_script(void *job)
 {
-    script_remove(task);
+    script_remove(job);
 }
 
-void task_clean_up(struct task *task)
+void job_clean_up(struct job *job)
 {
-    for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
-        output_close(&task->outputs[i]);
-    task_call(task, remove_script, task);
-    identity_restore();
+    for (size_t i = 0; i < ARRAY_LEN(job->outputs); i++)
+        output_close(&job->outputs[i]);
+    job_call(job, remove_script, job);
+    credentials_restore();
     ipc_rejoin();
-    if (task->sandbox_request)
-        task_close_sandbox(task);
-    job_cgroup_tidy(task->cgroup, task->was_killed || task->met_process_limit);
+    if (job->sandbox_request)
+        job_close_sandbox(job);
+    job_cgroup_release(job->cgroup, job->was_killed || job->met_process_limit);
     /* An idle supervisor must not keep a filesystem busy. */
     if (chdir("/") != 0)
         _exit(EXIT_FAILURE);

@@ -10,16 +10,17 @@
 #include "base/text.h"
 #include "worker/libexec/supervisor/job.h"
 
-static void reply(const struct visitor *visitor, struct door_reply content, int passed_fd)
+static void reply(const struct terminal_client *client, struct terminal_reply content,
+                  int passed_fd)
 {
-    fd_passing_send(visitor->fd, &content, sizeof(content), passed_fd);
+    fd_passing_send(client->fd, &content, sizeof(content), passed_fd);
 }
 
 /* The supervisor acts as the job's account here, which so owns the terminal. */
-static bool open_pair(const struct task *task, int *master, int *slave, uint16_t rows,
+static bool open_pair(const struct job *job, int *master, int *slave, uint16_t rows,
                       uint16_t columns, struct error *error)
 {
-    *master = task_open(task, "/dev/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+    *master = job_open(job, "/dev/ptmx", O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
     *slave = *master >= 0 && unlockpt(*master) == 0
                  ? ioctl(*master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)
                  : -1;
@@ -31,50 +32,52 @@ static bool open_pair(const struct task *task, int *master, int *slave, uint16_t
     return false;
 }
 
-bool door_make_streams(struct task *task, struct error *error)
+bool terminals_make_streams(struct job *job, struct error *error)
 {
-    if (task->order.has_terminal)
-        return open_pair(task, &task->door.master, &task->door.slave, task->order.rows,
-                         task->order.columns, error);
-    return !task->order.takes_input || input_open(&task->door.input, error);
+    if (job->spec.has_terminal)
+        return open_pair(job, &job->terminals.master, &job->terminals.slave, job->spec.rows,
+                         job->spec.columns, error);
+    return !job->spec.takes_input || input_open(&job->terminals.input, error);
 }
 
-void door_open_if_wanted(struct task *task)
+void terminals_open_if_wanted(struct job *job)
 {
-    struct door *door = &task->door;
+    struct terminal_server *terminals = &job->terminals;
 
-    if (door->fd >= 0 || !task->slot->claim.wants_door)
+    if (terminals->fd >= 0 || !job->status->control.wants_terminal_server)
         return;
-    door->fd = abstract_bind(task->slot->claim.door.text, SOCK_SEQPACKET | SOCK_NONBLOCK);
-    if (listen(door->fd, DOOR_MOST_VISITORS) != 0)
-        close_once(&door->fd);
+    terminals->fd =
+        abstract_bind(job->status->control.terminal_address.text, SOCK_SEQPACKET | SOCK_NONBLOCK);
+    if (listen(terminals->fd, TERMINAL_MAX_CLIENTS) != 0)
+        close_once(&terminals->fd);
 }
 
-int door_poll_items(const struct door *door, struct pollfd *items)
+int terminals_poll_items(const struct terminal_server *terminals, struct pollfd *items)
 {
-    items[0] = (struct pollfd){door->fd, POLLIN};
-    items[1] = input_poll_item(&door->input);
-    for (int i = 0; i < door->count; i++)
-        items[2 + i] = (struct pollfd){door->visitors[i].fd, POLLIN};
-    return door->fd < 0 ? 0 : 2 + door->count;
+    items[0] = (struct pollfd){terminals->fd, POLLIN};
+    items[1] = input_poll_item(&terminals->input);
+    for (int i = 0; i < terminals->count; i++)
+        items[2 + i] = (struct pollfd){terminals->clients[i].fd, POLLIN};
+    return terminals->fd < 0 ? 0 : 2 + terminals->count;
 }
 
-static void admit(struct door *door, pid_t sandbox_init)
+static void admit(struct terminal_server *terminals, pid_t sandbox_init)
 {
-    struct visitor visitor = {accept4(door->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+    struct terminal_client client = {
+        accept4(terminals->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)};
     struct ucred peer;
 
     /* Anyone can dial an abstract socket. A porter does so as the worker's account. */
-    if (door->count == DOOR_MOST_VISITORS)
-        reply(&visitor, (struct door_reply){DOOR_SHUT}, -1);
-    if (door->count == DOOR_MOST_VISITORS ||
-        getsockopt(visitor.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) != 0 ||
+    if (terminals->count == TERMINAL_MAX_CLIENTS)
+        reply(&client, (struct terminal_reply){TERMINAL_SERVER_FULL}, -1);
+    if (terminals->count == TERMINAL_MAX_CLIENTS ||
+        getsockopt(client.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) != 0 ||
         peer.uid != getuid()) {
-        close_once(&visitor.fd);
+        close_once(&client.fd);
         return;
     }
-    door->visitors[door->count++] = visitor;
-    reply(&visitor, (struct door_reply){DOOR_OPEN, sandbox_init}, -1);
+    terminals->clients[terminals->count++] = client;
+    reply(&client, (struct terminal_reply){TERMINAL_OK, sandbox_init}, -1);
 }
 
 static char *shell_of(char **environment)
@@ -92,13 +95,13 @@ struct shell_streams {
     int output, input; /* the porter reads the first, and writes it too unless there is a second */
 };
 
-static bool open_shell_streams(const struct task *task, const struct door_request *request,
+static bool open_shell_streams(const struct job *job, const struct terminal_request *request,
                                struct shell_streams *streams, struct error *error)
 {
     int in[2] = {-1, -1}, out[2] = {-1, -1};
 
     if (!request->is_plain)
-        return open_pair(task, &streams->output, &streams->own[STDIN_FILENO], request->rows,
+        return open_pair(job, &streams->output, &streams->own[STDIN_FILENO], request->rows,
                          request->columns, error);
 
     bool has_pipes = streams->own[STDERR_FILENO] >= 0;
@@ -114,60 +117,63 @@ static bool open_shell_streams(const struct task *task, const struct door_reques
     return is_open;
 }
 
-static bool start_shell(struct task *task, struct visitor *visitor, struct door_request *request,
-                        struct shell_streams *streams, struct error *error)
+static bool start_shell(struct job *job, struct terminal_client *client,
+                        struct terminal_request *request, struct shell_streams *streams,
+                        struct error *error)
 {
     struct arena arena = {0};
     size_t count = 0;
 
-    while (task->envp[count])
+    while (job->envp[count])
         count++;
 
     char **environment = ARENA_ARRAY(&arena, char *, count + 2), **at = environment;
-    char *argv[] = {shell_of(task->envp), *request->command ? "-c" : NULL, request->command, NULL};
+    char *argv[] = {shell_of(job->envp), *request->command ? "-c" : NULL, request->command, NULL};
     int fds[3];
 
-    for (char **each = task->envp; *each; each++)
+    for (char **each = job->envp; *each; each++)
         if (!text_starts_with(*each, "TERM="))
             *at++ = *each;
     *at = arena_printf(&arena, "TERM=%s", *request->type ? request->type : "dumb");
-    if (open_shell_streams(task, request, streams, error)) {
+    if (open_shell_streams(job, request, streams, error)) {
         for (int i = 0; i < 3; i++)
             fds[i] = streams->own[i] >= 0 ? streams->own[i] : streams->own[STDIN_FILENO];
 
-        pid_t pid = task_spawn_shell(task, argv, environment, fds, error);
+        pid_t pid = job_spawn_shell(job, argv, environment, fds, error);
 
-        visitor->shell = MAX(pid, 0);
+        client->shell = MAX(pid, 0);
     }
     arena_free(&arena);
-    return visitor->shell > 0;
+    return client->shell > 0;
 }
 
 /* The newcomer takes over, since the other's link may have broken unnoticed. */
-static int attach(struct door *door, struct visitor *visitor, const struct door_request *request,
-                  struct error *error)
+static int attach(struct terminal_server *terminals, struct terminal_client *client,
+                  const struct terminal_request *request, struct error *error)
 {
-    if (door->master < 0) {
+    if (terminals->master < 0) {
         error_set(error, "the job has no terminal of its own, since it was not started with --pty");
         return -1;
     }
-    for (struct visitor *each = door->visitors; each < door->visitors + door->count; each++) {
+    for (struct terminal_client *each = terminals->clients;
+         each < terminals->clients + terminals->count; each++) {
         if (each->is_attached)
-            reply(each, (struct door_reply){DOOR_TAKEN_OVER}, -1);
-        each->is_attached = each == visitor;
+            reply(each, (struct terminal_reply){TERMINAL_TAKEN_OVER}, -1);
+        each->is_attached = each == client;
     }
-    ioctl(door->master, TIOCSWINSZ, &(struct winsize){request->rows, request->columns});
-    return fcntl(door->master, F_DUPFD_CLOEXEC, 0);
+    ioctl(terminals->master, TIOCSWINSZ, &(struct winsize){request->rows, request->columns});
+    return fcntl(terminals->master, F_DUPFD_CLOEXEC, 0);
 }
 
 /* Returns the porter's end of a new socket for the job's standard input, or -1. */
-static int attach_input(struct door *door, struct visitor *visitor, struct error *error)
+static int attach_input(struct terminal_server *terminals, struct terminal_client *client,
+                        struct error *error)
 {
     /* This bounds what a broken link can lose, and so what the sender must keep. */
     const int buffer_bytes = 256 * 1024;
     int ends[2];
 
-    if (door->input.pipe[0] < 0) {
+    if (terminals->input.pipe[0] < 0) {
         error_set(error, "the job takes no standard input");
         return -1;
     }
@@ -176,51 +182,51 @@ static int attach_input(struct door *door, struct visitor *visitor, struct error
         return -1;
     }
     setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof(buffer_bytes));
-    for (struct visitor *each = door->visitors; each < door->visitors + door->count; each++) {
-        if (each->sends_input && each != visitor)
+    for (struct terminal_client *each = terminals->clients;
+         each < terminals->clients + terminals->count; each++) {
+        if (each->sends_input && each != client)
             shutdown(each->fd, SHUT_RDWR);
-        each->sends_input = each == visitor;
+        each->sends_input = each == client;
     }
-    input_attach(&door->input, ends[0]);
+    input_attach(&terminals->input, ends[0]);
     return ends[1];
 }
 
-static void answer(struct task *task, struct visitor *visitor, struct door_request *request,
-                   struct shell_streams *streams)
+static void answer(struct job *job, struct terminal_client *client,
+                   struct terminal_request *request, struct shell_streams *streams)
 {
-    struct door_reply content = {DOOR_OPEN};
+    struct terminal_reply content = {TERMINAL_OK};
     struct error error = {""};
 
     request->type[sizeof(request->type) - 1] = '\0';
     request->command[sizeof(request->command) - 1] = '\0';
     if (request->attach) {
-        streams->output = request->is_plain ? attach_input(&task->door, visitor, &error)
-                                            : attach(&task->door, visitor, request, &error);
-    } else if (!start_shell(task, visitor, request, streams, &error)) {
+        streams->output = request->is_plain ? attach_input(&job->terminals, client, &error)
+                                            : attach(&job->terminals, client, request, &error);
+    } else if (!start_shell(job, client, request, streams, &error)) {
         close_once(&streams->output);
         close_once(&streams->input);
     }
     snprintf(content.text, sizeof(content.text), "%s", error.text);
-    content.status = streams->input >= 0 ? DOOR_INPUT_FOLLOWS : 0;
-    reply(visitor, content, streams->output);
+    content.status = streams->input >= 0 ? TERMINAL_INPUT_FOLLOWS : 0;
+    reply(client, content, streams->output);
     if (streams->input >= 0)
-        reply(visitor, (struct door_reply){DOOR_OPEN}, streams->input);
+        reply(client, (struct terminal_reply){TERMINAL_OK}, streams->input);
 }
 
-static void hear(struct task *task, struct visitor *visitor)
+static void hear(struct job *job, struct terminal_client *client)
 {
     struct shell_streams streams = {{-1, -1, -1}, -1, -1};
-    struct door_request request;
+    struct terminal_request request;
 
-    if (fd_passing_receive(visitor->fd, &request, sizeof(request), 0,
-                           &streams.own[STDERR_FILENO]) &&
-        !visitor->shell && !visitor->is_attached) {
-        answer(task, visitor, &request, &streams);
+    if (fd_passing_receive(client->fd, &request, sizeof(request), 0, &streams.own[STDERR_FILENO]) &&
+        !client->shell && !client->is_attached) {
+        answer(job, client, &request, &streams);
     } else {
-        if (visitor->shell)
-            signal_group(visitor->shell, SIGHUP);
-        close_once(&visitor->fd);
-        visitor->is_attached = false;
+        if (client->shell)
+            signal_group(client->shell, SIGHUP);
+        close_once(&client->fd);
+        client->is_attached = false;
     }
     for (int i = 0; i < 3; i++)
         close_once(&streams.own[i]);
@@ -228,59 +234,62 @@ static void hear(struct task *task, struct visitor *visitor)
     close_once(&streams.input);
 }
 
-void door_serve(struct task *task, const struct pollfd *items, int count)
+void terminals_serve(struct job *job, const struct pollfd *items, int count)
 {
-    struct door *door = &task->door;
+    struct terminal_server *terminals = &job->terminals;
 
     if (count && items[1].revents)
-        input_pump(&door->input);
+        input_pump(&terminals->input);
     for (int i = count - 3; i >= 0; i--) {
         if (items[2 + i].revents)
-            hear(task, &door->visitors[i]);
-        if (door->visitors[i].fd < 0)
-            door->visitors[i] = door->visitors[--door->count];
+            hear(job, &terminals->clients[i]);
+        if (terminals->clients[i].fd < 0)
+            terminals->clients[i] = terminals->clients[--terminals->count];
     }
     if (count && items[0].revents)
-        admit(door, task->sandbox.init);
+        admit(terminals, job->sandbox.init);
 }
 
-void door_note_exit(struct door *door, pid_t pid, int exit_code)
+void terminals_note_exit(struct terminal_server *terminals, pid_t pid, int exit_code)
 {
-    for (struct visitor *each = door->visitors; each < door->visitors + door->count; each++) {
+    for (struct terminal_client *each = terminals->clients;
+         each < terminals->clients + terminals->count; each++) {
         if (each->shell == pid) {
             each->shell = 0;
-            reply(each, (struct door_reply){DOOR_EXITED, exit_code}, -1);
+            reply(each, (struct terminal_reply){TERMINAL_EXITED, exit_code}, -1);
         }
     }
 }
 
-void door_hang_up_shells(const struct door *door)
+void terminals_hang_up_shells(const struct terminal_server *terminals)
 {
-    for (int i = 0; i < door->count; i++)
-        if (door->visitors[i].shell)
-            signal_process(door->visitors[i].shell, SIGHUP);
+    for (int i = 0; i < terminals->count; i++)
+        if (terminals->clients[i].shell)
+            signal_process(terminals->clients[i].shell, SIGHUP);
 }
 
-void door_close(struct task *task)
+void terminals_close(struct job *job)
 {
     enum {
         MOST_LAST_READS = 64
     };
-    struct door *door = &task->door;
+    struct terminal_server *terminals = &job->terminals;
     bool is_read = false;
 
-    close_once(&door->fd);
-    close_once(&door->slave);
-    input_close(&door->input);
-    for (struct visitor *each = door->visitors; each < door->visitors + door->count; each++) {
+    close_once(&terminals->fd);
+    close_once(&terminals->slave);
+    input_close(&terminals->input);
+    for (struct terminal_client *each = terminals->clients;
+         each < terminals->clients + terminals->count; each++) {
         if (each->is_attached)
-            reply(each, (struct door_reply){DOOR_EXITED, MAX(task->report.exit_code, 0)}, -1);
+            reply(each, (struct terminal_reply){TERMINAL_EXITED, MAX(job->report.exit_code, 0)},
+                  -1);
         is_read |= each->is_attached;
         close_once(&each->fd);
     }
-    for (int reads = 0; !is_read && door->master >= 0 && reads < MOST_LAST_READS &&
-                        output_copy(&task->outputs[0], door->master);
+    for (int reads = 0; !is_read && terminals->master >= 0 && reads < MOST_LAST_READS &&
+                        output_copy(&job->outputs[0], terminals->master);
          reads++)
         continue;
-    close_once(&door->master);
+    close_once(&terminals->master);
 }

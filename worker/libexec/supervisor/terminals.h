@@ -8,8 +8,8 @@
 #include "worker/libexec/supervisor/input.h"
 
 enum {
-    DOOR_MOST_VISITORS = 16,
-    DOOR_POLL_ITEMS = 2 + DOOR_MOST_VISITORS
+    TERMINAL_MAX_CLIENTS = 16,
+    TERMINALS_POLL_ITEMS = 2 + TERMINAL_MAX_CLIENTS
 };
 
 /*
@@ -18,40 +18,40 @@ enum {
  * reply brings the input's.
  */
 enum {
-    DOOR_INPUT_FOLLOWS = 1
+    TERMINAL_INPUT_FOLLOWS = 1
 };
 
-struct visitor {
+struct terminal_client {
     int fd;           /* -1 once the porter has gone */
     pid_t shell;      /* or 0 */
     bool is_attached; /* to the job's own terminal */
     bool sends_input;
 };
 
-struct door {
+struct terminal_server {
     int fd;
     int master, slave; /* of the job's own terminal, or -1 */
     struct input input;
-    struct visitor visitors[DOOR_MOST_VISITORS];
+    struct terminal_client clients[TERMINAL_MAX_CLIENTS];
     int count;
 };
 
-struct task;
+struct job;
 
-#define DOOR_CLOSED                                                                                \
+#define TERMINAL_SERVER_CLOSED                                                                     \
     {                                                                                              \
         -1, -1, -1, INPUT_NONE                                                                     \
     }
 
 /* Makes the job's terminal or its input pipe, if the order asks for one. */
-bool door_make_streams(struct task *task, struct error *error);
+bool terminals_make_streams(struct job *job, struct error *error);
 /* Listens, if the worker has asked for that. */
-void door_open_if_wanted(struct task *task);
-/* Fills up to DOOR_POLL_ITEMS, and returns how many. */
-int door_poll_items(const struct door *door, struct pollfd *items);
-void door_serve(struct task *task, const struct pollfd *items, int count);
-void door_note_exit(struct door *door, pid_t pid, int exit_code);
+void terminals_open_if_wanted(struct job *job);
+/* Fills up to TERMINALS_POLL_ITEMS, and returns how many. */
+int terminals_poll_items(const struct terminal_server *terminals, struct pollfd *items);
+void terminals_serve(struct job *job, const struct pollfd *items, int count);
+void terminals_note_exit(struct terminal_server *terminals, pid_t pid, int exit_code);
 /* An interactive shell ignores SIGTERM. */
-void door_hang_up_shells(const struct door *door);
+void terminals_hang_up_shells(const struct terminal_server *terminals);
 /* What nobody has read from the job's own terminal goes to its log. */
-void door_close(struct task *task);
+void terminals_close(struct job *job);

@@ -5,15 +5,15 @@
 
 #include "worker/ipc/supervisor.h"
 
-struct meter {
-    struct slot *slot;
+struct usage_tracker {
+    struct status_file *status;
     const struct job_cgroup *cgroup;
     int64_t earlier_cpu_us; /* of the jobs that had its cell before */
     int64_t reaped_cpu_us;
     unsigned ticks;
 };
 
-struct meter meter_start(struct slot *slot, const struct job_cgroup *cgroup);
+struct usage_tracker usage_start(struct status_file *status, const struct job_cgroup *cgroup);
 /* Call every second. */
-void meter_tick(struct meter *meter);
-void meter_add_reaped(struct meter *meter, const struct rusage *used);
+void usage_sample(struct usage_tracker *tracker);
+void usage_add_reaped(struct usage_tracker *tracker, const struct rusage *used);

@@ -39,65 +39,65 @@ struct watch {
     bool shutting_down;        /* the supervisor itself got SIGTERM */
 };
 
-void task_conclude(struct task *task, enum slot_phase phase, const char *format, ...)
+void job_conclude(struct job *job, enum status_phase phase, const char *format, ...)
 {
-    if (task->report.phase != SLOT_STARTED)
+    if (job->report.phase != STATUS_STARTED)
         return;
-    task->report.phase = phase;
-    FORMAT_INTO(task->report.reason, format);
+    job->report.phase = phase;
+    FORMAT_INTO(job->report.reason, format);
 }
 
 /* The phase says "started" while the rest changes, so a kill leaves no half-written outcome. */
-void task_save_report(const struct task *task, bool all_is_over)
+void job_save_report(const struct job *job, bool all_is_over)
 {
-    struct slot_report body = task->report;
+    struct status_report body = job->report;
     struct stopwatch_reading time = stopwatch_read();
 
-    task->slot->report.phase = body.phase = SLOT_STARTED;
+    job->status->report.phase = body.phase = STATUS_STARTED;
     body.ended_us = time.at_us;
     body.ran_us = time.ran_us;
-    task->slot->frozen_us = time.paused_us;
+    job->status->frozen_us = time.paused_us;
     atomic_signal_fence(memory_order_seq_cst);
-    task->slot->report = body;
+    job->status->report = body;
     atomic_signal_fence(memory_order_seq_cst);
-    task->slot->report.has_orphans = !all_is_over;
+    job->status->report.has_orphans = !all_is_over;
     atomic_signal_fence(memory_order_seq_cst);
-    task->slot->report.phase = task->report.phase;
+    job->status->report.phase = job->report.phase;
 }
 
 /* It leads the job's process group. 0 once it has ended, since its id may then be another's. */
-static pid_t first_pid_of(const struct task *task)
+static pid_t first_pid_of(const struct job *job)
 {
-    return task->report.exit_code < 0 ? task->report.job_pid : 0;
+    return job->report.exit_code < 0 ? job->report.job_pid : 0;
 }
 
-static void escalate(struct task *task, struct watch *watch)
+static void escalate(struct job *job, struct watch *watch)
 {
     /* A frozen job gets no grace, since another attempt may be running. */
     watch->terminating |= stopwatch_read().is_paused;
-    identity_pause();
+    credentials_raise();
     if (watch->terminating)
-        job_cgroup_kill(task->cgroup->place);
-    descendants_signal(watch->terminating ? SIGKILL : SIGTERM, first_pid_of(task));
+        job_cgroup_kill(job->cgroup->paths);
+    descendants_signal(watch->terminating ? SIGKILL : SIGTERM, first_pid_of(job));
     if (!watch->terminating)
         descendants_signal(SIGCONT, 0);
-    door_hang_up_shells(&task->door);
-    identity_resume();
+    terminals_hang_up_shells(&job->terminals);
+    credentials_lower();
     watch->killing = watch->terminating;
-    task->was_killed |= watch->killing;
+    job->was_killed |= watch->killing;
     watch->deadline_us = clock_steady_us() + (watch->terminating ? KILL_AGAIN_US : GRACE_US);
     watch->terminating = true;
 }
 
-static void terminate(struct task *task, struct watch *watch)
+static void terminate(struct job *job, struct watch *watch)
 {
     if (!watch->terminating)
-        escalate(task, watch);
+        escalate(job, watch);
 }
 
-static void send_signal(const struct task *task, int signal, enum signal_scope scope)
+static void send_signal(const struct job *job, int signal, enum signal_scope scope)
 {
-    pid_t first_pid = first_pid_of(task);
+    pid_t first_pid = first_pid_of(job);
     struct proc first;
 
     if (scope == SCOPE_ALL)
@@ -105,78 +105,78 @@ static void send_signal(const struct task *task, int signal, enum signal_scope s
     /* srun passes on no signal of a supervisor's. */
     else if (scope == SCOPE_STEPS ||
              (first_pid && proc_read(first_pid, &first) && strcmp(first.name, STEP_PROGRAM) == 0))
-        descendants_signal_steps(signal, task->order.script_arg > 0);
+        descendants_signal_steps(signal, job->spec.script_arg > 0);
     else if (first_pid)
         signal_process(first_pid, signal);
 }
 
-static void send_warning(struct task *task, struct watch *watch)
+static void send_warning(struct job *job, struct watch *watch)
 {
     watch->warning_us = NEVER_US;
-    send_signal(task, (int)task->order.signal,
-                task->order.signals_only_first ? SCOPE_FIRST : SCOPE_STEPS);
+    send_signal(job, (int)job->spec.signal,
+                job->spec.signals_only_first ? SCOPE_FIRST : SCOPE_STEPS);
 }
 
 /* They wait while the job is frozen, which a SIGCONT could undo. */
-static void pass_on_signals(struct task *task)
+static void pass_on_signals(struct job *job)
 {
     if (stopwatch_read().is_paused)
         return;
     for (int scope = 0; scope < SCOPE_COUNT; scope++)
-        for (uint64_t due = atomic_exchange(&task->slot->claim.signals[scope], 0); due;
+        for (uint64_t due = atomic_exchange(&job->status->control.signals[scope], 0); due;
              due &= due - 1)
-            send_signal(task, __builtin_ctzll(due) + 1, (enum signal_scope)scope);
+            send_signal(job, __builtin_ctzll(due) + 1, (enum signal_scope)scope);
 }
 
-static void preempt(struct task *task, struct watch *watch, uint32_t grace_s)
+static void preempt(struct job *job, struct watch *watch, uint32_t grace_s)
 {
     int64_t limit_us = watch->deadline_us;
 
-    if (task->order.signal) {
-        send_warning(task, watch);
+    if (job->spec.signal) {
+        send_warning(job, watch);
     } else {
-        escalate(task, watch);
+        escalate(job, watch);
         limit_us = MAX(limit_us, watch->deadline_us);
     }
     watch->deadline_us = MIN(limit_us, clock_steady_us() + grace_s * SECOND_US);
 }
 
-static void pass_on_notice(struct task *task, struct watch *watch)
+static void pass_on_notice(struct job *job, struct watch *watch)
 {
-    const struct slot_claim *claim = &task->slot->claim;
+    const struct status_control *control = &job->status->control;
 
-    if (watch->notices == claim->notices)
+    if (watch->notices == control->notices)
         return;
-    watch->notices = claim->notices;
-    output_note(&task->outputs[task->order.separate_stderr], "job %" PRIu64 ": %.*s",
-                task->order.id.job_id, (int)sizeof(claim->notice), claim->notice);
+    watch->notices = control->notices;
+    output_note(&job->outputs[job->spec.separate_stderr], "job %" PRIu64 ": %.*s",
+                job->spec.id.job_id, (int)sizeof(control->notice), control->notice);
 }
 
-static void obey_stop(struct task *task, struct watch *watch)
+static void obey_stop(struct job *job, struct watch *watch)
 {
-    const struct slot_claim *claim = &task->slot->claim;
+    const struct status_control *control = &job->status->control;
 
-    if (watch->in_grace && !claim->stop_grace_s) {
+    if (watch->in_grace && !control->stop_grace_s) {
         watch->in_grace = false;
         watch->deadline_us = MIN(watch->deadline_us, clock_steady_us() + GRACE_US);
-        terminate(task, watch);
+        terminate(job, watch);
     }
-    if (claim->stop_phase == SLOT_EMPTY || watch->obeyed)
+    if (control->stop_phase == STATUS_NONE || watch->obeyed)
         return;
     watch->obeyed = true;
-    task_conclude(task, claim->stop_phase, "%.*s", (int)sizeof(claim->stop_reason),
-                  claim->stop_reason);
-    watch->in_grace = claim->stop_grace_s && !watch->terminating && !stopwatch_read().is_paused;
+    job_conclude(job, control->stop_phase, "%.*s", (int)sizeof(control->stop_reason),
+                 control->stop_reason);
+    watch->in_grace = control->stop_grace_s && !watch->terminating && !stopwatch_read().is_paused;
     if (watch->in_grace)
-        preempt(task, watch, claim->stop_grace_s);
+        preempt(job, watch, control->stop_grace_s);
     else
-        terminate(task, watch);
+        terminate(job, watch);
 }
 
-static void note_shutdown(struct task *task)
+static void note_shutdown(struct job *job)
 {
-    task_conclude(task, SLOT_INTERRUPTED, "its supervisor on node %s got SIGTERM, as at a shutdown",
-                  task->texts[ORDER_NODE]);
+    job_conclude(job, STATUS_INTERRUPTED, "its supervisor on node %s got SIGTERM, as at a shutdown",
+                 job->texts[ORDER_NODE]);
 }
 
 /* Waits for a moment. */
@@ -189,106 +189,107 @@ static bool receives_sigterm(void)
     return sigtimedwait(&term, NULL, &(struct timespec){0, SHUTDOWN_PATIENCE_NS}) == SIGTERM;
 }
 
-bool task_has_lease(const struct task *task, struct error *error)
+bool job_has_lease(const struct job *job, struct error *error)
 {
-    return clock_steady_us() < lease_freeze_us(task->slot->claim.contact_us, task->order.lease_s) ||
+    return clock_steady_us() <
+               lease_freeze_us(job->status->control.contact_us, job->spec.lease_s) ||
            FAIL(error, "its lease ran out before it started, since the broker was out of reach");
 }
 
-static bool check_input(struct task *task)
+static bool check_input(struct job *job)
 {
-    if (!input_is_abandoned(&task->door.input, task->slot->claim.contact_us))
+    if (!input_is_abandoned(&job->terminals.input, job->status->control.contact_us))
         return false;
-    task_conclude(task, SLOT_STOPPED,
-                  "it was waiting for standard input, and the command that was sending it is gone");
+    job_conclude(job, STATUS_STOPPED,
+                 "it was waiting for standard input, and the command that was sending it is gone");
     return true;
 }
 
-static void note_time_limit(struct task *task)
+static void note_time_limit(struct job *job)
 {
-    task_conclude(task, SLOT_TIMED_OUT, "reached its time limit of %s, and node %s stopped it",
-                  format_duration(task->order.time_limit_s).text, task->texts[ORDER_NODE]);
+    job_conclude(job, STATUS_TIMED_OUT, "reached its time limit of %s, and node %s stopped it",
+                 format_duration(job->spec.time_limit_s).text, job->texts[ORDER_NODE]);
 }
 
 /* The causes that come before its own exit status. */
-static void find_outside_cause(struct task *task, struct watch *watch, int status)
+static void find_outside_cause(struct job *job, struct watch *watch, int status)
 {
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - SIGNAL_EXIT_BASE;
 
-    limits_check_memory(task);
+    limits_check_memory(job);
     if (watchdog_has_acted()) {
-        task->was_killed = true;
-        obey_stop(task, watch);
-        note_time_limit(task);
+        job->was_killed = true;
+        obey_stop(job, watch);
+        note_time_limit(job);
     }
     /* A shutdown signals the job and its supervisor in either order. */
-    if (signal == SIGTERM && task->report.phase == SLOT_STARTED && !watch->shutting_down)
+    if (signal == SIGTERM && job->report.phase == STATUS_STARTED && !watch->shutting_down)
         watch->shutting_down = receives_sigterm();
     if (watch->shutting_down)
-        note_shutdown(task);
+        note_shutdown(job);
     if (signal == SIGKILL)
-        limits_explain_kill(task);
+        limits_explain_kill(job);
 }
 
-static void note_exit(struct task *task, struct watch *watch, int status)
+static void note_exit(struct job *job, struct watch *watch, int status)
 {
-    find_outside_cause(task, watch, status);
+    find_outside_cause(job, watch, status);
     if (WIFSIGNALED(status)) {
-        task->report.exit_code = SIGNAL_EXIT_BASE + WTERMSIG(status);
-        task_conclude(task, SLOT_EXITED, "killed by signal %d (%s)", WTERMSIG(status),
-                      strsignal(WTERMSIG(status)));
-    } else if ((task->report.exit_code = WEXITSTATUS(status)) == EXIT_NOT_FOUND) {
-        task_conclude(task, SLOT_EXITED,
-                      "exit code 127, which means that a command was not found on node %s; check "
-                      "its name, and that its module or environment is loaded there",
-                      task->texts[ORDER_NODE]);
-    } else if (task->report.exit_code) {
-        task_conclude(task, SLOT_EXITED, "exit code %d", WEXITSTATUS(status));
+        job->report.exit_code = SIGNAL_EXIT_BASE + WTERMSIG(status);
+        job_conclude(job, STATUS_EXITED, "killed by signal %d (%s)", WTERMSIG(status),
+                     strsignal(WTERMSIG(status)));
+    } else if ((job->report.exit_code = WEXITSTATUS(status)) == EXIT_NOT_FOUND) {
+        job_conclude(job, STATUS_EXITED,
+                     "exit code 127, which means that a command was not found on node %s; check "
+                     "its name, and that its module or environment is loaded there",
+                     job->texts[ORDER_NODE]);
+    } else if (job->report.exit_code) {
+        job_conclude(job, STATUS_EXITED, "exit code %d", WEXITSTATUS(status));
     } else {
-        task_conclude(task, SLOT_EXITED, "%s", "");
+        job_conclude(job, STATUS_EXITED, "%s", "");
     }
     if (!watch->terminating)
         watch->deadline_us = clock_steady_us() + STRAGGLE_US;
 }
 
 /* Returns whether any process is left. */
-static bool reap(struct task *task, struct watch *watch)
+static bool reap(struct job *job, struct watch *watch)
 {
     struct rusage used;
     int status;
     pid_t pid;
 
     while ((pid = wait4(-1, &status, WNOHANG | __WALL, &used)) > 0) {
-        meter_add_reaped(&task->meter, &used);
-        door_note_exit(&task->door, pid,
-                       WIFSIGNALED(status) ? SIGNAL_EXIT_BASE + WTERMSIG(status)
-                                           : WEXITSTATUS(status));
-        if (pid == task->report.job_pid && task->report.exit_code < 0)
-            note_exit(task, watch, status);
+        usage_add_reaped(&job->tracker, &used);
+        terminals_note_exit(&job->terminals, pid,
+                            WIFSIGNALED(status) ? SIGNAL_EXIT_BASE + WTERMSIG(status)
+                                                : WEXITSTATUS(status));
+        if (pid == job->report.job_pid && job->report.exit_code < 0)
+            note_exit(job, watch, status);
     }
     return pid == 0;
 }
 
 /* Returns whether any process is left. A job that has already exited keeps its own outcome. */
-static bool hear_signals(struct task *task, struct watch *watch, int signals_fd)
+static bool hear_signals(struct job *job, struct watch *watch, int signals_fd)
 {
     struct signalfd_siginfo signals[8];
     ssize_t got = read(signals_fd, signals, sizeof(signals));
 
     for (ssize_t i = 0; i < got / (ssize_t)sizeof(*signals); i++)
         watch->shutting_down |= signals[i].ssi_signo == SIGTERM;
-    if (!reap(task, watch))
+    if (!reap(job, watch))
         return false;
     /* Ending the rest can take a while, and the outcome must not depend on living through that. */
-    if (task->report.exit_code >= 0)
-        task_save_report(task, false);
-    pass_on_notice(task, watch);
-    pass_on_signals(task);
-    door_open_if_wanted(task);
-    obey_stop(task, watch);
+    if (job->report.exit_code >= 0)
+        job_save_report(job, false);
+    pass_on_notice(job, watch);
+    pass_on_signals(job);
+    terminals_open_if_wanted(job);
+    obey_stop(job, watch);
     if (watch->shutting_down) {
-        note_shutdown(task);
-        terminate(task, watch);
+        note_shutdown(job);
+        terminate(job, watch);
     }
     return true;
 }
@@ -300,80 +301,81 @@ static void put_off(int64_t *time_us, int64_t span_us)
 }
 
 /* Returns when to call it again. */
-static int64_t keep_time(struct task *task, struct watch *watch)
+static int64_t keep_time(struct job *job, struct watch *watch)
 {
     int64_t now_us = clock_steady_us();
     struct stopwatch_reading time = stopwatch_read();
     /* It has been frozen, or has ended while the supervisor was stuck. */
     int64_t idle_us = time.paused_us + MAX(now_us - time.at_us, 0);
 
-    if (task->report.phase == SLOT_STARTED) {
+    if (job->report.phase == STATUS_STARTED) {
         put_off(&watch->deadline_us, idle_us - watch->idle_us);
         put_off(&watch->warning_us, idle_us - watch->idle_us);
     } else if (time.is_paused && !watch->killing) {
-        escalate(task, watch);
+        escalate(job, watch);
     }
     watch->idle_us = idle_us;
     if (now_us >= watch->warning_us)
-        send_warning(task, watch);
+        send_warning(job, watch);
     if (now_us >= watch->tick_us) {
         watch->tick_us = now_us + TICK_US;
         /* So that the time is known even if the node loses power. */
-        task->slot->report.ended_us = time.at_us;
-        task->slot->report.ran_us = time.ran_us;
-        task->slot->frozen_us = time.paused_us;
-        pass_on_signals(task);
-        meter_tick(&task->meter);
-        limits_check_processes(task);
+        job->status->report.ended_us = time.at_us;
+        job->status->report.ran_us = time.ran_us;
+        job->status->frozen_us = time.paused_us;
+        pass_on_signals(job);
+        usage_sample(&job->tracker);
+        limits_check_processes(job);
         /* An old cgroup's kernel kills one process, and leaves the rest to wait for it. */
-        if (limits_check_memory(task) || check_input(task))
-            terminate(task, watch);
+        if (limits_check_memory(job) || check_input(job))
+            terminate(job, watch);
     }
     if (now_us >= watch->deadline_us) {
-        note_time_limit(task);
-        escalate(task, watch);
+        note_time_limit(job);
+        escalate(job, watch);
     }
     if (time.is_paused && !watch->killing)
         return watch->tick_us;
     return MIN(MIN(watch->deadline_us, watch->tick_us), watch->warning_us);
 }
 
-void task_watch(struct task *task, int signals_fd)
+void job_watch(struct job *job, int signals_fd)
 {
-    int64_t now_us = task->began_us, limit_us = task->order.time_limit_s * SECOND_US;
+    int64_t now_us = job->began_us, limit_us = job->spec.time_limit_s * SECOND_US;
     struct watch watch = {limit_us ? now_us + limit_us : NEVER_US, now_us + TICK_US, NEVER_US};
     int tie[2] = {-1, -1};
 
     /* Not at once, or it would come before the job can catch it. */
-    if (task->order.signal && limit_us)
-        watch.warning_us = now_us + MAX(limit_us - task->order.signal_lead_s * SECOND_US,
+    if (job->spec.signal && limit_us)
+        watch.warning_us = now_us + MAX(limit_us - job->spec.signal_lead_s * SECOND_US,
                                         MIN(limit_us / 2, TICK_US));
-    stopwatch_start(task->began_us);
-    watchdog_arm(task->order.lease_s, task->order.time_limit_s);
-    if (task->order.lease_s)
-        freezer_tie_group(task->report.job_pid, tie);
-    obey_stop(task, &watch);
-    door_open_if_wanted(task);
+    stopwatch_start(job->began_us);
+    watchdog_arm(job->spec.lease_s, job->spec.time_limit_s);
+    if (job->spec.lease_s)
+        freezer_tie_group(job->report.job_pid, tie);
+    obey_stop(job, &watch);
+    terminals_open_if_wanted(job);
     for (;;) {
-        int64_t back_us = keep_time(task, &watch);
-        struct pollfd items[OWN_ITEMS + DOOR_POLL_ITEMS] = {output_poll_item(task, 0),
-                                                            output_poll_item(task, 1),
-                                                            {signals_fd, POLLIN},
-                                                            {task->counter->fd, POLLIN}};
+        int64_t back_us = keep_time(job, &watch);
+        struct pollfd items[OWN_ITEMS + TERMINALS_POLL_ITEMS] = {output_poll_item(job, 0),
+                                                                 output_poll_item(job, 1),
+                                                                 {signals_fd, POLLIN},
+                                                                 {job->job_socket->fd, POLLIN}};
         /* A shell would be a running process of a frozen job. */
-        int door_items =
-            stopwatch_read().is_paused ? 0 : door_poll_items(&task->door, items + OWN_ITEMS);
+        int terminal_items = stopwatch_read().is_paused
+                                 ? 0
+                                 : terminals_poll_items(&job->terminals, items + OWN_ITEMS);
 
         watchdog_promise(back_us);
-        poll(items, OWN_ITEMS + (nfds_t)door_items, clock_timeout_ms(back_us));
-        door_serve(task, items + OWN_ITEMS, door_items);
-        for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
+        poll(items, OWN_ITEMS + (nfds_t)terminal_items, clock_timeout_ms(back_us));
+        terminals_serve(job, items + OWN_ITEMS, terminal_items);
+        for (size_t i = 0; i < ARRAY_LEN(job->outputs); i++)
             if (items[i].revents)
-                output_pump(&task->outputs[i]);
+                output_pump(&job->outputs[i]);
         if (items[3].revents)
-            counter_serve(task->counter, task->order.uid, task->credential,
-                          task->order.credential_bytes);
-        if (items[2].revents && !hear_signals(task, &watch, signals_fd))
+            job_socket_serve(job->job_socket, job->spec.uid, job->credential,
+                             job->spec.credential_bytes);
+        if (items[2].revents && !hear_signals(job, &watch, signals_fd))
             break;
     }
     stopwatch_stop();
@@ -381,7 +383,7 @@ void task_watch(struct task *task, int signals_fd)
     close_once(&tie[0]);
     close_once(&tie[1]);
     /* Bounded, since the job may have handed the pipe to a process outside it. */
-    for (size_t i = 0; i < ARRAY_LEN(task->outputs); i++)
-        for (int reads = 0; reads < MOST_LAST_READS && output_pump(&task->outputs[i]); reads++)
+    for (size_t i = 0; i < ARRAY_LEN(job->outputs); i++)
+        for (int reads = 0; reads < MOST_LAST_READS && output_pump(&job->outputs[i]); reads++)
             continue;
 }

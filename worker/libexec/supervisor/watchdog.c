@@ -16,7 +16,7 @@ enum {
     STACK_BYTES = 512 * 1024
 };
 
-static const struct slot_claim *claim;
+static const struct status_control *control;
 static int timer_fd;
 /* Held while it signals, so that it can never hit the next job. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -46,12 +46,12 @@ static void stand_in(void)
         return;
     }
     if (!job.kill_us &&
-        (claim->stop_phase != SLOT_EMPTY || stopwatch_read().ran_us >= job.limit_us)) {
+        (control->stop_phase != STATUS_NONE || stopwatch_read().ran_us >= job.limit_us)) {
         job.kill_us = now_us + GRACE_US;
         descendants_signal(SIGTERM, 0);
     }
     if (job.kill_us && (now_us >= job.kill_us || stopwatch_read().is_paused)) {
-        job_cgroup_kill(&claim->cgroup);
+        job_cgroup_kill(&control->cgroup);
         descendants_signal(SIGKILL, 0);
     }
 }
@@ -70,7 +70,7 @@ static void *watch(void *unused)
 {
     for (uint64_t rings; read(timer_fd, &rings, sizeof(rings)) > 0;) {
         pthread_mutex_lock(&lock);
-        job.review_us = freezer_review(claim, job.lease_s);
+        job.review_us = freezer_review(control, job.lease_s);
         if (clock_steady_us() >= job.late_us)
             stand_in();
         set_timer_and_unlock();
@@ -78,12 +78,12 @@ static void *watch(void *unused)
     return unused;
 }
 
-bool watchdog_start(const struct slot *slot)
+bool watchdog_start(const struct status_file *status)
 {
     pthread_attr_t attributes;
     pthread_t thread;
 
-    claim = &slot->claim;
+    control = &status->control;
     timer_fd = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
@@ -101,7 +101,7 @@ void watchdog_arm(uint32_t lease_s, uint32_t time_limit_s)
 {
     pthread_mutex_lock(&lock);
     job.lease_s = lease_s;
-    job.review_us = lease_s ? MAX(lease_freeze_us(claim->contact_us, lease_s), 1) : NEVER_US;
+    job.review_us = lease_s ? MAX(lease_freeze_us(control->contact_us, lease_s), 1) : NEVER_US;
     job.limit_us = time_limit_s ? time_limit_s * SECOND_US : NEVER_US;
     job.kill_us = 0;
     pthread_mutex_unlock(&lock);
@@ -121,7 +121,7 @@ void watchdog_promise(int64_t back_us)
 void watchdog_disarm(void)
 {
     pthread_mutex_lock(&lock);
-    freezer_thaw(claim);
+    freezer_thaw(control);
     job.lease_s = 0;
     job.late_us = job.review_us = NEVER_US;
     set_timer_and_unlock();

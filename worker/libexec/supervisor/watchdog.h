@@ -6,7 +6,7 @@
 
 #include "worker/ipc/supervisor.h"
 
-bool watchdog_start(const struct slot *slot);
+bool watchdog_start(const struct status_file *status);
 /* For the job that has just started. Either number is 0 for none. */
 void watchdog_arm(uint32_t lease_s, uint32_t time_limit_s);
 /* The supervisor will be back by this steady time. */

@@ -31,7 +31,7 @@ enum {
 };
 
 struct tunnel_helper {
-    struct tunnel_helper_request order;
+    struct tunnel_helper_request config;
     struct tunnel tunnel;
     struct task_route_request task_route;
     int door_fd;
@@ -42,21 +42,21 @@ struct tunnel_helper {
 };
 
 /* The supervisor opens it a moment after it is asked to. */
-static int dial_door(const struct tunnel_helper_request *order, bool *is_full, pid_t *sandbox_init)
+static int dial_door(const struct tunnel_helper_request *config, bool *is_full, pid_t *sandbox_init)
 {
-    struct door_reply greeting = {0};
+    struct terminal_reply greeting = {0};
     struct ucred peer;
     int fd;
 
     for (int64_t until_us = clock_steady_us() + DOOR_PATIENCE_US;
-         (fd = abstract_connect(order->door.text, SOCK_SEQPACKET)) < 0;
+         (fd = abstract_connect(config->terminal_address.text, SOCK_SEQPACKET)) < 0;
          poll(NULL, 0, DOOR_RETRY_MS))
-        if (clock_steady_us() >= until_us || !signal_process(order->supervisor, 0))
+        if (clock_steady_us() >= until_us || !signal_process(config->supervisor, 0))
             return -1;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) != 0 ||
-        peer.pid != order->supervisor ||
+        peer.pid != config->supervisor ||
         recv(fd, &greeting, sizeof(greeting), 0) != sizeof(greeting) ||
-        (*is_full = greeting.kind == DOOR_SHUT))
+        (*is_full = greeting.kind == TERMINAL_SERVER_FULL))
         close_once(&fd);
     *sandbox_init = fd >= 0 ? greeting.status : 0;
     return fd;
@@ -85,12 +85,12 @@ static int dial_port(int source, uint16_t port)
 }
 
 /* Returns the descriptor that came with it, or -1. */
-static int hear_door(int door_fd, struct door_reply *reply)
+static int hear_door(int door_fd, struct terminal_reply *reply)
 {
     int fd;
 
     if (!fd_passing_receive(door_fd, reply, sizeof(*reply), 0, &fd))
-        *reply = (struct door_reply){DOOR_SHUT, .text = TUNNEL_JOB_HAS_ENDED};
+        *reply = (struct terminal_reply){TERMINAL_SERVER_FULL, .text = TUNNEL_JOB_HAS_ENDED};
     return fd;
 }
 
@@ -99,9 +99,9 @@ static int open_terminal(struct tunnel_helper *tunnel_helper, const StreamReques
                          int *input_fd, struct error *error)
 {
     const Terminal *terminal = asked->terminal ? asked->terminal : &(Terminal)TERMINAL__INIT;
-    struct door_request request = {asked->attach, !asked->terminal, (uint16_t)terminal->rows,
-                                   (uint16_t)terminal->columns};
-    struct door_reply reply;
+    struct terminal_request request = {asked->attach, !asked->terminal, (uint16_t)terminal->rows,
+                                       (uint16_t)terminal->columns};
+    struct terminal_reply reply;
 
     if (tunnel_helper->wants_terminal || asked->command.len >= sizeof(request.command) ||
         blob_has_nul(asked->command)) {
@@ -118,7 +118,7 @@ static int open_terminal(struct tunnel_helper *tunnel_helper, const StreamReques
     int fd = hear_door(tunnel_helper->door_fd, &reply);
 
     error_set(error, "%.*s", (int)sizeof(reply.text), reply.text);
-    if (reply.status == DOOR_INPUT_FOLLOWS)
+    if (reply.status == TERMINAL_INPUT_FOLLOWS)
         *input_fd = hear_door(tunnel_helper->door_fd, &reply);
     tunnel_helper->wants_terminal = fd >= 0;
     return fd;
@@ -131,7 +131,7 @@ static void open_stream(struct tunnel_helper *tunnel_helper, uint32_t id, blob b
     const StreamRequest *request = codec_unpack(&arena, &stream_request__descriptor, body);
     int fd = -1, input_fd = -1;
 
-    if (tunnel_helper->order.is_for_delegated_key &&
+    if (tunnel_helper->config.is_for_delegated_key &&
         (!request || !request->attach || request->port || request->transport)) {
         tunnel_send_close(&tunnel_helper->tunnel, id, EXIT_FAILURE,
                           "a job's credential reaches only the job's own input or terminal");
@@ -139,7 +139,7 @@ static void open_stream(struct tunnel_helper *tunnel_helper, uint32_t id, blob b
         return;
     }
     if (request && request->transport) {
-        task_route_ask(&tunnel_helper->task_route, &tunnel_helper->order, &tunnel_helper->tunnel,
+        task_route_ask(&tunnel_helper->task_route, &tunnel_helper->config, &tunnel_helper->tunnel,
                        id, request);
         arena_free(&arena);
         return;
@@ -245,17 +245,17 @@ static void serve(struct tunnel_helper *tunnel_helper)
         zmq_pollitem_t own[TUNNEL_OWN_ITEMS] = {
             {.fd = tunnel_helper->has_status ? -1 : tunnel_helper->door_fd, .events = ZMQ_POLLIN},
             {.fd = -1}};
-        struct door_reply reply;
+        struct terminal_reply reply;
 
         tunnel_step(tunnel, own,
                     tunnel->received ? task_route_pursue(&tunnel_helper->task_route,
-                                                         &tunnel_helper->order, tunnel)
+                                                         &tunnel_helper->config, tunnel)
                                      : owner_due_us);
         if (own[0].revents) {
             hear_door(tunnel_helper->door_fd, &reply);
-            if (reply.kind == DOOR_SHUT)
+            if (reply.kind == TERMINAL_SERVER_FULL)
                 break;
-            if (reply.kind == DOOR_TAKEN_OVER)
+            if (reply.kind == TERMINAL_TAKEN_OVER)
                 give_terminal_up(tunnel_helper);
             tunnel_helper->has_status = true;
             tunnel_helper->status = reply.status;
@@ -267,17 +267,17 @@ static void serve(struct tunnel_helper *tunnel_helper)
     task_route_drain(tunnel);
     if (tunnel->was_tampered_with)
         log_line("job %" PRIu64 ": ended a tunnel, since a frame did not come from its owner",
-                 tunnel_helper->order.job_id);
+                 tunnel_helper->config.job_id);
 }
 
-static Signed *sign_handshake(struct member *worker, const struct tunnel_helper_request *order,
+static Signed *sign_handshake(struct member *worker, const struct tunnel_helper_request *config,
                               const struct tunnel_keys *keys)
 {
     Handshake handshake = HANDSHAKE__INIT;
 
     handshake.broker_key = worker->membership->grid->broker_key;
-    handshake.job_id = order->job_id;
-    handshake.owner_key = key_blob(order->owner_key);
+    handshake.job_id = config->job_id;
+    handshake.owner_key = key_blob(config->owner_key);
     handshake.worker_key = key_blob(keys->public);
     handshake.network = tunnel_network(handshake.owner_key);
     return signed_make(&worker->arena, &worker->keys, PURPOSE_HANDSHAKE, &handshake);
@@ -293,15 +293,15 @@ int main(int argc, char **argv)
     bool is_full = false;
     pid_t sandbox_init = 0;
 
-    if (argc != 2 || !read_all(STDIN_FILENO, &tunnel_helper.order, sizeof(tunnel_helper.order)))
+    if (argc != 2 || !read_all(STDIN_FILENO, &tunnel_helper.config, sizeof(tunnel_helper.config)))
         die("only gpool-worker starts this program");
     signal(SIGPIPE, SIG_IGN);
     log_timestamps();
     crypto_start();
-    tunnel_helper.door_fd = dial_door(&tunnel_helper.order, &is_full, &sandbox_init);
+    tunnel_helper.door_fd = dial_door(&tunnel_helper.config, &is_full, &sandbox_init);
     tunnel_helper.socket_source =
         sandbox_init
-            ? socket_source_start(sandbox_init, tunnel_helper.order.uid, tunnel_helper.order.gid)
+            ? socket_source_start(sandbox_init, tunnel_helper.config.uid, tunnel_helper.config.gid)
             : -1;
     if (!member_load(&worker, argv[1], &error))
         die("%s", error.text);
@@ -310,19 +310,19 @@ int main(int argc, char **argv)
 
     connection_init(&link, &worker.keys, worker.membership->grid);
     tunnel_helper.tunnel = (struct tunnel){&link, .hear = hear_owner, .context = &tunnel_helper};
-    tunnel_reply.ticket = tunnel_helper.order.ticket;
+    tunnel_reply.ticket = tunnel_helper.config.ticket;
     if (is_full)
         tunnel_reply.refusal = arena_printf(
             &worker.arena, "the job has %d shells and forwards open, which is the limit",
-            DOOR_MOST_VISITORS);
+            TERMINAL_MAX_CLIENTS);
     if (tunnel_helper.door_fd >= 0 &&
-        tunnel_start(&tunnel_helper.tunnel, &keys, key_blob(tunnel_helper.order.owner_key),
+        tunnel_start(&tunnel_helper.tunnel, &keys, key_blob(tunnel_helper.config.owner_key),
                      false)) {
-        tunnel_reply.handshake = sign_handshake(&worker, &tunnel_helper.order, &keys);
+        tunnel_reply.handshake = sign_handshake(&worker, &tunnel_helper.config, &keys);
         tunnel_reply.worker = worker.membership->certificate;
     }
-    if (!privileges_drop(tunnel_helper.order.uid, tunnel_helper.order.gid, NULL, 0))
-        die("cannot change to uid %u: %s", tunnel_helper.order.uid, strerror(errno));
+    if (!privileges_drop(tunnel_helper.config.uid, tunnel_helper.config.gid, NULL, 0))
+        die("cannot change to uid %u: %s", tunnel_helper.config.uid, strerror(errno));
     if (connection_connect(&link, &worker.arena)) {
         connection_send(&link, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
         serve(&tunnel_helper);

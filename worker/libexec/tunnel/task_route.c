@@ -15,10 +15,10 @@
 #define LONGEST_PAUSE_US (200 * MILLISECOND_US)
 #define DRAIN_PATIENCE_US (5 * SECOND_US)
 
-void task_route_ask(struct task_route_request *request, const struct tunnel_helper_request *order,
+void task_route_ask(struct task_route_request *request, const struct tunnel_helper_request *config,
                     struct tunnel *tunnel, uint32_t stream_id, const StreamRequest *asked)
 {
-    const struct tunnel_helper_service *service = &order->service;
+    const struct tunnel_helper_service *service = &config->service;
     const char *refusal = !*service->name || strcmp(service->name, asked->service) != 0
                               ? "the job is no replica of that service"
                           : request->was_made ? "a tunnel is good for one grant"
@@ -52,12 +52,12 @@ static void list_addresses(TaskRoute *task_route, const char *interface)
 }
 
 static bool open_transport(const struct task_route_request *request,
-                           const struct tunnel_helper_request *order, struct tunnel *tunnel)
+                           const struct tunnel_helper_request *config, struct tunnel *tunnel)
 {
-    const struct tunnel_helper_service *service = &order->service;
+    const struct tunnel_helper_service *service = &config->service;
     struct gateway_request made = {
         .grant = access_token_make(&service->key, clock_steady_us() + service->grant_s * SECOND_US),
-        .job_id = order->job_id};
+        .job_id = config->job_id};
     uint32_t addresses[PORT_MOST_ADDRESSES];
     TaskRoute task_route = TASK_ROUTE__INIT;
     struct arena arena = {0};
@@ -87,18 +87,18 @@ static bool open_transport(const struct task_route_request *request,
 }
 
 int64_t task_route_pursue(struct task_route_request *request,
-                          const struct tunnel_helper_request *order, struct tunnel *tunnel)
+                          const struct tunnel_helper_request *config, struct tunnel *tunnel)
 {
     if (!request->transport)
         return NEVER_US;
 
-    struct task_listener_name listener = service_listener(&order->service.key);
+    struct task_listener_name listener = service_listener(&config->service.key);
 
     if (!task_listener_is_open(&listener)) {
         request->pause_us = MIN(request->pause_us + request->pause_us / 4, LONGEST_PAUSE_US);
         return clock_steady_us() + request->pause_us;
     }
-    if (!open_transport(request, order, tunnel))
+    if (!open_transport(request, config, tunnel))
         tunnel_send_close(tunnel, request->stream_id, EXIT_FAILURE, strerror(errno));
     request->transport = TRANSPORT__TRANSPORT_NONE;
     return NEVER_US;
