@@ -100,7 +100,7 @@ def test_a_node_gives_no_paths_on_the_word_of_the_broker_or_of_another_key(grid,
         request = pb.PathsRequest(broker_key=membership(apart.home).grid.broker_key, job_id=1,
                                   user_key=named.public, paths=[b"."])
         broker.send(send_paths=pb.SendPaths(id=pb.AttemptId(job_id=1, epoch=epoch, serial=serial),
-                                             request=other.seal("gpool paths", request)))
+                                            request=other.seal("gpool paths", request)))
 
     ask(owner)
     grid.worker.await_log("refused a request for files")

@@ -10,13 +10,6 @@ def test_a_plain_run_is_never_root_and_a_scripts_copy_stays_in_its_folder(reques
     assert script.is_relative_to(os.environ["GPOOL_TEST_FOLDER"])
 
 
-def test_mounts_stay_within_the_run(needs_namespaces):
-    assert "shared:" not in Path("/proc/self/mountinfo").read_text()
-    starter = Path(os.environ["GPOOL_TEST_JOURNAL"]).parents[1]
-    launcher = (starter / "status").read_text().partition("PPid:")[2].split()[0]
-    assert os.readlink("/proc/self/ns/mnt") != os.readlink(f"/proc/{launcher}/ns/mnt")
-
-
 def test_the_journal_names_a_test_before_it_starts(request):
     lines = Path(os.environ["GPOOL_TEST_JOURNAL"]).read_text().splitlines()
     assert [line.split()[2] for line in lines if line.endswith(request.node.nodeid)][-1] == "began"

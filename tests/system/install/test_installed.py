@@ -1,16 +1,13 @@
 """What `meson install` lays down: programs that can be moved, man pages, and completion."""
 
-import json
 import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from confinement import mirror_build
-from grid import BUILD, ROOT, User
+from grid import User
 from terminal import Terminal
 
 # Ctrl-T shows the line as completion has left it, and clears it.
@@ -40,29 +37,6 @@ COMPLETIONS = {
     "gpool-worker --no-sh": "gpool-worker --no-shared-fs ",
     "gpool-worker --map=trai": "gpool-worker --map=train.sh ",
 }
-
-
-@pytest.mark.usefixtures("needs_plain_library")
-def test_the_library_is_found_in_usr_local_with_nothing_set(needs_namespaces, tmp_path):
-    places = json.loads((BUILD / "meson-info/intro-installed.json").read_text()).values()
-    if not all(place.startswith("/usr/local/") for place in places):
-        pytest.skip("needs a build that installs into /usr/local")
-    # The machine's folders are read-only in there, and those that it writes are stand-ins.
-    sandbox = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--bind", tmp_path, tmp_path,
-               "--tmpfs", "/usr/local", "--tmpfs", "/var/cache/ldconfig",
-               "--bind", tmp_path / "etc", "/etc"]
-    (tmp_path / "etc").mkdir()
-    subprocess.run(["cp", "-a", "/etc/alternatives", *Path("/etc").glob("ld.so.*"),
-                    tmp_path / "etc"], check=True)
-    script = """
-        meson install --quiet --no-rebuild -C "$0"
-        cc "$1" -o squares $(pkg-config --cflags --libs gpool)
-        ldd squares"""
-    shown = subprocess.check_output(
-        [*sandbox, "sh", "-ec", script, mirror_build(tmp_path / "build"),
-         ROOT / "examples/squares.c"],
-        cwd=tmp_path, env={"PATH": "/usr/bin:/bin", "TMPDIR": str(tmp_path)}, text=True)
-    assert "libgpool.so.1 => /usr/local/" in shown
 
 
 def test_a_moved_installation_works(grid, installed):

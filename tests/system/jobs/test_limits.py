@@ -6,6 +6,7 @@ import shutil
 import socket
 import threading
 import time
+from pathlib import Path
 
 import pytest
 import zmq
@@ -24,6 +25,11 @@ def dial(grid):
 
 def still_dispatches(me):
     me.run("wait", me.submit("--array", "1-20", "-o", "/dev/null", "--", "true"))
+
+
+def peak_memory(daemon):
+    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
 
 def log_quota_since(began):
@@ -52,7 +58,7 @@ def test_a_flood_of_queries_is_refused_and_slows_only_its_sender(grid, me):
 
     def flood():
         while not done.is_set() and len(replies) < 200000:
-            # A slow broker lists no faster than an allowance grows back. Holding what is held
+            # A slow broker lists no faster than the rate limit allows. Holding what is held
             # is charged the same and takes almost no time.
             client.ask(control=pb.Control(action="ACTION_HOLD", job=held))
             frame = client.exchange(client.envelope(list_jobs=pb.JobQuery()))
@@ -73,7 +79,7 @@ def test_a_flood_of_queries_is_refused_and_slows_only_its_sender(grid, me):
     assert grid.broker.log().count("too many requests") <= log_quota_since(began)
 
 
-def test_the_rows_of_a_listing_count_against_the_allowance(grid):
+def test_the_rows_of_a_listing_count_against_the_rate_limit(grid):
     me = grid.start_broker()
     held = pb.JobRef(id=me.submit("--hold", "--array", "1-166600", "--", "true"))
     hold = pb.Message(control=pb.Control(action="ACTION_HOLD", job=held))
@@ -155,6 +161,7 @@ def test_a_stranger_cannot_fill_memory_through_the_handshake(grid, me):
             while stranger.recv(4096):
                 pass
 
+    before = peak_memory(grid.broker)
     threads = [threading.Thread(target=push) for _ in range(12)]
     for thread in threads:
         thread.start()
@@ -162,6 +169,8 @@ def test_a_stranger_cannot_fill_memory_through_the_handshake(grid, me):
     still_dispatches(me)
     for thread in threads:
         thread.join()
+    # They have sent 708 MiB. The bound is the stated limit for all connections together.
+    assert peak_memory(grid.broker) - before < 256 * MIB
 
 
 @pytest.mark.parametrize("heartbeat", ["5s", "1m"])

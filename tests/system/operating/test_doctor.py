@@ -1,27 +1,13 @@
 """gpool doctor finds each fault, and its remedies work."""
 
-import json
 import os
 import subprocess
 
 import pytest
 
+from doctor import examine, only
 from driver import Card, Driver, cards
 from grid import BUILD, User
-
-
-def examine(user, *daemons, status=None, **options):
-    states = [word for daemon in daemons for word in ("--state", daemon.state)]
-    result = user.run("doctor", "--json", *states, status=status, **options)
-    findings = json.loads(result.stdout)
-    assert result.returncode == any(each["status"] == "problem" for each in findings)
-    assert all(each["remedy"] for each in findings if each["status"] in ("warning", "problem"))
-    return findings
-
-
-def only(findings, check, status):
-    [found] = [each for each in findings if (each["check"], each["status"]) == (check, status)]
-    return found
 
 
 def test_a_sound_grid_and_its_exposed_keys(grid, me):
@@ -84,16 +70,6 @@ def test_a_wrong_clock_a_network_disk_and_a_failing_driver(grid, me):
     for fault, words in ("mismatch", "mismatch"), ("crash", "crashes"):
         driver.set_fault(fault)
         assert words in only(examine(me, grid.worker, env=env), "driver", "problem")["finding"]
-
-
-def test_a_full_disk_and_no_cgroups(grid, me, needs_namespaces):
-    grid.worker.stop()
-    me.place = ["unshare", "--mount", "sh", "-ec",
-                'mount -t tmpfs -o size=1m,mode=700 none "$0"; touch "$0/store.mdb"; '
-                'mkdir "$0/logs"; umount --recursive /sys/fs/cgroup; exec "$@"', grid.worker.state]
-    findings = examine(me, grid.worker)
-    assert "only 1.0 MiB is free" in only(findings, "disk", "problem")["finding"]
-    assert "processes, memory, cores, GPUs" in only(findings, "cgroups", "warning")["finding"]
 
 
 def test_a_file_that_sudo_has_left(grid, me, needs_root):

@@ -29,4 +29,6 @@ def test_a_replica_behind_nat_at_another_site_is_reached_through_the_broker(inte
     serve(alice, "far", "--site", "b", "--send", "echo.sh", "--", "sh", "echo.sh")
     with internet.capture() as packets:
         assert Stream(alice, "far").echo("plain-text\n" * 5000).finish()["link"] == "zmq"
+    # This shows only that the network cannot read them. security/test_rogue_broker.py shows that
+    # the broker cannot either.
     assert len(packets) > 100000 and b"plain-text" not in packets

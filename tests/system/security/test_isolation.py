@@ -238,11 +238,20 @@ def test_a_job_reaches_no_key_no_other_spool_and_no_stray_descriptor(grid, needs
                  f"/proc/{pid}/environ", f"/proc/{supervisor}/fd/4"]:
         assert "Permission denied" in bob.run("run", "--", "cat", path, status=1).stderr
     assert bob.run("run", "--", "sh", "-c", "ls /proc/$$/fd").stdout.split() == ["0", "1", "2"]
-    for top in grid.cgroups():
-        assert bob.run("run", "--", "sh", "-c", f"echo $$ > {top}/daemons/cgroup.procs",
-                       status=None).returncode != 0
     grid.finish(job)
     ann.run("wait", job)
+
+
+def test_a_job_cannot_move_itself_into_the_workers_cgroup(grid, needs_root):
+    me = grid.start_broker()
+    grid.add_worker("gpu1")
+    need_enforced(me, "processes")
+    bob = grid.add_user("bob")
+    lists = [path for top in grid.cgroups() for path in top.glob("**/cgroup.procs")]
+    assert any(path.parent.name == "daemons" for path in lists)
+    for path in lists:
+        refusal = bob.run("run", "--", "sh", "-c", f"echo $$ > {path}", status=2).stderr
+        assert f"cannot create {path}: Permission denied" in refusal
 
 
 def test_no_cgroup_outlives_the_worker_and_its_jobs(grid, me):

@@ -82,8 +82,8 @@ def test_only_the_jobs_processes_get_it_and_it_ends_with_the_job(grid, ann):
     assert stranger.ask(list_jobs=pb.JobQuery()).HasField("refusal")
     client, reply = connect(credential.ticket)
     assert reply.HasField("done") and client.ask(show=pb.JobRef(id=job)).HasField("jobs")
-    service = signed_job(Keys(credential.delegated_seed), credential.grid.broker_key, grid.work, "cat",
-                         sites=["b"], replica_mode="REPLICA_MODE_LINES")
+    service = signed_job(Keys(credential.delegated_seed), credential.grid.broker_key, grid.work,
+                         "cat", sites=["b"], replica_mode="REPLICA_MODE_LINES")
     service.delegated_key.CopyFrom(credential.delegated_key)
     assert "cannot start a service" in client.ask(submit=service).refusal.text
     ann.run("cancel", job)

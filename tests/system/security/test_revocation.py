@@ -52,24 +52,25 @@ def test_a_connection_that_was_opened_before_joins_nobody(grid):
     assert "has a new key" in joins[1](Keys(), "ROLE_OPERATOR", "x").refusal.text
 
 
-def test_a_revoked_operator_cannot_change_or_freeze_the_charter(grid, lab):
+def test_a_revoked_operator_cannot_change_or_freeze_the_site_policy(grid, lab):
     second, invitation, fresh = grid.add_user("second", "--operator", by=lab), Keys(), Keys()
     lab.run("admin", "revoke", "second")
     grid.worker.stop()
 
-    def charter(keys, claims, version):
+    def signed_policy(keys, claims, version):
         terms = pb.SitePolicy(broker_key=membership(lab.home).grid.broker_key, version=version,
-                           follows=version - 1)
+                              follows=version - 1)
         return pb.SignedSitePolicy(site_policy=keys.seal("gpool charter", terms),
-                                signer=pb.Certificate(claims=claims))
+                                   signer=pb.Certificate(claims=claims))
 
     chain = [*membership(second.home).certificate.claims, Keys.load(second.home).seal(
         "gpool claim", claim(invitation, "ROLE_OPERATOR", "z", invitation=True, uses=1)),
         invitation.seal("gpool claim", claim(fresh, "ROLE_OPERATOR", "z"))]
-    newest = pb.KeptSitePolicy.FromString((lab.home / "charter").read_bytes()).newest.site_policy.body
+    kept = pb.KeptSitePolicy.FromString((lab.home / "charter").read_bytes())
+    newest = pb.SitePolicy.FromString(kept.newest.site_policy.body)
     register(Client.greeted(grid.worker.state),
-             site_policy=charter(fresh, chain, pb.SitePolicy.FromString(newest).version + 1))
-    last = charter(Keys.load(lab.home), membership(lab.home).certificate.claims, 2 ** 63 - 1)
+             site_policy=signed_policy(fresh, chain, newest.version + 1))
+    last = signed_policy(Keys.load(lab.home), membership(lab.home).certificate.claims, 2 ** 63 - 1)
     assert "no room for later" in Client.greeted(lab.home).ask(site_policy=last).refusal.text
     lab.run("admin", "lend", "home", "--gpus", 1)
 

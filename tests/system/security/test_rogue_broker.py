@@ -1,8 +1,10 @@
 """What a broker in the wrong hands, with the broker's own key, cannot do at another site."""
 
+import contextlib
 import itertools
 import os
 import subprocess
+import threading
 
 import pytest
 import zmq
@@ -10,8 +12,9 @@ from nacl.exceptions import BadSignatureError
 from nacl.signing import VerifyKey
 
 from grid import PATIENCE_S, until
-from peer import Broker, Channel, Keys, hash_of, membership, pb, signed_job
+from peer import Broker, Channel, Client, Keys, hash_of, membership, pb, signed_job
 from records import records
+from services import Stream, serve
 
 BULK = b"GB"
 
@@ -21,11 +24,11 @@ class TestJobs:
     def take_over(self, grid, lab):
         self.ann, self.bob = grid.add_user("ann"), grid.add_user("bob", by=lab)
         self.printed, self.serials = b"", itertools.count(1)
-        self.first_charter = self.charter_of(lab)
+        self.first_policy = self.policy_of(lab)
         lab.run("admin", "lend", "home", "--gpus", 1, "--users", "ann")
         lab.run("admin", "revoke", "bob")
         until(lambda: (grid.worker.state / "charter").read_bytes()
-              == (lab.home / "charter").read_bytes(), "the worker to have the charter")
+              == (lab.home / "charter").read_bytes(), "the worker to have the site policy")
         self.gpus = [gpu["uuid"] for gpu in lab.json("gpus")]
         self.carl = grid.add_user("carl")
         grid.broker.stop()
@@ -35,7 +38,7 @@ class TestJobs:
         self.broker.socket.close()
 
     @staticmethod
-    def charter_of(operator):
+    def policy_of(operator):
         return pb.KeptSitePolicy.FromString((operator.home / "charter").read_bytes()).newest
 
     def job_of(self, keys, **fields):
@@ -61,12 +64,13 @@ class TestJobs:
             pb.Claim(role="ROLE_SITE", name="home", key=own.public),
             pb.Claim(role="ROLE_USER", name="ann", key=own.public,
                      transport_key=own.transport_public))])
-        parcel = pb.JobContext(manifest=pb.FileManifest(index=bytes(32), bytes=1)).SerializeToString()
+        files = pb.JobContext(manifest=pb.FileManifest(index=bytes(32), bytes=1))
         variable = pb.JobSpec(variables=[b"LD_PRELOAD=/evil"]).SerializeToString()
         for assigned, changes, cause in [
             (job, {"spec": job.specs[0].replace(b"mild", b"wild")}, "not the job that its user"),
             (job, {"spec": job.specs[0] + variable}, "not the job that its user"),
-            (job, {"context": job.context + parcel}, "not the one its user signed"),
+            (job, {"context": job.context + files.SerializeToString()},
+             "not the one its user signed"),
             (job, {"gpu_uuids": self.gpus[:1]}, "not given the GPUs that its user asked for"),
             (forged, {}, "does not carry its user's signature"),
             (forged, {"user": as_site}, "a site that this node does not trust"),
@@ -101,15 +105,15 @@ class TestJobs:
         assert self.printed == b"mild\n" * 3
 
     def test_it_cannot_widen_a_loan_or_undo_a_revocation(self, grid):
-        terms = pb.SitePolicy.FromString(self.first_charter.site_policy.body)
+        terms = pb.SitePolicy.FromString(self.first_policy.site_policy.body)
         terms.version = 2 ** 62
         first_operator = Keys.load(grid.operator.home)
-        for charter in (self.first_charter,
-                        pb.SignedSitePolicy(site_policy=self.broker.keys.seal("gpool charter", terms),
-                                         signer=self.first_charter.signer),
-                        pb.SignedSitePolicy(site_policy=first_operator.seal("gpool charter", terms),
-                                         signer=membership(grid.operator.home).certificate)):
-            self.broker.send(site_policy=charter)
+        forged = [pb.SignedSitePolicy(site_policy=keys.seal("gpool charter", terms), signer=signer)
+                  for keys, signer in [
+                      (self.broker.keys, self.first_policy.signer),
+                      (first_operator, membership(grid.operator.home).certificate)]]
+        for policy in self.first_policy, *forged:
+            self.broker.send(site_policy=policy)
         for _ in "before", "after a restart":
             assert "not lent to its user" in self.assign(self.carl)
             assert "revoked" in self.assign(self.bob)
@@ -122,7 +126,7 @@ class TestJobs:
 
 
 class Middle:
-    """Stands between a user, a worker and its porters, each on a connection of its own."""
+    """Stands between a user, a worker and its tunnel helpers, each on a connection of its own."""
 
     def __init__(self, grid, members):
         self.listener = Broker(grid, grid.worker)
@@ -175,24 +179,25 @@ class TestShells:
 
     def start_shell(self):
         self.shell = self.ann.start("shell", self.job, stdin=subprocess.PIPE)
-        self.owner, knock = self.middle.expect("tunnel_request")
-        return knock.handshake
+        self.owner, request = self.middle.expect("tunnel_request")
+        return request.handshake
 
-    def knock(self, handshake):
-        self.middle.send(self.worker, tunnel_request=pb.TunnelRequest(handshake=handshake, id=self.attempt))
+    def request_tunnel(self, handshake):
+        request = pb.TunnelRequest(handshake=handshake, id=self.attempt)
+        self.middle.send(self.worker, tunnel_request=request)
         return self.middle.expect("tunnel_reply")
 
     def open_honestly(self):
         """Returns the owner's handshake and frames, once one line has run."""
         handshake = self.start_shell()
-        self.porter, answer = self.knock(handshake)
+        self.helper, answer = self.request_tunnel(handshake)
         self.middle.send(self.owner, tunnel_reply=answer)
         self.shell.stdin.write("echo once >> typed\n")
         self.shell.stdin.flush()
         frames = [self.middle.expect(BULK, self.owner)[1] for _ in ("errors", "open", "line")]
         assert not any(b"echo" in frame for frame in frames)
         for frame in frames:
-            self.middle.send(self.porter, frame)
+            self.middle.send(self.helper, frame)
         until(lambda: self.typed.exists() and self.typed.read_text(), "the honest line to run")
         return handshake, frames
 
@@ -206,8 +211,8 @@ class TestShells:
             line[len(BULK) + 5 + len("echo ")] ^= ord("m") ^ ord("w")
         elif how == "invents":
             line = BULK + b"\2\0\0\0\1echo invented >> typed\n" + bytes(16)
-        self.middle.send(self.porter, bytes(line))
-        self.middle.expect("goodbye", self.porter)
+        self.middle.send(self.helper, bytes(line))
+        self.middle.expect("goodbye", self.helper)
         assert "did not come from its owner" in self.grid.worker.log()
         assert self.typed.read_text() == "once\n"
 
@@ -217,11 +222,11 @@ class TestShells:
         own.owner_key = os.urandom(32)
         for forged in (self.middle.listener.keys.seal("gpool tunnel", own),
                        pb.Signed(body=own.SerializeToString(), signature=handshake.signature)):
-            assert "only the key that signed the job" in self.knock(forged)[1].refusal
-        porter, _ = self.knock(handshake)
+            assert "only the key that signed the job" in self.request_tunnel(forged)[1].refusal
+        helper, _ = self.request_tunnel(handshake)
         for frame in frames:
-            self.middle.send(porter, frame)
-        self.middle.expect("goodbye", porter)
+            self.middle.send(helper, frame)
+        self.middle.expect("goodbye", helper)
         assert self.typed.read_text() == "once\n"
 
     def test_it_cannot_pose_as_the_node(self):
@@ -237,3 +242,53 @@ class TestShells:
                 handshake=own.seal("gpool tunnel", handshake), worker=certificate))
             assert cause in self.shell.communicate(timeout=PATIENCE_S)[1]
             handshake.owner_key = pb.Handshake.FromString(self.start_shell().body).owner_key
+
+
+@contextlib.contextmanager
+def frames_seen_by_broker(grid, user):
+    """Yields a list that collects the user's frames as the broker has them, without CURVE.
+
+    The user is sent to a proxy that has the broker's key. It passes each frame on unchanged.
+    """
+    own, frames, done = membership(user.home), [], threading.Event()
+    real = pb.Grid.FromString(own.grid.SerializeToString())
+    front = Channel(zmq.ROUTER, Keys.load(grid.broker.state), b"").socket
+    front.curve_server = True
+    own.grid.address = f"127.0.0.1:{front.bind_to_random_port('tcp://127.0.0.1')}"
+    (user.home / "membership").write_bytes(own.SerializeToString())
+
+    def forward():
+        backs = {}
+        while not done.is_set():
+            ready = zmq.select([front, *backs.values()], [], [], 0.1)[0]
+            if front in ready:
+                route, frame = front.recv_multipart()
+                if route not in backs:
+                    backs[route] = Client(Keys.load(user.home), real).socket
+                frames.append(frame)
+                backs[route].send(frame)
+            for route, back in backs.items():
+                if back in ready:
+                    frames.append(back.recv())
+                    front.send_multipart([route, frames[-1]])
+        for each in front, *backs.values():
+            each.close()
+
+    thread = threading.Thread(target=forward)
+    thread.start()
+    try:
+        yield frames
+    finally:
+        done.set()
+        thread.join()
+
+
+def test_it_cannot_read_the_tasks_and_results_that_it_relays(grid, me):
+    serve(me, "open-name", "--ids", "--", "cat")
+    tasks = "".join(f"private-text-{number}\n" for number in range(2000))
+    with frames_seen_by_broker(grid, me) as frames:
+        assert Stream(me, "open-name", "--link", "zmq").echo(tasks).finish()["link"] == "zmq"
+    # The service's name is for the broker to read, so it shows that CURVE has been taken off.
+    assert any(b"open-name" in frame for frame in frames)
+    assert sum(len(frame) for frame in frames if frame.startswith(BULK)) > 2 * len(tasks)
+    assert not any(b"private-text" in frame for frame in frames)
