@@ -1,6 +1,8 @@
+/* Min-min with a list for each task, as a pass uses it. test_search.c has one for each machine. */
 #include <criterion/criterion.h>
+#include <math.h>
 
-#include "broker/core/schedule/minmin.h"
+#include "broker/core/search/minmin.h"
 #include "tests/unit/random.h"
 
 TestSuite(minmin, .timeout = 60);
@@ -11,54 +13,62 @@ enum {
 };
 
 struct matrix {
-    size_t tasks, machines;
+    uint32_t tasks, machines;
     int64_t run[MOST_TASKS][MOST_MACHINES]; /* 0 where the machine cannot run the task */
     int64_t ready[MOST_MACHINES];
     size_t order[MOST_TASKS], machine_of[MOST_TASKS], assigned;
+    bool is_assigned[MOST_TASKS];
 };
 
-static size_t machine_count(void *context, size_t task)
-{
-    (void)task;
-    return ((struct matrix *)context)->machines;
-}
-
-static bool completion(void *context, size_t task, size_t machine, struct completion *out)
+static bool best_pair(void *context, uint32_t task, struct minmin_pair *out)
 {
     const struct matrix *matrix = context;
 
-    *out = (struct completion){matrix->ready[machine] + matrix->run[task][machine]};
-    return matrix->run[task][machine] > 0;
+    *out = (struct minmin_pair){INFINITY, task};
+    if (matrix->is_assigned[task])
+        return true;
+    for (uint32_t machine = 0; machine < matrix->machines; machine++) {
+        double completion = (double)(matrix->ready[machine] + matrix->run[task][machine]);
+
+        if (matrix->run[task][machine] && completion < out->completion)
+            *out = (struct minmin_pair){completion, task, machine};
+    }
+    return out->completion < INFINITY;
 }
 
-static void assign(void *context, size_t task, size_t machine)
+static void assign(void *context, struct minmin_pair pair)
 {
     struct matrix *matrix = context;
 
-    matrix->ready[machine] += matrix->run[task][machine];
-    matrix->machine_of[task] = machine;
-    matrix->order[matrix->assigned++] = task;
+    matrix->ready[pair.machine] += matrix->run[pair.task][pair.machine];
+    matrix->machine_of[pair.task] = pair.machine;
+    matrix->is_assigned[pair.task] = true;
+    matrix->order[matrix->assigned++] = pair.task;
+}
+
+static bool solve(struct matrix *matrix)
+{
+    return minmin_solve(
+        &(struct minmin_problem){matrix->tasks, matrix->tasks, matrix, best_pair, assign});
 }
 
 static void textbook(struct matrix *matrix)
 {
-    bool done[MOST_TASKS] = {0};
-
     while (matrix->assigned < matrix->tasks) {
-        size_t best_task = 0, best_machine = 0;
+        uint32_t best_task = 0, best_machine = 0;
         int64_t least = INT64_MAX;
 
-        for (size_t i = 0; i < matrix->tasks; i++) {
-            for (size_t j = 0; j < matrix->machines; j++) {
-                if (!done[i] && matrix->run[i][j] && matrix->ready[j] + matrix->run[i][j] < least) {
+        for (uint32_t i = 0; i < matrix->tasks; i++) {
+            for (uint32_t j = 0; j < matrix->machines; j++) {
+                if (!matrix->is_assigned[i] && matrix->run[i][j] &&
+                    matrix->ready[j] + matrix->run[i][j] < least) {
                     least = matrix->ready[j] + matrix->run[i][j];
                     best_task = i;
                     best_machine = j;
                 }
             }
         }
-        done[best_task] = true;
-        assign(matrix, best_task, best_machine);
+        assign(matrix, (struct minmin_pair){.task = best_task, .machine = best_machine});
     }
 }
 
@@ -75,7 +85,7 @@ static struct matrix random_matrix(uint64_t seed)
     for (size_t i = 0; i < matrix.tasks; i++) {
         for (size_t j = 0; j < matrix.machines; j++)
             matrix.run[i][j] = random_below(&seed, range);
-        matrix.run[i][random_below(&seed, (uint32_t)matrix.machines)]++;
+        matrix.run[i][random_below(&seed, matrix.machines)]++;
     }
     return matrix;
 }
@@ -85,8 +95,7 @@ Test(minmin, agrees_with_the_textbook_on_random_matrices)
     for (uint64_t seed = 0; seed < 2000; seed++) {
         struct matrix own = random_matrix(seed), plain = own;
 
-        cr_assert(minmin_solve(
-            &(struct minmin_problem){own.tasks, &own, machine_count, completion, assign}));
+        cr_assert(solve(&own));
         textbook(&plain);
         cr_assert_arr_eq(own.order, plain.order, sizeof(own.order), "seed %d", (int)seed);
         cr_assert_arr_eq(own.machine_of, plain.machine_of, sizeof(own.machine_of), "seed %d",
@@ -98,6 +107,5 @@ Test(minmin, fails_when_a_task_has_no_machine)
 {
     struct matrix matrix = {.tasks = 2, .machines = 2, .run = {{1, 2}, {0, 0}}};
 
-    cr_assert_not(
-        minmin_solve(&(struct minmin_problem){2, &matrix, machine_count, completion, assign}));
+    cr_assert_not(solve(&matrix));
 }

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "broker/core/fit/forecast.h"
-#include "broker/core/schedule/minmin.h"
+#include "broker/core/search/minmin.h"
 #include "broker/core/search/search.h"
 
 /* Bounds the work that one group can cost. */
@@ -10,17 +10,15 @@ enum {
     MOST_REPACKS = 8
 };
 
-/* To Min-min, a job's machines are its offers: each puts up its tightest bank. */
-static size_t candidate_count(void *context, size_t task)
-{
-    return ((struct group *)context)->jobs[task].query.request->candidates.len;
-}
+struct completion {
+    int64_t time_us;
+    uint64_t tie; /* of two equal times, the one with the lower number here wins */
+};
 
-static bool candidate_completion(void *context, size_t task, size_t machine, struct completion *out)
+/* Finds how long the job would take on the best node of a candidate. False if none has room. */
+static bool completion_on(const struct group *group, const struct fit_query *query,
+                          const struct candidate *candidate, struct completion *out)
 {
-    const struct group *group = context;
-    const struct fit_query *query = &group->jobs[task].query;
-    const struct candidate *candidate = &query->request->candidates.items[machine];
     struct allocation allocation;
 
     if ((group->avoid_claimed_gpu_types && candidate->gpu_type->claimed &&
@@ -28,45 +26,48 @@ static bool candidate_completion(void *context, size_t task, size_t machine, str
         !fit_now(query, candidate->gpu_type, &allocation))
         return false;
 
-    out->time = query->rules && query->rules->placement->is_blind
-                    ? allocation.group->node->id
-                    : forecast_run_us(query, candidate) +
-                          forecast_delay_us(query, candidate, allocation.group->node);
+    out->time_us = query->rules && query->rules->placement->is_blind
+                       ? allocation.group->node->id
+                       : forecast_run_us(query, candidate) +
+                             forecast_delay_us(query, candidate, allocation.group->node);
     out->tie = candidate_rank(query->request, candidate) << 47 |
                (uint64_t)allocation.group->free_gpus << 32 | (uint64_t)allocation.group->free_cpus;
     return true;
 }
 
-static void candidate_assign(void *context, size_t task, size_t machine)
+/* Returns the candidate on which the job would complete soonest, or NULL if none has room. */
+static const struct candidate *best_candidate(const struct group *group,
+                                              const struct fit_query *query, int64_t *time_us)
 {
-    struct placing *placing = &((struct group *)context)->jobs[task];
+    const struct candidate *chosen = NULL;
+    struct completion best = {NEVER_US}, each;
 
-    if (fit_now(&placing->query, placing->query.request->candidates.items[machine].gpu_type,
-                &placing->allocation))
+    VEC_EACH (candidate, query->request->candidates) {
+        if (completion_on(group, query, candidate, &each) &&
+            (each.time_us < best.time_us ||
+             (each.time_us == best.time_us && each.tie < best.tie))) {
+            best = each;
+            chosen = candidate;
+        }
+    }
+    *time_us = best.time_us;
+    return chosen;
+}
+
+static void seat_on(struct placing *placing, const struct candidate *candidate)
+{
+    if (fit_now(&placing->query, candidate->gpu_type, &placing->allocation))
         allocation_take(&placing->query, &placing->allocation);
-}
-
-static struct minmin_problem problem_of(struct group *group)
-{
-    return (struct minmin_problem){group->count, group, candidate_count, candidate_completion,
-                                   candidate_assign};
-}
-
-static bool best_candidate(struct group *group, size_t task, size_t *machine, int64_t *time_us)
-{
-    struct minmin_problem problem = problem_of(group);
-
-    return minmin_best(&problem, task, machine, time_us);
 }
 
 static bool seat(struct group *group, size_t task)
 {
-    size_t machine;
+    const struct candidate *candidate =
+        best_candidate(group, &group->jobs[task].query, &(int64_t){0});
 
-    if (!best_candidate(group, task, &machine, &(int64_t){0}))
-        return false;
-    candidate_assign(group, task, machine);
-    return true;
+    if (candidate)
+        seat_on(&group->jobs[task], candidate);
+    return candidate != NULL;
 }
 
 static void unseat_all(struct group *group)
@@ -125,11 +126,38 @@ static bool seat_hardest_first(struct group *group)
     }
 }
 
+/* To Min-min, each job is a task and also a list, and its machines are its candidates. */
+static bool best_pair_of_job(void *context, uint32_t task, struct minmin_pair *out)
+{
+    const struct group *group = context;
+    const struct fit_query *query = &group->jobs[task].query;
+    int64_t time_us;
+
+    *out = (struct minmin_pair){INFINITY, task};
+    if (group->jobs[task].allocation.group)
+        return true;
+
+    const struct candidate *candidate = best_candidate(group, query, &time_us);
+
+    if (candidate)
+        *out = (struct minmin_pair){(double)time_us, task,
+                                    (uint32_t)(candidate - query->request->candidates.items)};
+    return candidate != NULL;
+}
+
+static void assign_pair(void *context, struct minmin_pair pair)
+{
+    struct placing *placing = &((struct group *)context)->jobs[pair.task];
+
+    seat_on(placing, &placing->query.request->candidates.items[pair.machine]);
+}
+
 static bool seat_by_minmin(struct group *group)
 {
-    struct minmin_problem problem = problem_of(group);
+    uint32_t count = (uint32_t)group->count;
 
-    return minmin_solve(&problem);
+    return minmin_solve(
+        &(struct minmin_problem){count, count, group, best_pair_of_job, assign_pair});
 }
 
 /* Among jobs that ask for the same, every order gives the same spots. */
@@ -143,11 +171,10 @@ static bool is_mixed(const struct group *group)
 
 int64_t group_completion_us(struct group *group, const struct fit_query *query)
 {
-    size_t machine;
     int64_t time_us;
 
-    group->jobs[group->count] = (struct placing){.query = *query};
-    return best_candidate(group, group->count, &machine, &time_us) ? time_us : NEVER_US;
+    best_candidate(group, query, &time_us);
+    return time_us;
 }
 
 bool group_has_room(struct group *group, const struct fit_query *query)

@@ -1,10 +1,12 @@
 /*
- * Min-min in O(mn log n), after Tabak, Cambazoglu and Aykanat (2014): a machine's best task is its
- * shortest unplaced one, whatever its load.
+ * Min-min over a time matrix. As Tabak, Cambazoglu and Aykanat (2014) observe, a machine's best
+ * task is its shortest unplaced one, whatever its load. So each machine's tasks are sorted once.
  */
 #include "broker/core/search/heuristics.h"
 
 #include <string.h>
+
+#include "broker/core/search/minmin.h"
 
 struct entry {
     double time;
@@ -57,36 +59,49 @@ static uint32_t *sort_tasks(const struct time_matrix *matrix, const uint32_t *ta
     return sorted;
 }
 
+struct sorted_tasks {
+    const struct time_matrix *matrix;
+    struct schedule *schedule;
+    bool *is_placed;
+    const uint32_t **next; /* for each machine, its place in its sorted tasks */
+};
+
+static bool shortest_unplaced(void *context, uint32_t machine, struct minmin_pair *out)
+{
+    const struct sorted_tasks *sorted = context;
+
+    while (sorted->is_placed[*sorted->next[machine]])
+        sorted->next[machine]++;
+
+    uint32_t task = *sorted->next[machine];
+
+    *out = (struct minmin_pair){sorted->schedule->loads[machine] +
+                                    time_matrix_row(sorted->matrix, task)[machine],
+                                task, machine};
+    return true;
+}
+
+static void place_task(void *context, struct minmin_pair pair)
+{
+    const struct sorted_tasks *sorted = context;
+
+    sorted->is_placed[pair.task] = true;
+    schedule_place(sorted->matrix, sorted->schedule, pair.task, pair.machine);
+}
+
 static void place_by_min_min(const struct time_matrix *matrix, struct schedule *schedule,
                              const uint32_t *tasks, size_t count, bool *is_placed)
 {
-    uint32_t *sorted = sort_tasks(matrix, tasks, count);
-    size_t *passed = xcalloc(matrix->machines, sizeof(*passed));
+    uint32_t *all = sort_tasks(matrix, tasks, count);
+    const uint32_t **next = xcalloc(matrix->machines, sizeof(*next));
 
-    for (size_t left = count; left; left--) {
-        struct entry best = {INFINITY, UINT32_MAX};
-        uint32_t best_machine = 0;
-
-        for (uint32_t machine = 0; machine < matrix->machines; machine++) {
-            const uint32_t *own = sorted + machine * count;
-
-            while (is_placed[own[passed[machine]]])
-                passed[machine]++;
-
-            uint32_t task = own[passed[machine]];
-            struct entry each = {schedule->loads[machine] + time_matrix_row(matrix, task)[machine],
-                                 task};
-
-            if (is_before(&each, &best)) {
-                best = each;
-                best_machine = machine;
-            }
-        }
-        is_placed[best.task] = true;
-        schedule_place(matrix, schedule, best.task, best_machine);
-    }
-    free(passed);
-    free(sorted);
+    for (uint32_t machine = 0; machine < matrix->machines; machine++)
+        next[machine] = all + machine * count;
+    minmin_solve(&(struct minmin_problem){(uint32_t)count, matrix->machines,
+                                          &(struct sorted_tasks){matrix, schedule, is_placed, next},
+                                          shortest_unplaced, place_task});
+    free(next);
+    free(all);
 }
 
 /* A task's grade is the number of machines that can serve it, unless `most_grades` merges some. */
