@@ -42,10 +42,10 @@ static void hear_echo(struct worker *worker, const Heartbeat *echo)
 
 static void note_registered(struct worker *worker)
 {
-    log_line("connected to %s as node %s", worker->link.grid->address,
+    log_line("connected to %s as node %s", worker->connection.grid->address,
              worker->member.identity.holder->name);
     worker->registered = true;
-    worker->link.retry_us = 0;
+    worker->connection.retry_us = 0;
     worker->last_failure.text[0] = '\0';
     note_contact(worker, worker->registered_us);
 }
@@ -67,16 +67,16 @@ static void handle(struct worker *worker, const Message *message)
         worker->registered_us = clock_steady_us();
         worker->broker_clock_us = MAX(message->welcome->now_us, 0) - worker->registered_us;
         logs_drop_followers(&worker->logs, 0);
-        admission_hear_site_policy(&worker->admission, worker->state.text,
-                                   message->welcome->site_policy);
+        verifier_update_site_policy(&worker->verifier, worker->state.text,
+                                    message->welcome->site_policy);
         registration_send(worker, message->welcome);
         break;
     case MESSAGE__BODY_SITE_POLICY:
-        admission_hear_site_policy(&worker->admission, worker->state.text, message->site_policy);
+        verifier_update_site_policy(&worker->verifier, worker->state.text, message->site_policy);
         break;
     case MESSAGE__BODY_CHECK_ACCOUNT:
-        admission_answer_check(&worker->admission, message->check_account);
-        connection_send(&worker->link, message);
+        verifier_answer_account_check(&worker->verifier, message->check_account);
+        connection_send(&worker->connection, message);
         break;
     case MESSAGE__BODY_TUNNEL_REQUEST:
         tunnels_handle_request(worker, message->tunnel_request);
@@ -98,8 +98,8 @@ static void handle(struct worker *worker, const Message *message)
         attempts_thaw(worker, message->thaw);
         break;
     case MESSAGE__BODY_REFUSAL:
-        if (worker->link.state != CONNECTION_DOWN)
-            connection_break(&worker->link, message->refusal->text);
+        if (worker->connection.state != CONNECTION_DOWN)
+            connection_break(&worker->connection, message->refusal->text);
         break;
     case MESSAGE__BODY_ASSIGNMENT:
         acceptance_decide(worker, message->assignment);
@@ -118,7 +118,7 @@ static void handle(struct worker *worker, const Message *message)
         break;
     case MESSAGE__BODY_READ_LOG:
         logs_pace_job(worker, message->read_log);
-        logs_read(&worker->logs, &worker->link, message->read_log);
+        logs_read(&worker->logs, &worker->connection, message->read_log);
         break;
     default:
         break;
@@ -129,7 +129,7 @@ static void hear_broker(struct worker *worker)
 {
     for (int count = 0; count < MOST_BATCHES_PER_STEP; count++) {
         struct arena arena = {0};
-        const Batch *batch = connection_receive(&worker->link, &arena);
+        const Batch *batch = connection_receive(&worker->connection, &arena);
 
         for (size_t i = 0; batch && i < batch->n_messages; i++)
             handle(worker, batch->messages[i]);
@@ -141,31 +141,31 @@ static void hear_broker(struct worker *worker)
 
 static void keep_dialling(struct worker *worker)
 {
-    struct connection *link = &worker->link;
+    struct connection *connection = &worker->connection;
 
-    if (link->is_revoked)
+    if (connection->is_revoked)
         attempts_give_up(worker, "its node was revoked");
-    link->is_revoked = false;
+    connection->is_revoked = false;
     if (clock_steady_us() >= worker->dial_us) {
         worker->dial_us = NEVER_US;
-        connection_dial(link);
+        connection_dial(connection);
     }
-    if (link->state != CONNECTION_DOWN || worker->dial_us != NEVER_US)
+    if (connection->state != CONNECTION_DOWN || worker->dial_us != NEVER_US)
         return;
-    if (strcmp(link->failure.text, worker->last_failure.text) != 0)
-        log_line("%s; trying again", link->failure.text);
-    worker->last_failure = link->failure;
-    worker->dial_us = connection_plan_redial(link);
+    if (strcmp(connection->failure.text, worker->last_failure.text) != 0)
+        log_line("%s; trying again", connection->failure.text);
+    worker->last_failure = connection->failure;
+    worker->dial_us = connection_plan_redial(connection);
 }
 
 /* The node's condition goes first, so that the broker does not answer a fault with another job. */
 static void tell_broker(struct worker *worker)
 {
-    if (worker->link.state == CONNECTION_UP) {
+    if (worker->connection.state == CONNECTION_UP) {
         health_report(worker);
         reports_send(worker);
     }
-    connection_flush(&worker->link);
+    connection_flush(&worker->connection);
 }
 
 static void drop_log(void *logs, const AttemptId *id)
@@ -195,7 +195,7 @@ static void tidy(struct worker *worker)
 
 int64_t worker_step(struct worker *worker)
 {
-    struct connection *link = &worker->link;
+    struct connection *connection = &worker->connection;
     bool knew_driver = worker->gpus.rounds_answered;
 
     hear_broker(worker);
@@ -205,7 +205,7 @@ int64_t worker_step(struct worker *worker)
 
     int64_t wake_us = attempts_clear(worker);
 
-    logs_serve_followers(&worker->logs, link);
+    logs_serve_followers(&worker->logs, connection);
     /* An outcome is safe in its slot, so it need not wait for the commit. */
     tell_broker(worker);
     tidy(worker);
@@ -213,19 +213,19 @@ int64_t worker_step(struct worker *worker)
     if (worker->stages.has_chores)
         stages_step(worker);
     tell_broker(worker);
-    if (!knew_driver && worker->gpus.rounds_answered && link->state == CONNECTION_DOWN)
+    if (!knew_driver && worker->gpus.rounds_answered && connection->state == CONNECTION_DOWN)
         worker->dial_us = 0;
     keep_dialling(worker);
     int64_t store_us = store_tend(worker->attempt_store);
 
-    if (worker->registered && (worker->gpus.rounds_answered || !worker->gpus.watched))
+    if (worker->registered && (worker->gpus.rounds_answered || !worker->gpus.uses_driver))
         daemon_report_ready(&worker->ready_fd, worker->member.identity.holder->name);
 
-    int64_t gpus_us =
-        gpu_checks_ask(worker, link->heartbeat_us ? link->heartbeat_us : USUAL_HEARTBEAT_US);
+    int64_t gpus_us = gpu_checks_ask(worker, connection->heartbeat_us ? connection->heartbeat_us
+                                                                      : USUAL_HEARTBEAT_US);
 
-    wake_us = MIN(MIN(wake_us, gpus_us), MIN(connection_deadline_us(link), worker->dial_us));
-    if (link->state == CONNECTION_UP)
+    wake_us = MIN(MIN(wake_us, gpus_us), MIN(connection_deadline_us(connection), worker->dial_us));
+    if (connection->state == CONNECTION_UP)
         wake_us = MIN(wake_us, reports_due_us(worker));
     return MIN(MIN(wake_us, store_us), logs_deadline_us(&worker->logs));
 }
@@ -234,15 +234,15 @@ void worker_start(struct worker *worker)
 {
     struct error error;
 
-    if (!kept_site_policy_load(&worker->admission.site_policy, &worker->member, worker->state.text,
+    if (!kept_site_policy_load(&worker->verifier.site_policy, &worker->member, worker->state.text,
                                &error))
         die("%s", error.text);
     worker->boot_id = machine_boot_id();
     randombytes_buf(&worker->instance, sizeof(worker->instance));
-    worker->admission.worker = &worker->member;
-    worker->inventory.gpus_unknown = worker->gpus.watched;
-    worker->dial_us = worker->gpus.watched ? clock_steady_us() + DRIVER_HEAD_START_US : 0;
-    connection_init(&worker->link, &worker->member.keys, worker->member.membership->grid);
+    worker->verifier.worker = &worker->member;
+    worker->inventory.gpus_unknown = worker->gpus.uses_driver;
+    worker->dial_us = worker->gpus.uses_driver ? clock_steady_us() + DRIVER_HEAD_START_US : 0;
+    connection_init(&worker->connection, &worker->member.keys, worker->member.membership->grid);
     attempts_recover(worker);
 }
 
@@ -258,31 +258,31 @@ void worker_run(struct worker *worker, int stop_fd)
     while (!signalled || worker->shutdown_plan.is_planned) {
         int64_t leave_us = shutdown_step(worker, signalled), wake_us = worker_step(worker);
         int64_t sandboxes_us = sandboxes_step(worker);
-        int count = 3 + connection_poll_items(&worker->link, items + 3);
+        int count = 3 + connection_poll_items(&worker->connection, items + 3);
 
         wake_us = MIN(wake_us, sandboxes_us);
         if (shutdown_is_over(worker))
             break;
         if (worker->health.launch_fault_until_us > clock_steady_us())
             cgroups_repair(&worker->cgroups, worker->state.text);
-        items[count] = (zmq_pollitem_t){.fd = worker->gpus.prober.fd, .events = ZMQ_POLLIN};
-        zmq_poll(items, count + (worker->gpus.prober.fd >= 0),
+        items[count] = (zmq_pollitem_t){.fd = worker->gpus.probe_client.fd, .events = ZMQ_POLLIN};
+        zmq_poll(items, count + (worker->gpus.probe_client.fd >= 0),
                  clock_timeout_ms(MIN(wake_us, leave_us)));
         if (items[0].revents) {
             signalled = true;
             items[0].events = 0;
         }
     }
-    connection_part(&worker->link);
+    connection_part(&worker->connection);
 }
 
 void worker_stop(struct worker *worker)
 {
-    connection_free(&worker->link);
+    connection_free(&worker->connection);
     supervisors_close(&worker->supervisors);
     stages_close(&worker->stages);
     attempts_free(worker);
-    admission_free(&worker->admission);
+    verifier_free(&worker->verifier);
     gpus_free(&worker->gpus);
     VEC_FREE(worker->logs.followers);
 }

@@ -103,7 +103,7 @@ static void check_flags(const char **values)
 
 static void read_flags_on_strangers(struct worker *worker, struct arena *arena, const char **values)
 {
-    struct account_rules *rules = &worker->admission.rules;
+    struct account_rules *rules = &worker->verifier.rules;
     struct error error;
 
     rules->run_as = values[RUN_AS];
@@ -134,16 +134,16 @@ static uint64_t read_output_buffer_bytes(const char **values)
     return mib * MIB_BYTES;
 }
 
-static void read_flags_on_tasks(struct gateway_post *post, const char **values)
+static void read_flags_on_tasks(struct gateway_client *gateway, const char **values)
 {
     struct error error;
 
-    post->interface = values[XDP];
-    post->is_off = values[TASK_PORT] && strcmp(values[TASK_PORT], "off") == 0;
-    if (values[TASK_PORT] && !post->is_off &&
-        !parse_count(values[TASK_PORT], 0, UINT16_MAX, &post->port, &error))
+    gateway->interface = values[XDP];
+    gateway->is_off = values[TASK_PORT] && strcmp(values[TASK_PORT], "off") == 0;
+    if (values[TASK_PORT] && !gateway->is_off &&
+        !parse_count(values[TASK_PORT], 0, UINT16_MAX, &gateway->port, &error))
         usage_bad_value(&usage, TASK_PORT, &error);
-    if (post->is_off && post->interface)
+    if (gateway->is_off && gateway->interface)
         usage_error(&usage, "--xdp needs a port, and --task-port is off");
 }
 
@@ -236,17 +236,17 @@ static bool open_machine(struct worker *worker, struct arena *arena, const char 
     const char *own_name = arena_printf(
         arena, "gpool-%s", key_fingerprint(hash_of("gpool state", blob_of_text(state)).bytes).text);
 
-    worker->stages.scratch = worker->admission.rules.guests.scratch =
+    worker->stages.scratch = worker->verifier.rules.guests.scratch =
         arena_printf(arena, "%s/%s",
                      path_absolute(values[SCRATCH] ? values[SCRATCH] : "/var/tmp").text, own_name);
-    if (!prober_open(&worker->gpus.prober, error) || !stages_open(worker, error) ||
+    if (!probe_client_open(&worker->gpus.probe_client, error) || !stages_open(worker, error) ||
         !supervisors_open(&worker->supervisors, state, &worker->cgroups, error))
         return false;
-    worker->gpus.watched = !values[GPUS];
-    worker->cores =
-        cores_make(arena, prober_topology(&worker->gpus.prober, arena), worker->inventory.cpus);
-    if (!worker->gpus.watched)
-        prober_close(&worker->gpus.prober);
+    worker->gpus.uses_driver = !values[GPUS];
+    worker->cores = cores_make(arena, probe_client_read_topology(&worker->gpus.probe_client, arena),
+                               worker->inventory.cpus);
+    if (!worker->gpus.uses_driver)
+        probe_client_close(&worker->gpus.probe_client);
     machine_name_declared_gpus(arena, worker->member.keys.public, &worker->inventory);
     if (!inventory_validate(&worker->inventory, error))
         return false;
@@ -266,7 +266,7 @@ static void serve(struct worker *worker, struct arena *arena, const char **value
 
     /* Its children are heard through their descriptors, so nothing needs to wait for them. */
     signal(SIGCHLD, SIG_IGN);
-    if ((values[XDP] && !gateway_ensure(&worker->gateway, &error)) ||
+    if ((values[XDP] && !gateway_ensure_running(&worker->gateway, &error)) ||
         !open_machine(worker, arena, values, &error))
         die("%s", error.text);
     log_timestamps();
@@ -275,7 +275,7 @@ static void serve(struct worker *worker, struct arena *arena, const char **value
                  "restart the worker",
                  worker->front_ends);
     worker->ready_fd = daemon_ready_fd(values[READY_FD]);
-    accounts_find_owner(&worker->admission.rules, arena, &worker->member, values[OWNER]);
+    accounts_find_owner(&worker->verifier.rules, arena, &worker->member, values[OWNER]);
     worker_start(worker);
     sandboxes_open(worker);
     lingering_request(&worker->cgroups);

@@ -5,9 +5,9 @@
 #include "worker/attempt/attempt.h"
 #include "worker/attempt/health.h"
 
-static void reconcile_settled(void *worker, const AttemptRecord *record)
+static void reconcile_acknowledged(void *worker, const AttemptRecord *record)
 {
-    connection_send(&((struct worker *)worker)->link,
+    connection_send(&((struct worker *)worker)->connection,
                     MESSAGE_OF(RECONCILE, reconcile, record->attempt_report));
 }
 
@@ -24,13 +24,13 @@ static void reconcile_held(struct worker *worker, struct arena *arena,
     }
     ended = *attempt->record->attempt_report;
     ended.outcome = attempt_outcome(worker, arena, attempt);
-    connection_send(&worker->link, MESSAGE_OF(RECONCILE, reconcile, &ended));
+    connection_send(&worker->connection, MESSAGE_OF(RECONCILE, reconcile, &ended));
 }
 
 void registration_send(struct worker *worker, const Welcome *welcome)
 {
-    const struct kept_site_policy *site_policy = &worker->admission.site_policy;
-    const struct account_rules *rules = &worker->admission.rules;
+    const struct kept_site_policy *site_policy = &worker->verifier.site_policy;
+    const struct account_rules *rules = &worker->verifier.rules;
     uint64_t reconcile_from_id = welcome->reconcile_from_id;
     Registration registration = REGISTRATION__INIT;
     struct arena arena = {0};
@@ -41,10 +41,10 @@ void registration_send(struct worker *worker, const Welcome *welcome)
     registration.attempts = ARENA_ARRAY(&arena, AttemptId *, count);
     registration.live = ARENA_ARRAY(&arena, AttemptReport *, count);
     if (reconcile_from_id)
-        attempt_store_each_settled(worker->attempt_store, reconcile_from_id, reconcile_settled,
-                                   worker);
+        attempt_store_each_acknowledged(worker->attempt_store, reconcile_from_id,
+                                        reconcile_acknowledged, worker);
     DL_FOREACH (worker->attempts, attempt) {
-        if (attempt->state == ATTEMPT_SETTLED)
+        if (attempt->state == ATTEMPT_ACKNOWLEDGED)
             continue;
         registration.attempts[registration.n_attempts++] = &attempt->id;
         if (reconcile_from_id)
@@ -59,6 +59,6 @@ void registration_send(struct worker *worker, const Welcome *welcome)
     registration.may_lack_accounts = !rules->run_as || rules->guests.first;
     if (site_policy->terms->version > site_policy_read(&arena, welcome->site_policy)->version)
         registration.site_policy = site_policy->file->newest;
-    connection_send(&worker->link, MESSAGE_OF(REGISTRATION, registration, &registration));
+    connection_send(&worker->connection, MESSAGE_OF(REGISTRATION, registration, &registration));
     arena_free(&arena);
 }

@@ -22,10 +22,10 @@ static void close_node(struct worker *worker)
     Heartbeat heartbeat = HEARTBEAT__INIT;
 
     worker->shutdown_plan.closed_us = heartbeat.sent_us = clock_steady_us();
-    if (worker->link.state != CONNECTION_UP)
+    if (worker->connection.state != CONNECTION_UP)
         return;
     health_report(worker);
-    connection_send(&worker->link, MESSAGE_OF(HEARTBEAT, heartbeat, &heartbeat));
+    connection_send(&worker->connection, MESSAGE_OF(HEARTBEAT, heartbeat, &heartbeat));
 }
 
 int64_t shutdown_step(struct worker *worker, bool signalled)

@@ -13,18 +13,18 @@ static struct tunnel_helper_service describe_service(struct worker *worker,
                                                      const struct attempt *attempt,
                                                      const TunnelRequest *tunnel_request)
 {
-    struct gateway_post *post = &worker->gateway;
+    struct gateway_client *gateway = &worker->gateway;
     struct tunnel_helper_service service = {.key =
                                                 service_key_of(&worker->member.keys, &attempt->id),
                                             .grant_s = tunnel_request->grant_s};
 
     snprintf(service.name, sizeof(service.name), "%s", attempt->record->service);
     snprintf(service.interface, sizeof(service.interface), "%s",
-             post->interface ? post->interface : "");
+             gateway->interface ? gateway->interface : "");
     if (*service.name && tunnel_request->wants_datagrams &&
-        gateway_ensure(post, &service.why_no_port))
-        service.port = post->bound_port;
-    service.is_on_loopback = post->is_on_loopback && !post->interface;
+        gateway_ensure_running(gateway, &service.why_no_port))
+        service.port = gateway->bound_port;
+    service.is_on_loopback = gateway->is_on_loopback && !gateway->interface;
     return service;
 }
 
@@ -50,7 +50,7 @@ static bool start_tunnel_helper(struct worker *worker, const struct attempt *att
         handshake->owner_key.len != KEY_BYTES || handshake->worker_key.len ||
         !blob_equal(handshake->broker_key, worker->member.membership->grid->broker_key))
         return FAIL(error, "only the key that signed the job can reach it");
-    if (kept_site_policy_revokes(&worker->admission.site_policy, record->user_key))
+    if (kept_site_policy_revokes(&worker->verifier.site_policy, record->user_key))
         return FAIL(error, "its user's key was revoked");
 
     struct tunnel_helper_request order = {
@@ -62,7 +62,7 @@ static bool start_tunnel_helper(struct worker *worker, const struct attempt *att
         .supervisor = attempt->supervisor->pid,
         .terminal_address = supervisor_start_terminal_server(attempt->supervisor),
         .service = describe_service(worker, attempt, tunnel_request)};
-    int gateway = order.service.port ? worker->gateway.orders_fd : -1;
+    int gateway = order.service.port ? worker->gateway.requests_fd : -1;
 
     memcpy(order.owner_key, handshake->owner_key.data, KEY_BYTES);
 
@@ -91,7 +91,7 @@ void tunnels_handle_request(struct worker *worker, const TunnelRequest *tunnel_r
                      error.text);
         text_repair(tunnel_reply.refusal = error.text);
         tunnel_reply.ticket = tunnel_request->ticket;
-        connection_send(&worker->link, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
+        connection_send(&worker->connection, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
     }
     arena_free(&arena);
 }

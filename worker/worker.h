@@ -30,7 +30,7 @@ struct worker {
     const char *host, *front_ends; /* see launch_site */
     bool front_ends_are_public;
     uint64_t instance; /* tells this process from a copy of its state folder */
-    struct admission admission;
+    struct verifier verifier;
     struct store *attempt_store;
     struct cgroups cgroups;
     struct supervisors supervisors;
@@ -41,9 +41,9 @@ struct worker {
     struct logs logs;
     struct stages stages;
     struct sandboxes sandboxes;
-    struct gateway_post gateway;
+    struct gateway_client gateway;
     struct attempt *attempts; /* see attempts.h */
-    struct connection link;
+    struct connection connection;
     bool registered; /* on this connection */
     int64_t registered_us;
     int64_t contact_us; /* a steady time before which the broker cannot have last heard of it */

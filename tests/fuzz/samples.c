@@ -105,11 +105,11 @@ void check_spec(struct arena *arena, const JobSpec *spec)
 void check_launch(struct arena *arena, const JobSpec *spec, const JobContext *context)
 {
     struct account account = {.name = "alice", .home = "/home/alice"};
-    struct admitted job = {.spec = spec,
-                           .context = context,
-                           .user = &(Claim){.name = "alice"},
-                           .account = &account,
-                           .has_environment = true};
+    struct verified_job job = {.spec = spec,
+                               .context = context,
+                               .user = &(Claim){.name = "alice"},
+                               .account = &account,
+                               .has_environment = true};
     Inventory inventory = INVENTORY__INIT;
     struct launch_node site = {.node = "node",
                                .inventory = &inventory,

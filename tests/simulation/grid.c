@@ -168,8 +168,8 @@ void worker_boot(struct machine *machine)
     inventory__init(&worker->inventory);
     worker->inventory.cpus = machine->cpus;
     worker->inventory.mem_mib = machine->mem_mib;
-    worker->gpus.watched = machine->has_driver;
-    worker->gpus.prober.deadline_us = NEVER_US;
+    worker->gpus.uses_driver = machine->has_driver;
+    worker->gpus.probe_client.deadline_us = NEVER_US;
     if (!machine->has_driver)
         declare_gpus(machine, &worker->inventory);
     worker->attempt_store = attempt_store_open(machine->actor.name, NULL);

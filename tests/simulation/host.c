@@ -25,17 +25,17 @@ struct boot_id machine_boot_id(void)
     return id;
 }
 
-void prober_close(struct prober *prober)
+void probe_client_close(struct probe_client *client)
 {
-    prober->deadline_us = NEVER_US;
+    client->deadline_us = NEVER_US;
 }
 
-void prober_ask(struct prober *prober, int64_t patience_us, bool afresh)
+void probe_client_ask_gpus(struct probe_client *client, int64_t patience_us, bool afresh)
 {
     bool hangs = world.now_us < here()->driver_hangs_until_us;
 
-    prober->killed = hangs;
-    prober->deadline_us =
+    client->killed = hangs;
+    client->deadline_us =
         clock_steady_us() +
         (hangs ? patience_us : chance_us(afresh ? SECOND_US : 30 * MILLISECOND_US));
 }
@@ -51,19 +51,19 @@ static ProbedGpu *probe_gpu(struct arena *arena, const struct machine *machine, 
     return gpu;
 }
 
-Probe *prober_take(struct prober *prober, struct arena *arena)
+Probe *probe_client_receive_gpus(struct probe_client *client, struct arena *arena)
 {
     const struct machine *machine = here();
 
-    if (clock_steady_us() < prober->deadline_us)
+    if (clock_steady_us() < client->deadline_us)
         return NULL;
 
     ARENA_NEW(arena, Probe, probe, PROBE__INIT);
 
-    prober->deadline_us = NEVER_US;
-    probe->driver_fault = prober->killed ? "the driver hangs" : "";
+    client->deadline_us = NEVER_US;
+    probe->driver_fault = client->killed ? "the driver hangs" : "";
     probe->gpus = ARENA_ARRAY(arena, ProbedGpu *, MOST_GPUS);
-    for (uint32_t i = 0; !prober->killed && i < machine->gpu_count; i++)
+    for (uint32_t i = 0; !client->killed && i < machine->gpu_count; i++)
         if (world.now_us >= machine->dead_until_us[i])
             probe->gpus[probe->n_gpus++] = probe_gpu(arena, machine, i);
     return probe;
@@ -149,7 +149,7 @@ void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64
 {
 }
 
-void logs_read(struct logs *logs, struct connection *link, const LogQuery *query)
+void logs_read(struct logs *logs, struct connection *connection, const LogQuery *query)
 {
 }
 
@@ -157,7 +157,7 @@ void logs_pace_job(struct worker *worker, const LogQuery *query)
 {
 }
 
-void logs_serve_followers(struct logs *logs, struct connection *link)
+void logs_serve_followers(struct logs *logs, struct connection *connection)
 {
 }
 

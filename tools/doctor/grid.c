@@ -32,21 +32,21 @@ void check_daemons(struct doctor *doctor)
 }
 
 static void advise_on_link(struct doctor *doctor, const struct folder *folder,
-                           const struct connection *link)
+                           const struct connection *connection)
 {
     const struct folder *broker = doctor_folder_of(doctor, FOLDER_BROKER);
     struct address address;
 
-    if (link->rejected)
+    if (connection->rejected)
         doctor_advise(doctor, "%s",
-                      strstr(link->failure.text, "cannot be used")
+                      strstr(connection->failure.text, "cannot be used")
                           ? "install the broker's version of gpool"
                           : "ask an operator for a new token, and join with it");
     else if (broker && !broker->is_closed && !daemon_pid(broker->path))
         doctor_advise(doctor, "%s", broker->start);
     else
         doctor_advise(doctor, "see that it runs%s; if it has moved: %s --broker HOST:PORT",
-                      address_parse(link->grid->address, &address, &(struct error){""}) &&
+                      address_parse(connection->grid->address, &address, &(struct error){""}) &&
                               address_is_loopback(&address)
                           ? " on this very machine"
                           : ", and that no firewall blocks its TCP port",
@@ -54,11 +54,11 @@ static void advise_on_link(struct doctor *doctor, const struct folder *folder,
 }
 
 /* What only the broker knows, and tells only people. */
-static void ask_for_warning(struct doctor *doctor, struct connection *link)
+static void ask_for_warning(struct doctor *doctor, struct connection *connection)
 {
-    connection_send(link, EMPTY_MESSAGE(SUMMARIZE, summarize));
+    connection_send(connection, EMPTY_MESSAGE(SUMMARIZE, summarize));
 
-    const Message *reply = connection_await(link, &doctor->arena, -1);
+    const Message *reply = connection_await(connection, &doctor->arena, -1);
     const Summary *summary =
         reply && reply->body_case == MESSAGE__BODY_SUMMARY ? reply->summary : NULL;
 
@@ -76,26 +76,26 @@ static void ask_for_warning(struct doctor *doctor, struct connection *link)
 static void dial(struct doctor *doctor, const struct folder *folder)
 {
     const Claim *holder = folder->member.identity.holder;
-    struct connection link;
+    struct connection connection;
 
-    connection_init(&link, &folder->member.keys, folder->member.membership->grid);
+    connection_init(&connection, &folder->member.keys, folder->member.membership->grid);
 
-    const Welcome *welcome = connection_connect(&link, &doctor->arena);
+    const Welcome *welcome = connection_connect(&connection, &doctor->arena);
 
     if (welcome) {
         doctor->broker_answered = true;
         doctor->clock_offset_us = welcome->now_us - clock_wall_us();
-        doctor_find(doctor, VERDICT_OK, "%s answers, and knows %s %s", link.grid->address,
+        doctor_find(doctor, VERDICT_OK, "%s answers, and knows %s %s", connection.grid->address,
                     role_name(holder->role), holder->name);
         if (folder->kind == FOLDER_USER)
-            ask_for_warning(doctor, &link);
+            ask_for_warning(doctor, &connection);
     } else {
         doctor_find(doctor, VERDICT_PROBLEM, "for %s %s: %s", role_name(holder->role), holder->name,
-                    link.failure.text);
-        advise_on_link(doctor, folder, &link);
+                    connection.failure.text);
+        advise_on_link(doctor, folder, &connection);
     }
-    connection_part(&link);
-    connection_free(&link);
+    connection_part(&connection);
+    connection_free(&connection);
 }
 
 void check_broker(struct doctor *doctor)

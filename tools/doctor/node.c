@@ -15,15 +15,16 @@
 
 static const Probe *ask_driver(struct doctor *doctor, struct error *error)
 {
-    struct prober prober;
+    struct probe_client probe_client;
     const Probe *probe;
 
-    if (!prober_open(&prober, error))
+    if (!probe_client_open(&probe_client, error))
         return NULL;
-    prober_ask(&prober, DRIVER_PATIENCE_US, false);
-    while (!(probe = prober_take(&prober, &doctor->arena)))
-        poll(&(struct pollfd){prober.fd, POLLIN}, 1, clock_timeout_ms(prober.deadline_us));
-    prober_close(&prober);
+    probe_client_ask_gpus(&probe_client, DRIVER_PATIENCE_US, false);
+    while (!(probe = probe_client_receive_gpus(&probe_client, &doctor->arena)))
+        poll(&(struct pollfd){probe_client.fd, POLLIN}, 1,
+             clock_timeout_ms(probe_client.deadline_us));
+    probe_client_close(&probe_client);
     return probe;
 }
 

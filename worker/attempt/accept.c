@@ -12,7 +12,7 @@
 #include "worker/exec/launch_spec.h"
 
 static AttemptReport *recollect(struct arena *arena, const Assignment *assignment,
-                                const struct admitted *job, const struct launch *launch)
+                                const struct verified_job *job, const struct launch *launch)
 {
     ARENA_NEW(arena, AttemptReport, out, ATTEMPT_REPORT__INIT);
     ARENA_NEW(arena, JobRecord, start, JOB_RECORD__INIT);
@@ -52,7 +52,7 @@ static uint32_t count_unstarted(const struct worker *worker, const AttemptRecord
 }
 
 static bool is_lent(const struct worker *worker, const Assignment *assignment,
-                    const struct admitted *job, struct error *error)
+                    const struct verified_job *job, struct error *error)
 {
     const char *model = job->loan->gpu_model;
     const struct attempt *each;
@@ -68,12 +68,12 @@ static bool is_lent(const struct worker *worker, const Assignment *assignment,
                         gpu_model_matches(model, worker->inventory.gpus[i]->model);
     return ((!*model || (of_model && of_model == assignment->n_gpu_uuids) ||
              FAIL(error, "it lends only its %s GPUs", model)) &&
-            admission_is_lent_now(job, assignment, borrowed, error)) ||
+            verifier_check_loan(job, assignment, borrowed, error)) ||
            FAIL(error, "node %s handed the job back: %s", worker->member.identity.holder->name,
                 error->text);
 }
 
-static void note_user(AttemptRecord *record, const struct admitted *job)
+static void note_user(AttemptRecord *record, const struct verified_job *job)
 {
     record->user_key = job->user->key;
     record->user = job->user->name;
@@ -85,7 +85,7 @@ static void note_user(AttemptRecord *record, const struct admitted *job)
 
 /* The key of the job that submitted this one, if that may send it input; otherwise empty. */
 static blob delegated_key_key_of(const struct member *self, struct arena *arena,
-                                 const Assignment *assignment, const struct admitted *job)
+                                 const Assignment *assignment, const struct verified_job *job)
 {
     struct signing signing = {job->user->key, self->membership->grid->broker_key,
                               self->identity.site->key};
@@ -119,8 +119,9 @@ static EndReason prepare(struct worker *worker, struct arena *arena, const Assig
                                .front_ends_are_public = worker->front_ends_are_public};
     AttemptRecord record = ATTEMPT_RECORD__INIT;
     struct launch launch = {&attempt->launch_spec, &record};
-    struct admitted job;
-    EndReason refusal = admission_check(&worker->admission, arena, assignment, &job, error);
+    struct verified_job job;
+    EndReason refusal =
+        verifier_check_assignment(&worker->verifier, arena, assignment, &job, error);
 
     if (refusal)
         return refusal;
@@ -152,7 +153,7 @@ static EndReason prepare(struct worker *worker, struct arena *arena, const Assig
     note_user(&record, &job);
     record.delegated_public_key = delegated_key_key_of(&worker->member, arena, assignment, &job);
     record.attempt_report = recollect(arena, assignment, &job, &launch);
-    if (!attempt_store_take(worker->attempt_store, &record, count_unstarted(worker, &record))) {
+    if (!attempt_store_add(worker->attempt_store, &record, count_unstarted(worker, &record))) {
         cores_mark(&worker->cores, record.cores, record.n_cores, false);
         error_set(error, "node %s refused the job: it has run there already", site.node);
         /* Its requeue may come from a node since revoked, and another node may never have run it.
@@ -169,7 +170,7 @@ static EndReason prepare(struct worker *worker, struct arena *arena, const Assig
 void attempt_check_gpus(struct worker *worker, struct attempt *attempt)
 {
     attempt_step(&attempt->state, EVENT_STAGED);
-    if (attempt->record->attempt_report->record->n_gpu_uuids && worker->gpus.watched)
+    if (attempt->record->attempt_report->record->n_gpu_uuids && worker->gpus.uses_driver)
         attempt->gpus.round = gpus_want_round(&worker->gpus, false);
     else
         attempt_step(&attempt->state, EVENT_GPUS_SOUND);

@@ -205,7 +205,7 @@ void attempt_take_report(struct worker *worker, struct attempt *attempt, enum ne
     if (status.phase == STATUS_NOT_STARTED && age == JUST_NOW)
         health_note_launch_fault(worker, status.reason);
     /* A job mostly notices a dead card before the next regular round would. */
-    if (status.phase == STATUS_EXITED && status.exit_code && worker->gpus.watched &&
+    if (status.phase == STATUS_EXITED && status.exit_code && worker->gpus.uses_driver &&
         start->n_gpu_uuids)
         attempt->gpus.round = gpus_want_round(&worker->gpus, true);
     else

@@ -124,7 +124,7 @@ static void check_after_failure(const struct worker *worker, struct attempt *att
         attempt_explain(attempt, END_REASON__END_REASON_LOST, "%s, while on node %s %s",
                         attempt->reason, worker->member.identity.holder->name,
                         worker->gpus.driver_fault.text);
-    else if (worker->gpus.watched && find_trouble(worker, attempt, TROUBLE_FAULTY, &cause))
+    else if (worker->gpus.uses_driver && find_trouble(worker, attempt, TROUBLE_FAULTY, &cause))
         attempt_explain(attempt, END_REASON__END_REASON_LOST, "%s", cause.text);
     else
         return;
@@ -157,7 +157,7 @@ void gpu_checks_hear(struct worker *worker)
     if (!gpus_hear(&worker->gpus, &worker->inventory, gpu_owners, worker, &worker->health.has_news))
         return;
 
-    bool driver_works = worker->gpus.watched && !*worker->gpus.driver_fault.text;
+    bool driver_works = worker->gpus.uses_driver && !*worker->gpus.driver_fault.text;
 
     DL_FOREACH (worker->attempts, attempt) {
         if (!start_of(attempt)->n_gpu_uuids)

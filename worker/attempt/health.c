@@ -126,7 +126,7 @@ Inventory *health_inventory(struct worker *worker, struct arena *arena)
         note_unenforced(inventory, "gpus", why_unenforced);
     else if (inventory->n_gpus && !gpus_have_files(&worker->gpus))
         note_unenforced(inventory, "gpus",
-                        worker->gpus.watched ? "the driver does not name their files" : "");
+                        worker->gpus.uses_driver ? "the driver does not name their files" : "");
     worker->health.told_gpus_version = worker->gpus.version;
     return inventory;
 }
@@ -151,7 +151,7 @@ static void check_load(struct health *health)
 void health_report(struct worker *worker)
 {
     struct health *health = &worker->health;
-    bool beats = connection_heartbeat_is_due(&worker->link);
+    bool beats = connection_heartbeat_is_due(&worker->connection);
     NodeReport report = NODE_REPORT__INIT;
     struct arena arena = {0};
 
@@ -165,6 +165,6 @@ void health_report(struct worker *worker)
     if (health->told_gpus_version != worker->gpus.version)
         report.inventory = health_inventory(worker, &arena);
     report.condition = health_condition(worker, &arena);
-    connection_send(&worker->link, MESSAGE_OF(REPORT, report, &report));
+    connection_send(&worker->connection, MESSAGE_OF(REPORT, report, &report));
     arena_free(&arena);
 }

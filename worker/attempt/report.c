@@ -48,7 +48,7 @@ void reports_send(struct worker *worker)
 
         for (size_t i = 0; i < outcome->n_tails; i++)
             attempt->log_bytes[i] = outcome->tails[i]->offset + outcome->tails[i]->data.len;
-        connection_send(&worker->link, MESSAGE_OF(OUTCOME, outcome, outcome));
+        connection_send(&worker->connection, MESSAGE_OF(OUTCOME, outcome, outcome));
         attempt->report_is_due = false;
         arena_free(&arena);
     }
@@ -95,7 +95,7 @@ static void settle(struct worker *worker, const struct attempt *attempt)
     outcome->tails = pointers;
     outcome->n_tails = STREAM_COUNT;
     outcome->age_us = -1;
-    attempt_store_settle(worker->attempt_store, attempt->record, outcome, clock_wall_us());
+    attempt_store_acknowledge(worker->attempt_store, attempt->record, outcome, clock_wall_us());
     arena_free(&arena);
 }
 

@@ -29,7 +29,7 @@ bool stage_name_parse(const char *name, AttemptId *id)
 }
 
 const StageRequest *stage_request_make(const struct worker *worker, struct arena *arena,
-                                       const Assignment *assignment, const struct admitted *job)
+                                       const Assignment *assignment, const struct verified_job *job)
 {
     const JobContext *context = job->context;
 

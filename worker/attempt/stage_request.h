@@ -15,6 +15,7 @@ bool stage_name_parse(const char *name, AttemptId *id);
 
 /* Returns NULL for a job that sends and fetches nothing. */
 const StageRequest *stage_request_make(const struct worker *worker, struct arena *arena,
-                                       const Assignment *assignment, const struct admitted *job);
+                                       const Assignment *assignment,
+                                       const struct verified_job *job);
 /* Whether a stager has saved the attempt's order, and its outputs have yet to be sent. */
 bool stage_request_exists(const struct worker *worker, const AttemptId *id);

@@ -207,7 +207,7 @@ void stages_send_paths(struct worker *worker, const SendPaths *order)
             : NULL;
     struct error error;
 
-    if (!request || kept_site_policy_revokes(&worker->admission.site_policy, request->user_key))
+    if (!request || kept_site_policy_revokes(&worker->verifier.site_policy, request->user_key))
         log_line("refused a request for files, which no valid key has signed");
     else if (stages->epoll_fd && !stager_of(stages, VERB_PATHS, order->id) &&
              count_stagers(stages, VERB_PATHS) < MOST_OUTBOUND &&

@@ -6,9 +6,9 @@ enum attempt_state {
     ATTEMPT_CHECKING, /* noted in the ledger; its GPUs are being looked at */
     ATTEMPT_ACCEPTED, /* noted in the ledger, and not yet started */
     ATTEMPT_RUNNING,
-    ATTEMPT_CLEARING, /* over, but it may have left processes, or been hit by a faulty GPU */
-    ATTEMPT_ENDED,    /* its outcome is kept until the broker acknowledges it */
-    ATTEMPT_SETTLED,  /* struck from the ledger, which is not yet committed */
+    ATTEMPT_CLEARING,     /* over, but it may have left processes, or been hit by a faulty GPU */
+    ATTEMPT_ENDED,        /* its outcome is kept until the broker acknowledges it */
+    ATTEMPT_ACKNOWLEDGED, /* struck from the ledger, which is not yet committed */
 };
 
 enum attempt_event {

@@ -13,7 +13,7 @@
 /* The broker keeps a loan's hours by its own clock, from which this one may differ. */
 #define CLOCK_SLACK_US (300 * SECOND_US)
 
-static bool is_trusted_user(const struct admission *admission, struct arena *arena,
+static bool is_trusted_user(const struct verifier *verifier, struct arena *arena,
                             const Certificate *certificate, struct grid_user *user,
                             struct error *error)
 {
@@ -23,18 +23,18 @@ static bool is_trusted_user(const struct admission *admission, struct arena *are
         return false;
     if (!identity_is_person(identity))
         return FAIL(error, "its certificate is not a user's");
-    user->is_remote = !blob_equal(identity->site->key, admission->worker->identity.site->key);
+    user->is_remote = !blob_equal(identity->site->key, verifier->worker->identity.site->key);
     if (!user->is_remote)
-        return (!kept_site_policy_revokes(&admission->site_policy, identity->holder->key) &&
-                !kept_site_policy_revokes(&admission->site_policy, identity->issuer->key)) ||
+        return (!kept_site_policy_revokes(&verifier->site_policy, identity->holder->key) &&
+                !kept_site_policy_revokes(&verifier->site_policy, identity->issuer->key)) ||
                FAIL(error, "its user's key was revoked");
 
-    const Loan *loan = site_policy_loan(admission->site_policy.terms, identity->site->name);
+    const Loan *loan = site_policy_loan(verifier->site_policy.terms, identity->site->name);
 
     if (!loan || !blob_equal(loan->site_key, identity->site->key))
         return FAIL(error, "its user is of a site that this node does not trust");
     return (loan_covers_user(loan, identity->holder->name) &&
-            loan_covers_node(loan, admission->worker->identity.holder->name) &&
+            loan_covers_node(loan, verifier->worker->identity.holder->name) &&
             (loan->with_local || !identity->is_local)) ||
            FAIL(error, "this node is not lent to its user");
 }
@@ -44,31 +44,31 @@ static bool hash_equal(struct hash a, struct hash b)
     return memcmp(a.bytes, b.bytes, HASH_BYTES) == 0;
 }
 
-static EndReason renew(struct admission *admission, struct vouched *entry,
+static EndReason renew(struct verifier *verifier, struct verified_user *entry,
                        const Certificate *certificate, struct error *error)
 {
     arena_free(&entry->arena);
-    *entry = (struct vouched){0};
-    if (!is_trusted_user(admission, &entry->arena, certificate, &entry->user, error))
+    *entry = (struct verified_user){0};
+    if (!is_trusted_user(verifier, &entry->arena, certificate, &entry->user, error))
         return END_REASON__END_REASON_LAUNCH_FAILED;
-    account_map_refresh(&admission->rules.map);
-    if (!accounts_map(&entry->arena, &admission->rules, &entry->user,
-                      admission->worker->identity.holder->name, &entry->account, error))
+    account_map_refresh(&verifier->rules.map);
+    if (!accounts_map(&entry->arena, &verifier->rules, &entry->user,
+                      verifier->worker->identity.holder->name, &entry->account, error))
         return END_REASON__END_REASON_UNMAPPED;
     entry->credential =
-        codec_pack(&entry->arena, delegated_key_appoint(&entry->arena, &admission->worker->keys,
-                                                        admission->worker->membership, certificate,
+        codec_pack(&entry->arena, delegated_key_appoint(&entry->arena, &verifier->worker->keys,
+                                                        verifier->worker->membership, certificate,
                                                         entry->user.identity.holder->key));
     entry->until_us = clock_steady_us() + VOUCHED_US;
     return END_REASON__END_REASON_NONE;
 }
 
 /* The user's own key, or their deputy's at this site; NULL for another's. */
-static const uint8_t *signer_for(const struct admission *admission, struct arena *arena,
+static const uint8_t *signer_for(const struct verifier *verifier, struct arena *arena,
                                  const Claim *user, const DelegatedKey *delegated_key,
                                  struct error *error)
 {
-    const struct member *self = admission->worker;
+    const struct member *self = verifier->worker;
     struct identity worker;
     const uint8_t *key = delegated_public_key(
         arena, delegated_key,
@@ -76,40 +76,40 @@ static const uint8_t *signer_for(const struct admission *admission, struct arena
         &worker, error);
 
     if (!key || !delegated_key ||
-        (!kept_site_policy_revokes(&admission->site_policy, worker.holder->key) &&
-         !kept_site_policy_revokes(&admission->site_policy, worker.issuer->key)))
+        (!kept_site_policy_revokes(&verifier->site_policy, worker.holder->key) &&
+         !kept_site_policy_revokes(&verifier->site_policy, worker.issuer->key)))
         return key;
     error_set(error, "it was submitted from node %s, which was revoked", worker.holder->name);
     return NULL;
 }
 
-static bool is_signed(const struct admission *admission, struct arena *arena, const Claim *user,
+static bool is_signed(const struct verifier *verifier, struct arena *arena, const Claim *user,
                       const Assignment *assignment, struct error *error)
 {
-    const uint8_t *key = signer_for(admission, arena, user, assignment->delegated_key, error);
+    const uint8_t *key = signer_for(verifier, arena, user, assignment->delegated_key, error);
 
     return key && (signed_holds(assignment->request, key, PURPOSE_REQUEST) ||
                    FAIL(error, "it does not carry its user's signature"));
 }
 
-static blob requeue_id_of(const struct admission *admission, struct arena *arena, const Claim *user,
+static blob requeue_id_of(const struct verifier *verifier, struct arena *arena, const Claim *user,
                           const Assignment *assignment)
 {
     const Requeue *requeue = assignment->requeue;
     struct error error;
     const uint8_t *key =
-        requeue ? signer_for(admission, arena, user, requeue->delegated_key, &error) : NULL;
+        requeue ? signer_for(verifier, arena, user, requeue->delegated_key, &error) : NULL;
 
     if (!key ||
-        requeue_job_id(arena, requeue, key, admission->worker->membership->grid->broker_key) !=
+        requeue_job_id(arena, requeue, key, verifier->worker->membership->grid->broker_key) !=
             assignment->id->job_id)
         return (blob){0};
     return blob_copy(arena,
                      blob_of(hash_of(PURPOSE_REQUEUE, requeue->request->body).bytes, HASH_BYTES));
 }
 
-static EndReason vouch(struct admission *admission, struct arena *arena,
-                       const Assignment *assignment, struct admitted *out, struct error *error)
+static EndReason vouch(struct verifier *verifier, struct arena *arena, const Assignment *assignment,
+                       struct verified_job *out, struct error *error)
 {
     if (!assignment->user || !assignment->request) {
         error_set(error, "it lacks its user's certificate or signature");
@@ -118,10 +118,10 @@ static EndReason vouch(struct admission *admission, struct arena *arena,
 
     struct hash certificate = hash_of("gpool certificate", codec_pack(arena, assignment->user));
     struct hash request = request_id(assignment->request);
-    struct vouched *entry = &admission->cache[certificate.bytes[0] % ADMISSION_CACHE_SIZE];
+    struct verified_user *entry = &verifier->cache[certificate.bytes[0] % VERIFIER_CACHE_SIZE];
 
     if (clock_steady_us() >= entry->until_us || !hash_equal(entry->certificate, certificate)) {
-        EndReason refusal = renew(admission, entry, assignment->user, error);
+        EndReason refusal = renew(verifier, entry, assignment->user, error);
 
         if (refusal)
             return refusal;
@@ -129,23 +129,24 @@ static EndReason vouch(struct admission *admission, struct arena *arena,
     }
     if ((!hash_equal(entry->last_request, request) ||
          entry->last_had_delegated_key != (assignment->delegated_key != NULL)) &&
-        !is_signed(admission, arena, entry->user.identity.holder, assignment, error))
+        !is_signed(verifier, arena, entry->user.identity.holder, assignment, error))
         return END_REASON__END_REASON_LAUNCH_FAILED;
     entry->last_request = request;
     entry->last_had_delegated_key = assignment->delegated_key != NULL;
     out->user = entry->user.identity.holder;
-    out->loan = entry->user.is_remote ? site_policy_loan(admission->site_policy.terms,
-                                                         entry->user.identity.site->name)
-                                      : NULL;
+    out->loan = entry->user.is_remote
+                    ? site_policy_loan(verifier->site_policy.terms, entry->user.identity.site->name)
+                    : NULL;
     out->account = &entry->account;
     out->has_environment = !out->loan || assignment->delegated_key;
     out->credential = entry->credential;
-    out->requeue_id = requeue_id_of(admission, arena, out->user, assignment);
+    out->requeue_id = requeue_id_of(verifier, arena, out->user, assignment);
     return END_REASON__END_REASON_NONE;
 }
 
 static bool content_holds(const struct member *worker, struct arena *arena,
-                          const Assignment *assignment, struct admitted *out, struct error *error)
+                          const Assignment *assignment, struct verified_job *out,
+                          struct error *error)
 {
     const JobRequest *request =
         request_unpack(arena, assignment->request, worker->membership->grid->broker_key,
@@ -178,15 +179,16 @@ static bool content_holds(const struct member *worker, struct arena *arena,
     return true;
 }
 
-EndReason admission_check(struct admission *admission, struct arena *arena,
-                          const Assignment *assignment, struct admitted *out, struct error *error)
+EndReason verifier_check_assignment(struct verifier *verifier, struct arena *arena,
+                                    const Assignment *assignment, struct verified_job *out,
+                                    struct error *error)
 {
-    EndReason refusal = vouch(admission, arena, assignment, out, error);
+    EndReason refusal = vouch(verifier, arena, assignment, out, error);
 
-    if (!refusal && !content_holds(admission->worker, arena, assignment, out, error))
+    if (!refusal && !content_holds(verifier->worker, arena, assignment, out, error))
         refusal = END_REASON__END_REASON_LAUNCH_FAILED;
     if (refusal == END_REASON__END_REASON_LAUNCH_FAILED)
-        error_set(error, "node %s refused the job: %s", admission->worker->identity.holder->name,
+        error_set(error, "node %s refused the job: %s", verifier->worker->identity.holder->name,
                   error->text);
     return refusal;
 }
@@ -202,8 +204,8 @@ static bool has_time(const Loan *loan, bool preemptible, uint32_t limit_s)
     return false;
 }
 
-bool admission_is_lent_now(const struct admitted *job, const Assignment *assignment,
-                           size_t borrowed_gpus, struct error *error)
+bool verifier_check_loan(const struct verified_job *job, const Assignment *assignment,
+                         size_t borrowed_gpus, struct error *error)
 {
     const Resources *wanted = job->spec->resources;
     const Loan *loan = job->loan;
@@ -219,37 +221,36 @@ bool admission_is_lent_now(const struct admitted *job, const Assignment *assignm
            FAIL(error, "by its clock it is not lent now, or not for so long");
 }
 
-void admission_answer_check(struct admission *admission, AccountCheck *check)
+void verifier_answer_account_check(struct verifier *verifier, AccountCheck *check)
 {
     struct arena arena = {0};
     struct grid_user user;
 
-    account_map_refresh(&admission->rules.map);
+    account_map_refresh(&verifier->rules.map);
     check->has_account =
-        check->user &&
-        is_trusted_user(admission, &arena, check->user, &user, &(struct error){""}) &&
-        accounts_can_map(&arena, &admission->rules, &user);
+        check->user && is_trusted_user(verifier, &arena, check->user, &user, &(struct error){""}) &&
+        accounts_can_map(&arena, &verifier->rules, &user);
     check->user = NULL;
     arena_free(&arena);
 }
 
-void admission_hear_site_policy(struct admission *admission, const char *state,
-                                const SignedSitePolicy *sealed)
+void verifier_update_site_policy(struct verifier *verifier, const char *state,
+                                 const SignedSitePolicy *sealed)
 {
     struct error error;
     bool changed;
 
-    if (!kept_site_policy_offer(&admission->site_policy, admission->worker, state, sealed, &changed,
+    if (!kept_site_policy_offer(&verifier->site_policy, verifier->worker, state, sealed, &changed,
                                 &error))
         log_line("%s its site's charter: %s", changed ? "cannot save" : "refused", error.text);
-    for (size_t i = 0; changed && i < ADMISSION_CACHE_SIZE; i++)
-        admission->cache[i].until_us = 0;
+    for (size_t i = 0; changed && i < VERIFIER_CACHE_SIZE; i++)
+        verifier->cache[i].until_us = 0;
 }
 
-void admission_free(struct admission *admission)
+void verifier_free(struct verifier *verifier)
 {
-    kept_site_policy_free(&admission->site_policy);
-    account_map_free(&admission->rules.map);
-    for (size_t i = 0; i < ADMISSION_CACHE_SIZE; i++)
-        arena_free(&admission->cache[i].arena);
+    kept_site_policy_free(&verifier->site_policy);
+    account_map_free(&verifier->rules.map);
+    for (size_t i = 0; i < VERIFIER_CACHE_SIZE; i++)
+        arena_free(&verifier->cache[i].arena);
 }

@@ -7,11 +7,11 @@
 #include "worker/auth/accounts.h"
 
 enum {
-    ADMISSION_CACHE_SIZE = 32
+    VERIFIER_CACHE_SIZE = 32
 };
 
 /* A user whose certificate held. Further tasks of the last request need no verification. */
-struct vouched {
+struct verified_user {
     struct hash certificate, last_request;
     int64_t until_us; /* accounts change, so it does not last */
     struct arena arena;
@@ -21,15 +21,15 @@ struct vouched {
     bool last_had_delegated_key; /* the last request */
 };
 
-struct admission {
+struct verifier {
     const struct member *worker;
     struct account_rules rules;
     struct kept_site_policy site_policy;
-    struct vouched cache[ADMISSION_CACHE_SIZE];
+    struct verified_user cache[VERIFIER_CACHE_SIZE];
 };
 
-/* Good until the next admission_check. */
-struct admitted {
+/* Good until the next verifier_check_assignment. */
+struct verified_job {
     const JobSpec *spec;
     const JobContext *context;
     const Claim *user;
@@ -42,14 +42,15 @@ struct admitted {
 };
 
 /* END_REASON_NONE if the job may run; otherwise how it ends, with the cause in `error`. */
-EndReason admission_check(struct admission *admission, struct arena *arena,
-                          const Assignment *assignment, struct admitted *out, struct error *error);
+EndReason verifier_check_assignment(struct verifier *verifier, struct arena *arena,
+                                    const Assignment *assignment, struct verified_job *out,
+                                    struct error *error);
 /* Whether a borrower's job may start now, beside the GPUs that its site has here already. */
-bool admission_is_lent_now(const struct admitted *job, const Assignment *assignment,
-                           size_t borrowed_gpus, struct error *error);
+bool verifier_check_loan(const struct verified_job *job, const Assignment *assignment,
+                         size_t borrowed_gpus, struct error *error);
 /* Takes a newer charter of the worker's site. */
-void admission_hear_site_policy(struct admission *admission, const char *state,
-                                const SignedSitePolicy *sealed);
+void verifier_update_site_policy(struct verifier *verifier, const char *state,
+                                 const SignedSitePolicy *sealed);
 /* Turns the broker's question into its answer. */
-void admission_answer_check(struct admission *admission, AccountCheck *check);
-void admission_free(struct admission *admission);
+void verifier_answer_account_check(struct verifier *verifier, AccountCheck *check);
+void verifier_free(struct verifier *verifier);

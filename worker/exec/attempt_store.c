@@ -8,11 +8,11 @@
 
 /* An attempt's key is its job's id, its epoch and its serial. */
 enum {
-    TABLE_ATTEMPTS, /* attempt -> AttemptRecord */
-    TABLE_HELD,     /* attempt -> nothing */
-    TABLE_SETTLED,  /* attempt -> SettledRecord */
-    TABLE_RUNS,     /* request id and position, or a requeue's id -> count */
-    TABLE_NODE,     /* "drain" -> NodeRecord */
+    TABLE_ATTEMPTS,     /* attempt -> AttemptRecord */
+    TABLE_HELD,         /* attempt -> nothing */
+    TABLE_ACKNOWLEDGED, /* attempt -> AcknowledgedRecord */
+    TABLE_RUNS,         /* request id and position, or a requeue's id -> count */
+    TABLE_NODE,         /* "drain" -> NodeRecord */
     TABLE_COUNT,
 };
 
@@ -83,8 +83,7 @@ static void runs_put(struct store *attempt_store, struct key key, uint64_t count
     store_put(attempt_store, TABLE_RUNS, key, blob_of(bytes, sizeof(bytes)));
 }
 
-bool attempt_store_take(struct store *attempt_store, const AttemptRecord *record,
-                        uint32_t unstarted)
+bool attempt_store_add(struct store *attempt_store, const AttemptRecord *record, uint32_t unstarted)
 {
     struct key key = attempt_key(record->attempt_report->id);
     uint64_t runs = runs_get(attempt_store, run_key(record));
@@ -98,17 +97,17 @@ bool attempt_store_take(struct store *attempt_store, const AttemptRecord *record
     return true;
 }
 
-void attempt_store_settle(struct store *attempt_store, const AttemptRecord *record,
-                          const Outcome *outcome, int64_t wall_us)
+void attempt_store_acknowledge(struct store *attempt_store, const AttemptRecord *record,
+                               const Outcome *outcome, int64_t wall_us)
 {
     struct key key = attempt_key(record->attempt_report->id);
-    SettledRecord settled = SETTLED_RECORD__INIT;
+    AcknowledgedRecord acknowledged = ACKNOWLEDGED_RECORD__INIT;
 
     if (ending_hands_back(outcome->end_reason))
         runs_put(attempt_store, run_key(record), runs_get(attempt_store, run_key(record)) - 1);
-    settled.outcome = (Outcome *)outcome;
-    settled.settled_us = wall_us;
-    store_save(attempt_store, TABLE_SETTLED, key, &settled);
+    acknowledged.outcome = (Outcome *)outcome;
+    acknowledged.acknowledged_us = wall_us;
+    store_save(attempt_store, TABLE_ACKNOWLEDGED, key, &acknowledged);
     store_delete(attempt_store, TABLE_HELD, key);
 }
 
@@ -116,35 +115,37 @@ static void visit_each(struct scan scan, attempt_store_visitor *visit, void *con
 {
     while (scan_next(&scan)) {
         struct arena arena = {0};
-        const SettledRecord *settled = scan_load(&scan, &arena, &settled_record__descriptor);
+        const AcknowledgedRecord *acknowledged =
+            scan_load(&scan, &arena, &acknowledged_record__descriptor);
         AttemptRecord *record =
             store_load(scan.store, TABLE_ATTEMPTS, scan.key, &arena, &attempt_record__descriptor);
 
         if (record) {
-            record->attempt_report->outcome = settled->outcome;
+            record->attempt_report->outcome = acknowledged->outcome;
             visit(context, record);
         }
         arena_free(&arena);
     }
 }
 
-/* An empty value reads as a SettledRecord without an outcome. */
+/* An empty value reads as a AcknowledgedRecord without an outcome. */
 void attempt_store_each_held(struct store *attempt_store, attempt_store_visitor *visit,
                              void *context)
 {
     visit_each(scan_from(attempt_store, TABLE_HELD, (struct key){0}), visit, context);
 }
 
-void attempt_store_each_settled(struct store *attempt_store, uint64_t from_job_id,
-                                attempt_store_visitor *visit, void *context)
+void attempt_store_each_acknowledged(struct store *attempt_store, uint64_t from_job_id,
+                                     attempt_store_visitor *visit, void *context)
 {
-    visit_each(scan_from(attempt_store, TABLE_SETTLED, key_of_id(from_job_id)), visit, context);
+    visit_each(scan_from(attempt_store, TABLE_ACKNOWLEDGED, key_of_id(from_job_id)), visit,
+               context);
 }
 
 int64_t attempt_store_prune(struct store *attempt_store, int64_t before_us, size_t most,
                             void (*forgotten)(void *context, const AttemptId *id), void *context)
 {
-    struct scan scan = scan_from(attempt_store, TABLE_SETTLED, (struct key){0});
+    struct scan scan = scan_from(attempt_store, TABLE_ACKNOWLEDGED, (struct key){0});
     int64_t first_us = 0;
 
     while (first_us < before_us && most--) {
@@ -153,13 +154,14 @@ int64_t attempt_store_prune(struct store *attempt_store, int64_t before_us, size
         if (!scan_next(&scan))
             return clock_wall_us();
 
-        const SettledRecord *settled = scan_load(&scan, &arena, &settled_record__descriptor);
+        const AcknowledgedRecord *acknowledged =
+            scan_load(&scan, &arena, &acknowledged_record__descriptor);
 
-        first_us = settled->settled_us;
+        first_us = acknowledged->acknowledged_us;
         if (first_us < before_us) {
-            store_delete(attempt_store, TABLE_SETTLED, scan.key);
+            store_delete(attempt_store, TABLE_ACKNOWLEDGED, scan.key);
             store_delete(attempt_store, TABLE_ATTEMPTS, scan.key);
-            forgotten(context, settled->outcome->id);
+            forgotten(context, acknowledged->outcome->id);
         }
         arena_free(&arena);
     }

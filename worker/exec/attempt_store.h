@@ -21,16 +21,16 @@ NodeRecord *attempt_store_load_drain(struct store *attempt_store, struct arena *
  * False if it has had this attempt before, or the job has run here as often as its user allowed.
  * `unstarted` of the job's unsettled attempts are known not to have run.
  */
-bool attempt_store_take(struct store *attempt_store, const AttemptRecord *record,
-                        uint32_t unstarted);
+bool attempt_store_add(struct store *attempt_store, const AttemptRecord *record,
+                       uint32_t unstarted);
 /* An attempt that never started does not count as a run. */
-void attempt_store_settle(struct store *attempt_store, const AttemptRecord *record,
-                          const Outcome *outcome, int64_t wall_us);
+void attempt_store_acknowledge(struct store *attempt_store, const AttemptRecord *record,
+                               const Outcome *outcome, int64_t wall_us);
 void attempt_store_each_held(struct store *attempt_store, attempt_store_visitor *visit,
                              void *context);
 /* Their recollections have outcomes. */
-void attempt_store_each_settled(struct store *attempt_store, uint64_t from_job_id,
-                                attempt_store_visitor *visit, void *context);
+void attempt_store_each_acknowledged(struct store *attempt_store, uint64_t from_job_id,
+                                     attempt_store_visitor *visit, void *context);
 /* Forgets the oldest of those that were settled before a time, and names each. Returns a time that
  * `before_us` must pass for there to be more. */
 int64_t attempt_store_prune(struct store *attempt_store, int64_t before_us, size_t most,

@@ -32,7 +32,7 @@ static const char *value_in(struct arena *arena, const blob *all, size_t count, 
 
 static const char *submitted_value(const struct launch_context *at, const char *prefix)
 {
-    const struct admitted *job = at->job;
+    const struct verified_job *job = at->job;
     const char *asked = value_in(at->arena, job->spec->variables, job->spec->n_variables, prefix);
 
     return asked || !job->has_environment ? asked
@@ -107,7 +107,7 @@ static void set_gpool(const struct launch_context *at, struct variables *own)
 
 static void set_account(const struct launch_context *at, struct variables *own)
 {
-    const struct admitted *job = at->job;
+    const struct verified_job *job = at->job;
 
     /* Under another account, the submitter's values of these would mislead. */
     if (!job->has_environment || strcmp(job->account->name, job->context->account) != 0) {
@@ -209,7 +209,7 @@ static void set_slurm(const struct launch_context *at, struct variables *own)
                                             "SLURM_PRIO_PROCESS=0",
                                             "SLURM_NODE_ALIASES=(null)",
                                             "SLURM_TOPOLOGY_ADDR_PATTERN=node"};
-    const struct admitted *job = at->job;
+    const struct verified_job *job = at->job;
 
     for (size_t i = 0; i < ARRAY_LEN(constants); i++)
         SET_TEXT(own, constants[i]);
@@ -257,7 +257,7 @@ static bool is_of_another_job(blob variable)
 
 uint32_t environment_write(struct buffer *spec_bytes, const struct launch_context *at)
 {
-    const struct admitted *job = at->job;
+    const struct verified_job *job = at->job;
     struct variables own = {at->arena};
     bool is_from_job = submitted_value(at, "SLURM_JOB_ID=") != NULL;
     uint32_t count = 0;
@@ -307,7 +307,7 @@ struct soft_limits environment_limits(const JobContext *context)
  * A guest's files are closed to the node's own users. A private copy is closed to them anyway, so
  * the files in it get the modes that they would have on any other node.
  */
-mode_t environment_umask(const struct admitted *job)
+mode_t environment_umask(const struct verified_job *job)
 {
     mode_t others = S_IRWXG | S_IRWXO;
     bool runs_in_copy = job->spec->is_portable && job->context->manifest;

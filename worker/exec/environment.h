@@ -14,7 +14,7 @@ struct given_gpus {
 struct launch_context {
     struct arena *arena;
     const Assignment *assignment;
-    const struct admitted *job;
+    const struct verified_job *job;
     const struct launch_node *site;
     struct given_gpus gpus;
     blob directory;
@@ -26,4 +26,4 @@ uint32_t environment_write(struct buffer *spec_bytes, const struct launch_contex
 bool environment_wants_port(const JobSpec *spec);
 /* The submitter's resource limits. The context must have passed context_validate. */
 struct soft_limits environment_limits(const JobContext *context);
-mode_t environment_umask(const struct admitted *job);
+mode_t environment_umask(const struct verified_job *job);

@@ -20,22 +20,22 @@ static bool await_start(int fd, struct error *error)
                : FAIL(error, "gpool-gateway does not start; see the worker's log");
 }
 
-bool gateway_ensure(struct gateway_post *post, struct error *error)
+bool gateway_ensure_running(struct gateway_client *gateway, struct error *error)
 {
     struct sockaddr_in address = {
         AF_INET,
-        htons((uint16_t)post->port),
-        {htonl(post->is_on_loopback && !post->interface ? INADDR_LOOPBACK : INADDR_ANY)}};
+        htons((uint16_t)gateway->port),
+        {htonl(gateway->is_on_loopback && !gateway->interface ? INADDR_LOOPBACK : INADDR_ANY)}};
     struct path program;
     int pair[2];
 
-    if (post->is_off)
+    if (gateway->is_off)
         return FAIL(error, "its worker runs with --task-port off");
-    if (post->runs && !poll(&(struct pollfd){post->orders_fd, POLLRDHUP}, 1, 0))
+    if (gateway->is_running && !poll(&(struct pollfd){gateway->requests_fd, POLLRDHUP}, 1, 0))
         return true;
-    if (post->runs)
-        close(post->orders_fd);
-    post->runs = false;
+    if (gateway->is_running)
+        close(gateway->requests_fd);
+    gateway->is_running = false;
     if (!program_find("gpool-gateway", &program, error))
         return false;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0)
@@ -43,15 +43,15 @@ bool gateway_ensure(struct gateway_post *post, struct error *error)
 
     int port = udp_port_bind(&address, error);
     bool started =
-        port >= 0 && program_start((char *[]){program.text, (char *)post->interface, NULL},
+        port >= 0 && program_start((char *[]){program.text, (char *)gateway->interface, NULL},
                                    (int[]){pair[1], -1, STDERR_FILENO, port}, 4, error) > 0;
 
     close_once(&port);
     close(pair[1]);
-    post->runs = started && await_start(pair[0], error);
-    post->orders_fd = pair[0];
-    post->bound_port = ntohs(address.sin_port);
-    if (!post->runs)
+    gateway->is_running = started && await_start(pair[0], error);
+    gateway->requests_fd = pair[0];
+    gateway->bound_port = ntohs(address.sin_port);
+    if (!gateway->is_running)
         close(pair[0]);
-    return post->runs;
+    return gateway->is_running;
 }

@@ -4,14 +4,14 @@
 #include "base/error.h"
 
 /* A zeroed one will take any free port, through the kernel. */
-struct gateway_post {
+struct gateway_client {
     const char *interface; /* for AF_XDP, or NULL */
     uint32_t port;
-    bool is_off, runs;
+    bool is_off, is_running;
     bool is_on_loopback; /* as the whole grid is */
-    int orders_fd;
+    int requests_fd;
     uint16_t bound_port;
 };
 
 /* Starts it unless it runs. */
-bool gateway_ensure(struct gateway_post *post, struct error *error);
+bool gateway_ensure_running(struct gateway_client *gateway, struct error *error);

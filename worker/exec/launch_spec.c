@@ -131,7 +131,7 @@ static uint32_t add_interpreter(struct buffer *spec_bytes, struct arena *arena,
 }
 
 static void add_command(struct buffer *spec_bytes, struct order_header *header, struct arena *arena,
-                        const struct admitted *job)
+                        const struct verified_job *job)
 {
     const JobSpec *spec = job->spec;
 
@@ -158,7 +158,7 @@ static void add_command(struct buffer *spec_bytes, struct order_header *header, 
 }
 
 char *launch_output_path(struct arena *arena, const Assignment *assignment,
-                         const struct admitted *job, const char *node, int stream)
+                         const struct verified_job *job, const char *node, int stream)
 {
     struct job_names names = {assignment->id->job_id, assignment->position, job->user->name, node,
                               job->in_batch};
@@ -172,7 +172,7 @@ void launch_use_copy(struct buffer *spec_bytes)
 }
 
 static void add_files(struct launch *launch, struct order_header *header, struct arena *arena,
-                      blob directory, const Assignment *assignment, const struct admitted *job,
+                      blob directory, const Assignment *assignment, const struct verified_job *job,
                       const struct launch_node *site)
 {
     struct buffer *spec_bytes = launch->spec_bytes;
@@ -199,7 +199,7 @@ static void add_files(struct launch *launch, struct order_header *header, struct
 
 /* Packed messages laid end to end read as one. */
 static uint32_t add_credential(struct buffer *spec_bytes, const Assignment *assignment,
-                               const struct admitted *job)
+                               const struct verified_job *job)
 {
     JobCredential rest = JOB_CREDENTIAL__INIT;
     JobTicket ticket = JOB_TICKET__INIT;
@@ -216,7 +216,7 @@ static uint32_t add_credential(struct buffer *spec_bytes, const Assignment *assi
     return (uint32_t)(spec_bytes->len - start);
 }
 
-static struct order_header header_for(const Assignment *assignment, const struct admitted *job)
+static struct order_header header_for(const Assignment *assignment, const struct verified_job *job)
 {
     const JobSpec *spec = job->spec;
     const Terminal *terminal = spec->terminal;
@@ -251,7 +251,7 @@ static struct order_header header_for(const Assignment *assignment, const struct
 }
 
 bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment *assignment,
-                    const struct admitted *job, const struct launch_node *site)
+                    const struct verified_job *job, const struct launch_node *site)
 {
     struct buffer *spec_bytes = launch->spec_bytes;
     const JobSpec *spec = job->spec;

@@ -34,8 +34,8 @@ struct launch {
 void launch_use_copy(struct buffer *spec_bytes);
 /* Its output file or its error file, as spec_output_path. */
 char *launch_output_path(struct arena *arena, const Assignment *assignment,
-                         const struct admitted *job, const char *node, int stream);
+                         const struct verified_job *job, const char *node, int stream);
 
 /* False, with nothing taken, if the assignment names a GPU that this node does not have. */
 bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment *assignment,
-                    const struct admitted *job, const struct launch_node *site);
+                    const struct verified_job *job, const struct launch_node *site);

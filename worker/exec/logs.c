@@ -157,7 +157,7 @@ void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64
 }
 
 /* Returns whether it answered. */
-static bool try_answer(const struct logs *logs, struct connection *link,
+static bool try_answer(const struct logs *logs, struct connection *connection,
                        const struct follower *follower)
 {
     LogPart *parts[STREAM_COUNT];
@@ -175,7 +175,7 @@ static bool try_answer(const struct logs *logs, struct connection *link,
     data.parts = parts;
     data.ticket = follower->ticket;
     if (due)
-        connection_send(link, MESSAGE_OF(LOG, log, &data));
+        connection_send(connection, MESSAGE_OF(LOG, log, &data));
     arena_free(&arena);
     return due;
 }
@@ -195,7 +195,7 @@ void logs_pace_job(struct worker *worker, const LogQuery *query)
             supervisor_allow_output(attempt->supervisor, limits);
 }
 
-void logs_read(struct logs *logs, struct connection *link, const LogQuery *query)
+void logs_read(struct logs *logs, struct connection *connection, const LogQuery *query)
 {
     if (!query->job || query->n_offsets != STREAM_COUNT)
         return;
@@ -206,16 +206,16 @@ void logs_read(struct logs *logs, struct connection *link, const LogQuery *query
         {query->offsets[STREAM_OUT], query->offsets[STREAM_ERR]},
         query->follow ? clock_steady_us() + FOLLOW_US : 0};
 
-    if (!try_answer(logs, link, &follower))
+    if (!try_answer(logs, connection, &follower))
         VEC_PUSH(logs->followers, follower);
 }
 
-void logs_serve_followers(struct logs *logs, struct connection *link)
+void logs_serve_followers(struct logs *logs, struct connection *connection)
 {
     if (clock_steady_us() < logs_deadline_us(logs))
         return;
     for (size_t i = logs->followers.len; i-- > 0;)
-        if (try_answer(logs, link, &logs->followers.items[i]))
+        if (try_answer(logs, connection, &logs->followers.items[i]))
             VEC_DROP(logs->followers, i);
     logs->next_look_us = clock_steady_us() + LOOK_EVERY_US;
 }

@@ -44,9 +44,9 @@ struct worker;
 
 /* If the reader is `gpool run`, lets its job write `most_unread_bytes` past what it has read. */
 void logs_pace_job(struct worker *worker, const LogQuery *query);
-void logs_read(struct logs *logs, struct connection *link, const LogQuery *query);
+void logs_read(struct logs *logs, struct connection *connection, const LogQuery *query);
 /* Answers the followers that have something to read. Due again at logs_deadline_us. */
-void logs_serve_followers(struct logs *logs, struct connection *link);
+void logs_serve_followers(struct logs *logs, struct connection *connection);
 int64_t logs_deadline_us(const struct logs *logs);
 /* The broker asks again when a job ends or the link comes back. Job 0 stands for all. */
 void logs_drop_followers(struct logs *logs, uint64_t job_id);

@@ -121,8 +121,8 @@ static void hear_trial(struct worker *worker, int patience_ms)
 static bool trial_is_due(struct worker *worker)
 {
     struct sandboxes *sandboxes = &worker->sandboxes;
-    const struct account_rules *rules = &worker->admission.rules;
-    bool lends = worker->admission.site_policy.terms->n_loans && (rules->run_as || rules->map.path);
+    const struct account_rules *rules = &worker->verifier.rules;
+    bool lends = worker->verifier.site_policy.terms->n_loans && (rules->run_as || rules->map.path);
 
     if (sandboxes->trial_fd || !(lends || rules->guests.first))
         return false;
@@ -168,7 +168,7 @@ void sandboxes_close(struct sandboxes *sandboxes)
 }
 
 EndReason sandboxes_plan(struct worker *worker, struct arena *arena, const AttemptId *id,
-                         const struct admitted *job, const struct sandbox_request **planned,
+                         const struct verified_job *job, const struct sandbox_request **planned,
                          struct error *error)
 {
     const char *node = worker->member.identity.holder->name;

@@ -23,5 +23,5 @@ void sandboxes_close(struct sandboxes *sandboxes);
 int64_t sandboxes_step(struct worker *worker);
 /* For a guest's job. END_REASON_NONE if it may run; otherwise how it ends, with the cause. */
 EndReason sandboxes_plan(struct worker *worker, struct arena *arena, const AttemptId *id,
-                         const struct admitted *job, const struct sandbox_request **planned,
+                         const struct verified_job *job, const struct sandbox_request **planned,
                          struct error *error);

@@ -11,7 +11,7 @@ enum {
 
 void gpus_free(struct gpus *gpus)
 {
-    prober_close(&gpus->prober);
+    probe_client_close(&gpus->probe_client);
     arena_free(&gpus->arena);
 }
 
@@ -50,24 +50,25 @@ bool gpus_release(struct gpus *gpus)
     if (MAX(gpus->rounds_asked, gpus->round_wanted) > gpus->rounds_answered)
         return false;
     /* A probe that is stuck in the driver must be remembered, so that no other joins it. */
-    if (!gpus->prober.killed)
-        prober_close(&gpus->prober);
+    if (!gpus->probe_client.killed)
+        probe_client_close(&gpus->probe_client);
     return gpus->is_released = true;
 }
 
 int64_t gpus_ask(struct gpus *gpus, int64_t interval_us)
 {
-    if (!gpus->watched)
+    if (!gpus->uses_driver)
         return NEVER_US;
     if (gpus->rounds_asked == gpus->rounds_answered &&
         (gpus->round_wanted > gpus->rounds_asked || !gpus->rounds_asked || gpus->is_released ||
          clock_steady_us() >= gpus->asked_us + interval_us)) {
-        prober_ask(&gpus->prober, PATIENCE_INTERVALS * interval_us, gpus->wants_fresh_probe);
+        probe_client_ask_gpus(&gpus->probe_client, PATIENCE_INTERVALS * interval_us,
+                              gpus->wants_fresh_probe);
         gpus->rounds_asked++;
         gpus->wants_fresh_probe = false;
         gpus->asked_us = clock_steady_us();
     }
-    return gpus->rounds_asked > gpus->rounds_answered ? gpus->prober.deadline_us
+    return gpus->rounds_asked > gpus->rounds_answered ? gpus->probe_client.deadline_us
                                                       : gpus->asked_us + interval_us;
 }
 
@@ -192,7 +193,8 @@ bool gpus_hear(struct gpus *gpus, Inventory *inventory, gpu_owners_of *gpu_owner
                bool *matters)
 {
     struct arena arena = {0};
-    const Probe *probe = gpus->watched ? prober_take(&gpus->prober, &arena) : NULL;
+    const Probe *probe =
+        gpus->uses_driver ? probe_client_receive_gpus(&gpus->probe_client, &arena) : NULL;
     struct error error;
 
     if (!probe)
@@ -205,10 +207,10 @@ bool gpus_hear(struct gpus *gpus, Inventory *inventory, gpu_owners_of *gpu_owner
         die("%s", error.text);
     if (probe->no_driver && !gpus->count) {
         log_line("warning: %s", probe->driver_fault);
-        gpus->watched = false;
-        prober_close(&gpus->prober);
+        gpus->uses_driver = false;
+        probe_client_close(&gpus->probe_client);
     }
-    error_set(&gpus->driver_fault, "%s", gpus->watched ? probe->driver_fault : "");
+    error_set(&gpus->driver_fault, "%s", gpus->uses_driver ? probe->driver_fault : "");
     /* Running jobs mostly outlive a driver's fault, so the GPUs stand as they were. */
     if (*gpus->driver_fault.text)
         gpus->wants_fresh_probe = true;

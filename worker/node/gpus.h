@@ -17,9 +17,9 @@ struct gpu {
 };
 
 struct gpus {
-    struct prober prober;
+    struct probe_client probe_client;
     struct gpu_choice choice;
-    bool watched;
+    bool uses_driver;
     bool is_drained;    /* The node is, as the broker last said. */
     bool is_released;   /* No probe has the driver open, so the samples are out of date. */
     struct arena arena; /* of the list, and of the inventory's */
