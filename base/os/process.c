@@ -1,6 +1,5 @@
 #include "base/os/process.h"
 
-#include <errno.h>
 #include <pwd.h>
 #include <sched.h>
 #include <stdint.h>
@@ -25,18 +24,6 @@ sigset_t signals_block_all(void)
 void signals_restore(const sigset_t *before)
 {
     pthread_sigmask(SIG_SETMASK, before, NULL);
-}
-
-bool signal_process(pid_t pid, int signal)
-{
-    errno = ESRCH;
-    return pid > 1 && kill(pid, signal) == 0;
-}
-
-bool signal_group(pid_t group, int signal)
-{
-    errno = ESRCH;
-    return group > 1 && kill(-group, signal) == 0;
 }
 
 void process_wake_promptly(bool promptly)

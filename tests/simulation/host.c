@@ -1,4 +1,5 @@
 /* The rest of what a worker finds around it: the driver, accounts, logs and the boot id. */
+#include "base/os/process.h"
 #include "base/os/procfs.h"
 #include "tests/simulation/world.h"
 
@@ -78,6 +79,17 @@ bool proc_read(pid_t pid, struct proc *out)
 bool proc_descends(const struct proc *proc, pid_t ancestor)
 {
     return proc->parent == ancestor;
+}
+
+/* Process ids are invented here, so a signal could reach a real process of the same id. */
+bool signal_process(pid_t pid, int signal)
+{
+    violation("signal %d is sent to process %d", signal, (int)pid);
+}
+
+bool signal_group(pid_t group, int signal)
+{
+    violation("signal %d is sent to process group %d", signal, (int)group);
 }
 
 bool accounts_can_map(struct arena *arena, const struct account_rules *rules,
