@@ -6,12 +6,13 @@
 
 #include "base/clock.h"
 #include "base/parse/units.h"
+#include "proto/model/gpu_vendor.h"
 #include "tools/doctor/doctor.h"
 #include "worker/cgroup/subtree.h"
 #include "worker/node/probe_client.h"
 
 #define DRIVER_PATIENCE_US (30 * SECOND_US)
-#define SEE_KERNEL_LOG "look for Xid in 'sudo dmesg'"
+#define SEE_KERNEL_LOG "look for %s in 'sudo dmesg'"
 
 static const Probe *ask_driver(struct doctor *doctor, struct error *error)
 {
@@ -39,17 +40,20 @@ static void judge_gpus(struct doctor *doctor, const Probe *probe)
         if (!*gpu->fault)
             continue;
         doctor_find(doctor, VERDICT_PROBLEM, "%s is faulty: %s", gpu->uuid, gpu->fault);
-        doctor_advise(doctor, SEE_KERNEL_LOG "; drain the node, and reboot it");
+        doctor_advise(doctor, SEE_KERNEL_LOG "; drain the node, and reboot it",
+                      gpu_vendor()->kernel_log_marker);
     }
     if (*probe->note) {
         doctor_find(doctor, VERDICT_PROBLEM, "%s", probe->note);
-        doctor_advise(doctor, SEE_KERNEL_LOG "; drain the node, and reboot it");
+        doctor_advise(doctor, SEE_KERNEL_LOG "; drain the node, and reboot it",
+                      gpu_vendor()->kernel_log_marker);
     }
     if (sound) {
         doctor_find(doctor, VERDICT_OK, "it shows %zu working GPU%s", sound, plural(sound));
     } else if (!probe->n_gpus && !*probe->note) {
         doctor_find(doctor, VERDICT_WARNING, "it works, but shows no GPU");
-        doctor_advise(doctor, "see 'nvidia-smi -L'; a card in MIG mode needs instances");
+        doctor_advise(doctor, "see '%s'; a card in MIG mode needs instances",
+                      gpu_vendor()->list_command);
     }
 }
 
@@ -64,15 +68,17 @@ void check_driver(struct doctor *doctor)
         doctor_find(doctor, VERDICT_PROBLEM, "%s", error.text);
         doctor_advise(doctor, "keep bin and libexec together when you move gpool");
     } else if (probe->no_driver && !matters) {
-        doctor_find(doctor, VERDICT_OK, "there is no NVIDIA driver, and %s",
+        doctor_find(doctor, VERDICT_OK, "there is no %s driver, and %s", gpu_vendor()->name,
                     worker ? "the worker's GPUs are declared" : "no worker to need one");
     } else if (probe->no_driver) {
-        doctor_find(doctor, VERDICT_WARNING, "there is no NVIDIA driver, so no GPU can be found");
+        doctor_find(doctor, VERDICT_WARNING, "there is no %s driver, so no GPU can be found",
+                    gpu_vendor()->name);
         doctor_advise(doctor, "if this machine has GPUs, install it and restart the worker");
     } else if (*probe->driver_fault) {
         doctor_find(doctor, matters ? VERDICT_PROBLEM : VERDICT_WARNING, "%s", probe->driver_fault);
-        doctor_advise(doctor, "if it was upgraded, reboot; otherwise " SEE_KERNEL_LOG
-                              ", or install it again");
+        doctor_advise(
+            doctor, "if it was upgraded, reboot; otherwise " SEE_KERNEL_LOG ", or install it again",
+            gpu_vendor()->kernel_log_marker);
     } else {
         judge_gpus(doctor, probe);
     }

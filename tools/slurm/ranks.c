@@ -13,6 +13,7 @@
 #include "base/os/process.h"
 #include "base/os/procfs.h"
 #include "base/os/spawn.h"
+#include "proto/model/gpu_vendor.h"
 #include "proto/model/job_socket.h"
 #include "tools/slurm/mpi_check.h"
 #include "tools/slurm/rank_streams.h"
@@ -50,7 +51,7 @@ static void show_gpus(const struct step *step, uint32_t rank)
         names = arena_printf(step->arena, "%s%s%s", names, i ? "," : "", gpu->cuda_name);
         numbers = arena_printf(step->arena, "%s%s%s", numbers, i ? "," : "", gpu->node_number);
     }
-    setenv("CUDA_VISIBLE_DEVICES", names, true);
+    setenv(gpu_vendor()->visible_devices_variable, names, true);
     setenv(JOB_GPUS_VARIABLE, names, true);
     setenv(JOB_GPU_NUMBERS_VARIABLE, numbers, true);
 }

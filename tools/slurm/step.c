@@ -8,6 +8,7 @@
 #include "base/lists.h"
 #include "base/os/daemon.h"
 #include "base/text.h"
+#include "proto/model/gpu_vendor.h"
 #include "proto/model/job_socket.h"
 #include "tools/jobspec/exports.h"
 #include "tools/jobspec/resources.h"
@@ -164,8 +165,8 @@ static bool take_share(struct step *step, const struct job_size *size, uint32_t 
 
 static bool is_the_jobs(const char *variable)
 {
-    static const char *const prefixes[] = {"SLURM", "GPOOL_",       "CUDA_",
-                                           "PATH=", "MASTER_PORT=", "PET_MASTER_PORT="};
+    const char *const prefixes[] = {"SLURM", "GPOOL_",       gpu_vendor()->variable_prefix,
+                                    "PATH=", "MASTER_PORT=", "PET_MASTER_PORT="};
 
     for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
         if (text_starts_with(variable, prefixes[i]))

@@ -9,9 +9,9 @@
 
 #include "base/os/procfs.h"
 #include "base/os/spawn.h"
+#include "proto/model/gpu_vendor.h"
 #include "worker/cgroup/device_filter.h"
 #include "worker/cgroup/hierarchy.h"
-#include "worker/ipc/probe.h"
 
 /* A leaf for gpool's own processes. It also keeps a parting supervisor from removing the folder. */
 #define DAEMONS "daemons"
@@ -221,7 +221,8 @@ static void enable_unified(struct cgroups *cgroups, int kind, pid_t holder)
 static void try_device_filter(struct cgroups *cgroups)
 {
     struct path trial = path_format("%s/trial", cgroups->paths.folders[JOB_CGROUP_UNIFIED]);
-    struct job_cgroup_limits none = {.majors = &(uint32_t){NVIDIA_MAJOR}, .major_count = 1};
+    struct job_cgroup_limits none = {.majors = &(uint32_t){gpu_vendor()->device_major},
+                                     .major_count = 1};
 
     mkdir(trial.text, 0755);
     cgroups->filters_devices = device_filter_attach(trial.text, &none);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "proto/model/gpu_vendor.h"
 #include "proto/model/job_socket.h"
 #include "proto/tasks/access_token.h"
 #include "worker/exec/mpi_defaults.h"
@@ -74,10 +75,10 @@ static void set_gpool(const struct launch_context *at, struct variables *own)
 
     SET(own, "GPOOL_GPU_UUIDS=%s", at->gpus.uuids);
     /* Always set, since unset shows every GPU. */
-    SET(own, "CUDA_VISIBLE_DEVICES=%s", at->gpus.cuda_names);
+    SET(own, "%s=%s", gpu_vendor()->visible_devices_variable, at->gpus.cuda_names);
     SET(own, JOB_GPUS_VARIABLE "=%s", at->gpus.cuda_names);
     SET(own, JOB_GPU_NUMBERS_VARIABLE "=%s", at->gpus.indices);
-    SET_TEXT(own, "CUDA_DEVICE_ORDER=PCI_BUS_ID");
+    SET(own, "%s", gpu_vendor()->device_order_setting);
     SET(own, "GPOOL_JOB_ID=%" PRIu64, id);
     SET(own, "GPOOL_ATTEMPT=%u", assignment->attempts);
     SET(own, "GPOOL_NODE=%s", at->site->node);

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "proto/model/gpu_vendor.h"
 #include "worker/exec/environment.h"
-#include "worker/ipc/probe.h"
 #include "worker/ipc/supervisor.h"
 
 static void add_text(struct buffer *spec_bytes, blob text)
@@ -84,16 +84,17 @@ static void add_devices(struct buffer *spec_bytes, struct order_header *header,
                         const Assignment *assignment, const struct gpus *gpus)
 {
     VEC(struct device_file) files = {0};
-    uint32_t majors[2] = {NVIDIA_MAJOR};
+    const struct gpu_vendor *vendor = gpu_vendor();
+    uint32_t majors[2] = {vendor->device_major};
 
-    VEC_PUSH(files, (struct device_file){NVIDIA_MAJOR, NVIDIA_CONTROL_MINOR});
-    VEC_PUSH(files, (struct device_file){NVIDIA_MAJOR, NVIDIA_MODESET_MINOR});
+    for (size_t i = 0; i < ARRAY_LEN(vendor->control_minors); i++)
+        VEC_PUSH(files, (struct device_file){vendor->device_major, vendor->control_minors[i]});
     for (const struct gpu *gpu = gpus->list; gpu < gpus->list + gpus->count; gpu++) {
         for (size_t i = 0; i < gpu->probed->n_files; i++) {
             const DeviceFile *file = gpu->probed->files[i];
 
             /* The other is that of the MIG instances' files. */
-            if (file->major != NVIDIA_MAJOR)
+            if (file->major != vendor->device_major)
                 majors[1] = file->major;
             if (is_assigned(assignment, gpu->probed->uuid))
                 VEC_PUSH(files, (struct device_file){file->major, file->minor});

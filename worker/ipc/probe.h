@@ -9,10 +9,3 @@ enum {
     PROBE_ASK_GPUS = 'G',
     PROBE_LENGTH_BYTES = 4
 };
-
-/* /dev/nvidiaN has this major, as do the driver's two control files, which every job needs. */
-enum {
-    NVIDIA_MAJOR = 195,
-    NVIDIA_MODESET_MINOR = 254,
-    NVIDIA_CONTROL_MINOR = 255
-};

@@ -7,6 +7,7 @@
 #include "base/os/files.h"
 #include "base/os/procfs.h"
 #include "base/text.h"
+#include "proto/model/gpu_vendor.h"
 
 enum {
     /* A browser or an editor draws with less than this; a renderer or a simulator with more. */
@@ -56,7 +57,7 @@ static bool is_in_the_way(const GpuProcess *process, const char *name)
 {
     if (is_display_server(name))
         return false;
-    if (strcmp(name, "nvidia-cuda-mps") == 0)
+    if (strcmp(name, gpu_vendor()->sharing_server) == 0)
         return process->mem_mib > IDLE_MPS_MOST_MIB;
     /* Desktop programs that use Vulkan or decode video are listed as computing too. */
     return !process->draws || process->mem_mib > DRAWING_MOST_MIB ||

@@ -4,10 +4,21 @@
 
 #include "base/parse/units.h"
 #include "base/text.h"
+#include "proto/model/gpu_vendor.h"
 
 static bool is_number(const char *name)
 {
     return *name && !name[strspn(name, "0123456789")];
+}
+
+static bool is_uuid(const char *name)
+{
+    const struct gpu_vendor *vendor = gpu_vendor();
+
+    for (size_t i = 0; i < ARRAY_LEN(vendor->uuid_prefixes); i++)
+        if (text_starts_with(name, vendor->uuid_prefixes[i]))
+            return true;
+    return false;
 }
 
 bool gpu_choice_parse(struct gpu_choice *choice, struct arena *arena, const char *list,
@@ -15,7 +26,7 @@ bool gpu_choice_parse(struct gpu_choice *choice, struct arena *arena, const char
 {
     *choice = (struct gpu_choice){arena, ARENA_ARRAY(arena, const char *, strlen(list) + 1)};
     for (char *rest = arena_strdup(arena, list), *name; (name = strsep(&rest, ","));) {
-        if (!is_number(name) && !text_starts_with(name, "GPU-") && !text_starts_with(name, "MIG-"))
+        if (!is_number(name) && !is_uuid(name))
             return FAIL(error, "'%s' is not a GPU's number or UUID; write a list like 0,2", name);
         choice->names[choice->count++] = name;
     }

@@ -10,11 +10,18 @@
 #include "base/clock.h"
 #include "base/os/process.h"
 #include "base/os/spawn.h"
+#include "proto/model/gpu_vendor.h"
 #include "worker/ipc/probe.h"
 
 #define TOPOLOGY_PATIENCE_US (30 * SECOND_US)
 #define LIFETIME_US (600 * SECOND_US)
-#define HANGS "the NVIDIA driver hangs; check it with nvidia-smi"
+
+/* `symptom` is a verb, such as "hangs". */
+static void set_driver_failure(struct probe_client *client, const char *symptom)
+{
+    error_set(&client->failure, "the %s driver %s; check it with %s", gpu_vendor()->name, symptom,
+              gpu_vendor()->status_command);
+}
 
 bool probe_client_open(struct probe_client *client, struct error *error)
 {
@@ -36,7 +43,8 @@ static bool start(struct probe_client *client)
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return FAIL(&client->failure, "cannot ask the NVIDIA driver: %s", strerror(errno));
+        return FAIL(&client->failure, "cannot ask the %s driver: %s", gpu_vendor()->name,
+                    strerror(errno));
     client->pid = program_start((char *[]){client->program.text, NULL},
                                 (int[]){ends[1], ends[1], STDERR_FILENO}, 3, &client->failure);
     client->born_us = clock_steady_us();
@@ -52,7 +60,7 @@ static void ask(struct probe_client *client, char question, int64_t patience_us)
     client->deadline_us = clock_steady_us();
     /* One that even SIGKILL has not ended is stuck in the driver, and others would join it. */
     if (client->killed)
-        error_set(&client->failure, HANGS);
+        set_driver_failure(client, "hangs");
     else if (client->fd >= 0 || start(client))
         client->deadline_us += patience_us;
     if (client->fd >= 0 && !client->killed)
@@ -101,13 +109,13 @@ static bool hear(struct probe_client *client, struct arena *arena,
 
     *answer = asked && !client->killed ? unpack(&client->received, arena, type) : NULL;
     if (gone && !client->killed)
-        error_set(&client->failure, "the NVIDIA driver crashes; check it with nvidia-smi");
+        set_driver_failure(client, "crashes");
     if (gone)
         probe_client_close(client);
     if (!asked || (!*answer && !gone && clock_steady_us() < client->deadline_us))
         return false;
     if (!*answer && client->fd >= 0 && !client->killed) {
-        error_set(&client->failure, HANGS);
+        set_driver_failure(client, "hangs");
         signal_process(client->pid, SIGKILL);
         client->killed = true;
     }

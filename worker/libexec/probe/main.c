@@ -8,6 +8,13 @@
 #include "worker/ipc/probe.h"
 #include "worker/libexec/probe/probe.h"
 
+static Probe *probe_gpus(struct arena *arena, const struct gpu_vendor *vendor)
+{
+    static gpu_probe_function *const probes[GPU_PROBE_COUNT] = {[GPU_PROBE_NVML] = nvml_probe};
+
+    return probes[vendor->probe](arena, vendor);
+}
+
 int main(void)
 {
     bool has_worker = true;
@@ -23,8 +30,9 @@ int main(void)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     while (has_worker && read_all(STDIN_FILENO, &question, 1)) {
         struct arena arena = {0};
-        blob packed = question == PROBE_ASK_TOPOLOGY ? codec_pack(&arena, topology_read(&arena))
-                                                     : codec_pack(&arena, nvml_probe(&arena));
+        blob packed = question == PROBE_ASK_TOPOLOGY
+                          ? codec_pack(&arena, topology_read(&arena))
+                          : codec_pack(&arena, probe_gpus(&arena, gpu_vendor()));
         uint8_t length[PROBE_LENGTH_BYTES];
 
         put_big_endian(length, packed.len, sizeof(length));

@@ -5,12 +5,11 @@
 #include "base/parse/units.h"
 #include "base/text.h"
 #include "proto/model/gpu_model.h"
+#include "proto/model/gpu_vendor.h"
 #include "proto/model/inventory.h"
-#include "worker/ipc/probe.h"
 #include "worker/libexec/probe/nvml_library.h"
 #include "worker/libexec/probe/probe.h"
 
-#define PCI_DEVICES "/sys/bus/pci/devices"
 enum {
     MOST_PROCESSES = 1024,
     MOST_MIG_INSTANCES = 64,
@@ -19,6 +18,7 @@ enum {
 };
 
 struct survey {
+    const struct gpu_vendor *vendor;
     const struct nvml *nvml;
     struct arena *arena;
     Probe *probe;
@@ -199,7 +199,7 @@ static void add_instance_files(const struct survey *survey, const ProbedGpu *car
 
     if (major < 0 || minors[0] < 0 || minors[1] < 0)
         return;
-    add_file(survey, gpu, NVIDIA_MAJOR, card->files[0]->minor);
+    add_file(survey, gpu, survey->vendor->device_major, card->files[0]->minor);
     add_file(survey, gpu, major, minors[0]);
     add_file(survey, gpu, major, minors[1]);
 }
@@ -265,9 +265,9 @@ static void list_card(const struct survey *survey, unsigned index)
         return;
     }
     if (succeeds(survey, card, nvml->pci(device, &pci)))
-        card->bus_id = bus_id_format(survey->arena, pci.domain, pci.bus, pci.device);
+        card->bus_id = pci_bus_id(survey->arena, pci.domain, pci.bus, pci.device);
     if (nvml->minor && succeeds(survey, card, nvml->minor(device, &minor)))
-        add_file(survey, card, NVIDIA_MAJOR, minor);
+        add_file(survey, card, survey->vendor->device_major, minor);
     if (!list_instances(survey, device, card))
         list_gpu(survey, device, card);
 }
@@ -289,23 +289,7 @@ static void fault_cards_without_file(Probe *probe)
     }
 }
 
-static void look_for_card(void *found, const char *name)
-{
-    struct path folder = path_format(PCI_DEVICES "/%s", name);
-
-    *(bool *)found |= strcmp(kernel_read(folder.text, "vendor").text, "0x10de\n") == 0 &&
-                      strncmp(kernel_read(folder.text, "class").text, "0x03", strlen("0x03")) == 0;
-}
-
-static bool machine_has_card(void)
-{
-    bool found = false;
-
-    folder_each(PCI_DEVICES, look_for_card, &found);
-    return found;
-}
-
-Probe *nvml_probe(struct arena *arena)
+Probe *nvml_probe(struct arena *arena, const struct gpu_vendor *vendor)
 {
     static struct nvml nvml;
     static bool started;
@@ -323,13 +307,13 @@ Probe *nvml_probe(struct arena *arena)
     if ((!started && (status = nvml.init())) || (status = nvml.count(&count))) {
         probe->driver_fault =
             arena_printf(arena, "the NVIDIA driver fails: %s", nvml.error_string(status));
-        probe->no_driver = status == NVML_DRIVER_NOT_LOADED && !machine_has_card();
+        probe->no_driver = status == NVML_DRIVER_NOT_LOADED && !pci_has_card(vendor);
         return probe;
     }
     started = true;
     probe->gpus = ARENA_ARRAY(arena, ProbedGpu *, NODE_MOST_GPUS);
     for (unsigned i = 0; i < MIN(count, NODE_MOST_GPUS); i++)
-        list_card(&(struct survey){&nvml, arena, probe}, i);
+        list_card(&(struct survey){vendor, &nvml, arena, probe}, i);
     fault_cards_without_file(probe);
     return probe;
 }

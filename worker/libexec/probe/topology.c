@@ -4,10 +4,6 @@
 
 #include "worker/libexec/probe/probe.h"
 
-enum {
-    NVIDIA_VENDOR = 0x10de
-};
-
 static CpuSet *list_cores(struct arena *arena, hwloc_topology_t machine,
                           hwloc_const_cpuset_t within)
 {
@@ -32,20 +28,15 @@ static void describe(struct arena *arena, hwloc_topology_t machine, Topology *ou
     for (hwloc_obj_t card = NULL; (card = hwloc_get_next_pcidev(machine, card));) {
         const struct hwloc_pcidev_attr_s *pci = &card->attr->pcidev;
 
-        if (pci->vendor_id != NVIDIA_VENDOR)
+        if (pci->vendor_id != gpu_vendor()->pci_vendor_id)
             continue;
 
         CpuSet *near =
             list_cores(arena, machine, hwloc_get_non_io_ancestor_obj(machine, card)->cpuset);
 
-        near->bus_id = bus_id_format(arena, pci->domain, pci->bus, pci->dev);
+        near->bus_id = pci_bus_id(arena, pci->domain, pci->bus, pci->dev);
         out->near[out->n_near++] = near;
     }
-}
-
-char *bus_id_format(struct arena *arena, unsigned domain, unsigned bus, unsigned device)
-{
-    return arena_printf(arena, "%08x:%02x:%02x", domain, bus, device);
 }
 
 Topology *topology_read(struct arena *arena)

@@ -12,12 +12,13 @@
 
 #include "base/os/process.h"
 #include "base/text.h"
+#include "proto/model/gpu_vendor.h"
 #include "worker/libexec/sandbox/folders.h"
 #include "worker/libexec/sandbox/helper.h"
 #include "worker/libexec/sandbox/network.h"
 
 /* The cell's device filter decides which of the GPUs can be opened. */
-#define DEVICES "/dev/{nvidia*,kfd,dri,dxg}"
+#define DEVICES "/dev/{%s,kfd,dri,dxg}"
 #define PID_LABEL "\"child-pid\":"
 enum {
     SYSTEM_FILE_MOST_BYTES = 64 * 1024 * 1024
@@ -66,7 +67,8 @@ static void add_devices(struct command *command)
 
     ADD(command, "--dev", "/dev", "--perms", "1777", "--tmpfs", "/dev/shm", "--mqueue",
         "/dev/mqueue");
-    if (glob(DEVICES, GLOB_BRACE, NULL, &found) != 0)
+    if (glob(path_format(DEVICES, gpu_vendor()->device_pattern).text, GLOB_BRACE, NULL, &found) !=
+        0)
         return;
     for (size_t i = 0; i < found.gl_pathc; i++)
         ADD(command, "--dev-bind-try", found.gl_pathv[i], found.gl_pathv[i]);

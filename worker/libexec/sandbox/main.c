@@ -16,6 +16,7 @@
 #include "base/os/privileges.h"
 #include "base/os/process.h"
 #include "base/os/spawn.h"
+#include "proto/model/gpu_vendor.h"
 #include "worker/ipc/scratch.h"
 #include "worker/libexec/sandbox/bubblewrap.h"
 #include "worker/libexec/sandbox/init.h"
@@ -42,10 +43,11 @@ static bool make_temporary_folders(const struct sandbox_request *request, struct
 /* On first use CUDA has a setuid program make this device, which could not work inside. */
 static void load_unified_memory_driver(void)
 {
-    char *argv[] = {"/usr/bin/nvidia-modprobe", "--unified-memory", "--create-nvidia-device-file=0",
-                    NULL};
+    const struct gpu_vendor *vendor = gpu_vendor();
+    char **argv = (char **)vendor->on_demand_device.command;
     struct error error;
-    pid_t pid = path_exists("/dev/nvidiactl") && !path_exists("/dev/nvidia-uvm")
+    pid_t pid = path_exists(vendor->on_demand_device.driver_path) &&
+                        !path_exists(vendor->on_demand_device.path)
                     ? program_start(argv, (int[]){-1, -1, -1}, 3, &error)
                     : -1;
 
