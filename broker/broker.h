@@ -6,6 +6,9 @@
 
 #include "broker/config/config.h"
 #include "broker/core/core.h"
+#include "broker/core/fit/accounts.h"
+#include "broker/core/query.h"
+#include "broker/core/queue/queue.h"
 #include "broker/net/session.h"
 #include "broker/service/events.h"
 #include "broker/service/hooks.h"

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "broker/config/ini_file.h"
 #include "broker/config/settings.h"
+#include "broker/core/core.h"
 
 enum {
     DEFAULT_HEARTBEAT_S = 5,

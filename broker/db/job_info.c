@@ -73,10 +73,10 @@ static void describe_unfinished(struct broker *broker, struct job *job, JobInfo 
         record->reason = saved && *saved->reason ? saved->reason : record->reason;
     }
     if (job->phase == PHASE_WAITING) {
-        struct sort_key turn = queue_turn(&broker->core.queue, job);
+        struct sort_key turn = queue_sort_key(&broker->core.queue, job);
 
         info->turn = arena_copy(&broker->arena, turn.numbers, sizeof(turn.numbers));
-        info->n_turn = TURN_NUMBERS;
+        info->n_turn = SORT_KEY_PARTS;
     }
 }
 

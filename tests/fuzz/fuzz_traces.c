@@ -1,5 +1,6 @@
 /* What `gpool sim` reads: traces, matrices and clusters; and the replay of what it accepts. */
 
+#include "broker/core/core.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/sim/matrix.h"
 #include "tools/sim/report.h"

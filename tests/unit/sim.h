@@ -3,6 +3,8 @@
 
 #include "base/clock.h"
 #include "broker/core/core.h"
+#include "broker/core/query.h"
+#include "broker/core/queue/queue.h"
 
 struct sim {
     struct rules rules;

@@ -203,10 +203,10 @@ Test(policies, fair_share_counts_only_the_time_that_a_job_ran)
                             .ran_us = 500 * SECOND_US},
                  sim.now_us);
 
-    double usage = queue_user(&sim.core.queue, A)->turn.usage;
+    double usage = queue_user(&sim.core.queue, A)->record.usage;
 
     use_for(B, 500);
-    cr_assert(fabs(usage / queue_user(&sim.core.queue, B)->turn.usage - 1) < 0.01);
+    cr_assert(fabs(usage / queue_user(&sim.core.queue, B)->record.usage - 1) < 0.01);
 }
 
 /* After two half-lives, A's 3,000 s count as 750. */
@@ -336,14 +336,15 @@ static void expect_jobs_ahead_as_counted_one_by_one(const char *policy)
         if (job->phase != PHASE_WAITING)
             continue;
 
-        struct sort_key own = queue_turn(queue, job);
+        struct sort_key own = queue_sort_key(queue, job);
         uint32_t expected = 0, found = 0;
 
         for (struct job *other = core_job_from(&sim.core, 1); other;
              other = core_job_after(&sim.core, other)) {
-            struct sort_key turn = other->phase == PHASE_WAITING ? queue_turn(queue, other) : own;
+            struct sort_key turn =
+                other->phase == PHASE_WAITING ? queue_sort_key(queue, other) : own;
 
-            expected += turn_order(&turn, &own) < 0;
+            expected += sort_key_compare(&turn, &own) < 0;
         }
         cr_assert(queue_each_ahead(queue, job, add_up, &found));
         cr_assert_eq(found, expected, "%s, job %d: %u, not %u", policy, (int)job->id, found,

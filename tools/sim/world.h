@@ -4,6 +4,8 @@
 #include <uthash.h>
 
 #include "broker/core/core.h"
+#include "broker/core/query.h"
+#include "broker/core/queue/queue.h"
 #include "tools/sim/replay.h"
 
 struct person {

@@ -5,7 +5,7 @@
 #include "proto/model/job_spec.h"
 #include "proto/model/queue_snapshot.h"
 
-_Static_assert((int)TURN_NUMBERS == (int)QUEUE_SNAPSHOT_KEY_PARTS, "a turn goes out whole");
+_Static_assert((int)SORT_KEY_PARTS == (int)QUEUE_SNAPSHOT_KEY_PARTS, "a turn goes out whole");
 
 enum {
     SPEC_NAME_FIELD = 1,
@@ -54,14 +54,14 @@ static void add(struct broker *broker, struct page *page, struct job *job)
     QueueSnapshot *out = &page->out;
     uint32_t ordinal = queue_ordinal(job);
     struct sort_key turn =
-        job->phase == PHASE_WAITING ? queue_turn(&broker->core.queue, job) : page->last_turn;
+        job->phase == PHASE_WAITING ? queue_sort_key(&broker->core.queue, job) : page->last_turn;
 
     out->id_steps[out->n_id_steps++] = job->id - page->last_id;
     out->stages[out->n_stages++] = 2 * job->serial + (job->run != NULL);
     out->ordinal_steps[out->n_ordinal_steps++] = (int32_t)(ordinal - page->last_ordinal);
     out->priorities[out->n_priorities++] = job->priority;
     out->reasons[out->n_reasons++] = place_of(out, reason_of(broker, job));
-    for (int i = 0; i < TURN_NUMBERS; i++)
+    for (int i = 0; i < SORT_KEY_PARTS; i++)
         out->turn_steps[out->n_turn_steps++] =
             (int64_t)((uint64_t)turn.numbers[i] - (uint64_t)page->last_turn.numbers[i]);
     page->last_id = job->id;
@@ -125,7 +125,7 @@ void handle_read_queue_snapshot(struct broker *broker, struct session *session,
     out->id_steps = ARENA_ARRAY(arena, uint64_t, PAGE_JOBS);
     out->stages = ARENA_ARRAY(arena, uint32_t, PAGE_JOBS);
     out->ordinal_steps = ARENA_ARRAY(arena, int32_t, PAGE_JOBS);
-    out->turn_steps = ARENA_ARRAY(arena, int64_t, (size_t)PAGE_JOBS * TURN_NUMBERS);
+    out->turn_steps = ARENA_ARRAY(arena, int64_t, (size_t)PAGE_JOBS * SORT_KEY_PARTS);
     out->priorities = ARENA_ARRAY(arena, int32_t, PAGE_JOBS);
     out->reasons = ARENA_ARRAY(arena, uint32_t, PAGE_JOBS);
     out->words = ARENA_ARRAY(arena, char *, PAGE_JOBS);

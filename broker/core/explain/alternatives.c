@@ -43,9 +43,9 @@ static bool would_start(struct search *search, const Resources *wanted)
     query.request = request;
     request_resolve(&core->requests, request);
     /* What is known of its directory holds for any request. */
-    if (!request->absences.len)
-        VEC_EACH (absence, search->query->request->absences)
-            VEC_PUSH(request->absences, *absence);
+    if (!request->exclusions.len)
+        VEC_EACH (absence, search->query->request->exclusions)
+            VEC_PUSH(request->exclusions, *absence);
     query.headroom = headroom_choose(&core->cluster, request, query);
 
     bool starts = starts_now(&query, &search->allocation);

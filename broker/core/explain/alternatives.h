@@ -1,7 +1,7 @@
 #pragma once
 
-#include "broker/core/core.h"
 #include "broker/core/fit/fit.h"
+#include "broker/core/model/state.h"
 
 /* Lists the smallest changes to a request with which it would start now. Call it in
  * schedule_inspect. */

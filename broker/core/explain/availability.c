@@ -5,6 +5,7 @@
 #include "broker/core/explain/obstacles.h"
 #include "broker/core/fit/lending.h"
 #include "broker/core/fit/limits.h"
+#include "broker/core/queue/queue.h"
 #include "broker/core/schedule/schedule.h"
 
 /* After this, jobs try the node again, since someone may have made the account. */
@@ -39,7 +40,7 @@ static const char *limit_reason(struct arena *arena, const struct fit_query *que
         return arena_printf(arena, "%s has as many %s as QoS %s allows", query->user->name,
                             limit == LIMIT_GPUS ? "GPUs" : "running jobs", qos->name);
     if (qos->max_submitted_per_user &&
-        query->user->tallies[query->request->qos_index].unfinished >= qos->max_submitted_per_user)
+        query->user->qos_usage[query->request->qos_index].unfinished >= qos->max_submitted_per_user)
         return arena_printf(arena, "%s has as many unfinished jobs as QoS %s allows",
                             query->user->name, qos->name);
     return NULL;
@@ -181,7 +182,7 @@ void availability_survey(struct core *core, uint32_t user_id, const char *site, 
                             context};
 
     schedule_inspect(core, with_gpu->origin,
-                     queue_turn_if_submitted(&core->queue, user_id, with_gpu, now_us), now_us,
+                     queue_sort_key_if_submitted(&core->queue, user_id, with_gpu, now_us), now_us,
                      look_while_reserved, &survey);
     request_release(&core->requests, with_gpu);
     request_release(&core->requests, without_gpu);

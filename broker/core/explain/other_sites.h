@@ -1,8 +1,8 @@
 /* What a job would find at the sites that its --site leaves out. Nothing here tells those sites. */
 #pragma once
 
-#include "broker/core/core.h"
 #include "broker/core/fit/fit.h"
+#include "broker/core/model/state.h"
 
 /*
  * Calls `visit` for each of those sites that is its user's own or trusts it, with the job as the

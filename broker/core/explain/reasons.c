@@ -1,8 +1,10 @@
 /* Why a job waits, in one of Slurm's words. */
+#include "broker/core/explain/reasons.h"
 #include "broker/core/fit/lending.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/fit/locality.h"
 #include "broker/core/jobs/dependencies.h"
+#include "broker/core/queue/queue.h"
 
 static const char *reason_of_reach(const struct fit_query *query)
 {
@@ -28,14 +30,14 @@ static const char *reason_of_reach(const struct fit_query *query)
     return reason;
 }
 
-const char *core_reach_reason(struct core *core, struct job *job, int64_t now_us)
+const char *reasons_out_of_reach(struct core *core, struct job *job, int64_t now_us)
 {
     struct fit_query query = limits_query(core, job, now_us);
 
     return reason_of_reach(&query);
 }
 
-const char *core_wait_reason(struct core *core, struct job *job, int64_t now_us)
+const char *reasons_for_waiting(struct core *core, struct job *job, int64_t now_us)
 {
     static const char *const of_phase[] = {[PHASE_HELD] = "JobHeldUser",
                                            [PHASE_DEPENDENT] = "Dependency",
@@ -72,5 +74,5 @@ const char *core_wait_reason(struct core *core, struct job *job, int64_t now_us)
         return reason_of_reach(&query);
     if (core->reservations.len && !fit_ever(&query, true))
         return "Reservation";
-    return queue_leads_its_kind(job) ? "Resources" : "Priority";
+    return queue_leads_its_class(job) ? "Resources" : "Priority";
 }

@@ -9,11 +9,15 @@
 #include "broker/core/explain/alternatives.h"
 #include "broker/core/explain/obstacles.h"
 #include "broker/core/explain/other_sites.h"
+#include "broker/core/explain/reasons.h"
+#include "broker/core/explain/why.h"
 #include "broker/core/fit/accounts.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/jobs/dependencies.h"
+#include "broker/core/model/job_index.h"
 #include "broker/core/model/run_times.h"
 #include "broker/core/queue/policy.h"
+#include "broker/core/queue/queue.h"
 #include "broker/core/schedule/batch_plans.h"
 #include "broker/core/schedule/preempt.h"
 #include "broker/core/schedule/schedule.h"
@@ -117,7 +121,7 @@ static int64_t own_ends_us(const struct inquiry *inquiry)
 {
     const struct job *job = inquiry->job;
     VEC(struct run *) runs = {0};
-    struct tally ended = {0}; /* counts down, and so wraps to a subtraction */
+    struct qos_usage ended = {0}; /* counts down, and so wraps to a subtraction */
     int64_t end_us = NEVER_US;
 
     TREE_EACH (own, &job->submission->user->running, struct job, in_user)
@@ -141,9 +145,9 @@ static int64_t explain_limit(const struct inquiry *inquiry)
     struct core *core = inquiry->core;
     const struct resource_request *request = inquiry->job->request;
     const struct user *user = inquiry->query.user;
-    const struct tally *tally = &user->tallies[request->qos_index];
+    const struct qos_usage *tally = &user->qos_usage[request->qos_index];
     const struct billing_account *account =
-        core_account(core, billing_account_name(core, inquiry->job));
+        billing_account(core, billing_account_name(core, inquiry->job));
     struct error rule;
 
     switch (limits_binding(&inquiry->query)) {
@@ -277,7 +281,7 @@ static void explain_order(struct inquiry *inquiry)
 static int64_t explain_placement(const struct inquiry *inquiry)
 {
     struct core *core = inquiry->core;
-    const struct wait *wait = faster_wait_of(core, inquiry->job);
+    const struct faster_gpu_wait *wait = faster_wait_of(core, inquiry->job);
     const struct plan *plan = plans_find(core, inquiry->job);
     int64_t now_us = inquiry->query.now_us;
     uint32_t left;
@@ -353,8 +357,8 @@ static int64_t after_work_ahead_us(const struct inquiry *inquiry)
     return inquiry->query.now_us + (int64_t)(work / capacity);
 }
 
-void core_explain(struct core *core, struct job *job, int64_t now_us, struct arena *arena,
-                  Explanation *out)
+void why_explain(struct core *core, struct job *job, int64_t now_us, struct arena *arena,
+                 Explanation *out)
 {
     struct inquiry inquiry = {core,  job, limits_query(core, job, now_us),
                               arena, out, .soonest_us = NEVER_US};
@@ -379,7 +383,7 @@ void core_explain(struct core *core, struct job *job, int64_t now_us, struct are
     inquiry.could_fit = !other_sites_explain_misfit(core, job, now_us, &misfit);
     if (!inquiry.could_fit && lifts_us != NEVER_US)
         say(&inquiry, "As the nodes are now, %s.", misfit.text);
-    schedule_inspect(core, job->request->origin, queue_turn(&core->queue, job), now_us,
+    schedule_inspect(core, job->request->origin, queue_sort_key(&core->queue, job), now_us,
                      look_at_nodes, &inquiry);
 
     int64_t start_us = MAX(MAX(inquiry.soonest_us, lifts_us),

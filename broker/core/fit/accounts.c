@@ -13,7 +13,7 @@ static int accounts_by_name(const struct tree_node *a, const struct tree_node *b
                   CONTAINER_OF(b, struct billing_account, in_core)->name);
 }
 
-struct billing_account *core_account(struct core *core, const char *name)
+struct billing_account *billing_account(struct core *core, const char *name)
 {
     struct billing_account probe = {0};
 
@@ -41,9 +41,9 @@ void billing_free(struct core *core)
     }
 }
 
-int64_t core_post(struct core *core, const char *name, int64_t amount)
+int64_t billing_post(struct core *core, const char *name, int64_t amount)
 {
-    struct billing_account *account = core_account(core, name);
+    struct billing_account *account = billing_account(core, name);
 
     core->changed = true;
     return account->balance = MIN(MAX(account->balance + amount, -INT64_MAX / 2), INT64_MAX / 2);
@@ -66,7 +66,7 @@ void billing_open(struct core *core, struct run *run)
 {
     if (!cost_per_hour(run->record->terms))
         return;
-    run->account = core_account(core, run->record->terms->account);
+    run->account = billing_account(core, run->record->terms->account);
     DL_APPEND2(run->account->runs, run, prev_in_account, next_in_account);
 }
 
@@ -88,7 +88,7 @@ bool billing_is_broke(struct core *core, const struct job *job, int64_t now_us)
     if (!core->rules->prepaid)
         return false;
 
-    struct billing_account *account = core_account(core, billing_account_name(core, job));
+    struct billing_account *account = billing_account(core, billing_account_name(core, job));
 
     /* A pass or a listing asks about many jobs at one time. */
     if (account->accrued_at_us != now_us) {
@@ -157,8 +157,8 @@ static void quote_by_rules(struct core *core, const struct resource_request *req
             widen(core, request, partition, NULL, limit_s, quote);
 }
 
-bool core_quote(struct core *core, struct resource_request *request, Quote *quote,
-                struct error *error)
+bool billing_quote(struct core *core, struct resource_request *request, Quote *quote,
+                   struct error *error)
 {
     *quote = (Quote)QUOTE__INIT;
     quote->currency = (char *)core->rules->currency;

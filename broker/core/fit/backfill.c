@@ -107,7 +107,7 @@ struct gpu_group *backfill_hold_for(const struct fit_query *query, int64_t now_u
     VEC_EACH (candidate, query->request->candidates) {
         if (candidate->gpu_type->claimed || lending_denies_candidate(query, candidate))
             continue;
-        TREE_EACH (group, &candidate->gpu_type->due, struct gpu_group, in_due) {
+        TREE_EACH (group, &candidate->gpu_type->by_next_end, struct gpu_group, in_by_next_end) {
             if (best.group && is_past_hope(query, group, &best))
                 break;
             if (!fit_query_can_await(query, group))

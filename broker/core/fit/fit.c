@@ -122,9 +122,9 @@ bool fit_now(const struct fit_query *query, const struct gpu_type *gpu_type,
                fits_in(query, query->only_group, allocation);
 
     int64_t least_cpus = MAX(query->request->wanted->cpus, 1), soonest_us = NEVER_US;
-    bool by_spare = query->headroom == HEADROOM_ALL_GPUS && gpu_type->keeps_roomy;
+    bool by_spare = query->headroom == HEADROOM_ALL_GPUS && gpu_type->indexes_spare_cpus;
     struct gpu_group *group =
-        by_spare ? gpu_type_seek_roomy(gpu_type, least_cpus)
+        by_spare ? gpu_type_seek_spare_cpus(gpu_type, least_cpus)
                  : gpu_type_seek(gpu_type, query->request->wanted->gpus, least_cpus);
     const struct candidate *candidate = group ? request_candidate(query->request, gpu_type) : NULL;
     bool is_blind = query->rules && query->rules->placement->is_blind;
@@ -150,7 +150,8 @@ bool fit_now(const struct fit_query *query, const struct gpu_type *gpu_type,
             soonest_us = MIN(soonest_us, time_us);
             to_compare = time_us && may_be_bettered ? to_compare - 1 : 0;
         }
-        group = by_spare ? TREE_ITEM(tree_next(&group->in_roomy), struct gpu_group, in_roomy)
+        group = by_spare ? TREE_ITEM(tree_next(&group->in_by_spare_cpus), struct gpu_group,
+                                     in_by_spare_cpus)
                          : TREE_ITEM(tree_next(&group->in_open), struct gpu_group, in_open);
     }
     return soonest_us != NEVER_US;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "broker/core/model/group_index.h"
 #include "broker/core/model/job.h"
 
 /* A site's own users come first: while any of them waits, its nodes are lent only in a second

@@ -39,16 +39,6 @@ int64_t forecast_delay_us(const struct fit_query *query, const struct candidate 
            (overload ? forecast_run_us(query, candidate) / 100 * overload : 0);
 }
 
-int64_t forecast_learned_s(const struct run_times *learned)
-{
-    const struct model_time *most = NULL;
-
-    for (size_t i = 0; learned && i < learned->models.len; i++)
-        if (!most || learned->models.items[i].samples > most->samples)
-            most = &learned->models.items[i];
-    return most ? MAX(most->mean_us / SECOND_US, 1) : 0;
-}
-
 int64_t forecast_end_us(struct core *core, const struct run *run, int64_t now_us)
 {
     struct fit_query query = {run->job->request, .learned = run_times_of(core, run->job)};

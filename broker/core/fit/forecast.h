@@ -1,8 +1,8 @@
 /* When jobs are likely to end. Promises to other jobs rest on time limits, and never on this. */
 #pragma once
 
-#include "broker/core/core.h"
 #include "broker/core/fit/fit.h"
+#include "broker/core/model/state.h"
 
 /* Whether its run time is more than a guess: its user gave it, or it was learned. */
 bool forecast_is_informed(const struct fit_query *query);
@@ -11,8 +11,6 @@ int64_t forecast_run_us(const struct fit_query *query, const struct candidate *c
 /* What the node adds to that: the way there, and its load. */
 int64_t forecast_delay_us(const struct fit_query *query, const struct candidate *candidate,
                           const struct node *node);
-/* In seconds, for ordering jobs: on the GPUs that it would likely get. 0 if nothing was learned. */
-int64_t forecast_learned_s(const struct run_times *learned);
 
 /* One that is late is expected to take as long again. NEVER_US if nothing says when it ends. */
 int64_t forecast_end_us(struct core *core, const struct run *run, int64_t now_us);

@@ -10,11 +10,6 @@
 
 #include "broker/core/fit/fit.h"
 
-/* In thousandths of a core and of a MiB, since a GPU's share can be a fraction of one. */
-struct amount headroom_for_one_gpu(const struct gpu_group *group, const struct rules *rules);
-/* The fewest cores that any job which leaves the headroom of all GPUs must leave there now. */
-int64_t headroom_least_cpus(const struct node *node);
-
 /* The most that the job can leave and still fit on some node. The rest of `ask` must be set. */
 enum headroom headroom_choose(const struct cluster *cluster, struct resource_request *request,
                               struct fit_query query);

@@ -1,8 +1,8 @@
 /* What keeps a job off another site's nodes, and when a lender takes them back. */
 #pragma once
 
-#include "broker/core/core.h"
 #include "broker/core/fit/fit.h"
+#include "broker/core/model/state.h"
 
 enum denial {
     DENIAL_NONE,
@@ -31,7 +31,4 @@ bool lending_comes_second(const struct site *borrower, const struct site *lender
 /* Notes which lenders have waiting jobs of their own. `also` counts as one that has, or is NULL. */
 void lending_note_wanted(struct core *core, const struct site *also);
 
-bool run_is_borrowed(const struct run *run);
-/* Before a pass: opens and closes loans by the time, and stops the jobs that have outstayed theirs.
- */
-void lending_review(struct core *core, int64_t now_us);
+void lending_set_loans(struct core *core, const char *lender, Loan *const *loans, size_t count);

@@ -8,7 +8,9 @@
 #include "broker/core/fit/accounts.h"
 #include "broker/core/fit/forecast.h"
 #include "broker/core/fit/headroom.h"
+#include "broker/core/fit/reservations.h"
 #include "broker/core/model/run_times.h"
+#include "broker/core/queue/queue.h"
 #include "proto/model/job_spec.h"
 
 void limits_count(const struct job *job, int sign)
@@ -16,7 +18,7 @@ void limits_count(const struct job *job, int sign)
     if (job->phase == PHASE_ABSENT)
         return;
 
-    struct tally *tally = &job->submission->user->tallies[job->request->qos_index];
+    struct qos_usage *tally = &job->submission->user->qos_usage[job->request->qos_index];
 
     tally->unfinished += (uint32_t)sign;
     if (job->phase == PHASE_RUNNING) {
@@ -28,12 +30,12 @@ void limits_count(const struct job *job, int sign)
 /* Its estimate, else what its name has taken, else the mean of its user's last two jobs; or 0. */
 static int64_t predict_us(const struct job *job, const struct run_times *learned)
 {
-    const UserTurn *turn = &job->submission->user->turn;
+    const UserTurn *turn = &job->submission->user->record;
 
     if (job->request->wanted->n_estimates)
         return request_run_s(job->request) * SECOND_US;
     if (learned)
-        return forecast_learned_s(learned) * SECOND_US;
+        return run_times_typical_s(learned) * SECOND_US;
     return turn->run_before_us ? (turn->last_run_us + turn->run_before_us) / 2 : turn->last_run_us;
 }
 
@@ -47,18 +49,18 @@ static const struct job *overtaken_job(struct core *core, const struct job *job,
     const struct job *first = TREE_ITEM(tree_first(&user->waiting), struct job, in_user);
     uint32_t most = job->request->qos->max_gpus_per_user;
 
-    if (!most || !first || first->id != user->turn.head_job_id ||
+    if (!most || !first || first->id != user->record.head_job_id ||
         first->request->qos != job->request->qos ||
         first->request->wanted->gpus <= job->request->wanted->gpus)
         return NULL;
 
     uint32_t gpus = first->request->wanted->gpus;
 
-    if (user->tallies[job->request->qos_index].gpus + gpus <= most)
+    if (user->qos_usage[job->request->qos_index].gpus + gpus <= most)
         return NULL;
     TREE_EACH (own, &user->running, struct job, in_user)
         if (own->request->qos == job->request->qos &&
-            (own->run ? own->run->record->started_us : now_us) <= user->turn.head_since_us)
+            (own->run ? own->run->record->started_us : now_us) <= user->record.head_since_us)
             gpus += own->request->wanted->gpus;
     request_resolve(&core->requests, first->request);
     return gpus <= most && fit_ever(&(struct fit_query){.request = first->request}, true) ? first
@@ -149,10 +151,10 @@ bool limits_allow_job(const struct rules *rules, const struct user *user,
     return true;
 }
 
-enum limit limits_binding_beside(const struct fit_query *query, struct tally more)
+enum limit limits_binding_beside(const struct fit_query *query, struct qos_usage more)
 {
     const struct resource_request *request = query->request;
-    const struct tally *tally = &query->user->tallies[request->qos_index];
+    const struct qos_usage *tally = &query->user->qos_usage[request->qos_index];
     const struct qos *qos = request->qos;
     struct error error;
 
@@ -175,7 +177,7 @@ enum limit limits_binding_beside(const struct fit_query *query, struct tally mor
 
 enum limit limits_binding(const struct fit_query *query)
 {
-    return limits_binding_beside(query, (struct tally){0});
+    return limits_binding_beside(query, (struct qos_usage){0});
 }
 
 /* In a list, a slip would otherwise go unnoticed. */
@@ -198,18 +200,38 @@ static bool partitions_are_known(const struct core *core, const char *list, stru
     return true;
 }
 
-bool core_may_submit(struct core *core, uint32_t user_id, const struct job_template *order,
-                     uint32_t count, struct submit_tally *so_far, struct error *error)
+static bool has_nodes_for(const struct core *core, const Reach *reach)
+{
+    VEC_EACH (gpu_type, core->cluster.gpu_types)
+        for (size_t i = 0; i < reach->n_sites; i++)
+            if (tree_size(&(*gpu_type)->groups) &&
+                strcmp(reach->sites[i], (*gpu_type)->site->name) == 0)
+                return true;
+    return !reach->n_sites && tree_size(&core->cluster.nodes);
+}
+
+bool limits_could_run(struct core *core, struct resource_request *request, struct error *error)
+{
+    request_resolve(&core->requests, request);
+    if (!has_nodes_for(core, request->reach) ||
+        fit_ever(&(struct fit_query){.request = request}, false))
+        return true;
+    fit_explain(&core->cluster, request, error);
+    return false;
+}
+
+bool limits_may_submit(struct core *core, uint32_t user_id, struct resource_request *request,
+                       uint32_t count, struct submit_tally *so_far, struct error *error)
 {
     const struct user *user = queue_user(&core->queue, user_id);
-    struct resource_request *request = order->request;
-    const struct tally *tally = &user->tallies[request->qos_index];
+    const struct qos_usage *tally = &user->qos_usage[request->qos_index];
     uint32_t most = request->qos->max_submitted_per_user,
              *added = &so_far->jobs[request->qos_index];
     struct short_text running;
 
     if (!partitions_are_known(core, request->wanted->partition, error) ||
-        !limits_allow_job(core->rules, user, request, error) || !core_could_run(core, order, error))
+        !limits_allow_job(core->rules, user, request, error) ||
+        !limits_could_run(core, request, error))
         return false;
     *added += count;
     snprintf(running.text, sizeof(running.text), " (%u running)",

@@ -2,6 +2,7 @@
 
 #include "base/parse/units.h"
 #include "base/text.h"
+#include "broker/core/queue/queue.h"
 
 /* For a link that has carried nothing yet: 1 Gbit/s to the user's own site, else 100 Mbit/s. */
 #define USUAL_HOME_BYTES_PER_S (1000 * 1000 * 1000 / 8)
@@ -43,7 +44,7 @@ int64_t locality_time_us(const struct resource_request *request, const struct no
 
 static bool is_passed_over(const struct fit_query *query, const struct node *node, bool for_room)
 {
-    VEC_EACH (absence, query->request->absences)
+    VEC_EACH (absence, query->request->exclusions)
         if (absence->node_id == node->id && absence->until_us > query->now_us &&
             absence->is_for_room == for_room)
             return true;
@@ -97,10 +98,10 @@ static void pass_over_node(struct job *job, bool for_room, int64_t now_us)
                                      now_us + MIN(MAX(waited_us, SOONEST_RETRY_US), latest_us),
                                      .is_for_room = for_room};
 
-    for (size_t i = job->request->absences.len; i-- > 0;)
-        if (job->request->absences.items[i].node_id == absence.node_id)
-            VEC_DROP(job->request->absences, i);
-    VEC_PUSH(job->request->absences, absence);
+    for (size_t i = job->request->exclusions.len; i-- > 0;)
+        if (job->request->exclusions.items[i].node_id == absence.node_id)
+            VEC_DROP(job->request->exclusions, i);
+    VEC_PUSH(job->request->exclusions, absence);
 }
 
 void locality_note_no_directory(struct core *core, struct job *job, int64_t now_us)
@@ -131,7 +132,7 @@ int64_t locality_next_try_us(const struct fit_query *query)
 {
     int64_t next_us = NEVER_US;
 
-    VEC_EACH (absence, query->request->absences)
+    VEC_EACH (absence, query->request->exclusions)
         if (absence->until_us > query->now_us)
             next_us = MIN(next_us, absence->until_us);
     return next_us;

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "broker/core/core.h"
 #include "broker/core/fit/fit.h"
+#include "broker/core/model/state.h"
 
 /* Until the job could start there, by the site's link and the node's cache. */
 int64_t locality_time_us(const struct resource_request *request, const struct node *node);

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/lists.h"
 #include "base/parse/units.h"
-#include "broker/core/jobs/lifecycle.h"
 #include "proto/model/codec.h"
 #include "proto/model/names.h"
 
@@ -154,7 +153,7 @@ static void refile(struct core *core)
     core->changed = true;
 }
 
-void core_add_reservation(struct core *core, const Reservation *terms)
+void reservations_add(struct core *core, const Reservation *terms)
 {
     struct reservation reservation = {0};
 
@@ -163,7 +162,7 @@ void core_add_reservation(struct core *core, const Reservation *terms)
     refile(core);
 }
 
-bool core_drop_reservation(struct core *core, const char *name)
+bool reservations_drop(struct core *core, const char *name)
 {
     for (size_t i = 0; i < core->reservations.len; i++) {
         if (strcmp(core->reservations.items[i].terms->name, name) != 0)
@@ -260,9 +259,9 @@ static bool is_among(const struct node *node, const char *site, const char *list
             node_list_has(list, name_split(node->name).name));
 }
 
-bool core_plan_reservation(const struct core *core, struct arena *arena, const char *site,
-                           const ReservationRequest *order, Reservation *reservation,
-                           struct error *error)
+bool reservations_plan(const struct core *core, struct arena *arena, const char *site,
+                       const ReservationRequest *order, Reservation *reservation,
+                       struct error *error)
 {
     VEC(struct node_choice) choices = {0};
     int64_t lacking = order->gpus;

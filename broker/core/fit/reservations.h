@@ -5,11 +5,7 @@
 #pragma once
 
 #include "broker/core/fit/fit.h"
-
-struct reservation {
-    struct arena arena;
-    Reservation *terms;
-};
+#include "broker/core/model/state.h"
 
 /* Whether the booking keeps this job out, if it starts then. */
 bool reservation_excludes(const Reservation *reservation, const struct fit_query *query,
@@ -25,3 +21,13 @@ struct amount reservations_withhold_whole(const struct fit_query *query,
 struct amount reservations_grant(const struct fit_query *query, const struct gpu_group *group,
                                  const struct user *other);
 bool reservation_holds_for(const Reservation *reservation, const struct fit_query *query);
+
+int64_t reservations_next_change_us(const struct core *core, int64_t now_us);
+
+bool reservations_plan(const struct core *core, struct arena *arena, const char *site,
+                       const ReservationRequest *order, Reservation *reservation,
+                       struct error *error);
+
+void reservations_add(struct core *core, const Reservation *terms);
+
+bool reservations_drop(struct core *core, const char *name);

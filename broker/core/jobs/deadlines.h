@@ -1,7 +1,7 @@
 /* As in Slurm, a job that could no longer end by its --deadline is cancelled before it starts. */
 #pragma once
 
-#include "broker/core/core.h"
+#include "broker/core/model/state.h"
 
 /* After each change of the job's phase. */
 void deadlines_note(struct core *core, const struct job *job);

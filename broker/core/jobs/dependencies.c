@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "broker/core/jobs/lifecycle.h"
+#include "broker/core/model/job_index.h"
 #include "proto/model/job_spec.h"
 
 enum {
@@ -94,7 +95,7 @@ static void take_off_list(struct core *core, struct dependency_set *dependency_s
     dependency_set->prev = dependency_set->next = NULL;
 }
 
-void dependency_sets_let_go(struct core *core, struct job *job)
+void dependency_set_detach(struct core *core, struct job *job)
 {
     struct dependency_set *dependency_set = job->dependency_set;
 
@@ -107,7 +108,7 @@ void dependency_sets_let_go(struct core *core, struct job *job)
         tree_remove(&core->timed_watches, &watch->in_timed);
         DL_DELETE(watch->tracker->watches, watch);
         if (!watch->tracker->watches)
-            tracker_let_go(core, watch->tracker);
+            tracker_release(core, watch->tracker);
     }
     if (dependency_set->prev)
         take_off_list(core, dependency_set);
@@ -157,7 +158,7 @@ static void judge(struct core *core, struct dependency_set *dependency_set, int6
         }
         /* Those that waited for this job may have been blocked with it. */
         trackers_note(core, job->id, job->id + 1);
-        dependency_sets_let_go(core, job);
+        dependency_set_detach(core, job);
         if (job->phase == PHASE_DEPENDENT)
             job_set_phase(core, job, PHASE_WAITING);
     }
@@ -172,8 +173,8 @@ static void judge_all(struct core *core, int64_t now_us)
     }
 }
 
-void core_add_dependency_set(struct core *core, uint64_t first_id,
-                             const Prerequisites *prerequisites, int64_t now_us)
+void dependency_sets_add(struct core *core, uint64_t first_id, const Prerequisites *prerequisites,
+                         int64_t now_us)
 {
     struct submission *submission = core_submission_from(core, first_id);
     struct dependency_set *dependency_set =

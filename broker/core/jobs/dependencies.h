@@ -38,4 +38,7 @@ const char *dependency_sets_cause(const struct core *core, struct arena *arena,
 /* Lets through the jobs whose gates have opened, and cancels those that asked for it otherwise. */
 void dependency_sets_review(struct core *core, int64_t now_us);
 int64_t dependency_sets_next_us(const struct core *core);
-void dependency_sets_let_go(struct core *core, struct job *job);
+void dependency_set_detach(struct core *core, struct job *job);
+
+void dependency_sets_add(struct core *core, uint64_t first_id, const Prerequisites *prerequisites,
+                         int64_t now_us);

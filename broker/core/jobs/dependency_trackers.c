@@ -4,6 +4,7 @@
 
 #include "broker/core/jobs/dependencies.h"
 #include "broker/core/jobs/name_index.h"
+#include "broker/core/model/job_index.h"
 
 struct progress {
     bool started, ended, completed;
@@ -166,7 +167,7 @@ static void tracker_free(struct core *core, struct tracker *tracker)
 }
 
 /* One of an array or batch is kept, so that the next job that depends on it finds the work done. */
-void tracker_let_go(struct core *core, struct tracker *tracker)
+void tracker_release(struct core *core, struct tracker *tracker)
 {
     if (tracker->singleton || tracker->end_id - tracker->first_id == 1) {
         tracker_free(core, tracker);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "broker/core/core.h"
+#include "broker/core/model/state.h"
 
 enum dependency_state {
     DEPENDENCY_STATE_OPEN, /* it may yet be met */
@@ -35,7 +35,7 @@ struct tracker {
 struct tracker *tracker_for(struct core *core, const Prerequisite *prerequisite,
                             const struct job *waiting, int64_t now_us);
 /* Call it when its last watch has gone. */
-void tracker_let_go(struct core *core, struct tracker *tracker);
+void tracker_release(struct core *core, struct tracker *tracker);
 /* Frees the unused ones, except for the latest `kept`. */
 void trackers_trim(struct core *core, size_t kept);
 

@@ -91,7 +91,7 @@ void job_set_phase(struct core *core, struct job *job, enum phase phase)
     queue_enter(&core->queue, job);
     limits_count(job, 1);
     if (phase == PHASE_RUNNING || phase == PHASE_ABSENT) {
-        dependency_sets_let_go(core, job);
+        dependency_set_detach(core, job);
         trackers_note(core, job->id, job->id + 1);
     }
     if (phase == PHASE_ABSENT && job->final_state != JOB_STATE__COMPLETED)
@@ -133,22 +133,6 @@ void throttles_review(struct core *core)
             review_throttle(core, submission);
     }
     core->throttles_due.len = 0;
-}
-
-JobRecord job_record(const struct job *job)
-{
-    JobRecord record = JOB_RECORD__INIT;
-
-    if (job->run) {
-        record = *job->run->record;
-        record.usage = job->run->has_usage ? &job->run->usage : NULL;
-        return record;
-    }
-    record.held = job->phase == PHASE_HELD;
-    record.attempts = job->attempts;
-    record.serial = job->serial;
-    record.priority = job->priority;
-    return record;
 }
 
 void job_emit_record(struct core *core, const struct job *job, enum effect_kind kind,
@@ -240,11 +224,6 @@ void job_stop(struct core *core, struct job *job, const char *actor, const char 
     job_emit(core, job, EFFECT_STOP);
 }
 
-bool run_is_cancelled(const struct run *run)
-{
-    return *run->record->reason && !run->record->preempted;
-}
-
 void job_confirm_start(struct core *core, struct job *job)
 {
     if (job->run->start_is_unconfirmed)
@@ -270,4 +249,27 @@ void job_cancel_waiting(struct core *core, struct job *job, const char *cause, i
     record.ended_by = "the broker";
     record.ended_us = MAX(now_us, job->submission->submitted_us);
     job_finish(core, job, &record);
+}
+
+void node_mark_reconciled(struct core *core, struct node *node)
+{
+    if (!node->unreconciled)
+        return;
+    node->unreconciled = false;
+    if (--core->unreconciled_nodes)
+        return;
+    TREE_EACH (submission, &core->submissions, struct submission, in_core)
+        for (uint32_t i = 0; i < submission->job_count; i++)
+            if (submission->jobs[i].phase == PHASE_UNRECONCILED)
+                job_set_phase(core, &submission->jobs[i], PHASE_WAITING);
+}
+
+void job_set_priority(struct core *core, struct job *job, int32_t priority)
+{
+    if (priority == job->priority)
+        return;
+    queue_leave(&core->queue, job);
+    job->priority = priority;
+    queue_enter(&core->queue, job);
+    core->changed = true;
 }

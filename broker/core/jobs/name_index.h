@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "broker/core/core.h"
+#include "broker/core/model/state.h"
 
 /* The id of the last unfinished job before this one with the same user and name, or 0. */
 uint64_t name_index_previous(struct core *core, const struct job *job);

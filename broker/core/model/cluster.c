@@ -3,7 +3,9 @@
 #include <string.h>
 #include <utlist.h>
 
-#include "broker/core/fit/headroom.h"
+#include "broker/core/model/group_index.h"
+#include "broker/core/model/node_headroom.h"
+#include "broker/core/model/run.h"
 #include "proto/model/codec.h"
 
 static int nodes_by_id(const struct tree_node *a, const struct tree_node *b)
@@ -155,7 +157,7 @@ static void node_dismantle(struct node *node)
     for (size_t i = 0; i < node->gpu_group_count; i++) {
         struct gpu_group *group = &node->groups[i];
 
-        gpu_group_unfile(group);
+        gpu_group_unindex(group);
         tree_remove(&group->gpu_type->groups, &group->in_gpu_type);
     }
     node->gpu_group_count = 0;
@@ -215,7 +217,7 @@ void cluster_review_node(struct cluster *cluster, struct node *node)
     node->open = node->reachable && !*node->record->drained_by && !*node->condition->fault &&
                  !node->unexpected_attempts.len;
     cluster->nodes_version++;
-    node_refile(node);
+    node_reindex(node);
 }
 
 static bool is_absent(const struct node *node)

@@ -10,15 +10,11 @@
 
 #include "base/arena.h"
 #include "base/tree.h"
+#include "broker/core/model/amount.h"
 #include "broker/core/model/rules.h"
 #include "broker/core/model/sites.h"
 #include "proto/job.pb-c.h"
 #include "proto/model/gpu_model.h"
-
-/* Signed, since a node may come back smaller than what its jobs hold. */
-struct amount {
-    int64_t gpus, cpus, mem_mib;
-};
 
 /* A promise to a waiting job. It lasts for one scheduling pass. */
 struct backfill_hold {
@@ -43,9 +39,10 @@ struct gpu_type {
     const struct site *site;
     struct tree groups; /* by node id */
     struct tree open;   /* those of open nodes, by free GPUs and then free cores */
-    struct tree due;    /* the same, by their node's next time limit, and then emptiest first */
-    struct tree roomy;  /* the same by `spare_cpus`, if `keeps_roomy` */
-    bool keeps_roomy;
+    struct tree
+        by_next_end; /* the same, by their node's next time limit, and then emptiest first */
+    struct tree by_spare_cpus; /* the same by `spare_cpus`, if `indexes_spare_cpus` */
+    bool indexes_spare_cpus;
     uint32_t speed, number;
     uint64_t wanted_in_pass; /* by a job that did not fit */
     bool claimed;            /* by a waiting job, in this pass */
@@ -61,7 +58,7 @@ struct gpu_group {
     int64_t due_us;         /* likewise, the first expected end among the node's jobs */
     int64_t spare_cpus;     /* likewise, the most that a job which leaves the headroom could have */
     struct amount headroom; /* for one GPU, in thousandths; see headroom.h */
-    struct tree_node in_gpu_type, in_open, in_due, in_roomy;
+    struct tree_node in_gpu_type, in_open, in_by_next_end, in_by_spare_cpus;
     struct backfill_hold hold;
 };
 
@@ -72,32 +69,6 @@ struct device {
     uint64_t partitions;
     bool foreign;
     struct run *run;
-};
-
-/* One attempt of a job, and what it holds. */
-struct run {
-    struct job *job;
-    struct node *node;
-    struct gpu_group *group;
-    struct amount held;
-    int64_t limit_us;        /* when it must have ended, or NEVER_US */
-    int64_t expected_end_us; /* the same, or sooner where backfill predicts */
-    int64_t delay_us;        /* see forecast_delay_us */
-    uint64_t awaited_in_pass;
-    int64_t idle_since_us; /* of its GPUs, or 0 */
-    bool warned_idle;
-    struct billing_account *account; /* NULL if it costs nothing */
-    struct run *prev_in_account, *next_in_account;
-    int64_t ran_us, measured_us; /* it had run for that long at this time; see measures.h */
-    int64_t counted_from_us;     /* fair share has counted the time since then */
-    bool is_frozen;
-    bool start_is_unconfirmed; /* see EFFECT_CONFIRM */
-    Usage usage;
-    bool has_usage, is_staging;
-    uint32_t staged_percent;
-    struct arena arena;
-    JobRecord *record;
-    struct run *prev, *next;
 };
 
 struct reserved_part {
@@ -159,44 +130,15 @@ bool cluster_set_condition(struct cluster *cluster, struct node *node, const Con
 /* A node is open if it is reachable, not drained, and has no fault and no strays. */
 void cluster_review_node(struct cluster *cluster, struct node *node);
 
-struct amount amount_plus(struct amount a, struct amount b);
-struct amount amount_minus(struct amount a, struct amount b);
-struct amount amount_least(struct amount a, struct amount b);
-struct amount amount_most(struct amount a, struct amount b);
-bool amount_covers(struct amount have, struct amount need);
-
 struct amount gpu_group_total(const struct gpu_group *group);
 /* The total, less what is in foreign use. */
 struct amount gpu_group_usable(const struct gpu_group *group);
 struct amount gpu_group_free(const struct gpu_group *group);
-/* Takes from what is free; a negative amount gives back. */
-void gpu_group_take(struct gpu_group *group, struct amount amount);
-/* Keep the pools' trees true: the first before a bank goes, the second once its node has changed.
- */
-void gpu_group_unfile(struct gpu_group *group);
-void node_refile(struct node *node);
 /* NULL if the node has none there. */
 struct gpu_group *node_group(const struct node *node, const struct gpu_type *gpu_type);
 /* The first partition that has the pool; one without a name or any rule if none does. */
 const struct partition *gpu_type_first_partition(const struct gpu_type *gpu_type,
                                                  const struct rules *rules);
-/* The first open bank that sorts at or after this many free GPUs and cores. */
-struct gpu_group *gpu_type_seek(const struct gpu_type *gpu_type, int64_t free_gpus,
-                                int64_t free_cpus);
-/* Starts keeping `roomy`, if this is a pool of GPU hosts. Only jobs without GPUs have use for it.
- */
-void gpu_type_keep_roomy(struct gpu_type *gpu_type);
-/* The first bank in `roomy` that has this many spare cores. */
-struct gpu_group *gpu_type_seek_roomy(const struct gpu_type *gpu_type, int64_t spare_cpus);
 
-/* Takes what the run's record says that it holds, until node_detach. */
-void node_attach(struct node *node, struct run *run);
-void node_detach(struct run *run);
-/* Its cores and memory, and its GPUs if they are in this bank. */
-struct amount run_holds_in(const struct run *run, const struct gpu_group *group);
-/* One that has outlived its prediction is expected to run to its limit. */
-int64_t run_end_us(const struct run *run, int64_t now_us);
-/* Whether it is expected to have ended by a time; never by now, since it has not. */
-bool run_is_over(const struct run *run, int64_t now_us, int64_t time_us);
 struct device *node_device(const struct node *node, const char *uuid);
 int64_t node_free_gpus(const struct node *node);

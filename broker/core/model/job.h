@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/core/model/request.h"
+#include "broker/core/model/run.h"
 #include "proto/model/names.h"
 
 enum phase {
@@ -56,7 +57,7 @@ struct submission {
     struct job jobs[];
 };
 
-struct tally {
+struct qos_usage {
     uint32_t unfinished, running, gpus;
 };
 
@@ -72,20 +73,28 @@ struct user {
     const struct site *site; /* NULL until it is needed */
     bool is_local;           /* the broker let them in by their Unix account */
     uint32_t share;
-    struct tally tallies[MOST_QOS + 1]; /* by a demand's qos_index */
+    struct qos_usage qos_usage[MOST_QOS + 1]; /* by a demand's qos_index */
     int64_t running_weight;
     int64_t last_tag, started_tag; /* for wfq */
     struct tree running, waiting;  /* by job id, and in the user's own order */
     uint64_t unfinished, blocked;  /* see job_is_blocked */
     bool has_names_indexed;        /* see namesakes.h */
     VEC(struct subqueue *) subqueues;
-    UserTurn turn;
-    UserTurn turn_at_start; /* of the last first job, which a node may yet hand back */
-    bool overdue;           /* the first waiting job is out of patience */
-    bool stale;             /* the lanes' turns must be worked out again */
-    bool unsaved;           /* `turn` has changed */
+    UserTurn record;
+    UserTurn record_at_start; /* of the last first job, which a node may yet hand back */
+    bool overdue;             /* the first waiting job is out of patience */
+    bool stale;               /* the lanes' turns must be worked out again */
+    bool unsaved;             /* `turn` has changed */
     VEC(struct node_exclusion) exclusions;
     VEC(struct service) services; /* in order; also the last few that have ended */
     VEC(struct run_times *) run_times;
     struct tree_node in_queue, in_patience;
 };
+
+/* The jobs of one submission so far, by QoS. */
+struct submit_tally {
+    uint32_t jobs[MOST_QOS + 1];
+};
+
+/* Borrows from the job. */
+JobRecord job_record(const struct job *job);

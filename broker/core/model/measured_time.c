@@ -1,7 +1,7 @@
 #include "broker/core/model/measured_time.h"
 
 #include "base/clock.h"
-#include "broker/core/queue/policy.h"
+#include "broker/core/model/group_index.h"
 
 /* A job that began this soon after its dispatch keeps the time of the dispatch as its start. */
 #define PROMPT_START_US SECOND_US
@@ -26,7 +26,7 @@ static void move_limit(struct core *core, struct run *run)
         return;
     run->limit_us += shift_us;
     run->expected_end_us += shift_us;
-    node_refile(run->node);
+    node_reindex(run->node);
     core->changed = true;
 }
 
@@ -82,13 +82,4 @@ void measured_time_take_outcome(JobRecord *record, const Outcome *outcome, int64
     if (outcome->age_us >= 0 && ended_us - span_us > record->started_us + PROMPT_START_US)
         record->started_us = ended_us - span_us;
     record->ended_us = record->started_us + span_us;
-}
-
-void measured_time_correct_share(struct core *core, const struct run *run, int64_t billed_us,
-                                 int64_t now_us)
-{
-    int64_t unbilled_us = now_us - run->counted_from_us - billed_us;
-
-    if (unbilled_us > 0)
-        usage_give_back(core->rules, run->job, unbilled_us, now_us);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "broker/core/core.h"
+#include "broker/core/model/state.h"
 
 void measured_time_take_report(struct core *core, struct run *run, const AttemptUsage *report,
                                int64_t now_us);
@@ -12,9 +12,3 @@ void measured_time_take_report(struct core *core, struct run *run, const Attempt
 JobRecord measured_time_record(const struct run *run, int64_t now_us);
 /* Sets the start, the end and the run time in the record of an attempt that has ended. */
 void measured_time_take_outcome(JobRecord *record, const Outcome *outcome, int64_t now_us);
-/*
- * Call it when a run is over. Fair share has counted all the time since its dispatch, and this
- * gives back what exceeds the billed time.
- */
-void measured_time_correct_share(struct core *core, const struct run *run, int64_t billed_us,
-                                 int64_t now_us);

@@ -90,7 +90,7 @@ void request_release(struct request_table *requests, struct resource_request *re
         return;
     HASH_DEL(requests->table, request);
     VEC_FREE(request->candidates);
-    VEC_FREE(request->absences);
+    VEC_FREE(request->exclusions);
     free(request->obstacle);
     arena_free(&request->arena);
     free(request);

@@ -45,9 +45,9 @@ struct resource_request {
     struct arena arena;
     Resources *wanted;
     Reach *reach;
-    struct site *origin;                 /* NULL where every site counts as its own */
-    VEC(struct node_exclusion) absences; /* of its directory, or of room for its files */
-    struct error *lack_of_room;          /* what a node last said about that, or NULL */
+    struct site *origin;                   /* NULL where every site counts as its own */
+    VEC(struct node_exclusion) exclusions; /* of its directory, or of room for its files */
+    struct error *lack_of_room;            /* what a node last said about that, or NULL */
     size_t holders;
     const struct rules *rules;
     const struct qos *qos;            /* never NULL */

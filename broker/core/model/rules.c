@@ -2,10 +2,7 @@
 
 #include <strings.h>
 
-#include "base/clock.h"
 #include "base/lists.h"
-#include "broker/core/queue/policy.h"
-#include "broker/core/search/search.h"
 
 enum {
     UNKNOWN_SPEED = 50,
@@ -22,20 +19,6 @@ static const struct speed_rule usual_speeds[] = {
 };
 
 const char *const alias_kind_names[ALIAS_KINDS] = {"partition", "qos", "feature"};
-
-struct rules rules_default(void)
-{
-    return (struct rules){.policy = policy_named("ordinal"),
-                          .placement = placement_named("min-min"),
-                          .patience_us = 12 * HOUR_US,
-                          .lease_s = 30 * 60,
-                          .ageing_s = 3600,
-                          .half_life_s = 7 * 24 * 3600,
-                          .preempt_grace_s = 60,
-                          .backfill = BACKFILL_EASY,
-                          .currency = "",
-                          .default_qos = ""};
-}
 
 void rules_free(struct rules *rules)
 {

@@ -85,7 +85,6 @@ struct rules {
     VEC(struct alias) aliases;
 };
 
-struct rules rules_default(void);
 void rules_free(struct rules *rules);
 uint32_t rules_speed(const struct rules *rules, const char *model);
 bool rules_knows_speed(const struct rules *rules, const char *model);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/parse/units.h"
-#include "broker/core/core.h"
+#include "broker/core/model/state.h"
 
 enum {
     /* Older runs fade, as in a mean of about so many. */
@@ -149,10 +149,10 @@ void run_times_note(struct core *core, const struct job *job, const char *model,
         save(core, times);
 }
 
-void core_restore_run_times(struct core *core, uint32_t user_id, uint32_t name_hash,
-                            const RunTimes *record)
+void run_times_restore(struct core *core, struct user *user, uint32_t name_hash,
+                       const RunTimes *record)
 {
-    struct run_times *times = add(core, queue_user(&core->queue, user_id), name_hash);
+    struct run_times *times = add(core, user, name_hash);
 
     times->used_us = record->used_us;
     for (size_t i = 0; i < record->n_models; i++) {
@@ -171,4 +171,14 @@ void run_times_free(struct core *core)
             forget(core, *times);
         VEC_FREE(user->run_times);
     }
+}
+
+int64_t run_times_typical_s(const struct run_times *learned)
+{
+    const struct model_time *most = NULL;
+
+    for (size_t i = 0; learned && i < learned->models.len; i++)
+        if (!most || learned->models.items[i].samples > most->samples)
+            most = &learned->models.items[i];
+    return most ? MAX(most->mean_us / SECOND_US, 1) : 0;
 }

@@ -34,3 +34,8 @@ int64_t run_times_on(const struct run_times *times, const char *model, uint32_t 
 void run_times_note(struct core *core, const struct job *job, const char *model, int64_t ran_us,
                     int64_t now_us);
 void run_times_free(struct core *core);
+
+/* In seconds, for ordering jobs: on the GPUs that it would likely get. 0 if nothing was learned. */
+int64_t run_times_typical_s(const struct run_times *learned);
+void run_times_restore(struct core *core, struct user *user, uint32_t name_hash,
+                       const RunTimes *record);

@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "base/clock.h"
-#include "broker/core/fit/forecast.h"
 #include "broker/core/model/run_times.h"
 
 static int64_t came_us(const struct queue *queue, const struct job *job)
@@ -13,33 +12,33 @@ static int64_t came_us(const struct queue *queue, const struct job *job)
 
     return queue->rules->ties_by_submission
                ? submitted_us
-               : MAX(submitted_us, job->submission->user->turn.last_end_us);
+               : MAX(submitted_us, job->submission->user->record.last_end_us);
 }
 
 static void ordinal_turn(const struct queue *queue, const struct job *job, struct sort_key *turn)
 {
-    turn->numbers[TURN_RANK] = queue_ordinal(job);
-    turn->numbers[TURN_SINCE] = came_us(queue, job);
+    turn->numbers[SORT_RANK] = queue_ordinal(job);
+    turn->numbers[SORT_SINCE] = came_us(queue, job);
 }
 
 static void ordinal_gpus_turn(const struct queue *queue, const struct job *job,
                               struct sort_key *turn)
 {
-    turn->numbers[TURN_RANK] = job->submission->user->running_weight + queue_weight_through(job);
-    turn->numbers[TURN_SINCE] = came_us(queue, job);
+    turn->numbers[SORT_RANK] = job->submission->user->running_weight + queue_weight_through(job);
+    turn->numbers[SORT_SINCE] = came_us(queue, job);
 }
 
 static void turn_by_key(const struct queue *queue, const struct job *job, struct sort_key *turn)
 {
     (void)queue;
-    turn->numbers[TURN_RANK] = job->key;
-    turn->numbers[TURN_SINCE] = job->submission->submitted_us;
+    turn->numbers[SORT_RANK] = job->key;
+    turn->numbers[SORT_SINCE] = job->submission->submitted_us;
 }
 
 static int64_t run_time_key(struct queue *queue, const struct job *job)
 {
     int64_t learned_s =
-        job->request->wanted->n_estimates ? 0 : forecast_learned_s(run_times_of(queue->core, job));
+        job->request->wanted->n_estimates ? 0 : run_times_typical_s(run_times_of(queue->core, job));
 
     return learned_s && (!job->request->wanted->time_limit_s ||
                          learned_s < job->request->wanted->time_limit_s)
@@ -64,8 +63,8 @@ static void round_robin_turn(const struct queue *queue, const struct job *job,
                              struct sort_key *turn)
 {
     (void)queue;
-    turn->numbers[TURN_RANK] = tree_rank(&job->in_user);
-    turn->numbers[TURN_SINCE] = job->submission->user->turn.last_start_us;
+    turn->numbers[SORT_RANK] = tree_rank(&job->in_user);
+    turn->numbers[SORT_SINCE] = job->submission->user->record.last_start_us;
 }
 
 static double decay(const struct rules *rules, int64_t span_us)
@@ -75,17 +74,17 @@ static double decay(const struct rules *rules, int64_t span_us)
 
 double usage_at(const struct rules *rules, const struct user *user, int64_t time_us)
 {
-    double kept = decay(rules, MAX(time_us - user->turn.usage_us, 0));
+    double kept = decay(rules, MAX(time_us - user->record.usage_us, 0));
 
-    return user->turn.usage * kept +
-           (double)user->turn.usage_rate * rules->half_life_s / M_LN2 * (1 - kept);
+    return user->record.usage * kept +
+           (double)user->record.usage_rate * rules->half_life_s / M_LN2 * (1 - kept);
 }
 
 void usage_accrue(const struct rules *rules, struct user *user, int64_t now_us)
 {
-    user->turn.usage = usage_at(rules, user, now_us);
-    user->turn.usage_us = now_us;
-    user->turn.usage_rate = user->running_weight;
+    user->record.usage = usage_at(rules, user, now_us);
+    user->record.usage_us = now_us;
+    user->record.usage_rate = user->running_weight;
 }
 
 void usage_give_back(const struct rules *rules, const struct job *job, int64_t span_us,
@@ -96,7 +95,7 @@ void usage_give_back(const struct rules *rules, const struct job *job, int64_t s
                      (1 - decay(rules, span_us));
 
     usage_accrue(rules, user, now_us);
-    user->turn.usage = fmax(user->turn.usage - counted, 0);
+    user->record.usage = fmax(user->record.usage - counted, 0);
 }
 
 double fair_share_factor(double usage, double share)
@@ -108,10 +107,11 @@ double fair_share_factor(double usage, double share)
 static void fair_share_turn(const struct queue *queue, const struct job *job, struct sort_key *turn)
 {
     const struct user *user = job->submission->user;
-    double usage = user->turn.usage * decay(queue->rules, queue->valued_us - user->turn.usage_us);
+    double usage =
+        user->record.usage * decay(queue->rules, queue->valued_us - user->record.usage_us);
 
-    turn->numbers[TURN_RANK] = (int64_t)fmin(usage * USUAL_SHARE / user->share, 0x1p62);
-    turn->numbers[TURN_SINCE] = queue_ordinal(job);
+    turn->numbers[SORT_RANK] = (int64_t)fmin(usage * USUAL_SHARE / user->share, 0x1p62);
+    turn->numbers[SORT_SINCE] = queue_ordinal(job);
 }
 
 static int64_t finish_tag(struct queue *queue, const struct job *job)

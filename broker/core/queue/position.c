@@ -1,6 +1,7 @@
 /* Where a job stands in the queue, and who stands beside and ahead of it. */
 #include "base/clock.h"
 #include "broker/core/queue/policy.h"
+#include "broker/core/queue/queue.h"
 #include "broker/core/queue/subqueues.h"
 
 /* How far a job looks back over its user's values of --nice. */
@@ -14,15 +15,6 @@ enum {
     SAMPLED_USERS = 32
 };
 
-int turn_order(const struct sort_key *a, const struct sort_key *b)
-{
-    int i = 0;
-
-    while (i < TURN_NUMBERS - 1 && a->numbers[i] == b->numbers[i])
-        i++;
-    return COMPARE(a->numbers[i], b->numbers[i]);
-}
-
 uint32_t queue_ordinal(const struct job *job)
 {
     if (job->phase != PHASE_WAITING && job->phase != PHASE_RUNNING)
@@ -35,14 +27,14 @@ uint32_t queue_ordinal(const struct job *job)
 
 bool queue_is_overdue(const struct job *job)
 {
-    return job->submission->user->overdue && job->submission->user->turn.head_job_id == job->id;
+    return job->submission->user->overdue && job->submission->user->record.head_job_id == job->id;
 }
 
 static struct sort_key own_turn(const struct queue *queue, const struct job *job)
 {
     bool overdue = queue_is_overdue(job);
     struct sort_key turn = {{!overdue - 2 * (int64_t)job->priority, 0,
-                             job->submission->user->turn.head_since_us, (int64_t)job->id}};
+                             job->submission->user->record.head_since_us, (int64_t)job->id}};
 
     if (!overdue)
         queue->rules->policy->turn(queue, job, &turn);
@@ -61,7 +53,7 @@ static const struct job *last_less_nice(const struct job *job)
 }
 
 /* Where there are no ordinals to swap, a nicer job stands just behind its user's less nice ones. */
-struct sort_key queue_turn(const struct queue *queue, const struct job *job)
+struct sort_key queue_sort_key(const struct queue *queue, const struct job *job)
 {
     struct sort_key turn = own_turn(queue, job);
     const struct job *before = job;
@@ -71,15 +63,15 @@ struct sort_key queue_turn(const struct queue *queue, const struct job *job)
          levels++) {
         struct sort_key theirs = own_turn(queue, before);
 
-        theirs.numbers[TURN_JOB] = INT64_MAX / 2 + tree_rank(&job->in_user);
-        if (turn_order(&theirs, &turn) > 0)
+        theirs.numbers[SORT_JOB] = INT64_MAX / 2 + tree_rank(&job->in_user);
+        if (sort_key_compare(&theirs, &turn) > 0)
             turn = theirs;
     }
     return turn;
 }
 
-struct sort_key queue_turn_if_submitted(struct queue *queue, uint32_t user_id,
-                                        struct resource_request *request, int64_t now_us)
+struct sort_key queue_sort_key_if_submitted(struct queue *queue, uint32_t user_id,
+                                            struct resource_request *request, int64_t now_us)
 {
     /* It comes after every real job, and every time stamp that was given out in this instant. */
     struct submission submission = {.user = queue_user(queue, user_id),
@@ -93,7 +85,7 @@ struct sort_key queue_turn_if_submitted(struct queue *queue, uint32_t user_id,
     user->last_tag = last_tag;
     tree_insert(&user->waiting, &job.in_user, user_jobs_in_order);
 
-    struct sort_key turn = queue_turn(queue, &job);
+    struct sort_key turn = queue_sort_key(queue, &job);
 
     tree_remove(&user->waiting, &job.in_user);
     return turn;
@@ -117,7 +109,7 @@ int64_t queue_weight_through(const struct job *job)
     return weight;
 }
 
-struct job *queue_next_alike(const struct job *job)
+struct job *queue_next_with_same_request(const struct job *job)
 {
     struct job *next = TREE_ITEM(tree_next(&job->in_subqueue), struct job, in_subqueue);
 
@@ -161,8 +153,8 @@ static const struct job *first_not_ahead(const struct queue *queue, const struct
 
     for (const struct tree_node *at = user->waiting.root; at;) {
         const struct job *job = CONTAINER_OF(at, struct job, in_user);
-        struct sort_key turn = queue_turn(queue, job);
-        bool is_ahead = turn_order(&turn, limit) < 0;
+        struct sort_key turn = queue_sort_key(queue, job);
+        bool is_ahead = sort_key_compare(&turn, limit) < 0;
 
         first = is_ahead ? first : job;
         at = at->child[is_ahead];
@@ -180,7 +172,7 @@ bool queue_each_ahead(const struct queue *queue, const struct job *job,
                       void (*visit)(void *context, const struct job *first, uint32_t count),
                       void *context)
 {
-    struct sort_key own = queue_turn(queue, job);
+    struct sort_key own = queue_sort_key(queue, job);
     uint32_t others = 0, passed = 0;
 
     TREE_EACH (user, &queue->users, struct user, in_queue)
@@ -210,7 +202,7 @@ bool queue_each_ahead(const struct queue *queue, const struct job *job,
     return stride == 1;
 }
 
-bool queue_leads_its_kind(const struct job *job)
+bool queue_leads_its_class(const struct job *job)
 {
     return kind_head(job->subqueue->kind) == job->subqueue && subqueue_head(job->subqueue) == job;
 }

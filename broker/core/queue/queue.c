@@ -19,14 +19,14 @@ enum {
 
 static int kinds_by_turn(const struct tree_node *a, const struct tree_node *b)
 {
-    return turn_order(&CONTAINER_OF(a, struct request_class, in_queue)->turn,
-                      &CONTAINER_OF(b, struct request_class, in_queue)->turn);
+    return sort_key_compare(&CONTAINER_OF(a, struct request_class, in_queue)->turn,
+                            &CONTAINER_OF(b, struct request_class, in_queue)->turn);
 }
 
 static int subqueues_by_turn(const struct tree_node *a, const struct tree_node *b)
 {
-    return turn_order(&CONTAINER_OF(a, struct subqueue, in_kind)->turn,
-                      &CONTAINER_OF(b, struct subqueue, in_kind)->turn);
+    return sort_key_compare(&CONTAINER_OF(a, struct subqueue, in_kind)->turn,
+                            &CONTAINER_OF(b, struct subqueue, in_kind)->turn);
 }
 
 static int users_by_id(const struct tree_node *a, const struct tree_node *b)
@@ -37,8 +37,8 @@ static int users_by_id(const struct tree_node *a, const struct tree_node *b)
 
 static int users_by_patience(const struct tree_node *a, const struct tree_node *b)
 {
-    return COMPARE(CONTAINER_OF(a, struct user, in_patience)->turn.head_since_us,
-                   CONTAINER_OF(b, struct user, in_patience)->turn.head_since_us);
+    return COMPARE(CONTAINER_OF(a, struct user, in_patience)->record.head_since_us,
+                   CONTAINER_OF(b, struct user, in_patience)->record.head_since_us);
 }
 
 static int user_jobs_by_id(const struct tree_node *a, const struct tree_node *b)
@@ -72,7 +72,7 @@ struct user *queue_user(struct queue *queue, uint32_t id)
         user->is_local =
             queue->catalog.user_is_local && queue->catalog.user_is_local(queue->catalog.index, id);
         user->share = rules_share(queue->rules, user->name);
-        user_turn__init(&user->turn);
+        user_turn__init(&user->record);
         tree_insert(&queue->users, &user->in_queue, users_by_id);
     }
     return queue->last_user = user;
@@ -107,7 +107,7 @@ static void subqueue_refile(struct queue *queue, struct subqueue *subqueue)
 {
     tree_remove(&subqueue->kind->subqueues, &subqueue->in_kind);
     if (!subqueue->skipped) {
-        subqueue->turn = queue_turn(queue, subqueue_head(subqueue));
+        subqueue->turn = queue_sort_key(queue, subqueue_head(subqueue));
         tree_insert(&subqueue->kind->subqueues, &subqueue->in_kind, subqueues_by_turn);
     }
     kind_refile(queue, subqueue->kind);
@@ -181,8 +181,8 @@ void queue_enter(struct queue *queue, struct job *job)
         tree_insert(&user->running, &job->in_user, user_jobs_by_id);
         queue->running++;
         user->running_weight += request_weight(job->request);
-        if (job->id == user->turn.head_job_id)
-            user->turn_at_start = user->turn;
+        if (job->id == user->record.head_job_id)
+            user->record_at_start = user->record;
     } else if (job->phase == PHASE_WAITING) {
         if (!job->has_key)
             job->key = queue->rules->policy->key ? queue->rules->policy->key(queue, job) : 0;
@@ -224,21 +224,21 @@ void queue_note_start(struct queue *queue, const struct job *job, int64_t now_us
 
     queue->virtual_time = MAX(queue->virtual_time, job->key);
     user->started_tag = MAX(user->started_tag, job->key);
-    user->turn.last_start_us = queue->last_start_us = MAX(now_us, queue->last_start_us + 1);
+    user->record.last_start_us = queue->last_start_us = MAX(now_us, queue->last_start_us + 1);
     mark_unsaved(queue, user);
 }
 
 /* Or the task that stays first would run out of patience, and lend that to all the others. */
-void queue_note_stand_in(struct queue *queue, struct job *job, const struct job *other,
-                         int64_t now_us)
+void queue_note_substitute(struct queue *queue, struct job *job, const struct job *other,
+                           int64_t now_us)
 {
     struct user *user = job->submission->user;
 
     job->stood_in = true;
-    if (other->id != user->turn.head_job_id)
+    if (other->id != user->record.head_job_id)
         return;
     tree_remove(&queue->patience, &user->in_patience);
-    user->turn.head_since_us = now_us;
+    user->record.head_since_us = now_us;
     user->overdue = false;
     mark_stale(queue, user);
 }
@@ -259,13 +259,13 @@ void queue_note_end(struct queue *queue, const struct job *job, int64_t ran_us, 
     struct user *user = job->submission->user;
     const struct job *head = user_head(user);
 
-    user->turn.run_before_us = user->turn.last_run_us;
-    user->turn.last_run_us = MAX(ran_us, 1);
+    user->record.run_before_us = user->record.last_run_us;
+    user->record.last_run_us = MAX(ran_us, 1);
     mark_unsaved(queue, user);
     /* A job that overtook an older one must not cost that one its place. */
     if (head && head->id < job->id && !(job->stood_in && head->submission == job->submission))
         return;
-    user->turn.last_end_us = stamp_us;
+    user->record.last_end_us = stamp_us;
     mark_stale(queue, user);
 }
 
@@ -275,10 +275,11 @@ static void track_head(struct queue *queue, struct user *user, int64_t now_us)
     uint64_t head_id = head ? head->id : 0;
 
     tree_remove(&queue->patience, &user->in_patience);
-    if (head_id != user->turn.head_job_id) {
-        user->turn.head_job_id = head_id;
-        user->turn.head_since_us =
-            head_id == user->turn_at_start.head_job_id ? user->turn_at_start.head_since_us : now_us;
+    if (head_id != user->record.head_job_id) {
+        user->record.head_job_id = head_id;
+        user->record.head_since_us = head_id == user->record_at_start.head_job_id
+                                         ? user->record_at_start.head_since_us
+                                         : now_us;
         user->overdue = false;
         mark_unsaved(queue, user);
     }
@@ -290,7 +291,7 @@ static int64_t next_overdue_us(const struct queue *queue)
 {
     const struct user *longest = TREE_ITEM(tree_first(&queue->patience), struct user, in_patience);
 
-    return longest ? longest->turn.head_since_us + queue->rules->patience_us : NEVER_US;
+    return longest ? longest->record.head_since_us + queue->rules->patience_us : NEVER_US;
 }
 
 int64_t queue_next_change_us(const struct queue *queue)
@@ -301,7 +302,7 @@ int64_t queue_next_change_us(const struct queue *queue)
 
 static void track_usage(struct queue *queue, struct user *user, int64_t now_us)
 {
-    if (user->turn.usage_rate != user->running_weight)
+    if (user->record.usage_rate != user->running_weight)
         mark_unsaved(queue, user);
     if (user->unsaved || queue->rules->policy->follows_usage)
         usage_accrue(queue->rules, user, now_us);
@@ -344,7 +345,7 @@ struct job *queue_first(struct queue *queue, int64_t now_us)
     return kind ? subqueue_head(kind_head(kind)) : NULL;
 }
 
-void queue_skip_kind(struct queue *queue, const struct job *job)
+void queue_skip_class(struct queue *queue, const struct job *job)
 {
     job->subqueue->kind->skipped = true;
     kind_refile(queue, job->subqueue->kind);

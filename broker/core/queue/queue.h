@@ -7,37 +7,8 @@
  */
 #pragma once
 
-#include "broker/core/model/job.h"
-
-/* A turn sorts by these numbers in order. */
-enum {
-    TURN_CLASS, /* from an operator's priority, and patience */
-    TURN_RANK,
-    TURN_SINCE,
-    TURN_JOB,
-    TURN_NUMBERS
-};
-
-struct sort_key {
-    int64_t numbers[TURN_NUMBERS];
-};
-
-struct queue {
-    const struct rules *rules;
-    struct catalog catalog;
-    struct core *core;    /* for what it has learned of run times */
-    int64_t virtual_time; /* the greatest key that has started */
-    int64_t valued_us;    /* when usage was last compared */
-    int64_t last_start_us;
-    struct tree users;      /* by id */
-    struct user *last_user; /* that was looked up */
-    struct tree kinds;      /* by their first lane's turn */
-    struct tree patience;   /* users not yet overdue, by how long their first job has been first */
-    VEC(struct user *) stale, unsaved;
-    VEC(struct request_class *) skipped_kinds;
-    VEC(struct subqueue *) skipped_subqueues;
-    uint64_t waiting, running;
-};
+#include "broker/core/model/sort_key.h"
+#include "broker/core/model/state.h"
 
 /* All jobs must have left. */
 void queue_free(struct queue *queue);
@@ -51,8 +22,8 @@ void queue_note_end(struct queue *queue, const struct job *job, int64_t ran_us, 
 /* A job is about to leave the queue to start. */
 void queue_note_start(struct queue *queue, const struct job *job, int64_t now_us);
 /* Before that, if it takes the turn of another task of its batch. */
-void queue_note_stand_in(struct queue *queue, struct job *job, const struct job *other,
-                         int64_t now_us);
+void queue_note_substitute(struct queue *queue, struct job *job, const struct job *other,
+                           int64_t now_us);
 /* With no job waiting: forgets what an earlier policy or other shares had set. */
 void queue_reset(struct queue *queue);
 
@@ -62,16 +33,15 @@ void queue_refresh(struct queue *queue, int64_t now_us);
 int64_t queue_next_change_us(const struct queue *queue);
 /* 0 for a held job. */
 uint32_t queue_ordinal(const struct job *job);
-struct sort_key queue_turn(const struct queue *queue, const struct job *job);
+struct sort_key queue_sort_key(const struct queue *queue, const struct job *job);
 /* The turn that a job would have if the user submitted it now. The queue stays as it is. */
-struct sort_key queue_turn_if_submitted(struct queue *queue, uint32_t user_id,
-                                        struct resource_request *request, int64_t now_us);
-int turn_order(const struct sort_key *a, const struct sort_key *b);
+struct sort_key queue_sort_key_if_submitted(struct queue *queue, uint32_t user_id,
+                                            struct resource_request *request, int64_t now_us);
 bool queue_is_overdue(const struct job *job);
 /* Of its user's waiting jobs, up to and with this one. */
 int64_t queue_weight_through(const struct job *job);
 /* The next of its user's waiting jobs that asks for the same, or NULL. */
-struct job *queue_next_alike(const struct job *job);
+struct job *queue_next_with_same_request(const struct job *job);
 /* A waiting job's peers are of its submission, and differ in its user's order by id alone. */
 struct job *queue_first_peer(const struct job *job);
 struct job *queue_next_peer(const struct job *job);
@@ -85,12 +55,12 @@ bool queue_each_ahead(const struct queue *queue, const struct job *job,
                       void (*visit)(void *context, const struct job *first, uint32_t count),
                       void *context);
 /* Whether no waiting job of the same demand is ahead of this one. */
-bool queue_leads_its_kind(const struct job *job);
+bool queue_leads_its_class(const struct job *job);
 
 /* The first waiting job that has not been skipped, or NULL. */
 struct job *queue_first(struct queue *queue, int64_t now_us);
 /* Skip every job that asks for the same, or only those of the same user, until queue_rewind. */
-void queue_skip_kind(struct queue *queue, const struct job *job);
+void queue_skip_class(struct queue *queue, const struct job *job);
 void queue_skip_subqueue(struct queue *queue, const struct job *job);
 bool queue_is_skipped(const struct job *job);
 void queue_rewind(struct queue *queue);

@@ -7,6 +7,8 @@
 #include "broker/core/fit/lending.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/fit/locality.h"
+#include "broker/core/model/job_index.h"
+#include "broker/core/queue/queue.h"
 
 /* These keep the making of a plan to a few milliseconds. */
 enum {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "broker/core/core.h"
+#include "broker/core/model/state.h"
 #include "broker/core/search/search.h"
 
 enum {

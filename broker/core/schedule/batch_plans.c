@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "broker/core/fit/forecast.h"
+#include "broker/core/model/job_index.h"
 #include "broker/core/model/run_times.h"
 
 enum {

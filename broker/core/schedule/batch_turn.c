@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "broker/core/fit/forecast.h"
 #include "broker/core/fit/limits.h"
+#include "broker/core/queue/queue.h"
 #include "broker/core/schedule/batch_plans.h"
 #include "broker/core/schedule/wait_for_faster.h"
 
@@ -76,7 +77,7 @@ static bool start_planned(struct pass *pass, struct plan *plan, const struct job
                           const struct planned *it)
 {
     if (it->task != leader)
-        queue_note_stand_in(&pass->core->queue, it->task, leader, pass->now_us);
+        queue_note_substitute(&pass->core->queue, it->task, leader, pass->now_us);
     plan_note_start(plan, it->pick, pass->now_us);
     return pass_admit(pass, it->task, &it->query);
 }
@@ -139,7 +140,7 @@ static bool awaits_faster(struct pass *pass, struct job *job, const struct fit_q
 
 void steer_keep_room(struct pass *pass, const struct job *job, const struct fit_query *query)
 {
-    const struct wait *wait = faster_wait_of(pass->core, job);
+    const struct faster_gpu_wait *wait = faster_wait_of(pass->core, job);
     const struct plan *plan = plans_find(pass->core, job);
 
     if (wait || plan)

@@ -4,6 +4,7 @@
 #include "broker/core/fit/lending.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/jobs/lifecycle.h"
+#include "broker/core/queue/queue.h"
 
 struct fit_query pass_query(const struct pass *pass, struct job *job)
 {
@@ -12,7 +13,7 @@ struct fit_query pass_query(const struct pass *pass, struct job *job)
     query.round = pass->round;
     if (query.headroom == HEADROOM_ALL_GPUS)
         VEC_EACH (candidate, query.request->candidates)
-            gpu_type_keep_roomy(candidate->gpu_type);
+            gpu_type_index_spare_cpus(candidate->gpu_type);
     return query;
 }
 

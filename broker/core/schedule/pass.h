@@ -1,7 +1,7 @@
 /* One scheduling pass, and the steps by which it starts jobs and keeps room for others. */
 #pragma once
 
-#include "broker/core/core.h"
+#include "broker/core/model/state.h"
 #include "broker/core/schedule/placement.h"
 
 struct pass {

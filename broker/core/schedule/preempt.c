@@ -6,7 +6,9 @@
 #include "broker/core/fit/headroom.h"
 #include "broker/core/fit/lending.h"
 #include "broker/core/fit/limits.h"
+#include "broker/core/fit/reservations.h"
 #include "broker/core/jobs/lifecycle.h"
+#include "broker/core/model/job_index.h"
 
 /* Bounds the work of one pass. */
 enum {
@@ -142,9 +144,9 @@ static bool make_room(struct core *core, const struct job *job, const struct fit
 }
 
 /* The jobs of its user and QoS for which others are being stopped already. */
-static struct tally promised_to(const struct core *core, const struct fit_query *query)
+static struct qos_usage promised_to(const struct core *core, const struct fit_query *query)
 {
-    struct tally tally = {0};
+    struct qos_usage tally = {0};
 
     VEC_EACH (each, core->preemptors) {
         const struct job *job = core_job(core, each->job_id);
@@ -163,7 +165,7 @@ void preempt_for(struct core *core, struct job *job, const struct fit_query *que
     if (!core->preemptible_runs || (!query->request->qos->priority &&
                                     !(query->request->origin && query->request->origin->loans.len)))
         return;
-    for (; job && core->preemptors.len < MOST_PREEMPTORS; job = queue_next_alike(job))
+    for (; job && core->preemptors.len < MOST_PREEMPTORS; job = queue_next_with_same_request(job))
         if (!preempt_is_under_way(core, job) &&
             (limits_binding_beside(query, promised_to(core, query)) ||
              !make_room(core, job, query)))

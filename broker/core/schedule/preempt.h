@@ -2,8 +2,8 @@
  * home. */
 #pragma once
 
-#include "broker/core/core.h"
 #include "broker/core/fit/fit.h"
+#include "broker/core/model/state.h"
 
 /* For this job, and those alike behind it. Each that it can serve joins the core's preemptors. */
 void preempt_for(struct core *core, struct job *job, const struct fit_query *query);

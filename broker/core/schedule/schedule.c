@@ -10,9 +10,12 @@
 #include "broker/core/fit/lending.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/fit/locality.h"
+#include "broker/core/fit/reservations.h"
 #include "broker/core/jobs/deadlines.h"
 #include "broker/core/jobs/dependencies.h"
 #include "broker/core/jobs/lifecycle.h"
+#include "broker/core/jobs/recall_loans.h"
+#include "broker/core/model/job_index.h"
 #include "broker/core/schedule/batch_turn.h"
 #include "broker/core/schedule/preempt.h"
 #include "broker/core/schedule/wait_for_faster.h"
@@ -35,7 +38,7 @@ static void block(struct pass *pass, const struct job *job, const struct fit_que
     VEC_PUSH(pass->blocked, *query);
     VEC_EACH (candidate, query->request->candidates)
         candidate->gpu_type->wanted_in_pass = pass->core->passes;
-    (is_personal(pass, query) ? queue_skip_subqueue : queue_skip_kind)(&pass->core->queue, job);
+    (is_personal(pass, query) ? queue_skip_subqueue : queue_skip_class)(&pass->core->queue, job);
     pass->next_us = MIN(pass->next_us, locality_next_try_us(query));
     if (query->excluded_for)
         VEC_EACH (exclusion, query->excluded_for->exclusions)
@@ -176,7 +179,7 @@ static bool any_lender_is_wanted(const struct core *core, const struct site *ori
 
 static void run_pass(struct pass *pass)
 {
-    lending_review(pass->core, pass->now_us);
+    loans_review(pass->core, pass->now_us);
     faster_review(pass->core, pass->now_us);
     do {
         pass->core->passes++;
@@ -196,9 +199,9 @@ static void run_pass(struct pass *pass)
     clear_claims(pass);
 }
 
-void core_schedule(struct core *core, int64_t now_us)
+void schedule_run(struct core *core, int64_t now_us)
 {
-    if (core_next_pass_us(core) > now_us)
+    if (schedule_next_pass_us(core) > now_us)
         return;
 
     struct pass pass = {core, now_us, NEVER_US,
@@ -220,7 +223,7 @@ void core_schedule(struct core *core, int64_t now_us)
                                                      reservations_next_change_us(core, now_us)));
 }
 
-int64_t core_next_pass_us(const struct core *core)
+int64_t schedule_next_pass_us(const struct core *core)
 {
     int64_t earliest_us = core->cluster.absent ? core->startup_grace_until_us : 0;
 
@@ -241,10 +244,10 @@ static void inspect_round(struct pass *pass, const struct sort_key *until)
     struct queue *queue = &pass->core->queue;
 
     for (struct job *job; (job = queue_first(queue, pass->now_us));) {
-        struct sort_key turn = queue_turn(queue, job);
+        struct sort_key turn = queue_sort_key(queue, job);
         struct fit_query query = pass_query(pass, job);
 
-        if (until && turn_order(&turn, until) >= 0)
+        if (until && sort_key_compare(&turn, until) >= 0)
             break;
         if (limits_binding(&query)) {
             queue_skip_subqueue(queue, job);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "broker/core/core.h"
+#include "broker/core/model/state.h"
 #include "broker/core/search/search.h"
 
 struct search_task {

@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "broker/core/fit/forecast.h"
 #include "broker/core/fit/lending.h"
+#include "broker/core/model/job_index.h"
+#include "broker/core/queue/queue.h"
 
 /* Run times are guesses, so waiting must save a quarter of the time. */
 #define CLEARLY_SOONER 0.75
@@ -60,7 +62,7 @@ static void look_at_candidate(struct lookout *out, const struct candidate *candi
         lending_denies_candidate(out->query, candidate) ||
         out->query->now_us + forecast_run_us(out->query, candidate) >= out->latest_completion_us)
         return;
-    TREE_EACH (group, &candidate->gpu_type->due, struct gpu_group, in_due) {
+    TREE_EACH (group, &candidate->gpu_type->by_next_end, struct gpu_group, in_by_next_end) {
         if (++seen > MOST_GROUPS_SEEN)
             break;
         look_at_group(out, candidate, group);
@@ -75,7 +77,7 @@ static int soonest_first(const void *a, const void *b)
                                                 : COMPARE(x->run->job->id, y->run->job->id);
 }
 
-static struct wait *wait_of(const struct core *core, const struct job *job)
+static struct faster_gpu_wait *wait_of(const struct core *core, const struct job *job)
 {
     VEC_EACH (wait, core->waits)
         if (wait->job_id == job->id)
@@ -83,9 +85,9 @@ static struct wait *wait_of(const struct core *core, const struct job *job)
     return NULL;
 }
 
-const struct wait *faster_wait_of(const struct core *core, const struct job *job)
+const struct faster_gpu_wait *faster_wait_of(const struct core *core, const struct job *job)
 {
-    const struct wait *wait = wait_of(core, job);
+    const struct faster_gpu_wait *wait = wait_of(core, job);
 
     return wait && wait->pass == core->passes ? wait : NULL;
 }
@@ -93,7 +95,7 @@ const struct wait *faster_wait_of(const struct core *core, const struct job *job
 bool faster_is_awaited(struct core *core, struct job *job, const struct fit_query *query,
                        int64_t completion_us)
 {
-    struct wait *wait = wait_of(core, job);
+    struct faster_gpu_wait *wait = wait_of(core, job);
     size_t alike = queue_subqueue_size(job);
     int64_t latest_us = query->now_us + MIN((int64_t)(CLEARLY_SOONER * (double)completion_us),
                                             completion_us - LEAST_SAVING_US);
@@ -115,9 +117,10 @@ bool faster_is_awaited(struct core *core, struct job *job, const struct fit_quer
 
         if (!wait)
             VEC_PUSH(core->waits,
-                     (struct wait){job->id, best->ready_us +
-                                                forecast_slack_us(best->ready_us -
-                                                                  best->run->record->started_us)});
+                     (struct faster_gpu_wait){
+                         job->id,
+                         best->ready_us +
+                             forecast_slack_us(best->ready_us - best->run->record->started_us)});
         wait = wait_of(core, job);
         /* Never so long that it would finish later than here. */
         wait->until_us = MIN(wait->until_us,

@@ -3,7 +3,10 @@
 
 #include "base/clock.h"
 #include "base/parse/units.h"
+#include "broker/core/core.h"
 #include "broker/core/jobs/lifecycle.h"
+#include "broker/core/jobs/outcomes.h"
+#include "broker/core/model/job_index.h"
 #include "broker/core/model/measured_time.h"
 #include "proto/model/job_spec.h"
 
@@ -131,22 +134,13 @@ void core_expire_leases(struct core *core, int64_t now_us, int64_t steady_us)
 
         DL_FOREACH_SAFE (node->runs, run, next)
             if (surely_stopped_us(run) <= steady_us)
-                job_write_off(core, run->job, "the broker",
-                              arena_printf(&core->effects_arena, "node %s was unreachable for %s",
-                                           node->name, format_duration(run->record->lease_s).text),
-                              now_us);
+                job_end_without_outcome(core, run->job, "the broker",
+                                        arena_printf(&core->effects_arena,
+                                                     "node %s was unreachable for %s", node->name,
+                                                     format_duration(run->record->lease_s).text),
+                                        now_us);
         refile_leases(core, node);
     }
-}
-
-bool run_is_listed(const struct run *run, AttemptId *const *held, size_t held_count)
-{
-    AttemptId id = attempt_id_of(run->job->id, run->record);
-
-    for (size_t i = 0; i < held_count; i++)
-        if (attempt_id_equal(held[i], &id))
-            return true;
-    return false;
 }
 
 void core_node_arrived(struct core *core, uint32_t id, AttemptId *const *held, size_t held_count,
@@ -173,7 +167,7 @@ void core_node_arrived(struct core *core, uint32_t id, AttemptId *const *held, s
         bool listed = run_is_listed(run, held, held_count);
 
         if (!listed && !run->job->max_attempts) {
-            job_take_back(core, run->job, now_us);
+            job_undo_start(core, run->job, now_us);
             continue;
         }
         if (!listed)
@@ -234,7 +228,7 @@ void core_lose_node(struct core *core, uint32_t id, const char *actor, int64_t n
     record.lost_by = (char *)actor;
     save_record(core, node, &record);
     while (node->runs)
-        job_write_off(core, node->runs->job, actor, reason, now_us);
+        job_end_without_outcome(core, node->runs->job, actor, reason, now_us);
     refile_leases(core, node);
     node_mark_reconciled(core, node);
 }
@@ -255,7 +249,7 @@ void core_revoke_node(struct core *core, uint32_t id, const char *actor, int64_t
             continue;
         /* Nothing says when it will have stopped, so it must not run again. */
         run->job->max_attempts = run->job->attempts;
-        job_write_off(core, run->job, actor, reason, now_us);
+        job_end_without_outcome(core, run->job, actor, reason, now_us);
     }
     refile_leases(core, node);
     node_mark_reconciled(core, node);

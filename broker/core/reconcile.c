@@ -6,56 +6,11 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "broker/core/core.h"
 #include "broker/core/jobs/lifecycle.h"
+#include "broker/core/jobs/outcomes.h"
+#include "broker/core/model/job_index.h"
 #include "proto/model/job_spec.h"
-
-void core_restore_epoch(struct core *core, uint64_t epoch, uint64_t first_job_id)
-{
-    core->epoch = epoch;
-    core->first_job_id = first_job_id;
-}
-
-void core_restore_node(struct core *core, uint32_t id, const NodeRecord *record)
-{
-    struct node *node = cluster_node(&core->cluster, id);
-
-    cluster_set_record(&core->cluster, node, record);
-    node->unreconciled = record->epoch != core->epoch && !*record->lost_by;
-    core->unreconciled_nodes += node->unreconciled;
-}
-
-void node_mark_reconciled(struct core *core, struct node *node)
-{
-    if (!node->unreconciled)
-        return;
-    node->unreconciled = false;
-    if (--core->unreconciled_nodes)
-        return;
-    TREE_EACH (submission, &core->submissions, struct submission, in_core)
-        for (uint32_t i = 0; i < submission->job_count; i++)
-            if (submission->jobs[i].phase == PHASE_UNRECONCILED)
-                job_set_phase(core, &submission->jobs[i], PHASE_WAITING);
-}
-
-static bool share_a_gpu(const JobRecord *a, const JobRecord *b)
-{
-    for (size_t i = 0; i < a->n_gpu_uuids; i++)
-        for (size_t j = 0; j < b->n_gpu_uuids; j++)
-            if (strcmp(a->gpu_uuids[i], b->gpu_uuids[j]) == 0)
-                return true;
-    return false;
-}
-
-/* By the records, since a GPU that the node does not list now may come back. */
-bool node_has_gpus_free(const struct node *node, const JobRecord *record, const struct job *job)
-{
-    const struct run *run;
-
-    DL_FOREACH (node->runs, run)
-        if (run->job != job && share_a_gpu(run->record, record))
-            return false;
-    return true;
-}
 
 /* The attempt that the backup has running may still be there, frozen, and must never go on. */
 static void give_up_run(struct core *core, struct job *job)
@@ -89,7 +44,7 @@ static void reconcile_later_dispatch(struct core *core, struct job *job, JobReco
         job_attach_run(core, job, started, NEVER_US);
     }
     if (outcome && !never_ran)
-        job_conclude(core, job, started, outcome, now_us);
+        job_apply_outcome(core, job, started, outcome, now_us);
     else if (outcome && *started->reason)
         core_control(core, job, ACTION__ACTION_CANCEL, started->ended_by, now_us);
     else
@@ -164,5 +119,5 @@ void core_reconcile_held(struct core *core, uint32_t node_id, AttemptId *const *
     /* Sending them again could double one that has since gone to another node. */
     DL_FOREACH_SAFE (cluster_node(&core->cluster, node_id)->runs, run, next)
         if (!run_is_listed(run, held, held_count))
-            job_take_back(core, run->job, now_us);
+            job_undo_start(core, run->job, now_us);
 }

@@ -1,0 +1,36 @@
+#include "broker/core/core.h"
+#include "broker/core/fit/accounts.h"
+#include "broker/core/fit/lending.h"
+#include "broker/core/fit/reservations.h"
+
+void core_set_loans(struct core *core, const char *lender, Loan *const *loans, size_t count)
+{
+    lending_set_loans(core, lender, loans, count);
+}
+
+bool core_plan_reservation(const struct core *core, struct arena *arena, const char *site,
+                           const ReservationRequest *order, Reservation *reservation,
+                           struct error *error)
+{
+    return reservations_plan(core, arena, site, order, reservation, error);
+}
+
+void core_add_reservation(struct core *core, const Reservation *terms)
+{
+    reservations_add(core, terms);
+}
+
+bool core_drop_reservation(struct core *core, const char *name)
+{
+    return reservations_drop(core, name);
+}
+
+struct billing_account *core_account(struct core *core, const char *name)
+{
+    return billing_account(core, name);
+}
+
+int64_t core_post(struct core *core, const char *name, int64_t amount)
+{
+    return billing_post(core, name, amount);
+}

@@ -1,0 +1,58 @@
+#include "broker/core/jobs/recall_loans.h"
+#include "broker/core/fit/lending.h"
+#include "broker/core/jobs/lifecycle.h"
+#include <utlist.h>
+
+/* NULL if it may go on. One that cannot be preempted keeps what it was lent, while there is trust.
+ */
+static const char *cause_to_stop(struct core *core, const struct run *run)
+{
+    const struct resource_request *request = run->job->request;
+    const struct site *lender = run->node->site;
+    const struct loan *loan = site_loan(lender, request->origin);
+
+    if (!loan)
+        return arena_printf(&core->effects_arena,
+                            "preempted, since site %s no longer trusts site %s", lender->name,
+                            request->origin->name);
+    if (!request->wanted->preemptible ||
+        (loan->opening.is_open && loan_covers_node(loan->terms, run->node->name) &&
+         loan_covers_user(loan->terms, run->job->submission->user->name) &&
+         gpu_model_matches(loan->terms->gpu_model, run->record->gpu_model)))
+        return NULL;
+    return arena_printf(&core->effects_arena, "preempted, since site %s has taken its node back",
+                        lender->name);
+}
+
+static void review_loans(struct core *core, int64_t now_us)
+{
+    struct run *run;
+
+    core->loans_due_us = NEVER_US;
+    core->cluster.sites.loans_reviewed_us = now_us;
+    VEC_EACH (site, core->cluster.sites.all) {
+        VEC_EACH (loan, (*site)->loans) {
+            loan->opening = loan_opening(loan->terms, now_us);
+            core->loans_due_us = MIN(core->loans_due_us, loan->opening.until_us);
+        }
+    }
+    TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster) {
+        DL_FOREACH (node->runs, run) {
+            const char *cause =
+                run_is_borrowed(run) && !*run->record->reason ? cause_to_stop(core, run) : NULL;
+
+            if (cause)
+                job_stop(core, run->job,
+                         arena_printf(&core->effects_arena, "site %s", node->site->name), cause,
+                         true);
+        }
+    }
+}
+
+void loans_review(struct core *core, int64_t now_us)
+{
+    /* The clock may also have been set back. */
+    if (now_us >= core->loans_due_us || now_us < core->cluster.sites.loans_reviewed_us)
+        review_loans(core, now_us);
+    lending_note_wanted(core, NULL);
+}

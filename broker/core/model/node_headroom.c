@@ -1,0 +1,72 @@
+#include "broker/core/model/node_headroom.h"
+#include "broker/core/model/job.h"
+#include <utlist.h>
+
+struct amount headroom_times(struct amount amount, int64_t factor)
+{
+    return (struct amount){0, amount.cpus * factor, amount.mem_mib * factor};
+}
+
+struct amount headroom_in_whole_units(struct amount thousandths)
+{
+    return (struct amount){0, MAX(thousandths.cpus, 0) / THOUSAND,
+                           MAX(thousandths.mem_mib, 0) / THOUSAND};
+}
+
+static int64_t half_share(int64_t node_has, int64_t partition_default, const struct node *node)
+{
+    int64_t share = howmany(node_has * THOUSAND, (int64_t)node->inventory->n_gpus);
+
+    if (partition_default)
+        share = MIN(share, partition_default * THOUSAND);
+    return MAX(howmany(share, 2), THOUSAND);
+}
+
+/* This follows request_least. */
+struct amount headroom_for_one_gpu(const struct gpu_group *group, const struct rules *rules)
+{
+    const struct partition *first = gpu_type_first_partition(group->gpu_type, rules);
+    struct amount total = gpu_group_total(group);
+
+    return (struct amount){0, half_share(total.cpus, first->cpus_per_gpu, group->node),
+                           half_share(total.mem_mib, (int64_t)first->mem_per_gpu_mib, group->node)};
+}
+
+/* The sum over the node's GPUs, of which `counted` says how many in each bank. */
+struct amount headroom_for_gpus(const struct node *node,
+                                struct amount (*counted)(const struct gpu_group *group))
+{
+    struct amount sum = {0};
+
+    for (const struct gpu_group *group = node->groups + 1;
+         group < node->groups + node->gpu_group_count; group++)
+        sum = amount_plus(sum, headroom_times(group->headroom, counted(group).gpus));
+    return sum;
+}
+
+/*
+ * What a job with GPUs has taken beyond their headroom, if it has started since then. Default
+ * sizes never come out of other GPUs' headroom, so only those that it asked for count.
+ */
+struct amount headroom_taken_by_overtaker(int64_t since_us, const struct run *run)
+{
+    if (!run->held.gpus || run->record->started_us < since_us)
+        return (struct amount){0};
+
+    const Resources *wanted = run->job->request->wanted;
+    struct amount beyond = amount_minus(headroom_times(run->held, THOUSAND),
+                                        headroom_times(run->group->headroom, run->held.gpus));
+
+    return (struct amount){0, wanted->cpus || wanted->all_cpus ? MAX(beyond.cpus, 0) : 0,
+                           wanted->mem_mib || wanted->all_mem ? MAX(beyond.mem_mib, 0) : 0};
+}
+
+int64_t headroom_least_cpus(const struct node *node)
+{
+    struct amount left = headroom_for_gpus(node, gpu_group_free);
+    const struct run *run;
+
+    DL_FOREACH (left.cpus > 0 ? node->runs : NULL, run)
+        left = amount_minus(left, headroom_taken_by_overtaker(INT64_MIN, run));
+    return headroom_in_whole_units(left).cpus;
+}
