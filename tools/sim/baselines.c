@@ -1,4 +1,4 @@
-/* As in Braun and others (2001), with ties to the lowest task and then the lowest machine. */
+/* These follow Braun and others (2001). Ties go to the lowest task, then the lowest machine. */
 #include "tools/sim/baselines.h"
 
 #include <strings.h>
@@ -10,7 +10,7 @@ struct choice {
     double best, second;
 };
 
-/* By a weighted sum of the machine's load and the task's time. */
+/* Finds the machine with the least weighted sum of its load and the task's time there. */
 static inline struct choice choose(const struct time_matrix *matrix,
                                    const struct schedule *schedule, uint32_t task, double of_load,
                                    double of_time)
@@ -89,6 +89,7 @@ static inline void most_urgent_first(const struct time_matrix *matrix, struct sc
     free(is_placed);
 }
 
+/* The quadratic definition, against which the broker's Min-min is tested and timed. */
 static void textbook_min_min(const struct time_matrix *matrix, struct schedule *schedule)
 {
     most_urgent_first(matrix, schedule, SOONEST);
@@ -113,7 +114,7 @@ const struct placement *baseline_named(const char *name)
         {"met", met},
         {"olb", olb},
         {"textbook-min-min", textbook_min_min},
-        {"polish", heuristic_min_min, true, evolve_one_line}};
+        {"polish", heuristic_min_min, true, evolve_by_annealing}};
 
     for (size_t i = 0; i < ARRAY_LEN(baselines); i++)
         if (strcasecmp(baselines[i].name, name) == 0)

@@ -1,9 +1,9 @@
-/* Placements to measure the broker's against. Only the simulator has them. */
+/* Well-known placements to compare the broker's with. Only the simulator has them. */
 #pragma once
 
 #include "broker/core/search/search.h"
 
 #define BASELINE_NAMES "max-min, sufferage, mct, met, olb, textbook-min-min, polish"
 
-/* NULL if there is none. */
+/* Returns NULL if no baseline has this name. */
 const struct placement *baseline_named(const char *name);

@@ -1,4 +1,4 @@
-/* gpool sim compare. */
+/* `gpool sim compare` replays one workload under several rules or clusters. */
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -27,14 +27,15 @@ enum {
 
 static const struct flag flags[FLAG_COUNT] = {
     SETUP_FLAGS,
-    [HTML] = {"html", 0, "REPORT", "write a page with plots there"},
-    [POLICY] = {"policy", 0, "LIST", "what if the policy were each of these?", true},
-    [PLACEMENT] = {"placement", 0, "LIST", "or the placement? It may also be first-fit", true},
-    [BACKFILL] = {"backfill", 0, "LIST", "or the backfill?", true},
-    [ADD] = {"add", 0, "MODEL:N", "what if there were another node, with these GPUs?",
+    [HTML] = {"html", 0, "REPORT", "write an HTML page with plots to this file"},
+    [POLICY] = {"policy", 0, "LIST", "try each of these queue policies", true},
+    [PLACEMENT] = {"placement", 0, "LIST",
+                   "try each of these placements, which may include first-fit", true},
+    [BACKFILL] = {"backfill", 0, "LIST", "try each of these kinds of backfill", true},
+    [ADD] = {"add", 0, "MODEL:N", "try the cluster with one more node, which has these GPUs",
              .repeats = true},
-    [OTHER_CLUSTER] = {"other-cluster", 0, "FILE", "or this cluster instead?", .repeats = true},
-    [OTHER_CONFIG] = {"other-config", 0, "FILE", "or these rules?", .repeats = true},
+    [OTHER_CLUSTER] = {"other-cluster", 0, "FILE", "try this cluster instead", .repeats = true},
+    [OTHER_CONFIG] = {"other-config", 0, "FILE", "try these rules instead", .repeats = true},
 };
 
 static const struct usage usage = {
@@ -176,7 +177,7 @@ static bool cannot_write(struct comparison *comparison, const char *path)
     return FAIL(&comparison->error, "cannot write %s: %s", path, strerror(errno));
 }
 
-/* So that a slip cannot cost the trace, or any other file. */
+/* Only an HTML page may be overwritten, so that a mistyped --html cannot destroy the trace. */
 static bool may_replace(struct comparison *comparison, const char *path)
 {
     struct stat info;
@@ -188,7 +189,7 @@ static bool may_replace(struct comparison *comparison, const char *path)
                 path);
 }
 
-/* The page's file is opened first, so that a wrong path does not cost all the replays. */
+/* The page's file is opened first, so that a wrong path is reported before the slow replays. */
 static bool compare(struct comparison *comparison, const char **values)
 {
     const char *path = values[HTML];

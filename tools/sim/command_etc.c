@@ -1,4 +1,4 @@
-/* gpool sim etc. */
+/* `gpool sim etc` runs one placement on a matrix of expected times to compute (ETC). */
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/parse/flags.h"
@@ -10,7 +10,7 @@
 #include "tools/sim/commands.h"
 #include "tools/sim/matrix.h"
 
-/* Enough to bring the bound within a hundredth of a percent of the linear program's. */
+/* This much work brings the bound within a hundredth of a percent of the linear program's. */
 #define BOUND_WORK 3e8
 enum {
     USUAL_MS = 1000,
@@ -30,11 +30,12 @@ enum {
 };
 
 static const struct flag flags[FLAG_COUNT] = {
-    [PLACEMENT] = {"placement", 0, "NAME", "one of the broker's (min-min), or a baseline"},
-    [SEED] = {"seed", 0, "N", "of a search (1)"},
-    [TIME_MS] = {"time-ms", 0, "N", "the most that a search may take (1000)"},
-    [NO_ANNEAL] = {"no-polish", 0, NULL, "leave the moves and swaps out"},
-    [MACHINES] = {"machines", 0, "N", "for one value a line without a header"},
+    [PLACEMENT] = {"placement", 0, "NAME", "a placement of the broker, or a baseline (min-min)"},
+    [SEED] = {"seed", 0, "N", "the seed of a genetic search (1)"},
+    [TIME_MS] = {"time-ms", 0, "N", "how long a search may take, in ms (1000)"},
+    [NO_ANNEAL] = {"no-polish", 0, NULL, "leave out the local search by moves and swaps"},
+    [MACHINES] = {"machines", 0, "N",
+                  "the number of machines, if FILE has one value a line and no header"},
     [JSON] = {"json", 0, NULL, "print JSON"},
 };
 

@@ -1,4 +1,4 @@
-/* gpool sim trace. */
+/* `gpool sim trace` replays one workload, and prints how long each user waits. */
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -77,9 +77,10 @@ int command_trace(struct context *context, int argc, char **argv)
     };
     static const struct flag flags[FLAG_COUNT] = {
         SETUP_FLAGS,
-        [POLICY] = {"policy", 0, "NAME", "instead of the rules' own"},
-        [PLACEMENT] = {"placement", 0, "NAME", "likewise; or first-fit, which ignores speed"},
-        [BACKFILL] = {"backfill", 0, "MODE", "likewise: easy, predictive or off"},
+        [POLICY] = {"policy", 0, "NAME", "use this queue policy instead of the one in the rules"},
+        [PLACEMENT] = {"placement", 0, "NAME",
+                       "use this placement, or first-fit, which ignores speed"},
+        [BACKFILL] = {"backfill", 0, "MODE", "use this backfill: easy, predictive or off"},
         [TIMING] = {"timing", 0, NULL, "also say what processor time the scheduler took"},
     };
     static const struct usage usage = {

@@ -1,4 +1,4 @@
-/* The subcommands of `gpool sim`. They need no context. */
+/* The subcommands of `gpool sim`. They talk to no broker, so their context is NULL. */
 #pragma once
 
 #include "tools/print/subcommands.h"

@@ -6,7 +6,7 @@
 
 enum {
     MOST_JOBS = 1500,
-    MOST_EXCLUSIONS = 6000,
+    MOST_BARS = 6000,
     MOST_ROWS = 512,
     MOST_HEIGHT = 520,
     MOST_ROW_HEIGHT = 14,
@@ -17,9 +17,9 @@ struct chart {
     struct buffer *page;
     const struct replay *replay;
     const struct gantt_view *view;
-    uint32_t *first_rows; /* of each node, and then their end */
+    uint32_t *first_rows; /* each node's first row, and one more for the end */
     double free_from_s[MOST_ROWS], row_height;
-    size_t exclusions;
+    size_t bars;
 };
 
 struct gantt_view gantt_choose_view(const struct replay *replay, double makespan_s)
@@ -57,7 +57,7 @@ static void draw_bar(struct chart *chart, size_t place, uint32_t row, uint32_t r
     double left = svg_x(MAX(fate->start_s, view->from_s), view->from_s, view->until_s),
            right = svg_x(MIN(fate->end_s, view->until_s), view->from_s, view->until_s);
 
-    chart->exclusions++;
+    chart->bars++;
     buffer_printf(chart->page,
                   "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\" fill=\"%s\"><title>",
                   left, row * chart->row_height, MAX(right - left - 0.4, 0.4),
@@ -71,7 +71,7 @@ static void draw_bar(struct chart *chart, size_t place, uint32_t row, uint32_t r
                   format_span(fate->end_s - fate->start_s).text);
 }
 
-/* It takes its node's first free rows; neighbouring ones make one bar. */
+/* Draws the job in its node's first free rows. Neighbouring rows are joined into one bar. */
 static void draw_job(struct chart *chart, size_t place)
 {
     const struct fate *fate = &chart->replay->fates[place];
@@ -133,12 +133,12 @@ void gantt_draw(struct buffer *page, const struct replay *replay, const struct g
     svg_open(page, rows * chart.row_height, "Gantt chart");
     svg_time_axis(page, rows * chart.row_height, view->from_s, view->until_s);
     label_nodes(&chart);
-    for (size_t i = 0; i < shown.len && chart.exclusions < MOST_EXCLUSIONS; i++)
+    for (size_t i = 0; i < shown.len && chart.bars < MOST_BARS; i++)
         draw_job(&chart, (size_t)(shown.items[i] - replay->fates));
     buffer_add_text(page, "</svg>\n");
-    if (chart.exclusions >= MOST_EXCLUSIONS || replay_capacity(replay) > MOST_ROWS)
+    if (chart.bars >= MOST_BARS || replay_capacity(replay) > MOST_ROWS)
         buffer_printf(page, "<p>The chart stops at %d rows and %d bars.</p>\n", MOST_ROWS,
-                      MOST_EXCLUSIONS);
+                      MOST_BARS);
     VEC_FREE(shown);
     free(chart.first_rows);
 }

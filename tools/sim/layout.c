@@ -26,9 +26,9 @@ enum {
 
 struct reading {
     struct layout *layout;
-    struct layout_site *site; /* of the present section, or NULL */
+    struct layout_site *site; /* what the current section describes: a site, or nodes */
     struct layout_nodes *nodes;
-    const char *keys; /* that it has had */
+    const char *keys; /* the keys seen in the current section */
 };
 
 static struct layout_site *site_named(struct layout *layout, const char *name)
@@ -159,7 +159,7 @@ static bool set(void *context, const char *key, const char *value, struct error 
                          : FAIL(error, "put it below a heading like [node gpu]");
 }
 
-/* What is not given is ample, so that only GPUs are scarce. Returns the number of nodes. */
+/* Fills in ample cores and memory, so that only GPUs are scarce. Returns the number of nodes. */
 static uint64_t fill_in(struct layout *layout)
 {
     uint64_t count = 0;

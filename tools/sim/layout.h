@@ -12,7 +12,7 @@ struct layout_site {
     bool keeps_to_itself;
 };
 
-/* So many nodes that are alike. */
+/* A number of identical nodes. */
 struct layout_nodes {
     const char *name, *site;
     uint32_t count;
@@ -21,25 +21,25 @@ struct layout_nodes {
 
 struct layout {
     struct arena arena;
-    VEC(struct layout_site) sites; /* users are of the first, unless the trace says otherwise */
-    uint64_t cpus_per_gpu, mib_per_gpu; /* of a node that does not say */
+    VEC(struct layout_site) sites; /* users belong to the first, unless the trace names theirs */
+    uint64_t cpus_per_gpu, mib_per_gpu; /* for nodes whose cores or memory are not given */
     VEC(struct layout_nodes) nodes;
 };
 
-/* An empty one, whose nodes will have ample cores and memory for this trace. */
+/* Returns an empty layout, whose nodes will have ample cores and memory for this trace. */
 struct layout layout_for(const struct trace *trace);
-/* Each fills an empty layout, to be freed even if it fails. */
+/* Fills an empty layout from a --cluster file. Free the layout even if this fails. */
 bool layout_read(struct layout *layout, const char *path, struct error *error);
-/* For a trace that comes without one. Says on standard error what it assumes. */
+/* Fills an empty layout with a guess that suits the trace, and says so on standard error. */
 void layout_assume(struct layout *layout, const struct trace *trace);
-/* `gpus` is as for a worker's --gpus. */
+/* Adds one node. `gpus` has the syntax of a worker's --gpus. */
 bool layout_add_node(struct layout *layout, const char *gpus, struct error *error);
-/* The copy borrows from the original. */
+/* The copy borrows its names and GPUs from the original. */
 struct layout layout_copy(const struct layout *layout);
 void layout_free(struct layout *layout);
-/* The first node's with GPUs, or "". */
+/* Returns the GPU model of the first node that has GPUs, or "". */
 const char *layout_first_model(const struct layout *layout);
 /* Says on standard error which models have a speed that is only a guess. */
 void layout_mention_unknown_models(const struct layout *layout, const struct rules *rules);
-/* Like "16 a100 and 4 l40 on 3 nodes". */
+/* Returns a text like "16 a100, 4 l40 in 3 nodes". */
 const char *layout_describe(const struct layout *layout, struct arena *arena);

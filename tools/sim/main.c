@@ -1,4 +1,12 @@
-/* gpool-sim, which `gpool sim` runs. */
+/*
+ * This folder is gpool-sim, the program that `gpool sim` runs. It replays a workload through the
+ * broker's own core with a simulated clock and nodes, and runs the placements on matrices of times.
+ * This folder may use the broker's core and broker/config, the common folders (base, proto and
+ * store), and the libraries in tools/.
+ *
+ * setup.c loads a trace (trace.c) and a cluster (layout.c), replay.c runs them, and summary.c and
+ * report.c present the result.
+ */
 #include <errno.h>
 #include <stdio.h>
 

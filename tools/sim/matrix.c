@@ -32,7 +32,8 @@ static bool is_time(const struct rows *rows, size_t column)
            (*rows_cell(rows, column) && rows_is_absent(rows, column));
 }
 
-/* With a heading over the tasks' names, or with none there and the machines numbered. */
+/* Whether this is a header whose first cell, empty or a word like "task", tops a column of names.
+ */
 static bool heads_labels(const struct rows *rows)
 {
     return !*rows_cell(rows, 0) || list_has("task tasks job id name", rows_cell(rows, 0));
@@ -87,19 +88,22 @@ static bool read_times(struct reading *reading, struct error *error)
         if (!reading->lines.len)
             reading->labels = reading->has_label_heading || !is_time(rows, 0);
         if (!read_row(reading, error))
-            return rows_blame(rows, error);
+            return rows_locate_error(rows, error);
     }
     return reading->lines.len || FAIL(error, "%s has no times", rows->path);
 }
 
-static bool blame_row(struct reading *reading, const struct row_of_times *row, struct error *error)
+static bool locate_error(struct reading *reading, const struct row_of_times *row,
+                         struct error *error)
 {
     reading->rows.line = row->line;
-    return rows_blame(&reading->rows, error);
+    return rows_locate_error(&reading->rows, error);
 }
 
-/* In a matrix of two or three machines, a first row of whole numbers is a header only if it adds
- * up. */
+/*
+ * Whether the first row holds the counts of tasks and machines. With two or three machines it could
+ * also be a task's times, so it is taken for a header only if the counts match the rest.
+ */
 static bool has_header(const struct reading *reading)
 {
     const struct row_of_times *first = reading->lines.items;
@@ -115,7 +119,7 @@ static bool has_header(const struct reading *reading)
            (first[1].count != first->count || times[0] == (double)(reading->lines.len - 1));
 }
 
-/* Sets the number of machines, and returns how many values to pass over. SIZE_MAX on failure. */
+/* Sets the number of machines. Returns how many values are the header's, or SIZE_MAX on failure. */
 static size_t find_shape(struct reading *reading, uint32_t *machines, struct error *error)
 {
     const struct row_of_times *first = reading->lines.items;
@@ -130,12 +134,12 @@ static size_t find_shape(struct reading *reading, uint32_t *machines, struct err
             !FAIL(error,
                   "it has %zu times, and line %zu has %zu; write - where a machine cannot serve",
                   row->count, first[is_headed].line, width))
-            return blame_row(reading, row, error) ? 0 : SIZE_MAX;
+            return locate_error(reading, row, error) ? 0 : SIZE_MAX;
     }
     if (is_headed && times[0] * times[1] != (double)count) {
         error_set(error, "the header says %.0f tasks on %.0f machines, and %zu times follow",
                   times[0], times[1], count);
-        return blame_row(reading, first, error) ? 0 : SIZE_MAX;
+        return locate_error(reading, first, error) ? 0 : SIZE_MAX;
     }
 
     size_t found = is_headed ? (size_t)times[1] : width > 1 ? width : *machines;
@@ -152,7 +156,7 @@ static size_t find_shape(struct reading *reading, uint32_t *machines, struct err
                                "one, or give --machines"
                              : "these %zu times are not for as many machines as --machines says",
                   count);
-        return blame_row(reading, first, error) ? 0 : SIZE_MAX;
+        return locate_error(reading, first, error) ? 0 : SIZE_MAX;
     }
     *machines = (uint32_t)found;
     return header;
@@ -170,7 +174,7 @@ static bool each_can_run(struct reading *reading, const struct time_matrix *matr
         while (machine < matrix->machines && time_matrix_row(matrix, task)[machine] == INFINITY)
             machine++;
         if (machine == matrix->machines && !FAIL(error, "no machine can serve this task"))
-            return blame_row(
+            return locate_error(
                 reading,
                 &reading->lines.items[reading->lines.len - (matrix->tasks - task) * per_task],
                 error);

@@ -1,6 +1,7 @@
 /*
- * A file of tasks' times on machines: a row for each task, or one value a line, task by task, after
- * a header of the two counts. "inf", "-" or "NA" say that a machine cannot serve.
+ * Reads a file of tasks' times on machines. It has either a row for each task, or a header with the
+ * two counts and then one value a line, task by task. "inf", "-" or "NA" mean that the machine
+ * cannot run the task.
  */
 #pragma once
 

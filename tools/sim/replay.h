@@ -1,4 +1,4 @@
-/* A trace, run through the broker's own core with a made-up clock and nodes. */
+/* Runs a trace through the broker's own core, with a simulated clock and nodes. */
 #pragma once
 
 #include "broker/core/model/rules.h"
@@ -22,10 +22,10 @@ struct replay {
     struct arena arena;
     struct fate *fates; /* one for each of the trace's jobs */
     VEC(struct replay_node) nodes;
-    int64_t took_us, longest_pass_us; /* of processor time; searches are no part of a pass */
+    int64_t took_us, longest_pass_us; /* processor time; a pass's excludes searches */
 };
 
-/* `label` goes in the progress line, on a terminal. */
+/* `label` names the replay in the progress line, which is shown only on a terminal. */
 void replay_run(struct replay *replay, const struct trace *trace, const struct layout *layout,
                 const struct rules *rules, const char *label);
 void replay_free(struct replay *replay);

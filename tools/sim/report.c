@@ -36,8 +36,8 @@ struct report {
     struct buffer *page;
     const struct scenario *scenarios;
     size_t count;
-    double makespan_s;            /* the longest */
-    const struct figures **users; /* the first scenario's, heaviest first */
+    double makespan_s;            /* the longest of all scenarios */
+    const struct figures **users; /* of the first scenario, by falling usage */
     size_t user_count;
     const char *unit;
 };

@@ -1,4 +1,4 @@
-/* A comparison as one HTML page, with no script and nothing to load. */
+/* Writes a comparison of scenarios as one self-contained HTML page without scripts. */
 #pragma once
 
 #include "tools/sim/summary.h"
@@ -14,7 +14,7 @@ struct scenario {
     struct summary summary;
 };
 
-/* Headings as for a table, and the cell of a scenario below each but the first. */
+/* The headings for table_start. scenario_cell gives the cells below all of them but the first. */
 #define SCENARIO_HEADINGS                                                                          \
     "SCENARIO >JOBS >SKIPPED >TIMED_OUT >MEAN_WAIT >TYPICAL_USER >MAX_WAIT >COMPLETION >SLOWDOWN " \
     ">BATCH "                                                                                      \

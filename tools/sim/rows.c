@@ -33,7 +33,7 @@ static bool is_comment(const char *line, char separator)
            strspn(second, (char[]){separator, '"', '\0'}) == strcspn(second, "\n");
 }
 
-/* Whether most lines have it outside quotes. */
+/* Whether most of the first lines have the separator outside quotes. */
 static bool mostly_has(const char *text, char separator)
 {
     int lines = 0, with = 0;
@@ -75,7 +75,7 @@ static bool starts_group(const char *mark)
     return strspn(mark + 1, "0123456789") == 3;
 }
 
-/* The character before the fraction, as far as this number shows it; or 0. */
+/* Returns the decimal mark that this number must be using, or 0 if the number does not show it. */
 static int own_decimal_mark(const char *text)
 {
     const char *first = strpbrk(text, ".,"), *last = first;
@@ -89,8 +89,8 @@ static int own_decimal_mark(const char *text)
     return !starts_group(last) || last - text > 3 || *text == '0' ? *last : '\0';
 }
 
-/* Finds the file's decimal mark, and a quote that would swallow the rest of it. */
-static bool survey(struct rows *rows, struct error *error)
+/* Reads the whole file once to find its decimal mark. Fails if a quote is never closed. */
+static bool scan_file(struct rows *rows, struct error *error)
 {
     bool has_points = false, has_commas = false, is_quoted = false;
     const char *start = NULL;
@@ -106,7 +106,7 @@ static bool survey(struct rows *rows, struct error *error)
     for (; start && rows->met_file_end && *start; start++)
         is_quoted ^= *start == '"';
     if (is_quoted && !FAIL(error, "a quote is not closed"))
-        return rows_blame(rows, error);
+        return rows_locate_error(rows, error);
     rows->decimal_mark = has_points == has_commas ? '\0' : has_points ? '.' : ',';
     rows_rewind(rows);
     return true;
@@ -123,7 +123,7 @@ bool rows_open(struct rows *rows, const char *path, struct error *error)
         if (mostly_has(buffer_text(&rows->text), *each))
             rows->separator = *each;
     csv_set_delim(&rows->parser, (unsigned char)rows->separator);
-    return survey(rows, error);
+    return scan_file(rows, error);
 }
 
 void rows_close(struct rows *rows)
@@ -183,12 +183,12 @@ const char *rows_cell(const struct rows *rows, size_t column)
     return column < rows->cells.len ? rows->cells.items[column] : "";
 }
 
-bool rows_blame(const struct rows *rows, struct error *error)
+bool rows_locate_error(const struct rows *rows, struct error *error)
 {
     return FAIL(error, "%s, line %zu: %s", rows->path, rows->line, error->text);
 }
 
-/* 0 if it cannot be told. Where commas separate cells, they do not mark fractions too. */
+/* Returns the number's decimal mark, or 0 if it is ambiguous. In a CSV file a point is assumed. */
 static int decimal_mark(const struct rows *rows, const char *text)
 {
     const char *mark = strpbrk(text, ".,");

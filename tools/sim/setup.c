@@ -7,7 +7,10 @@
 #include "broker/config/values.h"
 #include "broker/core/search/search.h"
 
-/* Once for all scenarios, or a faster cluster would gain nothing. */
+/*
+ * Chooses the GPU model that the trace's run times are for. All scenarios must use the same one, or
+ * a faster cluster would gain nothing.
+ */
 static void choose_usual_model(struct setup *setup, const char *given)
 {
     bool is_needed = false;

@@ -20,9 +20,9 @@ enum {
     [SETUP_CLUSTER] = {"cluster", 0, "FILE", "the sites and nodes"},                               \
     [SETUP_CONFIG] = {"config", 0, "FILE", "the rules, as the broker reads them"},                 \
     [SETUP_THROUGHPUTS] = {"throughputs", 0, "FILE",                                               \
-                           "for a Gavel trace (gavel-throughputs.tsv beside it)"},                 \
+                           "a Gavel trace's throughputs (gavel-throughputs.tsv beside it)"},       \
     [SETUP_RAN_ON] = {"ran-on", 0, "MODEL",                                                        \
-                      "what run times are for, where FILE does not say (the first node's)"},       \
+                      "the GPU model that FILE's run times are for (the first node's)"},           \
     [SETUP_DATES] = {"dates", 0, "ORDER", "dmy or mdy, where the file does not show which"},       \
     [SETUP_ONE_BATCH] = {"one-batch", 0, NULL,                                                     \
                          "each user submits all their jobs at the start, as a batch"},             \
@@ -34,7 +34,7 @@ struct setup {
     struct config config;
 };
 
-/* Exits on wrong usage. Free it even if it fails. */
+/* Loads the trace, cluster and rules. Exits on wrong usage. Call setup_free even if this fails. */
 bool setup_load(struct setup *setup, const struct usage *usage, const char **values,
                 const char *path, struct error *error);
 void setup_free(struct setup *setup);

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "tools/print/json_out.h"
 
-/* As is usual, so that the shortest jobs do not decide the mean slowdown. */
+/* The usual bound in "bounded slowdown". It keeps the shortest jobs from deciding the mean. */
 #define LEAST_RUN_S 10.0
 enum {
     MOST_CAUSES_SAID = 5
@@ -56,8 +56,8 @@ static void average(struct figures *sum)
     sum->mean_bounded_slowdown /= jobs;
 }
 
-/* A job under its obstacle if it has one, and otherwise under its user. */
-struct filed {
+/* A job with the text that it is grouped by: the cause if it was skipped, or else its user. */
+struct grouped_job {
     bool is_skipped;
     const char *text;
     size_t place;
@@ -65,7 +65,7 @@ struct filed {
 
 static int by_text(const void *a, const void *b)
 {
-    const struct filed *x = a, *y = b;
+    const struct grouped_job *x = a, *y = b;
     int order = x->is_skipped != y->is_skipped ? COMPARE(x->is_skipped, y->is_skipped)
                                                : strverscmp(x->text, y->text);
 
@@ -99,8 +99,8 @@ static double median_user_wait_s(const struct summary *summary)
     return median;
 }
 
-static void take(struct summary *summary, const struct replay *replay, const struct filed *job,
-                 bool is_new)
+static void count_job(struct summary *summary, const struct replay *replay,
+                      const struct grouped_job *job, bool is_new)
 {
     if (job->is_skipped) {
         if (is_new)
@@ -136,20 +136,20 @@ static void time_batches(struct summary *summary, const struct replay *replay)
 struct summary summary_of(const struct replay *replay)
 {
     size_t count = replay->trace->jobs.len;
-    struct filed *jobs = xcalloc(count, sizeof(*jobs));
+    struct grouped_job *jobs = xcalloc(count, sizeof(*jobs));
     struct summary summary = {0};
 
     for (size_t i = 0; i < count; i++) {
         const char *obstacle = replay->fates[i].obstacle;
 
-        jobs[i] = (struct filed){obstacle != NULL,
-                                 obstacle ? obstacle : replay->trace->jobs.items[i].user, i};
+        jobs[i] = (struct grouped_job){obstacle != NULL,
+                                       obstacle ? obstacle : replay->trace->jobs.items[i].user, i};
     }
     qsort(jobs, count, sizeof(*jobs), by_text);
     for (size_t i = 0; i < count; i++)
-        take(&summary, replay, &jobs[i],
-             !i || jobs[i].is_skipped != jobs[i - 1].is_skipped ||
-                 strcmp(jobs[i].text, jobs[i - 1].text) != 0);
+        count_job(&summary, replay, &jobs[i],
+                  !i || jobs[i].is_skipped != jobs[i - 1].is_skipped ||
+                      strcmp(jobs[i].text, jobs[i - 1].text) != 0);
     free(jobs);
     average(&summary.all);
     VEC_EACH (user, summary.users)

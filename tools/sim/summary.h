@@ -1,4 +1,4 @@
-/* The figures of a replay. */
+/* The statistics of a replay, in all and for each user. */
 #pragma once
 
 #include <jansson.h>
@@ -29,16 +29,16 @@ struct summary {
     double median_user_wait_s, makespan_s, utilization;
 };
 
-/* It borrows from the replay. */
+/* The summary borrows its texts from the replay. */
 struct summary summary_of(const struct replay *replay);
 void summary_free(struct summary *summary);
 json_t *json_of_summary(const struct summary *summary, bool has_gpus);
 /* Says on standard error how many jobs did not run, and why. */
 void summary_mention_skipped(const struct summary *summary, const char *label);
 
-/* What a job holds, and what there is, in the trace's unit. */
+/* These count GPUs, or cores if the trace has no GPUs: of a job, a node and the whole cluster. */
 uint32_t fate_units(const struct replay *replay, const struct fate *fate);
 uint32_t node_units(const struct replay *replay, const struct replay_node *node);
 double replay_capacity(const struct replay *replay);
-/* 45 s, 12.5 min, 3.2 h or 4.1 d. */
+/* Returns a text like "45.0 s", "12.5 min", "3.2 h" or "4.1 d". */
 struct short_text format_span(double seconds);

@@ -5,45 +5,13 @@
 #include <uthash.h>
 
 #include "base/log.h"
+#include "tools/sim/trace_format.h"
 
 enum {
     MOST_TITLE_ROWS = 20
 };
 
-struct trace_job trace_job_at(const struct rows *rows)
-{
-    return (struct trace_job){.user = "everyone",
-                              .site = "",
-                              .name = "",
-                              .batch = "",
-                              .ran_on = "",
-                              .needs = "",
-                              .line = (uint32_t)rows->line};
-}
-
-bool trace_number(const struct rows *rows, size_t column, const char *name, double least,
-                  double most, double *number, struct error *error)
-{
-    if (!rows_number(rows, column, number, error))
-        return FAIL(error, "%s: %s", name, error->text);
-    return (*number >= least && *number <= most) ||
-           FAIL(error, "%s: %.80s is not from %.0f to %.0f", name, rows_cell(rows, column), least,
-                most);
-}
-
-bool trace_count(const struct rows *rows, size_t column, const char *name, uint32_t most,
-                 uint32_t *count, struct error *error)
-{
-    double number;
-
-    if (!trace_number(rows, column, name, 0, most, &number, error))
-        return false;
-    *count = (uint32_t)number;
-    return *count == number ||
-           FAIL(error, "%s: %.80s is not a whole number", name, rows_cell(rows, column));
-}
-
-static unsigned lot_of(const struct trace_job *job)
+static unsigned size_hash(const struct trace_job *job)
 {
     const double content[] = {job->run_s, job->gpus, job->cpus};
     uint8_t bytes[sizeof(content)];
@@ -55,8 +23,9 @@ static unsigned lot_of(const struct trace_job *job)
 }
 
 /*
- * By content, so that the order of the rows does not matter; but by lot, so that it does not favour
- * short jobs. A batch's jobs come together.
+ * Jobs that arrive at once are ordered by their content, so that the order of the rows does not
+ * matter. A hash stands in for their size, so that short jobs are not favoured. A batch's jobs stay
+ * together.
  */
 static int by_arrival(const void *a, const void *b)
 {
@@ -68,7 +37,7 @@ static int by_arrival(const void *a, const void *b)
     const int orders[] = {strcmp(*x->batch ? x->user : "", *y->batch ? y->user : ""),
                           strcmp(x->batch, y->batch),
                           COMPARE(x->number, y->number),
-                          COMPARE(lot_of(x), lot_of(y)),
+                          COMPARE(size_hash(x), size_hash(y)),
                           strcmp(x->user, y->user),
                           strcmp(x->name, y->name),
                           COMPARE(x->limit_s, y->limit_s),
@@ -131,7 +100,7 @@ bool trace_read(struct trace *trace, const char *path, const struct trace_option
                                "column for each job's arrival (submitted_at, timestamp or "
                                "arrival_s) and run time (elapsed_s, duration or run_s)"
                              : "the file is empty");
-        rows_blame(&rows, error);
+        rows_locate_error(&rows, error);
     }
 
     bool is_read = format && format->read(trace, &rows, options, error) &&

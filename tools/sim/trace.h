@@ -1,16 +1,16 @@
-/* The jobs of a recorded or made-up workload. */
+/* The jobs of a recorded or synthetic workload. */
 #pragma once
 
-#include "tools/sim/rows.h"
-#include "tools/sim/stamps.h"
+#include "base/arena.h"
+#include "tools/sim/timestamps.h"
 
-/* Seconds on a GPU model; 0 where the job cannot run. */
+/* A job's run time on one GPU model, or 0 if it cannot run there. */
 struct model_seconds {
     const char *model;
     double seconds;
 };
 
-/* Zero and empty mean that the trace does not say. */
+/* A field is 0 or "" where the trace does not give it. */
 struct trace_job {
     double arrival_s, run_s, estimate_s, number;
     const char *user, *site, *name, *batch;
@@ -24,10 +24,10 @@ struct trace_job {
 struct trace {
     const char *path;
     struct arena arena;
-    VEC(struct trace_job) jobs; /* by arrival, from 0 */
+    VEC(struct trace_job) jobs; /* in order of arrival; the first arrives at 0 s */
     uint32_t stated_cpus;       /* SWF's MaxProcs */
     bool has_gpus;
-    const char *usual_model; /* what a job ran on, where it does not say */
+    const char *usual_model; /* assumed for jobs that do not say what they ran on */
 };
 
 struct trace_options {
@@ -36,29 +36,11 @@ struct trace_options {
     bool is_one_batch; /* all of a user's jobs come at the start */
 };
 
-/* Tells the format by the content. Free the trace even if this fails. */
+/* Recognizes the format by the content. Free the trace even if this fails. */
 bool trace_read(struct trace *trace, const char *path, const struct trace_options *options,
                 struct error *error);
 void trace_free(struct trace *trace);
 bool trace_share_batch(const struct trace_job *a, const struct trace_job *b);
 
-/* What each format's reader has and uses. */
-struct trace_format {
-    /* Whether this row is the format's header, or one of its jobs. */
-    bool (*starts)(const struct rows *rows);
-    /* From that row on. */
-    bool (*read)(struct trace *trace, struct rows *rows, const struct trace_options *options,
-                 struct error *error);
-};
-
-extern const struct trace_format format_columns, format_gavel, format_swf;
-
-struct trace_job trace_job_at(const struct rows *rows);
-/* Takes the row's place in the error for granted, and puts the column's name in. */
-bool trace_number(const struct rows *rows, size_t column, const char *name, double least,
-                  double most, double *number, struct error *error);
-bool trace_count(const struct rows *rows, size_t column, const char *name, uint32_t most,
-                 uint32_t *count, struct error *error);
-
-/* About 300 years: sums of such times still fit in microseconds. */
+/* The longest time in a trace, about 300 years. Sums of such times still fit in microseconds. */
 #define TRACE_MOST_S 1e10

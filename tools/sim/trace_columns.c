@@ -1,4 +1,5 @@
-/* Tables whose header names their columns: Philly's, `gpool usage --csv`, and made-up workloads. */
+/* Reads tables with named columns: the Philly trace, `gpool usage --csv` and synthetic workloads.
+ */
 #include <string.h>
 
 #include "base/lists.h"
@@ -6,7 +7,7 @@
 #include "base/parse/units.h"
 #include "base/text.h"
 #include "proto/model/inventory.h"
-#include "tools/sim/trace.h"
+#include "tools/sim/trace_format.h"
 
 enum column {
     SUBMITTED,
@@ -30,7 +31,7 @@ enum column {
     COLUMN_COUNT
 };
 
-/* Of several, the first that is there counts. */
+/* The headings that each column may have. If a file has several of them, the first here is used. */
 static const char *const headings[COLUMN_COUNT] = {[SUBMITTED] = "submitted_at timestamp",
                                                    [ARRIVAL] = "arrival_s",
                                                    [STARTED] = "started_at",
@@ -50,7 +51,7 @@ static const char *const headings[COLUMN_COUNT] = {[SUBMITTED] = "submitted_at t
                                                    [RAN_ON] = "gpu_model",
                                                    [NEEDS] = "needs_model"};
 
-/* For files that have lost their header. */
+/* These headers are assumed for a file that has none, by its number of columns. */
 #define PHILLY_HEADER "timestamp duration num_gpus gpu_time cluster"
 #define USAGE_HEADER                                                                               \
     "job attempt name user account partition qos site node state submitted_at started_at "         \
@@ -148,9 +149,10 @@ static bool read_numbers(const struct rows *rows, const struct columns *columns,
         return false;
     if (rows_is_number(rows, places[JOB]) && !rows_number(rows, places[JOB], &job->number, error))
         return false;
-    /* A requeued job comes again when its next attempt began. */
+    /* A later attempt of a requeued job is replayed as a job that arrives when that attempt began.
+     */
     return places[SUBMITTED] == ABSENT ||
-           stamp_parse(
+           timestamp_parse(
                rows_cell(rows,
                          places[attempt > 1 && has(rows, columns, STARTED) ? STARTED : SUBMITTED]),
                columns->dates, &job->arrival_s, error);
@@ -187,15 +189,17 @@ static bool read_job(struct trace *trace, const struct rows *rows, const struct 
     return true;
 }
 
-/* One date that can be read only one way settles it for the file. Leaves the rows where they were.
+/*
+ * Looks for a date whose day and month cannot be confused, which gives the order for the whole
+ * file. Returns to the current row afterwards.
  */
 static enum date_order find_date_order(struct rows *rows, size_t place)
 {
-    enum date_order order = stamp_order(rows_cell(rows, place));
+    enum date_order order = timestamp_order(rows_cell(rows, place));
     size_t line = rows->line;
 
     while (!order && rows_next(rows))
-        order = stamp_order(rows_cell(rows, place));
+        order = timestamp_order(rows_cell(rows, place));
     for (rows_rewind(rows); rows_next(rows) && rows->line < line;)
         continue;
     return order;
@@ -233,7 +237,7 @@ static bool read_table(struct trace *trace, struct rows *rows, const struct trac
             again.dates = columns.dates;
             columns = again;
         } else if (!read_job(trace, rows, &columns, error)) {
-            return rows_blame(rows, error);
+            return rows_locate_error(rows, error);
         }
     } while (rows_next(rows));
     return true;

@@ -1,10 +1,11 @@
-/* Gavel's traces. A job's run time on a model is its steps over that type's throughput there. */
+/* Reads Gavel's traces. A job's run time on a model is its steps divided by its throughput there.
+ */
 #include <string.h>
 
 #include "base/os/files.h"
 #include "base/text.h"
 #include "proto/model/inventory.h"
-#include "tools/sim/trace.h"
+#include "tools/sim/trace_format.h"
 
 #define USUAL_TABLE "gavel-throughputs.tsv"
 enum {
@@ -38,7 +39,7 @@ static bool starts(const struct rows *rows)
                2;
 }
 
-/* A gpool job's GPUs are on one node, so the columns for spread ones do not apply. */
+/* A gpool job's GPUs are on one node, so Gavel's "unconsolidated" columns are ignored. */
 static bool read_header(struct arena *arena, const struct rows *rows, struct throughputs *table,
                         struct error *error)
 {
@@ -91,18 +92,19 @@ static bool read_table(struct arena *arena, const char *path, struct throughputs
                        struct error *error)
 {
     struct rows rows;
-    bool is_sound = rows_open(&rows, path, error) ||
+    bool is_valid = rows_open(&rows, path, error) ||
                     FAIL(error, "%s; --throughputs names a Gavel trace's table", error->text);
 
     *table = (struct throughputs){{"k80", "p100", "v100"}, {2, 3, 4}, 3, 0, 1};
-    while (is_sound && rows_next(&rows)) {
+    while (is_valid && rows_next(&rows)) {
         if (rows.cells.len > 2 && !has_number(&rows))
-            is_sound = read_header(arena, &rows, table, error) || rows_blame(&rows, error);
+            is_valid = read_header(arena, &rows, table, error) || rows_locate_error(&rows, error);
         else if (table->all.len || rows.cells.len > 2)
-            is_sound = read_throughput(arena, &rows, table, error) || rows_blame(&rows, error);
+            is_valid =
+                read_throughput(arena, &rows, table, error) || rows_locate_error(&rows, error);
     }
     rows_close(&rows);
-    return is_sound &&
+    return is_valid &&
            (table->all.len ||
             FAIL(error,
                  "%s has no rows of a job type, its GPUs and its steps a second on each model",
@@ -161,13 +163,13 @@ static bool read_trace(struct trace *trace, struct rows *rows, const struct trac
     struct path beside =
         path_format("%.*s" USUAL_TABLE, (int)(path_base(trace->path) - trace->path), trace->path);
     struct throughputs table;
-    bool is_sound = read_table(
+    bool is_valid = read_table(
         &trace->arena, options->throughputs ? options->throughputs : beside.text, &table, error);
 
-    for (bool has_row = true; is_sound && has_row; has_row = is_sound && rows_next(rows))
-        is_sound = read_job(trace, rows, &table, error) || rows_blame(rows, error);
+    for (bool has_row = true; is_valid && has_row; has_row = is_valid && rows_next(rows))
+        is_valid = read_job(trace, rows, &table, error) || rows_locate_error(rows, error);
     VEC_FREE(table.all);
-    return is_sound;
+    return is_valid;
 }
 
 const struct trace_format format_gavel = {starts, read_trace};

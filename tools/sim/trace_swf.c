@@ -1,9 +1,9 @@
-/* The Standard Workload Format of the Parallel Workloads Archive. -1 stands for "not known". */
+/* Reads the Parallel Workloads Archive's Standard Workload Format, in which -1 means unknown. */
 #include <string.h>
 
 #include "base/parse/units.h"
 #include "proto/model/inventory.h"
-#include "tools/sim/trace.h"
+#include "tools/sim/trace_format.h"
 
 enum {
     NUMBER = 0,
@@ -74,7 +74,7 @@ static bool read_log(struct trace *trace, struct rows *rows, const struct trace_
             NODE_MOST_CPUS);
     do {
         if (!read_job(trace, rows, error))
-            return rows_blame(rows, error);
+            return rows_locate_error(rows, error);
     } while (rows_next(rows));
     return true;
 }

@@ -6,27 +6,29 @@
 #include "broker/core/search/random.h"
 
 /*
- * These were set by trial, on Braun's instances and on larger ones made as his are. Heat is a share
- * of a task's mean cost, and a penalty one of its machine's price, or of the mean price if more.
+ * These were tuned by experiment, on Braun's instances and on larger ones generated in the same
+ * way. A temperature is a fraction of a task's mean cost. A penalty is a multiple of its machine's
+ * dual value, or of the mean dual value if that is larger.
  */
-#define FIRST_HEAT 0.006
-#define LAST_HEAT 0.0004
+#define FIRST_TEMPERATURE 0.006
+#define LAST_TEMPERATURE 0.0004
 #define TARGET_SHARE_OF_GAP 0.8
 #define PENALTY_RISE 1.1
 #define PENALTY_FALL 0.95
 #define LEAST_PENALTY 0.5
 #define MOST_PENALTY 30
-/* A rise of this many times the heat is all but never taken. */
-#define HOPELESS 12
+/* A step that costs this many times the temperature is rejected without drawing a number. */
+#define MOST_TEMPERATURES 12
 enum {
-    LEAST_PRICE_ROUNDS = 20,
-    MOST_PRICE_ROUNDS = 1000,
+    LEAST_DUAL_ROUNDS = 20,
+    MOST_DUAL_ROUNDS = 1000,
     PAIRINGS_PER_TASK = 2,
     PARTNERS_TRIED = 4,
     STEPS_PER_REVIEW = 2000,
-    STEPS_PER_BLIND_PICK = 8
+    STEPS_PER_RANDOM_PAIRING = 8
 };
 
+/* How much more a pairing costs than its task's cheapest one. */
 struct loss {
     float amount;
     struct pairing pairing;
@@ -42,8 +44,8 @@ static int by_amount(const void *a, const void *b)
 
 typedef VEC(struct loss) losses;
 
-/* Keeps the least, and returns the amount from which no more can be among them. */
-static float cut_down(losses *all, size_t count)
+/* Keeps the `count` smallest losses, and returns the largest of those. */
+static float keep_smallest(losses *all, size_t count)
 {
     assert(all->items);
     qsort(all->items, all->len, sizeof(struct loss), by_amount);
@@ -71,9 +73,9 @@ static void choose_pairings(struct annealer *annealer)
                 VEC_PUSH(all, (struct loss){(float)(duals[machine] * row[machine] - least),
                                             {task, machine}});
         if (all.len > 2 * count)
-            too_much = cut_down(&all, count);
+            too_much = keep_smallest(&all, count);
     }
-    cut_down(&all, count);
+    keep_smallest(&all, count);
     annealer->pairing_count = (uint32_t)all.len;
     annealer->pairings = xcalloc(all.len, sizeof(struct pairing));
     for (size_t i = 0; i < all.len; i++)
@@ -85,7 +87,7 @@ static void choose_pairings(struct annealer *annealer)
 void annealer_start(struct annealer *annealer, const struct time_matrix *matrix, uint64_t most_work)
 {
     size_t cells = (size_t)matrix->tasks * matrix->machines;
-    uint32_t rounds = (uint32_t)MIN(MAX(most_work / cells, LEAST_PRICE_ROUNDS), MOST_PRICE_ROUNDS);
+    uint32_t rounds = (uint32_t)MIN(MAX(most_work / cells, LEAST_DUAL_ROUNDS), MOST_DUAL_ROUNDS);
 
     *annealer = (struct annealer){matrix,
                                   duals_find(matrix, rounds),
@@ -114,26 +116,27 @@ static uint32_t *list_of(const struct annealer *annealer, uint32_t machine)
     return annealer->lists + (size_t)machine * annealer->matrix->tasks;
 }
 
-static void enlist(struct annealer *annealer, uint32_t task, uint32_t machine)
+static void add_to_list(struct annealer *annealer, uint32_t task, uint32_t machine)
 {
     annealer->places[task] = annealer->sizes[machine]++;
     list_of(annealer, machine)[annealer->places[task]] = task;
 }
 
-static void shift(struct annealer *annealer, struct schedule *schedule, uint32_t task, uint32_t to)
+static void move_task(struct annealer *annealer, struct schedule *schedule, uint32_t task,
+                      uint32_t to)
 {
     uint32_t from = schedule->machine_of[task], *list = list_of(annealer, from);
     uint32_t last = list[--annealer->sizes[from]];
 
     list[annealer->places[last] = annealer->places[task]] = last;
-    enlist(annealer, task, to);
+    add_to_list(annealer, task, to);
     schedule_move(annealer->matrix, schedule, task, to);
 }
 
 struct annealing {
     struct annealer *annealer;
     struct schedule *schedule;
-    double target, heat, best_makespan;
+    double target, temperature, best_makespan;
     uint64_t rng;
 };
 
@@ -160,12 +163,13 @@ static void note_if_best(struct annealing *at, uint32_t from, uint32_t to)
     schedule_copy(matrix, &at->annealer->best, at->schedule);
 }
 
-/* The task goes to the machine, alone or in exchange for the best of a few that are there. */
-static inline void try_pairing(struct annealing *at, struct pairing pick, uint32_t chance)
+/* Tries to move the task to the machine, alone or in exchange for the best of a few tasks there. */
+static inline void try_pairing(struct annealing *at, struct pairing pairing, uint32_t chance)
 {
     struct annealer *annealer = at->annealer;
-    uint32_t from = at->schedule->machine_of[pick.task], to = pick.machine, partner = pick.task;
-    const double *row = time_matrix_row(annealer->matrix, pick.task);
+    uint32_t from = at->schedule->machine_of[pairing.task], to = pairing.machine,
+             partner = pairing.task;
+    const double *row = time_matrix_row(annealer->matrix, pairing.task);
 
     if (from == to || row[to] == INFINITY)
         return;
@@ -183,12 +187,12 @@ static inline void try_pairing(struct annealing *at, struct pairing pick, uint32
         cost = MIN(each, cost);
         place = place + 1 == size ? 0 : place + 1;
     }
-    if (cost > 0 &&
-        (cost > HOPELESS * at->heat || random_fraction(&at->rng) > exp(-cost / at->heat)))
+    if (cost > 0 && (cost > MOST_TEMPERATURES * at->temperature ||
+                     random_fraction(&at->rng) > exp(-cost / at->temperature)))
         return;
-    shift(annealer, at->schedule, pick.task, to);
-    if (partner != pick.task)
-        shift(annealer, at->schedule, partner, from);
+    move_task(annealer, at->schedule, pairing.task, to);
+    if (partner != pairing.task)
+        move_task(annealer, at->schedule, partner, from);
     note_if_best(at, from, to);
 }
 
@@ -206,29 +210,29 @@ static void review_penalties(const struct annealing *at)
     }
 }
 
-void anneal(struct annealer *annealer, struct schedule *schedule, struct annealing_options terms,
+void anneal(struct annealer *annealer, struct schedule *schedule, struct annealing_options options,
             uint64_t *rng)
 {
     const struct time_matrix *matrix = annealer->matrix;
     double bound = annealer->duals.bound;
     struct annealing at = {annealer,
                            schedule,
-                           bound + TARGET_SHARE_OF_GAP * (terms.best_makespan - bound),
-                           annealer->mean_cost * FIRST_HEAT *
-                               pow(LAST_HEAT / FIRST_HEAT, terms.progress),
+                           bound + TARGET_SHARE_OF_GAP * (options.best_makespan - bound),
+                           annealer->mean_cost * FIRST_TEMPERATURE *
+                               pow(LAST_TEMPERATURE / FIRST_TEMPERATURE, options.progress),
                            INFINITY,
                            *rng};
 
     memset(annealer->sizes, 0, matrix->machines * sizeof(uint32_t));
     for (uint32_t task = 0; task < matrix->tasks; task++)
-        enlist(annealer, task, schedule->machine_of[task]);
-    for (uint64_t step = 1; step <= terms.steps; step++) {
+        add_to_list(annealer, task, schedule->machine_of[task]);
+    for (uint64_t step = 1; step <= options.steps; step++) {
         uint64_t bits = random_next(&at.rng);
 
         if (step % STEPS_PER_REVIEW == 0)
             review_penalties(&at);
         try_pairing(&at,
-                    step % STEPS_PER_BLIND_PICK
+                    step % STEPS_PER_RANDOM_PAIRING
                         ? annealer->pairings[(bits >> 32) * annealer->pairing_count >> 32]
                         : (struct pairing){random_index(&at.rng, matrix->tasks),
                                            random_index(&at.rng, matrix->machines)},

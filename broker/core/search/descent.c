@@ -1,9 +1,9 @@
-/* Moves and swaps off the machine that is done last. */
+/* A greedy local search, which moves or swaps tasks off the machine that finishes last. */
 #include "broker/core/search/heuristics.h"
 
 #include <string.h>
 
-/* Less is rounding, on which it could go round for ever. */
+/* A smaller relative gain may be a rounding error, and taking it could make the search cycle. */
 #define LEAST_GAIN 1e-9
 /*
  * A change is judged by the time that it gains, less a part of the work that it adds. By gain
@@ -14,6 +14,7 @@ enum {
     WORK_PER_LOOK = 2
 };
 
+/* A task that could be swapped with one on the last machine. */
 struct partner {
     double own_time, time_on_last;
     uint32_t task;
@@ -22,16 +23,16 @@ struct partner {
 struct descent {
     const struct time_matrix *matrix;
     struct schedule *schedule;
-    uint32_t last;
-    struct partner *partners; /* machine by machine */
-    uint32_t *starts;         /* of each machine's, and then their end */
-    double *longest;          /* of each machine's own times */
+    uint32_t last;            /* the machine that finishes last */
+    struct partner *partners; /* all tasks, grouped by their machine */
+    uint32_t *starts;         /* where each machine's partners start, and one more for the end */
+    double *longest;          /* the time of each machine's longest task */
     uint64_t work;
 };
 
 struct change {
     double merit;
-    uint32_t task, machine, partner; /* the last is `task` itself for a move */
+    uint32_t task, machine, partner; /* in a move without a swap, `partner` equals `task` */
 };
 
 static void list_partners(struct descent *descent)

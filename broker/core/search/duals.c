@@ -4,10 +4,10 @@
 
 #define FIRST_STEP 0.5
 #define LAST_STEP 0.001
-#define LEAST_PRICE 1e-9
+#define LEAST_DUAL 1e-9
 
-/* Puts each task where it costs least, and returns what all of that costs. */
-static double buy(const struct time_matrix *matrix, const double *duals, double *loads)
+/* Computes the loads with each task where it costs least, and returns the total cost. */
+static double cheapest_loads(const struct time_matrix *matrix, const double *duals, double *loads)
 {
     double total = 0;
 
@@ -29,8 +29,11 @@ static double buy(const struct time_matrix *matrix, const double *duals, double 
     return total;
 }
 
-/* The time by which the machines have sold so much; one that is ready later sells nothing. */
-static double time_to_sell(const struct time_matrix *matrix, const double *duals, double total)
+/*
+ * Returns the time by which the machines' priced time adds up to `total`, which bounds the makespan
+ * from below. A machine that is not ready by then contributes nothing.
+ */
+static double time_to_cover(const struct time_matrix *matrix, const double *duals, double total)
 {
     for (double time = INFINITY;;) {
         double cost = total, rate = 0;
@@ -55,7 +58,7 @@ struct duals duals_find(const struct time_matrix *matrix, uint32_t rounds)
     for (uint32_t machine = 0; machine < matrix->machines; machine++)
         duals[machine] = 1.0 / matrix->machines;
     for (uint32_t round = 0; round < rounds; round++) {
-        double bound = time_to_sell(matrix, duals, buy(matrix, duals, loads)), sum = 0;
+        double bound = time_to_cover(matrix, duals, cheapest_loads(matrix, duals, loads)), sum = 0;
         double step = FIRST_STEP * pow(LAST_STEP / FIRST_STEP, (double)round / rounds);
 
         if (bound > best.bound) {
@@ -65,7 +68,7 @@ struct duals duals_find(const struct time_matrix *matrix, uint32_t rounds)
         for (uint32_t machine = 0; machine < matrix->machines && bound > 0; machine++) {
             double excess = (matrix->ready[machine] + loads[machine]) / bound - 1;
 
-            duals[machine] = MAX(duals[machine] * (1 + step * excess), LEAST_PRICE);
+            duals[machine] = MAX(duals[machine] * (1 + step * excess), LEAST_DUAL);
         }
         for (uint32_t machine = 0; machine < matrix->machines; machine++)
             sum += duals[machine];

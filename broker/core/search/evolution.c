@@ -1,19 +1,20 @@
 #include "broker/core/search/evolution.h"
 
-/* What things cost, in units of work. */
+/* What each operation costs, in the units of SEARCH_WORK_PER_MS. */
 enum {
     WORK_PER_STEP = 45,
     WORK_PER_GENE = 1,
     WORK_PER_OFFSPRING = 100,
     WORK_TO_SEED_A_CELL = 40
 };
+/* The duals and the final descent each get one part in so many of the budget. */
 enum {
     PARTS_FOR_DUALS = 8,
     PARTS_FOR_DESCENT = 50,
-    ONE_LINE_ROUNDS = 200
+    ANNEALING_ROUNDS = 200
 };
-/* Within this of the bound, nothing is left to find. */
-#define SETTLED 1e-9
+/* A makespan within this fraction of the lower bound is optimal, and ends the search. */
+#define OPTIMAL_GAP 1e-9
 
 static void keep_if_best(struct evolution *evolution, const struct schedule *schedule,
                          double makespan)
@@ -49,19 +50,19 @@ void evolution_finish(struct evolution *evolution)
     annealer_free(&evolution->annealer);
 }
 
-/* The clock counts only in the second half of the time, so that a search that keeps up repeats. */
+/* The clock matters only after half the time, so that a search that keeps up is reproducible. */
 double evolution_progress(const struct evolution *evolution)
 {
     const struct search_terms *terms = evolution->terms;
     double by_work = (double)evolution->work / (double)MAX(terms->work, 1);
     double by_time = terms->time_used ? 2.1 * (terms->time_used(terms->context) - 0.5) : 0;
 
-    return evolution->best_makespan <= evolution->annealer.duals.bound * (1 + SETTLED)
+    return evolution->best_makespan <= evolution->annealer.duals.bound * (1 + OPTIMAL_GAP)
                ? 1
                : MAX(by_work, by_time);
 }
 
-double evolution_judge(struct evolution *evolution, struct schedule *genes, uint32_t offspring)
+double evolution_evaluate(struct evolution *evolution, struct schedule *genes, uint32_t offspring)
 {
     const struct time_matrix *matrix = evolution->matrix;
     double makespan = schedule_add_up(matrix, genes);
@@ -80,12 +81,12 @@ double evolution_judge(struct evolution *evolution, struct schedule *genes, uint
     return makespan;
 }
 
-void evolve_one_line(struct evolution *evolution)
+void evolve_by_annealing(struct evolution *evolution)
 {
-    struct schedule line = schedule_new(evolution->matrix);
+    struct schedule current = schedule_new(evolution->matrix);
 
-    schedule_copy(evolution->matrix, &line, evolution->best);
+    schedule_copy(evolution->matrix, &current, evolution->best);
     while (evolution_progress(evolution) < 1)
-        evolution_judge(evolution, &line, ONE_LINE_ROUNDS);
-    schedule_free(&line);
+        evolution_evaluate(evolution, &current, ANNEALING_ROUNDS);
+    schedule_free(&current);
 }

@@ -1,6 +1,6 @@
 /*
- * Generations with proportional selection, two-point crossover and an elite of one. A chromosome
- * has a machine for each task, and its fitness is the inverse of its makespan.
+ * A generational genetic search with proportional selection, two-point crossover and an elite of
+ * one. A chromosome has a machine for each task, and its fitness is the inverse of its makespan.
  */
 #include <string.h>
 
@@ -12,10 +12,10 @@ enum {
     MOST_MUTATED_GENES = 4,
     MOST_DRAWS = 16
 };
-/* k1 = k3, and k2 = k4. */
+/* Srinivas and Patnaik call these k1 = k3 and k2 = k4. */
 #define MOST_CROSSOVER 1.0
 #define MOST_MUTATION 0.5
-/* Or the best would never change, and take the population over. */
+/* Without a floor, the best member would never change and would take over the population. */
 #define LEAST_RATE 0.005
 #define FIXED_CROSSOVER 0.6
 #define FIXED_MUTATION 0.4
@@ -28,7 +28,7 @@ struct generation {
 
 struct breeding {
     struct evolution *evolution;
-    bool is_adaptive; /* and otherwise scaled */
+    bool is_adaptive; /* if not, the rates are fixed and the fitness is scaled */
     const struct generation *parents;
     double chances[POPULATION], mean, best;
 };
@@ -102,7 +102,7 @@ static bool happens(const struct breeding *breeding, double most, double fixed, 
 
 static double fitness_of(struct evolution *evolution, struct schedule *genes)
 {
-    return 1 / evolution_judge(evolution, genes, OFFSPRING_IN_ALL);
+    return 1 / evolution_evaluate(evolution, genes, OFFSPRING_IN_ALL);
 }
 
 static void breed(struct breeding *breeding, struct generation *children)

@@ -18,7 +18,7 @@ static bool is_before(const struct entry *a, const struct entry *b)
     return a->time < b->time || (a->time == b->time && a->task < b->task);
 }
 
-/* Merges runs that are in order already, so that it costs nothing for a machine like the last. */
+/* A merge sort that skips ordered runs, since machines often rank the tasks in a similar order. */
 static void sort_entries(struct entry *entries, struct entry *spare, size_t count)
 {
     size_t half = count / 2, left = 0, right = half;
@@ -35,7 +35,7 @@ static void sort_entries(struct entry *entries, struct entry *spare, size_t coun
                                                                          : spare[left++];
 }
 
-/* For each machine, the tasks from its shortest to its longest. */
+/* Returns a row for each machine, with the tasks from shortest to longest there. Free it. */
 static uint32_t *sort_tasks(const struct time_matrix *matrix, const uint32_t *tasks, size_t count)
 {
     uint32_t *sorted = xcalloc(count * matrix->machines, sizeof(*sorted));
@@ -104,7 +104,10 @@ static void place_by_min_min(const struct time_matrix *matrix, struct schedule *
     free(all);
 }
 
-/* A task's grade is the number of machines that can serve it, unless `most_grades` merges some. */
+/*
+ * Places the tasks grade by grade. With `most_grades` of 1 all tasks have one grade. With 2, those
+ * that every machine can run come second. Otherwise the grade is how many machines can run a task.
+ */
 static void place_in_grades(const struct time_matrix *matrix, struct schedule *schedule,
                             int most_grades)
 {

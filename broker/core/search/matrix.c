@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-/* What is left of a load after its last task has moved away. */
+/* The relative rounding error that may remain in a load after its last task has moved away. */
 #define ROUNDING 1e-12
 
 struct time_matrix time_matrix_new(uint32_t tasks, uint32_t machines)

@@ -1,6 +1,7 @@
 /*
- * The problem that a placement solves: expected times to compute, of each task on each machine. A
- * schedule gives each task a machine, and is judged by when the last machine is done.
+ * The problem that a placement solves, and its solution. A time matrix gives the expected time of
+ * each task on each machine (the literature calls it an ETC matrix). A schedule gives each task a
+ * machine. Its makespan is the time at which the last task ends, and shorter is better.
  */
 #pragma once
 
@@ -10,11 +11,12 @@
 
 struct time_matrix {
     uint32_t tasks, machines;
-    double *times; /* task by task; INFINITY where it cannot run. Each task can run somewhere. */
+    /* A row for each task, with INFINITY where it cannot run. Every task can run somewhere. */
+    double *times;
     double *ready; /* when each machine can begin */
 };
 
-/* The times and ready times start at 0. */
+/* Returns a matrix in which all times and ready times are 0. */
 struct time_matrix time_matrix_new(uint32_t tasks, uint32_t machines);
 void time_matrix_free(struct time_matrix *matrix);
 
@@ -24,18 +26,18 @@ static inline double *time_matrix_row(const struct time_matrix *matrix, size_t t
 }
 
 struct schedule {
-    uint32_t *machine_of; /* each task */
-    double *loads;        /* when each machine is done */
+    uint32_t *machine_of; /* for each task */
+    double *loads;        /* when each machine finishes its tasks */
 };
 
-/* No task is placed yet. */
+/* Returns a schedule in which no task is placed yet. */
 struct schedule schedule_new(const struct time_matrix *matrix);
 void schedule_free(struct schedule *schedule);
 void schedule_copy(const struct time_matrix *matrix, struct schedule *to,
                    const struct schedule *from);
-/* Works the loads out afresh, and returns the makespan. */
+/* Recomputes `loads` from `machine_of`, and returns the makespan. */
 double schedule_add_up(const struct time_matrix *matrix, struct schedule *schedule);
-/* A machine that is ready late, and gets no task, does not count. */
+/* Returns the machine that finishes last. Machines without tasks are ignored, however late. */
 uint32_t schedule_last_machine(const struct time_matrix *matrix, const struct schedule *schedule);
 double schedule_makespan(const struct time_matrix *matrix, const struct schedule *schedule);
 

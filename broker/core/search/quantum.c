@@ -1,6 +1,8 @@
 /*
- * Han and Kim's quantum-inspired search, with an amplitude for each machine in place of a qubit's
- * two. Each individual is observed, and turned towards the best schedule where it fell short.
+ * Han and Kim's quantum-inspired search. A gene has an amplitude for each machine, in place of a
+ * qubit's two. Each round observes an individual, which gives a schedule, and rotates the genes in
+ * which that differs from the best schedule towards the best. A gene's "spread" is the probability
+ * of observing any machine but its likeliest.
  */
 #include "broker/core/search/evolution.h"
 
@@ -11,30 +13,30 @@ enum {
     WORK_PER_TURNED_AMPLITUDE = 3
 };
 #define ROTATION (0.01 * M_PI)
-/* How many genes are expected to differ from the seed's at first, and at the least. */
-#define FIRST_DOUBTFUL_GENES 16.0
-#define LEAST_DOUBTFUL_GENES 2.0
-#define MOST_DOUBT 0.5
+/* How many genes are expected to differ from the best schedule's: at first, and at the least. */
+#define FIRST_DIFFERING_GENES 16.0
+#define LEAST_DIFFERING_GENES 2.0
+#define MOST_SPREAD 0.5
 
-void rotate_towards(float *amplitudes, uint32_t count, uint32_t machine, double least_doubt)
+void rotate_towards(float *amplitudes, uint32_t count, uint32_t machine, double least_spread)
 {
     double own = amplitudes[machine], rest = 0;
 
     for (uint32_t i = 0; i < count; i++)
         rest += i == machine ? 0 : (double)amplitudes[i] * amplitudes[i];
-    if (rest <= least_doubt)
+    if (rest <= least_spread)
         return;
     rest = sqrt(rest);
 
-    double turned_rest = MAX(rest * cos(ROTATION) - own * sin(ROTATION), sqrt(least_doubt));
+    double turned_rest = MAX(rest * cos(ROTATION) - own * sin(ROTATION), sqrt(least_spread));
 
     for (uint32_t i = 0; i < count; i++)
         amplitudes[i] *= (float)(turned_rest / rest);
     amplitudes[machine] = (float)sqrt(1 - turned_rest * turned_rest);
 }
 
-/* The doubt is spread over the other machines, more to those on which the task is short. */
-static void prepare_gene(const double *times, uint32_t count, uint32_t seeded, double doubt,
+/* Divides the spread among the other machines, giving more to those where the task is short. */
+static void prepare_gene(const double *times, uint32_t count, uint32_t seeded, double spread,
                          float *amplitudes)
 {
     double sum = 0;
@@ -47,11 +49,11 @@ static void prepare_gene(const double *times, uint32_t count, uint32_t seeded, d
         sum += (double)amplitudes[i] * amplitudes[i];
     }
     for (uint32_t i = 0; sum > 0 && i < count; i++)
-        amplitudes[i] *= (float)sqrt(doubt / sum);
-    amplitudes[seeded] = sum > 0 ? (float)sqrt(1 - doubt) : 1;
+        amplitudes[i] *= (float)sqrt(spread / sum);
+    amplitudes[seeded] = sum > 0 ? (float)sqrt(1 - spread) : 1;
 }
 
-/* The likeliest machine is looked at first, which mostly settles it. */
+/* Draws a machine. The likeliest is tested first, so that the loop is usually skipped. */
 static uint32_t observe(const float *amplitudes, uint32_t count, uint32_t likely, uint64_t *rng)
 {
     double left = random_fraction(rng) - (double)amplitudes[likely] * amplitudes[likely];
@@ -62,23 +64,23 @@ static uint32_t observe(const float *amplitudes, uint32_t count, uint32_t likely
     return likely;
 }
 
-static void live_once(struct evolution *evolution, float *amplitudes, struct schedule *genes,
-                      uint32_t *observed)
+static void observe_and_rotate(struct evolution *evolution, float *amplitudes,
+                               struct schedule *genes, uint32_t *observed)
 {
     const struct time_matrix *matrix = evolution->matrix;
     const uint32_t *best = evolution->best->machine_of;
-    double least_doubt = MIN(LEAST_DOUBTFUL_GENES / matrix->tasks, MOST_DOUBT / 2);
+    double least_spread = MIN(LEAST_DIFFERING_GENES / matrix->tasks, MOST_SPREAD / 2);
 
     for (size_t task = 0; task < matrix->tasks; task++)
         genes->machine_of[task] = observed[task] = observe(
             amplitudes + task * matrix->machines, matrix->machines, best[task], &evolution->rng);
     evolution->work += (uint64_t)matrix->tasks * WORK_PER_OBSERVED_GENE;
-    evolution_judge(evolution, genes, OBSERVATIONS_IN_ALL);
+    evolution_evaluate(evolution, genes, OBSERVATIONS_IN_ALL);
     for (size_t task = 0; task < matrix->tasks; task++) {
         if (observed[task] == best[task])
             continue;
         rotate_towards(amplitudes + task * matrix->machines, matrix->machines, best[task],
-                       least_doubt);
+                       least_spread);
         evolution->work += (uint64_t)matrix->machines * WORK_PER_TURNED_AMPLITUDE;
     }
 }
@@ -92,14 +94,14 @@ void evolve_amplitudes(struct evolution *evolution)
     struct schedule genes = schedule_new(matrix);
 
     schedule_copy(matrix, &genes, evolution->best);
-    evolution_judge(evolution, &genes, OBSERVATIONS_IN_ALL / 10);
+    evolution_evaluate(evolution, &genes, OBSERVATIONS_IN_ALL / 10);
     for (size_t gene = 0; gene < INDIVIDUALS * (size_t)matrix->tasks; gene++)
         prepare_gene(time_matrix_row(matrix, gene % matrix->tasks), matrix->machines,
                      evolution->best->machine_of[gene % matrix->tasks],
-                     MIN(FIRST_DOUBTFUL_GENES / matrix->tasks, MOST_DOUBT),
+                     MIN(FIRST_DIFFERING_GENES / matrix->tasks, MOST_SPREAD),
                      amplitudes + gene * matrix->machines);
     for (size_t turn = 0; evolution_progress(evolution) < 1; turn++)
-        live_once(evolution, amplitudes + turn % INDIVIDUALS * cells, &genes, observed);
+        observe_and_rotate(evolution, amplitudes + turn % INDIVIDUALS * cells, &genes, observed);
     schedule_free(&genes);
     free(observed);
     free(amplitudes);

@@ -12,13 +12,13 @@ static inline uint64_t random_next(uint64_t *state)
     return bits ^ bits >> 31;
 }
 
-/* From 0 to bound - 1. */
+/* Returns a number from 0 to bound - 1. */
 static inline uint32_t random_index(uint64_t *state, uint32_t bound)
 {
     return (uint32_t)((random_next(state) >> 32) * bound >> 32);
 }
 
-/* From 0 to just under 1. */
+/* Returns a number that is at least 0 and less than 1. */
 static inline double random_fraction(uint64_t *state)
 {
     return (double)(random_next(state) >> 11) * 0x1p-53;

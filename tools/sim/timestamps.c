@@ -1,4 +1,4 @@
-#include "tools/sim/stamps.h"
+#include "tools/sim/timestamps.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -10,7 +10,7 @@ enum {
     FIRST_YEAR = 70,
     LAST_YEAR = 300
 };
-/* Less is no moment since 1973, and more than the second is in milliseconds. */
+/* A smaller number would be before 1973, and is refused. A larger one is taken as milliseconds. */
 #define LEAST_UNIX_TIME 1e8
 #define MOST_UNIX_TIME 1e11
 
@@ -26,7 +26,7 @@ static bool could_be_either(const char *text, unsigned long *first, unsigned lon
     return true;
 }
 
-enum date_order stamp_order(const char *text)
+enum date_order timestamp_order(const char *text)
 {
     unsigned long first, second;
 
@@ -35,7 +35,7 @@ enum date_order stamp_order(const char *text)
     return first > MONTHS ? DATES_DAY_FIRST : second > MONTHS ? DATES_MONTH_FIRST : DATES_UNKNOWN;
 }
 
-/* Returns what follows it, or NULL. */
+/* Returns the text after the date, or NULL if there is no date. */
 static const char *read_date(const char *text, enum date_order order, struct tm *parts)
 {
     static const char *const plain[] = {
@@ -61,7 +61,7 @@ static const char *read_date(const char *text, enum date_order order, struct tm 
     return NULL;
 }
 
-/* The seconds that it adds to its date's midnight in UTC. */
+/* Parses a time of day and its zone, into seconds after the date's midnight in UTC. */
 static bool read_time(const char *text, double *seconds)
 {
     struct tm parts = {0};
@@ -89,14 +89,15 @@ static bool read_time(const char *text, double *seconds)
     return true;
 }
 
-bool stamp_parse(const char *text, enum date_order order, double *seconds, struct error *error)
+bool timestamp_parse(const char *text, enum date_order order, double *seconds, struct error *error)
 {
     unsigned long first, second;
     struct tm parts;
     char *end;
     double number = strtod(text, &end);
 
-    /* These lengths would be milliseconds before 2002, or after 2286. */
+    /* These are dates without punctuation. As milliseconds they would be before 2002 or after 2286.
+     */
     if (!*end && (end - text == strlen("202703011430") || end - text == strlen("20270301143000")))
         return FAIL(error, "'%s' is no Unix time; write a date like 2027-03-01 14:30:00", text);
     if (*text && !*end) {
@@ -115,10 +116,10 @@ bool stamp_parse(const char *text, enum date_order order, double *seconds, struc
 
     const char *rest = read_date(text, order, &parts);
     int day = rest ? parts.tm_mday : 0;
-    bool is_sound = rest && read_time(rest, seconds);
+    bool is_valid = rest && read_time(rest, seconds);
 
-    if (is_sound)
+    if (is_valid)
         *seconds += (double)timegm(&parts);
-    return (is_sound && parts.tm_mday == day) ||
+    return (is_valid && parts.tm_mday == day) ||
            FAIL(error, "'%.80s' is not a date; write one like 2027-03-01 14:30:00", text);
 }
