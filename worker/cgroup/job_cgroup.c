@@ -24,18 +24,6 @@ enum {
     MOST_PIDS_BYTES = 64 * 1024 * 1024
 };
 
-const char *job_cgroup_folder(const struct job_cgroup *cgroup, int kind)
-{
-    return kind == JOB_CGROUP_PIDS ? cgroup->pids_folder : cgroup->paths->folders[kind];
-}
-
-bool job_cgroup_is_v1(const struct job_cgroup *cgroup, int kind)
-{
-    return *job_cgroup_folder(cgroup, kind) &&
-           strcmp(job_cgroup_folder(cgroup, kind), job_cgroup_folder(cgroup, JOB_CGROUP_UNIFIED)) !=
-               0;
-}
-
 static bool has_own_folder(const struct job_cgroup *cgroup, int kind)
 {
     return kind == JOB_CGROUP_UNIFIED ? *job_cgroup_folder(cgroup, kind)

@@ -5,26 +5,10 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "base/os/files.h"
-
-enum {
-    JOB_CGROUP_UNIFIED,
-    JOB_CGROUP_MEMORY,
-    JOB_CGROUP_CPUSET,
-    JOB_CGROUP_FOLDERS,
-    /* Its folder is kept apart, since slots store a `struct job_cgroup_paths`, which so cannot
-     * grow. */
-    JOB_CGROUP_PIDS = JOB_CGROUP_FOLDERS,
-    JOB_CGROUP_KINDS
-};
-enum {
-    JOB_CGROUP_PATH_BYTES = 384
-};
-
-/* Empty for what cannot be had; the same as the unified one where the controller is there. */
-struct job_cgroup_paths {
-    char folders[JOB_CGROUP_FOLDERS][JOB_CGROUP_PATH_BYTES];
-};
+#include "worker/ipc/cgroup_paths.h"
 
 struct device_file {
     uint32_t major, minor;
@@ -68,9 +52,19 @@ struct job_cgroup {
     int usage_fds[USAGE_FILE_COUNT];
 };
 
-const char *job_cgroup_folder(const struct job_cgroup *cgroup, int kind);
-/* Whether that folder is in a hierarchy of the old kind, cgroup v1. */
-bool job_cgroup_is_v1(const struct job_cgroup *cgroup, int kind);
+static inline const char *job_cgroup_folder(const struct job_cgroup *cgroup, int kind)
+{
+    return kind == JOB_CGROUP_PIDS ? cgroup->pids_folder : cgroup->paths->folders[kind];
+}
+
+/* Whether that folder is in a cgroup v1 hierarchy. */
+static inline bool job_cgroup_is_v1(const struct job_cgroup *cgroup, int kind)
+{
+    const char *folder = job_cgroup_folder(cgroup, kind);
+
+    return *folder && strcmp(folder, job_cgroup_folder(cgroup, JOB_CGROUP_UNIFIED)) != 0;
+}
+
 bool job_cgroup_prepare(struct job_cgroup *cgroup, const struct job_cgroup_limits *limits,
                         struct error *error);
 /* Moves the calling process in. Makes only system calls. */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "proto/model/gpu_vendor.h"
+#include "worker/cgroup/job_cgroup.h"
 #include "worker/exec/environment.h"
 #include "worker/ipc/supervisor.h"
 

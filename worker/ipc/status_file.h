@@ -12,7 +12,8 @@
 
 #include <stddef.h>
 
-#include "worker/cgroup/job_cgroup.h"
+#include "worker/ipc/cgroup_paths.h"
+#include "worker/ipc/terminal.h"
 
 /* Changes only if a field has to move. A worker cannot adopt a job whose slot has another value. */
 enum {
@@ -21,30 +22,6 @@ enum {
 
 struct status_id {
     uint64_t job_id, epoch, serial;
-};
-
-/* An abstract Unix socket, at which a supervisor opens terminals for the worker's porters. */
-struct terminal_address {
-    char text[40];
-};
-
-struct terminal_request {
-    bool attach;   /* to the job's own terminal, or with `is_plain` to its standard input */
-    bool is_plain; /* a socket instead of a terminal */
-    uint16_t rows, columns;
-    char type[72], command[4096];
-};
-
-/* A porter is greeted with one. One that opens a terminal comes with its master's descriptor. */
-struct terminal_reply {
-    enum {
-        TERMINAL_OK,
-        TERMINAL_SERVER_FULL,
-        TERMINAL_EXITED,
-        TERMINAL_TAKEN_OVER
-    } kind;
-    int32_t status; /* in a greeting, the init process of the job's sandbox, or 0 */
-    char text[256];
 };
 
 /* As SignalScope. */

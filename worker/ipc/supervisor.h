@@ -15,6 +15,7 @@
 
 #include "base/clock.h"
 #include "base/os/abstract_socket.h"
+#include "base/os/files.h"
 #include "base/os/rlimits.h"
 #include "worker/ipc/status_file.h"
 

@@ -1,4 +1,5 @@
-/* What a supervisor does differently for a job in a sandbox. */
+#include "worker/libexec/supervisor/guest.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -6,7 +7,6 @@
 
 #include "worker/libexec/supervisor/credentials.h"
 #include "worker/libexec/supervisor/descendants.h"
-#include "worker/libexec/supervisor/job.h"
 
 enum status_phase job_open_sandbox(struct job *job, struct error *error)
 {

@@ -32,30 +32,13 @@ struct job {
     bool was_killed; /* in part or whole, with SIGKILL */
 };
 
-/* Takes on the job's account and starts its process. On failure the report says why. */
-bool job_start(struct job *job);
-/* Opens a path as the job sees it, with the job's rights. Returns -1 and sets errno on failure. */
-int job_open(const struct job *job, const char *path, int flags);
-/* A further process of the job, with these three standard streams. Returns -1 on failure. */
-pid_t job_spawn_shell(struct job *job, char **argv, char **environment, const int *streams,
-                      struct error *error);
-/* Copies output, enforces the time limit and obeys a stop, until no process of the job is left. */
-void job_watch(struct job *job, int signals_fd);
-/* Whether the job may start now. One that may not goes back to the queue. */
-bool job_has_lease(const struct job *job, struct error *error);
-void job_save_report(const struct job *job, bool all_is_over);
-/* Undoes job_start, however far that got. */
-void job_clean_up(struct job *job);
-/* Records how the job ended, unless an earlier cause has been. */
-PRINTF_LIKE(3)
-void job_conclude(struct job *job, enum status_phase phase, const char *format, ...);
+/* The stream that gets gpool's own notes: standard error, unless that is merged into the output. */
+static inline struct output *job_notes(struct job *job)
+{
+    return &job->outputs[job->spec.separate_stderr];
+}
 
-/* Ahead of the change of account. Returns STATUS_STARTED unless it fails. */
-enum status_phase job_open_sandbox(struct job *job, struct error *error);
-/* Calls the function where the job's paths mean what they do to the job. On failure errno is set.
- */
-bool job_call(const struct job *job, void (*function)(void *), void *context);
-/* Has the job's counter listen on the sandbox's network instead of the node's. */
-void job_move_socket(struct job *job);
-/* After the return to the supervisor's account. */
-void job_close_sandbox(struct job *job);
+/* Records how the job ended, unless an earlier cause has been recorded. */
+PRINTF_LIKE(3) void job_conclude(struct job *job, enum status_phase phase, const char *format, ...);
+/* Copies the report and the run time to the status file. `all_is_over`: no process is left. */
+void job_save_report(const struct job *job, bool all_is_over);

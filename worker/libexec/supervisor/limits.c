@@ -38,7 +38,7 @@ void limits_check_processes(struct job *job)
     if (job->met_process_limit || !job_cgroup_refused_process(job->cgroup))
         return;
     job->met_process_limit = true;
-    output_note(&job->outputs[job->spec.separate_stderr],
+    output_note(job_notes(job),
                 "job %" PRIu64 ": it could not start another process or thread, since node %s "
                 "limits it to %" PRIu64,
                 job->spec.id.job_id, job->texts[ORDER_NODE], job->cgroup->process_limit);

@@ -20,7 +20,9 @@
 #include "worker/libexec/supervisor/inheritance.h"
 #include "worker/libexec/supervisor/job.h"
 #include "worker/libexec/supervisor/limits.h"
+#include "worker/libexec/supervisor/start.h"
 #include "worker/libexec/supervisor/stopwatch.h"
+#include "worker/libexec/supervisor/watch.h"
 #include "worker/libexec/supervisor/watchdog.h"
 
 /* A longer job's outcome is worth a sync; a shorter one's reaches the broker about as soon. */
@@ -84,7 +86,7 @@ static void catch_sigterm(bool caught)
 static void supervise(struct job *job, int signals_fd)
 {
     struct status_report *report = &job->report;
-    struct output *notes = &job->outputs[job->spec.separate_stderr];
+    struct output *notes = job_notes(job);
 
     stopwatch_reset();
     *report = (struct status_report){job->spec.id, STATUS_STARTED, 0, -1};

@@ -8,7 +8,8 @@
 #include "base/os/fd_passing.h"
 #include "base/os/process.h"
 #include "base/text.h"
-#include "worker/libexec/supervisor/job.h"
+#include "worker/libexec/supervisor/guest.h"
+#include "worker/libexec/supervisor/spawn.h"
 
 static void reply(const struct terminal_client *client, struct terminal_reply content,
                   int passed_fd)

@@ -5,20 +5,11 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "worker/ipc/terminal.h"
 #include "worker/libexec/supervisor/input.h"
 
 enum {
-    TERMINAL_MAX_CLIENTS = 16,
     TERMINALS_POLL_ITEMS = 2 + TERMINAL_MAX_CLIENTS
-};
-
-/*
- * A request for a plain shell may come with a pipe for its standard error. The shell then gets
- * pipes for its other streams too. The reply brings the output's and has this status, and a second
- * reply brings the input's.
- */
-enum {
-    TERMINAL_INPUT_FOLLOWS = 1
 };
 
 struct terminal_client {

@@ -3,6 +3,7 @@
 
 #include <sys/resource.h>
 
+#include "worker/cgroup/job_cgroup.h"
 #include "worker/ipc/supervisor.h"
 
 struct usage_tracker {

@@ -1,4 +1,5 @@
-/* A running job: its output, its time limit, and its last process. */
+#include "worker/libexec/supervisor/watch.h"
+
 #include <inttypes.h>
 #include <poll.h>
 #include <stdatomic.h>
@@ -14,7 +15,6 @@
 #include "worker/libexec/supervisor/credentials.h"
 #include "worker/libexec/supervisor/descendants.h"
 #include "worker/libexec/supervisor/freezer.h"
-#include "worker/libexec/supervisor/job.h"
 #include "worker/libexec/supervisor/limits.h"
 #include "worker/libexec/supervisor/stopwatch.h"
 #include "worker/libexec/supervisor/watchdog.h"
@@ -38,32 +38,6 @@ struct watch {
     bool terminating, killing; /* SIGTERM has been sent; SIGKILL has */
     bool shutting_down;        /* the supervisor itself got SIGTERM */
 };
-
-void job_conclude(struct job *job, enum status_phase phase, const char *format, ...)
-{
-    if (job->report.phase != STATUS_STARTED)
-        return;
-    job->report.phase = phase;
-    FORMAT_INTO(job->report.reason, format);
-}
-
-/* The phase says "started" while the rest changes, so a kill leaves no half-written outcome. */
-void job_save_report(const struct job *job, bool all_is_over)
-{
-    struct status_report body = job->report;
-    struct stopwatch_reading time = stopwatch_read();
-
-    job->status->report.phase = body.phase = STATUS_STARTED;
-    body.ended_us = time.at_us;
-    body.ran_us = time.ran_us;
-    job->status->frozen_us = time.paused_us;
-    atomic_signal_fence(memory_order_seq_cst);
-    job->status->report = body;
-    atomic_signal_fence(memory_order_seq_cst);
-    job->status->report.has_orphans = !all_is_over;
-    atomic_signal_fence(memory_order_seq_cst);
-    job->status->report.phase = job->report.phase;
-}
 
 /* It leads the job's process group. 0 once it has ended, since its id may then be another's. */
 static pid_t first_pid_of(const struct job *job)
@@ -148,8 +122,8 @@ static void pass_on_notice(struct job *job, struct watch *watch)
     if (watch->notices == control->notices)
         return;
     watch->notices = control->notices;
-    output_note(&job->outputs[job->spec.separate_stderr], "job %" PRIu64 ": %.*s",
-                job->spec.id.job_id, (int)sizeof(control->notice), control->notice);
+    output_note(job_notes(job), "job %" PRIu64 ": %.*s", job->spec.id.job_id,
+                (int)sizeof(control->notice), control->notice);
 }
 
 static void obey_stop(struct job *job, struct watch *watch)
@@ -187,13 +161,6 @@ static bool receives_sigterm(void)
     sigemptyset(&term);
     sigaddset(&term, SIGTERM);
     return sigtimedwait(&term, NULL, &(struct timespec){0, SHUTDOWN_PATIENCE_NS}) == SIGTERM;
-}
-
-bool job_has_lease(const struct job *job, struct error *error)
-{
-    return clock_steady_us() <
-               lease_freeze_us(job->status->control.contact_us, job->spec.lease_s) ||
-           FAIL(error, "its lease ran out before it started, since the broker was out of reach");
 }
 
 static bool check_input(struct job *job)

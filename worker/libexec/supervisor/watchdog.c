@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/os/process.h"
+#include "worker/cgroup/job_cgroup.h"
 #include "worker/libexec/supervisor/descendants.h"
 #include "worker/libexec/supervisor/freezer.h"
 #include "worker/libexec/supervisor/stopwatch.h"

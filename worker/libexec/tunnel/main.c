@@ -19,7 +19,7 @@
 #include "proto/auth/membership.h"
 #include "proto/model/job_spec.h"
 #include "proto/net/tunnel.h"
-#include "worker/libexec/supervisor/terminals.h"
+#include "worker/ipc/terminal.h"
 #include "worker/libexec/tunnel/task_route.h"
 #include "worker/sandbox/namespaces.h"
 

@@ -1,4 +1,4 @@
-#include "worker/libexec/supervisor/ipc.h"
+#include "worker/sandbox/private_ipc.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -56,7 +56,7 @@ static bool logind_removes_ipc(void)
     return removes;
 }
 
-bool ipc_is_removed_at_logout(uid_t uid)
+bool private_ipc_is_needed(uid_t uid)
 {
     static int removes = -1;
 
@@ -84,14 +84,14 @@ static bool cover(const char *folder, const char *type, const char *options)
            mount(type, folder, type, MS_NOSUID | MS_NODEV, options) == 0;
 }
 
-void ipc_separate(uid_t uid)
+void private_ipc_enter(uid_t uid)
 {
     root_fd = open("/", O_PATH | O_CLOEXEC);
     mount_fd = open("/proc/thread-self/ns/mnt", O_RDONLY | O_CLOEXEC);
     ipc_fd = open("/proc/thread-self/ns/ipc", O_RDONLY | O_CLOEXEC);
     if (root_fd < 0 || mount_fd < 0 || ipc_fd < 0 || unshare(CLONE_NEWNS | CLONE_NEWIPC) != 0) {
         close_once(&root_fd);
-        ipc_rejoin();
+        private_ipc_leave();
         return;
     }
 
@@ -106,7 +106,7 @@ void ipc_separate(uid_t uid)
     close_once(&node_fd);
 }
 
-void ipc_rejoin(void)
+void private_ipc_leave(void)
 {
     /* Joining a mount namespace also resets the root, which matters to a worker in a chroot. */
     if (root_fd >= 0 && (setns(ipc_fd, CLONE_NEWIPC) != 0 || setns(mount_fd, CLONE_NEWNS) != 0 ||

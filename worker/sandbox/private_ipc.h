@@ -9,12 +9,12 @@
 #include <sys/types.h>
 
 /* Whether logind is set to do that to this account. Its settings are read once. */
-bool ipc_is_removed_at_logout(uid_t uid);
+bool private_ipc_is_needed(uid_t uid);
 /*
  * Moves the calling thread, and so the processes that it starts, into new namespaces. What the
  * node's /dev/shm holds by now stays reachable through links. It needs root, and without the right
  * to make namespaces, as in a container, it does nothing.
  */
-void ipc_separate(uid_t uid);
+void private_ipc_enter(uid_t uid);
 /* Undoes that. The job's objects go with the last of its processes. */
-void ipc_rejoin(void);
+void private_ipc_leave(void);
