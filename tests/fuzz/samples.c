@@ -111,7 +111,7 @@ void check_launch(struct arena *arena, const JobSpec *spec, const JobContext *co
                                .account = &account,
                                .has_environment = true};
     Inventory inventory = INVENTORY__INIT;
-    struct launch_node site = {.node = "node",
+    struct launch_node site = {.name = "node",
                                .inventory = &inventory,
                                .gpus = &(struct gpus){0},
                                .cores = &(struct cores){0},
@@ -123,21 +123,20 @@ void check_launch(struct arena *arena, const JobSpec *spec, const JobContext *co
     AttemptRecord record = ATTEMPT_RECORD__INIT;
     Assignment assignment = ASSIGNMENT__INIT;
     AttemptId id = ATTEMPT_ID__INIT;
-    struct buffer order = {0};
-    struct order_header header;
-    size_t strings = 0;
+    struct buffer packed = {0};
 
     assignment.id = &id;
-    REQUIRE(launch_prepare(&(struct launch){&order, &record}, arena, &assignment, &job, &site));
-    memcpy(&header, order.data, sizeof(header));
-    REQUIRE(order.len == sizeof(header) + header.text_bytes);
-    for (size_t at = sizeof(header); at < order.len; at += strlen(order.data + at) + 1) {
-        bool from_first_line = strings >= ORDER_TEXTS && strings < ORDER_TEXTS + header.script_arg;
+    REQUIRE(launch_prepare(&(struct launch){&packed, &record}, arena, &assignment, &job, &site));
 
-        REQUIRE(!from_first_line || (order.data[at] && !strchr(order.data + at, '\n')));
-        strings++;
-    }
-    REQUIRE(strings == ORDER_TEXTS + header.argc + header.envc);
-    REQUIRE((header.script_arg > 0) == (context->script.len > 0));
-    buffer_free(&order);
+    const LaunchSpec *launch =
+        codec_unpack(arena, &launch_spec__descriptor, blob_of(packed.data, packed.len));
+    size_t count = 0;
+
+    REQUIRE(launch && blob_equal(blob_of_text(launch->script), context->script));
+    for (const char *at = (char *)launch->arguments.data, *end = at + launch->arguments.len;
+         at < end; at += strlen(at) + 1, count++)
+        REQUIRE(count >= launch->script_argument || (*at && !strchr(at, '\n')));
+    REQUIRE(count >= spec->n_argv && launch->script_argument < count);
+    REQUIRE((launch->script_argument > 0) == (context->script.len > 0));
+    buffer_free(&packed);
 }

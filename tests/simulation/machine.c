@@ -276,17 +276,16 @@ struct supervisor *supervisors_find(const struct supervisors *pool, const Attemp
     return NULL;
 }
 
-static const char *order_value(const struct buffer *order, const char *name)
+static const char *value_in(blob list, const char *name)
 {
-    const char *found = memmem(order->data, order->len, name, strlen(name));
+    const char *found = memmem(list.data, list.len, name, strlen(name));
 
     return found ? found + strlen(name) : "0";
 }
 
-struct supervisor *supervisors_launch(struct supervisors *pool, const struct buffer *order,
+struct supervisor *supervisors_launch(struct supervisors *pool, const AttemptId *id, blob packed,
                                       int64_t contact_us, struct error *error)
 {
-    const struct order_header *header = (const struct order_header *)order->data;
     struct machine *machine = here();
 
     if (!actor_acts() || (world.now_us < machine->launches_fail_until_us && chance_below(2))) {
@@ -295,23 +294,27 @@ struct supervisor *supervisors_launch(struct supervisors *pool, const struct buf
     }
 
     struct job_cgroup_process *process = xcalloc(1, sizeof(*process));
+    struct arena arena = {0};
+    const LaunchSpec *spec = codec_unpack(&arena, &launch_spec__descriptor, packed);
 
-    process->task = &world.tasks[strtoul(order_value(order, "task="), NULL, 10) +
-                                 strtoul(order_value(order, "GPOOL_ARRAY_TASK_ID="), NULL, 10)];
+    process->task =
+        &world.tasks[strtoul(value_in(spec->arguments, "task="), NULL, 10) +
+                     strtoul(value_in(spec->environment, "GPOOL_ARRAY_TASK_ID="), NULL, 10)];
     for (uint32_t i = 0; i < machine->gpu_count; i++)
-        process->gpus |= (unsigned)(strstr(order_value(order, "GPOOL_GPU_UUIDS="),
+        process->gpus |= (unsigned)(strstr(value_in(spec->environment, "GPOOL_GPU_UUIDS="),
                                            machine_gpu_uuid(machine, i)) != NULL)
                          << i;
-    process->cpus = (uint32_t)strtoul(order_value(order, "GPOOL_CPUS="), NULL, 10);
-    process->mem_mib = header->mem_mib;
-    process->lease_s = header->lease_s;
-    process->limit_s = header->time_limit_s;
-    process->status.control.id = header->id;
+    process->cpus = (uint32_t)strtoul(value_in(spec->environment, "GPOOL_CPUS="), NULL, 10);
+    process->mem_mib = spec->mem_mib;
+    process->lease_s = spec->lease_s;
+    process->limit_s = spec->time_limit_s;
+    process->status.control.id = (struct status_id){id->job_id, id->epoch, id->serial};
     process->status.control.contact_us = contact_us;
     process->supervised = true;
     process->kills_at_lease_end = !chance_below(4);
     process->starts_us = world.now_us + chance_us(50 * MILLISECOND_US);
     VEC_PUSH(machine->processes, process);
+    arena_free(&arena);
     return attach(pool, process);
 }
 

@@ -128,7 +128,7 @@ static EndReason prepare(struct worker *worker, struct arena *arena, const Assig
     if (job.loan && !is_lent(worker, assignment, &job, error))
         return END_REASON__END_REASON_NOT_LENT;
     if (worker->inventory.no_shared_files && !job.context->manifest && !job.spec->directory.len) {
-        error_set(error, "node %s shares no files with it, and it sent none", site.node);
+        error_set(error, "node %s shares no files with it, and it sent none", site.name);
         return END_REASON__END_REASON_NO_DIRECTORY;
     }
 
@@ -143,7 +143,7 @@ static EndReason prepare(struct worker *worker, struct arena *arena, const Assig
 
     site.copy = stage ? blob_text(arena, stage->copy) : "";
     if (!launch_prepare(&launch, arena, assignment, &job, &site)) {
-        error_set(error, "node %s no longer has the GPU that it was given", site.node);
+        error_set(error, "node %s no longer has the GPU that it was given", site.name);
         return END_REASON__END_REASON_NOT_STARTED;
     }
     record.boot_id = worker->boot_id.text;
@@ -155,7 +155,7 @@ static EndReason prepare(struct worker *worker, struct arena *arena, const Assig
     record.attempt_report = recollect(arena, assignment, &job, &launch);
     if (!attempt_store_add(worker->attempt_store, &record, count_unstarted(worker, &record))) {
         cores_mark(&worker->cores, record.cores, record.n_cores, false);
-        error_set(error, "node %s refused the job: it has run there already", site.node);
+        error_set(error, "node %s refused the job: it has run there already", site.name);
         /* Its requeue may come from a node since revoked, and another node may never have run it.
          */
         return assignment->requeue && !job.requeue_id.len ? END_REASON__END_REASON_UNMAPPED

@@ -205,8 +205,9 @@ static void launch(struct worker *worker, struct attempt *attempt)
 {
     struct error error;
 
-    attempt->supervisor =
-        supervisors_launch(&worker->supervisors, &attempt->launch_spec, worker->contact_us, &error);
+    attempt->supervisor = supervisors_launch(
+        &worker->supervisors, &attempt->id,
+        blob_of(attempt->launch_spec.data, attempt->launch_spec.len), worker->contact_us, &error);
     buffer_free(&attempt->launch_spec);
     if (attempt->supervisor) {
         attempt->supervisor->attempt = attempt;

@@ -75,13 +75,13 @@ static void set_gpool(const struct launch_context *at, struct variables *own)
 
     SET(own, "GPOOL_GPU_UUIDS=%s", at->gpus.uuids);
     /* Always set, since unset shows every GPU. */
-    SET(own, "%s=%s", gpu_vendor()->visible_devices_variable, at->gpus.cuda_names);
-    SET(own, JOB_GPUS_VARIABLE "=%s", at->gpus.cuda_names);
+    SET(own, "%s=%s", gpu_vendor()->visible_devices_variable, at->gpus.visible_names);
+    SET(own, JOB_GPUS_VARIABLE "=%s", at->gpus.visible_names);
     SET(own, JOB_GPU_NUMBERS_VARIABLE "=%s", at->gpus.indices);
-    SET(own, "%s", gpu_vendor()->device_order_setting);
+    SET_TEXT(own, gpu_vendor()->device_order_setting);
     SET(own, "GPOOL_JOB_ID=%" PRIu64, id);
     SET(own, "GPOOL_ATTEMPT=%u", assignment->attempts);
-    SET(own, "GPOOL_NODE=%s", at->site->node);
+    SET(own, "GPOOL_NODE=%s", at->node->name);
     SET(own, "GPOOL_CPUS=%u", assignment->cpus);
     SET(own, "GPOOL_MEM_MIB=%" PRIu64, assignment->mem_mib);
     if (spec->n_array) {
@@ -92,13 +92,13 @@ static void set_gpool(const struct launch_context *at, struct variables *own)
         SET_TEXT(own, "GPOOL_ARRAY_TASK_ID");
     }
     SET(own, "PWD=%s", blob_text(own->arena, at->directory));
-    SET_TEXT(own, at->site->mark);
+    SET_TEXT(own, at->node->mark);
     SET_TEXT(own, JOB_SOCKET_VARIABLE);
     if (environment_wants_port(spec))
         SET_TEXT(own, "MASTER_PORT");
     /* A job that a replica submits must not inherit that one's key. */
     if (spec->replica_mode) {
-        struct service_key key = service_key_of(at->site->keys, assignment->id);
+        struct service_key key = service_key_of(at->node->keys, assignment->id);
 
         SET_TEXT(own, service_key_variable(own->arena, &key));
     } else {
@@ -123,10 +123,10 @@ static void set_account(const struct launch_context *at, struct variables *own)
 /* A script finds srun and the other front ends, ahead of any real ones. */
 static void set_path(const struct launch_context *at, struct variables *own)
 {
-    const char *folder = at->job->context->script.len ? at->site->front_ends : NULL;
+    const char *folder = at->job->context->script.len ? at->node->front_ends : NULL;
 
     /* bash would complain in every job of a prelude that it may not read. */
-    if (folder && !at->site->front_ends_are_public && at->job->account->uid != geteuid())
+    if (folder && !at->node->front_ends_are_public && at->job->account->uid != geteuid())
         folder = NULL;
 
     const char *path = at->job->has_environment || at->job->spec->is_portable
@@ -167,12 +167,12 @@ static void set_slurm_share(const struct launch_context *at, struct variables *o
     const Assignment *assignment = at->assignment;
     const JobSpec *spec = at->job->spec;
     const Terms *terms = assignment->terms;
-    const char *host = at->site->host ? at->site->host : at->site->node;
+    const char *host = at->node->host ? at->node->host : at->node->name;
 
     SET(own, "SLURM_JOB_NODELIST=%s", host);
     SET(own, "SLURM_NODELIST=%s", host);
-    SET(own, "SLURMD_NODENAME=%s", at->site->node);
-    SET(own, "SLURM_TOPOLOGY_ADDR=%s", at->site->node);
+    SET(own, "SLURMD_NODENAME=%s", at->node->name);
+    SET(own, "SLURM_TOPOLOGY_ADDR=%s", at->node->name);
     SET(own, "SLURM_JOB_PARTITION=%s",
         partition_word(own->arena, terms ? terms->partition : "", at->gpus.model));
     SET(own, "SLURM_CPUS_ON_NODE=%u", assignment->cpus);
@@ -222,7 +222,7 @@ static void set_slurm(const struct launch_context *at, struct variables *own)
     SET(own, "SLURM_JOB_GID=%u", (unsigned)job->account->gid);
     SET(own, "SLURM_SUBMIT_DIR=%s", blob_text(own->arena, job->context->directory));
     SET(own, "SLURM_SUBMIT_HOST=%s", job->context->host);
-    SET(own, "SLURM_CLUSTER_NAME=%s", at->site->site);
+    SET(own, "SLURM_CLUSTER_NAME=%s", at->node->site);
     if (at->assignment->attempts > 1)
         SET(own, "SLURM_RESTART_COUNT=%u", at->assignment->attempts - 1);
     if (job->spec->n_array)
@@ -239,7 +239,7 @@ static void set_mpi(const struct launch_context *at, struct variables *own)
 
 static void set_batch(const struct launch_context *at, struct variables *own)
 {
-    const char *host = at->site->host ? at->site->host : at->site->node;
+    const char *host = at->node->host ? at->node->host : at->node->name;
 
     set_unless_set(own, blob_of_text("ENVIRONMENT=BATCH"));
     set_unless_set(own, blob_of_text(arena_printf(own->arena, "HOSTNAME=%s", host)));
@@ -256,12 +256,11 @@ static bool is_of_another_job(blob variable)
            blob_starts_with(variable, STEP_PMIX_VARIABLE "=");
 }
 
-uint32_t environment_write(struct buffer *spec_bytes, const struct launch_context *at)
+void environment_write(struct buffer *list, const struct launch_context *at)
 {
     const struct verified_job *job = at->job;
     struct variables own = {at->arena};
     bool is_from_job = submitted_value(at, "SLURM_JOB_ID=") != NULL;
-    uint32_t count = 0;
 
     set_gpool(at, &own);
     set_account(at, &own);
@@ -277,31 +276,14 @@ uint32_t environment_write(struct buffer *spec_bytes, const struct launch_contex
 
         if ((is_from_job && is_of_another_job(variable)) || is_replaced(variable, &own))
             continue;
-        buffer_add(spec_bytes, variable.data, variable.len);
-        buffer_add(spec_bytes, "", 1);
-        count++;
+        buffer_add(list, variable.data, variable.len);
+        buffer_add(list, "", 1);
     }
     VEC_EACH (each, own.all) {
-        if (strchr(*each, '=')) {
-            buffer_add(spec_bytes, *each, strlen(*each) + 1);
-            count++;
-        }
+        if (strchr(*each, '='))
+            buffer_add(list, *each, strlen(*each) + 1);
     }
     VEC_FREE(own.all);
-    return count;
-}
-
-struct soft_limits environment_limits(const JobContext *context)
-{
-    struct soft_limits limits = {0};
-
-    for (size_t i = 0; i < context->n_limits; i++) {
-        int resource = rlimit_of_name(context->limits[i]->name);
-
-        limits.given |= 1U << resource;
-        limits.values[resource] = context->limits[i]->value;
-    }
-    return limits;
 }
 
 /*

@@ -1,12 +1,11 @@
 /* The variables that a job starts with: gpool's, Slurm's, those asked for, and its submitter's. */
 #pragma once
 
-#include "base/os/rlimits.h"
 #include "worker/exec/launch_spec.h"
 
 /* Lists with commas. */
 struct given_gpus {
-    const char *uuids, *cuda_names, *indices;
+    const char *uuids, *visible_names, *indices;
     const char *model;
 };
 
@@ -15,15 +14,13 @@ struct launch_context {
     struct arena *arena;
     const Assignment *assignment;
     const struct verified_job *job;
-    const struct launch_node *site;
+    const struct launch_node *node;
     struct given_gpus gpus;
     blob directory;
 };
 
 /* Adds them as strings that end in NUL, and returns how many. */
-uint32_t environment_write(struct buffer *spec_bytes, const struct launch_context *at);
+void environment_write(struct buffer *list, const struct launch_context *at);
 /* Whether its supervisor is to add MASTER_PORT. */
 bool environment_wants_port(const JobSpec *spec);
-/* The submitter's resource limits. The context must have passed context_validate. */
-struct soft_limits environment_limits(const JobContext *context);
 mode_t environment_umask(const struct verified_job *job);

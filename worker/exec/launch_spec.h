@@ -8,7 +8,7 @@
 #include "worker/node/gpus.h"
 
 struct launch_node {
-    const char *node;
+    const char *name;
     const Inventory *inventory;
     const struct gpus *gpus;
     struct cores *cores;
@@ -25,17 +25,17 @@ struct launch_node {
 };
 
 struct launch {
-    struct buffer *spec_bytes;
+    struct buffer *packed_spec;
     AttemptRecord *record; /* gets the cores, which are taken, and where a note on its end goes */
     const char *gpu_model;
 };
 
 /* Points the order at that copy. */
-void launch_use_copy(struct buffer *spec_bytes);
+void launch_use_copy(struct buffer *packed_spec);
 /* Its output file or its error file, as spec_output_path. */
 char *launch_output_path(struct arena *arena, const Assignment *assignment,
                          const struct verified_job *job, const char *node, int stream);
 
 /* False, with nothing taken, if the assignment names a GPU that this node does not have. */
 bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment *assignment,
-                    const struct verified_job *job, const struct launch_node *site);
+                    const struct verified_job *job, const struct launch_node *node);

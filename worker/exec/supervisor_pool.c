@@ -156,6 +156,11 @@ void supervisors_close(struct supervisors *pool)
     close(pool->epoll_fd);
 }
 
+static struct status_id status_id_of(const AttemptId *id)
+{
+    return (struct status_id){id->job_id, id->epoch, id->serial};
+}
+
 static bool status_id_equal(struct status_id a, struct status_id b)
 {
     return a.job_id == b.job_id && a.epoch == b.epoch && a.serial == b.serial;
@@ -166,8 +171,7 @@ struct supervisor *supervisors_find(const struct supervisors *pool, const Attemp
     struct supervisor *each;
 
     DL_FOREACH (pool->all, each)
-        if (status_id_equal(each->status->control.id,
-                            (struct status_id){id->job_id, id->epoch, id->serial}))
+        if (status_id_equal(each->status->control.id, status_id_of(id)))
             return each;
     return NULL;
 }
@@ -223,12 +227,12 @@ static struct supervisor *start(struct supervisors *pool, struct error *error)
     return supervisor;
 }
 
-static bool hand_over(struct supervisors *pool, struct supervisor *supervisor,
-                      const struct buffer *spec_bytes, int64_t contact_us, struct error *error)
+static bool hand_over(struct supervisors *pool, struct supervisor *supervisor, const AttemptId *id,
+                      blob spec, int64_t contact_us, struct error *error)
 {
     struct status_control *control = &supervisor->status->control;
 
-    control->id = ((const struct order_header *)spec_bytes->data)->id;
+    control->id = status_id_of(id);
     control->contact_us = contact_us;
     control->stop_phase = STATUS_NONE;
     control->notices = 0;
@@ -237,7 +241,7 @@ static bool hand_over(struct supervisors *pool, struct supervisor *supervisor,
     control->wants_terminal_server = false;
     supervisor->status->reader = (struct status_reader){0};
     supervisor->status->gpu_use = (struct status_gpu_use){0};
-    if (write_all(supervisor->watch_fd, spec_bytes->data, spec_bytes->len))
+    if (launch_spec_send(supervisor->watch_fd, spec))
         return true;
     error_set(error, "cannot reach a supervisor: %s", strerror(errno));
     control->id = (struct status_id){0};
@@ -245,19 +249,18 @@ static bool hand_over(struct supervisors *pool, struct supervisor *supervisor,
     return false;
 }
 
-struct supervisor *supervisors_launch(struct supervisors *pool, const struct buffer *spec_bytes,
+struct supervisor *supervisors_launch(struct supervisors *pool, const AttemptId *id, blob spec,
                                       int64_t contact_us, struct error *error)
 {
     struct supervisor *each, *next;
 
     DL_FOREACH_SAFE (pool->all, each, next)
-        if (!each->attempt && !each->adopted &&
-            hand_over(pool, each, spec_bytes, contact_us, error))
+        if (!each->attempt && !each->adopted && hand_over(pool, each, id, spec, contact_us, error))
             return each;
 
     struct supervisor *fresh = start(pool, error);
 
-    return fresh && hand_over(pool, fresh, spec_bytes, contact_us, error) ? fresh : NULL;
+    return fresh && hand_over(pool, fresh, id, spec, contact_us, error) ? fresh : NULL;
 }
 
 struct supervisor *supervisors_next_event(struct supervisors *pool)

@@ -31,7 +31,7 @@ void supervisors_close(struct supervisors *pool);
 /* The one whose slot holds this attempt, or NULL. */
 struct supervisor *supervisors_find(const struct supervisors *pool, const AttemptId *id);
 /* Hands the order to an idle supervisor, or to a new one. NULL on failure. */
-struct supervisor *supervisors_launch(struct supervisors *pool, const struct buffer *spec_bytes,
+struct supervisor *supervisors_launch(struct supervisors *pool, const AttemptId *id, blob spec,
                                       int64_t contact_us, struct error *error);
 /* A supervisor whose job is over, or who is gone; or NULL. */
 struct supervisor *supervisors_next_event(struct supervisors *pool);

@@ -1,5 +1,5 @@
 needs = [proto_files, proto_tasks]
 worker_ipc_lib = static_library('worker-ipc',
-  'disk_space.c', 'scratch.c',
+  'disk_space.c', 'scratch.c', 'supervisor.c',
   dependencies: needs, kwargs: folder_library)
 worker_ipc = declare_dependency(link_with: worker_ipc_lib, dependencies: needs)

@@ -1,6 +1,7 @@
 """A worker adopts the jobs that the supervisors of release 0.1.0 are running."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -61,3 +62,27 @@ def test_the_jobs_of_old_supervisors_are_renewed_signalled_stopped_and_settled(g
     assert [(shown["exit_code"], shown["attempts"]) for shown in map(me.ended, (signalled, leased))
             ] == [(3, 1)] * 2
     until(lambda: not any(map(is_alive, supervisors.values())), "the old supervisors to end")
+
+
+@pytest.mark.parametrize("change", ["upgrade", "downgrade"])
+def test_a_supervisor_of_another_release_starts_no_job_and_the_node_says_why(grid, released,
+                                                                             change):
+    """That is what a running worker finds once the programs on disk have been replaced."""
+    me = grid.start_broker()
+    of_worker, of_supervisor = (released, BUILD) if change == "upgrade" else (BUILD, released)
+    grid.programs = grid.folder / "programs"
+    grid.programs.mkdir()
+    for program in PROGRAMS:
+        shutil.copy((of_supervisor if program == "gpool-supervisor" else of_worker) / program,
+                    grid.programs)
+    worker = grid.add_worker("gpu1")
+    me.program = released / "gpool"
+    job = me.submit("--", "touch", grid.work / "ran")
+    until(lambda: "if gpool was upgraded, restart the worker" in me.node("gpu1")["reason"],
+          "the node to report its fault")
+    assert me.show(job)["state"] == "PENDING" and not (grid.work / "ran").exists()
+
+    worker.stop()
+    worker.command[0] = BUILD / "gpool-worker"
+    worker.start()
+    assert me.ended(job)["exit_code"] == 0 and (grid.work / "ran").exists()

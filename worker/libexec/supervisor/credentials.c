@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/log.h"
 
 enum {
@@ -21,16 +22,16 @@ static int own_group_count;
 #define CALL(name, ...) (syscall(SYS_##name, __VA_ARGS__) == 0)
 #endif
 
-bool credentials_assume(const struct order_header *spec, const gid_t *groups)
+bool credentials_assume(uid_t uid, gid_t gid, const gid_t *groups, size_t group_count)
 {
-    if (spec->uid == getuid())
+    if (uid == getuid())
         return true;
     own_group_count = MAX(getgroups(MOST_OWN_GROUPS, own_groups), 0);
-    if (!CALL(setgroups, spec->group_count, groups))
+    if (!CALL(setgroups, group_count, groups))
         return false;
     assumed = true;
-    job_uid = spec->uid;
-    return CALL(setresgid, -1, spec->gid, -1) && CALL(setresuid, -1, spec->uid, -1);
+    job_uid = uid;
+    return CALL(setresgid, -1, gid, -1) && CALL(setresuid, -1, uid, -1);
 }
 
 void credentials_raise(void)

@@ -5,9 +5,10 @@
  */
 #pragma once
 
-#include "worker/ipc/supervisor.h"
+#include <stdbool.h>
+#include <sys/types.h>
 
-bool credentials_assume(const struct order_header *spec, const gid_t *groups);
+bool credentials_assume(uid_t uid, gid_t gid, const gid_t *groups, size_t group_count);
 void credentials_restore(void);
 /* Around the few steps that need the supervisor's own rights. */
 void credentials_raise(void);

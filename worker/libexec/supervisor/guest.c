@@ -11,10 +11,10 @@
 enum status_phase job_open_sandbox(struct job *job, struct error *error)
 {
     struct sandbox_request *request = job->sandbox_request;
-    const char *directory = job->texts[ORDER_DIRECTORY], *node = job->texts[ORDER_NODE];
+    const char *directory = job->directory, *node = job->spec->node;
 
     request->directory = path_format("%s", directory);
-    request->in_copy = job->spec.in_copy;
+    request->in_copy = job->spec->in_copy;
 
     enum sandbox_result result = sandbox_open(&job->sandbox, request, job->cgroup, error);
 
@@ -26,7 +26,7 @@ enum status_phase job_open_sandbox(struct job *job, struct error *error)
     }
     error_set(error, "the directory %s is not open to guests on node %s; use --send", directory,
               node);
-    return job->spec.directory_unseen ? STATUS_BAD_DIRECTORY : STATUS_NO_DIRECTORY;
+    return job->spec->directory_unseen ? STATUS_BAD_DIRECTORY : STATUS_NO_DIRECTORY;
 }
 
 struct call {

@@ -67,7 +67,7 @@ void inheritance_check_tmpdir(struct job *job, struct error *warning)
         if (!*folder || strcmp(folder, "/tmp") == 0 || make_usable(folder))
             continue;
         error_set(warning, "TMPDIR is set to /tmp, since %s cannot be used on node %s: %s", folder,
-                  job->texts[ORDER_NODE], strerror(errno));
+                  job->spec->node, strerror(errno));
         *each = TMPDIR_VARIABLE "/tmp";
     }
 }

@@ -1,6 +1,7 @@
 /* The job that a supervisor is running. */
 #pragma once
 
+#include "base/os/rlimits.h"
 #include "worker/libexec/supervisor/job_socket.h"
 #include "worker/libexec/supervisor/output.h"
 #include "worker/libexec/supervisor/terminals.h"
@@ -8,10 +9,11 @@
 #include "worker/sandbox/sandbox.h"
 
 struct job {
-    struct order_header spec;
-    gid_t *groups;
-    char **texts, **argv, **envp; /* the last has room for the supervisor's own */
-    const char *credential;
+    const LaunchSpec *spec;
+    const char *directory; /* the spec's directory, or the job's private copy */
+    char **argv, **envp;
+    size_t envc; /* envp has room after these for the variables that the supervisor adds */
+    struct soft_limits soft_limits;
     struct job_socket *job_socket;
     char pid_variable[32];
     struct output outputs[2];
@@ -32,10 +34,13 @@ struct job {
     bool was_killed; /* in part or whole, with SIGKILL */
 };
 
+/* Fills in what follows from the spec. The spec and the arena must outlive the job. */
+void job_load(struct job *job, struct arena *arena, const LaunchSpec *spec);
+
 /* The stream that gets gpool's own notes: standard error, unless that is merged into the output. */
 static inline struct output *job_notes(struct job *job)
 {
-    return &job->outputs[job->spec.separate_stderr];
+    return &job->outputs[job->spec->separate_stderr];
 }
 
 /* Records how the job ended, unless an earlier cause has been recorded. */

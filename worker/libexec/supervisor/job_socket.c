@@ -1,9 +1,12 @@
 #include "worker/libexec/supervisor/job_socket.h"
 
 #include <netinet/in.h>
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/os/abstract_socket.h"
+#include "base/os/files.h"
 #include "base/os/procfs.h"
 #include "proto/model/job_socket.h"
 
@@ -65,8 +68,7 @@ size_t job_socket_open(struct job_socket *job_socket, bool with_port, char **env
     return count;
 }
 
-void job_socket_serve(struct job_socket *job_socket, uid_t job_uid, const void *credential,
-                      size_t size)
+void job_socket_serve(struct job_socket *job_socket, uid_t job_uid, blob credential)
 {
     int fd = accept4(job_socket->fd, NULL, NULL, SOCK_CLOEXEC);
     struct ucred peer;
@@ -76,7 +78,7 @@ void job_socket_serve(struct job_socket *job_socket, uid_t job_uid, const void *
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
         peer.uid == job_uid && proc_read(peer.pid, &caller) && proc_descends(&caller, getpid())) {
         struct iovec parts[] = {{&job_socket->steps, sizeof(job_socket->steps)},
-                                {(void *)credential, size}};
+                                {credential.data, credential.len}};
 
         sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = ARRAY_LEN(parts)},
                 MSG_NOSIGNAL | MSG_DONTWAIT);

@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "worker/ipc/supervisor.h"
+#include <sys/socket.h>
+
+#include "proto/model/codec.h"
 
 #define JOB_SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK)
 enum {
@@ -23,5 +25,4 @@ size_t job_socket_open(struct job_socket *job_socket, bool with_port, char **env
 /* Listens under the same name at `fd` instead, which is a new socket on any network. */
 void job_socket_move(struct job_socket *job_socket, int fd);
 /* Answers one caller. */
-void job_socket_serve(struct job_socket *job_socket, uid_t job_uid, const void *credential,
-                      size_t size);
+void job_socket_serve(struct job_socket *job_socket, uid_t job_uid, blob credential);

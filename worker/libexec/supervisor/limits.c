@@ -8,8 +8,7 @@
 static void blame_node(struct job *job)
 {
     job_conclude(job, STATUS_INTERRUPTED,
-                 "killed by the kernel, since node %s itself ran out of memory",
-                 job->texts[ORDER_NODE]);
+                 "killed by the kernel, since node %s itself ran out of memory", job->spec->node);
 }
 
 bool limits_check_memory(struct job *job)
@@ -21,7 +20,7 @@ bool limits_check_memory(struct job *job)
         job_conclude(job, STATUS_OUT_OF_MEMORY,
                      "killed by the kernel on node %s for using more than its %s of memory; ask "
                      "for more with --mem",
-                     job->texts[ORDER_NODE], format_size(job->spec.mem_mib).text);
+                     job->spec->node, format_size(job->spec->mem_mib).text);
     else
         blame_node(job);
     return true;
@@ -41,7 +40,7 @@ void limits_check_processes(struct job *job)
     output_note(job_notes(job),
                 "job %" PRIu64 ": it could not start another process or thread, since node %s "
                 "limits it to %" PRIu64,
-                job->spec.id.job_id, job->texts[ORDER_NODE], job->cgroup->process_limit);
+                job->spec->job_id, job->spec->node, job->cgroup->process_limit);
 }
 
 void limits_mention_processes(struct job *job)

@@ -28,51 +28,6 @@
 /* A longer job's outcome is worth a sync; a shorter one's reaches the broker about as soon. */
 #define WORTH_A_SYNC_US SECOND_US
 
-static char **split_texts(struct arena *arena, char **at, size_t count)
-{
-    char **texts = ARENA_ARRAY(arena, char *, count + JOB_SOCKET_MOST_VARIABLES + 2);
-
-    for (size_t i = 0; i < count; i++, *at += strlen(*at) + 1)
-        texts[i] = *at;
-    return texts;
-}
-
-static bool read_order(struct arena *arena, struct job *job)
-{
-    struct order_header *spec = &job->spec;
-
-    /* A blocked read would also wake each time that the worker takes an answer. */
-    poll(&(struct pollfd){SUPERVISOR_SOCKET_FD, POLLIN}, 1, -1);
-    if (!read_all(SUPERVISOR_SOCKET_FD, spec, sizeof(*spec)) || spec->format != ORDER_FORMAT)
-        return false;
-
-    size_t numbers =
-        (size_t)spec->group_count + spec->core_count + spec->major_count + 2 * spec->file_count;
-    size_t size = numbers * sizeof(uint32_t) + spec->text_bytes + spec->credential_bytes;
-    uint32_t *body = arena_alloc(arena, size);
-    char *at = (char *)(body + numbers);
-
-    if (!read_all(SUPERVISOR_SOCKET_FD, body, size))
-        return false;
-    job->groups = body;
-    job->limits = (struct job_cgroup_limits){.mem_mib = spec->mem_mib,
-                                             .cpus = spec->cpus,
-                                             .cores = body + spec->group_count,
-                                             .core_count = spec->core_count,
-                                             .major_count = spec->major_count,
-                                             .file_count = spec->file_count};
-    job->limits.majors = job->limits.cores + spec->core_count;
-    job->limits.files = (const struct device_file *)(job->limits.majors + spec->major_count);
-    job->texts = split_texts(arena, &at, ORDER_TEXTS);
-    job->argv = split_texts(arena, &at, spec->argc);
-    job->envp = split_texts(arena, &at, spec->envc);
-    job->credential = at;
-    if (!spec->has_sandbox)
-        return true;
-    job->sandbox_request = arena_alloc(arena, sizeof(struct sandbox_request));
-    return read_all(SUPERVISOR_SOCKET_FD, job->sandbox_request, sizeof(struct sandbox_request));
-}
-
 /* SIGTERM ends an idle supervisor, but a busy one must end its job first. */
 static void catch_sigterm(bool caught)
 {
@@ -89,7 +44,6 @@ static void supervise(struct job *job, int signals_fd)
     struct output *notes = job_notes(job);
 
     stopwatch_reset();
-    *report = (struct status_report){job->spec.id, STATUS_STARTED, 0, -1};
     job->status->usage = (struct status_usage){-1, -1, -1};
     /* Before the start, so that a job that may have run is never taken for one that has not. */
     job_save_report(job, false);
@@ -101,7 +55,7 @@ static void supervise(struct job *job, int signals_fd)
     terminals_close(job);
     if ((report->phase != STATUS_EXITED || report->exit_code == EXIT_NOT_FOUND) &&
         report->phase != STATUS_NOT_STARTED && report->phase != STATUS_NO_ROOM &&
-        report->phase != STATUS_NO_DIRECTORY && !job->spec.streamed) {
+        report->phase != STATUS_NO_DIRECTORY && !job->spec->streamed) {
         output_note(notes, "job %" PRIu64 ": %s", report->id.job_id, report->reason);
         report->reason_logged = !notes->log_errno;
     }
@@ -113,24 +67,21 @@ static void supervise(struct job *job, int signals_fd)
 }
 
 /* For a job whose own supervisor could not say how it ended. */
-static int add_note(const char *uid, const char *path, const char *line)
+static int add_note(uid_t uid, const char *path, const char *line)
 {
     enum {
         MOST_GROUPS = 1024
     };
-    struct order_header spec = {.uid = (uint32_t)strtoul(uid, NULL, 10)};
-    const struct passwd *account = getpwuid(spec.uid);
+
+    const struct passwd *account = getpwuid(uid);
     gid_t groups[MOST_GROUPS];
     int count = MOST_GROUPS;
+    bool is_known = account && getgrouplist(account->pw_name, account->pw_gid, groups, &count) >= 0;
 
-    if (account && getgrouplist(account->pw_name, account->pw_gid, groups, &count) >= 0) {
-        spec.gid = account->pw_gid;
-        spec.group_count = (uint32_t)count;
-    } else if (spec.uid != getuid()) {
+    if (!is_known && uid != getuid())
         return EXIT_FAILURE;
-    }
 
-    int fd = credentials_assume(&spec, groups)
+    int fd = !is_known || credentials_assume(uid, account->pw_gid, groups, (size_t)count)
                  ? open(path, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY)
                  : -1;
     bool written = fd >= 0 && write_all(fd, line, strlen(line)) && close(fd) == 0;
@@ -170,7 +121,7 @@ static int watch_signals(void)
 int main(int argc, char **argv)
 {
     if (argc == 5 && strcmp(argv[1], "--note") == 0)
-        return add_note(argv[2], argv[3], argv[4]);
+        return add_note((uid_t)strtoul(argv[2], NULL, 10), argv[3], argv[4]);
     if (fcntl(SUPERVISOR_SOCKET_FD, F_SETFD, FD_CLOEXEC) != 0 ||
         fcntl(SUPERVISOR_STATUS_FD, F_SETFD, FD_CLOEXEC) != 0)
         die("only gpool-worker starts this program");
@@ -192,6 +143,7 @@ int main(int argc, char **argv)
 
     while (has_worker) {
         struct arena arena = {0};
+        const LaunchSpec *spec = launch_spec_receive(SUPERVISOR_SOCKET_FD, &arena);
         struct job job = {.status = status,
                           .cgroup = &cgroup,
                           .job_socket = &job_socket,
@@ -199,8 +151,9 @@ int main(int argc, char **argv)
                           .directory_fd = -1,
                           .replica_fd = -1};
 
-        has_worker = read_order(&arena, &job);
+        has_worker = spec != NULL;
         if (has_worker) {
+            job_load(&job, &arena, spec);
             catch_sigterm(true);
             supervise(&job, signals_fd);
             has_worker = write_all(SUPERVISOR_SOCKET_FD, "", 1);

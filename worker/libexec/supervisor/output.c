@@ -82,7 +82,7 @@ struct pollfd output_poll_item(const struct job *job, int stream)
     uint64_t limit = reader->write_limits[stream];
     int64_t last_read_us = reader->last_read_us;
     /* What the first process leaves behind, such as a `tee`, has only a moment to finish. */
-    bool must_wait = job->spec.streamed && job->report.exit_code < 0 &&
+    bool must_wait = job->spec->streamed && job->report.exit_code < 0 &&
                      output->logged >= (limit ? limit : LOG_MOST_UNREAD_BYTES) &&
                      clock_steady_us() < MAX(last_read_us, job->began_us) + READER_PATIENCE_US;
 

@@ -24,7 +24,7 @@ static bool may_run_original(const char *path, const char *script)
 /* Takes over `fd`, which is open on task->script. */
 static bool write_text(struct job *job, int fd)
 {
-    const char *script = job->texts[ORDER_SCRIPT];
+    const char *script = job->spec->script;
     bool is_written = write_all(fd, script, strlen(script)) && fchmod(fd, S_IRWXU) == 0;
 
     if (close(fd) == 0 && is_written)
@@ -40,18 +40,18 @@ static bool write_text(struct job *job, int fd)
 /* In its own folder a script finds the modules and files beside it. */
 static bool place_in_own_folder(struct job *job, const char *name)
 {
-    const char *given = job->texts[ORDER_SCRIPT_FOLDER];
+    const char *given = job->spec->script_folder;
     struct path folder = path_absolute(given);
 
     if (!*given)
         return false;
     job->script = path_format("%s/%s", folder.text, name);
-    if (may_run_original(job->script.text, job->texts[ORDER_SCRIPT]))
+    if (may_run_original(job->script.text, job->spec->script))
         return true;
     job->script =
-        path_format("%s/.gpool-%" PRIu64 "-XXXXXX-%s", folder.text, job->spec.id.job_id, name);
+        path_format("%s/.gpool-%" PRIu64 "-XXXXXX-%s", folder.text, job->spec->job_id, name);
     /* The folder is missing from a private copy if nothing in it was sent. */
-    if (job->spec.in_copy)
+    if (job->spec->in_copy)
         folders_make_above(job->script.text, ACCESSPERMS);
 
     int fd = mkostemps(job->script.text, (int)strlen(name) + 1, O_CLOEXEC);
@@ -68,7 +68,7 @@ static bool place_in_temporary_folder(struct job *job, const char *name, struct 
 
     for (size_t i = 0; i < ARRAY_LEN(places) && !*job->script_folder.text; i++) {
         job->script_folder =
-            path_format("%s/gpool-job-%" PRIu64 "-XXXXXX", places[i], job->spec.id.job_id);
+            path_format("%s/gpool-job-%" PRIu64 "-XXXXXX", places[i], job->spec->job_id);
         if (!mkdtemp(job->script_folder.text))
             *job->script_folder.text = '\0';
     }
@@ -84,12 +84,12 @@ static bool place_in_temporary_folder(struct job *job, const char *name, struct 
 
 bool script_place(struct job *job, struct error *error)
 {
-    if (!job->spec.script_arg)
+    if (!job->spec->script_argument)
         return true;
 
-    const char *name = path_base(job->argv[job->spec.script_arg]);
+    const char *name = path_base(job->argv[job->spec->script_argument]);
 
-    job->argv[job->spec.script_arg] = job->script.text;
+    job->argv[job->spec->script_argument] = job->script.text;
     return place_in_own_folder(job, name) || place_in_temporary_folder(job, name, error);
 }
 

@@ -31,7 +31,7 @@ struct child {
 
 static bool redirect_streams(const struct job *job, const int *streams)
 {
-    const struct output *err = &job->outputs[job->spec.separate_stderr];
+    const struct output *err = &job->outputs[job->spec->separate_stderr];
     int input = job->terminals.input.pipe[0];
 
     if (!streams)
@@ -62,7 +62,7 @@ __attribute__((no_sanitize_address)) static int exec_child(void *context)
     sigset_t none;
 
     sigemptyset(&none);
-    inheritance_apply(&job->spec.limits);
+    inheritance_apply(&job->soft_limits);
     child->reached_exec = job_cgroup_enter(job->cgroup) && redirect_streams(job, child->streams) &&
                           (!job->sandbox.init || (fchdir(job->directory_fd) == 0 &&
                                                   namespaces_confine(&job->sandbox.namespaces))) &&
@@ -135,14 +135,14 @@ enum status_phase job_spawn_first(struct job *job, struct error *error)
 {
     static struct child child;
     int terminal[] = {job->terminals.slave, job->terminals.slave, job->terminals.slave};
-    char **added = job->envp + job->spec.envc;
+    char **added = job->envp + job->envc;
 
-    added[job_socket_open(job->job_socket, job->spec.wants_port, added)] = job->pid_variable;
+    added[job_socket_open(job->job_socket, job->spec->wants_port, added)] = job->pid_variable;
     if (job->sandbox.init) {
         job_move_socket(job);
-    } else if (getuid() == 0 && private_ipc_is_needed(job->spec.uid)) {
+    } else if (getuid() == 0 && private_ipc_is_needed(job->spec->uid)) {
         credentials_raise();
-        private_ipc_enter(job->spec.uid);
+        private_ipc_enter(job->spec->uid);
         credentials_lower();
     }
     child = (struct child){job, job->argv, terminal[0] < 0 ? NULL : terminal,
@@ -161,7 +161,7 @@ enum status_phase job_spawn_first(struct job *job, struct error *error)
         return STATUS_NOT_STARTED;
     }
     job->report.exit_code = child.failed_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-    error_set(error, "cannot run '%s' on node %s: %s", job->argv[0], job->texts[ORDER_NODE],
+    error_set(error, "cannot run '%s' on node %s: %s", job->argv[0], job->spec->node,
               child.failed_errno != ENOENT ? strerror(child.failed_errno)
               : job->sandbox.init
                   ? "command not found; a guest sees nothing in the node's homes or /tmp"

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/os/spawn.h"
-#include "base/text.h"
+
 #include "worker/libexec/supervisor/credentials.h"
 #include "worker/libexec/supervisor/guest.h"
 #include "worker/libexec/supervisor/inheritance.h"
@@ -16,34 +16,16 @@
 #include "worker/libexec/supervisor/spawn.h"
 #include "worker/sandbox/private_ipc.h"
 
-#define SUBMIT_DIRECTORY "SLURM_SUBMIT_DIR="
-
-static void move_to_copy(struct job *job)
-{
-    static char submit_directory[sizeof(SUBMIT_DIRECTORY) + PATH_MAX];
-    char *variable = job->texts[ORDER_COPY];
-
-    job->texts[ORDER_DIRECTORY] = variable + strlen("PWD=");
-    snprintf(submit_directory, sizeof(submit_directory), SUBMIT_DIRECTORY "%s",
-             job->texts[ORDER_DIRECTORY]);
-    for (char **each = job->envp; *each; each++) {
-        if (text_starts_with(*each, "PWD="))
-            *each = variable;
-        else if (text_starts_with(*each, SUBMIT_DIRECTORY))
-            *each = submit_directory;
-    }
-}
-
 static enum status_phase enter_directory(struct job *job, struct error *error)
 {
-    const char *directory = job->texts[ORDER_DIRECTORY], *node = job->texts[ORDER_NODE];
+    const char *directory = job->directory, *node = job->spec->node;
 
     if (chdir(directory) == 0 &&
         (!job->sandbox.init || (job->directory_fd = open(".", O_PATH | O_CLOEXEC)) >= 0))
         return STATUS_STARTED;
 
     /* For a guest, one that is closed to it is someone else's of the same name. */
-    bool is_missing = !job->spec.in_copy && (errno == ENOENT || job->sandbox.init);
+    bool is_missing = !job->spec->in_copy && (errno == ENOENT || job->sandbox.init);
 
     if (errno == ENOENT)
         error_set(error,
@@ -53,9 +35,9 @@ static enum status_phase enter_directory(struct job *job, struct error *error)
     else
         error_set(error, "cannot enter the directory %s on node %s: %s; choose another with -D",
                   directory, node, strerror(errno));
-    return !is_missing                  ? STATUS_LAUNCH_FAILED
-           : job->spec.directory_unseen ? STATUS_BAD_DIRECTORY
-                                        : STATUS_NO_DIRECTORY;
+    return !is_missing                   ? STATUS_LAUNCH_FAILED
+           : job->spec->directory_unseen ? STATUS_BAD_DIRECTORY
+                                         : STATUS_NO_DIRECTORY;
 }
 
 /* Where the job can go on without its output file, `warning` says so. */
@@ -63,18 +45,19 @@ static bool open_outputs(struct job *job, struct error *warning, struct error *e
 {
     struct output *out = &job->outputs[0], *err = &job->outputs[1];
 
-    if (!output_open_file(out, job->texts[ORDER_OUTPUT], job->spec.appends, error)) {
-        if (!job->spec.output_is_default)
+    if (!output_open_file(out, job->spec->output_path, job->spec->appends, error)) {
+        if (!job->spec->output_is_default)
             return false;
         error_set(warning, "%s; the output is only in 'gpool logs'", error->text);
     }
-    return output_open_file(err, job->texts[ORDER_ERROR], job->spec.appends, error);
+    return output_open_file(err, job->spec->error_path, job->spec->appends, error);
 }
 
 static bool make_pipes(struct job *job, struct error *error)
 {
-    return output_open_pipe(&job->outputs[0], job->spec.uid, error) &&
-           (!job->spec.separate_stderr || output_open_pipe(&job->outputs[1], job->spec.uid, error));
+    return output_open_pipe(&job->outputs[0], job->spec->uid, error) &&
+           (!job->spec->separate_stderr ||
+            output_open_pipe(&job->outputs[1], job->spec->uid, error));
 }
 
 /* Ahead of the change of account, to which gpool's folder may be closed. */
@@ -116,7 +99,7 @@ static void open_files(void *context)
 static bool has_lease(const struct job *job, struct error *error)
 {
     return clock_steady_us() <
-               lease_freeze_us(job->status->control.contact_us, job->spec.lease_s) ||
+               lease_freeze_us(job->status->control.contact_us, job->spec->lease_s) ||
            FAIL(error, "its lease ran out before it started, since the broker was out of reach");
 }
 
@@ -125,8 +108,6 @@ static enum status_phase set_up(struct job *job, struct error *error)
 {
     struct file_opening files = {job, error, .phase = STATUS_NOT_STARTED};
 
-    if (job->spec.in_copy)
-        move_to_copy(job);
     /* Programs such as the JVM read their own limits from the cell. */
     umask(S_IWGRP | S_IWOTH);
     if (!job_cgroup_prepare(job->cgroup, &job->limits, error) || !make_pipes(job, error))
@@ -137,12 +118,13 @@ static enum status_phase set_up(struct job *job, struct error *error)
 
     if (phase != STATUS_STARTED)
         return phase;
-    if (job->spec.is_replica && !open_replica(job, error))
+    if (job->spec->is_replica && !open_replica(job, error))
         return STATUS_NOT_STARTED;
     /* Whatever the mask, the job's own account must be able to read its script and output. */
-    umask(job->spec.umask & (S_IRWXG | S_IRWXO));
-    if (!credentials_assume(&job->spec, job->groups)) {
-        error_set(error, "cannot change to uid %u: %s", job->spec.uid, strerror(errno));
+    umask(job->spec->umask & (S_IRWXG | S_IRWXO));
+    if (!credentials_assume(job->spec->uid, job->spec->gid, job->spec->groups,
+                            job->spec->n_groups)) {
+        error_set(error, "cannot change to uid %u: %s", job->spec->uid, strerror(errno));
         return STATUS_LAUNCH_FAILED;
     }
     if (!job_call(job, open_files, &files))
@@ -168,7 +150,7 @@ bool job_start(struct job *job)
     struct error error = {""};
 
     for (int i = 0; i < (int)ARRAY_LEN(job->outputs); i++)
-        output_init(&job->outputs[i], job->texts[ORDER_LOG], i);
+        output_init(&job->outputs[i], job->spec->log_path, i);
 
     enum status_phase phase = set_up(job, &error);
 

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 #include "base/arena.h"
+#include "base/os/abstract_socket.h"
 #include "base/os/fd_passing.h"
 #include "base/os/process.h"
 #include "base/text.h"
@@ -35,10 +37,10 @@ static bool open_pair(const struct job *job, int *master, int *slave, uint16_t r
 
 bool terminals_make_streams(struct job *job, struct error *error)
 {
-    if (job->spec.has_terminal)
-        return open_pair(job, &job->terminals.master, &job->terminals.slave, job->spec.rows,
-                         job->spec.columns, error);
-    return !job->spec.takes_input || input_open(&job->terminals.input, error);
+    if (job->spec->has_terminal)
+        return open_pair(job, &job->terminals.master, &job->terminals.slave,
+                         (uint16_t)job->spec->rows, (uint16_t)job->spec->columns, error);
+    return !job->spec->takes_input || input_open(&job->terminals.input, error);
 }
 
 void terminals_open_if_wanted(struct job *job)

@@ -79,7 +79,7 @@ static void send_signal(const struct job *job, int signal, enum signal_scope sco
     /* srun passes on no signal of a supervisor's. */
     else if (scope == SCOPE_STEPS ||
              (first_pid && proc_read(first_pid, &first) && strcmp(first.name, STEP_PROGRAM) == 0))
-        descendants_signal_steps(signal, job->spec.script_arg > 0);
+        descendants_signal_steps(signal, job->spec->script_argument > 0);
     else if (first_pid)
         signal_process(first_pid, signal);
 }
@@ -87,8 +87,8 @@ static void send_signal(const struct job *job, int signal, enum signal_scope sco
 static void send_warning(struct job *job, struct watch *watch)
 {
     watch->warning_us = NEVER_US;
-    send_signal(job, (int)job->spec.signal,
-                job->spec.signals_only_first ? SCOPE_FIRST : SCOPE_STEPS);
+    send_signal(job, (int)job->spec->signal,
+                job->spec->signals_only_first ? SCOPE_FIRST : SCOPE_STEPS);
 }
 
 /* They wait while the job is frozen, which a SIGCONT could undo. */
@@ -106,7 +106,7 @@ static void preempt(struct job *job, struct watch *watch, uint32_t grace_s)
 {
     int64_t limit_us = watch->deadline_us;
 
-    if (job->spec.signal) {
+    if (job->spec->signal) {
         send_warning(job, watch);
     } else {
         escalate(job, watch);
@@ -122,7 +122,7 @@ static void pass_on_notice(struct job *job, struct watch *watch)
     if (watch->notices == control->notices)
         return;
     watch->notices = control->notices;
-    output_note(job_notes(job), "job %" PRIu64 ": %.*s", job->spec.id.job_id,
+    output_note(job_notes(job), "job %" PRIu64 ": %.*s", job->spec->job_id,
                 (int)sizeof(control->notice), control->notice);
 }
 
@@ -150,7 +150,7 @@ static void obey_stop(struct job *job, struct watch *watch)
 static void note_shutdown(struct job *job)
 {
     job_conclude(job, STATUS_INTERRUPTED, "its supervisor on node %s got SIGTERM, as at a shutdown",
-                 job->texts[ORDER_NODE]);
+                 job->spec->node);
 }
 
 /* Waits for a moment. */
@@ -175,7 +175,7 @@ static bool check_input(struct job *job)
 static void note_time_limit(struct job *job)
 {
     job_conclude(job, STATUS_TIMED_OUT, "reached its time limit of %s, and node %s stopped it",
-                 format_duration(job->spec.time_limit_s).text, job->texts[ORDER_NODE]);
+                 format_duration(job->spec->time_limit_s).text, job->spec->node);
 }
 
 /* The causes that come before its own exit status. */
@@ -209,7 +209,7 @@ static void note_exit(struct job *job, struct watch *watch, int status)
         job_conclude(job, STATUS_EXITED,
                      "exit code 127, which means that a command was not found on node %s; check "
                      "its name, and that its module or environment is loaded there",
-                     job->texts[ORDER_NODE]);
+                     job->spec->node);
     } else if (job->report.exit_code) {
         job_conclude(job, STATUS_EXITED, "exit code %d", WEXITSTATUS(status));
     } else {
@@ -308,17 +308,17 @@ static int64_t keep_time(struct job *job, struct watch *watch)
 
 void job_watch(struct job *job, int signals_fd)
 {
-    int64_t now_us = job->began_us, limit_us = job->spec.time_limit_s * SECOND_US;
+    int64_t now_us = job->began_us, limit_us = job->spec->time_limit_s * SECOND_US;
     struct watch watch = {limit_us ? now_us + limit_us : NEVER_US, now_us + TICK_US, NEVER_US};
     int tie[2] = {-1, -1};
 
     /* Not at once, or it would come before the job can catch it. */
-    if (job->spec.signal && limit_us)
-        watch.warning_us = now_us + MAX(limit_us - job->spec.signal_lead_s * SECOND_US,
+    if (job->spec->signal && limit_us)
+        watch.warning_us = now_us + MAX(limit_us - job->spec->signal_lead_s * SECOND_US,
                                         MIN(limit_us / 2, TICK_US));
     stopwatch_start(job->began_us);
-    watchdog_arm(job->spec.lease_s, job->spec.time_limit_s);
-    if (job->spec.lease_s)
+    watchdog_arm(job->spec->lease_s, job->spec->time_limit_s);
+    if (job->spec->lease_s)
         freezer_tie_group(job->report.job_pid, tie);
     obey_stop(job, &watch);
     terminals_open_if_wanted(job);
@@ -340,8 +340,7 @@ void job_watch(struct job *job, int signals_fd)
             if (items[i].revents)
                 output_pump(&job->outputs[i]);
         if (items[3].revents)
-            job_socket_serve(job->job_socket, job->spec.uid, job->credential,
-                             job->spec.credential_bytes);
+            job_socket_serve(job->job_socket, job->spec->uid, job->spec->credential);
         if (items[2].revents && !hear_signals(job, &watch, signals_fd))
             break;
     }

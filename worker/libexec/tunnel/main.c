@@ -13,6 +13,7 @@
 #include <sys/un.h>
 
 #include "base/log.h"
+#include "base/os/abstract_socket.h"
 #include "base/os/fd_passing.h"
 #include "base/os/privileges.h"
 #include "base/os/process.h"
