@@ -16,12 +16,12 @@ static bool cancel(struct core *core, struct job *job, const char *actor, int64_
 {
     JobRecord record = job_record(job);
 
-    if (*record.reason && !record.preempted)
+    if (job->run && job->run->stop_cause == STOP_CANCEL)
         return true;
     record.reason = arena_printf(&core->effects_arena, "cancelled by %s", actor);
     record.ended_by = (char *)actor;
     if (job->run) {
-        job_stop(core, job, actor, record.reason, false);
+        job_stop(core, job, STOP_CANCEL, actor, record.reason);
         return true;
     }
     record.state = JOB_STATE__CANCELLED;
@@ -33,17 +33,15 @@ static bool cancel(struct core *core, struct job *job, const char *actor, int64_
 
 bool core_requeue(struct core *core, struct job *job, const char *actor, struct error *error)
 {
-    JobRecord *record = job->run->record;
-
-    if (run_is_cancelled(job->run))
-        return FAIL(error, "it is being stopped for good: %s", record->reason);
+    if (job->run->stop_cause == STOP_CANCEL)
+        return FAIL(error, "it is being stopped for good: %s", job->run->record->reason);
     if (!job->max_attempts)
         return FAIL(error, "it is newer than the backup that the broker was restored from");
     if (job->attempts >= MOST_ATTEMPTS)
         return FAIL(error, "it has had its %d attempts; submit it again", MOST_ATTEMPTS);
-    record->requeued = true;
     job_clear_restored(core, job);
-    job_stop(core, job, actor, arena_printf(&core->effects_arena, "requeued by %s", actor), true);
+    job_stop(core, job, STOP_REQUEUE, actor,
+             arena_printf(&core->effects_arena, "requeued by %s", actor));
     return true;
 }
 

@@ -36,7 +36,7 @@ static void watch_idleness(struct core *core, struct job *job, int64_t now_us)
     int64_t idle_s = (now_us - run->idle_since_us) / SECOND_US;
     JobRecord notice = *run->record;
 
-    if (*run->record->reason)
+    if (run->state == RUN_STOPPING)
         return;
     if (!run->warned_idle && rules->idle_warning_s && idle_s >= rules->idle_warning_s) {
         run->warned_idle = true;
@@ -47,11 +47,10 @@ static void watch_idleness(struct core *core, struct job *job, int64_t now_us)
                          rules->idle_end_s ? format_duration(rules->idle_end_s).text : "");
         job_emit_record(core, job, EFFECT_WARN, &notice);
     } else if (rules->idle_end_s && idle_s >= rules->idle_end_s) {
-        job_stop(core, job, "the broker",
+        job_stop(core, job, STOP_CANCEL, "the broker",
                  arena_printf(&core->effects_arena,
                               "ended by the broker, since its GPUs were idle for %s",
-                              format_duration(rules->idle_end_s).text),
-                 false);
+                              format_duration(rules->idle_end_s).text));
     }
 }
 
@@ -74,7 +73,7 @@ void core_node_condition(struct core *core, uint32_t id, const Condition *condit
             job_confirm_start(core, job);
         watch_idleness(core, job, now_us);
         /* After a restore, a node that has not told yet may be running a later attempt. */
-        if (job->run->is_frozen && !run_is_cancelled(job->run) &&
+        if (job->run->is_frozen && job->run->stop_cause != STOP_CANCEL &&
             (!core->unreconciled_nodes || job->run->record->epoch == core->epoch))
             job_emit(core, job, EFFECT_THAW);
     }
@@ -172,7 +171,7 @@ void core_node_arrived(struct core *core, uint32_t id, AttemptId *const *held, s
         }
         if (!listed)
             job_emit(core, run->job, EFFECT_RESEND);
-        if (*run->record->reason)
+        if (run->state == RUN_STOPPING)
             job_emit(core, run->job, EFFECT_STOP);
     }
     node_mark_reconciled(core, node);

@@ -31,7 +31,7 @@ static void reconcile_later_dispatch(struct core *core, struct job *job, JobReco
     bool never_ran = outcome && ending_hands_back(outcome->end_reason);
 
     /* A cancel outlasts the attempt that it was meant for. */
-    if (job->run && !job->run->record->preempted) {
+    if (job->run && job->run->stop_cause == STOP_CANCEL) {
         started->reason = arena_strdup(&core->effects_arena, job->run->record->reason);
         started->ended_by = arena_strdup(&core->effects_arena, job->run->record->ended_by);
     }
@@ -45,7 +45,7 @@ static void reconcile_later_dispatch(struct core *core, struct job *job, JobReco
     }
     if (outcome && !never_ran)
         job_apply_outcome(core, job, started, outcome, now_us);
-    else if (outcome && *started->reason)
+    else if (outcome && attempt_stop_cause(started) == STOP_CANCEL)
         core_control(core, job, ACTION__ACTION_CANCEL, started->ended_by, now_us);
     else
         job_emit(core, job, EFFECT_SAVE);

@@ -147,7 +147,7 @@ Test(availability, a_gpu_is_free_exactly_when_the_viewers_job_starts_on_it, .tim
         const struct node *node = cluster_node(&sim.core.cluster, 1 + random_below(&seed, NODES));
         const struct gpu_group *group = &node->groups[node->gpu_group_count - 1];
 
-        for (bool starts = true; starts && group->free_gpus;) {
+        for (bool starts = true; starts && group->free_milligpus;) {
             struct vacancy vacancy = vacancy_for(user, group);
             size_t started_before = sim.started.len;
 

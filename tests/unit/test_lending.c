@@ -245,7 +245,9 @@ static void check_borrower(const struct run *run)
     const Loan *terms = loan->terms;
 
     DL_FOREACH (run->node->runs, other)
-        gpus += other->job->request->origin == request->origin ? other->held.gpus : 0;
+        gpus += other->job->request->origin == request->origin
+                    ? whole_gpus(run_holds(other).milligpus)
+                    : 0;
     cr_assert(!terms->gpus || gpus <= terms->gpus);
     cr_assert(gpu_model_matches(terms->gpu_model, run->record->gpu_model) &&
               (!*terms->users || run->job->submission->user->id >= 3));
@@ -268,7 +270,9 @@ static void check_first_owner(const struct node *node)
         first = job && !job->run && job->request->origin == node->site ? job : first;
     }
     DL_FOREACH (node->runs, run)
-        gpus -= run_is_borrowed(run) && run->job->request->wanted->preemptible ? 0 : run->held.gpus;
+        gpus -= run_is_borrowed(run) && run->job->request->wanted->preemptible
+                    ? 0
+                    : whole_gpus(run_holds(run).milligpus);
     if (first && first->request->wanted->gpus <= gpus)
         cr_assert(preempt_is_under_way(&sim.core, first), "job %d", (int)first->id);
 }

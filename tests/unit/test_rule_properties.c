@@ -83,11 +83,12 @@ static void check_limits_and_reservation(void)
         DL_FOREACH (node->runs, run) {
             uint32_t user = run->job->submission->user->id;
 
-            gpus[user] += *run->job->request->wanted->qos ? 0 : run->held.gpus;
+            gpus[user] +=
+                *run->job->request->wanted->qos ? 0 : whole_gpus(run_holds(run).milligpus);
             cr_assert_leq(gpus[user], MOST_GPUS_OF_A_USER);
             if (user != OWNER && node->id == reservation.nodes[0]->node_id &&
                 run->limit_us > reservation.start_us && sim.now_us < reservation.end_us)
-                outsiders_gpus += run->held.gpus;
+                outsiders_gpus += whole_gpus(run_holds(run).milligpus);
         }
     }
     cr_assert_leq(outsiders_gpus, GPUS - BOOKED_GPUS);

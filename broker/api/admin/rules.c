@@ -20,7 +20,7 @@ static const char *rules_warning(struct broker *broker)
                                     node->name, node->devices[i].gpu->model);
     for (size_t i = 0; i < rules->partitions.len; i++)
         if (rules->partitions.items[i].price && !rules->partitions.items[i].cpus_per_gpu &&
-            totals[i].cpus && !totals[i].gpus)
+            totals[i].cpus && !totals[i].milligpus)
             return arena_printf(&broker->arena,
                                 "partition %s has no GPUs, so it charges nothing; with "
                                 "cpus_per_gpu = 1 its price is for each core",
@@ -65,7 +65,7 @@ static PartitionInfo *describe_partition(struct broker *broker, size_t index)
     info->name = (char *)partition->name;
     info->gpu_model = (char *)partition->gpu_model;
     info->nodes = (char *)partition->nodes;
-    info->gpus = (uint32_t)broker->core.cluster.partition_totals[index].gpus;
+    info->gpus = (uint32_t)whole_gpus(broker->core.cluster.partition_totals[index].milligpus);
     info->cpus_per_gpu = partition->cpus_per_gpu;
     info->mem_per_gpu_mib = partition->mem_per_gpu_mib;
     info->min_gpus = partition->min_gpus;

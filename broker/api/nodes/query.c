@@ -108,7 +108,7 @@ static struct vacancy vacancy_on(const struct inquiry *inquiry, const struct nod
         return vacancy_in(inquiry, node->groups);
     for (const struct gpu_group *group = node->groups + 1;
          group < node->groups + node->gpu_group_count; group++) {
-        if (!group->free_gpus)
+        if (!group->free_milligpus)
             continue;
 
         struct vacancy each = vacancy_in(inquiry, group);
@@ -177,7 +177,7 @@ struct gpu_listing {
 
 static bool is_unused(const struct device *device)
 {
-    return device->group && !device->run && !device->foreign;
+    return device->group && !device->runs.len && !device->foreign;
 }
 
 /* NULL for a GPU that is faulty or in use. */
@@ -209,7 +209,7 @@ static void list_gpu(void *context, uint32_t node_id, Gpu *gpu)
     const GpuQuery *query = listing->inquiry->request->list_gpus;
     const struct node *node = cluster_node(&broker->core.cluster, node_id);
     const struct device *device = node_device(node, gpu->uuid);
-    const struct run *run = device->run;
+    const struct run *run = device->runs.len ? device->runs.items[0] : NULL;
 
     listing->visited++;
     if (*query->site && strcmp(query->site, node->site->name) != 0)

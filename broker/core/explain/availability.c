@@ -68,7 +68,7 @@ static struct amount need_of(const struct fit_query *query, const struct gpu_gro
     int64_t cpus = node->cpus < node->n_gpus ? howmany(jobs * node->cpus, (int64_t)node->n_gpus)
                                              : jobs * one.cpus;
 
-    return (struct amount){jobs * one.gpus, cpus, jobs * one.mem_mib};
+    return (struct amount){jobs * one.milligpus, cpus, jobs * one.mem_mib};
 }
 
 static bool has_room_for(const struct fit_query *query, const struct gpu_group *group, int64_t jobs)
@@ -132,7 +132,7 @@ struct vacancy availability_in(struct survey *survey, const struct gpu_group *gr
     const struct fit_query *query = has_gpus ? &survey->with_gpu : &survey->without_gpu;
     struct vacancy out = {0, ACCESS__INIT};
     const char *limit = limit_reason(survey->arena, query);
-    int64_t most = has_gpus ? group->free_gpus : 1;
+    int64_t most = has_gpus ? whole_gpus(group->free_milligpus) : 1;
     struct error rule;
 
     if (!group->node->open) {

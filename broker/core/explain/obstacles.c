@@ -18,7 +18,8 @@ enum obstacle obstacle_in(const struct fit_query *query, const struct gpu_group 
         return OBSTACLE_UNWANTED;
     if (!amount_covers(gpu_group_total(group), need))
         return OBSTACLE_SIZE;
-    if (lending_denies_group(query, group) || lending_gpus_left(query, group) < need.gpus)
+    if (lending_denies_group(query, group) ||
+        lending_gpus_left(query, group) < whole_gpus(need.milligpus))
         return OBSTACLE_NOT_LENT;
     if (locality_lacks_directory(query, group->node))
         return OBSTACLE_NO_DIRECTORY;
@@ -56,8 +57,9 @@ const Reservation *obstacle_reservation(const struct fit_query *query,
 static const char *amount_text(struct arena *arena, struct amount amount, bool with_gpus)
 {
     return arena_printf(arena, "%s%" PRId64 " core%s and %s",
-                        with_gpus ? arena_printf(arena, "%" PRId64 " GPU%s, ", amount.gpus,
-                                                 plural((uint64_t)amount.gpus))
+                        with_gpus ? arena_printf(arena, "%" PRId64 " GPU%s, ",
+                                                 whole_gpus(amount.milligpus),
+                                                 plural((uint64_t)whole_gpus(amount.milligpus)))
                                   : "",
                         MAX(amount.cpus, 0), plural((uint64_t)amount.cpus),
                         format_size((uint64_t)MAX(amount.mem_mib, 0)).text);
@@ -120,8 +122,8 @@ const char *obstacle_text(const struct fit_query *query, struct arena *arena,
         group->node->name,
         amount_text(arena,
                     obstacle == OBSTACLE_SIZE ? gpu_group_total(group) : gpu_group_free(group),
-                    need.gpus),
-        obstacle == OBSTACLE_SIZE ? "" : " free", amount_text(arena, need, need.gpus));
+                    need.milligpus),
+        obstacle == OBSTACLE_SIZE ? "" : " free", amount_text(arena, need, need.milligpus));
 }
 
 const char *obstacles_describe(const struct fit_query *query, const struct candidate *candidate,
@@ -137,7 +139,7 @@ const char *obstacles_describe(const struct fit_query *query, const struct candi
             obstacle >= OBSTACLE_BOOKED ? backfill_soonest_us(query, group) : NEVER_US;
 
         *soonest_us = MIN(*soonest_us, start_us);
-        if (!counts[obstacle]++ || group->free_gpus > examples[obstacle]->free_gpus)
+        if (!counts[obstacle]++ || group->free_milligpus > examples[obstacle]->free_milligpus)
             examples[obstacle] = group;
     }
     for (int obstacle = OBSTACLE_KINDS; obstacle-- > 0;)

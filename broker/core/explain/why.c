@@ -338,11 +338,11 @@ static int64_t after_work_ahead_us(const struct inquiry *inquiry)
 
     VEC_EACH (candidate, inquiry->job->request->candidates) {
         TREE_EACH (group, &candidate->gpu_type->open, struct gpu_group, in_open) {
-            capacity += wants_gpus ? 1000.0 * (double)gpu_group_usable(group).gpus
+            capacity += wants_gpus ? (double)gpu_group_usable(group).milligpus
                                    : 100.0 * group->node->inventory->cpus;
             DL_FOREACH (group->node->runs, run) {
-                double weight = wants_gpus ? 1000.0 * (double)run_holds_in(run, group).gpus
-                                           : 100.0 * (double)run->held.cpus;
+                double weight = wants_gpus ? (double)run_holds_in(run, group).milligpus
+                                           : 100.0 * (double)run_holds_in(run, group).cpus;
 
                 if (run->limit_us == NEVER_US)
                     capacity -= weight;

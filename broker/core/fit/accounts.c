@@ -102,12 +102,13 @@ bool billing_is_broke(struct core *core, const struct job *job, int64_t now_us)
 static uint32_t equivalents(const struct core *core, const struct partition *partition,
                             const Resources *wanted, const struct gpu_group *group)
 {
-    struct amount ratio = {1, partition->cpus_per_gpu};
+    struct amount ratio = {WHOLE_GPU, partition->cpus_per_gpu};
     uint32_t cpus = wanted->all_cpus && group ? group->node->inventory->cpus : wanted->cpus;
 
     if (!ratio.cpus && *partition->name)
         ratio = core->cluster.partition_totals[partition - core->rules->partitions.items];
-    return cost_gpu_equivalents(wanted->gpus, cpus ? cpus : !wanted->gpus, ratio.gpus, ratio.cpus);
+    return cost_gpu_equivalents(wanted->gpus, cpus ? cpus : !wanted->gpus,
+                                whole_gpus(ratio.milligpus), ratio.cpus);
 }
 
 Terms billing_terms(const struct core *core, const struct job *job,

@@ -22,7 +22,7 @@ static struct amount growth_by(const struct fit_query *query, const struct node 
 
     DL_FOREACH (query->headroom ? node->runs : NULL, run)
         if (run_is_over(run, query->now_us, time_us))
-            growth = amount_plus(growth, headroom_growth(query, run));
+            growth = amount_plus(growth, headroom_growth(query, run, node));
     return growth;
 }
 
@@ -78,8 +78,8 @@ static bool is_nearer(const struct prospect *a, const struct prospect *b)
 
     if (a->start_us != b->start_us)
         return a->start_us < b->start_us;
-    if (x.gpus != y.gpus)
-        return x.gpus > y.gpus;
+    if (x.milligpus != y.milligpus)
+        return x.milligpus > y.milligpus;
     if (x.cpus != y.cpus)
         return x.cpus > y.cpus;
     return x.mem_mib != y.mem_mib ? x.mem_mib > y.mem_mib : a->group->node->id < b->group->node->id;
@@ -92,7 +92,8 @@ static bool is_past_hope(const struct fit_query *query, const struct gpu_group *
     if (best->start_us != NEVER_US)
         return group->due_us >= best->start_us;
     return group->due_us == NEVER_US &&
-           group->free_gpus - query->request->wanted->gpus < MIN(best->surplus.gpus, 0);
+           group->free_milligpus - query->request->wanted->gpus * WHOLE_GPU <
+               MIN(best->surplus.milligpus, 0);
 }
 
 int64_t backfill_soonest_us(const struct fit_query *query, struct gpu_group *group)

@@ -81,7 +81,7 @@ struct amount fit_query_room(const struct fit_query *query, const struct gpu_gro
     const struct node *node = group->node;
     struct amount room = fit_query_free(query, group);
 
-    room.gpus = MIN(room.gpus, lending_gpus_left(query, group));
+    room.milligpus = MIN(room.milligpus, lending_gpus_left(query, group) * WHOLE_GPU);
     if (group->gpu_type->claimed && query->rules && query->rules->backfill == BACKFILL_OFF)
         room = amount_least(room, reservations_grant(query, group, group->gpu_type->claimant));
     for (const struct gpu_group *other = node->groups; other < node->groups + node->gpu_group_count;
@@ -91,7 +91,7 @@ struct amount fit_query_room(const struct fit_query *query, const struct gpu_gro
 
         /* A node's banks share its cores and memory, but not their GPUs. */
         if (other != group)
-            spare.gpus = room.gpus;
+            spare.milligpus = room.milligpus;
         if (outlasts(query, group, other))
             room = amount_least(room, spare);
     }
@@ -106,7 +106,7 @@ static bool fits_in(const struct fit_query *query, struct gpu_group *group,
     if (!amount_covers(room, request_least(query->request, group)) ||
         !fit_query_allows(query, group))
         return false;
-    *allocation = (struct allocation){group, headroom_size_job(query, group, room)};
+    *allocation = (struct allocation){group->node, group, headroom_size_job(query, group, room)};
     return true;
 }
 
@@ -125,7 +125,7 @@ bool fit_now(const struct fit_query *query, const struct gpu_type *gpu_type,
     bool by_spare = query->headroom == HEADROOM_ALL_GPUS && gpu_type->indexes_spare_cpus;
     struct gpu_group *group =
         by_spare ? gpu_type_seek_spare_cpus(gpu_type, least_cpus)
-                 : gpu_type_seek(gpu_type, query->request->wanted->gpus, least_cpus);
+                 : gpu_type_seek(gpu_type, query->request->wanted->gpus * WHOLE_GPU, least_cpus);
     const struct candidate *candidate = group ? request_candidate(query->request, gpu_type) : NULL;
     bool is_blind = query->rules && query->rules->placement->is_blind;
     int to_compare = MOST_COMPARED;
@@ -135,7 +135,7 @@ bool fit_now(const struct fit_query *query, const struct gpu_type *gpu_type,
         return false;
     while (group && to_compare) {
         if (group->free_cpus < least_cpus) {
-            group = gpu_type_seek(gpu_type, group->free_gpus, least_cpus);
+            group = gpu_type_seek(gpu_type, group->free_milligpus, least_cpus);
             continue;
         }
 
@@ -161,7 +161,7 @@ bool fit_now(const struct fit_query *query, const struct gpu_type *gpu_type,
 static void move(const struct fit_query *query, const struct allocation *allocation,
                  struct amount (*apply)(struct amount, struct amount))
 {
-    struct node *node = allocation->group->node;
+    struct node *node = allocation->node;
 
     gpu_group_take(allocation->group,
                    amount_minus((struct amount){0}, apply((struct amount){0}, allocation->amount)));
@@ -176,9 +176,9 @@ static void move(const struct fit_query *query, const struct allocation *allocat
                          reservations_grant(query, allocation->group, other->hold.user)));
 
         struct amount *source =
-            allocation->amount.gpus ? &other->hold.headroom : &other->hold.spare;
+            allocation->amount.milligpus ? &other->hold.headroom : &other->hold.spare;
 
-        used.gpus *= other == allocation->group;
+        used.milligpus *= other == allocation->group;
         *source = apply(*source, used);
     }
 }

@@ -39,11 +39,6 @@ struct fit_query {
     int64_t waits_since_us; /* its submission, or the last start of a job that asks for the same */
 };
 
-struct allocation {
-    struct gpu_group *group;
-    struct amount amount;
-};
-
 /* When it must have ended if it started now in this bank, or NEVER_US; and when it is expected to.
  */
 int64_t fit_query_limit_us(const struct fit_query *query, const struct gpu_group *group);

@@ -45,7 +45,8 @@ int64_t forecast_end_us(struct core *core, const struct run *run, int64_t now_us
 
     request_resolve(&core->requests, run->job->request);
 
-    const struct candidate *candidate = request_candidate(query.request, run->group->gpu_type);
+    const struct candidate *candidate =
+        request_candidate(query.request, run->allocations[0].group->gpu_type);
     int64_t started_us = run->record->started_us;
 
     if (!candidate || !forecast_is_informed(&query))

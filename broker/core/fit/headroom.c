@@ -37,12 +37,15 @@ struct amount headroom_when_empty(const struct fit_query *query, const struct gp
     return headroom_in_whole_units(on_empty_node(query, group));
 }
 
-struct amount headroom_growth(const struct fit_query *query, const struct run *run)
+struct amount headroom_growth(const struct fit_query *query, const struct run *run,
+                              const struct node *node)
 {
-    if (query->headroom == HEADROOM_NONE || !run->held.gpus)
+    const struct allocation *here = run_allocation_on(run, node);
+
+    if (query->headroom == HEADROOM_NONE || !here->amount.milligpus)
         return (struct amount){0};
-    return amount_plus(headroom_times(run->group->headroom, run->held.gpus),
-                       headroom_taken_by_overtaker(query->waits_since_us, run));
+    return amount_plus(headroom_of(here->group, here->amount.milligpus),
+                       headroom_taken_by_overtaker(query->waits_since_us, run, node));
 }
 
 struct amount headroom_to_leave(const struct fit_query *query, const struct gpu_group *group,
@@ -56,7 +59,8 @@ struct amount headroom_to_leave(const struct fit_query *query, const struct gpu_
     left = amount_minus(amount_plus(left, growth),
                         headroom_for_gpus(group->node, gpu_group_allocated));
     DL_FOREACH (group->node->runs, run)
-        left = amount_minus(left, headroom_taken_by_overtaker(query->waits_since_us, run));
+        left = amount_minus(left,
+                            headroom_taken_by_overtaker(query->waits_since_us, run, group->node));
     return headroom_in_whole_units(left);
 }
 
@@ -90,11 +94,11 @@ struct amount headroom_size_job(const struct fit_query *query, const struct gpu_
 {
     struct amount least = request_least(query->request, group);
 
-    if (least.gpus && is_reserved_beside_headroom(group->node))
+    if (least.milligpus && is_reserved_beside_headroom(group->node))
         return least;
-    if (least.gpus)
+    if (least.milligpus)
         room = amount_minus(room, headroom_in_whole_units(
                                       amount_minus(headroom_for_gpus(group->node, gpu_group_free),
-                                                   headroom_times(group->headroom, least.gpus))));
+                                                   headroom_of(group, least.milligpus))));
     return amount_most(amount_least(room, request_full(query->request, group)), least);
 }

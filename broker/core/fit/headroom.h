@@ -18,7 +18,8 @@ enum headroom headroom_choose(const struct cluster *cluster, struct resource_req
  * The headroom grows when jobs with GPUs end. This gives one job's part in that, also in
  * thousandths. Callers add these up and pass the sum as `growth`.
  */
-struct amount headroom_growth(const struct fit_query *query, const struct run *run);
+struct amount headroom_growth(const struct fit_query *query, const struct run *run,
+                              const struct node *node);
 /* What the job must leave on the bank's node. */
 struct amount headroom_to_leave(const struct fit_query *query, const struct gpu_group *group,
                                 struct amount growth);

@@ -23,13 +23,13 @@ static const struct gpu_group *nearest_group(const struct resource_request *requ
     VEC_EACH (candidate, request->candidates) {
         TREE_EACH (group, &candidate->gpu_type->groups, struct gpu_group, in_gpu_type) {
             struct amount total = gpu_group_total(group);
-            int64_t met = thousandths_met(total.gpus, wanted->gpus) +
+            int64_t met = thousandths_met(whole_gpus(total.milligpus), wanted->gpus) +
                           thousandths_met(total.cpus, wanted->cpus) +
                           thousandths_met(total.mem_mib, (int64_t)wanted->mem_mib);
 
             if (only_accepted && !request_accepts(request, group))
                 continue;
-            if (!nearest || met > best || (met == best && total.gpus > nearest->gpus)) {
+            if (!nearest || met > best || (met == best && total.milligpus > nearest->milligpus)) {
                 best = met;
                 nearest = group;
             }
@@ -160,8 +160,9 @@ void fit_explain(const struct cluster *cluster, const struct resource_request *r
 
     if (wanted->gpus) {
         buffer_printf(&asked, ", %u GPU%s", wanted->gpus, plural(wanted->gpus));
-        buffer_printf(&offered, "%" PRId64 " GPU%s (%s), ", total.gpus,
-                      plural((uint64_t)total.gpus), nearest->gpu_type->model.words);
+        buffer_printf(&offered, "%" PRId64 " GPU%s (%s), ", whole_gpus(total.milligpus),
+                      plural((uint64_t)whole_gpus(total.milligpus)),
+                      nearest->gpu_type->model.words);
     }
     if (wanted->cpus)
         buffer_printf(&asked, ", %u core%s", wanted->cpus, plural(wanted->cpus));

@@ -52,7 +52,7 @@ static struct amount amount_of(const ReservedNode *part, int64_t gpus, enum shar
 
     if (!part->gpus)
         return total;
-    return (struct amount){is_of_group(part, group) ? gpus : 0,
+    return (struct amount){is_of_group(part, group) ? gpus * WHOLE_GPU : 0,
                            MAX(total.cpus * gpus / shares, gpus), total.mem_mib * gpus / shares};
 }
 
@@ -71,14 +71,15 @@ static struct amount unpaid(const struct fit_query *query, const struct gpu_grou
     const struct run *run;
 
     DL_FOREACH (all->len ? group->node->runs : NULL, run) {
-        int64_t left = run->held.gpus;
+        const struct allocation *here = run_allocation_on(run, group->node);
+        int64_t left = whole_gpus(here->amount.milligpus);
 
-        if (!run->group || run_is_over(run, query->now_us, time_us))
+        if (run_is_over(run, query->now_us, time_us))
             continue;
         VEC_EACH (debt, *all) {
             int64_t paid = MIN(debt->gpus, left);
 
-            if (paid && is_of_group(debt->booked->part, run->group) &&
+            if (paid && is_of_group(debt->booked->part, here->group) &&
                 admits(debt->booked->reservation, query, run->job->submission->user)) {
                 debt->gpus -= paid;
                 left -= paid;
@@ -207,23 +208,24 @@ static bool can_have_whole(const struct node *node, const Reservation *wanted, s
 /* Of the bank's GPUs, those that no other booking has in that period. */
 static int64_t unbooked_gpus(const struct gpu_group *group, const Reservation *wanted)
 {
-    int64_t gpus = group->gpus;
+    int64_t gpus = whole_gpus(group->milligpus);
 
     VEC_EACH (booked, group->node->reservations)
         if (overlap(booked->reservation, wanted))
-            gpus -= amount_of(booked->part, booked->part->gpus, SHARE_FULL, group).gpus;
+            gpus -= whole_gpus(
+                amount_of(booked->part, booked->part->gpus, SHARE_FULL, group).milligpus);
     return MAX(gpus, 0);
 }
 
 /* Of those, the ones that no running job may still have at its start. */
 static int64_t surely_free_gpus(const struct gpu_group *group, const Reservation *wanted)
 {
-    int64_t gpus = unbooked_gpus(group, wanted) - group->foreign_gpus;
+    int64_t gpus = unbooked_gpus(group, wanted) - whole_gpus(group->foreign_milligpus);
     const struct run *run;
 
     DL_FOREACH (group->node->runs, run)
         if (run->limit_us > wanted->start_us)
-            gpus -= run_holds_in(run, group).gpus;
+            gpus -= whole_gpus(run_holds_in(run, group).milligpus);
     return group->node->open ? gpus : -1;
 }
 

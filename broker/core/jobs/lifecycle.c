@@ -15,9 +15,7 @@ static void drop_run(struct core *core, struct job *job)
 {
     core->preemptible_runs -= job->request->wanted->preemptible;
     billing_close(job->run);
-    node_detach(job->run);
-    arena_free(&job->run->arena);
-    free(job->run);
+    run_destroy(job->run);
     job->run = NULL;
 }
 
@@ -163,25 +161,20 @@ void job_attach_run(struct core *core, struct job *job, const JobRecord *record,
     uint32_t limit_s =
         record->terms ? record->terms->time_limit_s : job->request->wanted->time_limit_s;
     struct node *node = cluster_node(&core->cluster, record->node_id);
-    struct run *run = job->run = xcalloc(1, sizeof(*run));
+    int64_t limit_us = limit_s ? record->started_us + limit_s * SECOND_US : NEVER_US;
 
     assert(node && job->phase == PHASE_RUNNING);
-    run->job = job;
-    run->record = codec_clone(&run->arena, record);
-    run->counted_from_us = record->started_us;
-    run->start_is_unconfirmed = was_handed_back(record);
-    run->limit_us = limit_s ? record->started_us + limit_s * SECOND_US : NEVER_US;
-    run->expected_end_us = MIN(run->limit_us, expected_end_us);
+    job->run = run_create(job, node, record, limit_us, expected_end_us);
+    job->run->start_is_unconfirmed = was_handed_back(record);
     core->preemptible_runs += job->request->wanted->preemptible;
-    billing_open(core, run);
-    node_attach(node, run);
+    billing_open(core, job->run);
 }
 
 void job_start(struct core *core, struct job *job, const struct fit_query *query,
                const struct allocation *allocation)
 {
     Terms terms = billing_terms(core, job, allocation);
-    const struct node *node = allocation->group->node;
+    const struct node *node = allocation->node;
     JobRecord record = JOB_RECORD__INIT;
 
     record.state = JOB_STATE__RUNNING;
@@ -196,14 +189,10 @@ void job_start(struct core *core, struct job *job, const struct fit_query *query
     record.terms = &terms;
     record.priority = job->priority;
     record.started_us = MAX(query->now_us, job->submission->submitted_us);
-    record.gpu_uuids = ARENA_ARRAY(&core->effects_arena, char *, (size_t)allocation->amount.gpus);
-    for (const struct device *device = node->devices;
-         (int64_t)record.n_gpu_uuids < allocation->amount.gpus; device++) {
-        assert(device < node->devices + node->inventory->n_gpus);
-        if (device->group == allocation->group && !device->run && !device->foreign) {
-            record.gpu_uuids[record.n_gpu_uuids++] = device->gpu->uuid;
-            record.gpu_model = device->gpu->model;
-        }
+    record.gpu_uuids = ARENA_ARRAY(&core->effects_arena, char *, allocation->device_count);
+    for (size_t i = 0; i < allocation->device_count; i++) {
+        record.gpu_uuids[record.n_gpu_uuids++] = allocation->devices[i]->gpu->uuid;
+        record.gpu_model = allocation->devices[i]->gpu->model;
     }
     job_attach_run(core, job, &record, fit_query_expected_end_us(query, allocation->group));
     job->run->delay_us = forecast_delay_us(
@@ -211,16 +200,10 @@ void job_start(struct core *core, struct job *job, const struct fit_query *query
     job_emit(core, job, EFFECT_START);
 }
 
-void job_stop(struct core *core, struct job *job, const char *actor, const char *reason,
-              bool preempted)
+void job_stop(struct core *core, struct job *job, enum stop_cause cause, const char *actor,
+              const char *reason)
 {
-    JobRecord *record = job->run->record;
-
-    /* It runs, and holds its GPUs, until its node says that it has stopped. */
-    record->reason = arena_strdup(&job->run->arena, reason);
-    record->ended_by = arena_strdup(&job->run->arena, actor);
-    record->preempted = preempted;
-    record->requeued &= preempted;
+    run_mark_stopping(job->run, cause, actor, reason);
     job_emit(core, job, EFFECT_STOP);
 }
 

@@ -29,8 +29,8 @@ void node_mark_reconciled(struct core *core, struct node *node);
 /* The node has not handed the job back this time, so a start that was in doubt is announced. */
 void job_confirm_start(struct core *core, struct job *job);
 /* Saves the reason, and has the node stop the job. */
-void job_stop(struct core *core, struct job *job, const char *actor, const char *reason,
-              bool preempted);
+void job_stop(struct core *core, struct job *job, enum stop_cause cause, const char *actor,
+              const char *reason);
 /* Lets as many tasks of each throttled array wait or run as it allows. */
 void throttles_review(struct core *core);
 

@@ -37,7 +37,7 @@ void job_undo_start(struct core *core, struct job *job, int64_t now_us)
     record.serial = job->serial;
     record.reason = job->run->record->reason;
     record.ended_by = job->run->record->ended_by;
-    if (run_is_cancelled(job->run)) {
+    if (job->run->stop_cause == STOP_CANCEL) {
         record.state = JOB_STATE__CANCELLED;
         record.ended_us = now_us;
         job_finish(core, job, &record);
@@ -74,7 +74,7 @@ static bool is_to_run_again(const struct job *job, const JobRecord *record)
     bool has_died = record->state == JOB_STATE__OUT_OF_MEMORY ||
                     (record->state == JOB_STATE__FAILED && record->exited &&
                      record->exit_code != EXIT_CANNOT_RUN && record->exit_code != EXIT_NOT_FOUND);
-    bool is_cancelled = job->run && run_is_cancelled(job->run);
+    bool is_cancelled = job->run && job->run->stop_cause == STOP_CANCEL;
 
     return record->requeued ||
            (job->attempts < job->max_attempts &&
@@ -106,15 +106,17 @@ static void end_or_requeue(struct core *core, struct job *job, const JobRecord *
 /* Whatever else ended it, a job that the broker was stopping ends for that cause. */
 static void prefer_stop(JobRecord *record, const JobRecord *started)
 {
+    enum stop_cause cause = attempt_stop_cause(started);
+
     record->free_of_charge = record->state == JOB_STATE__NODE_FAIL;
-    if (started->state != JOB_STATE__RUNNING || !*started->reason ||
-        (!started->requeued && record->state != JOB_STATE__NODE_FAIL &&
+    if (cause == STOP_NONE ||
+        (cause != STOP_REQUEUE && record->state != JOB_STATE__NODE_FAIL &&
          record->state != JOB_STATE__CANCELLED && record->state != JOB_STATE__PREEMPTED))
         return;
     record->reason_logged &= text_starts_with(record->reason, started->reason);
     if (!record->reason_logged)
         record->reason = started->reason;
-    record->state = started->preempted ? JOB_STATE__PREEMPTED : JOB_STATE__CANCELLED;
+    record->state = cause == STOP_CANCEL ? JOB_STATE__CANCELLED : JOB_STATE__PREEMPTED;
     record->ended_by = started->ended_by;
 }
 

@@ -39,12 +39,11 @@ static void review_loans(struct core *core, int64_t now_us)
     TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster) {
         DL_FOREACH (node->runs, run) {
             const char *cause =
-                run_is_borrowed(run) && !*run->record->reason ? cause_to_stop(core, run) : NULL;
+                run_is_borrowed(run) && run->state == RUN_RUNNING ? cause_to_stop(core, run) : NULL;
 
             if (cause)
-                job_stop(core, run->job,
-                         arena_printf(&core->effects_arena, "site %s", node->site->name), cause,
-                         true);
+                job_stop(core, run->job, STOP_PREEMPT,
+                         arena_printf(&core->effects_arena, "site %s", node->site->name), cause);
         }
     }
 }

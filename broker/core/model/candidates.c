@@ -285,17 +285,17 @@ struct amount request_full(const struct resource_request *request, const struct 
     const struct partition *partition = request_candidate(request, group->gpu_type)->partition;
     int64_t node_cpus = MAX(group->node->inventory->cpus, 1),
             node_mem = (int64_t)group->node->inventory->mem_mib;
-    struct amount full = {wanted->gpus, wanted->cpus, (int64_t)wanted->mem_mib};
+    struct amount full = {wanted->gpus * WHOLE_GPU, wanted->cpus, (int64_t)wanted->mem_mib};
 
     if (wanted->all_cpus)
         full.cpus = MAX(full.cpus, node_cpus);
     else if (!full.cpus)
-        full.cpus = share_of(node_cpus, partition->cpus_per_gpu, full.gpus, group->node);
+        full.cpus = share_of(node_cpus, partition->cpus_per_gpu, wanted->gpus, group->node);
     if (wanted->all_mem || (wanted->all_cpus && !full.mem_mib))
         full.mem_mib = node_mem;
-    else if (!full.mem_mib && full.gpus)
+    else if (!full.mem_mib && wanted->gpus)
         full.mem_mib =
-            share_of(node_mem, (int64_t)partition->mem_per_gpu_mib, full.gpus, group->node);
+            share_of(node_mem, (int64_t)partition->mem_per_gpu_mib, wanted->gpus, group->node);
     else if (!full.mem_mib)
         full.mem_mib = MAX(node_mem * full.cpus / node_cpus, 1);
     return full;
@@ -314,8 +314,8 @@ struct amount request_least(const struct resource_request *request, const struct
 
 int64_t request_weight(const struct resource_request *request)
 {
-    return request->wanted->gpus ? 1000 * (int64_t)request->wanted->gpus
-                                 : 100 * (int64_t)MAX(request->wanted->cpus, 1);
+    return request->wanted->gpus ? WHOLE_GPU * request->wanted->gpus
+                                 : WHOLE_GPU / 10 * MAX(request->wanted->cpus, 1);
 }
 
 int64_t request_run_s(const struct resource_request *request)

@@ -105,7 +105,7 @@ static void count_in_partitions(struct cluster *cluster, const struct node *node
             cluster->partition_totals[i].cpus += sign * node->inventory->cpus;
         for (size_t gpu = 0; gpu < node->inventory->n_gpus; gpu++)
             if (node->devices[gpu].partitions >> i & 1)
-                cluster->partition_totals[i].gpus += sign;
+                cluster->partition_totals[i].milligpus += sign * WHOLE_GPU;
     }
 }
 
@@ -146,9 +146,11 @@ static void node_build(struct cluster *cluster, struct node *node, const Invento
                                                 gpu_model_of(gpu->model),
                                                 gpu_nominal_mib(gpu->mem_mib), node->site}));
         device->group->headroom = headroom_for_one_gpu(device->group, cluster->rules);
-        device->group->gpus++;
-        device->group->free_gpus += !device->foreign;
-        device->group->foreign_gpus += device->foreign;
+        device->group->milligpus += WHOLE_GPU;
+        if (device->foreign)
+            device->group->foreign_milligpus += WHOLE_GPU;
+        else
+            device->group->free_milligpus += WHOLE_GPU;
     }
 }
 
@@ -160,6 +162,8 @@ static void node_dismantle(struct node *node)
         gpu_group_unindex(group);
         tree_remove(&group->gpu_type->groups, &group->in_gpu_type);
     }
+    for (size_t i = 0; node->inventory && i < node->inventory->n_gpus; i++)
+        VEC_FREE(node->devices[i].runs);
     node->gpu_group_count = 0;
 }
 
@@ -197,7 +201,7 @@ struct node *cluster_put_node(struct cluster *cluster, uint32_t id, const char *
     count_in_partitions(cluster, node, 1);
     arena_free(&before);
     DL_FOREACH_SAFE (runs, run, next)
-        node_attach(node, run);
+        run_attach(run);
     cluster_review_node(cluster, node);
     return node;
 }

@@ -52,10 +52,10 @@ struct gpu_type {
 struct gpu_group {
     struct node *node;
     struct gpu_type *gpu_type;
-    int64_t gpus, free_gpus;
-    int64_t foreign_gpus;   /* in use outside the queue, and so never free */
-    int64_t free_cpus;      /* the node's, when the bank was last filed */
-    int64_t due_us;         /* likewise, the first expected end among the node's jobs */
+    int64_t milligpus, free_milligpus;
+    int64_t foreign_milligpus; /* in use outside the queue, and so never free */
+    int64_t free_cpus;         /* the node's, when the bank was last filed */
+    int64_t due_us;            /* likewise, the first expected end among the node's jobs */
     int64_t spare_cpus;     /* likewise, the most that a job which leaves the headroom could have */
     struct amount headroom; /* for one GPU, in thousandths; see headroom.h */
     struct tree_node in_gpu_type, in_open, in_by_next_end, in_by_spare_cpus;
@@ -68,7 +68,8 @@ struct device {
     const GpuCondition *condition; /* or NULL */
     uint64_t partitions;
     bool foreign;
-    struct run *run;
+    int64_t used_milligpus; /* by the runs below */
+    VEC(struct run *) runs;
 };
 
 struct reserved_part {
@@ -141,4 +142,7 @@ const struct partition *gpu_type_first_partition(const struct gpu_type *gpu_type
                                                  const struct rules *rules);
 
 struct device *node_device(const struct node *node, const char *uuid);
+/* Whether the GPU is sound, and neither a job nor a foreign process uses it. */
+bool device_is_unused(const struct device *device);
+/* In whole GPUs. */
 int64_t node_free_gpus(const struct node *node);

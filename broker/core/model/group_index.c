@@ -9,8 +9,8 @@ static int gpu_groups_by_free(const struct tree_node *a, const struct tree_node 
     const struct gpu_group *x = CONTAINER_OF(a, struct gpu_group, in_open);
     const struct gpu_group *y = CONTAINER_OF(b, struct gpu_group, in_open);
 
-    if (x->free_gpus != y->free_gpus)
-        return COMPARE(x->free_gpus, y->free_gpus);
+    if (x->free_milligpus != y->free_milligpus)
+        return COMPARE(x->free_milligpus, y->free_milligpus);
     if (x->free_cpus != y->free_cpus)
         return COMPARE(x->free_cpus, y->free_cpus);
     return COMPARE(x->node->id, y->node->id);
@@ -34,11 +34,12 @@ static int gpu_groups_by_spare(const struct tree_node *a, const struct tree_node
                                           : COMPARE(x->node->id, y->node->id);
 }
 
-struct gpu_group *gpu_type_seek(const struct gpu_type *gpu_type, int64_t free_gpus,
+struct gpu_group *gpu_type_seek(const struct gpu_type *gpu_type, int64_t free_milligpus,
                                 int64_t free_cpus)
 {
     struct node lowest = {0};
-    struct gpu_group probe = {.node = &lowest, .free_gpus = free_gpus, .free_cpus = free_cpus};
+    struct gpu_group probe = {
+        .node = &lowest, .free_milligpus = free_milligpus, .free_cpus = free_cpus};
 
     return TREE_ITEM(tree_seek(&gpu_type->open, &probe.in_open, gpu_groups_by_free),
                      struct gpu_group, in_open);
@@ -96,7 +97,7 @@ void gpu_type_index_spare_cpus(struct gpu_type *gpu_type)
 
 void gpu_group_take(struct gpu_group *group, struct amount amount)
 {
-    group->free_gpus -= amount.gpus;
+    group->free_milligpus -= amount.milligpus;
     group->node->free_cpus -= amount.cpus;
     group->node->free_mem_mib -= amount.mem_mib;
     node_reindex(group->node);

@@ -9,7 +9,7 @@ void gpu_group_take(struct gpu_group *group, struct amount amount);
 void gpu_group_unindex(struct gpu_group *group);
 void node_reindex(struct node *node);
 /* The first open bank that sorts at or after this many free GPUs and cores. */
-struct gpu_group *gpu_type_seek(const struct gpu_type *gpu_type, int64_t free_gpus,
+struct gpu_group *gpu_type_seek(const struct gpu_type *gpu_type, int64_t free_milligpus,
                                 int64_t free_cpus);
 /* Starts keeping `roomy`, if this is a pool of GPU hosts. Only jobs without GPUs have use for it.
  */

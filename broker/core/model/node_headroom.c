@@ -2,9 +2,10 @@
 #include "broker/core/model/job.h"
 #include <utlist.h>
 
-struct amount headroom_times(struct amount amount, int64_t factor)
+struct amount headroom_of(const struct gpu_group *group, int64_t milligpus)
 {
-    return (struct amount){0, amount.cpus * factor, amount.mem_mib * factor};
+    return (struct amount){0, group->headroom.cpus * milligpus / WHOLE_GPU,
+                           group->headroom.mem_mib * milligpus / WHOLE_GPU};
 }
 
 struct amount headroom_in_whole_units(struct amount thousandths)
@@ -40,7 +41,7 @@ struct amount headroom_for_gpus(const struct node *node,
 
     for (const struct gpu_group *group = node->groups + 1;
          group < node->groups + node->gpu_group_count; group++)
-        sum = amount_plus(sum, headroom_times(group->headroom, counted(group).gpus));
+        sum = amount_plus(sum, headroom_of(group, counted(group).milligpus));
     return sum;
 }
 
@@ -48,14 +49,17 @@ struct amount headroom_for_gpus(const struct node *node,
  * What a job with GPUs has taken beyond their headroom, if it has started since then. Default
  * sizes never come out of other GPUs' headroom, so only those that it asked for count.
  */
-struct amount headroom_taken_by_overtaker(int64_t since_us, const struct run *run)
+struct amount headroom_taken_by_overtaker(int64_t since_us, const struct run *run,
+                                          const struct node *node)
 {
-    if (!run->held.gpus || run->record->started_us < since_us)
+    const struct allocation *here = run_allocation_on(run, node);
+
+    if (!here->amount.milligpus || run->record->started_us < since_us)
         return (struct amount){0};
 
     const Resources *wanted = run->job->request->wanted;
-    struct amount beyond = amount_minus(headroom_times(run->held, THOUSAND),
-                                        headroom_times(run->group->headroom, run->held.gpus));
+    struct amount taken = {0, here->amount.cpus * THOUSAND, here->amount.mem_mib * THOUSAND};
+    struct amount beyond = amount_minus(taken, headroom_of(here->group, here->amount.milligpus));
 
     return (struct amount){0, wanted->cpus || wanted->all_cpus ? MAX(beyond.cpus, 0) : 0,
                            wanted->mem_mib || wanted->all_mem ? MAX(beyond.mem_mib, 0) : 0};
@@ -67,6 +71,6 @@ int64_t headroom_least_cpus(const struct node *node)
     const struct run *run;
 
     DL_FOREACH (left.cpus > 0 ? node->runs : NULL, run)
-        left = amount_minus(left, headroom_taken_by_overtaker(INT64_MIN, run));
+        left = amount_minus(left, headroom_taken_by_overtaker(INT64_MIN, run, node));
     return headroom_in_whole_units(left).cpus;
 }

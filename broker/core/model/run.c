@@ -1,14 +1,150 @@
 #include "broker/core/model/run.h"
+
+#include <assert.h>
+#include <string.h>
+#include <utlist.h>
+
 #include "broker/core/model/group_index.h"
 #include "broker/core/model/job.h"
+#include "proto/model/codec.h"
 #include "proto/model/job_spec.h"
-#include <assert.h>
-#include <utlist.h>
+
+void allocation_choose_devices(struct allocation *allocation, struct arena *arena)
+{
+    const struct node *node = allocation->node;
+    size_t wanted = (size_t)whole_gpus(allocation->amount.milligpus);
+
+    allocation->devices = ARENA_ARRAY(arena, struct device *, wanted);
+    allocation->device_count = 0;
+    for (struct device *device = node->devices; allocation->device_count < wanted; device++) {
+        assert(device < node->devices + node->inventory->n_gpus);
+        if (device->group == allocation->group && device_is_unused(device))
+            allocation->devices[allocation->device_count++] = device;
+    }
+}
+
+enum stop_cause attempt_stop_cause(const JobRecord *attempt)
+{
+    if (attempt->state != JOB_STATE__RUNNING || !*attempt->reason)
+        return STOP_NONE;
+    if (!attempt->preempted)
+        return STOP_CANCEL;
+    return attempt->requeued ? STOP_REQUEUE : STOP_PREEMPT;
+}
+
+static void derive_state(struct run *run)
+{
+    run->stop_cause = attempt_stop_cause(run->record);
+    run->state = run->stop_cause == STOP_NONE ? RUN_RUNNING : RUN_STOPPING;
+}
+
+void run_mark_stopping(struct run *run, enum stop_cause cause, const char *actor,
+                       const char *reason)
+{
+    JobRecord *record = run->record;
+
+    record->reason = arena_strdup(&run->arena, reason);
+    record->ended_by = arena_strdup(&run->arena, actor);
+    record->preempted = cause != STOP_CANCEL;
+    record->requeued = cause == STOP_REQUEUE;
+    derive_state(run);
+    assert(run->stop_cause == cause);
+}
+
+/* A GPU in foreign use counts neither as free nor as held by a run. */
+static int64_t counted_milligpus(const struct device *device)
+{
+    return device->foreign ? 0 : WHOLE_GPU;
+}
+
+static void take_device(struct run *run, struct allocation *allocation, struct device *device)
+{
+    assert(!device->used_milligpus);
+    device->used_milligpus += WHOLE_GPU;
+    VEC_PUSH(device->runs, run);
+    device->group->free_milligpus -= counted_milligpus(device);
+    allocation->group = device->group;
+    allocation->amount.milligpus += counted_milligpus(device);
+    allocation->devices[allocation->device_count++] = device;
+}
+
+static void release_device(const struct run *run, struct device *device)
+{
+    for (size_t i = device->runs.len; i-- > 0;)
+        if (device->runs.items[i] == run)
+            VEC_DROP(device->runs, i);
+    device->used_milligpus -= WHOLE_GPU;
+    device->group->free_milligpus += counted_milligpus(device);
+}
+
+void run_attach(struct run *run)
+{
+    const JobRecord *record = run->record;
+    struct allocation *allocation = &run->allocations[0];
+    struct amount host = {0, record->cpus, (int64_t)record->mem_mib};
+
+    *allocation = (struct allocation){run->node, &run->node->groups[0], host, allocation->devices};
+    for (size_t i = 0; i < record->n_gpu_uuids; i++) {
+        struct device *device = node_device(run->node, record->gpu_uuids[i]);
+
+        /* The GPU may have disappeared or become faulty since the dispatch. */
+        if (device && device->group)
+            take_device(run, allocation, device);
+    }
+    DL_APPEND(run->node->runs, run);
+    gpu_group_take(allocation->group, host);
+}
+
+struct run *run_create(struct job *job, struct node *node, const JobRecord *record,
+                       int64_t limit_us, int64_t expected_end_us)
+{
+    struct run *run = xcalloc(1, sizeof(*run));
+
+    run->job = job;
+    run->node = node;
+    run->record = codec_clone(&run->arena, record);
+    run->allocation_count = 1;
+    run->allocations = ARENA_ARRAY(&run->arena, struct allocation, run->allocation_count);
+    run->allocations[0].devices = ARENA_ARRAY(&run->arena, struct device *, record->n_gpu_uuids);
+    run->limit_us = limit_us;
+    run->expected_end_us = MIN(limit_us, expected_end_us);
+    run->counted_from_us = record->started_us;
+    derive_state(run);
+    run_attach(run);
+    return run;
+}
+
+void run_destroy(struct run *run)
+{
+    DL_DELETE(run->node->runs, run);
+    for (size_t i = 0; i < run->allocation_count; i++) {
+        const struct allocation *each = &run->allocations[i];
+
+        for (size_t gpu = 0; gpu < each->device_count; gpu++)
+            release_device(run, each->devices[gpu]);
+        gpu_group_take(each->group, (struct amount){0, -each->amount.cpus, -each->amount.mem_mib});
+    }
+    arena_free(&run->arena);
+    free(run);
+}
+
+struct amount run_holds(const struct run *run)
+{
+    struct amount sum = {0};
+
+    for (size_t i = 0; i < run->allocation_count; i++)
+        sum = amount_plus(sum, run->allocations[i].amount);
+    return sum;
+}
 
 struct amount run_holds_in(const struct run *run, const struct gpu_group *group)
 {
-    return (struct amount){run->group == group ? run->held.gpus : 0, run->held.cpus,
-                           run->held.mem_mib};
+    const struct allocation *here = run_allocation_on(run, group->node);
+
+    if (!here)
+        return (struct amount){0};
+    return (struct amount){here->group == group ? here->amount.milligpus : 0, here->amount.cpus,
+                           here->amount.mem_mib};
 }
 
 int64_t run_end_us(const struct run *run, int64_t now_us)
@@ -21,43 +157,9 @@ bool run_is_over(const struct run *run, int64_t now_us, int64_t time_us)
     return run_end_us(run, now_us) <= time_us;
 }
 
-void node_attach(struct node *node, struct run *run)
+bool run_is_making_way(const struct run *run)
 {
-    run->node = node;
-    run->group = &node->groups[0];
-    run->held = (struct amount){0, run->record->cpus, (int64_t)run->record->mem_mib};
-    for (size_t i = 0; i < run->record->n_gpu_uuids; i++) {
-        struct device *device = node_device(node, run->record->gpu_uuids[i]);
-
-        if (!device || !device->group)
-            continue;
-        assert(!device->run);
-        device->run = run;
-        device->group->free_gpus -= !device->foreign;
-        run->group = device->group;
-        run->held.gpus += !device->foreign;
-    }
-    DL_APPEND(node->runs, run);
-    gpu_group_take(run->group, (struct amount){0, run->held.cpus, run->held.mem_mib});
-}
-
-void node_detach(struct run *run)
-{
-    struct node *node = run->node;
-
-    for (size_t i = 0; i < node->inventory->n_gpus; i++) {
-        if (node->devices[i].run == run) {
-            node->devices[i].run = NULL;
-            node->devices[i].group->free_gpus += !node->devices[i].foreign;
-        }
-    }
-    DL_DELETE(node->runs, run);
-    gpu_group_take(run->group, (struct amount){0, -run->held.cpus, -run->held.mem_mib});
-}
-
-bool run_is_cancelled(const struct run *run)
-{
-    return *run->record->reason && !run->record->preempted;
+    return run->stop_cause == STOP_PREEMPT || run->stop_cause == STOP_REQUEUE;
 }
 
 bool run_is_listed(const struct run *run, AttemptId *const *held, size_t held_count)

@@ -114,13 +114,13 @@ struct plan *plans_renew(struct core *core, struct plan *plan, struct job *job, 
 static bool has_room(const struct core *core, const struct plan *plan, const struct slot *slot)
 {
     const struct gpu_group *group =
-        gpu_type_seek(slot->gpu_type, plan->like.gpus, 0)
+        gpu_type_seek(slot->gpu_type, plan->like.gpus * WHOLE_GPU, 0)
             ? node_group(cluster_node(&core->cluster, slot->node_id), slot->gpu_type)
             : NULL;
 
     return group &&
            amount_covers(gpu_group_free(group),
-                         (struct amount){plan->like.gpus, MAX(plan->like.cpus, 1),
+                         (struct amount){plan->like.gpus * WHOLE_GPU, MAX(plan->like.cpus, 1),
                                          (int64_t)plan->like.mem_mib}) &&
            !slot_is_taken(core, slot);
 }

@@ -23,11 +23,12 @@ void pass_start_group(struct pass *pass)
 
     group_place(group);
     for (size_t i = 0; i < group->count; i++) {
-        const struct placing *placing = &group->jobs[i];
+        struct placing *placing = &group->jobs[i];
 
         /* The run takes over the provisional spot; the reservations' spare stays spent. */
         gpu_group_take(placing->allocation.group,
                        amount_minus((struct amount){0}, placing->allocation.amount));
+        allocation_choose_devices(&placing->allocation, &pass->core->effects_arena);
         job_start(pass->core, placing->job, &placing->query, &placing->allocation);
     }
     group->count = group->repacks = 0;

@@ -31,7 +31,8 @@ static bool completion_on(const struct group *group, const struct fit_query *que
                        : forecast_run_us(query, candidate) +
                              forecast_delay_us(query, candidate, allocation.group->node);
     out->tie = candidate_rank(query->request, candidate) << 47 |
-               (uint64_t)allocation.group->free_gpus << 32 | (uint64_t)allocation.group->free_cpus;
+               (uint64_t)whole_gpus(allocation.group->free_milligpus) << 32 |
+               (uint64_t)allocation.group->free_cpus;
     return true;
 }
 

@@ -75,15 +75,15 @@ static bool choose_victims(const struct core *core, const struct fit_query *quer
         const struct resource_request *theirs = run->job->request;
         /* One that was learned from its node after a restore could not start again. */
         bool is_candidate =
-            !*run->record->reason && run->job->max_attempts && theirs->wanted->preemptible &&
+            run->state == RUN_RUNNING && run->job->max_attempts && theirs->wanted->preemptible &&
             (run_is_borrowed(run) || theirs->qos->priority < query->request->qos->priority) &&
             !runs_on_reservation(query, group, run);
 
         if (is_candidate)
             VEC_PUSH(*out, run);
-        if (is_candidate || run->record->preempted) {
+        if (is_candidate || run_is_making_way(run)) {
             room = amount_plus(room, run_holds_in(run, group));
-            growth = amount_plus(growth, headroom_growth(query, run));
+            growth = amount_plus(growth, headroom_growth(query, run, group->node));
         }
     }
     if (!would_fit(query, group, room, growth))
@@ -93,7 +93,8 @@ static bool choose_victims(const struct core *core, const struct fit_query *quer
     /* Spare the dearest that can be spared. */
     for (size_t i = out->len; i-- > 0;) {
         struct amount without = amount_minus(room, run_holds_in(out->items[i], group));
-        struct amount less_growth = amount_minus(growth, headroom_growth(query, out->items[i]));
+        struct amount less_growth =
+            amount_minus(growth, headroom_growth(query, out->items[i], group->node));
 
         if (would_fit(query, group, without, less_growth)) {
             room = without;
@@ -128,14 +129,13 @@ static bool make_room(struct core *core, const struct job *job, const struct fit
         const char *user = job->submission->user->name;
 
         VEC_EACH (victim, chosen)
-            job_stop(core, (*victim)->job, user,
+            job_stop(core, (*victim)->job, STOP_PREEMPT, user,
                      arena_printf(&core->effects_arena, "preempted by job %" PRIu64 " of %s, %s",
                                   job->id, user,
                                   run_is_borrowed(*victim)
                                       ? "whose site owns the node"
                                       : arena_printf(&core->effects_arena, "in QoS %s",
-                                                     query->request->qos->name)),
-                     true);
+                                                     query->request->qos->name)));
         VEC_PUSH(core->preemptors,
                  (struct preemptor){job->id, best->node->id, request_least(query->request, best)});
     }

@@ -120,7 +120,7 @@ static void hold_node(struct pass *pass, struct node *node)
 static bool is_being_cleared(const struct node *node)
 {
     for (const struct run *run = node->runs; run; run = run->next)
-        if (run->record->preempted)
+        if (run_is_making_way(run))
             return node->open;
     return false;
 }
