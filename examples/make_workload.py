@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
-"""Prints examples/workload.csv: a made-up week of a lab."""
+"""Prints examples/workload.csv: a made-up week of a lab's jobs, for `gpool sim`."""
 
 import csv
 import random
 import sys
 
 DAY_S = 24 * 3600
-# The job's name, submissions a week, jobs in each, widths, and a usual run time in minutes.
+# For each user: the jobs' name, the submissions in a week, the jobs in each submission,
+# the numbers of GPUs that a job may ask for, and the usual run time in minutes.
 HABITS: dict[str, tuple[str, int, int, list[int], int]] = {
     "sweeper": ("sweep", 4, 60, [1], 110),
     "tuner": ("tune", 6, 16, [1], 70),

@@ -1,4 +1,7 @@
-"""Both sides of libgpool from Python. The executor takes its tasks in batches, as a GPU likes them.
+"""A service and its client in Python, which call libgpool through ctypes.
+
+Without arguments this is the service, and takes its tasks in batches, as a model on a GPU would.
+With arguments it is the client, and sends each of them as a task.
 
     gpool serve shout --native -- python3 shout.py
     python3 shout.py hello world        # or: echo hello | gpool map shout
@@ -41,7 +44,7 @@ def serve() -> None:
     executor = opened(gpool.gpool_executor_open())
     while True:
         batch: List[bytes] = []
-        # It waits for the first, and then takes those that are there already.
+        # Wait for one task, and then fill the batch with the tasks that have already arrived.
         while len(batch) < BATCH:
             task = get(gpool.gpool_executor_take, executor, 0 if batch else FOR_EVER)
             if task is None:

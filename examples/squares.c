@@ -1,5 +1,6 @@
 /*
- * Both sides of libgpool in one program.
+ * A service and its client, which use libgpool. Without arguments this is the service, which
+ * squares numbers. With a count it is the client, which adds up the squares from 1 to that count.
  *
  *     cc squares.c -o squares $(pkg-config --cflags --libs gpool)
  *     gpool serve squares --native -- ./squares
