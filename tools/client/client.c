@@ -100,7 +100,7 @@ bool client_open(struct client *client, struct error *error)
 bool client_has_own_key(const struct client *client, const char *what, struct error *error)
 {
     return !client->credential ||
-           FAIL(error, "a job's credential cannot %s; that takes your own key, in GPOOL_HOME",
+           FAIL(error, "a job's credential cannot %s; that needs your own key, in GPOOL_HOME",
                 what);
 }
 
@@ -215,11 +215,12 @@ static const Message *exchange(struct client *client, struct arena *arena, const
         client->patient |= request->body_case == MESSAGE__BODY_SUBMIT;
         if (!client_reconnect(client, error)) {
             if (request->body_case == MESSAGE__BODY_SUBMIT)
-                error_set(error, "%s (it may have taken the job: see 'gpool queue')", error->text);
+                error_set(error, "%s (the job may have been queued: see 'gpool queue')",
+                          error->text);
             return NULL;
         }
     }
-    error_set(error, "%s, again and again; see its log", client->link.failure.text);
+    error_set(error, "%s, several times in a row; see the broker's log", client->link.failure.text);
     return NULL;
 }
 

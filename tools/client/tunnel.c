@@ -25,8 +25,8 @@ static bool site_is_known(const struct client *client, const Claim *site, struct
 
     if (blob_equal(site->key, own->key) || strcasecmp(site->name, own->name) == 0)
         return blob_equal(site->key, own->key) ||
-               FAIL(error, "the node that answers is not of your site, though it says so; tell an "
-                           "operator");
+               FAIL(error, "the node that answered claims to be at your site, but its key is not "
+                           "your site's; tell an operator");
     if (path_exists(path.text) && !file_read_text(path.text, KNOWN_MOST_BYTES, &known, error))
         return false;
 
@@ -44,13 +44,13 @@ static bool site_is_known(const struct client *client, const Claim *site, struct
     bool is_known =
         pinned && (strncasecmp(pinned, fingerprint.text, strlen(fingerprint.text)) == 0 ||
                    FAIL(error,
-                        "site %s now has the fingerprint %s, and had another; if its operator "
-                        "confirms that, remove its line from %s",
+                        "the fingerprint of site %s has changed to %s; if its operator confirms "
+                        "that, remove the site's line from %s",
                         site->name, fingerprint.text, path.text));
 
     if (!pinned) {
-        log_line("this is your first tunnel to site %s, of fingerprint %s", site->name,
-                 fingerprint.text);
+        log_line("this is your first connection to a job at site %s, whose fingerprint is %s",
+                 site->name, fingerprint.text);
         buffer_printf(&known, "%s%s %s\n",
                       known.len && known.data[known.len - 1] != '\n' ? "\n" : "", site->name,
                       fingerprint.text);
@@ -117,12 +117,13 @@ static bool tunnel_request_once(struct knocking *knocking, struct arena *arena,
 
     *result = TUNNEL_FAILED;
     if (!tunnel_reply ||
-        (*tunnel_reply->refusal && !FAIL(error, "its node refuses: %s", tunnel_reply->refusal)))
+        (*tunnel_reply->refusal &&
+         !FAIL(error, "the job's node refused the connection: %s", tunnel_reply->refusal)))
         return false;
     if (tunnel_reply->handshake) {
         if (answer_holds(client, arena, tunnel_reply, &handshake, &theirs, error) &&
             (tunnel_start(knocking->tunnel, &keys, theirs->worker_key, true) ||
-             FAIL(error, "the node's key is of no use"))) {
+             FAIL(error, "the node sent an invalid key"))) {
             knocking->tunnel->is_to_own_network =
                 theirs->network == tunnel_network(handshake.owner_key);
             *result = TUNNEL_OPENED;

@@ -14,25 +14,31 @@ enum {
 };
 
 const struct flag up_flags[UP_FLAG_COUNT] = {
-    [SETTING_GPUS] = {"gpus", 0, "MODEL:N[:MEM]", "declare GPUs instead of asking the driver",
+    [SETTING_GPUS] = {"gpus", 0, "MODEL:N[:MEM]", "use these GPUs instead of asking the driver",
                       true},
-    [SETTING_CPUS] = {"cpus", 0, "N", "declare the number of cores"},
-    [SETTING_MEM] = {"mem", 0, "SIZE", "declare the memory"},
-    [SETTING_RUN_AS] = {"run-as", 0, "ACCOUNT", "for the jobs of users who have no account here"},
-    [SETTING_MAP] = {"map", 0, "FILE", "lines of USER@SITE = ACCOUNT"},
+    [SETTING_CPUS] = {"cpus", 0, "N", "use this number of cores instead of the machine's"},
+    [SETTING_MEM] = {"mem", 0, "SIZE", "use this much memory instead of the machine's"},
+    [SETTING_RUN_AS] = {"run-as", 0, "ACCOUNT",
+                        "run the jobs of users who have no account here as this account"},
+    [SETTING_MAP] = {"map", 0, "FILE",
+                     "map users to accounts here, with lines of USER@SITE = ACCOUNT"},
     [SETTING_GUESTS] = {"guests", 0, "FIRST-LAST",
-                        "unused uids, one for each user who has no account"},
+                        "unused uids, from which each user without an account gets one"},
     [SETTING_SCRATCH] = {"scratch", 0, "DIR",
-                         "for jobs' private copies and guests' homes (/var/tmp)"},
+                         "the folder for sent files and guests' homes (default: /var/tmp)"},
     [SETTING_TASK_PORT] = {"task-port", 0, "PORT|off",
-                           "the UDP port for replicas' tasks (any free one)"},
+                           "the UDP port on which replicas take tasks (default: any free one)"},
     [SETTING_XDP] = {"xdp", 0, "INTERFACE",
-                     "take that port's datagrams there by AF_XDP; needs root"},
-    [SETTING_CONFIG] = {"config", 0, "FILE", "the scheduling rules"},
-    [SETTING_LISTEN] = {"listen", 0, "HOST:PORT", "like 0.0.0.0:7717 (a free loopback port)"},
-    [SETTING_ADVERTISE] = {"advertise", 0, "HOST:PORT", "the address that tokens carry"},
-    [SETTING_STATE] = {"state", 0, "DIR", "for the daemons' stores and logs (GPOOL_HOME)"},
-    [SETTING_SITE] = {"site", 0, "NAME", "this site's name (home)"},
+                     "receive those tasks by AF_XDP on this interface; needs root"},
+    [SETTING_CONFIG] = {"config", 0, "FILE",
+                        "the rules file, with the policy, partitions, limits and prices"},
+    [SETTING_LISTEN] = {"listen", 0, "HOST:PORT",
+                        "like 0.0.0.0:7717 (default: a free port, this machine only)"},
+    [SETTING_ADVERTISE] = {"advertise", 0, "HOST:PORT",
+                           "the broker's address for other machines, which goes into tokens"},
+    [SETTING_STATE] = {"state", 0, "DIR",
+                       "the folder for the daemons' data and logs (default: GPOOL_HOME)"},
+    [SETTING_SITE] = {"site", 0, "NAME", "this site's name (default: home)"},
     [SETTING_NO_WORKER] = {"no-worker", 0, NULL, "run no jobs on this machine"},
     [UP_FLAG_WORKER] = {"worker", 0, NULL, "undo --no-worker"},
     [UP_FLAG_JSON] = {"json", 0, NULL, "print the status as JSON"},
@@ -59,7 +65,8 @@ bool settings_load(struct arena *arena, struct settings *settings, struct error 
 
     buffer_free(&text);
     if (!stored)
-        return FAIL(error, "%s, line %d: %s; mend it", path.text, problem.line, problem.text);
+        return FAIL(error, "%s, line %d: %s; correct the file", path.text, problem.line,
+                    problem.text);
     for (int i = 0; i < SETTING_COUNT; i++) {
         const char *value = json_string_value(json_object_get(stored, up_flags[i].name));
 
@@ -67,7 +74,7 @@ bool settings_load(struct arena *arena, struct settings *settings, struct error 
     }
     json_decref(stored);
     return (settings->values[SETTING_STATE] && settings->values[SETTING_LISTEN]) ||
-           FAIL(error, "%s lacks \"state\" or \"listen\"; mend it", path.text);
+           FAIL(error, "%s lacks \"state\" or \"listen\"; correct the file", path.text);
 }
 
 bool settings_save(const struct settings *settings, struct error *error)

@@ -78,8 +78,9 @@ static bool find_allowed(struct fetch *fetch)
         fetch->allowed = (struct patterns){&everything, 1};
         return fetch->all->folder_was_named || fetch->all->paths.count ||
                FAIL(fetch->error,
-                    "job %" PRIu64 " does not carry your present key's signature, so what it asked "
-                    "for cannot be told; give --into a new folder",
+                    "job %" PRIu64
+                    " was not signed with your current key, so gpool cannot check which files it "
+                    "may write here; fetch it into a new folder with --into",
                     fetch->job->id);
     }
 
@@ -125,7 +126,7 @@ static bool explain_absence(struct fetch *fetch)
 
     if (!job_state_is_final(record->state))
         return FAIL(fetch->error,
-                    "job %" PRIu64 " has not ended; 'gpool wait %" PRIu64 "' waits for that", id,
+                    "job %" PRIu64 " has not ended; wait for it with 'gpool wait %" PRIu64 "'", id,
                     id);
     if (!record->exited)
         return FAIL(fetch->error, "job %" PRIu64 " left nothing to fetch: it ended as %s, %s", id,
@@ -174,7 +175,7 @@ static bool download_into(struct fetch *fetch, struct transfer *transfer,
     transfer->progress_context = &progress;
 
     bool is_filled = (manifest->bytes <= room_bytes ||
-                      FAIL(fetch->error, "the files have %s, and %s has less room",
+                      FAIL(fetch->error, "the files take %s, and %s has less room than that",
                            format_bytes(manifest->bytes).text, fetch->all->work.destination)) &&
                      download_fill(download, NULL, fetch->error),
          brought =
@@ -227,7 +228,7 @@ static bool take_manifest(struct fetch *fetch, struct transfer *transfer,
     struct fetching *all = fetch->all;
 
     if (!manifest->index.len)
-        return FAIL(fetch->error, "the files of job %s could not be brought: %s", out->label,
+        return FAIL(fetch->error, "the files of job %s could not be fetched: %s", out->label,
                     manifest->note);
     if (*manifest->note)
         log_line("warning: job %s: %s", out->label, manifest->note);
@@ -237,7 +238,7 @@ static bool take_manifest(struct fetch *fetch, struct transfer *transfer,
     if (manifest->bytes <= ARCHIVE_HEADER_BYTES)
         return true;
     if (!fetch_folder_open(&all->work, fetch->error))
-        return FAIL(fetch->error, "%s; --into names another folder", fetch->error->text);
+        return FAIL(fetch->error, "%s; choose another folder with --into", fetch->error->text);
 
     struct path folder = fetch_folder_files(&all->work, out->label),
                 whole = path_format("%s%s", folder.text, out->is_an_extract ? ".whole" : "");
@@ -250,7 +251,7 @@ static bool take_manifest(struct fetch *fetch, struct transfer *transfer,
         return true;
     folder_remove(whole.text);
     folder_remove(folder.text);
-    return FAIL(fetch->error, "cannot fetch from job %s: %s; --into names another folder",
+    return FAIL(fetch->error, "cannot fetch from job %s: %s; choose another folder with --into",
                 out->label, fetch->error->text);
 }
 

@@ -58,7 +58,7 @@ static bool keep_waiting(struct fetching *fetching, const FilesGrant *grant, str
     int64_t patience_us = patience_for_node(fetching->client, node);
 
     if (!vigil->patience_us && !was_absent)
-        log_line("waiting for node %s to bring the files of job %" PRIu64, node, id);
+        log_line("waiting for node %s to upload the files of job %" PRIu64, node, id);
     *vigil =
         (struct vigil){now_us + MENTION_AFTER_US,
                        patience_us == vigil->patience_us ? vigil->since_us : now_us, patience_us};
@@ -68,7 +68,8 @@ static bool keep_waiting(struct fetching *fetching, const FilesGrant *grant, str
         return true;
     if (patience_us == IDLE_NODE_PATIENCE_US)
         return FAIL(error,
-                    "the broker lacks the files of job %" PRIu64 ", and node %s is bringing none; "
+                    "the broker does not have the files of job %" PRIu64
+                    ", and node %s is not uploading them; "
                     "they have expired, or were lost with the broker's disk",
                     id, node);
     snprintf(fetching->absent_node, sizeof(fetching->absent_node), "%s", node);

@@ -110,12 +110,13 @@ static bool has_room_for(const struct skips *skips, enum skip_kind kind, const c
 
 static void log_skips(enum skip_kind kind, const char *names, uint64_t unnamed)
 {
-    const char *what = kind == SKIP_SECRET    ? "what may hold a secret, unless --send names it: "
-                       : kind == SKIP_IGNORED ? "what git ignores, unless --send names it: "
-                                              : "";
+    const char *what =
+        kind == SKIP_SECRET    ? "files that may hold a secret (to send one, name it with --send): "
+        : kind == SKIP_IGNORED ? "files that git ignores (to send one, name it with --send): "
+                               : "";
 
     if (unnamed)
-        log_line("skipped %s%s, and %" PRIu64 " more that --dry-run names", what, names, unnamed);
+        log_line("skipped %s%s, and %" PRIu64 " more that --dry-run lists", what, names, unnamed);
     else
         log_line("skipped %s%s", what, names);
 }
@@ -165,8 +166,8 @@ static bool read_chosen(struct snapshot_plan *plan, const char *send, struct err
 
         if (!*typed || !path)
             return FAIL(error,
-                        "--send: '%s' is not inside this directory, and each path keeps its place "
-                        "in the job's copy; submit from a folder above it, or link to it from here",
+                        "--send: '%s' is not inside this directory, and only paths inside it can "
+                        "be sent; submit from a folder above it, or link to it from here",
                         typed);
         chosen[plan->chosen.count++] = blob_of_text(path);
     }
@@ -217,10 +218,11 @@ bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *
     walk.context = plan;
     if (!walk_run(&walk, directory, error))
         return FAIL(error, "--send: %s%s", error->text,
-                    plan->has_git_failed ? "" : "; --skip leaves it out");
+                    plan->has_git_failed ? "" : "; leave it out with --skip");
     for (size_t i = 0; i < plan->chosen.count; i++)
         if (!walk.found[i] && !blob_equal(plan->chosen.all[i], blob_of_text(".")))
-            return FAIL(error, "--send: there is no %s here, or it lies in what is excluded",
+            return FAIL(error,
+                        "--send: there is no %s here, or it is inside a folder that is skipped",
                         (const char *)plan->chosen.all[i].data);
     for (size_t i = 0; i < plan->excluded.count; i++) {
         const char *pattern = (const char *)plan->excluded.all[i].data;
@@ -243,8 +245,8 @@ static bool refuse_for_size(const struct snapshot_plan *plan, uint64_t quota_byt
     const struct heavy_path *folder = plan->folders, *file = plan->largest;
 
     error_set(error,
-              "the files have %s, which is over the quota of %s; --skip leaves some out, and "
-              "the largest are",
+              "the files take %s, which is over the quota of %s; leave some out with --skip; the "
+              "largest are",
               format_bytes(plan->bytes).text, format_bytes(quota_bytes).text);
     for (int i = 0; i < SNAPSHOT_MOST_NAMED; i++) {
         const struct heavy_path *next = folder->bytes >= file->bytes ? folder++ : file++;
@@ -273,10 +275,10 @@ static bool upload_all(struct snapshot_plan *plan, struct transfer *transfer, bl
     progress_clear(&progress);
     upload_free(upload);
     if (sent && transfer->moved_bytes)
-        mention_size(plan, arena_printf(plan->arena, "; sent %s that the broker lacked",
+        mention_size(plan, arena_printf(plan->arena, "; sent %s that the broker did not have yet",
                                         format_bytes(transfer->moved_bytes).text));
     else if (sent)
-        mention_size(plan, "; sent nothing, since the broker has it all");
+        mention_size(plan, "; sent nothing, since the broker already has them");
     return sent;
 }
 

@@ -16,7 +16,7 @@ enum {
 
 static const struct flag flags[] = {
     [JSON] = JSON_FLAG,
-    [REASON] = {"reason", 0, "TEXT", "shown by 'gpool nodes'"},
+    [REASON] = {"reason", 0, "TEXT", "why it is drained, which 'gpool nodes' then shows"},
 };
 
 static int control_node(struct context *context, const struct usage *usage, NodeAction action,
@@ -44,7 +44,7 @@ static int control_node(struct context *context, const struct usage *usage, Node
             json_pack("{sosI}", "node", json_text_or_null(order.node), "jobs", (json_int_t)jobs));
     else if (jobs && action != NODE_ACTION__NODE_ACTION_RESUME)
         log_line("%" PRIu64 " job%s on %s %s", jobs, plural(jobs), order.node,
-                 action == NODE_ACTION__NODE_ACTION_DRAIN ? "will carry on"
+                 action == NODE_ACTION__NODE_ACTION_DRAIN ? "will keep running"
                                                           : "ended, or went back to the queue");
     return EXIT_SUCCESS;
 }
@@ -54,7 +54,7 @@ static int command_drain(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool admin drain",
         "NODE [--reason TEXT]",
-        "Give a node no further jobs, until 'gpool admin resume'. Those that it runs carry on.",
+        "Start no new jobs on a node until 'gpool admin resume'. Its running jobs continue.",
         "gpool admin drain gpu3 --reason 'new fans on Friday'",
         flags,
         ARRAY_LEN(flags)};
@@ -64,8 +64,9 @@ static int command_drain(struct context *context, int argc, char **argv)
 
 static int command_resume(struct context *context, int argc, char **argv)
 {
-    static const struct usage usage = {"gpool admin resume",      "NODE", "End a node's drain.",
-                                       "gpool admin resume gpu3", flags,  1};
+    static const struct usage usage = {
+        "gpool admin resume",      "NODE", "Let a drained node take jobs again.",
+        "gpool admin resume gpu3", flags,  1};
 
     return control_node(context, &usage, NODE_ACTION__NODE_ACTION_RESUME, argc, argv);
 }
@@ -75,9 +76,10 @@ static int command_lost(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool admin lost",
         "NODE",
-        "Declare that an unreachable node runs nothing. Its jobs end as NODE_FAIL, and those with\n"
-        "--requeue start elsewhere at once, so be sure that it is off. If it comes back, what it\n"
-        "still runs is stopped, and it takes jobs again.",
+        "Give up on an unreachable node. Its jobs end as NODE_FAIL, and those with --requeue "
+        "start\n"
+        "elsewhere at once, so first make sure that the node is really off. If it comes back, any\n"
+        "jobs that it still runs are stopped, and it takes new jobs again.",
         "gpool admin lost gpu3",
         flags,
         1};
@@ -111,7 +113,7 @@ static int command_backup(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool admin backup",
         "FILE",
-        "Save the running broker's state to a file here, for 'gpool-broker --restore'.\n"
+        "Save the running broker's state to a local file, which 'gpool-broker --restore' reads.\n"
         "The file holds the broker's key and the jobs' environments, so keep it private.",
         "gpool admin backup grid.backup",
         flags,
@@ -123,7 +125,7 @@ static int command_backup(struct context *context, int argc, char **argv)
     struct stat present;
 
     if (strcmp(path, "-") == 0 || (stat(path, &present) == 0 && !S_ISREG(present.st_mode)))
-        usage_error(&usage, "%s is not a plain file; name one", path);
+        usage_error(&usage, "%s is not a plain file; give the path of a file to write", path);
     if (!client || !file_draft_start(&draft, path, &context->error) ||
         !file_draft_finish(&draft, path, copy_backup(context, client, draft.fd, path, &bytes),
                            &context->error))
@@ -139,8 +141,8 @@ static int command_reload(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool admin reload",
         "",
-        "Have the broker read its file of rules again. Running jobs keep their limits and prices.\n"
-        "If the file has a fault, the old rules stay.",
+        "Make the broker read its rules file again. Running jobs keep their limits and prices.\n"
+        "If the file has an error, the old rules stay in force.",
         "gpool admin reload",
         flags,
         1};
@@ -164,8 +166,8 @@ static int command_priority(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool admin priority",
         "ID N",
-        "Move anyone's waiting job, array or batch. A higher N goes first under every policy.\n"
-        "Jobs start at 0, and N may be negative.",
+        "Set the priority of any user's waiting job, array or batch. Under every policy, a job\n"
+        "with a higher N starts first. A new job has priority 0, and N may be negative.",
         "gpool admin priority 12 100",
         flags,
         1};
@@ -197,18 +199,18 @@ int command_admin(struct context *context, int argc, char **argv)
         {"invite", command_invite, "let a person, a machine or a site join", "Commands"},
         {"trust", command_trust, "let another site's users run jobs on this site's nodes"},
         {"lend", command_lend, "say which GPUs a trusted site may use, and when"},
-        {"revoke", command_revoke, "shut a user, a worker or a site out"},
-        {"drain", command_drain, "give a node no further jobs"},
-        {"resume", command_resume, "end a node's drain"},
+        {"revoke", command_revoke, "remove a user, a worker or a site from the grid"},
+        {"drain", command_drain, "start no new jobs on a node"},
+        {"resume", command_resume, "let a drained node take jobs again"},
         {"lost", command_lost, "give up the jobs of a node that will not come back"},
-        {"reload", command_reload, "apply a change to the file of rules"},
+        {"reload", command_reload, "apply changes to the rules file"},
         {"priority", command_priority, "move a waiting job ahead or back"},
-        {"reserve", command_reserve, "keep GPUs for some people, or nodes for maintenance"},
-        {"credit", command_credit, "top up an account"},
-        {"audit", command_audit, "check the books, and list what operators did"},
+        {"reserve", command_reserve, "reserve GPUs for some users, or nodes for maintenance"},
+        {"credit", command_credit, "add money to an account"},
+        {"audit", command_audit, "check the ledger, and list what operators did"},
         {"backup", command_backup, "save the broker's state to a file"},
     };
-    static const struct menu menu = {"gpool admin", "What only operators can do.",
+    static const struct menu menu = {"gpool admin", "Commands for a site's operators.",
                                      "gpool admin invite user alice", items, ARRAY_LEN(items)};
 
     return menu_run(&menu, context, argc, argv);

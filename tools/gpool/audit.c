@@ -292,13 +292,13 @@ static void print_audit(const struct audit *audit)
     putchar('\n');
     print_text_line(arena_printf(
         &audit->context->arena,
-        "The books %s: %s credited, and %s charged for %" PRIu64 " attempt%s.",
-        audit->problem_count ? "do NOT balance" : "balance",
+        "The ledger %s: %s credited, and %s charged for %" PRIu64 " attempt%s.",
+        audit->problem_count ? "does NOT balance" : "balances",
         money_label(audit->credited, audit->currency).text,
         money_label(audit->charged, audit->currency).text, audit->charges, plural(audit->charges)));
     VEC_EACH (problem, audit->problems)
         print_text_line(arena_printf(&audit->context->arena, "  %s", *problem));
-    printf("Entry %" PRIu64 " is the last, with the hash %s.\n", audit->entries,
+    printf("The last entry is number %" PRIu64 ", and its hash is %s.\n", audit->entries,
            last_hash(audit).text);
 }
 
@@ -314,10 +314,10 @@ int command_audit(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool admin audit",
         "[--all] [--json]",
-        "List what operators did, and check the books: that no entry was changed or removed, that\n"
-        "each account holds the sum of its entries, and that each attempt was charged once, at "
-        "its\n"
-        "price. The exit status is 1 if they do not balance.",
+        "List what operators did, and check the ledger: that no entry was changed or removed, "
+        "that\n"
+        "each balance is the sum of its account's entries, and that each attempt of a job was\n"
+        "charged once, at the right price. The exit status is 1 if a check fails.",
         "gpool admin audit",
         flags,
         FLAG_COUNT};

@@ -20,17 +20,18 @@ static struct targets parse_targets(struct context *context, const char *name, c
     static const struct flag flags[] = {
         {"all", 0, NULL, "all of your own jobs"},
         JSON_FLAG,
-        {"restored", 0, NULL, "your jobs from a backup, or for an operator all of their site's"}};
+        {"restored", 0, NULL,
+         "your jobs restored from a backup (for an operator, the whole site's)"}};
     bool is_release = strcmp(name, "release") == 0;
-    const struct usage usage = {
-        arena_printf(&context->arena, "gpool %s", name),
-        is_release ? "ID... | --all | --restored" : "ID... | --all",
-        arena_printf(&context->arena,
-                     "%s\nAn array's or batch's id means all of it; ID_INDEX is one task.",
-                     summary),
-        arena_printf(&context->arena, "gpool %s 12 40_3", name),
-        flags,
-        ARRAY_LEN(flags) - !is_release};
+    const struct usage usage = {arena_printf(&context->arena, "gpool %s", name),
+                                is_release ? "ID... | --all | --restored" : "ID... | --all",
+                                arena_printf(&context->arena,
+                                             "%s\nThe id of an array or batch means all of its "
+                                             "jobs, and ID_INDEX means one of them.",
+                                             summary),
+                                arena_printf(&context->arena, "gpool %s 12 40_3", name),
+                                flags,
+                                ARRAY_LEN(flags) - !is_release};
     const char *values[ARRAY_LEN(flags)] = {0};
     struct operands ids = flags_parse(&usage, argc, argv, values, 0, INT32_MAX);
     struct targets targets = {ARENA_ARRAY(&context->arena, JobRef, (size_t)ids.count), 0,
@@ -116,16 +117,19 @@ static int control(struct context *context, Action action, struct targets target
 
 int command_cancel(struct context *context, int argc, char **argv)
 {
-    return control(context, ACTION__ACTION_CANCEL,
-                   parse_targets(context, "cancel",
-                                 "End jobs. A running one gets SIGTERM, and SIGKILL 10 s later.",
-                                 argc, argv));
+    return control(
+        context, ACTION__ACTION_CANCEL,
+        parse_targets(context, "cancel",
+                      "Cancel jobs. A running job gets SIGTERM, and SIGKILL 10 seconds later.",
+                      argc, argv));
 }
 
 int command_hold(struct context *context, int argc, char **argv)
 {
     return control(context, ACTION__ACTION_HOLD,
-                   parse_targets(context, "hold", "Keep waiting jobs from starting.", argc, argv));
+                   parse_targets(context, "hold",
+                                 "Keep waiting jobs from starting, until 'gpool release'.", argc,
+                                 argv));
 }
 
 static int release_restored(struct context *context, bool as_json)
@@ -145,11 +149,11 @@ static int release_restored(struct context *context, bool as_json)
 
 int command_release(struct context *context, int argc, char **argv)
 {
-    struct targets targets =
-        parse_targets(context, "release",
-                      "Let jobs start that are held, or that come from a backup of the broker.\n"
-                      "With --restored, those that were held in the backup stay held.",
-                      argc, argv);
+    struct targets targets = parse_targets(
+        context, "release",
+        "Let held jobs start. Jobs restored from a backup of the broker wait for this too.\n"
+        "With --restored, jobs that were already held when the backup was made stay held.",
+        argc, argv);
 
     return targets.restored ? release_restored(context, targets.as_json)
                             : control(context, ACTION__ACTION_RELEASE, targets);
@@ -174,12 +178,12 @@ static void report_failures(const Waited *waited, json_t *named)
 
 int command_wait(struct context *context, int argc, char **argv)
 {
-    struct targets targets =
-        parse_targets(context, "wait",
-                      "Wait until jobs have ended; the exit status is 0 if all completed.\n"
-                      "A job whose dependency can never be met counts as a failure.\n"
-                      "With --all, a failure that no wait has reported yet counts too.",
-                      argc, argv);
+    struct targets targets = parse_targets(
+        context, "wait",
+        "Wait until jobs have ended. The exit status is 0 only if all of them completed.\n"
+        "A job whose dependency can never be met counts as failed. With --all, so does a job\n"
+        "that failed earlier, unless a 'gpool wait' has already reported it.",
+        argc, argv);
     json_t *named = json_array();
     uint64_t failures = 0;
     bool answered = true;

@@ -10,8 +10,8 @@ int command_down(struct context *context, int argc, char **argv)
 {
     static const struct usage usage = {
         "gpool down", "",
-        "Stop the broker and worker that 'gpool up' started. No job is lost: running jobs carry\n"
-        "on, waiting ones stay in the store, and the next 'gpool up' picks up both.",
+        "Stop the broker and worker that 'gpool up' started. No job is lost: running jobs keep\n"
+        "running, waiting jobs stay queued, and the next 'gpool up' picks up both.",
         "gpool cancel --all; gpool wait --all; gpool down"};
     struct settings settings;
 
@@ -19,7 +19,8 @@ int command_down(struct context *context, int argc, char **argv)
     if (!settings_load(&context->arena, &settings, &context->error))
         return context_fail(context);
     if (!settings.values[SETTING_STATE]) {
-        log_line("'gpool up' has started nothing from %s", member_user_folder().text);
+        log_line("there is nothing to stop: 'gpool up' has started nothing from %s",
+                 member_user_folder().text);
         return EXIT_SUCCESS;
     }
     if (!settings_lock(&context->error))
@@ -31,8 +32,8 @@ int command_down(struct context *context, int argc, char **argv)
         !daemon_stop(&settings, "broker", &context->error))
         return context_fail(context);
     if (summary && summary->running + summary->waiting)
-        log_line("stopped; %" PRIu64 " running job%s will carry on, and %" PRIu64
-                 " will wait for 'gpool up'",
+        log_line("stopped; %" PRIu64 " running job%s will keep running, and %" PRIu64
+                 " will wait until the next 'gpool up'",
                  summary->running, plural(summary->running), summary->waiting);
     return EXIT_SUCCESS;
 }

@@ -27,7 +27,8 @@ static bool listen_at(struct forwarding *forwarding, uint16_t port)
     forwarding->fd = loopback_listen(&forwarding->local_port);
     return forwarding->fd >= 0 ||
            FAIL(&forwarding->context->error,
-                "cannot listen on port %u here: %s; give another --local", port, strerror(errno));
+                "cannot listen on port %u here: %s; choose another with --local", port,
+                strerror(errno));
 }
 
 /* On the job's own node the same port would be taken from the job, and lead back here. */
@@ -96,7 +97,8 @@ static void announce(const struct forwarding *forwarding, bool as_json)
     else
         printf("127.0.0.1:%u\n", forwarding->local_port);
     fflush(stdout);
-    log_line("that leads to port %u of the job's node, until Ctrl-C or the job's end",
+    log_line("forwarding that address to port %u on the job's node, until you press Ctrl-C or the "
+             "job ends",
              forwarding->request.port);
 }
 
@@ -137,14 +139,15 @@ int command_forward(struct context *context, int argc, char **argv)
         FLAG_COUNT
     };
     static const struct flag flags[FLAG_COUNT] = {
-        [LOCAL] = {"local", 0, "PORT", "the port here (the same, or else a free one)"},
+        [LOCAL] = {"local", 0, "PORT",
+                   "the port on this machine (default: the same, or else a free one)"},
         [JSON] = JSON_FLAG,
     };
     static const struct usage usage = {
         "gpool forward",
         "ID PORT [--local PORT]",
-        "Make a port on the loopback of your job's node appear here, and print its address.\nOnly "
-        "your own account can connect to it.",
+        "Forward a local port to a port on the loopback address of your job's node, and print the\n"
+        "local address. Only your own account can connect to it.",
         "gpool forward 12 8888",
         flags,
         FLAG_COUNT};

@@ -25,20 +25,21 @@ enum {
 };
 
 static const struct flag invite_flags[INVITE_FLAG_COUNT] = {
-    [OPERATOR] = {"operator", 0, NULL, "the user may invite others, and manage the site's jobs"},
-    [REPLACE] = {"replace", 0, NULL, "give a user or site that exists a new key"},
-    [OFF] = {"off", 0, NULL, "with local: let no more accounts join"},
-    [USES] = {"uses", 0, "N", "how many workers may join with the token (1)"},
-    [EXPIRES] = {"expires", 0, "TIME", "how long the token is good for (7d)"},
+    [OPERATOR] = {"operator", 0, NULL,
+                  "make the user an operator, who can invite others and manage jobs"},
+    [REPLACE] = {"replace", 0, NULL, "give an existing user or site a new key"},
+    [OFF] = {"off", 0, NULL, "with local: stop letting accounts join without a token"},
+    [USES] = {"uses", 0, "N", "how many workers may join with the token (default: 1)"},
+    [EXPIRES] = {"expires", 0, "TIME", "how long the token is valid (default: 7d)"},
     [JSON] = JSON_FLAG,
 };
 
 static const struct usage invite_usage = {
     "gpool admin invite",
     "user NAME [--operator] | worker [--uses N] | site NAME | local",
-    "Print a token that lets a person or a machine join this site, or another lab found its\n"
-    "own. It is a secret until it is used. With local, the accounts of the broker's machine\n"
-    "join by themselves, with no token.",
+    "Print a token with which a user or a worker joins your site, or another lab joins the\n"
+    "grid as a new site. Keep the token secret until it is used. With 'local', every account\n"
+    "on the broker's machine can join without a token.",
     "gpool admin invite user alice",
     invite_flags,
     INVITE_FLAG_COUNT,
@@ -63,7 +64,7 @@ static struct invitation parse_invitation(struct operands words, const char **va
             usage_error(&invite_usage, "'%s' cannot be a name; " NAME_RULE, invitation.name);
     } else if (strcmp(kind, "worker") != 0 || words.count != 1 || values[OPERATOR] ||
                values[REPLACE] || values[OFF]) {
-        usage_error(&invite_usage, "write %s", invite_usage.synopsis);
+        usage_error(&invite_usage, "write one of: %s", invite_usage.synopsis);
     }
     if (values[USES] && !parse_count(values[USES], 1, MOST_USES, &invitation.uses, &error))
         usage_bad_value(&invite_usage, USES, &error);
@@ -77,7 +78,7 @@ static struct invitation parse_invitation(struct operands words, const char **va
 static int invite_local(struct context *context, struct operands words, const char **values)
 {
     if (words.count != 1 || values[OPERATOR] || values[USES] || values[REPLACE] || values[EXPIRES])
-        usage_error(&invite_usage, "write local, or local --off");
+        usage_error(&invite_usage, "'local' takes no name, and no option but --off");
 
     struct client *client = context_client(context);
 
@@ -86,10 +87,10 @@ static int invite_local(struct context *context, struct operands words, const ch
     if (values[JSON])
         json_print(json_pack("{sb}", "local", !values[OFF]));
     else
-        log_line(values[OFF] ? "no further account joins by itself; those that have stay, until "
-                               "'gpool admin revoke'"
-                             : "each account on the broker's machine, but root, now joins with its "
-                               "first gpool command");
+        log_line(values[OFF] ? "accounts now need a token to join; those that have already joined "
+                               "stay until 'gpool admin revoke'"
+                             : "every account on the broker's machine, except root, now joins when "
+                               "it first runs gpool");
     return EXIT_SUCCESS;
 }
 
@@ -150,15 +151,17 @@ int command_join(struct context *context, int argc, char **argv)
         FLAG_COUNT
     };
     static const struct flag flags[FLAG_COUNT] = {
-        [BROKER] = {"broker", 0, "HOST:PORT", "dial this address; without a token, move to it"},
-        [NAME] = {"name", 0, "NAME", "for a site's first operator only (the account's name)"},
+        [BROKER] = {"broker", 0, "HOST:PORT",
+                    "connect to this address; without a token, change the saved one"},
+        [NAME] = {"name", 0, "NAME",
+                  "your name, as a new site's first operator (default: login name)"},
         [AS_JSON] = JSON_FLAG,
     };
     static const struct usage usage = {
         "gpool join",
         "TOKEN | --broker HOST:PORT",
-        "Join a grid. A new key is made in GPOOL_HOME, and never leaves it.\n"
-        "With - for the token, it is read from standard input.",
+        "Join a grid with a token from 'gpool admin invite'. This makes a key in GPOOL_HOME, and\n"
+        "the key never leaves that folder. Give - as the token to read it from standard input.",
         "gpool join \"$TOKEN\"",
         flags,
         FLAG_COUNT};
@@ -194,8 +197,8 @@ int command_join(struct context *context, int argc, char **argv)
             log_line("you are %s %s of site %s, in the grid at %s", role_name(self->role),
                      self->name, site, at);
         if (!values[AS_JSON] && token.count && member.identity.issuer == member.identity.site)
-            log_line("the site's fingerprint is %s; other sites' operators compare it before they "
-                     "trust it",
+            log_line("the site's fingerprint is %s; give it to the operators of other sites, who "
+                     "check it when they trust yours",
                      fingerprint.text);
     }
     member_free(&member);

@@ -27,8 +27,9 @@ static int command_slurm_path(struct context *context, int argc, char **argv)
 {
     static const struct usage usage = {
         "gpool slurm-path", "",
-        "Print the folder that holds sbatch, srun, squeue, scancel, sinfo, sacct, scontrol and\n"
-        "sacctmgr. They shadow no real Slurm until that folder is on PATH.",
+        "Print the folder that holds gpool's sbatch, srun, squeue, scancel, sinfo, sacct, "
+        "scontrol\n"
+        "and sacctmgr. They hide a real Slurm's commands only once you put that folder on PATH.",
         "export PATH=$(gpool slurm-path):$PATH"};
     struct path folder;
 
@@ -42,12 +43,12 @@ static int command_slurm_path(struct context *context, int argc, char **argv)
 static const struct menu_item commands[] = {
     {"up", command_up, "start a grid on this machine, or restart what has stopped", "Grid"},
     {"down", command_down, "stop what 'gpool up' started"},
-    {"status", command_status, "show whether the grid runs"},
+    {"status", command_status, "show whether the grid is running"},
     {"console", command_apart, "watch the GPUs and the queue, and act on them"},
     {"web", command_apart, "serve a read-only page for the lab, and metrics"},
-    {"doctor", command_apart, "check this machine, and name a remedy for each fault"},
+    {"doctor", command_apart, "check this machine's setup, and say how to fix each problem"},
     {"setup", command_setup, "run a broker or a worker as a systemd service"},
-    {"admin", command_admin, "invite, trust, lend, revoke, drain, reserve, credit, back up"},
+    {"admin", command_admin, "operators' commands: invite, trust, drain, back up and more"},
     {"join", command_join, "join a grid with a token"},
     {"sites", command_sites, "list the sites, and what they lend each other"},
     {"nodes", command_nodes, "list the nodes"},
@@ -61,19 +62,19 @@ static const struct menu_item commands[] = {
     {"why", command_why, "say why a job waits, and what would start now"},
     {"logs", command_logs, "print a job's output"},
     {"wait", command_wait, "wait until jobs have ended"},
-    {"fetch", command_fetch, "bring a job's outputs back"},
+    {"fetch", command_fetch, "download the files that a job wrote"},
     {"shell", command_shell, "open a shell in a running job"},
     {"forward", command_forward, "reach a port of a running job, such as a notebook's"},
-    {"cancel", command_cancel, "end jobs"},
+    {"cancel", command_cancel, "stop running jobs, or remove waiting ones"},
     {"hold", command_hold, "keep waiting jobs from starting"},
     {"release", command_release, "let held jobs start"},
-    {"slurm-path", command_slurm_path,
-     "print the folder of sbatch, squeue and the other front ends"},
-    {"serve", command_serve, "keep replicas of a program running, to take tasks", "Small tasks"},
-    {"map", command_apart, "send them a task a line, and print the results"},
+    {"slurm-path", command_slurm_path, "print the folder that holds sbatch, squeue and the like"},
+    {"serve", command_serve, "keep copies of a program running, ready to take small tasks",
+     "Small tasks"},
+    {"map", command_apart, "send each input line to that program, and print the results"},
     {"cost", command_cost, "say what a job would cost", "Money"},
     {"usage", command_usage, "report GPU-hours and costs"},
-    {"balance", command_balance, "show what is in the accounts"},
+    {"balance", command_balance, "show the balances of your accounts"},
     {"sim", command_apart, "replay a workload under other rules, or with more GPUs", "What if"},
 };
 

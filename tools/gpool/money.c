@@ -47,15 +47,17 @@ int command_cost(struct context *context, int argc, char **argv)
                                              OPTION_GPU_MEM,   OPTION_MEM,  OPTION_PARTITION,
                                              OPTION_MAX_PRICE, OPTION_QOS,  OPTION_SITE};
     struct flag flags[FIRST_SHARED + ARRAY_LEN(shared)] = {
-        [ELAPSED] = {"elapsed", 0, "TIME", "how long it runs, like 3-00:00:03 or 2h30m (1h)"},
-        [TIME] = {"time", 't', "TIME", "the same"},
+        [ELAPSED] = {"elapsed", 0, "TIME",
+                     "how long the job runs, like 2h30m or 3-00:00:03 (default: 1h)"},
+        [TIME] = {"time", 't', "TIME", "the same as --elapsed"},
         [JSON] = JSON_FLAG};
     const struct usage usage = {
         "gpool cost",
         "[OPTIONS]",
-        "Say what a job would cost: hours x the partition's price x its GPUs, or the GPUs that "
-        "its\n"
-        "cores go with if those are more. It is a range if the job could land at several prices.",
+        "Say what a job would cost: its hours x its GPUs x the partition's price. A job that "
+        "takes\n"
+        "more than its GPUs' share of the cores also pays for the GPUs that it leaves unusable.\n"
+        "The result is a range if the job could run at several prices.",
         "gpool cost --partition L40 --cpus 64 --gpus 0 --elapsed 3-00:00:03",
         flags,
         ARRAY_LEN(flags)};
@@ -120,8 +122,9 @@ int command_balance(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool balance",
         "[--json]",
-        "Show your account and your groups'; an operator sees all. A job is charged when it ends,\n"
-        "and RUNNING is what those that run have cost so far.",
+        "Show the balance of your account and of your groups' accounts; an operator sees them "
+        "all.\n"
+        "A job is charged when it ends. RUNNING is what the running jobs have cost so far.",
         "gpool balance",
         flags,
         ARRAY_LEN(flags)};
@@ -152,12 +155,12 @@ int command_credit(struct context *context, int argc, char **argv)
         FLAG_COUNT
     };
     static const struct flag flags[FLAG_COUNT] = {
-        [NOTE] = {"note", 0, "TEXT", "kept in the books"}, [JSON] = JSON_FLAG};
+        [NOTE] = {"note", 0, "TEXT", "a remark to record in the ledger"}, [JSON] = JSON_FLAG};
     static const struct usage usage = {
         "gpool admin credit",
         "NAME AMOUNT [--note TEXT]",
-        "Add to a user's or group's account. The books are never changed, so a mistake is undone\n"
-        "with a negative amount.",
+        "Add money to a user's or group's account. An entry in the ledger is never changed, so to\n"
+        "undo a mistake, credit a negative amount.",
         "gpool admin credit vision-lab 500 --note 'spring term'",
         flags,
         FLAG_COUNT};

@@ -57,7 +57,7 @@ static void note_cell(struct table *table, const NodeInfo *node)
     start_clause(&note, inventory->note);
     if (*inventory->sandbox_fault)
         start_clause(&note,
-                     arena_printf(&table->arena, "takes no guests, for want of a sandbox (%s)",
+                     arena_printf(&table->arena, "takes no guests, because it has no sandbox (%s)",
                                   inventory->sandbox_fault));
     start_clause(&note, inventory->no_shared_files ? "shares no files" : "");
     start_clause(&note, inventory->n_unenforced ? "not enforced:" : "");
@@ -95,13 +95,14 @@ static void print_nodes(const NodeList *list)
 int command_nodes(struct context *context, int argc, char **argv)
 {
     static const struct flag flags[] = {JSON_FLAG};
-    static const struct usage usage = {"gpool nodes",
-                                       "[--json]",
-                                       "List the grid's nodes, with the GPUs that are free to you "
-                                       "and the cores and memory that\nno job has.",
-                                       "gpool nodes",
-                                       flags,
-                                       ARRAY_LEN(flags)};
+    static const struct usage usage = {
+        "gpool nodes",
+        "[--json]",
+        "List the grid's nodes, with the GPUs that you could use now, and the cores and memory\n"
+        "that no job is using.",
+        "gpool nodes",
+        flags,
+        ARRAY_LEN(flags)};
     const char *as_json = NULL;
 
     flags_parse(&usage, argc, argv, &as_json, 0, 0);
@@ -201,15 +202,15 @@ int command_gpus(struct context *context, int argc, char **argv)
     static const struct flag flags[FLAG_COUNT] = {
         [MODEL] = {"model", 0, "MODEL", "only this model, by whole words: a100, rtx4090", true},
         [MIN_MEM] = {"min-mem", 0, "SIZE", "only GPUs with at least this much memory"},
-        [SITE] = {"site", 0, "SITE", "only this site's"},
-        [FREE] = {"free", 0, NULL, "only those on which a job of yours would start now"},
+        [SITE] = {"site", 0, "SITE", "only GPUs at this site"},
+        [FREE] = {"free", 0, NULL, "only GPUs on which a job of yours would start now"},
         [JSON] = JSON_FLAG,
     };
     static const struct usage usage = {
         "gpool gpus",
         "[OPTIONS]",
-        "List the grid's GPUs. One is free if a job of yours with -G 1 would start on it now.\nA "
-        "note after the UUID says why it would not, or which options it needs there.",
+        "List the grid's GPUs. A GPU is free if a job of yours with -G 1 would start on it now.\n"
+        "A note after its UUID says why it is not free, or which options your job needs to use it.",
         "gpool gpus --model a100 --min-mem 80G --free",
         flags,
         FLAG_COUNT};

@@ -54,14 +54,14 @@ static void print_reservations(const ReservationList *list)
 int command_reservations(struct context *context, int argc, char **argv)
 {
     static const struct flag flags[] = {JSON_FLAG};
-    static const struct usage usage = {"gpool reservations",
-                                       "[--json]",
-                                       "List the present and coming reservations. Others' jobs get "
-                                       "what is reserved only if their\n"
-                                       "time limit ends them before it begins.",
-                                       "gpool reservations",
-                                       flags,
-                                       ARRAY_LEN(flags)};
+    static const struct usage usage = {
+        "gpool reservations",
+        "[--json]",
+        "List the current and future reservations. Another user's job can use reserved GPUs only\n"
+        "if its time limit ends before the reservation begins.",
+        "gpool reservations",
+        flags,
+        ARRAY_LEN(flags)};
     const char *as_json = NULL;
 
     flags_parse(&usage, argc, argv, &as_json, 0, 0);
@@ -95,12 +95,15 @@ enum {
 
 static const struct flag reserve_flags[FLAG_COUNT] = {
     [USERS] = {"users", 'u', "LIST", "the users and groups that it is for", true},
-    [MAINTENANCE] = {"maintenance", 0, NULL, "it is for nobody"},
+    [MAINTENANCE] = {"maintenance", 0, NULL, "reserve for maintenance, so that no job runs there"},
     [GPUS] = {"gpus", 'G', "[MODEL:]N", "this many GPUs, on the nodes that are free soonest"},
-    [NODES] = {"nodes", 0, "LIST", "like gpu[1-3], or all; whole unless --gpus is given", true},
-    [START] = {"start", 0, "DATE", "like 2027-03-01T09:00 or now+2h (now)"},
+    [NODES] = {"nodes", 0, "LIST",
+               "these nodes, like gpu[1-3] or all; whole nodes unless with --gpus", true},
+    [START] = {"start", 0, "DATE",
+               "when it starts, like 2027-03-01T09:00 or now+2h (default: now)"},
     [END] = {"end", 0, "DATE", "when it ends"},
-    [DURATION] = {"duration", 0, "TIME", "or how long it lasts, like 4h or 2-00:00:00"},
+    [DURATION] = {"duration", 0, "TIME",
+                  "how long it lasts, like 4h or 2-00:00:00, instead of --end"},
     [CANCEL] = {"cancel", 0, NULL, "end the reservation of this name"},
     [JSON] = JSON_FLAG,
 };
@@ -108,8 +111,9 @@ static const struct flag reserve_flags[FLAG_COUNT] = {
 static const struct usage reserve_usage = {
     "gpool admin reserve",
     "NAME (--users LIST | --maintenance) [OPTIONS] | NAME --cancel",
-    "Keep GPUs or nodes for some people, or for maintenance, over a period. Their jobs need no\n"
-    "option. Others' start there only if their time limit ends them in time. No job is stopped.",
+    "Reserve GPUs or nodes for some users, or for maintenance. Those users' jobs use the\n"
+    "reservation without any option. Another user's job starts there only if its time limit\n"
+    "ends before the reservation begins. No running job is stopped.",
     "gpool admin reserve paper --users alice,bob --gpus a100:8 --start tomorrow --duration 3d",
     reserve_flags,
     FLAG_COUNT};
@@ -127,7 +131,7 @@ static void read_order(struct context *context, const char **values, Reservation
     if (values[GPUS] && !gpu_wish_parse(&context->arena, values[GPUS], &gpus, &context->error))
         usage_bad_value(&reserve_usage, GPUS, &context->error);
     if (!gpus.count && !(values[NODES] && *values[NODES]))
-        usage_error(&reserve_usage, "say what to keep, with --gpus or --nodes");
+        usage_error(&reserve_usage, "say what to reserve, with --gpus or --nodes");
     if (values[DURATION] && !parse_duration_s(values[DURATION], &seconds, &context->error))
         usage_bad_value(&reserve_usage, DURATION, &context->error);
     reservation->start_us = clock_wall_us();

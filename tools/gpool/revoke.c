@@ -95,7 +95,7 @@ static int revoke_token(struct context *context, const char *argument, bool as_j
     if (!blob_equal(token->grid->broker_key, self->membership->grid->broker_key) ||
         (token->site_key.len ? !blob_equal(token->site_key, self->identity.site->key)
                              : !own || own->record->is_invited)) {
-        error_set(&context->error, "that token is not your site's to revoke");
+        error_set(&context->error, "that token is not your site's, so you cannot revoke it");
         return context_fail(context);
     }
     keys_from_seed(&keys, token->invitation_seed.data);
@@ -118,8 +118,9 @@ int command_revoke(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool admin revoke",
         "[user|worker|site] NAME | token TOKEN",
-        "Shut out a user or a worker of your site; or, from the first site, a whole site. "
-        "Connections\nend at once. A user's jobs are cancelled, and a node's are given up.",
+        "Remove a user or a worker from your site, or make an unused token invalid. The first\n"
+        "site's operators can also remove a whole site. Connections close at once. A revoked\n"
+        "user's jobs are cancelled, and a revoked worker's jobs end as NODE_FAIL or are requeued.",
         "gpool admin revoke alice",
         flags,
         ARRAY_LEN(flags)};

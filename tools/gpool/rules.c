@@ -162,11 +162,12 @@ int command_rules(struct context *context, int argc, char **argv)
     if (reply->rules->n_partitions)
         print_partitions(reply->rules);
     else
-        puts("Each GPU model is a partition, without a price.");
+        puts(
+            "The rules define no partitions, so each GPU model is a partition, and jobs are free.");
     if (reply->rules->n_qos)
         print_qos(reply->rules);
     else
-        puts("There is no QoS, and so no limit for each user.");
+        puts("The rules define no QoS, so there are no per-user limits.");
     if (reply->rules->n_aliases)
         print_aliases(reply->rules);
     return EXIT_SUCCESS;

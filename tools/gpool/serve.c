@@ -17,20 +17,22 @@ enum {
 static const enum job_option foreign[] = {OPTION_NAME,  OPTION_ARRAY, OPTION_PTY,
                                           OPTION_BATCH, OPTION_WRAP,  OPTION_REQUEUE};
 static struct flag flags[OPTION_COUNT] = {
-    [OPTION_REPLICAS] = {"replicas", 0, "N", "how many jobs serve it (1)"},
-    [OPTION_IDS] = {"ids", 0, NULL, "tasks and results are lines of ID<tab>TEXT, many at a time"},
+    [OPTION_REPLICAS] = {"replicas", 0, "N",
+                         "how many copies of COMMAND to run, each as a job (default: 1)"},
+    [OPTION_IDS] = {"ids", 0, NULL, "COMMAND takes many tasks at once, as lines of ID<tab>TEXT"},
     [OPTION_NATIVE] = {"native", 0, NULL, "COMMAND takes its tasks through libgpool"},
-    [OPTION_STOP] = {"stop", 0, NULL, "cancel all of its replicas"},
+    [OPTION_STOP] = {"stop", 0, NULL, "cancel all of the service's replicas"},
 };
 
 static const struct usage usage = {
     .command = "gpool serve",
     .synopsis = "NAME [OPTIONS] -- COMMAND [ARGS...] | NAME --stop",
-    .summary =
-        "Keep COMMAND running, to answer each line that 'gpool map NAME' sends with a line.\n"
-        "It gets one task at a time, and the result is the one line that it prints before it\n"
-        "reads again. With --ids it may print other lines too, and answer in any order.\n"
-        "Each replica is a job with these options, and is started again if it dies.",
+    .summary = "Keep copies of COMMAND (replicas) running, to answer the tasks that 'gpool map "
+               "NAME' sends.\n"
+               "COMMAND reads one task as a line, and prints one line as its result before it "
+               "reads again.\n"
+               "With --ids it may answer in any order, and print other lines too.\n"
+               "Each replica is a job with the options below, and is started again if it dies.",
     .example = "gpool serve score --replicas 4 -G 1 -- python score.py",
     .flags = flags,
     .flag_count = OPTION_COUNT,
@@ -90,7 +92,7 @@ static bool joins_others(struct context *context, const char *service, uint32_t 
         return FAIL(&context->error, "%s has %zu replicas already, and the limit is %d", service,
                     others->n_jobs, MOST_REPLICAS);
     if (staying)
-        log_line("%s has %zu replica%s already, which will share its tasks with the new; to "
+        log_line("%s has %zu replica%s already, and the new ones will join them; to "
                  "replace them, run 'gpool serve %s --stop' first",
                  service, staying, plural(staying), service);
     return others != NULL;
@@ -100,7 +102,7 @@ static bool joins_others(struct context *context, const char *service, uint32_t 
 static struct operands parse(int argc, char **argv, const char **values, const char **service)
 {
     memcpy(flags, job_flags, sizeof(job_flags));
-    flags[OPTION_NO_REQUEUE].help = "do not start a replica again";
+    flags[OPTION_NO_REQUEUE].help = "do not restart a replica that dies";
     for (size_t i = 0; i < ARRAY_LEN(foreign); i++)
         flags[foreign[i]].help = NULL;
 

@@ -127,11 +127,12 @@ static int start(struct context *context, const struct service *service, const s
     struct path file = beside(program, "systemd/system", unit);
 
     if (!systemctl("enable", *file.text ? file.text : unit) || !systemctl("restart", unit)) {
-        error_set(&context->error, "%s does not start; see 'journalctl -u %s' and %s", name, name,
+        error_set(&context->error, "%s did not start; see 'journalctl -u %s' and %s", name, name,
                   service->options);
         return context_fail(context);
     }
-    log_line("%s runs, and starts at boot; its options are in %s", name, service->options);
+    log_line("%s is running, and will start at boot; its options are in %s", name,
+             service->options);
     return EXIT_SUCCESS;
 }
 
@@ -158,14 +159,16 @@ static const struct passwd *prepare_account(const struct path *program, struct e
 static int setup_broker(struct context *context, int argc, char **argv)
 {
     static const struct flag flags[] = {
-        {"listen", 0, "HOST:PORT", "like 0.0.0.0:7717 (127.0.0.1:7717, for this machine only)"},
-        {"advertise", 0, "HOST:PORT", "the address that tokens carry"},
-        {"site", 0, "NAME", "the first site's name (home)"},
+        {"listen", 0, "HOST:PORT",
+         "like 0.0.0.0:7717 (default: 127.0.0.1:7717, this machine only)"},
+        {"advertise", 0, "HOST:PORT",
+         "the broker's address for other machines, which goes into tokens"},
+        {"site", 0, "NAME", "the first site's name (default: home)"},
     };
     static const struct usage usage = {
         "gpool setup broker",
         "[OPTIONS]",
-        "Found a grid: run the broker as a service under the account " ACCOUNT ", and print the\n"
+        "Start a grid: run the broker as a service under the account " ACCOUNT ", and print the\n"
         "token with which its first operator joins. The rules go in " RULES ".",
         "sudo gpool setup broker --listen 0.0.0.0:7717",
         flags,
@@ -228,7 +231,7 @@ static int setup_worker(struct context *context, int argc, char **argv)
         "gpool setup worker", "TOKEN [WORKER'S OPTIONS]",
         "Join this machine to a grid, and run its worker as a service. The token is from 'gpool\n"
         "admin invite worker', and - reads it from standard input. 'gpool-worker --help' lists\n"
-        "the options. Run again, it replaces them, and running jobs carry on.",
+        "the options. Run this again to change the options; running jobs are not disturbed.",
         "sudo gpool setup worker \"$TOKEN\" --guests 200000-200999", .stop_at_operand = true};
     char **words = flags_parse(&usage, argc, argv, NULL, 1, argc).words;
     const char *const *options = (const char *const *)words + 1;
@@ -259,7 +262,8 @@ static int setup_worker(struct context *context, int argc, char **argv)
 int command_setup(struct context *context, int argc, char **argv)
 {
     static const struct menu_item items[] = {
-        {"broker", setup_broker, "found a grid here, and print its first token", "Commands"},
+        {"broker", setup_broker, "start a new grid here, and print its first operator's token",
+         "Commands"},
         {"worker", setup_worker, "join this machine to a grid"},
     };
     static const struct menu menu = {"gpool setup", "Run a daemon as a systemd service.",

@@ -69,7 +69,7 @@ static void add_command(struct table *table, const JobInfo *job)
     add_line(table, "Errors", blob_text(arena, job->error));
     if (job->record->has_outputs)
         add_line(table, "Files",
-                 arena_printf(arena, "'gpool fetch %" PRIu64 "' brings them", job->id));
+                 arena_printf(arena, "get them with 'gpool fetch %" PRIu64 "'", job->id));
 }
 
 static void add_memory(struct table *table, const char *label, int64_t now_mib, int64_t peak_mib)
@@ -174,8 +174,9 @@ int command_show(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool show",
         "[--json] ID",
-        "Show one of your jobs. ID_INDEX names one task of an array. The id of an array or batch\n"
-        "shows its first job, and counts all of its jobs by state.",
+        "Show one of your jobs. ID_INDEX means one task of an array. For the id of a whole array "
+        "or\n"
+        "batch, this shows its first job and counts all of its jobs by state.",
         "gpool show 12",
         flags,
         ARRAY_LEN(flags)};

@@ -152,7 +152,7 @@ static void print_loans(struct context *context, const SiteList *sites)
             table_cell(&table, "%s",
                        is_in_force(sites, site_policy->loans[j])
                            ? loan_text(&table.arena, site_policy->loans[j])
-                           : "nothing, since the key that it trusted is no longer that site's");
+                           : "nothing, because the borrower was revoked or has a new key");
         }
     }
     table_print(&table);
@@ -164,8 +164,9 @@ int command_sites(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool sites",
         "[--json]",
-        "List the sites, their links to the broker as last measured, and what they lend.\nYour own "
-        "site's fingerprint comes from your certificate, and the others from the broker.",
+        "List the sites, the last measured delay and bandwidth between each and the broker, and\n"
+        "what they lend each other. Your own site's fingerprint comes from your certificate; the\n"
+        "others are as the broker reports them.",
         "gpool sites",
         flags,
         ARRAY_LEN(flags)};

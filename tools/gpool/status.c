@@ -110,7 +110,7 @@ int command_status(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool status",
         "[--json]",
-        "Show whether the grid runs. Fails if the broker does not answer.",
+        "Show whether the grid is running. The exit status is 1 if the broker does not answer.",
         "gpool status --json",
         flags,
         ARRAY_LEN(flags)};

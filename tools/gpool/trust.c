@@ -39,15 +39,15 @@ static Loan *pin(struct context *context, SitePolicy *draft, const SiteInfo *sit
 
     if (typed && !fingerprint_is(typed, shown.text)) {
         error_set(error,
-                  "the broker gives site %s the fingerprint %s, which is not that one; nothing is "
-                  "trusted",
+                  "the broker reports that site %s has the fingerprint %s, which differs from "
+                  "--fingerprint; nothing is trusted",
                   name, shown.text);
         return NULL;
     }
     if (!typed && loan && !blob_equal(loan->site_key, site->record->key)) {
         error_set(error,
-                  "site %s has a new key, of fingerprint %s; ask its operator for theirs, and give "
-                  "it with --fingerprint",
+                  "site %s has a new key, with the fingerprint %s; confirm that with its operator, "
+                  "and give it with --fingerprint",
                   name, shown.text);
         return NULL;
     }
@@ -91,16 +91,18 @@ enum {
 static const struct flag flags[TRUST_FLAG_COUNT] = {
     [NODES] = {"nodes", 0, "LIST", "only these nodes, like gpu[1-3]", true},
     [MODEL] = {"model", 0, "MODEL", "only GPUs of this model", true},
-    [GPUS] = {"gpus", 0, "N", "at most this many on each node at a time"},
+    [GPUS] = {"gpus", 0, "N", "at most this many GPUs on each node at a time"},
     [USERS] = {"users", 0, "LIST", "only to these users of that site", true},
-    [HOURS] = {"hours", 0, "HOURS", "only then, in your time zone or TZ's: 'mon-fri 20-8, sat-sun'",
+    [HOURS] = {"hours", 0, "HOURS", "only at these local times, like 'mon-fri 20-8, sat-sun'",
                true},
-    [PREEMPTIBLE_ONLY] = {"preemptible-only", 0, NULL, "only to jobs that make way for yours"},
+    [PREEMPTIBLE_ONLY] = {"preemptible-only", 0, NULL,
+                          "only to preemptible jobs, which your own jobs can stop"},
     [WITH_LOCAL] = {"with-local", 0, NULL,
-                    "also to users whom the broker let in by their accounts"},
-    [ALL] = {"all", 0, NULL, "first drop the terms that were given before"},
+                    "also to users who joined without a token ('invite local')"},
+    [ALL] = {"all", 0, NULL, "first drop all earlier terms, so that everything is lent"},
     [JSON] = JSON_FLAG,
-    [FINGERPRINT] = {"fingerprint", 0, "F", "refuse unless it is this, from that site's operator"},
+    [FINGERPRINT] = {"fingerprint", 0, "F",
+                     "the fingerprint that its operator gave you; fail if it differs"},
     [WITHDRAW] = {"withdraw", 0, NULL, "end the trust, and stop that site's jobs here"},
 };
 
@@ -147,8 +149,10 @@ int command_trust(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool admin trust",
         "SITE [OPTIONS]",
-        "Have this site's workers accept that site's users, and print the fingerprint that is "
-        "pinned.\nWithout terms, all is lent at all hours. Your users come first.",
+        "Let another site's users run jobs on your site's workers, and print that site's\n"
+        "fingerprint. Only the key with that fingerprint is trusted. Unless the options below "
+        "limit\n"
+        "the loan, all of your GPUs are lent at all hours. Your own users always come first.",
         "gpool admin trust lab-a --fingerprint \"$FINGERPRINT\" --gpus 4",
         flags,
         TRUST_FLAG_COUNT};
@@ -172,8 +176,8 @@ int command_trust(struct context *context, int argc, char **argv)
     else
         puts(site_fingerprint(loan->site_key.data).text);
     if (!values[FINGERPRINT])
-        log_line("that is the broker's word; compare it with what 'gpool sites' shows the operator "
-                 "of site %s",
+        log_line("that fingerprint comes from the broker; to be sure of it, ask the operator of "
+                 "site %s what 'gpool sites' shows there",
                  name);
     log_line("lent to %s: %s", name, loan_text(&context->arena, loan));
     return EXIT_SUCCESS;
@@ -184,10 +188,10 @@ int command_lend(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool admin lend",
         "SITE [OPTIONS]",
-        "Change what a trusted site may use. Terms that are not given stay, and an empty one is "
-        "dropped.\nAt closing time its preemptible jobs are stopped; others start only if -t ends "
-        "them "
-        "by then.",
+        "Change what a trusted site may use. A term that you do not give stays as it is, and an\n"
+        "empty value removes one. When the lent hours end, that site's preemptible jobs are "
+        "stopped.\n"
+        "Its other jobs start only if their time limit ends before then.",
         "gpool admin lend lab-a --gpus 4 --hours 20:00-08:00 --preemptible-only",
         flags,
         LEND_FLAG_COUNT};

@@ -24,8 +24,8 @@ static const struct usage usage = {
     "gpool up",
     "[OPTIONS]",
     "Start a broker and a worker in the background, with you as operator and first user.\n"
-    "Run again, it restarts whatever has stopped. Options are remembered, an empty value\n"
-    "forgets one, and changing them keeps the jobs.",
+    "Run it again to restart whatever has stopped, or to change options; no job is lost.\n"
+    "Options are remembered from one run to the next. An empty value resets one.",
     "gpool up --listen 0.0.0.0:7717",
     up_flags,
     UP_FLAG_COUNT,
@@ -207,7 +207,8 @@ static bool ensure(struct context *context, struct plan *plan, const char *role,
     struct error cause = context->error;
     bool restored = was_running && start(context, &plan->before);
 
-    return FAIL(&context->error, "%s%s", cause.text, restored ? " (it runs as before)" : "");
+    return FAIL(&context->error, "%s%s", cause.text,
+                restored ? " (it runs as before, with the old options)" : "");
 }
 
 static bool become_operator(struct context *context, const struct settings *settings)

@@ -311,7 +311,7 @@ static bool parse_dimensions(const char *text, struct report *report, struct err
                         "lender, borrower, day, week, month or job",
                         (int)item.len, item.text);
         if (report->dimension_count == MOST_DIMENSIONS)
-            return FAIL(error, "give up to %d", MOST_DIMENSIONS);
+            return FAIL(error, "list at most %d things to sum by", MOST_DIMENSIONS);
         by_job |= found == BY_JOB;
         report->is_of_loans |= found == BY_LENDER || found == BY_BORROWER;
         report->dimensions[report->dimension_count++] = (enum dimension)found;
@@ -371,15 +371,13 @@ int command_usage(struct context *context, int argc, char **argv)
         FLAG_COUNT
     };
     static const struct flag flags[FLAG_COUNT] = {
-        [BY] = {"by", 0, "LIST",
-                "of user, group, partition, qos, site, node, lender, borrower, day, week, month; "
-                "or job",
+        [BY] = {"by", 0, "LIST", "what to sum by, like user,month; or job, to list each attempt",
                 true},
         [USER] = {"user", 'u', "NAME", "only this user's jobs"},
         [GROUP] = {"group", 0, "NAME", "only what this account paid for"},
-        [ACCOUNT] = {"account", 'A', "NAME", "the same"},
-        [PARTITION] = {"partition", 'p', "NAME", "only in this partition"},
-        [SITE] = {"site", 0, "SITE", "only on this site's nodes"},
+        [ACCOUNT] = {"account", 'A', "NAME", "the same as --group"},
+        [PARTITION] = {"partition", 'p', "NAME", "only jobs in this partition"},
+        [SITE] = {"site", 0, "SITE", "only jobs on this site's nodes"},
         [SINCE] = {"since", 0, "DATE", "from this moment, like 2027-03-01 or now-7days"},
         [UNTIL] = {"until", 0, "DATE", "up to this moment; a date means its start"},
         [CSV] = {"csv", 0, NULL, "print CSV; without --by, a row for each attempt"},
@@ -388,9 +386,13 @@ int command_usage(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool usage",
         "[OPTIONS]",
-        "Report GPU-hours, allocated and busy, and what they cost; by user unless --by is given.\n"
-        "You see your own jobs and your groups', and an operator their site's. A job that crosses\n"
-        "the end of a period is split there. What sites lent comes with the receipts that hold.",
+        "Report GPU-hours, allocated and busy, and what they cost. The sums are by user, or --by "
+        "up\n"
+        "to four of: user, group, partition, qos, site, node, lender, borrower, day, week, month.\n"
+        "You see your own jobs and your groups'; an operator sees the whole site's. A job that "
+        "spans\n"
+        "several periods is split among them. Lent hours are shown beside those that the lenders'\n"
+        "workers have signed receipts for.",
         "gpool usage --by group,month --since 2027-01-01",
         flags,
         FLAG_COUNT};

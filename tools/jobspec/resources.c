@@ -309,7 +309,7 @@ bool job_size_apply(struct arena *arena, struct job_size size, const char *const
         (size.gpu_mem_mib || (wanted->n_estimates && *wanted->estimates[0]->gpu_model)))
         size.gpus.count = 1;
     if (!size.gpus.count && size.mem_per_gpu_mib)
-        return FAIL(error, "--mem-per-gpu goes by the GPUs, and the job asks for none");
+        return FAIL(error, "--mem-per-gpu needs GPUs, and the job asks for none");
     if (nodes && node_list_size(nodes) > 1 && !values[OPTION_NODES])
         return FAIL(error, "--nodelist asks for all of its nodes, and " ONE_NODE
                            "; add -N 1 to accept any of them");

@@ -33,7 +33,7 @@ bool draft_start(struct draft *draft, const struct client *client, struct error 
     char *directory = get_current_dir_name();
 
     if (!directory)
-        return FAIL(error, "cannot tell the current directory: %s; cd to another", strerror(errno));
+        return FAIL(error, "cannot find the current directory: %s; cd to another", strerror(errno));
     context->directory = blob_copy(&draft->arena, blob_of_text(directory));
     context->directory_stamp = folder_stamp(".");
     free(directory);

@@ -69,7 +69,8 @@ static const char *choose_folder(struct gathering *gathering, const struct job_o
     if (!job->list.collides && !endangers_home(gathering, job))
         return "";
     if (!job->list.collides)
-        log_line("job %s wrote hidden files, and this is your home, so its outputs go in %s",
+        log_line("job %s wrote hidden files, which are unsafe to put in your home directory, so "
+                 "its outputs go in %s",
                  job->label, own);
     fetch_report_own_folder(&gathering->report, job, own);
     return own;
@@ -162,19 +163,18 @@ enum {
 };
 
 static const struct flag flags[FLAG_COUNT] = {
-    [INTO] = {"into", 0, "DIR", "where to put them (here)"},
+    [INTO] = {"into", 0, "DIR", "where to put the files (default: the current directory)"},
     [JSON] = JSON_FLAG,
 };
 
 static const struct usage usage = {
     "gpool fetch",
     "ID[,ID...] [PATH...] [--into DIR]",
-    "Bring back a job's output file and what it made or changed, however it ended. If it had\n"
-    "--fetch, only those paths come. Each PATH asks for that instead, also if --fetch left it "
-    "out.\n"
-    "An old file that differs moves to " REPLACED_FOLDER
-    ". An array's or batch's id means all of it,\n"
-    "and jobs that wrote the same paths each get a folder.",
+    "Download a job's log and the files that it made or changed, however the job ended. If it\n"
+    "was submitted with --fetch, you get only those paths. Give PATHs to get these instead, even\n"
+    "if --fetch left them out. A local file that would be overwritten is moved to\n"
+    "" REPLACED_FOLDER ". The id of an array or batch means all of its jobs, and jobs that wrote\n"
+    "the same paths each get a folder of their own.",
     "gpool fetch 12 results 'checkpoints/*.pt'",
     flags,
     FLAG_COUNT};
@@ -237,7 +237,7 @@ static void mention_in_place(const struct gathering *gathering)
 
     while (!job->in_place)
         job++;
-    log_line("%s no files to bring: %s named none with --fetch, or wrote them in %s",
+    log_line("%s no files to fetch:  %s named none with --fetch, or wrote them in %s",
              count == 1
                  ? arena_printf(gathering->report.arena, "job %s has", job->label)
                  : arena_printf(gathering->report.arena, "%" PRIu64 " of the jobs have", count),

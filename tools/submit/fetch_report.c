@@ -119,8 +119,8 @@ static void explain_missing(const struct job_outputs *job, const char *pattern)
         log_line("nothing matches '%s' in %s, where job %s ran%s", pattern, job->in_place,
                  job->label, recent.names.text);
     } else if (*job->written) {
-        log_line("job %s made or changed nothing that matches '%s'; it wrote %s, which "
-                 "'gpool fetch %s PATH' brings",
+        log_line("job %s made or changed nothing that matches '%s'; it wrote %s, which you can get "
+                 "with 'gpool fetch %s PATH'",
                  job->label, pattern, job->written, job->label);
     } else {
         log_line("job %s left no output that matches '%s'", job->label, pattern);
@@ -170,10 +170,10 @@ static void mention_other_files(const struct job_outputs *job)
 {
     if (patterns_spell_out(job->wanted, "."))
         log_line("job %s wrote %" PRIu64 " more file%s, in folders like .git or a Python "
-                 "environment, which come only by name: 'gpool fetch %s FOLDER'",
+                 "environment, which are fetched only if you name them: 'gpool fetch %s FOLDER'",
                  job->label, job->other_files, plural(job->other_files), job->label);
     else
-        log_line("job %s wrote %" PRIu64 " more file%s, which 'gpool fetch %s .' brings",
+        log_line("job %s wrote %" PRIu64 " more file%s, which you can get with 'gpool fetch %s .'",
                  job->label, job->other_files, plural(job->other_files), job->label);
 }
 

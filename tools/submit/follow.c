@@ -162,8 +162,8 @@ int command_logs(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool logs",
         "[-f] ID",
-        "Print a job's output. ID_INDEX names one task of an array.\nIt exits with 1 if part of "
-        "the output cannot be read.",
+        "Print a job's output. ID_INDEX means one task of an array.\n"
+        "The exit status is 1 if part of the output cannot be read.",
         "gpool logs -f 12",
         flags,
         ARRAY_LEN(flags)};

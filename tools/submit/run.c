@@ -23,10 +23,12 @@
 static const struct usage run_usage = {
     .command = "gpool run",
     .synopsis = "[OPTIONS] -- COMMAND [ARGS...]",
-    .summary =
-        "Run a command as a job, stream its output and exit with its status.\n"
-        "It gets this command's standard input, and a shell gets this terminal. Ctrl-C cancels\n"
-        "it. It takes no --array or --batch. With --send or --fetch, its outputs come back.",
+    .summary = "Run a command as a job, stream its output and exit with its status.\n"
+               "The job reads this command's standard input, and an interactive shell gets this "
+               "terminal.\n"
+               "Ctrl-C cancels the job. With --send or --fetch, its output files are fetched when "
+               "it ends.\n"
+               "For --array and --batch, use 'gpool submit'.",
     .example = "gpool run -G 1 -- python train.py",
     .flags = job_flags,
     .flag_count = JOB_OPTION_COUNT,

@@ -151,8 +151,9 @@ static void converse(struct sitting *sitting, struct tunnel *tunnel)
     else if (!sitting->is_closed)
         error_set(&sitting->context->error, "%s",
                   tunnel->was_tampered_with ? TUNNEL_WAS_TAMPERED_WITH
-                  : client->interrupted     ? "interrupted"
-                                        : "the job has ended, or the way to its node has broken");
+                  : client->interrupted
+                      ? "interrupted"
+                      : "the job has ended, or the connection to its node has broken");
 }
 
 /* Returns how the last knock went. Only the job's own terminal outlasts a break. */
@@ -211,12 +212,12 @@ bool terminal_attach(struct context *context, const JobRef *ref)
 int command_shell(struct context *context, int argc, char **argv)
 {
     static const struct flag flags[] = {
-        {"attach", 0, NULL, "take over the terminal of a job of 'gpool run --pty'"}};
+        {"attach", 0, NULL, "take over the terminal of a job started with 'gpool run --pty'"}};
     static const struct usage usage = {
         "gpool shell",
         "ID [-- COMMAND [ARGS...]]",
-        "Open a shell in one of your jobs, with its account, directory, environment, GPUs "
-        "and\nlimits; or run a command there. It waits for the job to start, and ends with it.",
+        "Open a shell, or run a command, inside one of your jobs. It has the job's account,\n"
+        "directory, environment, GPUs and limits. It waits for the job to start, and ends with it.",
         "gpool shell 12 -- nvidia-smi",
         flags,
         ARRAY_LEN(flags)};

@@ -23,11 +23,13 @@ static const struct usage submit_usage = {
     .command = "gpool submit",
     .synopsis = "[OPTIONS] SCRIPT [ARGS...] | -- COMMAND [ARGS...] | --batch FILE",
     .summary =
-        "Queue a job and print its id. It runs at your site, in this directory, with this\n"
-        "environment. If --site allows another site, it gets only the variables that --env names.\n"
-        "In a batch, ~, $NAME and wildcards are expanded now, as at your prompt.\n"
-        "A script is captured now, so it may be edited afterwards. Its #SBATCH and #GPOOL lines\n"
-        "give options too, and Slurm's other options are understood. Defaults are in brackets.",
+        "Queue a job and print its id. The job runs at your site, in this directory, with your\n"
+        "current environment. If --site allows another site, it gets only the variables that "
+        "--env\n"
+        "names. A script is copied now, so editing it later does not change the job. Its #SBATCH "
+        "and\n"
+        "#GPOOL lines can give options too, and most of Slurm's other options are accepted.\n"
+        "In a --batch file, ~, $NAME and wildcards are expanded now, as at your prompt.",
     .example = "gpool submit -G a100:2 -t 12h --array 0-9 train.sh",
     .flags = job_flags,
     .flag_count = JOB_OPTION_COUNT,
@@ -46,7 +48,7 @@ static JobSpec *make_spec(struct context *context, const struct submitter *submi
     if (!spec)
         usage_error(usage, "%s", context->error.text);
     if (values[OPTION_SKIP] && !values[OPTION_SEND])
-        usage_error(usage, "--skip leaves files out of --send, and there is none");
+        usage_error(usage, "--skip leaves files out of --send, so it needs --send too");
     if (values[OPTION_PTY] && (!submitter->attend || values[OPTION_OUTPUT] || values[OPTION_ERROR]))
         usage_error(usage, "--pty is for 'gpool run', without -o and -e; 'gpool shell' opens a "
                            "terminal in any job");
@@ -126,8 +128,8 @@ const Submitted *submit_send(struct context *context, struct draft *draft)
     if (submitted && submitted->quote)
         mention_price(submitted);
     if (submitted && draft->portable_count)
-        log_line("note: a job that may leave your site gets only the variables that you pass with "
-                 "--env NAME, on every node");
+        log_line("note: this job may run at another site, so wherever it runs, it gets only the "
+                 "variables that you pass with --env NAME");
     return submitted;
 }
 
@@ -171,7 +173,8 @@ static int send_and_print(struct context *context, struct draft *draft, const ch
     if (!submitted)
         return context_fail(context);
     if (draft->is_trial) {
-        log_line("the broker would take %s", submitted->count > 1 ? "these jobs" : "this job");
+        log_line("the broker would accept %s; nothing was submitted",
+                 submitted->count > 1 ? "these jobs" : "this job");
         return EXIT_SUCCESS;
     }
     if (values[OPTION_JSON])
@@ -181,7 +184,7 @@ static int send_and_print(struct context *context, struct draft *draft, const ch
         printf("%s%" PRIu64 "\n",
                as_sbatch && !values[OPTION_PARSABLE] ? "Submitted batch job " : "", submitted->id);
     if (values[OPTION_SEND] && !values[OPTION_QUIET])
-        log_line("it runs in a copy; follow it with 'gpool logs -f %" PRIu64
+        log_line("the job runs in a copy of these files; follow it with 'gpool logs -f %" PRIu64
                  "', and get its outputs with 'gpool fetch %" PRIu64 "'",
                  submitted->id, submitted->id);
     return values[OPTION_WAIT] ? await_end(context, submitted->id) : EXIT_SUCCESS;
@@ -194,8 +197,8 @@ static void warn_of_late_gpus(struct operands script)
 
         if (text_starts_with(word, "-G") || text_starts_with(word, "--gpus") ||
             text_starts_with(word, "--gres"))
-            log_line("warning: the job gets no GPU, since %s after the script's name is the "
-                     "script's own; gpool's options go before it",
+            log_line("warning: the job gets no GPU, since %s comes after the script's name and is "
+                     "passed to the script; put gpool's options before the name",
                      word);
     }
 }

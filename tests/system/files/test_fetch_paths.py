@@ -66,14 +66,14 @@ def test_a_path_that_matched_nothing_fails_also_for_a_job_that_sent_nothing(grid
     said = me.run("run", "--fetch", "output", "--", "mkdir", "outputs", status=1).stderr
     assert "nothing matches 'output'" in said and "since it started: outputs" in said
     me.run("fetch", 1, status=1)
-    assert "no files to bring" in me.run("fetch", 1, "outputs").stderr
+    assert "no files to fetch" in me.run("fetch", 1, "outputs").stderr
 
 
 def test_a_guest_fetches_by_name_and_nobody_else_can(grid, lab):
     me = grid.operator
     write(grid.work, {"in": b""})
     said = me.run("run", "--site", "b", "--send", "in", "--fetch", "log", "--", "sh", "-c", SCRIPT)
-    assert "wrote 2 more files, which 'gpool fetch 1 .' brings" in said.stderr
+    assert "wrote 2 more files, which you can get with 'gpool fetch 1 .'" in said.stderr
     for other in lab, grid.add_user("ann"):
         assert "belongs to" in other.refused("fetch", 1, "outputs")
     keys = Keys()

@@ -81,7 +81,7 @@ def test_a_job_that_sends_nothing_writes_its_outputs_in_a_shared_directory(grid,
     job = me.submit("--fetch", "made", "--", "sh", "-c", "pwd > made")
     me.run("wait", job)
     assert (grid.work / "made").read_text() == f"{grid.work}\n"
-    assert "no files to bring" in me.run("fetch", job).stderr
+    assert "no files to fetch" in me.run("fetch", job).stderr
 
 
 def test_a_second_submission_sends_only_what_changed(grid, apart):

@@ -22,7 +22,7 @@ def arrives(user, *paths, **options):
 
 
 def named(said, what):
-    return {path for line in re.findall(f"skipped what {what}.*: (.*)", said)
+    return {path for line in re.findall(f"skipped files that {what}.*: (.*)", said)
             for path in line.split(", ")}
 
 

@@ -180,4 +180,4 @@ def test_fetch_does_not_wait_for_outputs_that_nobody_has(grid, apart):
     apart.run("wait", job)
     until(lambda: not copies(grid), "the node to bring them")
     shutil.rmtree(grid.broker.state / "files")
-    assert "is bringing none" in apart.run("fetch", job, status=1).stderr
+    assert "is not uploading them" in apart.run("fetch", job, status=1).stderr

@@ -158,7 +158,7 @@ def test_only_operators_credit_and_a_mistake_is_undone_by_another_entry(grid):
     listing = me.run("admin", "audit").stdout
     for words in ("for user alice", "credited alice with 500.000: \\x1b[2Jgrant", "-450.500",
                   "drained node gpu1: fans", "to priority 7", f"cancel 1 job from {job}",
-                  "The books balance: 49.500 CNY credited"):
+                  "The ledger balances: 49.500 CNY credited"):
         assert words in listing
 
 
@@ -186,7 +186,7 @@ def test_the_audit_finds_what_was_altered(grid, table, kind, change, words):
     rewrite(grid.broker, table, key, record if change else None)
     grid.broker.start()
     report = me.run("admin", "audit", status=1).stdout
-    assert "do NOT balance" in report and words.replace("root", ACCOUNT) in report
+    assert "does NOT balance" in report and words.replace("root", ACCOUNT) in report
 
 
 def test_the_books_outlast_pruning_and_a_restore(grid):

@@ -47,7 +47,7 @@ def test_new_options_and_down_keep_the_jobs(grid, me):
     daemons = pids(me)
     me.submit("--dependency", f"afterok:{me.submit('--hold', '--', 'true')}", "--", "true")
     assert me.json("status")["grid"]["waiting"] == 3
-    assert "2 running jobs will carry on, and 3 will wait" in me.run("down").stderr
+    assert "2 running jobs will keep running, and 3 will wait" in me.run("down").stderr
     assert not any(map(is_alive, daemons))
     assert "cannot reach" in me.run("status", status=1).stderr
     grid.finish(first, first + 1, first + 2)

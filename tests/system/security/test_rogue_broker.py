@@ -237,7 +237,7 @@ class TestShells:
             pb.Claim(role="ROLE_WORKER", name="far", key=own.public,
                      transport_key=own.transport_public))])
         genuine = membership(self.grid.worker.state).certificate
-        for certificate, cause in (genuine, "does not come"), (as_site, "had another"):
+        for certificate, cause in (genuine, "does not come"), (as_site, "has changed to"):
             self.middle.send(self.owner, tunnel_reply=pb.TunnelReply(
                 handshake=own.seal("gpool tunnel", handshake), worker=certificate))
             assert cause in self.shell.communicate(timeout=PATIENCE_S)[1]

@@ -25,8 +25,8 @@ def test_a_job_waits_until_the_site_that_could_run_it_trusts_its_user(grid):
     # Trust is not mutual.
     me.run("admin", "trust", "b")
     fingerprint = site(me, "home")["fingerprint"]
-    assert "which is not that one" in bea.refused("admin", "trust", "home", "--fingerprint",
-                                                  site(me, "b")["fingerprint"])
+    assert "differs from --fingerprint" in bea.refused(
+        "admin", "trust", "home", "--fingerprint", site(me, "b")["fingerprint"])
     assert me.show(job)["state"] == "PENDING"
 
     typed = " ".join(fingerprint[at:at + 4] for at in range(0, 32, 4)).upper()
