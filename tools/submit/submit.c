@@ -7,7 +7,6 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "proto/model/money.h"
 #include "tools/files/send.h"
 #include "tools/jobspec/command.h"
 #include "tools/jobspec/directives.h"
@@ -18,6 +17,7 @@
 #include "tools/jobspec/sites.h"
 #include "tools/print/json.h"
 #include "tools/submit/await.h"
+#include "tools/submit/price.h"
 
 static const struct usage submit_usage = {
     .command = "gpool submit",
@@ -109,24 +109,13 @@ static int print_draft(const struct draft *draft, bool as_list)
     return EXIT_SUCCESS;
 }
 
-static void mention_price(const Submitted *submitted)
-{
-    const Quote *quote = submitted->quote;
-    bool is_bounded = quote->most_in_all >= 0;
-
-    log_line("%s costs %s an hour%s%s", submitted->count > 1 ? "each job" : "it",
-             money_range_label(quote->least_per_hour, quote->most_per_hour, quote->currency).text,
-             is_bounded ? ", and by its time limit at most " : "",
-             is_bounded ? money_label(quote->most_in_all, quote->currency).text : "");
-}
-
 const Submitted *submit_send(struct context *context, struct draft *draft)
 {
     struct client *client = context_client(context);
     const Submitted *submitted = client ? draft_submit(draft, client, &context->error) : NULL;
 
-    if (submitted && submitted->quote)
-        mention_price(submitted);
+    if (submitted)
+        price_mention(submitted, draft->is_trial);
     if (submitted && draft->portable_count)
         log_line("note: this job may run at another site, so wherever it runs, it gets only the "
                  "variables that you pass with --env NAME");

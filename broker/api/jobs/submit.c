@@ -189,6 +189,7 @@ static Quote *quote_of(struct broker *broker, const struct intake *intake)
             !core_quote(&broker->core, order->request, &each, &error))
             continue;
         all = all ? all : arena_copy(&broker->arena, &each, sizeof(each));
+        all->charges_for_cores |= each.charges_for_cores;
         all->least_per_hour = MIN(all->least_per_hour, each.least_per_hour);
         all->most_per_hour = MAX(all->most_per_hour, each.most_per_hour);
         all->most_in_all = MIN(all->most_in_all, each.most_in_all) < 0

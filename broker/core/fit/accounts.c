@@ -132,10 +132,10 @@ static void widen(const struct core *core, const struct resource_request *reques
                   const struct partition *partition, const struct gpu_group *group,
                   uint32_t limit_s, Quote *quote)
 {
-    int64_t per_hour = cost_per_hour(
-        &(Terms){.price = partition->price,
-                 .gpu_equivalents = equivalents(core, partition, request->wanted, group)});
+    uint32_t gpus = equivalents(core, partition, request->wanted, group);
+    int64_t per_hour = cost_per_hour(&(Terms){.price = partition->price, .gpu_equivalents = gpus});
 
+    quote->charges_for_cores |= per_hour && gpus > request->wanted->gpus;
     quote->least_per_hour = MIN(quote->least_per_hour, per_hour);
     quote->most_per_hour = MAX(quote->most_per_hour, per_hour);
     if (per_hour && !limit_s)

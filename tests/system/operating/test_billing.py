@@ -41,6 +41,28 @@ def audit(user):
     return user.json_of("admin", "audit", "--all")
 
 
+def test_submit_tells_a_price_only_if_the_rules_do_not_make_it_obvious(grid):
+    me = start(grid, PRICED.format(2) + "[partition l40]\nprice = 0\n")
+    grid.add_worker("gpu2", "--gpus", "l40:1")
+
+    def told(options):
+        said = me.run("submit", "--hold", *options.split(), "--", "true").stderr
+        return said.removeprefix("gpool: ").partition("\n")[0]
+
+    for obvious in ("-G a100:2 -t 1h", "-G a100:2 -c 8", "-G a100:1 --array 1-3",
+                    "-p l40 --array 1-3 -t 1h"):
+        assert told(obvious) == ""
+    assert told("-G 1 -t 2h") == ("the job costs 0.000 to 2.000 CNY an hour, depending on where it "
+                                  "runs; within its time limit, it costs at most 4.000 CNY")
+    assert told("-G a100:1 -c 9") == (
+        "the job costs 6.000 CNY an hour, including the GPUs that its cores leave unusable")
+    assert told("-G a100:1 --array 1-3 -t 2h") == (
+        "each job costs 2.000 CNY an hour; within their time limits, the 3 jobs cost at most "
+        "12.000 CNY")
+    assert told("-G a100:2 --test-only") == "the job costs 4.000 CNY an hour"
+    assert me.json("submit", "-G", "a100:2", "--", "true")["price"]["most_per_hour"] == "4.000"
+
+
 def test_cores_count_as_the_gpus_that_they_go_with(grid):
     me = start(grid)
     for options, equivalents in ("-G 2", 2), ("-G 1 -c 9", 3), ("-c 4", 1), ("-c 5", 2):

@@ -147,7 +147,7 @@ def test_prices_are_told_beforehand_and_max_price_keeps_off_the_dear(grid):
     assert me.run("cost", "-G", "a100:1", "-c", 17).stdout == "4.000 CNY\n"
 
     told = me.run("submit", "-G", 2, "-t", "90", "--", "true")
-    assert "1.000 to 4.000 CNY an hour, and by its time limit at most 6.000 CNY" in told.stderr
+    assert "1.000 to 4.000 CNY an hour" in told.stderr and "at most 6.000 CNY" in told.stderr
     assert me.ended(int(told.stdout))["partition"] == "A800"
     assert me.ended(me.submit("-G", 1, "--max-price", "1", "--", "true"))["partition"] != "A800"
     me.submit_gated("-G", "rtx4090:8")
