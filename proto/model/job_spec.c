@@ -51,6 +51,11 @@ bool spec_allows_site(const JobSpec *spec, const char *site)
     return spec->n_sites == 0;
 }
 
+uint32_t job_time_limit_s(const Resources *wanted, const Terms *terms)
+{
+    return wanted->time_limit_s || !terms ? wanted->time_limit_s : terms->time_limit_s;
+}
+
 static bool expand_code(struct buffer *out, char code, int width, const struct file_codes *codes)
 {
     if (code == 'j' || code == 'J' || code == 'A')

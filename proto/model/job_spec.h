@@ -53,6 +53,13 @@ bool spec_array_position(const JobSpec *spec, uint32_t index, uint32_t *position
 #define ANY_SITE "any"
 bool spec_allows_site(const JobSpec *spec, const char *site);
 
+/*
+ * Returns the time limit that an attempt runs under, or 0 for none. The limit that its user signed
+ * comes first, so that a broker cannot change it. Without one, the limit is the default that the
+ * broker put in the attempt's terms. `terms` may be NULL.
+ */
+uint32_t job_time_limit_s(const Resources *wanted, const Terms *terms);
+
 /* What Slurm gives for %a outside an array. */
 #define NO_ARRAY_INDEX (UINT32_MAX - 1)
 

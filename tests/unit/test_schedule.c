@@ -1,6 +1,7 @@
 /* Worked examples of order, backfill and placement. */
 #include <criterion/criterion.h>
 
+#include "proto/model/job_spec.h"
 #include "tests/unit/sim.h"
 
 enum {
@@ -259,4 +260,33 @@ Test(schedule, after_a_restart_jobs_wait_a_moment_for_every_node)
     core_await_nodes(&sim.core, sim.now_us, 0);
     sim_advance(&sim, 4);
     cr_assert_eq(NODE_OF(job), 1, "a node that stays away is not waited for");
+}
+
+Test(schedule, a_signed_time_limit_comes_before_the_one_in_the_terms)
+{
+    static const struct {
+        uint32_t signed_s, in_terms_s, effective_s;
+    } cases[] = {{60, 600, 60}, {600, 60, 600}, {60, 0, 60}, {0, 600, 600}, {0, 0, 0}};
+    uint32_t node = sim_add_node(&sim, "none", "8", "64G");
+
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        struct job *job = core_job(&sim.core, ENQUEUE(A, .limit_s = cases[i].signed_s));
+        JobRecord record = JOB_RECORD__INIT;
+        Terms terms = TERMS__INIT;
+
+        terms.time_limit_s = cases[i].in_terms_s;
+        cr_assert_eq(job_time_limit_s(job->request->wanted, &terms), cases[i].effective_s);
+        cr_assert_eq(job_time_limit_s(job->request->wanted, NULL), cases[i].signed_s);
+
+        /* The core must plan with the limit that the worker enforces. */
+        record.state = JOB_STATE__RUNNING;
+        record.node_id = node;
+        record.started_us = sim.now_us;
+        record.terms = &terms;
+        core_restore_job(&sim.core, job->id, &record);
+        cr_assert_eq(job->run->limit_us,
+                     cases[i].effective_s ? sim.now_us + cases[i].effective_s * SECOND_US
+                                          : NEVER_US,
+                     "case %zu", i);
+    }
 }

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/os/process.h"
 #include "proto/auth/token.h"
+#include "proto/model/job_spec.h"
 #include "tools/client/credential.h"
 
 #define RETRY_US (10 * SECOND_US)
@@ -271,7 +272,7 @@ Terms job_info_terms(const JobInfo *job)
     terms.partition = *terms.partition ? terms.partition : wanted->partition;
     terms.qos = *terms.qos ? terms.qos : wanted->qos;
     terms.account = *terms.account ? terms.account : wanted->account;
-    terms.time_limit_s = terms.time_limit_s ? terms.time_limit_s : wanted->time_limit_s;
+    terms.time_limit_s = job_time_limit_s(wanted, job->record->terms);
     return terms;
 }
 

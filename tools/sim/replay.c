@@ -66,7 +66,7 @@ static void note_start(struct player *player, uint64_t id)
     const struct trace_job *job = &player->replay->trace->jobs.items[place];
     const struct run *run = core_job(&player->world.core, id)->run;
     double run_s = world_run_s(&player->world, job, run->record->gpu_model),
-           limit_s = run->record->terms->time_limit_s;
+           limit_s = job_time_limit_s(run->job->request->wanted, run->record->terms);
     bool times_out = limit_s > 0 && run_s > limit_s;
     int64_t span_us = llround(MIN(times_out ? limit_s : run_s, TRACE_MOST_S) * SECOND_US) +
                       locality_time_us(run->job->request, run->node);

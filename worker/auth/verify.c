@@ -7,6 +7,7 @@
 #include "base/parse/units.h"
 #include "proto/auth/delegation.h"
 #include "proto/auth/job_request.h"
+#include "proto/model/job_spec.h"
 #include "proto/model/loan.h"
 
 #define VOUCHED_US (10 * SECOND_US)
@@ -209,8 +210,7 @@ bool verifier_check_loan(const struct verified_job *job, const Assignment *assig
 {
     const Resources *wanted = job->spec->resources;
     const Loan *loan = job->loan;
-    uint32_t limit_s = wanted->time_limit_s || !assignment->terms ? wanted->time_limit_s
-                                                                  : assignment->terms->time_limit_s;
+    uint32_t limit_s = job_time_limit_s(wanted, assignment->terms);
 
     if (loan->preemptible_only && !wanted->preemptible)
         return FAIL(error, "it is lent only to preemptible jobs");

@@ -6,6 +6,7 @@
 
 #include "base/os/rlimits.h"
 #include "proto/model/gpu_vendor.h"
+#include "proto/model/job_spec.h"
 #include "worker/exec/environment.h"
 #include "worker/ipc/supervisor.h"
 

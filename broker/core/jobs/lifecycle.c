@@ -10,6 +10,7 @@
 #include "broker/core/jobs/dependencies.h"
 #include "broker/core/jobs/name_index.h"
 #include "proto/model/codec.h"
+#include "proto/model/job_spec.h"
 
 static void drop_run(struct core *core, struct job *job)
 {
@@ -158,8 +159,7 @@ void job_emit(struct core *core, const struct job *job, enum effect_kind kind)
 void job_attach_run(struct core *core, struct job *job, const JobRecord *record,
                     int64_t expected_end_us)
 {
-    uint32_t limit_s =
-        record->terms ? record->terms->time_limit_s : job->request->wanted->time_limit_s;
+    uint32_t limit_s = job_time_limit_s(job->request->wanted, record->terms);
     struct node *node = cluster_node(&core->cluster, record->node_id);
     int64_t limit_us = limit_s ? record->started_us + limit_s * SECOND_US : NEVER_US;
 

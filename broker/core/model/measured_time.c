@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "broker/core/model/group_index.h"
+#include "proto/model/job_spec.h"
 
 /* A job that began this soon after its dispatch keeps the time of the dispatch as its start. */
 #define PROMPT_START_US SECOND_US
@@ -19,8 +20,9 @@ static void move_limit(struct core *core, struct run *run)
     if (run->limit_us == NEVER_US || !terms)
         return;
 
-    int64_t shift_us =
-        run->measured_us - run->ran_us + terms->time_limit_s * SECOND_US - run->limit_us;
+    int64_t shift_us = run->measured_us - run->ran_us +
+                       job_time_limit_s(run->job->request->wanted, terms) * SECOND_US -
+                       run->limit_us;
 
     if (llabs(shift_us) <= PROMPT_START_US)
         return;
