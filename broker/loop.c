@@ -3,12 +3,17 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "broker/bulk.h"
 #include "broker/db/members.h"
 #include "broker/db/prune.h"
+#include "broker/routes.h"
 #include "broker/search_thread.h"
 #include "broker/service/deferred_replies.h"
+#include "broker/service/disconnect.h"
 #include "broker/service/disk_space.h"
-#include "broker/service/file_access.h"
+#include "broker/service/effects.h"
+#include "broker/service/events.h"
+#include "broker/service/hooks.h"
 #include "broker/service/job_credentials.h"
 #include "proto/net/connection.h"
 
@@ -44,23 +49,6 @@ static const Batch *open_envelope(struct broker *broker, struct session *session
     return batch;
 }
 
-/* These change nothing in the store, and so wait for no commit. */
-static void take_bulk(struct broker *broker, struct listener *listener, struct session *session,
-                      blob frame)
-{
-    const struct session *other_end = session->bulk.other_end;
-
-    session_heard(&broker->sessions, session, clock_steady_us());
-    if (session->deny_reason)
-        return;
-    if (session->bulk.kind == BULK_FILES
-            ? files_take(broker, session, bulk_payload(frame))
-            : !other_end || listener_send(listener, &other_end->route, frame))
-        return;
-    listener_send(listener, &session->route, frame_prefix());
-    broker_hang_up(broker, session, "its bulk frame went nowhere");
-}
-
 static void take_envelope(struct broker *broker, struct listener *listener,
                           const struct route *route, blob frame)
 {
@@ -82,7 +70,7 @@ static void take_envelope(struct broker *broker, struct listener *listener,
         session->deny_reason = deny_reason ? arena_strdup(&session->arena, deny_reason) : NULL;
     }
     if (frame_is_bulk(frame) && session->bulk.kind != BULK_NONE) {
-        take_bulk(broker, listener, session, frame);
+        bulk_receive(broker, listener, session, frame);
         return;
     }
 
@@ -91,17 +79,17 @@ static void take_envelope(struct broker *broker, struct listener *listener,
     if (!batch) {
         session_log(session, "refused an envelope from %s: %s", session->label, error.text);
         listener_send(listener, route, frame_prefix());
-        broker_hang_up(broker, session, "it sent a bad envelope");
+        broker_disconnect(broker, session, "it sent a bad envelope");
         return;
     }
-    session_heard(&broker->sessions, session, clock_steady_us());
+    session_note_activity(&broker->sessions, session, clock_steady_us());
     for (size_t i = 0; i < batch->n_messages && !session->closing; i++)
         broker_handle(broker, session, batch->messages[i]);
-    if (session->registered)
+    if (session_is_registered(session))
         listener_trust(listener, route);
     /* A client that said goodbye with its last request still gets the answer. */
-    if (session->closing && (session->registered || !session->has_mail))
-        broker_hang_up(broker, session, "its worker stopped");
+    if (session->closing && (session_is_registered(session) || !session->has_output))
+        broker_disconnect(broker, session, "its worker stopped");
 }
 
 /* Returns whether all that had come was read. */
@@ -130,32 +118,32 @@ static int64_t silence_deadline_us(const struct broker *broker)
 {
     const struct session *oldest = broker->sessions.by_age;
 
-    return oldest ? oldest->heard_us + HEARTBEATS_BEFORE_SILENCE * broker->config.heartbeat_us
+    return oldest ? oldest->active_us + HEARTBEATS_BEFORE_SILENCE * broker->config.heartbeat_us
                   : NEVER_US;
 }
 
-static void send_away(struct broker *broker, struct listener *listener, struct session *session,
-                      const char *why)
+static void disconnect(struct broker *broker, struct listener *listener, struct session *session,
+                       const char *why)
 {
     listener_send(listener, &session->route, frame_prefix());
-    broker_hang_up(broker, session, why);
+    broker_disconnect(broker, session, why);
 }
 
 /* When they dial again, they are told why. */
-static void send_expelled_away(struct broker *broker, struct listener *listener)
+static void disconnect_revoked(struct broker *broker, struct listener *listener)
 {
     struct session *session, *next;
 
     DL_FOREACH_SAFE2 (broker->sessions.by_age, session, next, newer)
-        if (session->is_expelled)
-            send_away(broker, listener, session, session->deny_reason);
+        if (session->must_disconnect)
+            disconnect(broker, listener, session, session->deny_reason);
     broker->has_revoked_peers = false;
 }
 
 static void drop_silent(struct broker *broker, struct listener *listener)
 {
     while (silence_deadline_us(broker) <= clock_steady_us())
-        send_away(broker, listener, broker->sessions.by_age, "it missed its heartbeats");
+        disconnect(broker, listener, broker->sessions.by_age, "it missed its heartbeats");
 }
 
 static bool deliver(struct listener *listener, struct session *session)
@@ -163,37 +151,37 @@ static bool deliver(struct listener *listener, struct session *session)
     struct buffer frame;
     bool sent = true;
 
-    session->has_mail = false;
+    session->has_output = false;
     while (sent && channel_seal(&session->channel, &frame)) {
         sent = listener_send(listener, &session->route, blob_of(frame.data, frame.len));
         buffer_free(&frame);
         /* Once anything has left, any of these may have. */
-        if (sent)
-            session->unsent_starts.len = 0;
+        if (sent && session->is_worker)
+            session->worker.unsent_starts.len = 0;
     }
     return sent;
 }
 
 /* Returns whether all peers are still there. Hanging up changes state, so it comes after the last
  * send. */
-static bool send_mail(struct broker *broker, struct listener *listener)
+static bool send_output(struct broker *broker, struct listener *listener)
 {
     VEC(struct session *) gone = {0};
 
     /* Latest first: a job's dispatch then leaves before its submitter's receipt. */
-    for (size_t i = broker->sessions.with_mail.len; i-- > 0;) {
+    for (size_t i = broker->sessions.with_output.len; i-- > 0;) {
         struct session *session =
-            session_find(&broker->sessions, &broker->sessions.with_mail.items[i]);
+            session_find(&broker->sessions, &broker->sessions.with_output.items[i]);
 
-        if (session && session->has_mail && (!deliver(listener, session) || session->closing))
+        if (session && session->has_output && (!deliver(listener, session) || session->closing))
             VEC_PUSH(gone, session);
     }
-    broker->sessions.with_mail.len = 0;
+    broker->sessions.with_output.len = 0;
 
     bool all_stay = gone.len == 0;
 
     VEC_EACH (session, gone)
-        broker_hang_up(broker, *session, "its connection closed");
+        broker_disconnect(broker, *session, "its connection closed");
     VEC_FREE(gone);
     return all_stay;
 }
@@ -208,18 +196,19 @@ static bool decide_and_commit(struct broker *broker, struct listener *listener)
         core_expire_leases(&broker->core, broker->now_us, clock_steady_us());
         search_thread_collect(broker);
         has_room = disk_allows_starts(broker);
-        if (has_room) {
+        if (has_room)
             core_schedule(&broker->core, broker->now_us);
-            prune_step(broker);
-        }
+        if (has_room && broker->prune_us <= broker->now_us)
+            broker->prune_us =
+                prune_step(broker->store, &broker->arena, broker->config.keep_s, broker->now_us);
         broker_apply(broker);
-        if (broker->has_changes_for_waiters)
-            waiters_review(broker);
-        broker->has_changes_for_waiters = false;
-        event_log_review(broker);
+        if (broker->deferred_are_due)
+            deferred_resume_all(broker);
+        broker->deferred_are_due = false;
+        event_log_resume_watches(broker);
         arena_free(&broker->arena);
         store_commit(broker->store);
-    } while (!send_mail(broker, listener));
+    } while (!send_output(broker, listener));
     return has_room;
 }
 
@@ -229,16 +218,16 @@ int64_t broker_step(struct broker *broker, struct listener *listener)
     if (read_envelopes(broker, listener))
         drop_silent(broker, listener);
     if (broker->has_revoked_peers)
-        send_expelled_away(broker, listener);
-    files_deliver(broker, listener);
+        disconnect_revoked(broker, listener);
+    bulk_send_file_replies(broker, listener);
 
     bool has_room = decide_and_commit(broker, listener);
 
-    if (broker->greets_again) {
+    if (broker->must_reconnect_peers) {
         while (broker->sessions.by_age)
-            send_away(broker, listener, broker->sessions.by_age,
-                      "the heartbeat or keep_finished has changed");
-        broker->greets_again = false;
+            disconnect(broker, listener, broker->sessions.by_age,
+                       "the heartbeat or keep_finished has changed");
+        broker->must_reconnect_peers = false;
         has_room = decide_and_commit(broker, listener);
     }
 

@@ -11,11 +11,15 @@
 #include "base/text.h"
 #include "broker/api/auth/invitations.h"
 #include "broker/api/auth/local_login.h"
+#include "broker/config/config.h"
 #include "broker/db/check.h"
+#include "broker/db/meta.h"
 #include "broker/db/restore.h"
 #include "broker/db/state_folder.h"
-#include "broker/filestore/thread.h"
+#include "broker/filestore/filestore.h"
 #include "broker/loop.h"
+#include "broker/net/listener.h"
+#include "broker/recover.h"
 #include "broker/search_thread.h"
 #include "broker/service/job_credentials.h"
 #include "proto/auth/token.h"
@@ -91,8 +95,7 @@ static void check_flags(const char **values)
 static bool choose_addresses(struct broker *broker, struct arena *arena, const char **values,
                              struct addresses *out, struct error *error)
 {
-    const BrokerRecord *stored = store_load(broker->store, TABLE_META, key_of_text("broker"), arena,
-                                            &broker_record__descriptor);
+    const BrokerRecord *stored = meta_load_addresses(broker->store, arena);
 
     out->record = stored ? *stored : (BrokerRecord)BROKER_RECORD__INIT;
     if (values[LISTEN])
@@ -113,7 +116,7 @@ static void save_addresses(struct broker *broker, struct addresses *addresses)
     addresses->public_text = address_format(&public);
     addresses->record.listen = addresses->listen_text.text;
     broker->address = advertised && *advertised ? advertised : addresses->public_text.text;
-    store_save(broker->store, TABLE_META, key_of_text("broker"), &addresses->record);
+    meta_save_addresses(broker->store, &addresses->record);
 }
 
 static bool print_first_token(struct broker *broker, const char **values,

@@ -4,13 +4,10 @@ subdir('db')
 subdir('net')
 subdir('filestore')
 subdir('service')
-subdir('api/auth')
-subdir('api/jobs')
-subdir('api/nodes')
-subdir('api/admin')
+subdir('api')
 
 needs = [broker_api_auth, broker_api_jobs, broker_api_nodes, broker_api_admin]
 broker_lib = static_library('broker',
-  'loop.c', 'recover.c', 'routes.c', 'search_thread.c',
+  'bulk.c', 'loop.c', 'recover.c', 'routes.c', 'search_thread.c',
   dependencies: needs, kwargs: folder_library)
 broker = declare_dependency(link_with: broker_lib, dependencies: needs)

@@ -1,15 +1,17 @@
-/* Rebuilds the core from the store. Finished submissions are not read. */
+#include "broker/recover.h"
+
 #include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "broker/api/admin/backup.h"
-#include "broker/api/auth/site_policies.h"
-#include "broker/core/queue/policy.h"
 #include "broker/db/members.h"
+#include "broker/db/meta.h"
 #include "broker/db/restart_index.h"
 #include "broker/db/submissions.h"
-#include "broker/service/file_access.h"
+#include "broker/service/backups.h"
+#include "broker/service/files.h"
+#include "broker/service/hooks.h"
+#include "broker/service/loans.h"
 #include "proto/auth/certificate.h"
 #include "store/discovery.h"
 
@@ -96,6 +98,23 @@ static uint32_t recover_submission(struct broker *broker, uint64_t id)
     return record->job_count;
 }
 
+/* Returns how many jobs the submission has, or 0 if its entry does not say enough to queue them. */
+static uint32_t recover_from_index(struct broker *broker, struct scan *unfinished)
+{
+    const RestartIndexEntry *entry =
+        scan_load(unfinished, &broker->arena, &restart_index_entry__descriptor);
+    struct job_template template = restart_index_template(
+        entry, entry->job_count ? request_of_key(&broker->core.requests, entry->request) : NULL);
+
+    if (!template.request)
+        return 0;
+    core_submit(&broker->core, key_last_id(&unfinished->key), entry->user_id, entry->submitted_us,
+                entry->job_count, &template, 1);
+    core_drop_template(&broker->core, &template);
+    site_of_user(broker, entry->user_id);
+    return entry->job_count;
+}
+
 static void recover_states(struct broker *broker, uint64_t id, uint64_t end_id,
                            struct trailer *jobs, struct trailer *dependency_sets)
 {
@@ -122,13 +141,11 @@ static void recover_submissions(struct broker *broker)
 
     while (scan_next(&unfinished)) {
         uint64_t id = key_last_id(&unfinished.key);
-        const RestartIndexEntry *digest = restart_index_recover(broker, &unfinished);
+        uint32_t count = recover_from_index(broker, &unfinished);
 
-        if (digest)
-            site_of_user(broker, digest->user_id);
-        recover_states(broker, id,
-                       id + (digest ? digest->job_count : recover_submission(broker, id)), &jobs,
-                       &dependency_sets);
+        if (!count)
+            count = recover_submission(broker, id);
+        recover_states(broker, id, id + count, &jobs, &dependency_sets);
         arena_free(&broker->arena);
     }
 }
@@ -166,20 +183,6 @@ static void recover_table(struct broker *broker, int table,
         recover(broker, &scan);
         arena_free(&broker->arena);
     }
-}
-
-void broker_load_meta(struct store *store, Counters *counters, RestoreRecord *restore)
-{
-    struct arena arena = {0};
-    const Counters *stored =
-        store_load(store, TABLE_META, key_of_text("counters"), &arena, &counters__descriptor);
-    const RestoreRecord *last =
-        store_load(store, TABLE_META, key_of_text("restore"), &arena, &restore_record__descriptor);
-
-    *counters = stored ? *stored : (Counters)COUNTERS__INIT;
-    *restore = last ? *last : (RestoreRecord)RESTORE_RECORD__INIT;
-    counters->base.n_unknown_fields = restore->base.n_unknown_fields = 0;
-    arena_free(&arena);
 }
 
 static void find_types(void *store, const char *model, uint64_t min_mem_mib,
@@ -221,11 +224,11 @@ void broker_recover(struct broker *broker)
 {
     core_init(&broker->core, &broker->config.rules,
               (struct catalog){broker->store, find_types, user_name, saved_record, user_is_local});
-    broker_load_meta(broker->store, &broker->counters, &broker->restore);
+    meta_load(broker->store, &broker->counters, &broker->restore);
     core_restore_epoch(&broker->core, broker->restore.epoch, broker->restore.first_job_id);
     broker->core.holds_restored = broker->restore.holds_jobs;
     recover_table(broker, TABLE_NODES, recover_node);
-    site_policies_apply(broker);
+    loans_apply(broker);
     recover_table(broker, TABLE_TURNS, recover_turn);
     recover_table(broker, TABLE_RUN_TIMES, recover_run_times);
     recover_table(broker, TABLE_BALANCES, recover_balance);

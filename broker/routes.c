@@ -1,31 +1,10 @@
-/* Which role may send what, and who handles it. What is not in the table is refused. */
+#include "broker/routes.h"
+
 #include "base/clock.h"
-#include "broker/api/admin/backup.h"
-#include "broker/api/admin/reservations.h"
-#include "broker/api/admin/rules.h"
-#include "broker/api/admin/usage.h"
-#include "broker/api/auth/invitations.h"
-#include "broker/api/auth/join.h"
-#include "broker/api/auth/local_login.h"
-#include "broker/api/auth/revocation.h"
-#include "broker/api/auth/site_policies.h"
-#include "broker/api/jobs/control.h"
-#include "broker/api/jobs/query.h"
-#include "broker/api/jobs/queue_snapshot.h"
-#include "broker/api/jobs/requeue.h"
-#include "broker/api/jobs/services.h"
-#include "broker/api/jobs/submit.h"
-#include "broker/api/nodes/query.h"
-#include "broker/api/nodes/reconcile.h"
-#include "broker/api/nodes/workers.h"
+#include "broker/api/handlers.h"
 #include "broker/db/members.h"
-#include "broker/service/account_checks.h"
-#include "broker/service/deferred_replies.h"
-#include "broker/service/file_access.h"
+#include "broker/service/effects.h"
 #include "broker/service/job_credentials.h"
-#include "broker/service/ledger.h"
-#include "broker/service/log_relay.h"
-#include "broker/service/tunnels.h"
 
 enum {
     INVITEE = 1 << 0,
@@ -40,26 +19,9 @@ enum {
     ANYONE = INVITEE | PERSON | ARRIVING_WORKER | WORKER | ARRIVING_JOB | JOB,
 };
 
-static void handle_heartbeat(struct broker *broker, struct session *session, const Message *message)
-{
-    Heartbeat echo = HEARTBEAT__INIT;
-
-    echo.sent_us = message->heartbeat->sent_us;
-    echo.now_us = broker->now_us;
-    session_send(&broker->sessions, session, MESSAGE_OF(HEARTBEAT, heartbeat, &echo));
-    waiters_give_notice(broker, session);
-}
-
-static void handle_goodbye(struct broker *broker, struct session *session, const Message *message)
-{
-    (void)broker;
-    (void)message;
-    session->closing = true;
-}
-
 static const struct {
     unsigned senders;
-    void (*handle)(struct broker *broker, struct session *session, const Message *message);
+    void (*handle)(const struct request *request);
     bool is_free; /* of the allowance, since holding it back would harm jobs */
 } routes[] = {
     [MESSAGE__BODY_HELLO] = {ANYONE, handle_hello, true},
@@ -116,39 +78,41 @@ static unsigned sender_of(const struct session *session)
 {
     const Claim *claim = session->principal->claim;
 
-    if (session->job.site)
+    if (session_job_site(session))
         return JOB;
     if (principal_is_job_connection(session->principal))
         return ARRIVING_JOB;
     if (claim->invitation)
         return INVITEE;
     if (claim->role == ROLE__ROLE_WORKER)
-        return session->registered ? WORKER : ARRIVING_WORKER;
+        return session_is_registered(session) ? WORKER : ARRIVING_WORKER;
     if (claim->role == ROLE__ROLE_OPERATOR)
         return OPERATOR | (member_is_of_first_site(session->principal) ? FIRST_OPERATOR : 0);
     return claim->role == ROLE__ROLE_USER ? USER : 0;
 }
 
-static bool pays_for_request(struct broker *broker, struct session *session)
+static bool pays_for_request(const struct request *request)
 {
-    int64_t wait_us = rate_limit_wait_us(session->rate_limit, session->heard_us);
+    struct session *session = request->session;
+    int64_t wait_us = rate_limit_wait_us(session->rate_limit, session->active_us);
     Refusal refusal = REFUSAL__INIT;
 
     if (!wait_us) {
         session_charge_rows(session, REQUEST_ROWS);
         return true;
     }
-    refusal.text = arena_printf(&broker->arena,
+    refusal.text = arena_printf(request->arena,
                                 "too many requests: the limit is %d a second for each member, and "
                                 "%d rows of a listing count as one; ask less often",
                                 REQUESTS_PER_SECOND, REQUEST_ROWS);
     refusal.retry_ms = (uint32_t)(wait_us / MILLISECOND_US) + 1;
-    session_send_refusal(&broker->sessions, session, &refusal);
+    refuse_with(request, &refusal);
     return false;
 }
 
 void broker_handle(struct broker *broker, struct session *session, const Message *message)
 {
+    const struct request *request = &(struct request){broker, session, message, &broker->arena};
     unsigned kind = message->body_case;
     unsigned senders = kind < ARRAY_LEN(routes) ? routes[kind].senders : 0;
 
@@ -157,16 +121,17 @@ void broker_handle(struct broker *broker, struct session *session, const Message
 
         refusal.text = (char *)session->deny_reason;
         refusal.is_revoked = member_is_revoked(broker->store, &broker->arena, session->principal);
-        session_send_refusal(&broker->sessions, session, &refusal);
+        refuse_with(request, &refusal);
         return;
     }
-    if (session->job.site && senders != ANYONE && !job_credentials_job_runs(broker, session)) {
-        session_refuse(&broker->sessions, session, JOB_HAS_ENDED);
+    if (session_job_site(session) && senders != ANYONE &&
+        !job_credentials_running_job(broker, &session->client.attempt_id)) {
+        refuse(request, JOB_HAS_ENDED);
         return;
     }
     if (senders & sender_of(session)) {
-        if (routes[kind].is_free || pays_for_request(broker, session))
-            routes[kind].handle(broker, session, message);
+        if (routes[kind].is_free || pays_for_request(request))
+            routes[kind].handle(request);
         broker_apply(broker);
         return;
     }
@@ -175,24 +140,12 @@ void broker_handle(struct broker *broker, struct session *session, const Message
         protobuf_c_message_descriptor_get_field(&message__descriptor, kind);
 
     if (!field)
-        session_refuse(&broker->sessions, session,
-                       "the broker does not know this request; upgrade it");
+        refuse(request, "the broker does not know this request; upgrade it");
     else
-        session_refuse(&broker->sessions, session, "'%s' is %s", field->name,
-                       session->job.site ? "not allowed with a job's credential"
-                       : senders == FIRST_OPERATOR && sender_of(session) == OPERATOR
-                           ? "for the first site's operators only"
-                       : senders == OPERATOR || senders == FIRST_OPERATOR
-                           ? "for operators only"
-                           : "not allowed for this role");
-}
-
-void broker_hang_up(struct broker *broker, struct session *session, const char *why)
-{
-    waiters_drop(broker, session);
-    backups_drop(broker, session);
-    tunnels_drop(broker, session);
-    nodes_lose_worker(broker, session, why);
-    session_close(&broker->sessions, session);
-    broker_apply(broker);
+        refuse(request, "'%s' is %s", field->name,
+               session_job_site(session) ? "not allowed with a job's credential"
+               : senders == FIRST_OPERATOR && sender_of(session) == OPERATOR
+                   ? "for the first site's operators only"
+               : senders == OPERATOR || senders == FIRST_OPERATOR ? "for operators only"
+                                                                  : "not allowed for this role");
 }

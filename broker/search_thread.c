@@ -1,5 +1,6 @@
 #include "broker/search_thread.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 /* Runs the core's errands, one at a time, on a thread that yields to everything else. */
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/service/broker.h"
 
 struct search_thread *search_thread_open(void);
 /* Cuts a search short. */

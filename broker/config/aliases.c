@@ -1,6 +1,5 @@
 #include "broker/config/aliases.h"
 
-#include <string.h>
 #include <strings.h>
 
 #include "base/lists.h"

@@ -1,6 +1,7 @@
 #include "broker/config/values.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/lists.h"

@@ -1,6 +1,12 @@
 #include "broker/db/members.h"
 
+#include <inttypes.h>
+#include <strings.h>
+
 #include "base/log.h"
+#include "base/text.h"
+#include "proto/auth/keys.h"
+#include "proto/model/names.h"
 #include "store/broker_tables.h"
 
 Principal *member_by_transport_key(struct store *store, struct arena *arena, const uint8_t *key)
@@ -38,13 +44,12 @@ Principal *member_by_name(struct store *store, struct arena *arena, const char *
     return member_by_transport_key(store, arena, transport_key.data);
 }
 
-Principal *member_meant(struct broker *broker, const Principal *caller, Role role,
-                        const char *typed)
+Principal *member_by_typed_name(struct store *store, struct arena *arena, const Principal *caller,
+                                Role role, const char *typed)
 {
     struct name_parts parts = name_split(typed);
 
-    return member_by_name(broker->store, &broker->arena, *parts.site ? parts.site : caller->site,
-                          role, parts.name);
+    return member_by_name(store, arena, *parts.site ? parts.site : caller->site, role, parts.name);
 }
 
 void member_save(struct store *store, const Principal *principal)
@@ -52,7 +57,7 @@ void member_save(struct store *store, const Principal *principal)
     store_save(store, TABLE_PRINCIPALS, key_of_bytes(principal->claim->transport_key), principal);
 }
 
-void member_file(struct store *store, const Principal *member)
+void member_add(struct store *store, const Principal *member)
 {
     const Claim *claim = member->claim;
 
@@ -114,6 +119,12 @@ const char *member_deny_reason(struct store *store, struct arena *arena, const P
                             "again from the same folder",
                             member->site);
     return NULL;
+}
+
+bool invitation_is_usable(const Principal *principal, int64_t now_us)
+{
+    return principal->claim->invitation && !principal->status &&
+           principal->used < principal->claim->uses && principal->claim->expires_us > now_us;
 }
 
 bool site_exists(struct store *store, const char *name)

@@ -1,7 +1,8 @@
 /* Who may connect: the users, workers and sites on file. */
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/db/db.h"
+#include "store/internal.h"
 
 /* NULL for an unknown key. */
 Principal *member_by_transport_key(struct store *store, struct arena *arena, const uint8_t *key);
@@ -10,11 +11,11 @@ Principal *member_by_id(struct store *store, struct arena *arena, uint32_t id);
 Principal *member_by_name(struct store *store, struct arena *arena, const char *site, Role role,
                           const char *name);
 /* For NAME@SITE, or a NAME of the caller's site. */
-Principal *member_meant(struct broker *broker, const Principal *caller, Role role,
-                        const char *typed);
+Principal *member_by_typed_name(struct store *store, struct arena *arena, const Principal *caller,
+                                Role role, const char *typed);
 void member_save(struct store *store, const Principal *principal);
 /* Also under its id and its name. */
-void member_file(struct store *store, const Principal *member);
+void member_add(struct store *store, const Principal *member);
 
 /* See proto/model/names.h. */
 char *member_name(const Principal *member);
@@ -29,6 +30,9 @@ bool member_name_is_open(struct store *store, struct arena *arena, const Princip
 bool member_is_revoked(struct store *store, struct arena *arena, const Principal *member);
 /* Why it may no longer connect, or NULL. */
 const char *member_deny_reason(struct store *store, struct arena *arena, const Principal *member);
+
+/* Returns whether this is an invitation that is not revoked, used up or expired. */
+bool invitation_is_usable(const Principal *principal, int64_t now_us);
 
 bool site_exists(struct store *store, const char *name);
 bool sites_exist(struct store *store, char *const *names, size_t count, struct error *error);

@@ -7,16 +7,15 @@ enum {
     JOBS_PER_STEP = 256
 };
 
-static int64_t due_us(const struct broker *broker, int64_t ended_us)
+static int64_t due_us(uint32_t keep_s, int64_t ended_us)
 {
-    return broker->config.keep_s ? ended_us + broker->config.keep_s * SECOND_US : NEVER_US;
+    return keep_s ? ended_us + keep_s * SECOND_US : NEVER_US;
 }
 
-void prune_later(struct broker *broker, uint64_t submission_id)
+int64_t prune_later(struct store *store, uint64_t submission_id, uint32_t keep_s, int64_t now_us)
 {
-    store_put(broker->store, TABLE_RETIRED, key_of_ids((uint64_t)broker->now_us, submission_id),
-              (blob){0});
-    broker->prune_us = MIN(broker->prune_us, due_us(broker, broker->now_us));
+    store_put(store, TABLE_RETIRED, key_of_ids((uint64_t)now_us, submission_id), (blob){0});
+    return due_us(keep_s, now_us);
 }
 
 static void prune_job(struct store *store, const struct stored_submission *submission, uint64_t id)
@@ -36,15 +35,16 @@ static void prune_job(struct store *store, const struct stored_submission *submi
 }
 
 /* Returns how many jobs it pruned. */
-static uint32_t prune_submission(struct broker *broker, struct scan *at, uint32_t most_jobs)
+static uint32_t prune_submission(struct store *store, struct arena *arena, struct scan *at,
+                                 uint32_t most_jobs)
 {
-    struct store *store = broker->store;
-    RetiredRecord *retired = scan_load(at, &broker->arena, &retired_record__descriptor);
+
+    RetiredRecord *retired = scan_load(at, arena, &retired_record__descriptor);
     uint64_t id = key_last_id(&at->key);
 
     /* Out of sight at once, so that nobody meets it half pruned. */
     if (!retired->submission)
-        retired->submission = store_load(store, TABLE_SUBMISSIONS, key_of_id(id), &broker->arena,
+        retired->submission = store_load(store, TABLE_SUBMISSIONS, key_of_id(id), arena,
                                          &submission_record__descriptor);
     store_delete(store, TABLE_SUBMISSIONS, key_of_id(id));
 
@@ -64,14 +64,16 @@ static uint32_t prune_submission(struct broker *broker, struct scan *at, uint32_
     return count;
 }
 
-void prune_step(struct broker *broker)
+int64_t prune_step(struct store *store, struct arena *arena, uint32_t keep_s, int64_t now_us)
 {
-    for (uint32_t left = JOBS_PER_STEP; left && broker->prune_us <= broker->now_us;) {
-        struct scan at = scan_from(broker->store, TABLE_RETIRED, (struct key){0});
+    int64_t next_us = now_us;
 
-        broker->prune_us =
-            scan_next(&at) ? due_us(broker, (int64_t)key_first_id(&at.key)) : NEVER_US;
-        if (broker->prune_us <= broker->now_us)
-            left -= prune_submission(broker, &at, left);
+    for (uint32_t left = JOBS_PER_STEP; left && next_us <= now_us;) {
+        struct scan at = scan_from(store, TABLE_RETIRED, (struct key){0});
+
+        next_us = scan_next(&at) ? due_us(keep_s, (int64_t)key_first_id(&at.key)) : NEVER_US;
+        if (next_us <= now_us)
+            left -= prune_submission(store, arena, &at, left);
     }
+    return next_us;
 }

@@ -4,8 +4,13 @@
  */
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/db/db.h"
+#include "store/internal.h"
 
-void prune_later(struct broker *broker, uint64_t submission_id);
-/* Does a slice of what is due, and sets `prune_us`. */
-void prune_step(struct broker *broker);
+/* Notes that a submission's last job ended at `now_us`. Returns when it is due to be pruned. */
+int64_t prune_later(struct store *store, uint64_t submission_id, uint32_t keep_s, int64_t now_us);
+/*
+ * Prunes a bounded number of the jobs that are due. Returns the wall time at which to call it
+ * again, which is not after `now_us` if more may be due.
+ */
+int64_t prune_step(struct store *store, struct arena *arena, uint32_t keep_s, int64_t now_us);

@@ -1,47 +1,37 @@
 #include "broker/db/restart_index.h"
 
 void restart_index_save(struct store *store, uint64_t id, const SubmissionRecord *record,
-                        const struct job_template *order)
+                        const struct job_template *template)
 {
-    RestartIndexEntry digest = RESTART_INDEX_ENTRY__INIT;
+    RestartIndexEntry entry = RESTART_INDEX_ENTRY__INIT;
 
     if (record->spec_count == 1 && !record->manifest) {
-        digest.user_id = record->user_id;
-        digest.job_count = record->job_count;
-        digest.submitted_us = record->submitted_us;
-        digest.directory = order->directory;
-        digest.request = request_key(order->request);
-        digest.hold = order->hold;
-        digest.max_attempts = order->max_attempts;
-        digest.nice = order->nice;
-        digest.throttle = order->throttle;
-        digest.name_hash = order->name_hash;
-        digest.deadline_us = order->deadline_us;
-        digest.is_replica = order->is_replica;
+        entry.user_id = record->user_id;
+        entry.job_count = record->job_count;
+        entry.submitted_us = record->submitted_us;
+        entry.directory = template->directory;
+        entry.request = request_key(template->request);
+        entry.hold = template->hold;
+        entry.max_attempts = template->max_attempts;
+        entry.nice = template->nice;
+        entry.throttle = template->throttle;
+        entry.name_hash = template->name_hash;
+        entry.deadline_us = template->deadline_us;
+        entry.is_replica = template->is_replica;
     }
-    store_save(store, TABLE_UNFINISHED, key_of_id(id), &digest);
+    store_save(store, TABLE_UNFINISHED, key_of_id(id), &entry);
 }
 
-const RestartIndexEntry *restart_index_recover(struct broker *broker, struct scan *unfinished)
+struct job_template restart_index_template(const RestartIndexEntry *entry,
+                                           struct resource_request *request)
 {
-    const RestartIndexEntry *digest =
-        scan_load(unfinished, &broker->arena, &restart_index_entry__descriptor);
-    struct job_template order = {
-        .request =
-            digest->job_count ? request_of_key(&broker->core.requests, digest->request) : NULL,
-        .hold = digest->hold,
-        .max_attempts = (uint8_t)digest->max_attempts,
-        .nice = digest->nice,
-        .throttle = digest->throttle,
-        .name_hash = digest->name_hash,
-        .deadline_us = digest->deadline_us,
-        .directory = digest->directory,
-        .is_replica = digest->is_replica};
-
-    if (!order.request)
-        return NULL;
-    core_submit(&broker->core, key_last_id(&unfinished->key), digest->user_id, digest->submitted_us,
-                digest->job_count, &order, 1);
-    core_drop_template(&broker->core, &order);
-    return digest;
+    return (struct job_template){.request = request,
+                                 .hold = entry->hold,
+                                 .max_attempts = (uint8_t)entry->max_attempts,
+                                 .nice = entry->nice,
+                                 .throttle = entry->throttle,
+                                 .name_hash = entry->name_hash,
+                                 .deadline_us = entry->deadline_us,
+                                 .directory = entry->directory,
+                                 .is_replica = entry->is_replica};
 }

@@ -14,6 +14,8 @@
 #include "base/os/files.h"
 #include "base/os/process.h"
 #include "base/parse/units.h"
+#include "broker/db/meta.h"
+#include "proto/auth/keys.h"
 #include "store/backup.h"
 #include "store/discovery.h"
 
@@ -63,7 +65,7 @@ RestoreRecord restore_begin_epoch(struct store *store, struct restore_floor floo
     RestoreRecord before, restore = RESTORE_RECORD__INIT;
     Counters counters;
 
-    broker_load_meta(store, &counters, &before);
+    meta_load(store, &counters, &before);
     /* The clock tells apart two restores of one backup that know nothing of each other. */
     restore.epoch = MAX(MAX(before.epoch, floor.epoch) + 1, (uint64_t)(now_us / SECOND_US));
     restore.oldest_job_id =
@@ -74,8 +76,8 @@ RestoreRecord restore_begin_epoch(struct store *store, struct restore_floor floo
     counters.last_job_id = MAX(counters.last_job_id + ID_GAP, floor.last_job_id);
     restore.first_job_id = counters.last_job_id + 1;
     restore.holds_jobs = true;
-    store_save(store, TABLE_META, key_of_text("counters"), &counters);
-    store_save(store, TABLE_META, key_of_text("restore"), &restore);
+    meta_save_counters(store, &counters);
+    meta_save_restore(store, &restore);
     store_commit(store);
     return restore;
 }
@@ -94,7 +96,7 @@ static _Noreturn void write_floor(const char *state, int fd)
     struct store *store = store_salvage(state, &broker_schema, &is_whole, &error);
 
     if (store) {
-        broker_load_meta(store, &counters, &restore);
+        meta_load(store, &counters, &restore);
         write_all(fd, &(struct restore_floor){counters.last_job_id, restore.epoch},
                   sizeof(struct restore_floor));
     }

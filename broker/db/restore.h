@@ -1,7 +1,8 @@
 /* Putting a backup in the place of a broker's store. */
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/db/db.h"
+#include "store/internal.h"
 
 #define RESTORE_ADVICE                                                                             \
     "some of its waiting jobs may have been cancelled since, so none starts until it is "          \

@@ -5,8 +5,8 @@
 
 #include "base/log.h"
 #include "broker/db/members.h"
-#include "broker/db/restart_index.h"
 #include "proto/auth/job_request.h"
+#include "proto/model/job_spec.h"
 
 /* A proof reads a few blocks, and each read checks the whole block's checksum. */
 enum {
@@ -139,32 +139,6 @@ Assignment *submission_assignment(struct store *store, struct arena *arena, uint
     assignment->attempts = record->attempts;
     assignment->started_us = record->started_us;
     return assignment;
-}
-
-void submission_adopt(struct broker *broker, const AttemptReport *job, const Principal *user)
-{
-    SubmissionRecord record = SUBMISSION_RECORD__INIT;
-    Submission submission = SUBMISSION__INIT;
-    JobSpec spec = JOB_SPEC__INIT;
-    uint64_t id = job->id->job_id;
-
-    spec.name = job->name;
-    spec.resources = job->resources;
-
-    blob packed = codec_pack(&broker->arena, &spec);
-    struct job_template order =
-        core_make_template(&broker->core, &spec, &(struct job_origin){user->site, user->id});
-
-    submission.specs = &packed;
-    submission.n_specs = record.job_count = record.spec_count = 1;
-    record.user_id = user->id;
-    record.submitted_us = MIN(job->record->started_us, broker->now_us);
-    submission_save(broker->store, id, &record, &submission, &(struct merkle_tree){0});
-    restart_index_save(broker->store, id, &record, &order);
-    broker->counters.last_job_id = MAX(broker->counters.last_job_id, id);
-    broker_save_counters(broker);
-    core_submit(&broker->core, id, user->id, record.submitted_us, 1, &order, 1);
-    core_drop_template(&broker->core, &order);
 }
 
 void submission_delete_job(struct store *store, const struct stored_submission *submission,

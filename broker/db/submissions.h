@@ -1,8 +1,9 @@
 /* Submissions as they are stored: in the bytes that their users signed. */
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/db/db.h"
 #include "proto/auth/merkle.h"
+#include "store/internal.h"
 
 struct stored_submission {
     uint64_t id;
@@ -25,8 +26,6 @@ JobSpec *submission_spec(struct store *store, struct arena *arena,
 Assignment *submission_assignment(struct store *store, struct arena *arena, uint64_t job_id,
                                   const JobRecord *record, const char *site);
 
-/* Files and queues a job that only its node knew of. It can never be dispatched. */
-void submission_adopt(struct broker *broker, const AttemptReport *job, const Principal *user);
 /*
  * Remove a submission's records: those of each job, and then those that its jobs share. Its receipt
  * stays, so that the same request is never a new job.

@@ -6,9 +6,45 @@
 #include "base/os/files.h"
 #include "base/text.h"
 
+struct bucket *bucket_of(struct buckets *buckets, const struct bucket_id *id)
+{
+    struct bucket *bucket;
+
+    HASH_FIND_STR(buckets->buckets, id->name, bucket);
+    if (!bucket) {
+        bucket = xcalloc(1, sizeof(*bucket));
+        bucket->id = *id;
+        bucket->path = xasprintf("%s/%s", buckets->folder.text, id->name);
+        bucket->chunk_store.fd = -1;
+        HASH_ADD_STR(buckets->buckets, id.name, bucket);
+    }
+    return bucket;
+}
+
+void bucket_free(struct bucket *bucket)
+{
+    VEC_FREE(bucket->holds);
+    free(bucket->path);
+    free(bucket);
+}
+
+void buckets_free(struct buckets *buckets)
+{
+    struct bucket *each = buckets->buckets;
+
+    HASH_CLEAR(hh, buckets->buckets);
+    while (each) {
+        struct bucket *next = each->hh.next;
+
+        bucket_free(each);
+        each = next;
+    }
+    chunks_rest();
+}
+
 bool bucket_is_of_job(const struct bucket *bucket)
 {
-    return text_starts_with(bucket->id.name, CHUNK_STORE_OF_JOB);
+    return text_starts_with(bucket->id.name, BUCKET_OF_JOB);
 }
 
 struct hold *bucket_hold(struct bucket *bucket, const struct hash *manifest)

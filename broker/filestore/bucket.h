@@ -3,6 +3,8 @@
 
 #include <uthash.h>
 
+#include "base/clock.h"
+#include "base/os/files.h"
 #include "broker/net/session.h"
 #include "proto/files/chunk_store.h"
 
@@ -17,7 +19,7 @@ struct hold {
 };
 
 struct bucket {
-    struct chunk_store_id id;
+    struct bucket_id id;
     char *path;
     struct chunk_store chunk_store; /* open only while it is in use */
     bool is_counted;
@@ -25,6 +27,22 @@ struct bucket {
     VEC(struct hold) holds;
     UT_hash_handle hh;
 };
+
+/* All buckets. Only the file store's thread uses this. */
+struct buckets {
+    struct path folder;
+    struct bucket *buckets; /* by name */
+    int64_t opened_us;      /* the wall time at which this broker started */
+    uint64_t quota_bytes;
+    int64_t keep_us;    /* how long unused files are kept; 0 until the first FILESTORE_RULES */
+    int64_t collect_us; /* the steady time at which old files are next removed */
+};
+
+/* Returns the bucket of this name, and adds it to the table if it is not there. */
+struct bucket *bucket_of(struct buckets *buckets, const struct bucket_id *id);
+/* Frees a bucket that has been taken out of the table. Its folder stays. */
+void bucket_free(struct bucket *bucket);
+void buckets_free(struct buckets *buckets);
 
 bool bucket_is_of_job(const struct bucket *bucket);
 /* Creates it if need be. */

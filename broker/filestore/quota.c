@@ -19,8 +19,8 @@ void filestore_note_fetched(const struct bucket *bucket)
 /* A stock without a folder, which adds up the outputs of one user. */
 static struct bucket *owner_of(struct buckets *buckets, const struct bucket *job)
 {
-    size_t lead = strlen(CHUNK_STORE_OF_JOB);
-    struct chunk_store_id id = job->id;
+    size_t lead = strlen(BUCKET_OF_JOB);
+    struct bucket_id id = job->id;
 
     id.name[lead + strcspn(id.name + lead, "-") + 1] = '\0';
     return bucket_of(buckets, &id);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "broker/filestore/bucket.h"
-#include "broker/filestore/buckets.h"
 
 /* Counts the bytes as the shelf's, if they fit. What has been used since `opened_us` stays. */
 bool filestore_take_room(struct buckets *buckets, struct bucket *bucket, uint64_t bytes,

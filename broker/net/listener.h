@@ -6,6 +6,7 @@
 #include "base/os/address.h"
 #include "broker/net/buffer_limits.h"
 #include "broker/net/session.h"
+#include "store/internal.h"
 #include "store/store.h"
 
 struct listener {

@@ -26,6 +26,7 @@ struct session *session_open(struct sessions *sessions, const struct route *rout
     struct session *session = xcalloc(1, sizeof(*session));
 
     session->route = *route;
+    session->is_worker = principal->claim->role == ROLE__ROLE_WORKER;
     take_principal(sessions, session, principal, route->transport_key);
     channel_init(&session->channel, keys, principal->claim->key.data);
     HASH_ADD(by_route, sessions->by_route, route, sizeof(*route), session);
@@ -41,8 +42,8 @@ void session_act_for(struct sessions *sessions, struct session *session, const P
     session->principal->claim->role = ROLE__ROLE_USER;
     session->label =
         arena_printf(&session->arena, "job %" PRIu64 " of %s", id->job_id, member_name(user));
-    session->job.id = attempt_id_copy(id);
-    session->job.site = arena_strdup(&session->arena, site);
+    session->client.attempt_id = attempt_id_copy(id);
+    session->client.job_site = arena_strdup(&session->arena, site);
 }
 
 static void session_free(struct session *session)
@@ -50,13 +51,15 @@ static void session_free(struct session *session)
     session->rate_limit->connections--;
     channel_free(&session->channel);
     arena_free(&session->arena);
-    VEC_FREE(session->unsent_starts);
+    if (session->is_worker)
+        VEC_FREE(session->worker.unsent_starts);
     free(session);
 }
 
 void session_close(struct sessions *sessions, struct session *session)
 {
-    session_set_registered(sessions, session, false);
+    if (session->is_worker)
+        session_set_registered(sessions, session, false);
     HASH_DELETE(by_route, sessions->by_route, session);
     DL_DELETE2(sessions->by_age, session, older, newer);
     session_free(session);
@@ -66,12 +69,12 @@ void sessions_free(struct sessions *sessions)
 {
     struct session *session, *next;
 
-    HASH_CLEAR(by_node, sessions->by_node);
+    HASH_CLEAR(worker.by_node, sessions->by_node);
     HASH_CLEAR(by_route, sessions->by_route);
     DL_FOREACH_SAFE2 (sessions->by_age, session, next, newer)
         session_free(session);
-    sessions->by_age = NULL;
-    VEC_FREE(sessions->with_mail);
+    sessions->by_age = sessions->deferred = NULL;
+    VEC_FREE(sessions->with_output);
     rate_limits_free(&sessions->rate_limits);
 }
 
@@ -87,7 +90,8 @@ struct session *session_of_node(const struct sessions *sessions, uint32_t node_i
 {
     struct session *session;
 
-    HASH_FIND_BYHASHVALUE(by_node, sessions->by_node, &node_id, sizeof(node_id), node_id, session);
+    HASH_FIND_BYHASHVALUE(worker.by_node, sessions->by_node, &node_id, sizeof(node_id), node_id,
+                          session);
     return session;
 }
 
@@ -95,23 +99,24 @@ void session_set_registered(struct sessions *sessions, struct session *session, 
 {
     const uint32_t *id = &session->principal->id;
 
-    if (registered && !session->registered)
-        HASH_ADD_KEYPTR_BYHASHVALUE(by_node, sessions->by_node, id, sizeof(*id), *id, session);
-    else if (!registered && session->registered)
-        HASH_DELETE(by_node, sessions->by_node, session);
-    session->registered = registered;
+    if (registered && !session->worker.is_registered)
+        HASH_ADD_KEYPTR_BYHASHVALUE(worker.by_node, sessions->by_node, id, sizeof(*id), *id,
+                                    session);
+    else if (!registered && session->worker.is_registered)
+        HASH_DELETE(worker.by_node, sessions->by_node, session);
+    session->worker.is_registered = registered;
 }
 
-void session_heard(struct sessions *sessions, struct session *session, int64_t steady_us)
+void session_note_activity(struct sessions *sessions, struct session *session, int64_t steady_us)
 {
-    session->heard_us = steady_us;
+    session->active_us = steady_us;
     DL_DELETE2(sessions->by_age, session, older, newer);
     DL_APPEND2(sessions->by_age, session, older, newer);
 }
 
 void session_charge_rows(struct session *session, uint64_t rows)
 {
-    rate_limit_charge(session->rate_limit, rows, session->heard_us);
+    rate_limit_charge(session->rate_limit, rows, session->active_us);
 }
 
 void session_log(struct session *session, const char *format, ...)
@@ -126,19 +131,9 @@ void session_log(struct session *session, const char *format, ...)
 void session_send(struct sessions *sessions, struct session *session, const Message *message)
 {
     channel_queue(&session->channel, message);
-    if (!session->has_mail)
-        VEC_PUSH(sessions->with_mail, session->route);
-    session->has_mail = true;
-}
-
-void session_done(struct sessions *sessions, struct session *session, uint64_t count,
-                  const char *warning)
-{
-    Done done = DONE__INIT;
-
-    done.count = count;
-    done.warning = (char *)warning;
-    session_send(sessions, session, MESSAGE_OF(DONE, done, &done));
+    if (!session->has_output)
+        VEC_PUSH(sessions->with_output, session->route);
+    session->has_output = true;
 }
 
 void session_send_refusal(struct sessions *sessions, struct session *session, Refusal *refusal)

@@ -4,9 +4,8 @@
 #include <uthash.h>
 
 #include "broker/net/rate_limit.h"
-#include "proto/model/names.h"
-
 #include "proto/model/job_spec.h"
+#include "proto/model/names.h"
 #include "proto/net/envelope.h"
 #include "proto/records.pb-c.h"
 
@@ -17,83 +16,138 @@ struct route {
     int fd; /* of its connection */
 };
 
-/* A request whose reply is held back. A client has at most one. */
+struct broker;
+struct session;
+
+/* A request whose reply has been deferred. A client has at most one. */
 struct pending {
     enum {
         PENDING_NONE,
         PENDING_WAIT,
         PENDING_WAIT_ALL,
         PENDING_LOG,
-        PENDING_TUNNEL_REQUEST,
+        PENDING_TUNNEL,
         PENDING_WATCH
     } kind;
-    uint64_t job_id;
-    uint32_t job_count;
-    uint32_t owner_id;
-    uint64_t awaited_id; /* a wait has found no job before this one that it must wait for */
-    bool takes_notices;
-    uint64_t offsets[STREAM_COUNT], ticket;
-    uint32_t asked_node_id, serial;
-    bool follow, asked_while_running, is_pacing;
-    uint64_t version, last_event; /* of a watch */
+    /* Sends the reply and drops the request, if the reply has become possible. */
+    void (*resume)(struct broker *broker, struct session *session);
+    /* May be NULL. Tells the client if its job is stuck; it is called for each heartbeat. */
+    void (*notify)(struct broker *broker, struct session *session);
+    uint64_t job_id; /* the job that the request is about, or the first of them */
+    /* If the request has been passed on to a worker: its node, and the number that it echoes. */
+    uint32_t asked_node_id;
+    uint64_t ticket;
+    union {
+        struct {
+            uint32_t job_count;  /* for PENDING_WAIT */
+            uint32_t owner_id;   /* for PENDING_WAIT_ALL */
+            uint64_t awaited_id; /* where the search for an unfinished job goes on */
+        } wait;
+        struct {
+            uint32_t serial;                /* the attempt whose log is being read */
+            uint64_t offsets[STREAM_COUNT]; /* how far the client has read it */
+            bool follow, is_pacing;         /* as in LogQuery */
+            bool asked_while_running;       /* the attempt still ran when the worker was asked */
+        } log;
+        struct {
+            bool waits_for_start; /* as in TunnelRequest */
+        } tunnel;
+        struct {
+            uint64_t version, last_event; /* as in Watch */
+        } watch;
+    };
 };
 
-/* The name of a folder in the depot. */
-#define CHUNK_STORE_OF_USER "user-"
-/* Then its user's id, its own, and the attempt's serial. */
-#define CHUNK_STORE_OF_JOB "job-"
-struct chunk_store_id {
-    char name[sizeof(CHUNK_STORE_OF_USER) + FULL_NAME_MAX_BYTES];
+/* The names of the file store's buckets, which are folders on disk. */
+#define BUCKET_OF_USER "user-" /* followed by the user's name */
+#define BUCKET_OF_JOB "job-"   /* followed by the user's id, the job's id and the serial */
+struct bucket_id {
+    char name[sizeof(BUCKET_OF_USER) + FULL_NAME_MAX_BYTES];
 };
 
-/* What a connection's bulk frames are for. */
+/* What a connection may do in the file store. */
+struct file_access {
+    struct bucket_id bucket;
+    bool may_read, may_write;
+    uint32_t unanswered; /* requests that the file store's thread has yet to answer */
+    int64_t opened_us;   /* the wall time at which this access was granted */
+};
+
+/* What a connection's bulk frames carry. They bypass the handlers and wait for no commit. */
 struct bulk {
     enum {
         BULK_NONE,
         BULK_FILES,
         BULK_TUNNEL
     } kind;
-    struct chunk_store_id chunk_store;
-    bool may_read, may_write;
-    uint32_t unanswered;
-    int64_t opened_us;
-    struct session *other_end;
+    union {
+        struct file_access files;
+        struct session *other_end; /* of the tunnel; NULL once that end has gone */
+    };
+};
+
+/* The part of a session that only a user, an operator or a job has. */
+struct client_session {
+    /* For a job that acts for its user: the site that runs it, and its attempt. Otherwise NULL. */
+    const char *job_site;
+    AttemptId attempt_id;
+    struct pending pending;
+    uint32_t notice_hash;        /* of the last notice, so that it is not sent twice */
+    struct session *prev, *next; /* in sessions.deferred */
+};
+
+/* The part of a session that only a worker has. Its helpers connect too, but never register. */
+struct worker_session {
+    bool is_registered;
+    uint64_t instance;                    /* as in Registration */
+    bool may_lack_accounts;               /* as in Registration */
+    struct account_check *account_checks; /* in the session's arena; see account_checks.h */
+    VEC(AttemptId) unsent_starts;         /* their assignments are queued, but have not left */
+    UT_hash_handle by_node;
 };
 
 struct session {
     struct route route;
     struct channel channel;
     struct arena arena;
-    Principal *principal;
-    const char *label;       /* see principal_label */
-    const char *deny_reason; /* see member_deny_reason */
-    bool is_expelled;
-    struct {
-        AttemptId id;
-        const char *site; /* that runs it; NULL unless a job speaks for the principal */
-    } job;
-    struct bulk bulk;
+    Principal *principal;    /* without its certificate */
+    const char *label;       /* names the peer in the log */
+    const char *deny_reason; /* if it is set, every message is refused with this text */
     struct rate_limit *rate_limit;
-    int64_t heard_us;
-    bool registered;   /* a worker whose node is up */
-    uint64_t instance; /* of that worker */
-    bool may_lack_accounts;
-    struct account_check *account_checks; /* in `arena`; see account_checks.h */
-    bool has_mail, closing;
-    VEC(AttemptId) unsent_starts;
-    struct pending pending;
-    uint32_t notice_hash; /* of the last notice that it was given while it waited */
+    int64_t active_us;    /* the steady time of the peer's last frame */
+    bool has_output;      /* messages are queued in `channel` */
+    bool closing;         /* the peer has said goodbye */
+    bool must_disconnect; /* the peer's key was revoked or replaced in this step */
+    /* It is outside the union, since a client goes on making requests while it moves files. */
+    struct bulk bulk;
+    bool is_worker; /* which part of the union is in use; it never changes */
+    union {
+        struct client_session client;
+        struct worker_session worker;
+    };
     struct session *older, *newer;
-    struct session *prev, *next; /* among the waiters */
-    UT_hash_handle by_route, by_node;
+    UT_hash_handle by_route;
 };
 
 struct sessions {
-    struct session *by_route, *by_node;
-    struct session *by_age; /* the longest silent first */
-    VEC(struct route) with_mail;
+    struct session *by_route;
+    struct session *by_node;  /* the registered workers */
+    struct session *by_age;   /* all of them, the longest silent first */
+    struct session *deferred; /* the clients that have a pending request, oldest first */
+    VEC(struct route) with_output;
     struct rate_limit *rate_limits;
 };
+
+static inline bool session_is_registered(const struct session *session)
+{
+    return session->is_worker && session->worker.is_registered;
+}
+
+/* Returns NULL unless the peer is a job that acts for its user. */
+static inline const char *session_job_site(const struct session *session)
+{
+    return session->is_worker ? NULL : session->client.job_site;
+}
 
 /* Copies the principal. */
 struct session *session_open(struct sessions *sessions, const struct route *route,
@@ -106,7 +160,7 @@ void sessions_free(struct sessions *sessions);
 struct session *session_find(const struct sessions *sessions, const struct route *route);
 struct session *session_of_node(const struct sessions *sessions, uint32_t node_id);
 void session_set_registered(struct sessions *sessions, struct session *session, bool registered);
-void session_heard(struct sessions *sessions, struct session *session, int64_t steady_us);
+void session_note_activity(struct sessions *sessions, struct session *session, int64_t steady_us);
 
 void session_charge_rows(struct session *session, uint64_t rows);
 /* Logs a line that the peer has caused, unless it has caused too many. */
@@ -114,8 +168,7 @@ PRINTF_LIKE(2) void session_log(struct session *session, const char *format, ...
 
 /* These queue a message, which leaves after the next commit. */
 void session_send(struct sessions *sessions, struct session *session, const Message *message);
-void session_done(struct sessions *sessions, struct session *session, uint64_t count,
-                  const char *warning);
+
 /* These two log the refusal too. */
 void session_send_refusal(struct sessions *sessions, struct session *session, Refusal *refusal);
 PRINTF_LIKE(3)

@@ -11,10 +11,6 @@
 /* A missing account is asked about again sooner, since someone is probably making it. */
 #define ABSENCE_HOLDS_US (2 * SECOND_US)
 #define OTHERWISE_HOLDS_US (60 * SECOND_US)
-enum {
-    RETRY_MS = 1
-};
-
 struct account_check {
     uint32_t user_id;
     int64_t asked_us; /* by the steady clock */
@@ -28,7 +24,7 @@ static struct account_check *check_of(const struct session *worker, uint32_t use
 {
     struct account_check *check;
 
-    LL_SEARCH_SCALAR(worker->account_checks, check, user_id, user_id);
+    LL_SEARCH_SCALAR(worker->worker.account_checks, check, user_id, user_id);
     return check;
 }
 
@@ -39,20 +35,21 @@ static struct account_check *ensure_check(struct session *worker, uint32_t user_
     if (!check) {
         check = arena_alloc(&worker->arena, sizeof(*check));
         *check = (struct account_check){user_id, .is_due = true};
-        LL_PREPEND(worker->account_checks, check);
+        LL_PREPEND(worker->worker.account_checks, check);
     }
     return check;
 }
 
 void account_checks_note_job(struct session *worker, uint32_t user_id)
 {
-    struct account_check *own = worker->may_lack_accounts ? ensure_check(worker, user_id) : NULL;
+    struct account_check *own =
+        worker->worker.may_lack_accounts ? ensure_check(worker, user_id) : NULL;
     struct account_check *each;
 
     if (!own || own->has_had_job)
         return;
     own->has_had_job = true;
-    LL_FOREACH(worker->account_checks, each)
+    LL_FOREACH(worker->worker.account_checks, each)
     each->is_due |= !each->has_had_job;
 }
 
@@ -97,36 +94,32 @@ static void forget_outdated_answers(struct broker *broker, uint32_t user_id)
         uint32_t node_id = user->exclusions.items[i].node_id;
         const struct session *worker = session_of_node(&broker->sessions, node_id);
 
-        if (user->exclusions.items[i].has_no_account && worker && !worker->may_lack_accounts)
+        if (user->exclusions.items[i].has_no_account && worker && !worker->worker.may_lack_accounts)
             availability_note_account(&broker->core, user_id, node_id, true, broker->now_us);
     }
 }
 
-bool account_checks_are_done(struct broker *broker, struct session *session)
+bool account_checks_are_done(struct broker *broker, const Principal *person)
 {
-    Refusal later = REFUSAL__INIT;
     bool awaits_answer = false;
 
-    forget_outdated_answers(broker, session->principal->id);
-    for (struct session *worker = broker->sessions.by_node; worker; worker = worker->by_node.next)
-        if (worker->may_lack_accounts && may_serve(&broker->core, worker, session->principal))
-            awaits_answer |= ask_if_due(broker, worker, session->principal);
-    later.text = "the broker is asking the nodes whether you have an account there; try again";
-    later.retry_ms = RETRY_MS;
-    if (awaits_answer)
-        session_send(&broker->sessions, session, MESSAGE_OF(REFUSAL, refusal, &later));
+    forget_outdated_answers(broker, person->id);
+    for (struct session *worker = broker->sessions.by_node; worker;
+         worker = worker->worker.by_node.next)
+        if (worker->worker.may_lack_accounts && may_serve(&broker->core, worker, person))
+            awaits_answer |= ask_if_due(broker, worker, person);
     return !awaits_answer;
 }
 
-void handle_check_account(struct broker *broker, struct session *session, const Message *message)
+void account_checks_take_answer(struct broker *broker, struct session *worker,
+                                const AccountCheck *answer)
 {
-    const AccountCheck *answer = message->check_account;
-    struct account_check *check = check_of(session, answer->user_id);
+    struct account_check *check = check_of(worker, answer->user_id);
 
     if (!check || check->is_answered)
         return;
     check->is_answered = true;
     check->is_missing = !answer->has_account;
-    availability_note_account(&broker->core, answer->user_id, session->principal->id,
+    availability_note_account(&broker->core, answer->user_id, worker->principal->id,
                               answer->has_account, broker->now_us);
 }

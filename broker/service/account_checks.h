@@ -4,13 +4,11 @@
  */
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/service/broker.h"
 
-/*
- * Returns whether the answers about the session's user are in. Otherwise it has told the client to
- * send its request again in a moment.
- */
-bool account_checks_are_done(struct broker *broker, struct session *session);
+/* Asks the workers that are due to be asked about a user. Returns whether all have answered. */
+bool account_checks_are_done(struct broker *broker, const Principal *person);
 /* A user's first job on a node may take its last guest uid, so the others are asked about again. */
 void account_checks_note_job(struct session *worker, uint32_t user_id);
-void handle_check_account(struct broker *broker, struct session *session, const Message *message);
+void account_checks_take_answer(struct broker *broker, struct session *worker,
+                                const AccountCheck *answer);

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/parse/units.h"
+#include "broker/service/events.h"
 
 #define RESERVE_BYTES (4 * MIB_BYTES)
 #define LEAST_RESERVE_BYTES MIB_BYTES
@@ -25,11 +26,11 @@ bool disk_has_room(struct broker *broker, uint64_t bytes, uint64_t new_jobs)
         store_make_room(broker->store, RESERVE_BYTES + bytes_for_jobs(broker, jobs) + 2 * bytes);
 
     if (has_room == broker->disk_full) {
-        const char *has_changes_for_waiters =
+        const char *text =
             has_room ? "the disk has room again" : "the disk is full; new jobs are refused";
 
-        log_line("%s", has_changes_for_waiters);
-        event_log_post(broker, NULL, "at the broker, %s", has_changes_for_waiters);
+        log_line("%s", text);
+        event_log_post(broker, NULL, "at the broker, %s", text);
     }
     broker->disk_full = !has_room;
     return has_room;

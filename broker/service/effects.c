@@ -1,4 +1,5 @@
-/* Turns the core's effects into writes and queued messages. */
+#include "broker/service/effects.h"
+
 #include <inttypes.h>
 
 #include "base/log.h"
@@ -7,14 +8,11 @@
 #include "broker/db/submissions.h"
 #include "broker/service/account_checks.h"
 #include "broker/service/deferred_replies.h"
-#include "broker/service/file_access.h"
+#include "broker/service/events.h"
+#include "broker/service/files.h"
+#include "broker/service/hooks.h"
 #include "broker/service/job_credentials.h"
 #include "broker/service/ledger.h"
-
-void broker_save_counters(struct broker *broker)
-{
-    store_save(broker->store, TABLE_META, key_of_text("counters"), &broker->counters);
-}
 
 static void send_assignment(struct broker *broker, const struct effect *effect)
 {
@@ -27,7 +25,7 @@ static void send_assignment(struct broker *broker, const struct effect *effect)
     session_send(&broker->sessions, worker, MESSAGE_OF(ASSIGNMENT, assignment, assignment));
     account_checks_note_job(worker, effect->user_id);
     if (effect->kind == EFFECT_START)
-        VEC_PUSH(worker->unsent_starts, *assignment->id);
+        VEC_PUSH(worker->worker.unsent_starts, *assignment->id);
     arena_free(&arena);
 }
 
@@ -63,11 +61,23 @@ static void send_thaw(struct broker *broker, const struct effect *effect)
         session_send(&broker->sessions, worker, MESSAGE_OF(THAW, thaw, &id));
 }
 
+static void note_unseen_failure(struct broker *broker, const struct effect *effect)
+{
+    JobState state = effect->record->state;
+
+    /* As with a shell's wait, a failure counts until it has been reported. A cancel is no news. */
+    if (state != JOB_STATE__COMPLETED &&
+        (state != JOB_STATE__CANCELLED ||
+         deferred_waits_for_all(&broker->sessions, effect->user_id)))
+        store_put(broker->store, TABLE_UNSEEN_FAILURES, key_of_ids(effect->user_id, effect->id),
+                  (blob){0});
+}
+
 static void note_end(struct broker *broker, const struct effect *effect)
 {
     const JobRecord *record = effect->record;
 
-    waiters_note_end(broker, effect);
+    note_unseen_failure(broker, effect);
     event_log_post_job(broker, effect->id, record->state, record->node_id);
     hooks_note_end(broker, effect->id);
     if (record->state != JOB_STATE__COMPLETED && record->node_id)
@@ -88,6 +98,22 @@ static void save_run_times(struct broker *broker, const struct effect *effect)
         store_save(broker->store, TABLE_RUN_TIMES, key, effect->run_times);
     else
         store_delete(broker->store, TABLE_RUN_TIMES, key);
+}
+
+static void retire(struct broker *broker, const struct effect *effect)
+{
+    uint64_t id = effect->submission_id;
+    int64_t prune_us;
+
+    store_delete(broker->store, TABLE_UNFINISHED, key_of_id(id));
+    prune_us = prune_later(broker->store, id, broker->config.keep_s, broker->now_us);
+    broker->prune_us = MIN(broker->prune_us, prune_us);
+    hooks_note_last_end(broker, id);
+    if (effect->id)
+        files_hold(broker,
+                   store_load(broker->store, TABLE_SUBMISSIONS, key_of_id(id), &broker->arena,
+                              &submission_record__descriptor),
+                   -1);
 }
 
 static void apply(struct broker *broker, const struct effect *effect)
@@ -127,15 +153,7 @@ static void apply(struct broker *broker, const struct effect *effect)
         note_end(broker, effect);
         break;
     case EFFECT_RETIRE:
-        store_delete(broker->store, TABLE_UNFINISHED, key_of_id(effect->submission_id));
-        prune_later(broker, effect->submission_id);
-        hooks_note_last_end(broker, effect->submission_id);
-        if (effect->id)
-            files_hold(broker,
-                       store_load(broker->store, TABLE_SUBMISSIONS,
-                                  key_of_id(effect->submission_id), &broker->arena,
-                                  &submission_record__descriptor),
-                       -1);
+        retire(broker, effect);
         break;
     case EFFECT_REQUEUE:
         ledger_charge(broker, effect->id, effect->record);
@@ -165,7 +183,7 @@ void broker_apply(struct broker *broker)
     core_collect(&broker->core);
     VEC_EACH (effect, broker->core.effects)
         apply(broker, effect);
-    broker->has_changes_for_waiters |= broker->core.effects.len > 0;
+    broker->deferred_are_due |= broker->core.effects.len > 0;
     broker->event_log.effects += broker->core.effects.len;
     core_settle(&broker->core);
 }

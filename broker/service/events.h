@@ -36,12 +36,15 @@ struct event_log {
 };
 
 struct broker;
-struct session;
 
 /* With a site, only its operators and the first site's see it. */
 PRINTF_LIKE(3)
 void event_log_post(struct broker *broker, const char *site, const char *format, ...);
 void event_log_post_job(struct broker *broker, uint64_t job_id, JobState state, uint32_t node_id);
-void handle_watch(struct broker *broker, struct session *session, const Message *message);
+
+/* A number that grows whenever the queue may have changed. */
+uint64_t event_log_queue_version(const struct broker *broker);
+/* A number that grows whenever the queue or a node's condition may have changed. */
+uint64_t event_log_version(const struct broker *broker);
 /* Answers the watchers, if anything has changed. */
-void event_log_review(struct broker *broker);
+void event_log_resume_watches(struct broker *broker);

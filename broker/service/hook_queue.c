@@ -11,7 +11,7 @@
 #include "base/log.h"
 #include "base/os/spawn.h"
 #include "base/parse/units.h"
-#include "broker/broker.h"
+#include "store/broker_tables.h"
 
 enum {
     MOST_PER_STEP = 64,
@@ -23,30 +23,27 @@ enum {
 #define FAILED_START_US (10 * SECOND_US)
 
 /* Finds the events that an earlier broker has left, the first time that it is called. */
-static struct hook_queue *queue_of(struct broker *broker)
+static void load_once(struct hook_queue *queue, struct store *store)
 {
-    struct hook_queue *queue = &broker->hooks.queue;
 
     if (queue->series)
-        return queue;
+        return;
 
-    struct scan first = scan_from(broker->store, TABLE_HOOK_EVENTS, (struct key){0});
-    struct scan last = scan_from(broker->store, TABLE_HOOK_EVENTS, key_of_id(UINT64_MAX));
+    struct scan first = scan_from(store, TABLE_HOOK_EVENTS, (struct key){0});
+    struct scan last = scan_from(store, TABLE_HOOK_EVENTS, key_of_id(UINT64_MAX));
 
     queue->series = (uint64_t)clock_wall_us();
     if (scan_next(&first) && scan_floor(&last)) {
         queue->sent = queue->done = key_first_id(&first.key) - 1;
         queue->saved = key_first_id(&last.key);
     }
-    return queue;
 }
 
-uint64_t hook_queue_add(struct broker *broker, HookCall *call)
+uint64_t hook_queue_add(struct hook_queue *queue, struct store *store, HookCall *call)
 {
-    struct hook_queue *queue = queue_of(broker);
-
+    load_once(queue, store);
     call->series = queue->series;
-    store_save(broker->store, TABLE_HOOK_EVENTS, key_of_id(++queue->saved), call);
+    store_save(store, TABLE_HOOK_EVENTS, key_of_id(++queue->saved), call);
     if ((queue->saved - queue->done) % WARN_EVERY_EVENTS == 0)
         log_line("warning: %" PRIu64 " events are waiting for the hook",
                  queue->saved - queue->done);
@@ -146,28 +143,26 @@ static bool send_next(struct hook_queue *queue, struct store *store)
 }
 
 /* Returns how long to wait before the next try. */
-static int64_t send_events(struct hook_queue *queue, struct broker *broker)
+static int64_t send_events(struct hook_queue *queue, struct store *store, const char *command)
 {
     struct error error;
 
     if (!queue->command && queue->pid && waitpid(queue->pid, NULL, WNOHANG) == 0)
         return COLLECT_US;
-    if (!queue->command && !start_runner(queue, broker->config.hook, &error)) {
+    if (!queue->command && !start_runner(queue, command, &error)) {
         log_line("warning: cannot run the hook: %s", error.text);
         queue->pid = 0;
         return FAILED_START_US;
     }
     for (int count = 0; count < MOST_PER_STEP && queue->sent < queue->saved; count++)
-        if (!send_next(queue, broker->store))
+        if (!send_next(queue, store))
             return COLLECT_US;
     return 0;
 }
 
-int64_t hook_queue_deliver(struct broker *broker)
+int64_t hook_queue_deliver(struct hook_queue *queue, struct store *store, const char *command)
 {
-    struct hook_queue *queue = queue_of(broker);
-    const char *command = broker->config.hook;
-
+    load_once(queue, store);
     if (queue->done == queue->saved)
         return NEVER_US;
 
@@ -175,16 +170,16 @@ int64_t hook_queue_deliver(struct broker *broker)
     bool is_outdated = queue->command && (!command || strcmp(command, queue->command) != 0);
 
     if (queue->command && (is_outdated || now_us >= queue->next_collect_us)) {
-        collect_answers(queue, broker->store);
+        collect_answers(queue, store);
         queue->next_collect_us = now_us + COLLECT_US;
     }
     /* An operator who mends the hook should not have to wait for the events that it was sent. */
     if (is_outdated)
         dismiss_runner(queue);
     if (!command && queue->done < queue->saved)
-        drop_events(queue, broker->store);
+        drop_events(queue, store);
     if (queue->sent < queue->saved && now_us >= queue->next_send_us)
-        queue->next_send_us = now_us + send_events(queue, broker);
+        queue->next_send_us = now_us + send_events(queue, store, command);
     return MIN(queue->sent < queue->saved ? queue->next_send_us : NEVER_US,
                queue->done < queue->sent ? queue->next_collect_us : NEVER_US);
 }

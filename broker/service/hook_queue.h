@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "proto/wire.pb-c.h"
+#include "store/internal.h"
 
 struct hook_queue {
     const char *state; /* the broker's folder */
@@ -21,10 +22,8 @@ struct hook_queue {
     char *command; /* which it has been sent; NULL once it has been told to end */
 };
 
-struct broker;
-
 /* Saves an event, and returns its number. */
-uint64_t hook_queue_add(struct broker *broker, HookCall *call);
+uint64_t hook_queue_add(struct hook_queue *queue, struct store *store, HookCall *call);
 /* Only after a commit. It never waits, and returns the steady time at which to call it again. */
-int64_t hook_queue_deliver(struct broker *broker);
+int64_t hook_queue_deliver(struct hook_queue *queue, struct store *store, const char *command);
 void hook_queue_free(struct hook_queue *queue);

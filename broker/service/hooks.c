@@ -1,6 +1,7 @@
 #include "broker/service/hooks.h"
 
-#include "broker/db/job_info.h"
+#include "broker/db/submissions.h"
+#include "broker/service/job_info.h"
 
 enum event {
     EVENT_START,
@@ -9,12 +10,12 @@ enum event {
 };
 
 /* NULL if it asks for none. */
-static const Mail *mail_of(struct broker *broker, uint64_t job_id)
+static const Mail *mail_of(struct broker *broker, struct arena *arena, uint64_t job_id)
 {
     struct stored_submission submission;
 
-    return submission_of_job(broker->store, &broker->arena, job_id, &submission)
-               ? submission_spec(broker->store, &broker->arena, &submission, job_id)->mail
+    return submission_of_job(broker->store, arena, job_id, &submission)
+               ? submission_spec(broker->store, arena, &submission, job_id)->mail
                : NULL;
 }
 
@@ -39,29 +40,30 @@ static bool mail_is_due(const Mail *mail, const JobInfo *job, enum event event,
     return ended_array && (mail->at_end || (mail->at_failure && ended_array->first_failure));
 }
 
-static void address_mail(struct broker *broker, HookCall *call, enum event event,
-                         const struct submission *ended_array)
+static void address_mail(struct broker *broker, struct arena *arena, HookCall *call,
+                         enum event event, const struct submission *ended_array)
 {
-    const Mail *mail = mail_of(broker, call->job->id);
+    const Mail *mail = mail_of(broker, arena, call->job->id);
 
     if (mail && mail_is_due(mail, call->job, event, ended_array))
         call->mail_to = *mail->address ? mail->address : call->job->user;
 }
 
-static void save_event(struct broker *broker, uint64_t job_id, enum event event)
+static void save_event(struct broker *broker, struct arena *arena, uint64_t job_id,
+                       enum event event)
 {
     static char *const names[] = {"start", "end", "requeue"};
     HookCall call = HOOK_CALL__INIT;
 
     call.event = names[event];
-    call.job = jobs_describe(broker, job_id);
+    call.job = job_info_load(broker, arena, job_id);
     if (!call.job)
         return;
-    address_mail(broker, &call, event, NULL);
+    address_mail(broker, arena, &call, event, NULL);
     if (event == EVENT_REQUEUE && !*call.mail_to)
         return;
 
-    uint64_t number = hook_queue_add(broker, &call);
+    uint64_t number = hook_queue_add(&broker->hooks.queue, broker->store, &call);
 
     if (event == EVENT_END && call.job->in_array)
         VEC_PUSH(broker->hooks.task_ends, (struct task_end){job_id, number});
@@ -74,12 +76,10 @@ static void note(struct broker *broker, uint64_t job_id, enum event event)
         return;
 
     /* One step can end a million jobs, so each description is freed before the next is made. */
-    struct arena of_step = broker->arena;
+    struct arena arena = {0};
 
-    broker->arena = (struct arena){0};
-    save_event(broker, job_id, event);
-    arena_free(&broker->arena);
-    broker->arena = of_step;
+    save_event(broker, &arena, job_id, event);
+    arena_free(&arena);
 }
 
 void hooks_note_start(struct broker *broker, uint64_t job_id)
@@ -103,7 +103,7 @@ static void mark_as_last(struct broker *broker, uint64_t number, const struct su
                                 &hook_call__descriptor);
 
     call->array_has_failed = array->first_failure != 0;
-    address_mail(broker, call, EVENT_END, array);
+    address_mail(broker, &broker->arena, call, EVENT_END, array);
     store_save(broker->store, TABLE_HOOK_EVENTS, key_of_id(number), call);
 }
 
@@ -126,7 +126,7 @@ void hooks_note_last_end(struct broker *broker, uint64_t submission_id)
 int64_t hooks_deliver(struct broker *broker)
 {
     VEC_FREE(broker->hooks.task_ends);
-    return hook_queue_deliver(broker);
+    return hook_queue_deliver(&broker->hooks.queue, broker->store, broker->config.hook);
 }
 
 void hooks_free(struct hooks *hooks)

@@ -17,6 +17,8 @@ struct hooks {
     task_ends; /* of this step, since one may turn out to be its array's last */
 };
 
+struct broker;
+
 void hooks_note_start(struct broker *broker, uint64_t job_id);
 void hooks_note_end(struct broker *broker, uint64_t job_id);
 /* After the ends of all of a submission's jobs, in the same step as the last. */

@@ -1,9 +1,9 @@
 #include "broker/service/job_credentials.h"
 
+#include <inttypes.h>
 #include <sodium.h>
 
 #include "broker/db/members.h"
-#include "broker/db/submissions.h"
 
 const struct keys *job_credentials_connection_keys(struct broker *broker)
 {
@@ -47,49 +47,23 @@ void job_credentials_equip(struct broker *broker, struct arena *arena, Assignmen
         blob_copy(arena, blob_of(seal_of(broker, assignment->id).bytes, HASH_BYTES));
 }
 
-static const struct job *running_job(const struct broker *broker, const AttemptId *id)
+const struct job *job_credentials_running_job(const struct broker *broker, const AttemptId *id)
 {
     const struct job *job = core_job(&broker->core, id->job_id);
 
     return job && job->run ? core_attempt(&broker->core, job->run->node->id, id) : NULL;
 }
 
-bool job_credentials_job_runs(const struct broker *broker, const struct session *session)
+bool job_credentials_are_genuine(const struct broker *broker, const JobTicket *ticket)
 {
-    return running_job(broker, &session->job.id) != NULL;
-}
-
-void handle_present_ticket(struct broker *broker, struct session *session, const Message *message)
-{
-    const JobTicket *ticket = message->present_ticket;
-    bool is_genuine =
-        ticket->id && ticket->seal.len == HASH_BYTES &&
-        sodium_memcmp(ticket->seal.data, seal_of(broker, ticket->id).bytes, HASH_BYTES) == 0;
-    const struct job *job = is_genuine ? running_job(broker, ticket->id) : NULL;
-    struct stored_submission submission;
-
-    if (!job || !submission_of_job(broker->store, &broker->arena, job->id, &submission)) {
-        session_refuse(&broker->sessions, session, "%s",
-                       is_genuine ? JOB_HAS_ENDED : "the job's credential is not of this grid");
-        return;
-    }
-
-    Principal *user = submission_signer(broker->store, &broker->arena, &submission);
-    const char *deny_reason = member_deny_reason(broker->store, &broker->arena, user);
-
-    if (deny_reason) {
-        session_refuse(&broker->sessions, session, "its user's credential is void: %s",
-                       deny_reason);
-        return;
-    }
-    session_act_for(&broker->sessions, session, user, ticket->id, job->run->node->site->name);
-    session_done(&broker->sessions, session, 1, "");
+    return ticket->id && ticket->seal.len == HASH_BYTES &&
+           sodium_memcmp(ticket->seal.data, seal_of(broker, ticket->id).bytes, HASH_BYTES) == 0;
 }
 
 const uint8_t *job_credentials_signer(struct broker *broker, const struct session *session,
                                       const DelegatedKey *delegated_key, struct error *error)
 {
-    const char *site = session->job.site;
+    const char *site = session->client.job_site;
     struct identity worker;
 
     if (!delegated_key != !site) {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/service/broker.h"
 #include "proto/auth/delegation.h"
 
 #define JOB_HAS_ENDED "the job that this credential was for has ended"
@@ -16,9 +16,10 @@ bool principal_is_job_connection(const Principal *principal);
 
 /* Adds what the job's credential needs from the broker. */
 void job_credentials_equip(struct broker *broker, struct arena *arena, Assignment *assignment);
-void handle_present_ticket(struct broker *broker, struct session *session, const Message *message);
-/* Whether the attempt that the session speaks for still runs. */
-bool job_credentials_job_runs(const struct broker *broker, const struct session *session);
+/* Returns whether this broker made the ticket. */
+bool job_credentials_are_genuine(const struct broker *broker, const JobTicket *ticket);
+/* Returns the job if this attempt of it is still running, and otherwise NULL. */
+const struct job *job_credentials_running_job(const struct broker *broker, const AttemptId *id);
 /* The key that must have signed the session's request, which came with `deputy`; or NULL. */
 const uint8_t *job_credentials_signer(struct broker *broker, const struct session *session,
                                       const DelegatedKey *delegated_key, struct error *error);

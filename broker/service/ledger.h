@@ -4,14 +4,16 @@
  */
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/service/broker.h"
 
+/* Numbers and saves the entry, and adds its amount to its account if it has one. */
+void ledger_append(struct broker *broker, LedgerEntry *entry);
+/* Charges an attempt that has ended, unless it cost nothing. */
 void ledger_charge(struct broker *broker, uint64_t job_id, const JobRecord *attempt);
 /* Also logs it. */
 PRINTF_LIKE(3)
 void ledger_note_action(struct broker *broker, const struct session *session, const char *format,
                         ...);
-void handle_credit(struct broker *broker, struct session *session, const Message *message);
-void handle_read_ledger(struct broker *broker, struct session *session, const Message *message);
+
 /* Whether this person may see what is charged to the account. */
 bool ledger_is_open_to(const struct broker *broker, const Principal *person, const char *account);

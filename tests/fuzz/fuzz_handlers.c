@@ -6,7 +6,10 @@
 
 #include "base/clock.h"
 #include "broker/db/restore.h"
+#include "broker/recover.h"
+#include "broker/routes.h"
 #include "broker/service/deferred_replies.h"
+#include "broker/service/effects.h"
 #include "proto/auth/delegation.h"
 #include "proto/auth/job_request.h"
 #include "tests/fuzz/samples.h"
@@ -202,7 +205,7 @@ static void decide(struct broker *broker)
     broker->core.startup_grace_until_us = 0;
     core_schedule(&broker->core, NOW_US);
     broker_apply(broker);
-    waiters_review(broker);
+    deferred_resume_all(broker);
 }
 
 /* Once, since signing is slow; each input's changes are taken back. */

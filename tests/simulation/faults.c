@@ -2,7 +2,8 @@
 #include <utlist.h>
 
 #include "base/log.h"
-#include "broker/api/nodes/workers.h"
+#include "broker/service/effects.h"
+#include "broker/service/nodes.h"
 #include "tests/simulation/world.h"
 
 static int64_t a_while_from_now_us(void)

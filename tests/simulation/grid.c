@@ -1,7 +1,9 @@
 /* Founding the grid, and starting and ending its programs. */
 
 #include "base/log.h"
+#include "broker/db/meta.h"
 #include "broker/db/restore.h"
+#include "broker/recover.h"
 #include "store/backup.h"
 #include "tests/simulation/world.h"
 
@@ -94,7 +96,7 @@ void grid_found(void)
         enrol(&founding, &person->member, ROLE__ROLE_USER, person->actor.name);
         connection_init(&person->link, &person->member.keys, grid);
     }
-    store_save(founding.store, TABLE_META, key_of_text("counters"), &founding.counters);
+    meta_save_counters(founding.store, &founding.counters);
     store_commit(founding.store);
 }
 
@@ -218,7 +220,7 @@ void grid_restore(void)
     world.current = &world.broker_actor;
     log_line("its store is replaced by the backup");
     tally("restores");
-    broker_load_meta(store_open(BROKER_DISK, &broker_schema, NULL), &counters, &restore);
+    meta_load(store_open(BROKER_DISK, &broker_schema, NULL), &counters, &restore);
     disks_erase(BROKER_DISK);
 
     struct store *store = store_open(BROKER_DISK, &broker_schema, NULL);

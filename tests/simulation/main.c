@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/parse/flags.h"
 #include "base/parse/units.h"
-#include "broker/api/nodes/workers.h"
+#include "broker/service/nodes.h"
 #include "tests/simulation/world.h"
 
 #define STORM_US (300 * SECOND_US)

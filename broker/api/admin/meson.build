@@ -1,5 +1,5 @@
-needs = [broker_service]
+needs = [broker_api]
 broker_api_admin_lib = static_library('broker-api-admin',
-  'backup.c', 'reservations.c', 'rules.c', 'usage.c',
+  'backup.c', 'ledger.c', 'reservations.c', 'rules.c', 'usage.c', 'users.c',
   dependencies: needs, kwargs: folder_library)
 broker_api_admin = declare_dependency(link_with: broker_api_admin_lib, dependencies: needs)

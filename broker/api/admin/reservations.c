@@ -1,41 +1,18 @@
-#include "broker/api/admin/reservations.h"
-
+/* Requests that make, list and cancel reservations. */
 #include <string.h>
 #include <utlist.h>
 
 #include "base/lists.h"
 #include "base/parse/dates.h"
+#include "broker/api/handlers.h"
 #include "broker/db/members.h"
 #include "broker/service/ledger.h"
+#include "broker/service/reservations.h"
 
 enum {
     MOST_RESERVATIONS = 256,
     LIST_MOST_BYTES = 4096
 };
-
-static bool drop_reservation(struct broker *broker, const char *name)
-{
-    store_delete(broker->store, TABLE_RESERVATIONS, key_of_text(name));
-    return core_drop_reservation(&broker->core, name);
-}
-
-static void drop_past_reservations(struct broker *broker)
-{
-    for (size_t i = broker->core.reservations.len; i-- > 0;)
-        if (broker->core.reservations.items[i].terms->end_us <= broker->now_us)
-            drop_reservation(broker, arena_strdup(&broker->arena,
-                                                  broker->core.reservations.items[i].terms->name));
-}
-
-void reservations_drop_site(struct broker *broker, const char *site)
-{
-    for (size_t i = broker->core.reservations.len; i-- > 0;) {
-        const Reservation *terms = broker->core.reservations.items[i].terms;
-
-        if (strcmp(name_split(terms->made_by).site, site) == 0)
-            drop_reservation(broker, arena_strdup(&broker->arena, terms->name));
-    }
-}
 
 static size_t count_reservations(const struct broker *broker, const Principal *caller)
 {
@@ -46,19 +23,18 @@ static size_t count_reservations(const struct broker *broker, const Principal *c
     return count;
 }
 
-void handle_list_reservations(struct broker *broker, struct session *session,
-                              const Message *message)
+void handle_list_reservations(const struct request *request)
 {
+    struct broker *broker = request->broker;
     ReservationList list = RESERVATION_LIST__INIT;
 
-    (void)message;
-    drop_past_reservations(broker);
-    list.reservations = ARENA_ARRAY(&broker->arena, Reservation *, broker->core.reservations.len);
+    reservations_delete_past(broker);
+    list.reservations = ARENA_ARRAY(request->arena, Reservation *, broker->core.reservations.len);
     VEC_EACH (reservation, broker->core.reservations) {
         list.reservations[list.n_reservations++] = reservation->terms;
-        session_charge_rows(session, reservation->terms->n_nodes);
+        session_charge_rows(request->session, reservation->terms->n_nodes);
     }
-    session_send(&broker->sessions, session, MESSAGE_OF(RESERVATIONS, reservations, &list));
+    reply(request, MESSAGE_OF(RESERVATIONS, reservations, &list));
 }
 
 /* Also spells its users out, as the core knows them. */
@@ -83,7 +59,8 @@ static bool order_is_sound(struct broker *broker, const struct session *session,
                     MOST_RESERVATIONS, LIST_MOST_BYTES);
     for (struct list_item item; list_next(&rest, &item);) {
         const char *name = arena_copy(&broker->arena, item.text, item.len);
-        const Principal *user = member_meant(broker, session->principal, ROLE__ROLE_USER, name);
+        const Principal *user = member_by_typed_name(broker->store, &broker->arena,
+                                                     session->principal, ROLE__ROLE_USER, name);
 
         if (!user && !rules_group(broker->core.rules, name)) {
             buffer_free(&users);
@@ -111,7 +88,7 @@ static uint64_t count_overstayers(const struct broker *broker, const Reservation
 }
 
 static bool add_reservation(struct broker *broker, const struct session *session,
-                            const ReservationRequest *order, ReservationList *reply,
+                            const ReservationRequest *order, ReservationList *list,
                             struct error *error)
 {
     Reservation *reservation = order->reservation;
@@ -130,17 +107,17 @@ static bool add_reservation(struct broker *broker, const struct session *session
                        reservation->name, *reservation->users ? reservation->users : "maintenance",
                        format_zoned_moment(reservation->start_us).text,
                        format_zoned_moment(reservation->end_us).text);
-    reply->reservations = (Reservation **)&order->reservation;
-    reply->n_reservations = 1;
+    list->reservations = (Reservation **)&order->reservation;
+    list->n_reservations = 1;
     if (!order->gpus && reservation->n_nodes < node_list_size(order->nodes))
-        reply->warning = arena_printf(
+        list->warning = arena_printf(
             &broker->arena,
             "it holds only %zu of the nodes that were named, since the rest have not joined",
             reservation->n_nodes);
     if (jobs)
-        reply->warning = arena_printf(
+        list->warning = arena_printf(
             &broker->arena, "%s%s%zu running job%s on its nodes may last into it; none is stopped",
-            reply->warning, *reply->warning ? "; " : "", (size_t)jobs, plural(jobs));
+            list->warning, *list->warning ? "; " : "", (size_t)jobs, plural(jobs));
     return true;
 }
 
@@ -154,27 +131,29 @@ static bool cancel_reservation(struct broker *broker, const Principal *caller, c
                 error,
                 "reservation %s is of another site's nodes, and only its operators can cancel it",
                 name);
-    return drop_reservation(broker, name) ||
+    return reservations_delete(broker, name) ||
            FAIL(error, "there is no reservation %s; see 'gpool reservations'", name);
 }
 
-void handle_reserve(struct broker *broker, struct session *session, const Message *message)
+void handle_reserve(const struct request *request)
 {
-    const ReservationRequest *order = message->reserve;
-    ReservationList reply = RESERVATION_LIST__INIT;
+    struct broker *broker = request->broker;
+    struct session *session = request->session;
+    const ReservationRequest *order = request->message->reserve;
+    ReservationList list = RESERVATION_LIST__INIT;
     struct error error;
     bool done = (order->reservation && text_is_name(order->reservation->name)) ||
                 FAIL(&error, "that cannot name a reservation; " NAME_RULE);
 
-    drop_past_reservations(broker);
+    reservations_delete_past(broker);
     if (done && order->cancel)
         done = cancel_reservation(broker, session->principal, order->reservation->name, &error);
     else if (done)
-        done = add_reservation(broker, session, order, &reply, &error);
+        done = add_reservation(broker, session, order, &list, &error);
     if (done && order->cancel)
         ledger_note_action(broker, session, "cancelled reservation %s", order->reservation->name);
     if (done)
-        session_send(&broker->sessions, session, MESSAGE_OF(RESERVATIONS, reservations, &reply));
+        reply(request, MESSAGE_OF(RESERVATIONS, reservations, &list));
     else
-        session_refuse(&broker->sessions, session, "%s", error.text);
+        refuse(request, "%s", error.text);
 }

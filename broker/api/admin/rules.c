@@ -1,8 +1,8 @@
-#include "broker/api/admin/rules.h"
-
-#include "broker/core/queue/policy.h"
+/* Requests about the grid's rules: reloading and reading them, and what they make a job cost. */
+#include "broker/api/handlers.h"
+#include "broker/config/config.h"
 #include "broker/db/members.h"
-#include "broker/service/file_access.h"
+#include "broker/service/files.h"
 #include "broker/service/ledger.h"
 
 /* The first thing that is allowed, and is more likely a slip. */
@@ -30,19 +30,18 @@ static const char *rules_warning(struct broker *broker)
                : "";
 }
 
-void handle_reload(struct broker *broker, struct session *session, const Message *message)
+void handle_reload(const struct request *request)
 {
+    struct broker *broker = request->broker;
     struct config fresh, before = broker->config;
     struct error error;
 
-    (void)message;
     if (!broker->config_path) {
-        session_refuse(&broker->sessions, session,
-                       "the broker has no file of rules; start it with --config FILE");
+        refuse(request, "the broker has no file of rules; start it with --config FILE");
         return;
     }
     if (!config_load(broker->config_path, &fresh, &error)) {
-        session_refuse(&broker->sessions, session, "%s; the old rules stay", error.text);
+        refuse(request, "%s; the old rules stay", error.text);
         return;
     }
     broker->config = fresh;
@@ -51,10 +50,10 @@ void handle_reload(struct broker *broker, struct session *session, const Message
     broker->prune_us = 0;
     files_set_rules(broker);
     /* A peer keeps the heartbeat that it was welcomed with, so each must come again. */
-    broker->greets_again =
+    broker->must_reconnect_peers =
         fresh.heartbeat_us != before.heartbeat_us || fresh.keep_s != before.keep_s;
-    ledger_note_action(broker, session, "reloaded %s", broker->config_path);
-    session_done(&broker->sessions, session, 1, rules_warning(broker));
+    ledger_note_action(broker, request->session, "reloaded %s", broker->config_path);
+    reply_done(request, 1, rules_warning(broker));
 }
 
 static PartitionInfo *describe_partition(struct broker *broker, size_t index)
@@ -102,53 +101,54 @@ static AliasInfo *describe_alias(struct broker *broker, const struct alias *alia
     return info;
 }
 
-void handle_read_rules(struct broker *broker, struct session *session, const Message *message)
+void handle_read_rules(const struct request *request)
 {
+    struct broker *broker = request->broker;
     const struct rules *rules = broker->core.rules;
     RulesInfo info = RULES_INFO__INIT;
 
-    (void)message;
     info.policy = (char *)rules->policy->name;
     info.order = (char *)rules->policy->order;
     info.currency = (char *)rules->currency;
     info.prepaid = rules->prepaid;
     info.warning = (char *)rules_warning(broker);
-    session_charge_rows(session, tree_size(&broker->core.cluster.nodes));
-    info.partitions = ARENA_ARRAY(&broker->arena, PartitionInfo *, rules->partitions.len);
+    session_charge_rows(request->session, tree_size(&broker->core.cluster.nodes));
+    info.partitions = ARENA_ARRAY(request->arena, PartitionInfo *, rules->partitions.len);
     for (; info.n_partitions < rules->partitions.len; info.n_partitions++)
         info.partitions[info.n_partitions] = describe_partition(broker, info.n_partitions);
-    info.qos = ARENA_ARRAY(&broker->arena, QosInfo *, rules->qos.len);
+    info.qos = ARENA_ARRAY(request->arena, QosInfo *, rules->qos.len);
     VEC_EACH (qos, rules->qos)
         info.qos[info.n_qos++] = describe_qos(broker, qos);
-    info.aliases = ARENA_ARRAY(&broker->arena, AliasInfo *, rules->aliases.len);
+    info.aliases = ARENA_ARRAY(request->arena, AliasInfo *, rules->aliases.len);
     VEC_EACH (alias, rules->aliases)
         info.aliases[info.n_aliases++] = describe_alias(broker, alias);
-    session_send(&broker->sessions, session, MESSAGE_OF(RULES, rules, &info));
+    reply(request, MESSAGE_OF(RULES, rules, &info));
 }
 
-void handle_ask_quote(struct broker *broker, struct session *session, const Message *message)
+void handle_ask_quote(const struct request *request)
 {
+    struct broker *broker = request->broker;
     Reach reach = REACH__INIT;
     struct error error;
     Quote quote;
 
-    reach.sites = message->quote_sites;
-    reach.n_sites = message->n_quote_sites;
-    if (!resources_validate(message->ask_quote, &error) ||
+    reach.sites = request->message->quote_sites;
+    reach.n_sites = request->message->n_quote_sites;
+    if (!resources_validate(request->message->ask_quote, &error) ||
         !sites_exist(broker->store, reach.sites, reach.n_sites, &error)) {
-        session_refuse(&broker->sessions, session, "%s", error.text);
+        refuse(request, "%s", error.text);
         return;
     }
 
-    struct resource_request *request =
-        request_get(&broker->core.requests, message->ask_quote, &reach);
-    bool is_priced = core_quote(&broker->core, request, &quote, &error);
+    struct resource_request *wanted =
+        request_get(&broker->core.requests, request->message->ask_quote, &reach);
+    bool is_priced = core_quote(&broker->core, wanted, &quote, &error);
 
-    if (is_priced && !core_could_run(&broker->core, &(struct job_template){request}, &error))
+    if (is_priced && !core_could_run(&broker->core, &(struct job_template){wanted}, &error))
         quote.warning = error.text;
     if (is_priced)
-        session_send(&broker->sessions, session, MESSAGE_OF(QUOTE, quote, &quote));
+        reply(request, MESSAGE_OF(QUOTE, quote, &quote));
     else
-        session_refuse(&broker->sessions, session, "%s", error.text);
-    request_release(&broker->core.requests, request);
+        refuse(request, "%s", error.text);
+    request_release(&broker->core.requests, wanted);
 }

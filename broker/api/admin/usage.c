@@ -1,8 +1,8 @@
-#include "broker/api/admin/usage.h"
-
+/* The attempts that have run, pruned or not, for reports and audits. The client adds them up. */
 #include <string.h>
 #include <strings.h>
 
+#include "broker/api/handlers.h"
 #include "broker/core/model/measured_time.h"
 #include "broker/db/members.h"
 #include "broker/db/submissions.h"
@@ -126,9 +126,11 @@ static void add_row(struct report *report, uint64_t id, const HistoryRecord *job
     VEC_PUSH(report->rows, row);
 }
 
-void handle_read_usage(struct broker *broker, struct session *session, const Message *message)
+void handle_read_usage(const struct request *request)
 {
-    struct report report = {broker, session->principal, NULL, message->read_usage};
+    struct broker *broker = request->broker;
+    struct report report = {broker, request->session->principal, NULL,
+                            request->message->read_usage};
     UsagePage page = USAGE_PAGE__INIT;
     uint64_t id = next_recorded(broker->store, report.query->from_id);
 
@@ -137,9 +139,9 @@ void handle_read_usage(struct broker *broker, struct session *session, const Mes
         const HistoryRecord *job = history_of(broker, id);
 
         while (scan_next(&earlier))
-            add_row(&report, id, job, scan_load(&earlier, &broker->arena, &job_record__descriptor));
+            add_row(&report, id, job, scan_load(&earlier, request->arena, &job_record__descriptor));
         add_row(&report, id, job, job->record);
-        session_charge_rows(session, 1);
+        session_charge_rows(request->session, 1);
     }
     page.rows = report.rows.items;
     page.n_rows = report.rows.len;
@@ -148,7 +150,7 @@ void handle_read_usage(struct broker *broker, struct session *session, const Mes
     page.next_id = id;
     page.now_us = broker->now_us;
     page.currency = (char *)broker->core.rules->currency;
-    session_send(&broker->sessions, session, MESSAGE_OF(USAGE, usage, &page));
+    reply(request, MESSAGE_OF(USAGE, usage, &page));
     VEC_FREE(report.rows);
     VEC_FREE(report.signers);
     VEC_FREE(report.signer_ids);

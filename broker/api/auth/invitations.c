@@ -1,6 +1,8 @@
 #include "broker/api/auth/invitations.h"
 
-#include "broker/api/nodes/reconcile.h"
+#include <inttypes.h>
+
+#include "broker/api/handlers.h"
 #include "broker/db/members.h"
 #include "broker/service/ledger.h"
 #include "proto/auth/certificate.h"
@@ -72,34 +74,6 @@ char *invitations_first_token(struct broker *broker, const char *site, bool repl
     return invitation_token(broker, &keys, (blob){0});
 }
 
-void handle_hello(struct broker *broker, struct session *session, const Message *message)
-{
-    const Principal *peer = session->principal;
-    Welcome welcome = WELCOME__INIT;
-
-    (void)message;
-    if (session->rate_limit->connections > MEMBER_MOST_CONNECTIONS) {
-        session_refuse(&broker->sessions, session,
-                       "a member can have at most %d connections; end some of your gpool commands",
-                       MEMBER_MOST_CONNECTIONS);
-        return;
-    }
-    welcome.keep_s = broker->config.keep_s;
-
-    if (reconcile_is_due(broker, peer))
-        welcome.reconcile_from_id = broker->restore.oldest_job_id;
-    welcome.heartbeat_ms = (uint32_t)(broker->config.heartbeat_us / MILLISECOND_US);
-    welcome.now_us = broker->now_us;
-    welcome.address = (char *)broker->address;
-    if (peer->claim->invitation)
-        welcome.invitation =
-            member_by_transport_key(broker->store, &broker->arena, session->route.transport_key)
-                ->certificate;
-    else if (peer->claim->role == ROLE__ROLE_WORKER)
-        welcome.site_policy = site_load(broker->store, &broker->arena, peer->site)->site_policy;
-    session_send(&broker->sessions, session, MESSAGE_OF(WELCOME, welcome, &welcome));
-}
-
 bool invitation_is_from(struct broker *broker, const Principal *inviter,
                         const struct identity *offer, struct error *error)
 {
@@ -149,26 +123,27 @@ static bool name_is_free(struct broker *broker, const char *site, const Claim *c
                 site, claim->name);
 }
 
-void handle_invite(struct broker *broker, struct session *session, const Message *message)
+void handle_invite(const struct request *request)
 {
-    const Principal *inviter = session->principal;
+    struct broker *broker = request->broker;
+    const Principal *inviter = request->session->principal;
     struct identity offer;
     struct error error;
 
-    if (!certificate_verify(&broker->arena, message->invite, &offer, &error) ||
+    if (!certificate_verify(request->arena, request->message->invite, &offer, &error) ||
         !invitation_is_from(broker, inviter, &offer, &error) ||
         !key_is_free(broker, offer.holder, &error) ||
         !name_is_free(broker, inviter->site, offer.holder, &error)) {
-        session_refuse(&broker->sessions, session, "%s", error.text);
+        refuse(request, "%s", error.text);
         return;
     }
-    invitation_file(broker, inviter->site, offer.holder, message->invite);
-    ledger_note_action(broker, session, "made invitation %s, %s %s %s",
+    invitation_file(broker, inviter->site, offer.holder, request->message->invite);
+    ledger_note_action(broker, request->session, "made invitation %s, %s %s %s",
                        key_fingerprint(offer.holder->key.data).text,
                        offer.holder->replaces ? "to replace the key of" : "for",
                        role_name(offer.holder->role),
                        *offer.holder->name ? offer.holder->name : "of any name");
-    session_done(&broker->sessions, session, 1, "");
+    reply_done(request, 1, "");
 }
 
 /* The rules match names in any case. */
@@ -203,23 +178,25 @@ static bool site_invitation_is_sound(struct broker *broker, const Principal *inv
     return key_is_free(broker, claim, error);
 }
 
-void handle_invite_site(struct broker *broker, struct session *session, const Message *message)
+void handle_invite_site(const struct request *request)
 {
-    Certificate *offer = message->invite_site;
+    struct broker *broker = request->broker;
+    struct session *session = request->session;
+    Certificate *offer = request->message->invite_site;
     Claim *claim =
         offer->n_claims == 1 &&
                 signed_holds(offer->claims[0], session->principal->claim->key.data, PURPOSE_CLAIM)
-            ? codec_unpack(&broker->arena, &claim__descriptor, offer->claims[0]->body)
+            ? codec_unpack(request->arena, &claim__descriptor, offer->claims[0]->body)
             : NULL;
     struct error error;
 
     if (!site_invitation_is_sound(broker, session->principal, claim, &error)) {
-        session_refuse(&broker->sessions, session, "%s", error.text);
+        refuse(request, "%s", error.text);
         return;
     }
     invitation_file(broker, claim->name, claim, offer);
     ledger_note_action(broker, session, "made invitation %s, %s site %s",
                        key_fingerprint(claim->key.data).text,
                        claim->replaces ? "to replace the key of" : "for", claim->name);
-    session_done(&broker->sessions, session, 1, "");
+    reply_done(request, 1, "");
 }

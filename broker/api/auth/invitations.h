@@ -1,7 +1,7 @@
 /* Invitations, and the greeting of whoever connects. */
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/service/broker.h"
 #include "proto/auth/certificate.h"
 
 /*
@@ -17,7 +17,3 @@ char *invitation_token(struct broker *broker, const struct keys *keys, blob site
 /* Whether this operator signed it, under the site's present key. */
 bool invitation_is_from(struct broker *broker, const Principal *inviter,
                         const struct identity *offer, struct error *error);
-
-void handle_hello(struct broker *broker, struct session *session, const Message *message);
-void handle_invite(struct broker *broker, struct session *session, const Message *message);
-void handle_invite_site(struct broker *broker, struct session *session, const Message *message);

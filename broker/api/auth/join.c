@@ -1,9 +1,13 @@
-#include "broker/api/auth/join.h"
+/* The holder of a token becomes a member, takes over a name, or founds a site. */
+#include <inttypes.h>
 
 #include "base/log.h"
-#include "broker/api/auth/revocation.h"
-#include "broker/api/auth/site_policies.h"
+#include "broker/api/handlers.h"
 #include "broker/db/members.h"
+#include "broker/db/meta.h"
+#include "broker/service/events.h"
+#include "broker/service/loans.h"
+#include "broker/service/revocation.h"
 #include "proto/auth/certificate.h"
 #include "store/broker_tables.h"
 
@@ -118,7 +122,7 @@ static void found_site(struct broker *broker, const struct entrant *entrant)
     site_save(broker->store, name, site);
     if (replaces)
         revocation_after_new_site_key(broker, name);
-    site_policies_apply(broker);
+    loans_apply(broker);
 }
 
 static void enrol(struct broker *broker, const struct entrant *entrant)
@@ -147,8 +151,8 @@ static void enrol(struct broker *broker, const struct entrant *entrant)
     }
     entrant->invitation->used++;
     member_save(broker->store, entrant->invitation);
-    member_file(broker->store, &member);
-    broker_save_counters(broker);
+    member_add(broker->store, &member);
+    meta_save_counters(broker->store, &broker->counters);
     if (succeeds && member.claim->role != ROLE__ROLE_WORKER)
         queue_user(&broker->core.queue, member.id)->is_local = entrant->identity.is_local;
     log_line("%s joined site %s with %s", principal_label(&broker->arena, &member), member.site,
@@ -180,17 +184,18 @@ static bool admit(struct broker *broker, struct entrant *entrant, struct error *
     return true;
 }
 
-void handle_join(struct broker *broker, struct session *session, const Message *message)
+void handle_join(const struct request *request)
 {
-    struct entrant entrant = {
-        member_by_transport_key(broker->store, &broker->arena, session->route.transport_key),
-        message->join, .founds = session->principal->claim->role == ROLE__ROLE_SITE,
-        .refusal = REFUSAL__INIT};
+    struct entrant entrant = {member_by_transport_key(request->broker->store, request->arena,
+                                                      request->session->route.transport_key),
+                              request->message->join,
+                              .founds = request->session->principal->claim->role == ROLE__ROLE_SITE,
+                              .refusal = REFUSAL__INIT};
     struct error error;
 
     entrant.refusal.text = error.text;
-    if (admit(broker, &entrant, &error))
-        session_done(&broker->sessions, session, 1, "");
+    if (admit(request->broker, &entrant, &error))
+        reply_done(request, 1, "");
     else
-        session_send_refusal(&broker->sessions, session, &entrant.refusal);
+        refuse_with(request, &entrant.refusal);
 }

@@ -8,24 +8,17 @@
 #include "base/log.h"
 #include "base/os/files.h"
 #include "broker/api/auth/invitations.h"
+#include "broker/api/handlers.h"
 #include "broker/db/members.h"
+#include "broker/db/meta.h"
 #include "broker/service/ledger.h"
 #include "proto/auth/certificate.h"
 #include "proto/auth/token.h"
-#include "store/broker_tables.h"
 
 #define TOKEN_LIFETIME_US (600 * SECOND_US)
 enum {
     MOST_WAITING = 64
 };
-
-static const LocalLogin *stored_door(struct broker *broker)
-{
-    const LocalLogin *door = store_load(broker->store, TABLE_META, key_of_text("local"),
-                                        &broker->arena, &local_login__descriptor);
-
-    return door && door->seed.len == KEY_BYTES ? door : NULL;
-}
 
 static bool listen_at(struct broker *broker, struct error *error)
 {
@@ -67,7 +60,7 @@ void local_login_open(struct broker *broker)
 {
     struct error error;
 
-    if (stored_door(broker) && !listen_at(broker, &error))
+    if (meta_load_local_login(broker->store, &broker->arena) && !listen_at(broker, &error))
         log_line("%s", error.text);
 }
 
@@ -108,7 +101,7 @@ static bool may_enter(struct broker *broker, const struct identity *door, const 
 
 static const char *token_for(struct broker *broker, const char *name, struct error *error)
 {
-    const LocalLogin *door = stored_door(broker);
+    const LocalLogin *door = meta_load_local_login(broker->store, &broker->arena);
     struct keys door_keys, keys;
     struct identity identity;
     struct buffer secret = {0};
@@ -182,20 +175,21 @@ static bool door_is_sound(struct broker *broker, const Principal *opener, const 
             FAIL(error, "the invitation is malformed"));
 }
 
-void handle_set_local_login(struct broker *broker, struct session *session, const Message *message)
+void handle_set_local_login(const struct request *request)
 {
-    const LocalLogin *door = message->set_local_login;
+    struct broker *broker = request->broker;
+    const LocalLogin *door = request->message->set_local_login;
     struct error error;
 
-    if (door->seed.len &&
-        !(door_is_sound(broker, session->principal, door, &error) && listen_at(broker, &error))) {
-        session_refuse(&broker->sessions, session, "%s", error.text);
+    if (door->seed.len && !(door_is_sound(broker, request->session->principal, door, &error) &&
+                            listen_at(broker, &error))) {
+        refuse(request, "%s", error.text);
         return;
     }
     if (!door->seed.len)
         local_login_close(broker);
-    store_save(broker->store, TABLE_META, key_of_text("local"), door);
-    ledger_note_action(broker, session, "%s the accounts of the broker's machine join",
+    meta_save_local_login(broker->store, door);
+    ledger_note_action(broker, request->session, "%s the accounts of the broker's machine join",
                        door->seed.len ? "let" : "no longer lets");
-    session_done(&broker->sessions, session, 1, "");
+    reply_done(request, 1, "");
 }

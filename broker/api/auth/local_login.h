@@ -4,12 +4,10 @@
  */
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/service/broker.h"
 
 /* At start, if an operator has opened it. A failure is logged. */
 void local_login_open(struct broker *broker);
 void local_login_close(struct broker *broker);
 /* Call between steps, when `broker->local_login_fd` is readable. It commits. */
 void local_login_answer(struct broker *broker);
-
-void handle_set_local_login(struct broker *broker, struct session *session, const Message *message);

@@ -1,11 +1,11 @@
-#include "broker/api/jobs/control.h"
-
+/* Cancelling, holding, releasing and moving jobs. */
 #include <inttypes.h>
 #include <signal.h>
 
 #include "base/log.h"
 #include "base/parse/units.h"
-#include "broker/core/fit/lending.h"
+#include "broker/api/handlers.h"
+#include "broker/api/job_access.h"
 #include "broker/db/members.h"
 #include "broker/service/ledger.h"
 #include "proto/model/job_spec.h"
@@ -28,25 +28,23 @@ static const char *action_verb(Action action)
     }
 }
 
-static bool may_control(struct broker *broker, struct session *session, const Control *control)
+static bool may_control(const struct request *request, const Control *control)
 {
     bool moves = control->action == ACTION__ACTION_PRIORITIZE;
 
     if (!action_verb(control->action))
-        session_refuse(&broker->sessions, session, "unknown action; upgrade the broker");
-    else if (moves && session->principal->claim->role != ROLE__ROLE_OPERATOR)
-        session_refuse(&broker->sessions, session,
-                       "priorities are for operators only; --nice orders your own jobs");
-    else if (moves && control->priority > 0 && !member_is_of_first_site(session->principal))
-        session_refuse(&broker->sessions, session,
-                       "only the first site's operators can move a job ahead of other sites'");
+        refuse(request, "unknown action; upgrade the broker");
+    else if (moves && request->session->principal->claim->role != ROLE__ROLE_OPERATOR)
+        refuse(request, "priorities are for operators only; --nice orders your own jobs");
+    else if (moves && control->priority > 0 &&
+             !member_is_of_first_site(request->session->principal))
+        refuse(request, "only the first site's operators can move a job ahead of other sites'");
     else if (control->priority < -MOST_PRIORITY || control->priority > MOST_PRIORITY)
-        session_refuse(&broker->sessions, session, "a priority must be from -%d to %d",
-                       MOST_PRIORITY, MOST_PRIORITY);
+        refuse(request, "a priority must be from -%d to %d", MOST_PRIORITY, MOST_PRIORITY);
     else if (control->action == ACTION__ACTION_SIGNAL &&
              (!control->signal || control->signal >= NSIG ||
               (unsigned)control->scope > SIGNAL_SCOPE__SIGNAL_SCOPE_ALL))
-        session_refuse(&broker->sessions, session, "there is no such signal");
+        refuse(request, "there is no such signal");
     else
         return true;
     return false;
@@ -131,71 +129,53 @@ static const char *why_unchanged(Action action)
     }
 }
 
-static bool is_at_other_site(const struct session *session, const struct job *job)
+void handle_control(const struct request *request)
 {
-    return session->job.site && job && job->run &&
-           strcmp(job->run->node->site->name, session->job.site) != 0;
-}
-
-bool controls_reach(struct broker *broker, struct session *session, struct job_range range)
-{
-    for (uint64_t id = range.first; session->job.site && id < range.first + range.count; id++) {
-        if (!is_at_other_site(session, core_job(&broker->core, id)))
-            continue;
-        session_refuse(&broker->sessions, session,
-                       "this job's credential works only at site %s, and job %" PRIu64
-                       " runs at another",
-                       session->job.site, id);
-        return false;
-    }
-    return true;
-}
-
-void handle_control(struct broker *broker, struct session *session, const Message *message)
-{
-    Action action = message->control->action;
+    struct broker *broker = request->broker;
+    struct session *session = request->session;
+    Action action = request->message->control->action;
     const char *verb = action_verb(action), *warning = "";
     uint64_t changed = 0, unstarted = 0;
     struct job_range range;
 
-    if (!may_control(broker, session, message->control) ||
-        (!find_borrowed(broker, session->principal, message->control, &range) &&
-         !jobs_resolve(broker, session, message->control->job, verb, &range)) ||
-        !controls_reach(broker, session, range))
+    if (!may_control(request, request->message->control) ||
+        (!find_borrowed(broker, session->principal, request->message->control, &range) &&
+         !jobs_resolve(request, request->message->control->job, verb, &range)) ||
+        !jobs_check_sites(request, range))
         return;
     for (uint64_t id = range.first; id < range.first + range.count; id++) {
         struct job *job = core_job(&broker->core, id);
 
         unstarted += job && !job->run;
         if (action == ACTION__ACTION_CANCEL && job && job->run && !job->run->node->reachable)
-            warning = arena_printf(&broker->arena,
+            warning = arena_printf(request->arena,
                                    "node %s is unreachable; job %" PRIu64 " stops when it is back",
                                    job->run->node->name, id);
-        changed += job && act(broker, session, job, message->control);
+        changed += job && act(broker, session, job, request->message->control);
     }
     session_charge_rows(session, range.count - changed);
     if (action != ACTION__ACTION_CANCEL && action != ACTION__ACTION_SIGNAL && !unstarted &&
         !changed) {
-        session_refuse(&broker->sessions, session,
-                       "job %" PRIu64 " has started or ended, so there is nothing to %s",
-                       range.first, verb);
+        refuse(request, "job %" PRIu64 " has started or ended, so there is nothing to %s",
+               range.first, verb);
         return;
     }
     if (changed)
-        note_control(broker, session, message->control, range, changed);
+        note_control(broker, session, request->message->control, range, changed);
     else
         warning =
-            arena_printf(&broker->arena, "job %" PRIu64 " %s", range.first, why_unchanged(action));
-    session_done(&broker->sessions, session, changed, warning);
+            arena_printf(request->arena, "job %" PRIu64 " %s", range.first, why_unchanged(action));
+    reply_done(request, changed, warning);
 }
 
-void handle_release_restored(struct broker *broker, struct session *session, const Message *message)
+void handle_release_restored(const struct request *request)
 {
+    struct broker *broker = request->broker;
+    struct session *session = request->session;
     const Principal *caller = session->principal;
     bool is_operator = caller->claim->role == ROLE__ROLE_OPERATOR;
     uint64_t released = 0, seen = 0;
 
-    (void)message;
     for (struct job *job = core_job_from(&broker->core, 0);
          job && job->id < broker->core.first_job_id; job = core_job_after(&broker->core, job)) {
         seen++;
@@ -210,5 +190,5 @@ void handle_release_restored(struct broker *broker, struct session *session, con
     else if (released)
         log_line("%s: release %" PRIu64 " job%s from a backup", session->label, released,
                  plural(released));
-    session_done(&broker->sessions, session, released, "");
+    reply_done(request, released, "");
 }

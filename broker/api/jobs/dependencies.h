@@ -1,7 +1,7 @@
 /* A job's dependencies, from what its user wrote to the ranges of ids that the core watches. */
 #pragma once
 
-#include "broker/broker.h"
+#include "broker/service/broker.h"
 
 struct planned_dependency_set {
     uint32_t position; /* of its first job, in the submission */

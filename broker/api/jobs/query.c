@@ -1,7 +1,8 @@
-#include "broker/api/jobs/query.h"
-
-#include "broker/api/nodes/query.h"
-#include "broker/service/job_access.h"
+/* Users' requests about jobs that exist: listing, showing, explaining. */
+#include "broker/api/availability.h"
+#include "broker/api/handlers.h"
+#include "broker/api/job_access.h"
+#include "broker/service/job_info.h"
 #include "proto/model/job_spec.h"
 
 /* A listing goes out in pages, so that it never holds up a dispatch for long. */
@@ -41,17 +42,17 @@ static uint64_t next_candidate(struct job_info_reader *at, const JobQuery *query
     return job ? job->id : 0;
 }
 
-void handle_list_jobs(struct broker *broker, struct session *session, const Message *message)
+void handle_list_jobs(const struct request *request)
 {
-    const JobQuery *query = message->list_jobs;
-    struct job_info_reader at = {.broker = broker};
+    const JobQuery *query = request->message->list_jobs;
+    struct job_info_reader at = {request->broker, request->arena};
     JobList list = JOB_LIST__INIT;
     uint64_t id = next_candidate(&at, query, MAX(query->from_id, 1));
     uint64_t last_id = query->last_id ? query->last_id : UINT64_MAX;
 
-    list.jobs = ARENA_ARRAY(&broker->arena, JobInfo *, PAGE_JOBS);
+    list.jobs = ARENA_ARRAY(request->arena, JobInfo *, PAGE_JOBS);
     for (int steps = 0; id && id <= last_id && steps < PAGE_JOBS; steps++) {
-        session_charge_rows(session, 1);
+        session_charge_rows(request->session, 1);
         if (!job_info_reader_seek(&at, id)) {
             id = id < UINT64_MAX ? next_candidate(&at, query, id + 1) : 0;
             continue;
@@ -69,13 +70,13 @@ void handle_list_jobs(struct broker *broker, struct session *session, const Mess
 
         /* A cause of failure can name the user's files. */
         if ((info->record->state == JOB_STATE__FAILED || info->record->held) &&
-            !jobs_may_read(&at, session, id))
+            !jobs_may_read(&at, request->session, id))
             info->record->reason = info->record->held ? "JobHeldUser" : "";
         id = next_candidate(&at, query, id + 1);
     }
     list.next_id = id <= last_id ? id : 0;
-    list.now_us = broker->now_us;
-    session_send(&broker->sessions, session, MESSAGE_OF(JOBS, jobs, &list));
+    list.now_us = request->broker->now_us;
+    reply(request, MESSAGE_OF(JOBS, jobs, &list));
 }
 
 static void add_earlier_attempts(struct broker *broker, JobInfo *info)
@@ -96,67 +97,71 @@ static void add_earlier_attempts(struct broker *broker, JobInfo *info)
     }
 }
 
-void handle_show(struct broker *broker, struct session *session, const Message *message)
+void handle_show(const struct request *request)
 {
-    struct job_info_reader at = {.broker = broker};
+    struct broker *broker = request->broker;
+    struct job_info_reader at = {broker, request->arena};
     JobList list = JOB_LIST__INIT;
     struct job_range range;
 
-    if (!jobs_resolve_one(broker, session, message->show, "read", &range) ||
+    if (!jobs_resolve_one(request, request->message->show, "read", &range) ||
         !job_info_reader_seek(&at, range.first))
         return;
 
     JobInfo *info = job_info_reader_info(&at, range.first);
     const JobContext *context =
-        store_load(broker->store, TABLE_CONTEXTS, key_of_id(at.submission.id), &broker->arena,
+        store_load(broker->store, TABLE_CONTEXTS, key_of_id(at.submission.id), request->arena,
                    &job_context__descriptor);
     struct job_names names = {
         info->id, (uint32_t)(info->id - at.submission.id), at.owner->claim->name,
-        *info->node ? arena_strdup(&broker->arena, name_split(info->node).name) : "%N",
+        *info->node ? arena_strdup(request->arena, name_split(info->node).name) : "%N",
         at.submission.record->spec_count > 1};
 
-    info->spec = arena_copy(&broker->arena, at.spec, sizeof(JobSpec));
+    info->spec = arena_copy(request->arena, at.spec, sizeof(JobSpec));
     info->spec->n_argv = 0;
     if (context->script.len) {
-        const char *name = blob_text(&broker->arena, at.spec->argv[0]);
+        const char *name = blob_text(request->arena, at.spec->argv[0]);
 
         info->script = blob_of_text(
             *name == '/' ? name
-                         : arena_printf(&broker->arena, "%s/%s",
-                                        blob_text(&broker->arena, context->directory), name));
+                         : arena_printf(request->arena, "%s/%s",
+                                        blob_text(request->arena, context->directory), name));
     }
     info->n_argv = at.spec->n_argv;
     info->argv = at.spec->argv;
     info->directory = at.spec->directory.len ? at.spec->directory : context->directory;
-    info->output = blob_of_text(spec_output_path(&broker->arena, at.spec, STREAM_OUT, &names));
-    info->error = blob_of_text(spec_output_path(&broker->arena, at.spec, STREAM_ERR, &names));
+    info->output = blob_of_text(spec_output_path(request->arena, at.spec, STREAM_OUT, &names));
+    info->error = blob_of_text(spec_output_path(request->arena, at.spec, STREAM_ERR, &names));
     add_earlier_attempts(broker, info);
-    session_charge_rows(session, protobuf_c_message_get_packed_size(&context->base) / ROW_BYTES);
+    session_charge_rows(request->session,
+                        protobuf_c_message_get_packed_size(&context->base) / ROW_BYTES);
     list.n_jobs = 1;
     list.jobs = &info;
     list.currency = (char *)broker->core.rules->currency;
     list.now_us = broker->now_us;
-    session_send(&broker->sessions, session, MESSAGE_OF(JOBS, jobs, &list));
+    reply(request, MESSAGE_OF(JOBS, jobs, &list));
 }
 
-void handle_why(struct broker *broker, struct session *session, const Message *message)
+void handle_why(const struct request *request)
 {
+    struct broker *broker = request->broker;
     Explanation out = EXPLANATION__INIT;
     struct job_range range;
     uint64_t id;
 
-    if (!jobs_resolve(broker, session, message->why, "ask about", &range) ||
-        !listings_prepare(broker, session))
+    if (!jobs_resolve(request, request->message->why, "ask about", &range) ||
+        !availability_prepare(request))
         return;
     /* Of an array or batch, the first that waits. */
     for (id = range.first; id < range.first + range.count; id++)
         if (core_job(&broker->core, id) && !core_job(&broker->core, id)->run)
             break;
     if (id < range.first + range.count)
-        core_explain(&broker->core, core_job(&broker->core, id), broker->now_us, &broker->arena,
+        core_explain(&broker->core, core_job(&broker->core, id), broker->now_us, request->arena,
                      &out);
-    out.job = jobs_describe(broker, id < range.first + range.count ? id : range.first);
-    session_charge_rows(session, tree_size(&broker->core.queue.users) +
-                                     tree_size(&broker->core.cluster.nodes));
-    session_send(&broker->sessions, session, MESSAGE_OF(EXPLANATION, explanation, &out));
+    out.job =
+        job_info_load(broker, request->arena, id < range.first + range.count ? id : range.first);
+    session_charge_rows(request->session, tree_size(&broker->core.queue.users) +
+                                              tree_size(&broker->core.cluster.nodes));
+    reply(request, MESSAGE_OF(EXPLANATION, explanation, &out));
 }

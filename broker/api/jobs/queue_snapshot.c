@@ -1,7 +1,7 @@
-#include "broker/api/jobs/queue_snapshot.h"
-
+/* The queue's order in brief, for a watcher that already knows the jobs. */
 #include <string.h>
 
+#include "broker/api/handlers.h"
 #include "proto/model/job_spec.h"
 #include "proto/model/queue_snapshot.h"
 
@@ -111,14 +111,14 @@ static void add_labels(struct broker *broker, struct page *page, const struct jo
     page->out.n_figures += QUEUE_SNAPSHOT_FIGURES;
 }
 
-void handle_read_queue_snapshot(struct broker *broker, struct session *session,
-                                const Message *message)
+void handle_read_queue_snapshot(const struct request *request)
 {
-    struct arena *arena = &broker->arena;
+    struct broker *broker = request->broker;
+    struct arena *arena = request->arena;
     struct page page = {QUEUE_SNAPSHOT__INIT};
     QueueSnapshot *out = &page.out;
-    struct job *job = core_job_from(&broker->core, message->read_queue_snapshot->from_id);
-    bool with_labels = message->read_queue_snapshot->with_labels;
+    struct job *job = core_job_from(&broker->core, request->message->read_queue_snapshot->from_id);
+    bool with_labels = request->message->read_queue_snapshot->with_labels;
 
     out->figures =
         ARENA_ARRAY(arena, uint64_t, (size_t)with_labels * PAGE_JOBS * QUEUE_SNAPSHOT_FIGURES);
@@ -137,8 +137,8 @@ void handle_read_queue_snapshot(struct broker *broker, struct session *session,
     }
     out->next_id = job ? job->id : 0;
     out->labels = blob_of(page.labels.data, page.labels.len);
-    session_charge_rows(session, out->n_id_steps / (with_labels ? 1 : JOBS_PER_ROW));
-    session_send(&broker->sessions, session, MESSAGE_OF(QUEUE_SNAPSHOT, queue_snapshot, out));
+    session_charge_rows(request->session, out->n_id_steps / (with_labels ? 1 : JOBS_PER_ROW));
+    reply(request, MESSAGE_OF(QUEUE_SNAPSHOT, queue_snapshot, out));
     buffer_free(&page.labels);
     arena_free(&page.array_arena);
 }

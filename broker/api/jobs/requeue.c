@@ -1,10 +1,11 @@
-#include "broker/api/jobs/requeue.h"
-
+/* Requests to run a job again. Each is signed and kept, since the next node wants to see it. */
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "broker/api/jobs/control.h"
+#include "broker/api/handlers.h"
+#include "broker/api/job_access.h"
 #include "broker/db/members.h"
+#include "broker/db/submissions.h"
 #include "broker/service/job_credentials.h"
 
 /* A client that lost the reply sends the same request again. */
@@ -30,35 +31,36 @@ static bool may_requeue(struct broker *broker, const struct session *session, co
            FAIL(error, "it was signed with your earlier key; submit it again");
 }
 
-void handle_requeue(struct broker *broker, struct session *session, const Message *message)
+void handle_requeue(const struct request *request)
 {
-    const Requeue *requeue = message->requeue;
+    struct broker *broker = request->broker;
+    struct session *session = request->session;
+    const Requeue *requeue = request->message->requeue;
     struct error error = {"the request does not carry its user's signature"};
     const uint8_t *signer = job_credentials_signer(broker, session, requeue->delegated_key, &error);
     uint64_t id =
-        signer ? requeue_job_id(&broker->arena, requeue, signer, key_blob(broker->keys.public)) : 0;
+        signer ? requeue_job_id(request->arena, requeue, signer, key_blob(broker->keys.public)) : 0;
 
     if (!id) {
-        session_refuse(&broker->sessions, session, "%s", error.text);
+        refuse(request, "%s", error.text);
         return;
     }
-    if (!jobs_resolve_one_own(broker, session, id, "requeue") ||
-        !controls_reach(broker, session, (struct job_range){id, 1}))
+    if (!jobs_resolve_one_own(request, id, "requeue") ||
+        !jobs_check_sites(request, (struct job_range){id, 1}))
         return;
 
     struct job *job = core_job(&broker->core, id);
 
     if (is_repeated(broker, id, requeue) || (job && !job->run)) {
-        session_done(&broker->sessions, session, 0, "");
+        reply_done(request, 0, "");
     } else if (may_requeue(broker, session, job, &error) &&
                core_requeue(&broker->core, job, member_name(session->principal), &error)) {
         store_save(broker->store, TABLE_REQUEUES, key_of_id(id), requeue);
-        if (session->job.site)
-            core_confine(&broker->core, job, session->job.site);
+        if (session->client.job_site)
+            core_confine(&broker->core, job, session->client.job_site);
         log_line("%s: requeue job %" PRIu64, session->label, id);
-        session_done(&broker->sessions, session, 1, "");
+        reply_done(request, 1, "");
     } else {
-        session_refuse(&broker->sessions, session, "job %" PRIu64 " cannot be requeued: %s", id,
-                       error.text);
+        refuse(request, "job %" PRIu64 " cannot be requeued: %s", id, error.text);
     }
 }

@@ -1,21 +1,22 @@
-#include "broker/api/jobs/submit.h"
-
+/* Takes a submission in: all of it is checked, and only then is any of it saved and queued. */
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/clock.h"
 #include "base/parse/dates.h"
+#include "broker/api/handlers.h"
 #include "broker/api/jobs/dependencies.h"
 #include "broker/core/explain/other_sites.h"
 #include "broker/core/fit/accounts.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/jobs/dependencies.h"
 #include "broker/db/members.h"
+#include "broker/db/meta.h"
 #include "broker/db/restart_index.h"
 #include "broker/db/submissions.h"
 #include "broker/service/disk_space.h"
-#include "broker/service/file_access.h"
+#include "broker/service/files.h"
 #include "broker/service/job_credentials.h"
 #include "proto/auth/delegation.h"
 #include "proto/auth/job_request.h"
@@ -140,13 +141,13 @@ static bool examine(struct broker *broker, const struct session *session,
 
 static void accept_submission(struct broker *broker, const struct session *session,
                               const Submission *submission, const struct intake *intake,
-                              Submitted *reply)
+                              Submitted *submitted)
 {
     SubmissionRecord record = SUBMISSION_RECORD__INIT;
 
-    reply->id = broker->counters.last_job_id + 1;
+    submitted->id = broker->counters.last_job_id + 1;
     broker->counters.last_job_id += intake->job_count;
-    broker_save_counters(broker);
+    meta_save_counters(broker->store, &broker->counters);
     record.user_id = session->principal->id;
     record.job_count = intake->job_count;
     record.spec_count = (uint32_t)submission->n_specs;
@@ -165,14 +166,15 @@ static void accept_submission(struct broker *broker, const struct session *sessi
         record.manifest->index = (blob){0};
         files_hold(broker, &record, 1);
     }
-    submission_save(broker->store, reply->id, &record, submission, &intake->tree);
-    restart_index_save(broker->store, reply->id, &record, intake->orders.items);
-    core_submit(&broker->core, reply->id, record.user_id, record.submitted_us, record.job_count,
+    submission_save(broker->store, submitted->id, &record, submission, &intake->tree);
+    restart_index_save(broker->store, submitted->id, &record, intake->orders.items);
+    core_submit(&broker->core, submitted->id, record.user_id, record.submitted_us, record.job_count,
                 intake->orders.items, intake->orders.len);
     VEC_EACH (dependency_set, intake->dependency_sets.all) {
         store_save(broker->store, TABLE_DEPENDENCY_SETS,
-                   key_of_id(reply->id + dependency_set->position), dependency_set->prerequisites);
-        core_add_dependency_set(&broker->core, reply->id + dependency_set->position,
+                   key_of_id(submitted->id + dependency_set->position),
+                   dependency_set->prerequisites);
+        core_add_dependency_set(&broker->core, submitted->id + dependency_set->position,
                                 dependency_set->prerequisites, broker->now_us);
     }
 }
@@ -239,7 +241,7 @@ static const char *warning_for(struct broker *broker, uint64_t id)
                               billing_account_name(core, job));
 }
 
-static void add_notes(struct broker *broker, const struct intake *intake, Submitted *reply)
+static void add_notes(struct broker *broker, const struct intake *intake, Submitted *submitted)
 {
     const struct {
         bool is_due;
@@ -251,10 +253,10 @@ static void add_notes(struct broker *broker, const struct intake *intake, Submit
                  {intake->wants_mail && !broker->config.hook,
                   "--mail-type has no effect: this grid has no hook that could send mail"}};
 
-    reply->notes = ARENA_ARRAY(&broker->arena, char *, ARRAY_LEN(notes));
+    submitted->notes = ARENA_ARRAY(&broker->arena, char *, ARRAY_LEN(notes));
     for (size_t i = 0; i < ARRAY_LEN(notes); i++)
         if (notes[i].is_due)
-            reply->notes[reply->n_notes++] = notes[i].text;
+            submitted->notes[submitted->n_notes++] = notes[i].text;
 }
 
 /* Where there is nothing to choose from, as in Slurm without accounting, any name will do. */
@@ -265,42 +267,44 @@ static struct intake intake_start(const struct broker *broker, const struct sess
     return (struct intake){.origin = {session->principal->site, session->principal->id,
                                       .ignores_qos = !rules->qos.len,
                                       .ignores_account = !rules->groups.len},
-                           .only_site = session->job.site};
+                           .only_site = session->client.job_site};
 }
 
-void handle_submit(struct broker *broker, struct session *session, const Message *message)
+void handle_submit(const struct request *request)
 {
+    struct broker *broker = request->broker;
+    struct session *session = request->session;
     Submitted fresh = SUBMITTED__INIT;
     struct intake intake = intake_start(broker, session);
     struct error error;
 
-    if (!message->submit->request) {
-        session_refuse(&broker->sessions, session, "the job does not carry its user's signature");
+    if (!request->message->submit->request) {
+        refuse(request, "the job does not carry its user's signature");
         return;
     }
 
-    struct key key = nonce_key(message->submit->request, session->principal->id);
+    struct key key = nonce_key(request->message->submit->request, session->principal->id);
 
     /* A client that lost the reply sends the same request again. */
-    Submitted *reply =
-        store_load(broker->store, TABLE_REQUESTS, key, &broker->arena, &submitted__descriptor);
+    Submitted *submitted =
+        store_load(broker->store, TABLE_REQUESTS, key, request->arena, &submitted__descriptor);
 
-    if (!reply && examine(broker, session, message->submit, &intake, &error)) {
-        reply = &fresh;
-        reply->count = intake.job_count;
-        if (!message->submit->is_trial) {
-            accept_submission(broker, session, message->submit, &intake, reply);
-            store_save(broker->store, TABLE_REQUESTS, key, reply);
+    if (!submitted && examine(broker, session, request->message->submit, &intake, &error)) {
+        submitted = &fresh;
+        submitted->count = intake.job_count;
+        if (!request->message->submit->is_trial) {
+            accept_submission(broker, session, request->message->submit, &intake, submitted);
+            store_save(broker->store, TABLE_REQUESTS, key, submitted);
         }
-        reply->quote = quote_of(broker, &intake);
-        add_notes(broker, &intake, reply);
+        submitted->quote = quote_of(broker, &intake);
+        add_notes(broker, &intake, submitted);
     }
-    if (reply)
-        reply->warning = (char *)warning_for(broker, reply->id);
-    if (reply)
-        session_send(&broker->sessions, session, MESSAGE_OF(SUBMITTED, submitted, reply));
+    if (submitted)
+        submitted->warning = (char *)warning_for(broker, submitted->id);
+    if (submitted)
+        reply(request, MESSAGE_OF(SUBMITTED, submitted, submitted));
     else
-        session_refuse(&broker->sessions, session, "%s", error.text);
+        refuse(request, "%s", error.text);
     VEC_EACH (order, intake.orders)
         core_drop_template(&broker->core, order);
     VEC_FREE(intake.orders);

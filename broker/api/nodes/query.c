@@ -1,14 +1,14 @@
-#include "broker/api/nodes/query.h"
-
+/* Questions about what the grid has: nodes, GPUs, users, and their totals. */
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 #include <utlist.h>
 
 #include "base/parse/units.h"
+#include "broker/api/availability.h"
+#include "broker/api/handlers.h"
 #include "broker/core/explain/availability.h"
 #include "broker/db/members.h"
-#include "broker/service/account_checks.h"
 #include "broker/service/disk_space.h"
 #include "store/discovery.h"
 
@@ -40,22 +40,11 @@ static char *reason_of(struct arena *arena, const struct node *node)
     return reason;
 }
 
-bool listings_prepare(struct broker *broker, struct session *session)
-{
-    if (!account_checks_are_done(broker, session))
-        return false;
-    if (disk_allows_starts(broker))
-        core_schedule(&broker->core, broker->now_us);
-    broker_apply(broker);
-    return true;
-}
-
 /* One request about what is free to its sender. */
 struct inquiry {
     struct broker *broker;
-    struct session *session;
-    const Message *request;
-    void (*reply)(const struct inquiry *inquiry);
+    const struct request *request;
+    void (*send)(const struct inquiry *inquiry);
     struct survey *survey;
     bool takes_jobs; /* the broker's disk has room for one */
 };
@@ -65,15 +54,15 @@ static void reply_in_survey(void *context, struct survey *survey)
     struct inquiry *inquiry = context;
 
     inquiry->survey = survey;
-    inquiry->reply(inquiry);
+    inquiry->send(inquiry);
 }
 
 static void inquire(struct inquiry inquiry)
 {
     struct broker *broker = inquiry.broker;
-    const Principal *viewer = inquiry.session->principal;
+    const Principal *viewer = inquiry.request->session->principal;
 
-    if (!listings_prepare(broker, inquiry.session))
+    if (!availability_prepare(inquiry.request))
         return;
     inquiry.takes_jobs = disk_has_room(broker, 0, 0);
     availability_survey(&broker->core, viewer->id, viewer->site, broker->now_us, &broker->arena,
@@ -146,7 +135,7 @@ static void send_nodes(const struct inquiry *inquiry)
         info->closed = node->reachable && !node->open;
         info->is_sending = node->condition->is_sending;
         info->reason = reason_of(&broker->arena, node);
-        session_charge_rows(inquiry->session, 1 + node->inventory->n_gpus);
+        session_charge_rows(inquiry->request->session, 1 + node->inventory->n_gpus);
         info->inventory = node->inventory;
         info->free_gpus = (uint32_t)vacancy.free_gpus;
         info->unused_gpus = (uint32_t)node_free_gpus(node);
@@ -158,12 +147,12 @@ static void send_nodes(const struct inquiry *inquiry)
         DL_COUNT(node->runs, run, info->jobs);
         list.nodes[list.n_nodes++] = info;
     }
-    session_send(&broker->sessions, inquiry->session, MESSAGE_OF(NODES, nodes, &list));
+    reply(inquiry->request, MESSAGE_OF(NODES, nodes, &list));
 }
 
-void handle_list_nodes(struct broker *broker, struct session *session, const Message *message)
+void handle_list_nodes(const struct request *request)
 {
-    inquire((struct inquiry){broker, session, message, send_nodes});
+    inquire((struct inquiry){request->broker, request, send_nodes});
 }
 
 struct gpu_listing {
@@ -206,7 +195,7 @@ static void list_gpu(void *context, uint32_t node_id, Gpu *gpu)
 {
     struct gpu_listing *listing = context;
     struct broker *broker = listing->inquiry->broker;
-    const GpuQuery *query = listing->inquiry->request->list_gpus;
+    const GpuQuery *query = listing->inquiry->request->message->list_gpus;
     const struct node *node = cluster_node(&broker->core.cluster, node_id);
     const struct device *device = node_device(node, gpu->uuid);
     const struct run *run = device->runs.len ? device->runs.items[0] : NULL;
@@ -243,83 +232,31 @@ static void list_gpu(void *context, uint32_t node_id, Gpu *gpu)
 static void send_gpus(const struct inquiry *inquiry)
 {
     struct broker *broker = inquiry->broker;
-    const GpuQuery *query = inquiry->request->list_gpus;
+    const GpuQuery *query = inquiry->request->message->list_gpus;
     struct gpu_listing listing = {inquiry};
     GpuList list = GPU_LIST__INIT;
 
     discovery_find_gpus(broker->store, &broker->arena, query->model, query->min_mem_mib, list_gpu,
                         &listing);
-    session_charge_rows(inquiry->session, listing.visited);
+    session_charge_rows(inquiry->request->session, listing.visited);
     list.n_gpus = listing.found.len;
     list.gpus = listing.found.items;
-    session_send(&broker->sessions, inquiry->session, MESSAGE_OF(GPUS, gpus, &list));
+    reply(inquiry->request, MESSAGE_OF(GPUS, gpus, &list));
     VEC_FREE(listing.found);
 }
 
-void handle_list_gpus(struct broker *broker, struct session *session, const Message *message)
+void handle_list_gpus(const struct request *request)
 {
-    if (strlen(message->list_gpus->model) > GPU_MODEL_MAX_BYTES)
-        session_refuse(&broker->sessions, session, "a GPU model can have at most %d bytes",
-                       GPU_MODEL_MAX_BYTES);
+    if (strlen(request->message->list_gpus->model) > GPU_MODEL_MAX_BYTES)
+        refuse(request, "a GPU model can have at most %d bytes", GPU_MODEL_MAX_BYTES);
     else
-        inquire((struct inquiry){broker, session, message, send_gpus});
-}
-
-static UserInfo *describe_user(struct broker *broker, const Principal *user)
-{
-    const struct rules *rules = broker->core.rules;
-    ARENA_NEW(&broker->arena, UserInfo, info, USER_INFO__INIT);
-
-    info->name = member_name(user);
-    info->is_operator = user->claim->role == ROLE__ROLE_OPERATOR;
-    info->share = rules_share(rules, info->name);
-    info->account = (char *)rules_account(rules, info->name, "");
-    info->qos = ARENA_ARRAY(&broker->arena, char *, rules->qos.len);
-    VEC_EACH (qos, rules->qos)
-        if (!*qos->users || rules_list_admits(rules, qos->users, info->name))
-            info->qos[info->n_qos++] = (char *)qos->name;
-    info->accounts = ARENA_ARRAY(&broker->arena, char *, rules->groups.len + 1);
-    VEC_EACH (group, rules->groups)
-        if (rules_account(rules, info->name, group->name) == group->name)
-            info->accounts[info->n_accounts++] = (char *)group->name;
-    if (!rules_group(rules, info->name))
-        info->accounts[info->n_accounts++] = info->name;
-    return info;
-}
-
-void handle_list_users(struct broker *broker, struct session *session, const Message *message)
-{
-    const Principal *caller = session->principal;
-    struct key prefix = key_of_text("user");
-    VEC(UserInfo *) found = {0};
-    UserList list = USER_LIST__INIT;
-
-    (void)message;
-    if (!member_is_of_first_site(caller))
-        key_add_text(&prefix, caller->site);
-
-    struct scan names = scan_prefix(broker->store, TABLE_NAMES, prefix);
-
-    if (caller->claim->role != ROLE__ROLE_OPERATOR)
-        VEC_PUSH(found, describe_user(broker, caller));
-    while (caller->claim->role == ROLE__ROLE_OPERATOR && scan_next(&names)) {
-        const Principal *user =
-            member_by_transport_key(broker->store, &broker->arena, names.value.data);
-
-        session_charge_rows(session, 1);
-        if (!member_is_revoked(broker->store, &broker->arena, user))
-            VEC_PUSH(found, describe_user(broker, user));
-    }
-    list.users = found.items;
-    list.n_users = found.len;
-    session_send(&broker->sessions, session, MESSAGE_OF(USERS, users, &list));
-    VEC_FREE(found);
+        inquire((struct inquiry){request->broker, request, send_gpus});
 }
 
 static void send_summary(const struct inquiry *inquiry)
 {
     struct broker *broker = inquiry->broker;
-    struct session *session = inquiry->session;
+    struct session *session = inquiry->request->session;
     Summary summary = SUMMARY__INIT;
 
     summary.pid = (uint32_t)getpid();
@@ -351,10 +288,10 @@ static void send_summary(const struct inquiry *inquiry)
             arena_printf(&broker->arena, "the restored jobs wait for %u node%s; see 'gpool nodes'",
                          broker->core.unreconciled_nodes, plural(broker->core.unreconciled_nodes)));
     session_charge_rows(session, summary.nodes / REQUEST_ROWS);
-    session_send(&broker->sessions, session, MESSAGE_OF(SUMMARY, summary, &summary));
+    reply(inquiry->request, MESSAGE_OF(SUMMARY, summary, &summary));
 }
 
-void handle_summarize(struct broker *broker, struct session *session, const Message *message)
+void handle_summarize(const struct request *request)
 {
-    inquire((struct inquiry){broker, session, message, send_summary});
+    inquire((struct inquiry){request->broker, request, send_summary});
 }

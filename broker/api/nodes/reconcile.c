@@ -5,22 +5,18 @@
 #include "base/log.h"
 #include "base/parse/units.h"
 #include "base/text.h"
-#include "broker/api/nodes/workers.h"
+#include "broker/api/handlers.h"
+#include "broker/api/nodes/outcomes.h"
 #include "broker/db/members.h"
+#include "broker/db/meta.h"
+#include "broker/db/restart_index.h"
 #include "broker/db/submissions.h"
-#include "broker/service/log_relay.h"
+#include "broker/service/effects.h"
+#include "broker/service/nodes.h"
 #include "proto/auth/job_request.h"
 
 /* No node can push the ids further than this past where the epoch began. */
 #define MOST_ID_LEAD (UINT64_C(1) << 32)
-
-bool reconcile_is_due(const struct broker *broker, const Principal *worker)
-{
-    const struct node *node = cluster_node(&broker->core.cluster, worker->id);
-
-    return worker->claim->role == ROLE__ROLE_WORKER &&
-           (node ? node->record->epoch : 0) != broker->core.epoch;
-}
 
 static bool is_well_formed(const AttemptReport *job)
 {
@@ -53,6 +49,33 @@ static bool may_have_moved_on(const AttemptReport *job)
                                              job->record->attempts < job->max_attempts);
 }
 
+/* Saves and queues a job that only its node knew of. It has no signature, so it is never sent. */
+static void adopt(struct broker *broker, const AttemptReport *job, const Principal *user)
+{
+    SubmissionRecord record = SUBMISSION_RECORD__INIT;
+    Submission submission = SUBMISSION__INIT;
+    JobSpec spec = JOB_SPEC__INIT;
+    uint64_t id = job->id->job_id;
+
+    spec.name = job->name;
+    spec.resources = job->resources;
+
+    blob packed = codec_pack(&broker->arena, &spec);
+    struct job_template order =
+        core_make_template(&broker->core, &spec, &(struct job_origin){user->site, user->id});
+
+    submission.specs = &packed;
+    submission.n_specs = record.job_count = record.spec_count = 1;
+    record.user_id = user->id;
+    record.submitted_us = MIN(job->record->started_us, broker->now_us);
+    submission_save(broker->store, id, &record, &submission, &(struct merkle_tree){0});
+    restart_index_save(broker->store, id, &record, &order);
+    broker->counters.last_job_id = MAX(broker->counters.last_job_id, id);
+    meta_save_counters(broker->store, &broker->counters);
+    core_submit(&broker->core, id, user->id, record.submitted_us, 1, &order, 1);
+    core_drop_template(&broker->core, &order);
+}
+
 /* Whether the broker now has the job that is meant, under this id. */
 static bool find_or_adopt(struct broker *broker, const AttemptReport *job)
 {
@@ -71,7 +94,7 @@ static bool find_or_adopt(struct broker *broker, const AttemptReport *job)
         id > broker->restore.first_job_id + MOST_ID_LEAD || may_have_moved_on(job) ||
         store_has(broker->store, TABLE_HISTORY, key_of_id(id)))
         return false;
-    submission_adopt(broker, job, user);
+    adopt(broker, job, user);
     return true;
 }
 
@@ -104,25 +127,26 @@ static void reconcile(struct broker *broker, const struct session *session,
     struct job *after = core_job(&broker->core, job->id->job_id);
 
     if (was_unfinished && !after && job->outcome)
-        log_relay_save_tails(broker, job->outcome);
+        outcome_save_log_tails(broker, job->outcome);
     if (after && !after->run && !after->max_attempts)
         core_control(&broker->core, after, ACTION__ACTION_CANCEL, "the broker", broker->now_us);
     broker_apply(broker);
 }
 
-void handle_reconcile(struct broker *broker, struct session *session, const Message *message)
+void handle_reconcile(const struct request *request)
 {
-    const Principal *worker = session->principal;
+    struct broker *broker = request->broker;
+    const Principal *worker = request->session->principal;
 
-    if (reconcile_is_due(broker, worker) && message->reconcile->outcome &&
+    if (nodes_must_reconcile(broker, worker) && request->message->reconcile->outcome &&
         cluster_node(&broker->core.cluster, worker->id))
-        reconcile(broker, session, message->reconcile);
+        reconcile(broker, request->session, request->message->reconcile);
 }
 
 void reconcile_live(struct broker *broker, const struct session *session,
                     const Registration *registration)
 {
-    if (!reconcile_is_due(broker, session->principal))
+    if (!nodes_must_reconcile(broker, session->principal))
         return;
     core_reconcile_held(&broker->core, session->principal->id, registration->attempts,
                         registration->n_attempts, broker->now_us);

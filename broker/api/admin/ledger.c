@@ -1,0 +1,126 @@
+/* Crediting accounts, and reading the balances and the ledger. */
+#include <string.h>
+
+#include "base/log.h"
+#include "broker/api/handlers.h"
+#include "broker/db/members.h"
+#include "broker/service/events.h"
+#include "broker/service/ledger.h"
+#include "proto/model/money.h"
+
+enum {
+    PAGE_ENTRIES = 2000,
+    NOTE_BYTES = 256
+};
+
+static const char *account_named(struct broker *broker, const struct session *session,
+                                 const char *name)
+{
+    const Principal *caller = session->principal,
+                    *user = member_by_typed_name(broker->store, &broker->arena, caller,
+                                                 ROLE__ROLE_USER, name);
+    const struct user_group *group =
+        rules_group(broker->core.rules, arena_printf(&broker->arena, "%s@%s", name, caller->site));
+
+    if (!group && !(user && !member_is_of_first_site(user)))
+        group = rules_group(broker->core.rules, name);
+    return group ? group->name : user ? member_name(user) : NULL;
+}
+
+static void send_balances(const struct request *request, LedgerPage *page, const char *only)
+{
+    struct broker *broker = request->broker;
+    struct session *session = request->session;
+    const struct rules *rules = broker->core.rules;
+
+    core_account(&broker->core,
+                 only ? only : rules_account(rules, member_name(session->principal), ""));
+    VEC_EACH (group, rules->groups)
+        core_account(&broker->core, group->name);
+    page->currency = (char *)rules->currency;
+    page->balances = ARENA_ARRAY(request->arena, Balance *, tree_size(&broker->core.accounts));
+    TREE_EACH (account, &broker->core.accounts, struct billing_account, in_core) {
+        ARENA_NEW(request->arena, Balance, balance, BALANCE__INIT);
+
+        balance->account = account->name;
+        balance->amount = account->balance;
+        balance->accruing = billing_account_accruing(account, broker->now_us);
+        if (page->last && (only ? strcmp(only, account->name) == 0
+                                : ledger_is_open_to(broker, session->principal, account->name)))
+            page->balances[page->n_balances++] = balance;
+    }
+    session_charge_rows(session, page->n_entries + tree_size(&broker->core.accounts));
+    reply(request, MESSAGE_OF(LEDGER, ledger, page));
+}
+
+void handle_credit(const struct request *request)
+{
+    struct broker *broker = request->broker;
+    struct session *session = request->session;
+    const Credit *credit = request->message->credit;
+    struct hash id = hash_of("gpool credit", credit->nonce);
+    struct key receipt = key_of_bytes(blob_of(id.bytes, HASH_BYTES));
+    LedgerEntry entry = LEDGER_ENTRY__INIT;
+    LedgerPage page = LEDGER_PAGE__INIT;
+
+    entry.account = (char *)account_named(broker, session, credit->account);
+    if (!entry.account) {
+        refuse(request, "there is no user or group '%s' at site %s", credit->account,
+               session->principal->site);
+        return;
+    }
+    if (!member_shares_site(session->principal, entry.account)) {
+        refuse(request,
+               "account %s is of another site, and only that site's operators can credit it",
+               entry.account);
+        return;
+    }
+    if (!credit->amount || credit->amount < -MONEY_MOST || credit->amount > MONEY_MOST ||
+        !text_fits(credit->note, NOTE_BYTES)) {
+        refuse(request, "a credit needs an amount other than 0, and a note of at most %d bytes",
+               NOTE_BYTES);
+        return;
+    }
+    key_add_id(&receipt, session->principal->id);
+    entry.kind = ENTRY_KIND__ENTRY_CREDIT;
+    entry.amount = credit->amount;
+    entry.actor = member_name(session->principal);
+    entry.text = credit->note;
+    /* A client that lost the reply sends the same credit again. */
+    if (!store_has(broker->store, TABLE_REQUESTS, receipt)) {
+        store_put(broker->store, TABLE_REQUESTS, receipt, (blob){0});
+        ledger_append(broker, &entry);
+        log_line("%s credited %s with %s", session->label, entry.account,
+                 money_format(entry.amount).text);
+        event_log_post(broker, session->principal->site, "%s credited %s with %s", entry.actor,
+                       entry.account, money_format(entry.amount).text);
+    }
+
+    const char *payer = rules_account(broker->core.rules, entry.account, "");
+
+    if (!rules_group(broker->core.rules, entry.account) && strcmp(payer, entry.account) != 0)
+        page.warning = arena_printf(request->arena,
+                                    "%s's jobs are charged to %s, unless they give --account %s",
+                                    entry.account, payer, entry.account);
+    page.last = true;
+    send_balances(request, &page, entry.account);
+}
+
+void handle_read_ledger(const struct request *request)
+{
+    uint64_t from = request->message->read_ledger->from_number;
+    struct scan scan = scan_from(request->broker->store, TABLE_LEDGER, key_of_id(from));
+    LedgerPage page = LEDGER_PAGE__INIT;
+
+    if (from && (request->session->principal->claim->role != ROLE__ROLE_OPERATOR ||
+                 !member_is_of_first_site(request->session->principal))) {
+        refuse(request, "the books are for operators only, of the first site; see 'gpool balance' "
+                        "and 'gpool usage'");
+        return;
+    }
+    page.entries = ARENA_ARRAY(request->arena, blob, PAGE_ENTRIES);
+    while (from && page.n_entries < PAGE_ENTRIES && scan_next(&scan))
+        page.entries[page.n_entries++] = blob_copy(request->arena, scan.value);
+    page.last = page.n_entries < PAGE_ENTRIES;
+    send_balances(request, &page, NULL);
+}

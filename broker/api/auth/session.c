@@ -1,0 +1,76 @@
+/* The start and end of a connection, its heartbeats, and a job's proof of who it is. */
+#include "broker/api/handlers.h"
+#include "broker/db/members.h"
+#include "broker/db/submissions.h"
+#include "broker/service/deferred_replies.h"
+#include "broker/service/job_credentials.h"
+#include "broker/service/nodes.h"
+
+void handle_hello(const struct request *request)
+{
+    struct broker *broker = request->broker;
+    struct session *session = request->session;
+    const Principal *peer = session->principal;
+    Welcome welcome = WELCOME__INIT;
+
+    if (session->rate_limit->connections > MEMBER_MOST_CONNECTIONS) {
+        refuse(request, "a member can have at most %d connections; end some of your gpool commands",
+               MEMBER_MOST_CONNECTIONS);
+        return;
+    }
+    welcome.keep_s = broker->config.keep_s;
+
+    if (nodes_must_reconcile(broker, peer))
+        welcome.reconcile_from_id = broker->restore.oldest_job_id;
+    welcome.heartbeat_ms = (uint32_t)(broker->config.heartbeat_us / MILLISECOND_US);
+    welcome.now_us = broker->now_us;
+    welcome.address = (char *)broker->address;
+    if (peer->claim->invitation)
+        welcome.invitation =
+            member_by_transport_key(broker->store, request->arena, session->route.transport_key)
+                ->certificate;
+    else if (peer->claim->role == ROLE__ROLE_WORKER)
+        welcome.site_policy = site_load(broker->store, request->arena, peer->site)->site_policy;
+    reply(request, MESSAGE_OF(WELCOME, welcome, &welcome));
+}
+
+void handle_heartbeat(const struct request *request)
+{
+    Heartbeat echo = HEARTBEAT__INIT;
+
+    echo.sent_us = request->message->heartbeat->sent_us;
+    echo.now_us = request->broker->now_us;
+    reply(request, MESSAGE_OF(HEARTBEAT, heartbeat, &echo));
+    deferred_notify(request->broker, request->session);
+}
+
+void handle_goodbye(const struct request *request)
+{
+    request->session->closing = true;
+}
+
+void handle_present_ticket(const struct request *request)
+{
+    struct broker *broker = request->broker;
+    const JobTicket *ticket = request->message->present_ticket;
+    bool is_genuine = job_credentials_are_genuine(broker, ticket);
+    const struct job *job = is_genuine ? job_credentials_running_job(broker, ticket->id) : NULL;
+    struct stored_submission submission;
+
+    if (!job || !submission_of_job(broker->store, request->arena, job->id, &submission)) {
+        refuse(request, "%s",
+               is_genuine ? JOB_HAS_ENDED : "the job's credential is not of this grid");
+        return;
+    }
+
+    Principal *user = submission_signer(broker->store, request->arena, &submission);
+    const char *deny_reason = member_deny_reason(broker->store, request->arena, user);
+
+    if (deny_reason) {
+        refuse(request, "its user's credential is void: %s", deny_reason);
+        return;
+    }
+    session_act_for(&broker->sessions, request->session, user, ticket->id,
+                    job->run->node->site->name);
+    reply_done(request, 1, "");
+}

@@ -1,0 +1,10 @@
+/* What the handlers that say where a user's job could start must do first. */
+#pragma once
+
+#include "broker/api/request.h"
+
+/*
+ * Asks workers whether they have an account for the sender, and starts the jobs that can start, so
+ * that the core's answer is up to date. If it returns false, it has told the client to ask again.
+ */
+bool availability_prepare(const struct request *request);

@@ -1,0 +1,276 @@
+/*
+ * Reading a job's log. The log stays on the job's node, and the broker passes reads on to that
+ * node's worker, one at a time for each reader. The end of a finished job's log is in the store, so
+ * a short log needs no node.
+ */
+#include <string.h>
+#include <utlist.h>
+
+#include "broker/api/handlers.h"
+#include "broker/api/job_access.h"
+#include "broker/service/deferred_replies.h"
+#include "broker/service/job_info.h"
+#include "proto/model/job_spec.h"
+
+static void answer(struct broker *broker, struct session *reader, LogData *data)
+{
+    data->serial = reader->client.pending.log.serial;
+    session_charge_rows(reader, log_data__get_packed_size(data) / ROW_BYTES);
+    deferred_reply(&broker->sessions, reader, MESSAGE_OF(LOG, log, data));
+}
+
+/* Each attempt has a log of its own, which is read from its start. */
+static void follow_attempt(struct pending *pending, const JobRecord *record)
+{
+    if (pending->log.serial == record->serial || !record->node_id)
+        return;
+    pending->log.serial = record->serial;
+    pending->asked_node_id = 0;
+    memset(pending->log.offsets, 0, sizeof(pending->log.offsets));
+}
+
+/* False if the node is not connected. */
+static bool ask_node(struct broker *broker, struct session *reader, uint32_t node_id, bool running)
+{
+    struct session *worker = session_of_node(&broker->sessions, node_id);
+    struct pending *pending = &reader->client.pending;
+    LogQuery query = LOG_QUERY__INIT;
+    JobRef ref = JOB_REF__INIT;
+
+    if (!worker)
+        return false;
+    if (pending->asked_node_id == node_id && pending->log.asked_while_running == running)
+        return true;
+    pending->asked_node_id = node_id;
+    pending->log.asked_while_running = running;
+    ref.id = pending->job_id;
+    query.job = &ref;
+    query.serial = pending->log.serial;
+    query.n_offsets = STREAM_COUNT;
+    query.offsets = pending->log.offsets;
+    query.follow = pending->log.follow && running;
+    query.is_pacing = pending->log.is_pacing;
+    query.ticket = pending->ticket = ++broker->last_ticket;
+    session_send(&broker->sessions, worker, MESSAGE_OF(READ_LOG, read_log, &query));
+    return true;
+}
+
+/* A job that was requeued, and has not started again, has the log of its last attempt. */
+static const JobRecord *record_with_log(struct broker *broker, const JobInfo *job)
+{
+    struct scan last = scan_from(broker->store, TABLE_ATTEMPTS, key_of_ids(job->id, UINT64_MAX));
+
+    if (job->record->node_id || !scan_floor(&last) || key_first_id(&last.key) != job->id)
+        return job->record;
+
+    JobRecord *attempt = scan_load(&last, &broker->arena, &job_record__descriptor);
+
+    /* Only the end of a job's final log is kept here. */
+    attempt->n_log_bytes = 0;
+    return attempt;
+}
+
+static bool has_unread(const struct pending *pending, const JobRecord *attempt)
+{
+    for (size_t i = 0; i < MIN(attempt->n_log_bytes, STREAM_COUNT); i++)
+        if (attempt->log_bytes[i] >
+            (attempt->serial == pending->log.serial ? pending->log.offsets[i] : 0))
+            return true;
+    return false;
+}
+
+/* The first requeued attempt whose log the reader has yet to finish, or NULL. */
+static const JobRecord *unread_attempt(struct broker *broker, const struct pending *pending,
+                                       const struct job *job)
+{
+    /* `gpool logs` starts at the latest attempt. */
+    if (!pending->log.serial && !pending->log.is_pacing)
+        return NULL;
+    if (job && (!job->attempts || (job->run && job->run->record->serial == pending->log.serial)))
+        return NULL;
+
+    struct scan scan = scan_prefix(broker->store, TABLE_ATTEMPTS, key_of_id(pending->job_id));
+
+    scan.key = key_of_ids(pending->job_id, pending->log.serial);
+    while (scan_next(&scan)) {
+        const JobRecord *attempt = scan_load(&scan, &broker->arena, &job_record__descriptor);
+
+        if (has_unread(pending, attempt))
+            return attempt;
+    }
+    return NULL;
+}
+
+static void explain_loss(struct broker *broker, LogData *data, const char *what,
+                         const JobRecord *attempt, bool was_asked)
+{
+    const struct node *node = cluster_node(&broker->core.cluster, attempt->node_id);
+
+    data->is_incomplete = true;
+    data->node_is_away = !was_asked && attempt->n_log_bytes && !*node->record->lost_by;
+    data->warning = arena_printf(&broker->arena, "%s; node %s %s, so see the job's output file",
+                                 what, node->name, was_asked ? "has no more" : "is unreachable");
+}
+
+static void serve_earlier(struct broker *broker, struct session *reader, const JobRecord *attempt,
+                          uint32_t exhausted_serial)
+{
+    bool was_asked = attempt->serial == exhausted_serial;
+    LogPart parts[STREAM_COUNT], *pointers[STREAM_COUNT];
+    LogData data = LOG_DATA__INIT;
+
+    follow_attempt(&reader->client.pending, attempt);
+    if (!was_asked && ask_node(broker, reader, attempt->node_id, false))
+        return;
+    /* The reader skips to the end of this attempt, unless it chooses to wait for the node. */
+    data.n_parts = MIN(attempt->n_log_bytes, STREAM_COUNT);
+    data.parts = pointers;
+    data.more = true;
+    for (size_t i = 0; i < data.n_parts; i++) {
+        log_part__init(pointers[i] = &parts[i]);
+        parts[i].offset = attempt->log_bytes[i];
+    }
+    explain_loss(broker, &data, "the log of an earlier attempt is not here", attempt, was_asked);
+    answer(broker, reader, &data);
+}
+
+static void serve_finished(struct broker *broker, struct session *reader, uint32_t exhausted_serial)
+{
+    struct pending *pending = &reader->client.pending;
+    LogPart parts[STREAM_COUNT], *pointers[STREAM_COUNT];
+    LogData data = LOG_DATA__INIT;
+    bool needs_node = false;
+
+    data.job = job_info_load(broker, &broker->arena, pending->job_id);
+    if (!data.job) {
+        session_refuse(&broker->sessions, reader, "the job has been pruned; see its output file");
+        deferred_drop(&broker->sessions, reader);
+        return;
+    }
+
+    const JobRecord *record = record_with_log(broker, data.job);
+    /* Its node never said how it ended, and so how long its log is. */
+    bool written_off = record->node_id && !record->n_log_bytes;
+    bool was_asked = record->serial == exhausted_serial;
+
+    follow_attempt(pending, record);
+    for (size_t i = 0; i < STREAM_COUNT; i++) {
+        uint64_t end = i < record->n_log_bytes ? record->log_bytes[i] : pending->log.offsets[i];
+        uint64_t unread = end - MIN(pending->log.offsets[i], end);
+        blob tail = {0};
+
+        store_get(broker->store, TABLE_LOG_TAILS, key_of_ids(pending->job_id, i), &tail);
+        needs_node |= unread > tail.len;
+        unread = MIN(unread, tail.len);
+        log_part__init(pointers[i] = &parts[i]);
+        parts[i].offset = end - unread;
+        if (unread)
+            parts[i].data =
+                blob_copy(&broker->arena, blob_of(tail.data + tail.len - unread, unread));
+    }
+    if ((needs_node || written_off) && !was_asked &&
+        ask_node(broker, reader, record->node_id, false))
+        return;
+    if (needs_node || (written_off && !was_asked))
+        explain_loss(broker, &data,
+                     parts[STREAM_OUT].data.len || parts[STREAM_ERR].data.len
+                         ? "only the end of the log is here"
+                         : "the log is not here",
+                     record, was_asked);
+    data.n_parts = STREAM_COUNT;
+    data.parts = pointers;
+    answer(broker, reader, &data);
+}
+
+/* `exhausted_serial` names an ended attempt of which the node has just had nothing more, or is 0.
+ */
+static void serve(struct broker *broker, struct session *reader, uint32_t exhausted_serial)
+{
+    struct pending *pending = &reader->client.pending;
+    const struct job *job = core_job(&broker->core, pending->job_id);
+    const JobRecord *earlier = unread_attempt(broker, pending, job);
+    LogData data = LOG_DATA__INIT;
+
+    if (earlier) {
+        serve_earlier(broker, reader, earlier, exhausted_serial);
+        return;
+    }
+    if (!job || (!job->run && job->attempts && !pending->log.follow)) {
+        serve_finished(broker, reader, exhausted_serial);
+        return;
+    }
+    if (job->run)
+        follow_attempt(pending, job->run->record);
+    if ((job->run && ask_node(broker, reader, job->run->node->id, true)) || pending->log.follow)
+        return;
+    if (job->run) {
+        session_refuse(&broker->sessions, reader,
+                       "the log is on node %s, which is unreachable; 'gpool logs -f' waits for it",
+                       job->run->node->name);
+        deferred_drop(&broker->sessions, reader);
+        return;
+    }
+    data.warning = "the job has not started; 'gpool logs -f' waits for it";
+    answer(broker, reader, &data);
+}
+
+static void resume_log(struct broker *broker, struct session *reader)
+{
+    if (!reader->client.pending.log.follow || !deferred_refuse_if_blocked(broker, reader))
+        serve(broker, reader, 0);
+}
+
+static void notify_log(struct broker *broker, struct session *reader)
+{
+    const struct pending *pending = &reader->client.pending;
+    LogData data = LOG_DATA__INIT;
+
+    data.serial = pending->log.serial;
+    data.warning = deferred_new_notice(broker, reader, core_job(&broker->core, pending->job_id));
+    if (data.warning)
+        deferred_reply(&broker->sessions, reader, MESSAGE_OF(LOG, log, &data));
+}
+
+void handle_read_log(const struct request *request)
+{
+    const LogQuery *query = request->message->read_log;
+    struct pending pending = {
+        .kind = PENDING_LOG,
+        .resume = resume_log,
+        .notify = query->follow ? notify_log : NULL,
+        .log = {.serial = query->serial, .follow = query->follow, .is_pacing = query->is_pacing}};
+    struct job_range range;
+
+    if (!jobs_resolve(request, query->job, "read", &range))
+        return;
+    pending.job_id = range.first;
+    for (size_t i = 0; i < MIN(query->n_offsets, STREAM_COUNT); i++)
+        pending.log.offsets[i] = query->offsets[i];
+    deferred_add(&request->broker->sessions, request->session, &pending);
+    deferred_try(request->broker, request->session);
+}
+
+void handle_log(const struct request *request)
+{
+    struct broker *broker = request->broker;
+    LogData data = LOG_DATA__INIT;
+    struct session *reader;
+    size_t bytes = 0;
+
+    DL_FOREACH2 (broker->sessions.deferred, reader, client.next)
+        if (reader->client.pending.kind == PENDING_LOG &&
+            reader->client.pending.asked_node_id == request->session->principal->id &&
+            reader->client.pending.ticket == request->message->log->ticket)
+            break;
+    if (!reader)
+        return;
+    data.n_parts = MIN(request->message->log->n_parts, STREAM_COUNT);
+    data.parts = request->message->log->parts;
+    data.more = request->message->log->more || !reader->client.pending.log.asked_while_running;
+    for (size_t i = 0; i < data.n_parts; i++)
+        bytes += data.parts[i]->data.len;
+    if (!bytes && !reader->client.pending.log.asked_while_running)
+        serve(broker, reader, reader->client.pending.log.serial);
+    else
+        answer(broker, reader, &data);
+}

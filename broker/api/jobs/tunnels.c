@@ -1,0 +1,103 @@
+/*
+ * Connects a job's owner to a gpool-tunnel process on the job's node. After that the broker only
+ * relays their frames, which it cannot read: see proto/net/tunnel.h.
+ */
+#include <utlist.h>
+
+#include "broker/api/handlers.h"
+#include "broker/api/job_access.h"
+#include "broker/service/deferred_replies.h"
+#include "broker/service/job_info.h"
+
+enum {
+    HANDSHAKE_MOST_BYTES = 1024
+};
+
+static void answer_owner(struct broker *broker, struct session *owner, TunnelReply tunnel_reply)
+{
+    tunnel_reply.job = job_info_load(broker, &broker->arena, owner->client.pending.job_id);
+    deferred_reply(&broker->sessions, owner, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
+}
+
+static bool waits_in_queue(const struct broker *broker, const struct session *owner)
+{
+    const struct job *job = core_job(&broker->core, owner->client.pending.job_id);
+
+    return owner->client.pending.tunnel.waits_for_start && job && !job->run;
+}
+
+/* The owner knocks again once the job has started, or if the node's connection has changed. */
+static void resume_tunnel(struct broker *broker, struct session *owner)
+{
+    if (waits_in_queue(broker, owner))
+        return;
+    if (!owner->client.pending.asked_node_id ||
+        !core_job(&broker->core, owner->client.pending.job_id))
+        answer_owner(broker, owner, (TunnelReply)TUNNEL_REPLY__INIT);
+}
+
+void handle_tunnel_request(const struct request *request)
+{
+    struct broker *broker = request->broker;
+    struct session *session = request->session;
+    TunnelRequest tunnel_request = TUNNEL_REQUEST__INIT;
+    struct job_range range;
+
+    if (!jobs_resolve_own(request, request->message->tunnel_request->job, "enter", &range))
+        return;
+
+    const struct job *job = core_job(&broker->core, range.first);
+    struct session *worker =
+        job && job->run ? session_of_node(&broker->sessions, job->run->node->id) : NULL;
+
+    deferred_add(&broker->sessions, session,
+                 &(struct pending){.kind = PENDING_TUNNEL,
+                                   .resume = resume_tunnel,
+                                   .job_id = range.first,
+                                   .tunnel.waits_for_start =
+                                       request->message->tunnel_request->waits_for_start});
+    if (deferred_refuse_if_blocked(broker, session) || waits_in_queue(broker, session))
+        return;
+    tunnel_request.handshake = request->message->tunnel_request->handshake;
+    if (!worker || !tunnel_request.handshake ||
+        signed__get_packed_size(tunnel_request.handshake) > HANDSHAKE_MOST_BYTES ||
+        session->bulk.kind != BULK_NONE) {
+        answer_owner(broker, session, (TunnelReply)TUNNEL_REPLY__INIT);
+        return;
+    }
+
+    AttemptId id = attempt_id_of(job->id, job->run->record);
+
+    tunnel_request.id = &id;
+    tunnel_request.wants_datagrams = request->message->tunnel_request->wants_datagrams;
+    tunnel_request.grant_s = broker->config.grant_s;
+    tunnel_request.ticket = session->client.pending.ticket = ++broker->last_ticket;
+    session->client.pending.asked_node_id = job->run->node->id;
+    session_send(&broker->sessions, worker,
+                 MESSAGE_OF(TUNNEL_REQUEST, tunnel_request, &tunnel_request));
+}
+
+void handle_tunnel_reply(const struct request *request)
+{
+    struct session *session = request->session;
+    TunnelReply tunnel_reply = TUNNEL_REPLY__INIT;
+    struct session *owner;
+
+    DL_FOREACH2 (request->broker->sessions.deferred, owner, client.next)
+        if (owner->client.pending.kind == PENDING_TUNNEL &&
+            owner->client.pending.asked_node_id == session->principal->id &&
+            owner->client.pending.ticket == request->message->tunnel_reply->ticket)
+            break;
+    if (owner && owner->bulk.kind == BULK_NONE && !session_is_registered(session) &&
+        session->bulk.kind == BULK_NONE && request->message->tunnel_reply->handshake) {
+        tunnel_reply.handshake = request->message->tunnel_reply->handshake;
+        tunnel_reply.worker = request->message->tunnel_reply->worker;
+        owner->bulk = (struct bulk){BULK_TUNNEL, .other_end = session};
+        session->bulk = (struct bulk){BULK_TUNNEL, .other_end = owner};
+    } else if (!session_is_registered(session)) {
+        reply(request, EMPTY_MESSAGE(GOODBYE, goodbye));
+    }
+    tunnel_reply.refusal = request->message->tunnel_reply->refusal;
+    if (owner)
+        answer_owner(request->broker, owner, tunnel_reply);
+}

@@ -1,0 +1,172 @@
+/* Waiting for jobs to end, and remembering which failures a user has been told of. */
+#include "broker/api/handlers.h"
+#include "broker/api/job_access.h"
+#include "broker/core/jobs/dependencies.h"
+#include "broker/service/deferred_replies.h"
+#include "broker/service/job_info.h"
+
+enum {
+    MOST_FAILURES_NAMED = 5
+};
+
+void handle_seen(const struct request *request)
+{
+    struct broker *broker = request->broker;
+    uint32_t user_id = request->session->principal->id;
+    struct scan scan = scan_prefix(broker->store, TABLE_UNSEEN_FAILURES, key_of_id(user_id));
+
+    /* A `wait --all` that is under way must still learn of them. */
+    if (!deferred_waits_for_all(&broker->sessions, user_id)) {
+        scan.key = key_of_ids(user_id, request->message->seen->first_id);
+        while (scan_next(&scan) && key_last_id(&scan.key) <= request->message->seen->last_id)
+            store_delete(broker->store, TABLE_UNSEEN_FAILURES, scan.key);
+    }
+    reply_done(request, 1, "");
+}
+
+static void report_failure(struct broker *broker, uint64_t job_id, Waited *waited)
+{
+    if (waited->failure_count++ < MOST_FAILURES_NAMED &&
+        (waited->failures[waited->n_failures] = job_info_load(broker, &broker->arena, job_id)))
+        waited->n_failures++;
+}
+
+/* The first unfinished job of the wait from this id on that is blocked, or that is not. */
+static struct job *find_job(const struct core *core, const struct pending *pending, uint64_t id,
+                            bool blocked)
+{
+    bool is_for_all = pending->kind == PENDING_WAIT_ALL;
+    uint64_t end_id = is_for_all ? UINT64_MAX : pending->job_id + pending->wait.job_count;
+
+    for (struct submission *each = core_submission_from(core, id); each && each->id < end_id;
+         each = TREE_ITEM(tree_next(&each->in_core), struct submission, in_core)) {
+        if (is_for_all && each->user->id != pending->wait.owner_id)
+            continue;
+        for (id = MAX(id, each->id); id < MIN(each->id + each->job_count, end_id); id++) {
+            struct job *job = &each->jobs[id - each->id];
+
+            if (job->phase != PHASE_ABSENT && job_is_blocked(job) == blocked)
+                return job;
+        }
+    }
+    return NULL;
+}
+
+/* The first job of the wait that may yet end by itself, or NULL. */
+static struct job *first_awaited(const struct core *core, struct pending *pending)
+{
+    struct job *job =
+        find_job(core, pending, MAX(pending->wait.awaited_id, pending->job_id), false);
+
+    /* A cancel may have freed one that was passed over as blocked. */
+    if (!job)
+        job = find_job(core, pending, pending->job_id, false);
+    pending->wait.awaited_id = job ? job->id : 0;
+    return job;
+}
+
+static bool is_over(struct broker *broker, struct pending *pending)
+{
+    if (pending->kind != PENDING_WAIT_ALL)
+        return !first_awaited(&broker->core, pending);
+
+    const struct user *user = queue_user(&broker->core.queue, pending->wait.owner_id);
+
+    return user->unfinished == user->blocked;
+}
+
+static void report_all_failures(struct broker *broker, const struct pending *pending,
+                                Waited *waited)
+{
+    struct scan scan =
+        scan_prefix(broker->store, TABLE_UNSEEN_FAILURES, key_of_id(pending->wait.owner_id));
+    uint64_t id = 0;
+
+    while (scan_next(&scan))
+        report_failure(broker, key_last_id(&scan.key), waited);
+    for (uint64_t left = queue_user(&broker->core.queue, pending->wait.owner_id)->blocked; left;
+         left--) {
+        id = find_job(&broker->core, pending, id + 1, true)->id;
+        report_failure(broker, id, waited);
+    }
+}
+
+static void count_end(struct broker *broker, uint64_t job_id, Waited *waited)
+{
+    struct arena arena = {0};
+    const JobRecord *record =
+        store_load(broker->store, TABLE_JOBS, key_of_id(job_id), &arena, &job_record__descriptor);
+
+    if (record)
+        waited->highest_exit_code = MAX(waited->highest_exit_code, record->exit_code);
+    if (!record || record->state != JOB_STATE__COMPLETED)
+        report_failure(broker, job_id, waited);
+    arena_free(&arena);
+}
+
+static void resume_wait(struct broker *broker, struct session *session)
+{
+    struct pending *pending = &session->client.pending;
+    JobInfo *failures[MOST_FAILURES_NAMED];
+    Waited waited = WAITED__INIT;
+    JobSpan span = JOB_SPAN__INIT;
+
+    if (!is_over(broker, pending))
+        return;
+    waited.failures = failures;
+    waited.span = &span;
+    span.first_id = pending->job_id;
+    span.last_id = pending->kind == PENDING_WAIT_ALL
+                       ? broker->counters.last_job_id
+                       : pending->job_id + pending->wait.job_count - 1;
+    if (pending->kind == PENDING_WAIT_ALL)
+        report_all_failures(broker, pending, &waited);
+    for (uint64_t id = pending->job_id; id < pending->job_id + pending->wait.job_count; id++)
+        count_end(broker, id, &waited);
+    session_charge_rows(session, pending->wait.job_count + waited.failure_count);
+    deferred_reply(&broker->sessions, session, MESSAGE_OF(WAITED, waited, &waited));
+}
+
+/* Returns the job that best shows whether the wait is making progress, or NULL. */
+static struct job *job_for_notice(struct core *core, struct pending *pending)
+{
+    if (pending->kind == PENDING_WAIT_ALL) {
+        const struct user *user = queue_user(&core->queue, pending->wait.owner_id);
+        const struct tree *jobs = tree_size(&user->running) ? &user->running : &user->waiting;
+
+        if (tree_size(jobs))
+            return TREE_ITEM(tree_first(jobs), struct job, in_user);
+    }
+    return first_awaited(core, pending);
+}
+
+static void notify_wait(struct broker *broker, struct session *session)
+{
+    Waited waited = WAITED__INIT;
+
+    waited.notice = deferred_new_notice(broker, session,
+                                        job_for_notice(&broker->core, &session->client.pending));
+    if (waited.notice)
+        deferred_reply(&broker->sessions, session, MESSAGE_OF(WAITED, waited, &waited));
+}
+
+void handle_wait(const struct request *request)
+{
+    struct session *session = request->session;
+    struct pending pending = {.kind = PENDING_WAIT_ALL, .wait.owner_id = session->principal->id};
+    struct job_range range;
+
+    if (request->message->wait->job) {
+        if (!jobs_resolve(request, request->message->wait->job, "wait for", &range))
+            return;
+        pending = (struct pending){
+            .kind = PENDING_WAIT, .job_id = range.first, .wait.job_count = range.count};
+    } else if (session->client.job_site) {
+        refuse(request, "a job that waits for all of its user's jobs waits for itself; give ids");
+        return;
+    }
+    pending.resume = resume_wait;
+    pending.notify = request->message->wait->takes_notices ? notify_wait : NULL;
+    deferred_add(&request->broker->sessions, session, &pending);
+    deferred_try(request->broker, session);
+}

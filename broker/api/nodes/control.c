@@ -1,0 +1,78 @@
+/* An operator's orders about a node: drain it, resume it, or declare it lost. */
+#include <string.h>
+#include <utlist.h>
+
+#include "base/text.h"
+#include "broker/api/handlers.h"
+#include "broker/db/members.h"
+#include "broker/service/ledger.h"
+#include "broker/service/nodes.h"
+
+/* Returns what the operator should know, or NULL after a refusal. */
+static const char *control_node(struct broker *broker, const NodeControl *order, const char *actor,
+                                const struct node *node, struct error *error)
+{
+    bool was_drained = *node->record->drained_by;
+
+    if (order->action == NODE_ACTION__NODE_ACTION_DRAIN) {
+        nodes_set_drain(broker, node, actor, order->reason, broker->now_us);
+        return "";
+    }
+    if (order->action == NODE_ACTION__NODE_ACTION_RESUME) {
+        nodes_set_drain(broker, node, NULL, NULL, broker->now_us);
+        if (node->reachable && *node->condition->fault)
+            return arena_printf(&broker->arena, "node %s stays set aside until this passes: %s",
+                                node->name, node->condition->fault);
+        return was_drained ? ""
+                           : arena_printf(&broker->arena, "node %s was not drained", node->name);
+    }
+    if (order->action != NODE_ACTION__NODE_ACTION_LOSE) {
+        error_set(error, "unknown action; upgrade the broker");
+    } else if (node->reachable) {
+        error_set(error, "node %s is connected, so it is not lost; drain it, and cancel its jobs",
+                  node->name);
+    } else {
+        core_lose_node(&broker->core, node->id, actor, broker->now_us);
+        return "";
+    }
+    return NULL;
+}
+
+void handle_control_node(const struct request *request)
+{
+    struct broker *broker = request->broker;
+    struct session *session = request->session;
+    static const char *const verbs[] = {[NODE_ACTION__NODE_ACTION_DRAIN] = "drained",
+                                        [NODE_ACTION__NODE_ACTION_RESUME] = "resumed",
+                                        [NODE_ACTION__NODE_ACTION_LOSE] = "declared lost"};
+    const NodeControl *order = request->message->control_node;
+    const Principal *worker = member_by_typed_name(
+        broker->store, request->arena, session->principal, ROLE__ROLE_WORKER, order->node);
+    const struct node *node =
+        worker && !worker->status ? cluster_node(&broker->core.cluster, worker->id) : NULL;
+    const char *warning = NULL;
+    const struct run *run;
+    struct error error;
+    uint64_t jobs;
+
+    DL_COUNT(node ? node->runs : NULL, run, jobs);
+    if (!node)
+        error_set(&error, "site %s has no node '%s'; see 'gpool nodes'", session->principal->site,
+                  order->node);
+    else if (strcmp(worker->site, session->principal->site) != 0)
+        error_set(&error,
+                  "node %s is of site %s, and only that site's operators have power over it",
+                  worker->claim->name, worker->site);
+    else if (!text_fits(order->reason, DRAIN_REASON_MOST_BYTES))
+        error_set(&error, "a reason must be UTF-8 text of at most %d bytes",
+                  DRAIN_REASON_MOST_BYTES);
+    else
+        warning = control_node(broker, order, member_name(session->principal), node, &error);
+    if (!warning) {
+        refuse(request, "%s", error.text);
+        return;
+    }
+    ledger_note_action(broker, session, "%s node %s%s%s", verbs[order->action], node->name,
+                       *order->reason ? ": " : "", order->reason);
+    reply_done(request, jobs, warning);
+}

@@ -1,0 +1,12 @@
+/* Takes the outcomes that workers report when attempts end. */
+#pragma once
+
+#include "broker/service/broker.h"
+#include "store/internal.h"
+
+bool outcome_is_well_formed(const Outcome *outcome);
+/* Saves the last bytes of the job's log, which come with the outcome. False if the disk is full. */
+bool outcome_save_log_tails(struct broker *broker, const Outcome *outcome);
+/* Returns the saved record of an attempt on this node whose job was then requeued, or NULL. */
+const JobRecord *requeued_attempt(struct store *store, struct arena *arena, uint32_t node_id,
+                                  const AttemptId *id);

@@ -1,0 +1,28 @@
+#include "broker/api/request.h"
+
+void reply(const struct request *request, const Message *message)
+{
+    session_send(&request->broker->sessions, request->session, message);
+}
+
+void reply_done(const struct request *request, uint64_t count, const char *warning)
+{
+    Done done = DONE__INIT;
+
+    done.count = count;
+    done.warning = (char *)warning;
+    reply(request, MESSAGE_OF(DONE, done, &done));
+}
+
+void refuse(const struct request *request, const char *format, ...)
+{
+    struct error error;
+
+    FORMAT_INTO(error.text, format);
+    session_refuse(&request->broker->sessions, request->session, "%s", error.text);
+}
+
+void refuse_with(const struct request *request, Refusal *refusal)
+{
+    session_send_refusal(&request->broker->sessions, request->session, refusal);
+}

@@ -1,0 +1,63 @@
+#include "broker/bulk.h"
+
+#include <utlist.h>
+
+#include "broker/filestore/filestore.h"
+#include "broker/service/disconnect.h"
+#include "proto/files/transfer.h"
+
+/* Returns false if the request is not allowed, or if too many are waiting. */
+static bool post_file_request(struct broker *broker, struct session *session, blob payload)
+{
+    struct file_access *access = &session->bulk.files;
+    uint8_t code = payload.len ? payload.data[0] : 0;
+    bool writes = code == TRANSFER_HAS || code == TRANSFER_PUT || code == TRANSFER_SEAL;
+    bool reads = code == TRANSFER_GET || code == TRANSFER_DOUBT || code == TRANSFER_FETCHED;
+    bool looks = code == TRANSFER_LOOK || code == TRANSFER_DESCRIBE;
+
+    if (!((writes && access->may_write) || (reads && access->may_read) || looks) ||
+        access->unanswered++ >= TRANSFER_MOST_UNANSWERED)
+        return false;
+
+    struct filestore_task *task = xcalloc(1, sizeof(*task));
+
+    *task = (struct filestore_task){FILESTORE_REQUEST, session->route, access->bucket,
+                                    access->opened_us};
+    buffer_add(&task->bytes, payload.data, payload.len);
+    return filestore_post(broker->filestore, task);
+}
+
+void bulk_send_file_replies(struct broker *broker, struct listener *listener)
+{
+    struct filestore_task *replies =
+                              broker->filestore ? filestore_take_replies(broker->filestore) : NULL,
+                          *task, *next;
+
+    DL_FOREACH_SAFE (replies, task, next) {
+        struct session *session = session_find(&broker->sessions, &task->route);
+
+        if (session && session->bulk.kind == BULK_FILES && session->bulk.files.unanswered) {
+            session->bulk.files.unanswered--;
+            if (!listener_send(listener, &session->route,
+                               blob_of(task->bytes.data, task->bytes.len)))
+                broker_disconnect(broker, session, "its connection closed");
+        }
+        filestore_task_free(task);
+    }
+}
+
+void bulk_receive(struct broker *broker, struct listener *listener, struct session *session,
+                  blob frame)
+{
+
+    session_note_activity(&broker->sessions, session, clock_steady_us());
+    if (session->deny_reason)
+        return;
+    if (session->bulk.kind == BULK_FILES
+            ? post_file_request(broker, session, bulk_payload(frame))
+            : !session->bulk.other_end ||
+                  listener_send(listener, &session->bulk.other_end->route, frame))
+        return;
+    listener_send(listener, &session->route, frame_prefix());
+    broker_disconnect(broker, session, "its bulk frame went nowhere");
+}

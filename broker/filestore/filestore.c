@@ -1,0 +1,162 @@
+#include "broker/filestore/filestore.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <utlist.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/os/process.h"
+#include "base/parse/units.h"
+#include "broker/filestore/bucket.h"
+#include "broker/filestore/tasks.h"
+
+#define MOST_WAITING_BYTES (256 * MIB_BYTES)
+
+struct filestore {
+    pthread_t thread;
+    pthread_mutex_t lock; /* of the next four */
+    struct filestore_task *tasks, *replies;
+    size_t waiting_bytes;
+    bool closes;
+    int tasks_fd, replies_fd;
+    struct buckets buckets; /* the thread's own */
+};
+
+void filestore_task_free(struct filestore_task *task)
+{
+    buffer_free(&task->bytes);
+    free(task);
+}
+
+static void ring(int fd)
+{
+    eventfd_write(fd, 1);
+}
+
+static void hush(int fd)
+{
+    eventfd_read(fd, &(eventfd_t){0});
+}
+
+/* NULL if there is none. */
+static struct filestore_task *next_task(struct filestore *filestore, bool *closes)
+{
+    pthread_mutex_lock(&filestore->lock);
+
+    struct filestore_task *task = filestore->closes ? NULL : filestore->tasks;
+
+    *closes = filestore->closes;
+    if (task) {
+        DL_DELETE(filestore->tasks, task);
+        filestore->waiting_bytes -= task->bytes.len;
+    }
+    pthread_mutex_unlock(&filestore->lock);
+    return task;
+}
+
+static void carry_out(struct filestore *filestore, struct filestore_task *task)
+{
+    buckets_serve(&filestore->buckets, task);
+    if (task->kind != FILESTORE_REQUEST) {
+        filestore_task_free(task);
+        return;
+    }
+    pthread_mutex_lock(&filestore->lock);
+    if (!filestore->replies)
+        ring(filestore->replies_fd);
+    DL_APPEND(filestore->replies, task);
+    pthread_mutex_unlock(&filestore->lock);
+}
+
+static void *work(void *context)
+{
+    struct filestore *filestore = context;
+
+    for (bool closes = false; !closes;) {
+        int64_t due_us = buckets_collect(&filestore->buckets);
+        struct filestore_task *task = next_task(filestore, &closes);
+
+        if (task) {
+            carry_out(filestore, task);
+        } else if (!closes) {
+            poll(&(struct pollfd){filestore->tasks_fd, POLLIN}, 1, clock_timeout_ms(due_us));
+            hush(filestore->tasks_fd);
+        }
+    }
+    buckets_free(&filestore->buckets);
+    return NULL;
+}
+
+struct filestore *filestore_open(const char *folder)
+{
+    struct filestore *filestore = xcalloc(1, sizeof(*filestore));
+
+    filestore->buckets.folder = path_format("%s", folder);
+    filestore->buckets.opened_us = clock_wall_us();
+    filestore->tasks_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    filestore->replies_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    pthread_mutex_init(&filestore->lock, NULL);
+
+    sigset_t before = signals_block_all();
+
+    if (filestore->tasks_fd < 0 || filestore->replies_fd < 0 ||
+        pthread_create(&filestore->thread, NULL, work, filestore) != 0)
+        die("cannot start the thread that keeps files");
+    signals_restore(&before);
+    return filestore;
+}
+
+void filestore_close(struct filestore *filestore)
+{
+    struct filestore_task *task, *next;
+
+    pthread_mutex_lock(&filestore->lock);
+    filestore->closes = true;
+    pthread_mutex_unlock(&filestore->lock);
+    ring(filestore->tasks_fd);
+    pthread_join(filestore->thread, NULL);
+    DL_CONCAT(filestore->tasks, filestore->replies);
+    DL_FOREACH_SAFE (filestore->tasks, task, next)
+        filestore_task_free(task);
+    close(filestore->tasks_fd);
+    close(filestore->replies_fd);
+    free(filestore);
+}
+
+int filestore_fd(const struct filestore *filestore)
+{
+    return filestore->replies_fd;
+}
+
+bool filestore_post(struct filestore *filestore, struct filestore_task *task)
+{
+    pthread_mutex_lock(&filestore->lock);
+
+    bool fits = task->kind != FILESTORE_REQUEST || filestore->waiting_bytes < MOST_WAITING_BYTES;
+
+    if (fits) {
+        if (!filestore->tasks)
+            ring(filestore->tasks_fd);
+        filestore->waiting_bytes += task->bytes.len;
+        DL_APPEND(filestore->tasks, task);
+    }
+    pthread_mutex_unlock(&filestore->lock);
+    if (!fits)
+        filestore_task_free(task);
+    return fits;
+}
+
+struct filestore_task *filestore_take_replies(struct filestore *filestore)
+{
+    pthread_mutex_lock(&filestore->lock);
+
+    struct filestore_task *replies = filestore->replies;
+
+    if (replies)
+        hush(filestore->replies_fd);
+    filestore->replies = NULL;
+    pthread_mutex_unlock(&filestore->lock);
+    return replies;
+}

@@ -1,0 +1,139 @@
+#include "broker/service/revocation.h"
+
+#include <inttypes.h>
+#include <utlist.h>
+
+#include "broker/db/members.h"
+#include "broker/service/deferred_replies.h"
+#include "broker/service/effects.h"
+#include "broker/service/job_credentials.h"
+#include "broker/service/loans.h"
+#include "broker/service/nodes.h"
+#include "broker/service/reservations.h"
+#include "store/broker_tables.h"
+#include "store/discovery.h"
+
+void revocation_review(struct broker *broker)
+{
+    struct session *session;
+
+    DL_FOREACH2 (broker->sessions.by_age, session, newer) {
+        struct arena arena = {0};
+        const uint8_t *key = session->principal->claim->transport_key.data;
+        const char *deny_reason =
+            session->deny_reason || principal_is_job_connection(session->principal)
+                ? NULL
+                : member_deny_reason(broker->store, &arena,
+                                     member_by_transport_key(broker->store, &arena, key));
+
+        /* One that has just joined must still get its answer. */
+        if (deny_reason && !session->principal->claim->invitation) {
+            session->deny_reason = arena_strdup(&session->arena, deny_reason);
+            session->must_disconnect = broker->has_revoked_peers = true;
+            deferred_drop(&broker->sessions, session);
+            nodes_mark_unreachable(broker, session, deny_reason);
+        }
+        arena_free(&arena);
+    }
+    broker_apply(broker);
+}
+
+/* Acts on the jobs of a whole site, or on those of one user if `site` is NULL. */
+static void control_jobs(struct broker *broker, const char *site, uint32_t user_id, Action action,
+                         const char *actor)
+{
+    TREE_EACH (submission, &broker->core.submissions, struct submission, in_core)
+        for (struct job *job = submission->jobs; job < submission->jobs + submission->job_count;
+             job++)
+            if (job->phase != PHASE_ABSENT && (site ? strcmp(job->request->reach->origin, site) == 0
+                                                    : submission->user->id == user_id))
+                core_control(&broker->core, job, action, actor, broker->now_us);
+}
+
+static void retire_node(struct broker *broker, const struct node *node, const char *actor)
+{
+    const Inventory nothing = INVENTORY__INIT;
+
+    if (!node || node->record->revoked)
+        return;
+    core_revoke_node(&broker->core, node->id, actor, broker->now_us);
+    discovery_file(broker->store, node->site->name, node->id, &nothing);
+    core_put_node(&broker->core, node->id, node->name, node->site->name, &nothing);
+}
+
+static void revoke_invitations(struct broker *broker,
+                               bool (*is_meant)(const Principal *invitation, const void *context),
+                               const void *context)
+{
+    for (struct scan at = scan_from(broker->store, TABLE_PRINCIPALS, (struct key){0});
+         scan_next(&at);) {
+        struct arena arena = {0};
+        Principal *each = scan_load(&at, &arena, &principal__descriptor);
+
+        if (invitation_is_usable(each, broker->now_us) && is_meant(each, context)) {
+            each->status = MEMBER_STATUS__MEMBER_STATUS_REVOKED;
+            member_save(broker->store, each);
+        }
+        arena_free(&arena);
+    }
+}
+
+static bool has_signed(const Principal *issuer, const Principal *holder)
+{
+    return signed_holds(holder->certificate->claims[holder->certificate->n_claims - 1],
+                        issuer->claim->key.data, PURPOSE_CLAIM);
+}
+
+static bool is_next_to(const Principal *invitation, const void *member)
+{
+    return has_signed(invitation, member) || has_signed(member, invitation);
+}
+
+static bool is_for_site(const Principal *invitation, const void *site)
+{
+    return invitation->claim->role == ROLE__ROLE_SITE &&
+           (!site || strcmp(invitation->site, site) == 0);
+}
+
+void revocation_revoke_tokens(struct broker *broker, const Principal *member)
+{
+    revoke_invitations(broker, is_next_to, member);
+}
+
+void revocation_revoke(struct broker *broker, Principal *member, const char *actor)
+{
+    member->status = MEMBER_STATUS__MEMBER_STATUS_REVOKED;
+    member_save(broker->store, member);
+    if (!member->id)
+        return;
+    revocation_revoke_tokens(broker, member);
+    revocation_review(broker);
+    if (member->claim->role == ROLE__ROLE_WORKER)
+        retire_node(broker, cluster_node(&broker->core.cluster, member->id), actor);
+    else
+        control_jobs(broker, NULL, member->id, ACTION__ACTION_CANCEL, actor);
+}
+
+void revocation_after_new_site_key(struct broker *broker, const char *site)
+{
+    /* Only the first site invites others. Its members' tokens go stale by themselves. */
+    if (!site_load(broker->store, &broker->arena, site)->is_invited)
+        revoke_invitations(broker, is_for_site, NULL);
+    revocation_review(broker);
+    control_jobs(broker, site, 0, ACTION__ACTION_HOLD, "");
+}
+
+void revocation_revoke_site(struct broker *broker, const char *name, SiteRecord *site,
+                            const char *actor)
+{
+    site->revoked = true;
+    site_save(broker->store, name, site);
+    revoke_invitations(broker, is_for_site, name);
+    reservations_delete_of_site(broker, name);
+    revocation_review(broker);
+    control_jobs(broker, name, 0, ACTION__ACTION_CANCEL, actor);
+    TREE_EACH (node, &broker->core.cluster.nodes, struct node, in_cluster)
+        if (strcmp(node->site->name, name) == 0)
+            retire_node(broker, node, actor);
+    loans_apply(broker);
+}
