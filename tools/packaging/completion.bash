@@ -1,16 +1,18 @@
 # shellcheck shell=bash
 # bash completion for gpool, gpool-broker and gpool-worker. It reads their --help as you type.
 
-# The ids of jobs or the names of nodes, unless the broker is slow.
+# Prints the first column of 'gpool queue' or 'gpool nodes', which holds job ids or node names.
+# It gives up after a second, so that a slow broker does not block the prompt.
 _gpool_names() {
     timeout 1 "$1" "$2" 2>/dev/null </dev/null | awk 'NR > 1 && $1 ~ /^[[:alnum:]._-]+$/ {print $1}'
 }
 
+# Prints the subcommands that $help lists.
 _gpool_commands() {
     sed -n '/^Example/q; s/^  \([a-z][a-z-]*\) .*/\1/p' <<<"$help"
 }
 
-# The name of the value that this option takes, if any.
+# Prints the placeholder for this option's value in $help, such as DIR, or nothing if it takes none.
 _gpool_value_of() {
     awk -v flag="$1" '/^ +-/ && match($0, /^ +(-., )?--[a-z-]+ [^ ]+/) {
         count = split(substr($0, 1, RLENGTH), form, /[ ,]+/)
@@ -26,6 +28,7 @@ _gpool_offer() {
     return 0
 }
 
+# Offers what the usage line in $help asks for: job ids, node names, files or keywords.
 # shellcheck disable=SC2046 # These are lists of plain words.
 _gpool_offer_operand() {
     local synopsis=${help%%$'\n'*}
@@ -54,7 +57,7 @@ _gpool() {
             help=$("$program" "${path[@]}" --help 2>/dev/null)
         fi
     done
-    # bash takes the = of --option=value for a word.
+    # bash splits --option=value into three words, so the option is two words back.
     [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
     case $(_gpool_value_of "$previous") in
     DIR) compopt -o dirnames ;;

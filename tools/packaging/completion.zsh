@@ -1,13 +1,15 @@
 #compdef gpool gpool-broker gpool-worker
 # zsh completion. It reads the programs' --help as you type.
 
-# The ids of jobs or the names of nodes, unless the broker is slow.
+# Offers the first column of 'gpool queue' or 'gpool nodes', which holds job ids or node names.
+# It gives up after a second, so that a slow broker does not block the prompt.
 _gpool_names() {
     local -a rows=(${(f)"$(timeout 1 $program $1 2>/dev/null </dev/null)"}) expl
     rows=(${${${rows[2,-1]}##[[:space:]]#}%% *})
     _wanted names expl $2 compadd -- ${(M)rows:#[[:alnum:]._-]##}
 }
 
+# Sets commands_listed to NAME:PURPOSE for each subcommand that $help lists.
 _gpool_commands() {
     local line
     commands_listed=()
@@ -17,6 +19,7 @@ _gpool_commands() {
     done
 }
 
+# Adds to specs an _arguments specification for each option that $help lists.
 _gpool_options() {
     local line value meaning
     for line in $help; do

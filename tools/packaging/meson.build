@@ -1,12 +1,12 @@
 foreach unit : ['gpool-broker.service', 'gpool-worker.service']
-  # systemd reads % as the start of a specifier.
+  # A % in the path is doubled, because systemd would read it as the start of a specifier.
   bindir = (get_option('prefix') / get_option('bindir')).replace('%', '%%')
   configure_file(input: unit + '.in', output: unit, configuration: {'bindir': bindir},
     install_dir: 'lib/systemd/system')
 endforeach
 install_data('gpool.sysusers', rename: 'gpool.conf', install_dir: 'lib/sysusers.d')
 
-# bash looks for a file of the command's name.
+# bash loads completion from a file with the command's name, so each command gets a copy.
 install_data('completion.bash', 'completion.bash', 'completion.bash',
   rename: ['gpool', 'gpool-broker', 'gpool-worker'],
   install_dir: get_option('datadir') / 'bash-completion/completions')
