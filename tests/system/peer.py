@@ -1,4 +1,4 @@
-"""The wire protocol, written from docs/formats.md alone, for peers that break its rules."""
+"""The wire protocol, written from docs/reference/formats.md, for peers that break its rules."""
 
 import base64
 import hashlib

@@ -1,4 +1,4 @@
-"""An executor, and peers on its host that break the rules of docs/formats.md."""
+"""An executor, and peers on its host that break the rules of docs/reference/formats.md."""
 
 import contextlib
 import fcntl
