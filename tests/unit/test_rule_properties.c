@@ -108,7 +108,7 @@ static bool check_that_a_waiting_job_has_a_cause(uint64_t *seed)
         strcmp(core_wait_reason(&sim.core, job, sim.now_us), "QOSMaxGRESPerUser") == 0;
 
     for (size_t i = 0; !is_limited && i < why.n_lines; i++)
-        cr_assert_null(strstr(why.lines[i], "free enough"), "%s: job %d: %s",
+        cr_assert_null(strstr(why.lines[i], "able to start"), "%s: job %d: %s",
                        sim.rules.policy->name, (int)job->id, why.lines[i]);
     cr_assert(!why.expected_start_us || why.expected_start_us >= sim.now_us);
     return true;

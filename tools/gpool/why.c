@@ -1,4 +1,4 @@
-/* gpool why. */
+/* `gpool why` prints the broker's explanation of why a job waits, and when it should start. */
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -13,13 +13,15 @@ static const char *headline(struct arena *arena, const JobInfo *job)
     if (record->state == JOB_STATE__PENDING)
         return arena_printf(arena, "Job %" PRIu64 " is waiting (%s).", job->id, record->reason);
     if (record->state == JOB_STATE__RUNNING)
-        return arena_printf(arena,
-                            "Job %" PRIu64 " is not waiting: it has run on %s since %s.%s%s%s",
-                            job->id, job->node, format_zoned_moment(record->started_us).text,
-                            job->unreachable ? " That node is unreachable." : "",
-                            *record->reason ? " It is being stopped: " : "", record->reason);
-    return arena_printf(arena, "Job %" PRIu64 " is not waiting: it ended as %s%s%s.", job->id,
-                        job_state_name(record->state), *record->reason ? ", " : "", record->reason);
+        return arena_printf(
+            arena, "Job %" PRIu64 " is not waiting: it has been running on %s since %s.%s%s",
+            job->id, job->node, format_zoned_moment(record->started_us).text,
+            job->unreachable ? " That node is unreachable." : "",
+            *record->reason ? arena_printf(arena, " It is being stopped (%s).", record->reason)
+                            : "");
+    return arena_printf(arena, "Job %" PRIu64 " is not waiting: it ended as %s%s.", job->id,
+                        job_state_name(record->state),
+                        *record->reason ? arena_printf(arena, " (%s)", record->reason) : "");
 }
 
 static void print_outlook(struct context *context, const Explanation *why)
@@ -27,11 +29,13 @@ static void print_outlook(struct context *context, const Explanation *why)
     int64_t wait_us = why->expected_start_us - clock_wall_us() - context->client.clock_offset_us;
 
     if (why->expected_start_us)
-        printf("Expected start: about %s, in %s, if jobs run to their time limits.\n",
+        printf("Expected start: about %s (in %s), if other jobs run to their time limits.\n",
                format_zoned_moment(why->expected_start_us).text,
                format_duration((uint64_t)(MAX(wait_us, 0) / SECOND_US)).text);
     else
-        puts("Expected start: unknown, since no time limit ends what it waits for.");
+        puts("Expected start: unknown, because it waits for something with no set end, such as a "
+             "job "
+             "without a time limit.");
     for (size_t i = 0; i < why->n_would_start; i++)
         print_text_line(arena_printf(&context->arena, "%s with: %s",
                                      i ? "Or" : "It would start now", why->would_start[i]));
@@ -57,9 +61,9 @@ int command_why(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool why",
         "[--json] ID",
-        "Say why a job waits, when it should start, and with which --site or smaller request "
-        "it\nwould start now.\n"
-        "Of an array or batch, the first job that waits is explained.",
+        "Say why a job is waiting and when it should start. If it would start now at another site\n"
+        "or with a smaller request, say with which options. For an array or batch, the first\n"
+        "waiting job is explained.",
         "gpool why 12",
         flags,
         ARRAY_LEN(flags)};

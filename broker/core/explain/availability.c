@@ -34,8 +34,9 @@ static const char *limit_reason(struct arena *arena, const struct fit_query *que
     if (!limits_allow_job(query->rules, query->user, query->request, &rule))
         return arena_strdup(arena, rule.text);
     if (limit == LIMIT_GPUS && query->yields_to)
-        return arena_printf(arena, "a waiting job of %s needs all the GPUs that QoS %s leaves them",
-                            query->user->name, qos->name);
+        return arena_printf(
+            arena, "%s has a waiting job that needs the rest of the GPUs that QoS %s allows",
+            query->user->name, qos->name);
     if (limit == LIMIT_RUNNING_JOBS || limit == LIMIT_GPUS)
         return arena_printf(arena, "%s has as many %s as QoS %s allows", query->user->name,
                             limit == LIMIT_GPUS ? "GPUs" : "running jobs", qos->name);
@@ -95,7 +96,7 @@ static void explain(struct arena *arena, const struct fit_query *query,
              query->rules->backfill == BACKFILL_OFF
                  ? "held for a job that is ahead in the queue"
                  : "held for a job that is ahead in the queue, so "
-                   "only one with a short -t may start");
+                   "only a job with a short -t can use it");
     else if (obstacle == OBSTACLE_NOT_LENT || obstacle == OBSTACLE_PASSED_OVER)
         deny(access, AVAILABILITY__AVAILABILITY_DENIED,
              arena_printf(arena, "the node is %s", obstacle_text(query, arena, obstacle, group)));

@@ -56,7 +56,7 @@ const Reservation *obstacle_reservation(const struct fit_query *query,
 
 static const char *amount_text(struct arena *arena, struct amount amount, bool with_gpus)
 {
-    return arena_printf(arena, "%s%" PRId64 " core%s and %s",
+    return arena_printf(arena, "%s%" PRId64 " core%s and %s of memory",
                         with_gpus ? arena_printf(arena, "%" PRId64 " GPU%s, ",
                                                  whole_gpus(amount.milligpus),
                                                  plural((uint64_t)whole_gpus(amount.milligpus)))
@@ -74,7 +74,7 @@ static const char *exclusion_text(const struct fit_query *query, struct arena *a
     VEC_EACH (exclusion, query->user->exclusions)
         if (exclusion->node_id == group->node->id && exclusion->has_no_account)
             return arena_printf(arena, "closed to %s, who has no account there", query->user->name);
-    return arena_printf(arena, "closed to %s for a while, since it handed back a job of theirs",
+    return arena_printf(arena, "closed to %s for a while, after failing to start one of their jobs",
                         query->user->name);
 }
 
@@ -82,48 +82,77 @@ const char *obstacle_text(const struct fit_query *query, struct arena *arena,
                           enum obstacle obstacle, const struct gpu_group *group)
 {
     static const char *const texts[] = {
-        [OBSTACLE_UNWANTED] = "ruled out by its --nodelist, --exclude or --constraint",
-        [OBSTACLE_CLOSED] = "unreachable, drained or set aside",
-        [OBSTACLE_NO_DIRECTORY] = ("missing its directory, and it sent no files; submit it with "
-                                   "--send PATH, or with -D and a directory that is there"),
-        [OBSTACLE_FOREIGN] = "in use outside the queue",
-        [OBSTACLE_NONE] = "free enough for it",
-        [OBSTACLE_KEPT] = "kept for a job ahead, which it would delay"};
-    struct amount need = request_least(query->request, group);
-    const Reservation *reservation = obstacle_reservation(query, group);
+        [OBSTACLE_UNWANTED] = "ruled out by the job's --nodelist, --exclude or --constraint",
+        [OBSTACLE_SIZE] = "too small",
+        [OBSTACLE_NO_DIRECTORY] = ("missing the job's directory (submit it again with --send PATH, "
+                                   "or with -D and a directory that exists there)"),
+        [OBSTACLE_NO_ROOM] = "short of disk space for the job, and will be tried again soon",
+        [OBSTACLE_CLOSED] = "not taking jobs",
+        [OBSTACLE_FOREIGN] = "in use by programs that gpool did not start",
+        [OBSTACLE_BOOKED] = "reserved",
+        [OBSTACLE_BUSY] = "busy",
+        [OBSTACLE_HEADROOM] = "keeping cores and memory for unused GPUs",
+        [OBSTACLE_KEPT] = "held for a job ahead in the queue, which this one would delay",
+        [OBSTACLE_NONE] = "able to start the job now"};
 
-    if (obstacle == OBSTACLE_BOOKED)
-        return arena_printf(arena, "reserved (%s, from %s to %s)", reservation->name,
-                            format_zoned_moment(reservation->start_us).text,
-                            format_zoned_moment(reservation->end_us).text);
-    if (obstacle == OBSTACLE_NO_ROOM)
-        return arena_printf(arena, "short of disk space for it, and tried again soon (%s)",
-                            query->request->lack_of_room->text);
     if (obstacle == OBSTACLE_NOT_LENT)
         return lending_describe(arena, query, group);
     if (obstacle == OBSTACLE_PASSED_OVER)
         return exclusion_text(query, arena, group);
-    if (obstacle == OBSTACLE_HEADROOM)
-        return arena_printf(
-            arena,
-            "keeping cores and memory for unused GPUs (%s keeps %s for them, and has %s more free; "
-            "the job needs %s)",
-            group->node->name,
-            amount_text(arena, headroom_to_leave(query, group, (struct amount){0}), false),
-            amount_text(arena, fit_query_free(query, group), false),
-            amount_text(arena, need, false));
     if (obstacle == OBSTACLE_KEPT &&
         lending_comes_second(query->request->origin, group->node->site))
-        return "kept for that site's own jobs";
-    if (texts[obstacle])
-        return texts[obstacle];
-    return arena_printf(
-        arena, "%s (%s has %s%s; it needs %s)", obstacle == OBSTACLE_SIZE ? "too small" : "busy",
-        group->node->name,
-        amount_text(arena,
-                    obstacle == OBSTACLE_SIZE ? gpu_group_total(group) : gpu_group_free(group),
-                    need.milligpus),
-        obstacle == OBSTACLE_SIZE ? "" : " free", amount_text(arena, need, need.milligpus));
+        return "held for that site's own jobs";
+    return texts[obstacle];
+}
+
+static const char *closed_state(const struct node *node)
+{
+    if (!node->reachable)
+        return "unreachable";
+    return *node->record->drained_by ? "drained" : "set aside, and 'gpool nodes' says why";
+}
+
+/* Returns the figures behind the obstacle on this group's node, or NULL if it has none. */
+static const char *obstacle_detail(const struct fit_query *query, struct arena *arena,
+                                   enum obstacle obstacle, const struct gpu_group *group)
+{
+    struct amount need = request_least(query->request, group);
+    const char *node = group->node->name, *needed = amount_text(arena, need, need.milligpus);
+    const Reservation *reservation = obstacle_reservation(query, group);
+
+    switch (obstacle) {
+    case OBSTACLE_SIZE:
+        return arena_printf(arena, "%s has %s, and the job needs %s", node,
+                            amount_text(arena, gpu_group_total(group), need.milligpus), needed);
+    case OBSTACLE_NO_ROOM:
+        return query->request->lack_of_room->text;
+    case OBSTACLE_CLOSED:
+        return arena_printf(arena, "%s is %s", node, closed_state(group->node));
+    case OBSTACLE_BOOKED:
+        return arena_printf(arena, "reservation %s lasts from %s to %s", reservation->name,
+                            format_zoned_moment(reservation->start_us).text,
+                            format_zoned_moment(reservation->end_us).text);
+    case OBSTACLE_BUSY:
+        return arena_printf(arena, "%s has %s free, and the job needs %s", node,
+                            amount_text(arena, gpu_group_free(group), need.milligpus), needed);
+    case OBSTACLE_HEADROOM:
+        return arena_printf(
+            arena, "%s keeps %s for them, which leaves %s, and the job needs %s", node,
+            amount_text(arena, headroom_to_leave(query, group, (struct amount){0}), false),
+            amount_text(arena, fit_query_free(query, group), false), needed);
+    default:
+        return NULL;
+    }
+}
+
+static const char *candidate_label(const struct candidate *candidate, struct arena *arena)
+{
+    if (*candidate->partition->name)
+        return arena_printf(arena, "Partition %s", candidate->partition->name);
+    if (candidate->gpu_type->kind == GPU_TYPE_GPUS)
+        return arena_printf(arena, "%s GPUs", candidate->gpu_type->model.words);
+    return candidate->gpu_type->kind == GPU_TYPE_GPU_HOSTS ? "Nodes with GPUs"
+                                                           : "Nodes without GPUs";
 }
 
 const char *obstacles_describe(const struct fit_query *query, const struct candidate *candidate,
@@ -142,23 +171,24 @@ const char *obstacles_describe(const struct fit_query *query, const struct candi
         if (!counts[obstacle]++ || group->free_milligpus > examples[obstacle]->free_milligpus)
             examples[obstacle] = group;
     }
-    for (int obstacle = OBSTACLE_KINDS; obstacle-- > 0;)
-        if (counts[obstacle])
-            buffer_printf(&line, "%s%u node%s %s", line.len ? "; " : "", counts[obstacle],
-                          counts[obstacle] == 1 ? " is" : "s are",
-                          obstacle_text(query, arena, obstacle, examples[obstacle]));
+    for (int obstacle = OBSTACLE_KINDS; obstacle-- > 0;) {
+        if (!counts[obstacle])
+            continue;
+
+        const char *detail = obstacle_detail(query, arena, obstacle, examples[obstacle]);
+
+        buffer_printf(&line, "%s%u node%s %s", line.len ? "; " : "", counts[obstacle],
+                      counts[obstacle] == 1 ? " is" : "s are",
+                      obstacle_text(query, arena, obstacle, examples[obstacle]));
+        if (detail)
+            buffer_printf(&line, " (%s%s)", counts[obstacle] > 1 ? "for example, " : "", detail);
+    }
 
     const char *text =
-        !line.len
-            ? NULL
-            : arena_printf(arena, "%s%s%s: %s.",
-                           *candidate->partition->name ? candidate->partition->name
-                           : candidate->gpu_type->kind == GPU_TYPE_GPUS
-                               ? candidate->gpu_type->model.words
-                           : candidate->gpu_type->kind == GPU_TYPE_GPU_HOSTS ? "Nodes with GPUs"
-                                                                             : "Nodes without GPUs",
-                           names_site ? " at site " : "",
-                           names_site ? candidate->gpu_type->site->name : "", line.data);
+        !line.len ? NULL
+                  : arena_printf(arena, "%s%s%s: %s.", candidate_label(candidate, arena),
+                                 names_site ? " at site " : "",
+                                 names_site ? candidate->gpu_type->site->name : "", line.data);
 
     buffer_free(&line);
     return text;

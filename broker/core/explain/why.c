@@ -25,7 +25,7 @@
 #include "proto/model/money.h"
 
 enum {
-    MOST_LINES = 32,
+    MOST_LINES = 33,
     MOST_NAMED = 5
 };
 
@@ -61,13 +61,16 @@ static void explain_watch(const struct inquiry *inquiry, const struct dependency
     bool never = watch->verdict == DEPENDENCY_STATE_NEVER;
 
     if (watch->not_before_us)
-        say(inquiry, "It waits until %s, a delay after another job's start.",
+        say(inquiry,
+            "It waits until %s, because its dependency adds a delay to another job's start.",
             format_zoned_moment(watch->not_before_us).text);
     else if (never && tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERNOTOK)
-        say(inquiry, "It needs job %" PRIu64 " to fail, and that has completed.", tracker->job_id);
+        say(inquiry, "It needs job %" PRIu64 " to fail, but that job has completed.",
+            tracker->job_id);
     else if (never)
-        say(inquiry, "It needs job %" PRIu64 " to complete, and that %s.", tracker->job_id,
-            core_job(inquiry->core, tracker->job_id) ? "can never start" : "has ended otherwise");
+        say(inquiry, "It needs job %" PRIu64 " to complete, but that job %s.", tracker->job_id,
+            core_job(inquiry->core, tracker->job_id) ? "can never start"
+                                                     : "ended without completing");
     else
         say(inquiry, "It waits for job %" PRIu64 "%s.", tracker->job_id,
             tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTER ? " to start"
@@ -83,29 +86,32 @@ static void explain_phase(const struct inquiry *inquiry)
     const struct job *job = inquiry->job;
 
     if (job->attempts)
-        say(inquiry, "It has been requeued after %u attempt%s; 'gpool show' says why.",
-            job->attempts, plural(job->attempts));
+        say(inquiry, "It has been requeued after %u attempt%s; 'gpool show %" PRIu64 "' says why.",
+            job->attempts, plural(job->attempts), job->id);
     if (job->phase == PHASE_HELD)
-        say(inquiry, "It is held; 'gpool release %" PRIu64 "' gives it its place back.", job->id);
+        say(inquiry,
+            "It is held. 'gpool release %" PRIu64 "' returns it to its place in the queue.",
+            job->id);
     else if (job->phase == PHASE_THROTTLED)
-        say(inquiry, "Its array lets %u task%s run at a time.", job->submission->throttle,
-            plural(job->submission->throttle));
+        say(inquiry, "Its array lets only %u task%s run at a time, and earlier tasks go first.",
+            job->submission->throttle, plural(job->submission->throttle));
     else if (job->phase == PHASE_UNRECONCILED && inquiry->core->unreconciled_nodes)
         say(inquiry,
-            "The broker was restored, and %u node%s yet to tell whether it ran there; see 'gpool "
-            "nodes'.",
+            "The broker was restored from a backup, and %u node%s yet to report whether this job "
+            "ran there; see 'gpool nodes'.",
             inquiry->core->unreconciled_nodes,
             inquiry->core->unreconciled_nodes == 1 ? " has" : "s have");
     if (job->is_restored)
         say(inquiry,
-            "It comes from a backup, and may have been cancelled since. 'gpool release %" PRIu64
+            "It was restored from a backup, and is held in case it was cancelled after that "
+            "backup. 'gpool release %" PRIu64
             "' lets it start, and 'gpool release --restored' does so for all such jobs.",
             job->id);
     if (job_is_blocked(job))
         say(inquiry, "It cannot start: %s.",
             dependency_sets_cause(inquiry->core, inquiry->arena, job));
     else if (job->dependency_set && job->dependency_set->any_will_do)
-        say(inquiry, "Any one of these will do:");
+        say(inquiry, "It can start once any one of these waits is over:");
     for (size_t i = 0; job->dependency_set && i < job->dependency_set->watch_count; i++)
         if (job->dependency_set->watches[i].verdict == job->dependency_set->verdict)
             explain_watch(inquiry, &job->dependency_set->watches[i]);
@@ -152,20 +158,21 @@ static int64_t explain_limit(const struct inquiry *inquiry)
 
     switch (limits_binding(&inquiry->query)) {
     case LIMIT_RUNNING_JOBS:
-        say(inquiry, "QoS %s allows each user %u running job%s, and %s has %u.", request->qos->name,
-            request->qos->max_running_per_user, plural(request->qos->max_running_per_user),
-            user->name, tally->running);
+        say(inquiry, "QoS %s allows each user %u running job%s, and %s already has %u.",
+            request->qos->name, request->qos->max_running_per_user,
+            plural(request->qos->max_running_per_user), user->name, tally->running);
         return own_ends_us(inquiry);
     case LIMIT_GPUS:
         if (inquiry->query.yields_to) {
             say(inquiry,
-                "QoS %s allows each user %u GPUs, and %s's job %" PRIu64
-                ", which needs %u, goes first.",
+                "QoS %s allows each user %u GPUs. %s's job %" PRIu64
+                " needs %u of them, and must start before this one.",
                 request->qos->name, request->qos->max_gpus_per_user, user->name,
                 inquiry->query.yields_to->id, inquiry->query.yields_to->request->wanted->gpus);
             return NEVER_US;
         }
-        say(inquiry, "QoS %s allows each user %u GPU%s; %s has %u, and this job needs %u.",
+        say(inquiry,
+            "QoS %s allows each user %u GPU%s. %s is using %u, and this job needs %u more.",
             request->qos->name, request->qos->max_gpus_per_user,
             plural(request->qos->max_gpus_per_user), user->name, tally->gpus,
             request->wanted->gpus);
@@ -176,8 +183,8 @@ static int64_t explain_limit(const struct inquiry *inquiry)
         return NEVER_US;
     case LIMIT_FUNDS:
         say(inquiry,
-            "Account %s has %s left, counting its running jobs; an operator can top it up with "
-            "'gpool admin credit'.",
+            "Account %s has %s left after the cost of its running jobs. An operator can add money "
+            "with 'gpool admin credit'.",
             account->name,
             money_label(account->balance - billing_account_accruing(account, inquiry->query.now_us),
                         core->rules->currency)
@@ -231,9 +238,42 @@ static void explain_share(const struct inquiry *inquiry)
     }
     usage = usage > 0 ? usage_at(rules, own, inquiry->query.now_us) / usage : 0;
     say(inquiry,
-        "%s has %.1f%% of recent usage and %.1f%% of the shares, which gives a factor of %.3f.",
+        "%s has %.1f%% of recent usage and %.1f%% of the shares, which gives a fair-share factor "
+        "of %.3f (the highest goes first).",
         own->name, 100 * usage, 100 * own->share / shares,
         fair_share_factor(usage, own->share / shares));
+}
+
+/* Says which waiting jobs are ahead of it, among those that compete for the same nodes. */
+static void explain_jobs_ahead(struct inquiry *inquiry)
+{
+    const Resources *wanted = inquiry->job->request->wanted;
+    const char *resource = wanted->gpus ? "GPUs" : "nodes";
+    Explanation *out = inquiry->out;
+    struct buffer names = {0};
+
+    if (!queue_each_ahead(&inquiry->core->queue, inquiry->job, count_ahead, inquiry)) {
+        out->jobs_ahead_estimated = true;
+        say(inquiry, "About %" PRIu64 " waiting jobs are ahead of it for the same %s.",
+            out->jobs_ahead, resource);
+        return;
+    }
+    if (!inquiry->ahead.len) {
+        if (wanted->gpus)
+            say(inquiry, "It is next in line for %u %s%sGPU%s.", wanted->gpus, wanted->gpu_model,
+                *wanted->gpu_model ? " " : "", plural(wanted->gpus));
+        else
+            say(inquiry, "It is next in line for the nodes that it can use.");
+        return;
+    }
+    qsort(inquiry->ahead.items, inquiry->ahead.len, sizeof(struct ahead_user), most_jobs_first);
+    for (size_t i = 0; i < MIN(inquiry->ahead.len, MOST_NAMED); i++)
+        buffer_printf(&names, "%s%" PRIu64 " from %s", i ? ", " : "", inquiry->ahead.items[i].jobs,
+                      inquiry->ahead.items[i].user->name);
+    say(inquiry, "%" PRIu64 " waiting job%s ahead of it for the same %s: %s%s.", out->jobs_ahead,
+        out->jobs_ahead == 1 ? " is" : "s are", resource, buffer_text(&names),
+        inquiry->ahead.len > MOST_NAMED ? ", and the rest from others" : "");
+    buffer_free(&names);
 }
 
 static void explain_order(struct inquiry *inquiry)
@@ -242,39 +282,22 @@ static void explain_order(struct inquiry *inquiry)
     const struct policy *policy = inquiry->core->rules->policy;
     const struct user *user = inquiry->query.user;
     uint32_t running = tree_size(&user->running);
-    struct buffer names = {0};
 
+    say(inquiry, "The queue is ordered by %s.", policy->order);
     say(inquiry,
-        "Its ordinal is %u: %s has %u running, and %u waiting before it. The queue goes by %s.",
-        queue_ordinal(job), user->name, running, queue_ordinal(job) - running - 1, policy->order);
+        "Its ordinal is %u, because %s has %u job%s running and %u waiting before this one.",
+        queue_ordinal(job), user->name, running, plural(running), queue_ordinal(job) - running - 1);
     if (policy->follows_usage)
         explain_share(inquiry);
     if (job->nice)
-        say(inquiry, "Its --nice of %d orders it among its user's jobs.", job->nice);
+        say(inquiry, "Its --nice is %d. Among %s's own jobs, those with a lower --nice go first.",
+            job->nice, user->name);
     if (job->priority || queue_is_overdue(job))
         say(inquiry, "%s",
-            job->priority > 0 ? "An operator has moved it ahead."
-            : job->priority   ? "An operator has moved it back."
+            job->priority > 0 ? "An operator has moved it ahead in the queue."
+            : job->priority   ? "An operator has moved it back in the queue."
                               : "It has waited so long that it goes ahead of all others.");
-    if (!queue_each_ahead(&inquiry->core->queue, job, count_ahead, inquiry)) {
-        inquiry->out->jobs_ahead_estimated = true;
-        say(inquiry, "About %" PRIu64 " waiting jobs that could take its place are ahead of it.",
-            inquiry->out->jobs_ahead);
-        return;
-    }
-    if (inquiry->ahead.len)
-        qsort(inquiry->ahead.items, inquiry->ahead.len, sizeof(struct ahead_user), most_jobs_first);
-    for (size_t i = 0; i < MIN(inquiry->ahead.len, MOST_NAMED); i++)
-        buffer_printf(&names, "%s%" PRIu64 " of %s", i ? ", " : ": ", inquiry->ahead.items[i].jobs,
-                      inquiry->ahead.items[i].user->name);
-    if (!inquiry->ahead.len)
-        say(inquiry, "No waiting job that could take its place is ahead of it.");
-    else
-        say(inquiry, "%" PRIu64 " waiting job%s that could take its place %s ahead of it%s%s.",
-            inquiry->out->jobs_ahead, plural(inquiry->out->jobs_ahead),
-            inquiry->out->jobs_ahead == 1 ? "is" : "are", buffer_text(&names),
-            inquiry->ahead.len > MOST_NAMED ? ", and others" : "");
-    buffer_free(&names);
+    explain_jobs_ahead(inquiry);
 }
 
 /* Returns when it is expected to start, if it waits by choice; or 0. */
@@ -288,21 +311,27 @@ static int64_t explain_placement(const struct inquiry *inquiry)
 
     if (inquiry->query.learned && !inquiry->query.request->wanted->n_estimates)
         VEC_EACH (each, inquiry->query.learned->models)
-            say(inquiry, "Its user's jobs of this name have taken about %s%s%s.",
+            say(inquiry, "%s's earlier jobs of this name took about %s%s%s.",
+                inquiry->query.user->name,
                 format_duration((uint64_t)((each->mean_us + SECOND_US / 2) / SECOND_US)).text,
                 *each->model ? " on " : "", each->model);
     if (wait)
         say(inquiry,
-            "It fits now, but would finish clearly sooner on node %s, and waits for that until %s.",
+            "It could start now, but would finish much sooner on node %s. It waits for that node "
+            "until %s at the latest.",
             cluster_node(&core->cluster, wait->node_id)->name,
             format_zoned_moment(wait->until_us).text);
     if (plan && plan->matrix.tasks)
-        say(inquiry, "Its batch is planned by %s, which chooses the order of its jobs%s.",
+        say(inquiry,
+            "Its batch is planned by %s, which chooses the order in which the batch's jobs "
+            "start.%s",
             core->rules->placement->name,
             plan->idle_in_pass == core->passes
-                ? arena_printf(inquiry->arena,
-                               ", and leaves GPUs idle on which they would end after %s",
-                               format_zoned_moment(plan_end_us(core, plan, now_us, &left)).text)
+                ? arena_printf(
+                      inquiry->arena,
+                      " The plan leaves GPUs idle, because a job on them would end after the "
+                      "rest of the batch (%s).",
+                      format_zoned_moment(plan_end_us(core, plan, now_us, &left)).text)
                 : "");
     return wait ? wait->until_us : 0;
 }
@@ -325,8 +354,9 @@ static void look_at_nodes(void *context)
     alternatives_find(inquiry->core, &inquiry->query, inquiry->arena, inquiry->out);
     if (inquiry->job->request->reach->needs_shared_files && inquiry->out->n_would_start &&
         text_starts_with(inquiry->out->would_start[0], "--site"))
-        say(inquiry, "It sent no files, so at another site it also needs --send PATH, unless that "
-                     "site shares its directory.");
+        say(inquiry,
+            "It was submitted without files. At another site it also needs --send PATH, unless "
+            "that site can see its directory.");
 }
 
 /* As if the work ahead, and what runs, were spread evenly over the nodes that it could use. */
@@ -373,7 +403,7 @@ void why_explain(struct core *core, struct job *job, int64_t now_us, struct aren
     int64_t lifts_us = explain_limit(&inquiry);
 
     if (preempt_is_under_way(core, job))
-        say(&inquiry, "Preemptible jobs are being stopped for it, within %s.",
+        say(&inquiry, "Preemptible jobs are being stopped for it, and have up to %s to exit.",
             format_duration(core->rules->preempt_grace_s).text);
     explain_order(&inquiry);
 
@@ -382,7 +412,7 @@ void why_explain(struct core *core, struct job *job, int64_t now_us, struct aren
     lifts_us = MAX(lifts_us, chosen_us);
     inquiry.could_fit = !other_sites_explain_misfit(core, job, now_us, &misfit);
     if (!inquiry.could_fit && lifts_us != NEVER_US)
-        say(&inquiry, "As the nodes are now, %s.", misfit.text);
+        say(&inquiry, "It cannot run on the present nodes: %s.", misfit.text);
     schedule_inspect(core, job->request->origin, queue_sort_key(&core->queue, job), now_us,
                      look_at_nodes, &inquiry);
 

@@ -80,14 +80,15 @@ const char *lending_describe(struct arena *arena, const struct fit_query *query,
     switch (lending_denies_group(query, group)) {
     case DENIAL_UNTRUSTED:
         return arena_printf(arena,
-                            "not lent, since site %s does not trust site %s; an operator of %s "
-                            "can run 'gpool admin trust %s'",
+                            "not lent, because site %s does not trust site %s (an operator of %s "
+                            "can run 'gpool admin trust %s')",
                             lender, borrower, lender, borrower);
     case DENIAL_NO_SANDBOX:
-        return arena_printf(arena, "closed to guests, since %s cannot make a sandbox: %s",
+        return arena_printf(arena,
+                            "closed to other sites' jobs, because %s cannot make a sandbox: %s",
                             group->node->name, group->node->inventory->sandbox_fault);
     case DENIAL_USER:
-        return arena_printf(arena, "not lent to %s; see 'gpool sites'", query->user->name);
+        return arena_printf(arena, "not lent to %s (see 'gpool sites')", query->user->name);
     case DENIAL_NOT_PREEMPTIBLE:
         return "lent only to jobs with --preemptible";
     case DENIAL_CLOSED:
@@ -98,9 +99,14 @@ const char *lending_describe(struct arena *arena, const struct fit_query *query,
             arena, "lent only until %s, so a job needs a -t that ends by then, or --preemptible",
             format_zoned_moment(loan->opening.until_us).text);
     case DENIAL_GPUS:
-        return "not lent, or not with so many GPUs; see 'gpool sites'";
+        return arena_printf(arena,
+                            "not lent for this job, because site %s lends other nodes, another GPU "
+                            "model or fewer GPUs (see 'gpool sites')",
+                            lender);
     default:
-        return arena_printf(arena, "lending site %s as many GPUs as it may have", borrower);
+        return arena_printf(
+            arena, "lent to site %s only up to a number of GPUs, which this job would exceed",
+            borrower);
     }
 }
 

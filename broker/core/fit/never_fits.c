@@ -79,10 +79,11 @@ static void explain_missing_type(const struct cluster *cluster,
         buffer_printf(&asked, " with %s of memory", format_size(wanted->gpu_mem_mib).text);
     list_types(cluster, request, &present);
     if (present.len)
-        error_set(error, "no node has a GPU%s; ask for one that the grid has: %s",
-                  buffer_text(&asked), present.data);
+        error_set(error, "no node has a GPU%s; the grid's GPUs are %s", buffer_text(&asked),
+                  present.data);
     else
-        error_set(error, "no node has a GPU; ask for none, or see 'gpool nodes' for the cause");
+        error_set(error,
+                  "no node has a usable GPU; submit the job without -G, or see 'gpool nodes'");
     buffer_free(&asked);
     buffer_free(&present);
 }
@@ -107,15 +108,20 @@ static void explain_choosiness(const Resources *wanted, struct error *error)
     const char *const options[][2] = {{"nodelist", wanted->nodes},
                                       {"exclude", wanted->excluded_nodes},
                                       {"constraint", wanted->constraint}};
+    const char *joint = "";
 
-    error_set(error, "no node of the kind that this job asks for is left by");
-    for (size_t i = 0; i < ARRAY_LEN(options); i++)
-        if (*options[i][1])
-            error_set(error, "%s --%s '%.160s'", error->text, options[i][0], options[i][1]);
-    error_set(error, "%s; %s", error->text,
-              *wanted->constraint
-                  ? "a feature is a GPU model of 'gpool gpus', or an alias of 'gpool rules'"
-                  : "see 'gpool nodes'");
+    error_set(error, "every node that could run this job is ruled out by");
+    for (size_t i = 0; i < ARRAY_LEN(options); i++) {
+        if (!*options[i][1])
+            continue;
+        error_set(error, "%s%s --%s '%.160s'", error->text, joint, options[i][0], options[i][1]);
+        joint = " or";
+    }
+    error_set(
+        error, "%s; %s", error->text,
+        *wanted->constraint
+            ? "a constraint can name a GPU model from 'gpool gpus' or an alias from 'gpool rules'"
+            : "see 'gpool nodes'");
 }
 
 void fit_explain(const struct cluster *cluster, const struct resource_request *request,
@@ -138,7 +144,7 @@ void fit_explain(const struct cluster *cluster, const struct resource_request *r
         return;
     }
     if (!nearest && is_stranger && cluster->rules->partitions.len) {
-        error_set(error, "there is no partition '%s' that has such a node; the grid has",
+        error_set(error, "there is no partition '%s' with a node for this job; the partitions are",
                   wanted->partition);
         VEC_EACH (partition, cluster->rules->partitions)
             error_set(error, "%s%s %s", error->text,
@@ -152,7 +158,10 @@ void fit_explain(const struct cluster *cluster, const struct resource_request *r
     if (!nearest) {
         explain_missing_type(cluster, request, error);
         if (is_stranger)
-            error_set(error, "%s; an operator can give an old partition an alias", error->text);
+            error_set(
+                error,
+                "%s; if your scripts need that partition name, an operator can make it an alias",
+                error->text);
         return;
     }
 
@@ -165,18 +174,21 @@ void fit_explain(const struct cluster *cluster, const struct resource_request *r
                       nearest->gpu_type->model.words);
     }
     if (wanted->cpus)
-        buffer_printf(&asked, ", %u core%s", wanted->cpus, plural(wanted->cpus));
+        buffer_printf(&asked, "%s%u core%s", asked.len && !wanted->mem_mib ? " and " : ", ",
+                      wanted->cpus, plural(wanted->cpus));
     if (wanted->mem_mib)
-        buffer_printf(&asked, ", %s of memory", format_size(wanted->mem_mib).text);
-    error_set(error,
-              "no node%s can ever hold %s (a job runs on one node); the largest that would fit is "
-              "%s%" PRId64 " core%s and %s of memory, on %s",
-              is_confined ? " of the job's site" : "", asked.len ? asked.data + 2 : "this job",
-              buffer_text(&offered), total.cpus, plural((uint64_t)total.cpus),
-              format_size((uint64_t)total.mem_mib).text, nearest->node->name);
+        buffer_printf(&asked, "%s%s of memory", asked.len ? " and " : ", ",
+                      format_size(wanted->mem_mib).text);
+    error_set(
+        error,
+        "no node that this job can use%s has %s (a job runs on one node); the closest is %s, with "
+        "%s%" PRId64 " core%s and %s of memory",
+        is_confined ? " at its site" : "", asked.len ? asked.data + 2 : "enough room",
+        nearest->node->name, buffer_text(&offered), total.cpus, plural((uint64_t)total.cpus),
+        format_size((uint64_t)total.mem_mib).text);
     for (size_t i = 0; wanted->gpus && i < nearest->node->inventory->n_gpus; i++)
         if (!nearest->node->devices[i].group)
-            error_set(error, "%s, whose GPU %zu is faulty just now", error->text, i);
+            error_set(error, "%s; its GPU %zu is faulty just now", error->text, i);
     buffer_free(&asked);
     buffer_free(&offered);
 }

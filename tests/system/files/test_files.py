@@ -175,7 +175,7 @@ def test_a_job_that_sent_nothing_is_not_placed_where_its_directory_is_missing(gr
     submitted = apart.run("submit", "--", "true")
     job = int(submitted.stdout)
     assert "lack its directory" in submitted.stderr and apart.show(job)["reason"] == "NoDirectory"
-    assert "missing its directory, and it sent no files" in apart.run("why", job).stdout
+    assert "missing the job's directory (submit it again" in apart.run("why", job).stdout
     apart.run("run", "-D", "/", "--", "true")
     grid.add_worker("sharing")
     assert apart.ended(job)["node"] == "sharing"

@@ -69,11 +69,11 @@ def test_a_broker_that_is_gone_or_hangs(grid, me):
 def test_what_no_node_could_hold_is_refused_with_the_largest_that_would_fit(grid, me):
     grid.add_worker("gpu2", "--gpus", "l40:4:48G", "--cpus", "16", "--mem", "32G").stop()
     for options, words in [
-        ("-G 5", "largest that would fit is 4 GPUs (l40), 16 cores and 32G of memory, on gpu2"),
+        ("-G 5", "the closest is gpu2, with 4 GPUs (l40), 16 cores and 32G of memory"),
         ("-G a100:3", "2 GPUs (a100), 8 cores and 64G"),
         ("-c 17", "16 cores"),
-        ("--mem 65G", "64G of memory, on gpu1"),
-        ("-G 4 --mem 64G", "no node can ever hold 4 GPUs, 64G of memory"),
+        ("--mem 65G", "gpu1, with 8 cores and 64G of memory"),
+        ("-G 4 --mem 64G", "no node that this job can use has 4 GPUs and 64G of memory"),
         ("-G h100:1", "a100 (80G), l40 (48G)"),
         ("--gpu-mem 81G", "with 81G of memory"),
         ("--site mars", "no site 'mars'"),

@@ -312,7 +312,7 @@ def test_mig_instances_are_devices_and_their_parent_is_not(grid):
         Card(f"MIG-{i}", "NVIDIA A100-SXM4-40GB MIG 1g.5gb", 4864, percent=-1) for i in range(3)])
     me, _ = start(grid, [split, Card("GPU-whole", bus=2)])
     assert list(states(me)) == ["MIG-0", "MIG-1", "MIG-2", "GPU-whole"]
-    assert "no node can ever hold 2 GPUs" in me.refused("submit", "-G", 2, "--", "true")
+    assert "this job can use has 2 GPUs" in me.refused("submit", "-G", 2, "--", "true")
     assert me.ended(me.submit("-G", "a100:1", "--", "true"))["gpu_uuids"] == ["GPU-whole"]
     assert me.run("run", "-G", "1g.5gb:1", "--", "printenv", "CUDA_VISIBLE_DEVICES").stdout == \
         "MIG-0\n"

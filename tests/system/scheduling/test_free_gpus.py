@@ -107,5 +107,5 @@ def test_jobs_without_gpus_leave_the_gpus_free(grid, me):
     array = me.submit_gated("--array", "1-8")
     assert until(lambda: me.node("gpu1")["jobs"], "the first tasks") == 4
     assert [gpu["state"] for gpu in me.json("gpus")] == ["free", "free"]
-    assert "gpu1 keeps 4 cores and 32G for them" in me.run("why", array).stdout
+    assert "gpu1 keeps 4 cores and 32G of memory for them" in me.run("why", array).stdout
     me.run("run", "-G", 2, "--", "true")

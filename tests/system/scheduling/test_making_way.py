@@ -23,7 +23,7 @@ def test_reserved_gpus_are_only_for_their_people(grid, me):
     grid.broker.start()
     alice.run("run", "-G", 1, "--", "true")
     assert [bob.show(job)["state"] for job in (running, kept_out)] == ["RUNNING", "PENDING"]
-    assert "reserved (paper, from " in bob.run("why", kept_out).stdout
+    assert "reserved (reservation paper lasts from " in bob.run("why", kept_out).stdout
     assert bob.json("reservations") == [made]
     assert "only 1 such GPU" in me.refused("admin", "reserve", "more", "-u", "bob", "-G", 2,
                                            "--duration", "1h")

@@ -117,7 +117,7 @@ def test_after_can_add_a_delay(me):
 def test_a_throttle_bounds_an_array_across_a_restart(grid, me):
     array = me.submit_gated("--array", "1-6%2")
     assert [job["reason"] for job in me.json("queue")] == [None] * 2 + ["JobArrayTaskLimit"] * 4
-    assert "lets 2 tasks run at a time" in me.run("why", array).stdout
+    assert "lets only 2 tasks run at a time" in me.run("why", array).stdout
     grid.finish(array + 1)
     me.reach(array + 2, "RUNNING")
     restart(grid)
@@ -151,4 +151,4 @@ def test_a_failure_spoils_a_wait_for_its_array_and_the_chain_behind_at_once(grid
         assert [reason(me, job) for job in (second, third, cleanup)] == \
             ["DependencyNeverSatisfied"] * 2 + ["Dependency"]
         restart(grid)
-    assert f"job {second} to complete, and that can never start" in me.run("why", third).stdout
+    assert f"job {second} to complete, but that job can never start" in me.run("why", third).stdout

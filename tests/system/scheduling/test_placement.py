@@ -51,7 +51,7 @@ def test_a_plan_leaves_a_slow_gpu_idle_until_the_fast_node_fails(grid, uneven):
 def test_a_job_waits_for_a_faster_gpu_only_while_that_is_on_time(grid, uneven):
     holder = uneven.submit_gated("-G", 1, "--estimate", "1h")
     waiter = uneven.submit_gated("-G", 1, "--estimate", "a100=1h,t4=20h")
-    assert "clearly sooner on node fast" in uneven.run("why", waiter).stdout
+    assert "much sooner on node fast" in uneven.run("why", waiter).stdout
     grid.finish(holder, waiter)
     assert uneven.ended(waiter)["node"] == "fast"
 

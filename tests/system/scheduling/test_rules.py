@@ -61,7 +61,7 @@ def test_a_job_without_gpus_keeps_off_partitions_that_demand_one(grid):
         assert "A800 takes only jobs of at least 1 GPU" in me.refused("run", *options, "--", "true")
     grid.add_worker("gpu9", "--gpus", "l40:8", "--cpus", 144)
     assert me.ended(me.submit("--", "true"))["partition"] == "L40"
-    assert "the grid has A800, RTX4090, L40, A100" in me.refused("run", "-p", "big", "--", "true")
+    assert "are A800, RTX4090, L40, A100" in me.refused("run", "-p", "big", "--", "true")
 
 
 def test_partitions_by_node_list_with_default_and_longest_time(grid):
@@ -155,7 +155,7 @@ def test_prices_are_told_beforehand_and_max_price_keeps_off_the_dear(grid):
     assert cheap["price"]["most_per_hour"] == "0.500" and me.show(cheap["id"])["state"] == "PENDING"
     assert "costs 0.500 for each GPU-hour, which is above --max-price 0.100" in \
         me.refused("run", "-G", 1, "--max-price=.1", "--", "true")
-    assert "no node can ever hold 9 GPUs" in me.run("cost", "-G", 9).stderr
+    assert "no node that this job can use has 9 GPUs" in me.run("cost", "-G", 9).stderr
 
 
 def test_a_waiting_job_does_not_slip_into_another_qos_or_account(grid):

@@ -89,7 +89,8 @@ def test_waits_and_skipped_jobs_are_as_worked_by_hand(sim):
     assert result["mean_bounded_slowdown"] == pytest.approx(
         (1 + 2940.5 / 2000.5 + 3380.5 / 500) / 3)
     said = sim.run("sim", "trace", "input", "--cluster", "cluster")
-    assert "skipped 1 job, the first at line 5: no node can ever hold 3 GPUs" in said.stderr
+    assert ("skipped 1 job, the first at line 5: no node that this job can use has 3 GPUs"
+            in said.stderr)
 
 
 def test_a_trace_reads_the_same_however_it_is_saved(sim):

@@ -20,9 +20,11 @@ def test_it_names_who_is_ahead_each_kind_of_node_and_the_start(grid, me):
     text = alice.run("why", job).stdout
     assert (why["ordinal"], why["jobs_ahead"], why["reason"]) == (3, 2, "Priority")
     assert why["expected_start_at"] >= first["started_at"] + 2 * 3600
-    for words in ("Its ordinal is 3: alice has 2 running", "ahead of it: 2 of bob",
-                  "a100: 1 node is busy (gpu1 has 0 GPUs", "(gpu2 has 1 GPU, 2 cores and 16G free",
-                  "1 node is unreachable, drained or set aside", "t4: 1 node is too small",
+    for words in ("Its ordinal is 3, because alice has 2 jobs running",
+                  "ahead of it for the same GPUs: 2 from bob",
+                  "a100 GPUs: 1 node is busy (gpu1 has 0 GPUs",
+                  "(gpu2 has 1 GPU, 2 cores and 16G of memory free",
+                  "1 node is not taking jobs (gpu3 is drained)", "t4 GPUs: 1 node is too small",
                   "Expected start: about ", "It would start now with: -G 1"):
         assert words in text
     assert "Priority" in alice.run("queue").stdout.splitlines()[-1]
@@ -47,9 +49,10 @@ def test_the_smaller_request_that_it_suggests_does_start(grid, me, blockers, ask
 def test_it_says_what_it_cannot_tell_and_when_a_job_does_not_wait(grid, me):
     running, waiting = me.submit_gated("-G", 2), me.submit_gated("-G", 2)
     held = me.submit("--hold", "--", "true")
+    assert "It is next in line for 2 GPUs." in me.run("why", waiting).stdout
     assert "Expected start: unknown" in me.run("why", waiting).stdout
     assert f"'gpool release {held}'" in me.run("why", held).stdout
-    assert "is not waiting: it has run on gpu1" in me.run("why", running).stdout
+    assert "is not waiting: it has been running on gpu1" in me.run("why", running).stdout
     me.run("cancel", held)
     assert "it ended as CANCELLED" in me.run("why", held).stdout
     assert "there is no job 99" in me.refused("why", 99)

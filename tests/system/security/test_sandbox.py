@@ -66,7 +66,7 @@ def test_a_guest_cannot_name_its_way_into_a_hidden_folder(grid, ann):
     (closed / "secret").write_text("of the site")
     for directory in closed, grid.worker.state, "/run":
         job = ann.submit("-D", directory, "--", "ls")
-        until(lambda: "missing its directory" in ann.run("why", job).stdout, "the job to come back")
+        until(lambda: "the job's directory" in ann.run("why", job).stdout, "the job to come back")
         ann.run("cancel", job)
     for directory in "/tmp", "/dev/shm":
         assert shell(ann, "find . -name secret", "-D", directory) == ""

@@ -18,9 +18,9 @@ def test_each_term_of_a_loan_keeps_a_job_waiting_and_is_named(grid, lab):
     job = ann.submit("-G", 2, "--", "true")
     for terms, cause in [
         ("--users bob", "not lent to ann"),
-        ("--nodes other[1-3]", "not lent, or not with so many GPUs"),
-        ("--model a100", "not lent, or not with so many GPUs"),
-        ("--gpus 1", "not lent, or not with so many GPUs"),
+        ("--nodes other[1-3]", "lends other nodes, another GPU model or fewer GPUs"),
+        ("--model a100", "lends other nodes, another GPU model or fewer GPUs"),
+        ("--gpus 1", "lends other nodes, another GPU model or fewer GPUs"),
         ("--preemptible-only", "only to jobs with --preemptible"),
         (f"--hours {(hour + 3) % 24}-{(hour + 4) % 24}", "not lent until"),
         (f"--hours {(hour - 1) % 24}-{(hour + 3) % 24}", "needs a -t that ends by then"),
@@ -40,7 +40,7 @@ def test_a_cap_on_gpus_leaves_the_rest_to_their_owners(grid, lab):
     lab.run("admin", "trust", "home", "--gpus", 1)
     first = ann.submit_gated("-G", 1, "--array", "0-1")
     grid.pid_of(first)
-    assert "as many GPUs as it may have" in ann.run("why", first + 1).stdout
+    assert "only up to a number of GPUs" in ann.run("why", first + 1).stdout
     lab.run("run", "-G", 1, "--", "true")
     grid.finish(first, first + 1)
     ann.run("wait", first)
