@@ -257,9 +257,7 @@ static void set_account(LaunchSpec *out, const struct launch_context *at)
 static void set_times(LaunchSpec *out, const Assignment *assignment, const JobSpec *spec)
 {
     out->lease_s = assignment->lease_s;
-    out->time_limit_s = spec->resources->time_limit_s ? spec->resources->time_limit_s
-                        : assignment->terms           ? assignment->terms->time_limit_s
-                                                      : 0;
+    out->time_limit_s = job_time_limit_s(spec->resources, assignment->terms);
     if (spec->signal) {
         out->signal = spec->signal->number;
         out->signal_lead_s = spec->signal->lead_s;
