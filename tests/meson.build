@@ -24,7 +24,7 @@ test('unit', executable('unit-tests',
   'unit/test_proto.c', 'unit/test_rule_properties.c', 'unit/test_schedule.c',
   'unit/test_schedule_properties.c', 'unit/test_search.c', 'unit/test_signals.c',
   'unit/test_slurm.c', 'unit/test_store.c', 'unit/test_tasks.c', 'unit/test_terms.c',
-  dependencies: [core, dependency('criterion'), tools_sim, tools_tasks, worker, zmq]),
+  dependencies: [core, dependency('criterion'), tools_jobspec, tools_sim, tools_tasks, worker, zmq]),
   timeout: 300)
 
 # Its files define what they stand in for, so the linker leaves the real ones in their libraries.

@@ -1,7 +1,7 @@
+subdir('print')
 subdir('client')
 subdir('files')
 subdir('jobspec')
-subdir('print')
 subdir('daemons')
 subdir('submit')
 subdir('tasks')

@@ -7,6 +7,7 @@
 #include "tests/bench/crowd.h"
 #include "tests/unit/random.h"
 #include "tools/client/client.h"
+#include "tools/client/invitations.h"
 
 /* As many as a user's envelope may hold beside a heartbeat. */
 enum {

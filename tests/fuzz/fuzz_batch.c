@@ -1,6 +1,6 @@
 /* Batch files, and through them words, flags and every job option. */
 #include "tests/fuzz/samples.h"
-#include "tools/jobspec/submission.h"
+#include "tools/jobspec/draft.h"
 
 void fuzz_seeds(struct arena *arena)
 {

@@ -1,8 +1,8 @@
 /* A job's script, from the user's file to the interpreter that the worker takes from it. */
 #include "tests/fuzz/samples.h"
 #include "tools/jobspec/directives.h"
+#include "tools/jobspec/draft.h"
 #include "tools/jobspec/script_warnings.h"
-#include "tools/jobspec/submission.h"
 
 void fuzz_seeds(struct arena *arena)
 {
@@ -27,7 +27,8 @@ static void try_directives(struct arena *arena, const char *script)
 
     script_warn(script, "script", false);
     if (accepted(!directives_read(arena, script, "script", values, &error), &error) &&
-        accepted((spec = job_options_spec(arena, values, (char *[]){"script"}, 1, &error)), &error))
+        accepted((spec = job_spec_from_options(arena, values, (char *[]){"script"}, 1, &error)),
+                 &error))
         check_spec(arena, spec);
 }
 

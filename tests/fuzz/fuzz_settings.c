@@ -14,14 +14,14 @@ void fuzz_seeds(struct arena *arena)
 
 void fuzz_one(struct arena *arena, blob input)
 {
-    struct settings settings;
+    struct up_settings settings;
     struct error error = {0};
 
     fuzz_file("up.json", input);
-    if (!accepted(settings_load(arena, &settings, &error), &error))
+    if (!accepted(up_settings_load(arena, &settings, &error), &error))
         return;
     REQUIRE(settings.values[SETTING_STATE] && settings.values[SETTING_LISTEN]);
-    /* Otherwise settings_save would refuse them. */
+    /* Otherwise up_settings_save would refuse them. */
     for (int i = 0; i < SETTING_COUNT; i++)
         REQUIRE(!settings.values[i] || text_fits(settings.values[i], input.len));
 }

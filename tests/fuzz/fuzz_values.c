@@ -142,13 +142,13 @@ static void try_words(struct arena *arena, const char *text)
     struct error error = {0};
     word_list words = {0};
 
-    accepted(words_read_line(&reader, arena, &words, &error), &error);
+    accepted(shell_words_read_line(&reader, arena, &words, &error), &error);
     REQUIRE(reader.at <= text + strlen(text));
     /* A batch has no way to quote a line end. */
     if (!strchr(text, '\n')) {
         words.len = 0;
-        reader.at = word_quote(arena, text);
-        REQUIRE(words_read_line(&reader, arena, &words, &error));
+        reader.at = shell_words_quote(arena, text);
+        REQUIRE(shell_words_read_line(&reader, arena, &words, &error));
         REQUIRE(words.len == 1 && strcmp(words.items[0], text) == 0);
     }
     VEC_FREE(words);

@@ -2,7 +2,7 @@
 harnesses = ['archive', 'backup', 'batch', 'config', 'datagram', 'handlers', 'journal', 'member',
              'script', 'settings', 'sites', 'spec', 'token', 'traces', 'values', 'wire']
 
-fuzzed = [broker, tools_daemons, tools_sim, worker, zmq]
+fuzzed = [broker, tools_daemons, tools_jobspec, tools_sim, worker, zmq]
 fuzz_support = static_library('fuzz-support', 'fuzz.c', 'samples.c',
   '../standin/memory_store.c', dependencies: fuzzed)
 

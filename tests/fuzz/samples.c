@@ -62,7 +62,7 @@ JobSpec *sample_spec(struct arena *arena, const char *array)
         [OPTION_FETCH] = "out/*.pt",
     };
     struct error error;
-    JobSpec *spec = job_options_spec(arena, values, (char *[]){"train.sh", "-v"}, 2, &error);
+    JobSpec *spec = job_spec_from_options(arena, values, (char *[]){"train.sh", "-v"}, 2, &error);
 
     REQUIRE(spec);
     return spec;

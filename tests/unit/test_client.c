@@ -60,7 +60,7 @@ Test(client, malformed_and_huge_arrays_are_refused)
 Test(client, a_list_is_split_at_commas_and_the_blanks_after_them)
 {
     const char *values[JOB_OPTION_COUNT] = {[OPTION_SITE] = "home,  away"};
-    const JobSpec *spec = job_options_spec(&arena, values, (char *[]){"true"}, 1, &error);
+    const JobSpec *spec = job_spec_from_options(&arena, values, (char *[]){"true"}, 1, &error);
 
     cr_assert(spec && spec->n_sites == 2);
     cr_assert_str_eq(spec->sites[0], "home");
@@ -80,9 +80,9 @@ Test(client, a_quoted_word_reads_back_as_itself)
             word[i] = alphabet[random_below(&seed, sizeof(alphabet) - 1)];
 
         struct line_reader reader = {
-            arena_printf(&arena, " x %s # note", word_quote(&arena, word))};
+            arena_printf(&arena, " x %s # note", shell_words_quote(&arena, word))};
 
-        cr_assert(words_read_line(&reader, &arena, &words, &error) && words.len == 2);
+        cr_assert(shell_words_read_line(&reader, &arena, &words, &error) && words.len == 2);
         cr_assert_str_eq(words.items[1], word);
         VEC_FREE(words);
     }

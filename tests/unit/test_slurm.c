@@ -87,7 +87,7 @@ Test(slurm, a_job_holds_what_each_of_its_tasks_asks_for)
             arena_printf(&arena, "%u", tasks);
         values[by_gpu ? OPTION_MEM_PER_GPU : OPTION_MEM_PER_CPU] = arena_printf(&arena, "%u", mib);
 
-        const JobSpec *spec = job_options_spec(&arena, values, (char *[]){"job"}, 1, &error);
+        const JobSpec *spec = job_spec_from_options(&arena, values, (char *[]){"job"}, 1, &error);
 
         cr_assert_not_null(spec, "%s", error.text);
         cr_assert_eq(spec->resources->cpus, tasks * cpus);

@@ -6,8 +6,7 @@
 #include "base/log.h"
 #include "base/os/process.h"
 #include "proto/auth/token.h"
-#include "proto/model/job_spec.h"
-#include "tools/client/credential.h"
+#include "tools/client/job_greeting.h"
 
 #define RETRY_US (10 * SECOND_US)
 
@@ -50,7 +49,7 @@ static bool take_credential(struct client *client, const JobCredential *sent, st
     membership->certificate = credential->user;
     member->membership = membership;
     keys_from_seed(&member->keys, credential->delegated_seed.data);
-    keys_from_seed(&client->door_keys, credential->connection_seed.data);
+    keys_from_seed(&client->connection_keys, credential->connection_seed.data);
     if (!certificate_read(&member->arena, credential->delegated_key->worker, &worker, error))
         return false;
     client->job_site = worker.site;
@@ -93,7 +92,8 @@ bool client_open(struct client *client, struct error *error)
     *client = (struct client){.interrupt_fd = -1};
     if (!find_keys(client, error))
         return false;
-    connection_init(&client->link, client->credential ? &client->door_keys : &client->member.keys,
+    connection_init(&client->connection,
+                    client->credential ? &client->connection_keys : &client->member.keys,
                     client->member.membership->grid);
     return true;
 }
@@ -119,34 +119,35 @@ char *client_own_name(const struct client *client, struct arena *arena)
 
 void client_close(struct client *client)
 {
-    if (client->link.has_said_goodbye) {
-        connection_abandon(&client->link);
+    if (client->connection.has_said_goodbye) {
+        connection_abandon(&client->connection);
     } else {
-        connection_part(&client->link);
-        connection_free(&client->link);
+        connection_part(&client->connection);
+        connection_free(&client->connection);
     }
     member_free(&client->member);
 }
 
 static bool present_ticket(struct client *client, struct arena *arena)
 {
-    struct connection *link = &client->link;
+    struct connection *connection = &client->connection;
 
-    connection_send(link, MESSAGE_OF(PRESENT_TICKET, present_ticket, client->credential->ticket));
+    connection_send(connection,
+                    MESSAGE_OF(PRESENT_TICKET, present_ticket, client->credential->ticket));
 
-    const Message *reply = connection_await(link, arena, -1);
+    const Message *reply = connection_await(connection, arena, -1);
 
     if (reply && reply->body_case == MESSAGE__BODY_REFUSAL) {
-        connection_break(link, reply->refusal->text);
-        link->rejected = true;
+        connection_break(connection, reply->refusal->text);
+        connection->rejected = true;
     }
-    return link->state == CONNECTION_UP;
+    return connection->state == CONNECTION_UP;
 }
 
 bool client_connect(struct client *client, struct error *error)
 {
     struct arena arena = {0};
-    const Welcome *welcome = connection_connect(&client->link, &arena);
+    const Welcome *welcome = connection_connect(&client->connection, &arena);
 
     if (welcome && client->credential && !present_ticket(client, &arena))
         welcome = NULL;
@@ -156,8 +157,9 @@ bool client_connect(struct client *client, struct error *error)
     }
     arena_free(&arena);
     return welcome ||
-           FAIL(error, "%s%s", client->link.failure.text,
-                client->link.rejected ? "" : "; start it with 'gpool up', or ask its operator");
+           FAIL(error, "%s%s", client->connection.failure.text,
+                client->connection.rejected ? ""
+                                            : "; start it with 'gpool up', or ask its operator");
 }
 
 bool client_pause(struct client *client, int milliseconds)
@@ -173,10 +175,10 @@ bool client_reconnect(struct client *client, struct error *error)
     for (int ms = FIRST_PAUSE_MS; client_pause(client, ms); ms = MIN(2 * ms, LONGEST_PAUSE_MS)) {
         if (client_connect(client, error))
             return true;
-        if (client->link.rejected || clock_steady_us() >= until_us)
+        if (client->connection.rejected || clock_steady_us() >= until_us)
             return false;
         if (client->patient && !client->is_quiet && ms == FIRST_PAUSE_MS)
-            log_line("lost the broker at %s; waiting for it", client->link.grid->address);
+            log_line("lost the broker at %s; waiting for it", client->connection.grid->address);
     }
     return FAIL(error, "interrupted");
 }
@@ -189,12 +191,12 @@ static const Message *exchange(struct client *client, struct arena *arena, const
         MOST_QUICK_BREAKS = 5
     };
 
-    bool is_sent = client->has_asked_ahead && client->link.state == CONNECTION_UP;
+    bool is_sent = client->has_asked_ahead && client->connection.state == CONNECTION_UP;
 
     client->has_asked_ahead = false;
     /* After an interruption the old request's reply may still come, so that link is left. */
-    if ((client->link.state != CONNECTION_UP || client->interrupted ||
-         client->link.has_said_goodbye) &&
+    if ((client->connection.state != CONNECTION_UP || client->interrupted ||
+         client->connection.has_said_goodbye) &&
         !client_connect(client, error))
         return NULL;
     client->interrupted = false;
@@ -202,12 +204,12 @@ static const Message *exchange(struct client *client, struct arena *arena, const
         int64_t sent_us = clock_steady_us();
 
         if (!is_sent)
-            connection_send(&client->link, request);
+            connection_send(&client->connection, request);
         is_sent = false;
         if (client->asks_last)
-            connection_say_goodbye(&client->link);
+            connection_say_goodbye(&client->connection);
 
-        const Message *reply = connection_await(&client->link, arena, client->interrupt_fd);
+        const Message *reply = connection_await(&client->connection, arena, client->interrupt_fd);
 
         if (reply)
             return reply;
@@ -221,14 +223,15 @@ static const Message *exchange(struct client *client, struct arena *arena, const
             return NULL;
         }
     }
-    error_set(error, "%s, several times in a row; see the broker's log", client->link.failure.text);
+    error_set(error, "%s, several times in a row; see the broker's log",
+              client->connection.failure.text);
     return NULL;
 }
 
 void client_ask_ahead(struct client *client, const Message *request)
 {
-    connection_send(&client->link, request);
-    connection_flush(&client->link);
+    connection_send(&client->connection, request);
+    connection_flush(&client->connection);
     client->has_asked_ahead = true;
 }
 
@@ -257,23 +260,11 @@ bool client_requeue(struct client *client, struct arena *arena, uint64_t job_id,
                     struct error *error)
 {
     Requeue *requeue =
-        requeue_sign(arena, &client->member.keys, client->link.grid->broker_key, job_id);
+        requeue_sign(arena, &client->member.keys, client->connection.grid->broker_key, job_id);
 
     requeue->delegated_key = client->credential ? client->credential->delegated_key : NULL;
     return client_ask(client, arena, MESSAGE_OF(REQUEUE, requeue, requeue), MESSAGE__BODY_DONE,
                       error);
-}
-
-Terms job_info_terms(const JobInfo *job)
-{
-    const Resources *wanted = job->resources;
-    Terms terms = job->record->terms ? *job->record->terms : (Terms)TERMS__INIT;
-
-    terms.partition = *terms.partition ? terms.partition : wanted->partition;
-    terms.qos = *terms.qos ? terms.qos : wanted->qos;
-    terms.account = *terms.account ? terms.account : wanted->account;
-    terms.time_limit_s = job_time_limit_s(wanted, job->record->terms);
-    return terms;
 }
 
 bool client_each_attempt(struct client *client, UsageQuery query,
@@ -294,60 +285,4 @@ bool client_each_attempt(struct client *client, UsageQuery query,
         arena_free(&arena);
     } while (query.from_id);
     return reply != NULL;
-}
-
-char *client_invite(struct client *client, struct arena *arena, const struct invitation *invitation,
-                    struct error *error)
-{
-    const struct member *self = &client->member;
-    struct keys keys;
-
-    if (!client->public_address && !client_connect(client, error))
-        return NULL;
-    keys_generate(&keys);
-
-    Claim claim = claim_make(invitation->role, invitation->name, &keys);
-
-    claim.invitation = true;
-    claim.uses = invitation->uses;
-    claim.replaces = invitation->replaces;
-    claim.transport_key = key_blob(keys.transport_public);
-    /* By the broker's clock, since that is the one that judges it. */
-    claim.expires_us =
-        clock_wall_us() + client->clock_offset_us + invitation->lifetime_s * SECOND_US;
-
-    /* A new site's chain will start at a key of its own. */
-    bool is_site = invitation->role == ROLE__ROLE_SITE;
-    Certificate *certificate = certificate_extend(
-        arena, is_site ? NULL : self->membership->certificate, &self->keys, &claim);
-    Grid grid = *self->membership->grid;
-
-    if (!client_ask(client, arena,
-                    is_site ? MESSAGE_OF(INVITE_SITE, invite_site, certificate)
-                            : MESSAGE_OF(INVITE, invite, certificate),
-                    MESSAGE__BODY_DONE, error))
-        return NULL;
-    grid.address = (char *)client->public_address;
-    return token_format(arena, &grid, &keys, is_site ? (blob){0} : self->identity.site->key);
-}
-
-bool client_set_local_login(struct client *client, struct arena *arena, bool is_open,
-                            struct error *error)
-{
-    LocalLogin door = LOCAL_LOGIN__INIT;
-    struct keys keys;
-
-    keys_generate(&keys);
-
-    Claim claim = claim_make(ROLE__ROLE_USER, "", &keys);
-
-    claim.invitation = claim.local = true;
-    claim.uses = UINT32_MAX;
-    if (is_open) {
-        door.seed = key_blob(keys.seed);
-        door.certificate = certificate_extend(arena, client->member.membership->certificate,
-                                              &client->member.keys, &claim);
-    }
-    return client_ask(client, arena, MESSAGE_OF(SET_LOCAL_LOGIN, set_local_login, &door),
-                      MESSAGE__BODY_DONE, error);
 }

@@ -9,7 +9,7 @@
 
 struct client {
     struct member member;
-    struct connection link;
+    struct connection connection;
     const char *public_address; /* the broker's, once it has answered */
     int64_t clock_offset_us;    /* the broker's clock less this machine's */
     bool patient;               /* outwait a broker's restart for minutes, not seconds */
@@ -20,7 +20,7 @@ struct client {
     /* In a job that lacks its user's key. The member's keys are then a deputy's. */
     const JobCredential *credential;
     const Claim *job_site;
-    struct keys door_keys;
+    struct keys connection_keys;
 };
 
 /*
@@ -59,25 +59,7 @@ static inline bool job_info_is_whole(const JobInfo *job)
     return job && job->record && job->resources;
 }
 
-/* Those of its attempt; and what it asked for, where that has none. */
-Terms job_info_terms(const JobInfo *job);
-
 /* Every attempt that the caller may see, by job. */
 bool client_each_attempt(struct client *client, UsageQuery query,
                          void (*visit)(void *context, const UsageRow *row, const UsagePage *page),
                          void *context, struct error *error);
-
-struct invitation {
-    Role role;
-    const char *name; /* "" for a worker; a site's for ROLE_SITE */
-    uint32_t uses, lifetime_s;
-    bool replaces;
-};
-
-/* The token, or NULL. */
-char *client_invite(struct client *client, struct arena *arena, const struct invitation *invitation,
-                    struct error *error);
-
-/* Lets the accounts of the broker's machine join without a token, or no longer. */
-bool client_set_local_login(struct client *client, struct arena *arena, bool is_open,
-                            struct error *error);

@@ -1,6 +1,6 @@
 needs = [proto_net, threads]
 tools_client_lib = static_library('tools-client',
-  'client.c', 'credential.c', 'job_list.c', 'loan_zone.c', 'node_order.c', 'progress.c',
+  'client.c', 'invitations.c', 'job_greeting.c', 'job_list.c', 'loan_zone.c', 'node_order.c',
   'queue_rows.c', 'queue_snapshot.c', 'receipts.c', 'sites.c', 'subcommand.c', 'system_tools.c',
   'tunnel.c',
   dependencies: needs, kwargs: folder_library)

@@ -29,27 +29,27 @@ static const struct identity *signer_of(struct receipts *receipts, struct arena 
 
 const Receipt *receipts_check(struct receipts *receipts, const UsageRow *row, const UsagePage *page)
 {
-    const Signed *sealed = row->record->receipt;
+    const Signed *signed_copy = row->record->receipt;
     AttemptId id = attempt_id_of(row->job_id, row->record);
     struct arena arena = {0};
 
-    if (!sealed || !row->signer || row->signer > page->n_signers)
+    if (!signed_copy || !row->signer || row->signer > page->n_signers)
         return NULL;
 
     const struct identity *node = signer_of(receipts, &arena, page->signers[row->signer - 1]);
     const Receipt *receipt =
-        node->holder && signed_holds(sealed, node->holder->key.data, PURPOSE_RECEIPT)
-            ? codec_unpack(&arena, &receipt__descriptor, sealed->body)
+        node->holder && signed_holds(signed_copy, node->holder->key.data, PURPOSE_RECEIPT)
+            ? codec_unpack(&arena, &receipt__descriptor, signed_copy->body)
             : NULL;
-    bool holds = receipt && receipt->id && attempt_id_equal(receipt->id, &id) &&
-                 name_means(row->node, node->holder->name, node->site->name) &&
-                 strcmp(node->site->name, row->site) == 0 &&
-                 name_means(row->user, receipt->user, receipt->user_site) &&
-                 strcmp(receipt->user_site, row->user_site) == 0;
+    bool is_valid = receipt && receipt->id && attempt_id_equal(receipt->id, &id) &&
+                    name_means(row->node, node->holder->name, node->site->name) &&
+                    strcmp(node->site->name, row->site) == 0 &&
+                    name_means(row->user, receipt->user, receipt->user_site) &&
+                    strcmp(receipt->user_site, row->user_site) == 0;
 
-    if (holds)
+    if (is_valid)
         receipts->last =
             (Receipt){.gpus = receipt->gpus, .cpus = receipt->cpus, .ran_us = receipt->ran_us};
     arena_free(&arena);
-    return holds ? &receipts->last : NULL;
+    return is_valid ? &receipts->last : NULL;
 }

@@ -34,14 +34,14 @@ const SiteInfo *site_named(const SiteList *sites, const char *name)
 }
 
 /* The operator keeps a copy too, so that the broker cannot have them sign an old one afresh. */
-static bool keep(const struct client *client, const SignedSitePolicy *sealed,
-                 struct kept_site_policy *kept, struct error *error)
+static bool keep_site_policy(const struct client *client, const SignedSitePolicy *signed_copy,
+                             struct kept_site_policy *kept, struct error *error)
 {
     struct path folder = member_user_folder();
     bool changed;
 
     return kept_site_policy_load(kept, &client->member, folder.text, error) &&
-           kept_site_policy_offer(kept, &client->member, folder.text, sealed, &changed, error);
+           kept_site_policy_offer(kept, &client->member, folder.text, signed_copy, &changed, error);
 }
 
 SitePolicy *site_policy_draft(struct client *client, struct arena *arena, const SiteList *sites,
@@ -53,7 +53,7 @@ SitePolicy *site_policy_draft(struct client *client, struct arena *arena, const 
 
     if (client->member.identity.holder->role != ROLE__ROLE_OPERATOR) {
         error_set(error, "that is for operators only");
-    } else if (keep(client, own ? own->record->site_policy : NULL, &kept, error)) {
+    } else if (keep_site_policy(client, own ? own->record->site_policy : NULL, &kept, error)) {
         const KeptSitePolicy *file = codec_clone(arena, kept.file);
         const SitePolicy *newest = site_policy_read(arena, file->newest);
 
@@ -100,7 +100,7 @@ void site_policy_revoke(SitePolicy *draft, struct arena *arena, const Claim *cla
 bool site_policy_publish(struct client *client, struct arena *arena, SitePolicy *draft,
                          struct error *error)
 {
-    SignedSitePolicy sealed = SIGNED_SITE_POLICY__INIT;
+    SignedSitePolicy signed_copy = SIGNED_SITE_POLICY__INIT;
     struct kept_site_policy kept = {0};
 
     draft->broker_key = client->member.membership->grid->broker_key;
@@ -110,12 +110,12 @@ bool site_policy_publish(struct client *client, struct arena *arena, SitePolicy 
     /* The broker's clock puts it after any that a restored broker has forgotten. */
     draft->version =
         MAX(draft->version + 1, (uint64_t)MAX(clock_wall_us() + client->clock_offset_us, 0));
-    sealed.site_policy = signed_make(arena, &client->member.keys, PURPOSE_SITE_POLICY, draft);
-    sealed.signer = client->member.membership->certificate;
+    signed_copy.site_policy = signed_make(arena, &client->member.keys, PURPOSE_SITE_POLICY, draft);
+    signed_copy.signer = client->member.membership->certificate;
 
-    bool published = client_ask(client, arena, MESSAGE_OF(SITE_POLICY, site_policy, &sealed),
+    bool published = client_ask(client, arena, MESSAGE_OF(SITE_POLICY, site_policy, &signed_copy),
                                 MESSAGE__BODY_DONE, error) &&
-                     keep(client, &sealed, &kept, error);
+                     keep_site_policy(client, &signed_copy, &kept, error);
 
     kept_site_policy_free(&kept);
     return published;

@@ -60,7 +60,7 @@ static bool site_is_known(const struct client *client, const Claim *site, struct
     return is_known;
 }
 
-static bool answer_holds(struct client *client, struct arena *arena,
+static bool verify_reply(struct client *client, struct arena *arena,
                          const TunnelReply *tunnel_reply, const Handshake *own,
                          const Handshake **out, struct error *error)
 {
@@ -87,7 +87,7 @@ static bool answer_holds(struct client *client, struct arena *arena,
     return is_known;
 }
 
-struct knocking {
+struct tunnel_opening {
     struct client *client;
     struct tunnel *tunnel;
     Handshake handshake; /* its job is 0 until the broker has named it */
@@ -96,13 +96,13 @@ struct knocking {
 };
 
 /* Returns whether to knock again. */
-static bool tunnel_request_once(struct knocking *knocking, struct arena *arena,
-                                enum tunnel_result *result, struct error *error)
+static bool request_tunnel(struct tunnel_opening *opening, struct arena *arena,
+                           enum tunnel_result *result, struct error *error)
 {
-    struct client *client = knocking->client;
+    struct client *client = opening->client;
     struct tunnel_keys keys = tunnel_keys_make();
-    Handshake handshake = knocking->handshake;
-    TunnelRequest tunnel_request = knocking->tunnel_request;
+    Handshake handshake = opening->handshake;
+    TunnelRequest tunnel_request = opening->tunnel_request;
     const Handshake *theirs = NULL;
 
     handshake.owner_key = key_blob(keys.public);
@@ -121,14 +121,14 @@ static bool tunnel_request_once(struct knocking *knocking, struct arena *arena,
          !FAIL(error, "the job's node refused the connection: %s", tunnel_reply->refusal)))
         return false;
     if (tunnel_reply->handshake) {
-        if (answer_holds(client, arena, tunnel_reply, &handshake, &theirs, error) &&
-            (tunnel_start(knocking->tunnel, &keys, theirs->worker_key, true) ||
+        if (verify_reply(client, arena, tunnel_reply, &handshake, &theirs, error) &&
+            (tunnel_start(opening->tunnel, &keys, theirs->worker_key, true) ||
              FAIL(error, "the node sent an invalid key"))) {
-            knocking->tunnel->is_to_own_network =
+            opening->tunnel->is_to_own_network =
                 theirs->network == tunnel_network(handshake.owner_key);
             *result = TUNNEL_OPENED;
         } else {
-            tunnel_free(knocking->tunnel);
+            tunnel_free(opening->tunnel);
         }
         return false;
     }
@@ -139,32 +139,33 @@ static bool tunnel_request_once(struct knocking *knocking, struct arena *arena,
                   tunnel_reply->job ? tunnel_reply->job->id : tunnel_request.job->id);
         return false;
     }
-    if (knocking->is_to_mention)
+    if (opening->is_to_mention)
         log_line("waiting for job %" PRIu64 "%s", tunnel_reply->job->id,
                  tunnel_reply->job->unreachable ? ", whose node is unreachable" : " to start");
-    knocking->is_to_mention = false;
-    knocking->handshake.job_id = handshake.job_id ? handshake.job_id : tunnel_reply->job->id;
+    opening->is_to_mention = false;
+    opening->handshake.job_id = handshake.job_id ? handshake.job_id : tunnel_reply->job->id;
     return true;
 }
 
 enum tunnel_result client_open_tunnel(struct client *client, const JobRef *ref,
-                                      struct tunnel *tunnel, unsigned manners, struct error *error)
+                                      struct tunnel *tunnel, unsigned options, struct error *error)
 {
-    struct knocking knocking = {client, tunnel, HANDSHAKE__INIT, TUNNEL_REQUEST__INIT};
+    struct tunnel_opening opening = {client, tunnel, HANDSHAKE__INIT, TUNNEL_REQUEST__INIT};
     int64_t mention_us =
-        manners & TUNNEL_MENTIONS_WAITING ? clock_steady_us() + MENTION_AFTER_US : NEVER_US;
+        options & TUNNEL_MENTIONS_WAITING ? clock_steady_us() + MENTION_AFTER_US : NEVER_US;
     enum tunnel_result result;
 
-    knocking.tunnel_request.job = (JobRef *)ref;
-    knocking.tunnel_request.wants_datagrams = (manners & TUNNEL_WANTS_DATAGRAMS) != 0;
-    knocking.tunnel_request.waits_for_start = (manners & TUNNEL_WAITS_FOR_START) != 0;
-    knocking.handshake.job_id = ref->has_index ? 0 : ref->id;
-    knocking.handshake.broker_key = client->member.membership->grid->broker_key;
-    *tunnel = (struct tunnel){&client->link, .hear = tunnel->hear, .context = tunnel->context};
+    opening.tunnel_request.job = (JobRef *)ref;
+    opening.tunnel_request.wants_datagrams = (options & TUNNEL_WANTS_DATAGRAMS) != 0;
+    opening.tunnel_request.waits_for_start = (options & TUNNEL_WAITS_FOR_START) != 0;
+    opening.handshake.job_id = ref->has_index ? 0 : ref->id;
+    opening.handshake.broker_key = client->member.membership->grid->broker_key;
+    *tunnel =
+        (struct tunnel){&client->connection, .hear = tunnel->hear, .context = tunnel->context};
     client->patient = true;
     for (int ms = FIRST_PAUSE_MS;; ms = MIN(ms + ms / 2, LONGEST_PAUSE_MS)) {
         struct arena arena = {0};
-        bool again = tunnel_request_once(&knocking, &arena, &result, error);
+        bool again = request_tunnel(&opening, &arena, &result, error);
 
         arena_free(&arena);
         if (!again)
@@ -173,7 +174,7 @@ enum tunnel_result client_open_tunnel(struct client *client, const JobRef *ref,
             error_set(error, "interrupted");
             return TUNNEL_FAILED;
         }
-        knocking.is_to_mention = clock_steady_us() >= mention_us;
-        mention_us = knocking.is_to_mention ? NEVER_US : mention_us;
+        opening.is_to_mention = clock_steady_us() >= mention_us;
+        mention_us = opening.is_to_mention ? NEVER_US : mention_us;
     }
 }

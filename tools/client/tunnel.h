@@ -21,4 +21,4 @@ enum tunnel_result {
  * `hear` and `context` first, and free it if it is open.
  */
 enum tunnel_result client_open_tunnel(struct client *client, const JobRef *ref,
-                                      struct tunnel *tunnel, unsigned manners, struct error *error);
+                                      struct tunnel *tunnel, unsigned options, struct error *error);

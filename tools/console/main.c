@@ -12,7 +12,7 @@
 #include "base/parse/flags.h"
 #include "tools/console/console.h"
 #include "tools/console/screen.h"
-#include "tools/print/subcommands.h"
+#include "tools/print/menu.h"
 #include "tools/view/feed.h"
 #include "tools/view/view_json.h"
 

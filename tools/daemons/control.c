@@ -24,13 +24,13 @@ static bool is_readable_within(int fd, int milliseconds)
     return poll(&(struct pollfd){fd, POLLIN}, 1, milliseconds) > 0;
 }
 
-static pid_t lock_holder(const struct settings *settings, const char *role)
+static pid_t lock_holder(const struct up_settings *settings, const char *role)
 {
     return settings->values[SETTING_STATE] ? daemon_lock_holder(daemon_state(settings, role).text)
                                            : 0;
 }
 
-bool daemon_stop(const struct settings *settings, const char *role, struct error *error)
+bool daemon_stop(const struct up_settings *settings, const char *role, struct error *error)
 {
     pid_t pid = lock_holder(settings, role);
     int pidfd = pid ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
@@ -112,7 +112,7 @@ static char *start_and_listen(struct arena *arena, char **argv, const char *inpu
     return line;
 }
 
-char *daemon_start(struct arena *arena, const struct settings *settings,
+char *daemon_start(struct arena *arena, const struct up_settings *settings,
                    const struct daemon_call *call, struct error *error)
 {
     struct path program, state = daemon_state(settings, call->role);

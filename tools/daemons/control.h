@@ -4,7 +4,7 @@
 #include "tools/daemons/up_settings.h"
 
 /* Returns once it is gone, also if it was already ending. */
-bool daemon_stop(const struct settings *settings, const char *role, struct error *error);
+bool daemon_stop(const struct up_settings *settings, const char *role, struct error *error);
 
 struct daemon_call {
     const char *role;
@@ -19,5 +19,5 @@ void daemon_call_add(struct daemon_call *call, const char *flag, const char *val
  * Starts the program with its --state, and returns the line that it prints when it is ready.
  * If it ends first, returns NULL with the last line of its log as the error.
  */
-char *daemon_start(struct arena *arena, const struct settings *settings,
+char *daemon_start(struct arena *arena, const struct up_settings *settings,
                    const struct daemon_call *call, struct error *error);

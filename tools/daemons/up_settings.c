@@ -49,13 +49,13 @@ static struct path settings_path(void)
     return path_format("%s/up.json", member_user_folder().text);
 }
 
-bool settings_load(struct arena *arena, struct settings *settings, struct error *error)
+bool up_settings_load(struct arena *arena, struct up_settings *settings, struct error *error)
 {
     struct path path = settings_path();
     struct buffer text = {0};
     json_error_t problem;
 
-    *settings = (struct settings){0};
+    *settings = (struct up_settings){0};
     if (!path_exists(path.text))
         return true;
     if (!file_read_text(path.text, SETTINGS_MOST_BYTES, &text, error))
@@ -77,7 +77,7 @@ bool settings_load(struct arena *arena, struct settings *settings, struct error 
            FAIL(error, "%s lacks \"state\" or \"listen\"; correct the file", path.text);
 }
 
-bool settings_save(const struct settings *settings, struct error *error)
+bool up_settings_save(const struct up_settings *settings, struct error *error)
 {
     json_t *stored = json_object();
     bool saved = true;
@@ -96,7 +96,7 @@ bool settings_save(const struct settings *settings, struct error *error)
     return saved;
 }
 
-bool settings_lock(struct error *error)
+bool up_settings_lock(struct error *error)
 {
     struct path folder = member_user_folder();
 
@@ -111,17 +111,17 @@ bool settings_lock(struct error *error)
     return fd >= 0 || FAIL(error, "cannot write in %s: %s", folder.text, strerror(errno));
 }
 
-struct path daemon_state(const struct settings *settings, const char *role)
+struct path daemon_state(const struct up_settings *settings, const char *role)
 {
     return path_format("%s/%s", settings->values[SETTING_STATE], role);
 }
 
-struct path daemon_log(const struct settings *settings, const char *role)
+struct path daemon_log(const struct up_settings *settings, const char *role)
 {
     return path_format("%s.log", daemon_state(settings, role).text);
 }
 
-pid_t daemon_running(const struct settings *settings, const char *role)
+pid_t daemon_running(const struct up_settings *settings, const char *role)
 {
     return settings->values[SETTING_STATE] ? daemon_pid(daemon_state(settings, role).text) : 0;
 }

@@ -31,17 +31,17 @@ enum setting {
 extern const struct flag up_flags[UP_FLAG_COUNT];
 
 /* NULL where one is not set. All are NULL before the first `gpool up`. */
-struct settings {
+struct up_settings {
     const char *values[SETTING_COUNT];
 };
 
-bool settings_load(struct arena *arena, struct settings *settings, struct error *error);
-bool settings_save(const struct settings *settings, struct error *error);
+bool up_settings_load(struct arena *arena, struct up_settings *settings, struct error *error);
+bool up_settings_save(const struct up_settings *settings, struct error *error);
 /* Keeps other `gpool up` and `gpool down` commands waiting until this process ends. */
-bool settings_lock(struct error *error);
+bool up_settings_lock(struct error *error);
 
 /* `role` is "broker" or "worker". */
-struct path daemon_state(const struct settings *settings, const char *role);
-struct path daemon_log(const struct settings *settings, const char *role);
+struct path daemon_state(const struct up_settings *settings, const char *role);
+struct path daemon_log(const struct up_settings *settings, const char *role);
 /* 0 if it does not run. */
-pid_t daemon_running(const struct settings *settings, const char *role);
+pid_t daemon_running(const struct up_settings *settings, const char *role);

@@ -29,10 +29,10 @@ static void add(struct doctor *doctor, const char *path, struct folder folder)
 static void add_those_of_up(struct doctor *doctor)
 {
     static const char *const roles[] = {[FOLDER_BROKER] = "broker", [FOLDER_WORKER] = "worker"};
-    struct settings settings;
+    struct up_settings settings;
     struct error error;
 
-    if (!settings_load(&doctor->arena, &settings, &error)) {
+    if (!up_settings_load(&doctor->arena, &settings, &error)) {
         doctor->check = "daemons";
         doctor_find(doctor, VERDICT_PROBLEM, "%s", error.text);
         doctor_advise(doctor, "make it valid JSON again; it holds the options of 'gpool up'");

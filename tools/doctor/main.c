@@ -5,7 +5,7 @@
 #include "base/parse/units.h"
 #include "tools/doctor/doctor.h"
 #include "tools/print/json_out.h"
-#include "tools/print/subcommands.h"
+#include "tools/print/menu.h"
 #include "tools/print/table.h"
 
 enum {

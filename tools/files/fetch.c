@@ -13,12 +13,12 @@
 #include "proto/files/download.h"
 #include "proto/files/paths_request.h"
 #include "proto/model/job_spec.h"
-#include "tools/client/progress.h"
 #include "tools/client/system_tools.h"
 #include "tools/files/output_wait.h"
+#include "tools/print/progress.h"
 
-struct fetch {
-    struct fetching *all;
+struct job_fetch {
+    struct fetch_session *all;
     struct job_outputs *out;
     JobRef ref;
     struct transfer transfer;
@@ -47,7 +47,7 @@ static bool grant_is_whole(const FilesGrant *grant, struct error *error)
 }
 
 /* Returns NULL unless the user's present key has signed the job. */
-static const JobSpec *find_signed_spec(struct fetch *fetch, bool *is_batch)
+static const JobSpec *find_signed_spec(struct job_fetch *fetch, bool *is_batch)
 {
     const struct member *self = &fetch->all->client->member;
     const Assignment *proof = fetch->transfer.grant->job;
@@ -66,10 +66,10 @@ static const JobSpec *find_signed_spec(struct fetch *fetch, bool *is_batch)
 }
 
 /* Neither the node nor the broker may choose which of the user's files are replaced. */
-static bool find_allowed(struct fetch *fetch)
+static bool find_allowed(struct job_fetch *fetch)
 {
     static const blob everything = {1, (uint8_t *)"."};
-    struct arena *lasting = fetch->all->arena;
+    struct arena *session_arena = fetch->all->arena;
     bool is_batch;
     const JobSpec *spec = find_signed_spec(fetch, &is_batch);
 
@@ -88,16 +88,16 @@ static bool find_allowed(struct fetch *fetch)
     struct job_names names = {fetch->out->id, fetch->transfer.grant->job->position,
                               fetch->all->client->member.identity.holder->name,
                               text_is_name(node.name) ? node.name : "node", is_batch};
-    blob *allowed = ARENA_ARRAY(lasting, blob, spec->n_fetch + STREAM_COUNT);
+    blob *allowed = ARENA_ARRAY(session_arena, blob, spec->n_fetch + STREAM_COUNT);
 
     fetch->allowed.all = allowed;
     for (size_t i = 0; i < spec->n_fetch; i++)
-        allowed[fetch->allowed.count++] = blob_copy(lasting, spec->fetch[i]);
+        allowed[fetch->allowed.count++] = blob_copy(session_arena, spec->fetch[i]);
     if (!fetch->all->paths.count)
         fetch->out->wanted = fetch->allowed;
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
         const char *path =
-            path_of_output(lasting, spec_output_path(&fetch->arena, spec, stream, &names));
+            path_of_output(session_arena, spec_output_path(&fetch->arena, spec, stream, &names));
 
         if (path)
             allowed[fetch->allowed.count++] = blob_of_text(path);
@@ -105,7 +105,7 @@ static bool find_allowed(struct fetch *fetch)
     return true;
 }
 
-static const char *directory_of_job(struct fetch *fetch)
+static const char *directory_of_job(struct job_fetch *fetch)
 {
     const Assignment *job = fetch->transfer.grant->job;
     const JobSpec *spec =
@@ -119,7 +119,7 @@ static const char *directory_of_job(struct fetch *fetch)
 }
 
 /* For a job whose node brings nothing. */
-static bool explain_absence(struct fetch *fetch)
+static bool explain_absence(struct job_fetch *fetch)
 {
     const JobRecord *record = fetch->job->record;
     uint64_t id = fetch->job->id;
@@ -152,7 +152,7 @@ static bool unpack_into(const char *folder, struct patterns allowed, struct arch
     return unpacked;
 }
 
-static bool download_into(struct fetch *fetch, struct transfer *transfer,
+static bool download_into(struct job_fetch *fetch, struct transfer *transfer,
                           const FileManifest *manifest, struct patterns allowed, const char *folder)
 {
     struct path path = fetch_folder_chunks(&fetch->all->work, fetch->out->id);
@@ -178,7 +178,7 @@ static bool download_into(struct fetch *fetch, struct transfer *transfer,
                       FAIL(fetch->error, "the files take %s, and %s has less room than that",
                            format_bytes(manifest->bytes).text, fetch->all->work.destination)) &&
                      download_fill(download, NULL, fetch->error),
-         brought =
+         is_unpacked =
              is_filled && unpack_into(folder, allowed, download_source(download), fetch->error);
 
     transfer->progress = NULL;
@@ -192,11 +192,11 @@ static bool download_into(struct fetch *fetch, struct transfer *transfer,
         chunk_store_remove(path.text);
     else
         rmdir(path.text);
-    return brought;
+    return is_unpacked;
 }
 
 /* Chooses as the node would have, so that a link comes as its file if that is not chosen too. */
-static bool extract(struct fetch *fetch, const char *whole, const char *folder)
+static bool extract(struct job_fetch *fetch, const char *whole, const char *folder)
 {
     struct path path = path_format("%s.archive", whole);
     struct walk walk = {fetch->all->paths, .links = LINKS_FOLLOWED_IF_STRANDED};
@@ -221,11 +221,11 @@ static bool extract(struct fetch *fetch, const char *whole, const char *folder)
 }
 
 /* `allowed` is what the parcel may hold. */
-static bool take_manifest(struct fetch *fetch, struct transfer *transfer,
+static bool take_manifest(struct job_fetch *fetch, struct transfer *transfer,
                           const FileManifest *manifest, struct patterns allowed)
 {
     struct job_outputs *out = fetch->out;
-    struct fetching *all = fetch->all;
+    struct fetch_session *all = fetch->all;
 
     if (!manifest->index.len)
         return FAIL(fetch->error, "the files of job %s could not be fetched: %s", out->label,
@@ -256,9 +256,9 @@ static bool take_manifest(struct fetch *fetch, struct transfer *transfer,
 }
 
 /* `*was_there` says whether the node had anything to give. */
-static bool take_from_node(struct fetch *fetch, bool *was_there)
+static bool take_from_node(struct job_fetch *fetch, bool *was_there)
 {
-    struct fetching *all = fetch->all;
+    struct fetch_session *all = fetch->all;
     struct transfer transfer;
     uint64_t nonce;
 
@@ -269,7 +269,7 @@ static bool take_from_node(struct fetch *fetch, bool *was_there)
 
     const FileManifest *manifest =
         transfer_connect(&transfer, fetch->error) && grant_is_whole(transfer.grant, fetch->error)
-            ? output_await(all, &transfer, nonce, fetch->error)
+            ? output_wait_for_manifest(all, &transfer, nonce, fetch->error)
             : NULL;
     bool taken = manifest && take_manifest(fetch, &transfer, manifest, all->paths);
 
@@ -279,7 +279,7 @@ static bool take_from_node(struct fetch *fetch, bool *was_there)
 }
 
 /* Whether the job's own outputs have all that the paths could match. */
-static bool holds_paths(struct fetch *fetch, const FileManifest *manifest)
+static bool manifest_covers_paths(struct job_fetch *fetch, const FileManifest *manifest)
 {
     for (size_t i = 0; i < fetch->all->paths.count; i++)
         if (manifest->other_files &&
@@ -292,9 +292,9 @@ static bool holds_paths(struct fetch *fetch, const FileManifest *manifest)
  * A node keeps a copy if it may have files that the broker lacks, or can spare a large download.
  * When it is away, the broker's parcel serves for the paths that the job's own outputs cover.
  */
-static bool take_paths(struct fetch *fetch, const FileManifest *manifest)
+static bool take_paths(struct job_fetch *fetch, const FileManifest *manifest)
 {
-    bool is_at_broker = holds_paths(fetch, manifest), was_there;
+    bool is_at_broker = manifest_covers_paths(fetch, manifest), was_there;
 
     if (manifest->copy_is_kept &&
         (!is_at_broker || !output_node_is_absent(fetch->all->client, fetch->attempt->node))) {
@@ -307,7 +307,7 @@ static bool take_paths(struct fetch *fetch, const FileManifest *manifest)
     return take_manifest(fetch, &fetch->transfer, manifest, fetch->allowed);
 }
 
-static bool fetch_granted(struct fetch *fetch)
+static bool fetch_granted(struct job_fetch *fetch)
 {
     const JobInfo *job = fetch->job = fetch->transfer.grant->info;
 
@@ -327,21 +327,23 @@ static bool fetch_granted(struct fetch *fetch)
                  fetch->attempt->record->attempts, job->id);
 
     const FileManifest *manifest =
-        find_allowed(fetch) ? output_await(fetch->all, &fetch->transfer, 0, fetch->error) : NULL;
+        find_allowed(fetch)
+            ? output_wait_for_manifest(fetch->all, &fetch->transfer, 0, fetch->error)
+            : NULL;
 
     return manifest && (fetch->all->paths.count
                             ? take_paths(fetch, manifest)
                             : take_manifest(fetch, &fetch->transfer, manifest, fetch->allowed));
 }
 
-bool outputs_download(struct fetching *fetching, struct job_outputs *job, struct error *error)
+bool fetch_download(struct fetch_session *session, struct job_outputs *job, struct error *error)
 {
-    struct fetch fetch = {fetching, job, JOB_REF__INIT, .error = error};
+    struct job_fetch fetch = {session, job, JOB_REF__INIT, .error = error};
 
-    if (!client_has_own_key(fetching->client, "fetch files", error))
+    if (!client_has_own_key(session->client, "fetch files", error))
         return false;
     fetch.ref.id = job->id;
-    start_transfer(&fetch.transfer, fetching->client, &fetch.ref, NULL, CLIENT_PATIENCE_US);
+    start_transfer(&fetch.transfer, session->client, &fetch.ref, NULL, CLIENT_PATIENCE_US);
 
     bool fetched = transfer_connect(&fetch.transfer, error) &&
                    grant_is_whole(fetch.transfer.grant, error) && fetch_granted(&fetch);
@@ -351,13 +353,13 @@ bool outputs_download(struct fetching *fetching, struct job_outputs *job, struct
     return fetched;
 }
 
-void outputs_confirm(struct fetching *fetching, const struct job_outputs *jobs, size_t count)
+void fetch_confirm(struct fetch_session *session, const struct job_outputs *jobs, size_t count)
 {
     JobRef ref = JOB_REF__INIT;
     struct transfer transfer;
     struct error error;
 
-    start_transfer(&transfer, fetching->client, &ref, NULL, 0);
+    start_transfer(&transfer, session->client, &ref, NULL, 0);
     for (const struct job_outputs *job = jobs; job < jobs + count; job++) {
         if (!job->is_placed || !job->list.source || job->is_an_extract)
             continue;

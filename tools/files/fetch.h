@@ -10,7 +10,7 @@
 #include "tools/files/output_lists.h"
 
 /* What the jobs of one command share. */
-struct fetching {
+struct fetch_session {
     struct client *client;
     struct arena *arena;
     struct fetch_folder work;
@@ -37,6 +37,6 @@ struct job_outputs {
 
 /* Waits while the node is still bringing them to the broker. Harmless to repeat, and then resumes.
  */
-bool outputs_download(struct fetching *fetching, struct job_outputs *job, struct error *error);
+bool fetch_download(struct fetch_session *session, struct job_outputs *job, struct error *error);
 /* Tells the broker which are in their places, so that it may drop those to make room. */
-void outputs_confirm(struct fetching *fetching, const struct job_outputs *jobs, size_t count);
+void fetch_confirm(struct fetch_session *session, const struct job_outputs *jobs, size_t count);

@@ -77,7 +77,7 @@ static struct path merge_lock_path(const struct fetch_folder *folder)
 }
 
 /* Without the lock nothing is lost either, so a failure to take it stops nothing. */
-void fetch_folder_await_turn(struct fetch_folder *folder)
+void fetch_folder_lock_destination(struct fetch_folder *folder)
 {
     if (*folder->path.text)
         folder->merge_lock_fd = take_lock(merge_lock_path(folder).text, false);

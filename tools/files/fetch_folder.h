@@ -17,7 +17,7 @@ struct fetch_folder {
 /* Makes the destination too, if need be. It does nothing if the folder is open already. */
 bool fetch_folder_open(struct fetch_folder *folder, struct error *error);
 /* Waits until no other fetch is moving files into the destination, so that the two do not mix. */
-void fetch_folder_await_turn(struct fetch_folder *folder);
+void fetch_folder_lock_destination(struct fetch_folder *folder);
 /* Where a job's files are unpacked. */
 struct path fetch_folder_files(const struct fetch_folder *folder, const char *name);
 /* Where a job's chunks wait. They outlast an unfinished download, so that it can be resumed. */

@@ -100,7 +100,7 @@ static bool is_listed(const struct git_ignores *ignores, const char *path)
     return found && found->is_listed;
 }
 
-static struct path place_of(const struct git_ignores *ignores, const char *path)
+static struct path full_path(const struct git_ignores *ignores, const char *path)
 {
     return path_format("%s%s%s", ignores->directory, *path ? "/" : "", path);
 }
@@ -115,7 +115,7 @@ static enum git_answer list_ignored(struct git_ignores *ignores, struct git_path
                                     const char *const *options, struct error *error)
 {
     struct buffer output = {0};
-    enum git_answer answer = run_git(place_of(ignores, folder->path).text,
+    enum git_answer answer = run_git(full_path(ignores, folder->path).text,
                                      WORDS(options[0], options[1], "ls-files", "-z", "--others",
                                            "--ignored", "--exclude-standard", "--directory"),
                                      &output, error);
@@ -161,7 +161,7 @@ static bool has_repository_above(const char *place)
 static bool ask_repository(struct git_ignores *ignores, struct git_path *folder,
                            struct error *error)
 {
-    struct path place = place_of(ignores, folder->path);
+    struct path place = full_path(ignores, folder->path);
     enum git_answer answer = has_entry(place.text, ".git") ? GIT_NO
                              : has_repository_above(place.text)
                                  ? check_folder(place.text, "--", error)
@@ -210,7 +210,7 @@ static struct git_path *enter(struct git_ignores *ignores, const char *path, siz
         return folder;
     folder->is_entered = true;
 
-    struct path place = place_of(ignores, folder->path);
+    struct path place = full_path(ignores, folder->path);
     struct stat info;
     bool is_top = !len || (lstat(place.text, &info) == 0 && S_ISLNK(info.st_mode));
 
@@ -231,7 +231,7 @@ static struct git_path *enter(struct git_ignores *ignores, const char *path, siz
     return folder;
 }
 
-struct census {
+struct folder_scan {
     const struct git_ignores *ignores;
     const char *folder;
     bool *has_ignored, *has_others;
@@ -240,9 +240,9 @@ struct census {
 /* Hidden files are not counted, since they are placeholders like .gitkeep. */
 static void count_entry(void *context, const char *name)
 {
-    struct census below = *(struct census *)context;
+    struct folder_scan below = *(struct folder_scan *)context;
     struct path path = path_format("%s/%s", below.folder, name),
-                place = place_of(below.ignores, path.text);
+                place = full_path(below.ignores, path.text);
     struct stat info;
 
     if (*below.has_others)
@@ -259,13 +259,13 @@ static void count_entry(void *context, const char *name)
 static bool note_named_folder(struct git_ignores *ignores, const char *path, struct error *error)
 {
     struct git_path *folder = enter(ignores, path, strlen(path), error);
-    struct path place = place_of(ignores, path);
+    struct path place = full_path(ignores, path);
     bool has_ignored = false, has_others = false;
 
     if (!folder || !folder->is_covered || folder->is_all_ignored || has_entry(place.text, ".git"))
         return folder != NULL;
     folder_each(place.text, count_entry,
-                &(struct census){ignores, path, &has_ignored, &has_others});
+                &(struct folder_scan){ignores, path, &has_ignored, &has_others});
     folder->is_all_ignored =
         (has_ignored && !has_others) ||
         (folder->is_in_repository && check_folder(place.text, "--no-index", error) == GIT_YES);

@@ -1,4 +1,4 @@
-needs = [proto_files, tools_client]
+needs = [proto_files, tools_client, tools_print]
 tools_files_lib = static_library('tools-files',
   'fetch.c', 'fetch_folder.c', 'git_ignores.c', 'merge.c', 'output_lists.c', 'output_wait.c',
   'secrets.c', 'send.c',

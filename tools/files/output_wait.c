@@ -40,30 +40,30 @@ bool output_node_is_absent(struct client *client, const char *node)
     return patience_for_node(client, node) == ABSENT_NODE_PATIENCE_US;
 }
 
-struct vigil {
-    int64_t look_us, since_us, patience_us;
+struct node_wait {
+    int64_t next_check_us, since_us, patience_us;
 };
 
-static bool keep_waiting(struct fetching *fetching, const FilesGrant *grant, struct vigil *vigil,
-                         struct error *error)
+static bool keep_waiting(struct fetch_session *session, const FilesGrant *grant,
+                         struct node_wait *wait, struct error *error)
 {
     const char *node = grant->attempt->node;
     uint64_t id = grant->info->id;
-    bool was_absent = strcmp(node, fetching->absent_node) == 0;
+    bool was_absent = strcmp(node, session->absent_node) == 0;
     int64_t now_us = clock_steady_us();
 
-    if (now_us < vigil->look_us && !was_absent)
+    if (now_us < wait->next_check_us && !was_absent)
         return true;
 
-    int64_t patience_us = patience_for_node(fetching->client, node);
+    int64_t patience_us = patience_for_node(session->client, node);
 
-    if (!vigil->patience_us && !was_absent)
+    if (!wait->patience_us && !was_absent)
         log_line("waiting for node %s to upload the files of job %" PRIu64, node, id);
-    *vigil =
-        (struct vigil){now_us + MENTION_AFTER_US,
-                       patience_us == vigil->patience_us ? vigil->since_us : now_us, patience_us};
-    *fetching->absent_node = '\0';
-    if (now_us - vigil->since_us < patience_us &&
+    *wait =
+        (struct node_wait){now_us + MENTION_AFTER_US,
+                           patience_us == wait->patience_us ? wait->since_us : now_us, patience_us};
+    *session->absent_node = '\0';
+    if (now_us - wait->since_us < patience_us &&
         !(was_absent && patience_us == ABSENT_NODE_PATIENCE_US))
         return true;
     if (patience_us == IDLE_NODE_PATIENCE_US)
@@ -72,7 +72,7 @@ static bool keep_waiting(struct fetching *fetching, const FilesGrant *grant, str
                     ", and node %s is not uploading them; "
                     "they have expired, or were lost with the broker's disk",
                     id, node);
-    snprintf(fetching->absent_node, sizeof(fetching->absent_node), "%s", node);
+    snprintf(session->absent_node, sizeof(session->absent_node), "%s", node);
     return FAIL(error,
                 "node %s is unreachable, and still has the files of job %" PRIu64
                 "; fetch them when it is back",
@@ -86,10 +86,11 @@ static bool is_answer(const FileManifest *manifest, const struct transfer *trans
            (manifest->index.len && !manifest->is_partial);
 }
 
-const FileManifest *output_await(struct fetching *fetching, struct transfer *transfer,
-                                 uint64_t nonce, struct error *error)
+const FileManifest *output_wait_for_manifest(struct fetch_session *session,
+                                             struct transfer *transfer, uint64_t nonce,
+                                             struct error *error)
 {
-    struct vigil vigil = {clock_steady_us() + MENTION_AFTER_US};
+    struct node_wait wait = {clock_steady_us() + MENTION_AFTER_US};
     int64_t ask_us = clock_steady_us() + ASK_AGAIN_US;
 
     for (int ms = FIRST_PAUSE_MS;; ms = MIN(ms + ms / 2, LONGEST_PAUSE_MS)) {
@@ -108,7 +109,7 @@ const FileManifest *output_await(struct fetching *fetching, struct transfer *tra
             if (is_answer(manifest, transfer, nonce))
                 return manifest;
         }
-        if (!keep_waiting(fetching, transfer->grant, &vigil, error))
+        if (!keep_waiting(session, transfer->grant, &wait, error))
             return NULL;
         /* The node may have been busy or away when the broker passed the request on. */
         if (transfer->query.paths && clock_steady_us() >= ask_us) {

@@ -61,7 +61,7 @@ static void read_start(const struct walk_entry *entry, char *text, size_t size)
     close_once(&fd);
 }
 
-static bool holds_secret(const struct walk_entry *entry)
+static bool contains_secret(const struct walk_entry *entry)
 {
     bool is_pem = fnmatch("*.pem", entry->name, FNM_CASEFOLD) == 0;
     bool may_be_key = !strchr(entry->name + 1, '.') ||
@@ -97,9 +97,9 @@ static bool leads_to_secret(const struct walk_entry *link)
     return false;
 }
 
-bool secrets_include(const struct walk_entry *entry)
+bool secrets_match(const struct walk_entry *entry)
 {
     return matches_any(secret_paths, ARRAY_LEN(secret_paths), entry->path) ||
            (entry->is_followed && leads_to_secret(entry)) ||
-           (S_ISREG(entry->info.st_mode) && holds_secret(entry));
+           (S_ISREG(entry->info.st_mode) && contains_secret(entry));
 }

@@ -4,4 +4,4 @@
 #include "proto/files/walk.h"
 
 /* Judges by the path and, for a small file, by what is in it. */
-bool secrets_include(const struct walk_entry *entry);
+bool secrets_match(const struct walk_entry *entry);

@@ -9,8 +9,8 @@
 #include "base/parse/flags.h"
 #include "base/parse/units.h"
 #include "proto/files/upload.h"
-#include "tools/client/progress.h"
 #include "tools/files/secrets.h"
+#include "tools/print/progress.h"
 
 #define WHY_SECRET "may hold a secret"
 #define WHY_IGNORED "git ignores it"
@@ -29,13 +29,13 @@ static bool is_output_file(const char *name)
 static bool screen_entry(void *context, const struct walk_entry *entry,
                          struct withholding *withholding, struct error *error)
 {
-    struct snapshot_plan *plan = context;
+    struct send_plan *plan = context;
     bool is_ignored;
 
     plan->has_git_failed = !git_ignores_entry(&plan->ignores, entry, &is_ignored, error);
     if (plan->has_git_failed)
         return false;
-    if (secrets_include(entry))
+    if (secrets_match(entry))
         *withholding = (struct withholding){WHY_SECRET, .needs_exact_name = true};
     else if (is_output_file(entry->name))
         withholding->why = WHY_OUTPUT;
@@ -44,28 +44,28 @@ static bool screen_entry(void *context, const struct walk_entry *entry,
     return true;
 }
 
-static struct walk walk_of(struct snapshot_plan *plan)
+static struct walk walk_of(struct send_plan *plan)
 {
     return (struct walk){
         plan->chosen,          plan->excluded,         .links = LINKS_FOLLOWED_IF_NAMED,
         .secret = &plan->home, .screen = screen_entry, .screen_context = plan};
 }
 
-static void rank(struct arena *arena, struct heavy_path *list, struct heavy_path item)
+static void rank(struct arena *arena, struct sized_path *list, struct sized_path item)
 {
-    size_t at = SNAPSHOT_MOST_NAMED;
+    size_t at = SEND_MOST_NAMED;
 
     while (at && item.bytes > list[at - 1].bytes)
         at--;
-    if (at == SNAPSHOT_MOST_NAMED)
+    if (at == SEND_MOST_NAMED)
         return;
-    memmove(list + at + 1, list + at, (SNAPSHOT_MOST_NAMED - 1 - at) * sizeof(*list));
-    list[at] = (struct heavy_path){arena_strdup(arena, item.path), item.bytes};
+    memmove(list + at + 1, list + at, (SEND_MOST_NAMED - 1 - at) * sizeof(*list));
+    list[at] = (struct sized_path){arena_strdup(arena, item.path), item.bytes};
 }
 
 static bool count_entry(void *context, const struct walk_entry *entry, struct error *error)
 {
-    struct snapshot_plan *plan = context;
+    struct send_plan *plan = context;
     uint64_t bytes = (uint64_t)entry->info.st_size;
     size_t top = strcspn(entry->path, "/");
 
@@ -76,12 +76,12 @@ static bool count_entry(void *context, const struct walk_entry *entry, struct er
         return true;
     plan->files++;
     plan->bytes += bytes;
-    rank(plan->arena, plan->largest, (struct heavy_path){(char *)entry->path, bytes});
+    rank(plan->arena, plan->largest, (struct sized_path){(char *)entry->path, bytes});
     if (!entry->path[top])
         return true;
     if (!plan->folder.path || strncmp(plan->folder.path, entry->path, top + 1) != 0) {
         rank(plan->arena, plan->folders, plan->folder);
-        plan->folder = (struct heavy_path){arena_copy(plan->arena, entry->path, top + 1)};
+        plan->folder = (struct sized_path){arena_copy(plan->arena, entry->path, top + 1)};
     }
     plan->folder.bytes += bytes;
     return true;
@@ -105,7 +105,7 @@ static bool has_room_for(const struct skips *skips, enum skip_kind kind, const c
     if (strcmp(why, WHY_OUTPUT) == 0 && skips->names && strstr(skips->names, WHY_OUTPUT))
         return false;
     return kind == SKIP_SECRET ||
-           skips->named < (kind == SKIP_IGNORED ? MOST_NAMED_IGNORED : SNAPSHOT_MOST_NAMED);
+           skips->named < (kind == SKIP_IGNORED ? MOST_NAMED_IGNORED : SEND_MOST_NAMED);
 }
 
 static void log_skips(enum skip_kind kind, const char *names, uint64_t unnamed)
@@ -123,7 +123,7 @@ static void log_skips(enum skip_kind kind, const char *names, uint64_t unnamed)
 
 static void note_skip(void *context, const char *path, const char *why)
 {
-    struct snapshot_plan *plan = context;
+    struct send_plan *plan = context;
     enum skip_kind kind = kind_of_skip(path, why);
     struct skips *skips = &plan->skips[kind];
 
@@ -149,13 +149,13 @@ static void note_skip(void *context, const char *path, const char *why)
         skips->names = arena_printf(plan->arena, "%s (%s)", skips->names, why);
 }
 
-static void mention_size(const struct snapshot_plan *plan, const char *rest)
+static void mention_size(const struct send_plan *plan, const char *rest)
 {
     log_line("the job gets %" PRIu64 " file%s, %s%s", plan->files, plural(plan->files),
              format_bytes(plan->bytes).text, rest);
 }
 
-static bool read_chosen(struct snapshot_plan *plan, const char *send, struct error *error)
+static bool read_chosen(struct send_plan *plan, const char *send, struct error *error)
 {
     blob *chosen = ARENA_ARRAY(plan->arena, blob, strlen(send) + 1);
 
@@ -174,7 +174,7 @@ static bool read_chosen(struct snapshot_plan *plan, const char *send, struct err
     return true;
 }
 
-static void read_excluded(struct snapshot_plan *plan, const char *exclude)
+static void read_excluded(struct send_plan *plan, const char *exclude)
 {
     blob *excluded = ARENA_ARRAY(plan->arena, blob, (exclude ? strlen(exclude) : 0) + 1);
 
@@ -185,23 +185,23 @@ static void read_excluded(struct snapshot_plan *plan, const char *exclude)
 
         const char *slash = strchr(typed, '/');
         /* As for git: a slash that is not its last character ties it to this directory. */
-        bool is_tied = slash && slash[strspn(slash, "/")];
+        bool is_anchored = slash && slash[strspn(slash, "/")];
 
         if (*typed && path)
             excluded[plan->excluded.count++] =
-                blob_of_text(arena_printf(plan->arena, "%s%s", is_tied ? "/" : "", path));
+                blob_of_text(arena_printf(plan->arena, "%s%s", is_anchored ? "/" : "", path));
         else
             log_line("warning: --skip '%s' is not inside this directory", typed);
     }
 }
 
-bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *directory,
-                   const char *send, const char *exclude, bool is_dry_run, struct error *error)
+bool send_plan_make(struct send_plan *plan, struct arena *arena, const char *directory,
+                    const char *send, const char *exclude, bool is_dry_run, struct error *error)
 {
     struct stat here;
 
-    *plan = (struct snapshot_plan){arena, directory, .is_dry_run = is_dry_run,
-                                   .ignores = {arena, directory}};
+    *plan = (struct send_plan){arena, directory, .is_dry_run = is_dry_run,
+                               .ignores = {arena, directory}};
     if (stat(member_user_folder().text, &plan->home) == 0 && stat(directory, &here) == 0 &&
         here.st_dev == plan->home.st_dev && here.st_ino == plan->home.st_ino)
         return FAIL(error, "--send: this directory holds your gpool key; submit from another");
@@ -239,17 +239,16 @@ bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *
     return true;
 }
 
-static bool refuse_for_size(const struct snapshot_plan *plan, uint64_t quota_bytes,
-                            struct error *error)
+static bool refuse_for_size(const struct send_plan *plan, uint64_t quota_bytes, struct error *error)
 {
-    const struct heavy_path *folder = plan->folders, *file = plan->largest;
+    const struct sized_path *folder = plan->folders, *file = plan->largest;
 
     error_set(error,
               "the files take %s, which is over the quota of %s; leave some out with --skip; the "
               "largest are",
               format_bytes(plan->bytes).text, format_bytes(quota_bytes).text);
-    for (int i = 0; i < SNAPSHOT_MOST_NAMED; i++) {
-        const struct heavy_path *next = folder->bytes >= file->bytes ? folder++ : file++;
+    for (int i = 0; i < SEND_MOST_NAMED; i++) {
+        const struct sized_path *next = folder->bytes >= file->bytes ? folder++ : file++;
 
         if (next->bytes)
             error_set(error, "%s%s %.100s (%s)", error->text, i ? "," : "", next->path,
@@ -258,7 +257,7 @@ static bool refuse_for_size(const struct snapshot_plan *plan, uint64_t quota_byt
     return false;
 }
 
-static bool upload_all(struct snapshot_plan *plan, struct transfer *transfer, blob salt,
+static bool upload_all(struct send_plan *plan, struct transfer *transfer, blob salt,
                        FileManifest *manifest, struct error *error)
 {
     struct progress progress = progress_start("sending", plan->bytes);
@@ -282,8 +281,7 @@ static bool upload_all(struct snapshot_plan *plan, struct transfer *transfer, bl
     return sent;
 }
 
-FileManifest *snapshot_send(struct snapshot_plan *plan, const struct member *member,
-                            struct error *error)
+FileManifest *send_upload(struct send_plan *plan, const struct member *member, struct error *error)
 {
     ARENA_NEW(plan->arena, FileManifest, manifest, FILE_MANIFEST__INIT);
     struct transfer transfer;
@@ -299,7 +297,7 @@ FileManifest *snapshot_send(struct snapshot_plan *plan, const struct member *mem
     return sent ? manifest : NULL;
 }
 
-void snapshot_free(struct snapshot_plan *plan)
+void send_plan_free(struct send_plan *plan)
 {
     git_ignores_free(&plan->ignores);
     VEC_FREE(plan->sent);

@@ -7,10 +7,10 @@
 #include "tools/files/git_ignores.h"
 
 enum {
-    SNAPSHOT_MOST_NAMED = 5
+    SEND_MOST_NAMED = 5
 };
 
-struct heavy_path {
+struct sized_path {
     char *path;
     uint64_t bytes;
 };
@@ -29,7 +29,7 @@ enum skip_kind {
     SKIP_KINDS
 };
 
-struct snapshot_plan {
+struct send_plan {
     struct arena *arena;
     const char *directory;
     struct patterns chosen, excluded;
@@ -42,16 +42,14 @@ struct snapshot_plan {
         uint64_t named, unnamed;
         const char *names;
     } skips[SKIP_KINDS];
-    struct heavy_path folders[SNAPSHOT_MOST_NAMED],
-        largest[SNAPSHOT_MOST_NAMED]; /* largest first */
-    struct heavy_path folder;         /* the one that is being added up */
+    struct sized_path folders[SEND_MOST_NAMED], largest[SEND_MOST_NAMED]; /* largest first */
+    struct sized_path folder; /* the one that is being added up */
 };
 
 /* Takes the values of --send and --skip, looks at the files, and says which it skips. */
-bool snapshot_plan(struct snapshot_plan *plan, struct arena *arena, const char *directory,
-                   const char *send, const char *exclude, bool is_dry_run, struct error *error);
+bool send_plan_make(struct send_plan *plan, struct arena *arena, const char *directory,
+                    const char *send, const char *exclude, bool is_dry_run, struct error *error);
 /* NULL on failure. */
-FileManifest *snapshot_send(struct snapshot_plan *plan, const struct member *member,
-                            struct error *error);
-/* Call it whether or not snapshot_plan succeeded. */
-void snapshot_free(struct snapshot_plan *plan);
+FileManifest *send_upload(struct send_plan *plan, const struct member *member, struct error *error);
+/* Call it whether or not send_plan_make succeeded. */
+void send_plan_free(struct send_plan *plan);

@@ -5,7 +5,9 @@
 #include "base/log.h"
 #include "base/parse/units.h"
 #include "tools/client/job_list.h"
+#include "tools/gpool/commands.h"
 #include "tools/print/json.h"
+#include "tools/submit/arguments.h"
 #include "tools/submit/await.h"
 
 struct targets {
@@ -44,7 +46,7 @@ static struct targets parse_targets(struct context *context, const char *name, c
     return targets;
 }
 
-static bool is_concerned(Action action, const JobInfo *job)
+static bool action_applies(Action action, const JobInfo *job)
 {
     if (action == ACTION__ACTION_RELEASE)
         return job->record->held || job->is_restored;
@@ -71,7 +73,7 @@ static bool find_own_jobs(struct context *context, Action action, struct targets
 
     targets->refs = ARENA_ARRAY(&context->arena, JobRef, listing.jobs.len);
     VEC_EACH (job, listing.jobs) {
-        if (!is_concerned(action, *job))
+        if (!action_applies(action, *job))
             continue;
         job_ref__init(&targets->refs[targets->count]);
         targets->refs[targets->count++].id = (*job)->group_id ? (*job)->group_id : (*job)->id;
@@ -107,7 +109,7 @@ static int control(struct context *context, Action action, struct targets target
         else if (*reply->done->warning && (!targets.all || reply->done->count))
             log_line("%s", reply->done->warning);
         changed += reply ? reply->done->count : 0;
-        if (context->client.link.state != CONNECTION_UP)
+        if (context->client.connection.state != CONNECTION_UP)
             break;
     }
     if (targets.as_json)

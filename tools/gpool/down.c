@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/parse/units.h"
 #include "tools/daemons/control.h"
+#include "tools/gpool/commands.h"
 #include "tools/gpool/status.h"
 
 int command_down(struct context *context, int argc, char **argv)
@@ -13,17 +14,17 @@ int command_down(struct context *context, int argc, char **argv)
         "Stop the broker and worker that 'gpool up' started. No job is lost: running jobs keep\n"
         "running, waiting jobs stay queued, and the next 'gpool up' picks up both.",
         "gpool cancel --all; gpool wait --all; gpool down"};
-    struct settings settings;
+    struct up_settings settings;
 
     flags_parse(&usage, argc, argv, NULL, 0, 0);
-    if (!settings_load(&context->arena, &settings, &context->error))
+    if (!up_settings_load(&context->arena, &settings, &context->error))
         return context_fail(context);
     if (!settings.values[SETTING_STATE]) {
         log_line("there is nothing to stop: 'gpool up' has started nothing from %s",
                  member_user_folder().text);
         return EXIT_SUCCESS;
     }
-    if (!settings_lock(&context->error))
+    if (!up_settings_lock(&context->error))
         return context_fail(context);
 
     const Summary *summary = daemon_running(&settings, "broker") ? status_ask(context) : NULL;

@@ -9,8 +9,9 @@
 #include "base/os/daemon.h"
 #include "base/os/loopback.h"
 #include "tools/client/tunnel.h"
+#include "tools/gpool/commands.h"
 #include "tools/print/json.h"
-#include "tools/submit/context.h"
+#include "tools/submit/arguments.h"
 
 struct forwarding {
     struct context *context;
@@ -41,7 +42,7 @@ static bool listen_here(struct forwarding *forwarding, const struct tunnel *tunn
            listen_at(forwarding, 0);
 }
 
-static void take_connection(struct forwarding *forwarding, struct tunnel *tunnel)
+static void accept_connection(struct forwarding *forwarding, struct tunnel *tunnel)
 {
     struct sockaddr_in peer = {0};
     struct arena arena = {0};
@@ -61,8 +62,8 @@ static void take_connection(struct forwarding *forwarding, struct tunnel *tunnel
     arena_free(&arena);
 }
 
-static void hear_node(void *context, enum tunnel_kind kind, uint32_t id, struct stream *stream,
-                      blob body)
+static void on_node_frame(void *context, enum tunnel_kind kind, uint32_t id, struct stream *stream,
+                          blob body)
 {
     (void)context;
     (void)id;
@@ -70,7 +71,7 @@ static void hear_node(void *context, enum tunnel_kind kind, uint32_t id, struct 
         log_line("%.*s", (int)body.len - 1, (const char *)body.data + 1);
 }
 
-static void carry(struct forwarding *forwarding, struct tunnel *tunnel)
+static void relay_connections(struct forwarding *forwarding, struct tunnel *tunnel)
 {
     struct client *client = &forwarding->context->client;
 
@@ -85,12 +86,12 @@ static void carry(struct forwarding *forwarding, struct tunnel *tunnel)
 
         tunnel_step(tunnel, own, NEVER_US);
         if (own[0].revents)
-            take_connection(forwarding, tunnel);
+            accept_connection(forwarding, tunnel);
         client->interrupted = own[1].revents;
     }
 }
 
-static void announce(const struct forwarding *forwarding, bool as_json)
+static void print_address(const struct forwarding *forwarding, bool as_json)
 {
     if (as_json)
         json_print(json_pack("{sssi}", "host", "127.0.0.1", "port", forwarding->local_port));
@@ -105,7 +106,7 @@ static void announce(const struct forwarding *forwarding, bool as_json)
 static int forward(struct forwarding *forwarding, const JobRef *ref, bool as_json)
 {
     struct context *context = forwarding->context;
-    struct tunnel tunnel = {.hear = hear_node};
+    struct tunnel tunnel = {.hear = on_node_frame};
     enum tunnel_result result;
 
     context->client.interrupt_fd = daemon_stop_signals();
@@ -115,9 +116,9 @@ static int forward(struct forwarding *forwarding, const JobRef *ref, bool as_jso
         bool listens = !is_first || listen_here(forwarding, &tunnel);
 
         if (listens && is_first)
-            announce(forwarding, as_json);
+            print_address(forwarding, as_json);
         if (listens)
-            carry(forwarding, &tunnel);
+            relay_connections(forwarding, &tunnel);
         tunnel_free(&tunnel);
         if (tunnel.was_tampered_with)
             error_set(&context->error, TUNNEL_WAS_TAMPERED_WITH);

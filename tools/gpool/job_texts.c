@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "proto/model/cost.h"
+#include "tools/print/job_terms.h"
 
 struct short_text job_elapsed_text(const JobRecord *record, int64_t now_us)
 {

@@ -6,7 +6,12 @@
 
 #include "base/os/spawn.h"
 #include "base/os/standard_streams.h"
-#include "tools/submit/context.h"
+#include "tools/gpool/commands.h"
+#include "tools/submit/fetch.h"
+#include "tools/submit/follow.h"
+#include "tools/submit/run.h"
+#include "tools/submit/shell.h"
+#include "tools/submit/submit.h"
 
 /* Some are programs of their own, so that `gpool` starts quickly. */
 static int command_apart(struct context *context, int argc, char **argv)

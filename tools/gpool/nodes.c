@@ -6,10 +6,10 @@
 #include "base/parse/units.h"
 #include "proto/model/names.h"
 #include "tools/client/node_order.h"
+#include "tools/gpool/commands.h"
 #include "tools/print/access.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
-#include "tools/submit/context.h"
 
 static int fail_malformed(void)
 {

@@ -5,10 +5,10 @@
 
 #include "proto/model/job_spec.h"
 #include "tools/client/queue_rows.h"
+#include "tools/gpool/commands.h"
 #include "tools/gpool/job_texts.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
-#include "tools/submit/context.h"
 
 enum {
     NAME_SHOWN_BYTES = 40,

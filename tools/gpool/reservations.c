@@ -3,10 +3,11 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "tools/jobspec/resources.h"
+#include "tools/gpool/commands.h"
+#include "tools/jobspec/gres.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
-#include "tools/submit/context.h"
+#include "tools/submit/arguments.h"
 
 static json_t *json_of_reservation(const Reservation *reservation)
 {
@@ -118,17 +119,17 @@ static const struct usage reserve_usage = {
     reserve_flags,
     FLAG_COUNT};
 
-static void read_order(struct context *context, const char **values, ReservationRequest *order)
+static void read_request(struct context *context, const char **values, ReservationRequest *request)
 {
-    struct gpu_wish gpus = {.model = ""};
-    Reservation *reservation = order->reservation;
+    struct gpu_request gpus = {.model = ""};
+    Reservation *reservation = request->reservation;
     uint32_t seconds = 0;
 
     if (!(values[USERS] && *values[USERS]) == !values[MAINTENANCE])
         usage_error(&reserve_usage, "say whom it is for, with either --users or --maintenance");
     if (!values[END] == !values[DURATION])
         usage_error(&reserve_usage, "say when it ends, with either --end or --duration");
-    if (values[GPUS] && !gpu_wish_parse(&context->arena, values[GPUS], &gpus, &context->error))
+    if (values[GPUS] && !gpu_request_parse(&context->arena, values[GPUS], &gpus, &context->error))
         usage_bad_value(&reserve_usage, GPUS, &context->error);
     if (!gpus.count && !(values[NODES] && *values[NODES]))
         usage_error(&reserve_usage, "say what to reserve, with --gpus or --nodes");
@@ -139,26 +140,26 @@ static void read_order(struct context *context, const char **values, Reservation
     reservation->end_us = reservation->start_us + seconds * SECOND_US;
     moment_flag_parse(&reserve_usage, values, END, TENSE_FUTURE, &reservation->end_us);
     reservation->users = (char *)values[USERS];
-    order->nodes =
+    request->nodes =
         values[NODES] && strcasecmp(values[NODES], "all") != 0 ? (char *)values[NODES] : "";
-    order->gpus = gpus.count;
-    order->gpu_model = (char *)gpus.model;
+    request->gpus = gpus.count;
+    request->gpu_model = (char *)gpus.model;
 }
 
 int command_reserve(struct context *context, int argc, char **argv)
 {
     const char *values[FLAG_COUNT] = {0};
-    ReservationRequest order = RESERVATION_REQUEST__INIT;
+    ReservationRequest request = RESERVATION_REQUEST__INIT;
     Reservation reservation = RESERVATION__INIT;
 
     reservation.name = flags_parse(&reserve_usage, argc, argv, values, 1, 1).words[0];
-    order.reservation = &reservation;
-    order.cancel = values[CANCEL] != NULL;
-    if (!order.cancel)
-        read_order(context, values, &order);
+    request.reservation = &reservation;
+    request.cancel = values[CANCEL] != NULL;
+    if (!request.cancel)
+        read_request(context, values, &request);
 
     const Message *reply =
-        context_ask(context, MESSAGE_OF(RESERVE, reserve, &order), MESSAGE__BODY_RESERVATIONS);
+        context_ask(context, MESSAGE_OF(RESERVE, reserve, &request), MESSAGE__BODY_RESERVATIONS);
 
     if (!reply)
         return context_fail(context);

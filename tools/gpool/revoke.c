@@ -5,8 +5,8 @@
 #include "base/parse/flags.h"
 #include "proto/auth/token.h"
 #include "tools/client/sites.h"
+#include "tools/gpool/commands.h"
 #include "tools/gpool/sites.h"
-#include "tools/submit/context.h"
 
 static const char *kind_of(const Claim *claim)
 {
@@ -51,7 +51,7 @@ static bool revoke_member(struct context *context, const Members *found, const c
                                          "--operator --replace' gives you a new one");
         site_policy_revoke(draft, &context->arena, found->claims[i]);
     }
-    return context_publish(context, draft);
+    return context_publish_site_policy(context, draft);
 }
 
 static bool revoke_site(struct context *context, const SiteList *sites, Name *name,
@@ -75,7 +75,7 @@ static bool revoke_site(struct context *context, const SiteList *sites, Name *na
             draft, &context->arena,
             &(Claim){.key = revoked->record->key, .transport_key = revoked->record->key});
     site_policy_drop_loan(draft, name->name);
-    return context_publish(context, draft);
+    return context_publish_site_policy(context, draft);
 }
 
 static int revoke_token(struct context *context, const char *argument, bool as_json)
@@ -103,7 +103,7 @@ static int revoke_token(struct context *context, const char *argument, bool as_j
     Claim claim = claim_make(ROLE__ROLE_USER, "", &keys);
 
     site_policy_revoke(draft, &context->arena, &claim);
-    if (!context_publish(context, draft))
+    if (!context_publish_site_policy(context, draft))
         return context_fail(context);
     if (as_json)
         json_print(json_pack("{ss}", "revoked", "token"));

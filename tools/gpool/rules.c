@@ -1,9 +1,9 @@
 /* gpool rules. */
 #include "base/log.h"
 #include "proto/model/money.h"
+#include "tools/gpool/commands.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
-#include "tools/submit/context.h"
 
 static json_t *json_of_partition(const PartitionInfo *partition)
 {

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/parse/units.h"
 #include "base/text.h"
+#include "tools/gpool/commands.h"
 #include "tools/submit/submit.h"
 
 enum {
@@ -14,8 +15,8 @@ enum {
     OPTION_COUNT
 };
 
-static const enum job_option foreign[] = {OPTION_NAME,  OPTION_ARRAY, OPTION_PTY,
-                                          OPTION_BATCH, OPTION_WRAP,  OPTION_REQUEUE};
+static const enum job_option unsupported[] = {OPTION_NAME,  OPTION_ARRAY, OPTION_PTY,
+                                              OPTION_BATCH, OPTION_WRAP,  OPTION_REQUEUE};
 static struct flag flags[OPTION_COUNT] = {
     [OPTION_REPLICAS] = {"replicas", 0, "N",
                          "how many copies of COMMAND to run, each as a job (default: 1)"},
@@ -78,7 +79,7 @@ static int stop(struct context *context, const char *service)
     return EXIT_SUCCESS;
 }
 
-static bool joins_others(struct context *context, const char *service, uint32_t count)
+static bool check_existing_replicas(struct context *context, const char *service, uint32_t count)
 {
     const JobList *others = find_replicas(context, service);
     size_t staying = 0;
@@ -103,8 +104,8 @@ static struct operands parse(int argc, char **argv, const char **values, const c
 {
     memcpy(flags, job_flags, sizeof(job_flags));
     flags[OPTION_NO_REQUEUE].help = "do not restart a replica that dies";
-    for (size_t i = 0; i < ARRAY_LEN(foreign); i++)
-        flags[foreign[i]].help = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(unsupported); i++)
+        flags[unsupported[i]].help = NULL;
 
     struct operands rest = flags_parse(&usage, argc, argv, values, 1, INT32_MAX);
 
@@ -114,9 +115,9 @@ static struct operands parse(int argc, char **argv, const char **values, const c
     if (!text_is_name(*service))
         usage_error(&usage, "'%s' cannot be a service's name; " NAME_RULE, *service);
     rest = flags_parse(&usage, rest.count, rest.words, values, 0, INT32_MAX);
-    for (size_t i = 0; i < ARRAY_LEN(foreign); i++)
-        if (values[foreign[i]] && foreign[i] != OPTION_REQUEUE)
-            usage_error(&usage, "--%s is not for replicas", flags[foreign[i]].name);
+    for (size_t i = 0; i < ARRAY_LEN(unsupported); i++)
+        if (values[unsupported[i]] && unsupported[i] != OPTION_REQUEUE)
+            usage_error(&usage, "--%s is not for replicas", flags[unsupported[i]].name);
     if (!rest.count == !values[OPTION_STOP])
         usage_error(&usage, "give either a command after --, or --stop");
     if (values[OPTION_IDS] && values[OPTION_NATIVE])
@@ -124,7 +125,8 @@ static struct operands parse(int argc, char **argv, const char **values, const c
     return rest;
 }
 
-static bool finish(struct context *context, struct draft *draft, JobSpec *spec, const char **values)
+static bool complete_spec(struct context *context, struct draft *draft, JobSpec *spec,
+                          const char **values)
 {
     (void)draft;
     spec->replica_mode = values[OPTION_NATIVE] ? REPLICA_MODE__REPLICA_MODE_NATIVE
@@ -133,7 +135,8 @@ static bool finish(struct context *context, struct draft *draft, JobSpec *spec, 
     spec->max_attempts = values[OPTION_NO_REQUEUE] ? 1 : MOST_ATTEMPTS;
     if (!spec_validate(spec, &context->error))
         usage_error(&usage, "%s", context->error.text);
-    return values[OPTION_DRY_RUN] || joins_others(context, spec->name, spec_task_count(spec));
+    return values[OPTION_DRY_RUN] ||
+           check_existing_replicas(context, spec->name, spec_task_count(spec));
 }
 
 int command_serve(struct context *context, int argc, char **argv)
@@ -149,5 +152,5 @@ int command_serve(struct context *context, int argc, char **argv)
         usage_bad_value(&usage, OPTION_REPLICAS, &context->error);
     values[OPTION_NAME] = service;
     values[OPTION_ARRAY] = arena_printf(&context->arena, "0-%u", count - 1);
-    return submit_job(context, &(struct submitter){&usage, finish}, values, job);
+    return submit_job(context, &(struct submitter){&usage, complete_spec}, values, job);
 }

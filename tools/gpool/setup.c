@@ -13,13 +13,13 @@
 #include "proto/auth/token.h"
 #include "tools/client/system_tools.h"
 #include "tools/daemons/services.h"
-#include "tools/submit/context.h"
+#include "tools/gpool/commands.h"
 
 #define ACCOUNT "gpool"
 #define RULES SERVICES_FOLDER "/rules.ini"
 #define FIRST_RULES                                                                                \
-    "; The grid's rules: see rules.md in gpool's manual. With none there are no limits or "        \
-    "prices.\n"                                                                                    \
+    "; The grid's rules: see reference/rules.md in gpool's manual.\n"                              \
+    "; Without rules there are no limits or prices.\n"                                             \
     "; After a change, run: gpool admin reload\n\n[grid]\npolicy = ordinal\n"
 
 struct words {
@@ -88,7 +88,7 @@ static bool prepare(const struct service *service, struct path *program, struct 
 }
 
 /* A file of the same installation as the program. */
-static struct path beside(const struct path *program, const char *folder, const char *name)
+static struct path installed_file(const struct path *program, const char *folder, const char *name)
 {
     int prefix_len = (int)(strlen(program->text) - strlen(path_base(program->text)));
     struct path path = path_format("%.*s../lib/%s/%s", prefix_len, program->text, folder, name),
@@ -124,7 +124,7 @@ static int start(struct context *context, const struct service *service, const s
 {
     const char *name = service->name, *unit = arena_printf(&context->arena, "%s.service", name);
     /* By its path where possible, since systemd searches only /usr and /usr/local. */
-    struct path file = beside(program, "systemd/system", unit);
+    struct path file = installed_file(program, "systemd/system", unit);
 
     if (!systemctl("enable", *file.text ? file.text : unit) || !systemctl("restart", unit)) {
         error_set(&context->error, "%s did not start; see 'journalctl -u %s' and %s", name, name,
@@ -141,7 +141,8 @@ static const struct passwd *prepare_account(const struct path *program, struct e
     const char *state = broker_service.state;
 
     if (!getpwnam(ACCOUNT))
-        run(WORDS("systemd-sysusers", beside(program, "sysusers.d", "gpool.conf").text), -1, NULL);
+        run(WORDS("systemd-sysusers", installed_file(program, "sysusers.d", "gpool.conf").text), -1,
+            NULL);
 
     const struct passwd *account = getpwnam(ACCOUNT);
 

@@ -8,11 +8,13 @@
 #include "base/parse/units.h"
 #include "proto/model/cost.h"
 #include "proto/model/names.h"
+#include "tools/gpool/commands.h"
 #include "tools/gpool/job_texts.h"
 #include "tools/jobspec/shell_words.h"
+#include "tools/print/job_terms.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
-#include "tools/submit/context.h"
+#include "tools/submit/arguments.h"
 #include "tools/submit/group_counts.h"
 
 static void add_line(struct table *table, const char *label, const char *text)
@@ -61,7 +63,7 @@ static void add_command(struct table *table, const JobInfo *job)
 
     for (size_t i = 0; i < job->n_argv; i++)
         buffer_printf(&line, "%s%s", i ? " " : "",
-                      word_quote(arena, blob_text(arena, job->argv[i])));
+                      shell_words_quote(arena, blob_text(arena, job->argv[i])));
     add_line(table, "Command", buffer_text(&line));
     buffer_free(&line);
     add_line(table, "Directory", blob_text(arena, job->directory));

@@ -4,10 +4,10 @@
 #include "base/clock.h"
 #include "proto/model/loan.h"
 #include "tools/client/sites.h"
+#include "tools/gpool/commands.h"
 #include "tools/gpool/sites.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
-#include "tools/submit/context.h"
 
 static void add_term(struct arena *arena, const char **text, const char *label, const char *value)
 {
@@ -199,7 +199,7 @@ SitePolicy *context_draft_site_policy(struct context *context, const SiteList **
     return *sites ? site_policy_draft(client, &context->arena, *sites, &context->error) : NULL;
 }
 
-bool context_publish(struct context *context, SitePolicy *draft)
+bool context_publish_site_policy(struct context *context, SitePolicy *draft)
 {
     return site_policy_publish(&context->client, &context->arena, draft, &context->error);
 }

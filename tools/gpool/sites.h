@@ -8,4 +8,4 @@ const char *loan_text(struct arena *arena, const Loan *loan);
 json_t *json_of_loan(const Loan *loan);
 /* NULL on failure. */
 SitePolicy *context_draft_site_policy(struct context *context, const SiteList **sites);
-bool context_publish(struct context *context, SitePolicy *draft);
+bool context_publish_site_policy(struct context *context, SitePolicy *draft);

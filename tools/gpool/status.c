@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/parse/units.h"
+#include "tools/gpool/commands.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
 
@@ -17,10 +18,10 @@ const Summary *status_ask(struct context *context)
 
 static const char *broker_address(const struct client *client)
 {
-    return client->public_address ? client->public_address : client->link.grid->address;
+    return client->public_address ? client->public_address : client->connection.grid->address;
 }
 
-static void print_json(const struct client *client, const struct settings *settings,
+static void print_json(const struct client *client, const struct up_settings *settings,
                        const Summary *summary)
 {
     const struct identity *self = &client->member.identity;
@@ -41,7 +42,7 @@ static void print_json(const struct client *client, const struct settings *setti
     json_print(status);
 }
 
-static void add_daemon(struct table *table, const struct settings *settings, const char *role)
+static void add_daemon(struct table *table, const struct up_settings *settings, const char *role)
 {
     pid_t pid = daemon_running(settings, role);
 
@@ -67,7 +68,7 @@ static void add_nodes(struct table *table, const Summary *summary)
     buffer_free(&text);
 }
 
-static void print_text(const struct client *client, const struct settings *settings,
+static void print_text(const struct client *client, const struct up_settings *settings,
                        const Summary *summary)
 {
     const struct identity *self = &client->member.identity;
@@ -93,7 +94,7 @@ static void print_text(const struct client *client, const struct settings *setti
     table_print(&table);
 }
 
-int status_print(struct context *context, const struct settings *settings, bool as_json)
+int status_print(struct context *context, const struct up_settings *settings, bool as_json)
 {
     const Summary *summary = status_ask(context);
 
@@ -115,10 +116,10 @@ int command_status(struct context *context, int argc, char **argv)
         flags,
         ARRAY_LEN(flags)};
     const char *as_json = NULL;
-    struct settings settings;
+    struct up_settings settings;
 
     flags_parse(&usage, argc, argv, &as_json, 0, 0);
-    if (!settings_load(&context->arena, &settings, &context->error))
+    if (!up_settings_load(&context->arena, &settings, &context->error))
         return context_fail(context);
     return status_print(context, &settings, as_json);
 }

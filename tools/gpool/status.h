@@ -7,4 +7,4 @@
 /* NULL, with the context's error set, if the broker does not answer. */
 const Summary *status_ask(struct context *context);
 /* Returns the exit status: a failure if the broker does not answer. */
-int status_print(struct context *context, const struct settings *settings, bool as_json);
+int status_print(struct context *context, const struct up_settings *settings, bool as_json);

@@ -6,8 +6,8 @@
 #include "proto/model/loan.h"
 #include "tools/client/loan_zone.h"
 #include "tools/client/sites.h"
+#include "tools/gpool/commands.h"
 #include "tools/gpool/sites.h"
-#include "tools/submit/context.h"
 
 /* People copy it with blanks, colons or capitals. */
 static bool fingerprint_is(const char *typed, const char *fingerprint)
@@ -19,8 +19,8 @@ static bool fingerprint_is(const char *typed, const char *fingerprint)
     return !*fingerprint;
 }
 
-static Loan *pin(struct context *context, SitePolicy *draft, const SiteInfo *site, const char *name,
-                 const char *typed)
+static Loan *pin_site_key(struct context *context, SitePolicy *draft, const SiteInfo *site,
+                          const char *name, const char *typed)
 {
     struct error *error = &context->error;
     Loan *loan = site_policy_loan(draft, name);
@@ -63,7 +63,7 @@ static int withdraw(struct context *context, SitePolicy *draft, const char *name
 {
     bool was_trusted = site_policy_drop_loan(draft, name);
 
-    if (was_trusted && !context_publish(context, draft))
+    if (was_trusted && !context_publish_site_policy(context, draft))
         return context_fail(context);
     if (!was_trusted)
         log_line("site %s was not trusted", name);
@@ -165,11 +165,12 @@ int command_trust(struct context *context, int argc, char **argv)
         return withdraw(context, draft, name, values[JSON]);
 
     Loan *loan =
-        draft ? pin(context, draft, site_named(sites, name), name, values[FINGERPRINT]) : NULL;
+        draft ? pin_site_key(context, draft, site_named(sites, name), name, values[FINGERPRINT])
+              : NULL;
 
     if (loan)
         set_terms(&context->arena, &usage, loan, values);
-    if (!loan || !context_publish(context, draft))
+    if (!loan || !context_publish_site_policy(context, draft))
         return context_fail(context);
     if (values[JSON])
         json_print(json_of_loan(loan));
@@ -206,7 +207,7 @@ int command_lend(struct context *context, int argc, char **argv)
     else if (draft)
         error_set(&context->error, "site %s is not trusted; run 'gpool admin trust %s' first", name,
                   name);
-    if (!loan || !context_publish(context, draft))
+    if (!loan || !context_publish_site_policy(context, draft))
         return context_fail(context);
     if (values[JSON])
         json_print(json_of_loan(loan));

@@ -2,8 +2,9 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "tools/gpool/commands.h"
 #include "tools/print/json.h"
-#include "tools/submit/context.h"
+#include "tools/submit/arguments.h"
 #include "tools/submit/group_counts.h"
 
 static const char *headline(struct arena *arena, const JobInfo *job)

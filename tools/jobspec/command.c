@@ -58,14 +58,14 @@ bool job_command_expand(struct arena *arena, JobSpec *spec, char *const *pattern
                         struct error *error)
 {
     argument_list arguments = {0};
-    bool is_sound = true;
+    bool is_valid = true;
 
-    for (size_t i = 0; is_sound && i < spec->n_argv; i++) {
+    for (size_t i = 0; is_valid && i < spec->n_argv; i++) {
         if (patterns[i] && add_matches(arena, spec, patterns[i], &arguments))
             continue;
         /* Words like layers=[1,2] and --include=*.py are meant as they are, as in bash. */
         if (patterns[i] && strchr(patterns[i], '*') && !strchr(patterns[i], '='))
-            is_sound = FAIL(error,
+            is_valid = FAIL(error,
                             "no file matches %s; quote it to pass it as it is, or write -- bash -c "
                             "'...' to match files when the job starts",
                             blob_text(arena, spec->argv[i]));
@@ -77,7 +77,7 @@ bool job_command_expand(struct arena *arena, JobSpec *spec, char *const *pattern
     spec->argv = arena_copy(arena, arguments.items, arguments.len * sizeof(blob));
     spec->n_argv = arguments.len;
     VEC_FREE(arguments);
-    return is_sound && (!has_grown || spec_validate(spec, error));
+    return is_valid && (!has_grown || spec_validate(spec, error));
 }
 
 static void put_in_front(struct arena *arena, JobSpec *spec, const char *word)

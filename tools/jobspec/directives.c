@@ -133,7 +133,7 @@ static bool read_words(struct header *header, const char **values, struct error 
 {
     static const struct usage usage = {
         .flags = job_flags, .flag_count = JOB_OPTION_COUNT, .stop_at_operand = true};
-    static const enum job_option foreign[] = {OPTION_WRAP, OPTION_BATCH, OPTION_PTY};
+    static const enum job_option unsupported[] = {OPTION_WRAP, OPTION_BATCH, OPTION_PTY};
     struct operands rest;
 
     bool is_read =
@@ -150,10 +150,10 @@ static bool read_words(struct header *header, const char **values, struct error 
         if (!values[option])
             continue;
         header->line = line_of(header, values[option], job_flags[option].name);
-        for (size_t i = 0; i < ARRAY_LEN(foreign); i++)
-            if (option == (int)foreign[i])
+        for (size_t i = 0; i < ARRAY_LEN(unsupported); i++)
+            if (option == (int)unsupported[i])
                 return FAIL(error, "--%s is for the command line", job_flags[option].name);
-        if (!job_option_check(option, values[option], error))
+        if (!job_spec_check_option(option, values[option], error))
             return false;
     }
     return true;
@@ -166,25 +166,25 @@ bool script_line_is_command(const char *line)
     return *line && *line != '\n' && *line != '#';
 }
 
-enum directives_verdict directives_read(struct arena *arena, const char *script, const char *name,
-                                        const char **values, struct error *error)
+enum directives_result directives_read(struct arena *arena, const char *script, const char *name,
+                                       const char **values, struct error *error)
 {
     struct header header = {arena};
-    enum directives_verdict verdict = DIRECTIVES_READ;
+    enum directives_result result = DIRECTIVES_READ;
 
     VEC_PUSH(header.words, "gpool");
     VEC_PUSH(header.lines, 0);
-    for (const char *line = script; !verdict && *line && !script_line_is_command(line);
+    for (const char *line = script; !result && *line && !script_line_is_command(line);
          line = strchrnul(line, '\n'), line += *line != '\0') {
         header.line++;
         if (directive_rest(line) && !add_words(&header, directive_rest(line), error))
-            verdict = DIRECTIVES_UNREADABLE;
+            result = DIRECTIVES_UNREADABLE;
     }
-    if (!verdict && header.words.len > 1 && !read_words(&header, values, error))
-        verdict = DIRECTIVES_BAD_OPTION;
-    if (verdict)
+    if (!result && header.words.len > 1 && !read_words(&header, values, error))
+        result = DIRECTIVES_BAD_OPTION;
+    if (result)
         error_set(error, "%s, line %d: %s", name, header.line, error->text);
     VEC_FREE(header.words);
     VEC_FREE(header.lines);
-    return verdict;
+    return result;
 }

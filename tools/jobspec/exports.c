@@ -43,17 +43,17 @@ bool exports_parse(struct arena *arena, const char *text, JobSpec *spec, struct 
     blob *all = ARENA_ARRAY(arena, blob, spec->n_variables + strlen(text) + 1);
     struct buffer item = {0};
     size_t count = 0;
-    bool is_sound = true;
+    bool is_valid = true;
 
     spec->logs_in = !names(text, "ALL") && !names(text, "NIL");
-    while (is_sound && text) {
+    while (is_valid && text) {
         text = take_item(text, &item);
 
         const char *each = buffer_text(&item), *value = strchr(each, '=') ? NULL : getenv(each);
 
         /* As in Slurm, a name that is not set here is not set there. */
         if (*each == '=')
-            is_sound = FAIL(error, "'%s' has no name", each);
+            is_valid = FAIL(error, "'%s' has no name", each);
         else if (strchr(each, '='))
             all[count++] = blob_of_text(arena_strdup(arena, each));
         else if (value && !list_has("ALL NONE NIL", each))
@@ -64,7 +64,7 @@ bool exports_parse(struct arena *arena, const char *text, JobSpec *spec, struct 
         all[count++] = spec->variables[i];
     spec->variables = all;
     spec->n_variables = count;
-    return is_sound;
+    return is_valid;
 }
 
 bool exports_keep(const char *text, blob variable)
@@ -103,7 +103,7 @@ bool text_is_assignment(const char *text)
     return len && text[len] == '=';
 }
 
-bool variable_is_the_jobs(const char *name)
+bool variable_is_set_by_node(const char *name)
 {
     return text_starts_with(name, "SLURM_") ||
            (text_starts_with(name, "GPOOL_") && !list_has("GPOOL_HOME GPOOL_SITE", name)) ||

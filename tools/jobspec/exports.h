@@ -14,7 +14,7 @@ size_t variable_name_length(const char *text);
 /* Whether it has the form NAME=VALUE. */
 bool text_is_assignment(const char *text);
 /* Whether the node sets the variable of this name for each job. */
-bool variable_is_the_jobs(const char *name);
+bool variable_is_set_by_node(const char *name);
 
 /* Puts this process's soft limits in the context. `text` is the value of --propagate, or NULL. */
 bool propagate_parse(struct arena *arena, const char *text, JobContext *context,

@@ -4,7 +4,8 @@
 #include <strings.h>
 
 #include "base/log.h"
-#include "tools/jobspec/resources.h"
+#include "proto/model/job_spec.h"
+#include "tools/jobspec/gres.h"
 
 const struct flag job_flags[JOB_OPTION_COUNT] = {
     [OPTION_NAME] = {"job-name", 'J', "NAME",
@@ -207,44 +208,44 @@ const char *job_flag_variable(enum job_option option)
     return names[option];
 }
 
-enum kin {
-    KIN_NONE,
-    KIN_GPUS,
-    KIN_CPUS,
-    KIN_MEM,
-    KIN_REQUEUE,
-    KIN_COUNT
+enum synonyms {
+    SYNONYMS_NONE,
+    SYNONYMS_GPUS,
+    SYNONYMS_CPUS,
+    SYNONYMS_MEM,
+    SYNONYMS_REQUEUE,
+    SYNONYMS_COUNT
 };
 
-static const enum kin kin_of[JOB_OPTION_COUNT] = {
-    [OPTION_GPUS] = KIN_GPUS,
-    [OPTION_GPUS_PER_NODE] = KIN_GPUS,
-    [OPTION_CPUS] = KIN_CPUS,
-    [OPTION_CPUS_PER_GPU] = KIN_CPUS,
-    [OPTION_MEM] = KIN_MEM,
-    [OPTION_MEM_PER_CPU] = KIN_MEM,
-    [OPTION_MEM_PER_GPU] = KIN_MEM,
-    [OPTION_REQUEUE] = KIN_REQUEUE,
-    [OPTION_NO_REQUEUE] = KIN_REQUEUE,
+static const enum synonyms synonyms_of[JOB_OPTION_COUNT] = {
+    [OPTION_GPUS] = SYNONYMS_GPUS,
+    [OPTION_GPUS_PER_NODE] = SYNONYMS_GPUS,
+    [OPTION_CPUS] = SYNONYMS_CPUS,
+    [OPTION_CPUS_PER_GPU] = SYNONYMS_CPUS,
+    [OPTION_MEM] = SYNONYMS_MEM,
+    [OPTION_MEM_PER_CPU] = SYNONYMS_MEM,
+    [OPTION_MEM_PER_GPU] = SYNONYMS_MEM,
+    [OPTION_REQUEUE] = SYNONYMS_REQUEUE,
+    [OPTION_NO_REQUEUE] = SYNONYMS_REQUEUE,
 };
 
 void job_flags_fall_back(struct arena *arena, const char **values, const char *const *weaker)
 {
     const char *gres = values[OPTION_GRES];
-    bool is_settled[KIN_COUNT] = {
-        [KIN_GPUS] = gres && (strcasecmp(gres, "none") == 0 ||
-                              strlen(gres_without_gpus(arena, gres)) != strlen(gres))};
+    bool is_settled[SYNONYMS_COUNT] = {
+        [SYNONYMS_GPUS] = gres && (strcasecmp(gres, "none") == 0 ||
+                                   strlen(gres_without_gpus(arena, gres)) != strlen(gres))};
 
     for (int option = 0; option < JOB_OPTION_COUNT; option++)
-        if (values[option] && kin_of[option])
-            is_settled[kin_of[option]] = true;
+        if (values[option] && synonyms_of[option])
+            is_settled[synonyms_of[option]] = true;
     for (int option = 0; option < JOB_OPTION_COUNT; option++)
-        if (weaker[option] && !values[option] && !is_settled[kin_of[option]])
+        if (weaker[option] && !values[option] && !is_settled[synonyms_of[option]])
             values[option] = weaker[option];
         else if (weaker[option] && job_flags[option].repeats)
             values[option] =
                 arena_printf(arena, "%s" FLAG_SEPARATOR "%s", weaker[option], values[option]);
-    if (!gres && weaker[OPTION_GRES] && is_settled[KIN_GPUS])
+    if (!gres && weaker[OPTION_GRES] && is_settled[SYNONYMS_GPUS])
         values[OPTION_GRES] = gres_without_gpus(arena, weaker[OPTION_GRES]);
 }
 

@@ -13,108 +13,6 @@ enum {
     MOST_SLURM_VARIABLES = 24
 };
 
-bool gpu_wish_parse(struct arena *arena, const char *text, struct gpu_wish *wish,
-                    struct error *error)
-{
-    const char *colon = strrchr(text, ':'), *count = colon ? colon + 1 : text;
-
-    if (strchr(count, '.'))
-        return FAIL(error, "gpool gives out whole GPUs, not shares of one; ask for 1 or more");
-    if (!parse_count(count, 0, NODE_MOST_GPUS, &wish->count, error))
-        return FAIL(error, "%s; write N or MODEL:N", error->text);
-    wish->is_given = true;
-    wish->model = colon && wish->count ? arena_copy(arena, text, (size_t)(colon - text)) : "";
-    return !strchr(wish->model, ':') ||
-           FAIL(error, "'%s' is not understood; write N or MODEL:N, for GPUs of one type", text);
-}
-
-/* The next item of a value of --gres; `name` is the part before its first colon. */
-static bool next_gres(const char **rest, struct list_item *item, struct list_item *name)
-{
-    const char *at = *rest + strspn(*rest, ", ");
-
-    *item = (struct list_item){at, strcspn(at, ",")};
-    *rest = at + item->len;
-    if (strncasecmp(at, "gres:", strlen("gres:")) == 0 ||
-        strncasecmp(at, "gres/", strlen("gres/")) == 0)
-        *item = (struct list_item){at + strlen("gres:"), item->len - strlen("gres:")};
-    *name = (struct list_item){item->text, strcspn(item->text, ":,")};
-    return *at != '\0';
-}
-
-static bool is_one_of(struct list_item name, const char *list)
-{
-    char word[32];
-
-    snprintf(word, sizeof(word), "%.*s", (int)MIN(name.len, sizeof(word)), name.text);
-    return list_has(list, word);
-}
-
-static bool is_disk(struct list_item name)
-{
-    return is_one_of(name, "nvme ssd disk scratch lscratch localscratch tmp localtmp tmpspace");
-}
-
-const char *gres_without_gpus(struct arena *arena, const char *text)
-{
-    const char *kept = "", *whole = text;
-    bool has_gpus = false;
-
-    for (struct list_item item, name; next_gres(&text, &item, &name);) {
-        if (list_item_is(name, "gpu"))
-            has_gpus = true;
-        else
-            kept =
-                arena_printf(arena, "%s%s%.*s", kept, *kept ? "," : "", (int)item.len, item.text);
-    }
-    return has_gpus ? kept : whole;
-}
-
-bool gres_names_disk(const char *text)
-{
-    for (struct list_item item, name; next_gres(&text, &item, &name);)
-        if (is_disk(name))
-            return true;
-    return false;
-}
-
-static bool read_gres_gpus(struct arena *arena, const char *text, struct gpu_wish *wish,
-                           struct error *error)
-{
-    struct gpu_wish earlier = *wish;
-
-    if (!strchr(text, ':') && (!*text || text[strspn(text, "0123456789.")]))
-        text = arena_printf(arena, "%s:1", text);
-    return gpu_wish_parse(arena, text, wish, error) &&
-           (!earlier.count || !*earlier.model || !*wish->model ||
-            strcasecmp(earlier.model, wish->model) == 0 ||
-            FAIL(error, "a job's GPUs are all of one type; to accept either, write -C '%s|%s'",
-                 earlier.model, wish->model));
-}
-
-static bool read_gres(struct arena *arena, const char *text, struct job_size *size,
-                      struct error *error)
-{
-    for (struct list_item item, name; next_gres(&text, &item, &name);) {
-        size_t skipped = MIN(name.len + 1, item.len);
-        const char *rest = arena_copy(arena, item.text + skipped, item.len - skipped);
-        bool is_understood =
-            list_item_is(name, "gpu") ? read_gres_gpus(arena, rest, &size->gres, error)
-            : is_one_of(name, "gpumem gpu_mem vram")
-                ? parse_size_mib(rest, &size->gpu_mem_mib, error)
-            : is_one_of(name, "mps shard")
-                ? FAIL(error, "gpool gives out whole GPUs, not shares of one; write gpu:1")
-                : is_disk(name) || list_item_is(item, "none") ||
-                      FAIL(error, "'%.*s' is not understood; write gpu, gpu:N or gpu:MODEL:N",
-                           (int)item.len, item.text);
-
-        if (!is_understood)
-            return false;
-        size->gres.is_given |= list_item_is(item, "none");
-    }
-    return true;
-}
-
 /* LEAST[-MOST] */
 static bool read_nodes(struct arena *arena, const char *text, struct error *error)
 {
@@ -127,8 +25,8 @@ static bool read_nodes(struct arena *arena, const char *text, struct error *erro
                       : FAIL(error, ONE_NODE "; ask for 1, with all of the GPUs that it needs");
 }
 
-bool job_size_read(struct arena *arena, enum job_option option, const char *value,
-                   struct job_size *size, struct error *error)
+bool job_resources_read(struct arena *arena, enum job_option option, const char *value,
+                        struct job_resources *size, struct error *error)
 {
     uint32_t *const counts[JOB_OPTION_COUNT] = {[OPTION_CPUS] = &size->cpus_per_task,
                                                 [OPTION_CPUS_PER_GPU] = &size->cpus_per_gpu,
@@ -139,13 +37,13 @@ bool job_size_read(struct arena *arena, enum job_option option, const char *valu
 
     switch (option) {
     case OPTION_GPUS:
-        return gpu_wish_parse(arena, value, &size->gpus, error);
+        return gpu_request_parse(arena, value, &size->gpus, error);
     case OPTION_GPUS_PER_NODE:
-        return gpu_wish_parse(arena, value, &size->per_node, error);
+        return gpu_request_parse(arena, value, &size->per_node, error);
     case OPTION_GPUS_PER_TASK:
-        return gpu_wish_parse(arena, value, &size->per_task, error);
+        return gpu_request_parse(arena, value, &size->per_task, error);
     case OPTION_GRES:
-        return read_gres(arena, value, size, error);
+        return gres_parse(arena, value, &size->gres, &size->gpu_mem_mib, error);
     case OPTION_GPU_MEM:
         return parse_size_mib(value, &size->gpu_mem_mib, error);
     case OPTION_MEM:
@@ -166,7 +64,8 @@ bool job_size_read(struct arena *arena, enum job_option option, const char *valu
     }
 }
 
-static bool agree(struct gpu_wish *all, struct gpu_wish more, struct error *error)
+static bool merge_gpu_requests(struct gpu_request *all, struct gpu_request more,
+                               struct error *error)
 {
     if (!more.is_given)
         return true;
@@ -186,11 +85,12 @@ static bool agree(struct gpu_wish *all, struct gpu_wish more, struct error *erro
 }
 
 /* Leaves the job's GPUs in `size->gpus`, and its ranks in `size->tasks` if it has asked for any. */
-static bool count_gpus_and_tasks(struct job_size *size, struct error *error)
+static bool count_gpus_and_tasks(struct job_resources *size, struct error *error)
 {
-    struct gpu_wish *gpus = &size->gpus, for_tasks = size->per_task;
+    struct gpu_request *gpus = &size->gpus, for_tasks = size->per_task;
 
-    if (!agree(gpus, size->gres, error) || !agree(gpus, size->per_node, error))
+    if (!merge_gpu_requests(gpus, size->gres, error) ||
+        !merge_gpu_requests(gpus, size->per_node, error))
         return false;
     if (size->tasks_per_node && size->tasks > size->tasks_per_node)
         return FAIL(error, "%u tasks at %u a node need several nodes, and " ONE_NODE, size->tasks,
@@ -201,18 +101,18 @@ static bool count_gpus_and_tasks(struct job_size *size, struct error *error)
     if (size->tasks_per_gpu && !size->tasks)
         size->tasks = size->tasks_per_gpu * gpus->count;
     else if (size->tasks_per_gpu && !gpus->count)
-        *gpus = (struct gpu_wish){true, howmany(size->tasks, size->tasks_per_gpu), ""};
+        *gpus = (struct gpu_request){true, howmany(size->tasks, size->tasks_per_gpu), ""};
     if (!for_tasks.count)
         return true;
     if (!size->tasks && gpus->count > for_tasks.count)
         size->tasks = gpus->count / for_tasks.count;
     /* The job may keep more GPUs than its ranks take. */
     for_tasks.count = MAX(for_tasks.count * MAX(size->tasks, 1), gpus->count);
-    return agree(gpus, for_tasks, error);
+    return merge_gpu_requests(gpus, for_tasks, error);
 }
 
 /* One task that names no cores keeps gpool's default, unless its memory goes by them. */
-static uint32_t count_cpus(const struct job_size *size)
+static uint32_t count_cpus(const struct job_resources *size)
 {
     uint64_t tasks = MAX(size->tasks, 1), by_gpus = (uint64_t)size->cpus_per_gpu * size->gpus.count;
     uint64_t cpus = by_gpus ? MAX(by_gpus, tasks)
@@ -249,7 +149,7 @@ static void add_count(struct arena *arena, JobSpec *spec, const char *name, uint
         add_variable(arena, spec, name, arena_printf(arena, "%" PRIu64, count));
 }
 
-static void add_variables(struct arena *arena, const struct job_size *size,
+static void add_variables(struct arena *arena, const struct job_resources *size,
                           const char *const *values, JobSpec *spec)
 {
     const char *step = values[OPTION_ARRAY] ? strchr(values[OPTION_ARRAY], ':') : NULL;
@@ -279,8 +179,8 @@ static void add_variables(struct arena *arena, const struct job_size *size,
     add_variable(arena, spec, "JOB_DEPENDENCY", values[OPTION_DEPENDENCY]);
 }
 
-static bool set_memory(const struct job_size *size, const char *const *values, Resources *wanted,
-                       struct error *error)
+static bool set_memory(const struct job_resources *size, const char *const *values,
+                       Resources *wanted, struct error *error)
 {
     uint64_t each = size->mem_mib + size->mem_per_cpu_mib + size->mem_per_gpu_mib;
     uint64_t count = size->mem_per_cpu_mib   ? wanted->cpus
@@ -294,8 +194,8 @@ static bool set_memory(const struct job_size *size, const char *const *values, R
            FAIL(error, "the job's memory is out of range");
 }
 
-bool job_size_apply(struct arena *arena, struct job_size size, const char *const *values,
-                    JobSpec *spec, struct error *error)
+bool job_resources_apply(struct arena *arena, struct job_resources size, const char *const *values,
+                         JobSpec *spec, struct error *error)
 {
     Resources *wanted = spec->resources;
     const char *nodes = values[OPTION_NODE_LIST];

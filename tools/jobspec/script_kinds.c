@@ -40,8 +40,8 @@ const char *script_interpreter(const char *path)
 /* Looks at the first command of a script whose name does not tell its language. */
 static bool starts_as_shell(const char *line, const char *path, struct error *error)
 {
-    static const char *const foreign[] = {"import ", "from ",    "def ",  "print(",
-                                          "\"\"\"",  "library(", "using "};
+    static const char *const other_languages[] = {"import ", "from ",    "def ",  "print(",
+                                                  "\"\"\"",  "library(", "using "};
     const char *name = script_label(path);
     int number = 1;
 
@@ -55,8 +55,8 @@ static bool starts_as_shell(const char *line, const char *path, struct error *er
                     "%s, line %d: this is an option, not a command; give --batch before a "
                     "file with a job on each line",
                     name, number);
-    for (size_t i = 0; i < ARRAY_LEN(foreign); i++)
-        if (text_starts_with(line, foreign[i]))
+    for (size_t i = 0; i < ARRAY_LEN(other_languages); i++)
+        if (text_starts_with(line, other_languages[i]))
             return FAIL(error,
                         "%s, line %d: bash cannot run this; start the script with a line "
                         "like #!/usr/bin/env python3",

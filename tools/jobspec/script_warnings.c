@@ -7,14 +7,14 @@
 #include "base/text.h"
 #include "tools/jobspec/directives.h"
 
-enum slip {
-    SLIP_NONE,
-    SLIP_MISSPELT,
-    SLIP_INDENTED,
-    SLIP_LATE,
-    SLIP_FOREIGN,
-    SLIP_DEVICES,
-    SLIP_KINDS
+enum mistake {
+    MISTAKE_NONE,
+    MISTAKE_MISSPELT,
+    MISTAKE_INDENTED,
+    MISTAKE_LATE,
+    MISTAKE_FOREIGN,
+    MISTAKE_DEVICES,
+    MISTAKE_KINDS
 };
 
 struct word {
@@ -33,22 +33,22 @@ static struct word word_at(const char *at)
 }
 
 /* `text` starts at its #. "# SBATCH" and "##SBATCH" are how people switch a line off. */
-static enum slip slip_in_remark(const char *text, bool is_indented, bool is_late)
+static enum mistake mistake_in_remark(const char *text, bool is_indented, bool is_late)
 {
     struct word mark = word_at(text + 1);
     const char *rest = text + 1 + strlen(mark.text);
 
     if (rest[strspn(rest, " \t")] != '-')
-        return SLIP_NONE;
+        return MISTAKE_NONE;
     if (directive_rest(text))
-        return is_late ? SLIP_LATE : is_indented ? SLIP_INDENTED : SLIP_NONE;
+        return is_late ? MISTAKE_LATE : is_indented ? MISTAKE_INDENTED : MISTAKE_NONE;
     if (text_resembles(mark.text, "sbatch") || text_resembles(mark.text, "gpool"))
         return isupper((unsigned char)*mark.text) || strcmp(mark.text, "sbatch") == 0 ||
                        strcmp(mark.text, "gpool") == 0
-                   ? SLIP_MISSPELT
-                   : SLIP_NONE;
-    return strcmp(mark.text, "PBS") == 0 || strcmp(mark.text, "BSUB") == 0 ? SLIP_FOREIGN
-                                                                           : SLIP_NONE;
+                   ? MISTAKE_MISSPELT
+                   : MISTAKE_NONE;
+    return strcmp(mark.text, "PBS") == 0 || strcmp(mark.text, "BSUB") == 0 ? MISTAKE_FOREIGN
+                                                                           : MISTAKE_NONE;
 }
 
 static bool names_devices(const char *line, size_t len)
@@ -73,23 +73,23 @@ static struct word document_end(const char *line, size_t len)
     return word_at(at && !isdigit((unsigned char)*at) ? at : "");
 }
 
-static void warn(const char *name, int line, enum slip slip, int first_command, bool has_gpus)
+static void warn(const char *name, int line, enum mistake mistake, int first_command, bool has_gpus)
 {
-    static const char *const texts[SLIP_KINDS] = {
-        [SLIP_MISSPELT] = "this line is not read; did you mean #SBATCH?",
-        [SLIP_INDENTED] = "this directive is not read, since it is indented",
-        [SLIP_FOREIGN] = "#PBS and #BSUB lines are not read; write #SBATCH lines"};
+    static const char *const texts[MISTAKE_KINDS] = {
+        [MISTAKE_MISSPELT] = "this line is not read; did you mean #SBATCH?",
+        [MISTAKE_INDENTED] = "this directive is not read, since it is indented",
+        [MISTAKE_FOREIGN] = "#PBS and #BSUB lines are not read; write #SBATCH lines"};
 
-    if (slip == SLIP_LATE)
+    if (mistake == MISTAKE_LATE)
         log_line("warning: %s, line %d: this directive and any below it are not read, since line "
                  "%d is a command",
                  name, line, first_command);
-    else if (slip == SLIP_DEVICES)
+    else if (mistake == MISTAKE_DEVICES)
         log_line("warning: %s, line %d: CUDA_VISIBLE_DEVICES is set by hand, %s", name, line,
                  has_gpus ? "and may name GPUs that are not the job's; gpool sets it"
                           : "but the job asks for no GPU; give --gpus");
     else
-        log_line("warning: %s, line %d: %s", name, line, texts[slip]);
+        log_line("warning: %s, line %d: %s", name, line, texts[mistake]);
 }
 
 void script_warn(const char *script, const char *name, bool has_gpus)
@@ -97,13 +97,13 @@ void script_warn(const char *script, const char *name, bool has_gpus)
     enum {
         MOST_OF_A_KIND = 5
     };
-    int counts[SLIP_KINDS] = {0}, number = 0, first_command = 0;
+    int counts[MISTAKE_KINDS] = {0}, number = 0, first_command = 0;
     struct word awaited = {""};
 
     for (const char *line = script, *end; *line; line = end + (*end != '\0')) {
         const char *text = line + strspn(line, " \t");
         size_t len = (size_t)((end = strchrnul(line, '\n')) - text);
-        enum slip slip = SLIP_NONE;
+        enum mistake mistake = MISTAKE_NONE;
 
         number++;
         /* A script that writes other scripts has their directives in here-documents. */
@@ -111,14 +111,15 @@ void script_warn(const char *script, const char *name, bool has_gpus)
             if (len == strlen(awaited.text) && strncmp(text, awaited.text, len) == 0)
                 *awaited.text = '\0';
         } else if (*text == '#') {
-            slip = slip_in_remark(text, text != line, first_command > 0);
+            mistake = mistake_in_remark(text, text != line, first_command > 0);
         } else if (script_line_is_command(line)) {
             first_command = first_command ? first_command : number;
-            slip = names_devices(text, len) ? SLIP_DEVICES : SLIP_NONE;
+            mistake = names_devices(text, len) ? MISTAKE_DEVICES : MISTAKE_NONE;
             awaited = document_end(text, len);
         }
-        if (slip &&
-            counts[slip]++ < (slip == SLIP_MISSPELT || slip == SLIP_INDENTED ? MOST_OF_A_KIND : 1))
-            warn(name, number, slip, first_command, has_gpus);
+        if (mistake &&
+            counts[mistake]++ <
+                (mistake == MISTAKE_MISSPELT || mistake == MISTAKE_INDENTED ? MOST_OF_A_KIND : 1))
+            warn(name, number, mistake, first_command, has_gpus);
     }
 }

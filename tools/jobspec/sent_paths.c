@@ -10,7 +10,7 @@ static int compare_paths(const void *one, const void *other)
 }
 
 /* The path's place in the copy, or NULL unless it is absolute and a sent entry of that kind. */
-static const char *place_in_copy(const struct snapshot_plan *plan, const char *path, bool is_folder)
+static const char *place_in_copy(const struct send_plan *plan, const char *path, bool is_folder)
 {
     struct sent_path key = {*path == '/' ? path_below(plan->arena, plan->directory, path) : NULL};
 
@@ -27,7 +27,7 @@ static const char *place_in_copy(const struct snapshot_plan *plan, const char *p
 }
 
 /* The path may follow an option's name, as in --config=/home/kim/a.yaml. */
-static void change_word(const struct snapshot_plan *plan, blob *word)
+static void change_word(const struct send_plan *plan, blob *word)
 {
     const char *text = blob_text(plan->arena, *word), *equals = strchr(text, '=');
     const char *path = *text != '/' && equals ? equals + 1 : text;
@@ -37,7 +37,7 @@ static void change_word(const struct snapshot_plan *plan, blob *word)
         *word = blob_of_text(arena_printf(plan->arena, "%.*s%s", (int)(path - text), text, place));
 }
 
-static void change_variables(const struct snapshot_plan *plan, blob *variables, size_t count)
+static void change_variables(const struct send_plan *plan, blob *variables, size_t count)
 {
     for (blob *variable = variables; variable < variables + count; variable++) {
         if (!blob_starts_with(*variable, IMPORT_PATH))
@@ -57,7 +57,7 @@ static void change_variables(const struct snapshot_plan *plan, blob *variables, 
     }
 }
 
-void sent_paths_make_relative(struct draft *draft, struct snapshot_plan *plan)
+void sent_paths_make_relative(struct draft *draft, struct send_plan *plan)
 {
     if (!plan->sent.len)
         return;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "tools/files/send.h"
-#include "tools/jobspec/submission.h"
+#include "tools/jobspec/draft.h"
 
 /* Changes the words of the commands that name sent files, and the sent folders in PYTHONPATH. */
-void sent_paths_make_relative(struct draft *draft, struct snapshot_plan *plan);
+void sent_paths_make_relative(struct draft *draft, struct send_plan *plan);

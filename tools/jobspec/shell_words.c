@@ -106,7 +106,7 @@ static bool expand_variable(struct splitter *in, struct error *error)
     const char *name = arena_copy(in->arena, *at + has_braces, len), *value = getenv(name);
 
     *at += len + (has_braces ? strlen("{}") : 0);
-    if (variable_is_the_jobs(name))
+    if (variable_is_set_by_node(name))
         return FAIL(error, "$%s has its value only once the job runs; " USE_A_SHELL, name);
     if (!value)
         return FAIL(error, "$%s is not set here; export it, or " USE_A_SHELL, name);
@@ -211,8 +211,8 @@ static bool read_character(struct splitter *in, struct error *error)
     return true;
 }
 
-bool words_read_line(struct line_reader *reader, struct arena *arena, word_list *words,
-                     struct error *error)
+bool shell_words_read_line(struct line_reader *reader, struct arena *arena, word_list *words,
+                           struct error *error)
 {
     struct splitter in = {reader, arena, words};
     bool valid = true;
@@ -228,7 +228,7 @@ bool words_read_line(struct line_reader *reader, struct arena *arena, word_list 
     return valid && (!in.quote || FAIL(error, "a %c is not closed", in.quote));
 }
 
-const char *word_quote(struct arena *arena, const char *word)
+const char *shell_words_quote(struct arena *arena, const char *word)
 {
     struct buffer quoted = {0};
     bool plain = *word != '\0';

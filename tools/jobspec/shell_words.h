@@ -17,7 +17,7 @@ struct line_reader {
  * Adds the words of the next line, which a trailing backslash continues. It expands ~ and this
  * process's variables, and refuses what only a running shell could do.
  */
-bool words_read_line(struct line_reader *reader, struct arena *arena, word_list *words,
-                     struct error *error);
+bool shell_words_read_line(struct line_reader *reader, struct arena *arena, word_list *words,
+                           struct error *error);
 /* The word as a shell would need it. */
-const char *word_quote(struct arena *arena, const char *word);
+const char *shell_words_quote(struct arena *arena, const char *word);

@@ -4,7 +4,6 @@
 
 #include "base/lists.h"
 #include "base/text.h"
-#include "tools/jobspec/spec.h"
 
 bool job_sites_parse(struct arena *arena, const char *text, JobSpec *spec, struct error *error)
 {
@@ -25,17 +24,7 @@ bool job_sites_parse(struct arena *arena, const char *text, JobSpec *spec, struc
     return spec->n_sites || FAIL(error, "name a site, or write " ANY_SITE);
 }
 
-bool job_sites_read_variable(const char **values, struct error *error)
-{
-    const char *text = getenv("GPOOL_SITE");
-
-    if (values[OPTION_SITE] || !text || !*text)
-        return true;
-    values[OPTION_SITE] = text;
-    return job_option_check(OPTION_SITE, text, error) || FAIL(error, "GPOOL_SITE: %s", error->text);
-}
-
-void job_sites_settle(struct arena *arena, const struct client *client, JobSpec *spec)
+void job_sites_resolve(struct arena *arena, const struct client *client, JobSpec *spec)
 {
     /* A job's credential works only at the site that runs that job. */
     const char *own = client_site(client)->name;

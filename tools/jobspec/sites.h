@@ -6,7 +6,5 @@
 
 /* Reads the value of --site: a list of names, or "any". "@NAME" is always a site's name. */
 bool job_sites_parse(struct arena *arena, const char *text, JobSpec *spec, struct error *error);
-/* Uses GPOOL_SITE if no option has named a site. `values` are indexed by enum job_option. */
-bool job_sites_read_variable(const char **values, struct error *error);
 /* Fills in the default site, and marks the job as portable if it may run at another site. */
-void job_sites_settle(struct arena *arena, const struct client *client, JobSpec *spec);
+void job_sites_resolve(struct arena *arena, const struct client *client, JobSpec *spec);

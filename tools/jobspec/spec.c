@@ -268,10 +268,10 @@ static char *default_name(struct arena *arena, const char *command)
 }
 
 static bool read_option(struct arena *arena, enum job_option option, const char *value,
-                        JobSpec *spec, struct job_size *size, struct error *error)
+                        JobSpec *spec, struct job_resources *size, struct error *error)
 {
-    return (job_size_takes(option) ? job_size_read(arena, option, value, size, error)
-                                   : apply(arena, option, value, spec, error)) ||
+    return (job_resources_takes(option) ? job_resources_read(arena, option, value, size, error)
+                                        : apply(arena, option, value, spec, error)) ||
            FAIL(error, "--%s: %s", job_flags[option].name, error->text);
 }
 
@@ -284,21 +284,32 @@ static JobSpec *empty_spec(struct arena *arena)
     return spec;
 }
 
-bool job_option_check(enum job_option option, const char *value, struct error *error)
+bool job_spec_check_option(enum job_option option, const char *value, struct error *error)
 {
     struct arena arena = {0};
-    bool is_sound =
-        read_option(&arena, option, value, empty_spec(&arena), &(struct job_size){0}, error);
+    bool is_valid =
+        read_option(&arena, option, value, empty_spec(&arena), &(struct job_resources){0}, error);
 
     arena_free(&arena);
-    return is_sound;
+    return is_valid;
 }
 
-JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *const *argv,
-                          int argc, struct error *error)
+bool job_spec_default_site(const char **values, struct error *error)
+{
+    const char *text = getenv("GPOOL_SITE");
+
+    if (values[OPTION_SITE] || !text || !*text)
+        return true;
+    values[OPTION_SITE] = text;
+    return job_spec_check_option(OPTION_SITE, text, error) ||
+           FAIL(error, "GPOOL_SITE: %s", error->text);
+}
+
+JobSpec *job_spec_from_options(struct arena *arena, const char *const *values, char *const *argv,
+                               int argc, struct error *error)
 {
     JobSpec *spec = empty_spec(arena);
-    struct job_size size = {0};
+    struct job_resources size = {0};
 
     spec->refuses_requeue = values[OPTION_NO_REQUEUE] != NULL;
     spec->max_attempts = values[OPTION_NO_REQUEUE]    ? 1
@@ -322,6 +333,7 @@ JobSpec *job_options_spec(struct arena *arena, const char *const *values, char *
         return NULL;
     if (values[OPTION_SEND] && !spec->n_fetch && !parse_fetch(arena, ".", spec, error))
         return NULL;
-    return job_size_apply(arena, size, values, spec, error) && spec_validate(spec, error) ? spec
-                                                                                          : NULL;
+    return job_resources_apply(arena, size, values, spec, error) && spec_validate(spec, error)
+               ? spec
+               : NULL;
 }

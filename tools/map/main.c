@@ -12,9 +12,9 @@
 #include "base/os/files.h"
 #include "base/parse/flags.h"
 #include "base/parse/units.h"
-#include "tools/client/progress.h"
 #include "tools/map/input.h"
 #include "tools/map/stats.h"
+#include "tools/print/progress.h"
 
 #define HINT_AFTER_US (15 * SECOND_US)
 enum {

@@ -1,4 +1,4 @@
-needs = [tools_tasks, jansson]
+needs = [tools_tasks, tools_print]
 tools_map_lib = static_library('tools-map',
   'input.c', 'stats.c',
   dependencies: needs, kwargs: folder_library)

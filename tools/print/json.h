@@ -12,9 +12,15 @@ json_t *json_of_sample(int64_t value);
 json_t *json_of_time(int64_t time_us);
 json_t *json_of_money(int64_t amount);
 json_t *json_of_texts(char *const *texts, size_t count);
+/* These take bytes that may not be valid UTF-8, and repair them. */
+json_t *json_of_bytes(blob bytes);
+json_t *json_bytes_or_null(blob bytes);
+json_t *json_of_blobs(const blob *all, size_t count);
+/* Sets the fields `command`, `directory`, `output` and `error`. */
+void json_set_command(json_t *object, const blob *argv, size_t argc, blob directory, blob output,
+                      blob error);
 
 json_t *json_of_job(const JobInfo *job);
-json_t *json_of_request(const JobSpec *spec, const JobContext *context);
 /* null for NULL. */
 json_t *json_of_quote(const Quote *quote);
 json_t *json_of_node(const NodeInfo *node);

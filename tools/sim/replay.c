@@ -8,7 +8,7 @@
 #include "broker/core/fit/locality.h"
 #include "broker/core/schedule/search_task.h"
 #include "proto/model/job_spec.h"
-#include "tools/client/progress.h"
+#include "tools/print/progress.h"
 #include "tools/sim/world.h"
 
 /* The core takes a time of 0 for none. */

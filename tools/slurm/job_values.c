@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "proto/model/cost.h"
 #include "tools/jobspec/slurm_forms.h"
+#include "tools/print/job_terms.h"
 
 #define NOT_SET "(null)"
 

@@ -1,5 +1,6 @@
 #include "tools/slurm/job_values.h"
 #include "tools/slurm/report.h"
+#include "tools/submit/arguments.h"
 
 /* Of two that start alike, the first is what a short word means. */
 static const struct field fields[] = {{JOB_ID, "JobID", 0, "JobID", -12},

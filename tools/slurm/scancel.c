@@ -109,7 +109,7 @@ static int control_rows(struct context *context, Control control, struct job_row
     size_t whole = 0;
 
     qsort(rows.items, rows.count, sizeof(struct job_row), newest_first);
-    for (size_t i = 0; i < rows.count && context->client.link.state == CONNECTION_UP;
+    for (size_t i = 0; i < rows.count && context->client.connection.state == CONNECTION_UP;
          i += MAX(whole, 1)) {
         const JobInfo *job = rows.items[i].job;
         bool starts_group = !i || rows.items[i - 1].job->group_id != job->group_id;

@@ -7,6 +7,8 @@
 #include "proto/model/names.h"
 #include "tools/client/job_list.h"
 #include "tools/jobspec/array.h"
+#include "tools/print/job_terms.h"
+#include "tools/submit/arguments.h"
 
 /* These are Slurm's alone. They are taken, and match no job. */
 #define OTHER_STATES                                                                               \

@@ -36,7 +36,7 @@ static bool finish_with_step(struct context *context, struct draft *draft, JobSp
                              const char **values)
 {
     draft_set_script(draft, "exec srun \"$@\"\n");
-    return run_finish(context, draft, spec, values);
+    return run_complete_spec(context, draft, spec, values);
 }
 
 static bool needs_step(const char **values)
@@ -100,7 +100,8 @@ static int run_as_job(struct context *context, const char **values, struct opera
         job = as_step(&context->arena, values, job);
     job.after_dashes = true;
     return submit_job(
-        context, &(struct submitter){&usage, has_step ? finish_with_step : run_finish, run_attend},
+        context,
+        &(struct submitter){&usage, has_step ? finish_with_step : run_complete_spec, run_watch},
         values, job);
 }
 

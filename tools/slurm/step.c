@@ -60,21 +60,21 @@ bool step_names_rank(const char *mode)
     return !mode[strspn(mode, "0123456789")];
 }
 
-static struct job_size read_options(struct step *step, const struct usage *usage)
+static struct job_resources read_options(struct step *step, const struct usage *usage)
 {
     static const enum job_option foreign[] = {OPTION_DEPENDENCY, OPTION_BEGIN, OPTION_HOLD,
                                               OPTION_SEND,       OPTION_FETCH, OPTION_TEST_ONLY,
                                               OPTION_DRY_RUN,    OPTION_ENV,   OPTION_SIGNAL};
     const char **values = step->values, *kills = values[SRUN_KILL_ON_BAD_EXIT];
-    struct job_size size = {0};
+    struct job_resources size = {0};
     struct error error;
 
     for (size_t i = 0; i < ARRAY_LEN(foreign); i++)
         if (values[foreign[i]])
             usage_error(usage, "--%s is not supported inside a job", job_flags[foreign[i]].name);
     for (int option = 0; option < JOB_OPTION_COUNT; option++)
-        if (values[option] && job_size_takes(option) &&
-            !job_size_read(step->arena, option, values[option], &size, &error))
+        if (values[option] && job_resources_takes(option) &&
+            !job_resources_read(step->arena, option, values[option], &size, &error))
             usage_bad_value(usage, option, &error);
     if (values[OPTION_TIME] && !parse_duration_s(values[OPTION_TIME], &step->limit_s, &error))
         usage_bad_value(usage, OPTION_TIME, &error);
@@ -93,13 +93,13 @@ static struct job_size read_options(struct step *step, const struct usage *usage
 }
 
 /* Those that the step names for itself; 0 where it leaves that to the job. */
-static uint32_t gpus_asked(const struct job_size *size, uint32_t ranks)
+static uint32_t gpus_asked(const struct job_resources *size, uint32_t ranks)
 {
     return MAX(MAX(size->gpus.count, size->gres.count),
                MAX(size->per_node.count, size->per_task.count * ranks));
 }
 
-static void count_ranks(struct step *step, const struct job_size *size, uint32_t job_cpus)
+static void count_ranks(struct step *step, const struct job_resources *size, uint32_t job_cpus)
 {
     uint32_t gpus = gpus_asked(size, 0) ? gpus_asked(size, 0) : (uint32_t)step->gpu_count;
 
@@ -114,10 +114,10 @@ static void count_ranks(struct step *step, const struct job_size *size, uint32_t
         step->cpus_per_rank = MAX(MIN(count_in("SLURM_CPUS_PER_TASK"), job_cpus / step->ranks), 1);
 }
 
-static bool choose_binding(struct step *step, const struct job_size *size, struct error *error)
+static bool choose_binding(struct step *step, const struct job_resources *size, struct error *error)
 {
     const char *how = step->values[OPTION_GPU_BIND], *per_task = getenv("SLURM_GPUS_PER_TASK");
-    struct gpu_wish inherited = {0};
+    struct gpu_request inherited = {0};
 
     if (!how && !size->per_task.count && !size->tasks_per_gpu)
         how = getenv("SLURM_GPU_BIND");
@@ -125,7 +125,7 @@ static bool choose_binding(struct step *step, const struct job_size *size, struc
         return gpu_bind_parse(step->arena, how, &step->binding, error) ||
                FAIL(error, "--gpu-bind: %s", error->text);
     if (per_task && !gpus_asked(size, 1) && !size->tasks_per_gpu &&
-        !gpu_wish_parse(step->arena, per_task, &inherited, error))
+        !gpu_request_parse(step->arena, per_task, &inherited, error))
         return false;
     step->binding.gpus_per_rank = MAX(size->per_task.count, inherited.count);
     step->binding.ranks_per_gpu =
@@ -133,7 +133,7 @@ static bool choose_binding(struct step *step, const struct job_size *size, struc
     return true;
 }
 
-static bool take_share(struct step *step, const struct job_size *size, uint32_t job_cpus,
+static bool take_share(struct step *step, const struct job_resources *size, uint32_t job_cpus,
                        struct error *error)
 {
     const char **values = step->values;
@@ -209,7 +209,7 @@ static void set_gpus(const struct step *step)
     setenv("SLURM_STEP_GPUS", list, true);
 }
 
-static bool set_environment(const struct step *step, const struct job_size *size,
+static bool set_environment(const struct step *step, const struct job_resources *size,
                             struct error *error)
 {
     const char *node = getenv("SLURM_JOB_NODELIST"), *directory = step->values[OPTION_DIRECTORY];
@@ -250,7 +250,7 @@ int step_run(struct context *context, const struct usage *usage, const char **va
 {
     struct step step = {&context->arena, values, job.words, greeting->step,
                         .supervisor = greeting->supervisor};
-    struct job_size size = read_options(&step, usage);
+    struct job_resources size = read_options(&step, usage);
     uint32_t job_cpus = MAX(count_in("GPOOL_CPUS"), 1);
     struct error *error = &context->error;
 

@@ -1,7 +1,7 @@
 /* What one srun starts inside a job: ranks of one command, on the job's own cores and GPUs. */
 #pragma once
 
-#include "tools/client/credential.h"
+#include "tools/client/job_greeting.h"
 #include "tools/jobspec/slurm_forms.h"
 #include "tools/slurm/srun.h"
 #include "tools/submit/context.h"

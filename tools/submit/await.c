@@ -27,5 +27,5 @@ void await_log_failure(const JobInfo *job)
     if (job->record->state == JOB_STATE__PENDING)
         log_line("job %" PRIu64 " cannot start: %s", job->id, job->warning);
     else
-        job_log_ending(job);
+        job_log_end_reason(job);
 }

@@ -69,33 +69,10 @@ int context_fail(const struct context *context)
     return EXIT_FAILURE;
 }
 
-void job_log_ending(const JobInfo *job)
+void job_log_end_reason(const JobInfo *job)
 {
     log_line("job %" PRIu64 " %s: %s", job->id, job_state_name(job->record->state),
              job->record->reason);
-}
-
-struct operands parse_signed_operands(struct context *context, const struct usage *usage, int argc,
-                                      char **argv, const char **values)
-{
-    /* A leading blank keeps getopt from taking it for an option. */
-    for (int i = 1; i < argc; i++)
-        if (*argv[i] == '-' && strspn(argv[i] + 1, "0123456789."))
-            argv[i] = arena_printf(&context->arena, " %s", argv[i]);
-
-    struct operands operands = flags_parse(usage, argc, argv, values, 2, 2);
-
-    operands.words[1] += strspn(operands.words[1], " ");
-    return operands;
-}
-
-void moment_flag_parse(const struct usage *usage, const char **values, int index, enum tense tense,
-                       int64_t *moment_us)
-{
-    struct error error;
-
-    if (values[index] && !parse_moment_us(values[index], tense, clock_wall_us(), moment_us, &error))
-        usage_bad_value(usage, index, &error);
 }
 
 void print_text_line(const char *text)
@@ -104,22 +81,4 @@ void print_text_line(const char *text)
 
     text_escape(shown, sizeof(shown), text);
     puts(shown);
-}
-
-JobRef job_ref_parse(const struct usage *usage, const char *text)
-{
-    JobRef ref = JOB_REF__INIT;
-    struct short_text copy;
-    struct error error;
-    char *index = copy.text;
-
-    snprintf(copy.text, sizeof(copy.text), "%s", text);
-
-    const char *id = strsep(&index, "_");
-
-    ref.has_index = index != NULL;
-    if (!parse_number(id, 0, INT64_MAX, &ref.id, &error) ||
-        (index && !parse_count(index, 0, INT32_MAX, &ref.index, &error)))
-        usage_error(usage, "'%s' is not a job id; write one like 12, or 12_3 for a task", text);
-    return ref;
 }

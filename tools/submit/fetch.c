@@ -8,34 +8,35 @@
 #include "base/log.h"
 #include "proto/model/job_spec.h"
 #include "tools/files/merge.h"
+#include "tools/submit/arguments.h"
 #include "tools/submit/fetch_report.h"
 
 /* One fetch, of one job or many. All are downloaded first, to see whether their paths collide. */
-struct gathering {
+struct fetch_command {
     struct context *context;
-    struct fetching fetching;
+    struct fetch_session session;
     struct fetch_report report;
     VEC(uint64_t) ids;
     struct job_outputs *jobs; /* those that were downloaded */
     size_t job_count;
 };
 
-static void download_all(struct gathering *gathering)
+static void download_all(struct fetch_command *fetch)
 {
-    struct context *context = gathering->context;
+    struct context *context = fetch->context;
 
-    gathering->jobs = ARENA_ARRAY(&context->arena, struct job_outputs, gathering->ids.len);
-    VEC_EACH (id, gathering->ids) {
-        struct job_outputs *job = &gathering->jobs[gathering->job_count];
+    fetch->jobs = ARENA_ARRAY(&context->arena, struct job_outputs, fetch->ids.len);
+    VEC_EACH (id, fetch->ids) {
+        struct job_outputs *job = &fetch->jobs[fetch->job_count];
 
         *job = (struct job_outputs){*id};
-        if (outputs_download(&gathering->fetching, job, &context->error)) {
-            gathering->job_count++;
+        if (fetch_download(&fetch->session, job, &context->error)) {
+            fetch->job_count++;
             continue;
         }
-        if (fetch_report_has_room(&gathering->report))
+        if (fetch_report_has_room(&fetch->report))
             context_fail(context);
-        gathering->report.failures++;
+        fetch->report.failures++;
         VEC_FREE(job->list.entries);
     }
 }
@@ -50,37 +51,37 @@ static bool is_home(const char *folder)
 }
 
 /* Hidden files in a home, like .bashrc, would let the job's node run commands as its user here. */
-static bool endangers_home(const struct gathering *gathering, const struct job_outputs *job)
+static bool endangers_home(const struct fetch_command *fetch, const struct job_outputs *job)
 {
     VEC_EACH (entry, job->list.entries) {
         struct path top = path_format("%.*s", (int)strcspn(entry->path, "/"), entry->path);
 
         if (*top.text == '.' && !patterns_name(job->wanted, top.text))
-            return is_home(gathering->report.folder);
+            return is_home(fetch->report.folder);
     }
     return false;
 }
 
 /* Returns "", or the job's own folder with a slash. */
-static const char *choose_folder(struct gathering *gathering, const struct job_outputs *job)
+static const char *choose_folder(struct fetch_command *fetch, const struct job_outputs *job)
 {
-    const char *own = arena_printf(&gathering->context->arena, "gpool-%s/", job->label);
+    const char *own = arena_printf(&fetch->context->arena, "gpool-%s/", job->label);
 
-    if (!job->list.collides && !endangers_home(gathering, job))
+    if (!job->list.collides && !endangers_home(fetch, job))
         return "";
     if (!job->list.collides)
         log_line("job %s wrote hidden files, which are unsafe to put in your home directory, so "
                  "its outputs go in %s",
                  job->label, own);
-    fetch_report_own_folder(&gathering->report, job, own);
+    fetch_report_own_folder(&fetch->report, job, own);
     return own;
 }
 
 /* It goes on past a path that cannot be written, and names the first few. */
-static bool place_job(struct gathering *gathering, struct merge *merge,
+static bool place_job(struct fetch_command *fetch, struct merge *merge,
                       const struct job_outputs *job)
 {
-    const char *folder = choose_folder(gathering, job);
+    const char *folder = choose_folder(fetch, job);
     uint64_t failures = 0;
     struct error error;
 
@@ -91,7 +92,7 @@ static bool place_job(struct gathering *gathering, struct merge *merge,
             if (failures++ < REPORT_MOST_NAMED)
                 log_line("%s", error.text);
         } else if (!entry->is_folder) {
-            fetch_report_file(&gathering->report, job, path.text, entry->bytes);
+            fetch_report_file(&fetch->report, job, path.text, entry->bytes);
         }
     }
     if (failures)
@@ -100,21 +101,20 @@ static bool place_job(struct gathering *gathering, struct merge *merge,
     return !failures;
 }
 
-static void place_all(struct gathering *gathering)
+static void place_all(struct fetch_command *fetch)
 {
-    struct fetch_report *report = &gathering->report;
-    struct job_outputs *jobs = gathering->jobs, *end = jobs + gathering->job_count;
+    struct fetch_report *report = &fetch->report;
+    struct job_outputs *jobs = fetch->jobs, *end = jobs + fetch->job_count;
     struct merge merge = {report->folder,
-                          arena_printf(report->arena, "%" PRIu64, gathering->ids.items[0]),
+                          arena_printf(report->arena, "%" PRIu64, fetch->ids.items[0]),
                           fetch_report_move, report};
-    struct output_list **lists =
-        ARENA_ARRAY(report->arena, struct output_list *, gathering->job_count);
+    struct output_list **lists = ARENA_ARRAY(report->arena, struct output_list *, fetch->job_count);
 
     for (struct job_outputs *job = jobs; job < end; job++)
         lists[job - jobs] = &job->list;
-    output_lists_compare(lists, gathering->job_count);
+    output_lists_compare(lists, fetch->job_count);
     for (struct job_outputs *job = jobs; job < end; job++) {
-        job->is_placed = place_job(gathering, &merge, job);
+        job->is_placed = place_job(fetch, &merge, job);
         report->failures +=
             !fetch_report_matches(report, job) || !job->is_placed || job->is_partial;
         report->in_place += job->in_place != NULL;
@@ -123,35 +123,35 @@ static void place_all(struct gathering *gathering)
 }
 
 /* Returns whether all that was wanted of every job is now here. */
-static bool gather(struct gathering *gathering, const char *folder, bool as_json)
+static bool fetch_all(struct fetch_command *fetch, const char *folder, bool as_json)
 {
-    struct context *context = gathering->context;
-    struct fetching *fetching = &gathering->fetching;
-    struct fetch_report *report = &gathering->report;
+    struct context *context = fetch->context;
+    struct fetch_session *session = &fetch->session;
+    struct fetch_report *report = &fetch->report;
 
-    fetching->client = &context->client;
-    fetching->arena = &context->arena;
-    fetching->work = (struct fetch_folder){folder, gathering->ids.items[0]};
+    session->client = &context->client;
+    session->arena = &context->arena;
+    session->work = (struct fetch_folder){folder, fetch->ids.items[0]};
     *report = fetch_report_start(&context->arena, folder, as_json);
-    download_all(gathering);
-    fetch_folder_await_turn(&fetching->work);
-    place_all(gathering);
-    fetch_folder_close(&fetching->work);
-    outputs_confirm(fetching, gathering->jobs, gathering->job_count);
-    VEC_FREE(gathering->ids);
+    download_all(fetch);
+    fetch_folder_lock_destination(&session->work);
+    place_all(fetch);
+    fetch_folder_close(&session->work);
+    fetch_confirm(session, fetch->jobs, fetch->job_count);
+    VEC_FREE(fetch->ids);
     return !report->failures;
 }
 
 bool fetch_after_run(struct context *context, uint64_t job_id, const char *folder)
 {
-    struct gathering gathering = {context};
+    struct fetch_command fetch = {context};
 
-    VEC_PUSH(gathering.ids, job_id);
+    VEC_PUSH(fetch.ids, job_id);
 
-    bool fetched = gather(&gathering, folder, false);
+    bool fetched = fetch_all(&fetch, folder, false);
 
-    fetch_report_finish(&gathering.report, gathering.report.files);
-    if (!gathering.job_count)
+    fetch_report_finish(&fetch.report, fetch.report.files);
+    if (!fetch.job_count)
         log_line("to try again, run 'gpool fetch %" PRIu64 "'", job_id);
     return fetched;
 }
@@ -197,10 +197,10 @@ static struct patterns parse_paths(struct arena *arena, char **words, int count)
     return (struct patterns){paths, (size_t)count};
 }
 
-static bool add_jobs(struct gathering *gathering, JobRef ref)
+static bool add_jobs(struct fetch_command *fetch, JobRef ref)
 {
     const Message *reply =
-        context_ask(gathering->context, MESSAGE_OF(SHOW, show, &ref), MESSAGE__BODY_JOBS);
+        context_ask(fetch->context, MESSAGE_OF(SHOW, show, &ref), MESSAGE__BODY_JOBS);
 
     if (!reply || !reply->jobs->n_jobs)
         return false;
@@ -209,38 +209,37 @@ static bool add_jobs(struct gathering *gathering, JobRef ref)
     uint32_t count = !ref.has_index && first->group_id == first->id ? first->group_size : 1;
 
     for (uint32_t i = 0; i < count; i++)
-        VEC_PUSH(gathering->ids, first->id + i);
+        VEC_PUSH(fetch->ids, first->id + i);
     return true;
 }
 
 /* A job that is listed twice would collide with itself. */
-static bool find_jobs(struct gathering *gathering, const char *list)
+static bool find_jobs(struct fetch_command *fetch, const char *list)
 {
     size_t count = 0;
 
-    for (char *rest = arena_strdup(&gathering->context->arena, list); rest;)
-        if (!add_jobs(gathering, job_ref_parse(&usage, strsep(&rest, ","))))
+    for (char *rest = arena_strdup(&fetch->context->arena, list); rest;)
+        if (!add_jobs(fetch, job_ref_parse(&usage, strsep(&rest, ","))))
             return false;
-    if (gathering->ids.len)
-        qsort(gathering->ids.items, gathering->ids.len, sizeof(uint64_t), compare_u64);
-    VEC_EACH (id, gathering->ids)
-        if (!count || *id != gathering->ids.items[count - 1])
-            gathering->ids.items[count++] = *id;
-    gathering->ids.len = count;
+    if (fetch->ids.len)
+        qsort(fetch->ids.items, fetch->ids.len, sizeof(uint64_t), compare_u64);
+    VEC_EACH (id, fetch->ids)
+        if (!count || *id != fetch->ids.items[count - 1])
+            fetch->ids.items[count++] = *id;
+    fetch->ids.len = count;
     return count;
 }
 
-static void mention_in_place(const struct gathering *gathering)
+static void mention_in_place(const struct fetch_command *fetch)
 {
-    const struct job_outputs *job = gathering->jobs;
-    uint64_t count = gathering->report.in_place;
+    const struct job_outputs *job = fetch->jobs;
+    uint64_t count = fetch->report.in_place;
 
     while (!job->in_place)
         job++;
     log_line("%s no files to fetch:  %s named none with --fetch, or wrote them in %s",
-             count == 1
-                 ? arena_printf(gathering->report.arena, "job %s has", job->label)
-                 : arena_printf(gathering->report.arena, "%" PRIu64 " of the jobs have", count),
+             count == 1 ? arena_printf(fetch->report.arena, "job %s has", job->label)
+                        : arena_printf(fetch->report.arena, "%" PRIu64 " of the jobs have", count),
              count == 1 ? "it" : "they", job->in_place);
 }
 
@@ -249,23 +248,23 @@ int command_fetch(struct context *context, int argc, char **argv)
     const char *values[FLAG_COUNT] = {0};
     struct operands operands = flags_parse(&usage, argc, argv, values, 1, INT32_MAX);
     const char *folder = values[INTO] ? values[INTO] : ".";
-    struct gathering gathering = {context, {.folder_was_named = values[INTO] != NULL}};
-    const struct fetch_report *report = &gathering.report;
+    struct fetch_command fetch = {context, {.folder_was_named = values[INTO] != NULL}};
+    const struct fetch_report *report = &fetch.report;
 
     if (!*folder)
         usage_error(&usage, "--into: the path is empty");
-    gathering.fetching.paths = parse_paths(&context->arena, operands.words + 1, operands.count - 1);
-    if (!find_jobs(&gathering, operands.words[0])) {
-        VEC_FREE(gathering.ids);
+    fetch.session.paths = parse_paths(&context->arena, operands.words + 1, operands.count - 1);
+    if (!find_jobs(&fetch, operands.words[0])) {
+        VEC_FREE(fetch.ids);
         return context_fail(context);
     }
 
-    bool fetched = gather(&gathering, folder, values[JSON]);
+    bool fetched = fetch_all(&fetch, folder, values[JSON]);
 
-    fetch_report_finish(&gathering.report,
-                        report->files || (fetched && report->in_place < gathering.job_count));
+    fetch_report_finish(&fetch.report,
+                        report->files || (fetched && report->in_place < fetch.job_count));
     if (report->in_place && fetched && !values[JSON])
-        mention_in_place(&gathering);
+        mention_in_place(&fetch);
     if (!fetched && operands.count > 1 &&
         !operands.words[1][strspn(operands.words[1], "0123456789_")])
         log_line("to fetch several jobs, join their ids with commas, as in %s,%s",

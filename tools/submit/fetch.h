@@ -5,3 +5,5 @@
 
 /* Says what came, or why nothing did. */
 bool fetch_after_run(struct context *context, uint64_t job_id, const char *folder);
+
+command command_fetch;

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/model/lost_output.h"
+#include "tools/submit/arguments.h"
 #include "tools/submit/group_counts.h"
 
 /* The job has moved on, so the node of an earlier attempt gets only the time of a restart. */
@@ -39,7 +40,7 @@ static const LogData *ask_for_log(struct context *context, struct arena *arena,
     return reply ? reply->log : NULL;
 }
 
-static bool await_room(struct context *context, struct follow *follow, int fd)
+static bool await_writable(struct context *context, struct follow *follow, int fd)
 {
     struct pollfd items[] = {{fd, POLLOUT}, {context->client.interrupt_fd, POLLIN}};
 
@@ -65,7 +66,7 @@ static bool copy_part(struct context *context, struct follow *follow, size_t str
     int fd = stream == STREAM_OUT ? STDOUT_FILENO : STDERR_FILENO;
 
     for (size_t done = 0; done < data.len;) {
-        if (!await_room(context, follow, fd))
+        if (!await_writable(context, follow, fd))
             return false;
 
         ssize_t put = write(fd, data.data + done, MIN(data.len - done, PIPE_BUF));
@@ -148,7 +149,7 @@ bool follow_log(struct context *context, struct follow *follow)
     return copied && (close(dup(STDOUT_FILENO)) == 0 || fail_to_write(context, follow));
 }
 
-static void print_ending(const JobInfo *job)
+static void print_end_reason(const JobInfo *job)
 {
     char reason[4 * NOTE_MOST_BYTES];
 
@@ -178,11 +179,11 @@ int command_logs(struct context *context, int argc, char **argv)
 
     /* Where no supervisor could write how it ended, the record says it. */
     if (record && *record->ended_by && !record->reason_logged && record->attempts)
-        print_ending(follow.job);
+        print_end_reason(follow.job);
     else if (record && *record->reason &&
              (strstr(record->reason, OUTPUT_IS_INCOMPLETE) ||
               (!follow.offsets[STREAM_OUT] && !follow.offsets[STREAM_ERR])))
-        job_log_ending(follow.job);
+        job_log_end_reason(follow.job);
     group_counts_mention_log(context, &ref, follow.job);
     return follow.is_incomplete ||
                    (record && strstr(record->reason, OUTPUT_LOG_NAME OUTPUT_IS_INCOMPLETE))

@@ -19,3 +19,5 @@ struct follow {
 
 /* After a failure, a further call goes on where this one stopped. */
 bool follow_log(struct context *context, struct follow *follow);
+
+command command_logs;

@@ -24,7 +24,7 @@ enum {
 struct sending {
     struct client *client;
     struct error *error;
-    int news_fd;
+    int notify_fd;
     bool is_terminal, has_ended, has_failed;
     off_t file_start;    /* -1 unless the input is a file, which can be read again */
     uint8_t *kept;       /* a ring of the last bytes that were read */
@@ -62,12 +62,12 @@ static bool resume_at(struct sending *sending, uint64_t position)
  */
 static bool is_parent_ending(void)
 {
-    const uint64_t endings =
+    const uint64_t fatal_signals =
         1 << (SIGHUP - 1) | 1 << (SIGINT - 1) | 1 << (SIGKILL - 1) | 1 << (SIGTERM - 1);
     struct kernel_text status = kernel_read(path_format("/proc/%d", (int)getppid()).text, "status");
     const char *pending = strstr(status.text, "\nShdPnd:");
 
-    return pending && strtoull(pending + strlen("\nShdPnd:"), NULL, 16) & endings;
+    return pending && strtoull(pending + strlen("\nShdPnd:"), NULL, 16) & fatal_signals;
 }
 
 static bool read_input(struct sending *sending)
@@ -82,7 +82,7 @@ static bool read_input(struct sending *sending)
     if (!got && is_parent_ending())
         _exit(EXIT_FAILURE);
     if (got && !sending->read_bytes && !sending->is_terminal)
-        write_all(sending->news_fd, "", 1);
+        write_all(sending->notify_fd, "", 1);
     sending->read_bytes += (uint64_t)got;
     sending->has_ended = !got;
     return true;
@@ -102,8 +102,8 @@ static void send_kept(struct sending *sending, struct tunnel *tunnel, struct str
         tunnel_send_data(tunnel, stream, (blob){0});
 }
 
-static void hear_node(void *context, enum tunnel_kind kind, uint32_t id, struct stream *stream,
-                      blob body)
+static void on_node_frame(void *context, enum tunnel_kind kind, uint32_t id, struct stream *stream,
+                          blob body)
 {
     struct sending *sending = context;
 
@@ -153,15 +153,15 @@ static bool send_through(struct sending *sending, struct tunnel *tunnel)
  */
 static bool send_input(struct sending *sending, const JobRef *ref)
 {
-    struct connection *link = &sending->client->link;
-    struct tunnel tunnel = {.hear = hear_node, .context = sending};
+    struct connection *connection = &sending->client->connection;
+    struct tunnel tunnel = {.hear = on_node_frame, .context = sending};
     int64_t until_us = clock_steady_us() + IDLE_START_US;
     struct pollfd item = {standard_input_to_poll(&until_us), POLLIN};
     bool may_go_on = true;
 
     poll(&item, 1, clock_timeout_ms(until_us));
     while (may_go_on) {
-        link->failure = (struct error){""};
+        connection->failure = (struct error){""};
 
         enum tunnel_result result = client_open_tunnel(sending->client, ref, &tunnel,
                                                        TUNNEL_WAITS_FOR_START, sending->error);
@@ -172,7 +172,7 @@ static bool send_input(struct sending *sending, const JobRef *ref)
             may_go_on = send_through(sending, &tunnel);
             tunnel_free(&tunnel);
         } else {
-            may_go_on = *link->failure.text && !link->rejected;
+            may_go_on = *connection->failure.text && !connection->rejected;
         }
         if (may_go_on)
             client_reconnect(sending->client, sending->error);
@@ -180,10 +180,10 @@ static bool send_input(struct sending *sending, const JobRef *ref)
     return false;
 }
 
-static _Noreturn void become_sender(struct context *context, JobRef *ref, int news_fd)
+static _Noreturn void become_sender(struct context *context, JobRef *ref, int notify_fd)
 {
     struct client *client = &context->client;
-    struct sending sending = {client, &context->error, news_fd, isatty(STDIN_FILENO)};
+    struct sending sending = {client, &context->error, notify_fd, isatty(STDIN_FILENO)};
     struct stat input;
 
     /* If Ctrl-Z stopped the sender, the node would take it for gone. */
@@ -194,7 +194,7 @@ static _Noreturn void become_sender(struct context *context, JobRef *ref, int ne
                              : -1;
     sending.kept = xcalloc(1, KEPT_BYTES);
     /* The parent's connection and ZeroMQ's threads are of no use here. */
-    connection_init(&client->link, client->link.keys, client->link.grid);
+    connection_init(&client->connection, client->connection.keys, client->connection.grid);
     client->patient = client->is_quiet = true;
     if (!send_input(&sending, ref)) {
         log_line("cannot send standard input to job %" PRIu64 ": %s", ref->id, context->error.text);
@@ -207,26 +207,26 @@ static _Noreturn void become_sender(struct context *context, JobRef *ref, int ne
 bool input_sender_start(struct input_sender *sender, struct context *context, JobRef *ref)
 {
     pid_t parent = getpid();
-    int news[2] = {-1, -1};
+    int notify[2] = {-1, -1};
 
     signal(SIGCHLD, SIG_DFL);
 
-    pid_t pid = pipe2(news, O_CLOEXEC | O_NONBLOCK) == 0 ? fork() : -1;
+    pid_t pid = pipe2(notify, O_CLOEXEC | O_NONBLOCK) == 0 ? fork() : -1;
 
     if (pid < 0)
         error_set(&context->error, "cannot start sending standard input: %s", strerror(errno));
     if (!pid && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent))
         _exit(EXIT_FAILURE);
     if (!pid)
-        become_sender(context, ref, news[1]);
-    close_once(&news[1]);
-    *sender = (struct input_sender){MAX(pid, 0), news[0]};
+        become_sender(context, ref, notify[1]);
+    close_once(&notify[1]);
+    *sender = (struct input_sender){MAX(pid, 0), notify[0]};
     return pid > 0;
 }
 
 bool input_sender_stop(struct input_sender *sender)
 {
-    char news;
+    char notify;
 
     if (!sender->pid)
         return false;
@@ -234,8 +234,8 @@ bool input_sender_stop(struct input_sender *sender)
     waitpid(sender->pid, NULL, 0);
     sender->pid = 0;
 
-    bool has_sent = read(sender->news_fd, &news, 1) == 1;
+    bool has_sent = read(sender->notify_fd, &notify, 1) == 1;
 
-    close_once(&sender->news_fd);
+    close_once(&sender->notify_fd);
     return has_sent;
 }

@@ -8,8 +8,8 @@
 #include "tools/submit/context.h"
 
 struct input_sender {
-    pid_t pid;   /* 0 if there is none */
-    int news_fd; /* gets a byte when the first piped input leaves */
+    pid_t pid;     /* 0 if there is none */
+    int notify_fd; /* gets a byte when the first piped input leaves */
 };
 
 /* False if standard input is certain to be empty, as /dev/null is. */

@@ -66,13 +66,13 @@ static bool is_output_exact(const struct follow *follow, bool has_sent_input)
 static int exit_status(struct context *context, const JobInfo *job, int signal)
 {
     const JobRecord *record = job->record;
-    bool spoke_for_itself = record->state == JOB_STATE__FAILED && record->exited &&
-                            record->exit_code < EXIT_CANNOT_RUN &&
-                            !strstr(record->reason, OUTPUT_IS_INCOMPLETE);
+    bool is_own_failure = record->state == JOB_STATE__FAILED && record->exited &&
+                          record->exit_code < EXIT_CANNOT_RUN &&
+                          !strstr(record->reason, OUTPUT_IS_INCOMPLETE);
     JobSpan span = JOB_SPAN__INIT;
 
-    if (*record->reason && !spoke_for_itself)
-        job_log_ending(job);
+    if (*record->reason && !is_own_failure)
+        job_log_end_reason(job);
     if (record->state == JOB_STATE__COMPLETED)
         return EXIT_SUCCESS;
     span.first_id = span.last_id = job->id;
@@ -110,15 +110,15 @@ static int watch_job(struct context *context, const JobSpec *spec, JobRef *ref, 
     context->client.interrupt_fd = signals_fd;
 
     const JobInfo *placed = spec->is_portable ? destination_await(context, ref) : NULL;
-    bool is_joined = spec->terminal
-                         ? terminal_attach(context, ref)
-                         : !spec->takes_input || input_sender_start(&sender, context, ref);
-    bool finished = is_joined && follow_log(context, &follow);
+    bool is_connected = spec->terminal
+                            ? terminal_attach(context, ref)
+                            : !spec->takes_input || input_sender_start(&sender, context, ref);
+    bool finished = is_connected && follow_log(context, &follow);
     bool has_sent_input = input_sender_stop(&sender);
 
-    if (!is_joined && !context->client.interrupted)
+    if (!is_connected && !context->client.interrupted)
         log_line("%s", context->error.text);
-    if (!finished && (context->client.interrupted || follow.output_failed || !is_joined)) {
+    if (!finished && (context->client.interrupted || follow.output_failed || !is_connected)) {
         signal = take_signal(signals_fd);
         cancelled = context_cancel(context, ref);
         finished = cancelled && !follow.output_failed && follow_log(context, &follow);
@@ -144,7 +144,7 @@ static int watch_job(struct context *context, const JobSpec *spec, JobRef *ref, 
     return EXIT_FAILURE;
 }
 
-int run_attend(struct context *context, struct draft *draft, const JobSpec *spec)
+int run_watch(struct context *context, struct draft *draft, const JobSpec *spec)
 {
     /* From here on a signal waits, so that no job is left behind unseen. */
     int signals_fd = daemon_stop_signals();
@@ -157,7 +157,8 @@ int run_attend(struct context *context, struct draft *draft, const JobSpec *spec
     return watch_job(context, spec, &ref, signals_fd);
 }
 
-bool run_finish(struct context *context, struct draft *draft, JobSpec *spec, const char **values)
+bool run_complete_spec(struct context *context, struct draft *draft, JobSpec *spec,
+                       const char **values)
 {
     (void)draft;
     spec->streamed = true;
@@ -192,12 +193,12 @@ void run_choose_terminal(const char **values, struct operands job)
 
 void run_check_options(const struct usage *usage, const char **values)
 {
-    static const enum job_option foreign[] = {OPTION_ARRAY, OPTION_BATCH, OPTION_JSON, OPTION_WRAP,
-                                              OPTION_PARSABLE};
+    static const enum job_option unsupported[] = {OPTION_ARRAY, OPTION_BATCH, OPTION_JSON,
+                                                  OPTION_WRAP, OPTION_PARSABLE};
 
-    for (size_t i = 0; i < ARRAY_LEN(foreign); i++)
-        if (values[foreign[i]] && !(foreign[i] == OPTION_JSON && values[OPTION_DRY_RUN]))
-            usage_error(usage, "--%s is for 'gpool submit'", job_flags[foreign[i]].name);
+    for (size_t i = 0; i < ARRAY_LEN(unsupported); i++)
+        if (values[unsupported[i]] && !(unsupported[i] == OPTION_JSON && values[OPTION_DRY_RUN]))
+            usage_error(usage, "--%s is for 'gpool submit'", job_flags[unsupported[i]].name);
 }
 
 int command_run(struct context *context, int argc, char **argv)
@@ -209,6 +210,6 @@ int command_run(struct context *context, int argc, char **argv)
     run_redirect_input(&run_usage, values);
     run_choose_terminal(values, job);
     job.after_dashes = true;
-    return submit_job(context, &(struct submitter){&run_usage, run_finish, run_attend}, values,
-                      job);
+    return submit_job(context, &(struct submitter){&run_usage, run_complete_spec, run_watch},
+                      values, job);
 }

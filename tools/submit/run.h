@@ -9,5 +9,8 @@ void run_check_options(const struct usage *usage, const char **values);
 void run_redirect_input(const struct usage *usage, const char **values);
 /* Turns --pty on for a shell that is started on a terminal. */
 void run_choose_terminal(const char **values, struct operands job);
-bool run_finish(struct context *context, struct draft *draft, JobSpec *spec, const char **values);
-int run_attend(struct context *context, struct draft *draft, const JobSpec *spec);
+bool run_complete_spec(struct context *context, struct draft *draft, JobSpec *spec,
+                       const char **values);
+int run_watch(struct context *context, struct draft *draft, const JobSpec *spec);
+
+command command_run;

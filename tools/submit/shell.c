@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "tools/client/tunnel.h"
 #include "tools/jobspec/shell_words.h"
+#include "tools/submit/arguments.h"
 
 enum {
     TERMINAL_STREAM = 1,
@@ -20,7 +21,7 @@ enum {
     USUAL_COLUMNS = 80
 };
 
-struct sitting {
+struct shell_session {
     struct context *context;
     StreamRequest request;
     bool has_begun, is_closed;
@@ -49,16 +50,16 @@ Terminal *terminal_describe(struct arena *arena)
     return terminal;
 }
 
-static void hear_node(void *context, enum tunnel_kind kind, uint32_t id, struct stream *stream,
-                      blob body)
+static void on_node_frame(void *context, enum tunnel_kind kind, uint32_t id, struct stream *stream,
+                          blob body)
 {
-    struct sitting *sitting = context;
+    struct shell_session *session = context;
 
     if (kind != TUNNEL_CLOSE || id != TERMINAL_STREAM || !stream || !body.len)
         return;
-    sitting->is_closed = true;
-    sitting->status = body.len > 1 ? -1 : body.data[0];
-    error_set(&sitting->context->error, "%.*s", (int)body.len - 1, (const char *)body.data + 1);
+    session->is_closed = true;
+    session->status = body.len > 1 ? -1 : body.data[0];
+    error_set(&session->context->error, "%.*s", (int)body.len - 1, (const char *)body.data + 1);
 }
 
 static int watch_window(void)
@@ -97,20 +98,20 @@ static bool make_raw(struct termios *before)
     return tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
 }
 
-static void open_streams(struct sitting *sitting, struct tunnel *tunnel)
+static void open_streams(struct shell_session *session, struct tunnel *tunnel)
 {
     tunnel_add(tunnel, TERMINAL_STREAM, STREAM_CONSOLE, STDIN_FILENO, STDOUT_FILENO);
-    if (!sitting->request.terminal) {
+    if (!session->request.terminal) {
         tunnel_add(tunnel, ERROR_STREAM, STREAM_CONSOLE, -1, STDERR_FILENO);
         tunnel_send(tunnel, TUNNEL_OPEN_ERRORS, ERROR_STREAM, (blob){0});
     }
     tunnel_send(tunnel, TUNNEL_OPEN, TERMINAL_STREAM,
-                codec_pack(&sitting->context->arena, &sitting->request));
+                codec_pack(&session->context->arena, &session->request));
 }
 
-static bool has_more_output(const struct sitting *sitting, const struct tunnel *tunnel)
+static bool has_more_output(const struct shell_session *session, const struct tunnel *tunnel)
 {
-    bool has_more = !tunnel->is_over && !sitting->is_closed;
+    bool has_more = !tunnel->is_over && !session->is_closed;
 
     VEC_EACH (stream, tunnel->streams)
         has_more |= (*stream)->unwritten.len > 0;
@@ -118,19 +119,19 @@ static bool has_more_output(const struct sitting *sitting, const struct tunnel *
 }
 
 /* The terminal is raw meanwhile, so that Ctrl-C and the like go to the other end. */
-static void converse(struct sitting *sitting, struct tunnel *tunnel)
+static void relay_streams(struct shell_session *session, struct tunnel *tunnel)
 {
-    struct client *client = &sitting->context->client;
+    struct client *client = &session->context->client;
     struct termios before;
     /* In a script or a pipeline, a shell gets its input's end, and its output goes unchanged. */
     bool wants_terminal =
-        sitting->request.attach || (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO));
+        session->request.attach || (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO));
     bool is_to_be_raw = wants_terminal && isatty(STDIN_FILENO), is_raw = false;
     int window_fd = watch_window();
 
-    sitting->request.terminal = wants_terminal ? terminal_describe(&sitting->context->arena) : NULL;
-    open_streams(sitting, tunnel);
-    while (has_more_output(sitting, tunnel) && !client->interrupted) {
+    session->request.terminal = wants_terminal ? terminal_describe(&session->context->arena) : NULL;
+    open_streams(session, tunnel);
+    while (has_more_output(session, tunnel) && !client->interrupted) {
         zmq_pollitem_t own[TUNNEL_OWN_ITEMS] = {{.fd = window_fd, .events = ZMQ_POLLIN},
                                                 {.fd = client->interrupt_fd, .events = ZMQ_POLLIN}};
 
@@ -144,12 +145,12 @@ static void converse(struct sitting *sitting, struct tunnel *tunnel)
         tcsetattr(STDIN_FILENO, TCSADRAIN, &before);
     close(window_fd);
     /* The status counts only if all of the output was written. */
-    sitting->is_closed &= !tunnel->write_errno && !client->interrupted;
+    session->is_closed &= !tunnel->write_errno && !client->interrupted;
     if (tunnel->write_errno)
-        error_set(&sitting->context->error, "cannot write the output: %s",
+        error_set(&session->context->error, "cannot write the output: %s",
                   strerror(tunnel->write_errno));
-    else if (!sitting->is_closed)
-        error_set(&sitting->context->error, "%s",
+    else if (!session->is_closed)
+        error_set(&session->context->error, "%s",
                   tunnel->was_tampered_with ? TUNNEL_WAS_TAMPERED_WITH
                   : client->interrupted
                       ? "interrupted"
@@ -157,36 +158,37 @@ static void converse(struct sitting *sitting, struct tunnel *tunnel)
 }
 
 /* Returns how the last knock went. Only the job's own terminal outlasts a break. */
-static enum tunnel_result sit(struct sitting *sitting, const JobRef *ref, bool mentions_waiting)
+static enum tunnel_result run_session(struct shell_session *session, const JobRef *ref,
+                                      bool mentions_waiting)
 {
-    struct client *client = &sitting->context->client;
-    struct tunnel tunnel = {.hear = hear_node, .context = sitting};
+    struct client *client = &session->context->client;
+    struct tunnel tunnel = {.hear = on_node_frame, .context = session};
 
     for (;;) {
         enum tunnel_result result =
             client_open_tunnel(client, ref, &tunnel, mentions_waiting ? TUNNEL_MENTIONS_WAITING : 0,
-                               &sitting->context->error);
+                               &session->context->error);
 
         if (result != TUNNEL_OPENED)
             return result;
         /* A person can see what a break has lost, but a pipeline cannot. */
-        if (sitting->has_begun && !isatty(STDIN_FILENO)) {
+        if (session->has_begun && !isatty(STDIN_FILENO)) {
             tunnel_free(&tunnel);
             error_set(
-                &sitting->context->error,
+                &session->context->error,
                 "the job's terminal was cut off, so piped input may be lost; run it without --pty");
             return TUNNEL_FAILED;
         }
-        sitting->has_begun = true;
-        converse(sitting, &tunnel);
+        session->has_begun = true;
+        relay_streams(session, &tunnel);
 
         bool has_broken = tunnel.is_over && !tunnel.was_tampered_with && !tunnel.write_errno &&
-                          !sitting->is_closed && !client->interrupted;
+                          !session->is_closed && !client->interrupted;
 
         tunnel_free(&tunnel);
-        if (!has_broken || !sitting->request.attach)
-            return sitting->is_closed ? TUNNEL_OPENED : TUNNEL_FAILED;
-        if (!client_reconnect(client, &sitting->context->error))
+        if (!has_broken || !session->request.attach)
+            return session->is_closed ? TUNNEL_OPENED : TUNNEL_FAILED;
+        if (!client_reconnect(client, &session->context->error))
             return TUNNEL_FAILED;
     }
 }
@@ -194,13 +196,13 @@ static enum tunnel_result sit(struct sitting *sitting, const JobRef *ref, bool m
 bool terminal_attach(struct context *context, const JobRef *ref)
 {
     for (bool is_again = false;; is_again = true) {
-        struct sitting sitting = {context, STREAM_REQUEST__INIT, .has_begun = is_again};
+        struct shell_session session = {context, STREAM_REQUEST__INIT, .has_begun = is_again};
 
-        sitting.request.attach = true;
+        session.request.attach = true;
 
-        enum tunnel_result result = sit(&sitting, ref, is_again);
+        enum tunnel_result result = run_session(&session, ref, is_again);
         bool is_elsewhere =
-            sitting.status < 0 && strcmp(context->error.text, TUNNEL_JOB_HAS_ENDED) != 0;
+            session.status < 0 && strcmp(context->error.text, TUNNEL_JOB_HAS_ENDED) != 0;
 
         if (is_elsewhere)
             log_line("%s", context->error.text);
@@ -224,23 +226,23 @@ int command_shell(struct context *context, int argc, char **argv)
     const char *attach = NULL, *line = "";
     struct operands words = flags_parse(&usage, argc, argv, &attach, 1, INT32_MAX);
     JobRef ref = job_ref_parse(&usage, words.words[0]);
-    struct sitting sitting = {context, STREAM_REQUEST__INIT};
+    struct shell_session session = {context, STREAM_REQUEST__INIT};
 
     if (attach && words.count > 1)
         usage_error(&usage, "--attach takes no command");
     for (int i = 1; i < words.count; i++)
         line = arena_printf(&context->arena, "%s %s", line,
-                            word_quote(&context->arena, words.words[i]));
+                            shell_words_quote(&context->arena, words.words[i]));
     if (strlen(line) >= TUNNEL_MOST_COMMAND_BYTES)
         usage_error(&usage, "the command is longer than the limit of %d bytes",
                     TUNNEL_MOST_COMMAND_BYTES - 1);
-    sitting.request.attach = attach != NULL;
-    sitting.request.command = blob_of_text(line);
+    session.request.attach = attach != NULL;
+    session.request.command = blob_of_text(line);
     if (!context_client(context) ||
         !client_has_own_key(&context->client, "open a shell", &context->error))
         return context_fail(context);
     context->client.interrupt_fd = daemon_stop_signals();
-    return sit(&sitting, &ref, true) == TUNNEL_OPENED && sitting.status >= 0
-               ? sitting.status
+    return run_session(&session, &ref, true) == TUNNEL_OPENED && session.status >= 0
+               ? session.status
                : context_fail(context);
 }

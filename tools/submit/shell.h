@@ -10,3 +10,5 @@ Terminal *terminal_describe(struct arena *arena);
  * failure, and once the client's `interrupt_fd` is readable.
  */
 bool terminal_attach(struct context *context, const JobRef *ref);
+
+command command_shell;

@@ -18,6 +18,7 @@
 #include "tools/print/json.h"
 #include "tools/submit/await.h"
 #include "tools/submit/price.h"
+#include "tools/submit/request_json.h"
 
 static const struct usage submit_usage = {
     .command = "gpool submit",
@@ -41,15 +42,15 @@ static JobSpec *make_spec(struct context *context, const struct submitter *submi
 {
     const struct usage *usage = submitter->usage;
     JobSpec *spec =
-        job_sites_read_variable(values, &context->error)
-            ? job_options_spec(&context->arena, values, job.words, job.count, &context->error)
+        job_spec_default_site(values, &context->error)
+            ? job_spec_from_options(&context->arena, values, job.words, job.count, &context->error)
             : NULL;
 
     if (!spec)
         usage_error(usage, "%s", context->error.text);
     if (values[OPTION_SKIP] && !values[OPTION_SEND])
         usage_error(usage, "--skip leaves files out of --send, so it needs --send too");
-    if (values[OPTION_PTY] && (!submitter->attend || values[OPTION_OUTPUT] || values[OPTION_ERROR]))
+    if (values[OPTION_PTY] && (!submitter->watch || values[OPTION_OUTPUT] || values[OPTION_ERROR]))
         usage_error(usage, "--pty is for 'gpool run', without -o and -e; 'gpool shell' opens a "
                            "terminal in any job");
     return spec;
@@ -57,7 +58,7 @@ static JobSpec *make_spec(struct context *context, const struct submitter *submi
 
 /* With --dry-run it only says what it would send. */
 static bool send_planned(struct context *context, struct draft *draft, const char **values,
-                         struct snapshot_plan *plan)
+                         struct send_plan *plan)
 {
     FileManifest *manifest = NULL;
 
@@ -69,25 +70,25 @@ static bool send_planned(struct context *context, struct draft *draft, const cha
                               sizeof(FileManifest));
     else if (context_client(context) &&
              client_has_own_key(&context->client, "send files", &context->error))
-        manifest = snapshot_send(plan, &context->client.member, &context->error);
+        manifest = send_upload(plan, &context->client.member, &context->error);
     draft_set_manifest(draft, manifest);
     return manifest != NULL;
 }
 
 static bool send_files(struct context *context, struct draft *draft, const char **values)
 {
-    struct snapshot_plan plan;
+    struct send_plan plan;
 
     if (!values[OPTION_SEND])
         return true;
 
     bool sent =
-        snapshot_plan(&plan, &draft->arena, blob_text(&draft->arena, draft->context.directory),
-                      values[OPTION_SEND], values[OPTION_SKIP], values[OPTION_DRY_RUN],
-                      &context->error) &&
+        send_plan_make(&plan, &draft->arena, blob_text(&draft->arena, draft->context.directory),
+                       values[OPTION_SEND], values[OPTION_SKIP], values[OPTION_DRY_RUN],
+                       &context->error) &&
         send_planned(context, draft, values, &plan);
 
-    snapshot_free(&plan);
+    send_plan_free(&plan);
     return sent;
 }
 
@@ -124,11 +125,11 @@ const Submitted *submit_send(struct context *context, struct draft *draft)
 
 /* The handshake then runs while the job is read and signed. A failure shows again when it is sent.
  */
-static void dial_ahead(struct context *context, const char **values)
+static void connect_early(struct context *context, const char **values)
 {
     if (!values[OPTION_DRY_RUN] && !values[OPTION_BATCH] && !values[OPTION_SEND] &&
-        context_client(context) && context->client.link.state == CONNECTION_DOWN)
-        connection_dial(&context->client.link);
+        context_client(context) && context->client.connection.state == CONNECTION_DOWN)
+        connection_dial(&context->client.connection);
 }
 
 /* Returns the highest of its jobs' exit codes; at least 1 if one has failed. */
@@ -198,15 +199,15 @@ static int take_script_options(struct context *context, const struct usage *usag
                                const struct draft *draft, const char *name, const char **values)
 {
     const char *in_script[JOB_OPTION_COUNT] = {0}, *in_environment[JOB_OPTION_COUNT] = {0};
-    enum directives_verdict verdict =
+    enum directives_result result =
         values[OPTION_WRAP]
             ? DIRECTIVES_READ
             : directives_read(&context->arena, draft->script, name, in_script, &context->error);
 
-    if (verdict) {
+    if (result) {
         context_fail(context);
-        return verdict == DIRECTIVES_BAD_OPTION ? MAX(usage->wrong_status, EXIT_FAILURE)
-                                                : EXIT_FAILURE;
+        return result == DIRECTIVES_BAD_OPTION ? MAX(usage->wrong_status, EXIT_FAILURE)
+                                               : EXIT_FAILURE;
     }
     for (int option = 0; option < JOB_OPTION_COUNT; option++) {
         const char *variable = job_flag_variable(option),
@@ -214,7 +215,7 @@ static int take_script_options(struct context *context, const struct usage *usag
 
         if (value && (!job_flags[option].value || option == OPTION_EXCLUSIVE))
             in_environment[option] = "";
-        else if (value && *value && !job_option_check(option, value, &context->error))
+        else if (value && *value && !job_spec_check_option(option, value, &context->error))
             usage_error(usage, "%s: %s", variable, context->error.text);
         else if (value && *value)
             in_environment[option] = value;
@@ -261,7 +262,7 @@ static int fill_and_send(struct context *context, const struct submitter *submit
     /* For a batch this only checks the defaults, so that no line is blamed for them. */
     JobSpec *spec = make_spec(context, submitter, values, job);
 
-    if (submitter->finish && !submitter->finish(context, draft, spec, values))
+    if (submitter->complete_spec && !submitter->complete_spec(context, draft, spec, values))
         return context_fail(context);
     if (!take_environment(draft, values, &context->error))
         return context_fail(context);
@@ -281,8 +282,8 @@ static int fill_and_send(struct context *context, const struct submitter *submit
         return context_fail(context);
     if (values[OPTION_DRY_RUN])
         return print_draft(draft, batch);
-    return submitter->attend && !draft->is_trial
-               ? submitter->attend(context, draft, spec)
+    return submitter->watch && !draft->is_trial
+               ? submitter->watch(context, draft, spec)
                : send_and_print(context, draft, values, submitter->is_sbatch);
 }
 
@@ -304,7 +305,7 @@ int submit_job(struct context *context, const struct submitter *submitter, const
     if (job.after_dashes &&
         !job_command_take_variables(&context->arena, values, &job, &context->error))
         usage_error(usage, "%s", context->error.text);
-    dial_ahead(context, values);
+    connect_early(context, values);
 
     /* If the client cannot be opened, that is reported after any mistake in the job itself. */
     const struct client *client = values[OPTION_DRY_RUN] ? NULL : context_client(context);

@@ -165,7 +165,8 @@ static void *run(void *context)
         client.interrupt_fd = call->stop_fd;
         client.patient = call->order.is_patient;
         if (client_connect(&client, &call->error) ||
-            (client.patient && !client.link.rejected && client_reconnect(&client, &call->error)))
+            (client.patient && !client.connection.rejected &&
+             client_reconnect(&client, &call->error)))
             (call->order.job_id ? visit_replica : list_replicas)(call, &client);
     }
     report(call);

@@ -130,16 +130,16 @@ static const WatchUpdate *await_watch_update(struct feed *feed, struct arena *ar
 {
     struct client *client = &feed->client;
 
-    if (client->link.state != CONNECTION_UP && !client_connect(client, error))
+    if (client->connection.state != CONNECTION_UP && !client_connect(client, error))
         return NULL;
-    connection_send(&client->link, MESSAGE_OF(WATCH, watch, &feed->watch));
+    connection_send(&client->connection, MESSAGE_OF(WATCH, watch, &feed->watch));
 
-    const Message *reply = connection_await(&client->link, arena, client->interrupt_fd);
+    const Message *reply = connection_await(&client->connection, arena, client->interrupt_fd);
 
     if (reply && reply->body_case == MESSAGE__BODY_WATCH_UPDATE)
         return reply->watch_update;
     error_set(error, "%s",
-              !reply ? client->link.failure.text
+              !reply ? client->connection.failure.text
               : reply->body_case == MESSAGE__BODY_REFUSAL
                   ? reply->refusal->text
                   : "the broker's reply is not understood; upgrade gpool");
@@ -188,7 +188,7 @@ static void *follow(void *context)
         publish(feed, NULL, error.text);
         /* So that it is answered at once, though only the link had broken. */
         feed->watch.version = UINT64_MAX;
-        rest_ms = feed->client.link.rejected ? REJECTED_RETRY_MS : RETRY_MS;
+        rest_ms = feed->client.connection.rejected ? REJECTED_RETRY_MS : RETRY_MS;
     }
     return NULL;
 }

@@ -1,4 +1,4 @@
-needs = [tools_print]
+needs = [tools_client, tools_print]
 tools_view_lib = static_library('tools-view',
   'feed.c', 'view.c', 'view_jobs.c', 'view_json.c',
   dependencies: needs, kwargs: folder_library)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tools/client/queue_snapshot.h"
+#include "tools/print/job_terms.h"
 
 enum {
     IDS_PER_QUERY = 2000

@@ -1,4 +1,4 @@
-#include "tools/print/subcommands.h"
+#include "tools/print/menu.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "tools/client/progress.h"
+#include "tools/print/progress.h"
 
 #include <inttypes.h>
 #include <stdio.h>

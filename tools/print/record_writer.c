@@ -1,4 +1,4 @@
-#include "tools/print/records.h"
+#include "tools/print/record_writer.h"
 
 #include <ctype.h>
 #include <string.h>

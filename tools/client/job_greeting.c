@@ -1,4 +1,4 @@
-#include "tools/client/credential.h"
+#include "tools/client/job_greeting.h"
 
 #include <string.h>
 #include <unistd.h>

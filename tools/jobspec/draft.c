@@ -1,4 +1,4 @@
-#include "tools/jobspec/submission.h"
+#include "tools/jobspec/draft.h"
 
 #include <errno.h>
 #include <string.h>
@@ -78,7 +78,7 @@ void draft_add(struct draft *draft, JobSpec *spec)
     if (!draft->script)
         job_command_add_interpreter(&draft->arena, spec);
     if (draft->client)
-        job_sites_settle(&draft->arena, draft->client, spec);
+        job_sites_resolve(&draft->arena, draft->client, spec);
     draft->portable_count += spec->is_portable;
     if (spec->n_fetch)
         note_directory_id(draft);
@@ -137,7 +137,7 @@ static bool add_batch_line(struct draft *draft, struct arena *arena, const word_
     job_flags_fall_back(arena, values, defaults);
     job_flags_note(values, draft->noted);
 
-    JobSpec *spec = job_options_spec(arena, values, command.words, command.count, error);
+    JobSpec *spec = job_spec_from_options(arena, values, command.words, command.count, error);
 
     if (!spec ||
         !job_command_expand(arena, spec, patterns->items + patterns->len - command.count, error))
@@ -159,7 +159,7 @@ bool draft_read_batch(struct draft *draft, const char *path, const char *const *
 
         words.len = patterns.len = 0;
         VEC_PUSH(words, "gpool");
-        valid = (words_read_line(&reader, &arena, &words, error) &&
+        valid = (shell_words_read_line(&reader, &arena, &words, error) &&
                  (words.len == 1 ||
                   add_batch_line(draft, &arena, &words, &patterns, defaults, error))) ||
                 FAIL(error, "%s, line %d: %s", script_label(path), line, error->text);
@@ -181,7 +181,7 @@ const Submitted *draft_submit(struct draft *draft, struct client *client, struct
         copy_mark_current();
 
     Submission *submission =
-        submission_sign(&draft->arena, &client->member.keys, client->link.grid->broker_key,
+        submission_sign(&draft->arena, &client->member.keys, client->connection.grid->broker_key,
                         &draft->context, draft->specs.items, draft->specs.len);
 
     submission->delegated_key = client->credential ? client->credential->delegated_key : NULL;

@@ -1,0 +1,94 @@
+/* gpool join: makes a key and joins a grid with a token, or changes the broker's address. */
+#include "base/log.h"
+#include "base/os/address.h"
+#include "base/os/process.h"
+#include "proto/auth/token.h"
+#include "tools/gpool/commands.h"
+#include "tools/print/json.h"
+
+static bool join_grid(struct context *context, struct member *member, const char *folder,
+                      struct joining *joining)
+{
+    struct error *error = &context->error;
+
+    if (!(joining->token = token_argument(&context->arena, joining->token, error)))
+        return false;
+    if (!member_exists(folder))
+        return member_join(member, folder, joining, error);
+    if (!member_load(member, folder, error))
+        return false;
+
+    const Token *token = token_parse(&context->arena, joining->token, error);
+
+    if (!token)
+        return false;
+    if (blob_equal(token->grid->broker_key, member->membership->grid->broker_key))
+        return member_rejoin(member, folder, joining->token,
+                             member_is_forgotten(member, joining->token), error);
+    return FAIL(error,
+                "%s already belongs to %s in the grid at %s; set GPOOL_HOME to another folder",
+                folder, member->identity.holder->name, member->membership->grid->address);
+}
+
+int command_join(struct context *context, int argc, char **argv)
+{
+    enum {
+        BROKER,
+        NAME,
+        AS_JSON,
+        FLAG_COUNT
+    };
+    static const struct flag flags[FLAG_COUNT] = {
+        [BROKER] = {"broker", 0, "HOST:PORT",
+                    "connect to this address; without a token, change the saved one"},
+        [NAME] = {"name", 0, "NAME",
+                  "your name, as a new site's first operator (default: login name)"},
+        [AS_JSON] = JSON_FLAG,
+    };
+    static const struct usage usage = {
+        "gpool join",
+        "TOKEN | --broker HOST:PORT",
+        "Join a grid with a token from 'gpool admin invite'. This makes a key in GPOOL_HOME, and\n"
+        "the key never leaves that folder. Give - as the token to read it from standard input.",
+        "gpool join \"$TOKEN\"",
+        flags,
+        FLAG_COUNT};
+    const char *values[FLAG_COUNT] = {0};
+    struct operands token = flags_parse(&usage, argc, argv, values, 0, 1);
+    struct path folder = member_user_folder();
+    struct member member = {0};
+    struct address address;
+
+    if (values[BROKER] && !address_parse(values[BROKER], &address, &context->error))
+        usage_bad_value(&usage, BROKER, &context->error);
+    if (!token.count && (!values[BROKER] || !member_exists(folder.text)))
+        usage_error(&usage,
+                    "the token is missing; an operator makes one with 'gpool admin invite'");
+
+    struct joining joining = {token.words[0], values[BROKER],
+                              values[NAME] ? values[NAME] : account_name()};
+    bool joined =
+        token.count ? join_grid(context, &member, folder.text, &joining)
+                    : member_load(&member, folder.text, &context->error) &&
+                          member_set_address(&member, folder.text, values[BROKER], &context->error);
+
+    if (joined) {
+        const Claim *self = member.identity.holder;
+        struct fingerprint fingerprint = site_fingerprint(member.identity.site->key.data);
+        const char *site = member.identity.site->name, *at = member.membership->grid->address;
+
+        if (values[AS_JSON])
+            json_print(json_pack("{ssssssssso}", "user", self->name, "role", role_name(self->role),
+                                 "site", site, "fingerprint", fingerprint.text, "address",
+                                 json_text_or_null(at)));
+        else
+            log_line("you are %s %s of site %s, in the grid at %s", role_name(self->role),
+                     self->name, site, at);
+        if (!values[AS_JSON] && token.count && member.identity.issuer == member.identity.site)
+            log_line("the site's fingerprint is %s; give it to the operators of other sites, who "
+                     "check it when they trust yours",
+                     fingerprint.text);
+    }
+    member_free(&member);
+    return joined ? EXIT_SUCCESS : context_fail(context);
+}
