@@ -2,6 +2,7 @@
 #include "broker/core/fit/accounts.h"
 #include "broker/core/fit/lending.h"
 #include "broker/core/fit/reservations.h"
+#include "broker/core/queue/queue.h"
 
 void core_set_loans(struct core *core, const char *lender, Loan *const *loans, size_t count)
 {
@@ -33,4 +34,19 @@ struct billing_account *core_account(struct core *core, const char *name)
 int64_t core_post(struct core *core, const char *name, int64_t amount)
 {
     return billing_post(core, name, amount);
+}
+
+void core_open_account(struct core *core, const char *name)
+{
+    billing_account(core, name);
+}
+
+void core_set_user_local(struct core *core, uint32_t user_id, bool is_local)
+{
+    queue_user(&core->queue, user_id)->is_local = is_local;
+}
+
+void core_set_user_site(struct core *core, uint32_t user_id, const char *site)
+{
+    queue_user(&core->queue, user_id)->site = sites_get(&core->cluster.sites, site);
 }

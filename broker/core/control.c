@@ -45,7 +45,7 @@ bool core_requeue(struct core *core, struct job *job, const char *actor, struct 
     return true;
 }
 
-void core_confine(struct core *core, struct job *job, const char *site)
+void core_restrict_to_site(struct core *core, struct job *job, const char *site)
 {
     struct resource_request *wider = job->request;
     Reach reach = *wider->reach;
@@ -84,4 +84,15 @@ bool core_control(struct core *core, struct job *job, Action action, const char 
     }
     job_emit(core, job, EFFECT_SAVE);
     return true;
+}
+
+void core_control_all(struct core *core, const char *site, uint32_t user_id, Action action,
+                      const char *actor, int64_t now_us)
+{
+    TREE_EACH (submission, &core->submissions, struct submission, in_core)
+        for (struct job *job = submission->jobs; job < submission->jobs + submission->job_count;
+             job++)
+            if (job->phase != PHASE_ABSENT && (site ? strcmp(job->request->reach->origin, site) == 0
+                                                    : submission->user->id == user_id))
+                core_control(core, job, action, actor, now_us);
 }

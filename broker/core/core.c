@@ -4,12 +4,14 @@
 #include "base/clock.h"
 #include "broker/core/fit/accounts.h"
 #include "broker/core/fit/limits.h"
+#include "broker/core/jobs/dependencies.h"
 #include "broker/core/jobs/dependency_trackers.h"
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/model/run_times.h"
 #include "broker/core/queue/policy.h"
 #include "broker/core/schedule/batch_plans.h"
 #include "broker/core/schedule/schedule.h"
+#include "broker/core/schedule/search_task.h"
 #include "broker/core/search/search.h"
 #include "proto/model/job_spec.h"
 
@@ -51,7 +53,8 @@ void core_collect(struct core *core)
     VEC_EACH (submission, core->finished)
         VEC_PUSH(core->effects, (struct effect){.kind = EFFECT_RETIRE,
                                                 .id = (*submission)->has_manifest,
-                                                .submission_id = (*submission)->id});
+                                                .submission_id = (*submission)->id,
+                                                .submission = *submission});
     VEC_EACH (user, core->queue.unsaved) {
         VEC_PUSH(core->effects, (struct effect){.kind = EFFECT_SAVE_TURN,
                                                 .user_id = (*user)->id,
@@ -61,7 +64,16 @@ void core_collect(struct core *core)
     core->queue.unsaved.len = 0;
 }
 
-void core_settle(struct core *core)
+const struct effect *core_collect_effects(struct core *core, int64_t now_us, size_t *count)
+{
+    /* This cannot wait for a pass, since whoever waits for a job must learn that it is blocked. */
+    dependency_sets_review(core, now_us);
+    core_collect(core);
+    *count = core->effects.len;
+    return core->effects.items;
+}
+
+void core_clear_effects(struct core *core)
 {
     VEC_EACH (submission, core->finished) {
         tree_remove(&core->submissions, &(*submission)->in_core);
@@ -78,7 +90,7 @@ void core_free(struct core *core)
         for (uint32_t i = 0; i < submission->job_count; i++)
             if (submission->jobs[i].phase != PHASE_ABSENT)
                 job_set_phase(core, &submission->jobs[i], PHASE_ABSENT);
-    core_settle(core);
+    core_clear_effects(core);
     VEC_EACH (reservation, core->reservations)
         arena_free(&reservation->arena);
     VEC_FREE(core->reservations);
@@ -135,4 +147,25 @@ void core_destroy(struct core *core)
 {
     core_free(core);
     free(core);
+}
+
+struct search_task *core_take_search_task(struct core *core, int64_t now_us)
+{
+    return search_task_take(core, now_us);
+}
+
+void core_run_search_task(struct search_task *task, double (*time_used)(void *context),
+                          void *context)
+{
+    task->terms.time_used = time_used;
+    task->terms.context = context;
+    search_task_run(task);
+}
+
+void core_return_search_task(struct core *core, struct search_task *task, int64_t now_us)
+{
+    if (task->schedule.machine_of)
+        search_task_return(core, task, now_us);
+    else
+        search_task_free(task);
 }

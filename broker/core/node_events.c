@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/parse/units.h"
 #include "broker/core/core.h"
+#include "broker/core/explain/availability.h"
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/jobs/outcomes.h"
 #include "broker/core/model/job_index.h"
@@ -252,4 +253,17 @@ void core_revoke_node(struct core *core, uint32_t id, const char *actor, int64_t
     }
     refile_leases(core, node);
     node_mark_reconciled(core, node);
+}
+
+void core_set_drain(struct core *core, uint32_t id, const char *actor, const char *reason,
+                    int64_t changed_us)
+{
+    cluster_node(&core->cluster, id)->record->drain_changed_us = changed_us;
+    core_drain_node(core, id, actor, reason);
+}
+
+void core_node_has_account(struct core *core, uint32_t id, uint32_t user_id, bool has_account,
+                           int64_t now_us)
+{
+    availability_note_account(core, user_id, id, has_account, now_us);
 }

@@ -104,8 +104,8 @@ static bool has_lost_its_quota(struct core *core, struct job *job, int64_t now_u
     return limit == LIMIT_RUNNING_JOBS || limit == LIMIT_GPUS;
 }
 
-bool core_take_up_frozen(struct core *core, uint64_t job_id, const JobRecord *attempt,
-                         int64_t now_us)
+bool core_resume_frozen(struct core *core, uint64_t job_id, const JobRecord *attempt,
+                        int64_t now_us)
 {
     struct job *job = core_job(core, job_id);
     const struct node *node = cluster_node(&core->cluster, attempt->node_id);

@@ -3,6 +3,7 @@
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/model/job_index.h"
 #include "broker/core/model/run_times.h"
+#include "broker/core/queue/policy.h"
 #include "broker/core/queue/queue.h"
 #include "proto/model/job_spec.h"
 
@@ -41,7 +42,7 @@ void core_restore_job(struct core *core, uint64_t id, const JobRecord *record)
         job_attach_run(core, job, record, NEVER_US);
 }
 
-void core_restore_turn(struct core *core, uint32_t user_id, const UserTurn *turn)
+void core_restore_user(struct core *core, uint32_t user_id, const UserTurn *turn)
 {
     UserTurn *own = &queue_user(&core->queue, user_id)->record;
 
@@ -55,4 +56,15 @@ void core_restore_run_times(struct core *core, uint32_t user_id, uint32_t name_h
                             const RunTimes *record)
 {
     run_times_restore(core, queue_user(&core->queue, user_id), name_hash, record);
+}
+
+void core_hold_restored_jobs(struct core *core)
+{
+    core->holds_restored = true;
+}
+
+void core_restore_queue_order(struct core *core)
+{
+    if (core->rules->policy->key)
+        core_set_rules(core, core->rules);
 }

@@ -148,3 +148,8 @@ void core_add_dependency_set(struct core *core, uint64_t first_id,
 {
     dependency_sets_add(core, first_id, prerequisites, now_us);
 }
+
+struct resource_request *core_request_of_key(struct core *core, blob key)
+{
+    return request_of_key(&core->requests, key);
+}

@@ -12,16 +12,6 @@ enum {
     UNUSED_TRACKERS_KEPT = 1024
 };
 
-static bool is_blocking(enum dependency_state verdict)
-{
-    return verdict == DEPENDENCY_STATE_BLOCKED || verdict == DEPENDENCY_STATE_NEVER;
-}
-
-bool job_is_blocked(const struct job *job)
-{
-    return job->dependency_set && is_blocking(job->dependency_set->verdict);
-}
-
 static const char *ending_of(const struct core *core, struct arena *arena, uint64_t id)
 {
     const struct submission *submission = core_submission_from(core, id);
@@ -137,13 +127,13 @@ static void judge(struct core *core, struct dependency_set *dependency_set, int6
     enum dependency_state verdict = verdict_of(dependency_set);
     struct user *user = dependency_set->jobs->submission->user;
     bool cancels = (verdict == DEPENDENCY_STATE_NEVER && dependency_set->cancels_if_never) ||
-                   (is_blocking(verdict) && dependency_set->cancels_if_blocked);
+                   (dependency_state_blocks(verdict) && dependency_set->cancels_if_blocked);
 
     if (verdict == dependency_set->verdict)
         return;
-    user->blocked -= is_blocking(dependency_set->verdict) ? dependency_set->holders : 0;
+    user->blocked -= dependency_state_blocks(dependency_set->verdict) ? dependency_set->holders : 0;
     dependency_set->verdict = verdict;
-    user->blocked += is_blocking(verdict) ? dependency_set->holders : 0;
+    user->blocked += dependency_state_blocks(verdict) ? dependency_set->holders : 0;
     if (verdict != DEPENDENCY_STATE_MET && !cancels) {
         trackers_note(core, dependency_set->jobs->id,
                       dependency_set->jobs->id + dependency_set->job_count);

@@ -2,7 +2,6 @@
 
 #include <utlist.h>
 
-#include "broker/core/jobs/dependencies.h"
 #include "broker/core/jobs/name_index.h"
 #include "broker/core/model/job_index.h"
 

@@ -7,14 +7,6 @@
 
 #include "broker/core/model/state.h"
 
-enum dependency_state {
-    DEPENDENCY_STATE_OPEN, /* it may yet be met */
-    DEPENDENCY_STATE_MET,
-    DEPENDENCY_STATE_BLOCKED, /* it waits for a job that can never start, until someone cancels that
-                               */
-    DEPENDENCY_STATE_NEVER
-};
-
 struct tracker {
     DependencyKind kind;
     uint64_t first_id, end_id; /* the latter is one past the last */

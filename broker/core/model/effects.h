@@ -32,6 +32,7 @@ struct effect {
     uint32_t user_id;
     uint64_t id, submission_id;
     JobRecord *record;
+    const struct submission *submission; /* for EFFECT_RETIRE */
     const UserTurn *turn;
     const RunTimes *run_times;
 };

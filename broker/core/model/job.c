@@ -15,3 +15,8 @@ JobRecord job_record(const struct job *job)
     record.priority = job->priority;
     return record;
 }
+
+bool job_is_blocked(const struct job *job)
+{
+    return job->dependency_set && dependency_state_blocks(job->dependency_set->verdict);
+}

@@ -1,6 +1,7 @@
 /* Unfinished jobs and their users, as the core holds them. The rest of a job is in the store. */
 #pragma once
 
+#include "broker/core/model/dependency.h"
 #include "broker/core/model/request.h"
 #include "broker/core/model/run.h"
 #include "proto/model/names.h"
@@ -98,3 +99,6 @@ struct submit_tally {
 
 /* Borrows from the job. */
 JobRecord job_record(const struct job *job);
+
+/* Whether its dependencies keep it from starting for as long as nobody cancels a job. */
+bool job_is_blocked(const struct job *job);

@@ -125,18 +125,19 @@ static int64_t finish_tag(struct queue *queue, const struct job *job)
 }
 
 static const struct policy policies[] = {
-    {"ordinal", "ordinal, which is a job's place among its user's jobs", NULL, ordinal_turn, true},
-    {"ordinal-gpus", "the GPUs that a job's user would hold with it and their earlier jobs", NULL,
+    {"ordinal", "ordinal (a job's place among its user's jobs), lowest first", NULL, ordinal_turn,
+     true},
+    {"ordinal-gpus", "the GPUs that each user would then hold, fewest first", NULL,
      ordinal_gpus_turn, true},
-    {"fcfs", "the time of submission", NULL, turn_by_key},
+    {"fcfs", "time of submission, earliest first", NULL, turn_by_key},
     {"sjf", "expected run time, shortest first", run_time_key, turn_by_key},
     {"edf", "deadline, earliest first", deadline_key, turn_by_key},
     {"priority", "QoS level, which rises as a job waits", priority_key, turn_by_key},
-    {"round-robin", "turns, one job for each user", NULL, round_robin_turn},
-    {"fair-share", "each user's recent usage beside their share, least first", NULL,
+    {"round-robin", "taking one job from each user in turn", NULL, round_robin_turn},
+    {"fair-share", "each user's recent usage relative to their share, least first", NULL,
      fair_share_turn, false, true},
-    {"wfq", "the GPU time that each user has asked for beside their share, least first", finish_tag,
-     turn_by_key},
+    {"wfq", "the GPU time that each user has asked for relative to their share, least first",
+     finish_tag, turn_by_key},
 };
 
 const struct policy *policy_named(const char *name)

@@ -6,7 +6,7 @@
 
 struct policy {
     const char *name;
-    const char *order; /* in words, to follow "The queue goes by" */
+    const char *order; /* in words, to follow "The queue is ordered by" */
     /* Fixed when the job first waits. NULL leaves a user's jobs as they were submitted. */
     int64_t (*key)(struct queue *queue, const struct job *job);
     /* Sets the numbers from TURN_RANK on. Of one user's jobs, a later one never gets an earlier

@@ -41,7 +41,7 @@ static struct search_task *search_task_for(struct core *core, struct plan *plan,
     return search_task;
 }
 
-struct search_task *core_take_search_task(struct core *core, int64_t now_us)
+struct search_task *search_task_take(struct core *core, int64_t now_us)
 {
     VEC_EACH (plan, core->plans) {
         uint32_t left = 0;
@@ -88,7 +88,7 @@ static void candidate_schedule(struct core *core, struct plan *plan,
     }
 }
 
-void core_return_search_task(struct core *core, struct search_task *search_task, int64_t now_us)
+void search_task_return(struct core *core, struct search_task *search_task, int64_t now_us)
 {
     VEC_EACH (plan, core->plans)
         if ((*plan)->serial == search_task->plan_serial)

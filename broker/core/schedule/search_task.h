@@ -17,10 +17,10 @@ struct search_task {
 };
 
 /* NULL if no plan wants one. Call it after a pass. */
-struct search_task *core_take_search_task(struct core *core, int64_t now_us);
+struct search_task *search_task_take(struct core *core, int64_t now_us);
 /* It touches nothing but the errand, and so can run on any thread. */
 void search_task_run(struct search_task *search_task);
 /* Frees it. Its schedule is taken if it is better for the tasks that still wait. */
-void core_return_search_task(struct core *core, struct search_task *search_task, int64_t now_us);
+void search_task_return(struct core *core, struct search_task *search_task, int64_t now_us);
 
 void search_task_free(struct search_task *search_task);

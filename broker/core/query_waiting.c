@@ -1,0 +1,165 @@
+/* Tells users why their jobs wait, and what a job would cost. */
+#include "broker/core/query.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "broker/core/explain/other_sites.h"
+#include "broker/core/explain/reasons.h"
+#include "broker/core/explain/why.h"
+#include "broker/core/fit/accounts.h"
+#include "broker/core/fit/limits.h"
+#include "broker/core/jobs/dependencies.h"
+#include "broker/core/queue/queue.h"
+
+const char *core_wait_reason(struct core *core, struct job *job, int64_t now_us)
+{
+    queue_refresh(&core->queue, now_us);
+    return reasons_for_waiting(core, job, now_us);
+}
+
+const char *core_blocked_cause(const struct core *core, const struct job *job, struct arena *arena)
+{
+    return job_is_blocked(job) ? dependency_sets_cause(core, arena, job) : NULL;
+}
+
+const char *core_submit_warning(struct core *core, uint64_t job_id, int64_t now_us,
+                                struct arena *arena)
+{
+    struct job *job = core_job(core, job_id);
+    struct error misfit;
+
+    if (!tree_size(&core->cluster.nodes))
+        return "no worker has joined yet, so the job waits for one that can hold it";
+    if (job && job_is_blocked(job))
+        return arena_printf(arena, "%s; it waits until it is cancelled",
+                            dependency_sets_cause(core, arena, job));
+    if (!job)
+        return "";
+    if (other_sites_explain_misfit(core, job, now_us, &misfit))
+        return arena_printf(arena, "the job waits, since %s", misfit.text);
+    if (job->phase == PHASE_WAITING) {
+        const char *reason = reasons_out_of_reach(core, job, now_us);
+
+        if (reason)
+            return arena_printf(
+                arena, "it waits, since %s; see 'gpool why %" PRIu64 "'",
+                strcmp(reason, "NotLent") == 0
+                    ? "no node that could hold it is lent to it now"
+                    : "the nodes that could hold it lack its directory, and it sends no files",
+                job_id);
+    }
+    if (!core->rules->prepaid)
+        return "";
+
+    struct fit_query query = limits_query(core, job, now_us);
+
+    return limits_binding(&query) != LIMIT_FUNDS
+               ? ""
+               : arena_printf(arena,
+                              "account %s has no money left, so the job waits for a top-up; see "
+                              "'gpool balance'",
+                              billing_account_name(core, job));
+}
+
+/* The job at the far end of its chain of dependencies, or the first there that is kept back. */
+static struct job *first_in_chain(const struct core *core, struct job *job)
+{
+    while (job->phase == PHASE_DEPENDENT && !job->is_restored) {
+        const struct dependency_set *dependency_set = job->dependency_set;
+        struct job *awaited = NULL;
+
+        for (size_t i = 0; !awaited && i < dependency_set->watch_count; i++)
+            if (dependency_set->watches[i].tracker->verdict == DEPENDENCY_STATE_OPEN)
+                awaited = core_job(core, dependency_set->watches[i].tracker->job_id);
+        if (!awaited)
+            break;
+        job = awaited;
+    }
+    return job;
+}
+
+static const char *obstacle_of(struct core *core, struct job *job, int64_t now_us)
+{
+    static const struct {
+        const char *reason, *clause;
+    } obstacles[] = {
+        {"JobHeldUser", "it is held until 'gpool release'"},
+        {"Restored", "the broker was restored, and not every node has told what it ran"},
+        {"PartitionConfig", "the rules or nodes have changed, and no longer allow it"},
+        {"InsufficientFunds", "its account has no money left"},
+        {"ReqNodeNotAvail", "no node that could hold it takes jobs"},
+        {"NotLent", "no node that could hold it is lent to it"},
+        {"NoDiskSpace", "the nodes that could hold it have no room for its files"},
+        {"NoDirectory", "the nodes that could hold it lack its directory"}};
+
+    if (job->is_restored)
+        return "it comes from a backup, and waits for 'gpool release'";
+
+    const char *reason = core_wait_reason(core, job, now_us);
+
+    /* Just after its start, the broker has not heard from its nodes yet. */
+    if (job->phase == PHASE_WAITING && core->startup_grace_until_us)
+        return NULL;
+    for (size_t i = 0; i < ARRAY_LEN(obstacles); i++)
+        if (strcmp(reason, obstacles[i].reason) == 0)
+            return obstacles[i].clause;
+    return NULL;
+}
+
+const char *core_wait_notice(struct core *core, struct job *job, int64_t now_us, int64_t steady_us,
+                             struct arena *arena)
+{
+    struct job *first = first_in_chain(core, job);
+    const struct node *node = first->run ? first->run->node : NULL;
+    const char *subject =
+        first == job ? arena_printf(arena, "job %" PRIu64, job->id)
+                     : arena_printf(arena, "job %" PRIu64 " depends on job %" PRIu64 ", which",
+                                    job->id, first->id);
+
+    if (node)
+        return node->reachable || steady_us < node->silent_since_us
+                   ? NULL
+                   : arena_printf(arena, "%s is on the unreachable node %s", subject, node->name);
+
+    const char *obstacle = obstacle_of(core, first, now_us);
+
+    return obstacle ? arena_printf(arena, "%s cannot start yet: %s; see 'gpool why %" PRIu64 "'",
+                                   subject, obstacle, first->id)
+                    : NULL;
+}
+
+void core_advise_other_sites(struct core *core, uint32_t user_id, struct resource_request *request,
+                             int64_t now_us, struct error *refusal)
+{
+    other_sites_advise(core, user_id, request, now_us, refusal);
+}
+
+void core_explain(struct core *core, struct job *job, int64_t now_us, struct arena *arena,
+                  Explanation *out)
+{
+    why_explain(core, job, now_us, arena, out);
+}
+
+bool core_quote(struct core *core, struct resource_request *request, Quote *quote,
+                struct error *error)
+{
+    return billing_quote(core, request, quote, error);
+}
+
+const char *core_reach_reason(struct core *core, struct job *job, int64_t now_us)
+{
+    return reasons_out_of_reach(core, job, now_us);
+}
+
+bool core_quote_resources(struct core *core, const Resources *wanted, const Reach *reach,
+                          Quote *quote, struct error *error)
+{
+    struct resource_request *request = request_get(&core->requests, wanted, reach);
+    bool is_priced = core_quote(core, request, quote, error);
+
+    if (is_priced && !limits_could_run(core, request, error))
+        quote->warning = error->text;
+    request_release(&core->requests, request);
+    return is_priced;
+}
