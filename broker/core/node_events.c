@@ -9,6 +9,7 @@
 #include "broker/core/jobs/outcomes.h"
 #include "broker/core/model/job_index.h"
 #include "broker/core/model/measured_time.h"
+#include "proto/model/cost.h"
 #include "proto/model/job_spec.h"
 
 /* A little over a worker's longest pause between two dials. */
@@ -202,7 +203,7 @@ void core_await_nodes(struct core *core, int64_t now_us, int64_t steady_us)
         /* Reports are not saved, so until the next one its jobs are taken to have run throughout.
          */
         DL_FOREACH (node->runs, run) {
-            run->ran_us = MAX(now_us - run->record->started_us, 0);
+            run->ran_us = MAX(attempt_elapsed_us(run->record, now_us), 0);
             run->measured_us = now_us;
         }
     }

@@ -149,14 +149,14 @@ static bool has_its_cause(const struct task *task, const JobRecord *record)
 /* The clocks of the broker and the nodes run up to 2% fast or slow. */
 static void check_billed_time(const struct task *task, const JobRecord *record, struct arena *arena)
 {
-    int64_t last_us = cost_time_us(record, NEVER_US);
+    int64_t last_us = attempt_ran_us(record, NEVER_US);
     int64_t billed_us = record->free_of_charge ? 0 : last_us;
 
     for (struct scan at = scan_prefix(world.broker->store, TABLE_ATTEMPTS, key_of_id(task->id));
          scan_next(&at);) {
         const JobRecord *attempt = scan_load(&at, arena, &job_record__descriptor);
 
-        billed_us += attempt->free_of_charge ? 0 : cost_time_us(attempt, NEVER_US);
+        billed_us += attempt_billable_us(attempt, NEVER_US);
     }
     if (billed_us > task->ran_us)
         violation("job %" PRIu64 " is billed for %" PRId64 " us, and ran for %" PRId64, task->id,

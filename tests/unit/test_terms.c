@@ -69,7 +69,8 @@ Test(terms, the_periods_of_an_attempt_add_up_to_its_measured_time_within_its_lim
         for (int64_t from_us = 0, until_us; from_us < attempt.ended_us; from_us = until_us) {
             until_us = from_us + random_below(&seed, 50 * SECOND_US);
 
-            int64_t part_us = cost_time_us(&attempt, until_us) - cost_time_us(&attempt, from_us);
+            int64_t part_us =
+                attempt_billable_us(&attempt, until_us) - attempt_billable_us(&attempt, from_us);
 
             cr_assert(part_us >= 0 && part_us <= until_us - from_us);
             sum_us += part_us;

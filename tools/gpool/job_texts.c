@@ -9,8 +9,7 @@ struct short_text job_elapsed_text(const JobRecord *record, int64_t now_us)
 {
     if (!record->started_us)
         return (struct short_text){"-"};
-    return format_duration(
-        (uint64_t)(cost_time_us(record, record->ended_us ? NEVER_US : now_us) / SECOND_US));
+    return format_duration((uint64_t)(attempt_ran_us(record, now_us) / SECOND_US));
 }
 
 struct short_text job_limit_text(const JobInfo *job, const char *none)

@@ -14,14 +14,14 @@ void usage_amounts_add_loan(struct usage_amounts *sum, const UsageRow *row, cons
                             int64_t from_us, int64_t until_us)
 {
     const JobRecord *attempt = row->record;
-    int64_t whole_us = cost_time_us(attempt, NEVER_US);
+    int64_t whole_us = attempt_ran_us(attempt, NEVER_US);
     double span_us = (double)(until_us - from_us);
 
     if (usage_row_is_borrowed(row))
         sum->borrowed_gpu_hours += span_us / (double)HOUR_US * (double)attempt->n_gpu_uuids;
     if (!receipt)
         return;
-    sum->receipts += until_us - attempt->started_us == whole_us;
+    sum->receipts += attempt_elapsed_us(attempt, until_us) == whole_us;
     sum->signed_gpu_hours += (double)receipt->ran_us / (double)HOUR_US * receipt->gpus *
                              (whole_us > 0 ? span_us / (double)whole_us : 1);
 }

@@ -140,10 +140,8 @@ static void add_attempt(void *context, const UsageRow *row, const UsagePage *pag
 {
     struct usage_report *report = context;
     int64_t from_us = MAX(row->record->started_us, report->query.since_us);
-    int64_t until_us =
-        MIN(row->record->started_us +
-                cost_time_us(row->record, row->record->ended_us ? NEVER_US : page->now_us),
-            report->query.until_us ? report->query.until_us : NEVER_US);
+    int64_t until_us = MIN(row->record->started_us + attempt_ran_us(row->record, page->now_us),
+                           report->query.until_us ? report->query.until_us : NEVER_US);
 
     if (!report->currency)
         report->currency = arena_strdup(report->arena, page->currency);

@@ -117,7 +117,7 @@ static const char *time_value(struct arena *arena, const struct job_row *row, en
 {
     const JobRecord *record = row->job->record;
     int64_t started_us = has_started(row->job) ? record->started_us : 0;
-    int64_t elapsed_s = cost_time_us(record, record->ended_us ? NEVER_US : row->now_us) / SECOND_US;
+    int64_t elapsed_s = attempt_ran_us(record, row->now_us) / SECOND_US;
     int64_t limit_s = job_info_terms(row->job).time_limit_s;
 
     switch (which) {

@@ -72,7 +72,7 @@ static Signed *sign_receipt(const struct worker *worker, struct attempt *attempt
     receipt.gpus = (uint32_t)job->record->n_gpu_uuids;
     receipt.gpu_model = job->record->gpu_model;
     receipt.cpus = job->record->cpus;
-    receipt.ran_us = cost_time_us(&measured, NEVER_US);
+    receipt.ran_us = attempt_ran_us(&measured, NEVER_US);
     return signed_make(&attempt->arena, &worker->member.keys, PURPOSE_RECEIPT, &receipt);
 }
 

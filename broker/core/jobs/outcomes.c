@@ -11,13 +11,13 @@
 #include "proto/model/cost.h"
 #include "proto/model/job_spec.h"
 
-static void correct_fair_share(struct core *core, const struct run *run, int64_t billed_us,
+static void correct_fair_share(struct core *core, const struct run *run, int64_t ran_us,
                                int64_t now_us)
 {
-    int64_t unbilled_us = now_us - run->counted_from_us - billed_us;
+    int64_t excess_us = now_us - run->counted_from_us - ran_us;
 
-    if (unbilled_us > 0)
-        usage_give_back(core->rules, run->job, unbilled_us, now_us);
+    if (excess_us > 0)
+        usage_give_back(core->rules, run->job, excess_us, now_us);
 }
 
 void job_undo_start(struct core *core, struct job *job, int64_t now_us)
@@ -86,14 +86,14 @@ static bool is_to_run_again(const struct job *job, const JobRecord *record)
 static void end_or_requeue(struct core *core, struct job *job, const JobRecord *record,
                            int64_t now_us)
 {
-    int64_t billed_us = cost_time_us(record, NEVER_US);
+    int64_t ran_us = attempt_ran_us(record, NEVER_US);
 
     if (job->run) {
         job_confirm_start(core, job);
-        correct_fair_share(core, job->run, billed_us, now_us);
+        correct_fair_share(core, job->run, ran_us, now_us);
     }
     if (!is_to_run_again(job, record)) {
-        queue_note_end(&core->queue, job, billed_us, next_stamp_us(core, now_us));
+        queue_note_end(&core->queue, job, ran_us, next_stamp_us(core, now_us));
         job_finish(core, job, record);
         return;
     }
@@ -147,7 +147,7 @@ void job_apply_outcome(struct core *core, struct job *job, const JobRecord *star
     /* A later attempt may have gone on from a checkpoint. */
     if (record.state == JOB_STATE__COMPLETED && record.attempts == 1)
         run_times_note(core, job, gpu_model_of(record.gpu_model).words,
-                       cost_time_us(&record, NEVER_US), now_us);
+                       attempt_ran_us(&record, NEVER_US), now_us);
     end_or_requeue(core, job, &record, now_us);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "broker/core/model/group_index.h"
+#include "proto/model/cost.h"
 #include "proto/model/job_spec.h"
 
 /* A job that began this soon after its dispatch keeps the time of the dispatch as its start. */
@@ -39,7 +40,8 @@ void measured_time_take_report(struct core *core, struct run *run, const Attempt
     bool has_measure = report->ran_us || report->is_staging;
 
     run->is_frozen = report->is_frozen;
-    run->ran_us = clamp(has_measure ? report->ran_us : NEVER_US, now_us - run->record->started_us);
+    run->ran_us =
+        clamp(has_measure ? report->ran_us : NEVER_US, attempt_elapsed_us(run->record, now_us));
     run->measured_us = now_us;
     move_limit(core, run);
 }
@@ -47,7 +49,8 @@ void measured_time_take_report(struct core *core, struct run *run, const Attempt
 /* How long it can have run since it was last measured, or since its dispatch if it has not been. */
 static int64_t unreported_us(const struct run *run, int64_t now_us)
 {
-    int64_t since_us = now_us - (run->measured_us ? run->measured_us : run->record->started_us);
+    int64_t since_us =
+        run->measured_us ? now_us - run->measured_us : attempt_elapsed_us(run->record, now_us);
 
     if (run->is_staging || run->is_frozen)
         return 0;
@@ -70,7 +73,7 @@ JobRecord measured_time_record(const struct run *run, int64_t now_us)
 
 void measured_time_take_outcome(JobRecord *record, const Outcome *outcome, int64_t now_us)
 {
-    int64_t since_dispatch_us = MAX(now_us - record->started_us, 0);
+    int64_t since_dispatch_us = MAX(attempt_elapsed_us(record, now_us), 0);
 
     record->is_measured = true;
     record->ran_us = clamp(outcome->ran_us, since_dispatch_us);
@@ -81,7 +84,7 @@ void measured_time_take_outcome(JobRecord *record, const Outcome *outcome, int64
     int64_t ended_us = MIN(now_us - clamp(outcome->age_us, since_dispatch_us),
                            outcome->ended_us > 0 ? outcome->ended_us : NEVER_US);
 
-    if (outcome->age_us >= 0 && ended_us - span_us > record->started_us + PROMPT_START_US)
+    if (outcome->age_us >= 0 && attempt_elapsed_us(record, ended_us - span_us) > PROMPT_START_US)
         record->started_us = ended_us - span_us;
     record->ended_us = record->started_us + span_us;
 }
