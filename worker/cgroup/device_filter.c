@@ -1,4 +1,3 @@
-/* A BPF program that the kernel runs whenever a process of the cgroup opens a device. */
 #include "worker/cgroup/device_filter.h"
 
 #include <fcntl.h>
@@ -36,6 +35,7 @@ static void decide(program *steps, bool allowed)
     VEC_PUSH(*steps, (struct bpf_insn){BPF_JMP | BPF_EXIT});
 }
 
+/* Allows block devices and the listed files, denies the listed majors, and allows the rest. */
 static program compile(const struct job_cgroup_limits *limits)
 {
     program steps = {0};
@@ -64,7 +64,7 @@ bool device_filter_attach(const char *folder, const struct job_cgroup_limits *li
     program steps = compile(limits);
     union bpf_attr call;
 
-    /* The kernel wants every unused byte zero, which an initializer does not promise. */
+    /* The kernel requires every unused byte to be zero, which an initializer does not promise. */
     memset(&call, 0, sizeof(call));
     call.prog_type = BPF_PROG_TYPE_CGROUP_DEVICE;
     call.insns = (uintptr_t)steps.items;

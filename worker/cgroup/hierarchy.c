@@ -72,12 +72,12 @@ static uint64_t tightest(const char *folder, uint64_t (*limit_of)(const char *fo
 
 static uint64_t memory_limit_of(const char *folder)
 {
-    /* The old hierarchy's number also covers the cgroups that a container cannot see. */
-    uint64_t old = limit_or_none(
+    /* Under cgroup v1 this limit also covers the ancestors that a container cannot see. */
+    uint64_t v1 = limit_or_none(
         kernel_field(kernel_read(folder, "memory.stat").text, "hierarchical_memory_limit "));
     uint64_t hard = read_limit(folder, "memory.max"), soft = read_limit(folder, "memory.high");
 
-    return MIN(old, MIN(hard, soft));
+    return MIN(v1, MIN(hard, soft));
 }
 
 static uint64_t core_limit_of(const char *folder)

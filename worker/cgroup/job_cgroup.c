@@ -15,8 +15,8 @@
 #include "worker/cgroup/hierarchy.h"
 #include "worker/cgroup/usage_files.h"
 
-/* A job that never had more than this cannot have left much charged to its cell. */
-#define TRIFLE_BYTES (16 * MIB_BYTES)
+/* A job whose peak memory stayed below this cannot have left much charged to its cgroup. */
+#define NEGLIGIBLE_BYTES (16 * MIB_BYTES)
 enum {
     PROCESSES_PER_CORE = 1024,
     LEAST_PROCESSES = 4096,
@@ -33,18 +33,21 @@ static bool has_own_folder(const struct job_cgroup *cgroup, int kind)
 static bool limit_memory(const struct job_cgroup *cgroup, uint64_t mem_mib)
 {
     const char *folder = cgroup->paths->folders[JOB_CGROUP_MEMORY];
-    bool old = job_cgroup_is_v1(cgroup, JOB_CGROUP_MEMORY);
+    bool is_v1 = job_cgroup_is_v1(cgroup, JOB_CGROUP_MEMORY);
     char limit[32];
 
     if (!*folder)
         return true;
     snprintf(limit, sizeof(limit), "%" PRIu64, mem_mib * MIB_BYTES);
-    if (!kernel_write(folder, old ? "memory.limit_in_bytes" : "memory.max", limit))
+    if (!kernel_write(folder, is_v1 ? "memory.limit_in_bytes" : "memory.max", limit))
         return false;
-    /* Not every kernel has these. Swap would hide an overrun, and slow the whole node. */
-    kernel_write(folder, old ? "memory.memsw.limit_in_bytes" : "memory.swap.max",
-                 old ? limit : "0");
-    kernel_write(folder, old ? "memory.swappiness" : "memory.oom.group", old ? "0" : "1");
+    /*
+     * Swap is turned off, since it would hide an overrun and slow the whole node. Not every kernel
+     * has these files, so failures are ignored.
+     */
+    kernel_write(folder, is_v1 ? "memory.memsw.limit_in_bytes" : "memory.swap.max",
+                 is_v1 ? limit : "0");
+    kernel_write(folder, is_v1 ? "memory.swappiness" : "memory.oom.group", is_v1 ? "0" : "1");
     return true;
 }
 
@@ -58,7 +61,7 @@ static bool limit_cores(const struct job_cgroup *cgroup, const struct job_cgroup
     for (uint32_t i = 0; i < limits->core_count; i++)
         buffer_printf(&list, "%s%u", i ? "," : "", limits->cores[i]);
 
-    /* An old cpuset takes no process until it has memory nodes. */
+    /* A v1 cpuset accepts no process until it has memory nodes. */
     bool limited =
         kernel_write(folder, "cpuset.cpus", list.data) &&
         (!job_cgroup_is_v1(cgroup, JOB_CGROUP_CPUSET) ||
@@ -68,7 +71,7 @@ static bool limit_cores(const struct job_cgroup *cgroup, const struct job_cgroup
     return limited;
 }
 
-/* No job may take more than half of what the node can have, so that a fork bomb spares the rest. */
+/* A job gets at most half of the node's processes, so that a fork bomb spares the other jobs. */
 static bool limit_processes(struct job_cgroup *cgroup, uint32_t cpus)
 {
     if (!*cgroup->pids_folder)
@@ -91,7 +94,7 @@ static bool make_folders(struct job_cgroup *cgroup, const struct job_cgroup_limi
         if (mkdir(folder, 0755) != 0)
             return false;
 
-        /* Moving one thread, as `tasks` does, spares the kernel a lock on all processes. */
+        /* `tasks` moves a single thread, for which the kernel need not lock all processes. */
         int procs_fd = open(
             path_format("%s/%s", folder, i == JOB_CGROUP_UNIFIED ? "cgroup.procs" : "tasks").text,
             O_WRONLY | O_CLOEXEC);
@@ -103,7 +106,8 @@ static bool make_folders(struct job_cgroup *cgroup, const struct job_cgroup_limi
     return true;
 }
 
-static struct buffer describe(const struct job_cgroup_limits *limits)
+/* The limits as bytes, so that two jobs' limits can be compared. */
+static struct buffer limits_as_bytes(const struct job_cgroup_limits *limits)
 {
     uint64_t numbers[] = {limits->mem_mib, limits->cpus, limits->core_count, limits->major_count};
     struct buffer bytes = {0};
@@ -118,7 +122,7 @@ static struct buffer describe(const struct job_cgroup_limits *limits)
 bool job_cgroup_prepare(struct job_cgroup *cgroup, const struct job_cgroup_limits *limits,
                         struct error *error)
 {
-    struct buffer wanted = describe(limits);
+    struct buffer wanted = limits_as_bytes(limits);
     const char *step = NULL;
 
     if (wanted.len == cgroup->limits.len &&
@@ -139,7 +143,7 @@ bool job_cgroup_prepare(struct job_cgroup *cgroup, const struct job_cgroup_limit
         step = "limit a job's processes";
     else if (limits->major_count &&
              !device_filter_attach(cgroup->paths->folders[JOB_CGROUP_UNIFIED], limits))
-        step = "keep a job to its GPUs";
+        step = "restrict a job to its GPUs";
     if (!step) {
         usage_files_open(cgroup);
         usage_files_note_start(cgroup);
@@ -183,7 +187,7 @@ void job_cgroup_release(struct job_cgroup *cgroup, bool was_killed)
 {
     int64_t peak = job_cgroup_peak_bytes(cgroup);
 
-    if (was_killed || peak > TRIFLE_BYTES ||
+    if (was_killed || peak > NEGLIGIBLE_BYTES ||
         (peak < 0 && *cgroup->paths->folders[JOB_CGROUP_MEMORY]))
         job_cgroup_discard(cgroup);
 }
@@ -214,7 +218,9 @@ bool job_cgroup_kill(const struct job_cgroup_paths *paths)
         return *paths->folders[JOB_CGROUP_MEMORY] && kill_listed(paths->folders[JOB_CGROUP_MEMORY]);
     if (kernel_field(kernel_read(unified, "cgroup.events").text, "populated ") <= 0)
         return false;
-    /* Before Linux 5.14 they are frozen, so that none can fork ahead of the list. */
+    /*
+     * Before Linux 5.14 there is no cgroup.kill. Freezing first keeps the processes from forking.
+     */
     if (!kernel_write(unified, "cgroup.kill", "1")) {
         kernel_write(unified, "cgroup.freeze", "1");
         kill_listed(unified);

@@ -13,15 +13,17 @@
 #include "worker/cgroup/device_filter.h"
 #include "worker/cgroup/hierarchy.h"
 
-/* A leaf for gpool's own processes. It also keeps a parting supervisor from removing the folder. */
+/*
+ * The leaf for gpool's own processes. It also keeps an exiting supervisor from removing the folder.
+ */
 #define DAEMONS "daemons"
-/* A service manager that starts the worker in a leaf of this name has delegated the one above. */
+/* If a service manager starts the worker in a leaf of this name, it has delegated the parent. */
 #define SUBGROUP "gpool-daemons"
 #define SYSTEMD_RUN "/usr/bin/systemd-run"
 enum {
-    SCOPE_PATIENCE_MS = 10000,
-    STEP_BACK_TRIES = 100,
-    STEP_BACK_PAUSE_MS = 10,
+    SCOPE_TIMEOUT_MS = 10000,
+    RETURN_TRIES = 100,
+    RETURN_PAUSE_MS = 10,
     LIST_MOST_BYTES = 64 * 1024
 };
 
@@ -32,7 +34,7 @@ static char *folder_of(struct cgroups *cgroups, int kind)
     return kind == JOB_CGROUP_PIDS ? cgroups->pids_folder : cgroups->paths.folders[kind];
 }
 
-/* A user's systemd delegates too, but a process can be moved there only from one of its units. */
+/* A user's systemd can delegate a scope too, but only to a process in one of its own units. */
 static bool can_have_scope(void)
 {
     struct path manager = path_format("/user@%u.service/", geteuid());
@@ -42,9 +44,9 @@ static bool can_have_scope(void)
 }
 
 /*
- * systemd owns the tree, and a login session's or service's cgroup is not ours to divide. So a
- * `cat` holds a delegated scope open, which ends by itself after the worker and its last job.
- * Returns a process in the cgroup to use.
+ * Under systemd, the worker must not divide the cgroup of a login session or a service. So it
+ * starts a `cat` in a delegated scope, which ends by itself after the worker and its last job.
+ * Returns a process that is in the cgroup to use: that `cat`, or else the worker.
  */
 static pid_t open_scope(struct cgroups *cgroups, const char *name)
 {
@@ -72,7 +74,7 @@ static pid_t open_scope(struct cgroups *cgroups, const char *name)
     close(ends[1]);
     cgroups->scope_fd = ends[0];
     if (holder > 0 && send(ends[0], "", 1, MSG_NOSIGNAL) == 1 &&
-        poll(&(struct pollfd){ends[0], POLLIN}, 1, SCOPE_PATIENCE_MS) > 0 &&
+        poll(&(struct pollfd){ends[0], POLLIN}, 1, SCOPE_TIMEOUT_MS) > 0 &&
         read(ends[0], &echo, 1) == 1)
         return holder;
     close_once(&cgroups->scope_fd);
@@ -99,7 +101,7 @@ static void move_if_child(void *context, const struct proc *proc)
 }
 
 /* The worker's children, such as its probe, would otherwise keep the cgroup occupied. */
-static void move_family_to(const char *folder, const char *leaf, pid_t parent)
+static void move_with_children(const char *folder, const char *leaf, pid_t parent)
 {
     if (move_to(folder, leaf, parent))
         proc_each(move_if_child, &(struct move){folder, leaf, parent});
@@ -111,23 +113,26 @@ static void remove_folder(char *folder)
     rmdir(folder);
 }
 
-static bool cut_ending(struct path *path, const char *end_reason)
+static bool cut_suffix(struct path *path, const char *suffix)
 {
-    size_t len = strlen(path->text), cut = strlen(end_reason);
-    bool has_it = len > cut && strcmp(path->text + len - cut, end_reason) == 0;
+    size_t len = strlen(path->text), cut = strlen(suffix);
+    bool has_it = len > cut && strcmp(path->text + len - cut, suffix) == 0;
 
     if (has_it)
         path->text[len - cut] = '\0';
     return has_it;
 }
 
-/* No process can enter a cgroup that hands controllers down, so a restart begins in a leaf. */
+/*
+ * The cgroup in which the worker's folder goes. No process can enter a cgroup that has enabled
+ * controllers for its children, so a restarted worker may find itself in one of the leaves.
+ */
 static struct path find_base(pid_t holder, int kind, const char *name)
 {
     struct path base = hierarchy_cgroup(holder, controllers[kind]);
 
-    if (!cut_ending(&base, path_format("/%s/" DAEMONS, name).text))
-        cut_ending(&base, "/" SUBGROUP);
+    if (!cut_suffix(&base, path_format("/%s/" DAEMONS, name).text))
+        cut_suffix(&base, "/" SUBGROUP);
     return base;
 }
 
@@ -139,7 +144,7 @@ static void make_folder(struct cgroups *cgroups, int kind, pid_t holder, const c
 
     if (!*base.text || strlen(folder.text) + NAME_MAX / 4 > JOB_CGROUP_PATH_BYTES)
         return;
-    /* Moving a process takes the right to write the cgroup above both of its places. */
+    /* Moving a process needs write access to the common ancestor of its old and new cgroups. */
     if (access(path_format("%s/cgroup.procs", base.text).text, W_OK) != 0 ||
         !folders_make_above(leaf.text, 0755)) {
         error_set(&cgroups->why_unenforced, "cannot make a cgroup in %s: %s%s", base.text,
@@ -154,18 +159,19 @@ static void make_folder(struct cgroups *cgroups, int kind, pid_t holder, const c
     }
 }
 
-static bool hand_down(const char *folder, const char *controller)
+static bool enable_for_children(const char *folder, const char *controller)
 {
-    struct path order = path_format("+%s", controller);
+    struct path change = path_format("+%s", controller);
 
     return (hierarchy_lists(kernel_read(folder, "cgroup.controllers").text, controller, " \n") ||
-            kernel_write(folder, "../cgroup.subtree_control", order.text)) &&
-           kernel_write(folder, "cgroup.subtree_control", order.text);
+            kernel_write(folder, "../cgroup.subtree_control", change.text)) &&
+           kernel_write(folder, "cgroup.subtree_control", change.text);
 }
 
 /*
- * Only the root can both have processes and hand controllers down. Elsewhere the kernel refuses
- * memory, but grants cpuset by making the cgroup a threaded one, below which no job could start.
+ * Only the root cgroup can both have processes and enable controllers for its children. Elsewhere
+ * the kernel refuses memory, but grants cpuset by making the cgroup threaded, and no job could
+ * start below that.
  */
 static bool base_is_occupied(const char *folder)
 {
@@ -173,19 +179,20 @@ static bool base_is_occupied(const char *folder)
            *kernel_read(folder, "../cgroup.procs").text;
 }
 
-static bool step_aside(const char *folder, pid_t holder)
+/* Empties the base cgroup by moving the worker to its leaf. Fails if other processes remain. */
+static bool vacate_base(const char *folder, pid_t holder)
 {
     if (!base_is_occupied(folder))
         return true;
-    move_family_to(folder, DAEMONS, holder);
+    move_with_children(folder, DAEMONS, holder);
     if (!base_is_occupied(folder))
         return true;
-    move_family_to(folder, "..", holder);
+    move_with_children(folder, "..", holder);
     return false;
 }
 
-/* Where nothing else needs the controllers, so that the next worker can start where this did. */
-static void step_back(const char *folder)
+/* Undoes vacate_base if nothing else uses the base, so that the next worker can start there. */
+static void return_to_base(const char *folder)
 {
     struct path leaf = path_format("%s/" DAEMONS, folder);
 
@@ -194,10 +201,10 @@ static void step_back(const char *folder)
         return;
     kernel_write(folder, "cgroup.subtree_control", "-memory -cpuset -pids");
     kernel_write(folder, "../cgroup.subtree_control", "-memory -cpuset -pids");
-    move_family_to(folder, "..", getpid());
+    move_with_children(folder, "..", getpid());
     /* A child that is already exiting cannot be moved. */
-    for (int i = 0; i < STEP_BACK_TRIES && rmdir(leaf.text) != 0 && errno == EBUSY; i++)
-        poll(NULL, 0, STEP_BACK_PAUSE_MS);
+    for (int i = 0; i < RETURN_TRIES && rmdir(leaf.text) != 0 && errno == EBUSY; i++)
+        poll(NULL, 0, RETURN_PAUSE_MS);
 }
 
 static void enable_unified(struct cgroups *cgroups, int kind, pid_t holder)
@@ -208,10 +215,10 @@ static void enable_unified(struct cgroups *cgroups, int kind, pid_t holder)
                          " \n"))
         error_set(&cgroups->why_unenforced, "the %s controller is not delegated to the worker",
                   controllers[kind]);
-    else if (!step_aside(folder, holder))
+    else if (!vacate_base(folder, holder))
         error_set(&cgroups->why_unenforced,
                   "the worker shares its cgroup with other processes; give it one of its own");
-    else if (!hand_down(folder, controllers[kind]))
+    else if (!enable_for_children(folder, controllers[kind]))
         error_set(&cgroups->why_unenforced, "cannot enable the %s controller: %s",
                   controllers[kind], strerror(errno));
     else
@@ -232,14 +239,14 @@ static void try_device_filter(struct cgroups *cgroups)
     rmdir(trial.text);
 }
 
-/* A worker that was killed has left its folders, and the next may be started elsewhere. */
+/* Removes the folders that a killed worker has left, since this one may be in another cgroup. */
 static void remove_earlier(const char *list_path, const char *name)
 {
     struct buffer list = {0};
     struct error error;
 
     file_read(list_path, LIST_MOST_BYTES, &list, &error);
-    /* In a copy of a state folder, the list is another worker's. */
+    /* If the state folder was copied, the list names another worker's folders, which must stay. */
     for (char *rest = list.data, *folder; (folder = strsep(&rest, "\n"));)
         if (strcmp(path_base(folder), name) == 0)
             remove_folder(folder);
@@ -276,7 +283,7 @@ void cgroups_open(struct cgroups *cgroups, const char *state, const char *name)
 void cgroups_close(struct cgroups *cgroups)
 {
     if (*cgroups->paths.folders[JOB_CGROUP_UNIFIED])
-        step_back(cgroups->paths.folders[JOB_CGROUP_UNIFIED]);
+        return_to_base(cgroups->paths.folders[JOB_CGROUP_UNIFIED]);
     for (int kind = 0; kind < JOB_CGROUP_KINDS; kind++)
         if (*folder_of(cgroups, kind))
             remove_folder(folder_of(cgroups, kind));
@@ -312,13 +319,13 @@ void cgroups_job_paths(const struct cgroups *cgroups, const char *name,
 
 struct path cgroups_above_jobs(const struct cgroups *cgroups, const char *controller)
 {
-    bool is_old = *hierarchy_mount(controller).text;
-    const char *own = !is_old ? cgroups->paths.folders[JOB_CGROUP_UNIFIED]
+    bool is_v1 = *hierarchy_mount(controller).text;
+    const char *own = !is_v1 ? cgroups->paths.folders[JOB_CGROUP_UNIFIED]
                       : strcmp(controller, "memory") == 0
                           ? cgroups->paths.folders[JOB_CGROUP_MEMORY]
                           : "";
 
-    return *own ? path_format("%s", own) : hierarchy_cgroup(getpid(), is_old ? controller : "");
+    return *own ? path_format("%s", own) : hierarchy_cgroup(getpid(), is_v1 ? controller : "");
 }
 
 void cgroups_move_supervisor(const struct cgroups *cgroups, pid_t supervisor)

@@ -13,7 +13,10 @@ static int open_usage_file(const char *folder, const char *name)
     return MAX(fd, 0);
 }
 
-/* An old hierarchy keeps no such count, but tells a cgroup and all below it of each time. */
+/*
+ * Returns an eventfd that counts OOM events, or 0. Cgroup v1 keeps no such count, but sends each
+ * event to the cgroup that met its limit and to all below it.
+ */
 static int count_ooms(const char *folder)
 {
     int counter = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
@@ -34,11 +37,11 @@ static void open_oom_usage_files(struct job_cgroup *cgroup)
         cgroup->usage_fds[USAGE_FILE_OOM_ABOVE] = count_ooms(path_format("%s/..", folder).text);
         cgroup->usage_fds[USAGE_FILE_OOM_HERE] = count_ooms(folder);
     } else if (!*folder) {
-        struct path old = hierarchy_cgroup(getpid(), "memory");
+        struct path v1 = hierarchy_cgroup(getpid(), "memory");
 
         cgroup->usage_fds[USAGE_FILE_OUTER_OOM] =
-            *old.text ? open_usage_file(old.text, "memory.oom_control")
-                      : open_usage_file(hierarchy_cgroup(getpid(), "").text, "memory.events");
+            *v1.text ? open_usage_file(v1.text, "memory.oom_control")
+                     : open_usage_file(hierarchy_cgroup(getpid(), "").text, "memory.events");
     }
 }
 
@@ -46,7 +49,7 @@ static void open_own_usage_files(struct job_cgroup *cgroup)
 {
     static const struct {
         int folder;
-        const char *name, *old_name;
+        const char *name, *v1_name;
     } files[] = {
         [USAGE_FILE_CPU] = {JOB_CGROUP_UNIFIED, "cpu.stat"},
         [USAGE_FILE_MEMORY] = {JOB_CGROUP_MEMORY, "memory.stat", "memory.stat"},
@@ -58,7 +61,7 @@ static void open_own_usage_files(struct job_cgroup *cgroup)
     for (size_t i = 0; i < ARRAY_LEN(files); i++)
         cgroup->usage_fds[i] = open_usage_file(
             job_cgroup_folder(cgroup, files[i].folder),
-            job_cgroup_is_v1(cgroup, files[i].folder) ? files[i].old_name : files[i].name);
+            job_cgroup_is_v1(cgroup, files[i].folder) ? files[i].v1_name : files[i].name);
 }
 
 static struct kernel_text read_usage_file(const struct job_cgroup *cgroup, enum usage_file file)
@@ -90,10 +93,10 @@ int64_t job_cgroup_cpu_us(const struct job_cgroup *cgroup)
 int64_t job_cgroup_memory_bytes(const struct job_cgroup *cgroup)
 {
     struct kernel_text stat = read_usage_file(cgroup, USAGE_FILE_MEMORY);
-    bool old = job_cgroup_is_v1(cgroup, JOB_CGROUP_MEMORY);
-    int64_t own = kernel_field(stat.text, old ? "total_rss " : "anon ");
+    bool is_v1 = job_cgroup_is_v1(cgroup, JOB_CGROUP_MEMORY);
+    int64_t own = kernel_field(stat.text, is_v1 ? "total_rss " : "anon ");
 
-    return own < 0 ? -1 : own + MAX(kernel_field(stat.text, old ? "total_shmem " : "shmem "), 0);
+    return own < 0 ? -1 : own + MAX(kernel_field(stat.text, is_v1 ? "total_shmem " : "shmem "), 0);
 }
 
 int64_t job_cgroup_peak_bytes(const struct job_cgroup *cgroup)
@@ -106,7 +109,7 @@ bool job_cgroup_saw_oom_kill(const struct job_cgroup *cgroup)
     return kernel_field(read_usage_file(cgroup, USAGE_FILE_OOM).text, "oom_kill ") > 0;
 }
 
-/* Reading it resets it. */
+/* Reading an eventfd resets its count. */
 static eventfd_t take_count(const struct job_cgroup *cgroup, enum usage_file file)
 {
     eventfd_t count;

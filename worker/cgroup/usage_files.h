@@ -1,9 +1,9 @@
-/* The files from which a cell's use is read. cell.h declares the functions that read them. */
+/* Opens the files from which a job cgroup's usage is read. job_cgroup.h declares the readers. */
 #pragma once
 
 #include "worker/cgroup/job_cgroup.h"
 
-/* For a cell that has just been made. */
+/* Call it when the cgroup has just been made. */
 void usage_files_open(struct job_cgroup *cgroup);
-/* For each job, since a cell may be used again. */
+/* Call it at each job's start, since a cgroup may be used again. */
 void usage_files_note_start(struct job_cgroup *cgroup);

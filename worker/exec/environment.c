@@ -13,7 +13,10 @@
 
 #define PRELUDE "job-prelude.bash"
 
-/* Of two with one name, the first stands. One without '=' only keeps the submitter's out. */
+/*
+ * The variables that gpool sets, which replace the submitter's. A name without '=' sets nothing,
+ * and only removes the submitter's variable of that name.
+ */
 struct variables {
     struct arena *arena;
     VEC(const char *) all;
@@ -22,7 +25,7 @@ struct variables {
 #define SET(own, ...) VEC_PUSH((own)->all, arena_printf((own)->arena, __VA_ARGS__))
 #define SET_TEXT(own, text) VEC_PUSH((own)->all, text)
 
-/* The value of the last that starts with NAME=, or NULL. */
+/* The value of the last variable that starts with `prefix`, which is NAME=, or NULL. */
 static const char *value_in(struct arena *arena, const blob *all, size_t count, const char *prefix)
 {
     while (count-- > 0)
@@ -74,7 +77,7 @@ static void set_gpool(const struct launch_context *at, struct variables *own)
     uint64_t id = assignment->id->job_id;
 
     SET(own, "GPOOL_GPU_UUIDS=%s", at->gpus.uuids);
-    /* Always set, since unset shows every GPU. */
+    /* This is set even for a job without GPUs, which would otherwise see them all. */
     SET(own, "%s=%s", gpu_vendor()->visible_devices_variable, at->gpus.visible_names);
     SET(own, JOB_GPUS_VARIABLE "=%s", at->gpus.visible_names);
     SET(own, JOB_GPU_NUMBERS_VARIABLE "=%s", at->gpus.indices);
@@ -96,7 +99,7 @@ static void set_gpool(const struct launch_context *at, struct variables *own)
     SET_TEXT(own, JOB_SOCKET_VARIABLE);
     if (environment_wants_port(spec))
         SET_TEXT(own, "MASTER_PORT");
-    /* A job that a replica submits must not inherit that one's key. */
+    /* Any other job has the variable removed, so that it cannot inherit a replica's key. */
     if (spec->replica_mode) {
         struct service_key key = service_key_of(at->node->keys, assignment->id);
 
@@ -110,7 +113,7 @@ static void set_account(const struct launch_context *at, struct variables *own)
 {
     const struct verified_job *job = at->job;
 
-    /* Under another account, the submitter's values of these would mislead. */
+    /* If the job runs under another account, the submitter's values would be wrong. */
     if (!job->has_environment || strcmp(job->account->name, job->context->account) != 0) {
         SET(own, "USER=%s", job->account->name);
         SET(own, "LOGNAME=%s", job->account->name);
@@ -120,12 +123,12 @@ static void set_account(const struct launch_context *at, struct variables *own)
         SET(own, "TERM=%s", job->spec->terminal->type);
 }
 
-/* A script finds srun and the other front ends, ahead of any real ones. */
+/* Puts gpool's Slurm front ends on a script's PATH, ahead of any real srun or sbatch. */
 static void set_path(const struct launch_context *at, struct variables *own)
 {
     const char *folder = at->job->context->script.len ? at->node->front_ends : NULL;
 
-    /* bash would complain in every job of a prelude that it may not read. */
+    /* bash would print an error in every job whose account cannot read the prelude. */
     if (folder && !at->node->front_ends_are_public && at->job->account->uid != geteuid())
         folder = NULL;
 
@@ -247,7 +250,7 @@ static void set_batch(const struct launch_context *at, struct variables *own)
         SET_TEXT(own, "TMPDIR=/tmp");
 }
 
-/* What a submitting job was given says nothing of this one. */
+/* When one job submits another, these variables describe the first and must not be inherited. */
 static bool is_of_another_job(blob variable)
 {
     return (blob_starts_with(variable, "SLURM_") && !blob_starts_with(variable, "SLURM_CONF=")) ||
@@ -287,8 +290,8 @@ void environment_write(struct buffer *list, const struct launch_context *at)
 }
 
 /*
- * A guest's files are closed to the node's own users. A private copy is closed to them anyway, so
- * the files in it get the modes that they would have on any other node.
+ * A guest's files are closed to the node's own users. A private copy is closed to them as a whole,
+ * so the files in it get the modes that they would have on any other node.
  */
 mode_t environment_umask(const struct verified_job *job)
 {

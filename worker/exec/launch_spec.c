@@ -29,7 +29,10 @@ static bool is_assigned(const Assignment *assignment, const char *uuid)
     return false;
 }
 
-/* Numbers where they are sure, since launchers parse them. CUDA counts only what it can open. */
+/*
+ * Uses GPU indices when they are unambiguous, because launchers expect integers; otherwise UUIDs.
+ * CUDA numbers only the GPUs that it can open, so under a device filter they count from 0.
+ */
 static const char *visible_name(struct arena *arena, const struct launch_node *node, const Gpu *gpu,
                                 size_t position)
 {
@@ -117,7 +120,10 @@ static void set_devices(LaunchSpec *out, const struct launch_context *at)
     out->n_filtered_majors = majors[1] ? 2 : 1;
 }
 
-/* Reads the #! line as the kernel would, so that the script may lie on a noexec filesystem. */
+/*
+ * Reads the #! line as the kernel would, so that the script may lie on a noexec filesystem. Returns
+ * how many arguments it has added.
+ */
 static uint32_t add_interpreter(struct buffer *list, struct arena *arena, const JobContext *context)
 {
     blob script = context->script;

@@ -1,4 +1,4 @@
-/* Turns an admitted job into a supervisor's order: its command, environment, files and cell. */
+/* Builds the LaunchSpec of a verified job: its command, environment, files and limits. */
 #pragma once
 
 #include "proto/records.pb-c.h"
@@ -7,6 +7,7 @@
 #include "worker/node/cores.h"
 #include "worker/node/gpus.h"
 
+/* What the node contributes to one launch. */
 struct launch_node {
     const char *name;
     const Inventory *inventory;
@@ -14,28 +15,32 @@ struct launch_node {
     struct cores *cores;
     bool filters_devices;
     const char *log;  /* the path of the job's log, without its stream */
-    const char *mark; /* see leftovers.h */
-    const char *copy; /* where the job runs if it turns out to need a private copy; or NULL */
+    const char *mark; /* the variable that marks the job's processes; see orphans.h */
+    const char *copy; /* where the job runs if it needs a private copy, or NULL */
     const struct keys *keys;
     const char *site;
-    const char *host;                      /* see machine_host; or NULL */
-    const char *front_ends;                /* their folder, or NULL */
-    bool front_ends_are_public;            /* and so open to other accounts than the worker's */
+    const char *host;                      /* the host name for Slurm's variables, or NULL */
+    const char *front_ends;                /* the folder of the Slurm front ends, or NULL */
+    bool front_ends_are_public;            /* other accounts than the worker's can read it */
     const struct sandbox_request *sandbox; /* NULL unless the job is a guest's */
 };
 
+/* What launch_prepare fills in. */
 struct launch {
     struct buffer *packed_spec;
-    AttemptRecord *record; /* gets the cores, which are taken, and where a note on its end goes */
+    AttemptRecord *record; /* gets the job's cores, and the file for a note on its end */
     const char *gpu_model;
 };
 
-/* Points the order at that copy. */
+/* Changes a packed LaunchSpec so that the job runs in its private copy. */
 void launch_use_copy(struct buffer *packed_spec);
-/* Its output file or its error file, as spec_output_path. */
+/* The path of the job's output file or error file, as spec_output_path gives it. */
 char *launch_output_path(struct arena *arena, const Assignment *assignment,
                          const struct verified_job *job, const char *node, int stream);
 
-/* False, with nothing taken, if the assignment names a GPU that this node does not have. */
+/*
+ * Packs the LaunchSpec, and takes the job's cores from the node's free ones. Returns false, having
+ * taken none, if the assignment names a GPU that this node does not have.
+ */
 bool launch_prepare(struct launch *launch, struct arena *arena, const Assignment *assignment,
                     const struct verified_job *job, const struct launch_node *node);

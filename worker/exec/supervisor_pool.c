@@ -19,7 +19,10 @@
 #include "proto/auth/keys.h"
 #include "worker/ipc/status_file_layout.h"
 
-/* NULL on failure, and errno then says why. */
+/* The folder of status files keeps its released name, so that running jobs are adopted. */
+#define STATUS_FOLDER "slots"
+
+/* Maps the status file and lists the supervisor. Returns NULL and sets errno on failure. */
 static struct supervisor *add(struct supervisors *pool, const char *status_path, int status_fd)
 {
     struct status_file *status =
@@ -70,9 +73,12 @@ static void drop(struct supervisors *pool, struct supervisor *supervisor)
     free(supervisor);
 }
 
-/* The lock is tested second: while it is held, the pid is still the supervisor's. */
-static bool follow(struct supervisors *pool, struct supervisor *supervisor, int status_fd,
-                   struct error *error)
+/*
+ * Watches an adopted supervisor, unless it has exited. The pidfd is opened before the lock is
+ * tested, since only a lock that is still held proves that the pid was the supervisor's.
+ */
+static bool watch_adopted(struct supervisors *pool, struct supervisor *supervisor, int status_fd,
+                          struct error *error)
 {
     int pidfd = (int)syscall(SYS_pidfd_open, supervisor->pid, 0), pidfd_errno = errno;
 
@@ -81,7 +87,7 @@ static bool follow(struct supervisors *pool, struct supervisor *supervisor, int 
     else if (pidfd >= 0)
         watch(pool, supervisor, pidfd);
     else
-        return FAIL(error, "cannot follow process %d, which runs a job: %s (Linux 5.3 is needed)",
+        return FAIL(error, "cannot watch process %d, which runs a job: %s (Linux 5.3 is needed)",
                     supervisor->pid, strerror(pidfd_errno));
     return true;
 }
@@ -94,13 +100,15 @@ static bool adopt(struct supervisors *pool, const char *status_path, int status_
 
     if (status.control.format && status.control.format != STATUS_FILE_FORMAT &&
         flock(status_fd, LOCK_EX | LOCK_NB) != 0)
-        return FAIL(error, "%s is of a job under another version of gpool; let that one finish it",
-                    status_path);
+        return FAIL(
+            error,
+            "%s belongs to a job that another version of gpool is running; wait for it to end",
+            status_path);
     if (got < (ssize_t)STATUS_FILE_MIN_BYTES || status.control.format != STATUS_FILE_FORMAT) {
         unlink(status_path);
         return true;
     }
-    /* The slot of an earlier release is shorter, and the fields that it lacks read as zero. */
+    /* An earlier release's file is shorter, and the fields that it lacks read as zero. */
     if (got < (ssize_t)sizeof(status) && ftruncate(status_fd, sizeof(status)) != 0)
         return FAIL(error, "cannot extend %s: %s", status_path, strerror(errno));
 
@@ -110,13 +118,13 @@ static bool adopt(struct supervisors *pool, const char *status_path, int status_
         return FAIL(error, "cannot map %s: %s", status_path, strerror(errno));
     supervisor->adopted = true;
     supervisor->pid = status.control.supervisor_pid;
-    return !status.control.id.job_id || follow(pool, supervisor, status_fd, error);
+    return !status.control.id.job_id || watch_adopted(pool, supervisor, status_fd, error);
 }
 
 struct adoption {
     struct supervisors *pool;
     struct error *error;
-    bool sound;
+    bool succeeded;
 };
 
 static void adopt_entry(void *context, const char *name)
@@ -125,7 +133,7 @@ static void adopt_entry(void *context, const char *name)
     struct path path = path_format("%s/%s", adoption->pool->folder.text, name);
     int status_fd = open(path.text, O_RDWR | O_CLOEXEC);
 
-    adoption->sound &=
+    adoption->succeeded &=
         status_fd >= 0 ? adopt(adoption->pool, path.text, status_fd, adoption->error)
                        : FAIL(adoption->error, "cannot open %s: %s", path.text, strerror(errno));
     close_once(&status_fd);
@@ -136,7 +144,7 @@ bool supervisors_open(struct supervisors *pool, const char *state, const struct 
 {
     struct adoption adoption = {pool, error, true};
 
-    pool->folder = path_format("%s/slots", state);
+    pool->folder = path_format("%s/" STATUS_FOLDER, state);
     pool->cgroups = cgroups;
     pool->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     if (!program_find("gpool-supervisor", &pool->program, error) ||
@@ -144,7 +152,7 @@ bool supervisors_open(struct supervisors *pool, const char *state, const struct 
         return false;
     if (!folder_each(pool->folder.text, adopt_entry, &adoption))
         return FAIL(error, "cannot read %s: %s", pool->folder.text, strerror(errno));
-    return adoption.sound;
+    return adoption.succeeded;
 }
 
 void supervisors_close(struct supervisors *pool)
@@ -207,8 +215,9 @@ static struct supervisor *start(struct supervisors *pool, struct error *error)
     struct supervisor *supervisor = NULL;
 
     /*
-     * Written in full now, so that a full disk cannot keep an outcome out later. Locked through a
-     * second opening, since a mapping would hold the lock after the supervisor's end.
+     * The file is written in full at once, so that a full disk cannot lose an outcome later. It is
+     * locked through a second descriptor, since the worker's mapping would keep a lock on the first
+     * alive after the supervisor has exited.
      */
     if (status_fd >= 0 && write_all(status_fd, blank, sizeof(blank)) &&
         (lock_fd = open(status_path.text, O_RDWR | O_CLOEXEC)) >= 0 && flock(lock_fd, LOCK_EX) == 0)
@@ -227,8 +236,8 @@ static struct supervisor *start(struct supervisors *pool, struct error *error)
     return supervisor;
 }
 
-static bool hand_over(struct supervisors *pool, struct supervisor *supervisor, const AttemptId *id,
-                      blob spec, int64_t contact_us, struct error *error)
+static bool send_job(struct supervisors *pool, struct supervisor *supervisor, const AttemptId *id,
+                     blob spec, int64_t contact_us, struct error *error)
 {
     struct status_control *control = &supervisor->status->control;
 
@@ -255,12 +264,12 @@ struct supervisor *supervisors_launch(struct supervisors *pool, const AttemptId 
     struct supervisor *each, *next;
 
     DL_FOREACH_SAFE (pool->all, each, next)
-        if (!each->attempt && !each->adopted && hand_over(pool, each, id, spec, contact_us, error))
+        if (!each->attempt && !each->adopted && send_job(pool, each, id, spec, contact_us, error))
             return each;
 
     struct supervisor *fresh = start(pool, error);
 
-    return fresh && hand_over(pool, fresh, id, spec, contact_us, error) ? fresh : NULL;
+    return fresh && send_job(pool, fresh, id, spec, contact_us, error) ? fresh : NULL;
 }
 
 struct supervisor *supervisors_next_event(struct supervisors *pool)
@@ -281,7 +290,7 @@ struct supervisor *supervisors_next_event(struct supervisors *pool)
 void supervisors_release(struct supervisors *pool, struct supervisor *supervisor)
 {
     supervisor->attempt = NULL;
-    /* One that could not start its job may have a cell in a place that is gone. */
+    /* If the job did not start, the supervisor's cgroup paths may be in a folder that is gone. */
     if (supervisor->adopted || supervisor->watch_fd < 0 ||
         supervisor->status->report.phase == STATUS_NOT_STARTED)
         drop(pool, supervisor);
@@ -317,7 +326,7 @@ void supervisors_add_note(const struct supervisors *pool, uint32_t uid, const ch
         log_line("%s", error.text);
 }
 
-static void nudge(const struct supervisor *supervisor)
+static void wake(const struct supervisor *supervisor)
 {
     if (supervisor->adopted)
         syscall(SYS_pidfd_send_signal, supervisor->watch_fd, SUPERVISOR_WAKE_SIGNAL, NULL, 0);
@@ -337,7 +346,7 @@ void supervisor_stop(struct supervisor *supervisor, enum status_phase phase, con
     } else if (!grace_s) {
         control->stop_grace_s = 0;
     }
-    nudge(supervisor);
+    wake(supervisor);
 }
 
 void supervisor_notify(struct supervisor *supervisor, const char *text)
@@ -346,13 +355,13 @@ void supervisor_notify(struct supervisor *supervisor, const char *text)
 
     snprintf(control->notice, sizeof(control->notice), "%s", text);
     control->notices++;
-    nudge(supervisor);
+    wake(supervisor);
 }
 
 void supervisor_signal(struct supervisor *supervisor, int signal, enum signal_scope scope)
 {
     supervisor->status->control.signals[scope] |= UINT64_C(1) << (signal - 1);
-    nudge(supervisor);
+    wake(supervisor);
 }
 
 struct terminal_address supervisor_start_terminal_server(struct supervisor *supervisor)
@@ -366,7 +375,7 @@ struct terminal_address supervisor_start_terminal_server(struct supervisor *supe
                  site_fingerprint(random).text);
         control->wants_terminal_server = true;
     }
-    nudge(supervisor);
+    wake(supervisor);
     return control->terminal_address;
 }
 
@@ -377,7 +386,7 @@ void supervisor_allow_output(struct supervisor *supervisor, const uint64_t *writ
     for (size_t i = 0; i < ARRAY_LEN(reader->write_limits); i++)
         reader->write_limits[i] = write_limits[i];
     reader->last_read_us = clock_steady_us();
-    nudge(supervisor);
+    wake(supervisor);
 }
 
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us)

@@ -1,4 +1,4 @@
-/* The worker's side of its supervisors. See supervisor/order.h. */
+/* Starts, adopts and commands the worker's supervisors. See worker/ipc/supervisor.h. */
 #pragma once
 
 #include "proto/job.pb-c.h"
@@ -7,10 +7,13 @@
 
 struct supervisor {
     char *status_path;
-    struct status_file *status; /* mapped */
+    struct status_file *status; /* the mapped status file */
     pid_t pid;
-    /* Readable when its job is over: its socket, or a pidfd if an earlier worker started it. */
-    int watch_fd; /* -1 once it is gone */
+    /*
+     * Readable when its job is over. It is the supervisor's socket, or a pidfd for an adopted one.
+     */
+    int watch_fd; /* -1 once the supervisor has exited */
+    /* An earlier worker started it. It may be of another release, and gets no further job. */
     bool adopted;
     struct attempt *attempt; /* NULL while idle */
     struct supervisor *prev, *next;
@@ -23,39 +26,43 @@ struct supervisors {
     int epoll_fd; /* readable when supervisors_next_event has something */
 };
 
-/* Also finds the supervisors, alive or not, that earlier workers left. */
+/* Also adopts the supervisors that earlier workers left, whether they still run or not. */
 bool supervisors_open(struct supervisors *pool, const char *state, const struct cgroups *cgroups,
                       struct error *error);
-/* Those with a job carry on. */
+/* Idle supervisors exit. Those that have a job go on running it. */
 void supervisors_close(struct supervisors *pool);
-/* The one whose slot holds this attempt, or NULL. */
+/* The supervisor whose status file names this attempt, or NULL. */
 struct supervisor *supervisors_find(const struct supervisors *pool, const AttemptId *id);
-/* Hands the order to an idle supervisor, or to a new one. NULL on failure. */
+/* Sends the packed LaunchSpec to an idle supervisor, or to a new one. Returns NULL on failure. */
 struct supervisor *supervisors_launch(struct supervisors *pool, const AttemptId *id, blob spec,
                                       int64_t contact_us, struct error *error);
-/* A supervisor whose job is over, or who is gone; or NULL. */
+/* Returns a supervisor whose job is over or that has exited, or NULL if there is none. */
 struct supervisor *supervisors_next_event(struct supervisors *pool);
-/* Makes it idle, or removes it if it cannot be used again. */
+/* Marks the supervisor as idle, or removes it if it cannot be used again. */
 void supervisors_release(struct supervisors *pool, struct supervisor *supervisor);
-/* Ends the idle ones, but for one that is kept ready. */
+/* Leaves exactly one idle supervisor, ready for the next job. */
 void supervisors_trim(struct supervisors *pool);
 
-/* Has a line added to a user's file, with that user's rights. */
+/* Starts a process that appends a line to a user's file, with that user's rights. */
 void supervisors_add_note(const struct supervisors *pool, uint32_t uid, const char *path,
                           const char *line);
 
-/* The first cause stands, but a later one without a grace cuts a preemption's short. */
+/*
+ * Tells the supervisor to stop its job. The first phase and reason stand, but a later call without
+ * a grace period shortens that of a preemption.
+ */
 void supervisor_stop(struct supervisor *supervisor, enum status_phase phase, const char *reason,
                      uint32_t grace_s);
-/* Has a line added to the job's output. */
+/* Tells the supervisor to add a line to the job's output. */
 void supervisor_notify(struct supervisor *supervisor, const char *text);
 void supervisor_signal(struct supervisor *supervisor, int signal, enum signal_scope scope);
-/* Has it listen for porters, until its job ends. */
+/* Tells the supervisor to accept gpool-tunnel's connections until its job ends. */
 struct terminal_address supervisor_start_terminal_server(struct supervisor *supervisor);
-/* Lets each stream of the job's log grow to this size, for a reader that is still there. */
+/* Lets each stream of the job's log grow to its limit, and notes that the reader is still there. */
 void supervisor_allow_output(struct supervisor *supervisor, const uint64_t *write_limits);
+/* Extends the job's lease, which counts from the worker's last contact with the broker. */
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us);
 const struct job_cgroup_paths *supervisor_cgroup(const struct supervisor *supervisor);
 struct status_usage supervisor_usage(const struct supervisor *supervisor);
-/* Its phase is STATUS_NONE if the claimed job never started. */
+/* The report's phase is STATUS_NONE if the supervisor has not begun the job that it was sent. */
 struct status_report supervisor_report(const struct supervisor *supervisor);

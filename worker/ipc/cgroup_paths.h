@@ -2,12 +2,14 @@
 #pragma once
 
 enum {
+    /* The kinds of cgroup that a job can have. */
     JOB_CGROUP_UNIFIED,
     JOB_CGROUP_MEMORY,
     JOB_CGROUP_CPUSET,
     JOB_CGROUP_FOLDERS,
-    /* Its folder is kept apart, since slots store a `struct job_cgroup_paths`, which so cannot
-     * grow. */
+    /*
+     * This kind's path is stored apart, since `struct job_cgroup_paths` is stored and cannot grow.
+     */
     JOB_CGROUP_PIDS = JOB_CGROUP_FOLDERS,
     JOB_CGROUP_KINDS
 };
@@ -15,7 +17,10 @@ enum {
     JOB_CGROUP_PATH_BYTES = 384
 };
 
-/* Empty for what cannot be had; the same as the unified one where the controller is there. */
+/*
+ * A path is empty if the node cannot provide that kind. It equals the unified path if the
+ * controller is in the unified hierarchy.
+ */
 struct job_cgroup_paths {
     char folders[JOB_CGROUP_FOLDERS][JOB_CGROUP_PATH_BYTES];
 };

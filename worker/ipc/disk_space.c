@@ -14,7 +14,7 @@ enum {
     WATCHED_PARTS_OF_DISK = 5
 };
 
-/* Some filesystems have no fixed number of inodes, and report none. */
+/* Some filesystems have no fixed number of inodes, and report a total of zero. */
 static bool lacks_inodes(const char *path, uint64_t most_spared)
 {
     struct statvfs disk;

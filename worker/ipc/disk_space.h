@@ -1,13 +1,14 @@
-/* When a disk that holds the copies of jobs counts as short of room, or as full. */
+/* Tests of whether the disk that holds jobs' private copies is full, or short of space. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Whether a job could hardly create a file on the disk of this path. */
+/* Whether the disk of this path has too few bytes or inodes left for a job to create files. */
 bool scratch_is_full(const char *path);
 /*
- * Whether the disk lacks room for `needed_bytes` beside its reserve. Once it is four fifths full,
- * the copies of ended jobs, which have `kept_bytes`, may also take no more than they leave free.
+ * Whether copies should be removed from the disk of this path. That is so if `needed_bytes` more
+ * would cut into the disk's reserve. It is also so if they would leave it over four fifths full,
+ * with less free than the `kept_bytes` that the copies of ended jobs take.
  */
 bool scratch_is_short(const char *path, uint64_t kept_bytes, uint64_t needed_bytes);

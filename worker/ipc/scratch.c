@@ -17,7 +17,7 @@ bool scratch_make_folder(const char *path, uid_t uid, gid_t gid, struct error *e
         lstat(scratch, &info) != 0)
         return FAIL(error, "cannot create %s: %s; give the worker another --scratch", scratch,
                     strerror(errno));
-    /* It mostly lies where anyone could have made it first. */
+    /* The scratch folder is usually in a shared place, where anyone could have made it first. */
     if (!S_ISDIR(info.st_mode) || info.st_uid != geteuid())
         return FAIL(error, "%s is not the worker's own; remove it, or give another --scratch",
                     scratch);

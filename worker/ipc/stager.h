@@ -1,27 +1,30 @@
 /*
- * What passes between a worker and gpool-stager, which is run as `gpool-stager VERB STATE
- * ARGUMENT`:
+ * What a worker exchanges with gpool-stager, which runs as `gpool-stager VERB STATE ARGUMENT`.
+ * STATE is the worker's state folder, and NAME names an attempt.
  *
- *     in NAME     brings a job's files; its StageRequest is on standard input
- *     out NAME    brings the outputs to the broker if it wants them, and removes the copy
- *     paths NAME  brings further paths from the copy; its SendPaths is on standard input
- *     tidy MIB    cuts the cache down to that size
- *     retry -     does what `out` does for each copy that was kept, or removes one that is old
- *     evict WHICH removes the delivered copies that are `due` (too old, or in the way), or `all`
+ *     in NAME      downloads a job's files; the StageRequest is on standard input
+ *     out NAME     uploads the outputs if the broker wants them, and removes or keeps the copy
+ *     paths NAME   uploads further paths from the copy; the SendPaths is on standard input
+ *     tidy MIB     shrinks the cache to that size
+ *     retry -      repeats `out` for each copy in KEPT_FOLDER, or removes one that has expired
+ *     evict due    removes the delivered copies that have expired or whose space is needed
+ *     evict all    removes all delivered copies
  *
- * The state's folder `stages` has the order of each attempt that leaves something for `out` to do.
+ * An attempt's StageRequest is saved in one of the next three folders, within the state folder. The
+ * one that it is in shows how far the attempt's outputs have got.
  */
 #pragma once
 
 #include <stdint.h>
 
+/* The attempt is running, or `out` has not finished. */
 #define STAGES_FOLDER "stages"
-/* Those of copies whose outputs the broker could not take, or whose job may run here again. */
+/* The broker could not take the outputs, or the job may run here again. */
 #define KEPT_FOLDER "stages-kept"
-/* Those of copies whose outputs are at the broker, and from which more can be fetched by name. */
+/* The broker has the outputs, and more can be fetched from the copy by name. */
 #define DELIVERED_FOLDER "stages-delivered"
 #define CACHE_FOLDER "cache"
-/* An empty file for each sample of a parcel in the cache, named in hex. */
+/* Has an empty file, named in hex, for each sample of a file manifest whose chunks are cached. */
 #define SAMPLES_FOLDER "cache/samples"
 
 enum {
@@ -29,7 +32,7 @@ enum {
     RETRY_EVERY_MINUTES = 10
 };
 
-/* A stager writes these to standard output, each in one piece. */
+/* A stager writes reports to standard output, each in a single write. The last has the result. */
 struct stage_report {
     enum {
         STAGE_IN_PROGRESS,
@@ -39,9 +42,9 @@ struct stage_report {
         STAGE_NO_ROOM
     } result;
     uint32_t percent;
-    uint64_t moved_bytes, bytes_per_s; /* the second is 0 if too little moved to tell */
-    /* Of the copies that it has put in DELIVERED_FOLDER, or that `evict` has left there: */
+    uint64_t moved_bytes, bytes_per_s; /* the rate is 0 if too little was moved to measure it */
+    /* The size of the copies that the stager has delivered, or that `evict` has left. */
     uint64_t kept_bytes;
-    int64_t keep_until_us; /* the earliest, by the wall clock */
+    int64_t keep_until_us; /* the wall-clock time at which the first of them expires */
     char reason[480];
 };

@@ -1,12 +1,15 @@
 /*
- * A slot is a file that a worker and one supervisor both map. The supervisor keeps it locked while
- * it lives, so that a later worker can find the job and its outcome.
+ * A status file is mapped by a worker and one supervisor. The worker writes its commands there, and
+ * the supervisor the job's state and outcome. The supervisor keeps the file locked while it lives,
+ * so that a later worker can tell whether the job is still supervised.
  *
- * That later worker may be of a later release, so everything here is stored data, including the
- * requests and replies at the supervisor's door. No field may move, and an enum may grow only at
- * its end. To add a field, put it at the end of `struct slot`, and let zero mean what held without
- * it: a worker pads an older supervisor's file with zeros, and that supervisor never reads or
- * writes the new field. slot_layout.h pins the released layout.
+ * That later worker may be of a later release, so everything here is stored data. No field may
+ * move, and an enum may grow only at its end. To add a field, put it at the end of `struct
+ * status_file`, and let zero mean what held without it: a worker pads an older supervisor's file
+ * with zeros, and that supervisor never reads or writes the new field. status_file_layout.h pins
+ * the released layout.
+ *
+ * Times are on the steady clock.
  */
 #pragma once
 
@@ -15,16 +18,17 @@
 #include "worker/ipc/cgroup_paths.h"
 #include "worker/ipc/terminal.h"
 
-/* Changes only if a field has to move. A worker cannot adopt a job whose slot has another value. */
+/* Change this only if a field has to move. A worker cannot adopt a job with another value. */
 enum {
     STATUS_FILE_FORMAT = 0x67700005
 };
 
+/* Names an attempt, as an AttemptId does. */
 struct status_id {
     uint64_t job_id, epoch, serial;
 };
 
-/* As SignalScope. */
+/* Which of a job's processes get a signal. The values are those of SignalScope. */
 enum signal_scope {
     SCOPE_STEPS,
     SCOPE_FIRST,
@@ -32,26 +36,28 @@ enum signal_scope {
     SCOPE_COUNT
 };
 
-/* The worker writes this part of the slot. */
+/* The part that the worker writes: the attempt that it has sent, and its commands. */
 struct status_control {
     uint32_t format;
     int32_t supervisor_pid;
     struct status_id id;
-    _Atomic int64_t contact_us;  /* the steady time at which the broker last knew of the worker */
-    _Atomic uint32_t stop_phase; /* not STATUS_NONE once the job is to stop */
+    _Atomic int64_t contact_us;  /* the last contact with the broker; a lease counts from it */
+    _Atomic uint32_t stop_phase; /* the phase to end the job in, or STATUS_NONE */
     char stop_reason[256];
-    _Atomic uint32_t stop_grace_s; /* of a preemption */
-    _Atomic uint32_t notices;      /* counts up once `notice` is written */
+    _Atomic uint32_t stop_grace_s; /* how long a preempted job may take to stop */
+    _Atomic uint32_t notices;      /* incremented after each write of `notice` */
     char notice[256];
     _Atomic uint64_t
-        signals[SCOPE_COUNT]; /* a bit for each that is due; the supervisor clears it */
+        signals[SCOPE_COUNT]; /* a bit for each signal to send, which the supervisor clears */
     struct terminal_address terminal_address;
     _Atomic bool wants_terminal_server;
     struct job_cgroup_paths cgroup;
 };
 
+/* How far the job has got, or how it ended. */
 enum status_phase {
     STATUS_NONE,
+    /* The supervisor has begun to set the job up. Every later value is an outcome. */
     STATUS_STARTED,
     STATUS_EXITED,
     STATUS_STOPPED,
@@ -61,24 +67,24 @@ enum status_phase {
     STATUS_OUT_OF_MEMORY,
     STATUS_NOT_STARTED, /* through a fault of the node */
     STATUS_PREEMPTED,
-    STATUS_NO_ROOM, /* for its output file */
+    STATUS_NO_ROOM, /* the disk has no space for the job's output file */
     STATUS_NO_DIRECTORY,
-    STATUS_BAD_DIRECTORY, /* the same, where its submitter lacks it too */
+    STATUS_BAD_DIRECTORY, /* the directory is missing here, and its submitter lacks it too */
 };
 
-/* The supervisor writes these two. */
+/* The supervisor writes this. It describes an earlier job until `id` equals the control's. */
 struct status_report {
     struct status_id id;
     uint32_t phase;
     int32_t job_pid;
-    int32_t exit_code;        /* -1 if there is none */
-    int64_t ended_us, ran_us; /* steady */
+    int32_t exit_code; /* -1 if there is none */
+    int64_t ended_us, ran_us;
     bool has_log, reason_logged;
-    bool has_orphans; /* its first process has ended, and others may not have */
+    bool has_orphans; /* some of the job's processes may still be running */
     char reason[480];
 };
 
-/* Negative where unknown. */
+/* What the job has used so far. The supervisor writes it. A value is negative if unknown. */
 struct status_usage {
     int64_t cpu_us, mem_mib, peak_mem_mib;
 };
@@ -86,10 +92,10 @@ struct status_usage {
 /* The worker writes this for a job whose output `gpool run` reads. Zero until the first read. */
 struct status_reader {
     _Atomic uint64_t write_limits[2]; /* for each stream, the size at which the job must wait */
-    _Atomic int64_t last_read_us;     /* steady */
+    _Atomic int64_t last_read_us;
 };
 
-/* The worker adds up its samples of the job's GPUs here, where its successor finds them. */
+/* The worker adds up its samples of the job's GPUs here, so that they survive its restart. */
 struct status_gpu_use {
     int64_t peak_mib, memory_samples;
     int64_t percent_sum, percent_samples;
@@ -99,10 +105,10 @@ struct status_file {
     struct status_control control;
     struct status_report report;
     struct status_usage usage;
-    /* Release 0.1.0's slot ends here. New fields go below. */
+    /* Release 0.1.0's file ends here. New fields go at the end. */
     int64_t frozen_us; /* how long the job has been frozen; written with the report */
     struct status_reader reader;
-    char pids_folder[JOB_CGROUP_PATH_BYTES]; /* the rest of claim.cell; written by the worker */
+    char pids_folder[JOB_CGROUP_PATH_BYTES]; /* completes control.cgroup; written by the worker */
     struct status_gpu_use gpu_use;
 };
 

@@ -1,4 +1,7 @@
-/* The layout of the slot and the door's messages as released. The build fails if a field moves. */
+/*
+ * The released layout of the status file and the terminal packets. The build fails if a field
+ * moves.
+ */
 #pragma once
 
 #include "worker/ipc/status_file.h"

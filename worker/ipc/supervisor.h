@@ -38,7 +38,7 @@ LaunchSpec *launch_spec_receive(int fd, struct arena *arena);
 /* The time between SIGTERM and SIGKILL. */
 #define GRACE_US (10 * SECOND_US)
 
-/* A job with a lease is frozen at this time, which leaves a margin before the lease's end. */
+/* The time at which a job with a lease is frozen, a safe margin before the lease ends. */
 static inline int64_t lease_freeze_us(int64_t contact_us, uint32_t lease_s)
 {
     int64_t lease_us = lease_s * SECOND_US;
@@ -46,11 +46,14 @@ static inline int64_t lease_freeze_us(int64_t contact_us, uint32_t lease_s)
     return lease_s ? contact_us + lease_us - MIN(GRACE_US, lease_us / 4) : NEVER_US;
 }
 
-/* Of each stream of a job's log, this much of the end is kept. */
+/* The log keeps this much of the end of each of a job's streams. */
 #define LOG_KEPT_BYTES (UINT64_C(1) << 30)
-/* Older bytes are removed this many at a time, and this much later. */
+/* Older bytes are removed in steps of this size, and one step late. */
 #define LOG_TRIM_STEP_BYTES (UINT64_C(64) << 20)
-/* How far a job may be ahead of `gpool run`. The rest is room for what it writes as it ends. */
+/*
+ * How far a job's output may be ahead of what `gpool run` has read. The margin to LOG_KEPT_BYTES is
+ * for what the job writes as it ends.
+ */
 #define LOG_MOST_UNREAD_BYTES (UINT64_C(1000) << 20)
 
 static inline struct path log_stream_path(const char *log, int stream)

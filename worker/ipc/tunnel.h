@@ -1,4 +1,4 @@
-/* What a worker gives gpool-tunnel, on its standard input. Its one argument is the state folder. */
+/* What a worker gives gpool-tunnel on standard input. Its one argument is the state folder. */
 #pragma once
 
 #include <net/if.h>
@@ -7,7 +7,7 @@
 #include "proto/tasks/access_token.h"
 #include "worker/ipc/supervisor.h"
 
-/* For a replica: the gateway's socket for orders, if it has a port. */
+/* For a replica with a UDP port, this descriptor is the gateway's request socket. */
 enum {
     TUNNEL_HELPER_GATEWAY_FD = 3
 };
@@ -18,14 +18,14 @@ struct tunnel_helper_service {
     uint32_t grant_s;
     uint16_t port;
     bool is_on_loopback;
-    char interface[IF_NAMESIZE]; /* that has AF_XDP */
+    char interface[IF_NAMESIZE]; /* the interface on which the gateway uses AF_XDP */
     struct error why_no_port;
 };
 
 struct tunnel_helper_request {
     uint64_t ticket, job_id;
     uint8_t owner_key[KEY_BYTES]; /* from a handshake that the job's user has signed */
-    bool is_for_delegated_key;    /* or that the job which submitted this one has signed */
+    bool is_for_delegated_key;    /* the job that submitted this one signed it instead */
     uint32_t uid, gid;
     pid_t supervisor;
     struct terminal_address terminal_address;

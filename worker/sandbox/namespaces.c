@@ -99,7 +99,10 @@ pid_t namespaces_spawn(int (*function)(void *), void *context)
 
 bool namespaces_confine(const struct namespaces *namespaces)
 {
-    /* The worker's session may hold keys, such as Kerberos tickets. Not every kernel has them. */
+    /*
+     * The job gets a new session keyring, since the worker's may hold keys such as Kerberos
+     * tickets. Not every kernel has keyrings, so a failure is ignored.
+     */
     syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL);
     return (!namespaces->is_rootless || setns(namespaces->fds[NAMESPACE_USER], 0) == 0) &&
            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
@@ -160,9 +163,9 @@ int socket_source_take(int source, int domain, int type)
 {
     struct socket_request request = {domain, type};
     int fd = -1;
-    char sign;
+    char byte;
 
     if (fd_passing_send(source, &request, sizeof(request), -1))
-        fd_passing_receive(source, &sign, 1, 0, &fd);
+        fd_passing_receive(source, &byte, 1, 0, &fd);
     return fd;
 }

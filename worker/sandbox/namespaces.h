@@ -10,7 +10,7 @@ enum namespace_kind {
     NAMESPACE_IPC,
     NAMESPACE_NETWORK,
     NAMESPACE_PID,
-    NAMESPACE_USER, /* the one below the owner, in which the job has no privilege */
+    NAMESPACE_USER, /* a child of the owner, in which the job has no privilege */
     NAMESPACE_KINDS
 };
 
@@ -19,7 +19,7 @@ struct namespaces {
     bool is_rootless;
 };
 
-/* These set errno on failure. */
+/* The functions in this header set errno on failure. */
 bool namespaces_open(struct namespaces *namespaces, pid_t init);
 void namespaces_close(struct namespaces *namespaces);
 
@@ -29,18 +29,19 @@ void namespaces_close(struct namespaces *namespaces);
  */
 bool namespaces_call(const struct namespaces *namespaces, void (*function)(void *), void *context);
 /*
- * For use within such a call: like vfork, but the function runs in the sandbox's process namespace
- * as a child of the original caller. It must exec or exit. Returns -1 on failure.
+ * For use within namespaces_call. It is like vfork, but the function runs in the sandbox's pid
+ * namespace as a child of the original caller, and must exec or exit. Returns -1 on failure.
  */
 pid_t namespaces_spawn(int (*function)(void *), void *context);
 /* The last step for a job's process, after which it cannot gain or use any privilege. */
 bool namespaces_confine(const struct namespaces *namespaces);
-/* A socket on the sandbox's network, or -1. */
+/* Returns a new socket on the sandbox's network, or -1. */
 int namespaces_socket(const struct namespaces *namespaces, int domain, int type);
 
 /*
- * A process that has given up root can no longer join. So beforehand it starts a helper that stays
- * on the sandbox's network, under the given account, and makes sockets until `source` is closed.
+ * A process that has given up root can no longer join a sandbox. So it first starts a socket
+ * source: a helper that stays on the sandbox's network under the given account, and makes sockets
+ * on request until the returned descriptor is closed.
  */
 int socket_source_start(pid_t init, uid_t uid, gid_t gid);
 int socket_source_take(int source, int domain, int type);

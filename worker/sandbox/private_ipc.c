@@ -15,7 +15,7 @@
 
 #define SHM "/dev/shm"
 #define NODE_SHM SHM "/.node"
-/* In the order in which they override each other. */
+/* Later files override earlier ones. */
 #define LOGIND_SETTINGS                                                                            \
     "{/usr/lib,/etc}/systemd/logind.conf", "{/usr/lib,/run,/etc}/systemd/logind.conf.d/*.conf"
 enum {
@@ -23,7 +23,7 @@ enum {
     SETTINGS_MOST_BYTES = 1024 * 1024
 };
 
-/* What the thread returns to. */
+/* The namespaces and the root folder that private_ipc_leave returns to. */
 static int mount_fd = -1, ipc_fd = -1, root_fd = -1;
 
 static void read_setting(const char *path, bool *removes)
@@ -41,7 +41,7 @@ static void read_setting(const char *path, bool *removes)
 static bool logind_removes_ipc(void)
 {
     static const char *const patterns[] = {LOGIND_SETTINGS};
-    /* It does so unless it is told not to. */
+    /* Where logind is installed, RemoveIPC is on by default. */
     bool removes = path_exists("/lib/systemd/systemd-logind");
 
     for (size_t i = 0; i < ARRAY_LEN(patterns); i++) {
@@ -65,7 +65,10 @@ bool private_ipc_is_needed(uid_t uid)
     return uid > HIGHEST_SYSTEM_UID && removes;
 }
 
-/* People put data sets there before they submit. The job owns the link, so it can replace it. */
+/*
+ * Links to an entry of the node's /dev/shm, where people put data sets before they submit. The job
+ * owns the link, so it can replace it.
+ */
 static void link_entry(void *uid, const char *name)
 {
     struct path link = path_format(SHM "/%s", name);
@@ -77,7 +80,10 @@ static void link_entry(void *uid, const char *name)
         unlink(link.text);
 }
 
-/* Only the mount that is covered becomes a slave, so the job shares all others with the node. */
+/*
+ * Mounts a new filesystem over the folder. Only the covered mount becomes a slave, so the job
+ * shares all other mounts with the node.
+ */
 static bool cover(const char *folder, const char *type, const char *options)
 {
     return mount(NULL, folder, NULL, MS_SLAVE, NULL) == 0 &&
@@ -98,7 +104,7 @@ void private_ipc_enter(uid_t uid)
     int node_fd = open(SHM, O_PATH | O_CLOEXEC);
 
     cover("/dev/mqueue", "mqueue", NULL);
-    /* The new mount lies on the old one, and must not come along with it. */
+    /* The bind is not recursive, since that would bring the new mount along with the node's. */
     if (cover(SHM, "tmpfs", "mode=1777") && mkdir(NODE_SHM, 0755) == 0 &&
         mount(path_format("/proc/thread-self/fd/%d", node_fd).text, NODE_SHM, NULL, MS_BIND,
               NULL) == 0)

@@ -12,17 +12,20 @@
 #include "base/os/spawn.h"
 
 enum {
-    PATIENCE_MS = 60000
+    TIMEOUT_MS = 60000
 };
 
-/* If the program is killed, its socket stays open in the init process. So this watches both. */
-static struct sandbox_reply ask(int fd, pid_t pid, const struct sandbox_request *request)
+/*
+ * Sends the request, and waits for the reply or for gpool-sandbox to exit. The socket alone would
+ * not show its exit, since the init process keeps that open.
+ */
+static struct sandbox_reply exchange(int fd, pid_t pid, const struct sandbox_request *request)
 {
     struct pollfd items[] = {{fd, POLLIN}, {(int)syscall(SYS_pidfd_open, pid, 0), POLLIN}};
     struct sandbox_reply reply;
 
     if (!fd_passing_send(fd, request, sizeof(*request), -1) ||
-        poll(items, ARRAY_LEN(items), PATIENCE_MS) <= 0 ||
+        poll(items, ARRAY_LEN(items), TIMEOUT_MS) <= 0 ||
         recv(fd, &reply, sizeof(reply), MSG_DONTWAIT) != sizeof(reply))
         reply = (struct sandbox_reply){.error = {SANDBOX_PROGRAM " ended or hung without a reply"}};
     close_once(&items[1].fd);
@@ -48,7 +51,7 @@ enum sandbox_result sandbox_open(struct sandbox *sandbox, const struct sandbox_r
 
     close(ends[1]);
     if (pid > 0 && job_cgroup_add(cgroup, pid, &reply.error))
-        reply = ask(ends[0], pid, request);
+        reply = exchange(ends[0], pid, request);
     if (reply.result == SANDBOX_READY && !namespaces_open(&sandbox->namespaces, reply.init)) {
         reply.result = SANDBOX_FAILED;
         error_set(&reply.error, "cannot open its namespaces: %s", strerror(errno));

@@ -1,6 +1,7 @@
 /*
- * gpool-gateway: a node's end of the datagram links. It joins each flow to a ring of its own, so
- * that executors need no privilege and see nothing of the network. It ends with its worker.
+ * gpool-gateway: a node's end of the reliable UDP connections that carry tasks. It joins each
+ * connection to a shared-memory ring of its own, so that executors need no privilege and see
+ * nothing of the network. It ends with its worker. This folder may use base, proto and worker/ipc.
  */
 #include <inttypes.h>
 #include <pwd.h>
@@ -16,33 +17,34 @@
 #include "proto/tasks/udp_port.h"
 #include "worker/ipc/gateway.h"
 
-#define CLAIM_PATIENCE_US (10 * SECOND_US)
+#define FIRST_DATAGRAM_TIMEOUT_US (10 * SECOND_US)
 enum {
     MOST_BRIDGES = 1024,
     SPAN_BYTES = 32 * 1024,
     NOBODY = 65534
 };
 
-/* Bytes on their way from one conduit to another. */
+/* Bytes on their way from one stream to another. */
 struct span {
     uint8_t bytes[SPAN_BYTES];
     size_t at, len;
 };
 
+/* Joins one client to one executor. */
 struct bridge {
-    struct task_stream *client, *executor; /* the second is NULL once it has left */
-    int64_t claim_due_us;
+    struct task_stream *client, *executor; /* `executor` is NULL once it has disconnected */
+    int64_t first_datagram_due_us;
     struct span tasks, results;
 };
 
 struct gateway {
     struct udp_port port;
     struct poller poller;
-    struct pollfd orders;
+    struct pollfd requests;
     VEC(struct bridge *) bridges;
 };
 
-static bool carry(struct span *span, struct task_stream *from, struct task_stream *to)
+static bool forward(struct span *span, struct task_stream *from, struct task_stream *to)
 {
     size_t got = 0, put = 0;
 
@@ -58,8 +60,8 @@ static bool carry(struct span *span, struct task_stream *from, struct task_strea
     return got || put;
 }
 
-/* Returns whether it is done with. */
-static bool settle(struct bridge *bridge, int64_t now_us)
+/* Returns whether the bridge is finished, and can be freed. */
+static bool bridge_is_finished(struct bridge *bridge, int64_t now_us)
 {
     struct reliable_udp *connection = port_connection_of(bridge->client);
 
@@ -68,7 +70,7 @@ static bool settle(struct bridge *bridge, int64_t now_us)
         bridge->executor = NULL;
     }
     return bridge->client->state != TASK_STREAM_OPEN ||
-           (!connection->has_heard && now_us >= bridge->claim_due_us) ||
+           (!connection->has_heard && now_us >= bridge->first_datagram_due_us) ||
            (!bridge->executor && bridge->results.at == bridge->results.len &&
             reliable_udp_finish(connection));
 }
@@ -81,18 +83,18 @@ static void log_counts(const struct datagram_counts *counts)
              counts->retransmitted, counts->refused);
 }
 
-static bool pass(struct gateway *gateway, int64_t now_us)
+static bool forward_all(struct gateway *gateway, int64_t now_us)
 {
     bool has_moved = udp_port_receive(&gateway->port, now_us);
 
     for (size_t i = gateway->bridges.len; i-- > 0;) {
         struct bridge *bridge = gateway->bridges.items[i];
 
-        has_moved |= carry(&bridge->tasks, bridge->client, bridge->executor);
-        /* Until then there is no address to send to. */
+        has_moved |= forward(&bridge->tasks, bridge->client, bridge->executor);
+        /* There is no address to send to until the client's first datagram has arrived. */
         if (port_connection_of(bridge->client)->has_heard)
-            has_moved |= carry(&bridge->results, bridge->executor, bridge->client);
-        if (!settle(bridge, now_us))
+            has_moved |= forward(&bridge->results, bridge->executor, bridge->client);
+        if (!bridge_is_finished(bridge, now_us))
             continue;
         task_stream_close(bridge->client);
         task_stream_close(bridge->executor);
@@ -104,15 +106,15 @@ static bool pass(struct gateway *gateway, int64_t now_us)
     return udp_port_send(&gateway->port, now_us) || has_moved;
 }
 
-static void take_orders(struct gateway *gateway)
+static void accept_requests(struct gateway *gateway)
 {
     struct gateway_request request;
     struct error error;
 
     while (recv(GATEWAY_REQUESTS_FD, &request, sizeof(request), MSG_DONTWAIT) == sizeof(request)) {
         if (gateway->bridges.len == MOST_BRIDGES) {
-            log_line("job %" PRIu64 ": turned a client away, since the node has %d", request.job_id,
-                     MOST_BRIDGES);
+            log_line("job %" PRIu64 ": refused a client, since the node already has %d",
+                     request.job_id, MOST_BRIDGES);
             continue;
         }
 
@@ -120,7 +122,7 @@ static void take_orders(struct gateway *gateway)
 
         bridge->client = udp_port_expect(&gateway->port, &request.secret);
         bridge->executor = task_listener_dial_ring(&request.grant, &error);
-        bridge->claim_due_us = clock_steady_us() + CLAIM_PATIENCE_US;
+        bridge->first_datagram_due_us = clock_steady_us() + FIRST_DATAGRAM_TIMEOUT_US;
         if (!bridge->executor)
             log_line("job %" PRIu64 ": %s", request.job_id, error.text);
         VEC_PUSH(gateway->bridges, bridge);
@@ -133,22 +135,22 @@ static void await(struct gateway *gateway)
 
     VEC_EACH (each, gateway->bridges) {
         const struct bridge *bridge = *each;
-        bool is_claimed = port_connection_of(bridge->client)->has_heard;
+        bool has_client = port_connection_of(bridge->client)->has_heard;
 
-        if (!is_claimed)
-            until_us = MIN(until_us, bridge->claim_due_us);
+        if (!has_client)
+            until_us = MIN(until_us, bridge->first_datagram_due_us);
         if (bridge->executor)
             poller_watch(&gateway->poller, bridge->executor,
-                         (is_claimed && bridge->results.at == bridge->results.len ? POLLIN : 0) |
+                         (has_client && bridge->results.at == bridge->results.len ? POLLIN : 0) |
                              (bridge->tasks.at < bridge->tasks.len ? POLLOUT : 0));
     }
-    poller_watch_fd(&gateway->poller, &gateway->orders);
+    poller_watch_fd(&gateway->poller, &gateway->requests);
     poller_wait(&gateway->poller, until_us);
-    if (gateway->orders.revents)
-        take_orders(gateway);
+    if (gateway->requests.revents)
+        accept_requests(gateway);
 }
 
-/* A change of account undoes the request to die with the parent, so that comes last. */
+/* Gives up root, and then asks to die with the worker. A change of account would undo that. */
 static bool confine(pid_t worker, struct error *error)
 {
     const struct passwd *nobody = getpwnam("nobody");
@@ -163,7 +165,8 @@ static bool confine(pid_t worker, struct error *error)
 
 int main(int argc, char **argv)
 {
-    static struct gateway gateway = {.poller.spins = true, .orders = {GATEWAY_REQUESTS_FD, POLLIN}};
+    static struct gateway gateway = {.poller.spins = true,
+                                     .requests = {GATEWAY_REQUESTS_FD, POLLIN}};
     const char *interface = argc > 1 ? argv[1] : NULL;
     struct error error = {""};
     pid_t worker = getppid();
@@ -179,12 +182,12 @@ int main(int argc, char **argv)
     if (runs && interface)
         log_line("tasks arrive on %s by AF_XDP, %s", interface,
                  xdp_is_zero_copy(gateway.port.xdp) ? "without a copy" : "in copy mode");
-    while (runs && !(gateway.orders.revents & POLLHUP)) {
+    while (runs && !(gateway.requests.revents & POLLHUP)) {
         int64_t now_ns = clock_steady_ns();
 
-        if (poller_pause(&gateway.poller, pass(&gateway, now_ns / 1000), now_ns))
+        if (poller_pause(&gateway.poller, forward_all(&gateway, now_ns / 1000), now_ns))
             await(&gateway);
     }
-    /* A leak checker could not look into a process that has changed accounts. */
+    /* This skips the leak checker, which cannot inspect a process that has changed accounts. */
     _exit(EXIT_SUCCESS);
 }

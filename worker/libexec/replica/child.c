@@ -18,7 +18,7 @@ struct child child_start(char **argv, int input, int output)
     posix_spawnattr_t attributes;
     sigset_t signals;
 
-    /* Signals go to the whole job, and are the program's to act on. */
+    /* Signals go to the whole job. This process blocks them, and leaves them to the program. */
     sigfillset(&signals);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     sigemptyset(&signals);
@@ -48,11 +48,11 @@ struct child child_start(char **argv, int input, int output)
 
 bool child_has_ended(struct child *child, bool waits)
 {
-    struct signalfd_siginfo news;
+    struct signalfd_siginfo info;
 
-    while (read(child->ended_fd, &news, sizeof(news)) > 0)
+    while (read(child->ended_fd, &info, sizeof(info)) > 0)
         continue;
-    /* The program's orphans end here too. */
+    /* This also reaps the program's orphans. */
     for (int status, ended; child->pid && (ended = waitpid(-1, &status, waits ? 0 : WNOHANG));) {
         if (ended == child->pid)
             child->status = status;
@@ -62,7 +62,7 @@ bool child_has_ended(struct child *child, bool waits)
     return !child->pid;
 }
 
-int child_verdict(const struct child *child, bool has_served, const char *complaint)
+int child_exit_status(const struct child *child, bool has_served, const char *complaint)
 {
     int signal = WIFSIGNALED(child->status) ? WTERMSIG(child->status) : 0;
     int code = signal ? SIGNAL_EXIT_BASE + signal : WEXITSTATUS(child->status);

@@ -12,8 +12,10 @@ struct child {
     int status;   /* as waitpid gives it */
 };
 
-/* It inherits a stream for which the descriptor is -1. Exits if it cannot be run. */
+/* Starts the program, or exits if it cannot. For a descriptor of -1 it inherits that stream. */
 struct child child_start(char **argv, int input, int output);
 bool child_has_ended(struct child *child, bool waits);
-/* What the replica exits with. `complaint` is said of one that ended by itself without serving. */
-int child_verdict(const struct child *child, bool has_served, const char *complaint);
+/*
+ * The replica's exit status. If the program ended by itself without serving, this logs `complaint`.
+ */
+int child_exit_status(const struct child *child, bool has_served, const char *complaint);

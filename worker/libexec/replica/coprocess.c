@@ -16,13 +16,13 @@
 #include "base/os/files.h"
 #include "worker/libexec/replica/embedded.h"
 
-#define EXIT_PATIENCE_US (2 * SECOND_US)
-#define KILL_PATIENCE_US (60 * SECOND_US)
+#define EXIT_TIMEOUT_US (2 * SECOND_US)
+#define KILL_TIMEOUT_US (60 * SECOND_US)
 #define LOADING_NOTICE_US SECOND_US
 #define ABANDONED_US (5 * SECOND_US)
 enum {
     READ_BYTES = 64 * 1024,
-    /* A program that never stops printing must not keep the clients from being heard. */
+    /* Reads are bounded, so that a program that never stops printing cannot starve the clients. */
     MOST_READS = 64,
     KILL_PAUSE_MS = 10
 };
@@ -96,7 +96,10 @@ void coprocess_open(struct coprocess *coprocess, const struct service_key *key, 
     start(coprocess);
 }
 
-/* A task is blamed for a death only once the program has loaded, which it shows by reading. */
+/*
+ * Returns how many bytes wait in the input pipe. The first read shows that the program has loaded,
+ * and only from then on is a task blamed if the program dies.
+ */
 static size_t count_unread(struct coprocess *coprocess)
 {
     int unread = 0;
@@ -118,7 +121,7 @@ static bool await_exit(struct coprocess *coprocess)
 {
     bool has_printed = false;
 
-    for (int64_t until_us = clock_steady_us() + EXIT_PATIENCE_US;;) {
+    for (int64_t until_us = clock_steady_us() + EXIT_TIMEOUT_US;;) {
         bool has_ended = child_has_ended(&coprocess->child, false);
 
         has_printed |= coprocess_read(coprocess);
@@ -132,7 +135,7 @@ static bool await_exit(struct coprocess *coprocess)
 /* The next start needs the GPU memory of this one, so every process must be gone first. */
 static void kill_all(struct coprocess *coprocess)
 {
-    int64_t until_us = clock_steady_us() + KILL_PATIENCE_US;
+    int64_t until_us = clock_steady_us() + KILL_TIMEOUT_US;
 
     for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG)) >= 0;) {
         if (ended)
@@ -174,14 +177,17 @@ int coprocess_close(struct coprocess *coprocess)
     count_unread(coprocess);
 
     int status =
-        child_verdict(&coprocess->child, coprocess->has_served, "before it had read a task");
+        child_exit_status(&coprocess->child, coprocess->has_served, "before it had read a task");
 
     task_server_close(&coprocess->server);
-    /* It was not asked to end, so any end is a death. */
+    /* The program was not asked to end, so even status 0 is a failure. */
     return status ? status : EXIT_FAILURE;
 }
 
-/* Results leave in order, so a client takes its tasks to a replica that has loaded if it can. */
+/*
+ * Tells the clients that the program is still loading, so that they can take their tasks to a
+ * replica that is ready. Results are delivered in order, so one waiting task delays the rest.
+ */
 static void announce_loading(struct coprocess *coprocess)
 {
     if (clock_steady_us() < coprocess->announce_us)
@@ -246,7 +252,7 @@ void coprocess_log_output(struct coprocess *coprocess)
     coprocess->output.len = 0;
 }
 
-const char *task_objection(const struct frame *task)
+const char *task_refusal(const struct frame *task)
 {
     return memchr(task->body, '\n', task->size)
                ? "it has a line break, and the service takes a task as a line"

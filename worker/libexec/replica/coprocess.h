@@ -16,12 +16,12 @@ enum {
 };
 
 struct coprocess {
-    struct task_server server; /* Its tasks come from here. This lasts across restarts. */
+    struct task_server server; /* The source of tasks. It lasts across restarts. */
     char **command;
     struct child child;
     struct threads threads;
     struct pollfd fds[COPROCESS_FD_COUNT];
-    int input_fd, unread_fd; /* The two ends of its input. */
+    int input_fd, unread_fd; /* The write end and the read end of the program's input. */
     int terminal_fd;         /* The program's end of its output. */
     struct buffer input, output;
     size_t written; /* How much of `input` is in the pipe. */
@@ -30,7 +30,7 @@ struct coprocess {
     int64_t started_us, announce_us;
 };
 
-/* Opens the desk and starts the program. Exits on failure. */
+/* Opens the task server and starts the program. Exits on failure. */
 void coprocess_open(struct coprocess *coprocess, const struct service_key *key, char **argv);
 /*
  * Ends the program's input, gives it a moment to exit, kills what is left, and starts it again.
@@ -53,7 +53,7 @@ bool coprocess_read(struct coprocess *coprocess);
 void coprocess_log_output(struct coprocess *coprocess);
 
 /* Why a task cannot be given as a line, or NULL. */
-const char *task_objection(const struct frame *task);
+const char *task_refusal(const struct frame *task);
 /* Answers the oldest task with a failure. */
 void coprocess_fail(struct coprocess *coprocess, const char *cause);
 /*

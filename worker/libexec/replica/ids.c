@@ -40,11 +40,11 @@ struct slot {
 struct ids {
     struct coprocess program;
     struct slot slots[MOST_HELD];
-    uint64_t oldest, next; /* The ids of the tasks that it holds, without `next`. */
+    uint64_t oldest, next; /* The tasks that it holds have the ids from `oldest` to `next` - 1. */
     uint64_t newest;       /* The id of the last result while that is held back, or 0. */
     size_t searched;       /* This much of the output has no newline. */
     bool is_in_long_line;
-    int64_t event_us, look_due_us, longest_us;
+    int64_t event_us, sample_due_us, longest_us;
 };
 
 static struct slot *slot_of(struct ids *ids, uint64_t id)
@@ -67,7 +67,7 @@ static uint64_t id_at(const char *text, size_t size)
     return id;
 }
 
-/* A result without a newline runs into the next line, which then shows by its id. */
+/* A result that lacks its newline runs into the next line, whose id then shows within it. */
 static bool holds_other_id(const struct ids *ids, const char *line, size_t size, uint64_t own)
 {
     const char *end = line + size;
@@ -85,7 +85,7 @@ static bool holds_other_id(const struct ids *ids, const char *line, size_t size,
 static void note_event(struct ids *ids)
 {
     ids->event_us = clock_steady_us();
-    ids->look_due_us = ids->event_us + 1;
+    ids->sample_due_us = ids->event_us + 1;
 }
 
 /* Returns whether the line is a result. `size` is without the newline. */
@@ -186,34 +186,35 @@ static void restart(struct ids *ids)
  * A task has no result once the program waits for nothing but its input. A program with other
  * activity may still be working, so after a long silence its input is ended to make it finish.
  */
-static void look(struct ids *ids)
+static void sample(struct ids *ids)
 {
     struct coprocess *program = &ids->program;
     bool has_read_all = coprocess_has_read_all(program);
     struct activity activity =
-        has_read_all ? threads_look(&program->threads) : (struct activity){0};
+        has_read_all ? threads_sample(&program->threads) : (struct activity){0};
 
     read_output(ids);
 
     int64_t now_us = clock_steady_us(), silent_us = now_us - ids->event_us;
 
-    ids->look_due_us = now_us + MIN(silent_us / 2, LONGEST_PAUSE_US);
+    ids->sample_due_us = now_us + MIN(silent_us / 2, LONGEST_PAUSE_US);
     if ((activity.is_reading && !activity.has_foreground_work) || silent_us >= SECOND_LINE_US)
         ids->newest = 0;
     answer_in_order(ids);
-    /* What is busy while no result is owed need not be waited for next time. */
+    /* Threads that are busy while no task is pending count as background from here on. */
     if (ids->oldest == ids->next && activity.has_foreground_work)
         threads_begin_task(&program->threads);
     if (program->server.is_loading) {
         ids->event_us = now_us;
-        ids->look_due_us = now_us + MIN((now_us - program->started_us) / 2, LONGEST_PAUSE_US);
+        ids->sample_due_us = now_us + MIN((now_us - program->started_us) / 2, LONGEST_PAUSE_US);
     } else if (activity_is_at_rest(&activity) && !activity.has_events) {
         fail_unanswered(ids);
     } else if (coprocess_is_stuck(program, silent_us, ids->longest_us)) {
         restart(ids);
     } else if (has_read_all && silent_us >= SILENCE_US + 2 * ids->longest_us &&
                (activity.is_reading || activity.is_obscured) && program->input_fd >= 0) {
-        log_line("'%s' owes results and is silent, so its input is ended; it is started again once "
+        log_line("'%s' has unanswered tasks and is silent, so its input is closed; it is started "
+                 "again once "
                  "it has exited",
                  program->child.name);
         close_once(&program->input_fd);
@@ -231,7 +232,7 @@ static void take_task(struct ids *ids, const struct frame *task)
     struct buffer *input = &ids->program.input;
     uint64_t id = ids->next++;
 
-    slot_of(ids, id)->failure = task_objection(task);
+    slot_of(ids, id)->failure = task_refusal(task);
     if (slot_of(ids, id)->failure)
         return;
     buffer_printf(input, "%" PRIu64 "\t", id);
@@ -245,7 +246,7 @@ static void step(struct ids *ids)
     struct frame task = {0};
 
     if (coprocess_wait(program, wants_task(ids) ? &task : NULL,
-                       ids->oldest < ids->next ? ids->look_due_us : NEVER_US)) {
+                       ids->oldest < ids->next ? ids->sample_due_us : NEVER_US)) {
         do
             take_task(ids, &task);
         while (wants_task(ids) &&
@@ -255,8 +256,8 @@ static void step(struct ids *ids)
     coprocess_write(program);
     if (program->fds[COPROCESS_OUTPUT].revents)
         read_output(ids);
-    else if (ids->oldest < ids->next && clock_steady_us() >= ids->look_due_us)
-        look(ids);
+    else if (ids->oldest < ids->next && clock_steady_us() >= ids->sample_due_us)
+        sample(ids);
     if (program->server.is_loading)
         coprocess_has_read_all(program);
     answer_in_order(ids);
@@ -270,7 +271,7 @@ int lines_serve_with_ids(const struct service_key *key, char **argv)
     ids.oldest = ids.next =
         (uint64_t)(LEAST_RANDOM + randombytes_uniform(RANDOM_CHOICES)) * COUNTER_RANGE;
     coprocess_open(program, key, argv);
-    /* A task that hangs then holds up no result that another client is owed. */
+    /* With clients kept apart, a task that hangs delays no other client's results. */
     program->server.keeps_clients_apart = true;
     for (;; restart(&ids)) {
         while (!coprocess_has_ended(program))

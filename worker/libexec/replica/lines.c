@@ -22,7 +22,7 @@
 /* Threads that are still busy this long after the program first reads are its background. */
 #define SETTLE_US (SECOND_US / 2)
 #define SETTLE_AGAIN_US (3 * SECOND_US)
-#define FIRST_LOOK_US 200
+#define FIRST_SAMPLE_US 200
 #define LONGEST_PAUSE_US (50 * MILLISECOND_US)
 #define OFFER_US (20 * MILLISECOND_US)
 #define OFFER_PAUSE_US (300 * MILLISECOND_US)
@@ -74,7 +74,7 @@ struct lines {
     struct buffer task;
     bool is_given, is_second_try, was_seen_reading;
     struct printed printed;
-    int64_t given_us, event_us, look_due_us, longest_us;
+    int64_t given_us, event_us, sample_due_us, longest_us;
     uint64_t doubtful_client;
     int doubtful_tasks;
     enum verdict last_doubt;
@@ -87,7 +87,7 @@ static bool holds_task(const struct lines *lines)
 
 static void note_event(struct lines *lines)
 {
-    lines->look_due_us = lines->event_us = clock_steady_us();
+    lines->sample_due_us = lines->event_us = clock_steady_us();
 }
 
 static void read_output(struct lines *lines)
@@ -153,10 +153,10 @@ static void give_result(struct lines *lines)
 }
 
 /*
- * A second try clears a task that has met a late line of an earlier one, or that has started a
- * thread which the program starts only once.
+ * Handles a doubtful verdict. A second try helps a task that has met a late line of an earlier
+ * task, or that has started a thread which the program starts only once.
  */
-static void give_doubt(struct lines *lines, enum verdict verdict)
+static void handle_doubt(struct lines *lines, enum verdict verdict)
 {
     uint64_t client = task_server_oldest_client(&lines->program.server);
     int before = client == lines->doubtful_client ? lines->doubtful_tasks : 0;
@@ -185,10 +185,10 @@ static void give_doubt(struct lines *lines, enum verdict verdict)
     restart(lines);
 }
 
-static void give_verdict(struct lines *lines, enum verdict verdict)
+static void handle_verdict(struct lines *lines, enum verdict verdict)
 {
     if (verdict_is_doubtful(verdict)) {
-        give_doubt(lines, verdict);
+        handle_doubt(lines, verdict);
         return;
     }
     lines->is_second_try = false;
@@ -210,16 +210,16 @@ static void give_verdict(struct lines *lines, enum verdict verdict)
     }
 }
 
-static void look(struct lines *lines)
+static void sample(struct lines *lines)
 {
-    lines->activity = threads_look(&lines->program.threads);
+    lines->activity = threads_sample(&lines->program.threads);
     lines->run.is_at_rest = activity_is_at_rest(&lines->activity);
-    /* All that was printed before the look must be read before the look is judged. */
+    /* Everything that was printed before this sample must be read before the sample is judged. */
     read_output(lines);
 
     int64_t now_us = clock_steady_us();
 
-    lines->look_due_us = now_us + MIN((now_us - lines->event_us) / 4, LONGEST_PAUSE_US);
+    lines->sample_due_us = now_us + MIN((now_us - lines->event_us) / 4, LONGEST_PAUSE_US);
 }
 
 static void watch_task(struct lines *lines)
@@ -227,7 +227,7 @@ static void watch_task(struct lines *lines)
     struct threads *threads = &lines->program.threads;
     bool has_read_task = coprocess_has_read_all(&lines->program);
 
-    look(lines);
+    sample(lines);
     if (!has_read_task)
         return;
     if (lines->activity.is_reading && lines->printed.lines)
@@ -242,7 +242,7 @@ static void watch_task(struct lines *lines)
         pairing_suspects_background(&lines->pairing, threads_count_writes(threads),
                                     threads->background_has_ended, (int64_t)lines->printed.bytes))
         verdict = VERDICT_BACKGROUND;
-    give_verdict(lines, verdict);
+    handle_verdict(lines, verdict);
 }
 
 static void give_task(struct lines *lines)
@@ -261,7 +261,7 @@ static void give_task(struct lines *lines)
     lines->is_given = lines->run.has_had_task = true;
     note_event(lines);
     lines->given_us = lines->event_us;
-    lines->look_due_us += FIRST_LOOK_US;
+    lines->sample_due_us += FIRST_SAMPLE_US;
 }
 
 /*
@@ -295,7 +295,7 @@ static void await_first_read(struct lines *lines, int64_t now_us)
     const struct run *run = &lines->run;
 
     if (run->offer_taken_us && now_us >= run->offer_taken_us + UNSEEN_US)
-        give_doubt(lines, lines->activity.is_obscured ? VERDICT_HIDDEN : VERDICT_NOT_SEEN);
+        handle_doubt(lines, lines->activity.is_obscured ? VERDICT_HIDDEN : VERDICT_NOT_SEEN);
     else if (!run->offer_taken_us && now_us >= run->offer_due_us &&
              now_us >= lines->program.started_us + SECOND_US)
         offer_first_byte(lines, now_us);
@@ -319,7 +319,7 @@ static void prepare_task(struct lines *lines)
     if (lines->run.is_on_offer) {
         if (now_us >= lines->run.offer_due_us)
             offer_first_byte(lines, now_us);
-        lines->look_due_us = lines->run.is_on_offer ? lines->run.offer_due_us : now_us;
+        lines->sample_due_us = lines->run.is_on_offer ? lines->run.offer_due_us : now_us;
         return;
     }
     if (holds_task(lines) && !lines->run.offer_taken_us &&
@@ -328,7 +328,7 @@ static void prepare_task(struct lines *lines)
         lines->is_second_try = false;
     }
     if (!lines->run.is_at_rest)
-        look(lines);
+        sample(lines);
     lines->was_seen_reading |= lines->activity.is_first_stage_reading;
     if (is_ready(lines, now_us) && holds_task(lines))
         give_task(lines);
@@ -338,13 +338,13 @@ static void prepare_task(struct lines *lines)
 
 static void take_task(struct lines *lines, const struct frame *task)
 {
-    const char *objection = task_objection(task);
+    const char *refusal = task_refusal(task);
 
     if (lines->doubtful_tasks >= MOST_DOUBTFUL_TASKS &&
         task_server_oldest_client(&lines->program.server) == lines->doubtful_client)
-        objection = causes[lines->last_doubt];
-    if (objection) {
-        coprocess_fail(&lines->program, objection);
+        refusal = causes[lines->last_doubt];
+    if (refusal) {
+        coprocess_fail(&lines->program, refusal);
         return;
     }
     lines->task.len = 0;
@@ -361,13 +361,13 @@ static void step(struct lines *lines)
     struct frame task = {0};
 
     if (coprocess_wait(program, is_watching ? NULL : &task,
-                       is_watching ? lines->look_due_us : NEVER_US))
+                       is_watching ? lines->sample_due_us : NEVER_US))
         take_task(lines, &task);
     /* Output from before a task must not wait in the terminal until the task is given. */
     if (program->fds[COPROCESS_OUTPUT].revents || !lines->is_given)
         read_output(lines);
     coprocess_write(program);
-    if (!holds_task(lines) || clock_steady_us() < lines->look_due_us)
+    if (!holds_task(lines) || clock_steady_us() < lines->sample_due_us)
         return;
     if (lines->is_given)
         watch_task(lines);
@@ -387,7 +387,9 @@ int lines_serve(const struct service_key *key, char **argv)
     while (!coprocess_has_ended(program))
         step(&lines);
     read_output(&lines);
-    /* A program may answer and then exit. If it has failed, its line may be its last complaint. */
+    /*
+     * A program may answer and then exit. If it failed, its line may be an error message instead.
+     */
     if (lines.is_given && !program->child.status && !program->threads.has_background &&
         lines.printed.lines == 1 && lines.printed.ends_line && coprocess_has_read_all(program))
         give_result(&lines);

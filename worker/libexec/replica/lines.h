@@ -1,4 +1,4 @@
-/* Makes an executor of a program that answers a line with a line. */
+/* Serves tasks with a program that answers each line of input with a line of output. */
 #pragma once
 
 #include "proto/tasks/access_token.h"

@@ -1,6 +1,8 @@
 /*
- * gpool-replica: the first process of a replica. By its exit status it tells a program that died in
- * service, which is to start again, from one that could not begin.
+ * gpool-replica: the first process of a replica. It runs the user's program, and serves tasks for a
+ * program that only reads and prints lines (lines.h). Its exit status tells a program that died in
+ * service, which is started again, from one that could not begin. This folder may use base and
+ * proto.
  */
 #include <string.h>
 #include <sys/socket.h>
@@ -16,11 +18,11 @@ static int watch_native(const struct service_key *key, char **argv)
     struct task_listener_name listener = service_listener(key);
     int opening = task_listener_await_opening(&listener);
     struct child child = child_start(argv, -1, -1);
-    char sign;
+    char byte;
 
     child_has_ended(&child, true);
-    return child_verdict(&child, opening < 0 || recv(opening, &sign, 1, 0) > 0,
-                         "before it had called gpool_executor_open");
+    return child_exit_status(&child, opening < 0 || recv(opening, &byte, 1, 0) > 0,
+                             "before it had called gpool_executor_open");
 }
 
 int main(int argc, char **argv)

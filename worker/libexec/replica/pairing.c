@@ -4,9 +4,9 @@
 
 /* What is still busy this long after a task's line may print another, or may never end. */
 #define LINGER_US (10 * SECOND_US)
-/* The same for a new thread while there is no line yet, and for a timer that the task has set. */
+/* A new thread that has printed no line yet, or a timer that the task has set, gets this long. */
 #define LONG_LINGER_US (30 * SECOND_US)
-/* A program that polls its input is not seen to read at every look. */
+/* A program that polls its input is not seen reading in every sample. This gap is allowed. */
 #define POLL_GAP_US SECOND_US
 /* A program with background activity must stay silent this long after its first result. */
 #define PROOF_US (2 * SECOND_US)
@@ -46,7 +46,7 @@ static enum verdict count_lines(struct printed printed)
                                 : VERDICT_RESULT;
 }
 
-/* Beside background activity, silence is trusted only after a while, and so is a first result. */
+/* With background activity, silence and a first result are each trusted only after a delay. */
 static enum verdict conclude(struct pairing *pairing, const struct activity *activity,
                              struct printed printed, int64_t now_us)
 {

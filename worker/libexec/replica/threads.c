@@ -18,7 +18,7 @@ enum {
 
 struct thread {
     pid_t pid, tid;
-    int64_t switches; /* While this count stands and the thread sleeps, `wait` holds. */
+    int64_t switches; /* `wait` stays valid while the thread sleeps and this count is unchanged. */
     int thread_count; /* of its process */
     struct wait wait;
     int64_t wait_from_us, wait_until_us; /* The wait began between these. */
@@ -27,7 +27,10 @@ struct thread {
     /* The `call` of its latest busy wait, now and when the task was given. */
     long last_call, usual_call;
     int64_t woke_us; /* When it was last seen to have woken since then, or 0. */
-    /* The counts of bytes when the task was given. The second is -1 unless it was alone. */
+    /*
+     * The bytes that the thread and its process had written when the task was given. The second is
+     * -1 if the process had other threads.
+     */
     int64_t written, process_written;
 };
 
@@ -99,7 +102,7 @@ enum change {
 
 /*
  * A thread shows as asleep a little before it leaves its core, and for much longer if it is
- * preempted there. So the times that it has got a core count too, which are schedstat's last field.
+ * preempted there. So this also counts how often it was scheduled, which is schedstat's last field.
  */
 static int64_t count_switches(const char *folder, const struct kernel_text *status)
 {
@@ -127,7 +130,7 @@ static enum change refresh(const struct threads *threads, struct thread *thread,
                    : *state == 'Z' ? (struct wait){WAIT_IDLE}
                    : *state == 'R' ? (struct wait){WAIT_RUNNING}
                                    : (struct wait){WAIT_BUSY};
-    thread->wait_from_us = threads->looked_us;
+    thread->wait_from_us = threads->sampled_us;
     thread->wait_until_us = clock_steady_us();
     if (thread->wait.kind == WAIT_BUSY && thread->wait.call)
         thread->last_call = thread->wait.call;
@@ -251,7 +254,7 @@ static struct activity summarize(const struct threads *threads)
 }
 
 /* A scan is not atomic, so the program counts as quiet only once a scan has found no change. */
-struct activity threads_look(struct threads *threads)
+struct activity threads_sample(struct threads *threads)
 {
     struct activity activity;
 
@@ -259,7 +262,7 @@ struct activity threads_look(struct threads *threads)
         int64_t start_us = clock_steady_us();
         bool has_changed = scan(threads);
 
-        threads->looked_us = start_us;
+        threads->sampled_us = start_us;
         activity = summarize(threads);
         if (!has_changed || !activity.is_reading || activity.has_foreground_work)
             return activity;

@@ -1,19 +1,19 @@
 /*
  * The threads of the served program, in all of its processes. They show whether the program is
- * still working on a task, and who may have printed a line.
+ * still working on a task, and which of them may have printed a line.
  *
  * A background thread is one that was already busy when the task was given, such as a heartbeat, a
- * driver's thread, or a leftover of an earlier task. What it prints is never the task's result.
+ * driver's thread, or one left from an earlier task. What it prints is never the task's result.
  */
 #pragma once
 
 #include "base/os/thread_waits.h"
 
 struct threads {
-    ino_t input; /* The inode of the program's input. Its user sets this. */
+    ino_t input; /* The inode of the program's input. The caller sets it. */
     VEC(struct thread) list;
-    int64_t looked_us;
-    bool has_background, background_has_ended; /* These two are since the task was given. */
+    int64_t sampled_us;
+    bool has_background, background_has_ended; /* Both refer to the present task. */
 };
 
 struct activity {
@@ -34,10 +34,11 @@ struct writes {
     int64_t foreground, background;
 };
 
-struct activity threads_look(struct threads *threads);
-/* Call it as a task is given, after a look. It decides which threads are in the background. */
+/* Reads from /proc what each thread is doing. */
+struct activity threads_sample(struct threads *threads);
+/* Call it as a task is given, after a sample. It decides which threads are in the background. */
 void threads_begin_task(struct threads *threads);
-/* Call it after a look that found the result printed and the program reading. */
+/* Call it after a sample that found the result printed and the program reading. */
 void threads_note_lingering(struct threads *threads);
 /* Call it when a task has had its result. It learns which threads belong to a compute pool. */
 void threads_end_task(struct threads *threads);

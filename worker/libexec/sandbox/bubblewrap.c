@@ -17,7 +17,7 @@
 #include "worker/libexec/sandbox/helper.h"
 #include "worker/libexec/sandbox/network.h"
 
-/* The cell's device filter decides which of the GPUs can be opened. */
+/* The job cgroup's device filter decides which of these GPUs can be opened. */
 #define DEVICES "/dev/{%s,kfd,dri,dxg}"
 #define PID_LABEL "\"child-pid\":"
 enum {
@@ -45,7 +45,7 @@ static const char *pass_fd(struct command *command, int fd)
     return arena_printf(&command->plan.arena, "%zu", command->fds.len - 1);
 }
 
-/* Entry by entry, so that the mounts under /home and /run are never part of the sandbox. */
+/* The root is bound entry by entry, so that the mounts under /home and /run stay outside. */
 static void add_root_entry(void *context, const char *name)
 {
     struct command *command = context;
@@ -88,7 +88,10 @@ static void add_rule(struct command *command, const struct folder_rule *rule)
         ADD(command, "--tmpfs", rule->path);
 }
 
-/* The guest's version of a file has `first`, and then the node's lines but for those to `drop`. */
+/*
+ * Gives the guest its own version of a file: the line `first`, and then the node's lines except
+ * those that start with `drop`.
+ */
 static bool amend_file(struct command *command, const char *path, const char *first,
                        const char *drop, struct error *error)
 {
@@ -188,7 +191,9 @@ pid_t bubblewrap_start(const struct sandbox_request *request, int *alive_fd, str
     arena_free(&command.plan.arena);
     if (!is_started || !helper_await(&bwrap, alive[0], error))
         return -1;
-    /* It would only wait for the init process, which the supervisor does in its place. */
+    /*
+     * bubblewrap would only wait for the init process, and the supervisor does that in its place.
+     */
     signal_process(bwrap.pid, SIGKILL);
     waitpid(bwrap.pid, NULL, 0);
     return read_init_pid(info_fd, error);

@@ -4,7 +4,7 @@
 #include "worker/ipc/sandbox.h"
 
 /*
- * Returns the init process, which takes over this one's standard input, or -1 on failure.
- * `*alive_fd` is a pipe that hangs up when that process has ended.
+ * Returns the pid of the init process, which takes over this process's standard input, or -1 on
+ * failure. `*alive_fd` is a pipe that hangs up when the init process has ended.
  */
 pid_t bubblewrap_start(const struct sandbox_request *request, int *alive_fd, struct error *error);

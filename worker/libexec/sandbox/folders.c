@@ -28,7 +28,7 @@ const struct folder_rule *folders_rule_for(const struct folder_plan *plan, const
     return found;
 }
 
-/* NULL if there is no such path. */
+/* The path without symbolic links, or NULL if it does not exist. */
 static const char *resolve(struct folder_plan *plan, const char *path)
 {
     struct path real;
@@ -43,7 +43,7 @@ static void add_rule(struct folder_plan *plan, const char *path, enum folder_use
         VEC_PUSH(plan->rules, (struct folder_rule){path, use, source});
 }
 
-/* The path must have no links. */
+/* Hides the path, which must have no symbolic links, and every other mount of its folder. */
 static void hide(struct folder_plan *plan, const mount_table *mounts, const char *path,
                  enum folder_use use, const char *source)
 {
@@ -82,7 +82,7 @@ static void hide_all(struct folder_plan *plan, const struct sandbox_request *req
     VEC_FREE(mounts);
 }
 
-/* The worker gave this path, which may pass through a link that is itself hidden. */
+/* Shows the real path, and also the path as given, which may pass through a hidden link. */
 static void show(struct folder_plan *plan, const char *path, enum folder_use use)
 {
     const char *real = resolve(plan, path);
@@ -104,7 +104,7 @@ static void show_programs(struct folder_plan *plan, const struct sandbox_request
             program_find(names[i], &found, &error) ? resolve(plan, found.text) : NULL;
         const char *folder = program ? dirname(arena_strdup(&plan->arena, program)) : NULL;
 
-        /* The folder of `gpool` may hold all sorts of other things. */
+        /* Only the file `gpool` is shown, since its folder may hold anything else. */
         if (folder && (request->uid == getuid() || folder_is_public(folder)))
             show(plan, i == 0 ? folder : program, FOLDER_READ_ONLY);
     }
@@ -144,9 +144,9 @@ static void show_directory(struct folder_plan *plan, const struct sandbox_reques
 static int compare_rules(const void *one, const void *other)
 {
     const struct folder_rule *a = one, *b = other;
-    int request = strcmp(a->path, b->path);
+    int order = strcmp(a->path, b->path);
 
-    return request ? request : COMPARE(a->use, b->use);
+    return order ? order : COMPARE(a->use, b->use);
 }
 
 static void drop_redundant_rules(struct folder_plan *plan)

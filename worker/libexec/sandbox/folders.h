@@ -4,9 +4,9 @@
 #include "base/arena.h"
 #include "worker/ipc/sandbox.h"
 
-/* Of two rules for one path, the one that comes first here holds. */
+/* If two rules are for one path, the use that is listed first here wins. */
 enum folder_use {
-    FOLDER_TEMPORARY, /* replaced by the job's own */
+    FOLDER_TEMPORARY, /* replaced by a folder of the job's own */
     FOLDER_HIDDEN,
     FOLDER_SCRATCH, /* hidden, but a job may be submitted from a folder within it */
     FOLDER_WRITABLE,
@@ -24,7 +24,7 @@ struct folder_plan {
     VEC(struct folder_rule) rules;
 };
 
-/* The rules come with each folder ahead of those within it, and none is redundant. */
+/* Makes the rules. Each folder comes before those within it, and no rule is redundant. */
 void folders_plan(struct folder_plan *plan, const struct sandbox_request *request);
 /* The innermost rule at or above this path, or NULL. */
 const struct folder_rule *folders_rule_for(const struct folder_plan *plan, const char *path);

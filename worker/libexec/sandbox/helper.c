@@ -14,12 +14,14 @@ enum {
     MOST_FDS = 16
 };
 
-static _Noreturn void become(char **argv, const int *fds, int fd_count, int errors_fd,
-                             bool has_own_mounts)
+static _Noreturn void exec_helper(char **argv, const int *fds, int fd_count, int errors_fd,
+                                  bool has_own_mounts)
 {
     int null_fd = open("/dev/null", O_RDWR), copies[MOST_FDS];
 
-    /* They are copied out of the way first, since one's source may be another's target. */
+    /*
+     * The descriptors are first copied out of the way, since one's source may be another's target.
+     */
     for (int i = 0; i < fd_count; i++) {
         int source = i == STDERR_FILENO ? errors_fd : fds[i];
 
@@ -47,15 +49,15 @@ bool helper_start(struct helper *helper, char **argv, const int *fds, int fd_cou
         return FAIL(error, "cannot make a pipe: %s", strerror(errno));
     *helper = (struct helper){argv[0], fork(), errors[0]};
     if (helper->pid == 0)
-        become(argv, fds, fd_count, errors[1], has_own_mounts);
+        exec_helper(argv, fds, fd_count, errors[1], has_own_mounts);
     close(errors[1]);
     return helper->pid > 0 || FAIL(error, "cannot start %s: %s", argv[0], strerror(errno));
 }
 
 bool helper_await(struct helper *helper, int ready_fd, struct error *error)
 {
-    char sign, said[sizeof(error->text)] = "";
-    bool is_ready = read_all(ready_fd, &sign, 1);
+    char byte, said[sizeof(error->text)] = "";
+    bool is_ready = read_all(ready_fd, &byte, 1);
 
     if (!is_ready && read(helper->errors_fd, said, sizeof(said) - 1) <= 0)
         snprintf(said, sizeof(said), "it failed, and gave no reason");

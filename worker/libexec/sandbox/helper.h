@@ -1,4 +1,4 @@
-/* Starting bubblewrap and slirp4netns, and telling why one of them failed. */
+/* Starts bubblewrap or slirp4netns, and reports why it failed. */
 #pragma once
 
 #include <sys/types.h>

@@ -114,7 +114,7 @@ struct search {
     const char *folder; /* the one being listed */
 };
 
-/* Some accounts have one of these for a home, and no job could run without them. */
+/* Some accounts have a system folder as their home, and no job could run if that were hidden. */
 static bool is_of_system(const char *path)
 {
     return fnmatch("/@(|bin|sbin|lib*|etc|opt|var|var/lib|usr|usr/@(*bin|lib*|local|share)|"
@@ -199,7 +199,7 @@ static void add_parents(struct search *search)
     }
 }
 
-/* Older sites number their people from 500, or from less. */
+/* An account with a login shell counts too, since older sites give people uids below 1000. */
 static bool is_personal(const struct passwd *entry)
 {
     return entry->pw_uid >= LOWEST_PERSONAL_UID ||
@@ -224,7 +224,7 @@ path_list homes_find(struct arena *arena, const mount_table *mounts, uid_t job_u
             add_home(&search, entry->pw_dir);
     endpwent();
     add_home_of(&search, getuid());
-    /* Other jobs may run under this account, and no permission would keep the guest out. */
+    /* Other jobs may run under the job's account, so permissions would not protect its home. */
     add_home_of(&search, job_uid);
     add_parents(&search);
     return search.homes;

@@ -1,4 +1,4 @@
-/* Finding the site's homes, and the other places at which a folder is mounted. */
+/* Finds the node's home folders, and the other places at which a folder is mounted. */
 #pragma once
 
 #include <sys/types.h>
@@ -19,7 +19,7 @@ mount_table mount_table_read(struct arena *arena);
 void mount_table_aliases(const mount_table *mounts, struct arena *arena, const char *path,
                          path_list *aliases);
 /*
- * Each person's home, those of the worker's and the job's accounts, and each folder that exists to
- * hold homes. The paths have no links.
+ * Returns each person's home, those of the worker's and the job's accounts, and each folder that
+ * exists to hold homes. The paths have no symbolic links.
  */
 path_list homes_find(struct arena *arena, const mount_table *mounts, uid_t job_uid);

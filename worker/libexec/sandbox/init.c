@@ -30,10 +30,10 @@ static bool is_alone(void)
 
 _Noreturn void init_run(void)
 {
-    struct signalfd_siginfo heard;
+    struct signalfd_siginfo child_signal;
     int first_fd = -1, pause_ms = -1;
     sigset_t child;
-    char sign;
+    char byte;
 
     closefrom(STDERR_FILENO);
     /* A job under the same account must not reach the program's file through /proc/1/exe. */
@@ -44,22 +44,22 @@ _Noreturn void init_run(void)
     sigprocmask(SIG_BLOCK, &child, NULL);
 
     int children_fd = signalfd(-1, &child, 0);
-    bool goes_on = children_fd >= 0 && write_all(STDOUT_FILENO, "", 1);
+    bool continues = children_fd >= 0 && write_all(STDOUT_FILENO, "", 1);
 
-    while (goes_on) {
+    while (continues) {
         struct pollfd items[] = {{STDIN_FILENO, POLLIN}, {children_fd, POLLIN}, {first_fd, POLLIN}};
 
         poll(items, ARRAY_LEN(items), pause_ms);
         if (items[0].revents)
-            goes_on = fd_passing_receive(STDIN_FILENO, &sign, 1, 0, &first_fd) && first_fd >= 0;
-        if (items[1].revents && read_all(children_fd, &heard, sizeof(heard)))
+            continues = fd_passing_receive(STDIN_FILENO, &byte, 1, 0, &first_fd) && first_fd >= 0;
+        if (items[1].revents && read_all(children_fd, &child_signal, sizeof(child_signal)))
             while (waitpid(-1, NULL, WNOHANG | __WALL) > 0)
                 continue;
         if (items[2].revents)
             close_once(&first_fd);
         /* Shells are the supervisor's children, so nothing tells this process when they end. */
         if (items[2].revents || pause_ms > 0) {
-            goes_on &= !is_alone();
+            continues &= !is_alone();
             pause_ms = MIN(MAX(2 * pause_ms, 1), LONGEST_PAUSE_MS);
         }
     }

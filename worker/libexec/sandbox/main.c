@@ -1,7 +1,8 @@
 /*
- * gpool-sandbox: makes the sandbox that a supervisor orders (see sandbox.h), and then stays outside
- * it as its relay. It also is the sandbox's init process, and with --try it tells a worker whether
- * a sandbox can be made here.
+ * gpool-sandbox: makes the sandbox that a supervisor requests (see worker/ipc/sandbox.h), and then
+ * stays outside it as its relay. With --init it is the sandbox's init process, and with --try it
+ * tells a worker whether a sandbox can be made here. This folder may use base, proto, worker/ipc,
+ * worker/cgroup and worker/sandbox.
  */
 #include <errno.h>
 #include <stdio.h>
@@ -24,7 +25,7 @@
 #include "worker/libexec/sandbox/relay.h"
 #include "worker/sandbox/sandbox.h"
 
-/* They are on disk as the node's are, so that they do not count against the job's memory. */
+/* The job's /tmp and /var/tmp are on disk, so that they do not count against its memory. */
 static bool make_temporary_folders(const struct sandbox_request *request, struct error *error)
 {
     static const char *const names[] = {"tmp", "var-tmp"};
@@ -40,7 +41,7 @@ static bool make_temporary_folders(const struct sandbox_request *request, struct
     return true;
 }
 
-/* On first use CUDA has a setuid program make this device, which could not work inside. */
+/* CUDA runs a setuid program to make this device on first use, which would fail in a sandbox. */
 static void load_unified_memory_driver(void)
 {
     const struct gpu_vendor *vendor = gpu_vendor();
@@ -56,8 +57,9 @@ static void load_unified_memory_driver(void)
 }
 
 /*
- * An empty folder that merely covers a hidden one must not pass for the job's directory. This also
- * notices a folder that was swapped for a link while the sandbox was being made.
+ * Whether the job's directory is visible in the sandbox. An empty folder that merely covers a
+ * hidden one does not count. This also notices a folder that was swapped for a link while the
+ * sandbox was being made.
  */
 static bool shows_directory(const struct sandbox_request *request, const char *real, uint64_t stamp,
                             pid_t init)
@@ -69,7 +71,7 @@ static bool shows_directory(const struct sandbox_request *request, const char *r
     for (size_t i = 0; i < ARRAY_LEN(replaced) && !request->needs_stamp; i++)
         if (strcmp(real, replaced[i]) == 0)
             return true;
-    /* Where the worker cannot look, nothing was mounted, and the job's account will find out. */
+    /* A directory that the worker cannot see was not mounted. The job's account will try it. */
     return !stamp || stamp == folder_stamp(path_format("/proc/%d/root%s", (int)init, real).text);
 }
 
@@ -103,13 +105,13 @@ static struct sandbox_reply build(struct sandbox_request *request, struct relay 
     return reply;
 }
 
-static _Noreturn void serve_order(void)
+static _Noreturn void serve_request(void)
 {
     static struct sandbox_request request;
     struct relay relay;
     int alive_fd = -1;
 
-    /* Signals for the job reach all of the supervisor's descendants. */
+    /* A signal for the job goes to all of the supervisor's descendants, including this process. */
     signals_block_all();
     if (!read_all(STDIN_FILENO, &request, sizeof(request)))
         die("only gpool-worker starts this program");
@@ -123,7 +125,7 @@ static _Noreturn void serve_order(void)
     fd_passing_send(STDIN_FILENO, &reply, sizeof(reply), -1);
     if (reply.result == SANDBOX_READY)
         relay_run(&relay, alive_fd);
-    /* A leak checker could not look into a process that has changed accounts. */
+    /* This skips the leak checker, which cannot inspect a process that has changed accounts. */
     _exit(EXIT_SUCCESS);
 }
 
@@ -164,5 +166,5 @@ int main(int argc, char **argv)
         init_run();
     if (argc == 4 && strcmp(argv[1], "--try") == 0)
         return try_sandbox(argv[2], argv[3]);
-    serve_order();
+    serve_request();
 }

@@ -15,17 +15,17 @@
 #include "base/os/files.h"
 #include "worker/libexec/sandbox/helper.h"
 
-/* The kernel's digits for FIN_WAIT1, LAST_ACK and CLOSING, and for FIN_WAIT2. */
+/* The digits in /proc/net/tcp for FIN_WAIT1, LAST_ACK and CLOSING, and for FIN_WAIT2. */
 #define STATES_WITH_UNSENT_BYTES "49B"
 #define STATES_AWAITING_THE_PEER "5"
 enum {
     SOCKET_LIST_MOST_BYTES = 64 * 1024 * 1024,
     FLUSH_PAUSE_MS = 10,
-    PEER_PATIENCE_MS = 2000
+    PEER_TIMEOUT_MS = 2000
 };
 
 struct addressing {
-    struct ifaddrs *interfaces; /* the node's */
+    struct ifaddrs *interfaces; /* the node's interfaces */
     int failed_errno;
 };
 
@@ -34,8 +34,11 @@ static void set_address(struct sockaddr *target, in_addr_t address)
     memcpy(target, &(struct sockaddr_in){AF_INET, 0, {address}}, sizeof(struct sockaddr_in));
 }
 
-/* A local address is not enough, since a socket that is bound to the tap device would skip it. */
-static bool bar_way_out(int fd, in_addr_t address, in_addr_t mask)
+/*
+ * Adds a route that rejects these addresses. Making an address local is not enough, since a socket
+ * that is bound to the tap device would still reach the node.
+ */
+static bool add_reject_route(int fd, in_addr_t address, in_addr_t mask)
 {
     struct rtentry route = {.rt_flags = RTF_UP | RTF_REJECT};
 
@@ -61,8 +64,8 @@ static void take_over_addresses(void *context)
     int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     unsigned count = 0;
     /* A cloud serves the machine's credentials at a link-local address. */
-    bool is_done = bar_way_out(fd, inet_addr("127.0.0.0"), inet_addr("255.0.0.0")) &&
-                   bar_way_out(fd, inet_addr("169.254.0.0"), inet_addr("255.255.0.0"));
+    bool is_done = add_reject_route(fd, inet_addr("127.0.0.0"), inet_addr("255.0.0.0")) &&
+                   add_reject_route(fd, inet_addr("169.254.0.0"), inet_addr("255.255.0.0"));
 
     for (struct ifaddrs *each = addressing->interfaces; each && is_done; each = each->ifa_next) {
         if (!each->ifa_addr || each->ifa_addr->sa_family != AF_INET)
@@ -70,10 +73,10 @@ static void take_over_addresses(void *context)
 
         in_addr_t address = ((struct sockaddr_in *)each->ifa_addr)->sin_addr.s_addr;
 
-        /* An address that two interfaces share exists the second time. */
+        /* If two interfaces share an address, it already exists the second time. */
         is_done = ntohl(address) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET ||
                   ((add_to_loopback(fd, address, ++count) || errno == EEXIST) &&
-                   bar_way_out(fd, address, INADDR_NONE));
+                   add_reject_route(fd, address, INADDR_NONE));
     }
     addressing->failed_errno = is_done ? 0 : errno;
     close_once(&fd);
@@ -81,7 +84,7 @@ static void take_over_addresses(void *context)
 
 static bool start_slirp(const struct namespaces *namespaces, int alive_fd, struct error *error)
 {
-    /* Its own sandbox takes root's privileges away. Without root it has none to lose. */
+    /* slirp4netns's own sandbox takes root's privileges away. Without root it has none to lose. */
     char *argv[] = {"slirp4netns",
                     "--configure",
                     "--mtu=65520",
@@ -109,7 +112,7 @@ static bool start_slirp(const struct namespaces *namespaces, int alive_fd, struc
                  ready[1],
                  namespaces->fds[NAMESPACE_NETWORK],
                  namespaces->fds[NAMESPACE_OWNER]};
-    /* That sandbox mounts over /tmp, which would reach the node where /tmp is a shared mount. */
+    /* slirp4netns's sandbox mounts over /tmp, which would reach the node if /tmp is shared. */
     bool is_started =
         helper_start(&slirp, argv, fds, ARRAY_LEN(fds), !namespaces->is_rootless, error);
 
@@ -156,7 +159,7 @@ static bool has_connection_in(const char *states)
 /* slirp4netns may hold the last bytes until the peer has closed, which not every peer does. */
 void network_flush(int stop_fd)
 {
-    for (int waited_ms = 0; waited_ms < PEER_PATIENCE_MS &&
+    for (int waited_ms = 0; waited_ms < PEER_TIMEOUT_MS &&
                             has_connection_in(STATES_WITH_UNSENT_BYTES STATES_AWAITING_THE_PEER) &&
                             poll(&(struct pollfd){stop_fd, POLLIN}, 1, FLUSH_PAUSE_MS) == 0;)
         waited_ms = has_connection_in(STATES_WITH_UNSENT_BYTES) ? 0 : waited_ms + FLUSH_PAUSE_MS;

@@ -12,12 +12,13 @@
 #define NETWORK_NAME_SERVER "198.19.255.3"
 
 /*
- * Inside, the node's own addresses lead to the sandbox. So the ranks of a job meet at the node's
- * name as usual, and no port of the node can be reached. It lasts until `alive_fd` hangs up.
+ * Starts the network, which lasts until `alive_fd` hangs up. Inside the sandbox, the node's own
+ * addresses lead to the sandbox itself. So the ranks of a job meet at the node's name as usual, and
+ * no port of the node can be reached.
  */
 bool network_start(const struct namespaces *namespaces, int alive_fd, struct error *error);
 /*
- * For use inside, once the job's processes have ended. What they wrote to other machines would be
- * lost with the sandbox, so this waits while that is under way, or until `stop_fd` is readable.
+ * Call it inside the sandbox, once the job's processes have ended. What they sent to other machines
+ * would be lost with the sandbox, so this waits until it has left or `stop_fd` is readable.
  */
 void network_flush(int stop_fd);

@@ -17,7 +17,7 @@ enum {
     CHUNK_BYTES = 64 * 1024,
     THREAD_STACK_BYTES = 256 * 1024,
     LONGEST_PAUSE_MS = 100,
-    LAST_BYTES_PATIENCE_MS = 2000
+    LAST_BYTES_TIMEOUT_MS = 2000
 };
 
 /* Each direction has a thread, and the one that finishes second frees the connection. */
@@ -28,17 +28,17 @@ struct connection {
 
 static _Atomic int open_connections;
 
-/* Returns whether the stream goes on. A ring's memory comes as a descriptor with its bytes. */
+/* Returns whether the stream is still open. Forwards a passed descriptor too, as a ring needs. */
 static bool pass_chunk(int from, int to)
 {
     char chunk[CHUNK_BYTES];
     int passed;
     ssize_t got = fd_passing_receive_some(from, chunk, sizeof(chunk), 0, &passed);
-    bool goes_on = got > 0 && (passed >= 0 ? fd_passing_send(to, chunk, (size_t)got, passed)
-                                           : write_all(to, chunk, (size_t)got));
+    bool continues = got > 0 && (passed >= 0 ? fd_passing_send(to, chunk, (size_t)got, passed)
+                                             : write_all(to, chunk, (size_t)got));
 
     close_once(&passed);
-    return goes_on;
+    return continues;
 }
 
 static void finish_directions(struct connection *connection, int count)
@@ -64,7 +64,7 @@ static void *pass_direction(void *context)
     return NULL;
 }
 
-/* Takes both sockets over. Either may be -1, which closes the other. */
+/* Takes ownership of both sockets. If either is -1, the other is closed. */
 static void join_sockets(int one, int other)
 {
     pthread_attr_t attributes;
@@ -109,16 +109,16 @@ static void relay_to_broker(int listener)
     join_sockets(inner, outer);
 }
 
-static int dial_service(const struct relay *relay)
+static int connect_to_service(const struct relay *relay)
 {
     return abstract_connect_socket(socket_source_take(relay->socket_source, AF_UNIX, SOCK_STREAM),
                                    relay->request->service_socket);
 }
 
-/* Clients take the socket for a sign that the replica is ready, so it must not be there sooner. */
+/* The outer socket listens only once the replica does, since clients take it to mean "ready". */
 static void listen_if_service_does(struct relay *relay)
 {
-    int probe = dial_service(relay);
+    int probe = connect_to_service(relay);
 
     if (probe < 0)
         return;
@@ -130,7 +130,7 @@ static void listen_if_service_does(struct relay *relay)
 
 static void relay_to_service(struct relay *relay)
 {
-    int outer = accept(relay->service_fd, NULL, NULL), inner = dial_service(relay);
+    int outer = accept(relay->service_fd, NULL, NULL), inner = connect_to_service(relay);
 
     if (inner < 0)
         close_once(&relay->service_fd);
@@ -193,6 +193,6 @@ void relay_run(struct relay *relay, int alive_fd)
                 relay_to_broker(relay->broker_fds[i]);
     }
     close_once(&relay->service_fd);
-    for (int waited_ms = 0; open_connections && waited_ms < LAST_BYTES_PATIENCE_MS; waited_ms++)
+    for (int waited_ms = 0; open_connections && waited_ms < LAST_BYTES_TIMEOUT_MS; waited_ms++)
         poll(NULL, 0, 1);
 }

@@ -1,6 +1,6 @@
 /*
- * Carries the two kinds of connection that must cross a sandbox's wall: the job's to a broker on
- * this very node, and those of the node's clients to a replica's abstract socket.
+ * Relays the two kinds of connection that must cross a sandbox's boundary: from the job to a broker
+ * on the same node, and from the node's clients to a replica's abstract socket.
  */
 #pragma once
 
@@ -18,8 +18,8 @@ struct relay {
     int socket_source;
 };
 
-/* Needs the worker's privileges, which relay_run does not. */
+/* This needs the worker's privileges, and relay_run does not. */
 struct relay relay_open(const struct sandbox_request *request, const struct namespaces *namespaces,
                         pid_t init);
-/* Returns once `alive_fd` has hung up, and what was under way has been passed on. */
+/* Returns once `alive_fd` has hung up, and the bytes in transit have been forwarded. */
 void relay_run(struct relay *relay, int alive_fd);

@@ -1,4 +1,6 @@
-/* Collects the cache, and sends or removes the copies that were kept. */
+/*
+ * The verbs `tidy` and `retry`: shrinks the cache, and sends or removes the copies that were kept.
+ */
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -6,7 +8,7 @@
 #include "proto/files/chunk_store.h"
 #include "worker/libexec/stager/stager.h"
 
-/* Each in a process of its own, which has started no thread yet. */
+/* Each copy gets a new process, since child_fork must come before ZeroMQ starts its threads. */
 static void retry_or_remove(void *context, const char *name)
 {
     struct stage stage = {context, name};
@@ -32,7 +34,7 @@ void stage_retry_all(const char *state)
     folder_each(path_format("%s/" KEPT_FOLDER, state).text, retry_or_remove, (void *)state);
 }
 
-void stage_tidy(const char *state, uint64_t cache_bytes)
+void stage_shrink_cache(const char *state, uint64_t cache_bytes)
 {
     struct sweep sweep = {clock_wall_us() - KEEP_US, cache_bytes, NEVER_US};
     struct chunk_store cache = {-1}, samples = {-1};
@@ -41,7 +43,9 @@ void stage_tidy(const char *state, uint64_t cache_bytes)
     if (chunk_store_open(&cache, path_format("%s/" CACHE_FOLDER, state).text, &error) &&
         chunk_store_open(&samples, path_format("%s/" SAMPLES_FOLDER, state).text, &error)) {
         chunk_store_sweep(&cache, &sweep);
-        /* A parcel's samples are as old as the first of its chunks. */
+        /*
+         * A manifest's samples are as old as its oldest chunk, so they go when any chunk has gone.
+         */
         chunk_store_sweep(&samples, &(struct sweep){sweep.newest_removed_us + 1, UINT64_MAX});
     }
     close_once(&cache.fd);

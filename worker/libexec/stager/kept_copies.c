@@ -1,4 +1,4 @@
-/* The copies that stay on the node after their jobs' ends, and which of them go to make room. */
+/* Keeps copies on the node after their jobs have ended, and evicts them to make space. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -35,7 +35,9 @@ void copy_keep(struct stage *stage, const char *from, const char *to, int64_t ke
 
     blob packed = codec_pack(&stage->arena, &request);
 
-    /* Should the second step fail on a full disk, the copy is still kept for KEEP_DAYS. */
+    /*
+     * If the rewrite fails on a full disk, the renamed request still keeps the copy for KEEP_DAYS.
+     */
     if (folders_make_above(new.text, 0700) && rename(old.text, new.text) == 0 &&
         !file_write(new.text, packed.data, packed.len, &error))
         utimensat(AT_FDCWD, new.text, NULL, 0);
@@ -59,10 +61,10 @@ bool copy_read_kept(struct stage *stage, const char *folder, struct kept_times *
     struct error error;
     struct stat info;
 
-    /* Any other name is that of an order that is still being written. */
+    /* Any other name is the temporary file of a request that is still being written. */
     if (stage->name[strspn(stage->name, "0123456789-")])
         return false;
-    if (stat(path.text, &info) != 0 || !stage_read_order(stage, path.text, &error)) {
+    if (stat(path.text, &info) != 0 || !stage_read_request(stage, path.text, &error)) {
         unlink(path.text);
         return false;
     }
@@ -107,32 +109,34 @@ static int oldest_first(const void *a, const void *b)
                    ((const struct kept_copy *)b)->times.since_us);
 }
 
-/* A copy from which someone is fetching stays. */
+/*
+ * Returns whether it has removed the copy. One from which someone is fetching is locked, and stays.
+ */
 static bool evict(struct eviction *eviction, const struct kept_copy *copy, bool has_expired,
                   uint64_t needed_bytes)
 {
     struct stage stage = {eviction->state, copy->name};
     struct kept_times times;
-    bool goes = copy_read_kept(&stage, DELIVERED_FOLDER, &times);
+    bool is_evicted = copy_read_kept(&stage, DELIVERED_FOLDER, &times);
 
-    if (goes && !has_expired) {
+    if (is_evicted && !has_expired) {
         const char *scratch = dirname(blob_text(&stage.arena, stage.request->copy));
-        /* No copy goes for the sake of files that would not fit even if all of them went. */
+        /* No copy is removed for files that would not fit even if all copies were removed. */
         bool can_fit = disk_space_at(scratch).free_bytes + eviction->kept_bytes >= needed_bytes;
 
-        goes = scratch_is_short(scratch, eviction->kept_bytes, can_fit ? needed_bytes : 0);
+        is_evicted = scratch_is_short(scratch, eviction->kept_bytes, can_fit ? needed_bytes : 0);
     }
 
-    int lock = goes ? copy_lock(&stage, LOCK_EX | LOCK_NB) : -1;
+    int lock = is_evicted ? copy_lock(&stage, LOCK_EX | LOCK_NB) : -1;
 
-    goes = goes && lock != COPY_IS_BUSY;
-    if (goes && !has_expired)
+    is_evicted = is_evicted && lock != COPY_IS_BUSY;
+    if (is_evicted && !has_expired)
         log_line("job %" PRIu64 ": removed its copy to make room", stage.request->id->job_id);
-    if (goes)
+    if (is_evicted)
         stage_discard(&stage, DELIVERED_FOLDER);
     close_once(&lock);
     arena_free(&stage.arena);
-    return goes;
+    return is_evicted;
 }
 
 struct stage_report copies_evict(const char *state, int64_t expired_us, uint64_t needed_bytes)

@@ -1,4 +1,4 @@
-/* gpool-stager: moves a job's files, on a connection of its own. See order.h. */
+/* gpool-stager: chooses the verb. stager.h describes the program. */
 #include <string.h>
 #include <sys/prctl.h>
 
@@ -13,7 +13,7 @@ static void run_verb(struct stage *stage, const char *verb)
     struct error error;
 
     if (strcmp(verb, "tidy") == 0) {
-        stage_tidy(stage->state, strtoull(stage->name, NULL, 10) * MIB_BYTES);
+        stage_shrink_cache(stage->state, strtoull(stage->name, NULL, 10) * MIB_BYTES);
     } else if (strcmp(verb, "retry") == 0) {
         stage_retry_all(stage->state);
     } else if (strcmp(verb, "evict") == 0) {
@@ -26,13 +26,13 @@ static void run_verb(struct stage *stage, const char *verb)
             die("%s", error.text);
         stage_send_paths(stage, asked);
     } else if (strcmp(verb, "in") == 0) {
-        if (!stage_read_order(stage, "-", &error))
+        if (!stage_read_request(stage, "-", &error))
             die("%s", error.text);
         stage->report = stage_in(stage);
-    } else if (stage_read_order(stage, request.text, &error)) {
+    } else if (stage_read_request(stage, request.text, &error)) {
         stage_out(stage);
     } else {
-        log_line("%s; it is dropped", error.text);
+        log_line("%s; removed that request", error.text);
         unlink(request.text);
     }
 }
@@ -44,7 +44,7 @@ int main(int argc, char **argv)
 
     struct stage stage = {argv[2], argv[3]};
 
-    /* The next worker starts its own. */
+    /* A stager ends with its worker. The next worker starts its own. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGPIPE, SIG_IGN);
     log_timestamps();

@@ -1,4 +1,4 @@
-/* What counts as a job's outputs: of the paths that it named, those that it made or changed. */
+/* Finds and packs a job's outputs: those of the paths it named that it has made or changed. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
@@ -54,7 +54,7 @@ static bool is_python_environment(const struct walk_entry *entry)
     return false;
 }
 
-/* Such an environment would otherwise replace its user's own with one that does not work. */
+/* Python environments are left out, since they would replace the user's own with a broken one. */
 static bool withhold_environment(void *context, const struct walk_entry *entry,
                                  struct withholding *withholding, struct error *error)
 {
@@ -81,7 +81,10 @@ static bool note_size(void *context, const struct walk_entry *entry, struct erro
     return true;
 }
 
-/* The copy is about to be removed, so what the job closed even to itself would be lost. */
+/*
+ * Restores the owner's read permission. The copy is about to be removed, so a file that the job
+ * made unreadable would be lost.
+ */
 static bool make_readable(void *context, const struct walk_entry *entry, struct error *error)
 {
     mode_t needed = S_ISDIR(entry->info.st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
@@ -93,7 +96,7 @@ static bool make_readable(void *context, const struct walk_entry *entry, struct 
     return true;
 }
 
-/* The size from which files must be left out for the rest to fit; 0 if all do. */
+/* Files of the returned size or more must be left out for the rest to fit. It is 0 if all fit. */
 static uint64_t too_large_for(struct walk walk, const char *folder, uint64_t room_bytes)
 {
     struct sizes sizes = {0};
@@ -266,7 +269,7 @@ static bool trim_entry(void *context, const struct walk_entry *entry, struct err
         !walk_is_untouched(trimming->stamp_s, entry) || fstat(entry->folder_fd, &folder) != 0 ||
         unlinkat(entry->folder_fd, entry->name, 0) != 0)
         trimming->bytes += (uint64_t)entry->info.st_blocks * S_BLKSIZE;
-    else /* The folder's time still has to say whether the job changed it. */
+    else /* The folder gets its time back, which shows whether the job changed it. */
         futimens(entry->folder_fd, (struct timespec[]){folder.st_atim, folder.st_mtim});
     return true;
 }
@@ -279,7 +282,7 @@ bool outputs_trim(const struct stage *stage, int fd, struct child_result *result
 
     (void)fd;
     arena_free(&arena);
-    /* A link that the job made may lead to a sent file, and then nothing is removed. */
+    /* If the job has made a link, nothing is removed, since it may lead to a sent file. */
     walk_copy(stage->request,
               (struct walk){.stamp_s = trimming.stamp_s, .visit = note_link, .context = &trimming});
     walk_copy(stage->request, (struct walk){.visit = trim_entry, .context = &trimming});

@@ -1,4 +1,4 @@
-/* A stage's order, its children and its copy. */
+/* What the verbs share: children under the job's account, saved requests, and removing a copy. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -13,7 +13,7 @@
 #include "worker/libexec/stager/stager.h"
 
 enum {
-    ORDER_MOST_BYTES = 16 * 1024 * 1024,
+    REQUEST_MOST_BYTES = 16 * 1024 * 1024,
     PIPE_BYTES = 1024 * 1024
 };
 
@@ -73,16 +73,16 @@ void *stage_read_message(struct stage *stage, const char *path,
 {
     struct buffer bytes = {0};
 
-    if (!file_read(path, ORDER_MOST_BYTES, &bytes, error))
+    if (!file_read(path, REQUEST_MOST_BYTES, &bytes, error))
         return NULL;
-    stage->packed_order = blob_copy(&stage->arena, blob_of(bytes.data, bytes.len));
+    stage->packed_request = blob_copy(&stage->arena, blob_of(bytes.data, bytes.len));
     buffer_free(&bytes);
     /* The caller's own checks of the message fail with this text too. */
     error_set(error, "%s is damaged", path);
-    return codec_unpack(&stage->arena, type, stage->packed_order);
+    return codec_unpack(&stage->arena, type, stage->packed_request);
 }
 
-bool stage_read_order(struct stage *stage, const char *path, struct error *error)
+bool stage_read_request(struct stage *stage, const char *path, struct error *error)
 {
     stage->request = stage_read_message(stage, path, &stage_request__descriptor, error);
     return stage->request && stage->request->id && stage->request->user_key.len == KEY_BYTES;
@@ -93,8 +93,10 @@ struct path stage_request_path(const struct stage *stage, const char *folder)
     return path_format("%s/%s/%s", stage->state, folder, stage->name);
 }
 
-/* A job may have left folders that it cannot write to. The copy itself is not that account's to
- * remove. */
+/*
+ * Empties the copy, including folders that the job made read-only. The stager then removes the copy
+ * itself, which the job's account may not do.
+ */
 static bool empty_copy(const struct stage *stage, int fd, struct child_result *result)
 {
     static const char script[] =
@@ -135,7 +137,7 @@ struct search {
     struct stage *best;
 };
 
-static void consider_order(void *context, const char *name)
+static void consider_request(void *context, const char *name)
 {
     struct search *search = context;
     const StageRequest *own = search->later->request, *best = search->best->request;
@@ -145,7 +147,7 @@ static void consider_order(void *context, const char *name)
     if (strtoull(name, NULL, 10) != own->id->job_id)
         return;
     each.name = arena_strdup(&each.arena, name);
-    if (stage_read_order(&each, stage_request_path(&each, search->folder).text, &error) &&
+    if (stage_read_request(&each, stage_request_path(&each, search->folder).text, &error) &&
         each.request->copy.len && each.request->attempt < own->attempt &&
         each.request->uid == own->uid && blob_equal(each.request->request_id, own->request_id) &&
         each.request->position == own->position &&
@@ -159,12 +161,12 @@ static void consider_order(void *context, const char *name)
 
 bool stage_find_earlier(const struct stage *stage, bool also_unsent, struct stage *earlier)
 {
-    /* In the direction that an order moves. */
+    /* A request moves through the folders in this order, so a concurrent move cannot hide it. */
     static const char *const folders[] = {STAGES_FOLDER, KEPT_FOLDER};
 
     *earlier = (struct stage){0};
     for (size_t i = !also_unsent; stage->request->attempt > 1 && i < ARRAY_LEN(folders); i++)
-        folder_each(path_format("%s/%s", stage->state, folders[i]).text, consider_order,
+        folder_each(path_format("%s/%s", stage->state, folders[i]).text, consider_request,
                     &(struct search){stage, folders[i], earlier});
     return earlier->request != NULL;
 }

@@ -1,6 +1,7 @@
 /*
- * Before a job: makes its private copy, unless it has signed the whereabouts of its directory and
- * this node shares that. Only gpool 0.1.0 signed those for a job that sends files.
+ * The verb `in`: makes a job's private copy. A job runs in place instead if it has signed the id of
+ * its directory, and this node shares that directory. Only gpool 0.1.0 signs such an id for a job
+ * that sends files.
  */
 #include <inttypes.h>
 #include <libgen.h>
@@ -16,12 +17,12 @@
 #include "worker/ipc/scratch.h"
 #include "worker/libexec/stager/stager.h"
 
-/* Less would measure the link's delay, and not its rate. */
+/* A smaller transfer would measure the connection's latency, and not its rate. */
 enum {
     LEAST_MEASURED_BYTES = 512 * 1024
 };
 
-struct bringing {
+struct staging {
     struct stage *stage;
     struct stage_report report;
     struct error error;
@@ -72,39 +73,39 @@ static bool unpack_earlier(const struct stage *stage, int fd, struct child_resul
 
 static void report_progress(void *context, uint64_t bytes)
 {
-    struct bringing *bringing = context;
+    struct staging *staging = context;
     uint32_t percent =
-        (uint32_t)(100 * (double)bytes / (double)MAX(bringing->stage->request->manifest->bytes, 1));
+        (uint32_t)(100 * (double)bytes / (double)MAX(staging->stage->request->manifest->bytes, 1));
 
-    if (percent == bringing->report.percent)
+    if (percent == staging->report.percent)
         return;
-    bringing->report.percent = percent;
-    bringing->report.moved_bytes = 1;
-    write_all(STDOUT_FILENO, &bringing->report, sizeof(bringing->report));
+    staging->report.percent = percent;
+    staging->report.moved_bytes = 1;
+    write_all(STDOUT_FILENO, &staging->report, sizeof(staging->report));
 }
 
 static bool write_pipe(void *fd, const void *data, size_t size, struct error *error)
 {
-    return write_all(*(int *)fd, data, size) || FAIL(error, "nobody takes the archive");
+    return write_all(*(int *)fd, data, size) ||
+           FAIL(error, "the process that unpacks the files has stopped");
 }
 
-/* The tasks of an array take turns, so that only the first moves anything. */
-static bool fill_cache(struct bringing *bringing, const struct chunk_store *cache,
+/* Holds a lock while it downloads, so that only the first of an array's tasks moves any bytes. */
+static bool fill_cache(struct staging *staging, const struct chunk_store *cache,
                        struct transfer *transfer, struct download *download, int fd)
 {
-    struct hash id = manifest_id(bringing->stage->request->manifest);
+    struct hash id = manifest_id(staging->stage->request->manifest);
     struct path lock_name = path_format("%s.lock", chunk_store_name(cache, &id).text);
     int lock = openat(cache->fd, lock_name.text, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
 
     flock(lock, LOCK_EX);
 
     int64_t began_us = clock_steady_us();
-    bool filled =
-        download_fill(download, &(struct archive_sink){write_pipe, &fd}, &bringing->error);
+    bool filled = download_fill(download, &(struct archive_sink){write_pipe, &fd}, &staging->error);
 
-    bringing->report.moved_bytes = transfer->moved_bytes;
+    staging->report.moved_bytes = transfer->moved_bytes;
     if (filled && transfer->moved_bytes >= LEAST_MEASURED_BYTES)
-        bringing->report.bytes_per_s =
+        staging->report.bytes_per_s =
             (uint64_t)((double)transfer->moved_bytes * SECOND_US /
                        (double)MAX(clock_steady_us() - MAX(began_us, transfer->first_connected_us),
                                    1));
@@ -113,7 +114,7 @@ static bool fill_cache(struct bringing *bringing, const struct chunk_store *cach
     return filled;
 }
 
-/* A broken pipe is for the child to explain. */
+/* A broken pipe is not an error here, since the child reports why it stopped reading. */
 static bool feed(struct download *download, int fd, struct error *error)
 {
     blob bytes;
@@ -148,33 +149,33 @@ static void note_samples(const struct stage *stage, int64_t used_us)
     close(samples.fd);
 }
 
-static bool bring(struct bringing *bringing, const struct chunk_store *cache, int fd)
+static bool download_files(struct staging *staging, const struct chunk_store *cache, int fd)
 {
-    const StageRequest *request = bringing->stage->request;
+    const StageRequest *request = staging->stage->request;
     FilesQuery query = FILES_QUERY__INIT;
     JobRef ref = JOB_REF__INIT;
     struct transfer transfer;
     struct member worker;
-    bool brought = member_load(&worker, bringing->stage->state, &bringing->error);
+    bool downloaded = member_load(&worker, staging->stage->state, &staging->error);
 
-    if (brought) {
+    if (downloaded) {
         ref.id = request->id->job_id;
         query.job = &ref;
         query.serial = request->id->serial;
         transfer_init(&transfer, &worker, query, NEVER_US);
         transfer.progress = report_progress;
-        transfer.progress_context = bringing;
+        transfer.progress_context = staging;
 
         struct download *download = download_start(
-            &transfer, (struct download_place){cache, bringing->stage->state}, request->manifest);
+            &transfer, (struct download_place){cache, staging->stage->state}, request->manifest);
 
-        brought = fill_cache(bringing, cache, &transfer, download, fd) &&
-                  feed(download, fd, &bringing->error);
+        downloaded = fill_cache(staging, cache, &transfer, download, fd) &&
+                     feed(download, fd, &staging->error);
         download_free(download);
         transfer_free(&transfer);
     }
     member_free(&worker);
-    return brought;
+    return downloaded;
 }
 
 static void make_room(const struct stage *stage, const char *copy)
@@ -185,23 +186,23 @@ static void make_room(const struct stage *stage, const char *copy)
     if (stat(dirname(scratch.text), &own) != 0 || stat(stage->state, &cache) != 0)
         return;
 
-    /* The files may also have to go into the cache. */
+    /* The files need space twice if the cache is on the same disk. */
     uint64_t bytes = stage->request->manifest->bytes * (own.st_dev == cache.st_dev ? 2 : 1);
 
     if (scratch_is_short(scratch.text, UINT64_MAX, bytes))
         copies_evict(stage->state, clock_wall_us(), bytes);
 }
 
-/* What is not the job's own fault may be better on another node, or later. */
+/* After a fault of the node, the job may succeed on another node or later. */
 static bool is_fault_of_node(const struct error *error)
 {
     return strstr(error->text, strerror(ENOSPC)) || strstr(error->text, strerror(EDQUOT)) ||
            strstr(error->text, "--scratch");
 }
 
-static bool make_copy(struct bringing *bringing)
+static bool make_copy(struct staging *staging)
 {
-    struct stage *stage = bringing->stage;
+    struct stage *stage = staging->stage;
     const StageRequest *request = stage->request;
     const char *copy = blob_text(&stage->arena, request->copy);
     struct chunk_store cache = {.owner = request->user_key};
@@ -209,29 +210,32 @@ static bool make_copy(struct bringing *bringing)
     struct child_result result;
 
     make_room(stage, copy);
-    if (!scratch_make_folder(copy, request->uid, request->gid, &bringing->error))
+    if (!scratch_make_folder(copy, request->uid, request->gid, &staging->error))
         return false;
     if (disk_space_at(copy).free_bytes < request->manifest->bytes)
-        return FAIL(&bringing->error, "they need %s, and its scratch folder has less",
+        return FAIL(&staging->error, "they need %s, and its scratch folder has less",
                     format_bytes(request->manifest->bytes).text);
 
     struct child child = child_fork(stage, unpack, false);
     bool fed = chunk_store_open(&cache, path_format("%s/" CACHE_FOLDER, stage->state).text,
-                                &bringing->error) &&
-               bring(bringing, &cache, child.fd);
+                                &staging->error) &&
+               download_files(staging, &cache, child.fd);
     bool unpacked = child_finish(&child, &result);
 
     if (fed && !unpacked)
-        bringing->error = result.text;
+        staging->error = result.text;
     if (fed && unpacked)
         note_samples(stage, began_us);
-    else if (!child.was_killed && !is_fault_of_node(&bringing->error))
-        bringing->report.result = STAGE_FAILED;
+    else if (!child.was_killed && !is_fault_of_node(&staging->error))
+        staging->report.result = STAGE_FAILED;
     close_once(&cache.fd);
     return fed && unpacked;
 }
 
-/* Only from this node: files that the broker handed on would be a way for it to alter the job. */
+/*
+ * Copies an earlier attempt's outputs into the new copy. They are taken only from this node, since
+ * files that came from the broker would let it alter the job.
+ */
 static bool carry_over(struct stage *stage, struct error *error)
 {
     struct child_result packed, unpacked;
@@ -256,7 +260,7 @@ static bool carry_over(struct stage *stage, struct error *error)
 
 struct stage_report stage_in(struct stage *stage)
 {
-    struct bringing bringing = {stage};
+    struct staging staging = {stage};
     struct child_result result;
 
     if (stage->request->directory_id) {
@@ -265,16 +269,15 @@ struct stage_report stage_in(struct stage *stage)
         if (child_finish(&child, &result))
             return (struct stage_report){STAGE_IN_PLACE};
     }
-    if (folder_make_private(path_format("%s/" STAGES_FOLDER, stage->state).text, &bringing.error) &&
-        file_write(stage_request_path(stage, STAGES_FOLDER).text, stage->packed_order.data,
-                   stage->packed_order.len, &bringing.error) &&
-        (!stage->request->manifest ||
-         (make_copy(&bringing) && carry_over(stage, &bringing.error)))) {
-        bringing.report.result = stage->request->manifest ? STAGE_IN_COPY : STAGE_IN_PLACE;
-        return bringing.report;
+    if (folder_make_private(path_format("%s/" STAGES_FOLDER, stage->state).text, &staging.error) &&
+        file_write(stage_request_path(stage, STAGES_FOLDER).text, stage->packed_request.data,
+                   stage->packed_request.len, &staging.error) &&
+        (!stage->request->manifest || (make_copy(&staging) && carry_over(stage, &staging.error)))) {
+        staging.report.result = stage->request->manifest ? STAGE_IN_COPY : STAGE_IN_PLACE;
+        return staging.report;
     }
-    if (bringing.report.result != STAGE_FAILED)
-        bringing.report.result = STAGE_NO_ROOM;
-    snprintf(bringing.report.reason, sizeof(bringing.report.reason), "%s", bringing.error.text);
-    return bringing.report;
+    if (staging.report.result != STAGE_FAILED)
+        staging.report.result = STAGE_NO_ROOM;
+    snprintf(staging.report.reason, sizeof(staging.report.reason), "%s", staging.error.text);
+    return staging.report;
 }

@@ -1,4 +1,4 @@
-/* After a job: brings its outputs to the broker, and removes or keeps its copy. */
+/* The verbs `out` and `paths`: uploads a job's outputs, and removes or keeps its copy. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/eventfd.h>
@@ -12,7 +12,7 @@
 #include "proto/files/upload.h"
 #include "worker/libexec/stager/stager.h"
 
-#define RETRY_PATIENCE_US (60 * SECOND_US)
+#define RETRY_TIMEOUT_US (60 * SECOND_US)
 
 struct sending {
     struct stage *stage;
@@ -21,14 +21,14 @@ struct sending {
     struct transfer transfer;
     struct child packer;
     const PathsRequest
-        *paths_request;         /* that is being answered, or NULL for the job's own outputs */
+        *paths_request;         /* the request being answered, or NULL for the job's outputs */
     const FileManifest *sealed; /* what the broker has already, or NULL */
     bool is_whole;              /* the broker has all of them */
-    bool copy_is_kept;          /* as the parcel at the broker says */
+    bool copy_is_kept;          /* the manifest at the broker says that the copy is kept */
     struct error error;
 };
 
-/* The packer must be forked before the broker can be asked for the quota. */
+/* The packer is forked before the broker is asked for the quota, so it waits to be told that. */
 static bool pack(const struct stage *stage, int fd, struct child_result *result)
 {
     eventfd_t quota_bytes;
@@ -47,7 +47,7 @@ static void start_packer(struct sending *sending)
 
 /* Call it after start_packer, so that the packer's memory does not hold the worker's key. */
 static bool connect_for(struct sending *sending, const AttemptId *id, Signed *signed_request,
-                        int64_t patience_us)
+                        int64_t timeout_us)
 {
     FilesQuery query = FILES_QUERY__INIT;
 
@@ -59,7 +59,7 @@ static bool connect_for(struct sending *sending, const AttemptId *id, Signed *si
     query.serial = id->serial;
     query.outputs = true;
     query.paths = signed_request;
-    transfer_init(&sending->transfer, &sending->worker, query, patience_us);
+    transfer_init(&sending->transfer, &sending->worker, query, timeout_us);
     return transfer_connect(&sending->transfer, &sending->error);
 }
 
@@ -70,7 +70,7 @@ static void sending_free(struct sending *sending)
     member_free(&sending->worker);
 }
 
-/* So that its user learns why something is missing, and where it still is. */
+/* A note that tells the user why outputs are missing, and where they still are. */
 static char *note_with_place(struct sending *sending, const char *cause)
 {
     struct stage *stage = sending->stage;
@@ -131,7 +131,7 @@ static bool send_archive(struct sending *sending)
     return sent;
 }
 
-/* Seals a parcel that holds nothing but the reason for that. */
+/* Seals a manifest that has no files, and only this note. */
 static void seal_note(struct sending *sending, char *note)
 {
     FileManifest manifest = empty_manifest(sending);
@@ -147,15 +147,15 @@ static void seal_failure(struct sending *sending)
 {
     char *note = note_with_place(sending, sending->error.text);
 
-    log_line("job %" PRIu64 ": cannot bring its outputs: %s", sending->ref.id, note);
-    /* Replies to what was under way would be taken for this one's. */
+    log_line("job %" PRIu64 ": cannot upload its outputs: %s", sending->ref.id, note);
+    /* It reconnects, since replies to the failed upload would be mistaken for the note's. */
     connection_part(&sending->transfer.link);
     if (sending->paths_request || !sending->sealed || !sending->sealed->index.len)
         seal_note(sending, note);
 }
 
 /* Sets `is_whole` if the broker already has all that this stager would send. */
-static void look_at_broker(struct sending *sending)
+static void check_broker(struct sending *sending)
 {
     struct transfer_reply reply =
         transfer_ask(&sending->transfer, TRANSFER_DESCRIBE, NULL, (blob){0}, &sending->error);
@@ -170,7 +170,7 @@ static void look_at_broker(struct sending *sending)
     sending->copy_is_kept = sealed && sealed->copy_is_kept;
 }
 
-static void send_what_lacks(struct sending *sending)
+static void send_missing(struct sending *sending)
 {
     if (!sending->is_whole && !send_archive(sending) && !sending->transfer.refused)
         seal_failure(sending);
@@ -188,13 +188,16 @@ static enum delivery send_outputs(struct stage *stage, bool is_retry, int64_t *k
     const struct transfer *transfer = &sending.transfer;
 
     start_packer(&sending);
-    if (connect_for(&sending, stage->request->id, NULL, is_retry ? RETRY_PATIENCE_US : NEVER_US)) {
+    if (connect_for(&sending, stage->request->id, NULL, is_retry ? RETRY_TIMEOUT_US : NEVER_US)) {
         if (is_retry)
-            look_at_broker(&sending);
-        send_what_lacks(&sending);
+            check_broker(&sending);
+        send_missing(&sending);
     }
 
-    /* The broker wants none of an attempt that never ran. A later attempt here needs the copy. */
+    /*
+     * The broker refuses the outputs of an attempt that never ran, which also ends the delivery. If
+     * the job will run again, its copy is kept for a later attempt on this node.
+     */
     bool is_done = sending.is_whole ? !transfer->grant->job_goes_on || !stage->request->copy.len
                                     : transfer->refused && !transfer->link.rejected;
 
@@ -214,7 +217,7 @@ void stage_out(struct stage *stage)
                                  : DELIVERY_DONE;
     struct stage earlier;
 
-    /* This attempt began with that one's outputs. */
+    /* The earlier attempt's copy is not needed, since this attempt began with its outputs. */
     if (stage->has_delivered && stage_find_earlier(stage, false, &earlier)) {
         stage_discard(&earlier, KEPT_FOLDER);
         arena_free(&earlier.arena);
@@ -241,13 +244,13 @@ void stage_retry(struct stage *stage)
 /* Finds the copy of the requester's job, and locks it against eviction until this process ends. */
 static bool find_copy(struct stage *stage, const PathsRequest *paths_request)
 {
-    /* In the direction that an order moves. */
+    /* A request moves through the folders in this order, so a concurrent move cannot hide it. */
     static const char *const folders[] = {STAGES_FOLDER, KEPT_FOLDER, DELIVERED_FOLDER};
     struct error error;
     size_t at = 0;
 
     while (at < ARRAY_LEN(folders) &&
-           !stage_read_order(stage, stage_request_path(stage, folders[at]).text, &error))
+           !stage_read_request(stage, stage_request_path(stage, folders[at]).text, &error))
         at++;
     if (at == ARRAY_LEN(folders))
         return false;
@@ -274,10 +277,10 @@ void stage_send_paths(struct stage *stage, const SendPaths *asked)
         stage->request = request;
         start_packer(&sending);
     }
-    if (connect_for(&sending, asked->id, asked->request, RETRY_PATIENCE_US)) {
-        look_at_broker(&sending);
+    if (connect_for(&sending, asked->id, asked->request, RETRY_TIMEOUT_US)) {
+        check_broker(&sending);
         if (is_there)
-            send_what_lacks(&sending);
+            send_missing(&sending);
         else if (!sending.is_whole)
             seal_note(&sending,
                       arena_printf(&stage->arena,

@@ -1,5 +1,11 @@
-/* What the verbs of gpool-stager share. Only its children touch a job's files, under the job's
- * account. */
+/*
+ * gpool-stager moves a job's files between the broker and the node, and manages the private copies
+ * in which jobs run. worker/ipc/stager.h lists its verbs. This folder may use base, proto and
+ * worker/ipc.
+ *
+ * The stager keeps the worker's rights. Only its children touch a job's files, and they run under
+ * the job's account.
+ */
 #pragma once
 
 #include "base/clock.h"
@@ -12,22 +18,24 @@
 #define KEEP_US (KEEP_DAYS * 24 * HOUR_US)
 #define OUTPUTS_STAY_ON_NODE UINT64_MAX
 
+/* The attempt that a verb works on. */
 struct stage {
     const char *state, *name;
     struct arena arena;
     const StageRequest *request;
-    blob packed_order;
-    int child_input_fd; /* beside its pipe */
+    blob packed_request;
+    int child_input_fd; /* a further descriptor that a child reads, besides its pipe */
+    /* The broker has all of the outputs. */
     bool has_delivered;
-    struct stage_report report; /* for the worker, once the verb is done */
+    struct stage_report report; /* sent to the worker when the verb is done */
 };
 
-/* What a child hands back. */
+/* What a child returns to its parent. */
 struct child_result {
     bool is_partial;
     uint64_t files, bytes;
-    struct error text; /* why it failed, or else a note */
-    /* See Parcel. */
+    struct error text; /* why it failed, or else a note for the user */
+    /* These two are as in FileManifest. */
     struct error written;
     uint64_t other_files;
 };
@@ -41,65 +49,76 @@ struct child {
 
 typedef bool child_work(const struct stage *stage, int fd, struct child_result *result);
 
-/* Call it before any thread is started. The child's end of the pipe is for writing if `writes`. */
+/*
+ * Runs `work` in a child under the job's account, with a pipe that the child writes if `writes` and
+ * otherwise reads. Call it before any thread is started.
+ */
 struct child child_fork(const struct stage *stage, child_work *work, bool writes);
 /* Closes the pipe, waits, and returns whether the work succeeded. */
 bool child_finish(struct child *child, struct child_result *result);
 
-/* Ends it, unless it is finished. */
+/* Kills the child, unless child_finish has been called. */
 void child_abandon(struct child *child);
 
-/* "-" is standard input. Returns NULL on failure. */
+/* Reads a packed message from a file, or for "-" from standard input. Returns NULL on failure. */
 void *stage_read_message(struct stage *stage, const char *path,
                          const ProtobufCMessageDescriptor *type, struct error *error);
-bool stage_read_order(struct stage *stage, const char *path, struct error *error);
+bool stage_read_request(struct stage *stage, const char *path, struct error *error);
 struct path stage_request_path(const struct stage *stage, const char *folder);
-/* Removes its private copy, if it has one, and its order from that folder. */
+/* Removes the stage's private copy, if it has one, and its request from that folder. */
 void stage_discard(struct stage *stage, const char *folder);
-/* The last attempt before this one whose copy is still here. Free its arena, if there is one. */
+/*
+ * Finds the job's latest earlier attempt whose copy is still kept here. With `also_unsent` it also
+ * looks among those whose `out` has not finished. If it returns true, free `earlier->arena`.
+ */
 bool stage_find_earlier(const struct stage *stage, bool also_unsent, struct stage *earlier);
 
+/* The folder that the job ran in: its private copy, or else its own directory. */
 const char *outputs_folder(struct arena *arena, const StageRequest *request);
 /*
- * For a child: writes their archive, without the largest files if they do not all fit. For the
- * next attempt, give OUTPUTS_STAY_ON_NODE as the room; Python environments then go along too.
+ * Runs in a child. Writes an archive of the outputs, without the largest files if they do not all
+ * fit in `room_bytes`. To carry them over to the next attempt, pass OUTPUTS_STAY_ON_NODE, which
+ * also includes Python environments.
  */
 bool outputs_pack(const StageRequest *request, uint64_t room_bytes, int fd,
                   struct child_result *result);
-/* For a child: sets `written` and `other_files`, if the job ran in a copy. */
+/* Runs in a child. If the job ran in a copy, lists what it wrote in `written` and `other_files`. */
 void outputs_survey(const StageRequest *request, struct child_result *result);
-/* Removes the sent files that the job left as they were, and sets `bytes` to the size of the rest.
- */
+/* Removes the sent files that the job left unchanged, and sets `bytes` to the size of the rest. */
 child_work outputs_trim;
 
 enum {
     COPY_IS_BUSY = -2
 };
 
-/* Takes flock's operations. Returns a descriptor that holds the lock, or a negative number. */
+/*
+ * Locks the copy with a flock operation. Returns a descriptor that holds the lock, -1 if there is
+ * no copy, or COPY_IS_BUSY.
+ */
 int copy_lock(struct stage *stage, int operation);
-/* Moves the stage's order from one folder to another, where it stays for `keep_us`. */
+/* Moves the stage's request from one folder to another, where it stays for `keep_us`. */
 void copy_keep(struct stage *stage, const char *from, const char *to, int64_t keep_us);
-/* The same for DELIVERED_FOLDER. It trims the copy first. */
+/* Trims the copy with outputs_trim, and then keeps it in DELIVERED_FOLDER. */
 void copy_keep_delivered(struct stage *stage, const char *from, int64_t keep_us);
 
 struct kept_times {
     int64_t since_us, until_us; /* by the wall clock */
 };
 
-/* Reads the stage's order from that folder. A damaged one is removed. */
+/* Reads the stage's request from that folder. A damaged request is removed. */
 bool copy_read_kept(struct stage *stage, const char *folder, struct kept_times *times);
 /*
- * Removes the delivered copies that were to be kept until `expired_us` or less, and then the oldest
- * while their disk is short of room for `needed_bytes` more.
+ * Removes the delivered copies that expire at or before `expired_us`, and then the oldest for as
+ * long as their disk is short of space for `needed_bytes` more.
  */
 struct stage_report copies_evict(const char *state, int64_t expired_us, uint64_t needed_bytes);
 
+/* The verbs. This is `in`. */
 struct stage_report stage_in(struct stage *stage);
 void stage_out(struct stage *stage);
-/* For a copy that was kept. */
+/* Repeats `out` for one copy in KEPT_FOLDER. */
 void stage_retry(struct stage *stage);
-/* The worker has checked the signature of the request. */
+/* This is `paths`. The worker has checked the request's signature. */
 void stage_send_paths(struct stage *stage, const SendPaths *asked);
-void stage_tidy(const char *state, uint64_t cache_bytes);
+void stage_shrink_cache(const char *state, uint64_t cache_bytes);
 void stage_retry_all(const char *state);

@@ -15,7 +15,7 @@ static uid_t job_uid;
 static gid_t own_groups[MOST_OWN_GROUPS];
 static int own_group_count;
 
-/* libc's calls would change every thread, and the watchdog must keep its rights. */
+/* These are raw system calls, since libc would change every thread, including the watchdog. */
 #ifdef SYS_setresuid32
 #define CALL(name, ...) (syscall(SYS_##name##32, __VA_ARGS__) == 0)
 #else

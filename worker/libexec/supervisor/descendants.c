@@ -10,14 +10,14 @@
 
 void descendants_signal(int signal, pid_t group)
 {
-    /* A group gets it at one stroke, which no fork slips through. */
+    /* Signalling a group is atomic, so a process that is forking cannot escape it. */
     bool has_reached_group = signal_group(group, signal);
-    proc_list family = proc_descendants();
+    proc_list descendants = proc_descendants();
 
-    VEC_EACH (proc, family)
+    VEC_EACH (proc, descendants)
         if (!has_reached_group || getpgid(proc->pid) != group)
             signal_process(proc->pid, signal);
-    VEC_FREE(family);
+    VEC_FREE(descendants);
 }
 
 static bool catches(const struct proc *proc, int signal)
@@ -25,7 +25,10 @@ static bool catches(const struct proc *proc, int signal)
     return signal < 32 && proc->caught >> (signal - 1) & 1;
 }
 
-/* For a trap on EXIT, bash catches every fatal signal, and then dies of it. */
+/*
+ * With a trap on EXIT, bash catches every fatal signal and then dies of it. Such a bash is
+ * recognised by its catching SIGVTALRM, and does not count as handling the signal.
+ */
 static bool handles(const struct proc *proc, int signal)
 {
     char program[PATH_MAX] = "";
@@ -38,32 +41,32 @@ static bool handles(const struct proc *proc, int signal)
 
 void descendants_signal_steps(int signal, bool only_to_handlers)
 {
-    proc_list family = proc_descendants();
-    bool *in_step = xcalloc(family.len + 1, sizeof(bool)), has_steps = false;
+    proc_list descendants = proc_descendants();
+    bool *in_step = xcalloc(descendants.len + 1, sizeof(bool)), has_steps = false;
 
-    for (size_t i = 0; i < family.len; i++)
-        has_steps |= in_step[i] = strcmp(family.items[i].name, STEP_PROGRAM) == 0;
-    proc_mark_below(&family, in_step);
-    for (size_t i = 0; i < family.len; i++) {
-        const struct proc *proc = &family.items[i];
+    for (size_t i = 0; i < descendants.len; i++)
+        has_steps |= in_step[i] = strcmp(descendants.items[i].name, STEP_PROGRAM) == 0;
+    proc_mark_below(&descendants, in_step);
+    for (size_t i = 0; i < descendants.len; i++) {
+        const struct proc *proc = &descendants.items[i];
 
         if (has_steps ? in_step[i] && strcmp(proc->name, STEP_PROGRAM) != 0
                       : !only_to_handlers || handles(proc, signal))
             signal_process(proc->pid, signal);
     }
     free(in_step);
-    VEC_FREE(family);
+    VEC_FREE(descendants);
 }
 
 struct proc descendants_total(void)
 {
-    proc_list family = proc_descendants();
+    proc_list descendants = proc_descendants();
     struct proc total = {0};
 
-    VEC_EACH (proc, family) {
+    VEC_EACH (proc, descendants) {
         total.cpu_us += proc->cpu_us;
         total.resident_bytes += proc->resident_bytes;
     }
-    VEC_FREE(family);
+    VEC_FREE(descendants);
     return total;
 }

@@ -7,7 +7,7 @@
 #include "base/os/procfs.h"
 #include "worker/libexec/supervisor/stopwatch.h"
 
-#define LOOK_WHILE_FROZEN_US (100 * MILLISECOND_US)
+#define CHECK_WHILE_FROZEN_US (100 * MILLISECOND_US)
 enum {
     MOST_ROUNDS = 100
 };
@@ -40,13 +40,13 @@ static void stop_processes(void)
     bool is_settled = false;
 
     for (int round = 0; !is_settled && round < MOST_ROUNDS; round++) {
-        proc_list family = proc_descendants();
+        proc_list descendants = proc_descendants();
 
-        VEC_EACH (proc, family)
+        VEC_EACH (proc, descendants)
             signal_process(proc->pid, SIGSTOP);
-        is_settled = are_the_same(&before, &family);
+        is_settled = are_the_same(&before, &descendants);
         VEC_FREE(before);
-        before = family;
+        before = descendants;
     }
     VEC_FREE(before);
 }
@@ -54,11 +54,11 @@ static void stop_processes(void)
 /* Children go first, so that a shell with job control does not find them stopped. */
 static void continue_processes(void)
 {
-    proc_list family = proc_descendants();
+    proc_list descendants = proc_descendants();
 
-    for (size_t i = family.len; i-- > 0;)
-        signal_process(family.items[i].pid, SIGCONT);
-    VEC_FREE(family);
+    for (size_t i = descendants.len; i-- > 0;)
+        signal_process(descendants.items[i].pid, SIGCONT);
+    VEC_FREE(descendants);
 }
 
 static void freeze(const struct status_control *control)
@@ -92,11 +92,11 @@ int64_t freezer_review(const struct status_control *control, uint32_t lease_s)
         return freeze_us;
     }
     freeze(control);
-    return clock_steady_us() + LOOK_WHILE_FROZEN_US;
+    return clock_steady_us() + CHECK_WHILE_FROZEN_US;
 }
 
-/* Whichever end of a pipe closes first raises the signal of the other. */
-void freezer_tie_group(pid_t group, int ends[2])
+/* When either end of the pipe is closed, the kernel sends the other end's I/O signal. */
+void freezer_kill_group_on_exit(pid_t group, int ends[2])
 {
     if (group < 2 || pipe2(ends, O_CLOEXEC) != 0)
         return;

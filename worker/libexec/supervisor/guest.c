@@ -96,7 +96,7 @@ void job_close_sandbox(struct job *job)
     close_once(&job->job_socket->fd);
     close_once(&job->directory_fd);
     sandbox_close(&job->sandbox);
-    /* Its helpers are still there only if the job did not start. */
+    /* The sandbox's helper processes are still running only if the job did not start. */
     while (waitpid(-1, NULL, WNOHANG | __WALL) >= 0) {
         descendants_signal(SIGKILL, 0);
         waitpid(-1, NULL, __WALL);

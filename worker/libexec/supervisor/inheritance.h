@@ -1,4 +1,4 @@
-/* A job has its submitter's limits and an ordinary priority, however the worker was started. */
+/* Gives a job its submitter's limits and an ordinary priority, however the worker was started. */
 #pragma once
 
 #include "worker/libexec/supervisor/job.h"

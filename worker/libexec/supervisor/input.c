@@ -16,8 +16,8 @@
 
 enum {
     CHUNK_BYTES = 64 * 1024,
-    /* A minute by default. Counting heartbeats leaves out the time that the broker is away. */
-    PATIENCE_HEARTBEATS = 12
+    /* A minute by default. The wait counts heartbeats, so it pauses while the broker is away. */
+    MOST_MISSED_HEARTBEATS = 12
 };
 
 bool input_open(struct input *input, struct error *error)
@@ -54,7 +54,7 @@ static void read_socket(struct input *input)
     input->taken_bytes += input->pending.len;
     if (got > 0 || (got < 0 && errno == EAGAIN))
         return;
-    /* Without POLLHUP the porter still has the socket open, so it shut it down on purpose. */
+    /* Without POLLHUP, gpool-tunnel still has the socket open, so this is a real end of file. */
     if (got == 0 && poll(&peer, 1, 0) == 0)
         close_once(&input->pipe[1]);
     else
@@ -88,7 +88,7 @@ static void check_thread(void *context, const char *thread)
     struct path folder = path_format("/proc/%d/task/%s", (int)search->pid, thread);
     struct wait wait = wait_of_thread(search->pid, folder.text, search->pipe.st_ino);
 
-    /* A server or a loop on a timer that also watches its input can go on without it. */
+    /* A thread that also waits for a timer or the network can go on without the input. */
     search->is_found |=
         wait.pipe == search->pipe.st_ino && wait.timeout_us == NEVER_US && !wait.has_outside_source;
 }
@@ -96,16 +96,16 @@ static void check_thread(void *context, const char *thread)
 static bool has_blocked_reader(const struct input *input)
 {
     struct reader_search search = {0};
-    proc_list family = proc_descendants();
+    proc_list descendants = proc_descendants();
 
     fstat(input->pipe[0], &search.pipe);
     credentials_raise();
-    VEC_EACH (proc, family) {
+    VEC_EACH (proc, descendants) {
         search.pid = proc->pid;
         folder_each(path_format("/proc/%d/task", (int)proc->pid).text, check_thread, &search);
     }
     credentials_lower();
-    VEC_FREE(family);
+    VEC_FREE(descendants);
     return search.is_found;
 }
 
@@ -114,7 +114,7 @@ bool input_is_abandoned(struct input *input, int64_t contact_us)
     if (input->pipe[1] < 0 || input->socket >= 0 || input->contact_us == contact_us)
         return false;
     input->contact_us = contact_us;
-    return ++input->missed_heartbeats > PATIENCE_HEARTBEATS && has_blocked_reader(input);
+    return ++input->missed_heartbeats > MOST_MISSED_HEARTBEATS && has_blocked_reader(input);
 }
 
 void input_close(struct input *input)

@@ -1,11 +1,11 @@
 /*
  * The standard input of a job of `gpool run`.
  *
- * The job reads from a pipe that the supervisor fills from a socket, and a porter joins that socket
- * to the sender. The supervisor first writes to each new socket how many bytes it has taken so far,
- * so the sender continues at exactly that byte after a broken link. The sender ends the input by
- * shutting down its direction of the socket. A socket that is closed altogether ends nothing, so
- * the job never sees an end of file that the sender did not send.
+ * The job reads from a pipe that the supervisor fills from a socket, and gpool-tunnel joins that
+ * socket to the sender. The supervisor first writes to each new socket how many bytes it has taken
+ * so far, so the sender continues at exactly that byte after a broken connection. The sender ends
+ * the input by shutting down its direction of the socket. A socket that is closed altogether ends
+ * nothing, so the job never sees an end of file that the sender did not send.
  */
 #pragma once
 
@@ -21,7 +21,7 @@ struct input {
     struct buffer pending; /* taken from the socket, and not yet all in the pipe */
     size_t written;
     int64_t contact_us;    /* the last contact with the broker that was counted */
-    int missed_heartbeats; /* since a sender was last connected */
+    int missed_heartbeats; /* heartbeats since a sender was last connected */
 };
 
 #define INPUT_NONE                                                                                 \
@@ -35,6 +35,7 @@ bool input_open(struct input *input, struct error *error);
 void input_attach(struct input *input, int socket);
 /* What to wait for before the next input_pump. */
 struct pollfd input_poll_item(const struct input *input);
+/* Moves one chunk from the socket towards the pipe, without blocking. */
 void input_pump(struct input *input);
 /*
  * Whether the job is blocked reading input whose sender has been gone for long. Call it once a

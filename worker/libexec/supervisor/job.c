@@ -94,7 +94,7 @@ void job_conclude(struct job *job, enum status_phase phase, const char *format, 
     FORMAT_INTO(job->report.reason, format);
 }
 
-/* The phase says "started" while the rest changes, so a kill leaves no half-written outcome. */
+/* The phase is written last, so a supervisor that is killed leaves no half-written outcome. */
 void job_save_report(const struct job *job, bool all_is_over)
 {
     struct status_report body = job->report;

@@ -1,4 +1,10 @@
-/* The job that a supervisor is running. */
+/*
+ * gpool-supervisor runs the jobs that a worker sends it, one at a time, and outlives that worker.
+ * It sets each job up (start.h), watches it (watch.h) and records the outcome in its status file.
+ * This folder may use base, proto, worker/ipc, worker/cgroup and worker/sandbox.
+ *
+ * This header has the job that the supervisor is running.
+ */
 #pragma once
 
 #include "base/os/rlimits.h"
@@ -20,18 +26,18 @@ struct job {
     struct path script_folder, script;
     struct status_report report;
     struct job_cgroup_limits limits;
-    struct status_file *status; /* mapped */
+    struct status_file *status; /* the mapped status file */
     struct job_cgroup *cgroup;
     struct usage_tracker tracker;
     struct terminal_server terminals;
     struct sandbox_request *sandbox_request; /* NULL unless the job is a guest's */
     struct sandbox sandbox;
-    int directory_fd; /* within the sandbox, or -1 */
-    int replica_fd;   /* of the program, while it starts; or -1 */
+    int directory_fd; /* the job's directory within its sandbox, or -1 */
+    int replica_fd;   /* gpool-replica's file while a replica starts, or -1 */
     int64_t began_us;
-    bool owns_script; /* the file is a copy, to be removed at the end */
+    bool owns_script; /* `script` is a file that the supervisor made, and removes at the end */
     bool met_process_limit;
-    bool was_killed; /* in part or whole, with SIGKILL */
+    bool was_killed; /* some or all of its processes got SIGKILL */
 };
 
 /* Fills in what follows from the spec. The spec and the arena must outlive the job. */

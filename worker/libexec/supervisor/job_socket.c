@@ -10,12 +10,12 @@
 #include "base/os/procfs.h"
 #include "proto/model/job_socket.h"
 
-/* Below the ports that the kernel gives out, and below PyTorch's own defaults. */
+/* The range lies below the kernel's ephemeral ports, and below PyTorch's default ports. */
 enum {
     FIRST_PORT = 20000,
     PORT_COUNT = 9000,
     MOST_TRIES = 2000,
-    MOST_CALLERS = 256
+    BACKLOG = 256
 };
 
 static bool port_is_free(unsigned port)
@@ -33,11 +33,11 @@ void job_socket_move(struct job_socket *job_socket, int fd)
     close_once(&job_socket->fd);
     job_socket->fd =
         abstract_bind_socket(fd, job_socket->variables[0] + strlen(JOB_SOCKET_VARIABLE "="));
-    if (job_socket->fd >= 0 && listen(job_socket->fd, MOST_CALLERS) != 0)
+    if (job_socket->fd >= 0 && listen(job_socket->fd, BACKLOG) != 0)
         close_once(&job_socket->fd);
 }
 
-static void move_on(struct job_socket *job_socket)
+static void try_next_port(struct job_socket *job_socket)
 {
     job_socket->port = job_socket->port ? job_socket->port - FIRST_PORT : (unsigned)getpid();
     job_socket->port = FIRST_PORT + (job_socket->port + 1) % PORT_COUNT;
@@ -45,7 +45,7 @@ static void move_on(struct job_socket *job_socket)
              JOB_SOCKET_VARIABLE "=gpool-job-%u", job_socket->port);
     snprintf(job_socket->variables[1], sizeof(job_socket->variables[1]), "MASTER_PORT=%u",
              job_socket->port);
-    /* torchrun reads only this one. */
+    /* torchrun ignores MASTER_PORT, and reads this variable. */
     snprintf(job_socket->variables[2], sizeof(job_socket->variables[2]), "PET_MASTER_PORT=%u",
              job_socket->port);
     job_socket_move(job_socket, socket(AF_UNIX, JOB_SOCKET_TYPE | SOCK_CLOEXEC, 0));
@@ -57,7 +57,7 @@ size_t job_socket_open(struct job_socket *job_socket, bool with_port, char **env
 
     job_socket->steps = 0;
     while ((job_socket->fd < 0 || !port_is_free(job_socket->port)) && ++tries < MOST_TRIES)
-        move_on(job_socket);
+        try_next_port(job_socket);
 
     size_t count = job_socket->fd < 0                ? 0
                    : with_port && tries < MOST_TRIES ? JOB_SOCKET_MOST_VARIABLES

@@ -1,6 +1,8 @@
 /*
- * The supervisor's end of proto/model/job_socket.h. The socket is named after a TCP port, which so
- * is this supervisor's alone among all on the machine, and goes to its jobs as MASTER_PORT.
+ * The supervisor's end of the socket that proto/model/job_socket.h describes.
+ *
+ * The socket's name contains a TCP port, which the job gets as MASTER_PORT. Only one process can
+ * bind a name, so no two supervisors on a machine choose the same port.
  */
 #pragma once
 
@@ -14,15 +16,15 @@ enum {
 };
 
 struct job_socket {
-    int fd; /* -1 while it has none */
+    int fd; /* -1 while it is not listening */
     unsigned port;
-    uint32_t steps; /* of this job */
+    uint32_t steps; /* how many times this job has run srun */
     char variables[JOB_SOCKET_MOST_VARIABLES][48];
 };
 
-/* For each job. Adds its variables at `envp`, and returns how many. */
+/* Call it for each job. Stores the job's variables at `envp`, and returns how many. */
 size_t job_socket_open(struct job_socket *job_socket, bool with_port, char **envp);
-/* Listens under the same name at `fd` instead, which is a new socket on any network. */
+/* Listens under the same name on `fd` instead, a new socket that may be on another network. */
 void job_socket_move(struct job_socket *job_socket, int fd);
-/* Answers one caller. */
+/* Accepts one connection. If it is from the job, sends the step's number and the credential. */
 void job_socket_serve(struct job_socket *job_socket, uid_t job_uid, blob credential);

@@ -5,7 +5,7 @@
 #include "base/parse/units.h"
 
 /* As after any fault of its node, the job is requeued if it allows that. */
-static void blame_node(struct job *job)
+static void conclude_node_out_of_memory(struct job *job)
 {
     job_conclude(job, STATUS_INTERRUPTED,
                  "killed by the kernel, since node %s itself ran out of memory", job->spec->node);
@@ -22,14 +22,14 @@ bool limits_check_memory(struct job *job)
                      "for more with --mem",
                      job->spec->node, format_size(job->spec->mem_mib).text);
     else
-        blame_node(job);
+        conclude_node_out_of_memory(job);
     return true;
 }
 
 void limits_explain_kill(struct job *job)
 {
     if (job_cgroup_saw_outer_oom_kill(job->cgroup))
-        blame_node(job);
+        conclude_node_out_of_memory(job);
 }
 
 void limits_check_processes(struct job *job)

@@ -1,4 +1,4 @@
-/* gpool-supervisor: runs the jobs that a worker orders, one at a time, and outlives that worker. */
+/* gpool-supervisor: the loop over jobs. job.h describes the program. */
 #include <fcntl.h>
 #include <grp.h>
 #include <inttypes.h>
@@ -25,7 +25,10 @@
 #include "worker/libexec/supervisor/watch.h"
 #include "worker/libexec/supervisor/watchdog.h"
 
-/* A longer job's outcome is worth a sync; a shorter one's reaches the broker about as soon. */
+/*
+ * The outcome of a job that ran for longer than this is synced to disk. For a shorter job the sync
+ * is not worth its cost, since the outcome reaches the broker about as soon.
+ */
 #define WORTH_A_SYNC_US SECOND_US
 
 /* SIGTERM ends an idle supervisor, but a busy one must end its job first. */
@@ -45,7 +48,7 @@ static void supervise(struct job *job, int signals_fd)
 
     stopwatch_reset();
     job->status->usage = (struct status_usage){-1, -1, -1};
-    /* Before the start, so that a job that may have run is never taken for one that has not. */
+    /* This is saved before the start, so a job that may have run never looks unstarted. */
     job_save_report(job, false);
     if (job_start(job)) {
         job_save_report(job, false);
@@ -66,7 +69,7 @@ static void supervise(struct job *job, int signals_fd)
     job_save_report(job, true);
 }
 
-/* For a job whose own supervisor could not say how it ended. */
+/* `--note`: writes the end reason to a job's output file when its own supervisor could not. */
 static int add_note(uid_t uid, const char *path, const char *line)
 {
     enum {
@@ -90,8 +93,11 @@ static int add_note(uid_t uid, const char *path, const char *line)
     return written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-/* The worker keeps something in those folders for as long as it needs them. */
-static void leave_no_cgroups(struct job_cgroup *cgroup)
+/*
+ * Removes the job's cgroups, and the worker's folders above them. Those can be removed only once
+ * the worker has gone, since it keeps a leaf in each.
+ */
+static void remove_cgroups(struct job_cgroup *cgroup)
 {
     job_cgroup_discard(cgroup);
     for (int kind = 0; kind < JOB_CGROUP_KINDS; kind++) {
@@ -109,7 +115,7 @@ static int watch_signals(void)
     sigemptyset(&watched);
     sigaddset(&watched, SIGCHLD);
     sigaddset(&watched, SUPERVISOR_WAKE_SIGNAL);
-    /* Blocked, not ignored, since a job would inherit that. */
+    /* These are blocked and not ignored, since a job would inherit an ignored signal. */
     blocked = watched;
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
@@ -131,12 +137,12 @@ int main(int argc, char **argv)
     int signals_fd = watch_signals();
     bool has_worker = true;
 
-    /* Jobs must not inherit the worker's short slices. */
+    /* Jobs must not inherit the short time slices that the worker has asked the kernel for. */
     process_wake_promptly(false);
     inheritance_prepare();
     if (status == MAP_FAILED || signals_fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
         chdir("/") != 0 || !watchdog_start(status))
-        die("cannot map the slot, or watch child processes");
+        die("cannot map the status file, or watch child processes");
 
     struct job_cgroup cgroup = {&status->control.cgroup, status->pids_folder};
     struct job_socket job_socket = {-1};
@@ -163,6 +169,6 @@ int main(int argc, char **argv)
         }
         arena_free(&arena);
     }
-    leave_no_cgroups(&cgroup);
+    remove_cgroups(&cgroup);
     return EXIT_SUCCESS;
 }

@@ -9,8 +9,8 @@
 #include "worker/libexec/supervisor/credentials.h"
 #include "worker/libexec/supervisor/job.h"
 
-/* This is how long `gpool run` waits for a broker. A reader that is silent for longer has gone. */
-#define READER_PATIENCE_US (900 * SECOND_US)
+/* `gpool run` waits this long for a broker, so a reader that is silent for longer has gone. */
+#define READER_TIMEOUT_US (900 * SECOND_US)
 enum {
     CHUNK_BYTES = 64 * 1024
 };
@@ -30,7 +30,7 @@ bool output_open_pipe(struct output *output, uid_t job_uid, struct error *error)
 
 bool output_open_file(struct output *output, const char *path, bool appends, struct error *error)
 {
-    /* Never blocking, so that a FIFO cannot put off the time limit. */
+    /* The file is non-blocking, so that a FIFO cannot delay the time limit. */
     const int flags =
         O_WRONLY | O_CREAT | (appends ? 0 : O_TRUNC) | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 
@@ -81,10 +81,13 @@ struct pollfd output_poll_item(const struct job *job, int stream)
     const struct status_reader *reader = &job->status->reader;
     uint64_t limit = reader->write_limits[stream];
     int64_t last_read_us = reader->last_read_us;
-    /* What the first process leaves behind, such as a `tee`, has only a moment to finish. */
+    /*
+     * Output is not held back once the first process has exited, since the processes that remain,
+     * such as a `tee`, have only a moment to finish.
+     */
     bool must_wait = job->spec->streamed && job->report.exit_code < 0 &&
                      output->logged >= (limit ? limit : LOG_MOST_UNREAD_BYTES) &&
-                     clock_steady_us() < MAX(last_read_us, job->began_us) + READER_PATIENCE_US;
+                     clock_steady_us() < MAX(last_read_us, job->began_us) + READER_TIMEOUT_US;
 
     return (struct pollfd){must_wait ? -1 : output->pipe[0], POLLIN};
 }

@@ -6,7 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Python reads all of a file before it runs any, so an edit after the start does no harm. */
+/*
+ * A Python script runs from its original file if that still has the submitted text. Python reads
+ * all of a file before it runs any, so an edit after the start does no harm.
+ */
 static bool may_run_original(const char *path, const char *script)
 {
     const char *extension = strrchr(path, '.');
@@ -21,7 +24,7 @@ static bool may_run_original(const char *path, const char *script)
     return may;
 }
 
-/* Takes over `fd`, which is open on task->script. */
+/* Writes the script to `fd`, which is open on job->script, and closes it. */
 static bool write_text(struct job *job, int fd)
 {
     const char *script = job->spec->script;
@@ -37,7 +40,7 @@ static bool write_text(struct job *job, int fd)
     return false;
 }
 
-/* In its own folder a script finds the modules and files beside it. */
+/* The script's original folder is preferred, since it may need the modules and files there. */
 static bool place_in_own_folder(struct job *job, const char *name)
 {
     const char *given = job->spec->script_folder;

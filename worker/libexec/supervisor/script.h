@@ -4,8 +4,8 @@
 #include "worker/libexec/supervisor/job.h"
 
 /*
- * Puts that file's path among the job's arguments. Call it under the job's account and in the job's
- * directory. On failure errno says why.
+ * Finds or writes that file, and puts its path among the job's arguments. Call it under the job's
+ * account and in the job's directory. On failure errno says why.
  */
 bool script_place(struct job *job, struct error *error);
 /* Removes what script_place has made. */

@@ -18,11 +18,12 @@
 
 #define PID_VARIABLE "SLURM_TASK_PID="
 
+/* Shared between the supervisor and a new process, until that calls exec. */
 struct child {
     const struct job *job;
     char **argv;
-    const int *streams; /* three, for a session of its own; or NULL for the job's pipes */
-    char *pid_digits;   /* where its own id goes, or NULL */
+    const int *streams; /* three for a new session, or NULL for the job's pipes */
+    char *pid_digits;   /* where the new process writes its own pid, or NULL */
     cpu_set_t cores;
     pid_t pid;
     int failed_errno;
@@ -52,8 +53,9 @@ static void write_digits(char *out, unsigned number)
 }
 
 /*
- * Shares the supervisor's memory until exec, and so may only make system calls. It never returns,
- * so AddressSanitizer's marks around its variables would stay on the supervisor's stack.
+ * Runs in the new process, which shares the supervisor's memory until exec, and so may only make
+ * system calls. It never returns, so AddressSanitizer's marks around its variables would stay on
+ * the supervisor's stack.
  */
 __attribute__((no_sanitize_address)) static int exec_child(void *context)
 {
@@ -70,7 +72,7 @@ __attribute__((no_sanitize_address)) static int exec_child(void *context)
                           sigprocmask(SIG_SETMASK, &none, NULL) == 0;
     if (child->pid_digits)
         write_digits(child->pid_digits, (unsigned)getpid());
-    /* All the pinning there is, where there is no cpuset. */
+    /* On a node without a cpuset cgroup, only this affinity keeps the job to its cores. */
     if (job->limits.core_count)
         sched_setaffinity(0, sizeof(child->cores), (cpu_set_t *)&child->cores);
     if (child->reached_exec && job->replica_fd >= 0) {
@@ -89,7 +91,7 @@ static void fork_child(void *context)
     pid_t pid;
 
     credentials_raise();
-    /* posix_spawn cannot change accounts, and fork costs a sixth of a short job. */
+    /* posix_spawn cannot change accounts, and fork would cost a sixth of a short job. */
     if (child->job->sandbox.init)
         pid = namespaces_spawn(exec_child, child);
     else if ((pid = vfork()) == 0) /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
@@ -100,14 +102,14 @@ static void fork_child(void *context)
     credentials_lower();
 }
 
-/* Returns -1 on failure, and `child` then says how far it got. */
+/* Returns the pid, or -1 on failure; `child` then says how far it got. */
 static pid_t start_child(struct job *job, struct child *child, char **environment)
 {
     char **own_environment = environ;
 
     for (uint32_t i = 0; i < job->limits.core_count; i++)
         CPU_SET(job->limits.cores[i], &child->cores);
-    /* execvp then searches the job's PATH. */
+    /* execvp takes its PATH from `environ`, and must search the job's. */
     environ = environment;
     if (!job_call(job, fork_child, child))
         child->failed_errno = errno;

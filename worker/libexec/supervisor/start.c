@@ -24,7 +24,7 @@ static enum status_phase enter_directory(struct job *job, struct error *error)
         (!job->sandbox.init || (job->directory_fd = open(".", O_PATH | O_CLOEXEC)) >= 0))
         return STATUS_STARTED;
 
-    /* For a guest, one that is closed to it is someone else's of the same name. */
+    /* If a guest may not enter the directory, it is someone else's that has the same path. */
     bool is_missing = !job->spec->in_copy && (errno == ENOENT || job->sandbox.init);
 
     if (errno == ENOENT)
@@ -40,7 +40,7 @@ static enum status_phase enter_directory(struct job *job, struct error *error)
                                          : STATUS_NO_DIRECTORY;
 }
 
-/* Where the job can go on without its output file, `warning` says so. */
+/* A job can run without its default output file, and `warning` then says so. */
 static bool open_outputs(struct job *job, struct error *warning, struct error *error)
 {
     struct output *out = &job->outputs[0], *err = &job->outputs[1];
@@ -60,14 +60,14 @@ static bool make_pipes(struct job *job, struct error *error)
             output_open_pipe(&job->outputs[1], job->spec->uid, error));
 }
 
-/* Ahead of the change of account, to which gpool's folder may be closed. */
+/* Call it before taking on the job's account, which may be unable to enter gpool's folder. */
 static bool open_replica(struct job *job, struct error *error)
 {
     struct path program;
 
     if (!program_find(job->argv[0], &program, error))
         return false;
-    /* A guest under the worker's own account gets it from the sandbox, where it is read-only. */
+    /* A guest under the worker's own account gets the sandbox's read-only view of the program. */
     job->replica_fd = job->sandbox.namespaces.is_rootless
                           ? job_open(job, program.text, O_PATH | O_CLOEXEC)
                           : open(program.text, O_PATH | O_CLOEXEC);
@@ -103,12 +103,15 @@ static bool has_lease(const struct job *job, struct error *error)
            FAIL(error, "its lease ran out before it started, since the broker was out of reach");
 }
 
-/* What would fail for any job is the node's fault, and costs this job nothing. */
+/*
+ * A failure that any job would meet is the node's fault. It gives STATUS_NOT_STARTED, which sends
+ * the job back to the queue.
+ */
 static enum status_phase set_up(struct job *job, struct error *error)
 {
     struct file_opening files = {job, error, .phase = STATUS_NOT_STARTED};
 
-    /* Programs such as the JVM read their own limits from the cell. */
+    /* The cgroup must be readable, since programs such as the JVM look up their limits in it. */
     umask(S_IWGRP | S_IWOTH);
     if (!job_cgroup_prepare(job->cgroup, &job->limits, error) || !make_pipes(job, error))
         return STATUS_NOT_STARTED;
@@ -131,14 +134,14 @@ static enum status_phase set_up(struct job *job, struct error *error)
         error_set(error, "cannot enter a guest's sandbox: %s", strerror(errno));
     if (files.phase != STATUS_STARTED)
         return files.phase;
-    /* The log is in the worker's folder, and so cannot be opened from within a sandbox. */
+    /* These notes come only here, since the log cannot be opened from within a sandbox. */
     if (*files.output_warning.text)
         output_note(&job->outputs[0], "%s", files.output_warning.text);
     if (*files.tmpdir_warning.text)
         output_note(job_notes(job), "%s", files.tmpdir_warning.text);
     if (!terminals_make_streams(job, error))
         return STATUS_LAUNCH_FAILED;
-    /* Last, since a filesystem can have held it up for any length of time. */
+    /* The lease is checked last, since a slow filesystem can have delayed the steps above. */
     if (!has_lease(job, error))
         return STATUS_NOT_STARTED;
     job->began_us = clock_steady_us();
@@ -156,7 +159,7 @@ bool job_start(struct job *job)
 
     close_once(&job->replica_fd);
 
-    /* A sandbox counts against the job's memory, and too little of that is no fault of the node. */
+    /* A sandbox uses the job's memory, so running out of that is not the node's fault. */
     if (phase != STATUS_STARTED && !limits_check_memory(job))
         job_conclude(job, phase, "%s", error.text);
     return phase == STATUS_STARTED;

@@ -5,12 +5,12 @@
 #include <stdint.h>
 
 struct stopwatch_reading {
-    int64_t at_us; /* the steady time at which it stopped, or else the present one */
+    int64_t at_us; /* the steady time of the reading, or of the stop */
     int64_t ran_us, paused_us;
     bool is_paused;
 };
 
-/* It then reads zero until it is started. */
+/* After a reset the stopwatch reads zero until it is started. */
 void stopwatch_reset(void);
 void stopwatch_start(int64_t began_us);
 void stopwatch_pause(bool is_paused);

@@ -19,7 +19,7 @@ static void reply(const struct terminal_client *client, struct terminal_reply co
     fd_passing_send(client->fd, &content, sizeof(content), passed_fd);
 }
 
-/* The supervisor acts as the job's account here, which so owns the terminal. */
+/* The supervisor has the job's effective uid here, so the job's account owns the terminal. */
 static bool open_pair(const struct job *job, int *master, int *slave, uint16_t rows,
                       uint16_t columns, struct error *error)
 {
@@ -64,13 +64,13 @@ int terminals_poll_items(const struct terminal_server *terminals, struct pollfd 
     return terminals->fd < 0 ? 0 : 2 + terminals->count;
 }
 
-static void admit(struct terminal_server *terminals, pid_t sandbox_init)
+static void accept_client(struct terminal_server *terminals, pid_t sandbox_init)
 {
     struct terminal_client client = {
         accept4(terminals->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)};
     struct ucred peer;
 
-    /* Anyone can dial an abstract socket. A porter does so as the worker's account. */
+    /* Anyone can connect to an abstract socket, so only the worker's account is accepted. */
     if (terminals->count == TERMINAL_MAX_CLIENTS)
         reply(&client, (struct terminal_reply){TERMINAL_SERVER_FULL}, -1);
     if (terminals->count == TERMINAL_MAX_CLIENTS ||
@@ -92,10 +92,10 @@ static char *shell_of(char **environment)
     return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
 }
 
-/* A shell's standard streams, and the porter's ends of them. Unused ones are -1. */
+/* A shell's standard streams, and the client's ends of them. Unused ones are -1. */
 struct shell_streams {
     int own[3];
-    int output, input; /* the porter reads the first, and writes it too unless there is a second */
+    int output, input; /* if `input` is -1, the client both reads and writes `output` */
 };
 
 static bool open_shell_streams(const struct job *job, const struct terminal_request *request,
@@ -150,7 +150,7 @@ static bool start_shell(struct job *job, struct terminal_client *client,
     return client->shell > 0;
 }
 
-/* The newcomer takes over, since the other's link may have broken unnoticed. */
+/* A new client replaces the attached one, whose connection may have broken unnoticed. */
 static int attach(struct terminal_server *terminals, struct terminal_client *client,
                   const struct terminal_request *request, struct error *error)
 {
@@ -168,11 +168,11 @@ static int attach(struct terminal_server *terminals, struct terminal_client *cli
     return fcntl(terminals->master, F_DUPFD_CLOEXEC, 0);
 }
 
-/* Returns the porter's end of a new socket for the job's standard input, or -1. */
+/* Returns the client's end of a new socket for the job's standard input, or -1. */
 static int attach_input(struct terminal_server *terminals, struct terminal_client *client,
                         struct error *error)
 {
-    /* This bounds what a broken link can lose, and so what the sender must keep. */
+    /* This bounds what a broken connection can lose, and so what the sender must keep. */
     const int buffer_bytes = 256 * 1024;
     int ends[2];
 
@@ -195,8 +195,8 @@ static int attach_input(struct terminal_server *terminals, struct terminal_clien
     return ends[1];
 }
 
-static void answer(struct job *job, struct terminal_client *client,
-                   struct terminal_request *request, struct shell_streams *streams)
+static void handle_request(struct job *job, struct terminal_client *client,
+                           struct terminal_request *request, struct shell_streams *streams)
 {
     struct terminal_reply content = {TERMINAL_OK};
     struct error error = {""};
@@ -217,14 +217,14 @@ static void answer(struct job *job, struct terminal_client *client,
         reply(client, (struct terminal_reply){TERMINAL_OK}, streams->input);
 }
 
-static void hear(struct job *job, struct terminal_client *client)
+static void serve_client(struct job *job, struct terminal_client *client)
 {
     struct shell_streams streams = {{-1, -1, -1}, -1, -1};
     struct terminal_request request;
 
     if (fd_passing_receive(client->fd, &request, sizeof(request), 0, &streams.own[STDERR_FILENO]) &&
         !client->shell && !client->is_attached) {
-        answer(job, client, &request, &streams);
+        handle_request(job, client, &request, &streams);
     } else {
         if (client->shell)
             signal_group(client->shell, SIGHUP);
@@ -245,12 +245,12 @@ void terminals_serve(struct job *job, const struct pollfd *items, int count)
         input_pump(&terminals->input);
     for (int i = count - 3; i >= 0; i--) {
         if (items[2 + i].revents)
-            hear(job, &terminals->clients[i]);
+            serve_client(job, &terminals->clients[i]);
         if (terminals->clients[i].fd < 0)
             terminals->clients[i] = terminals->clients[--terminals->count];
     }
     if (count && items[0].revents)
-        admit(terminals, job->sandbox.init);
+        accept_client(terminals, job->sandbox.init);
 }
 
 void terminals_note_exit(struct terminal_server *terminals, pid_t pid, int exit_code)

@@ -20,31 +20,35 @@
 #include "worker/libexec/supervisor/watchdog.h"
 
 #define TICK_US SECOND_US
-/* What a job leaves behind, such as a `tee`, gets a moment to finish by itself. */
-#define STRAGGLE_US (500 * MILLISECOND_US)
+/* The processes that outlive the first, such as a `tee`, get this long to finish by themselves. */
+#define LINGER_US (500 * MILLISECOND_US)
 #define KILL_AGAIN_US (100 * MILLISECOND_US)
 enum {
     OWN_ITEMS = 4,
     MOST_LAST_READS = 64,
-    SHUTDOWN_PATIENCE_NS = 250 * 1000 * 1000
+    SHUTDOWN_TIMEOUT_NS = 250 * 1000 * 1000
 };
 
 struct watch {
-    int64_t deadline_us; /* of the next signal */
+    int64_t deadline_us; /* when to send the next SIGTERM or SIGKILL */
     int64_t tick_us, warning_us;
-    int64_t idle_us; /* the job has not run for this long, so its limit and warning come later */
+    int64_t idle_us; /* time in which the job did not run, which delays its limit and warning */
     uint32_t notices;
-    bool obeyed, in_grace;     /* of a preemption */
-    bool terminating, killing; /* SIGTERM has been sent; SIGKILL has */
+    bool obeyed, in_grace;     /* the worker's stop has been acted on; a preemption's grace runs */
+    bool terminating, killing; /* SIGTERM has been sent; SIGKILL has been sent */
     bool shutting_down;        /* the supervisor itself got SIGTERM */
 };
 
-/* It leads the job's process group. 0 once it has ended, since its id may then be another's. */
+/*
+ * The first process leads the job's process group. Returns 0 once it has exited, since its pid may
+ * then be reused.
+ */
 static pid_t first_pid_of(const struct job *job)
 {
     return job->report.exit_code < 0 ? job->report.job_pid : 0;
 }
 
+/* Sends SIGTERM at the first call, and SIGKILL at each later one. */
 static void escalate(struct job *job, struct watch *watch)
 {
     /* A frozen job gets no grace, since another attempt may be running. */
@@ -76,7 +80,7 @@ static void send_signal(const struct job *job, int signal, enum signal_scope sco
 
     if (scope == SCOPE_ALL)
         descendants_signal(signal, first_pid);
-    /* srun passes on no signal of a supervisor's. */
+    /* srun does not forward a supervisor's signals, so its steps get them directly. */
     else if (scope == SCOPE_STEPS ||
              (first_pid && proc_read(first_pid, &first) && strcmp(first.name, STEP_PROGRAM) == 0))
         descendants_signal_steps(signal, job->spec->script_argument > 0);
@@ -91,8 +95,8 @@ static void send_warning(struct job *job, struct watch *watch)
                 job->spec->signals_only_first ? SCOPE_FIRST : SCOPE_STEPS);
 }
 
-/* They wait while the job is frozen, which a SIGCONT could undo. */
-static void pass_on_signals(struct job *job)
+/* Signals are held back while the job is frozen, since a SIGCONT could thaw it. */
+static void forward_signals(struct job *job)
 {
     if (stopwatch_read().is_paused)
         return;
@@ -115,7 +119,7 @@ static void preempt(struct job *job, struct watch *watch, uint32_t grace_s)
     watch->deadline_us = MIN(limit_us, clock_steady_us() + grace_s * SECOND_US);
 }
 
-static void pass_on_notice(struct job *job, struct watch *watch)
+static void forward_notice(struct job *job, struct watch *watch)
 {
     const struct status_control *control = &job->status->control;
 
@@ -153,14 +157,14 @@ static void note_shutdown(struct job *job)
                  job->spec->node);
 }
 
-/* Waits for a moment. */
+/* Waits briefly for a SIGTERM to the supervisor. */
 static bool receives_sigterm(void)
 {
     sigset_t term;
 
     sigemptyset(&term);
     sigaddset(&term, SIGTERM);
-    return sigtimedwait(&term, NULL, &(struct timespec){0, SHUTDOWN_PATIENCE_NS}) == SIGTERM;
+    return sigtimedwait(&term, NULL, &(struct timespec){0, SHUTDOWN_TIMEOUT_NS}) == SIGTERM;
 }
 
 static bool check_input(struct job *job)
@@ -178,7 +182,7 @@ static void note_time_limit(struct job *job)
                  format_duration(job->spec->time_limit_s).text, job->spec->node);
 }
 
-/* The causes that come before its own exit status. */
+/* Looks for a cause of the job's end that matters more than its exit status. */
 static void find_outside_cause(struct job *job, struct watch *watch, int status)
 {
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - SIGNAL_EXIT_BASE;
@@ -216,7 +220,7 @@ static void note_exit(struct job *job, struct watch *watch, int status)
         job_conclude(job, STATUS_EXITED, "%s", "");
     }
     if (!watch->terminating)
-        watch->deadline_us = clock_steady_us() + STRAGGLE_US;
+        watch->deadline_us = clock_steady_us() + LINGER_US;
 }
 
 /* Returns whether any process is left. */
@@ -238,7 +242,7 @@ static bool reap(struct job *job, struct watch *watch)
 }
 
 /* Returns whether any process is left. A job that has already exited keeps its own outcome. */
-static bool hear_signals(struct job *job, struct watch *watch, int signals_fd)
+static bool handle_signals(struct job *job, struct watch *watch, int signals_fd)
 {
     struct signalfd_siginfo signals[8];
     ssize_t got = read(signals_fd, signals, sizeof(signals));
@@ -247,11 +251,11 @@ static bool hear_signals(struct job *job, struct watch *watch, int signals_fd)
         watch->shutting_down |= signals[i].ssi_signo == SIGTERM;
     if (!reap(job, watch))
         return false;
-    /* Ending the rest can take a while, and the outcome must not depend on living through that. */
+    /* The outcome is saved early, in case the supervisor dies while it ends the other processes. */
     if (job->report.exit_code >= 0)
         job_save_report(job, false);
-    pass_on_notice(job, watch);
-    pass_on_signals(job);
+    forward_notice(job, watch);
+    forward_signals(job);
     terminals_open_if_wanted(job);
     obey_stop(job, watch);
     if (watch->shutting_down) {
@@ -261,23 +265,23 @@ static bool hear_signals(struct job *job, struct watch *watch, int signals_fd)
     return true;
 }
 
-static void put_off(int64_t *time_us, int64_t span_us)
+static void postpone(int64_t *time_us, int64_t span_us)
 {
     if (*time_us != NEVER_US)
         *time_us += span_us;
 }
 
-/* Returns when to call it again. */
-static int64_t keep_time(struct job *job, struct watch *watch)
+/* Acts on the timers that are due. Returns the steady time at which to call it again. */
+static int64_t run_timers(struct job *job, struct watch *watch)
 {
     int64_t now_us = clock_steady_us();
     struct stopwatch_reading time = stopwatch_read();
-    /* It has been frozen, or has ended while the supervisor was stuck. */
+    /* The job did not run while it was frozen, or if it ended while the supervisor was stuck. */
     int64_t idle_us = time.paused_us + MAX(now_us - time.at_us, 0);
 
     if (job->report.phase == STATUS_STARTED) {
-        put_off(&watch->deadline_us, idle_us - watch->idle_us);
-        put_off(&watch->warning_us, idle_us - watch->idle_us);
+        postpone(&watch->deadline_us, idle_us - watch->idle_us);
+        postpone(&watch->warning_us, idle_us - watch->idle_us);
     } else if (time.is_paused && !watch->killing) {
         escalate(job, watch);
     }
@@ -286,14 +290,14 @@ static int64_t keep_time(struct job *job, struct watch *watch)
         send_warning(job, watch);
     if (now_us >= watch->tick_us) {
         watch->tick_us = now_us + TICK_US;
-        /* So that the time is known even if the node loses power. */
+        /* The run time is saved each second, so that it is known even if the node loses power. */
         job->status->report.ended_us = time.at_us;
         job->status->report.ran_us = time.ran_us;
         job->status->frozen_us = time.paused_us;
-        pass_on_signals(job);
+        forward_signals(job);
         usage_sample(&job->tracker);
         limits_check_processes(job);
-        /* An old cgroup's kernel kills one process, and leaves the rest to wait for it. */
+        /* Under cgroup v1 the OOM killer kills one process, and the rest would wait for it. */
         if (limits_check_memory(job) || check_input(job))
             terminate(job, watch);
     }
@@ -310,30 +314,30 @@ void job_watch(struct job *job, int signals_fd)
 {
     int64_t now_us = job->began_us, limit_us = job->spec->time_limit_s * SECOND_US;
     struct watch watch = {limit_us ? now_us + limit_us : NEVER_US, now_us + TICK_US, NEVER_US};
-    int tie[2] = {-1, -1};
+    int kill_pipe[2] = {-1, -1};
 
-    /* Not at once, or it would come before the job can catch it. */
+    /* The warning never comes at the very start, before the job has set up its handler. */
     if (job->spec->signal && limit_us)
         watch.warning_us = now_us + MAX(limit_us - job->spec->signal_lead_s * SECOND_US,
                                         MIN(limit_us / 2, TICK_US));
     stopwatch_start(job->began_us);
     watchdog_arm(job->spec->lease_s, job->spec->time_limit_s);
     if (job->spec->lease_s)
-        freezer_tie_group(job->report.job_pid, tie);
+        freezer_kill_group_on_exit(job->report.job_pid, kill_pipe);
     obey_stop(job, &watch);
     terminals_open_if_wanted(job);
     for (;;) {
-        int64_t back_us = keep_time(job, &watch);
+        int64_t back_us = run_timers(job, &watch);
         struct pollfd items[OWN_ITEMS + TERMINALS_POLL_ITEMS] = {output_poll_item(job, 0),
                                                                  output_poll_item(job, 1),
                                                                  {signals_fd, POLLIN},
                                                                  {job->job_socket->fd, POLLIN}};
-        /* A shell would be a running process of a frozen job. */
+        /* Terminals are not served while the job is frozen, since a new shell would run in it. */
         int terminal_items = stopwatch_read().is_paused
                                  ? 0
                                  : terminals_poll_items(&job->terminals, items + OWN_ITEMS);
 
-        watchdog_promise(back_us);
+        watchdog_check_in(back_us);
         poll(items, OWN_ITEMS + (nfds_t)terminal_items, clock_timeout_ms(back_us));
         terminals_serve(job, items + OWN_ITEMS, terminal_items);
         for (size_t i = 0; i < ARRAY_LEN(job->outputs); i++)
@@ -341,14 +345,14 @@ void job_watch(struct job *job, int signals_fd)
                 output_pump(&job->outputs[i]);
         if (items[3].revents)
             job_socket_serve(job->job_socket, job->spec->uid, job->spec->credential);
-        if (items[2].revents && !hear_signals(job, &watch, signals_fd))
+        if (items[2].revents && !handle_signals(job, &watch, signals_fd))
             break;
     }
     stopwatch_stop();
     watchdog_disarm();
-    close_once(&tie[0]);
-    close_once(&tie[1]);
-    /* Bounded, since the job may have handed the pipe to a process outside it. */
+    close_once(&kill_pipe[0]);
+    close_once(&kill_pipe[1]);
+    /* The last reads are bounded, since the job may have passed the pipe to another process. */
     for (size_t i = 0; i < ARRAY_LEN(job->outputs); i++)
         for (int reads = 0; reads < MOST_LAST_READS && output_pump(&job->outputs[i]); reads++)
             continue;

@@ -12,22 +12,23 @@
 #include "worker/libexec/supervisor/stopwatch.h"
 
 #define LATE_US (300 * MILLISECOND_US)
-#define LOOK_EVERY_US (100 * MILLISECOND_US)
+#define CHECK_EVERY_US (100 * MILLISECOND_US)
 enum {
     STACK_BYTES = 512 * 1024
 };
 
 static const struct status_control *control;
 static int timer_fd;
-/* Held while it signals, so that it can never hit the next job. */
+/* The watchdog holds this while it sends signals, so that they can never reach the next job. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     uint32_t lease_s;
-    int64_t limit_us; /* on its run time */
+    int64_t limit_us; /* the limit on the job's run time */
+    /* When the main thread counts as stuck, when to review the lease, and when to send SIGKILL. */
     int64_t late_us, review_us, kill_us;
 } job = {.late_us = NEVER_US, .review_us = NEVER_US};
 
-/* Processes that have exited stay until the supervisor reaps them, but hold no memory. */
+/* Processes that have exited are listed until the main thread reaps them, but hold no memory. */
 static bool have_all_exited(void)
 {
     siginfo_t child = {0};
@@ -36,11 +37,11 @@ static bool have_all_exited(void)
            !descendants_total().resident_bytes;
 }
 
-static void stand_in(void)
+static void enforce_limits(void)
 {
     int64_t now_us = clock_steady_us();
 
-    job.late_us = now_us + LOOK_EVERY_US;
+    job.late_us = now_us + CHECK_EVERY_US;
     if (have_all_exited()) {
         stopwatch_stop();
         job.late_us = NEVER_US;
@@ -59,21 +60,22 @@ static void stand_in(void)
 
 static void set_timer_and_unlock(void)
 {
-    int64_t due_us = MIN(job.late_us, job.review_us), ring_us = due_us == NEVER_US ? 0 : due_us;
+    int64_t due_us = MIN(job.late_us, job.review_us), expiry_us = due_us == NEVER_US ? 0 : due_us;
 
     timerfd_settime(
         timer_fd, TFD_TIMER_ABSTIME,
-        &(struct itimerspec){.it_value = {ring_us / SECOND_US, ring_us % SECOND_US * 1000}}, NULL);
+        &(struct itimerspec){.it_value = {expiry_us / SECOND_US, expiry_us % SECOND_US * 1000}},
+        NULL);
     pthread_mutex_unlock(&lock);
 }
 
 static void *watch(void *unused)
 {
-    for (uint64_t rings; read(timer_fd, &rings, sizeof(rings)) > 0;) {
+    for (uint64_t expirations; read(timer_fd, &expirations, sizeof(expirations)) > 0;) {
         pthread_mutex_lock(&lock);
         job.review_us = freezer_review(control, job.lease_s);
         if (clock_steady_us() >= job.late_us)
-            stand_in();
+            enforce_limits();
         set_timer_and_unlock();
     }
     return unused;
@@ -108,7 +110,7 @@ void watchdog_arm(uint32_t lease_s, uint32_t time_limit_s)
     pthread_mutex_unlock(&lock);
 }
 
-void watchdog_promise(int64_t back_us)
+void watchdog_check_in(int64_t back_us)
 {
     pthread_mutex_lock(&lock);
     if (job.late_us == back_us + LATE_US) {

@@ -13,7 +13,7 @@
 
 #define FIRST_PAUSE_US (2 * MILLISECOND_US)
 #define LONGEST_PAUSE_US (200 * MILLISECOND_US)
-#define DRAIN_PATIENCE_US (5 * SECOND_US)
+#define DRAIN_TIMEOUT_US (5 * SECOND_US)
 
 void task_route_ask(struct task_route_request *request, const struct tunnel_helper_request *config,
                     struct tunnel *tunnel, uint32_t stream_id, const StreamRequest *asked)
@@ -21,8 +21,8 @@ void task_route_ask(struct task_route_request *request, const struct tunnel_help
     const struct tunnel_helper_service *service = &config->service;
     const char *refusal = !*service->name || strcmp(service->name, asked->service) != 0
                               ? "the job is no replica of that service"
-                          : request->was_made ? "a tunnel is good for one grant"
-                          : !service->grant_s ? "the broker has granted no time"
+                          : request->was_made ? "a tunnel may ask for only one route"
+                          : !service->grant_s ? "the broker gave the access token no lifetime"
                           : asked->transport == TRANSPORT__TRANSPORT_DATAGRAMS && !service->port
                               ? service->why_no_port.text
                               : NULL;
@@ -33,7 +33,7 @@ void task_route_ask(struct task_route_request *request, const struct tunnel_help
         *request = (struct task_route_request){asked->transport, stream_id, true, FIRST_PAUSE_US};
 }
 
-/* That of the interface with AF_XDP comes first, so that it is the first to be tried. */
+/* The address of the AF_XDP interface comes first, so that the client tries it first. */
 static void list_addresses(TaskRoute *task_route, const char *interface)
 {
     struct ifaddrs *all = NULL;
@@ -86,8 +86,8 @@ static bool open_transport(const struct task_route_request *request,
     return true;
 }
 
-int64_t task_route_pursue(struct task_route_request *request,
-                          const struct tunnel_helper_request *config, struct tunnel *tunnel)
+int64_t task_route_poll(struct task_route_request *request,
+                        const struct tunnel_helper_request *config, struct tunnel *tunnel)
 {
     if (!request->transport)
         return NEVER_US;
@@ -112,10 +112,10 @@ static bool carries_tasks(const struct tunnel *tunnel)
     return false;
 }
 
-/* The owner parts first, since a connection that is closed may lose its last frames. */
+/* The user disconnects first, since closing the connection here could lose its last frames. */
 void task_route_drain(struct tunnel *tunnel)
 {
-    for (int64_t until_us = clock_steady_us() + DRAIN_PATIENCE_US;
+    for (int64_t until_us = clock_steady_us() + DRAIN_TIMEOUT_US;
          !tunnel->is_over && carries_tasks(tunnel) && clock_steady_us() < until_us;)
         tunnel_step(tunnel, (zmq_pollitem_t[]){{.fd = -1}, {.fd = -1}}, until_us);
 }
