@@ -47,8 +47,8 @@ struct status_control {
     _Atomic uint32_t stop_grace_s; /* how long a preempted job may take to stop */
     _Atomic uint32_t notices;      /* incremented after each write of `notice` */
     char notice[256];
-    _Atomic uint64_t
-        signals[SCOPE_COUNT]; /* a bit for each signal to send, which the supervisor clears */
+    /* The worker sets a bit for each signal to send, and the supervisor clears it. */
+    _Atomic uint64_t signals[SCOPE_COUNT];
     struct terminal_address terminal_address;
     _Atomic bool wants_terminal_server;
     struct job_cgroup_paths cgroup;

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "proto/tasks/access_token.h"
-#include "worker/ipc/supervisor.h"
+#include "worker/ipc/terminal.h"
 
 /* For a replica with a UDP port, this descriptor is the gateway's request socket. */
 enum {

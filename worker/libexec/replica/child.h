@@ -1,9 +1,8 @@
 /* The user's program, which gpool-replica starts and outlives. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
-
-#include "base/error.h"
 
 struct child {
     const char *name;

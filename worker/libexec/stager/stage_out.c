@@ -20,11 +20,10 @@ struct sending {
     JobRef ref;
     struct transfer transfer;
     struct child packer;
-    const PathsRequest
-        *paths_request;         /* the request being answered, or NULL for the job's outputs */
-    const FileManifest *sealed; /* what the broker has already, or NULL */
-    bool is_whole;              /* the broker has all of them */
-    bool copy_is_kept;          /* the manifest at the broker says that the copy is kept */
+    const PathsRequest *paths_request; /* NULL when the job's own outputs are sent */
+    const FileManifest *sealed;        /* what the broker has already, or NULL */
+    bool is_whole;                     /* the broker has all of them */
+    bool copy_is_kept;                 /* the manifest at the broker says that the copy is kept */
     struct error error;
 };
 

@@ -3,7 +3,6 @@
 #include <grp.h>
 #include <inttypes.h>
 #include <libgen.h>
-#include <poll.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>

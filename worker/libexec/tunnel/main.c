@@ -9,10 +9,11 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/os/abstract_socket.h"
 #include "base/os/fd_passing.h"

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/os/files.h"
 #include "proto/tasks/listener.h"
 #include "proto/tasks/udp_port.h"
 #include "worker/ipc/gateway.h"
