@@ -76,7 +76,7 @@ executable('gpool-tunnel', 'worker/libexec/tunnel/main.c',
 commands += executable('gpool-console', 'tools/console/main.c',
   dependencies: [tools_console, zmq], kwargs: in_libexec)
 commands += executable('gpool-doctor', 'tools/doctor/main.c',
-  dependencies: [tools_doctor, worker, zmq], kwargs: in_libexec)
+  dependencies: [tools_doctor, zmq], kwargs: in_libexec)
 commands += executable('gpool-map', 'tools/map/main.c',
   dependencies: [tools_map, zmq], kwargs: in_libexec)
 commands += executable('gpool-sim', 'tools/sim/main.c', dependencies: tools_sim, kwargs: in_libexec)

@@ -1,4 +1,4 @@
-/* gpool-worker: its command line, and the order in which it starts. */
+/* gpool-worker's command line and start-up. */
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -97,11 +97,11 @@ static void check_flags(const char **values)
         usage_error(&usage, "--name: '%s' cannot be a name; " NAME_RULE, values[NAME]);
     if (values[BROKER] && !address_parse(values[BROKER], &address, &error))
         usage_bad_value(&usage, BROKER, &error);
-    if (values[RUN_AS] && !accounts_check_other(values[RUN_AS], &error))
+    if (values[RUN_AS] && !local_account_check(values[RUN_AS], &error))
         usage_bad_value(&usage, RUN_AS, &error);
 }
 
-static void read_flags_on_strangers(struct worker *worker, struct arena *arena, const char **values)
+static void read_account_flags(struct worker *worker, struct arena *arena, const char **values)
 {
     struct account_rules *rules = &worker->verifier.rules;
     struct error error;
@@ -113,11 +113,18 @@ static void read_flags_on_strangers(struct worker *worker, struct arena *arena, 
         usage_bad_value(&usage, MAP, &error);
     if (values[GUESTS] && !guests_parse(values[GUESTS], &rules->guests, &error))
         usage_bad_value(&usage, GUESTS, &error);
-    if (values[CACHE] && !parse_size_mib(values[CACHE], &worker->stages.cache_mib, &error))
+}
+
+static void read_node_flags(struct worker *worker, const char **values)
+{
+    struct error error;
+
+    if (values[CACHE] && !parse_size_mib(values[CACHE], &worker->staging.cache_mib, &error))
         usage_bad_value(&usage, CACHE, &error);
-    worker->stages.cache_mib = MAX(worker->stages.cache_mib, values[CACHE] != NULL);
+    /* Zero stands for the default, so --cache 0 becomes the smallest size. */
+    worker->staging.cache_mib = MAX(worker->staging.cache_mib, values[CACHE] != NULL);
     worker->inventory.no_shared_files = values[NO_SHARED_FS] != NULL;
-    /* Declared cores are not the ones that the load is of. */
+    /* The load average is that of the real cores, so it says nothing about declared ones. */
     worker->health.ignores_load = values[IGNORE_LOAD] || values[CPUS];
 }
 
@@ -134,7 +141,7 @@ static uint64_t read_output_buffer_bytes(const char **values)
     return mib * MIB_BYTES;
 }
 
-static void read_flags_on_tasks(struct gateway_client *gateway, const char **values)
+static void read_gateway_flags(struct gateway_client *gateway, const char **values)
 {
     struct error error;
 
@@ -147,20 +154,25 @@ static void read_flags_on_tasks(struct gateway_client *gateway, const char **val
         usage_error(&usage, "--xdp needs a port, and --task-port is off");
 }
 
-static void read_flags_on_loan(struct worker *worker, struct arena *arena, const char **values)
+static void read_gpu_flags(struct gpu_choice *choice, struct arena *arena, const char **values)
 {
-    uint32_t within_s, drain_s = 0;
     struct error error;
 
     if (values[ONLY_GPUS] && values[GPUS])
         usage_error(&usage, "--only-gpus chooses among the driver's GPUs; leave out --gpus");
-    if (values[ONLY_GPUS] &&
-        !gpu_choice_parse(&worker->gpus.choice, arena, values[ONLY_GPUS], &error))
+    if (values[ONLY_GPUS] && !gpu_choice_parse(choice, arena, values[ONLY_GPUS], &error))
         usage_bad_value(&usage, ONLY_GPUS, &error);
+}
+
+static struct shutdown_plan read_shutdown_flags(const char **values)
+{
+    uint32_t within_s, drain_s = 0;
+    struct error error;
+
     if (values[DRAIN_FOR] && !values[LEAVE_WITHIN])
         usage_error(&usage, "--drain-for goes with --leave-within");
     if (!values[LEAVE_WITHIN])
-        return;
+        return (struct shutdown_plan){0};
     if (!parse_duration_s(values[LEAVE_WITHIN], &within_s, &error))
         usage_bad_value(&usage, LEAVE_WITHIN, &error);
     if (values[DRAIN_FOR] && !parse_duration_s(values[DRAIN_FOR], &drain_s, &error))
@@ -169,9 +181,10 @@ static void read_flags_on_loan(struct worker *worker, struct arena *arena, const
         usage_error(
             &usage, "--leave-within: %s leaves no time for jobs, since the last %s take none",
             format_duration(within_s).text, format_duration(MAX(drain_s, SHUTDOWN_LEAD_S)).text);
-    worker->shutdown_plan = shutdown_schedule(within_s, drain_s);
+    return shutdown_schedule(within_s, drain_s);
 }
 
+/* If another node has the host's name, and --name was not given, it tries NAME-2 and so on. */
 static bool join(struct member *member, struct arena *arena, const char *state, const char **values,
                  struct error *error)
 {
@@ -188,7 +201,7 @@ static bool join(struct member *member, struct arena *arena, const char *state, 
     return true;
 }
 
-/* The command line that joined can stay as it is, for instance in a service file. */
+/* A worker that has joined accepts the same --join and --name again, as in a service file. */
 static bool agrees_with_flags(const struct member *member, struct arena *arena, const char **values,
                               struct error *error)
 {
@@ -207,8 +220,8 @@ static bool agrees_with_flags(const struct member *member, struct arena *arena, 
     return true;
 }
 
-static bool become_member(struct member *member, struct arena *arena, const char *state,
-                          const char **values, struct error *error)
+static bool join_or_load_member(struct member *member, struct arena *arena, const char *state,
+                                const char **values, struct error *error)
 {
     if (values[JOIN] && !(values[JOIN] = token_argument(arena, values[JOIN], error)))
         return false;
@@ -226,20 +239,20 @@ static bool become_member(struct member *member, struct arena *arena, const char
     return join(member, arena, state, values, error);
 }
 
+/* Finds the helper programs and the hardware, and sets up the cgroups. */
 static bool open_machine(struct worker *worker, struct arena *arena, const char **values,
                          struct error *error)
 {
     const char *state = worker->state.text;
-
     struct path front_ends;
-    /* Named after the folder, which no other worker on this machine can have. */
+    /* The cgroups and the scratch folder are named after the state folder, which is unique. */
     const char *own_name = arena_printf(
         arena, "gpool-%s", key_fingerprint(hash_of("gpool state", blob_of_text(state)).bytes).text);
 
-    worker->stages.scratch = worker->verifier.rules.guests.scratch =
+    worker->staging.scratch = worker->verifier.rules.guests.scratch =
         arena_printf(arena, "%s/%s",
                      path_absolute(values[SCRATCH] ? values[SCRATCH] : "/var/tmp").text, own_name);
-    if (!probe_client_open(&worker->gpus.probe_client, error) || !stages_open(worker, error) ||
+    if (!probe_client_open(&worker->gpus.probe_client, error) || !staging_open(worker, error) ||
         !supervisors_open(&worker->supervisors, state, &worker->cgroups, error))
         return false;
     worker->gpus.uses_driver = !values[GPUS];
@@ -251,7 +264,7 @@ static bool open_machine(struct worker *worker, struct arena *arena, const char 
     if (!inventory_validate(&worker->inventory, error))
         return false;
     cgroups_open(&worker->cgroups, state, own_name);
-    machine_heed_limits(&worker->cgroups, &worker->inventory);
+    machine_apply_limits(&worker->cgroups, &worker->inventory);
     worker->host = machine_host(arena);
     if (front_ends_find(&front_ends, &(struct error){""}))
         worker->front_ends = arena_strdup(arena, front_ends.text);
@@ -259,12 +272,13 @@ static bool open_machine(struct worker *worker, struct arena *arena, const char 
     return true;
 }
 
-static void serve(struct worker *worker, struct arena *arena, const char **values)
+static void serve(struct worker *worker, struct shutdown_plan *shutdown, struct arena *arena,
+                  const char **values)
 {
     struct error error;
     int stop_fd = daemon_stop_signals();
 
-    /* Its children are heard through their descriptors, so nothing needs to wait for them. */
+    /* The worker watches its children through descriptors, so the kernel can reap them. */
     signal(SIGCHLD, SIG_IGN);
     if ((values[XDP] && !gateway_ensure_running(&worker->gateway, &error)) ||
         !open_machine(worker, arena, values, &error))
@@ -278,13 +292,15 @@ static void serve(struct worker *worker, struct arena *arena, const char **value
     accounts_find_owner(&worker->verifier.rules, arena, &worker->member, values[OWNER]);
     worker_start(worker);
     sandboxes_open(worker);
-    lingering_request(&worker->cgroups);
+    linger_enable(&worker->cgroups);
     daemon_notify_manager();
-    worker_run(worker, stop_fd);
-    if (!worker->shutdown_plan.is_planned)
+    worker_run(worker, shutdown, stop_fd);
+    if (!shutdown->is_planned)
         log_line("stopped; running jobs carry on");
     else
-        log_line("left the grid%s", worker->attempts ? ", with jobs that are not reported" : "");
+        log_line("left the grid%s", worker->attempts
+                                        ? " before the broker had acknowledged the end of every job"
+                                        : "");
     sandboxes_close(&worker->sandboxes);
     worker_stop(worker);
     cgroups_close(&worker->cgroups);
@@ -308,10 +324,14 @@ int main(int argc, char **argv)
     worker.state = path_absolute(values[STATE]);
     if (!inventory_declare(&arena, &declared, &worker.inventory, &error))
         usage_error(&usage, "%s", error.text);
-    read_flags_on_strangers(&worker, &arena, values);
-    read_flags_on_tasks(&worker.gateway, values);
+    read_account_flags(&worker, &arena, values);
+    read_node_flags(&worker, values);
+    read_gateway_flags(&worker.gateway, values);
     worker.logs.most_unread_bytes = read_output_buffer_bytes(values);
-    read_flags_on_loan(&worker, &arena, values);
+    read_gpu_flags(&worker.gpus.choice, &arena, values);
+
+    struct shutdown_plan shutdown = read_shutdown_flags(values);
+
     crypto_start();
     daemon_raise_file_limit();
     process_wake_promptly(true);
@@ -319,12 +339,12 @@ int main(int argc, char **argv)
     if (!daemon_claim(state, &error) ||
         !(worker.attempt_store = attempt_store_open(state, &error)) ||
         !logs_open(&worker.logs, state, &error) ||
-        !become_member(&worker.member, &arena, state, values, &error))
+        !join_or_load_member(&worker.member, &arena, state, values, &error))
         die("%s", error.text);
     if (values[JOIN_ONLY])
         log_line("joined as node %s", worker.member.identity.holder->name);
     else
-        serve(&worker, &arena, values);
+        serve(&worker, &shutdown, &arena, values);
     store_stop_journal(worker.attempt_store);
     store_close(worker.attempt_store);
     member_free(&worker.member);

@@ -2,8 +2,9 @@
 
 #include <utlist.h>
 
-#include "worker/attempt/attempt.h"
-#include "worker/attempt/health.h"
+#include "worker/attempt/lifecycle.h"
+#include "worker/attempt/node_report.h"
+#include "worker/attempt/outcomes.h"
 
 static void reconcile_acknowledged(void *worker, const AttemptRecord *record)
 {
@@ -11,6 +12,7 @@ static void reconcile_acknowledged(void *worker, const AttemptRecord *record)
                     MESSAGE_OF(RECONCILE, reconcile, record->attempt_report));
 }
 
+/* An ended attempt is sent at once, with its outcome. A live one goes in the registration. */
 static void reconcile_held(struct worker *worker, struct arena *arena,
                            const struct attempt *attempt, Registration *registration)
 {
@@ -23,7 +25,7 @@ static void reconcile_held(struct worker *worker, struct arena *arena,
         return;
     }
     ended = *attempt->record->attempt_report;
-    ended.outcome = attempt_outcome(worker, arena, attempt);
+    ended.outcome = outcomes_make(worker, arena, attempt);
     connection_send(&worker->connection, MESSAGE_OF(RECONCILE, reconcile, &ended));
 }
 
@@ -49,14 +51,15 @@ void registration_send(struct worker *worker, const Welcome *welcome)
         registration.attempts[registration.n_attempts++] = &attempt->id;
         if (reconcile_from_id)
             reconcile_held(worker, &arena, attempt, &registration);
-        attempt->report_is_due = attempt_step(&attempt->state, EVENT_RECONNECTED) == DO_REPORT;
     }
-    health_check_disk(worker);
-    registration.inventory = health_inventory(worker, &arena);
-    registration.condition = health_condition(worker, &arena);
+    attempts_report_again(worker);
+    health_check_disk(&worker->health, worker->attempt_store);
+    registration.inventory = node_report_inventory(worker, &arena);
+    registration.condition = node_report_condition(worker, &arena);
     registration.drain = attempt_store_load_drain(worker->attempt_store, &arena);
     registration.instance = worker->instance;
     registration.may_lack_accounts = !rules->run_as || rules->guests.first;
+    /* A restored broker may have an older version of the site's policy than this worker. */
     if (site_policy->terms->version > site_policy_read(&arena, welcome->site_policy)->version)
         registration.site_policy = site_policy->file->newest;
     connection_send(&worker->connection, MESSAGE_OF(REGISTRATION, registration, &registration));

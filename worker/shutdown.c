@@ -1,8 +1,8 @@
 #include "worker/shutdown.h"
 
 #include "base/clock.h"
-#include "worker/attempt/health.h"
-#include "worker/attempt/table.h"
+#include "worker/attempt/lifecycle.h"
+#include "worker/attempt/node_report.h"
 
 struct shutdown_plan shutdown_schedule(uint32_t within_s, uint32_t drain_s)
 {
@@ -16,45 +16,46 @@ struct shutdown_plan shutdown_schedule(uint32_t within_s, uint32_t drain_s)
                                   .stop_us = end_us - SHUTDOWN_LEAD_S * SECOND_US};
 }
 
-/* A job may be on its way here. The heartbeat's echo comes after the last of those. */
-static void close_node(struct worker *worker)
+/*
+ * Assignments may already be on their way here. A heartbeat follows the report, so once the
+ * broker's echo of that heartbeat has arrived, no assignment is left to come.
+ */
+static void stop_taking_jobs(struct shutdown_plan *plan, struct worker *worker)
 {
     Heartbeat heartbeat = HEARTBEAT__INIT;
 
-    worker->shutdown_plan.closed_us = heartbeat.sent_us = clock_steady_us();
+    plan->drained_us = heartbeat.sent_us = clock_steady_us();
+    worker->is_leaving = true;
     if (worker->connection.state != CONNECTION_UP)
         return;
-    health_report(worker);
+    node_report_send(worker);
     connection_send(&worker->connection, MESSAGE_OF(HEARTBEAT, heartbeat, &heartbeat));
 }
 
-int64_t shutdown_step(struct worker *worker, bool signalled)
+int64_t shutdown_step(struct shutdown_plan *plan, struct worker *worker, bool signalled)
 {
-    struct shutdown_plan *shutdown_plan = &worker->shutdown_plan;
     int64_t now_us = clock_steady_us();
     struct error reason;
 
-    if (!shutdown_plan->is_planned)
+    if (!plan->is_planned)
         return NEVER_US;
-    if (!shutdown_plan->closed_us && (signalled || now_us >= shutdown_plan->drain_us))
-        close_node(worker);
-    if (!shutdown_plan->exit_us && (signalled || now_us >= shutdown_plan->stop_us)) {
-        shutdown_plan->exit_us = now_us + SHUTDOWN_PATIENCE_S * SECOND_US;
+    if (!plan->drained_us && (signalled || now_us >= plan->drain_us))
+        stop_taking_jobs(plan, worker);
+    if (!plan->exit_us && (signalled || now_us >= plan->stop_us)) {
+        plan->exit_us = now_us + SHUTDOWN_TIMEOUT_S * SECOND_US;
         error_set(&reason, "stopped because node %s was lent for a time that is over",
-                  worker->member.identity.holder->name);
-        attempts_give_up(worker, reason.text);
+                  worker_node_name(worker));
+        attempts_stop_all(worker, reason.text);
     }
-    if (shutdown_plan->exit_us)
-        return shutdown_plan->exit_us;
-    return shutdown_plan->closed_us ? shutdown_plan->stop_us : shutdown_plan->drain_us;
+    if (plan->exit_us)
+        return plan->exit_us;
+    return plan->drained_us ? plan->stop_us : plan->drain_us;
 }
 
-bool shutdown_is_over(const struct worker *worker)
+bool shutdown_is_over(const struct shutdown_plan *plan, const struct worker *worker)
 {
-    const struct shutdown_plan *shutdown_plan = &worker->shutdown_plan;
-
-    if (shutdown_plan->exit_us && clock_steady_us() >= shutdown_plan->exit_us)
+    if (plan->exit_us && clock_steady_us() >= plan->exit_us)
         return true;
-    return shutdown_plan->closed_us && worker->contact_us >= shutdown_plan->closed_us &&
-           !worker->attempts && stages_are_cleared(&worker->stages);
+    return plan->drained_us && worker->contact_us >= plan->drained_us && !worker->attempts &&
+           staging_is_empty(&worker->staging);
 }

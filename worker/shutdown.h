@@ -1,28 +1,31 @@
 /*
- * A worker on borrowed time, as inside a batch system's job. No later worker will collect its
- * jobs, so before it goes it stops them and reports their ends. A zeroed departure is none.
+ * The planned shutdown of a worker that has its machine for a limited time (--leave-within), as
+ * inside a job of another batch system. No later worker will adopt its jobs, so it first stops
+ * taking jobs, then stops those that run, and exits once it has reported how they ended.
  */
 #pragma once
 
-#include "base/error.h"
+#include <stdbool.h>
+#include <stdint.h>
 
 struct worker;
 
-/* Enough for a job's 10 s between SIGTERM and SIGKILL, and within Slurm's usual 30. */
+/* Both allow for a job's 10 s between SIGTERM and SIGKILL, and fit in Slurm's usual 30 s. */
 enum {
-    SHUTDOWN_LEAD_S = 30,
-    SHUTDOWN_PATIENCE_S = 25
+    SHUTDOWN_LEAD_S = 30,   /* The jobs are stopped this long before the worker's time is over. */
+    SHUTDOWN_TIMEOUT_S = 25 /* The worker exits at most this long after it has stopped them. */
 };
 
+/* A zeroed plan means that no shutdown is planned. All times are by the steady clock. */
 struct shutdown_plan {
     bool is_planned;
-    int64_t drain_us, stop_us; /* steady times, or NEVER_US */
-    int64_t closed_us;         /* since when it takes no jobs; 0 before */
-    int64_t exit_us;           /* once the jobs are told to stop; 0 before */
+    int64_t drain_us, stop_us; /* when to stop taking jobs, and to stop the jobs; or NEVER_US */
+    int64_t drained_us;        /* when it stopped taking jobs; 0 until then */
+    int64_t exit_us;           /* when to exit at the latest; 0 until the jobs are told to stop */
 };
 
-/* `within_s` is 0 if only a signal ends the stay. */
+/* With a `within_s` of 0, only a signal starts the shutdown. */
 struct shutdown_plan shutdown_schedule(uint32_t within_s, uint32_t drain_s);
-/* Does what is due, which after a stop signal is everything. Returns when to call it again. */
-int64_t shutdown_step(struct worker *worker, bool signalled);
-bool shutdown_is_over(const struct worker *worker);
+/* Takes the steps that are due, or all of them after a signal. Returns when to call it again. */
+int64_t shutdown_step(struct shutdown_plan *plan, struct worker *worker, bool signalled);
+bool shutdown_is_over(const struct shutdown_plan *plan, const struct worker *worker);

@@ -1,7 +1,10 @@
-/* A job's owner wants a tunnel to it. */
+/* Answers a user's request for a tunnel to a running job: for a shell, a port, input or tasks. */
 #pragma once
 
-#include "worker/worker.h"
+#include "worker/attempt/worker_state.h"
 
-/* Starts a porter if the job's user has signed the knock, and otherwise answers it. */
-void tunnels_handle_request(struct worker *worker, const TunnelRequest *tunnel_request);
+/*
+ * Starts a gpool-tunnel process, which answers the request, if the job's user or the job that
+ * submitted it has signed the request. Otherwise it sends a refusal.
+ */
+void tunnels_handle_request(struct worker *worker, const TunnelRequest *request);

@@ -111,11 +111,6 @@ bool accounts_map(struct arena *arena, const struct account_rules *rules,
            FAIL(error, "node %s has no account for %s", node, user->name);
 }
 
-bool accounts_check_other(const char *name, struct error *error)
-{
-    return FAIL(error, "there is no account %s", name);
-}
-
 /* No job has a cgroup here, or writes anything. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
@@ -133,8 +128,8 @@ LogPart **logs_tails(const struct logs *logs, struct arena *arena, const Attempt
     return tails;
 }
 
-enum log_noting logs_add_note(const struct logs *logs, const AttemptId *id, int stream,
-                              const char *line)
+enum note_result logs_add_note(const struct logs *logs, const AttemptId *id, int stream,
+                               const char *line)
 {
     return NOTE_ADDED;
 }
@@ -162,10 +157,6 @@ void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64
 }
 
 void logs_read(struct logs *logs, struct connection *connection, const LogQuery *query)
-{
-}
-
-void logs_pace_job(struct worker *worker, const LogQuery *query)
 {
 }
 

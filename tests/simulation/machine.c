@@ -400,6 +400,13 @@ struct terminal_address supervisor_start_terminal_server(struct supervisor *supe
               supervisor->status->control.id.job_id);
 }
 
+void supervisor_allow_output(struct supervisor *supervisor, const uint64_t *write_limits)
+{
+    (void)write_limits;
+    violation("no user reads a log, yet the output of job %" PRIu64 " is paced",
+              supervisor->status->control.id.job_id);
+}
+
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us)
 {
     if (!world.current->doomed)

@@ -1,4 +1,4 @@
-needs = [worker_node, tools_client, tools_print, tools_daemons]
+needs = [worker_node, worker_sandbox, tools_client, tools_print, tools_daemons]
 tools_doctor_lib = static_library('tools-doctor',
   'disk.c', 'findings.c', 'folders.c', 'grid.c', 'keys.c', 'node.c', 'sandbox.c',
   dependencies: needs, kwargs: folder_library)

@@ -1,7 +1,12 @@
-/* From an assignment to an attempt that is in the ledger, with its order ready. */
+/* Decides whether this node runs an assignment, and prepares all that its launch needs. */
 #pragma once
 
-#include "worker/worker.h"
+#include "worker/attempt/attempt.h"
 
-/* One that this node cannot or may not run ends at once, with the cause. */
-void acceptance_decide(struct worker *worker, const Assignment *assignment);
+/*
+ * Verifies the assignment, builds the launch spec, and adds the attempt to the attempt store.
+ * Returns EVENT_ENDED, with the end reason set, if the node refuses the job; EVENT_NONE if a stager
+ * has started to fetch its files; and EVENT_STAGED if it needs no stager.
+ */
+enum attempt_event accept_assignment(struct worker *worker, struct attempt *attempt,
+                                     const Assignment *assignment);

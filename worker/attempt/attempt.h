@@ -1,65 +1,67 @@
-/* One attempt on this worker, for the files that carry out attempts.h. */
+/*
+ * This folder takes an attempt, which is one try at running a job, from the broker's assignment to
+ * the broker's acknowledgement of its outcome.
+ *
+ * Start with lifecycle.c, which has the steps in order and makes every change of state (state.h).
+ * The modules that it calls do the work of one step each, and return an event instead of calling
+ * back: accept, staging, gpu_checks, finish and outcomes. Beside them, control acts on running
+ * jobs, sandboxes prepares for guests, and health and node_report cover the node as a whole.
+ *
+ * This folder may use base, proto, store and worker/{ipc,cgroup,sandbox,node,auth,exec}.
+ */
 #pragma once
 
 #include "worker/attempt/state.h"
+#include "worker/attempt/worker_state.h"
 #include "worker/exec/orphans.h"
-#include "worker/worker.h"
 
+/* All times are by the steady clock. */
 struct attempt {
     AttemptId id;
     enum attempt_state state;
     struct arena arena;
-    AttemptRecord *record;     /* NULL if it was refused before it reached the ledger */
-    struct buffer launch_spec; /* until it is launched */
-    struct supervisor *supervisor;
-    int64_t launched_us; /* steady; 0 if this worker did not launch it */
-    bool told_to_stop;
+    AttemptRecord *record;         /* as in the attempt store; NULL if the attempt was refused */
+    struct buffer launch_spec;     /* for its supervisor; freed at the launch */
+    struct supervisor *supervisor; /* NULL if it was never launched */
+    int64_t launched_us;           /* 0 unless this worker process launched it */
+    bool told_to_stop;             /* A preemption, which has a grace period, does not set this. */
     uint32_t staged_percent;
     Usage usage;
     struct {
-        uint64_t version;        /* of the inventory that its order was made from */
-        uint64_t round;          /* that it waits for, or 0 */
-        int64_t faulty_since_us; /* or 0 */
+        uint64_t version;       /* of the GPU inventory that the launch spec was made from */
+        uint64_t awaited_round; /* see gpus_request_round; 0 for none */
+        int64_t lost_since_us;  /* 0 unless one of its GPUs is lost */
     } gpus;
-    /* Once it is over: */
+
+    /* The rest is set when the attempt ends. */
     EndReason end_reason;
-    int32_t exit_code;
-    int64_t ended_us; /* steady; negative if that was before a reboot */
+    char *reason;      /* the end reason in words */
+    int32_t exit_code; /* -1 if there is none */
+    int64_t ended_us;  /* negative if it ended before the last reboot */
     int64_t ran_us, frozen_us;
-    char *reason;
-    pid_t process_group; /* of its leftovers, or 0 */
-    bool has_log, reason_logged, may_have_orphans, report_is_due, broker_has_tails, has_outputs;
-    Signed *receipt; /* for a borrower's */
-    uint64_t log_bytes[STREAM_COUNT];
+    bool may_have_orphans;
+    pid_t process_group; /* of its orphans, or 0 */
+    bool has_log;
+    bool reason_logged;               /* The job's log ends with `reason`. */
+    bool has_outputs;                 /* A stager will send files to the broker. */
+    Signed *receipt;                  /* NULL unless its user is of another site */
+    bool report_is_due;               /* Its outcome has not been sent on this connection. */
+    uint64_t log_bytes[STREAM_COUNT]; /* each stream's size when the outcome was sent */
+    bool broker_has_tails;            /* The broker has saved the end of each stream. */
     struct attempt *prev, *next;
 };
 
-enum news_age {
-    JUST_NOW,
-    SINCE_LAST_RUN,
-    BEFORE_REBOOT
-};
-
-struct attempt *attempt_add(struct worker *worker, const AttemptId *id, enum attempt_state state);
-/* NULL if the worker does not hold it. */
-struct attempt *attempt_find(const struct worker *worker, const AttemptId *id);
-/* Has its GPUs looked at, where they can be, before it starts. */
-void attempt_check_gpus(struct worker *worker, struct attempt *attempt);
-
-/* Says how it ended, which may be said again until attempt_end. */
+/* Sets why the attempt ended. A later call replaces the reason, up to EVENT_ENDED. */
 PRINTF_LIKE(3)
-void attempt_explain(struct attempt *attempt, EndReason end_reason, const char *format, ...);
-/* Its outcome is final, and is to be reported. */
-void attempt_end(struct worker *worker, struct attempt *attempt);
-/* Its supervisor has finished with it, or is gone. */
-void attempt_take_report(struct worker *worker, struct attempt *attempt, enum news_age age);
-/* Ends it if nothing is left to wait for. Otherwise returns when to try again. */
-int64_t attempt_clear(struct worker *worker, struct attempt *attempt);
-/* Without a worker it leaves out the ends of the logs. */
-Outcome *attempt_outcome(struct worker *worker, struct arena *arena, const struct attempt *attempt);
-void attempt_sample(struct attempt *attempt);
-/* For a running attempt: whether its lease has run out, and how long it has run so far. */
-bool attempt_is_frozen(const struct attempt *attempt);
-int64_t attempt_run_time_us(const struct attempt *attempt);
-/* What marks its processes. */
+void attempt_set_end_reason(struct attempt *attempt, EndReason end_reason, const char *format, ...);
+/* Returns what the attempt was given: GPUs, cores and lease. It is empty for a refused attempt. */
+const JobRecord *attempt_allocation(const struct attempt *attempt);
+/* Returns the environment variable that marks the attempt's processes. */
 struct run_mark attempt_mark(const struct worker *worker, const struct attempt *attempt);
+/* Updates `usage` from the supervisor's status file, if the attempt has a supervisor. */
+void attempt_sample_usage(struct attempt *attempt);
+
+/* These two need a supervisor. The supervisor freezes a job whose lease has run out. */
+bool attempt_is_frozen(const struct attempt *attempt);
+/* Returns how long the job has run so far, without the time for which it was frozen. */
+int64_t attempt_run_time_us(const struct attempt *attempt);

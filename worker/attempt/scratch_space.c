@@ -7,48 +7,48 @@
 
 #define CHECK_EVERY_US (200 * MILLISECOND_US)
 
-void stage_room_check(struct stage_room *room)
+void scratch_space_check(struct scratch_space *space)
 {
-    const char *scratch = room->scratch_disk.text;
+    const char *scratch = space->scratch_parent.text;
 
-    if (clock_steady_us() < room->next_check_us)
+    if (clock_steady_us() < space->next_check_us)
         return;
-    room->next_check_us = clock_steady_us() + CHECK_EVERY_US;
+    space->next_check_us = clock_steady_us() + CHECK_EVERY_US;
 
     /* After a failure, a disk must have its whole reserve again before the node takes jobs. */
     bool scratch_is_lacking =
-        scratch_is_full(scratch) || (room->has_failed && scratch_is_short(scratch, 0, 0));
+        scratch_is_full(scratch) || (space->has_failed && scratch_is_short(scratch, 0, 0));
 
-    room->cache_is_short = room->has_failed && !chunk_store_has_room(room->state, 0);
-    room->has_failed = room->has_failed && (scratch_is_lacking || room->cache_is_short);
-    *room->fault.text = '\0';
+    space->cache_is_short = space->has_failed && !chunk_store_has_room(space->state, 0);
+    space->has_failed = space->has_failed && (scratch_is_lacking || space->cache_is_short);
+    *space->fault.text = '\0';
     if (scratch_is_lacking)
-        error_set(&room->fault, "the disk of its scratch folder, %.200s, is full", scratch);
-    else if (room->cache_is_short)
-        error_set(&room->fault, "the disk of its cache, in %.200s, is full", room->state);
-    text_repair(room->fault.text);
-    room->wants_eviction = clock_wall_us() >= room->keep_until_us ||
-                           (room->kept_bytes && scratch_is_short(scratch, room->kept_bytes, 0));
+        error_set(&space->fault, "the disk of its scratch folder, %.200s, is full", scratch);
+    else if (space->cache_is_short)
+        error_set(&space->fault, "the disk of its cache, in %.200s, is full", space->state);
+    text_repair(space->fault.text);
+    space->wants_eviction = clock_wall_us() >= space->keep_until_us ||
+                            (space->kept_bytes && scratch_is_short(scratch, space->kept_bytes, 0));
 }
 
-void stage_room_note_failure(struct stage_room *room)
+void scratch_space_note_failure(struct scratch_space *space)
 {
-    room->has_failed = true;
-    room->next_check_us = 0;
-    stage_room_check(room);
+    space->has_failed = true;
+    space->next_check_us = 0;
+    scratch_space_check(space);
 }
 
-void stage_room_count(struct stage_room *room, const struct stage_report *report)
+void scratch_space_add_copies(struct scratch_space *space, const struct stage_report *report)
 {
     if (!report->kept_bytes)
         return;
-    room->kept_bytes += report->kept_bytes;
-    room->keep_until_us = MIN(room->keep_until_us, report->keep_until_us);
+    space->kept_bytes += report->kept_bytes;
+    space->keep_until_us = MIN(space->keep_until_us, report->keep_until_us);
 }
 
-void stage_room_forget_count(struct stage_room *room)
+void scratch_space_reset_copies(struct scratch_space *space)
 {
-    room->kept_bytes = 0;
-    room->keep_until_us = NEVER_US;
-    room->wants_eviction = false;
+    space->kept_bytes = 0;
+    space->keep_until_us = NEVER_US;
+    space->wants_eviction = false;
 }

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "proto/auth/job_request.h"
 #include "proto/files/paths.h"
-#include "worker/attempt/attempt.h"
 #include "worker/exec/environment.h"
 #include "worker/exec/launch_spec.h"
 #include "worker/ipc/stager.h"
@@ -36,42 +36,44 @@ const StageRequest *stage_request_make(const struct worker *worker, struct arena
     if (!context->manifest && !job->spec->n_fetch)
         return NULL;
 
-    ARENA_NEW(arena, StageRequest, order, STAGE_REQUEST__INIT);
+    ARENA_NEW(arena, StageRequest, request, STAGE_REQUEST__INIT);
 
-    order->id = assignment->id;
-    order->uid = job->account->uid;
-    order->gid = job->account->gid;
-    order->groups = job->account->groups;
-    order->n_groups = (size_t)job->account->group_count;
-    order->umask = environment_umask(job);
-    order->user_key = job->user->key;
-    order->manifest = context->manifest;
-    order->directory = job->spec->directory.len ? job->spec->directory : context->directory;
-    /* Under a stranger's account, even a directory that is shared would be of little use. */
+    request->id = assignment->id;
+    request->uid = job->account->uid;
+    request->gid = job->account->gid;
+    request->groups = job->account->groups;
+    request->n_groups = (size_t)job->account->group_count;
+    request->umask = environment_umask(job);
+    request->user_key = job->user->key;
+    request->manifest = context->manifest;
+    request->directory = job->spec->directory.len ? job->spec->directory : context->directory;
+    /*
+     * With the id, the stager may run the job in place if the directory is shared. A guest or a
+     * user of another site runs under an account that could hardly use that directory.
+     */
     if (!job->loan && !job->account->is_guest && !job->spec->directory.len &&
         !worker->inventory.no_shared_files)
-        order->directory_id = context->directory_id;
-    order->attempt = assignment->attempts;
-    order->request_id =
+        request->directory_id = context->directory_id;
+    request->attempt = assignment->attempts;
+    request->request_id =
         blob_copy(arena, blob_of(request_id(assignment->request).bytes, HASH_BYTES));
-    order->position = assignment->position;
-    /* Before anything that the job writes. */
-    order->stamp_s = context->manifest ? clock_wall_us() / SECOND_US - 2 : 0;
+    request->position = assignment->position;
+    /* The sent files get this time, which is earlier than that of any file that the job writes. */
+    request->stamp_s = context->manifest ? clock_wall_us() / SECOND_US - 2 : 0;
     if (context->manifest)
-        order->copy = blob_of_text(arena_printf(arena, "%s/job-%s", worker->stages.scratch,
-                                                stage_name_of(order->id).text));
-    order->fetch = job->spec->fetch;
-    order->n_fetch = job->spec->n_fetch;
-    order->logs = ARENA_ARRAY(arena, blob, STREAM_COUNT);
+        request->copy = blob_of_text(arena_printf(arena, "%s/job-%s", worker->staging.scratch,
+                                                  stage_name_of(request->id).text));
+    request->fetch = job->spec->fetch;
+    request->n_fetch = job->spec->n_fetch;
+    request->logs = ARENA_ARRAY(arena, blob, STREAM_COUNT);
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
-        const char *path =
-            path_of_output(arena, launch_output_path(arena, assignment, job,
-                                                     worker->member.identity.holder->name, stream));
+        const char *path = path_of_output(
+            arena, launch_output_path(arena, assignment, job, worker_node_name(worker), stream));
 
         if (path)
-            order->logs[order->n_logs++] = blob_of_text(path);
+            request->logs[request->n_logs++] = blob_of_text(path);
     }
-    return order;
+    return request;
 }
 
 bool stage_request_exists(const struct worker *worker, const AttemptId *id)

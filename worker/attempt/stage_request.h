@@ -1,11 +1,9 @@
-/* The order that tells gpool-stager which files an attempt gets and which of them go back. */
+/* Builds the request that tells gpool-stager which files an attempt gets, and which it returns. */
 #pragma once
 
-#include "worker/auth/verify.h"
+#include "worker/attempt/worker_state.h"
 
-struct worker;
-
-/* What an attempt's order and its private copy are called on disk. */
+/* The name of an attempt's saved request and of its private copy: JOB-EPOCH-SERIAL. */
 struct stage_name {
     char text[64];
 };
@@ -17,5 +15,5 @@ bool stage_name_parse(const char *name, AttemptId *id);
 const StageRequest *stage_request_make(const struct worker *worker, struct arena *arena,
                                        const Assignment *assignment,
                                        const struct verified_job *job);
-/* Whether a stager has saved the attempt's order, and its outputs have yet to be sent. */
+/* Returns whether the request is saved, as it is from staging until the outputs have been sent. */
 bool stage_request_exists(const struct worker *worker, const AttemptId *id);

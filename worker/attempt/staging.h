@@ -1,38 +1,56 @@
-/* The worker's side of gpool-stager: a job's files before its start, and its outputs after its end.
+/*
+ * Starts gpool-stager processes and reads their reports. They fetch a job's files before it starts,
+ * send its outputs after it ends, and clean up the cache and old copies. worker/ipc/stager.h
+ * describes their commands.
  */
 #pragma once
 
-#include "base/os/files.h"
+#include "proto/records.pb-c.h"
+#include "proto/wire.pb-c.h"
 #include "worker/attempt/scratch_space.h"
-#include "worker/auth/verify.h"
+#include "worker/attempt/state.h"
 
+struct attempt;
 struct worker;
 
-struct stages {
+/* All times are by the steady clock. */
+struct staging {
     struct path program;
-    const char *scratch;
+    const char *scratch; /* this worker's own folder inside --scratch */
     uint64_t cache_mib;
-    struct stager *all;
-    int epoll_fd; /* readable when stages_step has news; 0 where there is no stager */
-    bool has_chores, cache_has_grown;
-    bool is_sending; /* see Condition */
-    struct stage_room room;
-    int64_t chores_us, tidy_us, retry_us;
-    uint64_t bytes_per_s; /* from the broker, as last measured */
-    VEC(uint64_t) cached; /* see Condition */
+    struct scratch_space space;
+    struct stager *stagers; /* a list of those that are running */
+    int epoll_fd;           /* readable when one has reported; 0 if staging_open was not called */
+
+    bool may_have_outputs; /* The saved stage requests must be scanned for outputs to send. */
+    bool cache_has_grown;
+    int64_t next_scan_us, next_trim_us, next_retry_us;
+
+    /* These go to the broker in the node's Condition. */
+    bool is_sending;      /* Outputs are on their way to the broker, or waiting for a stager. */
+    uint64_t bytes_per_s; /* the last measured speed of a download from the broker */
+    VEC(uint64_t) cached; /* samples of the file manifests in the cache, ascending */
 };
 
-/* Set `scratch` and `cache_mib` first; 0 is a tenth of the disk. */
-bool stages_open(struct worker *worker, struct error *error);
-/* The stagers end too, and the next worker goes on from what they left. */
-void stages_close(struct stages *stages);
+/* Set `scratch` and `cache_mib` first. A `cache_mib` of 0 stands for a tenth of the disk. */
+bool staging_open(struct worker *worker, struct error *error);
+/* Kills the stagers. The next worker process continues from what they left on disk. */
+void staging_close(struct staging *staging);
 
-bool stages_bring(struct worker *worker, const StageRequest *order, struct error *error);
-void stages_call_off(struct worker *worker, const AttemptId *id);
-/* Has a stager bring the paths that the job's user asks for, if they have signed the request. */
-void stages_send_paths(struct worker *worker, const SendPaths *order);
-/* Whether a node that is leaving the grid has brought all outputs and removed its copies. */
-bool stages_are_cleared(const struct stages *stages);
-/* Hears the stagers, and starts those that are due. Heartbeats call it often enough for the rest.
+/* Starts a stager that fetches a job's files. Its result comes from staging_next_event. */
+bool staging_fetch_inputs(struct worker *worker, const StageRequest *request, struct error *error);
+/* Kills that stager, if it still runs. */
+void staging_cancel_inputs(struct staging *staging, const AttemptId *id);
+/* Starts a stager that sends more files from an ended job's copy, if the request is signed. */
+void staging_send_paths(struct worker *worker, const SendPaths *message);
+
+/*
+ * Reads the stagers' reports until one completes an attempt's staging, and sets `*attempt` to that
+ * attempt. Returns EVENT_STAGED, or EVENT_ENDED with the end reason set. Returns EVENT_NONE when
+ * there is nothing more to read.
  */
-void stages_step(struct worker *worker);
+enum attempt_event staging_next_event(struct worker *worker, struct attempt **attempt);
+/* Starts the other stagers that are due. Heartbeats wake the loop often enough for their timers. */
+void staging_start_due(struct worker *worker);
+/* Returns whether all outputs have been sent and all delivered copies removed. */
+bool staging_is_empty(const struct staging *staging);

@@ -1,28 +1,15 @@
-/* The attempts that this worker holds: carries out what attempt_state.h decides for each. */
+/* The list of the attempts that the worker holds in memory. */
 #pragma once
 
-#include "worker/worker.h"
+#include "worker/attempt/attempt.h"
 
-/* Picks up what an earlier worker left running, or left unreported. */
-void attempts_recover(struct worker *worker);
-/* Leaves the jobs running. Close the supervisors first. */
+struct attempt *attempts_add(struct worker *worker, const AttemptId *id, enum attempt_state state);
+/* Frees the attempt. Its supervisor and its record in the attempt store are left alone. */
+void attempts_remove(struct worker *worker, struct attempt *attempt);
+/* Frees all attempts, and leaves their jobs running. Close the supervisors first. */
 void attempts_free(struct worker *worker);
 
-void attempts_stop(struct worker *worker, const Stop *stop);
-/* Stops them all. */
-void attempts_give_up(struct worker *worker, const char *reason);
-void attempts_signal(struct worker *worker, const JobSignal *signal);
-void attempts_warn(struct worker *worker, const Stop *warning);
-/*
- * Tells the supervisors the worker's `contact_us`, from which their leases run. A lease that has
- * run out is renewed only by attempts_thaw, since another attempt may have started meanwhile.
- */
-void attempts_renew(struct worker *worker);
-void attempts_thaw(struct worker *worker, const AttemptId *id);
-void attempts_hear_supervisors(struct worker *worker);
-/* Ends those that are over and have left nothing. Returns when to call it again. */
-int64_t attempts_clear(struct worker *worker);
-/* Commits the ledger, and then does what had to wait for that. */
-void attempts_commit(struct worker *worker);
-
-bool attempts_hold(void *worker, uint64_t job_id);
+/* Returns NULL if the worker does not hold this attempt, or if `id` is NULL. */
+struct attempt *attempts_find(const struct worker *worker, const AttemptId *id);
+/* Returns whether the worker holds any attempt of this job. */
+bool attempts_have_job(const struct worker *worker, uint64_t job_id);

@@ -8,7 +8,7 @@
 #include "base/os/files.h"
 #include "base/text.h"
 #include "proto/model/names.h"
-#include "worker/auth/accounts.h"
+#include "worker/auth/local_account.h"
 
 enum {
     FILE_MOST_BYTES = 1024 * 1024,
@@ -41,7 +41,7 @@ static bool add_line(struct account_map *map, char *line, struct error *error)
                                  (strcmp(parts.name, "*") == 0 && text_is_name(parts.site))))
         return FAIL(error,
                     "write USER@SITE = ACCOUNT, where * can stand for any user of that site");
-    if (!accounts_check_other(words[1], error))
+    if (!local_account_check(words[1], error))
         return false;
     VEC_EACH (earlier, map->lines)
         if (strcmp(earlier->user, parts.name) == 0 && strcmp(earlier->site, parts.site) == 0 &&

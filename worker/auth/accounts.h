@@ -1,20 +1,9 @@
 /* Which local account runs a grid user's jobs. The broker has no say in it. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "proto/auth/membership.h"
 #include "worker/auth/account_map.h"
 #include "worker/auth/guests.h"
-
-struct account {
-    const char *name, *home;
-    uid_t uid;
-    gid_t gid, *groups;
-    int group_count;
-    bool is_guest;     /* a uid from --guests */
-    bool is_sandboxed; /* its user is of another site, or has such a uid */
-};
 
 struct account_rules {
     const char *run_as;     /* NULL if not given */
@@ -29,8 +18,6 @@ struct grid_user {
     bool is_remote; /* of another site than the worker */
 };
 
-/* Refuses an account that this process cannot run others' jobs under. */
-bool accounts_check_other(const char *name, struct error *error);
 /* Works out the worker's owner, and logs whose jobs will run. `owner` is --owner, or NULL. */
 void accounts_find_owner(struct account_rules *rules, struct arena *arena,
                          const struct member *worker, const char *owner);

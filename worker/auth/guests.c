@@ -3,11 +3,12 @@
 #include <grp.h>
 #include <pwd.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/buffer.h"
 #include "base/log.h"
+#include "base/os/files.h"
 #include "base/parse/units.h"
-#include "worker/auth/accounts.h"
 #include "worker/ipc/scratch.h"
 
 enum {

@@ -5,9 +5,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/error.h"
-
-struct account;
+#include "worker/auth/local_account.h"
 
 struct guests {
     uint32_t first, last; /* 0 if there are none */

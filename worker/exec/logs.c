@@ -5,10 +5,9 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <utlist.h>
 
 #include "base/clock.h"
-#include "worker/attempt/attempt.h"
+#include "worker/ipc/supervisor.h"
 
 enum {
     READ_MOST_BYTES = 512 * 1024,
@@ -83,8 +82,8 @@ void logs_drop(const struct logs *logs, const AttemptId *id)
         unlink(log_stream_path(logs_path(logs, id).text, stream).text);
 }
 
-enum log_noting logs_add_note(const struct logs *logs, const AttemptId *id, int stream,
-                              const char *line)
+enum note_result logs_add_note(const struct logs *logs, const AttemptId *id, int stream,
+                               const char *line)
 {
     struct arena arena = {0};
     blob end = read_part(logs, &arena, id, stream, 0, strlen(line))->data;
@@ -158,7 +157,7 @@ void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64
 
 /* Returns whether it answered. */
 static bool try_answer(const struct logs *logs, struct connection *connection,
-                       const struct follower *follower)
+                       const struct log_follower *follower)
 {
     LogPart *parts[STREAM_COUNT];
     LogData data = LOG_DATA__INIT;
@@ -180,27 +179,12 @@ static bool try_answer(const struct logs *logs, struct connection *connection,
     return due;
 }
 
-void logs_pace_job(struct worker *worker, const LogQuery *query)
-{
-    uint64_t limits[STREAM_COUNT];
-    const struct attempt *attempt;
-
-    if (!query->is_pacing || !query->job || query->n_offsets != STREAM_COUNT)
-        return;
-    for (int stream = 0; stream < STREAM_COUNT; stream++)
-        limits[stream] = query->offsets[stream] + worker->logs.most_unread_bytes;
-    DL_FOREACH (worker->attempts, attempt)
-        if (attempt->state == ATTEMPT_RUNNING && attempt->id.job_id == query->job->id &&
-            attempt->id.serial == query->serial)
-            supervisor_allow_output(attempt->supervisor, limits);
-}
-
 void logs_read(struct logs *logs, struct connection *connection, const LogQuery *query)
 {
     if (!query->job || query->n_offsets != STREAM_COUNT)
         return;
 
-    struct follower follower = {
+    struct log_follower follower = {
         attempt_id_of(query->job->id, &(JobRecord){.serial = query->serial}),
         query->ticket,
         {query->offsets[STREAM_OUT], query->offsets[STREAM_ERR]},

@@ -6,7 +6,7 @@
 #include "proto/net/connection.h"
 
 /* A read that waits for more output. */
-struct follower {
+struct log_follower {
     AttemptId id;
     uint64_t ticket, offsets[STREAM_COUNT];
     int64_t until_us;
@@ -15,7 +15,7 @@ struct follower {
 struct logs {
     struct path folder;
     uint64_t most_unread_bytes; /* see logs_pace_job */
-    VEC(struct follower) followers;
+    VEC(struct log_follower) followers;
     int64_t next_look_us, next_quota_us;
 };
 
@@ -31,19 +31,15 @@ void logs_drop(const struct logs *logs, const AttemptId *id);
 void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64_t job_id),
                         void *context);
 
-enum log_noting {
+enum note_result {
     NOTE_ADDED,
     NOTE_WAS_THERE, /* from a worker before this one */
     NOTE_FAILED
 };
 
-enum log_noting logs_add_note(const struct logs *logs, const AttemptId *id, int stream,
-                              const char *line);
+enum note_result logs_add_note(const struct logs *logs, const AttemptId *id, int stream,
+                               const char *line);
 
-struct worker;
-
-/* If the reader is `gpool run`, lets its job write `most_unread_bytes` past what it has read. */
-void logs_pace_job(struct worker *worker, const LogQuery *query);
 void logs_read(struct logs *logs, struct connection *connection, const LogQuery *query);
 /* Answers the followers that have something to read. Due again at logs_deadline_us. */
 void logs_serve_followers(struct logs *logs, struct connection *connection);

@@ -95,8 +95,8 @@ static void add_use(struct arena *arena, GpuCondition *out, uint32_t pid, const 
     out->foreign[out->n_foreign++] = use;
 }
 
-int64_t foreign_sort(struct arena *arena, const ProbedGpu *gpu, struct gpu_owners gpu_owners,
-                     GpuCondition *out)
+int64_t foreign_use_classify(struct arena *arena, const ProbedGpu *gpu, struct gpu_owner gpu_owners,
+                             GpuCondition *out)
 {
     int64_t unexplained_mib = gpu->used_mib, own_mib = 0;
     bool own_is_known = gpu->used_mib >= 0 || gpu->n_processes;

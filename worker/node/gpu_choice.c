@@ -51,9 +51,9 @@ static bool numbers_are_sure(const Probe *probe)
     return !*probe->note;
 }
 
-bool gpu_choice_settle(struct gpu_choice *choice, const Probe *probe, struct error *error)
+bool gpu_choice_resolve(struct gpu_choice *choice, const Probe *probe, struct error *error)
 {
-    for (size_t i = 0; !choice->is_settled && i < choice->count; i++) {
+    for (size_t i = 0; !choice->is_resolved && i < choice->count; i++) {
         const char *name = choice->names[i], *uuid = uuid_named(probe, name);
 
         if (is_number(name) && !numbers_are_sure(probe))
@@ -64,7 +64,7 @@ bool gpu_choice_settle(struct gpu_choice *choice, const Probe *probe, struct err
                         probe->n_gpus, plural(probe->n_gpus), name);
         choice->names[i] = arena_strdup(choice->arena, uuid);
     }
-    choice->is_settled = true;
+    choice->is_resolved = true;
     return true;
 }
 

@@ -39,20 +39,20 @@ void gpus_note_vacated(struct gpus *gpus, const char *uuid)
         gpu->vacated_round = gpus->rounds_asked;
 }
 
-uint64_t gpus_want_round(struct gpus *gpus, bool afresh)
+uint64_t gpus_request_round(struct gpus *gpus, bool afresh)
 {
     gpus->wants_fresh_probe |= afresh;
     return gpus->round_wanted = gpus->rounds_asked + 1;
 }
 
-bool gpus_release(struct gpus *gpus)
+bool gpus_close_driver(struct gpus *gpus)
 {
     if (MAX(gpus->rounds_asked, gpus->round_wanted) > gpus->rounds_answered)
         return false;
     /* A probe that is stuck in the driver must be remembered, so that no other joins it. */
     if (!gpus->probe_client.killed)
         probe_client_close(&gpus->probe_client);
-    return gpus->is_released = true;
+    return gpus->driver_is_closed = true;
 }
 
 int64_t gpus_ask(struct gpus *gpus, int64_t interval_us)
@@ -60,7 +60,7 @@ int64_t gpus_ask(struct gpus *gpus, int64_t interval_us)
     if (!gpus->uses_driver)
         return NEVER_US;
     if (gpus->rounds_asked == gpus->rounds_answered &&
-        (gpus->round_wanted > gpus->rounds_asked || !gpus->rounds_asked || gpus->is_released ||
+        (gpus->round_wanted > gpus->rounds_asked || !gpus->rounds_asked || gpus->driver_is_closed ||
          clock_steady_us() >= gpus->asked_us + interval_us)) {
         probe_client_ask_gpus(&gpus->probe_client, PATIENCE_INTERVALS * interval_us,
                               gpus->wants_fresh_probe);
@@ -121,7 +121,7 @@ static void merge(struct gpus *gpus, const struct gpus *before, const Probe *pro
     for (size_t i = 0; i < before->count; i++) {
         ProbedGpu gone = *before->list[i].probed;
 
-        gone.fault = "it has vanished from the driver";
+        gone.fault = GPU_VANISHED_FAULT;
         gone.is_lost = true;
         gone.used_mib = gone.percent = -1;
         gone.n_processes = 0;
@@ -153,13 +153,13 @@ static void fill_inventory(struct gpus *gpus, const Probe *probe, Inventory *inv
 
 /* Returns whether it has come into foreign use, or out of it. */
 static bool judge(struct gpus *gpus, struct gpu *gpu, const struct gpu *before,
-                  struct gpu_owners gpu_owners)
+                  struct gpu_owner gpu_owners)
 {
     ARENA_NEW(&gpus->arena, GpuCondition, condition, GPU_CONDITION__INIT);
 
     gpu_owners.let |= before && before->vacated_round == gpus->rounds_answered;
     gpu->condition = condition;
-    gpu->job_mib = foreign_sort(&gpus->arena, gpu->probed, gpu_owners, condition);
+    gpu->job_mib = foreign_use_classify(&gpus->arena, gpu->probed, gpu_owners, condition);
     condition->uuid = gpu->probed->uuid;
     condition->used_mib = gpu->probed->used_mib;
     condition->percent = gpu->probed->percent;
@@ -172,7 +172,7 @@ static bool judge(struct gpus *gpus, struct gpu *gpu, const struct gpu *before,
 }
 
 static bool absorb(struct gpus *gpus, const Probe *probe, Inventory *inventory,
-                   gpu_owners_of *gpu_owners, void *context)
+                   gpu_owner_lookup *gpu_owners, void *context)
 {
     struct gpus before = *gpus;
     blob packed = codec_pack(&before.arena, inventory);
@@ -189,8 +189,8 @@ static bool absorb(struct gpus *gpus, const Probe *probe, Inventory *inventory,
     return matters || gpus->version != before.version;
 }
 
-bool gpus_hear(struct gpus *gpus, Inventory *inventory, gpu_owners_of *gpu_owners, void *context,
-               bool *matters)
+bool gpus_receive(struct gpus *gpus, Inventory *inventory, gpu_owner_lookup *gpu_owners,
+                  void *context, bool *matters)
 {
     struct arena arena = {0};
     const Probe *probe =
@@ -200,10 +200,10 @@ bool gpus_hear(struct gpus *gpus, Inventory *inventory, gpu_owners_of *gpu_owner
     if (!probe)
         return false;
     gpus->rounds_answered = gpus->rounds_asked;
-    *matters |= gpus->is_released;
-    gpus->is_released = false;
+    *matters |= gpus->driver_is_closed;
+    gpus->driver_is_closed = false;
     if ((probe->no_driver || !*probe->driver_fault) &&
-        !gpu_choice_settle(&gpus->choice, probe, &error))
+        !gpu_choice_resolve(&gpus->choice, probe, &error))
         die("%s", error.text);
     if (probe->no_driver && !gpus->count) {
         log_line("warning: %s", probe->driver_fault);

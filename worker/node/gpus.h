@@ -8,6 +8,8 @@
 #include "worker/node/gpu_choice.h"
 #include "worker/node/probe_client.h"
 
+#define GPU_VANISHED_FAULT "it has vanished from the driver"
+
 struct gpu {
     const ProbedGpu *probed; /* one that has vanished stays, with a fault */
     GpuCondition *condition;
@@ -20,9 +22,9 @@ struct gpus {
     struct probe_client probe_client;
     struct gpu_choice choice;
     bool uses_driver;
-    bool is_drained;    /* The node is, as the broker last said. */
-    bool is_released;   /* No probe has the driver open, so the samples are out of date. */
-    struct arena arena; /* of the list, and of the inventory's */
+    bool is_drained;       /* The node is, as the broker last said. */
+    bool driver_is_closed; /* No probe has the driver open, so the samples are out of date. */
+    struct arena arena;    /* of the list, and of the inventory's */
     struct gpu *list;
     size_t count;
     bool needs_uuids; /* MIG instances or a faulty card make CUDA's numbers uncertain. */
@@ -33,7 +35,7 @@ struct gpus {
     int64_t asked_us;
 };
 
-typedef struct gpu_owners gpu_owners_of(void *context, const char *uuid);
+typedef struct gpu_owner gpu_owner_lookup(void *context, const char *uuid);
 
 void gpus_free(struct gpus *gpus);
 /* NULL for one that is declared, or unknown. */
@@ -41,19 +43,19 @@ const struct gpu *gpus_find(const struct gpus *gpus, const char *uuid);
 /* A job has left this one, and an answer that is under way may still show it there. */
 void gpus_note_vacated(struct gpus *gpus, const char *uuid);
 /* Returns the round that will show them as they are from now on. */
-uint64_t gpus_want_round(struct gpus *gpus, bool afresh);
+uint64_t gpus_request_round(struct gpus *gpus, bool afresh);
 /*
  * Ends the probe until the next gpus_ask, since an open driver blocks a reset or a change of MIG.
  * Returns false, and does nothing, while an answer is awaited.
  */
-bool gpus_release(struct gpus *gpus);
-/* Asks the driver if that is due. Returns when to call this and gpus_hear again. */
+bool gpus_close_driver(struct gpus *gpus);
+/* Asks the driver if that is due. Returns when to call this and gpus_receive again. */
 int64_t gpus_ask(struct gpus *gpus, int64_t interval_us);
 /*
  * Takes the answer, if it has come, into the list and the inventory. Returns whether it has;
  * `*matters` is set if it changes what the node can take.
  */
-bool gpus_hear(struct gpus *gpus, Inventory *inventory, gpu_owners_of *gpu_owners, void *context,
-               bool *matters);
+bool gpus_receive(struct gpus *gpus, Inventory *inventory, gpu_owner_lookup *gpu_owners,
+                  void *context, bool *matters);
 /* Whether every one that works can be told from the others by its files. */
 bool gpus_have_files(const struct gpus *gpus);

@@ -6,7 +6,7 @@
 #include "base/os/process.h"
 #include "base/os/spawn.h"
 
-void lingering_request(const struct cgroups *cgroups)
+void linger_enable(const struct cgroups *cgroups)
 {
     char *argv[] = {"/usr/bin/env", "loginctl", "--no-ask-password", "enable-linger", NULL};
     struct error error;

@@ -7,4 +7,4 @@
 #include "worker/cgroup/subtree.h"
 
 /* In that case, asks logind to keep the account's processes and shared memory after a logout. */
-void lingering_request(const struct cgroups *cgroups);
+void linger_enable(const struct cgroups *cgroups);

@@ -49,7 +49,7 @@ static uint64_t reserve_mib(uint64_t total_mib)
     return MIN(reserve, total_mib / 2);
 }
 
-void machine_heed_limits(const struct cgroups *cgroups, Inventory *inventory)
+void machine_apply_limits(const struct cgroups *cgroups, Inventory *inventory)
 {
     uint64_t cores = hierarchy_cores(cgroups_above_jobs(cgroups, "cpu").text);
     uint64_t mem_mib =

@@ -11,7 +11,7 @@ struct boot_id {
 /* Adds the cores and memory that were not declared. */
 void machine_discover(const struct declaration *declared, Inventory *inventory);
 /* Cuts those down to what its cgroups allow, and keeps some memory for everything but jobs. */
-void machine_heed_limits(const struct cgroups *cgroups, Inventory *inventory);
+void machine_apply_limits(const struct cgroups *cgroups, Inventory *inventory);
 /* Gives declared GPUs UUIDs that are this worker's own, and the same at every start. */
 void machine_name_declared_gpus(struct arena *arena, const uint8_t *worker_key,
                                 Inventory *inventory);

@@ -145,7 +145,7 @@ def test_a_broker_of_another_protocol_is_told_apart_by_both_versions(grid, me):
 def test_a_drain_outlasts_restarts_and_only_an_operator_ends_it(grid, me):
     running = me.submit_gated("-G", 1)
     grid.pid_of(running)
-    assert "1 job on gpu1 will carry on" in \
+    assert "1 job on gpu1 will keep running" in \
         me.run("admin", "drain", "gpu1", "--reason", "new\x1b fans").stderr
     waiting = me.submit("--", "true")
     for daemon in grid.broker, grid.worker:

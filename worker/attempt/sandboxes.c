@@ -1,6 +1,5 @@
-#include "worker/exec/sandboxes.h"
+#include "worker/attempt/sandboxes.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/stat.h>
@@ -10,36 +9,38 @@
 #include "base/os/spawn.h"
 #include "base/text.h"
 #include "proto/tasks/access_token.h"
-#include "worker/attempt/attempt.h"
-#include "worker/attempt/health.h"
+#include "worker/attempt/table.h"
 #include "worker/sandbox/sandbox.h"
 
 #define TEMPORARY_PREFIX "tmp-"
 #define TRY_AGAIN_US (30 * SECOND_US)
-#define LOOK_AGAIN_US (10 * MILLISECOND_US)
+#define POLL_AGAIN_US (10 * MILLISECOND_US)
 enum {
-    FIRST_TRIAL_PATIENCE_MS = 10000
+    FIRST_TRIAL_TIMEOUT_MS = 10000
 };
 
-/* Trials have ids too, with job 0. */
+/* A trial has a folder too. Its id has a job id of 0. */
 static struct path temporary_folder(const struct worker *worker, const AttemptId *id)
 {
-    return path_format("%s/" TEMPORARY_PREFIX "%" PRIu64 "-%" PRIu64 "-%u", worker->stages.scratch,
+    return path_format("%s/" TEMPORARY_PREFIX "%" PRIu64 "-%" PRIu64 "-%u", worker->staging.scratch,
                        id->job_id, id->epoch, id->serial);
 }
 
-static void note_folder(void *context, const char *name)
+static void add_existing_folder(void *context, const char *name)
 {
     struct sandboxes *sandboxes = context;
     AttemptId id = ATTEMPT_ID__INIT;
 
-    /* NOLINTNEXTLINE(cert-err34-c): a number that is out of range only names another folder */
+    /* NOLINTNEXTLINE(cert-err34-c): a number out of range would only name another folder */
     if (sscanf(name, TEMPORARY_PREFIX "%" SCNu64 "-%" SCNu64 "-%u", &id.job_id, &id.epoch,
                &id.serial) == 3)
         VEC_PUSH(sandboxes->with_folders, id);
 }
 
-/* In the background, since it may be large. No process of the job is left to change it. */
+/*
+ * Removes the folder in the background, since it may be large. A plain `rm` is safe, because no
+ * process of the job is left to change the folder meanwhile.
+ */
 static void remove_folder(const struct worker *worker, const AttemptId *id)
 {
     struct path folder = temporary_folder(worker, id);
@@ -59,7 +60,7 @@ static void remove_unused_folders(struct worker *worker)
 
     for (size_t i = sandboxes->with_folders.len; i-- > 0;) {
         const AttemptId *id = &sandboxes->with_folders.items[i];
-        const struct attempt *attempt = attempt_find(worker, id);
+        const struct attempt *attempt = attempts_find(worker, id);
 
         if (id->job_id ? attempt && attempt->state < ATTEMPT_ENDED : sandboxes->trial_fd)
             continue;
@@ -68,7 +69,7 @@ static void remove_unused_folders(struct worker *worker)
     }
 }
 
-static void take_verdict(struct worker *worker, const char *fault)
+static void record_trial_result(struct worker *worker, const char *fault)
 {
     struct sandboxes *sandboxes = &worker->sandboxes;
     struct error before = sandboxes->fault;
@@ -81,11 +82,10 @@ static void take_verdict(struct worker *worker, const char *fault)
         log_line("takes no guests, since it cannot make a sandbox: %s", sandboxes->fault.text);
     else
         log_line("takes guests again");
-    /* A guest that came before the verdict must not keep the site's own jobs off the node. */
-    health_note_release(worker);
+    /* A guest's launch that failed before the trial must not keep the site's own jobs away. */
+    health_clear_launch_fault(&worker->health);
     worker->inventory.sandbox_fault = sandboxes->fault.text;
-    worker->health.told_gpus_version = UINT64_MAX; /* which has the inventory sent again */
-    worker->health.has_news = true;
+    health_note_inventory_change(&worker->health);
 }
 
 static void start_trial(struct worker *worker)
@@ -95,29 +95,32 @@ static void start_trial(struct worker *worker)
     struct error error;
 
     id.epoch = (uint64_t)clock_wall_us();
-    sandboxes->tried_us = clock_steady_us();
+    sandboxes->last_trial_us = clock_steady_us();
     VEC_PUSH(sandboxes->with_folders, id);
 
     int fd =
-        sandbox_trial_start(worker->stages.scratch, temporary_folder(worker, &id).text, &error);
+        sandbox_trial_start(worker->staging.scratch, temporary_folder(worker, &id).text, &error);
 
     if (fd < 0)
-        take_verdict(worker, error.text);
+        record_trial_result(worker, error.text);
     sandboxes->trial_fd = MAX(fd, 0);
 }
 
-static void hear_trial(struct worker *worker, int patience_ms)
+static void poll_trial(struct worker *worker, int timeout_ms)
 {
     struct sandboxes *sandboxes = &worker->sandboxes;
 
     if (!sandboxes->trial_fd ||
-        poll(&(struct pollfd){sandboxes->trial_fd, POLLIN}, 1, patience_ms) <= 0)
+        poll(&(struct pollfd){sandboxes->trial_fd, POLLIN}, 1, timeout_ms) <= 0)
         return;
-    take_verdict(worker, sandbox_trial_finish(sandboxes->trial_fd).text);
+    record_trial_result(worker, sandbox_trial_finish(sandboxes->trial_fd).text);
     sandboxes->trial_fd = 0;
 }
 
-/* A worker that no guest can reach never tries, and needs neither bubblewrap nor slirp4netns. */
+/*
+ * A trial runs at the start, after any launch has failed, and now and then while trials fail. A
+ * worker that can get no guests runs none, and so needs neither bubblewrap nor slirp4netns.
+ */
 static bool trial_is_due(struct worker *worker)
 {
     struct sandboxes *sandboxes = &worker->sandboxes;
@@ -130,8 +133,8 @@ static bool trial_is_due(struct worker *worker)
         sandboxes->seen_launch_fault_us = worker->health.launch_fault_until_us;
         return true;
     }
-    return !sandboxes->tried_us ||
-           (*sandboxes->fault.text && clock_steady_us() >= sandboxes->tried_us + TRY_AGAIN_US);
+    return !sandboxes->last_trial_us ||
+           (*sandboxes->fault.text && clock_steady_us() >= sandboxes->last_trial_us + TRY_AGAIN_US);
 }
 
 int64_t sandboxes_step(struct worker *worker)
@@ -141,23 +144,23 @@ int64_t sandboxes_step(struct worker *worker)
 
     bool is_trying = worker->sandboxes.trial_fd;
 
-    hear_trial(worker, 0);
+    poll_trial(worker, 0);
     remove_unused_folders(worker);
-    /* The step after a trial's end tells the broker. */
-    return is_trying ? clock_steady_us() + LOOK_AGAIN_US : NEVER_US;
+    /* One more step must follow the end of a trial, to report its result to the broker. */
+    return is_trying ? clock_steady_us() + POLL_AGAIN_US : NEVER_US;
 }
 
 void sandboxes_open(struct worker *worker)
 {
     struct stat info;
 
-    /* It mostly lies where anyone could have made it first. */
-    if (lstat(worker->stages.scratch, &info) == 0 && S_ISDIR(info.st_mode) &&
+    /* The folder is usually in /var/tmp, where another account could have created it first. */
+    if (lstat(worker->staging.scratch, &info) == 0 && S_ISDIR(info.st_mode) &&
         info.st_uid == geteuid())
-        folder_each(worker->stages.scratch, note_folder, &worker->sandboxes);
+        folder_each(worker->staging.scratch, add_existing_folder, &worker->sandboxes);
     if (trial_is_due(worker))
         start_trial(worker);
-    hear_trial(worker, FIRST_TRIAL_PATIENCE_MS);
+    poll_trial(worker, FIRST_TRIAL_TIMEOUT_MS);
 }
 
 void sandboxes_close(struct sandboxes *sandboxes)
@@ -171,7 +174,7 @@ EndReason sandboxes_plan(struct worker *worker, struct arena *arena, const Attem
                          const struct verified_job *job, const struct sandbox_request **planned,
                          struct error *error)
 {
-    const char *node = worker->member.identity.holder->name;
+    const char *node = worker_node_name(worker);
     const JobSpec *spec = job->spec;
 
     if (*worker->sandboxes.fault.text) {
@@ -180,7 +183,7 @@ EndReason sandboxes_plan(struct worker *worker, struct arena *arena, const Attem
         /* The broker knows which users are of another site, but not which lack an account. */
         return job->loan ? END_REASON__END_REASON_NOT_LENT : END_REASON__END_REASON_UNMAPPED;
     }
-    /* Outputs are collected from outside the sandbox, so only from a private copy. */
+    /* The stager reads outputs from outside the sandbox, which is safe only in a private copy. */
     if (spec->n_fetch && spec->directory.len) {
         error_set(error,
                   "it is a guest on node %s, and cannot fetch from a directory of that node; use "
@@ -189,26 +192,26 @@ EndReason sandboxes_plan(struct worker *worker, struct arena *arena, const Attem
         return END_REASON__END_REASON_LAUNCH_FAILED;
     }
 
-    struct sandbox_request *order = arena_alloc(arena, sizeof(*order));
+    struct sandbox_request *request = arena_alloc(arena, sizeof(*request));
 
-    *planned = order;
-    *order = (struct sandbox_request){.uid = job->account->uid,
-                                      .gid = job->account->gid,
-                                      .state = worker->state,
-                                      .keys = member_user_folder(),
-                                      .scratch = path_format("%s", worker->stages.scratch),
-                                      .temporary = temporary_folder(worker, id),
-                                      .home = path_format("%s", job->account->home),
-                                      .needs_stamp = spec->n_fetch && !job->context->manifest,
-                                      .directory_stamp =
-                                          spec->directory.len ? 0 : job->context->directory_stamp};
-    snprintf(order->account, sizeof(order->account), "%s", job->account->name);
-    snprintf(order->broker.text, sizeof(order->broker.text), "%s",
+    *planned = request;
+    *request = (struct sandbox_request){
+        .uid = job->account->uid,
+        .gid = job->account->gid,
+        .state = worker->state,
+        .keys = member_user_folder(),
+        .scratch = path_format("%s", worker->staging.scratch),
+        .temporary = temporary_folder(worker, id),
+        .home = path_format("%s", job->account->home),
+        .needs_stamp = spec->n_fetch && !job->context->manifest,
+        .directory_stamp = spec->directory.len ? 0 : job->context->directory_stamp};
+    snprintf(request->account, sizeof(request->account), "%s", job->account->name);
+    snprintf(request->broker.text, sizeof(request->broker.text), "%s",
              worker->member.membership->grid->address);
     if (spec->replica_mode) {
         struct service_key key = service_key_of(&worker->member.keys, id);
 
-        snprintf(order->service_socket, sizeof(order->service_socket), "%s",
+        snprintf(request->service_socket, sizeof(request->service_socket), "%s",
                  service_listener(&key).text);
     }
     VEC_PUSH(worker->sandboxes.with_folders, attempt_id_copy(id));

@@ -1,0 +1,17 @@
+/* What the broker can ask of a running job without ending it. These ignore any other attempt. */
+#pragma once
+
+#include "worker/attempt/attempt.h"
+
+void control_signal(struct worker *worker, const JobSignal *signal);
+/* Adds the warning's text to the job's output. */
+void control_warn(struct worker *worker, const Stop *warning);
+/* If the query is from `gpool run`, lets the job write `most_unread_bytes` past what was read. */
+void control_pace_output(struct worker *worker, const LogQuery *query);
+/*
+ * Extends each running job's lease, counting from the worker's `contact_us`. A lease that has run
+ * out is not renewed, because the broker may have started another attempt of that job meanwhile.
+ */
+void control_renew_leases(struct worker *worker);
+/* Renews a lease that has run out, when the broker has confirmed that the job may continue. */
+void control_thaw(struct worker *worker, const AttemptId *id);
