@@ -1,5 +1,7 @@
 #include "base/clock.h"
 #include "broker/core/core.h"
+#include "broker/core/fit/fit.h"
+#include "broker/core/fit/job_query.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/fit/locality.h"
 #include "broker/core/jobs/lifecycle.h"
@@ -98,7 +100,7 @@ bool core_late_outcome(struct core *core, const JobRecord *attempt, const Outcom
 /* Whether its user has since started so much else that it would break a limit of its QoS. */
 static bool has_lost_its_quota(struct core *core, struct job *job, int64_t now_us)
 {
-    struct fit_query query = limits_query(core, job, now_us);
+    struct fit_query query = fit_query_for_job(core, job, now_us);
     enum limit limit = limits_binding(&query);
 
     return limit == LIMIT_RUNNING_JOBS || limit == LIMIT_GPUS;

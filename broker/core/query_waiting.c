@@ -8,6 +8,7 @@
 #include "broker/core/explain/reasons.h"
 #include "broker/core/explain/why.h"
 #include "broker/core/fit/accounts.h"
+#include "broker/core/fit/job_query.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/jobs/dependencies.h"
 #include "broker/core/queue/queue.h"
@@ -52,7 +53,7 @@ const char *core_submit_warning(struct core *core, uint64_t job_id, int64_t now_
     if (!core->rules->prepaid)
         return "";
 
-    struct fit_query query = limits_query(core, job, now_us);
+    struct fit_query query = fit_query_for_job(core, job, now_us);
 
     return limits_binding(&query) != LIMIT_FUNDS
                ? ""

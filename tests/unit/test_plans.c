@@ -117,7 +117,7 @@ Test(plans, the_core_follows_each_placements_schedule)
         submit(ANN, wishes, 40);
         search_tasks = 0;
         spans_s[i] = run_out();
-        placement_sketch(sim.rules.placement, &matrix, UINT64_MAX, &schedule);
+        placement_solve_quickly(sim.rules.placement, &matrix, UINT64_MAX, &schedule);
         cr_assert_leq(spans_s[i], schedule_add_up(&matrix, &schedule), "%s", placements[i]);
         cr_assert_eq(search_tasks > 0, i >= 3, "%s", placements[i]);
         cr_assert(i < 2 || spans_s[i] < spans_s[i == 2 ? 0 : 2], "%s", placements[i]);

@@ -30,8 +30,8 @@ struct gantt_view gantt_choose_view(const struct replay *replay, double makespan
     if (count <= MOST_JOBS)
         return (struct gantt_view){0, makespan_s};
     for (size_t i = 0; i < count; i++)
-        if (replay->fates[i].start_s - jobs[i].arrival_s >
-            replay->fates[worst].start_s - jobs[worst].arrival_s)
+        if (replay->results[i].start_s - jobs[i].arrival_s >
+            replay->results[worst].start_s - jobs[worst].arrival_s)
             worst = i;
     worst = MIN(worst, count - MOST_JOBS);
 
@@ -52,10 +52,10 @@ static const char *colour_of(const struct gantt_view *view, const char *user)
 static void draw_bar(struct chart *chart, size_t place, uint32_t row, uint32_t rows)
 {
     const struct trace_job *job = &chart->replay->trace->jobs.items[place];
-    const struct fate *fate = &chart->replay->fates[place];
+    const struct job_result *result = &chart->replay->results[place];
     const struct gantt_view *view = chart->view;
-    double left = svg_x(MAX(fate->start_s, view->from_s), view->from_s, view->until_s),
-           right = svg_x(MIN(fate->end_s, view->until_s), view->from_s, view->until_s);
+    double left = svg_x(MAX(result->start_s, view->from_s), view->from_s, view->until_s),
+           right = svg_x(MIN(result->end_s, view->until_s), view->from_s, view->until_s);
 
     chart->bars++;
     buffer_printf(chart->page,
@@ -67,21 +67,22 @@ static void draw_bar(struct chart *chart, size_t place, uint32_t row, uint32_t r
     buffer_add_text(chart->page, *job->name ? ", " : "");
     html_text(chart->page, job->name);
     buffer_printf(chart->page, ": waited %s, ran %s</title></rect>\n",
-                  format_span(fate->start_s - job->arrival_s).text,
-                  format_span(fate->end_s - fate->start_s).text);
+                  format_span(result->start_s - job->arrival_s).text,
+                  format_span(result->end_s - result->start_s).text);
 }
 
 /* Draws the job in its node's first free rows. Neighbouring rows are joined into one bar. */
 static void draw_job(struct chart *chart, size_t place)
 {
-    const struct fate *fate = &chart->replay->fates[place];
-    uint32_t left = fate_units(chart->replay, fate), end = chart->first_rows[fate->node + 1];
+    const struct job_result *result = &chart->replay->results[place];
+    uint32_t left = result_units(chart->replay, result), end = chart->first_rows[result->node + 1];
 
-    for (uint32_t row = chart->first_rows[fate->node], rows; left && row < end;
+    for (uint32_t row = chart->first_rows[result->node], rows; left && row < end;
          row += MAX(rows, 1)) {
-        for (rows = 0; left && row + rows < end && chart->free_from_s[row + rows] <= fate->start_s;
+        for (rows = 0;
+             left && row + rows < end && chart->free_from_s[row + rows] <= result->start_s;
              rows++, left--)
-            chart->free_from_s[row + rows] = fate->end_s;
+            chart->free_from_s[row + rows] = result->end_s;
         if (rows)
             draw_bar(chart, place, row, rows);
     }
@@ -89,7 +90,8 @@ static void draw_job(struct chart *chart, size_t place)
 
 static int by_start(const void *a, const void *b)
 {
-    const struct fate *x = *(const struct fate *const *)a, *y = *(const struct fate *const *)b;
+    const struct job_result *x = *(const struct job_result *const *)a,
+                            *y = *(const struct job_result *const *)b;
 
     return x->start_s != y->start_s ? COMPARE(x->start_s, y->start_s)
            : x->end_s != y->end_s   ? COMPARE(x->end_s, y->end_s)
@@ -115,17 +117,17 @@ static void label_nodes(const struct chart *chart)
 void gantt_draw(struct buffer *page, const struct replay *replay, const struct gantt_view *view)
 {
     struct chart chart = {page, replay, view, xcalloc(replay->nodes.len + 1, sizeof(uint32_t))};
-    VEC(const struct fate *) shown = {0};
+    VEC(const struct job_result *) shown = {0};
 
     for (size_t i = 0; i < replay->nodes.len; i++)
         chart.first_rows[i + 1] =
             MIN(chart.first_rows[i] + node_units(replay, &replay->nodes.items[i]), MOST_ROWS);
-    for (const struct fate *fate = replay->fates; fate < replay->fates + replay->trace->jobs.len;
-         fate++)
-        if (!fate->obstacle && fate->end_s > view->from_s && fate->start_s < view->until_s)
-            VEC_PUSH(shown, fate);
+    for (const struct job_result *result = replay->results;
+         result < replay->results + replay->trace->jobs.len; result++)
+        if (!result->skip_cause && result->end_s > view->from_s && result->start_s < view->until_s)
+            VEC_PUSH(shown, result);
     if (shown.len)
-        qsort(shown.items, shown.len, sizeof(const struct fate *), by_start);
+        qsort(shown.items, shown.len, sizeof(const struct job_result *), by_start);
 
     uint32_t rows = MAX(chart.first_rows[replay->nodes.len], 1);
 
@@ -134,7 +136,7 @@ void gantt_draw(struct buffer *page, const struct replay *replay, const struct g
     svg_time_axis(page, rows * chart.row_height, view->from_s, view->until_s);
     label_nodes(&chart);
     for (size_t i = 0; i < shown.len && chart.bars < MOST_BARS; i++)
-        draw_job(&chart, (size_t)(shown.items[i] - replay->fates));
+        draw_job(&chart, (size_t)(shown.items[i] - replay->results));
     buffer_add_text(page, "</svg>\n");
     if (chart.bars >= MOST_BARS || replay_capacity(replay) > MOST_ROWS)
         buffer_printf(page, "<p>The chart stops at %d rows and %d bars.</p>\n", MOST_ROWS,

@@ -109,7 +109,7 @@ static bool set_site(struct layout_site *site, const char *key, const char *valu
     } else if (strcasecmp(key, "lends") == 0) {
         if (!read_switch((struct value){NULL, value, &lends}, error))
             return false;
-        site->keeps_to_itself = !lends;
+        site->lends_nothing = !lends;
     } else {
         return FAIL(error, "a site has no such key; it takes round_trip, bandwidth and lends");
     }

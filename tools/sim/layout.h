@@ -9,7 +9,7 @@ struct layout_site {
     const char *name;
     uint32_t round_trip_us; /* to the broker */
     uint64_t bytes_per_s;
-    bool keeps_to_itself;
+    bool lends_nothing;
 };
 
 /* A number of identical nodes. */

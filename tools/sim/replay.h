@@ -5,8 +5,8 @@
 #include "tools/sim/layout.h"
 
 /* What became of one job. */
-struct fate {
-    const char *obstacle; /* why it never ran, or NULL */
+struct job_result {
+    const char *skip_cause; /* why it never ran, or NULL */
     double start_s, end_s;
     uint32_t node, gpus, cpus;
     bool timed_out;
@@ -20,7 +20,7 @@ struct replay_node {
 struct replay {
     const struct trace *trace;
     struct arena arena;
-    struct fate *fates; /* one for each of the trace's jobs */
+    struct job_result *results; /* one for each of the trace's jobs */
     VEC(struct replay_node) nodes;
     int64_t took_us, longest_pass_us; /* processor time; a pass's excludes searches */
 };

@@ -146,12 +146,12 @@ static void plot_one_use(const struct report *report, size_t number)
     double step_s = report->makespan_s / USE_STEPS, used[USE_STEPS] = {0},
            capacity = replay_capacity(replay);
 
-    for (const struct fate *fate = replay->fates; fate < replay->fates + replay->trace->jobs.len;
-         fate++)
-        for (int step = (int)(fate->start_s / step_s);
-             step < USE_STEPS && step * step_s < fate->end_s; step++)
-            used[step] += fate_units(replay, fate) *
-                          (MIN(fate->end_s / step_s, step + 1) - MAX(fate->start_s / step_s, step));
+    for (const struct job_result *result = replay->results;
+         result < replay->results + replay->trace->jobs.len; result++)
+        for (int step = (int)(result->start_s / step_s);
+             step < USE_STEPS && step * step_s < result->end_s; step++)
+            used[step] += result_units(replay, result) * (MIN(result->end_s / step_s, step + 1) -
+                                                          MAX(result->start_s / step_s, step));
     buffer_printf(report->page,
                   "<polyline fill=\"none\" stroke-width=\"1.6\" stroke=\"%s\" points=\"",
                   svg_colour(number));

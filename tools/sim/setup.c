@@ -57,7 +57,7 @@ void setup_free(struct setup *setup)
 
 void setup_change_rule(struct rules *rules, const struct usage *usage, int index, const char *value)
 {
-    static const struct placement first_fit = {"first-fit", .is_blind = true};
+    static const struct placement first_fit = {"first-fit", .ignores_run_times = true};
     const char *rule = usage->flags[index].name;
     struct error error;
     bool is_known = true;

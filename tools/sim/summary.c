@@ -12,9 +12,9 @@ enum {
     MOST_CAUSES_SAID = 5
 };
 
-uint32_t fate_units(const struct replay *replay, const struct fate *fate)
+uint32_t result_units(const struct replay *replay, const struct job_result *result)
 {
-    return replay->trace->has_gpus ? fate->gpus : fate->cpus;
+    return replay->trace->has_gpus ? result->gpus : result->cpus;
 }
 
 uint32_t node_units(const struct replay *replay, const struct replay_node *node)
@@ -34,17 +34,17 @@ double replay_capacity(const struct replay *replay)
 /* The means are sums until `average` is called. */
 static void add_job(struct figures *sum, const struct replay *replay, size_t place)
 {
-    const struct fate *fate = &replay->fates[place];
-    double wait_s = MAX(fate->start_s - replay->trace->jobs.items[place].arrival_s, 0),
-           run_s = fate->end_s - fate->start_s;
+    const struct job_result *result = &replay->results[place];
+    double wait_s = MAX(result->start_s - replay->trace->jobs.items[place].arrival_s, 0),
+           run_s = result->end_s - result->start_s;
 
     sum->jobs++;
-    sum->timed_out += fate->timed_out;
+    sum->timed_out += result->timed_out;
     sum->mean_wait_s += wait_s;
     sum->max_wait_s = MAX(sum->max_wait_s, wait_s);
     sum->mean_completion_s += wait_s + run_s;
     sum->mean_bounded_slowdown += MAX((wait_s + run_s) / MAX(run_s, LEAST_RUN_S), 1);
-    sum->unit_hours += run_s / 3600 * fate_units(replay, fate);
+    sum->unit_hours += run_s / 3600 * result_units(replay, result);
 }
 
 static void average(struct figures *sum)
@@ -114,7 +114,7 @@ static void count_job(struct summary *summary, const struct replay *replay,
         VEC_PUSH(summary->users, (struct figures){job->text});
     add_job(&summary->users.items[summary->users.len - 1], replay, job->place);
     add_job(&summary->all, replay, job->place);
-    summary->makespan_s = MAX(summary->makespan_s, replay->fates[job->place].end_s);
+    summary->makespan_s = MAX(summary->makespan_s, replay->results[job->place].end_s);
 }
 
 static void time_batches(struct summary *summary, const struct replay *replay)
@@ -122,11 +122,11 @@ static void time_batches(struct summary *summary, const struct replay *replay)
     const struct trace_job *jobs = replay->trace->jobs.items;
 
     for (size_t first = 0, end; first < replay->trace->jobs.len; first = end) {
-        double end_s = replay->fates[first].end_s;
+        double end_s = replay->results[first].end_s;
 
         for (end = first + 1;
              end < replay->trace->jobs.len && trace_share_batch(&jobs[first], &jobs[end]); end++)
-            end_s = MAX(end_s, replay->fates[end].end_s);
+            end_s = MAX(end_s, replay->results[end].end_s);
         if (end - first > 1 && end_s > 0)
             summary->mean_batch_s += (end_s - jobs[first].arrival_s - summary->mean_batch_s) /
                                      (double)++summary->batches;
@@ -140,10 +140,10 @@ struct summary summary_of(const struct replay *replay)
     struct summary summary = {0};
 
     for (size_t i = 0; i < count; i++) {
-        const char *obstacle = replay->fates[i].obstacle;
+        const char *skip_cause = replay->results[i].skip_cause;
 
-        jobs[i] = (struct grouped_job){obstacle != NULL,
-                                       obstacle ? obstacle : replay->trace->jobs.items[i].user, i};
+        jobs[i] = (struct grouped_job){
+            skip_cause != NULL, skip_cause ? skip_cause : replay->trace->jobs.items[i].user, i};
     }
     qsort(jobs, count, sizeof(*jobs), by_text);
     for (size_t i = 0; i < count; i++)

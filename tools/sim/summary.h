@@ -37,7 +37,7 @@ json_t *json_of_summary(const struct summary *summary, bool has_gpus);
 void summary_mention_skipped(const struct summary *summary, const char *label);
 
 /* These count GPUs, or cores if the trace has no GPUs: of a job, a node and the whole cluster. */
-uint32_t fate_units(const struct replay *replay, const struct fate *fate);
+uint32_t result_units(const struct replay *replay, const struct job_result *result);
 uint32_t node_units(const struct replay *replay, const struct replay_node *node);
 double replay_capacity(const struct replay *replay);
 /* Returns a text like "45.0 s", "12.5 min", "3.2 h" or "4.1 d". */

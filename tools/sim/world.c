@@ -71,36 +71,36 @@ void world_start(struct world *world, const struct layout *layout, const struct 
         for (uint32_t number = 1; number <= nodes->count; number++)
             add_node(world, nodes, number, replay);
     VEC_EACH (site, layout->sites)
-        if (!site->keeps_to_itself)
+        if (!site->lends_nothing)
             lend_to_all(world, site);
 }
 
 void world_free(struct world *world)
 {
     core_free(&world->core);
-    HASH_CLEAR(hh, world->people);
+    HASH_CLEAR(hh, world->users);
     VEC_FREE(world->by_id);
     arena_free(&world->arena);
 }
 
-const struct person *world_person(struct world *world, const struct trace_job *job)
+const struct sim_user *world_user(struct world *world, const struct trace_job *job)
 {
-    struct person *person;
+    struct sim_user *user;
 
-    HASH_FIND_STR(world->people, job->user, person);
-    if (person)
-        return person;
+    HASH_FIND_STR(world->users, job->user, user);
+    if (user)
+        return user;
 
     const char *site = *job->site ? job->site : name_split(job->user).site;
 
-    person = arena_alloc(&world->arena, sizeof(*person));
-    *person = (struct person){job->user, world->layout->sites.items[0].name,
+    user = arena_alloc(&world->arena, sizeof(*user));
+    *user = (struct sim_user){job->user, world->layout->sites.items[0].name,
                               (uint32_t)world->by_id.len + 1};
     VEC_EACH (each, world->layout->sites)
-        person->site = strcasecmp(each->name, site) == 0 ? each->name : person->site;
-    HASH_ADD_KEYPTR(hh, world->people, person->name, strlen(person->name), person);
-    VEC_PUSH(world->by_id, person);
-    return person;
+        user->site = strcasecmp(each->name, site) == 0 ? each->name : user->site;
+    HASH_ADD_KEYPTR(hh, world->users, user->name, strlen(user->name), user);
+    VEC_PUSH(world->by_id, user);
+    return user;
 }
 
 static const struct model_seconds *listed_on(const struct trace_job *job, const char *model)
@@ -146,30 +146,30 @@ static void state_known_times(const struct world *world, struct arena *arena,
 {
     const char *usable = job->ran_on;
     size_t count = 0;
-    bool is_choosy = false;
+    bool needs_some_models = false;
 
     while (job->on_models[count].model)
         count++;
     wanted->estimates = ARENA_ARRAY(arena, Estimate *, count + 1);
     add_estimate(arena, wanted, job->ran_on, job->run_s);
     for (const struct model_seconds *each = job->on_models; each->model; each++) {
-        is_choosy |= !each->seconds;
+        needs_some_models |= !each->seconds;
         if (each->seconds && each->model != job->ran_on)
             add_estimate(arena, wanted, each->model, each->seconds);
     }
-    for (size_t i = 0; is_choosy && i < world->core.cluster.gpu_types.len; i++) {
+    for (size_t i = 0; needs_some_models && i < world->core.cluster.gpu_types.len; i++) {
         const char *model = world->core.cluster.gpu_types.items[i]->model.words;
 
         if (*model && world_run_s(world, job, model) > 0)
             usable = arena_printf(arena, "%s,%s", usable, model);
     }
-    if (is_choosy)
+    if (needs_some_models)
         wanted->gpu_model = (char *)usable;
 }
 
-struct job_template world_order(struct world *world, const struct trace_job *job)
+struct job_template world_job_template(struct world *world, const struct trace_job *job)
 {
-    const struct person *person = world_person(world, job);
+    const struct sim_user *user = world_user(world, job);
     Resources wanted = RESOURCES__INIT;
     JobSpec spec = JOB_SPEC__INIT;
     FileManifest manifest = FILE_MANIFEST__INIT;
@@ -191,10 +191,9 @@ struct job_template world_order(struct world *world, const struct trace_job *job
     spec.max_attempts = 1;
     manifest.bytes = job->send_mib * MIB_BYTES;
 
-    struct job_template order =
-        core_make_template(&world->core, &spec,
-                           &(struct job_origin){person->site, person->id,
-                                                .manifest = manifest.bytes ? &manifest : NULL});
+    struct job_template order = core_make_template(
+        &world->core, &spec,
+        &(struct job_origin){user->site, user->id, .manifest = manifest.bytes ? &manifest : NULL});
 
     arena_free(&arena);
     return order;

@@ -8,7 +8,7 @@
 #include "broker/core/queue/queue.h"
 #include "tools/sim/replay.h"
 
-struct person {
+struct sim_user {
     const char *name, *site;
     uint32_t id;
     UT_hash_handle hh;
@@ -19,16 +19,16 @@ struct world {
     struct arena arena;
     const struct layout *layout;
     const struct trace *trace;
-    struct person *people; /* by name */
-    VEC(struct person *) by_id;
+    struct sim_user *users; /* by name */
+    VEC(struct sim_user *) by_id;
 };
 
 /* Lists the nodes in the replay, by their ids less one. */
 void world_start(struct world *world, const struct layout *layout, const struct rules *rules,
                  struct replay *replay);
 void world_free(struct world *world);
-const struct person *world_person(struct world *world, const struct trace_job *job);
+const struct sim_user *world_user(struct world *world, const struct trace_job *job);
 /* What the job's user would have submitted. */
-struct job_template world_order(struct world *world, const struct trace_job *job);
+struct job_template world_job_template(struct world *world, const struct trace_job *job);
 /* How long it really takes on a model, which is empty for a job without GPUs. */
 double world_run_s(const struct world *world, const struct trace_job *job, const char *model);

@@ -9,6 +9,7 @@
 #include "broker/api/jobs/dependencies.h"
 #include "broker/core/explain/other_sites.h"
 #include "broker/core/fit/accounts.h"
+#include "broker/core/fit/job_query.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/jobs/dependencies.h"
 #include "broker/db/members.h"
@@ -231,7 +232,7 @@ static const char *warning_for(struct broker *broker, uint64_t id)
     if (!core->rules->prepaid)
         return "";
 
-    struct fit_query query = limits_query(core, job, broker->now_us);
+    struct fit_query query = fit_query_for_job(core, job, broker->now_us);
 
     return limits_binding(&query) != LIMIT_FUNDS
                ? ""

@@ -5,7 +5,8 @@
 
 #include "base/parse/units.h"
 #include "broker/core/explain/other_sites.h"
-#include "broker/core/fit/headroom.h"
+#include "broker/core/fit/fit.h"
+#include "broker/core/fit/job_query.h"
 #include "broker/core/fit/limits.h"
 
 enum {
@@ -44,8 +45,8 @@ static bool would_start(struct search *search, const Resources *wanted)
     request_resolve(&core->requests, request);
     /* What is known of its directory holds for any request. */
     if (!request->exclusions.len)
-        VEC_EACH (absence, search->query->request->exclusions)
-            VEC_PUSH(request->exclusions, *absence);
+        VEC_EACH (exclusion, search->query->request->exclusions)
+            VEC_PUSH(request->exclusions, *exclusion);
     query.headroom = headroom_choose(&core->cluster, request, query);
 
     bool starts = starts_now(&query, &search->allocation);
@@ -78,7 +79,7 @@ static bool suggest_trimmed(struct search *search, Resources wanted, const char 
 
     struct fit_query query = *search->query;
     struct amount room = request_candidate(query.request, search->allocation.group->gpu_type)
-                             ? fit_query_room(&query, search->allocation.group)
+                             ? fit_room(&query, search->allocation.group)
                              : gpu_group_free(search->allocation.group);
     struct amount usual = request_candidate(query.request, search->allocation.group->gpu_type)
                               ? request_least(query.request, search->allocation.group)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/parse/dates.h"
 #include "broker/core/explain/obstacles.h"
+#include "broker/core/fit/job_query.h"
 #include "broker/core/fit/lending.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/queue/queue.h"
@@ -84,20 +85,20 @@ static void explain(struct arena *arena, const struct fit_query *query,
     struct amount need = need_of(query, group, jobs);
     enum obstacle obstacle = obstacle_in(query, group, need);
     const Reservation *reservation =
-        obstacle == OBSTACLE_BOOKED ? obstacle_reservation(query, group) : NULL;
+        obstacle == OBSTACLE_RESERVED ? obstacle_reservation(query, group) : NULL;
 
     if (reservation)
         deny(access,
              *reservation->users ? AVAILABILITY__AVAILABILITY_RESERVED
                                  : AVAILABILITY__AVAILABILITY_MAINTENANCE,
              reservation_reason(arena, reservation, query->now_us));
-    else if (obstacle == OBSTACLE_KEPT)
+    else if (obstacle == OBSTACLE_HELD)
         deny(access, AVAILABILITY__AVAILABILITY_HELD,
              query->rules->backfill == BACKFILL_OFF
                  ? "held for a job that is ahead in the queue"
                  : "held for a job that is ahead in the queue, so "
                    "only a job with a short -t can use it");
-    else if (obstacle == OBSTACLE_NOT_LENT || obstacle == OBSTACLE_PASSED_OVER)
+    else if (obstacle == OBSTACLE_NOT_LENT || obstacle == OBSTACLE_EXCLUDED)
         deny(access, AVAILABILITY__AVAILABILITY_DENIED,
              arena_printf(arena, "the node is %s", obstacle_text(query, arena, obstacle, group)));
     else
@@ -178,8 +179,8 @@ void availability_survey(struct core *core, uint32_t user_id, const char *site, 
     wanted.gpus = 1;
 
     struct resource_request *with_gpu = request_get(&core->requests, &wanted, &reach);
-    struct survey survey = {limits_query_anew(core, user_id, with_gpu, now_us),
-                            limits_query_anew(core, user_id, without_gpu, now_us), arena, look,
+    struct survey survey = {fit_query_for_new_job(core, user_id, with_gpu, now_us),
+                            fit_query_for_new_job(core, user_id, without_gpu, now_us), arena, look,
                             context};
 
     schedule_inspect(core, with_gpu->origin,

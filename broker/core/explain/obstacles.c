@@ -6,40 +6,39 @@
 #include "base/clock.h"
 #include "base/parse/dates.h"
 #include "broker/core/fit/backfill.h"
+#include "broker/core/fit/fit.h"
 #include "broker/core/fit/headroom.h"
 #include "broker/core/fit/lending.h"
-#include "broker/core/fit/locality.h"
 #include "broker/core/fit/reservations.h"
 
 enum obstacle obstacle_in(const struct fit_query *query, const struct gpu_group *group,
                           struct amount need)
 {
-    if (!request_accepts(query->request, group))
-        return OBSTACLE_UNWANTED;
+    enum obstacle obstacle = node_filter(query, group);
+
+    /* `need` can be more than the least that the filter tests, when it stands for several jobs. */
     if (!amount_covers(gpu_group_total(group), need))
-        return OBSTACLE_SIZE;
-    if (lending_denies_group(query, group) ||
+        obstacle = MIN(obstacle, OBSTACLE_SIZE);
+    if (obstacle > OBSTACLE_NOT_LENT &&
         lending_gpus_left(query, group) < whole_gpus(need.milligpus))
         return OBSTACLE_NOT_LENT;
-    if (locality_lacks_directory(query, group->node))
-        return OBSTACLE_NO_DIRECTORY;
-    if (locality_lacks_room(query, group->node))
-        return OBSTACLE_NO_ROOM;
-    if (!group->node->open || !fit_query_allows(query, group))
-        return group->node->open ? OBSTACLE_PASSED_OVER : OBSTACLE_CLOSED;
+    if (obstacle > OBSTACLE_CLOSED && !group->node->open)
+        return OBSTACLE_CLOSED;
+    if (obstacle != OBSTACLE_NONE)
+        return obstacle;
     if (!amount_covers(gpu_group_usable(group), need))
         return OBSTACLE_FOREIGN;
-    if (amount_covers(fit_query_room(query, group), need))
+    if (amount_covers(fit_room(query, group), need))
         return OBSTACLE_NONE;
     if (!amount_covers(gpu_group_free(group), need))
-        return fit_query_can_await(query, group) || !obstacle_reservation(query, group)
+        return fit_can_wait_for(query, group) || !obstacle_reservation(query, group)
                    ? OBSTACLE_BUSY
-                   : OBSTACLE_BOOKED;
-    if (!amount_covers(
-            amount_minus(gpu_group_free(group), reservations_withhold(query, group, query->now_us)),
-            need))
-        return OBSTACLE_BOOKED;
-    return amount_covers(fit_query_free(query, group), need) ? OBSTACLE_KEPT : OBSTACLE_HEADROOM;
+                   : OBSTACLE_RESERVED;
+    if (!amount_covers(amount_minus(gpu_group_free(group),
+                                    reservations_for_others(query, group, query->now_us)),
+                       need))
+        return OBSTACLE_RESERVED;
+    return amount_covers(fit_free_amount(query, group), need) ? OBSTACLE_HELD : OBSTACLE_HEADROOM;
 }
 
 const Reservation *obstacle_reservation(const struct fit_query *query,
@@ -47,10 +46,10 @@ const Reservation *obstacle_reservation(const struct fit_query *query,
 {
     const Reservation *first = NULL;
 
-    VEC_EACH (booked, group->node->reservations)
-        if (reservation_excludes(booked->reservation, query, group, query->now_us) &&
-            (!first || booked->reservation->start_us < first->start_us))
-            first = booked->reservation;
+    VEC_EACH (reserved, group->node->reservations)
+        if (reservation_excludes(reserved->reservation, query, group, query->now_us) &&
+            (!first || reserved->reservation->start_us < first->start_us))
+            first = reserved->reservation;
     return first;
 }
 
@@ -68,7 +67,8 @@ static const char *amount_text(struct arena *arena, struct amount amount, bool w
 static const char *exclusion_text(const struct fit_query *query, struct arena *arena,
                                   const struct gpu_group *group)
 {
-    if (query->only_free && request_candidate(query->request, group->gpu_type)->partition->price)
+    if (query->is_out_of_funds &&
+        request_candidate(query->request, group->gpu_type)->partition->price)
         return arena_printf(arena, "closed to %s, whose account has no money left",
                             query->user->name);
     VEC_EACH (exclusion, query->user->exclusions)
@@ -78,28 +78,67 @@ static const char *exclusion_text(const struct fit_query *query, struct arena *a
                         query->user->name);
 }
 
+static const char *denial_text(struct arena *arena, const struct fit_query *query,
+                               const struct gpu_group *group)
+{
+    const struct loan *loan = request_candidate(query->request, group->gpu_type)->loan;
+    const char *lender = group->gpu_type->site->name, *borrower = query->request->origin->name;
+
+    switch (lending_denies_group(query, group)) {
+    case DENIAL_UNTRUSTED:
+        return arena_printf(arena,
+                            "not lent, because site %s does not trust site %s (an operator of %s "
+                            "can run 'gpool admin trust %s')",
+                            lender, borrower, lender, borrower);
+    case DENIAL_NO_SANDBOX:
+        return arena_printf(arena,
+                            "closed to other sites' jobs, because %s cannot make a sandbox: %s",
+                            group->node->name, group->node->inventory->sandbox_fault);
+    case DENIAL_USER:
+        return arena_printf(arena, "not lent to %s (see 'gpool sites')", query->user->name);
+    case DENIAL_NOT_PREEMPTIBLE:
+        return "lent only to jobs with --preemptible";
+    case DENIAL_CLOSED:
+        return arena_printf(arena, "not lent until %s",
+                            format_zoned_moment(loan->opening.until_us).text);
+    case DENIAL_TOO_LONG:
+        return arena_printf(
+            arena, "lent only until %s, so a job needs a -t that ends by then, or --preemptible",
+            format_zoned_moment(loan->opening.until_us).text);
+    case DENIAL_GPUS:
+        return arena_printf(arena,
+                            "not lent for this job, because site %s lends other nodes, another GPU "
+                            "model or fewer GPUs (see 'gpool sites')",
+                            lender);
+    default:
+        return arena_printf(
+            arena, "lent to site %s only up to a number of GPUs, which this job would exceed",
+            borrower);
+    }
+}
+
 const char *obstacle_text(const struct fit_query *query, struct arena *arena,
                           enum obstacle obstacle, const struct gpu_group *group)
 {
     static const char *const texts[] = {
-        [OBSTACLE_UNWANTED] = "ruled out by the job's --nodelist, --exclude or --constraint",
+        [OBSTACLE_RULED_OUT] = "ruled out by the job's --nodelist, --exclude or --constraint",
         [OBSTACLE_SIZE] = "too small",
         [OBSTACLE_NO_DIRECTORY] = ("missing the job's directory (submit it again with --send PATH, "
                                    "or with -D and a directory that exists there)"),
-        [OBSTACLE_NO_ROOM] = "short of disk space for the job, and will be tried again soon",
+        [OBSTACLE_NO_DISK_SPACE] = "short of disk space for the job, and will be tried again soon",
         [OBSTACLE_CLOSED] = "not taking jobs",
         [OBSTACLE_FOREIGN] = "in use by programs that gpool did not start",
-        [OBSTACLE_BOOKED] = "reserved",
+        [OBSTACLE_RESERVED] = "reserved",
         [OBSTACLE_BUSY] = "busy",
         [OBSTACLE_HEADROOM] = "keeping cores and memory for unused GPUs",
-        [OBSTACLE_KEPT] = "held for a job ahead in the queue, which this one would delay",
+        [OBSTACLE_HELD] = "held for a job ahead in the queue, which this one would delay",
         [OBSTACLE_NONE] = "able to start the job now"};
 
     if (obstacle == OBSTACLE_NOT_LENT)
-        return lending_describe(arena, query, group);
-    if (obstacle == OBSTACLE_PASSED_OVER)
+        return denial_text(arena, query, group);
+    if (obstacle == OBSTACLE_EXCLUDED)
         return exclusion_text(query, arena, group);
-    if (obstacle == OBSTACLE_KEPT &&
+    if (obstacle == OBSTACLE_HELD &&
         lending_comes_second(query->request->origin, group->node->site))
         return "held for that site's own jobs";
     return texts[obstacle];
@@ -124,11 +163,11 @@ static const char *obstacle_detail(const struct fit_query *query, struct arena *
     case OBSTACLE_SIZE:
         return arena_printf(arena, "%s has %s, and the job needs %s", node,
                             amount_text(arena, gpu_group_total(group), need.milligpus), needed);
-    case OBSTACLE_NO_ROOM:
+    case OBSTACLE_NO_DISK_SPACE:
         return query->request->lack_of_room->text;
     case OBSTACLE_CLOSED:
         return arena_printf(arena, "%s is %s", node, closed_state(group->node));
-    case OBSTACLE_BOOKED:
+    case OBSTACLE_RESERVED:
         return arena_printf(arena, "reservation %s lasts from %s to %s", reservation->name,
                             format_zoned_moment(reservation->start_us).text,
                             format_zoned_moment(reservation->end_us).text);
@@ -139,7 +178,7 @@ static const char *obstacle_detail(const struct fit_query *query, struct arena *
         return arena_printf(
             arena, "%s keeps %s for them, which leaves %s, and the job needs %s", node,
             amount_text(arena, headroom_to_leave(query, group, (struct amount){0}), false),
-            amount_text(arena, fit_query_free(query, group), false), needed);
+            amount_text(arena, fit_free_amount(query, group), false), needed);
     default:
         return NULL;
     }
@@ -165,7 +204,7 @@ const char *obstacles_describe(const struct fit_query *query, const struct candi
     TREE_EACH (group, &candidate->gpu_type->groups, struct gpu_group, in_gpu_type) {
         enum obstacle obstacle = obstacle_in(query, group, request_least(query->request, group));
         int64_t start_us =
-            obstacle >= OBSTACLE_BOOKED ? backfill_soonest_us(query, group) : NEVER_US;
+            obstacle >= OBSTACLE_RESERVED ? backfill_soonest_us(query, group) : NEVER_US;
 
         *soonest_us = MIN(*soonest_us, start_us);
         if (!counts[obstacle]++ || group->free_milligpus > examples[obstacle]->free_milligpus)

@@ -1,25 +1,7 @@
 /* What stands in a job's way on a node. Call these in schedule_inspect. */
 #pragma once
 
-#include "broker/core/fit/fit.h"
-
-/* From the furthest from starting to the nearest. */
-enum obstacle {
-    OBSTACLE_UNWANTED,
-    OBSTACLE_SIZE,
-    OBSTACLE_NOT_LENT,
-    OBSTACLE_NO_DIRECTORY,
-    OBSTACLE_NO_ROOM,
-    OBSTACLE_CLOSED,
-    OBSTACLE_PASSED_OVER,
-    OBSTACLE_FOREIGN,
-    OBSTACLE_BOOKED,
-    OBSTACLE_BUSY,
-    OBSTACLE_HEADROOM,
-    OBSTACLE_KEPT,
-    OBSTACLE_NONE,
-    OBSTACLE_KINDS
-};
+#include "broker/core/fit/node_filter.h"
 
 /* What keeps the job from taking this much of the bank now. */
 enum obstacle obstacle_in(const struct fit_query *query, const struct gpu_group *group,

@@ -1,7 +1,10 @@
 #include "broker/core/explain/other_sites.h"
 
 #include "base/buffer.h"
+#include "broker/core/fit/fit.h"
+#include "broker/core/fit/job_query.h"
 #include "broker/core/fit/limits.h"
+#include "broker/core/fit/never_fits.h"
 
 void other_sites_each(struct core *core, const struct fit_query *query,
                       void (*visit)(void *context, const char *site, const struct fit_query *there),
@@ -20,7 +23,7 @@ void other_sites_each(struct core *core, const struct fit_query *query,
         reach.n_sites = 1;
 
         struct resource_request *moved = request_get(&core->requests, request->wanted, &reach);
-        struct fit_query there = limits_query_anew(core, query->user->id, moved, query->now_us);
+        struct fit_query there = fit_query_for_new_job(core, query->user->id, moved, query->now_us);
 
         visit(context, (*site)->name, &there);
         request_release(&core->requests, moved);
@@ -36,7 +39,7 @@ static void list_if_it_could_hold(void *names, const char *site, const struct fi
 void other_sites_advise(struct core *core, uint32_t user_id, struct resource_request *request,
                         int64_t now_us, struct error *message)
 {
-    struct fit_query query = limits_query_anew(core, user_id, request, now_us);
+    struct fit_query query = fit_query_for_new_job(core, user_id, request, now_us);
     struct buffer names = {0};
 
     if (!fit_ever(&(struct fit_query){.request = request}, false))
@@ -53,7 +56,7 @@ bool other_sites_explain_misfit(struct core *core, const struct job *job, int64_
     request_resolve(&core->requests, job->request);
     if (fit_ever(&(struct fit_query){.request = job->request}, false))
         return false;
-    fit_explain(&core->cluster, job->request, message);
+    never_fits_explain(&core->cluster, job->request, message);
     other_sites_advise(core, job->submission->user->id, job->request, now_us, message);
     return true;
 }

@@ -1,25 +1,32 @@
 /* Why a job waits, in one of Slurm's words. */
 #include "broker/core/explain/reasons.h"
+#include "broker/core/fit/fit.h"
+#include "broker/core/fit/job_query.h"
 #include "broker/core/fit/lending.h"
 #include "broker/core/fit/limits.h"
-#include "broker/core/fit/locality.h"
+#include "broker/core/fit/node_filter.h"
 #include "broker/core/jobs/dependencies.h"
 #include "broker/core/queue/queue.h"
 
+/*
+ * A listing asks this for every waiting job, so it must stop at the first usable node. The job's
+ * --nodelist is therefore ignored, since it could make that the last of thousands.
+ */
 static const char *reason_of_reach(const struct fit_query *query)
 {
-    const struct resource_request *request = query->request;
     const char *reason = NULL;
 
-    VEC_EACH (candidate, request->candidates) {
+    VEC_EACH (candidate, query->request->candidates) {
         TREE_EACH (group, &candidate->gpu_type->open, struct gpu_group, in_open) {
-            if (!amount_covers(gpu_group_total(group), request_least(request, group)))
+            enum obstacle obstacle = node_filter_without_options(query, group);
+
+            if (obstacle == OBSTACLE_SIZE)
                 continue;
-            if (lending_denies_group(query, group))
+            if (obstacle == OBSTACLE_NOT_LENT)
                 reason = reason ? reason : "NotLent";
-            else if (locality_lacks_directory(query, group->node))
+            else if (obstacle == OBSTACLE_NO_DIRECTORY)
                 reason = "NoDirectory";
-            else if (locality_lacks_room(query, group->node))
+            else if (obstacle == OBSTACLE_NO_DISK_SPACE)
                 reason = "NoDiskSpace";
             else
                 return NULL;
@@ -32,7 +39,7 @@ static const char *reason_of_reach(const struct fit_query *query)
 
 const char *reasons_out_of_reach(struct core *core, struct job *job, int64_t now_us)
 {
-    struct fit_query query = limits_query(core, job, now_us);
+    struct fit_query query = fit_query_for_job(core, job, now_us);
 
     return reason_of_reach(&query);
 }
@@ -56,7 +63,7 @@ const char *reasons_for_waiting(struct core *core, struct job *job, int64_t now_
     if (job->phase != PHASE_WAITING)
         return of_phase[job->phase];
 
-    struct fit_query query = limits_query(core, job, now_us);
+    struct fit_query query = fit_query_for_job(core, job, now_us);
 
     if (limits_binding(&query))
         return of_limit[limits_binding(&query)];

@@ -12,6 +12,7 @@
 #include "broker/core/explain/reasons.h"
 #include "broker/core/explain/why.h"
 #include "broker/core/fit/accounts.h"
+#include "broker/core/fit/job_query.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/jobs/dependencies.h"
 #include "broker/core/model/job_index.h"
@@ -46,7 +47,7 @@ struct inquiry {
     bool could_fit; /* on some node of the sites that it allows */
 };
 
-PRINTF_LIKE(2) static void say(const struct inquiry *inquiry, const char *format, ...)
+PRINTF_LIKE(2) static void add_line(const struct inquiry *inquiry, const char *format, ...)
 {
     struct error line;
 
@@ -61,24 +62,24 @@ static void explain_watch(const struct inquiry *inquiry, const struct dependency
     bool never = watch->verdict == DEPENDENCY_STATE_NEVER;
 
     if (watch->not_before_us)
-        say(inquiry,
-            "It waits until %s, because its dependency adds a delay to another job's start.",
-            format_zoned_moment(watch->not_before_us).text);
+        add_line(inquiry,
+                 "It waits until %s, because its dependency adds a delay to another job's start.",
+                 format_zoned_moment(watch->not_before_us).text);
     else if (never && tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERNOTOK)
-        say(inquiry, "It needs job %" PRIu64 " to fail, but that job has completed.",
-            tracker->job_id);
+        add_line(inquiry, "It needs job %" PRIu64 " to fail, but that job has completed.",
+                 tracker->job_id);
     else if (never)
-        say(inquiry, "It needs job %" PRIu64 " to complete, but that job %s.", tracker->job_id,
-            core_job(inquiry->core, tracker->job_id) ? "can never start"
-                                                     : "ended without completing");
+        add_line(inquiry, "It needs job %" PRIu64 " to complete, but that job %s.", tracker->job_id,
+                 core_job(inquiry->core, tracker->job_id) ? "can never start"
+                                                          : "ended without completing");
     else
-        say(inquiry, "It waits for job %" PRIu64 "%s.", tracker->job_id,
-            tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTER ? " to start"
-            : tracker->kind == DEPENDENCY_KIND__DEPENDENCY_SINGLETON
-                ? ", which has the same name, to end"
-            : tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERANY   ? " to end"
-            : tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERNOTOK ? " to fail"
-                                                                      : " to complete");
+        add_line(inquiry, "It waits for job %" PRIu64 "%s.", tracker->job_id,
+                 tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTER ? " to start"
+                 : tracker->kind == DEPENDENCY_KIND__DEPENDENCY_SINGLETON
+                     ? ", which has the same name, to end"
+                 : tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERANY   ? " to end"
+                 : tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERNOTOK ? " to fail"
+                                                                           : " to complete");
 }
 
 static void explain_phase(const struct inquiry *inquiry)
@@ -86,32 +87,35 @@ static void explain_phase(const struct inquiry *inquiry)
     const struct job *job = inquiry->job;
 
     if (job->attempts)
-        say(inquiry, "It has been requeued after %u attempt%s; 'gpool show %" PRIu64 "' says why.",
-            job->attempts, plural(job->attempts), job->id);
+        add_line(inquiry,
+                 "It has been requeued after %u attempt%s; 'gpool show %" PRIu64 "' says why.",
+                 job->attempts, plural(job->attempts), job->id);
     if (job->phase == PHASE_HELD)
-        say(inquiry,
-            "It is held. 'gpool release %" PRIu64 "' returns it to its place in the queue.",
-            job->id);
+        add_line(inquiry,
+                 "It is held. 'gpool release %" PRIu64 "' returns it to its place in the queue.",
+                 job->id);
     else if (job->phase == PHASE_THROTTLED)
-        say(inquiry, "Its array lets only %u task%s run at a time, and earlier tasks go first.",
-            job->submission->throttle, plural(job->submission->throttle));
+        add_line(inquiry,
+                 "Its array lets only %u task%s run at a time, and earlier tasks go first.",
+                 job->submission->throttle, plural(job->submission->throttle));
     else if (job->phase == PHASE_UNRECONCILED && inquiry->core->unreconciled_nodes)
-        say(inquiry,
+        add_line(
+            inquiry,
             "The broker was restored from a backup, and %u node%s yet to report whether this job "
             "ran there; see 'gpool nodes'.",
             inquiry->core->unreconciled_nodes,
             inquiry->core->unreconciled_nodes == 1 ? " has" : "s have");
     if (job->is_restored)
-        say(inquiry,
-            "It was restored from a backup, and is held in case it was cancelled after that "
-            "backup. 'gpool release %" PRIu64
-            "' lets it start, and 'gpool release --restored' does so for all such jobs.",
-            job->id);
+        add_line(inquiry,
+                 "It was restored from a backup, and is held in case it was cancelled after that "
+                 "backup. 'gpool release %" PRIu64
+                 "' lets it start, and 'gpool release --restored' does so for all such jobs.",
+                 job->id);
     if (job_is_blocked(job))
-        say(inquiry, "It cannot start: %s.",
-            dependency_sets_cause(inquiry->core, inquiry->arena, job));
+        add_line(inquiry, "It cannot start: %s.",
+                 dependency_sets_cause(inquiry->core, inquiry->arena, job));
     else if (job->dependency_set && job->dependency_set->any_will_do)
-        say(inquiry, "It can start once any one of these waits is over:");
+        add_line(inquiry, "It can start once any one of these waits is over:");
     for (size_t i = 0; job->dependency_set && i < job->dependency_set->watch_count; i++)
         if (job->dependency_set->watches[i].verdict == job->dependency_set->verdict)
             explain_watch(inquiry, &job->dependency_set->watches[i]);
@@ -151,38 +155,40 @@ static int64_t explain_limit(const struct inquiry *inquiry)
     struct core *core = inquiry->core;
     const struct resource_request *request = inquiry->job->request;
     const struct user *user = inquiry->query.user;
-    const struct qos_usage *tally = &user->qos_usage[request->qos_index];
+    const struct qos_usage *usage = &user->qos_usage[request->qos_index];
     const struct billing_account *account =
         billing_account(core, billing_account_name(core, inquiry->job));
     struct error rule;
 
     switch (limits_binding(&inquiry->query)) {
     case LIMIT_RUNNING_JOBS:
-        say(inquiry, "QoS %s allows each user %u running job%s, and %s already has %u.",
-            request->qos->name, request->qos->max_running_per_user,
-            plural(request->qos->max_running_per_user), user->name, tally->running);
+        add_line(inquiry, "QoS %s allows each user %u running job%s, and %s already has %u.",
+                 request->qos->name, request->qos->max_running_per_user,
+                 plural(request->qos->max_running_per_user), user->name, usage->running);
         return own_ends_us(inquiry);
     case LIMIT_GPUS:
         if (inquiry->query.yields_to) {
-            say(inquiry,
-                "QoS %s allows each user %u GPUs. %s's job %" PRIu64
-                " needs %u of them, and must start before this one.",
-                request->qos->name, request->qos->max_gpus_per_user, user->name,
-                inquiry->query.yields_to->id, inquiry->query.yields_to->request->wanted->gpus);
+            add_line(inquiry,
+                     "QoS %s allows each user %u GPUs. %s's job %" PRIu64
+                     " needs %u of them, and must start before this one.",
+                     request->qos->name, request->qos->max_gpus_per_user, user->name,
+                     inquiry->query.yields_to->id, inquiry->query.yields_to->request->wanted->gpus);
             return NEVER_US;
         }
-        say(inquiry,
-            "QoS %s allows each user %u GPU%s. %s is using %u, and this job needs %u more.",
-            request->qos->name, request->qos->max_gpus_per_user,
-            plural(request->qos->max_gpus_per_user), user->name, tally->gpus,
-            request->wanted->gpus);
+        add_line(inquiry,
+                 "QoS %s allows each user %u GPU%s. %s is using %u, and this job needs %u more.",
+                 request->qos->name, request->qos->max_gpus_per_user,
+                 plural(request->qos->max_gpus_per_user), user->name, usage->gpus,
+                 request->wanted->gpus);
         return own_ends_us(inquiry);
     case LIMIT_RULES_CHANGED:
-        say(inquiry, "The rules or nodes have changed since it was submitted: %s.",
-            limits_allow_job(core->rules, user, request, &rule) ? request->obstacle : rule.text);
+        add_line(inquiry, "The rules or nodes have changed since it was submitted: %s.",
+                 limits_allow_job(core->rules, user, request, &rule) ? request->obstacle
+                                                                     : rule.text);
         return NEVER_US;
     case LIMIT_FUNDS:
-        say(inquiry,
+        add_line(
+            inquiry,
             "Account %s has %s left after the cost of its running jobs. An operator can add money "
             "with 'gpool admin credit'.",
             account->name,
@@ -199,7 +205,7 @@ static void count_ahead(void *context, const struct job *first, uint32_t count)
 {
     struct inquiry *inquiry = context;
     struct fit_query theirs =
-        limits_query(inquiry->core, (struct job *)first, inquiry->query.now_us);
+        fit_query_for_job(inquiry->core, (struct job *)first, inquiry->query.now_us);
     const struct candidate *shared = NULL;
 
     VEC_EACH (candidate, first->request->candidates)
@@ -237,7 +243,8 @@ static void explain_share(const struct inquiry *inquiry)
         shares += user->share;
     }
     usage = usage > 0 ? usage_at(rules, own, inquiry->query.now_us) / usage : 0;
-    say(inquiry,
+    add_line(
+        inquiry,
         "%s has %.1f%% of recent usage and %.1f%% of the shares, which gives a fair-share factor "
         "of %.3f (the highest goes first).",
         own->name, 100 * usage, 100 * own->share / shares,
@@ -254,25 +261,25 @@ static void explain_jobs_ahead(struct inquiry *inquiry)
 
     if (!queue_each_ahead(&inquiry->core->queue, inquiry->job, count_ahead, inquiry)) {
         out->jobs_ahead_estimated = true;
-        say(inquiry, "About %" PRIu64 " waiting jobs are ahead of it for the same %s.",
-            out->jobs_ahead, resource);
+        add_line(inquiry, "About %" PRIu64 " waiting jobs are ahead of it for the same %s.",
+                 out->jobs_ahead, resource);
         return;
     }
     if (!inquiry->ahead.len) {
         if (wanted->gpus)
-            say(inquiry, "It is next in line for %u %s%sGPU%s.", wanted->gpus, wanted->gpu_model,
-                *wanted->gpu_model ? " " : "", plural(wanted->gpus));
+            add_line(inquiry, "It is next in line for %u %s%sGPU%s.", wanted->gpus,
+                     wanted->gpu_model, *wanted->gpu_model ? " " : "", plural(wanted->gpus));
         else
-            say(inquiry, "It is next in line for the nodes that it can use.");
+            add_line(inquiry, "It is next in line for the nodes that it can use.");
         return;
     }
     qsort(inquiry->ahead.items, inquiry->ahead.len, sizeof(struct ahead_user), most_jobs_first);
     for (size_t i = 0; i < MIN(inquiry->ahead.len, MOST_NAMED); i++)
         buffer_printf(&names, "%s%" PRIu64 " from %s", i ? ", " : "", inquiry->ahead.items[i].jobs,
                       inquiry->ahead.items[i].user->name);
-    say(inquiry, "%" PRIu64 " waiting job%s ahead of it for the same %s: %s%s.", out->jobs_ahead,
-        out->jobs_ahead == 1 ? " is" : "s are", resource, buffer_text(&names),
-        inquiry->ahead.len > MOST_NAMED ? ", and the rest from others" : "");
+    add_line(inquiry, "%" PRIu64 " waiting job%s ahead of it for the same %s: %s%s.",
+             out->jobs_ahead, out->jobs_ahead == 1 ? " is" : "s are", resource, buffer_text(&names),
+             inquiry->ahead.len > MOST_NAMED ? ", and the rest from others" : "");
     buffer_free(&names);
 }
 
@@ -283,20 +290,22 @@ static void explain_order(struct inquiry *inquiry)
     const struct user *user = inquiry->query.user;
     uint32_t running = tree_size(&user->running);
 
-    say(inquiry, "The queue is ordered by %s.", policy->order);
-    say(inquiry,
-        "Its ordinal is %u, because %s has %u job%s running and %u waiting before this one.",
-        queue_ordinal(job), user->name, running, plural(running), queue_ordinal(job) - running - 1);
+    add_line(inquiry, "The queue is ordered by %s.", policy->order);
+    add_line(inquiry,
+             "Its ordinal is %u, because %s has %u job%s running and %u waiting before this one.",
+             queue_ordinal(job), user->name, running, plural(running),
+             queue_ordinal(job) - running - 1);
     if (policy->follows_usage)
         explain_share(inquiry);
     if (job->nice)
-        say(inquiry, "Its --nice is %d. Among %s's own jobs, those with a lower --nice go first.",
-            job->nice, user->name);
+        add_line(inquiry,
+                 "Its --nice is %d. Among %s's own jobs, those with a lower --nice go first.",
+                 job->nice, user->name);
     if (job->priority || queue_is_overdue(job))
-        say(inquiry, "%s",
-            job->priority > 0 ? "An operator has moved it ahead in the queue."
-            : job->priority   ? "An operator has moved it back in the queue."
-                              : "It has waited so long that it goes ahead of all others.");
+        add_line(inquiry, "%s",
+                 job->priority > 0 ? "An operator has moved it ahead in the queue."
+                 : job->priority   ? "An operator has moved it back in the queue."
+                                   : "It has waited so long that it goes ahead of all others.");
     explain_jobs_ahead(inquiry);
 }
 
@@ -311,28 +320,29 @@ static int64_t explain_placement(const struct inquiry *inquiry)
 
     if (inquiry->query.learned && !inquiry->query.request->wanted->n_estimates)
         VEC_EACH (each, inquiry->query.learned->models)
-            say(inquiry, "%s's earlier jobs of this name took about %s%s%s.",
-                inquiry->query.user->name,
-                format_duration((uint64_t)((each->mean_us + SECOND_US / 2) / SECOND_US)).text,
-                *each->model ? " on " : "", each->model);
+            add_line(inquiry, "%s's earlier jobs of this name took about %s%s%s.",
+                     inquiry->query.user->name,
+                     format_duration((uint64_t)((each->mean_us + SECOND_US / 2) / SECOND_US)).text,
+                     *each->model ? " on " : "", each->model);
     if (wait)
-        say(inquiry,
+        add_line(
+            inquiry,
             "It could start now, but would finish much sooner on node %s. It waits for that node "
             "until %s at the latest.",
             cluster_node(&core->cluster, wait->node_id)->name,
             format_zoned_moment(wait->until_us).text);
     if (plan && plan->matrix.tasks)
-        say(inquiry,
-            "Its batch is planned by %s, which chooses the order in which the batch's jobs "
-            "start.%s",
-            core->rules->placement->name,
-            plan->idle_in_pass == core->passes
-                ? arena_printf(
-                      inquiry->arena,
-                      " The plan leaves GPUs idle, because a job on them would end after the "
-                      "rest of the batch (%s).",
-                      format_zoned_moment(plan_end_us(core, plan, now_us, &left)).text)
-                : "");
+        add_line(inquiry,
+                 "Its batch is planned by %s, which chooses the order in which the batch's jobs "
+                 "start.%s",
+                 core->rules->placement->name,
+                 plan->idle_in_pass == core->passes
+                     ? arena_printf(
+                           inquiry->arena,
+                           " The plan leaves GPUs idle, because a job on them would end after the "
+                           "rest of the batch (%s).",
+                           format_zoned_moment(plan_end_us(core, plan, now_us, &left)).text)
+                     : "");
     return wait ? wait->until_us : 0;
 }
 
@@ -349,12 +359,13 @@ static void look_at_nodes(void *context)
                                inquiry->arena, &inquiry->soonest_us);
 
         if (line)
-            say(inquiry, "%s", line);
+            add_line(inquiry, "%s", line);
     }
     alternatives_find(inquiry->core, &inquiry->query, inquiry->arena, inquiry->out);
     if (inquiry->job->request->reach->needs_shared_files && inquiry->out->n_would_start &&
         text_starts_with(inquiry->out->would_start[0], "--site"))
-        say(inquiry,
+        add_line(
+            inquiry,
             "It was submitted without files. At another site it also needs --send PATH, unless "
             "that site can see its directory.");
 }
@@ -390,7 +401,7 @@ static int64_t after_work_ahead_us(const struct inquiry *inquiry)
 void why_explain(struct core *core, struct job *job, int64_t now_us, struct arena *arena,
                  Explanation *out)
 {
-    struct inquiry inquiry = {core,  job, limits_query(core, job, now_us),
+    struct inquiry inquiry = {core,  job, fit_query_for_job(core, job, now_us),
                               arena, out, .soonest_us = NEVER_US};
     struct error misfit;
 
@@ -403,8 +414,8 @@ void why_explain(struct core *core, struct job *job, int64_t now_us, struct aren
     int64_t lifts_us = explain_limit(&inquiry);
 
     if (preempt_is_under_way(core, job))
-        say(&inquiry, "Preemptible jobs are being stopped for it, and have up to %s to exit.",
-            format_duration(core->rules->preempt_grace_s).text);
+        add_line(&inquiry, "Preemptible jobs are being stopped for it, and have up to %s to exit.",
+                 format_duration(core->rules->preempt_grace_s).text);
     explain_order(&inquiry);
 
     int64_t chosen_us = explain_placement(&inquiry);
@@ -412,7 +423,7 @@ void why_explain(struct core *core, struct job *job, int64_t now_us, struct aren
     lifts_us = MAX(lifts_us, chosen_us);
     inquiry.could_fit = !other_sites_explain_misfit(core, job, now_us, &misfit);
     if (!inquiry.could_fit && lifts_us != NEVER_US)
-        say(&inquiry, "It cannot run on the present nodes: %s.", misfit.text);
+        add_line(&inquiry, "It cannot run on the present nodes: %s.", misfit.text);
     schedule_inspect(core, job->request->origin, queue_sort_key(&core->queue, job), now_us,
                      look_at_nodes, &inquiry);
 

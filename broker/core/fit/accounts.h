@@ -1,7 +1,7 @@
 /* Accounts, and the terms under which an attempt starts. */
 #pragma once
 
-#include "broker/core/fit/fit.h"
+#include "broker/core/fit/fit_query.h"
 #include "broker/core/model/state.h"
 
 Terms billing_terms(const struct core *core, const struct job *job,
@@ -11,7 +11,7 @@ void billing_open(struct core *core, struct run *run);
 void billing_close(struct run *run);
 void billing_free(struct core *core);
 /* Whether the grid is prepaid and the job's account has nothing left. */
-bool billing_is_broke(struct core *core, const struct job *job, int64_t now_us);
+bool billing_is_out_of_funds(struct core *core, const struct job *job, int64_t now_us);
 const char *billing_account_name(const struct core *core, const struct job *job);
 
 struct billing_account *billing_account(struct core *core, const char *name);

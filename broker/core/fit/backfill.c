@@ -3,12 +3,13 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "broker/core/fit/fit.h"
 #include "broker/core/fit/headroom.h"
 #include "broker/core/fit/lending.h"
 
 #define HELD_NODE_FILL_US (3600 * SECOND_US)
 
-struct prospect {
+struct earliest_start {
     struct gpu_group *group;
     int64_t start_us;      /* NEVER_US if it cannot be promised */
     struct amount surplus; /* by then; where negative, jobs without a limit are in the way */
@@ -30,9 +31,9 @@ static struct amount growth_by(const struct fit_query *query, const struct node 
 static struct amount free_at(const struct fit_query *query, const struct gpu_group *group,
                              int64_t time_us)
 {
-    struct amount available = amount_minus(
-        gpu_group_free(group),
-        fit_query_must_leave(query, group, time_us, growth_by(query, group->node, time_us)));
+    struct amount available =
+        amount_minus(gpu_group_free(group),
+                     fit_must_leave(query, group, time_us, growth_by(query, group->node, time_us)));
     const struct run *run;
 
     DL_FOREACH (group->node->runs, run)
@@ -41,37 +42,37 @@ static struct amount free_at(const struct fit_query *query, const struct gpu_gro
     return available;
 }
 
-static void try_start(const struct fit_query *query, struct prospect *prospect, struct amount need,
-                      int64_t time_us)
+static void try_start(const struct fit_query *query, struct earliest_start *earliest,
+                      struct amount need, int64_t time_us)
 {
-    if (time_us < prospect->start_us &&
-        amount_covers(free_at(query, prospect->group, time_us), need))
-        prospect->start_us = time_us;
+    if (time_us < earliest->start_us &&
+        amount_covers(free_at(query, earliest->group, time_us), need))
+        earliest->start_us = time_us;
 }
 
-static struct prospect prospect_of(const struct fit_query *query, struct gpu_group *group,
-                                   int64_t now_us)
+static struct earliest_start earliest_start_in(const struct fit_query *query,
+                                               struct gpu_group *group, int64_t now_us)
 {
     struct amount need = request_least(query->request, group);
-    struct prospect prospect = {group, NEVER_US};
+    struct earliest_start earliest = {group, NEVER_US};
     const struct run *run;
 
     /* It can fit already, where only another reservation keeps it out. */
-    try_start(query, &prospect, need, now_us);
+    try_start(query, &earliest, need, now_us);
     DL_FOREACH (group->node->runs, run)
-        try_start(query, &prospect, need, run_end_us(run, now_us));
-    VEC_EACH (booked, group->node->reservations)
-        try_start(query, &prospect, need, MAX(booked->reservation->end_us, now_us));
-    prospect.surplus =
-        amount_minus(free_at(query, group, MIN(prospect.start_us, NEVER_US - 1)), need);
-    return prospect;
+        try_start(query, &earliest, need, run_end_us(run, now_us));
+    VEC_EACH (reserved, group->node->reservations)
+        try_start(query, &earliest, need, MAX(reserved->reservation->end_us, now_us));
+    earliest.surplus =
+        amount_minus(free_at(query, group, MIN(earliest.start_us, NEVER_US - 1)), need);
+    return earliest;
 }
 
 /*
  * What is in the way on a held node never grows, so the choice moves only to a node that is
  * nearer still, and the job starts in the end.
  */
-static bool is_nearer(const struct prospect *a, const struct prospect *b)
+static bool is_nearer(const struct earliest_start *a, const struct earliest_start *b)
 {
     struct amount x = amount_least(a->surplus, (struct amount){0});
     struct amount y = amount_least(b->surplus, (struct amount){0});
@@ -86,8 +87,8 @@ static bool is_nearer(const struct prospect *a, const struct prospect *b)
 }
 
 /* Whether this bank, and so every bank that is due after it, must be worse than the best. */
-static bool is_past_hope(const struct fit_query *query, const struct gpu_group *group,
-                         const struct prospect *best)
+static bool cannot_beat(const struct fit_query *query, const struct gpu_group *group,
+                        const struct earliest_start *best)
 {
     if (best->start_us != NEVER_US)
         return group->due_us >= best->start_us;
@@ -98,26 +99,26 @@ static bool is_past_hope(const struct fit_query *query, const struct gpu_group *
 
 int64_t backfill_soonest_us(const struct fit_query *query, struct gpu_group *group)
 {
-    return prospect_of(query, group, query->now_us).start_us;
+    return earliest_start_in(query, group, query->now_us).start_us;
 }
 
 struct gpu_group *backfill_hold_for(const struct fit_query *query, int64_t now_us)
 {
-    struct prospect best = {0};
+    struct earliest_start best = {0};
 
     VEC_EACH (candidate, query->request->candidates) {
         if (candidate->gpu_type->claimed || lending_denies_candidate(query, candidate))
             continue;
         TREE_EACH (group, &candidate->gpu_type->by_next_end, struct gpu_group, in_by_next_end) {
-            if (best.group && is_past_hope(query, group, &best))
+            if (best.group && cannot_beat(query, group, &best))
                 break;
-            if (!fit_query_can_await(query, group))
+            if (!fit_can_wait_for(query, group))
                 continue;
 
-            struct prospect prospect = prospect_of(query, group, now_us);
+            struct earliest_start earliest = earliest_start_in(query, group, now_us);
 
-            if (!best.group || is_nearer(&prospect, &best))
-                best = prospect;
+            if (!best.group || is_nearer(&earliest, &best))
+                best = earliest;
         }
     }
     if (best.group)

@@ -1,7 +1,7 @@
 /* EASY backfill's promise to the first job that does not fit. */
 #pragma once
 
-#include "broker/core/fit/fit.h"
+#include "broker/core/fit/fit_query.h"
 
 /*
  * Reserves the bank, among the job's unclaimed pools, where the running jobs' limits let it start

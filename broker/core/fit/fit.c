@@ -4,68 +4,38 @@
 #include "broker/core/fit/forecast.h"
 #include "broker/core/fit/headroom.h"
 #include "broker/core/fit/lending.h"
-#include "broker/core/fit/locality.h"
+#include "broker/core/fit/node_filter.h"
 #include "broker/core/fit/reservations.h"
 #include "broker/core/search/search.h"
 
-int64_t fit_query_limit_us(const struct fit_query *query, const struct gpu_group *group)
+bool fit_can_wait_for(const struct fit_query *query, const struct gpu_group *group)
 {
-    uint32_t limit_s = request_candidate(query->request, group->gpu_type)->limit_s;
-
-    return limit_s ? query->now_us + limit_s * SECOND_US : NEVER_US;
-}
-
-int64_t fit_query_expected_end_us(const struct fit_query *query, const struct gpu_group *group)
-{
-    int64_t limit_us = fit_query_limit_us(query, group);
-
-    return query->predicted_us ? MIN(query->now_us + query->predicted_us, limit_us) : limit_us;
-}
-
-bool fit_query_allows(const struct fit_query *query, const struct gpu_group *group)
-{
-    if (query->only_free && request_candidate(query->request, group->gpu_type)->partition->price)
-        return false;
-    if (query->excluded_for)
-        VEC_EACH (exclusion, query->excluded_for->exclusions)
-            if (exclusion->node_id == group->node->id &&
-                (exclusion->is_firm || !query->only_firm_exclusions))
-                return false;
-    if (!request_accepts(query->request, group) || lending_denies_group(query, group) ||
-        locality_lacks_directory(query, group->node) || locality_lacks_room(query, group->node))
-        return false;
-    return amount_covers(gpu_group_total(group), request_least(query->request, group));
-}
-
-bool fit_query_can_await(const struct fit_query *query, const struct gpu_group *group)
-{
-    return group->node->open && fit_query_allows(query, group) &&
+    return group->node->open && node_filter(query, group) == OBSTACLE_NONE &&
            lending_gpus_left(query, group) >= query->request->wanted->gpus &&
            amount_covers(amount_minus(gpu_group_usable(group),
-                                      amount_most(reservations_withhold_whole(query, group),
+                                      amount_most(reservations_for_others_if_idle(query, group),
                                                   headroom_when_empty(query, group))),
                          request_least(query->request, group));
 }
 
 static bool outlasts(const struct fit_query *query, const struct gpu_group *group,
-                     const struct gpu_group *reserved)
+                     const struct gpu_group *held)
 {
-    return reserved->hold.active &&
-           fit_query_expected_end_us(query, group) > reserved->hold.until_us;
+    return held->hold.active && fit_query_expected_end_us(query, group) > held->hold.until_us;
 }
 
 /* Booked GPUs are among the unused ones, so the two amounts overlap. */
-struct amount fit_query_must_leave(const struct fit_query *query, const struct gpu_group *group,
-                                   int64_t start_us, struct amount growth)
+struct amount fit_must_leave(const struct fit_query *query, const struct gpu_group *group,
+                             int64_t start_us, struct amount growth)
 {
-    return amount_most(reservations_withhold(query, group, start_us),
+    return amount_most(reservations_for_others(query, group, start_us),
                        headroom_to_leave(query, group, growth));
 }
 
-struct amount fit_query_free(const struct fit_query *query, const struct gpu_group *group)
+struct amount fit_free_amount(const struct fit_query *query, const struct gpu_group *group)
 {
     return amount_minus(gpu_group_free(group),
-                        fit_query_must_leave(query, group, query->now_us, (struct amount){0}));
+                        fit_must_leave(query, group, query->now_us, (struct amount){0}));
 }
 
 /* Jobs with GPUs use up the headroom first, and what they overdraw comes out of the spare. */
@@ -76,18 +46,18 @@ static struct amount spare_for(const struct fit_query *query, const struct backf
                                         : amount_least(hold->headroom, (struct amount){0}));
 }
 
-struct amount fit_query_room(const struct fit_query *query, const struct gpu_group *group)
+struct amount fit_room(const struct fit_query *query, const struct gpu_group *group)
 {
     const struct node *node = group->node;
-    struct amount room = fit_query_free(query, group);
+    struct amount room = fit_free_amount(query, group);
 
     room.milligpus = MIN(room.milligpus, lending_gpus_left(query, group) * WHOLE_GPU);
     if (group->gpu_type->claimed && query->rules && query->rules->backfill == BACKFILL_OFF)
-        room = amount_least(room, reservations_grant(query, group, group->gpu_type->claimant));
+        room = amount_least(room, reservations_own_unused(query, group, group->gpu_type->claimant));
     for (const struct gpu_group *other = node->groups; other < node->groups + node->gpu_group_count;
          other++) {
         struct amount spare = amount_plus(spare_for(query, &other->hold),
-                                          reservations_grant(query, group, other->hold.user));
+                                          reservations_own_unused(query, group, other->hold.user));
 
         /* A node's banks share its cores and memory, but not their GPUs. */
         if (other != group)
@@ -101,10 +71,10 @@ struct amount fit_query_room(const struct fit_query *query, const struct gpu_gro
 static bool fits_in(const struct fit_query *query, struct gpu_group *group,
                     struct allocation *allocation)
 {
-    struct amount room = fit_query_room(query, group);
+    struct amount room = fit_room(query, group);
 
     if (!amount_covers(room, request_least(query->request, group)) ||
-        !fit_query_allows(query, group))
+        node_filter(query, group) != OBSTACLE_NONE)
         return false;
     *allocation = (struct allocation){group->node, group, headroom_size_job(query, group, room)};
     return true;
@@ -127,7 +97,7 @@ bool fit_now(const struct fit_query *query, const struct gpu_type *gpu_type,
         by_spare ? gpu_type_seek_spare_cpus(gpu_type, least_cpus)
                  : gpu_type_seek(gpu_type, query->request->wanted->gpus * WHOLE_GPU, least_cpus);
     const struct candidate *candidate = group ? request_candidate(query->request, gpu_type) : NULL;
-    bool is_blind = query->rules && query->rules->placement->is_blind;
+    bool ignores_run_times = query->rules && query->rules->placement->ignores_run_times;
     int to_compare = MOST_COMPARED;
     struct allocation each;
 
@@ -140,15 +110,15 @@ bool fit_now(const struct fit_query *query, const struct gpu_type *gpu_type,
         }
 
         if (fits_in(query, group, &each)) {
-            int64_t time_us =
-                is_blind ? group->node->id : forecast_delay_us(query, candidate, group->node);
-            bool may_be_bettered = is_blind || query->request->reach->manifest_bytes ||
+            int64_t time_us = ignores_run_times ? group->node->id
+                                                : forecast_delay_us(query, candidate, group->node);
+            bool may_be_improved = ignores_run_times || query->request->reach->manifest_bytes ||
                                    group->node->condition->overload_percent;
 
             if (time_us < soonest_us)
                 *allocation = each;
             soonest_us = MIN(soonest_us, time_us);
-            to_compare = time_us && may_be_bettered ? to_compare - 1 : 0;
+            to_compare = time_us && may_be_improved ? to_compare - 1 : 0;
         }
         group = by_spare ? TREE_ITEM(tree_next(&group->in_by_spare_cpus), struct gpu_group,
                                      in_by_spare_cpus)
@@ -158,8 +128,8 @@ bool fit_now(const struct fit_query *query, const struct gpu_type *gpu_type,
 }
 
 /* What is booked for it costs no reservation anything. */
-static void move(const struct fit_query *query, const struct allocation *allocation,
-                 struct amount (*apply)(struct amount, struct amount))
+static void adjust_free(const struct fit_query *query, const struct allocation *allocation,
+                        struct amount (*apply)(struct amount, struct amount))
 {
     struct node *node = allocation->node;
 
@@ -173,7 +143,7 @@ static void move(const struct fit_query *query, const struct allocation *allocat
         struct amount used = amount_minus(
             allocation->amount,
             amount_least(allocation->amount,
-                         reservations_grant(query, allocation->group, other->hold.user)));
+                         reservations_own_unused(query, allocation->group, other->hold.user)));
 
         struct amount *source =
             allocation->amount.milligpus ? &other->hold.headroom : &other->hold.spare;
@@ -185,29 +155,30 @@ static void move(const struct fit_query *query, const struct allocation *allocat
 
 void allocation_take(const struct fit_query *query, const struct allocation *allocation)
 {
-    move(query, allocation, amount_minus);
+    adjust_free(query, allocation, amount_minus);
 }
 
 void allocation_return(const struct fit_query *query, const struct allocation *allocation)
 {
-    move(query, allocation, amount_plus);
+    adjust_free(query, allocation, amount_plus);
 }
 
 static bool fit_ever_in(const struct fit_query *query, const struct gpu_type *gpu_type,
-                        bool as_it_is)
+                        bool as_it_is_now)
 {
     if (lending_denies_candidate(query, request_candidate(query->request, gpu_type)))
         return false;
     TREE_EACH (group, &gpu_type->groups, struct gpu_group, in_gpu_type)
-        if (as_it_is ? fit_query_can_await(query, group) : fit_query_allows(query, group))
+        if (as_it_is_now ? fit_can_wait_for(query, group)
+                         : node_filter(query, group) == OBSTACLE_NONE)
             return true;
     return false;
 }
 
-bool fit_ever(const struct fit_query *query, bool as_it_is)
+bool fit_ever(const struct fit_query *query, bool as_it_is_now)
 {
     VEC_EACH (candidate, query->request->candidates)
-        if (fit_ever_in(query, candidate->gpu_type, as_it_is))
+        if (fit_ever_in(query, candidate->gpu_type, as_it_is_now))
             return true;
     return false;
 }

@@ -1,7 +1,7 @@
 /* When jobs are likely to end. Promises to other jobs rest on time limits, and never on this. */
 #pragma once
 
-#include "broker/core/fit/fit.h"
+#include "broker/core/fit/fit_query.h"
 #include "broker/core/model/state.h"
 
 /* Whether its run time is more than a guess: its user gave it, or it was learned. */

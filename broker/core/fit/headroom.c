@@ -64,22 +64,6 @@ struct amount headroom_to_leave(const struct fit_query *query, const struct gpu_
     return headroom_in_whole_units(left);
 }
 
-enum headroom headroom_choose(const struct cluster *cluster, struct resource_request *request,
-                              struct fit_query query)
-{
-    if (request->wanted->gpus)
-        return HEADROOM_NONE;
-    /* A search that finds nothing visits every node, so its result is kept. */
-    if (request->headroom_version != cluster->nodes_version) {
-        request->headroom_version = cluster->nodes_version;
-        request->fits_beside_headroom =
-            fit_ever(&(struct fit_query){request, .headroom = HEADROOM_ALL_GPUS}, true);
-    }
-    query.headroom = HEADROOM_ALL_GPUS;
-    return request->fits_beside_headroom && fit_ever(&query, true) ? HEADROOM_ALL_GPUS
-                                                                   : HEADROOM_ONE_GPU;
-}
-
 static bool is_reserved_beside_headroom(const struct node *node)
 {
     for (const struct gpu_group *group = node->groups; group < node->groups + node->gpu_group_count;

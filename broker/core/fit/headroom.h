@@ -8,11 +8,7 @@
  */
 #pragma once
 
-#include "broker/core/fit/fit.h"
-
-/* The most that the job can leave and still fit on some node. The rest of `ask` must be set. */
-enum headroom headroom_choose(const struct cluster *cluster, struct resource_request *request,
-                              struct fit_query query);
+#include "broker/core/fit/fit_query.h"
 
 /*
  * The headroom grows when jobs with GPUs end. This gives one job's part in that, also in

@@ -2,7 +2,6 @@
 
 #include <utlist.h>
 
-#include "base/parse/dates.h"
 #include "proto/model/codec.h"
 #include "proto/model/inventory.h"
 
@@ -69,45 +68,6 @@ int64_t lending_gpus_left(const struct fit_query *query, const struct gpu_group 
         if (run->job->request->origin == query->request->origin)
             left -= (int64_t)run->record->n_gpu_uuids;
     return left;
-}
-
-const char *lending_describe(struct arena *arena, const struct fit_query *query,
-                             const struct gpu_group *group)
-{
-    const struct loan *loan = request_candidate(query->request, group->gpu_type)->loan;
-    const char *lender = group->gpu_type->site->name, *borrower = query->request->origin->name;
-
-    switch (lending_denies_group(query, group)) {
-    case DENIAL_UNTRUSTED:
-        return arena_printf(arena,
-                            "not lent, because site %s does not trust site %s (an operator of %s "
-                            "can run 'gpool admin trust %s')",
-                            lender, borrower, lender, borrower);
-    case DENIAL_NO_SANDBOX:
-        return arena_printf(arena,
-                            "closed to other sites' jobs, because %s cannot make a sandbox: %s",
-                            group->node->name, group->node->inventory->sandbox_fault);
-    case DENIAL_USER:
-        return arena_printf(arena, "not lent to %s (see 'gpool sites')", query->user->name);
-    case DENIAL_NOT_PREEMPTIBLE:
-        return "lent only to jobs with --preemptible";
-    case DENIAL_CLOSED:
-        return arena_printf(arena, "not lent until %s",
-                            format_zoned_moment(loan->opening.until_us).text);
-    case DENIAL_TOO_LONG:
-        return arena_printf(
-            arena, "lent only until %s, so a job needs a -t that ends by then, or --preemptible",
-            format_zoned_moment(loan->opening.until_us).text);
-    case DENIAL_GPUS:
-        return arena_printf(arena,
-                            "not lent for this job, because site %s lends other nodes, another GPU "
-                            "model or fewer GPUs (see 'gpool sites')",
-                            lender);
-    default:
-        return arena_printf(
-            arena, "lent to site %s only up to a number of GPUs, which this job would exceed",
-            borrower);
-    }
 }
 
 void lending_set_loans(struct core *core, const char *lender, Loan *const *loans, size_t count)

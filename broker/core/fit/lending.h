@@ -1,7 +1,7 @@
 /* What keeps a job off another site's nodes, and when a lender takes them back. */
 #pragma once
 
-#include "broker/core/fit/fit.h"
+#include "broker/core/fit/fit_query.h"
 #include "broker/core/model/state.h"
 
 enum denial {
@@ -22,10 +22,6 @@ enum denial lending_denies_candidate(const struct fit_query *query,
 enum denial lending_denies_group(const struct fit_query *query, const struct gpu_group *group);
 /* How many more of the node's GPUs the job's site may have. */
 int64_t lending_gpus_left(const struct fit_query *query, const struct gpu_group *group);
-/* To follow "node is". */
-const char *lending_describe(struct arena *arena, const struct fit_query *query,
-                             const struct gpu_group *group);
-
 /* Whether a site's jobs are tried on a lender's nodes only in the second round. */
 bool lending_comes_second(const struct site *borrower, const struct site *lender);
 /* Notes which lenders have waiting jobs of their own. `also` counts as one that has, or is NULL. */

@@ -5,10 +5,10 @@
 #include "broker/core/queue/queue.h"
 
 /* For a link that has carried nothing yet: 1 Gbit/s to the user's own site, else 100 Mbit/s. */
-#define USUAL_HOME_BYTES_PER_S (1000 * 1000 * 1000 / 8)
-#define USUAL_BYTES_PER_S (100 * 1000 * 1000 / 8)
+#define USUAL_LOCAL_BYTES_PER_S (1000 * 1000 * 1000 / 8)
+#define USUAL_REMOTE_BYTES_PER_S (100 * 1000 * 1000 / 8)
 /* Finer differences are noise, and would outweigh price and packing. */
-#define GRAIN_US (10 * MILLISECOND_US)
+#define RESOLUTION_US (10 * MILLISECOND_US)
 #define SOONEST_RETRY_US (5 * SECOND_US)
 #define LATEST_RETRY_US (600 * SECOND_US)
 #define LATEST_ROOM_RETRY_US (30 * SECOND_US)
@@ -31,7 +31,7 @@ int64_t locality_time_us(const struct resource_request *request, const struct no
 {
     const struct site *site = node->site;
     bool is_remote = request->origin && request->origin != site;
-    int64_t usual_bytes_per_s = is_remote ? USUAL_BYTES_PER_S : USUAL_HOME_BYTES_PER_S;
+    int64_t usual_bytes_per_s = is_remote ? USUAL_REMOTE_BYTES_PER_S : USUAL_LOCAL_BYTES_PER_S;
     double time_us = is_remote ? (double)site->round_trip_us : 0;
 
     if (request->reach->manifest_bytes)
@@ -39,14 +39,15 @@ int64_t locality_time_us(const struct resource_request *request, const struct no
                    missing_share(request->reach, node->condition) *
                        (double)request->reach->manifest_bytes * SECOND_US /
                        (double)(site->bytes_per_s ? site->bytes_per_s : usual_bytes_per_s);
-    return (int64_t)(MIN(time_us, (double)(DURATION_MAX_S * SECOND_US)) / GRAIN_US) * GRAIN_US;
+    return (int64_t)(MIN(time_us, (double)(DURATION_MAX_S * SECOND_US)) / RESOLUTION_US) *
+           RESOLUTION_US;
 }
 
-static bool is_passed_over(const struct fit_query *query, const struct node *node, bool for_room)
+static bool is_excluded(const struct fit_query *query, const struct node *node, bool for_room)
 {
-    VEC_EACH (absence, query->request->exclusions)
-        if (absence->node_id == node->id && absence->until_us > query->now_us &&
-            absence->is_for_room == for_room)
+    VEC_EACH (exclusion, query->request->exclusions)
+        if (exclusion->node_id == node->id && exclusion->until_us > query->now_us &&
+            exclusion->is_for_room == for_room)
             return true;
     return false;
 }
@@ -54,17 +55,17 @@ static bool is_passed_over(const struct fit_query *query, const struct node *nod
 bool locality_lacks_directory(const struct fit_query *query, const struct node *node)
 {
     return query->user &&
-           (is_passed_over(query, node, false) ||
+           (is_excluded(query, node, false) ||
             (query->request->reach->needs_shared_files && node->inventory->no_shared_files));
 }
 
-bool locality_lacks_room(const struct fit_query *query, const struct node *node)
+bool locality_lacks_disk_space(const struct fit_query *query, const struct node *node)
 {
-    return query->user && is_passed_over(query, node, true);
+    return query->user && is_excluded(query, node, true);
 }
 
 /* So that other jobs, which ask for the same under another key, do not wait behind these. */
-static void set_apart(struct core *core, struct job *job, uint64_t key)
+static void give_own_request(struct core *core, struct job *job, uint64_t key)
 {
     struct submission *submission = job->submission;
     struct resource_request *shared = job->request;
@@ -90,25 +91,25 @@ static void set_apart(struct core *core, struct job *job, uint64_t key)
 }
 
 /* The longer a job has waited, the more rarely the node is tried again. */
-static void pass_over_node(struct job *job, bool for_room, int64_t now_us)
+static void exclude_node(struct job *job, bool for_room, int64_t now_us)
 {
     int64_t waited_us = now_us - job->submission->submitted_us,
             latest_us = for_room ? LATEST_ROOM_RETRY_US : LATEST_RETRY_US;
-    struct node_exclusion absence = {job->run->node->id,
-                                     now_us + MIN(MAX(waited_us, SOONEST_RETRY_US), latest_us),
-                                     .is_for_room = for_room};
+    struct node_exclusion exclusion = {job->run->node->id,
+                                       now_us + MIN(MAX(waited_us, SOONEST_RETRY_US), latest_us),
+                                       .is_for_room = for_room};
 
     for (size_t i = job->request->exclusions.len; i-- > 0;)
-        if (job->request->exclusions.items[i].node_id == absence.node_id)
+        if (job->request->exclusions.items[i].node_id == exclusion.node_id)
             VEC_DROP(job->request->exclusions, i);
-    VEC_PUSH(job->request->exclusions, absence);
+    VEC_PUSH(job->request->exclusions, exclusion);
 }
 
 void locality_note_no_directory(struct core *core, struct job *job, int64_t now_us)
 {
     if (!job->request->reach->directory)
-        set_apart(core, job, job->submission->directory | 1);
-    pass_over_node(job, false, now_us);
+        give_own_request(core, job, job->submission->directory | 1);
+    exclude_node(job, false, now_us);
 }
 
 void locality_note_no_room(struct core *core, struct job *job, const char *cause, int64_t now_us)
@@ -117,7 +118,7 @@ void locality_note_no_room(struct core *core, struct job *job, const char *cause
     uint64_t key = 2 * job->submission->id;
 
     if (job->request->reach->directory != key)
-        set_apart(core, job, key);
+        give_own_request(core, job, key);
 
     struct resource_request *request = job->request;
 
@@ -125,15 +126,15 @@ void locality_note_no_room(struct core *core, struct job *job, const char *cause
         request->lack_of_room = arena_alloc(&request->arena, sizeof(struct error));
     error_set(request->lack_of_room, "%s", cause);
     text_repair(request->lack_of_room->text);
-    pass_over_node(job, true, now_us);
+    exclude_node(job, true, now_us);
 }
 
 int64_t locality_next_try_us(const struct fit_query *query)
 {
     int64_t next_us = NEVER_US;
 
-    VEC_EACH (absence, query->request->exclusions)
-        if (absence->until_us > query->now_us)
-            next_us = MIN(next_us, absence->until_us);
+    VEC_EACH (exclusion, query->request->exclusions)
+        if (exclusion->until_us > query->now_us)
+            next_us = MIN(next_us, exclusion->until_us);
     return next_us;
 }

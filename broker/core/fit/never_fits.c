@@ -1,11 +1,12 @@
-/* Why no node could ever hold a request, in words. */
+#include "broker/core/fit/never_fits.h"
+
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/buffer.h"
 #include "base/parse/units.h"
-#include "broker/core/fit/fit.h"
+#include "broker/core/fit/node_filter.h"
 #include "proto/model/job_spec.h"
 
 static int64_t thousandths_met(int64_t have, int64_t need)
@@ -27,7 +28,8 @@ static const struct gpu_group *nearest_group(const struct resource_request *requ
                           thousandths_met(total.cpus, wanted->cpus) +
                           thousandths_met(total.mem_mib, (int64_t)wanted->mem_mib);
 
-            if (only_accepted && !request_accepts(request, group))
+            if (only_accepted &&
+                node_filter(&(struct fit_query){.request = request}, group) == OBSTACLE_RULED_OUT)
                 continue;
             if (!nearest || met > best || (met == best && total.milligpus > nearest->milligpus)) {
                 best = met;
@@ -103,7 +105,7 @@ static void explain_sites(const struct cluster *cluster, const struct resource_r
     buffer_free(&present);
 }
 
-static void explain_choosiness(const Resources *wanted, struct error *error)
+static void explain_node_options(const Resources *wanted, struct error *error)
 {
     const char *const options[][2] = {{"nodelist", wanted->nodes},
                                       {"exclude", wanted->excluded_nodes},
@@ -124,26 +126,27 @@ static void explain_choosiness(const Resources *wanted, struct error *error)
             : "see 'gpool nodes'");
 }
 
-void fit_explain(const struct cluster *cluster, const struct resource_request *request,
-                 struct error *error)
+void never_fits_explain(const struct cluster *cluster, const struct resource_request *request,
+                        struct error *error)
 {
     const Resources *wanted = request->wanted;
     const struct gpu_group *nearest = nearest_group(request, true);
     struct buffer asked = {0}, offered = {0};
     bool is_confined = request->reach->n_sites && cluster->sites.all.len > 1;
-    bool is_stranger = *wanted->partition && !rules_partition(cluster->rules, wanted->partition) &&
-                       !rules_alias(cluster->rules, ALIAS_PARTITION, wanted->partition) &&
-                       strcasecmp(wanted->partition, ANY_PARTITION) != 0;
+    bool is_unknown_partition = *wanted->partition &&
+                                !rules_partition(cluster->rules, wanted->partition) &&
+                                !rules_alias(cluster->rules, ALIAS_PARTITION, wanted->partition) &&
+                                strcasecmp(wanted->partition, ANY_PARTITION) != 0;
 
     if (!nearest && nearest_group(request, false)) {
-        explain_choosiness(wanted, error);
+        explain_node_options(wanted, error);
         return;
     }
     if (!nearest && request->obstacle) {
         error_set(error, "%s", request->obstacle);
         return;
     }
-    if (!nearest && is_stranger && cluster->rules->partitions.len) {
+    if (!nearest && is_unknown_partition && cluster->rules->partitions.len) {
         error_set(error, "there is no partition '%s' with a node for this job; the partitions are",
                   wanted->partition);
         VEC_EACH (partition, cluster->rules->partitions)
@@ -157,7 +160,7 @@ void fit_explain(const struct cluster *cluster, const struct resource_request *r
     }
     if (!nearest) {
         explain_missing_type(cluster, request, error);
-        if (is_stranger)
+        if (is_unknown_partition)
             error_set(
                 error,
                 "%s; if your scripts need that partition name, an operator can make it an alias",

@@ -3,9 +3,10 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "broker/core/fit/fit.h"
 #include "broker/core/fit/forecast.h"
+#include "broker/core/fit/job_query.h"
 #include "broker/core/fit/lending.h"
-#include "broker/core/fit/limits.h"
 #include "broker/core/fit/locality.h"
 #include "broker/core/model/job_index.h"
 #include "broker/core/queue/queue.h"
@@ -14,7 +15,7 @@
 enum {
     MOST_JOBS_SEEN = 4 * PLAN_MOST_TASKS,
     MOST_RESOLVED = 64,
-    MOST_SKETCH_WORK = SEARCH_WORK_PER_MS,
+    MOST_QUICK_WORK = SEARCH_WORK_PER_MS,
     CELLS_PER_TASK = 16
 };
 
@@ -23,7 +24,7 @@ struct planned_task {
     struct fit_query query;
 };
 
-struct draft {
+struct plan_builder {
     struct core *core;
     struct plan *plan;
     int64_t now_us;
@@ -37,33 +38,33 @@ struct draft {
     VEC(struct slot) slots;
 };
 
-struct likeness likeness_of(const struct job *job)
+struct task_traits task_traits_of(const struct job *job)
 {
     const Resources *wanted = job->request->wanted;
 
-    return (struct likeness){
+    return (struct task_traits){
         job->submission->id, wanted->mem_mib,    job->key,     job->request->qos_index,
         job->priority,       job->nice,          wanted->gpus, wanted->cpus,
         wanted->all_mem,     wanted->preemptible};
 }
 
-static void gather_tasks(struct draft *draft, const struct job *leader)
+static void gather_tasks(struct plan_builder *builder, const struct job *leader)
 {
-    struct core *core = draft->core;
+    struct core *core = builder->core;
     size_t seen = 0, resolved = 0;
 
     for (struct job *job = queue_first_peer(leader); job; job = queue_next_peer(job)) {
-        struct likeness like = likeness_of(job);
+        struct task_traits traits = task_traits_of(job);
 
         resolved += job->request->types_version != core->cluster.types_version;
-        draft->plan->is_stale |= resolved > MOST_RESOLVED;
-        draft->has_more = ++seen > MOST_JOBS_SEEN || resolved > MOST_RESOLVED ||
-                          draft->tasks.len == PLAN_MOST_TASKS;
-        if (draft->has_more)
+        builder->plan->is_stale |= resolved > MOST_RESOLVED;
+        builder->has_more = ++seen > MOST_JOBS_SEEN || resolved > MOST_RESOLVED ||
+                            builder->tasks.len == PLAN_MOST_TASKS;
+        if (builder->has_more)
             return;
-        if (memcmp(&like, &draft->plan->like, sizeof(like)) == 0)
-            VEC_PUSH(draft->tasks,
-                     (struct planned_task){job, limits_query(core, job, draft->now_us)});
+        if (memcmp(&traits, &builder->plan->traits, sizeof(traits)) == 0)
+            VEC_PUSH(builder->tasks,
+                     (struct planned_task){job, fit_query_for_job(core, job, builder->now_us)});
     }
 }
 
@@ -78,92 +79,91 @@ static int by_preference(const void *a, const void *b)
                : COMPARE(x->candidate->gpu_type->number, y->candidate->gpu_type->number);
 }
 
-static bool uses_gpu_type(const struct draft *draft, const struct gpu_type *gpu_type)
+static bool uses_gpu_type(const struct plan_builder *builder, const struct gpu_type *gpu_type)
 {
-    for (size_t i = 0; i < draft->gpu_type_count; i++)
-        if (draft->gpu_types[i].candidate->gpu_type == gpu_type)
+    for (size_t i = 0; i < builder->gpu_type_count; i++)
+        if (builder->gpu_types[i].candidate->gpu_type == gpu_type)
             return true;
     return false;
 }
 
 /* False if there are too many banks. */
-static bool gather_gpu_types(struct draft *draft)
+static bool gather_gpu_types(struct plan_builder *builder)
 {
     size_t groups = 0;
 
-    VEC_EACH (task, draft->tasks) {
+    VEC_EACH (task, builder->tasks) {
         VEC_EACH (candidate, task->query.request->candidates) {
             if (!tree_size(&candidate->gpu_type->open) ||
-                uses_gpu_type(draft, candidate->gpu_type) ||
+                uses_gpu_type(builder, candidate->gpu_type) ||
                 lending_denies_candidate(&task->query, candidate))
                 continue;
             if ((groups += tree_size(&candidate->gpu_type->open)) > PLAN_MOST_SLOTS)
                 return false;
-            draft->gpu_types[draft->gpu_type_count++] =
+            builder->gpu_types[builder->gpu_type_count++] =
                 (struct gpu_type_use){candidate, &task->query};
         }
     }
-    qsort(draft->gpu_types, draft->gpu_type_count, sizeof(struct gpu_type_use), by_preference);
+    qsort(builder->gpu_types, builder->gpu_type_count, sizeof(struct gpu_type_use), by_preference);
     return true;
 }
 
-struct end_reason {
+struct run_end {
     int64_t end_us;
     const struct run *run;
 };
 
 static int earliest_first(const void *a, const void *b)
 {
-    const struct end_reason *x = a, *y = b;
+    const struct run_end *x = a, *y = b;
 
     return x->end_us != y->end_us ? COMPARE(x->end_us, y->end_us)
                                   : COMPARE(x->run->job->id, y->run->job->id);
 }
 
 /* Adds a slot for each task that fits in the room, and returns what is left of it. */
-static struct amount fill(struct draft *draft, const struct resource_request *request,
+static struct amount fill(struct plan_builder *builder, const struct resource_request *request,
                           const struct gpu_group *group, struct amount room, struct slot slot)
 {
     struct amount least = request_least(request, group), full = request_full(request, group);
 
-    for (; amount_covers(room, least) && draft->slots.len <= PLAN_MOST_SLOTS;
+    for (; amount_covers(room, least) && builder->slots.len <= PLAN_MOST_SLOTS;
          room = amount_minus(room, amount_least(room, full)))
-        VEC_PUSH(draft->slots, slot);
+        VEC_PUSH(builder->slots, slot);
     return room;
 }
 
-static void gather_slots(struct draft *draft, const struct fit_query *query,
+static void gather_slots(struct plan_builder *builder, const struct fit_query *query,
                          const struct gpu_group *group)
 {
-    struct slot slot = {group->node->id, group->gpu_type, .free_us = draft->now_us,
+    struct slot slot = {group->node->id, group->gpu_type, .free_us = builder->now_us,
                         .locality_us = locality_time_us(query->request, group->node),
                         .overload_percent = group->node->condition->overload_percent};
-    struct amount room = fill(draft, query->request, group, fit_query_free(query, group), slot);
-    VEC(struct end_reason) endings = {0};
+    struct amount room = fill(builder, query->request, group, fit_free_amount(query, group), slot);
+    VEC(struct run_end) ends = {0};
     const struct run *run;
 
     DL_FOREACH (group->node->runs, run)
-        VEC_PUSH(endings,
-                 (struct end_reason){forecast_end_us(draft->core, run, draft->now_us), run});
-    if (endings.len)
-        qsort(endings.items, endings.len, sizeof(struct end_reason), earliest_first);
-    VEC_EACH (end_reason, endings) {
-        if (end_reason->end_us == NEVER_US)
+        VEC_PUSH(ends, (struct run_end){forecast_end_us(builder->core, run, builder->now_us), run});
+    if (ends.len)
+        qsort(ends.items, ends.len, sizeof(struct run_end), earliest_first);
+    VEC_EACH (end, ends) {
+        if (end->end_us == NEVER_US)
             break;
-        slot.job_id = end_reason->run->job->id;
-        slot.free_us = end_reason->end_us;
-        slot.slack_us = forecast_slack_us(end_reason->end_us - end_reason->run->record->started_us);
-        room = fill(draft, query->request, group,
-                    amount_plus(room, run_holds_in(end_reason->run, group)), slot);
+        slot.job_id = end->run->job->id;
+        slot.free_us = end->end_us;
+        slot.slack_us = forecast_slack_us(end->end_us - end->run->record->started_us);
+        room = fill(builder, query->request, group,
+                    amount_plus(room, run_holds_in(end->run, group)), slot);
     }
-    VEC_FREE(endings);
+    VEC_FREE(ends);
 }
 
 /* With a limit on how many may run, it is better to give each the best that is free. */
-static bool can_use_all_slots(const struct draft *draft, const struct job *leader)
+static bool can_use_all_slots(const struct plan_builder *builder, const struct job *leader)
 {
     const struct qos *qos = leader->request->qos;
-    size_t slots = draft->slots.len;
+    size_t slots = builder->slots.len;
 
     return slots > 1 && slots <= PLAN_MOST_SLOTS &&
            (!leader->submission->throttle || leader->submission->throttle >= slots) &&
@@ -179,9 +179,9 @@ static bool is_over_limit(const struct fit_query *query, const struct candidate 
 }
 
 /* Returns whether it can run in any slot. It keeps off those where it would meet its time limit. */
-static bool fill_row(const struct draft *draft, const struct fit_query *query, double *row)
+static bool fill_row(const struct plan_builder *builder, const struct fit_query *query, double *row)
 {
-    const struct slot *slots = draft->slots.items;
+    const struct slot *slots = builder->slots.items;
     const struct candidate *candidate = NULL;
     bool can_run = false, can_finish = false;
     int64_t run_us = 0;
@@ -189,7 +189,7 @@ static bool fill_row(const struct draft *draft, const struct fit_query *query, d
     VEC_EACH (each, query->request->candidates)
         can_finish |= !is_over_limit(query, each);
 
-    for (size_t i = 0; i < draft->slots.len; i++) {
+    for (size_t i = 0; i < builder->slots.len; i++) {
         if (!i || slots[i].gpu_type != slots[i - 1].gpu_type) {
             candidate = request_candidate(query->request, slots[i].gpu_type);
             candidate = candidate && !lending_denies_candidate(query, candidate) &&
@@ -206,32 +206,33 @@ static bool fill_row(const struct draft *draft, const struct fit_query *query, d
     return can_run;
 }
 
-static void fill_matrix(struct draft *draft)
+static void fill_matrix(struct plan_builder *builder)
 {
-    struct plan *plan = draft->plan;
-    size_t slots = draft->slots.len,
-           most = MIN(draft->tasks.len, MAX(PLAN_MOST_CELLS / slots, slots));
+    struct plan *plan = builder->plan;
+    size_t slots = builder->slots.len,
+           most = MIN(builder->tasks.len, MAX(PLAN_MOST_CELLS / slots, slots));
 
-    draft->has_more |= most < draft->tasks.len;
+    builder->has_more |= most < builder->tasks.len;
     plan->matrix = time_matrix_new((uint32_t)most, (uint32_t)slots);
     plan->matrix.tasks = 0;
     plan->job_ids = xcalloc(most, sizeof(uint64_t));
     plan->is_informed = true;
-    for (const struct planned_task *task = draft->tasks.items; task < draft->tasks.items + most;
+    for (const struct planned_task *task = builder->tasks.items; task < builder->tasks.items + most;
          task++) {
         plan->last_id = task->job->id;
         plan->is_informed &= forecast_is_informed(&task->query);
-        if (fill_row(draft, &task->query, time_matrix_row(&plan->matrix, plan->matrix.tasks)))
+        if (fill_row(builder, &task->query, time_matrix_row(&plan->matrix, plan->matrix.tasks)))
             plan->job_ids[plan->matrix.tasks++] = task->job->id;
     }
     for (size_t i = 0; i < slots; i++)
-        plan->matrix.ready[i] = (double)(draft->slots.items[i].free_us - draft->now_us) / SECOND_US;
+        plan->matrix.ready[i] =
+            (double)(builder->slots.items[i].free_us - builder->now_us) / SECOND_US;
 }
 
 /* Among equal tasks, all that a plan decides is which slots the last of them leave idle. */
-static bool has_something_to_decide(const struct draft *draft)
+static bool has_something_to_decide(const struct plan_builder *builder)
 {
-    const struct time_matrix *matrix = &draft->plan->matrix;
+    const struct time_matrix *matrix = &builder->plan->matrix;
     bool slots_differ = false;
 
     for (uint32_t task = 1; task < matrix->tasks; task++)
@@ -240,59 +241,60 @@ static bool has_something_to_decide(const struct draft *draft)
             return true;
     for (uint32_t slot = 1; slot < matrix->machines; slot++)
         slots_differ |= matrix->times[slot] != matrix->times[0];
-    return matrix->tasks > 1 && slots_differ && draft->plan->is_informed && !draft->has_more;
+    return matrix->tasks > 1 && slots_differ && builder->plan->is_informed && !builder->has_more;
 }
 
-static void sketch(struct draft *draft)
+static void make_first_schedule(struct plan_builder *builder)
 {
-    struct plan *plan = draft->plan;
+    struct plan *plan = builder->plan;
     struct schedule schedule = schedule_new(&plan->matrix);
 
-    plan->wants_search =
-        placement_sketch(draft->core->rules->placement, &plan->matrix, MOST_SKETCH_WORK, &schedule);
+    plan->wants_search = placement_solve_quickly(builder->core->rules->placement, &plan->matrix,
+                                                 MOST_QUICK_WORK, &schedule);
     /* Min-min's own order gives results soonest; short tasks at the end even out failed estimates.
      */
-    plan->puts_longest_first = draft->core->rules->placement->descends;
-    plan->slots = draft->slots.items;
-    draft->slots.items = NULL;
+    plan->puts_longest_first = builder->core->rules->placement->descends;
+    plan->slots = builder->slots.items;
+    builder->slots.items = NULL;
     plan->order = xcalloc(plan->matrix.tasks, sizeof(uint32_t));
-    plan_deal(plan, NULL, schedule.machine_of, plan->matrix.tasks);
+    plan_assign(plan, NULL, schedule.machine_of, plan->matrix.tasks);
     schedule_free(&schedule);
 }
 
 uint64_t plan_make(struct core *core, struct plan *plan, struct job *job, int64_t now_us)
 {
-    struct draft draft = {core, plan, now_us};
+    struct plan_builder builder = {core, plan, now_us};
 
-    plan->like = likeness_of(job);
+    plan->traits = task_traits_of(job);
     plan->nodes_version = core->cluster.nodes_version;
     plan->serial = ++core->plans_made;
-    gather_tasks(&draft, job);
-    plan->last_id = draft.tasks.len ? draft.tasks.items[draft.tasks.len - 1].job->id : job->id;
+    gather_tasks(&builder, job);
+    plan->last_id =
+        builder.tasks.len ? builder.tasks.items[builder.tasks.len - 1].job->id : job->id;
     plan->is_informed = true;
-    if (draft.tasks.len > 1 && gather_gpu_types(&draft))
-        for (const struct gpu_type_use *use = draft.gpu_types;
-             use < draft.gpu_types + draft.gpu_type_count; use++)
+    if (builder.tasks.len > 1 && gather_gpu_types(&builder))
+        for (const struct gpu_type_use *use = builder.gpu_types;
+             use < builder.gpu_types + builder.gpu_type_count; use++)
             TREE_EACH (group, &use->candidate->gpu_type->open, struct gpu_group, in_open)
-                if (draft.slots.len <= PLAN_MOST_SLOTS && fit_query_can_await(use->query, group))
-                    gather_slots(&draft, use->query, group);
-    if (can_use_all_slots(&draft, job))
-        fill_matrix(&draft);
+                if (builder.slots.len <= PLAN_MOST_SLOTS && fit_can_wait_for(use->query, group))
+                    gather_slots(&builder, use->query, group);
+    if (can_use_all_slots(&builder, job))
+        fill_matrix(&builder);
 
     uint64_t cells =
-        (uint64_t)plan->matrix.tasks * plan->matrix.machines + CELLS_PER_TASK * draft.tasks.len;
+        (uint64_t)plan->matrix.tasks * plan->matrix.machines + CELLS_PER_TASK * builder.tasks.len;
 
     /* Halfway through, the tasks that it had no room for come into view. */
-    if (draft.has_more && plan->last_id > job->id)
+    if (builder.has_more && plan->last_id > job->id)
         plan->last_id -= (plan->last_id - job->id) / 2;
     plan->last_id = MAX(plan->last_id, job->id);
-    plan->has_more = draft.has_more;
-    if (plan->matrix.tasks && has_something_to_decide(&draft))
-        sketch(&draft);
+    plan->has_more = builder.has_more;
+    if (plan->matrix.tasks && has_something_to_decide(&builder))
+        make_first_schedule(&builder);
     else
         plan_clear(plan);
-    VEC_FREE(draft.tasks);
-    VEC_FREE(draft.slots);
+    VEC_FREE(builder.tasks);
+    VEC_FREE(builder.slots);
     return cells;
 }
 
@@ -308,31 +310,31 @@ void plan_clear(struct plan *plan)
     plan->wants_search = false;
 }
 
-struct dealt {
+struct assignment {
     uint32_t slot, task;
     double rank;
 };
 
 static int by_slot_and_rank(const void *a, const void *b)
 {
-    const struct dealt *x = a, *y = b;
+    const struct assignment *x = a, *y = b;
 
     if (x->slot != y->slot)
         return COMPARE(x->slot, y->slot);
     return x->rank != y->rank ? COMPARE(x->rank, y->rank) : COMPARE(x->task, y->task);
 }
 
-void plan_deal(struct plan *plan, const uint32_t *tasks, const uint32_t *slot_of, size_t count)
+void plan_assign(struct plan *plan, const uint32_t *tasks, const uint32_t *slot_of, size_t count)
 {
-    struct dealt *all = xcalloc(count, sizeof(*all));
+    struct assignment *all = xcalloc(count, sizeof(*all));
     uint32_t at = 0;
 
     for (uint32_t i = 0; i < count; i++) {
         uint32_t task = tasks ? tasks[i] : i;
 
-        all[i] = (struct dealt){slot_of[i], task,
-                                time_matrix_row(&plan->matrix, task)[slot_of[i]] *
-                                    (plan->puts_longest_first ? -1 : 1)};
+        all[i] = (struct assignment){slot_of[i], task,
+                                     time_matrix_row(&plan->matrix, task)[slot_of[i]] *
+                                         (plan->puts_longest_first ? -1 : 1)};
     }
     assert(plan->slots);
     qsort(all, count, sizeof(*all), by_slot_and_rank);
@@ -348,7 +350,8 @@ struct job *plan_task(const struct core *core, const struct plan *plan, uint32_t
 {
     struct job *job = core_job(core, plan->job_ids[task]);
 
-    return job && job->phase == PHASE_WAITING && job->priority == plan->like.priority ? job : NULL;
+    return job && job->phase == PHASE_WAITING && job->priority == plan->traits.priority ? job
+                                                                                        : NULL;
 }
 
 int64_t plan_end_us(const struct core *core, const struct plan *plan, int64_t now_us,

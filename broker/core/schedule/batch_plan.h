@@ -24,7 +24,7 @@ struct slot {
 };
 
 /* What the tasks of a plan share. */
-struct likeness {
+struct task_traits {
     uint64_t submission_id, mem_mib;
     int64_t key;
     size_t qos_index;
@@ -33,15 +33,15 @@ struct likeness {
 };
 
 struct plan {
-    struct likeness like;
+    struct task_traits traits;
     uint64_t serial, nodes_version, used_in_pass;
-    uint64_t last_id;        /* of the tasks that it speaks for */
-    bool is_informed;        /* of every task's run time */
-    bool is_stale, has_more; /* tasks than it had room for */
-    int64_t renewable_us;    /* when it may next be made again */
-    int64_t give_up_us;      /* see plan_bids_wait; 0 after a start */
-    uint64_t spent_in_round; /* when it last had nothing to start: see struct pass */
-    uint64_t idle_in_pass;   /* when it last left a slot free */
+    uint64_t last_id;            /* of the tasks that it speaks for */
+    bool is_informed;            /* of every task's run time */
+    bool is_stale, has_more;     /* tasks than it had room for */
+    int64_t renewable_us;        /* when it may next be made again */
+    int64_t give_up_us;          /* see plan_should_wait; 0 after a start */
+    uint64_t exhausted_in_round; /* when it last had nothing to start: see struct pass */
+    uint64_t idle_in_pass;       /* when it last left a slot free */
     bool puts_longest_first, wants_search, was_leader_informed;
     uint32_t searched_tasks, started;
     struct time_matrix matrix; /* in seconds; without tasks where there is nothing to decide */
@@ -50,13 +50,13 @@ struct plan {
     struct slot *slots;
 };
 
-struct likeness likeness_of(const struct job *job);
+struct task_traits task_traits_of(const struct job *job);
 /* Fills an empty plan for the tasks like this one. Returns the work that it took, in cells. */
 uint64_t plan_make(struct core *core, struct plan *plan, struct job *job, int64_t now_us);
 /* Makes it empty again. */
 void plan_clear(struct plan *plan);
 /* Deals these tasks, by their numbers in the plan, to the slots that the schedule gives. */
-void plan_deal(struct plan *plan, const uint32_t *tasks, const uint32_t *slot_of, size_t count);
+void plan_assign(struct plan *plan, const uint32_t *tasks, const uint32_t *slot_of, size_t count);
 /* NULL if it waits no more. */
 struct job *plan_task(const struct core *core, const struct plan *plan, uint32_t task);
 /* Without the tasks that wait no more. `left` counts the others. */

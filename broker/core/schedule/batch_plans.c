@@ -7,21 +7,21 @@
 
 enum {
     MOST_PLANS = 32,
-    GAIN_AMONG_RIVALS = 2,
+    GAIN_AMONG_COMPETITORS = 2,
     /* Planning may take about a fiftieth of the broker's time, and a pass about two full plans. */
     PAUSE_US_PER_CELL = 3
 };
-#define MOST_DEBT_US ((int64_t)PLAN_MOST_CELLS * PAUSE_US_PER_CELL)
+#define MOST_BURST_US ((int64_t)PLAN_MOST_CELLS * PAUSE_US_PER_CELL)
 #define LEAST_PAUSE_US (10 * MILLISECOND_US)
 
 struct plan *plans_find(const struct core *core, const struct job *job)
 {
-    struct likeness like = likeness_of(job);
+    struct task_traits traits = task_traits_of(job);
 
     VEC_EACH (plan, core->plans) {
         /* Under a policy that gives each task a key of its own, one plan serves them in turn. */
-        like.key = (*plan)->like.key;
-        if (memcmp(&like, &(*plan)->like, sizeof(like)) == 0)
+        traits.key = (*plan)->traits.key;
+        if (memcmp(&traits, &(*plan)->traits, sizeof(traits)) == 0)
             return *plan;
     }
     return NULL;
@@ -32,7 +32,7 @@ bool plan_has_task(const struct plan *plan, const struct job *job)
     return bsearch(&job->id, plan->job_ids, plan->matrix.tasks, sizeof(uint64_t), compare_u64);
 }
 
-static bool has_failed(const struct core *core, const struct plan *plan, int64_t now_us)
+static bool has_slot_off_schedule(const struct core *core, const struct plan *plan, int64_t now_us)
 {
     for (const struct slot *slot = plan->slots; slot < plan->slots + plan->matrix.machines; slot++)
         if (slot_is_taken(core, slot) ? now_us >= slot->free_us + slot->slack_us
@@ -44,7 +44,7 @@ static bool has_failed(const struct core *core, const struct plan *plan, int64_t
 static bool is_outdated(const struct core *core, const struct plan *plan, const struct job *job,
                         const struct fit_query *query)
 {
-    if (plan->nodes_version != core->cluster.nodes_version || plan->like.key != job->key ||
+    if (plan->nodes_version != core->cluster.nodes_version || plan->traits.key != job->key ||
         (!plan->is_informed && !plan->was_leader_informed && forecast_is_informed(query)))
         return true;
     if (!plan->matrix.tasks)
@@ -52,31 +52,31 @@ static bool is_outdated(const struct core *core, const struct plan *plan, const 
     return (!plan_has_task(plan, job) &&
             !(plan->has_more && job->id > plan->job_ids[plan->matrix.tasks - 1])) ||
            (plan->has_more && plan->started >= plan->matrix.tasks / 2) ||
-           has_failed(core, plan, query->now_us);
+           has_slot_off_schedule(core, plan, query->now_us);
 }
 
 bool plans_want_new(struct core *core, struct plan *plan, const struct job *job,
                     const struct fit_query *query)
 {
     /* A clock that was set back must not stop all planning. */
-    core->plans_paid_us = MIN(core->plans_paid_us, query->now_us + 4 * MOST_DEBT_US);
+    core->plans_paid_us = MIN(core->plans_paid_us, query->now_us + 4 * MOST_BURST_US);
     if (plan) {
         plan->used_in_pass = core->passes;
         plan->renewable_us = MIN(plan->renewable_us, core->plans_paid_us + LEAST_PAUSE_US);
         plan->is_stale = plan->is_stale || is_outdated(core, plan, job, query);
     }
     return (!plan || (plan->is_stale && query->now_us >= plan->renewable_us)) &&
-           core->plans_paid_us <= query->now_us + MOST_DEBT_US;
+           core->plans_paid_us <= query->now_us + MOST_BURST_US;
 }
 
-static struct plan *make_room(struct core *core)
+static struct plan *plan_to_reuse(struct core *core)
 {
     struct plan *oldest = NULL;
 
     VEC_EACH (plan, core->plans) {
-        const struct submission *batch = core_submission_from(core, (*plan)->like.submission_id);
+        const struct submission *batch = core_submission_from(core, (*plan)->traits.submission_id);
 
-        if (!batch || batch->id != (*plan)->like.submission_id)
+        if (!batch || batch->id != (*plan)->traits.submission_id)
             return *plan;
         oldest = !oldest || (*plan)->used_in_pass < oldest->used_in_pass ? *plan : oldest;
     }
@@ -93,7 +93,7 @@ struct plan *plans_renew(struct core *core, struct plan *plan, struct job *job, 
 
     int64_t give_up_us = plan ? plan->give_up_us : 0;
 
-    plan = plan ? plan : make_room(core);
+    plan = plan ? plan : plan_to_reuse(core);
     plan_clear(plan);
     *plan = (struct plan){.used_in_pass = core->passes,
                           .searched_tasks = searched_tasks,
@@ -114,37 +114,38 @@ struct plan *plans_renew(struct core *core, struct plan *plan, struct job *job, 
 static bool has_room(const struct core *core, const struct plan *plan, const struct slot *slot)
 {
     const struct gpu_group *group =
-        gpu_type_seek(slot->gpu_type, plan->like.gpus * WHOLE_GPU, 0)
+        gpu_type_seek(slot->gpu_type, plan->traits.gpus * WHOLE_GPU, 0)
             ? node_group(cluster_node(&core->cluster, slot->node_id), slot->gpu_type)
             : NULL;
 
     return group &&
            amount_covers(gpu_group_free(group),
-                         (struct amount){plan->like.gpus * WHOLE_GPU, MAX(plan->like.cpus, 1),
-                                         (int64_t)plan->like.mem_mib}) &&
+                         (struct amount){plan->traits.gpus * WHOLE_GPU, MAX(plan->traits.cpus, 1),
+                                         (int64_t)plan->traits.mem_mib}) &&
            !slot_is_taken(core, slot);
 }
 
-bool plan_next_pick(const struct core *core, struct plan *plan, uint32_t number, struct pick *pick)
+bool plan_next_choice(const struct core *core, struct plan *plan, uint32_t number,
+                      struct plan_choice *choice)
 {
     struct slot *slot = &plan->slots[number];
 
     for (; slot->next < slot->end && has_room(core, plan, slot); slot->next++) {
-        *pick = (struct pick){number, plan->order[slot->next]};
-        if (plan_task(core, plan, pick->task))
+        *choice = (struct plan_choice){number, plan->order[slot->next]};
+        if (plan_task(core, plan, choice->task))
             return true;
         plan->is_stale = true;
     }
     return false;
 }
 
-static int64_t span_of(const struct plan *plan, struct pick pick)
+static int64_t span_of(const struct plan *plan, struct plan_choice choice)
 {
-    return (int64_t)(time_matrix_row(&plan->matrix, pick.task)[pick.slot] * SECOND_US);
+    return (int64_t)(time_matrix_row(&plan->matrix, choice.task)[choice.slot] * SECOND_US);
 }
 
-bool plan_spare_pick(const struct core *core, const struct plan *plan, const struct job *leader,
-                     struct pick *pick)
+bool plan_spare_choice(const struct core *core, const struct plan *plan, const struct job *leader,
+                       struct plan_choice *choice)
 {
     double least = INFINITY;
     const struct slot *seen = NULL;
@@ -164,16 +165,16 @@ bool plan_spare_pick(const struct core *core, const struct plan *plan, const str
             is_gone[task] = !plan_task(core, plan, task);
             if (!is_gone[task]) {
                 least = time_matrix_row(&plan->matrix, task)[slot];
-                *pick = (struct pick){slot, task};
+                *choice = (struct plan_choice){slot, task};
             }
         }
     }
     return least < INFINITY;
 }
 
-void plan_note_start(struct plan *plan, struct pick pick, int64_t now_us)
+void plan_note_start(struct plan *plan, struct plan_choice choice, int64_t now_us)
 {
-    struct slot *slot = &plan->slots[pick.slot];
+    struct slot *slot = &plan->slots[choice.slot];
 
     if (slot->next < slot->end)
         slot->next++;
@@ -181,25 +182,25 @@ void plan_note_start(struct plan *plan, struct pick pick, int64_t now_us)
         plan->is_stale = true;
     plan->started++;
     plan->give_up_us = 0;
-    slot->job_id = plan->job_ids[pick.task];
-    slot->free_us = now_us + span_of(plan, pick);
-    slot->slack_us = forecast_slack_us(span_of(plan, pick));
+    slot->job_id = plan->job_ids[choice.task];
+    slot->free_us = now_us + span_of(plan, choice);
+    slot->slack_us = forecast_slack_us(span_of(plan, choice));
 }
 
 /*
  * Others who wait may take the slots that the plan counts on. It then waits only for a large gain,
  * and only until the first of them is overdue.
  */
-bool plan_bids_wait(struct core *core, struct plan *plan, struct pick spare, int64_t now_us,
-                    int64_t *next_us)
+bool plan_should_wait(struct core *core, struct plan *plan, struct plan_choice spare,
+                      int64_t now_us, int64_t *next_us)
 {
     uint32_t left;
     int64_t rest_us = plan_end_us(core, plan, now_us, &left) - now_us, review_us = NEVER_US,
             due_us = NEVER_US;
-    bool has_rivals = left < core->queue.waiting;
+    bool has_competitors = left < core->queue.waiting;
 
     if (!plan->is_informed || plan->has_more || !left ||
-        span_of(plan, spare) <= rest_us * (has_rivals ? GAIN_AMONG_RIVALS : 1))
+        span_of(plan, spare) <= rest_us * (has_competitors ? GAIN_AMONG_COMPETITORS : 1))
         return false;
     for (const struct slot *slot = plan->slots; slot < plan->slots + plan->matrix.machines;
          slot++) {
@@ -211,12 +212,12 @@ bool plan_bids_wait(struct core *core, struct plan *plan, struct pick spare, int
             due_us = MIN(due_us, slot->free_us + slot->slack_us);
     }
     plan->give_up_us = plan->give_up_us ? plan->give_up_us : due_us;
-    if (has_rivals && now_us >= plan->give_up_us)
+    if (has_competitors && now_us >= plan->give_up_us)
         return false;
     review_us = MAX(plan->is_stale ? now_us : review_us,
-                    MAX(plan->renewable_us, core->plans_paid_us - MOST_DEBT_US));
-    *next_us =
-        MIN(*next_us, MAX(MIN(review_us, has_rivals ? plan->give_up_us : NEVER_US), now_us + 1));
+                    MAX(plan->renewable_us, core->plans_paid_us - MOST_BURST_US));
+    *next_us = MIN(*next_us,
+                   MAX(MIN(review_us, has_competitors ? plan->give_up_us : NEVER_US), now_us + 1));
     plan->idle_in_pass = core->passes;
     return true;
 }

@@ -16,21 +16,22 @@ struct plan *plans_renew(struct core *core, struct plan *plan, struct job *job, 
 bool plan_has_task(const struct plan *plan, const struct job *job);
 
 /* A task for a slot, by their numbers in the plan. */
-struct pick {
+struct plan_choice {
     uint32_t slot, task;
 };
 
 /* False unless the slot is free, has a task left, and nobody else has taken its room. */
-bool plan_next_pick(const struct core *core, struct plan *plan, uint32_t slot, struct pick *pick);
+bool plan_next_choice(const struct core *core, struct plan *plan, uint32_t slot,
+                      struct plan_choice *choice);
 /* The task that would end soonest in a free slot that has no more of its own, and that the job
  * whose turn it is could take. */
-bool plan_spare_pick(const struct core *core, const struct plan *plan, const struct job *leader,
-                     struct pick *pick);
-void plan_note_start(struct plan *plan, struct pick pick, int64_t now_us);
+bool plan_spare_choice(const struct core *core, const struct plan *plan, const struct job *leader,
+                       struct plan_choice *choice);
+void plan_note_start(struct plan *plan, struct plan_choice choice, int64_t now_us);
 /*
  * Whether its tasks are to wait for their own slots, rather than take that spare one. If so,
  * `next_us` comes no later than when that is to be thought over.
  */
-bool plan_bids_wait(struct core *core, struct plan *plan, struct pick spare, int64_t now_us,
-                    int64_t *next_us);
+bool plan_should_wait(struct core *core, struct plan *plan, struct plan_choice spare,
+                      int64_t now_us, int64_t *next_us);
 void plans_free(struct core *core);

@@ -1,9 +1,11 @@
-/* What placement may make of a turn: another task of the batch, or a wait for a faster GPU. */
+/* Lets a batch's plan decide which of its jobs starts, and where, when one of them has the turn. */
 #pragma once
 
 #include "broker/core/schedule/pass.h"
 
-/* Returns whether that has settled this turn, or the job is to come up again. */
-bool steer(struct pass *pass, struct job *job, const struct fit_query *query);
-/* For a job that has room and waits by choice: keeps that room as `steer` did in the last pass. */
-void steer_keep_room(struct pass *pass, const struct job *job, const struct fit_query *query);
+/*
+ * May start another job of the batch instead of this one, make the batch wait for better GPUs, or
+ * make a new plan, after which the job comes up again. Returns false if it did none of these, and
+ * the job is to be treated like any other.
+ */
+bool batch_turn_follow_plan(struct pass *pass, struct job *job, const struct fit_query *query);

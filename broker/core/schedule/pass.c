@@ -1,14 +1,15 @@
 #include "broker/core/schedule/pass.h"
 
 #include "broker/core/fit/backfill.h"
+#include "broker/core/fit/fit.h"
+#include "broker/core/fit/job_query.h"
 #include "broker/core/fit/lending.h"
-#include "broker/core/fit/limits.h"
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/queue/queue.h"
 
 struct fit_query pass_query(const struct pass *pass, struct job *job)
 {
-    struct fit_query query = limits_query(pass->core, job, pass->now_us);
+    struct fit_query query = fit_query_for_job(pass->core, job, pass->now_us);
 
     query.round = pass->round;
     if (query.headroom == HEADROOM_ALL_GPUS)
@@ -17,21 +18,21 @@ struct fit_query pass_query(const struct pass *pass, struct job *job)
     return query;
 }
 
-void pass_start_group(struct pass *pass)
+void pass_start_admitted(struct pass *pass)
 {
-    struct group *group = &pass->group;
+    struct admitted_jobs *admitted = &pass->admitted;
 
-    group_place(group);
-    for (size_t i = 0; i < group->count; i++) {
-        struct placing *placing = &group->jobs[i];
+    placement_optimize(admitted);
+    for (size_t i = 0; i < admitted->count; i++) {
+        struct admitted_job *entry = &admitted->jobs[i];
 
         /* The run takes over the provisional spot; the reservations' spare stays spent. */
-        gpu_group_take(placing->allocation.group,
-                       amount_minus((struct amount){0}, placing->allocation.amount));
-        allocation_choose_devices(&placing->allocation, &pass->core->effects_arena);
-        job_start(pass->core, placing->job, &placing->query, &placing->allocation);
+        gpu_group_take(entry->allocation.group,
+                       amount_minus((struct amount){0}, entry->allocation.amount));
+        allocation_choose_devices(&entry->allocation, &pass->core->effects_arena);
+        job_start(pass->core, entry->job, &entry->query, &entry->allocation);
     }
-    group->count = group->repacks = 0;
+    admitted->count = admitted->repacks = 0;
 }
 
 void pass_claim(struct pass *pass, struct gpu_type *gpu_type, const struct fit_query *query)
@@ -43,14 +44,14 @@ void pass_claim(struct pass *pass, struct gpu_type *gpu_type, const struct fit_q
     VEC_PUSH(pass->claimed, gpu_type);
 }
 
-void pass_honour_blocked(struct pass *pass)
+void pass_make_holds(struct pass *pass)
 {
     VEC_EACH (query, pass->blocked) {
         if (pass->core->rules->backfill != BACKFILL_OFF) {
             struct gpu_group *group = backfill_hold_for(query, pass->now_us);
 
             if (group) {
-                VEC_PUSH(pass->reserved, group);
+                VEC_PUSH(pass->held, group);
                 pass_claim(pass, group->gpu_type, query);
             }
         } else if (fit_ever(query, true)) {
@@ -60,6 +61,26 @@ void pass_honour_blocked(struct pass *pass)
         }
     }
     pass->blocked.len = 0;
+}
+
+bool pass_hold_room(struct pass *pass, const struct fit_query *query, int64_t until_us)
+{
+    struct allocation allocation;
+
+    if (query->request->wanted->gpus <= 1)
+        return true;
+    VEC_EACH (candidate, query->request->candidates) {
+        if (candidate->gpu_type->claimed || !fit_now(query, candidate->gpu_type, &allocation) ||
+            allocation.group->hold.active)
+            continue;
+        allocation.group->hold = (struct backfill_hold){
+            true, until_us, amount_minus(gpu_group_free(allocation.group), allocation.amount),
+            query->user};
+        VEC_PUSH(pass->held, allocation.group);
+        pass_claim(pass, candidate->gpu_type, query);
+        return true;
+    }
+    return false;
 }
 
 static bool has_capped_loan(const struct fit_query *query)
@@ -72,14 +93,15 @@ static bool has_capped_loan(const struct fit_query *query)
 
 bool pass_admit(struct pass *pass, struct job *job, const struct fit_query *query)
 {
-    if (!group_admit(&pass->group, job, query))
+    if (!placement_admit(&pass->admitted, job, query))
         return false;
     queue_note_start(&pass->core->queue, job, pass->now_us);
     job->request->last_start_us = pass->now_us;
     pass->has_lent |= pass->round == ROUND_SECOND;
     job_set_phase(pass->core, job, PHASE_RUNNING);
     /* What is left of a booking or a loan is told from the jobs that run. */
-    if (pass->group.count == GROUP_MOST_JOBS || query->has_reservation || has_capped_loan(query))
-        pass_start_group(pass);
+    if (pass->admitted.count == MOST_ADMITTED_JOBS || query->has_reservation ||
+        has_capped_loan(query))
+        pass_start_admitted(pass);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "broker/core/schedule/placement.h"
 
 #include "base/clock.h"
+#include "broker/core/fit/fit.h"
 #include "broker/core/fit/forecast.h"
 #include "broker/core/search/minmin.h"
 #include "broker/core/search/search.h"
@@ -16,17 +17,17 @@ struct completion {
 };
 
 /* Finds how long the job would take on the best node of a candidate. False if none has room. */
-static bool completion_on(const struct group *group, const struct fit_query *query,
+static bool completion_on(const struct admitted_jobs *admitted, const struct fit_query *query,
                           const struct candidate *candidate, struct completion *out)
 {
     struct allocation allocation;
 
-    if ((group->avoid_claimed_gpu_types && candidate->gpu_type->claimed &&
+    if ((admitted->avoid_claimed_gpu_types && candidate->gpu_type->claimed &&
          !query->has_reservation) ||
         !fit_now(query, candidate->gpu_type, &allocation))
         return false;
 
-    out->time_us = query->rules && query->rules->placement->is_blind
+    out->time_us = query->rules && query->rules->placement->ignores_run_times
                        ? allocation.group->node->id
                        : forecast_run_us(query, candidate) +
                              forecast_delay_us(query, candidate, allocation.group->node);
@@ -37,14 +38,14 @@ static bool completion_on(const struct group *group, const struct fit_query *que
 }
 
 /* Returns the candidate on which the job would complete soonest, or NULL if none has room. */
-static const struct candidate *best_candidate(const struct group *group,
+static const struct candidate *best_candidate(const struct admitted_jobs *admitted,
                                               const struct fit_query *query, int64_t *time_us)
 {
     const struct candidate *chosen = NULL;
     struct completion best = {NEVER_US}, each;
 
     VEC_EACH (candidate, query->request->candidates) {
-        if (completion_on(group, query, candidate, &each) &&
+        if (completion_on(admitted, query, candidate, &each) &&
             (each.time_us < best.time_us ||
              (each.time_us == best.time_us && each.tie < best.tie))) {
             best = each;
@@ -55,47 +56,49 @@ static const struct candidate *best_candidate(const struct group *group,
     return chosen;
 }
 
-static void seat_on(struct placing *placing, const struct candidate *candidate)
+static void allocate_on(struct admitted_job *entry, const struct candidate *candidate)
 {
-    if (fit_now(&placing->query, candidate->gpu_type, &placing->allocation))
-        allocation_take(&placing->query, &placing->allocation);
+    if (fit_now(&entry->query, candidate->gpu_type, &entry->allocation))
+        allocation_take(&entry->query, &entry->allocation);
 }
 
-static bool seat(struct group *group, size_t task)
+static bool allocate(struct admitted_jobs *admitted, size_t task)
 {
     const struct candidate *candidate =
-        best_candidate(group, &group->jobs[task].query, &(int64_t){0});
+        best_candidate(admitted, &admitted->jobs[task].query, &(int64_t){0});
 
     if (candidate)
-        seat_on(&group->jobs[task], candidate);
+        allocate_on(&admitted->jobs[task], candidate);
     return candidate != NULL;
 }
 
-static void unseat_all(struct group *group)
+static void deallocate_all(struct admitted_jobs *admitted)
 {
-    for (struct placing *placing = group->jobs; placing < group->jobs + group->count; placing++) {
-        if (placing->allocation.group)
-            allocation_return(&placing->query, &placing->allocation);
-        placing->allocation.group = NULL;
+    for (struct admitted_job *entry = admitted->jobs; entry < admitted->jobs + admitted->count;
+         entry++) {
+        if (entry->allocation.group)
+            allocation_return(&entry->query, &entry->allocation);
+        entry->allocation.group = NULL;
     }
 }
 
 /* Lets `arrange` seat everyone afresh, and puts them back if it cannot. */
-static bool rearrange(struct group *group, bool (*arrange)(struct group *group))
+static bool rearrange(struct admitted_jobs *admitted,
+                      bool (*arrange)(struct admitted_jobs *admitted))
 {
-    struct allocation before[GROUP_MOST_JOBS];
-    size_t count = group->count;
+    struct allocation before[MOST_ADMITTED_JOBS];
+    size_t count = admitted->count;
 
     for (size_t i = 0; i < count; i++)
-        before[i] = group->jobs[i].allocation;
-    unseat_all(group);
-    if (arrange(group))
+        before[i] = admitted->jobs[i].allocation;
+    deallocate_all(admitted);
+    if (arrange(admitted))
         return true;
-    unseat_all(group);
+    deallocate_all(admitted);
     for (size_t i = 0; i < count; i++) {
-        group->jobs[i].allocation = before[i];
+        admitted->jobs[i].allocation = before[i];
         if (before[i].group)
-            allocation_take(&group->jobs[i].query, &before[i]);
+            allocation_take(&admitted->jobs[i].query, &before[i]);
     }
     return false;
 }
@@ -111,18 +114,19 @@ static bool is_harder(const struct resource_request *a, const struct resource_re
     return a->wanted->mem_mib > b->wanted->mem_mib;
 }
 
-static bool seat_hardest_first(struct group *group)
+static bool allocate_hardest_first(struct admitted_jobs *admitted)
 {
     for (;;) {
-        struct placing *hardest = NULL;
+        struct admitted_job *hardest = NULL;
 
-        for (struct placing *each = group->jobs; each < group->jobs + group->count; each++)
+        for (struct admitted_job *each = admitted->jobs; each < admitted->jobs + admitted->count;
+             each++)
             if (!each->allocation.group &&
                 (!hardest || is_harder(each->query.request, hardest->query.request)))
                 hardest = each;
         if (!hardest)
             return true;
-        if (!seat(group, (size_t)(hardest - group->jobs)))
+        if (!allocate(admitted, (size_t)(hardest - admitted->jobs)))
             return false;
     }
 }
@@ -130,15 +134,15 @@ static bool seat_hardest_first(struct group *group)
 /* To Min-min, each job is a task and also a list, and its machines are its candidates. */
 static bool best_pair_of_job(void *context, uint32_t task, struct minmin_pair *out)
 {
-    const struct group *group = context;
-    const struct fit_query *query = &group->jobs[task].query;
+    const struct admitted_jobs *admitted = context;
+    const struct fit_query *query = &admitted->jobs[task].query;
     int64_t time_us;
 
     *out = (struct minmin_pair){INFINITY, task};
-    if (group->jobs[task].allocation.group)
+    if (admitted->jobs[task].allocation.group)
         return true;
 
-    const struct candidate *candidate = best_candidate(group, query, &time_us);
+    const struct candidate *candidate = best_candidate(admitted, query, &time_us);
 
     if (candidate)
         *out = (struct minmin_pair){(double)time_us, task,
@@ -148,53 +152,54 @@ static bool best_pair_of_job(void *context, uint32_t task, struct minmin_pair *o
 
 static void assign_pair(void *context, struct minmin_pair pair)
 {
-    struct placing *placing = &((struct group *)context)->jobs[pair.task];
+    struct admitted_job *entry = &((struct admitted_jobs *)context)->jobs[pair.task];
 
-    seat_on(placing, &placing->query.request->candidates.items[pair.machine]);
+    allocate_on(entry, &entry->query.request->candidates.items[pair.machine]);
 }
 
-static bool seat_by_minmin(struct group *group)
+static bool allocate_by_minmin(struct admitted_jobs *admitted)
 {
-    uint32_t count = (uint32_t)group->count;
+    uint32_t count = (uint32_t)admitted->count;
 
     return minmin_solve(
-        &(struct minmin_problem){count, count, group, best_pair_of_job, assign_pair});
+        &(struct minmin_problem){count, count, admitted, best_pair_of_job, assign_pair});
 }
 
 /* Among jobs that ask for the same, every order gives the same spots. */
-static bool is_mixed(const struct group *group)
+static bool is_mixed(const struct admitted_jobs *admitted)
 {
-    for (size_t i = 1; i < group->count; i++)
-        if (group->jobs[i].query.request != group->jobs[0].query.request)
+    for (size_t i = 1; i < admitted->count; i++)
+        if (admitted->jobs[i].query.request != admitted->jobs[0].query.request)
             return true;
     return false;
 }
 
-int64_t group_completion_us(struct group *group, const struct fit_query *query)
+int64_t placement_completion_us(struct admitted_jobs *admitted, const struct fit_query *query)
 {
     int64_t time_us;
 
-    best_candidate(group, query, &time_us);
+    best_candidate(admitted, query, &time_us);
     return time_us;
 }
 
-bool group_has_room(struct group *group, const struct fit_query *query)
+bool placement_has_room(struct admitted_jobs *admitted, const struct fit_query *query)
 {
-    return group_completion_us(group, query) != NEVER_US;
+    return placement_completion_us(admitted, query) != NEVER_US;
 }
 
-bool group_admit(struct group *group, struct job *job, const struct fit_query *query)
+bool placement_admit(struct admitted_jobs *admitted, struct job *job, const struct fit_query *query)
 {
-    group->jobs[group->count++] = (struct placing){.job = job, .query = *query};
-    if (seat(group, group->count - 1) || (is_mixed(group) && group->repacks++ < MOST_REPACKS &&
-                                          rearrange(group, seat_hardest_first)))
+    admitted->jobs[admitted->count++] = (struct admitted_job){.job = job, .query = *query};
+    if (allocate(admitted, admitted->count - 1) ||
+        (is_mixed(admitted) && admitted->repacks++ < MOST_REPACKS &&
+         rearrange(admitted, allocate_hardest_first)))
         return true;
-    group->count--;
+    admitted->count--;
     return false;
 }
 
-void group_place(struct group *group)
+void placement_optimize(struct admitted_jobs *admitted)
 {
-    if (is_mixed(group))
-        rearrange(group, seat_by_minmin);
+    if (is_mixed(admitted))
+        rearrange(admitted, allocate_by_minmin);
 }

@@ -7,27 +7,28 @@
 #include "broker/core/fit/fit.h"
 
 enum {
-    GROUP_MOST_JOBS = 128
+    MOST_ADMITTED_JOBS = 128
 };
 
-struct placing {
+struct admitted_job {
     struct job *job;
     struct fit_query query;
     struct allocation allocation;
 };
 
-struct group {
+struct admitted_jobs {
     bool avoid_claimed_gpu_types; /* backfill is off */
-    struct placing jobs[GROUP_MOST_JOBS];
+    struct admitted_job jobs[MOST_ADMITTED_JOBS];
     size_t count;
     unsigned repacks;
 };
 
 /* Whether the job could start beside the group as it lies. */
-bool group_has_room(struct group *group, const struct fit_query *query);
+bool placement_has_room(struct admitted_jobs *admitted, const struct fit_query *query);
 /* How long it would then take; NEVER_US if it could not. */
-int64_t group_completion_us(struct group *group, const struct fit_query *query);
+int64_t placement_completion_us(struct admitted_jobs *admitted, const struct fit_query *query);
 /* Adds the job if all fit together, rearranging the others if that is what it takes. */
-bool group_admit(struct group *group, struct job *job, const struct fit_query *query);
+bool placement_admit(struct admitted_jobs *admitted, struct job *job,
+                     const struct fit_query *query);
 /* Maps the group by Min-min on expected completion. */
-void group_place(struct group *group);
+void placement_optimize(struct admitted_jobs *admitted);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <utlist.h>
 
+#include "broker/core/fit/fit.h"
 #include "broker/core/fit/headroom.h"
 #include "broker/core/fit/lending.h"
 #include "broker/core/fit/limits.h"
@@ -43,9 +44,9 @@ static int cheapest_first(const void *a, const void *b)
 static bool runs_on_reservation(const struct fit_query *query, const struct gpu_group *group,
                                 const struct run *run)
 {
-    VEC_EACH (booked, group->node->reservations)
-        if (reservation_excludes(booked->reservation, query, group, query->now_us) &&
-            rules_list_admits(query->rules, booked->reservation->users,
+    VEC_EACH (reserved, group->node->reservations)
+        if (reservation_excludes(reserved->reservation, query, group, query->now_us) &&
+            rules_list_admits(query->rules, reserved->reservation->users,
                               run->job->submission->user->name))
             return true;
     return false;
@@ -55,9 +56,8 @@ static bool runs_on_reservation(const struct fit_query *query, const struct gpu_
 static bool would_fit(const struct fit_query *query, const struct gpu_group *group,
                       struct amount room, struct amount growth)
 {
-    return amount_covers(
-        amount_minus(room, fit_query_must_leave(query, group, query->now_us, growth)),
-        request_least(query->request, group));
+    return amount_covers(amount_minus(room, fit_must_leave(query, group, query->now_us, growth)),
+                         request_least(query->request, group));
 }
 
 /* Whether stopping some would make room, and which; none if those that are stopping suffice. */
@@ -116,9 +116,9 @@ static bool make_room(struct core *core, const struct job *job, const struct fit
             continue;
         TREE_EACH (group, &candidate->gpu_type->open, struct gpu_group, in_open) {
             /* Where it fits as it is, it is only a reservation that keeps it out. */
-            if (fit_query_can_await(query, group) && choose_victims(core, query, group, &chosen) &&
+            if (fit_can_wait_for(query, group) && choose_victims(core, query, group, &chosen) &&
                 chosen.len < fewest &&
-                (chosen.len || !amount_covers(fit_query_free(query, group),
+                (chosen.len || !amount_covers(fit_free_amount(query, group),
                                               request_least(query->request, group)))) {
                 best = group;
                 fewest = chosen.len;
@@ -146,18 +146,18 @@ static bool make_room(struct core *core, const struct job *job, const struct fit
 /* The jobs of its user and QoS for which others are being stopped already. */
 static struct qos_usage promised_to(const struct core *core, const struct fit_query *query)
 {
-    struct qos_usage tally = {0};
+    struct qos_usage usage = {0};
 
     VEC_EACH (each, core->preemptors) {
         const struct job *job = core_job(core, each->job_id);
 
         if (job && job->phase == PHASE_WAITING && job->submission->user == query->user &&
             job->request->qos == query->request->qos) {
-            tally.running++;
-            tally.gpus += job->request->wanted->gpus;
+            usage.running++;
+            usage.gpus += job->request->wanted->gpus;
         }
     }
-    return tally;
+    return usage;
 }
 
 void preempt_for(struct core *core, struct job *job, const struct fit_query *query)

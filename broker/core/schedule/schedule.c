@@ -7,6 +7,7 @@
 #include "broker/core/schedule/schedule.h"
 
 #include "base/clock.h"
+#include "broker/core/fit/fit.h"
 #include "broker/core/fit/lending.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/fit/locality.h"
@@ -16,6 +17,7 @@
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/jobs/recall_loans.h"
 #include "broker/core/model/job_index.h"
+#include "broker/core/schedule/batch_plans.h"
 #include "broker/core/schedule/batch_turn.h"
 #include "broker/core/schedule/preempt.h"
 #include "broker/core/schedule/wait_for_faster.h"
@@ -23,14 +25,14 @@
 /* Whether another user's job that asks for the same could fare better. */
 static bool is_personal(struct pass *pass, const struct fit_query *query)
 {
-    struct fit_query anyones = {query->request, .now_us = pass->now_us, .predicted_us = -1,
-                                .round = query->round};
+    struct fit_query any_users = {query->request, .now_us = pass->now_us, .predicted_us = -1,
+                                  .round = query->round};
 
-    if (query->excluded_for || query->only_free)
+    if (query->excluded_for || query->is_out_of_funds)
         return true;
     return (pass->core->reservations.len || query->request->is_personal ||
             pass->core->rules->backfill == BACKFILL_PREDICTIVE) &&
-           group_has_room(&pass->group, &anyones);
+           placement_has_room(&pass->admitted, &any_users);
 }
 
 static void block(struct pass *pass, const struct job *job, const struct fit_query *query)
@@ -70,6 +72,15 @@ static bool defer_for_shortest(struct pass *pass, struct job *job, const struct 
     return true;
 }
 
+/* May start another job of the batch instead, or wait for a faster GPU. */
+static bool is_settled_by_run_times(struct pass *pass, struct job *job,
+                                    const struct fit_query *query)
+{
+    return !pass->core->rules->placement->ignores_run_times &&
+           ((job->submission->job_count > 1 && batch_turn_follow_plan(pass, job, query)) ||
+            faster_wait_instead(pass, job, query));
+}
+
 static void consider(struct pass *pass, struct job *job)
 {
     struct fit_query query = pass_query(pass, job);
@@ -78,14 +89,14 @@ static void consider(struct pass *pass, struct job *job)
         queue_skip_subqueue(&pass->core->queue, job);
         return;
     }
-    if (pass->blocked.len && group_has_room(&pass->group, &query))
-        pass_honour_blocked(pass);
-    if (defer_for_shortest(pass, job, &query) || steer(pass, job, &query) ||
+    if (pass->blocked.len && placement_has_room(&pass->admitted, &query))
+        pass_make_holds(pass);
+    if (defer_for_shortest(pass, job, &query) || is_settled_by_run_times(pass, job, &query) ||
         pass_admit(pass, job, &query))
         return;
-    if (pass->group.count) {
+    if (pass->admitted.count) {
         /* A reservation needs the earlier jobs' real places. This job then comes up again. */
-        pass_start_group(pass);
+        pass_start_admitted(pass);
         return;
     }
     if (pass->round == ROUND_FIRST)
@@ -107,14 +118,14 @@ static bool start_shortest(struct pass *pass)
     /* What has started or reserved since may have used up its room, or its user's limit. */
     bool started = !limits_binding(&query) && pass_admit(pass, job, &query);
 
-    pass_start_group(pass);
+    pass_start_admitted(pass);
     return started;
 }
 
 static void hold_node(struct pass *pass, struct node *node)
 {
     node->groups[0].hold = (struct backfill_hold){true, INT64_MIN};
-    VEC_PUSH(pass->reserved, &node->groups[0]);
+    VEC_PUSH(pass->held, &node->groups[0]);
 }
 
 static bool is_being_cleared(const struct node *node)
@@ -126,7 +137,7 @@ static bool is_being_cleared(const struct node *node)
 }
 
 /* They come first, or the jobs that made way for them would take the room back. */
-static void serve_preemptors(struct pass *pass)
+static void start_preemptors(struct pass *pass)
 {
     struct core *core = pass->core;
     size_t kept = 0;
@@ -144,19 +155,19 @@ static void serve_preemptors(struct pass *pass)
             core->preemptors.items[kept++] = *preemptor;
     }
     core->preemptors.len = kept;
-    pass_start_group(pass);
+    pass_start_admitted(pass);
     VEC_EACH (preemptor, core->preemptors)
         hold_node(pass, cluster_node(&core->cluster, preemptor->node_id));
 }
 
 static void clear_claims(struct pass *pass)
 {
-    VEC_EACH (group, pass->reserved)
+    VEC_EACH (group, pass->held)
         (*group)->hold.active = false;
     VEC_EACH (gpu_type, pass->claimed)
         (*gpu_type)->claimed = false;
     VEC_FREE(pass->blocked);
-    VEC_FREE(pass->reserved);
+    VEC_FREE(pass->held);
     VEC_FREE(pass->claimed);
 }
 
@@ -165,7 +176,7 @@ static void run_round(struct pass *pass)
     pass->round_number = 2 * pass->core->passes + (pass->round == ROUND_SECOND);
     for (struct job *job; (job = queue_first(&pass->core->queue, pass->now_us));)
         consider(pass, job);
-    pass_start_group(pass);
+    pass_start_admitted(pass);
 }
 
 /* `origin` is a site that does not count, or NULL. */
@@ -187,7 +198,7 @@ static void run_pass(struct pass *pass)
         pass->round = ROUND_FIRST;
         pass->has_lent = false;
         queue_rewind(&pass->core->queue);
-        serve_preemptors(pass);
+        start_preemptors(pass);
         run_round(pass);
         if (pass->shortest || !any_lender_is_wanted(pass->core, NULL))
             continue;
@@ -205,7 +216,7 @@ void schedule_run(struct core *core, int64_t now_us)
         return;
 
     struct pass pass = {core, now_us, NEVER_US,
-                        .group.avoid_claimed_gpu_types = core->rules->backfill == BACKFILL_OFF};
+                        .admitted.avoid_claimed_gpu_types = core->rules->backfill == BACKFILL_OFF};
 
     deadlines_review(core, now_us);
     /* A start can meet another job's `after`. */
@@ -232,10 +243,20 @@ int64_t schedule_next_pass_us(const struct core *core)
 
 static bool has_room_beside_backfill_holds(struct pass *pass, const struct fit_query *query)
 {
-    if (!group_has_room(&pass->group, query))
+    if (!placement_has_room(&pass->admitted, query))
         return false;
-    pass_honour_blocked(pass);
-    return group_has_room(&pass->group, query);
+    pass_make_holds(pass);
+    return placement_has_room(&pass->admitted, query);
+}
+
+/* For a job that has room and waits by choice: holds that room as the last pass did. */
+static void hold_room_again(struct pass *pass, const struct job *job, const struct fit_query *query)
+{
+    const struct faster_gpu_wait *wait = faster_wait_of(pass->core, job);
+    const struct plan *plan = plans_find(pass->core, job);
+
+    if (wait || plan)
+        pass_hold_room(pass, query, wait ? wait->until_us : plan->give_up_us);
 }
 
 /* Makes the reservations of a round, up to a turn or with NULL to the end of the queue. */
@@ -252,28 +273,28 @@ static void inspect_round(struct pass *pass, const struct sort_key *until)
         if (limits_binding(&query)) {
             queue_skip_subqueue(queue, job);
         } else if (has_room_beside_backfill_holds(pass, &query)) {
-            steer_keep_room(pass, job, &query);
+            hold_room_again(pass, job, &query);
             queue_skip_subqueue(queue, job);
         } else {
             block(pass, job, &query);
         }
     }
-    pass_honour_blocked(pass);
+    pass_make_holds(pass);
 }
 
 /* Goes on to where a borrower of this turn is tried, and keeps what is reserved at lenders. */
 static void inspect_lenders(struct pass *pass, const struct site *origin,
                             const struct sort_key *turn)
 {
-    size_t first_group = pass->reserved.len, first_gpu_type = pass->claimed.len;
+    size_t first_group = pass->held.len, first_gpu_type = pass->claimed.len;
 
     inspect_round(pass, NULL);
     queue_rewind(&pass->core->queue);
     pass->round = ROUND_SECOND;
     inspect_round(pass, turn);
-    for (size_t i = first_group; i < pass->reserved.len; i++)
-        pass->reserved.items[i]->hold.active &=
-            lending_comes_second(origin, pass->reserved.items[i]->node->site);
+    for (size_t i = first_group; i < pass->held.len; i++)
+        pass->held.items[i]->hold.active &=
+            lending_comes_second(origin, pass->held.items[i]->node->site);
     for (size_t i = first_gpu_type; i < pass->claimed.len; i++)
         pass->claimed.items[i]->claimed &=
             lending_comes_second(origin, pass->claimed.items[i]->site);
@@ -283,7 +304,7 @@ void schedule_inspect(struct core *core, const struct site *origin, struct sort_
                       int64_t now_us, void (*look)(void *context), void *context)
 {
     struct pass pass = {core, now_us, .round = ROUND_FIRST,
-                        .group.avoid_claimed_gpu_types = core->rules->backfill == BACKFILL_OFF};
+                        .admitted.avoid_claimed_gpu_types = core->rules->backfill == BACKFILL_OFF};
 
     lending_note_wanted(core, origin);
     VEC_EACH (preemptor, core->preemptors)

@@ -20,12 +20,12 @@ static struct search_task *search_task_for(struct core *core, struct plan *plan,
         MIN(MIN(left * slots / CELLS_PER_MS, makespan_us / MILLISECOND_US / PARTS_OF_MAKESPAN),
             MOST_MS);
 
-    *search_task =
-        (struct search_task){plan->serial,
-                             xcalloc(left, sizeof(uint32_t)),
-                             core->rules->placement,
-                             {plan->like.submission_id, (uint64_t)MAX(ms, 1) * SEARCH_WORK_PER_MS},
-                             time_matrix_new(left, slots)};
+    *search_task = (struct search_task){
+        plan->serial,
+        xcalloc(left, sizeof(uint32_t)),
+        core->rules->placement,
+        {plan->traits.submission_id, (uint64_t)MAX(ms, 1) * SEARCH_WORK_PER_MS},
+        time_matrix_new(left, slots)};
     for (uint32_t i = 0; i < slots; i++) {
         search_task->matrix.ready[i] =
             (double)(slot_free_us(core, &plan->slots[i], now_us) - now_us) / SECOND_US;
@@ -61,8 +61,8 @@ void search_task_run(struct search_task *search_task)
                     &search_task->schedule);
 }
 
-static void candidate_schedule(struct core *core, struct plan *plan,
-                               struct search_task *search_task, int64_t now_us)
+static void adopt_if_better(struct core *core, struct plan *plan, struct search_task *search_task,
+                            int64_t now_us)
 {
     struct schedule *schedule = &search_task->schedule;
     uint32_t left, kept = 0;
@@ -83,7 +83,7 @@ static void candidate_schedule(struct core *core, struct plan *plan,
         schedule->machine_of[kept++] = slot;
     }
     if (kept && makespan * SECOND_US < (double)(end_us - now_us)) {
-        plan_deal(plan, search_task->tasks, schedule->machine_of, kept);
+        plan_assign(plan, search_task->tasks, schedule->machine_of, kept);
         core->changed = true;
     }
 }
@@ -92,7 +92,7 @@ void search_task_return(struct core *core, struct search_task *search_task, int6
 {
     VEC_EACH (plan, core->plans)
         if ((*plan)->serial == search_task->plan_serial)
-            candidate_schedule(core, *plan, search_task, now_us);
+            adopt_if_better(core, *plan, search_task, now_us);
     search_task_free(search_task);
 }
 

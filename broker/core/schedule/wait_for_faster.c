@@ -3,8 +3,10 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "broker/core/fit/fit.h"
 #include "broker/core/fit/forecast.h"
 #include "broker/core/fit/lending.h"
+#include "broker/core/fit/node_filter.h"
 #include "broker/core/model/job_index.h"
 #include "broker/core/queue/queue.h"
 
@@ -14,64 +16,67 @@
 /* These bound the work of a pass. */
 enum {
     MOST_WAITS = 256,
-    MOST_ALIKE = 16,
+    MOST_WITH_SAME_REQUEST = 16,
     MOST_GROUPS_SEEN = 64
 };
 
-struct prospect {
+struct faster_gpu {
     struct run *run;
     int64_t ready_us, completion_us;
 };
 
-struct lookout {
+struct faster_search {
     struct core *core;
     const struct fit_query *query;
     int64_t latest_ready_us, latest_completion_us;
-    VEC(struct prospect) found;
+    VEC(struct faster_gpu) found;
 };
 
-static void look_at_group(struct lookout *out, const struct candidate *candidate,
+static void look_at_group(struct faster_search *search, const struct candidate *candidate,
                           const struct gpu_group *group)
 {
-    const struct fit_query *query = out->query;
-    struct amount room = fit_query_room(query, group), need = request_least(query->request, group);
+    const struct fit_query *query = search->query;
+    struct amount room = fit_room(query, group), need = request_least(query->request, group);
     int64_t span_us =
         forecast_run_us(query, candidate) + forecast_delay_us(query, candidate, group->node);
     struct run *run;
 
-    if (group->hold.active || group->node->groups[0].hold.active || !fit_query_allows(query, group))
+    if (group->hold.active || group->node->groups[0].hold.active ||
+        node_filter(query, group) != OBSTACLE_NONE)
         return;
     DL_FOREACH (group->node->runs, run) {
-        if (run->awaited_in_pass == out->core->passes ||
+        if (run->awaited_in_pass == search->core->passes ||
             !amount_covers(amount_plus(room, run_holds_in(run, group)), need))
             continue;
 
-        int64_t ready_us = forecast_end_us(out->core, run, query->now_us);
+        int64_t ready_us = forecast_end_us(search->core, run, query->now_us);
 
-        if (ready_us <= out->latest_ready_us && ready_us + span_us <= out->latest_completion_us)
-            VEC_PUSH(out->found, (struct prospect){run, ready_us, ready_us + span_us});
+        if (ready_us <= search->latest_ready_us &&
+            ready_us + span_us <= search->latest_completion_us)
+            VEC_PUSH(search->found, (struct faster_gpu){run, ready_us, ready_us + span_us});
     }
 }
 
-static void look_at_candidate(struct lookout *out, const struct candidate *candidate)
+static void look_at_candidate(struct faster_search *search, const struct candidate *candidate)
 {
     int seen = 0;
 
     /* A job that is ahead would take what comes free there. */
-    if (candidate->gpu_type->wanted_in_pass == out->core->passes ||
-        lending_denies_candidate(out->query, candidate) ||
-        out->query->now_us + forecast_run_us(out->query, candidate) >= out->latest_completion_us)
+    if (candidate->gpu_type->wanted_in_pass == search->core->passes ||
+        lending_denies_candidate(search->query, candidate) ||
+        search->query->now_us + forecast_run_us(search->query, candidate) >=
+            search->latest_completion_us)
         return;
     TREE_EACH (group, &candidate->gpu_type->by_next_end, struct gpu_group, in_by_next_end) {
         if (++seen > MOST_GROUPS_SEEN)
             break;
-        look_at_group(out, candidate, group);
+        look_at_group(search, candidate, group);
     }
 }
 
 static int soonest_first(const void *a, const void *b)
 {
-    const struct prospect *x = a, *y = b;
+    const struct faster_gpu *x = a, *y = b;
 
     return x->completion_us != y->completion_us ? COMPARE(x->completion_us, y->completion_us)
                                                 : COMPARE(x->run->job->id, y->run->job->id);
@@ -92,28 +97,34 @@ const struct faster_gpu_wait *faster_wait_of(const struct core *core, const stru
     return wait && wait->pass == core->passes ? wait : NULL;
 }
 
-bool faster_is_awaited(struct core *core, struct job *job, const struct fit_query *query,
-                       int64_t completion_us)
+/*
+ * Whether the job, and those behind it with the same request, would all finish clearly sooner than
+ * `completion_us` from now, each by waiting for one run to end. If so, this notes the wait, and no
+ * other job may wait for those runs in this pass.
+ */
+static bool is_worth_waiting(struct core *core, struct job *job, const struct fit_query *query,
+                             int64_t completion_us)
 {
     struct faster_gpu_wait *wait = wait_of(core, job);
-    size_t alike = queue_subqueue_size(job);
+    size_t same_request = queue_subqueue_size(job);
     int64_t latest_us = query->now_us + MIN((int64_t)(CLEARLY_SOONER * (double)completion_us),
                                             completion_us - LEAST_SAVING_US);
-    struct lookout out = {core, query, wait ? wait->until_us : latest_us, latest_us};
+    struct faster_search search = {core, query, wait ? wait->until_us : latest_us, latest_us};
 
-    if (job->is_done_waiting || alike > MOST_ALIKE || (!wait && core->waits.len == MOST_WAITS))
+    if (job->is_done_waiting || same_request > MOST_WITH_SAME_REQUEST ||
+        (!wait && core->waits.len == MOST_WAITS))
         return false;
     VEC_EACH (candidate, query->request->candidates)
-        look_at_candidate(&out, candidate);
+        look_at_candidate(&search, candidate);
 
-    bool waits = out.found.len && out.found.len >= alike;
+    bool waits = search.found.len && search.found.len >= same_request;
 
     if (waits) {
-        qsort(out.found.items, out.found.len, sizeof(struct prospect), soonest_first);
-        for (size_t i = 0; i < alike; i++)
-            out.found.items[i].run->awaited_in_pass = core->passes;
+        qsort(search.found.items, search.found.len, sizeof(struct faster_gpu), soonest_first);
+        for (size_t i = 0; i < same_request; i++)
+            search.found.items[i].run->awaited_in_pass = core->passes;
 
-        const struct prospect *best = out.found.items;
+        const struct faster_gpu *best = search.found.items;
 
         if (!wait)
             VEC_PUSH(core->waits,
@@ -128,8 +139,21 @@ bool faster_is_awaited(struct core *core, struct job *job, const struct fit_quer
         wait->node_id = best->run->node->id;
         wait->pass = core->passes;
     }
-    VEC_FREE(out.found);
+    VEC_FREE(search.found);
     return waits;
+}
+
+bool faster_wait_instead(struct pass *pass, struct job *job, const struct fit_query *query)
+{
+    int64_t completion_us = query->request->candidates.len > 1 && forecast_is_informed(query)
+                                ? placement_completion_us(&pass->admitted, query)
+                                : NEVER_US;
+
+    if (completion_us == NEVER_US || !is_worth_waiting(pass->core, job, query, completion_us) ||
+        !pass_hold_room(pass, query, faster_wait_of(pass->core, job)->until_us))
+        return false;
+    queue_skip_subqueue(&pass->core->queue, job);
+    return true;
 }
 
 void faster_review(struct core *core, int64_t now_us)

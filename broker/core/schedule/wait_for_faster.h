@@ -1,16 +1,10 @@
 /* A job that fits now may wait for a faster GPU that is busy, once, and only until it is due. */
 #pragma once
 
-#include "broker/core/fit/fit.h"
-#include "broker/core/model/state.h"
+#include "broker/core/schedule/pass.h"
 
-/*
- * Whether the job, and the jobs behind it that ask for the same, would all finish clearly sooner
- * than `completion_us` from now, each by waiting for one run to end. If so, those runs are theirs
- * for this pass.
- */
-bool faster_is_awaited(struct core *core, struct job *job, const struct fit_query *query,
-                       int64_t completion_us);
+/* Returns true if the job is to wait for a faster GPU, and has been skipped for this pass. */
+bool faster_wait_instead(struct pass *pass, struct job *job, const struct fit_query *query);
 /* NULL unless the last pass had it wait. */
 const struct faster_gpu_wait *faster_wait_of(const struct core *core, const struct job *job);
 /* At the start of a pass. */

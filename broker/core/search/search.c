@@ -26,8 +26,8 @@ const char *placement_names(void)
     return "min-min, qos-min-min, balanced-min-min, ga-adaptive, ga-linear or ga-quantum";
 }
 
-bool placement_sketch(const struct placement *placement, const struct time_matrix *matrix,
-                      uint64_t most_work, struct schedule *schedule)
+bool placement_solve_quickly(const struct placement *placement, const struct time_matrix *matrix,
+                             uint64_t most_work, struct schedule *schedule)
 {
     placement->build(matrix, schedule);
     return (placement->descends && schedule_descend(matrix, schedule, most_work) >= most_work) ||
@@ -40,7 +40,7 @@ void placement_solve(const struct placement *placement, const struct time_matrix
     struct evolution evolution;
 
     if (!placement->evolve) {
-        placement_sketch(placement, matrix, terms->skips_anneal ? 0 : terms->work, schedule);
+        placement_solve_quickly(placement, matrix, terms->skips_anneal ? 0 : terms->work, schedule);
         return;
     }
     placement->build(matrix, schedule);

@@ -26,7 +26,8 @@ struct placement {
     heuristic *build;                            /* makes the first schedule */
     bool descends;                               /* schedule_descend then improves it */
     void (*evolve)(struct evolution *evolution); /* the genetic search, or NULL */
-    bool is_blind; /* run times are ignored, and a job takes the first node that has room */
+    bool
+        ignores_run_times; /* run times are ignored, and a job takes the first node that has room */
 };
 
 struct search_terms {
@@ -46,8 +47,8 @@ const struct placement *placement_named(const char *name);
 const char *placement_names(void);
 
 /* Fills a new schedule by the quick stage alone. Returns whether a search could shorten it. */
-bool placement_sketch(const struct placement *placement, const struct time_matrix *matrix,
-                      uint64_t most_work, struct schedule *schedule);
+bool placement_solve_quickly(const struct placement *placement, const struct time_matrix *matrix,
+                             uint64_t most_work, struct schedule *schedule);
 /* Fills a new schedule by both stages. */
 void placement_solve(const struct placement *placement, const struct time_matrix *matrix,
                      const struct search_terms *terms, struct schedule *schedule);

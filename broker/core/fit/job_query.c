@@ -1,0 +1,107 @@
+#include "broker/core/fit/job_query.h"
+
+#include "broker/core/fit/accounts.h"
+#include "broker/core/fit/fit.h"
+#include "broker/core/fit/reservations.h"
+#include "broker/core/model/run_times.h"
+#include "broker/core/queue/queue.h"
+
+enum headroom headroom_choose(const struct cluster *cluster, struct resource_request *request,
+                              struct fit_query query)
+{
+    if (request->wanted->gpus)
+        return HEADROOM_NONE;
+    /* A search that finds nothing visits every node, so its result is kept. */
+    if (request->headroom_version != cluster->nodes_version) {
+        request->headroom_version = cluster->nodes_version;
+        request->fits_beside_headroom =
+            fit_ever(&(struct fit_query){request, .headroom = HEADROOM_ALL_GPUS}, true);
+    }
+    query.headroom = HEADROOM_ALL_GPUS;
+    return request->fits_beside_headroom && fit_ever(&query, true) ? HEADROOM_ALL_GPUS
+                                                                   : HEADROOM_ONE_GPU;
+}
+
+/* Its estimate, else what its name has taken, else the mean of its user's last two jobs; or 0. */
+static int64_t predict_us(const struct job *job, const struct run_times *learned)
+{
+    const UserTurn *turn = &job->submission->user->record;
+
+    if (job->request->wanted->n_estimates)
+        return request_run_s(job->request) * SECOND_US;
+    if (learned)
+        return run_times_typical_s(learned) * SECOND_US;
+    return turn->run_before_us ? (turn->last_run_us + turn->run_before_us) / 2 : turn->last_run_us;
+}
+
+/*
+ * Returns the user's first waiting job, if only jobs that overtook it keep it over the limit on
+ * GPUs. No more may overtake it then, or a stream of small jobs would keep it waiting for ever.
+ */
+static const struct job *overtaken_job(struct core *core, const struct job *job, int64_t now_us)
+{
+    const struct user *user = job->submission->user;
+    const struct job *first = TREE_ITEM(tree_first(&user->waiting), struct job, in_user);
+    uint32_t most = job->request->qos->max_gpus_per_user;
+
+    if (!most || !first || first->id != user->record.head_job_id ||
+        first->request->qos != job->request->qos ||
+        first->request->wanted->gpus <= job->request->wanted->gpus)
+        return NULL;
+
+    uint32_t gpus = first->request->wanted->gpus;
+
+    if (user->qos_usage[job->request->qos_index].gpus + gpus <= most)
+        return NULL;
+    TREE_EACH (own, &user->running, struct job, in_user)
+        if (own->request->qos == job->request->qos &&
+            (own->run ? own->run->record->started_us : now_us) <= user->record.head_since_us)
+            gpus += own->request->wanted->gpus;
+    request_resolve(&core->requests, first->request);
+    return gpus <= most && fit_ever(&(struct fit_query){.request = first->request}, true) ? first
+                                                                                          : NULL;
+}
+
+struct fit_query fit_query_for_job(struct core *core, struct job *job, int64_t now_us)
+{
+    struct user *user = job->submission->user;
+    const struct run_times *learned = run_times_of(core, job);
+    struct fit_query query = {
+        job->request,
+        user,
+        now_us,
+        core->rules->backfill == BACKFILL_PREDICTIVE ? predict_us(job, learned) : 0,
+        user,
+        core->rules,
+        .learned = learned,
+        .waits_since_us = MAX(job->submission->submitted_us, job->request->last_start_us)};
+
+    request_resolve(&core->requests, job->request);
+    for (size_t i = user->exclusions.len; i-- > 0;)
+        if (user->exclusions.items[i].until_us <= now_us)
+            VEC_DROP(user->exclusions, i);
+    /* If only barred nodes could hold it, it goes to one, to fail there with the cause. */
+    if (!user->exclusions.len)
+        query.excluded_for = NULL;
+    else
+        query.only_firm_exclusions = !fit_ever(&query, false);
+    VEC_EACH (reservation, core->reservations)
+        query.has_reservation =
+            query.has_reservation || reservation_holds_for(reservation->terms, &query);
+    query.is_out_of_funds = billing_is_out_of_funds(core, job, now_us);
+    query.yields_to = overtaken_job(core, job, now_us);
+    query.headroom = headroom_choose(&core->cluster, job->request, query);
+    return query;
+}
+
+struct fit_query fit_query_for_new_job(struct core *core, uint32_t user_id,
+                                       struct resource_request *request, int64_t now_us)
+{
+    struct submission submission = {.user = queue_user(&core->queue, user_id),
+                                    .submitted_us = MAX(now_us, core->last_stamp_us + 1)};
+    struct fit_query query = fit_query_for_job(
+        core, &(struct job){.submission = &submission, .request = request}, now_us);
+
+    query.only_firm_exclusions = false;
+    return query;
+}

@@ -1,0 +1,92 @@
+/* What a job costs: the terms of an attempt that starts, and a quote before submission. */
+#include "broker/core/fit/accounts.h"
+
+#include "broker/core/fit/never_fits.h"
+#include "broker/core/fit/node_filter.h"
+#include "proto/model/cost.h"
+
+/* Cores that it did not ask for never count for more than its GPUs. */
+static uint32_t gpu_equivalents_of(const struct core *core, const struct partition *partition,
+                                   const Resources *wanted, const struct gpu_group *group)
+{
+    struct amount ratio = {WHOLE_GPU, partition->cpus_per_gpu};
+    uint32_t cpus = wanted->all_cpus && group ? group->node->inventory->cpus : wanted->cpus;
+
+    if (!ratio.cpus && *partition->name)
+        ratio = core->cluster.partition_totals[partition - core->rules->partitions.items];
+    return cost_gpu_equivalents(wanted->gpus, cpus ? cpus : !wanted->gpus,
+                                whole_gpus(ratio.milligpus), ratio.cpus);
+}
+
+Terms billing_terms(const struct core *core, const struct job *job,
+                    const struct allocation *allocation)
+{
+    const struct candidate *candidate =
+        request_candidate(job->request, allocation->group->gpu_type);
+    Terms terms = TERMS__INIT;
+
+    terms.partition = (char *)candidate->partition->name;
+    terms.qos = (char *)job->request->qos->name;
+    terms.account = (char *)billing_account_name(core, job);
+    terms.time_limit_s = candidate->limit_s;
+    terms.price = candidate->partition->price;
+    terms.gpu_equivalents =
+        gpu_equivalents_of(core, candidate->partition, job->request->wanted, allocation->group);
+    return terms;
+}
+
+static void widen_quote(const struct core *core, const struct resource_request *request,
+                        const struct partition *partition, const struct gpu_group *group,
+                        uint32_t limit_s, Quote *quote)
+{
+    uint32_t gpus = gpu_equivalents_of(core, partition, request->wanted, group);
+    int64_t per_hour = cost_per_hour(&(Terms){.price = partition->price, .gpu_equivalents = gpus});
+
+    quote->charges_for_cores |= per_hour && gpus > request->wanted->gpus;
+    quote->least_per_hour = MIN(quote->least_per_hour, per_hour);
+    quote->most_per_hour = MAX(quote->most_per_hour, per_hour);
+    if (per_hour && !limit_s)
+        quote->most_in_all = -1;
+    else if (quote->most_in_all >= 0)
+        quote->most_in_all = MAX(quote->most_in_all, money_for(per_hour, limit_s * SECOND_US));
+}
+
+/* For partitions whose nodes have not joined. */
+static void quote_by_rules(struct core *core, const struct resource_request *request, Quote *quote,
+                           struct error *error)
+{
+    const char *model = request->wanted->gpu_model;
+    uint32_t limit_s;
+
+    VEC_EACH (partition, core->rules->partitions)
+        if (request_allows_partition(&core->requests, request, partition, partition->gpu_model) &&
+            (!*model || gpu_model_matches(model, partition->gpu_model)) &&
+            request_suits(request, partition, &limit_s, error))
+            widen_quote(core, request, partition, NULL, limit_s, quote);
+}
+
+bool billing_quote(struct core *core, struct resource_request *request, Quote *quote,
+                   struct error *error)
+{
+    *quote = (Quote)QUOTE__INIT;
+    quote->currency = (char *)core->rules->currency;
+    quote->least_per_hour = INT64_MAX;
+    request_resolve(&core->requests, request);
+    VEC_EACH (candidate, request->candidates) {
+        TREE_EACH (group, &candidate->gpu_type->groups, struct gpu_group, in_gpu_type) {
+            if (node_filter(&(struct fit_query){.request = request}, group) != OBSTACLE_NONE)
+                continue;
+            widen_quote(core, request, candidate->partition, group, candidate->limit_s, quote);
+            /* Only a whole node's price depends on the node. */
+            if (!request->wanted->all_cpus)
+                break;
+        }
+    }
+    if (quote->least_per_hour != INT64_MAX)
+        return true;
+    never_fits_explain(&core->cluster, request, error);
+    quote_by_rules(core, request, quote, error);
+    if (!core->rules->partitions.len)
+        quote->least_per_hour = 0;
+    return quote->least_per_hour != INT64_MAX;
+}
