@@ -1,4 +1,10 @@
-/* Builds the LaunchSpec of a verified job: its command, environment, files and limits. */
+/*
+ * worker/exec builds a job's launch and hands it to a supervisor (supervisor_pool.h). It also keeps
+ * what a launch leaves on the node: the attempt store, the logs and orphaned processes. This folder
+ * may use base, proto, store, and worker's ipc, cgroup, sandbox, node and auth.
+ *
+ * This header builds the LaunchSpec of a verified job: its command, environment, files and limits.
+ */
 #pragma once
 
 #include "proto/records.pb-c.h"
