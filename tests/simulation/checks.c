@@ -9,7 +9,7 @@
 /* A process that began within this long of a job's start can have slipped past the driver. */
 #define FOREIGN_NOTICE_US (2 * SECOND_US)
 
-void check_start(const struct machine *machine, const struct job_cgroup_process *process)
+void check_start(const struct machine *machine, const struct job_process *process)
 {
     uint64_t id = process->status.control.id.job_id, cpus = process->cpus,
              mem_mib = process->mem_mib;
@@ -37,7 +37,7 @@ void check_start(const struct machine *machine, const struct job_cgroup_process 
             violation("job %" PRIu64 " starts on a GPU that is in foreign use", id);
 }
 
-void check_thaw(const struct job_cgroup_process *process)
+void check_thaw(const struct job_process *process)
 {
     uint64_t id = process->status.control.id.job_id;
 

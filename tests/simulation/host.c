@@ -1,4 +1,4 @@
-/* The rest of what a worker finds around it: the driver, accounts, logs and the boot id. */
+/* Replaces the rest of a worker's machine: the GPU driver, /proc, signals, accounts and logs. */
 #include "base/os/process.h"
 #include "base/os/procfs.h"
 #include "tests/simulation/world.h"
@@ -31,14 +31,14 @@ void probe_client_close(struct probe_client *client)
     client->deadline_us = NEVER_US;
 }
 
-void probe_client_ask_gpus(struct probe_client *client, int64_t patience_us, bool afresh)
+void probe_client_ask_gpus(struct probe_client *client, int64_t timeout_us, bool in_new_probe)
 {
     bool hangs = world.now_us < here()->driver_hangs_until_us;
 
     client->killed = hangs;
     client->deadline_us =
         clock_steady_us() +
-        (hangs ? patience_us : chance_us(afresh ? SECOND_US : 30 * MILLISECOND_US));
+        (hangs ? timeout_us : chance_us(in_new_probe ? SECOND_US : 30 * MILLISECOND_US));
 }
 
 static ProbedGpu *probe_gpu(struct arena *arena, const struct machine *machine, uint32_t index)
@@ -106,12 +106,12 @@ bool accounts_map(struct arena *arena, const struct account_rules *rules,
 
     (void)rules;
     *account = (struct account){arena_strdup(arena, user->name), "/"};
-    /* One machine has no account for one user. */
+    /* The second machine has no account for user2, so that the broker meets that refusal. */
     return here() != &world.machines[1] || user->name[4] != '2' ||
            FAIL(error, "node %s has no account for %s", node, user->name);
 }
 
-/* No job has a cgroup here, or writes anything. */
+/* Simulated jobs have no cgroups and write no output. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 struct path logs_path(const struct logs *logs, const AttemptId *id)

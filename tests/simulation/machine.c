@@ -1,4 +1,7 @@
-/* A worker's machine: supervisors and their jobs as they really are, whatever anyone believes. */
+/*
+ * Replaces a worker's supervisors, and runs their jobs in simulated time. What happens here is the
+ * truth, against which the checks compare what the broker and the workers believe.
+ */
 #include <inttypes.h>
 #include <string.h>
 #include <utlist.h>
@@ -12,45 +15,46 @@ static struct machine *here(void)
     return CONTAINER_OF(world.current, struct machine, actor);
 }
 
-static struct job_cgroup_process *process_of(const struct supervisor *supervisor)
+static struct job_process *process_of(const struct supervisor *supervisor)
 {
-    return CONTAINER_OF(supervisor->status, struct job_cgroup_process, status);
+    return CONTAINER_OF(supervisor->status, struct job_process, status);
 }
 
-static int64_t freeze_us(const struct machine *machine, const struct job_cgroup_process *process)
+static int64_t freeze_us(const struct machine *machine, const struct job_process *process)
 {
     return world_time_of(&machine->actor,
                          lease_freeze_us(process->status.control.contact_us, process->lease_s));
 }
 
-static int64_t lease_end_us(const struct machine *machine, const struct job_cgroup_process *process)
+static int64_t lease_end_us(const struct machine *machine, const struct job_process *process)
 {
     return process->lease_s ? world_time_of(&machine->actor, process->status.control.contact_us +
                                                                  process->lease_s * SECOND_US)
                             : NEVER_US;
 }
 
-static int64_t ran_us(const struct job_cgroup_process *process)
+static int64_t ran_us(const struct job_process *process)
 {
     return (process->frozen_since_us ? process->frozen_since_us : world.now_us) -
            process->started_us - process->frozen_us;
 }
 
-static int64_t own_end_us(const struct job_cgroup_process *process)
+/* Returns when the job would end by itself or at its time limit. */
+static int64_t own_end_us(const struct job_process *process)
 {
     int64_t limit_us = process->limit_s ? process->limit_s * SECOND_US : NEVER_US;
 
     return process->started_us + process->frozen_us + MIN(process->task->run_us, limit_us);
 }
 
-static bool stays_frozen(const struct machine *machine, const struct job_cgroup_process *process)
+static bool stays_frozen(const struct machine *machine, const struct job_process *process)
 {
     return process->status.control.stop_phase == STATUS_NONE &&
            world.now_us >= freeze_us(machine, process);
 }
 
-static int64_t process_next_us(const struct machine *machine,
-                               const struct job_cgroup_process *process)
+/* Returns the time of the next thing that happens to this process. */
+static int64_t process_next_us(const struct machine *machine, const struct job_process *process)
 {
     if (process->supervised && !process->started_us)
         return process->starts_us;
@@ -58,8 +62,10 @@ static int64_t process_next_us(const struct machine *machine,
         return NEVER_US;
     if (process->frozen_since_us)
         return process->supervised && !stays_frozen(machine, process) ? world.now_us : NEVER_US;
-    /* Nothing can hold a lease for a job whose supervisor and worker are both gone, so that is left
-     * out. */
+    /*
+     * Nothing enforces the lease of a job whose supervisor and worker are both gone. The simulation
+     * leaves that case out, by letting such a job end with its lease.
+     */
     if (!process->supervised)
         return lease_end_us(machine, process);
     if (process->status.report.phase == STATUS_STARTED && !process->stops_us)
@@ -79,7 +85,7 @@ int64_t machine_next_us(const struct machine *machine)
     return next_us;
 }
 
-static void process_die(struct job_cgroup_process *process)
+static void process_die(struct job_process *process)
 {
     if (!process->live)
         return;
@@ -88,14 +94,14 @@ static void process_die(struct job_cgroup_process *process)
     process->live = false;
 }
 
-static void save_times(struct job_cgroup_process *process)
+static void save_times(struct job_process *process)
 {
     process->status.report.ended_us = clock_steady_us();
     process->status.report.ran_us = ran_us(process);
     process->status.frozen_us = world.now_us - process->started_us - ran_us(process);
 }
 
-static void report_end(struct machine *machine, struct job_cgroup_process *process,
+static void report_end(struct machine *machine, struct job_process *process,
                        enum status_phase phase)
 {
     struct status_report *report = &process->status.report;
@@ -113,7 +119,7 @@ static void report_end(struct machine *machine, struct job_cgroup_process *proce
     actor_wake(&machine->actor, world.now_us);
 }
 
-static void start(struct machine *machine, struct job_cgroup_process *process)
+static void start(struct machine *machine, struct job_process *process)
 {
     const struct status_control *control = &process->status.control;
 
@@ -138,7 +144,7 @@ static void start(struct machine *machine, struct job_cgroup_process *process)
     }
 }
 
-static void freeze(struct job_cgroup_process *process)
+static void freeze(struct job_process *process)
 {
     log_line("the process of job %" PRIu64 " is frozen", process->status.control.id.job_id);
     tally("jobs frozen");
@@ -147,7 +153,7 @@ static void freeze(struct job_cgroup_process *process)
     save_times(process);
 }
 
-static void thaw(struct job_cgroup_process *process)
+static void thaw(struct job_process *process)
 {
     log_line("the process of job %" PRIu64 " goes on", process->status.control.id.job_id);
     tally("frozen jobs that went on");
@@ -158,7 +164,7 @@ static void thaw(struct job_cgroup_process *process)
     save_times(process);
 }
 
-static void advance(struct machine *machine, struct job_cgroup_process *process)
+static void advance(struct machine *machine, struct job_process *process)
 {
     struct status_control *control = &process->status.control;
 
@@ -178,7 +184,7 @@ static void advance(struct machine *machine, struct job_cgroup_process *process)
     } else if (!process->kills_at_lease_end) {
         freeze(process);
     } else {
-        /* It ignores SIGTERM, and lives to the lease's last moment. */
+        /* The job ignores SIGTERM, and so lives until the last moment of its lease. */
         tally("leases that ran out");
         control->stop_phase = STATUS_INTERRUPTED;
         process->stops_us = lease_end_us(machine, process);
@@ -197,7 +203,7 @@ void machine_kill_supervisor(struct machine *machine)
     if (!machine->processes.len)
         return;
 
-    struct job_cgroup_process *process =
+    struct job_process *process =
         machine->processes.items[chance_below((uint32_t)machine->processes.len)];
 
     if (!process->supervised)
@@ -213,11 +219,11 @@ void machine_kill_supervisor(struct machine *machine)
 void machine_power_off(struct machine *machine)
 {
     VEC_EACH (each, machine->processes) {
-        struct job_cgroup_process *process = *each;
+        struct job_process *process = *each;
 
         process_die(process);
         process->supervised = false;
-        /* The slot's last writes may not have reached the disk. */
+        /* The last writes to the status file may not have reached the disk. */
         if (chance_below(2))
             process->status.report = (struct status_report){0};
     }
@@ -231,7 +237,7 @@ void machine_free(struct machine *machine)
     VEC_FREE(machine->processes);
 }
 
-static struct supervisor *attach(struct supervisors *pool, struct job_cgroup_process *process)
+static struct supervisor *attach(struct supervisors *pool, struct job_process *process)
 {
     struct supervisor *supervisor = process->supervisor = xcalloc(1, sizeof(*supervisor));
 
@@ -276,6 +282,7 @@ struct supervisor *supervisors_find(const struct supervisors *pool, const Attemp
     return NULL;
 }
 
+/* Finds NAME=VALUE in a list of strings, and returns the value, or "0" if there is none. */
 static const char *value_in(blob list, const char *name)
 {
     const char *found = memmem(list.data, list.len, name, strlen(name));
@@ -283,7 +290,7 @@ static const char *value_in(blob list, const char *name)
     return found ? found + strlen(name) : "0";
 }
 
-struct supervisor *supervisors_launch(struct supervisors *pool, const AttemptId *id, blob packed,
+struct supervisor *supervisors_launch(struct supervisors *pool, const AttemptId *id, blob spec,
                                       int64_t contact_us, struct error *error)
 {
     struct machine *machine = here();
@@ -293,21 +300,21 @@ struct supervisor *supervisors_launch(struct supervisors *pool, const AttemptId 
         return NULL;
     }
 
-    struct job_cgroup_process *process = xcalloc(1, sizeof(*process));
+    struct job_process *process = xcalloc(1, sizeof(*process));
     struct arena arena = {0};
-    const LaunchSpec *spec = codec_unpack(&arena, &launch_spec__descriptor, packed);
+    const LaunchSpec *unpacked = codec_unpack(&arena, &launch_spec__descriptor, spec);
 
     process->task =
-        &world.tasks[strtoul(value_in(spec->arguments, "task="), NULL, 10) +
-                     strtoul(value_in(spec->environment, "GPOOL_ARRAY_TASK_ID="), NULL, 10)];
+        &world.tasks[strtoul(value_in(unpacked->arguments, "task="), NULL, 10) +
+                     strtoul(value_in(unpacked->environment, "GPOOL_ARRAY_TASK_ID="), NULL, 10)];
     for (uint32_t i = 0; i < machine->gpu_count; i++)
-        process->gpus |= (unsigned)(strstr(value_in(spec->environment, "GPOOL_GPU_UUIDS="),
+        process->gpus |= (unsigned)(strstr(value_in(unpacked->environment, "GPOOL_GPU_UUIDS="),
                                            machine_gpu_uuid(machine, i)) != NULL)
                          << i;
-    process->cpus = (uint32_t)strtoul(value_in(spec->environment, "GPOOL_CPUS="), NULL, 10);
-    process->mem_mib = spec->mem_mib;
-    process->lease_s = spec->lease_s;
-    process->limit_s = spec->time_limit_s;
+    process->cpus = (uint32_t)strtoul(value_in(unpacked->environment, "GPOOL_CPUS="), NULL, 10);
+    process->mem_mib = unpacked->mem_mib;
+    process->lease_s = unpacked->lease_s;
+    process->limit_s = unpacked->time_limit_s;
     process->status.control.id = (struct status_id){id->job_id, id->epoch, id->serial};
     process->status.control.contact_us = contact_us;
     process->supervised = true;
@@ -334,7 +341,7 @@ struct supervisor *supervisors_next_event(struct supervisors *pool)
 
 void supervisors_release(struct supervisors *pool, struct supervisor *supervisor)
 {
-    struct job_cgroup_process *process = process_of(supervisor);
+    struct job_process *process = process_of(supervisor);
     struct machine *machine = here();
 
     DL_DELETE(pool->all, supervisor);
@@ -343,7 +350,7 @@ void supervisors_release(struct supervisors *pool, struct supervisor *supervisor
     if (world.current->doomed)
         return;
     if (process->live || process->supervised)
-        violation("%s lets go of job %" PRIu64 " while it runs", machine->actor.name,
+        violation("%s releases job %" PRIu64 " while it runs", machine->actor.name,
                   process->status.control.id.job_id);
     for (size_t i = machine->processes.len; i-- > 0;)
         if (machine->processes.items[i] == process)
@@ -370,7 +377,7 @@ void supervisors_add_note(const struct supervisors *pool, uint32_t uid, const ch
 void supervisor_stop(struct supervisor *supervisor, enum status_phase phase, const char *reason,
                      uint32_t grace_s)
 {
-    struct job_cgroup_process *process = process_of(supervisor);
+    struct job_process *process = process_of(supervisor);
 
     (void)reason;
     if (!actor_acts() || process->status.control.stop_phase != STATUS_NONE)
@@ -390,13 +397,13 @@ void supervisor_notify(struct supervisor *supervisor, const char *text)
 
 void supervisor_signal(struct supervisor *supervisor, int signal, enum signal_scope scope)
 {
-    violation("nobody signals, yet job %" PRIu64 " is to get signal %d in scope %d",
+    violation("no user sends a signal, yet job %" PRIu64 " is to get signal %d in scope %d",
               supervisor->status->control.id.job_id, signal, scope);
 }
 
 struct terminal_address supervisor_start_terminal_server(struct supervisor *supervisor)
 {
-    violation("nobody knocks, yet job %" PRIu64 " is to open its door",
+    violation("no user asks for a tunnel, yet job %" PRIu64 " is to serve terminals",
               supervisor->status->control.id.job_id);
 }
 
@@ -430,13 +437,12 @@ struct status_report supervisor_report(const struct supervisor *supervisor)
 
 bool orphans_kill(const struct job_cgroup_paths *cgroup, const struct run_mark *mark, pid_t group)
 {
-    struct job_cgroup_process *process =
-        CONTAINER_OF(cgroup, struct job_cgroup_process, status.control.cgroup);
+    struct job_process *process = CONTAINER_OF(cgroup, struct job_process, status.control.cgroup);
     bool any = process->live;
 
     (void)mark;
     (void)group;
-    /* They can take a while to die. */
+    /* Killed processes can take a while to die. */
     if (any && chance_below(2) && actor_acts())
         process_die(process);
     return any;

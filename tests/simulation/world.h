@@ -52,7 +52,7 @@ struct task {
     JobState final_state; /* PENDING until one has been saved */
 };
 
-struct job_cgroup_process {
+struct job_process {
     struct status_file status;
     struct task *task;
     unsigned gpus; /* a bit for each */
@@ -78,7 +78,7 @@ struct machine {
     int64_t dead_until_us[MOST_GPUS], foreign_from_us[MOST_GPUS], foreign_until_us[MOST_GPUS];
     int64_t driver_hangs_until_us, launches_fail_until_us;
     struct arena arena; /* lives as long as its worker */
-    VEC(struct job_cgroup_process *) processes;
+    VEC(struct job_process *) processes;
 };
 
 struct person {
@@ -174,8 +174,8 @@ void check_limits(void);
 void check_ledger(void);
 
 /* checks.c */
-void check_start(const struct machine *machine, const struct job_cgroup_process *process);
-void check_thaw(const struct job_cgroup_process *process);
+void check_start(const struct machine *machine, const struct job_process *process);
+void check_thaw(const struct job_process *process);
 void check_broker(void);
 bool check_all_ended(void);
 void check_outcomes(void);

@@ -1,16 +1,16 @@
-/* How a check reports. */
+/* The functions through which a check reports. */
 #include <stdio.h>
 #include <string.h>
 
 #include "tools/doctor/doctor.h"
 
-void doctor_find(struct doctor *doctor, enum verdict verdict, const char *format, ...)
+void doctor_report(struct doctor *doctor, enum finding_status status, const char *format, ...)
 {
     char text[2 * PATH_MAX];
 
     FORMAT_INTO(text, format);
     VEC_PUSH(doctor->findings,
-             (struct finding){doctor->check, verdict, arena_strdup(&doctor->arena, text), ""});
+             (struct finding){doctor->check, status, arena_strdup(&doctor->arena, text), ""});
 }
 
 void doctor_advise(struct doctor *doctor, const char *format, ...)
@@ -21,7 +21,7 @@ void doctor_advise(struct doctor *doctor, const char *format, ...)
     doctor->findings.items[doctor->findings.len - 1].remedy = arena_strdup(&doctor->arena, text);
 }
 
-const char *doctor_shell_word(struct doctor *doctor, const char *text)
+const char *doctor_shell_quote(struct doctor *doctor, const char *text)
 {
     const char *quoted = "'";
 

@@ -1,4 +1,4 @@
-/* Which folders this machine has: the caller's, those of `gpool up`, and the services'. */
+/* Finds the folders to check: the user's own, those of `gpool up`, and those of the services. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,12 +21,12 @@ static void add(struct doctor *doctor, const char *path, struct folder folder)
         if (strcmp(known->path, path) == 0)
             return;
     folder.path = arena_strdup(&doctor->arena, path);
-    folder.is_closed = access(path, R_OK | X_OK) != 0;
+    folder.is_unreadable = access(path, R_OK | X_OK) != 0;
     if (path_exists(path))
         VEC_PUSH(doctor->folders, folder);
 }
 
-static void add_those_of_up(struct doctor *doctor)
+static void add_folders_of_up(struct doctor *doctor)
 {
     static const char *const roles[] = {[FOLDER_BROKER] = "broker", [FOLDER_WORKER] = "worker"};
     struct up_settings settings;
@@ -34,7 +34,7 @@ static void add_those_of_up(struct doctor *doctor)
 
     if (!up_settings_load(&doctor->arena, &settings, &error)) {
         doctor->check = "daemons";
-        doctor_find(doctor, VERDICT_PROBLEM, "%s", error.text);
+        doctor_report(doctor, FINDING_PROBLEM, "%s", error.text);
         doctor_advise(doctor, "make it valid JSON again; it holds the options of 'gpool up'");
         return;
     }
@@ -43,7 +43,7 @@ static void add_those_of_up(struct doctor *doctor)
 
     for (enum folder_kind kind = FOLDER_BROKER; settings.values[SETTING_STATE] && kind <= last;
          kind++) {
-        const char *log = doctor_shell_word(doctor, daemon_log(&settings, roles[kind]).text);
+        const char *log = doctor_shell_quote(doctor, daemon_log(&settings, roles[kind]).text);
 
         add(doctor, daemon_state(&settings, roles[kind]).text,
             (struct folder){kind, .start = "gpool up",
@@ -62,7 +62,7 @@ static void add_daemon(struct doctor *doctor, const char *path, enum folder_kind
         folder.log = arena_printf(&doctor->arena, "sudo journalctl -u %s", service->name);
     } else {
         folder.start = arena_printf(&doctor->arena, "%s --state %s, with its usual options",
-                                    service->name, doctor_shell_word(doctor, path));
+                                    service->name, doctor_shell_quote(doctor, path));
     }
     add(doctor, path, folder);
 }
@@ -73,7 +73,7 @@ static bool add_named(struct doctor *doctor, const char *path, struct error *err
         return FAIL(error, "cannot read %s: %s", path, strerror(errno));
     if (!path_exists(path_format("%s/store.mdb", path).text))
         return FAIL(error, "%s has no store.mdb, so it is not a broker's or a worker's", path);
-    /* Only a worker has logs, and it has them before it has joined. */
+    /* Only a worker has a `logs` folder, and it makes that even before it has joined. */
     add_daemon(doctor, path,
                path_exists(path_format("%s/logs", path).text) ? FOLDER_WORKER : FOLDER_BROKER);
     return true;
@@ -85,7 +85,7 @@ bool doctor_find_folders(struct doctor *doctor, const char *states, struct error
 
     if (member_exists(home.text) || (path_exists(home.text) && access(home.text, X_OK) != 0))
         add(doctor, home.text, (struct folder){FOLDER_USER});
-    add_those_of_up(doctor);
+    add_folders_of_up(doctor);
     if (!states) {
         add_daemon(doctor, broker_service.state, FOLDER_BROKER);
         add_daemon(doctor, worker_service.state, FOLDER_WORKER);

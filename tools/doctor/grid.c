@@ -1,4 +1,4 @@
-/* Whether this machine's daemons run, whether the broker takes its keys, and the two clocks. */
+/* Checks that the daemons run, that the broker accepts each key, and that the clocks agree. */
 #include <string.h>
 #include <sys/timex.h>
 
@@ -15,24 +15,24 @@
 void check_daemons(struct doctor *doctor)
 {
     VEC_EACH (folder, doctor->folders) {
-        if (folder->kind == FOLDER_USER || folder->is_closed)
+        if (folder->kind == FOLDER_USER || folder->is_unreadable)
             continue;
 
         const char *role = folder->kind == FOLDER_BROKER ? "broker" : "worker";
         pid_t pid = daemon_pid(folder->path);
 
         if (pid) {
-            doctor_find(doctor, VERDICT_OK, "the %s runs, as process %d", role, (int)pid);
+            doctor_report(doctor, FINDING_OK, "the %s runs, as process %d", role, (int)pid);
             continue;
         }
-        doctor_find(doctor, VERDICT_PROBLEM, "the %s of %s does not run", role, folder->path);
+        doctor_report(doctor, FINDING_PROBLEM, "the %s of %s does not run", role, folder->path);
         doctor_advise(doctor, "%s%s%s", folder->start, folder->log ? "; for the cause: " : "",
                       folder->log ? folder->log : "");
     }
 }
 
-static void advise_on_link(struct doctor *doctor, const struct folder *folder,
-                           const struct connection *connection)
+static void advise_on_connection(struct doctor *doctor, const struct folder *folder,
+                                 const struct connection *connection)
 {
     const struct folder *broker = doctor_folder_of(doctor, FOLDER_BROKER);
     struct address address;
@@ -42,18 +42,18 @@ static void advise_on_link(struct doctor *doctor, const struct folder *folder,
                       strstr(connection->failure.text, "cannot be used")
                           ? "install the broker's version of gpool"
                           : "ask an operator for a new token, and join with it");
-    else if (broker && !broker->is_closed && !daemon_pid(broker->path))
+    else if (broker && !broker->is_unreadable && !daemon_pid(broker->path))
         doctor_advise(doctor, "%s", broker->start);
     else
         doctor_advise(doctor, "see that it runs%s; if it has moved: %s --broker HOST:PORT",
                       address_parse(connection->grid->address, &address, &(struct error){""}) &&
                               address_is_loopback(&address)
-                          ? " on this very machine"
+                          ? " on this machine"
                           : ", and that no firewall blocks its TCP port",
                       folder->kind == FOLDER_USER ? "gpool join" : "gpool-worker");
 }
 
-/* What only the broker knows, and tells only people. */
+/* Reports the broker's own warning, and nodes that are down. It tells these only to users. */
 static void ask_for_warning(struct doctor *doctor, struct connection *connection)
 {
     connection_send(connection, EMPTY_MESSAGE(SUMMARIZE, summarize));
@@ -63,12 +63,12 @@ static void ask_for_warning(struct doctor *doctor, struct connection *connection
         reply && reply->body_case == MESSAGE__BODY_SUMMARY ? reply->summary : NULL;
 
     if (summary && *summary->warning) {
-        doctor_find(doctor, VERDICT_WARNING, "%s", summary->warning);
+        doctor_report(doctor, FINDING_WARNING, "%s", summary->warning);
         doctor_advise(doctor, "have its operator run 'gpool doctor' on the broker's machine");
     }
     if (summary && summary->nodes_up < summary->nodes) {
-        doctor_find(doctor, VERDICT_WARNING, "only %u of %u node%s up", summary->nodes_up,
-                    summary->nodes, summary->nodes == 1 ? " is" : "s are");
+        doctor_report(doctor, FINDING_WARNING, "only %u of %u node%s up", summary->nodes_up,
+                      summary->nodes, summary->nodes == 1 ? " is" : "s are");
         doctor_advise(doctor, "see 'gpool nodes', and run 'gpool doctor' on the others");
     }
 }
@@ -85,14 +85,14 @@ static void dial(struct doctor *doctor, const struct folder *folder)
     if (welcome) {
         doctor->broker_answered = true;
         doctor->clock_offset_us = welcome->now_us - clock_wall_us();
-        doctor_find(doctor, VERDICT_OK, "%s answers, and knows %s %s", connection.grid->address,
-                    role_name(holder->role), holder->name);
+        doctor_report(doctor, FINDING_OK, "%s answers, and knows %s %s", connection.grid->address,
+                      role_name(holder->role), holder->name);
         if (folder->kind == FOLDER_USER)
             ask_for_warning(doctor, &connection);
     } else {
-        doctor_find(doctor, VERDICT_PROBLEM, "for %s %s: %s", role_name(holder->role), holder->name,
-                    connection.failure.text);
-        advise_on_link(doctor, folder, &connection);
+        doctor_report(doctor, FINDING_PROBLEM, "for %s %s: %s", role_name(holder->role),
+                      holder->name, connection.failure.text);
+        advise_on_connection(doctor, folder, &connection);
     }
     connection_part(&connection);
     connection_free(&connection);
@@ -106,7 +106,8 @@ void check_broker(struct doctor *doctor)
         if (folder->is_member)
             dial(doctor, folder);
     if (doctor->findings.len == before)
-        doctor_find(doctor, VERDICT_SKIPPED, "there is no member's key to dial it with");
+        doctor_report(doctor, FINDING_SKIPPED,
+                      "there is no user's or worker's key to connect with");
 }
 
 void check_clock(struct doctor *doctor)
@@ -115,20 +116,20 @@ void check_clock(struct doctor *doctor)
     bool is_synchronized = adjtimex(&(struct timex){0}) != TIME_ERROR;
 
     if (apart_us > CLOCK_TOLERANCE_US) {
-        doctor_find(doctor, VERDICT_WARNING,
-                    "it is %s %s the broker's, which shifts the dates that you give and see",
-                    format_duration((uint64_t)((apart_us + SECOND_US / 2) / SECOND_US)).text,
-                    doctor->clock_offset_us < 0 ? "ahead of" : "behind");
+        doctor_report(doctor, FINDING_WARNING,
+                      "it is %s %s the broker's, which shifts the dates that you give and see",
+                      format_duration((uint64_t)((apart_us + SECOND_US / 2) / SECOND_US)).text,
+                      doctor->clock_offset_us < 0 ? "ahead of" : "behind");
         doctor_advise(doctor, SET_CLOCK ", here and on the broker's machine");
     } else if (!is_synchronized && doctor_folder_of(doctor, FOLDER_BROKER)) {
-        doctor_find(doctor, VERDICT_WARNING,
-                    "no time server sets it, and the broker here dates and bills jobs by it");
+        doctor_report(doctor, FINDING_WARNING,
+                      "no time server sets it, and the broker here dates and bills jobs by it");
         doctor_advise(doctor, SET_CLOCK);
     } else if (doctor->broker_answered) {
-        doctor_find(doctor, VERDICT_OK, "it agrees with the broker's");
+        doctor_report(doctor, FINDING_OK, "it agrees with the broker's");
     } else if (is_synchronized) {
-        doctor_find(doctor, VERDICT_OK, "a time server sets it");
+        doctor_report(doctor, FINDING_OK, "a time server sets it");
     } else {
-        doctor_find(doctor, VERDICT_SKIPPED, "there is no broker's clock to compare it with");
+        doctor_report(doctor, FINDING_SKIPPED, "there is no broker's clock to compare it with");
     }
 }

@@ -1,4 +1,4 @@
-/* gpool doctor: runs the checks, and prints what they find. */
+/* `gpool doctor`'s command line. It runs the checks, and prints their findings. */
 #include <string.h>
 
 #include "base/parse/flags.h"
@@ -15,7 +15,8 @@ enum {
 };
 
 static const struct flag flags[FLAG_COUNT] = {
-    [STATE] = {"state", 0, "DIR", "a daemon's folder, in place of the services'; may be repeated",
+    [STATE] = {"state", 0, "DIR",
+               "check this daemon's folder instead of the services'; may be repeated",
                .repeats = true},
     [JSON] = {"json", 0, NULL, "print JSON"},
 };
@@ -23,14 +24,15 @@ static const struct flag flags[FLAG_COUNT] = {
 static const struct usage usage = {
     "gpool doctor",
     "[--state DIR] [--json]",
-    "Check this machine's keys, daemons, link to the broker, clock, disk, driver and cgroups,\n"
-    "and name a remedy for each fault. Fails if it finds a problem; a warning is not one.",
+    "Check this machine's keys, daemons, connection to the broker, clock, disk, GPU driver, "
+    "cgroups\n"
+    "and sandbox, and name a remedy for each fault. A problem makes it fail; a warning does not.",
     "sudo gpool doctor",
     flags,
     FLAG_COUNT,
 };
 
-/* In this order, since the link needs the keys, and the clock the link. */
+/* The order matters: the broker check needs the keys, and the clock check needs the broker. */
 static const struct {
     const char *name;
     check *run;
@@ -40,14 +42,14 @@ static const struct {
     {"cgroups", check_cgroups}, {"sandbox", check_sandbox},
 };
 
-static const char *const verdicts[] = {"ok", "skipped", "warning", "problem"};
+static const char *const status_names[] = {"ok", "skipped", "warning", "problem"};
 
-static size_t count_of(const struct doctor *doctor, enum verdict verdict)
+static size_t count_of(const struct doctor *doctor, enum finding_status status)
 {
     size_t count = 0;
 
     VEC_EACH (finding, doctor->findings)
-        count += finding->verdict == verdict;
+        count += finding->status == status;
     return count;
 }
 
@@ -57,7 +59,7 @@ static void print_json(const struct doctor *doctor)
 
     VEC_EACH (finding, doctor->findings)
         json_print_item(count++, json_pack("{sssssoso}", "check", finding->check, "status",
-                                           verdicts[finding->verdict], "finding",
+                                           status_names[finding->status], "finding",
                                            json_text_or_null(finding->text), "remedy",
                                            json_text_or_null(finding->remedy)));
     json_end_list(count);
@@ -65,14 +67,14 @@ static void print_json(const struct doctor *doctor)
 
 static void print_text(const struct doctor *doctor)
 {
-    size_t problems = count_of(doctor, VERDICT_PROBLEM),
-           warnings = count_of(doctor, VERDICT_WARNING);
+    size_t problems = count_of(doctor, FINDING_PROBLEM),
+           warnings = count_of(doctor, FINDING_WARNING);
     struct table table;
 
     table_start_plain(&table, 3);
     VEC_EACH (finding, doctor->findings) {
         table_cell(&table, "%s",
-                   finding->verdict == VERDICT_PROBLEM ? "PROBLEM" : verdicts[finding->verdict]);
+                   finding->status == FINDING_PROBLEM ? "PROBLEM" : status_names[finding->status]);
         table_cell(&table, "%s", finding->check);
         table_cell(&table, "%s", finding->text);
         if (!*finding->remedy)
@@ -102,7 +104,7 @@ int main(int argc, char **argv)
     }
     (values[JSON] ? print_json : print_text)(&doctor);
 
-    int status = count_of(&doctor, VERDICT_PROBLEM) ? EXIT_FAILURE : EXIT_SUCCESS;
+    int status = count_of(&doctor, FINDING_PROBLEM) ? EXIT_FAILURE : EXIT_SUCCESS;
 
     VEC_EACH (folder, doctor.folders)
         member_free(&folder->member);

@@ -1,4 +1,4 @@
-/* Whether a worker could run guests here. It makes the same trial as the worker does. */
+/* Checks that a worker could run guests here, by the same trial that the worker makes. */
 #include <errno.h>
 #include <string.h>
 
@@ -32,11 +32,11 @@ void check_sandbox(struct doctor *doctor)
     struct error fault = try_sandbox();
 
     if (!*fault.text) {
-        doctor_find(doctor, VERDICT_OK, "a worker started from here can run guests in a sandbox");
+        doctor_report(doctor, FINDING_OK, "a worker started from here can run guests in a sandbox");
         return;
     }
-    doctor_find(doctor, VERDICT_WARNING, "a worker started from here takes no guests: %s",
-                fault.text);
+    doctor_report(doctor, FINDING_WARNING, "a worker started from here takes no guests: %s",
+                  fault.text);
     doctor_advise(doctor, "to lend this node, install bubblewrap and slirp4netns, and run the "
                           "worker as root or let its account use user namespaces and /dev/net/tun");
 }

@@ -240,7 +240,7 @@ static void note_stager_exit(struct worker *worker, const struct stager *stager)
     staging->cache_has_grown |= stager->report.moved_bytes > 0;
     staging->may_have_outputs = true;
     scratch_space_add_copies(&staging->space, &stager->report);
-    /* A retry may have delivered copies. This brings on an eviction, which counts them. */
+    /* A retry may have delivered copies. This triggers an eviction, which counts them. */
     if (stager->command == STAGER_RETRY)
         staging->space.keep_until_us = 0;
     /* A stager that has sent the outputs removes the request, so this one has failed. */

@@ -48,9 +48,9 @@ static bool add_line(struct account_map *map, char *line, struct error *error)
             strcmp(earlier->account, words[1]) != 0)
             return FAIL(error, "%s has the account %s on an earlier line; keep one", words[0],
                         earlier->account);
-    VEC_PUSH(map->lines, (struct mapping){arena_strdup(&map->arena, parts.name),
-                                          arena_strdup(&map->arena, parts.site),
-                                          arena_strdup(&map->arena, words[1])});
+    VEC_PUSH(map->lines, (struct account_mapping){arena_strdup(&map->arena, parts.name),
+                                                  arena_strdup(&map->arena, parts.site),
+                                                  arena_strdup(&map->arena, words[1])});
     return true;
 }
 
@@ -65,17 +65,17 @@ bool account_map_read(struct account_map *map, struct error *error)
 {
     struct account_map fresh = {map->path, map->changed = time_of_change(map->path)};
     struct buffer text = {0};
-    bool sound = file_read_text(map->path, FILE_MOST_BYTES, &text, error);
+    bool is_valid = file_read_text(map->path, FILE_MOST_BYTES, &text, error);
     char *rest = text.data;
 
-    for (int number = 1; sound && rest; number++)
-        sound = add_line(&fresh, strsep(&rest, "\n"), error) ||
-                FAIL(error, "%s, line %d: %s", map->path, number, error->text);
+    for (int number = 1; is_valid && rest; number++)
+        is_valid = add_line(&fresh, strsep(&rest, "\n"), error) ||
+                   FAIL(error, "%s, line %d: %s", map->path, number, error->text);
     buffer_free(&text);
-    account_map_free(sound ? map : &fresh);
-    if (sound)
+    account_map_free(is_valid ? map : &fresh);
+    if (is_valid)
         *map = fresh;
-    return sound;
+    return is_valid;
 }
 
 void account_map_refresh(struct account_map *map)
@@ -85,7 +85,7 @@ void account_map_refresh(struct account_map *map)
 
     if ((changed.tv_sec != map->changed.tv_sec || changed.tv_nsec != map->changed.tv_nsec) &&
         !account_map_read(map, &error))
-        log_line("%s; the map stays as it was", error.text);
+        log_line("%s; keeping the previous map", error.text);
 }
 
 const char *account_map_find(const struct account_map *map, const char *user, const char *site,

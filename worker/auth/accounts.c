@@ -9,6 +9,7 @@
 #include "base/os/process.h"
 #include "worker/ipc/scratch.h"
 
+/* The default owner is the user whose key is in this account's gpool folder, or of its name. */
 static void find_owner(struct arena *arena, const struct member *worker,
                        struct account_rules *rules)
 {
@@ -20,7 +21,7 @@ static void find_owner(struct arena *arena, const struct member *worker,
         rules->owner_name = arena_strdup(arena, user.identity.holder->name);
         rules->owner_key = blob_copy(arena, user.identity.holder->key);
     } else if (geteuid() != 0) {
-        /* Only without root: the user called root may be another machine's. */
+        /* Root's name proves nothing: the grid user called root may be another machine's. */
         rules->owner_name = account_name();
     }
     member_free(&user);
@@ -49,12 +50,12 @@ void accounts_find_owner(struct account_rules *rules, struct arena *arena,
             run_as);
     } else {
         log_line("without root, only the jobs of user %s run here; --owner names another, and "
-                 "--run-as admits all",
+                 "--run-as allows all users",
                  rules->owner_name);
     }
 }
 
-static bool take(struct arena *arena, const struct passwd *entry, struct account *account)
+static bool load_account(struct arena *arena, const struct passwd *entry, struct account *account)
 {
     if (!entry)
         return false;
@@ -62,14 +63,15 @@ static bool take(struct arena *arena, const struct passwd *entry, struct account
                                 arena_strdup(arena, entry->pw_dir), entry->pw_uid, entry->pw_gid};
     if (account->uid == geteuid())
         return true;
+    /* The first call only counts the groups. */
     getgrouplist(account->name, account->gid, &account->gid, &account->group_count);
     account->groups = ARENA_ARRAY(arena, gid_t, (size_t)account->group_count);
     return getgrouplist(account->name, account->gid, account->groups, &account->group_count) >= 0;
 }
 
-static bool take_other_than_root(struct arena *arena, const char *name, struct account *account)
+static bool load_unless_root(struct arena *arena, const char *name, struct account *account)
 {
-    return name && take(arena, getpwnam(name), account) && account->uid != 0;
+    return name && load_account(arena, getpwnam(name), account) && account->uid != 0;
 }
 
 static bool is_owner(const struct account_rules *rules, const Claim *user)
@@ -84,7 +86,7 @@ static const char *full_name_of(struct arena *arena, const struct grid_user *who
     return arena_printf(arena, "%s@%s", who->identity.holder->name, who->identity.site->name);
 }
 
-/* For a guest it only sets `is_guest`, since a uid is given for good. */
+/* For a guest this only sets `is_guest`, since a uid that has been given is never taken back. */
 static bool choose_account(struct arena *arena, const struct account_rules *rules,
                            const struct grid_user *who, const char *node, struct account *account,
                            struct error *error)
@@ -95,25 +97,24 @@ static bool choose_account(struct arena *arena, const struct account_rules *rule
     bool as_root = geteuid() == 0;
 
     if (mapped)
-        return take_other_than_root(arena, mapped, account) ||
+        return load_unless_root(arena, mapped, account) ||
                FAIL(error, "node %s maps %s to the account %s, which is gone", node, full_name,
                     mapped);
-    if (as_root && !who->is_remote && take_other_than_root(arena, user->name, account))
+    if (as_root && !who->is_remote && load_unless_root(arena, user->name, account))
         return true;
-    /* The broker chose a local user's name, so it must not lead to root. */
+    /* The broker chooses the name of a local login, so that name must never lead to root. */
     if (!who->is_remote && !(as_root && who->identity.is_local) && is_owner(rules, user)) {
-        if (!take(arena, getpwuid(geteuid()), account))
+        if (!load_account(arena, getpwuid(geteuid()), account))
             *account = (struct account){account_name(), "/", geteuid(), getegid()};
         return true;
     }
-    if (take_other_than_root(arena, account_map_find(&rules->map, "*", site, !who->is_remote),
-                             account))
+    if (load_unless_root(arena, account_map_find(&rules->map, "*", site, !who->is_remote), account))
         return true;
     if (rules->guests.first) {
         *account = (struct account){.is_guest = true};
         return true;
     }
-    if (take_other_than_root(arena, rules->run_as, account))
+    if (load_unless_root(arena, rules->run_as, account))
         return true;
     if (as_root && who->is_remote)
         return FAIL(error,
@@ -150,14 +151,14 @@ bool accounts_map(struct arena *arena, const struct account_rules *rules,
     if (!choose_account(arena, rules, who, node, account, error))
         return false;
     if (account->is_guest &&
-        !guests_take(&rules->guests, arena, full_name_of(arena, who), account, error))
+        !guests_get_account(&rules->guests, arena, full_name_of(arena, who), account, error))
         return FAIL(error, "node %s has no guest account for %s@%s: %s", node, user, site,
                     error->text);
     account->is_sandboxed = who->is_remote || account->is_guest;
     if (!who->is_remote || account->is_guest ||
         (account->uid != geteuid() && account_map_find(&rules->map, user, site, false)))
         return true;
-    /* The account is shared with others, so its real home stays hidden. */
+    /* Several users share this account, so each gets a private home instead of the real one. */
     account->home =
         arena_printf(arena, "%s/home-%u-%s@%s", rules->guests.scratch, account->uid, user, site);
     return scratch_make_folder(account->home, account->uid, account->gid, error) ||

@@ -17,7 +17,7 @@ enum {
     LIST_MOST_BYTES = 4 * 1024 * 1024
 };
 
-/* An account may be there for it, so that programs find a name. */
+/* An operator may create accounts for the guests' uids, so that programs can find a name. */
 static bool is_for_guests(const char *name)
 {
     return strstr(name, "guest") != NULL;
@@ -53,7 +53,7 @@ bool guests_parse(const char *text, struct guests *guests, struct error *error)
     return is_unused(guests->first, error) && is_unused(guests->last, error);
 }
 
-/* Theirs, or else the one after the highest that has been given. */
+/* Returns the user's uid in the list, or else the one after the highest that has been given. */
 static uint32_t uid_in(const struct guests *guests, char *list, const char *full_name, bool *is_new)
 {
     uint32_t next = guests->first;
@@ -101,8 +101,8 @@ bool guests_have_room(const struct guests *guests, struct arena *arena, const ch
     return find_uid(guests, arena, full_name, false, &(uint32_t){0}, &(struct error){""});
 }
 
-bool guests_take(const struct guests *guests, struct arena *arena, const char *full_name,
-                 struct account *account, struct error *error)
+bool guests_get_account(const struct guests *guests, struct arena *arena, const char *full_name,
+                        struct account *account, struct error *error)
 {
     uint32_t uid;
 

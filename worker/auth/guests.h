@@ -1,6 +1,7 @@
 /*
- * Guest accounts: a uid of its own for each stranger, from a range that the machine does not use.
- * None is given twice, since files could outlive their guest. The state's file `guests` lists them.
+ * Guest accounts (--guests): each user without an account gets a uid of their own, from a range
+ * that the machine does not use. No uid is given twice, since a guest's files could outlive them.
+ * The file `guests` in the worker's state folder lists the uids that have been given.
  */
 #pragma once
 
@@ -8,14 +9,14 @@
 #include "worker/auth/local_account.h"
 
 struct guests {
-    uint32_t first, last; /* 0 if there are none */
-    const char *state, *scratch;
+    uint32_t first, last;        /* both 0 without --guests */
+    const char *state, *scratch; /* the worker's folders; the homes are in the second */
 };
 
-/* FIRST-LAST. */
+/* Parses the range FIRST-LAST. */
 bool guests_parse(const char *text, struct guests *guests, struct error *error);
-/* Whether this user has a uid or could be given one. It gives none. */
+/* Returns whether this user has a uid or could be given one. It does not give one. */
 bool guests_have_room(const struct guests *guests, struct arena *arena, const char *full_name);
-/* Makes its home folder too. */
-bool guests_take(const struct guests *guests, struct arena *arena, const char *full_name,
-                 struct account *account, struct error *error);
+/* Finds the user's uid or gives them one, and makes their home folder. */
+bool guests_get_account(const struct guests *guests, struct arena *arena, const char *full_name,
+                        struct account *account, struct error *error);

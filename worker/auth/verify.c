@@ -10,8 +10,8 @@
 #include "proto/model/job_spec.h"
 #include "proto/model/loan.h"
 
-#define VOUCHED_US (10 * SECOND_US)
-/* The broker keeps a loan's hours by its own clock, from which this one may differ. */
+#define VERIFIED_USER_US (10 * SECOND_US)
+/* The broker applies a loan's hours by its own clock, which may differ from this machine's. */
 #define CLOCK_SLACK_US (300 * SECOND_US)
 
 static bool is_trusted_user(const struct verifier *verifier, struct arena *arena,
@@ -45,8 +45,8 @@ static bool hash_equal(struct hash a, struct hash b)
     return memcmp(a.bytes, b.bytes, HASH_BYTES) == 0;
 }
 
-static EndReason renew(struct verifier *verifier, struct verified_user *entry,
-                       const Certificate *certificate, struct error *error)
+static EndReason refresh_entry(struct verifier *verifier, struct verified_user *entry,
+                               const Certificate *certificate, struct error *error)
 {
     arena_free(&entry->arena);
     *entry = (struct verified_user){0};
@@ -60,14 +60,17 @@ static EndReason renew(struct verifier *verifier, struct verified_user *entry,
         codec_pack(&entry->arena, delegated_key_appoint(&entry->arena, &verifier->worker->keys,
                                                         verifier->worker->membership, certificate,
                                                         entry->user.identity.holder->key));
-    entry->until_us = clock_steady_us() + VOUCHED_US;
+    entry->until_us = clock_steady_us() + VERIFIED_USER_US;
     return END_REASON__END_REASON_NONE;
 }
 
-/* The user's own key, or their deputy's at this site; NULL for another's. */
-static const uint8_t *signer_for(const struct verifier *verifier, struct arena *arena,
-                                 const Claim *user, const DelegatedKey *delegated_key,
-                                 struct error *error)
+/*
+ * Returns the key that may sign for the user: their own, or one that a worker of this site has
+ * delegated to their job. Returns NULL if the delegation is invalid or revoked.
+ */
+static const uint8_t *find_signing_key(const struct verifier *verifier, struct arena *arena,
+                                       const Claim *user, const DelegatedKey *delegated_key,
+                                       struct error *error)
 {
     const struct member *self = verifier->worker;
     struct identity worker;
@@ -87,19 +90,20 @@ static const uint8_t *signer_for(const struct verifier *verifier, struct arena *
 static bool is_signed(const struct verifier *verifier, struct arena *arena, const Claim *user,
                       const Assignment *assignment, struct error *error)
 {
-    const uint8_t *key = signer_for(verifier, arena, user, assignment->delegated_key, error);
+    const uint8_t *key = find_signing_key(verifier, arena, user, assignment->delegated_key, error);
 
     return key && (signed_holds(assignment->request, key, PURPOSE_REQUEST) ||
                    FAIL(error, "it does not carry its user's signature"));
 }
 
+/* Returns an empty blob unless the assignment has a validly signed request to requeue this job. */
 static blob requeue_id_of(const struct verifier *verifier, struct arena *arena, const Claim *user,
                           const Assignment *assignment)
 {
     const Requeue *requeue = assignment->requeue;
     struct error error;
     const uint8_t *key =
-        requeue ? signer_for(verifier, arena, user, requeue->delegated_key, &error) : NULL;
+        requeue ? find_signing_key(verifier, arena, user, requeue->delegated_key, &error) : NULL;
 
     if (!key ||
         requeue_job_id(arena, requeue, key, verifier->worker->membership->grid->broker_key) !=
@@ -109,8 +113,10 @@ static blob requeue_id_of(const struct verifier *verifier, struct arena *arena, 
                      blob_of(hash_of(PURPOSE_REQUEUE, requeue->request->body).bytes, HASH_BYTES));
 }
 
-static EndReason vouch(struct verifier *verifier, struct arena *arena, const Assignment *assignment,
-                       struct verified_job *out, struct error *error)
+/* Checks the user's certificate and signature, and finds their account. */
+static EndReason verify_user(struct verifier *verifier, struct arena *arena,
+                             const Assignment *assignment, struct verified_job *out,
+                             struct error *error)
 {
     if (!assignment->user || !assignment->request) {
         error_set(error, "it lacks its user's certificate or signature");
@@ -122,7 +128,7 @@ static EndReason vouch(struct verifier *verifier, struct arena *arena, const Ass
     struct verified_user *entry = &verifier->cache[certificate.bytes[0] % VERIFIER_CACHE_SIZE];
 
     if (clock_steady_us() >= entry->until_us || !hash_equal(entry->certificate, certificate)) {
-        EndReason refusal = renew(verifier, entry, assignment->user, error);
+        EndReason refusal = refresh_entry(verifier, entry, assignment->user, error);
 
         if (refusal)
             return refusal;
@@ -145,9 +151,10 @@ static EndReason vouch(struct verifier *verifier, struct arena *arena, const Ass
     return END_REASON__END_REASON_NONE;
 }
 
-static bool content_holds(const struct member *worker, struct arena *arena,
-                          const Assignment *assignment, struct verified_job *out,
-                          struct error *error)
+/* Checks that the job is the one that its user signed, and that it may run as it was assigned. */
+static bool verify_content(const struct member *worker, struct arena *arena,
+                           const Assignment *assignment, struct verified_job *out,
+                           struct error *error)
 {
     const JobRequest *request =
         request_unpack(arena, assignment->request, worker->membership->grid->broker_key,
@@ -172,7 +179,7 @@ static bool content_holds(const struct member *worker, struct arena *arena,
         return FAIL(error, "it is not among the tasks that its user signed");
     if (assignment->cpus > NODE_MOST_CPUS || assignment->n_gpu_uuids > NODE_MOST_GPUS ||
         assignment->mem_mib > SIZE_MAX_MIB)
-        return FAIL(error, "what it was given is out of range");
+        return FAIL(error, "its cores, memory or GPUs are out of range");
     if (assignment->n_gpu_uuids != out->spec->resources->gpus)
         return FAIL(error, "it was not given the GPUs that its user asked for");
     if (!spec_allows_site(out->spec, worker->identity.site->name))
@@ -184,9 +191,9 @@ EndReason verifier_check_assignment(struct verifier *verifier, struct arena *are
                                     const Assignment *assignment, struct verified_job *out,
                                     struct error *error)
 {
-    EndReason refusal = vouch(verifier, arena, assignment, out, error);
+    EndReason refusal = verify_user(verifier, arena, assignment, out, error);
 
-    if (!refusal && !content_holds(verifier->worker, arena, assignment, out, error))
+    if (!refusal && !verify_content(verifier->worker, arena, assignment, out, error))
         refusal = END_REASON__END_REASON_LAUNCH_FAILED;
     if (refusal == END_REASON__END_REASON_LAUNCH_FAILED)
         error_set(error, "node %s refused the job: %s", verifier->worker->identity.holder->name,
@@ -194,7 +201,7 @@ EndReason verifier_check_assignment(struct verifier *verifier, struct arena *are
     return refusal;
 }
 
-static bool has_time(const Loan *loan, bool preemptible, uint32_t limit_s)
+static bool loan_allows_time(const Loan *loan, bool preemptible, uint32_t limit_s)
 {
     for (int64_t off_us = -CLOCK_SLACK_US; off_us <= CLOCK_SLACK_US; off_us += CLOCK_SLACK_US) {
         int64_t now_us = clock_wall_us() + off_us;
@@ -217,8 +224,9 @@ bool verifier_check_loan(const struct verified_job *job, const Assignment *assig
     if (loan->gpus && borrowed_gpus + wanted->gpus > loan->gpus)
         return FAIL(error, "it lends site %s only %u GPU%s", loan->site, loan->gpus,
                     plural(loan->gpus));
-    return has_time(loan, wanted->preemptible, limit_s) ||
-           FAIL(error, "by its clock it is not lent now, or not for so long");
+    return loan_allows_time(loan, wanted->preemptible, limit_s) ||
+           FAIL(error,
+                "by the node's clock, it is not lent now, or not until the job's time limit");
 }
 
 void verifier_answer_account_check(struct verifier *verifier, AccountCheck *check)
@@ -235,14 +243,14 @@ void verifier_answer_account_check(struct verifier *verifier, AccountCheck *chec
 }
 
 void verifier_update_site_policy(struct verifier *verifier, const char *state,
-                                 const SignedSitePolicy *sealed)
+                                 const SignedSitePolicy *signed_policy)
 {
     struct error error;
     bool changed;
 
-    if (!kept_site_policy_offer(&verifier->site_policy, verifier->worker, state, sealed, &changed,
-                                &error))
-        log_line("%s its site's charter: %s", changed ? "cannot save" : "refused", error.text);
+    if (!kept_site_policy_offer(&verifier->site_policy, verifier->worker, state, signed_policy,
+                                &changed, &error))
+        log_line("%s the site's policy: %s", changed ? "cannot save" : "refused", error.text);
     for (size_t i = 0; changed && i < VERIFIER_CACHE_SIZE; i++)
         verifier->cache[i].until_us = 0;
 }

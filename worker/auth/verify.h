@@ -1,4 +1,10 @@
-/* Whether to run what the broker sent. Nothing in an assignment is believed without its proof. */
+/*
+ * This folder decides whether the worker may run a job, and under which local account. The broker
+ * is not trusted: the user's certificate and signature are verified here against the site's own
+ * policy. accounts.h then chooses the account.
+ *
+ * This folder may use base, proto, store and worker/{ipc,cgroup,sandbox,node}.
+ */
 #pragma once
 
 #include "proto/auth/site_policy.h"
@@ -10,15 +16,18 @@ enum {
     VERIFIER_CACHE_SIZE = 32
 };
 
-/* A user whose certificate held. Further tasks of the last request need no verification. */
+/*
+ * A cache entry for a user whose certificate is valid. It also remembers the user's last request,
+ * so that the tasks of an array cost only one check of its signature.
+ */
 struct verified_user {
     struct hash certificate, last_request;
-    int64_t until_us; /* accounts change, so it does not last */
+    int64_t until_us; /* The entry expires, since accounts can change. */
     struct arena arena;
     struct grid_user user;
     struct account account;
-    blob credential;             /* packed: see delegated_key_appoint */
-    bool last_had_delegated_key; /* the last request */
+    blob credential;             /* a packed JobCredential; see delegated_key_appoint */
+    bool last_had_delegated_key; /* A job, and not the user, signed `last_request`. */
 };
 
 struct verifier {
@@ -28,29 +37,33 @@ struct verifier {
     struct verified_user cache[VERIFIER_CACHE_SIZE];
 };
 
-/* Good until the next verifier_check_assignment. */
+/* What verifier_check_assignment found. It is valid until the next call, and while the arena is. */
 struct verified_job {
     const JobSpec *spec;
     const JobContext *context;
     const Claim *user;
     const struct account *account;
     bool in_batch;
-    const Loan *loan;     /* NULL for a user of the worker's own site */
-    bool has_environment; /* its submitter's, which no portable job gets and no other site sees */
+    const Loan *loan; /* NULL for a user of the worker's own site */
+    /* It gets its submitter's variables: it is not portable, and was submitted at this site. */
+    bool has_environment;
     blob credential;
-    blob requeue_id; /* empty unless its user has asked, in a way that holds here, to rerun it */
+    blob requeue_id; /* empty unless a valid, signed request asks to run the job again */
 };
 
-/* END_REASON_NONE if the job may run; otherwise how it ends, with the cause in `error`. */
+/* Returns END_REASON_NONE if the job may run, or else the reason, with its text in `error`. */
 EndReason verifier_check_assignment(struct verifier *verifier, struct arena *arena,
                                     const Assignment *assignment, struct verified_job *out,
                                     struct error *error);
-/* Whether a borrower's job may start now, beside the GPUs that its site has here already. */
+/*
+ * Checks that the loan lets another site's job start now. `borrowed_gpus` counts the GPUs that the
+ * jobs of that site already have on this node.
+ */
 bool verifier_check_loan(const struct verified_job *job, const Assignment *assignment,
                          size_t borrowed_gpus, struct error *error);
-/* Takes a newer charter of the worker's site. */
+/* Adopts and saves the site's policy, if it is validly signed and newer than the present one. */
 void verifier_update_site_policy(struct verifier *verifier, const char *state,
-                                 const SignedSitePolicy *sealed);
-/* Turns the broker's question into its answer. */
+                                 const SignedSitePolicy *signed_policy);
+/* Turns the broker's question, whether a user would get an account here, into its answer. */
 void verifier_answer_account_check(struct verifier *verifier, AccountCheck *check);
 void verifier_free(struct verifier *verifier);

@@ -6,7 +6,7 @@
 
 #define RESERVE_BYTES (2 * MIB_BYTES)
 
-/* An attempt's key is its job's id, its epoch and its serial. */
+/* Each table maps a key to a value. An attempt's key is its job's id, its epoch and its serial. */
 enum {
     TABLE_ATTEMPTS,     /* attempt -> AttemptRecord */
     TABLE_HELD,         /* attempt -> nothing */
@@ -16,6 +16,7 @@ enum {
     TABLE_COUNT,
 };
 
+/* These names are on disk, so the first and third differ from those of their constants. */
 static const char *const tables[TABLE_COUNT] = {"taken", "held", "settled", "runs", "node"};
 static const struct store_schema schema = {
     "worker", 1, tables, TABLE_COUNT,
@@ -23,28 +24,27 @@ static const struct store_schema schema = {
 
 struct store *attempt_store_open(const char *state, struct error *error)
 {
-    struct store *attempt_store = store_open(state, &schema, error);
+    struct store *store = store_open(state, &schema, error);
 
-    if (attempt_store)
-        store_start_journal(attempt_store);
-    return attempt_store;
+    if (store)
+        store_start_journal(store);
+    return store;
 }
 
-bool attempt_store_has_room(struct store *attempt_store)
+bool attempt_store_has_room(struct store *store)
 {
-    return store_make_room(attempt_store, RESERVE_BYTES);
+    return store_make_room(store, RESERVE_BYTES);
 }
 
-void attempt_store_save_drain(struct store *attempt_store, const NodeRecord *drain)
+void attempt_store_save_drain(struct store *store, const NodeRecord *drain)
 {
-    if (attempt_store_has_room(attempt_store))
-        store_save(attempt_store, TABLE_NODE, key_of_text("drain"), drain);
+    if (attempt_store_has_room(store))
+        store_save(store, TABLE_NODE, key_of_text("drain"), drain);
 }
 
-NodeRecord *attempt_store_load_drain(struct store *attempt_store, struct arena *arena)
+NodeRecord *attempt_store_load_drain(struct store *store, struct arena *arena)
 {
-    return store_load(attempt_store, TABLE_NODE, key_of_text("drain"), arena,
-                      &node_record__descriptor);
+    return store_load(store, TABLE_NODE, key_of_text("drain"), arena, &node_record__descriptor);
 }
 
 static struct key attempt_key(const AttemptId *id)
@@ -55,7 +55,10 @@ static struct key attempt_key(const AttemptId *id)
     return key;
 }
 
-/* By what the user signed, since the broker chooses ids and serials. A requeue counts afresh. */
+/*
+ * Runs are counted by what the user signed, since the broker can choose any id and serial. A signed
+ * requeue starts a count of its own.
+ */
 static struct key run_key(const AttemptRecord *record)
 {
     if (record->requeue_id.len)
@@ -67,48 +70,47 @@ static struct key run_key(const AttemptRecord *record)
     return key;
 }
 
-static uint64_t runs_get(struct store *attempt_store, struct key key)
+static uint64_t runs_get(struct store *store, struct key key)
 {
     blob count;
 
-    return store_get(attempt_store, TABLE_RUNS, key, &count) ? get_big_endian(count.data, count.len)
-                                                             : 0;
+    return store_get(store, TABLE_RUNS, key, &count) ? get_big_endian(count.data, count.len) : 0;
 }
 
-static void runs_put(struct store *attempt_store, struct key key, uint64_t count)
+static void runs_put(struct store *store, struct key key, uint64_t count)
 {
     uint8_t bytes[sizeof(uint32_t)];
 
     put_big_endian(bytes, count, sizeof(bytes));
-    store_put(attempt_store, TABLE_RUNS, key, blob_of(bytes, sizeof(bytes)));
+    store_put(store, TABLE_RUNS, key, blob_of(bytes, sizeof(bytes)));
 }
 
-bool attempt_store_add(struct store *attempt_store, const AttemptRecord *record, uint32_t unstarted)
+bool attempt_store_add(struct store *store, const AttemptRecord *record, uint32_t unstarted)
 {
     struct key key = attempt_key(record->attempt_report->id);
-    uint64_t runs = runs_get(attempt_store, run_key(record));
+    uint64_t runs = runs_get(store, run_key(record));
 
     if (runs >= record->attempt_report->max_attempts + unstarted ||
-        store_has(attempt_store, TABLE_ATTEMPTS, key))
+        store_has(store, TABLE_ATTEMPTS, key))
         return false;
-    runs_put(attempt_store, run_key(record), runs + 1);
-    store_save(attempt_store, TABLE_ATTEMPTS, key, record);
-    store_put(attempt_store, TABLE_HELD, key, (blob){0});
+    runs_put(store, run_key(record), runs + 1);
+    store_save(store, TABLE_ATTEMPTS, key, record);
+    store_put(store, TABLE_HELD, key, (blob){0});
     return true;
 }
 
-void attempt_store_acknowledge(struct store *attempt_store, const AttemptRecord *record,
+void attempt_store_acknowledge(struct store *store, const AttemptRecord *record,
                                const Outcome *outcome, int64_t wall_us)
 {
     struct key key = attempt_key(record->attempt_report->id);
     AcknowledgedRecord acknowledged = ACKNOWLEDGED_RECORD__INIT;
 
     if (ending_hands_back(outcome->end_reason))
-        runs_put(attempt_store, run_key(record), runs_get(attempt_store, run_key(record)) - 1);
+        runs_put(store, run_key(record), runs_get(store, run_key(record)) - 1);
     acknowledged.outcome = (Outcome *)outcome;
     acknowledged.acknowledged_us = wall_us;
-    store_save(attempt_store, TABLE_ACKNOWLEDGED, key, &acknowledged);
-    store_delete(attempt_store, TABLE_HELD, key);
+    store_save(store, TABLE_ACKNOWLEDGED, key, &acknowledged);
+    store_delete(store, TABLE_HELD, key);
 }
 
 static void visit_each(struct scan scan, attempt_store_visitor *visit, void *context)
@@ -128,24 +130,22 @@ static void visit_each(struct scan scan, attempt_store_visitor *visit, void *con
     }
 }
 
-/* An empty value reads as a AcknowledgedRecord without an outcome. */
-void attempt_store_each_held(struct store *attempt_store, attempt_store_visitor *visit,
-                             void *context)
+/* The empty values of TABLE_HELD read as an AcknowledgedRecord without an outcome. */
+void attempt_store_each_held(struct store *store, attempt_store_visitor *visit, void *context)
 {
-    visit_each(scan_from(attempt_store, TABLE_HELD, (struct key){0}), visit, context);
+    visit_each(scan_from(store, TABLE_HELD, (struct key){0}), visit, context);
 }
 
-void attempt_store_each_acknowledged(struct store *attempt_store, uint64_t from_job_id,
+void attempt_store_each_acknowledged(struct store *store, uint64_t from_job_id,
                                      attempt_store_visitor *visit, void *context)
 {
-    visit_each(scan_from(attempt_store, TABLE_ACKNOWLEDGED, key_of_id(from_job_id)), visit,
-               context);
+    visit_each(scan_from(store, TABLE_ACKNOWLEDGED, key_of_id(from_job_id)), visit, context);
 }
 
-int64_t attempt_store_prune(struct store *attempt_store, int64_t before_us, size_t most,
-                            void (*forgotten)(void *context, const AttemptId *id), void *context)
+int64_t attempt_store_prune(struct store *store, int64_t before_us, size_t most,
+                            void (*on_delete)(void *context, const AttemptId *id), void *context)
 {
-    struct scan scan = scan_from(attempt_store, TABLE_ACKNOWLEDGED, (struct key){0});
+    struct scan scan = scan_from(store, TABLE_ACKNOWLEDGED, (struct key){0});
     int64_t first_us = 0;
 
     while (first_us < before_us && most--) {
@@ -159,9 +159,9 @@ int64_t attempt_store_prune(struct store *attempt_store, int64_t before_us, size
 
         first_us = acknowledged->acknowledged_us;
         if (first_us < before_us) {
-            store_delete(attempt_store, TABLE_ACKNOWLEDGED, scan.key);
-            store_delete(attempt_store, TABLE_ATTEMPTS, scan.key);
-            forgotten(context, acknowledged->outcome->id);
+            store_delete(store, TABLE_ACKNOWLEDGED, scan.key);
+            store_delete(store, TABLE_ATTEMPTS, scan.key);
+            on_delete(context, acknowledged->outcome->id);
         }
         arena_free(&arena);
     }

@@ -1,6 +1,7 @@
 /*
- * The worker's store: the attempts that it holds, those that it has settled, and how often it has
- * run each signed job. That count is never pruned, since it is what refuses a replayed job.
+ * The worker's database. It has the attempts that the worker holds, those whose outcomes the broker
+ * has acknowledged, and a count of the runs of each signed job. The counts are never pruned, since
+ * they are what lets the worker refuse a replayed job.
  */
 #pragma once
 
@@ -11,27 +12,33 @@
 typedef void attempt_store_visitor(void *context, const AttemptRecord *record);
 
 struct store *attempt_store_open(const char *state, struct error *error);
-/* Whether it could take a further attempt, and still settle all that it holds. */
-bool attempt_store_has_room(struct store *attempt_store);
-/* The node's last drain or resume, which a restored broker would otherwise forget. NULL for none.
- */
-void attempt_store_save_drain(struct store *attempt_store, const NodeRecord *drain);
-NodeRecord *attempt_store_load_drain(struct store *attempt_store, struct arena *arena);
+/* Returns whether the disk has room for a new attempt, and for the outcomes of those held. */
+bool attempt_store_has_room(struct store *store);
 /*
- * False if it has had this attempt before, or the job has run here as often as its user allowed.
- * `unstarted` of the job's unsettled attempts are known not to have run.
+ * These keep the node's last drain or resume, which a broker that is restored from a backup would
+ * otherwise forget. Loading returns NULL if there has been none.
  */
-bool attempt_store_add(struct store *attempt_store, const AttemptRecord *record,
-                       uint32_t unstarted);
-/* An attempt that never started does not count as a run. */
-void attempt_store_acknowledge(struct store *attempt_store, const AttemptRecord *record,
+void attempt_store_save_drain(struct store *store, const NodeRecord *drain);
+NodeRecord *attempt_store_load_drain(struct store *store, struct arena *arena);
+/*
+ * Adds an attempt as held, and counts a run of its job. Returns false if the store has had this
+ * attempt before, or if the job has run here as often as its user allowed. `unstarted` is the
+ * number of the job's held attempts that are known not to have run.
+ */
+bool attempt_store_add(struct store *store, const AttemptRecord *record, uint32_t unstarted);
+/*
+ * Saves the outcome, and stops holding the attempt. One that never started is not counted as a run.
+ */
+void attempt_store_acknowledge(struct store *store, const AttemptRecord *record,
                                const Outcome *outcome, int64_t wall_us);
-void attempt_store_each_held(struct store *attempt_store, attempt_store_visitor *visit,
-                             void *context);
-/* Their recollections have outcomes. */
-void attempt_store_each_acknowledged(struct store *attempt_store, uint64_t from_job_id,
+void attempt_store_each_held(struct store *store, attempt_store_visitor *visit, void *context);
+/* Visits the attempts from this job id on. Each record's `attempt_report` has its outcome. */
+void attempt_store_each_acknowledged(struct store *store, uint64_t from_job_id,
                                      attempt_store_visitor *visit, void *context);
-/* Forgets the oldest of those that were settled before a time, and names each. Returns a time that
- * `before_us` must pass for there to be more. */
-int64_t attempt_store_prune(struct store *attempt_store, int64_t before_us, size_t most,
-                            void (*forgotten)(void *context, const AttemptId *id), void *context);
+/*
+ * Deletes up to `most` attempts that were acknowledged before a wall-clock time, in order of job
+ * id, and calls `on_delete` for each. Returns a time that `before_us` must pass before another call
+ * can delete more.
+ */
+int64_t attempt_store_prune(struct store *store, int64_t before_us, size_t most,
+                            void (*on_delete)(void *context, const AttemptId *id), void *context);

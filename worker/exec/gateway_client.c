@@ -9,12 +9,13 @@
 #include "proto/tasks/udp_port.h"
 
 enum {
-    START_PATIENCE_MS = 5000
+    START_TIMEOUT_MS = 5000
 };
 
+/* A new gateway sends a `struct error`, which is empty if it is ready. */
 static bool await_start(int fd, struct error *error)
 {
-    return (poll(&(struct pollfd){fd, POLLIN}, 1, START_PATIENCE_MS) > 0 &&
+    return (poll(&(struct pollfd){fd, POLLIN}, 1, START_TIMEOUT_MS) > 0 &&
             recv(fd, error, sizeof(*error), 0) == sizeof(*error))
                ? !*error->text
                : FAIL(error, "gpool-gateway does not start; see the worker's log");

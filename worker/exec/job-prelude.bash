@@ -1,14 +1,15 @@
 # shellcheck shell=bash
-# bash reads this before a job's script, through BASH_ENV. It brings back what a prompt has and an
-# environment cannot carry, and must work under any of the script's own options.
+# bash reads this before a job's script, through BASH_ENV. It restores the shell functions that an
+# interactive shell has but the environment cannot carry. It must work under any options that the
+# script sets, such as `set -u`.
 
-# A login shell's profile may have set PATH anew.
+# A login shell's profile may have reset PATH, and so dropped gpool's Slurm commands.
 [[ :${PATH:-}: == *":${BASH_SOURCE[0]%/*}/slurm:"* ]] || PATH=${BASH_SOURCE[0]%/*}/slurm:${PATH:-}
 
-# shellcheck disable=SC1090 # It is the submitter's own.
+# shellcheck disable=SC1090 # The file is the submitter's.
 [[ ! -r ${GPOOL_BASH_ENV:-} ]] || source "$GPOOL_BASH_ENV"
 
-# Each of these sets itself up at its first use, since that takes a while.
+# Each of these functions loads the real one at its first use, since loading is slow.
 if [[ -x ${CONDA_EXE:-} ]] && ! declare -F conda >/dev/null; then
     conda() {
         unset -f conda
@@ -28,7 +29,7 @@ fi
 if [[ -r ${MODULESHOME:-}/init/bash ]] && ! declare -F module >/dev/null; then
     module() {
         unset -f module
-        # shellcheck disable=SC1091 # It is the site's own.
+        # shellcheck disable=SC1091 # The file is the site's.
         source "$MODULESHOME/init/bash"
         module "$@"
     }

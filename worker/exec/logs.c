@@ -14,8 +14,8 @@ enum {
     QUOTA_PARTS_OF_DISK = 10
 };
 #define QUOTA_EVERY_US (600 * SECOND_US)
-#define LOOK_EVERY_US (40 * MILLISECOND_US)
-/* An empty answer after this long ends a read whose reader has gone. */
+#define POLL_EVERY_US (40 * MILLISECOND_US)
+/* A follower gets an empty answer after this long, so that one whose reader has gone is dropped. */
 #define FOLLOW_US (30 * SECOND_US)
 
 bool logs_open(struct logs *logs, const char *state, struct error *error)
@@ -49,7 +49,7 @@ static LogPart *read_part(const struct logs *logs, struct arena *arena, const At
 
         ssize_t got = pread(fd, part->data.data, wanted, (off_t)part->offset);
 
-        /* A job that writes fast may have had these bytes trimmed away since the first look. */
+        /* If the job writes fast, its supervisor may have trimmed these bytes away meanwhile. */
         if (fstat(fd, &info) == 0 &&
             (uint64_t)info.st_size <= part->offset + LOG_KEPT_BYTES + LOG_TRIM_STEP_BYTES)
             part->data.len = (size_t)MAX(got, 0);
@@ -87,7 +87,7 @@ enum note_result logs_add_note(const struct logs *logs, const AttemptId *id, int
 {
     struct arena arena = {0};
     blob end = read_part(logs, &arena, id, stream, 0, strlen(line))->data;
-    bool in_line = end.len && end.data[end.len - 1] != '\n',
+    bool needs_newline = end.len && end.data[end.len - 1] != '\n',
          was_there = blob_equal(end, blob_of_text(line));
 
     arena_free(&arena);
@@ -96,7 +96,7 @@ enum note_result logs_add_note(const struct logs *logs, const AttemptId *id, int
 
     int fd = open(log_stream_path(logs_path(logs, id).text, stream).text,
                   O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-    bool added = fd >= 0 && write_all(fd, "\n", in_line) && write_all(fd, line, strlen(line));
+    bool added = fd >= 0 && write_all(fd, "\n", needs_newline) && write_all(fd, line, strlen(line));
 
     close_once(&fd);
     return added ? NOTE_ADDED : NOTE_FAILED;
@@ -108,24 +108,24 @@ struct log_file {
     uint64_t bytes;
 };
 
-struct log_survey {
+struct log_listing {
     const struct logs *logs;
     VEC(struct log_file) files;
     uint64_t bytes;
 };
 
-static void survey_file(void *context, const char *name)
+static void list_file(void *context, const char *name)
 {
-    struct log_survey *survey = context;
+    struct log_listing *listing = context;
     struct log_file file;
     struct stat info;
 
-    if (stat(path_format("%s/%s", survey->logs->folder.text, name).text, &info) != 0)
+    if (stat(path_format("%s/%s", listing->logs->folder.text, name).text, &info) != 0)
         return;
     snprintf(file.name, sizeof(file.name), "%s", name);
     file.changed_s = info.st_mtime;
-    survey->bytes += file.bytes = (uint64_t)info.st_blocks * S_BLKSIZE;
-    VEC_PUSH(survey->files, file);
+    listing->bytes += file.bytes = (uint64_t)info.st_blocks * S_BLKSIZE;
+    VEC_PUSH(listing->files, file);
 }
 
 static int oldest_first(const void *a, const void *b)
@@ -137,7 +137,7 @@ static int oldest_first(const void *a, const void *b)
 void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64_t job_id),
                         void *context)
 {
-    struct log_survey survey = {logs};
+    struct log_listing listing = {logs};
 
     if (clock_steady_us() < logs->next_quota_us)
         return;
@@ -145,17 +145,17 @@ void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64
 
     uint64_t quota = disk_space_at(logs->folder.text).total_bytes / QUOTA_PARTS_OF_DISK;
 
-    folder_each(logs->folder.text, survey_file, &survey);
-    if (survey.bytes > quota)
-        qsort(survey.files.items, survey.files.len, sizeof(struct log_file), oldest_first);
-    VEC_EACH (file, survey.files)
-        if (survey.bytes > quota && !is_held(context, strtoull(file->name, NULL, 10)) &&
+    folder_each(logs->folder.text, list_file, &listing);
+    if (listing.bytes > quota)
+        qsort(listing.files.items, listing.files.len, sizeof(struct log_file), oldest_first);
+    VEC_EACH (file, listing.files)
+        if (listing.bytes > quota && !is_held(context, strtoull(file->name, NULL, 10)) &&
             unlink(path_format("%s/%s", logs->folder.text, file->name).text) == 0)
-            survey.bytes -= file->bytes;
-    VEC_FREE(survey.files);
+            listing.bytes -= file->bytes;
+    VEC_FREE(listing.files);
 }
 
-/* Returns whether it answered. */
+/* Answers the follower if there is new output or its time is up, and returns whether it did. */
 static bool try_answer(const struct logs *logs, struct connection *connection,
                        const struct log_follower *follower)
 {
@@ -201,12 +201,12 @@ void logs_serve_followers(struct logs *logs, struct connection *connection)
     for (size_t i = logs->followers.len; i-- > 0;)
         if (try_answer(logs, connection, &logs->followers.items[i]))
             VEC_DROP(logs->followers, i);
-    logs->next_look_us = clock_steady_us() + LOOK_EVERY_US;
+    logs->next_poll_us = clock_steady_us() + POLL_EVERY_US;
 }
 
 int64_t logs_deadline_us(const struct logs *logs)
 {
-    return logs->followers.len ? logs->next_look_us : NEVER_US;
+    return logs->followers.len ? logs->next_poll_us : NEVER_US;
 }
 
 void logs_drop_followers(struct logs *logs, uint64_t job_id)

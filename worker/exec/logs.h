@@ -1,11 +1,11 @@
-/* The jobs' logs on this node, and the reads that the broker passes on. */
+/* The jobs' logs on this node: reading them for the broker, and removing old ones. */
 #pragma once
 
 #include "base/os/files.h"
 #include "proto/model/job_spec.h"
 #include "proto/net/connection.h"
 
-/* A read that waits for more output. */
+/* A query, as from `gpool logs --follow`, that is waiting for more output. */
 struct log_follower {
     AttemptId id;
     uint64_t ticket, offsets[STREAM_COUNT];
@@ -14,35 +14,43 @@ struct log_follower {
 
 struct logs {
     struct path folder;
-    uint64_t most_unread_bytes; /* see logs_pace_job */
+    uint64_t most_unread_bytes; /* from --output-buffer */
     VEC(struct log_follower) followers;
-    int64_t next_look_us, next_quota_us;
+    int64_t next_poll_us, next_quota_us;
 };
 
 bool logs_open(struct logs *logs, const char *state, struct error *error);
-/* Without the stream; see log_stream_path. */
+/* Returns the path that log_stream_path turns into the file of each stream. */
 struct path logs_path(const struct logs *logs, const AttemptId *id);
-/* The end of each stream. */
+/* Returns the last LOG_TAIL_BYTES of each stream, in an array of STREAM_COUNT. */
 LogPart **logs_tails(const struct logs *logs, struct arena *arena, const AttemptId *id);
-/* Removes a log that the broker has all of. */
+/* Removes the log if its tails, which the broker has saved, are all of it. */
 void logs_drop_if_short(const struct logs *logs, const AttemptId *id, const uint64_t *sizes);
 void logs_drop(const struct logs *logs, const AttemptId *id);
-/* Now and then removes the oldest logs of jobs that are not held, if all take too much disk. */
+/*
+ * Every ten minutes, checks whether the logs take more than a tenth of their disk. If so, it
+ * removes the oldest, except those of the jobs that the worker still holds.
+ */
 void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64_t job_id),
                         void *context);
 
 enum note_result {
     NOTE_ADDED,
-    NOTE_WAS_THERE, /* from a worker before this one */
+    NOTE_WAS_THERE, /* An earlier worker process has added it. */
     NOTE_FAILED
 };
 
+/* Appends a line to one stream of the log, unless the stream ends with that line already. */
 enum note_result logs_add_note(const struct logs *logs, const AttemptId *id, int stream,
                                const char *line);
 
+/* Answers the query now, or keeps it as a follower if it asks to wait for output. */
 void logs_read(struct logs *logs, struct connection *connection, const LogQuery *query);
-/* Answers the followers that have something to read. Due again at logs_deadline_us. */
+/* Answers the followers that have something to read. Call it again at logs_deadline_us. */
 void logs_serve_followers(struct logs *logs, struct connection *connection);
 int64_t logs_deadline_us(const struct logs *logs);
-/* The broker asks again when a job ends or the link comes back. Job 0 stands for all. */
+/*
+ * Forgets a job's followers, or all of them if `job_id` is 0. The broker repeats its queries when a
+ * job ends and after a reconnection.
+ */
 void logs_drop_followers(struct logs *logs, uint64_t job_id);

@@ -1,4 +1,4 @@
-/* Variables that let mpirun work in a job. One that the submitter has set keeps its value. */
+/* Variables that let mpirun work in a job. The submitter's own values take precedence. */
 #pragma once
 
 static const char *const mpi_defaults[][2] = {

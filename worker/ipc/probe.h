@@ -1,6 +1,7 @@
 /*
- * The worker writes one of these bytes to gpool-probe's standard input, and reads a message from
- * its standard output, after the message's length in four bytes.
+ * The protocol between a worker and gpool-probe. The worker writes a question of one byte to the
+ * probe's standard input. The probe answers on its standard output with a length, in four
+ * big-endian bytes, and then a Topology or a Probe message (proto/probe.proto).
  */
 #pragma once
 

@@ -24,7 +24,7 @@ void cores_mark(struct cores *cores, const uint32_t *list, size_t count, bool ta
             cores->taken[i] = taken;
 }
 
-static const CpuSet *near_card(const Topology *topology, const char *bus_id)
+static const CpuSet *cores_near_card(const Topology *topology, const char *bus_id)
 {
     for (size_t i = 0; i < topology->n_near; i++)
         if (strcmp(topology->near[i]->bus_id, bus_id) == 0)
@@ -32,7 +32,7 @@ static const CpuSet *near_card(const Topology *topology, const char *bus_id)
     return topology->usable;
 }
 
-/* Returns how many it took. */
+/* Takes up to `count` free cores from one set, and returns how many it took. */
 static size_t take_among(struct cores *cores, const CpuSet *among, size_t count, uint32_t *out)
 {
     const CpuSet *usable = cores->topology->usable;
@@ -56,7 +56,7 @@ size_t cores_take(struct cores *cores, size_t count, const char *const *bus_ids,
     if (!cores->topology)
         return 0;
     for (size_t i = 0; i < card_count; i++)
-        taken += take_among(cores, near_card(cores->topology, bus_ids[i]),
+        taken += take_among(cores, cores_near_card(cores->topology, bus_ids[i]),
                             howmany(count - taken, card_count - i), out + taken);
     taken += take_among(cores, cores->topology->usable, count - taken, out + taken);
     if (taken == count)

@@ -10,9 +10,11 @@
 #include "proto/model/gpu_vendor.h"
 
 enum {
-    /* A browser or an editor draws with less than this; a renderer or a simulator with more. */
+    /* A browser or an editor uses less than this to draw; a renderer or simulator uses more. */
     DRAWING_MOST_MIB = 1024,
-    /* An idle MPS server has a few dozen MiB. Before Volta its clients' memory counts as its own.
+    /*
+     * An idle MPS server uses a few dozen MiB. On GPUs before Volta, it is also shown with the
+     * memory of its clients.
      */
     IDLE_MPS_MOST_MIB = 256,
     /* Drivers keep some memory that belongs to no process. */
@@ -52,8 +54,10 @@ static bool is_display_server(const char *name)
     return false;
 }
 
-/* `name` is empty if the process cannot be seen. The kernel cuts it to 15 bytes. */
-static bool is_in_the_way(const GpuProcess *process, const char *name)
+/*
+ * `name` is the program's, cut to 15 bytes by the kernel, or empty if the process is not visible.
+ */
+static bool counts_as_foreign(const GpuProcess *process, const char *name)
 {
     if (is_display_server(name))
         return false;
@@ -95,7 +99,7 @@ static void add_use(struct arena *arena, GpuCondition *out, uint32_t pid, const 
     out->foreign[out->n_foreign++] = use;
 }
 
-int64_t foreign_use_classify(struct arena *arena, const ProbedGpu *gpu, struct gpu_owner gpu_owners,
+int64_t foreign_use_classify(struct arena *arena, const ProbedGpu *gpu, struct gpu_owner owner,
                              GpuCondition *out)
 {
     int64_t unexplained_mib = gpu->used_mib, own_mib = 0;
@@ -105,22 +109,22 @@ int64_t foreign_use_classify(struct arena *arena, const ProbedGpu *gpu, struct g
     for (size_t i = 0; i < gpu->n_processes; i++) {
         const GpuProcess *each = gpu->processes[i];
         struct proc proc;
-        /* One that cannot be seen has just ended, or lives in another pid namespace. */
+        /* A process that is not visible has just ended, or is in another pid namespace. */
         bool seen = proc_read((pid_t)each->pid, &proc);
 
         unexplained_mib -= MAX(each->mem_mib, 0);
-        /* A supervisor is a subreaper, so nothing of its job gets out from under it. */
-        if (seen ? proc_descends(&proc, gpu_owners.supervisor) : gpu_owners.let) {
+        /* A supervisor is a subreaper, so every process of its job remains its descendant. */
+        if (seen ? proc_descends(&proc, owner.supervisor) : owner.has_job) {
             own_mib += each->mem_mib;
             own_is_known &= each->mem_mib >= 0;
-        } else if (is_in_the_way(each, seen ? proc.name : "")) {
+        } else if (counts_as_foreign(each, seen ? proc.name : "")) {
             add_use(arena, out, each->pid, seen ? &proc : NULL, each->mem_mib);
         }
     }
-    /* Where Linux manages the memory, it keeps caches there and frees them on demand. */
+    /* If Linux manages the GPU's memory, it keeps caches there and frees them on demand. */
     if (unexplained_mib <= UNEXPLAINED_MOST_MIB || gpu->has_system_memory)
         return own_is_known ? own_mib : -1;
-    if (!gpu_owners.let && !out->n_foreign)
+    if (!owner.has_job && !out->n_foreign)
         add_use(arena, out, 0, NULL, unexplained_mib);
     return own_is_known ? own_mib + unexplained_mib : -1;
 }

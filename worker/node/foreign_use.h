@@ -1,4 +1,6 @@
-/* Tells the processes on a GPU that are its job's, or a desktop's, from those that are in the way.
+/*
+ * Finds foreign use of a GPU: processes that belong neither to the GPU's job nor to a desktop, and
+ * memory that no process accounts for. The broker places no job on such a GPU.
  */
 #pragma once
 
@@ -8,11 +10,12 @@
 #include "proto/probe.pb-c.h"
 
 struct gpu_owner {
-    bool let;         /* to a job, at some time since the driver was asked */
-    pid_t supervisor; /* of the job that has it now, or 0 */
+    bool has_job;     /* A job has had the GPU since the driver was asked. */
+    pid_t supervisor; /* of the job that has the GPU now, or 0 */
 };
 
-/* Lists the foreign uses in `out`. Returns the memory that its job has, or -1 if that is unknown.
+/*
+ * Lists the foreign uses in `out`. Returns the MiB that the GPU's own job uses, or -1 if unknown.
  */
-int64_t foreign_use_classify(struct arena *arena, const ProbedGpu *gpu, struct gpu_owner gpu_owners,
+int64_t foreign_use_classify(struct arena *arena, const ProbedGpu *gpu, struct gpu_owner owner,
                              GpuCondition *out);

@@ -33,7 +33,7 @@ bool gpu_choice_parse(struct gpu_choice *choice, struct arena *arena, const char
     return true;
 }
 
-static const char *uuid_named(const Probe *probe, const char *name)
+static const char *find_uuid(const Probe *probe, const char *name)
 {
     for (size_t i = 0; i < probe->n_gpus; i++)
         if (is_number(name) ? i == strtoull(name, NULL, 10)
@@ -42,8 +42,11 @@ static const char *uuid_named(const Probe *probe, const char *name)
     return NULL;
 }
 
-/* Whoever gave the numbers may have counted otherwise, and a guess would take another's GPU. */
-static bool numbers_are_sure(const Probe *probe)
+/*
+ * Programs differ in how they number MIG instances and faulty cards, and a wrong guess would offer
+ * a GPU that is someone else's.
+ */
+static bool numbers_are_unambiguous(const Probe *probe)
 {
     for (size_t i = 0; i < probe->n_gpus; i++)
         if (probe->gpus[i]->is_mig || *probe->gpus[i]->fault)
@@ -54,9 +57,9 @@ static bool numbers_are_sure(const Probe *probe)
 bool gpu_choice_resolve(struct gpu_choice *choice, const Probe *probe, struct error *error)
 {
     for (size_t i = 0; !choice->is_resolved && i < choice->count; i++) {
-        const char *name = choice->names[i], *uuid = uuid_named(probe, name);
+        const char *name = choice->names[i], *uuid = find_uuid(probe, name);
 
-        if (is_number(name) && !numbers_are_sure(probe))
+        if (is_number(name) && !numbers_are_unambiguous(probe))
             return FAIL(error, "--only-gpus: numbers are ambiguous on a machine with a failing "
                                "card or MIG instances; give UUIDs");
         if (!uuid)

@@ -6,7 +6,7 @@
 #include "base/log.h"
 
 enum {
-    PATIENCE_INTERVALS = 6
+    TIMEOUT_INTERVALS = 6 /* A driver that has not answered within this many counts as hung. */
 };
 
 void gpus_free(struct gpus *gpus)
@@ -39,17 +39,17 @@ void gpus_note_vacated(struct gpus *gpus, const char *uuid)
         gpu->vacated_round = gpus->rounds_asked;
 }
 
-uint64_t gpus_request_round(struct gpus *gpus, bool afresh)
+uint64_t gpus_request_round(struct gpus *gpus, bool in_new_probe)
 {
-    gpus->wants_fresh_probe |= afresh;
-    return gpus->round_wanted = gpus->rounds_asked + 1;
+    gpus->wants_new_probe |= in_new_probe;
+    return gpus->round_requested = gpus->rounds_asked + 1;
 }
 
 bool gpus_close_driver(struct gpus *gpus)
 {
-    if (MAX(gpus->rounds_asked, gpus->round_wanted) > gpus->rounds_answered)
+    if (MAX(gpus->rounds_asked, gpus->round_requested) > gpus->rounds_answered)
         return false;
-    /* A probe that is stuck in the driver must be remembered, so that no other joins it. */
+    /* A probe that is stuck in the driver must be remembered, so that no second one starts. */
     if (!gpus->probe_client.killed)
         probe_client_close(&gpus->probe_client);
     return gpus->driver_is_closed = true;
@@ -60,22 +60,24 @@ int64_t gpus_ask(struct gpus *gpus, int64_t interval_us)
     if (!gpus->uses_driver)
         return NEVER_US;
     if (gpus->rounds_asked == gpus->rounds_answered &&
-        (gpus->round_wanted > gpus->rounds_asked || !gpus->rounds_asked || gpus->driver_is_closed ||
-         clock_steady_us() >= gpus->asked_us + interval_us)) {
-        probe_client_ask_gpus(&gpus->probe_client, PATIENCE_INTERVALS * interval_us,
-                              gpus->wants_fresh_probe);
+        (gpus->round_requested > gpus->rounds_asked || !gpus->rounds_asked ||
+         gpus->driver_is_closed || clock_steady_us() >= gpus->asked_us + interval_us)) {
+        probe_client_ask_gpus(&gpus->probe_client, TIMEOUT_INTERVALS * interval_us,
+                              gpus->wants_new_probe);
         gpus->rounds_asked++;
-        gpus->wants_fresh_probe = false;
+        gpus->wants_new_probe = false;
         gpus->asked_us = clock_steady_us();
     }
     return gpus->rounds_asked > gpus->rounds_answered ? gpus->probe_client.deadline_us
                                                       : gpus->asked_us + interval_us;
 }
 
-/* `passed_over` counts the earlier ones that work and are not offered, which CUDA counts too. */
-static void add(struct gpus *gpus, const ProbedGpu *probed, uint32_t passed_over)
+/*
+ * `unoffered` counts the earlier GPUs that work but are not offered, since they have numbers too.
+ */
+static void add_gpu(struct gpus *gpus, const ProbedGpu *probed, uint32_t unoffered)
 {
-    uint32_t ordinal = passed_over;
+    uint32_t ordinal = unoffered;
 
     if (!*probed->uuid || gpus_find(gpus, probed->uuid) || gpus->count == NODE_MOST_GPUS)
         return;
@@ -85,7 +87,7 @@ static void add(struct gpus *gpus, const ProbedGpu *probed, uint32_t passed_over
     gpus->list[gpus->count++] = (struct gpu){probed, .ordinal = ordinal};
 }
 
-/* Its place on the bus still answers if it was only split, or made whole. */
+/* A GPU whose bus address is still listed was only split into MIG instances, or made whole. */
 static bool was_replaced(const Probe *probe, const ProbedGpu *gone)
 {
     for (size_t i = 0; *gone->bus_id && i < probe->n_gpus; i++)
@@ -94,9 +96,9 @@ static bool was_replaced(const Probe *probe, const ProbedGpu *gone)
     return false;
 }
 
-static void merge(struct gpus *gpus, const struct gpus *before, const Probe *probe)
+static void rebuild_list(struct gpus *gpus, const struct gpus *before, const Probe *probe)
 {
-    uint32_t passed_over = 0;
+    uint32_t unoffered = 0;
 
     gpus->list = ARENA_ARRAY(&gpus->arena, struct gpu, probe->n_gpus + before->count);
     gpus->count = 0;
@@ -105,16 +107,16 @@ static void merge(struct gpus *gpus, const struct gpus *before, const Probe *pro
         ProbedGpu *probed = codec_clone(&gpus->arena, probe->gpus[i]);
         const struct gpu *known = gpus_find(before, probed->uuid);
 
-        /* A failing card no longer says what it is. */
+        /* A failing card may no longer report its model and size. */
         if (known && *probed->fault) {
             probed->model = arena_strdup(&gpus->arena, known->probed->model);
             probed->mem_mib = known->probed->mem_mib;
             probed->has_system_memory = known->probed->has_system_memory;
         }
         if (gpu_choice_has(&gpus->choice, probed->uuid)) {
-            add(gpus, probed, passed_over);
+            add_gpu(gpus, probed, unoffered);
         } else {
-            passed_over += !*probed->fault;
+            unoffered += !*probed->fault;
             gpus->needs_uuids |= probed->is_mig;
         }
     }
@@ -126,7 +128,7 @@ static void merge(struct gpus *gpus, const struct gpus *before, const Probe *pro
         gone.used_mib = gone.percent = -1;
         gone.n_processes = 0;
         if (!gpus_find(gpus, gone.uuid) && !was_replaced(probe, &gone))
-            add(gpus, codec_clone(&gpus->arena, &gone), 0);
+            add_gpu(gpus, codec_clone(&gpus->arena, &gone), 0);
     }
 }
 
@@ -151,46 +153,46 @@ static void fill_inventory(struct gpus *gpus, const Probe *probe, Inventory *inv
     }
 }
 
-/* Returns whether it has come into foreign use, or out of it. */
-static bool judge(struct gpus *gpus, struct gpu *gpu, const struct gpu *before,
-                  struct gpu_owner gpu_owners)
+/* Returns whether the GPU has come into foreign use, or gone out of it. */
+static bool update_condition(struct gpus *gpus, struct gpu *gpu, const struct gpu *before,
+                             struct gpu_owner owner)
 {
     ARENA_NEW(&gpus->arena, GpuCondition, condition, GPU_CONDITION__INIT);
 
-    gpu_owners.let |= before && before->vacated_round == gpus->rounds_answered;
+    owner.has_job |= before && before->vacated_round == gpus->rounds_answered;
     gpu->condition = condition;
-    gpu->job_mib = foreign_use_classify(&gpus->arena, gpu->probed, gpu_owners, condition);
+    gpu->job_mib = foreign_use_classify(&gpus->arena, gpu->probed, owner, condition);
     condition->uuid = gpu->probed->uuid;
     condition->used_mib = gpu->probed->used_mib;
     condition->percent = gpu->probed->percent;
     condition->fault = gpu->probed->fault;
     if (*condition->fault && !(before && *before->probed->fault))
         log_line("GPU %s is faulty: %s", condition->uuid, condition->fault);
-    /* A card that has come back shows as such only to a fresh probe. */
-    gpus->wants_fresh_probe |= *condition->fault != '\0';
+    /* Only a new probe process sees that a faulty card has recovered. */
+    gpus->wants_new_probe |= *condition->fault != '\0';
     return !condition->n_foreign != !(before && before->condition->n_foreign);
 }
 
-static bool absorb(struct gpus *gpus, const Probe *probe, Inventory *inventory,
-                   gpu_owner_lookup *gpu_owners, void *context)
+static bool apply_answer(struct gpus *gpus, const Probe *probe, Inventory *inventory,
+                         gpu_owner_lookup *find_owner, void *context)
 {
     struct gpus before = *gpus;
     blob packed = codec_pack(&before.arena, inventory);
-    bool matters = false;
+    bool affects_scheduling = false;
 
     gpus->arena = (struct arena){0};
-    merge(gpus, &before, probe);
+    rebuild_list(gpus, &before, probe);
     fill_inventory(gpus, probe, inventory);
     for (struct gpu *gpu = gpus->list; gpu < gpus->list + gpus->count; gpu++)
-        matters |= judge(gpus, gpu, gpus_find(&before, gpu->probed->uuid),
-                         gpu_owners(context, gpu->probed->uuid));
+        affects_scheduling |= update_condition(gpus, gpu, gpus_find(&before, gpu->probed->uuid),
+                                               find_owner(context, gpu->probed->uuid));
     gpus->version += !blob_equal(packed, codec_pack(&before.arena, inventory));
     arena_free(&before.arena);
-    return matters || gpus->version != before.version;
+    return affects_scheduling || gpus->version != before.version;
 }
 
-bool gpus_receive(struct gpus *gpus, Inventory *inventory, gpu_owner_lookup *gpu_owners,
-                  void *context, bool *matters)
+bool gpus_receive(struct gpus *gpus, Inventory *inventory, gpu_owner_lookup *find_owner,
+                  void *context, bool *affects_scheduling)
 {
     struct arena arena = {0};
     const Probe *probe =
@@ -200,7 +202,7 @@ bool gpus_receive(struct gpus *gpus, Inventory *inventory, gpu_owner_lookup *gpu
     if (!probe)
         return false;
     gpus->rounds_answered = gpus->rounds_asked;
-    *matters |= gpus->driver_is_closed;
+    *affects_scheduling |= gpus->driver_is_closed;
     gpus->driver_is_closed = false;
     if ((probe->no_driver || !*probe->driver_fault) &&
         !gpu_choice_resolve(&gpus->choice, probe, &error))
@@ -211,11 +213,11 @@ bool gpus_receive(struct gpus *gpus, Inventory *inventory, gpu_owner_lookup *gpu
         probe_client_close(&gpus->probe_client);
     }
     error_set(&gpus->driver_fault, "%s", gpus->uses_driver ? probe->driver_fault : "");
-    /* Running jobs mostly outlive a driver's fault, so the GPUs stand as they were. */
+    /* Running jobs usually survive a fault of the driver, so the list stays as it was. */
     if (*gpus->driver_fault.text)
-        gpus->wants_fresh_probe = true;
+        gpus->wants_new_probe = true;
     else
-        *matters |= absorb(gpus, probe, inventory, gpu_owners, context);
+        *affects_scheduling |= apply_answer(gpus, probe, inventory, find_owner, context);
     arena_free(&arena);
     return true;
 }

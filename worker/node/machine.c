@@ -18,7 +18,7 @@ enum {
     MOST_RESERVE_MIB = 4096,
     RESERVE_PARTS = 16,
     UUID_BYTES = 16,
-    ROOM_FOR_SUFFIX = 4
+    ROOM_FOR_SUFFIX = 4 /* for "-2" and so on, if another node has the same name */
 };
 
 static uint32_t usable_cpus(void)
@@ -39,7 +39,7 @@ void machine_discover(const struct declaration *declared, Inventory *inventory)
             (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize() / MIB_BYTES;
 }
 
-/* A sixteenth, rounded down to a power of two, so that the offer stays a round number. */
+/* The reserve is a sixteenth, rounded down to a power of two so that the rest is a round number. */
 static uint64_t reserve_mib(uint64_t total_mib)
 {
     uint64_t reserve = LEAST_RESERVE_MIB;
@@ -72,6 +72,7 @@ void machine_name_declared_gpus(struct arena *arena, const uint8_t *worker_key,
         if (!gpu->declared)
             continue;
 
+        /* The text is hashed into the UUIDs, which the broker stores, so it must not change. */
         struct hash hash =
             hash_of(arena_printf(arena, "gpool declared gpu %u", gpu->index), key_blob(worker_key));
 

@@ -13,8 +13,9 @@
 #include "proto/model/gpu_vendor.h"
 #include "worker/ipc/probe.h"
 
-#define TOPOLOGY_PATIENCE_US (30 * SECOND_US)
-#define LIFETIME_US (600 * SECOND_US)
+#define TOPOLOGY_TIMEOUT_US (30 * SECOND_US)
+/* A probe is replaced at this age, so that an upgrade of the driver is noticed. */
+#define PROBE_LIFETIME_US (600 * SECOND_US)
 
 /* `symptom` is a verb, such as "hangs". */
 static void set_driver_failure(struct probe_client *client, const char *symptom)
@@ -25,15 +26,15 @@ static void set_driver_failure(struct probe_client *client, const char *symptom)
 
 bool probe_client_open(struct probe_client *client, struct error *error)
 {
-    *client = (struct probe_client){.fd = -1, .retired_fd = -1, .deadline_us = NEVER_US};
+    *client = (struct probe_client){.fd = -1, .previous_fd = -1, .deadline_us = NEVER_US};
     return program_find("gpool-probe", &client->program, error);
 }
 
-/* A probe ends when its socket closes. */
+/* A probe exits when its socket closes. */
 void probe_client_close(struct probe_client *client)
 {
     close_once(&client->fd);
-    close_once(&client->retired_fd);
+    close_once(&client->previous_fd);
     buffer_free(&client->received);
     client->killed = false;
 }
@@ -47,7 +48,7 @@ static bool start(struct probe_client *client)
                     strerror(errno));
     client->pid = program_start((char *[]){client->program.text, NULL},
                                 (int[]){ends[1], ends[1], STDERR_FILENO}, 3, &client->failure);
-    client->born_us = clock_steady_us();
+    client->started_us = clock_steady_us();
     client->fd = ends[0];
     close(ends[1]);
     if (client->pid < 0)
@@ -55,30 +56,30 @@ static bool start(struct probe_client *client)
     return client->pid >= 0;
 }
 
-static void ask(struct probe_client *client, char question, int64_t patience_us)
+static void ask(struct probe_client *client, char question, int64_t timeout_us)
 {
     client->deadline_us = clock_steady_us();
-    /* One that even SIGKILL has not ended is stuck in the driver, and others would join it. */
+    /* A probe that SIGKILL has not ended is stuck in the driver, and a new one would stick too. */
     if (client->killed)
         set_driver_failure(client, "hangs");
     else if (client->fd >= 0 || start(client))
-        client->deadline_us += patience_us;
+        client->deadline_us += timeout_us;
     if (client->fd >= 0 && !client->killed)
         send(client->fd, &question, 1, MSG_NOSIGNAL);
 }
 
-void probe_client_ask_gpus(struct probe_client *client, int64_t patience_us, bool afresh)
+void probe_client_ask_gpus(struct probe_client *client, int64_t timeout_us, bool in_new_probe)
 {
     if (client->fd >= 0 && !client->killed &&
-        (afresh || clock_steady_us() > client->born_us + LIFETIME_US)) {
-        close_once(&client->retired_fd);
-        client->retired_fd = client->fd;
+        (in_new_probe || clock_steady_us() > client->started_us + PROBE_LIFETIME_US)) {
+        close_once(&client->previous_fd);
+        client->previous_fd = client->fd;
         client->fd = -1;
     }
-    ask(client, PROBE_ASK_GPUS, patience_us);
+    ask(client, PROBE_ASK_GPUS, timeout_us);
 }
 
-/* Returns whether the probe is still there. */
+/* Reads what has arrived, and returns whether the probe is still running. */
 static bool receive(struct probe_client *client)
 {
     char chunk[4096];
@@ -101,9 +102,9 @@ static void *unpack(const struct buffer *received, struct arena *arena,
                         blob_of(bytes + PROBE_LENGTH_BYTES, received->len - PROBE_LENGTH_BYTES));
 }
 
-/* Returns whether the question is settled; `*answer` is then NULL if it failed. */
-static bool hear(struct probe_client *client, struct arena *arena,
-                 const ProtobufCMessageDescriptor *type, void **answer)
+/* Returns whether the question has been answered or has failed; `*answer` is NULL if it failed. */
+static bool poll_answer(struct probe_client *client, struct arena *arena,
+                        const ProtobufCMessageDescriptor *type, void **answer)
 {
     bool asked = client->deadline_us != NEVER_US, gone = client->fd >= 0 && !receive(client);
 
@@ -119,7 +120,7 @@ static bool hear(struct probe_client *client, struct arena *arena,
         signal_process(client->pid, SIGKILL);
         client->killed = true;
     }
-    close_once(&client->retired_fd);
+    close_once(&client->previous_fd);
     buffer_free(&client->received);
     client->deadline_us = NEVER_US;
     return true;
@@ -129,8 +130,8 @@ Topology *probe_client_read_topology(struct probe_client *client, struct arena *
 {
     void *topology;
 
-    ask(client, PROBE_ASK_TOPOLOGY, TOPOLOGY_PATIENCE_US);
-    while (!hear(client, arena, &topology__descriptor, &topology))
+    ask(client, PROBE_ASK_TOPOLOGY, TOPOLOGY_TIMEOUT_US);
+    while (!poll_answer(client, arena, &topology__descriptor, &topology))
         poll(&(struct pollfd){client->fd, POLLIN}, 1, clock_timeout_ms(client->deadline_us));
     return topology;
 }
@@ -139,7 +140,7 @@ Probe *probe_client_receive_gpus(struct probe_client *client, struct arena *aren
 {
     void *answer;
 
-    if (!hear(client, arena, &probe__descriptor, &answer))
+    if (!poll_answer(client, arena, &probe__descriptor, &answer))
         return NULL;
     if (answer)
         return answer;

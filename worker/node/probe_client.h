@@ -1,4 +1,7 @@
-/* The worker's side of gpool-probe. After the start, nothing here waits for it. */
+/*
+ * Starts gpool-probe and asks it questions, one at a time. Only probe_client_read_topology blocks,
+ * so a driver that hangs cannot stall the worker's loop.
+ */
 #pragma once
 
 #include "base/os/files.h"
@@ -8,21 +11,27 @@
 struct probe_client {
     struct path program;
     pid_t pid;
-    int fd;         /* -1 while there is no probe; readable when probe_client_receive_gpus may have
-                       something */
-    int retired_fd; /* of the one before, which keeps the driver warm until this has answered */
-    bool killed;
-    int64_t born_us;
-    int64_t deadline_us; /* of the answer, or NEVER_US if nothing is asked */
+    int fd; /* readable when an answer may have come; -1 while no probe runs */
+    /* The probe that was replaced keeps the driver loaded until the new one has answered. */
+    int previous_fd;
+    bool killed; /* The probe has timed out and got SIGKILL, but has not exited yet. */
+    int64_t started_us;
+    int64_t deadline_us; /* for the answer; NEVER_US if no question is open */
     struct buffer received;
-    struct error failure; /* why the question could not be put */
+    struct error failure; /* why the last question got no answer */
 };
 
 bool probe_client_open(struct probe_client *client, struct error *error);
 void probe_client_close(struct probe_client *client);
-/* Blocks. NULL on failure. */
+/* Waits for the answer. Returns NULL on failure. */
 Topology *probe_client_read_topology(struct probe_client *client, struct arena *arena);
-/* Asks for the GPUs. A driver that was upgraded under a running probe fails only in a fresh one. */
-void probe_client_ask_gpus(struct probe_client *client, int64_t patience_us, bool afresh);
-/* NULL until there is an answer. Each question gets one, if only that the driver hangs. */
+/*
+ * Asks for the GPUs, and with `in_new_probe` replaces the probe first. A probe that was running
+ * when the driver was upgraded keeps working, although new jobs would fail.
+ */
+void probe_client_ask_gpus(struct probe_client *client, int64_t timeout_us, bool in_new_probe);
+/*
+ * Returns NULL until the answer has come. Every question gets one: if the probe hangs or crashes,
+ * the answer has only a `driver_fault`.
+ */
 Probe *probe_client_receive_gpus(struct probe_client *client, struct arena *arena);

@@ -1,4 +1,4 @@
-"""A university's cluster of 21 nodes."""
+"""Discovery, placement and a mixed load on a cluster of 21 nodes."""
 
 import random
 from collections import Counter
@@ -52,7 +52,7 @@ def random_request(rng):
 
 
 def peak_use(jobs, amount):
-    """The most that each node had given out at once."""
+    """Returns the most of a resource that each node had allocated at one time."""
     changes = sorted((job[moment], sign * amount(job), job["node"]) for job in jobs
                      for moment, sign in (("started_at", 1), ("ended_at", -1)))
     now, peak = Counter(), Counter()

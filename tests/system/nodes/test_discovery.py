@@ -1,4 +1,4 @@
-"""What a worker finds, against the stand-in for NVIDIA's library."""
+"""The hardware that a worker finds, with a stand-in for NVIDIA's library."""
 
 import os
 from pathlib import Path

@@ -18,7 +18,8 @@ def states(me):
     return {gpu["uuid"]: gpu["state"] for gpu in me.json("gpus")}
 
 
-def outsider(grid, name="sleep"):
+def foreign_process(grid, name="sleep"):
+    """Starts a process outside the queue, under this program name."""
     program = grid.folder / name
     program.symlink_to("/bin/sh")
     process = grid.spawn([program, "-c", "echo; read x"], stdin=-1, stdout=-1, env=grid.env)
@@ -28,7 +29,7 @@ def outsider(grid, name="sleep"):
 
 def test_a_foreign_process_is_named_left_alone_and_scheduled_around(grid):
     me, driver = start(grid, cards(2))
-    colleague = outsider(grid, "train")
+    colleague = foreign_process(grid, "train")
     driver.cards[0].computes = {colleague.pid: 30000}
     driver.save()
     until(lambda: states(me)["GPU-0"] == "foreign", "the process to be seen")
@@ -37,7 +38,7 @@ def test_a_foreign_process_is_named_left_alone_and_scheduled_around(grid):
     assert f"({ACCOUNT}'s train, pid {colleague.pid}, 29.2G)" in me.run("gpus").stdout
     assert [gpu["uuid"] for gpu in me.json("gpus", "--free")] == ["GPU-1"]
 
-    # It reserves nothing, so a later job without a limit still starts.
+    # A job that waits for the foreign GPU reserves nothing, so a later job still starts.
     both = me.submit("-G", 2, "--", "true")
     assert me.ended(me.submit("-G", 1, "--", "true"))["gpu_uuids"] == ["GPU-1"]
     assert me.show(both)["state"] == "PENDING" and is_alive(colleague.pid)
@@ -49,7 +50,7 @@ def test_a_foreign_process_is_named_left_alone_and_scheduled_around(grid):
 
 def test_a_job_does_not_start_on_a_gpu_that_was_taken_since_the_last_sample(grid):
     me, driver = start(grid, cards(2), "heartbeat = 10m")
-    driver.cards[0].computes = {outsider(grid).pid: 500}
+    driver.cards[0].computes = {foreign_process(grid).pid: 500}
     driver.save()
     shown = me.ended(me.submit("-G", 1, "--", "true"))
     assert (shown["state"], shown["gpu_uuids"], shown["attempts"]) == ("COMPLETED", ["GPU-1"], 1)
@@ -73,17 +74,17 @@ def test_memory_that_lingers_after_a_job_keeps_its_gpu_from_the_next(grid):
 
 def test_a_desktop_does_not_count_but_a_renderer_does(grid):
     me, driver = start(grid, cards(2))
-    desktop, browser = outsider(grid, "Xorg"), outsider(grid, "firefox")
+    desktop, browser = foreign_process(grid, "Xorg"), foreign_process(grid, "firefox")
     driver.cards[0].draws = {desktop.pid: 3000, browser.pid: 300}
-    driver.cards[0].computes = {outsider(grid, "gnome-shell").pid: 200}
-    driver.cards[1].draws = {outsider(grid, "blender").pid: 9000}
+    driver.cards[0].computes = {foreign_process(grid, "gnome-shell").pid: 200}
+    driver.cards[1].draws = {foreign_process(grid, "blender").pid: 9000}
     driver.save()
     until(lambda: me.json("gpus")[0]["used_mem_mib"] == 3500, "a sample")
     assert states(me) == {"GPU-0": "free", "GPU-1": "foreign"}
 
 
 def test_small_desktop_programs_and_an_idle_mps_server_do_not_count(grid):
-    app, server, client = (outsider(grid, name).pid
+    app, server, client = (foreign_process(grid, name).pid
                            for name in ("nautilus", "nvidia-cuda-mps-server", "train"))
     uses = {
         "GPU-desktop": ("free", dict(computes={app: 60}, draws={app: 60})),
@@ -104,7 +105,7 @@ def test_memory_that_linux_keeps_on_a_card_is_no_foreign_use(grid):
         Card("GPU-gh", "NVIDIA GH200 480GB", 97871, bus=1, used_mib=6000),
         Card("GPU-gb", "NVIDIA GB200", 189471, bus=2, used_mib=60000),
         Card("GPU-numa", "Tesla V100-SXM2-16GB", 16384, bus=3, used_mib=6000, numa_node=8),
-        Card("GPU-busy", "NVIDIA GB200", 189471, bus=4, computes={outsider(grid).pid: 6000}),
+        Card("GPU-busy", "NVIDIA GB200", 189471, bus=4, computes={foreign_process(grid).pid: 6000}),
         Card("GPU-plain", "NVIDIA H200", 143771, bus=5, used_mib=6000)])
     assert list(states(me).values()) == ["free"] * 3 + ["foreign"] * 2
     me.run("run", "-G", "gh200:1", "--", "true")
@@ -197,7 +198,7 @@ def test_a_glitch_of_a_card_ends_no_job(grid):
 
 
 @pytest.mark.parametrize("unseen", [False, True])
-def test_a_job_that_dies_of_its_card_is_a_hardware_fault_and_can_requeue(grid, unseen):
+def test_a_job_that_fails_with_its_card_is_a_hardware_fault_and_can_requeue(grid, unseen):
     me, driver = start(grid, cards(2), "heartbeat = 10m")
     job = me.submit("-G", 1, "--requeue", "--", "sh", "-c",
                     f"echo try $GPOOL_ATTEMPT; {grid.gated[2]}; [ $GPOOL_GPU_UUIDS = GPU-1 ]")
@@ -250,7 +251,7 @@ def test_a_worker_that_starts_under_a_hanging_driver_still_serves_its_jobs(grid)
 
 
 @pytest.mark.parametrize("fault, reason", [("mismatch", "version mismatch"), ("crash", "crashes")])
-def test_a_broken_driver_sets_the_node_aside_until_it_is_mended(grid, fault, reason):
+def test_a_broken_driver_sets_the_node_aside_until_it_is_repaired(grid, fault, reason):
     me, driver = start(grid, cards(1), fault=fault)
     [node] = me.json("nodes")
     assert node["state"] == "draining" and reason in node["reason"]
@@ -262,7 +263,7 @@ def test_a_broken_driver_sets_the_node_aside_until_it_is_mended(grid, fault, rea
     assert states(me) == {"GPU-0": "free"}
 
 
-def test_a_driver_that_is_upgraded_under_the_worker_does_not_eat_the_queue(grid):
+def test_a_driver_that_is_upgraded_under_the_worker_fails_only_one_job(grid):
     me, driver = start(grid, cards(1))
     driver.set_fault("mismatch")
     array = me.submit("-G", 1, "--array", "1-50", "--", "sh", "-c",
@@ -283,10 +284,10 @@ def test_a_hundred_jobs_that_exit_1_set_nothing_aside(grid):
 
 def test_use_is_sampled_and_what_is_unsupported_is_unknown(grid):
     me, driver = start(grid, cards(2) + [Card("GPU-x", "NVIDIA GB10", mib=-1, bus=9, percent=-1)])
-    job, blind = me.submit_gated("-G", "a100:2"), me.submit_gated("-G", "gb10:1")
+    job, unmeasured = me.submit_gated("-G", "a100:2"), me.submit_gated("-G", "gb10:1")
     for card, mib, percent in zip(driver.cards, (1000, 3000), (90, 70)):
         card.computes, card.percent = {grid.pid_of(job): mib}, percent
-    driver.cards[2].computes = {grid.pid_of(blind): -1}
+    driver.cards[2].computes = {grid.pid_of(unmeasured): -1}
     driver.save()
     until(lambda: (me.show(job)["usage"] or {}).get("gpu_mem_mib") == 4000, "a sample")
     assert me.show(job)["usage"]["gpu_percent"] == 80
@@ -301,8 +302,8 @@ def test_use_is_sampled_and_what_is_unsupported_is_unknown(grid):
         card.computes, card.percent = {}, 0
     driver.save()
     grid.worker.start()
-    grid.finish(job, blind)
-    used, unknown = me.ended(job)["usage"], me.ended(blind)["usage"]
+    grid.finish(job, unmeasured)
+    used, unknown = me.ended(job)["usage"], me.ended(unmeasured)["usage"]
     assert used["peak_gpu_mem_mib"] == 4000 and 0 < used["mean_gpu_percent"] <= 80
     assert unknown["peak_gpu_mem_mib"] is None and unknown["mean_gpu_percent"] is None
 
@@ -318,7 +319,7 @@ def test_mig_instances_are_devices_and_their_parent_is_not(grid):
         "MIG-0\n"
 
 
-def test_a_drained_node_lets_go_of_the_driver_once_it_is_idle(grid):
+def test_a_drained_node_closes_the_driver_once_it_is_idle(grid):
     me, driver = start(grid, cards(1))
     job = me.submit_gated("-G", 1)
     grid.pid_of(job)

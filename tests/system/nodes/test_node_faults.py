@@ -71,7 +71,7 @@ def test_a_lost_nodes_jobs_requeue_unless_cancelled_and_not_for_ever(grid):
 
 
 @pytest.mark.parametrize("off_s", [THIRTEEN_HOURS_S, -THIRTEEN_HOURS_S])
-def test_a_clock_that_is_13_hours_off_and_is_then_set_right(grid, off_s):
+def test_a_clock_that_is_13_hours_off_and_is_then_corrected(grid, off_s):
     me = grid.start_broker()
     clock = grid.folder / "clock"
     clock.write_text(str(off_s))
@@ -85,7 +85,7 @@ def test_a_clock_that_is_13_hours_off_and_is_then_set_right(grid, off_s):
     assert shown["state"] == "TIMEOUT"
     assert began <= shown["started_at"] <= shown["ended_at"] - 1 <= time.time() - 1
 
-    # It ends unseen, and the clock jumps before that is reported.
+    # The job ends while the worker is down, and the clock jumps before that is reported.
     worker.stop()
     ending = time.time()
     supervisor = grid.supervisor_of(pid)
@@ -97,8 +97,8 @@ def test_a_clock_that_is_13_hours_off_and_is_then_set_right(grid, off_s):
     assert shown["state"] == "COMPLETED" and ending <= shown["ended_at"] <= time.time()
 
 
-@pytest.mark.parametrize("victims", [["broker"], ["worker"], ["broker", "worker"]])
-def test_replacing_the_programs_under_running_jobs(grid, installed, victims):
+@pytest.mark.parametrize("killed", [["broker"], ["worker"], ["broker", "worker"]])
+def test_replacing_the_programs_under_running_jobs(grid, installed, killed):
     prefix = shutil.copytree(installed.parent, grid.folder / "prefix")
     me = grid.start_broker()
     grid.worker = grid.add_worker("gpu1", "--cpus", 8)
@@ -113,9 +113,9 @@ def test_replacing_the_programs_under_running_jobs(grid, installed, victims):
     shutil.rmtree(prefix)
     shutil.copytree(installed.parent, prefix)
     me.run("wait", me.submit("--array", "1-4", "--", "true"))
-    for name in victims:
+    for name in killed:
         getattr(grid, name).kill()
-    for name in victims:
+    for name in killed:
         getattr(grid, name).start()
     assert me.submit("--", "true") == job + 5 and is_alive(pid) and grid.pid_of(job) == pid
     grid.finish(job)
@@ -123,7 +123,7 @@ def test_replacing_the_programs_under_running_jobs(grid, installed, victims):
     assert me.run("logs", job).stdout == "".join(f"{i + 1}\n" for i in range(30000)) * 2
 
 
-def test_a_broker_of_another_protocol_is_told_apart_by_both_versions(grid, me):
+def test_a_broker_of_another_protocol_is_reported_with_both_versions(grid, me):
     grid.broker.stop()
     with zmq.Context.instance().socket(zmq.ROUTER) as later:
         later.linger = 0
@@ -164,7 +164,7 @@ def test_a_drain_outlasts_restarts_and_only_an_operator_ends_it(grid, me):
 
 
 @pytest.mark.parametrize("trap", ["trap 'exit 0' TERM;", ""])
-def test_a_shutdown_is_the_nodes_fault_whichever_process_hears_it_first(grid, me, trap):
+def test_a_shutdown_is_the_nodes_fault_whichever_process_gets_sigterm_first(grid, me, trap):
     job = me.submit("--", "sh", "-c", f"{trap} {grid.gated[2]}")
     pid = grid.pid_of(job)
     supervisor = grid.supervisor_of(pid)
@@ -176,11 +176,11 @@ def test_a_shutdown_is_the_nodes_fault_whichever_process_hears_it_first(grid, me
     assert "as at a shutdown" in me.ended(job)["reason"]
 
 
-def test_a_job_that_has_completed_does_not_run_again_for_its_stragglers(grid, me):
+def test_a_job_that_has_completed_does_not_run_again_for_its_leftover_processes(grid, me):
     job = me.submit("--requeue", "--", "sh", "-c",
                     "echo $PPID > supervisor; "
                     "(trap 'touch told' TERM; while :; do sleep 0.1; done) &")
-    until(lambda: (grid.work / "told").exists(), "the straggler to be told to stop")
+    until(lambda: (grid.work / "told").exists(), "the background process to get SIGTERM")
     os.kill(int((grid.work / "supervisor").read_text()), signal.SIGKILL)
     assert (me.ended(job)["state"], me.show(job)["attempts"]) == ("COMPLETED", 1)
 
@@ -204,9 +204,9 @@ def test_limits_and_leases_hold_while_the_output_files_hang(grid):
     worker = grid.add_worker("gpu1", "--cpus", 8, env={
         **grid.env, "LD_PRELOAD": str(BUILD / "tests/libbroken-disk.so"),
         "HUNG_DISK_MARK": str(stall)})
-    chatter = ["--", "sh", "-c",
-               "echo $$ > pid-$GPOOL_JOB_ID; while echo hung; do sleep 0.05; done"]
-    leased, cancelled, limited = (me.submit(*options, *chatter)
+    writer = ["--", "sh", "-c",
+              "echo $$ > pid-$GPOOL_JOB_ID; while echo hung; do sleep 0.05; done"]
+    leased, cancelled, limited = (me.submit(*options, *writer)
                                   for options in (["--requeue"], [], ["-t", "3s"]))
     pids = {job: grid.pid_of(job) for job in (leased, cancelled, limited)}
     stall.touch()

@@ -1,4 +1,4 @@
-/* gpool-probe: asks the hardware on a worker's behalf, so that a driver can only hang this. */
+/* gpool-probe's loop: it reads a question, asks the hardware, and writes the answer. */
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -23,7 +23,7 @@ int main(void)
     if (isatty(STDIN_FILENO))
         die("only gpool-worker starts this program");
 
-    /* What the driver prints must not mix with the answers. */
+    /* What the driver's library prints must not mix with the answers. */
     int answers = dup(STDOUT_FILENO);
 
     dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -40,6 +40,6 @@ int main(void)
                      write_all(answers, packed.data, packed.len);
         arena_free(&arena);
     }
-    /* The driver's own clean-up can hang too. */
+    /* Skip the library's exit handlers, which can hang too. */
     _exit(EXIT_SUCCESS);
 }

@@ -1,4 +1,4 @@
-/* NVIDIA's cards and MIG instances, and what is using them. */
+/* The probe for NVIDIA: lists the cards, their MIG instances, and the processes that use them. */
 #include <string.h>
 
 #include "base/os/files.h"
@@ -17,19 +17,19 @@ enum {
     DEVICES_LIST_MOST_BYTES = 64 * 1024
 };
 
-struct survey {
+struct scan {
     const struct gpu_vendor *vendor;
     const struct nvml *nvml;
     struct arena *arena;
     Probe *probe;
 };
 
-/* These say that a card does not offer a value, and not that anything is wrong with it. */
+/* These statuses mean that a card does not offer a value, and not that it is faulty. */
 static bool is_harmless(int status)
 {
     switch (status) {
     case NVML_OK:
-    case NVML_INVALID_ARGUMENT: /* A MIG instance gives this for what only a card has. */
+    case NVML_INVALID_ARGUMENT: /* A MIG instance gives this for a value that only a card has. */
     case NVML_NOT_SUPPORTED:
     case NVML_NO_PERMISSION:
     case NVML_NOT_FOUND:
@@ -52,28 +52,28 @@ static bool means_lost(int status)
            status == NVML_IRQ_ISSUE;
 }
 
-/* A harmless failure only makes that value unknown. Any other makes the card faulty. */
-static bool succeeds(const struct survey *survey, ProbedGpu *gpu, int status)
+/* Returns whether a call succeeded. Any failure that is not harmless marks the GPU as faulty. */
+static bool succeeds(const struct scan *scan, ProbedGpu *gpu, int status)
 {
     if (is_harmless(status))
         return status == NVML_OK;
-    gpu->fault = arena_strdup(survey->arena, survey->nvml->error_string(status));
+    gpu->fault = arena_strdup(scan->arena, scan->nvml->error_string(status));
     gpu->is_lost |= means_lost(status);
-    survey->probe->has_doubtful_card |= status != NVML_GPU_IS_LOST;
+    scan->probe->has_doubtful_card |= status != NVML_GPU_IS_LOST;
     return false;
 }
 
-static void add_processes(const struct survey *survey, void *device, nvml_list_processes *list,
+static void add_processes(const struct scan *scan, void *device, nvml_list_processes *list,
                           ProbedGpu *gpu)
 {
-    /* Twice the room, in case a driver's records are larger than it should write. */
+    /* The array has twice the room, in case a driver writes larger records than it should. */
     static struct nvml_process found[2 * MOST_PROCESSES];
     unsigned count = MOST_PROCESSES;
 
-    if (!list || !succeeds(survey, gpu, list(device, &count, found)) || count > MOST_PROCESSES)
+    if (!list || !succeeds(scan, gpu, list(device, &count, found)) || count > MOST_PROCESSES)
         return;
 
-    GpuProcess **all = ARENA_ARRAY(survey->arena, GpuProcess *, gpu->n_processes + count);
+    GpuProcess **all = ARENA_ARRAY(scan->arena, GpuProcess *, gpu->n_processes + count);
 
     for (size_t i = 0; i < gpu->n_processes; i++)
         all[i] = gpu->processes[i];
@@ -84,7 +84,7 @@ static void add_processes(const struct survey *survey, void *device, nvml_list_p
         while (at < gpu->n_processes && all[at]->pid != each->pid)
             at++;
         if (at == gpu->n_processes) {
-            ARENA_NEW(survey->arena, GpuProcess, process, GPU_PROCESS__INIT);
+            ARENA_NEW(scan->arena, GpuProcess, process, GPU_PROCESS__INIT);
 
             process->pid = each->pid;
             process->mem_mib = -1;
@@ -92,11 +92,14 @@ static void add_processes(const struct survey *survey, void *device, nvml_list_p
         }
         if (each->used / MIB_BYTES <= SIZE_MAX_MIB)
             all[at]->mem_mib = MAX(all[at]->mem_mib, (int64_t)(each->used / MIB_BYTES));
-        *(list == survey->nvml->drawing ? &all[at]->draws : &all[at]->computes) = true;
+        *(list == scan->nvml->drawing ? &all[at]->draws : &all[at]->computes) = true;
     }
 }
 
-/* Such a card is a NUMA node. Drivers before 550 cannot be asked, so the known models count too. */
+/*
+ * A card whose memory Linux manages is a NUMA node. Drivers before version 550 cannot be asked for
+ * that, so the models that are known to be such count too.
+ */
 static bool has_memory_under_linux(const struct nvml *nvml, void *device, const ProbedGpu *gpu)
 {
     unsigned node;
@@ -105,61 +108,62 @@ static bool has_memory_under_linux(const struct nvml *nvml, void *device, const 
            gpu_model_matches("gh200,gb200,gb300", gpu->model);
 }
 
-static void add_use(const struct survey *survey, void *device, ProbedGpu *gpu)
+static void add_usage(const struct scan *scan, void *device, ProbedGpu *gpu)
 {
-    const struct nvml *nvml = survey->nvml;
+    const struct nvml *nvml = scan->nvml;
     struct nvml_memory_v2 exact = {NVML_MEMORY_V2};
     struct nvml_utilization rates;
     struct nvml_memory memory;
     int status = nvml->memory(device, &memory);
 
     gpu->used_mib = gpu->percent = -1;
-    /* A card that cannot even count its memory is beyond use, whatever else it answers. */
+    /* A card that cannot even report its memory is unusable, whatever else it answers. */
     gpu->is_lost |= status == NVML_UNKNOWN;
     gpu->has_system_memory =
         (status == NVML_NOT_SUPPORTED && !gpu->is_mig) || has_memory_under_linux(nvml, device, gpu);
-    if (succeeds(survey, gpu, status)) {
+    if (succeeds(scan, gpu, status)) {
         if (nvml->memory_v2 && nvml->memory_v2(device, &exact) == NVML_OK)
             memory.used = exact.used;
         gpu->mem_mib = memory.total / MIB_BYTES;
         gpu->used_mib = (int64_t)(memory.used / MIB_BYTES);
     }
-    if (nvml->utilization && succeeds(survey, gpu, nvml->utilization(device, &rates)) &&
+    if (nvml->utilization && succeeds(scan, gpu, nvml->utilization(device, &rates)) &&
         rates.gpu <= 100)
         gpu->percent = rates.gpu;
-    add_processes(survey, device, nvml->computing, gpu);
-    add_processes(survey, device, nvml->mps_clients, gpu);
-    add_processes(survey, device, nvml->drawing, gpu);
+    add_processes(scan, device, nvml->computing, gpu);
+    add_processes(scan, device, nvml->mps_clients, gpu);
+    add_processes(scan, device, nvml->drawing, gpu);
 }
 
-static void add_file(const struct survey *survey, ProbedGpu *gpu, int64_t major, int64_t minor)
+static void add_file(const struct scan *scan, ProbedGpu *gpu, int64_t major, int64_t minor)
 {
-    ARENA_NEW(survey->arena, DeviceFile, file, DEVICE_FILE__INIT);
+    ARENA_NEW(scan->arena, DeviceFile, file, DEVICE_FILE__INIT);
 
     file->major = (uint32_t)major;
     file->minor = (uint32_t)minor;
     gpu->files[gpu->n_files++] = file;
 }
 
-/* A device that gives its UUID and fails afterwards is faulty. NULL if it gives none. */
-static ProbedGpu *identify(const struct survey *survey, void *device, int *status)
+/* Returns NULL if the device gives no UUID. One that fails after that is returned as faulty. */
+static ProbedGpu *identify(const struct scan *scan, void *device, int *status)
 {
     char uuid[NVML_TEXT_BYTES] = "", name[NVML_TEXT_BYTES] = "";
 
-    if ((*status = survey->nvml->uuid(device, uuid, sizeof(uuid) - 1)))
+    if ((*status = scan->nvml->uuid(device, uuid, sizeof(uuid) - 1)))
         return NULL;
 
-    ARENA_NEW(survey->arena, ProbedGpu, gpu, PROBED_GPU__INIT);
-    bool named = succeeds(survey, gpu, survey->nvml->name(device, name, sizeof(name) - 1));
+    ARENA_NEW(scan->arena, ProbedGpu, gpu, PROBED_GPU__INIT);
+    bool named = succeeds(scan, gpu, scan->nvml->name(device, name, sizeof(name) - 1));
 
     text_repair(uuid);
     text_repair(name);
-    gpu->uuid = arena_strdup(survey->arena, uuid);
-    gpu->model = arena_strdup(survey->arena, named ? name : "unknown");
-    gpu->files = ARENA_ARRAY(survey->arena, DeviceFile *, MOST_FILES);
+    gpu->uuid = arena_strdup(scan->arena, uuid);
+    gpu->model = arena_strdup(scan->arena, named ? name : "unknown");
+    gpu->files = ARENA_ARRAY(scan->arena, DeviceFile *, MOST_FILES);
     return gpu;
 }
 
+/* Returns the major number of the MIG capability files, or -1. */
 static int64_t capabilities_major(void)
 {
     struct buffer list = {0};
@@ -178,62 +182,67 @@ static int64_t capabilities_major(void)
     return major;
 }
 
-/* An instance is opened through its card's file and two capability files, or through none known. */
-static void add_instance_files(const struct survey *survey, const ProbedGpu *card, void *instance,
+/*
+ * A MIG instance is opened through its card's device file and two capability files. If any of the
+ * three is unknown, none is listed.
+ */
+static void add_instance_files(const struct scan *scan, const ProbedGpu *card, void *instance,
                                ProbedGpu *gpu)
 {
-    const struct nvml *nvml = survey->nvml;
-    unsigned outer, inner;
+    const struct nvml *nvml = scan->nvml;
+    unsigned gpu_instance, compute_instance;
 
     if (!card->n_files || !nvml->gpu_instance || !nvml->compute_instance ||
-        nvml->gpu_instance(instance, &outer) || nvml->compute_instance(instance, &inner))
+        nvml->gpu_instance(instance, &gpu_instance) ||
+        nvml->compute_instance(instance, &compute_instance))
         return;
 
     struct path folder = path_format("/proc/driver/nvidia/capabilities/gpu%u/mig/gi%u",
-                                     card->files[0]->minor, outer);
+                                     card->files[0]->minor, gpu_instance);
     int64_t major = capabilities_major(),
-            minors[] = {
-                kernel_field(kernel_read(folder.text, "access").text, "DeviceFileMinor:"),
-                kernel_field(kernel_read(folder.text, path_format("ci%u/access", inner).text).text,
-                             "DeviceFileMinor:")};
+            minors[] = {kernel_field(kernel_read(folder.text, "access").text, "DeviceFileMinor:"),
+                        kernel_field(kernel_read(folder.text,
+                                                 path_format("ci%u/access", compute_instance).text)
+                                         .text,
+                                     "DeviceFileMinor:")};
 
     if (major < 0 || minors[0] < 0 || minors[1] < 0)
         return;
-    add_file(survey, gpu, survey->vendor->device_major, card->files[0]->minor);
-    add_file(survey, gpu, major, minors[0]);
-    add_file(survey, gpu, major, minors[1]);
+    add_file(scan, gpu, scan->vendor->device_major, card->files[0]->minor);
+    add_file(scan, gpu, major, minors[0]);
+    add_file(scan, gpu, major, minors[1]);
 }
 
-/* In bus order, and within a card as they come. */
-static void list_gpu(const struct survey *survey, void *device, ProbedGpu *gpu)
+/* Inserts the GPU in bus order. The instances of one card stay in the driver's order. */
+static void list_gpu(const struct scan *scan, void *device, ProbedGpu *gpu)
 {
-    Probe *probe = survey->probe;
+    Probe *probe = scan->probe;
     size_t at = probe->n_gpus;
 
     if (at == NODE_MOST_GPUS)
         return;
-    add_use(survey, device, gpu);
+    add_usage(scan, device, gpu);
     for (probe->n_gpus++; at && strcmp(probe->gpus[at - 1]->bus_id, gpu->bus_id) > 0; at--)
         probe->gpus[at] = probe->gpus[at - 1];
     probe->gpus[at] = gpu;
 }
 
-/* Returns whether the card is split, and so no device itself. */
-static bool list_instances(const struct survey *survey, void *device, ProbedGpu *card)
+/* Returns whether the card is split into MIG instances, in which case it is not listed itself. */
+static bool list_instances(const struct scan *scan, void *device, ProbedGpu *card)
 {
-    const struct nvml *nvml = survey->nvml;
-    unsigned split = 0, pending, count = 0;
+    const struct nvml *nvml = scan->nvml;
+    unsigned is_split = 0, pending, count = 0;
 
-    if (!nvml->mig_mode || !succeeds(survey, card, nvml->mig_mode(device, &split, &pending)) ||
-        !split)
+    if (!nvml->mig_mode || !succeeds(scan, card, nvml->mig_mode(device, &is_split, &pending)) ||
+        !is_split)
         return false;
     if (!nvml->mig_count || !nvml->mig_handle ||
-        !succeeds(survey, card, nvml->mig_count(device, &count)))
+        !succeeds(scan, card, nvml->mig_count(device, &count)))
         return !*card->fault;
     for (unsigned i = 0; i < MIN(count, MOST_MIG_INSTANCES); i++) {
         void *instance;
         int status = nvml->mig_handle(device, i, &instance);
-        ProbedGpu *gpu = status ? NULL : identify(survey, instance, &status);
+        ProbedGpu *gpu = status ? NULL : identify(scan, instance, &status);
 
         if (!gpu)
             continue;
@@ -242,38 +251,41 @@ static bool list_instances(const struct survey *survey, void *device, ProbedGpu 
         gpu->fault = *card->fault ? card->fault : gpu->fault;
         gpu->is_lost |= card->is_lost;
         if (!strstr(gpu->model, " MIG "))
-            gpu->model = arena_printf(survey->arena, "%.80s MIG 1g", card->model);
-        add_instance_files(survey, card, instance, gpu);
-        list_gpu(survey, instance, gpu);
+            gpu->model = arena_printf(scan->arena, "%.80s MIG 1g", card->model);
+        add_instance_files(scan, card, instance, gpu);
+        list_gpu(scan, instance, gpu);
     }
     return true;
 }
 
-static void list_card(const struct survey *survey, unsigned index)
+static void list_card(const struct scan *scan, unsigned index)
 {
-    const struct nvml *nvml = survey->nvml;
+    const struct nvml *nvml = scan->nvml;
     struct nvml_pci pci;
     unsigned minor;
     void *device;
     int status = nvml->handle(index, &device);
-    ProbedGpu *card = status ? NULL : identify(survey, device, &status);
+    ProbedGpu *card = status ? NULL : identify(scan, device, &status);
 
     if (!card) {
-        survey->probe->has_doubtful_card |= status != NVML_GPU_IS_LOST && !is_harmless(status);
-        survey->probe->note =
-            arena_printf(survey->arena, "GPU %u fails: %s", index, nvml->error_string(status));
+        scan->probe->has_doubtful_card |= status != NVML_GPU_IS_LOST && !is_harmless(status);
+        scan->probe->note =
+            arena_printf(scan->arena, "GPU %u fails: %s", index, nvml->error_string(status));
         return;
     }
-    if (succeeds(survey, card, nvml->pci(device, &pci)))
-        card->bus_id = pci_bus_id(survey->arena, pci.domain, pci.bus, pci.device);
-    if (nvml->minor && succeeds(survey, card, nvml->minor(device, &minor)))
-        add_file(survey, card, survey->vendor->device_major, minor);
-    if (!list_instances(survey, device, card))
-        list_gpu(survey, device, card);
+    if (succeeds(scan, card, nvml->pci(device, &pci)))
+        card->bus_id = pci_bus_id(scan->arena, pci.domain, pci.bus, pci.device);
+    if (nvml->minor && succeeds(scan, card, nvml->minor(device, &minor)))
+        add_file(scan, card, scan->vendor->device_major, minor);
+    if (!list_instances(scan, device, card))
+        list_gpu(scan, device, card);
 }
 
-/* The device filter needs the file of every card in use, so one card must not switch it off. */
-static void fault_cards_without_file(Probe *probe)
+/*
+ * The device filter works only if the file of every usable card is known. So a card without one is
+ * marked as faulty, instead of turning the filter off for all the others.
+ */
+static void mark_cards_without_file(Probe *probe)
 {
     bool has_any = false;
 
@@ -313,7 +325,7 @@ Probe *nvml_probe(struct arena *arena, const struct gpu_vendor *vendor)
     started = true;
     probe->gpus = ARENA_ARRAY(arena, ProbedGpu *, NODE_MOST_GPUS);
     for (unsigned i = 0; i < MIN(count, NODE_MOST_GPUS); i++)
-        list_card(&(struct survey){vendor, &nvml, arena, probe}, i);
-    fault_cards_without_file(probe);
+        list_card(&(struct scan){vendor, &nvml, arena, probe}, i);
+    mark_cards_without_file(probe);
     return probe;
 }

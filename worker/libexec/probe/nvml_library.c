@@ -7,10 +7,10 @@
 
 enum nvml_loading nvml_load(struct nvml *nvml, struct error *error)
 {
-    /* Where a name has a suffix, the one without is an older interface. */
+    /* A suffix such as _v2 is the version of the call; the plain name is an older interface. */
     const struct {
         const char *name;
-        void *slot;
+        void *target;
         bool optional;
     } symbols[] = {
         {"nvmlInit_v2", &nvml->init},
@@ -47,7 +47,7 @@ enum nvml_loading nvml_load(struct nvml *nvml, struct error *error)
             error_set(error, "the NVIDIA driver lacks %s; upgrade it", symbols[i].name);
             return NVML_UNUSABLE;
         }
-        memcpy(symbols[i].slot, &address, sizeof(address));
+        memcpy(symbols[i].target, &address, sizeof(address));
     }
     return NVML_LOADED;
 }

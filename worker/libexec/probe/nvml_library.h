@@ -1,4 +1,7 @@
-/* The few parts of NVML's interface that are used. Its own header is not free software. */
+/*
+ * Declares the few parts of NVML, NVIDIA's management library, that the probe uses. NVML's own
+ * header is not free software.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -29,7 +32,7 @@ struct nvml_memory {
     unsigned long long total, free, used;
 };
 
-/* Here `used` leaves out what the driver keeps for itself. */
+/* In this version, `used` leaves out what the driver reserves for itself. */
 struct nvml_memory_v2 {
     unsigned version;
     unsigned long long total, reserved, free, used;
@@ -46,10 +49,10 @@ struct nvml_utilization {
     unsigned gpu, memory;
 };
 
-/* Of the _v2 calls. Some drivers' _v3 calls write larger records. */
+/* This is the record of the _v2 calls. Some drivers' _v3 calls write larger records. */
 struct nvml_process {
     unsigned pid;
-    unsigned long long used; /* all ones if unknown */
+    unsigned long long used; /* in bytes; all bits set if unknown */
     unsigned gpu_instance, compute_instance;
 };
 
@@ -64,7 +67,7 @@ struct nvml {
     int (*name)(void *device, char *text, unsigned size);
     int (*memory)(void *device, struct nvml_memory *memory);
     int (*pci)(void *device, struct nvml_pci *pci);
-    /* Any of the rest may be NULL. */
+    /* The rest are NULL if the driver lacks them. */
     int (*memory_v2)(void *device, struct nvml_memory_v2 *memory);
     int (*minor)(void *device, unsigned *minor);
     int (*utilization)(void *device, struct nvml_utilization *rates);
@@ -83,4 +86,5 @@ enum nvml_loading {
     NVML_UNUSABLE
 };
 
+/* Loads the library with dlopen, so that one program serves machines with and without it. */
 enum nvml_loading nvml_load(struct nvml *nvml, struct error *error);

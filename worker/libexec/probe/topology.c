@@ -1,4 +1,4 @@
-/* Which cores are neighbours, and which are near each of NVIDIA's cards. */
+/* Asks hwloc which cores are neighbours, and which are near each GPU. */
 #include <hwloc.h>
 #include <sched.h>
 
@@ -44,7 +44,7 @@ Topology *topology_read(struct arena *arena)
     ARENA_NEW(arena, Topology, out, TOPOLOGY__INIT);
     hwloc_topology_t machine;
 
-    /* Its plugins would call the GPU driver. */
+    /* hwloc's plugins would call the GPU driver, which may hang. */
     setenv("HWLOC_PLUGINS_PATH", "/nonexistent", true);
     if (hwloc_topology_init(&machine) != 0)
         return out;
