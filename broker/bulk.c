@@ -59,5 +59,5 @@ void bulk_receive(struct broker *broker, struct listener *listener, struct sessi
                   listener_send(listener, &session->bulk.other_end->route, frame))
         return;
     listener_send(listener, &session->route, frame_prefix());
-    broker_disconnect(broker, session, "its bulk frame went nowhere");
+    broker_disconnect(broker, session, "its bulk frame could not be delivered");
 }

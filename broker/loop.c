@@ -17,11 +17,14 @@
 #include "broker/service/job_credentials.h"
 #include "proto/net/connection.h"
 
-/* Enough to share one commit widely, and few enough that the first of them is answered soon. */
+/* This many share the cost of one commit well, without keeping the first of them waiting long. */
 enum {
     MOST_ENVELOPES_PER_STEP = 512
 };
-/* Only a worker sends many things at once, and a token's holder only sends a certificate. */
+/*
+ * Only a worker sends many messages at once. A peer that has not joined sends only a certificate or
+ * a ticket.
+ */
 enum {
     CLIENT_MOST_MESSAGES = 8,
     INVITEE_MOST_BYTES = 64 * 1024
@@ -49,7 +52,7 @@ static const Batch *open_envelope(struct broker *broker, struct session *session
     return batch;
 }
 
-static void take_envelope(struct broker *broker, struct listener *listener,
+static void receive_frame(struct broker *broker, struct listener *listener,
                           const struct route *route, blob frame)
 {
     struct session *session = session_find(&broker->sessions, route);
@@ -92,7 +95,7 @@ static void take_envelope(struct broker *broker, struct listener *listener,
         broker_disconnect(broker, session, "its worker stopped");
 }
 
-/* Returns whether all that had come was read. */
+/* Returns whether it read everything that had arrived. */
 static bool read_envelopes(struct broker *broker, struct listener *listener)
 {
     int64_t until_us = clock_steady_us() + MOST_READING_US;
@@ -106,7 +109,7 @@ static bool read_envelopes(struct broker *broker, struct listener *listener)
         drained = !listener_receive(listener, &route, &frame);
         broker->now_us = clock_wall_us();
         if (!drained)
-            take_envelope(broker, listener, &route,
+            receive_frame(broker, listener, &route,
                           blob_of(zmq_msg_data(&frame), zmq_msg_size(&frame)));
         arena_free(&broker->arena);
     }
@@ -122,6 +125,7 @@ static int64_t silence_deadline_us(const struct broker *broker)
                   : NEVER_US;
 }
 
+/* Sends the empty frame that tells the peer its session is over, and ends the session. */
 static void disconnect(struct broker *broker, struct listener *listener, struct session *session,
                        const char *why)
 {
@@ -129,7 +133,7 @@ static void disconnect(struct broker *broker, struct listener *listener, struct 
     broker_disconnect(broker, session, why);
 }
 
-/* When they dial again, they are told why. */
+/* They are told the reason when they connect again. */
 static void disconnect_revoked(struct broker *broker, struct listener *listener)
 {
     struct session *session, *next;
@@ -140,13 +144,13 @@ static void disconnect_revoked(struct broker *broker, struct listener *listener)
     broker->has_revoked_peers = false;
 }
 
-static void drop_silent(struct broker *broker, struct listener *listener)
+static void disconnect_silent(struct broker *broker, struct listener *listener)
 {
     while (silence_deadline_us(broker) <= clock_steady_us())
         disconnect(broker, listener, broker->sessions.by_age, "it missed its heartbeats");
 }
 
-static bool deliver(struct listener *listener, struct session *session)
+static bool send_queued(struct listener *listener, struct session *session)
 {
     struct buffer frame;
     bool sent = true;
@@ -155,39 +159,41 @@ static bool deliver(struct listener *listener, struct session *session)
     while (sent && channel_seal(&session->channel, &frame)) {
         sent = listener_send(listener, &session->route, blob_of(frame.data, frame.len));
         buffer_free(&frame);
-        /* Once anything has left, any of these may have. */
+        /* Once a frame has left, the worker may have received any of these assignments. */
         if (sent && session->is_worker)
             session->worker.unsent_starts.len = 0;
     }
     return sent;
 }
 
-/* Returns whether all peers are still there. Hanging up changes state, so it comes after the last
- * send. */
+/*
+ * Returns false if a session was ended. That changes the core's state, so it is done after the last
+ * send, and the caller must commit again.
+ */
 static bool send_output(struct broker *broker, struct listener *listener)
 {
     VEC(struct session *) gone = {0};
 
-    /* Latest first: a job's dispatch then leaves before its submitter's receipt. */
+    /* The latest goes first, so that a job's assignment leaves before its submitter's reply. */
     for (size_t i = broker->sessions.with_output.len; i-- > 0;) {
         struct session *session =
             session_find(&broker->sessions, &broker->sessions.with_output.items[i]);
 
-        if (session && session->has_output && (!deliver(listener, session) || session->closing))
+        if (session && session->has_output && (!send_queued(listener, session) || session->closing))
             VEC_PUSH(gone, session);
     }
     broker->sessions.with_output.len = 0;
 
-    bool all_stay = gone.len == 0;
+    bool none_ended = gone.len == 0;
 
     VEC_EACH (session, gone)
         broker_disconnect(broker, *session, "its connection closed");
     VEC_FREE(gone);
-    return all_stay;
+    return none_ended;
 }
 
-/* Returns whether the disk left room to decide anything. */
-static bool decide_and_commit(struct broker *broker, struct listener *listener)
+/* Returns whether the disk had room for starting jobs. */
+static bool schedule_and_commit(struct broker *broker, struct listener *listener)
 {
     bool has_room;
 
@@ -214,21 +220,21 @@ static bool decide_and_commit(struct broker *broker, struct listener *listener)
 
 int64_t broker_step(struct broker *broker, struct listener *listener)
 {
-    /* A peer whose heartbeat is still unread has not been silent. */
+    /* Peers are dropped only once all input is read, since a heartbeat may be among it. */
     if (read_envelopes(broker, listener))
-        drop_silent(broker, listener);
+        disconnect_silent(broker, listener);
     if (broker->has_revoked_peers)
         disconnect_revoked(broker, listener);
     bulk_send_file_replies(broker, listener);
 
-    bool has_room = decide_and_commit(broker, listener);
+    bool has_room = schedule_and_commit(broker, listener);
 
     if (broker->must_reconnect_peers) {
         while (broker->sessions.by_age)
             disconnect(broker, listener, broker->sessions.by_age,
                        "the heartbeat or keep_finished has changed");
         broker->must_reconnect_peers = false;
-        has_room = decide_and_commit(broker, listener);
+        has_room = schedule_and_commit(broker, listener);
     }
 
     search_thread_feed(broker);

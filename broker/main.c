@@ -100,7 +100,7 @@ static bool choose_addresses(struct broker *broker, struct arena *arena, const c
     out->record = stored ? *stored : (BrokerRecord)BROKER_RECORD__INIT;
     if (values[LISTEN])
         out->record.listen = (char *)values[LISTEN];
-    /* An advertised address belongs to the listening address that it was given with. */
+    /* A new --listen also drops the advertised address that was saved with the old one. */
     if (values[ADVERTISE] || values[LISTEN])
         out->record.advertise = (char *)values[ADVERTISE];
     return address_parse(*out->record.listen ? out->record.listen : DEFAULT_LISTEN, &out->listen,
@@ -138,7 +138,7 @@ static bool print_first_token(struct broker *broker, const char **values,
 static void step_until_stopped(struct broker *broker, struct listener *listener, int stop_fd)
 {
     listener->job_connection_key = job_credentials_connection_keys(broker)->transport_public;
-    for (bool stops = false; !stops;) {
+    for (bool must_stop = false; !must_stop;) {
         int64_t until_us = broker_step(broker, listener);
         zmq_pollitem_t items[LISTENER_OWN_ITEMS] = {
             {.fd = stop_fd, .events = ZMQ_POLLIN},
@@ -149,7 +149,7 @@ static void step_until_stopped(struct broker *broker, struct listener *listener,
         listener_wait(listener, broker->store, items, until_us);
         if (items[1].revents)
             local_login_answer(broker);
-        stops = items[0].revents;
+        must_stop = items[0].revents;
     }
 }
 
@@ -195,14 +195,14 @@ static bool open_state(struct broker *broker, const char **values, struct error 
     const char *state = values[STATE];
     struct path key = path_format("%s/key", state);
 
-    /* --init only adds an invitation, which it may do beside a running broker. */
+    /* --init only adds an invitation, so it may run while a broker is running. */
     if (!config_load(values[CONFIG], &broker->config, error) ||
         !(values[INIT]
               ? state_folder_act_as_owner(state, error) && folder_make_private(state, error)
               : daemon_claim(state, error)))
         return false;
 
-    /* A new key would lock out everyone who has joined. */
+    /* A key is made only for a new store, since a new key would lock out all who have joined. */
     bool is_new = !path_exists(path_format("%s/store.mdb", state).text);
 
     if (!(is_new ? keys_load_or_create : keys_load)(&broker->keys, key.text, error))
@@ -211,17 +211,21 @@ static bool open_state(struct broker *broker, const char **values, struct error 
     return broker->store != NULL;
 }
 
+/* Carries out --restore, --check or --repair. */
 static int maintain(const char **values)
 {
     const char *state = values[STATE];
     struct error error;
     blob backup = {0};
 
-    /* In this order, since a backup is mostly the operator's, and private. */
+    /*
+     * The backup is opened before root is given up, since the broker's account may be unable to
+     * read it.
+     */
     if ((values[RESTORE] && !restore_read_file(values[RESTORE], &backup, &error)) ||
         !state_folder_act_as_owner(state, &error))
         die("%s", error.text);
-    /* A check only completes a dead broker's commits, so it may run beside a live one. */
+    /* A check writes only to finish a dead broker's commits, so it may run beside a live one. */
     if (!(values[CHECK] || daemon_claim(state, &error)) ||
         !(values[RESTORE] ? restore_from_file(state, values[RESTORE], backup, &error)
                           : check_store(state, values[REPAIR] != NULL, &error)))

@@ -40,7 +40,7 @@ static void recover_run_times(struct broker *broker, struct scan *at)
                            scan_load(at, &broker->arena, &run_times__descriptor));
 }
 
-/* Read once for each user, since a member's record is large. */
+/* The core remembers the site, so that each user's large record is read only once. */
 static const char *site_of_user(struct broker *broker, uint32_t id)
 {
     struct user *user = queue_user(&broker->core.queue, id);
@@ -51,22 +51,26 @@ static const char *site_of_user(struct broker *broker, uint32_t id)
     return user->site->name;
 }
 
-/* Most submissions have no record in such a table, so its scan waits at the next that has one. */
-struct trailer {
+/*
+ * A scan of a table in which most submissions have no record. It stays at the next record, so that
+ * passing a submission without one costs no lookup.
+ */
+struct sparse_scan {
     struct scan scan;
     uint64_t id;
 };
 
-static bool trailer_reaches(struct trailer *trailer, uint64_t first_id, uint64_t end_id)
+/* Moves to the first record from `first_id` on, and returns whether it is before `end_id`. */
+static bool sparse_scan_seek(struct sparse_scan *sparse, uint64_t first_id, uint64_t end_id)
 {
-    if (trailer->id < first_id) {
-        trailer->scan = scan_from(trailer->scan.store, trailer->scan.table, key_of_id(first_id));
-        trailer->id = scan_next(&trailer->scan) ? key_last_id(&trailer->scan.key) : UINT64_MAX;
+    if (sparse->id < first_id) {
+        sparse->scan = scan_from(sparse->scan.store, sparse->scan.table, key_of_id(first_id));
+        sparse->id = scan_next(&sparse->scan) ? key_last_id(&sparse->scan.key) : UINT64_MAX;
     }
-    return trailer->id < end_id;
+    return sparse->id < end_id;
 }
 
-/* Returns how many jobs it has. */
+/* Queues a submission from its full records. Returns how many jobs it has. */
 static uint32_t recover_submission(struct broker *broker, uint64_t id)
 {
     struct stored_submission submission;
@@ -76,7 +80,7 @@ static uint32_t recover_submission(struct broker *broker, uint64_t id)
         die("job %" PRIu64 " is missing from the store; " BROKER_REMEDY, id);
 
     const SubmissionRecord *record = submission.record;
-    struct job_template *orders =
+    struct job_template *templates =
         ARENA_ARRAY(&broker->arena, struct job_template, record->spec_count);
     struct job_origin origin = {site_of_user(broker, record->user_id),
                                 record->user_id,
@@ -87,14 +91,14 @@ static uint32_t recover_submission(struct broker *broker, uint64_t id)
 
     files_hold(broker, record, 1);
     for (uint32_t i = 0; i < record->spec_count; i++) {
-        orders[i] = core_make_template(
+        templates[i] = core_make_template(
             &broker->core, submission_spec(broker->store, &arena, &submission, id + i), &origin);
         arena_free(&arena);
     }
-    core_submit(&broker->core, id, record->user_id, record->submitted_us, record->job_count, orders,
-                record->spec_count);
+    core_submit(&broker->core, id, record->user_id, record->submitted_us, record->job_count,
+                templates, record->spec_count);
     for (uint32_t i = 0; i < record->spec_count; i++)
-        core_drop_template(&broker->core, &orders[i]);
+        core_drop_template(&broker->core, &templates[i]);
     return record->job_count;
 }
 
@@ -115,15 +119,16 @@ static uint32_t recover_from_index(struct broker *broker, struct scan *unfinishe
     return entry->job_count;
 }
 
+/* Restores the saved state and the dependencies of each job from `id` up to `end_id`. */
 static void recover_states(struct broker *broker, uint64_t id, uint64_t end_id,
-                           struct trailer *jobs, struct trailer *dependency_sets)
+                           struct sparse_scan *jobs, struct sparse_scan *dependency_sets)
 {
-    for (uint64_t from = id; trailer_reaches(jobs, from, end_id); from = jobs->id + 1) {
+    for (uint64_t from = id; sparse_scan_seek(jobs, from, end_id); from = jobs->id + 1) {
         core_restore_job(&broker->core, jobs->id,
                          scan_load(&jobs->scan, &broker->arena, &job_record__descriptor));
         arena_free(&broker->arena);
     }
-    for (uint64_t from = id; trailer_reaches(dependency_sets, from, end_id);
+    for (uint64_t from = id; sparse_scan_seek(dependency_sets, from, end_id);
          from = dependency_sets->id + 1) {
         core_add_dependency_set(
             &broker->core, dependency_sets->id,
@@ -135,8 +140,8 @@ static void recover_states(struct broker *broker, uint64_t id, uint64_t end_id,
 
 static void recover_submissions(struct broker *broker)
 {
-    struct trailer jobs = {{broker->store, TABLE_JOBS}},
-                   dependency_sets = {{broker->store, TABLE_DEPENDENCY_SETS}};
+    struct sparse_scan jobs = {{broker->store, TABLE_JOBS}},
+                       dependency_sets = {{broker->store, TABLE_DEPENDENCY_SETS}};
     struct scan unfinished = scan_from(broker->store, TABLE_UNFINISHED, (struct key){0});
 
     while (scan_next(&unfinished)) {
@@ -150,6 +155,7 @@ static void recover_submissions(struct broker *broker)
     }
 }
 
+/* A job that requeued itself may run again only at the site where it did so. */
 static void recover_requeue(struct broker *broker, struct scan *at)
 {
     struct job *job = core_job(&broker->core, key_last_id(&at->key));
@@ -235,8 +241,10 @@ void broker_recover(struct broker *broker)
     recover_table(broker, TABLE_RESERVATIONS, recover_reservation);
     recover_submissions(broker);
     recover_table(broker, TABLE_REQUEUES, recover_requeue);
-    /* Jobs that had left the queue passed through it just now, and may have moved the keys of
-     * others. */
+    /*
+     * Jobs that had already started or ended passed through the queue above, which may have changed
+     * the policy's keys for other jobs. Setting the rules again works the keys out afresh.
+     */
     if (broker->config.rules.policy->key)
         core_set_rules(&broker->core, &broker->config.rules);
     files_set_rules(broker);

@@ -7,16 +7,16 @@
 #include "broker/service/job_credentials.h"
 
 enum {
-    INVITEE = 1 << 0,
+    INVITEE = 1 << 0, /* the holder of a token */
     USER = 1 << 1,
     OPERATOR = 1 << 2,
-    ARRIVING_WORKER = 1 << 3,
+    UNREGISTERED_WORKER = 1 << 3, /* a worker that has not registered, or one of its helpers */
     WORKER = 1 << 4,
-    FIRST_OPERATOR = 1 << 5, /* of the first site, who keeps the grid's rules */
-    ARRIVING_JOB = 1 << 6,
-    JOB = 1 << 7, /* for its user: see deputies.h */
+    FIRST_OPERATOR = 1 << 5, /* an operator of the first site */
+    UNPROVEN_JOB = 1 << 6,   /* a job that has not shown its ticket */
+    JOB = 1 << 7,            /* a job that acts for its user; see service/job_credentials.h */
     PERSON = USER | OPERATOR,
-    ANYONE = INVITEE | PERSON | ARRIVING_WORKER | WORKER | ARRIVING_JOB | JOB,
+    ANYONE = INVITEE | PERSON | UNREGISTERED_WORKER | WORKER | UNPROVEN_JOB | JOB,
 };
 
 static const struct {
@@ -28,7 +28,7 @@ static const struct {
     [MESSAGE__BODY_HEARTBEAT] = {ANYONE, handle_heartbeat, true},
     [MESSAGE__BODY_GOODBYE] = {ANYONE, handle_goodbye, true},
     [MESSAGE__BODY_JOIN] = {INVITEE, handle_join},
-    [MESSAGE__BODY_PRESENT_TICKET] = {ARRIVING_JOB, handle_present_ticket, true},
+    [MESSAGE__BODY_PRESENT_TICKET] = {UNPROVEN_JOB, handle_present_ticket, true},
     [MESSAGE__BODY_INVITE] = {OPERATOR, handle_invite},
     [MESSAGE__BODY_CONTROL_NODE] = {OPERATOR, handle_control_node},
     [MESSAGE__BODY_INVITE_SITE] = {OPERATOR, handle_invite_site},
@@ -41,8 +41,8 @@ static const struct {
     [MESSAGE__BODY_LIST_SITES] = {PERSON, handle_list_sites},
     [MESSAGE__BODY_FIND_SERVICE] = {PERSON, handle_find_service},
     [MESSAGE__BODY_TUNNEL_REQUEST] = {PERSON | JOB, handle_tunnel_request},
-    [MESSAGE__BODY_TUNNEL_REPLY] = {ARRIVING_WORKER | WORKER, handle_tunnel_reply, true},
-    [MESSAGE__BODY_OPEN_FILES] = {PERSON | ARRIVING_WORKER, handle_open_files},
+    [MESSAGE__BODY_TUNNEL_REPLY] = {UNREGISTERED_WORKER | WORKER, handle_tunnel_reply, true},
+    [MESSAGE__BODY_OPEN_FILES] = {PERSON | UNREGISTERED_WORKER, handle_open_files},
     [MESSAGE__BODY_CREDIT] = {OPERATOR, handle_credit},
     [MESSAGE__BODY_RESERVE] = {OPERATOR, handle_reserve},
     [MESSAGE__BODY_LIST_RESERVATIONS] = {PERSON, handle_list_reservations},
@@ -66,8 +66,8 @@ static const struct {
     [MESSAGE__BODY_WATCH] = {PERSON, handle_watch},
     [MESSAGE__BODY_READ_QUEUE_SNAPSHOT] = {PERSON | JOB, handle_read_queue_snapshot},
     [MESSAGE__BODY_SUMMARIZE] = {PERSON | JOB, handle_summarize},
-    [MESSAGE__BODY_REGISTRATION] = {ARRIVING_WORKER | WORKER, handle_registration},
-    [MESSAGE__BODY_RECONCILE] = {ARRIVING_WORKER, handle_reconcile, true},
+    [MESSAGE__BODY_REGISTRATION] = {UNREGISTERED_WORKER | WORKER, handle_registration},
+    [MESSAGE__BODY_RECONCILE] = {UNREGISTERED_WORKER, handle_reconcile, true},
     [MESSAGE__BODY_REPORT] = {WORKER, handle_report, true},
     [MESSAGE__BODY_CHECK_ACCOUNT] = {WORKER, handle_check_account, true},
     [MESSAGE__BODY_OUTCOME] = {WORKER, handle_outcome, true},
@@ -81,17 +81,18 @@ static unsigned sender_of(const struct session *session)
     if (session_job_site(session))
         return JOB;
     if (principal_is_job_connection(session->principal))
-        return ARRIVING_JOB;
+        return UNPROVEN_JOB;
     if (claim->invitation)
         return INVITEE;
     if (claim->role == ROLE__ROLE_WORKER)
-        return session_is_registered(session) ? WORKER : ARRIVING_WORKER;
+        return session_is_registered(session) ? WORKER : UNREGISTERED_WORKER;
     if (claim->role == ROLE__ROLE_OPERATOR)
         return OPERATOR | (member_is_of_first_site(session->principal) ? FIRST_OPERATOR : 0);
     return claim->role == ROLE__ROLE_USER ? USER : 0;
 }
 
-static bool pays_for_request(const struct request *request)
+/* Returns false, having refused the request, if the sender is over its rate limit. */
+static bool charge_rate_limit(const struct request *request)
 {
     struct session *session = request->session;
     int64_t wait_us = rate_limit_wait_us(session->rate_limit, session->active_us);
@@ -130,7 +131,7 @@ void broker_handle(struct broker *broker, struct session *session, const Message
         return;
     }
     if (senders & sender_of(session)) {
-        if (routes[kind].is_free || pays_for_request(request))
+        if (routes[kind].is_free || charge_rate_limit(request))
             routes[kind].handle(request);
         broker_apply(broker);
         return;

@@ -15,9 +15,9 @@ enum {
 };
 
 struct search_thread {
-    struct search_task *search_task; /* the thread's, while there is one */
+    struct search_task *search_task; /* owned by the thread until done_fd is readable */
     int done_fd;
-    atomic_bool is_called_off;
+    atomic_bool is_cancelled;
 };
 
 struct search_thread *search_thread_open(void)
@@ -35,10 +35,13 @@ int search_thread_fd(const struct search_thread *search_thread)
 
 static double time_used(void *search_thread)
 {
-    return ((struct search_thread *)search_thread)->is_called_off;
+    return ((struct search_thread *)search_thread)->is_cancelled;
 }
 
-/* On Linux, each thread has a niceness of its own. Nobody joins it, since it may be slow to end. */
+/*
+ * On Linux, each thread has a niceness of its own. The thread is detached, since at this priority
+ * it may be slow to exit.
+ */
 static void *search(void *context)
 {
     struct search_thread *search_thread = context;
@@ -87,7 +90,7 @@ void search_thread_feed(struct broker *broker)
 
 void search_thread_close(struct broker *broker)
 {
-    broker->search_thread->is_called_off = true;
+    broker->search_thread->is_cancelled = true;
     while (broker->search_thread->search_task) {
         poll(&(struct pollfd){broker->search_thread->done_fd, POLLIN}, 1, -1);
         search_thread_collect(broker);

@@ -6,7 +6,7 @@
 #include "broker/db/members.h"
 #include "proto/model/job_spec.h"
 
-static bool may_touch(const Principal *caller, const Principal *owner)
+static bool may_act_on(const Principal *caller, const Principal *owner)
 {
     return caller->id == owner->id ||
            (caller->claim->role == ROLE__ROLE_OPERATOR && strcmp(caller->site, owner->site) == 0);
@@ -22,11 +22,12 @@ static bool explain_absence(struct broker *broker, uint64_t id, struct error *er
                     "job %" PRIu64 " ended as %s and has since been pruned; see its output file",
                     id, job_state_name(history->record->state));
     if (id >= broker->restore.oldest_job_id && id < broker->restore.first_job_id)
-        return FAIL(error,
-                    "there is no job %" PRIu64
-                    " in the backup that the broker was restored from, and no node has told of it; "
-                    "see 'gpool queue --all'",
-                    id);
+        return FAIL(
+            error,
+            "there is no job %" PRIu64
+            " in the backup that the broker was restored from, and no node has reported it; "
+            "see 'gpool queue --all'",
+            id);
     return FAIL(error, "there is no job %" PRIu64 "; see 'gpool queue --all'", id);
 }
 
@@ -35,7 +36,7 @@ static bool resolve(struct job_info_reader *at, const Principal *caller, const J
 {
     if (!ref || !job_info_reader_seek(at, ref->id))
         return explain_absence(at->broker, ref ? ref->id : 0, error);
-    if (!may_touch(caller, at->owner))
+    if (!may_act_on(caller, at->owner))
         return FAIL(error, "job %" PRIu64 " belongs to %s; only they or an operator%s can %s it",
                     ref->id, member_name(at->owner),
                     strcmp(caller->site, at->owner->site) != 0 ? " of their site" : "", verb);
@@ -58,9 +59,12 @@ static bool resolve(struct job_info_reader *at, const Principal *caller, const J
     return true;
 }
 
-/* At another site, a job has a say only over itself and over what jobs have submitted there. */
-static bool is_within_reach(const struct job_info_reader *at, const struct session *session,
-                            struct job_range range, struct error *error)
+/*
+ * A job that runs outside its user's site may act only on itself, and on jobs that were submitted
+ * by jobs at that site.
+ */
+static bool credential_covers(const struct job_info_reader *at, const struct session *session,
+                              struct job_range range, struct error *error)
 {
     const char *site = session->client.job_site;
 
@@ -76,7 +80,7 @@ static bool is_within_reach(const struct job_info_reader *at, const struct sessi
 enum scope {
     SCOPE_OPERATORS_TOO = 0,
     SCOPE_OWNER_ONLY = 1 << 0,
-    SCOPE_ONE_JOB = 1 << 1 /* even if it is the first of an array or batch */
+    SCOPE_ONE_JOB = 1 << 1 /* even if the id is that of an array or batch */
 };
 
 static bool resolve_or_refuse(const struct request *request, const JobRef *ref, const char *verb,
@@ -93,7 +97,7 @@ static bool resolve_or_refuse(const struct request *request, const JobRef *ref, 
 
     if (is_found && scope & SCOPE_ONE_JOB)
         range->count = 1;
-    if (is_found && is_within_reach(&at, session, *range, &error))
+    if (is_found && credential_covers(&at, session, *range, &error))
         return true;
     refuse(request, "%s", error.text);
     return false;
@@ -130,8 +134,8 @@ bool jobs_may_read(const struct job_info_reader *at, const struct session *sessi
 {
     struct error error;
 
-    return may_touch(session->principal, at->owner) &&
-           is_within_reach(at, session, (struct job_range){id, 1}, &error);
+    return may_act_on(session->principal, at->owner) &&
+           credential_covers(at, session, (struct job_range){id, 1}, &error);
 }
 
 static bool is_at_other_site(const struct session *session, const struct job *job)

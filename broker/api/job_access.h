@@ -1,4 +1,4 @@
-/* Which jobs a request names, and whether its sender may touch them. */
+/* Finds the jobs that a request names, and checks that its sender may act on them. */
 #pragma once
 
 #include "broker/api/request.h"
@@ -10,17 +10,21 @@ struct job_range {
     uint32_t owner_id;
 };
 
-/* The jobs that a reference names, if the caller may touch them. Otherwise refuses the caller. */
+/*
+ * Finds the jobs that `ref` names, if the sender owns them or is an operator of the owner's site.
+ * Otherwise it refuses the request and returns false. `verb` goes into the refusal, as in "only
+ * they can cancel it".
+ */
 bool jobs_resolve(const struct request *request, const JobRef *ref, const char *verb,
                   struct job_range *range);
-/* The same for what not even an operator may do. */
+/* Like jobs_resolve, but not even an operator is allowed. */
 bool jobs_resolve_own(const struct request *request, const JobRef *ref, const char *verb,
                       struct job_range *range);
-/* Those two for one job, even if its id is that of an array. */
+/* Like the two above, but the id of an array or batch means only its first job. */
 bool jobs_resolve_one(const struct request *request, const JobRef *ref, const char *verb,
                       struct job_range *range);
 bool jobs_resolve_one_own(const struct request *request, uint64_t id, const char *verb);
-/* For the job that the describer has found. It refuses nobody. */
+/* Returns whether the sender may read the job that the reader is at. It sends no refusal. */
 bool jobs_may_read(const struct job_info_reader *at, const struct session *session, uint64_t id);
 
 /*

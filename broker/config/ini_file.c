@@ -21,7 +21,10 @@ char *setting_bare(char *text)
     return text_trim(text);
 }
 
-/* With both quotes. 0 unless the text starts with one that its line closes. */
+/*
+ * Returns the length of the quoted string that starts the text, with its quotes. Returns 0 if there
+ * is none, or if it is not closed on this line.
+ */
 static size_t quoted_len(const char *text)
 {
     if (*text != '"' && *text != '\'')
@@ -32,7 +35,7 @@ static size_t quoted_len(const char *text)
     return text[close] == *text ? close + 1 : 0;
 }
 
-/* Only a word's first character can open quotes, so an apostrophe hides no comment. */
+/* A quote counts only at the start of a word, so that an apostrophe does not hide a comment. */
 static size_t len_before_comment(const char *line)
 {
     size_t at = 0;
@@ -45,7 +48,7 @@ static size_t len_before_comment(const char *line)
     return at;
 }
 
-/* Loses only the quotes around all of it. */
+/* Removes a command's quotes only if one pair encloses the whole command. */
 static char *bare_command(char *text)
 {
     size_t len = strlen(text = text_trim(text));
@@ -66,7 +69,7 @@ struct key_line {
 struct reading {
     struct ini_reader reader;
     const char *rest;
-    char text[INI_MAX_LINE]; /* of this line, since inih cuts a value at a quoted ';' too */
+    char text[INI_MAX_LINE]; /* this line, since inih cuts values at a quoted ';' */
     int line, failed_line;
     VEC(struct key_line) keys;
     struct error *error;
@@ -92,7 +95,7 @@ static int take_setting(void *context, const char *section, const char *key, con
     return true;
 }
 
-/* inih cuts long headings short, and does not tell of a section without keys. */
+/* Headings are read here, since inih truncates long ones and skips a section that has no keys. */
 static void take_heading(struct reading *reading, char *line)
 {
     char *close = *line == '[' ? strchr(line, ']') : NULL;
@@ -107,7 +110,10 @@ static void take_heading(struct reading *reading, char *line)
     *line = '\0';
 }
 
-/* Hands inih one line, counted, and unindented so that it is no continuation. */
+/*
+ * Gives inih the next line, without its comment. The indentation is removed too, since inih would
+ * take an indented line to continue the one before.
+ */
 static char *next_line(char *out, int size, void *context)
 {
     struct reading *reading = context;
@@ -135,7 +141,7 @@ static char *next_line(char *out, int size, void *context)
     return out;
 }
 
-/* Returns the line at fault, or 0. */
+/* Returns the number of the line at fault, or 0. */
 static int read_all_lines(struct reading *reading)
 {
     int bad_line = ini_parse_stream(next_line, reading, take_setting, reading);

@@ -112,7 +112,10 @@ static bool open_named(struct rules *rules, char *name, struct section *section,
 {
     if (!(section->kind >= &kinds[KIND_GROUP] ? text_is_full_name : text_is_name)(name))
         return FAIL(error, "write [%s NAME], and for the name " NAME_RULE, section->kind->name);
-    /* The books know its account by this name, however the file spells it later. */
+    /*
+     * The ledger keeps a group's account under this name, so it must not vary with the case in
+     * which the file spells it.
+     */
     for (char *at = name; section->kind == &kinds[KIND_GROUP] && *at; at++)
         *at = (char)tolower((unsigned char)*at);
     if (section->kind == &kinds[KIND_PARTITION])
@@ -168,6 +171,7 @@ static bool set_speed(struct rules *rules, const char *model, const char *text, 
     return true;
 }
 
+/* Explains an unknown key, and returns false. */
 static bool refuse_key(const struct section_kind *own, const char *key, struct error *error)
 {
     for (const struct setting *each = own->settings; each->key; each++)
@@ -183,6 +187,7 @@ static bool refuse_key(const struct section_kind *own, const char *key, struct e
     return false;
 }
 
+/* Returns the struct that the offsets of the section's settings refer to. */
 static void *holder_of(struct config *config, const struct section *section)
 {
     switch (section->kind - kinds) {
@@ -231,7 +236,7 @@ bool settings_complete(struct config *config, const char **key, struct error *er
 {
     struct rules *rules = &config->rules;
 
-    /* A shorter lease could run out on a sound link. */
+    /* A shorter lease could run out even while the connection is healthy. */
     if (rules->lease_s)
         rules->lease_s = MAX(rules->lease_s, LEAST_HEARTBEATS_PER_LEASE *
                                                  (uint32_t)(config->heartbeat_us / SECOND_US));

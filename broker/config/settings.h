@@ -1,18 +1,20 @@
-/* The keys of the configuration file, and what each sets. */
+/* The sections and keys of the rules file, and the field that each key sets. */
 #pragma once
 
 #include "broker/config/config.h"
 
 struct section {
-    const struct section_kind *kind; /* NULL before the first */
-    size_t index;                    /* among those of its kind */
+    const struct section_kind *kind; /* NULL before the first heading */
+    size_t index;                    /* its place among the sections of its kind */
 };
 
-/* `heading` is what stands between the brackets, and may be changed. */
+/* `heading` is the text between the brackets. The function may modify it. */
 bool section_open(struct config *config, char *heading, struct section *section,
                   struct error *error);
 bool section_set(struct config *config, const struct section *section, const char *key,
                  const char *value, struct error *error);
-/* Fills in what follows from the rest, and checks what no single line can. Names the key at fault.
+/*
+ * Call it after the last line. It fills in the defaults that depend on other settings, and checks
+ * the file as a whole. On failure, it sets `key` to the one at fault.
  */
 bool settings_complete(struct config *config, const char **key, struct error *error);

@@ -15,7 +15,7 @@ enum {
     MOST_LEVEL = 10000
 };
 
-/* People write "128 GB" and "2h 30m". */
+/* Removes spaces, as in "128 GB" or "2h 30m", but not between two digits. */
 static const char *unspaced(struct value value)
 {
     char *text = arena_strdup(value.arena, value.text), *out = text;
@@ -68,7 +68,10 @@ bool read_count(struct value value, struct error *error)
     return parse_count(value.text, 0, MOST_COUNT, value.field, error);
 }
 
-/* 0 would read as "nothing is allowed" and mean the opposite. */
+/*
+ * The field holds 0 for no limit. The file may not say 0, since a reader would take that to mean
+ * that nothing is allowed.
+ */
 bool read_limit(struct value value, struct error *error)
 {
     *(uint32_t *)value.field = 0;
@@ -126,7 +129,7 @@ bool read_currency(struct value value, struct error *error)
     return read_text(value, error);
 }
 
-/* A list that is too long for a line is given on several. */
+/* Repeating a key adds to its list, so that a long list can take several lines. */
 static void append(struct value value)
 {
     const char **list = value.field;
@@ -159,7 +162,7 @@ bool read_nodes(struct value value, struct error *error)
                        : FAIL(error, "write nodes like gpu[1-5], or all");
 }
 
-/* Returns its place among the words, or -1. */
+/* Returns the place of `text` among the words, or -1 with the error set. */
 static int choose(const char *text, const char *words, const char *advice, struct error *error)
 {
     struct list_item item;

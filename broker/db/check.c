@@ -19,64 +19,64 @@ enum {
     ID_BYTES = 8
 };
 
-enum cure {
-    CURE_NONE,  /* only a backup has it */
-    CURE_DROP,  /* the grid does without it */
-    CURE_EMPTY, /* its key is all that matters */
-    CURE_END_JOB,
-    CURE_DROP_JOBS, /* of that submission */
-    CURE_DROP_GPUS, /* workers report them again */
-    CURE_BLANK_NODE,
+enum repair {
+    REPAIR_NONE,  /* only a backup can replace the record */
+    REPAIR_DROP,  /* the broker can do without the record */
+    REPAIR_EMPTY, /* an empty record under the same key will do */
+    REPAIR_END_JOB,
+    REPAIR_DROP_JOBS, /* removes the record's whole submission */
+    REPAIR_DROP_GPUS, /* empties the GPU index, which workers fill again */
+    REPAIR_BLANK_NODE,
 };
 
 static const struct {
     const ProtobufCMessageDescriptor *type;
-    enum cure cure;
-    const char *what; /* followed by the key's first id, if it ends in a blank */
+    enum repair repair;
+    const char *what; /* if it ends in a space, the key's first id is printed after it */
 } tables[BROKER_TABLE_COUNT] = {
-    [TABLE_META] = {NULL, CURE_NONE, "the broker's address or counters"},
-    [TABLE_SITES] = {&site_record__descriptor, CURE_NONE, "a site's key"},
-    [TABLE_PRINCIPALS] = {&principal__descriptor, CURE_NONE, "a member or an invitation"},
-    [TABLE_MEMBERS] = {NULL, CURE_NONE, "the key of member "},
-    [TABLE_NAMES] = {NULL, CURE_NONE, "a member's name"},
-    [TABLE_NODES] = {&inventory__descriptor, CURE_BLANK_NODE, "the cores and memory of member "},
-    [TABLE_GPUS_BY_TYPE] = {&gpu__descriptor, CURE_DROP_GPUS, "a GPU"},
-    [TABLE_GPUS_BY_NODE] = {&gpu__descriptor, CURE_DROP_GPUS, "a GPU"},
-    [TABLE_REQUESTS] = {&submitted__descriptor, CURE_DROP, "a submission's receipt"},
-    [TABLE_SUBMISSIONS] = {&submission_record__descriptor, CURE_DROP_JOBS,
+    [TABLE_META] = {NULL, REPAIR_NONE, "the broker's address or counters"},
+    [TABLE_SITES] = {&site_record__descriptor, REPAIR_NONE, "a site's key"},
+    [TABLE_PRINCIPALS] = {&principal__descriptor, REPAIR_NONE, "a member or an invitation"},
+    [TABLE_MEMBERS] = {NULL, REPAIR_NONE, "the key of member "},
+    [TABLE_NAMES] = {NULL, REPAIR_NONE, "a member's name"},
+    [TABLE_NODES] = {&inventory__descriptor, REPAIR_BLANK_NODE, "the cores and memory of member "},
+    [TABLE_GPUS_BY_TYPE] = {&gpu__descriptor, REPAIR_DROP_GPUS, "a GPU"},
+    [TABLE_GPUS_BY_NODE] = {&gpu__descriptor, REPAIR_DROP_GPUS, "a GPU"},
+    [TABLE_REQUESTS] = {&submitted__descriptor, REPAIR_DROP, "a submission's receipt"},
+    [TABLE_SUBMISSIONS] = {&submission_record__descriptor, REPAIR_DROP_JOBS,
                            "the submission of job "},
-    [TABLE_UNFINISHED] = {&restart_index_entry__descriptor, CURE_EMPTY,
+    [TABLE_UNFINISHED] = {&restart_index_entry__descriptor, REPAIR_EMPTY,
                           "the queue's entry for job "},
-    [TABLE_CONTEXTS] = {&job_context__descriptor, CURE_DROP_JOBS,
+    [TABLE_CONTEXTS] = {&job_context__descriptor, REPAIR_DROP_JOBS,
                         "the script and environment of job "},
-    [TABLE_SPECS] = {&job_spec__descriptor, CURE_DROP_JOBS, "the command of job "},
-    [TABLE_MERKLE] = {NULL, CURE_DROP_JOBS, "the signature of batch "},
-    [TABLE_JOBS] = {&job_record__descriptor, CURE_END_JOB, "the state of job "},
-    [TABLE_LOG_TAILS] = {NULL, CURE_DROP, "the end of the log of job "},
-    [TABLE_TURNS] = {&user_turn__descriptor, CURE_DROP, "the turn of member "},
-    [TABLE_UNSEEN_FAILURES] = {NULL, CURE_EMPTY, "an unreported failure of member "},
-    [TABLE_NODE_RECORDS] = {&node_record__descriptor, CURE_DROP, "the drain of member "},
-    [TABLE_ATTEMPTS] = {&job_record__descriptor, CURE_DROP, "an earlier attempt of job "},
-    [TABLE_RETIRED] = {&retired_record__descriptor, CURE_EMPTY, "a note of what to prune"},
-    [TABLE_HISTORY] = {&history_record__descriptor, CURE_DROP, "the history of job "},
-    [TABLE_LEDGER] = {&ledger_entry__descriptor, CURE_NONE, "the books' entry "},
-    [TABLE_BALANCES] = {&balance__descriptor, CURE_NONE, "an account's balance"},
-    [TABLE_DEPENDENCY_SETS] = {&prerequisites__descriptor, CURE_DROP_JOBS,
+    [TABLE_SPECS] = {&job_spec__descriptor, REPAIR_DROP_JOBS, "the command of job "},
+    [TABLE_MERKLE] = {NULL, REPAIR_DROP_JOBS, "the signature of batch "},
+    [TABLE_JOBS] = {&job_record__descriptor, REPAIR_END_JOB, "the state of job "},
+    [TABLE_LOG_TAILS] = {NULL, REPAIR_DROP, "the end of the log of job "},
+    [TABLE_TURNS] = {&user_turn__descriptor, REPAIR_DROP, "the turn of member "},
+    [TABLE_UNSEEN_FAILURES] = {NULL, REPAIR_EMPTY, "an unreported failure of member "},
+    [TABLE_NODE_RECORDS] = {&node_record__descriptor, REPAIR_DROP, "the drain of member "},
+    [TABLE_ATTEMPTS] = {&job_record__descriptor, REPAIR_DROP, "an earlier attempt of job "},
+    [TABLE_RETIRED] = {&retired_record__descriptor, REPAIR_EMPTY, "a note of what to prune"},
+    [TABLE_HISTORY] = {&history_record__descriptor, REPAIR_DROP, "the history of job "},
+    [TABLE_LEDGER] = {&ledger_entry__descriptor, REPAIR_NONE, "the ledger's entry "},
+    [TABLE_BALANCES] = {&balance__descriptor, REPAIR_NONE, "an account's balance"},
+    [TABLE_DEPENDENCY_SETS] = {&prerequisites__descriptor, REPAIR_DROP_JOBS,
                                "the dependencies of job "},
-    [TABLE_RESERVATIONS] = {&reservation__descriptor, CURE_DROP, "a reservation"},
-    [TABLE_RUN_TIMES] = {&run_times__descriptor, CURE_DROP, "the run times of member "},
-    [TABLE_REQUEUES] = {&requeue__descriptor, CURE_DROP, "the request to requeue job "},
-    [TABLE_HOOK_EVENTS] = {&hook_call__descriptor, CURE_DROP, "the hook's event "},
+    [TABLE_RESERVATIONS] = {&reservation__descriptor, REPAIR_DROP, "a reservation"},
+    [TABLE_RUN_TIMES] = {&run_times__descriptor, REPAIR_DROP, "the run times of member "},
+    [TABLE_REQUEUES] = {&requeue__descriptor, REPAIR_DROP, "the request to requeue job "},
+    [TABLE_HOOK_EVENTS] = {&hook_call__descriptor, REPAIR_DROP, "the hook's event "},
 };
 
-static const char *const costs[] = {
-    [CURE_NONE] = "only a backup can replace it",
-    [CURE_DROP] = "a repair removes it",
-    [CURE_EMPTY] = "a repair writes it again",
-    [CURE_END_JOB] = "a repair ends that job as FAILED",
-    [CURE_DROP_JOBS] = "a repair removes that job, with its array or batch",
-    [CURE_DROP_GPUS] = "a repair removes the GPUs until their workers connect",
-    [CURE_BLANK_NODE] = "a repair removes it until that worker connects",
+static const char *const repair_texts[] = {
+    [REPAIR_NONE] = "only a backup can replace it",
+    [REPAIR_DROP] = "a repair removes it",
+    [REPAIR_EMPTY] = "a repair writes it again",
+    [REPAIR_END_JOB] = "a repair ends that job as FAILED",
+    [REPAIR_DROP_JOBS] = "a repair removes that job, with its array or batch",
+    [REPAIR_DROP_GPUS] = "a repair removes the GPUs until their workers connect",
+    [REPAIR_BLANK_NODE] = "a repair removes it until that worker connects",
 };
 
 struct finding {
@@ -88,7 +88,7 @@ struct check {
     struct store *store;
     VEC(struct finding) findings;
     uint64_t records;
-    bool curable;
+    bool is_repairable;
 };
 
 static uint64_t id_of(const struct key *key)
@@ -103,9 +103,9 @@ static void report(struct check *check, int table, struct key key, const char *f
     printf("%s: %s", fault, what);
     if (what[strlen(what) - 1] == ' ')
         printf("%" PRIu64, id_of(&key));
-    printf("; %s\n", costs[tables[table].cure]);
+    printf("; %s\n", repair_texts[tables[table].repair]);
     VEC_PUSH(check->findings, (struct finding){table, key});
-    check->curable &= tables[table].cure != CURE_NONE;
+    check->is_repairable &= tables[table].repair != REPAIR_NONE;
 }
 
 static struct scan tolerant_scan(struct store *store, int table, struct key first)
@@ -154,7 +154,7 @@ static void check_submission(struct check *check, uint64_t id, const SubmissionR
         require(check, TABLE_JOBS, key_of_id(id + i));
 }
 
-/* Reads without tolerance, so only once every record is known to be sound. */
+/* This would exit on a damaged record, so it runs only once all records are known to be sound. */
 static void check_references(struct check *check)
 {
     struct scan scan = scan_from(check->store, TABLE_SUBMISSIONS, (struct key){0});
@@ -190,7 +190,7 @@ static void drop_jobs(struct store *store, int table, uint64_t job_id)
     arena_free(&arena);
 }
 
-/* The last unfinished job of a submission that ends this way is retired at the next start. */
+/* If this was a submission's last unfinished job, the broker's next start notices that. */
 static void end_job(struct store *store, struct key key)
 {
     JobRecord record = JOB_RECORD__INIT;
@@ -202,18 +202,18 @@ static void end_job(struct store *store, struct key key)
     store_save(store, TABLE_JOBS, key, &record);
 }
 
-static void cure(struct store *store, const struct finding *finding)
+static void repair_finding(struct store *store, const struct finding *finding)
 {
-    enum cure cure = tables[finding->table].cure;
+    enum repair repair = tables[finding->table].repair;
 
     store_delete(store, finding->table, finding->key);
-    if (cure == CURE_EMPTY || cure == CURE_BLANK_NODE) {
+    if (repair == REPAIR_EMPTY || repair == REPAIR_BLANK_NODE) {
         store_put(store, finding->table, finding->key, (blob){0});
-    } else if (cure == CURE_END_JOB) {
+    } else if (repair == REPAIR_END_JOB) {
         end_job(store, finding->key);
-    } else if (cure == CURE_DROP_JOBS) {
+    } else if (repair == REPAIR_DROP_JOBS) {
         drop_jobs(store, finding->table, id_of(&finding->key));
-    } else if (cure == CURE_DROP_GPUS) {
+    } else if (repair == REPAIR_DROP_GPUS) {
         store_delete_prefix(store, TABLE_GPUS_BY_TYPE, (struct key){0});
         store_delete_prefix(store, TABLE_GPUS_BY_NODE, (struct key){0});
     }
@@ -235,7 +235,8 @@ static int check_and_report(const char *state, bool repair)
     };
     struct error error;
     bool is_whole;
-    struct check check = {store_salvage(state, &broker_schema, &is_whole, &error), .curable = true};
+    struct check check = {store_salvage(state, &broker_schema, &is_whole, &error),
+                          .is_repairable = true};
 
     if (!check.store)
         die("%s", error.text);
@@ -245,11 +246,14 @@ static int check_and_report(const char *state, bool repair)
     else if (!repair)
         store_only_read(check.store);
     check_all(&check);
-    /* A damaged key shows as a missing record only once it is gone. */
-    for (int round = 0; repair && check.curable && check.findings.len && round < MOST_ROUNDS;
+    /*
+     * A record with a damaged key shows as missing only after it has been removed, so repairs may
+     * take several rounds.
+     */
+    for (int round = 0; repair && check.is_repairable && check.findings.len && round < MOST_ROUNDS;
          round++) {
         VEC_EACH (finding, check.findings)
-            cure(check.store, finding);
+            repair_finding(check.store, finding);
         check_all(&check);
     }
 
@@ -264,7 +268,7 @@ static int check_and_report(const char *state, bool repair)
                check.records);
         if (!is_whole)
             puts("the store is as it was at its last checkpoint; " RESTORE_ADVICE);
-    } else if (check.curable) {
+    } else if (check.is_repairable) {
         printf("%zu fault%s. Stop the broker; then restore a backup with " RESTORE
                ", or repair with 'gpool-broker --state %s --repair'\n",
                faults, plural(faults), state, state);
@@ -284,7 +288,7 @@ bool check_store(const char *state, bool repair, struct error *error)
     if (!path_exists(path_format("%s/store.mdb", state).text))
         return FAIL(error, "%s has no store; give the broker's --state", state);
 
-    /* In a child, since LMDB trusts its own pages and can crash on damaged ones. */
+    /* The check runs in a child, since LMDB trusts its own pages and can crash on damaged ones. */
     pid_t child = fork();
 
     if (child == 0) {

@@ -1,7 +1,7 @@
-/* Finding damage in a broker's store, and giving up what is damaged to save the rest. */
+/* Finds damaged records in a broker's store, and repairs it by giving up what they held. */
 #pragma once
 
 #include "base/error.h"
 
-/* Prints what it finds, and returns whether the store is sound, or now is. */
+/* Prints what it finds. Returns whether the store is sound, or has been repaired. */
 bool check_store(const char *state, bool repair, struct error *error);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "broker/db/db.h"
-#include "store/internal.h"
 
 /* Fills in zeros for a record that has never been saved. */
 void meta_load(struct store *store, Counters *counters, RestoreRecord *restore);

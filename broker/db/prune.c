@@ -34,7 +34,7 @@ static void prune_job(struct store *store, const struct stored_submission *submi
     arena_free(&arena);
 }
 
-/* Returns how many jobs it pruned. */
+/* Prunes up to `most_jobs` of the submission that the scan is at. Returns how many it pruned. */
 static uint32_t prune_submission(struct store *store, struct arena *arena, struct scan *at,
                                  uint32_t most_jobs)
 {
@@ -42,7 +42,7 @@ static uint32_t prune_submission(struct store *store, struct arena *arena, struc
     RetiredRecord *retired = scan_load(at, arena, &retired_record__descriptor);
     uint64_t id = key_last_id(&at->key);
 
-    /* Out of sight at once, so that nobody meets it half pruned. */
+    /* The record moves to TABLE_RETIRED first, so that no request finds it half pruned. */
     if (!retired->submission)
         retired->submission = store_load(store, TABLE_SUBMISSIONS, key_of_id(id), arena,
                                          &submission_record__descriptor);

@@ -1,11 +1,10 @@
 /*
- * A submission is kept for `keep_finished` after its last job has ended. Then each of its jobs
- * leaves only a HistoryRecord, and the records of its earlier attempts.
+ * Prunes finished jobs. A submission is kept for `keep_finished` (`keep_s`) after its last job has
+ * ended. After that, only a HistoryRecord and the records of earlier attempts remain of each job.
  */
 #pragma once
 
 #include "broker/db/db.h"
-#include "store/internal.h"
 
 /* Notes that a submission's last job ended at `now_us`. Returns when it is due to be pruned. */
 int64_t prune_later(struct store *store, uint64_t submission_id, uint32_t keep_s, int64_t now_us);

@@ -6,7 +6,6 @@
 
 #include "broker/core/core.h"
 #include "broker/db/db.h"
-#include "store/internal.h"
 
 /*
  * Lists a submission as unfinished. The entry is empty if the submission is a batch or sends

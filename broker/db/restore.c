@@ -23,8 +23,11 @@ enum {
     ID_GAP = 1000000
 };
 
-/* One that had joined, but not yet registered, may have run jobs since like any other. */
-static void file_all_workers(struct store *store)
+/*
+ * A worker that had joined but not registered by the time of the backup may have run jobs since, so
+ * it needs a node for the broker to wait for.
+ */
+static void add_unregistered_workers(struct store *store)
 {
     for (struct scan at = scan_from(store, TABLE_PRINCIPALS, (struct key){0}); scan_next(&at);) {
         struct arena arena = {0};
@@ -37,26 +40,29 @@ static void file_all_workers(struct store *store)
     }
 }
 
-/* Returns whether every node had told all that it ran before the backup's own epoch. */
-static bool await_all_nodes(struct store *store, uint64_t epoch)
+/*
+ * Takes back every "declared lost", so that the broker waits for those nodes too. Returns whether
+ * all nodes had reconciled with the backup's own epoch.
+ */
+static bool reset_lost_nodes(struct store *store, uint64_t epoch)
 {
     struct scan nodes = scan_from(store, TABLE_NODES, (struct key){0});
-    bool all_told = true;
+    bool all_reconciled = true;
 
     while (scan_next(&nodes)) {
         struct arena arena = {0};
         NodeRecord *record =
             store_load(store, TABLE_NODE_RECORDS, nodes.key, &arena, &node_record__descriptor);
 
-        all_told &= (record ? record->epoch : 0) == epoch;
-        /* A node that was lost then may have come back since. */
+        all_reconciled &= (record ? record->epoch : 0) == epoch;
+        /* A node that was lost at the time of the backup may have come back since. */
         if (record && !record->revoked) {
             record->lost_by = "";
             store_save(store, TABLE_NODE_RECORDS, nodes.key, record);
         }
         arena_free(&arena);
     }
-    return all_told;
+    return all_reconciled;
 }
 
 RestoreRecord restore_begin_epoch(struct store *store, struct restore_floor floor, int64_t now_us)
@@ -66,12 +72,14 @@ RestoreRecord restore_begin_epoch(struct store *store, struct restore_floor floo
     Counters counters;
 
     meta_load(store, &counters, &before);
-    /* The clock tells apart two restores of one backup that know nothing of each other. */
+    /*
+     * Using the clock gives different epochs to two restores of one backup on different machines.
+     */
     restore.epoch = MAX(MAX(before.epoch, floor.epoch) + 1, (uint64_t)(now_us / SECOND_US));
     restore.oldest_job_id =
         scan_next(&unfinished) ? key_last_id(&unfinished.key) : counters.last_job_id + 1;
-    file_all_workers(store);
-    if (!await_all_nodes(store, before.epoch))
+    add_unregistered_workers(store);
+    if (!reset_lost_nodes(store, before.epoch))
         restore.oldest_job_id = MIN(restore.oldest_job_id, before.oldest_job_id);
     counters.last_job_id = MAX(counters.last_job_id + ID_GAP, floor.last_job_id);
     restore.first_job_id = counters.last_job_id + 1;
@@ -103,7 +111,7 @@ static _Noreturn void write_floor(const char *state, int fd)
     _exit(EXIT_SUCCESS);
 }
 
-/* In a child, since a damaged store can end the process that reads it. */
+/* Reads the old store in a child, since a damaged store can end the process that reads it. */
 static struct restore_floor read_floor(const char *state)
 {
     struct restore_floor floor = {0};
@@ -141,7 +149,7 @@ bool restore_read_file(const char *path, blob *file, struct error *error)
     return data != MAP_FAILED;
 }
 
-static bool take_key(const char *state, const BackupHeader *header, struct error *error)
+static bool restore_key(const char *state, const BackupHeader *header, struct error *error)
 {
     struct path path = path_format("%s/key", state);
     struct keys own, present;
@@ -163,7 +171,7 @@ static void remove_draft(const char *draft)
     rmdir(draft);
 }
 
-/* The old store gets a second name first, so that the folder is never without one. */
+/* The old store is kept by a hard link, so that the folder has a store.mdb at every moment. */
 static bool swap_in(const char *state, const char *draft, uint64_t epoch, struct error *error)
 {
     struct path own = path_format("%s/store.mdb", state);
@@ -213,7 +221,7 @@ bool restore_from_file(const char *state, const char *path, blob file, struct er
     struct arena arena = {0};
     const BackupHeader *header = backup_verify(&arena, file, &broker_schema, error);
     bool restored =
-        header && take_key(state, header, error) && restore_verified(state, file, header, error);
+        header && restore_key(state, header, error) && restore_verified(state, file, header, error);
 
     arena_free(&arena);
     return restored || FAIL(error, "cannot restore %s: %s", path, error->text);

@@ -1,21 +1,25 @@
-/* Putting a backup in the place of a broker's store. */
+/* Replaces a broker's store with a backup. */
 #pragma once
 
 #include "broker/db/db.h"
-#include "store/internal.h"
 
 #define RESTORE_ADVICE                                                                             \
     "some of its waiting jobs may have been cancelled since, so none starts until it is "          \
     "released: start the broker, look at 'gpool queue', and run 'gpool release --restored'"
 
-/* What the store that is replaced had reached, where it can be read; else zeros. */
+/* The last job id and the epoch of the store that is replaced, or zeros if it cannot be read. */
 struct restore_floor {
     uint64_t last_job_id, epoch;
 };
 
-/* Gives a store that holds a backup its new epoch, and moves its job ids past any since issued. */
+/*
+ * Prepares a store that holds a backup, and commits it. The store gets a new epoch, and its job ids
+ * go on well above any that were given out since the backup.
+ */
 RestoreRecord restore_begin_epoch(struct store *store, struct restore_floor floor, int64_t now_us);
-/* Maps the file for as long as the process lives. */
+/* Maps the backup into memory for the rest of the process's life. */
 bool restore_read_file(const char *path, blob *file, struct error *error);
-/* The state folder must be claimed. Nothing in it changes unless all of the file is sound. */
+/*
+ * The caller must hold the state folder's lock. Nothing changes unless the whole backup is sound.
+ */
 bool restore_from_file(const char *state, const char *path, blob file, struct error *error);

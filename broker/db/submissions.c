@@ -8,7 +8,7 @@
 #include "proto/auth/job_request.h"
 #include "proto/model/job_spec.h"
 
-/* A proof reads a few blocks, and each read checks the whole block's checksum. */
+/* The Merkle tree is stored in small blocks, since each read verifies a whole record's checksum. */
 enum {
     HASHES_PER_BLOCK = 60
 };
@@ -20,7 +20,7 @@ void submission_save(struct store *store, uint64_t id, const SubmissionRecord *r
     store_put(store, TABLE_CONTEXTS, key_of_id(id), submission->context);
     for (size_t i = 0; i < submission->n_specs; i++)
         store_put(store, TABLE_SPECS, key_of_id(id + i), submission->specs[i]);
-    /* No proof needs the root. */
+    /* The last node is the root, which no proof needs. */
     for (size_t at = 0; at + 1 < tree->count; at += HASHES_PER_BLOCK)
         store_put(store, TABLE_MERKLE, key_of_ids(id, at / HASHES_PER_BLOCK),
                   blob_of(tree->nodes + at, MIN(tree->count - at, HASHES_PER_BLOCK) * HASH_BYTES));
@@ -124,7 +124,10 @@ Assignment *submission_assignment(struct store *store, struct arena *arena, uint
     if (record->attempts > 1)
         assignment->requeue =
             store_load(store, TABLE_REQUEUES, key_of_id(job_id), arena, &requeue__descriptor);
-    /* What a job has submitted carries the environment of the site where it stays. */
+    /*
+     * The submitter's environment stays within their site. A job that another job submitted keeps
+     * its environment, since that came from the site where it runs.
+     */
     if (assignment->request && !assignment->delegated_key && strcmp(signer->site, site) != 0)
         assignment->context = context_public_part(assignment->request, assignment->context);
     assignment->spec = blob_copy(arena, packed_spec(store, &submission, job_id));

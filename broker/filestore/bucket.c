@@ -83,7 +83,9 @@ bool bucket_each_chunk(const struct bucket *bucket, const FileManifest *manifest
     return is_whole;
 }
 
-/* The first bytes of each hash: a collision only keeps a chunk for longer. */
+/*
+ * The chunks to keep, each by the first 8 bytes of its hash. A collision only keeps a chunk longer.
+ */
 struct marks {
     VEC(uint64_t) chunks;
 };
@@ -141,7 +143,10 @@ void bucket_sweep(struct bucket *bucket, struct sweep sweep)
     sweep.context = &marks;
     bucket->bytes = chunk_store_sweep(&bucket->chunk_store, &sweep);
     bucket->is_counted = true;
-    /* A restart forgets the hold of one that has just been sealed. */
+    /*
+     * Recent manifests stay even without a hold, since a restart forgets the hold that a seal
+     * gives.
+     */
     if (seals.fd >= 0 && !bucket_is_of_job(bucket))
         chunk_store_sweep(&seals, &(struct sweep){clock_wall_us() - SEAL_HOLD_US, UINT64_MAX,
                                                   .is_held = is_marked, .context = &marks});

@@ -1,4 +1,8 @@
-/* One shelf of the depot: how full it is, which parcels are held on it, and what may go. */
+/*
+ * The file store's folder has a bucket for each user's sent files, and one for each attempt's
+ * outputs. A bucket is a folder of chunks, in which those that are known to be synced are
+ * read-only. Sealing an upload syncs its chunks, and writes its manifest to `sealed` in the bucket.
+ */
 #pragma once
 
 #include <uthash.h>
@@ -9,20 +13,21 @@
 #include "proto/files/chunk_store.h"
 
 #define OUTPUTS_SEAL "sealed/outputs"
-/* Between a parcel's seal and its submission. */
+/* How long sealed files are kept for a submission that has yet to arrive. */
 #define SEAL_HOLD_US (60 * SECOND_US)
 
+/* Keeps the chunks of one manifest from being removed. */
 struct hold {
     struct hash manifest;
-    int submissions;  /* that are unfinished */
-    int64_t until_us; /* a steady time: it is sealed, and its submission is yet to come */
+    int submissions;  /* the unfinished submissions that use these files */
+    int64_t until_us; /* SEAL_HOLD_US after the seal, as a steady time */
 };
 
 struct bucket {
     struct bucket_id id;
     char *path;
-    struct chunk_store chunk_store; /* open only while it is in use */
-    bool is_counted;
+    struct chunk_store chunk_store; /* open only during a task */
+    bool is_counted;                /* whether `bytes` has been worked out yet */
     uint64_t bytes;
     VEC(struct hold) holds;
     UT_hash_handle hh;
@@ -45,13 +50,15 @@ void bucket_free(struct bucket *bucket);
 void buckets_free(struct buckets *buckets);
 
 bool bucket_is_of_job(const struct bucket *bucket);
-/* Creates it if need be. */
+/* Returns the bucket's hold on a manifest, and adds one if there is none. */
 struct hold *bucket_hold(struct bucket *bucket, const struct hash *manifest);
 struct path bucket_seal_path(const struct bucket *bucket, const struct hash *manifest);
 
-/* Calls `visit` for each chunk, index chunks too. False if an index chunk is missing, or it says
- * so. */
+/*
+ * Calls `visit` for each chunk of the manifest, including its index chunks. Returns false if an
+ * index chunk is missing, or as soon as `visit` does.
+ */
 bool bucket_each_chunk(const struct bucket *bucket, const FileManifest *manifest,
                        bool (*visit)(void *context, const struct hash *hash), void *context);
-/* Spares the chunks of the parcels that are held. */
+/* Removes chunks as `sweep` says, except those that a hold keeps, and counts the bytes left. */
 void bucket_sweep(struct bucket *bucket, struct sweep sweep);

@@ -16,12 +16,12 @@
 
 struct filestore {
     pthread_t thread;
-    pthread_mutex_t lock; /* of the next four */
+    pthread_mutex_t lock; /* guards the next four fields */
     struct filestore_task *tasks, *replies;
     size_t waiting_bytes;
-    bool closes;
+    bool is_closing;
     int tasks_fd, replies_fd;
-    struct buckets buckets; /* the thread's own */
+    struct buckets buckets; /* used only by the thread */
 };
 
 void filestore_task_free(struct filestore_task *task)
@@ -30,24 +30,24 @@ void filestore_task_free(struct filestore_task *task)
     free(task);
 }
 
-static void ring(int fd)
+static void wake(int fd)
 {
     eventfd_write(fd, 1);
 }
 
-static void hush(int fd)
+static void clear_wakeup(int fd)
 {
     eventfd_read(fd, &(eventfd_t){0});
 }
 
-/* NULL if there is none. */
-static struct filestore_task *next_task(struct filestore *filestore, bool *closes)
+/* Returns NULL if no task is waiting, or if the file store is closing. */
+static struct filestore_task *next_task(struct filestore *filestore, bool *is_closing)
 {
     pthread_mutex_lock(&filestore->lock);
 
-    struct filestore_task *task = filestore->closes ? NULL : filestore->tasks;
+    struct filestore_task *task = filestore->is_closing ? NULL : filestore->tasks;
 
-    *closes = filestore->closes;
+    *is_closing = filestore->is_closing;
     if (task) {
         DL_DELETE(filestore->tasks, task);
         filestore->waiting_bytes -= task->bytes.len;
@@ -65,7 +65,7 @@ static void carry_out(struct filestore *filestore, struct filestore_task *task)
     }
     pthread_mutex_lock(&filestore->lock);
     if (!filestore->replies)
-        ring(filestore->replies_fd);
+        wake(filestore->replies_fd);
     DL_APPEND(filestore->replies, task);
     pthread_mutex_unlock(&filestore->lock);
 }
@@ -74,15 +74,15 @@ static void *work(void *context)
 {
     struct filestore *filestore = context;
 
-    for (bool closes = false; !closes;) {
+    for (bool is_closing = false; !is_closing;) {
         int64_t due_us = buckets_collect(&filestore->buckets);
-        struct filestore_task *task = next_task(filestore, &closes);
+        struct filestore_task *task = next_task(filestore, &is_closing);
 
         if (task) {
             carry_out(filestore, task);
-        } else if (!closes) {
+        } else if (!is_closing) {
             poll(&(struct pollfd){filestore->tasks_fd, POLLIN}, 1, clock_timeout_ms(due_us));
-            hush(filestore->tasks_fd);
+            clear_wakeup(filestore->tasks_fd);
         }
     }
     buckets_free(&filestore->buckets);
@@ -113,9 +113,9 @@ void filestore_close(struct filestore *filestore)
     struct filestore_task *task, *next;
 
     pthread_mutex_lock(&filestore->lock);
-    filestore->closes = true;
+    filestore->is_closing = true;
     pthread_mutex_unlock(&filestore->lock);
-    ring(filestore->tasks_fd);
+    wake(filestore->tasks_fd);
     pthread_join(filestore->thread, NULL);
     DL_CONCAT(filestore->tasks, filestore->replies);
     DL_FOREACH_SAFE (filestore->tasks, task, next)
@@ -138,7 +138,7 @@ bool filestore_post(struct filestore *filestore, struct filestore_task *task)
 
     if (fits) {
         if (!filestore->tasks)
-            ring(filestore->tasks_fd);
+            wake(filestore->tasks_fd);
         filestore->waiting_bytes += task->bytes.len;
         DL_APPEND(filestore->tasks, task);
     }
@@ -155,7 +155,7 @@ struct filestore_task *filestore_take_replies(struct filestore *filestore)
     struct filestore_task *replies = filestore->replies;
 
     if (replies)
-        hush(filestore->replies_fd);
+        clear_wakeup(filestore->replies_fd);
     filestore->replies = NULL;
     pthread_mutex_unlock(&filestore->lock);
     return replies;

@@ -16,7 +16,7 @@ void filestore_note_fetched(const struct bucket *bucket)
     close_once(&fd);
 }
 
-/* A stock without a folder, which adds up the outputs of one user. */
+/* Returns a bucket that has no folder, and only counts the outputs of all of one user's jobs. */
 static struct bucket *owner_of(struct buckets *buckets, const struct bucket *job)
 {
     size_t lead = strlen(BUCKET_OF_JOB);
@@ -26,7 +26,7 @@ static struct bucket *owner_of(struct buckets *buckets, const struct bucket *job
     return bucket_of(buckets, &id);
 }
 
-struct census {
+struct output_count {
     struct buckets *buckets;
     struct bucket *owner;
     bool drops_fetched;
@@ -38,7 +38,7 @@ static void drop_outputs(const struct chunk_store *chunk_store, const char *path
     struct buffer packed = {0};
     struct error error;
 
-    /* The client then asks the node, which knows whether it still has them. */
+    /* This makes the client ask the node, which knows whether it still has them. */
     manifest.copy_is_kept = true;
     manifest.note = "they were fetched once, and then made room for newer ones";
     codec_append(&packed, &manifest);
@@ -47,19 +47,19 @@ static void drop_outputs(const struct chunk_store *chunk_store, const char *path
     buffer_free(&packed);
 }
 
-static void count_chunk_store(void *context, const char *name)
+static void count_bucket(void *context, const char *name)
 {
-    struct census *census = context;
-    const char *prefix = census->owner->id.name;
-    struct path path = path_format("%s/%s", census->buckets->folder.text, name);
+    struct output_count *output_count = context;
+    const char *prefix = output_count->owner->id.name;
+    struct path path = path_format("%s/%s", output_count->buckets->folder.text, name);
     struct chunk_store chunk_store = {-1};
     struct error error;
 
     if (!text_starts_with(name, prefix) || !chunk_store_open(&chunk_store, path.text, &error))
         return;
-    if (census->drops_fetched && unlinkat(chunk_store.fd, FETCHED_MARK, 0) == 0)
+    if (output_count->drops_fetched && unlinkat(chunk_store.fd, FETCHED_MARK, 0) == 0)
         drop_outputs(&chunk_store, path.text);
-    census->owner->bytes +=
+    output_count->owner->bytes +=
         chunk_store_sweep(&chunk_store, &(struct sweep){.most_bytes = UINT64_MAX});
     close(chunk_store.fd);
 }
@@ -68,11 +68,13 @@ static void count_outputs(struct buckets *buckets, struct bucket *owner, bool dr
 {
     owner->bytes = 0;
     owner->is_counted = true;
-    folder_each(buckets->folder.text, count_chunk_store,
-                &(struct census){buckets, owner, drops_fetched});
+    folder_each(buckets->folder.text, count_bucket,
+                &(struct output_count){buckets, owner, drops_fetched});
 }
 
-/* Past the quota, one user's outputs may take as much of the disk as they leave to others. */
+/*
+ * Beyond the quota, a user's outputs may grow only while they leave as much disk free as they take.
+ */
 static bool owner_has_room(const struct buckets *buckets, const struct bucket *owner, uint64_t most,
                            uint64_t bytes)
 {
@@ -83,7 +85,7 @@ static bool owner_has_room(const struct buckets *buckets, const struct bucket *o
 static bool take_owners_room(struct buckets *buckets, struct bucket *owner, uint64_t most,
                              uint64_t bytes)
 {
-    /* Some may have expired since they were counted. */
+    /* Before giving up, count again, since some outputs may have expired. */
     if (!owner->is_counted || !owner_has_room(buckets, owner, most, bytes))
         count_outputs(buckets, owner, false);
     if (!owner_has_room(buckets, owner, most, bytes))
@@ -98,7 +100,7 @@ bool filestore_take_room(struct buckets *buckets, struct bucket *bucket, uint64_
                          int64_t opened_us, struct error *error)
 {
     uint64_t quota = buckets->quota_bytes;
-    /* Files that just fit the quota also have headers and an index. */
+    /* The margin is for the archive's headers and index, so that files of just the quota fit. */
     uint64_t most = quota + quota / 32 + CHUNK_MOST_BYTES;
     bool is_of_job = bucket_is_of_job(bucket);
 

@@ -1,10 +1,13 @@
-/* What the depot has room for, and what goes to make more. */
+/* Enforces the file store's quotas, and chooses what to remove to make room. */
 #pragma once
 
 #include "broker/filestore/bucket.h"
 
-/* Counts the bytes as the shelf's, if they fit. What has been used since `opened_us` stays. */
+/*
+ * Adds `bytes` to the bucket's count if they fit, removing older files if necessary. Chunks that
+ * have been used since `opened_us` are not removed.
+ */
 bool filestore_take_room(struct buckets *buckets, struct bucket *bucket, uint64_t bytes,
                          int64_t opened_us, struct error *error);
-/* Marks a job's outputs as the first to go. */
+/* Marks a job's outputs as fetched, which makes them the first to be removed. */
 void filestore_note_fetched(const struct bucket *bucket);

@@ -19,11 +19,14 @@ struct file_request {
     struct bucket *bucket;
     const struct filestore_task *task;
     blob body;
-    struct buffer reply; /* after its code */
+    struct buffer reply; /* what follows the reply's code */
     struct error error;
 };
 
-/* One that is not synced, and is older than this broker, may have been cut short by a crash. */
+/*
+ * Returns whether the chunk is there and whole. A chunk that was never synced and is older than
+ * this broker may have been cut short by a crash, so it is read and verified.
+ */
 static bool is_sound(const struct file_request *request, const struct hash *hash, bool *is_synced)
 {
     const struct chunk_store *chunk_store = &request->bucket->chunk_store;
@@ -93,7 +96,7 @@ static enum transfer_code answer_get(struct file_request *request, const struct 
 
 struct sealing {
     const struct file_request *request;
-    uint64_t most_chunks; /* an index that repeats itself must not keep the thread for long */
+    uint64_t most_chunks; /* stops an index that repeats itself from taking too long */
     uint64_t unsynced;
 };
 
@@ -139,7 +142,10 @@ static bool sync_chunks(const struct bucket *bucket, const FileManifest *manifes
     return synced && bucket_each_chunk(bucket, manifest, mark_synced, sealing);
 }
 
-/* Outputs may be sealed again, with more than the first time. */
+/*
+ * Checks that all chunks are there, syncs them, and saves the manifest. A job's outputs may be
+ * sealed again, with more files than the first time.
+ */
 static enum transfer_code seal(struct file_request *request, const FileManifest *manifest)
 {
     struct bucket *bucket = request->bucket;
@@ -174,16 +180,20 @@ static enum transfer_code answer_seal(struct file_request *request)
 {
     struct arena arena = {0};
     const FileManifest *manifest = codec_unpack(&arena, &file_manifest__descriptor, request->body);
-    enum transfer_code code = (manifest || FAIL(&request->error, "the parcel is malformed")) &&
-                                      file_manifest_validate(manifest, &request->error)
-                                  ? seal(request, manifest)
-                                  : TRANSFER_FAILED;
+    enum transfer_code code =
+        (manifest || FAIL(&request->error, "the file manifest is malformed")) &&
+                file_manifest_validate(manifest, &request->error)
+            ? seal(request, manifest)
+            : TRANSFER_FAILED;
 
     arena_free(&arena);
     return code;
 }
 
-/* A client that sends LOOK would refuse a parcel with fields that it does not know. */
+/*
+ * Sends the manifest of a job's outputs. A client that sends LOOK rather than DESCRIBE would refuse
+ * the newer fields, so they are cleared for it.
+ */
 static enum transfer_code answer_look(struct file_request *request, bool with_all_fields)
 {
     struct buffer *reply = &request->reply;
@@ -261,7 +271,7 @@ void buckets_serve(struct buckets *buckets, struct filestore_task *task)
     }
 }
 
-static void collect_chunk_store(void *context, const char *name)
+static void collect_bucket(void *context, const char *name)
 {
     struct buckets *buckets = context;
     int64_t expired_us = clock_wall_us() - buckets->keep_us;
@@ -290,7 +300,7 @@ static void collect_chunk_store(void *context, const char *name)
 int64_t buckets_collect(struct buckets *buckets)
 {
     if (buckets->keep_us && clock_steady_us() >= buckets->collect_us) {
-        folder_each(buckets->folder.text, collect_chunk_store, buckets);
+        folder_each(buckets->folder.text, collect_bucket, buckets);
         chunks_rest();
         buckets->collect_us =
             clock_steady_us() + MIN(buckets->keep_us / 4, MOST_BETWEEN_COLLECTIONS_US);

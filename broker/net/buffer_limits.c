@@ -21,14 +21,14 @@
 #define ENDPOINT "inproc://connections"
 #define ALARM_SIGNAL SIGRTMIN
 #define GROWTH_BYTES (8 * MIB_BYTES)
-#define STRANGER_MOST_BYTES (MIB_BYTES / 16)
+#define UNIDENTIFIED_MOST_BYTES (MIB_BYTES / 16)
 #define UNREAD_MOST_BYTES (96 * MIB_BYTES)
 #define UNSENT_MOST_BYTES (32 * MIB_BYTES)
 #define TOTAL_MOST_BYTES (256 * MIB_BYTES)
 enum {
     ALARM_NS = 20 * 1000 * 1000,
-    MOST_STRANGERS = 8192,
-    /* What CURVE and the framing add to a message that is not short. */
+    MOST_UNIDENTIFIED = 8192,
+    /* The bytes that CURVE and ZeroMQ's framing add to a long message, and to a short one. */
     FRAME_OVERHEAD_BYTES = 42,
     SHORT_FRAME_BYTES = 222,
     SHORT_FRAME_OVERHEAD_BYTES = 35
@@ -50,12 +50,12 @@ void buffer_limits_prepare(struct buffer_limits *buffer_limits)
         timer_settime(timer, 0, &(struct itimerspec){{0, ALARM_NS}, {0, ALARM_NS}}, NULL) != 0)
         die("cannot set a timer: %s", strerror(errno));
     getrlimit(RLIMIT_NOFILE, &files);
-    buffer_limits->most_strangers = MIN(MOST_STRANGERS, files.rlim_cur / 2);
+    buffer_limits->most_unidentified = MIN(MOST_UNIDENTIFIED, files.rlim_cur / 2);
 }
 
 bool buffer_limits_watch(struct buffer_limits *buffer_limits, void *context, void *socket)
 {
-    /* With a limit, ZeroMQ's thread would stop once that many events were unread. */
+    /* The monitor's queue has no limit, since ZeroMQ's thread would block once it was full. */
     int none = 0;
 
     buffer_limits->monitor = zmq_socket(context, ZMQ_PAIR);
@@ -82,9 +82,9 @@ static struct peer_buffers *connection_at(struct buffer_limits *buffer_limits, i
 static void set_kind(struct buffer_limits *buffer_limits, struct peer_buffers *connection,
                      unsigned kind)
 {
-    buffer_limits->strangers -= connection->kind == CONNECTION_STRANGER;
+    buffer_limits->unidentified -= connection->kind == CONNECTION_UNIDENTIFIED;
     connection->kind = kind;
-    buffer_limits->strangers += connection->kind == CONNECTION_STRANGER;
+    buffer_limits->unidentified += connection->kind == CONNECTION_UNIDENTIFIED;
 }
 
 void buffer_limits_update(struct buffer_limits *buffer_limits)
@@ -100,7 +100,7 @@ void buffer_limits_update(struct buffer_limits *buffer_limits)
 
         zmq_recv(buffer_limits->monitor, &address, 0, 0);
         set_kind(buffer_limits, connection,
-                 event.kind == ZMQ_EVENT_ACCEPTED ? CONNECTION_STRANGER : CONNECTION_CLOSED);
+                 event.kind == ZMQ_EVENT_ACCEPTED ? CONNECTION_UNIDENTIFIED : CONNECTION_CLOSED);
         connection->number = buffer_limits->arrivals += event.kind == ZMQ_EVENT_ACCEPTED;
         connection->read_bytes = connection->sent_bytes = 0;
     }
@@ -115,7 +115,7 @@ void buffer_limits_note_read(struct buffer_limits *buffer_limits, int fd, size_t
 {
     struct peer_buffers *connection = connection_at(buffer_limits, fd);
 
-    if (connection->kind == CONNECTION_STRANGER)
+    if (connection->kind == CONNECTION_UNIDENTIFIED)
         set_kind(buffer_limits, connection, CONNECTION_MEMBER);
     connection->read_bytes += on_the_wire(bytes);
 }
@@ -135,19 +135,22 @@ static void cut(struct buffer_limits *buffer_limits, int fd, const char *why)
 {
     if (log_quota_take(&buffer_limits->logged_until_us, clock_steady_us()))
         log_line("cut a connection: %s", why);
-    /* ZeroMQ owns the descriptor, and closes it once it sees this; that close then resets. */
+    /*
+     * ZeroMQ owns the descriptor, and closes it after the shutdown. With no linger time, that close
+     * resets the connection.
+     */
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = true}, sizeof(struct linger));
     shutdown(fd, SHUT_RDWR);
     set_kind(buffer_limits, connection_at(buffer_limits, fd), CONNECTION_CLOSED);
 }
 
-struct holding {
+struct buffered {
     int fd;
     int64_t bytes;
 };
 
-/* Cuts the connection if it is past its own limits. Otherwise returns what it holds. */
-static int64_t judge(struct buffer_limits *buffer_limits, int fd)
+/* Cuts the connection if it is over its own limits. Otherwise returns the bytes held for it. */
+static int64_t check_connection(struct buffer_limits *buffer_limits, int fd)
 {
     const struct peer_buffers *connection = connection_at(buffer_limits, fd);
     struct tcp_info info = {0};
@@ -161,7 +164,7 @@ static int64_t judge(struct buffer_limits *buffer_limits, int fd)
                          ? 0
                          : MAX((int64_t)(connection->sent_bytes - info.tcpi_bytes_acked), 0);
 
-    if (connection->kind == CONNECTION_STRANGER && unread > STRANGER_MOST_BYTES)
+    if (connection->kind == CONNECTION_UNIDENTIFIED && unread > UNIDENTIFIED_MOST_BYTES)
         cut(buffer_limits, fd, "it sent more than 64 KiB before its hello");
     else if (unread > UNREAD_MOST_BYTES)
         cut(buffer_limits, fd, "it sent more than 96 MiB at once");
@@ -174,38 +177,39 @@ static int64_t judge(struct buffer_limits *buffer_limits, int fd)
 
 static int largest_first(const void *a, const void *b)
 {
-    return COMPARE(((const struct holding *)b)->bytes, ((const struct holding *)a)->bytes);
+    return COMPARE(((const struct buffered *)b)->bytes, ((const struct buffered *)a)->bytes);
 }
 
-static void judge_all(struct buffer_limits *buffer_limits)
+static void check_connections(struct buffer_limits *buffer_limits)
 {
     size_t count = buffer_limits->by_fd.len;
-    struct holding *holdings = xcalloc(count + 1, sizeof(*holdings));
+    struct buffered *all = xcalloc(count + 1, sizeof(*all));
     int64_t total = 0;
 
     for (size_t fd = 0; fd < count; fd++) {
-        holdings[fd] = (struct holding){(int)fd, judge(buffer_limits, (int)fd)};
-        total += holdings[fd].bytes;
+        all[fd] = (struct buffered){(int)fd, check_connection(buffer_limits, (int)fd)};
+        total += all[fd].bytes;
     }
     if (total > TOTAL_MOST_BYTES)
-        qsort(holdings, count, sizeof(*holdings), largest_first);
-    for (const struct holding *each = holdings; total > TOTAL_MOST_BYTES; total -= each++->bytes)
+        qsort(all, count, sizeof(*all), largest_first);
+    for (const struct buffered *each = all; total > TOTAL_MOST_BYTES; total -= each++->bytes)
         cut(buffer_limits, each->fd,
             "all connections hold more than 256 MiB, and it held the most");
-    free(holdings);
+    free(all);
 }
 
-static void cut_old_strangers(struct buffer_limits *buffer_limits)
+static void cut_oldest_unidentified(struct buffer_limits *buffer_limits)
 {
     for (size_t fd = 0; fd < buffer_limits->by_fd.len; fd++) {
         const struct peer_buffers *connection = &buffer_limits->by_fd.items[fd];
 
-        if (connection->kind == CONNECTION_STRANGER &&
-            connection->number + buffer_limits->most_strangers / 2 < buffer_limits->arrivals)
+        if (connection->kind == CONNECTION_UNIDENTIFIED &&
+            connection->number + buffer_limits->most_unidentified / 2 < buffer_limits->arrivals)
             cut(buffer_limits, (int)fd, "too many have not said hello");
     }
 }
 
+/* Estimates the heap as the resident memory that is not shared. */
 static int64_t heap_bytes(void)
 {
     struct kernel_text pages = kernel_read("/proc/self", "statm");
@@ -223,12 +227,12 @@ void buffer_limits_enforce(struct buffer_limits *buffer_limits)
     while (read(buffer_limits->alarm_fd, &alarm, sizeof(alarm)) > 0)
         continue;
     buffer_limits_update(buffer_limits);
-    if (buffer_limits->strangers > buffer_limits->most_strangers)
-        cut_old_strangers(buffer_limits);
-    /* Looking at every connection is worth its cost only once memory has grown. */
+    if (buffer_limits->unidentified > buffer_limits->most_unidentified)
+        cut_oldest_unidentified(buffer_limits);
+    /* Checking every connection is worth its cost only once the heap has grown. */
     if (heap >= buffer_limits->heap_bytes && heap < buffer_limits->heap_bytes + GROWTH_BYTES)
         return;
     if (heap > buffer_limits->heap_bytes)
-        judge_all(buffer_limits);
+        check_connections(buffer_limits);
     buffer_limits->heap_bytes = heap;
 }

@@ -9,16 +9,16 @@
 #include "base/log.h"
 #include "broker/db/members.h"
 
-/* A draft option, which Debian's build has but its header does not name. */
+/* This is a draft option. Debian's libzmq has it, but its header does not define the name. */
 enum {
     OPTION_ZAP_ENFORCE_DOMAIN = 93
 };
 enum {
-    BUFFER_LIMITS = 4096,
+    LISTEN_BACKLOG = 4096,
     MOST_QUEUED_FROM_PEER = 16,
     HANDSHAKE_MS = 10000,
     MOST_QUEUED_TO_PEER = 4096,
-    PARTING_MS = 200
+    LINGER_MS = 200
 };
 enum {
     ZAP_VERSION,
@@ -41,7 +41,10 @@ static bool secure(struct listener *listener, const struct keys *keys)
     int64_t most_bytes = FRAME_MOST_BYTES;
     void *router = listener->router;
 
-    /* Without the option a missing handler would admit everyone; ours is bound first. */
+    /*
+     * Without this option, a missing ZAP handler would admit everyone. It may be unknown to the
+     * library, which is harmless, since the handler is bound before the port.
+     */
     set_number(router, OPTION_ZAP_ENFORCE_DOMAIN, 1);
     return zmq_bind(listener->zap, "inproc://zeromq.zap.01") == 0 &&
            zmq_setsockopt(router, ZMQ_ZAP_DOMAIN, "gpool", strlen("gpool")) == 0 &&
@@ -49,7 +52,7 @@ static bool secure(struct listener *listener, const struct keys *keys)
            zmq_setsockopt(router, ZMQ_CURVE_SECRETKEY, keys->transport_secret, KEY_BYTES) == 0 &&
            zmq_setsockopt(router, ZMQ_MAXMSGSIZE, &most_bytes, sizeof(most_bytes)) == 0 &&
            set_number(router, ZMQ_ROUTER_MANDATORY, 1) &&
-           set_number(router, ZMQ_BACKLOG, BUFFER_LIMITS) &&
+           set_number(router, ZMQ_BACKLOG, LISTEN_BACKLOG) &&
            set_number(router, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS) &&
            set_number(router, ZMQ_RCVHWM, MOST_QUEUED_FROM_PEER) &&
            set_number(router, ZMQ_SNDHWM, MOST_QUEUED_TO_PEER);
@@ -67,7 +70,7 @@ bool listener_open(struct listener *listener, const struct keys *keys, struct ad
     listener->zap = zmq_socket(listener->context, ZMQ_REP);
     listener->router = zmq_socket(listener->context, ZMQ_ROUTER);
     if (!set_number(listener->zap, ZMQ_LINGER, 0) ||
-        !set_number(listener->router, ZMQ_LINGER, PARTING_MS) || !secure(listener, keys) ||
+        !set_number(listener->router, ZMQ_LINGER, LINGER_MS) || !secure(listener, keys) ||
         !buffer_limits_watch(&listener->buffer_limits, listener->context, listener->router))
         return FAIL(error, "cannot set up ZeroMQ with CURVE: %s", zmq_strerror(errno));
     if (!address_resolve(address, 0, &numeric, error))
@@ -109,6 +112,7 @@ static void discard_rest(void *socket)
         zmq_recv(socket, &none, 0, 0);
 }
 
+/* Answers one ZAP request. Returns false if none was waiting. */
 static bool admit_one(struct listener *listener, struct store *store)
 {
     void *zap = listener->zap;
@@ -120,7 +124,7 @@ static bool admit_one(struct listener *listener, struct store *store)
         if ((sizes[i] = zmq_recv(zap, parts[i], sizeof(parts[i]) - 1, ZMQ_DONTWAIT)) < 0)
             return false;
     discard_rest(zap);
-    /* So that its arrival is known before its first message. */
+    /* The connection must be on record before its first message is counted. */
     buffer_limits_update(&listener->buffer_limits);
 
     const uint8_t *key = (const uint8_t *)parts[ZAP_KEY];
@@ -149,7 +153,7 @@ void listener_wait(struct listener *listener, struct store *store,
 
     memcpy(items, own, LISTENER_OWN_ITEMS * sizeof(*own));
     zmq_poll(items, ARRAY_LEN(items), clock_timeout_ms(until_us));
-    for (int count = 0; zap->revents && count < BUFFER_LIMITS && admit_one(listener, store);
+    for (int count = 0; zap->revents && count < LISTEN_BACKLOG && admit_one(listener, store);
          count++)
         continue;
     if (alarm->revents)

@@ -8,13 +8,13 @@
 #include "broker/db/members.h"
 #include "proto/auth/certificate.h"
 
-static void take_principal(struct sessions *sessions, struct session *session,
-                           const Principal *principal, const uint8_t *transport_key)
+static void set_principal(struct sessions *sessions, struct session *session,
+                          const Principal *principal, const uint8_t *transport_key)
 {
-    Principal brief = *principal;
+    Principal without_certificate = *principal;
 
-    brief.certificate = NULL;
-    session->principal = codec_clone(&session->arena, &brief);
+    without_certificate.certificate = NULL;
+    session->principal = codec_clone(&session->arena, &without_certificate);
     session->label = principal_label(&session->arena, principal);
     session->rate_limit = rate_limit_of(&sessions->rate_limits, transport_key);
     session->rate_limit->connections++;
@@ -27,7 +27,7 @@ struct session *session_open(struct sessions *sessions, const struct route *rout
 
     session->route = *route;
     session->is_worker = principal->claim->role == ROLE__ROLE_WORKER;
-    take_principal(sessions, session, principal, route->transport_key);
+    set_principal(sessions, session, principal, route->transport_key);
     channel_init(&session->channel, keys, principal->claim->key.data);
     HASH_ADD(by_route, sessions->by_route, route, sizeof(*route), session);
     DL_APPEND2(sessions->by_age, session, older, newer);
@@ -38,7 +38,7 @@ void session_act_for(struct sessions *sessions, struct session *session, const P
                      const AttemptId *id, const char *site)
 {
     session->rate_limit->connections--;
-    take_principal(sessions, session, user, user->claim->transport_key.data);
+    set_principal(sessions, session, user, user->claim->transport_key.data);
     session->principal->claim->role = ROLE__ROLE_USER;
     session->label =
         arena_printf(&session->arena, "job %" PRIu64 " of %s", id->job_id, member_name(user));

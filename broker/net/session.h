@@ -1,4 +1,9 @@
-/* One connection of a user, a worker or the holder of a token. */
+/*
+ * The broker's side of the network: its port, the limits on what peers may take, and sessions. A
+ * session is one connection of a user, a job, a worker or the holder of a token.
+ *
+ * This folder may use broker/db, store, proto and base.
+ */
 #pragma once
 
 #include <uthash.h>
@@ -9,11 +14,14 @@
 #include "proto/net/envelope.h"
 #include "proto/records.pb-c.h"
 
-/* ZeroMQ's routing id, then the peer's transport key, so that nobody can take over a route. */
+/*
+ * Identifies a connection. A peer can choose its ZeroMQ routing id, so the route also has the
+ * peer's transport key; otherwise one peer could take over another's session.
+ */
 struct route {
     uint8_t len, id[31];
     uint8_t transport_key[KEY_BYTES];
-    int fd; /* of its connection */
+    int fd; /* the connection's socket */
 };
 
 struct broker;
@@ -149,30 +157,32 @@ static inline const char *session_job_site(const struct session *session)
     return session->is_worker ? NULL : session->client.job_site;
 }
 
-/* Copies the principal. */
+/* The session keeps its own copy of the principal. */
 struct session *session_open(struct sessions *sessions, const struct route *route,
                              const struct keys *keys, const Principal *principal);
-/* From now on it is a job, with no more rights than a plain user has. */
+/* Turns a job's connection into one that acts for `user`, without any operator's rights. */
 void session_act_for(struct sessions *sessions, struct session *session, const Principal *user,
                      const AttemptId *id, const char *site);
 void session_close(struct sessions *sessions, struct session *session);
 void sessions_free(struct sessions *sessions);
 struct session *session_find(const struct sessions *sessions, const struct route *route);
+/* Returns the session of the node's worker, or NULL unless it is connected and registered. */
 struct session *session_of_node(const struct sessions *sessions, uint32_t node_id);
 void session_set_registered(struct sessions *sessions, struct session *session, bool registered);
 void session_note_activity(struct sessions *sessions, struct session *session, int64_t steady_us);
 
+/* Counts work that was done for the peer against its rate limit. */
 void session_charge_rows(struct session *session, uint64_t rows);
-/* Logs a line that the peer has caused, unless it has caused too many. */
+/* Logs a line that the peer has caused, unless it has caused too many lately. */
 PRINTF_LIKE(2) void session_log(struct session *session, const char *format, ...);
 
-/* These queue a message, which leaves after the next commit. */
+/* Queues a message, which leaves after the next commit. */
 void session_send(struct sessions *sessions, struct session *session, const Message *message);
 
-/* These two log the refusal too. */
+/* These two queue a refusal and log it. */
 void session_send_refusal(struct sessions *sessions, struct session *session, Refusal *refusal);
 PRINTF_LIKE(3)
 void session_refuse(struct sessions *sessions, struct session *session, const char *format, ...);
 
-/* As in "user alice" or "invitation 3fa2...", for the log. */
+/* Names a peer for the log, as in "user alice" or "invitation 3fa2...". */
 const char *principal_label(struct arena *arena, const Principal *principal);

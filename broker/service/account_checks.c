@@ -8,15 +8,18 @@
 
 /* A listing waits no longer than this for a worker that is slow to answer. */
 #define ANSWER_WAIT_US SECOND_US
-/* A missing account is asked about again sooner, since someone is probably making it. */
-#define ABSENCE_HOLDS_US (2 * SECOND_US)
-#define OTHERWISE_HOLDS_US (60 * SECOND_US)
+/*
+ * How long an answer is trusted. "No account" is trusted for less time, since someone is probably
+ * making the account.
+ */
+#define MISSING_VALID_US (2 * SECOND_US)
+#define ANSWER_VALID_US (60 * SECOND_US)
 struct account_check {
     uint32_t user_id;
-    int64_t asked_us; /* by the steady clock */
+    int64_t asked_us; /* a steady time */
     bool is_answered, is_missing;
-    bool is_due;      /* however recently it was asked */
-    bool has_had_job; /* on this connection */
+    bool is_due;      /* ask again, however recent the last answer is */
+    bool has_had_job; /* the user has had a job on the node during this session */
     struct account_check *next;
 };
 
@@ -49,8 +52,8 @@ void account_checks_note_job(struct session *worker, uint32_t user_id)
     if (!own || own->has_had_job)
         return;
     own->has_had_job = true;
-    LL_FOREACH(worker->worker.account_checks, each)
-    each->is_due |= !each->has_had_job;
+    for (each = worker->worker.account_checks; each; each = each->next)
+        each->is_due |= !each->has_had_job;
 }
 
 /* A worker hears nothing of users to whom its node is not lent. */
@@ -66,7 +69,9 @@ static bool may_serve(struct core *core, const struct session *worker, const Pri
             (loan->terms->with_local || !queue_user(&core->queue, person->id)->is_local));
 }
 
-/* Asks unless a recent answer holds. Returns whether an answer is still to be waited for. */
+/*
+ * Asks the worker unless a recent answer is still trusted. Returns whether to wait for an answer.
+ */
 static bool ask_if_due(struct broker *broker, struct session *worker, const Principal *person)
 {
     struct account_check *check = ensure_check(worker, person->id);
@@ -75,7 +80,7 @@ static bool ask_if_due(struct broker *broker, struct session *worker, const Prin
 
     if (!check->is_due &&
         now_us - check->asked_us <
-            (check->is_missing && check->is_answered ? ABSENCE_HOLDS_US : OTHERWISE_HOLDS_US))
+            (check->is_missing && check->is_answered ? MISSING_VALID_US : ANSWER_VALID_US))
         return !check->is_answered && now_us - check->asked_us < ANSWER_WAIT_US;
     question.user_id = person->id;
     check->asked_us = now_us;
@@ -85,7 +90,10 @@ static bool ask_if_due(struct broker *broker, struct session *worker, const Prin
     return true;
 }
 
-/* A worker that has since been started with an account for everyone is not asked again. */
+/*
+ * A worker that was restarted with an account for everyone is not asked again, so its earlier "no
+ * account" must be withdrawn here.
+ */
 static void forget_outdated_answers(struct broker *broker, uint32_t user_id)
 {
     const struct user *user = queue_user(&broker->core.queue, user_id);

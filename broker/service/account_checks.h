@@ -8,7 +8,10 @@
 
 /* Asks the workers that are due to be asked about a user. Returns whether all have answered. */
 bool account_checks_are_done(struct broker *broker, const Principal *person);
-/* A user's first job on a node may take its last guest uid, so the others are asked about again. */
+/*
+ * Call it for each assignment. A user's first job on a node may take its last guest uid, so the
+ * answers about users who have had no job there become out of date.
+ */
 void account_checks_note_job(struct session *worker, uint32_t user_id);
 void account_checks_take_answer(struct broker *broker, struct session *worker,
                                 const AccountCheck *answer);

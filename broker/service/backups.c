@@ -26,7 +26,7 @@ void backups_start(struct broker *broker, const struct session *session, struct 
     header.store_format = broker_schema.format;
     header.broker_seed = key_blob(broker->keys.seed);
     header.taken_us = broker->now_us;
-    /* A snapshot does not see the journal. */
+    /* A snapshot sees only what is in LMDB, so the journal's changes must go there first. */
     store_checkpoint(broker->store);
     backup_start(&broker->backup->writer, broker->store, &broker_schema, &header, out);
 }

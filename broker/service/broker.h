@@ -20,7 +20,6 @@
 #include "broker/service/events.h"
 #include "broker/service/hooks.h"
 #include "store/broker_tables.h"
-#include "store/internal.h"
 
 struct backup;
 struct filestore;

@@ -12,7 +12,7 @@ enum {
     BYTES_PER_HOOK_EVENT = 512
 };
 
-/* With a hook, the events of a job's start and end may have to wait in the store too. */
+/* With a hook, the store may also have to hold an event for each job's start and end. */
 static uint64_t bytes_for_jobs(const struct broker *broker, uint64_t count)
 {
     return count * (BYTES_PER_JOB + (broker->config.hook ? 2 * BYTES_PER_HOOK_EVENT : 0));

@@ -21,7 +21,7 @@ static void send_assignment(struct broker *broker, const struct effect *effect)
     Assignment *assignment = submission_assignment(broker->store, &arena, effect->id,
                                                    effect->record, worker->principal->site);
 
-    job_credentials_equip(broker, &arena, assignment);
+    job_credentials_add(broker, &arena, assignment);
     session_send(&broker->sessions, worker, MESSAGE_OF(ASSIGNMENT, assignment, assignment));
     account_checks_note_job(worker, effect->user_id);
     if (effect->kind == EFFECT_START)
@@ -45,7 +45,7 @@ static void send_stop(struct broker *broker, const struct effect *effect)
         stop.given_up = true;
         stop.grace_s = 0;
     }
-    /* An absent worker is told of a stop when it comes back. */
+    /* A worker that is not connected is told to stop the job when it registers again. */
     if (worker)
         session_send(&broker->sessions, worker,
                      effect->kind == EFFECT_WARN ? MESSAGE_OF(WARN, warn, &stop)
@@ -65,7 +65,10 @@ static void note_unseen_failure(struct broker *broker, const struct effect *effe
 {
     JobState state = effect->record->state;
 
-    /* As with a shell's wait, a failure counts until it has been reported. A cancel is no news. */
+    /*
+     * As with a shell's `wait`, a failure counts for `gpool wait --all` until it has been reported.
+     * A cancelled job counts only if such a wait is already under way.
+     */
     if (state != JOB_STATE__COMPLETED &&
         (state != JOB_STATE__CANCELLED ||
          deferred_waits_for_all(&broker->sessions, effect->user_id)))
@@ -126,7 +129,10 @@ static void apply(struct broker *broker, const struct effect *effect)
         save_record(broker, effect);
         send_assignment(broker, effect);
         event_log_post_job(broker, effect->id, JOB_STATE__RUNNING, effect->record->node_id);
-        /* A job that waits for a directory or for disk space is tried again and again. */
+        /*
+         * A job that nodes keep handing back, as for a missing directory, would send an event for
+         * every try. Its event waits for EFFECT_CONFIRM instead.
+         */
         if (!was_handed_back(effect->record))
             hooks_note_start(broker, effect->id);
         break;

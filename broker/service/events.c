@@ -10,7 +10,7 @@ static uint64_t event_count(const struct event_log *event_log)
     return event_log->event_count + event_log->job_event_count;
 }
 
-/* Each term only grows, so the sum moves whenever one does. */
+/* Each term only grows, so the sum changes whenever one of them does. */
 uint64_t event_log_queue_version(const struct broker *broker)
 {
     return broker->event_log.effects + event_count(&broker->event_log) + broker->core.passes +

@@ -1,4 +1,4 @@
-/* What has happened lately, for those who watch the grid. None of it is saved. */
+/* The recent events that the console and the web page show. They are kept only in memory. */
 #pragma once
 
 #include "broker/core/core.h"
@@ -11,11 +11,11 @@ enum {
 struct logged_event {
     uint64_t number;
     int64_t time_us;
-    char site[NAME_MAX_BYTES + 1]; /* whose operators may read it; empty for everyone */
+    char site[NAME_MAX_BYTES + 1]; /* if set, only certain operators may read the event */
     char text[EVENT_LOG_TEXT_BYTES];
 };
 
-/* Put into words only when somebody reads it. */
+/* A job's change of state. Its text is made only when someone reads it. */
 struct job_event {
     uint64_t number, job_id;
     int64_t time_us;
@@ -23,21 +23,22 @@ struct job_event {
     JobState state;
 };
 
-/* Jobs have a ring of their own, so that a sweep does not push a node's failure out. */
+/* Job events have their own ring buffer, so that a sweep does not push out a node's failure. */
 struct event_log {
     struct logged_event events[EVENT_LOG_ENTRIES];
     struct job_event job_events[EVENT_LOG_ENTRIES];
     uint64_t event_count, job_event_count;
-    uint64_t effects, reports; /* so far */
-    uint64_t ended[JOB_STATE__PREEMPTED + 1];
-    int64_t instance;
-    uint64_t reviewed_version;
-    bool is_watched;
+    /* How many of the core's effects and of nodes' reports there have been. */
+    uint64_t effects, reports;
+    uint64_t ended[JOB_STATE__PREEMPTED + 1]; /* the jobs that have ended, by state */
+    int64_t instance;                         /* as in WatchUpdate; set by the first watch */
+    uint64_t reviewed_version; /* the version for which the watches were last resumed */
+    bool is_watched;           /* a watch may be pending */
 };
 
 struct broker;
 
-/* With a site, only its operators and the first site's see it. */
+/* If `site` is not NULL, only the operators of that site and of the first site see the event. */
 PRINTF_LIKE(3)
 void event_log_post(struct broker *broker, const char *site, const char *format, ...);
 void event_log_post_job(struct broker *broker, uint64_t job_id, JobState state, uint32_t node_id);
@@ -46,5 +47,5 @@ void event_log_post_job(struct broker *broker, uint64_t job_id, JobState state, 
 uint64_t event_log_queue_version(const struct broker *broker);
 /* A number that grows whenever the queue or a node's condition may have changed. */
 uint64_t event_log_version(const struct broker *broker);
-/* Answers the watchers, if anything has changed. */
+/* Resumes the pending watches, if the version has changed since they were last resumed. */
 void event_log_resume_watches(struct broker *broker);

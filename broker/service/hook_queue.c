@@ -22,7 +22,7 @@ enum {
 #define RESTART_US SECOND_US
 #define FAILED_START_US (10 * SECOND_US)
 
-/* Finds the events that an earlier broker has left, the first time that it is called. */
+/* On the first call, finds the events that an earlier broker has left in the store. */
 static void load_once(struct hook_queue *queue, struct store *store)
 {
 
@@ -74,8 +74,11 @@ static bool start_runner(struct hook_queue *queue, const char *command, struct e
     return true;
 }
 
-/* It ends when its present hook has. What it has not answered is sent to the next one. */
-static void dismiss_runner(struct hook_queue *queue)
+/*
+ * gpool-hook exits once the hook that it is running has ended. The events that it has not answered
+ * are sent to the next gpool-hook.
+ */
+static void stop_runner(struct hook_queue *queue)
 {
     if (queue->command)
         close(queue->fd);
@@ -93,7 +96,7 @@ static void collect_answers(struct hook_queue *queue, struct store *store)
         store_delete(store, TABLE_HOOK_EVENTS, key_of_id(++queue->done));
     if (size == 0 || errno != EAGAIN) {
         log_line("warning: gpool-hook has ended; the next one goes on where it stopped");
-        dismiss_runner(queue);
+        stop_runner(queue);
         queue->next_send_us = clock_steady_us() + RESTART_US;
     }
     store_commit(store);
@@ -134,7 +137,10 @@ static bool send_next(struct hook_queue *queue, struct store *store)
                                 &hook_call__descriptor);
     bool is_sent = call && send_call(queue, call);
 
-    /* gpool-hook reports an empty call, and answers it, so that the answers stay in step. */
+    /*
+     * An event that is lost or too large is sent as an empty call. gpool-hook logs and answers
+     * that, so the answers stay in step with the events.
+     */
     if (!call || (!is_sent && errno == EMSGSIZE))
         is_sent = send_call(queue, &(HookCall)HOOK_CALL__INIT);
     arena_free(&arena);
@@ -173,9 +179,11 @@ int64_t hook_queue_deliver(struct hook_queue *queue, struct store *store, const 
         collect_answers(queue, store);
         queue->next_collect_us = now_us + COLLECT_US;
     }
-    /* An operator who mends the hook should not have to wait for the events that it was sent. */
+    /*
+     * When the operator changes the hook, the events that were sent for the old one go to the new.
+     */
     if (is_outdated)
-        dismiss_runner(queue);
+        stop_runner(queue);
     if (!command && queue->done < queue->saved)
         drop_events(queue, store);
     if (queue->sent < queue->saved && now_us >= queue->next_send_us)
@@ -186,6 +194,6 @@ int64_t hook_queue_deliver(struct hook_queue *queue, struct store *store, const 
 
 void hook_queue_free(struct hook_queue *queue)
 {
-    dismiss_runner(queue);
+    stop_runner(queue);
     *queue = (struct hook_queue){0};
 }

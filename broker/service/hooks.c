@@ -9,7 +9,7 @@ enum event {
     EVENT_REQUEUE
 };
 
-/* NULL if it asks for none. */
+/* Returns NULL if the job asks for no mail. */
 static const Mail *mail_of(struct broker *broker, struct arena *arena, uint64_t job_id)
 {
     struct stored_submission submission;
@@ -20,8 +20,8 @@ static const Mail *mail_of(struct broker *broker, struct arena *arena, uint64_t 
 }
 
 /*
- * As in Slurm, an array is told of as one job, unless it asks for more. `ended_array` is its
- * submission if this event is the last end of an array, and NULL otherwise.
+ * As in Slurm, mail treats an array as one job unless it asks for mail about each task.
+ * `ended_array` is the array if this event is its last task's end, and NULL otherwise.
  */
 static bool mail_is_due(const Mail *mail, const JobInfo *job, enum event event,
                         const struct submission *ended_array)

@@ -14,17 +14,17 @@ struct task_end {
 struct hooks {
     struct hook_queue queue;
     VEC(struct task_end)
-    task_ends; /* of this step, since one may turn out to be its array's last */
+    task_ends; /* the tasks that ended in this step; one may be its array's last */
 };
 
 struct broker;
 
 void hooks_note_start(struct broker *broker, uint64_t job_id);
 void hooks_note_end(struct broker *broker, uint64_t job_id);
-/* After the ends of all of a submission's jobs, in the same step as the last. */
+/* Call it after hooks_note_end for a submission's last job, in the same step. */
 void hooks_note_last_end(struct broker *broker, uint64_t submission_id);
-/* Only a job that asks for mail then has this event. */
+/* This makes an event only if the job asked for mail on a requeue. */
 void hooks_note_requeue(struct broker *broker, uint64_t job_id);
-/* Only after a commit. It never waits, and returns the steady time at which to call it again. */
+/* Calls hook_queue_deliver, under the same conditions, and returns its result. */
 int64_t hooks_deliver(struct broker *broker);
 void hooks_free(struct hooks *hooks);

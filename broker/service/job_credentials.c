@@ -5,24 +5,27 @@
 
 #include "broker/db/members.h"
 
+/* Running jobs hold the key that is derived with this string, so it cannot change. */
+#define PURPOSE_JOB_CONNECTION "gpool job door"
+
 const struct keys *job_credentials_connection_keys(struct broker *broker)
 {
     if (!broker->has_job_connection_keys)
         keys_from_seed(&broker->job_connection_keys,
-                       keyed_hash(broker->keys.seed, "gpool job door", "", 0).bytes);
+                       keyed_hash(broker->keys.seed, PURPOSE_JOB_CONNECTION, "", 0).bytes);
     broker->has_job_connection_keys = true;
     return &broker->job_connection_keys;
 }
 
 const Principal *job_credentials_principal(struct broker *broker, const uint8_t *transport_key)
 {
-    const struct keys *door = job_credentials_connection_keys(broker);
+    const struct keys *shared = job_credentials_connection_keys(broker);
 
-    if (!blob_equal(key_blob(transport_key), key_blob(door->transport_public)))
+    if (!blob_equal(key_blob(transport_key), key_blob(shared->transport_public)))
         return member_by_transport_key(broker->store, &broker->arena, transport_key);
 
     ARENA_NEW(&broker->arena, Principal, principal, PRINCIPAL__INIT);
-    ARENA_NEW(&broker->arena, Claim, claim, claim_make(ROLE__ROLE_NONE, "", door));
+    ARENA_NEW(&broker->arena, Claim, claim, claim_make(ROLE__ROLE_NONE, "", shared));
 
     principal->claim = claim;
     return principal;
@@ -40,7 +43,7 @@ static struct hash seal_of(const struct broker *broker, const AttemptId *id)
     return keyed_hash(broker->keys.seed, "gpool job ticket", numbers, sizeof(numbers));
 }
 
-void job_credentials_equip(struct broker *broker, struct arena *arena, Assignment *assignment)
+void job_credentials_add(struct broker *broker, struct arena *arena, Assignment *assignment)
 {
     assignment->connection_seed = key_blob(job_credentials_connection_keys(broker)->seed);
     assignment->ticket_seal =

@@ -1,10 +1,10 @@
-/* A job as users see it, from the core and the store. All is in the broker's arena. */
+/* Builds the JobInfo that users see of a job, from the core and the store. */
 #pragma once
 
 #include "broker/db/submissions.h"
 #include "broker/service/broker.h"
 
-/* What neighbouring jobs of a listing have in common. */
+/* Caches the records that neighbouring jobs of a listing share. Set only `broker` and `arena`. */
 struct job_info_reader {
     struct broker *broker;
     struct arena *arena; /* holds all that the reader returns */
@@ -14,10 +14,10 @@ struct job_info_reader {
     uint64_t spec_id;
 };
 
-/* False if there is no such job. The next two are for the one that it has found. */
+/* Returns false if there is no such job. The next two functions take the id that it has found. */
 bool job_info_reader_seek(struct job_info_reader *at, uint64_t id);
 const JobSpec *job_info_reader_spec(struct job_info_reader *at, uint64_t id);
 JobInfo *job_info_reader_info(struct job_info_reader *at, uint64_t id);
 
-/* NULL if the job has been pruned. */
+/* Describes a single job. Returns NULL if it is unknown or has been pruned. */
 JobInfo *job_info_load(struct broker *broker, struct arena *arena, uint64_t id);

@@ -24,6 +24,7 @@ void nodes_mark_unreachable(struct broker *broker, struct session *session, cons
     }
     session->worker.unsent_starts.len = 0;
     core_node_left(&broker->core, id, clock_steady_us());
+    /* The assignments that were taken back must not be sent after all. */
     channel_free(&session->channel);
 }
 

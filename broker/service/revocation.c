@@ -13,7 +13,7 @@
 #include "store/broker_tables.h"
 #include "store/discovery.h"
 
-void revocation_review(struct broker *broker)
+void revocation_deny_sessions(struct broker *broker)
 {
     struct session *session;
 
@@ -26,7 +26,7 @@ void revocation_review(struct broker *broker)
                 : member_deny_reason(broker->store, &arena,
                                      member_by_transport_key(broker->store, &arena, key));
 
-        /* One that has just joined must still get its answer. */
+        /* An invitation's session is spared, since one that has just joined must get its reply. */
         if (deny_reason && !session->principal->claim->invitation) {
             session->deny_reason = arena_strdup(&session->arena, deny_reason);
             session->must_disconnect = broker->has_revoked_peers = true;
@@ -62,7 +62,7 @@ static void retire_node(struct broker *broker, const struct node *node, const ch
 }
 
 static void revoke_invitations(struct broker *broker,
-                               bool (*is_meant)(const Principal *invitation, const void *context),
+                               bool (*matches)(const Principal *invitation, const void *context),
                                const void *context)
 {
     for (struct scan at = scan_from(broker->store, TABLE_PRINCIPALS, (struct key){0});
@@ -70,7 +70,7 @@ static void revoke_invitations(struct broker *broker,
         struct arena arena = {0};
         Principal *each = scan_load(&at, &arena, &principal__descriptor);
 
-        if (invitation_is_usable(each, broker->now_us) && is_meant(each, context)) {
+        if (invitation_is_usable(each, broker->now_us) && matches(each, context)) {
             each->status = MEMBER_STATUS__MEMBER_STATUS_REVOKED;
             member_save(broker->store, each);
         }
@@ -84,7 +84,7 @@ static bool has_signed(const Principal *issuer, const Principal *holder)
                         issuer->claim->key.data, PURPOSE_CLAIM);
 }
 
-static bool is_next_to(const Principal *invitation, const void *member)
+static bool signed_or_was_signed_by(const Principal *invitation, const void *member)
 {
     return has_signed(invitation, member) || has_signed(member, invitation);
 }
@@ -97,7 +97,7 @@ static bool is_for_site(const Principal *invitation, const void *site)
 
 void revocation_revoke_tokens(struct broker *broker, const Principal *member)
 {
-    revoke_invitations(broker, is_next_to, member);
+    revoke_invitations(broker, signed_or_was_signed_by, member);
 }
 
 void revocation_revoke(struct broker *broker, Principal *member, const char *actor)
@@ -107,7 +107,7 @@ void revocation_revoke(struct broker *broker, Principal *member, const char *act
     if (!member->id)
         return;
     revocation_revoke_tokens(broker, member);
-    revocation_review(broker);
+    revocation_deny_sessions(broker);
     if (member->claim->role == ROLE__ROLE_WORKER)
         retire_node(broker, cluster_node(&broker->core.cluster, member->id), actor);
     else
@@ -116,10 +116,13 @@ void revocation_revoke(struct broker *broker, Principal *member, const char *act
 
 void revocation_after_new_site_key(struct broker *broker, const char *site)
 {
-    /* Only the first site invites others. Its members' tokens go stale by themselves. */
+    /*
+     * The first site's invitations to other sites must be revoked. Tokens for a site's own members
+     * stop working by themselves when its key changes.
+     */
     if (!site_load(broker->store, &broker->arena, site)->is_invited)
         revoke_invitations(broker, is_for_site, NULL);
-    revocation_review(broker);
+    revocation_deny_sessions(broker);
     control_jobs(broker, site, 0, ACTION__ACTION_HOLD, "");
 }
 
@@ -130,7 +133,7 @@ void revocation_revoke_site(struct broker *broker, const char *name, SiteRecord 
     site_save(broker->store, name, site);
     revoke_invitations(broker, is_for_site, name);
     reservations_delete_of_site(broker, name);
-    revocation_review(broker);
+    revocation_deny_sessions(broker);
     control_jobs(broker, name, 0, ACTION__ACTION_CANCEL, actor);
     TREE_EACH (node, &broker->core.cluster.nodes, struct node, in_cluster)
         if (strcmp(node->site->name, name) == 0)

@@ -27,7 +27,7 @@ static void apply_revocations(struct broker *broker, const struct session *sende
         if (member->id)
             ledger_note_action(broker, sender, "%s %s",
                                sender->principal->claim->role == ROLE__ROLE_WORKER
-                                   ? "told of the revocation of"
+                                   ? "reported the revocation of"
                                    : "revoked",
                                principal_label(&broker->arena, member));
         revocation_revoke(broker, member, actor);
@@ -42,7 +42,8 @@ static bool revokes(const SitePolicy *site_policy, blob key)
     return false;
 }
 
-/* The first site's charter names the sites that it has revoked, so that a restore cannot undo that.
+/*
+ * The first site's policy lists the sites that it has revoked, so that a restore cannot undo that.
  */
 static void revoke_sites(struct broker *broker, const struct session *sender,
                          const SitePolicy *before, const SitePolicy *after, const char *actor)
@@ -54,7 +55,7 @@ static void revoke_sites(struct broker *broker, const struct session *sender,
         if (!site->is_invited || site->revoked || !revokes(after, site->key) ||
             revokes(before, site->key))
             continue;
-        ledger_note_action(broker, sender, "told of the revocation of site %s", name);
+        ledger_note_action(broker, sender, "reported the revocation of site %s", name);
         revocation_revoke_site(broker, name, site, actor);
     }
 }
@@ -77,11 +78,11 @@ static void note_loans(struct broker *broker, const struct session *sender,
     }
 }
 
-static void tell_workers(struct broker *broker, const char *site, SignedSitePolicy *sealed)
+static void send_to_workers(struct broker *broker, const char *site, SignedSitePolicy *sealed)
 {
     struct session *session;
 
-    /* Those that are still to register too, since their welcome has left. */
+    /* This includes workers that have not registered yet, whose Welcome had the old policy. */
     DL_FOREACH2 (broker->sessions.by_age, session, newer)
         if (session->principal->claim->role == ROLE__ROLE_WORKER && session->principal->id &&
             !session->deny_reason && session->bulk.kind == BULK_NONE &&
@@ -90,10 +91,10 @@ static void tell_workers(struct broker *broker, const char *site, SignedSitePoli
 }
 
 /*
- * After a restore the signer may be unknown. The nearest key of their chain that is on file must
- * then be one that could still have let them in.
+ * Returns whether the signer is still a member. After a restore the signer may be unknown; then the
+ * nearest known key in their certificate must be one that could still have admitted them.
  */
-static bool signer_stands(struct broker *broker, const Certificate *signer)
+static bool signer_is_valid(struct broker *broker, const Certificate *signer)
 {
     for (size_t i = signer->n_claims; i-- > 1;) {
         const Claim *claim =
@@ -120,7 +121,7 @@ bool site_policy_take(struct broker *broker, const struct session *sender, Signe
 
     if (!site_policy)
         return false;
-    /* A client that lost the reply sends the same one again. */
+    /* A client that lost the reply sends the same policy again. */
     if (site->site_policy &&
         blob_equal(site->site_policy->site_policy->body, sealed->site_policy->body))
         return true;
@@ -128,11 +129,11 @@ bool site_policy_take(struct broker *broker, const struct session *sender, Signe
     const Principal *author =
         member_by_transport_key(broker->store, &broker->arena, signer.holder->transport_key.data);
 
-    if (!signer_stands(broker, sealed->signer))
-        return FAIL(error, "the charter is signed by a revoked operator");
+    if (!signer_is_valid(broker, sealed->signer))
+        return FAIL(error, "the site policy is signed by a revoked operator");
     if (site_policy->version >
         MAX(before->version + 1, (uint64_t)(broker->now_us + MOST_VERSION_LEAD_US)))
-        return FAIL(error, "the charter's version would leave no room for later ones");
+        return FAIL(error, "the site policy's version would leave no room for later ones");
     if (site_policy->version <= before->version ||
         (sender->principal->claim->role != ROLE__ROLE_WORKER &&
          site_policy->follows < before->version))
@@ -141,7 +142,7 @@ bool site_policy_take(struct broker *broker, const struct session *sender, Signe
     site->site_policy = sealed;
     site_save(broker->store, name, site);
     note_loans(broker, sender, before, site_policy);
-    tell_workers(broker, name, sealed);
+    send_to_workers(broker, name, sealed);
     loans_apply(broker);
 
     const char *actor = author ? member_name(author) : signer.holder->name;
@@ -158,5 +159,5 @@ void site_policy_take_from_worker(struct broker *broker, const struct session *w
     struct error error;
 
     if (sealed && site_policy_take(broker, worker, sealed, &error))
-        log_line("%s had a newer charter of its site than the broker", worker->label);
+        log_line("%s had a newer site policy than the broker", worker->label);
 }

@@ -1,5 +1,7 @@
-/* The sites' charters: the broker keeps the newest of each, acts on it, and passes it to the
- * workers. */
+/*
+ * A site policy is a site's signed list of its loans and its revoked keys. The broker keeps the
+ * newest of each site, acts on it, and passes it on to that site's workers.
+ */
 #pragma once
 
 #include "broker/service/broker.h"
@@ -7,6 +9,9 @@
 /* Checks a new policy of the sender's site, and then saves and applies it. */
 bool site_policy_take(struct broker *broker, const struct session *sender, SignedSitePolicy *sealed,
                       struct error *error);
-/* A worker may hold a newer one than a broker that was restored from a backup. */
+/*
+ * Takes the policy from a worker's registration, if it has one. After a restore from a backup, a
+ * worker's copy may be newer than the broker's.
+ */
 void site_policy_take_from_worker(struct broker *broker, const struct session *worker,
                                   SignedSitePolicy *sealed);

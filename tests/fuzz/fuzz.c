@@ -12,7 +12,7 @@
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* The path is a link to a memfd, since some parsers choose their file's name. */
+/* The path is a symbolic link to a memfd, since some parsers insist on a certain file name. */
 struct memory_file {
     struct path path;
     int fd;
@@ -25,7 +25,9 @@ static const char *seed_folder;
 
 void fuzz_fail(const char *file, int line, const char *condition)
 {
-    /* Standard error is closed while fuzzing, to drop the parsers' warnings. */
+    /*
+     * This goes to standard output, since standard error is closed to drop the parsers' warnings.
+     */
     dprintf(STDOUT_FILENO, "%s:%d: this does not hold: %s\n", file, line, condition);
     abort();
 }
@@ -91,7 +93,7 @@ uint64_t fuzz_take_number(blob *input, size_t size)
     return get_big_endian(front.data, front.len);
 }
 
-/* Nonces must repeat, or no saved input could be replayed. */
+/* Replaces random bytes with fixed ones, since a saved input could not be replayed otherwise. */
 static void fill_predictably(void *out, size_t size)
 {
     memset(out, 'n', size);

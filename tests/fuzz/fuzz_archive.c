@@ -1,5 +1,7 @@
-/* An archive from anyone: whatever it holds, nothing appears beside its folder, and no link leaves
- * it. */
+/*
+ * Unpacks any archive. Nothing may appear outside its folder, and no symbolic link may lead out of
+ * it.
+ */
 #include <fcntl.h>
 #include <ftw.h>
 #include <string.h>

@@ -1,4 +1,7 @@
-/* Backup files. The checksum is made right, so that what lies behind it is reached. */
+/*
+ * Reads backup files. The harness corrects the checksum, so that the code behind that check is
+ * reached.
+ */
 #include <string.h>
 
 #include "store/backup.h"

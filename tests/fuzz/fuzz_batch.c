@@ -1,4 +1,4 @@
-/* Batch files, and through them words, flags and every job option. */
+/* Parses batch files, which also exercises shell words, flags and every job option. */
 #include "tests/fuzz/samples.h"
 #include "tools/jobspec/draft.h"
 
@@ -25,7 +25,7 @@ void fuzz_one(struct arena *arena, blob input)
     if (accepted(draft_read_batch(&draft, fuzz_file("batch", input), defaults, &error), &error))
         REQUIRE(draft.specs.len);
     VEC_EACH (packed, draft.specs) {
-        /* What the client lets through, the broker must take. */
+        /* The broker must accept every spec that the client accepts. */
         const JobSpec *spec = spec_unpack(arena, *packed, &error);
 
         REQUIRE(spec && !spec->n_array);

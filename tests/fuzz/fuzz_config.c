@@ -1,4 +1,4 @@
-/* The broker's configuration file. */
+/* Parses the broker's rules file. */
 #include <string.h>
 
 #include "broker/config/config.h"

@@ -1,6 +1,7 @@
 /*
- * The datagrams of a flow, and the frames in its stream. The input is a list of datagrams, each
- * after 2 bytes for its size and one for what else happens. Each is tried as it is, and sealed.
+ * Feeds datagrams to a reliable UDP connection, and parses the frames in its stream. In the input,
+ * each datagram follows 2 bytes for its size and one byte that chooses what else happens. Each is
+ * tried as it is, and again with a correct seal.
  */
 #include <sodium.h>
 #include <string.h>

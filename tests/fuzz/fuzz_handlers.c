@@ -1,6 +1,7 @@
 /*
- * The broker's handlers, given any Batch from an operator and from a worker, in a grid that has a
- * running job and was just restored. Whatever they then save must do for a restart.
+ * Gives any Batch to the broker's handlers, as from an operator and from a worker. The grid has a
+ * running job and has just been restored. The broker must be able to restart from whatever the
+ * handlers save.
  */
 #include <string.h>
 
@@ -95,17 +96,17 @@ static void seed_messages_about_rules(struct arena *arena, JobRef *ref)
                                0,
                                2 * NOW_US,
                                .made_by = ""};
-    ReservationRequest order = {PROTOBUF_C_MESSAGE_INIT(&reservation_request__descriptor),
-                                &reservation,
-                                false,
-                                "node",
-                                1,
-                                "a100"};
+    ReservationRequest wanted = {PROTOBUF_C_MESSAGE_INIT(&reservation_request__descriptor),
+                                 &reservation,
+                                 false,
+                                 "node",
+                                 1,
+                                 "a100"};
     LedgerQuery ledger = {PROTOBUF_C_MESSAGE_INIT(&ledger_query__descriptor), 1};
 
     seed_messages(arena, MESSAGE_OF(CREDIT, credit, &credit),
                   MESSAGE_OF(READ_LEDGER, read_ledger, &ledger));
-    seed_messages(arena, MESSAGE_OF(RESERVE, reserve, &order), MESSAGE_OF(WHY, why, ref));
+    seed_messages(arena, MESSAGE_OF(RESERVE, reserve, &wanted), MESSAGE_OF(WHY, why, ref));
     seed_messages(arena, MESSAGE_OF(READ_USAGE, read_usage, &(UsageQuery)USAGE_QUERY__INIT),
                   MESSAGE_OF(ASK_QUOTE, ask_quote, sample_spec(arena, NULL)->resources));
 }
@@ -149,8 +150,8 @@ void fuzz_seeds(struct arena *arena)
 {
     JobRef ref = {PROTOBUF_C_MESSAGE_INIT(&job_ref__descriptor), 1, true, 1};
     Control control = {PROTOBUF_C_MESSAGE_INIT(&control__descriptor), ACTION__ACTION_CANCEL, &ref};
-    NodeControl order = {PROTOBUF_C_MESSAGE_INIT(&node_control__descriptor),
-                         NODE_ACTION__NODE_ACTION_LOSE, "node", "why"};
+    NodeControl wanted = {PROTOBUF_C_MESSAGE_INIT(&node_control__descriptor),
+                          NODE_ACTION__NODE_ACTION_LOSE, "node", "why"};
     LogQuery log = {PROTOBUF_C_MESSAGE_INIT(&log_query__descriptor), &ref, 1, &(uint64_t){7}};
 
     seed_a_workers_messages(arena);
@@ -158,7 +159,7 @@ void fuzz_seeds(struct arena *arena)
     seed_messages_about_sites(arena, &ref);
     seed_messages_about_job_credentials(arena, &ref);
     seed_messages(arena, MESSAGE_OF(CONTROL, control, &control), MESSAGE_OF(SHOW, show, &ref));
-    seed_messages(arena, MESSAGE_OF(CONTROL_NODE, control_node, &order),
+    seed_messages(arena, MESSAGE_OF(CONTROL_NODE, control_node, &wanted),
                   MESSAGE_OF(READ_LOG, read_log, &log));
     seed_messages(arena, MESSAGE_OF(LIST_JOBS, list_jobs, &(JobQuery)JOB_QUERY__INIT),
                   MESSAGE_OF(LIST_GPUS, list_gpus, &(GpuQuery)GPU_QUERY__INIT));
@@ -208,8 +209,8 @@ static void decide(struct broker *broker)
     deferred_resume_all(broker);
 }
 
-/* Once, since signing is slow; each input's changes are taken back. */
-static void found_grid(struct arena *arena)
+/* This runs only once, since signing is slow. Each input's changes to the store are discarded. */
+static void set_up_grid(struct arena *arena)
 {
     blob spec = codec_pack(arena, sample_spec(arena, "0-2"));
     struct broker broker;
@@ -230,13 +231,13 @@ static void found_grid(struct arena *arena)
 
 void fuzz_one(struct arena *arena, blob input)
 {
-    static bool founded;
+    static bool is_set_up;
     const Batch *batch = codec_unpack(arena, &batch__descriptor, input);
     struct broker broker;
 
-    if (!founded)
-        found_grid(arena);
-    founded = true;
+    if (!is_set_up)
+        set_up_grid(arena);
+    is_set_up = true;
     if (!batch)
         return;
     boot(&broker);

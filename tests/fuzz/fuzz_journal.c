@@ -1,6 +1,7 @@
 /*
- * A store's redo journal. The input is a series of blocks, each a byte of faults, a length and
- * its changes. The checksums are added here, so the layout repeats that of store/journal.c.
+ * Replays a store's redo journal. The input is a series of blocks, each with a byte that chooses
+ * faults, a length, and the changes. The harness adds the checksums, so it repeats the layout of
+ * store/journal.c.
  */
 #include <sodium.h>
 #include <string.h>
@@ -110,7 +111,7 @@ void fuzz_one(struct arena *arena, blob input)
 
     bool whole = journal_redo(&journal, GENERATION, note_again, &redone);
 
-    /* Nothing is redone but what was committed, and all of that unless damage is reported. */
+    /* Only committed changes may be redone, and all of them must be unless damage is reported. */
     REQUIRE(blob_equal(
         blob_of(redone.data, redone.len),
         blob_of(committed.data, whole ? committed.len : MIN(committed.len, redone.len))));

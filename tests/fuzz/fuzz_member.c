@@ -1,4 +1,4 @@
-/* The files `key` and `membership`. The input is tried as each. */
+/* Reads a member's files `key` and `membership`. The input is tried as each of them. */
 #include <string.h>
 
 #include "base/text.h"

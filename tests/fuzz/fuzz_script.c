@@ -1,4 +1,4 @@
-/* A job's script, from the user's file to the interpreter that the worker takes from it. */
+/* Parses a job's script: its directives in the client, and its interpreter line in the worker. */
 #include "tests/fuzz/samples.h"
 #include "tools/jobspec/directives.h"
 #include "tools/jobspec/draft.h"
@@ -49,7 +49,7 @@ void fuzz_one(struct arena *arena, blob input)
         check_launch(arena, &spec, &draft.context);
         try_directives(arena, draft.script);
     }
-    /* Another client may send it as it is. */
+    /* A client other than gpool could send the script without these checks. */
     draft.context.script = input;
     if (accepted(context_validate(&draft.context, &error), &error))
         check_launch(arena, &spec, &draft.context);

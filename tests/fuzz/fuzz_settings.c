@@ -1,4 +1,4 @@
-/* up.json, where `gpool up` keeps its settings. */
+/* Parses up.json, in which `gpool up` keeps its settings. */
 #include "base/text.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/daemons/up_settings.h"

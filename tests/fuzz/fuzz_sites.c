@@ -1,5 +1,4 @@
-/* What sites say to each other. The input is tried as a charter's loans, and as a map of accounts.
- */
+/* Tries the input as the loans of a site policy, and as a worker's map of accounts. */
 #include <string.h>
 
 #include "base/clock.h"

@@ -1,4 +1,4 @@
-/* What a message carries, without the cost of signatures. The input is tried as each kind. */
+/* Tries the input as each kind of content that messages carry, without the cost of signatures. */
 #include <string.h>
 
 #include "tests/fuzz/samples.h"

@@ -1,4 +1,7 @@
-/* Tokens. The input is tried as the text, and as the packed Token inside a correct check. */
+/*
+ * Parses tokens. The input is tried as a token's text, and as a packed Token with a correct
+ * checksum.
+ */
 #include <sodium.h>
 #include <string.h>
 

@@ -1,5 +1,4 @@
-/* What `gpool sim` reads: traces, matrices and clusters; and the replay of what it accepts. */
-
+/* Parses the traces, matrices and clusters that `gpool sim` reads, and replays those it accepts. */
 #include "broker/core/core.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/sim/matrix.h"

@@ -1,4 +1,4 @@
-/* The values of options, and text on its way to a terminal. The input is tried as each kind. */
+/* Tries the input as each kind of option value, and as text that is printed on a terminal. */
 #include <string.h>
 
 #include "base/clock.h"
@@ -58,7 +58,7 @@ static void try_units(const char *text)
         REQUIRE(count == strtoull(text, NULL, 10));
     if (accepted(parse_size_mib(text, &mib, &error), &error)) {
         REQUIRE(mib <= SIZE_MAX_MIB);
-        /* A size shown as available can be asked for. */
+        /* A user must be able to request a size that is shown as available. */
         REQUIRE(parse_size_mib(format_size(mib).text, &shown_mib, &error) && shown_mib <= mib);
     }
     if (accepted(parse_duration_s(text, &seconds, &error), &error))
@@ -129,7 +129,7 @@ static void try_gpus(struct arena *arena, const char *text)
     if (!accepted(inventory_declare(arena, &declared, &inventory, &error), &error))
         return;
     REQUIRE(inventory.n_gpus <= NODE_MOST_GPUS);
-    /* Validation compares every pair, which is too slow here for a thousand. */
+    /* Validation compares every pair of GPUs, which is too slow here for a thousand of them. */
     inventory.n_gpus = MIN(inventory.n_gpus, 16);
     for (size_t i = 0; i < inventory.n_gpus; i++)
         inventory.gpus[i]->uuid = arena_printf(arena, "GPU-%zu", i);
@@ -144,7 +144,7 @@ static void try_words(struct arena *arena, const char *text)
 
     accepted(shell_words_read_line(&reader, arena, &words, &error), &error);
     REQUIRE(reader.at <= text + strlen(text));
-    /* A batch has no way to quote a line end. */
+    /* A batch file has no way to quote a newline. */
     if (!strchr(text, '\n')) {
         words.len = 0;
         reader.at = shell_words_quote(arena, text);

@@ -1,4 +1,6 @@
-/* Frames. The input is tried as a whole frame, and as the Batch in a correctly signed one. */
+/*
+ * Opens frames. The input is tried as a whole frame, and as the Batch in a correctly signed frame.
+ */
 #include <string.h>
 
 #include "proto/auth/job_request.h"
@@ -16,7 +18,7 @@ static struct channel channel_between(enum sample_party own, enum sample_party p
 
     channel_init(&channel, sample_keys(own), sample_keys(peer)->public);
     if (greeted) {
-        /* All nonces are equal here: see fuzz.c. */
+        /* Both ends have the same nonce, since fuzz.c replaces the random bytes. */
         memcpy(channel.peer_nonce, channel.nonce, NONCE_BYTES);
         channel.sent = channel.received = 1;
     }
@@ -30,7 +32,7 @@ static blob seal(struct arena *arena, blob batch, bool greeted)
     Message *message = EMPTY_MESSAGE(HELLO, hello);
     struct buffer frame;
 
-    /* The hello only makes the channel start a frame, and gives way to the batch. */
+    /* The hello only makes the channel write a frame's header. The batch then replaces it. */
     hello.n_messages = 1;
     hello.messages = &message;
     channel_queue(&user, message);
@@ -38,7 +40,7 @@ static blob seal(struct arena *arena, blob batch, bool greeted)
     buffer_add(user.unsent.items, batch.data, batch.len);
     REQUIRE(channel_seal(&user, &frame));
 
-    /* A buffer has room to spare, which would hide an overrun. */
+    /* The frame is copied, since a buffer's spare capacity would hide an overrun. */
     blob exact = blob_of(memcpy(arena_alloc(arena, frame.len), frame.data, frame.len), frame.len);
 
     buffer_free(&frame);
@@ -105,7 +107,7 @@ static void try_certificate(struct arena *arena, const Certificate *certificate)
                        verified.holder->role == ROLE__ROLE_OPERATOR ? "olga" : "alice") == 0);
 }
 
-/* Whatever the signature, since a user can sign any bytes. */
+/* This ignores the signature, since a user can sign any bytes. */
 static void try_job(struct arena *arena, blob packed_spec, blob packed_context)
 {
     struct error error = {0};
@@ -130,7 +132,7 @@ static void try_submission(struct arena *arena, Submission *submission)
 
     for (size_t i = 0; i < submission->n_specs; i++)
         try_job(arena, submission->specs[i], submission->context);
-    /* Signed afresh, so that an altered request reaches its decoder. */
+    /* The request is signed again, so that an altered one reaches its decoder. */
     if (request && request->signature.len == SIGNATURE_BYTES)
         signature_make(request->signature.data, user, PURPOSE_REQUEST, request->body);
     if (!accepted(submission_verify(arena, submission, user->public, broker_key(), &tree, &error),

@@ -1,4 +1,4 @@
-/* Valid things to make seeds from, and the checks of a job that several harnesses share. */
+/* Valid keys, certificates and jobs to make seeds from, and checks that several harnesses share. */
 #pragma once
 
 #include "proto/auth/certificate.h"
@@ -16,13 +16,13 @@ enum sample_party {
 
 const struct keys *sample_keys(enum sample_party party);
 Grid *sample_grid(struct arena *arena);
-/* SAMPLE_USER's, through an operator's invitation. */
+/* Returns the certificate of SAMPLE_USER, who joined by an operator's invitation. */
 Certificate *sample_certificate(struct arena *arena);
-/* With nearly every field set. `array` is the value of --array, or NULL. */
+/* Returns a spec with nearly every field set. `array` is the value of --array, or NULL. */
 JobSpec *sample_spec(struct arena *arena, const char *array);
 JobContext *sample_context(struct arena *arena);
 
-/* For a valid spec: its tasks and their indices correspond, and each has its files. */
+/* Checks that a valid spec's tasks and indices correspond, and that each task has output paths. */
 void check_spec(struct arena *arena, const JobSpec *spec);
 /* For a valid job: its supervisor's order holds just the strings that its header counts. */
 void check_launch(struct arena *arena, const JobSpec *spec, const JobContext *context);

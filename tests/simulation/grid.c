@@ -1,5 +1,4 @@
-/* Founding the grid, and starting and ending its programs. */
-
+/* Sets up the simulated grid, and starts, crashes, backs up and restores its programs. */
 #include "base/log.h"
 #include "broker/db/meta.h"
 #include "broker/db/restore.h"
@@ -9,7 +8,7 @@
 
 #define BROKER_DISK "broker"
 
-struct founding {
+struct setup {
     struct store *store;
     struct keys site_keys, invitation_keys;
     Certificate *site;
@@ -17,12 +16,12 @@ struct founding {
     Counters counters;
 };
 
-static uint32_t enrol(struct founding *founding, struct member *member, Role role, const char *name)
+static uint32_t add_member(struct setup *setup, struct member *member, Role role, const char *name)
 {
     struct arena *arena = &world.arena;
     ARENA_NEW(arena, Membership, membership, MEMBERSHIP__INIT);
     Principal principal = PRINCIPAL__INIT;
-    Claim invitation = claim_make(role, name, &founding->invitation_keys);
+    Claim invitation = claim_make(role, name, &setup->invitation_keys);
     struct error error;
 
     keys_generate(&member->keys);
@@ -30,19 +29,19 @@ static uint32_t enrol(struct founding *founding, struct member *member, Role rol
 
     Claim claim = claim_make(role, name, &member->keys);
 
-    membership->grid = founding->grid;
+    membership->grid = setup->grid;
     membership->certificate = certificate_extend(
-        arena, certificate_extend(arena, founding->site, &founding->site_keys, &invitation),
-        &founding->invitation_keys, &claim);
+        arena, certificate_extend(arena, setup->site, &setup->site_keys, &invitation),
+        &setup->invitation_keys, &claim);
     member->membership = membership;
     if (!certificate_verify(arena, membership->certificate, &member->identity, &error))
         violation("%s", error.text);
-    principal.id = ++founding->counters.last_member_id;
+    principal.id = ++setup->counters.last_member_id;
     principal.claim = &claim;
     principal.site = "home";
     principal.certificate = membership->certificate;
-    store_save(founding->store, TABLE_PRINCIPALS, key_of_bytes(claim.transport_key), &principal);
-    store_put(founding->store, TABLE_MEMBERS, key_of_id(principal.id), claim.transport_key);
+    store_save(setup->store, TABLE_PRINCIPALS, key_of_bytes(claim.transport_key), &principal);
+    store_put(setup->store, TABLE_MEMBERS, key_of_id(principal.id), claim.transport_key);
     return principal.id;
 }
 
@@ -54,14 +53,14 @@ static struct actor actor_make(const char *name)
                           .drift_ppm = (int64_t)chance_below(40001) - 20000};
 }
 
-static void add_machine(struct founding *founding, struct machine *machine)
+static void add_machine(struct setup *setup, struct machine *machine)
 {
     const char *name = arena_printf(&world.arena, "node%d", (int)(machine - world.machines));
 
     machine->actor = actor_make(name);
     machine->actor.wall_offset_us = ((int64_t)chance_below(27) - 13) * 3600 * SECOND_US;
-    machine->node_id = enrol(founding, &machine->member, ROLE__ROLE_WORKER, name);
-    /* The first can hold every job. */
+    machine->node_id = add_member(setup, &machine->member, ROLE__ROLE_WORKER, name);
+    /* The first machine is large enough for every job. */
     machine->gpu_count = machine == world.machines ? MOST_GPUS : chance_below(MOST_GPUS + 1);
     machine->cpus = 4 + 4 * chance_below(2);
     machine->mem_mib = MACHINE_MEM_MIB;
@@ -72,32 +71,32 @@ static void add_machine(struct founding *founding, struct machine *machine)
 void grid_found(void)
 {
     ARENA_NEW(&world.arena, Grid, grid, GRID__INIT);
-    struct founding founding = {.grid = grid, .counters = COUNTERS__INIT};
+    struct setup setup = {.grid = grid, .counters = COUNTERS__INIT};
 
     world.broker_actor = actor_make("broker");
     world.current = &world.broker_actor;
-    founding.store = store_open(BROKER_DISK, &broker_schema, NULL);
+    setup.store = store_open(BROKER_DISK, &broker_schema, NULL);
     keys_generate(&world.broker_keys);
-    keys_generate(&founding.site_keys);
-    keys_generate(&founding.invitation_keys);
+    keys_generate(&setup.site_keys);
+    keys_generate(&setup.invitation_keys);
     grid->address = "127.0.0.1:1";
     grid->broker_key = key_blob(world.broker_keys.public);
     grid->broker_transport_key = key_blob(world.broker_keys.transport_public);
 
-    Claim site = claim_make(ROLE__ROLE_SITE, "home", &founding.site_keys);
+    Claim site = claim_make(ROLE__ROLE_SITE, "home", &setup.site_keys);
 
-    founding.site = certificate_extend(&world.arena, NULL, &founding.site_keys, &site);
+    setup.site = certificate_extend(&world.arena, NULL, &setup.site_keys, &site);
     for (uint32_t i = 0; i < world.machine_count; i++)
-        add_machine(&founding, &world.machines[i]);
+        add_machine(&setup, &world.machines[i]);
     for (struct person *person = world.people; person < world.people + MOST_USERS; person++) {
         person->actor =
             actor_make(arena_printf(&world.arena, "user%d", (int)(person - world.people)));
         person->actor.running = true;
-        enrol(&founding, &person->member, ROLE__ROLE_USER, person->actor.name);
+        add_member(&setup, &person->member, ROLE__ROLE_USER, person->actor.name);
         connection_init(&person->link, &person->member.keys, grid);
     }
-    meta_save_counters(founding.store, &founding.counters);
-    store_commit(founding.store);
+    meta_save_counters(setup.store, &setup.counters);
+    store_commit(setup.store);
 }
 
 static void actor_boot(struct actor *actor)
@@ -235,7 +234,7 @@ void grid_restore(void)
         task->is_restored = true;
     }
     world.was_restored = true;
-    /* A client gives up long before an operator has restored anything. */
+    /* A real client would have given up long before an operator restored the broker. */
     for (struct person *person = world.people; person < world.people + MOST_USERS; person++)
         person_give_up(person);
 }

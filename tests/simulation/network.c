@@ -1,6 +1,7 @@
 /*
- * Connections that lose, double, delay and hold frames. The broker's end is listener.h; the other
- * is the few ZeroMQ calls that proto/net/connection.c makes.
+ * Simulated connections, which lose, duplicate and delay frames. This file replaces
+ * broker/net/listener.c at the broker's end, and at the other end the ZeroMQ functions that
+ * proto/net/connection.c calls.
  */
 #include <string.h>
 
@@ -14,11 +15,11 @@ struct frame {
 };
 
 struct wire {
-    struct actor *dialler;
+    struct actor *client;
     struct route route;
     struct frame *up, *down;
-    bool dialler_has_closed, broker_has_closed;
-    int64_t close_is_seen_us; /* by the end that has not closed */
+    bool client_has_closed, broker_has_closed;
+    int64_t close_is_seen_us; /* when the end that is still open notices the close */
 };
 
 struct socket {
@@ -73,11 +74,11 @@ static void transmit(struct frame **list, blob bytes)
         append(list, bytes, world.now_us + delay_us + chance_us(5 * SECOND_US));
 }
 
-/* A cut holds frames back, as TCP does. */
+/* While a connection is cut, its frames are held back and arrive later, as with TCP. */
 static int64_t arrival_us(const struct wire *wire, const struct frame *frame)
 {
     return frame ? MAX(frame->arrives_us,
-                       MAX(wire->dialler->cut_until_us, world.broker_actor.cut_until_us))
+                       MAX(wire->client->cut_until_us, world.broker_actor.cut_until_us))
                  : NEVER_US;
 }
 
@@ -91,7 +92,7 @@ int64_t network_next_us(const struct actor *actor)
 
         if (actor == &world.broker_actor && !wire->broker_has_closed)
             at_us = arrival_us(wire, wire->up);
-        else if (actor == wire->dialler && !wire->dialler_has_closed)
+        else if (actor == wire->client && !wire->client_has_closed)
             at_us = wire->down ? arrival_us(wire, wire->down) : wire->close_is_seen_us;
         next_us = MIN(next_us, at_us);
     }
@@ -106,13 +107,15 @@ static void wire_free(size_t index)
     VEC_DROP(wires, index);
 }
 
-/* What a closed end had sent is still on its way. */
-static void sweep(void)
+/*
+ * Frees the connections that are finished. Frames that a closed end had sent are still delivered.
+ */
+static void free_finished(void)
 {
     for (size_t i = wires.len; i-- > 0;) {
         const struct wire *wire = wires.items[i];
 
-        if (wire->dialler_has_closed && (wire->broker_has_closed || !wire->up))
+        if (wire->client_has_closed && (wire->broker_has_closed || !wire->up))
             wire_free(i);
     }
 }
@@ -127,7 +130,7 @@ void network_drop_broker(bool told)
         wire->broker_has_closed = true;
         wire->close_is_seen_us = told ? world.now_us + chance_us(20 * MILLISECOND_US) : NEVER_US;
     }
-    sweep();
+    free_finished();
 }
 
 void network_free(void)
@@ -167,7 +170,7 @@ static bool fill(zmq_msg_t *message, struct frame *frame)
 bool listener_receive(struct listener *listener, struct route *route, zmq_msg_t *frame)
 {
     (void)listener;
-    sweep();
+    free_finished();
     VEC_EACH (wire, wires) {
         if (!(*wire)->broker_has_closed && fill(frame, take(*wire, &(*wire)->up))) {
             *route = (*wire)->route;
@@ -181,13 +184,13 @@ bool listener_send(struct listener *listener, const struct route *route, blob fr
 {
     (void)listener;
     VEC_EACH (wire, wires) {
-        if ((*wire)->route.fd != route->fd || (*wire)->dialler_has_closed)
+        if ((*wire)->route.fd != route->fd || (*wire)->client_has_closed)
             continue;
         if (actor_acts())
             transmit(&(*wire)->down, frame);
         return true;
     }
-    /* The broker may or may not have heard that the peer is gone. */
+    /* The broker may or may not have noticed that the peer is gone. */
     return chance_below(2);
 }
 
@@ -197,7 +200,10 @@ void listener_trust(struct listener *listener, const struct route *route)
     (void)route;
 }
 
-/* The linker sends every call of channel_queue here. A doubled message gets past the envelope. */
+/*
+ * The linker redirects every call of channel_queue here. Envelopes reject a duplicated frame, so
+ * whole messages are duplicated too, to test that handlers take them twice without harm.
+ */
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
 void __real_channel_queue(struct channel *channel, const Message *message);
 void __wrap_channel_queue(struct channel *channel, const Message *message);
@@ -247,12 +253,12 @@ int zmq_close(void *s_)
     struct socket *socket = s_;
 
     if (socket->wire) {
-        socket->wire->dialler_has_closed = true;
+        socket->wire->client_has_closed = true;
         if (chance_below(2))
             frames_free(&socket->wire->up);
     }
     free(socket);
-    sweep();
+    free_finished();
     return 0;
 }
 
@@ -280,7 +286,7 @@ int zmq_connect(void *s_, const char *addr_)
 
     struct wire *wire = socket->wire = xcalloc(1, sizeof(*wire));
 
-    wire->dialler = world.current;
+    wire->client = world.current;
     wire->route.fd = (int)++wires_made;
     memcpy(wire->route.transport_key, socket->key, KEY_BYTES);
     wire->broker_has_closed = !world.broker_actor.running;
@@ -307,7 +313,7 @@ int zmq_msg_send(zmq_msg_t *msg_, void *s_, int flags_)
     return zmq_send(s_, zmq_msg_data(msg_), zmq_msg_size(msg_), flags_);
 }
 
-/* Only a monitor is read this way. */
+/* The connection calls this only on its monitor socket. */
 int zmq_recv(void *s_, void *buf_, size_t len_, int flags_)
 {
     const struct wire *wire = ((struct socket *)s_)->monitored->wire;

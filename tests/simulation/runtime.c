@@ -1,4 +1,4 @@
-/* Time, chance, the log and signatures, in the place of the real ones. */
+/* Replaces the clocks, random numbers, the log and signatures with simulated ones. */
 #include <inttypes.h>
 #include <sodium.h>
 #include <string.h>
@@ -47,7 +47,7 @@ int64_t world_time_of(const struct actor *actor, int64_t steady_us)
 {
     if (steady_us == NEVER_US)
         return NEVER_US;
-    /* A little late, so that rounding never wakes it before its time. */
+    /* The result is slightly late, so that rounding never wakes the actor too early. */
     return actor->booted_us + steady_us * MILLION / (MILLION + actor->drift_ppm) + 2;
 }
 
@@ -135,7 +135,10 @@ void tally_require(const char *const *events, size_t count)
     }
 }
 
-/* These are libsodium's names. Nobody forges here, and signing would be most of the run. */
+/*
+ * These replace libsodium's functions. Nothing in the simulation forges a signature, and real ones
+ * would take most of its time.
+ */
 int crypto_sign_detached(unsigned char *sig, unsigned long long *siglen_p, const unsigned char *m,
                          unsigned long long mlen, const unsigned char *sk)
 {

@@ -1,4 +1,7 @@
-/* Backups of a running broker. An operator reads one a page at a time, so it holds up nothing. */
+/*
+ * Sends a backup of the running broker to an operator. It goes one page for each request, so that
+ * it holds up nothing else.
+ */
 #include "store/backup.h"
 #include "broker/api/handlers.h"
 #include "broker/service/backups.h"
@@ -16,11 +19,11 @@ void handle_read_backup(const struct request *request)
         backups_start(broker, session, &data);
 
     struct backup *backup = broker->backup;
-    bool sound =
-        backup && backup->reader == session &&
-                backup->next_page++ == request->message->read_backup->page
-            ? backup_continue(&backup->writer, &data, &error)
-            : FAIL(&error, "the backup was cut off, by a broken link or by another; take it again");
+    bool sound = backup && backup->reader == session &&
+                         backup->next_page++ == request->message->read_backup->page
+                     ? backup_continue(&backup->writer, &data, &error)
+                     : FAIL(&error, "the backup was cut off, by a lost connection or by another "
+                                    "backup; take it again");
 
     page.data = blob_of(data.data, data.len);
     page.last = sound && !backup->writer.snapshot;

@@ -13,6 +13,7 @@ enum {
     NOTE_BYTES = 256
 };
 
+/* Returns the account that the caller means by this name, or NULL. A group comes before a user. */
 static const char *account_named(struct broker *broker, const struct session *session,
                                  const char *name)
 {
@@ -27,6 +28,10 @@ static const char *account_named(struct broker *broker, const struct session *se
     return group ? group->name : user ? member_name(user) : NULL;
 }
 
+/*
+ * Completes the page and sends it. The last page has the balance of `only`, or if that is NULL, of
+ * every account that the sender may see.
+ */
 static void send_balances(const struct request *request, LedgerPage *page, const char *only)
 {
     struct broker *broker = request->broker;
@@ -59,7 +64,7 @@ void handle_credit(const struct request *request)
     struct session *session = request->session;
     const Credit *credit = request->message->credit;
     struct hash id = hash_of("gpool credit", credit->nonce);
-    struct key receipt = key_of_bytes(blob_of(id.bytes, HASH_BYTES));
+    struct key seen_key = key_of_bytes(blob_of(id.bytes, HASH_BYTES));
     LedgerEntry entry = LEDGER_ENTRY__INIT;
     LedgerPage page = LEDGER_PAGE__INIT;
 
@@ -81,14 +86,14 @@ void handle_credit(const struct request *request)
                NOTE_BYTES);
         return;
     }
-    key_add_id(&receipt, session->principal->id);
+    key_add_id(&seen_key, session->principal->id);
     entry.kind = ENTRY_KIND__ENTRY_CREDIT;
     entry.amount = credit->amount;
     entry.actor = member_name(session->principal);
     entry.text = credit->note;
     /* A client that lost the reply sends the same credit again. */
-    if (!store_has(broker->store, TABLE_REQUESTS, receipt)) {
-        store_put(broker->store, TABLE_REQUESTS, receipt, (blob){0});
+    if (!store_has(broker->store, TABLE_REQUESTS, seen_key)) {
+        store_put(broker->store, TABLE_REQUESTS, seen_key, (blob){0});
         ledger_append(broker, &entry);
         log_line("%s credited %s with %s", session->label, entry.account,
                  money_format(entry.amount).text);
@@ -114,7 +119,7 @@ void handle_read_ledger(const struct request *request)
 
     if (from && (request->session->principal->claim->role != ROLE__ROLE_OPERATOR ||
                  !member_is_of_first_site(request->session->principal))) {
-        refuse(request, "the books are for operators only, of the first site; see 'gpool balance' "
+        refuse(request, "the ledger is for the first site's operators only; see 'gpool balance' "
                         "and 'gpool usage'");
         return;
     }

@@ -37,11 +37,11 @@ void handle_list_reservations(const struct request *request)
     reply(request, MESSAGE_OF(RESERVATIONS, reservations, &list));
 }
 
-/* Also spells its users out, as the core knows them. */
-static bool order_is_sound(struct broker *broker, const struct session *session,
-                           const ReservationRequest *order, struct error *error)
+/* Checks the request, and rewrites its list of users with their full names. */
+static bool check_reservation(struct broker *broker, const struct session *session,
+                              const ReservationRequest *wanted, struct error *error)
 {
-    Reservation *reservation = order->reservation;
+    Reservation *reservation = wanted->reservation;
     struct buffer users = {0};
     const char *rest = reservation->users;
 
@@ -53,8 +53,8 @@ static bool order_is_sound(struct broker *broker, const struct session *session,
         return FAIL(error, "a reservation must end after its start, and in the future");
     if (count_reservations(broker, session->principal) >= MOST_RESERVATIONS ||
         !text_fits(reservation->users, LIST_MOST_BYTES) ||
-        !text_fits(order->nodes, LIST_MOST_BYTES) ||
-        !text_fits(order->gpu_model, GPU_MODEL_MAX_BYTES))
+        !text_fits(wanted->nodes, LIST_MOST_BYTES) ||
+        !text_fits(wanted->gpu_model, GPU_MODEL_MAX_BYTES))
         return FAIL(error, "a site can have %d reservations, with lists of up to %d bytes",
                     MOST_RESERVATIONS, LIST_MOST_BYTES);
     for (struct list_item item; list_next(&rest, &item);) {
@@ -70,7 +70,7 @@ static bool order_is_sound(struct broker *broker, const struct session *session,
     }
     reservation->users = arena_strdup(&broker->arena, buffer_text(&users));
     buffer_free(&users);
-    return node_list_validate(order->nodes, error);
+    return node_list_validate(wanted->nodes, error);
 }
 
 /* Others' jobs on its nodes that may still run at its start. */
@@ -88,13 +88,13 @@ static uint64_t count_overstayers(const struct broker *broker, const Reservation
 }
 
 static bool add_reservation(struct broker *broker, const struct session *session,
-                            const ReservationRequest *order, ReservationList *list,
+                            const ReservationRequest *wanted, ReservationList *list,
                             struct error *error)
 {
-    Reservation *reservation = order->reservation;
+    Reservation *reservation = wanted->reservation;
 
-    if (!order_is_sound(broker, session, order, error) ||
-        !core_plan_reservation(&broker->core, &broker->arena, session->principal->site, order,
+    if (!check_reservation(broker, session, wanted, error) ||
+        !core_plan_reservation(&broker->core, &broker->arena, session->principal->site, wanted,
                                reservation, error))
         return false;
 
@@ -107,9 +107,9 @@ static bool add_reservation(struct broker *broker, const struct session *session
                        reservation->name, *reservation->users ? reservation->users : "maintenance",
                        format_zoned_moment(reservation->start_us).text,
                        format_zoned_moment(reservation->end_us).text);
-    list->reservations = (Reservation **)&order->reservation;
+    list->reservations = (Reservation **)&wanted->reservation;
     list->n_reservations = 1;
-    if (!order->gpus && reservation->n_nodes < node_list_size(order->nodes))
+    if (!wanted->gpus && reservation->n_nodes < node_list_size(wanted->nodes))
         list->warning = arena_printf(
             &broker->arena,
             "it holds only %zu of the nodes that were named, since the rest have not joined",
@@ -139,19 +139,19 @@ void handle_reserve(const struct request *request)
 {
     struct broker *broker = request->broker;
     struct session *session = request->session;
-    const ReservationRequest *order = request->message->reserve;
+    const ReservationRequest *wanted = request->message->reserve;
     ReservationList list = RESERVATION_LIST__INIT;
     struct error error;
-    bool done = (order->reservation && text_is_name(order->reservation->name)) ||
+    bool done = (wanted->reservation && text_is_name(wanted->reservation->name)) ||
                 FAIL(&error, "that cannot name a reservation; " NAME_RULE);
 
     reservations_delete_past(broker);
-    if (done && order->cancel)
-        done = cancel_reservation(broker, session->principal, order->reservation->name, &error);
+    if (done && wanted->cancel)
+        done = cancel_reservation(broker, session->principal, wanted->reservation->name, &error);
     else if (done)
-        done = add_reservation(broker, session, order, &list, &error);
-    if (done && order->cancel)
-        ledger_note_action(broker, session, "cancelled reservation %s", order->reservation->name);
+        done = add_reservation(broker, session, wanted, &list, &error);
+    if (done && wanted->cancel)
+        ledger_note_action(broker, session, "cancelled reservation %s", wanted->reservation->name);
     if (done)
         reply(request, MESSAGE_OF(RESERVATIONS, reservations, &list));
     else

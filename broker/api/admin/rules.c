@@ -1,4 +1,4 @@
-/* Requests about the grid's rules: reloading and reading them, and what they make a job cost. */
+/* Reloading and reading the grid's rules, and quoting what a job would cost under them. */
 #include "broker/api/handlers.h"
 #include "broker/config/config.h"
 #include "broker/db/members.h"
@@ -49,7 +49,7 @@ void handle_reload(const struct request *request)
     rules_free(&before.rules);
     broker->prune_us = 0;
     files_set_rules(broker);
-    /* A peer keeps the heartbeat that it was welcomed with, so each must come again. */
+    /* Peers learn these two settings only from the Welcome, so they must all connect again. */
     broker->must_reconnect_peers =
         fresh.heartbeat_us != before.heartbeat_us || fresh.keep_s != before.keep_s;
     ledger_note_action(broker, request->session, "reloaded %s", broker->config_path);

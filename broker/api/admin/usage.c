@@ -1,4 +1,6 @@
-/* The attempts that have run, pruned or not, for reports and audits. The client adds them up. */
+/*
+ * Lists the attempts that have run, pruned or not. The client adds them up for reports and audits.
+ */
 #include <string.h>
 #include <strings.h>
 
@@ -21,6 +23,9 @@ struct report {
     VEC(uint32_t) signer_ids;
 };
 
+/*
+ * Returns the place, from 1, of the node's certificate among the page's signers, adding it if new.
+ */
 static uint32_t signer_number(struct report *report, uint32_t node_id)
 {
     for (size_t i = 0; i < report->signer_ids.len; i++)
@@ -51,7 +56,7 @@ static bool is_asked_for(const char *typed, const UsageRow *row)
                        (!*parts.site || strcmp(parts.site, row->user_site) == 0));
 }
 
-/* The first id from this one on that has a record, or 0. */
+/* Returns the first job id from `id` on that has a record, or 0. */
 static uint64_t next_recorded(struct store *store, uint64_t id)
 {
     struct scan jobs = scan_from(store, TABLE_JOBS, key_of_id(id));
@@ -62,7 +67,9 @@ static uint64_t next_recorded(struct store *store, uint64_t id)
     return MIN(kept, pruned) == UINT64_MAX ? 0 : MIN(kept, pruned);
 }
 
-/* A job that is being pruned just now has no user or name. */
+/*
+ * Returns the job as a HistoryRecord. While its submission is being pruned, it has no user or name.
+ */
 static HistoryRecord *history_of(struct broker *broker, uint64_t id)
 {
     struct arena *arena = &broker->arena;
@@ -118,7 +125,7 @@ static void add_row(struct report *report, uint64_t id, const HistoryRecord *job
     row->site = node->site->name;
     row->submitted_us = job->submitted_us;
     row->record = attempt;
-    /* It can name the user's files. */
+    /* The reason is left out, since it can name the user's files. */
     attempt->reason = "";
     if (!is_asked_for(query->user, row) || !is_open_to_caller(report, row, job->user_id))
         return;

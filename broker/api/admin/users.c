@@ -26,6 +26,7 @@ static UserInfo *describe_user(struct broker *broker, const Principal *user)
     return info;
 }
 
+/* An operator gets their own site's users, or at the first site all. Others get only themselves. */
 void handle_list_users(const struct request *request)
 {
     struct broker *broker = request->broker;

@@ -10,7 +10,7 @@
 #include "proto/model/job_spec.h"
 #include "store/broker_tables.h"
 
-void invitation_file(struct broker *broker, const char *site, Claim *claim,
+void invitation_save(struct broker *broker, const char *site, Claim *claim,
                      Certificate *certificate)
 {
     Principal principal = PRINCIPAL__INIT;
@@ -32,7 +32,7 @@ char *invitation_token(struct broker *broker, const struct keys *keys, blob site
     return token_format(&broker->arena, &grid, keys, site_key);
 }
 
-/* NULL before it is founded. */
+/* Returns the name of the first site, or NULL before it has been founded. */
 static const char *first_site(struct broker *broker)
 {
     for (struct scan at = scan_from(broker->store, TABLE_SITES, (struct key){0}); scan_next(&at);)
@@ -69,7 +69,7 @@ char *invitations_first_token(struct broker *broker, const char *site, bool repl
     claim.replaces = founded != NULL;
     claim.uses = 1;
     claim.expires_us = broker->now_us + TOKEN_LIFETIME_S * SECOND_US;
-    invitation_file(broker, claim.name, &claim,
+    invitation_save(broker, claim.name, &claim,
                     certificate_extend(&broker->arena, NULL, &broker->keys, &claim));
     return invitation_token(broker, &keys, (blob){0});
 }
@@ -84,7 +84,9 @@ bool invitation_is_from(struct broker *broker, const Principal *inviter,
            FAIL(error, "the invitation is not this operator's own");
 }
 
-/* An invitation whose reply was lost is made again. */
+/*
+ * The key may be known as an unused invitation, since a client that lost the reply sends it again.
+ */
 static bool key_is_free(struct broker *broker, const Claim *claim, struct error *error)
 {
     const Principal *known =
@@ -137,7 +139,7 @@ void handle_invite(const struct request *request)
         refuse(request, "%s", error.text);
         return;
     }
-    invitation_file(broker, inviter->site, offer.holder, request->message->invite);
+    invitation_save(broker, inviter->site, offer.holder, request->message->invite);
     ledger_note_action(broker, request->session, "made invitation %s, %s %s %s",
                        key_fingerprint(offer.holder->key.data).text,
                        offer.holder->replaces ? "to replace the key of" : "for",
@@ -146,7 +148,10 @@ void handle_invite(const struct request *request)
     reply_done(request, 1, "");
 }
 
-/* The rules match names in any case. */
+/*
+ * Returns the site whose name differs at most in case, or NULL. The rules file ignores case, so two
+ * such sites could not be told apart.
+ */
 static const char *site_like(struct broker *broker, const char *name)
 {
     for (struct scan at = scan_from(broker->store, TABLE_SITES, (struct key){0}); scan_next(&at);)
@@ -194,7 +199,7 @@ void handle_invite_site(const struct request *request)
         refuse(request, "%s", error.text);
         return;
     }
-    invitation_file(broker, claim->name, claim, offer);
+    invitation_save(broker, claim->name, claim, offer);
     ledger_note_action(broker, session, "made invitation %s, %s site %s",
                        key_fingerprint(claim->key.data).text,
                        claim->replaces ? "to replace the key of" : "for", claim->name);

@@ -1,4 +1,4 @@
-/* The holder of a token becomes a member, takes over a name, or founds a site. */
+/* Joining: the holder of a token becomes a member, replaces a member's key, or founds a site. */
 #include <inttypes.h>
 
 #include "base/log.h"
@@ -11,31 +11,31 @@
 #include "proto/auth/certificate.h"
 #include "store/broker_tables.h"
 
-struct entrant {
+struct joiner {
     Principal *invitation;
     Certificate *certificate;
     struct identity identity;
-    Principal *known;  /* under the same key */
-    Principal *holder; /* of the same name */
-    bool founds;
+    Principal *same_key; /* the member that already has this key, or NULL */
+    Principal *holder;   /* the member that already has this name, or NULL */
+    bool founds;         /* the invitation is for a site */
     Refusal refusal;
 };
 
-/* Whether the joiner's certificate is the one that this invitation can give. */
-static bool follows_invitation(const struct entrant *entrant)
+/* Returns whether the joiner's certificate is one that this invitation can produce. */
+static bool follows_invitation(const struct joiner *joiner)
 {
-    const Certificate *stem = entrant->invitation->certificate, *own = entrant->certificate;
-    const struct identity *joiner = &entrant->identity;
+    const Certificate *invited = joiner->invitation->certificate, *own = joiner->certificate;
+    const struct identity *identity = &joiner->identity;
 
-    if (joiner->holder->invitation)
+    if (identity->holder->invitation)
         return false;
-    if (entrant->founds)
-        return own->n_claims == 2 && joiner->holder->role == ROLE__ROLE_OPERATOR &&
-               strcmp(joiner->site->name, entrant->invitation->site) == 0;
-    for (size_t i = 0; i < stem->n_claims && i < own->n_claims; i++)
-        if (!blob_equal(stem->claims[i]->body, own->claims[i]->body))
+    if (joiner->founds)
+        return own->n_claims == 2 && identity->holder->role == ROLE__ROLE_OPERATOR &&
+               strcmp(identity->site->name, joiner->invitation->site) == 0;
+    for (size_t i = 0; i < invited->n_claims && i < own->n_claims; i++)
+        if (!blob_equal(invited->claims[i]->body, own->claims[i]->body))
             return false;
-    return own->n_claims == stem->n_claims + 1;
+    return own->n_claims == invited->n_claims + 1;
 }
 
 static bool any_site_exists(struct store *store)
@@ -57,65 +57,65 @@ static bool site_is_taken(struct broker *broker, const Principal *invitation)
     return false;
 }
 
-static bool invitation_is_open(struct broker *broker, const struct entrant *entrant,
+static bool invitation_is_open(struct broker *broker, const struct joiner *joiner,
                                struct error *error)
 {
-    const Principal *invitation = entrant->invitation;
+    const Principal *invitation = joiner->invitation;
 
     const char *deny_reason = member_deny_reason(broker->store, &broker->arena, invitation);
 
-    /* Its connection may be older than that. */
+    /* The invitation may have been revoked since this connection was opened. */
     if (deny_reason)
         return FAIL(error, "%s", deny_reason);
     if (invitation->used >= invitation->claim->uses ||
-        (entrant->founds && site_is_taken(broker, invitation)))
+        (joiner->founds && site_is_taken(broker, invitation)))
         return FAIL(error, "this token has already been used; ask an operator for a new one");
     if (broker->now_us >= invitation->claim->expires_us)
         return FAIL(error, "this token has expired; ask an operator for a new one");
     return true;
 }
 
-/* A key that has joined comes again only after its site's has been replaced. */
-static bool key_may_join(struct broker *broker, struct entrant *entrant, struct error *error)
+/* A key may join a second time only under its own name, after its site's key has been replaced. */
+static bool key_may_join(struct broker *broker, struct joiner *joiner, struct error *error)
 {
-    const Principal *known = entrant->known;
+    const Principal *same_key = joiner->same_key;
 
-    if (!known)
+    if (!same_key)
         return true;
 
-    bool is_stale = entrant->founds || member_is_stale(broker->store, &broker->arena, known);
+    bool is_stale = joiner->founds || member_is_stale(broker->store, &broker->arena, same_key);
 
-    if (is_stale && !known->status && entrant->holder && entrant->holder->id == known->id &&
-        blob_equal(known->claim->key, entrant->identity.holder->key))
+    if (is_stale && !same_key->status && joiner->holder && joiner->holder->id == same_key->id &&
+        blob_equal(same_key->claim->key, joiner->identity.holder->key))
         return true;
-    entrant->refusal.needs_new_key = is_stale || known->status ||
-                                     entrant->invitation->claim->replaces ||
-                                     member_deny_reason(broker->store, &broker->arena, known);
+    joiner->refusal.needs_new_key = is_stale || same_key->status ||
+                                    joiner->invitation->claim->replaces ||
+                                    member_deny_reason(broker->store, &broker->arena, same_key);
     return FAIL(error, "this key has joined already, as %s; join from an empty folder",
-                principal_label(&broker->arena, known));
+                principal_label(&broker->arena, same_key));
 }
 
 /* A node that may still run jobs keeps its name until it is revoked. */
-static bool name_may_be_taken(struct broker *broker, struct entrant *entrant, struct error *error)
+static bool name_may_be_taken(struct broker *broker, struct joiner *joiner, struct error *error)
 {
-    const Principal *holder = entrant->holder;
+    const Principal *holder = joiner->holder;
 
-    if (!holder || entrant->known || entrant->founds || entrant->invitation->claim->replaces ||
+    if (!holder || joiner->same_key || joiner->founds || joiner->invitation->claim->replaces ||
         member_name_is_open(broker->store, &broker->arena, holder))
         return true;
-    entrant->refusal.name_taken = true;
+    joiner->refusal.name_taken = true;
     return FAIL(error, "the name %s is taken at site %s; choose another", holder->claim->name,
                 holder->site);
 }
 
-static void found_site(struct broker *broker, const struct entrant *entrant)
+static void found_site(struct broker *broker, const struct joiner *joiner)
 {
-    const char *name = entrant->invitation->site;
+    const char *name = joiner->invitation->site;
     SiteRecord *site = site_load(broker->store, &broker->arena, name);
-    bool replaces = entrant->invitation->claim->replaces;
+    bool replaces = joiner->invitation->claim->replaces;
 
     site->is_invited = replaces ? site->is_invited : any_site_exists(broker->store);
-    site->key = entrant->identity.site->key;
+    site->key = joiner->identity.site->key;
     site->generation += replaces;
     site->revoked = false;
     site->site_policy = NULL;
@@ -125,77 +125,80 @@ static void found_site(struct broker *broker, const struct entrant *entrant)
     loans_apply(broker);
 }
 
-static void enrol(struct broker *broker, const struct entrant *entrant)
+static void add_member(struct broker *broker, const struct joiner *joiner)
 {
-    Principal member = PRINCIPAL__INIT, *holder = entrant->holder;
+    Principal member = PRINCIPAL__INIT, *holder = joiner->holder;
 
-    if (entrant->founds)
-        found_site(broker, entrant);
-    member.claim = entrant->identity.holder;
-    member.site = entrant->invitation->site;
-    member.certificate = entrant->certificate;
+    if (joiner->founds)
+        found_site(broker, joiner);
+    member.claim = joiner->identity.holder;
+    member.site = joiner->invitation->site;
+    member.certificate = joiner->certificate;
 
     const SiteRecord *site = site_load(broker->store, &broker->arena, member.site);
-    /* A person keeps their jobs and their turn. Another worker is another node. */
-    bool succeeds = holder && (entrant->known || member.claim->role != ROLE__ROLE_WORKER);
+    /*
+     * A person with a new key keeps their id, and so their jobs and their turn. A worker with a new
+     * key is a new node.
+     */
+    bool keeps_id = holder && (joiner->same_key || member.claim->role != ROLE__ROLE_WORKER);
 
-    member.id = succeeds ? holder->id : ++broker->counters.last_member_id;
+    member.id = keeps_id ? holder->id : ++broker->counters.last_member_id;
     member.site_generation = site->generation;
     if (site->is_invited)
         member.full_name = arena_printf(&broker->arena, "%s@%s", member.claim->name, member.site);
-    if (holder && !entrant->known && !holder->status) {
+    if (holder && !joiner->same_key && !holder->status) {
         holder->status = MEMBER_STATUS__MEMBER_STATUS_REPLACED;
         member_save(broker->store, holder);
         revocation_revoke_tokens(broker, holder);
-        revocation_review(broker);
+        revocation_deny_sessions(broker);
     }
-    entrant->invitation->used++;
-    member_save(broker->store, entrant->invitation);
+    joiner->invitation->used++;
+    member_save(broker->store, joiner->invitation);
     member_add(broker->store, &member);
     meta_save_counters(broker->store, &broker->counters);
-    if (succeeds && member.claim->role != ROLE__ROLE_WORKER)
-        queue_user(&broker->core.queue, member.id)->is_local = entrant->identity.is_local;
+    if (keeps_id && member.claim->role != ROLE__ROLE_WORKER)
+        queue_user(&broker->core.queue, member.id)->is_local = joiner->identity.is_local;
     log_line("%s joined site %s with %s", principal_label(&broker->arena, &member), member.site,
-             principal_label(&broker->arena, entrant->invitation));
+             principal_label(&broker->arena, joiner->invitation));
     event_log_post(broker, member.site, "%s joined", principal_label(&broker->arena, &member));
 }
 
-static bool admit(struct broker *broker, struct entrant *entrant, struct error *error)
+static bool admit(struct broker *broker, struct joiner *joiner, struct error *error)
 {
-    if (!certificate_verify(&broker->arena, entrant->certificate, &entrant->identity, error))
+    if (!certificate_verify(&broker->arena, joiner->certificate, &joiner->identity, error))
         return false;
-    if (!follows_invitation(entrant))
+    if (!follows_invitation(joiner))
         return FAIL(error, "the certificate does not come from this token");
 
-    const Claim *claim = entrant->identity.holder;
+    const Claim *claim = joiner->identity.holder;
 
-    entrant->known =
+    joiner->same_key =
         member_by_transport_key(broker->store, &broker->arena, claim->transport_key.data);
-    entrant->holder = member_by_name(broker->store, &broker->arena, entrant->invitation->site,
-                                     claim->role, claim->name);
-    /* A join whose reply was lost is made again, word for word. */
-    if (entrant->known && blob_equal(codec_pack(&broker->arena, entrant->known->certificate),
-                                     codec_pack(&broker->arena, entrant->certificate)))
+    joiner->holder = member_by_name(broker->store, &broker->arena, joiner->invitation->site,
+                                    claim->role, claim->name);
+    /* A client that lost the reply sends the same certificate again. */
+    if (joiner->same_key && blob_equal(codec_pack(&broker->arena, joiner->same_key->certificate),
+                                       codec_pack(&broker->arena, joiner->certificate)))
         return true;
-    if (!invitation_is_open(broker, entrant, error) || !key_may_join(broker, entrant, error) ||
-        !name_may_be_taken(broker, entrant, error))
+    if (!invitation_is_open(broker, joiner, error) || !key_may_join(broker, joiner, error) ||
+        !name_may_be_taken(broker, joiner, error))
         return false;
-    enrol(broker, entrant);
+    add_member(broker, joiner);
     return true;
 }
 
 void handle_join(const struct request *request)
 {
-    struct entrant entrant = {member_by_transport_key(request->broker->store, request->arena,
-                                                      request->session->route.transport_key),
-                              request->message->join,
-                              .founds = request->session->principal->claim->role == ROLE__ROLE_SITE,
-                              .refusal = REFUSAL__INIT};
+    struct joiner joiner = {member_by_transport_key(request->broker->store, request->arena,
+                                                    request->session->route.transport_key),
+                            request->message->join,
+                            .founds = request->session->principal->claim->role == ROLE__ROLE_SITE,
+                            .refusal = REFUSAL__INIT};
     struct error error;
 
-    entrant.refusal.text = error.text;
-    if (admit(request->broker, &entrant, &error))
+    joiner.refusal.text = error.text;
+    if (admit(request->broker, &joiner, &error))
         reply_done(request, 1, "");
     else
-        refuse_with(request, &entrant.refusal);
+        refuse_with(request, &joiner.refusal);
 }

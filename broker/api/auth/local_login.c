@@ -75,16 +75,17 @@ void local_login_close(struct broker *broker)
     }
 }
 
-static bool may_enter(struct broker *broker, const struct identity *door, const char *name,
-                      const Principal *holder, struct error *error)
+/* `holder` is the member who has the account's name already, or NULL. */
+static bool may_log_in(struct broker *broker, const struct identity *login, const char *name,
+                       const Principal *holder, struct error *error)
 {
-    const Principal *opener =
-        member_by_transport_key(broker->store, &broker->arena, door->inviter->transport_key.data);
+    const Principal *inviter =
+        member_by_transport_key(broker->store, &broker->arena, login->inviter->transport_key.data);
     struct identity held;
 
-    if (!opener || opener->status == MEMBER_STATUS__MEMBER_STATUS_REVOKED ||
-        !blob_equal(door->site->key,
-                    site_load(broker->store, &broker->arena, door->site->name)->key))
+    if (!inviter || inviter->status == MEMBER_STATUS__MEMBER_STATUS_REVOKED ||
+        !blob_equal(login->site->key,
+                    site_load(broker->store, &broker->arena, login->site->name)->key))
         return FAIL(error, "an operator must run 'gpool admin invite local' again");
     if (!text_is_name(name))
         return FAIL(error, "your account's name cannot be a user's; ask an operator for a token");
@@ -101,26 +102,29 @@ static bool may_enter(struct broker *broker, const struct identity *door, const 
 
 static const char *token_for(struct broker *broker, const char *name, struct error *error)
 {
-    const LocalLogin *door = meta_load_local_login(broker->store, &broker->arena);
-    struct keys door_keys, keys;
+    const LocalLogin *login = meta_load_local_login(broker->store, &broker->arena);
+    struct keys login_keys, keys;
     struct identity identity;
     struct buffer secret = {0};
 
-    if (!door || !certificate_read(&broker->arena, door->certificate, &identity, error))
+    if (!login || !certificate_read(&broker->arena, login->certificate, &identity, error))
         return NULL;
 
     const Principal *holder =
         member_by_name(broker->store, &broker->arena, identity.site->name, ROLE__ROLE_USER, name);
 
-    if (!may_enter(broker, &identity, name, holder, error))
+    if (!may_log_in(broker, &identity, name, holder, error))
         return NULL;
-    /* The same until it is used, so that knocking cannot fill the store. */
-    buffer_add(&secret, door->seed.data, KEY_BYTES);
+    /*
+     * The token stays the same until it is used, so that connecting again and again cannot fill the
+     * store.
+     */
+    buffer_add(&secret, login->seed.data, KEY_BYTES);
     buffer_printf(&secret, "%s %s", name,
                   holder ? key_fingerprint(holder->claim->key.data).text : "");
     keys_from_seed(&keys,
                    hash_of("gpool local invitation", blob_of(secret.data, secret.len)).bytes);
-    keys_from_seed(&door_keys, door->seed.data);
+    keys_from_seed(&login_keys, login->seed.data);
     buffer_free(&secret);
 
     const Principal *earlier =
@@ -132,8 +136,9 @@ static const char *token_for(struct broker *broker, const char *name, struct err
     claim.uses = 1;
     claim.expires_us = broker->now_us + TOKEN_LIFETIME_US;
     if (!earlier || earlier->claim->expires_us < broker->now_us + TOKEN_LIFETIME_US / 2)
-        invitation_file(broker, identity.site->name, &claim,
-                        certificate_extend(&broker->arena, door->certificate, &door_keys, &claim));
+        invitation_save(
+            broker, identity.site->name, &claim,
+            certificate_extend(&broker->arena, login->certificate, &login_keys, &claim));
     return invitation_token(broker, &keys, identity.site->key);
 }
 
@@ -160,17 +165,17 @@ void local_login_answer(struct broker *broker)
     arena_free(&broker->arena);
 }
 
-static bool door_is_sound(struct broker *broker, const Principal *opener, const LocalLogin *door,
-                          struct error *error)
+static bool login_is_valid(struct broker *broker, const Principal *inviter, const LocalLogin *login,
+                           struct error *error)
 {
     struct identity offer;
     struct keys keys;
 
-    if (door->seed.len != KEY_BYTES)
+    if (login->seed.len != KEY_BYTES)
         return FAIL(error, "the invitation is malformed");
-    keys_from_seed(&keys, door->seed.data);
-    return certificate_verify(&broker->arena, door->certificate, &offer, error) &&
-           invitation_is_from(broker, opener, &offer, error) &&
+    keys_from_seed(&keys, login->seed.data);
+    return certificate_verify(&broker->arena, login->certificate, &offer, error) &&
+           invitation_is_from(broker, inviter, &offer, error) &&
            ((offer.holder->local && blob_equal(offer.holder->key, key_blob(keys.public))) ||
             FAIL(error, "the invitation is malformed"));
 }
@@ -178,18 +183,18 @@ static bool door_is_sound(struct broker *broker, const Principal *opener, const 
 void handle_set_local_login(const struct request *request)
 {
     struct broker *broker = request->broker;
-    const LocalLogin *door = request->message->set_local_login;
+    const LocalLogin *login = request->message->set_local_login;
     struct error error;
 
-    if (door->seed.len && !(door_is_sound(broker, request->session->principal, door, &error) &&
-                            listen_at(broker, &error))) {
+    if (login->seed.len && !(login_is_valid(broker, request->session->principal, login, &error) &&
+                             listen_at(broker, &error))) {
         refuse(request, "%s", error.text);
         return;
     }
-    if (!door->seed.len)
+    if (!login->seed.len)
         local_login_close(broker);
-    meta_save_local_login(broker->store, door);
+    meta_save_local_login(broker->store, login);
     ledger_note_action(broker, request->session, "%s the accounts of the broker's machine join",
-                       door->seed.len ? "let" : "no longer lets");
+                       login->seed.len ? "let" : "no longer lets");
     reply_done(request, 1, "");
 }

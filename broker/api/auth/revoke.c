@@ -21,12 +21,12 @@ static void add_claims(struct broker *broker, const Principal *member, claims *f
     if (!member || !certificate_read(&broker->arena, member->certificate, &identity, &error))
         return;
     VEC_PUSH(*found, identity.holder);
-    /* Whoever has a person's token could make another key under that name. */
+    /* The invitation is listed too, since its holder could make another key under this name. */
     if (identity_is_person(&identity) && identity.issuer->invitation)
         VEC_PUSH(*found, identity.issuer);
 }
 
-/* The keys that the name had before, and the tokens that could give it another. */
+/* Adds the earlier keys of this name, and the invitations that could give it another. */
 static void add_other_keys(struct broker *broker, const char *site, const char *name, claims *found)
 {
     for (struct scan at = scan_from(broker->store, TABLE_PRINCIPALS, (struct key){0});

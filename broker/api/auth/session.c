@@ -67,7 +67,7 @@ void handle_present_ticket(const struct request *request)
     const char *deny_reason = member_deny_reason(broker->store, request->arena, user);
 
     if (deny_reason) {
-        refuse(request, "its user's credential is void: %s", deny_reason);
+        refuse(request, "its user's credential is no longer valid: %s", deny_reason);
         return;
     }
     session_act_for(&broker->sessions, request->session, user, ticket->id,

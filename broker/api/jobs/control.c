@@ -1,4 +1,4 @@
-/* Cancelling, holding, releasing and moving jobs. */
+/* Cancelling, holding, releasing, prioritizing and signalling jobs. */
 #include <inttypes.h>
 #include <signal.h>
 
@@ -65,7 +65,10 @@ static void note_control(struct broker *broker, const struct session *session,
         log_line("%s: %s", session->label, what);
 }
 
-/* A site keeps control of its nodes, so its operators can end what borrowers run there. */
+/*
+ * A site's operators may cancel a job that another site's user runs on their nodes. Returns whether
+ * this is such a case, and then sets `range`.
+ */
 static bool find_borrowed(const struct broker *broker, const Principal *caller,
                           const Control *control, struct job_range *range)
 {
@@ -80,7 +83,7 @@ static bool find_borrowed(const struct broker *broker, const Principal *caller,
     return true;
 }
 
-/* It is not saved, so a node that is away misses it. */
+/* A signal is not saved, so a node that is unreachable never gets it. */
 static bool send_signal(struct broker *broker, const struct job *job, const Control *control)
 {
     struct session *worker =
@@ -168,6 +171,9 @@ void handle_control(const struct request *request)
     reply_done(request, changed, warning);
 }
 
+/*
+ * Releases the caller's jobs that come from a backup, or for an operator those of their whole site.
+ */
 void handle_release_restored(const struct request *request)
 {
     struct broker *broker = request->broker;

@@ -4,21 +4,20 @@
 
 #include "broker/db/submissions.h"
 
-/* Bounds the memory of an array whose every task has its own. */
+/* This limits the memory of an array in which every task has its own dependencies. */
 enum {
     MOST_PREREQUISITES = 1000000
 };
 
 struct target {
     Prerequisite range;
-    struct array_tasks tasks; /* only where a task is to be found */
+    struct array_tasks tasks; /* filled in only if a single task must be found */
 };
 
-static struct array_tasks read_tasks(struct broker *broker,
-                                     struct planned_dependency_sets *dependency_sets,
+static struct array_tasks read_tasks(struct broker *broker, struct planned_dependency_sets *plan,
                                      const struct stored_submission *known, uint64_t job_id)
 {
-    struct array_tasks *kept = &dependency_sets->arrays[job_id % KEPT_ARRAYS];
+    struct array_tasks *kept = &plan->arrays[job_id % KEPT_ARRAYS];
 
     if (kept->job_id == job_id)
         return *kept;
@@ -31,7 +30,7 @@ static struct array_tasks read_tasks(struct broker *broker,
     return *kept = (struct array_tasks){job_id, spec->array, spec->n_array, positions};
 }
 
-/* As spec_array_position, but by bisection, since it is asked for every task of an array. */
+/* Like spec_array_position, but by bisection, since it is called for every task of an array. */
 static bool find_task(const struct array_tasks *tasks, uint32_t index, uint32_t *position)
 {
     size_t low = 0;
@@ -51,7 +50,7 @@ static bool find_task(const struct array_tasks *tasks, uint32_t index, uint32_t 
     return is_found;
 }
 
-static bool resolve(struct broker *broker, struct planned_dependency_sets *dependency_sets,
+static bool resolve(struct broker *broker, struct planned_dependency_sets *plan,
                     const Dependency *wanted, struct target *out, struct error *error)
 {
     struct stored_submission known;
@@ -70,10 +69,10 @@ static bool resolve(struct broker *broker, struct planned_dependency_sets *depen
                     wanted->job_id);
     out->range.count = wanted->job_id == known.id ? known.record->job_count : 1;
     if (wanted->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERCORR)
-        out->tasks = read_tasks(broker, dependency_sets, &known, wanted->job_id);
+        out->tasks = read_tasks(broker, plan, &known, wanted->job_id);
     if (!wanted->has_index)
         return true;
-    out->tasks = read_tasks(broker, dependency_sets, &known, wanted->job_id);
+    out->tasks = read_tasks(broker, plan, &known, wanted->job_id);
     if ((out->tasks.range_count && !find_task(&out->tasks, wanted->index, &position)) ||
         position >= out->range.count)
         return FAIL(error, "--dependency: job %" PRIu64 " has no task %u", wanted->job_id,
@@ -83,7 +82,7 @@ static bool resolve(struct broker *broker, struct planned_dependency_sets *depen
     return true;
 }
 
-/* For aftercorr: the target's task with the same index. */
+/* For aftercorr, narrows `range` to the target's task that has this index. */
 static bool correspond(const struct target *target, uint32_t index, Prerequisite *range,
                        struct error *error)
 {
@@ -106,30 +105,35 @@ static bool has_kind(const JobSpec *spec, DependencyKind kind)
     return false;
 }
 
-/* Lines of a batch that follow each other, and depend on the same jobs, share one gate. */
-static bool join_last_dependency_set(struct broker *broker, const JobSpec *spec, uint32_t position,
-                                     struct planned_dependency_sets *dependency_sets)
+/*
+ * Consecutive lines of a batch that have the same dependencies share one set. Returns whether this
+ * spec was added to the last set.
+ */
+static bool share_last_set(struct broker *broker, const JobSpec *spec, uint32_t position,
+                           struct planned_dependency_sets *plan)
 {
     struct planned_dependency_set *last =
-        dependency_sets->all.len ? &dependency_sets->all.items[dependency_sets->all.len - 1] : NULL;
+        plan->all.len ? &plan->all.items[plan->all.len - 1] : NULL;
     JobSpec wanted = JOB_SPEC__INIT;
-    blob before = dependency_sets->last_wanted;
+    blob before = plan->last_wanted;
 
     wanted.dependencies = spec->dependencies;
     wanted.n_dependencies = spec->n_dependencies;
     wanted.any_dependency = spec->any_dependency;
     wanted.kill_on_invalid_dep = spec->kill_on_invalid_dep;
     wanted.streamed = spec->streamed;
-    dependency_sets->last_wanted = codec_pack(&broker->arena, &wanted);
+    plan->last_wanted = codec_pack(&broker->arena, &wanted);
     if (!last || last->position + last->prerequisites->job_count != position ||
-        !blob_equal(before, dependency_sets->last_wanted) ||
+        !blob_equal(before, plan->last_wanted) ||
         has_kind(spec, DEPENDENCY_KIND__DEPENDENCY_SINGLETON))
         return false;
     last->prerequisites->job_count++;
     return true;
 }
 
-/* `index` is that of the one task that the gate is for, or NULL if it is for all of the spec's. */
+/*
+ * `index` is that of the one task that the set is for, or NULL if it is for all of the spec's jobs.
+ */
 static Prerequisites *make_dependency_set(struct arena *arena, const JobSpec *spec,
                                           const struct target *targets, const uint32_t *index,
                                           struct error *error)
@@ -153,40 +157,39 @@ static Prerequisites *make_dependency_set(struct arena *arena, const JobSpec *sp
     return dependency_set;
 }
 
-static bool add_dependency_set(struct planned_dependency_sets *dependency_sets, uint32_t position,
+static bool add_dependency_set(struct planned_dependency_sets *plan, uint32_t position,
                                Prerequisites *dependency_set)
 {
     if (dependency_set)
-        VEC_PUSH(dependency_sets->all, (struct planned_dependency_set){position, dependency_set});
+        VEC_PUSH(plan->all, (struct planned_dependency_set){position, dependency_set});
     return dependency_set != NULL;
 }
 
 bool dependencies_plan(struct broker *broker, const JobSpec *spec, uint32_t position,
-                       struct planned_dependency_sets *dependency_sets, struct error *error)
+                       struct planned_dependency_sets *plan, struct error *error)
 {
-    if (!spec->n_dependencies || join_last_dependency_set(broker, spec, position, dependency_sets))
+    if (!spec->n_dependencies || share_last_set(broker, spec, position, plan))
         return true;
 
     struct target *targets = ARENA_ARRAY(&broker->arena, struct target, spec->n_dependencies);
     bool is_by_task = spec->n_array && has_kind(spec, DEPENDENCY_KIND__DEPENDENCY_AFTERCORR);
 
-    dependency_sets->prerequisite_count +=
-        (is_by_task ? spec_task_count(spec) : 1) * spec->n_dependencies;
-    if (dependency_sets->prerequisite_count > MOST_PREREQUISITES)
+    plan->prerequisite_count += (is_by_task ? spec_task_count(spec) : 1) * spec->n_dependencies;
+    if (plan->prerequisite_count > MOST_PREREQUISITES)
         return FAIL(error, "a submission's jobs can have at most %d dependencies in all",
                     MOST_PREREQUISITES);
     for (size_t i = 0; i < spec->n_dependencies; i++)
-        if (!resolve(broker, dependency_sets, spec->dependencies[i], &targets[i], error))
+        if (!resolve(broker, plan, spec->dependencies[i], &targets[i], error))
             return false;
     if (!is_by_task)
-        return add_dependency_set(dependency_sets, position,
+        return add_dependency_set(plan, position,
                                   make_dependency_set(&broker->arena, spec, targets, NULL, error));
     for (size_t i = 0; i < spec->n_array; i++) {
         for (uint32_t step = 0; step < spec->array[i]->count; step++) {
             uint32_t index = spec->array[i]->first + step * spec->array[i]->step;
 
             if (!add_dependency_set(
-                    dependency_sets, position++,
+                    plan, position++,
                     make_dependency_set(&broker->arena, spec, targets, &index, error)))
                 return false;
         }

@@ -23,7 +23,7 @@ static struct bucket_id bucket_id_of_attempt(uint32_t user_id, uint64_t job_id,
     return bucket;
 }
 
-/* A node that was given up may come back with some. */
+/* A node that was declared lost may still come back with outputs. */
 static bool may_have_outputs(const JobRecord *record)
 {
     return record->has_outputs || (record->state == JOB_STATE__NODE_FAIL && record->node_id);
@@ -39,12 +39,16 @@ static const JobRecord *attempt_of(struct broker *broker, uint64_t id, uint32_t 
                                 &job_record__descriptor);
 }
 
+/* Returns how much longer the attempt's outputs are kept; it is negative once they have expired. */
 static int64_t time_left_us(const struct broker *broker, const JobRecord *attempt)
 {
     return attempt->ended_us + broker->config.keep_files_s * SECOND_US - broker->now_us;
 }
 
-/* Paths that are asked for later have a shelf of their own, if the job's signer asks for them. */
+/*
+ * Paths that are requested after the job's end go to a bucket of their own. Adds the request's hash
+ * to the bucket's name, or returns false if the job's signer did not sign the request.
+ */
 static bool use_bucket_of_paths(struct broker *broker, uint64_t job_id, const Signed *paths,
                                 struct bucket_id *bucket)
 {
@@ -62,6 +66,10 @@ static bool use_bucket_of_paths(struct broker *broker, uint64_t job_id, const Si
     return true;
 }
 
+/*
+ * Lets a worker read the inputs of an attempt that it runs, or write the outputs of one that it
+ * ran.
+ */
 static bool grant_worker(struct broker *broker, const Principal *worker, const FilesQuery *query,
                          struct file_access *access, FilesGrant *grant)
 {
@@ -86,6 +94,7 @@ static bool grant_worker(struct broker *broker, const Principal *worker, const F
            (query->outputs && use_bucket_of_paths(broker, id, query->paths, &access->bucket));
 }
 
+/* Returns the last attempt that left outputs, or else the job's last attempt. */
 static EarlierAttempt *attempt_to_fetch(struct broker *broker, const JobInfo *job)
 {
     ARENA_NEW(&broker->arena, EarlierAttempt, chosen, EARLIER_ATTEMPT__INIT);
@@ -104,21 +113,21 @@ static EarlierAttempt *attempt_to_fetch(struct broker *broker, const JobInfo *jo
     return chosen;
 }
 
-/* An absent node is not asked later, since the client repeats its request while it waits. */
+/* The request is not kept for an unreachable node, since the client repeats it while it waits. */
 static void ask_node_for_paths(struct broker *broker, uint64_t job_id, const JobRecord *attempt,
                                Signed *paths)
 {
     struct session *worker = session_of_node(&broker->sessions, attempt->node_id);
     AttemptId id = attempt_id_of(job_id, attempt);
-    SendPaths order = SEND_PATHS__INIT;
+    SendPaths send_paths = SEND_PATHS__INIT;
 
-    order.id = &id;
-    order.request = paths;
+    send_paths.id = &id;
+    send_paths.request = paths;
     if (worker && may_have_outputs(attempt))
-        session_send(&broker->sessions, worker, MESSAGE_OF(SEND_PATHS, send_paths, &order));
+        session_send(&broker->sessions, worker, MESSAGE_OF(SEND_PATHS, send_paths, &send_paths));
 }
 
-/* Refuses the caller, if it fails. */
+/* Lets a user read a job's outputs. On failure, it has refused the request. */
 static bool grant_outputs(const struct request *request, const FilesQuery *query,
                           struct file_access *access, FilesGrant *grant)
 {
@@ -139,7 +148,7 @@ static bool grant_outputs(const struct request *request, const FilesQuery *query
                range.first, format_duration(broker->config.keep_files_s).text);
         return false;
     }
-    /* No site has an empty name, so the environment stays out. */
+    /* The site "" matches no site, so the assignment leaves out the job's environment. */
     grant->job = submission_assignment(broker->store, request->arena, range.first, record, "");
     access->bucket = bucket_id_of_attempt(caller_id, range.first, record);
     access->may_read = true;

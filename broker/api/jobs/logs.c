@@ -19,7 +19,7 @@ static void answer(struct broker *broker, struct session *reader, LogData *data)
     deferred_reply(&broker->sessions, reader, MESSAGE_OF(LOG, log, data));
 }
 
-/* Each attempt has a log of its own, which is read from its start. */
+/* Each attempt has its own log, so a reader who moves to another attempt starts at offset 0. */
 static void follow_attempt(struct pending *pending, const JobRecord *record)
 {
     if (pending->log.serial == record->serial || !record->node_id)
@@ -29,7 +29,9 @@ static void follow_attempt(struct pending *pending, const JobRecord *record)
     memset(pending->log.offsets, 0, sizeof(pending->log.offsets));
 }
 
-/* False if the node is not connected. */
+/*
+ * Passes the read on to the node, unless it has been asked already. False if it is not connected.
+ */
 static bool ask_node(struct broker *broker, struct session *reader, uint32_t node_id, bool running)
 {
     struct session *worker = session_of_node(&broker->sessions, node_id);
@@ -55,7 +57,7 @@ static bool ask_node(struct broker *broker, struct session *reader, uint32_t nod
     return true;
 }
 
-/* A job that was requeued, and has not started again, has the log of its last attempt. */
+/* For a job that was requeued and has not started again, returns its last attempt. */
 static const JobRecord *record_with_log(struct broker *broker, const JobInfo *job)
 {
     struct scan last = scan_from(broker->store, TABLE_ATTEMPTS, key_of_ids(job->id, UINT64_MAX));
@@ -65,7 +67,7 @@ static const JobRecord *record_with_log(struct broker *broker, const JobInfo *jo
 
     JobRecord *attempt = scan_load(&last, &broker->arena, &job_record__descriptor);
 
-    /* Only the end of a job's final log is kept here. */
+    /* The store has the end of a job's final log only, so nothing of this one is there. */
     attempt->n_log_bytes = 0;
     return attempt;
 }
@@ -79,11 +81,11 @@ static bool has_unread(const struct pending *pending, const JobRecord *attempt)
     return false;
 }
 
-/* The first requeued attempt whose log the reader has yet to finish, or NULL. */
+/* Returns the first requeued attempt whose log the reader has not finished, or NULL. */
 static const JobRecord *unread_attempt(struct broker *broker, const struct pending *pending,
                                        const struct job *job)
 {
-    /* `gpool logs` starts at the latest attempt. */
+    /* `gpool logs` starts at the latest attempt; only `gpool run` reads all of them. */
     if (!pending->log.serial && !pending->log.is_pacing)
         return NULL;
     if (job && (!job->attempts || (job->run && job->run->record->serial == pending->log.serial)))
@@ -122,7 +124,9 @@ static void serve_earlier(struct broker *broker, struct session *reader, const J
     follow_attempt(&reader->client.pending, attempt);
     if (!was_asked && ask_node(broker, reader, attempt->node_id, false))
         return;
-    /* The reader skips to the end of this attempt, unless it chooses to wait for the node. */
+    /*
+     * These offsets let the reader skip the rest of this attempt. It may wait for the node instead.
+     */
     data.n_parts = MIN(attempt->n_log_bytes, STREAM_COUNT);
     data.parts = pointers;
     data.more = true;
@@ -149,8 +153,8 @@ static void serve_finished(struct broker *broker, struct session *reader, uint32
     }
 
     const JobRecord *record = record_with_log(broker, data.job);
-    /* Its node never said how it ended, and so how long its log is. */
-    bool written_off = record->node_id && !record->n_log_bytes;
+    /* The node never reported how the attempt ended, so the length of its log is unknown. */
+    bool length_unknown = record->node_id && !record->n_log_bytes;
     bool was_asked = record->serial == exhausted_serial;
 
     follow_attempt(pending, record);
@@ -168,10 +172,10 @@ static void serve_finished(struct broker *broker, struct session *reader, uint32
             parts[i].data =
                 blob_copy(&broker->arena, blob_of(tail.data + tail.len - unread, unread));
     }
-    if ((needs_node || written_off) && !was_asked &&
+    if ((needs_node || length_unknown) && !was_asked &&
         ask_node(broker, reader, record->node_id, false))
         return;
-    if (needs_node || (written_off && !was_asked))
+    if (needs_node || (length_unknown && !was_asked))
         explain_loss(broker, &data,
                      parts[STREAM_OUT].data.len || parts[STREAM_ERR].data.len
                          ? "only the end of the log is here"
@@ -182,7 +186,9 @@ static void serve_finished(struct broker *broker, struct session *reader, uint32
     answer(broker, reader, &data);
 }
 
-/* `exhausted_serial` names an ended attempt of which the node has just had nothing more, or is 0.
+/*
+ * Answers the reader, asks a node, or leaves the request pending. `exhausted_serial` is an ended
+ * attempt for which the node has just answered that it has no more bytes, or 0.
  */
 static void serve(struct broker *broker, struct session *reader, uint32_t exhausted_serial)
 {
@@ -250,6 +256,7 @@ void handle_read_log(const struct request *request)
     deferred_try(request->broker, request->session);
 }
 
+/* Takes a worker's answer to a read that was passed on to it. */
 void handle_log(const struct request *request)
 {
     struct broker *broker = request->broker;

@@ -1,4 +1,4 @@
-/* Users' requests about jobs that exist: listing, showing, explaining. */
+/* Listing jobs, showing one job in full, and explaining why a job waits. */
 #include "broker/api/availability.h"
 #include "broker/api/handlers.h"
 #include "broker/api/job_access.h"
@@ -24,7 +24,7 @@ static uint64_t first_from(const uint64_t *ascending, size_t count, uint64_t id)
     return low < count ? ascending[low] : 0;
 }
 
-/* The first id from `id` on that may belong in the listing, or 0. */
+/* Returns the first id from `id` on that may belong in the listing, or 0. */
 static uint64_t next_candidate(struct job_info_reader *at, const JobQuery *query, uint64_t id)
 {
     const struct broker *broker = at->broker;
@@ -68,7 +68,7 @@ void handle_list_jobs(const struct request *request)
             list.jobs[list.n_jobs++] = info;
         info->record->receipt = NULL;
 
-        /* A cause of failure can name the user's files. */
+        /* The cause of a failure or a hold can name the user's files, so others do not see it. */
         if ((info->record->state == JOB_STATE__FAILED || info->record->held) &&
             !jobs_may_read(&at, request->session, id))
             info->record->reason = info->record->held ? "JobHeldUser" : "";
@@ -152,7 +152,7 @@ void handle_why(const struct request *request)
     if (!jobs_resolve(request, request->message->why, "ask about", &range) ||
         !availability_prepare(request))
         return;
-    /* Of an array or batch, the first that waits. */
+    /* For an array or batch, explain the first job that is not running or finished. */
     for (id = range.first; id < range.first + range.count; id++)
         if (core_job(&broker->core, id) && !core_job(&broker->core, id)->run)
             break;

@@ -1,4 +1,4 @@
-/* Requests to run a job again. Each is signed and kept, since the next node wants to see it. */
+/* Requests to run a job again. Each is signed and stored, since the next worker verifies it. */
 #include <inttypes.h>
 
 #include "base/log.h"

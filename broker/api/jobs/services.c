@@ -9,7 +9,10 @@ enum {
     MOST_LISTED = 4 * MOST_REPLICAS
 };
 
-/* The newest first. One that has ended is listed only if none is unfinished, to tell why. */
+/*
+ * Lists the newest service first. A replica that has ended is listed only if none is unfinished, so
+ * that the client can say why the service is gone.
+ */
 void handle_find_service(const struct request *request)
 {
     struct broker *broker = request->broker;

@@ -1,4 +1,4 @@
-/* Takes a submission in: all of it is checked, and only then is any of it saved and queued. */
+/* Accepts a submission. All of it is checked before any of it is saved or queued. */
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -24,22 +24,24 @@
 #include "proto/files/chunks.h"
 #include "proto/model/job_spec.h"
 
-/* Each takes about 150 bytes of memory, and each submission as much again. */
+/* A job takes about 150 bytes of memory, and a submission about as much again. */
 enum {
     MOST_UNFINISHED_JOBS = 10000000
 };
 
-struct intake {
+/* What has been worked out about a submission while checking it. */
+struct checked_submission {
     struct merkle_tree tree;
-    VEC(struct job_template) orders;
+    VEC(struct job_template) templates;
     struct planned_dependency_sets dependency_sets;
     struct submit_tally tally;
     struct job_origin origin;
     uint32_t job_count;
-    const char *only_site; /* for what a job submits */
+    const char *only_site; /* if a job is the submitter, the site where it runs */
     bool names_qos, names_account, wants_mail;
 };
 
+/* Returns the key in TABLE_REQUESTS under which the reply to this signed request is kept. */
 static struct key nonce_key(const Signed *request, uint32_t user_id)
 {
     struct hash id = request_id(request);
@@ -49,16 +51,17 @@ static struct key nonce_key(const Signed *request, uint32_t user_id)
     return key;
 }
 
-static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
-                      struct intake *intake, struct error *error)
+static bool check_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
+                       struct checked_submission *checked, struct error *error)
 {
     if (in_batch && spec->n_array)
         return FAIL(error, "a batch cannot hold an array; submit it apart");
-    if (intake->only_site && (spec->n_sites != 1 || strcmp(spec->sites[0], intake->only_site) != 0))
+    if (checked->only_site &&
+        (spec->n_sites != 1 || strcmp(spec->sites[0], checked->only_site) != 0))
         return FAIL(error, "a job can submit jobs only to the site that runs it, %s",
-                    intake->only_site);
-    if (intake->only_site &&
-        !delegated_key_may_submit(spec, intake->origin.manifest != NULL, error))
+                    checked->only_site);
+    if (checked->only_site &&
+        !delegated_key_may_submit(spec, checked->origin.manifest != NULL, error))
         return false;
     if (!sites_exist(broker->store, spec->sites, spec->n_sites, error))
         return false;
@@ -72,29 +75,29 @@ static bool take_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
                     format_zoned_moment(spec->deadline_us).text,
                     spec->resources->time_limit_s ? ", or lower -t" : "");
 
-    struct job_template order = core_make_template(&broker->core, spec, &intake->origin);
+    struct job_template template = core_make_template(&broker->core, spec, &checked->origin);
 
-    VEC_PUSH(intake->orders, order);
-    intake->job_count += spec_task_count(spec);
-    intake->names_qos |= *spec->resources->qos != '\0';
-    intake->names_account |=
+    VEC_PUSH(checked->templates, template);
+    checked->job_count += spec_task_count(spec);
+    checked->names_qos |= *spec->resources->qos != '\0';
+    checked->names_account |=
         *spec->resources->account &&
         strcasecmp(spec->resources->account,
-                   queue_user(&broker->core.queue, intake->origin.user_id)->name) != 0;
-    intake->wants_mail |= spec->mail != NULL;
-    if (!core_may_submit(&broker->core, intake->origin.user_id, &order, spec_task_count(spec),
-                         &intake->tally, error)) {
-        if (!intake->only_site)
-            other_sites_advise(&broker->core, intake->origin.user_id, order.request, broker->now_us,
-                               error);
+                   queue_user(&broker->core.queue, checked->origin.user_id)->name) != 0;
+    checked->wants_mail |= spec->mail != NULL;
+    if (!core_may_submit(&broker->core, checked->origin.user_id, &template, spec_task_count(spec),
+                         &checked->tally, error)) {
+        if (!checked->only_site)
+            other_sites_advise(&broker->core, checked->origin.user_id, template.request,
+                               broker->now_us, error);
         return false;
     }
-    return dependencies_plan(broker, spec, intake->job_count - spec_task_count(spec),
-                             &intake->dependency_sets, error);
+    return dependencies_plan(broker, spec, checked->job_count - spec_task_count(spec),
+                             &checked->dependency_sets, error);
 }
 
-static bool take_context(struct broker *broker, blob packed, struct job_origin *origin,
-                         struct error *error)
+static bool check_context(struct broker *broker, blob packed, struct job_origin *origin,
+                          struct error *error)
 {
     const JobContext *context = context_unpack(&broker->arena, packed, error);
 
@@ -107,8 +110,9 @@ static bool take_context(struct broker *broker, blob packed, struct job_origin *
     return true;
 }
 
-static bool examine(struct broker *broker, const struct session *session,
-                    const Submission *submission, struct intake *intake, struct error *error)
+static bool check_submission(struct broker *broker, const struct session *session,
+                             const Submission *submission, struct checked_submission *checked,
+                             struct error *error)
 {
     bool in_batch = submission->n_specs > 1;
     const uint8_t *signer =
@@ -116,62 +120,62 @@ static bool examine(struct broker *broker, const struct session *session,
 
     if (!signer ||
         !submission_verify(&broker->arena, submission, signer, key_blob(broker->keys.public),
-                           &intake->tree, error) ||
-        !take_context(broker, submission->context, &intake->origin, error))
+                           &checked->tree, error) ||
+        !check_context(broker, submission->context, &checked->origin, error))
         return false;
     for (size_t i = 0; i < submission->n_specs; i++) {
         struct arena arena = {0};
         const JobSpec *spec = spec_unpack(&arena, submission->specs[i], error);
-        bool taken = spec && take_spec(broker, spec, in_batch, intake, error);
+        bool taken = spec && check_spec(broker, spec, in_batch, checked, error);
 
         arena_free(&arena);
         if (!taken)
             return in_batch ? FAIL(error, "job %zu of the batch: %s", i + 1, error->text) : false;
     }
-    if (broker->core.unfinished + intake->job_count > MOST_UNFINISHED_JOBS)
+    if (broker->core.unfinished + checked->job_count > MOST_UNFINISHED_JOBS)
         return FAIL(
             error,
             "the grid holds its limit of %d unfinished jobs; submit again when some have ended",
             MOST_UNFINISHED_JOBS);
     return disk_has_room(broker,
-                         submission__get_packed_size(submission) + intake->tree.count * HASH_BYTES,
-                         intake->job_count) ||
+                         submission__get_packed_size(submission) + checked->tree.count * HASH_BYTES,
+                         checked->job_count) ||
            FAIL(error, "the broker's disk is full, so it takes no new job; those that it has are "
                        "safe. Tell an operator, and submit again later");
 }
 
 static void accept_submission(struct broker *broker, const struct session *session,
-                              const Submission *submission, const struct intake *intake,
-                              Submitted *submitted)
+                              const Submission *submission,
+                              const struct checked_submission *checked, Submitted *submitted)
 {
     SubmissionRecord record = SUBMISSION_RECORD__INIT;
 
     submitted->id = broker->counters.last_job_id + 1;
-    broker->counters.last_job_id += intake->job_count;
+    broker->counters.last_job_id += checked->job_count;
     meta_save_counters(broker->store, &broker->counters);
     record.user_id = session->principal->id;
-    record.job_count = intake->job_count;
+    record.job_count = checked->job_count;
     record.spec_count = (uint32_t)submission->n_specs;
     record.submitted_us = core_stamp(&broker->core, broker->now_us);
     record.request = submission->request;
     record.signer = session->principal->claim->transport_key;
-    record.directory = intake->origin.directory;
+    record.directory = checked->origin.directory;
     record.delegated_key = submission->delegated_key;
-    record.delegating_site = (char *)(intake->only_site ? intake->only_site : "");
-    record.ignores_qos = intake->origin.ignores_qos && intake->names_qos;
-    record.ignores_account = intake->origin.ignores_account && intake->names_account;
-    if (intake->origin.manifest) {
-        record.manifest = codec_clone(&broker->arena, intake->origin.manifest);
+    record.delegating_site = (char *)(checked->only_site ? checked->only_site : "");
+    record.ignores_qos = checked->origin.ignores_qos && checked->names_qos;
+    record.ignores_account = checked->origin.ignores_account && checked->names_account;
+    if (checked->origin.manifest) {
+        record.manifest = codec_clone(&broker->arena, checked->origin.manifest);
         record.manifest_id =
             blob_copy(&broker->arena, blob_of(manifest_id(record.manifest).bytes, HASH_BYTES));
         record.manifest->index = (blob){0};
         files_hold(broker, &record, 1);
     }
-    submission_save(broker->store, submitted->id, &record, submission, &intake->tree);
-    restart_index_save(broker->store, submitted->id, &record, intake->orders.items);
+    submission_save(broker->store, submitted->id, &record, submission, &checked->tree);
+    restart_index_save(broker->store, submitted->id, &record, checked->templates.items);
     core_submit(&broker->core, submitted->id, record.user_id, record.submitted_us, record.job_count,
-                intake->orders.items, intake->orders.len);
-    VEC_EACH (dependency_set, intake->dependency_sets.all) {
+                checked->templates.items, checked->templates.len);
+    VEC_EACH (dependency_set, checked->dependency_sets.all) {
         store_save(broker->store, TABLE_DEPENDENCY_SETS,
                    key_of_id(submitted->id + dependency_set->position),
                    dependency_set->prerequisites);
@@ -180,16 +184,16 @@ static void accept_submission(struct broker *broker, const struct session *sessi
     }
 }
 
-/* For one job of it; NULL where nothing has a price. */
-static Quote *quote_of(struct broker *broker, const struct intake *intake)
+/* Returns the range of prices for one job of the submission, or NULL if nothing has a price. */
+static Quote *quote_of(struct broker *broker, const struct checked_submission *checked)
 {
     Quote *all = NULL, each;
     struct error error;
 
-    VEC_EACH (order, intake->orders) {
+    VEC_EACH (template, checked->templates) {
         if (!broker->core.rules->partitions.len ||
-            (order > intake->orders.items && order->request == order[-1].request) ||
-            !core_quote(&broker->core, order->request, &each, &error))
+            (template > checked->templates.items && template->request == template[-1].request) ||
+            !core_quote(&broker->core, template->request, &each, &error))
             continue;
         all = all ? all : arena_copy(&broker->arena, &each, sizeof(each));
         all->charges_for_cores |= each.charges_for_cores;
@@ -242,16 +246,17 @@ static const char *warning_for(struct broker *broker, uint64_t id)
                               billing_account_name(core, job));
 }
 
-static void add_notes(struct broker *broker, const struct intake *intake, Submitted *submitted)
+static void add_notes(struct broker *broker, const struct checked_submission *checked,
+                      Submitted *submitted)
 {
     const struct {
         bool is_due;
         char *text;
-    } notes[] = {{intake->origin.ignores_qos && intake->names_qos,
+    } notes[] = {{checked->origin.ignores_qos && checked->names_qos,
                   "--qos has no effect: this grid has no QoS"},
-                 {intake->origin.ignores_account && intake->names_account,
+                 {checked->origin.ignores_account && checked->names_account,
                   "--account has no effect: this grid has no accounts but its users' own"},
-                 {intake->wants_mail && !broker->config.hook,
+                 {checked->wants_mail && !broker->config.hook,
                   "--mail-type has no effect: this grid has no hook that could send mail"}};
 
     submitted->notes = ARENA_ARRAY(&broker->arena, char *, ARRAY_LEN(notes));
@@ -260,15 +265,16 @@ static void add_notes(struct broker *broker, const struct intake *intake, Submit
             submitted->notes[submitted->n_notes++] = notes[i].text;
 }
 
-/* Where there is nothing to choose from, as in Slurm without accounting, any name will do. */
-static struct intake intake_start(const struct broker *broker, const struct session *session)
+/* A grid without QoS or groups ignores --qos and --account, as Slurm does without accounting. */
+static struct checked_submission checked_submission_start(const struct broker *broker,
+                                                          const struct session *session)
 {
     const struct rules *rules = broker->core.rules;
 
-    return (struct intake){.origin = {session->principal->site, session->principal->id,
-                                      .ignores_qos = !rules->qos.len,
-                                      .ignores_account = !rules->groups.len},
-                           .only_site = session->client.job_site};
+    return (struct checked_submission){.origin = {session->principal->site, session->principal->id,
+                                                  .ignores_qos = !rules->qos.len,
+                                                  .ignores_account = !rules->groups.len},
+                                       .only_site = session->client.job_site};
 }
 
 void handle_submit(const struct request *request)
@@ -276,7 +282,7 @@ void handle_submit(const struct request *request)
     struct broker *broker = request->broker;
     struct session *session = request->session;
     Submitted fresh = SUBMITTED__INIT;
-    struct intake intake = intake_start(broker, session);
+    struct checked_submission checked = checked_submission_start(broker, session);
     struct error error;
 
     if (!request->message->submit->request) {
@@ -290,15 +296,16 @@ void handle_submit(const struct request *request)
     Submitted *submitted =
         store_load(broker->store, TABLE_REQUESTS, key, request->arena, &submitted__descriptor);
 
-    if (!submitted && examine(broker, session, request->message->submit, &intake, &error)) {
+    if (!submitted &&
+        check_submission(broker, session, request->message->submit, &checked, &error)) {
         submitted = &fresh;
-        submitted->count = intake.job_count;
+        submitted->count = checked.job_count;
         if (!request->message->submit->is_trial) {
-            accept_submission(broker, session, request->message->submit, &intake, submitted);
+            accept_submission(broker, session, request->message->submit, &checked, submitted);
             store_save(broker->store, TABLE_REQUESTS, key, submitted);
         }
-        submitted->quote = quote_of(broker, &intake);
-        add_notes(broker, &intake, submitted);
+        submitted->quote = quote_of(broker, &checked);
+        add_notes(broker, &checked, submitted);
     }
     if (submitted)
         submitted->warning = (char *)warning_for(broker, submitted->id);
@@ -306,8 +313,8 @@ void handle_submit(const struct request *request)
         reply(request, MESSAGE_OF(SUBMITTED, submitted, submitted));
     else
         refuse(request, "%s", error.text);
-    VEC_EACH (order, intake.orders)
-        core_drop_template(&broker->core, order);
-    VEC_FREE(intake.orders);
-    VEC_FREE(intake.dependency_sets.all);
+    VEC_EACH (template, checked.templates)
+        core_drop_template(&broker->core, template);
+    VEC_FREE(checked.templates);
+    VEC_FREE(checked.dependency_sets.all);
 }

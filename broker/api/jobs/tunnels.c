@@ -26,7 +26,10 @@ static bool waits_in_queue(const struct broker *broker, const struct session *ow
     return owner->client.pending.tunnel.waits_for_start && job && !job->run;
 }
 
-/* The owner knocks again once the job has started, or if the node's connection has changed. */
+/*
+ * An empty reply makes the owner ask again. It is sent once the job has started or ended, or when
+ * the node's connection has changed.
+ */
 static void resume_tunnel(struct broker *broker, struct session *owner)
 {
     if (waits_in_queue(broker, owner))
@@ -77,6 +80,7 @@ void handle_tunnel_request(const struct request *request)
                  MESSAGE_OF(TUNNEL_REQUEST, tunnel_request, &tunnel_request));
 }
 
+/* This comes from gpool-tunnel, or from the worker itself if there is to be no tunnel. */
 void handle_tunnel_reply(const struct request *request)
 {
     struct session *session = request->session;

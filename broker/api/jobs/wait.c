@@ -15,7 +15,7 @@ void handle_seen(const struct request *request)
     uint32_t user_id = request->session->principal->id;
     struct scan scan = scan_prefix(broker->store, TABLE_UNSEEN_FAILURES, key_of_id(user_id));
 
-    /* A `wait --all` that is under way must still learn of them. */
+    /* The failures stay while a `wait --all` is under way, since it must report them too. */
     if (!deferred_waits_for_all(&broker->sessions, user_id)) {
         scan.key = key_of_ids(user_id, request->message->seen->first_id);
         while (scan_next(&scan) && key_last_id(&scan.key) <= request->message->seen->last_id)
@@ -52,13 +52,13 @@ static struct job *find_job(const struct core *core, const struct pending *pendi
     return NULL;
 }
 
-/* The first job of the wait that may yet end by itself, or NULL. */
+/* Returns the first job of the wait that is unfinished and not blocked, or NULL. */
 static struct job *first_awaited(const struct core *core, struct pending *pending)
 {
     struct job *job =
         find_job(core, pending, MAX(pending->wait.awaited_id, pending->job_id), false);
 
-    /* A cancel may have freed one that was passed over as blocked. */
+    /* A job that was skipped as blocked may have been unblocked by a cancel since. */
     if (!job)
         job = find_job(core, pending, pending->job_id, false);
     pending->wait.awaited_id = job ? job->id : 0;

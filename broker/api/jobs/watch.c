@@ -18,7 +18,7 @@ static Event *add_event(struct broker *broker, WatchUpdate *watch_update, uint64
     return watch_update->events[watch_update->n_events++] = event;
 }
 
-/* It gives no cause of a failure, which can name the user's files. */
+/* The text leaves out the cause of a failure, which can name the user's files. */
 static void add_job_event(struct broker *broker, WatchUpdate *watch_update,
                           const struct job_event *logged)
 {

@@ -1,4 +1,4 @@
-/* An operator's orders about a node: drain it, resume it, or declare it lost. */
+/* An operator's commands for a node: drain it, resume it, or declare it lost. */
 #include <string.h>
 #include <utlist.h>
 
@@ -8,17 +8,17 @@
 #include "broker/service/ledger.h"
 #include "broker/service/nodes.h"
 
-/* Returns what the operator should know, or NULL after a refusal. */
-static const char *control_node(struct broker *broker, const NodeControl *order, const char *actor,
-                                const struct node *node, struct error *error)
+/* Returns a warning for the operator, "" if there is none, or NULL on failure. */
+static const char *control_node(struct broker *broker, const NodeControl *control,
+                                const char *actor, const struct node *node, struct error *error)
 {
     bool was_drained = *node->record->drained_by;
 
-    if (order->action == NODE_ACTION__NODE_ACTION_DRAIN) {
-        nodes_set_drain(broker, node, actor, order->reason, broker->now_us);
+    if (control->action == NODE_ACTION__NODE_ACTION_DRAIN) {
+        nodes_set_drain(broker, node, actor, control->reason, broker->now_us);
         return "";
     }
-    if (order->action == NODE_ACTION__NODE_ACTION_RESUME) {
+    if (control->action == NODE_ACTION__NODE_ACTION_RESUME) {
         nodes_set_drain(broker, node, NULL, NULL, broker->now_us);
         if (node->reachable && *node->condition->fault)
             return arena_printf(&broker->arena, "node %s stays set aside until this passes: %s",
@@ -26,7 +26,7 @@ static const char *control_node(struct broker *broker, const NodeControl *order,
         return was_drained ? ""
                            : arena_printf(&broker->arena, "node %s was not drained", node->name);
     }
-    if (order->action != NODE_ACTION__NODE_ACTION_LOSE) {
+    if (control->action != NODE_ACTION__NODE_ACTION_LOSE) {
         error_set(error, "unknown action; upgrade the broker");
     } else if (node->reachable) {
         error_set(error, "node %s is connected, so it is not lost; drain it, and cancel its jobs",
@@ -45,9 +45,9 @@ void handle_control_node(const struct request *request)
     static const char *const verbs[] = {[NODE_ACTION__NODE_ACTION_DRAIN] = "drained",
                                         [NODE_ACTION__NODE_ACTION_RESUME] = "resumed",
                                         [NODE_ACTION__NODE_ACTION_LOSE] = "declared lost"};
-    const NodeControl *order = request->message->control_node;
+    const NodeControl *control = request->message->control_node;
     const Principal *worker = member_by_typed_name(
-        broker->store, request->arena, session->principal, ROLE__ROLE_WORKER, order->node);
+        broker->store, request->arena, session->principal, ROLE__ROLE_WORKER, control->node);
     const struct node *node =
         worker && !worker->status ? cluster_node(&broker->core.cluster, worker->id) : NULL;
     const char *warning = NULL;
@@ -58,21 +58,20 @@ void handle_control_node(const struct request *request)
     DL_COUNT(node ? node->runs : NULL, run, jobs);
     if (!node)
         error_set(&error, "site %s has no node '%s'; see 'gpool nodes'", session->principal->site,
-                  order->node);
+                  control->node);
     else if (strcmp(worker->site, session->principal->site) != 0)
-        error_set(&error,
-                  "node %s is of site %s, and only that site's operators have power over it",
+        error_set(&error, "node %s is of site %s, and only that site's operators can control it",
                   worker->claim->name, worker->site);
-    else if (!text_fits(order->reason, DRAIN_REASON_MOST_BYTES))
+    else if (!text_fits(control->reason, DRAIN_REASON_MOST_BYTES))
         error_set(&error, "a reason must be UTF-8 text of at most %d bytes",
                   DRAIN_REASON_MOST_BYTES);
     else
-        warning = control_node(broker, order, member_name(session->principal), node, &error);
+        warning = control_node(broker, control, member_name(session->principal), node, &error);
     if (!warning) {
         refuse(request, "%s", error.text);
         return;
     }
-    ledger_note_action(broker, session, "%s node %s%s%s", verbs[order->action], node->name,
-                       *order->reason ? ": " : "", order->reason);
+    ledger_note_action(broker, session, "%s node %s%s%s", verbs[control->action], node->name,
+                       *control->reason ? ": " : "", control->reason);
     reply_done(request, jobs, warning);
 }

@@ -36,7 +36,10 @@ const JobRecord *requeued_attempt(struct store *store, struct arena *arena, uint
     return attempt && attempt->node_id == node_id && attempt->epoch == id->epoch ? attempt : NULL;
 }
 
-/* A job that finished out of reach need not run again, if it has not started to. */
+/*
+ * A job that was requeued while its node was unreachable may have finished there. If it has not
+ * started again, that outcome counts.
+ */
 static void take_late_outcome(struct broker *broker, uint32_t node_id, const Outcome *outcome)
 {
     const JobRecord *attempt =
@@ -47,8 +50,8 @@ static void take_late_outcome(struct broker *broker, uint32_t node_id, const Out
                      key_of_ids(outcome->id->job_id, outcome->id->serial));
 }
 
-/* Anyone who reads it checks it again; this only keeps rubbish out of the store. */
-static bool receipt_holds(const Signed *receipt, const Principal *worker)
+/* Readers verify a receipt themselves. This check only keeps invalid ones out of the store. */
+static bool receipt_is_valid(const Signed *receipt, const Principal *worker)
 {
     return receipt && receipt->body.len <= NOTE_MOST_BYTES && !receipt->base.n_unknown_fields &&
            signed_holds(receipt, worker->claim->key.data, PURPOSE_RECEIPT);
@@ -66,7 +69,7 @@ void handle_outcome(const struct request *request)
         return;
     }
 
-    if (!receipt_holds(outcome->receipt, request->session->principal))
+    if (!receipt_is_valid(outcome->receipt, request->session->principal))
         outcome->receipt = NULL;
 
     bool was_unfinished = core_job(&broker->core, outcome->id->job_id) != NULL;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "broker/service/broker.h"
-#include "store/internal.h"
 
 bool outcome_is_well_formed(const Outcome *outcome);
 /* Saves the last bytes of the job's log, which come with the outcome. False if the disk is full. */

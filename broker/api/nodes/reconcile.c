@@ -15,7 +15,7 @@
 #include "broker/service/nodes.h"
 #include "proto/auth/job_request.h"
 
-/* No node can push the ids further than this past where the epoch began. */
+/* A node's report may raise the job ids by no more than this above the epoch's first id. */
 #define MOST_ID_LEAD (UINT64_C(1) << 32)
 
 static bool is_well_formed(const AttemptReport *job)
@@ -39,7 +39,10 @@ static bool is_well_formed(const AttemptReport *job)
             (outcome_is_well_formed(job->outcome) && attempt_id_equal(job->id, job->outcome->id)));
 }
 
-/* A later attempt of the job may still be told of, and would find it ended. */
+/*
+ * Returns whether the job may have had a later attempt. Such a job is not adopted from this report,
+ * since the later attempt's report would find it already ended.
+ */
 static bool may_have_moved_on(const AttemptReport *job)
 {
     EndReason end_reason = job->outcome ? job->outcome->end_reason : END_REASON__END_REASON_NONE;
@@ -61,7 +64,7 @@ static void adopt(struct broker *broker, const AttemptReport *job, const Princip
     spec.resources = job->resources;
 
     blob packed = codec_pack(&broker->arena, &spec);
-    struct job_template order =
+    struct job_template template =
         core_make_template(&broker->core, &spec, &(struct job_origin){user->site, user->id});
 
     submission.specs = &packed;
@@ -69,14 +72,14 @@ static void adopt(struct broker *broker, const AttemptReport *job, const Princip
     record.user_id = user->id;
     record.submitted_us = MIN(job->record->started_us, broker->now_us);
     submission_save(broker->store, id, &record, &submission, &(struct merkle_tree){0});
-    restart_index_save(broker->store, id, &record, &order);
+    restart_index_save(broker->store, id, &record, &template);
     broker->counters.last_job_id = MAX(broker->counters.last_job_id, id);
     meta_save_counters(broker->store, &broker->counters);
-    core_submit(&broker->core, id, user->id, record.submitted_us, 1, &order, 1);
-    core_drop_template(&broker->core, &order);
+    core_submit(&broker->core, id, user->id, record.submitted_us, 1, &template, 1);
+    core_drop_template(&broker->core, &template);
 }
 
-/* Whether the broker now has the job that is meant, under this id. */
+/* Returns whether the broker has the reported job under its id, adopting it if it is unknown. */
 static bool find_or_adopt(struct broker *broker, const AttemptReport *job)
 {
     uint64_t id = job->id->job_id;
@@ -98,7 +101,7 @@ static bool find_or_adopt(struct broker *broker, const AttemptReport *job)
     return true;
 }
 
-/* Another site's node is believed only about the jobs of those whom its site trusts. */
+/* A node is believed only about jobs of its own site, and of the sites that its site lends to. */
 static bool could_have_run(struct broker *broker, const Principal *worker, const AttemptReport *job)
 {
     struct sites *sites = &broker->core.cluster.sites;
@@ -133,6 +136,7 @@ static void reconcile(struct broker *broker, const struct session *session,
     broker_apply(broker);
 }
 
+/* Takes one attempt that has ended. These come before the worker's registration. */
 void handle_reconcile(const struct request *request)
 {
     struct broker *broker = request->broker;
@@ -152,5 +156,5 @@ void reconcile_live(struct broker *broker, const struct session *session,
                         registration->n_attempts, broker->now_us);
     for (size_t i = 0; i < registration->n_live; i++)
         reconcile(broker, session, registration->live[i]);
-    log_line("node %s has told what it ran since the backup", session->principal->claim->name);
+    log_line("node %s has reported what it ran since the backup", session->principal->claim->name);
 }

@@ -1,8 +1,8 @@
-/* After a restore, each node tells what it has run since the backup. See core/recall.c. */
+/* After a restore, each worker reports the attempts that it has run since the backup. */
 #pragma once
 
 #include "broker/service/broker.h"
 
-/* Those that have not, which come with the registration. */
+/* Takes the attempts that are still running, which come with the registration. */
 void reconcile_live(struct broker *broker, const struct session *session,
                     const Registration *registration);

@@ -1,4 +1,4 @@
-/* What workers send, and operators' orders about nodes. */
+/* A worker's registration, and its later reports about its node. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -36,7 +36,9 @@ static void stop_unexpected_attempts(struct broker *broker, struct session *sess
     }
 }
 
-static void nodes_file(struct broker *broker, const Principal *worker, const Inventory *inventory)
+/* If the worker could not read its GPUs this time, the node keeps those that it had. */
+static void save_inventory(struct broker *broker, const Principal *worker,
+                           const Inventory *inventory)
 {
     const struct node *node = cluster_node(&broker->core.cluster, worker->id);
     Inventory whole = *inventory;
@@ -68,7 +70,7 @@ static void take_condition(struct broker *broker, struct session *session,
     core_node_condition(&broker->core, node->id, condition, broker->now_us);
 }
 
-/* A job that was requeued while its node was silent goes on there, if it is still waiting. */
+/* A job that was requeued while its node was unreachable resumes there, if it is still waiting. */
 static void take_up_frozen(struct broker *broker, uint32_t node_id, const Condition *condition)
 {
     for (size_t i = 0; i < condition->n_attempts; i++) {
@@ -86,7 +88,10 @@ static void take_up_frozen(struct broker *broker, uint32_t node_id, const Condit
     }
 }
 
-/* Each end keeps the last drain or resume. After a restore, the worker's can be the later one. */
+/*
+ * The broker and the worker both keep the last drain or resume. After a restore, the worker's may
+ * be the later one.
+ */
 static void compare_drains(struct broker *broker, const Principal *worker, const NodeRecord *kept)
 {
     const struct node *node = cluster_node(&broker->core.cluster, worker->id);
@@ -120,7 +125,10 @@ void handle_registration(const struct request *request)
     if (session->deny_reason || session->bulk.kind != BULK_NONE)
         return;
     if (earlier && earlier->worker.instance != registration->instance) {
-        /* If the earlier one is dead, this fails, and the newcomer's next try succeeds. */
+        /*
+         * Sending to the earlier worker shows whether it is dead. If it is, its session ends, and
+         * this worker's next try succeeds.
+         */
         session_send(&broker->sessions, earlier,
                      MESSAGE_OF(HEARTBEAT, heartbeat, &(Heartbeat)HEARTBEAT__INIT));
         refuse(request,
@@ -134,7 +142,7 @@ void handle_registration(const struct request *request)
     session->worker.instance = registration->instance;
     session->worker.may_lack_accounts = registration->may_lack_accounts;
     session_set_registered(&broker->sessions, session, true);
-    nodes_file(broker, worker, inventory);
+    save_inventory(broker, worker, inventory);
     compare_drains(broker, worker, registration->drain);
     reconcile_live(broker, session, registration);
     take_up_frozen(broker, worker->id, registration->condition);
@@ -146,7 +154,9 @@ void handle_registration(const struct request *request)
              inventory->n_gpus, plural(inventory->n_gpus), inventory->cpus, plural(inventory->cpus),
              format_size(inventory->mem_mib).text);
     event_log_post(broker, NULL, "node %s is up", member_name(worker));
-    /* First, since the worker takes `done` to renew the lease of all that it holds. */
+    /*
+     * The stops go first, since the worker renews the leases of all its attempts when it gets Done.
+     */
     stop_unexpected_attempts(broker, session);
     reply_done(request, 1, "");
 }
@@ -162,7 +172,7 @@ void handle_report(const struct request *request)
         return;
     }
     if (report->inventory)
-        nodes_file(request->broker, request->session->principal, report->inventory);
+        save_inventory(request->broker, request->session->principal, report->inventory);
     take_condition(request->broker, request->session, report->condition);
 }
 
