@@ -31,7 +31,7 @@ enum {
 };
 #define MOST_READING_US (20 * MILLISECOND_US)
 
-static const Batch *open_envelope(struct broker *broker, struct session *session, blob frame,
+static const Batch *open_envelope(struct arena *arena, struct session *session, blob frame,
                                   struct error *error)
 {
     const Claim *claim = session->principal->claim;
@@ -42,7 +42,7 @@ static const Batch *open_envelope(struct broker *broker, struct session *session
         return NULL;
     }
 
-    const Batch *batch = channel_open(&session->channel, &broker->arena, frame, error);
+    const Batch *batch = channel_open(&session->channel, arena, frame, error);
 
     if (batch && batch->n_messages > CLIENT_MOST_MESSAGES &&
         (claim->invitation || claim->role != ROLE__ROLE_WORKER)) {
@@ -77,7 +77,7 @@ static void receive_frame(struct broker *broker, struct listener *listener,
         return;
     }
 
-    const Batch *batch = open_envelope(broker, session, frame, &error);
+    const Batch *batch = open_envelope(&broker->arena, session, frame, &error);
 
     if (!batch) {
         session_log(session, "refused an envelope from %s: %s", session->label, error.text);
@@ -199,11 +199,11 @@ static bool schedule_and_commit(struct broker *broker, struct listener *listener
 
     do {
         broker->now_us = clock_wall_us();
-        core_expire_leases(&broker->core, broker->now_us, clock_steady_us());
+        core_expire_leases(broker->core, broker->now_us, clock_steady_us());
         search_thread_collect(broker);
         has_room = disk_allows_starts(broker);
         if (has_room)
-            core_schedule(&broker->core, broker->now_us);
+            core_schedule(broker->core, broker->now_us);
         if (has_room && broker->prune_us <= broker->now_us)
             broker->prune_us =
                 prune_step(broker->store, &broker->arena, broker->config.keep_s, broker->now_us);
@@ -239,11 +239,11 @@ int64_t broker_step(struct broker *broker, struct listener *listener)
 
     search_thread_feed(broker);
 
-    int64_t due_us = has_room ? MIN(core_next_pass_us(&broker->core), broker->prune_us)
+    int64_t due_us = has_room ? MIN(core_next_pass_us(broker->core), broker->prune_us)
                               : broker->now_us + broker->config.heartbeat_us;
     int64_t hooks_us = hooks_deliver(broker);
     int64_t store_us = store_tend(broker->store);
-    int64_t wake_us = MIN(silence_deadline_us(broker), core_next_lease_us(&broker->core));
+    int64_t wake_us = MIN(silence_deadline_us(broker), core_next_lease_us(broker->core));
 
     wake_us = MIN(wake_us, MIN(hooks_us, store_us));
     if (due_us == NEVER_US)

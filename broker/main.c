@@ -92,10 +92,10 @@ static void check_flags(const char **values)
             usage_bad_value(&usage, flag, &error);
 }
 
-static bool choose_addresses(struct broker *broker, struct arena *arena, const char **values,
+static bool choose_addresses(struct store *store, struct arena *arena, const char **values,
                              struct addresses *out, struct error *error)
 {
-    const BrokerRecord *stored = meta_load_addresses(broker->store, arena);
+    const BrokerRecord *stored = meta_load_addresses(store, arena);
 
     out->record = stored ? *stored : (BrokerRecord)BROKER_RECORD__INIT;
     if (values[LISTEN])
@@ -174,8 +174,8 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
         store_start_journal(broker->store);
         log_timestamps();
         log_line("listening on %s, with %" PRIu64 " running and %" PRIu64 " waiting",
-                 addresses->listen_text.text, broker->core.queue.running,
-                 broker->core.unfinished - broker->core.queue.running);
+                 addresses->listen_text.text, core_totals(broker->core).running,
+                 core_totals(broker->core).unfinished - core_totals(broker->core).running);
         daemon_report_ready(&ready_fd, addresses->listen_text.text);
         daemon_notify_manager();
         step_until_stopped(broker, &listener, stop_fd);
@@ -262,7 +262,7 @@ int main(int argc, char **argv)
 
     bool succeeded =
         open_state(&broker, values, &error) &&
-        choose_addresses(&broker, &arena, values, &addresses, &error) &&
+        choose_addresses(broker.store, &arena, values, &addresses, &error) &&
         (values[INIT] ? print_first_token : serve)(&broker, values, &addresses, &error);
 
     if (!succeeded)

@@ -22,20 +22,20 @@ static void recover_node(struct broker *broker, struct scan *at)
     const NodeRecord *record = store_load(broker->store, TABLE_NODE_RECORDS, at->key,
                                           &broker->arena, &node_record__descriptor);
 
-    core_put_node(&broker->core, id, member_name(worker), worker->site,
+    core_put_node(broker->core, id, member_name(worker), worker->site,
                   discovery_inventory(broker->store, &broker->arena, worker->site, id));
-    core_restore_node(&broker->core, id, record ? record : &(NodeRecord)NODE_RECORD__INIT);
+    core_restore_node(broker->core, id, record ? record : &(NodeRecord)NODE_RECORD__INIT);
 }
 
-static void recover_turn(struct broker *broker, struct scan *at)
+static void recover_user(struct broker *broker, struct scan *at)
 {
-    core_restore_turn(&broker->core, (uint32_t)key_last_id(&at->key),
+    core_restore_user(broker->core, (uint32_t)key_last_id(&at->key),
                       scan_load(at, &broker->arena, &user_turn__descriptor));
 }
 
 static void recover_run_times(struct broker *broker, struct scan *at)
 {
-    core_restore_run_times(&broker->core, (uint32_t)get_big_endian(at->key.bytes, sizeof(uint64_t)),
+    core_restore_run_times(broker->core, (uint32_t)get_big_endian(at->key.bytes, sizeof(uint64_t)),
                            (uint32_t)key_last_id(&at->key),
                            scan_load(at, &broker->arena, &run_times__descriptor));
 }
@@ -43,11 +43,10 @@ static void recover_run_times(struct broker *broker, struct scan *at)
 /* The core remembers the site, so that each user's large record is read only once. */
 static const char *site_of_user(struct broker *broker, uint32_t id)
 {
-    struct user *user = queue_user(&broker->core.queue, id);
+    const struct user *user = core_user(broker->core, id);
 
     if (!user->site)
-        user->site = sites_get(&broker->core.cluster.sites,
-                               member_by_id(broker->store, &broker->arena, id)->site);
+        core_set_user_site(broker->core, id, member_by_id(broker->store, &broker->arena, id)->site);
     return user->site->name;
 }
 
@@ -92,13 +91,13 @@ static uint32_t recover_submission(struct broker *broker, uint64_t id)
     files_hold(broker, record, 1);
     for (uint32_t i = 0; i < record->spec_count; i++) {
         templates[i] = core_make_template(
-            &broker->core, submission_spec(broker->store, &arena, &submission, id + i), &origin);
+            broker->core, submission_spec(broker->store, &arena, &submission, id + i), &origin);
         arena_free(&arena);
     }
-    core_submit(&broker->core, id, record->user_id, record->submitted_us, record->job_count,
+    core_submit(broker->core, id, record->user_id, record->submitted_us, record->job_count,
                 templates, record->spec_count);
     for (uint32_t i = 0; i < record->spec_count; i++)
-        core_drop_template(&broker->core, &templates[i]);
+        core_drop_template(broker->core, &templates[i]);
     return record->job_count;
 }
 
@@ -108,13 +107,13 @@ static uint32_t recover_from_index(struct broker *broker, struct scan *unfinishe
     const RestartIndexEntry *entry =
         scan_load(unfinished, &broker->arena, &restart_index_entry__descriptor);
     struct job_template template = restart_index_template(
-        entry, entry->job_count ? request_of_key(&broker->core.requests, entry->request) : NULL);
+        entry, entry->job_count ? core_request_of_key(broker->core, entry->request) : NULL);
 
     if (!template.request)
         return 0;
-    core_submit(&broker->core, key_last_id(&unfinished->key), entry->user_id, entry->submitted_us,
+    core_submit(broker->core, key_last_id(&unfinished->key), entry->user_id, entry->submitted_us,
                 entry->job_count, &template, 1);
-    core_drop_template(&broker->core, &template);
+    core_drop_template(broker->core, &template);
     site_of_user(broker, entry->user_id);
     return entry->job_count;
 }
@@ -124,14 +123,14 @@ static void recover_states(struct broker *broker, uint64_t id, uint64_t end_id,
                            struct sparse_scan *jobs, struct sparse_scan *dependency_sets)
 {
     for (uint64_t from = id; sparse_scan_seek(jobs, from, end_id); from = jobs->id + 1) {
-        core_restore_job(&broker->core, jobs->id,
+        core_restore_job(broker->core, jobs->id,
                          scan_load(&jobs->scan, &broker->arena, &job_record__descriptor));
         arena_free(&broker->arena);
     }
     for (uint64_t from = id; sparse_scan_seek(dependency_sets, from, end_id);
          from = dependency_sets->id + 1) {
         core_add_dependency_set(
-            &broker->core, dependency_sets->id,
+            broker->core, dependency_sets->id,
             scan_load(&dependency_sets->scan, &broker->arena, &prerequisites__descriptor),
             clock_wall_us());
         arena_free(&broker->arena);
@@ -158,26 +157,26 @@ static void recover_submissions(struct broker *broker)
 /* A job that requeued itself may run again only at the site where it did so. */
 static void recover_requeue(struct broker *broker, struct scan *at)
 {
-    struct job *job = core_job(&broker->core, key_last_id(&at->key));
+    struct job *job = core_job(broker->core, key_last_id(&at->key));
     const Requeue *requeue = job ? scan_load(at, &broker->arena, &requeue__descriptor) : NULL;
     struct identity worker;
 
     if (requeue && requeue->delegated_key &&
         certificate_read(&broker->arena, requeue->delegated_key->worker, &worker,
                          &(struct error){""}))
-        core_confine(&broker->core, job, worker.site->name);
+        core_restrict_to_site(broker->core, job, worker.site->name);
 }
 
 static void recover_balance(struct broker *broker, struct scan *at)
 {
     const Balance *balance = scan_load(at, &broker->arena, &balance__descriptor);
 
-    core_post(&broker->core, balance->account, balance->amount);
+    core_post(broker->core, balance->account, balance->amount);
 }
 
 static void recover_reservation(struct broker *broker, struct scan *at)
 {
-    core_add_reservation(&broker->core, scan_load(at, &broker->arena, &reservation__descriptor));
+    core_add_reservation(broker->core, scan_load(at, &broker->arena, &reservation__descriptor));
 }
 
 static void recover_table(struct broker *broker, int table,
@@ -228,27 +227,24 @@ static const JobRecord *saved_record(void *store, struct arena *arena, uint64_t 
 
 void broker_recover(struct broker *broker)
 {
-    core_init(&broker->core, &broker->config.rules,
-              (struct catalog){broker->store, find_types, user_name, saved_record, user_is_local});
+    broker->core =
+        core_create(&broker->config.rules, (struct catalog){broker->store, find_types, user_name,
+                                                            saved_record, user_is_local});
     meta_load(broker->store, &broker->counters, &broker->restore);
-    core_restore_epoch(&broker->core, broker->restore.epoch, broker->restore.first_job_id);
-    broker->core.holds_restored = broker->restore.holds_jobs;
+    core_restore_epoch(broker->core, broker->restore.epoch, broker->restore.first_job_id);
+    if (broker->restore.holds_jobs)
+        core_hold_restored_jobs(broker->core);
     recover_table(broker, TABLE_NODES, recover_node);
     loans_apply(broker);
-    recover_table(broker, TABLE_TURNS, recover_turn);
+    recover_table(broker, TABLE_TURNS, recover_user);
     recover_table(broker, TABLE_RUN_TIMES, recover_run_times);
     recover_table(broker, TABLE_BALANCES, recover_balance);
     recover_table(broker, TABLE_RESERVATIONS, recover_reservation);
     recover_submissions(broker);
     recover_table(broker, TABLE_REQUEUES, recover_requeue);
-    /*
-     * Jobs that had already started or ended passed through the queue above, which may have changed
-     * the policy's keys for other jobs. Setting the rules again works the keys out afresh.
-     */
-    if (broker->config.rules.policy->key)
-        core_set_rules(&broker->core, &broker->config.rules);
+    core_restore_queue_order(broker->core);
     files_set_rules(broker);
-    core_await_nodes(&broker->core, clock_wall_us(), clock_steady_us());
+    core_await_nodes(broker->core, clock_wall_us(), clock_steady_us());
 }
 
 void broker_free(struct broker *broker)
@@ -256,6 +252,6 @@ void broker_free(struct broker *broker)
     backups_drop(broker, NULL);
     hooks_free(&broker->hooks);
     sessions_free(&broker->sessions);
-    core_free(&broker->core);
+    core_destroy(broker->core);
     arena_free(&broker->arena);
 }

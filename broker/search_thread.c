@@ -8,34 +8,32 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "broker/core/schedule/search_task.h"
-
 enum {
     NICENESS = 19
 };
 
 struct search_thread {
-    struct search_task *search_task; /* owned by the thread until done_fd is readable */
+    struct search_task *task; /* owned by the thread until done_fd is readable */
     int done_fd;
     atomic_bool is_cancelled;
 };
 
 struct search_thread *search_thread_open(void)
 {
-    struct search_thread *search_thread = xcalloc(1, sizeof(*search_thread));
+    struct search_thread *thread = xcalloc(1, sizeof(*thread));
 
-    search_thread->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    return search_thread;
+    thread->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return thread;
 }
 
-int search_thread_fd(const struct search_thread *search_thread)
+int search_thread_fd(const struct search_thread *thread)
 {
-    return search_thread->done_fd;
+    return thread->done_fd;
 }
 
-static double time_used(void *search_thread)
+static double time_used(void *thread)
 {
-    return ((struct search_thread *)search_thread)->is_cancelled;
+    return ((struct search_thread *)thread)->is_cancelled;
 }
 
 /*
@@ -44,54 +42,50 @@ static double time_used(void *search_thread)
  */
 static void *search(void *context)
 {
-    struct search_thread *search_thread = context;
+    struct search_thread *thread = context;
 
     pthread_detach(pthread_self());
     setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
-    search_task_run(search_thread->search_task);
-    eventfd_write(search_thread->done_fd, 1);
+    core_run_search_task(thread->task, time_used, thread);
+    eventfd_write(thread->done_fd, 1);
     return NULL;
 }
 
 void search_thread_collect(struct broker *broker)
 {
-    struct search_thread *search_thread = broker->search_thread;
+    struct search_thread *thread = broker->search_thread;
 
-    if (!search_thread || !search_thread->search_task ||
-        eventfd_read(search_thread->done_fd, &(eventfd_t){0}) != 0)
+    if (!thread || !thread->task || eventfd_read(thread->done_fd, &(eventfd_t){0}) != 0)
         return;
-    core_return_search_task(&broker->core, search_thread->search_task, broker->now_us);
-    search_thread->search_task = NULL;
+    core_return_search_task(broker->core, thread->task, broker->now_us);
+    thread->task = NULL;
 }
 
 void search_thread_feed(struct broker *broker)
 {
-    struct search_thread *search_thread = broker->search_thread;
-    struct search_task *search_task = search_thread && search_thread->search_task
-                                          ? NULL
-                                          : core_take_search_task(&broker->core, broker->now_us);
+    struct search_thread *thread = broker->search_thread;
+    struct search_task *task =
+        thread && thread->task ? NULL : core_take_search_task(broker->core, broker->now_us);
 
-    if (!search_task)
+    if (!task)
         return;
-    if (!search_thread) {
-        search_task_run(search_task);
-        core_return_search_task(&broker->core, search_task, broker->now_us);
+    if (!thread) {
+        core_run_search_task(task, NULL, NULL);
+        core_return_search_task(broker->core, task, broker->now_us);
         return;
     }
-    search_task->terms.time_used = time_used;
-    search_task->terms.context = search_thread;
-    search_thread->search_task = search_task;
-    if (search_thread->done_fd < 0 ||
-        pthread_create(&(pthread_t){0}, NULL, search, search_thread) != 0) {
-        search_thread->search_task = NULL;
-        search_task_free(search_task);
+
+    thread->task = task;
+    if (thread->done_fd < 0 || pthread_create(&(pthread_t){0}, NULL, search, thread) != 0) {
+        thread->task = NULL;
+        core_return_search_task(broker->core, task, broker->now_us);
     }
 }
 
 void search_thread_close(struct broker *broker)
 {
     broker->search_thread->is_cancelled = true;
-    while (broker->search_thread->search_task) {
+    while (broker->search_thread->task) {
         poll(&(struct pollfd){broker->search_thread->done_fd, POLLIN}, 1, -1);
         search_thread_collect(broker);
     }

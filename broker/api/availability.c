@@ -21,7 +21,7 @@ bool availability_prepare(const struct request *request)
         return false;
     }
     if (disk_allows_starts(broker))
-        core_schedule(&broker->core, broker->now_us);
+        core_schedule(broker->core, broker->now_us);
     broker_apply(broker);
     return true;
 }

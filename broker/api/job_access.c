@@ -150,7 +150,7 @@ bool jobs_check_sites(const struct request *request, struct job_range range)
 
     for (uint64_t id = range.first; session->client.job_site && id < range.first + range.count;
          id++) {
-        if (!is_at_other_site(session, core_job(&request->broker->core, id)))
+        if (!is_at_other_site(session, core_job(request->broker->core, id)))
             continue;
         refuse(request,
                "this job's credential works only at site %s, and job %" PRIu64 " runs at another",

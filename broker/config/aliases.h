@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "broker/core/model/rules.h"
+#include "broker/core/query.h"
 
 /* Reads the KIND of a section's heading, and sets `kind` to that enum alias_kind. */
 bool aliases_open(const char *heading, size_t *kind, struct error *error);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "broker/core/model/rules.h"
+#include "broker/core/query.h"
 
 struct config {
     struct rules rules;

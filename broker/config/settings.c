@@ -23,10 +23,10 @@ struct setting {
 
 #define GRID(field) offsetof(struct config, field)
 static const struct setting grid_settings[] = {
-    {"policy", read_policy, GRID(rules.policy)},
+    {"policy", read_policy, GRID(rules)},
     {"ordinal_ties", read_ties, GRID(rules.ties_by_submission)},
     {"patience", read_period_us, GRID(rules.patience_us)},
-    {"placement", read_placement, GRID(rules.placement)},
+    {"placement", read_placement, GRID(rules)},
     {"backfill", read_backfill, GRID(rules.backfill)},
     {"ageing", read_time, GRID(rules.ageing_s)},
     {"half_life", read_time, GRID(rules.half_life_s)},

@@ -5,8 +5,7 @@
 
 #include "base/clock.h"
 #include "base/lists.h"
-#include "broker/core/queue/policy.h"
-#include "broker/core/search/search.h"
+#include "broker/core/query.h"
 #include "proto/model/cost.h"
 
 enum {
@@ -200,18 +199,12 @@ bool read_backfill(struct value value, struct error *error)
 
 bool read_placement(struct value value, struct error *error)
 {
-    const struct placement *placement = placement_named(value.text);
-
-    if (placement)
-        *(const struct placement **)value.field = placement;
-    return placement || choose(value.text, "", placement_names(), error) >= 0;
+    return rules_set_placement(value.field, value.text) ||
+           choose(value.text, "", rules_placement_names(), error) >= 0;
 }
 
 bool read_policy(struct value value, struct error *error)
 {
-    const struct policy *policy = policy_named(value.text);
-
-    if (policy)
-        *(const struct policy **)value.field = policy;
-    return policy || choose(value.text, "", policy_names(), error) >= 0;
+    return rules_set_policy(value.field, value.text) ||
+           choose(value.text, "", rules_policy_names(), error) >= 0;
 }

@@ -3,7 +3,6 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "broker/core/explain/availability.h"
 #include "broker/db/members.h"
 
 /* A listing waits no longer than this for a worker that is slow to answer. */
@@ -56,19 +55,6 @@ void account_checks_note_job(struct session *worker, uint32_t user_id)
         each->is_due |= !each->has_had_job;
 }
 
-/* A worker hears nothing of users to whom its node is not lent. */
-static bool may_serve(struct core *core, const struct session *worker, const Principal *person)
-{
-    const struct node *node = cluster_node(&core->cluster, worker->principal->id);
-    const struct site *origin = sites_get(&core->cluster.sites, person->site);
-    const struct loan *loan = site_loan(node->site, origin);
-
-    return node->site == origin ||
-           (loan && loan_covers_node(loan->terms, node->name) &&
-            loan_covers_user(loan->terms, person->claim->name) &&
-            (loan->terms->with_local || !queue_user(&core->queue, person->id)->is_local));
-}
-
 /*
  * Asks the worker unless a recent answer is still trusted. Returns whether to wait for an answer.
  */
@@ -96,14 +82,14 @@ static bool ask_if_due(struct broker *broker, struct session *worker, const Prin
  */
 static void forget_outdated_answers(struct broker *broker, uint32_t user_id)
 {
-    const struct user *user = queue_user(&broker->core.queue, user_id);
+    const struct user *user = core_user(broker->core, user_id);
 
     for (size_t i = user->exclusions.len; i-- > 0;) {
         uint32_t node_id = user->exclusions.items[i].node_id;
         const struct session *worker = session_of_node(&broker->sessions, node_id);
 
         if (user->exclusions.items[i].has_no_account && worker && !worker->worker.may_lack_accounts)
-            availability_note_account(&broker->core, user_id, node_id, true, broker->now_us);
+            core_node_has_account(broker->core, node_id, user_id, true, broker->now_us);
     }
 }
 
@@ -114,7 +100,9 @@ bool account_checks_are_done(struct broker *broker, const Principal *person)
     forget_outdated_answers(broker, person->id);
     for (struct session *worker = broker->sessions.by_node; worker;
          worker = worker->worker.by_node.next)
-        if (worker->worker.may_lack_accounts && may_serve(&broker->core, worker, person))
+        if (worker->worker.may_lack_accounts &&
+            core_node_may_serve(broker->core, worker->principal->id, person->id,
+                                person->claim->name, person->site))
             awaits_answer |= ask_if_due(broker, worker, person);
     return !awaits_answer;
 }
@@ -128,6 +116,6 @@ void account_checks_take_answer(struct broker *broker, struct session *worker,
         return;
     check->is_answered = true;
     check->is_missing = !answer->has_account;
-    availability_note_account(&broker->core, answer->user_id, worker->principal->id,
-                              answer->has_account, broker->now_us);
+    core_node_has_account(broker->core, worker->principal->id, answer->user_id, answer->has_account,
+                          broker->now_us);
 }

@@ -12,10 +12,7 @@
 
 #include "broker/config/config.h"
 #include "broker/core/core.h"
-#include "broker/core/fit/accounts.h"
 #include "broker/core/query.h"
-#include "broker/core/queue/policy.h"
-#include "broker/core/queue/queue.h"
 #include "broker/net/session.h"
 #include "broker/service/events.h"
 #include "broker/service/hooks.h"
@@ -34,7 +31,7 @@ struct broker {
     const char *address;     /* the address that other machines connect to */
 
     struct store *store;
-    struct core core;
+    struct core *core;
     Counters counters;     /* the last job id and member id that were given out */
     RestoreRecord restore; /* the last restore from a backup, or zeros */
     struct sessions sessions;

@@ -3,9 +3,6 @@
 #include <inttypes.h>
 #include <utlist.h>
 
-#include "broker/core/jobs/dependencies.h"
-#include "broker/service/wait_notices.h"
-
 void deferred_drop(struct sessions *sessions, struct session *session)
 {
     if (session->is_worker || session->client.pending.kind == PENDING_NONE)
@@ -29,12 +26,12 @@ void deferred_reply(struct sessions *sessions, struct session *session, const Me
 
 bool deferred_refuse_if_blocked(struct broker *broker, struct session *session)
 {
-    const struct job *job = core_job(&broker->core, session->client.pending.job_id);
+    const struct job *job = core_job(broker->core, session->client.pending.job_id);
 
     if (!job || !job_is_blocked(job))
         return false;
     session_refuse(&broker->sessions, session, "job %" PRIu64 " cannot start: %s", job->id,
-                   dependency_sets_cause(&broker->core, &broker->arena, job));
+                   core_blocked_cause(broker->core, job, &broker->arena));
     deferred_drop(&broker->sessions, session);
     return true;
 }
@@ -64,7 +61,9 @@ void deferred_resume_all(struct broker *broker)
 
 char *deferred_new_notice(struct broker *broker, struct session *session, struct job *job)
 {
-    const char *notice = job ? notice_about(broker, job) : NULL;
+    const char *notice =
+        job ? core_wait_notice(broker->core, job, broker->now_us, clock_steady_us(), &broker->arena)
+            : NULL;
 
     if (!notice || core_name_hash(notice) == session->client.notice_hash)
         return NULL;

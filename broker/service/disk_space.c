@@ -20,7 +20,7 @@ static uint64_t bytes_for_jobs(const struct broker *broker, uint64_t count)
 
 bool disk_has_room(struct broker *broker, uint64_t bytes, uint64_t new_jobs)
 {
-    uint64_t jobs = broker->core.unfinished + new_jobs;
+    uint64_t jobs = core_totals(broker->core).unfinished + new_jobs;
     bool has_room =
         store_disk_free_bytes(broker->store) >= LEAST_FREE_BYTES &&
         store_make_room(broker->store, RESERVE_BYTES + bytes_for_jobs(broker, jobs) + 2 * bytes);
@@ -38,6 +38,7 @@ bool disk_has_room(struct broker *broker, uint64_t bytes, uint64_t new_jobs)
 
 bool disk_allows_starts(struct broker *broker)
 {
-    return store_make_room(broker->store, LEAST_RESERVE_BYTES +
-                                              bytes_for_jobs(broker, broker->core.queue.running));
+    return store_make_room(broker->store,
+                           LEAST_RESERVE_BYTES +
+                               bytes_for_jobs(broker, core_totals(broker->core).running));
 }

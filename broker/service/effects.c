@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "broker/core/jobs/dependencies.h"
 #include "broker/db/prune.h"
 #include "broker/db/submissions.h"
 #include "broker/service/account_checks.h"
@@ -29,16 +28,16 @@ static void send_assignment(struct broker *broker, const struct effect *effect)
     arena_free(&arena);
 }
 
-static void send_stop(struct broker *broker, const struct effect *effect)
+static void send_stop(struct core *core, struct sessions *sessions, const struct effect *effect)
 {
-    struct session *worker = session_of_node(&broker->sessions, effect->record->node_id);
+    struct session *worker = session_of_node(sessions, effect->record->node_id);
     AttemptId id = attempt_id_of(effect->id, effect->record);
     Stop stop = STOP__INIT;
 
     stop.id = &id;
     stop.reason = effect->record->reason;
     stop.grace_s = effect->record->preempted && !effect->record->requeued
-                       ? broker->core.rules->preempt_grace_s
+                       ? core_rules(core)->preempt_grace_s
                        : 0;
     if (effect->kind == EFFECT_GIVE_UP) {
         stop.reason = "stopped by the broker, since a later attempt has taken its place";
@@ -47,21 +46,22 @@ static void send_stop(struct broker *broker, const struct effect *effect)
     }
     /* A worker that is not connected is told to stop the job when it registers again. */
     if (worker)
-        session_send(&broker->sessions, worker,
+        session_send(sessions, worker,
                      effect->kind == EFFECT_WARN ? MESSAGE_OF(WARN, warn, &stop)
                                                  : MESSAGE_OF(STOP, stop, &stop));
 }
 
-static void send_thaw(struct broker *broker, const struct effect *effect)
+static void send_thaw(struct sessions *sessions, const struct effect *effect)
 {
-    struct session *worker = session_of_node(&broker->sessions, effect->record->node_id);
+    struct session *worker = session_of_node(sessions, effect->record->node_id);
     AttemptId id = attempt_id_of(effect->id, effect->record);
 
     if (worker)
-        session_send(&broker->sessions, worker, MESSAGE_OF(THAW, thaw, &id));
+        session_send(sessions, worker, MESSAGE_OF(THAW, thaw, &id));
 }
 
-static void note_unseen_failure(struct broker *broker, const struct effect *effect)
+static void note_unseen_failure(struct store *store, struct sessions *sessions,
+                                const struct effect *effect)
 {
     JobState state = effect->record->state;
 
@@ -70,17 +70,15 @@ static void note_unseen_failure(struct broker *broker, const struct effect *effe
      * A cancelled job counts only if such a wait is already under way.
      */
     if (state != JOB_STATE__COMPLETED &&
-        (state != JOB_STATE__CANCELLED ||
-         deferred_waits_for_all(&broker->sessions, effect->user_id)))
-        store_put(broker->store, TABLE_UNSEEN_FAILURES, key_of_ids(effect->user_id, effect->id),
-                  (blob){0});
+        (state != JOB_STATE__CANCELLED || deferred_waits_for_all(sessions, effect->user_id)))
+        store_put(store, TABLE_UNSEEN_FAILURES, key_of_ids(effect->user_id, effect->id), (blob){0});
 }
 
 static void note_end(struct broker *broker, const struct effect *effect)
 {
     const JobRecord *record = effect->record;
 
-    note_unseen_failure(broker, effect);
+    note_unseen_failure(broker->store, &broker->sessions, effect);
     event_log_post_job(broker, effect->id, record->state, record->node_id);
     hooks_note_end(broker, effect->id);
     if (record->state != JOB_STATE__COMPLETED && record->node_id)
@@ -88,19 +86,19 @@ static void note_end(struct broker *broker, const struct effect *effect)
                  record->reason);
 }
 
-static void save_record(struct broker *broker, const struct effect *effect)
+static void save_record(struct store *store, const struct effect *effect)
 {
-    store_save(broker->store, TABLE_JOBS, key_of_id(effect->id), effect->record);
+    store_save(store, TABLE_JOBS, key_of_id(effect->id), effect->record);
 }
 
-static void save_run_times(struct broker *broker, const struct effect *effect)
+static void save_run_times(struct store *store, const struct effect *effect)
 {
     struct key key = key_of_ids(effect->user_id, effect->id);
 
     if (effect->run_times)
-        store_save(broker->store, TABLE_RUN_TIMES, key, effect->run_times);
+        store_save(store, TABLE_RUN_TIMES, key, effect->run_times);
     else
-        store_delete(broker->store, TABLE_RUN_TIMES, key);
+        store_delete(store, TABLE_RUN_TIMES, key);
 }
 
 static void retire(struct broker *broker, const struct effect *effect)
@@ -111,8 +109,8 @@ static void retire(struct broker *broker, const struct effect *effect)
     store_delete(broker->store, TABLE_UNFINISHED, key_of_id(id));
     prune_us = prune_later(broker->store, id, broker->config.keep_s, broker->now_us);
     broker->prune_us = MIN(broker->prune_us, prune_us);
-    hooks_note_last_end(broker, id);
-    if (effect->id)
+    hooks_note_last_end(broker, effect->submission);
+    if (effect->submission->has_manifest)
         files_hold(broker,
                    store_load(broker->store, TABLE_SUBMISSIONS, key_of_id(id), &broker->arena,
                               &submission_record__descriptor),
@@ -123,10 +121,10 @@ static void apply(struct broker *broker, const struct effect *effect)
 {
     switch (effect->kind) {
     case EFFECT_SAVE:
-        save_record(broker, effect);
+        save_record(broker->store, effect);
         break;
     case EFFECT_START:
-        save_record(broker, effect);
+        save_record(broker->store, effect);
         send_assignment(broker, effect);
         event_log_post_job(broker, effect->id, JOB_STATE__RUNNING, effect->record->node_id);
         /*
@@ -143,19 +141,19 @@ static void apply(struct broker *broker, const struct effect *effect)
         send_assignment(broker, effect);
         break;
     case EFFECT_STOP:
-        save_record(broker, effect);
-        send_stop(broker, effect);
+        save_record(broker->store, effect);
+        send_stop(broker->core, &broker->sessions, effect);
         break;
     case EFFECT_WARN:
     case EFFECT_GIVE_UP:
-        send_stop(broker, effect);
+        send_stop(broker->core, &broker->sessions, effect);
         break;
     case EFFECT_THAW:
-        send_thaw(broker, effect);
+        send_thaw(&broker->sessions, effect);
         break;
     case EFFECT_END:
         ledger_charge(broker, effect->id, effect->record);
-        save_record(broker, effect);
+        save_record(broker->store, effect);
         note_end(broker, effect);
         break;
     case EFFECT_RETIRE:
@@ -171,10 +169,10 @@ static void apply(struct broker *broker, const struct effect *effect)
         break;
     case EFFECT_SAVE_NODE:
         store_save(broker->store, TABLE_NODE_RECORDS, key_of_id(effect->id),
-                   cluster_node(&broker->core.cluster, (uint32_t)effect->id)->record);
+                   core_node(broker->core, (uint32_t)effect->id)->record);
         break;
     case EFFECT_SAVE_RUN_TIMES:
-        save_run_times(broker, effect);
+        save_run_times(broker->store, effect);
         break;
     case EFFECT_SAVE_TURN:
         store_save(broker->store, TABLE_TURNS, key_of_id(effect->user_id), effect->turn);
@@ -184,12 +182,12 @@ static void apply(struct broker *broker, const struct effect *effect)
 
 void broker_apply(struct broker *broker)
 {
-    /* Not only in a scheduling pass, since whoever waits for a job must learn if it is blocked. */
-    dependency_sets_review(&broker->core, broker->now_us);
-    core_collect(&broker->core);
-    VEC_EACH (effect, broker->core.effects)
-        apply(broker, effect);
-    broker->deferred_are_due |= broker->core.effects.len > 0;
-    broker->event_log.effects += broker->core.effects.len;
-    core_settle(&broker->core);
+    size_t count;
+    const struct effect *effects = core_collect_effects(broker->core, broker->now_us, &count);
+
+    for (size_t i = 0; i < count; i++)
+        apply(broker, &effects[i]);
+    broker->deferred_are_due |= count > 0;
+    broker->event_log.effects += count;
+    core_clear_effects(broker->core);
 }

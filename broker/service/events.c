@@ -13,8 +13,8 @@ static uint64_t event_count(const struct event_log *event_log)
 /* Each term only grows, so the sum changes whenever one of them does. */
 uint64_t event_log_queue_version(const struct broker *broker)
 {
-    return broker->event_log.effects + event_count(&broker->event_log) + broker->core.passes +
-           broker->counters.last_job_id;
+    return broker->event_log.effects + event_count(&broker->event_log) +
+           core_totals(broker->core).passes + broker->counters.last_job_id;
 }
 
 uint64_t event_log_version(const struct broker *broker)

@@ -8,7 +8,7 @@ struct bucket_id bucket_id_of_user(struct broker *broker, uint32_t user_id)
     struct bucket_id bucket;
 
     snprintf(bucket.name, sizeof(bucket.name), BUCKET_OF_USER "%s",
-             queue_user(&broker->core.queue, user_id)->name);
+             core_user(broker->core, user_id)->name);
     return bucket;
 }
 

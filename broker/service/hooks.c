@@ -10,12 +10,12 @@ enum event {
 };
 
 /* Returns NULL if the job asks for no mail. */
-static const Mail *mail_of(struct broker *broker, struct arena *arena, uint64_t job_id)
+static const Mail *mail_of(struct store *store, struct arena *arena, uint64_t job_id)
 {
     struct stored_submission submission;
 
-    return submission_of_job(broker->store, arena, job_id, &submission)
-               ? submission_spec(broker->store, arena, &submission, job_id)->mail
+    return submission_of_job(store, arena, job_id, &submission)
+               ? submission_spec(store, arena, &submission, job_id)->mail
                : NULL;
 }
 
@@ -40,10 +40,10 @@ static bool mail_is_due(const Mail *mail, const JobInfo *job, enum event event,
     return ended_array && (mail->at_end || (mail->at_failure && ended_array->first_failure));
 }
 
-static void address_mail(struct broker *broker, struct arena *arena, HookCall *call,
-                         enum event event, const struct submission *ended_array)
+static void address_mail(struct store *store, struct arena *arena, HookCall *call, enum event event,
+                         const struct submission *ended_array)
 {
-    const Mail *mail = mail_of(broker, arena, call->job->id);
+    const Mail *mail = mail_of(store, arena, call->job->id);
 
     if (mail && mail_is_due(mail, call->job, event, ended_array))
         call->mail_to = *mail->address ? mail->address : call->job->user;
@@ -59,7 +59,7 @@ static void save_event(struct broker *broker, struct arena *arena, uint64_t job_
     call.job = job_info_load(broker, arena, job_id);
     if (!call.job)
         return;
-    address_mail(broker, arena, &call, event, NULL);
+    address_mail(broker->store, arena, &call, event, NULL);
     if (event == EVENT_REQUEUE && !*call.mail_to)
         return;
 
@@ -97,27 +97,25 @@ void hooks_note_requeue(struct broker *broker, uint64_t job_id)
     note(broker, job_id, EVENT_REQUEUE);
 }
 
-static void mark_as_last(struct broker *broker, uint64_t number, const struct submission *array)
+static void mark_as_last(struct store *store, struct arena *arena, uint64_t number,
+                         const struct submission *array)
 {
-    HookCall *call = store_load(broker->store, TABLE_HOOK_EVENTS, key_of_id(number), &broker->arena,
-                                &hook_call__descriptor);
+    HookCall *call =
+        store_load(store, TABLE_HOOK_EVENTS, key_of_id(number), arena, &hook_call__descriptor);
 
     call->array_has_failed = array->first_failure != 0;
-    address_mail(broker, &broker->arena, call, EVENT_END, array);
-    store_save(broker->store, TABLE_HOOK_EVENTS, key_of_id(number), call);
+    address_mail(store, arena, call, EVENT_END, array);
+    store_save(store, TABLE_HOOK_EVENTS, key_of_id(number), call);
 }
 
-void hooks_note_last_end(struct broker *broker, uint64_t submission_id)
+void hooks_note_last_end(struct broker *broker, const struct submission *submission)
 {
     const struct hooks *hooks = &broker->hooks;
-    const struct submission *submission =
-        hooks->task_ends.len ? core_submission_from(&broker->core, submission_id) : NULL;
 
-    if (!submission || submission->id != submission_id)
-        return;
     for (size_t i = hooks->task_ends.len; i-- > 0;) {
-        if (hooks->task_ends.items[i].job_id - submission_id < submission->job_count) {
-            mark_as_last(broker, hooks->task_ends.items[i].number, submission);
+        if (hooks->task_ends.items[i].job_id - submission->id < submission->job_count) {
+            mark_as_last(broker->store, &broker->arena, hooks->task_ends.items[i].number,
+                         submission);
             return;
         }
     }

@@ -18,11 +18,12 @@ struct hooks {
 };
 
 struct broker;
+struct submission;
 
 void hooks_note_start(struct broker *broker, uint64_t job_id);
 void hooks_note_end(struct broker *broker, uint64_t job_id);
 /* Call it after hooks_note_end for a submission's last job, in the same step. */
-void hooks_note_last_end(struct broker *broker, uint64_t submission_id);
+void hooks_note_last_end(struct broker *broker, const struct submission *submission);
 /* This makes an event only if the job asked for mail on a requeue. */
 void hooks_note_requeue(struct broker *broker, uint64_t job_id);
 /* Calls hook_queue_deliver, under the same conditions, and returns its result. */

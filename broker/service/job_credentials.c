@@ -52,9 +52,9 @@ void job_credentials_add(struct broker *broker, struct arena *arena, Assignment 
 
 const struct job *job_credentials_running_job(const struct broker *broker, const AttemptId *id)
 {
-    const struct job *job = core_job(&broker->core, id->job_id);
+    const struct job *job = core_job(broker->core, id->job_id);
 
-    return job && job->run ? core_attempt(&broker->core, job->run->node->id, id) : NULL;
+    return job && job->run ? core_attempt(broker->core, job->run->node->id, id) : NULL;
 }
 
 bool job_credentials_are_genuine(const struct broker *broker, const JobTicket *ticket)

@@ -4,9 +4,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "broker/core/fit/accounts.h"
-#include "broker/core/jobs/dependencies.h"
-#include "broker/core/model/measured_time.h"
 #include "broker/db/members.h"
 #include "proto/model/cost.h"
 #include "proto/model/job_spec.h"
@@ -39,51 +36,21 @@ const JobSpec *job_info_reader_spec(struct job_info_reader *at, uint64_t id)
 static void describe_unfinished(struct broker *broker, struct arena *arena, struct job *job,
                                 JobInfo *info)
 {
-    ARENA_NEW(arena, JobRecord, record, JOB_RECORD__INIT);
-
-    queue_refresh(&broker->core.queue, broker->now_us);
-    *record = job->run ? measured_time_record(job->run, broker->now_us) : job_record(job);
-    info->record = record;
-    info->ordinal = queue_ordinal(job);
-    info->unreachable = job->run && !job->run->node->reachable;
-    if (!job->run) {
-        ARENA_NEW(arena, Terms, terms, TERMS__INIT);
-
-        terms->qos = (char *)job->request->qos->name;
-        terms->account = (char *)billing_account_name(&broker->core, job);
-        record->terms = terms;
-        record->reason = (char *)core_wait_reason(&broker->core, job, broker->now_us);
-    }
-    info->is_restored = job->is_restored;
-    if (job_is_blocked(job))
-        info->warning = (char *)dependency_sets_cause(&broker->core, arena, job);
-    else if (job->is_restored && !job->run)
-        info->warning = "it comes from a backup, and starts only after 'gpool release'";
-    if (job->run && job->run->warned_idle)
-        info->warning = "its GPUs are idle";
-    if (job->run && job->run->is_frozen)
-        info->warning = "it is frozen until it is certain that no other node runs it";
-    if (job->run && job->run->is_staging)
-        info->warning = arena_printf(arena, "its files are on their way to the node (%u%%)",
-                                     job->run->staged_percent);
+    core_describe_job(broker->core, job, broker->now_us, arena, info);
+    /* If a job was held after an attempt, only its saved record says why. */
     if (job->phase == PHASE_HELD && job->serial) {
         const JobRecord *saved = store_load(broker->store, TABLE_JOBS, key_of_id(job->id), arena,
                                             &job_record__descriptor);
 
-        record->reason = saved && *saved->reason ? saved->reason : record->reason;
-    }
-    if (job->phase == PHASE_WAITING) {
-        struct sort_key turn = queue_sort_key(&broker->core.queue, job);
-
-        info->turn = arena_copy(arena, turn.numbers, sizeof(turn.numbers));
-        info->n_turn = SORT_KEY_PARTS;
+        if (saved && *saved->reason)
+            info->record->reason = saved->reason;
     }
 }
 
-static int64_t cost_so_far(struct broker *broker, struct arena *arena, uint64_t id,
+static int64_t cost_so_far(struct store *store, struct arena *arena, uint64_t id,
                            const JobRecord *record)
 {
-    struct scan earlier = scan_prefix(broker->store, TABLE_ATTEMPTS, key_of_id(id));
+    struct scan earlier = scan_prefix(store, TABLE_ATTEMPTS, key_of_id(id));
     int64_t cost = cost_until(record, NEVER_US);
 
     while (record->attempts > (record->node_id ? 1U : 0U) && scan_next(&earlier))
@@ -97,7 +64,7 @@ JobInfo *job_info_reader_info(struct job_info_reader *at, uint64_t id)
     ARENA_NEW(at->arena, JobInfo, info, JOB_INFO__INIT);
     const SubmissionRecord *submission = at->submission.record;
     const JobSpec *spec = job_info_reader_spec(at, id);
-    struct job *job = core_job(&broker->core, id);
+    struct job *job = core_job(broker->core, id);
 
     info->id = id;
     info->user = member_name(at->owner);
@@ -121,9 +88,9 @@ JobInfo *job_info_reader_info(struct job_info_reader *at, uint64_t id)
     if (!info->record)
         die("the end of job %" PRIu64 " is missing from the store; " BROKER_REMEDY, id);
 
-    const struct node *node = cluster_node(&broker->core.cluster, info->record->node_id);
+    const struct node *node = core_node(broker->core, info->record->node_id);
 
-    info->cost = cost_so_far(broker, at->arena, id, info->record);
+    info->cost = cost_so_far(broker->store, at->arena, id, info->record);
     if (node) {
         info->node = (char *)node->name;
         info->site = node->site->name;

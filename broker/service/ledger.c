@@ -23,7 +23,7 @@ void ledger_append(struct broker *broker, LedgerEntry *entry)
     entry->time_us = broker->now_us;
     if (*entry->account) {
         balance.account = entry->account;
-        balance.amount = entry->balance = core_post(&broker->core, entry->account, entry->amount);
+        balance.amount = entry->balance = core_post(broker->core, entry->account, entry->amount);
         store_save(broker->store, TABLE_BALANCES, key_of_text(entry->account), &balance);
     }
     store_save(broker->store, TABLE_LEDGER, key_of_id(entry->number), entry);
@@ -59,9 +59,9 @@ void ledger_note_action(struct broker *broker, const struct session *session, co
     event_log_post(broker, session->principal->site, "%s %s", entry.actor, text.text);
 }
 
-bool ledger_is_open_to(const struct broker *broker, const Principal *person, const char *account)
+bool ledger_is_open_to(const struct rules *rules, const Principal *person, const char *account)
 {
     return (person->claim->role == ROLE__ROLE_OPERATOR &&
             (member_is_of_first_site(person) || member_shares_site(person, account))) ||
-           strcmp(rules_account(broker->core.rules, member_name(person), account), account) == 0;
+           strcmp(rules_account(rules, member_name(person), account), account) == 0;
 }

@@ -16,4 +16,4 @@ void ledger_note_action(struct broker *broker, const struct session *session, co
                         ...);
 
 /* Returns whether this person may see what is charged to the account. */
-bool ledger_is_open_to(const struct broker *broker, const Principal *person, const char *account);
+bool ledger_is_open_to(const struct rules *rules, const Principal *person, const char *account);

@@ -20,10 +20,10 @@ void nodes_mark_unreachable(struct broker *broker, struct session *session, cons
     outcome.end_reason = END_REASON__END_REASON_NOT_STARTED;
     VEC_EACH (attempt, session->worker.unsent_starts) {
         outcome.id = attempt;
-        core_outcome(&broker->core, id, &outcome, broker->now_us);
+        core_outcome(broker->core, id, &outcome, broker->now_us);
     }
     session->worker.unsent_starts.len = 0;
-    core_node_left(&broker->core, id, clock_steady_us());
+    core_node_left(broker->core, id, clock_steady_us());
     /* The assignments that were taken back must not be sent after all. */
     channel_free(&session->channel);
 }
@@ -39,15 +39,14 @@ void nodes_send_drain(struct broker *broker, const struct node *node)
 void nodes_set_drain(struct broker *broker, const struct node *node, const char *actor,
                      const char *reason, int64_t time_us)
 {
-    node->record->drain_changed_us = time_us;
-    core_drain_node(&broker->core, node->id, actor, reason);
+    core_set_drain(broker->core, node->id, actor, reason, time_us);
     nodes_send_drain(broker, node);
 }
 
 bool nodes_must_reconcile(const struct broker *broker, const Principal *worker)
 {
-    const struct node *node = cluster_node(&broker->core.cluster, worker->id);
+    const struct node *node = core_node(broker->core, worker->id);
 
     return worker->claim->role == ROLE__ROLE_WORKER &&
-           (node ? node->record->epoch : 0) != broker->core.epoch;
+           (node ? node->record->epoch : 0) != core_totals(broker->core).epoch;
 }

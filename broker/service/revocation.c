@@ -38,27 +38,15 @@ void revocation_deny_sessions(struct broker *broker)
     broker_apply(broker);
 }
 
-/* Acts on the jobs of a whole site, or on those of one user if `site` is NULL. */
-static void control_jobs(struct broker *broker, const char *site, uint32_t user_id, Action action,
-                         const char *actor)
-{
-    TREE_EACH (submission, &broker->core.submissions, struct submission, in_core)
-        for (struct job *job = submission->jobs; job < submission->jobs + submission->job_count;
-             job++)
-            if (job->phase != PHASE_ABSENT && (site ? strcmp(job->request->reach->origin, site) == 0
-                                                    : submission->user->id == user_id))
-                core_control(&broker->core, job, action, actor, broker->now_us);
-}
-
 static void retire_node(struct broker *broker, const struct node *node, const char *actor)
 {
     const Inventory nothing = INVENTORY__INIT;
 
     if (!node || node->record->revoked)
         return;
-    core_revoke_node(&broker->core, node->id, actor, broker->now_us);
+    core_revoke_node(broker->core, node->id, actor, broker->now_us);
     discovery_file(broker->store, node->site->name, node->id, &nothing);
-    core_put_node(&broker->core, node->id, node->name, node->site->name, &nothing);
+    core_put_node(broker->core, node->id, node->name, node->site->name, &nothing);
 }
 
 static void revoke_invitations(struct broker *broker,
@@ -109,9 +97,10 @@ void revocation_revoke(struct broker *broker, Principal *member, const char *act
     revocation_revoke_tokens(broker, member);
     revocation_deny_sessions(broker);
     if (member->claim->role == ROLE__ROLE_WORKER)
-        retire_node(broker, cluster_node(&broker->core.cluster, member->id), actor);
+        retire_node(broker, core_node(broker->core, member->id), actor);
     else
-        control_jobs(broker, NULL, member->id, ACTION__ACTION_CANCEL, actor);
+        core_control_all(broker->core, NULL, member->id, ACTION__ACTION_CANCEL, actor,
+                         broker->now_us);
 }
 
 void revocation_after_new_site_key(struct broker *broker, const char *site)
@@ -123,7 +112,7 @@ void revocation_after_new_site_key(struct broker *broker, const char *site)
     if (!site_load(broker->store, &broker->arena, site)->is_invited)
         revoke_invitations(broker, is_for_site, NULL);
     revocation_deny_sessions(broker);
-    control_jobs(broker, site, 0, ACTION__ACTION_HOLD, "");
+    core_control_all(broker->core, site, 0, ACTION__ACTION_HOLD, "", broker->now_us);
 }
 
 void revocation_revoke_site(struct broker *broker, const char *name, SiteRecord *site,
@@ -134,8 +123,8 @@ void revocation_revoke_site(struct broker *broker, const char *name, SiteRecord 
     revoke_invitations(broker, is_for_site, name);
     reservations_delete_of_site(broker, name);
     revocation_deny_sessions(broker);
-    control_jobs(broker, name, 0, ACTION__ACTION_CANCEL, actor);
-    TREE_EACH (node, &broker->core.cluster.nodes, struct node, in_cluster)
+    core_control_all(broker->core, name, 0, ACTION__ACTION_CANCEL, actor, broker->now_us);
+    for (const struct node *node = NULL; (node = core_node_after(broker->core, node));)
         if (strcmp(node->site->name, name) == 0)
             retire_node(broker, node, actor);
     loans_apply(broker);

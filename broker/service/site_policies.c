@@ -48,8 +48,9 @@ static bool revokes(const SitePolicy *site_policy, blob key)
 static void revoke_sites(struct broker *broker, const struct session *sender,
                          const SitePolicy *before, const SitePolicy *after, const char *actor)
 {
-    for (size_t i = 0; i < broker->core.cluster.sites.all.len; i++) {
-        const char *name = broker->core.cluster.sites.all.items[i]->name;
+    const char *name;
+
+    for (size_t i = 0; (name = core_site_name(broker->core, i)); i++) {
         SiteRecord *site = site_load(broker->store, &broker->arena, name);
 
         if (!site->is_invited || site->revoked || !revokes(after, site->key) ||
@@ -94,13 +95,11 @@ static void send_to_workers(struct broker *broker, const char *site, SignedSiteP
  * Returns whether the signer is still a member. After a restore the signer may be unknown; then the
  * nearest known key in their certificate must be one that could still have admitted them.
  */
-static bool signer_is_valid(struct broker *broker, const Certificate *signer)
+static bool signer_is_valid(struct store *store, struct arena *arena, const Certificate *signer)
 {
     for (size_t i = signer->n_claims; i-- > 1;) {
-        const Claim *claim =
-            codec_unpack(&broker->arena, &claim__descriptor, signer->claims[i]->body);
-        const Principal *known =
-            member_by_transport_key(broker->store, &broker->arena, claim->transport_key.data);
+        const Claim *claim = codec_unpack(arena, &claim__descriptor, signer->claims[i]->body);
+        const Principal *known = member_by_transport_key(store, arena, claim->transport_key.data);
 
         if (known)
             return !known->status && blob_equal(known->claim->key, claim->key) &&
@@ -129,7 +128,7 @@ bool site_policy_take(struct broker *broker, const struct session *sender, Signe
     const Principal *author =
         member_by_transport_key(broker->store, &broker->arena, signer.holder->transport_key.data);
 
-    if (!signer_is_valid(broker, sealed->signer))
+    if (!signer_is_valid(broker->store, &broker->arena, sealed->signer))
         return FAIL(error, "the site policy is signed by a revoked operator");
     if (site_policy->version >
         MAX(before->version + 1, (uint64_t)(broker->now_us + MOST_VERSION_LEAD_US)))

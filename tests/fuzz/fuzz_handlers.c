@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "broker/core/model/state.h"
 #include "broker/db/restore.h"
 #include "broker/recover.h"
 #include "broker/routes.h"
@@ -203,8 +204,8 @@ static void boot(struct broker *broker)
 
 static void decide(struct broker *broker)
 {
-    broker->core.startup_grace_until_us = 0;
-    core_schedule(&broker->core, NOW_US);
+    broker->core->startup_grace_until_us = 0;
+    core_schedule(broker->core, NOW_US);
     broker_apply(broker);
     deferred_resume_all(broker);
 }
@@ -224,7 +225,7 @@ static void set_up_grid(struct arena *arena)
                    submission_sign(arena, sample_keys(SAMPLE_OPERATOR),
                                    key_blob(broker.keys.public), sample_context(arena), &spec, 1)));
     decide(&broker);
-    REQUIRE(broker.core.queue.running == 1 && broker.core.queue.waiting == 2);
+    REQUIRE(broker.core->queue.running == 1 && broker.core->queue.waiting == 2);
     broker_free(&broker);
     restore_begin_epoch(broker.store, (struct restore_floor){0}, NOW_US);
 }

@@ -64,9 +64,10 @@ static const JobRecord *saved_record(struct arena *arena, uint64_t id)
 static void check_task(struct task *task)
 {
     struct arena arena = {0};
-    const struct job *job = core_job(&world.broker->core, task->id);
+    const struct job *job = core_job(world.broker->core, task->id);
 
-    if (job && job->run && task->is_restored && job->run->record->epoch == world.broker->core.epoch)
+    if (job && job->run && task->is_restored &&
+        job->run->record->epoch == world.broker->core->epoch)
         violation("job %" PRIu64 " starts from a backup, and nobody has released it", task->id);
     if (job) {
         if (task->final_state != JOB_STATE__PENDING)
@@ -91,7 +92,7 @@ void check_broker(void)
         if (task->id)
             check_task(task);
     check_limits();
-    TREE_EACH (node, &world.broker->core.cluster.nodes, struct node, in_cluster) {
+    TREE_EACH (node, &world.broker->core->cluster.nodes, struct node, in_cluster) {
         int64_t cpus = node->inventory->cpus;
         const struct run *run;
 
@@ -112,7 +113,7 @@ bool check_all_ended(void)
         if (!each->worker || !each->worker->registered || each->worker->attempts ||
             each->processes.len)
             return false;
-    return world.broker && !world.broker->core.unfinished && !world.broker->core.cluster.absent;
+    return world.broker && !world.broker->core->unfinished && !world.broker->core->cluster.absent;
 }
 
 static bool was_rebooted(const JobRecord *record)

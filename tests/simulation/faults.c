@@ -100,7 +100,7 @@ static const struct node *node_of(const struct machine *machine)
     if (!world.broker || world.now_us < world.broker_actor.stalled_until_us)
         return NULL;
     actor_wake(&world.broker_actor, world.now_us);
-    return cluster_node(&world.broker->core.cluster, machine->node_id);
+    return cluster_node(&world.broker->core->cluster, machine->node_id);
 }
 
 static void drain_or_resume(struct machine *machine)
@@ -118,7 +118,7 @@ static void declare_lost(struct machine *machine)
     const struct node *node = node_of(machine);
     const struct run *run;
 
-    if (!node || node->reachable || world.broker->core.unreconciled_nodes)
+    if (!node || node->reachable || world.broker->core->unreconciled_nodes)
         return;
     DL_FOREACH (node->runs, run)
         if (machine->powered && run->job->attempts < run->job->max_attempts)
@@ -128,7 +128,7 @@ static void declare_lost(struct machine *machine)
             task->was_given_up |= task->id == run->job->id || !task->id;
     log_line("node %s is declared lost", node->name);
     tally("nodes declared lost");
-    core_lose_node(&world.broker->core, node->id, "operator", clock_wall_us());
+    core_lose_node(world.broker->core, node->id, "operator", clock_wall_us());
     broker_apply(world.broker);
 }
 

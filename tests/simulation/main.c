@@ -99,7 +99,7 @@ static void run_until(int64_t until_us, uint64_t *steps)
 /* What people would do in the end: resume their nodes, and release their jobs. */
 static void let_go(void)
 {
-    struct core *core = &world.broker->core;
+    struct core *core = world.broker->core;
 
     world.current = &world.broker_actor;
     TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster)
@@ -177,7 +177,7 @@ static uint64_t run_seed(uint64_t seed, bool verbose)
         run_until(world.now_us + REVIEW_US, &steps);
         if (world.broker && world.now_us > STORM_US + LONGEST_CALM_US)
             violation("the faults have stopped, and %" PRIu64 " jobs never end",
-                      world.broker->core.unfinished);
+                      world.broker->core->unfinished);
     } while (!check_all_ended());
     check_broker();
     check_outcomes();

@@ -1,6 +1,7 @@
 /* A lab's rules, the jobs that use them, and what they promise. */
 #include <inttypes.h>
 
+#include "broker/core/fit/accounts.h"
 #include "broker/core/queue/policy.h"
 #include "broker/core/search/search.h"
 #include "proto/model/cost.h"
@@ -38,7 +39,7 @@ void rules_change(void)
     if (!world.broker)
         return;
     world.broker->config = world.config;
-    core_set_rules(&world.broker->core, &world.broker->config.rules);
+    core_set_rules(world.broker->core, &world.broker->config.rules);
     actor_wake(&world.broker_actor, world.now_us);
     tally("reloads");
 }
@@ -81,7 +82,7 @@ void check_prerequisite(const struct task *task)
 /* A restored broker can find more running than it would have started. */
 void check_limits(void)
 {
-    const struct core *core = &world.broker->core;
+    const struct core *core = world.broker->core;
     const struct qos *normal = rules_qos(core->rules, "normal");
 
     if (world.was_restored)
@@ -133,7 +134,7 @@ void check_ledger(void)
     for (struct scan at = scan_from(world.broker->store, TABLE_LEDGER, (struct key){0});
          scan_next(&at);)
         charged -= ((LedgerEntry *)scan_load(&at, &arena, &ledger_entry__descriptor))->amount;
-    TREE_EACH (account, &world.broker->core.accounts, struct billing_account, in_core)
+    TREE_EACH (account, &world.broker->core->accounts, struct billing_account, in_core)
         owed += billing_account_accruing(account, INT64_MAX / 2) - account->balance;
     if (charged != cost || owed != cost)
         violation("the attempts cost %" PRId64 ", the books have %" PRId64

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "broker/core/model/state.h"
 #include "broker/loop.h"
 #include "tests/standin/memory_store.h"
 #include "worker/worker.h"

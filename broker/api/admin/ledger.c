@@ -20,11 +20,11 @@ static const char *account_named(struct broker *broker, const struct session *se
     const Principal *caller = session->principal,
                     *user = member_by_typed_name(broker->store, &broker->arena, caller,
                                                  ROLE__ROLE_USER, name);
-    const struct user_group *group =
-        rules_group(broker->core.rules, arena_printf(&broker->arena, "%s@%s", name, caller->site));
+    const struct user_group *group = rules_group(
+        core_rules(broker->core), arena_printf(&broker->arena, "%s@%s", name, caller->site));
 
     if (!group && !(user && !member_is_of_first_site(user)))
-        group = rules_group(broker->core.rules, name);
+        group = rules_group(core_rules(broker->core), name);
     return group ? group->name : user ? member_name(user) : NULL;
 }
 
@@ -36,25 +36,23 @@ static void send_balances(const struct request *request, LedgerPage *page, const
 {
     struct broker *broker = request->broker;
     struct session *session = request->session;
-    const struct rules *rules = broker->core.rules;
+    const struct rules *rules = core_rules(broker->core);
+    size_t count;
 
-    core_account(&broker->core,
-                 only ? only : rules_account(rules, member_name(session->principal), ""));
+    core_open_account(broker->core,
+                      only ? only : rules_account(rules, member_name(session->principal), ""));
     VEC_EACH (group, rules->groups)
-        core_account(&broker->core, group->name);
+        core_open_account(broker->core, group->name);
     page->currency = (char *)rules->currency;
-    page->balances = ARENA_ARRAY(request->arena, Balance *, tree_size(&broker->core.accounts));
-    TREE_EACH (account, &broker->core.accounts, struct billing_account, in_core) {
-        ARENA_NEW(request->arena, Balance, balance, BALANCE__INIT);
+    page->balances = core_balances(broker->core, broker->now_us, request->arena, &count);
+    for (size_t i = 0; page->last && i < count; i++) {
+        const char *account = page->balances[i]->account;
 
-        balance->account = account->name;
-        balance->amount = account->balance;
-        balance->accruing = billing_account_accruing(account, broker->now_us);
-        if (page->last && (only ? strcmp(only, account->name) == 0
-                                : ledger_is_open_to(broker, session->principal, account->name)))
-            page->balances[page->n_balances++] = balance;
+        if (only ? strcmp(only, account) == 0
+                 : ledger_is_open_to(rules, session->principal, account))
+            page->balances[page->n_balances++] = page->balances[i];
     }
-    session_charge_rows(session, page->n_entries + tree_size(&broker->core.accounts));
+    session_charge_rows(session, page->n_entries + count);
     reply(request, MESSAGE_OF(LEDGER, ledger, page));
 }
 
@@ -101,9 +99,9 @@ void handle_credit(const struct request *request)
                        entry.account, money_format(entry.amount).text);
     }
 
-    const char *payer = rules_account(broker->core.rules, entry.account, "");
+    const char *payer = rules_account(core_rules(broker->core), entry.account, "");
 
-    if (!rules_group(broker->core.rules, entry.account) && strcmp(payer, entry.account) != 0)
+    if (!rules_group(core_rules(broker->core), entry.account) && strcmp(payer, entry.account) != 0)
         page.warning = arena_printf(request->arena,
                                     "%s's jobs are charged to %s, unless they give --account %s",
                                     entry.account, payer, entry.account);

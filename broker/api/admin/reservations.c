@@ -1,6 +1,5 @@
 /* Requests that make, list and cancel reservations. */
 #include <string.h>
-#include <utlist.h>
 
 #include "base/lists.h"
 #include "base/parse/dates.h"
@@ -14,12 +13,12 @@ enum {
     LIST_MOST_BYTES = 4096
 };
 
-static size_t count_reservations(const struct broker *broker, const Principal *caller)
+static size_t count_reservations(const struct core *core, const Principal *caller)
 {
     size_t count = 0;
 
-    VEC_EACH (reservation, broker->core.reservations)
-        count += member_shares_site(caller, reservation->terms->made_by);
+    for (size_t i = 0; i < core_reservation_count(core); i++)
+        count += member_shares_site(caller, core_reservation(core, i)->made_by);
     return count;
 }
 
@@ -29,10 +28,11 @@ void handle_list_reservations(const struct request *request)
     ReservationList list = RESERVATION_LIST__INIT;
 
     reservations_delete_past(broker);
-    list.reservations = ARENA_ARRAY(request->arena, Reservation *, broker->core.reservations.len);
-    VEC_EACH (reservation, broker->core.reservations) {
-        list.reservations[list.n_reservations++] = reservation->terms;
-        session_charge_rows(request->session, reservation->terms->n_nodes);
+    list.reservations =
+        ARENA_ARRAY(request->arena, Reservation *, core_reservation_count(broker->core));
+    for (size_t i = 0; i < core_reservation_count(broker->core); i++) {
+        list.reservations[list.n_reservations++] = (Reservation *)core_reservation(broker->core, i);
+        session_charge_rows(request->session, core_reservation(broker->core, i)->n_nodes);
     }
     reply(request, MESSAGE_OF(RESERVATIONS, reservations, &list));
 }
@@ -51,7 +51,7 @@ static bool check_reservation(struct broker *broker, const struct session *sessi
     if (reservation->start_us < 0 ||
         reservation->end_us <= MAX(reservation->start_us, broker->now_us))
         return FAIL(error, "a reservation must end after its start, and in the future");
-    if (count_reservations(broker, session->principal) >= MOST_RESERVATIONS ||
+    if (count_reservations(broker->core, session->principal) >= MOST_RESERVATIONS ||
         !text_fits(reservation->users, LIST_MOST_BYTES) ||
         !text_fits(wanted->nodes, LIST_MOST_BYTES) ||
         !text_fits(wanted->gpu_model, GPU_MODEL_MAX_BYTES))
@@ -62,7 +62,7 @@ static bool check_reservation(struct broker *broker, const struct session *sessi
         const Principal *user = member_by_typed_name(broker->store, &broker->arena,
                                                      session->principal, ROLE__ROLE_USER, name);
 
-        if (!user && !rules_group(broker->core.rules, name)) {
+        if (!user && !rules_group(core_rules(broker->core), name)) {
             buffer_free(&users);
             return FAIL(error, "there is no user or group '%s'", name);
         }
@@ -73,20 +73,6 @@ static bool check_reservation(struct broker *broker, const struct session *sessi
     return node_list_validate(wanted->nodes, error);
 }
 
-/* Others' jobs on its nodes that may still run at its start. */
-static uint64_t count_overstayers(const struct broker *broker, const Reservation *reservation)
-{
-    const struct run *run;
-    uint64_t count = 0;
-
-    for (size_t i = 0; i < reservation->n_nodes; i++)
-        DL_FOREACH (cluster_node(&broker->core.cluster, reservation->nodes[i]->node_id)->runs, run)
-            count += run->limit_us > reservation->start_us &&
-                     !rules_list_admits(broker->core.rules, reservation->users,
-                                        run->job->submission->user->name);
-    return count;
-}
-
 static bool add_reservation(struct broker *broker, const struct session *session,
                             const ReservationRequest *wanted, ReservationList *list,
                             struct error *error)
@@ -94,14 +80,14 @@ static bool add_reservation(struct broker *broker, const struct session *session
     Reservation *reservation = wanted->reservation;
 
     if (!check_reservation(broker, session, wanted, error) ||
-        !core_plan_reservation(&broker->core, &broker->arena, session->principal->site, wanted,
+        !core_plan_reservation(broker->core, &broker->arena, session->principal->site, wanted,
                                reservation, error))
         return false;
 
-    uint64_t jobs = count_overstayers(broker, reservation);
+    uint64_t jobs = core_count_overlapping_jobs(broker->core, reservation);
 
     reservation->made_by = member_name(session->principal);
-    core_add_reservation(&broker->core, reservation);
+    core_add_reservation(broker->core, reservation);
     store_save(broker->store, TABLE_RESERVATIONS, key_of_text(reservation->name), reservation);
     ledger_note_action(broker, session, "made reservation %s for %s, from %s to %s",
                        reservation->name, *reservation->users ? reservation->users : "maintenance",
@@ -124,9 +110,9 @@ static bool add_reservation(struct broker *broker, const struct session *session
 static bool cancel_reservation(struct broker *broker, const Principal *caller, const char *name,
                                struct error *error)
 {
-    VEC_EACH (reservation, broker->core.reservations)
-        if (strcmp(reservation->terms->name, name) == 0 &&
-            !member_shares_site(caller, reservation->terms->made_by))
+    for (size_t i = 0; i < core_reservation_count(broker->core); i++)
+        if (strcmp(core_reservation(broker->core, i)->name, name) == 0 &&
+            !member_shares_site(caller, core_reservation(broker->core, i)->made_by))
             return FAIL(
                 error,
                 "reservation %s is of another site's nodes, and only its operators can cancel it",

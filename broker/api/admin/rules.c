@@ -5,31 +5,6 @@
 #include "broker/service/files.h"
 #include "broker/service/ledger.h"
 
-/* The first thing that is allowed, and is more likely a slip. */
-static const char *rules_warning(struct broker *broker)
-{
-    const struct rules *rules = broker->core.rules;
-    const struct amount *totals = broker->core.cluster.partition_totals;
-
-    TREE_EACH (node, &broker->core.cluster.nodes, struct node, in_cluster)
-        for (size_t i = 0; rules->partitions.len && i < node->inventory->n_gpus; i++)
-            if (!node->devices[i].partitions)
-                return arena_printf(&broker->arena,
-                                    "node %s has a GPU (%s) that is in no partition, and so has no "
-                                    "price or time limit",
-                                    node->name, node->devices[i].gpu->model);
-    for (size_t i = 0; i < rules->partitions.len; i++)
-        if (rules->partitions.items[i].price && !rules->partitions.items[i].cpus_per_gpu &&
-            totals[i].cpus && !totals[i].milligpus)
-            return arena_printf(&broker->arena,
-                                "partition %s has no GPUs, so it charges nothing; with "
-                                "cpus_per_gpu = 1 its price is for each core",
-                                rules->partitions.items[i].name);
-    return rules->qos.len && !rules_qos(rules, rules->default_qos)
-               ? "there is no default_qos, so a job without --qos is under no limit"
-               : "";
-}
-
 void handle_reload(const struct request *request)
 {
     struct broker *broker = request->broker;
@@ -45,7 +20,7 @@ void handle_reload(const struct request *request)
         return;
     }
     broker->config = fresh;
-    core_set_rules(&broker->core, &broker->config.rules);
+    core_set_rules(broker->core, &broker->config.rules);
     rules_free(&before.rules);
     broker->prune_us = 0;
     files_set_rules(broker);
@@ -53,18 +28,18 @@ void handle_reload(const struct request *request)
     broker->must_reconnect_peers =
         fresh.heartbeat_us != before.heartbeat_us || fresh.keep_s != before.keep_s;
     ledger_note_action(broker, request->session, "reloaded %s", broker->config_path);
-    reply_done(request, 1, rules_warning(broker));
+    reply_done(request, 1, core_rules_warning(broker->core, request->arena));
 }
 
-static PartitionInfo *describe_partition(struct broker *broker, size_t index)
+static PartitionInfo *describe_partition(struct core *core, struct arena *arena, size_t index)
 {
-    const struct partition *partition = &broker->core.rules->partitions.items[index];
-    ARENA_NEW(&broker->arena, PartitionInfo, info, PARTITION_INFO__INIT);
+    const struct partition *partition = &core_rules(core)->partitions.items[index];
+    ARENA_NEW(arena, PartitionInfo, info, PARTITION_INFO__INIT);
 
     info->name = (char *)partition->name;
     info->gpu_model = (char *)partition->gpu_model;
     info->nodes = (char *)partition->nodes;
-    info->gpus = (uint32_t)whole_gpus(broker->core.cluster.partition_totals[index].milligpus);
+    info->gpus = core_partition_gpus(core, index);
     info->cpus_per_gpu = partition->cpus_per_gpu;
     info->mem_per_gpu_mib = partition->mem_per_gpu_mib;
     info->min_gpus = partition->min_gpus;
@@ -74,10 +49,10 @@ static PartitionInfo *describe_partition(struct broker *broker, size_t index)
     return info;
 }
 
-static QosInfo *describe_qos(struct broker *broker, const struct qos *qos)
+static QosInfo *describe_qos(struct core *core, struct arena *arena, const struct qos *qos)
 {
-    const struct rules *rules = broker->core.rules;
-    ARENA_NEW(&broker->arena, QosInfo, info, QOS_INFO__INIT);
+    const struct rules *rules = core_rules(core);
+    ARENA_NEW(arena, QosInfo, info, QOS_INFO__INIT);
 
     info->name = (char *)qos->name;
     info->users = (char *)qos->users;
@@ -91,9 +66,9 @@ static QosInfo *describe_qos(struct broker *broker, const struct qos *qos)
     return info;
 }
 
-static AliasInfo *describe_alias(struct broker *broker, const struct alias *alias)
+static AliasInfo *describe_alias(struct arena *arena, const struct alias *alias)
 {
-    ARENA_NEW(&broker->arena, AliasInfo, info, ALIAS_INFO__INIT);
+    ARENA_NEW(arena, AliasInfo, info, ALIAS_INFO__INIT);
 
     info->kind = (char *)alias_kind_names[alias->kind];
     info->name = (char *)alias->name;
@@ -104,51 +79,42 @@ static AliasInfo *describe_alias(struct broker *broker, const struct alias *alia
 void handle_read_rules(const struct request *request)
 {
     struct broker *broker = request->broker;
-    const struct rules *rules = broker->core.rules;
+    const struct rules *rules = core_rules(broker->core);
     RulesInfo info = RULES_INFO__INIT;
 
-    info.policy = (char *)rules->policy->name;
-    info.order = (char *)rules->policy->order;
+    info.policy = (char *)rules_policy_name(rules);
+    info.order = (char *)rules_policy_order(rules);
     info.currency = (char *)rules->currency;
     info.prepaid = rules->prepaid;
-    info.warning = (char *)rules_warning(broker);
-    session_charge_rows(request->session, tree_size(&broker->core.cluster.nodes));
+    info.warning = (char *)core_rules_warning(broker->core, request->arena);
+    session_charge_rows(request->session, core_totals(broker->core).nodes);
     info.partitions = ARENA_ARRAY(request->arena, PartitionInfo *, rules->partitions.len);
     for (; info.n_partitions < rules->partitions.len; info.n_partitions++)
-        info.partitions[info.n_partitions] = describe_partition(broker, info.n_partitions);
+        info.partitions[info.n_partitions] =
+            describe_partition(broker->core, request->arena, info.n_partitions);
     info.qos = ARENA_ARRAY(request->arena, QosInfo *, rules->qos.len);
     VEC_EACH (qos, rules->qos)
-        info.qos[info.n_qos++] = describe_qos(broker, qos);
+        info.qos[info.n_qos++] = describe_qos(broker->core, request->arena, qos);
     info.aliases = ARENA_ARRAY(request->arena, AliasInfo *, rules->aliases.len);
     VEC_EACH (alias, rules->aliases)
-        info.aliases[info.n_aliases++] = describe_alias(broker, alias);
+        info.aliases[info.n_aliases++] = describe_alias(request->arena, alias);
     reply(request, MESSAGE_OF(RULES, rules, &info));
 }
 
 void handle_ask_quote(const struct request *request)
 {
     struct broker *broker = request->broker;
+    const Resources *wanted = request->message->ask_quote;
     Reach reach = REACH__INIT;
     struct error error;
     Quote quote;
 
     reach.sites = request->message->quote_sites;
     reach.n_sites = request->message->n_quote_sites;
-    if (!resources_validate(request->message->ask_quote, &error) ||
-        !sites_exist(broker->store, reach.sites, reach.n_sites, &error)) {
-        refuse(request, "%s", error.text);
-        return;
-    }
-
-    struct resource_request *wanted =
-        request_get(&broker->core.requests, request->message->ask_quote, &reach);
-    bool is_priced = core_quote(&broker->core, wanted, &quote, &error);
-
-    if (is_priced && !core_could_run(&broker->core, &(struct job_template){wanted}, &error))
-        quote.warning = error.text;
-    if (is_priced)
+    if (resources_validate(wanted, &error) &&
+        sites_exist(broker->store, reach.sites, reach.n_sites, &error) &&
+        core_quote_resources(broker->core, wanted, &reach, &quote, &error))
         reply(request, MESSAGE_OF(QUOTE, quote, &quote));
     else
         refuse(request, "%s", error.text);
-    request_release(&broker->core.requests, wanted);
 }

@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include "broker/api/handlers.h"
-#include "broker/core/model/measured_time.h"
 #include "broker/db/members.h"
 #include "broker/db/submissions.h"
 #include "broker/service/ledger.h"
@@ -43,7 +42,8 @@ static bool is_open_to_caller(const struct report *report, const UsageRow *row, 
     const Terms *terms = row->record->terms;
 
     return user_id == caller->id ||
-           ledger_is_open_to(report->broker, caller, terms ? terms->account : "") ||
+           ledger_is_open_to(core_rules(report->broker->core), caller,
+                             terms ? terms->account : "") ||
            (caller->claim->role == ROLE__ROLE_OPERATOR &&
             (strcmp(caller->site, row->site) == 0 || strcmp(caller->site, row->user_site) == 0));
 }
@@ -75,7 +75,7 @@ static HistoryRecord *history_of(struct broker *broker, uint64_t id)
     struct arena *arena = &broker->arena;
     HistoryRecord *pruned =
         store_load(broker->store, TABLE_HISTORY, key_of_id(id), arena, &history_record__descriptor);
-    const struct job *job = core_job(&broker->core, id);
+    const struct job *job = core_job(broker->core, id);
     struct stored_submission submission;
 
     if (pruned)
@@ -86,8 +86,7 @@ static HistoryRecord *history_of(struct broker *broker, uint64_t id)
     history->record =
         store_load(broker->store, TABLE_JOBS, key_of_id(id), arena, &job_record__descriptor);
     if (job)
-        *history->record =
-            job->run ? measured_time_record(job->run, broker->now_us) : job_record(job);
+        *history->record = core_job_record(job, broker->now_us);
     if (submission_of_job(broker->store, arena, id, &submission)) {
         struct arena of_spec = {0};
 
@@ -105,8 +104,7 @@ static void add_row(struct report *report, uint64_t id, const HistoryRecord *job
 {
     struct broker *broker = report->broker;
     const UsageQuery *query = report->query;
-    const struct node *node =
-        attempt ? cluster_node(&broker->core.cluster, attempt->node_id) : NULL;
+    const struct node *node = attempt ? core_node(broker->core, attempt->node_id) : NULL;
 
     if (!node || (attempt->ended_us && attempt->ended_us < query->since_us) ||
         (query->until_us && attempt->started_us >= query->until_us) ||
@@ -156,7 +154,7 @@ void handle_read_usage(const struct request *request)
     page.n_signers = report.signers.len;
     page.next_id = id;
     page.now_us = broker->now_us;
-    page.currency = (char *)broker->core.rules->currency;
+    page.currency = (char *)core_rules(broker->core)->currency;
     reply(request, MESSAGE_OF(USAGE, usage, &page));
     VEC_FREE(report.rows);
     VEC_FREE(report.signers);

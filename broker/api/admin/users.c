@@ -4,20 +4,20 @@
 #include "broker/api/handlers.h"
 #include "broker/db/members.h"
 
-static UserInfo *describe_user(struct broker *broker, const Principal *user)
+static UserInfo *describe_user(struct core *core, struct arena *arena, const Principal *user)
 {
-    const struct rules *rules = broker->core.rules;
-    ARENA_NEW(&broker->arena, UserInfo, info, USER_INFO__INIT);
+    const struct rules *rules = core_rules(core);
+    ARENA_NEW(arena, UserInfo, info, USER_INFO__INIT);
 
     info->name = member_name(user);
     info->is_operator = user->claim->role == ROLE__ROLE_OPERATOR;
     info->share = rules_share(rules, info->name);
     info->account = (char *)rules_account(rules, info->name, "");
-    info->qos = ARENA_ARRAY(&broker->arena, char *, rules->qos.len);
+    info->qos = ARENA_ARRAY(arena, char *, rules->qos.len);
     VEC_EACH (qos, rules->qos)
         if (!*qos->users || rules_list_admits(rules, qos->users, info->name))
             info->qos[info->n_qos++] = (char *)qos->name;
-    info->accounts = ARENA_ARRAY(&broker->arena, char *, rules->groups.len + 1);
+    info->accounts = ARENA_ARRAY(arena, char *, rules->groups.len + 1);
     VEC_EACH (group, rules->groups)
         if (rules_account(rules, info->name, group->name) == group->name)
             info->accounts[info->n_accounts++] = (char *)group->name;
@@ -41,14 +41,14 @@ void handle_list_users(const struct request *request)
     struct scan names = scan_prefix(broker->store, TABLE_NAMES, prefix);
 
     if (caller->claim->role != ROLE__ROLE_OPERATOR)
-        VEC_PUSH(found, describe_user(broker, caller));
+        VEC_PUSH(found, describe_user(broker->core, request->arena, caller));
     while (caller->claim->role == ROLE__ROLE_OPERATOR && scan_next(&names)) {
         const Principal *user =
             member_by_transport_key(broker->store, request->arena, names.value.data);
 
         session_charge_rows(request->session, 1);
         if (!member_is_revoked(broker->store, request->arena, user))
-            VEC_PUSH(found, describe_user(broker, user));
+            VEC_PUSH(found, describe_user(broker->core, request->arena, user));
     }
     list.users = found.items;
     list.n_users = found.len;

@@ -33,11 +33,11 @@ char *invitation_token(struct broker *broker, const struct keys *keys, blob site
 }
 
 /* Returns the name of the first site, or NULL before it has been founded. */
-static const char *first_site(struct broker *broker)
+static const char *first_site(struct store *store, struct arena *arena)
 {
-    for (struct scan at = scan_from(broker->store, TABLE_SITES, (struct key){0}); scan_next(&at);)
-        if (!((SiteRecord *)scan_load(&at, &broker->arena, &site_record__descriptor))->is_invited)
-            return arena_strdup(&broker->arena, (const char *)at.key.bytes);
+    for (struct scan at = scan_from(store, TABLE_SITES, (struct key){0}); scan_next(&at);)
+        if (!((SiteRecord *)scan_load(&at, arena, &site_record__descriptor))->is_invited)
+            return arena_strdup(arena, (const char *)at.key.bytes);
     return NULL;
 }
 
@@ -50,7 +50,7 @@ static bool may_name_site(const char *name, struct error *error)
 char *invitations_first_token(struct broker *broker, const char *site, bool replaces,
                               struct error *error)
 {
-    const char *founded = first_site(broker);
+    const char *founded = first_site(broker->store, &broker->arena);
     struct keys keys;
 
     if (!founded && !may_name_site(site, error))
@@ -87,10 +87,10 @@ bool invitation_is_from(struct broker *broker, const Principal *inviter,
 /*
  * The key may be known as an unused invitation, since a client that lost the reply sends it again.
  */
-static bool key_is_free(struct broker *broker, const Claim *claim, struct error *error)
+static bool key_is_free(struct store *store, struct arena *arena, const Claim *claim,
+                        struct error *error)
 {
-    const Principal *known =
-        member_by_transport_key(broker->store, &broker->arena, claim->transport_key.data);
+    const Principal *known = member_by_transport_key(store, arena, claim->transport_key.data);
 
     return !known ||
            (!known->id && !known->used && !known->status &&
@@ -98,11 +98,10 @@ static bool key_is_free(struct broker *broker, const Claim *claim, struct error 
            FAIL(error, "the invitation's key is in use; invite again");
 }
 
-static bool name_is_free(struct broker *broker, const char *site, const Claim *claim,
-                         struct error *error)
+static bool name_is_free(struct store *store, struct arena *arena, const char *site,
+                         const Claim *claim, struct error *error)
 {
-    const Principal *holder =
-        member_by_name(broker->store, &broker->arena, site, claim->role, claim->name);
+    const Principal *holder = member_by_name(store, arena, site, claim->role, claim->name);
 
     if (claim->local)
         return FAIL(error, "that invitation is only for the broker to hold");
@@ -118,7 +117,7 @@ static bool name_is_free(struct broker *broker, const char *site, const Claim *c
     if (claim->replaces)
         return (holder && claim->role != ROLE__ROLE_WORKER) ||
                FAIL(error, "site %s has no user %s whose key could be replaced", site, claim->name);
-    return !holder || member_deny_reason(broker->store, &broker->arena, holder) ||
+    return !holder || member_deny_reason(store, arena, holder) ||
            FAIL(error,
                 "site %s has a user named %s already; choose another name, or give them a new key "
                 "with --replace",
@@ -134,8 +133,8 @@ void handle_invite(const struct request *request)
 
     if (!certificate_verify(request->arena, request->message->invite, &offer, &error) ||
         !invitation_is_from(broker, inviter, &offer, &error) ||
-        !key_is_free(broker, offer.holder, &error) ||
-        !name_is_free(broker, inviter->site, offer.holder, &error)) {
+        !key_is_free(broker->store, request->arena, offer.holder, &error) ||
+        !name_is_free(broker->store, request->arena, inviter->site, offer.holder, &error)) {
         refuse(request, "%s", error.text);
         return;
     }
@@ -152,16 +151,17 @@ void handle_invite(const struct request *request)
  * Returns the site whose name differs at most in case, or NULL. The rules file ignores case, so two
  * such sites could not be told apart.
  */
-static const char *site_like(struct broker *broker, const char *name)
+static const char *site_like(struct store *store, struct arena *arena, const char *name)
 {
-    for (struct scan at = scan_from(broker->store, TABLE_SITES, (struct key){0}); scan_next(&at);)
+    for (struct scan at = scan_from(store, TABLE_SITES, (struct key){0}); scan_next(&at);)
         if (strcasecmp((const char *)at.key.bytes, name) == 0)
-            return arena_strdup(&broker->arena, (const char *)at.key.bytes);
+            return arena_strdup(arena, (const char *)at.key.bytes);
     return NULL;
 }
 
-static bool site_invitation_is_sound(struct broker *broker, const Principal *inviter,
-                                     const Claim *claim, struct error *error)
+static bool site_invitation_is_sound(struct store *store, struct arena *arena,
+                                     const Principal *inviter, const Claim *claim,
+                                     struct error *error)
 {
     if (!claim || claim->role != ROLE__ROLE_SITE || !claim->invitation || claim->uses != 1 ||
         claim->key.len != KEY_BYTES || claim->transport_key.len != KEY_BYTES ||
@@ -170,17 +170,17 @@ static bool site_invitation_is_sound(struct broker *broker, const Principal *inv
     if (!member_is_of_first_site(inviter) &&
         !(claim->replaces && strcmp(claim->name, inviter->site) == 0))
         return FAIL(error, "only the operators of the grid's first site, %s, can invite sites",
-                    first_site(broker));
-    if (claim->replaces && !site_exists(broker->store, claim->name))
+                    first_site(store, arena));
+    if (claim->replaces && !site_exists(store, claim->name))
         return FAIL(error, "the grid has no site '%s'; see 'gpool sites'", claim->name);
     if (!claim->replaces && !may_name_site(claim->name, error))
         return false;
-    if (!claim->replaces && site_like(broker, claim->name))
+    if (!claim->replaces && site_like(store, arena, claim->name))
         return FAIL(error,
                     "the grid has a site %s already; choose another name, or give it a new key "
                     "with --replace",
-                    site_like(broker, claim->name));
-    return key_is_free(broker, claim, error);
+                    site_like(store, arena, claim->name));
+    return key_is_free(store, arena, claim, error);
 }
 
 void handle_invite_site(const struct request *request)
@@ -195,7 +195,8 @@ void handle_invite_site(const struct request *request)
             : NULL;
     struct error error;
 
-    if (!site_invitation_is_sound(broker, session->principal, claim, &error)) {
+    if (!site_invitation_is_sound(broker->store, request->arena, session->principal, claim,
+                                  &error)) {
         refuse(request, "%s", error.text);
         return;
     }

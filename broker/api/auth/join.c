@@ -76,32 +76,34 @@ static bool invitation_is_open(struct broker *broker, const struct joiner *joine
 }
 
 /* A key may join a second time only under its own name, after its site's key has been replaced. */
-static bool key_may_join(struct broker *broker, struct joiner *joiner, struct error *error)
+static bool key_may_join(struct store *store, struct arena *arena, struct joiner *joiner,
+                         struct error *error)
 {
     const Principal *same_key = joiner->same_key;
 
     if (!same_key)
         return true;
 
-    bool is_stale = joiner->founds || member_is_stale(broker->store, &broker->arena, same_key);
+    bool is_stale = joiner->founds || member_is_stale(store, arena, same_key);
 
     if (is_stale && !same_key->status && joiner->holder && joiner->holder->id == same_key->id &&
         blob_equal(same_key->claim->key, joiner->identity.holder->key))
         return true;
     joiner->refusal.needs_new_key = is_stale || same_key->status ||
                                     joiner->invitation->claim->replaces ||
-                                    member_deny_reason(broker->store, &broker->arena, same_key);
+                                    member_deny_reason(store, arena, same_key);
     return FAIL(error, "this key has joined already, as %s; join from an empty folder",
-                principal_label(&broker->arena, same_key));
+                principal_label(arena, same_key));
 }
 
 /* A node that may still run jobs keeps its name until it is revoked. */
-static bool name_may_be_taken(struct broker *broker, struct joiner *joiner, struct error *error)
+static bool name_may_be_taken(struct store *store, struct arena *arena, struct joiner *joiner,
+                              struct error *error)
 {
     const Principal *holder = joiner->holder;
 
     if (!holder || joiner->same_key || joiner->founds || joiner->invitation->claim->replaces ||
-        member_name_is_open(broker->store, &broker->arena, holder))
+        member_name_is_open(store, arena, holder))
         return true;
     joiner->refusal.name_taken = true;
     return FAIL(error, "the name %s is taken at site %s; choose another", holder->claim->name,
@@ -157,7 +159,7 @@ static void add_member(struct broker *broker, const struct joiner *joiner)
     member_add(broker->store, &member);
     meta_save_counters(broker->store, &broker->counters);
     if (keeps_id && member.claim->role != ROLE__ROLE_WORKER)
-        queue_user(&broker->core.queue, member.id)->is_local = joiner->identity.is_local;
+        core_set_user_local(broker->core, member.id, joiner->identity.is_local);
     log_line("%s joined site %s with %s", principal_label(&broker->arena, &member), member.site,
              principal_label(&broker->arena, joiner->invitation));
     event_log_post(broker, member.site, "%s joined", principal_label(&broker->arena, &member));
@@ -180,8 +182,9 @@ static bool admit(struct broker *broker, struct joiner *joiner, struct error *er
     if (joiner->same_key && blob_equal(codec_pack(&broker->arena, joiner->same_key->certificate),
                                        codec_pack(&broker->arena, joiner->certificate)))
         return true;
-    if (!invitation_is_open(broker, joiner, error) || !key_may_join(broker, joiner, error) ||
-        !name_may_be_taken(broker, joiner, error))
+    if (!invitation_is_open(broker, joiner, error) ||
+        !key_may_join(broker->store, &broker->arena, joiner, error) ||
+        !name_may_be_taken(broker->store, &broker->arena, joiner, error))
         return false;
     add_member(broker, joiner);
     return true;

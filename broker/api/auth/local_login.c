@@ -76,23 +76,21 @@ void local_login_close(struct broker *broker)
 }
 
 /* `holder` is the member who has the account's name already, or NULL. */
-static bool may_log_in(struct broker *broker, const struct identity *login, const char *name,
-                       const Principal *holder, struct error *error)
+static bool may_log_in(struct store *store, struct arena *arena, const struct identity *login,
+                       const char *name, const Principal *holder, struct error *error)
 {
     const Principal *inviter =
-        member_by_transport_key(broker->store, &broker->arena, login->inviter->transport_key.data);
+        member_by_transport_key(store, arena, login->inviter->transport_key.data);
     struct identity held;
 
     if (!inviter || inviter->status == MEMBER_STATUS__MEMBER_STATUS_REVOKED ||
-        !blob_equal(login->site->key,
-                    site_load(broker->store, &broker->arena, login->site->name)->key))
+        !blob_equal(login->site->key, site_load(store, arena, login->site->name)->key))
         return FAIL(error, "an operator must run 'gpool admin invite local' again");
     if (!text_is_name(name))
         return FAIL(error, "your account's name cannot be a user's; ask an operator for a token");
     if (holder && holder->status == MEMBER_STATUS__MEMBER_STATUS_REVOKED)
         return FAIL(error, "user %s was revoked; ask an operator for a token", name);
-    if (holder &&
-        !(certificate_read(&broker->arena, holder->certificate, &held, error) && held.is_local))
+    if (holder && !(certificate_read(arena, holder->certificate, &held, error) && held.is_local))
         return FAIL(error,
                     "user %s has joined with a token, from another GPOOL_HOME; use that one, or "
                     "ask an operator",
@@ -113,7 +111,7 @@ static const char *token_for(struct broker *broker, const char *name, struct err
     const Principal *holder =
         member_by_name(broker->store, &broker->arena, identity.site->name, ROLE__ROLE_USER, name);
 
-    if (!may_log_in(broker, &identity, name, holder, error))
+    if (!may_log_in(broker->store, &broker->arena, &identity, name, holder, error))
         return NULL;
     /*
      * The token stays the same until it is used, so that connecting again and again cannot fill the

@@ -13,12 +13,12 @@
 
 typedef VEC(Claim *) claims;
 
-static void add_claims(struct broker *broker, const Principal *member, claims *found)
+static void add_claims(struct arena *arena, const Principal *member, claims *found)
 {
     struct identity identity;
     struct error error;
 
-    if (!member || !certificate_read(&broker->arena, member->certificate, &identity, &error))
+    if (!member || !certificate_read(arena, member->certificate, &identity, &error))
         return;
     VEC_PUSH(*found, identity.holder);
     /* The invitation is listed too, since its holder could make another key under this name. */
@@ -38,7 +38,7 @@ static void add_other_keys(struct broker *broker, const char *site, const char *
             each->claim->role != ROLE__ROLE_SITE &&
             (each->status == MEMBER_STATUS__MEMBER_STATUS_REPLACED ||
              invitation_is_usable(each, broker->now_us)))
-            add_claims(broker, codec_clone(&broker->arena, each), found);
+            add_claims(&broker->arena, codec_clone(&broker->arena, each), found);
         arena_free(&arena);
     }
 }
@@ -60,10 +60,10 @@ void handle_find_members(const struct request *request)
         return;
     }
     found.is_site = site_exists(broker->store, name);
-    add_claims(broker,
+    add_claims(request->arena,
                member_by_typed_name(broker->store, request->arena, caller, ROLE__ROLE_USER, name),
                &all);
-    add_claims(broker,
+    add_claims(request->arena,
                member_by_typed_name(broker->store, request->arena, caller, ROLE__ROLE_WORKER, name),
                &all);
     add_other_keys(broker, caller->site, parts.name, &all);

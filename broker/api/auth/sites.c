@@ -16,19 +16,12 @@ void handle_site_policy(const struct request *request)
         refuse(request, "%s", error.text);
 }
 
-static SiteInfo *describe_site(struct broker *broker, struct scan *at)
+static SiteInfo *describe_site(struct core *core, struct arena *arena, struct scan *at)
 {
-    ARENA_NEW(&broker->arena, SiteInfo, info, SITE_INFO__INIT);
-    const struct site *site = sites_get(&broker->core.cluster.sites, (const char *)at->key.bytes);
+    ARENA_NEW(arena, SiteInfo, info, SITE_INFO__INIT);
 
-    info->name = (char *)site->name;
-    info->record = scan_load(at, &broker->arena, &site_record__descriptor);
-    info->round_trip_us = (uint32_t)site->round_trip_us;
-    info->bytes_per_s = (uint64_t)site->bytes_per_s;
-    TREE_EACH (node, &broker->core.cluster.nodes, struct node, in_cluster) {
-        info->nodes += node->site == site && !node->record->revoked;
-        info->gpus += node->site == site ? (uint32_t)node->inventory->n_gpus : 0;
-    }
+    core_describe_site(core, (const char *)at->key.bytes, info);
+    info->record = scan_load(at, arena, &site_record__descriptor);
     return info;
 }
 
@@ -39,12 +32,12 @@ void handle_list_sites(const struct request *request)
     VEC(SiteInfo *) sites = {0};
 
     for (struct scan at = scan_from(broker->store, TABLE_SITES, (struct key){0}); scan_next(&at);)
-        VEC_PUSH(sites, describe_site(broker, &at));
+        VEC_PUSH(sites, describe_site(broker->core, request->arena, &at));
     list.sites = sites.items;
     list.n_sites = sites.len;
     session_charge_rows(request->session,
                         site_list__get_packed_size(&list) / ROW_BYTES +
-                            sites.len * tree_size(&broker->core.cluster.nodes) / REQUEST_ROWS);
+                            sites.len * core_totals(broker->core).nodes / REQUEST_ROWS);
     reply(request, MESSAGE_OF(SITES, sites, &list));
     VEC_FREE(sites);
 }

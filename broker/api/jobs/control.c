@@ -69,11 +69,11 @@ static void note_control(struct broker *broker, const struct session *session,
  * A site's operators may cancel a job that another site's user runs on their nodes. Returns whether
  * this is such a case, and then sets `range`.
  */
-static bool find_borrowed(const struct broker *broker, const Principal *caller,
-                          const Control *control, struct job_range *range)
+static bool find_borrowed(const struct core *core, const Principal *caller, const Control *control,
+                          struct job_range *range)
 {
     const struct job *job =
-        control->job && !control->job->has_index ? core_job(&broker->core, control->job->id) : NULL;
+        control->job && !control->job->has_index ? core_job(core, control->job->id) : NULL;
 
     if (control->action != ACTION__ACTION_CANCEL || caller->claim->role != ROLE__ROLE_OPERATOR ||
         !job || !job->run || !run_is_borrowed(job->run) ||
@@ -84,10 +84,9 @@ static bool find_borrowed(const struct broker *broker, const Principal *caller,
 }
 
 /* A signal is not saved, so a node that is unreachable never gets it. */
-static bool send_signal(struct broker *broker, const struct job *job, const Control *control)
+static bool send_signal(struct sessions *sessions, const struct job *job, const Control *control)
 {
-    struct session *worker =
-        job->run ? session_of_node(&broker->sessions, job->run->node->id) : NULL;
+    struct session *worker = job->run ? session_of_node(sessions, job->run->node->id) : NULL;
     JobSignal signal = JOB_SIGNAL__INIT;
 
     if (!worker)
@@ -98,7 +97,7 @@ static bool send_signal(struct broker *broker, const struct job *job, const Cont
     signal.id = &id;
     signal.number = control->signal;
     signal.scope = control->scope;
-    session_send(&broker->sessions, worker, MESSAGE_OF(SIGNAL, signal, &signal));
+    session_send(sessions, worker, MESSAGE_OF(SIGNAL, signal, &signal));
     return true;
 }
 
@@ -107,11 +106,11 @@ static bool act(struct broker *broker, const struct session *session, struct job
 {
     switch (control->action) {
     case ACTION__ACTION_PRIORITIZE:
-        return core_prioritize(&broker->core, job, control->priority);
+        return core_prioritize(broker->core, job, control->priority);
     case ACTION__ACTION_SIGNAL:
-        return send_signal(broker, job, control);
+        return send_signal(&broker->sessions, job, control);
     default:
-        return core_control(&broker->core, job, control->action, member_name(session->principal),
+        return core_control(broker->core, job, control->action, member_name(session->principal),
                             broker->now_us);
     }
 }
@@ -142,12 +141,12 @@ void handle_control(const struct request *request)
     struct job_range range;
 
     if (!may_control(request, request->message->control) ||
-        (!find_borrowed(broker, session->principal, request->message->control, &range) &&
+        (!find_borrowed(broker->core, session->principal, request->message->control, &range) &&
          !jobs_resolve(request, request->message->control->job, verb, &range)) ||
         !jobs_check_sites(request, range))
         return;
     for (uint64_t id = range.first; id < range.first + range.count; id++) {
-        struct job *job = core_job(&broker->core, id);
+        struct job *job = core_job(broker->core, id);
 
         unstarted += job && !job->run;
         if (action == ACTION__ACTION_CANCEL && job && job->run && !job->run->node->reachable)
@@ -182,12 +181,13 @@ void handle_release_restored(const struct request *request)
     bool is_operator = caller->claim->role == ROLE__ROLE_OPERATOR;
     uint64_t released = 0, seen = 0;
 
-    for (struct job *job = core_job_from(&broker->core, 0);
-         job && job->id < broker->core.first_job_id; job = core_job_after(&broker->core, job)) {
+    for (struct job *job = core_job_from(broker->core, 0);
+         job && job->id < core_totals(broker->core).first_job_id;
+         job = core_job_after(broker->core, job)) {
         seen++;
         if (job->submission->user->id == caller->id ||
             (is_operator && strcmp(job->request->reach->origin, caller->site) == 0))
-            released += core_release_restored(&broker->core, job);
+            released += core_release_restored(broker->core, job);
     }
     session_charge_rows(session, seen / REQUEST_ROWS);
     if (released && is_operator)

@@ -14,7 +14,8 @@ struct target {
     struct array_tasks tasks; /* filled in only if a single task must be found */
 };
 
-static struct array_tasks read_tasks(struct broker *broker, struct planned_dependency_sets *plan,
+static struct array_tasks read_tasks(struct store *store, struct arena *arena,
+                                     struct planned_dependency_sets *plan,
                                      const struct stored_submission *known, uint64_t job_id)
 {
     struct array_tasks *kept = &plan->arrays[job_id % KEPT_ARRAYS];
@@ -22,8 +23,8 @@ static struct array_tasks read_tasks(struct broker *broker, struct planned_depen
     if (kept->job_id == job_id)
         return *kept;
 
-    const JobSpec *spec = submission_spec(broker->store, &broker->arena, known, job_id);
-    uint32_t *positions = ARENA_ARRAY(&broker->arena, uint32_t, spec->n_array + 1);
+    const JobSpec *spec = submission_spec(store, arena, known, job_id);
+    uint32_t *positions = ARENA_ARRAY(arena, uint32_t, spec->n_array + 1);
 
     for (size_t i = 0; i < spec->n_array; i++)
         positions[i + 1] = positions[i] + spec->array[i]->count;
@@ -50,7 +51,7 @@ static bool find_task(const struct array_tasks *tasks, uint32_t index, uint32_t 
     return is_found;
 }
 
-static bool resolve(struct broker *broker, struct planned_dependency_sets *plan,
+static bool resolve(struct store *store, struct arena *arena, struct planned_dependency_sets *plan,
                     const Dependency *wanted, struct target *out, struct error *error)
 {
     struct stored_submission known;
@@ -62,17 +63,16 @@ static bool resolve(struct broker *broker, struct planned_dependency_sets *plan,
         out->range.first_id = 0;
         return true;
     }
-    if (!submission_of_job(broker->store, &broker->arena, wanted->job_id, &known))
-        return (!wanted->has_index &&
-                store_has(broker->store, TABLE_HISTORY, key_of_id(wanted->job_id))) ||
+    if (!submission_of_job(store, arena, wanted->job_id, &known))
+        return (!wanted->has_index && store_has(store, TABLE_HISTORY, key_of_id(wanted->job_id))) ||
                FAIL(error, "--dependency: there is no job %" PRIu64 "; see 'gpool queue --all'",
                     wanted->job_id);
     out->range.count = wanted->job_id == known.id ? known.record->job_count : 1;
     if (wanted->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERCORR)
-        out->tasks = read_tasks(broker, plan, &known, wanted->job_id);
+        out->tasks = read_tasks(store, arena, plan, &known, wanted->job_id);
     if (!wanted->has_index)
         return true;
-    out->tasks = read_tasks(broker, plan, &known, wanted->job_id);
+    out->tasks = read_tasks(store, arena, plan, &known, wanted->job_id);
     if ((out->tasks.range_count && !find_task(&out->tasks, wanted->index, &position)) ||
         position >= out->range.count)
         return FAIL(error, "--dependency: job %" PRIu64 " has no task %u", wanted->job_id,
@@ -109,7 +109,7 @@ static bool has_kind(const JobSpec *spec, DependencyKind kind)
  * Consecutive lines of a batch that have the same dependencies share one set. Returns whether this
  * spec was added to the last set.
  */
-static bool share_last_set(struct broker *broker, const JobSpec *spec, uint32_t position,
+static bool share_last_set(struct arena *arena, const JobSpec *spec, uint32_t position,
                            struct planned_dependency_sets *plan)
 {
     struct planned_dependency_set *last =
@@ -122,7 +122,7 @@ static bool share_last_set(struct broker *broker, const JobSpec *spec, uint32_t 
     wanted.any_dependency = spec->any_dependency;
     wanted.kill_on_invalid_dep = spec->kill_on_invalid_dep;
     wanted.streamed = spec->streamed;
-    plan->last_wanted = codec_pack(&broker->arena, &wanted);
+    plan->last_wanted = codec_pack(arena, &wanted);
     if (!last || last->position + last->prerequisites->job_count != position ||
         !blob_equal(before, plan->last_wanted) ||
         has_kind(spec, DEPENDENCY_KIND__DEPENDENCY_SINGLETON))
@@ -168,7 +168,7 @@ static bool add_dependency_set(struct planned_dependency_sets *plan, uint32_t po
 bool dependencies_plan(struct broker *broker, const JobSpec *spec, uint32_t position,
                        struct planned_dependency_sets *plan, struct error *error)
 {
-    if (!spec->n_dependencies || share_last_set(broker, spec, position, plan))
+    if (!spec->n_dependencies || share_last_set(&broker->arena, spec, position, plan))
         return true;
 
     struct target *targets = ARENA_ARRAY(&broker->arena, struct target, spec->n_dependencies);
@@ -179,7 +179,8 @@ bool dependencies_plan(struct broker *broker, const JobSpec *spec, uint32_t posi
         return FAIL(error, "a submission's jobs can have at most %d dependencies in all",
                     MOST_PREREQUISITES);
     for (size_t i = 0; i < spec->n_dependencies; i++)
-        if (!resolve(broker, plan, spec->dependencies[i], &targets[i], error))
+        if (!resolve(broker->store, &broker->arena, plan, spec->dependencies[i], &targets[i],
+                     error))
             return false;
     if (!is_by_task)
         return add_dependency_set(plan, position,

@@ -29,14 +29,14 @@ static bool may_have_outputs(const JobRecord *record)
     return record->has_outputs || (record->state == JOB_STATE__NODE_FAIL && record->node_id);
 }
 
-static const JobRecord *attempt_of(struct broker *broker, uint64_t id, uint32_t serial)
+static const JobRecord *attempt_of(struct store *store, struct arena *arena, uint64_t id,
+                                   uint32_t serial)
 {
-    const JobRecord *earlier = store_load(broker->store, TABLE_ATTEMPTS, key_of_ids(id, serial),
-                                          &broker->arena, &job_record__descriptor);
+    const JobRecord *earlier =
+        store_load(store, TABLE_ATTEMPTS, key_of_ids(id, serial), arena, &job_record__descriptor);
 
     return earlier ? earlier
-                   : store_load(broker->store, TABLE_JOBS, key_of_id(id), &broker->arena,
-                                &job_record__descriptor);
+                   : store_load(store, TABLE_JOBS, key_of_id(id), arena, &job_record__descriptor);
 }
 
 /* Returns how much longer the attempt's outputs are kept; it is negative once they have expired. */
@@ -74,8 +74,9 @@ static bool grant_worker(struct broker *broker, const Principal *worker, const F
                          struct file_access *access, FilesGrant *grant)
 {
     uint64_t id = query->job ? query->job->id : 0;
-    const struct job *job = core_job(&broker->core, id);
-    const JobRecord *record = query->outputs ? attempt_of(broker, id, query->serial)
+    const struct job *job = core_job(broker->core, id);
+    const JobRecord *record = query->outputs
+                                  ? attempt_of(broker->store, &broker->arena, id, query->serial)
                               : job && job->run && job->submission->has_manifest ? job->run->record
                                                                                  : NULL;
     struct stored_submission stored;
@@ -107,24 +108,24 @@ static EarlierAttempt *attempt_to_fetch(struct broker *broker, const JobInfo *jo
         chosen->record = earlier->has_outputs ? earlier : chosen->record;
     }
 
-    const struct node *node = cluster_node(&broker->core.cluster, chosen->record->node_id);
+    const struct node *node = core_node(broker->core, chosen->record->node_id);
 
     chosen->node = node ? (char *)node->name : "";
     return chosen;
 }
 
 /* The request is not kept for an unreachable node, since the client repeats it while it waits. */
-static void ask_node_for_paths(struct broker *broker, uint64_t job_id, const JobRecord *attempt,
+static void ask_node_for_paths(struct sessions *sessions, uint64_t job_id, const JobRecord *attempt,
                                Signed *paths)
 {
-    struct session *worker = session_of_node(&broker->sessions, attempt->node_id);
+    struct session *worker = session_of_node(sessions, attempt->node_id);
     AttemptId id = attempt_id_of(job_id, attempt);
     SendPaths send_paths = SEND_PATHS__INIT;
 
     send_paths.id = &id;
     send_paths.request = paths;
     if (worker && may_have_outputs(attempt))
-        session_send(&broker->sessions, worker, MESSAGE_OF(SEND_PATHS, send_paths, &send_paths));
+        session_send(sessions, worker, MESSAGE_OF(SEND_PATHS, send_paths, &send_paths));
 }
 
 /* Lets a user read a job's outputs. On failure, it has refused the request. */
@@ -158,7 +159,7 @@ static bool grant_outputs(const struct request *request, const FilesQuery *query
         return false;
     }
     if (query->paths)
-        ask_node_for_paths(broker, range.first, record, query->paths);
+        ask_node_for_paths(&broker->sessions, range.first, record, query->paths);
     return true;
 }
 

@@ -12,11 +12,11 @@
 #include "broker/service/job_info.h"
 #include "proto/model/job_spec.h"
 
-static void answer(struct broker *broker, struct session *reader, LogData *data)
+static void answer(struct sessions *sessions, struct session *reader, LogData *data)
 {
     data->serial = reader->client.pending.log.serial;
     session_charge_rows(reader, log_data__get_packed_size(data) / ROW_BYTES);
-    deferred_reply(&broker->sessions, reader, MESSAGE_OF(LOG, log, data));
+    deferred_reply(sessions, reader, MESSAGE_OF(LOG, log, data));
 }
 
 /* Each attempt has its own log, so a reader who moves to another attempt starts at offset 0. */
@@ -58,14 +58,15 @@ static bool ask_node(struct broker *broker, struct session *reader, uint32_t nod
 }
 
 /* For a job that was requeued and has not started again, returns its last attempt. */
-static const JobRecord *record_with_log(struct broker *broker, const JobInfo *job)
+static const JobRecord *record_with_log(struct store *store, struct arena *arena,
+                                        const JobInfo *job)
 {
-    struct scan last = scan_from(broker->store, TABLE_ATTEMPTS, key_of_ids(job->id, UINT64_MAX));
+    struct scan last = scan_from(store, TABLE_ATTEMPTS, key_of_ids(job->id, UINT64_MAX));
 
     if (job->record->node_id || !scan_floor(&last) || key_first_id(&last.key) != job->id)
         return job->record;
 
-    JobRecord *attempt = scan_load(&last, &broker->arena, &job_record__descriptor);
+    JobRecord *attempt = scan_load(&last, arena, &job_record__descriptor);
 
     /* The store has the end of a job's final log only, so nothing of this one is there. */
     attempt->n_log_bytes = 0;
@@ -82,8 +83,8 @@ static bool has_unread(const struct pending *pending, const JobRecord *attempt)
 }
 
 /* Returns the first requeued attempt whose log the reader has not finished, or NULL. */
-static const JobRecord *unread_attempt(struct broker *broker, const struct pending *pending,
-                                       const struct job *job)
+static const JobRecord *unread_attempt(struct store *store, struct arena *arena,
+                                       const struct pending *pending, const struct job *job)
 {
     /* `gpool logs` starts at the latest attempt; only `gpool run` reads all of them. */
     if (!pending->log.serial && !pending->log.is_pacing)
@@ -91,11 +92,11 @@ static const JobRecord *unread_attempt(struct broker *broker, const struct pendi
     if (job && (!job->attempts || (job->run && job->run->record->serial == pending->log.serial)))
         return NULL;
 
-    struct scan scan = scan_prefix(broker->store, TABLE_ATTEMPTS, key_of_id(pending->job_id));
+    struct scan scan = scan_prefix(store, TABLE_ATTEMPTS, key_of_id(pending->job_id));
 
     scan.key = key_of_ids(pending->job_id, pending->log.serial);
     while (scan_next(&scan)) {
-        const JobRecord *attempt = scan_load(&scan, &broker->arena, &job_record__descriptor);
+        const JobRecord *attempt = scan_load(&scan, arena, &job_record__descriptor);
 
         if (has_unread(pending, attempt))
             return attempt;
@@ -103,15 +104,15 @@ static const JobRecord *unread_attempt(struct broker *broker, const struct pendi
     return NULL;
 }
 
-static void explain_loss(struct broker *broker, LogData *data, const char *what,
+static void explain_loss(struct core *core, struct arena *arena, LogData *data, const char *what,
                          const JobRecord *attempt, bool was_asked)
 {
-    const struct node *node = cluster_node(&broker->core.cluster, attempt->node_id);
+    const struct node *node = core_node(core, attempt->node_id);
 
     data->is_incomplete = true;
     data->node_is_away = !was_asked && attempt->n_log_bytes && !*node->record->lost_by;
-    data->warning = arena_printf(&broker->arena, "%s; node %s %s, so see the job's output file",
-                                 what, node->name, was_asked ? "has no more" : "is unreachable");
+    data->warning = arena_printf(arena, "%s; node %s %s, so see the job's output file", what,
+                                 node->name, was_asked ? "has no more" : "is unreachable");
 }
 
 static void serve_earlier(struct broker *broker, struct session *reader, const JobRecord *attempt,
@@ -134,8 +135,9 @@ static void serve_earlier(struct broker *broker, struct session *reader, const J
         log_part__init(pointers[i] = &parts[i]);
         parts[i].offset = attempt->log_bytes[i];
     }
-    explain_loss(broker, &data, "the log of an earlier attempt is not here", attempt, was_asked);
-    answer(broker, reader, &data);
+    explain_loss(broker->core, &broker->arena, &data, "the log of an earlier attempt is not here",
+                 attempt, was_asked);
+    answer(&broker->sessions, reader, &data);
 }
 
 static void serve_finished(struct broker *broker, struct session *reader, uint32_t exhausted_serial)
@@ -152,7 +154,7 @@ static void serve_finished(struct broker *broker, struct session *reader, uint32
         return;
     }
 
-    const JobRecord *record = record_with_log(broker, data.job);
+    const JobRecord *record = record_with_log(broker->store, &broker->arena, data.job);
     /* The node never reported how the attempt ended, so the length of its log is unknown. */
     bool length_unknown = record->node_id && !record->n_log_bytes;
     bool was_asked = record->serial == exhausted_serial;
@@ -176,14 +178,14 @@ static void serve_finished(struct broker *broker, struct session *reader, uint32
         ask_node(broker, reader, record->node_id, false))
         return;
     if (needs_node || (length_unknown && !was_asked))
-        explain_loss(broker, &data,
+        explain_loss(broker->core, &broker->arena, &data,
                      parts[STREAM_OUT].data.len || parts[STREAM_ERR].data.len
                          ? "only the end of the log is here"
                          : "the log is not here",
                      record, was_asked);
     data.n_parts = STREAM_COUNT;
     data.parts = pointers;
-    answer(broker, reader, &data);
+    answer(&broker->sessions, reader, &data);
 }
 
 /*
@@ -193,8 +195,8 @@ static void serve_finished(struct broker *broker, struct session *reader, uint32
 static void serve(struct broker *broker, struct session *reader, uint32_t exhausted_serial)
 {
     struct pending *pending = &reader->client.pending;
-    const struct job *job = core_job(&broker->core, pending->job_id);
-    const JobRecord *earlier = unread_attempt(broker, pending, job);
+    const struct job *job = core_job(broker->core, pending->job_id);
+    const JobRecord *earlier = unread_attempt(broker->store, &broker->arena, pending, job);
     LogData data = LOG_DATA__INIT;
 
     if (earlier) {
@@ -217,7 +219,7 @@ static void serve(struct broker *broker, struct session *reader, uint32_t exhaus
         return;
     }
     data.warning = "the job has not started; 'gpool logs -f' waits for it";
-    answer(broker, reader, &data);
+    answer(&broker->sessions, reader, &data);
 }
 
 static void resume_log(struct broker *broker, struct session *reader)
@@ -232,7 +234,7 @@ static void notify_log(struct broker *broker, struct session *reader)
     LogData data = LOG_DATA__INIT;
 
     data.serial = pending->log.serial;
-    data.warning = deferred_new_notice(broker, reader, core_job(&broker->core, pending->job_id));
+    data.warning = deferred_new_notice(broker, reader, core_job(broker->core, pending->job_id));
     if (data.warning)
         deferred_reply(&broker->sessions, reader, MESSAGE_OF(LOG, log, &data));
 }
@@ -279,5 +281,5 @@ void handle_log(const struct request *request)
     if (!bytes && !reader->client.pending.log.asked_while_running)
         serve(broker, reader, reader->client.pending.log.serial);
     else
-        answer(broker, reader, &data);
+        answer(&broker->sessions, reader, &data);
 }

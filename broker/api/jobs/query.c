@@ -37,7 +37,7 @@ static uint64_t next_candidate(struct job_info_reader *at, const JobQuery *query
     if (query->finished_too)
         return scan_next(&later) ? key_last_id(&later.key) : 0;
 
-    const struct job *job = core_job_from(&broker->core, id);
+    const struct job *job = core_job_from(broker->core, id);
 
     return job ? job->id : 0;
 }
@@ -89,7 +89,7 @@ static void add_earlier_attempts(struct broker *broker, JobInfo *info)
 
         attempt->record = scan_load(&scan, &broker->arena, &job_record__descriptor);
 
-        const struct node *node = cluster_node(&broker->core.cluster, attempt->record->node_id);
+        const struct node *node = core_node(broker->core, attempt->record->node_id);
 
         attempt->node = (char *)node->name;
         attempt->site = node->site->name;
@@ -137,7 +137,7 @@ void handle_show(const struct request *request)
                         protobuf_c_message_get_packed_size(&context->base) / ROW_BYTES);
     list.n_jobs = 1;
     list.jobs = &info;
-    list.currency = (char *)broker->core.rules->currency;
+    list.currency = (char *)core_rules(broker->core)->currency;
     list.now_us = broker->now_us;
     reply(request, MESSAGE_OF(JOBS, jobs, &list));
 }
@@ -154,14 +154,14 @@ void handle_why(const struct request *request)
         return;
     /* For an array or batch, explain the first job that is not running or finished. */
     for (id = range.first; id < range.first + range.count; id++)
-        if (core_job(&broker->core, id) && !core_job(&broker->core, id)->run)
+        if (core_job(broker->core, id) && !core_job(broker->core, id)->run)
             break;
     if (id < range.first + range.count)
-        core_explain(&broker->core, core_job(&broker->core, id), broker->now_us, request->arena,
+        core_explain(broker->core, core_job(broker->core, id), broker->now_us, request->arena,
                      &out);
     out.job =
         job_info_load(broker, request->arena, id < range.first + range.count ? id : range.first);
-    session_charge_rows(request->session, tree_size(&broker->core.queue.users) +
-                                              tree_size(&broker->core.cluster.nodes));
+    session_charge_rows(request->session,
+                        core_totals(broker->core).users + core_totals(broker->core).nodes);
     reply(request, MESSAGE_OF(EXPLANATION, explanation, &out));
 }

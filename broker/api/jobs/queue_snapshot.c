@@ -25,19 +25,6 @@ struct page {
     uint64_t array_id;
 };
 
-static const char *reason_of(struct broker *broker, struct job *job)
-{
-    const struct run *run = job->run;
-
-    if (!run)
-        return core_wait_reason(&broker->core, job, broker->now_us);
-    return !run->node->reachable  ? "unreachable"
-           : *run->record->reason ? "stopping"
-           : run->is_frozen       ? "frozen"
-           : run->warned_idle     ? "its GPUs are idle"
-                                  : "";
-}
-
 static uint32_t place_of(QueueSnapshot *out, const char *word)
 {
     uint32_t place = 0;
@@ -52,15 +39,15 @@ static uint32_t place_of(QueueSnapshot *out, const char *word)
 static void add(struct broker *broker, struct page *page, struct job *job)
 {
     QueueSnapshot *out = &page->out;
-    uint32_t ordinal = queue_ordinal(job);
-    struct sort_key turn =
-        job->phase == PHASE_WAITING ? queue_sort_key(&broker->core.queue, job) : page->last_turn;
+    struct job_position position = core_job_position(broker->core, job, broker->now_us);
+    uint32_t ordinal = position.ordinal;
+    struct sort_key turn = position.has_sort_key ? position.sort_key : page->last_turn;
 
     out->id_steps[out->n_id_steps++] = job->id - page->last_id;
     out->stages[out->n_stages++] = 2 * job->serial + (job->run != NULL);
     out->ordinal_steps[out->n_ordinal_steps++] = (int32_t)(ordinal - page->last_ordinal);
     out->priorities[out->n_priorities++] = job->priority;
-    out->reasons[out->n_reasons++] = place_of(out, reason_of(broker, job));
+    out->reasons[out->n_reasons++] = place_of(out, position.reason);
     for (int i = 0; i < SORT_KEY_PARTS; i++)
         out->turn_steps[out->n_turn_steps++] =
             (int64_t)((uint64_t)turn.numbers[i] - (uint64_t)page->last_turn.numbers[i]);
@@ -70,7 +57,7 @@ static void add(struct broker *broker, struct page *page, struct job *job)
 }
 
 /* Unpacking each spec would take a third of the time, so only an array's is. */
-static blob name_of(struct broker *broker, struct page *page, const struct job *job)
+static blob name_of(struct store *store, struct page *page, const struct job *job)
 {
     uint64_t first_id = job->submission->id;
     blob spec = {0}, name = {0};
@@ -78,8 +65,8 @@ static blob name_of(struct broker *broker, struct page *page, const struct job *
     if (page->array_id == first_id)
         return blob_of_text(page->array->name);
     /* An array has one spec, under its first task's id. */
-    if (!store_get(broker->store, TABLE_SPECS, key_of_id(job->id), &spec))
-        store_get(broker->store, TABLE_SPECS, key_of_id(first_id), &spec);
+    if (!store_get(store, TABLE_SPECS, key_of_id(job->id), &spec))
+        store_get(store, TABLE_SPECS, key_of_id(first_id), &spec);
     if (codec_find_field(spec, SPEC_ARRAY_FIELD, &(blob){0})) {
         arena_free(&page->array_arena);
         page->array = codec_unpack(&page->array_arena, &job_spec__descriptor, spec);
@@ -89,12 +76,12 @@ static blob name_of(struct broker *broker, struct page *page, const struct job *
     return name;
 }
 
-static void add_labels(struct broker *broker, struct page *page, const struct job *job)
+static void add_labels(struct store *store, struct page *page, const struct job *job)
 {
     const struct submission *submission = job->submission;
     const Resources *wanted = job->request->wanted;
     blob labels[QUEUE_SNAPSHOT_LABELS] = {blob_of_text(submission->user->name),
-                                          name_of(broker, page, job),
+                                          name_of(store, page, job),
                                           blob_of_text(wanted->gpu_model)};
     bool in_array = page->array_id == submission->id;
     uint64_t figures[QUEUE_SNAPSHOT_FIGURES] = {
@@ -117,7 +104,7 @@ void handle_read_queue_snapshot(const struct request *request)
     struct arena *arena = request->arena;
     struct page page = {QUEUE_SNAPSHOT__INIT};
     QueueSnapshot *out = &page.out;
-    struct job *job = core_job_from(&broker->core, request->message->read_queue_snapshot->from_id);
+    struct job *job = core_job_from(broker->core, request->message->read_queue_snapshot->from_id);
     bool with_labels = request->message->read_queue_snapshot->with_labels;
 
     out->figures =
@@ -129,11 +116,11 @@ void handle_read_queue_snapshot(const struct request *request)
     out->priorities = ARENA_ARRAY(arena, int32_t, PAGE_JOBS);
     out->reasons = ARENA_ARRAY(arena, uint32_t, PAGE_JOBS);
     out->words = ARENA_ARRAY(arena, char *, PAGE_JOBS);
-    queue_refresh(&broker->core.queue, broker->now_us);
-    for (; job && out->n_id_steps < PAGE_JOBS; job = core_job_after(&broker->core, job)) {
+
+    for (; job && out->n_id_steps < PAGE_JOBS; job = core_job_after(broker->core, job)) {
         add(broker, &page, job);
         if (with_labels && !job->serial)
-            add_labels(broker, &page, job);
+            add_labels(broker->store, &page, job);
     }
     out->next_id = job ? job->id : 0;
     out->labels = blob_of(page.labels.data, page.labels.len);

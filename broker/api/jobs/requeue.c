@@ -9,24 +9,25 @@
 #include "broker/service/job_credentials.h"
 
 /* A client that lost the reply sends the same request again. */
-static bool is_repeated(struct broker *broker, uint64_t id, const Requeue *requeue)
+static bool is_repeated(struct store *store, struct arena *arena, uint64_t id,
+                        const Requeue *requeue)
 {
-    const Requeue *last = store_load(broker->store, TABLE_REQUEUES, key_of_id(id), &broker->arena,
-                                     &requeue__descriptor);
+    const Requeue *last =
+        store_load(store, TABLE_REQUEUES, key_of_id(id), arena, &requeue__descriptor);
 
     return last && blob_equal(last->request->body, requeue->request->body);
 }
 
-static bool may_requeue(struct broker *broker, const struct session *session, const struct job *job,
-                        struct error *error)
+static bool may_requeue(struct store *store, struct arena *arena, const struct session *session,
+                        const struct job *job, struct error *error)
 {
     struct stored_submission submission;
 
-    if (!job || !submission_of_job(broker->store, &broker->arena, job->id, &submission))
+    if (!job || !submission_of_job(store, arena, job->id, &submission))
         return FAIL(error, "it has ended; submit it again");
-    if (submission_spec(broker->store, &broker->arena, &submission, job->id)->refuses_requeue)
+    if (submission_spec(store, arena, &submission, job->id)->refuses_requeue)
         return FAIL(error, "it was submitted with --no-requeue");
-    return blob_equal(submission_signer(broker->store, &broker->arena, &submission)->claim->key,
+    return blob_equal(submission_signer(store, arena, &submission)->claim->key,
                       session->principal->claim->key) ||
            FAIL(error, "it was signed with your earlier key; submit it again");
 }
@@ -49,15 +50,15 @@ void handle_requeue(const struct request *request)
         !jobs_check_sites(request, (struct job_range){id, 1}))
         return;
 
-    struct job *job = core_job(&broker->core, id);
+    struct job *job = core_job(broker->core, id);
 
-    if (is_repeated(broker, id, requeue) || (job && !job->run)) {
+    if (is_repeated(broker->store, request->arena, id, requeue) || (job && !job->run)) {
         reply_done(request, 0, "");
-    } else if (may_requeue(broker, session, job, &error) &&
-               core_requeue(&broker->core, job, member_name(session->principal), &error)) {
+    } else if (may_requeue(broker->store, request->arena, session, job, &error) &&
+               core_requeue(broker->core, job, member_name(session->principal), &error)) {
         store_save(broker->store, TABLE_REQUEUES, key_of_id(id), requeue);
         if (session->client.job_site)
-            core_confine(&broker->core, job, session->client.job_site);
+            core_restrict_to_site(broker->core, job, session->client.job_site);
         log_line("%s: requeue job %" PRIu64, session->label, id);
         reply_done(request, 1, "");
     } else {

@@ -16,7 +16,7 @@ enum {
 void handle_find_service(const struct request *request)
 {
     struct broker *broker = request->broker;
-    const struct user *user = queue_user(&broker->core.queue, request->session->principal->id);
+    const struct user *user = core_user(broker->core, request->session->principal->id);
     const char *name = request->message->find_service->name;
     uint32_t hash = core_name_hash(name);
     JobList list = JOB_LIST__INIT;
@@ -30,7 +30,7 @@ void handle_find_service(const struct request *request)
                                         id - service->id < service->replicas;
              id++) {
             JobInfo *job =
-                core_job(&broker->core, id) ? job_info_load(broker, request->arena, id) : NULL;
+                core_job(broker->core, id) ? job_info_load(broker, request->arena, id) : NULL;
 
             if (job && strcmp(job->name, name) == 0)
                 list.jobs[list.n_jobs++] = job;

@@ -1,5 +1,4 @@
 /* Accepts a submission. All of it is checked before any of it is saved or queued. */
-#include <inttypes.h>
 #include <string.h>
 #include <strings.h>
 
@@ -7,11 +6,6 @@
 #include "base/parse/dates.h"
 #include "broker/api/handlers.h"
 #include "broker/api/jobs/dependencies.h"
-#include "broker/core/explain/other_sites.h"
-#include "broker/core/fit/accounts.h"
-#include "broker/core/fit/job_query.h"
-#include "broker/core/fit/limits.h"
-#include "broker/core/jobs/dependencies.h"
 #include "broker/db/members.h"
 #include "broker/db/meta.h"
 #include "broker/db/restart_index.h"
@@ -75,7 +69,7 @@ static bool check_spec(struct broker *broker, const JobSpec *spec, bool in_batch
                     format_zoned_moment(spec->deadline_us).text,
                     spec->resources->time_limit_s ? ", or lower -t" : "");
 
-    struct job_template template = core_make_template(&broker->core, spec, &checked->origin);
+    struct job_template template = core_make_template(broker->core, spec, &checked->origin);
 
     VEC_PUSH(checked->templates, template);
     checked->job_count += spec_task_count(spec);
@@ -83,23 +77,23 @@ static bool check_spec(struct broker *broker, const JobSpec *spec, bool in_batch
     checked->names_account |=
         *spec->resources->account &&
         strcasecmp(spec->resources->account,
-                   queue_user(&broker->core.queue, checked->origin.user_id)->name) != 0;
+                   core_user(broker->core, checked->origin.user_id)->name) != 0;
     checked->wants_mail |= spec->mail != NULL;
-    if (!core_may_submit(&broker->core, checked->origin.user_id, &template, spec_task_count(spec),
+    if (!core_may_submit(broker->core, checked->origin.user_id, &template, spec_task_count(spec),
                          &checked->tally, error)) {
         if (!checked->only_site)
-            other_sites_advise(&broker->core, checked->origin.user_id, template.request,
-                               broker->now_us, error);
+            core_advise_other_sites(broker->core, checked->origin.user_id, template.request,
+                                    broker->now_us, error);
         return false;
     }
     return dependencies_plan(broker, spec, checked->job_count - spec_task_count(spec),
                              &checked->dependency_sets, error);
 }
 
-static bool check_context(struct broker *broker, blob packed, struct job_origin *origin,
+static bool check_context(struct arena *arena, blob packed, struct job_origin *origin,
                           struct error *error)
 {
-    const JobContext *context = context_unpack(&broker->arena, packed, error);
+    const JobContext *context = context_unpack(arena, packed, error);
 
     if (!context)
         return false;
@@ -121,7 +115,7 @@ static bool check_submission(struct broker *broker, const struct session *sessio
     if (!signer ||
         !submission_verify(&broker->arena, submission, signer, key_blob(broker->keys.public),
                            &checked->tree, error) ||
-        !check_context(broker, submission->context, &checked->origin, error))
+        !check_context(&broker->arena, submission->context, &checked->origin, error))
         return false;
     for (size_t i = 0; i < submission->n_specs; i++) {
         struct arena arena = {0};
@@ -132,7 +126,7 @@ static bool check_submission(struct broker *broker, const struct session *sessio
         if (!taken)
             return in_batch ? FAIL(error, "job %zu of the batch: %s", i + 1, error->text) : false;
     }
-    if (broker->core.unfinished + checked->job_count > MOST_UNFINISHED_JOBS)
+    if (core_totals(broker->core).unfinished + checked->job_count > MOST_UNFINISHED_JOBS)
         return FAIL(
             error,
             "the grid holds its limit of %d unfinished jobs; submit again when some have ended",
@@ -156,7 +150,7 @@ static void accept_submission(struct broker *broker, const struct session *sessi
     record.user_id = session->principal->id;
     record.job_count = checked->job_count;
     record.spec_count = (uint32_t)submission->n_specs;
-    record.submitted_us = core_stamp(&broker->core, broker->now_us);
+    record.submitted_us = core_stamp(broker->core, broker->now_us);
     record.request = submission->request;
     record.signer = session->principal->claim->transport_key;
     record.directory = checked->origin.directory;
@@ -173,29 +167,30 @@ static void accept_submission(struct broker *broker, const struct session *sessi
     }
     submission_save(broker->store, submitted->id, &record, submission, &checked->tree);
     restart_index_save(broker->store, submitted->id, &record, checked->templates.items);
-    core_submit(&broker->core, submitted->id, record.user_id, record.submitted_us, record.job_count,
+    core_submit(broker->core, submitted->id, record.user_id, record.submitted_us, record.job_count,
                 checked->templates.items, checked->templates.len);
     VEC_EACH (dependency_set, checked->dependency_sets.all) {
         store_save(broker->store, TABLE_DEPENDENCY_SETS,
                    key_of_id(submitted->id + dependency_set->position),
                    dependency_set->prerequisites);
-        core_add_dependency_set(&broker->core, submitted->id + dependency_set->position,
+        core_add_dependency_set(broker->core, submitted->id + dependency_set->position,
                                 dependency_set->prerequisites, broker->now_us);
     }
 }
 
 /* Returns the range of prices for one job of the submission, or NULL if nothing has a price. */
-static Quote *quote_of(struct broker *broker, const struct checked_submission *checked)
+static Quote *quote_of(struct core *core, struct arena *arena,
+                       const struct checked_submission *checked)
 {
     Quote *all = NULL, each;
     struct error error;
 
     VEC_EACH (template, checked->templates) {
-        if (!broker->core.rules->partitions.len ||
+        if (!core_rules(core)->partitions.len ||
             (template > checked->templates.items && template->request == template[-1].request) ||
-            !core_quote(&broker->core, template->request, &each, &error))
+            !core_quote(core, template->request, &each, &error))
             continue;
-        all = all ? all : arena_copy(&broker->arena, &each, sizeof(each));
+        all = all ? all : arena_copy(arena, &each, sizeof(each));
         all->charges_for_cores |= each.charges_for_cores;
         all->least_per_hour = MIN(all->least_per_hour, each.least_per_hour);
         all->most_per_hour = MAX(all->most_per_hour, each.most_per_hour);
@@ -204,46 +199,6 @@ static Quote *quote_of(struct broker *broker, const struct checked_submission *c
                                : MAX(all->most_in_all, each.most_in_all);
     }
     return all && all->most_per_hour ? all : NULL;
-}
-
-/* What would keep its first job waiting for good. */
-static const char *warning_for(struct broker *broker, uint64_t id)
-{
-    struct core *core = &broker->core;
-    struct job *job = core_job(core, id);
-    struct error misfit;
-
-    if (!tree_size(&core->cluster.nodes))
-        return "no worker has joined yet, so the job waits for one that can hold it";
-    if (job && job_is_blocked(job))
-        return arena_printf(&broker->arena, "%s; it waits until it is cancelled",
-                            dependency_sets_cause(core, &broker->arena, job));
-    if (!job)
-        return "";
-    if (other_sites_explain_misfit(core, job, broker->now_us, &misfit))
-        return arena_printf(&broker->arena, "the job waits, since %s", misfit.text);
-    if (job->phase == PHASE_WAITING) {
-        const char *reason = core_reach_reason(core, job, broker->now_us);
-
-        if (reason)
-            return arena_printf(
-                &broker->arena, "it waits, since %s; see 'gpool why %" PRIu64 "'",
-                strcmp(reason, "NotLent") == 0
-                    ? "no node that could hold it is lent to it now"
-                    : "the nodes that could hold it lack its directory, and it sends no files",
-                id);
-    }
-    if (!core->rules->prepaid)
-        return "";
-
-    struct fit_query query = fit_query_for_job(core, job, broker->now_us);
-
-    return limits_binding(&query) != LIMIT_FUNDS
-               ? ""
-               : arena_printf(&broker->arena,
-                              "account %s has no money left, so the job waits for a top-up; see "
-                              "'gpool balance'",
-                              billing_account_name(core, job));
 }
 
 static void add_notes(struct broker *broker, const struct checked_submission *checked,
@@ -266,10 +221,10 @@ static void add_notes(struct broker *broker, const struct checked_submission *ch
 }
 
 /* A grid without QoS or groups ignores --qos and --account, as Slurm does without accounting. */
-static struct checked_submission checked_submission_start(const struct broker *broker,
+static struct checked_submission checked_submission_start(const struct core *core,
                                                           const struct session *session)
 {
-    const struct rules *rules = broker->core.rules;
+    const struct rules *rules = core_rules(core);
 
     return (struct checked_submission){.origin = {session->principal->site, session->principal->id,
                                                   .ignores_qos = !rules->qos.len,
@@ -282,7 +237,7 @@ void handle_submit(const struct request *request)
     struct broker *broker = request->broker;
     struct session *session = request->session;
     Submitted fresh = SUBMITTED__INIT;
-    struct checked_submission checked = checked_submission_start(broker, session);
+    struct checked_submission checked = checked_submission_start(broker->core, session);
     struct error error;
 
     if (!request->message->submit->request) {
@@ -304,17 +259,18 @@ void handle_submit(const struct request *request)
             accept_submission(broker, session, request->message->submit, &checked, submitted);
             store_save(broker->store, TABLE_REQUESTS, key, submitted);
         }
-        submitted->quote = quote_of(broker, &checked);
+        submitted->quote = quote_of(broker->core, request->arena, &checked);
         add_notes(broker, &checked, submitted);
     }
     if (submitted)
-        submitted->warning = (char *)warning_for(broker, submitted->id);
+        submitted->warning = (char *)core_submit_warning(broker->core, submitted->id,
+                                                         broker->now_us, request->arena);
     if (submitted)
         reply(request, MESSAGE_OF(SUBMITTED, submitted, submitted));
     else
         refuse(request, "%s", error.text);
     VEC_EACH (template, checked.templates)
-        core_drop_template(&broker->core, template);
+        core_drop_template(broker->core, template);
     VEC_FREE(checked.templates);
     VEC_FREE(checked.dependency_sets.all);
 }

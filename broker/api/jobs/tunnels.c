@@ -19,9 +19,9 @@ static void answer_owner(struct broker *broker, struct session *owner, TunnelRep
     deferred_reply(&broker->sessions, owner, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
 }
 
-static bool waits_in_queue(const struct broker *broker, const struct session *owner)
+static bool waits_in_queue(const struct core *core, const struct session *owner)
 {
-    const struct job *job = core_job(&broker->core, owner->client.pending.job_id);
+    const struct job *job = core_job(core, owner->client.pending.job_id);
 
     return owner->client.pending.tunnel.waits_for_start && job && !job->run;
 }
@@ -32,10 +32,10 @@ static bool waits_in_queue(const struct broker *broker, const struct session *ow
  */
 static void resume_tunnel(struct broker *broker, struct session *owner)
 {
-    if (waits_in_queue(broker, owner))
+    if (waits_in_queue(broker->core, owner))
         return;
     if (!owner->client.pending.asked_node_id ||
-        !core_job(&broker->core, owner->client.pending.job_id))
+        !core_job(broker->core, owner->client.pending.job_id))
         answer_owner(broker, owner, (TunnelReply)TUNNEL_REPLY__INIT);
 }
 
@@ -49,7 +49,7 @@ void handle_tunnel_request(const struct request *request)
     if (!jobs_resolve_own(request, request->message->tunnel_request->job, "enter", &range))
         return;
 
-    const struct job *job = core_job(&broker->core, range.first);
+    const struct job *job = core_job(broker->core, range.first);
     struct session *worker =
         job && job->run ? session_of_node(&broker->sessions, job->run->node->id) : NULL;
 
@@ -59,7 +59,7 @@ void handle_tunnel_request(const struct request *request)
                                    .job_id = range.first,
                                    .tunnel.waits_for_start =
                                        request->message->tunnel_request->waits_for_start});
-    if (deferred_refuse_if_blocked(broker, session) || waits_in_queue(broker, session))
+    if (deferred_refuse_if_blocked(broker, session) || waits_in_queue(broker->core, session))
         return;
     tunnel_request.handshake = request->message->tunnel_request->handshake;
     if (!worker || !tunnel_request.handshake ||

@@ -1,7 +1,6 @@
 /* Waiting for jobs to end, and remembering which failures a user has been told of. */
 #include "broker/api/handlers.h"
 #include "broker/api/job_access.h"
-#include "broker/core/jobs/dependencies.h"
 #include "broker/service/deferred_replies.h"
 #include "broker/service/job_info.h"
 
@@ -31,25 +30,13 @@ static void report_failure(struct broker *broker, uint64_t job_id, Waited *waite
         waited->n_failures++;
 }
 
-/* The first unfinished job of the wait from this id on that is blocked, or that is not. */
+/* Returns the wait's first unfinished job from `id` on that is blocked or is not, as asked. */
 static struct job *find_job(const struct core *core, const struct pending *pending, uint64_t id,
-                            bool blocked)
+                            bool is_blocked)
 {
-    bool is_for_all = pending->kind == PENDING_WAIT_ALL;
-    uint64_t end_id = is_for_all ? UINT64_MAX : pending->job_id + pending->wait.job_count;
-
-    for (struct submission *each = core_submission_from(core, id); each && each->id < end_id;
-         each = TREE_ITEM(tree_next(&each->in_core), struct submission, in_core)) {
-        if (is_for_all && each->user->id != pending->wait.owner_id)
-            continue;
-        for (id = MAX(id, each->id); id < MIN(each->id + each->job_count, end_id); id++) {
-            struct job *job = &each->jobs[id - each->id];
-
-            if (job->phase != PHASE_ABSENT && job_is_blocked(job) == blocked)
-                return job;
-        }
-    }
-    return NULL;
+    if (pending->kind == PENDING_WAIT_ALL)
+        return core_find_job(core, id, UINT64_MAX, pending->wait.owner_id, is_blocked);
+    return core_find_job(core, id, pending->job_id + pending->wait.job_count, 0, is_blocked);
 }
 
 /* Returns the first job of the wait that is unfinished and not blocked, or NULL. */
@@ -65,12 +52,12 @@ static struct job *first_awaited(const struct core *core, struct pending *pendin
     return job;
 }
 
-static bool is_over(struct broker *broker, struct pending *pending)
+static bool is_over(struct core *core, struct pending *pending)
 {
     if (pending->kind != PENDING_WAIT_ALL)
-        return !first_awaited(&broker->core, pending);
+        return !first_awaited(core, pending);
 
-    const struct user *user = queue_user(&broker->core.queue, pending->wait.owner_id);
+    const struct user *user = core_user(core, pending->wait.owner_id);
 
     return user->unfinished == user->blocked;
 }
@@ -84,9 +71,8 @@ static void report_all_failures(struct broker *broker, const struct pending *pen
 
     while (scan_next(&scan))
         report_failure(broker, key_last_id(&scan.key), waited);
-    for (uint64_t left = queue_user(&broker->core.queue, pending->wait.owner_id)->blocked; left;
-         left--) {
-        id = find_job(&broker->core, pending, id + 1, true)->id;
+    for (uint64_t left = core_user(broker->core, pending->wait.owner_id)->blocked; left; left--) {
+        id = find_job(broker->core, pending, id + 1, true)->id;
         report_failure(broker, id, waited);
     }
 }
@@ -111,7 +97,7 @@ static void resume_wait(struct broker *broker, struct session *session)
     Waited waited = WAITED__INIT;
     JobSpan span = JOB_SPAN__INIT;
 
-    if (!is_over(broker, pending))
+    if (!is_over(broker->core, pending))
         return;
     waited.failures = failures;
     waited.span = &span;
@@ -130,14 +116,10 @@ static void resume_wait(struct broker *broker, struct session *session)
 /* Returns the job that best shows whether the wait is making progress, or NULL. */
 static struct job *job_for_notice(struct core *core, struct pending *pending)
 {
-    if (pending->kind == PENDING_WAIT_ALL) {
-        const struct user *user = queue_user(&core->queue, pending->wait.owner_id);
-        const struct tree *jobs = tree_size(&user->running) ? &user->running : &user->waiting;
+    struct job *job =
+        pending->kind == PENDING_WAIT_ALL ? core_first_job_of(core, pending->wait.owner_id) : NULL;
 
-        if (tree_size(jobs))
-            return TREE_ITEM(tree_first(jobs), struct job, in_user);
-    }
-    return first_awaited(core, pending);
+    return job ? job : first_awaited(core, pending);
 }
 
 static void notify_wait(struct broker *broker, struct session *session)
@@ -145,7 +127,7 @@ static void notify_wait(struct broker *broker, struct session *session)
     Waited waited = WAITED__INIT;
 
     waited.notice = deferred_new_notice(broker, session,
-                                        job_for_notice(&broker->core, &session->client.pending));
+                                        job_for_notice(broker->core, &session->client.pending));
     if (waited.notice)
         deferred_reply(&broker->sessions, session, MESSAGE_OF(WAITED, waited, &waited));
 }

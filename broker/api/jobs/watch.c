@@ -8,10 +8,10 @@
 #include "broker/service/events.h"
 #include "broker/service/job_info.h"
 
-static Event *add_event(struct broker *broker, WatchUpdate *watch_update, uint64_t number,
+static Event *add_event(struct arena *arena, WatchUpdate *watch_update, uint64_t number,
                         int64_t time_us)
 {
-    ARENA_NEW(&broker->arena, Event, event, EVENT__INIT);
+    ARENA_NEW(arena, Event, event, EVENT__INIT);
 
     event->number = number;
     event->time_us = time_us;
@@ -23,12 +23,12 @@ static void add_job_event(struct broker *broker, WatchUpdate *watch_update,
                           const struct job_event *logged)
 {
     const JobInfo *job = job_info_load(broker, &broker->arena, logged->job_id);
-    const struct node *node = cluster_node(&broker->core.cluster, logged->node_id);
+    const struct node *node = core_node(broker->core, logged->node_id);
 
     if (!job)
         return;
 
-    Event *event = add_event(broker, watch_update, logged->number, logged->time_us);
+    Event *event = add_event(&broker->arena, watch_update, logged->number, logged->time_us);
     bool is_final = job_state_is_final(logged->state);
 
     event->job_id = job->id;
@@ -69,7 +69,8 @@ static void send_watch_update(struct broker *broker, struct session *session, ui
         struct logged_event *logged = &event_log->events[i];
 
         if (logged->number > last_event && may_read(session->principal, logged))
-            add_event(broker, &watch_update, logged->number, logged->time_us)->text = logged->text;
+            add_event(&broker->arena, &watch_update, logged->number, logged->time_us)->text =
+                logged->text;
         if (event_log->job_events[i].number > last_event)
             add_job_event(broker, &watch_update, &event_log->job_events[i]);
     }

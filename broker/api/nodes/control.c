@@ -32,7 +32,7 @@ static const char *control_node(struct broker *broker, const NodeControl *contro
         error_set(error, "node %s is connected, so it is not lost; drain it, and cancel its jobs",
                   node->name);
     } else {
-        core_lose_node(&broker->core, node->id, actor, broker->now_us);
+        core_lose_node(broker->core, node->id, actor, broker->now_us);
         return "";
     }
     return NULL;
@@ -49,7 +49,7 @@ void handle_control_node(const struct request *request)
     const Principal *worker = member_by_typed_name(
         broker->store, request->arena, session->principal, ROLE__ROLE_WORKER, control->node);
     const struct node *node =
-        worker && !worker->status ? cluster_node(&broker->core.cluster, worker->id) : NULL;
+        worker && !worker->status ? core_node(broker->core, worker->id) : NULL;
     const char *warning = NULL;
     const struct run *run;
     struct error error;

@@ -45,7 +45,7 @@ static void take_late_outcome(struct broker *broker, uint32_t node_id, const Out
     const JobRecord *attempt =
         requeued_attempt(broker->store, &broker->arena, node_id, outcome->id);
 
-    if (attempt && core_late_outcome(&broker->core, attempt, outcome, broker->now_us))
+    if (attempt && core_late_outcome(broker->core, attempt, outcome, broker->now_us))
         store_delete(broker->store, TABLE_ATTEMPTS,
                      key_of_ids(outcome->id->job_id, outcome->id->serial));
 }
@@ -72,13 +72,13 @@ void handle_outcome(const struct request *request)
     if (!receipt_is_valid(outcome->receipt, request->session->principal))
         outcome->receipt = NULL;
 
-    bool was_unfinished = core_job(&broker->core, outcome->id->job_id) != NULL;
+    bool was_unfinished = core_job(broker->core, outcome->id->job_id) != NULL;
 
-    if (was_unfinished && !core_attempt(&broker->core, node_id, outcome->id))
+    if (was_unfinished && !core_attempt(broker->core, node_id, outcome->id))
         take_late_outcome(broker, node_id, outcome);
-    core_outcome(&broker->core, node_id, outcome, broker->now_us);
+    core_outcome(broker->core, node_id, outcome, broker->now_us);
     acknowledgement.id = outcome->id;
-    acknowledgement.has_tails = was_unfinished && !core_job(&broker->core, outcome->id->job_id) &&
+    acknowledgement.has_tails = was_unfinished && !core_job(broker->core, outcome->id->job_id) &&
                                 outcome_save_log_tails(broker, outcome);
     reply(request, MESSAGE_OF(ACKNOWLEDGE, acknowledge, &acknowledgement));
 }

@@ -65,7 +65,7 @@ static void adopt(struct broker *broker, const AttemptReport *job, const Princip
 
     blob packed = codec_pack(&broker->arena, &spec);
     struct job_template template =
-        core_make_template(&broker->core, &spec, &(struct job_origin){user->site, user->id});
+        core_make_template(broker->core, &spec, &(struct job_origin){user->site, user->id});
 
     submission.specs = &packed;
     submission.n_specs = record.job_count = record.spec_count = 1;
@@ -75,8 +75,8 @@ static void adopt(struct broker *broker, const AttemptReport *job, const Princip
     restart_index_save(broker->store, id, &record, &template);
     broker->counters.last_job_id = MAX(broker->counters.last_job_id, id);
     meta_save_counters(broker->store, &broker->counters);
-    core_submit(&broker->core, id, user->id, record.submitted_us, 1, &template, 1);
-    core_drop_template(&broker->core, &template);
+    core_submit(broker->core, id, user->id, record.submitted_us, 1, &template, 1);
+    core_drop_template(broker->core, &template);
 }
 
 /* Returns whether the broker has the reported job under its id, adopting it if it is unknown. */
@@ -104,14 +104,14 @@ static bool find_or_adopt(struct broker *broker, const AttemptReport *job)
 /* A node is believed only about jobs of its own site, and of the sites that its site lends to. */
 static bool could_have_run(struct broker *broker, const Principal *worker, const AttemptReport *job)
 {
-    struct sites *sites = &broker->core.cluster.sites;
-    const struct job *known = core_job(&broker->core, job->id->job_id);
+
+    const struct job *known = core_job(broker->core, job->id->job_id);
     const Principal *user =
         member_by_transport_key(broker->store, &broker->arena, job->user_transport_key.data);
     const char *origin = known ? known->request->reach->origin : user ? user->site : worker->site;
 
     return strcmp(origin, worker->site) == 0 ||
-           site_loan(sites_get(sites, worker->site), sites_get(sites, origin));
+           core_site_lends_to(broker->core, worker->site, origin);
 }
 
 static void reconcile(struct broker *broker, const struct session *session,
@@ -119,20 +119,20 @@ static void reconcile(struct broker *broker, const struct session *session,
 {
     uint32_t node_id = session->principal->id;
 
-    if (!is_well_formed(job) || job->id->epoch >= broker->core.epoch ||
+    if (!is_well_formed(job) || job->id->epoch >= core_totals(broker->core).epoch ||
         !could_have_run(broker, session->principal, job) || !find_or_adopt(broker, job))
         return;
 
-    bool was_unfinished = core_job(&broker->core, job->id->job_id) != NULL;
+    bool was_unfinished = core_job(broker->core, job->id->job_id) != NULL;
 
-    core_reconcile(&broker->core, node_id, job, broker->now_us);
+    core_reconcile(broker->core, node_id, job, broker->now_us);
 
-    struct job *after = core_job(&broker->core, job->id->job_id);
+    struct job *after = core_job(broker->core, job->id->job_id);
 
     if (was_unfinished && !after && job->outcome)
         outcome_save_log_tails(broker, job->outcome);
     if (after && !after->run && !after->max_attempts)
-        core_control(&broker->core, after, ACTION__ACTION_CANCEL, "the broker", broker->now_us);
+        core_control(broker->core, after, ACTION__ACTION_CANCEL, "the broker", broker->now_us);
     broker_apply(broker);
 }
 
@@ -143,7 +143,7 @@ void handle_reconcile(const struct request *request)
     const Principal *worker = request->session->principal;
 
     if (nodes_must_reconcile(broker, worker) && request->message->reconcile->outcome &&
-        cluster_node(&broker->core.cluster, worker->id))
+        core_node(broker->core, worker->id))
         reconcile(broker, request->session, request->message->reconcile);
 }
 
@@ -152,7 +152,7 @@ void reconcile_live(struct broker *broker, const struct session *session,
 {
     if (!nodes_must_reconcile(broker, session->principal))
         return;
-    core_reconcile_held(&broker->core, session->principal->id, registration->attempts,
+    core_reconcile_held(broker->core, session->principal->id, registration->attempts,
                         registration->n_attempts, broker->now_us);
     for (size_t i = 0; i < registration->n_live; i++)
         reconcile(broker, session, registration->live[i]);

@@ -22,7 +22,7 @@ static void stop_unexpected_attempts(struct broker *broker, struct session *sess
     Stop stop = STOP__INIT;
 
     VEC_EACH (unexpected_attempt,
-              cluster_node(&broker->core.cluster, session->principal->id)->unexpected_attempts) {
+              core_node(broker->core, session->principal->id)->unexpected_attempts) {
         const JobRecord *record =
             store_load(broker->store, TABLE_JOBS, key_of_id(unexpected_attempt->job_id),
                        &broker->arena, &job_record__descriptor);
@@ -37,24 +37,24 @@ static void stop_unexpected_attempts(struct broker *broker, struct session *sess
 }
 
 /* If the worker could not read its GPUs this time, the node keeps those that it had. */
-static void save_inventory(struct broker *broker, const Principal *worker,
+static void save_inventory(struct store *store, struct core *core, const Principal *worker,
                            const Inventory *inventory)
 {
-    const struct node *node = cluster_node(&broker->core.cluster, worker->id);
+    const struct node *node = core_node(core, worker->id);
     Inventory whole = *inventory;
 
     if (inventory->gpus_unknown && node) {
         whole.gpus = node->inventory->gpus;
         whole.n_gpus = node->inventory->n_gpus;
     }
-    discovery_file(broker->store, worker->site, worker->id, &whole);
-    core_put_node(&broker->core, worker->id, member_name(worker), worker->site, &whole);
+    discovery_file(store, worker->site, worker->id, &whole);
+    core_put_node(core, worker->id, member_name(worker), worker->site, &whole);
 }
 
 static void take_condition(struct broker *broker, struct session *session,
                            const Condition *condition)
 {
-    const struct node *node = cluster_node(&broker->core.cluster, session->principal->id);
+    const struct node *node = core_node(broker->core, session->principal->id);
 
     if (strcmp(condition->fault, node->condition->fault) != 0) {
         const char *text =
@@ -67,11 +67,11 @@ static void take_condition(struct broker *broker, struct session *session,
         event_log_post(broker, NULL, "%s", text);
     }
     broker->event_log.reports++;
-    core_node_condition(&broker->core, node->id, condition, broker->now_us);
+    core_node_condition(broker->core, node->id, condition, broker->now_us);
 }
 
 /* A job that was requeued while its node was unreachable resumes there, if it is still waiting. */
-static void take_up_frozen(struct broker *broker, uint32_t node_id, const Condition *condition)
+static void resume_frozen(struct broker *broker, uint32_t node_id, const Condition *condition)
 {
     for (size_t i = 0; i < condition->n_attempts; i++) {
         const AttemptId *id = condition->attempts[i]->id;
@@ -80,7 +80,7 @@ static void take_up_frozen(struct broker *broker, uint32_t node_id, const Condit
                 ? requeued_attempt(broker->store, &broker->arena, node_id, id)
                 : NULL;
 
-        if (!attempt || !core_take_up_frozen(&broker->core, id->job_id, attempt, broker->now_us))
+        if (!attempt || !core_resume_frozen(broker->core, id->job_id, attempt, broker->now_us))
             continue;
         store_delete(broker->store, TABLE_ATTEMPTS, key_of_ids(id->job_id, id->serial));
         log_line("job %" PRIu64 " goes on, since nothing has taken its place", id->job_id);
@@ -94,7 +94,7 @@ static void take_up_frozen(struct broker *broker, uint32_t node_id, const Condit
  */
 static void compare_drains(struct broker *broker, const Principal *worker, const NodeRecord *kept)
 {
-    const struct node *node = cluster_node(&broker->core.cluster, worker->id);
+    const struct node *node = core_node(broker->core, worker->id);
     int64_t kept_us = kept ? kept->drain_changed_us : 0;
 
     if (kept && kept_us > node->record->drain_changed_us && nodes_must_reconcile(broker, worker) &&
@@ -142,12 +142,12 @@ void handle_registration(const struct request *request)
     session->worker.instance = registration->instance;
     session->worker.may_lack_accounts = registration->may_lack_accounts;
     session_set_registered(&broker->sessions, session, true);
-    save_inventory(broker, worker, inventory);
+    save_inventory(broker->store, broker->core, worker, inventory);
     compare_drains(broker, worker, registration->drain);
     reconcile_live(broker, session, registration);
-    take_up_frozen(broker, worker->id, registration->condition);
+    resume_frozen(broker, worker->id, registration->condition);
     take_condition(broker, session, registration->condition);
-    core_node_arrived(&broker->core, worker->id, registration->attempts, registration->n_attempts,
+    core_node_arrived(broker->core, worker->id, registration->attempts, registration->n_attempts,
                       broker->now_us);
     deferred_forget_node(broker, worker->id);
     log_line("node %s is up: %zu GPU%s, %u core%s, %s of memory", member_name(worker),
@@ -172,7 +172,8 @@ void handle_report(const struct request *request)
         return;
     }
     if (report->inventory)
-        save_inventory(request->broker, request->session->principal, report->inventory);
+        save_inventory(request->broker->store, request->broker->core, request->session->principal,
+                       report->inventory);
     take_condition(request->broker, request->session, report->condition);
 }
 

@@ -226,7 +226,7 @@ def test_a_restored_broker_learns_a_revocation_from_a_worker(grid, me):
     grid.broker.stop()
     grid.broker.do("--restore", grid.folder / "backup")
     grid.broker.start()
-    grid.broker.await_log("had a newer charter")
+    grid.broker.await_log("had a newer site policy")
     assert "revoked" in ann.refused("queue")
 
 
