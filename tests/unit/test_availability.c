@@ -1,4 +1,4 @@
-/* What a listing calls free, against what the scheduler then does with the viewer's jobs. */
+/* Checks that what a listing calls free is what the scheduler then gives to the viewer's jobs. */
 #include <criterion/criterion.h>
 
 #include "broker/core/explain/availability.h"
@@ -33,20 +33,20 @@ static void lend(uint64_t *seed, const char *lender, const char *borrower)
 
 static void reserve(uint64_t *seed)
 {
-    ReservationRequest order = RESERVATION_REQUEST__INIT;
+    ReservationRequest request = RESERVATION_REQUEST__INIT;
     Reservation reservation = RESERVATION__INIT;
     struct error error;
 
     reservation.users = random_below(seed, 3) ? "user1" : "";
     reservation.start_us = sim.now_us + random_below(seed, 2000) * SECOND_US;
     reservation.end_us = reservation.start_us + 5000 * SECOND_US;
-    order.gpus = *reservation.users ? random_below(seed, 4) : 0;
-    order.nodes = "node1";
-    cr_assert(core_plan_reservation(&sim.core, &sim.arena, "home", &order, &reservation, &error));
+    request.gpus = *reservation.users ? random_below(seed, 4) : 0;
+    request.nodes = "node1";
+    cr_assert(core_plan_reservation(&sim.core, &sim.arena, "home", &request, &reservation, &error));
     core_add_reservation(&sim.core, &reservation);
 }
 
-static void found(uint64_t *seed)
+static void make_grid(uint64_t *seed)
 {
     static const char *const policies[] = {"ordinal",  "ordinal-gpus", "fcfs",       "sjf", "edf",
                                            "priority", "round-robin",  "fair-share", "wfq"};
@@ -74,19 +74,19 @@ static void found(uint64_t *seed)
 
 static void take_step(uint64_t *seed)
 {
-    uint32_t user = 1 + random_below(seed, USERS), rng = random_below(seed, 30);
+    uint32_t user = 1 + random_below(seed, USERS), roll = random_below(seed, 30);
     uint64_t id = random_below(seed, (uint32_t)sim.records.len);
     struct wish wish = {random_below(seed, 5), .site = site_of(user)};
 
     wish.cpus = random_below(seed, 2) * random_below(seed, 8);
     wish.mem_mib = random_below(seed, 4) ? 0 : random_below(seed, 60000);
     wish.limit_s = random_below(seed, 2) * (1 + random_below(seed, 3000));
-    if (rng == 0)
-        core_drain_node(&sim.core, 1 + random_below(seed, NODES), "root", "");
-    else if (rng == 1)
+    if (roll == 0)
+        core_set_drain(&sim.core, 1 + random_below(seed, NODES), "root", "", sim.now_us);
+    else if (roll == 1)
         availability_note_account(&sim.core, user, 1 + random_below(seed, NODES), false,
                                   sim.now_us + HOUR_US);
-    else if (rng < 14 && sim_node_of(&sim, id))
+    else if (roll < 14 && sim_node_of(&sim, id))
         sim_finish(&sim, id);
     else
         sim_enqueue(&sim, user, wish);
@@ -95,27 +95,27 @@ static void take_step(uint64_t *seed)
     sim_advance(&sim, 0);
 }
 
-struct sight {
+struct sample {
     const struct gpu_group *group;
     struct vacancy vacancy;
 };
 
 static void look(void *context, struct survey *survey)
 {
-    struct sight *sight = context;
+    struct sample *sample = context;
 
-    sight->vacancy = availability_in(survey, sight->group);
+    sample->vacancy = availability_in(survey, sample->group);
 }
 
 static struct vacancy vacancy_for(uint32_t user, const struct gpu_group *group)
 {
-    struct sight sight = {group};
+    struct sample sample = {group};
 
-    availability_survey(&sim.core, user, site_of(user), sim.now_us, &sim.arena, look, &sight);
-    return sight.vacancy;
+    availability_survey(&sim.core, user, site_of(user), sim.now_us, &sim.arena, look, &sample);
+    return sample.vacancy;
 }
 
-/* The job names the bank's node and model, and is otherwise as the listing assumes. */
+/* Submits a job that names the group's node and model, and is otherwise as the listing assumes. */
 static bool job_starts(uint32_t user, const struct gpu_group *group)
 {
     return sim_node_of(
@@ -139,7 +139,7 @@ Test(availability, a_gpu_is_free_exactly_when_the_viewers_job_starts_on_it, .tim
     for (uint64_t round = 0; round < ROUNDS; round++) {
         uint64_t seed = round;
 
-        found(&seed);
+        make_grid(&seed);
         for (uint32_t steps = 1 + random_below(&seed, 24); steps--;)
             take_step(&seed);
 
@@ -153,7 +153,9 @@ Test(availability, a_gpu_is_free_exactly_when_the_viewers_job_starts_on_it, .tim
 
             /* A job that can go nowhere else is sent to such a node, to fail with the cause. */
             starts = !has_no_account(user, node) && job_starts(user, group);
-            /* Rarely, a lender's first waiting job moves borrowers back and so lets others start.
+            /*
+             * Rarely, this is a lender's first waiting job, which moves borrowers back in the queue
+             * and so lets other jobs start.
              */
             if (sim.started.len > started_before + starts)
                 break;

@@ -27,7 +27,7 @@ static void tear_down(void)
 
 TestSuite(forecasts, .init = set_up, .fini = tear_down, .timeout = 120);
 
-/* Returns where it ran. */
+/* Runs a job for so many seconds, and returns its node. */
 static uint32_t run_for(uint32_t user, struct wish wish, int64_t seconds, EndReason end_reason)
 {
     uint64_t id = sim_submit(&sim, user, wish);
@@ -109,15 +109,15 @@ Test(forecasts, an_overloaded_node_counts_as_slower)
 }
 
 static const struct wish brief = {1, .model = "a100", .estimates = {100, 100}},
-                         picky = {1, .estimates = {100, 1000}};
+                         prefers_a100 = {1, .estimates = {100, 1000}};
 
 Test(forecasts, a_job_waits_for_a_faster_gpu_and_holds_up_nobody)
 {
-    uint64_t first = sim_submit(&sim, BOB, brief), waiter = sim_submit(&sim, ANN, picky);
+    uint64_t first = sim_submit(&sim, BOB, brief), waiter = sim_submit(&sim, ANN, prefers_a100);
 
     cr_assert_not(sim_node_of(&sim, waiter));
     cr_assert_eq(place(BOB, (struct wish){1}), l40);
-    cr_assert_eq(place(3, picky), l40, "only one can have that GPU next");
+    cr_assert_eq(place(3, prefers_a100), l40, "only one can have that GPU next");
     sim_advance(&sim, 100);
     sim_finish(&sim, first);
     cr_assert_eq(sim_node_of(&sim, waiter), a100);
@@ -127,7 +127,7 @@ Test(forecasts, it_stops_waiting_when_the_gpu_is_overdue)
 {
     sim_submit(&sim, BOB, brief);
 
-    uint64_t waiter = sim_submit(&sim, ANN, picky);
+    uint64_t waiter = sim_submit(&sim, ANN, prefers_a100);
     int64_t waits_s = (core_next_pass_us(&sim.core) - sim.now_us) / SECOND_US;
 
     cr_assert_eq(waits_s, 110);
@@ -141,7 +141,7 @@ Test(forecasts, it_stops_waiting_when_the_node_is_gone)
 {
     sim_submit(&sim, BOB, brief);
 
-    uint64_t waiter = sim_submit(&sim, ANN, picky);
+    uint64_t waiter = sim_submit(&sim, ANN, prefers_a100);
 
     core_node_left(&sim.core, a100, 0);
     sim_advance(&sim, 0);
@@ -154,7 +154,7 @@ Test(forecasts, it_does_not_wait_for_a_small_gain_on_a_guess_or_behind_another)
     cr_assert_eq(place(ANN, (struct wish){1, .estimates = {100, 230}}), l40);
     cr_assert_eq(place(ANN, (struct wish){1, .limit_s = 100000}), l40);
     sim_submit(&sim, 3, brief);
-    cr_assert_eq(place(ANN, picky), l40);
+    cr_assert_eq(place(ANN, prefers_a100), l40);
 }
 
 Test(forecasts, a_short_trial_does_not_wait_as_the_long_runs_of_its_name_would)
@@ -170,8 +170,8 @@ Test(forecasts, a_wide_job_that_waits_keeps_the_node_that_it_passed_over)
     uint32_t slow = sim_add_node(&sim, "l40:2", "8", "64G");
 
     sim_add_node(&sim, "a100:2", "8", "64G");
-    core_drain_node(&sim.core, a100, "someone", "");
-    core_drain_node(&sim.core, l40, "someone", "");
+    core_set_drain(&sim.core, a100, "someone", "", sim.now_us);
+    core_set_drain(&sim.core, l40, "someone", "", sim.now_us);
     sim_submit(&sim, BOB, (struct wish){2, .limit_s = 9000, .estimates = {100, 1000}});
 
     uint64_t waiter = sim_submit(&sim, ANN, (struct wish){2, .estimates = {100, 1000}});

@@ -109,7 +109,7 @@ Test(headroom, a_job_that_fits_elsewhere_waits_for_that_node_while_it_is_open)
     uint64_t first = sim_submit(&sim, ANN, (struct wish){.cpus = 8, .count = 2});
 
     cr_assert(sim_node_of(&sim, first) == without && !sim_node_of(&sim, first + 1));
-    core_drain_node(&sim.core, without, "root", "");
+    core_set_drain(&sim.core, without, "root", "", sim.now_us);
     sim_advance(&sim, 0);
     cr_assert_eq(sim_node_of(&sim, first + 1), with_gpus);
 }

@@ -164,7 +164,7 @@ Test(lending, an_owner_goes_before_a_borrower_whose_turn_it_is)
     cr_assert(sim_node_of(&sim, borrowed));
 }
 
-Test(lending, a_borrower_fills_only_what_an_owners_reservation_leaves)
+Test(lending, a_borrower_fills_only_what_the_hold_for_an_owner_leaves)
 {
     lend("b", loan_to("home"));
     sim_add_node_at(&sim, "b", "l40:2", "16", "64G");
@@ -175,7 +175,7 @@ Test(lending, a_borrower_fills_only_what_an_owners_reservation_leaves)
     cr_assert(sim_node_of(&sim, sim_submit(&sim, ANN, (struct wish){1, .limit_s = HOUR_S / 2})));
 }
 
-Test(lending, a_job_that_trust_stops_reserves_nothing)
+Test(lending, a_job_that_trust_stops_holds_nothing)
 {
     sim_add_node_at(&sim, "b", "l40:2", "16", "64G");
     sim_submit(&sim, BOB, (struct wish){1, .site = "b"});
@@ -207,7 +207,7 @@ Test(lending, placement_weighs_speed_against_link_and_cache)
 
 static const char *const sites[] = {"home", "b", "c"};
 
-static void found_at_random(uint64_t *seed, Loan loans[3][2])
+static void make_random_grid(uint64_t *seed, Loan loans[3][2])
 {
     static const char *const policies[] = {"ordinal", "fcfs", "sjf", "fair-share"};
     struct rules rules = rules_default();
@@ -257,7 +257,7 @@ static void check_borrower(const struct run *run)
                         run->limit_us <= loan_opening(terms, run->record->started_us).until_us);
 }
 
-/* No job waits that one of its own nodes could hold, were borrowers that can yield gone. */
+/* Checks that a site's job does not wait for room that preempting borrowers would give it. */
 static void check_first_owner(const struct node *node)
 {
     const struct job *first = NULL;
@@ -300,7 +300,7 @@ Test(lending, under_any_load_the_terms_hold_owners_come_first_and_all_ends)
     for (uint64_t first_seed = 0; first_seed < 150; first_seed++) {
         uint64_t seed = first_seed;
 
-        found_at_random(&seed, loans);
+        make_random_grid(&seed, loans);
         for (int step = 0; step < 200; step++) {
             uint32_t user = 1 + random_below(&seed, 6);
 

@@ -1,4 +1,4 @@
-/* Batches under each placement, in the core. */
+/* How the core plans and runs batches, under each placement. */
 #include <criterion/criterion.h>
 
 #include "broker/core/queue/policy.h"
@@ -15,7 +15,7 @@ enum {
 static const char *const placements[] = {"min-min",     "qos-min-min", "balanced-min-min",
                                          "ga-adaptive", "ga-linear",   "ga-quantum"};
 static struct sim sim;
-static uint32_t real_s[MOST_JOBS][2]; /* by job, on an a100 and on an l40 */
+static uint32_t real_s[MOST_JOBS][2]; /* each job's true run time on an a100 and on an l40 */
 static uint32_t search_tasks;
 
 static void tear_down(void)
@@ -55,7 +55,7 @@ static int64_t real_end_us(uint64_t id)
                : NEVER_US;
 }
 
-/* Goes to the next end or pass. False if there is none. */
+/* Advances to the next end of a job or the next pass. Returns false if there is none. */
 static bool step(void)
 {
     uint64_t next = 1;
@@ -79,8 +79,8 @@ static bool step(void)
     return true;
 }
 
-/* In seconds from now. */
-static int64_t run_out(void)
+/* Runs all jobs to their end, and returns how many seconds that took. */
+static int64_t run_to_the_end(void)
 {
     int64_t began_us = sim.now_us;
 
@@ -116,7 +116,7 @@ Test(plans, the_core_follows_each_placements_schedule)
         start(placements[i], "a100:2", "l40:2");
         submit(ANN, wishes, 40);
         search_tasks = 0;
-        spans_s[i] = run_out();
+        spans_s[i] = run_to_the_end();
         placement_solve_quickly(sim.rules.placement, &matrix, UINT64_MAX, &schedule);
         cr_assert_leq(spans_s[i], schedule_add_up(&matrix, &schedule), "%s", placements[i]);
         cr_assert_eq(search_tasks > 0, i >= 3, "%s", placements[i]);
@@ -134,7 +134,7 @@ Test(plans, a_task_that_needs_the_scarce_model_gets_it_first)
     for (int qos = 0; qos < 2; qos++) {
         start(placements[qos], "a100:1", "l40:2");
         submit(ANN, wishes, 3);
-        cr_assert_eq(run_out(), qos ? 200 : 300);
+        cr_assert_eq(run_to_the_end(), qos ? 200 : 300);
     }
 }
 
@@ -144,14 +144,14 @@ Test(plans, an_arrays_last_tasks_keep_off_a_slow_gpu_and_a_busy_one_is_planned_f
     submit(BOB, (struct wish[]){task(50, 5000)}, 1);
     sim_advance(&sim, 0);
     submit(ANN, (struct wish[]){task(100, 1000), task(100, 1000), task(100, 1000)}, 3);
-    cr_assert_eq(run_out(), 350);
+    cr_assert_eq(run_to_the_end(), 350);
 }
 
 Test(plans, it_waits_for_the_fast_gpu_whatever_the_order_of_the_estimates)
 {
     start("min-min", "a100:1", "l40:1");
     submit(ANN, (struct wish[]){task(100, 1000), task(101, 1010), task(102, 1020)}, 3);
-    cr_assert_eq(run_out(), 303);
+    cr_assert_eq(run_to_the_end(), 303);
 }
 
 Test(plans, a_batch_that_is_larger_than_its_plan_leaves_no_gpu_idle)
@@ -180,7 +180,7 @@ Test(plans, a_task_that_waits_for_another_model_keeps_its_patience)
 
     uint64_t first = submit(ANN, wishes, 60);
 
-    run_out();
+    run_to_the_end();
     cr_assert_lt(sim.records.items[first]->started_us - sim.records.items[1]->started_us,
                  14 * HOUR_US);
 }
@@ -191,7 +191,7 @@ Test(plans, it_plans_again_when_an_estimate_or_a_node_fails)
 
     start("balanced-min-min", "a100:1", "l40:1");
     real_s[submit(ANN, wishes, 3)][0] = 100000;
-    run_out();
+    run_to_the_end();
     cr_assert(*sim.records.items[2]->gpu_model == 'l' && *sim.records.items[3]->gpu_model == 'l');
     cr_assert_lt(sim.records.items[3]->ended_us - sim.records.items[1]->started_us,
                  5000 * SECOND_US);
@@ -200,13 +200,12 @@ Test(plans, it_plans_again_when_an_estimate_or_a_node_fails)
     submit(ANN, wishes, 3);
     sim_advance(&sim, 0);
     cr_assert_eq(sim.started.len, 1);
-    core_drain_node(&sim.core, 1, "someone", "");
+    core_set_drain(&sim.core, 1, "someone", "", sim.now_us);
     sim_advance(&sim, 1);
     cr_assert_eq(sim.started.len, 2);
 }
 
-/* Ann's first task is the last that the plan wants, and stays her first for far beyond `patience`.
- */
+/* The plan wants Ann's first task last, so it stays her first waiting job far beyond `patience`. */
 Test(plans, choosing_among_a_batch_changes_nobodys_turn)
 {
     struct wish wishes[30];
@@ -222,7 +221,7 @@ Test(plans, choosing_among_a_batch_changes_nobodys_turn)
             submit(BOB, &wishes[j], 1);
         for (uint32_t j = 0; j < 30; j++)
             submit(3, &wishes[j], 1);
-        run_out();
+        run_to_the_end();
         for (size_t j = 0; j < 60; j++) {
             turns[(sim.started.items[j] - 1) / 30]++;
             cr_assert_leq(abs(turns[0] - turns[1]), 3, "%s, start %zu", placements[i], j);
@@ -258,9 +257,9 @@ static void disturb(uint64_t *seed)
     uint32_t node = 1 + random_below(seed, 2), what = random_below(seed, 30);
 
     if (what == 0)
-        core_drain_node(&sim.core, node, "someone", "");
+        core_set_drain(&sim.core, node, "someone", "", sim.now_us);
     else if (what < 4)
-        core_drain_node(&sim.core, node, NULL, "");
+        core_set_drain(&sim.core, node, NULL, "", sim.now_us);
     else if (what == 4)
         core_set_rules(&sim.core, &sim.rules);
     else if (job && what == 5)
@@ -274,7 +273,7 @@ static void disturb(uint64_t *seed)
 Test(plans, whatever_fails_every_job_ends_and_none_waits_on_an_idle_grid)
 {
     static const char *const policies[] = {"ordinal", "ordinal-gpus", "sjf", "wfq", "round-robin"};
-    uint64_t stand_ins = 0, idlings = 0;
+    uint64_t substitutions = 0, idle_rounds = 0;
 
     for (uint64_t first = 0, seed = 0; first < 120; seed = ++first) {
         start(placements[first % 6], "a100:2,l40:1", "l40:3");
@@ -290,14 +289,15 @@ Test(plans, whatever_fails_every_job_ends_and_none_waits_on_an_idle_grid)
                           !cluster_node(&sim.core.cluster, 1)->open ||
                           !cluster_node(&sim.core.cluster, 2)->open,
                       "seed %d", (int)first);
-            idlings += sim.core.queue.waiting && cluster_node(&sim.core.cluster, 2)->open &&
-                       !cluster_node(&sim.core.cluster, 2)->runs;
+            idle_rounds += sim.core.queue.waiting && cluster_node(&sim.core.cluster, 2)->open &&
+                           !cluster_node(&sim.core.cluster, 2)->runs;
         }
-        core_drain_node(&sim.core, 1, NULL, "");
-        core_drain_node(&sim.core, 2, NULL, "");
-        run_out();
+        core_set_drain(&sim.core, 1, NULL, "", sim.now_us);
+        core_set_drain(&sim.core, 2, NULL, "", sim.now_us);
+        run_to_the_end();
         for (size_t i = 1; i < sim.started.len; i++)
-            stand_ins += sim.started.items[i] < sim.started.items[i - 1];
+            substitutions += sim.started.items[i] < sim.started.items[i - 1];
     }
-    cr_assert(stand_ins > 1000 && idlings > 20, "%d, %d", (int)stand_ins, (int)idlings);
+    cr_assert(substitutions > 1000 && idle_rounds > 20, "%d, %d", (int)substitutions,
+              (int)idle_rounds);
 }

@@ -13,19 +13,19 @@ enum {
     GPUS = 4,
     MOST_GPUS_OF_A_USER = 6,
     OWNER = 1,
-    BOOKED_GPUS = 2,
+    RESERVED_GPUS = 2,
     STEPS = 200
 };
 
 static struct sim sim;
 static Reservation reservation;
 
-static void found(uint64_t *seed)
+static void make_grid(uint64_t *seed)
 {
     static const char *const policies[] = {"ordinal",  "ordinal-gpus", "fcfs",       "sjf", "edf",
                                            "priority", "round-robin",  "fair-share", "wfq"};
     struct rules rules = rules_default();
-    ReservationRequest order = RESERVATION_REQUEST__INIT;
+    ReservationRequest request = RESERVATION_REQUEST__INIT;
     struct error error;
 
     rules.policy = policy_named(policies[*seed % ARRAY_LEN(policies)]);
@@ -40,8 +40,8 @@ static void found(uint64_t *seed)
     reservation.users = "user1";
     reservation.start_us = sim.now_us + random_below(seed, 3000) * SECOND_US;
     reservation.end_us = reservation.start_us + 5000 * SECOND_US;
-    order.gpus = BOOKED_GPUS;
-    cr_assert(core_plan_reservation(&sim.core, &sim.arena, "home", &order, &reservation, &error));
+    request.gpus = RESERVED_GPUS;
+    cr_assert(core_plan_reservation(&sim.core, &sim.arena, "home", &request, &reservation, &error));
     core_add_reservation(&sim.core, &reservation);
 }
 
@@ -91,10 +91,10 @@ static void check_limits_and_reservation(void)
                 outsiders_gpus += whole_gpus(run_holds(run).milligpus);
         }
     }
-    cr_assert_leq(outsiders_gpus, GPUS - BOOKED_GPUS);
+    cr_assert_leq(outsiders_gpus, GPUS - RESERVED_GPUS);
 }
 
-/* Returns whether there was one to ask about. */
+/* Picks a job at random. Returns whether it was waiting, and so could be checked. */
 static bool check_that_a_waiting_job_has_a_cause(uint64_t *seed)
 {
     struct job *job = core_job(&sim.core, random_below(seed, (uint32_t)sim.records.len));
@@ -121,7 +121,7 @@ Test(rule_properties, limits_and_reservations_hold_and_no_job_waits_without_a_ca
     for (uint64_t first_seed = 0; first_seed < 180; first_seed++) {
         uint64_t seed = first_seed;
 
-        found(&seed);
+        make_grid(&seed);
         for (int step = 0; step < STEPS; step++) {
             if (random_below(&seed, 2))
                 submit_one(&seed);

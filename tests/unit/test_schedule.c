@@ -82,7 +82,7 @@ Test(schedule, backfill_takes_only_what_ends_in_time_or_is_spare)
     cr_assert(NODE_OF(big));
 }
 
-Test(schedule, a_reservation_holds_cores_and_memory_too)
+Test(schedule, a_backfill_hold_covers_cores_and_memory_too)
 {
     sim_add_node(&sim, "a100:1", "8", "8G");
     SUBMIT(A, .gpus = 1, .cpus = 1, .mem_mib = 1024, .limit_s = 100);
@@ -166,9 +166,9 @@ Test(schedule, placement_costs_no_job_its_place)
     uint32_t l40 = sim_add_node(&sim, "l40:1", "8", "64G");
     uint32_t a100 = sim_add_node(&sim, "a100:1", "8", "64G");
     uint64_t anywhere = ENQUEUE(A, .gpus = 1, .estimates = {60, 90});
-    uint64_t picky = SUBMIT(B, .gpus = 1, .model = "a100");
+    uint64_t needs_a100 = SUBMIT(B, .gpus = 1, .model = "a100");
 
-    cr_assert(NODE_OF(picky) == a100 && NODE_OF(anywhere) == l40);
+    cr_assert(NODE_OF(needs_a100) == a100 && NODE_OF(anywhere) == l40);
 }
 
 Test(schedule, a_stated_estimate_beats_an_equal_guess)
@@ -209,12 +209,12 @@ Test(schedule, a_declined_job_moves_on_and_fails_at_the_last_node)
     sim_end(&sim, job, END_REASON__END_REASON_UNMAPPED);
     cr_assert(NODE_OF(job) == 2 && sim.records.items[job]->attempts == 1);
     cr_assert_not(NODE_OF(SUBMIT(A, .gpus = 1)));
-    cr_assert_eq(NODE_OF(SUBMIT(B, .gpus = 1)), 1, "the bar is for one user only");
+    cr_assert_eq(NODE_OF(SUBMIT(B, .gpus = 1)), 1, "the exclusion is for one user only");
     sim_end(&sim, job, END_REASON__END_REASON_UNMAPPED);
     cr_assert_eq(sim.records.items[job]->state, JOB_STATE__FAILED);
 }
 
-Test(schedule, a_exclusion_that_runs_out_frees_the_node_by_itself)
+Test(schedule, an_exclusion_that_runs_out_frees_the_node_by_itself)
 {
     sim_add_node(&sim, "a100:1", "8", "64G");
     core_node_left(&sim.core, sim_add_node(&sim, "a100:1", "8", "64G"), 0);

@@ -121,11 +121,11 @@ Test(properties, jobs_start_in_the_order_that_the_rule_gives)
         sim_start(&world.sim, NULL);
         sim_add_node(&world.sim, "a100:3", "64", "512G");
         for (int step = 0; step < STEPS; step++) {
-            uint32_t rng = step ? random_below(&world.seed, 10) : 0;
-            uint64_t running = rng > 4 ? random_job(&world, JOB_STATE__RUNNING) : 0;
+            uint32_t roll = step ? random_below(&world.seed, 10) : 0;
+            uint64_t running = roll > 4 ? random_job(&world, JOB_STATE__RUNNING) : 0;
 
-            /* Requests that differ, and yet always fit, so that only the order decides. */
-            if (rng < 3)
+            /* The requests differ but always fit, so that only the order decides. */
+            if (roll < 3)
                 submit(&world,
                        (struct wish){1, 1, 1 + random_below(&world.seed, seed % 2 ? 3 : 500)});
             else if (running)
@@ -152,7 +152,7 @@ static struct wish random_wish(uint64_t *seed)
 static void check_nothing_is_given_twice(const struct world *world)
 {
     uint64_t cpus[NODES] = {0}, mem_mib[NODES] = {0};
-    bool taken[NODES][8] = {0}, sound = true;
+    bool taken[NODES][8] = {0}, is_valid = true;
 
     for (uint64_t id = 1; id < world->sim.records.len; id++) {
         const JobRecord *record = world->sim.records.items[id];
@@ -165,18 +165,19 @@ static void check_nothing_is_given_twice(const struct world *world)
 
         cpus[node] += record->cpus;
         mem_mib[node] += record->mem_mib;
-        sound &= cpus[node] <= node_cpus[node] && mem_mib[node] <= node_gib[node] * UINT64_C(1024);
-        sound &= record->n_gpu_uuids == wish->gpus && record->cpus >= MAX(wish->cpus, 1) &&
-                 record->mem_mib >= MAX(wish->mem_mib, 1);
-        sound &= !wish->model || gpu_model_matches(wish->model, record->gpu_model);
+        is_valid &=
+            cpus[node] <= node_cpus[node] && mem_mib[node] <= node_gib[node] * UINT64_C(1024);
+        is_valid &= record->n_gpu_uuids == wish->gpus && record->cpus >= MAX(wish->cpus, 1) &&
+                    record->mem_mib >= MAX(wish->mem_mib, 1);
+        is_valid &= !wish->model || gpu_model_matches(wish->model, record->gpu_model);
         for (size_t i = 0; i < record->n_gpu_uuids; i++) {
             bool *gpu = &taken[node][record->gpu_uuids[i][2] - '0'];
 
-            sound &= !*gpu;
+            is_valid &= !*gpu;
             *gpu = true;
         }
     }
-    cr_assert(sound);
+    cr_assert(is_valid);
 }
 
 static void disturb_node(struct world *world, uint32_t id)
@@ -225,12 +226,12 @@ Test(properties, nothing_is_given_twice_and_every_job_starts_in_the_end)
                          arena_printf(&world.sim.arena, "%u", node_cpus[i]),
                          arena_printf(&world.sim.arena, "%uG", node_gib[i]));
         for (int step = 0; step < STEPS; step++) {
-            uint32_t rng = step ? random_below(&world.seed, 12) : 0;
-            uint64_t running = rng > 5 ? random_job(&world, JOB_STATE__RUNNING) : 0;
+            uint32_t roll = step ? random_below(&world.seed, 12) : 0;
+            uint64_t running = roll > 5 ? random_job(&world, JOB_STATE__RUNNING) : 0;
 
-            if (rng < 4)
+            if (roll < 4)
                 submit(&world, random_wish(&world.seed));
-            else if (rng == 4)
+            else if (roll == 4)
                 disturb_node(&world, 1 + random_below(&world.seed, NODES));
             else if (running)
                 sim_end(&world.sim, running, endings[random_below(&world.seed, 4)]);

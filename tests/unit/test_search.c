@@ -1,4 +1,4 @@
-/* The placements, on matrices. */
+/* Tests of the placements on time matrices, without the core. */
 #include <criterion/criterion.h>
 
 #include "broker/core/search/evolution.h"
@@ -9,18 +9,18 @@ TestSuite(search, .timeout = 120);
 
 static const char *const searches[] = {"ga-adaptive", "ga-linear", "ga-quantum"};
 
-/* With few values, so that there are ties; some machines are late, and some cannot serve. */
+/* Few distinct `values` make ties. Some machines are ready late, and some cannot run some tasks. */
 static struct time_matrix random_matrix(uint64_t *seed, uint32_t tasks, uint32_t machines,
                                         uint32_t values)
 {
     struct time_matrix matrix = time_matrix_new(tasks, machines);
 
     for (uint32_t task = 0; task < tasks; task++) {
-        uint32_t sure = random_below(seed, machines), is_choosy = !random_below(seed, 3);
+        uint32_t sure = random_below(seed, machines), is_restricted = !random_below(seed, 3);
 
         for (uint32_t machine = 0; machine < machines; machine++)
             time_matrix_row(&matrix, task)[machine] =
-                is_choosy && machine != sure && random_below(seed, 2)
+                is_restricted && machine != sure && random_below(seed, 2)
                     ? INFINITY
                     : 1.0 + random_below(seed, values);
     }
@@ -60,7 +60,7 @@ static bool agree(const struct time_matrix *matrix, struct schedule a, struct sc
 
 static const struct search_terms brief = {1, SEARCH_WORK_PER_MS};
 
-Test(search, the_shortcut_gives_the_textbooks_schedule_ties_and_all)
+Test(search, min_min_gives_the_textbooks_schedule_ties_and_all)
 {
     for (uint64_t first = 0, seed = 0; first < 500; seed = ++first) {
         uint32_t tasks = 1 + random_below(&seed, 60), machines = 1 + random_below(&seed, 8);
@@ -76,13 +76,13 @@ Test(search, the_shortcut_gives_the_textbooks_schedule_ties_and_all)
 Test(search, tasks_that_need_scarce_machines_go_first)
 {
     const double no = INFINITY;
-    /* One can go anywhere, one to two machines, and one to the first alone. */
+    /* One task can run anywhere, one on two machines, and one on the first machine alone. */
     struct time_matrix matrix = {3, 3, (double[]){1, 2, 2, 2, 3, no, 3, no, no}, (double[3]){0}};
-    struct search_terms unmended = {.skips_anneal = true};
+    struct search_terms no_descent = {.skips_anneal = true};
 
     cr_assert_eq(makespan_of("min-min", &matrix, brief), 6);
     cr_assert_eq(makespan_of("qos-min-min", &matrix, brief), 5);
-    cr_assert_eq(makespan_of("balanced-min-min", &matrix, unmended), 3);
+    cr_assert_eq(makespan_of("balanced-min-min", &matrix, no_descent), 3);
 }
 
 static double best_makespan(const struct time_matrix *matrix)
@@ -137,7 +137,7 @@ Test(search, a_search_repeats_and_is_never_worse_than_min_min_however_short)
     }
 }
 
-Test(search, each_search_gains_by_itself_and_nears_the_bound_with_its_anneal)
+Test(search, each_search_gains_by_itself_and_nears_the_bound_with_annealing)
 {
     struct time_matrix matrix = random_matrix(&(uint64_t){7}, 120, 6, 1000);
 
@@ -161,8 +161,7 @@ Test(search, the_bound_is_tight_among_equal_machines)
 {
     struct time_matrix matrix = time_matrix_new(300, 30);
 
-    /* Ten machines each of three speeds, on which all of the work takes 300 * 6 / (60 + 30 + 10).
-     */
+    /* With ten machines at each of three speeds, all the work takes 300 * 6 / (60 + 30 + 10). */
     for (size_t cell = 0; cell < (size_t)300 * 30; cell++)
         matrix.times[cell] = (double[]){1, 2, 6}[cell % 30 / 10];
 

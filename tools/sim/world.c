@@ -32,9 +32,9 @@ static void add_node(struct world *world, const struct layout_nodes *nodes, uint
             condition.bytes_per_s = site->bytes_per_s;
         }
     }
-    core_put_node(&world->core, id, name, nodes->site, &inventory);
-    core_node_arrived(&world->core, id, NULL, 0, 0);
-    core_node_condition(&world->core, id, &condition, 0);
+    core_put_node(world->core, id, name, nodes->site, &inventory);
+    core_node_arrived(world->core, id, NULL, 0, 0);
+    core_node_condition(world->core, id, &condition, 0);
     VEC_PUSH(replay->nodes, (struct replay_node){name, (uint32_t)inventory.n_gpus, inventory.cpus});
     arena_free(&arena);
 }
@@ -52,21 +52,21 @@ static void lend_to_all(struct world *world, const struct layout_site *lender)
         if (site != lender)
             loans[count++] = loan;
     }
-    core_set_loans(&world->core, lender->name, loans, count);
+    core_set_loans(world->core, lender->name, loans, count);
 }
 
 static void find_types(void *world, const char *model, uint64_t min_mem_mib,
                        void (*visit)(void *context, const char *model, uint64_t nominal_mib),
                        void *context)
 {
-    cluster_find_types(&((struct world *)world)->core.cluster, model, min_mem_mib, visit, context);
+    cluster_find_types(&((struct world *)world)->core->cluster, model, min_mem_mib, visit, context);
 }
 
 void world_start(struct world *world, const struct layout *layout, const struct rules *rules,
                  struct replay *replay)
 {
     *world = (struct world){.layout = layout, .trace = replay->trace};
-    core_init(&world->core, rules, (struct catalog){world, find_types, user_name});
+    world->core = core_create(rules, (struct catalog){world, find_types, user_name});
     VEC_EACH (nodes, layout->nodes)
         for (uint32_t number = 1; number <= nodes->count; number++)
             add_node(world, nodes, number, replay);
@@ -77,7 +77,7 @@ void world_start(struct world *world, const struct layout *layout, const struct 
 
 void world_free(struct world *world)
 {
-    core_free(&world->core);
+    core_destroy(world->core);
     HASH_CLEAR(hh, world->users);
     VEC_FREE(world->by_id);
     arena_free(&world->arena);
@@ -127,8 +127,8 @@ double world_run_s(const struct world *world, const struct trace_job *job, const
         return listed->seconds;
     if (!*model || !*basis || strcmp(basis, model) == 0)
         return job->run_s;
-    return job->run_s * rules_speed(world->core.rules, basis) /
-           rules_speed(world->core.rules, model);
+    return job->run_s * rules_speed(world->core->rules, basis) /
+           rules_speed(world->core->rules, model);
 }
 
 static void add_estimate(struct arena *arena, Resources *wanted, const char *model, double seconds)
@@ -140,7 +140,7 @@ static void add_estimate(struct arena *arena, Resources *wanted, const char *mod
     wanted->estimates[wanted->n_estimates++] = estimate;
 }
 
-/* A job whose times on each model are on record is taken to have stated them. */
+/* If the trace has the job's time on each model, its user is assumed to give them as estimates. */
 static void state_known_times(const struct world *world, struct arena *arena,
                               const struct trace_job *job, Resources *wanted)
 {
@@ -157,8 +157,8 @@ static void state_known_times(const struct world *world, struct arena *arena,
         if (each->seconds && each->model != job->ran_on)
             add_estimate(arena, wanted, each->model, each->seconds);
     }
-    for (size_t i = 0; needs_some_models && i < world->core.cluster.gpu_types.len; i++) {
-        const char *model = world->core.cluster.gpu_types.items[i]->model.words;
+    for (size_t i = 0; needs_some_models && i < world->core->cluster.gpu_types.len; i++) {
+        const char *model = world->core->cluster.gpu_types.items[i]->model.words;
 
         if (*model && world_run_s(world, job, model) > 0)
             usable = arena_printf(arena, "%s,%s", usable, model);
@@ -191,10 +191,10 @@ struct job_template world_job_template(struct world *world, const struct trace_j
     spec.max_attempts = 1;
     manifest.bytes = job->send_mib * MIB_BYTES;
 
-    struct job_template order = core_make_template(
-        &world->core, &spec,
+    struct job_template template = core_make_template(
+        world->core, &spec,
         &(struct job_origin){user->site, user->id, .manifest = manifest.bytes ? &manifest : NULL});
 
     arena_free(&arena);
-    return order;
+    return template;
 }

@@ -15,7 +15,7 @@ struct sim_user {
 };
 
 struct world {
-    struct core core;
+    struct core *core;
     struct arena arena;
     const struct layout *layout;
     const struct trace *trace;
@@ -23,12 +23,12 @@ struct world {
     VEC(struct sim_user *) by_id;
 };
 
-/* Lists the nodes in the replay, by their ids less one. */
+/* Also lists the nodes in `replay->nodes`, where a node's position is its id less one. */
 void world_start(struct world *world, const struct layout *layout, const struct rules *rules,
                  struct replay *replay);
 void world_free(struct world *world);
 const struct sim_user *world_user(struct world *world, const struct trace_job *job);
-/* What the job's user would have submitted. */
+/* Returns what the job's user would have submitted. Release it with core_drop_template. */
 struct job_template world_job_template(struct world *world, const struct trace_job *job);
-/* How long it really takes on a model, which is empty for a job without GPUs. */
+/* Returns the job's true run time on a GPU model, which is "" for a job without GPUs. */
 double world_run_s(const struct world *world, const struct trace_job *job, const char *model);

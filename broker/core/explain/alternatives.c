@@ -21,7 +21,7 @@ struct search {
     const struct fit_query *query;
     struct arena *arena;
     Explanation *out;
-    struct allocation allocation; /* of the last that would start */
+    struct allocation allocation; /* of the last request that would start */
 };
 
 static bool starts_now(const struct fit_query *query, struct allocation *allocation)
@@ -43,7 +43,7 @@ static bool would_start(struct search *search, const Resources *wanted)
 
     query.request = request;
     request_resolve(&core->requests, request);
-    /* What is known of its directory holds for any request. */
+    /* The nodes that lack the job's directory lack it for a smaller request too. */
     if (!request->exclusions.len)
         VEC_EACH (exclusion, search->query->request->exclusions)
             VEC_PUSH(request->exclusions, *exclusion);
@@ -64,7 +64,7 @@ static bool suggest_if_it_starts(struct search *search, const Resources *wanted,
     return true;
 }
 
-/* With the cores and memory that are free, where its own do not fit. */
+/* Suggests `options` together with a -c or --mem that is cut down to what is free. */
 static bool suggest_trimmed(struct search *search, Resources wanted, const char *options)
 {
     Resources least = wanted;
@@ -113,7 +113,7 @@ static void suggest_shorter(struct search *search, Resources wanted)
         wanted.time_limit_s = minutes * MINUTE_S;
         *(would_start(search, &wanted) ? &fits : &too_long) = minutes;
     }
-    /* A minute less, since it takes one to read this and submit again. */
+    /* Suggest a minute less, since the user needs that long to read this and submit again. */
     wanted.time_limit_s = (fits - (fits > 1)) * MINUTE_S;
     if (fits)
         suggest_if_it_starts(

@@ -4,12 +4,11 @@
 #include "base/parse/dates.h"
 #include "broker/core/explain/obstacles.h"
 #include "broker/core/fit/job_query.h"
-#include "broker/core/fit/lending.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/queue/queue.h"
 #include "broker/core/schedule/schedule.h"
 
-/* After this, jobs try the node again, since someone may have made the account. */
+/* After this time, jobs try the node again, since someone may have made the account. */
 #define NO_ACCOUNT_US (30 * SECOND_US)
 
 struct survey {
@@ -78,7 +77,7 @@ static bool has_room_for(const struct fit_query *query, const struct gpu_group *
     return obstacle_in(query, group, need_of(query, group, jobs)) == OBSTACLE_NONE;
 }
 
-/* `jobs` is one more than would start there. */
+/* Says why `jobs` jobs would not start in the group, where one fewer would. */
 static void explain(struct arena *arena, const struct fit_query *query,
                     const struct gpu_group *group, int64_t jobs, Access *access)
 {
@@ -117,7 +116,7 @@ static char *options_needed(struct arena *arena, const struct fit_query *query,
                : arena_printf(arena, "--site %s%s%s", node->site->name, *send ? " " : "", send);
 }
 
-/* Mostly there is room for all of them, so that is tried first. */
+/* Counts how many jobs would start, up to `most`. Usually all do, so that is tried first. */
 static int64_t jobs_that_start(const struct fit_query *query, const struct gpu_group *group,
                                int64_t most)
 {

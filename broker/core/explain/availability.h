@@ -1,6 +1,6 @@
 /*
- * What is free to one user. A GPU is free if a job that they submitted now, with one GPU and no
- * other request, would start on it. That job goes through the scheduler's own tests, behind the
+ * Which GPUs are free to one user. A GPU is free if a job that they submitted now, with one GPU and
+ * no other request, would start on it. That job goes through the scheduler's own tests, behind the
  * waiting jobs that would be ahead of it, so a listing and the scheduler cannot disagree.
  */
 #pragma once
@@ -11,21 +11,23 @@
 struct survey;
 
 struct vacancy {
-    /* How many such jobs would start in the bank. They would take its first unused GPUs. */
+    /* How many such jobs would start in the group. They would take its first unused GPUs. */
     int64_t free_gpus;
-    Access access; /* its reason is about the unused GPUs beyond those */
+    Access access; /* its reason says why the other unused GPUs are not free */
 };
 
-/* Calls `look`, which may use availability_in. Schedule first, so no job is about to start. */
+/*
+ * Calls `look`, which may call availability_in. Schedule first, so that no job is about to start.
+ */
 void availability_survey(struct core *core, uint32_t user_id, const char *site, int64_t now_us,
                          struct arena *arena, void (*look)(void *context, struct survey *survey),
                          void *context);
 /*
- * For a bank without GPUs, the job asks for none. A closed node gets no reason here. The texts are
- * in the survey's arena.
+ * Tests one group. For a group without GPUs, the job asks for none. A closed node gets no reason
+ * here. The texts are in the survey's arena.
  */
 struct vacancy availability_in(struct survey *survey, const struct gpu_group *group);
 
-/* Takes a worker's answer on whether it has an account for a user. */
+/* Records a worker's answer to whether it has a local account for the user. */
 void availability_note_account(struct core *core, uint32_t user_id, uint32_t node_id,
                                bool has_account, int64_t now_us);

@@ -1,5 +1,5 @@
-/* Why a job waits, in one of Slurm's words. */
 #include "broker/core/explain/reasons.h"
+
 #include "broker/core/fit/fit.h"
 #include "broker/core/fit/job_query.h"
 #include "broker/core/fit/lending.h"

@@ -1,4 +1,5 @@
-/* Why a job waits, in sentences. */
+#include "broker/core/explain/why.h"
+
 #include <inttypes.h>
 #include <utlist.h>
 
@@ -9,8 +10,6 @@
 #include "broker/core/explain/alternatives.h"
 #include "broker/core/explain/obstacles.h"
 #include "broker/core/explain/other_sites.h"
-#include "broker/core/explain/reasons.h"
-#include "broker/core/explain/why.h"
 #include "broker/core/fit/accounts.h"
 #include "broker/core/fit/job_query.h"
 #include "broker/core/fit/limits.h"
@@ -42,9 +41,9 @@ struct inquiry {
     struct arena *arena;
     Explanation *out;
     VEC(struct ahead_user) ahead;
-    double work_ahead; /* in weight x microseconds; negative if some of it has no limit */
-    int64_t soonest_us;
-    bool could_fit; /* on some node of the sites that it allows */
+    double work_ahead;  /* in weight times microseconds; negative if a job ahead has no limit */
+    int64_t soonest_us; /* when some node will have room for the job */
+    bool could_fit;     /* some node at the job's sites could run it */
 };
 
 PRINTF_LIKE(2) static void add_line(const struct inquiry *inquiry, const char *format, ...)
@@ -126,12 +125,12 @@ static int by_limit(const void *a, const void *b)
     return COMPARE((*(struct run *const *)a)->limit_us, (*(struct run *const *)b)->limit_us);
 }
 
-/* When enough of its user's jobs in that QoS must have ended. */
+/* Returns when enough of the user's jobs in this QoS must have ended for the job to start. */
 static int64_t own_ends_us(const struct inquiry *inquiry)
 {
     const struct job *job = inquiry->job;
     VEC(struct run *) runs = {0};
-    struct qos_usage ended = {0}; /* counts down, and so wraps to a subtraction */
+    struct qos_usage ended = {0}; /* wraps below 0, so that adding it subtracts */
     int64_t end_us = NEVER_US;
 
     TREE_EACH (own, &job->submission->user->running, struct job, in_user)
@@ -149,7 +148,9 @@ static int64_t own_ends_us(const struct inquiry *inquiry)
     return end_us;
 }
 
-/* Returns the time before which the limit will not lift by itself. */
+/*
+ * Names the limit that binds. Returns when it will lift: 0 if there is none, NEVER_US if unknown.
+ */
 static int64_t explain_limit(const struct inquiry *inquiry)
 {
     struct core *core = inquiry->core;
@@ -211,7 +212,8 @@ static void count_ahead(void *context, const struct job *first, uint32_t count)
     VEC_EACH (candidate, first->request->candidates)
         if (request_candidate(inquiry->job->request, candidate->gpu_type))
             shared = candidate;
-    /* Only those that could take its place count. */
+    /* A job counts only if it wants the same nodes, and is not another user's that a limit stops.
+     */
     if (!shared || (theirs.user != inquiry->query.user && limits_binding(&theirs)))
         return;
     if (!inquiry->ahead.len || inquiry->ahead.items[inquiry->ahead.len - 1].user != theirs.user)
@@ -309,7 +311,7 @@ static void explain_order(struct inquiry *inquiry)
     explain_jobs_ahead(inquiry);
 }
 
-/* Returns when it is expected to start, if it waits by choice; or 0. */
+/* Explains forecasts and plans. Returns until when the job waits for a faster GPU, or 0. */
 static int64_t explain_placement(const struct inquiry *inquiry)
 {
     struct core *core = inquiry->core;
@@ -370,7 +372,10 @@ static void look_at_nodes(void *context)
             "that site can see its directory.");
 }
 
-/* As if the work ahead, and what runs, were spread evenly over the nodes that it could use. */
+/*
+ * Estimates when the jobs ahead and the running ones will be done, as if their work were spread
+ * evenly over the nodes that this job could use.
+ */
 static int64_t after_work_ahead_us(const struct inquiry *inquiry)
 {
     bool wants_gpus = inquiry->job->request->wanted->gpus;

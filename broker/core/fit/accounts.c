@@ -90,7 +90,7 @@ bool billing_is_out_of_funds(struct core *core, const struct job *job, int64_t n
 
     struct billing_account *account = billing_account(core, billing_account_name(core, job));
 
-    /* A pass or a listing asks about many jobs at one time. */
+    /* The sum is cached, because a pass or a listing asks about many jobs at the same instant. */
     if (account->accrued_at_us != now_us) {
         account->accrued = billing_account_accruing(account, now_us);
         account->accrued_at_us = now_us;

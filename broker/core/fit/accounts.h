@@ -1,25 +1,33 @@
-/* Accounts, and the terms under which an attempt starts. */
+/* The balances of accounts (accounts.c), and what jobs cost (prices.c). */
 #pragma once
 
 #include "broker/core/fit/fit_query.h"
 #include "broker/core/model/state.h"
 
+/* Returns the partition, QoS, account, time limit and price of an attempt in this allocation. */
 Terms billing_terms(const struct core *core, const struct job *job,
                     const struct allocation *allocation);
-/* A run's cost counts against its account from its start, though it is charged at its end. */
+/*
+ * A run's cost counts against its account from billing_open until billing_close, although it is
+ * charged only at its end.
+ */
 void billing_open(struct core *core, struct run *run);
 void billing_close(struct run *run);
 void billing_free(struct core *core);
 /* Whether the grid is prepaid and the job's account has nothing left. */
 bool billing_is_out_of_funds(struct core *core, const struct job *job, int64_t now_us);
+/* Returns the name of the account that pays for the job. */
 const char *billing_account_name(const struct core *core, const struct job *job);
 
+/* Returns the account, and creates it if it is new. */
 struct billing_account *billing_account(struct core *core, const char *name);
 
+/* Adds `amount`, which is negative for a charge, and returns the new balance. */
 int64_t billing_post(struct core *core, const char *name, int64_t amount);
 
+/* Finds the range of what the request would cost. Fails if no node or partition would take it. */
 bool billing_quote(struct core *core, struct resource_request *request, Quote *quote,
                    struct error *error);
 
-/* What its running jobs have cost so far. */
+/* Returns what the account's running jobs have cost so far. */
 int64_t billing_account_accruing(const struct billing_account *account, int64_t now_us);

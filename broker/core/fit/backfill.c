@@ -11,8 +11,8 @@
 
 struct earliest_start {
     struct gpu_group *group;
-    int64_t start_us;      /* NEVER_US if it cannot be promised */
-    struct amount surplus; /* by then; where negative, jobs without a limit are in the way */
+    int64_t start_us;      /* NEVER_US if no start can be promised */
+    struct amount surplus; /* left over then; negative if jobs without a limit are in the way */
 };
 
 static struct amount growth_by(const struct fit_query *query, const struct node *node,
@@ -27,7 +27,7 @@ static struct amount growth_by(const struct fit_query *query, const struct node 
     return growth;
 }
 
-/* What the job could have there at a time, if nothing else started. */
+/* Returns what the job could have in the group at `time_us`, if no other job starts until then. */
 static struct amount free_at(const struct fit_query *query, const struct gpu_group *group,
                              int64_t time_us)
 {
@@ -57,7 +57,7 @@ static struct earliest_start earliest_start_in(const struct fit_query *query,
     struct earliest_start earliest = {group, NEVER_US};
     const struct run *run;
 
-    /* It can fit already, where only another reservation keeps it out. */
+    /* The job may fit already, if only another job's hold keeps it out. */
     try_start(query, &earliest, need, now_us);
     DL_FOREACH (group->node->runs, run)
         try_start(query, &earliest, need, run_end_us(run, now_us));
@@ -69,8 +69,8 @@ static struct earliest_start earliest_start_in(const struct fit_query *query,
 }
 
 /*
- * What is in the way on a held node never grows, so the choice moves only to a node that is
- * nearer still, and the job starts in the end.
+ * Whether `a` is the better group to hold. What is in the way on a held node never grows, so the
+ * hold moves only to a node that is nearer to fitting still, and the job starts eventually.
  */
 static bool is_nearer(const struct earliest_start *a, const struct earliest_start *b)
 {
@@ -86,7 +86,9 @@ static bool is_nearer(const struct earliest_start *a, const struct earliest_star
     return x.mem_mib != y.mem_mib ? x.mem_mib > y.mem_mib : a->group->node->id < b->group->node->id;
 }
 
-/* Whether this bank, and so every bank that is due after it, must be worse than the best. */
+/*
+ * Whether this group, and so every later one in `by_next_end`, must be worse than the best so far.
+ */
 static bool cannot_beat(const struct fit_query *query, const struct gpu_group *group,
                         const struct earliest_start *best)
 {

@@ -18,13 +18,14 @@ bool fit_can_wait_for(const struct fit_query *query, const struct gpu_group *gro
                          request_least(query->request, group));
 }
 
+/* Whether the job, started in `group`, would still run when the hold on `held` falls due. */
 static bool outlasts(const struct fit_query *query, const struct gpu_group *group,
                      const struct gpu_group *held)
 {
     return held->hold.active && fit_query_expected_end_us(query, group) > held->hold.until_us;
 }
 
-/* Booked GPUs are among the unused ones, so the two amounts overlap. */
+/* Reserved GPUs are among the unused ones, so the two amounts overlap and are not added. */
 struct amount fit_must_leave(const struct fit_query *query, const struct gpu_group *group,
                              int64_t start_us, struct amount growth)
 {
@@ -38,7 +39,10 @@ struct amount fit_free_amount(const struct fit_query *query, const struct gpu_gr
                         fit_must_leave(query, group, query->now_us, (struct amount){0}));
 }
 
-/* Jobs with GPUs use up the headroom first, and what they overdraw comes out of the spare. */
+/*
+ * Returns what the job may take of a held node beyond the hold's time. Jobs with GPUs use up the
+ * hold's headroom first, and any excess comes out of its spare amount.
+ */
 static struct amount spare_for(const struct fit_query *query, const struct backfill_hold *hold)
 {
     return amount_plus(hold->spare, query->request->wanted->gpus
@@ -59,7 +63,7 @@ struct amount fit_room(const struct fit_query *query, const struct gpu_group *gr
         struct amount spare = amount_plus(spare_for(query, &other->hold),
                                           reservations_own_unused(query, group, other->hold.user));
 
-        /* A node's banks share its cores and memory, but not their GPUs. */
+        /* A node's groups share its cores and memory, but not their GPUs. */
         if (other != group)
             spare.milligpus = room.milligpus;
         if (outlasts(query, group, other))
@@ -127,7 +131,10 @@ bool fit_now(const struct fit_query *query, const struct gpu_type *gpu_type,
     return soonest_us != NEVER_US;
 }
 
-/* What is booked for it costs no reservation anything. */
+/*
+ * Subtracts the allocation from what is free and from the holds that the job outlasts, or adds it
+ * back. What the job takes of its own user's reservation costs a hold nothing.
+ */
 static void adjust_free(const struct fit_query *query, const struct allocation *allocation,
                         struct amount (*apply)(struct amount, struct amount))
 {

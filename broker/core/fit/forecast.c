@@ -24,7 +24,10 @@ int64_t forecast_run_us(const struct fit_query *query, const struct candidate *c
                            candidate->gpu_type->speed)
             : 0;
 
-    /* A short trial often has the name of the long runs. */
+    /*
+     * A short trial often has the same name as the long runs, so its time limit caps what was
+     * learned.
+     */
     if (candidate->limit_s)
         learned_us = MIN(learned_us, candidate->limit_s * SECOND_US);
     return learned_us ? learned_us : candidate->run_us;

@@ -1,7 +1,8 @@
 #include "broker/core/fit/headroom.h"
 
-#include "broker/core/model/node_headroom.h"
 #include <utlist.h>
+
+#include "broker/core/model/node_headroom.h"
 
 static struct amount gpu_group_allocated(const struct gpu_group *group)
 {
@@ -26,7 +27,10 @@ static struct amount on_empty_node(const struct fit_query *query, const struct g
 
     if (!amount_covers(beside, headroom_in_whole_units(left)))
         return (struct amount){0};
-    /* Here several such jobs would fit, and each further one would make a GPU unusable. */
+    /*
+     * With so few cores, several such jobs would fit, and each after the first would make a GPU
+     * unusable.
+     */
     if (node->inventory->cpus < 2 * node->inventory->n_gpus)
         left.cpus = MIN(all.cpus, beside.cpus * THOUSAND);
     return left;
@@ -64,7 +68,7 @@ struct amount headroom_to_leave(const struct fit_query *query, const struct gpu_
     return headroom_in_whole_units(left);
 }
 
-static bool is_reserved_beside_headroom(const struct node *node)
+static bool is_held_beside_headroom(const struct node *node)
 {
     for (const struct gpu_group *group = node->groups; group < node->groups + node->gpu_group_count;
          group++)
@@ -78,7 +82,7 @@ struct amount headroom_size_job(const struct fit_query *query, const struct gpu_
 {
     struct amount least = request_least(query->request, group);
 
-    if (least.milligpus && is_reserved_beside_headroom(group->node))
+    if (least.milligpus && is_held_beside_headroom(group->node))
         return least;
     if (least.milligpus)
         room = amount_minus(room, headroom_in_whole_units(

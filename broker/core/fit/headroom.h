@@ -1,8 +1,8 @@
 /*
- * Headroom is the cores and memory that a node keeps for its unused GPUs: for each of them, the
- * least that a job with one GPU and default sizes starts with. Jobs without GPUs must leave it.
+ * Headroom is the cores and memory that a node keeps for its unused GPUs. For each of them, it is
+ * the least that a job with one GPU and default sizes starts with. Jobs without GPUs must leave it.
  *
- * A job with GPUs may take the headroom even while a job without GPUs has reserved the node. That
+ * A job with GPUs may take the headroom even while the node is held for a job without GPUs. That
  * never delays the waiting job, because it need not leave what the jobs that overtook it have
  * taken.
  */
@@ -11,17 +11,17 @@
 #include "broker/core/fit/fit_query.h"
 
 /*
- * The headroom grows when jobs with GPUs end. This gives one job's part in that, also in
- * thousandths. Callers add these up and pass the sum as `growth`.
+ * The headroom grows when a job with GPUs ends. This returns by how much for one run, in
+ * thousandths of a core and of a MiB. Callers add these up and pass the sum as `growth`.
  */
 struct amount headroom_growth(const struct fit_query *query, const struct run *run,
                               const struct node *node);
-/* What the job must leave on the bank's node. */
+/* Returns the headroom that the job must leave on the group's node. */
 struct amount headroom_to_leave(const struct fit_query *query, const struct gpu_group *group,
                                 struct amount growth);
-/* The same if the node had no jobs. */
+/* Returns the headroom that the job would have to leave if the node had no jobs. */
 struct amount headroom_when_empty(const struct fit_query *query, const struct gpu_group *group);
 
-/* What a job takes of `room`. Its default sizes shrink, so that the other GPUs stay usable. */
+/* Returns what the job takes of `room`. Its default sizes shrink to keep the other GPUs usable. */
 struct amount headroom_size_job(const struct fit_query *query, const struct gpu_group *group,
                                 struct amount room);

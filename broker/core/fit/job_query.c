@@ -11,7 +11,8 @@ enum headroom headroom_choose(const struct cluster *cluster, struct resource_req
 {
     if (request->wanted->gpus)
         return HEADROOM_NONE;
-    /* A search that finds nothing visits every node, so its result is kept. */
+    /* A search that finds nothing visits every node, so its result is cached until the nodes
+     * change. */
     if (request->headroom_version != cluster->nodes_version) {
         request->headroom_version = cluster->nodes_version;
         request->fits_beside_headroom =
@@ -22,7 +23,10 @@ enum headroom headroom_choose(const struct cluster *cluster, struct resource_req
                                                                    : HEADROOM_ONE_GPU;
 }
 
-/* Its estimate, else what its name has taken, else the mean of its user's last two jobs; or 0. */
+/*
+ * Predicts the run time from the job's estimate, or else from earlier jobs of its name, or else
+ * from its user's last two jobs. Returns 0 if there is none of these.
+ */
 static int64_t predict_us(const struct job *job, const struct run_times *learned)
 {
     const UserTurn *turn = &job->submission->user->record;
@@ -80,7 +84,8 @@ struct fit_query fit_query_for_job(struct core *core, struct job *job, int64_t n
     for (size_t i = user->exclusions.len; i-- > 0;)
         if (user->exclusions.items[i].until_us <= now_us)
             VEC_DROP(user->exclusions, i);
-    /* If only barred nodes could hold it, it goes to one, to fail there with the cause. */
+    /* If only excluded nodes could run the job, it is sent to one, so that it fails with the cause.
+     */
     if (!user->exclusions.len)
         query.excluded_for = NULL;
     else

@@ -1,4 +1,4 @@
-/* What keeps a job off another site's nodes, and when a lender takes them back. */
+/* Whether a job may run on another site's nodes, under the loan that site has made to its own. */
 #pragma once
 
 #include "broker/core/fit/fit_query.h"
@@ -6,25 +6,27 @@
 
 enum denial {
     DENIAL_NONE,
-    DENIAL_UNTRUSTED,
-    DENIAL_USER,
-    DENIAL_GPUS, /* not these, or not so many */
-    DENIAL_NOT_PREEMPTIBLE,
-    DENIAL_CLOSED,
-    DENIAL_TOO_LONG,
-    DENIAL_OTHER_ROUND,
-    DENIAL_NO_SANDBOX,
+    DENIAL_UNTRUSTED,       /* the lender has no loan for the job's site */
+    DENIAL_USER,            /* the loan does not cover this user */
+    DENIAL_GPUS,            /* the loan covers other nodes, another model or fewer GPUs */
+    DENIAL_NOT_PREEMPTIBLE, /* the loan is for preemptible jobs only */
+    DENIAL_CLOSED,          /* the loan's hours have not begun */
+    DENIAL_TOO_LONG,        /* the job could outlast the loan's hours */
+    DENIAL_OTHER_ROUND,     /* the job is tried there in the pass's other round */
+    DENIAL_NO_SANDBOX,      /* the node cannot isolate other sites' jobs */
 };
 
-/* For all of an offer's nodes, and for one of them. An ask without a user meets none. */
+/* Returns what denies the job all of a candidate's nodes. A query without a user ignores loans. */
 enum denial lending_denies_candidate(const struct fit_query *query,
                                      const struct candidate *candidate);
+/* Also makes the tests that depend on the node. */
 enum denial lending_denies_group(const struct fit_query *query, const struct gpu_group *group);
-/* How many more of the node's GPUs the job's site may have. */
+/* Returns how many more of this node's GPUs the loan lets the job's site use. */
 int64_t lending_gpus_left(const struct fit_query *query, const struct gpu_group *group);
 /* Whether a site's jobs are tried on a lender's nodes only in the second round. */
 bool lending_comes_second(const struct site *borrower, const struct site *lender);
-/* Notes which lenders have waiting jobs of their own. `also` counts as one that has, or is NULL. */
+/* Notes which lenders have waiting jobs of their own. `also`, unless NULL, is counted as one. */
 void lending_note_wanted(struct core *core, const struct site *also);
 
+/* Replaces all the loans of a site. */
 void lending_set_loans(struct core *core, const char *lender, Loan *const *loans, size_t count);

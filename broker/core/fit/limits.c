@@ -92,7 +92,7 @@ enum limit limits_binding(const struct fit_query *query)
     return limits_binding_beside(query, (struct qos_usage){0});
 }
 
-/* In a list, a slip would otherwise go unnoticed. */
+/* Checks each name in a list of partitions, where a mistyped one would otherwise go unnoticed. */
 static bool partitions_are_known(const struct core *core, const char *list, struct error *error)
 {
     char copy[GPU_MODEL_MAX_BYTES + 1], *rest = copy;

@@ -1,4 +1,7 @@
-/* The limits of a QoS, and prepayment. A job that one of them stops reserves nothing. */
+/*
+ * The limits on a user, wherever the job would run: those of its QoS, and the balance of a prepaid
+ * account. No node is held for a job that one of them stops.
+ */
 #pragma once
 
 #include "broker/core/fit/fit_query.h"
@@ -8,21 +11,22 @@ enum limit {
     LIMIT_NONE,
     LIMIT_RUNNING_JOBS,
     LIMIT_GPUS,
-    LIMIT_RULES_CHANGED, /* it would now be refused */
+    LIMIT_RULES_CHANGED, /* the job would be refused if it were submitted now */
     LIMIT_FUNDS
 };
 
-/* Counts the job in its present phase, or with -1 takes that back. */
+/* Adds the job to its user's QoS usage by its present phase, or with a `sign` of -1 removes it. */
 void limits_count(const struct job *job, int sign);
+/* Returns the limit that keeps the job from starting now, or LIMIT_NONE. */
 enum limit limits_binding(const struct fit_query *query);
-/* As if these jobs of its user and QoS were running too. */
+/* Does the same as if `more` jobs of its user and QoS were running too. */
 enum limit limits_binding_beside(const struct fit_query *query, struct qos_usage more);
-/* The rules that do not depend on what else runs. */
+/* Checks the rules on QoS and accounts that do not depend on the user's other jobs. */
 bool limits_allow_job(const struct rules *rules, const struct user *user,
                       const struct resource_request *request, struct error *error);
 
-/* Refuses what no known node could ever hold. With no node known, all is accepted. */
+/* Refuses a request that no node could ever run, unless its sites have no nodes yet. */
 bool limits_could_run(struct core *core, struct resource_request *request, struct error *error);
-/* Also refuses what the rules do not allow this user. */
+/* Also refuses what the rules do not allow this user. `so_far` counts the submission's jobs. */
 bool limits_may_submit(struct core *core, uint32_t user_id, struct resource_request *request,
                        uint32_t count, struct submit_tally *so_far, struct error *error);

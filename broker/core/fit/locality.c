@@ -4,7 +4,9 @@
 #include "base/text.h"
 #include "broker/core/queue/queue.h"
 
-/* For a link that has carried nothing yet: 1 Gbit/s to the user's own site, else 100 Mbit/s. */
+/*
+ * A link that is not measured yet counts as 1 Gbit/s at the user's site, and 100 Mbit/s elsewhere.
+ */
 #define USUAL_LOCAL_BYTES_PER_S (1000 * 1000 * 1000 / 8)
 #define USUAL_REMOTE_BYTES_PER_S (100 * 1000 * 1000 / 8)
 /* Finer differences are noise, and would outweigh price and packing. */
@@ -12,7 +14,9 @@
 #define SOONEST_RETRY_US (5 * SECOND_US)
 #define LATEST_RETRY_US (600 * SECOND_US)
 #define LATEST_ROOM_RETRY_US (30 * SECOND_US)
-/* A transfer dials, greets, opens and reads its index before any data comes. */
+/*
+ * A transfer connects, shakes hands, opens the files and reads their index before any data flows.
+ */
 enum {
     TRANSFER_ROUND_TRIPS = 8
 };
@@ -64,7 +68,10 @@ bool locality_lacks_disk_space(const struct fit_query *query, const struct node 
     return query->user && is_excluded(query, node, true);
 }
 
-/* So that other jobs, which ask for the same under another key, do not wait behind these. */
+/*
+ * Moves the submission's jobs to a request of their own, which `key` tells apart. Otherwise, other
+ * jobs with the same request would be kept off the node too, and would wait behind these.
+ */
 static void give_own_request(struct core *core, struct job *job, uint64_t key)
 {
     struct submission *submission = job->submission;
@@ -114,7 +121,10 @@ void locality_note_no_directory(struct core *core, struct job *job, int64_t now_
 
 void locality_note_no_room(struct core *core, struct job *job, const char *cause, int64_t now_us)
 {
-    /* Another submission from the same directory may fit. Even keys are no directory's. */
+    /*
+     * Another submission from the same directory may fit, so the key is the submission's. It is
+     * even, and a directory's key is always odd.
+     */
     uint64_t key = 2 * job->submission->id;
 
     if (job->request->reach->directory != key)

@@ -14,6 +14,9 @@ static int64_t thousandths_met(int64_t have, int64_t need)
     return have >= need ? 1000 : 999 * have / need;
 }
 
+/*
+ * Returns the group that has the largest part of what the job asks for, or NULL if there is none.
+ */
 static const struct gpu_group *nearest_group(const struct resource_request *request,
                                              bool only_accepted)
 {
@@ -50,7 +53,7 @@ static struct error type_label(const struct gpu_type *gpu_type)
     return label;
 }
 
-/* The GPU types at the sites that the job allows. Returns whether those sites have any node. */
+/* Lists the GPU types at the job's sites. Returns whether those sites have any node. */
 static bool list_types(const struct cluster *cluster, const struct resource_request *request,
                        struct buffer *types)
 {
@@ -90,7 +93,7 @@ static void explain_missing_type(const struct cluster *cluster,
     buffer_free(&present);
 }
 
-/* For a job that is confined to some of a grid's sites. */
+/* Explains that the job's sites have no suitable node, in a grid that has other sites too. */
 static void explain_sites(const struct cluster *cluster, const struct resource_request *request,
                           struct error *error)
 {

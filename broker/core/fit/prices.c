@@ -5,7 +5,7 @@
 #include "broker/core/fit/node_filter.h"
 #include "proto/model/cost.h"
 
-/* Cores that it did not ask for never count for more than its GPUs. */
+/* Returns how many GPUs the job pays for. Default cores never raise that above its own GPUs. */
 static uint32_t gpu_equivalents_of(const struct core *core, const struct partition *partition,
                                    const Resources *wanted, const struct gpu_group *group)
 {
@@ -51,7 +51,7 @@ static void widen_quote(const struct core *core, const struct resource_request *
         quote->most_in_all = MAX(quote->most_in_all, money_for(per_hour, limit_s * SECOND_US));
 }
 
-/* For partitions whose nodes have not joined. */
+/* Quotes from the rules alone, for partitions whose nodes have not joined yet. */
 static void quote_by_rules(struct core *core, const struct resource_request *request, Quote *quote,
                            struct error *error)
 {
@@ -77,7 +77,7 @@ bool billing_quote(struct core *core, struct resource_request *request, Quote *q
             if (node_filter(&(struct fit_query){.request = request}, group) != OBSTACLE_NONE)
                 continue;
             widen_quote(core, request, candidate->partition, group, candidate->limit_s, quote);
-            /* Only a whole node's price depends on the node. */
+            /* The price depends on the node only for a job that takes all its cores. */
             if (!request->wanted->all_cpus)
                 break;
         }

@@ -13,7 +13,10 @@ static bool overlap(const Reservation *a, const Reservation *b)
     return a->start_us < b->end_us && b->start_us < a->end_us;
 }
 
-/* Two bookings of a whole node would keep each other's people out. Maintenance is meant to. */
+/*
+ * Two reservations of a whole node would keep each other's users out, so they may not overlap.
+ * Maintenance may overlap anything, since it is meant to keep everyone out.
+ */
 static bool can_have_whole(const struct node *node, const Reservation *wanted, struct error *error)
 {
     VEC_EACH (reserved, node->reservations)
@@ -25,7 +28,7 @@ static bool can_have_whole(const struct node *node, const Reservation *wanted, s
     return true;
 }
 
-/* Of the bank's GPUs, those that no other booking has in that period. */
+/* Returns how many of the group's GPUs no other reservation has during the wanted period. */
 static int64_t unreserved_gpus(const struct gpu_group *group, const Reservation *wanted)
 {
     int64_t gpus = whole_gpus(group->milligpus);
@@ -36,7 +39,7 @@ static int64_t unreserved_gpus(const struct gpu_group *group, const Reservation 
     return MAX(gpus, 0);
 }
 
-/* Of those, the ones that no running job may still have at its start. */
+/* Returns how many of those are sure to be unused at its start, or -1 if the node is closed. */
 static int64_t surely_free_gpus(const struct gpu_group *group, const Reservation *wanted)
 {
     int64_t gpus = unreserved_gpus(group, wanted) - whole_gpus(group->foreign_milligpus);

@@ -37,10 +37,10 @@ static bool is_of_group(const ReservedNode *part, const struct gpu_group *group)
 
 enum share {
     SHARE_FULL = 1,
-    SHARE_HALF = 2 /* the least that default jobs start with */
+    SHARE_HALF = 2 /* the least with which a job of default size starts */
 };
 
-/* What some of a part's GPUs come to in a bank, with their share of the cores and memory. */
+/* Returns `gpus` of a reservation's GPUs as an amount, with their share of the cores and memory. */
 static struct amount amount_of(const ReservedNode *part, int64_t gpus, enum share share,
                                const struct gpu_group *group)
 {
@@ -65,7 +65,10 @@ struct reserved_gpus {
 
 typedef VEC(struct reserved_gpus) reserved_list;
 
-/* Frees them. Each GPU that their people still use at that time counts towards one. */
+/*
+ * Returns what is left of these reservations once each GPU that their users still hold at `time_us`
+ * is counted towards one of them. Frees the list.
+ */
 static struct amount unused_amount(const struct fit_query *query, const struct gpu_group *group,
                                    reserved_list *all, int64_t time_us, enum share share)
 {
@@ -94,7 +97,10 @@ static struct amount unused_amount(const struct fit_query *query, const struct g
     return sum;
 }
 
-/* The most at any moment of the job's run, which is its start or a booking's. */
+/*
+ * Returns the most that is reserved for others at any moment of the job's run. That is at its start
+ * or at a reservation's start. Their jobs count if they still run at `runs_at_us`.
+ */
 static struct amount most_for_others(const struct fit_query *query, const struct gpu_group *group,
                                      int64_t start_us, int64_t runs_at_us)
 {

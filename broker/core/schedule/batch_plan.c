@@ -10,8 +10,9 @@
 #include "broker/core/fit/locality.h"
 #include "broker/core/model/job_index.h"
 #include "broker/core/queue/queue.h"
+#include "proto/model/cost.h"
 
-/* These keep the making of a plan to a few milliseconds. */
+/* These limits keep the time to make a plan within a few milliseconds. */
 enum {
     MOST_JOBS_SEEN = 4 * PLAN_MOST_TASKS,
     MOST_RESOLVED = 64,
@@ -29,7 +30,7 @@ struct plan_builder {
     struct plan *plan;
     int64_t now_us;
     VEC(struct planned_task) tasks;
-    bool has_more; /* tasks than these */
+    bool has_more; /* the batch has more tasks than these */
     struct gpu_type_use {
         const struct candidate *candidate; /* of the first task that could go there */
         const struct fit_query *query;
@@ -87,7 +88,7 @@ static bool uses_gpu_type(const struct plan_builder *builder, const struct gpu_t
     return false;
 }
 
-/* False if there are too many banks. */
+/* Returns false if the tasks could use more groups than a plan has slots. */
 static bool gather_gpu_types(struct plan_builder *builder)
 {
     size_t groups = 0;
@@ -152,14 +153,17 @@ static void gather_slots(struct plan_builder *builder, const struct fit_query *q
             break;
         slot.job_id = end->run->job->id;
         slot.free_us = end->end_us;
-        slot.slack_us = forecast_slack_us(end->end_us - end->run->record->started_us);
+        slot.slack_us = forecast_slack_us(attempt_elapsed_us(end->run->record, end->end_us));
         room = fill(builder, query->request, group,
                     amount_plus(room, run_holds_in(end->run, group)), slot);
     }
     VEC_FREE(ends);
 }
 
-/* With a limit on how many may run, it is better to give each the best that is free. */
+/*
+ * Whether a plan can pay off. If a throttle or a QoS lets fewer tasks run than there are slots, it
+ * is better to give each task the best GPU that is free.
+ */
 static bool can_use_all_slots(const struct plan_builder *builder, const struct job *leader)
 {
     const struct qos *qos = leader->request->qos;
@@ -178,7 +182,10 @@ static bool is_over_limit(const struct fit_query *query, const struct candidate 
            candidate->run_us > candidate->limit_s * SECOND_US + 1;
 }
 
-/* Returns whether it can run in any slot. It keeps off those where it would meet its time limit. */
+/*
+ * Fills in the task's time in each slot, and returns whether it can run in any. Slots where it
+ * would exceed its time limit are ruled out, unless it would do so everywhere.
+ */
 static bool fill_row(const struct plan_builder *builder, const struct fit_query *query, double *row)
 {
     const struct slot *slots = builder->slots.items;
@@ -229,7 +236,7 @@ static void fill_matrix(struct plan_builder *builder)
             (double)(builder->slots.items[i].free_us - builder->now_us) / SECOND_US;
 }
 
-/* Among equal tasks, all that a plan decides is which slots the last of them leave idle. */
+/* If the tasks are equal, a plan decides only which slots the last of them leave idle. */
 static bool has_something_to_decide(const struct plan_builder *builder)
 {
     const struct time_matrix *matrix = &builder->plan->matrix;
@@ -251,8 +258,7 @@ static void make_first_schedule(struct plan_builder *builder)
 
     plan->wants_search = placement_solve_quickly(builder->core->rules->placement, &plan->matrix,
                                                  MOST_QUICK_WORK, &schedule);
-    /* Min-min's own order gives results soonest; short tasks at the end even out failed estimates.
-     */
+    /* Shortest first gives results soonest, while longest first evens out wrong estimates. */
     plan->puts_longest_first = builder->core->rules->placement->descends;
     plan->slots = builder->slots.items;
     builder->slots.items = NULL;
@@ -284,7 +290,7 @@ uint64_t plan_make(struct core *core, struct plan *plan, struct job *job, int64_
     uint64_t cells =
         (uint64_t)plan->matrix.tasks * plan->matrix.machines + CELLS_PER_TASK * builder.tasks.len;
 
-    /* Halfway through, the tasks that it had no room for come into view. */
+    /* Plan again halfway through, to take in the tasks that did not fit in this plan. */
     if (builder.has_more && plan->last_id > job->id)
         plan->last_id -= (plan->last_id - job->id) / 2;
     plan->last_id = MAX(plan->last_id, job->id);

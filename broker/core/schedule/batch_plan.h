@@ -1,7 +1,7 @@
 /*
- * A batch's plan: which of its tasks goes to which slot, over the GPUs that are free and those that
- * are busy. It covers tasks that are alike in size and in their place in the queue, so that any can
- * take another's turn. A slot is room on a node for one of them.
+ * A batch's plan says which of its tasks (its jobs) goes to which slot. A slot is room on a node
+ * for one task, and may be free or still busy. A plan covers only tasks that are equal in size and
+ * in their place in the queue, so that any of them can take another's turn.
  */
 #pragma once
 
@@ -17,13 +17,14 @@ enum {
 struct slot {
     uint32_t node_id;
     const struct gpu_type *gpu_type;
-    uint64_t job_id; /* that has it, or had it last; or 0 */
-    int64_t free_us, slack_us, locality_us;
+    uint64_t job_id; /* the job that has the slot or had it last, or 0 */
+    int64_t free_us, slack_us,
+        locality_us; /* expected end, its tolerance, and the time to copy files */
     uint32_t overload_percent;
-    uint32_t next, end; /* its tasks, in the plan's `order` */
+    uint32_t next, end; /* the range of the plan's `order` that is still to run here */
 };
 
-/* What the tasks of a plan share. */
+/* What all the tasks of a plan have in common. It is compared by memcmp, so it has no padding. */
 struct task_traits {
     uint64_t submission_id, mem_mib;
     int64_t key;
@@ -35,34 +36,36 @@ struct task_traits {
 struct plan {
     struct task_traits traits;
     uint64_t serial, nodes_version, used_in_pass;
-    uint64_t last_id;            /* of the tasks that it speaks for */
-    bool is_informed;            /* of every task's run time */
-    bool is_stale, has_more;     /* tasks than it had room for */
-    int64_t renewable_us;        /* when it may next be made again */
-    int64_t give_up_us;          /* see plan_should_wait; 0 after a start */
-    uint64_t exhausted_in_round; /* when it last had nothing to start: see struct pass */
-    uint64_t idle_in_pass;       /* when it last left a slot free */
+    uint64_t last_id;            /* a plan without tasks applies to the jobs up to this one */
+    bool is_informed;            /* every task's run time is estimated or learned */
+    bool is_stale, has_more;     /* `has_more`: the batch has more tasks than fit in a plan */
+    int64_t renewable_us;        /* the plan is not made again before then */
+    int64_t give_up_us;          /* when plan_should_wait stops waiting; 0 after a start */
+    uint64_t exhausted_in_round; /* the last round in which it had nothing to start */
+    uint64_t idle_in_pass;       /* the last pass in which it left a slot idle */
     bool puts_longest_first, wants_search, was_leader_informed;
     uint32_t searched_tasks, started;
-    struct time_matrix matrix; /* in seconds; without tasks where there is nothing to decide */
-    uint64_t *job_ids;         /* ascending */
-    uint32_t *order;           /* slot by slot */
+    struct time_matrix matrix; /* in seconds; has no tasks if there is nothing to decide */
+    uint64_t *job_ids;         /* for each task, in ascending order */
+    uint32_t *order;           /* the tasks' numbers, slot by slot */
     struct slot *slots;
 };
 
 struct task_traits task_traits_of(const struct job *job);
-/* Fills an empty plan for the tasks like this one. Returns the work that it took, in cells. */
+/*
+ * Fills an empty plan for the tasks with this job's traits. Returns the work done, in matrix cells.
+ */
 uint64_t plan_make(struct core *core, struct plan *plan, struct job *job, int64_t now_us);
-/* Makes it empty again. */
+/* Frees the plan's tasks and slots. */
 void plan_clear(struct plan *plan);
-/* Deals these tasks, by their numbers in the plan, to the slots that the schedule gives. */
+/* Gives task `tasks[i]` to slot `slot_of[i]`. If `tasks` is NULL, task i is meant. */
 void plan_assign(struct plan *plan, const uint32_t *tasks, const uint32_t *slot_of, size_t count);
-/* NULL if it waits no more. */
+/* Returns the task's job, or NULL if it has stopped waiting or its priority has changed. */
 struct job *plan_task(const struct core *core, const struct plan *plan, uint32_t task);
-/* Without the tasks that wait no more. `left` counts the others. */
+/* Returns when the tasks that still wait would all have ended, and counts them in `left`. */
 int64_t plan_end_us(const struct core *core, const struct plan *plan, int64_t now_us,
                     uint32_t *left);
 
 bool slot_is_taken(const struct core *core, const struct slot *slot);
-/* Never before now. */
+/* Returns when the slot is expected to be free, which is never before `now_us`. */
 int64_t slot_free_us(const struct core *core, const struct slot *slot, int64_t now_us);

@@ -8,7 +8,7 @@
 enum {
     MOST_PLANS = 32,
     GAIN_AMONG_COMPETITORS = 2,
-    /* Planning may take about a fiftieth of the broker's time, and a pass about two full plans. */
+    /* This limits planning to about 2% of the broker's time, and a pass to about two full plans. */
     PAUSE_US_PER_CELL = 3
 };
 #define MOST_BURST_US ((int64_t)PLAN_MOST_CELLS * PAUSE_US_PER_CELL)
@@ -19,7 +19,7 @@ struct plan *plans_find(const struct core *core, const struct job *job)
     struct task_traits traits = task_traits_of(job);
 
     VEC_EACH (plan, core->plans) {
-        /* Under a policy that gives each task a key of its own, one plan serves them in turn. */
+        /* Some policies give each task its own key. One plan then serves them one after another. */
         traits.key = (*plan)->traits.key;
         if (memcmp(&traits, &(*plan)->traits, sizeof(traits)) == 0)
             return *plan;
@@ -105,7 +105,8 @@ struct plan *plans_renew(struct core *core, struct plan *plan, struct job *job, 
 
     core->plans_paid_us = MAX(core->plans_paid_us, now_us) + pause_us;
     plan->renewable_us = now_us + MAX(pause_us, LEAST_PAUSE_US);
-    /* Where estimates keep failing, a search each time would be wasted. */
+    /* Search again only once the batch has shrunk, or wrong estimates would cause endless searches.
+     */
     plan->wants_search &=
         !searched_tasks || plan->has_more || plan->matrix.tasks <= searched_tasks * 3 / 4;
     return plan;
@@ -188,8 +189,8 @@ void plan_note_start(struct plan *plan, struct plan_choice choice, int64_t now_u
 }
 
 /*
- * Others who wait may take the slots that the plan counts on. It then waits only for a large gain,
- * and only until the first of them is overdue.
+ * Other waiting jobs may take the slots that the plan counts on. If there are any, the plan waits
+ * only for a large gain, and only until the first of those slots is overdue.
  */
 bool plan_should_wait(struct core *core, struct plan *plan, struct plan_choice spare,
                       int64_t now_us, int64_t *next_us)

@@ -1,6 +1,5 @@
 #include "broker/core/schedule/batch_turn.h"
 
-#include "base/clock.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/queue/queue.h"
 #include "broker/core/schedule/batch_plans.h"
@@ -11,7 +10,7 @@ struct planned_start {
     struct fit_query query;
 };
 
-/* Fills in the rest from the pick. */
+/* Fills in the task and query for `planned->choice`, and returns whether it can start there now. */
 static bool can_start(struct pass *pass, const struct plan *plan, struct planned_start *planned)
 {
     const struct slot *slot = &plan->slots[planned->choice.slot];
@@ -29,7 +28,9 @@ static bool can_start(struct pass *pass, const struct plan *plan, struct planned
     return placement_has_room(&pass->admitted, &planned->query);
 }
 
-/* A task takes the leader's turn only where the leader could have gone, or it would lose its claim.
+/*
+ * Finds a task that the plan can start now. It may take the turn of `leader` only on a GPU type
+ * that the leader could use too, or the leader would lose its turn for the type that it waits for.
  */
 static bool find_planned(struct pass *pass, struct plan *plan, const struct job *leader,
                          struct planned_start *planned)
@@ -59,7 +60,10 @@ static bool start_planned(struct pass *pass, struct plan *plan, const struct job
     return pass_admit(pass, planned->task, &planned->query);
 }
 
-/* For a job that has room, though its plan has nothing to start. */
+/*
+ * Handles a job that has room although its plan has nothing to start. A task takes a spare slot, or
+ * the batch waits. Returns false if the plan has no say.
+ */
 static bool use_spare_or_wait(struct pass *pass, struct plan *plan, const struct job *job,
                               const struct fit_query *query)
 {

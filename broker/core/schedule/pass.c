@@ -26,7 +26,8 @@ void pass_start_admitted(struct pass *pass)
     for (size_t i = 0; i < admitted->count; i++) {
         struct admitted_job *entry = &admitted->jobs[i];
 
-        /* The run takes over the provisional spot; the reservations' spare stays spent. */
+        /* Give back the provisional allocation, which the run takes again. The holds stay charged.
+         */
         gpu_group_take(entry->allocation.group,
                        amount_minus((struct amount){0}, entry->allocation.amount));
         allocation_choose_devices(&entry->allocation, &pass->core->effects_arena);
@@ -99,7 +100,8 @@ bool pass_admit(struct pass *pass, struct job *job, const struct fit_query *quer
     job->request->last_start_us = pass->now_us;
     pass->has_lent |= pass->round == ROUND_SECOND;
     job_set_phase(pass->core, job, PHASE_RUNNING);
-    /* What is left of a booking or a loan is told from the jobs that run. */
+    /* What is left of a reservation or a loan is counted from runs, so such a job starts at once.
+     */
     if (pass->admitted.count == MOST_ADMITTED_JOBS || query->has_reservation ||
         has_capped_loan(query))
         pass_start_admitted(pass);

@@ -1,4 +1,4 @@
-/* One scheduling pass, and the steps by which it starts jobs and keeps room for others. */
+/* The state of one scheduling pass, and the steps by which it starts jobs and holds room. */
 #pragma once
 
 #include "broker/core/model/state.h"
@@ -7,29 +7,32 @@
 struct pass {
     struct core *core;
     int64_t now_us;
-    int64_t next_us; /* when a bar that kept a job waiting runs out */
+    int64_t next_us; /* the next pass is due by then, as when a node exclusion runs out */
     enum round round;
-    uint64_t round_number; /* within one, room only shrinks */
+    uint64_t round_number; /* unique to each round; within a round, room only shrinks */
     struct admitted_jobs admitted;
-    /* Jobs that did not fit. They reserve only once a later job could start: mostly none can. */
+    /* Jobs that did not fit. Their holds are made only if a later job could start, which is rare.
+     */
     VEC(struct fit_query) blocked;
     VEC(struct gpu_group *) held;
-    VEC(struct gpu_type *) claimed;
-    struct job *shortest; /* of those that predictive backfill could start */
+    VEC(struct gpu_type *) claimed; /* each has a hold already, and gets no second one */
+    struct job *shortest;           /* the shortest job that predictive backfill could start */
     int64_t shortest_us;
-    bool has_lent; /* in the second round, to a job that may have reserved in the first */
+    bool has_lent; /* the second round started a job, which may have had a hold in the first */
 };
 
+/* Builds the job's query for the present round. */
 struct fit_query pass_query(const struct pass *pass, struct job *job);
-/* Adds the job to the group, if all fit together. */
+/* Admits the job if it fits beside those admitted so far. Its node is not final yet. */
 bool pass_admit(struct pass *pass, struct job *job, const struct fit_query *query);
+/* Gives the admitted jobs their final places, and starts them. */
 void pass_start_admitted(struct pass *pass);
 void pass_claim(struct pass *pass, struct gpu_type *gpu_type, const struct fit_query *query);
-/* Makes the reservations of the jobs that did not fit. */
+/* Makes the backfill holds of the blocked jobs. With backfill off, it claims their GPU types. */
 void pass_make_holds(struct pass *pass);
 /*
- * For a job that has room but chooses to wait. A job of several GPUs may have waited long for that
- * room, so only jobs that end by `until_us` may use it meanwhile. Returns false if it cannot be
- * held.
+ * Holds the room of a job that could start but chooses to wait. A job of several GPUs may have
+ * waited long for it, so only jobs that end by `until_us` may use it meanwhile. A smaller job needs
+ * no hold. Returns false if the room cannot be held.
  */
 bool pass_hold_room(struct pass *pass, const struct fit_query *query, int64_t until_us);

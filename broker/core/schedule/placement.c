@@ -6,7 +6,7 @@
 #include "broker/core/search/minmin.h"
 #include "broker/core/search/search.h"
 
-/* Bounds the work that one group can cost. */
+/* This bounds the work spent on one set of admitted jobs. */
 enum {
     MOST_REPACKS = 8
 };
@@ -82,7 +82,7 @@ static void deallocate_all(struct admitted_jobs *admitted)
     }
 }
 
-/* Lets `arrange` seat everyone afresh, and puts them back if it cannot. */
+/* Lets `arrange` allocate all the jobs afresh, and restores their allocations if it fails. */
 static bool rearrange(struct admitted_jobs *admitted,
                       bool (*arrange)(struct admitted_jobs *admitted))
 {
@@ -103,6 +103,7 @@ static bool rearrange(struct admitted_jobs *admitted,
     return false;
 }
 
+/* A job is harder to place if it has fewer candidates, or else if it is larger. */
 static bool is_harder(const struct resource_request *a, const struct resource_request *b)
 {
     if (a->wanted->gpus != b->wanted->gpus && a->candidates.len == b->candidates.len)
@@ -165,7 +166,7 @@ static bool allocate_by_minmin(struct admitted_jobs *admitted)
         &(struct minmin_problem){count, count, admitted, best_pair_of_job, assign_pair});
 }
 
-/* Among jobs that ask for the same, every order gives the same spots. */
+/* Whether the requests differ. If they are all the same, every order gives the same allocations. */
 static bool is_mixed(const struct admitted_jobs *admitted)
 {
     for (size_t i = 1; i < admitted->count; i++)

@@ -1,6 +1,6 @@
 /*
- * Where the admitted jobs go. Each job in a group holds a provisional spot at all times, and a
- * rearrangement that would leave one of them out is undone: placement costs no job its place.
+ * Chooses the nodes of the admitted jobs. Each of them has a provisional allocation at all times. A
+ * rearrangement that would leave one without is undone, so placement never costs a job its turn.
  */
 #pragma once
 
@@ -17,18 +17,18 @@ struct admitted_job {
 };
 
 struct admitted_jobs {
-    bool avoid_claimed_gpu_types; /* backfill is off */
+    bool avoid_claimed_gpu_types; /* set when backfill is off */
     struct admitted_job jobs[MOST_ADMITTED_JOBS];
     size_t count;
-    unsigned repacks;
+    unsigned repacks; /* how often they were rearranged to admit another job */
 };
 
-/* Whether the job could start beside the group as it lies. */
+/* Whether the job could start without moving any admitted job. */
 bool placement_has_room(struct admitted_jobs *admitted, const struct fit_query *query);
-/* How long it would then take; NEVER_US if it could not. */
+/* Returns how long the job would then take to complete, or NEVER_US if it could not start. */
 int64_t placement_completion_us(struct admitted_jobs *admitted, const struct fit_query *query);
 /* Adds the job if all fit together, rearranging the others if that is what it takes. */
 bool placement_admit(struct admitted_jobs *admitted, struct job *job,
                      const struct fit_query *query);
-/* Maps the group by Min-min on expected completion. */
+/* Places the admitted jobs again by Min-min on their expected completion. */
 void placement_optimize(struct admitted_jobs *admitted);

@@ -5,13 +5,12 @@
 
 #include "broker/core/fit/fit.h"
 #include "broker/core/fit/headroom.h"
-#include "broker/core/fit/lending.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/fit/reservations.h"
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/model/job_index.h"
 
-/* Bounds the work of one pass. */
+/* This bounds the work of one pass. */
 enum {
     MOST_PREEMPTORS = 128
 };
@@ -26,7 +25,9 @@ bool preempt_is_under_way(const struct core *core, const struct job *job)
     return false;
 }
 
-/* Borrowers first, then the lowest level, and then the one that loses the least work. */
+/*
+ * Other sites' jobs are stopped first, then the lowest QoS level, then the one that started last.
+ */
 static int cheapest_first(const void *a, const void *b)
 {
     const struct run *x = *(struct run *const *)a, *y = *(struct run *const *)b;
@@ -40,7 +41,7 @@ static int cheapest_first(const void *a, const void *b)
                : COMPARE(y->job->id, x->job->id);
 }
 
-/* What it left would be kept for its people. */
+/* Stopping such a run would not help, because what it frees stays reserved for its user. */
 static bool runs_on_reservation(const struct fit_query *query, const struct gpu_group *group,
                                 const struct run *run)
 {
@@ -60,7 +61,10 @@ static bool would_fit(const struct fit_query *query, const struct gpu_group *gro
                          request_least(query->request, group));
 }
 
-/* Whether stopping some would make room, and which; none if those that are stopping suffice. */
+/*
+ * Returns whether stopping some runs would make room in the group, and lists them in `out`. The
+ * list is empty if the runs that are already stopping free enough.
+ */
 static bool choose_victims(const struct core *core, const struct fit_query *query,
                            const struct gpu_group *group, victims *out)
 {
@@ -73,7 +77,7 @@ static bool choose_victims(const struct core *core, const struct fit_query *quer
             room = amount_minus(room, other->need);
     DL_FOREACH (group->node->runs, run) {
         const struct resource_request *theirs = run->job->request;
-        /* One that was learned from its node after a restore could not start again. */
+        /* A job known only from its node after a restore is spared, since it cannot run again. */
         bool is_candidate =
             run->state == RUN_RUNNING && run->job->max_attempts && theirs->wanted->preemptible &&
             (run_is_borrowed(run) || theirs->qos->priority < query->request->qos->priority) &&
@@ -90,7 +94,7 @@ static bool choose_victims(const struct core *core, const struct fit_query *quer
         return false;
     if (out->len)
         qsort(out->items, out->len, sizeof(struct run *), cheapest_first);
-    /* Spare the dearest that can be spared. */
+    /* Spare every run that is not needed, starting with the most costly to stop. */
     for (size_t i = out->len; i-- > 0;) {
         struct amount without = amount_minus(room, run_holds_in(out->items[i], group));
         struct amount less_growth =
@@ -115,7 +119,8 @@ static bool make_room(struct core *core, const struct job *job, const struct fit
         if (candidate->is_remote)
             continue;
         TREE_EACH (group, &candidate->gpu_type->open, struct gpu_group, in_open) {
-            /* Where it fits as it is, it is only a reservation that keeps it out. */
+            /* If the job fits without any victim, only a hold keeps it out, and preemption is no
+             * help. */
             if (fit_can_wait_for(query, group) && choose_victims(core, query, group, &chosen) &&
                 chosen.len < fewest &&
                 (chosen.len || !amount_covers(fit_free_amount(query, group),
@@ -143,7 +148,7 @@ static bool make_room(struct core *core, const struct job *job, const struct fit
     return best != NULL;
 }
 
-/* The jobs of its user and QoS for which others are being stopped already. */
+/* Counts the jobs of this user and QoS for which others are already being stopped. */
 static struct qos_usage promised_to(const struct core *core, const struct fit_query *query)
 {
     struct qos_usage usage = {0};

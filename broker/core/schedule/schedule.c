@@ -1,9 +1,3 @@
-/*
- * One scheduling pass. Jobs are admitted in queue order while they fit together, and placed as a
- * group. The first job that does not fit claims a pool; later jobs start if they do not delay it.
- * A batch's plan may give its turn to another of its tasks.
- * The queue is gone through a second time for the nodes of lenders whose own users were waiting.
- */
 #include "broker/core/schedule/schedule.h"
 
 #include "base/clock.h"
@@ -22,7 +16,9 @@
 #include "broker/core/schedule/preempt.h"
 #include "broker/core/schedule/wait_for_faster.h"
 
-/* Whether another user's job that asks for the same could fare better. */
+/*
+ * Whether the job is blocked for a reason that another user's job with this request might not have.
+ */
 static bool is_personal(struct pass *pass, const struct fit_query *query)
 {
     struct fit_query any_users = {query->request, .now_us = pass->now_us, .predicted_us = -1,
@@ -35,6 +31,7 @@ static bool is_personal(struct pass *pass, const struct fit_query *query)
            placement_has_room(&pass->admitted, &any_users);
 }
 
+/* Notes that the job does not fit, and skips it and the jobs like it for the rest of this round. */
 static void block(struct pass *pass, const struct job *job, const struct fit_query *query)
 {
     VEC_PUSH(pass->blocked, *query);
@@ -47,7 +44,10 @@ static void block(struct pass *pass, const struct job *job, const struct fit_que
             pass->next_us = MIN(pass->next_us, exclusion->until_us);
 }
 
-/* Predictive backfill looks at all that could overtake, before it starts the shortest. */
+/*
+ * Predictive backfill looks at all the jobs that could overtake a blocked one, and only then starts
+ * the shortest. Returns true if this job is one of them, and has been skipped for now.
+ */
 static bool defer_for_shortest(struct pass *pass, struct job *job, const struct fit_query *query)
 {
     int64_t run_us = NEVER_US;
@@ -95,7 +95,7 @@ static void consider(struct pass *pass, struct job *job)
         pass_admit(pass, job, &query))
         return;
     if (pass->admitted.count) {
-        /* A reservation needs the earlier jobs' real places. This job then comes up again. */
+        /* A hold needs the admitted jobs' final places. This job then comes up again. */
         pass_start_admitted(pass);
         return;
     }
@@ -115,13 +115,14 @@ static bool start_shortest(struct pass *pass)
 
     pass->shortest = NULL;
     queue_rewind(&pass->core->queue);
-    /* What has started or reserved since may have used up its room, or its user's limit. */
+    /* A start or a hold since then may have used up the job's room, or its user's limit. */
     bool started = !limits_binding(&query) && pass_admit(pass, job, &query);
 
     pass_start_admitted(pass);
     return started;
 }
 
+/* Keeps all other jobs off a node that is being cleared for a preemptor. */
 static void hold_node(struct pass *pass, struct node *node)
 {
     node->groups[0].hold = (struct backfill_hold){true, INT64_MIN};
@@ -136,7 +137,9 @@ static bool is_being_cleared(const struct node *node)
     return false;
 }
 
-/* They come first, or the jobs that made way for them would take the room back. */
+/*
+ * Preemptors go before the queue, or the jobs that were stopped for them would take the room back.
+ */
 static void start_preemptors(struct pass *pass)
 {
     struct core *core = pass->core;
@@ -179,7 +182,7 @@ static void run_round(struct pass *pass)
     pass_start_admitted(pass);
 }
 
-/* `origin` is a site that does not count, or NULL. */
+/* Whether any lender other than `origin`, which may be NULL, has waiting jobs of its own. */
 static bool any_lender_is_wanted(const struct core *core, const struct site *origin)
 {
     VEC_EACH (site, core->cluster.sites.all)
@@ -219,7 +222,7 @@ void schedule_run(struct core *core, int64_t now_us)
                         .admitted.avoid_claimed_gpu_types = core->rules->backfill == BACKFILL_OFF};
 
     deadlines_review(core, now_us);
-    /* A start can meet another job's `after`. */
+    /* A start can meet another job's `after` dependency, which calls for another pass. */
     do {
         dependency_sets_review(core, now_us);
         throttles_review(core);
@@ -259,7 +262,7 @@ static void hold_room_again(struct pass *pass, const struct job *job, const stru
         pass_hold_room(pass, query, wait ? wait->until_us : plan->give_up_us);
 }
 
-/* Makes the reservations of a round, up to a turn or with NULL to the end of the queue. */
+/* Makes one round's holds, for the jobs before `until`, or for all of them if that is NULL. */
 static void inspect_round(struct pass *pass, const struct sort_key *until)
 {
     struct queue *queue = &pass->core->queue;
@@ -282,7 +285,10 @@ static void inspect_round(struct pass *pass, const struct sort_key *until)
     pass_make_holds(pass);
 }
 
-/* Goes on to where a borrower of this turn is tried, and keeps what is reserved at lenders. */
+/*
+ * Continues into the second round, up to where a job from `origin` with this sort key would be
+ * tried. Of the holds made on the way, only those on lenders' nodes are kept.
+ */
 static void inspect_lenders(struct pass *pass, const struct site *origin,
                             const struct sort_key *turn)
 {

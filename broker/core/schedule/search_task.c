@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "broker/core/schedule/batch_plan.h"
 
-/* A second for 512 tasks on 16 slots, less for fewer, and at most a hundredth of the batch's time.
+/*
+ * A search gets a second for 512 tasks on 16 slots, and less for a smaller matrix. It never gets
+ * more than a hundredth of the time that the batch has left.
  */
 enum {
     MOST_MS = 1000,

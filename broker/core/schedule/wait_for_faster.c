@@ -9,6 +9,7 @@
 #include "broker/core/fit/node_filter.h"
 #include "broker/core/model/job_index.h"
 #include "broker/core/queue/queue.h"
+#include "proto/model/cost.h"
 
 /* Run times are guesses, so waiting must save a quarter of the time. */
 #define CLEARLY_SOONER 0.75
@@ -61,7 +62,7 @@ static void look_at_candidate(struct faster_search *search, const struct candida
 {
     int seen = 0;
 
-    /* A job that is ahead would take what comes free there. */
+    /* If a job ahead in the queue wants this GPU type, it would take whatever comes free. */
     if (candidate->gpu_type->wanted_in_pass == search->core->passes ||
         lending_denies_candidate(search->query, candidate) ||
         search->query->now_us + forecast_run_us(search->query, candidate) >=
@@ -129,11 +130,10 @@ static bool is_worth_waiting(struct core *core, struct job *job, const struct fi
         if (!wait)
             VEC_PUSH(core->waits,
                      (struct faster_gpu_wait){
-                         job->id,
-                         best->ready_us +
-                             forecast_slack_us(best->ready_us - best->run->record->started_us)});
+                         job->id, best->ready_us + forecast_slack_us(attempt_elapsed_us(
+                                                       best->run->record, best->ready_us))});
         wait = wait_of(core, job);
-        /* Never so long that it would finish later than here. */
+        /* The job never waits so long that it would finish later than by starting now. */
         wait->until_us = MIN(wait->until_us,
                              best->ready_us + query->now_us + completion_us - best->completion_us);
         wait->node_id = best->run->node->id;

@@ -42,4 +42,4 @@ double adaptive_rate(double most, double fitness, double mean, double best);
  */
 void scale_linearly(double *fitness, size_t count);
 /* Turns a gene's amplitudes, whose squares add up to 1, towards one machine. */
-void rotate_towards(float *amplitudes, uint32_t count, uint32_t machine, double least_doubt);
+void rotate_towards(float *amplitudes, uint32_t count, uint32_t machine, double least_spread);

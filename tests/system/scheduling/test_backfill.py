@@ -56,7 +56,7 @@ def test_the_stream_waits_and_short_jobs_fill_the_gaps(grid, limit):
 @pytest.mark.parametrize("patience, starts", [("1s", True), ("12h", False)])
 def test_patience_lets_it_start_though_its_owner_has_a_job_running(grid, patience, starts):
     narrow, wide = start(grid, f"patience = {patience}")
-    # So many that, by ordinal, the wide job is behind the stream.
+    # The owner runs so many jobs that, by ordinal, the wide job is behind the stream.
     wide.submit_gated("-J", "notebook", "-c", 1, "--mem", "1M", "--array", "1-9")
     first = narrow.submit_gated("-G", 1, "-c", 1, "--array", "1-8")
     big = wide.submit_gated("-G", 8)

@@ -140,7 +140,7 @@ def test_a_job_that_could_no_longer_meet_its_deadline_is_cancelled(grid, me):
     assert "could no longer end by its deadline" in shown["reason"] and order(me) == [patient]
 
 
-def test_a_failure_spoils_a_wait_for_its_array_and_the_chain_behind_at_once(grid, me):
+def test_a_failed_task_blocks_the_chain_of_jobs_that_wait_for_its_array(grid, me):
     array = me.submit_gated("--array", "1-3")
     second = me.submit("-d", f"afterok:{array}", "--", "true")
     third = me.submit("-d", f"afterok:{second}", "--", "true")

@@ -98,7 +98,7 @@ def test_a_qos_limits_gpus_and_time_and_who_may_use_it(grid):
     jobs = [alice.show(alice.submit_gated("-q", "SMALL", "-G", gpus)) for gpus in (2, 2, 1)]
     assert [job["reason"] for job in jobs] == [None, "QOSMaxGRESPerUser", None]
     assert (jobs[0]["qos"], jobs[0]["time_limit_s"]) == ("small", 7200)
-    # What a limit stops reserves nothing.
+    # No node is held for a job that a limit stops.
     me.run("run", "-G", 5, "--", "true")
 
 
@@ -139,7 +139,7 @@ def test_the_file_reads_the_same_however_it_was_typed(grid, change):
     assert me.json("rules") == clean
 
 
-def test_prices_are_told_beforehand_and_max_price_keeps_off_the_dear(grid):
+def test_prices_are_told_beforehand_and_max_price_avoids_costly_partitions(grid):
     me = start(grid, UNIVERSITY, *NODES)
     asked = "--partition L40 --cpus 64 --gpus 0 --elapsed 3-00:00:03".split()
     assert me.json("cost", *asked).items() >= {"cost": "288.003", "currency": "CNY"}.items()
@@ -172,7 +172,7 @@ def test_a_waiting_job_does_not_slip_into_another_qos_or_account(grid):
     alice.run("wait", *jobs)
 
 
-def test_likely_slips_are_warned_of_or_read_as_meant(grid):
+def test_likely_mistakes_are_warned_of_or_read_as_meant(grid):
     me = start(grid, "", "gpu1", "gpu9")
     grid.add_worker("cpu1", "--gpus", "none")
     for text, words in [

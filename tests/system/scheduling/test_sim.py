@@ -224,7 +224,7 @@ def test_compare_answers_what_if_in_a_table_and_a_page(grid, sim):
     assert "is no HTML page" in sim.refused("sim", "compare", *EXAMPLE, "--html", sim.file("mine"))
 
 
-def test_run_times_are_for_one_model_in_every_scenario_and_doubts_are_said(sim):
+def test_run_times_are_for_one_model_in_every_scenario_and_guesses_are_reported(sim):
     options = [sim.file("arrival_s,run_s,gpu\n0,1000,8"), "--cluster",
                sim.file("[node a]\ngpus = v100:1", "old"), "--other-cluster",
                sim.file("[node a]\ngpus = a100:1", "new"), "--add", "l4O:1"]
