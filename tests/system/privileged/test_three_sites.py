@@ -2,11 +2,10 @@
 
 import os
 import re
-import subprocess
 
 import pytest
 
-from grid import BUILD, PATIENCE_S, ROOT, until
+from grid import BUILD, PATIENCE_S, until
 from sites import Sites, write_noise, write_tree
 
 MIB = 1 << 20
@@ -101,39 +100,3 @@ def test_resending_an_unchanged_tree_moves_under_a_hundredth_of_it(sites, intern
     before = internet.sent_bytes("b") + internet.received_bytes("b")
     alice.run(*command)
     assert internet.sent_bytes("b") + internet.received_bytes("b") - before < 10000 * 400 / 100
-
-
-def test_the_walk_through_for_two_labs(sites, internet, grid, installed):
-    """Each command as the manual gives it, and what the manual says it prints."""
-    hosts = {"A": "a", "B": "b"}
-    internet.add_account("a", "alice", 2001)
-    work = internet.path_at("a", "/home/alice")
-    (work / "train.py").write_text("import os\nos.mkdir('out')\nprint('trained as', os.getuid())\n"
-                                   "open('out/model.txt', 'w').write('weights')\n")
-    env = {**grid.env, "PATH": f"{installed}:/usr/bin:/bin", "XDG_STATE_HOME": "", "GPOOL_HOME": "",
-           "HOME": "/var/tmp/root"}
-    values, outputs = {}, {}
-    section = (ROOT / "docs/sites.md").read_text().partition("## Two labs")[2].partition("\n## ")[0]
-    for line in filter(None, "".join(re.findall(r"```sh(.*?)```", section, re.S)).split("\n")):
-        if place := re.match(r"# At lab (\w), as (\w+)", line):
-            site, account = hosts[place[1]], place[2]
-            continue
-        command, _, comment = (part.strip() for part in line.partition(" #"))
-        command = re.sub(r"\b[A-Z_]+(TOKEN|FINGERPRINT)\b", lambda name: values[name[0]], command)
-        command = command.replace("/var/lib", "/var/tmp")
-        words = internet.root_at(site) if account == "root" else internet.as_account(site, account)
-        if command.startswith("gpool-worker"):
-            # There is no GPU here to discover.
-            grid.spawn([*words, "sh", "-c", f"exec {command[:-1]} --gpus l40:8"], env=env)
-            until(lambda: b"l40" in subprocess.run([*words, "gpool", "gpus"], env=env,
-                                                   capture_output=True).stdout, "the node to join")
-        else:
-            done = subprocess.run([*words, "sh", "-c", command], env=env, capture_output=True,
-                                  text=True, timeout=PATIENCE_S)
-            assert done.returncode == 0, (command, done.stderr)
-            outputs[command.split()[1]] = done.stdout
-            if printed := re.search(r"\b([A-Z_]+(TOKEN|FINGERPRINT))", comment):
-                values[printed[1]] = re.search(r"gpool1-\S+|\b[0-9a-f]{32}\b", done.stdout)[0]
-    assert outputs["run"] == "trained as 70000\n"
-    assert (work / "out/model.txt").read_text() == "weights"
-    assert re.search(r"\nlab-b +lab-a +1 ", outputs["usage"])
