@@ -56,7 +56,11 @@ static bool take_credential(struct client *client, const JobCredential *sent, st
     return certificate_read(&member->arena, credential->user, &member->identity, error);
 }
 
-/* Where users share an account, the key in its home can be someone else's. */
+/*
+ * Whether a process in a job should use the key that it found on disk. Where users share an
+ * account, the key in that account's home may be someone else's. A key that GPOOL_HOME names is
+ * always used.
+ */
 static bool suits_job(const struct member *member, const JobCredential *credential)
 {
     const char *named = getenv("GPOOL_HOME");
@@ -128,6 +132,7 @@ void client_close(struct client *client)
     member_free(&client->member);
 }
 
+/* A job's credential is good only with its ticket, which must be shown on each connection. */
 static bool present_ticket(struct client *client, struct arena *arena)
 {
     struct connection *connection = &client->connection;
@@ -183,10 +188,13 @@ bool client_reconnect(struct client *client, struct error *error)
     return FAIL(error, "interrupted");
 }
 
+/*
+ * Sends the request and waits for any reply, reconnecting and resending if the connection breaks.
+ */
 static const Message *exchange(struct client *client, struct arena *arena, const Message *request,
                                struct error *error)
 {
-    /* A request that breaks the link every time must not be sent for ever. */
+    /* A request that breaks the connection every time must not be sent forever. */
     enum {
         MOST_QUICK_BREAKS = 5
     };
@@ -194,7 +202,9 @@ static const Message *exchange(struct client *client, struct arena *arena, const
     bool is_sent = client->has_asked_ahead && client->connection.state == CONNECTION_UP;
 
     client->has_asked_ahead = false;
-    /* After an interruption the old request's reply may still come, so that link is left. */
+    /*
+     * After an interruption the reply to the old request may still arrive, so use a new connection.
+     */
     if ((client->connection.state != CONNECTION_UP || client->interrupted ||
          client->connection.has_said_goodbye) &&
         !client_connect(client, error))
@@ -214,7 +224,7 @@ static const Message *exchange(struct client *client, struct arena *arena, const
         if (reply)
             return reply;
         quick_breaks = clock_steady_us() - sent_us < RETRY_US ? quick_breaks + 1 : 0;
-        /* The jobs may be queued already, and only the broker can say whether they are. */
+        /* The jobs may already be queued, and only the broker can say so. Wait longer for it. */
         client->patient |= request->body_case == MESSAGE__BODY_SUBMIT;
         if (!client_reconnect(client, error)) {
             if (request->body_case == MESSAGE__BODY_SUBMIT)
@@ -241,7 +251,7 @@ const Message *client_ask(struct client *client, struct arena *arena, const Mess
     const Message *reply = exchange(client, arena, request, error);
     int64_t until_us = clock_steady_us() + (client->patient ? CLIENT_PATIENCE_US : RETRY_US);
 
-    /* Over its allowance, it slows down before it gives up. */
+    /* If the broker's rate limit refuses the request, wait as long as it says, and try again. */
     while (
         reply && reply->body_case == MESSAGE__BODY_REFUSAL && reply->refusal->retry_ms &&
         clock_steady_us() < until_us &&

@@ -1,4 +1,11 @@
-/* A user's conversation with the broker: one request at a time, sent again if the link breaks. */
+/*
+ * The client's side of the protocol. This folder holds the requests that every user-facing program
+ * makes of the broker; it does not parse options or print tables.
+ *
+ * A client sends one request at a time, and sends it again if the connection breaks.
+ *
+ * This folder may use base and proto.
+ */
 #pragma once
 
 #include "base/clock.h"
@@ -10,56 +17,71 @@
 struct client {
     struct member member;
     struct connection connection;
-    const char *public_address; /* the broker's, once it has answered */
-    int64_t clock_offset_us;    /* the broker's clock less this machine's */
-    bool patient;               /* outwait a broker's restart for minutes, not seconds */
-    bool is_quiet;              /* it does not say that it is waiting for the broker */
-    int interrupt_fd;           /* once readable, client_ask gives up; -1 for none */
+    const char *public_address; /* the address for tokens; NULL until the broker has answered */
+    int64_t clock_offset_us;    /* the broker's clock minus this machine's */
+    bool patient;               /* wait minutes, not seconds, for a broker that is down */
+    bool is_quiet;              /* do not say so while waiting for the broker */
+    int interrupt_fd;           /* client_ask gives up once this is readable; -1 for none */
     bool interrupted, has_asked_ahead;
-    bool asks_last; /* the process ends after its next request, so the goodbye goes with that */
-    /* In a job that lacks its user's key. The member's keys are then a deputy's. */
+    /* The process ends after its next request, so the goodbye is sent along with that request. */
+    bool asks_last;
+    /*
+     * These three are set only in a job that does not have its user's key. `member` then holds the
+     * job's delegated key.
+     */
     const JobCredential *credential;
     const Claim *job_site;
     struct keys connection_keys;
 };
 
 /*
- * Loads the user's key from GPOOL_HOME, or takes the credential of the job that it runs in, or
- * joins a broker on this machine that lets it. Close the client whether or not this succeeds.
+ * Finds the key to act with: the user's in GPOOL_HOME, or else the credential of the job that this
+ * process runs in, or else a new one, if a broker on this machine lets local accounts join. It does
+ * not connect. Close the client whether or not this succeeds.
  */
 bool client_open(struct client *client, struct error *error);
-/* `what` completes "cannot ...". */
+/* Fails if the client has only a job's credential. `what` completes the message "cannot ...". */
 bool client_has_own_key(const struct client *client, const char *what, struct error *error);
-/* The site that it acts at: its user's, or with a job's credential the one that runs that job. */
+/*
+ * The site that the client acts at: its user's, or with a job's credential the site that runs that
+ * job.
+ */
 const Claim *client_site(const struct client *client);
 /* The user's name in full, as NAME@SITE. */
 char *client_own_name(const struct client *client, struct arena *arena);
 bool client_connect(struct client *client, struct error *error);
 void client_close(struct client *client);
-/* Returns false if interrupted. */
+/* Sleeps, and returns false if `interrupt_fd` became readable. */
 bool client_pause(struct client *client, int milliseconds);
-/* Connects, and outwaits a broker that is away. */
+/* Tries to connect until the broker answers, for longer if the client is `patient`. */
 bool client_reconnect(struct client *client, struct error *error);
 
-/* The reply, which must be of kind `expected`; or NULL, also for a refusal. */
+/*
+ * Sends a request, connecting first if necessary, and returns the reply. Returns NULL with an error
+ * if the broker refuses, cannot be reached, or replies with another kind than `expected`.
+ */
 const Message *client_ask(struct client *client, struct arena *arena, const Message *request,
                           Message__BodyCase expected, struct error *error);
 
-/* Straight after a reply, sends the request of the next client_ask, to work while that is answered.
+/*
+ * Sends the request of the next client_ask early, so that the caller can work while the broker
+ * answers. Call it only straight after a reply.
  */
 void client_ask_ahead(struct client *client, const Message *request);
 
-/* One job, even if it has the id of its array. One that is still waiting stays as it is. */
+/* Requeues one job, even if its id is also that of its array. A waiting job is left as it is. */
 bool client_requeue(struct client *client, struct arena *arena, uint64_t job_id,
                     struct error *error);
 
-/* Whether it has the parts that may be absent on the wire. */
+/* Whether the message has the parts that protobuf allows to be absent. Check this before use. */
 static inline bool job_info_is_whole(const JobInfo *job)
 {
     return job && job->record && job->resources;
 }
 
-/* Every attempt that the caller may see, by job. */
+/*
+ * Calls `visit` for each attempt that matches the query and that the user may see, in order of job.
+ */
 bool client_each_attempt(struct client *client, UsageQuery query,
                          void (*visit)(void *context, const UsageRow *row, const UsagePage *page),
                          void *context, struct error *error);

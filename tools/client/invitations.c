@@ -18,11 +18,11 @@ char *client_invite(struct client *client, struct arena *arena, const struct inv
     claim.uses = invitation->uses;
     claim.replaces = invitation->replaces;
     claim.transport_key = key_blob(keys.transport_public);
-    /* By the broker's clock, since that is the one that judges it. */
+    /* The expiry is by the broker's clock, because the broker checks it. */
     claim.expires_us =
         clock_wall_us() + client->clock_offset_us + invitation->lifetime_s * SECOND_US;
 
-    /* A new site's chain will start at a key of its own. */
+    /* A new site's certificate chain starts at its own key, not at ours. */
     bool is_site = invitation->role == ROLE__ROLE_SITE;
     Certificate *certificate = certificate_extend(
         arena, is_site ? NULL : self->membership->certificate, &self->keys, &claim);

@@ -5,15 +5,15 @@
 
 struct invitation {
     Role role;
-    const char *name; /* "" for a worker; a site's for ROLE_SITE */
+    const char *name; /* empty for a worker; the site's name for ROLE_SITE */
     uint32_t uses, lifetime_s;
     bool replaces;
 };
 
-/* The token, or NULL. */
+/* Registers the invitation with the broker, and returns its token. Returns NULL on failure. */
 char *client_invite(struct client *client, struct arena *arena, const struct invitation *invitation,
                     struct error *error);
 
-/* Lets the accounts of the broker's machine join without a token, or no longer. */
+/* Sets whether the accounts on the broker's machine may join without a token. */
 bool client_set_local_login(struct client *client, struct arena *arena, bool is_open,
                             struct error *error);

@@ -18,7 +18,10 @@ bool job_greeting_fetch(struct arena *arena, struct job_greeting *greeting)
     if (fd < 0)
         return false;
 
-    /* Anyone can take a name that is free. From a sandbox, the supervisor's pid reads as 0. */
+    /*
+     * Anyone can bind a free abstract name, so the peer must be an ancestor of this process. Inside
+     * a sandbox the supervisor's pid reads as 0, and then its uid must be ours.
+     */
     bool is_supervisor =
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
         (peer.pid ? proc_descends(&(struct proc){.parent = getppid()}, peer.pid)

@@ -1,4 +1,7 @@
-/* What a process of a job gets from its supervisor: see proto/model/job_socket.h. */
+/*
+ * The packet that a job's supervisor sends to each process of the job that connects to the job
+ * socket. See proto/model/job_socket.h.
+ */
 #pragma once
 
 #include "proto/auth/delegation.h"
@@ -6,8 +9,8 @@
 struct job_greeting {
     uint32_t step;
     pid_t supervisor;
-    JobCredential *credential; /* NULL if it lacks a part */
+    JobCredential *credential; /* NULL if none was sent, or it was incomplete */
 };
 
-/* False outside a job, and for a process that has only inherited a job's variables. */
+/* Returns false outside a job, and in a process that has only inherited a job's variables. */
 bool job_greeting_fetch(struct arena *arena, struct job_greeting *greeting);

@@ -23,7 +23,9 @@ static int32_t offset_at(int64_t time_s)
     return (int32_t)parts.tm_gmtoff;
 }
 
-/* The offset differs between the two times. Returns the first second that has the later one. */
+/*
+ * Given two times with different UTC offsets, returns the first second that has the later offset.
+ */
 static int64_t change_between(int64_t before_s, int64_t after_s)
 {
     while (after_s - before_s > 1) {
@@ -34,10 +36,10 @@ static int64_t change_between(int64_t before_s, int64_t after_s)
     return after_s;
 }
 
-/* libc cannot list a zone's changes, so they are found by sampling. */
+/* libc cannot list a zone's clock changes, so this finds them by sampling. */
 static void list_changes(struct arena *arena, Loan *loan)
 {
-    /* It starts in the past, because other machines' clocks may be behind this one. */
+    /* Start in the past, because other machines' clocks may be behind this one. */
     int64_t now_s = clock_wall_us() / SECOND_US, at_s = now_s - YEAR_S;
 
     tzset();
@@ -68,7 +70,7 @@ static bool is_in_database(const char *zone)
            path_exists(path_format("%s/%s", folder ? folder : "/usr/share/zoneinfo", zone).text);
 }
 
-/* Like Europe/Berlin. It is empty where /etc/localtime is a copy. */
+/* Returns a name like Europe/Berlin, or "" if TZ is not set and /etc/localtime is not a link. */
 static char *local_zone(struct arena *arena)
 {
     const char *name = getenv("TZ");
@@ -82,7 +84,7 @@ static char *local_zone(struct arena *arena)
     return arena_strdup(arena, name);
 }
 
-/* libc takes a name that it does not know for UTC, and says nothing. */
+/* libc silently takes an unknown zone for UTC, so TZ is checked here. */
 static bool tz_is_understood(struct error *error)
 {
     const char *name = getenv("TZ");

@@ -1,6 +1,6 @@
 /*
- * The time zone of a loan's hours. The operator's machine reads its clock changes from the tz
- * database, and they are signed with the loan, so that the broker and the workers agree on them.
+ * The time zone of a loan's hours. The operator's machine reads the zone's clock changes from the
+ * tz database. They are signed with the loan, so that the broker and the workers agree on them.
  */
 #pragma once
 

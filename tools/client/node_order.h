@@ -2,6 +2,6 @@
 #pragma once
 
 int places_order(const char *site_a, const char *node_a, const char *site_b, const char *node_b);
-/* For qsort, of pointers to NodeInfo and to GpuInfo. */
+/* Comparators for qsort, for arrays of NodeInfo pointers and of GpuInfo pointers. */
 int nodes_by_place(const void *a, const void *b);
 int gpus_by_place(const void *a, const void *b);

@@ -1,21 +1,23 @@
-/* Checks the receipts that lenders' workers have signed. */
+/* Checks receipts: a lender's worker signs one for each attempt that it runs for another site. */
 #pragma once
 
 #include "tools/client/sites.h"
 
 struct receipt_signer {
     struct hash certificate;
-    struct identity identity; /* without a holder if it is no worker's of a site in the list */
+    struct identity identity; /* its holder is NULL unless it is a worker of a listed site */
 };
 
 struct receipts {
     struct arena *arena;
     const SiteList *sites;
-    VEC(struct receipt_signer) signers; /* that have been checked */
+    VEC(struct receipt_signer) signers; /* the certificates checked so far */
     Receipt last;
 };
 
-/* NULL unless the row has one, for this very attempt, from the node that it names. Good until the
- * next. */
+/*
+ * Returns the row's receipt if it is for exactly this attempt and is signed by the node that the
+ * row names. Otherwise returns NULL. The result is valid until the next call.
+ */
 const Receipt *receipts_check(struct receipts *receipts, const UsageRow *row,
                               const UsagePage *page);

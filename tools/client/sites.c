@@ -33,7 +33,10 @@ const SiteInfo *site_named(const SiteList *sites, const char *name)
     return NULL;
 }
 
-/* The operator keeps a copy too, so that the broker cannot have them sign an old one afresh. */
+/*
+ * Stores the policy in GPOOL_HOME if it is newer than the copy there. With that copy, a broker
+ * cannot get an operator to sign an outdated policy again by showing it as the latest.
+ */
 static bool keep_site_policy(const struct client *client, const SignedSitePolicy *signed_copy,
                              struct kept_site_policy *kept, struct error *error)
 {
@@ -107,7 +110,10 @@ bool site_policy_publish(struct client *client, struct arena *arena, SitePolicy 
     draft->follows = draft->version;
     for (size_t i = 0; i < draft->n_loans; i++)
         loan_zone_renew(arena, draft->loans[i]);
-    /* The broker's clock puts it after any that a restored broker has forgotten. */
+    /*
+     * The version follows the broker's clock, so it is higher than any that a broker restored from
+     * a backup has forgotten.
+     */
     draft->version =
         MAX(draft->version + 1, (uint64_t)MAX(clock_wall_us() + client->clock_offset_us, 0));
     signed_copy.site_policy = signed_make(arena, &client->member.keys, PURPOSE_SITE_POLICY, draft);

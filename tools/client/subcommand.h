@@ -1,4 +1,6 @@
-/* Runs `gpool` as a child, so that the console and the page say and do just what it would. */
+/*
+ * Runs `gpool` as a child, so that the console and the web page act and answer exactly as it does.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -7,15 +9,18 @@
 #include "base/error.h"
 
 struct subcommand {
-    pid_t pid; /* 0 once it has ended */
-    int fd;    /* to poll while there is a pid */
+    pid_t pid; /* 0 once the child has ended */
+    int fd;    /* the child's output; poll it while `pid` is set */
     bool has_failed;
     struct buffer output;
 };
 
-/* `words` end with NULL. A failure to start is reported like any other, in the output. */
+/*
+ * `words` must end with NULL. If the child cannot start, `has_failed` is set and the output holds
+ * the reason.
+ */
 void subcommand_start(struct subcommand *child, const char *const *words, bool takes_errors);
-/* Waits for more of its output, or for its end. Only the last `most_bytes` or so are kept. */
+/* Waits for more output, or for the child's end. At least the last `most_bytes` are kept. */
 void subcommand_read(struct subcommand *child, size_t most_bytes);
-/* Ends it, if need be, and leaves it zeroed. */
+/* Kills the child if it is still running, and leaves the struct zeroed. */
 void subcommand_free(struct subcommand *child);

@@ -15,7 +15,7 @@ enum {
     KNOWN_MOST_BYTES = 1024 * 1024
 };
 
-/* As with ssh, another site's key is believed the first time, and must then stay the same. */
+/* As with ssh, another site's key is trusted the first time, and must then stay the same. */
 static bool site_is_known(const struct client *client, const Claim *site, struct error *error)
 {
     const Claim *own = client_site(client);
@@ -60,6 +60,7 @@ static bool site_is_known(const struct client *client, const Claim *site, struct
     return is_known;
 }
 
+/* Checks that a worker of a known site signed the handshake, for this job and our key. */
 static bool verify_reply(struct client *client, struct arena *arena,
                          const TunnelReply *tunnel_reply, const Handshake *own,
                          const Handshake **out, struct error *error)
@@ -76,7 +77,7 @@ static bool verify_reply(struct client *client, struct arena *arena,
         return FAIL(error, "the answer does not come from the job's node; tell an operator");
     *out = theirs;
 
-    /* A client for tasks knocks from several threads. */
+    /* A task client opens tunnels from several threads, and they share the known-sites file. */
     static pthread_mutex_t file_lock = PTHREAD_MUTEX_INITIALIZER;
 
     pthread_mutex_lock(&file_lock);
@@ -90,12 +91,15 @@ static bool verify_reply(struct client *client, struct arena *arena,
 struct tunnel_opening {
     struct client *client;
     struct tunnel *tunnel;
-    Handshake handshake; /* its job is 0 until the broker has named it */
+    Handshake handshake; /* its job id is 0 until the broker has said which job is meant */
     TunnelRequest tunnel_request;
     bool is_to_mention;
 };
 
-/* Returns whether to knock again. */
+/*
+ * Sends one tunnel request. Returns true if the job cannot be reached yet, so the caller should
+ * retry.
+ */
 static bool request_tunnel(struct tunnel_opening *opening, struct arena *arena,
                            enum tunnel_result *result, struct error *error)
 {

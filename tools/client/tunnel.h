@@ -1,4 +1,7 @@
-/* Opens a tunnel to one of the caller's jobs. */
+/*
+ * Opens a tunnel (proto/net/tunnel.h) to one of the user's jobs, and verifies the node that
+ * answers.
+ */
 #pragma once
 
 #include "proto/net/tunnel.h"
@@ -7,18 +10,19 @@
 enum tunnel_option {
     TUNNEL_MENTIONS_WAITING = 1,
     TUNNEL_WANTS_DATAGRAMS = 2,
-    TUNNEL_WAITS_FOR_START = 4 /* at the broker, instead of asking again and again */
+    TUNNEL_WAITS_FOR_START = 4 /* let the broker hold the request, instead of polling */
 };
 
 enum tunnel_result {
     TUNNEL_OPENED,
-    TUNNEL_JOB_ENDED, /* the job has */
+    TUNNEL_JOB_ENDED,
     TUNNEL_FAILED
 };
 
 /*
- * Waits until the job runs and its node can be reached. The tunnel takes the client's link: set its
- * `hear` and `context` first, and free it if it is open.
+ * Waits until the job runs and its node can be reached. `options` are of enum tunnel_option. The
+ * tunnel takes over the client's connection. Set its callback and `context` first, and free it if
+ * it was opened.
  */
 enum tunnel_result client_open_tunnel(struct client *client, const JobRef *ref,
                                       struct tunnel *tunnel, unsigned options, struct error *error);

@@ -1,10 +1,12 @@
-/* Where the systemd services keep things. The units in tools/packaging must agree. */
+/*
+ * Where the systemd services keep their files. The units in tools/packaging must agree with this.
+ */
 #pragma once
 
 #define SERVICES_FOLDER "/etc/gpool"
 
 struct service {
-    const char *name; /* of the unit, and of its program */
+    const char *name; /* the name of both the unit and its program */
     const char *state;
     const char *options; /* the unit's EnvironmentFile */
 };

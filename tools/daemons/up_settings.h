@@ -1,11 +1,14 @@
-/* What `gpool up` remembers, and where its daemons keep things. */
+/* The settings that `gpool up` remembers in up.json, and where its daemons keep their files. */
 #pragma once
 
 #include "base/arena.h"
 #include "base/os/files.h"
 #include "base/parse/flags.h"
 
-/* Named as the flags of `gpool up` are. */
+/*
+ * Each is also the index of its flag in up_flags, whose name is its key in up.json. `gpool up`
+ * relies on the order: the worker's settings end at SETTING_RUN_AS, and the broker's follow.
+ */
 enum setting {
     SETTING_GPUS,
     SETTING_CPUS,
@@ -30,7 +33,7 @@ enum setting {
 
 extern const struct flag up_flags[UP_FLAG_COUNT];
 
-/* NULL where one is not set. All are NULL before the first `gpool up`. */
+/* A setting that is not set is NULL. All are NULL before the first `gpool up`. */
 struct up_settings {
     const char *values[SETTING_COUNT];
 };
@@ -43,5 +46,5 @@ bool up_settings_lock(struct error *error);
 /* `role` is "broker" or "worker". */
 struct path daemon_state(const struct up_settings *settings, const char *role);
 struct path daemon_log(const struct up_settings *settings, const char *role);
-/* 0 if it does not run. */
+/* Returns the daemon's pid, or 0 if it is not running. */
 pid_t daemon_running(const struct up_settings *settings, const char *role);

@@ -25,7 +25,7 @@ struct job_fetch {
     struct arena arena;
     const JobInfo *job;
     const EarlierAttempt *attempt;
-    struct patterns allowed; /* in the job's own outputs */
+    struct patterns allowed; /* the paths that the job's outputs may contain */
     struct error *error;
 };
 
@@ -46,7 +46,7 @@ static bool grant_is_whole(const FilesGrant *grant, struct error *error)
            FAIL(error, "the broker's reply is not understood; upgrade gpool");
 }
 
-/* Returns NULL unless the user's present key has signed the job. */
+/* Returns the job's spec, or NULL unless the user's current key has signed it. */
 static const JobSpec *find_signed_spec(struct job_fetch *fetch, bool *is_batch)
 {
     const struct member *self = &fetch->all->client->member;
@@ -65,7 +65,10 @@ static const JobSpec *find_signed_spec(struct job_fetch *fetch, bool *is_batch)
                : NULL;
 }
 
-/* Neither the node nor the broker may choose which of the user's files are replaced. */
+/*
+ * Works out from the signed spec which paths the outputs may contain. Neither the node nor the
+ * broker may choose which of the user's files are replaced.
+ */
 static bool find_allowed(struct job_fetch *fetch)
 {
     static const blob everything = {1, (uint8_t *)"."};
@@ -118,7 +121,10 @@ static const char *directory_of_job(struct job_fetch *fetch)
                                                                     : blob_of_text("."));
 }
 
-/* For a job whose node brings nothing. */
+/*
+ * Handles a job that has no outputs to download. Fails unless the job ran to its end, in which case
+ * it wrote its files directly in its directory.
+ */
 static bool explain_absence(struct job_fetch *fetch)
 {
     const JobRecord *record = fetch->job->record;
@@ -162,7 +168,7 @@ static bool download_into(struct job_fetch *fetch, struct transfer *transfer,
     if (!chunk_store_open(&chunk_store, path.text, fetch->error))
         return false;
 
-    /* Chunks that an interrupted fetch has left take no further room. */
+    /* Chunks left by an interrupted fetch are reused, so their space counts as free. */
     uint64_t room_bytes =
         MIN(disk_space_at(path.text).free_bytes, INT64_MAX) +
         chunk_store_sweep(&chunk_store, &(struct sweep){.most_bytes = UINT64_MAX});
@@ -186,7 +192,7 @@ static bool download_into(struct job_fetch *fetch, struct transfer *transfer,
     progress_clear(&progress);
     download_free(download);
     close(chunk_store.fd);
-    /* The chunks stay for another try, unless they have filled the disk. */
+    /* After a failed download the chunks stay for another try, unless they have filled the disk. */
     if (is_filled || strstr(fetch->error->text, strerror(ENOSPC)) ||
         strstr(fetch->error->text, strerror(EDQUOT)))
         chunk_store_remove(path.text);
@@ -195,7 +201,11 @@ static bool download_into(struct job_fetch *fetch, struct transfer *transfer,
     return is_unpacked;
 }
 
-/* Chooses as the node would have, so that a link comes as its file if that is not chosen too. */
+/*
+ * Copies the wanted paths from the folder `whole` to `folder`, and removes `whole`. It packs and
+ * unpacks them as the node would have, so a link whose target is not wanted arrives as a copy of
+ * that target.
+ */
 static bool extract(struct job_fetch *fetch, const char *whole, const char *folder)
 {
     struct path path = path_format("%s.archive", whole);
@@ -220,7 +230,7 @@ static bool extract(struct job_fetch *fetch, const char *whole, const char *fold
     return extracted;
 }
 
-/* `allowed` is what the parcel may hold. */
+/* Downloads and lists the files of a manifest. `allowed` are the paths that it may contain. */
 static bool take_manifest(struct job_fetch *fetch, struct transfer *transfer,
                           const FileManifest *manifest, struct patterns allowed)
 {
@@ -255,7 +265,7 @@ static bool take_manifest(struct job_fetch *fetch, struct transfer *transfer,
                 out->label, fetch->error->text);
 }
 
-/* `*was_there` says whether the node had anything to give. */
+/* Asks the node to upload the wanted paths. `*was_there` says whether it had any files to give. */
 static bool take_from_node(struct job_fetch *fetch, bool *was_there)
 {
     struct fetch_session *all = fetch->all;
@@ -278,7 +288,7 @@ static bool take_from_node(struct job_fetch *fetch, bool *was_there)
     return taken;
 }
 
-/* Whether the job's own outputs have all that the paths could match. */
+/* Whether the outputs at the broker contain everything that the wanted paths could match. */
 static bool manifest_covers_paths(struct job_fetch *fetch, const FileManifest *manifest)
 {
     for (size_t i = 0; i < fetch->all->paths.count; i++)
@@ -289,8 +299,10 @@ static bool manifest_covers_paths(struct job_fetch *fetch, const FileManifest *m
 }
 
 /*
- * A node keeps a copy if it may have files that the broker lacks, or can spare a large download.
- * When it is away, the broker's parcel serves for the paths that the job's own outputs cover.
+ * Fetches the paths that the user named. A node keeps its copy of the job's directory if that has
+ * files which the broker lacks, or to save a large download, so the node is asked first. If it is
+ * unreachable or has nothing, the paths are extracted from the outputs at the broker, provided that
+ * those cover them.
  */
 static bool take_paths(struct job_fetch *fetch, const FileManifest *manifest)
 {
@@ -316,7 +328,10 @@ static bool fetch_granted(struct job_fetch *fetch)
     fetch->out->label =
         job->in_array ? arena_printf(fetch->all->arena, "%" PRIu64 "_%u", job->group_id, job->index)
                       : arena_printf(fetch->all->arena, "%" PRIu64, fetch->out->id);
-    /* A node that was given up may have come back with some. */
+    /*
+     * Ask even if no outputs are recorded: a node that was declared lost may have come back with
+     * some.
+     */
     if (!fetch->attempt->record->has_outputs &&
         transfer_ask(&fetch->transfer, TRANSFER_DESCRIBE, NULL, (blob){0}, fetch->error).code !=
             TRANSFER_DONE)
@@ -365,7 +380,7 @@ void fetch_confirm(struct fetch_session *session, const struct job_outputs *jobs
             continue;
         ref.id = job->id;
         transfer.query.paths = job->request;
-        /* Outputs that are not confirmed only stay at the broker for longer. */
+        /* A failure here is harmless: unconfirmed outputs just stay at the broker for longer. */
         if (!transfer_send_query(&transfer, &error))
             break;
         transfer_ask(&transfer, TRANSFER_FETCHED, NULL, (blob){0}, &error);

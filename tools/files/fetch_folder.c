@@ -21,7 +21,7 @@ static struct path lock_path(const char *folder)
     return path_format("%s.lock", folder);
 }
 
-/* Returns its descriptor, or -1 with errno set. */
+/* Returns the lock's descriptor, or -1 with errno set. */
 static int take_lock(const char *path, bool mentions_wait)
 {
     for (int tries = 0; tries < MOST_TRIES; tries++) {
@@ -35,7 +35,10 @@ static int take_lock(const char *path, bool mentions_wait)
                 log_line("waiting for another fetch of the same job into this folder");
             flock(fd, LOCK_EX);
         }
-        /* Whoever held it before has removed it, and a third fetch may have made a new one. */
+        /*
+         * The previous holder removes the file, and a third fetch may have made a new one. The lock
+         * counts only if the path still names this file.
+         */
         if (fstat(fd, &held) == 0 && stat(path, &named) == 0 && held.st_ino == named.st_ino)
             return fd;
         close(fd);
@@ -66,7 +69,7 @@ bool fetch_folder_open(struct fetch_folder *folder, struct error *error)
     }
     folder->path = path;
     folder->merge_lock_fd = -1;
-    /* An interrupted fetch may have left some. */
+    /* An interrupted fetch may have left unpacked files behind. */
     folder_remove(fetch_folder_files(folder, "").text);
     return true;
 }
@@ -76,7 +79,7 @@ static struct path merge_lock_path(const struct fetch_folder *folder)
     return path_format("%s/" FETCH_WORK_PREFIX "merge.lock", folder->destination);
 }
 
-/* Without the lock nothing is lost either, so a failure to take it stops nothing. */
+/* A merge loses no data even without the lock, so a failure to take it is ignored. */
 void fetch_folder_lock_destination(struct fetch_folder *folder)
 {
     if (*folder->path.text)

@@ -15,7 +15,7 @@ struct git_path {
     bool is_listed, is_entered;
     bool is_covered; /* git has been asked about this folder, or about one above it */
     bool is_in_repository;
-    bool is_all_ignored; /* so git's verdicts on its content do not count */
+    bool is_all_ignored; /* the folder is ignored as a whole, so its contents are not filtered */
     UT_hash_handle hh;
 };
 
@@ -52,11 +52,11 @@ static enum git_answer explain_failure(const char *folder, int status, int error
     return has_no_repository ? GIT_NO_REPOSITORY : GIT_FAILED;
 }
 
-/* Adds what git prints to `output`, unless that is NULL. */
+/* Runs git in `folder`, and adds what it prints to `output` unless that is NULL. */
 static enum git_answer run_git(const char *folder, const char *const *words, struct buffer *output,
                                struct error *error)
 {
-    /* A git hook that submits a job has these variables set, for another folder than ours. */
+    /* If a git hook submits the job, these variables are set and point to another repository. */
     const char *argv[32] = {"-u",       "GIT_DIR", "-u", "GIT_WORK_TREE", "-u", "GIT_INDEX_FILE",
                             "LC_ALL=C", "git",     "-C", folder};
     int fds[] = {-1, memory_file("", 0, error), memory_file("", 0, error)};
@@ -110,7 +110,9 @@ static bool has_entry(const char *folder, const char *name)
     return path_exists(path_format("%s/%s", folder, name).text);
 }
 
-/* `options` are two of git's own, which say where the repository is. */
+/*
+ * Marks what git ignores below the folder. `options` are two words to put before git's subcommand.
+ */
 static enum git_answer list_ignored(struct git_ignores *ignores, struct git_path *folder,
                                     const char *const *options, struct error *error)
 {
@@ -132,7 +134,10 @@ static enum git_answer list_ignored(struct git_ignores *ignores, struct git_path
     return answer;
 }
 
-/* Asks from the folder above, since git takes "." to match a pattern like `*`. */
+/*
+ * Asks whether git ignores a folder. It asks from the folder above, because git takes "." to match
+ * a pattern like `*`.
+ */
 static enum git_answer check_folder(const char *place, const char *option, struct error *error)
 {
     char real[PATH_MAX];
@@ -157,7 +162,10 @@ static bool has_repository_above(const char *place)
     return false;
 }
 
-/* A repository has no say over a folder that it ignores as a whole and the user sends anyway. */
+/*
+ * If the user sends a folder that its repository ignores as a whole, that repository's rules are
+ * not applied inside it.
+ */
 static bool ask_repository(struct git_ignores *ignores, struct git_path *folder,
                            struct error *error)
 {
@@ -175,6 +183,7 @@ static bool ask_repository(struct git_ignores *ignores, struct git_path *folder,
     return answer != GIT_FAILED;
 }
 
+/* Git needs a repository even to read .gitignore files, so it gets an empty temporary one. */
 static bool ask_without_repository(struct git_ignores *ignores, struct git_path *folder,
                                    struct error *error)
 {
@@ -200,7 +209,9 @@ static size_t parent_length(const char *path)
     return slash ? (size_t)(slash - path) : 0;
 }
 
-/* Asks git about the folder unless that has been done. Returns NULL on failure. */
+/*
+ * Returns the folder's entry, after asking git about it if that has not been done. NULL on failure.
+ */
 static struct git_path *enter(struct git_ignores *ignores, const char *path, size_t len,
                               struct error *error)
 {
@@ -237,7 +248,10 @@ struct folder_scan {
     bool *has_ignored, *has_others;
 };
 
-/* Hidden files are not counted, since they are placeholders like .gitkeep. */
+/*
+ * Notes whether a folder holds ignored files, or any others. folder_each skips hidden files, which
+ * suits placeholders like .gitkeep.
+ */
 static void count_entry(void *context, const char *name)
 {
     struct folder_scan below = *(struct folder_scan *)context;
@@ -255,7 +269,10 @@ static void count_entry(void *context, const char *name)
         *below.has_others = true;
 }
 
-/* Git does not list an ignored folder that has a tracked file, but whoever names it means it. */
+/*
+ * Git does not list an ignored folder that contains a tracked file. But a user who names such a
+ * folder wants all of it, so this marks it as ignored as a whole, which turns the filter off.
+ */
 static bool note_named_folder(struct git_ignores *ignores, const char *path, struct error *error)
 {
     struct git_path *folder = enter(ignores, path, strlen(path), error);

@@ -1,6 +1,6 @@
 /*
- * What git ignores below a directory. Git itself is asked, once for each repository that the walk
- * enters, so nested repositories and submodules follow their own rules. Outside a repository,
+ * Finds what git ignores below a directory. Git itself is asked, once for each repository that the
+ * walk enters, so nested repositories and submodules follow their own rules. Outside a repository,
  * .gitignore files count as they would in a new one.
  */
 #pragma once

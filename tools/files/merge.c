@@ -9,12 +9,12 @@
 #include "tools/client/system_tools.h"
 
 enum {
-    /* A name is tried again when another program takes it in between. */
+    /* How often to retry when another program takes a name between the check and the rename. */
     MOST_TRIES = 100,
     COMPARED_BYTES = 64 * 1024
 };
 
-/* A name in an open folder, or a path with AT_FDCWD. */
+/* A name in an open folder, or a whole path if the descriptor is AT_FDCWD. */
 struct place {
     int folder_fd;
     const char *name;
@@ -32,21 +32,21 @@ static bool rename_if_free(struct place from, struct place to)
         return true;
     if (errno != EINVAL)
         return false;
-    /* NFS lacks that flag, but a hard link is refused in the same way. */
+    /* NFS lacks RENAME_NOREPLACE, but making a hard link also fails if the name is taken. */
     if (linkat(from.folder_fd, from.name, to.folder_fd, to.name, 0) == 0)
         return unlinkat(from.folder_fd, from.name, 0) == 0;
     return errno != EEXIST && errno != EXDEV &&
            renameat(from.folder_fd, from.name, to.folder_fd, to.name) == 0;
 }
 
-/* How a child that has the folder as its descriptor `child_fd` spells the place. */
+/* The path by which a child process reaches the place, if it has the folder open as `child_fd`. */
 static struct path spelled_for_child(struct place place, int child_fd)
 {
     return place.folder_fd == AT_FDCWD ? path_format("%s", place.name)
                                        : path_format("/proc/self/fd/%d/%s", child_fd, place.name);
 }
 
-/* For a folder that is a mount point. mv removes its source only once the copy is whole. */
+/* Needed when a folder is a mount point. mv removes its source only once the copy is complete. */
 static bool move_across_filesystems(struct place from, struct place to)
 {
     struct path source = spelled_for_child(from, 3), target = spelled_for_child(to, 4);
@@ -76,7 +76,7 @@ static bool move_in(const char *source, struct place to)
     return moved;
 }
 
-/* Each merge makes a new folder, so nothing that was moved aside is ever replaced. */
+/* Each merge makes a new folder, so a file that was moved aside is never overwritten. */
 static bool make_aside_folder(struct merge *merge)
 {
     struct path top = path_format("%s/" REPLACED_FOLDER, merge->folder);
@@ -89,7 +89,7 @@ static bool make_aside_folder(struct merge *merge)
                                 ? path_format(REPLACED_FOLDER "/%s", merge->label)
                                 : path_format(REPLACED_FOLDER "/%s.%u", merge->label, number);
 
-        /* It is private, because the folders that the old files were in may have been. */
+        /* The folder is private, because the folders that the old files came from may have been. */
         if (mkdir(path_format("%s/%s", merge->folder, aside.text).text, 0700) == 0) {
             merge->aside = aside;
             return true;
@@ -99,7 +99,10 @@ static bool make_aside_folder(struct merge *merge)
     }
 }
 
-/* Whether nothing has this path in the aside folder, and only folders are on the way to it. */
+/*
+ * Whether a file can be moved to this path in the aside folder: the name is unused, and each of its
+ * parents is a folder or does not exist yet.
+ */
 static bool is_free_aside(const struct merge *merge, const char *path)
 {
     struct stat info;
@@ -119,7 +122,7 @@ static bool is_free_aside(const struct merge *merge, const char *path)
 
 static bool move_aside(struct merge *merge, struct place old, const char *path)
 {
-    /* The same path can be in the way twice, and then it needs a second folder. */
+    /* One merge can move the same path aside twice, and then it needs a second aside folder. */
     if ((!*merge->aside.text || !is_free_aside(merge, path)) && !make_aside_folder(merge))
         return false;
 
@@ -135,7 +138,7 @@ static bool move_aside(struct merge *merge, struct place old, const char *path)
     return true;
 }
 
-/* Returns its descriptor, or -1 with errno set. */
+/* Returns the folder's descriptor, or -1 with errno set. A file in its way is moved aside. */
 static int open_or_make_folder(struct merge *merge, struct place place, const char *path,
                                mode_t mode)
 {
@@ -151,7 +154,7 @@ static int open_or_make_folder(struct merge *merge, struct place place, const ch
     return -1;
 }
 
-/* Opens the folder that `path` is to be in. */
+/* Opens the folder that will contain `path`, and makes any folders that are missing. */
 static int open_parent(struct merge *merge, const char *path)
 {
     struct path above = path_format("%s", path);
@@ -195,7 +198,10 @@ static bool contents_agree(const char *source, struct place old, uint64_t size)
     return agree;
 }
 
-/* An old file with the same bytes stays. It gets the present time, for make and its like. */
+/*
+ * Returns true if the old file has the same contents, and so can stay. Its modification time is
+ * then updated, so that tools like make see it as new.
+ */
 static bool keep_if_same(const char *source, const struct stat *new, struct place place,
                          const struct stat *old)
 {

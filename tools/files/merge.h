@@ -1,8 +1,8 @@
 /*
- * Moves downloaded files into a user's folder, and destroys no bytes there. A new file takes its
- * name. Whatever had that name, or stands where a folder is needed, first moves to a new folder in
- * REPLACED_FOLDER, unless it is the same as the new one. No link is followed, and no rename
- * replaces anything, so this also holds when a merge is interrupted or another runs beside it.
+ * Moves downloaded files into a user's folder without destroying any data there. Each new file gets
+ * its own name. Whatever had that name, or stands where a folder is needed, is first moved to a new
+ * folder in REPLACED_FOLDER, unless it is the same as the new file. No link is followed and no
+ * rename overwrites anything, so this also holds if a merge is interrupted or two run at once.
  */
 #pragma once
 
@@ -12,8 +12,8 @@
 /* Set the first four fields, and leave the rest zero. */
 struct merge {
     const char *folder;
-    const char *label; /* names the folder of what is moved aside */
-    /* Both paths are relative to `folder`. */
+    const char *label; /* the name of the subfolder for files that are moved aside */
+    /* Called for each file that is moved aside. Both paths are relative to `folder`. */
     void (*note_move)(void *context, const char *path, const char *new_path);
     void *context;
     struct path aside; /* relative to `folder`; empty until something is moved aside */

@@ -38,7 +38,7 @@ bool output_list_matches(const struct output_list *list, blob pattern)
     return false;
 }
 
-/* How the lists use one path. */
+/* How many lists have a file at one path, and whether any has a folder there. */
 struct path_use {
     size_t files;
     bool is_folder;
@@ -50,7 +50,10 @@ struct path_uses {
     struct path_use *table;
 };
 
-/* Adds an entry and the folders above it if `adds`. Returns whether any of them is contested. */
+/*
+ * Returns whether the entry, or a folder above it, collides with another list's. With `adds`, the
+ * entry is counted first.
+ */
 static bool visit_uses(struct path_uses *uses, const struct output_entry *entry, bool adds)
 {
     bool is_contested = false;

@@ -1,4 +1,4 @@
-/* What has been downloaded of each job's outputs, and which jobs' outputs collide. */
+/* Lists the downloaded outputs of each job, and finds the jobs whose outputs collide. */
 #pragma once
 
 #include "proto/files/paths.h"
@@ -10,15 +10,15 @@ struct output_entry {
 };
 
 struct output_list {
-    const char *source; /* the folder that holds them, or NULL if nothing was downloaded */
+    const char *source; /* the folder that holds the files; NULL if nothing was downloaded */
     VEC(struct output_entry) entries; /* a folder comes before what is in it */
     bool collides;
 };
 
-/* Lists what the patterns take of the list's source. */
+/* Fills the list with the entries of its `source` that the patterns match. */
 bool output_list_read(struct output_list *list, struct arena *arena, struct patterns patterns,
                       struct error *error);
-/* Whether the pattern takes anything in the list. */
+/* Whether the pattern matches anything in the list. */
 bool output_list_matches(const struct output_list *list, blob pattern);
 /*
  * Sets `collides` in each list that shares a path with another one, unless that is a folder in

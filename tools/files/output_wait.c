@@ -16,7 +16,10 @@ enum {
     LONGEST_PAUSE_MS = 500
 };
 
-/* How long the node is worth waiting for, as it is now. */
+/*
+ * How long to wait for the node: without limit while it is uploading, briefly if it is connected
+ * but idle, and longer if it is unreachable.
+ */
 static int64_t patience_for_node(struct client *client, const char *name)
 {
     struct arena arena = {0};
@@ -44,6 +47,7 @@ struct node_wait {
     int64_t next_check_us, since_us, patience_us;
 };
 
+/* Checks on the node every few seconds, and fails once it has been in one state for too long. */
 static bool keep_waiting(struct fetch_session *session, const FilesGrant *grant,
                          struct node_wait *wait, struct error *error)
 {
@@ -79,7 +83,10 @@ static bool keep_waiting(struct fetch_session *session, const FilesGrant *grant,
                 node, id);
 }
 
-/* A failure that answered an earlier request for the same paths says nothing about this one. */
+/*
+ * Whether the manifest answers this request. One from an earlier request for the same paths will do
+ * if it is complete, but an earlier failure says nothing about this request.
+ */
 static bool is_answer(const FileManifest *manifest, const struct transfer *transfer, uint64_t nonce)
 {
     return !transfer->query.paths || manifest->nonce == nonce ||

@@ -35,7 +35,10 @@ static const char *const secret_paths[] = {
     "hf_token.txt", ".kaggle", "kaggle.json", ".comet.config", ".modal.toml", "clearml.conf",
     ".dvc/config.local"};
 
-/* Files in which a key may be saved. Source code and documents may merely mention one. */
+/*
+ * Only these kinds of file, and those without an extension, are searched for a key. Source code and
+ * documents may merely mention one.
+ */
 static const char *const key_extensions[] = {"*.pem", "*.json", "*.txt", "*.asc", "*.p8", "*.crt",
                                              "*.priv", "*.bak", "*.old", "*.orig"};
 /* clang-format on */
@@ -74,7 +77,7 @@ static bool contains_secret(const struct walk_entry *entry)
     if (!text_starts_with(text, "#!") &&
         (strstr(text, "PRIVATE KEY-----") || strstr(text, "PRIVATE KEY BLOCK-----")))
         return true;
-    /* Jobs do need certificates, which are public. */
+    /* A .pem file counts as secret unless it is a certificate or public key, which jobs do need. */
     if (is_pem)
         return !strstr(text, "CERTIFICATE-----") && !strstr(text, "PUBLIC KEY-----");
 
@@ -84,7 +87,7 @@ static bool contains_secret(const struct walk_entry *entry)
            !strpbrk(word + strlen("hf_"), " \n_./-");
 }
 
-/* A link that is followed sends its target under the link's own, harmless name. */
+/* A link that is followed would send its target under the link's own, harmless name. */
 static bool leads_to_secret(const struct walk_entry *link)
 {
     char real[PATH_MAX];

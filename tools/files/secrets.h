@@ -3,5 +3,5 @@
 
 #include "proto/files/walk.h"
 
-/* Judges by the path and, for a small file, by what is in it. */
+/* Whether the entry looks secret, judging by its path and, for a small file, by its contents. */
 bool secrets_match(const struct walk_entry *entry);

@@ -20,7 +20,7 @@ enum {
     MOST_LINE_BYTES = 1000
 };
 
-/* Each submission leaves one more of these, and no job needs them. */
+/* Whether this is an earlier job's log. Each submission leaves one more, and no job needs them. */
 static bool is_output_file(const char *name)
 {
     return fnmatch("gpool-[0-9]*.out", name, 0) == 0 || fnmatch("slurm-[0-9]*.out", name, 0) == 0;
@@ -51,6 +51,7 @@ static struct walk walk_of(struct send_plan *plan)
         .secret = &plan->home, .screen = screen_entry, .screen_context = plan};
 }
 
+/* Inserts the item into a list of the SEND_MOST_NAMED largest, if it belongs there. */
 static void rank(struct arena *arena, struct sized_path *list, struct sized_path item)
 {
     size_t at = SEND_MOST_NAMED;
@@ -101,7 +102,7 @@ static enum skip_kind kind_of_skip(const char *path, const char *why)
 
 static bool has_room_for(const struct skips *skips, enum skip_kind kind, const char *why)
 {
-    /* A folder soon holds many of these, and one is enough to show that they stay behind. */
+    /* A folder soon holds many job logs, and naming one is enough to show that they are skipped. */
     if (strcmp(why, WHY_OUTPUT) == 0 && skips->names && strstr(skips->names, WHY_OUTPUT))
         return false;
     return kind == SKIP_SECRET ||
@@ -131,7 +132,7 @@ static void note_skip(void *context, const char *path, const char *why)
         log_line("skipped %s (%s)", path, why);
         return;
     }
-    /* Nobody misses these. */
+    /* Nobody expects these to be sent, so they are not worth a message. */
     if (list_has("__pycache__ " REPLACED_FOLDER, path_base(path)))
         return;
     if (!has_room_for(skips, kind, why)) {
@@ -184,7 +185,9 @@ static void read_excluded(struct send_plan *plan, const char *exclude)
         const char *path = path_below(plan->arena, plan->directory, typed);
 
         const char *slash = strchr(typed, '/');
-        /* As for git: a slash that is not its last character ties it to this directory. */
+        /*
+         * As in .gitignore, a slash that is not at the end anchors the pattern to this directory.
+         */
         bool is_anchored = slash && slash[strspn(slash, "/")];
 
         if (*typed && path)

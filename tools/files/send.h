@@ -1,4 +1,9 @@
-/* The files of --send: what they are, what stays behind, and their way to the broker. */
+/*
+ * A job's files on the user's machine. This header chooses the files of --send and uploads them to
+ * the broker; fetch.h downloads a job's outputs, and merge.h moves them into place.
+ *
+ * This folder may use tools/print and tools/client, and base and proto.
+ */
 #pragma once
 
 #include <sys/stat.h>
@@ -33,7 +38,7 @@ struct send_plan {
     struct arena *arena;
     const char *directory;
     struct patterns chosen, excluded;
-    struct stat home; /* GPOOL_HOME */
+    struct stat home; /* GPOOL_HOME, which is never sent */
     struct git_ignores ignores;
     VEC(struct sent_path) sent;
     uint64_t files, bytes;
@@ -42,14 +47,18 @@ struct send_plan {
         uint64_t named, unnamed;
         const char *names;
     } skips[SKIP_KINDS];
-    struct sized_path folders[SEND_MOST_NAMED], largest[SEND_MOST_NAMED]; /* largest first */
-    struct sized_path folder; /* the one that is being added up */
+    /* The largest top-level folders and files, largest first, to name if the quota is exceeded. */
+    struct sized_path folders[SEND_MOST_NAMED], largest[SEND_MOST_NAMED];
+    struct sized_path folder; /* the top-level folder that is being added up */
 };
 
-/* Takes the values of --send and --skip, looks at the files, and says which it skips. */
+/*
+ * Walks the files that the values of --send and --skip choose, and says on standard error which of
+ * them it skips.
+ */
 bool send_plan_make(struct send_plan *plan, struct arena *arena, const char *directory,
                     const char *send, const char *exclude, bool is_dry_run, struct error *error);
-/* NULL on failure. */
+/* Uploads the planned files, and returns their manifest. Returns NULL on failure. */
 FileManifest *send_upload(struct send_plan *plan, const struct member *member, struct error *error);
 /* Call it whether or not send_plan_make succeeded. */
 void send_plan_free(struct send_plan *plan);

@@ -1,4 +1,4 @@
-/* gpool admin: its menu, and its simpler commands. */
+/* gpool admin: the menu of operators' commands, and the two smallest, reload and priority. */
 #include "base/log.h"
 #include "base/parse/units.h"
 #include "tools/gpool/commands.h"

@@ -1,4 +1,4 @@
-/* gpool cost, gpool balance and gpool admin credit. */
+/* gpool balance and gpool admin credit: show the accounts, and add money to one. */
 #include <sodium.h>
 
 #include "base/log.h"

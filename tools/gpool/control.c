@@ -1,4 +1,4 @@
-/* gpool cancel, hold, release and wait. */
+/* gpool cancel, hold, release and wait: the commands that take a list of job ids, or --all. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -85,7 +85,10 @@ static bool find_own_jobs(struct context *context, Action action, struct targets
 
 static int control(struct context *context, Action action, struct targets targets)
 {
-    /* Newest first, so that ending a running job does not start one that is about to be ended. */
+    /*
+     * Go newest first, so that cancelling a running job does not start one that is about to be
+     * cancelled.
+     */
     bool backwards = targets.all && action != ACTION__ACTION_RELEASE;
     Control request = CONTROL__INIT;
     uint64_t changed = 0;

@@ -1,4 +1,4 @@
-/* gpool down. */
+/* gpool down: stops the daemons that `gpool up` started. */
 #include <inttypes.h>
 
 #include "base/log.h"

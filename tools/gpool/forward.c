@@ -1,4 +1,4 @@
-/* gpool forward. */
+/* gpool forward: relays connections to a local port through a tunnel to a job's node. */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <string.h>
@@ -16,7 +16,7 @@
 struct forwarding {
     struct context *context;
     int fd;
-    int wanted_port; /* -1 if none was named */
+    int wanted_port; /* the value of --local, or -1 */
     uint16_t local_port;
     uint32_t last_id;
     StreamRequest request;
@@ -32,7 +32,10 @@ static bool listen_at(struct forwarding *forwarding, uint16_t port)
                 strerror(errno));
 }
 
-/* On the job's own node the same port would be taken from the job, and lead back here. */
+/*
+ * Listens on --local, or else on the job's port number, or else on a free port. On the job's own
+ * node that number is avoided: we would take the port from the job, and forward it to ourselves.
+ */
 static bool listen_here(struct forwarding *forwarding, const struct tunnel *tunnel)
 {
     if (forwarding->wanted_port >= 0)
@@ -75,10 +78,16 @@ static void relay_connections(struct forwarding *forwarding, struct tunnel *tunn
 {
     struct client *client = &forwarding->context->client;
 
-    /* The porter waits for a first frame, however long the first connection takes. */
+    /*
+     * The node's tunnel helper expects a frame soon, and the first connection may be a long way
+     * off.
+     */
     tunnel_send(tunnel, TUNNEL_END, 0, (blob){0});
     while (!tunnel->is_over && !client->interrupted) {
-        /* The node may still hold a few that are over here. */
+        /*
+         * Stay below the limit, because the node may still count a few streams that have ended
+         * here.
+         */
         bool has_room = tunnel->streams.len < TUNNEL_MOST_STREAMS - TUNNEL_MOST_STREAMS / 6;
         zmq_pollitem_t own[TUNNEL_OWN_ITEMS] = {
             {.fd = has_room ? forwarding->fd : -1, .events = ZMQ_POLLIN},

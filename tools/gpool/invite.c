@@ -1,4 +1,6 @@
-/* gpool admin invite and gpool join. */
+/*
+ * gpool admin invite: prints a token for a new user, worker or site, or lets local accounts join.
+ */
 #include <stdio.h>
 #include <string.h>
 

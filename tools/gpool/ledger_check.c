@@ -114,7 +114,7 @@ static void check_balances(struct ledger_check *check, const LedgerPage *page)
                          money_format(total->amount).text);
 }
 
-/* From where it left off. */
+/* Reads the entries that are new since the last call. */
 static bool read_ledger(struct ledger_check *check)
 {
     LedgerQuery query = LEDGER_QUERY__INIT;
@@ -160,7 +160,9 @@ static int by_attempt(const void *a, const void *b)
                                   : COMPARE(y->is_expected, x->is_expected);
 }
 
-/* `first` leads all the sums of one attempt. */
+/*
+ * Checks one attempt's `count` charges: the expected one, if any, and then those from the ledger.
+ */
 static void match_charges(struct ledger_check *check, const struct charge *first, size_t count)
 {
     const struct charge *charge = first + first->is_expected;
@@ -178,7 +180,10 @@ static void match_charges(struct ledger_check *check, const struct charge *first
                      charge->account->name, money_format(-charge->amount).text);
 }
 
-/* Jobs end meanwhile, so the attempts are read between two readings of the books. */
+/*
+ * Jobs keep ending during the check, so the attempts are read between two readings of the ledger.
+ * Every attempt that was read as ended then has its entry.
+ */
 bool ledger_check_run(struct ledger_check *check)
 {
     struct client *client = context_client(check->context);

@@ -1,4 +1,4 @@
-/* gpool: finds the subcommand. */
+/* The entry point of `gpool`, and its table of subcommands. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,7 +13,10 @@
 #include "tools/submit/shell.h"
 #include "tools/submit/submit.h"
 
-/* Some are programs of their own, so that `gpool` starts quickly. */
+/*
+ * Executes gpool-NAME. The larger subcommands are separate programs, so that `gpool` starts
+ * quickly.
+ */
 static int command_apart(struct context *context, int argc, char **argv)
 {
     struct path program;

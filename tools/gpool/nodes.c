@@ -1,4 +1,4 @@
-/* gpool nodes and gpool gpus. */
+/* gpool nodes and gpool gpus: list the hardware, and what of it is free to the user. */
 #include <inttypes.h>
 #include <string.h>
 

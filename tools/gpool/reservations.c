@@ -1,4 +1,4 @@
-/* gpool reservations and gpool admin reserve. */
+/* gpool reservations and gpool admin reserve: list, make and cancel reservations. */
 #include <strings.h>
 
 #include "base/clock.h"

@@ -1,4 +1,7 @@
-/* gpool admin revoke. */
+/*
+ * gpool admin revoke: adds the key of a user, worker, site or token to the site policy's revoked
+ * keys.
+ */
 #include <string.h>
 
 #include "base/log.h"
@@ -13,7 +16,10 @@ static const char *kind_of(const Claim *claim)
     return claim->role == ROLE__ROLE_WORKER ? "worker" : "user";
 }
 
-/* The one kind of thing that has this name, or NULL. */
+/*
+ * Returns "user", "worker" or "site" for the name. `typed` is the kind that the operator gave, or
+ * NULL. Fails if the name is unknown or ambiguous.
+ */
 static const char *kind_meant(struct context *context, const Members *found, const char *name,
                               const char *typed)
 {
@@ -69,7 +75,10 @@ static bool revoke_site(struct context *context, const SiteList *sites, Name *na
 
     const SiteInfo *revoked = site_named(sites, name->name);
 
-    /* The workers keep the charter, and give it back to a broker that is restored. */
+    /*
+     * Record it in the site policy too. The workers keep that, and give it back to a broker that is
+     * restored from a backup.
+     */
     if (revoked)
         site_policy_revoke(
             draft, &context->arena,

@@ -1,4 +1,4 @@
-/* gpool rules. */
+/* gpool rules: shows the grid's policy, partitions, QoS and aliases. */
 #include "base/log.h"
 #include "proto/model/money.h"
 #include "tools/gpool/commands.h"

@@ -40,7 +40,7 @@ static const struct usage usage = {
     .stop_at_operand = true,
 };
 
-/* The unfinished ones, or NULL on failure. */
+/* Returns the service's unfinished replicas, or NULL on failure. */
 static const JobList *find_replicas(struct context *context, const char *service)
 {
     Name name = NAME__INIT;

@@ -43,7 +43,10 @@ static struct words words_with(struct arena *arena, struct words start, const ch
     return all;
 }
 
-/* Returns its exit status. It says for itself what went wrong. */
+/*
+ * Runs a program, as `account` unless that is NULL, and returns its exit status. The program prints
+ * its own errors.
+ */
 static int run(const char *const *argv, int input_fd, const struct passwd *account)
 {
     pid_t pid = fork();
@@ -78,7 +81,9 @@ static bool prepare(const struct service *service, struct path *program, struct 
                     "systemd does not run here; use 'gpool up', or have your service "
                     "manager start %s",
                     service->name);
-    /* As the service will, so that a relative path in its options fails now. */
+    /*
+     * The service will run in /, so a relative path in its options should fail now and not later.
+     */
     if (chdir("/") != 0)
         return FAIL(error, "cannot leave the current directory: %s", strerror(errno));
     umask(S_IWGRP | S_IWOTH);
@@ -87,7 +92,9 @@ static bool prepare(const struct service *service, struct path *program, struct 
             FAIL(error, "cannot create " SERVICES_FOLDER ": %s", strerror(errno)));
 }
 
-/* A file of the same installation as the program. */
+/*
+ * The path of a file in lib/ of the installation that `program` belongs to; empty if it is missing.
+ */
 static struct path installed_file(const struct path *program, const char *folder, const char *name)
 {
     int prefix_len = (int)(strlen(program->text) - strlen(path_base(program->text)));
@@ -123,7 +130,9 @@ static bool write_options(struct context *context, const struct service *service
 static int start(struct context *context, const struct service *service, const struct path *program)
 {
     const char *name = service->name, *unit = arena_printf(&context->arena, "%s.service", name);
-    /* By its path where possible, since systemd searches only /usr and /usr/local. */
+    /*
+     * Enable the unit by its path if possible, because systemd searches only /usr and /usr/local.
+     */
     struct path file = installed_file(program, "systemd/system", unit);
 
     if (!systemctl("enable", *file.text ? file.text : unit) || !systemctl("restart", unit)) {
@@ -194,7 +203,7 @@ static int setup_broker(struct context *context, int argc, char **argv)
             init = words_with(arena, init,
                               WORDS(arena_printf(arena, "--%s", flags[i].name), values[i]));
 
-    /* The broker remembers the addresses. */
+    /* The broker stores these addresses in its state, so they need not be in the options file. */
     int status = run(init.items, -1, account);
 
     if (status != 0)

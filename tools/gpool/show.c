@@ -1,4 +1,4 @@
-/* gpool show. */
+/* gpool show: prints the details of one job. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* gpool sites. */
+/* gpool sites: lists the sites and their loans. */
 #include <string.h>
 
 #include "base/clock.h"

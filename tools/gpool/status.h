@@ -1,10 +1,10 @@
-/* gpool status, whose report `gpool up` prints too. */
+/* The report of `gpool status`, which `gpool up` prints too. */
 #pragma once
 
 #include "tools/daemons/up_settings.h"
 #include "tools/submit/context.h"
 
-/* NULL, with the context's error set, if the broker does not answer. */
+/* Returns NULL, with the context's error set, if the broker does not answer. */
 const Summary *status_ask(struct context *context);
 /* Returns the exit status: a failure if the broker does not answer. */
 int status_print(struct context *context, const struct up_settings *settings, bool as_json);

@@ -1,4 +1,4 @@
-/* gpool admin trust and lend: whom a site lends what. */
+/* gpool admin trust and lend: change which sites may use this site's GPUs, and on what terms. */
 #include <ctype.h>
 #include <string.h>
 
@@ -9,7 +9,7 @@
 #include "tools/gpool/commands.h"
 #include "tools/gpool/sites.h"
 
-/* People copy it with blanks, colons or capitals. */
+/* Ignores the blanks, colons, dashes and capitals with which people copy a fingerprint. */
 static bool fingerprint_is(const char *typed, const char *fingerprint)
 {
     for (; *typed; typed++)
@@ -19,6 +19,10 @@ static bool fingerprint_is(const char *typed, const char *fingerprint)
     return !*fingerprint;
 }
 
+/*
+ * Returns the draft's loan to the site, bound to the site's current key. It adds the loan if there
+ * is none. `typed` is the value of --fingerprint, or NULL. Returns NULL on failure.
+ */
 static Loan *pin_site_key(struct context *context, SitePolicy *draft, const SiteInfo *site,
                           const char *name, const char *typed)
 {
@@ -131,7 +135,10 @@ static void set_terms(struct arena *arena, const struct usage *usage, Loan *loan
         usage_error(usage, "%s", error.text);
 }
 
-/* Returns the site. Wrong usage shows before the broker is asked. */
+/*
+ * Returns the site's name. It tries the terms on a dummy loan, so that wrong usage is reported
+ * before the broker is asked.
+ */
 static const char *parse(struct arena *arena, const struct usage *usage, int argc, char **argv,
                          const char **values)
 {

@@ -1,4 +1,6 @@
-/* gpool up: brings this machine's broker and worker to the wanted settings, whatever their state.
+/*
+ * gpool up: starts or restarts this machine's broker and worker, so that they run with the wanted
+ * settings (up_plan.h), whatever state they were in.
  */
 #include <errno.h>
 #include <poll.h>
@@ -78,7 +80,10 @@ static bool start_worker(struct context *context, struct up_settings *settings)
     return daemon_start(&context->arena, settings, &call, &context->error) != NULL;
 }
 
-/* Settings that do not work must not leave a grid down that was up. */
+/*
+ * Starts or restarts a daemon. If it was running and fails with the new settings, it is started
+ * again with the old ones, so that a mistake does not leave the grid down.
+ */
 static bool ensure_running(struct context *context, struct up_plan *plan, const char *role,
                            bool restart,
                            bool (*start)(struct context *context, struct up_settings *settings))
@@ -99,6 +104,7 @@ static bool ensure_running(struct context *context, struct up_plan *plan, const 
                 restored ? " (it runs as before, with the old options)" : "");
 }
 
+/* Joins the new grid as its first operator, or on a later run just updates the broker's address. */
 static bool become_operator(struct context *context, const struct up_settings *settings)
 {
     struct path home = member_user_folder();
@@ -120,7 +126,10 @@ static bool become_operator(struct context *context, const struct up_settings *s
     return ready;
 }
 
-/* Before the broker is stopped, since the file as it was is no longer there to go back to. */
+/*
+ * Check the rules file before stopping the broker. If it was edited in place, there is no old
+ * version to fall back on.
+ */
 static bool config_is_valid(struct context *context, const struct up_settings *settings)
 {
     struct daemon_call call = {.role = "broker", .arguments = {"--check-config"}, .count = 1};
@@ -137,7 +146,10 @@ static bool bring_up_broker(struct context *context, struct up_plan *plan)
         return false;
     if (setting_differs(plan->before.values[SETTING_LISTEN], plan->wanted.values[SETTING_LISTEN]))
         plan->restart_worker = true;
-    /* The broker's half is now a fact, whatever becomes of the worker's. */
+    /*
+     * Save the broker's new settings now, because they are in force even if the worker fails to
+     * start.
+     */
     for (int i = SETTING_CONFIG; i <= SETTING_SITE; i++)
         plan->before.values[i] = plan->wanted.values[i];
     return up_settings_save(&plan->before, &context->error) &&
@@ -158,7 +170,10 @@ static bool check_running(const struct up_settings *settings, const char *role, 
            FAIL(error, "the %s has stopped; see %s", role, daemon_log(settings, role).text);
 }
 
-/* A worker that outlived the broker takes a moment to dial again. */
+/*
+ * Waits until the broker lists the node as reachable. A worker that outlived a restart of the
+ * broker takes a moment to reconnect.
+ */
 static const NodeInfo *await_named_node(struct context *context, const struct up_settings *settings,
                                         const char *name)
 {
@@ -223,7 +238,10 @@ int command_up(struct context *context, int argc, char **argv)
 
     flags_parse(&usage, argc, argv, given, 0, 0);
     up_plan_check_flags(context, &usage, given);
-    /* The daemons must keep no folder busy, and the worker finds its owner's key by this. */
+    /*
+     * The daemons must not keep the current directory busy. GPOOL_HOME is made absolute first,
+     * because the worker finds its owner's key there.
+     */
     if (setenv("GPOOL_HOME", member_user_folder().text, 1) != 0 || chdir("/") != 0)
         die("cannot leave the current directory: %s", strerror(errno));
     if (!up_settings_lock(&context->error) || !up_plan_make(context, given, &plan) ||

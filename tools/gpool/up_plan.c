@@ -61,7 +61,10 @@ static const char *default_state(struct context *context)
     return local;
 }
 
-/* What a grid is founded with stays. */
+/*
+ * If GPOOL_HOME has a grid, it must be one that `gpool up` started here, with the same state and
+ * site.
+ */
 static bool check_existing_grid(const struct up_plan *plan, const char **given, struct error *error)
 {
     struct path home = member_user_folder();
@@ -106,7 +109,9 @@ bool up_plan_make(struct context *context, const char **given, struct up_plan *p
     }
     if (given[SETTING_NO_WORKER] || given[UP_FLAG_WORKER] || plan->restart_worker)
         wanted[SETTING_NO_WORKER] = given[SETTING_NO_WORKER];
-    /* The file may have been edited. */
+    /*
+     * --config restarts the broker even with the same path, because the file may have been edited.
+     */
     plan->restart_broker |= given[SETTING_CONFIG] != NULL;
     if (!wanted[SETTING_LISTEN])
         wanted[SETTING_LISTEN] = "127.0.0.1:0";

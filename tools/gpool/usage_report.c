@@ -28,7 +28,7 @@ static const Terms *terms_of(const UsageRow *row)
     return row->record->terms ? row->record->terms : &none;
 }
 
-/* Without rules, each GPU model is a partition. */
+/* If the rules define no partitions, each GPU model is one. */
 static const char *partition_of(const UsageRow *row)
 {
     return *terms_of(row)->partition ? terms_of(row)->partition : row->record->gpu_model;
@@ -102,7 +102,10 @@ static struct line *find_or_add_line(struct usage_report *report, const struct l
     return line;
 }
 
-/* Returns how far it got: to the end of a period, if that comes first. */
+/*
+ * Adds the attempt to its line, up to `until_us` or the end of the current period if that is
+ * sooner. Returns the time that it reached.
+ */
 static int64_t sum_attempt(struct usage_report *report, const UsageRow *row, int64_t from_us,
                            int64_t until_us)
 {

@@ -28,6 +28,7 @@ static int ascending(const void *a, const void *b)
     return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
+/* Sorts the indices, and stores them in the spec as runs with a constant step. */
 static void compress(struct arena *arena, indices *all, JobSpec *spec)
 {
     IndexRange *range = NULL;

@@ -26,7 +26,7 @@ bool job_command_take_variables(struct arena *arena, const char **values, struct
     return true;
 }
 
-/* What goes in front of a path so that this process finds it as the job would. */
+/* The prefix with which this process finds a relative path where the job would find it. */
 static const char *prefix_for(struct arena *arena, const JobSpec *spec, const char *path)
 {
     return *path == '/' || !spec->directory.len
@@ -63,7 +63,10 @@ bool job_command_expand(struct arena *arena, JobSpec *spec, char *const *pattern
     for (size_t i = 0; is_valid && i < spec->n_argv; i++) {
         if (patterns[i] && add_matches(arena, spec, patterns[i], &arguments))
             continue;
-        /* Words like layers=[1,2] and --include=*.py are meant as they are, as in bash. */
+        /*
+         * A * that matches nothing is an error. Words like layers=[1,2] and --include=*.py are
+         * passed on unchanged, as in bash.
+         */
         if (patterns[i] && strchr(patterns[i], '*') && !strchr(patterns[i], '='))
             is_valid = FAIL(error,
                             "no file matches %s; quote it to pass it as it is, or write -- bash -c "
@@ -89,7 +92,7 @@ static void put_in_front(struct arena *arena, JobSpec *spec, const char *word)
     spec->argv = longer;
 }
 
-/* `line` follows the #!. As for the kernel, all that follows the program is one argument. */
+/* `line` is what follows the #!. As in the kernel, the rest after the program is one argument. */
 static void add_named_interpreter(struct arena *arena, JobSpec *spec, const char *line)
 {
     char *rest = text_trim(arena_copy(arena, line, strcspn(line, "\n")));

@@ -1,4 +1,7 @@
-/* What a person means by the words of a job's command, which no shell reads on the node. */
+/*
+ * No shell reads a job's command on the node, so these do at submission what a user expects of one:
+ * variable assignments, wildcards and choosing an interpreter.
+ */
 #pragma once
 
 #include "proto/model/job_spec.h"

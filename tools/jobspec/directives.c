@@ -11,7 +11,7 @@ enum {
     MOST_WORDS = 4096
 };
 
-/* As in Slurm, the words of all lines are read as one command line. */
+/* The words of a script's directives. As in Slurm, all lines are read as one command line. */
 struct header {
     struct arena *arena;
     VEC(char *) words;
@@ -26,14 +26,14 @@ const char *directive_rest(const char *line)
     for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
         const char *rest = text_starts_with(line, marks[i]) ? line + strlen(marks[i]) : NULL;
 
-        /* Lines like "#SLURM settings" and "#SBATCH_TIME=5" are remarks. */
+        /* Lines like "#SLURM settings" and "#SBATCH_TIME=5" are ordinary comments. */
         if (rest && (i ? rest[strspn(rest, " \t")] == '-' : *rest != '_'))
             return rest;
     }
     return NULL;
 }
 
-/* Gives the characters that word processors and web pages put in their plain meaning. */
+/* Copies the line, with typographic blanks, quotes and dashes made plain (see pasted.h). */
 static char *plain_line(struct arena *arena, const char *line)
 {
     size_t len = strcspn(line, "\n");
@@ -55,7 +55,9 @@ static char *plain_line(struct arena *arena, const char *line)
     return plain;
 }
 
-/* In place. Returns what follows the word, or NULL if a quote is open. */
+/*
+ * Unquotes and terminates the word at `at`, in place. Returns the rest, or NULL if a quote is open.
+ */
 static char *cut_word(char *at)
 {
     char *out = at, quote = 0;
@@ -79,7 +81,9 @@ static char *cut_word(char *at)
     return rest;
 }
 
-/* Closes up "--time = 5", "--time =5" and "--time= 5". */
+/*
+ * Joins the parts of "--time = 5", "--time =5" and "--time= 5". Returns whether it took the word.
+ */
 static bool join_to_last(struct header *header, const char *word, bool is_first)
 {
     char **last = &header->words.items[header->words.len - 1];
@@ -112,7 +116,9 @@ static bool add_words(struct header *header, const char *text, struct error *err
     return true;
 }
 
-/* That of the word which holds the value; or of the last word, for values that were put together.
+/*
+ * Finds the line that gave a value. A value that was joined from several words points into none of
+ * them, and then the last line with that flag is used.
  */
 static int line_of(const struct header *header, const char *value, const char *flag)
 {

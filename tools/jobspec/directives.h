@@ -1,4 +1,4 @@
-/* The #SBATCH and #GPOOL lines above a script's first command. */
+/* Reads the #SBATCH and #GPOOL lines above a script's first command. */
 #pragma once
 
 #include "tools/jobspec/flags.h"
@@ -9,10 +9,13 @@ enum directives_result {
     DIRECTIVES_BAD_OPTION
 };
 
-/* Sets the values of the options that they give. An error names the line. */
+/* Sets values[option] for each option in the directives. An error names the script and the line. */
 enum directives_result directives_read(struct arena *arena, const char *script, const char *name,
                                        const char **values, struct error *error);
 
-/* These take a line that ends at a NUL or a line feed. What follows its mark, or NULL: */
+/*
+ * Returns what follows the #SBATCH or #GPOOL, or NULL if the line is not a directive. For this
+ * function and the next, the line ends at a NUL or a line feed.
+ */
 const char *directive_rest(const char *line);
 bool script_line_is_command(const char *line);

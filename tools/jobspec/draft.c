@@ -29,7 +29,10 @@ bool draft_start(struct draft *draft, const struct client *client, struct error 
 
     *draft = (struct draft){.context = JOB_CONTEXT__INIT, .client = client};
 
-    /* Keeps the path through symbolic links, which is the one that other nodes tend to share. */
+    /*
+     * Unlike getcwd, this keeps symbolic links in the path, and other nodes tend to share that
+     * path.
+     */
     char *directory = get_current_dir_name();
 
     if (!directory)
@@ -69,7 +72,10 @@ static void note_directory_id(struct draft *draft)
 void draft_set_manifest(struct draft *draft, FileManifest *manifest)
 {
     draft->context.manifest = manifest;
-    /* With whereabouts, a node that shares the directory would run the job there. */
+    /*
+     * With a directory id, a node that shares the directory would run the job there, not in the
+     * copy.
+     */
     draft->context.directory_id = NULL;
 }
 
@@ -87,7 +93,7 @@ void draft_add(struct draft *draft, JobSpec *spec)
 
 void draft_set_script(struct draft *draft, const char *text)
 {
-    /* Blank lines above #! would hide it. */
+    /* Skip blank lines above a #!, or the kernel would not see it. */
     const char *start = text + strspn(text, " \t\n");
 
     draft->script = arena_strdup(&draft->arena, text);
@@ -174,7 +180,9 @@ bool draft_read_batch(struct draft *draft, const char *path, const char *const *
 
 const Submitted *draft_submit(struct draft *draft, struct client *client, struct error *error)
 {
-    /* No job would get these variables, so the broker is not trusted with them. */
+    /*
+     * A job that may leave its site does not get the environment, so do not show it to the broker.
+     */
     if (draft->portable_count == draft->specs.len)
         draft->context.n_environment = 0;
     if (!draft->context.manifest && !draft->is_trial)

@@ -8,7 +8,9 @@
 #include "base/os/rlimits.h"
 #include "base/text.h"
 
-/* Quotes keep a comma in a value. Returns the rest, or NULL after the last. */
+/*
+ * Reads one item of a list; a comma in quotes is part of it. Returns the rest, or NULL at the end.
+ */
 static const char *take_item(const char *at, struct buffer *item)
 {
     char quote = 0;
@@ -51,7 +53,7 @@ bool exports_parse(struct arena *arena, const char *text, JobSpec *spec, struct 
 
         const char *each = buffer_text(&item), *value = strchr(each, '=') ? NULL : getenv(each);
 
-        /* As in Slurm, a name that is not set here is not set there. */
+        /* As in Slurm, a name that is not set here is silently left out. */
         if (*each == '=')
             is_valid = FAIL(error, "'%s' has no name", each);
         else if (strchr(each, '='))
@@ -127,7 +129,8 @@ bool propagate_parse(struct arena *arena, const char *text, JobContext *context,
         int resource = rlimit_of_name(limit->name = arena_copy(arena, item.text, item.len));
         struct rlimit own;
 
-        /* A login's limit on locked memory is too low for NCCL, so it goes along only on request.
+        /*
+         * A login's limit on locked memory is too low for NCCL, so it is passed on only on request.
          */
         if (!(text ? takes_all || list_has(text, limit->name) : resource != RLIMIT_MEMLOCK) ||
             getrlimit(resource, &own) != 0)

@@ -208,6 +208,7 @@ const char *job_flag_variable(enum job_option option)
     return names[option];
 }
 
+/* Groups of options that say the same thing in different ways. */
 enum synonyms {
     SYNONYMS_NONE,
     SYNONYMS_GPUS,
@@ -249,6 +250,7 @@ void job_flags_fall_back(struct arena *arena, const char **values, const char *c
         values[OPTION_GRES] = gres_without_gpus(arena, weaker[OPTION_GRES]);
 }
 
+/* The note for an option that works in general but has no effect with this value, or NULL. */
 static const char *partial_note(const char *const *values, enum job_option option)
 {
     const char *value = values[option];

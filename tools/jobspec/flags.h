@@ -6,7 +6,7 @@
 
 enum job_option {
     OPTION_NAME,
-    /* These make up its size: see job_size.h. */
+    /* From here to OPTION_NODE_LIST, these say what resources the job needs: see resources.h. */
     OPTION_GPUS,
     OPTION_GRES,
     OPTION_GPUS_PER_NODE,
@@ -54,7 +54,10 @@ enum job_option {
     OPTION_COMMENT,
     OPTION_ENV,
     OPTION_FETCH,
-    /* These concern the command, not one job. */
+    /*
+     * From here to OPTION_QUIET, these apply to the whole submission, so no line of a batch has
+     * them.
+     */
     OPTION_EXPORT,
     OPTION_PROPAGATE,
     OPTION_SEND,
@@ -68,10 +71,10 @@ enum job_option {
     OPTION_JSON,
     OPTION_PARSABLE,
     OPTION_QUIET,
-    /* These are refused. */
+    /* A queued job refuses these, except with values that change nothing. */
     OPTION_BEGIN,
     OPTION_INPUT,
-    /* These have no effect, and get a note. */
+    /* These are Slurm's and have no effect here. The user gets a note that says so. */
     OPTION_RESERVATION,
     OPTION_HINT,
     OPTION_THREADS_PER_CORE,
@@ -102,12 +105,14 @@ enum job_option {
 extern const struct flag job_flags[JOB_OPTION_COUNT];
 
 /*
- * Fills `values` from a source that counts for less, and adds to those that repeat. Of options that
- * say the same thing in different ways, such as --mem and --mem-per-cpu, one in `values` keeps all
- * of the others out.
+ * Fills the gaps in `values` from a source of lower precedence; an option that can repeat gets the
+ * values of both. Some options say the same thing in different ways, such as --mem and
+ * --mem-per-cpu. If `values` has one of those, none of them is taken from `weaker`.
  */
 void job_flags_fall_back(struct arena *arena, const char **values, const char *const *weaker);
 /* The name of the SBATCH_* variable that gives an option, or NULL. */
 const char *job_flag_variable(enum job_option option);
-/* Prints a note for each that has no effect, and that `noted` does not have yet. */
+/*
+ * Prints a note for each given option that has no effect, unless `noted` shows that it has had one.
+ */
 void job_flags_note(const char *const *values, bool noted[JOB_OPTION_COUNT]);

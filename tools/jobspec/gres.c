@@ -22,7 +22,7 @@ bool gpu_request_parse(struct arena *arena, const char *text, struct gpu_request
            FAIL(error, "'%s' is not understood; write N or MODEL:N, for GPUs of one type", text);
 }
 
-/* The next item of a value of --gres; `name` is the part before its first colon. */
+/* Reads the next item of a value of --gres. `name` is the part before its first colon. */
 static bool next_gres(const char **rest, struct list_item *item, struct list_item *name)
 {
     const char *at = *rest + strspn(*rest, ", ");

@@ -8,7 +8,7 @@
 #define APOSTROPHE "\u2019"
 #define MINUS_SIGN "\u2212"
 
-/* One dash stands for two, except before a digit, another dash or a single letter. */
+/* A typographic dash stands for "--", except before a digit, another dash or a single letter. */
 static const char *dashes_before(const char *rest)
 {
     bool is_long_option = isalpha((unsigned char)rest[0]) &&

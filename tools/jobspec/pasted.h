@@ -1,4 +1,7 @@
-/* The blanks, quotes and dashes that word processors and web pages put in place of plain ones. */
+/*
+ * Recognizes the typographic blanks, quotes and dashes that word processors and web pages put in
+ * place of plain ones, and that end up in pasted scripts.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +9,7 @@
 
 struct pasted {
     size_t len;        /* in bytes; 0 if the character is none of these */
-    const char *plain; /* what was meant, which is never longer */
+    const char *plain; /* the plain text that was meant; it is never longer than `len` */
 };
 
 /* Reads the character at `at`. `before` is the plain character in front of it, or a blank. */

@@ -13,7 +13,7 @@ enum {
     MOST_SLURM_VARIABLES = 24
 };
 
-/* LEAST[-MOST] */
+/* Checks a value of --nodes, MIN[-MAX], which must allow a single node. */
 static bool read_nodes(struct arena *arena, const char *text, struct error *error)
 {
     char *most = arena_strdup(arena, text);
@@ -64,6 +64,7 @@ bool job_resources_read(struct arena *arena, enum job_option option, const char 
     }
 }
 
+/* Several options can ask for GPUs. This fails if they disagree on the count or the model. */
 static bool merge_gpu_requests(struct gpu_request *all, struct gpu_request more,
                                struct error *error)
 {
@@ -84,7 +85,9 @@ static bool merge_gpu_requests(struct gpu_request *all, struct gpu_request more,
     return true;
 }
 
-/* Leaves the job's GPUs in `size->gpus`, and its ranks in `size->tasks` if it has asked for any. */
+/*
+ * Leaves the job's GPU count in `size->gpus`, and its ranks in `size->tasks` if it asked for any.
+ */
 static bool count_gpus_and_tasks(struct job_resources *size, struct error *error)
 {
     struct gpu_request *gpus = &size->gpus, for_tasks = size->per_task;
@@ -106,12 +109,15 @@ static bool count_gpus_and_tasks(struct job_resources *size, struct error *error
         return true;
     if (!size->tasks && gpus->count > for_tasks.count)
         size->tasks = gpus->count / for_tasks.count;
-    /* The job may keep more GPUs than its ranks take. */
+    /* The job may ask for more GPUs than its ranks use. */
     for_tasks.count = MAX(for_tasks.count * MAX(size->tasks, 1), gpus->count);
     return merge_gpu_requests(gpus, for_tasks, error);
 }
 
-/* One task that names no cores keeps gpool's default, unless its memory goes by them. */
+/*
+ * Returns 0, which means gpool's default, for a single task that names no cores, unless its memory
+ * is given per core.
+ */
 static uint32_t count_cpus(const struct job_resources *size)
 {
     uint64_t tasks = MAX(size->tasks, 1), by_gpus = (uint64_t)size->cpus_per_gpu * size->gpus.count;
@@ -187,7 +193,10 @@ static bool set_memory(const struct job_resources *size, const char *const *valu
                      : size->mem_per_gpu_mib ? wanted->gpus
                                              : 1;
 
-    /* With all of the node's cores, how many they are is not known here. */
+    /*
+     * --mem=0 means all of the node's memory. So does memory per core with --exclusive, because the
+     * number of cores is not known until the node is chosen.
+     */
     wanted->all_mem = each ? wanted->all_cpus && size->mem_per_cpu_mib
                            : values[OPTION_MEM] || values[OPTION_MEM_PER_CPU];
     return wanted->all_mem || !__builtin_mul_overflow(each, count, &wanted->mem_mib) ||
@@ -204,7 +213,7 @@ bool job_resources_apply(struct arena *arena, struct job_resources size, const c
         !gives_one_of(values, OPTION_MEM, OPTION_MEM_PER_GPU, error) ||
         !count_gpus_and_tasks(&size, error))
         return false;
-    /* Whoever speaks of GPU memory or models, and gives no count, means one GPU. */
+    /* A job that gives a GPU memory or an estimate for a GPU model, but no count, gets one GPU. */
     if (!size.gpus.is_given &&
         (size.gpu_mem_mib || (wanted->n_estimates && *wanted->estimates[0]->gpu_model)))
         size.gpus.count = 1;

@@ -37,7 +37,7 @@ const char *script_interpreter(const char *path)
     return NULL;
 }
 
-/* Looks at the first command of a script whose name does not tell its language. */
+/* Fails if the script's first command shows that it is not written for a shell. */
 static bool starts_as_shell(const char *line, const char *path, struct error *error)
 {
     static const char *const other_languages[] = {"import ", "from ",    "def ",  "print(",
@@ -101,7 +101,7 @@ static bool is_shell_script(struct arena *arena, const JobContext *context)
     return false;
 }
 
-/* A shell script uses its own folder only if it asks for its own path. */
+/* Whether a shell script looks up its own path, as it must to find files beside itself. */
 static bool asks_for_own_path(const char *text)
 {
     return strstr(text, "BASH_SOURCE") || strstr(text, "${0%") || strstr(text, "${0:") ||

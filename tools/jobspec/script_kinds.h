@@ -1,9 +1,9 @@
-/* The language that a script is written in, and what it needs in order to run. */
+/* Works out which language a script is written in, and what it needs in order to run. */
 #pragma once
 
 #include "proto/model/job_spec.h"
 
-/* How a message names the script or batch at this path. */
+/* The name by which messages refer to the script or batch file at this path. */
 const char *script_label(const char *path);
 /* The program that runs a file with this name's extension, or NULL. */
 const char *script_interpreter(const char *path);

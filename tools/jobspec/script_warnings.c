@@ -32,7 +32,10 @@ static struct word word_at(const char *at)
     return word;
 }
 
-/* `text` starts at its #. "# SBATCH" and "##SBATCH" are how people switch a line off. */
+/*
+ * Checks a comment line; `text` starts at its #. "# SBATCH" and "##SBATCH" get no warning, because
+ * that is how people switch a directive off.
+ */
 static enum mistake mistake_in_remark(const char *text, bool is_indented, bool is_late)
 {
     struct word mark = word_at(text + 1);
@@ -57,7 +60,7 @@ static bool names_devices(const char *line, size_t len)
 
     if (!at || memchr(line, '#', (size_t)(at - line)))
         return false;
-    /* Also os.environ["CUDA_VISIBLE_DEVICES"] = "0". */
+    /* This also matches os.environ["CUDA_VISIBLE_DEVICES"] = "0". */
     at += strlen("CUDA_VISIBLE_DEVICES");
     at += strspn(at, "\"'] ");
     return *at == '=' && isdigit((unsigned char)at[1 + strspn(at + 1, "\"' ")]);

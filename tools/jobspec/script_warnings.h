@@ -1,4 +1,6 @@
-/* What a script says and probably does not mean, where Slurm would keep quiet. */
+/*
+ * Warns of likely mistakes in a script that Slurm would accept silently, such as unread directives.
+ */
 #pragma once
 
 #include "base/alloc.h"

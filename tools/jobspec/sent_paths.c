@@ -9,7 +9,10 @@ static int compare_paths(const void *one, const void *other)
     return strcmp(((const struct sent_path *)one)->path, ((const struct sent_path *)other)->path);
 }
 
-/* The path's place in the copy, or NULL unless it is absolute and a sent entry of that kind. */
+/*
+ * Returns the path relative to the job's copy, or NULL unless it is the absolute path of a file (or
+ * with `is_folder`, a folder) that was sent.
+ */
 static const char *place_in_copy(const struct send_plan *plan, const char *path, bool is_folder)
 {
     struct sent_path key = {*path == '/' ? path_below(plan->arena, plan->directory, path) : NULL};
@@ -69,7 +72,7 @@ void sent_paths_make_relative(struct draft *draft, struct send_plan *plan)
 
         JobSpec *spec = codec_unpack(plan->arena, &job_spec__descriptor, *packed);
 
-        /* A script's first word is only its name. */
+        /* For a script, argv[0] is only its name, so it stays as it is. */
         for (size_t i = draft->script != NULL; i < spec->n_argv; i++)
             change_word(plan, &spec->argv[i]);
         change_variables(plan, spec->variables, spec->n_variables);

@@ -10,14 +10,17 @@
 
 #define USE_A_SHELL "write -- bash -c '...' to have a shell read it in the job"
 
-/* The word that is being read. Its text and its pattern differ only in their escapes. */
+/*
+ * The state of splitting one line. `text` and `pattern` both hold the current word, but in
+ * `pattern` quoted wildcards are escaped.
+ */
 struct splitter {
     struct line_reader *reader;
     struct arena *arena;
     word_list *words;
     struct buffer text, pattern;
     bool is_started, has_wildcard;
-    char quote; /* the one that is open, or 0 */
+    char quote; /* the quote character that is open, or 0 */
     bool is_quote_pasted;
 };
 
@@ -33,7 +36,7 @@ static bool ends_word(const char *at)
     return ends_line(*at) || isblank((unsigned char)(pasted.len ? *pasted.plain : *at));
 }
 
-/* Returns a blank at the start of a word. */
+/* Returns the current word's last character, or a blank at the start of a word. */
 static char last_character(const struct splitter *in)
 {
     return (char)(in->text.len ? in->text.data[in->text.len - 1] : ' ');
@@ -77,7 +80,7 @@ static bool skip_continuation(struct splitter *in)
 
     if (*reader->at != '\\' || in->quote == '\'')
         return false;
-    /* Blanks after a lone backslash cannot be seen in an editor, so they make no difference. */
+    /* Blanks after a lone backslash cannot be seen in an editor, so they are ignored. */
     if (!in->is_started)
         end += strspn(end, " \t");
     if (*end != '\n')
@@ -87,7 +90,10 @@ static bool skip_continuation(struct splitter *in)
     return true;
 }
 
-/* The reader is past the $. Only a variable that is a whole unquoted word is split at blanks. */
+/*
+ * The reader is just past the $. The value is split at blanks only if the variable is a whole,
+ * unquoted word.
+ */
 static bool expand_variable(struct splitter *in, struct error *error)
 {
     const char **at = &in->reader->at;
@@ -122,7 +128,10 @@ static bool expand_variable(struct splitter *in, struct error *error)
     return true;
 }
 
-/* The reader is past the ~. It means a home at the start of a word or of a value in it. */
+/*
+ * The reader is just past the ~, which means a home directory at the start of a word, after an =,
+ * or after a : in an assignment.
+ */
 static void expand_home(struct splitter *in)
 {
     const char **at = &in->reader->at, *text = buffer_text(&in->text), *home = NULL;
@@ -174,7 +183,7 @@ static bool read_unquoted(struct splitter *in, char c, struct error *error)
     return true;
 }
 
-/* Between plain quotes a pasted character is meant as it is. */
+/* Inside plain quotes, a typographic character is kept as it is. */
 static struct pasted pasted_at(const struct splitter *in)
 {
     struct pasted pasted = pasted_read(in->reader->at, last_character(in));

@@ -1,4 +1,4 @@
-/* Lines split into words as a shell would split them at the submitter's prompt. */
+/* Splits lines into words, as a shell would at the submitter's prompt. */
 #pragma once
 
 #include "base/arena.h"
@@ -8,7 +8,7 @@ typedef VEC(char *) word_list;
 
 struct line_reader {
     const char *at;
-    int line; /* of `at`, from 1 */
+    int line; /* the number of the line that `at` is in, from 1 */
     /* Optional. Gets one entry for each word: a pattern for glob(3), or NULL without wildcards. */
     word_list *patterns;
 };
@@ -19,5 +19,5 @@ struct line_reader {
  */
 bool shell_words_read_line(struct line_reader *reader, struct arena *arena, word_list *words,
                            struct error *error);
-/* The word as a shell would need it. */
+/* Quotes the word, if necessary, so that a shell would read it back unchanged. */
 const char *shell_words_quote(struct arena *arena, const char *word);

@@ -35,6 +35,8 @@ void job_sites_resolve(struct arena *arena, const struct client *client, JobSpec
         spec->sites = arena_copy(arena, (const void *)&own, sizeof(own));
         spec->n_sites = 1;
     }
-    /* A login shell would read other profiles on each node. */
+    /*
+     * A login shell would read different profiles at each site, so a portable job does not use one.
+     */
     spec->logs_in &= !spec->is_portable;
 }

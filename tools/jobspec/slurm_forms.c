@@ -45,7 +45,7 @@ static Dependency *add_dependency(struct arena *arena, DependencyKind kind, JobS
     return spec->dependencies[spec->n_dependencies++] = dependency;
 }
 
-/* ID[_INDEX][+MINUTES] */
+/* Parses ID[_INDEX][+MINUTES]. */
 static bool parse_target(char *delay, Dependency *out, struct error *error)
 {
     char *index = strsep(&delay, "+");

@@ -52,7 +52,10 @@ static bool parse_estimates(struct arena *arena, const char *text, Resources *wa
     return true;
 }
 
-/* No shell has read a directive, and gpool would make folders named ~ or $HOME. */
+/*
+ * No shell expands a path in a directive. So this expands ~ and refuses a variable, or gpool would
+ * make folders named ~ or $HOME.
+ */
 static bool parse_path(struct arena *arena, const char *text, blob *path, struct error *error)
 {
     const char *home = getenv("HOME"), *sign = strchr(text, '$');
@@ -84,7 +87,7 @@ static bool parse_variables(struct arena *arena, const char *text, JobSpec *spec
 {
     spec->variables = ARENA_ARRAY(arena, blob, strlen(text) + 1);
     for (char *rest = arena_strdup(arena, text), *item; (item = strsep(&rest, FLAG_SEPARATOR));) {
-        /* Bare names can also be a list. */
+        /* An item without an = may be a list of names, separated by commas. */
         for (const char *each; (each = strsep(&item, strchr(item ? item : "", '=') ? "" : ","));) {
             const char *name = arena_copy(arena, each, strcspn(each, "=")),
                        *value = strchr(each, '=') ? strchr(each, '=') + 1 : getenv(name);
@@ -109,7 +112,7 @@ static const char *directory_of(struct arena *arena, const JobSpec *spec)
     return directory;
 }
 
-/* A path into this directory means the job's copy of it. */
+/* With --send, an output path in this directory means the same place in the job's copy. */
 static bool place_in_copy(struct arena *arena, const JobSpec *spec, blob *output,
                           struct error *error)
 {
@@ -224,6 +227,7 @@ static bool apply_terms(struct arena *arena, enum job_option option, const char 
     }
 }
 
+/* Applies one option to the spec. The switch continues in apply_terms and apply_slurm_terms. */
 static bool apply(struct arena *arena, enum job_option option, const char *value, JobSpec *spec,
                   struct error *error)
 {

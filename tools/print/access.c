@@ -27,7 +27,7 @@ const char *access_note(struct arena *arena, const Access *access)
 {
     if (!access)
         return "";
-    /* Only a node can have both a reason and free GPUs. */
+    /* A node, unlike a GPU, can be free and still have a reason, which is about its other GPUs. */
     return arena_printf(arena, "%s%s%s%s%s", *access->needs ? "needs " : "", access->needs,
                         *access->needs && *access->reason ? "; " : "",
                         *access->reason && !access->availability ? "its other unused GPUs: " : "",

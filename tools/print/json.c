@@ -52,7 +52,7 @@ json_t *json_of_texts(char *const *texts, size_t count)
     return list;
 }
 
-/* Without its site, which has a field of its own. */
+/* Drops the site from NAME@SITE, because the site has a field of its own. */
 static json_t *json_of_name(const char *full_name)
 {
     return json_text_or_null(name_split(full_name).name);

@@ -1,15 +1,20 @@
-/* The JSON that scripts rely on. A field may be added, but none renamed or removed. */
+/*
+ * The JSON forms of jobs, nodes and GPUs. Scripts rely on them, so a field may be added, but none
+ * may be renamed or removed.
+ */
 #pragma once
 
 #include "proto/model/job_spec.h"
 #include "proto/wire.pb-c.h"
 #include "tools/print/json_out.h"
 
-/* null for 0. */
+/* Returns null for 0. */
 json_t *json_count_or_null(uint64_t count);
-/* null below 0. */
+/* Returns null for a negative value, which stands for "not measured". */
 json_t *json_of_sample(int64_t value);
+/* Returns Unix time in seconds, or null for 0. */
 json_t *json_of_time(int64_t time_us);
+/* Returns a string, so that no reader rounds the amount through floating point. */
 json_t *json_of_money(int64_t amount);
 json_t *json_of_texts(char *const *texts, size_t count);
 /* These take bytes that may not be valid UTF-8, and repair them. */
@@ -21,7 +26,7 @@ void json_set_command(json_t *object, const blob *argv, size_t argc, blob direct
                       blob error);
 
 json_t *json_of_job(const JobInfo *job);
-/* null for NULL. */
+/* Returns null if there is no quote. */
 json_t *json_of_quote(const Quote *quote);
 json_t *json_of_node(const NodeInfo *node);
 json_t *json_of_gpu(const GpuInfo *gpu);

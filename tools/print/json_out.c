@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-/* Enough digits for a Unix time with microseconds, and no noise after them. */
+/* 16 digits are enough for a Unix time with microseconds, and too few to show rounding noise. */
 #define FORMAT (JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16))
 
 json_t *json_text_or_null(const char *text)

@@ -1,5 +1,4 @@
-/* One line on standard error that a transfer or a replay keeps up to date, if that is a terminal.
- */
+/* A progress line on standard error. It is shown only if that is a terminal. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,13 +6,13 @@
 
 struct progress {
     const char *verb;
-    uint64_t total_bytes; /* with a unit, 0 if it is not known */
+    uint64_t total_bytes; /* with a `unit`, it is in that unit, and 0 if unknown */
     int64_t began_us, shown_us;
     bool is_shown;
-    const char *unit; /* of what is counted, unless that is bytes */
+    const char *unit; /* what is counted, in the plural; NULL for bytes */
 };
 
 struct progress progress_start(const char *verb, uint64_t total_bytes);
-/* Takes a `struct progress`. */
+/* Redraws the line, at most five times a second. `context` is a struct progress. */
 void progress_show(void *context, uint64_t bytes);
 void progress_clear(struct progress *progress);

@@ -10,7 +10,9 @@ enum {
     FIELD_MOST_BYTES = 4096
 };
 
-/* With the full-width forms, which East Asian spreadsheets read alike. */
+/*
+ * The full-width forms of these characters count too, because East Asian spreadsheets accept them.
+ */
 static bool starts_formula(const char *text)
 {
     return strchr("=+-@", *text) ||
@@ -18,8 +20,8 @@ static bool starts_formula(const char *text)
 }
 
 /*
- * A spreadsheet runs a cell that starts like a formula, quoted or not. Where it splits lines at
- * semicolons, a cell can start after one.
+ * A spreadsheet evaluates a cell that starts like a formula, quoted or not, so such a cell gets a '
+ * in front. Some spreadsheets split lines at semicolons, so a cell can also start after one.
  */
 static void print_csv_text(const char *text)
 {

@@ -1,4 +1,4 @@
-/* Rows of named values, printed as a table, as CSV or as JSON. */
+/* Prints rows of named values as a table, as CSV or as JSON. */
 #pragma once
 
 #include "tools/print/json.h"
@@ -12,14 +12,17 @@ enum record_writer_form {
 
 struct record_writer {
     enum record_writer_form form;
-    const char *columns; /* as a table's headings, but in small letters; '>' marks a number */
+    /* The columns' keys, in lower case and separated by blanks. A leading '>' marks a number. */
+    const char *columns;
     size_t rows;
     struct table table;
 };
 
 void record_writer_start(struct record_writer *writer, enum record_writer_form form,
                          const char *columns);
-/* Takes over an object with texts, numbers or null for the columns. JSON also gets its other
- * fields. */
+/*
+ * Takes ownership of `row`, an object with a text, a number or null for each column. Its other
+ * fields are printed only in JSON.
+ */
 void record_writer_add(struct record_writer *writer, json_t *row);
 void record_writer_finish(struct record_writer *writer);

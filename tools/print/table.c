@@ -73,7 +73,10 @@ void table_cell(struct table *table, const char *format, ...)
     table_text(table, raw);
 }
 
-/* Returns the end of what it wrote. Blanks go only before text, so that no line ends in them. */
+/*
+ * Writes one row to `out`, advances `*cell`, and returns the end of what it wrote. Padding is
+ * written only in front of text, so that no line ends in blanks.
+ */
 static char *lay_out_row(const struct table *table, const char **cell, char *out)
 {
     const char *end = table->cells.data + table->cells.len;

@@ -1,4 +1,12 @@
-/* Aligned text on standard output. Cells are escaped, so that users' text stays text. */
+/*
+ * Output for people and for scripts: tables (here), JSON, CSV, menus of subcommands and a progress
+ * line. Nothing in this folder talks to the broker, so the simulator can use it too.
+ *
+ * A table is aligned text on standard output. Its cells are escaped, so that a job's name cannot
+ * send control sequences to the terminal.
+ *
+ * This folder may use base and proto.
+ */
 #pragma once
 
 #include "base/arena.h"
@@ -10,21 +18,21 @@ enum {
 
 struct table {
     struct arena arena;
-    struct buffer cells;   /* each ends in a NUL */
-    size_t column;         /* of the next */
-    bool has_unusual_text; /* whose width is not its length */
+    struct buffer cells;   /* the cells in order, each ending in a NUL */
+    size_t column;         /* the column of the next cell */
+    bool has_unusual_text; /* some cell's width on screen may differ from its length */
     size_t column_count, widths[TABLE_MOST_COLUMNS];
     bool to_right[TABLE_MOST_COLUMNS];
 };
 
 /* Headings are separated by blanks; a leading '>' aligns that column to the right. */
 void table_start(struct table *table, const char *headings);
-/* For a table without headings. */
+/* Starts a table that has no headings. */
 void table_start_plain(struct table *table, size_t column_count);
 /* Cells fill the rows from left to right. */
 PRINTF_LIKE(2) void table_cell(struct table *table, const char *format, ...);
-/* The same without a format, which would take most of a long table's time. */
+/* These add a cell without printf, which would take most of the time for a long table. */
 void table_text(struct table *table, const char *text);
 void table_number(struct table *table, uint64_t number);
-/* Also frees it. */
+/* Prints the table and frees it. */
 void table_print(struct table *table);

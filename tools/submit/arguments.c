@@ -8,7 +8,7 @@
 struct operands parse_signed_operands(struct arena *arena, const struct usage *usage, int argc,
                                       char **argv, const char **values)
 {
-    /* A leading blank keeps getopt from taking it for an option. */
+    /* A leading blank keeps getopt from taking a negative number for an option. */
     for (int i = 1; i < argc; i++)
         if (*argv[i] == '-' && strspn(argv[i] + 1, "0123456789."))
             argv[i] = arena_printf(arena, " %s", argv[i]);

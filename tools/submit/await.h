@@ -1,12 +1,13 @@
-/* Waiting for jobs to end, for `gpool wait` and `gpool submit --wait`. */
+/* Waits for jobs to end, for `gpool wait` and `gpool submit --wait`. */
 #pragma once
 
 #include "tools/submit/context.h"
 
 /*
- * Waits until a job, array or batch has ended or can never start; with NULL, all of the user's
- * jobs. Says on standard error what holds them up meanwhile. NULL on failure.
+ * Waits until a job, array or batch has ended or can never start. If `ref` is NULL, it waits for
+ * all of the user's jobs. Meanwhile it prints the broker's notices of what holds them up. Returns
+ * NULL on failure.
  */
 const Waited *await_jobs(struct context *context, JobRef *ref);
-/* Says on standard error why a job of such a wait did not complete. */
+/* Says on standard error why one of the failures from await_jobs did not complete. */
 void await_log_failure(const JobInfo *job);

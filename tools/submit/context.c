@@ -40,7 +40,7 @@ const JobInfo *context_show(struct context *context, struct arena *arena, JobRef
 
 void context_mark_seen(struct context *context, JobSpan *span)
 {
-    /* If this is lost, a failure is merely reported twice. */
+    /* If this request is lost, a failure is merely reported twice, so do not wait long for it. */
     context->client.patient = false;
     context_ask(context, MESSAGE_OF(SEEN, seen, span), MESSAGE__BODY_DONE);
 }

@@ -1,4 +1,4 @@
-/* What every subcommand of `gpool` has and uses. */
+/* The state that every subcommand of `gpool` and every Slurm front end works with. */
 #pragma once
 
 #include "base/parse/dates.h"
@@ -6,7 +6,7 @@
 #include "tools/client/client.h"
 #include "tools/print/menu.h"
 
-/* Released by main, so that a subcommand can return from anywhere. */
+/* main frees it with context_finish, so a subcommand can return from anywhere. */
 struct context {
     struct arena arena;
     struct client client;
@@ -19,20 +19,20 @@ struct context {
         "json", 0, NULL, "print JSON"                                                              \
     }
 
-/* Opens the client at first use. NULL on failure, with the context's error set. */
+/* Opens the client on first use. These functions set the context's error if they fail. */
 struct client *context_client(struct context *context);
 const Message *context_ask(struct context *context, const Message *request,
                            Message__BodyCase expected);
-/* One job in full, or NULL on failure. The client must be open. */
+/* Asks for one job's details, and returns NULL on failure. The client must be open. */
 const JobInfo *context_show(struct context *context, struct arena *arena, JobRef *ref);
-/* Tells the broker that these jobs' failures are reported, so that `wait --all` leaves them out. */
+/* Tells the broker that the user has seen these jobs' failures, so `wait --all` leaves them out. */
 void context_mark_seen(struct context *context, JobSpan *span);
 bool context_cancel(struct context *context, JobRef *ref);
-/* Releases it, and returns the program's exit status. */
+/* Frees the context. Returns `status`, or a failure if standard output could not be written. */
 int context_finish(struct context *context, int status);
 /* Prints the context's error, and returns the exit status for a failure. */
 int context_fail(const struct context *context);
 /* Says on standard error how a job ended, and why. */
 void job_log_end_reason(const JobInfo *job);
-/* Prints a line, escaped. */
+/* Prints a line on standard output, with control characters escaped. */
 void print_text_line(const char *text);

@@ -11,13 +11,16 @@
 #include "tools/submit/arguments.h"
 #include "tools/submit/fetch_report.h"
 
-/* One fetch, of one job or many. All are downloaded first, to see whether their paths collide. */
+/*
+ * One fetch, of one job or many. Every job is downloaded before any file is moved into place, in
+ * order to see whether their paths collide.
+ */
 struct fetch_command {
     struct context *context;
     struct fetch_session session;
     struct fetch_report report;
     VEC(uint64_t) ids;
-    struct job_outputs *jobs; /* those that were downloaded */
+    struct job_outputs *jobs; /* the jobs whose download succeeded */
     size_t job_count;
 };
 
@@ -50,7 +53,10 @@ static bool is_home(const char *folder)
            a.st_ino == b.st_ino;
 }
 
-/* Hidden files in a home, like .bashrc, would let the job's node run commands as its user here. */
+/*
+ * Whether the job would put hidden files that the user did not name into the user's home. A file
+ * like .bashrc would let the job's node run commands as the user on this machine.
+ */
 static bool endangers_home(const struct fetch_command *fetch, const struct job_outputs *job)
 {
     VEC_EACH (entry, job->list.entries) {
@@ -62,7 +68,9 @@ static bool endangers_home(const struct fetch_command *fetch, const struct job_o
     return false;
 }
 
-/* Returns "", or the job's own folder with a slash. */
+/*
+ * Returns the prefix for the job's files: "", or a folder of the job's own with a trailing slash.
+ */
 static const char *choose_folder(struct fetch_command *fetch, const struct job_outputs *job)
 {
     const char *own = arena_printf(&fetch->context->arena, "gpool-%s/", job->label);
@@ -77,7 +85,7 @@ static const char *choose_folder(struct fetch_command *fetch, const struct job_o
     return own;
 }
 
-/* It goes on past a path that cannot be written, and names the first few. */
+/* Moves one job's files into place. It goes on after a failure, and reports only the first few. */
 static bool place_job(struct fetch_command *fetch, struct merge *merge,
                       const struct job_outputs *job)
 {
@@ -122,7 +130,7 @@ static void place_all(struct fetch_command *fetch)
     }
 }
 
-/* Returns whether all that was wanted of every job is now here. */
+/* Returns whether every wanted file of every job has arrived. */
 static bool fetch_all(struct fetch_command *fetch, const char *folder, bool as_json)
 {
     struct context *context = fetch->context;
@@ -213,7 +221,9 @@ static bool add_jobs(struct fetch_command *fetch, JobRef ref)
     return true;
 }
 
-/* A job that is listed twice would collide with itself. */
+/*
+ * Expands a list of ids into single jobs. Repeats are dropped, or a job would collide with itself.
+ */
 static bool find_jobs(struct fetch_command *fetch, const char *list)
 {
     size_t count = 0;

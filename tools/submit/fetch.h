@@ -1,9 +1,9 @@
-/* gpool fetch, and the fetching that gpool run shares with it. */
+/* `gpool fetch`, and the fetch that `gpool run` makes when its job ends. */
 #pragma once
 
 #include "tools/submit/context.h"
 
-/* Says what came, or why nothing did. */
+/* Fetches the job's outputs into `folder`, and says what arrived or why nothing did. */
 bool fetch_after_run(struct context *context, uint64_t job_id, const char *folder);
 
 command command_fetch;

@@ -54,7 +54,7 @@ void fetch_report_own_folder(struct fetch_report *report, const struct job_outpu
     add_item(report->folders, job, report->last_own_folder);
 }
 
-/* It is said at once, so that it is known even if the fetch is interrupted. */
+/* A move is reported at once, so that the user knows of it even if the fetch is interrupted. */
 void fetch_report_move(void *context, const char *path, const char *new_path)
 {
     struct fetch_report *report = context;
@@ -136,7 +136,9 @@ bool fetch_report_matches(struct fetch_report *report, const struct job_outputs 
 {
     bool all_match = true;
 
-    /* Of outputs that were cut down to the quota, the node has said what they lack. */
+    /*
+     * If the outputs were cut down to the quota, the node's note has already said what is missing.
+     */
     for (size_t i = 0; !job->is_partial && i < job->wanted.count; i++) {
         blob pattern = job->wanted.all[i];
 

@@ -1,4 +1,3 @@
-/* gpool logs, and the streaming that gpool run shares with it. */
 #include "tools/submit/follow.h"
 
 #include <errno.h>
@@ -13,11 +12,14 @@
 #include "tools/submit/arguments.h"
 #include "tools/submit/group_counts.h"
 
-/* The job has moved on, so the node of an earlier attempt gets only the time of a restart. */
+/*
+ * How long to wait for the unreachable node of an earlier attempt. The job has moved on, so this
+ * allows only for a restart of that node's worker.
+ */
 #define EARLIER_NODE_PATIENCE_US (30 * SECOND_US)
 enum {
     NODE_RETRY_MS = 250,
-    /* A reader that is held up by its own output tells the node this often that it is there. */
+    /* While our own output is blocked, tell the node this often that the reader is still there. */
     KEEP_ALIVE_MS = 60 * 1000
 };
 
@@ -60,7 +62,10 @@ static bool fail_to_write(struct context *context, struct follow *follow)
     return FAIL(&context->error, "cannot write the output: %s", strerror(errno));
 }
 
-/* It writes pieces that a pipe takes at once, so that a stalled reader cannot hold up a signal. */
+/*
+ * Writes at most PIPE_BUF bytes at a time. Such a write does not block after poll, so a stalled
+ * reader cannot delay Ctrl-C.
+ */
 static bool copy_part(struct context *context, struct follow *follow, size_t stream, blob data)
 {
     int fd = stream == STREAM_OUT ? STDOUT_FILENO : STDERR_FILENO;
@@ -108,7 +113,10 @@ static bool copy_parts(struct context *context, struct follow *follow, const Log
     return true;
 }
 
-/* Whether to drop this answer and ask again, since the node that has the rest may come back. */
+/*
+ * Whether to discard this reply and ask again, because the node that has the rest of the log is
+ * unreachable and may come back.
+ */
 static bool waits_for_node(struct follow *follow, const LogData *data)
 {
     bool has_begun = follow->is_pacing || follow->serial;
@@ -177,7 +185,9 @@ int command_logs(struct context *context, int argc, char **argv)
 
     const JobRecord *record = follow.job ? follow.job->record : NULL;
 
-    /* Where no supervisor could write how it ended, the record says it. */
+    /*
+     * If the supervisor could not write the end reason to the log, print it from the job's record.
+     */
     if (record && *record->ended_by && !record->reason_logged && record->attempts)
         print_end_reason(follow.job);
     else if (record && *record->reason &&

@@ -1,4 +1,7 @@
-/* Copies a job's log to standard output, and its separate stderr, if any, to standard error. */
+/*
+ * Copies a job's log to standard output, and its separate error log, if it has one, to standard
+ * error. `gpool logs` and `gpool run` both do this.
+ */
 #pragma once
 
 #include "proto/model/job_spec.h"
@@ -6,18 +9,22 @@
 
 struct follow {
     JobRef *ref;
-    bool wait;      /* until the job has ended */
-    bool is_pacing; /* the job waits for this reader, which gets every attempt's log */
+    bool wait; /* keep copying until the job has ended */
+    /*
+     * The job waits for this reader, so none of its output is dropped. The reader gets the log of
+     * every attempt.
+     */
+    bool is_pacing;
     uint64_t offsets[STREAM_COUNT];
-    uint32_t serial;            /* of the attempt that they belong to */
-    const JobInfo *job;         /* set once the job has ended and all is copied */
-    int64_t node_away_since_us; /* or 0 */
+    uint32_t serial;            /* the attempt that the offsets belong to */
+    const JobInfo *job;         /* set once the job has ended and its whole log is copied */
+    int64_t node_away_since_us; /* when the node was first found unreachable, or 0 */
     bool output_failed;
     bool is_incomplete;      /* part of the log was lost, and the user has been told */
     bool has_earlier_output; /* an attempt before the last wrote to standard output */
 };
 
-/* After a failure, a further call goes on where this one stopped. */
+/* After a failure, another call continues where this one stopped. */
 bool follow_log(struct context *context, struct follow *follow);
 
 command command_logs;

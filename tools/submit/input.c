@@ -13,11 +13,14 @@
 #include "base/os/standard_streams.h"
 #include "tools/client/tunnel.h"
 
-/* A job that ends sooner than this, and is sent nothing, needs no tunnel. */
+/* With no input to send, wait this long before opening a tunnel. A short job then needs none. */
 #define IDLE_START_US SECOND_US
 enum {
     INPUT_STREAM = 1,
-    /* Far more than the tunnel's window and the node's socket hold, which a break can lose. */
+    /*
+     * How much input is kept for resending. A broken tunnel can lose what its window and the node's
+     * socket held, which is far less.
+     */
     KEPT_BYTES = 16 * 1024 * 1024
 };
 
@@ -26,10 +29,10 @@ struct sending {
     struct error *error;
     int notify_fd;
     bool is_terminal, has_ended, has_failed;
-    off_t file_start;    /* -1 unless the input is a file, which can be read again */
-    uint8_t *kept;       /* a ring of the last bytes that were read */
-    uint64_t read_bytes; /* from the input */
-    uint64_t position;   /* of the next byte to send */
+    off_t file_start;    /* the offset at which a regular file began; -1 for other input */
+    uint8_t *kept;       /* a ring buffer of the last KEPT_BYTES that were read */
+    uint64_t read_bytes; /* how much of the input has been read */
+    uint64_t position;   /* the offset of the next byte to send */
 };
 
 bool input_may_have_data(void)
@@ -58,7 +61,9 @@ static bool resume_at(struct sending *sending, uint64_t position)
            FAIL(sending->error, "cannot read it again: %s", strerror(errno));
 }
 
-/* A signal that is to end the parent is pending from the moment it is sent until the sender ends.
+/*
+ * Whether the parent has been sent a signal that will end it. Such a signal stays pending in the
+ * parent for as long as this process lives.
  */
 static bool is_parent_ending(void)
 {
@@ -78,7 +83,10 @@ static bool read_input(struct sending *sending)
 
     if (got < 0)
         return errno == EAGAIN || FAIL(sending->error, "cannot read it: %s", strerror(errno));
-    /* Whoever kills a command often closes its input next, which must not count as the end. */
+    /*
+     * Whoever kills a command often closes its input next. The job must not take that for the
+     * normal end of its input.
+     */
     if (!got && is_parent_ending())
         _exit(EXIT_FAILURE);
     if (got && !sending->read_bytes && !sending->is_terminal)
@@ -148,8 +156,8 @@ static bool send_through(struct sending *sending, struct tunnel *tunnel)
 }
 
 /*
- * Returns false if the input cannot be delivered. It waits for the broker without end, because it
- * is for the parent to give up, and that leaves the job running.
+ * Returns false if the input cannot be delivered. It waits for the broker indefinitely: only the
+ * parent decides to give up, and it then leaves the job running.
  */
 static bool send_input(struct sending *sending, const JobRef *ref)
 {
@@ -186,14 +194,14 @@ static _Noreturn void become_sender(struct context *context, JobRef *ref, int no
     struct sending sending = {client, &context->error, notify_fd, isatty(STDIN_FILENO)};
     struct stat input;
 
-    /* If Ctrl-Z stopped the sender, the node would take it for gone. */
+    /* If Ctrl-Z stopped the sender, the node would conclude that it is gone. */
     signal(SIGTSTP, SIG_IGN);
     signal(SIGTTOU, SIG_IGN);
     sending.file_start = fstat(STDIN_FILENO, &input) == 0 && S_ISREG(input.st_mode)
                              ? lseek(STDIN_FILENO, 0, SEEK_CUR)
                              : -1;
     sending.kept = xcalloc(1, KEPT_BYTES);
-    /* The parent's connection and ZeroMQ's threads are of no use here. */
+    /* ZeroMQ's threads do not survive a fork, so the parent's connection cannot be used here. */
     connection_init(&client->connection, client->connection.keys, client->connection.grid);
     client->patient = client->is_quiet = true;
     if (!send_input(&sending, ref)) {

@@ -8,13 +8,15 @@
 #include "tools/submit/context.h"
 
 struct input_sender {
-    pid_t pid;     /* 0 if there is none */
-    int notify_fd; /* gets a byte when the first piped input leaves */
+    pid_t pid;     /* the child's pid, or 0 if there is none */
+    int notify_fd; /* gets a byte once input has been read from a pipe or a file */
 };
 
-/* False if standard input is certain to be empty, as /dev/null is. */
+/* Returns false if standard input is certain to be empty, as /dev/null is. */
 bool input_may_have_data(void);
-/* If the input cannot be delivered whole, the sender says why and cancels the job. */
+/* Starts the child. If it cannot deliver the whole input, it says why and cancels the job. */
 bool input_sender_start(struct input_sender *sender, struct context *context, JobRef *ref);
-/* Ends the sender without ending the input. Returns whether it sent from a pipe or a file. */
+/*
+ * Kills the child, without sending an end of input. Returns whether it read from a pipe or a file.
+ */
 bool input_sender_stop(struct input_sender *sender);

@@ -12,7 +12,7 @@ static bool is_among(const char *list, const char *path)
 {
     struct path name = path_format("%s", path_base(path));
 
-    /* python3.12 is python. */
+    /* Drop the version, so that python3.12 counts as python. */
     name.text[strcspn(name.text, "0123456789")] = '\0';
     return list_has(list, name.text);
 }

@@ -1,7 +1,7 @@
-/* Which commands need a terminal to be of use. */
+/* Recognizes commands that are useless without a terminal. */
 #pragma once
 
 #include "base/parse/flags.h"
 
-/* Whether it is a shell or an interpreter that has been given no script or code to run. */
+/* Whether the command is a shell or an interpreter that was given no script or code to run. */
 bool command_is_interactive(struct operands command);

@@ -1,4 +1,3 @@
-/* gpool run. */
 #include "tools/submit/run.h"
 
 #include <fcntl.h>
@@ -44,7 +43,7 @@ static void mention_waiting(struct context *context, JobRef *ref)
                  job->record->reason);
 }
 
-/* The signal that is waiting, or 0. */
+/* Returns the number of a pending signal, or 0. */
 static int take_signal(int signals_fd)
 {
     struct signalfd_siginfo signal;
@@ -52,7 +51,10 @@ static int take_signal(int signals_fd)
     return read(signals_fd, &signal, sizeof(signal)) > 0 ? (int)signal.ssi_signo : 0;
 }
 
-/* A program that reads the output must not take a part of it, or a part twice, for the result. */
+/*
+ * Whether the job's output was copied completely and only once. If not, `gpool run` must fail, or a
+ * program that reads the output would take a wrong result for the right one.
+ */
 static bool is_output_exact(const struct follow *follow, bool has_sent_input)
 {
     if (has_sent_input && follow->has_earlier_output && !isatty(STDOUT_FILENO)) {
@@ -66,6 +68,7 @@ static bool is_output_exact(const struct follow *follow, bool has_sent_input)
 static int exit_status(struct context *context, const JobInfo *job, int signal)
 {
     const JobRecord *record = job->record;
+    /* A command that exits with an error of its own has already said why, so gpool adds nothing. */
     bool is_own_failure = record->state == JOB_STATE__FAILED && record->exited &&
                           record->exit_code < EXIT_CANNOT_RUN &&
                           !strstr(record->reason, OUTPUT_IS_INCOMPLETE);
@@ -82,7 +85,7 @@ static int exit_status(struct context *context, const JobInfo *job, int signal)
     return record->exit_code ? (int)record->exit_code : EXIT_FAILURE;
 }
 
-/* Signals act as usual again meanwhile, since the job no longer needs cancelling. */
+/* Signals are unblocked for the fetch, because there is no longer a job to cancel on Ctrl-C. */
 static int fetch_outputs(struct context *context, const JobSpec *spec, uint64_t id, int status)
 {
     sigset_t none;
@@ -146,7 +149,9 @@ static int watch_job(struct context *context, const JobSpec *spec, JobRef *ref, 
 
 int run_watch(struct context *context, struct draft *draft, const JobSpec *spec)
 {
-    /* From here on a signal waits, so that no job is left behind unseen. */
+    /*
+     * Block signals from here on, so that Ctrl-C cannot leave a job that the user does not know of.
+     */
     int signals_fd = daemon_stop_signals();
     const Submitted *submitted = submit_send(context, draft);
     JobRef ref = JOB_REF__INIT;

@@ -25,7 +25,7 @@ struct shell_session {
     struct context *context;
     StreamRequest request;
     bool has_begun, is_closed;
-    int status; /* -1 for a failure, which the context's error names */
+    int status; /* the exit status, or -1 for a failure that the context's error describes */
 };
 
 static struct winsize window_size(void)
@@ -86,7 +86,10 @@ static void send_size(struct tunnel *tunnel, int window_fd)
     tunnel_send(tunnel, TUNNEL_RESIZE, TERMINAL_STREAM, blob_of(body, sizeof(body)));
 }
 
-/* Returns whether it did. In the background the terminal belongs to another program. */
+/*
+ * Returns whether the terminal is now raw. It is left alone while this process is in the
+ * background.
+ */
 static bool make_raw(struct termios *before)
 {
     if (standard_input_is_in_background() || tcgetattr(STDIN_FILENO, before) != 0)
@@ -118,12 +121,18 @@ static bool has_more_output(const struct shell_session *session, const struct tu
     return has_more && !tunnel->write_errno;
 }
 
-/* The terminal is raw meanwhile, so that Ctrl-C and the like go to the other end. */
+/*
+ * Copies between this process and the job until the command ends or the tunnel breaks. The terminal
+ * is raw meanwhile, so that Ctrl-C and the like go to the job.
+ */
 static void relay_streams(struct shell_session *session, struct tunnel *tunnel)
 {
     struct client *client = &session->context->client;
     struct termios before;
-    /* In a script or a pipeline, a shell gets its input's end, and its output goes unchanged. */
+    /*
+     * In a script or a pipeline, the command gets no terminal. It then sees the end of its input,
+     * and its output arrives unchanged.
+     */
     bool wants_terminal =
         session->request.attach || (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO));
     bool is_to_be_raw = wants_terminal && isatty(STDIN_FILENO), is_raw = false;
@@ -157,7 +166,10 @@ static void relay_streams(struct shell_session *session, struct tunnel *tunnel)
                       : "the job has ended, or the connection to its node has broken");
 }
 
-/* Returns how the last knock went. Only the job's own terminal outlasts a break. */
+/*
+ * Returns TUNNEL_OPENED if the session ran to its end. Only a session that is attached to the job's
+ * own terminal reconnects after the tunnel breaks.
+ */
 static enum tunnel_result run_session(struct shell_session *session, const JobRef *ref,
                                       bool mentions_waiting)
 {
@@ -171,7 +183,7 @@ static enum tunnel_result run_session(struct shell_session *session, const JobRe
 
         if (result != TUNNEL_OPENED)
             return result;
-        /* A person can see what a break has lost, but a pipeline cannot. */
+        /* A person at a terminal can see what input was lost in a break, but a pipeline cannot. */
         if (session->has_begun && !isatty(STDIN_FILENO)) {
             tunnel_free(&tunnel);
             error_set(

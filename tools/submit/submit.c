@@ -1,4 +1,3 @@
-/* gpool submit. */
 #include "tools/submit/submit.h"
 
 #include <inttypes.h>
@@ -56,7 +55,7 @@ static JobSpec *make_spec(struct context *context, const struct submitter *submi
     return spec;
 }
 
-/* With --dry-run it only says what it would send. */
+/* Uploads the planned files. With --dry-run it only counts them. */
 static bool send_planned(struct context *context, struct draft *draft, const char **values,
                          struct send_plan *plan)
 {
@@ -123,7 +122,9 @@ const Submitted *submit_send(struct context *context, struct draft *draft)
     return submitted;
 }
 
-/* The handshake then runs while the job is read and signed. A failure shows again when it is sent.
+/*
+ * Starts connecting, so that the handshake runs while the job is read and signed. A failure is
+ * ignored here, because it shows again when the job is sent.
  */
 static void connect_early(struct context *context, const char **values)
 {
@@ -132,7 +133,9 @@ static void connect_early(struct context *context, const char **values)
         connection_dial(&context->client.connection);
 }
 
-/* Returns the highest of its jobs' exit codes; at least 1 if one has failed. */
+/*
+ * Waits for a submission to end. Returns its jobs' highest exit code, and at least 1 if any failed.
+ */
 static int await_end(struct context *context, uint64_t id)
 {
     JobRef ref = JOB_REF__INIT;
@@ -193,7 +196,9 @@ static void warn_of_late_gpus(struct operands script)
     }
 }
 
-/* The command line counts most, then SBATCH_* variables, then the script. Returns an exit status.
+/*
+ * Fills in the options that the command line did not give: first from SBATCH_* variables, then from
+ * the script's directives. Returns an exit status.
  */
 static int take_script_options(struct context *context, const struct usage *usage,
                                const struct draft *draft, const char *name, const char **values)
@@ -259,7 +264,9 @@ static int fill_and_send(struct context *context, const struct submitter *submit
     if (status)
         return status;
 
-    /* For a batch this only checks the defaults, so that no line is blamed for them. */
+    /*
+     * For a batch this only checks the command line's options, so that no line is blamed for them.
+     */
     JobSpec *spec = make_spec(context, submitter, values, job);
 
     if (submitter->complete_spec && !submitter->complete_spec(context, draft, spec, values))
