@@ -1,8 +1,9 @@
 /* gpool admin: the menu of operators' commands, and the two smallest, reload and priority. */
 #include "base/log.h"
 #include "base/parse/units.h"
+#include "proto/model/job_spec.h"
 #include "tools/gpool/commands.h"
-#include "tools/print/json.h"
+#include "tools/print/json_out.h"
 #include "tools/submit/arguments.h"
 
 static const struct flag flags[] = {JSON_FLAG};

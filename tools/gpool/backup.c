@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "tools/gpool/commands.h"
-#include "tools/print/json.h"
+#include "tools/print/json_out.h"
 
 static const struct flag flags[] = {JSON_FLAG};
 

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/parse/units.h"
 #include "tools/gpool/commands.h"
-#include "tools/print/json.h"
+#include "tools/print/json_out.h"
 
 enum {
     JSON,

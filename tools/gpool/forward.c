@@ -10,7 +10,7 @@
 #include "base/os/loopback.h"
 #include "tools/client/tunnel.h"
 #include "tools/gpool/commands.h"
-#include "tools/print/json.h"
+#include "tools/print/json_out.h"
 #include "tools/submit/arguments.h"
 
 struct forwarding {

@@ -10,7 +10,7 @@
 #include "proto/auth/token.h"
 #include "tools/client/invitations.h"
 #include "tools/gpool/commands.h"
-#include "tools/print/json.h"
+#include "tools/print/json_out.h"
 
 enum {
     MOST_USES = 100000

@@ -4,7 +4,7 @@
 #include "base/os/process.h"
 #include "proto/auth/token.h"
 #include "tools/gpool/commands.h"
-#include "tools/print/json.h"
+#include "tools/print/json_out.h"
 
 static bool join_grid(struct context *context, struct member *member, const char *folder,
                       struct joining *joining)

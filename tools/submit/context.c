@@ -2,11 +2,8 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
-#include "base/clock.h"
 #include "base/log.h"
-#include "base/parse/units.h"
 #include "base/text.h"
 #include "proto/model/job_spec.h"
 

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -13,7 +12,6 @@
 #include "tools/jobspec/script_kinds.h"
 #include "tools/jobspec/script_warnings.h"
 #include "tools/jobspec/sent_paths.h"
-#include "tools/jobspec/sites.h"
 #include "tools/print/json.h"
 #include "tools/submit/await.h"
 #include "tools/submit/price.h"

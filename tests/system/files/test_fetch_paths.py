@@ -86,7 +86,7 @@ def test_a_guest_fetches_by_name_and_nobody_else_can(grid, lab):
     assert contents(grid.work / "outputs") == {"a.pt": "1", "b.txt": "2"}
 
 
-def test_a_node_gives_no_paths_on_the_word_of_the_broker_or_of_another_key(grid, apart):
+def test_a_node_gives_no_paths_to_a_request_that_the_jobs_owner_did_not_sign(grid, apart):
     write(grid.work, {"in": b""})
     apart.run("run", "--send", "in", "--fetch", "log", "--", "sh", "-c", SCRIPT)
     order, = until(lambda: delivered(grid.worker), "the node to keep the copy")
@@ -140,7 +140,7 @@ def test_files_that_are_over_the_quota_together_can_be_fetched_one_at_a_time(gri
         assert os.path.getsize(grid.work / name) == 3 * MIB
 
 
-def test_a_copy_goes_after_keep_files(grid):
+def test_a_copy_is_removed_after_keep_files(grid):
     me = grid.start_broker("keep_files = 2s\nheartbeat = 1s")
     grid.add_worker("gpu1")
     write(grid.work, {"in": b""})

@@ -1,4 +1,4 @@
-"""A fetch destroys no bytes, and says where it put what."""
+"""A fetch destroys no data, and says where it put each file."""
 
 import os
 import random

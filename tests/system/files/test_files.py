@@ -1,4 +1,4 @@
-"""--send: the snapshot, its way to a node, and the caches."""
+"""--send: the snapshot of the files, how it reaches a node, and the caches."""
 
 import os
 import re
@@ -57,7 +57,7 @@ def test_a_job_runs_its_snapshot_also_on_a_node_that_shares_its_directory(grid, 
 
 
 def test_a_job_that_was_signed_by_release_0_1_0_keeps_its_meaning(grid, me):
-    """That release signed the directory's whereabouts beside the parcel, and fetched no more."""
+    """That release signed both a directory id and a manifest, and had no default for --fetch."""
     write(grid.work, {"data": b"sent"})
     client = Client.greeted(me.home)
     contexts = [pb.JobContext.FromString(Client.greeted(me.home).ask(open_files=pb.FilesQuery(
@@ -142,7 +142,7 @@ def test_chunks_that_are_not_the_signed_ones_never_reach_the_job(grid, apart):
     assert "damaged, or not the ones that were sent" in apart.ended(job)["reason"]
     assert apart.run("run", *command).stdout == "echo mild"
 
-    # A node's own cache mends itself.
+    # A node's own cache repairs itself.
     for path in (grid.worker.state / "cache").iterdir():
         if path.is_file():
             path.write_bytes(b"")

@@ -15,7 +15,7 @@ def git(folder, *args):
 
 
 def arrives(user, *paths, **options):
-    """The files that a job finds, and what its user is told."""
+    """Sends paths, and returns the files that the job finds and what its user is told."""
     result = user.run("run", *(f"--send={path}" for path in paths), "--", "find", "-type", "f",
                       "-printf", r"%P\n", **options)
     return set(result.stdout.splitlines()), result.stderr
@@ -43,7 +43,7 @@ def test_secrets_are_left_out_at_any_depth_and_each_is_named(grid, apart):
     assert files == set(plain)
     assert named(said, "may hold a secret") == {*secrets, *folders}
 
-    # A name takes that path and no more, and a wildcard takes no secret.
+    # Naming a secret sends only that path, and a wildcard sends no secret.
     files, _ = arrives(apart, ".", ".env", ".aws/config", "a/b/.ssh/config", ".docker", "*.key")
     assert files - set(plain) == {".env", ".aws/config", "a/b/.ssh/config", ".docker/config",
                                   ".docker/key"}

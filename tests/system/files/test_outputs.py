@@ -41,7 +41,7 @@ def test_an_arrays_id_fetches_all_of_it(grid, apart):
     assert [path.read_bytes() for path in (grid.work / "out").iterdir()] == [noise(MIB)] * 3
 
 
-def test_outputs_outlast_a_restart_of_worker_and_broker(grid, apart):
+def test_outputs_survive_a_restart_of_worker_and_broker(grid, apart):
     write(grid.work, {"in": b"kept"})
     job = apart.submit("--send", "in", "--fetch", "out", "--", "sh", "-c", 'cp in out; "$@"', "sh",
                        *grid.gated)
@@ -76,11 +76,11 @@ def test_a_node_cannot_make_fetch_write_what_was_not_asked_for(grid, apart):
     job = apart.submit("--send", "in", "--fetch", "out", "--", "touch", "out")
     apart.run("wait", job)
     apart.run("fetch", job)
-    shelf = next(grid.broker.state.glob(f"files/job-*-{job}-1"))
+    bucket = next(grid.broker.state.glob(f"files/job-*-{job}-1"))
 
     def put(raw):
         frame = b"\x28\xb5\x2f\xfd\x00\x48" + (len(raw) << 3 | 1).to_bytes(3, "little") + raw
-        (shelf / hash_of("gpool chunk", raw).hex()).write_bytes(frame)
+        (bucket / hash_of("gpool chunk", raw).hex()).write_bytes(frame)
         return hash_of("gpool chunk", raw)
 
     for kind, path, content, cause in [
@@ -91,8 +91,8 @@ def test_a_node_cannot_make_fetch_write_what_was_not_asked_for(grid, apart):
     ]:
         archive = (kind + b"\1\xa4" + len(path).to_bytes(2, "big") + len(content).to_bytes(8, "big")
                    + path + content + b"e" + bytes(12))
-        parcel = pb.FileManifest(index=put(put(archive)), bytes=len(archive))
-        (shelf / "sealed/outputs").write_bytes(parcel.SerializeToString())
+        manifest = pb.FileManifest(index=put(put(archive)), bytes=len(archive))
+        (bucket / "sealed/outputs").write_bytes(manifest.SerializeToString())
         assert cause in apart.refused("fetch", job)
     assert sorted(os.listdir(grid.work)) == [f"gpool-{job}.out", "in", "out"]
     assert not (grid.folder / "up").exists()
@@ -159,7 +159,7 @@ def test_a_preempted_jobs_checkpoint_can_be_fetched_and_is_there_when_it_comes_b
     until(lambda: not copies(grid), "both copies to be removed")
 
 
-def test_a_node_that_was_given_up_brings_outputs_when_it_is_back(grid, apart):
+def test_a_node_that_was_declared_lost_uploads_outputs_when_it_is_back(grid, apart):
     write(grid.work, {"in": b""})
     job = apart.submit("--send", "in", "--fetch", "out", "--", "sh", "-c", 'touch out; "$@"', "sh",
                        *grid.gated)
@@ -169,7 +169,7 @@ def test_a_node_that_was_given_up_brings_outputs_when_it_is_back(grid, apart):
     apart.run("admin", "lost", "gpu1")
     assert "left nothing to fetch" in apart.refused("fetch", job)
     grid.worker.start()
-    until(lambda: not copies(grid), "the node to bring them")
+    until(lambda: not copies(grid), "the node to upload them")
     apart.run("fetch", job)
     assert (grid.work / "out").exists()
 
@@ -178,6 +178,6 @@ def test_fetch_does_not_wait_for_outputs_that_nobody_has(grid, apart):
     write(grid.work, {"in": b""})
     job = apart.submit("--send", "in", "--", "true")
     apart.run("wait", job)
-    until(lambda: not copies(grid), "the node to bring them")
+    until(lambda: not copies(grid), "the node to upload them")
     shutil.rmtree(grid.broker.state / "files")
     assert "is not uploading them" in apart.run("fetch", job, status=1).stderr

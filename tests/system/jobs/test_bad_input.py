@@ -1,4 +1,4 @@
-"""One clear line with the cause and the remedy, and no hang."""
+"""Bad input gets one clear line with the cause and the remedy, and nothing hangs."""
 
 import signal
 import subprocess

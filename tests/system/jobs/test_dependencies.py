@@ -56,7 +56,7 @@ def test_kill_on_invalid_dep_cancels(grid, me):
                                  status=2).stderr
 
 
-def test_a_wait_says_what_only_a_person_can_lift(grid):
+def test_a_wait_names_the_obstacles_that_only_a_person_can_remove(grid):
     me = grid.start_broker("heartbeat = 1s")
     grid.add_worker("gpu1", "--gpus", "a100:1")
     held = me.submit("--hold", "-G", 1, "-t", "2h", "--", "echo", "ran")
@@ -76,7 +76,7 @@ def test_a_wait_says_what_only_a_person_can_lift(grid):
 
 
 def test_large_batches_after_a_large_array(grid):
-    """Work for each pair of jobs would take several times as long as a command may."""
+    """If the broker did work for each pair of jobs, these commands would time out."""
     me = grid.start_broker()
     array = me.submit("--hold", "--array", "1-100000", "--", "true")
     lines = "".join(f"-d afterany:{array},after:{array}_{i + 1} -- true\n" for i in range(5000))

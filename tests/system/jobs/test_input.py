@@ -88,16 +88,16 @@ def test_it_reaches_another_site_and_a_job_that_a_job_submits(grid, lab):
     assert nested.stdout == "2\n1\n"
 
 
-def porters(grid):
-    def is_porter(pid):
+def tunnel_helpers(grid):
+    def is_tunnel_helper(pid):
         try:
             return open(f"/proc/{pid}/comm").read() == "gpool-tunnel\n"
         except OSError:
             return False
-    return list(filter(is_porter, grid.marked_pids()))
+    return list(filter(is_tunnel_helper, grid.marked_pids()))
 
 
-def test_no_byte_is_lost_or_doubled_when_broker_worker_or_porter_dies(grid):
+def test_no_byte_is_lost_or_doubled_when_broker_worker_or_tunnel_helper_dies(grid):
     me = grid.start_broker("heartbeat = 1s")
     grid.worker = grid.add_worker("gpu1")
     data, copy = noise(12 * MIB), grid.work / "copy"
@@ -112,7 +112,7 @@ def test_no_byte_is_lost_or_doubled_when_broker_worker_or_porter_dies(grid):
             daemon.kill()
             daemon.start()
         else:
-            os.kill(*porters(grid), signal.SIGKILL)
+            os.kill(*tunnel_helpers(grid), signal.SIGKILL)
         grid.finish(part)
     writer.join(PATIENCE_S)
     assert run.returncode == 0 and copy.read_bytes() == data
@@ -183,7 +183,7 @@ def test_in_the_background_it_leaves_the_terminal_alone_until_fg(grid, me, optio
     with Terminal(me, "--norc", "+o", "history", program="bash") as terminal:
         terminal.type(f"{BUILD}/gpool run {options} {job} {ending}\r")
         terminal.expect("begun")
-        until(lambda: porters(grid), "the tunnel")
+        until(lambda: tunnel_helpers(grid), "the tunnel")
         if ending != "&":
             terminal.type("\x1a")
             terminal.expect("Stopped")

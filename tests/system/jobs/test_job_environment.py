@@ -31,7 +31,7 @@ def test_tasks_are_counted_only_when_asked_for_and_nothing_is_inherited(me):
     plain = variables_of(me, "-G", 2, env=stale)
     assert not plain.keys() & {"SLURM_NTASKS", "SLURM_ARRAY_TASK_ID", "SLURM_CPUS_PER_TASK"}
     assert (plain["SLURM_JOB_GPUS"], plain["SLURM_JOB_ID"]) == ("0,1", plain["GPOOL_JOB_ID"])
-    # Lightning dials this name.
+    # Lightning connects to this host name.
     assert socket.getaddrinfo(plain["SLURM_NODELIST"], None)
     own = variables_of(me, "--env=ENVIRONMENT=prod", env={"SLURM_TMPDIR": "/scratch"})
     assert (own["ENVIRONMENT"], own["SLURM_TMPDIR"]) == ("prod", "/scratch")

@@ -18,7 +18,7 @@ MIB = 2**20
 ZMTP_GREETING = b"\xff" + bytes(8) + b"\x7f\3\0" + b"CURVE".ljust(20, b"\0") + bytes(32)
 
 
-def dial(grid):
+def connect_raw(grid):
     host, port = grid.address.split(":")
     return socket.create_connection((host, int(port)), timeout=30)
 
@@ -84,14 +84,14 @@ def test_the_rows_of_a_listing_count_against_the_rate_limit(grid):
     held = pb.JobRef(id=me.submit("--hold", "--array", "1-166600", "--", "true"))
     hold = pb.Message(control=pb.Control(action="ACTION_HOLD", job=held))
     client = Client.greeted(me.home)
-    # Nothing grows back within an envelope, so the holds leave 280 of the burst's million rows.
+    # The limit does not refill within one envelope, so the holds leave 280 of its million rows.
     messages = [hold] * 6 + [pb.Message(list_jobs=pb.JobQuery())] * 2
     replies = client.open(client.exchange(client.envelope_of(messages)))
     assert [reply.HasField("refusal") for reply in replies] == [False] * 7 + [True]
     assert "too many requests" in replies[-1].refusal.text
 
 
-def test_a_reader_that_reads_nothing_is_cut(grid, me):
+def test_a_reader_that_reads_nothing_is_disconnected(grid, me):
     job = me.submit("--hold", "--", "true", *["x" * 100000] * 9)
     client = Client(Keys.load(me.home), membership(me.home).grid, rcvhwm=1)
     assert client.ask(hello=pb.Empty()).HasField("welcome")
@@ -120,13 +120,13 @@ def test_a_stalled_reader_of_a_log_holds_up_nobody(grid, me):
     assert len(reader.communicate()[0]) == 50 * MIB
 
 
-def test_an_endless_message_of_many_parts_is_cut(grid, me):
+def test_an_endless_message_of_many_parts_is_cut_off(grid, me):
     """A sender would hold such a message back until its end, so a relay hides that end."""
     relay = socket.create_server(("127.0.0.1", 0))
     place = membership(me.home).grid
     place.address = f"127.0.0.1:{relay.getsockname()[1]}"
     client = Client(Keys.load(me.home), place)
-    near, far = relay.accept()[0], dial(grid)
+    near, far = relay.accept()[0], connect_raw(grid)
 
     def pump(source, target):
         count = 0
@@ -154,7 +154,7 @@ def test_an_endless_message_of_many_parts_is_cut(grid, me):
 
 def test_a_stranger_cannot_fill_memory_through_the_handshake(grid, me):
     def push():
-        with dial(grid) as stranger, contextlib.suppress(OSError):
+        with connect_raw(grid) as stranger, contextlib.suppress(OSError):
             stranger.sendall(ZMTP_GREETING + b"\6" + (60 * MIB).to_bytes(8, "big"))
             for _ in range(59):
                 stranger.sendall(bytes(MIB))
@@ -175,7 +175,7 @@ def test_a_stranger_cannot_fill_memory_through_the_handshake(grid, me):
 
 @pytest.mark.parametrize("heartbeat", ["5s", "1m"])
 def test_silent_strangers_do_not_use_up_the_descriptors(grid, heartbeat):
-    # They are cut also while no member speaks.
+    # They are disconnected even while no member sends anything.
     me = grid.start_broker(f"heartbeat = {heartbeat}")
     grid.broker.stop()
     grid.broker.options["preexec_fn"] = lambda: resource.setrlimit(resource.RLIMIT_NOFILE,
@@ -184,7 +184,7 @@ def test_silent_strangers_do_not_use_up_the_descriptors(grid, heartbeat):
     grid.add_worker("gpu1")
     with contextlib.ExitStack() as strangers:
         for _ in range(600):
-            strangers.enter_context(dial(grid))
+            strangers.enter_context(connect_raw(grid))
         until(lambda: "too many have not said hello" in grid.broker.log(), "a cut", 45)
         still_dispatches(me)
     assert "unreachable" not in grid.broker.log()

@@ -50,7 +50,7 @@ def test_a_short_job_with_a_terminal_loses_no_output(ann):
         assert out.split() == [str(number + 1) for number in range(count)]
 
 
-def test_a_jobs_terminal_outlasts_a_restart_of_broker_and_worker(grid, ann):
+def test_a_jobs_terminal_survives_a_restart_of_broker_and_worker(grid, ann):
     script = "echo ready; while read line; do echo got $line; done"
     with Terminal(ann, "run", "--pty", "--", "sh", "-c", script) as terminal:
         terminal.expect("ready")
@@ -124,8 +124,8 @@ def test_forward_carries_many_connections_whole_and_comes_back_after_a_break(gri
     grid.broker.start()
     assert exchange(local, b"again")
     if os.geteuid() == 0:
-        dial = f"import socket; print(socket.create_connection(('127.0.0.1', {local})).recv(1))"
-        assert subprocess.run(["/usr/bin/python3", "-c", dial], user="nobody", timeout=PATIENCE_S,
+        code = f"import socket; print(socket.create_connection(('127.0.0.1', {local})).recv(1))"
+        assert subprocess.run(["/usr/bin/python3", "-c", code], user="nobody", timeout=PATIENCE_S,
                               capture_output=True).stdout == b"b''\n"
     ann.run("cancel", job)
     assert "has ended" in forward.communicate(timeout=PATIENCE_S)[1] and forward.returncode == 0
@@ -177,7 +177,7 @@ def test_a_shell_that_is_cut_off_sees_no_end_of_file(grid, ann):
     assert not (grid.work / "ended").exists()
 
 
-def test_piped_input_to_a_terminal_fails_if_its_link_breaks(grid, ann):
+def test_piped_input_to_a_terminal_fails_if_its_connection_breaks(grid, ann):
     run = ann.start("run", "--pty", "sh", "-c", "echo ready; cat", stdin=subprocess.PIPE)
     assert run.stdout.readline() == "ready\n"
     grid.broker.kill()

@@ -13,14 +13,14 @@ from records import records, rewrite
 
 @pytest.fixture
 def priced(grid):
-    """The operator of a grid on which a GPU costs 1 a second."""
+    """Returns the operator of a new grid on which a GPU costs 1 a second."""
     me = grid.start_broker("[partition a100]\nprice = 3600")
     grid.worker = grid.add_worker("gpu1", "--gpus", "a100:4", "--cpus", 8)
     return me
 
 
 def billed_s(me, job):
-    """After checking that every report agrees on it."""
+    """Returns the job's billed time, after checking that every report agrees on it."""
     cost = me.ended(job)["cost"]
     row = next(row for row in me.json("usage", "--by", "job") if row["job"] == job)
     assert row["cost"] == cost and row["elapsed_s"] == pytest.approx(float(cost), abs=0.001)

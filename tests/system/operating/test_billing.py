@@ -14,8 +14,10 @@ from grid import ACCOUNT, until
 from peer import pb
 from records import records, rewrite
 
-# One for each GPU-second, so that short jobs have a price.
+# The ledger is stored under this name.
+LEDGER_TABLE = b"books"
 PRICED = "currency = CNY\n[partition a100]\ncpus_per_gpu = 4\nprice = {}\n"
+# A GPU costs 1 a second, so that even short jobs have a cost.
 RULES = PRICED.format(3600)
 
 
@@ -109,7 +111,7 @@ def test_a_job_over_a_months_end_is_split_there(grid):
     me = start(grid, PRICED.format("2.00"))
     job = me.ended(me.submit("-G", 2, "--", "true"))["id"]
 
-    # Its record is made that of a job that began an hour before midnight, and ran for three.
+    # Rewrite its record, as if it began an hour before midnight and ran for three hours.
     grid.broker.stop()
     (key, record), = records(grid.broker, b"jobs", pb.JobRecord).items()
     record.started_us, record.ran_us = int(midnight - 3600) * 10**6, 3 * 3600 * 10**6
@@ -190,8 +192,8 @@ def cheapen(entry):
 
 
 @pytest.mark.parametrize("table, kind, change, words", [
-    (b"books", pb.LedgerEntry, cheapen, "the chain of hashes breaks"),
-    (b"books", pb.LedgerEntry, None, "was charged 0 times"),
+    (LEDGER_TABLE, pb.LedgerEntry, cheapen, "the chain of hashes breaks"),
+    (LEDGER_TABLE, pb.LedgerEntry, None, "was charged 0 times"),
     (b"balances", pb.Balance, lambda balance: setattr(balance, "amount", 5000), "holds 0.005"),
     (b"jobs", pb.JobRecord, lambda job: setattr(job.terms, "price", 10**8), "but root was charged"),
 ])
@@ -202,7 +204,7 @@ def test_the_audit_finds_what_was_altered(grid, table, kind, change, words):
     assert audit(me)["balanced"]
     grid.broker.stop()
     key, record = next((key, record) for key, record in records(grid.broker, table, kind).items()
-                       if table != b"books" or record.job_id)
+                       if table != LEDGER_TABLE or record.job_id)
     if change:
         change(record)
     rewrite(grid.broker, table, key, record if change else None)
@@ -211,7 +213,7 @@ def test_the_audit_finds_what_was_altered(grid, table, kind, change, words):
     assert "does NOT balance" in report and words.replace("root", ACCOUNT) in report
 
 
-def test_the_books_outlast_pruning_and_a_restore(grid):
+def test_the_ledger_survives_pruning_and_a_restore(grid):
     me = start(grid, "keep_finished = 1s\n" + RULES)
     me.run("wait", me.submit("-G", 1, "--array", "1-3", "--", "true"))
     me.run("admin", "backup", grid.folder / "backup")

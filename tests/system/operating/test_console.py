@@ -115,7 +115,7 @@ def test_an_operator_acts_on_jobs_and_confirms_what_cannot_be_undone(busy):
     window.press("Enter").shows("Nothing was changed")
     window.press("Down", "c").shows("Cancel job 2 ")
     assert me.show(1)["state"] == "RUNNING"
-    # The question keeps its job, though the rows move.
+    # The confirmation stays with its job, even though the rows move.
     me.run("hold", 3)
     busy.finish(1)
     window.shows("1 running")
@@ -209,7 +209,7 @@ def test_an_ordinary_user_can_only_look(busy):
     assert [job["state"] for job in busy.me.json("queue")] == ["RUNNING", "RUNNING", "PENDING"]
 
 
-def test_it_outlasts_its_broker_and_goes_with_its_terminal(me, grid):
+def test_it_survives_a_broker_restart_and_ends_with_its_terminal(me, grid):
     me.submit_gated("-J", "first")
     window = Window(me, "console")
     window.shows("1 running", "first")

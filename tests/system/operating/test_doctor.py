@@ -10,7 +10,7 @@ from driver import Card, Driver, cards
 from grid import BUILD, User
 
 
-def test_a_sound_grid_and_its_exposed_keys(grid, me):
+def test_a_healthy_grid_and_its_exposed_keys(grid, me):
     findings = examine(me, grid.broker, grid.worker, status=0)
     assert {each["check"] for each in findings} == {
         "keys", "daemons", "broker", "clock", "disk", "driver", "cgroups", "sandbox"}

@@ -10,7 +10,7 @@ from services import process, processes
 
 
 class Hook:
-    """A hook that records its events once it is let go."""
+    """A hook that records its events once the test releases it."""
 
     def __init__(self, grid, name="events"):
         self.path, self.gate, self.began = (grid.work / f"{name}{end}"
@@ -34,7 +34,7 @@ class Hook:
 
 
 def end_jobs(me, count, *options):
-    """Returns their ids."""
+    """Makes jobs end, and returns their ids."""
     first = me.submit("--hold", "--array", f"1-{count}", *options, "--", "true")
     me.run("cancel", first)
     return list(range(first, first + count))
@@ -108,7 +108,7 @@ def test_waiting_events_go_to_a_changed_hook_and_are_dropped_with_the_hook(grid)
     jobs = end_jobs(me, 20)
     old.pid()
     grid.reload(new.rule)
-    # The broker turns to the hook after it has answered, and before it reads the next request.
+    # The broker updates the hook after it has answered, and before it reads the next request.
     me.run("status")
     old.gate.touch()
     new.gate.touch()

@@ -196,7 +196,7 @@ def test_the_page_in_chromium(busy, grid, browser):
 
 
 def test_no_thread_of_it_or_of_a_daemon_can_take_the_stop_signal(grid):
-    """One that first ran after the signal had come would end the program, with no goodbye."""
+    """A thread that did not block the signal could take it, and skip the clean shutdown."""
     env = {**grid.env, "LD_PRELOAD": str(BUILD / "tests/libthread-watch.so")}
     me = grid.start_broker(env=env)
     worker = grid.add_worker("gpu1", "--cpus", 1, env=env)

@@ -20,7 +20,7 @@ def test_it_keeps_to_its_gpus_when_the_cards_are_renumbered(grid):
     assert [gpu["uuid"] for gpu in me.json("gpus")] == ["GPU-1", "GPU-3"]
 
 
-def test_what_cannot_be_meant_is_refused(grid):
+def test_options_that_make_no_sense_are_refused(grid):
     me = grid.start_broker()
     worker = Daemon(grid, "gpool-worker", "gpu1", [])
     assert "joined as node gpu1" in worker.do("--join", me.invite("worker"), "--name", "gpu1",

@@ -73,7 +73,7 @@ def test_a_lender_can_end_a_borrowers_job_or_all_trust(grid, lab):
     assert ann.ended(second)["reason"] == "preempted, since site b no longer trusts site home"
 
 
-def test_usage_shows_who_lent_and_only_receipts_that_hold_count(grid, lab):
+def test_usage_shows_who_lent_and_only_valid_receipts_count(grid, lab):
     me, ann = grid.operator, grid.add_user("ann")
     jobs = [ann.ended(ann.submit("-G", 2, "--", "sleep", "0.1"))["id"] for _ in range(2)]
     lab.run("run", "-G", 1, "--", "true")

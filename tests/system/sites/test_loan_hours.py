@@ -33,7 +33,7 @@ def test_the_hours_move_with_the_lenders_clocks(grid, clock):
     loan = grid.lender.json_of("admin", "trust", "home", "--hours", "20-8",
                                env={"TZ": "Europe/Berlin"})
     assert loan["time_zone"] == "Europe/Berlin" and loan["utc_offset_s"] in (3600, 7200)
-    # Signing the charter again, in another zone, leaves the loan in its own.
+    # Signing the site policy again, in another zone, leaves the loan in its own.
     assert "20-8 (Europe/Berlin, " in grid.lender.run("admin", "lend", "home", "--gpus", 1,
                                                       env={"TZ": "Asia/Tokyo"}).stdout
     # 18:30 UTC is 19:30 in Berlin's winter and 20:30 in its summer; 06:30 is 07:30 and 08:30.

@@ -41,9 +41,9 @@ def test_another_sites_worker_gets_nothing_of_a_job_that_stays_at_home(grid, lab
     job = me.submit("-G", 1, "-J", "stays-at-home", "--send", "code", "--", "true")
     me.run("why", job), me.run("gpus")
     # The broker sends in order, so the worker would have had the first job before this one.
-    me.run("run", "--site", "b", "-G", 1, "-J", "goes-abroad", "--", "true")
+    me.run("run", "--site", "b", "-G", 1, "-J", "goes-elsewhere", "--", "true")
     assert (me.show(job)["state"], me.show(job)["attempts"]) == ("PENDING", 0)
     grid.worker.stop()
     kept = b"".join(path.read_bytes() for path in grid.worker.state.rglob("*") if path.is_file())
-    assert b"goes-abroad" in kept and b"stays-at-home" not in kept
+    assert b"goes-elsewhere" in kept and b"stays-at-home" not in kept
     assert not [path for path in (grid.folder / "scratch").rglob("*") if path.name == "code"]

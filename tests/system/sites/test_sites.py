@@ -1,4 +1,4 @@
-"""Founding sites, trust between them, and whose operators may do what."""
+"""Adding sites, trust between them, and whose operators may do what."""
 
 import shutil
 
@@ -41,7 +41,7 @@ def test_a_job_goes_only_to_the_sites_that_it_names(grid, lab):
     grid.add_worker("near", "--gpus", "t4:1")
     for options, node in [([], "near"), (["--site", "home"], "near"), (["--site", "b"], "far"),
                           (["--site", "any"], "far")]:
-        # Under one name, the last would go by the times that the others happened to take.
+        # Each has its own name, or the last would be placed by the run times of the others.
         said = me.run("run", "-G", 1, "-J", " ".join(["at", *options]), *options, "--", "printenv",
                       "GPOOL_NODE").stdout
         assert said == f"{node}\n"
@@ -222,7 +222,8 @@ def test_a_restored_broker_learns_a_revocation_from_a_worker(grid, me):
     ann = grid.add_user("ann")
     me.run("admin", "backup", grid.folder / "backup")
     me.run("admin", "revoke", "ann")
-    until((grid.worker.state / "charter").exists, "the worker to keep the charter")
+    # The site policy is stored under this name.
+    until((grid.worker.state / "charter").exists, "the worker to keep the site policy")
     grid.broker.stop()
     grid.broker.do("--restore", grid.folder / "backup")
     grid.broker.start()
