@@ -60,10 +60,10 @@ def test_the_time_that_the_broker_was_stopped_is_not_billed(grid, priced):
 
 
 def test_the_grace_after_the_limit_is_not_billed(priced):
-    told = priced.run("submit", "-G", 1, "-t", "1s", "--", "sh", "-c",
-                      "trap 'sleep 0.3; exit' TERM; sleep 60 & wait")
-    job = int(told.stdout)
-    assert "at most 1.000" in told.stderr and billed_s(priced, job) == 1
+    told = priced.json("submit", "-G", 1, "-t", "1s", "--", "sh", "-c",
+                       "trap 'sleep 0.3; exit' TERM; sleep 60 & wait")
+    job = told["id"]
+    assert told["price"]["most_in_all"] == "1.000" and billed_s(priced, job) == 1
     assert priced.show(job)["state"] == "TIMEOUT"
 
 
