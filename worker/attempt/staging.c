@@ -17,7 +17,7 @@
 #include "worker/ipc/stager.h"
 
 #define SEND_AGAIN_US (30 * SECOND_US)
-#define TRIM_EVERY_US HOUR_US
+#define TIDY_EVERY_US HOUR_US
 enum {
     /* The limit on the stagers that run at once, for STAGER_OUT and for STAGER_PATHS each. */
     MOST_UPLOADS = 4,
@@ -28,7 +28,7 @@ enum stager_command {
     STAGER_IN,
     STAGER_OUT,
     STAGER_PATHS,
-    STAGER_TRIM,
+    STAGER_TIDY,
     STAGER_RETRY,
     STAGER_EVICT
 };
@@ -142,12 +142,12 @@ static bool start_stager(struct worker *worker, enum stager_command command, con
 {
     static char *const commands[] = {
         [STAGER_IN] = "in",     [STAGER_OUT] = "out",     [STAGER_PATHS] = "paths",
-        [STAGER_TRIM] = "tidy", [STAGER_RETRY] = "retry", [STAGER_EVICT] = "evict"};
+        [STAGER_TIDY] = "tidy", [STAGER_RETRY] = "retry", [STAGER_EVICT] = "evict"};
     struct staging *staging = &worker->staging;
     struct stage_name argument = stage_name_of(id);
     int ends[2];
 
-    if (command == STAGER_TRIM)
+    if (command == STAGER_TIDY)
         snprintf(argument.text, sizeof(argument.text), "%" PRIu64,
                  staging->space.cache_is_short ? 0 : staging->cache_mib);
     if (command == STAGER_EVICT)
@@ -246,7 +246,7 @@ static void note_stager_exit(struct worker *worker, const struct stager *stager)
     /* A stager that has sent the outputs removes the request, so this one has failed. */
     if (stager->command == STAGER_OUT && stage_request_exists(worker, &stager->id))
         staging->next_scan_us = clock_steady_us() + SEND_AGAIN_US;
-    if (stager->command == STAGER_IN || stager->command == STAGER_TRIM)
+    if (stager->command == STAGER_IN || stager->command == STAGER_TIDY)
         read_cache_samples(worker);
 }
 
@@ -369,12 +369,12 @@ void staging_start_due(struct worker *worker)
         return;
     if (staging->may_have_outputs && now_us >= staging->next_scan_us)
         scan_for_outputs(worker);
-    if ((now_us >= staging->next_trim_us ||
+    if ((now_us >= staging->next_tidy_us ||
          (staging->cache_has_grown && !count_stagers(staging, STAGER_IN))) &&
-        !count_stagers(staging, STAGER_TRIM)) {
+        !count_stagers(staging, STAGER_TIDY)) {
         staging->cache_has_grown = false;
-        staging->next_trim_us = now_us + TRIM_EVERY_US;
-        start_maintenance(worker, STAGER_TRIM, CACHE_FOLDER);
+        staging->next_tidy_us = now_us + TIDY_EVERY_US;
+        start_maintenance(worker, STAGER_TIDY, CACHE_FOLDER);
     }
     scratch_space_check(space);
     if ((space->wants_eviction || (space->kept_bytes && is_ready_to_leave(worker))) &&

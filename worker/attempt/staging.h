@@ -24,7 +24,7 @@ struct staging {
 
     bool may_have_outputs; /* The saved stage requests must be scanned for outputs to send. */
     bool cache_has_grown;
-    int64_t next_scan_us, next_trim_us, next_retry_us;
+    int64_t next_scan_us, next_tidy_us, next_retry_us;
 
     /* These go to the broker in the node's Condition. */
     bool is_sending;      /* Outputs are on their way to the broker, or waiting for a stager. */
