@@ -39,7 +39,8 @@ def test_a_job_is_frozen_while_the_broker_is_away_and_that_time_counts_for_nothi
     worker.start()
     assert me.ended(cancelled)["state"] == "CANCELLED"
     shown = me.ended(job)
-    assert f"job {job} goes on" in worker.log() and f"job {cancelled} goes on" not in worker.log()
+    assert f"job {job} continues" in worker.log()
+    assert f"job {cancelled} continues" not in worker.log()
     assert (shown["state"], shown["attempts"], shown["earlier_attempts"]) == ("COMPLETED", 1, [])
     assert 1 < float(shown["cost"]) < shown["ended_at"] - shown["started_at"] - frozen_s
 
