@@ -130,26 +130,6 @@ bool text_is_name(const char *text)
     return true;
 }
 
-bool text_normalize(struct buffer *text)
-{
-    const char *from = buffer_text(text);
-    size_t kept = 0;
-
-    if (strlen(from) != text->len)
-        return false;
-    if (strncmp(from, "\xef\xbb\xbf", 3) == 0)
-        from += 3;
-    /* Among LF line ends, a lone CR is content. */
-    for (bool cr_ends_lines = !strchr(from, '\n'); *from; from++) {
-        if (*from == '\r' && cr_ends_lines)
-            text->data[kept++] = '\n';
-        else if (*from != '\r' || (from[1] != '\n' && from[1] != '\0'))
-            text->data[kept++] = *from;
-    }
-    buffer_truncate(text, kept);
-    return true;
-}
-
 bool text_resembles(const char *typed, const char *word)
 {
     size_t typed_len = strlen(typed), word_len = strlen(word);

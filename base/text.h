@@ -23,7 +23,5 @@ size_t text_width(const char *text);
 /* Whether this can name a user, node or site; NAME_RULE says what can. */
 bool text_is_name(const char *text);
 #define NAME_RULE "use up to 64 letters, digits, '.', '_' and '-', starting with a letter or digit"
-/* Drops a byte order mark and makes every line end LF. False for binary or UTF-16 content. */
-bool text_normalize(struct buffer *text);
 /* Whether `typed` is at most two slips of the finger from `word`. */
 bool text_resembles(const char *typed, const char *word);

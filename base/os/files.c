@@ -108,11 +108,35 @@ bool file_read(const char *path, size_t limit, struct buffer *out, struct error 
     return got == 0;
 }
 
+/*
+ * Drops a byte order mark and makes every line end in LF. Returns false for binary or UTF-16
+ * content.
+ */
+static bool normalize_text(struct buffer *text)
+{
+    const char *from = buffer_text(text);
+    size_t kept = 0;
+
+    if (strlen(from) != text->len)
+        return false;
+    if (strncmp(from, "\xef\xbb\xbf", 3) == 0)
+        from += 3;
+    /* Among LF line ends, a lone CR is content. */
+    for (bool cr_ends_lines = !strchr(from, '\n'); *from; from++) {
+        if (*from == '\r' && cr_ends_lines)
+            text->data[kept++] = '\n';
+        else if (*from != '\r' || (from[1] != '\n' && from[1] != '\0'))
+            text->data[kept++] = *from;
+    }
+    buffer_truncate(text, kept);
+    return true;
+}
+
 bool file_read_text(const char *path, size_t limit, struct buffer *out, struct error *error)
 {
     if (!file_read(path, limit, out, error))
         return false;
-    if (text_normalize(out))
+    if (normalize_text(out))
         return true;
     buffer_free(out);
     return FAIL(error, "%s is not plain text (it is binary, or UTF-16); save it as UTF-8", path);

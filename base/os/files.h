@@ -23,7 +23,7 @@ bool path_on_network(const char *path);
 
 /* "-" is standard input. Fails as soon as the content passes `limit` bytes. */
 bool file_read(const char *path, size_t limit, struct buffer *out, struct error *error);
-/* The same for a file that people edit: see text_normalize. */
+/* The same for a file that people edit: drops a byte order mark, and ends lines in LF. */
 bool file_read_text(const char *path, size_t limit, struct buffer *out, struct error *error);
 /* For the small files of /proc and /sys. Empty if it cannot be read. */
 struct kernel_text {
