@@ -11,8 +11,8 @@ static bool post_file_request(struct broker *broker, struct session *session, bl
 {
     struct file_access *access = &session->bulk.files;
     uint8_t code = payload.len ? payload.data[0] : 0;
-    bool writes = code == TRANSFER_HAS || code == TRANSFER_PUT || code == TRANSFER_SEAL;
-    bool reads = code == TRANSFER_GET || code == TRANSFER_DOUBT || code == TRANSFER_FETCHED;
+    bool writes = code == TRANSFER_HAS || code == TRANSFER_PUT || code == TRANSFER_COMMIT;
+    bool reads = code == TRANSFER_GET || code == TRANSFER_VERIFY || code == TRANSFER_FETCHED;
     bool looks = code == TRANSFER_LOOK || code == TRANSFER_DESCRIBE;
 
     if (!((writes && access->may_write) || (reads && access->may_read) || looks) ||

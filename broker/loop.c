@@ -42,7 +42,7 @@ static const Batch *open_envelope(struct arena *arena, struct session *session, 
         return NULL;
     }
 
-    const Batch *batch = channel_open(&session->channel, arena, frame, error);
+    const Batch *batch = channel_verify_frame(&session->channel, arena, frame, error);
 
     if (batch && batch->n_messages > CLIENT_MOST_MESSAGES &&
         (claim->invitation || claim->role != ROLE__ROLE_WORKER)) {
@@ -156,7 +156,7 @@ static bool send_queued(struct listener *listener, struct session *session)
     bool sent = true;
 
     session->has_output = false;
-    while (sent && channel_seal(&session->channel, &frame)) {
+    while (sent && channel_sign_frame(&session->channel, &frame)) {
         sent = listener_send(listener, &session->route, blob_of(frame.data, frame.len));
         buffer_free(&frame);
         /* Once a frame has left, the worker may have received any of these assignments. */
@@ -242,7 +242,7 @@ int64_t broker_step(struct broker *broker, struct listener *listener)
     int64_t due_us = has_room ? MIN(core_next_pass_us(broker->core), broker->prune_us)
                               : broker->now_us + broker->config.heartbeat_us;
     int64_t hooks_us = hooks_deliver(broker);
-    int64_t store_us = store_tend(broker->store);
+    int64_t store_us = store_maintain(broker->store);
     int64_t wake_us = MIN(silence_deadline_us(broker), core_next_lease_us(broker->core));
 
     wake_us = MIN(wake_us, MIN(hooks_us, store_us));

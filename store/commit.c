@@ -67,7 +67,7 @@ void store_commit(struct store *store)
     store->rest_us = clock_steady_us() + IDLE_US;
 }
 
-int64_t store_tend(struct store *store)
+int64_t store_maintain(struct store *store)
 {
     int64_t now_us = clock_steady_us();
 

@@ -67,8 +67,8 @@ static bool lists(const Inventory *inventory, const Gpu *gpu, struct arena *aren
     return false;
 }
 
-void discovery_file(struct store *store, const char *site, uint32_t node_id,
-                    const Inventory *inventory)
+void discovery_update(struct store *store, const char *site, uint32_t node_id,
+                      const Inventory *inventory)
 {
     struct arena arena = {0};
     const Inventory *before = discovery_inventory(store, &arena, site, node_id);

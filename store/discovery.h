@@ -8,8 +8,8 @@
 #include "store/broker_tables.h"
 
 /* Writes only the entries that differ from what the node reported before. */
-void discovery_file(struct store *store, const char *site, uint32_t node_id,
-                    const Inventory *inventory);
+void discovery_update(struct store *store, const char *site, uint32_t node_id,
+                      const Inventory *inventory);
 /* NULL if the node has never reported. */
 Inventory *discovery_inventory(struct store *store, struct arena *arena, const char *site,
                                uint32_t node_id);

@@ -1,4 +1,4 @@
-needs = [proto_model, lmdb, sodium]
+needs = [base_os, proto_model, lmdb, sodium]
 store_lib = static_library('store',
   'backup.c', 'broker_tables.c', 'commit.c', 'discovery.c', 'journal.c', 'key.c', 'open.c',
   'preallocate.c', 'records.c', 'snapshot.c', 'store.c',

@@ -106,7 +106,7 @@ struct store *store_open(const char *folder, const struct store_schema *schema, 
     return NULL;
 }
 
-void store_only_read(struct store *store)
+void store_make_read_only(struct store *store)
 {
     store_commit(store);
     store_require(store, mdb_txn_begin(store->env, NULL, MDB_RDONLY, &store->txn), "read");

@@ -48,7 +48,7 @@ struct store *store_open(const char *folder, const struct store_schema *schema,
 struct store *store_salvage(const char *folder, const struct store_schema *schema, bool *is_whole,
                             struct error *error);
 /* From here on, reads see the store as it is now and hold up no other process. No more writes. */
-void store_only_read(struct store *store);
+void store_make_read_only(struct store *store);
 /* Drops what was not committed. */
 void store_close(struct store *store);
 /* Costs nothing if nothing was written. */
@@ -68,7 +68,7 @@ void store_stop_journal(struct store *store);
  * the checkpoints, and once the store has been idle for a while, gives its pages and the heap's
  * free memory back to the system.
  */
-int64_t store_tend(struct store *store);
+int64_t store_maintain(struct store *store);
 
 /* Sets this much disk aside for what is written next. False if the disk has no such room. */
 bool store_make_room(struct store *store, uint64_t bytes);

@@ -234,7 +234,7 @@ int64_t worker_step(struct worker *worker)
         worker->dial_us = 0;
     redial_if_down(worker);
 
-    int64_t store_us = store_tend(worker->attempt_store);
+    int64_t store_us = store_maintain(worker->attempt_store);
 
     if (worker->registered && (worker->gpus.rounds_answered || !worker->gpus.uses_driver))
         daemon_report_ready(&worker->ready_fd, worker_node_name(worker));
@@ -293,7 +293,7 @@ void worker_run(struct worker *worker, struct shutdown_plan *shutdown, int stop_
             items[0].events = 0;
         }
     }
-    connection_part(&worker->connection);
+    connection_close(&worker->connection);
 }
 
 void worker_stop(struct worker *worker)

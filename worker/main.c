@@ -12,6 +12,7 @@
 #include "base/parse/units.h"
 #include "base/text.h"
 #include "proto/auth/token.h"
+#include "proto/net/join.h"
 #include "worker/node/linger.h"
 #include "worker/worker.h"
 
@@ -198,10 +199,10 @@ static bool join(struct member *member, struct arena *arena, const char *state, 
                  struct error *error)
 {
     const char *host = machine_name(arena);
-    struct joining joining = {values[JOIN], values[BROKER], values[NAME] ? values[NAME] : host,
-                              true};
+    struct join_request joining = {values[JOIN], values[BROKER], values[NAME] ? values[NAME] : host,
+                                   true};
 
-    for (int tries = 1; !member_join(member, state, &joining, error); tries++) {
+    for (int tries = 1; !join_with_token(member, state, &joining, error); tries++) {
         if (!joining.name_taken || values[NAME] || tries == MOST_NAME_TRIES)
             return false;
         member_free(member);
@@ -238,8 +239,8 @@ static bool join_or_load_member(struct member *member, struct arena *arena, cons
         return member_load(member, state, error) &&
                agrees_with_flags(member, arena, values, error) &&
                (!values[BROKER] || member_set_address(member, state, values[BROKER], error)) &&
-               (!values[JOIN] || !member_is_forgotten(member, values[JOIN]) ||
-                member_rejoin(member, state, values[JOIN], true, error));
+               (!values[JOIN] || !join_is_needed_again(member, values[JOIN]) ||
+                join_again(member, state, values[JOIN], true, error));
     if (!values[JOIN])
         return FAIL(error,
                     "%s has not joined a grid; add --join TOKEN, from 'gpool admin invite "
@@ -275,7 +276,7 @@ static bool open_machine(struct worker *worker, struct arena *arena, const char 
     cgroups_open(&worker->cgroups, state, own_name);
     machine_apply_limits(&worker->cgroups, &worker->inventory);
     worker->host = machine_host(arena);
-    if (front_ends_find(&front_ends, &(struct error){""}))
+    if (spawn_find_front_ends(&front_ends, &(struct error){""}))
         worker->front_ends = arena_strdup(arena, front_ends.text);
     worker->front_ends_are_public = worker->front_ends && folder_is_public(worker->front_ends);
     return true;

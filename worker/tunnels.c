@@ -29,7 +29,7 @@ describe_service(struct worker *worker, const struct attempt *attempt, const Tun
 
 static bool is_signed_by(const TunnelRequest *request, blob key)
 {
-    return key.len == KEY_BYTES && signed_holds(request->handshake, key.data, PURPOSE_HANDSHAKE);
+    return key.len == KEY_BYTES && signed_verify(request->handshake, key.data, PURPOSE_HANDSHAKE);
 }
 
 static bool start_tunnel_helper(struct worker *worker, const struct attempt *attempt,
@@ -64,11 +64,11 @@ static bool start_tunnel_helper(struct worker *worker, const struct attempt *att
 
     memcpy(helper.owner_key, handshake->owner_key.data, KEY_BYTES);
 
-    int input = program_find("gpool-tunnel", &program, error)
+    int input = spawn_find_program("gpool-tunnel", &program, error)
                     ? memory_file(&helper, sizeof(helper), error)
                     : -1;
     bool started =
-        input >= 0 && program_start((char *[]){program.text, worker->state.text, NULL},
+        input >= 0 && spawn_program((char *[]){program.text, worker->state.text, NULL},
                                     (int[]){input, -1, STDERR_FILENO, gateway}, 4, error) > 0;
 
     close_once(&input);

@@ -19,7 +19,7 @@ enum {
     FIELD_CAUGHT = 34
 };
 
-bool proc_read(pid_t pid, struct proc *out)
+bool procfs_read(pid_t pid, struct proc *out)
 {
     struct kernel_text stat = kernel_read(path_format("/proc/%d", (int)pid).text, "stat");
     /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
@@ -45,7 +45,7 @@ bool proc_read(pid_t pid, struct proc *out)
     return true;
 }
 
-bool proc_descends(const struct proc *proc, pid_t ancestor)
+bool procfs_descends(const struct proc *proc, pid_t ancestor)
 {
     struct proc at = *proc;
 
@@ -53,7 +53,7 @@ bool proc_descends(const struct proc *proc, pid_t ancestor)
     for (int steps = 0; ancestor > 0 && steps < MOST_ANCESTORS; steps++) {
         if (at.parent == ancestor)
             return true;
-        if (!proc_read(at.parent, &at))
+        if (!procfs_read(at.parent, &at))
             break;
     }
     return false;
@@ -70,11 +70,11 @@ static void visit_entry(void *context, const char *name)
     pid_t pid = (pid_t)strtol(name, NULL, 10);
     struct proc proc;
 
-    if (pid > 0 && proc_read(pid, &proc))
+    if (pid > 0 && procfs_read(pid, &proc))
         walk->visit(walk->context, &proc);
 }
 
-void proc_each(void (*visit)(void *context, const struct proc *proc), void *context)
+void procfs_each(void (*visit)(void *context, const struct proc *proc), void *context)
 {
     folder_each("/proc", visit_entry, &(struct walk){visit, context});
 }
@@ -84,11 +84,11 @@ static void collect(void *context, const struct proc *proc)
     VEC_PUSH(*(proc_list *)context, *proc);
 }
 
-proc_list proc_descendants(void)
+proc_list procfs_descendants(void)
 {
     proc_list all = {0}, family = {0};
 
-    proc_each(collect, &all);
+    procfs_each(collect, &all);
     for (size_t i = 0; i <= family.len; i++) {
         pid_t parent = i ? family.items[i - 1].pid : getpid();
 
@@ -103,7 +103,7 @@ proc_list proc_descendants(void)
     return family;
 }
 
-void proc_mark_below(const proc_list *family, bool *marks)
+void procfs_mark_descendants(const proc_list *family, bool *marks)
 {
     for (size_t i = 0; i < family->len; i++)
         for (size_t child = i + 1; marks[i] && child < family->len; child++)

@@ -14,12 +14,12 @@ struct proc {
 };
 
 /* False if there is no such process. */
-bool proc_read(pid_t pid, struct proc *out);
+bool procfs_read(pid_t pid, struct proc *out);
 /* Whether it is a child of `ancestor`, or of one of its descendants. */
-bool proc_descends(const struct proc *proc, pid_t ancestor);
+bool procfs_descends(const struct proc *proc, pid_t ancestor);
 /* Parents come before their children. The caller frees it. */
 typedef VEC(struct proc) proc_list;
-proc_list proc_descendants(void);
+proc_list procfs_descendants(void);
 /* For such a list: marks the descendants of those that are marked. */
-void proc_mark_below(const proc_list *family, bool *marks);
-void proc_each(void (*visit)(void *context, const struct proc *proc), void *context);
+void procfs_mark_descendants(const proc_list *family, bool *marks);
+void procfs_each(void (*visit)(void *context, const struct proc *proc), void *context);

@@ -14,7 +14,7 @@ enum {
     MOST_PASSED_FDS = 8
 };
 
-bool program_find(const char *name, struct path *path, struct error *error)
+bool spawn_find_program(const char *name, struct path *path, struct error *error)
 {
     static const char *const places[] = {"", "../libexec/gpool/", "../../bin/"};
     char self[PATH_MAX] = "";
@@ -33,16 +33,16 @@ bool program_find(const char *name, struct path *path, struct error *error)
                 folder);
 }
 
-bool front_ends_find(struct path *folder, struct error *error)
+bool spawn_find_front_ends(struct path *folder, struct error *error)
 {
     struct path found;
 
-    return program_find("slurm", &found, error) &&
+    return spawn_find_program("slurm", &found, error) &&
            (realpath(found.text, folder->text) ||
             FAIL(error, "cannot find %s: %s", found.text, strerror(errno)));
 }
 
-pid_t program_start(char *const argv[], const int *fds, int fd_count, struct error *error)
+pid_t spawn_program(char *const argv[], const int *fds, int fd_count, struct error *error)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -93,7 +93,7 @@ static bool holds_file(const char *folder, size_t len, const char *name)
     return stat(path, &info) == 0 && !S_ISDIR(info.st_mode);
 }
 
-bool program_is_on_path(const char *command)
+bool spawn_is_on_path(const char *command)
 {
     const char *folder = getenv("PATH");
 
@@ -109,11 +109,11 @@ bool program_is_on_path(const char *command)
     return false;
 }
 
-int program_search_cause(const char *command, int cause)
+int spawn_search_errno(const char *command, int cause)
 {
     bool was_searched = getenv("PATH") && !strchr(command, '/');
 
-    return (cause == EACCES || cause == ENOTDIR) && was_searched && !program_is_on_path(command)
+    return (cause == EACCES || cause == ENOTDIR) && was_searched && !spawn_is_on_path(command)
                ? ENOENT
                : cause;
 }

@@ -61,7 +61,7 @@ static bool has_foreign_peer(const struct call *call, int unix_socket)
     close_once(&copy);
     close_once(&process);
     return is_known && peer.pid != call->pid &&
-           !(proc_read(peer.pid, &proc) && proc_descends(&proc, getpid()));
+           !(procfs_read(peer.pid, &proc) && procfs_descends(&proc, getpid()));
 }
 
 static bool is_named(const char *descriptor_path)

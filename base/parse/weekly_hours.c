@@ -51,7 +51,7 @@ static bool take_dash(const char **at)
     return is_there;
 }
 
-static bool take_item(const char **at, struct hours *hours)
+static bool take_item(const char **at, struct weekly_hours *hours)
 {
     int first = 0, last = 6, from = 0, until = DAY_MINUTES;
     bool has_days = isalpha((unsigned char)**at);
@@ -78,7 +78,7 @@ static bool take_item(const char **at, struct hours *hours)
     return !**at || **at == ',';
 }
 
-bool hours_parse(const char *text, struct hours *hours, struct error *error)
+bool weekly_hours_parse(const char *text, struct weekly_hours *hours, struct error *error)
 {
     memset(hours, *text ? 0 : 0xff, sizeof(*hours));
     for (const char *at = text; *at;) {
@@ -92,14 +92,15 @@ bool hours_parse(const char *text, struct hours *hours, struct error *error)
     return true;
 }
 
-static bool is_open_in(const struct hours *hours, int64_t minute)
+static bool is_open_in(const struct weekly_hours *hours, int64_t minute)
 {
     int64_t bit = (minute + EPOCH_WEEKDAY * DAY_MINUTES) % WEEK_MINUTES;
 
     return hours->open[bit / 8] >> bit % 8 & 1;
 }
 
-struct opening hours_at(const struct hours *hours, int32_t utc_offset_s, int64_t now_us)
+struct opening weekly_hours_at(const struct weekly_hours *hours, int32_t utc_offset_s,
+                               int64_t now_us)
 {
     int64_t offset_us = utc_offset_s * SECOND_US, minute = MAX(now_us + offset_us, 0) / MINUTE_US;
     bool is_open = is_open_in(hours, minute);

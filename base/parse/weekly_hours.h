@@ -8,7 +8,7 @@ enum {
     WEEK_MINUTES = 7 * 24 * 60
 };
 
-struct hours {
+struct weekly_hours {
     uint8_t open[WEEK_MINUTES / 8]; /* a bit for each minute, from Monday */
 };
 
@@ -16,11 +16,12 @@ struct hours {
  * Each item has days, times, or both. Times that cross midnight end on the next day. The empty text
  * means always.
  */
-bool hours_parse(const char *text, struct hours *hours, struct error *error);
+bool weekly_hours_parse(const char *text, struct weekly_hours *hours, struct error *error);
 
 struct opening {
     bool is_open;
     int64_t until_us; /* when that changes, or NEVER_US */
 };
 
-struct opening hours_at(const struct hours *hours, int32_t utc_offset_s, int64_t now_us);
+struct opening weekly_hours_at(const struct weekly_hours *hours, int32_t utc_offset_s,
+                               int64_t now_us);

@@ -1,4 +1,4 @@
-needs = [core, inih]
+needs = [base_os, core, inih]
 broker_config_lib = static_library('broker-config',
   'aliases.c', 'config.c', 'ini_file.c', 'settings.c', 'values.c',
   dependencies: needs, kwargs: folder_library)

@@ -67,7 +67,7 @@ static bool note_hand_back(struct core *core, struct job *job, const Outcome *ou
         job->request->exclusions.len--;
         return false;
     default:
-        return ending_hands_back(outcome->end_reason) && try_elsewhere(core, job, now_us);
+        return end_reason_means_never_ran(outcome->end_reason) && try_elsewhere(core, job, now_us);
     }
 }
 

@@ -28,7 +28,7 @@ static void give_up_run(struct core *core, struct job *job)
 static void reconcile_later_dispatch(struct core *core, struct job *job, JobRecord *started,
                                      const Outcome *outcome, int64_t now_us)
 {
-    bool never_ran = outcome && ending_hands_back(outcome->end_reason);
+    bool never_ran = outcome && end_reason_means_never_ran(outcome->end_reason);
 
     /* A cancel outlasts the attempt that it was meant for. */
     if (job->run && job->run->stop_cause == STOP_CANCEL) {

@@ -244,7 +244,7 @@ static int check_and_report(const char *state, bool repair)
         puts("missing or damaged: store.journal, with the broker's last second of work; a repair "
              "gives that up, and asks the nodes what they ran");
     else if (!repair)
-        store_only_read(check.store);
+        store_make_read_only(check.store);
     check_all(&check);
     /*
      * A record with a damaged key shows as missing only after it has been removed, so repairs may

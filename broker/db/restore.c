@@ -35,7 +35,7 @@ static void add_unregistered_workers(struct store *store)
 
         if (member->id && member->claim && member->claim->role == ROLE__ROLE_WORKER &&
             !store_has(store, TABLE_NODES, key_of_id(member->id)))
-            discovery_file(store, member->site, member->id, &(Inventory)INVENTORY__INIT);
+            discovery_update(store, member->site, member->id, &(Inventory)INVENTORY__INIT);
         arena_free(&arena);
     }
 }

@@ -7,7 +7,7 @@
 
 #include "base/os/files.h"
 #include "base/os/privileges.h"
-#include "proto/auth/membership.h"
+#include "proto/auth/member.h"
 
 bool state_folder_check(const char *state, struct error *error)
 {

@@ -39,7 +39,7 @@ void buckets_free(struct buckets *buckets)
         bucket_free(each);
         each = next;
     }
-    chunks_rest();
+    chunks_free_compressor();
 }
 
 bool bucket_is_of_job(const struct bucket *bucket)
@@ -124,7 +124,7 @@ static void mark_manifest(const struct bucket *bucket, const struct hash *id, st
     arena_free(&arena);
 }
 
-void bucket_sweep(struct bucket *bucket, struct sweep sweep)
+void bucket_sweep(struct bucket *bucket, struct chunk_eviction sweep)
 {
     struct chunk_store seals = {
         openat(bucket->chunk_store.fd, "sealed", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
@@ -141,15 +141,16 @@ void bucket_sweep(struct bucket *bucket, struct sweep sweep)
         qsort(marks.chunks.items, marks.chunks.len, sizeof(uint64_t), compare_u64);
     sweep.is_held = is_marked;
     sweep.context = &marks;
-    bucket->bytes = chunk_store_sweep(&bucket->chunk_store, &sweep);
+    bucket->bytes = chunk_store_evict(&bucket->chunk_store, &sweep);
     bucket->is_counted = true;
     /*
      * Recent manifests stay even without a hold, since a restart forgets the hold that a seal
      * gives.
      */
     if (seals.fd >= 0 && !bucket_is_of_job(bucket))
-        chunk_store_sweep(&seals, &(struct sweep){clock_wall_us() - SEAL_HOLD_US, UINT64_MAX,
-                                                  .is_held = is_marked, .context = &marks});
+        chunk_store_evict(&seals,
+                          &(struct chunk_eviction){clock_wall_us() - SEAL_HOLD_US, UINT64_MAX,
+                                                   .is_held = is_marked, .context = &marks});
     close_once(&seals.fd);
     VEC_FREE(marks.chunks);
 }

@@ -61,4 +61,4 @@ struct path bucket_seal_path(const struct bucket *bucket, const struct hash *man
 bool bucket_each_chunk(const struct bucket *bucket, const FileManifest *manifest,
                        bool (*visit)(void *context, const struct hash *hash), void *context);
 /* Removes chunks as `sweep` says, except those that a hold keeps, and counts the bytes left. */
-void bucket_sweep(struct bucket *bucket, struct sweep sweep);
+void bucket_sweep(struct bucket *bucket, struct chunk_eviction sweep);

@@ -43,7 +43,7 @@ static void drop_outputs(const struct chunk_store *chunk_store, const char *path
     manifest.note = "they were fetched once, and then made room for newer ones";
     codec_append(&packed, &manifest);
     if (file_write(path_format("%s/" OUTPUTS_SEAL, path).text, packed.data, packed.len, &error))
-        chunk_store_sweep(chunk_store, &(struct sweep){.expired_us = NEVER_US});
+        chunk_store_evict(chunk_store, &(struct chunk_eviction){.expired_us = NEVER_US});
     buffer_free(&packed);
 }
 
@@ -60,7 +60,7 @@ static void count_bucket(void *context, const char *name)
     if (output_count->drops_fetched && unlinkat(chunk_store.fd, FETCHED_MARK, 0) == 0)
         drop_outputs(&chunk_store, path.text);
     output_count->owner->bytes +=
-        chunk_store_sweep(&chunk_store, &(struct sweep){.most_bytes = UINT64_MAX});
+        chunk_store_evict(&chunk_store, &(struct chunk_eviction){.most_bytes = UINT64_MAX});
     close(chunk_store.fd);
 }
 
@@ -105,10 +105,10 @@ bool filestore_take_room(struct buckets *buckets, struct bucket *bucket, uint64_
     bool is_of_job = bucket_is_of_job(bucket);
 
     if (!bucket->is_counted)
-        bucket_sweep(bucket, (struct sweep){.most_bytes = UINT64_MAX});
+        bucket_sweep(bucket, (struct chunk_eviction){.most_bytes = UINT64_MAX});
     if (bucket->bytes + bytes > most && !is_of_job)
-        bucket_sweep(bucket,
-                     (struct sweep){.most_bytes = quota - quota / 8, .protected_us = opened_us});
+        bucket_sweep(bucket, (struct chunk_eviction){.most_bytes = quota - quota / 8,
+                                                     .protected_us = opened_us});
     if (bucket->bytes + bytes > most)
         return FAIL(error,
                     is_of_job ? "they are larger than the quota of %s"

@@ -172,7 +172,7 @@ static enum transfer_code seal(struct file_request *request, const FileManifest 
     if (!bucket_is_of_job(bucket))
         bucket_hold(bucket, &id)->until_us = clock_steady_us() + SEAL_HOLD_US;
     else if (!manifest->index.len)
-        bucket_sweep(bucket, (struct sweep){.expired_us = NEVER_US});
+        bucket_sweep(bucket, (struct chunk_eviction){.expired_us = NEVER_US});
     return TRANSFER_DONE;
 }
 
@@ -220,7 +220,7 @@ static enum transfer_code answer_look(struct file_request *request, bool with_al
 static enum transfer_code answer(struct file_request *request, uint8_t code)
 {
     const struct hash *hash = (const struct hash *)request->body.data;
-    bool has_hash = code == TRANSFER_PUT || code == TRANSFER_GET || code == TRANSFER_DOUBT;
+    bool has_hash = code == TRANSFER_PUT || code == TRANSFER_GET || code == TRANSFER_VERIFY;
 
     if (code == TRANSFER_LOOK || code == TRANSFER_DESCRIBE)
         return answer_look(request, code == TRANSFER_DESCRIBE);
@@ -236,7 +236,7 @@ static enum transfer_code answer(struct file_request *request, uint8_t code)
         return code == TRANSFER_HAS ? answer_has(request) : answer_seal(request);
     request->body = blob_of(request->body.data + HASH_BYTES, request->body.len - HASH_BYTES);
     return code == TRANSFER_PUT ? answer_put(request, hash)
-                                : answer_get(request, hash, code == TRANSFER_DOUBT);
+                                : answer_get(request, hash, code == TRANSFER_VERIFY);
 }
 
 static void serve_request(struct buckets *buckets, struct filestore_task *task)
@@ -285,7 +285,7 @@ static void collect_bucket(void *context, const char *name)
 
     if (!bucket_is_of_job(bucket)) {
         if (chunk_store_open(&bucket->chunk_store, bucket->path, &error))
-            bucket_sweep(bucket, (struct sweep){expired_us, UINT64_MAX});
+            bucket_sweep(bucket, (struct chunk_eviction){expired_us, UINT64_MAX});
         close_once(&bucket->chunk_store.fd);
         return;
     }
@@ -301,7 +301,7 @@ int64_t buckets_collect(struct buckets *buckets)
 {
     if (buckets->keep_us && clock_steady_us() >= buckets->collect_us) {
         folder_each(buckets->folder.text, collect_bucket, buckets);
-        chunks_rest();
+        chunks_free_compressor();
         buckets->collect_us =
             clock_steady_us() + MIN(buckets->keep_us / 4, MOST_BETWEEN_COLLECTIONS_US);
     }

@@ -55,12 +55,12 @@ static bool start_runner(struct hook_queue *queue, const char *command, struct e
     struct path program;
     int pair[2];
 
-    if (!program_find("gpool-hook", &program, error))
+    if (!spawn_find_program("gpool-hook", &program, error))
         return false;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0)
         return FAIL(error, "cannot make a socket: %s", strerror(errno));
 
-    pid_t pid = program_start((char *[]){program.text, (char *)queue->state, NULL},
+    pid_t pid = spawn_program((char *[]){program.text, (char *)queue->state, NULL},
                               (int[]){pair[1], -1, STDERR_FILENO}, 3, error);
 
     close(pair[1]);

@@ -73,7 +73,7 @@ const uint8_t *job_credentials_signer(struct broker *broker, const struct sessio
         error_set(error, "a job's credential works only with the ticket of a running job");
         return NULL;
     }
-    return delegated_public_key(
+    return delegation_signing_key(
         &broker->arena, delegated_key,
         (struct signing){session->principal->claim->key, key_blob(broker->keys.public),
                          site ? site_load(broker->store, &broker->arena, site)->key : (blob){0}},

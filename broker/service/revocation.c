@@ -45,7 +45,7 @@ static void retire_node(struct broker *broker, const struct node *node, const ch
     if (!node || node->record->revoked)
         return;
     core_revoke_node(broker->core, node->id, actor, broker->now_us);
-    discovery_file(broker->store, node->site->name, node->id, &nothing);
+    discovery_update(broker->store, node->site->name, node->id, &nothing);
     core_put_node(broker->core, node->id, node->name, node->site->name, &nothing);
 }
 
@@ -68,8 +68,8 @@ static void revoke_invitations(struct broker *broker,
 
 static bool has_signed(const Principal *issuer, const Principal *holder)
 {
-    return signed_holds(holder->certificate->claims[holder->certificate->n_claims - 1],
-                        issuer->claim->key.data, PURPOSE_CLAIM);
+    return signed_verify(holder->certificate->claims[holder->certificate->n_claims - 1],
+                         issuer->claim->key.data, PURPOSE_CLAIM);
 }
 
 static bool signed_or_was_signed_by(const Principal *invitation, const void *member)

@@ -45,7 +45,7 @@ static bool walk(struct arena *arena, const Certificate *certificate, bool check
         if (!claim || !claim_is_well_formed(claim) || !may_issue(issuer, claim))
             return FAIL(error, "step %zu of the certificate is not allowed", i + 1);
         if (check_signatures &&
-            !signed_holds(step, (issuer ? issuer : claim)->key.data, PURPOSE_CLAIM))
+            !signed_verify(step, (issuer ? issuer : claim)->key.data, PURPOSE_CLAIM))
             return FAIL(error, "step %zu of the certificate has a bad signature", i + 1);
         if (!issuer)
             out->site = claim;

@@ -2,9 +2,8 @@
 
 #include <sodium.h>
 
-JobCredential *delegated_key_appoint(struct arena *arena, const struct keys *worker_keys,
-                                     const Membership *worker, const Certificate *user,
-                                     blob user_key)
+JobCredential *delegation_issue(struct arena *arena, const struct keys *worker_keys,
+                                const Membership *worker, const Certificate *user, blob user_key)
 {
     ARENA_NEW(arena, JobCredential, credential, JOB_CREDENTIAL__INIT);
     ARENA_NEW(arena, DelegatedKey, delegated_key, DELEGATED_KEY__INIT);
@@ -25,9 +24,9 @@ JobCredential *delegated_key_appoint(struct arena *arena, const struct keys *wor
     return credential;
 }
 
-const uint8_t *delegated_public_key(struct arena *arena, const DelegatedKey *delegated_key,
-                                    struct signing signing, struct identity *worker,
-                                    struct error *error)
+const uint8_t *delegation_signing_key(struct arena *arena, const DelegatedKey *delegated_key,
+                                      struct signing signing, struct identity *worker,
+                                      struct error *error)
 {
     if (!delegated_key)
         return signing.user_key.data;
@@ -37,7 +36,7 @@ const uint8_t *delegated_public_key(struct arena *arena, const DelegatedKey *del
     const Claim *holder = worker->holder;
     const Delegation *said =
         holder->role == ROLE__ROLE_WORKER && !holder->invitation && delegated_key->delegation &&
-                signed_holds(delegated_key->delegation, holder->key.data, PURPOSE_DELEGATION)
+                signed_verify(delegated_key->delegation, holder->key.data, PURPOSE_DELEGATION)
             ? codec_unpack(arena, &delegation__descriptor, delegated_key->delegation->body)
             : NULL;
 
@@ -52,7 +51,7 @@ const uint8_t *delegated_public_key(struct arena *arena, const DelegatedKey *del
     return NULL;
 }
 
-bool delegated_key_may_submit(const JobSpec *spec, bool has_manifest, struct error *error)
+bool delegation_may_submit(const JobSpec *spec, bool has_manifest, struct error *error)
 {
     return (!spec->replica_mode && !has_manifest) ||
            FAIL(error, "a job's credential cannot %s",
@@ -78,7 +77,7 @@ uint64_t requeue_job_id(struct arena *arena, const Requeue *requeue, const uint8
                         blob broker_key)
 {
     const RequeueRequest *request =
-        requeue->request && signed_holds(requeue->request, signer, PURPOSE_REQUEUE)
+        requeue->request && signed_verify(requeue->request, signer, PURPOSE_REQUEUE)
             ? codec_unpack(arena, &requeue_request__descriptor, requeue->request->body)
             : NULL;
 

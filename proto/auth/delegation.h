@@ -9,9 +9,8 @@
 #include "proto/job.pb-c.h"
 
 /* The parts of a JobCredential that are the same for all of a user's jobs on a worker. */
-JobCredential *delegated_key_appoint(struct arena *arena, const struct keys *worker_keys,
-                                     const Membership *worker, const Certificate *user,
-                                     blob user_key);
+JobCredential *delegation_issue(struct arena *arena, const struct keys *worker_keys,
+                                const Membership *worker, const Certificate *user, blob user_key);
 
 /* Whose signature is looked for, and in which grid and site. */
 struct signing {
@@ -22,12 +21,12 @@ struct signing {
  * The key that signs for the user: their own if `deputy` is NULL, or else the one that it
  * certifies, whose worker is then set. NULL if the deputy is not that user's at that site.
  */
-const uint8_t *delegated_public_key(struct arena *arena, const DelegatedKey *delegated_key,
-                                    struct signing signing, struct identity *worker,
-                                    struct error *error);
+const uint8_t *delegation_signing_key(struct arena *arena, const DelegatedKey *delegated_key,
+                                      struct signing signing, struct identity *worker,
+                                      struct error *error);
 
 /* A service would take its user's tasks, and files are kept under the user's own key. */
-bool delegated_key_may_submit(const JobSpec *spec, bool has_manifest, struct error *error);
+bool delegation_may_submit(const JobSpec *spec, bool has_manifest, struct error *error);
 
 Requeue *requeue_sign(struct arena *arena, const struct keys *keys, blob broker_key,
                       uint64_t job_id);

@@ -76,7 +76,7 @@ bool submission_verify(struct arena *arena, const Submission *submission, const 
 {
     if (!submission->n_specs || submission->n_specs > SUBMISSION_MOST_JOBS)
         return FAIL(error, "a submission must have 1 to %d jobs", SUBMISSION_MOST_JOBS);
-    if (!signed_holds(submission->request, user_key, PURPOSE_REQUEST))
+    if (!signed_verify(submission->request, user_key, PURPOSE_REQUEST))
         return FAIL(error, "the job does not carry its user's signature");
 
     const JobRequest *request =

@@ -118,7 +118,7 @@ void signature_make(uint8_t *signature, const struct keys *keys, const char *pur
     crypto_sign_detached(signature, NULL, hash.bytes, HASH_BYTES, keys->secret);
 }
 
-bool signature_holds(const uint8_t *signature, const uint8_t *key, const char *purpose, blob bytes)
+bool signature_verify(const uint8_t *signature, const uint8_t *key, const char *purpose, blob bytes)
 {
     struct hash hash = hash_of(purpose, bytes);
 
@@ -137,8 +137,8 @@ Signed *signed_make(struct arena *arena, const struct keys *keys, const char *pu
     return sealed;
 }
 
-bool signed_holds(const Signed *sealed, const uint8_t *key, const char *purpose)
+bool signed_verify(const Signed *sealed, const uint8_t *key, const char *purpose)
 {
     return sealed && sealed->signature.len == SIGNATURE_BYTES &&
-           signature_holds(sealed->signature.data, key, purpose, sealed->body);
+           signature_verify(sealed->signature.data, key, purpose, sealed->body);
 }

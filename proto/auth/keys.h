@@ -52,7 +52,8 @@ struct hash hash_of(const char *purpose, blob bytes);
 /* A hash that only the key's holders can make. */
 struct hash keyed_hash(const uint8_t *key, const char *purpose, const void *data, size_t size);
 void signature_make(uint8_t *signature, const struct keys *keys, const char *purpose, blob bytes);
-bool signature_holds(const uint8_t *signature, const uint8_t *key, const char *purpose, blob bytes);
+bool signature_verify(const uint8_t *signature, const uint8_t *key, const char *purpose,
+                      blob bytes);
 Signed *signed_make(struct arena *arena, const struct keys *keys, const char *purpose,
                     const void *message);
-bool signed_holds(const Signed *sealed, const uint8_t *key, const char *purpose);
+bool signed_verify(const Signed *sealed, const uint8_t *key, const char *purpose);

@@ -38,7 +38,7 @@ size_t merkle_path(size_t leaf_count, size_t leaf, size_t positions[MERKLE_MOST_
     return count;
 }
 
-bool merkle_holds(blob root, size_t leaf_count, size_t leaf, blob content, blob proof)
+bool merkle_verify(blob root, size_t leaf_count, size_t leaf, blob content, blob proof)
 {
     struct hash climbing = hash_leaf(content), pair[2];
     size_t used = 0;

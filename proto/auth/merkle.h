@@ -19,4 +19,4 @@ struct merkle_tree {
 struct merkle_tree merkle_build(struct arena *arena, const blob *leaves, size_t leaf_count);
 /* Where the nodes of one leaf's proof lie in the flat list. Returns how many there are. */
 size_t merkle_path(size_t leaf_count, size_t leaf, size_t positions[MERKLE_MOST_DEPTH]);
-bool merkle_holds(blob root, size_t leaf_count, size_t leaf, blob content, blob proof);
+bool merkle_verify(blob root, size_t leaf_count, size_t leaf, blob content, blob proof);

@@ -33,7 +33,7 @@ SitePolicy *site_policy_verify(struct arena *arena, const SignedSitePolicy *seal
         return NULL;
     if (!blob_equal(signer->site->key, site_key) || signer->holder->invitation ||
         signer->holder->role != ROLE__ROLE_OPERATOR ||
-        !signed_holds(sealed->site_policy, signer->holder->key.data, PURPOSE_SITE_POLICY)) {
+        !signed_verify(sealed->site_policy, signer->holder->key.data, PURPOSE_SITE_POLICY)) {
         error_set(error, "the charter is not signed by an operator of this site");
         return NULL;
     }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "proto/auth/certificate.h"
-#include "proto/auth/membership.h"
+#include "proto/auth/member.h"
 
 #define PURPOSE_SITE_POLICY "gpool charter"
 enum {

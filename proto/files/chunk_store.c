@@ -106,7 +106,7 @@ static int oldest_first(const void *a, const void *b)
     return COMPARE(((const struct item *)a)->used_us, ((const struct item *)b)->used_us);
 }
 
-uint64_t chunk_store_sweep(const struct chunk_store *chunk_store, struct sweep *sweep)
+uint64_t chunk_store_evict(const struct chunk_store *chunk_store, struct chunk_eviction *sweep)
 {
     DIR *folder = fdopendir(openat(chunk_store->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     VEC(struct item) loose = {0};
@@ -156,7 +156,7 @@ void chunk_store_remove(const char *path)
     struct chunk_store chunk_store = {open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW)};
 
     if (chunk_store.fd >= 0)
-        chunk_store_sweep(&chunk_store, &(struct sweep){.expired_us = NEVER_US});
+        chunk_store_evict(&chunk_store, &(struct chunk_eviction){.expired_us = NEVER_US});
     close_once(&chunk_store.fd);
     rmdir(path);
 }

@@ -32,7 +32,7 @@ blob chunk_store_get(const struct chunk_store *chunk_store, const struct hash *h
 /* The same, unpacked into CHUNK_MOST_BYTES. One that is damaged is removed. */
 blob chunk_store_read(const struct chunk_store *chunk_store, const struct hash *hash, uint8_t *out);
 
-struct sweep {
+struct chunk_eviction {
     int64_t expired_us;                               /* what was last used before this goes */
     uint64_t most_bytes;                              /* and so do the oldest, down to this much */
     int64_t protected_us;                             /* but not for that, if used since this */
@@ -42,7 +42,7 @@ struct sweep {
 };
 
 /* Returns how many bytes are left. Folders in it are left alone. */
-uint64_t chunk_store_sweep(const struct chunk_store *chunk_store, struct sweep *sweep);
+uint64_t chunk_store_evict(const struct chunk_store *chunk_store, struct chunk_eviction *sweep);
 /* Whether the disk has so much, beside what it keeps for a daemon's store. */
 bool chunk_store_has_room(const char *path, uint64_t bytes);
 /* With its files. */

@@ -76,7 +76,7 @@ blob chunk_unpack(blob packed, const struct hash *hash, uint8_t *out)
     return blob_of(out, size);
 }
 
-void chunks_rest(void)
+void chunks_free_compressor(void)
 {
     ZSTD_freeCCtx(compressor);
     ZSTD_freeDCtx(decompressor);

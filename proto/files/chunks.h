@@ -29,6 +29,6 @@ blob chunk_pack(blob raw, uint8_t *out);
 /* `out` has room for CHUNK_MOST_BYTES. Empty unless the bytes have that hash. */
 blob chunk_unpack(blob packed, const struct hash *hash, uint8_t *out);
 /* Frees this thread's compressor. */
-void chunks_rest(void);
+void chunks_free_compressor(void);
 
 struct hash manifest_id(const FileManifest *manifest);

@@ -65,7 +65,7 @@ static blob read_chunk(struct download *download, const struct hash *hash, uint8
         transfer_ask(download->transfer, TRANSFER_GET, hash, (blob){0}, error);
 
     if (reply.code == TRANSFER_DONE && !(raw = chunk_unpack(reply.body, hash, out)).len) {
-        transfer_ask(download->transfer, TRANSFER_DOUBT, hash, (blob){0}, error);
+        transfer_ask(download->transfer, TRANSFER_VERIFY, hash, (blob){0}, error);
         error_set(error,
                   "the files that the broker gave are damaged, or not the ones that were sent");
         return raw;

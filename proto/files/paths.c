@@ -141,7 +141,7 @@ static enum choice judge(blob pattern, const char *path, int flags, int double_s
     }
 }
 
-enum choice patterns_judge(struct patterns patterns, const char *path, bool *found)
+enum choice patterns_match(struct patterns patterns, const char *path, bool *found)
 {
     enum choice best = CHOICE_NONE;
 
@@ -196,7 +196,7 @@ bool patterns_take(struct patterns patterns, const char *path)
     for (size_t i = 0; i < patterns.count; i++) {
         struct patterns one = {&patterns.all[i], 1};
 
-        if (patterns_judge(one, path, NULL) >= CHOICE_INSIDE &&
+        if (patterns_match(one, path, NULL) >= CHOICE_INSIDE &&
             names_all_that_stays_behind(one, path))
             return true;
     }

@@ -42,7 +42,7 @@ enum choice {
 };
 
 /* Sets found[i] for each pattern that takes the path, unless `found` is NULL. */
-enum choice patterns_judge(struct patterns patterns, const char *path, bool *found);
+enum choice patterns_match(struct patterns patterns, const char *path, bool *found);
 /* Whether a pattern names this path, or one of the folders on its way. */
 bool patterns_name(struct patterns patterns, const char *path);
 /* The same without wildcards. */

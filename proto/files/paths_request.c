@@ -30,7 +30,7 @@ const PathsRequest *paths_request_open(struct arena *arena, const Signed *reques
     for (size_t i = 0; i < body->n_paths; i++)
         if (body->paths[i].len >= PATH_MAX || blob_has_nul(body->paths[i]))
             return NULL;
-    return signed_holds(request, body->user_key.data, PURPOSE_PATHS) ? body : NULL;
+    return signed_verify(request, body->user_key.data, PURPOSE_PATHS) ? body : NULL;
 }
 
 uint64_t paths_request_digest(struct arena *arena, const PathsRequest *request)

@@ -1,7 +1,7 @@
 /* A user's signed request for further paths from the copy that one of their jobs ran in. */
 #pragma once
 
-#include "proto/auth/membership.h"
+#include "proto/auth/member.h"
 #include "proto/files/paths.h"
 #include "proto/wire.pb-c.h"
 

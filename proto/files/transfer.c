@@ -24,23 +24,23 @@ void transfer_init(struct transfer *transfer, const struct member *member, Files
                    int64_t patience_us)
 {
     *transfer = (struct transfer){.query = query, .patience_us = patience_us};
-    connection_init(&transfer->link, &member->keys, member->membership->grid);
-    transfer->link.take_bulk = keep_reply;
-    transfer->link.bulk_context = transfer;
+    connection_init(&transfer->connection, &member->keys, member->membership->grid);
+    transfer->connection.take_bulk = keep_reply;
+    transfer->connection.bulk_context = transfer;
 }
 
 void transfer_free(struct transfer *transfer)
 {
-    connection_part(&transfer->link);
-    connection_free(&transfer->link);
+    connection_close(&transfer->connection);
+    connection_free(&transfer->connection);
     buffer_free(&transfer->reply);
     arena_free(&transfer->arena);
-    chunks_rest();
+    chunks_free_compressor();
 }
 
 bool transfer_send_query(struct transfer *transfer, struct error *error)
 {
-    struct connection *link = &transfer->link;
+    struct connection *link = &transfer->connection;
     struct arena arena = {0};
     const Message *reply = NULL;
 
@@ -72,10 +72,10 @@ bool transfer_connect(struct transfer *transfer, struct error *error)
 {
     int64_t began_us = clock_steady_us();
 
-    if (transfer->link.state == CONNECTION_UP)
+    if (transfer->connection.state == CONNECTION_UP)
         return true;
-    if (transfer->was_answered && *transfer->link.failure.text)
-        log_line("%s; the transfer goes on when it is back", transfer->link.failure.text);
+    if (transfer->was_answered && *transfer->connection.failure.text)
+        log_line("%s; the transfer goes on when it is back", transfer->connection.failure.text);
     for (int ms = FIRST_PAUSE_MS; !transfer_send_query(transfer, error);
          ms = MIN(2 * ms, LONGEST_PAUSE_MS)) {
         if (transfer->refused ||
@@ -94,12 +94,12 @@ void transfer_send(struct transfer *transfer, enum transfer_code code, const str
 
     if (hash)
         memcpy(head + 1, hash->bytes, HASH_BYTES);
-    connection_send_bulk(&transfer->link, blob_of(head, hash ? sizeof(head) : 1), body);
+    connection_send_bulk(&transfer->connection, blob_of(head, hash ? sizeof(head) : 1), body);
 }
 
 struct transfer_reply transfer_await(struct transfer *transfer, struct error *error)
 {
-    struct connection *link = &transfer->link;
+    struct connection *link = &transfer->connection;
 
     transfer->has_reply = false;
     for (connection_flush(link); link->state == CONNECTION_UP && !transfer->has_reply;

@@ -16,7 +16,7 @@
  */
 #pragma once
 
-#include "proto/auth/membership.h"
+#include "proto/auth/member.h"
 #include "proto/files/chunks.h"
 #include "proto/net/connection.h"
 
@@ -24,8 +24,8 @@ enum transfer_code {
     TRANSFER_HAS = 1,
     TRANSFER_PUT,
     TRANSFER_GET,
-    TRANSFER_DOUBT,
-    TRANSFER_SEAL,
+    TRANSFER_VERIFY,
+    TRANSFER_COMMIT,
     TRANSFER_LOOK,
     TRANSFER_FETCHED,
     TRANSFER_DESCRIBE,
@@ -40,7 +40,7 @@ enum {
 };
 
 struct transfer {
-    struct connection link;
+    struct connection connection;
     FilesQuery query;
     int64_t patience_us; /* for a broker that is away; one that never answered gets none */
     void (*progress)(void *context, uint64_t bytes); /* of the archive; may be NULL */

@@ -101,7 +101,7 @@ static void retire(struct upload *upload)
 
 static bool take_reply(struct upload *upload, struct error *error)
 {
-    if (upload->transfer->link.state != CONNECTION_UP) {
+    if (upload->transfer->connection.state != CONNECTION_UP) {
         if (!transfer_connect(upload->transfer, error))
             return false;
         upload->asked = upload->oldest;
@@ -220,7 +220,7 @@ bool upload_finish(struct upload *upload, struct arena *arena, FileManifest *man
     manifest->n_samples = upload->sample_count;
 
     enum transfer_code code =
-        transfer_ask(upload->transfer, TRANSFER_SEAL, NULL, codec_pack(arena, manifest), error)
+        transfer_ask(upload->transfer, TRANSFER_COMMIT, NULL, codec_pack(arena, manifest), error)
             .code;
 
     if (code == TRANSFER_MISSING)

@@ -44,7 +44,7 @@ static bool is_excluded(const struct walk *walk, const char *path, const char *n
         blob pattern = walk->excluded.all[i];
         size_t lead = pattern.len && *pattern.data == '/';
         blob rest = blob_of(pattern.data + lead, pattern.len - lead);
-        bool matches = patterns_judge((struct patterns){&rest, 1, true},
+        bool matches = patterns_match((struct patterns){&rest, 1, true},
                                       memchr(pattern.data, '/', pattern.len) ? path : name,
                                       NULL) == CHOICE_NAMED;
 
@@ -128,8 +128,8 @@ static bool is_stranded(const struct walker *walker, const struct walk_entry *li
         return false;
     return (is_named || S_ISREG(info.st_mode)) &&
            (!link_stays_inside(link->path, target) ||
-            patterns_judge(walk->chosen, link->path, NULL) < CHOICE_INSIDE ||
-            patterns_judge(walk->chosen, real + len + 1, NULL) < CHOICE_INSIDE);
+            patterns_match(walk->chosen, link->path, NULL) < CHOICE_INSIDE ||
+            patterns_match(walk->chosen, real + len + 1, NULL) < CHOICE_INSIDE);
 }
 
 /* On failure errno says why. */
@@ -215,7 +215,7 @@ static bool walk_entry(struct walker *walker, int folder_fd, const char *name)
 {
     const struct walk *walk = walker->walk;
     const char *path = walker->path;
-    enum choice choice = patterns_judge(walker->chosen, path, walk->found);
+    enum choice choice = patterns_match(walker->chosen, path, walk->found);
     bool is_named = choice && patterns_name(walker->chosen, path),
          is_taken = choice >= CHOICE_INSIDE;
     struct walk_entry entry = {path, .folder_fd = folder_fd, .name = name,

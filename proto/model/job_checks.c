@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/lists.h"
-#include "base/os/rlimits.h"
+#include "base/parse/rlimits.h"
 #include "base/parse/units.h"
 #include "base/text.h"
 #include "proto/model/constraint.h"

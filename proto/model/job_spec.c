@@ -158,7 +158,7 @@ AttemptId attempt_id_copy(const AttemptId *id)
     return attempt_id_of(id->job_id, &(JobRecord){.serial = id->serial, .epoch = id->epoch});
 }
 
-bool ending_hands_back(EndReason end_reason)
+bool end_reason_means_never_ran(EndReason end_reason)
 {
     return end_reason == END_REASON__END_REASON_NOT_STARTED ||
            end_reason == END_REASON__END_REASON_UNMAPPED ||

@@ -98,4 +98,4 @@ AttemptId attempt_id_of(uint64_t job_id, const JobRecord *record);
 /* One that borrows nothing. */
 AttemptId attempt_id_copy(const AttemptId *id);
 /* Whether the attempt never ran, and its job may be placed again. */
-bool ending_hands_back(EndReason end_reason);
+bool end_reason_means_never_ran(EndReason end_reason);

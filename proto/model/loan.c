@@ -37,7 +37,7 @@ static bool zone_is_well_formed(const Loan *loan)
 bool loan_validate(const Loan *loan, struct error *error)
 {
     const char *rest = loan->users;
-    struct hours hours;
+    struct weekly_hours hours;
 
     if (loan->base.n_unknown_fields || !text_is_name(loan->site) ||
         loan->site_key.len != SITE_KEY_BYTES || !zone_is_well_formed(loan))
@@ -56,7 +56,7 @@ bool loan_validate(const Loan *loan, struct error *error)
             return FAIL(error, "'%s' cannot be a user's name; write it without the site", name);
     }
     return (!strchr(loan->nodes, '@') || FAIL(error, "write the nodes without their site")) &&
-           node_list_validate(loan->nodes, error) && hours_parse(loan->hours, &hours, error);
+           node_list_validate(loan->nodes, error) && weekly_hours_parse(loan->hours, &hours, error);
 }
 
 int32_t loan_utc_offset_s(const Loan *loan, int64_t now_us)
@@ -69,13 +69,13 @@ int32_t loan_utc_offset_s(const Loan *loan, int64_t now_us)
 
 struct opening loan_opening(const Loan *loan, int64_t now_us)
 {
-    struct hours hours;
+    struct weekly_hours hours;
     struct error error;
 
-    if (!*loan->hours || !hours_parse(loan->hours, &hours, &error))
+    if (!*loan->hours || !weekly_hours_parse(loan->hours, &hours, &error))
         return (struct opening){!*loan->hours, NEVER_US};
 
-    struct opening opening = hours_at(&hours, loan_utc_offset_s(loan, now_us), now_us);
+    struct opening opening = weekly_hours_at(&hours, loan_utc_offset_s(loan, now_us), now_us);
 
     /* Where the clocks change before that end, it moves with them. */
     for (size_t i = 0; i < loan->n_clock_changes && opening.until_us != NEVER_US; i++) {
@@ -84,7 +84,8 @@ struct opening loan_opening(const Loan *loan, int64_t now_us)
         if (change_us <= now_us || change_us > opening.until_us)
             continue;
 
-        struct opening after = hours_at(&hours, loan->clock_changes[i]->utc_offset_s, change_us);
+        struct opening after =
+            weekly_hours_at(&hours, loan->clock_changes[i]->utc_offset_s, change_us);
 
         opening.until_us = after.is_open == opening.is_open ? after.until_us : change_us;
     }

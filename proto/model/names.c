@@ -20,7 +20,7 @@ bool text_is_full_name(const char *text)
     return text_is_name(parts.name) && (!strchr(text, '@') || text_is_name(parts.site));
 }
 
-bool name_means(const char *typed, const char *name, const char *site)
+bool name_matches(const char *typed, const char *name, const char *site)
 {
     struct name_parts parts = name_split(typed);
 

@@ -16,4 +16,4 @@ struct name_parts {
 struct name_parts name_split(const char *full_name);
 bool text_is_full_name(const char *text);
 /* Whether what someone typed means this member: a bare name means it at every site. */
-bool name_means(const char *typed, const char *name, const char *site);
+bool name_matches(const char *typed, const char *name, const char *site);

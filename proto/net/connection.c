@@ -42,7 +42,7 @@ static void link_close(struct connection *link, int linger_ms)
     }
     link->socket = link->monitor = NULL;
     link->state = CONNECTION_DOWN;
-    link->has_said_goodbye = link->has_heard_goodbye = false;
+    link->has_sent_goodbye = link->has_heard_goodbye = false;
     channel_free(&link->channel);
 }
 
@@ -63,7 +63,7 @@ static void link_reject(struct connection *link, const char *cause)
 void connection_say_goodbye(struct connection *link)
 {
     connection_send(link, EMPTY_MESSAGE(GOODBYE, goodbye));
-    link->has_said_goodbye = true;
+    link->has_sent_goodbye = true;
 }
 
 /* Ending ZeroMQ's threads in order would take a tenth of a short command's time. */
@@ -72,7 +72,7 @@ void connection_abandon(struct connection *link)
     channel_free(&link->channel);
 }
 
-void connection_part(struct connection *link)
+void connection_close(struct connection *link)
 {
     if (link->state == CONNECTION_UP) {
         connection_say_goodbye(link);
@@ -180,7 +180,7 @@ void connection_send_bulk(struct connection *link, blob head, blob body)
 
 static int64_t next_heartbeat_us(const struct connection *link)
 {
-    return link->state == CONNECTION_UP && !link->has_said_goodbye
+    return link->state == CONNECTION_UP && !link->has_sent_goodbye
                ? link->spoke_us + link->heartbeat_us
                : NEVER_US;
 }
@@ -203,7 +203,7 @@ void connection_flush(struct connection *link)
     if (beats || link->state != CONNECTION_UP)
         link->spoke_us = heartbeat.sent_us;
 
-    while (link->state != CONNECTION_DOWN && channel_seal(&link->channel, &frame)) {
+    while (link->state != CONNECTION_DOWN && channel_sign_frame(&link->channel, &frame)) {
         if (zmq_send(link->socket, frame.data, frame.len, ZMQ_DONTWAIT) < 0)
             connection_break(link, link->state == CONNECTION_UP ? "the connection closed"
                                                                 : "nothing answers");
@@ -264,7 +264,7 @@ static Batch *accept_frame(struct connection *link, struct arena *arena, blob fr
         return accept_bulk(link, frame);
 
     struct error error;
-    Batch *batch = channel_open(&link->channel, arena, frame, &error);
+    Batch *batch = channel_verify_frame(&link->channel, arena, frame, &error);
 
     if (frame_version(frame) != PROTOCOL_VERSION) {
         error_set(&error, "cannot be used: %s", error.text);

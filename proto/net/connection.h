@@ -33,7 +33,7 @@ struct connection {
     struct error failure; /* why it is down */
     bool is_revoked;      /* see Refusal; for its reader to clear */
     bool rejected;        /* by the broker, so that dialling again will not help */
-    bool has_said_goodbye;
+    bool has_sent_goodbye;
     bool has_heard_goodbye; /* which can come in one batch with a reply */
     /* Set these once the broker has turned the connection over to files or to a tunnel. */
     void (*take_bulk)(void *context, blob payload);
@@ -52,7 +52,7 @@ void connection_say_goodbye(struct connection *link);
 /* Instead of connection_free, for a process that has had that answer and is about to end. */
 void connection_abandon(struct connection *link);
 /* Says goodbye, and gives that a moment to leave. It can dial again. */
-void connection_part(struct connection *link);
+void connection_close(struct connection *link);
 /* Takes the link down, for this cause. */
 void connection_break(struct connection *link, const char *cause);
 void connection_send(struct connection *link, const Message *message);

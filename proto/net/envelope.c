@@ -81,7 +81,7 @@ void channel_queue(struct channel *channel, const Message *message)
     codec_append(&channel->unsent.items[channel->unsent.len - 1], &one);
 }
 
-bool channel_seal(struct channel *channel, struct buffer *frame)
+bool channel_sign_frame(struct channel *channel, struct buffer *frame)
 {
     if (!channel->unsent.len)
         return false;
@@ -117,8 +117,8 @@ static bool header_holds(const struct channel *channel, blob frame, struct error
                     frame_version(frame), PROTOCOL_VERSION);
     if (frame.len < sizeof(*header))
         return FAIL(error, "the envelope is cut short");
-    if (!signature_holds(header->signature, channel->peer_key, PURPOSE_ENVELOPE,
-                         signed_part(frame)))
+    if (!signature_verify(header->signature, channel->peer_key, PURPOSE_ENVELOPE,
+                          signed_part(frame)))
         return FAIL(error, "the envelope has a bad signature: it was altered or forged");
     if (memcmp(header->receiver_key, channel->keys->public, KEY_BYTES) != 0)
         return FAIL(error, "the envelope is for another receiver");
@@ -130,7 +130,8 @@ static bool header_holds(const struct channel *channel, blob frame, struct error
     return true;
 }
 
-Batch *channel_open(struct channel *channel, struct arena *arena, blob frame, struct error *error)
+Batch *channel_verify_frame(struct channel *channel, struct arena *arena, blob frame,
+                            struct error *error)
 {
     if (!header_holds(channel, frame, error))
         return NULL;

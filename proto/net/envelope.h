@@ -34,9 +34,10 @@ void channel_free(struct channel *channel);
 /* Messages queued together share one signature. */
 void channel_queue(struct channel *channel, const Message *message);
 /* Signs the oldest unsent frame and hands it over. False if there is none. */
-bool channel_seal(struct channel *channel, struct buffer *frame);
+bool channel_sign_frame(struct channel *channel, struct buffer *frame);
 /* NULL if the frame is refused, which leaves the channel as it was. */
-Batch *channel_open(struct channel *channel, struct arena *arena, blob frame, struct error *error);
+Batch *channel_verify_frame(struct channel *channel, struct arena *arena, blob frame,
+                            struct error *error);
 
 /* What every version's frames start with; alone, it tells a peer which version this is. */
 blob frame_prefix(void);

@@ -111,7 +111,7 @@ static void take_frame(struct tunnel *tunnel, enum tunnel_kind kind, uint32_t id
                kind == TUNNEL_CLOSE) {
         if (kind == TUNNEL_CLOSE && stream)
             stream->is_closed = stream->in_is_over = true;
-        tunnel->hear(tunnel->context, kind, id, stream, body);
+        tunnel->on_control(tunnel->context, kind, id, stream, body);
     }
 }
 
@@ -159,7 +159,7 @@ void tunnel_free(struct tunnel *tunnel)
         stream_free(*stream);
     VEC_FREE(tunnel->streams);
     tunnel->link->take_bulk = NULL;
-    connection_part(tunnel->link);
+    connection_close(tunnel->link);
 }
 
 struct stream *tunnel_add(struct tunnel *tunnel, uint32_t id, int kind, int in_fd, int out_fd)

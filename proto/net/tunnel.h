@@ -64,8 +64,8 @@ struct tunnel {
     uint64_t received, sent;
     VEC(struct stream *) streams;
     /* For both OPENs, RESIZE and CLOSE. The stream is NULL if there is none of that id. */
-    void (*hear)(void *context, enum tunnel_kind kind, uint32_t id, struct stream *stream,
-                 blob body);
+    void (*on_control)(void *context, enum tunnel_kind kind, uint32_t id, struct stream *stream,
+                       blob body);
     void *context;
     int write_errno; /* of the last write that failed, or 0 */
     bool is_over, was_tampered_with;
@@ -75,7 +75,7 @@ struct tunnel {
 struct tunnel_keys tunnel_keys_make(void);
 /* The same for two processes that share a loopback, under a salt, and otherwise different. */
 uint64_t tunnel_network(blob salt);
-/* Set `link`, `hear` and `context` first. False for a peer's key that is of no use. */
+/* Set `link`, `on_control` and `context` first. False for a peer's key that is of no use. */
 bool tunnel_start(struct tunnel *tunnel, const struct tunnel_keys *own, blob peer_key,
                   bool is_owner);
 /* Also ends the link's connection, which can serve nothing else. */

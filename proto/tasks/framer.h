@@ -19,8 +19,8 @@ enum frame_kind {
     FRAME_HELLO, /* its grant's proof */
     FRAME_BEGUN,
     FRAME_RESULT,
-    FRAME_FAILURE,  /* instead of a result: why there is none */
-    FRAME_FAREWELL, /* the grant has run out */
+    FRAME_FAILURE, /* instead of a result: why there is none */
+    FRAME_EXPIRED, /* the grant has run out */
     /* For a program that answers a line with a line: */
     FRAME_LINE,    /* a result matched by counting; only 0.1.0's replicas send it */
     FRAME_LOADING, /* it has not read the first task yet */

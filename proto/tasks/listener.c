@@ -72,8 +72,8 @@ struct task_stream *task_listener_dial_ring(const struct access_token *grant, st
     return mapped ? ring_open(mapped, true, RING_CLIENT, fd) : NULL;
 }
 
-struct task_stream *task_listener_admit(int fd, const struct service_key *key,
-                                        struct ticket *ticket, bool *is_ring)
+struct task_stream *task_listener_authenticate(int fd, const struct service_key *key,
+                                               struct ticket *ticket, bool *is_ring)
 {
     struct ring_memory *mapped = NULL;
     int memory;

@@ -15,5 +15,5 @@ bool task_listener_is_open(const struct task_listener_name *name);
 /* NULL on failure. */
 struct task_stream *task_listener_dial_ring(const struct access_token *grant, struct error *error);
 /* For an accepted connection that is readable. Takes it over; NULL if it has no sound ticket. */
-struct task_stream *task_listener_admit(int fd, const struct service_key *key,
-                                        struct ticket *ticket, bool *is_ring);
+struct task_stream *task_listener_authenticate(int fd, const struct service_key *key,
+                                               struct ticket *ticket, bool *is_ring);

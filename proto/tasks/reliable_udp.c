@@ -201,7 +201,7 @@ static void take_segment(struct reliable_udp *connection, const struct datagram 
     connection->arrived_end = MAX(connection->arrived_end, heard->sequence + 1);
 }
 
-bool reliable_udp_hear(struct reliable_udp *connection, blob sealed, int64_t now_us)
+bool reliable_udp_receive(struct reliable_udp *connection, blob sealed, int64_t now_us)
 {
     uint8_t room[DATAGRAM_MOST_BYTES];
     struct datagram heard;
@@ -212,7 +212,7 @@ bool reliable_udp_hear(struct reliable_udp *connection, blob sealed, int64_t now
                                              : connection->secret.from_client,
                        &connection->guard, room))
         return false;
-    connection->has_heard = true;
+    connection->has_received = true;
     connection->silence_us = 0;
     if (heard.flags & DATAGRAM_RESET || heard.consumed > connection->sent ||
         heard.echo > connection->last_number) {
@@ -234,7 +234,7 @@ static int64_t probe_gap_us(const struct reliable_udp *connection)
                          ? connection->round_trip_us + 4 * connection->variation_us
                          : FIRST_ROUND_TRIP_US;
 
-    return connection->has_heard && connection->released == connection->sent
+    return connection->has_received && connection->released == connection->sent
                ? LONGEST_PROBE_US
                : MIN((gap_us + LEAST_PROBE_US) << MIN(connection->probes, MOST_DOUBLINGS),
                      LONGEST_PROBE_US);
@@ -322,7 +322,7 @@ static size_t speak_probe(struct reliable_udp *connection, uint8_t *out, int64_t
                : seal(connection, &(struct datagram){.flags = DATAGRAM_PROBE}, out);
 }
 
-size_t reliable_udp_speak(struct reliable_udp *connection, uint8_t *out, int64_t now_us)
+size_t reliable_udp_next_datagram(struct reliable_udp *connection, uint8_t *out, int64_t now_us)
 {
     if (connection->state == RELIABLE_UDP_BROKEN)
         return 0;
@@ -341,7 +341,7 @@ size_t reliable_udp_speak(struct reliable_udp *connection, uint8_t *out, int64_t
     return now_us >= connection->tell_us ? seal(connection, &(struct datagram){0}, out) : 0;
 }
 
-size_t reliable_udp_speak_reset(struct reliable_udp *connection, uint8_t *out)
+size_t reliable_udp_reset_datagram(struct reliable_udp *connection, uint8_t *out)
 {
     return seal(connection, &(struct datagram){.flags = DATAGRAM_RESET}, out);
 }

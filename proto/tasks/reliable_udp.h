@@ -47,7 +47,7 @@ struct reliable_udp {
         RELIABLE_UDP_ENDED, /* the peer's last segment has been read */
         RELIABLE_UDP_BROKEN
     } state;
-    bool has_heard, is_finished;
+    bool has_received, is_finished;
     bool awaits_reply; /* set by its user: a silent peer is to be probed */
 
     /* Sending. released <= sent <= written */
@@ -79,10 +79,10 @@ bool reliable_udp_can_read(const struct reliable_udp *connection);
 bool reliable_udp_finish(struct reliable_udp *connection);
 
 /* Returns whether the datagram was the peer's, and new. */
-bool reliable_udp_hear(struct reliable_udp *connection, blob sealed, int64_t now_us);
+bool reliable_udp_receive(struct reliable_udp *connection, blob sealed, int64_t now_us);
 /* The next datagram that is due, into DATAGRAM_MOST_BYTES. Returns its size, or 0. */
-size_t reliable_udp_speak(struct reliable_udp *connection, uint8_t *out, int64_t now_us);
+size_t reliable_udp_next_datagram(struct reliable_udp *connection, uint8_t *out, int64_t now_us);
 /* One that tells the peer to let go. */
-size_t reliable_udp_speak_reset(struct reliable_udp *connection, uint8_t *out);
-/* When to call reliable_udp_speak again, after it has returned 0. */
+size_t reliable_udp_reset_datagram(struct reliable_udp *connection, uint8_t *out);
+/* When to call reliable_udp_next_datagram again, after it has returned 0. */
 int64_t reliable_udp_deadline_us(const struct reliable_udp *connection);

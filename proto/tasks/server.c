@@ -41,7 +41,7 @@ static void admit(struct task_server *server, int fd)
 {
     struct ticket ticket;
     bool is_ring;
-    struct task_stream *stream = task_listener_admit(fd, &server->key, &ticket, &is_ring);
+    struct task_stream *stream = task_listener_authenticate(fd, &server->key, &ticket, &is_ring);
 
     if (!stream || server->visitors.len >= TASK_SERVER_MOST_CLIENTS) {
         task_stream_close(stream);
@@ -94,7 +94,7 @@ static bool visitor_move(struct visitor *visitor, int64_t now_ns)
     int64_t overdue_us = now_ns / 1000 - visitor->expiry_us;
 
     if (overdue_us >= 0 && !visitor->owed && !visitor->was_told_to_go) {
-        framer_put(framer, FRAME_FAREWELL, NULL, 0);
+        framer_put(framer, FRAME_EXPIRED, NULL, 0);
         visitor->was_told_to_go = true;
         visitor->expiry_us += overdue_us;
         overdue_us = 0;

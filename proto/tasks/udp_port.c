@@ -70,7 +70,7 @@ void udp_port_close(struct udp_port *port)
     close(port->socket.fd);
     free(port->in);
     free(port->out);
-    VEC_FREE(port->berths);
+    VEC_FREE(port->streams);
 }
 
 /* One that the kernel refuses is as good as lost on the way. */
@@ -117,12 +117,12 @@ bool udp_port_send(struct udp_port *port, int64_t now_us)
     uint8_t sealed[DATAGRAM_MOST_BYTES];
     bool has_moved = false;
 
-    VEC_EACH (each, port->berths) {
+    VEC_EACH (each, port->streams) {
         struct berth *berth = *each;
         uint64_t before = berth->connection->retransmissions;
 
         berth->connection->awaits_reply = berth->stream.awaits_reply;
-        for (size_t size; (size = reliable_udp_speak(berth->connection, sealed, now_us));
+        for (size_t size; (size = reliable_udp_next_datagram(berth->connection, sealed, now_us));
              has_moved = true)
             post(berth, blob_of(sealed, size));
         port->counts.retransmitted += berth->connection->retransmissions - before;
@@ -139,13 +139,13 @@ static void hear(void *context, blob sealed, const struct sockaddr_in *sender,
 {
     struct udp_port *port = context;
 
-    VEC_EACH (each, port->berths) {
+    VEC_EACH (each, port->streams) {
         struct berth *berth = *each;
-        bool is_first = !berth->connection->has_heard;
+        bool is_first = !berth->connection->has_received;
 
         if (sealed.len < RELIABLE_UDP_ID_BYTES ||
             memcmp(sealed.data, berth->connection->secret.id, RELIABLE_UDP_ID_BYTES) != 0 ||
-            !reliable_udp_hear(berth->connection, sealed, port->now_us))
+            !reliable_udp_receive(berth->connection, sealed, port->now_us))
             continue;
         if (is_first) {
             berth->peers[0] = *sender;
@@ -190,19 +190,19 @@ int64_t udp_port_watch(struct udp_port *port, struct poller *poller)
     poller_watch_fd(poller, &port->socket);
     if (port->xdp)
         xdp_watch(port->xdp, poller);
-    VEC_EACH (berth, port->berths)
+    VEC_EACH (berth, port->streams)
         due_us = MIN(due_us, reliable_udp_deadline_us((*berth)->connection));
     return due_us;
 }
 
-struct reliable_udp *port_connection_of(struct task_stream *stream)
+struct reliable_udp *udp_port_connection_of(struct task_stream *stream)
 {
     return CONTAINER_OF(stream, struct berth, stream)->connection;
 }
 
 static size_t berth_read(struct task_stream *stream, void *to, size_t most)
 {
-    size_t got = reliable_udp_read(port_connection_of(stream), to, most);
+    size_t got = reliable_udp_read(udp_port_connection_of(stream), to, most);
 
     take_state(CONTAINER_OF(stream, struct berth, stream));
     return got;
@@ -210,13 +210,13 @@ static size_t berth_read(struct task_stream *stream, void *to, size_t most)
 
 static size_t berth_write(struct task_stream *stream, const void *from, size_t size)
 {
-    return reliable_udp_write(port_connection_of(stream), from, size);
+    return reliable_udp_write(udp_port_connection_of(stream), from, size);
 }
 
 /* The port's descriptors stand for all of its flows. */
 static int berth_doze(struct task_stream *stream, int wishes)
 {
-    const struct reliable_udp *connection = port_connection_of(stream);
+    const struct reliable_udp *connection = udp_port_connection_of(stream);
 
     return (wishes & POLLIN && reliable_udp_can_read(connection)) ||
                    (wishes & POLLOUT && reliable_udp_can_write(connection)) ||
@@ -237,11 +237,11 @@ static void berth_close(struct task_stream *stream)
     struct udp_port *port = berth->port;
     uint8_t sealed[DATAGRAM_MOST_BYTES];
 
-    post(berth, blob_of(sealed, reliable_udp_speak_reset(berth->connection, sealed)));
+    post(berth, blob_of(sealed, reliable_udp_reset_datagram(berth->connection, sealed)));
     flush(port);
-    for (size_t i = port->berths.len; i-- > 0;)
-        if (port->berths.items[i] == berth)
-            VEC_DROP(port->berths, i);
+    for (size_t i = port->streams.len; i-- > 0;)
+        if (port->streams.items[i] == berth)
+            VEC_DROP(port->streams, i);
     sodium_memzero(&berth->connection->secret, sizeof(berth->connection->secret));
     free(berth->connection);
     free(berth);
@@ -254,7 +254,7 @@ static struct berth *berth_new(struct udp_port *port, struct reliable_udp *conne
     struct berth *berth = xcalloc(1, sizeof(*berth));
 
     *berth = (struct berth){{&kind, -1}, port, connection};
-    VEC_PUSH(port->berths, berth);
+    VEC_PUSH(port->streams, berth);
     return berth;
 }
 

@@ -18,7 +18,7 @@ struct datagram_counts {
 struct udp_port {
     struct pollfd socket;
     struct xdp *xdp; /* or NULL */
-    VEC(struct berth *) berths;
+    VEC(struct berth *) streams;
     struct batch *in, *out;
     int64_t now_us, kernel_until_us;
     struct datagram_counts counts;
@@ -37,7 +37,7 @@ struct task_stream *udp_port_dial(struct udp_port *port, const struct reliable_u
 /* The node's end. */
 struct task_stream *udp_port_expect(struct udp_port *port,
                                     const struct reliable_udp_secret *secret);
-struct reliable_udp *port_connection_of(struct task_stream *stream);
+struct reliable_udp *udp_port_connection_of(struct task_stream *stream);
 
 /* These two return whether a datagram of some flow has moved. */
 bool udp_port_receive(struct udp_port *port, int64_t now_us);

@@ -24,13 +24,14 @@ void crowd_start(struct crowd *crowd, uint32_t count)
     zmq_ctx_set(crowd->context, ZMQ_MAX_SOCKETS, (int)count * SOCKETS_PER_PEER);
 }
 
-void crowd_enrol(struct crowd *crowd, uint32_t number, const char *folder, struct joining joining)
+void crowd_enrol(struct crowd *crowd, uint32_t number, const char *folder,
+                 struct join_request joining)
 {
     struct peer *peer = &crowd->peers[number];
     struct error error;
 
     if (!(member_exists(folder) ? member_load(&peer->member, folder, &error)
-                                : member_join(&peer->member, folder, &joining, &error)))
+                                : join_with_token(&peer->member, folder, &joining, &error)))
         die("%s", error.text);
     peer->number = number;
     peer->link =

@@ -1,8 +1,9 @@
 /* Many members of a grid in one process, each with its own key and connection. */
 #pragma once
 
-#include "proto/auth/membership.h"
+#include "proto/auth/member.h"
 #include "proto/net/connection.h"
+#include "proto/net/join.h"
 
 struct peer {
     struct member member;
@@ -23,6 +24,7 @@ struct crowd {
 
 void crowd_start(struct crowd *crowd, uint32_t count);
 /* Loads the member from its folder, or joins with the token. Exits on failure. */
-void crowd_enrol(struct crowd *crowd, uint32_t number, const char *folder, struct joining joining);
+void crowd_enrol(struct crowd *crowd, uint32_t number, const char *folder,
+                 struct join_request joining);
 /* Waits a little, and hands over what has come. It dials and beats as a worker does. */
 void crowd_step(struct crowd *crowd);

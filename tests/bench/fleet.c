@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "proto/model/job_spec.h"
+#include "proto/net/join.h"
 #include "tests/bench/crowd.h"
 
 struct machine {
@@ -83,7 +84,7 @@ int main(int argc, char **argv)
         const char *name = arena_printf(&arena, "%s-%u", argv[3], i);
 
         crowd_enrol(&crowd, i, path_format("%s/%s", argv[1], name).text,
-                    (struct joining){argv[2], .name = name, .as_worker = true});
+                    (struct join_request){argv[2], .name = name, .as_worker = true});
         equip(&arena, &machines[i], name, argv[5]);
     }
     for (;;)

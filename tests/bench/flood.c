@@ -4,6 +4,7 @@
  */
 #include "base/log.h"
 #include "proto/auth/job_request.h"
+#include "proto/net/join.h"
 #include "tests/bench/crowd.h"
 #include "tests/unit/random.h"
 #include "tools/client/client.h"
@@ -91,7 +92,7 @@ int main(int argc, char **argv)
 
         if (!token)
             die("%s", error.text);
-        crowd_enrol(&crowd, i, folder.text, (struct joining){token, .name = invitation.name});
+        crowd_enrol(&crowd, i, folder.text, (struct join_request){token, .name = invitation.name});
         tallies[i].unsent = (uint32_t)strtoul(argv[3], NULL, 10);
     }
     client_close(&operator);

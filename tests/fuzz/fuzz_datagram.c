@@ -98,12 +98,12 @@ void fuzz_one(struct arena *arena, blob input)
             reliable_udp_write(connection, some, sizeof(some));
         if (deeds & FINISHES)
             reliable_udp_finish(connection);
-        for (int count = 0; reliable_udp_speak(connection, out, now_us); count++)
+        for (int count = 0; reliable_udp_next_datagram(connection, out, now_us); count++)
             REQUIRE(count <= RELIABLE_UDP_WINDOW);
         REQUIRE(reliable_udp_deadline_us(connection) > now_us);
-        REQUIRE(!reliable_udp_hear(connection, body, now_us));
-        reliable_udp_hear(connection, sealed, now_us);
-        REQUIRE(!reliable_udp_hear(connection, sealed, now_us));
+        REQUIRE(!reliable_udp_receive(connection, body, now_us));
+        reliable_udp_receive(connection, sealed, now_us);
+        REQUIRE(!reliable_udp_receive(connection, sealed, now_us));
         free(sealed.data);
         if (deeds & READS)
             read_frames(&framer);

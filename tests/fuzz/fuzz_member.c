@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "proto/auth/membership.h"
+#include "proto/auth/member.h"
 #include "tests/fuzz/samples.h"
 
 #define KEY_FILE                                                                                   \

@@ -38,7 +38,7 @@ static blob seal(struct arena *arena, blob batch, bool greeted)
     channel_queue(&user, message);
     buffer_truncate(user.unsent.items, user.unsent.items->len - batch__get_packed_size(&hello));
     buffer_add(user.unsent.items, batch.data, batch.len);
-    REQUIRE(channel_seal(&user, &frame));
+    REQUIRE(channel_sign_frame(&user, &frame));
 
     /* The frame is copied, since a buffer's spare capacity would hide an overrun. */
     blob exact = blob_of(memcpy(arena_alloc(arena, frame.len), frame.data, frame.len), frame.len);
@@ -145,8 +145,8 @@ static void try_submission(struct arena *arena, Submission *submission)
 
         for (size_t i = 0; i < count; i++)
             proof[i] = tree.nodes[positions[i]];
-        REQUIRE(merkle_holds(blob_of(&tree.nodes[tree.count - 1], HASH_BYTES), submission->n_specs,
-                             leaf, submission->specs[leaf], blob_of(proof, count * HASH_BYTES)));
+        REQUIRE(merkle_verify(blob_of(&tree.nodes[tree.count - 1], HASH_BYTES), submission->n_specs,
+                              leaf, submission->specs[leaf], blob_of(proof, count * HASH_BYTES)));
     }
 }
 
@@ -164,8 +164,8 @@ static void try_assignment(struct arena *arena, const Assignment *assignment)
                        assignment->position % 2, &error);
 
     if (accepted(request, &error) &&
-        merkle_holds(request->spec_root, request->spec_count, assignment->position,
-                     assignment->spec, assignment->proof))
+        merkle_verify(request->spec_root, request->spec_count, assignment->position,
+                      assignment->spec, assignment->proof))
         REQUIRE(assignment->position < request->spec_count &&
                 assignment->proof.len % HASH_BYTES == 0);
 }
@@ -192,7 +192,7 @@ static bool try_frame(struct arena *arena, blob frame, bool greeted)
 {
     struct channel broker = channel_between(SAMPLE_BROKER, SAMPLE_USER, greeted), before = broker;
     struct error error = {0};
-    const Batch *batch = channel_open(&broker, arena, frame, &error);
+    const Batch *batch = channel_verify_frame(&broker, arena, frame, &error);
 
     if (!accepted(batch, &error)) {
         REQUIRE(broker.received == before.received);

@@ -70,13 +70,13 @@ Probe *probe_client_receive_gpus(struct probe_client *client, struct arena *aren
     return probe;
 }
 
-bool proc_read(pid_t pid, struct proc *out)
+bool procfs_read(pid_t pid, struct proc *out)
 {
     *out = (struct proc){pid};
     return false;
 }
 
-bool proc_descends(const struct proc *proc, pid_t ancestor)
+bool procfs_descends(const struct proc *proc, pid_t ancestor)
 {
     return proc->parent == ancestor;
 }

@@ -144,7 +144,7 @@ void store_start_journal(struct store *store)
     store_commit(store);
 }
 
-int64_t store_tend(struct store *store)
+int64_t store_maintain(struct store *store)
 {
     (void)store;
     return NEVER_US;

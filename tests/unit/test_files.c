@@ -36,7 +36,7 @@ static void tear_down(void)
 {
     remove_tree(folder);
     arena_free(&arena);
-    chunks_rest();
+    chunks_free_compressor();
 }
 
 TestSuite(files, .init = set_up, .fini = tear_down, .timeout = 120);

@@ -77,21 +77,22 @@ Test(lending, hours_are_read_as_people_write_them)
     };
     static const char *const faulty[] = {"8",    "8-8",   "25-3", "8:60-9",  "mo",
                                          "mon-", "mon 8", ",",    "8-9 mon", "night"};
-    struct hours hours;
+    struct weekly_hours hours;
 
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        cr_assert(hours_parse(cases[i].text, &hours, &error), "%s", error.text);
+        cr_assert(weekly_hours_parse(cases[i].text, &hours, &error), "%s", error.text);
 
-        struct opening opening = hours_at(&hours, cases[i].offset_h * HOUR_S,
-                                          monday_us + cases[i].hour * HOUR_US + SECOND_US);
+        struct opening opening = weekly_hours_at(&hours, cases[i].offset_h * HOUR_S,
+                                                 monday_us + cases[i].hour * HOUR_US + SECOND_US);
 
         cr_assert(opening.is_open == cases[i].is_open &&
                       opening.until_us == monday_us + cases[i].until_hour * HOUR_US,
                   "%s", cases[i].text);
     }
     for (size_t i = 0; i < ARRAY_LEN(faulty); i++)
-        cr_assert_not(hours_parse(faulty[i], &hours, &error), "%s", faulty[i]);
-    cr_assert(hours_parse("0-24", &hours, &error) && hours_at(&hours, 0, 0).until_us == NEVER_US);
+        cr_assert_not(weekly_hours_parse(faulty[i], &hours, &error), "%s", faulty[i]);
+    cr_assert(weekly_hours_parse("0-24", &hours, &error) &&
+              weekly_hours_at(&hours, 0, 0).until_us == NEVER_US);
 }
 
 Test(lending, an_opening_that_spans_a_clock_change_moves_with_it)

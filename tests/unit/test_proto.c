@@ -33,7 +33,7 @@ static blob seal(struct channel *channel, const Message *message)
     struct buffer frame;
 
     channel_queue(channel, message);
-    cr_assert(channel_seal(channel, &frame));
+    cr_assert(channel_sign_frame(channel, &frame));
 
     blob copy = blob_copy(&arena, blob_of(frame.data, frame.len));
 
@@ -46,8 +46,10 @@ static void greet(struct channel *client, struct channel *broker)
 {
     channel_init(client, &keys[0], keys[1].public);
     channel_init(broker, &keys[1], keys[0].public);
-    cr_assert(channel_open(broker, &arena, seal(client, EMPTY_MESSAGE(HELLO, hello)), &error));
-    cr_assert(channel_open(client, &arena, seal(broker, EMPTY_MESSAGE(GOODBYE, goodbye)), &error));
+    cr_assert(
+        channel_verify_frame(broker, &arena, seal(client, EMPTY_MESSAGE(HELLO, hello)), &error));
+    cr_assert(channel_verify_frame(client, &arena, seal(broker, EMPTY_MESSAGE(GOODBYE, goodbye)),
+                                   &error));
 }
 
 Test(proto, an_envelope_with_any_bit_changed_or_cut_short_is_refused)
@@ -60,11 +62,11 @@ Test(proto, an_envelope_with_any_bit_changed_or_cut_short_is_refused)
 
     for (size_t bit = 0; bit < 8 * frame.len; bit++) {
         frame.data[bit / 8] ^= 1U << bit % 8;
-        cr_assert_null(channel_open(&broker, &arena, frame, &error), "bit %zu", bit);
+        cr_assert_null(channel_verify_frame(&broker, &arena, frame, &error), "bit %zu", bit);
         frame.data[bit / 8] ^= 1U << bit % 8;
-        cr_assert_null(channel_open(&broker, &arena, blob_of(frame.data, bit / 8), &error));
+        cr_assert_null(channel_verify_frame(&broker, &arena, blob_of(frame.data, bit / 8), &error));
     }
-    cr_assert(channel_open(&broker, &arena, frame, &error));
+    cr_assert(channel_verify_frame(&broker, &arena, frame, &error));
 }
 
 Test(proto, an_envelope_is_good_once_in_one_place)
@@ -77,12 +79,12 @@ Test(proto, an_envelope_is_good_once_in_one_place)
     blob first = seal(&client, EMPTY_MESSAGE(SUMMARIZE, summarize));
     blob second = seal(&client, EMPTY_MESSAGE(SUMMARIZE, summarize));
 
-    cr_assert_null(channel_open(&broker, &arena, second, &error));
-    cr_assert_null(channel_open(&other_broker, &arena, first, &error));
-    cr_assert_null(channel_open(&client, &arena, first, &error));
-    cr_assert(channel_open(&broker, &arena, first, &error));
-    cr_assert_null(channel_open(&broker, &arena, first, &error));
-    cr_assert(channel_open(&broker, &arena, second, &error));
+    cr_assert_null(channel_verify_frame(&broker, &arena, second, &error));
+    cr_assert_null(channel_verify_frame(&other_broker, &arena, first, &error));
+    cr_assert_null(channel_verify_frame(&client, &arena, first, &error));
+    cr_assert(channel_verify_frame(&broker, &arena, first, &error));
+    cr_assert_null(channel_verify_frame(&broker, &arena, first, &error));
+    cr_assert(channel_verify_frame(&broker, &arena, second, &error));
 }
 
 Test(proto, a_connection_opens_only_with_a_hello)
@@ -91,8 +93,8 @@ Test(proto, a_connection_opens_only_with_a_hello)
 
     channel_init(&client, &keys[0], keys[1].public);
     channel_init(&broker, &keys[1], keys[0].public);
-    cr_assert_null(
-        channel_open(&broker, &arena, seal(&client, EMPTY_MESSAGE(SUMMARIZE, summarize)), &error));
+    cr_assert_null(channel_verify_frame(
+        &broker, &arena, seal(&client, EMPTY_MESSAGE(SUMMARIZE, summarize)), &error));
 }
 
 Test(proto, a_merkle_proof_holds_for_its_leaf_and_no_other)
@@ -112,11 +114,11 @@ Test(proto, a_merkle_proof_holds_for_its_leaf_and_no_other)
 
             for (size_t i = 0; i < depth; i++)
                 path[i] = tree.nodes[positions[i]];
-            cr_assert(merkle_holds(root, count, leaf, leaves[leaf], proof));
-            cr_assert_not(merkle_holds(root, count, leaf + 1, leaves[leaf], proof));
-            cr_assert_not(merkle_holds(root, count, leaf, blob_of_text("another"), proof));
+            cr_assert(merkle_verify(root, count, leaf, leaves[leaf], proof));
+            cr_assert_not(merkle_verify(root, count, leaf + 1, leaves[leaf], proof));
+            cr_assert_not(merkle_verify(root, count, leaf, blob_of_text("another"), proof));
             cr_assert_not(
-                merkle_holds(root, count, leaf, leaves[leaf], blob_of(path, proof.len + 1)));
+                merkle_verify(root, count, leaf, leaves[leaf], blob_of(path, proof.len + 1)));
         }
     }
 }

@@ -54,7 +54,7 @@ static void speak(int end)
 {
     struct packet packet = {!end};
 
-    while ((packet.size = reliable_udp_speak(net.ends[end], packet.bytes, net.now_us))) {
+    while ((packet.size = reliable_udp_next_datagram(net.ends[end], packet.bytes, net.now_us))) {
         net.packets++;
         for (int copy = 0; copy <= (random_below(&net.seed, 100) < net.twin_percent); copy++) {
             packet.due_us = net.now_us + STEP_US + random_below(&net.seed, net.jitter_us + 1);
@@ -74,8 +74,8 @@ static void deliver(void)
     net.now_us += STEP_US;
     VEC_EACH (packet, net.flying) {
         if (packet->due_us <= net.now_us)
-            reliable_udp_hear(net.ends[packet->to], blob_of(packet->bytes, packet->size),
-                              net.now_us);
+            reliable_udp_receive(net.ends[packet->to], blob_of(packet->bytes, packet->size),
+                                 net.now_us);
         else
             net.flying.items[kept++] = *packet;
     }
@@ -165,24 +165,24 @@ Test(connection, no_altered_repeated_or_reflected_datagram_is_heard)
 
     reliable_udp_write(net.ends[0], "secret text", 11);
 
-    size_t size = reliable_udp_speak(net.ends[0], first, net.now_us);
+    size_t size = reliable_udp_next_datagram(net.ends[0], first, net.now_us);
 
     cr_assert(size && !memmem(first, size, "secret", 6));
     for (size_t bit = 0; bit < 8 * size; bit++) {
         first[bit / 8] ^= (uint8_t)(1U << bit % 8);
-        cr_assert(!reliable_udp_hear(net.ends[1], blob_of(first, size), net.now_us) &&
-                  !reliable_udp_hear(net.ends[1], blob_of(later, 0), net.now_us));
+        cr_assert(!reliable_udp_receive(net.ends[1], blob_of(first, size), net.now_us) &&
+                  !reliable_udp_receive(net.ends[1], blob_of(later, 0), net.now_us));
         first[bit / 8] ^= (uint8_t)(1U << bit % 8);
-        cr_assert(!reliable_udp_hear(net.ends[1], blob_of(first, bit / 8), net.now_us));
+        cr_assert(!reliable_udp_receive(net.ends[1], blob_of(first, bit / 8), net.now_us));
     }
-    cr_assert(!reliable_udp_hear(net.ends[0], blob_of(first, size), net.now_us));
-    cr_assert(reliable_udp_hear(net.ends[1], blob_of(first, size), net.now_us));
+    cr_assert(!reliable_udp_receive(net.ends[0], blob_of(first, size), net.now_us));
+    cr_assert(reliable_udp_receive(net.ends[1], blob_of(first, size), net.now_us));
     for (uint64_t number = 2; number < UINT64_C(3) * REPLAY_WINDOW; number++) {
-        cr_assert(!reliable_udp_hear(net.ends[1], blob_of(first, size), net.now_us));
+        cr_assert(!reliable_udp_receive(net.ends[1], blob_of(first, size), net.now_us));
         cr_assert(
-            reliable_udp_hear(net.ends[1],
-                              blob_of(later, datagram_seal(&(struct datagram){number}, secret.id,
-                                                           secret.from_client, later)),
-                              net.now_us));
+            reliable_udp_receive(net.ends[1],
+                                 blob_of(later, datagram_seal(&(struct datagram){number}, secret.id,
+                                                              secret.from_client, later)),
+                                 net.now_us));
     }
 }

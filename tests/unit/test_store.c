@@ -59,7 +59,7 @@ static void report(struct store *store, struct arena *arena, uint64_t *seed, Inv
     }
     cr_assert(
         inventory_declare(arena, &(struct declaration){gpus, "4", "1G"}, &nodes[node], &error));
-    discovery_file(store, "home", node, &nodes[node]);
+    discovery_update(store, "home", node, &nodes[node]);
     cr_assert(blob_equal(codec_pack(arena, discovery_inventory(store, arena, "home", node)),
                          codec_pack(arena, &nodes[node])));
 }
@@ -236,7 +236,7 @@ Test(store, a_read_after_the_commit_does_not_keep_other_processes_out, .timeout 
     int status;
 
     cr_assert_not(store_has(store, 0, key_of_id(1)));
-    store_tend(store);
+    store_maintain(store);
 
     pid_t other = fork();
 

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/os/process.h"
 #include "proto/auth/token.h"
+#include "proto/net/join.h"
 #include "tools/client/job_greeting.h"
 
 #define RETRY_US (10 * SECOND_US)
@@ -24,8 +25,8 @@ static bool join_by_account(struct client *client, const char *folder, struct er
               "join TOKEN'",
               folder);
 
-    struct joining joining = {token_from_local_login(&arena, error), .name = account_name()};
-    bool joined = joining.token && member_join(&client->member, folder, &joining, error);
+    struct join_request joining = {token_from_local_login(&arena, error), .name = account_name()};
+    bool joined = joining.token && join_with_token(&client->member, folder, &joining, error);
 
     if (joined)
         log_line("you have joined site %s as user %s, by your account on this machine",
@@ -123,10 +124,10 @@ char *client_own_name(const struct client *client, struct arena *arena)
 
 void client_close(struct client *client)
 {
-    if (client->connection.has_said_goodbye) {
+    if (client->connection.has_sent_goodbye) {
         connection_abandon(&client->connection);
     } else {
-        connection_part(&client->connection);
+        connection_close(&client->connection);
         connection_free(&client->connection);
     }
     member_free(&client->member);
@@ -206,7 +207,7 @@ static const Message *exchange(struct client *client, struct arena *arena, const
      * After an interruption the reply to the old request may still arrive, so use a new connection.
      */
     if ((client->connection.state != CONNECTION_UP || client->interrupted ||
-         client->connection.has_said_goodbye) &&
+         client->connection.has_sent_goodbye) &&
         !client_connect(client, error))
         return NULL;
     client->interrupted = false;

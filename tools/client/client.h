@@ -9,7 +9,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "proto/auth/membership.h"
+#include "proto/auth/member.h"
 #include "proto/net/connection.h"
 
 #define CLIENT_PATIENCE_US (900 * SECOND_US)

@@ -24,7 +24,7 @@ bool job_greeting_fetch(struct arena *arena, struct job_greeting *greeting)
      */
     bool is_supervisor =
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
-        (peer.pid ? proc_descends(&(struct proc){.parent = getppid()}, peer.pid)
+        (peer.pid ? procfs_descends(&(struct proc){.parent = getppid()}, peer.pid)
                   : peer.uid == getuid());
     uint8_t *packet = arena_alloc(arena, JOB_PACKET_MOST_BYTES);
     ssize_t size = is_supervisor ? recv(fd, packet, JOB_PACKET_MOST_BYTES, 0) : -1;

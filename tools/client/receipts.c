@@ -38,13 +38,13 @@ const Receipt *receipts_check(struct receipts *receipts, const UsageRow *row, co
 
     const struct identity *node = signer_of(receipts, &arena, page->signers[row->signer - 1]);
     const Receipt *receipt =
-        node->holder && signed_holds(signed_copy, node->holder->key.data, PURPOSE_RECEIPT)
+        node->holder && signed_verify(signed_copy, node->holder->key.data, PURPOSE_RECEIPT)
             ? codec_unpack(&arena, &receipt__descriptor, signed_copy->body)
             : NULL;
     bool is_valid = receipt && receipt->id && attempt_id_equal(receipt->id, &id) &&
-                    name_means(row->node, node->holder->name, node->site->name) &&
+                    name_matches(row->node, node->holder->name, node->site->name) &&
                     strcmp(node->site->name, row->site) == 0 &&
-                    name_means(row->user, receipt->user, receipt->user_site) &&
+                    name_matches(row->user, receipt->user, receipt->user_site) &&
                     strcmp(receipt->user_site, row->user_site) == 0;
 
     if (is_valid)

@@ -24,8 +24,8 @@ void subcommand_start(struct subcommand *child, const char *const *words, bool t
     while (*words++);
     if (pipe2(ends, O_CLOEXEC) != 0)
         error_set(&error, "cannot make a pipe: %s", strerror(errno));
-    else if (program_find("gpool", &program, &error))
-        pid = program_start(
+    else if (spawn_find_program("gpool", &program, &error))
+        pid = spawn_program(
             argv.items, (int[]){-1, ends[1], takes_errors ? ends[1] : STDERR_FILENO}, 3, &error);
     close_once(&ends[1]);
     VEC_FREE(argv);

@@ -24,7 +24,7 @@ int system_run(const char *const *words, const int *fds, int fd_count, struct er
     /* If gpool inherited an ignored SIGCHLD, there would be no exit status to read. */
     signal(SIGCHLD, SIG_DFL);
 
-    pid_t pid = program_start(argv.items, fds, fd_count, error);
+    pid_t pid = spawn_program(argv.items, fds, fd_count, error);
 
     VEC_FREE(argv);
     if (pid < 0)

@@ -69,7 +69,7 @@ static bool verify_reply(struct client *client, struct arena *arena,
     const Handshake *theirs =
         certificate_verify(arena, tunnel_reply->worker, &node, error) &&
                 node.holder->role == ROLE__ROLE_WORKER && !node.holder->invitation &&
-                signed_holds(tunnel_reply->handshake, node.holder->key.data, PURPOSE_HANDSHAKE)
+                signed_verify(tunnel_reply->handshake, node.holder->key.data, PURPOSE_HANDSHAKE)
             ? codec_unpack(arena, &handshake__descriptor, tunnel_reply->handshake->body)
             : NULL;
 
@@ -164,8 +164,8 @@ enum tunnel_result client_open_tunnel(struct client *client, const JobRef *ref,
     opening.tunnel_request.waits_for_start = (options & TUNNEL_WAITS_FOR_START) != 0;
     opening.handshake.job_id = ref->has_index ? 0 : ref->id;
     opening.handshake.broker_key = client->member.membership->grid->broker_key;
-    *tunnel =
-        (struct tunnel){&client->connection, .hear = tunnel->hear, .context = tunnel->context};
+    *tunnel = (struct tunnel){&client->connection, .on_control = tunnel->on_control,
+                              .context = tunnel->context};
     client->patient = true;
     for (int ms = FIRST_PAUSE_MS;; ms = MIN(ms + ms / 2, LONGEST_PAUSE_MS)) {
         struct arena arena = {0};

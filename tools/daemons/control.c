@@ -97,7 +97,7 @@ static char *start_and_listen(struct arena *arena, char **argv, const char *inpu
         write_all(in[1], input, strlen(input));
     close(in[1]);
 
-    pid_t pid = program_start(argv, (int[]){in[0], out[1], log}, 3, error);
+    pid_t pid = spawn_program(argv, (int[]){in[0], out[1], log}, 3, error);
 
     close(in[0]);
     close(out[1]);
@@ -120,7 +120,7 @@ char *daemon_start(struct arena *arena, const struct up_settings *settings,
     char *argv[ARRAY_LEN(call->arguments) + 6] = {program.text, "--state", state.text, "--ready-fd",
                                                   "1"};
 
-    if (!program_find(arena_printf(arena, "gpool-%s", call->role), &program, error))
+    if (!spawn_find_program(arena_printf(arena, "gpool-%s", call->role), &program, error))
         return NULL;
     memcpy(argv + 5, call->arguments, call->count * sizeof(char *));
 

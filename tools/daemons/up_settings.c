@@ -7,7 +7,7 @@
 #include <sys/file.h>
 
 #include "base/os/daemon.h"
-#include "proto/auth/membership.h"
+#include "proto/auth/member.h"
 
 enum {
     SETTINGS_MOST_BYTES = 64 * 1024

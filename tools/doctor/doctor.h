@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "proto/auth/membership.h"
+#include "proto/auth/member.h"
 
 enum finding_status {
     FINDING_OK,

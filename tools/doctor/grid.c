@@ -94,7 +94,7 @@ static void dial(struct doctor *doctor, const struct folder *folder)
                       holder->name, connection.failure.text);
         advise_on_connection(doctor, folder, &connection);
     }
-    connection_part(&connection);
+    connection_close(&connection);
     connection_free(&connection);
 }
 

@@ -58,9 +58,9 @@ static const JobSpec *find_signed_spec(struct job_fetch *fetch, bool *is_batch)
             : NULL;
 
     *is_batch = request && request->spec_count > 1;
-    return request && signed_holds(proof->request, self->keys.public, PURPOSE_REQUEST) &&
-                   merkle_holds(request->spec_root, request->spec_count,
-                                *is_batch ? proof->position : 0, proof->spec, proof->proof)
+    return request && signed_verify(proof->request, self->keys.public, PURPOSE_REQUEST) &&
+                   merkle_verify(request->spec_root, request->spec_count,
+                                 *is_batch ? proof->position : 0, proof->spec, proof->proof)
                ? spec_unpack(&fetch->arena, proof->spec, fetch->error)
                : NULL;
 }
@@ -171,7 +171,7 @@ static bool download_into(struct job_fetch *fetch, struct transfer *transfer,
     /* Chunks left by an interrupted fetch are reused, so their space counts as free. */
     uint64_t room_bytes =
         MIN(disk_space_at(path.text).free_bytes, INT64_MAX) +
-        chunk_store_sweep(&chunk_store, &(struct sweep){.most_bytes = UINT64_MAX});
+        chunk_store_evict(&chunk_store, &(struct chunk_eviction){.most_bytes = UINT64_MAX});
     struct download *download = download_start(
         transfer,
         (struct download_place){&chunk_store, .consumes = room_bytes / 2 < manifest->bytes},

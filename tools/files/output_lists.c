@@ -33,7 +33,7 @@ bool output_list_read(struct output_list *list, struct arena *arena, struct patt
 bool output_list_matches(const struct output_list *list, blob pattern)
 {
     VEC_EACH (entry, list->entries)
-        if (patterns_judge((struct patterns){&pattern, 1}, entry->path, NULL) >= CHOICE_INSIDE)
+        if (patterns_match((struct patterns){&pattern, 1}, entry->path, NULL) >= CHOICE_INSIDE)
             return true;
     return false;
 }

@@ -115,7 +115,7 @@ static void print_address(const struct forwarding *forwarding, bool as_json)
 static int forward(struct forwarding *forwarding, const JobRef *ref, bool as_json)
 {
     struct context *context = forwarding->context;
-    struct tunnel tunnel = {.hear = on_node_frame};
+    struct tunnel tunnel = {.on_control = on_node_frame};
     enum tunnel_result result;
 
     context->client.interrupt_fd = daemon_stop_signals();

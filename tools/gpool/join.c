@@ -1,4 +1,5 @@
 /* gpool join: makes a key and joins a grid with a token, or changes the broker's address. */
+#include "proto/net/join.h"
 #include "base/log.h"
 #include "base/os/address.h"
 #include "base/os/process.h"
@@ -7,14 +8,14 @@
 #include "tools/print/json_out.h"
 
 static bool join_grid(struct context *context, struct member *member, const char *folder,
-                      struct joining *joining)
+                      struct join_request *joining)
 {
     struct error *error = &context->error;
 
     if (!(joining->token = token_argument(&context->arena, joining->token, error)))
         return false;
     if (!member_exists(folder))
-        return member_join(member, folder, joining, error);
+        return join_with_token(member, folder, joining, error);
     if (!member_load(member, folder, error))
         return false;
 
@@ -23,8 +24,8 @@ static bool join_grid(struct context *context, struct member *member, const char
     if (!token)
         return false;
     if (blob_equal(token->grid->broker_key, member->membership->grid->broker_key))
-        return member_rejoin(member, folder, joining->token,
-                             member_is_forgotten(member, joining->token), error);
+        return join_again(member, folder, joining->token,
+                          join_is_needed_again(member, joining->token), error);
     return FAIL(error,
                 "%s already belongs to %s in the grid at %s; set GPOOL_HOME to another folder",
                 folder, member->identity.holder->name, member->membership->grid->address);
@@ -65,8 +66,8 @@ int command_join(struct context *context, int argc, char **argv)
         usage_error(&usage,
                     "the token is missing; an operator makes one with 'gpool admin invite'");
 
-    struct joining joining = {token.words[0], values[BROKER],
-                              values[NAME] ? values[NAME] : account_name()};
+    struct join_request joining = {token.words[0], values[BROKER],
+                                   values[NAME] ? values[NAME] : account_name()};
     bool joined =
         token.count ? join_grid(context, &member, folder.text, &joining)
                     : member_load(&member, folder.text, &context->error) &&

@@ -22,8 +22,8 @@ static int command_apart(struct context *context, int argc, char **argv)
     struct path program;
 
     (void)argc;
-    if (program_find(arena_printf(&context->arena, "gpool-%s", argv[0]), &program,
-                     &context->error)) {
+    if (spawn_find_program(arena_printf(&context->arena, "gpool-%s", argv[0]), &program,
+                           &context->error)) {
         argv[0] = "gpool";
         execv(program.text, argv);
         error_set(&context->error, "cannot run %s: %s", program.text, strerror(errno));
@@ -42,7 +42,7 @@ static int command_slurm_path(struct context *context, int argc, char **argv)
     struct path folder;
 
     flags_parse(&usage, argc, argv, NULL, 0, 0);
-    if (!front_ends_find(&folder, &context->error))
+    if (!spawn_find_front_ends(&folder, &context->error))
         return context_fail(context);
     puts(folder.text);
     return EXIT_SUCCESS;

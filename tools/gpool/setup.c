@@ -87,7 +87,7 @@ static bool prepare(const struct service *service, struct path *program, struct 
     if (chdir("/") != 0)
         return FAIL(error, "cannot leave the current directory: %s", strerror(errno));
     umask(S_IWGRP | S_IWOTH);
-    return program_find(service->name, program, error) &&
+    return spawn_find_program(service->name, program, error) &&
            (folders_make_above(service->options, 0755) ||
             FAIL(error, "cannot create " SERVICES_FOLDER ": %s", strerror(errno)));
 }

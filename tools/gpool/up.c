@@ -12,6 +12,7 @@
 #include "base/os/address.h"
 #include "base/os/process.h"
 #include "base/text.h"
+#include "proto/net/join.h"
 #include "tools/client/invitations.h"
 #include "tools/daemons/control.h"
 #include "tools/gpool/commands.h"
@@ -109,8 +110,9 @@ static bool become_operator(struct context *context, const struct up_settings *s
 {
     struct path home = member_user_folder();
     struct daemon_call call = {.role = "broker", .arguments = {"--init"}, .count = 1};
-    struct joining joining = {.address = local_address(context, settings),
-                              .name = text_is_name(account_name()) ? account_name() : "operator"};
+    struct join_request joining = {.address = local_address(context, settings),
+                                   .name =
+                                       text_is_name(account_name()) ? account_name() : "operator"};
     struct member member = {0};
     bool ready;
 
@@ -120,7 +122,7 @@ static bool become_operator(struct context *context, const struct up_settings *s
     } else {
         daemon_call_add(&call, "--site", settings->values[SETTING_SITE]);
         joining.token = daemon_start(&context->arena, settings, &call, &context->error);
-        ready = joining.token && member_join(&member, home.text, &joining, &context->error);
+        ready = joining.token && join_with_token(&member, home.text, &joining, &context->error);
     }
     member_free(&member);
     return ready;

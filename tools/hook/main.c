@@ -75,7 +75,7 @@ static void discard_later_output(int output)
 
     poll(&end, 1, 0);
     if (!(end.revents & POLLHUP))
-        program_start((char *[]){"/bin/cat", NULL}, (int[]){output, -1, -1}, 3, &error);
+        spawn_program((char *[]){"/bin/cat", NULL}, (int[]){output, -1, -1}, 3, &error);
     close(output);
 }
 
@@ -109,7 +109,7 @@ static enum outcome run(const HookCall *call, struct error *error)
         die("cannot make the hook's input and output");
     setenv("GPOOL_EVENT", call->event, 1);
 
-    pid_t pid = program_start((char *[]){"/bin/sh", "-c", call->command, NULL},
+    pid_t pid = spawn_program((char *[]){"/bin/sh", "-c", call->command, NULL},
                               (int[]){input, output[1], output[1]}, 3, error);
 
     if (pid < 0)

@@ -109,7 +109,7 @@ void job_command_add_interpreter(struct arena *arena, JobSpec *spec)
     const char *name = blob_text(arena, spec->argv[0]), *interpreter = script_interpreter(name);
     bool is_path = strchr(name, '/') != NULL;
 
-    if (!interpreter || (!is_path && program_is_on_path(name)))
+    if (!interpreter || (!is_path && spawn_is_on_path(name)))
         return;
 
     const char *path = arena_printf(arena, "%s%s", prefix_for(arena, spec, name), name);

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "base/lists.h"
-#include "base/os/rlimits.h"
+#include "base/parse/rlimits.h"
 #include "base/text.h"
 
 /*

@@ -72,7 +72,7 @@ static _Noreturn void become_rank(const struct ranks *ranks, uint32_t rank, cons
     sigprocmask(SIG_SETMASK, &ranks->usual_mask, NULL);
     execvp(step->argv[0], step->argv);
 
-    int cause = program_search_cause(step->argv[0], errno);
+    int cause = spawn_search_errno(step->argv[0], errno);
 
     log_line("cannot run %s: %s", step->argv[0], strerror(cause));
     _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
@@ -97,13 +97,13 @@ static bool start_rank(struct ranks *ranks, uint32_t rank, struct error *error)
 /* To the ranks and all that they have started. Returns whether there was any. */
 static bool signal_ranks(const struct ranks *ranks, int signal)
 {
-    proc_list family = proc_descendants();
+    proc_list family = procfs_descendants();
     bool *is_foreign = xcalloc(family.len + 1, sizeof(bool)), has_any = false;
 
     for (size_t i = 0; i < family.len; i++)
         VEC_EACH (other, ranks->inherited)
             is_foreign[i] |= other->pid == family.items[i].pid;
-    proc_mark_below(&family, is_foreign);
+    procfs_mark_descendants(&family, is_foreign);
     for (size_t i = 0; i < family.len; i++)
         has_any |= !is_foreign[i] && signal_process(family.items[i].pid, signal);
     free(is_foreign);
@@ -228,7 +228,7 @@ int ranks_run(const struct step *step)
     sigprocmask(SIG_BLOCK, &heard, &ranks.usual_mask);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (has_children())
-        ranks.inherited = proc_descendants();
+        ranks.inherited = procfs_descendants();
 
     int signals_fd = signalfd(-1, &heard, SFD_CLOEXEC);
     bool has_started =

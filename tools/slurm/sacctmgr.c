@@ -109,8 +109,9 @@ static bool is_asked_for(struct context *context, const char *names, const char 
     struct arena *arena = &context->arena;
 
     for (struct list_item item; list_next(&names, &item);)
-        if (name_means(slurm_user(&context->client, arena, arena_copy(arena, item.text, item.len)),
-                       name, site))
+        if (name_matches(
+                slurm_user(&context->client, arena, arena_copy(arena, item.text, item.len)), name,
+                site))
             return true;
     return false;
 }

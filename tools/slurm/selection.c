@@ -141,7 +141,7 @@ static bool is_named(const struct search *search, const JobInfo *job)
 static bool is_of_users(const struct search *search, const JobInfo *job)
 {
     VEC_EACH (user, search->users)
-        if (name_means(*user, name_split(job->user).name, job->user_site))
+        if (name_matches(*user, name_split(job->user).name, job->user_site))
             return true;
     return !search->wanted->users;
 }

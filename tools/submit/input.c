@@ -162,7 +162,7 @@ static bool send_through(struct sending *sending, struct tunnel *tunnel)
 static bool send_input(struct sending *sending, const JobRef *ref)
 {
     struct connection *connection = &sending->client->connection;
-    struct tunnel tunnel = {.hear = on_node_frame, .context = sending};
+    struct tunnel tunnel = {.on_control = on_node_frame, .context = sending};
     int64_t until_us = clock_steady_us() + IDLE_START_US;
     struct pollfd item = {standard_input_to_poll(&until_us), POLLIN};
     bool may_go_on = true;

@@ -174,7 +174,7 @@ static enum tunnel_result run_session(struct shell_session *session, const JobRe
                                       bool mentions_waiting)
 {
     struct client *client = &session->context->client;
-    struct tunnel tunnel = {.hear = on_node_frame, .context = session};
+    struct tunnel tunnel = {.on_control = on_node_frame, .context = session};
 
     for (;;) {
         enum tunnel_result result =

@@ -138,7 +138,7 @@ static void ask_for_transport(struct visit *visit)
 
 static void visit_replica(struct broker_call *call, struct client *client)
 {
-    struct visit visit = {call, {.hear = hear_node, .context = &visit}};
+    struct visit visit = {call, {.on_control = hear_node, .context = &visit}};
     JobRef ref = JOB_REF__INIT;
 
     ref.id = call->order.job_id;

@@ -119,7 +119,7 @@ static bool take_frames(struct task_client *task_client, struct route *route, en
                    crypto_verify_32((const uint8_t *)frame.body, route->proof.bytes) == 0) {
             replica_set_welcome(&task_client->set, route);
         } else {
-            *parting = frame.kind == FRAME_FAREWELL ? PARTING_IN_PEACE : PARTING_BY_BREAK;
+            *parting = frame.kind == FRAME_EXPIRED ? PARTING_IN_PEACE : PARTING_BY_BREAK;
             goes_on = false;
         }
     }
@@ -152,7 +152,7 @@ static void move_datagrams(struct task_client *task_client,
                            bool (*move)(struct udp_port *port, int64_t now_us))
 {
     for (int link = TASK_LINK_XDP; link <= TASK_LINK_UDP; link++)
-        if (task_client->set.ports[link] && task_client->set.ports[link]->berths.len)
+        if (task_client->set.ports[link] && task_client->set.ports[link]->streams.len)
             task_client->has_moved |=
                 move(task_client->set.ports[link], task_client->now_ns / 1000);
 }
@@ -213,7 +213,7 @@ bool task_client_wait(struct task_client *task_client, struct pollfd *own, int64
         poller_watch(&task_client->poller, (*route)->framer.stream,
                      POLLIN | (framer_has_backlog(&(*route)->framer) ? POLLOUT : 0));
     for (int link = TASK_LINK_XDP; link <= TASK_LINK_UDP; link++) {
-        if (set->ports[link] && set->ports[link]->berths.len) {
+        if (set->ports[link] && set->ports[link]->streams.len) {
             int64_t due_us = udp_port_watch(set->ports[link], &task_client->poller);
 
             until_us = MIN(until_us, due_us);

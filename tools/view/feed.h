@@ -1,7 +1,7 @@
 /* A thread that subscribes to the broker, and makes a new view whenever the grid has changed. */
 #pragma once
 
-#include "proto/auth/membership.h"
+#include "proto/auth/member.h"
 #include "tools/view/view.h"
 
 struct feed;

@@ -3,7 +3,7 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "proto/auth/membership.h"
+#include "proto/auth/member.h"
 
 static struct path token_path(void)
 {

@@ -116,11 +116,11 @@ static blob submitting_job_key(const struct member *self, struct arena *arena,
     struct error error;
     const uint8_t *key =
         assignment->delegated_key && job->spec->streamed
-            ? delegated_public_key(arena, assignment->delegated_key, signing, &submitter, &error)
+            ? delegation_signing_key(arena, assignment->delegated_key, signing, &submitter, &error)
             : NULL;
 
-    return key && signed_holds(assignment->request, key, PURPOSE_REQUEST) ? key_blob(key)
-                                                                          : (blob){0};
+    return key && signed_verify(assignment->request, key, PURPOSE_REQUEST) ? key_blob(key)
+                                                                           : (blob){0};
 }
 
 static void describe_job(const struct worker *worker, struct arena *arena,
@@ -148,7 +148,7 @@ static uint32_t count_unstarted(const struct worker *worker, const AttemptRecord
     uint32_t count = 0;
 
     DL_FOREACH (worker->attempts, each)
-        count += each->state == ATTEMPT_ENDED && ending_hands_back(each->end_reason) &&
+        count += each->state == ATTEMPT_ENDED && end_reason_means_never_ran(each->end_reason) &&
                  each->record && each->record->position == record->position &&
                  blob_equal(each->record->attempt_report->request_id,
                             record->attempt_report->request_id);

@@ -154,7 +154,7 @@ void finish_attempt(struct worker *worker, struct attempt *attempt)
         cores_mark(&worker->cores, record->cores, record->n_cores, false);
     if (record && record->is_staged)
         staging_cancel_inputs(&worker->staging, &attempt->id);
-    if (record && attempt->supervisor && !ending_hands_back(attempt->end_reason)) {
+    if (record && attempt->supervisor && !end_reason_means_never_ran(attempt->end_reason)) {
         attempt->has_outputs = record->names_outputs && stage_request_exists(worker, &attempt->id);
         attempt->receipt = *record->borrower ? sign_receipt(worker, attempt) : NULL;
     }

@@ -50,7 +50,7 @@ static void remove_folder(const struct worker *worker, const AttemptId *id)
         folder.text, NULL};
     struct error error;
 
-    if (program_start(argv, (int[]){-1, -1, -1}, 3, &error) < 0)
+    if (spawn_program(argv, (int[]){-1, -1, -1}, 3, &error) < 0)
         log_line("%s", error.text);
 }
 

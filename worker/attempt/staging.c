@@ -79,7 +79,7 @@ bool staging_open(struct worker *worker, struct error *error)
     dirname(staging->space.scratch_parent.text);
     scratch_space_check(&staging->space);
     read_cache_samples(worker);
-    return program_find("gpool-stager", &staging->program, error);
+    return spawn_find_program("gpool-stager", &staging->program, error);
 }
 
 static void stager_free(struct staging *staging, struct stager *stager)
@@ -158,7 +158,7 @@ static bool start_stager(struct worker *worker, enum stager_command command, con
 
     char *argv[] = {staging->program.text, commands[command], worker->state.text, argument.text,
                     NULL};
-    pid_t pid = program_start(argv, (int[]){input, ends[1], STDERR_FILENO}, 3, error);
+    pid_t pid = spawn_program(argv, (int[]){input, ends[1], STDERR_FILENO}, 3, error);
 
     close(ends[1]);
     if (pid < 0) {

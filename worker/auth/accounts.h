@@ -1,7 +1,7 @@
 /* Chooses the local account that runs a grid user's jobs. The broker has no say in this. */
 #pragma once
 
-#include "proto/auth/membership.h"
+#include "proto/auth/member.h"
 #include "worker/auth/account_map.h"
 #include "worker/auth/guests.h"
 

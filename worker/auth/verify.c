@@ -57,9 +57,9 @@ static EndReason refresh_entry(struct verifier *verifier, struct verified_user *
                       verifier->worker->identity.holder->name, &entry->account, error))
         return END_REASON__END_REASON_UNMAPPED;
     entry->credential =
-        codec_pack(&entry->arena, delegated_key_appoint(&entry->arena, &verifier->worker->keys,
-                                                        verifier->worker->membership, certificate,
-                                                        entry->user.identity.holder->key));
+        codec_pack(&entry->arena, delegation_issue(&entry->arena, &verifier->worker->keys,
+                                                   verifier->worker->membership, certificate,
+                                                   entry->user.identity.holder->key));
     entry->until_us = clock_steady_us() + VERIFIED_USER_US;
     return END_REASON__END_REASON_NONE;
 }
@@ -74,7 +74,7 @@ static const uint8_t *find_signing_key(const struct verifier *verifier, struct a
 {
     const struct member *self = verifier->worker;
     struct identity worker;
-    const uint8_t *key = delegated_public_key(
+    const uint8_t *key = delegation_signing_key(
         arena, delegated_key,
         (struct signing){user->key, self->membership->grid->broker_key, self->identity.site->key},
         &worker, error);
@@ -92,7 +92,7 @@ static bool is_signed(const struct verifier *verifier, struct arena *arena, cons
 {
     const uint8_t *key = find_signing_key(verifier, arena, user, assignment->delegated_key, error);
 
-    return key && (signed_holds(assignment->request, key, PURPOSE_REQUEST) ||
+    return key && (signed_verify(assignment->request, key, PURPOSE_REQUEST) ||
                    FAIL(error, "it does not carry its user's signature"));
 }
 
@@ -165,14 +165,13 @@ static bool verify_content(const struct member *worker, struct arena *arena,
 
     bool in_batch = out->in_batch = request->spec_count > 1;
 
-    if (!merkle_holds(request->spec_root, request->spec_count, in_batch ? assignment->position : 0,
-                      assignment->spec, assignment->proof))
+    if (!merkle_verify(request->spec_root, request->spec_count, in_batch ? assignment->position : 0,
+                       assignment->spec, assignment->proof))
         return FAIL(error, "it is not the job that its user signed");
     out->spec = spec_unpack(arena, assignment->spec, error);
     out->context = out->spec ? context_unpack(arena, assignment->context, error) : NULL;
-    if (!out->context ||
-        (assignment->delegated_key &&
-         !delegated_key_may_submit(out->spec, out->context->manifest != NULL, error)))
+    if (!out->context || (assignment->delegated_key &&
+                          !delegation_may_submit(out->spec, out->context->manifest != NULL, error)))
         return false;
     out->has_environment &= !out->spec->is_portable;
     if (in_batch ? out->spec->n_array > 0 : assignment->position >= spec_task_count(out->spec))

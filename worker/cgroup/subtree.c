@@ -69,7 +69,7 @@ static pid_t open_scope(struct cgroups *cgroups, const char *name)
     if (!can_have_scope() || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return getpid();
 
-    pid_t holder = program_start(argv, (int[]){ends[1], ends[1], STDERR_FILENO}, 3, &error);
+    pid_t holder = spawn_program(argv, (int[]){ends[1], ends[1], STDERR_FILENO}, 3, &error);
 
     close(ends[1]);
     cgroups->scope_fd = ends[0];
@@ -104,7 +104,7 @@ static void move_if_child(void *context, const struct proc *proc)
 static void move_with_children(const char *folder, const char *leaf, pid_t parent)
 {
     if (move_to(folder, leaf, parent))
-        proc_each(move_if_child, &(struct move){folder, leaf, parent});
+        procfs_each(move_if_child, &(struct move){folder, leaf, parent});
 }
 
 static void remove_folder(char *folder)

@@ -105,7 +105,7 @@ void attempt_store_acknowledge(struct store *store, const AttemptRecord *record,
     struct key key = attempt_key(record->attempt_report->id);
     AcknowledgedRecord acknowledged = ACKNOWLEDGED_RECORD__INIT;
 
-    if (ending_hands_back(outcome->end_reason))
+    if (end_reason_means_never_ran(outcome->end_reason))
         runs_put(store, run_key(record), runs_get(store, run_key(record)) - 1);
     acknowledged.outcome = (Outcome *)outcome;
     acknowledged.acknowledged_us = wall_us;

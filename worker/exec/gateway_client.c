@@ -37,14 +37,14 @@ bool gateway_ensure_running(struct gateway_client *gateway, struct error *error)
     if (gateway->is_running)
         close(gateway->requests_fd);
     gateway->is_running = false;
-    if (!program_find("gpool-gateway", &program, error))
+    if (!spawn_find_program("gpool-gateway", &program, error))
         return false;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0)
         return FAIL(error, "cannot make a socket: %s", strerror(errno));
 
     int port = udp_port_bind(&address, error);
     bool started =
-        port >= 0 && program_start((char *[]){program.text, (char *)gateway->interface, NULL},
+        port >= 0 && spawn_program((char *[]){program.text, (char *)gateway->interface, NULL},
                                    (int[]){pair[1], -1, STDERR_FILENO, port}, 4, error) > 0;
 
     close_once(&port);

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/os/rlimits.h"
+#include "base/parse/rlimits.h"
 #include "proto/model/gpu_vendor.h"
 #include "proto/model/job_spec.h"
 #include "worker/exec/environment.h"

@@ -38,6 +38,6 @@ bool orphans_kill(const struct job_cgroup_paths *cgroup, const struct run_mark *
     if (*cgroup->folders[JOB_CGROUP_UNIFIED] || *cgroup->folders[JOB_CGROUP_MEMORY])
         return job_cgroup_kill(cgroup);
     signal_group(group, SIGKILL);
-    proc_each(kill_if_marked, &search);
+    procfs_each(kill_if_marked, &search);
     return search.found;
 }

@@ -147,7 +147,7 @@ bool supervisors_open(struct supervisors *pool, const char *state, const struct 
     pool->folder = path_format("%s/" STATUS_FOLDER, state);
     pool->cgroups = cgroups;
     pool->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    if (!program_find("gpool-supervisor", &pool->program, error) ||
+    if (!spawn_find_program("gpool-supervisor", &pool->program, error) ||
         !folder_make_private(pool->folder.text, error))
         return false;
     if (!folder_each(pool->folder.text, adopt_entry, &adoption))
@@ -199,7 +199,7 @@ static bool spawn(struct supervisors *pool, struct supervisor *supervisor, int s
     cgroups_job_paths(pool->cgroups, path_base(supervisor->status_path), &control->cgroup,
                       supervisor->status->pids_folder);
     control->supervisor_pid = supervisor->pid =
-        program_start((char *[]){pool->program.text, NULL}, fds, ARRAY_LEN(fds), error);
+        spawn_program((char *[]){pool->program.text, NULL}, fds, ARRAY_LEN(fds), error);
     close(ends[1]);
     watch(pool, supervisor, ends[0]);
     if (supervisor->pid > 0)
@@ -322,7 +322,7 @@ void supervisors_add_note(const struct supervisors *pool, uint32_t uid, const ch
         (char *)pool->program.text, "--note", number.text, (char *)path, (char *)line, NULL};
     struct error error;
 
-    if (program_start(argv, (int[]){-1, -1, -1}, 3, &error) < 0)
+    if (spawn_program(argv, (int[]){-1, -1, -1}, 3, &error) < 0)
         log_line("%s", error.text);
 }
 

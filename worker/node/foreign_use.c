@@ -110,11 +110,11 @@ int64_t foreign_use_classify(struct arena *arena, const ProbedGpu *gpu, struct g
         const GpuProcess *each = gpu->processes[i];
         struct proc proc;
         /* A process that is not visible has just ended, or is in another pid namespace. */
-        bool seen = proc_read((pid_t)each->pid, &proc);
+        bool seen = procfs_read((pid_t)each->pid, &proc);
 
         unexplained_mib -= MAX(each->mem_mib, 0);
         /* A supervisor is a subreaper, so every process of its job remains its descendant. */
-        if (seen ? proc_descends(&proc, owner.supervisor) : owner.has_job) {
+        if (seen ? procfs_descends(&proc, owner.supervisor) : owner.has_job) {
             own_mib += each->mem_mib;
             own_is_known &= each->mem_mib >= 0;
         } else if (counts_as_foreign(each, seen ? proc.name : "")) {

@@ -15,6 +15,6 @@ void linger_enable(const struct cgroups *cgroups)
         path_exists(path_format("/var/lib/systemd/linger/%s", account_name()).text))
         return;
     log_line("running 'loginctl enable-linger', so that jobs go on after you log out");
-    if (program_start(argv, (int[]){-1, -1, STDERR_FILENO}, 3, &error) < 0)
+    if (spawn_program(argv, (int[]){-1, -1, STDERR_FILENO}, 3, &error) < 0)
         log_line("%s", error.text);
 }

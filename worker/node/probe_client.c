@@ -27,7 +27,7 @@ static void set_driver_failure(struct probe_client *client, const char *symptom)
 bool probe_client_open(struct probe_client *client, struct error *error)
 {
     *client = (struct probe_client){.fd = -1, .previous_fd = -1, .deadline_us = NEVER_US};
-    return program_find("gpool-probe", &client->program, error);
+    return spawn_find_program("gpool-probe", &client->program, error);
 }
 
 /* A probe exits when its socket closes. */
@@ -46,7 +46,7 @@ static bool start(struct probe_client *client)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return FAIL(&client->failure, "cannot ask the %s driver: %s", gpu_vendor()->name,
                     strerror(errno));
-    client->pid = program_start((char *[]){client->program.text, NULL},
+    client->pid = spawn_program((char *[]){client->program.text, NULL},
                                 (int[]){ends[1], ends[1], STDERR_FILENO}, 3, &client->failure);
     client->started_us = clock_steady_us();
     client->fd = ends[0];

@@ -39,7 +39,7 @@ enum sandbox_result sandbox_open(struct sandbox *sandbox, const struct sandbox_r
     struct path program;
     int ends[2];
 
-    if (!program_find(SANDBOX_PROGRAM, &program, error))
+    if (!spawn_find_program(SANDBOX_PROGRAM, &program, error))
         return SANDBOX_FAILED;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
         error_set(error, "cannot make a socket: %s", strerror(errno));
@@ -47,7 +47,7 @@ enum sandbox_result sandbox_open(struct sandbox *sandbox, const struct sandbox_r
     }
 
     pid_t pid =
-        program_start((char *[]){program.text, NULL}, (int[]){ends[1], -1, -1}, 3, &reply.error);
+        spawn_program((char *[]){program.text, NULL}, (int[]){ends[1], -1, -1}, 3, &reply.error);
 
     close(ends[1]);
     if (pid > 0 && job_cgroup_add(cgroup, pid, &reply.error))
@@ -88,13 +88,13 @@ int sandbox_trial_start(const char *scratch, const char *temporary, struct error
     struct path program;
     int ends[2];
 
-    if (!program_find(SANDBOX_PROGRAM, &program, error))
+    if (!spawn_find_program(SANDBOX_PROGRAM, &program, error))
         return -1;
     if (pipe2(ends, O_CLOEXEC) != 0) {
         error_set(error, "cannot make a pipe: %s", strerror(errno));
         return -1;
     }
-    if (program_start((char *[]){program.text, "--try", (char *)scratch, (char *)temporary, NULL},
+    if (spawn_program((char *[]){program.text, "--try", (char *)scratch, (char *)temporary, NULL},
                       (int[]){-1, ends[1], STDERR_FILENO}, 3, error) < 0)
         close_once(&ends[0]);
     close(ends[1]);

@@ -190,7 +190,7 @@ void handle_invite_site(const struct request *request)
     Certificate *offer = request->message->invite_site;
     Claim *claim =
         offer->n_claims == 1 &&
-                signed_holds(offer->claims[0], session->principal->claim->key.data, PURPOSE_CLAIM)
+                signed_verify(offer->claims[0], session->principal->claim->key.data, PURPOSE_CLAIM)
             ? codec_unpack(request->arena, &claim__descriptor, offer->claims[0]->body)
             : NULL;
     struct error error;

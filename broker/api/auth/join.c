@@ -49,7 +49,7 @@ static bool site_is_taken(struct broker *broker, const Principal *invitation)
 {
     if (invitation->claim->replaces)
         return member_is_stale(broker->store, &broker->arena, invitation);
-    if (signed_holds(invitation->certificate->claims[0], broker->keys.public, PURPOSE_CLAIM))
+    if (signed_verify(invitation->certificate->claims[0], broker->keys.public, PURPOSE_CLAIM))
         return any_site_exists(broker->store);
     for (struct scan at = scan_from(broker->store, TABLE_SITES, (struct key){0}); scan_next(&at);)
         if (strcasecmp((const char *)at.key.bytes, invitation->site) == 0)

@@ -54,8 +54,7 @@ static bool check_spec(struct broker *broker, const JobSpec *spec, bool in_batch
         (spec->n_sites != 1 || strcmp(spec->sites[0], checked->only_site) != 0))
         return FAIL(error, "a job can submit jobs only to the site that runs it, %s",
                     checked->only_site);
-    if (checked->only_site &&
-        !delegated_key_may_submit(spec, checked->origin.manifest != NULL, error))
+    if (checked->only_site && !delegation_may_submit(spec, checked->origin.manifest != NULL, error))
         return false;
     if (!sites_exist(broker->store, spec->sites, spec->n_sites, error))
         return false;

@@ -54,7 +54,7 @@ static void take_late_outcome(struct broker *broker, uint32_t node_id, const Out
 static bool receipt_is_valid(const Signed *receipt, const Principal *worker)
 {
     return receipt && receipt->body.len <= NOTE_MOST_BYTES && !receipt->base.n_unknown_fields &&
-           signed_holds(receipt, worker->claim->key.data, PURPOSE_RECEIPT);
+           signed_verify(receipt, worker->claim->key.data, PURPOSE_RECEIPT);
 }
 
 void handle_outcome(const struct request *request)

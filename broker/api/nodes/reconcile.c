@@ -47,9 +47,10 @@ static bool may_have_moved_on(const AttemptReport *job)
 {
     EndReason end_reason = job->outcome ? job->outcome->end_reason : END_REASON__END_REASON_NONE;
 
-    return ending_hands_back(end_reason) || ((end_reason == END_REASON__END_REASON_LOST ||
-                                              end_reason == END_REASON__END_REASON_PREEMPTED) &&
-                                             job->record->attempts < job->max_attempts);
+    return end_reason_means_never_ran(end_reason) ||
+           ((end_reason == END_REASON__END_REASON_LOST ||
+             end_reason == END_REASON__END_REASON_PREEMPTED) &&
+            job->record->attempts < job->max_attempts);
 }
 
 /* Saves and queues a job that only its node knew of. It has no signature, so it is never sent. */

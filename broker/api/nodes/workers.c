@@ -47,7 +47,7 @@ static void save_inventory(struct store *store, struct core *core, const Princip
         whole.gpus = node->inventory->gpus;
         whole.n_gpus = node->inventory->n_gpus;
     }
-    discovery_file(store, worker->site, worker->id, &whole);
+    discovery_update(store, worker->site, worker->id, &whole);
     core_put_node(core, worker->id, member_name(worker), worker->site, &whole);
 }
 

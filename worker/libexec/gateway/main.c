@@ -63,14 +63,14 @@ static bool forward(struct span *span, struct task_stream *from, struct task_str
 /* Returns whether the bridge is finished, and can be freed. */
 static bool bridge_is_finished(struct bridge *bridge, int64_t now_us)
 {
-    struct reliable_udp *connection = port_connection_of(bridge->client);
+    struct reliable_udp *connection = udp_port_connection_of(bridge->client);
 
     if (bridge->executor && bridge->executor->state != TASK_STREAM_OPEN) {
         task_stream_close(bridge->executor);
         bridge->executor = NULL;
     }
     return bridge->client->state != TASK_STREAM_OPEN ||
-           (!connection->has_heard && now_us >= bridge->first_datagram_due_us) ||
+           (!connection->has_received && now_us >= bridge->first_datagram_due_us) ||
            (!bridge->executor && bridge->results.at == bridge->results.len &&
             reliable_udp_finish(connection));
 }
@@ -92,7 +92,7 @@ static bool forward_all(struct gateway *gateway, int64_t now_us)
 
         has_moved |= forward(&bridge->tasks, bridge->client, bridge->executor);
         /* There is no address to send to until the client's first datagram has arrived. */
-        if (port_connection_of(bridge->client)->has_heard)
+        if (udp_port_connection_of(bridge->client)->has_received)
             has_moved |= forward(&bridge->results, bridge->executor, bridge->client);
         if (!bridge_is_finished(bridge, now_us))
             continue;
@@ -135,7 +135,7 @@ static void await(struct gateway *gateway)
 
     VEC_EACH (each, gateway->bridges) {
         const struct bridge *bridge = *each;
-        bool has_client = port_connection_of(bridge->client)->has_heard;
+        bool has_client = udp_port_connection_of(bridge->client)->has_received;
 
         if (!has_client)
             until_us = MIN(until_us, bridge->first_datagram_due_us);

@@ -36,7 +36,7 @@ struct child child_start(char **argv, int input, int output)
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     if (cause) {
-        cause = program_search_cause(argv[0], cause);
+        cause = spawn_search_errno(argv[0], cause);
         log_line("cannot run '%s': %s", argv[0],
                  cause == ENOENT ? "command not found" : strerror(cause));
         _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);

@@ -101,7 +101,7 @@ static void show_programs(struct folder_plan *plan, const struct sandbox_request
 
     for (size_t i = 0; i < ARRAY_LEN(names); i++) {
         const char *program =
-            program_find(names[i], &found, &error) ? resolve(plan, found.text) : NULL;
+            spawn_find_program(names[i], &found, &error) ? resolve(plan, found.text) : NULL;
         const char *folder = program ? dirname(arena_strdup(&plan->arena, program)) : NULL;
 
         /* Only the file `gpool` is shown, since its folder may hold anything else. */

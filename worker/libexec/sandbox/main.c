@@ -49,7 +49,7 @@ static void load_unified_memory_driver(void)
     struct error error;
     pid_t pid = path_exists(vendor->on_demand_device.driver_path) &&
                         !path_exists(vendor->on_demand_device.path)
-                    ? program_start(argv, (int[]){-1, -1, -1}, 3, &error)
+                    ? spawn_program(argv, (int[]){-1, -1, -1}, 3, &error)
                     : -1;
 
     if (pid > 0)

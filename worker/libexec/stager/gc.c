@@ -36,17 +36,18 @@ void stage_retry_all(const char *state)
 
 void stage_shrink_cache(const char *state, uint64_t cache_bytes)
 {
-    struct sweep sweep = {clock_wall_us() - KEEP_US, cache_bytes, NEVER_US};
+    struct chunk_eviction sweep = {clock_wall_us() - KEEP_US, cache_bytes, NEVER_US};
     struct chunk_store cache = {-1}, samples = {-1};
     struct error error;
 
     if (chunk_store_open(&cache, path_format("%s/" CACHE_FOLDER, state).text, &error) &&
         chunk_store_open(&samples, path_format("%s/" SAMPLES_FOLDER, state).text, &error)) {
-        chunk_store_sweep(&cache, &sweep);
+        chunk_store_evict(&cache, &sweep);
         /*
          * A manifest's samples are as old as its oldest chunk, so they go when any chunk has gone.
          */
-        chunk_store_sweep(&samples, &(struct sweep){sweep.newest_removed_us + 1, UINT64_MAX});
+        chunk_store_evict(&samples,
+                          &(struct chunk_eviction){sweep.newest_removed_us + 1, UINT64_MAX});
     }
     close_once(&cache.fd);
     close_once(&samples.fd);

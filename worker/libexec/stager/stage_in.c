@@ -143,9 +143,9 @@ static void note_samples(const struct stage *stage, int64_t used_us)
         futimens(fd, times);
         close_once(&fd);
     }
-    chunk_store_sweep(&samples, &(struct sweep){.most_bytes = (uint64_t)NODE_MOST_CACHED *
-                                                              CHUNK_STORE_LEAST_BYTES,
-                                                .protected_us = NEVER_US});
+    chunk_store_evict(&samples, &(struct chunk_eviction){.most_bytes = (uint64_t)NODE_MOST_CACHED *
+                                                                       CHUNK_STORE_LEAST_BYTES,
+                                                         .protected_us = NEVER_US});
     close(samples.fd);
 }
 

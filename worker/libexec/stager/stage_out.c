@@ -138,7 +138,7 @@ static void seal_note(struct sending *sending, char *note)
     manifest.is_partial = true;
     manifest.copy_is_kept = !sending->paths_request && sending->stage->request->copy.len;
     manifest.note = note;
-    transfer_ask(&sending->transfer, TRANSFER_SEAL, NULL,
+    transfer_ask(&sending->transfer, TRANSFER_COMMIT, NULL,
                  codec_pack(&sending->stage->arena, &manifest), &sending->error);
 }
 
@@ -148,7 +148,7 @@ static void seal_failure(struct sending *sending)
 
     log_line("job %" PRIu64 ": cannot upload its outputs: %s", sending->ref.id, note);
     /* It reconnects, since replies to the failed upload would be mistaken for the note's. */
-    connection_part(&sending->transfer.link);
+    connection_close(&sending->transfer.connection);
     if (sending->paths_request || !sending->sealed || !sending->sealed->index.len)
         seal_note(sending, note);
 }
@@ -198,7 +198,7 @@ static enum delivery send_outputs(struct stage *stage, bool is_retry, int64_t *k
      * the job will run again, its copy is kept for a later attempt on this node.
      */
     bool is_done = sending.is_whole ? !transfer->grant->job_goes_on || !stage->request->copy.len
-                                    : transfer->refused && !transfer->link.rejected;
+                                    : transfer->refused && !transfer->connection.rejected;
 
     *keep_us = transfer->grant ? transfer->grant->keep_s * SECOND_US : 0;
     stage->has_delivered = sending.is_whole;

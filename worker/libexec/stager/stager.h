@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/os/files.h"
-#include "proto/auth/membership.h"
+#include "proto/auth/member.h"
 #include "proto/records.pb-c.h"
 #include "proto/wire.pb-c.h"
 #include "worker/ipc/stager.h"

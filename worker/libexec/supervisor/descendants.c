@@ -12,7 +12,7 @@ void descendants_signal(int signal, pid_t group)
 {
     /* Signalling a group is atomic, so a process that is forking cannot escape it. */
     bool has_reached_group = signal_group(group, signal);
-    proc_list descendants = proc_descendants();
+    proc_list descendants = procfs_descendants();
 
     VEC_EACH (proc, descendants)
         if (!has_reached_group || getpgid(proc->pid) != group)
@@ -41,12 +41,12 @@ static bool handles(const struct proc *proc, int signal)
 
 void descendants_signal_steps(int signal, bool only_to_handlers)
 {
-    proc_list descendants = proc_descendants();
+    proc_list descendants = procfs_descendants();
     bool *in_step = xcalloc(descendants.len + 1, sizeof(bool)), has_steps = false;
 
     for (size_t i = 0; i < descendants.len; i++)
         has_steps |= in_step[i] = strcmp(descendants.items[i].name, STEP_PROGRAM) == 0;
-    proc_mark_below(&descendants, in_step);
+    procfs_mark_descendants(&descendants, in_step);
     for (size_t i = 0; i < descendants.len; i++) {
         const struct proc *proc = &descendants.items[i];
 
@@ -60,7 +60,7 @@ void descendants_signal_steps(int signal, bool only_to_handlers)
 
 struct proc descendants_total(void)
 {
-    proc_list descendants = proc_descendants();
+    proc_list descendants = procfs_descendants();
     struct proc total = {0};
 
     VEC_EACH (proc, descendants) {

@@ -40,7 +40,7 @@ static void stop_processes(void)
     bool is_settled = false;
 
     for (int round = 0; !is_settled && round < MOST_ROUNDS; round++) {
-        proc_list descendants = proc_descendants();
+        proc_list descendants = procfs_descendants();
 
         VEC_EACH (proc, descendants)
             signal_process(proc->pid, SIGSTOP);
@@ -54,7 +54,7 @@ static void stop_processes(void)
 /* Children go first, so that a shell with job control does not find them stopped. */
 static void continue_processes(void)
 {
-    proc_list descendants = proc_descendants();
+    proc_list descendants = procfs_descendants();
 
     for (size_t i = descendants.len; i-- > 0;)
         signal_process(descendants.items[i].pid, SIGCONT);

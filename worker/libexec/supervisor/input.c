@@ -96,7 +96,7 @@ static void check_thread(void *context, const char *thread)
 static bool has_blocked_reader(const struct input *input)
 {
     struct reader_search search = {0};
-    proc_list descendants = proc_descendants();
+    proc_list descendants = procfs_descendants();
 
     fstat(input->pipe[0], &search.pipe);
     credentials_raise();

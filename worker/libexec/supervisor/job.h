@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "base/os/rlimits.h"
+#include "base/parse/rlimits.h"
 #include "worker/libexec/supervisor/job_socket.h"
 #include "worker/libexec/supervisor/output.h"
 #include "worker/libexec/supervisor/terminals.h"

@@ -76,7 +76,8 @@ void job_socket_serve(struct job_socket *job_socket, uid_t job_uid, blob credent
 
     if (fd >= 0 &&
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
-        peer.uid == job_uid && proc_read(peer.pid, &caller) && proc_descends(&caller, getpid())) {
+        peer.uid == job_uid && procfs_read(peer.pid, &caller) &&
+        procfs_descends(&caller, getpid())) {
         struct iovec parts[] = {{&job_socket->steps, sizeof(job_socket->steps)},
                                 {credential.data, credential.len}};
 

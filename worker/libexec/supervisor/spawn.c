@@ -79,7 +79,7 @@ __attribute__((no_sanitize_address)) static int exec_child(void *context)
         syscall(SYS_execveat, job->replica_fd, "", child->argv, environ, AT_EMPTY_PATH);
     } else if (child->reached_exec) {
         execvp(child->argv[0], child->argv);
-        errno = program_search_cause(child->argv[0], errno);
+        errno = spawn_search_errno(child->argv[0], errno);
     }
     child->failed_errno = errno;
     _exit(EXIT_NOT_FOUND);

@@ -65,7 +65,7 @@ static bool open_replica(struct job *job, struct error *error)
 {
     struct path program;
 
-    if (!program_find(job->argv[0], &program, error))
+    if (!spawn_find_program(job->argv[0], &program, error))
         return false;
     /* A guest under the worker's own account gets the sandbox's read-only view of the program. */
     job->replica_fd = job->sandbox.namespaces.is_rootless

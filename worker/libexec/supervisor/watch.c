@@ -82,7 +82,7 @@ static void send_signal(const struct job *job, int signal, enum signal_scope sco
         descendants_signal(signal, first_pid);
     /* srun does not forward a supervisor's signals, so its steps get them directly. */
     else if (scope == SCOPE_STEPS ||
-             (first_pid && proc_read(first_pid, &first) && strcmp(first.name, STEP_PROGRAM) == 0))
+             (first_pid && procfs_read(first_pid, &first) && strcmp(first.name, STEP_PROGRAM) == 0))
         descendants_signal_steps(signal, job->spec->script_argument > 0);
     else if (first_pid)
         signal_process(first_pid, signal);

@@ -19,7 +19,7 @@
 #include "base/os/fd_passing.h"
 #include "base/os/privileges.h"
 #include "base/os/process.h"
-#include "proto/auth/membership.h"
+#include "proto/auth/member.h"
 #include "proto/model/job_spec.h"
 #include "proto/net/tunnel.h"
 #include "worker/ipc/terminal.h"
@@ -315,7 +315,7 @@ int main(int argc, char **argv)
     struct tunnel_keys keys = tunnel_keys_make();
 
     connection_init(&link, &worker.keys, worker.membership->grid);
-    helper.tunnel = (struct tunnel){&link, .hear = handle_frame, .context = &helper};
+    helper.tunnel = (struct tunnel){&link, .on_control = handle_frame, .context = &helper};
     tunnel_reply.ticket = helper.config.ticket;
     if (is_full)
         tunnel_reply.refusal = arena_printf(

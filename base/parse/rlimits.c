@@ -1,4 +1,4 @@
-#include "base/os/rlimits.h"
+#include "base/parse/rlimits.h"
 
 #include "base/lists.h"
 

@@ -1,87 +1,12 @@
-#include "proto/auth/membership.h"
+#include "proto/net/join.h"
 
-#include <pwd.h>
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "proto/auth/token.h"
 #include "proto/net/connection.h"
-
-enum {
-    MEMBERSHIP_FORMAT = 1,
-    MEMBERSHIP_MOST_BYTES = 64 * 1024
-};
-
-struct path member_user_folder(void)
-{
-    const char *own = getenv("GPOOL_HOME"), *state = getenv("XDG_STATE_HOME");
-    const char *home = getenv("HOME");
-
-    if (own && *own)
-        return path_absolute(own);
-    if (state && *state == '/')
-        return path_format("%s/gpool", state);
-    if (!home || !*home) {
-        const struct passwd *account = getpwuid(geteuid());
-
-        home = account ? account->pw_dir : "";
-    }
-    return path_format("%s/.local/state/gpool", home);
-}
-
-static struct path membership_path(const char *folder)
-{
-    return path_format("%s/membership", folder);
-}
-
-bool member_exists(const char *folder)
-{
-    return path_exists(membership_path(folder).text);
-}
-
-bool member_load(struct member *member, const char *folder, struct error *error)
-{
-    struct path path = membership_path(folder);
-    struct buffer file = {0};
-
-    *member = (struct member){0};
-    if (!keys_load(&member->keys, path_format("%s/key", folder).text, error) ||
-        !file_read(path.text, MEMBERSHIP_MOST_BYTES, &file, error))
-        return false;
-
-    Membership *stored = member->membership =
-        codec_unpack(&member->arena, &membership__descriptor, blob_of(file.data, file.len));
-
-    buffer_free(&file);
-    if (stored && stored->format > MEMBERSHIP_FORMAT)
-        return FAIL(error, "%s is from a newer gpool; upgrade this one", path.text);
-    if (!stored || !grid_is_well_formed(stored->grid) ||
-        !certificate_read(&member->arena, stored->certificate, &member->identity, error))
-        return FAIL(error, "%s is damaged; restore it, or remove it and join again", path.text);
-    return true;
-}
-
-static bool member_save(struct member *member, const char *folder, struct error *error)
-{
-    blob packed = codec_pack(&member->arena, member->membership);
-
-    return file_write(membership_path(folder).text, packed.data, packed.len, error);
-}
-
-bool member_set_address(struct member *member, const char *folder, const char *address,
-                        struct error *error)
-{
-    if (strcmp(member->membership->grid->address, address) == 0)
-        return true;
-    member->membership->grid->address = arena_strdup(&member->arena, address);
-    return member_save(member, folder, error);
-}
-
-void member_free(struct member *member)
-{
-    arena_free(&member->arena);
-}
 
 /* A key that is to replace another has this name until the broker has taken it. */
 static struct path next_key_path(const char *folder, const char *name)
@@ -124,7 +49,7 @@ static Certificate *found_site(struct member *member, const char *folder, const 
 
 static Certificate *accept_invitation(struct member *member, const Token *token,
                                       const struct keys *invitation, const Welcome *welcome,
-                                      const struct joining *joining, struct error *error)
+                                      const struct join_request *joining, struct error *error)
 {
     struct identity offer;
 
@@ -142,7 +67,7 @@ static Certificate *accept_invitation(struct member *member, const Token *token,
     return certificate_extend(&member->arena, welcome->invitation, invitation, &claim);
 }
 
-static bool suits_joiner(const struct member *member, const struct joining *joining,
+static bool suits_joiner(const struct member *member, const struct join_request *joining,
                          struct error *error)
 {
     if ((member->identity.holder->role == ROLE__ROLE_WORKER) == joining->as_worker)
@@ -154,7 +79,7 @@ static bool suits_joiner(const struct member *member, const struct joining *join
 
 /* A token that is pasted in the wrong folder must not cost its owner their place. */
 static bool keeps_place(struct member *member, const char *folder, const Welcome *welcome,
-                        const struct joining *joining, struct error *error)
+                        const struct join_request *joining, struct error *error)
 {
     const struct identity *former = joining->former, *next = &member->identity;
     const Certificate *offer = welcome->invitation;
@@ -172,7 +97,7 @@ static bool keeps_place(struct member *member, const char *folder, const Welcome
 }
 
 static bool enrol(struct member *member, const char *folder, struct connection *link,
-                  const Token *token, struct joining *joining, struct error *error)
+                  const Token *token, struct join_request *joining, struct error *error)
 {
     const Welcome *welcome = connection_connect(link, &member->arena);
     const Message *reply = NULL;
@@ -207,11 +132,11 @@ static bool enrol(struct member *member, const char *folder, struct connection *
     }
     return (token->site_key.len || adopt_next_key(folder, "site-key", error)) &&
            (!joining->with_new_key || adopt_next_key(folder, "key", error)) &&
-           member_save(member, folder, error);
+           member_write_file(member, folder, error);
 }
 
-bool member_join(struct member *member, const char *folder, struct joining *joining,
-                 struct error *error)
+bool join_with_token(struct member *member, const char *folder, struct join_request *joining,
+                     struct error *error)
 {
     struct keys invitation;
     struct connection link;
@@ -241,12 +166,12 @@ bool member_join(struct member *member, const char *folder, struct joining *join
 
     bool joined = enrol(member, folder, &link, token, joining, error);
 
-    connection_part(&link);
+    connection_close(&link);
     connection_free(&link);
     return joined;
 }
 
-bool member_is_forgotten(struct member *member, const char *token_text)
+bool join_is_needed_again(struct member *member, const char *token_text)
 {
     const Certificate *own = member->membership->certificate;
     struct keys invitation;
@@ -257,7 +182,7 @@ bool member_is_forgotten(struct member *member, const char *token_text)
     if (!token || !blob_equal(token->grid->broker_key, member->membership->grid->broker_key))
         return false;
     keys_from_seed(&invitation, token->invitation_seed.data);
-    if (signed_holds(own->claims[own->n_claims - 1], invitation.public, PURPOSE_CLAIM))
+    if (signed_verify(own->claims[own->n_claims - 1], invitation.public, PURPOSE_CLAIM))
         return false;
     connection_init(&link, &member->keys, member->membership->grid);
 
@@ -267,23 +192,23 @@ bool member_is_forgotten(struct member *member, const char *token_text)
     return forgotten;
 }
 
-bool member_rejoin(struct member *member, const char *folder, const char *token, bool is_forgotten,
-                   struct error *error)
+bool join_again(struct member *member, const char *folder, const char *token, bool is_forgotten,
+                struct error *error)
 {
     struct member before = *member;
     const Claim *own = before.identity.holder;
-    struct joining joining = {token,
-                              before.membership->grid->address,
-                              own->name,
-                              own->role == ROLE__ROLE_WORKER,
-                              .former = &before.identity,
-                              .is_forgotten = is_forgotten};
-    bool joined = member_join(member, folder, &joining, error);
+    struct join_request joining = {token,
+                                   before.membership->grid->address,
+                                   own->name,
+                                   own->role == ROLE__ROLE_WORKER,
+                                   .former = &before.identity,
+                                   .is_forgotten = is_forgotten};
+    bool joined = join_with_token(member, folder, &joining, error);
 
     if (!joined && joining.needs_new_key) {
         member_free(member);
         joining.with_new_key = true;
-        joined = member_join(member, folder, &joining, error);
+        joined = join_with_token(member, folder, &joining, error);
     }
     member_free(&before);
     return joined;
