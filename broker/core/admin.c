@@ -1,3 +1,4 @@
+/* Changes to users, accounts, loans and reservations. */
 #include "broker/core/core.h"
 #include "broker/core/fit/accounts.h"
 #include "broker/core/fit/lending.h"
@@ -10,10 +11,10 @@ void core_set_loans(struct core *core, const char *lender, Loan *const *loans, s
 }
 
 bool core_plan_reservation(const struct core *core, struct arena *arena, const char *site,
-                           const ReservationRequest *order, Reservation *reservation,
+                           const ReservationRequest *request, Reservation *reservation,
                            struct error *error)
 {
-    return reservations_plan(core, arena, site, order, reservation, error);
+    return reservations_plan(core, arena, site, request, reservation, error);
 }
 
 void core_add_reservation(struct core *core, const Reservation *terms)

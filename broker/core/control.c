@@ -1,3 +1,4 @@
+/* What users and operators do to unfinished jobs: cancel, hold, release, requeue and prioritize. */
 #include "broker/core/core.h"
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/queue/queue.h"

@@ -1,4 +1,4 @@
-/* Submissions and users' requests. What the nodes report is in nodes.c and attempts.c. */
+/* Creates and destroys the core, runs its scheduling passes, and hands out its effects. */
 #include "broker/core/core.h"
 
 #include "base/clock.h"
@@ -24,6 +24,7 @@ void core_init(struct core *core, const struct rules *rules, struct catalog cata
     core->queue.core = core;
 }
 
+/* With -1, takes every job out of the queue and the counts of its QoS. With 1, puts it back. */
 static void recount(struct core *core, int sign)
 {
     TREE_EACH (submission, &core->submissions, struct submission, in_core) {

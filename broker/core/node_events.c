@@ -1,4 +1,6 @@
-/* Nodes that arrive, fall silent, are drained or are lost. */
+/*
+ * Handles nodes that connect, send heartbeats, become unreachable, or are drained, lost or revoked.
+ */
 #include <utlist.h>
 
 #include "base/clock.h"
@@ -12,7 +14,7 @@
 #include "proto/model/cost.h"
 #include "proto/model/job_spec.h"
 
-/* A little over a worker's longest pause between two dials. */
+/* This is a little over a worker's longest pause between two attempts to connect. */
 #define STARTUP_GRACE_US (3500 * MILLISECOND_US)
 
 void core_put_node(struct core *core, uint32_t id, const char *name, const char *site,
@@ -22,8 +24,11 @@ void core_put_node(struct core *core, uint32_t id, const char *name, const char 
     core->changed = true;
 }
 
-/* An unknown utilization is not an idle one. */
-static void watch_idleness(struct core *core, struct job *job, int64_t now_us)
+/*
+ * Warns of GPUs that stay idle, and later stops the job. An unknown utilization does not count as
+ * idle.
+ */
+static void check_idle_gpus(struct core *core, struct job *job, int64_t now_us)
 {
     const struct rules *rules = core->rules;
     struct run *run = job->run;
@@ -73,8 +78,8 @@ void core_node_condition(struct core *core, uint32_t id, const Condition *condit
         measured_time_take_report(core, job->run, condition->attempts[i], now_us);
         if (!job->run->is_staging)
             job_confirm_start(core, job);
-        watch_idleness(core, job, now_us);
-        /* After a restore, a node that has not told yet may be running a later attempt. */
+        check_idle_gpus(core, job, now_us);
+        /* After a restore, an unreconciled node may be running a later attempt of this job. */
         if (job->run->is_frozen && job->run->stop_cause != STOP_CANCEL &&
             (!core->unreconciled_nodes || job->run->record->epoch == core->epoch))
             job_emit(core, job, EFFECT_THAW);
@@ -98,8 +103,9 @@ static int nodes_by_lease(const struct tree_node *a, const struct tree_node *b)
 }
 
 /*
- * The node counts a lease from something that it sent, and so from before the broker last heard
- * it. The margin is for clocks that run at different rates, and for processes that stop slowly.
+ * Returns when a run on an unreachable node is sure to be frozen. The node counts the lease from a
+ * message that it sent, and so from before the broker last heard from it. The margin is for clocks
+ * that run at different rates, and for processes that stop slowly.
  */
 static int64_t surely_stopped_us(const struct run *run)
 {
@@ -108,7 +114,7 @@ static int64_t surely_stopped_us(const struct run *run)
     return lease_us ? run->node->silent_since_us + lease_us + lease_us / 8 + SECOND_US : NEVER_US;
 }
 
-static void refile_leases(struct core *core, struct node *node)
+static void reindex_leases(struct core *core, struct node *node)
 {
     const struct run *run;
 
@@ -140,7 +146,7 @@ void core_expire_leases(struct core *core, int64_t now_us, int64_t steady_us)
                                                      "node %s was unreachable for %s", node->name,
                                                      format_duration(run->record->lease_s).text),
                                         now_us);
-        refile_leases(core, node);
+        reindex_leases(core, node);
     }
 }
 
@@ -156,7 +162,7 @@ void core_node_arrived(struct core *core, uint32_t id, AttemptId *const *held, s
         if (!core_attempt(core, id, held[i]))
             VEC_PUSH(node->unexpected_attempts, attempt_id_copy(held[i]));
     cluster_set_reachable(&core->cluster, node, true);
-    refile_leases(core, node);
+    reindex_leases(core, node);
     core->changed = true;
     if (*record.lost_by || record.epoch != core->epoch) {
         record.lost_by = "";
@@ -185,7 +191,7 @@ void core_node_left(struct core *core, uint32_t id, int64_t steady_us)
 
     node->silent_since_us = steady_us;
     cluster_set_reachable(&core->cluster, node, false);
-    refile_leases(core, node);
+    reindex_leases(core, node);
     core->changed = true;
 }
 
@@ -198,9 +204,9 @@ void core_await_nodes(struct core *core, int64_t now_us, int64_t steady_us)
 
         if (node->reachable)
             continue;
-        /* It cannot be blamed for its silence before it has had the time to dial. */
+        /* Its leases start to run out only once it has had the time to connect. */
         core_node_left(core, node->id, steady_us + STARTUP_GRACE_US);
-        /* Reports are not saved, so until the next one its jobs are taken to have run throughout.
+        /* Heartbeats are not saved, so until the next one its jobs count as having run throughout.
          */
         DL_FOREACH (node->runs, run) {
             run->ran_us = MAX(attempt_elapsed_us(run->record, now_us), 0);
@@ -230,7 +236,7 @@ void core_lose_node(struct core *core, uint32_t id, const char *actor, int64_t n
     save_record(core, node, &record);
     while (node->runs)
         job_end_without_outcome(core, node->runs->job, actor, reason, now_us);
-    refile_leases(core, node);
+    reindex_leases(core, node);
     node_mark_reconciled(core, node);
 }
 
@@ -248,11 +254,11 @@ void core_revoke_node(struct core *core, uint32_t id, const char *actor, int64_t
     DL_FOREACH_SAFE (node->runs, run, next) {
         if (run->record->lease_s)
             continue;
-        /* Nothing says when it will have stopped, so it must not run again. */
+        /* Without a lease there is no time by which it has stopped, so it must not run again. */
         run->job->max_attempts = run->job->attempts;
         job_end_without_outcome(core, run->job, actor, reason, now_us);
     }
-    refile_leases(core, node);
+    reindex_leases(core, node);
     node_mark_reconciled(core, node);
 }
 

@@ -1,3 +1,6 @@
+/*
+ * Handles a node's report that an attempt has ended, or that the node has handed it back unstarted.
+ */
 #include "base/clock.h"
 #include "broker/core/core.h"
 #include "broker/core/fit/fit.h"
@@ -9,12 +12,14 @@
 #include "broker/core/model/job_index.h"
 #include "proto/model/job_spec.h"
 
-/* After this, a node that had no account for a user is tried again. */
+/* How long a node is passed over after it had no account for the user. */
 #define EXCLUSION_US (300 * SECOND_US)
-/* The same for one whose clock says that it is not lent. */
+/* How long a node is passed over after it said, by its own clock, that it is not lent. */
 #define FIRM_EXCLUSION_US (30 * SECOND_US)
 
-/* Bars the job's node for its user, unless no other node could hold the job. */
+/*
+ * Excludes the job's node for its user and returns true, unless no other node could hold the job.
+ */
 static bool try_elsewhere(struct core *core, struct job *job, int64_t now_us)
 {
     struct user *user = job->submission->user;
@@ -39,7 +44,10 @@ static void forget_unexpected_attempt(struct core *core, struct node *node, cons
     }
 }
 
-/* Returns whether the job is to wait for another place, or for this one to change. */
+/*
+ * Notes why the node handed the job back, if it did. Returns true if the job is to wait again, and
+ * false if the outcome is to end the attempt.
+ */
 static bool note_hand_back(struct core *core, struct job *job, const Outcome *outcome,
                            int64_t now_us)
 {
@@ -57,7 +65,7 @@ static bool note_hand_back(struct core *core, struct job *job, const Outcome *ou
         locality_note_no_directory(core, job, now_us);
         return true;
     case END_REASON__END_REASON_BAD_DIRECTORY:
-        /* A path that its user lacks too is likely a slip, once no node is left to try. */
+        /* The submitter lacks the directory too, so the job fails once no node is left to try. */
         locality_note_no_directory(core, job, now_us);
         request_resolve(&core->requests, job->request);
         if (run_is_borrowed(job->run) ||
@@ -97,8 +105,8 @@ bool core_late_outcome(struct core *core, const JobRecord *attempt, const Outcom
     return true;
 }
 
-/* Whether its user has since started so much else that it would break a limit of its QoS. */
-static bool has_lost_its_quota(struct core *core, struct job *job, int64_t now_us)
+/* Whether the user has since started so much else that this job would break a limit of its QoS. */
+static bool would_exceed_qos(struct core *core, struct job *job, int64_t now_us)
 {
     struct fit_query query = fit_query_for_job(core, job, now_us);
     enum limit limit = limits_binding(&query);
@@ -116,7 +124,7 @@ bool core_resume_frozen(struct core *core, uint64_t job_id, const JobRecord *att
     if (!job || (job->phase != PHASE_WAITING && job->phase != PHASE_UNRECONCILED) ||
         job->serial != attempt->serial || attempt->state != JOB_STATE__NODE_FAIL ||
         *node->record->lost_by || !node_has_gpus_free(node, attempt, job) ||
-        has_lost_its_quota(core, job, now_us))
+        would_exceed_qos(core, job, now_us))
         return false;
     record.state = JOB_STATE__RUNNING;
     record.reason = record.ended_by = "";

@@ -1,9 +1,8 @@
 /* Finds and describes unfinished jobs. */
-#include "broker/core/query.h"
-
 #include "broker/core/explain/reasons.h"
 #include "broker/core/fit/accounts.h"
 #include "broker/core/model/measured_time.h"
+#include "broker/core/query.h"
 #include "broker/core/queue/queue.h"
 
 struct job *core_find_job(const struct core *core, uint64_t from_id, uint64_t end_id,

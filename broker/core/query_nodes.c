@@ -1,12 +1,11 @@
 /* Lists nodes and GPUs, with what is free on them to the user who asks. */
-#include "broker/core/query.h"
-
 #include <inttypes.h>
 #include <string.h>
 #include <utlist.h>
 
 #include "base/parse/units.h"
 #include "broker/core/explain/availability.h"
+#include "broker/core/query.h"
 
 /* One listing. Its `fill` function runs inside availability_survey, which provides `survey`. */
 struct listing {
@@ -37,7 +36,7 @@ static void add_clause(struct arena *arena, char **text, const char *clause)
     *text = arena_printf(arena, "%s%s%s", *text, **text ? "; " : "", clause);
 }
 
-/* Why the node takes no jobs, beyond being unreachable. */
+/* Returns why the node takes no jobs, apart from being unreachable; or "". */
 static char *why_closed(struct arena *arena, const struct node *node)
 {
     const NodeRecord *record = node->record;
@@ -77,7 +76,7 @@ static struct vacancy vacancy_in(const struct listing *listing, const struct gpu
     return vacancy;
 }
 
-/* A node with GPUs goes by its unused ones, and counts as free if any of them is. */
+/* Adds up the groups that have unused GPUs. The node counts as free if any of its GPUs is. */
 static struct vacancy vacancy_on(const struct listing *listing, const struct node *node)
 {
     struct vacancy all = {0, ACCESS__INIT};

@@ -1,6 +1,4 @@
 /* Tells users why their jobs wait, and what a job would cost. */
-#include "broker/core/query.h"
-
 #include <inttypes.h>
 #include <string.h>
 
@@ -11,6 +9,7 @@
 #include "broker/core/fit/job_query.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/jobs/dependencies.h"
+#include "broker/core/query.h"
 #include "broker/core/queue/queue.h"
 
 const char *core_wait_reason(struct core *core, struct job *job, int64_t now_us)
@@ -63,7 +62,7 @@ const char *core_submit_warning(struct core *core, uint64_t job_id, int64_t now_
                               billing_account_name(core, job));
 }
 
-/* The job at the far end of its chain of dependencies, or the first there that is kept back. */
+/* Follows the job's dependencies to the first job that is not itself just waiting for another. */
 static struct job *first_in_chain(const struct core *core, struct job *job)
 {
     while (job->phase == PHASE_DEPENDENT && !job->is_restored) {
@@ -99,7 +98,7 @@ static const char *obstacle_of(struct core *core, struct job *job, int64_t now_u
 
     const char *reason = core_wait_reason(core, job, now_us);
 
-    /* Just after its start, the broker has not heard from its nodes yet. */
+    /* Just after the broker has started, its nodes have not had the time to connect. */
     if (job->phase == PHASE_WAITING && core->startup_grace_until_us)
         return NULL;
     for (size_t i = 0; i < ARRAY_LEN(obstacles); i++)

@@ -1,5 +1,5 @@
 /*
- * After a restore, the nodes tell what has happened since the backup, in any order. A job's
+ * After a restore from a backup, the nodes report what has happened since, in any order. A job's
  * dispatch with the highest serial is its last, since the broker had given up on all before it.
  */
 #include <string.h>
@@ -12,8 +12,11 @@
 #include "broker/core/model/job_index.h"
 #include "proto/model/job_spec.h"
 
-/* The attempt that the backup has running may still be there, frozen, and must never go on. */
-static void give_up_run(struct core *core, struct job *job)
+/*
+ * The attempt that the backup shows as running may still be on its node, frozen, and must not
+ * resume.
+ */
+static void abandon_run(struct core *core, struct job *job)
 {
     struct node *node = job->run->node;
 
@@ -30,13 +33,13 @@ static void reconcile_later_dispatch(struct core *core, struct job *job, JobReco
 {
     bool never_ran = outcome && end_reason_means_never_ran(outcome->end_reason);
 
-    /* A cancel outlasts the attempt that it was meant for. */
+    /* A cancel of the earlier attempt applies to the later one too. */
     if (job->run && job->run->stop_cause == STOP_CANCEL) {
         started->reason = arena_strdup(&core->effects_arena, job->run->record->reason);
         started->ended_by = arena_strdup(&core->effects_arena, job->run->record->ended_by);
     }
     if (job->run)
-        give_up_run(core, job);
+        abandon_run(core, job);
     job->serial = started->serial;
     job->attempts = (uint8_t)(started->attempts - never_ran);
     if (!outcome) {
@@ -52,53 +55,56 @@ static void reconcile_later_dispatch(struct core *core, struct job *job, JobReco
 }
 
 /*
- * A node's word charges only an account that the job's user may use. Another site's charges no more
- * than the rules would, and nothing for a job of which there is no other proof.
+ * A node's report can charge only an account that the job's user may use. A node of another site
+ * can charge no more than the rules would, and nothing for a job that is known only from its
+ * report.
  */
-static Terms *believable_terms(struct core *core, const struct job *job, const struct node *node,
-                               const Terms *told)
+static Terms *checked_terms(struct core *core, const struct job *job, const struct node *node,
+                            const Terms *reported)
 {
-    if (!told)
+    if (!reported)
         return NULL;
 
-    Terms *terms = arena_copy(&core->effects_arena, told, sizeof(*told));
-    const struct partition *partition = rules_partition(core->rules, told->partition);
+    Terms *terms = arena_copy(&core->effects_arena, reported, sizeof(*reported));
+    const struct partition *partition = rules_partition(core->rules, reported->partition);
     const Resources *wanted = job->request->wanted;
 
-    terms->account = (char *)rules_account(core->rules, job->submission->user->name, told->account);
+    terms->account =
+        (char *)rules_account(core->rules, job->submission->user->name, reported->account);
     if (job->request->origin && job->request->origin != node->site) {
-        terms->price = partition && job->max_attempts ? MIN(told->price, partition->price) : 0;
+        terms->price = partition && job->max_attempts ? MIN(reported->price, partition->price) : 0;
         terms->gpu_equivalents =
-            MIN(told->gpu_equivalents, MAX(MAX(wanted->gpus, wanted->cpus), 1));
+            MIN(reported->gpu_equivalents, MAX(MAX(wanted->gpus, wanted->cpus), 1));
     }
     return terms;
 }
 
-void core_reconcile(struct core *core, uint32_t node_id, const AttemptReport *attempt_report,
+void core_reconcile(struct core *core, uint32_t node_id, const AttemptReport *report,
                     int64_t now_us)
 {
-    const AttemptId *id = attempt_report->id;
-    const JobRecord *told = attempt_report->record;
-    const Outcome *outcome = attempt_report->outcome;
+    const AttemptId *id = report->id;
+    const JobRecord *reported = report->record;
+    const Outcome *outcome = report->outcome;
     struct job *job = core_job(core, id->job_id);
     JobRecord started = JOB_RECORD__INIT;
 
     if (!job || id->epoch >= core->epoch)
         return;
     started.state = JOB_STATE__RUNNING;
-    started.attempts = told->attempts;
+    started.attempts = reported->attempts;
     started.serial = id->serial;
     started.epoch = id->epoch;
-    started.lease_s = told->lease_s;
+    started.lease_s = reported->lease_s;
     started.node_id = node_id;
-    started.gpu_model = told->gpu_model;
-    started.gpu_uuids = told->gpu_uuids;
-    started.n_gpu_uuids = told->n_gpu_uuids;
-    started.terms = believable_terms(core, job, cluster_node(&core->cluster, node_id), told->terms);
+    started.gpu_model = reported->gpu_model;
+    started.gpu_uuids = reported->gpu_uuids;
+    started.n_gpu_uuids = reported->n_gpu_uuids;
+    started.terms =
+        checked_terms(core, job, cluster_node(&core->cluster, node_id), reported->terms);
     started.priority = job->priority;
-    started.cpus = told->cpus;
-    started.mem_mib = told->mem_mib;
-    started.started_us = MIN(MAX(told->started_us, job->submission->submitted_us), now_us);
+    started.cpus = reported->cpus;
+    started.mem_mib = reported->mem_mib;
+    started.started_us = MIN(MAX(reported->started_us, job->submission->submitted_us), now_us);
     if (core_attempt(core, node_id, id)) {
         if (outcome)
             core_outcome(core, node_id, outcome, now_us);
@@ -106,7 +112,8 @@ void core_reconcile(struct core *core, uint32_t node_id, const AttemptReport *at
         if (outcome)
             core_late_outcome(core, &started, outcome, now_us);
     } else if ((!job->run || job->run->record->epoch < core->epoch) &&
-               (outcome || node_has_gpus_free(cluster_node(&core->cluster, node_id), told, job))) {
+               (outcome ||
+                node_has_gpus_free(cluster_node(&core->cluster, node_id), reported, job))) {
         reconcile_later_dispatch(core, job, &started, outcome, now_us);
     }
 }
@@ -116,7 +123,10 @@ void core_reconcile_held(struct core *core, uint32_t node_id, AttemptId *const *
 {
     struct run *run, *next;
 
-    /* Sending them again could double one that has since gone to another node. */
+    /*
+     * These jobs are not sent again, since one may have been started on another node after the
+     * backup.
+     */
     DL_FOREACH_SAFE (cluster_node(&core->cluster, node_id)->runs, run, next)
         if (!run_is_listed(run, held, held_count))
             job_undo_start(core, run->job, now_us);

@@ -1,3 +1,4 @@
+/* Loads the broker's saved state into the core at start. */
 #include "base/clock.h"
 #include "broker/core/core.h"
 #include "broker/core/jobs/lifecycle.h"
@@ -42,14 +43,14 @@ void core_restore_job(struct core *core, uint64_t id, const JobRecord *record)
         job_attach_run(core, job, record, NEVER_US);
 }
 
-void core_restore_user(struct core *core, uint32_t user_id, const UserTurn *turn)
+void core_restore_user(struct core *core, uint32_t user_id, const UserTurn *record)
 {
     UserTurn *own = &queue_user(&core->queue, user_id)->record;
 
-    *own = *turn;
+    *own = *record;
     own->base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&user_turn__descriptor);
-    core->queue.last_start_us = MAX(core->queue.last_start_us, turn->last_start_us);
-    core->last_stamp_us = MAX(core->last_stamp_us, turn->last_end_us);
+    core->queue.last_start_us = MAX(core->queue.last_start_us, record->last_start_us);
+    core->last_stamp_us = MAX(core->last_stamp_us, record->last_end_us);
 }
 
 void core_restore_run_times(struct core *core, uint32_t user_id, uint32_t name_hash,

@@ -1,3 +1,4 @@
+/* Turns specs into templates, checks them against the rules, and adds their jobs. */
 #include "base/clock.h"
 #include "broker/core/core.h"
 #include "broker/core/fit/limits.h"
@@ -7,7 +8,7 @@
 #include "broker/core/queue/queue.h"
 #include "proto/model/job_spec.h"
 
-/* The tasks of an array have one name, so a singleton's take turns. */
+/* The tasks of an array have one name, so with `singleton` they run one at a time. */
 static uint32_t throttle_of(const JobSpec *spec)
 {
     for (size_t i = 0; spec->n_array && i < spec->n_dependencies; i++)
@@ -66,20 +67,20 @@ struct job_template core_make_template(struct core *core, const JobSpec *spec,
                                  spec->replica_mode != REPLICA_MODE__REPLICA_MODE_NONE};
 }
 
-void core_drop_template(struct core *core, struct job_template *order)
+void core_drop_template(struct core *core, struct job_template *template)
 {
-    request_release(&core->requests, order->request);
+    request_release(&core->requests, template->request);
 }
 
-bool core_could_run(struct core *core, const struct job_template *order, struct error *error)
+bool core_could_run(struct core *core, const struct job_template *template, struct error *error)
 {
-    return limits_could_run(core, order->request, error);
+    return limits_could_run(core, template->request, error);
 }
 
-bool core_may_submit(struct core *core, uint32_t user_id, const struct job_template *order,
+bool core_may_submit(struct core *core, uint32_t user_id, const struct job_template *template,
                      uint32_t count, struct submit_tally *so_far, struct error *error)
 {
-    return limits_may_submit(core, user_id, order->request, count, so_far, error);
+    return limits_may_submit(core, user_id, template->request, count, so_far, error);
 }
 
 static void note_service(struct core *core, struct user *user, struct service service)
@@ -89,7 +90,8 @@ static void note_service(struct core *core, struct user *user, struct service se
     };
     size_t kept = 0;
 
-    /* In bulk, so that it costs each submission little. */
+    /* Ended services are dropped only when the vector is full, so that a submission costs little.
+     */
     if (user->services.len == user->services.cap) {
         for (size_t i = 0; i < user->services.len; i++) {
             struct service old = user->services.items[i];
@@ -104,7 +106,7 @@ static void note_service(struct core *core, struct user *user, struct service se
 }
 
 void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp_us,
-                 uint32_t job_count, const struct job_template *orders, size_t order_count)
+                 uint32_t job_count, const struct job_template *templates, size_t template_count)
 {
     struct submission *submission =
         xcalloc(1, sizeof(*submission) + job_count * sizeof(struct job));
@@ -114,32 +116,33 @@ void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp
         .user = queue_user(&core->queue, user_id),
         .submitted_us = stamp_us,
         .job_count = job_count,
-        .directory = orders[0].directory,
-        .has_manifest = orders[0].request->reach->manifest_bytes > 0,
-        .throttle = orders[0].throttle,
+        .directory = templates[0].directory,
+        .has_manifest = templates[0].request->reach->manifest_bytes > 0,
+        .throttle = templates[0].throttle,
         .expiry_us = NEVER_US,
     };
     job_index_add(core, submission);
     core->last_stamp_us = MAX(core->last_stamp_us, stamp_us);
-    if (orders[0].is_replica)
-        note_service(core, submission->user,
-                     (struct service){id, order_count > 1 ? 1 : job_count, orders[0].name_hash});
+    if (templates[0].is_replica)
+        note_service(
+            core, submission->user,
+            (struct service){id, template_count > 1 ? 1 : job_count, templates[0].name_hash});
     for (uint32_t i = 0; i < job_count; i++) {
-        const struct job_template *order = &orders[order_count > 1 ? i : 0];
+        const struct job_template *template = &templates[template_count > 1 ? i : 0];
         struct job *job = &submission->jobs[i];
 
         *job = (struct job){.id = id + i,
                             .submission = submission,
-                            .request = order->request,
-                            .max_attempts = order->max_attempts,
-                            .nice = order->nice,
-                            .is_replica = order->is_replica,
+                            .request = template->request,
+                            .max_attempts = template->max_attempts,
+                            .nice = template->nice,
+                            .is_replica = template->is_replica,
                             .is_restored = core->holds_restored && id < core->first_job_id &&
-                                           order->max_attempts,
-                            .name_hash = order->name_hash,
-                            .deadline_us = order->deadline_us};
+                                           template->max_attempts,
+                            .name_hash = template->name_hash,
+                            .deadline_us = template->deadline_us};
         job->request->holders++;
-        job_set_phase(core, job, order->hold ? PHASE_HELD : PHASE_WAITING);
+        job_set_phase(core, job, template->hold ? PHASE_HELD : PHASE_WAITING);
     }
 }
 

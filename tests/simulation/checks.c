@@ -1,4 +1,4 @@
-/* What must hold, judged by what really ran and by what the broker has committed. */
+/* The invariants, checked against what really ran and what the broker has committed. */
 #include <inttypes.h>
 #include <string.h>
 #include <utlist.h>
@@ -6,7 +6,7 @@
 #include "proto/model/cost.h"
 #include "tests/simulation/world.h"
 
-/* A process that began within this long of a job's start can have slipped past the driver. */
+/* The worker may miss a foreign process that began within this long of a job's start. */
 #define FOREIGN_NOTICE_US (2 * SECOND_US)
 
 void check_start(const struct machine *machine, const struct job_process *process)
@@ -43,7 +43,8 @@ void check_thaw(const struct job_process *process)
 
     if (process->task->live)
         violation("job %" PRIu64 " has two live attempts, since a frozen one goes on", id);
-    /* A restored broker never learns of a later attempt that was lost, if the job is new to it. */
+    /* A restored broker never learns of a later attempt that was lost, if its backup lacks the job.
+     */
     if (process->task->starts > process->start_number &&
         (!process->task->may_be_gone || process->task->ran_to_its_end))
         violation("a frozen attempt of job %" PRIu64 " goes on after a later one has started", id);

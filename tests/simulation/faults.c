@@ -1,4 +1,4 @@
-/* What goes wrong, and what operators do about it. */
+/* The faults that the simulation injects, and what operators do about them. */
 #include <utlist.h>
 
 #include "base/log.h"
@@ -11,7 +11,7 @@ static int64_t a_while_from_now_us(void)
     return world.now_us + chance_us(chance_below(2) ? 10 * SECOND_US : 120 * SECOND_US);
 }
 
-static struct actor *either(struct machine *machine)
+static struct actor *worker_or_broker(struct machine *machine)
 {
     return chance_below(3) ? &machine->actor : &world.broker_actor;
 }
@@ -29,10 +29,10 @@ static void crash_worker(struct machine *machine)
         worker_crash(machine);
 }
 
-/* Between any two of its commits, sends and launches. */
+/* The actor crashes between any two of its commits, sends and launches. */
 static void crash_in_a_step(struct machine *machine)
 {
-    struct actor *actor = either(machine);
+    struct actor *actor = worker_or_broker(machine);
 
     if (actor->running)
         actor->acts_to_live = 1 + (int)chance_below(12);
@@ -46,14 +46,14 @@ static void cut_power(struct machine *machine)
     machine->returns_us = a_while_from_now_us();
 }
 
-static void cut_link(struct machine *machine)
+static void cut_network(struct machine *machine)
 {
-    either(machine)->cut_until_us = a_while_from_now_us();
+    worker_or_broker(machine)->cut_until_us = a_while_from_now_us();
 }
 
 static void stall(struct machine *machine)
 {
-    struct actor *actor = either(machine);
+    struct actor *actor = worker_or_broker(machine);
 
     if (actor->running)
         actor->stalled_until_us = a_while_from_now_us();
@@ -61,7 +61,7 @@ static void stall(struct machine *machine)
 
 static void fill_disk(struct machine *machine)
 {
-    either(machine)->disk_full_until_us = a_while_from_now_us();
+    worker_or_broker(machine)->disk_full_until_us = a_while_from_now_us();
 }
 
 static void set_clock(struct machine *machine)
@@ -93,7 +93,7 @@ static void fail_launches(struct machine *machine)
     machine->launches_fail_until_us = a_while_from_now_us();
 }
 
-/* The machine's node, if the broker could take an order about it now. */
+/* Returns the machine's node if the broker could take a command about it now, or else NULL. */
 static const struct node *node_of(const struct machine *machine)
 {
     world.current = &world.broker_actor;
@@ -112,7 +112,9 @@ static void drain_or_resume(struct machine *machine)
                         clock_wall_us());
 }
 
-/* An operator's word is trusted, so it is wrong only where that cannot double a job. */
+/*
+ * The broker trusts an operator, so this one is wrong only where that cannot make a job run twice.
+ */
 static void declare_lost(struct machine *machine)
 {
     const struct node *node = node_of(machine);
@@ -143,7 +145,8 @@ static void back_up_or_restore(struct machine *machine)
         store_commit(world.broker->store);
         if (!world.broker_actor.doomed)
             grid_back_up();
-        /* The backup then has jobs on this node that are frozen there, and have moved since. */
+        /* Cut the node off, so that the backup shows jobs on it that are frozen and have since
+         * moved. */
         if (world.backup.len && chance_below(2))
             world.restore_us = machine->actor.cut_until_us = world.now_us + 100 * SECOND_US;
     }
@@ -161,13 +164,13 @@ void fault_strike(uint32_t kinds)
 {
     static const struct {
         const char *name;
-        void (*strike)(struct machine *machine);
+        void (*inject)(struct machine *machine);
     } faults[] = {
         {"a broker crash", crash_broker},
         {"a worker crash", crash_worker},
         {"a crash within a step", crash_in_a_step},
         {"a power cut", cut_power},
-        {"a cut link", cut_link},
+        {"a cut link", cut_network},
         {"a stall", stall},
         {"a full disk", fill_disk},
         {"a clock jump", set_clock},
@@ -188,5 +191,5 @@ void fault_strike(uint32_t kinds)
     world.current = &machine->actor;
     log_line("-- %s", faults[kind].name);
     tally("faults");
-    faults[kind].strike(machine);
+    faults[kind].inject(machine);
 }

@@ -1,4 +1,6 @@
-/* simulate: runs seeds. Each has its own mix of faults, then none, and must then finish every job.
+/*
+ * Runs the simulation for a range of seeds. Each seed has a period with its own mix of faults, and
+ * then one without any, in which every job must end.
  */
 #include <inttypes.h>
 #include <signal.h>
@@ -9,8 +11,8 @@
 #include "broker/service/nodes.h"
 #include "tests/simulation/world.h"
 
-#define STORM_US (300 * SECOND_US)
-#define LONGEST_CALM_US (3 * 3600 * SECOND_US)
+#define FAULT_PERIOD_US (300 * SECOND_US)
+#define LONGEST_RECOVERY_US (3 * 3600 * SECOND_US)
 #define REVIEW_US (20 * SECOND_US)
 enum {
     MOST_STEPS = 1000000,
@@ -92,12 +94,12 @@ static void run_until(int64_t until_us, uint64_t *steps)
             if (is_due(&person->actor))
                 person_step(person);
         if (++*steps > MOST_STEPS)
-            violation("the grid spins");
+            violation("the grid takes too many steps");
     }
 }
 
-/* What people would do in the end: resume their nodes, and release their jobs. */
-static void let_go(void)
+/* Does what people would do in the end: resumes the nodes, and releases the jobs. */
+static void resume_and_release(void)
 {
     struct core *core = world.broker->core;
 
@@ -156,7 +158,7 @@ static uint64_t run_seed(uint64_t seed, bool verbose)
     uint32_t kinds = chance_below(1 << 16) | 1U << chance_below(16),
              faults_in_ten = 1 + chance_below(4);
 
-    while (world.now_us < STORM_US) {
+    while (world.now_us < FAULT_PERIOD_US) {
         run_until(world.now_us + chance_us(chance_below(2) ? 100 * MILLISECOND_US : 8 * SECOND_US),
                   &steps);
         fault_restore_if_due();
@@ -173,9 +175,9 @@ static uint64_t run_seed(uint64_t seed, bool verbose)
         world.machines[i].actor.acts_to_live = 0;
     do {
         if (world.broker)
-            let_go();
+            resume_and_release();
         run_until(world.now_us + REVIEW_US, &steps);
-        if (world.broker && world.now_us > STORM_US + LONGEST_CALM_US)
+        if (world.broker && world.now_us > FAULT_PERIOD_US + LONGEST_RECOVERY_US)
             violation("the faults have stopped, and %" PRIu64 " jobs never end",
                       world.broker->core->unfinished);
     } while (!check_all_ended());

@@ -1,4 +1,4 @@
-/* Users, who submit and control jobs over the real link, and ask again until they are answered. */
+/* Users, who submit and control jobs over real connections, and retry until they get an answer. */
 #include <inttypes.h>
 
 #include "base/log.h"
@@ -26,7 +26,7 @@ static blob spec_invent(struct task *first, uint32_t array_size, uint32_t usual_
     Estimate estimate = ESTIMATE__INIT, *estimates[] = {&estimate};
     JobSpec spec = JOB_SPEC__INIT;
 
-    /* Jobs of one size are planned together. */
+    /* Most jobs of a batch get one size, since only those are planned together. */
     uint32_t size = chance_below(4) ? usual_size : chance_below(SIZES);
 
     wanted.gpus = size % 3;
@@ -92,7 +92,7 @@ static void decide_to_control(struct person *person)
     control.action = actions[chance_below(ARRAY_LEN(actions))];
     control.job = &ref;
     ref.id = task->id;
-    /* The first job's id means all of them. */
+    /* The first job's id stands for the whole submission. */
     for (uint32_t i = 0; i < task->group_size; i++) {
         task[i].was_cancelled |= control.action == ACTION__ACTION_CANCEL;
         task[i].is_restored &= control.action != ACTION__ACTION_RELEASE;
@@ -115,14 +115,15 @@ void person_give_up(struct person *person)
         connection_break(&person->link, "done");
 }
 
-static void take_receipt(struct person *person, const Submitted *receipt)
+static void note_submitted(struct person *person, const Submitted *submitted)
 {
-    log_line("has jobs %" PRIu64 " to %" PRIu64, receipt->id, receipt->id + receipt->count - 1);
+    log_line("has jobs %" PRIu64 " to %" PRIu64, submitted->id,
+             submitted->id + submitted->count - 1);
     for (const struct task *other = world.tasks; other < world.tasks + world.task_count; other++)
-        if (other->id - receipt->id < receipt->count)
+        if (other->id - submitted->id < submitted->count)
             violation("job id %" PRIu64 " is given twice", other->id);
     for (uint32_t i = 0; i < person->task_count; i++) {
-        person->first_task[i].id = receipt->id + i;
+        person->first_task[i].id = submitted->id + i;
         person->first_task[i].owner = person;
         person->first_task[i].group_size = i ? 1 : person->task_count;
         tally("jobs acknowledged");
@@ -142,7 +143,7 @@ void person_step(struct person *person)
                 connection_send(&person->link, person->request);
             } else if (reply->body_case != MESSAGE__BODY_HEARTBEAT) {
                 if (reply->body_case == MESSAGE__BODY_SUBMITTED)
-                    take_receipt(person, reply->submitted);
+                    note_submitted(person, reply->submitted);
                 person_give_up(person);
             }
         }

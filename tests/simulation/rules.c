@@ -1,4 +1,4 @@
-/* A lab's rules, the jobs that use them, and what they promise. */
+/* Makes up random rules and jobs that use them, and checks that the broker keeps to the rules. */
 #include <inttypes.h>
 
 #include "broker/core/fit/accounts.h"
@@ -69,7 +69,7 @@ void check_prerequisite(const struct task *task)
 {
     const struct task *first = task->prerequisite;
 
-    /* A broker that died just after it sent this job has not been asked what it saved. */
+    /* If the broker crashed just after it sent this job, `final_state` may be out of date. */
     for (uint32_t i = 0; first && !world.was_restored && i < first->group_size; i++)
         if (world.broker ? first[i].final_state == JOB_STATE__PENDING
                          : first[i].live && !first[i].was_given_up)
@@ -79,7 +79,7 @@ void check_prerequisite(const struct task *task)
         tally("jobs that had waited for others");
 }
 
-/* A restored broker can find more running than it would have started. */
+/* A restored broker can find more jobs running than it would have started, so it is exempt. */
 void check_limits(void)
 {
     const struct core *core = world.broker->core;
@@ -137,7 +137,7 @@ void check_ledger(void)
     TREE_EACH (account, &world.broker->core->accounts, struct billing_account, in_core)
         owed += billing_account_accruing(account, INT64_MAX / 2) - account->balance;
     if (charged != cost || owed != cost)
-        violation("the attempts cost %" PRId64 ", the books have %" PRId64
+        violation("the attempts cost %" PRId64 ", the ledger has %" PRId64
                   " and the accounts %" PRId64,
                   cost, charged, owed);
     arena_free(&arena);

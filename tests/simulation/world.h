@@ -1,10 +1,9 @@
 /*
- * A whole grid in one process, with one seed deciding all that happens.
+ * The simulation runs a whole grid in one process, and one seed decides all that happens.
  *
  * The broker and the workers are the real ones, from their loops down: handlers, core, recovery,
- * restore, link, envelopes, ledger and attempts. The files here, and a stand-in, take the place, at
- * link time, of what lies under them: the clock, the store, the sockets, the supervisors and the
- * driver.
+ * connections, envelopes and attempts. At link time, the files here and the store in tests/standin
+ * replace what lies under them: the clock, the store, the sockets, the supervisors and the driver.
  */
 #pragma once
 
@@ -21,34 +20,34 @@ enum {
     MACHINE_MEM_MIB = 16384
 };
 
-/* A program that is stepped: the broker, a worker or a user's client. */
+/* A program that the simulation runs step by step: the broker, a worker or a client. */
 struct actor {
     const char *name;
     bool running;
-    bool doomed;      /* it has died in this step, and nothing that it does counts */
-    int acts_to_live; /* commits, sends and launches until it dies; 0 if it is not to */
+    bool doomed;      /* it has crashed in this step, so nothing more that it does counts */
+    int acts_to_live; /* commits, sends and launches left until it crashes, or 0 for no crash */
     int64_t wake_us;
     int64_t stalled_until_us, cut_until_us, disk_full_until_us;
     int64_t booted_us, wall_offset_us;
     int64_t drift_ppm;
 };
 
-/* What a user signed, and the truth about it. */
+/* A job as its user submitted it, and what has really happened to it. */
 struct task {
-    uint64_t id; /* once acknowledged */
+    uint64_t id; /* 0 until the broker has acknowledged it */
     const struct person *owner;
-    const struct task *prerequisite; /* the first of those that must end before it starts */
+    const struct task *prerequisite; /* the first job of the submission that it depends on */
     bool is_preemptible;
-    uint32_t group_size; /* the jobs that its id stands for */
+    uint32_t group_size; /* how many jobs an action on its id applies to */
     uint32_t max_attempts, starts;
-    uint32_t live; /* its attempts that are running, and so not frozen */
+    uint32_t live; /* how many of its attempts are running and not frozen */
     int exit_code;
-    int64_t run_us; /* that it needs */
-    int64_t ran_us; /* in all of its attempts that are over */
+    int64_t run_us; /* how long it must run to finish */
+    int64_t ran_us; /* the total over its attempts that have ended */
     bool ran_to_its_end, was_harmed, was_cancelled;
-    bool was_given_up;  /* with its node, by an operator */
-    bool outran_backup; /* acknowledged after the backup that was then restored, or is to be */
-    bool may_be_gone;
+    bool was_given_up;    /* an operator has declared its node lost */
+    bool outran_backup;   /* it was submitted after the last backup */
+    bool may_be_gone;     /* a backup that lacks it has been restored */
     bool is_restored;     /* the broker has been restored, and nobody has released it since */
     JobState final_state; /* PENDING until one has been saved */
 };
@@ -56,15 +55,15 @@ struct task {
 struct job_process {
     struct status_file status;
     struct task *task;
-    unsigned gpus; /* a bit for each */
+    unsigned gpus; /* a bit for each GPU that it holds */
     uint32_t cpus, lease_s, limit_s;
-    uint32_t start_number; /* among its task's, from 1 */
+    uint32_t start_number; /* which of its task's starts this is, from 1 */
     uint64_t mem_mib;
     bool supervised, live, done;
-    bool kills_at_lease_end; /* as a supervisor of release 0.1.0 does */
+    bool kills_at_lease_end; /* it kills and does not freeze, like a supervisor of release 0.1.0 */
     int64_t starts_us, started_us, stops_us;
     int64_t frozen_since_us, frozen_us;
-    struct supervisor *supervisor; /* the running worker's */
+    struct supervisor *supervisor; /* the running worker's handle on it */
 };
 
 struct machine {
@@ -107,10 +106,10 @@ struct world {
     struct person people[MOST_USERS];
     struct task tasks[MOST_TASKS];
     uint32_t machine_count, task_count;
-    /* Of a thousand frames or messages. */
+    /* How many of a thousand frames or messages are lost, sent twice or delayed. */
     uint32_t lost, doubled, late;
     struct buffer backup;
-    int64_t restore_us; /* it is restored shortly before this time; or 0 */
+    int64_t restore_us; /* the backup is restored shortly before this time, unless it is 0 */
 };
 
 extern struct world world;
@@ -119,22 +118,28 @@ extern struct world world;
 uint32_t chance_below(uint32_t bound);
 int64_t chance_us(int64_t most_us);
 void trace_add(const void *data, size_t size);
-/* The world's time at which an actor's steady clock shows this. */
+/* Returns the world's time at which an actor's steady clock shows this time. */
 int64_t world_time_of(const struct actor *actor, int64_t steady_us);
 void actor_wake(struct actor *actor, int64_t at_us);
-/* Call before each thing that others can see. False if the current actor does not live to do it. */
+/*
+ * Call this before each action that others can see. Returns false if the current actor crashes
+ * first.
+ */
 bool actor_acts(void);
 /* Ends the run, and says how to replay it. */
 _Noreturn PRINTF_LIKE(1) void violation(const char *format, ...);
 void tally(const char *event);
 void tally_print(void);
-/* Fails unless each of these has happened. */
+/* Fails unless each of these events has been counted. */
 void tally_require(const char *const *events, size_t count);
 
 /* network.c */
-/* When the next frame reaches this actor. */
+/* Returns when the next frame reaches this actor. */
 int64_t network_next_us(const struct actor *actor);
-/* `told` is whether the other ends hear of it, as they do of a crash and not of a power cut. */
+/*
+ * `told` is whether the peers see the connections close, as after a crash but not after a power
+ * cut.
+ */
 void network_drop_broker(bool told);
 void network_free(void);
 
@@ -161,14 +166,14 @@ void person_give_up(struct person *person);
 void person_step(struct person *person);
 
 /* faults.c */
-/* Brings about one of the kinds that `kinds` has a bit for. */
+/* Injects one fault, of a kind that `kinds` has a bit for. */
 void fault_strike(uint32_t kinds);
 void fault_restore_if_due(void);
 
 /* rules.c */
 void rules_invent(void);
 void rules_change(void);
-/* Returns the first of the jobs that it depends on, or NULL. */
+/* Gives a spec random scheduling options. Returns the first job that it depends on, or NULL. */
 const struct task *rules_apply_to(JobSpec *spec);
 void check_prerequisite(const struct task *task);
 void check_limits(void);

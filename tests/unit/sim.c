@@ -75,7 +75,7 @@ void sim_advance(struct sim *sim, int64_t seconds)
     core_settle(&sim->core);
 }
 
-static struct job_template order_of(struct sim *sim, uint32_t user, struct wish wish)
+static struct job_template template_of(struct sim *sim, uint32_t user, struct wish wish)
 {
     Estimate a100 = ESTIMATE__INIT, l40 = ESTIMATE__INIT, *estimates[] = {&a100, &l40};
     Resources wanted = RESOURCES__INIT;
@@ -110,16 +110,16 @@ static struct job_template order_of(struct sim *sim, uint32_t user, struct wish 
 static uint64_t enqueue(struct sim *sim, uint32_t user, uint32_t count, const struct wish *wishes,
                         uint32_t wish_count)
 {
-    struct job_template *orders = xcalloc(wish_count, sizeof(*orders));
+    struct job_template *templates = xcalloc(wish_count, sizeof(*templates));
     uint64_t id = sim->records.len;
 
     for (uint32_t i = 0; i < wish_count; i++)
-        orders[i] = order_of(sim, user, wishes[i]);
-    core_submit(&sim->core, id, user, core_stamp(&sim->core, sim->now_us), count, orders,
+        templates[i] = template_of(sim, user, wishes[i]);
+    core_submit(&sim->core, id, user, core_stamp(&sim->core, sim->now_us), count, templates,
                 wish_count);
     for (uint32_t i = 0; i < wish_count; i++)
-        core_drop_template(&sim->core, &orders[i]);
-    free(orders);
+        core_drop_template(&sim->core, &templates[i]);
+    free(templates);
     while (count--)
         VEC_PUSH(sim->records, NULL);
     return id;

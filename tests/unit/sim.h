@@ -1,4 +1,6 @@
-/* The broker's core with a made-up clock and nodes, and a copy of all that it asked to save. */
+/*
+ * Runs the broker's core with a simulated clock and nodes, and keeps a copy of all that it saves.
+ */
 #pragma once
 
 #include "base/clock.h"
@@ -13,41 +15,42 @@ struct sim {
     int64_t now_us;
     uint32_t node_count;
     VEC(JobRecord *) records; /* by job id; NULL where nothing was saved */
-    VEC(uint64_t) started;    /* in order */
+    VEC(uint64_t) started;    /* the ids of the jobs that started, in order */
 };
 
+/* The options of a job. Any that is left at 0 or NULL has its default. */
 struct wish {
     uint32_t gpus, cpus, mem_mib, limit_s;
     const char *model;
-    uint32_t count;        /* an array of this many */
+    uint32_t count;        /* the number of tasks, for an array */
     uint32_t estimates[2]; /* seconds on an a100 and on an l40 */
     uint32_t attempts;
     const char *qos;
     int32_t nice;
     uint32_t deadline_s;
     bool hold, preemptible;
-    const char *site; /* its user's; NULL for "home" */
+    const char *site; /* its user's site, or NULL for "home" */
     uint64_t directory;
     const FileManifest *manifest;
     const char *name;
     const char *nodes; /* as for --nodelist */
 };
 
-/* Takes the rules over; NULL for the default ones. */
+/* Takes ownership of the rules. NULL stands for the default ones. */
 void sim_start(struct sim *sim, const struct rules *rules);
 void sim_free(struct sim *sim);
 /* `gpus` is as for --gpus. Returns the node's id. */
 uint32_t sim_add_node(struct sim *sim, const char *gpus, const char *cpus, const char *mem);
 uint32_t sim_add_node_at(struct sim *sim, const char *site, const char *gpus, const char *cpus,
                          const char *mem);
-/* Without a scheduling pass. Returns the first job's id. */
+/* These submit without a scheduling pass, and return the first job's id. */
 uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct wish wish);
 uint64_t sim_enqueue_batch(struct sim *sim, uint32_t user, const struct wish *wishes,
                            uint32_t count);
-/* These end with a pass. */
+/* These end with a scheduling pass. */
 uint64_t sim_submit(struct sim *sim, uint32_t user, struct wish wish);
 void sim_end(struct sim *sim, uint64_t id, EndReason end_reason);
 void sim_finish(struct sim *sim, uint64_t id);
 void sim_advance(struct sim *sim, int64_t seconds);
-/* 0 unless the job runs. */
+/* Returns 0 unless the job is running. */
 uint32_t sim_node_of(const struct sim *sim, uint64_t id);

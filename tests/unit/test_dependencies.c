@@ -1,4 +1,4 @@
-/* Dependencies: their verdicts against a plain model, and what they cost. */
+/* Checks the states of dependencies against a simple model, and bounds the work that they take. */
 #include <criterion/criterion.h>
 
 #include "broker/core/jobs/dependencies.h"
@@ -64,8 +64,8 @@ Test(dependencies, an_array_that_has_ended_is_read_once_for_all_that_depend_on_i
     sim_free(&sim);
 }
 
-/* Each look at a job files its tracker anew, so the tree's insertions count the work. */
-Test(dependencies, each_end_costs_one_look_however_many_jobs_wait)
+/* Each update of a tracker inserts it into a tree again, so the insertions count the work. */
+Test(dependencies, each_end_costs_one_update_however_many_jobs_wait)
 {
     enum {
         COUNT = 2000
@@ -120,7 +120,7 @@ static enum dependency_state model_verdict_of_one(const struct model_job *jobs,
                : DEPENDENCY_STATE_NEVER;
 }
 
-/* The best of its prerequisites' verdicts if any one will do, and otherwise the worst. */
+/* Returns the best of the prerequisites' states if any one will do, and otherwise the worst. */
 static enum dependency_state model_verdict(const struct model_job *jobs,
                                            const struct model_job *job)
 {

@@ -1,4 +1,4 @@
-/* The core's answers to silent, drained, lost and crowded nodes. */
+/* How the core handles nodes that are unreachable, come back, or hand jobs back. */
 #include <criterion/criterion.h>
 
 #include "proto/model/job_spec.h"
@@ -65,7 +65,7 @@ Test(faults, a_node_that_comes_back_in_time_keeps_its_job)
     cr_assert_eq(sim.started.len, 1);
 }
 
-Test(faults, a_requeued_job_that_had_finished_out_of_reach_does_not_run_again)
+Test(faults, a_requeued_job_that_had_finished_while_unreachable_does_not_run_again)
 {
     uint32_t node = sim_add_node(&sim, "a100:1", "8", "64G");
     uint64_t job = sim_submit(&sim, 1, (struct wish){1, .attempts = 3});
@@ -77,7 +77,7 @@ Test(faults, a_requeued_job_that_had_finished_out_of_reach_does_not_run_again)
     expire_at(2 * LEASE_US);
     cr_assert_eq(state_of(job), JOB_STATE__PENDING);
 
-    /* Until it has said how that attempt ended, the node gets nothing. */
+    /* The node gets no job until it has reported how that attempt ended. */
     core_node_arrived(&sim.core, node, (AttemptId *[]){&id}, 1, sim.now_us);
     sim_advance(&sim, 0);
     outcome.id = &id;
@@ -101,21 +101,21 @@ Test(faults, a_job_that_is_handed_back_gets_a_new_id_and_keeps_its_attempts)
     cr_assert_eq(sim.records.items[job]->attempts, 1);
 }
 
-Test(faults, a_recalled_job_cannot_share_a_gpu_that_is_missing_just_now)
+Test(faults, a_reconciled_job_cannot_share_a_gpu_that_is_missing_just_now)
 {
     uint32_t node = sim_add_node(&sim, "a100:1", "8", "64G");
     uint64_t first = sim_submit(&sim, 1, (struct wish){1}),
              second = sim_submit(&sim, 1, (struct wish){1});
     AttemptId id = attempt_id_of(second, sim.records.items[first]);
-    AttemptReport told = ATTEMPT_REPORT__INIT;
+    AttemptReport report = ATTEMPT_REPORT__INIT;
     Inventory bare = *cluster_node(&sim.core.cluster, node)->inventory;
 
     bare.n_gpus = 0;
     core_put_node(&sim.core, node, "node", "home", &bare);
     core_restore_epoch(&sim.core, 1, second + 1);
-    told.id = &id;
-    told.record = sim.records.items[first];
-    core_reconcile(&sim.core, node, &told, sim.now_us);
+    report.id = &id;
+    report.record = sim.records.items[first];
+    core_reconcile(&sim.core, node, &report, sim.now_us);
     cr_assert_null(core_job(&sim.core, second)->run);
 }
 

@@ -38,7 +38,7 @@ TestSuite(policies, .fini = tear_down, .timeout = 60);
 
 #define SUBMIT(user, ...) sim_submit(&sim, user, (struct wish){__VA_ARGS__})
 
-/* Ends the job that started last, and so on, and gives the ids of those that start. */
+/* Ends the job that started last, and each one that follows it. Returns their ids in order. */
 static const char *order_from_here(void)
 {
     const char *order = "";
@@ -125,7 +125,7 @@ Test(policies, under_priority_a_stream_of_urgent_jobs_starves_nobody)
     cr_assert_eq(hours, 4);
 }
 
-/* Unlike the ordinal, it takes no notice of what a user already runs. */
+/* Unlike the ordinal policy, round-robin takes no notice of what a user already runs. */
 Test(policies, round_robin_gives_each_user_a_turn)
 {
     start("round-robin", "a100:3");
@@ -223,7 +223,10 @@ Test(policies, fair_share_forgets_old_usage)
     expect_order("7 5 6");
 }
 
-/* Above V, the tags are 100, 200 and 300 for A; 250 for B; and 120, 240 and 360 for C. */
+/*
+ * Past the virtual time, the tags are 100, 200 and 300 for A; 250 for B; and 120, 240 and 360 for
+ * C.
+ */
 Test(policies, wfq_goes_by_finish_tag)
 {
     start_with_one_busy_gpu("wfq");
@@ -263,7 +266,10 @@ Test(policies, a_nice_job_does_not_starve_behind_one_that_cannot_start)
     expect_order("3 2 5");
 }
 
-/* One of two GPUs is busy for 1,000 s, and a job waits for both. By their limits, neither fits. */
+/*
+ * One of two GPUs is busy for 1,000 s, and a job waits for both. A and B then submit jobs whose
+ * limits are too long for the gap. Returns whose job is backfilled, if any.
+ */
 static const char *backfilled(enum backfill backfill)
 {
     start("fcfs", "a100:2");
@@ -341,10 +347,10 @@ static void expect_jobs_ahead_as_counted_one_by_one(const char *policy)
 
         for (struct job *other = core_job_from(&sim.core, 1); other;
              other = core_job_after(&sim.core, other)) {
-            struct sort_key turn =
+            struct sort_key theirs =
                 other->phase == PHASE_WAITING ? queue_sort_key(queue, other) : own;
 
-            expected += sort_key_compare(&turn, &own) < 0;
+            expected += sort_key_compare(&theirs, &own) < 0;
         }
         cr_assert(queue_each_ahead(queue, job, add_up, &found));
         cr_assert_eq(found, expected, "%s, job %d: %u, not %u", policy, (int)job->id, found,
@@ -352,7 +358,7 @@ static void expect_jobs_ahead_as_counted_one_by_one(const char *policy)
     }
 }
 
-Test(policies, the_jobs_ahead_of_each_job_are_those_with_an_earlier_turn)
+Test(policies, the_jobs_ahead_of_each_job_are_those_with_a_lower_sort_key)
 {
     static const char *const policies[] = {"ordinal",  "ordinal-gpus", "fcfs",       "sjf", "edf",
                                            "priority", "round-robin",  "fair-share", "wfq"};

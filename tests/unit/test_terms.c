@@ -1,4 +1,4 @@
-/* Money, dates, lists and the options that set a job's terms. */
+/* Tests costs, amounts of money, dates, node lists and the options that set a job's terms. */
 #include <criterion/criterion.h>
 #include <signal.h>
 #include <time.h>

@@ -3,7 +3,7 @@
 
 #include "broker/core/model/state.h"
 
-/* After each change of the job's phase. */
-void deadlines_note(struct core *core, const struct job *job);
+/* Cancels the jobs that have become too late to start. */
 void deadlines_review(struct core *core, int64_t now_us);
+/* Returns when deadlines_review next has work, or NEVER_US. */
 int64_t deadlines_next_us(const struct core *core);

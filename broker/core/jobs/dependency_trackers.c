@@ -31,7 +31,7 @@ static int order_by_job(const struct tree_node *a, const struct tree_node *b)
     return x->job_id != y->job_id ? COMPARE(x->job_id, y->job_id) : COMPARE(x->number, y->number);
 }
 
-/* The first tracker from this place in the order by job, or NULL. */
+/* Returns the first tracker at or after this place in core->trackers_by_job, or NULL. */
 static struct tracker *tracker_from(const struct core *core, uint64_t job_id, uint64_t number)
 {
     struct tracker probe = {.job_id = job_id, .number = number};
@@ -54,7 +54,7 @@ static struct progress progress_of(const struct core *core, uint64_t id, bool ne
     if (job && job->phase != PHASE_ABSENT)
         return (struct progress){job->attempts > 0,
                                  .started_us = job->run ? job->run->record->started_us : now_us};
-    /* An end that has only just come is not saved yet. */
+    /* A job that has only just ended is not in the store yet, but its submission is still here. */
     if (job && !needs_start)
         return progress;
 
@@ -67,13 +67,13 @@ static struct progress progress_of(const struct core *core, uint64_t id, bool ne
     return progress;
 }
 
-static enum dependency_state spoil(struct tracker *tracker, uint64_t job_id)
+static enum dependency_state fail_for_good(struct tracker *tracker, uint64_t job_id)
 {
     tracker->job_id = tracker->cause_id = job_id;
     return DEPENDENCY_STATE_NEVER;
 }
 
-/* The verdict while the job that it looks at is unfinished. */
+/* Returns the state of a tracker that awaits an unfinished job. */
 static enum dependency_state await_job(const struct core *core, struct tracker *tracker,
                                        bool needs_success)
 {
@@ -82,7 +82,7 @@ static enum dependency_state await_job(const struct core *core, struct tracker *
     uint64_t failed_id = failure ? job->submission->id + failure - 1 : 0;
 
     if (needs_success && failed_id > tracker->job_id && failed_id < tracker->end_id)
-        return spoil(tracker, failed_id);
+        return fail_for_good(tracker, failed_id);
     if (!job_is_blocked(job))
         return DEPENDENCY_STATE_OPEN;
     tracker->cause_id = job->dependency_set->cause_id;
@@ -106,16 +106,16 @@ static enum dependency_state advance(struct core *core, struct tracker *tracker,
         if (!(is_after ? progress.started : progress.ended))
             return await_job(core, tracker, needs_success);
         if (needs_success && !progress.completed)
-            return spoil(tracker, tracker->job_id);
+            return fail_for_good(tracker, tracker->job_id);
         tracker->saw_failure |= !progress.completed;
         tracker->last_start_us = MAX(tracker->last_start_us, progress.started_us);
     }
     if (tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERNOTOK && !tracker->saw_failure)
-        return spoil(tracker, tracker->end_id - 1);
+        return fail_for_good(tracker, tracker->end_id - 1);
     return DEPENDENCY_STATE_MET;
 }
 
-static void look(struct core *core, struct tracker *tracker, int64_t now_us)
+static void update_tracker(struct core *core, struct tracker *tracker, int64_t now_us)
 {
     tree_remove(&core->trackers_by_job, &tracker->by_job);
     tracker->verdict = advance(core, tracker, now_us);
@@ -154,7 +154,7 @@ struct tracker *tracker_for(struct core *core, const Prerequisite *prerequisite,
     *tracker = wanted;
     tracker->number = ++core->trackers_made;
     tree_insert(&core->trackers, &tracker->by_range, order_by_range);
-    look(core, tracker, now_us);
+    update_tracker(core, tracker, now_us);
     return tracker;
 }
 
@@ -165,7 +165,7 @@ static void tracker_free(struct core *core, struct tracker *tracker)
     free(tracker);
 }
 
-/* One of an array or batch is kept, so that the next job that depends on it finds the work done. */
+/* The tracker of a range is kept, so that the next job that depends on it finds the work done. */
 void tracker_release(struct core *core, struct tracker *tracker)
 {
     if (tracker->singleton || tracker->end_id - tracker->first_id == 1) {
@@ -210,13 +210,13 @@ void trackers_review(struct core *core, int64_t now_us,
     VEC_EACH (job_id, core->noted_jobs) {
         uint64_t number = 0;
 
-        /* By number, since one that still waits for this job stays where it is. */
+        /* The walk goes by number, since a tracker that still awaits this job stays in the tree. */
         for (struct tracker *each;
              (each = tracker_from(core, *job_id, number)) && each->job_id == *job_id;) {
             enum dependency_state before = each->verdict;
 
             number = each->number + 1;
-            look(core, each, now_us);
+            update_tracker(core, each, now_us);
             if (each->verdict != before)
                 changed(core, each, now_us);
         }

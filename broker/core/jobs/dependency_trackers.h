@@ -1,7 +1,7 @@
 /*
- * A tracker follows a range of jobs for one kind of dependency. All the jobs that depend on that
- * range in that way share it, so the range is gone through once, however many of them there are.
- * It looks at one job at a time: the first one that has not yet done what the dependency asks.
+ * A tracker follows a range of jobs for one kind of dependency. All dependencies of that kind on
+ * that range share it, so the range is gone through once, however many jobs wait for it. A tracker
+ * awaits one job at a time: the first that has not yet done what the dependency asks.
  */
 #pragma once
 
@@ -9,32 +9,32 @@
 
 struct tracker {
     DependencyKind kind;
-    uint64_t first_id, end_id; /* the latter is one past the last */
-    bool needs_start_times;
-    const struct job *singleton; /* the one that waits, for that kind */
-    uint64_t job_id;             /* the one that it looks at, or that has spoiled it */
-    uint64_t cause_id;           /* if it is blocked or never met: the job whose end is to blame */
+    uint64_t first_id, end_id; /* the range, which ends before `end_id` */
+    bool needs_start_times;    /* its dependencies have delays, which count from `last_start_us` */
+    const struct job *singleton; /* the waiting job, if the kind is singleton */
+    uint64_t job_id;             /* the job that it awaits, or that has made it fail */
+    uint64_t cause_id;           /* if its state blocks, the job whose end is the cause */
     int64_t last_start_us;
     bool saw_failure;
     enum dependency_state verdict;
-    struct dependency *watches; /* those that share it */
-    uint64_t number;
+    struct dependency *watches; /* the dependencies that share it */
+    uint64_t number;            /* breaks ties in the order of creation */
     struct tree_node by_range, by_job;
-    struct tracker *prev, *next; /* among the unused */
+    struct tracker *prev, *next; /* in core->unused_trackers */
 };
 
 /* Finds or makes the tracker for a prerequisite of the jobs from `waiting` on. */
 struct tracker *tracker_for(struct core *core, const Prerequisite *prerequisite,
                             const struct job *waiting, int64_t now_us);
-/* Call it when its last watch has gone. */
+/* Call this when the last dependency that uses the tracker has gone. */
 void tracker_release(struct core *core, struct tracker *tracker);
-/* Frees the unused ones, except for the latest `kept`. */
+/* Frees the unused trackers, except for the latest `kept`. */
 void trackers_trim(struct core *core, size_t kept);
 
-/* Something has happened to these jobs that their trackers must look at. */
+/* Notes that the jobs in this range have changed, so that trackers_review looks at them. */
 void trackers_note(struct core *core, uint64_t first_id, uint64_t end_id);
-/* It has ended without completing, which may spoil a wait for the whole of its array. */
+/* Notes that a job has ended without completing, which fails an afterok on its whole array. */
 void trackers_note_failure(struct core *core, const struct job *job);
-/* Advances those that were noted, and calls `changed` for each whose verdict changes. */
+/* Advances the trackers of the noted jobs, and calls `changed` for each whose state changes. */
 void trackers_review(struct core *core, int64_t now_us,
                      void (*changed)(struct core *core, struct tracker *tracker, int64_t now_us));

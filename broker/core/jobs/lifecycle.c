@@ -6,8 +6,9 @@
 #include "broker/core/fit/accounts.h"
 #include "broker/core/fit/forecast.h"
 #include "broker/core/fit/limits.h"
-#include "broker/core/jobs/deadlines.h"
-#include "broker/core/jobs/dependencies.h"
+#include "broker/core/jobs/deadline_index.h"
+#include "broker/core/jobs/dependency_sets.h"
+#include "broker/core/jobs/dependency_trackers.h"
 #include "broker/core/jobs/name_index.h"
 #include "proto/model/codec.h"
 #include "proto/model/job_spec.h"
@@ -20,13 +21,13 @@ static void drop_run(struct core *core, struct job *job)
     job->run = NULL;
 }
 
-static bool is_let_through(enum phase phase)
+static bool is_admitted(enum phase phase)
 {
     return phase == PHASE_WAITING || phase == PHASE_RUNNING;
 }
 
-/* The phase of a job that would wait. */
-static enum phase first_hurdle(const struct core *core, const struct job *job)
+/* Returns the phase of a job that is neither held nor running. */
+static enum phase pending_phase(const struct core *core, const struct job *job)
 {
     const struct submission *submission = job->submission;
 
@@ -35,7 +36,7 @@ static enum phase first_hurdle(const struct core *core, const struct job *job)
     if (job->is_restored || (core->unreconciled_nodes && job->id < core->first_job_id))
         return PHASE_UNRECONCILED;
     if (submission->throttle &&
-        submission->let_through - is_let_through(job->phase) >= submission->throttle)
+        submission->admitted - is_admitted(job->phase) >= submission->throttle)
         return PHASE_THROTTLED;
     return PHASE_WAITING;
 }
@@ -44,7 +45,7 @@ static void count_for_throttle(struct core *core, const struct job *job, enum ph
 {
     struct submission *submission = job->submission;
 
-    submission->let_through += (uint32_t)is_let_through(phase) - is_let_through(job->phase);
+    submission->admitted += (uint32_t)is_admitted(phase) - is_admitted(job->phase);
     if (phase == PHASE_THROTTLED)
         submission->first_throttled =
             MIN((uint32_t)submission->first_throttled, (uint32_t)(job - submission->jobs));
@@ -72,7 +73,7 @@ void job_set_phase(struct core *core, struct job *job, enum phase phase)
 
     assert(phase != job->phase);
     if (phase == PHASE_WAITING)
-        phase = first_hurdle(core, job);
+        phase = pending_phase(core, job);
     count_for_throttle(core, job, phase);
     limits_count(job, -1);
     queue_leave(&core->queue, job);
@@ -104,18 +105,19 @@ void job_set_phase(struct core *core, struct job *job, enum phase phase)
         if (--submission->unfinished == 0)
             VEC_PUSH(core->finished, submission);
     }
-    deadlines_note(core, job);
+    deadline_index_note(core, job);
     core->changed = true;
 }
 
 static void review_throttle(struct core *core, struct submission *submission)
 {
-    /* After a restart, the first tasks are let through before it is known which run. */
+    /* A restart admits the first tasks before it learns which ones run, so there can be too many.
+     */
     for (uint32_t i = submission->job_count;
-         i-- > 0 && submission->let_through > submission->throttle;)
+         i-- > 0 && submission->admitted > submission->throttle;)
         if (submission->jobs[i].phase == PHASE_WAITING)
             job_set_phase(core, &submission->jobs[i], PHASE_THROTTLED);
-    for (; submission->let_through < submission->throttle &&
+    for (; submission->admitted < submission->throttle &&
            submission->first_throttled < submission->job_count;
          submission->first_throttled++)
         if (submission->jobs[submission->first_throttled].phase == PHASE_THROTTLED)
@@ -181,7 +183,7 @@ void job_start(struct core *core, struct job *job, const struct fit_query *query
     record.attempts = ++job->attempts;
     record.serial = ++job->serial;
     record.epoch = core->epoch;
-    /* Its last attempt has nowhere to move, so silence need not end it. */
+    /* A last attempt cannot be requeued, so it needs no lease and may outlast any silence. */
     record.lease_s = job->attempts < job->max_attempts ? core->rules->lease_s : 0;
     record.node_id = node->id;
     record.cpus = (uint32_t)allocation->amount.cpus;

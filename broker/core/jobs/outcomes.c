@@ -1,16 +1,19 @@
-/* How an attempt ends, and what that means for its job. */
-
 #include "broker/core/jobs/outcomes.h"
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/model/measured_time.h"
 #include "broker/core/model/run_times.h"
-#include "broker/core/queue/policy.h"
+#include "broker/core/queue/fair_share.h"
 #include "broker/core/queue/queue.h"
 #include "proto/model/cost.h"
 #include "proto/model/job_spec.h"
 
+/*
+ * Fair share has counted all the time since the dispatch, so this gives back the time in which the
+ * job did not run.
+ */
 static void correct_fair_share(struct core *core, const struct run *run, int64_t ran_us,
                                int64_t now_us)
 {
@@ -69,6 +72,7 @@ static JobState final_state(const Outcome *outcome)
     }
 }
 
+/* A replica is also restarted after a crash, unless its program could not be run at all. */
 static bool is_to_run_again(const struct job *job, const JobRecord *record)
 {
     bool has_died = record->state == JOB_STATE__OUT_OF_MEMORY ||
@@ -82,7 +86,7 @@ static bool is_to_run_again(const struct job *job, const JobRecord *record)
              (job->is_replica && has_died && !is_cancelled)));
 }
 
-/* `record` is the attempt's last. */
+/* `record` is the final record of the attempt. */
 static void end_or_requeue(struct core *core, struct job *job, const JobRecord *record,
                            int64_t now_us)
 {
@@ -103,8 +107,11 @@ static void end_or_requeue(struct core *core, struct job *job, const JobRecord *
     job_emit(core, job, EFFECT_SAVE);
 }
 
-/* Whatever else ended it, a job that the broker was stopping ends for that cause. */
-static void prefer_stop(JobRecord *record, const JobRecord *started)
+/*
+ * If the broker was stopping the attempt, this gives the record the broker's cause. An attempt that
+ * ended by itself first keeps its own state, unless it was being requeued.
+ */
+static void apply_stop_cause(JobRecord *record, const JobRecord *started)
 {
     enum stop_cause cause = attempt_stop_cause(started);
 
@@ -143,8 +150,8 @@ void job_apply_outcome(struct core *core, struct job *job, const JobRecord *star
     record.receipt = outcome->receipt;
     record.has_outputs = outcome->has_outputs;
     measured_time_take_outcome(&record, outcome, now_us);
-    prefer_stop(&record, started);
-    /* A later attempt may have gone on from a checkpoint. */
+    apply_stop_cause(&record, started);
+    /* A later attempt may have resumed from a checkpoint, so its time is no guide. */
     if (record.state == JOB_STATE__COMPLETED && record.attempts == 1)
         run_times_note(core, job, gpu_model_of(record.gpu_model).words,
                        attempt_ran_us(&record, NEVER_US), now_us);
@@ -162,6 +169,6 @@ void job_end_without_outcome(struct core *core, struct job *job, const char *act
     record.ended_us = MAX(now_us, record.started_us);
     record.is_measured = true;
     record.ran_us = job->run->ran_us;
-    prefer_stop(&record, &started);
+    apply_stop_cause(&record, &started);
     end_or_requeue(core, job, &record, now_us);
 }

@@ -1,9 +1,13 @@
 #include "broker/core/jobs/recall_loans.h"
-#include "broker/core/fit/lending.h"
-#include "broker/core/jobs/lifecycle.h"
+
 #include <utlist.h>
 
-/* NULL if it may go on. One that cannot be preempted keeps what it was lent, while there is trust.
+#include "broker/core/fit/lending.h"
+#include "broker/core/jobs/lifecycle.h"
+
+/*
+ * Returns why a borrower must stop, or NULL if it may go on. A job that is not preemptible keeps
+ * what it was lent for as long as the lender trusts its site.
  */
 static const char *cause_to_stop(struct core *core, const struct run *run)
 {
@@ -24,7 +28,7 @@ static const char *cause_to_stop(struct core *core, const struct run *run)
                         lender->name);
 }
 
-static void review_loans(struct core *core, int64_t now_us)
+static void apply_loans(struct core *core, int64_t now_us)
 {
     struct run *run;
 
@@ -52,6 +56,6 @@ void loans_review(struct core *core, int64_t now_us)
 {
     /* The clock may also have been set back. */
     if (now_us >= core->loans_due_us || now_us < core->cluster.sites.loans_reviewed_us)
-        review_loans(core, now_us);
+        apply_loans(core, now_us);
     lending_note_wanted(core, NULL);
 }

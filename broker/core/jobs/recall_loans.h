@@ -1,7 +1,10 @@
+/* Takes a lender's nodes back from the jobs of other sites. */
 #pragma once
 
 #include "broker/core/model/state.h"
 
-/* Before a pass: opens and closes loans by the time, and stops the jobs that have outstayed theirs.
+/*
+ * Call this before a pass. It opens and closes loans by the time, and preempts the jobs that their
+ * loans do not cover any more.
  */
 void loans_review(struct core *core, int64_t now_us);

@@ -1,9 +1,10 @@
 /* An amount of GPUs, cores and memory, and arithmetic on it. */
 #pragma once
 
-#include "base/alloc.h"
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "base/alloc.h"
 
 /* The core counts GPUs in thousandths. Jobs, loans and reservations ask for whole ones. */
 #define WHOLE_GPU INT64_C(1000)

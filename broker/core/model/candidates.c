@@ -1,21 +1,24 @@
-/* Which pools suit a demand, and what it would take of a bank there. */
-#include "broker/core/model/request.h"
-
+/* Works out which GPU types suit a request, and how much the request would take of a group. */
 #include <string.h>
 #include <strings.h>
 
 #include "base/clock.h"
 #include "base/lists.h"
+#include "broker/core/model/request.h"
 #include "proto/model/constraint.h"
 #include "proto/model/job_spec.h"
 #include "proto/model/money.h"
 #include "proto/model/names.h"
 
-/* Stands in for an unknown run time, so that faster GPUs still come first. */
+/* This stands in for an unknown run time, so that faster GPUs still come first. */
 enum {
     NOMINAL_RUN_S = 3600
 };
 
+/*
+ * Uses the user's estimate for this model if there is one. Otherwise it scales another estimate, or
+ * the time limit, by the speeds of the two models.
+ */
 static int64_t expected_run_us(const struct rules *rules, const Resources *wanted,
                                const struct gpu_type *gpu_type)
 {
@@ -39,7 +42,7 @@ static int64_t expected_run_us(const struct rules *rules, const Resources *wante
 
     if (wanted->gpus)
         run_ms = run_ms * basis_speed / gpu_type->speed;
-    /* A time that the user stated wins a tie against one that was inferred. */
+    /* The extra microsecond lets a time that the user stated win a tie against this one. */
     return run_ms * MILLISECOND_US + 1;
 }
 
@@ -70,7 +73,7 @@ bool request_suits(const struct resource_request *request, const struct partitio
     return true;
 }
 
-/* The names of partitions, and any other word as a GPU model. */
+/* A word in -p is the name of a partition if there is one, and otherwise a GPU model. */
 static bool names_partition(const struct rules *rules, const char *word,
                             const struct partition *partition, const char *model)
 {
@@ -108,7 +111,7 @@ bool request_allows_partition(const struct request_table *requests,
     return !*request->wanted->partition;
 }
 
-/* A job without GPUs goes by those of the node. */
+/* A group without GPUs matches the models of its node's GPUs. */
 static bool has_model(const struct gpu_group *group, const char *models)
 {
     const Inventory *inventory = group->node->inventory;
@@ -121,25 +124,25 @@ static bool has_model(const struct gpu_group *group, const char *models)
     return false;
 }
 
-/* A bare name means that node at every site. */
+/* A name without a site matches the node of that name at every site. */
 static bool is_listed(const char *list, const struct node *node)
 {
     return node_list_has(list, node->name) || node_list_has(list, name_split(node->name).name);
 }
 
-struct place {
+struct feature_scope {
     const struct rules *rules;
     const struct gpu_group *group;
 };
 
 static bool has_feature(const void *context, const char *feature)
 {
-    const struct place *place = context;
-    const char *meaning = rules_alias(place->rules, ALIAS_FEATURE, feature);
+    const struct feature_scope *scope = context;
+    const char *meaning = rules_alias(scope->rules, ALIAS_FEATURE, feature);
 
-    return meaning ? !*meaning || is_listed(meaning, place->group->node) ||
-                         has_model(place->group, meaning)
-                   : has_model(place->group, feature);
+    return meaning ? !*meaning || is_listed(meaning, scope->group->node) ||
+                         has_model(scope->group, meaning)
+                   : has_model(scope->group, feature);
 }
 
 bool request_accepts(const struct resource_request *request, const struct gpu_group *group)
@@ -149,34 +152,35 @@ bool request_accepts(const struct resource_request *request, const struct gpu_gr
     return (!*wanted->nodes || is_listed(wanted->nodes, group->node)) &&
            (!*wanted->excluded_nodes || !is_listed(wanted->excluded_nodes, group->node)) &&
            constraint_holds(wanted->constraint, has_feature,
-                            &(struct place){request->rules, group});
+                            &(struct feature_scope){request->rules, group});
 }
 
-struct resolving {
+struct resolver {
     struct request_table *requests;
     struct resource_request *request;
-    int64_t obstacle_price;
+    int64_t obstacle_price; /* the price of the partition that request->obstacle is about */
 };
 
-static bool try_candidate(struct resolving *resolving, struct gpu_type *gpu_type,
+/* Adds a candidate if the partition takes the request, and returns whether it did. */
+static bool try_candidate(struct resolver *resolver, struct gpu_type *gpu_type,
                           const struct partition *partition)
 {
-    struct resource_request *request = resolving->request;
+    struct resource_request *request = resolver->request;
     struct candidate candidate = {gpu_type, partition};
     struct error error;
 
-    if (!request_allows_partition(resolving->requests, request, partition,
+    if (!request_allows_partition(resolver->requests, request, partition,
                                   gpu_type->kind == GPU_TYPE_GPUS ? gpu_type->model.words : NULL))
         return false;
     if (!request_suits(request, partition, &candidate.limit_s, &error)) {
-        if (!request->obstacle || partition->price < resolving->obstacle_price) {
+        if (!request->obstacle || partition->price < resolver->obstacle_price) {
             free(request->obstacle);
             request->obstacle = xstrdup(error.text);
-            resolving->obstacle_price = partition->price;
+            resolver->obstacle_price = partition->price;
         }
         return false;
     }
-    candidate.run_us = expected_run_us(resolving->requests->rules, request->wanted, gpu_type);
+    candidate.run_us = expected_run_us(resolver->requests->rules, request->wanted, gpu_type);
     candidate.is_remote = request->origin && request->origin != gpu_type->site;
     candidate.loan = candidate.is_remote ? site_loan(gpu_type->site, request->origin) : NULL;
     if (candidate.loan) {
@@ -201,36 +205,36 @@ bool request_allows_site(const struct resource_request *request, const struct si
     return !reach->n_sites;
 }
 
-static void add_gpu_type(struct resolving *resolving, struct gpu_type *gpu_type)
+static void add_gpu_type(struct resolver *resolver, struct gpu_type *gpu_type)
 {
-    const struct rules *rules = resolving->requests->rules;
+    const struct rules *rules = resolver->requests->rules;
 
-    if (!tree_size(&gpu_type->groups) || !request_allows_site(resolving->request, gpu_type->site))
+    if (!tree_size(&gpu_type->groups) || !request_allows_site(resolver->request, gpu_type->site))
         return;
     if (!gpu_type->partitions)
-        try_candidate(resolving, gpu_type, gpu_type_first_partition(gpu_type, rules));
+        try_candidate(resolver, gpu_type, gpu_type_first_partition(gpu_type, rules));
     for (size_t i = 0; i < rules->partitions.len; i++)
         if (gpu_type->partitions >> i & 1 &&
-            try_candidate(resolving, gpu_type, &rules->partitions.items[i]))
+            try_candidate(resolver, gpu_type, &rules->partitions.items[i]))
             return;
 }
 
 static void add_type(void *context, const char *model, uint64_t nominal_mib)
 {
-    struct resolving *resolving = context;
+    struct resolver *resolver = context;
 
     /* CUDA gives a process only one MIG instance. */
-    if (resolving->request->wanted->gpus > 1 && gpu_model_mig_slices(model))
+    if (resolver->request->wanted->gpus > 1 && gpu_model_mig_slices(model))
         return;
-    VEC_EACH (gpu_type, resolving->requests->cluster->gpu_types)
+    VEC_EACH (gpu_type, resolver->requests->cluster->gpu_types)
         if ((*gpu_type)->kind == GPU_TYPE_GPUS && (*gpu_type)->nominal_mib == nominal_mib &&
             strcmp((*gpu_type)->model.words, model) == 0)
-            add_gpu_type(resolving, *gpu_type);
+            add_gpu_type(resolver, *gpu_type);
 }
 
 void request_resolve(struct request_table *requests, struct resource_request *request)
 {
-    struct resolving resolving = {requests, request};
+    struct resolver resolver = {requests, request};
     struct cluster *cluster = requests->cluster;
     const Resources *wanted = request->wanted;
 
@@ -244,11 +248,11 @@ void request_resolve(struct request_table *requests, struct resource_request *re
     if (!wanted->gpus && !*wanted->gpu_model)
         VEC_EACH (gpu_type, cluster->gpu_types)
             if ((*gpu_type)->kind != GPU_TYPE_GPUS)
-                add_gpu_type(&resolving, *gpu_type);
-    /* A job without GPUs can also name its nodes by theirs. */
+                add_gpu_type(&resolver, *gpu_type);
+    /* A job without GPUs may also choose its nodes by the model of their GPUs. */
     if (wanted->gpus || *wanted->gpu_model || (*wanted->partition && !request->candidates.len))
         requests->catalog.find_types(requests->catalog.index, wanted->gpu_model,
-                                     wanted->gpu_mem_mib, add_type, &resolving);
+                                     wanted->gpu_mem_mib, add_type, &resolver);
 }
 
 const struct candidate *request_candidate(const struct resource_request *request,
@@ -262,15 +266,17 @@ const struct candidate *request_candidate(const struct resource_request *request
 
 uint64_t candidate_rank(const struct resource_request *request, const struct candidate *candidate)
 {
-    uint64_t on_gpu_host = candidate->gpu_type->kind == GPU_TYPE_GPU_HOSTS, dearer_than = 0;
+    uint64_t on_gpu_host = candidate->gpu_type->kind == GPU_TYPE_GPU_HOSTS, cheaper_ones = 0;
 
     VEC_EACH (other, request->candidates)
-        dearer_than += other->partition->price < candidate->partition->price;
-    return (uint64_t)candidate->is_remote << 16 | on_gpu_host << 15 | MIN(dearer_than, INT16_MAX);
+        cheaper_ones += other->partition->price < candidate->partition->price;
+    return (uint64_t)candidate->is_remote << 16 | on_gpu_host << 15 | MIN(cheaper_ones, INT16_MAX);
 }
 
-/* A partition's default never exceeds the GPUs' share, so that a node that reports a little less
- * still fills. */
+/*
+ * Returns the cores or memory that go with some GPUs by default. A partition's default is capped at
+ * the GPUs' share of the node, so that a node that reports a little less can still be filled.
+ */
 static int64_t share_of(int64_t node_has, int64_t for_each_gpu, int64_t gpus,
                         const struct node *node)
 {

@@ -1,7 +1,7 @@
-/* What is free in a bank, as runs come and go. cluster.c makes the banks. */
-#include "broker/core/model/cluster.h"
-
+/* Reads what nodes and their groups have, and what is free on them. */
 #include <string.h>
+
+#include "broker/core/model/cluster.h"
 
 const struct partition *gpu_type_first_partition(const struct gpu_type *gpu_type,
                                                  const struct rules *rules)

@@ -29,7 +29,7 @@ struct node *cluster_node(const struct cluster *cluster, uint32_t id)
     return found && found->id == id ? found : NULL;
 }
 
-static struct gpu_type *cluster_gpu_type(struct cluster *cluster, const struct gpu_type *like)
+static struct gpu_type *find_or_add_type(struct cluster *cluster, const struct gpu_type *like)
 {
     VEC_EACH (gpu_type, cluster->gpu_types)
         if ((*gpu_type)->kind == like->kind && (*gpu_type)->site == like->site &&
@@ -52,20 +52,20 @@ void cluster_find_types(const struct cluster *cluster, const char *model, uint64
                         void *context)
 {
     VEC_EACH (gpu_type, cluster->gpu_types) {
-        bool is_new = (*gpu_type)->kind == GPU_TYPE_GPUS;
+        bool is_first_of_its_model = (*gpu_type)->kind == GPU_TYPE_GPUS;
 
         for (struct gpu_type *const *other = cluster->gpu_types.items; other < gpu_type; other++)
-            is_new &= (*other)->nominal_mib != (*gpu_type)->nominal_mib ||
-                      strcmp((*other)->model.words, (*gpu_type)->model.words) != 0;
-        if (is_new &&
+            is_first_of_its_model &= (*other)->nominal_mib != (*gpu_type)->nominal_mib ||
+                                     strcmp((*other)->model.words, (*gpu_type)->model.words) != 0;
+        if (is_first_of_its_model &&
             gpu_advertised_mib((*gpu_type)->model.words, (*gpu_type)->nominal_mib) >= min_mem_mib &&
             gpu_model_matches(model, (*gpu_type)->model.words))
             visit(context, (*gpu_type)->model.words, (*gpu_type)->nominal_mib);
     }
 }
 
-static struct gpu_group *gpu_group_in_gpu_type(struct cluster *cluster, struct node *node,
-                                               struct gpu_type *gpu_type)
+static struct gpu_group *find_or_add_group(struct cluster *cluster, struct node *node,
+                                           struct gpu_type *gpu_type)
 {
     struct gpu_group *group = node_group(node, gpu_type);
 
@@ -83,7 +83,7 @@ static const GpuCondition *condition_of(const struct node *node, size_t device)
 {
     const Condition *all = node->condition;
 
-    /* A worker lists them in its inventory's order, so the first try is mostly right. */
+    /* A worker lists the conditions in its inventory's order, so the first try is mostly right. */
     for (size_t tries = 0; tries < all->n_gpus; tries++) {
         const GpuCondition *each = all->gpus[(device + tries) % all->n_gpus];
 
@@ -109,6 +109,7 @@ static void count_in_partitions(struct cluster *cluster, const struct node *node
     }
 }
 
+/* Returns the type of the node's group without GPUs, which is in every partition of the node. */
 static struct gpu_type *host_gpu_type(struct cluster *cluster, const struct node *node)
 {
     const Inventory *inventory = node->inventory;
@@ -119,7 +120,7 @@ static struct gpu_type *host_gpu_type(struct cluster *cluster, const struct node
     for (size_t i = 0; i < inventory->n_gpus; i++)
         like.partitions |=
             rules_partitions_of(cluster->rules, node->name, inventory->gpus[i]->model);
-    return cluster_gpu_type(cluster, &like);
+    return find_or_add_type(cluster, &like);
 }
 
 static void node_build(struct cluster *cluster, struct node *node, const Inventory *inventory)
@@ -129,7 +130,7 @@ static void node_build(struct cluster *cluster, struct node *node, const Invento
     node->groups = ARENA_ARRAY(&node->arena, struct gpu_group, inventory->n_gpus + 1);
     node->free_cpus = inventory->cpus;
     node->free_mem_mib = (int64_t)inventory->mem_mib;
-    gpu_group_in_gpu_type(cluster, node, host_gpu_type(cluster, node));
+    find_or_add_group(cluster, node, host_gpu_type(cluster, node));
     for (size_t i = 0; i < inventory->n_gpus; i++) {
         struct device *device = &node->devices[i];
         const Gpu *gpu = device->gpu = node->inventory->gpus[i];
@@ -139,9 +140,9 @@ static void node_build(struct cluster *cluster, struct node *node, const Invento
         device->partitions = rules_partitions_of(cluster->rules, node->name, gpu->model);
         if (gpu->faulty)
             continue;
-        device->group = gpu_group_in_gpu_type(
+        device->group = find_or_add_group(
             cluster, node,
-            cluster_gpu_type(cluster,
+            find_or_add_type(cluster,
                              &(struct gpu_type){GPU_TYPE_GPUS, device->partitions,
                                                 gpu_model_of(gpu->model),
                                                 gpu_nominal_mib(gpu->mem_mib), node->site}));
@@ -154,7 +155,7 @@ static void node_build(struct cluster *cluster, struct node *node, const Invento
     }
 }
 
-static void node_dismantle(struct node *node)
+static void node_clear_groups(struct node *node)
 {
     for (size_t i = 0; i < node->gpu_group_count; i++) {
         struct gpu_group *group = &node->groups[i];
@@ -188,11 +189,11 @@ struct node *cluster_put_node(struct cluster *cluster, uint32_t id, const char *
         node = node_add(cluster, id);
 
     struct run *runs = node->runs, *run, *next;
-    /* The arguments may lie in it. */
+    /* The arguments may point into the old arena, so it is freed last. */
     struct arena before = node->arena;
 
     count_in_partitions(cluster, node, -1);
-    node_dismantle(node);
+    node_clear_groups(node);
     node->runs = NULL;
     node->arena = (struct arena){0};
     node->name = arena_strdup(&node->arena, name);
@@ -277,7 +278,7 @@ void cluster_free(struct cluster *cluster)
 
     while ((node = TREE_ITEM(tree_first(&cluster->nodes), struct node, in_cluster))) {
         tree_remove(&cluster->nodes, &node->in_cluster);
-        node_dismantle(node);
+        node_clear_groups(node);
         arena_free(&node->arena);
         arena_free(&node->record_arena);
         arena_free(&node->condition_arena);

@@ -14,8 +14,7 @@
 enum dependency_state {
     DEPENDENCY_STATE_OPEN, /* it may yet be met */
     DEPENDENCY_STATE_MET,
-    DEPENDENCY_STATE_BLOCKED, /* it waits for a job that can never start, until someone cancels that
-                               */
+    DEPENDENCY_STATE_BLOCKED, /* it awaits a job that can never start, but may be cancelled */
     DEPENDENCY_STATE_NEVER
 };
 
@@ -24,20 +23,23 @@ struct dependency {
     struct tracker *tracker;
     uint32_t delay_s;
     enum dependency_state verdict;
-    int64_t not_before_us; /* while only its delay is left; else 0 */
-    uint64_t number;
-    struct tree_node in_timed;
-    struct dependency *prev, *next; /* among its tracker's */
+    int64_t not_before_us; /* when its delay ends, if only that is left; else 0 */
+    uint64_t number;       /* breaks ties in the order of creation */
+    struct tree_node in_delayed;
+    struct dependency *prev, *next; /* among those that share its tracker */
 };
 
 struct dependency_set {
-    struct job *jobs;
-    uint32_t job_count, holders;
-    bool any_will_do, cancels_if_never, cancels_if_blocked;
+    struct job *jobs; /* a range of one submission's jobs */
+    uint32_t job_count;
+    uint32_t holders; /* how many of them still point to this set */
+    bool any_will_do; /* one dependency suffices, where otherwise all must be met */
+    bool cancels_if_never, cancels_if_blocked; /* whether its jobs are cancelled in these states */
     enum dependency_state verdict;
-    uint64_t cause_id;                           /* as a tracker's */
-    uint32_t counts[DEPENDENCY_STATE_NEVER + 1]; /* of its watches, by verdict */
-    struct dependency_set *prev, *next;          /* among those that are to be judged */
+    uint64_t cause_id; /* if it blocks, the job whose end is the cause */
+    uint32_t
+        counts[DEPENDENCY_STATE_NEVER + 1]; /* how many of its dependencies are in each state */
+    struct dependency_set *prev, *next;     /* in core->changed_dependency_sets */
     size_t watch_count;
     struct dependency watches[];
 };

@@ -1,8 +1,10 @@
 #include "broker/core/model/group_index.h"
+
+#include <utlist.h>
+
 #include "base/clock.h"
 #include "broker/core/model/node_headroom.h"
 #include "broker/core/model/run.h"
-#include <utlist.h>
 
 static int gpu_groups_by_free(const struct tree_node *a, const struct tree_node *b)
 {

@@ -1,4 +1,5 @@
 #include "broker/core/model/job_index.h"
+
 #include "broker/core/model/state.h"
 #include "proto/model/job_spec.h"
 

@@ -1,6 +1,8 @@
 #include "broker/core/model/node_headroom.h"
-#include "broker/core/model/job.h"
+
 #include <utlist.h>
+
+#include "broker/core/model/job.h"
 
 struct amount headroom_of(const struct gpu_group *group, int64_t milligpus)
 {
@@ -23,7 +25,7 @@ static int64_t half_share(int64_t node_has, int64_t partition_default, const str
     return MAX(howmany(share, 2), THOUSAND);
 }
 
-/* This follows request_least. */
+/* This must agree with request_least, which lets a default job start with half its share. */
 struct amount headroom_for_one_gpu(const struct gpu_group *group, const struct rules *rules)
 {
     const struct partition *first = gpu_type_first_partition(group->gpu_type, rules);
@@ -33,7 +35,6 @@ struct amount headroom_for_one_gpu(const struct gpu_group *group, const struct r
                            half_share(total.mem_mib, (int64_t)first->mem_per_gpu_mib, group->node)};
 }
 
-/* The sum over the node's GPUs, of which `counted` says how many in each bank. */
 struct amount headroom_for_gpus(const struct node *node,
                                 struct amount (*counted)(const struct gpu_group *group))
 {
@@ -45,10 +46,6 @@ struct amount headroom_for_gpus(const struct node *node,
     return sum;
 }
 
-/*
- * What a job with GPUs has taken beyond their headroom, if it has started since then. Default
- * sizes never come out of other GPUs' headroom, so only those that it asked for count.
- */
 struct amount headroom_taken_by_overtaker(int64_t since_us, const struct run *run,
                                           const struct node *node)
 {

@@ -1,6 +1,6 @@
 #include "broker/core/model/request.h"
 
-static void take_rules(const struct rules *rules, struct resource_request *request)
+static void look_up_qos(const struct rules *rules, struct resource_request *request)
 {
     static const struct qos none = {"", ""};
     const char *meaning = rules_alias(rules, ALIAS_QOS, request->wanted->qos);
@@ -15,10 +15,13 @@ static void take_rules(const struct rules *rules, struct resource_request *reque
 void request_table_review(struct request_table *requests)
 {
     for (struct resource_request *request = requests->table; request; request = request->hh.next)
-        take_rules(requests->rules, request);
+        look_up_qos(requests->rules, request);
 }
 
-/* The two packed messages, and then the size of the first. */
+/*
+ * The key is the two packed messages, and then the size of the first. It is stored, so keep this
+ * layout.
+ */
 static blob key_of(struct arena *arena, const Resources *wanted, const Reach *reach)
 {
     size_t first = resources__get_packed_size(wanted), both = first + reach__get_packed_size(reach);
@@ -49,7 +52,7 @@ struct resource_request *request_get(struct request_table *requests, const Resou
             *reach->origin ? sites_get(&requests->cluster->sites, reach->origin) : NULL;
         request->arena = arena;
         request->types_version = request->nodes_version = request->headroom_version = UINT64_MAX;
-        take_rules(requests->rules, request);
+        look_up_qos(requests->rules, request);
         HASH_ADD_KEYPTR(hh, requests->table, packed.data, packed.len, request);
     }
     request->holders++;

@@ -1,4 +1,7 @@
-/* What a job asks for. Jobs that ask for the same share one demand, and what is known of it. */
+/*
+ * What a job asks for. All jobs that ask for the same share one request, and with it the work of
+ * finding the GPU types that suit it.
+ */
 #pragma once
 
 #include <uthash.h>
@@ -8,35 +11,35 @@
 #include "broker/core/model/rules.h"
 #include "proto/model/codec.h"
 
-/* What the core asks of the store. */
+/* What the core needs to read from the store. `index` is passed to each function. */
 struct catalog {
     void *index;
-    /* Which GPU types suit a request. */
+    /* Calls `visit` once for each known GPU model and size that matches. */
     void (*find_types)(void *index, const char *model, uint64_t min_mem_mib,
                        void (*visit)(void *context, const char *model, uint64_t nominal_mib),
                        void *context);
     const char *(*user_name)(void *index, struct arena *arena, uint32_t user_id);
-    /* Of a job that has ended; NULL if it is not known. */
+    /* Returns the record of a job that has ended, or NULL if the job is not known. */
     const JobRecord *(*job_record)(void *index, struct arena *arena, uint64_t job_id);
-    /* NULL where none is. */
+    /* This function may be NULL, and then no user is local. */
     bool (*user_is_local)(void *index, uint32_t user_id);
 };
 
-/* A pool that could serve the demand, and the first of its partitions that would take it. */
+/* A GPU type that could serve a request, with the first of its partitions that would take it. */
 struct candidate {
     struct gpu_type *gpu_type;
-    const struct partition *partition; /* without a name or any rule for a pool that is in none */
-    uint32_t limit_s;
-    int64_t run_us; /* expected there */
+    const struct partition *partition; /* one without a name if the type is in none */
+    uint32_t limit_s;                  /* the time limit there, or 0 for none */
+    int64_t run_us;                    /* the expected run time on this type */
     bool is_remote, has_lent_model;
-    const struct loan *loan; /* NULL at home, and without trust */
+    const struct loan *loan; /* NULL unless the type's site is remote and lends to the user's */
 };
 
 /* A node that is passed over for a while. */
 struct node_exclusion {
     uint32_t node_id;
     int64_t until_us;
-    bool is_firm;        /* even if no other node could hold the job */
+    bool is_firm;        /* it applies even if no other node could hold the job */
     bool is_for_room;    /* see locality_note_no_room */
     bool has_no_account; /* the node's worker has said that it has none for the user */
 };
@@ -44,24 +47,24 @@ struct node_exclusion {
 struct resource_request {
     struct arena arena;
     Resources *wanted;
-    Reach *reach;
-    struct site *origin;                   /* NULL where every site counts as its own */
-    VEC(struct node_exclusion) exclusions; /* of its directory, or of room for its files */
-    struct error *lack_of_room;            /* what a node last said about that, or NULL */
+    Reach *reach;        /* the sites that it may use, and the files that it needs */
+    struct site *origin; /* the user's site; if it is NULL, no site counts as remote */
+    VEC(struct node_exclusion) exclusions; /* nodes that lack its directory or disk space */
+    struct error *lack_of_room;            /* a node's last complaint about disk space, or NULL */
     size_t holders;
     const struct rules *rules;
-    const struct qos *qos;            /* never NULL */
-    size_t qos_index;                 /* MOST_QOS for none */
-    char *obstacle;                   /* the rule that cost it the cheapest offer, or NULL */
+    const struct qos *qos; /* never NULL */
+    size_t qos_index;      /* MOST_QOS if it has no QoS */
+    char *obstacle;        /* why the cheapest unsuitable partition refuses it, or NULL */
     VEC(struct candidate) candidates; /* see request_resolve */
     uint64_t types_version;
-    bool is_personal; /* a loan is for some of its site's users only */
-    bool servable;    /* by an open node, as of `nodes_version` */
+    bool is_personal; /* a loan covers only some users, so they may fare differently */
+    bool servable;    /* an open node could hold it, as of `nodes_version` */
     uint64_t nodes_version;
-    bool fits_beside_headroom; /* on an open node, as of `headroom_version` */
+    bool fits_beside_headroom; /* it could also leave the headroom, as of `headroom_version` */
     uint64_t headroom_version;
-    int64_t last_start_us;      /* of a job that asks for this */
-    struct request_class *kind; /* the queue's */
+    int64_t last_start_us;       /* when a job with this request last started */
+    struct request_class *class; /* the queue's class for it, or NULL */
     UT_hash_handle hh;
 };
 
@@ -72,40 +75,50 @@ struct request_table {
     struct catalog catalog;
 };
 
-/* The caller becomes a holder. `reach` may be NULL. */
+/* Finds or creates a request, which the caller must release. `reach` may be NULL. */
 struct resource_request *request_get(struct request_table *requests, const Resources *wanted,
                                      const Reach *reach);
-/* What tells it from all others, as RestartIndexEntry lays it out; and the way back, or NULL. */
+/* Returns the bytes that identify the request. They are stored in RestartIndexEntry. */
 blob request_key(const struct resource_request *request);
+/* Works like request_get, from such a key. Returns NULL if the key is damaged. */
 struct resource_request *request_of_key(struct request_table *requests, blob key);
 void request_release(struct request_table *requests, struct resource_request *request);
-/* Brings the offers up to date. The index is read only after a new GPU type has appeared. */
+/*
+ * Brings `candidates` up to date. It does nothing unless the cluster's types_version has changed.
+ */
 void request_resolve(struct request_table *requests, struct resource_request *request);
-/* After the rules have changed. */
+/* Looks up the QoS of every request again, after the rules have changed. */
 void request_table_review(struct request_table *requests);
-/* NULL if the demand has no offer of that pool. */
+/* Returns NULL if the type is not among the candidates. */
 const struct candidate *request_candidate(const struct resource_request *request,
                                           const struct gpu_type *gpu_type);
 /*
- * Which of two equally quick offers is taken: the lower, of 17 bits. Its own site wins; jobs
- * without GPUs then keep off GPU hosts while they can; then the cheaper wins.
+ * Ranks candidates that are equally quick, in 17 bits; the lowest wins. The user's own site comes
+ * first, then nodes without GPUs for a job that wants none, and then the lower price.
  */
 uint64_t candidate_rank(const struct resource_request *request, const struct candidate *candidate);
-/* The least that the job can start with in a bank of an offer's, and what it takes if there is
- * room. */
+/*
+ * request_full gives what the job takes in a candidate's group if there is room, and request_least
+ * what it can start with. They differ only where cores or memory were left to the default.
+ */
 struct amount request_least(const struct resource_request *request, const struct gpu_group *group);
 struct amount request_full(const struct resource_request *request, const struct gpu_group *group);
-/* False, with the rule in `error`, if the partition does not take it. Sets its time limit there. */
+/*
+ * Returns whether the partition takes the request, and if not names the rule in `error`. It sets
+ * `limit_s` to the time limit that the job would have there.
+ */
 bool request_suits(const struct resource_request *request, const struct partition *partition,
                    uint32_t *limit_s, struct error *error);
-/* Whether -p leaves this partition open to it; `model` is of the GPUs in question, or NULL. */
+/*
+ * Whether the request's -p allows this partition. `model` is that of the GPUs in question, or NULL.
+ */
 bool request_allows_partition(const struct request_table *requests,
                               const struct resource_request *request,
                               const struct partition *partition, const char *model);
 bool request_allows_site(const struct resource_request *request, const struct site *site);
-/* Whether its lists of nodes and its constraint leave this bank open to it. */
+/* Whether the request's --nodelist, --exclude and --constraint allow this group. */
 bool request_accepts(const struct resource_request *request, const struct gpu_group *group);
-/* In thousandths of a GPU. A job without GPUs weighs a tenth of one for each core. */
+/* Returns its weight in thousandths of a GPU. A job without GPUs weighs a tenth of one per core. */
 int64_t request_weight(const struct resource_request *request);
-/* From its estimate, else its limit, else a nominal hour. */
+/* Returns the first estimate of its run time, or else its time limit, or else an hour. */
 int64_t request_run_s(const struct resource_request *request);

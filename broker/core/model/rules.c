@@ -9,7 +9,7 @@ enum {
     MIG_CARD_SLICES = 7
 };
 
-/* Rough guesses for training, good enough to rank models. They are not measurements. */
+/* These are rough guesses for training, good enough to rank models. They are not measurements. */
 static const struct speed_rule usual_speeds[] = {
     {"b200", 400},    {"h200", 240}, {"h100", 220},    {"h800", 220},    {"rtx 5090", 120},
     {"a100", 100},    {"a800", 100}, {"l40s", 95},     {"rtx 4090", 85}, {"rtx 6000 ada", 85},
@@ -101,7 +101,7 @@ uint64_t rules_partitions_of(const struct rules *rules, const char *node, const 
     return bits;
 }
 
-/* A user who has a group's name would share its account in any case. */
+/* A user with a group's name counts as a member, since both would have the same account anyway. */
 static bool is_member(const struct user_group *group, const char *user)
 {
     return strcasecmp(group->name, user) == 0 || list_has(group->members, user);

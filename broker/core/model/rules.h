@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "proto/model/gpu_model.h"
 
-/* Speeds are in hundredths of an A100's, and shares in hundredths too. */
+/* Speeds are in hundredths of an A100's speed, and shares in hundredths of the usual share. */
 enum {
     REFERENCE_SPEED = 100,
     USUAL_SHARE = 100,
@@ -25,7 +25,7 @@ struct speed_rule {
     uint32_t speed;
 };
 
-/* It has the GPUs that match both `gpu_model` and `nodes`, where those are not empty. */
+/* A partition has the GPUs that match both `gpu_model` and `nodes`; an empty one matches all. */
 struct partition {
     const char *name, *gpu_model, *nodes;
     uint32_t cpus_per_gpu, min_gpus, default_time_s, max_time_s;
@@ -35,7 +35,7 @@ struct partition {
 
 struct qos {
     const char *name;
-    const char *users; /* and groups; empty for everyone */
+    const char *users; /* a list of users and groups, or empty for everyone */
     uint32_t max_running_per_user, max_submitted_per_user, max_gpus_per_user, max_gpus_per_job,
         max_time_s;
     uint32_t priority;
@@ -59,19 +59,19 @@ enum alias_kind {
 
 extern const char *const alias_kind_names[ALIAS_KINDS];
 
-/* A name that scripts use. Its meaning is a list, and is empty where it asks for nothing. */
+/* An alias translates a name that old scripts use into a list. An empty list asks for nothing. */
 struct alias {
     enum alias_kind kind;
     const char *name, *meaning;
 };
 
-/* A copy borrows the texts and lists of the original. */
+/* A copy of this struct borrows the texts and lists of the original. */
 struct rules {
     struct arena arena;
     const struct policy *policy;
     const struct placement *placement;
-    int64_t patience_us; /* 0 for endless */
-    uint32_t lease_s;    /* of a job that may be requeued; 0 for endless */
+    int64_t patience_us; /* how long a user's first job waits until it is overdue; 0 is for ever */
+    uint32_t lease_s;    /* for a job that may be requeued; 0 is for ever */
     uint32_t ageing_s, half_life_s, preempt_grace_s, idle_warning_s, idle_end_s;
     enum backfill backfill;
     bool ties_by_submission, prepaid;
@@ -88,16 +88,16 @@ struct rules {
 void rules_free(struct rules *rules);
 uint32_t rules_speed(const struct rules *rules, const char *model);
 bool rules_knows_speed(const struct rules *rules, const char *model);
-/* Names match in any case. These give NULL for one that is not there. */
+/* These ignore case, and return NULL for a name that is not there. */
 const struct partition *rules_partition(const struct rules *rules, const char *name);
 const struct qos *rules_qos(const struct rules *rules, const char *name);
 const struct user_group *rules_group(const struct rules *rules, const char *name);
-/* Its meaning. */
+/* Returns the meaning of the alias, or NULL. */
 const char *rules_alias(const struct rules *rules, enum alias_kind kind, const char *name);
-/* A bit for each partition that has this GPU; a NULL model stands for the node's cores alone. */
+/* Returns a bit for each partition that has this GPU. A NULL model stands for the node's cores. */
 uint64_t rules_partitions_of(const struct rules *rules, const char *node, const char *model);
-/* Whether a list of users and groups takes this user in. */
+/* Whether a list of users and groups includes this user. */
 bool rules_list_admits(const struct rules *rules, const char *list, const char *user);
-/* The account that is named if the user may use it; else their first group's, or their own. */
+/* Returns the named account if the user may use it, or else their first group's, or their own. */
 const char *rules_account(const struct rules *rules, const char *user, const char *named);
 uint32_t rules_share(const struct rules *rules, const char *user);

@@ -186,7 +186,7 @@ static bool share_a_gpu(const JobRecord *a, const JobRecord *b)
     return false;
 }
 
-/* By the records, since a GPU that the node does not list now may come back. */
+/* This compares records and not devices, since a GPU that the node does not list may come back. */
 bool node_has_gpus_free(const struct node *node, const JobRecord *record, const struct job *job)
 {
     const struct run *run;

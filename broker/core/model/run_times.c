@@ -5,9 +5,12 @@
 #include "broker/core/model/state.h"
 
 enum {
-    /* Older runs fade, as in a mean of about so many. */
-    MOST_WEIGHED_SAMPLES = 4,
-    /* A smaller change is not worth a page of the store for each job of an array. */
+    /* The mean is a moving one, in which a new sample weighs at least one part in this many. */
+    MOST_WEIGHTED_SAMPLES = 4,
+    /*
+     * A mean is saved only if it moves by one part in this many, or an array would save for every
+     * job.
+     */
     PARTS_OF_SAVED_CHANGE = 16
 };
 #define LEAST_SAVED_CHANGE_US (50 * MILLISECOND_US)
@@ -138,12 +141,12 @@ void run_times_note(struct core *core, const struct job *job, const char *model,
     times = times ? times : add(core, user, job->name_hash);
 
     struct model_time *own = model_time_for(times, model);
-    bool is_old_news = now_us / SAVE_USE_EVERY_US != times->used_us / SAVE_USE_EVERY_US;
+    bool is_in_new_hour = now_us / SAVE_USE_EVERY_US != times->used_us / SAVE_USE_EVERY_US;
 
     own->samples += own->samples < UINT32_MAX;
-    own->mean_us += (MAX(ran_us, 1) - own->mean_us) / MIN(own->samples, MOST_WEIGHED_SAMPLES);
+    own->mean_us += (MAX(ran_us, 1) - own->mean_us) / MIN(own->samples, MOST_WEIGHTED_SAMPLES);
     times->used_us = now_us;
-    if (is_old_news || own->samples <= MOST_WEIGHED_SAMPLES ||
+    if (is_in_new_hour || own->samples <= MOST_WEIGHTED_SAMPLES ||
         llabs(own->mean_us - own->saved_us) >
             MAX(own->saved_us / PARTS_OF_SAVED_CHANGE, LEAST_SAVED_CHANGE_US))
         save(core, times);

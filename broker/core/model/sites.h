@@ -1,6 +1,6 @@
 /*
- * Sites, and what they lend each other. A job is at home on its user's site, and abroad on any
- * other, where it needs a loan.
+ * Sites, and what they lend each other. A job may run at its user's own site, and needs a loan to
+ * run at any other.
  */
 #pragma once
 
@@ -11,16 +11,16 @@
 struct loan {
     const struct site *borrower;
     const Loan *terms;
-    struct opening opening; /* as of the last pass */
+    struct opening opening; /* whether it is open and until when, as of the last pass */
 };
 
 struct site {
     char name[NAME_MAX_BYTES + 1];
-    VEC(struct loan) loans;
-    struct arena arena; /* their terms */
-    uint64_t waiting;   /* jobs of its own users */
-    bool is_wanted;     /* some of them waited when this pass began */
-    /* Of its link to the broker, as its workers last measured; 0 if unknown. */
+    VEC(struct loan) loans; /* what it lends */
+    struct arena arena;     /* owns the loans' terms */
+    uint64_t waiting;       /* how many jobs of its own users are waiting */
+    bool is_wanted;         /* it lends, and its own users had jobs waiting when this pass began */
+    /* Its workers last measured these on their connections to the broker. They are 0 if unknown. */
     int64_t round_trip_us, bytes_per_s;
 };
 
@@ -29,8 +29,8 @@ struct sites {
     int64_t loans_reviewed_us; /* when the openings were last worked out */
 };
 
-/* Creates it if need be. */
+/* Creates the site if need be. */
 struct site *sites_get(struct sites *sites, const char *name);
-/* NULL if the lender does not trust the borrower. */
+/* Returns NULL if the lender does not trust the borrower. */
 const struct loan *site_loan(const struct site *lender, const struct site *borrower);
 void sites_free(struct sites *sites);

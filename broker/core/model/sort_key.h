@@ -1,14 +1,16 @@
+/* A sort key gives a waiting job's place among all users' jobs. The lowest key comes first. */
 #pragma once
 
-#include "base/alloc.h"
 #include <stdint.h>
 
-/* A turn sorts by these numbers in order. */
+#include "base/alloc.h"
+
+/* Keys are compared by these numbers, in this order. */
 enum {
-    SORT_CLASS, /* from an operator's priority, and patience */
-    SORT_RANK,
-    SORT_SINCE,
-    SORT_JOB,
+    SORT_CLASS, /* an operator's priority, and then whether the job is overdue */
+    SORT_RANK,  /* the measure of the policy in force */
+    SORT_SINCE, /* the policy's way to break ties, which is mostly a time */
+    SORT_JOB,   /* the job's id, which makes the order total */
     SORT_KEY_PARTS
 };
 

@@ -1,3 +1,10 @@
+/*
+ * The core's state. This folder defines nodes, jobs, runs, requests and rules, and keeps their
+ * indexes and counts true; it decides nothing about which job starts. struct core is private to the
+ * core, so the rest of the broker goes through core.h and query.h.
+ *
+ * This folder may use base, base/parse, proto/model and core/search.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -6,35 +13,36 @@
 #include "broker/core/model/run.h"
 #include "proto/wire.pb-c.h"
 
+/* The state of the queue. Its functions, and the terms used here, are in queue/queue.h. */
 struct queue {
     const struct rules *rules;
     struct catalog catalog;
-    struct core *core;    /* for what it has learned of run times */
-    int64_t virtual_time; /* the greatest key that has started */
-    int64_t valued_us;    /* when usage was last compared */
-    int64_t last_start_us;
+    struct core *core;      /* the policies read its learned run times */
+    int64_t virtual_time;   /* the greatest key of any job that has started */
+    int64_t valued_us;      /* the time at which all users' usage is compared */
+    int64_t last_start_us;  /* the latest start of any user's job */
     struct tree users;      /* by id */
-    struct user *last_user; /* that was looked up */
-    struct tree kinds;      /* by their first lane's turn */
-    struct tree patience;   /* users not yet overdue, by how long their first job has been first */
-    VEC(struct user *) stale, unsaved;
-    VEC(struct request_class *) skipped_kinds;
+    struct user *last_user; /* caches the last lookup */
+    struct tree classes;    /* those not skipped, by the sort key of their first job */
+    struct tree patience;   /* users who are not overdue, by when their first job became first */
+    VEC(struct user *) stale, unsaved; /* the users who have these flags set */
+    VEC(struct request_class *) skipped_classes;
     VEC(struct subqueue *) skipped_subqueues;
-    uint64_t waiting, running;
+    uint64_t waiting, running; /* the numbers of jobs in PHASE_WAITING and PHASE_RUNNING */
 };
 
+/* An operator's reservation of nodes or GPUs. */
 struct reservation {
-    struct arena arena;
+    struct arena arena; /* owns `terms` */
     Reservation *terms;
 };
 
-/* The money of an account. */
 struct billing_account {
     char name[FULL_NAME_MAX_BYTES + 1];
     int64_t balance;
     struct run *runs; /* the running jobs that it pays for */
-    int64_t accrued,
-        accrued_at_us; /* what they had cost at that time, to save adding it up again */
+    /* A cache: at `accrued_at_us`, those jobs had cost `accrued`. */
+    int64_t accrued, accrued_at_us;
     struct tree_node in_core;
 };
 
@@ -45,53 +53,65 @@ struct preemptor {
     struct amount need;
 };
 
-/* A waiting job that fits, and waits for a faster GPU. */
+/* A job that could start now, but waits for a faster GPU that is about to be free. */
 struct faster_gpu_wait {
     uint64_t job_id;
     int64_t until_us;
     uint32_t node_id;
-    uint64_t pass; /* in which it last did */
+    uint64_t pass; /* the last pass in which the job chose to wait */
 };
 
 struct core {
     const struct rules *rules;
     struct catalog catalog;
-    struct tree accounts; /* by name */
-    VEC(struct reservation) reservations;
-    VEC(struct preemptor) preemptors;
-    VEC(struct faster_gpu_wait) waits;
-    VEC(struct plan *) plans;
-    uint64_t plans_made, passes;
-    int64_t plans_paid_us;       /* until when the work of planning so far counts */
-    struct run_times *run_times; /* by user and name */
-    uint64_t preemptible_runs;
-    struct tree trackers, trackers_by_job; /* see trackers.h */
-    struct tracker *unused_trackers;
-    size_t unused_tracker_count;
-    struct tree timed_watches; /* see gates.h */
-    struct dependency_set *dependency_sets_to_judge;
-    uint64_t trackers_made, watches_made;
-    struct tree name_index;      /* see namesakes.h */
-    VEC(uint64_t) noted_jobs;    /* that their trackers must look at */
-    VEC(uint64_t) throttles_due; /* submissions */
     struct cluster cluster;
     struct request_table requests;
     struct queue queue;
-    struct tree submissions;      /* by id */
-    struct tree deadlines;        /* submissions, by expiry_us */
-    struct tree leases;           /* silent nodes, by lease_due_us */
-    uint64_t epoch, first_job_id; /* see core_restore_epoch */
-    bool holds_restored;          /* the jobs before first_job_id start only once released */
-    uint64_t restored_waiting;    /* such jobs that are not running, and have not been released */
+    struct tree accounts; /* by name */
+    VEC(struct reservation) reservations;
+    struct run_times *run_times; /* a hash table, by user and job name */
+
+    /* Jobs */
+    struct tree submissions; /* those with unfinished jobs, by id */
+    uint64_t unfinished, preemptible_runs;
+    struct tree name_index;      /* see jobs/name_index.h */
+    struct tree deadlines;       /* submissions, by expiry_us */
+    struct tree leases;          /* unreachable nodes, by lease_due_us */
+    VEC(uint64_t) throttles_due; /* the ids of the arrays whose throttles must be applied again */
+
+    /* Dependencies; see dependency.h and jobs/dependency_trackers.h. */
+    struct tree trackers, trackers_by_job;
+    struct tracker *unused_trackers; /* kept for reuse, oldest first */
+    size_t unused_tracker_count;
+    struct tree delayed_dependencies; /* those that wait only for their delay, by not_before_us */
+    struct dependency_set *changed_dependency_sets; /* those whose state may have changed */
+    uint64_t trackers_made, dependencies_made;
+    VEC(uint64_t) noted_jobs; /* the ids of jobs that have changed, and that a tracker awaits */
+
+    /* Scheduling */
+    bool changed; /* something has happened since the last pass that could let a job start */
+    uint64_t passes;
+    int64_t next_pass_us;           /* when a pass is due even if nothing changes */
+    int64_t loans_due_us;           /* when a loan next opens or closes */
+    int64_t startup_grace_until_us; /* see core_await_nodes */
+    VEC(struct preemptor) preemptors;
+    VEC(struct faster_gpu_wait) waits;
+    VEC(struct plan *) plans;
+    uint64_t plans_made;
+    int64_t plans_paid_us; /* the time up to which the budget for planning has been spent */
+
+    /* After a restore from a backup; see core_restore_epoch. */
+    uint64_t epoch, first_job_id;
+    bool holds_restored;       /* the jobs before first_job_id start only once they are released */
+    uint64_t restored_waiting; /* how many of those are neither running nor released */
     uint32_t unreconciled_nodes;
-    uint64_t unfinished;
+
+    /* What core_clear_effects frees */
     VEC(struct effect) effects;
     struct arena effects_arena;
-    VEC(struct submission *) finished;
-    int64_t last_stamp_us, next_pass_us;
-    int64_t loans_due_us;           /* when one next opens or closes */
-    int64_t startup_grace_until_us; /* see core_await_nodes */
-    bool changed;                   /* since the last pass */
+    VEC(struct submission *) finished; /* submissions whose last job has just ended */
+
+    int64_t last_stamp_us;
 };
 
 /* Returns the time, moved on if need be so that no two events share one and none goes back. */

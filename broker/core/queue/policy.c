@@ -5,8 +5,10 @@
 
 #include "base/clock.h"
 #include "broker/core/model/run_times.h"
+#include "broker/core/queue/fair_share.h"
 
-static int64_t came_us(const struct queue *queue, const struct job *job)
+/* Among equal ordinals, the user who has gone longest since a job of theirs ended comes first. */
+static int64_t waits_since_us(const struct queue *queue, const struct job *job)
 {
     int64_t submitted_us = job->submission->submitted_us;
 
@@ -15,24 +17,26 @@ static int64_t came_us(const struct queue *queue, const struct job *job)
                : MAX(submitted_us, job->submission->user->record.last_end_us);
 }
 
-static void ordinal_turn(const struct queue *queue, const struct job *job, struct sort_key *turn)
+static void sort_by_ordinal(const struct queue *queue, const struct job *job,
+                            struct sort_key *sort_key)
 {
-    turn->numbers[SORT_RANK] = queue_ordinal(job);
-    turn->numbers[SORT_SINCE] = came_us(queue, job);
+    sort_key->numbers[SORT_RANK] = queue_ordinal(job);
+    sort_key->numbers[SORT_SINCE] = waits_since_us(queue, job);
 }
 
-static void ordinal_gpus_turn(const struct queue *queue, const struct job *job,
-                              struct sort_key *turn)
+static void sort_by_gpus(const struct queue *queue, const struct job *job,
+                         struct sort_key *sort_key)
 {
-    turn->numbers[SORT_RANK] = job->submission->user->running_weight + queue_weight_through(job);
-    turn->numbers[SORT_SINCE] = came_us(queue, job);
+    sort_key->numbers[SORT_RANK] =
+        job->submission->user->running_weight + queue_weight_through(job);
+    sort_key->numbers[SORT_SINCE] = waits_since_us(queue, job);
 }
 
-static void turn_by_key(const struct queue *queue, const struct job *job, struct sort_key *turn)
+static void sort_by_key(const struct queue *queue, const struct job *job, struct sort_key *sort_key)
 {
     (void)queue;
-    turn->numbers[SORT_RANK] = job->key;
-    turn->numbers[SORT_SINCE] = job->submission->submitted_us;
+    sort_key->numbers[SORT_RANK] = job->key;
+    sort_key->numbers[SORT_SINCE] = job->submission->submitted_us;
 }
 
 static int64_t run_time_key(struct queue *queue, const struct job *job)
@@ -52,72 +56,40 @@ static int64_t deadline_key(struct queue *queue, const struct job *job)
     return job->deadline_us ? job->deadline_us : NEVER_US;
 }
 
-/* All levels rise at one rate, so a level is a head start, and the order never needs revising. */
+/* All jobs age at one rate, so a QoS level amounts to a head start, and the key never changes. */
 static int64_t priority_key(struct queue *queue, const struct job *job)
 {
     return job->submission->submitted_us -
            (int64_t)job->request->qos->priority * queue->rules->ageing_s * SECOND_US;
 }
 
-static void round_robin_turn(const struct queue *queue, const struct job *job,
-                             struct sort_key *turn)
+static void sort_by_round(const struct queue *queue, const struct job *job,
+                          struct sort_key *sort_key)
 {
     (void)queue;
-    turn->numbers[SORT_RANK] = tree_rank(&job->in_user);
-    turn->numbers[SORT_SINCE] = job->submission->user->record.last_start_us;
+    sort_key->numbers[SORT_RANK] = tree_rank(&job->in_user);
+    sort_key->numbers[SORT_SINCE] = job->submission->user->record.last_start_us;
 }
 
-static double decay(const struct rules *rules, int64_t span_us)
-{
-    return exp2(-(double)span_us / (double)(rules->half_life_s * SECOND_US));
-}
-
-double usage_at(const struct rules *rules, const struct user *user, int64_t time_us)
-{
-    double kept = decay(rules, MAX(time_us - user->record.usage_us, 0));
-
-    return user->record.usage * kept +
-           (double)user->record.usage_rate * rules->half_life_s / M_LN2 * (1 - kept);
-}
-
-void usage_accrue(const struct rules *rules, struct user *user, int64_t now_us)
-{
-    user->record.usage = usage_at(rules, user, now_us);
-    user->record.usage_us = now_us;
-    user->record.usage_rate = user->running_weight;
-}
-
-void usage_give_back(const struct rules *rules, const struct job *job, int64_t span_us,
-                     int64_t now_us)
-{
-    struct user *user = job->submission->user;
-    double counted = (double)request_weight(job->request) * rules->half_life_s / M_LN2 *
-                     (1 - decay(rules, span_us));
-
-    usage_accrue(rules, user, now_us);
-    user->record.usage = fmax(user->record.usage - counted, 0);
-}
-
-double fair_share_factor(double usage, double share)
-{
-    return exp2(-usage / share);
-}
-
-/* The factor falls as usage over share rises, whatever the totals. All are valued at one moment. */
-static void fair_share_turn(const struct queue *queue, const struct job *job, struct sort_key *turn)
+/*
+ * The fair-share factor falls as usage over share rises, whatever the totals are, so that ratio
+ * gives the order. All users are valued at the same time, so that their keys can be compared.
+ */
+static void sort_by_usage(const struct queue *queue, const struct job *job,
+                          struct sort_key *sort_key)
 {
     const struct user *user = job->submission->user;
-    double usage =
-        user->record.usage * decay(queue->rules, queue->valued_us - user->record.usage_us);
+    double usage = usage_valued_at(queue->rules, user, queue->valued_us);
 
-    turn->numbers[SORT_RANK] = (int64_t)fmin(usage * USUAL_SHARE / user->share, 0x1p62);
-    turn->numbers[SORT_SINCE] = queue_ordinal(job);
+    sort_key->numbers[SORT_RANK] = (int64_t)fmin(usage * USUAL_SHARE / user->share, 0x1p62);
+    sort_key->numbers[SORT_SINCE] = queue_ordinal(job);
 }
 
+/* Weighted fair queueing: the key is the virtual time at which the job's work would be done. */
 static int64_t finish_tag(struct queue *queue, const struct job *job)
 {
     struct user *user = job->submission->user;
-    /* Jobs that left the queue without starting took no service. */
+    /* Jobs that left the queue without starting must not count against their user. */
     int64_t previous = tree_size(&user->waiting) ? user->last_tag : user->started_tag;
     int64_t work = request_weight(job->request) * run_time_key(queue, job) / user->share;
 
@@ -125,19 +97,19 @@ static int64_t finish_tag(struct queue *queue, const struct job *job)
 }
 
 static const struct policy policies[] = {
-    {"ordinal", "ordinal (a job's place among its user's jobs), lowest first", NULL, ordinal_turn,
+    {"ordinal", "ordinal (a job's place among its user's jobs), lowest first", NULL,
+     sort_by_ordinal, true},
+    {"ordinal-gpus", "the GPUs that each user would then hold, fewest first", NULL, sort_by_gpus,
      true},
-    {"ordinal-gpus", "the GPUs that each user would then hold, fewest first", NULL,
-     ordinal_gpus_turn, true},
-    {"fcfs", "time of submission, earliest first", NULL, turn_by_key},
-    {"sjf", "expected run time, shortest first", run_time_key, turn_by_key},
-    {"edf", "deadline, earliest first", deadline_key, turn_by_key},
-    {"priority", "QoS level, which rises as a job waits", priority_key, turn_by_key},
-    {"round-robin", "taking one job from each user in turn", NULL, round_robin_turn},
+    {"fcfs", "time of submission, earliest first", NULL, sort_by_key},
+    {"sjf", "expected run time, shortest first", run_time_key, sort_by_key},
+    {"edf", "deadline, earliest first", deadline_key, sort_by_key},
+    {"priority", "QoS level, which rises as a job waits", priority_key, sort_by_key},
+    {"round-robin", "taking one job from each user in turn", NULL, sort_by_round},
     {"fair-share", "each user's recent usage relative to their share, least first", NULL,
-     fair_share_turn, false, true},
+     sort_by_usage, false, true},
     {"wfq", "the GPU time that each user has asked for relative to their share, least first",
-     finish_tag, turn_by_key},
+     finish_tag, sort_by_key},
 };
 
 const struct policy *policy_named(const char *name)

@@ -1,31 +1,31 @@
-/* Queue policies. Each orders one user's jobs by a key, and says where a job stands among
- * everyone's. */
+/*
+ * Queue policies. To add one, write its functions in policy.c, and list it in the table there and
+ * in policy_names.
+ */
 #pragma once
 
+#include "broker/core/queue/fair_share.h"
 #include "broker/core/queue/queue.h"
 
 struct policy {
     const char *name;
-    const char *order; /* in words, to follow "The queue is ordered by" */
-    /* Fixed when the job first waits. NULL leaves a user's jobs as they were submitted. */
+    const char *order; /* words to follow "The queue is ordered by" */
+    /*
+     * Returns the number that orders one user's jobs, after priority and nice value. It is called
+     * once, when a job first waits. If it is NULL, the jobs stay in the order of submission.
+     */
     int64_t (*key)(struct queue *queue, const struct job *job);
-    /* Sets the numbers from TURN_RANK on. Of one user's jobs, a later one never gets an earlier
-     * turn. */
-    void (*turn)(const struct queue *queue, const struct job *job, struct sort_key *turn);
-    bool is_ordinal;    /* so patience applies, and --nice acts through the ordinal */
-    bool follows_usage; /* so the order changes with time */
+    /*
+     * Sets SORT_RANK and SORT_SINCE, which place a job among all users' jobs. Of one user's jobs, a
+     * later one must never get a lower sort key.
+     */
+    void (*set_sort_key)(const struct queue *queue, const struct job *job,
+                         struct sort_key *sort_key);
+    bool is_ordinal;    /* patience applies, and --nice acts by changing ordinals */
+    bool follows_usage; /* the order changes with time, so it is worked out again every minute */
 };
 
-/* NULL if there is none. */
+/* Ignores case, and returns NULL if no policy has that name. */
 const struct policy *policy_named(const char *name);
-/* As a list for people. */
+/* Returns the names as a list for a message. */
 const char *policy_names(void);
-
-/* Brings the user's decayed usage up to the time. */
-void usage_accrue(const struct rules *rules, struct user *user, int64_t now_us);
-/* Takes this much of a running job's time out of its user's usage. */
-void usage_give_back(const struct rules *rules, const struct job *job, int64_t span_us,
-                     int64_t now_us);
-double usage_at(const struct rules *rules, const struct user *user, int64_t time_us);
-/* 2^(-U/S), for fractions of all usage and of all shares. */
-double fair_share_factor(double usage, double share);

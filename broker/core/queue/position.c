@@ -1,15 +1,17 @@
-/* Where a job stands in the queue, and who stands beside and ahead of it. */
-#include "base/clock.h"
+/* Works out where a job stands in the queue, and which jobs are ahead of it. */
 #include "broker/core/queue/policy.h"
 #include "broker/core/queue/queue.h"
 #include "broker/core/queue/subqueues.h"
 
-/* How far a job looks back over its user's values of --nice. */
+/* A sort key takes at most this many of its user's lower nice values into account. */
 enum {
     MOST_NICE_LEVELS = 16
 };
 
-/* Past these, counting the jobs ahead of one would hold the broker up. */
+/*
+ * In a longer queue than this, counting the jobs ahead would stall the broker, so users are
+ * sampled.
+ */
 enum {
     MOST_COUNTED_JOBS = 20000,
     SAMPLED_USERS = 32
@@ -30,18 +32,18 @@ bool queue_is_overdue(const struct job *job)
     return job->submission->user->overdue && job->submission->user->record.head_job_id == job->id;
 }
 
-static struct sort_key own_turn(const struct queue *queue, const struct job *job)
+static struct sort_key sort_key_without_nice(const struct queue *queue, const struct job *job)
 {
     bool overdue = queue_is_overdue(job);
-    struct sort_key turn = {{!overdue - 2 * (int64_t)job->priority, 0,
-                             job->submission->user->record.head_since_us, (int64_t)job->id}};
+    struct sort_key sort_key = {{!overdue - 2 * (int64_t)job->priority, 0,
+                                 job->submission->user->record.head_since_us, (int64_t)job->id}};
 
     if (!overdue)
-        queue->rules->policy->turn(queue, job, &turn);
-    return turn;
+        queue->rules->policy->set_sort_key(queue, job, &sort_key);
+    return sort_key;
 }
 
-/* The last of its user's jobs that are less nice, under the same priority; or NULL. */
+/* Returns the user's last job that has the same priority and a lower nice value, or NULL. */
 static const struct job *last_less_nice(const struct job *job)
 {
     const struct tree *waiting = &job->submission->user->waiting;
@@ -52,46 +54,28 @@ static const struct job *last_less_nice(const struct job *job)
     return before && before->priority == job->priority ? before : NULL;
 }
 
-/* Where there are no ordinals to swap, a nicer job stands just behind its user's less nice ones. */
+/*
+ * Under an ordinal policy, --nice acts by changing the ordinals. Under the others, a job is put
+ * just behind its user's less nice ones.
+ */
 struct sort_key queue_sort_key(const struct queue *queue, const struct job *job)
 {
-    struct sort_key turn = own_turn(queue, job);
+    struct sort_key sort_key = sort_key_without_nice(queue, job);
     const struct job *before = job;
 
     for (int levels = 0; !queue->rules->policy->is_ordinal && levels < MOST_NICE_LEVELS &&
                          (before = last_less_nice(before));
          levels++) {
-        struct sort_key theirs = own_turn(queue, before);
+        struct sort_key theirs = sort_key_without_nice(queue, before);
 
         theirs.numbers[SORT_JOB] = INT64_MAX / 2 + tree_rank(&job->in_user);
-        if (sort_key_compare(&theirs, &turn) > 0)
-            turn = theirs;
+        if (sort_key_compare(&theirs, &sort_key) > 0)
+            sort_key = theirs;
     }
-    return turn;
+    return sort_key;
 }
 
-struct sort_key queue_sort_key_if_submitted(struct queue *queue, uint32_t user_id,
-                                            struct resource_request *request, int64_t now_us)
-{
-    /* It comes after every real job, and every time stamp that was given out in this instant. */
-    struct submission submission = {.user = queue_user(queue, user_id),
-                                    .submitted_us = now_us + MILLISECOND_US};
-    struct job job = {INT64_MAX, &submission, request, .phase = PHASE_WAITING};
-    struct user *user = submission.user;
-    int64_t last_tag = user->last_tag;
-
-    queue_refresh(queue, now_us);
-    job.key = queue->rules->policy->key ? queue->rules->policy->key(queue, &job) : 0;
-    user->last_tag = last_tag;
-    tree_insert(&user->waiting, &job.in_user, user_jobs_in_order);
-
-    struct sort_key turn = queue_sort_key(queue, &job);
-
-    tree_remove(&user->waiting, &job.in_user);
-    return turn;
-}
-
-/* Of its user's lane; all of them where there is no such job. */
+/* Counts the subqueue's jobs that come before one of the same user, or all if `job` is NULL. */
 static uint32_t count_before(const struct subqueue *subqueue, const struct job *job)
 {
     const struct tree_node *from =
@@ -145,7 +129,10 @@ size_t queue_subqueue_size(const struct job *job)
     return tree_size(&job->subqueue->jobs);
 }
 
-/* A user's turns rise in the order of their jobs. NULL if all are ahead. */
+/*
+ * Returns the user's first job whose sort key is not below the limit, or NULL. A user's sort keys
+ * rise in the order of their jobs, so this is a binary search.
+ */
 static const struct job *first_not_ahead(const struct queue *queue, const struct user *user,
                                          const struct sort_key *limit)
 {
@@ -153,8 +140,8 @@ static const struct job *first_not_ahead(const struct queue *queue, const struct
 
     for (const struct tree_node *at = user->waiting.root; at;) {
         const struct job *job = CONTAINER_OF(at, struct job, in_user);
-        struct sort_key turn = queue_sort_key(queue, job);
-        bool is_ahead = sort_key_compare(&turn, limit) < 0;
+        struct sort_key sort_key = queue_sort_key(queue, job);
+        bool is_ahead = sort_key_compare(&sort_key, limit) < 0;
 
         first = is_ahead ? first : job;
         at = at->child[is_ahead];
@@ -183,7 +170,7 @@ bool queue_each_ahead(const struct queue *queue, const struct job *job,
     TREE_EACH (user, &queue->users, struct user, in_queue) {
         uint32_t weight = 1;
 
-        /* Each of the others that is picked stands for those up to the next. */
+        /* Each sampled user stands for those up to the next one that is sampled. */
         if (user->subqueues.len && !always_counts(queue, user, job)) {
             weight = passed % stride ? 0 : MIN(stride, others - passed);
             passed++;
@@ -204,5 +191,5 @@ bool queue_each_ahead(const struct queue *queue, const struct job *job,
 
 bool queue_leads_its_class(const struct job *job)
 {
-    return kind_head(job->subqueue->kind) == job->subqueue && subqueue_head(job->subqueue) == job;
+    return class_head(job->subqueue->class) == job->subqueue && subqueue_head(job->subqueue) == job;
 }

@@ -4,29 +4,32 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "broker/core/queue/fair_share.h"
 #include "broker/core/queue/policy.h"
 #include "broker/core/queue/subqueues.h"
 
+/* How often the order is worked out again under a policy that follows usage. */
 #define REVALUE_US (60 * SECOND_US)
 
 /*
- * Past this many lanes, a user's further demands share one lane for each GPU request, in which
- * no job overtakes another. That bounds a pass however many different jobs are waiting.
+ * Once a user has this many subqueues, their further requests go into mixed ones, one for each kind
+ * of GPU request. No job overtakes another in a subqueue, so this bounds the work of a pass however
+ * many different jobs are waiting.
  */
 enum {
     MOST_EXACT_SUBQUEUES = 64
 };
 
-static int kinds_by_turn(const struct tree_node *a, const struct tree_node *b)
+static int classes_by_sort_key(const struct tree_node *a, const struct tree_node *b)
 {
-    return sort_key_compare(&CONTAINER_OF(a, struct request_class, in_queue)->turn,
-                            &CONTAINER_OF(b, struct request_class, in_queue)->turn);
+    return sort_key_compare(&CONTAINER_OF(a, struct request_class, in_queue)->sort_key,
+                            &CONTAINER_OF(b, struct request_class, in_queue)->sort_key);
 }
 
-static int subqueues_by_turn(const struct tree_node *a, const struct tree_node *b)
+static int subqueues_by_sort_key(const struct tree_node *a, const struct tree_node *b)
 {
-    return sort_key_compare(&CONTAINER_OF(a, struct subqueue, in_kind)->turn,
-                            &CONTAINER_OF(b, struct subqueue, in_kind)->turn);
+    return sort_key_compare(&CONTAINER_OF(a, struct subqueue, in_class)->sort_key,
+                            &CONTAINER_OF(b, struct subqueue, in_class)->sort_key);
 }
 
 static int users_by_id(const struct tree_node *a, const struct tree_node *b)
@@ -92,25 +95,25 @@ static void mark_unsaved(struct queue *queue, struct user *user)
     user->unsaved = true;
 }
 
-static void kind_refile(struct queue *queue, struct request_class *kind)
+static void class_reindex(struct queue *queue, struct request_class *class)
 {
-    const struct subqueue *head = kind_head(kind);
+    const struct subqueue *head = class_head(class);
 
-    tree_remove(&queue->kinds, &kind->in_queue);
-    if (head && !kind->skipped) {
-        kind->turn = head->turn;
-        tree_insert(&queue->kinds, &kind->in_queue, kinds_by_turn);
+    tree_remove(&queue->classes, &class->in_queue);
+    if (head && !class->skipped) {
+        class->sort_key = head->sort_key;
+        tree_insert(&queue->classes, &class->in_queue, classes_by_sort_key);
     }
 }
 
-static void subqueue_refile(struct queue *queue, struct subqueue *subqueue)
+static void subqueue_reindex(struct queue *queue, struct subqueue *subqueue)
 {
-    tree_remove(&subqueue->kind->subqueues, &subqueue->in_kind);
+    tree_remove(&subqueue->class->subqueues, &subqueue->in_class);
     if (!subqueue->skipped) {
-        subqueue->turn = queue_sort_key(queue, subqueue_head(subqueue));
-        tree_insert(&subqueue->kind->subqueues, &subqueue->in_kind, subqueues_by_turn);
+        subqueue->sort_key = queue_sort_key(queue, subqueue_head(subqueue));
+        tree_insert(&subqueue->class->subqueues, &subqueue->in_class, subqueues_by_sort_key);
     }
-    kind_refile(queue, subqueue->kind);
+    class_reindex(queue, subqueue->class);
 }
 
 static bool same_gpu_request(const Resources *a, const Resources *b)
@@ -120,7 +123,10 @@ static bool same_gpu_request(const Resources *a, const Resources *b)
            strcmp(a->account, b->account) == 0;
 }
 
-/* Else one that no node will take could hold up others that may go elsewhere. */
+/*
+ * Jobs share a mixed subqueue only if they may use the same nodes. Otherwise one that no node will
+ * take could hold up others that could run elsewhere.
+ */
 static bool same_reach(const Reach *a, const Reach *b)
 {
     for (size_t i = 0; a->n_sites == b->n_sites && i < a->n_sites; i++)
@@ -135,22 +141,22 @@ static struct subqueue *subqueue_for(struct user *user, struct resource_request 
     bool exact = user->subqueues.len < MOST_EXACT_SUBQUEUES;
 
     VEC_EACH (subqueue, user->subqueues)
-        if ((*subqueue)->kind == request->kind)
+        if ((*subqueue)->class == request->class)
             return *subqueue;
     VEC_EACH (subqueue, user->subqueues)
-        if (!exact && !(*subqueue)->kind->request &&
+        if (!exact && !(*subqueue)->class->request &&
             same_gpu_request(subqueue_head(*subqueue)->request->wanted, request->wanted) &&
             same_reach(subqueue_head(*subqueue)->request->reach, request->reach))
             return *subqueue;
 
     struct subqueue *subqueue = xcalloc(1, sizeof(*subqueue));
 
-    subqueue->kind =
-        exact && request->kind ? request->kind : xcalloc(1, sizeof(struct request_class));
-    subqueue->kind->subqueue_count++;
+    subqueue->class =
+        exact && request->class ? request->class : xcalloc(1, sizeof(struct request_class));
+    subqueue->class->subqueue_count++;
     if (exact) {
-        subqueue->kind->request = request;
-        request->kind = subqueue->kind;
+        subqueue->class->request = request;
+        request->class = subqueue->class;
     }
     VEC_PUSH(user->subqueues, subqueue);
     return subqueue;
@@ -158,19 +164,19 @@ static struct subqueue *subqueue_for(struct user *user, struct resource_request 
 
 static void subqueue_close(struct queue *queue, struct user *user, struct subqueue *subqueue)
 {
-    struct request_class *kind = subqueue->kind;
+    struct request_class *class = subqueue->class;
 
     for (size_t i = 0; i < user->subqueues.len; i++)
         if (user->subqueues.items[i] == subqueue)
             VEC_DROP(user->subqueues, i);
-    tree_remove(&kind->subqueues, &subqueue->in_kind);
+    tree_remove(&class->subqueues, &subqueue->in_class);
     free(subqueue);
-    kind_refile(queue, kind);
-    if (--kind->subqueue_count)
+    class_reindex(queue, class);
+    if (--class->subqueue_count)
         return;
-    if (kind->request)
-        kind->request->kind = NULL;
-    free(kind);
+    if (class->request)
+        class->request->class = NULL;
+    free(class);
 }
 
 void queue_enter(struct queue *queue, struct job *job)
@@ -228,13 +234,16 @@ void queue_note_start(struct queue *queue, const struct job *job, int64_t now_us
     mark_unsaved(queue, user);
 }
 
-/* Or the task that stays first would run out of patience, and lend that to all the others. */
+/*
+ * The patience starts again. Otherwise the task that stays first would become overdue, and then
+ * every task that started in its place would go ahead of other users' jobs.
+ */
 void queue_note_substitute(struct queue *queue, struct job *job, const struct job *other,
                            int64_t now_us)
 {
     struct user *user = job->submission->user;
 
-    job->stood_in = true;
+    job->is_substitute = true;
     if (other->id != user->record.head_job_id)
         return;
     tree_remove(&queue->patience, &user->in_patience);
@@ -263,12 +272,15 @@ void queue_note_end(struct queue *queue, const struct job *job, int64_t ran_us, 
     user->record.last_run_us = MAX(ran_us, 1);
     mark_unsaved(queue, user);
     /* A job that overtook an older one must not cost that one its place. */
-    if (head && head->id < job->id && !(job->stood_in && head->submission == job->submission))
+    if (head && head->id < job->id && !(job->is_substitute && head->submission == job->submission))
         return;
     user->record.last_end_us = stamp_us;
     mark_stale(queue, user);
 }
 
+/*
+ * Notes which job is the user's first and since when, which is what the patience is counted from.
+ */
 static void track_head(struct queue *queue, struct user *user, int64_t now_us)
 {
     const struct job *head = user_head(user);
@@ -329,7 +341,7 @@ void queue_refresh(struct queue *queue, int64_t now_us)
     }
     VEC_EACH (user, queue->stale) {
         VEC_EACH (subqueue, (*user)->subqueues)
-            subqueue_refile(queue, *subqueue);
+            subqueue_reindex(queue, *subqueue);
         (*user)->stale = false;
     }
     queue->stale.len = 0;
@@ -339,43 +351,43 @@ struct job *queue_first(struct queue *queue, int64_t now_us)
 {
     queue_refresh(queue, now_us);
 
-    const struct request_class *kind =
-        TREE_ITEM(tree_first(&queue->kinds), struct request_class, in_queue);
+    const struct request_class *class =
+        TREE_ITEM(tree_first(&queue->classes), struct request_class, in_queue);
 
-    return kind ? subqueue_head(kind_head(kind)) : NULL;
+    return class ? subqueue_head(class_head(class)) : NULL;
 }
 
 void queue_skip_class(struct queue *queue, const struct job *job)
 {
-    job->subqueue->kind->skipped = true;
-    kind_refile(queue, job->subqueue->kind);
-    VEC_PUSH(queue->skipped_kinds, job->subqueue->kind);
+    job->subqueue->class->skipped = true;
+    class_reindex(queue, job->subqueue->class);
+    VEC_PUSH(queue->skipped_classes, job->subqueue->class);
 }
 
 void queue_skip_subqueue(struct queue *queue, const struct job *job)
 {
     job->subqueue->skipped = true;
-    subqueue_refile(queue, job->subqueue);
+    subqueue_reindex(queue, job->subqueue);
     VEC_PUSH(queue->skipped_subqueues, job->subqueue);
 }
 
 bool queue_is_skipped(const struct job *job)
 {
-    return job->subqueue->skipped || job->subqueue->kind->skipped;
+    return job->subqueue->skipped || job->subqueue->class->skipped;
 }
 
 void queue_rewind(struct queue *queue)
 {
     VEC_EACH (subqueue, queue->skipped_subqueues) {
         (*subqueue)->skipped = false;
-        subqueue_refile(queue, *subqueue);
+        subqueue_reindex(queue, *subqueue);
     }
     queue->skipped_subqueues.len = 0;
-    VEC_EACH (kind, queue->skipped_kinds) {
-        (*kind)->skipped = false;
-        kind_refile(queue, *kind);
+    VEC_EACH (class, queue->skipped_classes) {
+        (*class)->skipped = false;
+        class_reindex(queue, *class);
     }
-    queue->skipped_kinds.len = 0;
+    queue->skipped_classes.len = 0;
 }
 
 void queue_free(struct queue *queue)
@@ -391,6 +403,27 @@ void queue_free(struct queue *queue)
     }
     VEC_FREE(queue->stale);
     VEC_FREE(queue->unsaved);
-    VEC_FREE(queue->skipped_kinds);
+    VEC_FREE(queue->skipped_classes);
     VEC_FREE(queue->skipped_subqueues);
+}
+
+struct sort_key queue_sort_key_if_submitted(struct queue *queue, uint32_t user_id,
+                                            struct resource_request *request, int64_t now_us)
+{
+    /* The job comes after every real one, and after every time stamp given out in this instant. */
+    struct submission submission = {.user = queue_user(queue, user_id),
+                                    .submitted_us = now_us + MILLISECOND_US};
+    struct job job = {INT64_MAX, &submission, request, .phase = PHASE_WAITING};
+    struct user *user = submission.user;
+    int64_t last_tag = user->last_tag;
+
+    queue_refresh(queue, now_us);
+    job.key = queue->rules->policy->key ? queue->rules->policy->key(queue, &job) : 0;
+    user->last_tag = last_tag;
+    tree_insert(&user->waiting, &job.in_user, user_jobs_in_order);
+
+    struct sort_key sort_key = queue_sort_key(queue, &job);
+
+    tree_remove(&user->waiting, &job.in_user);
+    return sort_key;
 }

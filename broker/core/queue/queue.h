@@ -1,66 +1,85 @@
 /*
- * Whose turn it is, under the policy in force.
+ * The queue puts waiting jobs in order, under the policy in force (policy.h). It knows nothing of
+ * where they fit.
  *
- * Ordinals are never stored; they are ranks in a user's trees. A lane is one user's waiting jobs
- * of one demand, and a kind is all the lanes of a demand. Only each lane's first job is kept in
- * order, so a pass can step over any number of jobs that cannot start at once.
+ * A subqueue is one user's waiting jobs with one request, and a class is all users' subqueues for
+ * that request. Only the first job of each subqueue has a sort key, so a pass can skip any number
+ * of jobs that cannot start in one step.
+ *
+ * This folder may use base, base/parse, proto/model, core/search and core/model.
  */
 #pragma once
 
 #include "broker/core/model/sort_key.h"
 #include "broker/core/model/state.h"
 
-/* All jobs must have left. */
+/* Changing the queue (queue.c) */
+
+/* All jobs must have left the queue. */
 void queue_free(struct queue *queue);
 /* Creates the user if need be. */
 struct user *queue_user(struct queue *queue, uint32_t id);
-/* Enter and leave the place that the job's phase gives it. */
+/*
+ * These put a job into the trees that its phase calls for, and take it out. Take a job out before
+ * changing its phase, its request or its priority.
+ */
 void queue_enter(struct queue *queue, struct job *job);
 void queue_leave(struct queue *queue, struct job *job);
-/* A job that ran has ended, which sends its user to the back among equal ordinals. */
-void queue_note_end(struct queue *queue, const struct job *job, int64_t ran_us, int64_t stamp_us);
-/* A job is about to leave the queue to start. */
-void queue_note_start(struct queue *queue, const struct job *job, int64_t now_us);
-/* Before that, if it takes the turn of another task of its batch. */
+/* Call this before queue_note_start if `job` starts in place of `other`, a task of its batch. */
 void queue_note_substitute(struct queue *queue, struct job *job, const struct job *other,
                            int64_t now_us);
-/* With no job waiting: forgets what an earlier policy or other shares had set. */
+/* Call this just before a job leaves the queue to start. */
+void queue_note_start(struct queue *queue, const struct job *job, int64_t now_us);
+/* Call this when a job that ran has ended. It sends the user to the back among equal ordinals. */
+void queue_note_end(struct queue *queue, const struct job *job, int64_t ran_us, int64_t stamp_us);
+/* Forgets what an earlier policy or other shares had set. All waiting jobs must have left. */
 void queue_reset(struct queue *queue);
-
-/* Works out what the changes so far, and the time, mean for the order. */
+/* Brings the order up to date with the changes so far, and with the time. */
 void queue_refresh(struct queue *queue, int64_t now_us);
-/* When the order next changes by itself. */
+/* Returns when the passing of time next changes the order, or NEVER_US. */
 int64_t queue_next_change_us(const struct queue *queue);
-/* 0 for a held job. */
-uint32_t queue_ordinal(const struct job *job);
-struct sort_key queue_sort_key(const struct queue *queue, const struct job *job);
-/* The turn that a job would have if the user submitted it now. The queue stays as it is. */
-struct sort_key queue_sort_key_if_submitted(struct queue *queue, uint32_t user_id,
-                                            struct resource_request *request, int64_t now_us);
-bool queue_is_overdue(const struct job *job);
-/* Of its user's waiting jobs, up to and with this one. */
-int64_t queue_weight_through(const struct job *job);
-/* The next of its user's waiting jobs that asks for the same, or NULL. */
-struct job *queue_next_with_same_request(const struct job *job);
-/* A waiting job's peers are of its submission, and differ in its user's order by id alone. */
-struct job *queue_first_peer(const struct job *job);
-struct job *queue_next_peer(const struct job *job);
-/* How many jobs are skipped with this one's lane. */
-size_t queue_subqueue_size(const struct job *job);
-/*
- * For each lane that has jobs ahead of this one: its first job, and how many are. The queue must be
- * fresh. Returns false if it was so long that a sample of its users stood for all.
- */
-bool queue_each_ahead(const struct queue *queue, const struct job *job,
-                      void (*visit)(void *context, const struct job *first, uint32_t count),
-                      void *context);
-/* Whether no waiting job of the same demand is ahead of this one. */
-bool queue_leads_its_class(const struct job *job);
 
-/* The first waiting job that has not been skipped, or NULL. */
+/* Going through the queue in a pass (queue.c) */
+
+/* Returns the first waiting job that has not been skipped, or NULL. */
 struct job *queue_first(struct queue *queue, int64_t now_us);
-/* Skip every job that asks for the same, or only those of the same user, until queue_rewind. */
+/* These skip all jobs with this one's request, or only its user's, until queue_rewind. */
 void queue_skip_class(struct queue *queue, const struct job *job);
 void queue_skip_subqueue(struct queue *queue, const struct job *job);
 bool queue_is_skipped(const struct job *job);
 void queue_rewind(struct queue *queue);
+/* Returns the sort key that a job would have if the user submitted it now, without adding it. */
+struct sort_key queue_sort_key_if_submitted(struct queue *queue, uint32_t user_id,
+                                            struct resource_request *request, int64_t now_us);
+
+/* Where a job stands (position.c). Call queue_refresh before comparing different users' jobs. */
+
+/*
+ * Returns the job's place among its user's jobs, from 1: the running ones come first, and then the
+ * waiting ones. It is 0 for a job in any other phase.
+ */
+uint32_t queue_ordinal(const struct job *job);
+struct sort_key queue_sort_key(const struct queue *queue, const struct job *job);
+/* Whether the job has been its user's first for longer than the patience, and so goes ahead. */
+bool queue_is_overdue(const struct job *job);
+/* Returns the sum of request_weight over the user's waiting jobs, up to and including this one. */
+int64_t queue_weight_through(const struct job *job);
+/* Returns the user's next waiting job if it has the same request, or else NULL. */
+struct job *queue_next_with_same_request(const struct job *job);
+/*
+ * A waiting job's peers are the jobs of its submission that have its priority, nice value and key,
+ * including itself. Only their ids decide their order, so any of them may start in its place.
+ */
+struct job *queue_first_peer(const struct job *job);
+struct job *queue_next_peer(const struct job *job);
+/* Returns how many jobs queue_skip_subqueue would skip. */
+size_t queue_subqueue_size(const struct job *job);
+/*
+ * Calls `visit` for each subqueue that has jobs ahead of this one, with its first job and the
+ * number that are ahead. Returns false if the queue is so long that it sampled the users.
+ */
+bool queue_each_ahead(const struct queue *queue, const struct job *job,
+                      void (*visit)(void *context, const struct job *first, uint32_t count),
+                      void *context);
+/* Whether no waiting job of the same class is ahead of this one. */
+bool queue_leads_its_class(const struct job *job);

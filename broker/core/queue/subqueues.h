@@ -1,25 +1,26 @@
-/* How the queue is laid out, for queue.c, which keeps it, and turns.c, which reads it. */
+/* The queue's inner structure, which queue.c maintains and position.c reads. */
 #pragma once
 
 #include "broker/core/queue/queue.h"
 
 struct request_class {
-    struct resource_request *request; /* NULL for a shared lane's own kind */
-    struct tree subqueues;            /* by turn */
+    struct resource_request *request; /* NULL if it is the class of one mixed subqueue */
+    struct tree subqueues;            /* those that are not skipped, by sort key */
     size_t subqueue_count;
-    struct sort_key turn;
+    struct sort_key sort_key; /* that of its first subqueue */
     bool skipped;
     struct tree_node in_queue;
 };
 
 struct subqueue {
-    struct request_class *kind;
-    struct tree jobs; /* in their user's order */
-    struct sort_key turn;
+    struct request_class *class;
+    struct tree jobs;         /* in their user's own order */
+    struct sort_key sort_key; /* that of its first job */
     bool skipped;
-    struct tree_node in_kind;
+    struct tree_node in_class;
 };
 
+/* The order of one user's waiting jobs. */
 static inline int own_order(const struct job *a, const struct job *b)
 {
     if (a->priority != b->priority)
@@ -45,7 +46,7 @@ static inline struct job *subqueue_head(const struct subqueue *subqueue)
     return CONTAINER_OF(tree_first(&subqueue->jobs), struct job, in_subqueue);
 }
 
-static inline struct subqueue *kind_head(const struct request_class *kind)
+static inline struct subqueue *class_head(const struct request_class *class)
 {
-    return TREE_ITEM(tree_first(&kind->subqueues), struct subqueue, in_kind);
+    return TREE_ITEM(tree_first(&class->subqueues), struct subqueue, in_class);
 }
