@@ -36,17 +36,15 @@ static void move_limit(struct core *core, struct run *run)
 void measured_time_take_report(struct core *core, struct run *run, const AttemptUsage *report,
                                int64_t now_us)
 {
-    /* A worker of release 0.1.0 measures only at the end. */
-    bool has_measure = report->ran_us || report->is_staging;
-
     run->is_frozen = report->is_frozen;
-    run->ran_us =
-        clamp(has_measure ? report->ran_us : NEVER_US, attempt_elapsed_us(run->record, now_us));
+    run->ran_us = clamp(report->ran_us, attempt_elapsed_us(run->record, now_us));
     run->measured_us = now_us;
     move_limit(core, run);
 }
 
-/* How long it can have run since it was last measured, or since its dispatch if it has not been. */
+/*
+ * Returns how long the job can have run since its last report, or its dispatch if there was none.
+ */
 static int64_t unreported_us(const struct run *run, int64_t now_us)
 {
     int64_t since_us =
@@ -56,7 +54,7 @@ static int64_t unreported_us(const struct run *run, int64_t now_us)
         return 0;
     if (run->node->reachable)
         return MAX(since_us, 0);
-    /* A silent node may never have started the job, and has frozen it if its lease is over. */
+    /* An unreachable node may never have started the job, and freezes it when its lease ends. */
     if (!run->measured_us)
         return 0;
     return clamp(since_us, run->record->lease_s ? run->record->lease_s * SECOND_US : NEVER_US);
@@ -80,7 +78,10 @@ void measured_time_take_outcome(JobRecord *record, const Outcome *outcome, int64
 
     int64_t span_us =
         record->ran_us + clamp(outcome->frozen_us, since_dispatch_us - record->ran_us);
-    /* The age is too small if the outcome lay unread, as it does while the broker is stopped. */
+    /*
+     * The outcome's age is too small if it lay unread, as it does while the broker is stopped. The
+     * node's own time of the end then gives a better bound.
+     */
     int64_t ended_us = MIN(now_us - clamp(outcome->age_us, since_dispatch_us),
                            outcome->ended_us > 0 ? outcome->ended_us : NEVER_US);
 
