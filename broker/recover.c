@@ -30,7 +30,7 @@ static void recover_node(struct broker *broker, struct scan *at)
 static void recover_user(struct broker *broker, struct scan *at)
 {
     core_restore_user(broker->core, (uint32_t)key_last_id(&at->key),
-                      scan_load(at, &broker->arena, &user_turn__descriptor));
+                      scan_load(at, &broker->arena, &user_record__descriptor));
 }
 
 static void recover_run_times(struct broker *broker, struct scan *at)

@@ -27,11 +27,6 @@ bool core_drop_reservation(struct core *core, const char *name)
     return reservations_drop(core, name);
 }
 
-struct billing_account *core_account(struct core *core, const char *name)
-{
-    return billing_account(core, name);
-}
-
 int64_t core_post(struct core *core, const char *name, int64_t amount)
 {
     return billing_post(core, name, amount);

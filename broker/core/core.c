@@ -15,13 +15,30 @@
 #include "broker/core/search/search.h"
 #include "proto/model/job_spec.h"
 
-void core_init(struct core *core, const struct rules *rules, struct catalog catalog)
+struct rules rules_default(void)
 {
+    return (struct rules){.policy = policy_named("ordinal"),
+                          .placement = placement_named("min-min"),
+                          .patience_us = 12 * HOUR_US,
+                          .lease_s = 30 * 60,
+                          .ageing_s = 3600,
+                          .half_life_s = 7 * 24 * 3600,
+                          .preempt_grace_s = 60,
+                          .backfill = BACKFILL_EASY,
+                          .currency = "",
+                          .default_qos = ""};
+}
+
+struct core *core_create(const struct rules *rules, struct catalog catalog)
+{
+    struct core *core = xcalloc(1, sizeof(*core));
+
     *core = (struct core){.rules = rules, .catalog = catalog, .next_pass_us = NEVER_US};
     core->requests = (struct request_table){NULL, &core->cluster, rules, catalog};
     core->queue.rules = core->cluster.rules = rules;
     core->queue.catalog = catalog;
     core->queue.core = core;
+    return core;
 }
 
 /* With -1, takes every job out of the queue and the counts of its QoS. With 1, puts it back. */
@@ -49,27 +66,22 @@ void core_set_rules(struct core *core, const struct rules *rules)
     core->changed = true;
 }
 
-void core_collect(struct core *core)
-{
-    VEC_EACH (submission, core->finished)
-        VEC_PUSH(core->effects, (struct effect){.kind = EFFECT_RETIRE,
-                                                .id = (*submission)->has_manifest,
-                                                .submission_id = (*submission)->id,
-                                                .submission = *submission});
-    VEC_EACH (user, core->queue.unsaved) {
-        VEC_PUSH(core->effects, (struct effect){.kind = EFFECT_SAVE_TURN,
-                                                .user_id = (*user)->id,
-                                                .turn = &(*user)->record});
-        (*user)->unsaved = false;
-    }
-    core->queue.unsaved.len = 0;
-}
-
 const struct effect *core_collect_effects(struct core *core, int64_t now_us, size_t *count)
 {
     /* This cannot wait for a pass, since whoever waits for a job must learn that it is blocked. */
     dependency_sets_review(core, now_us);
-    core_collect(core);
+    VEC_EACH (submission, core->finished)
+        VEC_PUSH(core->effects, (struct effect){.kind = EFFECT_END_SUBMISSION,
+
+                                                .submission_id = (*submission)->id,
+                                                .submission = *submission});
+    VEC_EACH (user, core->queue.unsaved) {
+        VEC_PUSH(core->effects, (struct effect){.kind = EFFECT_SAVE_USER,
+                                                .user_id = (*user)->id,
+                                                .user_record = &(*user)->record});
+        (*user)->unsaved = false;
+    }
+    core->queue.unsaved.len = 0;
     *count = core->effects.len;
     return core->effects.items;
 }
@@ -85,7 +97,7 @@ void core_clear_effects(struct core *core)
     arena_free(&core->effects_arena);
 }
 
-void core_free(struct core *core)
+void core_destroy(struct core *core)
 {
     TREE_EACH (submission, &core->submissions, struct submission, in_core)
         for (uint32_t i = 0; i < submission->job_count; i++)
@@ -105,6 +117,7 @@ void core_free(struct core *core)
     billing_free(core);
     queue_free(&core->queue);
     cluster_free(&core->cluster);
+    free(core);
 }
 
 void core_schedule(struct core *core, int64_t now_us)
@@ -120,34 +133,6 @@ int64_t core_next_pass_us(const struct core *core)
 int64_t core_stamp(struct core *core, int64_t now_us)
 {
     return next_stamp_us(core, now_us);
-}
-
-struct rules rules_default(void)
-{
-    return (struct rules){.policy = policy_named("ordinal"),
-                          .placement = placement_named("min-min"),
-                          .patience_us = 12 * HOUR_US,
-                          .lease_s = 30 * 60,
-                          .ageing_s = 3600,
-                          .half_life_s = 7 * 24 * 3600,
-                          .preempt_grace_s = 60,
-                          .backfill = BACKFILL_EASY,
-                          .currency = "",
-                          .default_qos = ""};
-}
-
-struct core *core_create(const struct rules *rules, struct catalog catalog)
-{
-    struct core *core = xcalloc(1, sizeof(*core));
-
-    core_init(core, rules, catalog);
-    return core;
-}
-
-void core_destroy(struct core *core)
-{
-    core_free(core);
-    free(core);
 }
 
 struct search_task *core_take_search_task(struct core *core, int64_t now_us)

@@ -100,7 +100,7 @@ struct resource_request *core_request_of_key(struct core *core, blob key);
  * user. `so_far` counts the jobs of the submission across calls, and starts at zero.
  */
 bool core_may_submit(struct core *core, uint32_t user_id, const struct job_template *template,
-                     uint32_t count, struct submit_tally *so_far, struct error *error);
+                     uint32_t count, struct submit_counts *so_far, struct error *error);
 /* Adds the jobs from `id` on. It takes one template for each job, or one for a whole array. */
 void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp_us,
                  uint32_t job_count, const struct job_template *templates, size_t template_count);
@@ -210,7 +210,7 @@ void core_restore_epoch(struct core *core, uint64_t epoch, uint64_t first_job_id
 void core_hold_restored_jobs(struct core *core);
 /* The node must have been added with core_put_node. */
 void core_restore_node(struct core *core, uint32_t id, const NodeRecord *record);
-void core_restore_user(struct core *core, uint32_t user_id, const UserTurn *record);
+void core_restore_user(struct core *core, uint32_t user_id, const UserRecord *record);
 void core_restore_run_times(struct core *core, uint32_t user_id, uint32_t name_hash,
                             const RunTimes *record);
 /* The job must have been added with core_submit. */
@@ -235,15 +235,3 @@ void core_reconcile(struct core *core, uint32_t node_id, const AttemptReport *re
  */
 void core_reconcile_held(struct core *core, uint32_t node_id, AttemptId *const *held,
                          size_t held_count, int64_t now_us);
-
-/* OLD: these go once the broker's shell has been converted. */
-void core_init(struct core *core, const struct rules *rules, struct catalog catalog);
-void core_free(struct core *core);
-void core_collect(struct core *core);
-struct billing_account *core_account(struct core *core, const char *name);
-bool core_could_run(struct core *core, const struct job_template *order, struct error *error);
-void core_drain_node(struct core *core, uint32_t id, const char *actor, const char *reason);
-#define core_settle core_clear_effects
-#define core_confine core_restrict_to_site
-#define core_take_up_frozen core_resume_frozen
-#define core_restore_turn core_restore_user

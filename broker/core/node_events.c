@@ -215,13 +215,15 @@ void core_await_nodes(struct core *core, int64_t now_us, int64_t steady_us)
     }
 }
 
-void core_drain_node(struct core *core, uint32_t id, const char *actor, const char *reason)
+void core_set_drain(struct core *core, uint32_t id, const char *actor, const char *reason,
+                    int64_t changed_us)
 {
     struct node *node = cluster_node(&core->cluster, id);
     NodeRecord record = *node->record;
 
     record.drained_by = (char *)(actor ? actor : "");
     record.drain_reason = (char *)(actor ? reason : "");
+    record.drain_changed_us = changed_us;
     save_record(core, node, &record);
 }
 
@@ -260,13 +262,6 @@ void core_revoke_node(struct core *core, uint32_t id, const char *actor, int64_t
     }
     reindex_leases(core, node);
     node_mark_reconciled(core, node);
-}
-
-void core_set_drain(struct core *core, uint32_t id, const char *actor, const char *reason,
-                    int64_t changed_us)
-{
-    cluster_node(&core->cluster, id)->record->drain_changed_us = changed_us;
-    core_drain_node(core, id, actor, reason);
 }
 
 void core_node_has_account(struct core *core, uint32_t id, uint32_t user_id, bool has_account,

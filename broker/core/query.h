@@ -150,6 +150,3 @@ void core_list_gpus(struct core *core, struct viewer viewer, const GpuQuery *que
 /* Sets all of the summary but the broker's pid. */
 void core_summarize(struct core *core, struct viewer viewer, int64_t now_us, struct arena *arena,
                     Summary *out);
-
-/* OLD: this goes once the broker's shell has been converted. */
-const char *core_reach_reason(struct core *core, struct job *job, int64_t now_us);

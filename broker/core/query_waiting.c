@@ -69,9 +69,9 @@ static struct job *first_in_chain(const struct core *core, struct job *job)
         const struct dependency_set *dependency_set = job->dependency_set;
         struct job *awaited = NULL;
 
-        for (size_t i = 0; !awaited && i < dependency_set->watch_count; i++)
-            if (dependency_set->watches[i].tracker->verdict == DEPENDENCY_STATE_OPEN)
-                awaited = core_job(core, dependency_set->watches[i].tracker->job_id);
+        for (size_t i = 0; !awaited && i < dependency_set->dependency_count; i++)
+            if (dependency_set->dependencies[i].tracker->state == DEPENDENCY_STATE_OPEN)
+                awaited = core_job(core, dependency_set->dependencies[i].tracker->job_id);
         if (!awaited)
             break;
         job = awaited;
@@ -145,11 +145,6 @@ bool core_quote(struct core *core, struct resource_request *request, Quote *quot
                 struct error *error)
 {
     return billing_quote(core, request, quote, error);
-}
-
-const char *core_reach_reason(struct core *core, struct job *job, int64_t now_us)
-{
-    return reasons_out_of_reach(core, job, now_us);
 }
 
 bool core_quote_resources(struct core *core, const Resources *wanted, const Reach *reach,

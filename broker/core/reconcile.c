@@ -23,7 +23,7 @@ static void abandon_run(struct core *core, struct job *job)
     if (node->reachable) {
         VEC_PUSH(node->unexpected_attempts, attempt_id_of(job->id, job->run->record));
         cluster_review_node(&core->cluster, node);
-        job_emit(core, job, EFFECT_GIVE_UP);
+        job_emit(core, job, EFFECT_ABANDON);
     }
     job_set_phase(core, job, PHASE_WAITING);
 }

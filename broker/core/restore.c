@@ -43,12 +43,12 @@ void core_restore_job(struct core *core, uint64_t id, const JobRecord *record)
         job_attach_run(core, job, record, NEVER_US);
 }
 
-void core_restore_user(struct core *core, uint32_t user_id, const UserTurn *record)
+void core_restore_user(struct core *core, uint32_t user_id, const UserRecord *record)
 {
-    UserTurn *own = &queue_user(&core->queue, user_id)->record;
+    UserRecord *own = &queue_user(&core->queue, user_id)->record;
 
     *own = *record;
-    own->base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&user_turn__descriptor);
+    own->base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&user_record__descriptor);
     core->queue.last_start_us = MAX(core->queue.last_start_us, record->last_start_us);
     core->last_stamp_us = MAX(core->last_stamp_us, record->last_end_us);
 }

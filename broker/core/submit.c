@@ -72,13 +72,8 @@ void core_drop_template(struct core *core, struct job_template *template)
     request_release(&core->requests, template->request);
 }
 
-bool core_could_run(struct core *core, const struct job_template *template, struct error *error)
-{
-    return limits_could_run(core, template->request, error);
-}
-
 bool core_may_submit(struct core *core, uint32_t user_id, const struct job_template *template,
-                     uint32_t count, struct submit_tally *so_far, struct error *error)
+                     uint32_t count, struct submit_counts *so_far, struct error *error)
 {
     return limits_may_submit(core, user_id, template->request, count, so_far, error);
 }
@@ -141,7 +136,7 @@ void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp
                                            template->max_attempts,
                             .name_hash = template->name_hash,
                             .deadline_us = template->deadline_us};
-        job->request->holders++;
+        job->request->references++;
         job_set_phase(core, job, template->hold ? PHASE_HELD : PHASE_WAITING);
     }
 }

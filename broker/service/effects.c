@@ -39,7 +39,7 @@ static void send_stop(struct core *core, struct sessions *sessions, const struct
     stop.grace_s = effect->record->preempted && !effect->record->requeued
                        ? core_rules(core)->preempt_grace_s
                        : 0;
-    if (effect->kind == EFFECT_GIVE_UP) {
+    if (effect->kind == EFFECT_ABANDON) {
         stop.reason = "stopped by the broker, since a later attempt has taken its place";
         stop.given_up = true;
         stop.grace_s = 0;
@@ -145,7 +145,7 @@ static void apply(struct broker *broker, const struct effect *effect)
         send_stop(broker->core, &broker->sessions, effect);
         break;
     case EFFECT_WARN:
-    case EFFECT_GIVE_UP:
+    case EFFECT_ABANDON:
         send_stop(broker->core, &broker->sessions, effect);
         break;
     case EFFECT_THAW:
@@ -156,7 +156,7 @@ static void apply(struct broker *broker, const struct effect *effect)
         save_record(broker->store, effect);
         note_end(broker, effect);
         break;
-    case EFFECT_RETIRE:
+    case EFFECT_END_SUBMISSION:
         retire(broker, effect);
         break;
     case EFFECT_REQUEUE:
@@ -174,8 +174,8 @@ static void apply(struct broker *broker, const struct effect *effect)
     case EFFECT_SAVE_RUN_TIMES:
         save_run_times(broker->store, effect);
         break;
-    case EFFECT_SAVE_TURN:
-        store_save(broker->store, TABLE_TURNS, key_of_id(effect->user_id), effect->turn);
+    case EFFECT_SAVE_USER:
+        store_save(broker->store, TABLE_TURNS, key_of_id(effect->user_id), effect->user_record);
         break;
     }
 }

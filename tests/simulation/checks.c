@@ -135,12 +135,12 @@ static bool has_its_cause(const struct task *task, const JobRecord *record)
         return task->ran_to_its_end ? task->exit_code != 0
                                     : strstr(record->reason, "no account") != NULL;
     case JOB_STATE__CANCELLED:
-        return task->was_cancelled || task->was_given_up;
+        return task->was_cancelled || task->was_declared_lost;
     case JOB_STATE__PREEMPTED:
         return task->is_preemptible &&
                (record->attempts == task->max_attempts || task->may_be_gone);
     case JOB_STATE__NODE_FAIL:
-        return task->was_harmed || task->was_given_up || task->may_be_gone ||
+        return task->was_harmed || task->was_declared_lost || task->may_be_gone ||
                was_rebooted(record) || strstr(record->reason, "hardware fault") ||
                strstr(record->reason, "the driver hangs");
     default:
@@ -187,11 +187,11 @@ void check_outcomes(void)
         if (record)
             check_billed_time(task, record, &arena);
         if (record)
-            tally(job_state_name(record->state));
+            count_event(job_state_name(record->state));
         if (task->starts > 1)
-            tally("jobs that started again");
+            count_event("jobs that started again");
         if (record && task->may_be_gone)
-            tally("jobs learned from their nodes");
+            count_event("jobs learned from their nodes");
         arena_free(&arena);
     }
 }

@@ -35,7 +35,7 @@ static void crash_in_a_step(struct machine *machine)
     struct actor *actor = worker_or_broker(machine);
 
     if (actor->running)
-        actor->acts_to_live = 1 + (int)chance_below(12);
+        actor->acts_until_crash = 1 + (int)chance_below(12);
 }
 
 static void cut_power(struct machine *machine)
@@ -127,9 +127,9 @@ static void declare_lost(struct machine *machine)
             return;
     DL_FOREACH (node->runs, run)
         for (struct task *task = world.tasks; task < world.tasks + world.task_count; task++)
-            task->was_given_up |= task->id == run->job->id || !task->id;
+            task->was_declared_lost |= task->id == run->job->id || !task->id;
     log_line("node %s is declared lost", node->name);
-    tally("nodes declared lost");
+    count_event("nodes declared lost");
     core_lose_node(world.broker->core, node->id, "operator", clock_wall_us());
     broker_apply(world.broker);
 }
@@ -143,7 +143,7 @@ static void back_up_or_restore(struct machine *machine)
         grid_restore();
     } else if (node_of(machine)) {
         store_commit(world.broker->store);
-        if (!world.broker_actor.doomed)
+        if (!world.broker_actor.has_crashed)
             grid_back_up();
         /* Cut the node off, so that the backup shows jobs on it that are frozen and have since
          * moved. */
@@ -160,7 +160,7 @@ void fault_restore_if_due(void)
     grid_restore();
 }
 
-void fault_strike(uint32_t kinds)
+void fault_inject(uint32_t kinds)
 {
     static const struct {
         const char *name;
@@ -190,6 +190,6 @@ void fault_strike(uint32_t kinds)
         kind = chance_below(ARRAY_LEN(faults));
     world.current = &machine->actor;
     log_line("-- %s", faults[kind].name);
-    tally("faults");
+    count_event("faults");
     faults[kind].inject(machine);
 }

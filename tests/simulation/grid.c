@@ -68,7 +68,7 @@ static void add_machine(struct setup *setup, struct machine *machine)
     machine->powered = true;
 }
 
-void grid_found(void)
+void grid_create(void)
 {
     ARENA_NEW(&world.arena, Grid, grid, GRID__INIT);
     struct setup setup = {.grid = grid, .counters = COUNTERS__INIT};
@@ -93,7 +93,7 @@ void grid_found(void)
             actor_make(arena_printf(&world.arena, "user%d", (int)(person - world.people)));
         person->actor.running = true;
         add_member(&setup, &person->member, ROLE__ROLE_USER, person->actor.name);
-        connection_init(&person->link, &person->member.keys, grid);
+        connection_init(&person->connection, &person->member.keys, grid);
     }
     meta_save_counters(setup.store, &setup.counters);
     store_commit(setup.store);
@@ -110,10 +110,10 @@ static void actor_boot(struct actor *actor)
 static void actor_end(struct actor *actor)
 {
     world.current = actor;
-    actor->doomed = false;
+    actor->has_crashed = false;
     log_line("dies");
     actor->running = false;
-    actor->acts_to_live = 0;
+    actor->acts_until_crash = 0;
     actor->stalled_until_us = 0;
 }
 
@@ -205,7 +205,7 @@ void grid_back_up(void)
     while (writer.snapshot)
         backup_continue(&writer, &world.backup, &error);
     for (struct task *task = world.tasks; task < world.tasks + MOST_TASKS; task++)
-        task->outran_backup = !task->id;
+        task->is_newer_than_backup = !task->id;
 }
 
 void grid_restore(void)
@@ -218,7 +218,7 @@ void grid_restore(void)
         broker_crash(true);
     world.current = &world.broker_actor;
     log_line("its store is replaced by the backup");
-    tally("restores");
+    count_event("restores");
     meta_load(store_open(BROKER_DISK, &broker_schema, NULL), &counters, &restore);
     disks_erase(BROKER_DISK);
 
@@ -229,7 +229,7 @@ void grid_restore(void)
     restore_begin_epoch(store, (struct restore_floor){counters.last_job_id, restore.epoch},
                         clock_wall_us());
     for (struct task *task = world.tasks; task < world.tasks + world.task_count; task++) {
-        task->may_be_gone |= task->outran_backup;
+        task->may_be_gone |= task->is_newer_than_backup;
         task->final_state = JOB_STATE__PENDING;
         task->is_restored = true;
     }

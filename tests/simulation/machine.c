@@ -133,7 +133,7 @@ static void start(struct machine *machine, struct job_process *process)
     } else {
         log_line("the process of job %" PRIu64 " starts", control->id.job_id);
         check_start(machine, process);
-        tally("jobs started");
+        count_event("jobs started");
         process->status.report.job_pid = 2;
         save_times(process);
         process->live = true;
@@ -147,7 +147,7 @@ static void start(struct machine *machine, struct job_process *process)
 static void freeze(struct job_process *process)
 {
     log_line("the process of job %" PRIu64 " is frozen", process->status.control.id.job_id);
-    tally("jobs frozen");
+    count_event("jobs frozen");
     process->frozen_since_us = world.now_us;
     process->task->live--;
     save_times(process);
@@ -156,7 +156,7 @@ static void freeze(struct job_process *process)
 static void thaw(struct job_process *process)
 {
     log_line("the process of job %" PRIu64 " goes on", process->status.control.id.job_id);
-    tally("frozen jobs that went on");
+    count_event("frozen jobs that went on");
     check_thaw(process);
     process->frozen_us += world.now_us - process->frozen_since_us;
     process->frozen_since_us = 0;
@@ -174,7 +174,7 @@ static void advance(struct machine *machine, struct job_process *process)
         process_die(process);
     } else if (process->stops_us) {
         if (process->frozen_since_us)
-            tally("frozen jobs that were ended");
+            count_event("frozen jobs that were ended");
         report_end(machine, process, control->stop_phase);
     } else if (process->frozen_since_us) {
         thaw(process);
@@ -185,7 +185,7 @@ static void advance(struct machine *machine, struct job_process *process)
         freeze(process);
     } else {
         /* The job ignores SIGTERM, and so lives until the last moment of its lease. */
-        tally("leases that ran out");
+        count_event("leases that ran out");
         control->stop_phase = STATUS_INTERRUPTED;
         process->stops_us = lease_end_us(machine, process);
     }
@@ -209,7 +209,7 @@ void machine_kill_supervisor(struct machine *machine)
     if (!process->supervised)
         return;
     log_line("the supervisor of job %" PRIu64 " is killed", process->status.control.id.job_id);
-    tally("supervisors killed");
+    count_event("supervisors killed");
     process->task->was_harmed = true;
     process->supervised = false;
     process->done = true;
@@ -347,7 +347,7 @@ void supervisors_release(struct supervisors *pool, struct supervisor *supervisor
     DL_DELETE(pool->all, supervisor);
     free(supervisor);
     process->supervisor = NULL;
-    if (world.current->doomed)
+    if (world.current->has_crashed)
         return;
     if (process->live || process->supervised)
         violation("%s releases job %" PRIu64 " while it runs", machine->actor.name,
@@ -416,7 +416,7 @@ void supervisor_allow_output(struct supervisor *supervisor, const uint64_t *writ
 
 void supervisor_renew(struct supervisor *supervisor, int64_t contact_us)
 {
-    if (!world.current->doomed)
+    if (!world.current->has_crashed)
         supervisor->status->control.contact_us = contact_us;
 }
 

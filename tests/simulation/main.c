@@ -48,7 +48,7 @@ static void step_broker(void)
     if (!is_due(actor))
         return;
     actor_wake(actor, world_time_of(actor, broker_step(world.broker, NULL)));
-    if (actor->doomed)
+    if (actor->has_crashed)
         broker_crash(true);
     else
         check_broker();
@@ -65,7 +65,7 @@ static void step_machine(struct machine *machine)
     if (!is_due(actor))
         return;
     actor_wake(actor, world_time_of(actor, worker_step(machine->worker)));
-    if (actor->doomed)
+    if (actor->has_crashed)
         worker_crash(machine);
 }
 
@@ -129,13 +129,13 @@ static void invent_world(uint64_t seed, bool verbose)
     world.lost = rates[chance_below(ARRAY_LEN(rates))];
     world.doubled = rates[chance_below(ARRAY_LEN(rates))];
     world.late = rates[chance_below(ARRAY_LEN(rates))];
-    grid_found();
+    grid_create();
 }
 
 static void end_world(void)
 {
     for (struct person *person = world.people; person < world.people + MOST_USERS; person++)
-        connection_free(&person->link);
+        connection_free(&person->connection);
     for (uint32_t i = 0; i < world.machine_count; i++) {
         worker_crash(&world.machines[i]);
         machine_free(&world.machines[i]);
@@ -163,16 +163,16 @@ static uint64_t run_seed(uint64_t seed, bool verbose)
                   &steps);
         fault_restore_if_due();
         if (chance_below(10) < faults_in_ten)
-            fault_strike(kinds);
+            fault_inject(kinds);
         else if (!chance_below(30))
             rules_change();
         else
             person_decide(&world.people[chance_below(MOST_USERS)]);
     }
-    world.calm = true;
-    world.broker_actor.acts_to_live = 0;
+    world.faults_are_over = true;
+    world.broker_actor.acts_until_crash = 0;
     for (uint32_t i = 0; i < world.machine_count; i++)
-        world.machines[i].actor.acts_to_live = 0;
+        world.machines[i].actor.acts_until_crash = 0;
     do {
         if (world.broker)
             resume_and_release();
@@ -246,8 +246,8 @@ int main(int argc, char **argv)
             violation("it does not replay exactly");
     }
     if (count >= SEEDS_FOR_ALL_EVENTS)
-        tally_require(events, ARRAY_LEN(events));
-    tally_print();
+        event_counts_require(events, ARRAY_LEN(events));
+    event_counts_print();
     printf("%" PRIu64 " passed, 0 failed\n", count);
     return EXIT_SUCCESS;
 }

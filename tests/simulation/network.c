@@ -56,9 +56,9 @@ static void append(struct frame **list, blob bytes, int64_t arrives_us)
 
 static bool happens(uint32_t of_a_thousand, const char *event)
 {
-    if (world.calm || chance_below(1000) >= of_a_thousand)
+    if (world.faults_are_over || chance_below(1000) >= of_a_thousand)
         return false;
-    tally(event);
+    count_event(event);
     return true;
 }
 

@@ -10,7 +10,7 @@ static void task_invent(struct task *task, uint32_t max_attempts)
     task->max_attempts = max_attempts;
     task->exit_code = chance_below(5) == 0;
     task->run_us = chance_us(chance_below(3) ? 5 * SECOND_US : 120 * SECOND_US);
-    task->outran_backup = true;
+    task->is_newer_than_backup = true;
 }
 
 enum {
@@ -111,8 +111,8 @@ void person_decide(struct person *person)
 void person_give_up(struct person *person)
 {
     person->request = NULL;
-    if (person->link.state != CONNECTION_DOWN)
-        connection_break(&person->link, "done");
+    if (person->connection.state != CONNECTION_DOWN)
+        connection_break(&person->connection, "done");
 }
 
 static void note_submitted(struct person *person, const Submitted *submitted)
@@ -126,7 +126,7 @@ static void note_submitted(struct person *person, const Submitted *submitted)
         person->first_task[i].id = submitted->id + i;
         person->first_task[i].owner = person;
         person->first_task[i].group_size = i ? 1 : person->task_count;
-        tally("jobs acknowledged");
+        count_event("jobs acknowledged");
     }
 }
 
@@ -135,12 +135,12 @@ void person_step(struct person *person)
     struct arena arena = {0};
     const Batch *batch;
 
-    while (person->request && (batch = connection_receive(&person->link, &arena))) {
+    while (person->request && (batch = connection_receive(&person->connection, &arena))) {
         for (size_t i = 0; person->request && i < batch->n_messages; i++) {
             const Message *reply = batch->messages[i];
 
             if (reply->body_case == MESSAGE__BODY_WELCOME) {
-                connection_send(&person->link, person->request);
+                connection_send(&person->connection, person->request);
             } else if (reply->body_case != MESSAGE__BODY_HEARTBEAT) {
                 if (reply->body_case == MESSAGE__BODY_SUBMITTED)
                     note_submitted(person, reply->submitted);
@@ -149,15 +149,15 @@ void person_step(struct person *person)
         }
     }
     arena_free(&arena);
-    if (person->request && person->link.state == CONNECTION_DOWN &&
+    if (person->request && person->connection.state == CONNECTION_DOWN &&
         world.now_us >= person->dial_us) {
         person->dial_us = world.now_us + 2 * SECOND_US;
-        connection_dial(&person->link);
+        connection_dial(&person->connection);
     }
-    connection_flush(&person->link);
+    connection_flush(&person->connection);
     if (person->request)
-        actor_wake(&person->actor,
-                   person->link.state == CONNECTION_DOWN
-                       ? person->dial_us
-                       : world_time_of(&person->actor, connection_deadline_us(&person->link)));
+        actor_wake(&person->actor, person->connection.state == CONNECTION_DOWN
+                                       ? person->dial_us
+                                       : world_time_of(&person->actor, connection_deadline_us(
+                                                                           &person->connection)));
 }

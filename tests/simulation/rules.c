@@ -41,7 +41,7 @@ void rules_change(void)
     world.broker->config = world.config;
     core_set_rules(world.broker->core, &world.broker->config.rules);
     actor_wake(&world.broker_actor, world.now_us);
-    tally("reloads");
+    count_event("reloads");
 }
 
 const struct task *rules_apply_to(JobSpec *spec)
@@ -72,11 +72,11 @@ void check_prerequisite(const struct task *task)
     /* If the broker crashed just after it sent this job, `final_state` may be out of date. */
     for (uint32_t i = 0; first && !world.was_restored && i < first->group_size; i++)
         if (world.broker ? first[i].final_state == JOB_STATE__PENDING
-                         : first[i].live && !first[i].was_given_up)
+                         : first[i].live && !first[i].was_declared_lost)
             violation("job %" PRIu64 " starts before job %" PRIu64 " has ended", task->id,
                       first[i].id);
     if (first)
-        tally("jobs that had waited for others");
+        count_event("jobs that had waited for others");
 }
 
 /* A restored broker can find more jobs running than it would have started, so it is exempt. */
@@ -118,7 +118,7 @@ static int64_t cost_in(struct arena *arena, int table)
         if (attempt->state == JOB_STATE__NODE_FAIL && cost_until(attempt, NEVER_US))
             violation("a node's failure is charged for");
         if (attempt->state == JOB_STATE__PREEMPTED)
-            tally("preemptions");
+            count_event("preemptions");
         cost += cost_until(attempt, NEVER_US);
     }
     return cost;

@@ -70,8 +70,8 @@ bool actor_acts(void)
 {
     struct actor *actor = world.current;
 
-    actor->doomed |= actor->acts_to_live && --actor->acts_to_live == 0;
-    return !actor->doomed;
+    actor->has_crashed |= actor->acts_until_crash && --actor->acts_until_crash == 0;
+    return !actor->has_crashed;
 }
 
 void log_timestamps(void)
@@ -82,7 +82,7 @@ void log_line(const char *format, ...)
 {
     struct error line;
 
-    if (!world.verbose || world.current->doomed)
+    if (!world.verbose || world.current->has_crashed)
         return;
     FORMAT_INTO(line.text, format);
     printf("%10.3f %-7s %s\n", (double)world.now_us / SECOND_US, world.current->name, line.text);
@@ -107,7 +107,7 @@ void die(const char *format, ...)
     violation("%s died: %s", world.current ? world.current->name : "it", line.text);
 }
 
-void tally(const char *event)
+void count_event(const char *event)
 {
     size_t i = 0;
 
@@ -117,13 +117,13 @@ void tally(const char *event)
     tallies[i].count++;
 }
 
-void tally_print(void)
+void event_counts_print(void)
 {
     for (size_t i = 0; tallies[i].event; i++)
         printf("%12" PRIu64 "  %s\n", tallies[i].count, tallies[i].event);
 }
 
-void tally_require(const char *const *events, size_t count)
+void event_counts_require(const char *const *events, size_t count)
 {
     for (size_t wanted = 0; wanted < count; wanted++) {
         size_t i = 0;

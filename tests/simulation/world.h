@@ -24,8 +24,8 @@ enum {
 struct actor {
     const char *name;
     bool running;
-    bool doomed;      /* it has crashed in this step, so nothing more that it does counts */
-    int acts_to_live; /* commits, sends and launches left until it crashes, or 0 for no crash */
+    bool has_crashed;     /* it has crashed in this step, so nothing more that it does counts */
+    int acts_until_crash; /* commits, sends and launches left until it crashes, or 0 for no crash */
     int64_t wake_us;
     int64_t stalled_until_us, cut_until_us, disk_full_until_us;
     int64_t booted_us, wall_offset_us;
@@ -45,11 +45,11 @@ struct task {
     int64_t run_us; /* how long it must run to finish */
     int64_t ran_us; /* the total over its attempts that have ended */
     bool ran_to_its_end, was_harmed, was_cancelled;
-    bool was_given_up;    /* an operator has declared its node lost */
-    bool outran_backup;   /* it was submitted after the last backup */
-    bool may_be_gone;     /* a backup that lacks it has been restored */
-    bool is_restored;     /* the broker has been restored, and nobody has released it since */
-    JobState final_state; /* PENDING until one has been saved */
+    bool was_declared_lost;    /* an operator has declared its node lost */
+    bool is_newer_than_backup; /* it was submitted after the last backup */
+    bool may_be_gone;          /* a backup that may lack it has been restored */
+    bool is_restored;          /* the broker has been restored, and nobody has released it since */
+    JobState final_state;      /* PENDING until one has been saved */
 };
 
 struct job_process {
@@ -84,7 +84,7 @@ struct machine {
 struct person {
     struct actor actor;
     struct member member;
-    struct connection link;
+    struct connection connection;
     Message *request; /* sent again until it is answered */
     struct task *first_task;
     uint32_t task_count;
@@ -93,7 +93,7 @@ struct person {
 
 struct world {
     uint64_t seed, random, trace;
-    bool verbose, calm, was_restored;
+    bool verbose, faults_are_over, was_restored;
     int64_t now_us;
     struct arena arena;
     struct actor *current;
@@ -128,10 +128,10 @@ void actor_wake(struct actor *actor, int64_t at_us);
 bool actor_acts(void);
 /* Ends the run, and says how to replay it. */
 _Noreturn PRINTF_LIKE(1) void violation(const char *format, ...);
-void tally(const char *event);
-void tally_print(void);
+void count_event(const char *event);
+void event_counts_print(void);
 /* Fails unless each of these events has been counted. */
-void tally_require(const char *const *events, size_t count);
+void event_counts_require(const char *const *events, size_t count);
 
 /* network.c */
 /* Returns when the next frame reaches this actor. */
@@ -152,7 +152,7 @@ void machine_free(struct machine *machine);
 const char *machine_gpu_uuid(const struct machine *machine, uint32_t index);
 
 /* grid.c */
-void grid_found(void);
+void grid_create(void);
 void broker_boot(void);
 void broker_crash(bool told);
 void worker_boot(struct machine *machine);
@@ -167,7 +167,7 @@ void person_step(struct person *person);
 
 /* faults.c */
 /* Injects one fault, of a kind that `kinds` has a bit for. */
-void fault_strike(uint32_t kinds);
+void fault_inject(uint32_t kinds);
 void fault_restore_if_due(void);
 
 /* rules.c */

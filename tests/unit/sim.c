@@ -6,7 +6,7 @@ static void find_types(void *index, const char *model, uint64_t min_mem_mib,
                        void (*visit)(void *context, const char *model, uint64_t nominal_mib),
                        void *context)
 {
-    cluster_find_types(&((const struct sim *)index)->core.cluster, model, min_mem_mib, visit,
+    cluster_find_types(&((const struct sim *)index)->core->cluster, model, min_mem_mib, visit,
                        context);
 }
 
@@ -25,13 +25,14 @@ static const JobRecord *saved_record(void *index, struct arena *arena, uint64_t 
 void sim_start(struct sim *sim, const struct rules *rules)
 {
     *sim = (struct sim){.rules = rules ? *rules : rules_default(), .now_us = 1000 * SECOND_US};
-    core_init(&sim->core, &sim->rules, (struct catalog){sim, find_types, user_name, saved_record});
+    sim->core =
+        core_create(&sim->rules, (struct catalog){sim, find_types, user_name, saved_record});
     VEC_PUSH(sim->records, NULL);
 }
 
 void sim_free(struct sim *sim)
 {
-    core_free(&sim->core);
+    core_destroy(sim->core);
     rules_free(&sim->rules);
     arena_free(&sim->arena);
     VEC_FREE(sim->records);
@@ -55,8 +56,8 @@ uint32_t sim_add_node_at(struct sim *sim, const char *site, const char *gpus, co
         abort();
     for (size_t i = 0; i < inventory.n_gpus; i++)
         inventory.gpus[i]->uuid = arena_printf(&arena, "%u/%zu", id, i);
-    core_put_node(&sim->core, id, arena_printf(&arena, "node%u", id), site, &inventory);
-    core_node_arrived(&sim->core, id, NULL, 0, 0);
+    core_put_node(sim->core, id, arena_printf(&arena, "node%u", id), site, &inventory);
+    core_node_arrived(sim->core, id, NULL, 0, 0);
     arena_free(&arena);
     return id;
 }
@@ -64,81 +65,86 @@ uint32_t sim_add_node_at(struct sim *sim, const char *site, const char *gpus, co
 void sim_advance(struct sim *sim, int64_t seconds)
 {
     sim->now_us += seconds * SECOND_US;
-    core_schedule(&sim->core, sim->now_us);
-    core_collect(&sim->core);
-    VEC_EACH (effect, sim->core.effects) {
+    core_schedule(sim->core, sim->now_us);
+
+    size_t count;
+    const struct effect *effects = core_collect_effects(sim->core, sim->now_us, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct effect *effect = &effects[i];
+
         if (effect->record)
             sim->records.items[effect->id] = codec_clone(&sim->arena, effect->record);
         if (effect->kind == EFFECT_START)
             VEC_PUSH(sim->started, effect->id);
     }
-    core_settle(&sim->core);
+    core_clear_effects(sim->core);
 }
 
-static struct job_template template_of(struct sim *sim, uint32_t user, struct wish wish)
+static struct job_template template_of(struct sim *sim, uint32_t user, struct job_options options)
 {
     Estimate a100 = ESTIMATE__INIT, l40 = ESTIMATE__INIT, *estimates[] = {&a100, &l40};
     Resources wanted = RESOURCES__INIT;
     JobSpec spec = JOB_SPEC__INIT;
 
     a100.gpu_model = "a100";
-    a100.seconds = wish.estimates[0];
+    a100.seconds = options.estimates[0];
     l40.gpu_model = "l40";
-    l40.seconds = wish.estimates[1];
+    l40.seconds = options.estimates[1];
     wanted.estimates = estimates;
     wanted.n_estimates = a100.seconds ? 2 : 0;
-    wanted.gpus = wish.gpus;
-    wanted.gpu_model = (char *)wish.model;
-    wanted.cpus = wish.cpus;
-    wanted.mem_mib = wish.mem_mib;
-    wanted.time_limit_s = wish.limit_s;
+    wanted.gpus = options.gpus;
+    wanted.gpu_model = (char *)options.model;
+    wanted.cpus = options.cpus;
+    wanted.mem_mib = options.mem_mib;
+    wanted.time_limit_s = options.limit_s;
     spec.resources = &wanted;
-    spec.hold = wish.hold;
-    spec.name = (char *)(wish.name ? wish.name : "");
-    spec.nice = wish.nice;
-    spec.deadline_us = wish.deadline_s * SECOND_US;
-    wanted.qos = (char *)(wish.qos ? wish.qos : "");
-    wanted.nodes = (char *)(wish.nodes ? wish.nodes : "");
-    wanted.preemptible = wish.preemptible;
-    spec.max_attempts = MAX(wish.attempts, 1);
+    spec.hold = options.hold;
+    spec.name = (char *)(options.name ? options.name : "");
+    spec.nice = options.nice;
+    spec.deadline_us = options.deadline_s * SECOND_US;
+    wanted.qos = (char *)(options.qos ? options.qos : "");
+    wanted.nodes = (char *)(options.nodes ? options.nodes : "");
+    wanted.preemptible = options.preemptible;
+    spec.max_attempts = MAX(options.attempts, 1);
 
-    return core_make_template(
-        &sim->core, &spec,
-        &(struct job_origin){wish.site ? wish.site : "home", user, wish.directory, wish.manifest});
+    return core_make_template(sim->core, &spec,
+                              &(struct job_origin){options.site ? options.site : "home", user,
+                                                   options.directory, options.manifest});
 }
 
-static uint64_t enqueue(struct sim *sim, uint32_t user, uint32_t count, const struct wish *wishes,
-                        uint32_t wish_count)
+static uint64_t enqueue(struct sim *sim, uint32_t user, uint32_t count,
+                        const struct job_options *options, uint32_t options_count)
 {
-    struct job_template *templates = xcalloc(wish_count, sizeof(*templates));
+    struct job_template *templates = xcalloc(options_count, sizeof(*templates));
     uint64_t id = sim->records.len;
 
-    for (uint32_t i = 0; i < wish_count; i++)
-        templates[i] = template_of(sim, user, wishes[i]);
-    core_submit(&sim->core, id, user, core_stamp(&sim->core, sim->now_us), count, templates,
-                wish_count);
-    for (uint32_t i = 0; i < wish_count; i++)
-        core_drop_template(&sim->core, &templates[i]);
+    for (uint32_t i = 0; i < options_count; i++)
+        templates[i] = template_of(sim, user, options[i]);
+    core_submit(sim->core, id, user, core_stamp(sim->core, sim->now_us), count, templates,
+                options_count);
+    for (uint32_t i = 0; i < options_count; i++)
+        core_drop_template(sim->core, &templates[i]);
     free(templates);
     while (count--)
         VEC_PUSH(sim->records, NULL);
     return id;
 }
 
-uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct wish wish)
+uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct job_options options)
 {
-    return enqueue(sim, user, MAX(wish.count, 1), &wish, 1);
+    return enqueue(sim, user, MAX(options.count, 1), &options, 1);
 }
 
-uint64_t sim_enqueue_batch(struct sim *sim, uint32_t user, const struct wish *wishes,
+uint64_t sim_enqueue_batch(struct sim *sim, uint32_t user, const struct job_options *options,
                            uint32_t count)
 {
-    return enqueue(sim, user, count, wishes, count);
+    return enqueue(sim, user, count, options, count);
 }
 
-uint64_t sim_submit(struct sim *sim, uint32_t user, struct wish wish)
+uint64_t sim_submit(struct sim *sim, uint32_t user, struct job_options options)
 {
-    uint64_t id = sim_enqueue(sim, user, wish);
+    uint64_t id = sim_enqueue(sim, user, options);
 
     sim_advance(sim, 0);
     return id;
@@ -156,7 +162,7 @@ void sim_end(struct sim *sim, uint64_t id, EndReason end_reason)
     outcome.id = &attempt;
     outcome.end_reason = end_reason;
     outcome.ran_us = sim->now_us - sim->records.items[id]->started_us;
-    core_outcome(&sim->core, sim_node_of(sim, id), &outcome, sim->now_us);
+    core_outcome(sim->core, sim_node_of(sim, id), &outcome, sim->now_us);
     sim_advance(sim, 0);
 }
 

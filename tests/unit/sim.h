@@ -10,7 +10,7 @@
 
 struct sim {
     struct rules rules;
-    struct core core;
+    struct core *core;
     struct arena arena;
     int64_t now_us;
     uint32_t node_count;
@@ -19,7 +19,7 @@ struct sim {
 };
 
 /* The options of a job. Any that is left at 0 or NULL has its default. */
-struct wish {
+struct job_options {
     uint32_t gpus, cpus, mem_mib, limit_s;
     const char *model;
     uint32_t count;        /* the number of tasks, for an array */
@@ -44,11 +44,11 @@ uint32_t sim_add_node(struct sim *sim, const char *gpus, const char *cpus, const
 uint32_t sim_add_node_at(struct sim *sim, const char *site, const char *gpus, const char *cpus,
                          const char *mem);
 /* These submit without a scheduling pass, and return the first job's id. */
-uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct wish wish);
-uint64_t sim_enqueue_batch(struct sim *sim, uint32_t user, const struct wish *wishes,
+uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct job_options options);
+uint64_t sim_enqueue_batch(struct sim *sim, uint32_t user, const struct job_options *options,
                            uint32_t count);
 /* These end with a scheduling pass. */
-uint64_t sim_submit(struct sim *sim, uint32_t user, struct wish wish);
+uint64_t sim_submit(struct sim *sim, uint32_t user, struct job_options options);
 void sim_end(struct sim *sim, uint64_t id, EndReason end_reason);
 void sim_finish(struct sim *sim, uint64_t id);
 void sim_advance(struct sim *sim, int64_t seconds);

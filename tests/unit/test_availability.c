@@ -28,7 +28,7 @@ static void lend(uint64_t *seed, const char *lender, const char *borrower)
     loan.users = random_below(seed, 6) ? "" : "user1,user3";
     loan.hours = random_below(seed, 8) ? "" : "0-1";
     loan.gpu_model = random_below(seed, 8) ? "" : "a100";
-    core_set_loans(&sim.core, lender, (Loan *[]){&loan}, random_below(seed, 6) > 0);
+    core_set_loans(sim.core, lender, (Loan *[]){&loan}, random_below(seed, 6) > 0);
 }
 
 static void reserve(uint64_t *seed)
@@ -42,8 +42,8 @@ static void reserve(uint64_t *seed)
     reservation.end_us = reservation.start_us + 5000 * SECOND_US;
     request.gpus = *reservation.users ? random_below(seed, 4) : 0;
     request.nodes = "node1";
-    cr_assert(core_plan_reservation(&sim.core, &sim.arena, "home", &request, &reservation, &error));
-    core_add_reservation(&sim.core, &reservation);
+    cr_assert(core_plan_reservation(sim.core, &sim.arena, "home", &request, &reservation, &error));
+    core_add_reservation(sim.core, &reservation);
 }
 
 static void make_grid(uint64_t *seed)
@@ -76,22 +76,22 @@ static void take_step(uint64_t *seed)
 {
     uint32_t user = 1 + random_below(seed, USERS), roll = random_below(seed, 30);
     uint64_t id = random_below(seed, (uint32_t)sim.records.len);
-    struct wish wish = {random_below(seed, 5), .site = site_of(user)};
+    struct job_options options = {random_below(seed, 5), .site = site_of(user)};
 
-    wish.cpus = random_below(seed, 2) * random_below(seed, 8);
-    wish.mem_mib = random_below(seed, 4) ? 0 : random_below(seed, 60000);
-    wish.limit_s = random_below(seed, 2) * (1 + random_below(seed, 3000));
+    options.cpus = random_below(seed, 2) * random_below(seed, 8);
+    options.mem_mib = random_below(seed, 4) ? 0 : random_below(seed, 60000);
+    options.limit_s = random_below(seed, 2) * (1 + random_below(seed, 3000));
     if (roll == 0)
-        core_set_drain(&sim.core, 1 + random_below(seed, NODES), "root", "", sim.now_us);
+        core_set_drain(sim.core, 1 + random_below(seed, NODES), "root", "", sim.now_us);
     else if (roll == 1)
-        availability_note_account(&sim.core, user, 1 + random_below(seed, NODES), false,
+        availability_note_account(sim.core, user, 1 + random_below(seed, NODES), false,
                                   sim.now_us + HOUR_US);
     else if (roll < 14 && sim_node_of(&sim, id))
         sim_finish(&sim, id);
     else
-        sim_enqueue(&sim, user, wish);
+        sim_enqueue(&sim, user, options);
     sim.now_us += random_below(seed, 100) * SECOND_US;
-    sim.core.changed = true;
+    sim.core->changed = true;
     sim_advance(&sim, 0);
 }
 
@@ -111,7 +111,7 @@ static struct vacancy vacancy_for(uint32_t user, const struct gpu_group *group)
 {
     struct sample sample = {group};
 
-    availability_survey(&sim.core, user, site_of(user), sim.now_us, &sim.arena, look, &sample);
+    availability_survey(sim.core, user, site_of(user), sim.now_us, &sim.arena, look, &sample);
     return sample.vacancy;
 }
 
@@ -120,13 +120,13 @@ static bool job_starts(uint32_t user, const struct gpu_group *group)
 {
     return sim_node_of(
         &sim, sim_submit(&sim, user,
-                         (struct wish){1, .model = group->gpu_type->model.words,
-                                       .site = site_of(user), .nodes = group->node->name}));
+                         (struct job_options){1, .model = group->gpu_type->model.words,
+                                              .site = site_of(user), .nodes = group->node->name}));
 }
 
 static bool has_no_account(uint32_t user, const struct node *node)
 {
-    VEC_EACH (exclusion, queue_user(&sim.core.queue, user)->exclusions)
+    VEC_EACH (exclusion, queue_user(&sim.core->queue, user)->exclusions)
         if (exclusion->node_id == node->id)
             return true;
     return false;
@@ -144,7 +144,7 @@ Test(availability, a_gpu_is_free_exactly_when_the_viewers_job_starts_on_it, .tim
             take_step(&seed);
 
         uint32_t user = 1 + random_below(&seed, USERS);
-        const struct node *node = cluster_node(&sim.core.cluster, 1 + random_below(&seed, NODES));
+        const struct node *node = cluster_node(&sim.core->cluster, 1 + random_below(&seed, NODES));
         const struct gpu_group *group = &node->groups[node->gpu_group_count - 1];
 
         for (bool starts = true; starts && group->free_milligpus;) {
@@ -181,12 +181,13 @@ Test(availability, as_many_gpus_are_free_as_jobs_would_start)
                      "64G");
         if (random_below(&seed, 2))
             reserve(&seed);
-        sim_submit(&sim, 1,
-                   (struct wish){1, 1 + random_below(&seed, 4), 1 + random_below(&seed, 50000)});
+        sim_submit(
+            &sim, 1,
+            (struct job_options){1, 1 + random_below(&seed, 4), 1 + random_below(&seed, 50000)});
 
-        const struct gpu_group *group = &cluster_node(&sim.core.cluster, 1)->groups[1];
+        const struct gpu_group *group = &cluster_node(&sim.core->cluster, 1)->groups[1];
         int64_t free_gpus = vacancy_for(2, group).free_gpus;
-        bool has_waiting_job = sim.core.queue.waiting;
+        bool has_waiting_job = sim.core->queue.waiting;
 
         while (job_starts(2, group))
             started++;

@@ -28,18 +28,18 @@ static JobState state_of(uint64_t id)
 
 static void expire_at(int64_t steady_us)
 {
-    core_expire_leases(&sim.core, sim.now_us, steady_us);
+    core_expire_leases(sim.core, sim.now_us, steady_us);
     sim_advance(&sim, 0);
 }
 
 Test(faults, only_a_job_with_attempts_left_moves_and_only_after_its_lease_and_a_margin)
 {
     uint32_t silent = sim_add_node(&sim, "a100:2", "8", "64G");
-    uint64_t moves = sim_submit(&sim, 1, (struct wish){1, .attempts = 2});
-    uint64_t stays = sim_submit(&sim, 1, (struct wish){1});
+    uint64_t moves = sim_submit(&sim, 1, (struct job_options){1, .attempts = 2});
+    uint64_t stays = sim_submit(&sim, 1, (struct job_options){1});
     uint32_t other = sim_add_node(&sim, "a100:2", "8", "64G");
 
-    core_node_left(&sim.core, silent, 0);
+    core_node_left(sim.core, silent, 0);
     sim_advance(&sim, 365 * 24 * 3600);
     expire_at(LEASE_US + LEASE_US / 10);
     cr_assert_eq(sim_node_of(&sim, moves), silent);
@@ -48,18 +48,18 @@ Test(faults, only_a_job_with_attempts_left_moves_and_only_after_its_lease_and_a_
     cr_assert_eq(sim_node_of(&sim, stays), silent);
 
     /* Its last attempt has no lease. */
-    core_node_left(&sim.core, other, 0);
-    cr_assert_eq(core_next_lease_us(&sim.core), NEVER_US);
+    core_node_left(sim.core, other, 0);
+    cr_assert_eq(core_next_lease_us(sim.core), NEVER_US);
 }
 
 Test(faults, a_node_that_comes_back_in_time_keeps_its_job)
 {
     uint32_t node = sim_add_node(&sim, "a100:1", "8", "64G");
-    uint64_t job = sim_submit(&sim, 1, (struct wish){1, .attempts = 2});
+    uint64_t job = sim_submit(&sim, 1, (struct job_options){1, .attempts = 2});
     AttemptId held = attempt_id_of(job, sim.records.items[job]);
 
-    core_node_left(&sim.core, node, 0);
-    core_node_arrived(&sim.core, node, (AttemptId *[]){&held}, 1, sim.now_us);
+    core_node_left(sim.core, node, 0);
+    core_node_arrived(sim.core, node, (AttemptId *[]){&held}, 1, sim.now_us);
     expire_at(10 * LEASE_US);
     cr_assert_eq(sim_node_of(&sim, job), node);
     cr_assert_eq(sim.started.len, 1);
@@ -68,33 +68,33 @@ Test(faults, a_node_that_comes_back_in_time_keeps_its_job)
 Test(faults, a_requeued_job_that_had_finished_while_unreachable_does_not_run_again)
 {
     uint32_t node = sim_add_node(&sim, "a100:1", "8", "64G");
-    uint64_t job = sim_submit(&sim, 1, (struct wish){1, .attempts = 3});
+    uint64_t job = sim_submit(&sim, 1, (struct job_options){1, .attempts = 3});
     JobRecord attempt = *sim.records.items[job];
     AttemptId id = attempt_id_of(job, &attempt);
     Outcome outcome = OUTCOME__INIT;
 
-    core_node_left(&sim.core, node, 0);
+    core_node_left(sim.core, node, 0);
     expire_at(2 * LEASE_US);
     cr_assert_eq(state_of(job), JOB_STATE__PENDING);
 
     /* The node gets no job until it has reported how that attempt ended. */
-    core_node_arrived(&sim.core, node, (AttemptId *[]){&id}, 1, sim.now_us);
+    core_node_arrived(sim.core, node, (AttemptId *[]){&id}, 1, sim.now_us);
     sim_advance(&sim, 0);
     outcome.id = &id;
     outcome.end_reason = END_REASON__END_REASON_EXITED;
-    cr_assert(core_late_outcome(&sim.core, &attempt, &outcome, sim.now_us));
-    core_outcome(&sim.core, node, &outcome, sim.now_us);
+    cr_assert(core_late_outcome(sim.core, &attempt, &outcome, sim.now_us));
+    core_outcome(sim.core, node, &outcome, sim.now_us);
     sim_advance(&sim, 0);
     cr_assert_eq(state_of(job), JOB_STATE__COMPLETED);
     cr_assert_eq(sim.started.len, 1);
-    cr_assert_eq(sim_node_of(&sim, sim_submit(&sim, 1, (struct wish){1})), node);
+    cr_assert_eq(sim_node_of(&sim, sim_submit(&sim, 1, (struct job_options){1})), node);
 }
 
 Test(faults, a_job_that_is_handed_back_gets_a_new_id_and_keeps_its_attempts)
 {
     sim_add_node(&sim, "a100:1", "8", "64G");
 
-    uint64_t job = sim_submit(&sim, 1, (struct wish){1});
+    uint64_t job = sim_submit(&sim, 1, (struct job_options){1});
 
     sim_end(&sim, job, END_REASON__END_REASON_NOT_STARTED);
     cr_assert_eq(sim.records.items[job]->serial, 2);
@@ -104,19 +104,19 @@ Test(faults, a_job_that_is_handed_back_gets_a_new_id_and_keeps_its_attempts)
 Test(faults, a_reconciled_job_cannot_share_a_gpu_that_is_missing_just_now)
 {
     uint32_t node = sim_add_node(&sim, "a100:1", "8", "64G");
-    uint64_t first = sim_submit(&sim, 1, (struct wish){1}),
-             second = sim_submit(&sim, 1, (struct wish){1});
+    uint64_t first = sim_submit(&sim, 1, (struct job_options){1}),
+             second = sim_submit(&sim, 1, (struct job_options){1});
     AttemptId id = attempt_id_of(second, sim.records.items[first]);
     AttemptReport report = ATTEMPT_REPORT__INIT;
-    Inventory bare = *cluster_node(&sim.core.cluster, node)->inventory;
+    Inventory bare = *cluster_node(&sim.core->cluster, node)->inventory;
 
     bare.n_gpus = 0;
-    core_put_node(&sim.core, node, "node", "home", &bare);
-    core_restore_epoch(&sim.core, 1, second + 1);
+    core_put_node(sim.core, node, "node", "home", &bare);
+    core_restore_epoch(sim.core, 1, second + 1);
     report.id = &id;
     report.record = sim.records.items[first];
-    core_reconcile(&sim.core, node, &report, sim.now_us);
-    cr_assert_null(core_job(&sim.core, second)->run);
+    core_reconcile(sim.core, node, &report, sim.now_us);
+    cr_assert_null(core_job(sim.core, second)->run);
 }
 
 Test(faults, cores_are_shared_out_near_each_card_and_never_twice)

@@ -39,7 +39,7 @@ static Loan loan_to(const char *site)
 
 static void lend(const char *lender, Loan loan)
 {
-    core_set_loans(&sim.core, lender, (Loan *[]){&loan}, 1);
+    core_set_loans(sim.core, lender, (Loan *[]){&loan}, 1);
 }
 
 static void measure(uint32_t node, uint32_t round_trip_ms, uint64_t bytes_per_s, uint64_t cached)
@@ -50,7 +50,7 @@ static void measure(uint32_t node, uint32_t round_trip_ms, uint64_t bytes_per_s,
     condition.bytes_per_s = bytes_per_s;
     condition.cached = &cached;
     condition.n_cached = cached != 0;
-    core_node_condition(&sim.core, node, &condition, sim.now_us);
+    core_node_condition(sim.core, node, &condition, sim.now_us);
 }
 
 static bool is_preempted(uint64_t id)
@@ -137,11 +137,12 @@ Test(lending, a_loan_opens_and_closes_by_the_clock)
     lend("b", loan);
     sim_add_node_at(&sim, "b", "l40:4", "16", "64G");
 
-    uint64_t yields = sim_submit(&sim, ANN, (struct wish){1, .preemptible = true, .attempts = 9});
-    uint64_t fits = sim_submit(&sim, ANN, (struct wish){1, .limit_s = HOUR_S});
-    uint64_t too_long = sim_submit(&sim, ANN, (struct wish){1, .limit_s = 3 * HOUR_S});
+    uint64_t yields =
+        sim_submit(&sim, ANN, (struct job_options){1, .preemptible = true, .attempts = 9});
+    uint64_t fits = sim_submit(&sim, ANN, (struct job_options){1, .limit_s = HOUR_S});
+    uint64_t too_long = sim_submit(&sim, ANN, (struct job_options){1, .limit_s = 3 * HOUR_S});
 
-    cr_assert(!sim.started.len && core_next_pass_us(&sim.core) == HOUR_US);
+    cr_assert(!sim.started.len && core_next_pass_us(sim.core) == HOUR_US);
     sim_advance(&sim, HOUR_S);
     cr_assert(sim_node_of(&sim, yields) && sim_node_of(&sim, fits) && !sim_node_of(&sim, too_long));
     sim_advance(&sim, 2 * HOUR_S);
@@ -157,8 +158,8 @@ Test(lending, an_owner_goes_before_a_borrower_whose_turn_it_is)
     lend("b", loan_to("home"));
     sim_add_node_at(&sim, "b", "l40:1", "16", "64G");
 
-    uint64_t own = sim_submit(&sim, BOB, (struct wish){1, .count = 3, .site = "b"});
-    uint64_t borrowed = sim_submit(&sim, ANN, (struct wish){1});
+    uint64_t own = sim_submit(&sim, BOB, (struct job_options){1, .count = 3, .site = "b"});
+    uint64_t borrowed = sim_submit(&sim, ANN, (struct job_options){1});
 
     for (uint64_t id = own; id < borrowed; id++)
         sim_finish(&sim, id);
@@ -169,19 +170,20 @@ Test(lending, a_borrower_fills_only_what_the_hold_for_an_owner_leaves)
 {
     lend("b", loan_to("home"));
     sim_add_node_at(&sim, "b", "l40:2", "16", "64G");
-    sim_submit(&sim, BOB, (struct wish){1, .limit_s = HOUR_S, .site = "b"});
-    sim_submit(&sim, BOB, (struct wish){2, .site = "b"});
+    sim_submit(&sim, BOB, (struct job_options){1, .limit_s = HOUR_S, .site = "b"});
+    sim_submit(&sim, BOB, (struct job_options){2, .site = "b"});
     cr_assert_not(
-        sim_node_of(&sim, sim_submit(&sim, ANN, (struct wish){1, .limit_s = 2 * HOUR_S})));
-    cr_assert(sim_node_of(&sim, sim_submit(&sim, ANN, (struct wish){1, .limit_s = HOUR_S / 2})));
+        sim_node_of(&sim, sim_submit(&sim, ANN, (struct job_options){1, .limit_s = 2 * HOUR_S})));
+    cr_assert(
+        sim_node_of(&sim, sim_submit(&sim, ANN, (struct job_options){1, .limit_s = HOUR_S / 2})));
 }
 
 Test(lending, a_job_that_trust_stops_holds_nothing)
 {
     sim_add_node_at(&sim, "b", "l40:2", "16", "64G");
-    sim_submit(&sim, BOB, (struct wish){1, .site = "b"});
-    sim_submit(&sim, ANN, (struct wish){2});
-    cr_assert(sim_node_of(&sim, sim_submit(&sim, BOB, (struct wish){1, .site = "b"})));
+    sim_submit(&sim, BOB, (struct job_options){1, .site = "b"});
+    sim_submit(&sim, ANN, (struct job_options){2});
+    cr_assert(sim_node_of(&sim, sim_submit(&sim, BOB, (struct job_options){1, .site = "b"})));
 }
 
 Test(lending, placement_weighs_speed_against_link_and_cache)
@@ -191,8 +193,8 @@ Test(lending, placement_weighs_speed_against_link_and_cache)
     uint32_t home = sim_add_node(&sim, "l40:8", "64", "64G");
     uint32_t slow = sim_add_node_at(&sim, "b", "a100:8", "64", "64G");
     uint32_t fast = sim_add_node_at(&sim, "c", "a100:8", "64", "64G");
-    struct wish brief = {1, .estimates = {60, 100}, .manifest = &manifest},
-                lengthy = {1, .estimates = {6000, 10000}, .manifest = &manifest};
+    struct job_options brief = {1, .estimates = {60, 100}, .manifest = &manifest},
+                       lengthy = {1, .estimates = {6000, 10000}, .manifest = &manifest};
 
     lend("b", loan_to("home"));
     lend("c", loan_to("home"));
@@ -201,7 +203,8 @@ Test(lending, placement_weighs_speed_against_link_and_cache)
     measure(fast, 50, 100 << 20, 0);
     cr_assert_eq(sim_node_of(&sim, sim_submit(&sim, ANN, brief)), home);
     cr_assert_eq(sim_node_of(&sim, sim_submit(&sim, ANN, lengthy)), fast);
-    cr_assert_eq(sim_node_of(&sim, sim_submit(&sim, ANN, (struct wish){1})), slow, "the nearer");
+    cr_assert_eq(sim_node_of(&sim, sim_submit(&sim, ANN, (struct job_options){1})), slow,
+                 "the nearer");
     measure(slow, 1, 10 << 20, sample);
     cr_assert_eq(sim_node_of(&sim, sim_submit(&sim, ANN, brief)), slow);
 }
@@ -229,7 +232,7 @@ static void make_random_grid(uint64_t *seed, Loan loans[3][2])
             loan->hours = random_below(seed, 3) ? "" : "1-2,3-4";
             loan->preemptible_only = !random_below(seed, 4);
         }
-        core_set_loans(&sim.core, sites[site], (Loan *[]){&loans[site][0], &loans[site][1]},
+        core_set_loans(sim.core, sites[site], (Loan *[]){&loans[site][0], &loans[site][1]},
                        random_below(seed, 3));
     }
 }
@@ -266,7 +269,7 @@ static void check_first_owner(const struct node *node)
     int64_t gpus = 4;
 
     for (uint64_t id = 1; node->site->waiting == 1 && id < sim.records.len; id++) {
-        const struct job *job = core_job(&sim.core, id);
+        const struct job *job = core_job(sim.core, id);
 
         first = job && !job->run && job->request->origin == node->site ? job : first;
     }
@@ -275,13 +278,13 @@ static void check_first_owner(const struct node *node)
                     ? 0
                     : whole_gpus(run_holds(run).milligpus);
     if (first && first->request->wanted->gpus <= gpus)
-        cr_assert(preempt_is_under_way(&sim.core, first), "job %d", (int)first->id);
+        cr_assert(preempt_is_under_way(sim.core, first), "job %d", (int)first->id);
 }
 
 static bool end_some(uint64_t *seed)
 {
     for (uint64_t id = 1; id < sim.records.len; id++) {
-        const struct job *job = core_job(&sim.core, id);
+        const struct job *job = core_job(sim.core, id);
 
         if (job && job->run &&
             (job->run->limit_us <= sim.now_us || !random_below(seed, is_preempted(id) ? 2 : 30)))
@@ -289,7 +292,7 @@ static bool end_some(uint64_t *seed)
                     is_preempted(id) ? END_REASON__END_REASON_PREEMPTED
                                      : END_REASON__END_REASON_EXITED);
     }
-    return sim.core.unfinished;
+    return sim.core->unfinished;
 }
 
 Test(lending, under_any_load_the_terms_hold_owners_come_first_and_all_ends)
@@ -308,13 +311,13 @@ Test(lending, under_any_load_the_terms_hold_owners_come_first_and_all_ends)
             sim.now_us += random_below(&seed, 150) * SECOND_US;
             if (!random_below(&seed, 3))
                 sim_enqueue(&sim, user,
-                            (struct wish){1 + random_below(&seed, 4), 1, 1,
-                                          random_below(&seed, 3) * 1500, .attempts = 100,
-                                          .preemptible = random_below(&seed, 2),
-                                          .site = sites[user % 3]});
+                            (struct job_options){1 + random_below(&seed, 4), 1, 1,
+                                                 random_below(&seed, 3) * 1500, .attempts = 100,
+                                                 .preemptible = random_below(&seed, 2),
+                                                 .site = sites[user % 3]});
             end_some(&seed);
             sim_advance(&sim, 0);
-            TREE_EACH (node, &sim.core.cluster.nodes, struct node, in_cluster) {
+            TREE_EACH (node, &sim.core->cluster.nodes, struct node, in_cluster) {
                 check_first_owner(node);
                 DL_FOREACH (node->runs, run) {
                     if (run_is_borrowed(run))

@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <math.h>
 
+#include "broker/core/queue/fair_share.h"
 #include "broker/core/queue/policy.h"
 #include "proto/model/job_spec.h"
 #include "tests/unit/random.h"
@@ -36,7 +37,7 @@ static void tear_down(void)
 
 TestSuite(policies, .fini = tear_down, .timeout = 60);
 
-#define SUBMIT(user, ...) sim_submit(&sim, user, (struct wish){__VA_ARGS__})
+#define SUBMIT(user, ...) sim_submit(&sim, user, (struct job_options){__VA_ARGS__})
 
 /* Ends the job that started last, and each one that follows it. Returns their ids in order. */
 static const char *order_from_here(void)
@@ -197,16 +198,16 @@ Test(policies, fair_share_counts_only_the_time_that_a_job_ran)
     AttemptId id = attempt_id_of(job, sim.records.items[job]);
 
     sim_advance(&sim, 5000);
-    core_outcome(&sim.core, sim_node_of(&sim, job),
+    core_outcome(sim.core, sim_node_of(&sim, job),
                  &(Outcome){.id = &id,
                             .end_reason = END_REASON__END_REASON_EXITED,
                             .ran_us = 500 * SECOND_US},
                  sim.now_us);
 
-    double usage = queue_user(&sim.core.queue, A)->record.usage;
+    double usage = queue_user(&sim.core->queue, A)->record.usage;
 
     use_for(B, 500);
-    cr_assert(fabs(usage / queue_user(&sim.core.queue, B)->record.usage - 1) < 0.01);
+    cr_assert(fabs(usage / queue_user(&sim.core->queue, B)->record.usage - 1) < 0.01);
 }
 
 /* After two half-lives, A's 3,000 s count as 750. */
@@ -258,7 +259,7 @@ Test(policies, without_ordinals_nice_gains_nothing_on_others)
 Test(policies, a_nice_job_does_not_starve_behind_one_that_cannot_start)
 {
     start_with_one_busy_gpu("priority");
-    core_drain_node(&sim.core, sim_add_node(&sim, "l40:1", "8", "64G"), "olga", "");
+    core_set_drain(sim.core, sim_add_node(&sim, "l40:1", "8", "64G"), "operator", "", sim.now_us);
     SUBMIT(A, .gpus = 1, .model = "a100", .nice = 1);
     SUBMIT(B, .gpus = 1, .model = "a100");
     SUBMIT(A, .gpus = 1, .model = "l40");
@@ -279,7 +280,7 @@ static const char *backfilled(enum backfill backfill)
     use_for(B, 100);
     SUBMIT(HOLDER, .gpus = 1, .limit_s = 1000);
     SUBMIT(C, .gpus = 2);
-    sim_enqueue(&sim, A, (struct wish){.gpus = 1, .limit_s = 5000});
+    sim_enqueue(&sim, A, (struct job_options){.gpus = 1, .limit_s = 5000});
     SUBMIT(B, .gpus = 1, .limit_s = 5000);
     return sim.started.items[sim.started.len - 1] == 4 ? "" : sim_node_of(&sim, 7) ? "B" : "A";
 }
@@ -335,18 +336,18 @@ static void add_up(void *total, const struct job *first, uint32_t count)
 
 static void expect_jobs_ahead_as_counted_one_by_one(const char *policy)
 {
-    struct queue *queue = &sim.core.queue;
+    struct queue *queue = &sim.core->queue;
 
     queue_refresh(queue, sim.now_us);
-    for (struct job *job = core_job_from(&sim.core, 1); job; job = core_job_after(&sim.core, job)) {
+    for (struct job *job = core_job_from(sim.core, 1); job; job = core_job_after(sim.core, job)) {
         if (job->phase != PHASE_WAITING)
             continue;
 
         struct sort_key own = queue_sort_key(queue, job);
         uint32_t expected = 0, found = 0;
 
-        for (struct job *other = core_job_from(&sim.core, 1); other;
-             other = core_job_after(&sim.core, other)) {
+        for (struct job *other = core_job_from(sim.core, 1); other;
+             other = core_job_after(sim.core, other)) {
             struct sort_key theirs =
                 other->phase == PHASE_WAITING ? queue_sort_key(queue, other) : own;
 
@@ -371,19 +372,19 @@ Test(policies, the_jobs_ahead_of_each_job_are_those_with_a_lower_sort_key)
             sim_free(&sim);
         start(policy, "a100:4");
         for (int i = 0; i < 40; i++) {
-            struct wish wish = {0};
+            struct job_options options = {0};
 
-            wish.gpus = 1 + random_below(&seed, 3);
-            wish.limit_s = HOUR_S << random_below(&seed, 3);
-            wish.count = 1 + random_below(&seed, 3);
-            wish.nice = (int32_t)random_below(&seed, 3);
-            wish.qos = random_below(&seed, 2) ? "low" : "high";
-            wish.deadline_s = random_below(&seed, 3) * 1000 * HOUR_S;
+            options.gpus = 1 + random_below(&seed, 3);
+            options.limit_s = HOUR_S << random_below(&seed, 3);
+            options.count = 1 + random_below(&seed, 3);
+            options.nice = (int32_t)random_below(&seed, 3);
+            options.qos = random_below(&seed, 2) ? "low" : "high";
+            options.deadline_s = random_below(&seed, 3) * 1000 * HOUR_S;
 
-            uint64_t id = sim_submit(&sim, A + random_below(&seed, 3), wish);
+            uint64_t id = sim_submit(&sim, A + random_below(&seed, 3), options);
 
             if (!random_below(&seed, 10))
-                core_prioritize(&sim.core, core_job(&sim.core, id),
+                core_prioritize(sim.core, core_job(sim.core, id),
                                 (int32_t)random_below(&seed, 3) - 1);
             sim_advance(&sim, random_below(&seed, HOUR_S));
         }
@@ -401,12 +402,12 @@ Test(qos_limit, a_users_small_jobs_overtake_their_large_one_only_while_it_must_w
     sim_start(&lab, &rules);
     sim_add_node(&lab, "a100:8", "64", "512G");
 
-    uint64_t earlier = sim_submit(&lab, 1, (struct wish){2});
-    uint64_t large = sim_submit(&lab, 1, (struct wish){4});
+    uint64_t earlier = sim_submit(&lab, 1, (struct job_options){2});
+    uint64_t large = sim_submit(&lab, 1, (struct job_options){4});
 
     sim_advance(&lab, 1);
 
-    uint64_t small = sim_submit(&lab, 1, (struct wish){1, .count = 100});
+    uint64_t small = sim_submit(&lab, 1, (struct job_options){1, .count = 100});
 
     cr_assert(sim_node_of(&lab, small + 1) && !sim_node_of(&lab, small + 2));
     sim_finish(&lab, earlier);

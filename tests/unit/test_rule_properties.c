@@ -41,20 +41,20 @@ static void make_grid(uint64_t *seed)
     reservation.start_us = sim.now_us + random_below(seed, 3000) * SECOND_US;
     reservation.end_us = reservation.start_us + 5000 * SECOND_US;
     request.gpus = RESERVED_GPUS;
-    cr_assert(core_plan_reservation(&sim.core, &sim.arena, "home", &request, &reservation, &error));
-    core_add_reservation(&sim.core, &reservation);
+    cr_assert(core_plan_reservation(sim.core, &sim.arena, "home", &request, &reservation, &error));
+    core_add_reservation(sim.core, &reservation);
 }
 
 static void submit_one(uint64_t *seed)
 {
-    struct wish wish = {.gpus = 1 + random_below(seed, GPUS), .attempts = 100};
+    struct job_options options = {.gpus = 1 + random_below(seed, GPUS), .attempts = 100};
 
-    wish.model = random_below(seed, 3) ? NULL : "a100";
-    wish.limit_s = random_below(seed, 4) ? 1 + random_below(seed, 2000) : 0;
-    wish.nice = (int32_t)random_below(seed, 3);
-    wish.qos = random_below(seed, 5) ? NULL : "high";
-    wish.preemptible = random_below(seed, 2);
-    sim_enqueue(&sim, 1 + random_below(seed, USERS), wish);
+    options.model = random_below(seed, 3) ? NULL : "a100";
+    options.limit_s = random_below(seed, 4) ? 1 + random_below(seed, 2000) : 0;
+    options.nice = (int32_t)random_below(seed, 3);
+    options.qos = random_below(seed, 5) ? NULL : "high";
+    options.preemptible = random_below(seed, 2);
+    sim_enqueue(&sim, 1 + random_below(seed, USERS), options);
 }
 
 /* Returns whether any job ran. */
@@ -63,7 +63,7 @@ static bool end_some(uint64_t *seed)
     bool any = false;
 
     for (uint64_t id = 1; id < sim.records.len; id++) {
-        const struct job *job = core_job(&sim.core, id);
+        const struct job *job = core_job(sim.core, id);
 
         any |= job && job->run;
         if (job && job->run && (job->run->limit_us <= sim.now_us || !random_below(seed, 12)))
@@ -79,7 +79,7 @@ static void check_limits_and_reservation(void)
     int64_t gpus[USERS + 1] = {0}, outsiders_gpus = 0;
     const struct run *run;
 
-    TREE_EACH (node, &sim.core.cluster.nodes, struct node, in_cluster) {
+    TREE_EACH (node, &sim.core->cluster.nodes, struct node, in_cluster) {
         DL_FOREACH (node->runs, run) {
             uint32_t user = run->job->submission->user->id;
 
@@ -97,15 +97,14 @@ static void check_limits_and_reservation(void)
 /* Picks a job at random. Returns whether it was waiting, and so could be checked. */
 static bool check_that_a_waiting_job_has_a_cause(uint64_t *seed)
 {
-    struct job *job = core_job(&sim.core, random_below(seed, (uint32_t)sim.records.len));
+    struct job *job = core_job(sim.core, random_below(seed, (uint32_t)sim.records.len));
     Explanation why = EXPLANATION__INIT;
 
     if (!job || job->run)
         return false;
-    core_explain(&sim.core, job, sim.now_us, &sim.arena, &why);
+    core_explain(sim.core, job, sim.now_us, &sim.arena, &why);
 
-    bool is_limited =
-        strcmp(core_wait_reason(&sim.core, job, sim.now_us), "QOSMaxGRESPerUser") == 0;
+    bool is_limited = strcmp(core_wait_reason(sim.core, job, sim.now_us), "QOSMaxGRESPerUser") == 0;
 
     for (size_t i = 0; !is_limited && i < why.n_lines; i++)
         cr_assert_null(strstr(why.lines[i], "able to start"), "%s: job %d: %s",
@@ -127,7 +126,7 @@ Test(rule_properties, limits_and_reservations_hold_and_no_job_waits_without_a_ca
                 submit_one(&seed);
             sim.now_us += random_below(&seed, 100) * SECOND_US;
             end_some(&seed);
-            sim.core.changed = true;
+            sim.core->changed = true;
             sim_advance(&sim, 0);
             check_limits_and_reservation();
             asked += check_that_a_waiting_job_has_a_cause(&seed);
@@ -135,7 +134,7 @@ Test(rule_properties, limits_and_reservations_hold_and_no_job_waits_without_a_ca
         do
             sim_advance(&sim, 1000);
         while (end_some(&seed) || sim.now_us < reservation.end_us);
-        cr_assert_eq(sim.core.unfinished, 0, "seed %d", (int)first_seed);
+        cr_assert_eq(sim.core->unfinished, 0, "seed %d", (int)first_seed);
         sim_free(&sim);
     }
     cr_assert_gt(asked, 1000);

@@ -25,8 +25,8 @@ static void tear_down(void)
 
 TestSuite(schedule, .init = set_up, .fini = tear_down, .timeout = 60);
 
-#define SUBMIT(user, ...) sim_submit(&sim, user, (struct wish){__VA_ARGS__})
-#define ENQUEUE(user, ...) sim_enqueue(&sim, user, (struct wish){__VA_ARGS__})
+#define SUBMIT(user, ...) sim_submit(&sim, user, (struct job_options){__VA_ARGS__})
+#define ENQUEUE(user, ...) sim_enqueue(&sim, user, (struct job_options){__VA_ARGS__})
 #define NODE_OF(id) sim_node_of(&sim, id)
 
 static void expect_flood_order(const uint64_t *expected, size_t count)
@@ -124,7 +124,7 @@ Test(schedule, patience_runs_out_by_itself)
 
     uint64_t first = SUBMIT(A, .gpus = 1, .count = 2), big = SUBMIT(B, .gpus = 8);
 
-    cr_assert_eq(core_next_pass_us(&sim.core), sim.now_us + SECOND_US * 12 * HOUR_S);
+    cr_assert_eq(core_next_pass_us(sim.core), sim.now_us + SECOND_US * 12 * HOUR_S);
     cr_assert(NODE_OF(SUBMIT(C, .gpus = 1)), "ordinal 1 goes before ordinal 2");
     sim_finish(&sim, big + 1);
     sim_advance(&sim, (int64_t)12 * HOUR_S);
@@ -217,7 +217,7 @@ Test(schedule, a_declined_job_moves_on_and_fails_at_the_last_node)
 Test(schedule, an_exclusion_that_runs_out_frees_the_node_by_itself)
 {
     sim_add_node(&sim, "a100:1", "8", "64G");
-    core_node_left(&sim.core, sim_add_node(&sim, "a100:1", "8", "64G"), 0);
+    core_node_left(sim.core, sim_add_node(&sim, "a100:1", "8", "64G"), 0);
 
     uint64_t job = SUBMIT(A, .gpus = 1);
 
@@ -238,26 +238,26 @@ Test(schedule, a_job_that_is_handed_back_keeps_the_time_it_has_waited)
     sim_advance(&sim, (int64_t)12 * HOUR_S);
     sim_finish(&sim, 1);
     sim_end(&sim, job, END_REASON__END_REASON_UNMAPPED);
-    cr_assert(queue_is_overdue(core_job(&sim.core, job)));
+    cr_assert(queue_is_overdue(core_job(sim.core, job)));
 }
 
 Test(schedule, after_a_restart_jobs_wait_a_moment_for_every_node)
 {
     sim_add_node(&sim, "l40:1", "8", "64G");
-    core_node_left(&sim.core, sim_add_node(&sim, "a100:1", "8", "64G"), 0);
+    core_node_left(sim.core, sim_add_node(&sim, "a100:1", "8", "64G"), 0);
 
     uint64_t job = ENQUEUE(A, .gpus = 1, .estimates = {600, 1500});
 
-    core_await_nodes(&sim.core, sim.now_us, 0);
+    core_await_nodes(sim.core, sim.now_us, 0);
     sim_advance(&sim, 1);
     cr_assert_not(NODE_OF(job));
-    core_node_arrived(&sim.core, 2, NULL, 0, 0);
+    core_node_arrived(sim.core, 2, NULL, 0, 0);
     sim_advance(&sim, 0);
     cr_assert_eq(NODE_OF(job), 2);
 
-    core_node_left(&sim.core, 2, 0);
+    core_node_left(sim.core, 2, 0);
     job = ENQUEUE(A, .gpus = 1);
-    core_await_nodes(&sim.core, sim.now_us, 0);
+    core_await_nodes(sim.core, sim.now_us, 0);
     sim_advance(&sim, 4);
     cr_assert_eq(NODE_OF(job), 1, "a node that stays away is not waited for");
 }
@@ -270,7 +270,7 @@ Test(schedule, a_signed_time_limit_comes_before_the_one_in_the_terms)
     uint32_t node = sim_add_node(&sim, "none", "8", "64G");
 
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-        struct job *job = core_job(&sim.core, ENQUEUE(A, .limit_s = cases[i].signed_s));
+        struct job *job = core_job(sim.core, ENQUEUE(A, .limit_s = cases[i].signed_s));
         JobRecord record = JOB_RECORD__INIT;
         Terms terms = TERMS__INIT;
 
@@ -283,7 +283,7 @@ Test(schedule, a_signed_time_limit_comes_before_the_one_in_the_terms)
         record.node_id = node;
         record.started_us = sim.now_us;
         record.terms = &terms;
-        core_restore_job(&sim.core, job->id, &record);
+        core_restore_job(sim.core, job->id, &record);
         cr_assert_eq(job->run->limit_us,
                      cases[i].effective_s ? sim.now_us + cases[i].effective_s * SECOND_US
                                           : NEVER_US,

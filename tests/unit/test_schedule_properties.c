@@ -22,7 +22,7 @@ struct world {
     struct {
         uint32_t user;
         uint64_t came;
-        struct wish wish;
+        struct job_options options;
     } jobs[MOST_JOBS];
     uint64_t last_end[USERS + 1];
 };
@@ -41,16 +41,16 @@ static bool waits(const struct world *world, uint64_t id)
     return state_of(world, id) == JOB_STATE__PENDING && !(record && record->held);
 }
 
-static void submit(struct world *world, struct wish wish)
+static void submit(struct world *world, struct job_options options)
 {
     uint32_t user = 1 + random_below(&world->seed, USERS);
 
-    wish.count = 1 + random_below(&world->seed, 3);
+    options.count = 1 + random_below(&world->seed, 3);
     world->clock++;
-    for (uint64_t id = sim_submit(&world->sim, user, wish); id < world->sim.records.len; id++) {
+    for (uint64_t id = sim_submit(&world->sim, user, options); id < world->sim.records.len; id++) {
         world->jobs[id].user = user;
         world->jobs[id].came = world->clock;
-        world->jobs[id].wish = wish;
+        world->jobs[id].options = options;
     }
 }
 
@@ -70,7 +70,7 @@ static void control_one(struct world *world)
     uint64_t id = random_job(world, JOB_STATE__PENDING);
 
     if (id)
-        core_control(&world->sim.core, core_job(&world->sim.core, id),
+        core_control(world->sim.core, core_job(world->sim.core, id),
                      1 + random_below(&world->seed, 3), "someone", world->sim.now_us);
     sim_advance(&world->sim, 0);
 }
@@ -126,8 +126,8 @@ Test(properties, jobs_start_in_the_order_that_the_rule_gives)
 
             /* The requests differ but always fit, so that only the order decides. */
             if (roll < 3)
-                submit(&world,
-                       (struct wish){1, 1, 1 + random_below(&world.seed, seed % 2 ? 3 : 500)});
+                submit(&world, (struct job_options){
+                                   1, 1, 1 + random_below(&world.seed, seed % 2 ? 3 : 500)});
             else if (running)
                 end_one_and_check_the_next(&world, running);
             else
@@ -137,16 +137,16 @@ Test(properties, jobs_start_in_the_order_that_the_rule_gives)
     }
 }
 
-static struct wish random_wish(uint64_t *seed)
+static struct job_options random_options(uint64_t *seed)
 {
     static const char *const models[] = {NULL, NULL, "a100", "l40"};
-    struct wish wish = {.gpus = random_below(seed, 5)};
+    struct job_options options = {.gpus = random_below(seed, 5)};
 
-    wish.model = wish.gpus ? models[random_below(seed, 4)] : NULL;
-    wish.cpus = random_below(seed, 2) * random_below(seed, 12);
-    wish.mem_mib = random_below(seed, 2) * random_below(seed, 24000);
-    wish.limit_s = random_below(seed, 2) * random_below(seed, 5000);
-    return wish;
+    options.model = options.gpus ? models[random_below(seed, 4)] : NULL;
+    options.cpus = random_below(seed, 2) * random_below(seed, 12);
+    options.mem_mib = random_below(seed, 2) * random_below(seed, 24000);
+    options.limit_s = random_below(seed, 2) * random_below(seed, 5000);
+    return options;
 }
 
 static void check_nothing_is_given_twice(const struct world *world)
@@ -156,7 +156,7 @@ static void check_nothing_is_given_twice(const struct world *world)
 
     for (uint64_t id = 1; id < world->sim.records.len; id++) {
         const JobRecord *record = world->sim.records.items[id];
-        const struct wish *wish = &world->jobs[id].wish;
+        const struct job_options *options = &world->jobs[id].options;
 
         if (state_of(world, id) != JOB_STATE__RUNNING)
             continue;
@@ -167,9 +167,9 @@ static void check_nothing_is_given_twice(const struct world *world)
         mem_mib[node] += record->mem_mib;
         is_valid &=
             cpus[node] <= node_cpus[node] && mem_mib[node] <= node_gib[node] * UINT64_C(1024);
-        is_valid &= record->n_gpu_uuids == wish->gpus && record->cpus >= MAX(wish->cpus, 1) &&
-                    record->mem_mib >= MAX(wish->mem_mib, 1);
-        is_valid &= !wish->model || gpu_model_matches(wish->model, record->gpu_model);
+        is_valid &= record->n_gpu_uuids == options->gpus && record->cpus >= MAX(options->cpus, 1) &&
+                    record->mem_mib >= MAX(options->mem_mib, 1);
+        is_valid &= !options->model || gpu_model_matches(options->model, record->gpu_model);
         for (size_t i = 0; i < record->n_gpu_uuids; i++) {
             bool *gpu = &taken[node][record->gpu_uuids[i][2] - '0'];
 
@@ -182,7 +182,7 @@ static void check_nothing_is_given_twice(const struct world *world)
 
 static void disturb_node(struct world *world, uint32_t id)
 {
-    struct core *core = &world->sim.core;
+    struct core *core = world->sim.core;
     struct arena arena = {0};
     const struct node *node = cluster_node(&core->cluster, id);
 
@@ -198,7 +198,7 @@ static void disturb_node(struct world *world, uint32_t id)
 static void drain(struct world *world)
 {
     for (uint32_t id = 1; id <= NODES; id++)
-        core_node_arrived(&world->sim.core, id, NULL, 0, 0);
+        core_node_arrived(world->sim.core, id, NULL, 0, 0);
     sim_advance(&world->sim, 0);
     for (uint64_t id; (id = random_job(world, JOB_STATE__RUNNING));) {
         sim_finish(&world->sim, id);
@@ -230,7 +230,7 @@ Test(properties, nothing_is_given_twice_and_every_job_starts_in_the_end)
             uint64_t running = roll > 5 ? random_job(&world, JOB_STATE__RUNNING) : 0;
 
             if (roll < 4)
-                submit(&world, random_wish(&world.seed));
+                submit(&world, random_options(&world.seed));
             else if (roll == 4)
                 disturb_node(&world, 1 + random_below(&world.seed, NODES));
             else if (running)
@@ -252,7 +252,7 @@ static int64_t end_the_next(struct sim *sim)
     uint64_t soonest = 0;
 
     VEC_EACH (id, sim->started) {
-        const struct job *job = core_job(&sim->core, *id);
+        const struct job *job = core_job(sim->core, *id);
 
         if (job && job->run->limit_us < soonest_us) {
             soonest_us = job->run->limit_us;
@@ -277,19 +277,20 @@ Test(properties, no_stream_of_small_jobs_delays_the_head_past_the_running_limits
         sim_add_node(&sim, "a100:8", "64", "512G");
         sim_add_node(&sim, "a100:8", "64", "512G");
         for (int i = 0; i < 16; i++) {
-            struct wish small = {.gpus = 1, .limit_s = 1 + random_below(&seed, 1000)};
+            struct job_options small = {.gpus = 1, .limit_s = 1 + random_below(&seed, 1000)};
 
             longest_s = MAX(longest_s, small.limit_s);
             sim_submit(&sim, 1, small);
         }
 
         int64_t promised_us = sim.now_us + longest_s * SECOND_US;
-        uint64_t big = sim_submit(&sim, 2, (struct wish){.gpus = 8});
+        uint64_t big = sim_submit(&sim, 2, (struct job_options){.gpus = 8});
 
         while (!sim_node_of(&sim, big)) {
             for (uint32_t user = 3; user < 5; user++)
-                sim_submit(&sim, user,
-                           (struct wish){.gpus = 1, .limit_s = 1 + random_below(&seed, 1000)});
+                sim_submit(
+                    &sim, user,
+                    (struct job_options){.gpus = 1, .limit_s = 1 + random_below(&seed, 1000)});
             cr_assert_leq(end_the_next(&sim), promised_us, "round %d", (int)round);
         }
         backfilled += sim.started.len - 17;

@@ -112,7 +112,7 @@ static void submit_next(struct replayer *replayer)
     struct core *core = replayer->world.core;
     uint32_t user_id = world_user(&replayer->world, first)->id;
     VEC(struct job_template) templates = {0};
-    struct submit_tally tally = {0};
+    struct submit_counts tally = {0};
     struct error error;
 
     do {

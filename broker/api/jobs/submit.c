@@ -28,7 +28,7 @@ struct checked_submission {
     struct merkle_tree tree;
     VEC(struct job_template) templates;
     struct planned_dependency_sets dependency_sets;
-    struct submit_tally tally;
+    struct submit_counts tally;
     struct job_origin origin;
     uint32_t job_count;
     const char *only_site; /* if a job is the submitter, the site where it runs */

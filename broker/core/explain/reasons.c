@@ -56,7 +56,7 @@ const char *reasons_for_waiting(struct core *core, struct job *job, int64_t now_
                                            [LIMIT_FUNDS] = "InsufficientFunds"};
     struct resource_request *request = job->request;
 
-    if (job->phase == PHASE_DEPENDENT && job->dependency_set->verdict == DEPENDENCY_STATE_NEVER)
+    if (job->phase == PHASE_DEPENDENT && job->dependency_set->state == DEPENDENCY_STATE_NEVER)
         return "DependencyNeverSatisfied";
     if (job->is_restored && job->phase != PHASE_HELD)
         return of_phase[PHASE_UNRECONCILED];

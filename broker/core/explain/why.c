@@ -16,6 +16,7 @@
 #include "broker/core/jobs/dependencies.h"
 #include "broker/core/model/job_index.h"
 #include "broker/core/model/run_times.h"
+#include "broker/core/queue/fair_share.h"
 #include "broker/core/queue/policy.h"
 #include "broker/core/queue/queue.h"
 #include "broker/core/schedule/batch_plans.h"
@@ -55,15 +56,15 @@ PRINTF_LIKE(2) static void add_line(const struct inquiry *inquiry, const char *f
         inquiry->out->lines[inquiry->out->n_lines++] = arena_strdup(inquiry->arena, line.text);
 }
 
-static void explain_watch(const struct inquiry *inquiry, const struct dependency *watch)
+static void explain_dependency(const struct inquiry *inquiry, const struct dependency *dependency)
 {
-    const struct tracker *tracker = watch->tracker;
-    bool never = watch->verdict == DEPENDENCY_STATE_NEVER;
+    const struct tracker *tracker = dependency->tracker;
+    bool never = dependency->state == DEPENDENCY_STATE_NEVER;
 
-    if (watch->not_before_us)
+    if (dependency->not_before_us)
         add_line(inquiry,
                  "It waits until %s, because its dependency adds a delay to another job's start.",
-                 format_zoned_moment(watch->not_before_us).text);
+                 format_zoned_moment(dependency->not_before_us).text);
     else if (never && tracker->kind == DEPENDENCY_KIND__DEPENDENCY_AFTERNOTOK)
         add_line(inquiry, "It needs job %" PRIu64 " to fail, but that job has completed.",
                  tracker->job_id);
@@ -115,9 +116,9 @@ static void explain_phase(const struct inquiry *inquiry)
                  dependency_sets_cause(inquiry->core, inquiry->arena, job));
     else if (job->dependency_set && job->dependency_set->any_will_do)
         add_line(inquiry, "It can start once any one of these waits is over:");
-    for (size_t i = 0; job->dependency_set && i < job->dependency_set->watch_count; i++)
-        if (job->dependency_set->watches[i].verdict == job->dependency_set->verdict)
-            explain_watch(inquiry, &job->dependency_set->watches[i]);
+    for (size_t i = 0; job->dependency_set && i < job->dependency_set->dependency_count; i++)
+        if (job->dependency_set->dependencies[i].state == job->dependency_set->state)
+            explain_dependency(inquiry, &job->dependency_set->dependencies[i]);
 }
 
 static int by_limit(const void *a, const void *b)

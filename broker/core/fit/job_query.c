@@ -29,13 +29,14 @@ enum headroom headroom_choose(const struct cluster *cluster, struct resource_req
  */
 static int64_t predict_us(const struct job *job, const struct run_times *learned)
 {
-    const UserTurn *turn = &job->submission->user->record;
+    const UserRecord *record = &job->submission->user->record;
 
     if (job->request->wanted->n_estimates)
         return request_run_s(job->request) * SECOND_US;
     if (learned)
         return run_times_typical_s(learned) * SECOND_US;
-    return turn->run_before_us ? (turn->last_run_us + turn->run_before_us) / 2 : turn->last_run_us;
+    return record->run_before_us ? (record->last_run_us + record->run_before_us) / 2
+                                 : record->last_run_us;
 }
 
 /*

@@ -133,7 +133,7 @@ bool limits_could_run(struct core *core, struct resource_request *request, struc
 }
 
 bool limits_may_submit(struct core *core, uint32_t user_id, struct resource_request *request,
-                       uint32_t count, struct submit_tally *so_far, struct error *error)
+                       uint32_t count, struct submit_counts *so_far, struct error *error)
 {
     const struct user *user = queue_user(&core->queue, user_id);
     const struct qos_usage *usage = &user->qos_usage[request->qos_index];

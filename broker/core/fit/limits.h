@@ -29,4 +29,4 @@ bool limits_allow_job(const struct rules *rules, const struct user *user,
 bool limits_could_run(struct core *core, struct resource_request *request, struct error *error);
 /* Also refuses what the rules do not allow this user. `so_far` counts the submission's jobs. */
 bool limits_may_submit(struct core *core, uint32_t user_id, struct resource_request *request,
-                       uint32_t count, struct submit_tally *so_far, struct error *error);
+                       uint32_t count, struct submit_counts *so_far, struct error *error);

@@ -82,15 +82,15 @@ static void give_own_request(struct core *core, struct job *job, uint64_t key)
 
     struct resource_request *own = request_get(&core->requests, shared->wanted, &reach);
 
-    shared->holders++;
+    shared->references++;
     for (struct job *each = submission->jobs; each < submission->jobs + submission->job_count;
          each++) {
         if (each->request != shared)
             continue;
         queue_leave(&core->queue, each);
         each->request = own;
-        own->holders++;
-        shared->holders--;
+        own->references++;
+        shared->references--;
         queue_enter(&core->queue, each);
     }
     request_release(&core->requests, shared);

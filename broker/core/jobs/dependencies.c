@@ -32,7 +32,7 @@ const char *dependency_sets_cause(const struct core *core, struct arena *arena,
     const struct dependency_set *set = job->dependency_set;
 
     return arena_printf(arena, "%s, since job %" PRIu64 " %s",
-                        set->verdict == DEPENDENCY_STATE_NEVER
+                        set->state == DEPENDENCY_STATE_NEVER
                             ? "its dependency can never be met"
                             : "it waits for a job that can never start",
                         set->cause_id, describe_end(core, arena, set->cause_id));
@@ -42,14 +42,14 @@ static void update_dependencies(struct core *core, struct tracker *tracker, int6
 {
     struct dependency *dependency;
 
-    DL_FOREACH (tracker->watches, dependency)
+    DL_FOREACH (tracker->dependencies, dependency)
         dependency_update(core, dependency, now_us);
 }
 
 static enum dependency_state state_from_counts(const struct dependency_set *set)
 {
-    size_t needed = set->any_will_do ? 1 : set->watch_count;
-    size_t may_fail = set->watch_count - needed;
+    size_t needed = set->any_will_do ? 1 : set->dependency_count;
+    size_t may_fail = set->dependency_count - needed;
 
     if (set->counts[DEPENDENCY_STATE_MET] >= needed)
         return DEPENDENCY_STATE_MET;
@@ -63,17 +63,17 @@ static enum dependency_state state_from_counts(const struct dependency_set *set)
 /* Acts on the set's new state. The set is freed if its jobs are released or cancelled. */
 static void apply_state(struct core *core, struct dependency_set *set, int64_t now_us)
 {
-    enum dependency_state verdict = state_from_counts(set);
+    enum dependency_state state = state_from_counts(set);
     struct user *user = set->jobs->submission->user;
-    bool cancels = (verdict == DEPENDENCY_STATE_NEVER && set->cancels_if_never) ||
-                   (dependency_state_blocks(verdict) && set->cancels_if_blocked);
+    bool cancels = (state == DEPENDENCY_STATE_NEVER && set->cancels_if_never) ||
+                   (dependency_state_blocks(state) && set->cancels_if_blocked);
 
-    if (verdict == set->verdict)
+    if (state == set->state)
         return;
-    user->blocked -= dependency_state_blocks(set->verdict) ? set->holders : 0;
-    set->verdict = verdict;
-    user->blocked += dependency_state_blocks(verdict) ? set->holders : 0;
-    if (verdict != DEPENDENCY_STATE_MET && !cancels) {
+    user->blocked -= dependency_state_blocks(set->state) ? set->references : 0;
+    set->state = state;
+    user->blocked += dependency_state_blocks(state) ? set->references : 0;
+    if (state != DEPENDENCY_STATE_MET && !cancels) {
         trackers_note(core, set->jobs->id, set->jobs->id + set->job_count);
         return;
     }
@@ -110,27 +110,27 @@ void dependency_sets_add(struct core *core, uint64_t first_id, const Prerequisit
                                    .cancels_if_never = prerequisites->cancels_if_never,
                                    .cancels_if_blocked = prerequisites->cancels_if_blocked,
                                    .counts[DEPENDENCY_STATE_OPEN] = (uint32_t)prerequisites->n_all,
-                                   .watch_count = prerequisites->n_all};
+                                   .dependency_count = prerequisites->n_all};
     /* A job that was dispatched before a restart had met its dependencies. */
     for (struct job *job = set->jobs; job < set->jobs + set->job_count; job++) {
         if (job->phase == PHASE_ABSENT || job->serial)
             continue;
         job->dependency_set = set;
-        set->holders++;
+        set->references++;
         if (job->phase != PHASE_HELD)
             job_set_phase(core, job, PHASE_DEPENDENT);
     }
-    if (!set->holders) {
+    if (!set->references) {
         free(set);
         return;
     }
-    for (size_t i = 0; i < set->watch_count; i++) {
+    for (size_t i = 0; i < set->dependency_count; i++) {
         const Prerequisite *each = prerequisites->all[i];
-        struct dependency *dependency = &set->watches[i];
+        struct dependency *dependency = &set->dependencies[i];
 
         *dependency = (struct dependency){set, tracker_for(core, each, set->jobs, now_us),
                                           each->delay_s, .number = ++core->dependencies_made};
-        DL_APPEND(dependency->tracker->watches, dependency);
+        DL_APPEND(dependency->tracker->dependencies, dependency);
         dependency_update(core, dependency, now_us);
     }
     apply_changed_states(core, now_us);

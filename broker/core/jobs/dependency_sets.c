@@ -19,18 +19,18 @@ void dependency_update(struct core *core, struct dependency *dependency, int64_t
     const struct tracker *tracker = dependency->tracker;
     int64_t not_before_us = tracker->last_start_us + dependency->delay_s * SECOND_US;
     bool is_delayed =
-        tracker->verdict == DEPENDENCY_STATE_MET && dependency->delay_s && not_before_us > now_us;
+        tracker->state == DEPENDENCY_STATE_MET && dependency->delay_s && not_before_us > now_us;
     struct dependency_set *set = dependency->dependency_set;
 
     tree_remove(&core->delayed_dependencies, &dependency->in_delayed);
     dependency->not_before_us = is_delayed ? not_before_us : 0;
     if (is_delayed)
         tree_insert(&core->delayed_dependencies, &dependency->in_delayed, dependencies_by_time);
-    set->counts[dependency->verdict]--;
-    dependency->verdict = is_delayed ? DEPENDENCY_STATE_OPEN : tracker->verdict;
-    set->counts[dependency->verdict]++;
-    if (dependency->verdict == DEPENDENCY_STATE_NEVER ||
-        (dependency->verdict == DEPENDENCY_STATE_BLOCKED && !set->counts[DEPENDENCY_STATE_NEVER]))
+    set->counts[dependency->state]--;
+    dependency->state = is_delayed ? DEPENDENCY_STATE_OPEN : tracker->state;
+    set->counts[dependency->state]++;
+    if (dependency->state == DEPENDENCY_STATE_NEVER ||
+        (dependency->state == DEPENDENCY_STATE_BLOCKED && !set->counts[DEPENDENCY_STATE_NEVER]))
         set->cause_id = tracker->cause_id;
     if (!set->prev)
         DL_APPEND(core->changed_dependency_sets, set);
@@ -49,13 +49,13 @@ void dependency_set_detach(struct core *core, struct job *job)
 
     job->submission->user->blocked -= job_is_blocked(job);
     job->dependency_set = NULL;
-    if (!set || --set->holders)
+    if (!set || --set->references)
         return;
-    for (struct dependency *dependency = set->watches; dependency < set->watches + set->watch_count;
-         dependency++) {
+    for (struct dependency *dependency = set->dependencies;
+         dependency < set->dependencies + set->dependency_count; dependency++) {
         tree_remove(&core->delayed_dependencies, &dependency->in_delayed);
-        DL_DELETE(dependency->tracker->watches, dependency);
-        if (!dependency->tracker->watches)
+        DL_DELETE(dependency->tracker->dependencies, dependency);
+        if (!dependency->tracker->dependencies)
             tracker_release(core, dependency->tracker);
     }
     if (set->prev)

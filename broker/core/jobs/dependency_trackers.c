@@ -86,7 +86,7 @@ static enum dependency_state await_job(const struct core *core, struct tracker *
     if (!job_is_blocked(job))
         return DEPENDENCY_STATE_OPEN;
     tracker->cause_id = job->dependency_set->cause_id;
-    return needs_success ? job->dependency_set->verdict : DEPENDENCY_STATE_BLOCKED;
+    return needs_success ? job->dependency_set->state : DEPENDENCY_STATE_BLOCKED;
 }
 
 static enum dependency_state advance(struct core *core, struct tracker *tracker, int64_t now_us)
@@ -118,8 +118,8 @@ static enum dependency_state advance(struct core *core, struct tracker *tracker,
 static void update_tracker(struct core *core, struct tracker *tracker, int64_t now_us)
 {
     tree_remove(&core->trackers_by_job, &tracker->by_job);
-    tracker->verdict = advance(core, tracker, now_us);
-    if (tracker->verdict == DEPENDENCY_STATE_OPEN || tracker->verdict == DEPENDENCY_STATE_BLOCKED)
+    tracker->state = advance(core, tracker, now_us);
+    if (tracker->state == DEPENDENCY_STATE_OPEN || tracker->state == DEPENDENCY_STATE_BLOCKED)
         tree_insert(&core->trackers_by_job, &tracker->by_job, order_by_job);
 }
 
@@ -213,11 +213,11 @@ void trackers_review(struct core *core, int64_t now_us,
         /* The walk goes by number, since a tracker that still awaits this job stays in the tree. */
         for (struct tracker *each;
              (each = tracker_from(core, *job_id, number)) && each->job_id == *job_id;) {
-            enum dependency_state before = each->verdict;
+            enum dependency_state before = each->state;
 
             number = each->number + 1;
             update_tracker(core, each, now_us);
-            if (each->verdict != before)
+            if (each->state != before)
                 changed(core, each, now_us);
         }
     }

@@ -16,9 +16,9 @@ struct tracker {
     uint64_t cause_id;           /* if its state blocks, the job whose end is the cause */
     int64_t last_start_us;
     bool saw_failure;
-    enum dependency_state verdict;
-    struct dependency *watches; /* the dependencies that share it */
-    uint64_t number;            /* breaks ties in the order of creation */
+    enum dependency_state state;
+    struct dependency *dependencies; /* the dependencies that share it */
+    uint64_t number;                 /* breaks ties in the order of creation */
     struct tree_node by_range, by_job;
     struct tracker *prev, *next; /* in core->unused_trackers */
 };

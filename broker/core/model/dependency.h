@@ -22,7 +22,7 @@ struct dependency {
     struct dependency_set *dependency_set;
     struct tracker *tracker;
     uint32_t delay_s;
-    enum dependency_state verdict;
+    enum dependency_state state;
     int64_t not_before_us; /* when its delay ends, if only that is left; else 0 */
     uint64_t number;       /* breaks ties in the order of creation */
     struct tree_node in_delayed;
@@ -32,19 +32,19 @@ struct dependency {
 struct dependency_set {
     struct job *jobs; /* a range of one submission's jobs */
     uint32_t job_count;
-    uint32_t holders; /* how many of them still point to this set */
-    bool any_will_do; /* one dependency suffices, where otherwise all must be met */
+    uint32_t references; /* how many of them still point to this set */
+    bool any_will_do;    /* one dependency suffices, where otherwise all must be met */
     bool cancels_if_never, cancels_if_blocked; /* whether its jobs are cancelled in these states */
-    enum dependency_state verdict;
+    enum dependency_state state;
     uint64_t cause_id; /* if it blocks, the job whose end is the cause */
     uint32_t
         counts[DEPENDENCY_STATE_NEVER + 1]; /* how many of its dependencies are in each state */
     struct dependency_set *prev, *next;     /* in core->changed_dependency_sets */
-    size_t watch_count;
-    struct dependency watches[];
+    size_t dependency_count;
+    struct dependency dependencies[];
 };
 
-static inline bool dependency_state_blocks(enum dependency_state verdict)
+static inline bool dependency_state_blocks(enum dependency_state state)
 {
-    return verdict == DEPENDENCY_STATE_BLOCKED || verdict == DEPENDENCY_STATE_NEVER;
+    return state == DEPENDENCY_STATE_BLOCKED || state == DEPENDENCY_STATE_NEVER;
 }

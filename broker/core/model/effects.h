@@ -13,14 +13,14 @@ enum effect_kind {
     EFFECT_WARN,    /* Have the node pass the record's reason on to the job, as a warning. */
     EFFECT_CONFIRM, /* Announce the start of a job that was_handed_back, which now really runs. */
     EFFECT_THAW,    /* Tell the node that the frozen attempt may go on. */
-    EFFECT_GIVE_UP, /* Tell the node to end the attempt, which a later one has replaced. */
+    EFFECT_ABANDON, /* Tell the node to end the attempt, which a later one has replaced. */
     EFFECT_END,     /* Save the record, which is final. */
     EFFECT_REQUEUE, /* Save the record among the job's earlier attempts. */
 
-    EFFECT_SAVE_NODE,     /* Save the record of node `id`. */
-    EFFECT_RETIRE,        /* All jobs of `submission` have ended. */
-    EFFECT_SAVE_TURN,     /* Save `turn` for `user_id`. */
-    EFFECT_SAVE_RUN_TIMES /* Save `run_times` for `user_id` and name hash `id`; NULL deletes. */
+    EFFECT_SAVE_NODE,      /* Save the record of node `id`. */
+    EFFECT_END_SUBMISSION, /* All jobs of `submission` have ended. */
+    EFFECT_SAVE_USER,      /* Save `user_record` for `user_id`. */
+    EFFECT_SAVE_RUN_TIMES  /* Save `run_times` for `user_id` and name hash `id`; NULL deletes. */
 };
 
 struct effect {
@@ -29,7 +29,7 @@ struct effect {
     uint64_t id, submission_id;
     JobRecord *record;
     const struct submission *submission;
-    const UserTurn *turn;
+    const UserRecord *user_record;
     const RunTimes *run_times;
 };
 

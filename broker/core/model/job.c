@@ -18,5 +18,5 @@ JobRecord job_record(const struct job *job)
 
 bool job_is_blocked(const struct job *job)
 {
-    return job->dependency_set && dependency_state_blocks(job->dependency_set->verdict);
+    return job->dependency_set && dependency_state_blocks(job->dependency_set->state);
 }

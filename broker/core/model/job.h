@@ -69,7 +69,7 @@ struct qos_usage {
 };
 
 /* How many jobs of one submission have been checked so far, by qos_index. */
-struct submit_tally {
+struct submit_counts {
     uint32_t jobs[MOST_QOS + 1];
 };
 
@@ -98,9 +98,9 @@ struct user {
     VEC(struct subqueue *) subqueues;
     int64_t running_weight;        /* the sum of request_weight over the running jobs */
     int64_t last_tag, started_tag; /* wfq's finish tags: the last given, and the greatest started */
-    UserTurn record;               /* the part that is saved */
+    UserRecord record;             /* the part that is saved */
     /* `record` when their first job last started. If that is handed back, its wait still counts. */
-    UserTurn record_at_start;
+    UserRecord record_at_start;
     bool overdue; /* their first waiting job has been first for longer than the patience */
     bool stale;   /* the sort keys of their subqueues must be worked out again */
     bool unsaved; /* `record` has changed since it was last saved */

@@ -55,7 +55,7 @@ struct resource_request *request_get(struct request_table *requests, const Resou
         look_up_qos(requests->rules, request);
         HASH_ADD_KEYPTR(hh, requests->table, packed.data, packed.len, request);
     }
-    request->holders++;
+    request->references++;
     return request;
 }
 
@@ -73,7 +73,7 @@ struct resource_request *request_of_key(struct request_table *requests, blob key
 
     HASH_FIND(hh, requests->table, key.data, key.len, request);
     if (request) {
-        request->holders++;
+        request->references++;
         return request;
     }
 
@@ -89,7 +89,7 @@ struct resource_request *request_of_key(struct request_table *requests, blob key
 
 void request_release(struct request_table *requests, struct resource_request *request)
 {
-    if (--request->holders)
+    if (--request->references)
         return;
     HASH_DEL(requests->table, request);
     VEC_FREE(request->candidates);

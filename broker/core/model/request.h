@@ -51,7 +51,7 @@ struct resource_request {
     struct site *origin; /* the user's site; if it is NULL, no site counts as remote */
     VEC(struct node_exclusion) exclusions; /* nodes that lack its directory or disk space */
     struct error *lack_of_room;            /* a node's last complaint about disk space, or NULL */
-    size_t holders;
+    size_t references;
     const struct rules *rules;
     const struct qos *qos; /* never NULL */
     size_t qos_index;      /* MOST_QOS if it has no QoS */

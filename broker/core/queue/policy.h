@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "broker/core/queue/fair_share.h"
 #include "broker/core/queue/queue.h"
 
 struct policy {

@@ -75,7 +75,7 @@ struct user *queue_user(struct queue *queue, uint32_t id)
         user->is_local =
             queue->catalog.user_is_local && queue->catalog.user_is_local(queue->catalog.index, id);
         user->share = rules_share(queue->rules, user->name);
-        user_turn__init(&user->record);
+        user_record__init(&user->record);
         tree_insert(&queue->users, &user->in_queue, users_by_id);
     }
     return queue->last_user = user;
