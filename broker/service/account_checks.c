@@ -93,18 +93,39 @@ static void forget_outdated_answers(struct broker *broker, uint32_t user_id)
     }
 }
 
-bool account_checks_are_done(struct broker *broker, const Principal *person)
+/*
+ * Returns whether to wait for an answer from this worker, which may be NULL. A worker is never told
+ * of a user to whom its node is not lent.
+ */
+static bool awaits(struct broker *broker, struct session *worker, const Principal *person)
 {
-    bool awaits_answer = false;
+    return worker && worker->worker.may_lack_accounts &&
+           core_node_may_serve(broker->core, worker->principal->id, person->id, person->claim->name,
+                               person->site) &&
+           ask_if_due(broker, worker, person);
+}
+
+bool account_checks_ask_all(struct broker *broker, const Principal *person)
+{
+    bool is_waiting = false;
 
     forget_outdated_answers(broker, person->id);
-    for (struct session *worker = broker->sessions.by_node; worker;
-         worker = worker->worker.by_node.next)
-        if (worker->worker.may_lack_accounts &&
-            core_node_may_serve(broker->core, worker->principal->id, person->id,
-                                person->claim->name, person->site))
-            awaits_answer |= ask_if_due(broker, worker, person);
-    return !awaits_answer;
+    for (struct session *each = broker->sessions.by_node; each; each = each->worker.by_node.next)
+        is_waiting |= awaits(broker, each, person);
+    return !is_waiting;
+}
+
+bool account_checks_ask_about_gpus(struct broker *broker, const Principal *person,
+                                   const struct node_gpu *gpus, size_t count)
+{
+    bool is_waiting = false;
+
+    forget_outdated_answers(broker, person->id);
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || gpus[i].node_id != gpus[i - 1].node_id)
+            is_waiting |=
+                awaits(broker, session_of_node(&broker->sessions, gpus[i].node_id), person);
+    return !is_waiting;
 }
 
 void account_checks_take_answer(struct broker *broker, struct session *worker,

@@ -69,15 +69,15 @@ void handle_list_gpus(const struct request *request)
         refuse(request, "a GPU model can have at most %d bytes", GPU_MODEL_MAX_BYTES);
         return;
     }
-    if (!availability_prepare(request))
-        return;
     discovery_find_gpus(broker->store, request->arena, query->model, query->min_mem_mib,
                         collect_gpu, &found);
     session_charge_rows(request->session, found.len);
-    core_list_gpus(broker->core, viewer_of(request), query, found.items, found.len, broker->now_us,
-                   request->arena, &list);
-    name_users(broker, &list);
-    reply(request, MESSAGE_OF(GPUS, gpus, &list));
+    if (availability_prepare_gpus(request, found.items, found.len)) {
+        core_list_gpus(broker->core, viewer_of(request), query, found.items, found.len,
+                       broker->now_us, request->arena, &list);
+        name_users(broker, &list);
+        reply(request, MESSAGE_OF(GPUS, gpus, &list));
+    }
     VEC_FREE(found);
 }
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from grid import GUEST, until
+from peer import Client, pb
 
 
 def seen_by(user):
@@ -101,6 +102,13 @@ def test_a_node_without_an_account_for_the_viewer_is_not_free_from_the_first_loo
     worker.args += ["--run-as", GUEST]
     worker.start()
     assert stranger.json("gpus")[0]["state"] == "free"
+
+
+def test_a_query_for_one_model_asks_only_the_nodes_that_have_it(grid):
+    client = Client.greeted(grid.start_broker().home)
+    grid.add_worker("gpu1", "--gpus", "a100:1", run_as=None)
+    assert client.ask(list_gpus=pb.GpuQuery(model="l40")).HasField("gpus")
+    assert "asking the nodes" in client.ask(list_gpus=pb.GpuQuery(model="a100")).refusal.text
 
 
 def test_jobs_without_gpus_leave_the_gpus_free(grid, me):
