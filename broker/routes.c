@@ -19,35 +19,44 @@ enum {
     ANYONE = INVITEE | PERSON | UNREGISTERED_WORKER | WORKER | UNPROVEN_JOB | JOB,
 };
 
-static const struct {
+/* A message that is not in this table is refused. */
+static const struct route_rule {
     unsigned senders;
     void (*handle)(const struct request *request);
-    bool is_free; /* of the allowance, since holding it back would harm jobs */
+    /* Says what the request does, for the refusal of a person or a job that may not send it. */
+    const char *action;
+    bool is_unlimited; /* the rate limit does not apply, since a delay would harm jobs */
 } routes[] = {
-    [MESSAGE__BODY_HELLO] = {ANYONE, handle_hello, true},
-    [MESSAGE__BODY_HEARTBEAT] = {ANYONE, handle_heartbeat, true},
-    [MESSAGE__BODY_GOODBYE] = {ANYONE, handle_goodbye, true},
+    [MESSAGE__BODY_HELLO] = {ANYONE, handle_hello, .is_unlimited = true},
+    [MESSAGE__BODY_HEARTBEAT] = {ANYONE, handle_heartbeat, .is_unlimited = true},
+    [MESSAGE__BODY_GOODBYE] = {ANYONE, handle_goodbye, .is_unlimited = true},
     [MESSAGE__BODY_JOIN] = {INVITEE, handle_join},
-    [MESSAGE__BODY_PRESENT_TICKET] = {UNPROVEN_JOB, handle_present_ticket, true},
-    [MESSAGE__BODY_INVITE] = {OPERATOR, handle_invite},
-    [MESSAGE__BODY_CONTROL_NODE] = {OPERATOR, handle_control_node},
-    [MESSAGE__BODY_INVITE_SITE] = {OPERATOR, handle_invite_site},
-    [MESSAGE__BODY_SITE_POLICY] = {OPERATOR, handle_site_policy},
-    [MESSAGE__BODY_FIND_MEMBERS] = {OPERATOR, handle_find_members},
-    [MESSAGE__BODY_REVOKE_SITE] = {FIRST_OPERATOR, handle_revoke_site},
-    [MESSAGE__BODY_SET_LOCAL_LOGIN] = {FIRST_OPERATOR, handle_set_local_login},
-    [MESSAGE__BODY_READ_BACKUP] = {FIRST_OPERATOR, handle_read_backup},
-    [MESSAGE__BODY_RELOAD] = {FIRST_OPERATOR, handle_reload},
-    [MESSAGE__BODY_LIST_SITES] = {PERSON, handle_list_sites},
-    [MESSAGE__BODY_FIND_SERVICE] = {PERSON, handle_find_service},
+    [MESSAGE__BODY_PRESENT_TICKET] = {UNPROVEN_JOB, handle_present_ticket, .is_unlimited = true},
+    [MESSAGE__BODY_INVITE] = {OPERATOR, handle_invite, "inviting users and workers"},
+    [MESSAGE__BODY_CONTROL_NODE] = {OPERATOR, handle_control_node,
+                                    "draining, resuming or giving up a node"},
+    [MESSAGE__BODY_INVITE_SITE] = {OPERATOR, handle_invite_site, "inviting a site"},
+    [MESSAGE__BODY_SITE_POLICY] = {OPERATOR, handle_site_policy,
+                                   "changing a site's loans or revoked keys"},
+    [MESSAGE__BODY_FIND_MEMBERS] = {OPERATOR, handle_find_members, "revoking a member"},
+    [MESSAGE__BODY_REVOKE_SITE] = {FIRST_OPERATOR, handle_revoke_site, "revoking a site"},
+    [MESSAGE__BODY_SET_LOCAL_LOGIN] = {FIRST_OPERATOR, handle_set_local_login,
+                                       "changing local login"},
+    [MESSAGE__BODY_READ_BACKUP] = {FIRST_OPERATOR, handle_read_backup, "taking a backup"},
+    [MESSAGE__BODY_RELOAD] = {FIRST_OPERATOR, handle_reload, "reloading the rules"},
+    [MESSAGE__BODY_LIST_SITES] = {PERSON, handle_list_sites, "listing the sites"},
+    [MESSAGE__BODY_FIND_SERVICE] = {PERSON, handle_find_service, "using a service"},
     [MESSAGE__BODY_TUNNEL_REQUEST] = {PERSON | JOB, handle_tunnel_request},
-    [MESSAGE__BODY_TUNNEL_REPLY] = {UNREGISTERED_WORKER | WORKER, handle_tunnel_reply, true},
-    [MESSAGE__BODY_OPEN_FILES] = {PERSON | UNREGISTERED_WORKER, handle_open_files},
-    [MESSAGE__BODY_CREDIT] = {OPERATOR, handle_credit},
-    [MESSAGE__BODY_RESERVE] = {OPERATOR, handle_reserve},
-    [MESSAGE__BODY_LIST_RESERVATIONS] = {PERSON, handle_list_reservations},
-    [MESSAGE__BODY_READ_LEDGER] = {PERSON, handle_read_ledger},
-    [MESSAGE__BODY_READ_USAGE] = {PERSON, handle_read_usage},
+    [MESSAGE__BODY_TUNNEL_REPLY] = {UNREGISTERED_WORKER | WORKER, handle_tunnel_reply,
+                                    .is_unlimited = true},
+    [MESSAGE__BODY_OPEN_FILES] = {PERSON | UNREGISTERED_WORKER, handle_open_files,
+                                  "sending or fetching files"},
+    [MESSAGE__BODY_CREDIT] = {OPERATOR, handle_credit, "crediting an account"},
+    [MESSAGE__BODY_RESERVE] = {OPERATOR, handle_reserve, "making or cancelling a reservation"},
+    [MESSAGE__BODY_LIST_RESERVATIONS] = {PERSON, handle_list_reservations,
+                                         "listing the reservations"},
+    [MESSAGE__BODY_READ_LEDGER] = {PERSON, handle_read_ledger, "reading balances or the ledger"},
+    [MESSAGE__BODY_READ_USAGE] = {PERSON, handle_read_usage, "reading usage"},
     [MESSAGE__BODY_ASK_QUOTE] = {PERSON | JOB, handle_ask_quote},
     [MESSAGE__BODY_READ_RULES] = {PERSON | JOB, handle_read_rules},
     [MESSAGE__BODY_WHY] = {PERSON | JOB, handle_why},
@@ -55,7 +64,7 @@ static const struct {
     [MESSAGE__BODY_LIST_JOBS] = {PERSON | JOB, handle_list_jobs},
     [MESSAGE__BODY_SHOW] = {PERSON | JOB, handle_show},
     [MESSAGE__BODY_CONTROL] = {PERSON | JOB, handle_control},
-    [MESSAGE__BODY_RELEASE_RESTORED] = {PERSON, handle_release_restored},
+    [MESSAGE__BODY_RELEASE_RESTORED] = {PERSON, handle_release_restored, "releasing restored jobs"},
     [MESSAGE__BODY_REQUEUE] = {PERSON | JOB, handle_requeue},
     [MESSAGE__BODY_WAIT] = {PERSON | JOB, handle_wait},
     [MESSAGE__BODY_SEEN] = {PERSON | JOB, handle_seen},
@@ -63,16 +72,21 @@ static const struct {
     [MESSAGE__BODY_LIST_NODES] = {PERSON | JOB, handle_list_nodes},
     [MESSAGE__BODY_LIST_GPUS] = {PERSON | JOB, handle_list_gpus},
     [MESSAGE__BODY_LIST_USERS] = {PERSON | JOB, handle_list_users},
-    [MESSAGE__BODY_WATCH] = {PERSON, handle_watch},
+    [MESSAGE__BODY_WATCH] = {PERSON, handle_watch, "watching the grid"},
     [MESSAGE__BODY_READ_QUEUE_SNAPSHOT] = {PERSON | JOB, handle_read_queue_snapshot},
     [MESSAGE__BODY_SUMMARIZE] = {PERSON | JOB, handle_summarize},
     [MESSAGE__BODY_REGISTRATION] = {UNREGISTERED_WORKER | WORKER, handle_registration},
-    [MESSAGE__BODY_RECONCILE] = {UNREGISTERED_WORKER, handle_reconcile, true},
-    [MESSAGE__BODY_REPORT] = {WORKER, handle_report, true},
-    [MESSAGE__BODY_CHECK_ACCOUNT] = {WORKER, handle_check_account, true},
-    [MESSAGE__BODY_OUTCOME] = {WORKER, handle_outcome, true},
-    [MESSAGE__BODY_LOG] = {WORKER, handle_log, true},
+    [MESSAGE__BODY_RECONCILE] = {UNREGISTERED_WORKER, handle_reconcile, .is_unlimited = true},
+    [MESSAGE__BODY_REPORT] = {WORKER, handle_report, .is_unlimited = true},
+    [MESSAGE__BODY_CHECK_ACCOUNT] = {WORKER, handle_check_account, .is_unlimited = true},
+    [MESSAGE__BODY_OUTCOME] = {WORKER, handle_outcome, .is_unlimited = true},
+    [MESSAGE__BODY_LOG] = {WORKER, handle_log, .is_unlimited = true},
 };
+
+static const struct route_rule *route_of(unsigned kind)
+{
+    return &routes[kind < ARRAY_LEN(routes) ? kind : MESSAGE__BODY__NOT_SET];
+}
 
 static unsigned sender_of(const struct session *session)
 {
@@ -111,11 +125,38 @@ static bool charge_rate_limit(const struct request *request)
     return false;
 }
 
+static const char *why_not_allowed(unsigned senders, unsigned sender)
+{
+    if (sender == JOB)
+        return "not allowed with a job's credential";
+    if (senders == FIRST_OPERATOR && sender == OPERATOR)
+        return "for the first site's operators only";
+    if (senders == OPERATOR || senders == FIRST_OPERATOR)
+        return "for operators only";
+    return "not allowed for this role";
+}
+
+static void refuse_sender(const struct request *request)
+{
+    unsigned kind = request->message->body_case;
+    const struct route_rule *route = route_of(kind);
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field(&message__descriptor, kind);
+    const char *why = why_not_allowed(route->senders, sender_of(request->session));
+
+    if (!field)
+        refuse(request, "the broker does not know this request; upgrade it");
+    else if (route->action)
+        refuse(request, "%s is %s", route->action, why);
+    else
+        refuse(request, "the message '%s' is %s", field->name, why);
+}
+
 void broker_handle(struct broker *broker, struct session *session, const Message *message)
 {
     const struct request *request = &(struct request){broker, session, message, &broker->arena};
     unsigned kind = message->body_case;
-    unsigned senders = kind < ARRAY_LEN(routes) ? routes[kind].senders : 0;
+    unsigned senders = route_of(kind)->senders;
 
     if (session->deny_reason) {
         Refusal refusal = REFUSAL__INIT;
@@ -131,22 +172,11 @@ void broker_handle(struct broker *broker, struct session *session, const Message
         return;
     }
     if (senders & sender_of(session)) {
-        if (routes[kind].is_free || charge_rate_limit(request))
+        if (routes[kind].is_unlimited || charge_rate_limit(request))
             routes[kind].handle(request);
         broker_apply(broker);
         return;
     }
 
-    const ProtobufCFieldDescriptor *field =
-        protobuf_c_message_descriptor_get_field(&message__descriptor, kind);
-
-    if (!field)
-        refuse(request, "the broker does not know this request; upgrade it");
-    else
-        refuse(request, "'%s' is %s", field->name,
-               session_job_site(session) ? "not allowed with a job's credential"
-               : senders == FIRST_OPERATOR && sender_of(session) == OPERATOR
-                   ? "for the first site's operators only"
-               : senders == OPERATOR || senders == FIRST_OPERATOR ? "for operators only"
-                                                                  : "not allowed for this role");
+    refuse_sender(request);
 }
