@@ -44,17 +44,18 @@ enum {
 };
 
 static const struct flag flags[FLAG_COUNT] = {
-    [STATE] = {"state", 0, "DIR", "where the broker keeps its key and store"},
+    [STATE] = {"state", 0, "DIR", "the folder that holds the broker's key and store"},
     [CONFIG] = {"config", 0, "FILE", "the grid's rules; 'gpool admin reload' reads it again"},
-    [LISTEN] = {"listen", 0, "HOST:PORT", "remembered; at first " DEFAULT_LISTEN},
-    [ADVERTISE] = {"advertise", 0, "HOST:PORT", "the address that tokens carry; remembered"},
+    [LISTEN] = {"listen", 0, "HOST:PORT",
+                "where to listen; remembered (default: " DEFAULT_LISTEN ")"},
+    [ADVERTISE] = {"advertise", 0, "HOST:PORT", "the address to put in tokens; remembered"},
     [INIT] = {"init", 0, NULL, "print the first operator's token, and exit"},
-    [SITE] = {"site", 0, "NAME", "with --init, the first site's name (home)"},
+    [SITE] = {"site", 0, "NAME", "with --init, the first site's name (default: home)"},
     [REPLACE] = {"replace", 0, NULL, "with --init, give the first site a new key and operator"},
-    [RESTORE] = {"restore", 0, "FILE", "put a backup in the place of the store, and exit"},
+    [RESTORE] = {"restore", 0, "FILE", "replace the store with a backup, and exit"},
     [CHECK] = {"check", 0, NULL, "look for damage in the store, and exit"},
-    [REPAIR] = {"repair", 0, NULL, "give up what --check finds damaged, and exit"},
-    [CHECK_CONFIG] = {"check-config", 0, NULL, "only check the --config file"},
+    [REPAIR] = {"repair", 0, NULL, "remove the records that --check finds damaged, and exit"},
+    [CHECK_CONFIG] = {"check-config", 0, NULL, "check the --config file, and exit"},
     [VERSION] = {"version", 0, NULL, "print the version"},
     [READY_FD] = {"ready-fd", 0, "N"},
 };

@@ -1,4 +1,4 @@
-/* How many entries a Standings message has for each job. */
+/* How many entries the lists of a QueueSnapshot have for each job. */
 #pragma once
 
 enum {

@@ -21,7 +21,7 @@ void fuzz_one(struct arena *arena, blob input)
     if (!accepted(up_settings_load(arena, &settings, &error), &error))
         return;
     REQUIRE(settings.values[SETTING_STATE] && settings.values[SETTING_LISTEN]);
-    /* Otherwise up_settings_save would refuse them. */
+    /* Every value that was loaded must be one that up_settings_save accepts. */
     for (int i = 0; i < SETTING_COUNT; i++)
         REQUIRE(!settings.values[i] || text_fits(settings.values[i], input.len));
 }

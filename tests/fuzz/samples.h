@@ -24,5 +24,5 @@ JobContext *sample_context(struct arena *arena);
 
 /* Checks that a valid spec's tasks and indices correspond, and that each task has output paths. */
 void check_spec(struct arena *arena, const JobSpec *spec);
-/* For a valid job: its supervisor's order holds just the strings that its header counts. */
+/* Checks that a valid job's LaunchSpec can be decoded, and has its script and its arguments. */
 void check_launch(struct arena *arena, const JobSpec *spec, const JobContext *context);

@@ -48,7 +48,7 @@ static void sort(struct job_listing *listing)
     free(all);
 }
 
-/* Pages go by id, so that no job is missed or doubled while the queue moves. */
+/* Pages are in order of id, so that no job is missed or listed twice if the queue changes. */
 bool client_list_jobs(struct client *client, struct arena *arena, JobQuery query,
                       struct job_listing *listing, struct error *error)
 {

@@ -1,4 +1,6 @@
-/* Jobs in the order that people expect: running, waiting in queue order, held, and finished. */
+/*
+ * Lists jobs in the order that people expect: running, waiting in queue order, held, and finished.
+ */
 #pragma once
 
 #include "proto/model/queue_snapshot.h"
@@ -7,11 +9,11 @@
 enum job_section {
     SECTION_RUNNING,
     SECTION_WAITING,
-    SECTION_HELD, /* by a hold, a dependency or its array's limit */
+    SECTION_HELD, /* by a hold, a dependency or its array's throttle */
     SECTION_FINISHED
 };
 
-/* A copy of what a job sorts by, which spares a sort its cache misses. */
+/* What a job is sorted by. It is a copy, so that sorting follows no pointers. */
 struct job_place {
     enum job_section section;
     int64_t turn[QUEUE_SNAPSHOT_KEY_PARTS];
@@ -19,14 +21,14 @@ struct job_place {
 };
 
 struct job_place job_place_of(const JobInfo *job);
-/* For qsort, of anything that starts with a job_place. */
+/* Compares, for qsort, any two structs that start with a job_place. */
 int job_places_order(const void *a, const void *b);
 
 struct job_listing {
     VEC(JobInfo *) jobs;
-    int64_t now_us; /* the broker's */
+    int64_t now_us; /* the broker's clock */
 };
 
-/* Adds them to the listing, and sorts it. */
+/* Adds the jobs that match the query to the listing, and sorts it. */
 bool client_list_jobs(struct client *client, struct arena *arena, JobQuery query,
                       struct job_listing *listing, struct error *error);

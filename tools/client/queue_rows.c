@@ -11,10 +11,11 @@ enum {
 struct reading {
     struct arena *arena;
     struct queue_rows *listing;
-    VEC(uint64_t) started; /* these are asked for in full */
+    VEC(uint64_t) started; /* the jobs that must be read in full */
     Resources *requests[KEPT_REQUESTS];
 };
 
+/* Returns a Resources with these values, which is shared with recent rows that had the same. */
 static Resources *request_for(struct reading *at, uint32_t gpus, uint32_t limit_s, char *model)
 {
     Resources **kept = &at->requests[(gpus * 7 + limit_s + (unsigned char)*model) % KEPT_REQUESTS];
@@ -29,7 +30,7 @@ static Resources *request_for(struct reading *at, uint32_t gpus, uint32_t limit_
     return *kept;
 }
 
-static void take_standing(void *context, const struct standing *job)
+static void take_job(void *context, const struct snapshot_job *job)
 {
     struct reading *at = context;
 
@@ -50,19 +51,19 @@ static bool read_in_full(struct client *client, struct reading *at, JobQuery que
 
     VEC_EACH (each, full.jobs) {
         const JobInfo *job = *each;
-        struct queue_row brief = {job_place_of(job),
-                                  job->user,
-                                  job->name,
-                                  *job->record->reason ? job->record->reason : job->warning,
-                                  job->resources,
-                                  job,
-                                  job->in_array ? job->group_id : 0,
-                                  job->ordinal,
-                                  job->index};
+        struct queue_row row = {job_place_of(job),
+                                job->user,
+                                job->name,
+                                *job->record->reason ? job->record->reason : job->warning,
+                                job->resources,
+                                job,
+                                job->in_array ? job->group_id : 0,
+                                job->ordinal,
+                                job->index};
 
-        /* One that is asked for by its id may have ended meanwhile. */
-        if (query.finished_too || brief.place.section != SECTION_FINISHED)
-            VEC_PUSH(at->listing->jobs, brief);
+        /* A job that is asked for by its id may have ended since the snapshot. */
+        if (query.finished_too || row.place.section != SECTION_FINISHED)
+            VEC_PUSH(at->listing->jobs, row);
     }
     at->listing->now_us = full.now_us;
     VEC_FREE(full.jobs);
@@ -79,7 +80,7 @@ bool client_list_queue_rows(struct client *client, struct arena *arena, const Jo
         return read_in_full(client, &at, *query, error);
 
     bool is_listed = client_read_queue_snapshot(
-        client, (struct queue_snapshot_reader){arena, true, take_standing, &at}, error);
+        client, (struct queue_snapshot_reader){arena, true, take_job, &at}, error);
 
     started.ids = at.started.items;
     started.n_ids = at.started.len;

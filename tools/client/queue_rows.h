@@ -1,23 +1,29 @@
-/* The queue in a fraction of the bytes and the time, for those who show only a row of each job. */
+/*
+ * The rows of `gpool queue`. Jobs that have never started come from the queue snapshot, and only
+ * the others are read in full.
+ */
 #pragma once
 
 #include "tools/client/job_list.h"
 
-/* Kept small, since fresh memory costs more than all the rest. */
+/* This is kept small, since touching new memory is the main cost of a long listing. */
 struct queue_row {
     struct job_place place;
     const char *user, *name, *reason;
-    Resources *request;  /* at least its GPUs and time limit; equal ones mostly share it */
-    const JobInfo *full; /* NULL only for one that has never started */
+    Resources *request;  /* has at least GPUs and time limit; often shared */
+    const JobInfo *full; /* NULL only for a job that has never started */
     uint64_t array_id;   /* or 0 */
     uint32_t ordinal, index;
 };
 
 struct queue_rows {
     VEC(struct queue_row) jobs;
-    int64_t now_us; /* the broker's, if any job is there in full */
+    int64_t now_us; /* the broker's clock, if any job was read in full */
 };
 
-/* As client_list_jobs. It is quick only for all unfinished jobs, which a NULL query asks for. */
+/*
+ * Lists jobs in the order of client_list_jobs. A NULL query asks for all unfinished jobs, and only
+ * that uses the snapshot.
+ */
 bool client_list_queue_rows(struct client *client, struct arena *arena, const JobQuery *query,
                             struct queue_rows *listing, struct error *error);

@@ -4,20 +4,20 @@
 
 static bool is_well_formed(const QueueSnapshot *page, bool has_labels)
 {
-    size_t count = page->n_id_steps, fresh = 0, labels = 0;
+    size_t count = page->n_id_steps, labelled = 0, labels = 0;
 
     if (page->n_stages != count || page->n_ordinal_steps != count || page->n_reasons != count ||
-        page->n_priorities != count || page->n_turn_steps != QUEUE_SNAPSHOT_KEY_PARTS * count)
+        page->n_priorities != count || page->n_sort_key_steps != QUEUE_SNAPSHOT_KEY_PARTS * count)
         return false;
     for (size_t i = 0; i < count; i++) {
-        if (page->reasons[i] >= page->n_words)
+        if (page->reasons[i] >= page->n_reason_texts)
             return false;
-        fresh += has_labels && !page->stages[i];
+        labelled += has_labels && !page->stages[i];
     }
     for (size_t i = 0; i < page->labels.len; i++)
         labels += !page->labels.data[i];
-    return labels == QUEUE_SNAPSHOT_LABELS * fresh &&
-           page->n_figures == QUEUE_SNAPSHOT_FIGURES * fresh;
+    return labels == QUEUE_SNAPSHOT_LABELS * labelled &&
+           page->n_figures == QUEUE_SNAPSHOT_FIGURES * labelled;
 }
 
 static char *take_label(char **rest)
@@ -30,28 +30,28 @@ static char *take_label(char **rest)
 
 static void take_page(struct queue_snapshot_reader reader, const QueueSnapshot *page)
 {
-    const char **reasons = ARENA_ARRAY(reader.arena, const char *, page->n_words + 1);
+    const char **reasons = ARENA_ARRAY(reader.arena, const char *, page->n_reason_texts + 1);
     const uint64_t *figures = page->figures;
     char *labels = blob_text(reader.arena, page->labels);
     uint64_t id = 0, turn[QUEUE_SNAPSHOT_KEY_PARTS] = {0};
     uint32_t ordinal = 0;
 
-    for (size_t i = 0; i < page->n_words; i++)
-        reasons[i] = arena_strdup(reader.arena, page->words[i]);
+    for (size_t i = 0; i < page->n_reason_texts; i++)
+        reasons[i] = arena_strdup(reader.arena, page->reason_texts[i]);
     for (size_t i = 0; i < page->n_id_steps; i++) {
         id += page->id_steps[i];
         ordinal += (uint32_t)page->ordinal_steps[i];
         for (size_t j = 0; j < QUEUE_SNAPSHOT_KEY_PARTS; j++)
-            turn[j] += (uint64_t)page->turn_steps[QUEUE_SNAPSHOT_KEY_PARTS * i + j];
+            turn[j] += (uint64_t)page->sort_key_steps[QUEUE_SNAPSHOT_KEY_PARTS * i + j];
 
         enum job_section section = page->stages[i] % 2 ? SECTION_RUNNING
                                    : ordinal           ? SECTION_WAITING
                                                        : SECTION_HELD;
-        struct standing job = {{section, .id = id},
-                               page->stages[i],
-                               ordinal,
-                               page->priorities[i],
-                               reasons[page->reasons[i]]};
+        struct snapshot_job job = {{section, .id = id},
+                                   page->stages[i],
+                                   ordinal,
+                                   page->priorities[i],
+                                   reasons[page->reasons[i]]};
 
         if (section == SECTION_WAITING)
             memcpy(job.place.turn, turn, sizeof(turn));

@@ -1,4 +1,4 @@
-/* gpool queue. */
+/* gpool queue: lists jobs as a table or as JSON. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,7 +15,7 @@ enum {
     KEPT_TEXTS = 251
 };
 
-/* The waiting jobs of a brief listing share their requests, so each is put into words once. */
+/* Many rows share one Resources, so the texts for each are made once and cached. */
 struct request_texts {
     const Resources *request;
     const char *gpus;
@@ -54,7 +54,9 @@ static JobState state_of(const struct queue_row *job)
     return job->full ? job->full->record->state : JOB_STATE__PENDING;
 }
 
-/* Waiting tasks of one array that follow each other share a row. */
+/*
+ * Consecutive waiting tasks of one array share a row. Returns whether `next` joins that of `job`.
+ */
 static bool continues(const struct queue_row *job, const struct queue_row *next)
 {
     return job->array_id && next->array_id == job->array_id &&

@@ -32,7 +32,7 @@ struct reading {
 };
 
 /* A job whose `user` is NULL is yet to be read. */
-static void take_standing(void *context, const struct standing *now)
+static void take_job(void *context, const struct snapshot_job *now)
 {
     const struct reading *at = context;
     struct view *view = at->view;
@@ -68,7 +68,7 @@ static void fill_in(struct view *view, const JobInfo *info)
     job->group_id = info->group_id;
     job->index = info->index;
     job->in_array = info->in_array;
-    /* It has moved on since its standing was read, and is read again for the next view. */
+    /* It has moved on since the snapshot was taken, and is read again for the next view. */
     if (info->record->state !=
         (job->place.section == SECTION_RUNNING ? JOB_STATE__RUNNING : JOB_STATE__PENDING))
         job->stage = UINT32_MAX;
@@ -105,7 +105,7 @@ static bool read_unknown(struct view *view, struct client *client, struct error 
 bool view_read_jobs(struct view *view, const struct view *before, struct client *client,
                     struct error *error)
 {
-    struct queue_snapshot_reader reader = {&view->arena, false, take_standing,
+    struct queue_snapshot_reader reader = {&view->arena, false, take_job,
                                            &(struct reading){view, before}};
     size_t kept = 0;
 

@@ -1,62 +1,66 @@
-/* The queue's order in brief, for a watcher that already knows the jobs. */
+/* Sends the queue snapshot. tools/client/queue_snapshot.h says why it exists beside JobQuery. */
 #include <string.h>
 
 #include "broker/api/handlers.h"
 #include "proto/model/job_spec.h"
 #include "proto/model/queue_snapshot.h"
 
-_Static_assert((int)SORT_KEY_PARTS == (int)QUEUE_SNAPSHOT_KEY_PARTS, "a turn goes out whole");
+_Static_assert((int)SORT_KEY_PARTS == (int)QUEUE_SNAPSHOT_KEY_PARTS,
+               "the snapshot has the whole sort key");
 
 enum {
     SPEC_NAME_FIELD = 1,
     SPEC_ARRAY_FIELD = 7,
     PAGE_JOBS = 4000,
-    JOBS_PER_ROW = 10 /* of the allowance, without labels: none of them is read from the store */
+    JOBS_PER_ROW = 10 /* for the rate limit, if no labels are read from the store */
 };
 
 struct page {
     QueueSnapshot out;
     uint64_t last_id;
     uint32_t last_ordinal;
-    struct sort_key last_turn;
+    struct sort_key last_key;
     struct buffer labels;
     struct arena array_arena;
-    const JobSpec *array; /* the last that was read */
+    const JobSpec *array; /* the spec of the last array that was seen */
     uint64_t array_id;
 };
 
-static uint32_t place_of(QueueSnapshot *out, const char *word)
+static uint32_t reason_index(QueueSnapshot *out, const char *reason)
 {
     uint32_t place = 0;
 
-    while (place < out->n_words && strcmp(out->words[place], word) != 0)
+    while (place < out->n_reason_texts && strcmp(out->reason_texts[place], reason) != 0)
         place++;
-    if (place == out->n_words)
-        out->words[out->n_words++] = (char *)word;
+    if (place == out->n_reason_texts)
+        out->reason_texts[out->n_reason_texts++] = (char *)reason;
     return place;
 }
 
-static void add(struct broker *broker, struct page *page, struct job *job)
+static void add_job(struct broker *broker, struct page *page, struct job *job)
 {
     QueueSnapshot *out = &page->out;
     struct job_position position = core_job_position(broker->core, job, broker->now_us);
     uint32_t ordinal = position.ordinal;
-    struct sort_key turn = position.has_sort_key ? position.sort_key : page->last_turn;
+    struct sort_key key = position.has_sort_key ? position.sort_key : page->last_key;
 
     out->id_steps[out->n_id_steps++] = job->id - page->last_id;
     out->stages[out->n_stages++] = 2 * job->serial + (job->run != NULL);
     out->ordinal_steps[out->n_ordinal_steps++] = (int32_t)(ordinal - page->last_ordinal);
     out->priorities[out->n_priorities++] = job->priority;
-    out->reasons[out->n_reasons++] = place_of(out, position.reason);
+    out->reasons[out->n_reasons++] = reason_index(out, position.reason);
     for (int i = 0; i < SORT_KEY_PARTS; i++)
-        out->turn_steps[out->n_turn_steps++] =
-            (int64_t)((uint64_t)turn.numbers[i] - (uint64_t)page->last_turn.numbers[i]);
+        out->sort_key_steps[out->n_sort_key_steps++] =
+            (int64_t)((uint64_t)key.numbers[i] - (uint64_t)page->last_key.numbers[i]);
     page->last_id = job->id;
     page->last_ordinal = ordinal;
-    page->last_turn = turn;
+    page->last_key = key;
 }
 
-/* Unpacking each spec would take a third of the time, so only an array's is. */
+/*
+ * Returns the job's name. Unpacking every spec would take a third of the time, so only an array's
+ * is unpacked, and kept in the page.
+ */
 static blob name_of(struct store *store, struct page *page, const struct job *job)
 {
     uint64_t first_id = job->submission->id;
@@ -89,7 +93,7 @@ static void add_labels(struct store *store, struct page *page, const struct job 
         in_array ? spec_array_index(page->array, (uint32_t)(job->id - submission->id)) : 0};
 
     for (const blob *label = labels; label < labels + QUEUE_SNAPSHOT_LABELS; label++) {
-        /* Unpacked, a name would end at a NUL too. */
+        /* A NUL inside a name ends it, as it would if the spec were unpacked. */
         buffer_add(&page->labels, label->data,
                    label->len ? strnlen((char *)label->data, label->len) : 0);
         buffer_add(&page->labels, "", 1);
@@ -112,13 +116,13 @@ void handle_read_queue_snapshot(const struct request *request)
     out->id_steps = ARENA_ARRAY(arena, uint64_t, PAGE_JOBS);
     out->stages = ARENA_ARRAY(arena, uint32_t, PAGE_JOBS);
     out->ordinal_steps = ARENA_ARRAY(arena, int32_t, PAGE_JOBS);
-    out->turn_steps = ARENA_ARRAY(arena, int64_t, (size_t)PAGE_JOBS * SORT_KEY_PARTS);
+    out->sort_key_steps = ARENA_ARRAY(arena, int64_t, (size_t)PAGE_JOBS * SORT_KEY_PARTS);
     out->priorities = ARENA_ARRAY(arena, int32_t, PAGE_JOBS);
     out->reasons = ARENA_ARRAY(arena, uint32_t, PAGE_JOBS);
-    out->words = ARENA_ARRAY(arena, char *, PAGE_JOBS);
+    out->reason_texts = ARENA_ARRAY(arena, char *, PAGE_JOBS);
 
     for (; job && out->n_id_steps < PAGE_JOBS; job = core_job_after(broker->core, job)) {
-        add(broker, &page, job);
+        add_job(broker, &page, job);
         if (with_labels && !job->serial)
             add_labels(broker->store, &page, job);
     }
