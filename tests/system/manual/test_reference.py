@@ -76,6 +76,16 @@ def test_the_page_of_rules_has_every_section_and_key(grid):
         assert documented == names_offered_for(f"{heading}\nxxxxxxxx = 1\n", r"\] takes (.*)")
 
 
+def test_every_source_path_in_the_manual_exists():
+    folders = "base|broker|docs|examples|proto|store|tests|tools|worker|[.]ci"
+    missing = [f"{page.name}: {path}"
+               for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+               for path in re.findall(rf"(?<![\w./-])(?:{folders})/[\w.*/-]*[\w*/]",
+                                      page.read_text())
+               if not any(ROOT.glob(path))]
+    assert not missing, "\n".join(missing)
+
+
 class JsonPage:
     """Checks output against the tables of json.md, and remembers which fields it has seen."""
 
