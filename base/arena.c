@@ -57,15 +57,15 @@ char *arena_strdup(struct arena *arena, const char *text)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
-    char brief[256];
+    char small[256];
     va_list args;
 
     va_start(args, format);
-    size_t len = (size_t)vsnprintf(brief, sizeof(brief), format, args);
+    size_t len = (size_t)vsnprintf(small, sizeof(small), format, args);
     va_end(args);
 
-    if (len < sizeof(brief))
-        return arena_copy(arena, brief, len);
+    if (len < sizeof(small))
+        return arena_copy(arena, small, len);
 
     char *text = arena_alloc(arena, len + 1);
 

@@ -1,4 +1,4 @@
-/* Zeroed memory that is released all at once. A zeroed arena is empty. */
+/* An arena hands out zeroed memory and frees all of it at once. A zeroed arena is empty. */
 #pragma once
 
 #include "base/alloc.h"

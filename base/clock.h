@@ -1,4 +1,6 @@
-/* All times and spans are microseconds, unless their names say otherwise. */
+/*
+ * The two clocks. All times and durations in gpool are microseconds, unless a name says otherwise.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -8,10 +10,13 @@
 #define HOUR_US (3600 * SECOND_US)
 #define NEVER_US INT64_MAX
 
-/* Since 1970, for records. */
+/* Returns the time since 1970. Use it for records, and not for deadlines, since it can jump. */
 int64_t clock_wall_us(void);
-/* Since boot, suspension included, for deadlines; the same in every process of a machine. */
+/*
+ * Returns the "steady" time: the time since boot, including any suspension of the machine. It never
+ * jumps and is the same in every process of a machine, so use it for deadlines.
+ */
 int64_t clock_steady_us(void);
 int64_t clock_steady_ns(void);
-/* The timeout for poll() that ends at a steady time, or -1 for NEVER_US. */
+/* Converts a deadline in steady time to a timeout for poll(). NEVER_US gives -1. */
 int clock_timeout_ms(int64_t deadline_us);

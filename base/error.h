@@ -1,4 +1,7 @@
-/* An error is one line for a person: the cause and, where there is one, the remedy. */
+/*
+ * Errors and exit codes. An error is one line of text for a person, with the cause and, where there
+ * is one, the remedy. A function that can fail returns false or NULL and fills in a struct error.
+ */
 #pragma once
 
 #include <stdarg.h>
@@ -8,7 +11,7 @@
 
 enum {
     EXIT_USAGE = 2,
-    /* As in a shell. A replica that ends with one of these is not started again. */
+    /* These mean what they do in a shell. A replica that exits with 126 or 127 is not restarted. */
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
     SIGNAL_EXIT_BASE = 128
@@ -21,7 +24,7 @@ struct error {
 /* The arguments may include the error's own text, to add context to it. */
 PRINTF_LIKE(2) void error_set(struct error *error, const char *format, ...);
 
-/* In a variadic function: prints `format` and the arguments after it into an array. */
+/* For use in a variadic function: formats `format` and the arguments after it into an array. */
 #define FORMAT_INTO(array, format)                                                                 \
     do {                                                                                           \
         va_list args;                                                                              \
@@ -35,5 +38,5 @@ static inline bool failure(void)
     return false;
 }
 
-/* For `return FAIL(error, ...)` in a function that returns whether it succeeded. */
+/* Sets the error and evaluates to false, as in `return FAIL(error, "cannot ...")`. */
 #define FAIL(error, ...) (error_set(error, __VA_ARGS__), failure())

@@ -40,7 +40,10 @@ struct range {
     int width;
 };
 
-/* Reads "3" or "01-12" after a bracket or comma. NULL if it is neither, or does not end there. */
+/*
+ * Reads a range like "3" or "01-12" that follows the bracket or comma at `at`. Returns the address
+ * of the comma or bracket that ends it, or NULL if it is malformed.
+ */
 static const char *read_range(const char *at, struct range *range)
 {
     for (int end = 0; end < 2; end++) {

@@ -1,22 +1,27 @@
-/* Lists of names as people write them, with commas or blanks between. */
+/*
+ * Lists of names as people write them, separated by commas or blanks. A node list may also have
+ * items like gpu[1-5,08], each of which stands for several names.
+ */
 #pragma once
 
 #include "base/error.h"
 
 struct list_item {
-    const char *text; /* not terminated */
+    const char *text; /* not followed by a NUL */
     size_t len;
 };
 
-/* Takes the next item off `*rest`. Commas in brackets do not split. */
+/*
+ * Takes the next item off `*rest`, or returns false at the end. A comma in brackets does not split.
+ */
 bool list_next(const char **rest, struct list_item *item);
 bool list_item_is(struct list_item item, const char *name);
-/* Whether an item is this name, in any case. */
+/* Returns whether the list has this name, ignoring case. */
 bool list_has(const char *list, const char *name);
-/* The same, where an item like gpu[1-5,08] stands for several. */
+/* Like list_has, but expands the brackets of a node list. */
 bool node_list_has(const char *list, const char *name);
 bool node_list_validate(const char *list, struct error *error);
-/* How many names a valid one spells out. */
+/* Returns how many names a valid node list expands to. */
 uint64_t node_list_size(const char *list);
-/* Prints each of them on a line. */
+/* Prints each name of a valid node list on a line of its own. */
 void node_list_print(const char *list);

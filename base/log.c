@@ -13,7 +13,9 @@
 
 static bool with_time, with_priority;
 
-/* The variable alone proves nothing: a desktop's terminals inherit it. */
+/*
+ * JOURNAL_STREAM must name this process's standard error, since a desktop's terminals inherit it.
+ */
 static bool writes_to_journal(void)
 {
     const char *stream = getenv("JOURNAL_STREAM");
@@ -28,7 +30,7 @@ static bool writes_to_journal(void)
 
 void log_timestamps(void)
 {
-    /* journald stamps lines itself. */
+    /* journald adds its own timestamps. */
     with_priority = writes_to_journal();
     with_time = !with_priority;
 }

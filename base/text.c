@@ -29,6 +29,7 @@ static size_t utf8_decode(const char *text, uint32_t *code)
     return *code < least[len] || *code > 0x10ffff || surrogate ? 0 : len;
 }
 
+/* Includes the bidirectional controls, which change the order in which a terminal shows text. */
 static bool is_control(uint32_t code)
 {
     bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);

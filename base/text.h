@@ -1,4 +1,4 @@
-/* Text that people wrote, made safe to show. */
+/* Checking text that people wrote, and making it safe to show. */
 #pragma once
 
 #include "base/buffer.h"
@@ -6,22 +6,24 @@
 enum {
     NAME_MAX_BYTES = 64
 };
-/* What a blank becomes when it is pasted from a web page. */
+/* A space often turns into this character when text is pasted from a web page. */
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-/* Cuts the white space off its end, and returns where it starts after spaces and tabs. */
+/* Removes trailing white space in place, and returns the text after any leading spaces and tabs. */
 char *text_trim(char *text);
 bool text_starts_with(const char *text, const char *prefix);
-/* Writes `text` with control characters and invalid UTF-8 as \xNN, cut to fit. */
+/* Copies `text` to `out` with control characters and invalid UTF-8 written as \xNN, cut to fit. */
 void text_escape(char *out, size_t size, const char *text);
 /* Replaces each byte that is not part of valid UTF-8 with '?'. */
 void text_repair(char *text);
-/* Whether it is valid UTF-8 of at most this many bytes. */
+/* Returns whether `text` is valid UTF-8 of at most `most_bytes` bytes. */
 bool text_fits(const char *text, size_t most_bytes);
-/* The terminal columns that escaped text takes. */
+/* Returns how many terminal columns the text takes. It must have been escaped already. */
 size_t text_width(const char *text);
-/* Whether this can name a user, node or site; NAME_RULE says what can. */
+/* Returns whether `text` is a valid name for a user, node or site. NAME_RULE states the rule. */
 bool text_is_name(const char *text);
 #define NAME_RULE "use up to 64 letters, digits, '.', '_' and '-', starting with a letter or digit"
-/* Whether `typed` is at most two slips of the finger from `word`. */
+/*
+ * Returns whether `typed` looks like a typo of `word`: an edit distance of 2, or 1 for short words.
+ */
 bool text_resembles(const char *typed, const char *word);

@@ -12,14 +12,14 @@ static uint32_t scramble(uint32_t x)
     return x ^ x >> 16;
 }
 
-static void replace(struct tree *tree, const struct tree_node *old, struct tree_node *heir)
+static void replace(struct tree *tree, const struct tree_node *old, struct tree_node *replacement)
 {
     if (old->parent)
-        old->parent->child[old->parent->child[1] == old] = heir;
+        old->parent->child[old->parent->child[1] == old] = replacement;
     else
-        tree->root = heir;
-    if (heir)
-        heir->parent = old->parent;
+        tree->root = replacement;
+    if (replacement)
+        replacement->parent = old->parent;
 }
 
 static void rotate_up(struct tree *tree, struct tree_node *node)

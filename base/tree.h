@@ -25,10 +25,10 @@ void tree_remove(struct tree *tree, struct tree_node *node);
 struct tree_node *tree_first(const struct tree *tree);
 struct tree_node *tree_next(const struct tree_node *node);
 struct tree_node *tree_previous(const struct tree_node *node);
-/* The first member that is not before `probe`. */
+/* Returns the first member that does not sort before `probe`, or NULL. */
 struct tree_node *tree_seek(const struct tree *tree, const struct tree_node *probe,
                             tree_order *order);
-/* How many members come before `node`. */
+/* Returns how many members sort before `node`. */
 uint32_t tree_rank(const struct tree_node *node);
 uint32_t tree_size(const struct tree *tree);
 
@@ -37,7 +37,7 @@ static inline void *tree_owner(const struct tree_node *node, size_t offset)
     return node ? (char *)node - offset : NULL;
 }
 
-/* The struct around a node, or NULL for NULL. */
+/* Gives the struct that contains a node, or NULL if the node is NULL. */
 #define TREE_ITEM(node, type, member) ((type *)tree_owner(node, offsetof(type, member)))
 /* NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared */
 #define TREE_EACH(item, tree, type, member)                                                        \

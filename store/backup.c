@@ -69,7 +69,7 @@ bool backup_continue(struct backup_writer *writer, struct buffer *out, struct er
     return true;
 }
 
-/* Takes the next message off `rest`; false if that is cut short. */
+/* Takes the next message off `rest`. Returns false if that message is cut short. */
 static bool take_message(blob *rest, blob *message)
 {
     if (rest->len < LENGTH_BYTES)
@@ -110,7 +110,7 @@ BackupHeader *backup_verify(struct arena *arena, blob file, const struct store_s
              (header && header->store_format > schema->format))
         error_set(error, "it is from a newer gpool; upgrade this one");
     else if (!header || header->broker_seed.len != crypto_sign_SEEDBYTES)
-        error_set(error, "it is damaged or cut short; copy it again, or take another");
+        error_set(error, "it is damaged or cut short; copy it again, or use another backup");
     else
         return header;
     return NULL;

@@ -1,5 +1,9 @@
 #include "store/broker_tables.h"
 
+/*
+ * These names are stored in every broker's LMDB file and in its backups, so they must not change.
+ * That is why "turns", "books", "gates" and "bookings" differ from the words that the code uses.
+ */
 static const char *const names[BROKER_TABLE_COUNT] = {
     [TABLE_META] = "meta",
     [TABLE_SITES] = "sites",

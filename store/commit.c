@@ -1,9 +1,11 @@
 /*
- * Making a store's transaction durable: by the journal while that is in use, and else by LMDB.
+ * Makes a store's transaction durable: through the journal while that is in use, and otherwise
+ * through LMDB.
  *
- * The table "format" names the journal's generation, or none. The transaction stays open, with
- * LMDB's lock, for as long as the journal holds anything. So another process that gets the lock
- * finds the journal empty, or else that of a process that has died.
+ * The table "format" records the journal's generation, or 0 if no journal is in use. The
+ * transaction stays open, and so holds LMDB's write lock, for as long as the journal holds
+ * anything. Another process that gets the lock therefore finds either an empty journal or that of a
+ * process that died.
  */
 #include <malloc.h>
 #include <sodium.h>
@@ -14,7 +16,9 @@
 #include "store/internal.h"
 
 #define IDLE_US (3 * SECOND_US)
-/* Another process waits this long for the lock. */
+/*
+ * The longest time between checkpoints, and so the longest that another process waits for the lock.
+ */
 #define CHECKPOINT_US (500 * MILLISECOND_US)
 #define GENERATION_KEY ((MDB_val){strlen("generation"), "generation"})
 
@@ -30,7 +34,7 @@ static void set_generation(struct store *store, uint64_t generation)
                   "write to");
 }
 
-/* At random, so that no block of another store's past can count, as after a restore. */
+/* Generations are random so that stale blocks never match, not even after a restore from backup. */
 static uint64_t fresh_generation(void)
 {
     uint64_t generation;
@@ -64,23 +68,25 @@ void store_commit(struct store *store)
         store_checkpoint(store);
     else if (store->checkpoint_us == NEVER_US)
         store->checkpoint_us = clock_steady_us() + CHECKPOINT_US;
-    store->rest_us = clock_steady_us() + IDLE_US;
+    store->trim_us = clock_steady_us() + IDLE_US;
 }
 
 int64_t store_maintain(struct store *store)
 {
     int64_t now_us = clock_steady_us();
 
-    /* A read since the commit has taken the lock again, and nobody may sleep with that for long. */
+    /*
+     * A read since the commit has taken LMDB's lock again, and the caller must not sleep with it.
+     */
     if (now_us >= store->checkpoint_us || (store->txn && !store->journal.used_blocks))
         store_checkpoint(store);
-    if (now_us >= store->rest_us && !store->snapshots && !store->txn) {
-        /* Setting the size maps the file afresh. */
+    if (now_us >= store->trim_us && !store->snapshots && !store->txn) {
+        /* Setting the map's size maps the file again, which drops its resident pages. */
         store_require(store, mdb_env_set_mapsize(store->env, store->map_bytes), "map");
         malloc_trim(0);
-        store->rest_us = NEVER_US;
+        store->trim_us = NEVER_US;
     }
-    return store->snapshots || store->txn ? store->checkpoint_us : store->rest_us;
+    return store->snapshots || store->txn ? store->checkpoint_us : store->trim_us;
 }
 
 void store_start_journal(struct store *store)

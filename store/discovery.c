@@ -59,7 +59,7 @@ Inventory *discovery_inventory(struct store *store, struct arena *arena, const c
     return inventory;
 }
 
-static bool lists(const Inventory *inventory, const Gpu *gpu, struct arena *arena)
+static bool lists_same_gpu(const Inventory *inventory, const Gpu *gpu, struct arena *arena)
 {
     for (size_t i = 0; inventory && i < inventory->n_gpus; i++)
         if (inventory->gpus[i]->index == gpu->index)
@@ -76,7 +76,7 @@ void discovery_update(struct store *store, const char *site, uint32_t node_id,
     blob stored;
 
     for (size_t i = 0; before && i < before->n_gpus; i++) {
-        if (lists(inventory, before->gpus[i], &arena))
+        if (lists_same_gpu(inventory, before->gpus[i], &arena))
             continue;
         store_delete(store, TABLE_GPUS_BY_TYPE, type_key(node_id, before->gpus[i]));
         store_delete(store, TABLE_GPUS_BY_NODE, node_key(site, node_id, before->gpus[i]));
@@ -84,7 +84,7 @@ void discovery_update(struct store *store, const char *site, uint32_t node_id,
     for (size_t i = 0; i < inventory->n_gpus; i++) {
         const Gpu *gpu = inventory->gpus[i];
 
-        if (lists(before, gpu, &arena))
+        if (lists_same_gpu(before, gpu, &arena))
             continue;
         store_save(store, TABLE_GPUS_BY_TYPE, type_key(node_id, gpu), gpu);
         store_save(store, TABLE_GPUS_BY_NODE, node_key(site, node_id, gpu), gpu);

@@ -22,18 +22,18 @@ _Static_assert(COMMIT_MOST_BLOCKS *BLOCK_CHANGE_BYTES < DELETION, "a value's len
 /* The bits of a block's `length`. */
 enum {
     LENGTH_MASK = 0x0fff,
-    HAS_NEXT = 0x8000,    /* its commit goes on in the next block */
-    HAS_PREVIOUS = 0x4000 /* and began in an earlier one */
+    HAS_NEXT = 0x8000,    /* the block's commit continues in the next block */
+    HAS_PREVIOUS = 0x4000 /* the block's commit began in an earlier block */
 };
 
-/* Every block has this header, so that no user's bytes can lie where one is looked for. */
+/* Every block starts with a header, so a user's bytes can never be mistaken for one. */
 struct block {
-    uint8_t checksum[crypto_shorthash_BYTES]; /* of the rest of the header, and the changes */
+    uint8_t checksum[crypto_shorthash_BYTES]; /* covers the rest of the header, and the changes */
     uint8_t generation[8], length[2];
     uint8_t changes[BLOCK_CHANGE_BYTES];
 };
 
-/* Followed by the key and the value. */
+/* The header of one change. The key and the value follow it. */
 struct change {
     uint8_t table, key_length[2], value_length[2];
 };
@@ -66,13 +66,13 @@ static bool block_is_of(const struct block *block, uint64_t generation)
     return memcmp(expected, block->checksum, sizeof(expected)) == 0;
 }
 
-/* The first block never is once the journal is in use, not even after a torn write. */
+/* A journal that has been prepared never has a blank first block, not even after a torn write. */
 static bool block_is_blank(const struct block *block)
 {
     return sodium_is_zero((const uint8_t *)block, offsetof(struct block, changes));
 }
 
-/* False if a change runs past the end. */
+/* Replays the changes of one commit. Returns false if one of them runs past the end. */
 static bool commit_redo(blob changes, journal_visitor *redo, void *context)
 {
     for (size_t at = 0; at < changes.len;) {
@@ -121,7 +121,7 @@ bool journal_redo(struct journal *journal, uint64_t generation, journal_visitor 
         is_sound = read_all(fd, &block, sizeof(block)) && (i || !block_is_blank(&block));
         if (!is_sound || !block_is_of(&block, generation))
             continue;
-        /* Only the last commit can be torn, so one that begins after a gap shows damage. */
+        /* Only the last commit can be torn, so a commit that begins after a gap means damage. */
         if (i != journal->used_blocks) {
             is_sound = block_bits(&block, HAS_PREVIOUS);
             continue;
@@ -146,7 +146,7 @@ bool journal_prepare(struct journal *journal, struct error *error)
     struct block first;
     struct stat file;
 
-    /* Written out in full, so that a later sync has no file size or extents to save. */
+    /* The file is written out in full, so that later syncs have no size or extents to update. */
     if (stat(journal->path, &file) != 0 || (size_t)file.st_size != size) {
         void *zeros = xcalloc(1, size);
         bool created = file_write(journal->path, zeros, size, error);
@@ -200,7 +200,7 @@ bool journal_commit(struct journal *journal)
         memcpy(blocks[i].changes, changes->data + start, len);
         block_checksum(blocks[i].checksum, &blocks[i]);
     }
-    errno = ENOSPC; /* what a short write means */
+    errno = ENOSPC; /* a short write sets no errno, and means a full disk */
     if (pwrite(journal->fd, blocks, size, (off_t)(journal->used_blocks * BLOCK_BYTES)) !=
             (ssize_t)size ||
         fdatasync(journal->fd) != 0)

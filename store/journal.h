@@ -1,7 +1,9 @@
 /*
- * A redo log in front of a store: a small commit costs a block or a few and one sync, where LMDB's
- * costs many pages and two. Each block names the generation of the store that it builds on. A
- * checkpoint starts a new generation, which leaves every block stale.
+ * A redo log in front of a store. A small commit here costs a few blocks and one sync, where an
+ * LMDB commit costs many pages and two syncs.
+ *
+ * Each block records the generation of the LMDB file that it builds on. A checkpoint writes the
+ * changes to that file and starts a new generation, which makes every block stale.
  */
 #pragma once
 
@@ -13,8 +15,8 @@ struct journal {
     char *path;
     uint64_t generation;
     size_t used_blocks;
-    struct buffer changes; /* since the last commit */
-    bool overflows;        /* they are too many for it, and no longer noted */
+    struct buffer changes; /* noted since the last commit */
+    bool overflows;        /* the changes are too large for the journal, so no more are noted */
 };
 
 /* `value` is NULL for a deletion. */
@@ -22,13 +24,18 @@ typedef void journal_visitor(void *context, int table, blob key, const blob *val
 
 void journal_init(struct journal *journal, const char *folder);
 void journal_close(struct journal *journal);
-/* Hands over every change that was committed in this generation. False if some may be lost. */
+/*
+ * Passes every change that was committed in this generation to `redo`. Returns false if damage may
+ * have lost some.
+ */
 bool journal_redo(struct journal *journal, uint64_t generation, journal_visitor *redo,
                   void *context);
-/* Makes the file ready to be written. */
+/* Creates the file if necessary, and opens it for writing. */
 bool journal_prepare(struct journal *journal, struct error *error);
 void journal_note(struct journal *journal, int table, blob key, const blob *value);
-/* Makes the noted changes durable. False if they do not fit, and so need a checkpoint. */
+/*
+ * Makes the noted changes durable. Returns false if they do not fit and need a checkpoint instead.
+ */
 bool journal_commit(struct journal *journal);
-/* Forgets all that it holds, which a checkpoint now has. */
+/* Empties the journal after a checkpoint, and continues under this generation. */
 void journal_restart(struct journal *journal, uint64_t generation);

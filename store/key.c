@@ -1,3 +1,4 @@
+/* Building the keys of records, and reading ids back out of them. */
 #include <assert.h>
 #include <string.h>
 

@@ -7,7 +7,7 @@
 #include "base/os/files.h"
 #include "store/internal.h"
 
-/* Address space, not disk: the file grows only as it is used. */
+/* The map takes address space, not disk: the file grows only as it is used. */
 #define MAP_BYTES ((size_t)1 << 38)
 #define LEAST_MAP_BYTES ((size_t)1 << 28)
 
@@ -15,7 +15,7 @@ static int open_environment(struct store *store)
 {
     int status = ENOMEM, fd;
 
-    /* A limit on address space allows only a smaller map. */
+    /* Under a limit on address space (ulimit -v), only a smaller map succeeds. */
     for (size_t size = MAP_BYTES; status == ENOMEM && size >= LEAST_MAP_BYTES; size /= 4) {
         if (store->env)
             mdb_env_close(store->env);
@@ -30,7 +30,9 @@ static int open_environment(struct store *store)
     return status;
 }
 
-/* The table "format" has a plain record, kind -> version, that every release can read. */
+/*
+ * The table "format" maps the store's kind to its version, in a form that every release can read.
+ */
 static bool check_format(struct store *store, struct error *error)
 {
     const struct store_schema *schema = store->schema;
@@ -71,7 +73,7 @@ struct store *store_salvage(const char *folder, const struct store_schema *schem
 
     store->schema = schema;
     store->path = xasprintf("%s/store.mdb", folder);
-    store->rest_us = store->checkpoint_us = NEVER_US;
+    store->trim_us = store->checkpoint_us = NEVER_US;
     journal_init(&store->journal, folder);
 
     int status = open_environment(store);

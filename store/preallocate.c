@@ -1,4 +1,4 @@
-/* Disk space that is the store's own, so that it can still save after the disk has filled. */
+/* Preallocates disk space for the store, so that it can still commit after the disk has filled. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,7 +8,7 @@
 
 enum {
     STEP_BYTES = 1024 * 1024,
-    /* A file's count of blocks includes its own index. */
+    /* A file's st_blocks also counts the filesystem's index of its extents. */
     INDEX_SLACK_BYTES = 64 * 1024
 };
 
@@ -19,7 +19,7 @@ static uint64_t used_bytes(const struct store *store)
 
     mdb_env_info(store->env, &info);
     mdb_env_stat(store->env, &pages);
-    /* Pages are left half empty as they split. */
+    /* Uncommitted bytes count twice, because pages are left half empty when they split. */
     return (info.me_last_pgno + 1) * pages.ms_psize + 2 * store->uncommitted_bytes;
 }
 
@@ -42,7 +42,7 @@ bool store_make_room(struct store *store, uint64_t bytes)
     }
     if (errno == EOPNOTSUPP)
         return disk_space_at(store->path).free_bytes >= bytes;
-    /* An earlier process may have set enough aside. */
+    /* The disk is full, but an earlier process may have preallocated enough. */
     return fstat(fd, &file) == 0 &&
            (uint64_t)file.st_blocks * S_BLKSIZE >= used + bytes + INDEX_SLACK_BYTES;
 }

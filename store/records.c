@@ -1,4 +1,4 @@
-/* Protobuf messages as records, and the making of scans. */
+/* The parts of store.h that need no LMDB: protobuf messages as records, and starting a scan. */
 #include "store/store.h"
 
 void store_save(struct store *store, int table, struct key key, const void *message)

@@ -1,3 +1,4 @@
+/* A read-only pass over every table of a store, from which a backup is written. */
 #include "store/internal.h"
 
 struct snapshot {

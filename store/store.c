@@ -1,3 +1,4 @@
+/* Reading and writing checksummed records within the store's LMDB transaction. */
 #include <sodium.h>
 #include <string.h>
 
@@ -22,7 +23,7 @@ MDB_txn *store_transaction(struct store *store)
     return store->txn;
 }
 
-/* A kept cursor makes a step to a neighbouring key cheap. */
+/* Each table's cursor is kept open, which makes a step to a neighbouring key cheap. */
 static MDB_cursor *cursor(struct store *store, int table)
 {
     if (!store->cursors[table])
@@ -33,7 +34,7 @@ static MDB_cursor *cursor(struct store *store, int table)
     return store->cursors[table];
 }
 
-/* Keyed by the record's key, so that a value under the wrong key fails too. */
+/* The checksum covers the record's key too, so a value that lies under the wrong key fails. */
 static void checksum(uint8_t *out, MDB_val key, blob value)
 {
     static const uint8_t fixed[crypto_shorthash_KEYBYTES];
@@ -61,7 +62,7 @@ static void note_damage(struct scan *scan)
         die("%s; %s", scan_damage(scan).text, scan->store->schema->remedy);
 }
 
-/* Returns whether it is sound. */
+/* Strips the checksum from a stored value, and returns whether the checksum matches. */
 static bool take_value(MDB_val key, MDB_val stored, blob *value)
 {
     uint8_t expected[CHECKSUM_BYTES];

@@ -27,13 +27,13 @@ static bool is_ending(pid_t pid)
     struct kernel_text status = kernel_read(path_format("/proc/%d", (int)pid).text, "status");
     const char *pending = strstr(status.text, label);
 
-    /* One that has crashed is dumping its core, or has lost its memory and so shows no size. */
+    /* A process that has crashed is dumping core, or has freed its memory and shows no VmSize. */
     return pending && ((strtoull(pending + strlen(label), NULL, 16) & stops) ||
                        kernel_field(status.text, "CoreDumping:") > 0 ||
                        kernel_field(status.text, "VmSize:") < 0);
 }
 
-/* It waits for the whole process and not just its lock, since its ports are closed last. */
+/* Waits for the holder to exit, and not just for its lock, since its ports are closed last. */
 static void await_ending_holder(const char *state)
 {
     pid_t holder = daemon_lock_holder(state);
@@ -41,7 +41,7 @@ static void await_ending_holder(const char *state)
 
     if (pidfd < 0)
         return;
-    log_line("waiting for process %d, which is ending, to let go of %s", (int)holder, state);
+    log_line("waiting for process %d, which is ending, to release %s", (int)holder, state);
     poll(&(struct pollfd){pidfd, POLLIN}, 1, ENDING_PATIENCE_MS);
     close(pidfd);
 }
@@ -83,7 +83,7 @@ pid_t daemon_pid(const char *state)
 {
     pid_t holder = daemon_lock_holder(state);
 
-    /* The lock is read again, since a holder that has just gone shows no sign of ending. */
+    /* Read the lock again, because is_ending is also false for a process that has just exited. */
     return holder && !is_ending(holder) ? daemon_lock_holder(state) : 0;
 }
 

@@ -121,7 +121,7 @@ static bool normalize_text(struct buffer *text)
         return false;
     if (strncmp(from, "\xef\xbb\xbf", 3) == 0)
         from += 3;
-    /* Among LF line ends, a lone CR is content. */
+    /* In a file that has LF line ends, a lone CR is content and stays. */
     for (bool cr_ends_lines = !strchr(from, '\n'); *from; from++) {
         if (*from == '\r' && cr_ends_lines)
             text->data[kept++] = '\n';

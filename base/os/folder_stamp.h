@@ -1,10 +1,13 @@
-/* Telling a folder from another of the same name, by something that only its users can know. */
+/*
+ * A folder's stamp tells it from another folder of the same name. It is made from the folder's
+ * inode and creation time, which only someone who can reach the folder can learn.
+ */
 #pragma once
 
 #include <stdint.h>
 
-/* Set in a stamp that includes the folder's time of birth, without which it could be guessed. */
+/* This bit is set if the stamp includes the creation time. A stamp without it can be guessed. */
 #define STAMP_HAS_BIRTH UINT64_C(1)
 
-/* Stays the same for as long as the folder exists. 0 if it cannot be reached. */
+/* Returns a number that stays the same while the folder exists, or 0 if it cannot be reached. */
 uint64_t folder_stamp(const char *path);

@@ -18,7 +18,7 @@ int loopback_listen(uint16_t *port)
 
     if (fd < 0)
         return -1;
-    /* With this, a connection that has just closed does not hold the port. */
+    /* SO_REUSEADDR keeps a connection that has just closed from blocking the port. */
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     if (bind(fd, (struct sockaddr *)&address, sizeof(address)) != 0 ||
         listen(fd, MOST_WAITING) != 0 ||
@@ -50,7 +50,7 @@ bool loopback_peer_is_own(const struct sockaddr_in *peer, uint16_t local_port)
 
             for (size_t at = 0; at <= INODE_FIELD; at++)
                 fields[at] = strtok_r(at ? NULL : line, " ", &rest);
-            /* One that its owner has closed has no inode, and shows as root's. */
+            /* A socket that its owner has closed has no inode, and is listed as root's. */
             found = fields[INODE_FIELD] && strstr(fields[NEAR_FIELD], near) &&
                     strstr(fields[FAR_FIELD], far) &&
                     strtoul(fields[UID_FIELD], NULL, 10) == geteuid() &&

@@ -5,7 +5,12 @@
 
 #include "base/alloc.h"
 
-/* Returns a socket that does not block, or -1 with errno. A `*port` of 0 becomes a free one. */
+/*
+ * Returns a non-blocking socket, or -1 with errno set. If `*port` is 0, it is set to a free port.
+ */
 int loopback_listen(uint16_t *port);
-/* Other accounts can dial the port too. Returns whether `peer` is an open socket of this one's. */
+/*
+ * Returns whether `peer` is an open socket of this process's account. Check each connection with
+ * it, since other accounts can connect to the port too.
+ */
 bool loopback_peer_is_own(const struct sockaddr_in *peer, uint16_t local_port);

@@ -28,7 +28,7 @@ void signals_restore(const sigset_t *before)
 
 void process_wake_promptly(bool promptly)
 {
-    /* The kernel's struct sched_attr. Before Linux 6.12 the slice is ignored. */
+    /* This is the kernel's struct sched_attr. Kernels before 6.12 ignore `slice_ns`. */
     struct {
         uint32_t size, policy;
         uint64_t flags;

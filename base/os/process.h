@@ -1,20 +1,26 @@
-/* This process's own signals, time slices and account. */
+/*
+ * This process's signal mask, scheduling and account, and the safe way to signal other processes.
+ */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
 
-/* Go around the start of a thread, which inherits the mask, so that it takes no signal. */
+/* Call these around the start of a thread. It inherits the mask, and so receives no signals. */
 sigset_t signals_block_all(void);
 void signals_restore(const sigset_t *before);
 /*
- * Asks for short time slices, which lets this process ahead of busy jobs when it wakes without
- * giving it a larger share. Threads and children inherit that. False asks for the usual ones again.
+ * Asks the kernel for short time slices. The process then runs ahead of busy jobs when it wakes,
+ * without getting a larger share of the CPU. Threads and children inherit the setting. Pass false
+ * to restore the usual slices.
  */
 void process_wake_promptly(bool promptly);
-/* For a child that reads a file which may be damaged: it fails plainly, with no core dump. */
+/*
+ * Makes SIGBUS and SIGSEGV exit with status 1 and no core dump. This is for a child process that
+ * reads a mapped file which may be damaged.
+ */
 void process_exit_on_bad_memory(void);
-/* The name of the account that runs this process, or its uid as text. */
+/* Returns the name of the account that runs this process, or its uid as text if it has no name. */
 const char *account_name(void);
 /*
  * Use these instead of kill(). They refuse an id below 2, which kill() would take for the caller's

@@ -22,7 +22,7 @@ enum {
 bool procfs_read(pid_t pid, struct proc *out)
 {
     struct kernel_text stat = kernel_read(path_format("/proc/%d", (int)pid).text, "stat");
-    /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
+    /* The file reads "PID (NAME) STATE PARENT ...", and the name may contain any character. */
     char *name = strchr(stat.text, '('), *at = strrchr(stat.text, ')');
 
     if (!name || !at || strlen(at) < strlen(") S "))
@@ -49,7 +49,7 @@ bool procfs_descends(const struct proc *proc, pid_t ancestor)
 {
     struct proc at = *proc;
 
-    /* Bounded, since ids that are used again during the walk can form a loop. */
+    /* The walk is bounded, because pids that are reused during it can form a loop. */
     for (int steps = 0; ancestor > 0 && steps < MOST_ANCESTORS; steps++) {
         if (at.parent == ancestor)
             return true;
@@ -86,26 +86,26 @@ static void collect(void *context, const struct proc *proc)
 
 proc_list procfs_descendants(void)
 {
-    proc_list all = {0}, family = {0};
+    proc_list all = {0}, descendants = {0};
 
     procfs_each(collect, &all);
-    for (size_t i = 0; i <= family.len; i++) {
-        pid_t parent = i ? family.items[i - 1].pid : getpid();
+    for (size_t i = 0; i <= descendants.len; i++) {
+        pid_t parent = i ? descendants.items[i - 1].pid : getpid();
 
         VEC_EACH (proc, all) {
             if (proc->parent == parent) {
-                VEC_PUSH(family, *proc);
+                VEC_PUSH(descendants, *proc);
                 proc->parent = 0;
             }
         }
     }
     VEC_FREE(all);
-    return family;
+    return descendants;
 }
 
-void procfs_mark_descendants(const proc_list *family, bool *marks)
+void procfs_mark_descendants(const proc_list *descendants, bool *marks)
 {
-    for (size_t i = 0; i < family->len; i++)
-        for (size_t child = i + 1; marks[i] && child < family->len; child++)
-            marks[child] |= family->items[child].parent == family->items[i].pid;
+    for (size_t i = 0; i < descendants->len; i++)
+        for (size_t child = i + 1; marks[i] && child < descendants->len; child++)
+            marks[child] |= descendants->items[child].parent == descendants->items[i].pid;
 }

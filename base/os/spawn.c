@@ -59,7 +59,7 @@ pid_t spawn_program(char *const argv[], const int *fds, int fd_count, struct err
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     posix_spawn_file_actions_init(&actions);
     for (int i = 0; i < fd_count; i++) {
-        /* Copied out of the way first, since a source may be another's target. */
+        /* Move each descriptor above the targets first, since one may be another's target. */
         copies[i] = fds[i] < 0 ? -1 : fcntl(fds[i], F_DUPFD_CLOEXEC, fd_count);
         if (fds[i] >= 0 && copies[i] < 0)
             failed = errno;

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 
-/* A shell's `fg` sends no signal to a job that is running. */
+/* A shell's `fg` sends no signal to a running process, so the only way to notice it is to poll. */
 #define FOREGROUND_CHECK_US (100 * MILLISECOND_US)
 
 void standard_streams_reserve(void)
@@ -60,7 +60,7 @@ ssize_t standard_input_read(void *data, size_t size)
     sigprocmask(SIG_SETMASK, &before, NULL);
     if (got >= 0 || errno != EIO || fstat(STDIN_FILENO, &input) != 0 || !S_ISCHR(input.st_mode))
         return got;
-    /* A terminal that has been hung up no longer answers as one. */
+    /* isatty() fails on a terminal that has been hung up. */
     if (!isatty(STDIN_FILENO))
         return 0;
     errno = EAGAIN;

@@ -6,14 +6,19 @@
 #include <sys/types.h>
 
 /*
- * Keeps other files off the numbers of closed standard streams. A closed input then reads as empty,
- * and a write to a closed output fails.
+ * Opens /dev/null in place of each standard stream that is closed, so that no other file gets its
+ * number. Such an input then reads as empty, and a write to such an output fails.
  */
 void standard_streams_reserve(void);
 bool standard_input_is_null(void);
-/* Whether it is a terminal that belongs to another process group just now. */
+/*
+ * Returns whether standard input is a terminal whose foreground belongs to another process group.
+ */
 bool standard_input_is_in_background(void);
-/* Its descriptor, or -1 in the background. Then it brings `until_us` forward, to look again. */
+/*
+ * Returns the descriptor to poll for standard input. While this process is in the background it
+ * returns -1, and lowers `*until_us` so that the caller soon asks again.
+ */
 int standard_input_to_poll(int64_t *until_us);
 /*
  * Like read(), but a caller that has just been put in the background gets EAGAIN instead of being

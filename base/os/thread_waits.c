@@ -64,7 +64,7 @@ static bool has_foreign_peer(const struct call *call, int unix_socket)
            !(procfs_read(peer.pid, &proc) && procfs_descends(&proc, getpid()));
 }
 
-static bool is_named(const char *descriptor_path)
+static bool is_named_pipe(const char *descriptor_path)
 {
     char first;
 
@@ -86,7 +86,7 @@ static bool add_source(struct call *call, int fd)
             !text_starts_with(protocol, "UNIX") || has_foreign_peer(call, fd);
         return call->wait.has_events = true;
     }
-    call->wait.has_outside_source |= S_ISFIFO(info.st_mode) && is_named(path.text);
+    call->wait.has_outside_source |= S_ISFIFO(info.st_mode) && is_named_pipe(path.text);
     if (S_ISFIFO(info.st_mode) && call->wait.pipe != call->input &&
         (info.st_ino == call->input || info.st_ino == thread_input_pipe(call->folder)))
         call->wait.pipe = info.st_ino;

@@ -14,7 +14,7 @@ enum wait_kind {
 
 struct wait {
     enum wait_kind kind;
-    ino_t pipe;         /* The program's input, or else the standard input of its own process. */
+    ino_t pipe; /* The program's input, or else the standard input of the thread's process. */
     int64_t timeout_us; /* NEVER_US if there is none. */
     /* It waits for the network, a named pipe, or a Unix socket of a foreign process. */
     bool has_outside_source;

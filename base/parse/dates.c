@@ -25,7 +25,7 @@ static bool reads_as(const char *text, const char *const *formats, size_t count,
     return false;
 }
 
-/* False for a day that its month does not have. */
+/* Returns false for a day that its month does not have, or a year that is out of range. */
 static bool to_moment(struct tm parts, int days_later, int64_t *moment_us)
 {
     int day = parts.tm_mday;
@@ -94,7 +94,7 @@ struct period period_around(enum period_unit unit, int64_t moment_us)
     parts.tm_mday = unit == PERIOD_MONTH
                         ? 1
                         : parts.tm_mday + (unit == PERIOD_WEEK ? 7 - (parts.tm_wday + 6) % 7 : 1);
-    /* Where clocks go back at midnight, the next one can be in the past. */
+    /* Where clocks go back at midnight, mktime can put the next midnight in the past. */
     period.end_us = MAX(mktime(&parts) * SECOND_US, (moment_us / SECOND_US + 1) * SECOND_US);
     return period;
 }

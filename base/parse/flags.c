@@ -72,7 +72,7 @@ static void describe_to_getopt(const struct usage *usage, struct option *options
 
 static const char *next_value(const struct flag *flag, const char *earlier)
 {
-    static struct arena lists; /* lives as long as argv does */
+    static struct arena lists; /* never freed, since the values must live as long as argv */
 
     if (!flag->value || !optarg)
         return "";
@@ -88,7 +88,7 @@ static void take(const struct usage *usage, size_t index, char *next, const char
 
     if (flag->bare && !optarg) {
         const char *digits = next + (*next == '-' || *next == '+');
-        /* A fraction is refused later, which says more than taking it for an operand would. */
+        /* A fraction counts as a number here, so that the user gets an error about its value. */
         bool is_number = *digits && !digits[strspn(digits, "0123456789.,")];
 
         optarg = is_number ? next : (char *)flag->bare;

@@ -12,5 +12,5 @@ struct soft_limits {
     uint64_t values[RLIM_NLIMITS];
 };
 
-/* The RLIMIT_* value for one of RLIMIT_NAMES, in any case; otherwise -1. */
+/* Returns the RLIMIT_* value for one of RLIMIT_NAMES, ignoring case, or -1 for any other name. */
 int rlimit_of_name(const char *name);

@@ -13,7 +13,9 @@ enum {
     DAY_S = 86400
 };
 
-/* Stops at 18 digits, so that the value cannot overflow; the caller then meets a stray digit. */
+/*
+ * Reads at most 18 digits, so the value cannot overflow. The caller rejects any digit that is left.
+ */
 static bool take_digits(const char **text, uint64_t *value)
 {
     int count = 0;
@@ -140,7 +142,7 @@ static bool duration_as_clock(const char *at, uint64_t *seconds)
             return false;
         count++;
     }
-    /* Without days, one or two fields start at minutes. */
+    /* Without days, one field means minutes, and two mean minutes and seconds. */
     size_t first = has_days || count == 3 ? 0 : 1;
 
     *seconds = days * DAY_S;
@@ -168,7 +170,7 @@ struct short_text format_size(uint64_t mib)
     struct short_text out;
     bool tera = mib >= UINT64_C(1024) * 1024;
     uint64_t unit = tera ? UINT64_C(1024) * 1024 : 1024;
-    /* Rounded down, so that a size shown as available can be asked for. */
+    /* Round down, so that a user can ask for a size that is shown as available. */
     uint64_t tenths = mib * 10 / unit;
 
     if (mib < 1024)

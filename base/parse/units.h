@@ -1,4 +1,10 @@
-/* Counts, sizes and durations as people type and read them. Slurm's forms keep Slurm's meaning. */
+/*
+ * Counts, sizes and durations as people type and read them. Slurm's forms keep Slurm's meaning.
+ *
+ * This is the main header of base/parse, which converts between values and the text that people
+ * type: units, dates, weekly hours, names of resource limits, and command lines. This folder may
+ * use base.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -15,17 +21,21 @@ bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *out
                   struct error *error);
 bool parse_count(const char *text, uint32_t least, uint32_t most, uint32_t *out,
                  struct error *error);
-/* From -most to most. */
+/* Accepts a whole number from -most to most. */
 bool parse_signed(const char *text, int32_t most, int32_t *out, struct error *error);
-/* 512 (MiB), 1500K, 1.5G, 4GB, 1TiB; rounded up to a MiB. */
+/* Accepts sizes like 512 (in MiB), 1500K, 1.5G, 4GB and 1TiB, and rounds up to a whole MiB. */
 bool parse_size_mib(const char *text, uint64_t *mib, struct error *error);
-/* 5 (minutes), 5:30, 1:02:03, 1-2, 1-2:03:04, 90s, 2h30m; 0 stands for "unlimited". */
+/*
+ * Accepts durations like 5 (in minutes), 5:30, 1:02:03, 1-2, 1-2:03:04, 90s and 2h30m. The word
+ * "unlimited" gives 0.
+ */
 bool parse_duration_s(const char *text, uint32_t *seconds, struct error *error);
 
+/* Formats a size like 512M or 1.5G, which parse_size_mib accepts. */
 struct short_text format_size(uint64_t mib);
-/* 512 B, 1.5 KiB, 20.0 GiB. */
+/* Formats a size like 512 B, 1.5 KiB or 20.0 GiB. */
 struct short_text format_bytes(uint64_t bytes);
-/* [D-]HH:MM:SS, or M:SS under an hour. */
+/* Formats a duration as M:SS, H:MM:SS or D-HH:MM:SS. */
 struct short_text format_duration(uint64_t seconds);
-/* "" for one, "s" otherwise. */
+/* Returns "" for a count of one, and "s" otherwise. */
 const char *plural(uint64_t count);

@@ -7,7 +7,7 @@
 #define BLANKS " \t"
 enum {
     DAY_MINUTES = 24 * 60,
-    EPOCH_WEEKDAY = 3
+    EPOCH_WEEKDAY = 3 /* 1 January 1970 was a Thursday */
 };
 
 /* Takes a day's name, of three letters or more, off the front. Returns -1 if there is none. */
@@ -28,7 +28,7 @@ static int take_day(const char **at)
     return -1;
 }
 
-/* The same for 8, 08 or 08:30, in minutes. */
+/* Takes a time like 8, 08 or 08:30 off the front. Returns the minutes since midnight, or -1. */
 static int take_time(const char **at)
 {
     size_t digits = strspn(*at, "0123456789");

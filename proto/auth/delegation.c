@@ -2,13 +2,17 @@
 
 #include <sodium.h>
 
+/* Running jobs hold keys that were derived with this string, so it keeps its older word. */
+#define PURPOSE_DELEGATED_SEED "gpool deputy"
+
 JobCredential *delegation_issue(struct arena *arena, const struct keys *worker_keys,
                                 const Membership *worker, const Certificate *user, blob user_key)
 {
     ARENA_NEW(arena, JobCredential, credential, JOB_CREDENTIAL__INIT);
     ARENA_NEW(arena, DelegatedKey, delegated_key, DELEGATED_KEY__INIT);
     Delegation delegation = DELEGATION__INIT;
-    struct hash seed = keyed_hash(worker_keys->seed, "gpool deputy", user_key.data, user_key.len);
+    struct hash seed =
+        keyed_hash(worker_keys->seed, PURPOSE_DELEGATED_SEED, user_key.data, user_key.len);
     struct keys keys;
 
     keys_from_seed(&keys, seed.bytes);
@@ -34,20 +38,20 @@ const uint8_t *delegation_signing_key(struct arena *arena, const DelegatedKey *d
         return NULL;
 
     const Claim *holder = worker->holder;
-    const Delegation *said =
+    const Delegation *delegation =
         holder->role == ROLE__ROLE_WORKER && !holder->invitation && delegated_key->delegation &&
                 signed_verify(delegated_key->delegation, holder->key.data, PURPOSE_DELEGATION)
             ? codec_unpack(arena, &delegation__descriptor, delegated_key->delegation->body)
             : NULL;
 
-    if (!said || said->base.n_unknown_fields || said->key.len != KEY_BYTES ||
-        !blob_equal(said->broker_key, signing.broker_key) ||
-        !blob_equal(said->user_key, signing.user_key))
+    if (!delegation || delegation->base.n_unknown_fields || delegation->key.len != KEY_BYTES ||
+        !blob_equal(delegation->broker_key, signing.broker_key) ||
+        !blob_equal(delegation->user_key, signing.user_key))
         error_set(error, "the job's credential is not one for this user in this grid");
     else if (!blob_equal(worker->site->key, signing.site_key))
         error_set(error, "a job's credential works only at the site that runs it");
     else
-        return said->key.data;
+        return delegation->key.data;
     return NULL;
 }
 

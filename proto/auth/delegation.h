@@ -1,35 +1,42 @@
 /*
- * How a job acts for its user, whose key stays at home. Its worker certifies a deputy key for that
- * user, which only the workers of the same site believe. The broker hears the deputy only on a
- * connection that has shown the ticket of an attempt that still runs.
+ * How a job acts for its user, whose own key never leaves that user's machine.
+ *
+ * The job's worker certifies a delegated key for the user, which only the workers of the same site
+ * accept. The broker accepts that key only on a connection that has shown the ticket of an attempt
+ * that is still running.
  */
 #pragma once
 
 #include "proto/auth/certificate.h"
 #include "proto/job.pb-c.h"
 
-/* The parts of a JobCredential that are the same for all of a user's jobs on a worker. */
+/* Returns a JobCredential with the parts that are the same for all of a user's jobs on a worker. */
 JobCredential *delegation_issue(struct arena *arena, const struct keys *worker_keys,
                                 const Membership *worker, const Certificate *user, blob user_key);
 
-/* Whose signature is looked for, and in which grid and site. */
+/* The user, grid and site for which a delegated key must have been issued. */
 struct signing {
     blob user_key, broker_key, site_key;
 };
 
 /*
- * The key that signs for the user: their own if `deputy` is NULL, or else the one that it
- * certifies, whose worker is then set. NULL if the deputy is not that user's at that site.
+ * Returns the public key that signs for the user, which is the user's own if `delegated_key` is
+ * NULL. Otherwise it verifies the delegation, sets `*worker` to its issuer, and returns the
+ * delegated key, or NULL if the delegation does not match `signing`.
  */
 const uint8_t *delegation_signing_key(struct arena *arena, const DelegatedKey *delegated_key,
                                       struct signing signing, struct identity *worker,
                                       struct error *error);
 
-/* A service would take its user's tasks, and files are kept under the user's own key. */
+/*
+ * Returns whether a job may submit this spec. It may not start a service, which would receive its
+ * user's tasks, nor send files, since those are stored under the user's own key.
+ */
 bool delegation_may_submit(const JobSpec *spec, bool has_manifest, struct error *error);
 
+/* Signs a request to run a job once more. */
 Requeue *requeue_sign(struct arena *arena, const struct keys *keys, blob broker_key,
                       uint64_t job_id);
-/* The id of the job that `signer` has asked to run again; 0 if it has not. */
+/* Returns the id of the job to requeue, or 0 unless `signer` signed the request for this grid. */
 uint64_t requeue_job_id(struct arena *arena, const Requeue *requeue, const uint8_t *signer,
                         blob broker_key);

@@ -9,7 +9,7 @@ static blob root_of(const struct merkle_tree *tree)
     return blob_of(tree->nodes[tree->count - 1].bytes, HASH_BYTES);
 }
 
-/* Packed messages laid end to end read as one, so the environment can come last. */
+/* Concatenated protobuf messages parse as one, so the environment can be packed last. */
 static blob pack_context(struct arena *arena, const JobContext *context, uint32_t *public_bytes)
 {
     JobContext public = *context, private = JOB_CONTEXT__INIT;
@@ -53,10 +53,10 @@ Submission *submission_sign(struct arena *arena, const struct keys *keys, blob b
     return submission;
 }
 
-JobRequest *request_unpack(struct arena *arena, const Signed *sealed, blob broker_key, blob context,
-                           bool is_remote, struct error *error)
+JobRequest *request_unpack(struct arena *arena, const Signed *signed_message, blob broker_key,
+                           blob context, bool is_remote, struct error *error)
 {
-    JobRequest *request = codec_unpack(arena, &job_request__descriptor, sealed->body);
+    JobRequest *request = codec_unpack(arena, &job_request__descriptor, signed_message->body);
     struct hash context_hash = hash_of(PURPOSE_CONTEXT, context);
 
     if (!request || request->base.n_unknown_fields || request->nonce.len != NONCE_BYTES)
@@ -91,15 +91,16 @@ bool submission_verify(struct arena *arena, const Submission *submission, const 
     return true;
 }
 
-struct hash request_id(const Signed *sealed)
+struct hash request_id(const Signed *signed_message)
 {
-    return hash_of(PURPOSE_REQUEST, sealed->body);
+    return hash_of(PURPOSE_REQUEST, signed_message->body);
 }
 
-blob context_public_part(const Signed *sealed, blob context)
+blob context_public_part(const Signed *signed_message, blob context)
 {
     struct arena arena = {0};
-    const JobRequest *request = codec_unpack(&arena, &job_request__descriptor, sealed->body);
+    const JobRequest *request =
+        codec_unpack(&arena, &job_request__descriptor, signed_message->body);
 
     context.len = MIN(context.len, request ? request->public_bytes : 0);
     arena_free(&arena);

@@ -7,6 +7,8 @@
 #include "base/os/files.h"
 
 #define KEY_FILE_PREFIX "gpool-secret-key-1 "
+/* Every member's transport key is derived from these eight bytes, so they must not change. */
+#define TRANSPORT_KEY_CONTEXT "gpoollnk"
 enum {
     KEY_FILE_MOST_BYTES = 1024,
     KEY_HEX_BYTES = 2 * KEY_BYTES
@@ -22,7 +24,7 @@ void keys_from_seed(struct keys *keys, const uint8_t *seed)
 {
     memmove(keys->seed, seed, KEY_BYTES);
     crypto_sign_seed_keypair(keys->public, keys->secret, seed);
-    crypto_kdf_derive_from_key(keys->transport_secret, KEY_BYTES, 1, "gpoollnk", seed);
+    crypto_kdf_derive_from_key(keys->transport_secret, KEY_BYTES, 1, TRANSPORT_KEY_CONTEXT, seed);
     crypto_scalarmult_base(keys->transport_public, keys->transport_secret);
 }
 
@@ -128,17 +130,17 @@ bool signature_verify(const uint8_t *signature, const uint8_t *key, const char *
 Signed *signed_make(struct arena *arena, const struct keys *keys, const char *purpose,
                     const void *message)
 {
-    ARENA_NEW(arena, Signed, sealed, SIGNED__INIT);
+    ARENA_NEW(arena, Signed, signed_message, SIGNED__INIT);
     uint8_t *signature = arena_alloc(arena, SIGNATURE_BYTES);
 
-    sealed->body = codec_pack(arena, message);
-    sealed->signature = blob_of(signature, SIGNATURE_BYTES);
-    signature_make(signature, keys, purpose, sealed->body);
-    return sealed;
+    signed_message->body = codec_pack(arena, message);
+    signed_message->signature = blob_of(signature, SIGNATURE_BYTES);
+    signature_make(signature, keys, purpose, signed_message->body);
+    return signed_message;
 }
 
-bool signed_verify(const Signed *sealed, const uint8_t *key, const char *purpose)
+bool signed_verify(const Signed *signed_message, const uint8_t *key, const char *purpose)
 {
-    return sealed && sealed->signature.len == SIGNATURE_BYTES &&
-           signature_verify(sealed->signature.data, key, purpose, sealed->body);
+    return signed_message && signed_message->signature.len == SIGNATURE_BYTES &&
+           signature_verify(signed_message->signature.data, key, purpose, signed_message->body);
 }

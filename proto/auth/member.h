@@ -1,4 +1,6 @@
-/* A user's or worker's place in a grid: the files `key` and `membership` in its folder. */
+/*
+ * A user's or worker's identity in a grid, kept in the files `key` and `membership` of its folder.
+ */
 #pragma once
 
 #include "base/os/files.h"
@@ -15,13 +17,14 @@ struct member {
     struct identity identity;
 };
 
-/* GPOOL_HOME, or its default. */
+/* Returns the user's folder: GPOOL_HOME, or else gpool under XDG_STATE_HOME or ~/.local/state. */
 struct path member_user_folder(void);
 bool member_exists(const char *folder);
-/* Free the member afterwards, whether or not this or join_with_token succeeds. */
+/* Call member_free afterwards, whether or not this succeeds. */
 bool member_load(struct member *member, const char *folder, struct error *error);
+/* Writes the file `membership`. */
 bool member_write_file(struct member *member, const char *folder, struct error *error);
-/* Remembers that the broker has moved. */
+/* Saves a new address for the broker. */
 bool member_set_address(struct member *member, const char *folder, const char *address,
                         struct error *error);
 void member_free(struct member *member);

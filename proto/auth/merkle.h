@@ -17,6 +17,9 @@ struct merkle_tree {
 };
 
 struct merkle_tree merkle_build(struct arena *arena, const blob *leaves, size_t leaf_count);
-/* Where the nodes of one leaf's proof lie in the flat list. Returns how many there are. */
+/*
+ * Fills in the positions in the flat list of the hashes that prove one leaf. Returns their count.
+ */
 size_t merkle_path(size_t leaf_count, size_t leaf, size_t positions[MERKLE_MOST_DEPTH]);
+/* Returns whether `proof`, which is those hashes end to end, leads from `content` to the root. */
 bool merkle_verify(blob root, size_t leaf_count, size_t leaf, blob content, blob proof);

@@ -4,6 +4,8 @@
 
 #include "proto/model/loan.h"
 
+/* Existing members' folders have this file, so it keeps an older word for a site policy. */
+#define SITE_POLICY_FILE "charter"
 enum {
     FILE_MOST_BYTES = 8 * 1024 * 1024
 };
@@ -11,11 +13,11 @@ enum {
 static bool is_well_formed(const SitePolicy *site_policy, struct error *error)
 {
     if (!site_policy || site_policy->base.n_unknown_fields || site_policy->version > INT64_MAX)
-        return FAIL(error, "the charter is malformed, or from a newer gpool");
+        return FAIL(error, "the site policy is malformed, or from a newer gpool");
     if (site_policy->n_loans > SITE_POLICY_MOST_LOANS ||
         site_policy->n_revoked > SITE_POLICY_MOST_REVOKED)
-        return FAIL(error, "a site can trust %d others, and revoke %d keys", SITE_POLICY_MOST_LOANS,
-                    SITE_POLICY_MOST_REVOKED);
+        return FAIL(error, "a site can trust at most %d other sites, and revoke at most %d keys",
+                    SITE_POLICY_MOST_LOANS, SITE_POLICY_MOST_REVOKED);
     for (size_t i = 0; i < site_policy->n_revoked; i++)
         if (site_policy->revoked[i]->key.len != KEY_BYTES ||
             site_policy->revoked[i]->transport_key.len != KEY_BYTES)
@@ -26,32 +28,34 @@ static bool is_well_formed(const SitePolicy *site_policy, struct error *error)
     return true;
 }
 
-SitePolicy *site_policy_verify(struct arena *arena, const SignedSitePolicy *sealed, blob site_key,
-                               blob broker_key, struct identity *signer, struct error *error)
+SitePolicy *site_policy_verify(struct arena *arena, const SignedSitePolicy *signed_policy,
+                               blob site_key, blob broker_key, struct identity *signer,
+                               struct error *error)
 {
-    if (!certificate_verify(arena, sealed->signer, signer, error))
+    if (!certificate_verify(arena, signed_policy->signer, signer, error))
         return NULL;
     if (!blob_equal(signer->site->key, site_key) || signer->holder->invitation ||
         signer->holder->role != ROLE__ROLE_OPERATOR ||
-        !signed_verify(sealed->site_policy, signer->holder->key.data, PURPOSE_SITE_POLICY)) {
-        error_set(error, "the charter is not signed by an operator of this site");
+        !signed_verify(signed_policy->site_policy, signer->holder->key.data, PURPOSE_SITE_POLICY)) {
+        error_set(error, "the site policy is not signed by an operator of this site");
         return NULL;
     }
 
     SitePolicy *site_policy =
-        codec_unpack(arena, &site_policy__descriptor, sealed->site_policy->body);
+        codec_unpack(arena, &site_policy__descriptor, signed_policy->site_policy->body);
 
-    return is_well_formed(site_policy, error) && (blob_equal(site_policy->broker_key, broker_key) ||
-                                                  FAIL(error, "the charter is for another grid"))
+    return is_well_formed(site_policy, error) &&
+                   (blob_equal(site_policy->broker_key, broker_key) ||
+                    FAIL(error, "the site policy is for another grid"))
                ? site_policy
                : NULL;
 }
 
-SitePolicy *site_policy_read(struct arena *arena, const SignedSitePolicy *sealed)
+SitePolicy *site_policy_read(struct arena *arena, const SignedSitePolicy *signed_policy)
 {
     SitePolicy *site_policy =
-        sealed && sealed->site_policy
-            ? codec_unpack(arena, &site_policy__descriptor, sealed->site_policy->body)
+        signed_policy && signed_policy->site_policy
+            ? codec_unpack(arena, &site_policy__descriptor, signed_policy->site_policy->body)
             : NULL;
 
     return site_policy ? site_policy
@@ -76,15 +80,15 @@ static void keep(struct kept_site_policy *kept, const KeptSitePolicy *file)
     arena_free(&before);
 }
 
-static struct path file_in(const char *folder)
+static struct path policy_path(const char *folder)
 {
-    return path_format("%s/charter", folder);
+    return path_format("%s/" SITE_POLICY_FILE, folder);
 }
 
 bool kept_site_policy_load(struct kept_site_policy *kept, const struct member *member,
                            const char *folder, struct error *error)
 {
-    struct path path = file_in(folder);
+    struct path path = policy_path(folder);
     struct buffer bytes = {0};
     struct arena arena = {0};
     struct identity signer;
@@ -121,12 +125,13 @@ bool kept_site_policy_revokes(const struct kept_site_policy *kept, blob key)
     return false;
 }
 
-static bool take(struct kept_site_policy *kept, struct arena *arena, const char *folder,
-                 const SignedSitePolicy *sealed, const SitePolicy *site_policy, struct error *error)
+static bool merge_and_save(struct kept_site_policy *kept, struct arena *arena, const char *folder,
+                           const SignedSitePolicy *signed_policy, const SitePolicy *site_policy,
+                           struct error *error)
 {
     KeptSitePolicy file = KEPT_SITE_POLICY__INIT;
 
-    file.newest = (SignedSitePolicy *)sealed;
+    file.newest = (SignedSitePolicy *)signed_policy;
     file.revoked = ARENA_ARRAY(arena, RevokedKey *, kept->file->n_revoked + site_policy->n_revoked);
     for (size_t i = 0; i < kept->file->n_revoked; i++)
         file.revoked[file.n_revoked++] = kept->file->revoked[i];
@@ -137,27 +142,27 @@ static bool take(struct kept_site_policy *kept, struct arena *arena, const char 
     blob packed = codec_pack(arena, &file);
 
     keep(kept, &file);
-    return file_write(file_in(folder).text, packed.data, packed.len, error);
+    return file_write(policy_path(folder).text, packed.data, packed.len, error);
 }
 
 bool kept_site_policy_offer(struct kept_site_policy *kept, const struct member *member,
-                            const char *folder, const SignedSitePolicy *sealed, bool *changed,
-                            struct error *error)
+                            const char *folder, const SignedSitePolicy *signed_policy,
+                            bool *changed, struct error *error)
 {
     struct arena arena = {0};
     struct identity signer;
     bool sound = true;
 
     *changed = false;
-    if (site_policy_read(&arena, sealed)->version > kept->terms->version) {
+    if (site_policy_read(&arena, signed_policy)->version > kept->terms->version) {
         const SitePolicy *site_policy =
-            site_policy_verify(&arena, sealed, member->identity.site->key,
+            site_policy_verify(&arena, signed_policy, member->identity.site->key,
                                member->membership->grid->broker_key, &signer, error);
 
         *changed = site_policy && (!(kept_site_policy_revokes(kept, signer.holder->key) ||
                                      kept_site_policy_revokes(kept, signer.issuer->key)) ||
-                                   FAIL(error, "the charter is signed by a revoked operator"));
-        sound = *changed && take(kept, &arena, folder, sealed, site_policy, error);
+                                   FAIL(error, "the site policy is signed by a revoked operator"));
+        sound = *changed && merge_and_save(kept, &arena, folder, signed_policy, site_policy, error);
     }
     arena_free(&arena);
     return sound;

@@ -1,4 +1,7 @@
-/* A token is an invitation's secret, with the broker's address and the keys to pin. */
+/*
+ * A token is the text that a new member pastes in to join. It holds an invitation's secret, the
+ * broker's address, and the public keys of the broker and the site.
+ */
 #pragma once
 
 #include <sys/un.h>
@@ -11,17 +14,23 @@ enum {
 
 char *token_format(struct arena *arena, const Grid *grid, const struct keys *invitation,
                    blob site_key);
-/* Forgives the white space and line breaks that mail and chat add. NULL on failure. */
+/* Ignores the white space and line breaks that mail and chat add. Returns NULL on failure. */
 Token *token_parse(struct arena *arena, const char *text, struct error *error);
-/* The argument itself, or for "-" standard input, which `ps` does not show. NULL on failure. */
+/*
+ * Returns the argument, or for "-" the text on standard input, which keeps a token out of `ps`.
+ * Returns NULL on failure.
+ */
 const char *token_argument(struct arena *arena, const char *argument, struct error *error);
 bool grid_is_well_formed(const Grid *grid);
 /* Warns if the address in a token is of no use on another machine. */
 void token_warn_if_loopback(const char *address);
 
-/* The Unix socket at which a broker hands tokens to the accounts of its machine. */
+/* Gives the address of the Unix socket at which a broker hands tokens to its machine's accounts. */
 bool token_local_login_address(struct sockaddr_un *address, struct error *error);
-/* Returns the connection, or -1. */
+/* Connects to that socket. Returns the descriptor, or -1. */
 int token_local_login_dial(const struct sockaddr_un *address);
-/* NULL if the broker refuses; or, leaving `error` as it was, if there is no door. */
+/*
+ * Asks the broker on this machine for a token. Returns NULL and sets `error` if it refuses. Returns
+ * NULL and leaves `error` unchanged if no broker here offers local login.
+ */
 const char *token_from_local_login(struct arena *arena, struct error *error);

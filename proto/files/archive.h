@@ -1,15 +1,24 @@
 /*
- * Files as one stream. Each entry is
+ * An archive holds a tree of files as one stream of bytes.
+ *
+ * This is the main header of proto/files, which moves a job's files between machines. walk.h
+ * selects the files and this module packs them. chunks.h cuts the archive into chunks that are
+ * named by their hashes, upload.h and download.h move the missing ones over transfer.h, and
+ * chunk_store.h caches them on disk. This folder may use base, its subfolders, proto/model,
+ * proto/auth and proto/net.
+ *
+ * Each entry of an archive is
  *
  *     kind(1: d, f or l) | mode(2) | the path's size(2) | the content's size(8) | path | content
  *
- * and one of kind e ends it. It holds no times or owners, so the same files give the same bytes.
+ * for a directory, a file or a symbolic link, and an entry of kind e ends it. An archive holds no
+ * times or owners, so the same files always give the same bytes.
  */
 #pragma once
 
 #include "proto/files/walk.h"
 
-/* Each moves all of the bytes, or fails. */
+/* Where an archive is written to, or read from. Each call must move all of its bytes, or fail. */
 struct archive_sink {
     bool (*write)(void *context, const void *data, size_t size, struct error *error);
     void *context;
@@ -20,24 +29,26 @@ struct archive_source {
     void *context;
 };
 
-/* For an archive in a file or a pipe. */
+/* These adapt a file or a pipe. */
 struct archive_sink archive_file_sink(FILE *file);
 struct archive_source archive_file_source(FILE *file);
 
-/* `walk` says what to take; its visitor is not used. Counts the files and links. */
+/*
+ * Packs what `walk` selects, ignoring its `visit`. Sets `*files` to the count of files and links.
+ */
 bool archive_pack(struct walk walk, const char *directory, struct archive_sink sink,
                   uint64_t *files, struct error *error);
 
 struct unpacking {
     int folder_fd;
-    const struct patterns *allowed; /* NULL for any path */
-    int64_t stamp_s;                /* if set, each new entry gets its walk_stamp */
-    uint64_t files, bytes;
+    const struct patterns *allowed; /* the paths that the archive may hold, or NULL for any */
+    int64_t stamp_s;                /* unless 0, each new entry's mtime is set by walk_stamp */
+    uint64_t files, bytes;          /* counted while unpacking */
 };
 
 /*
- * Trusts nothing in the stream: it writes only below the folder, and through no link. Files that
- * are there are replaced, each in one step.
+ * Unpacks an archive that may be hostile: it writes only below the folder, and never through a
+ * symbolic link. Each existing file is replaced atomically.
  */
 bool archive_unpack(struct unpacking *unpacking, struct archive_source source, struct error *error);
 

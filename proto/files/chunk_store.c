@@ -12,34 +12,34 @@
 #include "base/os/files.h"
 #include "base/parse/units.h"
 
-#define MOST_SPARED_BYTES (1024 * MIB_BYTES)
+#define MOST_RESERVED_BYTES (1024 * MIB_BYTES)
 enum {
-    SPARED_PARTS_OF_DISK = 20
+    RESERVED_PARTS_OF_DISK = 20
 };
 
-bool chunk_store_open(struct chunk_store *chunk_store, const char *path, struct error *error)
+bool chunk_store_open(struct chunk_store *store, const char *path, struct error *error)
 {
-    chunk_store->fd = folder_make_private(path, error)
-                          ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW)
-                          : -2;
-    if (chunk_store->fd == -1)
+    store->fd = folder_make_private(path, error)
+                    ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW)
+                    : -2;
+    if (store->fd == -1)
         error_set(error, "cannot open %s: %s", path, strerror(errno));
-    return chunk_store->fd >= 0;
+    return store->fd >= 0;
 }
 
-struct chunk_name chunk_store_name(const struct chunk_store *chunk_store, const struct hash *hash)
+struct chunk_name chunk_store_name(const struct chunk_store *store, const struct hash *hash)
 {
     struct hash own = *hash;
     struct chunk_name name;
 
-    if (chunk_store->owner.len)
-        crypto_generichash(own.bytes, HASH_BYTES, hash->bytes, HASH_BYTES, chunk_store->owner.data,
-                           chunk_store->owner.len);
+    if (store->owner.len)
+        crypto_generichash(own.bytes, HASH_BYTES, hash->bytes, HASH_BYTES, store->owner.data,
+                           store->owner.len);
     sodium_bin2hex(name.text, sizeof(name.text), own.bytes, HASH_BYTES);
     return name;
 }
 
-/* The kernel's own stamps are coarser than a sweep's comparisons. */
+/* Sets the mtime explicitly, because the kernel's own timestamps are too coarse for eviction. */
 static bool stamp(int fd, const char *name)
 {
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
@@ -48,17 +48,17 @@ static bool stamp(int fd, const char *name)
     return (name ? utimensat(fd, name, times, 0) : futimens(fd, times)) == 0;
 }
 
-bool chunk_store_touch(const struct chunk_store *chunk_store, const struct hash *hash)
+bool chunk_store_touch(const struct chunk_store *store, const struct hash *hash)
 {
-    return stamp(chunk_store->fd, chunk_store_name(chunk_store, hash).text);
+    return stamp(store->fd, chunk_store_name(store, hash).text);
 }
 
-/* In place, since no reader believes a chunk without checking it. */
-bool chunk_store_put(const struct chunk_store *chunk_store, const struct hash *hash, blob packed,
+/* The file need not be written atomically, since every reader verifies a chunk's hash. */
+bool chunk_store_put(const struct chunk_store *store, const struct hash *hash, blob packed,
                      struct error *error)
 {
-    struct chunk_name name = chunk_store_name(chunk_store, hash);
-    int fd = openat(chunk_store->fd, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    struct chunk_name name = chunk_store_name(store, hash);
+    int fd = openat(store->fd, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
     if (fd < 0 && errno == EEXIST)
         return true;
@@ -67,7 +67,7 @@ bool chunk_store_put(const struct chunk_store *chunk_store, const struct hash *h
 
     if (!written) {
         error_set(error, "%s", strerror(errno));
-        unlinkat(chunk_store->fd, name.text, 0);
+        unlinkat(store->fd, name.text, 0);
     } else {
         sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     }
@@ -75,23 +75,22 @@ bool chunk_store_put(const struct chunk_store *chunk_store, const struct hash *h
     return written;
 }
 
-blob chunk_store_get(const struct chunk_store *chunk_store, const struct hash *hash, uint8_t *out)
+blob chunk_store_get(const struct chunk_store *store, const struct hash *hash, uint8_t *out)
 {
-    int fd =
-        openat(chunk_store->fd, chunk_store_name(chunk_store, hash).text, O_RDONLY | O_CLOEXEC);
+    int fd = openat(store->fd, chunk_store_name(store, hash).text, O_RDONLY | O_CLOEXEC);
     ssize_t got = fd < 0 ? 0 : read(fd, out, CHUNK_MOST_PACKED_BYTES);
 
     close_once(&fd);
     return blob_of(out, (size_t)MAX(got, 0));
 }
 
-blob chunk_store_read(const struct chunk_store *chunk_store, const struct hash *hash, uint8_t *out)
+blob chunk_store_read(const struct chunk_store *store, const struct hash *hash, uint8_t *out)
 {
     uint8_t packed[CHUNK_MOST_PACKED_BYTES];
-    blob raw = chunk_unpack(chunk_store_get(chunk_store, hash, packed), hash, out);
+    blob raw = chunk_unpack(chunk_store_get(store, hash, packed), hash, out);
 
     if (!raw.len)
-        unlinkat(chunk_store->fd, chunk_store_name(chunk_store, hash).text, 0);
+        unlinkat(store->fd, chunk_store_name(store, hash).text, 0);
     return raw;
 }
 
@@ -106,15 +105,15 @@ static int oldest_first(const void *a, const void *b)
     return COMPARE(((const struct item *)a)->used_us, ((const struct item *)b)->used_us);
 }
 
-uint64_t chunk_store_evict(const struct chunk_store *chunk_store, struct chunk_eviction *sweep)
+uint64_t chunk_store_evict(const struct chunk_store *store, struct chunk_eviction *eviction)
 {
-    DIR *folder = fdopendir(openat(chunk_store->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    VEC(struct item) loose = {0};
+    DIR *folder = fdopendir(openat(store->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    VEC(struct item) candidates = {0};
     uint64_t total = 0;
     struct stat info;
 
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (fstatat(chunk_store->fd, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
+        if (fstatat(store->fd, entry->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
             !S_ISREG(info.st_mode))
             continue;
 
@@ -124,22 +123,22 @@ uint64_t chunk_store_evict(const struct chunk_store *chunk_store, struct chunk_e
 
         snprintf(item.name.text, sizeof(item.name.text), "%s", entry->d_name);
         total += item.bytes;
-        if (item.used_us < MAX(sweep->expired_us, sweep->protected_us) &&
-            !(sweep->is_held && sweep->is_held(sweep->context, entry->d_name)))
-            VEC_PUSH(loose, item);
+        if (item.used_us < MAX(eviction->expired_us, eviction->protected_us) &&
+            !(eviction->is_held && eviction->is_held(eviction->context, entry->d_name)))
+            VEC_PUSH(candidates, item);
     }
     if (folder)
         closedir(folder);
-    if (loose.len)
-        qsort(loose.items, loose.len, sizeof(struct item), oldest_first);
-    VEC_EACH (item, loose) {
-        if ((item->used_us < sweep->expired_us || total > sweep->most_bytes) &&
-            unlinkat(chunk_store->fd, item->name.text, 0) == 0) {
+    if (candidates.len)
+        qsort(candidates.items, candidates.len, sizeof(struct item), oldest_first);
+    VEC_EACH (item, candidates) {
+        if ((item->used_us < eviction->expired_us || total > eviction->most_bytes) &&
+            unlinkat(store->fd, item->name.text, 0) == 0) {
             total -= item->bytes;
-            sweep->newest_removed_us = item->used_us;
+            eviction->newest_removed_us = item->used_us;
         }
     }
-    VEC_FREE(loose);
+    VEC_FREE(candidates);
     return total;
 }
 
@@ -148,15 +147,15 @@ bool chunk_store_has_room(const char *path, uint64_t bytes)
     struct disk_space disk = disk_space_at(path);
 
     return disk.free_bytes >=
-           MIN(disk.total_bytes / SPARED_PARTS_OF_DISK, MOST_SPARED_BYTES) + bytes;
+           MIN(disk.total_bytes / RESERVED_PARTS_OF_DISK, MOST_RESERVED_BYTES) + bytes;
 }
 
 void chunk_store_remove(const char *path)
 {
-    struct chunk_store chunk_store = {open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW)};
+    struct chunk_store store = {open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW)};
 
-    if (chunk_store.fd >= 0)
-        chunk_store_evict(&chunk_store, &(struct chunk_eviction){.expired_us = NEVER_US});
-    close_once(&chunk_store.fd);
+    if (store.fd >= 0)
+        chunk_store_evict(&store, &(struct chunk_eviction){.expired_us = NEVER_US});
+    close_once(&store.fd);
     rmdir(path);
 }

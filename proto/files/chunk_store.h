@@ -1,49 +1,55 @@
-/* A folder of packed chunks, a file each. A file's time is that of its last use. */
+/* A folder of compressed chunks, one file each. A file's mtime is the time of its last use. */
 #pragma once
 
 #include "proto/files/chunks.h"
 
-/* A file counts as at least this much, as it does on most disks. */
+/* A file counts as at least this many bytes, which is what it takes on most disks. */
 enum {
     CHUNK_STORE_LEAST_BYTES = 4096
 };
 
 struct chunk_store {
     int fd;
-    blob owner; /* if set, it goes into the names, so that several can share a folder unseen */
+    /* if set, it is hashed into the names, so that owners cannot see each other's chunks */
+    blob owner;
 };
 
-/* Makes the folder if need be. */
-bool chunk_store_open(struct chunk_store *chunk_store, const char *path, struct error *error);
+/* Creates the folder if it is missing. */
+bool chunk_store_open(struct chunk_store *store, const char *path, struct error *error);
 
 struct chunk_name {
     char text[2 * HASH_BYTES + 1];
 };
 
-struct chunk_name chunk_store_name(const struct chunk_store *chunk_store, const struct hash *hash);
-/* Whether it is there; this counts as a use. */
-bool chunk_store_touch(const struct chunk_store *chunk_store, const struct hash *hash);
-/* The kernel starts to write it out at once: a flood of it later would hold up a daemon's commits.
- */
-bool chunk_store_put(const struct chunk_store *chunk_store, const struct hash *hash, blob packed,
+struct chunk_name chunk_store_name(const struct chunk_store *store, const struct hash *hash);
+/* Returns whether the chunk is present, and marks it as just used. */
+bool chunk_store_touch(const struct chunk_store *store, const struct hash *hash);
+/* Stores a chunk and starts its writeback, since a later burst would delay a daemon's commits. */
+bool chunk_store_put(const struct chunk_store *store, const struct hash *hash, blob packed,
                      struct error *error);
-/* `out` has room for CHUNK_MOST_PACKED_BYTES. Empty if it is not there. */
-blob chunk_store_get(const struct chunk_store *chunk_store, const struct hash *hash, uint8_t *out);
-/* The same, unpacked into CHUNK_MOST_BYTES. One that is damaged is removed. */
-blob chunk_store_read(const struct chunk_store *chunk_store, const struct hash *hash, uint8_t *out);
+/* Reads a compressed chunk into CHUNK_MOST_PACKED_BYTES at `out`. It is empty if it is missing. */
+blob chunk_store_get(const struct chunk_store *store, const struct hash *hash, uint8_t *out);
+/*
+ * Reads, decompresses and verifies a chunk into CHUNK_MOST_BYTES at `out`. A damaged chunk is
+ * removed, and gives an empty result.
+ */
+blob chunk_store_read(const struct chunk_store *store, const struct hash *hash, uint8_t *out);
 
+/* Says which chunks chunk_store_evict removes. */
 struct chunk_eviction {
-    int64_t expired_us;                               /* what was last used before this goes */
-    uint64_t most_bytes;                              /* and so do the oldest, down to this much */
-    int64_t protected_us;                             /* but not for that, if used since this */
-    bool (*is_held)(void *context, const char *name); /* and so stays; may be NULL */
+    int64_t expired_us;   /* chunks last used before this are removed */
+    uint64_t most_bytes;  /* then the oldest are removed, down to this total */
+    int64_t protected_us; /* chunks used since this are not removed for space */
+    bool (*is_held)(void *context, const char *name); /* if set, says which chunks must stay */
     void *context;
-    int64_t newest_removed_us; /* set by the sweep */
+    int64_t newest_removed_us; /* output: the last use of the newest chunk that was removed */
 };
 
-/* Returns how many bytes are left. Folders in it are left alone. */
-uint64_t chunk_store_evict(const struct chunk_store *chunk_store, struct chunk_eviction *sweep);
-/* Whether the disk has so much, beside what it keeps for a daemon's store. */
+/* Removes chunks, and returns how many bytes remain. Subfolders are left alone. */
+uint64_t chunk_store_evict(const struct chunk_store *store, struct chunk_eviction *eviction);
+/*
+ * Returns whether the disk has this much free, beyond a reserve that is left for a daemon's store.
+ */
 bool chunk_store_has_room(const char *path, uint64_t bytes);
-/* With its files. */
+/* Removes the folder and the chunks in it. */
 void chunk_store_remove(const char *path);

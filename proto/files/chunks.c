@@ -5,17 +5,25 @@
 
 #include "base/log.h"
 
-/* With the least size, this gives chunks their usual one. */
+/*
+ * A cut comes every 2^CUT_BITS bytes on average after CHUNK_LEAST_BYTES, giving CHUNK_USUAL_BYTES.
+ */
 enum {
     CUT_BITS = 15,
     WINDOW_BYTES = 64,
     COMPRESSION_LEVEL = 1
 };
 
+/* Manifest ids are stored, so this string keeps an older word for a file manifest. */
+#define PURPOSE_MANIFEST "gpool parcel"
+
 static _Thread_local ZSTD_CCtx *compressor;
 static _Thread_local ZSTD_DCtx *decompressor;
 
-/* A fixed random number for each byte. Other numbers would cut elsewhere, and miss every cache. */
+/*
+ * Returns the gear hash's table: a fixed random number for each byte value. With other numbers the
+ * cuts would move, and every cache would miss.
+ */
 static const uint64_t *gears(void)
 {
     static _Thread_local uint64_t table[256];
@@ -31,7 +39,7 @@ size_t chunker_take(struct chunker *chunker, const uint8_t *data, size_t size, b
     const uint64_t *gear = gears();
     size_t end = MIN(size, CHUNK_MOST_BYTES - chunker->len),
            lacking = CHUNK_LEAST_BYTES - MIN(chunker->len, CHUNK_LEAST_BYTES);
-    /* Earlier bytes will have left the rolling hash before a cut is allowed. */
+    /* Skip the bytes that will have left the rolling hash before a cut is allowed. */
     size_t at = MIN(lacking - MIN(lacking, WINDOW_BYTES), end);
     uint64_t rolling = chunker->rolling;
     bool cuts = false;
@@ -86,5 +94,5 @@ void chunks_free_compressor(void)
 
 struct hash manifest_id(const FileManifest *manifest)
 {
-    return hash_of("gpool parcel", manifest->index);
+    return hash_of(PURPOSE_MANIFEST, manifest->index);
 }

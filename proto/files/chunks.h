@@ -1,6 +1,7 @@
 /*
- * An archive is cut where its content says, so that a change moves no later cut. Each chunk is
- * named by the hash of its bytes, and travels and rests as one zstd frame.
+ * Content-defined chunking. An archive is cut at points that depend only on the bytes nearby, so a
+ * change to one file leaves the other chunks as they were. Each chunk is named by the hash of its
+ * bytes, and is sent and stored as one zstd frame.
  */
 #pragma once
 
@@ -17,18 +18,22 @@ enum {
 
 struct chunker {
     uint64_t rolling;
-    size_t len; /* of the chunk so far */
+    size_t len; /* of the current chunk so far */
 };
 
-/* How many of these bytes belong to the chunk so far. `*is_whole` says whether it ends there. */
+/*
+ * Returns how many of these bytes belong to the current chunk. `*is_whole` says if it ends there.
+ */
 size_t chunker_take(struct chunker *chunker, const uint8_t *data, size_t size, bool *is_whole);
 
 struct hash chunk_hash(blob raw);
-/* `out` has room for CHUNK_MOST_PACKED_BYTES. */
+/* Compresses a chunk. `out` must have room for CHUNK_MOST_PACKED_BYTES. */
 blob chunk_pack(blob raw, uint8_t *out);
-/* `out` has room for CHUNK_MOST_BYTES. Empty unless the bytes have that hash. */
+/*
+ * Decompresses a chunk into CHUNK_MOST_BYTES at `out`. The result is empty unless it has that hash.
+ */
 blob chunk_unpack(blob packed, const struct hash *hash, uint8_t *out);
-/* Frees this thread's compressor. */
+/* Frees this thread's zstd contexts. They are made again when they are needed. */
 void chunks_free_compressor(void);
 
 struct hash manifest_id(const FileManifest *manifest);

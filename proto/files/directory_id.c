@@ -23,7 +23,9 @@ bool directory_id_of(const char *directory, DirectoryId *out)
 
     if (stat(directory, &info) != 0 || statfs(directory, &about) != 0)
         return false;
-    /* Machines that were cloned from one image differ only in their names. */
+    /*
+     * The host name is included because machines that were cloned from one image differ only in it.
+     */
     memset(&filesystem, 0, sizeof(filesystem));
     gethostname(filesystem.host, sizeof(filesystem.host) - 1);
     filesystem.device = info.st_dev;
@@ -39,8 +41,10 @@ bool directory_id_of(const char *directory, DirectoryId *out)
 
 bool directory_id_agree(const DirectoryId *a, const DirectoryId *b)
 {
-    /* A network filesystem has other ids on each machine, but the same inodes. Its root's says
-     * little. */
+    /*
+     * A network filesystem has different device ids on each machine, but the same inode numbers.
+     * Low numbers prove nothing, since the root of any filesystem has one.
+     */
     enum {
         HIGHEST_ROOT_INODE = 256
     };

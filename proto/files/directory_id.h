@@ -1,11 +1,11 @@
-/* Whether a path on one machine is the same directory as on another. */
+/* Tells whether a path on one machine is the same directory as that path on another. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "proto/job.pb-c.h"
 
-/* False if it cannot be looked at. */
+/* Returns false if the directory cannot be examined. */
 bool directory_id_of(const char *directory, DirectoryId *out);
-/* A wrong "no" only costs a copy, so in doubt it is no. */
+/* Returns whether two ids are of one directory. In doubt it says no, which only costs a copy. */
 bool directory_id_agree(const DirectoryId *a, const DirectoryId *b);

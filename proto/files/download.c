@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* About 4.5 MiB, which the broker holds while a slow link takes it. */
+/* The chunks in flight come to about 4.5 MiB, which the broker must buffer for a slow network. */
 enum {
     WINDOW_CHUNKS = 96
 };
@@ -13,12 +13,12 @@ struct download {
     struct transfer *transfer;
     struct download_place place;
     const FileManifest *manifest;
-    size_t next_index; /* among the parcel's */
-    blob hashes;       /* what is left of that index chunk */
+    size_t next_index; /* the number of the next index chunk to read */
+    blob hashes;       /* the unread part of the current index chunk */
     blob unread;
     uint64_t read_bytes, read_chunks;
-    const struct archive_sink *sink; /* while it fills, and all has gone well */
-    bool reads_ahead;                /* and so must not ask the broker */
+    const struct archive_sink *sink; /* set during download_fill, until a write to it fails */
+    bool reads_ahead;                /* inside write_to_sink, which must not ask the broker */
     uint8_t index[CHUNK_MOST_BYTES], filling_index[CHUNK_MOST_BYTES], chunk[CHUNK_MOST_BYTES];
 };
 
@@ -38,21 +38,21 @@ void download_free(struct download *download)
     free(download);
 }
 
-static bool shelve(struct download *download, const struct hash *hash, struct transfer_reply reply,
-                   struct error *error)
+static bool store_reply(struct download *download, const struct hash *hash,
+                        struct transfer_reply reply, struct error *error)
 {
     if (reply.code == TRANSFER_MISSING)
         return FAIL(error, "the broker no longer has all of the files");
     download->transfer->moved_bytes += reply.body.len;
     if (download->place.spares_disk &&
         !chunk_store_has_room(download->place.spares_disk, reply.body.len))
-        return FAIL(error, "cannot keep the files that come: %s", strerror(ENOSPC));
+        return FAIL(error, "cannot store the downloaded files: %s", strerror(ENOSPC));
     return reply.code == TRANSFER_DONE &&
            (chunk_store_put(download->place.chunk_store, hash, reply.body, error) ||
-            FAIL(error, "cannot keep the files that come: %s", error->text));
+            FAIL(error, "cannot store the downloaded files: %s", error->text));
 }
 
-/* One that a crash has damaged, or a sweep removed, is brought again. */
+/* Reads a chunk from the chunk store, or downloads it again if it was damaged or evicted. */
 static blob read_chunk(struct download *download, const struct hash *hash, uint8_t *out,
                        struct error *error)
 {
@@ -70,8 +70,8 @@ static blob read_chunk(struct download *download, const struct hash *hash, uint8
                   "the files that the broker gave are damaged, or not the ones that were sent");
         return raw;
     }
-    /* One that is in hand is good, whether or not it can be kept. */
-    shelve(download, hash, reply, error);
+    /* The chunk has been verified, so it is usable even if it cannot be stored. */
+    store_reply(download, hash, reply, error);
     return raw;
 }
 
@@ -88,11 +88,12 @@ static blob read_index(struct download *download, size_t number, uint8_t *out, s
     return read_chunk(download, hash, out, error);
 }
 
-static void report(const struct download *download, size_t index, size_t done, size_t count)
+static void report_progress(const struct download *download, size_t index, size_t done,
+                            size_t count)
 {
     const struct transfer *transfer = download->transfer;
     double bytes = (double)download->manifest->bytes, before = (double)index * INDEX_CHUNK_HASHES;
-    /* Only the last index chunk tells how many there are. */
+    /* The number of chunks is known only at the last index chunk, and estimated until then. */
     double all = index + 1 == index_count(download)
                      ? before + (double)count
                      : MAX(bytes / CHUNK_USUAL_BYTES, before + (double)count + 1);
@@ -102,9 +103,11 @@ static void report(const struct download *download, size_t index, size_t done, s
                            (uint64_t)(bytes * (before + (double)done) / all));
 }
 
-/* Two chunks for each that comes, so that a long stretch from the shelf does not hold up the link.
+/*
+ * Passes stored chunks to the sink: at most two for each one that arrives, so that a long run of
+ * cached chunks does not stall the download.
  */
-static void pass_on(struct download *download, uint64_t filled_chunks)
+static void write_to_sink(struct download *download, uint64_t filled_chunks)
 {
     struct error error;
     blob bytes;
@@ -141,11 +144,11 @@ static bool fill_index(struct download *download, size_t index, const struct has
         if (!reply.code) {
             next = at;
             answered = sent;
-        } else if (!shelve(download, &hashes[at], reply, error)) {
+        } else if (!store_reply(download, &hashes[at], reply, error)) {
             return false;
         }
-        report(download, index, at, count);
-        pass_on(download, (uint64_t)index * INDEX_CHUNK_HASHES + at);
+        report_progress(download, index, at, count);
+        write_to_sink(download, (uint64_t)index * INDEX_CHUNK_HASHES + at);
     }
     return true;
 }
@@ -189,7 +192,7 @@ bool download_next(struct download *download, blob *bytes, struct error *error)
         blob_of(download->hashes.data + HASH_BYTES, download->hashes.len - HASH_BYTES);
     download->read_bytes += bytes->len;
     return download->read_bytes <= download->manifest->bytes ||
-           FAIL(error, "the files are larger than their list says");
+           FAIL(error, "the files are larger than their manifest says");
 }
 
 static bool read_bytes(void *context, void *data, size_t size, struct error *error)

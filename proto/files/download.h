@@ -1,5 +1,7 @@
-/* Brings a parcel's chunks to a shelf, and reads its archive from there. Each is checked as it is
- * read. */
+/*
+ * Downloads a manifest's chunks into a chunk store, and reads the archive back from there. Each
+ * chunk is verified as it is read.
+ */
 #pragma once
 
 #include "proto/files/archive.h"
@@ -10,19 +12,21 @@ struct download;
 
 struct download_place {
     const struct chunk_store *chunk_store;
-    const char *spares_disk; /* the shelf's path, if a daemon's store is beside it */
-    bool consumes;           /* a chunk goes once it is read */
+    const char *spares_disk; /* if set, a path on a disk whose reserve must stay free */
+    bool consumes;           /* delete each chunk once it has been read */
 };
 
-/* Borrows all of them. */
+/* Borrows the transfer, the chunk store and the manifest. */
 struct download *download_start(struct transfer *transfer, struct download_place place,
                                 const FileManifest *manifest);
 /*
- * Gets what the shelf lacks. A sink, unless it is NULL, takes the archive's first bytes meanwhile,
- * and download_next goes on after those.
+ * Downloads the chunks that the chunk store lacks. If `sink` is not NULL, it receives the start of
+ * the archive meanwhile, and download_next continues from where that stopped.
  */
 bool download_fill(struct download *download, const struct archive_sink *sink, struct error *error);
-/* The archive's next bytes, good until the next call; none at its end. */
+/*
+ * Gives the archive's next bytes, which are valid until the next call. They are empty at its end.
+ */
 bool download_next(struct download *download, blob *bytes, struct error *error);
 struct archive_source download_source(struct download *download);
 void download_free(struct download *download);

@@ -1,3 +1,4 @@
+/* Writes an archive; see archive.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -6,7 +7,7 @@
 #include "proto/files/archive.h"
 
 struct packer {
-    struct walk callers;
+    struct walk caller_walk;
     struct archive_sink sink;
     uint64_t files;
     uint8_t piece[ARCHIVE_PIECE_BYTES];
@@ -37,12 +38,12 @@ static bool write_header(struct packer *packer, char kind, mode_t mode, const ch
 
 static bool write_file(struct packer *packer, const struct walk_entry *entry, struct error *error)
 {
-    /* It may have become a FIFO since it was looked at. */
+    /* O_NONBLOCK, because the file may have been replaced by a FIFO since the walk saw it. */
     int fd = walk_open(entry, O_NONBLOCK | O_NOCTTY);
     uint64_t left = (uint64_t)entry->info.st_size;
 
     if (fd < 0)
-        return walk_cannot_read(&packer->callers, entry->path, error);
+        return walk_cannot_read(&packer->caller_walk, entry->path, error);
 
     bool written = write_header(packer, 'f', entry->info.st_mode, entry->path, left, error);
 
@@ -74,10 +75,10 @@ static bool write_entry(void *context, const struct walk_entry *entry, struct er
 
 static void pass_on_skip(void *context, const char *path, const char *why)
 {
-    const struct walk *callers = &((struct packer *)context)->callers;
+    const struct walk *caller_walk = &((struct packer *)context)->caller_walk;
 
-    if (callers->skip)
-        callers->skip(callers->context, path, why);
+    if (caller_walk->skip)
+        caller_walk->skip(caller_walk->context, path, why);
 }
 
 bool archive_pack(struct walk walk, const char *directory, struct archive_sink sink,
@@ -85,7 +86,7 @@ bool archive_pack(struct walk walk, const char *directory, struct archive_sink s
 {
     struct packer *packer = xcalloc(1, sizeof(*packer));
 
-    packer->callers = walk;
+    packer->caller_walk = walk;
     packer->sink = sink;
     walk.visit = write_entry;
     walk.skip = pass_on_skip;

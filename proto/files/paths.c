@@ -41,8 +41,8 @@ bool link_stays_inside(const char *path, const char *target)
     return true;
 }
 
-/* Without "." and "..", and with no slash at its end; so the root is empty. */
-static char *tidy(struct arena *arena, const char *absolute)
+/* Returns the path without ".", ".." or a final slash. The root therefore becomes "". */
+static char *normalize(struct arena *arena, const char *absolute)
 {
     char *out = arena_alloc(arena, strlen(absolute) + 2);
     size_t used = 0;
@@ -65,8 +65,8 @@ static char *tidy(struct arena *arena, const char *absolute)
 char *path_below(struct arena *arena, const char *directory, const char *typed)
 {
     char *whole =
-        tidy(arena, *typed == '/' ? typed : arena_printf(arena, "%s/%s", directory, typed));
-    const char *top = tidy(arena, directory);
+        normalize(arena, *typed == '/' ? typed : arena_printf(arena, "%s/%s", directory, typed));
+    const char *top = normalize(arena, directory);
     size_t len = strlen(top);
 
     if (strncmp(whole, top, len) != 0 || (whole[len] && whole[len] != '/'))
@@ -95,19 +95,22 @@ static bool part_matches(const char *pattern, size_t pattern_len, const char *pa
     return strpbrk(wildcard, "*?[") && fnmatch(wildcard, name, flags) == 0;
 }
 
-/* Each multiplies the work by the path's depth. Further ones match one folder. */
+/*
+ * Each "**" multiplies the work by the path's depth, so any beyond this many match only one folder.
+ */
 enum {
     MOST_DOUBLE_STARS = 2
 };
 
-static enum choice judge(blob pattern, const char *path, int flags, int double_stars);
+static enum choice match_pattern(blob pattern, const char *path, int flags, int double_stars);
 
-static enum choice judge_at_any_depth(blob rest, const char *path, int flags, int double_stars)
+static enum choice match_pattern_at_any_depth(blob rest, const char *path, int flags,
+                                              int double_stars)
 {
     enum choice best = CHOICE_NONE;
 
     for (;; path++) {
-        best = MAX(best, judge(rest, path, flags, double_stars));
+        best = MAX(best, match_pattern(rest, path, flags, double_stars));
         if (*path == '.' && flags == FNM_PERIOD)
             return best;
         if (!*(path += strcspn(path, "/")))
@@ -115,7 +118,7 @@ static enum choice judge_at_any_depth(blob rest, const char *path, int flags, in
     }
 }
 
-static enum choice judge(blob pattern, const char *path, int flags, int double_stars)
+static enum choice match_pattern(blob pattern, const char *path, int flags, int double_stars)
 {
     const char *at = (const char *)pattern.data;
     size_t left = pattern.len;
@@ -127,8 +130,8 @@ static enum choice judge(blob pattern, const char *path, int flags, int double_s
         size_t pattern_len = slash ? (size_t)(slash - at) : left, len = strcspn(path, "/");
 
         if (slash && part_is(at, pattern_len, "**") && double_stars < MOST_DOUBLE_STARS)
-            return judge_at_any_depth(blob_of(slash + 1, left - pattern_len - 1), path, flags,
-                                      double_stars + 1);
+            return match_pattern_at_any_depth(blob_of(slash + 1, left - pattern_len - 1), path,
+                                              flags, double_stars + 1);
         if (!part_matches(at, pattern_len, path, len, flags))
             return CHOICE_NONE;
         if (!slash)
@@ -146,7 +149,8 @@ enum choice patterns_match(struct patterns patterns, const char *path, bool *fou
     enum choice best = CHOICE_NONE;
 
     for (size_t i = 0; i < patterns.count; i++) {
-        enum choice choice = judge(patterns.all[i], path, patterns.sees_hidden ? 0 : FNM_PERIOD, 0);
+        enum choice choice =
+            match_pattern(patterns.all[i], path, patterns.sees_hidden ? 0 : FNM_PERIOD, 0);
 
         if (found)
             found[i] |= choice >= CHOICE_INSIDE;
@@ -158,7 +162,7 @@ enum choice patterns_match(struct patterns patterns, const char *path, bool *fou
 bool patterns_name(struct patterns patterns, const char *path)
 {
     for (size_t i = 0; i < patterns.count; i++) {
-        enum choice choice = judge(patterns.all[i], path, FNM_PERIOD, 0);
+        enum choice choice = match_pattern(patterns.all[i], path, FNM_PERIOD, 0);
 
         if (choice == CHOICE_NAMED || choice == CHOICE_ON_THE_WAY)
             return true;
@@ -177,11 +181,12 @@ bool patterns_spell_out(struct patterns patterns, const char *path)
     return false;
 }
 
-static bool names_all_that_stays_behind(struct patterns patterns, const char *path)
+static bool names_each_skipped_component(struct patterns patterns, const char *path)
 {
     struct path start = path_format("%s", path);
 
-    while (!name_stays_behind(path_base(start.text)) || patterns_name(patterns, start.text)) {
+    while (!name_is_skipped_by_default(path_base(start.text)) ||
+           patterns_name(patterns, start.text)) {
         char *slash = strrchr(start.text, '/');
 
         if (!slash)
@@ -197,13 +202,13 @@ bool patterns_take(struct patterns patterns, const char *path)
         struct patterns one = {&patterns.all[i], 1};
 
         if (patterns_match(one, path, NULL) >= CHOICE_INSIDE &&
-            names_all_that_stays_behind(one, path))
+            names_each_skipped_component(one, path))
             return true;
     }
     return false;
 }
 
-bool name_stays_behind(const char *name)
+bool name_is_skipped_by_default(const char *name)
 {
     static const char *const names[] = {".git", ".ssh", "__pycache__", (FETCH_WORK_PREFIX "*"),
                                         REPLACED_FOLDER};

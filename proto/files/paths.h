@@ -1,31 +1,30 @@
-/* Paths below a job's directory, and the patterns that choose among them. No I/O. */
+/* Paths below a job's directory, and the patterns that select among them. Nothing here does I/O. */
 #pragma once
 
 #include "base/error.h"
 #include "proto/model/codec.h"
 
-/* The names of what a fetch has not finished writing begin with this. */
+/* A fetch gives this prefix to the files that it has not finished writing. */
 #define FETCH_WORK_PREFIX ".gpool-fetch-"
-/* Where a fetch moves the files whose names it takes. */
+/* A fetch moves the files that it replaces into this folder. */
 #define REPLACED_FOLDER ".gpool-replaced"
 
-/* Relative, with no empty, "." or ".." part. */
+/* Returns whether the path is relative and has no empty, "." or ".." component. */
 bool path_stays_inside(const char *path);
 /*
- * Whether a link at `path` points below the same directory. ".." may only lead the target, since
- * after another link it could go anywhere.
+ * Returns whether a symbolic link at `path` points inside the same top directory. ".." is allowed
+ * only at the start of the target, since after another link it could lead anywhere.
  */
 bool link_stays_inside(const char *path, const char *target);
-/* What someone typed, relative to `directory`: "." for that itself. NULL if it lies outside. */
+/* Returns a typed path relative to `directory`: "." for that itself, or NULL if it lies outside. */
 char *path_below(struct arena *arena, const char *directory, const char *typed);
 
-/* A job's output file as a path below its directory; NULL if it has none, or that lies elsewhere.
- */
+/* Returns a job's output file as a path below its directory, or NULL if it is not below it. */
 char *path_of_output(struct arena *arena, const char *output);
 
 /*
- * A pattern takes all that is below it. Its parts match as they are, or as a shell's wildcards;
- * two stars alone stand for any number of folders.
+ * A pattern that matches a folder selects everything below it. Each component matches literally or
+ * as a shell wildcard, and a component of just two stars matches any number of folders.
  */
 struct patterns {
     const blob *all;
@@ -33,21 +32,26 @@ struct patterns {
     bool sees_hidden; /* a wildcard matches a leading dot too */
 };
 
+/* How a path relates to a pattern, from the weakest match to the strongest. */
 enum choice {
     CHOICE_NONE,
-    CHOICE_SEARCHED, /* on the way only by two stars */
-    CHOICE_ON_THE_WAY,
-    CHOICE_INSIDE,
-    CHOICE_NAMED
+    CHOICE_SEARCHED,   /* a folder that two stars must search */
+    CHOICE_ON_THE_WAY, /* a folder that the pattern's leading components match */
+    CHOICE_INSIDE,     /* below a folder that the pattern matches */
+    CHOICE_NAMED       /* the pattern matches this very path */
 };
 
-/* Sets found[i] for each pattern that takes the path, unless `found` is NULL. */
+/*
+ * Returns the strongest match. Unless `found` is NULL, sets found[i] if pattern i selects the path.
+ */
 enum choice patterns_match(struct patterns patterns, const char *path, bool *found);
-/* Whether a pattern names this path, or one of the folders on its way. */
+/* Returns whether a pattern matches this very path, or leads through it to something below. */
 bool patterns_name(struct patterns patterns, const char *path);
-/* The same without wildcards. */
+/* Like patterns_name, but wildcards do not count. */
 bool patterns_spell_out(struct patterns patterns, const char *path);
-/* Whether a pattern takes this path, and names each part of it that would otherwise stay behind. */
+/*
+ * Returns whether a pattern selects this path, and names each component that is skipped by default.
+ */
 bool patterns_take(struct patterns patterns, const char *path);
-/* Whether a file of this name stays behind unless it is named. */
-bool name_stays_behind(const char *name);
+/* Returns whether a file of this name, such as .git, is skipped unless a pattern names it. */
+bool name_is_skipped_by_default(const char *name);

@@ -1,4 +1,6 @@
-/* A user's signed request for further paths from the copy that one of their jobs ran in. */
+/*
+ * A user's signed request to fetch more paths from the private copy in which one of their jobs ran.
+ */
 #pragma once
 
 #include "proto/auth/member.h"
@@ -15,8 +17,11 @@ enum {
 
 Signed *paths_request_make(struct arena *arena, const struct member *user, uint64_t job_id,
                            struct patterns paths, uint64_t nonce);
-/* NULL unless the key that it names has signed it for this job. The caller checks whose that is. */
+/*
+ * Returns the request, or NULL unless it is for this job and signed by the key that it names. The
+ * caller must check whose key that is.
+ */
 const PathsRequest *paths_request_open(struct arena *arena, const Signed *request, blob broker_key,
                                        uint64_t job_id);
-/* The same for all requests for the same paths, so that a second fetch resumes the first. */
+/* Returns a hash that is equal for requests for the same paths, so that a fetch can be resumed. */
 uint64_t paths_request_digest(struct arena *arena, const PathsRequest *request);

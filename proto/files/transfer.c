@@ -40,17 +40,17 @@ void transfer_free(struct transfer *transfer)
 
 bool transfer_send_query(struct transfer *transfer, struct error *error)
 {
-    struct connection *link = &transfer->connection;
+    struct connection *connection = &transfer->connection;
     struct arena arena = {0};
     const Message *reply = NULL;
 
-    if (link->state == CONNECTION_UP || connection_connect(link, &arena)) {
-        connection_send(link, MESSAGE_OF(OPEN_FILES, open_files, &transfer->query));
-        reply = connection_await(link, &arena, -1);
+    if (connection->state == CONNECTION_UP || connection_connect(connection, &arena)) {
+        connection_send(connection, MESSAGE_OF(OPEN_FILES, open_files, &transfer->query));
+        reply = connection_await(connection, &arena, -1);
     }
     if (!reply) {
-        error_set(error, "%s", link->failure.text);
-        transfer->refused = link->rejected;
+        error_set(error, "%s", connection->failure.text);
+        transfer->refused = connection->rejected;
     } else if (reply->body_case != MESSAGE__BODY_FILES) {
         bool is_refusal = reply->body_case == MESSAGE__BODY_REFUSAL;
 
@@ -58,14 +58,14 @@ bool transfer_send_query(struct transfer *transfer, struct error *error)
                   is_refusal ? reply->refusal->text
                              : "the broker's reply is not understood; upgrade gpool");
         transfer->refused = !is_refusal || !reply->refusal->retry_ms;
-        connection_break(link, "it refused");
+        connection_break(connection, "it refused");
     } else if (!transfer->grant) {
         transfer->grant = codec_clone(&transfer->arena, reply->files);
         transfer->first_connected_us = clock_steady_us();
     }
     transfer->was_answered |= reply != NULL;
     arena_free(&arena);
-    return link->state == CONNECTION_UP;
+    return connection->state == CONNECTION_UP;
 }
 
 bool transfer_connect(struct transfer *transfer, struct error *error)
@@ -99,17 +99,17 @@ void transfer_send(struct transfer *transfer, enum transfer_code code, const str
 
 struct transfer_reply transfer_await(struct transfer *transfer, struct error *error)
 {
-    struct connection *link = &transfer->connection;
+    struct connection *connection = &transfer->connection;
 
     transfer->has_reply = false;
-    for (connection_flush(link); link->state == CONNECTION_UP && !transfer->has_reply;
-         connection_flush(link)) {
+    for (connection_flush(connection); connection->state == CONNECTION_UP && !transfer->has_reply;
+         connection_flush(connection)) {
         zmq_pollitem_t items[CONNECTION_POLL_ITEMS];
         struct arena arena = {0};
 
-        if (!connection_receive(link, &arena) && link->state == CONNECTION_UP)
-            zmq_poll(items, connection_poll_items(link, items),
-                     clock_timeout_ms(connection_deadline_us(link)));
+        if (!connection_receive(connection, &arena) && connection->state == CONNECTION_UP)
+            zmq_poll(items, connection_poll_items(connection, items),
+                     clock_timeout_ms(connection_deadline_us(connection)));
         arena_free(&arena);
     }
     if (!transfer->has_reply)

@@ -1,18 +1,21 @@
 /*
- * A connection of its own to the broker's depot, so that no heartbeat or dispatch waits behind a
- * file. After a FilesQuery it carries bulk frames, each a byte and then:
+ * A connection to the broker's file store. It is separate from the program's main connection, so
+ * that no heartbeat or dispatch waits behind a file. After a FilesQuery it carries bulk frames,
+ * each of which starts with a transfer_code:
  *
- *     HAS hashes        DONE, and a byte for each that says whether it is there
- *     PUT hash, chunk   DONE
- *     GET hash          DONE and the chunk, or MISSING
- *     DOUBT hash        DONE; the depot drops the chunk if it is damaged
- *     SEAL Parcel       DONE once all of it is on disk, or MISSING
- *     LOOK              DONE and a job's sealed Parcel, or MISSING; only its fields of 0.1.0
- *     DESCRIBE          the same with all of its fields
- *     FETCHED           DONE; the depot may now drop a job's outputs to make room
+ *     Request               Reply
+ *     HAS hashes            DONE, and for each hash a byte that says whether the chunk is there
+ *     PUT hash, chunk       DONE
+ *     GET hash              DONE and the chunk, or MISSING
+ *     VERIFY hash           DONE; the file store drops the chunk if it is damaged
+ *     COMMIT FileManifest   DONE once all of its chunks are on disk, or MISSING
+ *     DESCRIBE              DONE and the signed FileManifest of a job's outputs, or MISSING
+ *     LOOK                  as DESCRIBE, with only the fields that release 0.1.0 knows
+ *     FETCHED               DONE; the file store may now drop the job's outputs to make room
  *
- * Any may be answered FAILED, with a text. Replies come in order, and many requests are under way
- * at once. After a break it dials again, and goes on with what the other end still lacks.
+ * Any request may be answered with FAILED and a message. Many requests are in flight at once, and
+ * replies come in order. After a break the transfer reconnects, and continues with what the other
+ * end still lacks.
  */
 #pragma once
 
@@ -36,45 +39,54 @@ enum transfer_code {
 
 enum {
     TRANSFER_MOST_UNANSWERED = 256,
-    TRANSFER_MOST_ASKED = 32 /* hashes in one HAS */
+    TRANSFER_MOST_ASKED = 32 /* the most hashes in one HAS */
 };
 
 struct transfer {
     struct connection connection;
     FilesQuery query;
-    int64_t patience_us; /* for a broker that is away; one that never answered gets none */
-    void (*progress)(void *context, uint64_t bytes); /* of the archive; may be NULL */
+    /*
+     * How long to wait for a broker that has gone away. Unless this is NEVER_US, a broker that has
+     * never answered is not waited for.
+     */
+    int64_t patience_us;
+    /* If set, this is told how many bytes of the archive are done. */
+    void (*progress)(void *context, uint64_t bytes);
     void *progress_context;
 
     struct arena arena;
     const FilesGrant *grant;
-    uint64_t moved_bytes; /* of packed chunks */
-    bool refused;         /* by the broker, for good */
+    uint64_t moved_bytes; /* compressed bytes sent or received */
+    bool refused;         /* the broker refused, and a retry will not help */
     bool was_answered;
     int64_t first_connected_us; /* a steady time */
     bool has_reply;
     struct buffer reply;
 };
 
-/* Borrows the member, and the query's job. It dials at first use. */
+/* Borrows the member and what the query points to. It connects at its first use. */
 void transfer_init(struct transfer *transfer, const struct member *member, FilesQuery query,
                    int64_t patience_us);
 void transfer_free(struct transfer *transfer);
-/* Does nothing while the link is up. Whatever was unanswered before is forgotten. */
+/*
+ * Connects, with retries, unless it is connected already. Unanswered requests are lost at a break.
+ */
 bool transfer_connect(struct transfer *transfer, struct error *error);
-/* One try of that, which sends the query even if the link is up. No request may be unanswered. */
+/*
+ * Tries once to connect, and sends the query even if it was connected. No request may be in flight.
+ */
 bool transfer_send_query(struct transfer *transfer, struct error *error);
 
 void transfer_send(struct transfer *transfer, enum transfer_code code, const struct hash *hash,
                    blob body);
 
 struct transfer_reply {
-    enum transfer_code code; /* 0 if the link broke */
-    blob body;               /* good until the next */
+    enum transfer_code code; /* 0 if the connection broke */
+    blob body;               /* valid until the next reply */
 };
 
-/* For FAILED it sets the error. */
+/* Waits for the next reply. If that is FAILED, it sets the error. */
 struct transfer_reply transfer_await(struct transfer *transfer, struct error *error);
-/* One request, sent again until it is answered. Its code is FAILED if that is given up. */
+/* Sends one request and waits for its reply, retrying after breaks. Gives FAILED if it gives up. */
 struct transfer_reply transfer_ask(struct transfer *transfer, enum transfer_code code,
                                    const struct hash *hash, blob body, struct error *error);

@@ -1,3 +1,4 @@
+/* Unpacks an archive without trusting its paths or links; see archive.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -17,8 +18,8 @@ struct unpacker {
     struct error *error;
     char path[PATH_MAX], parent[PATH_MAX];
     char draft[64];
-    uint64_t left;         /* of the present entry's content */
-    struct buffer folders; /* the paths of those that are to be stamped, each with its NUL */
+    uint64_t left;         /* unread bytes of the current entry's content */
+    struct buffer folders; /* the NUL-terminated paths of the folders to stamp at the end */
     int parent_fd;
     uint8_t piece[ARCHIVE_PIECE_BYTES];
 };
@@ -72,7 +73,7 @@ static void stamp(const struct unpacker *unpacker, int folder_fd, const char *na
     utimensat(folder_fd, name, times, AT_SYMLINK_NOFOLLOW);
 }
 
-/* Opens the folder of the entry, a part at a time, and makes what is missing. */
+/* Opens the entry's folder one component at a time, following no link, and creates missing ones. */
 static bool enter_parent(struct unpacker *unpacker, const char *name)
 {
     size_t len = (size_t)(name - unpacker->path);
@@ -130,7 +131,7 @@ static bool unpack_file(struct unpacker *unpacker, const char *name, mode_t mode
         written = take_content(unpacker, unpacker->piece, size) &&
                   (write_all(fd, unpacker->piece, size) || cannot_write(unpacker));
         unpacker->out->bytes += size;
-        /* As for a shelf. */
+        /* Start writeback early, since a burst of it later would delay a daemon's commits. */
         if (size == sizeof(unpacker->piece) && ++pieces % PIECES_PER_WRITE_OUT == 0)
             sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     }
@@ -170,7 +171,7 @@ static bool unpack_entry(struct unpacker *unpacker, const uint8_t *header)
     path[len] = '\0';
     if (strlen(path) != len || !path_stays_inside(path))
         return FAIL(unpacker->error, "the path '%s' leads outside the folder", path);
-    /* Git's hooks and ssh's keys would let whoever made the archive run things here. */
+    /* An unwanted file, such as a Git hook or an ssh key, would let the sender run code here. */
     if (unpacker->out->allowed && !patterns_take(*unpacker->out->allowed, path))
         return FAIL(unpacker->error, "%s is not among the paths that were asked for", path);
 
@@ -200,7 +201,7 @@ bool archive_unpack(struct unpacking *unpacking, struct archive_source source, s
     while ((sound = take(unpacker, header, sizeof(header))) && *header != 'e' &&
            (sound = unpack_entry(unpacker, header)))
         continue;
-    /* Folders come last, because each file that is put in one changes its time. */
+    /* Folders are stamped last, because creating a file in one changes its mtime. */
     for (size_t at = 0; at < unpacker->folders.len; at += strlen(unpacker->folders.data + at) + 1)
         stamp(unpacker, unpacking->folder_fd, unpacker->folders.data + at,
               unpacker->folders.data + at);

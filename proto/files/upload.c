@@ -4,7 +4,7 @@
 
 #include "proto/model/job_spec.h"
 
-/* Chunks stay here until the depot has them: about 9 MiB, and at most 24. */
+/* Chunks are buffered until the broker has them: usually about 9 MiB, and at most 24 MiB. */
 enum {
     WINDOW_CHUNKS = 192
 };
@@ -16,8 +16,8 @@ struct pending_chunk {
     bool is_index, is_done;
 };
 
-/* The slots that an unanswered request is about: one for a PUT. */
-struct question {
+/* A request in flight, with the slots that it is about. A PUT is about one slot. */
+struct request {
     uint64_t first;
     uint32_t count;
     bool is_put;
@@ -29,11 +29,11 @@ struct upload {
     struct chunker chunker;
     struct buffer chunk, index_chunk, index;
     uint64_t bytes, done_bytes;
-    uint64_t samples[FILE_MANIFEST_MOST_SAMPLES + 1]; /* the smallest, ascending */
+    uint64_t samples[FILE_MANIFEST_MOST_SAMPLES + 1]; /* the smallest seen, in ascending order */
     size_t sample_count;
     struct pending_chunk slots[WINDOW_CHUNKS];
-    uint64_t oldest, asked, added; /* count slots, and wrap when used as positions */
-    struct question questions[WINDOW_CHUNKS];
+    uint64_t oldest, asked, added; /* running counts of slots; see slot_at */
+    struct request requests[WINDOW_CHUNKS];
     uint64_t answered, sent;
     uint8_t packed[CHUNK_MOST_PACKED_BYTES];
 };
@@ -62,18 +62,21 @@ static struct pending_chunk *slot_at(struct upload *upload, uint64_t number)
     return &upload->slots[number % WINDOW_CHUNKS];
 }
 
+/*
+ * Asks the broker which of the new chunks it has, as long as at least `least` of them are waiting.
+ */
 static void ask(struct upload *upload, uint64_t least)
 {
     while (upload->added - upload->asked >= least) {
-        struct question question = {
+        struct request request = {
             upload->asked, (uint32_t)MIN(upload->added - upload->asked, TRANSFER_MOST_ASKED)};
         struct hash hashes[TRANSFER_MOST_ASKED];
 
-        for (uint32_t i = 0; i < question.count; i++)
+        for (uint32_t i = 0; i < request.count; i++)
             hashes[i] = slot_at(upload, upload->asked++)->hash;
-        upload->questions[upload->sent++ % WINDOW_CHUNKS] = question;
+        upload->requests[upload->sent++ % WINDOW_CHUNKS] = request;
         transfer_send(upload->transfer, TRANSFER_HAS, NULL,
-                      blob_of(hashes, question.count * sizeof(*hashes)));
+                      blob_of(hashes, request.count * sizeof(*hashes)));
     }
 }
 
@@ -82,11 +85,12 @@ static void put(struct upload *upload, uint64_t number)
     struct pending_chunk *slot = slot_at(upload, number);
     blob packed = chunk_pack(blob_of(slot->raw.data, slot->raw.len), upload->packed);
 
-    upload->questions[upload->sent++ % WINDOW_CHUNKS] = (struct question){number, 1, true};
+    upload->requests[upload->sent++ % WINDOW_CHUNKS] = (struct request){number, 1, true};
     upload->transfer->moved_bytes += packed.len;
     transfer_send(upload->transfer, TRANSFER_PUT, &slot->hash, packed);
 }
 
+/* Frees the slots at the front of the window whose chunks the broker has. */
 static void retire(struct upload *upload)
 {
     const struct transfer *transfer = upload->transfer;
@@ -112,24 +116,24 @@ static bool take_reply(struct upload *upload, struct error *error)
     ask(upload, upload->answered == upload->sent ? 1 : TRANSFER_MOST_ASKED);
 
     struct transfer_reply reply = transfer_await(upload->transfer, error);
-    struct question question = upload->questions[upload->answered % WINDOW_CHUNKS];
+    struct request request = upload->requests[upload->answered % WINDOW_CHUNKS];
 
     if (!reply.code || reply.code == TRANSFER_FAILED)
         return !reply.code;
-    if (reply.code != TRANSFER_DONE || (!question.is_put && reply.body.len != question.count))
+    if (reply.code != TRANSFER_DONE || (!request.is_put && reply.body.len != request.count))
         return FAIL(error, "the broker's reply is not understood; upgrade gpool");
     upload->answered++;
-    for (uint32_t i = 0; i < question.count; i++) {
-        if (question.is_put || reply.body.data[i])
-            slot_at(upload, question.first + i)->is_done = true;
+    for (uint32_t i = 0; i < request.count; i++) {
+        if (request.is_put || reply.body.data[i])
+            slot_at(upload, request.first + i)->is_done = true;
         else
-            put(upload, question.first + i);
+            put(upload, request.first + i);
     }
     retire(upload);
     return true;
 }
 
-/* Takes the bytes over, and leaves an empty buffer in their place. */
+/* Takes over the bytes in `raw`, and leaves it empty. */
 static bool enqueue(struct upload *upload, struct buffer *raw, struct hash hash, bool is_index,
                     struct error *error)
 {

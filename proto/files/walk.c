@@ -16,7 +16,7 @@ enum {
 
 struct walker {
     const struct walk *walk;
-    struct patterns chosen; /* those of the walk that count in the present folder */
+    struct patterns chosen; /* the walk's patterns that apply in the current folder */
     char top[PATH_MAX], path[PATH_MAX];
     int depth;
     struct error *error;
@@ -69,7 +69,10 @@ bool walk_is_untouched(int64_t stamp_s, const struct walk_entry *entry)
            entry->info.st_mtim.tv_nsec == walk_stamp(stamp_s, entry->path).tv_nsec;
 }
 
-/* Such a folder was sent, even if its own time has changed, as it does when Python caches there. */
+/*
+ * Returns whether a folder holds an untouched file. If so, the folder came with the job's inputs,
+ * even if its own mtime has changed, as it does when Python writes a cache there.
+ */
 static bool holds_untouched(const struct walk *walk, const struct walk_entry *folder)
 {
     int fd = walk->stamp_s && S_ISDIR(folder->info.st_mode)
@@ -99,7 +102,7 @@ static bool is_below(const char *path, const char *folder)
     return strncmp(path, folder, len) == 0 && path[len] == '/';
 }
 
-/* A job that still runs in the folder may have changed the link since it was looked at. */
+/* The link is checked again, since a job that still runs in the folder may have changed it. */
 int walk_open(const struct walk_entry *entry, int flags)
 {
     char real[PATH_MAX] = "";
@@ -132,8 +135,8 @@ static bool is_stranded(const struct walker *walker, const struct walk_entry *li
             patterns_match(walk->chosen, real + len + 1, NULL) < CHOICE_INSIDE);
 }
 
-/* On failure errno says why. */
-static bool look_at(const struct walker *walker, struct walk_entry *entry, bool is_named)
+/* Fills in `info`, following a link if the walk says to. Sets errno on failure. */
+static bool stat_entry(const struct walker *walker, struct walk_entry *entry, bool is_named)
 {
     const struct walk *walk = walker->walk;
 
@@ -172,7 +175,7 @@ static bool is_named_as_needed(struct patterns patterns, const char *path,
     return (withholding.needs_exact_name ? patterns_spell_out : patterns_name)(patterns, path);
 }
 
-/* In a withheld folder only the patterns that name it count, so `.` takes nothing more from it. */
+/* In a withheld folder only the patterns that name it apply, so "." selects nothing more there. */
 static bool enter_folder(struct walker *walker, const struct walk_entry *entry,
                          struct withholding withholding)
 {
@@ -226,11 +229,11 @@ static bool walk_entry(struct walker *walker, int folder_fd, const char *name)
     if (is_excluded(walk, path, name))
         return choice == CHOICE_SEARCHED || skip(walk, path, WALK_EXCLUDED);
 
-    struct withholding withholding = {name_stays_behind(name) ? WALK_NOT_NAMED : NULL};
+    struct withholding withholding = {name_is_skipped_by_default(name) ? WALK_NOT_NAMED : NULL};
 
     if (withholding.why && !is_named)
         return !is_taken || skip(walk, path, withholding.why);
-    if (!look_at(walker, &entry, is_named))
+    if (!stat_entry(walker, &entry, is_named))
         return walk_cannot_read(walk, path, walker->error);
     if (walk->secret && entry.info.st_dev == walk->secret->st_dev &&
         entry.info.st_ino == walk->secret->st_ino)
@@ -253,7 +256,7 @@ static int by_bytes(const struct dirent **a, const struct dirent **b)
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-/* Closes the descriptor. */
+/* Walks the folder that `fd` refers to, and closes `fd`. */
 static bool walk_folder(struct walker *walker, int fd)
 {
     size_t len = strlen(walker->path);

@@ -2,7 +2,10 @@
 
 #include <string.h>
 
-/* A list of one-letter arguments takes about 40 times its packed size while it is parsed. */
+/*
+ * Limits on the memory for unpacking one message. The worst legitimate case is a list of one-letter
+ * arguments, which takes about 40 times its packed size.
+ */
 enum {
     MOST_EXPANSION = 64,
     SPARE_BYTES = 64 * 1024,

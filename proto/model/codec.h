@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "base/buffer.h"
 
-/* Borrowed bytes. */
+/* A pointer and a length. A blob does not own its bytes. */
 typedef ProtobufCBinaryData blob;
 
 blob blob_of(const void *data, size_t len);
@@ -15,13 +15,17 @@ blob blob_copy(struct arena *arena, blob bytes);
 bool blob_equal(blob a, blob b);
 bool blob_starts_with(blob bytes, const char *prefix);
 bool blob_has_nul(blob bytes);
+/* Returns a copy of the bytes with a NUL after them. */
 char *blob_text(struct arena *arena, blob bytes);
 
 blob codec_pack(struct arena *arena, const void *message);
 void codec_append(struct buffer *buffer, const void *message);
-/* NULL if the bytes are malformed, or expand beyond reason. */
+/* Returns NULL if the bytes are malformed, or would take far more memory than their packed size. */
 void *codec_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type, blob bytes);
-/* The last text, bytes or message with this number, without unpacking the rest. False if none. */
+/*
+ * Finds the last string, bytes or message field with this number, without unpacking the rest.
+ * Returns false if there is none.
+ */
 bool codec_find_field(blob packed, uint32_t number, blob *value);
 void *codec_clone(struct arena *arena, const void *message);
 

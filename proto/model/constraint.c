@@ -5,7 +5,7 @@
 
 struct group {
     bool holds;
-    char joint; /* before its next term */
+    char joint; /* the operator before the group's next term */
     char closer;
 };
 
@@ -23,7 +23,7 @@ static size_t feature_length(const char *at)
     return len;
 }
 
-/* Returns false if it is malformed. */
+/* Sets `*holds` to the constraint's value. Returns false if the constraint is malformed. */
 static bool evaluate(const char *at, bool (*has)(const void *context, const char *feature),
                      const void *context, bool *holds)
 {
@@ -39,7 +39,7 @@ static bool evaluate(const char *at, bool (*has)(const void *context, const char
             memcpy(feature, at, len);
             feature[len] = '\0';
             add_term(group, has && has(context, feature));
-            /* A count of nodes, which can only be one. */
+            /* In Slurm, *N asks for N nodes with the feature. Only 1 is possible here. */
             len += strncmp(at + len, "*1", 2) == 0 ? 2 : 0;
             awaits_term = false;
         } else if (awaits_term && strchr("([", *at)) {

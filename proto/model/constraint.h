@@ -11,6 +11,8 @@ enum {
 };
 
 bool constraint_validate(const char *text, struct error *error);
-/* For a valid one. The empty one always holds. */
+/*
+ * Evaluates a valid constraint, asking `has` about each feature. An empty constraint always holds.
+ */
 bool constraint_holds(const char *text, bool (*has)(const void *context, const char *feature),
                       const void *context);

@@ -49,7 +49,7 @@ struct gpu_model gpu_model_of(const char *name)
     return split_words(name, strlen(name));
 }
 
-/* Whether `wanted` is some of `words`, in order, written apart or together. */
+/* Returns whether `wanted` consists of some of `words` in order, with or without spaces between. */
 static bool words_spell(const char *words, const char *wanted)
 {
     size_t wanted_len = strlen(wanted);

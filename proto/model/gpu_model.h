@@ -1,4 +1,7 @@
-/* GPU models match by whole words, in any case, with or without the maker's words. */
+/*
+ * Names and sizes of GPU models. Names match by whole words, ignoring case and brand words such as
+ * "NVIDIA" and "GeForce".
+ */
 #pragma once
 
 #include "base/alloc.h"
@@ -7,7 +10,7 @@ enum {
     GPU_MODEL_MAX_BYTES = 96
 };
 
-/* One spelling for each model: "NVIDIA GeForce RTX 4090" and "rtx4090" both give "rtx 4090". */
+/* A model's canonical name: "NVIDIA GeForce RTX 4090" and "rtx4090" both give "rtx 4090". */
 struct gpu_model {
     char words[2 * GPU_MODEL_MAX_BYTES];
 };
@@ -15,9 +18,11 @@ struct gpu_model {
 struct gpu_model gpu_model_of(const char *name);
 /* `wanted` may list alternatives with commas; the empty string matches every model. */
 bool gpu_model_matches(const char *wanted, const char *name);
-/* How many of its card's seven slices a MIG instance has, or 0 for a whole card. */
+/* Returns how many of its card's seven slices a MIG instance has, or 0 for a whole card. */
 uint32_t gpu_model_mig_slices(const char *name);
-/* Cards report a little under their nominal memory, so comparisons round it up to a GiB. */
+/* Rounds a GPU's memory up to a whole GiB, since cards report a little under their nominal size. */
 uint64_t gpu_nominal_mib(uint64_t reported_mib);
-/* The size under which a GPU of this model and nominal size is sold, and so is asked for. */
+/*
+ * Returns the size under which a GPU of this model and nominal size is sold, which users ask for.
+ */
 uint64_t gpu_advertised_mib(const char *name, uint64_t nominal_mib);

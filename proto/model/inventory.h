@@ -1,4 +1,4 @@
-/* What a node offers. */
+/* Checks on what a node reports, and parsing of the hardware that an operator declares for it. */
 #pragma once
 
 #include "base/error.h"
@@ -8,14 +8,14 @@
 enum {
     NODE_MOST_GPUS = 1024,
     NODE_MOST_CPUS = 1000000,
-    NODE_MOST_CACHED = 512, /* samples that it reports */
+    NODE_MOST_CACHED = 512, /* chunk samples in a Condition */
     NODE_MOST_OVERLOAD_PERCENT = 300,
-    GPU_MOST_FOREIGN = 8, /* that are named */
+    GPU_MOST_FOREIGN = 8, /* foreign processes listed for one GPU */
     UUID_MOST_BYTES = 96,
     NOTE_MOST_BYTES = 1024
 };
 
-/* The values of --gpus, --cpus and --mem; NULL where one is left to discovery. */
+/* The values of a worker's --gpus, --cpus and --mem. NULL leaves a value to be discovered. */
 struct declaration {
     const char *gpus, *cpus, *mem;
 };

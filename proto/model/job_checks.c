@@ -1,4 +1,4 @@
-/* What a spec and a context may hold. */
+/* Validates job specs and contexts, which may come from any client. */
 #include "proto/model/job_spec.h"
 
 #include <ctype.h>
@@ -14,7 +14,7 @@
 #include "proto/model/gpu_model.h"
 #include "proto/model/names.h"
 
-static bool is_known(const ProtobufCMessage *message, struct error *error)
+static bool has_only_known_fields(const ProtobufCMessage *message, struct error *error)
 {
     return message->n_unknown_fields == 0 ||
            FAIL(error,
@@ -52,7 +52,7 @@ bool resources_validate(const Resources *wanted, struct error *error)
 {
     if (!wanted)
         return FAIL(error, "the job names no resources");
-    if (!is_known(&wanted->base, error))
+    if (!has_only_known_fields(&wanted->base, error))
         return false;
     if (wanted->gpus > NODE_MOST_GPUS || wanted->cpus > NODE_MOST_CPUS ||
         wanted->mem_mib > SIZE_MAX_MIB || wanted->gpu_mem_mib > SIZE_MAX_MIB ||
@@ -64,7 +64,7 @@ bool resources_validate(const Resources *wanted, struct error *error)
                     GPU_MODEL_MAX_BYTES);
     if ((*wanted->qos && !text_is_name(wanted->qos)) ||
         (*wanted->account && !text_is_full_name(wanted->account)))
-        return FAIL(error, "that cannot name a QoS or an account; " NAME_RULE);
+        return FAIL(error, "that is not a valid name for a QoS or an account; " NAME_RULE);
     if (wanted->max_price < 0)
         return FAIL(error, "a price cannot be negative");
     if (wanted->n_estimates > MOST_ESTIMATES)
@@ -72,7 +72,7 @@ bool resources_validate(const Resources *wanted, struct error *error)
     for (size_t i = 0; i < wanted->n_estimates; i++) {
         const Estimate *estimate = wanted->estimates[i];
 
-        if (!is_known(&estimate->base, error))
+        if (!has_only_known_fields(&estimate->base, error))
             return false;
         if (!estimate->seconds || estimate->seconds > DURATION_MAX_S ||
             !text_fits(estimate->gpu_model, GPU_MODEL_MAX_BYTES))
@@ -91,7 +91,7 @@ static bool array_validate(const JobSpec *spec, struct error *error)
     for (size_t i = 0; i < spec->n_array; i++) {
         const IndexRange *range = spec->array[i];
 
-        if (!is_known(&range->base, error))
+        if (!has_only_known_fields(&range->base, error))
             return false;
         if (!range->count || !range->step || range->first < next_free)
             return FAIL(error, "the array's ranges must ascend");
@@ -104,7 +104,7 @@ static bool array_validate(const JobSpec *spec, struct error *error)
     return true;
 }
 
-static bool order_validate(const JobSpec *spec, struct error *error)
+static bool scheduling_options_validate(const JobSpec *spec, struct error *error)
 {
     const WarningSignal *signal = spec->signal;
 
@@ -117,18 +117,18 @@ static bool order_validate(const JobSpec *spec, struct error *error)
     for (size_t i = 0; i < spec->n_dependencies; i++) {
         const Dependency *each = spec->dependencies[i];
 
-        if (!is_known(&each->base, error))
+        if (!has_only_known_fields(&each->base, error))
             return false;
         if (!each->kind || (unsigned)each->kind > DEPENDENCY_KIND__DEPENDENCY_SINGLETON ||
             each->delay_s > DURATION_MAX_S)
             return FAIL(error, "a dependency is of an unknown kind; upgrade gpool here");
     }
-    return !signal || is_known(&signal->base, error);
+    return !signal || has_only_known_fields(&signal->base, error);
 }
 
 bool terminal_validate(const Terminal *terminal, struct error *error)
 {
-    return is_known(&terminal->base, error) &&
+    return has_only_known_fields(&terminal->base, error) &&
            ((terminal->rows <= UINT16_MAX && terminal->columns <= UINT16_MAX &&
              text_fits(terminal->type, NAME_MAX_BYTES)) ||
             FAIL(error, "the terminal's size or type is out of range"));
@@ -142,10 +142,10 @@ static bool are_variables(const blob *all, size_t count, struct error *error)
     return are_words(all, count, ENVIRONMENT_MOST_BYTES, "environment", error);
 }
 
-static bool travel_validate(const JobSpec *spec, struct error *error)
+static bool remote_options_validate(const JobSpec *spec, struct error *error)
 {
     if (spec->n_fetch > MOST_FETCH_PATTERNS)
-        return FAIL(error, "a job can name %d paths to fetch; name their folder",
+        return FAIL(error, "a job can name at most %d paths to fetch; name their folder instead",
                     MOST_FETCH_PATTERNS);
     for (size_t i = 0; i < spec->n_fetch; i++)
         if (!is_path(spec->fetch[i], error))
@@ -162,15 +162,15 @@ bool mail_address_is_plain(const char *text)
     return strlen(text) <= JOB_NAME_MOST_BYTES;
 }
 
-static bool slurm_terms_validate(const JobSpec *spec, struct error *error)
+static bool slurm_options_validate(const JobSpec *spec, struct error *error)
 {
     if ((unsigned)spec->open_mode > OPEN_MODE__OPEN_MODE_TRUNCATE)
-        return FAIL(error, "this way to open its output is not known here; upgrade gpool");
+        return FAIL(error, "this version does not know the job's --open-mode; upgrade gpool");
     if (!text_fits(spec->comment, COMMENT_MOST_BYTES))
         return FAIL(error, "a comment must be UTF-8 text of at most %d bytes", COMMENT_MOST_BYTES);
     if (spec->mail && !mail_address_is_plain(spec->mail->address))
         return FAIL(error, "'%s' is not a mail address", spec->mail->address);
-    return (!spec->mail || is_known(&spec->mail->base, error)) &&
+    return (!spec->mail || has_only_known_fields(&spec->mail->base, error)) &&
            are_variables(spec->slurm_variables, spec->n_slurm_variables, error);
 }
 
@@ -190,7 +190,7 @@ static bool replica_mode_validate(const JobSpec *spec, struct error *error)
 
 bool spec_validate(const JobSpec *spec, struct error *error)
 {
-    if (!is_known(&spec->base, error))
+    if (!has_only_known_fields(&spec->base, error))
         return false;
     if (!text_fits(spec->name, JOB_NAME_MOST_BYTES))
         return FAIL(error, "a job's name must be UTF-8 text of at most %d bytes",
@@ -207,13 +207,13 @@ bool spec_validate(const JobSpec *spec, struct error *error)
     return are_words(spec->argv, spec->n_argv, COMMAND_MOST_BYTES, "command", error) &&
            is_path(spec->directory, error) && is_path(spec->output, error) &&
            is_path(spec->error, error) && resources_validate(spec->resources, error) &&
-           array_validate(spec, error) && order_validate(spec, error) &&
-           travel_validate(spec, error) && slurm_terms_validate(spec, error);
+           array_validate(spec, error) && scheduling_options_validate(spec, error) &&
+           remote_options_validate(spec, error) && slurm_options_validate(spec, error);
 }
 
 bool file_manifest_validate(const FileManifest *manifest, struct error *error)
 {
-    return is_known(&manifest->base, error) &&
+    return has_only_known_fields(&manifest->base, error) &&
            ((manifest->index.len <= FILE_MANIFEST_MOST_INDEX_BYTES &&
              manifest->n_samples <= FILE_MANIFEST_MOST_SAMPLES &&
              manifest->bytes <= SIZE_MAX_MIB * MIB_BYTES &&
@@ -230,12 +230,12 @@ bool context_validate(const JobContext *context, struct error *error)
     if (!text_fits(context->interpreter, NAME_MAX_BYTES))
         return FAIL(error, "the name of the script's interpreter is too long");
     for (size_t i = 0; i < context->n_limits; i++) {
-        if (!is_known(&context->limits[i]->base, error))
+        if (!has_only_known_fields(&context->limits[i]->base, error))
             return false;
         if (rlimit_of_name(context->limits[i]->name) < 0)
             return FAIL(error, "a resource limit is of an unknown kind; upgrade gpool here");
     }
-    return is_known(&context->base, error) && is_path(context->script_folder, error) &&
+    return has_only_known_fields(&context->base, error) && is_path(context->script_folder, error) &&
            (!context->manifest || file_manifest_validate(context->manifest, error)) &&
            is_path(context->directory, error) &&
            are_words(context->environment, context->n_environment, ENVIRONMENT_MOST_BYTES,

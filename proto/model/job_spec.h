@@ -1,4 +1,10 @@
-/* The rules for a job's description. Client, broker and worker all apply the same ones. */
+/*
+ * The rules for a job's description. The client, the broker and the worker all apply the same ones.
+ *
+ * This is the main header of proto/model, which holds the generated protobuf code and the rules
+ * about jobs, nodes, loans and money that every program must agree on. This folder may use base and
+ * base/parse. It does no I/O, since the broker's core is built on it.
+ */
 #pragma once
 
 #include "proto/model/inventory.h"
@@ -20,7 +26,7 @@ enum {
     MOST_FETCH_PATTERNS = 1000,
     FILE_MANIFEST_MOST_SAMPLES = 16,
     FILE_MANIFEST_MOST_INDEX_BYTES = 1024 * 1024,
-    MOST_PRIORITY = 1000000, /* either way, and for --nice too */
+    MOST_PRIORITY = 1000000, /* above or below zero; the limit for --nice too */
 };
 
 /* A job's log has two streams; the second is used only where stderr is kept apart. */
@@ -29,24 +35,30 @@ enum {
     STREAM_ERR,
     STREAM_COUNT
 };
-/* This much of the end of each stream goes to the broker with the outcome. */
+/* This many bytes from the end of each stream go to the broker with an attempt's outcome. */
 enum {
     LOG_TAIL_BYTES = 16 * 1024
 };
 
 bool resources_validate(const Resources *wanted, struct error *error);
 bool spec_validate(const JobSpec *spec, struct error *error);
-/* An operator's hook passes it to a mail program, for which it must be no option, file or pipe. */
+/*
+ * Returns whether an address is safe for an operator's hook to pass to a mail program, which must
+ * not take it for an option, a file or a pipe.
+ */
 bool mail_address_is_plain(const char *text);
 bool file_manifest_validate(const FileManifest *manifest, struct error *error);
 bool terminal_validate(const Terminal *terminal, struct error *error);
 bool context_validate(const JobContext *context, struct error *error);
-/* Unpack and validate; NULL on failure. */
+/* These unpack and validate a message. They return NULL on failure. */
 JobSpec *spec_unpack(struct arena *arena, blob packed, struct error *error);
 JobContext *context_unpack(struct arena *arena, blob packed, struct error *error);
 
-/* 1 for a job that is no array. */
+/* Returns the number of tasks in an array, or 1 for a single job. */
 uint32_t spec_task_count(const JobSpec *spec);
+/*
+ * These convert between a task's position in its array, from 0, and the index that its user sees.
+ */
 uint32_t spec_array_index(const JobSpec *spec, uint32_t position);
 bool spec_array_position(const JobSpec *spec, uint32_t index, uint32_t *position);
 /* The value of --site that allows every site. No new site can have this name. */
@@ -60,7 +72,7 @@ bool spec_allows_site(const JobSpec *spec, const char *site);
  */
 uint32_t job_time_limit_s(const Resources *wanted, const Terms *terms);
 
-/* What Slurm gives for %a outside an array. */
+/* The value that Slurm gives to %a for a job that is not in an array. */
 #define NO_ARRAY_INDEX (UINT32_MAX - 1)
 
 /* What the % codes in a file's name stand for. */
@@ -73,7 +85,7 @@ struct file_codes {
 
 char *file_pattern_expand(struct arena *arena, const char *pattern, const struct file_codes *codes);
 
-/* Those of them that a spec does not hold. */
+/* The values for % codes that are not in a JobSpec. */
 struct job_names {
     uint64_t id;
     uint32_t position;
@@ -81,21 +93,23 @@ struct job_names {
     bool in_batch;
 };
 
-/* The file for a stream, relative to the job's directory unless absolute; "" if it has none. */
+/*
+ * Returns a stream's file, relative to the job's directory unless absolute, or "" if it has none.
+ */
 char *spec_output_path(struct arena *arena, const JobSpec *spec, int stream,
                        const struct job_names *names);
 
-/* Means every node to -p, unless the rules give it another meaning. */
+/* As the value of -p this means every node, unless the rules give the word another meaning. */
 #define ANY_PARTITION "all"
-/* A job's or a GPU's partition in one word, which -p takes. Either argument may be empty. */
+/* Returns the word that -p accepts for a job's or a GPU's partition. Either string may be empty. */
 char *partition_word(struct arena *arena, const char *partition, const char *gpu_model);
 
 const char *job_state_name(JobState state);
 bool job_state_is_final(JobState state);
 bool attempt_id_equal(const AttemptId *a, const AttemptId *b);
-/* The attempt that a record describes. */
+/* Returns the id of the attempt that a record describes. */
 AttemptId attempt_id_of(uint64_t job_id, const JobRecord *record);
-/* One that borrows nothing. */
+/* Returns a copy that points into no other memory, so that it can outlive the original. */
 AttemptId attempt_id_copy(const AttemptId *id);
-/* Whether the attempt never ran, and its job may be placed again. */
+/* Returns whether the attempt never ran, so that its job may be placed again. */
 bool end_reason_means_never_ran(EndReason end_reason);

@@ -46,7 +46,8 @@ bool loan_validate(const Loan *loan, struct error *error)
         !text_fits(loan->hours, HOURS_MOST_BYTES) ||
         !text_fits(loan->gpu_model, GPU_MODEL_MAX_BYTES))
         return FAIL(error,
-                    "a loan's nodes and users can have %d bytes, its hours %d and its models %d",
+                    "a loan's lists of nodes and users can have at most %d bytes each, its hours "
+                    "%d and its GPU models %d",
                     LIST_MOST_BYTES, HOURS_MOST_BYTES, GPU_MODEL_MAX_BYTES);
     for (struct list_item item; list_next(&rest, &item);) {
         char name[NAME_MAX_BYTES + 2];
@@ -77,7 +78,7 @@ struct opening loan_opening(const Loan *loan, int64_t now_us)
 
     struct opening opening = weekly_hours_at(&hours, loan_utc_offset_s(loan, now_us), now_us);
 
-    /* Where the clocks change before that end, it moves with them. */
+    /* If daylight saving time starts or ends before `until_us`, that time moves with it. */
     for (size_t i = 0; i < loan->n_clock_changes && opening.until_us != NEVER_US; i++) {
         int64_t change_us = loan->clock_changes[i]->at_s * SECOND_US;
 

@@ -1,4 +1,6 @@
-/* Across sites a user, node or group is NAME@SITE. Those of the first site go without the suffix.
+/*
+ * Full names of users, nodes and groups, which have the form NAME@SITE. Names at the grid's first
+ * site have no suffix.
  */
 #pragma once
 
@@ -9,11 +11,14 @@ enum {
 };
 
 struct name_parts {
-    char name[NAME_MAX_BYTES + 2], site[NAME_MAX_BYTES + 2]; /* one that is too long stays so */
+    /* a byte to spare, so that a part that is too long is still invalid after it is cut */
+    char name[NAME_MAX_BYTES + 2], site[NAME_MAX_BYTES + 2];
 };
 
 /* The site is empty where there is no suffix. */
 struct name_parts name_split(const char *full_name);
 bool text_is_full_name(const char *text);
-/* Whether what someone typed means this member: a bare name means it at every site. */
+/*
+ * Returns whether a typed name refers to this member. A name without a site matches at every site.
+ */
 bool name_matches(const char *typed, const char *name, const char *site);

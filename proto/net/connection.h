@@ -1,8 +1,12 @@
 /*
- * The dialling end of a connection to the broker, for workers and clients.
+ * A worker's or client's connection to the broker.
  *
- * A socket serves one connection and is never reused, so no stale message outlives a break:
- * the caller dials again and resends from its state.
+ * This is the main header of proto/net, which carries messages between programs over ZeroMQ: signed
+ * envelopes (envelope.h), this connection, joining a grid (join.h), and end-to-end encrypted
+ * tunnels (tunnel.h). This folder may use base, its subfolders, proto/model and proto/auth.
+ *
+ * Each connection gets a new socket, so no stale message outlives a break. After a break the caller
+ * dials again, and sends what its own state says is still needed.
  */
 #pragma once
 
@@ -27,53 +31,60 @@ struct connection {
     struct channel channel;
     enum connection_state state;
     unsigned dials;
-    int64_t heartbeat_us, heard_us, spoke_us;
-    int64_t
-        retry_us; /* grows with each failure; set it to 0 once the broker has taken the caller */
-    struct error failure; /* why it is down */
-    bool is_revoked;      /* see Refusal; for its reader to clear */
-    bool rejected;        /* by the broker, so that dialling again will not help */
+    int64_t heartbeat_us, received_us, heartbeat_sent_us; /* an interval, and two steady times */
+    /* The delay before dialling again. It grows with each failure; zero it after a success. */
+    int64_t retry_us;
+    struct error failure; /* why the connection is down */
+    bool is_revoked;      /* the broker's Refusal said so; the caller clears this */
+    bool rejected; /* the broker refused this key or version, so dialling again will not help */
     bool has_sent_goodbye;
-    bool has_heard_goodbye; /* which can come in one batch with a reply */
-    /* Set these once the broker has turned the connection over to files or to a tunnel. */
+    bool has_received_goodbye; /* it can arrive in the same batch as a reply */
+    /* Receives bulk frames. Set it once the connection carries files or a tunnel. */
     void (*take_bulk)(void *context, blob payload);
     void *bulk_context;
 };
 
-/* Borrows both arguments. */
-void connection_init(struct connection *link, const struct keys *keys, const Grid *grid);
-/* Gives what was sent a moment to leave. */
-void connection_free(struct connection *link);
-void connection_dial(struct connection *link);
-/* For a daemon whose link is down: the steady time at which to dial again. */
-int64_t connection_plan_redial(struct connection *link);
-/* The broker still answers what was sent before it. */
-void connection_say_goodbye(struct connection *link);
-/* Instead of connection_free, for a process that has had that answer and is about to end. */
-void connection_abandon(struct connection *link);
-/* Says goodbye, and gives that a moment to leave. It can dial again. */
-void connection_close(struct connection *link);
-/* Takes the link down, for this cause. */
-void connection_break(struct connection *link, const char *cause);
-void connection_send(struct connection *link, const Message *message);
-/* Sends a bulk frame at once. The caller's own window must bound how many are under way. */
-void connection_send_bulk(struct connection *link, blob head, blob body);
-bool connection_heartbeat_is_due(const struct connection *link);
+/* Borrows `keys` and `grid`, which must outlive the connection. */
+void connection_init(struct connection *connection, const struct keys *keys, const Grid *grid);
+/* Waits briefly for what has been sent to leave. */
+void connection_free(struct connection *connection);
+void connection_dial(struct connection *connection);
+/* For a daemon whose connection is down: returns the steady time at which to dial again. */
+int64_t connection_plan_redial(struct connection *connection);
+/* Queues a goodbye. The broker still answers the messages that were sent before it. */
+void connection_say_goodbye(struct connection *connection);
+/* A quicker connection_free, for a process that has had its answers and is about to exit. */
+void connection_abandon(struct connection *connection);
+/* Says goodbye, waits briefly for that to leave, and closes. The caller may dial again. */
+void connection_close(struct connection *connection);
+/* Closes the connection at once, and records `cause` in `failure`. */
+void connection_break(struct connection *connection, const char *cause);
+/* Queues a message for the next connection_flush. It is dropped if the connection is down. */
+void connection_send(struct connection *connection, const Message *message);
+/* Sends a bulk frame at once. The caller must limit how many are in flight. */
+void connection_send_bulk(struct connection *connection, blob head, blob body);
+bool connection_heartbeat_is_due(const struct connection *connection);
 /* Sends what is queued, and a heartbeat when one is due. */
-void connection_flush(struct connection *link);
-/* Fills CONNECTION_POLL_ITEMS items, and returns how many count: none while the link is down. */
-int connection_poll_items(const struct connection *link, zmq_pollitem_t *items);
-/* The steady time by which connection_receive and connection_flush must be called again. */
-int64_t connection_deadline_us(const struct connection *link);
+void connection_flush(struct connection *connection);
+/* Fills CONNECTION_POLL_ITEMS items, and returns how many to poll: 0 if the connection is down. */
+int connection_poll_items(const struct connection *connection, zmq_pollitem_t *items);
+/* Returns the steady time by which to call connection_receive and connection_flush again. */
+int64_t connection_deadline_us(const struct connection *connection);
 /*
- * The next batch, or NULL if none has come; then the link may have gone down. A bulk frame goes to
- * `take_bulk`, and gives an empty batch.
- * The first batch of each connection starts with a Welcome.
+ * Returns the next batch without blocking, or NULL if there is none, in which case the connection
+ * may have gone down. A bulk frame is passed to `take_bulk`, and gives an empty batch. The first
+ * batch of each connection starts with a Welcome.
  */
-Batch *connection_receive(struct connection *link, struct arena *arena);
+Batch *connection_receive(struct connection *connection, struct arena *arena);
 
-/* Blocking forms, for a program that asks one thing at a time. NULL when the link goes down. */
-/* Dials, unless the caller has, to do other work during the handshake. */
-Welcome *connection_connect(struct connection *link, struct arena *arena);
-/* Also returns NULL, with the link still up, once `interrupt_fd` is readable; -1 for none. */
-Message *connection_await(struct connection *link, struct arena *arena, int interrupt_fd);
+/*
+ * Blocks until the broker's Welcome, or returns NULL if the connection goes down. It dials first,
+ * unless the caller has already done so in order to do other work during the handshake.
+ */
+Welcome *connection_connect(struct connection *connection, struct arena *arena);
+/*
+ * Blocks until the next reply, for a program that asks one thing at a time. Returns NULL if the
+ * connection goes down, or, with the connection still up, once `interrupt_fd` is readable. Pass -1
+ * for no such descriptor.
+ */
+Message *connection_await(struct connection *connection, struct arena *arena, int interrupt_fd);

@@ -3,7 +3,7 @@
 #include <sodium.h>
 #include <string.h>
 
-/* A frame takes no further message past this size, which keeps it far below the limit. */
+/* No message is added to a frame that has passed this size, which keeps it far below the limit. */
 enum {
     FRAME_FULL_BYTES = 1024 * 1024
 };
@@ -75,7 +75,7 @@ void channel_queue(struct channel *channel, const Message *message)
         channel->last_frame_messages = 0;
     }
     channel->last_frame_messages++;
-    /* Packed batches laid end to end read as one batch. */
+    /* Concatenated packed batches parse as one batch. */
     one.n_messages = 1;
     one.messages = (Message **)&message;
     codec_append(&channel->unsent.items[channel->unsent.len - 1], &one);
@@ -101,16 +101,16 @@ bool channel_sign_frame(struct channel *channel, struct buffer *frame)
     return true;
 }
 
-static bool is_opening(const struct channel *channel)
+static bool is_first_envelope(const struct channel *channel)
 {
     return channel->sent == 0 && channel->received == 0;
 }
 
-static bool header_holds(const struct channel *channel, blob frame, struct error *error)
+static bool verify_header(const struct channel *channel, blob frame, struct error *error)
 {
     static const uint8_t no_nonce[NONCE_BYTES];
     const struct header *header = (const struct header *)frame.data;
-    const uint8_t *own_nonce = is_opening(channel) ? no_nonce : channel->nonce;
+    const uint8_t *own_nonce = is_first_envelope(channel) ? no_nonce : channel->nonce;
 
     if (frame_version(frame) != PROTOCOL_VERSION)
         return FAIL(error, "the peer speaks protocol %u and this program %d; upgrade the older",
@@ -133,7 +133,7 @@ static bool header_holds(const struct channel *channel, blob frame, struct error
 Batch *channel_verify_frame(struct channel *channel, struct arena *arena, blob frame,
                             struct error *error)
 {
-    if (!header_holds(channel, frame, error))
+    if (!verify_header(channel, frame, error))
         return NULL;
 
     const struct header *header = (const struct header *)frame.data;
@@ -149,8 +149,8 @@ Batch *channel_verify_frame(struct channel *channel, struct arena *arena, blob f
                   FRAME_MOST_MESSAGES);
         return NULL;
     }
-    /* An opening envelope can be replayed, so it must ask for nothing. */
-    if (is_opening(channel) &&
+    /* The first envelope of a connection can be replayed, so it must not ask for anything. */
+    if (is_first_envelope(channel) &&
         (batch->n_messages != 1 || batch->messages[0]->body_case != MESSAGE__BODY_HELLO)) {
         error_set(error, "a connection must open with a hello");
         return NULL;

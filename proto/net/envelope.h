@@ -5,8 +5,9 @@
  *                     | sender's nonce(16) | sequence(8) | a packed Batch
  *
  * and the signature covers all that follows it. Each end picks a nonce for the connection and
- * counts from 0, so an envelope is good for one receiver, once, in one place. Only the dialler's
- * first envelope, which holds just a hello, has zeros for the receiver's nonce.
+ * numbers its envelopes from 0, so an envelope is valid only for one receiver, on one connection,
+ * at one position. The dialling end does not yet know the other's nonce when it sends its first
+ * envelope, so that one has zeros there and may hold only a hello.
  */
 #pragma once
 
@@ -20,6 +21,7 @@ enum {
     FRAME_MOST_BYTES = 64 * 1024 * 1024
 };
 
+/* One end's state for the envelopes of a connection. It does no I/O. */
 struct channel {
     const struct keys *keys;
     uint8_t peer_key[KEY_BYTES];
@@ -33,20 +35,22 @@ void channel_init(struct channel *channel, const struct keys *keys, const uint8_
 void channel_free(struct channel *channel);
 /* Messages queued together share one signature. */
 void channel_queue(struct channel *channel, const Message *message);
-/* Signs the oldest unsent frame and hands it over. False if there is none. */
+/*
+ * Signs the oldest unsent frame and gives it to the caller to free. Returns false if there is none.
+ */
 bool channel_sign_frame(struct channel *channel, struct buffer *frame);
-/* NULL if the frame is refused, which leaves the channel as it was. */
+/* Verifies and unpacks a frame. Returns NULL if it is refused, and leaves the channel unchanged. */
 Batch *channel_verify_frame(struct channel *channel, struct arena *arena, blob frame,
                             struct error *error);
 
-/* What every version's frames start with; alone, it tells a peer which version this is. */
+/* Returns the bytes that start every frame. Sent alone, they tell a peer this protocol version. */
 blob frame_prefix(void);
-/* The version that a frame claims, or 0 if it is not gpool's. */
+/* Returns the protocol version that a frame claims, or 0 if the frame is not gpool's. */
 unsigned frame_version(blob frame);
 
 /*
- * A bulk frame is this prefix and a payload, with no signature: a file's chunk is checked by its
- * signed hash, and a tunnel has keys of its own.
+ * A bulk frame is this prefix and a payload. It needs no signature, because a file's chunk is
+ * checked against its signed hash and a tunnel has keys of its own.
  */
 #define BULK_PREFIX "GB"
 enum {
@@ -57,7 +61,7 @@ enum {
 bool frame_is_bulk(blob frame);
 blob bulk_payload(blob frame);
 
-/* A Message whose body is `field`, as in MESSAGE_OF(SUBMIT, submit, &submission). */
+/* Makes a Message whose body is `field`, as in MESSAGE_OF(SUBMIT, submit, &submission). */
 #define MESSAGE_OF(CASE, field, pointer)                                                           \
     (&(Message){.base = PROTOBUF_C_MESSAGE_INIT(&message__descriptor),                             \
                 .body_case = MESSAGE__BODY_##CASE,                                                 \

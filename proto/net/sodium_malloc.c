@@ -1,7 +1,9 @@
 /*
- * libzmq takes a dozen scratch buffers for each CURVE handshake from libsodium's guarded heap, at
- * eight system calls each. The keys that they are made from lie on the ordinary heap, so the guards
- * protect nothing. A program that is linked with this file gets plain ones, wiped when freed.
+ * Replaces libsodium's guarded allocator with plain memory that is wiped when it is freed.
+ *
+ * For each CURVE handshake, libzmq takes a dozen scratch buffers from that allocator, at eight
+ * system calls each. The keys from which their content is derived are on the ordinary heap anyway,
+ * so the guard pages protect nothing.
  */
 #include <malloc.h>
 #include <sodium.h>

@@ -9,7 +9,9 @@
 #include "base/os/files.h"
 #include "base/os/standard_streams.h"
 
-/* A small frame costs as much as a larger one, which bounds how many are under way. */
+/*
+ * Each frame uses at least LEAST_COST_BYTES of credit, which limits the number of frames in flight.
+ */
 enum {
     WINDOW_BYTES = 512 * 1024,
     LEAST_COST_BYTES = 8 * 1024,
@@ -67,7 +69,7 @@ void tunnel_send(struct tunnel *tunnel, enum tunnel_kind kind, uint32_t id, blob
         memcpy(frame + HEAD_BYTES, body.data, size - HEAD_BYTES);
     crypto_aead_chacha20poly1305_ietf_encrypt(frame, NULL, frame, size, NULL, 0, NULL,
                                               nonce_of(tunnel->sent++).bytes, tunnel->send_key);
-    connection_send_bulk(tunnel->link, blob_of(frame, size + TAG_BYTES), (blob){0});
+    connection_send_bulk(tunnel->connection, blob_of(frame, size + TAG_BYTES), (blob){0});
 }
 
 void tunnel_send_close(struct tunnel *tunnel, uint32_t id, int status, const char *failure)
@@ -97,16 +99,17 @@ static void take_frame(struct tunnel *tunnel, enum tunnel_kind kind, uint32_t id
     if (kind == TUNNEL_DATA && stream) {
         stream->owed += (uint32_t)MAX(body.len, LEAST_COST_BYTES);
         buffer_add(&stream->unwritten, body.data, body.len);
-        stream->is_in_line =
+        stream->is_mid_line =
             body.len && body.data[body.len - 1] != '\n' && body.data[body.len - 1] != '\r';
         tunnel->is_over |= stream->owed > WINDOW_BYTES;
     } else if (kind == TUNNEL_CREDIT && stream && body.len == sizeof(uint32_t)) {
         stream->credit += (uint32_t)get_big_endian(body.data, body.len);
     } else if (kind == TUNNEL_END && stream && !stream->out_is_over) {
         stream->out_is_over = true;
+        /* A terminal's input ends with Ctrl-D, which takes two presses in the middle of a line. */
         if (stream->kind == STREAM_SHELL && isatty(stream->out_fd))
             buffer_add_text(&stream->unwritten,
-                            stream->is_in_line ? END_OF_INPUT END_OF_INPUT : END_OF_INPUT);
+                            stream->is_mid_line ? END_OF_INPUT END_OF_INPUT : END_OF_INPUT);
     } else if (kind == TUNNEL_OPEN || kind == TUNNEL_OPEN_ERRORS || kind == TUNNEL_RESIZE ||
                kind == TUNNEL_CLOSE) {
         if (kind == TUNNEL_CLOSE && stream)
@@ -136,8 +139,8 @@ static void take_bulk(void *context, blob sealed)
 bool tunnel_start(struct tunnel *tunnel, const struct tunnel_keys *own, blob peer_key,
                   bool is_owner)
 {
-    tunnel->link->take_bulk = take_bulk;
-    tunnel->link->bulk_context = tunnel;
+    tunnel->connection->take_bulk = take_bulk;
+    tunnel->connection->bulk_context = tunnel;
     return peer_key.len == KEY_BYTES &&
            (is_owner ? crypto_kx_client_session_keys : crypto_kx_server_session_keys)(
                tunnel->receive_key, tunnel->send_key, own->public, own->secret, peer_key.data) == 0;
@@ -158,8 +161,8 @@ void tunnel_free(struct tunnel *tunnel)
     VEC_EACH (stream, tunnel->streams)
         stream_free(*stream);
     VEC_FREE(tunnel->streams);
-    tunnel->link->take_bulk = NULL;
-    connection_close(tunnel->link);
+    tunnel->connection->take_bulk = NULL;
+    connection_close(tunnel->connection);
 }
 
 struct stream *tunnel_add(struct tunnel *tunnel, uint32_t id, int kind, int in_fd, int out_fd)
@@ -215,7 +218,7 @@ static void stream_read(struct tunnel *tunnel, struct stream *stream)
 static void stream_write(struct tunnel *tunnel, struct stream *stream)
 {
     size_t left = stream->unwritten.len - stream->written;
-    /* A pipe that is ready takes this much without blocking. */
+    /* A console's descriptor blocks, but a pipe that is ready always takes PIPE_BUF bytes. */
     ssize_t put = write(stream->out_fd, stream->unwritten.data + stream->written,
                         stream->kind == STREAM_CONSOLE ? MIN(left, PIPE_BUF) : left);
 
@@ -232,8 +235,8 @@ static void stream_write(struct tunnel *tunnel, struct stream *stream)
     }
 }
 
-/* Returns whether it is done with. */
-static bool stream_settle(struct tunnel *tunnel, struct stream *stream)
+/* Sends credit and passes on an end of data. Returns whether the stream can be freed. */
+static bool stream_after_writes(struct tunnel *tunnel, struct stream *stream)
 {
     uint8_t credit[sizeof(uint32_t)];
 
@@ -255,22 +258,22 @@ static bool stream_settle(struct tunnel *tunnel, struct stream *stream)
            (stream->kind == STREAM_SOCKET && stream->in_is_over && stream->out_is_over);
 }
 
-static bool has_ended(const struct connection *link)
+static bool has_ended(const struct connection *connection)
 {
-    return link->state != CONNECTION_UP || link->has_heard_goodbye;
+    return connection->state != CONNECTION_UP || connection->has_received_goodbye;
 }
 
-static void hear_link(struct tunnel *tunnel)
+static void receive_frames(struct tunnel *tunnel)
 {
     const Batch *batch = &(Batch)BATCH__INIT;
 
     for (int count = 0; batch && count < MOST_FRAMES_PER_STEP; count++) {
         struct arena arena = {0};
 
-        batch = connection_receive(tunnel->link, &arena);
+        batch = connection_receive(tunnel->connection, &arena);
         arena_free(&arena);
     }
-    tunnel->is_over |= has_ended(tunnel->link);
+    tunnel->is_over |= has_ended(tunnel->connection);
 }
 
 void tunnel_step(struct tunnel *tunnel, zmq_pollitem_t own[TUNNEL_OWN_ITEMS], int64_t until_us)
@@ -282,7 +285,7 @@ void tunnel_step(struct tunnel *tunnel, zmq_pollitem_t own[TUNNEL_OWN_ITEMS], in
 
     bool was_up = !tunnel->is_over;
 
-    connection_flush(tunnel->link);
+    connection_flush(tunnel->connection);
     VEC_EACH (each, tunnel->streams) {
         const struct stream *stream = *each;
 
@@ -290,11 +293,11 @@ void tunnel_step(struct tunnel *tunnel, zmq_pollitem_t own[TUNNEL_OWN_ITEMS], in
         *at++ = (zmq_pollitem_t){.fd = stream->unwritten.len ? stream->out_fd : -1,
                                  .events = ZMQ_POLLOUT};
     }
-    at += connection_poll_items(tunnel->link, at);
+    at += connection_poll_items(tunnel->connection, at);
     zmq_poll(items, (int)(at - items),
-             was_up && has_ended(tunnel->link)
+             was_up && has_ended(tunnel->connection)
                  ? 0
-                 : clock_timeout_ms(MIN(until_us, connection_deadline_us(tunnel->link))));
+                 : clock_timeout_ms(MIN(until_us, connection_deadline_us(tunnel->connection))));
     memcpy(own, items, TUNNEL_OWN_ITEMS * sizeof(*own));
     at = items + TUNNEL_OWN_ITEMS;
     VEC_EACH (stream, tunnel->streams) {
@@ -303,9 +306,9 @@ void tunnel_step(struct tunnel *tunnel, zmq_pollitem_t own[TUNNEL_OWN_ITEMS], in
         if (at++->revents)
             stream_write(tunnel, *stream);
     }
-    hear_link(tunnel);
+    receive_frames(tunnel);
     for (size_t i = tunnel->streams.len; i-- > 0;) {
-        if (stream_settle(tunnel, tunnel->streams.items[i])) {
+        if (stream_after_writes(tunnel, tunnel->streams.items[i])) {
             stream_free(tunnel->streams.items[i]);
             VEC_DROP(tunnel->streams, i);
         }

@@ -1,9 +1,9 @@
 /*
- * Streams between a job's owner and its node, through a broker that can neither read nor write
- * them.
+ * A tunnel carries byte streams between a job's owner and the job's node. The broker relays it, but
+ * can neither read nor alter it.
  *
- * Each end signs a fresh X25519 key in a Handshake. Every bulk frame is then sealed with
- * ChaCha20-Poly1305, under a key for its direction and a count from 0, and holds
+ * Each end signs a fresh X25519 key in a Handshake. Every bulk frame is then encrypted with
+ * ChaCha20-Poly1305, with one key for each direction and a counter from 0 as the nonce. It holds
  *
  *     kind(1) | stream(4) | body
  *
@@ -15,7 +15,7 @@
 #include "proto/net/connection.h"
 
 #define PURPOSE_HANDSHAKE "gpool tunnel"
-/* The failure with which the node closes a stream that came too late. */
+/* The message with which the node closes a stream that was opened after the job's end. */
 #define TUNNEL_JOB_HAS_ENDED "the job has ended"
 #define TUNNEL_WAS_TAMPERED_WITH                                                                   \
     "a frame came that was not from the job's node, so the tunnel was ended; tell an operator"
@@ -27,13 +27,13 @@ enum {
 };
 
 enum tunnel_kind {
-    TUNNEL_OPEN = 1, /* from the owner: a StreamRequest; from the node: a Passage */
+    TUNNEL_OPEN = 1, /* from the owner: a StreamRequest; from the node: a TaskRoute */
     TUNNEL_DATA,
-    TUNNEL_CREDIT,      /* 4 bytes: how much more may be sent */
+    TUNNEL_CREDIT,      /* 4 bytes: how many more bytes the other end may send */
     TUNNEL_RESIZE,      /* from the owner: rows and columns, in 2 bytes each */
-    TUNNEL_END,         /* of the sender's data */
+    TUNNEL_END,         /* the sender has no more data */
     TUNNEL_CLOSE,       /* a byte for the exit status, and a text if it failed */
-    TUNNEL_OPEN_ERRORS, /* from the owner, before a shell's OPEN: a stream for its standard error */
+    TUNNEL_OPEN_ERRORS, /* from the owner, before a shell's OPEN: a stream for its stderr */
 };
 
 struct tunnel_keys {
@@ -45,49 +45,57 @@ struct stream {
     int in_fd, out_fd;
     enum {
         STREAM_SOCKET,
-        STREAM_TASKS, /* a socket that is read to its end even if it can no longer be written */
-        STREAM_SHELL, /* a terminal, a socket or pipes; it lasts until it is closed with a status */
-        STREAM_CONSOLE /* the owner's end of that: its descriptors are borrowed, and block */
+        STREAM_TASKS,  /* a socket that is read to its end even if it can no longer be written */
+        STREAM_SHELL,  /* a terminal, a socket or pipes; open until closed with a status */
+        STREAM_CONSOLE /* the owner's end of a shell; its descriptors are borrowed, and block */
     } kind;
     struct buffer unwritten;
     size_t written;
-    uint32_t credit, owed;
+    uint32_t credit, owed; /* bytes that this end may send, and that it has yet to credit */
     bool in_is_over, out_is_over, is_closed;
     bool has_dropped_data; /* a write failed, so what follows is not a clean end */
-    bool is_in_line;       /* the last byte that came was no line's end */
-    bool ends_when_dry;    /* its writer is gone, though others may keep it open */
+    bool is_mid_line;      /* the last byte received did not end a line */
+    bool ends_when_dry;    /* end once nothing is left to read, even if `in_fd` stays open */
 };
 
 struct tunnel {
-    struct connection *link;
+    struct connection *connection;
     uint8_t receive_key[KEY_BYTES], send_key[KEY_BYTES];
     uint64_t received, sent;
     VEC(struct stream *) streams;
-    /* For both OPENs, RESIZE and CLOSE. The stream is NULL if there is none of that id. */
+    /* Receives OPEN, OPEN_ERRORS, RESIZE and CLOSE. `stream` is NULL if none has that id. */
     void (*on_control)(void *context, enum tunnel_kind kind, uint32_t id, struct stream *stream,
                        blob body);
     void *context;
-    int write_errno; /* of the last write that failed, or 0 */
+    int write_errno; /* the errno of the last write that failed, or 0 */
     bool is_over, was_tampered_with;
-    bool is_to_own_network;
+    bool is_to_own_network; /* the other end shares this process's loopback interface */
 };
 
 struct tunnel_keys tunnel_keys_make(void);
-/* The same for two processes that share a loopback, under a salt, and otherwise different. */
+/* Returns a salted hash that is equal for two processes only if they share a loopback interface. */
 uint64_t tunnel_network(blob salt);
-/* Set `link`, `on_control` and `context` first. False for a peer's key that is of no use. */
+/*
+ * Derives the keys for both directions. Set `connection`, `on_control` and `context` first. Returns
+ * false if the peer's key is invalid.
+ */
 bool tunnel_start(struct tunnel *tunnel, const struct tunnel_keys *own, blob peer_key,
                   bool is_owner);
-/* Also ends the link's connection, which can serve nothing else. */
+/* Also closes the connection, which cannot be used for anything else. */
 void tunnel_free(struct tunnel *tunnel);
 
-/* NULL if there are too many. */
+/*
+ * Adds a stream that sends what `in_fd` gives and writes to `out_fd`. NULL if there are too many.
+ */
 struct stream *tunnel_add(struct tunnel *tunnel, uint32_t id, int kind, int in_fd, int out_fd);
 void tunnel_send(struct tunnel *tunnel, enum tunnel_kind kind, uint32_t id, blob body);
-/* Whether the other end has room for TUNNEL_MOST_DATA_BYTES more. */
+/* Returns whether the other end has room for another TUNNEL_MOST_DATA_BYTES. */
 bool stream_may_send(const struct stream *stream);
-/* For a stream without an `in_fd`. Empty data ends the stream in this direction. */
+/* Sends data on a stream that has no `in_fd`. Empty data ends the stream in this direction. */
 void tunnel_send_data(struct tunnel *tunnel, struct stream *stream, blob data);
 void tunnel_send_close(struct tunnel *tunnel, uint32_t id, int status, const char *failure);
-/* Waits until something can move, or one of the caller's own items is ready, or a steady time. */
+/*
+ * Waits until data can move, one of the caller's `own` items is ready, or the steady time
+ * `until_us` comes. Then it moves what it can.
+ */
 void tunnel_step(struct tunnel *tunnel, zmq_pollitem_t own[TUNNEL_OWN_ITEMS], int64_t until_us);

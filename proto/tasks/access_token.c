@@ -3,6 +3,13 @@
 #include <sodium.h>
 #include <string.h>
 
+/*
+ * An executor and its node must derive the same socket name. Executors carry their own copy of
+ * libgpool, so these strings keep an older word for a task listener.
+ */
+#define LISTENER_PREFIX "gpool-dock-"
+#define PURPOSE_LISTENER "gpool dock"
+
 struct service_key service_key_of(const struct keys *node, const AttemptId *id)
 {
     uint64_t numbers[] = {id->job_id, id->epoch, id->serial};
@@ -34,30 +41,30 @@ struct task_listener_name service_listener(const struct service_key *key)
 {
     struct task_listener_name name = {""};
 
-    snprintf(name.text, sizeof(name.text), "gpool-dock-%s",
-             site_fingerprint(keyed_hash(key->bytes, "gpool dock", "", 0).bytes).text);
+    snprintf(name.text, sizeof(name.text), LISTENER_PREFIX "%s",
+             site_fingerprint(keyed_hash(key->bytes, PURPOSE_LISTENER, "", 0).bytes).text);
     return name;
 }
 
-static struct hash seal_of(const struct ticket *ticket, const struct service_key *key)
+static struct hash mac_of(const struct ticket *ticket, const struct service_key *key)
 {
-    return keyed_hash(key->bytes, "gpool ticket", ticket, offsetof(struct ticket, seal));
+    return keyed_hash(key->bytes, "gpool ticket", ticket, offsetof(struct ticket, mac));
 }
 
 struct access_token access_token_make(const struct service_key *key, int64_t expiry_us)
 {
-    struct access_token grant = {.listener = service_listener(key)};
+    struct access_token token = {.listener = service_listener(key)};
 
-    put_big_endian(grant.ticket.expiry_us, (uint64_t)expiry_us, sizeof(grant.ticket.expiry_us));
-    randombytes_buf(grant.ticket.nonce, NONCE_BYTES);
-    memcpy(grant.ticket.seal, seal_of(&grant.ticket, key).bytes, HASH_BYTES);
-    grant.proof = ticket_proof(&grant.ticket, key);
-    return grant;
+    put_big_endian(token.ticket.expiry_us, (uint64_t)expiry_us, sizeof(token.ticket.expiry_us));
+    randombytes_buf(token.ticket.nonce, NONCE_BYTES);
+    memcpy(token.ticket.mac, mac_of(&token.ticket, key).bytes, HASH_BYTES);
+    token.proof = ticket_proof(&token.ticket, key);
+    return token;
 }
 
 int64_t ticket_check(const struct ticket *ticket, const struct service_key *key)
 {
-    return crypto_verify_32(seal_of(ticket, key).bytes, ticket->seal) == 0
+    return crypto_verify_32(mac_of(ticket, key).bytes, ticket->mac) == 0
                ? (int64_t)get_big_endian(ticket->expiry_us, sizeof(ticket->expiry_us))
                : 0;
 }

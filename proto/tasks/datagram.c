@@ -9,7 +9,7 @@ enum {
     AT_ECHO = AT_CONSUMED + NUMBER_BYTES,
     AT_SEQUENCE = AT_ECHO + NUMBER_BYTES,
     AT_MAP_SIZE = AT_SEQUENCE + NUMBER_BYTES,
-    /* The nonce is the end of the clear part. */
+    /* The nonce is the last 12 bytes of the unencrypted header. */
     AT_NONCE = DATAGRAM_CLEAR_BYTES - crypto_aead_chacha20poly1305_IETF_NPUBBYTES
 };
 

@@ -1,10 +1,11 @@
 /*
- * One datagram of a flow, sealed with ChaCha20-Poly1305 under the key of its direction:
+ * One datagram of a reliable UDP connection, encrypted with ChaCha20-Poly1305 under the key for its
+ * direction:
  *
- *     flow(8) | number(8) | sealed: flags(1) | consumed(8) | echo(8) | sequence(8) |
- *                                   map size(1) | map | payload | tag(16)
+ *     connection id(8) | number(8) | encrypted: flags(1) | consumed(8) | echo(8) | sequence(8) |
+ *                                               map size(1) | map | payload | tag(16)
  *
- * A number is never used twice, not for a retransmission either, and is the nonce.
+ * The number serves as the nonce. It is never used twice, not even for a retransmission.
  */
 #pragma once
 
@@ -23,31 +24,34 @@ enum {
 };
 
 enum datagram_flag {
-    DATAGRAM_SEGMENT = 1, /* `sequence` and the payload count */
-    DATAGRAM_LAST = 2,    /* of the segments */
-    DATAGRAM_PROBE = 4,   /* to be acknowledged at once */
-    DATAGRAM_RESET = 8    /* its sender has let go of the flow */
+    DATAGRAM_SEGMENT = 1, /* `sequence` and the payload are valid */
+    DATAGRAM_LAST = 2,    /* this is the stream's last segment */
+    DATAGRAM_PROBE = 4,   /* the receiver should acknowledge at once */
+    DATAGRAM_RESET = 8    /* the sender has closed the connection */
 };
 
 struct datagram {
     uint64_t number; /* from 1 */
     uint8_t flags;
-    uint64_t consumed; /* how many segments its sender is done with */
-    uint64_t echo;     /* the highest number that its sender has seen */
+    uint64_t consumed; /* how many segments the sender's application has read */
+    uint64_t echo;     /* the highest datagram number that the sender has received */
     uint64_t sequence;
     blob map; /* a bit for each segment from `consumed` on, lowest first: whether it has arrived */
     blob payload;
 };
 
-/* The numbers that have been seen. Those that are too old to tell count as seen. */
+/* The datagram numbers that have been received. Any number older than the window counts as seen. */
 struct replay_guard {
     uint64_t highest;
     uint64_t numbers[REPLAY_WINDOW];
 };
 
-/* Returns its size, of at most DATAGRAM_MOST_BYTES. */
+/* Encrypts a datagram into `out`. Returns its size, which is at most DATAGRAM_MOST_BYTES. */
 size_t datagram_seal(const struct datagram *datagram, const uint8_t *reliable_udp_id,
                      const uint8_t *key, uint8_t *out);
-/* False if it is forged, repeated or malformed. Its blobs then point into `room`, as large. */
+/*
+ * Decrypts a datagram into DATAGRAM_MOST_BYTES at `room`, where its blobs then point. Returns false
+ * if it is forged, repeated or malformed.
+ */
 bool datagram_open(struct datagram *datagram, blob sealed, const uint8_t *key,
                    struct replay_guard *guard, uint8_t *room);

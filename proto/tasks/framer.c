@@ -10,7 +10,7 @@ enum {
     MOST_KEPT_BYTES = 1024 * 1024
 };
 
-/* Moves the rest to the front only when that costs less than what was used. */
+/* Drops the used bytes, but only once they outnumber the rest, which bounds the cost of copying. */
 static void drop_used(struct buffer *buffer, size_t *at)
 {
     size_t rest = buffer->len - *at;

@@ -1,6 +1,7 @@
 /*
- * Frames over a conduit: 4 bytes, big-endian, of which the top 4 bits are the kind and the rest the
- * size; then the body. Tasks have no numbers, since an executor answers each client in order.
+ * Frames over a task stream. A frame starts with 4 big-endian bytes, whose top 4 bits are its kind
+ * and the rest the size of the body that follows. Tasks need no ids, since an executor answers each
+ * client in order.
  */
 #pragma once
 
@@ -13,23 +14,24 @@ enum {
 };
 
 enum frame_kind {
+    /* From the client: */
     FRAME_TASK = 1,
-    FRAME_WATCHED_TASK, /* a replica died with it, so it is to run alone, after a FRAME_BEGUN */
+    FRAME_WATCHED_TASK, /* it may have killed a replica, so run it alone, after a FRAME_BEGUN */
     /* From the executor: */
-    FRAME_HELLO, /* its grant's proof */
-    FRAME_BEGUN,
+    FRAME_HELLO, /* the proof for the client's access token */
+    FRAME_BEGUN, /* the watched task has started */
     FRAME_RESULT,
     FRAME_FAILURE, /* instead of a result: why there is none */
-    FRAME_EXPIRED, /* the grant has run out */
-    /* For a program that answers a line with a line: */
-    FRAME_LINE,    /* a result matched by counting; only 0.1.0's replicas send it */
-    FRAME_LOADING, /* it has not read the first task yet */
-    FRAME_MISCOUNT /* from those too: a line too many, so results may be on the wrong tasks */
+    FRAME_EXPIRED, /* the access token has expired */
+    /* From an executor whose program answers each line with a line: */
+    FRAME_LINE,    /* a result matched by counting lines; only replicas of 0.1.0 send it */
+    FRAME_LOADING, /* the program has not read its first task yet */
+    FRAME_MISCOUNT /* also from 0.1.0: a line too many, so results may be mismatched */
 };
 
 struct frame {
     enum frame_kind kind;
-    const char *body; /* until the next framer_fill */
+    const char *body; /* valid until the next framer_fill */
     size_t size;
 };
 
@@ -40,15 +42,18 @@ struct framer {
 };
 
 void framer_put(struct framer *framer, enum frame_kind kind, const void *body, size_t size);
-/* These two return whether any byte has moved. */
+/* Writes what it can of the queued frames. Returns whether any byte moved. */
 bool framer_flush(struct framer *framer);
-/* Reads nothing while a whole frame waits. A frame over the limit breaks the conduit. */
+/*
+ * Reads from the stream, unless a whole frame is already waiting. Returns whether any byte moved. A
+ * frame larger than TASK_MOST_BYTES breaks the stream.
+ */
 bool framer_fill(struct framer *framer);
-/* False until the next frame is whole. */
+/* Gives the next frame without consuming it. Returns false until all of it has arrived. */
 bool framer_peek(const struct framer *framer, struct frame *frame);
-/* Passes on from the frame that framer_peek gave. */
+/* Consumes the frame that framer_peek gave. */
 void framer_skip(struct framer *framer, const struct frame *frame);
-/* Closes the conduit. Harmless to repeat. */
+/* Closes the stream and frees the buffers. It is safe to repeat. */
 void framer_free(struct framer *framer);
 
 static inline bool framer_has_backlog(const struct framer *framer)

@@ -28,11 +28,12 @@ int task_listener_listen(const struct task_listener_name *name)
         return -1;
     }
 
-    int bell = abstract_connect(name->text, SOCK_DGRAM | SOCK_NONBLOCK);
+    /* Wake whoever waits in task_listener_await_opening. */
+    int waiter = abstract_connect(name->text, SOCK_DGRAM | SOCK_NONBLOCK);
 
-    if (bell >= 0)
-        send(bell, "", 1, MSG_NOSIGNAL);
-    close_once(&bell);
+    if (waiter >= 0)
+        send(waiter, "", 1, MSG_NOSIGNAL);
+    close_once(&waiter);
     return fd;
 }
 
@@ -45,23 +46,23 @@ bool task_listener_is_open(const struct task_listener_name *name)
     return is_open;
 }
 
-int task_listener_dial(const struct access_token *grant, int memory)
+int task_listener_dial(const struct access_token *token, int memory)
 {
-    int fd = abstract_connect(grant->listener.text, SOCK_STREAM | SOCK_NONBLOCK);
+    int fd = abstract_connect(token->listener.text, SOCK_STREAM | SOCK_NONBLOCK);
 
-    if (fd >= 0 && !fd_passing_send(fd, &grant->ticket, sizeof(grant->ticket), memory))
+    if (fd >= 0 && !fd_passing_send(fd, &token->ticket, sizeof(token->ticket), memory))
         close_once(&fd);
     return fd;
 }
 
-struct task_stream *task_listener_dial_ring(const struct access_token *grant, struct error *error)
+struct task_stream *task_listener_dial_ring(const struct access_token *token, struct error *error)
 {
     int memory = ring_memory_make(error);
 
     if (memory < 0)
         return NULL;
 
-    int fd = task_listener_dial(grant, memory);
+    int fd = task_listener_dial(token, memory);
     struct ring_memory *mapped = fd >= 0 ? ring_memory_map(memory) : NULL;
 
     if (!mapped) {

@@ -8,17 +8,24 @@
 enum {
     YIELD_AFTER_NS = 20 * 1000,
     SLEEP_AFTER_NS = 200 * 1000,
-    LOOK_EVERY_NS = 10 * 1000 * 1000,
-    /* A yield that takes twice as long as the quickest, and a switch more, has let another run. */
+    POLL_EVERY_NS = 10 * 1000 * 1000,
+    /*
+     * A yield let another thread run if it took over twice as long as the quickest, plus SWITCH_NS.
+     */
     LONE_YIELD_NS = 1500,
     SWITCH_NS = 400,
-    /* Past this, that thread was no poller. Against such a one a sleeper is served sooner. */
+    /*
+     * A yield this long went to a thread that uses its whole time slice. Against such a thread,
+     * sleeping gets the core back sooner than yielding does.
+     */
     LOST_SLICE_NS = 1000 * 1000,
-    SHUN_YIELD_NS = 20 * 1000 * 1000,
-    /* One slow yield may be chance. Each further one doubles the yields that follow at once. */
+    AVOID_YIELD_NS = 20 * 1000 * 1000,
+    /* One slow yield may be chance. Each further one doubles the number of immediate yields. */
     MOST_CROWDING = 255,
-    /* The kernel looks for an idle core when a thread wakes, and not when it yields. */
-    YIELDS_PER_NAP = 64
+    /*
+     * Sleep now and then: the kernel moves a thread to an idle core when it wakes, not on a yield.
+     */
+    YIELDS_PER_SLEEP = 64
 };
 
 static void relax(void)
@@ -42,7 +49,7 @@ static void yield(struct poller *poller, int64_t now_ns)
                            ? MIN(2 * poller->crowding + 1, MOST_CROWDING)
                            : MAX(poller->crowding - 1, 0);
     if (after_ns - now_ns > LOST_SLICE_NS) {
-        poller->shuns_yield_until_ns = after_ns + SHUN_YIELD_NS;
+        poller->avoids_yield_until_ns = after_ns + AVOID_YIELD_NS;
         poller->crowding = 0;
     }
 }
@@ -50,15 +57,15 @@ static void yield(struct poller *poller, int64_t now_ns)
 bool poller_pause(struct poller *poller, bool has_moved, int64_t now_ns)
 {
     int64_t still_ns = now_ns - poller->moved_ns;
-    /* On a core of its own, ever rarer yields are enough to learn that it still is. */
+    /* On an uncontended core, yields at doubling intervals are enough to notice a competitor. */
     bool is_to_yield = poller->crowding ||
                        still_ns > MAX(YIELD_AFTER_NS, 2 * (poller->yielded_ns - poller->moved_ns));
 
     poller->is_idle =
         !has_moved &&
         (!poller->spins || still_ns > SLEEP_AFTER_NS ||
-         (is_to_yield && now_ns < poller->shuns_yield_until_ns) ||
-         (poller->crowding == MOST_CROWDING && ++poller->crowded_pauses % YIELDS_PER_NAP == 0));
+         (is_to_yield && now_ns < poller->avoids_yield_until_ns) ||
+         (poller->crowding == MOST_CROWDING && ++poller->crowded_pauses % YIELDS_PER_SLEEP == 0));
     if (has_moved)
         poller->moved_ns = now_ns;
     else if (poller->is_idle)
@@ -67,12 +74,12 @@ bool poller_pause(struct poller *poller, bool has_moved, int64_t now_ns)
         yield(poller, now_ns);
     else
         relax();
-    return now_ns >= poller->look_ns;
+    return now_ns >= poller->poll_ns;
 }
 
-void poller_watch(struct poller *poller, struct task_stream *stream, int wishes)
+void poller_watch(struct poller *poller, struct task_stream *stream, int wanted)
 {
-    int events = poller->is_idle ? stream->kind->doze(stream, wishes) : POLLIN;
+    int events = poller->is_idle ? stream->kind->before_sleep(stream, wanted) : POLLIN;
 
     poller->is_idle &= events != TASK_STREAM_READY;
     VEC_PUSH(poller->fds, (struct pollfd){stream->has_hung_up ? -1 : stream->fd,
@@ -99,12 +106,12 @@ bool poller_wait(struct poller *poller, int64_t until_us)
         struct watched *each = &poller->watched.items[i];
 
         if (each->stream)
-            each->stream->kind->wake(each->stream, poller->fds.items[i].revents);
+            each->stream->kind->after_poll(each->stream, poller->fds.items[i].revents);
         else
             each->own->revents = poller->fds.items[i].revents;
     }
     poller->fds.len = poller->watched.len = 0;
-    poller->look_ns = clock_steady_ns() + LOOK_EVERY_NS;
+    poller->poll_ns = clock_steady_ns() + POLL_EVERY_NS;
     return is_undisturbed;
 }
 

@@ -11,10 +11,13 @@ enum {
     FIRST_WINDOW = 16,
     LEAST_WINDOW = 4,
     OVERTAKEN_BY = 3,
-    /* An acknowledgement waits this long for a segment to ride on, or for this many to be owed. */
-    TELL_DELAY_US = 500,
-    TELL_EVERY = 2,
-    LEAST_PROBE_US = 3 * TELL_DELAY_US,
+    /*
+     * An acknowledgement waits this long for outgoing data to carry it, or until this many are
+     * owed.
+     */
+    ACK_DELAY_US = 500,
+    ACK_EVERY = 2,
+    LEAST_PROBE_US = 3 * ACK_DELAY_US,
     MOST_DOUBLINGS = 8
 };
 
@@ -33,7 +36,7 @@ struct reliable_udp *reliable_udp_new(const struct reliable_udp_secret *secret, 
     connection->patience_us = patience_us;
     connection->window = FIRST_WINDOW;
     connection->threshold = RELIABLE_UDP_WINDOW;
-    connection->tell_us = NEVER_US;
+    connection->ack_us = NEVER_US;
     return connection;
 }
 
@@ -123,7 +126,7 @@ static void note_round_trip(struct reliable_udp *connection, int64_t sample_us)
     connection->round_trip_us += (sample_us + 1 - connection->round_trip_us) / 8;
 }
 
-/* Returns whether that is news. */
+/* Notes that the peer has received a segment. Returns false if that was known already. */
 static bool note_arrival(struct reliable_udp *connection, uint64_t sequence, uint64_t echo,
                          int64_t now_us)
 {
@@ -162,18 +165,19 @@ static void find_losses(struct reliable_udp *connection, int64_t now_us)
     }
 }
 
-static void take_acknowledgement(struct reliable_udp *connection, const struct datagram *heard,
+static void take_acknowledgement(struct reliable_udp *connection, const struct datagram *received,
                                  int64_t now_us)
 {
-    bool is_progress = heard->consumed > connection->released;
+    bool is_progress = received->consumed > connection->released;
 
-    for (; connection->released < heard->consumed; connection->released++)
-        note_arrival(connection, connection->released, heard->echo, now_us);
-    for (size_t bit = 0; bit < 8 * heard->map.len; bit++)
-        if (heard->map.data[bit / 8] >> bit % 8 & 1)
-            is_progress |= note_arrival(connection, heard->consumed + bit, heard->echo, now_us);
-    if (heard->echo > connection->echo) {
-        connection->echo = heard->echo;
+    for (; connection->released < received->consumed; connection->released++)
+        note_arrival(connection, connection->released, received->echo, now_us);
+    for (size_t bit = 0; bit < 8 * received->map.len; bit++)
+        if (received->map.data[bit / 8] >> bit % 8 & 1)
+            is_progress |=
+                note_arrival(connection, received->consumed + bit, received->echo, now_us);
+    if (received->echo > connection->echo) {
+        connection->echo = received->echo;
         find_losses(connection, now_us);
     }
     if (is_progress)
@@ -182,49 +186,49 @@ static void take_acknowledgement(struct reliable_udp *connection, const struct d
         connection->quiet_since_us = now_us;
 }
 
-static void take_segment(struct reliable_udp *connection, const struct datagram *heard,
+static void take_segment(struct reliable_udp *connection, const struct datagram *received,
                          int64_t now_us)
 {
-    struct segment *segment = head_of(&connection->in, heard->sequence);
-    bool is_new = heard->sequence - connection->consumed < RELIABLE_UDP_WINDOW &&
+    struct segment *segment = head_of(&connection->in, received->sequence);
+    bool is_new = received->sequence - connection->consumed < RELIABLE_UDP_WINDOW &&
                   segment->state == SEGMENT_ABSENT;
-    bool is_urgent =
-        !is_new || heard->sequence != connection->arrived_end || ++connection->untold >= TELL_EVERY;
+    bool is_urgent = !is_new || received->sequence != connection->arrived_end ||
+                     ++connection->unacked >= ACK_EVERY;
 
-    connection->tell_us = MIN(connection->tell_us, now_us + (is_urgent ? 0 : TELL_DELAY_US));
+    connection->ack_us = MIN(connection->ack_us, now_us + (is_urgent ? 0 : ACK_DELAY_US));
     if (!is_new)
         return;
-    *segment = (struct segment){SEGMENT_ARRIVED, (uint16_t)heard->payload.len,
-                                heard->flags & DATAGRAM_LAST};
-    memcpy(connection->in.bodies[heard->sequence % RELIABLE_UDP_WINDOW], heard->payload.data,
-           heard->payload.len);
-    connection->arrived_end = MAX(connection->arrived_end, heard->sequence + 1);
+    *segment = (struct segment){SEGMENT_ARRIVED, (uint16_t)received->payload.len,
+                                received->flags & DATAGRAM_LAST};
+    memcpy(connection->in.bodies[received->sequence % RELIABLE_UDP_WINDOW], received->payload.data,
+           received->payload.len);
+    connection->arrived_end = MAX(connection->arrived_end, received->sequence + 1);
 }
 
 bool reliable_udp_receive(struct reliable_udp *connection, blob sealed, int64_t now_us)
 {
     uint8_t room[DATAGRAM_MOST_BYTES];
-    struct datagram heard;
+    struct datagram received;
 
     if (connection->state == RELIABLE_UDP_BROKEN ||
-        !datagram_open(&heard, sealed,
+        !datagram_open(&received, sealed,
                        connection->is_client ? connection->secret.to_client
                                              : connection->secret.from_client,
                        &connection->guard, room))
         return false;
     connection->has_received = true;
     connection->silence_us = 0;
-    if (heard.flags & DATAGRAM_RESET || heard.consumed > connection->sent ||
-        heard.echo > connection->last_number) {
+    if (received.flags & DATAGRAM_RESET || received.consumed > connection->sent ||
+        received.echo > connection->last_number) {
         connection->state =
             connection->state == RELIABLE_UDP_OPEN ? RELIABLE_UDP_BROKEN : connection->state;
         return true;
     }
-    take_acknowledgement(connection, &heard, now_us);
-    if (heard.flags & DATAGRAM_SEGMENT)
-        take_segment(connection, &heard, now_us);
-    if (heard.flags & DATAGRAM_PROBE)
-        connection->tell_us = now_us;
+    take_acknowledgement(connection, &received, now_us);
+    if (received.flags & DATAGRAM_SEGMENT)
+        take_segment(connection, &received, now_us);
+    if (received.flags & DATAGRAM_PROBE)
+        connection->ack_us = now_us;
     return true;
 }
 
@@ -251,10 +255,11 @@ int64_t reliable_udp_deadline_us(const struct reliable_udp *connection)
 {
     return connection->state == RELIABLE_UDP_BROKEN
                ? NEVER_US
-               : MIN(connection->tell_us, probe_due_us(connection));
+               : MIN(connection->ack_us, probe_due_us(connection));
 }
 
-static size_t seal(struct reliable_udp *connection, struct datagram *said, uint8_t *out)
+static size_t finish_datagram(struct reliable_udp *connection, struct datagram *outgoing,
+                              uint8_t *out)
 {
     uint8_t map[DATAGRAM_MOST_MAP_BYTES] = {0};
     size_t bits = connection->arrived_end - connection->consumed;
@@ -262,13 +267,13 @@ static size_t seal(struct reliable_udp *connection, struct datagram *said, uint8
     for (size_t bit = 0; bit < bits; bit++)
         if (head_of(&connection->in, connection->consumed + bit)->state == SEGMENT_ARRIVED)
             map[bit / 8] |= (uint8_t)(1U << bit % 8);
-    said->number = ++connection->last_number;
-    said->consumed = connection->told_consumed = connection->consumed;
-    said->echo = connection->guard.highest;
-    connection->tell_us = NEVER_US;
-    connection->untold = 0;
+    outgoing->number = ++connection->last_number;
+    outgoing->consumed = connection->acked_consumed = connection->consumed;
+    outgoing->echo = connection->guard.highest;
+    connection->ack_us = NEVER_US;
+    connection->unacked = 0;
 
-    struct datagram whole = *said;
+    struct datagram whole = *outgoing;
 
     whole.map = blob_of(map, (bits + 7) / 8);
     return datagram_seal(
@@ -276,15 +281,15 @@ static size_t seal(struct reliable_udp *connection, struct datagram *said, uint8
         connection->is_client ? connection->secret.from_client : connection->secret.to_client, out);
 }
 
-static size_t speak_segment(struct reliable_udp *connection, uint64_t sequence, uint8_t flags,
+static size_t write_segment(struct reliable_udp *connection, uint64_t sequence, uint8_t flags,
                             uint8_t *out, int64_t now_us)
 {
     struct segment *segment = head_of(&connection->out, sequence);
-    struct datagram said = {
+    struct datagram outgoing = {
         .flags = flags | DATAGRAM_SEGMENT | (segment->is_last ? DATAGRAM_LAST : 0),
         .sequence = sequence,
         .payload = blob_of(connection->out.bodies[sequence % RELIABLE_UDP_WINDOW], segment->size)};
-    size_t size = seal(connection, &said, out);
+    size_t size = finish_datagram(connection, &outgoing, out);
 
     if (!connection->flying)
         connection->quiet_since_us = now_us;
@@ -292,11 +297,11 @@ static size_t speak_segment(struct reliable_udp *connection, uint64_t sequence, 
     connection->lost -= segment->state == SEGMENT_LOST;
     connection->flying += segment->state != SEGMENT_FLYING;
     *segment =
-        (struct segment){SEGMENT_FLYING, segment->size, segment->is_last, said.number, now_us};
+        (struct segment){SEGMENT_FLYING, segment->size, segment->is_last, outgoing.number, now_us};
     return size;
 }
 
-/* `sent` if there is none. */
+/* Returns the first unreleased segment in this state, or `sent` if there is none. */
 static uint64_t first_in_state(struct reliable_udp *connection, unsigned state)
 {
     uint64_t sequence = connection->released;
@@ -306,8 +311,10 @@ static uint64_t first_in_state(struct reliable_udp *connection, unsigned state)
     return sequence;
 }
 
-/* Silence is counted in probes, so that a process that was held up does not blame its peer. */
-static size_t speak_probe(struct reliable_udp *connection, uint8_t *out, int64_t now_us)
+/*
+ * Silence is measured by the probes sent, so a process that was suspended does not blame its peer.
+ */
+static size_t write_probe(struct reliable_udp *connection, uint8_t *out, int64_t now_us)
 {
     connection->silence_us += probe_gap_us(connection);
     connection->probes++;
@@ -317,9 +324,9 @@ static size_t speak_probe(struct reliable_udp *connection, uint8_t *out, int64_t
         return 0;
     }
     return connection->flying
-               ? speak_segment(connection, first_in_state(connection, SEGMENT_FLYING),
+               ? write_segment(connection, first_in_state(connection, SEGMENT_FLYING),
                                DATAGRAM_PROBE, out, now_us)
-               : seal(connection, &(struct datagram){.flags = DATAGRAM_PROBE}, out);
+               : finish_datagram(connection, &(struct datagram){.flags = DATAGRAM_PROBE}, out);
 }
 
 size_t reliable_udp_next_datagram(struct reliable_udp *connection, uint8_t *out, int64_t now_us)
@@ -327,21 +334,22 @@ size_t reliable_udp_next_datagram(struct reliable_udp *connection, uint8_t *out,
     if (connection->state == RELIABLE_UDP_BROKEN)
         return 0;
     if (connection->flying < connection->window && connection->lost)
-        return speak_segment(connection, first_in_state(connection, SEGMENT_LOST), 0, out, now_us);
+        return write_segment(connection, first_in_state(connection, SEGMENT_LOST), 0, out, now_us);
     if (connection->flying < connection->window && connection->sent < connection->written)
-        return speak_segment(connection, connection->sent++, 0, out, now_us);
+        return write_segment(connection, connection->sent++, 0, out, now_us);
     if (now_us >= probe_due_us(connection))
-        return speak_probe(connection, out, now_us);
+        return write_probe(connection, out, now_us);
 
-    uint64_t freed = connection->consumed - connection->told_consumed;
+    uint64_t freed = connection->consumed - connection->acked_consumed;
 
     if (freed)
-        connection->tell_us = MIN(connection->tell_us,
-                                  now_us + (freed < RELIABLE_UDP_WINDOW / 8 ? TELL_DELAY_US : 0));
-    return now_us >= connection->tell_us ? seal(connection, &(struct datagram){0}, out) : 0;
+        connection->ack_us =
+            MIN(connection->ack_us, now_us + (freed < RELIABLE_UDP_WINDOW / 8 ? ACK_DELAY_US : 0));
+    return now_us >= connection->ack_us ? finish_datagram(connection, &(struct datagram){0}, out)
+                                        : 0;
 }
 
 size_t reliable_udp_reset_datagram(struct reliable_udp *connection, uint8_t *out)
 {
-    return seal(connection, &(struct datagram){.flags = DATAGRAM_RESET}, out);
+    return finish_datagram(connection, &(struct datagram){.flags = DATAGRAM_RESET}, out);
 }

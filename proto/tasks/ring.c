@@ -15,11 +15,11 @@
 
 struct ring {
     struct task_stream stream;
-    struct ring_memory *mapping; /* to undo, or NULL */
+    struct ring_memory *mapping; /* to unmap on close, or NULL */
     struct ring_half *own, *peer;
     uint64_t written, read;
-    uint64_t peer_read; /* as last seen */
-    bool dozes;
+    uint64_t peer_read; /* the peer's `read`, as last loaded */
+    bool is_sleeping;
 };
 
 int ring_memory_make(struct error *error)
@@ -52,16 +52,22 @@ struct ring_memory *ring_memory_map(int fd)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-/* A count is stored before this load, and a sleeper's wishes before it loads the counts. */
-static void rouse_peer(struct ring *ring, uint32_t wish)
+/*
+ * Wakes the peer if it sleeps waiting for this event. No wake-up is lost, because this side stores
+ * its count before it loads `wanted`, and a sleeper stores `wanted` before it loads the counts.
+ */
+static void wake_peer(struct ring *ring, uint32_t event)
 {
-    if (atomic_load(&ring->peer->wishes) & wish && atomic_exchange(&ring->peer->wishes, 0))
+    if (atomic_load(&ring->peer->wanted) & event && atomic_exchange(&ring->peer->wanted, 0))
         send(ring->stream.fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+/*
+ * Returns `bytes` if it is a possible count. Otherwise the peer is faulty, so it breaks the stream.
+ */
 static size_t checked(struct ring *ring, uint64_t bytes)
 {
-    if (bytes <= RING_LANE_BYTES)
+    if (bytes <= RING_BUFFER_BYTES)
         return bytes;
     ring->stream.state = TASK_STREAM_BROKEN;
     return 0;
@@ -74,25 +80,25 @@ static size_t count_unread(struct ring *ring)
 
 static size_t count_room(struct ring *ring, size_t wanted)
 {
-    if (ring->peer_read + RING_LANE_BYTES - ring->written < wanted)
+    if (ring->peer_read + RING_BUFFER_BYTES - ring->written < wanted)
         ring->peer_read = atomic_load(&ring->peer->read);
-    return checked(ring, ring->peer_read + RING_LANE_BYTES - ring->written);
+    return checked(ring, ring->peer_read + RING_BUFFER_BYTES - ring->written);
 }
 
 static size_t ring_read(struct task_stream *stream, void *to, size_t most)
 {
     struct ring *ring = CONTAINER_OF(stream, struct ring, stream);
     size_t unread = count_unread(ring), size = MIN(unread, most);
-    size_t at = ring->read % RING_LANE_BYTES, first = MIN(size, RING_LANE_BYTES - at);
+    size_t at = ring->read % RING_BUFFER_BYTES, first = MIN(size, RING_BUFFER_BYTES - at);
 
     if (!unread && stream->has_hung_up && stream->state == TASK_STREAM_OPEN)
         stream->state = TASK_STREAM_PEER_GONE;
     if (!size)
         return 0;
-    memcpy(to, ring->peer->lane + at, first);
-    memcpy((uint8_t *)to + first, ring->peer->lane, size - first);
+    memcpy(to, ring->peer->buffer + at, first);
+    memcpy((uint8_t *)to + first, ring->peer->buffer, size - first);
     atomic_store(&ring->own->read, ring->read += size);
-    rouse_peer(ring, POLLOUT);
+    wake_peer(ring, POLLOUT);
     return size;
 }
 
@@ -104,39 +110,39 @@ static size_t ring_write(struct task_stream *stream, const void *from, size_t si
         return size;
 
     size_t room = count_room(ring, size), count = MIN(size, room);
-    size_t at = ring->written % RING_LANE_BYTES, first = MIN(count, RING_LANE_BYTES - at);
+    size_t at = ring->written % RING_BUFFER_BYTES, first = MIN(count, RING_BUFFER_BYTES - at);
 
     if (!count)
         return 0;
-    memcpy(ring->own->lane + at, from, first);
-    memcpy(ring->own->lane, (const uint8_t *)from + first, count - first);
+    memcpy(ring->own->buffer + at, from, first);
+    memcpy(ring->own->buffer, (const uint8_t *)from + first, count - first);
     atomic_store(&ring->own->written, ring->written += count);
-    rouse_peer(ring, POLLIN);
+    wake_peer(ring, POLLIN);
     return count;
 }
 
-static int ring_doze(struct task_stream *stream, int wishes)
+static int ring_before_sleep(struct task_stream *stream, int wanted)
 {
     struct ring *ring = CONTAINER_OF(stream, struct ring, stream);
 
-    ring->dozes = true;
-    atomic_store(&ring->own->wishes, (uint32_t)wishes);
-    return (wishes & POLLIN && count_unread(ring)) || (wishes & POLLOUT && count_room(ring, 1)) ||
-                   (wishes && stream->has_hung_up) || stream->state != TASK_STREAM_OPEN
+    ring->is_sleeping = true;
+    atomic_store(&ring->own->wanted, (uint32_t)wanted);
+    return (wanted & POLLIN && count_unread(ring)) || (wanted & POLLOUT && count_room(ring, 1)) ||
+                   (wanted && stream->has_hung_up) || stream->state != TASK_STREAM_OPEN
                ? TASK_STREAM_READY
                : POLLIN;
 }
 
-static void ring_wake(struct task_stream *stream, int events)
+static void ring_after_poll(struct task_stream *stream, int events)
 {
     struct ring *ring = CONTAINER_OF(stream, struct ring, stream);
-    char nudges[256];
+    char wakeups[256];
 
-    if (ring->dozes)
-        atomic_store(&ring->own->wishes, 0);
-    ring->dozes = false;
+    if (ring->is_sleeping)
+        atomic_store(&ring->own->wanted, 0);
+    ring->is_sleeping = false;
     if (events & (POLLHUP | POLLERR) ||
-        (events & POLLIN && !recv(stream->fd, nudges, sizeof(nudges), MSG_DONTWAIT)))
+        (events & POLLIN && !recv(stream->fd, wakeups, sizeof(wakeups), MSG_DONTWAIT)))
         stream->has_hung_up = true;
 }
 
@@ -153,8 +159,8 @@ static void ring_close(struct task_stream *stream)
 struct task_stream *ring_open(struct ring_memory *memory, bool owns_memory, enum ring_side side,
                               int socket)
 {
-    static const struct task_stream_kind kind = {ring_read, ring_write, ring_doze, ring_wake,
-                                                 ring_close};
+    static const struct task_stream_kind kind = {ring_read, ring_write, ring_before_sleep,
+                                                 ring_after_poll, ring_close};
     struct ring *ring = xcalloc(1, sizeof(*ring));
 
     *ring = (struct ring){{&kind, socket},

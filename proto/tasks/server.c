@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "proto/tasks/listener.h"
 
-#define PARTING_US (2 * SECOND_US)
+#define CLOSE_LINGER_US (2 * SECOND_US)
 #define LAST_RESULTS_US (60 * SECOND_US)
 #define ACCEPT_RETRY_US (100 * MILLISECOND_US)
 #define LONGEST_LINGER_NS (1000 * SECOND_US)
@@ -18,12 +18,12 @@ enum {
     MOST_STREAK = 64
 };
 
-struct visitor {
-    struct framer framer; /* its conduit is NULL once it has left */
+struct served_client {
+    struct framer framer; /* its stream is NULL once the client has left */
     int64_t expiry_us, moved_ns;
     uint64_t number;
-    size_t owed;
-    bool is_ring, was_told_to_go, was_served;
+    size_t owed; /* tasks taken from it and not yet answered */
+    bool is_ring, was_told_of_expiry, was_served;
 };
 
 bool task_server_open(struct task_server *server, const struct service_key *key,
@@ -37,66 +37,70 @@ bool task_server_open(struct task_server *server, const struct service_key *key,
                 errno == EADDRINUSE ? "this replica has an executor already" : strerror(errno));
 }
 
-static void admit(struct task_server *server, int fd)
+static void add_client(struct task_server *server, int fd)
 {
     struct ticket ticket;
     bool is_ring;
     struct task_stream *stream = task_listener_authenticate(fd, &server->key, &ticket, &is_ring);
 
-    if (!stream || server->visitors.len >= TASK_SERVER_MOST_CLIENTS) {
+    if (!stream || server->clients.len >= TASK_SERVER_MOST_CLIENTS) {
         task_stream_close(stream);
         return;
     }
 
-    struct visitor *visitor = xcalloc(1, sizeof(*visitor));
+    struct served_client *client = xcalloc(1, sizeof(*client));
 
-    *visitor = (struct visitor){{stream},
-                                ticket_check(&ticket, &server->key),
-                                .number = ++server->admitted,
-                                .is_ring = is_ring};
-    if (clock_steady_us() < visitor->expiry_us)
-        framer_put(&visitor->framer, FRAME_HELLO, ticket_proof(&ticket, &server->key).bytes,
+    *client = (struct served_client){{stream},
+                                     ticket_check(&ticket, &server->key),
+                                     .number = ++server->clients_ever,
+                                     .is_ring = is_ring};
+    if (clock_steady_us() < client->expiry_us)
+        framer_put(&client->framer, FRAME_HELLO, ticket_proof(&ticket, &server->key).bytes,
                    HASH_BYTES);
-    VEC_PUSH(server->visitors, visitor);
+    VEC_PUSH(server->clients, client);
 }
 
-/* The oldest strangers make way, so that those who stay silent lock nobody out. */
-static void hear_strangers(struct task_server *server)
+/*
+ * Accepts connections and checks their tickets. When too many have shown none, the oldest are
+ * closed, so that silent connections cannot lock clients out.
+ */
+static void accept_connections(struct task_server *server)
 {
     size_t kept = 0;
 
-    for (int count = 0; server->listener.revents && count < TASK_SERVER_MOST_STRANGERS; count++) {
-        struct pollfd stranger = {accept4(server->listener.fd, NULL, NULL, SOCK_CLOEXEC), POLLIN};
+    for (int count = 0; server->listener.revents && count < TASK_SERVER_MOST_UNAUTHENTICATED;
+         count++) {
+        struct pollfd pending = {accept4(server->listener.fd, NULL, NULL, SOCK_CLOEXEC), POLLIN};
 
-        if (stranger.fd < 0) {
+        if (pending.fd < 0) {
             server->listens_from_us = errno == EAGAIN ? 0 : clock_steady_us() + ACCEPT_RETRY_US;
             break;
         }
-        poll(&stranger, 1, 0);
-        VEC_PUSH(server->strangers, stranger);
+        poll(&pending, 1, 0);
+        VEC_PUSH(server->unauthenticated, pending);
     }
-    for (size_t i = 0; i < server->strangers.len; i++) {
-        struct pollfd stranger = server->strangers.items[i];
+    for (size_t i = 0; i < server->unauthenticated.len; i++) {
+        struct pollfd pending = server->unauthenticated.items[i];
 
-        if (stranger.revents)
-            admit(server, stranger.fd);
-        else if (server->strangers.len - i > TASK_SERVER_MOST_STRANGERS)
-            close(stranger.fd);
+        if (pending.revents)
+            add_client(server, pending.fd);
+        else if (server->unauthenticated.len - i > TASK_SERVER_MOST_UNAUTHENTICATED)
+            close(pending.fd);
         else
-            server->strangers.items[kept++] = stranger;
+            server->unauthenticated.items[kept++] = pending;
     }
-    server->strangers.len = kept;
+    server->unauthenticated.len = kept;
 }
 
-static bool visitor_move(struct visitor *visitor, int64_t now_ns)
+static bool served_client_move(struct served_client *client, int64_t now_ns)
 {
-    struct framer *framer = &visitor->framer;
-    int64_t overdue_us = now_ns / 1000 - visitor->expiry_us;
+    struct framer *framer = &client->framer;
+    int64_t overdue_us = now_ns / 1000 - client->expiry_us;
 
-    if (overdue_us >= 0 && !visitor->owed && !visitor->was_told_to_go) {
+    if (overdue_us >= 0 && !client->owed && !client->was_told_of_expiry) {
         framer_put(framer, FRAME_EXPIRED, NULL, 0);
-        visitor->was_told_to_go = true;
-        visitor->expiry_us += overdue_us;
+        client->was_told_of_expiry = true;
+        client->expiry_us += overdue_us;
         overdue_us = 0;
     }
 
@@ -104,24 +108,25 @@ static bool visitor_move(struct visitor *visitor, int64_t now_ns)
 
     has_moved |= overdue_us < 0 && framer_fill(framer);
     if (has_moved)
-        visitor->moved_ns = now_ns;
+        client->moved_ns = now_ns;
     if (framer->stream->state != TASK_STREAM_OPEN || framer->stream->has_hung_up ||
-        (visitor->was_told_to_go && (!framer_has_backlog(framer) || overdue_us >= LAST_RESULTS_US)))
+        (client->was_told_of_expiry &&
+         (!framer_has_backlog(framer) || overdue_us >= LAST_RESULTS_US)))
         framer_free(framer);
     return has_moved;
 }
 
-static bool move(struct task_server *server, int64_t now_ns)
+static bool move_data(struct task_server *server, int64_t now_ns)
 {
     bool has_moved = false;
 
-    for (size_t i = server->visitors.len; i-- > 0;) {
-        struct visitor *visitor = server->visitors.items[i];
+    for (size_t i = server->clients.len; i-- > 0;) {
+        struct served_client *client = server->clients.items[i];
 
-        has_moved |= visitor->framer.stream && visitor_move(visitor, now_ns);
-        if (!visitor->framer.stream && !visitor->owed) {
-            free(visitor);
-            VEC_DROP(server->visitors, i);
+        has_moved |= client->framer.stream && served_client_move(client, now_ns);
+        if (!client->framer.stream && !client->owed) {
+            free(client);
+            VEC_DROP(server->clients, i);
         }
     }
     return has_moved;
@@ -131,7 +136,7 @@ static bool has_transfer(const struct task_server *server, int64_t now_ns)
 {
     struct frame frame;
 
-    VEC_EACH (each, server->visitors) {
+    VEC_EACH (each, server->clients) {
         const struct framer *framer = &(*each)->framer;
 
         if (now_ns - (*each)->moved_ns < TRANSFER_GAP_NS &&
@@ -141,26 +146,26 @@ static bool has_transfer(const struct task_server *server, int64_t now_ns)
     return false;
 }
 
-/* A client that does not read its results gets no more. */
-static bool offers_task(const struct visitor *visitor, struct frame *task, int64_t now_us)
+/* Returns whether the client has a task to take. One that does not read its results has none. */
+static bool has_task_ready(const struct served_client *client, struct frame *task, int64_t now_us)
 {
-    return now_us < visitor->expiry_us && !framer_has_backlog(&visitor->framer) &&
-           framer_peek(&visitor->framer, task);
+    return now_us < client->expiry_us && !framer_has_backlog(&client->framer) &&
+           framer_peek(&client->framer, task);
 }
 
-static struct visitor *oldest_creditor(const struct task_server *server)
+static struct served_client *oldest_task_owner(const struct task_server *server)
 {
-    return task_server_held(server) ? server->creditors.items[server->answered] : NULL;
+    return task_server_held(server) ? server->task_owners.items[server->answered] : NULL;
 }
 
 uint64_t task_server_oldest_client(const struct task_server *server)
 {
-    return server->creditors.items[server->answered]->number;
+    return server->task_owners.items[server->answered]->number;
 }
 
 bool task_server_is_abandoned(const struct task_server *server)
 {
-    return task_server_held(server) && !oldest_creditor(server)->framer.stream;
+    return task_server_held(server) && !oldest_task_owner(server)->framer.stream;
 }
 
 bool task_server_keeps_others_waiting(const struct task_server *server)
@@ -168,72 +173,76 @@ bool task_server_keeps_others_waiting(const struct task_server *server)
     int64_t now_us = clock_steady_us();
     struct frame task;
 
-    VEC_EACH (visitor, server->visitors)
-        if (*visitor != oldest_creditor(server) && offers_task(*visitor, &task, now_us))
+    VEC_EACH (client, server->clients)
+        if (*client != oldest_task_owner(server) && has_task_ready(*client, &task, now_us))
             return true;
     return false;
 }
 
-static bool is_orderly(struct visitor *visitor, const struct frame *task)
+/* Returns whether the frame is a task, and disconnects the client if it is not. */
+static bool check_is_task(struct served_client *client, const struct frame *task)
 {
     if (task->kind == FRAME_TASK || task->kind == FRAME_WATCHED_TASK)
         return true;
-    framer_free(&visitor->framer);
+    framer_free(&client->framer);
     return false;
 }
 
-static struct visitor *next_in_turn(struct task_server *server, struct frame *task, int64_t now_us)
+static struct served_client *next_in_turn(struct task_server *server, struct frame *task,
+                                          int64_t now_us)
 {
-    struct visitor *visitor = server->keeps_clients_apart ? oldest_creditor(server) : NULL;
+    struct served_client *client = server->keeps_clients_apart ? oldest_task_owner(server) : NULL;
 
-    if (visitor)
-        return offers_task(visitor, task, now_us) && is_orderly(visitor, task) &&
+    if (client)
+        return has_task_ready(client, task, now_us) && check_is_task(client, task) &&
                        (server->streak < MOST_STREAK || !task_server_keeps_others_waiting(server))
-                   ? visitor
+                   ? client
                    : NULL;
-    for (size_t tried = 0; tried < server->visitors.len; tried++, server->turn++) {
-        server->turn = server->turn < server->visitors.len ? server->turn : 0;
-        visitor = server->visitors.items[server->turn];
-        if (offers_task(visitor, task, now_us) && is_orderly(visitor, task))
-            return visitor;
+    for (size_t tried = 0; tried < server->clients.len; tried++, server->turn++) {
+        server->turn = server->turn < server->clients.len ? server->turn : 0;
+        client = server->clients.items[server->turn];
+        if (has_task_ready(client, task, now_us) && check_is_task(client, task))
+            return client;
     }
     return NULL;
 }
 
-static void tell(struct visitor *visitor, enum frame_kind kind, const void *body, size_t size)
+static void send_frame(struct served_client *client, enum frame_kind kind, const void *body,
+                       size_t size)
 {
-    if (!visitor->framer.stream)
+    if (!client->framer.stream)
         return;
-    framer_put(&visitor->framer, kind, body, size);
-    framer_flush(&visitor->framer);
+    framer_put(&client->framer, kind, body, size);
+    framer_flush(&client->framer);
 }
 
 void task_server_announce(struct task_server *server, enum frame_kind kind)
 {
-    VEC_EACH (visitor, server->visitors)
-        if ((*visitor)->was_served)
-            tell(*visitor, kind, NULL, 0);
+    VEC_EACH (client, server->clients)
+        if ((*client)->was_served)
+            send_frame(*client, kind, NULL, 0);
 }
 
 void task_server_begin(struct task_server *server)
 {
     if (server->is_loading && server->holds_watched_task)
-        tell(oldest_creditor(server), FRAME_BEGUN, NULL, 0);
+        send_frame(oldest_task_owner(server), FRAME_BEGUN, NULL, 0);
     server->is_loading = false;
 }
 
-static void hand_out(struct task_server *server, struct visitor *visitor, const struct frame *task)
+static void hand_out(struct task_server *server, struct served_client *client,
+                     const struct frame *task)
 {
-    framer_skip(&visitor->framer, task);
+    framer_skip(&client->framer, task);
     server->holds_watched_task = task->kind == FRAME_WATCHED_TASK;
     if (server->holds_watched_task && !server->is_loading)
-        tell(visitor, FRAME_BEGUN, NULL, 0);
+        send_frame(client, FRAME_BEGUN, NULL, 0);
     server->streak = task_server_held(server) ? server->streak + 1 : 1;
     server->turn += !server->keeps_clients_apart || server->streak == 1;
-    visitor->was_served = true;
-    visitor->owed++;
-    VEC_PUSH(server->creditors, visitor);
-    server->poller.spins = visitor->is_ring;
+    client->was_served = true;
+    client->owed++;
+    VEC_PUSH(server->task_owners, client);
+    server->poller.spins = client->is_ring;
 }
 
 /* Returns whether the caller's wait goes on. */
@@ -242,21 +251,21 @@ static bool await(struct task_server *server, const struct task_server_wait *wai
     int64_t now_us = clock_steady_us();
     struct frame frame;
 
-    VEC_EACH (each, server->visitors) {
-        const struct visitor *visitor = *each;
-        bool has_expired = now_us >= visitor->expiry_us;
+    VEC_EACH (each, server->clients) {
+        const struct served_client *client = *each;
+        bool has_expired = now_us >= client->expiry_us;
 
-        if (!visitor->framer.stream)
+        if (!client->framer.stream)
             continue;
-        poller_watch(&server->poller, visitor->framer.stream,
-                     (has_expired || framer_peek(&visitor->framer, &frame) ? 0 : POLLIN) |
-                         (framer_has_backlog(&visitor->framer) ? POLLOUT : 0));
-        if (!has_expired || !visitor->owed)
-            until_us =
-                MIN(until_us, visitor->expiry_us + (visitor->was_told_to_go ? LAST_RESULTS_US : 0));
+        poller_watch(&server->poller, client->framer.stream,
+                     (has_expired || framer_peek(&client->framer, &frame) ? 0 : POLLIN) |
+                         (framer_has_backlog(&client->framer) ? POLLOUT : 0));
+        if (!has_expired || !client->owed)
+            until_us = MIN(until_us,
+                           client->expiry_us + (client->was_told_of_expiry ? LAST_RESULTS_US : 0));
     }
-    VEC_EACH (stranger, server->strangers)
-        poller_watch_fd(&server->poller, stranger);
+    VEC_EACH (pending, server->unauthenticated)
+        poller_watch_fd(&server->poller, pending);
     server->listener.revents = 0;
     if (now_us >= server->listens_from_us)
         poller_watch_fd(&server->poller, &server->listener);
@@ -267,7 +276,7 @@ static bool await(struct task_server *server, const struct task_server_wait *wai
 
     bool goes_on = poller_wait(&server->poller, until_us);
 
-    hear_strangers(server);
+    accept_connections(server);
     for (size_t i = 0; i < wait->own_count; i++)
         goes_on &= !wait->own[i].revents;
     return goes_on;
@@ -276,29 +285,29 @@ static bool await(struct task_server *server, const struct task_server_wait *wai
 bool task_server_take(struct task_server *server, struct frame *task, struct task_server_wait wait)
 {
     int64_t now_ns = clock_steady_ns();
-    /* Nothing moves while a task runs, so large payloads then get as much time as it took. */
+    /* No data moves while a task runs, so give large transfers as much time as the task took. */
     int64_t linger_until_ns = now_ns + MIN(now_ns - server->left_ns, LONGEST_LINGER_NS);
 
-    for (bool has_looked = false;; now_ns = clock_steady_ns()) {
-        bool has_moved = move(server, now_ns), is_late = now_ns / 1000 >= wait.until_us;
-        struct visitor *visitor =
+    for (bool has_polled = false;; now_ns = clock_steady_ns()) {
+        bool has_moved = move_data(server, now_ns), is_late = now_ns / 1000 >= wait.until_us;
+        struct served_client *client =
             wait.wants_no_task ? NULL : next_in_turn(server, task, now_ns / 1000);
         bool is_blocked =
             task_server_held(server) &&
-            (server->holds_watched_task || (visitor && task->kind == FRAME_WATCHED_TASK));
-        bool lingers = visitor && !is_late && !task_server_held(server) &&
+            (server->holds_watched_task || (client && task->kind == FRAME_WATCHED_TASK));
+        bool lingers = client && !is_late && !task_server_held(server) &&
                        now_ns < linger_until_ns && has_transfer(server, now_ns);
-        bool has_task = visitor && !is_blocked && !lingers;
+        bool has_task = client && !is_blocked && !lingers;
 
-        /* What the caller's descriptors bring cannot be found by spinning. */
+        /* Spinning cannot see events on the caller's descriptors. */
         server->poller.spins &= !(wait.own_count && task_server_held(server));
-        if (poller_pause(&server->poller, has_moved || has_task, now_ns) && !has_looked &&
+        if (poller_pause(&server->poller, has_moved || has_task, now_ns) && !has_polled &&
             (!is_blocked || wait.own_count)) {
             if (!await(server, &wait, lingers ? now_ns / 1000 + MILLISECOND_US : wait.until_us))
                 break;
-            has_looked = is_late;
+            has_polled = is_late;
         } else if (has_task) {
-            hand_out(server, visitor, task);
+            hand_out(server, client, task);
             server->left_ns = now_ns;
             return true;
         } else if (is_late || (is_blocked && !wait.own_count)) {
@@ -312,23 +321,23 @@ bool task_server_take(struct task_server *server, struct frame *task, struct tas
 void task_server_answer(struct task_server *server, enum frame_kind kind, const void *body,
                         size_t size)
 {
-    struct visitor *visitor = server->creditors.items[server->answered++];
+    struct served_client *client = server->task_owners.items[server->answered++];
 
-    visitor->owed--;
+    client->owed--;
     server->holds_watched_task = false;
-    tell(visitor, kind, body, size);
+    send_frame(client, kind, body, size);
     if (server->answered >= task_server_held(server)) {
-        server->creditors.len -= server->answered;
-        memmove(server->creditors.items, server->creditors.items + server->answered,
-                server->creditors.len * sizeof(struct visitor *));
+        server->task_owners.len -= server->answered;
+        memmove(server->task_owners.items, server->task_owners.items + server->answered,
+                server->task_owners.len * sizeof(struct served_client *));
         server->answered = 0;
     }
 }
 
 static bool has_backlog(const struct task_server *server)
 {
-    VEC_EACH (visitor, server->visitors)
-        if (framer_has_backlog(&(*visitor)->framer))
+    VEC_EACH (client, server->clients)
+        if (framer_has_backlog(&(*client)->framer))
             return true;
     return false;
 }
@@ -337,20 +346,20 @@ void task_server_close(struct task_server *server)
 {
     struct frame none;
 
-    for (int64_t until_us = clock_steady_us() + PARTING_US;
+    for (int64_t until_us = clock_steady_us() + CLOSE_LINGER_US;
          has_backlog(server) && clock_steady_us() < until_us;)
         task_server_take(
             server, &none,
             (struct task_server_wait){clock_steady_us() + MILLISECOND_US, .wants_no_task = true});
-    VEC_EACH (visitor, server->visitors) {
-        framer_free(&(*visitor)->framer);
-        free(*visitor);
+    VEC_EACH (client, server->clients) {
+        framer_free(&(*client)->framer);
+        free(*client);
     }
-    VEC_EACH (stranger, server->strangers)
-        close(stranger->fd);
+    VEC_EACH (pending, server->unauthenticated)
+        close(pending->fd);
     close(server->listener.fd);
-    VEC_FREE(server->visitors);
-    VEC_FREE(server->strangers);
-    VEC_FREE(server->creditors);
+    VEC_FREE(server->clients);
+    VEC_FREE(server->unauthenticated);
+    VEC_FREE(server->task_owners);
     poller_free(&server->poller);
 }

@@ -1,6 +1,6 @@
 /*
- * The executor's side: takes its clients' tasks in turn, and sends each answer to the client of the
- * oldest task that has none. No client can make it wait.
+ * The executor's side of a service. It takes its clients' tasks in turn, and sends each answer to
+ * the client of the oldest unanswered task. No client can block it.
  */
 #pragma once
 
@@ -10,23 +10,23 @@
 
 enum {
     TASK_SERVER_MOST_CLIENTS = 256,
-    TASK_SERVER_MOST_STRANGERS = 64
+    TASK_SERVER_MOST_UNAUTHENTICATED = 64
 };
 
 struct task_server {
     struct service_key key;
     struct pollfd listener;
-    VEC(struct pollfd) strangers; /* accepted, and yet to show a ticket; the oldest first */
-    VEC(struct visitor *) visitors;
-    uint64_t admitted;
-    size_t turn;
-    VEC(struct visitor *) creditors; /* one for each task that was taken */
-    size_t answered;                 /* of those */
+    VEC(struct pollfd) unauthenticated; /* connections without a ticket yet, oldest first */
+    VEC(struct served_client *) clients;
+    uint64_t clients_ever;                   /* how many clients there have been */
+    size_t turn;                             /* the index of the client whose task is taken next */
+    VEC(struct served_client *) task_owners; /* the client of each task that was taken, in order */
+    size_t answered;                         /* how many of those tasks have been answered */
     bool holds_watched_task;
-    /* Set by its user. */
-    bool keeps_clients_apart; /* it never holds tasks of two at once */
-    bool is_loading;          /* until task_server_begin */
-    size_t streak;            /* tasks taken since it held none */
+    /* The caller sets the next two. */
+    bool keeps_clients_apart; /* never hold the tasks of two clients at once */
+    bool is_loading;          /* true until task_server_begin */
+    size_t streak;            /* tasks taken since the server last held none */
     int64_t left_ns, listens_from_us;
     struct poller poller;
 };
@@ -40,29 +40,31 @@ struct task_server_wait {
 
 bool task_server_open(struct task_server *server, const struct service_key *key,
                       struct error *error);
-/* Gives the answers a moment to leave. */
+/* Waits briefly for the last answers to be sent, and closes every connection. */
 void task_server_close(struct task_server *server);
 /*
- * False when the wait ends without a task, or a signal's handler has run. Without descriptors of
- * the caller's it is false at once if no task can come before those that it holds are answered.
+ * Waits for the next task. Returns false if the wait ends without one, or a signal interrupts it.
+ * If `wait` has no descriptors, it also returns false at once when the tasks that the server holds
+ * must be answered before it can take another.
  */
 bool task_server_take(struct task_server *server, struct frame *task, struct task_server_wait wait);
-/* With FRAME_RESULT or FRAME_FAILURE. It must hold a task. */
+/* Answers the oldest task with FRAME_RESULT or FRAME_FAILURE. The server must hold a task. */
 void task_server_answer(struct task_server *server, enum frame_kind kind, const void *body,
                         size_t size);
 
-/* The program has loaded, and may be blamed for the task that it holds. */
+/* Notes that the program has loaded. From here on a crash counts against its watched task. */
 void task_server_begin(struct task_server *server);
-/* Tells every client that has had a task taken. */
+/* Sends an empty frame of this kind to every client that has had a task taken. */
 void task_server_announce(struct task_server *server, enum frame_kind kind);
-/* A number for the client of the oldest task that it holds. It must hold one. */
+/* Returns a number that identifies the client of the oldest task. The server must hold a task. */
 uint64_t task_server_oldest_client(const struct task_server *server);
-/* Whether that client has left. */
+/* Returns whether the client of the oldest task has left. */
 bool task_server_is_abandoned(const struct task_server *server);
-/* Whether a client other than that one has a task for it. */
+/* Returns whether any client but that of the oldest task has a task waiting. */
 bool task_server_keeps_others_waiting(const struct task_server *server);
 
+/* Returns how many tasks have been taken and not yet answered. */
 static inline size_t task_server_held(const struct task_server *server)
 {
-    return server->creditors.len - server->answered;
+    return server->task_owners.len - server->answered;
 }

@@ -1,4 +1,4 @@
-/* The conduit that leads into a tunnel, at both of its ends. */
+/* A task stream over a socket. Both ends of a tunnel use one. */
 #include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -27,12 +27,12 @@ static size_t socket_write(struct task_stream *stream, const void *from, size_t 
     return size;
 }
 
-static int socket_doze(struct task_stream *stream, int wishes)
+static int socket_before_sleep(struct task_stream *stream, int wanted)
 {
-    return stream->has_hung_up && wishes ? TASK_STREAM_READY : wishes | POLLRDHUP;
+    return stream->has_hung_up && wanted ? TASK_STREAM_READY : wanted | POLLRDHUP;
 }
 
-static void socket_wake(struct task_stream *stream, int events)
+static void socket_after_poll(struct task_stream *stream, int events)
 {
     stream->has_hung_up |= (events & (POLLHUP | POLLRDHUP | POLLERR)) != 0;
 }
@@ -45,8 +45,8 @@ static void socket_close(struct task_stream *stream)
 
 struct task_stream *task_stream_of_socket(int fd)
 {
-    static const struct task_stream_kind kind = {socket_read, socket_write, socket_doze,
-                                                 socket_wake, socket_close};
+    static const struct task_stream_kind kind = {socket_read, socket_write, socket_before_sleep,
+                                                 socket_after_poll, socket_close};
     struct task_stream *stream = xcalloc(1, sizeof(*stream));
 
     *stream = (struct task_stream){&kind, fd};

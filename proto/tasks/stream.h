@@ -1,21 +1,31 @@
-/* What every link for tasks is to its user: a stream of bytes each way, which never blocks. */
+/*
+ * A task stream is a non-blocking stream of bytes in each direction, over any transport.
+ *
+ * This is the main header of proto/tasks, which carries small tasks between a client and a resident
+ * executor (a job that stays running to serve them), without the broker's scheduler. A stream runs
+ * over shared memory (ring.h), UDP with or without AF_XDP (udp_port.h), or a socket that leads into
+ * a tunnel. framer.h divides a stream into tasks and results, and server.h is the executor's side.
+ * This folder may use base, its subfolders and the other folders of proto.
+ */
 #pragma once
 
 #include "base/alloc.h"
 
 struct task_stream;
 
+/* The functions that a transport implements. */
 struct task_stream_kind {
-    /* Both return how many bytes have moved. What is written to a peer that has left is dropped. */
+    /* Both return how many bytes they moved. Bytes written to a peer that has left are dropped. */
     size_t (*read)(struct task_stream *stream, void *to, size_t most);
     size_t (*write)(struct task_stream *stream, const void *from, size_t size);
     /*
-     * Before a sleep that is to end when it can do one of `wishes`, POLLIN and POLLOUT. Returns the
-     * events to await on its descriptor, or TASK_STREAM_READY if it can already.
+     * Called before a sleep that should end when the stream can do one of `wanted`, POLLIN and
+     * POLLOUT. Returns the events to poll its descriptor for, or TASK_STREAM_READY if it can
+     * already.
      */
-    int (*doze)(struct task_stream *stream, int wishes);
-    /* After each poll, with what that saw. */
-    void (*wake)(struct task_stream *stream, int events);
+    int (*before_sleep)(struct task_stream *stream, int wanted);
+    /* Called after each poll, with the events that the poll returned. */
+    void (*after_poll)(struct task_stream *stream, int events);
     void (*close)(struct task_stream *stream);
 };
 
@@ -25,16 +35,16 @@ enum {
 
 enum task_stream_state {
     TASK_STREAM_OPEN,
-    TASK_STREAM_PEER_GONE, /* and all that it wrote has been read */
-    TASK_STREAM_BROKEN     /* the peer may live */
+    TASK_STREAM_PEER_GONE, /* the peer has left, and all that it wrote has been read */
+    TASK_STREAM_BROKEN     /* the transport failed; the peer may still be running */
 };
 
 struct task_stream {
     const struct task_stream_kind *kind;
-    int fd; /* or -1 */
+    int fd; /* the descriptor to poll, or -1 */
     enum task_stream_state state;
-    bool has_hung_up;  /* the peer has, though some of its bytes may be unread */
-    bool awaits_reply; /* its user does, so a silent link is to be probed */
+    bool has_hung_up;  /* the peer has hung up, though some of its bytes may be unread */
+    bool awaits_reply; /* the caller expects a reply, so a silent peer should be probed */
 };
 
 static inline size_t task_stream_read(struct task_stream *stream, void *to, size_t most)
@@ -47,7 +57,7 @@ static inline size_t task_stream_write(struct task_stream *stream, const void *f
     return stream->state == TASK_STREAM_OPEN ? stream->kind->write(stream, from, size) : size;
 }
 
-/* Also frees it. Takes NULL. */
+/* Closes and frees the stream, which may be NULL. */
 static inline void task_stream_close(struct task_stream *stream)
 {
     if (stream)

@@ -1,4 +1,4 @@
-/* Apart from port.c, so that the worker links no library for AF_XDP. */
+/* This is apart from udp_port.c so that the worker can bind a port without linking libxdp. */
 #include <errno.h>
 #include <string.h>
 

@@ -20,7 +20,7 @@
 enum {
     MOST_QUEUES = 64,
     FRAME_BYTES = 2048,
-    RING_FRAMES = 1024, /* to receive into, and as many after them to send from */
+    RING_FRAMES = 1024, /* frames for receiving; as many again follow them for sending */
     AREA_BYTES = 2 * RING_FRAMES * FRAME_BYTES,
     BATCH = 64,
     /* A socket that has just been closed keeps its queue for a moment. */
@@ -38,7 +38,7 @@ struct queue {
     struct xsk_ring_cons receive, done;
     uint32_t free_frames[RING_FRAMES], free_count;
     struct pollfd poll;
-    bool is_to_kick;
+    bool needs_wakeup;
 };
 
 struct xdp {
@@ -60,7 +60,7 @@ static bool describe_interface(struct xdp *xdp, const char *interface, struct er
     bool is_fit = (xdp->index || FAIL(error, "there is no such interface; see 'ip link'")) &&
                   ((ioctl(fd, SIOCGIFHWADDR, &request) == 0 &&
                     request.ifr_hwaddr.sa_family == ARPHRD_ETHER) ||
-                   FAIL(error, "it is no Ethernet interface")) &&
+                   FAIL(error, "it is not an Ethernet interface")) &&
                   (ioctl(fd, SIOCGIFADDR, &request) == 0 || FAIL(error, "it has no IPv4 address"));
 
     xdp->own.sin_addr = ((struct sockaddr_in *)&request.ifr_addr)->sin_addr;
@@ -83,7 +83,7 @@ static void queue_close(struct queue *queue)
     *queue = (struct queue){0};
 }
 
-/* Returns 0, or an errno. Without a flag for it, the kernel tries zero-copy and then copies. */
+/* Returns 0, or an errno. No flag picks a mode, so the kernel tries zero-copy and then copying. */
 static int queue_open(struct queue *queue, const char *interface, uint32_t number)
 {
     struct xsk_umem_config memory = {RING_FRAMES, RING_FRAMES, FRAME_BYTES};
@@ -117,7 +117,7 @@ static int queue_open(struct queue *queue, const char *interface, uint32_t numbe
     return 0;
 }
 
-/* Returns 0, or an errno. */
+/* Attaches the filter and opens a socket for each queue. Returns 0, or an errno. */
 static int attach(struct xdp *xdp, const char *interface)
 {
     xdp->sockets = bpf_map_create(BPF_MAP_TYPE_XSKMAP, "gpool_sockets", sizeof(int), sizeof(int),
@@ -182,8 +182,10 @@ bool xdp_is_zero_copy(const struct xdp *xdp)
     return options.flags & XDP_OPTIONS_ZEROCOPY;
 }
 
-/* Checksums are left to the datagram's tag: over veth they arrive unfinished. */
-static void take_frame(const uint8_t *frame, size_t size, uint32_t queue, xdp_listener *hear,
+/*
+ * Checksums are not checked: the datagram's tag covers that, and over veth they arrive unfinished.
+ */
+static void take_frame(const uint8_t *frame, size_t size, uint32_t queue, xdp_listener *on_datagram,
                        void *context)
 {
     struct xdp_route route = {.queue = queue};
@@ -200,10 +202,10 @@ static void take_frame(const uint8_t *frame, size_t size, uint32_t queue, xdp_li
     memcpy(route.ethernet, head.ethernet.h_source, ETH_ALEN);
     memcpy(route.ethernet + ETH_ALEN, head.ethernet.h_dest, ETH_ALEN);
     if (payload <= size - sizeof(head))
-        hear(context, blob_of(frame + sizeof(head), payload), &sender, &route);
+        on_datagram(context, blob_of(frame + sizeof(head), payload), &sender, &route);
 }
 
-size_t xdp_receive(struct xdp *xdp, xdp_listener *hear, void *context)
+size_t xdp_receive(struct xdp *xdp, xdp_listener *on_datagram, void *context)
 {
     size_t total = 0;
 
@@ -213,12 +215,12 @@ size_t xdp_receive(struct xdp *xdp, xdp_listener *hear, void *context)
 
         if (!count)
             continue;
-        /* The ring has a place for every frame. */
+        /* This cannot fail, since the fill ring has a place for every frame. */
         xsk_ring_prod__reserve(&queue->fill, count, &to);
         for (uint32_t i = 0; i < count; i++) {
             const struct xdp_desc *frame = xsk_ring_cons__rx_desc(&queue->receive, from + i);
 
-            take_frame(queue->area + frame->addr, frame->len, number, hear, context);
+            take_frame(queue->area + frame->addr, frame->len, number, on_datagram, context);
             *xsk_ring_prod__fill_addr(&queue->fill, to + i) = frame->addr;
         }
         xsk_ring_cons__release(&queue->receive, count);
@@ -267,7 +269,7 @@ bool xdp_send(struct xdp *xdp, const struct xdp_route *route, const struct socka
     uint32_t at;
 
     reclaim(queue);
-    queue->is_to_kick = true;
+    queue->needs_wakeup = true;
     if (!queue->free_count || !xsk_ring_prod__reserve(&queue->send, 1, &at))
         return false;
 
@@ -285,15 +287,15 @@ bool xdp_send(struct xdp *xdp, const struct xdp_route *route, const struct socka
     return true;
 }
 
-/* Where it copies, the kernel sends a few dozen frames a call, and says EAGAIN if more wait. */
+/* In copy mode the kernel sends a few dozen frames for each call, and gives EAGAIN if more wait. */
 void xdp_flush(struct xdp *xdp)
 {
     for (struct queue *queue = xdp->queues; queue < xdp->queues + xdp->queue_count; queue++) {
-        for (int calls = 0; queue->is_to_kick && calls < RING_FRAMES / 16; calls++)
-            queue->is_to_kick = xsk_ring_prod__needs_wakeup(&queue->send) &&
-                                send(queue->poll.fd, NULL, 0, MSG_DONTWAIT) < 0 &&
-                                (errno == EAGAIN || errno == EBUSY);
-        queue->is_to_kick = false;
+        for (int calls = 0; queue->needs_wakeup && calls < RING_FRAMES / 16; calls++)
+            queue->needs_wakeup = xsk_ring_prod__needs_wakeup(&queue->send) &&
+                                  send(queue->poll.fd, NULL, 0, MSG_DONTWAIT) < 0 &&
+                                  (errno == EAGAIN || errno == EBUSY);
+        queue->needs_wakeup = false;
     }
 }
 

@@ -1,6 +1,6 @@
 /*
- * AF_XDP for one UDP port of one interface. All other traffic goes on to the kernel. The filter is
- * held by a descriptor alone, so it is detached when the process ends, however that comes about.
+ * AF_XDP for one UDP port of one interface. All other traffic goes on to the kernel. Only a
+ * descriptor keeps the filter attached, so it is detached however the process ends.
  */
 #pragma once
 
@@ -10,7 +10,9 @@
 #include "proto/model/codec.h"
 #include "proto/tasks/poller.h"
 
-/* How to answer a frame: it is learned from one, so there is no need for ARP or routes. */
+/*
+ * How to reach a peer. It is learned from one of the peer's frames, so no ARP or routing is needed.
+ */
 struct xdp_route {
     uint8_t ethernet[14];
     uint32_t queue;
@@ -21,13 +23,13 @@ struct xdp;
 typedef void xdp_listener(void *context, blob payload, const struct sockaddr_in *sender,
                           const struct xdp_route *route);
 
-/* NULL on failure. */
+/* Returns NULL on failure. */
 struct xdp *xdp_open(const char *interface, uint16_t port, struct error *error);
 void xdp_close(struct xdp *xdp);
 bool xdp_is_zero_copy(const struct xdp *xdp);
-/* Returns how many frames have come. */
-size_t xdp_receive(struct xdp *xdp, xdp_listener *hear, void *context);
-/* False if it is dropped for want of room. It leaves with the next xdp_flush. */
+/* Passes each waiting datagram to `on_datagram`. Returns how many frames there were. */
+size_t xdp_receive(struct xdp *xdp, xdp_listener *on_datagram, void *context);
+/* Queues a datagram for the next xdp_flush. Returns false if it was dropped for lack of room. */
 bool xdp_send(struct xdp *xdp, const struct xdp_route *route, const struct sockaddr_in *receiver,
               blob payload);
 void xdp_flush(struct xdp *xdp);

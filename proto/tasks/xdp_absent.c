@@ -1,4 +1,4 @@
-/* For a build without libbpf and libxdp. Nothing opens, so the rest is never called. */
+/* Stands in for xdp.c in a build without libxdp. xdp_open fails, so the rest is never called. */
 #include "proto/tasks/xdp.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -20,7 +20,7 @@ bool xdp_is_zero_copy(const struct xdp *xdp)
     abort();
 }
 
-size_t xdp_receive(struct xdp *xdp, xdp_listener *hear, void *context)
+size_t xdp_receive(struct xdp *xdp, xdp_listener *on_datagram, void *context)
 {
     abort();
 }

@@ -1,4 +1,4 @@
-/* Written in BPF's own instructions, so that building gpool needs no compiler for BPF. */
+/* The filter is written as BPF instructions, so that building gpool needs no BPF compiler. */
 #include "proto/tasks/xdp_filter.h"
 
 #include <arpa/inet.h>
@@ -16,7 +16,7 @@ enum {
     VALUE = BPF_REG_4,
     VERSION_4_WITHOUT_OPTIONS = 0x45,
     FRAGMENT_BITS = 0x3fff,
-    TO_PASS = INT16_MAX /* a jump's offset, until the end is known */
+    TO_PASS = INT16_MAX /* a placeholder for the offset of a jump to the final XDP_PASS */
 };
 
 #define LOAD(size, to, from, offset)                                                               \
@@ -77,7 +77,7 @@ int xdp_filter_attach(int interface_index, int sockets, uint32_t address, uint16
 
     int link = bpf_link_create(program, interface_index, BPF_XDP, NULL);
 
-    /* A driver may refuse, for instance with jumbo frames. */
+    /* A driver may refuse native XDP, for instance with jumbo frames. Fall back to generic XDP. */
     if (link < 0 && errno != EBUSY && errno != EEXIST)
         link = bpf_link_create(program, interface_index, BPF_XDP, &generic);
     close(program);

@@ -1,6 +1,6 @@
 /*
- * Two threads stream through both lanes of one ring, under the thread sanitizer. They use one
- * mapping, since it tells memory apart by its address. A wake-up that is lost would hang them.
+ * Two threads stream data both ways through one ring, under the thread sanitizer. They share one
+ * mapping, because the sanitizer identifies memory by its address. A lost wake-up would hang them.
  */
 #include <pthread.h>
 #include <string.h>
@@ -15,7 +15,7 @@
 
 enum {
     ROUNDS = 3000,
-    MOST_BYTES = RING_LANE_BYTES + RING_LANE_BYTES / 2,
+    MOST_BYTES = RING_BUFFER_BYTES + RING_BUFFER_BYTES / 2,
     PERIOD = 251
 };
 

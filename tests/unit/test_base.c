@@ -1,3 +1,4 @@
+/* Sizes, durations, GPU models, escaped text, addresses and the ordered set. */
 #include <criterion/criterion.h>
 
 #include "base/os/address.h"
@@ -123,7 +124,7 @@ Test(base, escaped_text_holds_no_control_characters)
     }
 }
 
-Test(base, addresses)
+Test(base, an_address_is_a_host_and_a_port)
 {
     static const char *const bad[] = {"",       "host",      "host:", "host:65536",
                                       "::1:80", "tcp://a:1", "[a:1",  "[[a]]:1"};

@@ -65,7 +65,7 @@ static char *random_path(uint64_t *seed, const char *const *parts, uint32_t part
     return path;
 }
 
-/* The kernel is the judge, with every allowed link in place at once. */
+/* The kernel resolves the paths, with all of the allowed links in place at once. */
 Test(files, no_chain_of_allowed_links_leads_outside)
 {
     static const char *const places[] = {"x", "y", "a/x", "a/y", "a/b/x", "a/b/y"};
@@ -152,7 +152,7 @@ Test(files, any_tree_packs_to_the_same_bytes_after_a_round_trip)
                          ? open(path, O_WRONLY | O_CREAT | O_EXCL, 0400 | random_below(&seed, 0400))
                          : -1;
 
-            /* A name may be taken already. */
+            /* The open fails if the name is taken already. */
             if (fd >= 0)
                 cr_assert(write_all(fd, noise(&seed, size), size));
             else if (symlink("none", path) != 0)
@@ -182,7 +182,7 @@ Test(files, any_tree_packs_to_the_same_bytes_after_a_round_trip)
 
 typedef VEC(uint64_t) cuts;
 
-/* Where the chunks end, counted from the end. */
+/* Returns where the chunks end, as distances from the end of the data. */
 static cuts cut(const uint8_t *bytes, size_t size, uint32_t most_at_once, uint64_t *seed)
 {
     struct chunker chunker = {0};
@@ -221,7 +221,7 @@ Test(files, cuts_follow_the_content_and_not_the_writes_or_what_came_before)
     VEC_FREE(shifted);
 }
 
-Test(files, a_chunk_opens_only_under_its_own_hash)
+Test(files, a_chunk_unpacks_only_if_it_matches_its_hash)
 {
     uint64_t seed = 1;
     blob raw = blob_of(noise(&seed, CHUNK_MOST_BYTES), CHUNK_MOST_BYTES);

@@ -1,3 +1,4 @@
+/* Envelopes, Merkle proofs, certificates, tokens, output file patterns and the connection. */
 #include <criterion/criterion.h>
 #include <netinet/in.h>
 #include <string.h>
@@ -28,7 +29,7 @@ static void tear_down(void)
 
 TestSuite(proto, .init = set_up, .fini = tear_down, .timeout = 60);
 
-static blob seal(struct channel *channel, const Message *message)
+static blob signed_frame(struct channel *channel, const Message *message)
 {
     struct buffer frame;
 
@@ -46,10 +47,10 @@ static void greet(struct channel *client, struct channel *broker)
 {
     channel_init(client, &keys[0], keys[1].public);
     channel_init(broker, &keys[1], keys[0].public);
-    cr_assert(
-        channel_verify_frame(broker, &arena, seal(client, EMPTY_MESSAGE(HELLO, hello)), &error));
-    cr_assert(channel_verify_frame(client, &arena, seal(broker, EMPTY_MESSAGE(GOODBYE, goodbye)),
-                                   &error));
+    cr_assert(channel_verify_frame(broker, &arena,
+                                   signed_frame(client, EMPTY_MESSAGE(HELLO, hello)), &error));
+    cr_assert(channel_verify_frame(client, &arena,
+                                   signed_frame(broker, EMPTY_MESSAGE(GOODBYE, goodbye)), &error));
 }
 
 Test(proto, an_envelope_with_any_bit_changed_or_cut_short_is_refused)
@@ -58,7 +59,7 @@ Test(proto, an_envelope_with_any_bit_changed_or_cut_short_is_refused)
 
     greet(&client, &broker);
 
-    blob frame = seal(&client, EMPTY_MESSAGE(SUMMARIZE, summarize));
+    blob frame = signed_frame(&client, EMPTY_MESSAGE(SUMMARIZE, summarize));
 
     for (size_t bit = 0; bit < 8 * frame.len; bit++) {
         frame.data[bit / 8] ^= 1U << bit % 8;
@@ -69,15 +70,15 @@ Test(proto, an_envelope_with_any_bit_changed_or_cut_short_is_refused)
     cr_assert(channel_verify_frame(&broker, &arena, frame, &error));
 }
 
-Test(proto, an_envelope_is_good_once_in_one_place)
+Test(proto, an_envelope_is_accepted_only_once_in_order_and_on_its_own_connection)
 {
     struct channel client, broker, other_client, other_broker;
 
     greet(&client, &broker);
     greet(&other_client, &other_broker);
 
-    blob first = seal(&client, EMPTY_MESSAGE(SUMMARIZE, summarize));
-    blob second = seal(&client, EMPTY_MESSAGE(SUMMARIZE, summarize));
+    blob first = signed_frame(&client, EMPTY_MESSAGE(SUMMARIZE, summarize));
+    blob second = signed_frame(&client, EMPTY_MESSAGE(SUMMARIZE, summarize));
 
     cr_assert_null(channel_verify_frame(&broker, &arena, second, &error));
     cr_assert_null(channel_verify_frame(&other_broker, &arena, first, &error));
@@ -94,7 +95,7 @@ Test(proto, a_connection_opens_only_with_a_hello)
     channel_init(&client, &keys[0], keys[1].public);
     channel_init(&broker, &keys[1], keys[0].public);
     cr_assert_null(channel_verify_frame(
-        &broker, &arena, seal(&client, EMPTY_MESSAGE(SUMMARIZE, summarize)), &error));
+        &broker, &arena, signed_frame(&client, EMPTY_MESSAGE(SUMMARIZE, summarize)), &error));
 }
 
 Test(proto, a_merkle_proof_holds_for_its_leaf_and_no_other)
@@ -241,12 +242,12 @@ Test(proto, output_patterns_mean_what_they_do_in_slurm)
     }
 }
 
-Test(proto, failed_handshakes_leave_nothing_that_keeps_a_link_from_closing)
+Test(proto, failed_handshakes_leave_nothing_that_keeps_a_connection_from_closing)
 {
     struct sockaddr_in place = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     int server = socket(AF_INET, SOCK_STREAM, 0);
     Grid grid = GRID__INIT;
-    struct connection link;
+    struct connection connection;
 
     cr_assert(bind(server, (struct sockaddr *)&place, sizeof(place)) == 0 &&
               listen(server, 1) == 0);
@@ -254,18 +255,19 @@ Test(proto, failed_handshakes_leave_nothing_that_keeps_a_link_from_closing)
     grid.address = arena_printf(&arena, "127.0.0.1:%u", ntohs(place.sin_port));
     grid.broker_key = key_blob(keys[1].public);
     grid.broker_transport_key = key_blob(keys[1].transport_public);
-    connection_init(&link, &keys[0], &grid);
+    connection_init(&connection, &keys[0], &grid);
     for (int dial = 0; dial < 100; dial++) {
         zmq_pollitem_t items[CONNECTION_POLL_ITEMS];
 
-        connection_dial(&link);
-        cr_assert_eq(connection_poll_items(&link, items), CONNECTION_POLL_ITEMS);
+        connection_dial(&connection);
+        cr_assert_eq(connection_poll_items(&connection, items), CONNECTION_POLL_ITEMS);
         close(accept(server, NULL, NULL));
-        /* Lets ZeroMQ give up the connection, hello unsent, before the link notices. */
+        /* Let ZeroMQ drop the socket with the hello unsent before connection_receive notices. */
         zmq_poll(items + 1, 1, -1);
         zmq_poll(items, 1, 1);
-        cr_assert(!connection_receive(&link, &arena) && strstr(link.failure.text, "hung up"));
+        cr_assert(!connection_receive(&connection, &arena) &&
+                  strstr(connection.failure.text, "hung up"));
     }
-    connection_free(&link);
+    connection_free(&connection);
     close(server);
 }

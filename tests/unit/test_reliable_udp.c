@@ -1,4 +1,4 @@
-/* Two flows over a simulated network. */
+/* The two ends of a reliable UDP connection, over a simulated network. */
 #include <criterion/criterion.h>
 #include <string.h>
 
@@ -24,11 +24,11 @@ static struct {
     struct reliable_udp *ends[2];
     uint64_t written[2], read[2], seed, packets, dropped;
     VEC(struct packet) flying;
-    uint32_t loss_percent, twin_percent, jitter_us, most_flying;
+    uint32_t loss_percent, duplicate_percent, jitter_us, most_flying;
     int64_t now_us;
 } net;
 static uint8_t pattern[PIECE_BYTES + PERIOD];
-static const struct reliable_udp_secret secret = {"flow", "one key", "another"};
+static const struct reliable_udp_secret secret = {"an id", "one key", "another"};
 
 static void tear_down(void)
 {
@@ -48,15 +48,15 @@ static void set_up(void)
         pattern[i] = (uint8_t)(i % PERIOD);
 }
 
-TestSuite(connection, .init = set_up, .fini = tear_down, .timeout = 120);
+TestSuite(reliable_udp, .init = set_up, .fini = tear_down, .timeout = 120);
 
-static void speak(int end)
+static void transmit(int end)
 {
     struct packet packet = {!end};
 
     while ((packet.size = reliable_udp_next_datagram(net.ends[end], packet.bytes, net.now_us))) {
         net.packets++;
-        for (int copy = 0; copy <= (random_below(&net.seed, 100) < net.twin_percent); copy++) {
+        for (int copy = 0; copy <= (random_below(&net.seed, 100) < net.duplicate_percent); copy++) {
             packet.due_us = net.now_us + STEP_US + random_below(&net.seed, net.jitter_us + 1);
             if (random_below(&net.seed, 100) < net.loss_percent ||
                 (net.most_flying && !end && net.flying.len >= net.most_flying))
@@ -93,17 +93,17 @@ static void step(int end, uint64_t total, bool reads)
     net.read[end] += got;
     net.written[end] += reliable_udp_write(net.ends[end], pattern + net.written[end] % PERIOD,
                                            MIN(size, total - net.written[end]));
-    speak(end);
+    transmit(end);
 }
 
-Test(connection, every_byte_arrives_once_and_in_order_whatever_the_network_does)
+Test(reliable_udp, every_byte_arrives_once_and_in_order_whatever_the_network_does)
 {
     for (uint64_t seed = 1; seed <= 40; seed++) {
         tear_down();
         set_up();
         net.seed = seed;
         net.loss_percent = random_below(&net.seed, 30);
-        net.twin_percent = random_below(&net.seed, 20);
+        net.duplicate_percent = random_below(&net.seed, 20);
         net.jitter_us = random_below(&net.seed, 3000);
 
         uint64_t totals[] = {random_below(&net.seed, 1 << 20), random_below(&net.seed, 1 << 20)};
@@ -124,7 +124,7 @@ Test(connection, every_byte_arrives_once_and_in_order_whatever_the_network_does)
     }
 }
 
-Test(connection, a_clean_network_carries_nothing_twice_and_an_idle_connection_sleeps)
+Test(reliable_udp, a_clean_network_carries_nothing_twice_and_an_idle_connection_sleeps)
 {
     for (int i = 0; i < 1000; i++, deliver())
         for (int end = 0; end < 2; end++)
@@ -134,7 +134,7 @@ Test(connection, a_clean_network_carries_nothing_twice_and_an_idle_connection_sl
                   reliable_udp_deadline_us(net.ends[end]) == NEVER_US);
 }
 
-Test(connection, the_window_yields_to_a_bottleneck)
+Test(reliable_udp, the_window_yields_to_a_bottleneck)
 {
     net.most_flying = 8;
     for (; net.read[1] < 4 << 20; deliver()) {
@@ -145,21 +145,21 @@ Test(connection, the_window_yields_to_a_bottleneck)
               (uintmax_t)net.packets);
 }
 
-Test(connection, silence_breaks_it_but_its_own_absence_does_not)
+Test(reliable_udp, a_silent_peer_breaks_the_connection_but_a_pause_of_this_end_does_not)
 {
     net.loss_percent = 100;
     net.ends[0]->awaits_reply = true;
-    speak(0);
+    transmit(0);
     net.now_us += 10 * PATIENCE_US;
 
     int64_t back_us = net.now_us;
 
     for (; net.ends[0]->state == RELIABLE_UDP_OPEN; net.now_us += MILLISECOND_US)
-        speak(0);
+        transmit(0);
     cr_assert(llabs(net.now_us - back_us - PATIENCE_US) < SECOND_US);
 }
 
-Test(connection, no_altered_repeated_or_reflected_datagram_is_heard)
+Test(reliable_udp, no_altered_repeated_or_reflected_datagram_is_accepted)
 {
     uint8_t first[DATAGRAM_MOST_BYTES], later[DATAGRAM_MOST_BYTES];
 

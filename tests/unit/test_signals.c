@@ -1,3 +1,4 @@
+/* signal_process and signal_group must refuse the ids that kill() treats specially. */
 #include <criterion/criterion.h>
 #include <unistd.h>
 

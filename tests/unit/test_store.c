@@ -1,4 +1,4 @@
-/* The store and its index, in a real LMDB. */
+/* The store, its journal and the index of GPUs, on a real LMDB file. */
 #include <criterion/criterion.h>
 #include <fcntl.h>
 #include <string.h>
@@ -112,8 +112,8 @@ Test(store, a_journaled_store_reopens_with_all_that_was_committed_and_no_more)
     enum {
         KEYS = 20
     };
-    size_t committed[KEYS] = {0}, current[KEYS] = {0}; /* a value's length plus one, or 0 */
-    /* Commits of one block, of several, and of more than the journal takes. */
+    size_t committed[KEYS] = {0}, current[KEYS] = {0}; /* a value's length plus one; 0 if absent */
+    /* These sizes give commits of one block, of several, and of more than the journal takes. */
     static const uint32_t sizes[] = {40, 40, 9000, sizeof(filler)};
     uint64_t seed = 1;
 
@@ -143,8 +143,11 @@ Test(store, a_journaled_store_reopens_with_all_that_was_committed_and_no_more)
     }
 }
 
-/* Three commits of three blocks each. Returns how many are found, or -1 for damage. */
-static int commits_left_after_spoiling(unsigned blocks)
+/*
+ * Makes three commits of three blocks each, and corrupts the blocks whose bits are set. Returns how
+ * many commits are found on reopening, or -1 if the store reports damage.
+ */
+static int commits_left_after_corrupting(unsigned blocks)
 {
     struct store *store = open_journaled();
     struct error error;
@@ -174,9 +177,9 @@ static int commits_left_after_spoiling(unsigned blocks)
 
 Test(store, a_torn_last_commit_is_dropped_whichever_of_its_blocks_were_written)
 {
-    cr_assert_eq(commits_left_after_spoiling(0), 3);
+    cr_assert_eq(commits_left_after_corrupting(0), 3);
     for (unsigned torn = 1; torn < 8; torn++)
-        cr_assert_eq(commits_left_after_spoiling(torn << 6), 2, "blocks %u", torn);
+        cr_assert_eq(commits_left_after_corrupting(torn << 6), 2, "blocks %u", torn);
 }
 
 Test(store, damage_before_the_last_commit_is_reported_until_a_salvage_is_committed)
@@ -185,7 +188,7 @@ Test(store, damage_before_the_last_commit_is_reported_until_a_salvage_is_committ
         struct error error;
         bool is_whole = true;
 
-        cr_assert_eq(commits_left_after_spoiling(1U << block), -1, "block %d", block);
+        cr_assert_eq(commits_left_after_corrupting(1U << block), -1, "block %d", block);
         store_close(store_salvage(folder, &journaled, &is_whole, &error));
         cr_assert_null(store_open(folder, &journaled, &error));
 
@@ -258,7 +261,9 @@ Test(store, a_change_that_runs_past_its_block_is_damage)
 {
     blob value = blob_of_text("value");
 
-    /* Cut in the change's header, key and value, under a checksum that holds. */
+    /*
+     * Cut the change short in its header, its key and its value, each time with a valid checksum.
+     */
     for (size_t kept = 2; kept <= 10; kept += 4) {
         struct journal journal;
         struct error error;

@@ -1,4 +1,4 @@
-/* The client's bookkeeping, and the ring against a peer that breaks its rules. */
+/* A task client's load balancing and window, and the ring against a peer that breaks its rules. */
 #include <criterion/criterion.h>
 #include <math.h>
 #include <string.h>
@@ -22,7 +22,7 @@ struct sharing {
     uint32_t served[2];
 };
 
-/* Returns how long they took. */
+/* Simulates `count` tasks on two replicas with these service times. Returns how long they took. */
 static int64_t share_out(struct sharing *all, uint32_t count, const int64_t service_ns[2])
 {
     struct replica_load *replica_loads[] = {&all->replica_loads[0], &all->replica_loads[1]};
@@ -70,7 +70,7 @@ Test(tasks, the_shares_follow_a_change_of_speed)
     share_out(&all, 4000, (int64_t[]){3 * MILLISECOND_NS, MILLISECOND_NS});
     cr_assert(abs((int)all.served[1] - 3000) < 50, "%u", all.served[1]);
 
-    /* One task at a time all go to the faster, but for a try of the other now and then. */
+    /* Tasks sent one at a time all go to the faster replica, except for a rare try of the other. */
     uint32_t late_share = 0;
 
     for (int i = 0; i < 2000; i++) {
@@ -103,18 +103,18 @@ Test(tasks, each_result_is_handed_back_once_and_in_order_and_only_the_poison_fai
         window_init(&window, 1 + random_below(&state, 40));
         for (uint64_t given = 0, back = 0; back < 300;) {
             struct task_line *line = &lines[random_below(&state, 3)];
-            uint32_t deed = random_below(&state, 100);
+            uint32_t action = random_below(&state, 100);
             const struct task *task;
 
-            if (deed < 25 && window_has_room(&window)) {
+            if (action < 25 && window_has_room(&window)) {
                 window_give(&window, &given, sizeof(given));
                 given++;
-            } else if (deed < 55 && window_waiting(&window)) {
+            } else if (action < 55 && window_waiting(&window)) {
                 window_send(&window, line);
-            } else if (deed < 80 && line->count) {
+            } else if (action < 80 && line->count) {
                 answer_first(&window, line, poison);
-            } else if (deed >= 97) {
-                window_take_back(&window, line, deed % 2);
+            } else if (action >= 97) {
+                window_take_back(&window, line, action % 2);
             } else if ((task = window_hand_back(&window))) {
                 cr_assert(task->has_failed == (back == poison));
                 cr_assert(task->has_failed || memcmp(task->bytes.data, &(uint64_t){~back}, 8) == 0);
@@ -157,9 +157,9 @@ Test(tasks, quantiles_are_within_a_hundredth)
     }
 }
 
-Test(tasks, a_ring_never_moves_more_than_a_lane_whatever_its_peer_writes)
+Test(tasks, a_ring_never_moves_more_than_its_buffer_whatever_its_peer_writes)
 {
-    static uint8_t bytes[2 * RING_LANE_BYTES];
+    static uint8_t bytes[2 * RING_BUFFER_BYTES];
     int fd = ring_memory_make(&(struct error){""}), broken = 0, moved = 0;
     struct ring_memory *memory = ring_memory_map(fd);
     uint64_t seed = 1;
@@ -172,17 +172,17 @@ Test(tasks, a_ring_never_moves_more_than_a_lane_whatever_its_peer_writes)
         uint64_t sent = 0;
 
         for (peer->written = peer->read = 0; ring->state == TASK_STREAM_OPEN;) {
-            /* Mostly within the rules, so that the counts get far before one is not. */
-            peer->written += random_below(&seed, RING_LANE_BYTES * 9 / 8) - UINT64_C(20000);
-            peer->read = sent + random_below(&seed, RING_LANE_BYTES * 9 / 8) - RING_LANE_BYTES -
+            /* The counts are usually valid, so that they get far before an invalid one comes. */
+            peer->written += random_below(&seed, RING_BUFFER_BYTES * 9 / 8) - UINT64_C(20000);
+            peer->read = sent + random_below(&seed, RING_BUFFER_BYTES * 9 / 8) - RING_BUFFER_BYTES -
                          UINT64_C(20000);
-            peer->wishes = random_below(&seed, 8);
+            peer->wanted = random_below(&seed, 8);
             memory->halves[RING_EXECUTOR].written = memory->halves[RING_EXECUTOR].read = seed;
 
             size_t put = task_stream_write(ring, bytes, sizeof(bytes));
             size_t got = task_stream_read(ring, bytes, sizeof(bytes));
 
-            cr_assert(put <= RING_LANE_BYTES && got <= RING_LANE_BYTES);
+            cr_assert(put <= RING_BUFFER_BYTES && got <= RING_BUFFER_BYTES);
             moved += put && got;
             sent += put;
         }
