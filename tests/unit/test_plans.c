@@ -29,7 +29,7 @@ static void start(const char *placement, const char *first_node, const char *sec
 {
     struct rules rules = rules_default();
 
-    if (sim.core->rules)
+    if (sim.core)
         sim_free(&sim);
     rules.placement = placement_named(placement);
     sim_start(&sim, &rules);
