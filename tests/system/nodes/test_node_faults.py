@@ -94,7 +94,8 @@ def test_a_clock_that_is_13_hours_off_and_is_then_corrected(grid, off_s):
     clock.write_text("0")
     worker.start()
     shown = me.ended(job)
-    assert shown["state"] == "COMPLETED" and ending <= shown["ended_at"] <= time.time()
+    # The broker counts the measured run time from the dispatch, so the end can be a little early.
+    assert shown["state"] == "COMPLETED" and ending - 5 <= shown["ended_at"] <= time.time()
 
 
 @pytest.mark.parametrize("killed", [["broker"], ["worker"], ["broker", "worker"]])

@@ -1,5 +1,6 @@
 """A worker adopts the jobs that the supervisors of release 0.1.0 are running."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -12,20 +13,27 @@ RELEASE = "b9081f1"
 PROGRAMS = ["gpool", "gpool-worker", "gpool-supervisor", "gpool-stager", "gpool-probe"]
 
 
-@pytest.fixture(scope="module")
-def released(needs_all):
-    """Builds that release's worker from the history, and keeps it for the next run."""
-    source = ROOT / "build" / f"release-{RELEASE}"
+def build_release(source):
     if not all((source / "build" / program).exists() for program in PROGRAMS):
         archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True)
         if archive.returncode:
             pytest.skip(f"needs commit {RELEASE}, which this checkout's history lacks")
-        source.mkdir(parents=True, exist_ok=True)
         subprocess.run(["tar", "-x"], input=archive.stdout, cwd=source, check=True)
         if not (source / "build/build.ninja").exists():
             subprocess.run(["meson", "setup", "build", "--buildtype=plain", "-Dwerror=false",
                             "-Dtests=false"], cwd=source, check=True)
         subprocess.run(["ninja", "-C", "build", *PROGRAMS], cwd=source, check=True)
+
+
+@pytest.fixture(scope="module")
+def released(needs_all):
+    """Builds that release's worker from the history, and keeps it for the next run."""
+    source = ROOT / "build" / f"release-{RELEASE}"
+    source.mkdir(parents=True, exist_ok=True)
+    # Several processes of pytest-xdist may get here at once.
+    with open(source / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        build_release(source)
     return source / "build"
 
 
