@@ -1,7 +1,7 @@
 /* Checking text that people wrote, and making it safe to show. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/alloc.h"
 
 enum {
     NAME_MAX_BYTES = 64

@@ -236,7 +236,7 @@ void broker_recover(struct broker *broker)
         core_hold_restored_jobs(broker->core);
     recover_table(broker, TABLE_NODES, recover_node);
     loans_apply(broker);
-    recover_table(broker, TABLE_TURNS, recover_user);
+    recover_table(broker, TABLE_USER_RECORDS, recover_user);
     recover_table(broker, TABLE_RUN_TIMES, recover_run_times);
     recover_table(broker, TABLE_BALANCES, recover_balance);
     recover_table(broker, TABLE_RESERVATIONS, recover_reservation);

@@ -20,7 +20,7 @@ enum broker_table {
     TABLE_MERKLE,          /* submission id, block number -> hashes */
     TABLE_JOBS,            /* job id -> JobRecord */
     TABLE_LOG_TAILS,       /* job id, stream -> the stream's last bytes */
-    TABLE_TURNS,           /* member id -> UserRecord */
+    TABLE_USER_RECORDS,    /* member id -> UserRecord */
     TABLE_UNSEEN_FAILURES, /* member id, job id -> nothing; kept until a wait reports it */
     TABLE_NODE_RECORDS,    /* member id -> NodeRecord */
     TABLE_ATTEMPTS,        /* job id, serial -> JobRecord of an attempt that was requeued */

@@ -53,7 +53,7 @@ static const struct {
     [TABLE_MERKLE] = {NULL, REPAIR_DROP_JOBS, "the signature of batch "},
     [TABLE_JOBS] = {&job_record__descriptor, REPAIR_END_JOB, "the state of job "},
     [TABLE_LOG_TAILS] = {NULL, REPAIR_DROP, "the end of the log of job "},
-    [TABLE_TURNS] = {&user_record__descriptor, REPAIR_DROP, "the turn of member "},
+    [TABLE_USER_RECORDS] = {&user_record__descriptor, REPAIR_DROP, "the turn of member "},
     [TABLE_UNSEEN_FAILURES] = {NULL, REPAIR_EMPTY, "an unreported failure of member "},
     [TABLE_NODE_RECORDS] = {&node_record__descriptor, REPAIR_DROP, "the drain of member "},
     [TABLE_ATTEMPTS] = {&job_record__descriptor, REPAIR_DROP, "an earlier attempt of job "},

@@ -175,7 +175,8 @@ static void apply(struct broker *broker, const struct effect *effect)
         save_run_times(broker->store, effect);
         break;
     case EFFECT_SAVE_USER:
-        store_save(broker->store, TABLE_TURNS, key_of_id(effect->user_id), effect->user_record);
+        store_save(broker->store, TABLE_USER_RECORDS, key_of_id(effect->user_id),
+                   effect->user_record);
         break;
     }
 }
