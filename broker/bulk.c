@@ -7,7 +7,7 @@
 #include "proto/files/transfer.h"
 
 /* Returns false if the request is not allowed, or if too many are waiting. */
-static bool post_file_request(struct broker *broker, struct session *session, blob payload)
+static bool post_file_request(struct filestore *filestore, struct session *session, blob payload)
 {
     struct file_access *access = &session->bulk.files;
     uint8_t code = payload.len ? payload.data[0] : 0;
@@ -24,7 +24,7 @@ static bool post_file_request(struct broker *broker, struct session *session, bl
     *task = (struct filestore_task){FILESTORE_REQUEST, session->route, access->bucket,
                                     access->opened_us};
     buffer_add(&task->bytes, payload.data, payload.len);
-    return filestore_post(broker->filestore, task);
+    return filestore_post(filestore, task);
 }
 
 void bulk_send_file_replies(struct broker *broker, struct listener *listener)
@@ -46,6 +46,15 @@ void bulk_send_file_replies(struct broker *broker, struct listener *listener)
     }
 }
 
+/*
+ * Returns false if the other end does not take the frame. If that end has gone, the frame is
+ * dropped, since the sender has been sent a goodbye already.
+ */
+static bool relay(struct listener *listener, const struct session *other_end, blob frame)
+{
+    return !other_end || listener_send(listener, &other_end->route, frame);
+}
+
 void bulk_receive(struct broker *broker, struct listener *listener, struct session *session,
                   blob frame)
 {
@@ -54,9 +63,8 @@ void bulk_receive(struct broker *broker, struct listener *listener, struct sessi
     if (session->deny_reason)
         return;
     if (session->bulk.kind == BULK_FILES
-            ? post_file_request(broker, session, bulk_payload(frame))
-            : !session->bulk.other_end ||
-                  listener_send(listener, &session->bulk.other_end->route, frame))
+            ? post_file_request(broker->filestore, session, bulk_payload(frame))
+            : relay(listener, session->bulk.other_end, frame))
         return;
     listener_send(listener, &session->route, frame_prefix());
     broker_disconnect(broker, session, "its bulk frame could not be delivered");

@@ -1,6 +1,5 @@
 #include "broker/search_thread.h"
 
-#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,7 +1,6 @@
 #include "broker/config/values.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/lists.h"

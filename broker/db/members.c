@@ -1,6 +1,5 @@
 #include "broker/db/members.h"
 
-#include <inttypes.h>
 #include <strings.h>
 
 #include "base/log.h"

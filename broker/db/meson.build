@@ -1,4 +1,4 @@
-needs = [proto_auth, store, broker_config]
+needs = [proto_auth, store, core]
 broker_db_lib = static_library('broker-db',
   'check.c', 'members.c', 'meta.c', 'prune.c', 'restart_index.c', 'restore.c', 'state_folder.c',
   'submissions.c',

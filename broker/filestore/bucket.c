@@ -56,11 +56,11 @@ struct hold *bucket_hold(struct bucket *bucket, const struct hash *manifest)
     return &bucket->holds.items[bucket->holds.len - 1];
 }
 
-struct path bucket_seal_path(const struct bucket *bucket, const struct hash *manifest)
+struct path bucket_manifest_path(const struct bucket *bucket, const struct hash *manifest)
 {
     return bucket_is_of_job(bucket)
-               ? path_format("%s/" OUTPUTS_SEAL, bucket->path)
-               : path_format("%s/sealed/%s", bucket->path,
+               ? path_format("%s/" OUTPUTS_MANIFEST, bucket->path)
+               : path_format("%s/" MANIFESTS_FOLDER "/%s", bucket->path,
                              chunk_store_name(&bucket->chunk_store, manifest).text);
 }
 
@@ -113,7 +113,7 @@ static void mark_manifest(const struct bucket *bucket, const struct hash *id, st
     struct arena arena = {0};
     struct error error;
     const FileManifest *manifest =
-        file_read(bucket_seal_path(bucket, id).text, BULK_MOST_BYTES, &bytes, &error)
+        file_read(bucket_manifest_path(bucket, id).text, BULK_MOST_BYTES, &bytes, &error)
             ? codec_unpack(&arena, &file_manifest__descriptor, blob_of(bytes.data, bytes.len))
             : NULL;
 
@@ -126,8 +126,8 @@ static void mark_manifest(const struct bucket *bucket, const struct hash *id, st
 
 void bucket_sweep(struct bucket *bucket, struct chunk_eviction sweep)
 {
-    struct chunk_store seals = {
-        openat(bucket->chunk_store.fd, "sealed", O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    struct chunk_store manifests = {
+        openat(bucket->chunk_store.fd, MANIFESTS_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
     struct marks marks = {0};
 
     for (size_t i = bucket->holds.len; i-- > 0;) {
@@ -144,13 +144,13 @@ void bucket_sweep(struct bucket *bucket, struct chunk_eviction sweep)
     bucket->bytes = chunk_store_evict(&bucket->chunk_store, &sweep);
     bucket->is_counted = true;
     /*
-     * Recent manifests stay even without a hold, since a restart forgets the hold that a seal
+     * Recent manifests stay even without a hold, since a restart forgets the hold that a commit
      * gives.
      */
-    if (seals.fd >= 0 && !bucket_is_of_job(bucket))
-        chunk_store_evict(&seals,
-                          &(struct chunk_eviction){clock_wall_us() - SEAL_HOLD_US, UINT64_MAX,
+    if (manifests.fd >= 0 && !bucket_is_of_job(bucket))
+        chunk_store_evict(&manifests,
+                          &(struct chunk_eviction){clock_wall_us() - COMMIT_HOLD_US, UINT64_MAX,
                                                    .is_held = is_marked, .context = &marks});
-    close_once(&seals.fd);
+    close_once(&manifests.fd);
     VEC_FREE(marks.chunks);
 }

@@ -1,7 +1,8 @@
 /*
  * The file store's folder has a bucket for each user's sent files, and one for each attempt's
  * outputs. A bucket is a folder of chunks, in which those that are known to be synced are
- * read-only. Sealing an upload syncs its chunks, and writes its manifest to `sealed` in the bucket.
+ * read-only. Committing an upload syncs its chunks, and writes its manifest to MANIFESTS_FOLDER in
+ * the bucket.
  */
 #pragma once
 
@@ -12,15 +13,17 @@
 #include "broker/net/session.h"
 #include "proto/files/chunk_store.h"
 
-#define OUTPUTS_SEAL "sealed/outputs"
-/* How long sealed files are kept for a submission that has yet to arrive. */
-#define SEAL_HOLD_US (60 * SECOND_US)
+/* Existing file stores have this name on disk, so it cannot change. */
+#define MANIFESTS_FOLDER "sealed"
+#define OUTPUTS_MANIFEST MANIFESTS_FOLDER "/outputs"
+/* How long committed files are kept for a submission that has yet to arrive. */
+#define COMMIT_HOLD_US (60 * SECOND_US)
 
 /* Keeps the chunks of one manifest from being removed. */
 struct hold {
     struct hash manifest;
     int submissions;  /* the unfinished submissions that use these files */
-    int64_t until_us; /* SEAL_HOLD_US after the seal, as a steady time */
+    int64_t until_us; /* COMMIT_HOLD_US after the commit, as a steady time */
 };
 
 struct bucket {
@@ -52,7 +55,7 @@ void buckets_free(struct buckets *buckets);
 bool bucket_is_of_job(const struct bucket *bucket);
 /* Returns the bucket's hold on a manifest, and adds one if there is none. */
 struct hold *bucket_hold(struct bucket *bucket, const struct hash *manifest);
-struct path bucket_seal_path(const struct bucket *bucket, const struct hash *manifest);
+struct path bucket_manifest_path(const struct bucket *bucket, const struct hash *manifest);
 
 /*
  * Calls `visit` for each chunk of the manifest, including its index chunks. Returns false if an

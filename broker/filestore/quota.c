@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 #define MARGIN_BYTES (4 * MIB_BYTES)
-#define FETCHED_MARK "sealed/fetched"
+#define FETCHED_MARK MANIFESTS_FOLDER "/fetched"
 
 void filestore_note_fetched(const struct bucket *bucket)
 {
@@ -42,7 +42,7 @@ static void drop_outputs(const struct chunk_store *chunk_store, const char *path
     manifest.copy_is_kept = true;
     manifest.note = "they were fetched once, and then made room for newer ones";
     codec_append(&packed, &manifest);
-    if (file_write(path_format("%s/" OUTPUTS_SEAL, path).text, packed.data, packed.len, &error))
+    if (file_write(path_format("%s/" OUTPUTS_MANIFEST, path).text, packed.data, packed.len, &error))
         chunk_store_evict(chunk_store, &(struct chunk_eviction){.expired_us = NEVER_US});
     buffer_free(&packed);
 }

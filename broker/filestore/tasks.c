@@ -27,7 +27,8 @@ struct file_request {
  * Returns whether the chunk is there and whole. A chunk that was never synced and is older than
  * this broker may have been cut short by a crash, so it is read and verified.
  */
-static bool is_sound(const struct file_request *request, const struct hash *hash, bool *is_synced)
+static bool chunk_is_whole(const struct file_request *request, const struct hash *hash,
+                           bool *is_synced)
 {
     const struct chunk_store *chunk_store = &request->bucket->chunk_store;
     struct stat info;
@@ -53,7 +54,7 @@ static enum transfer_code answer_has(struct file_request *request)
         bool is_synced;
 
         buffer_add(&request->reply,
-                   &(uint8_t){is_sound(request, hash, &is_synced) &&
+                   &(uint8_t){chunk_is_whole(request, hash, &is_synced) &&
                               chunk_store_touch(&request->bucket->chunk_store, hash)},
                    1);
     }
@@ -94,7 +95,7 @@ static enum transfer_code answer_get(struct file_request *request, const struct 
     return found.len || only_checks ? TRANSFER_DONE : TRANSFER_MISSING;
 }
 
-struct sealing {
+struct commit_state {
     const struct file_request *request;
     uint64_t most_chunks; /* stops an index that repeats itself from taking too long */
     uint64_t unsynced;
@@ -102,17 +103,17 @@ struct sealing {
 
 static bool check_chunk(void *context, const struct hash *hash)
 {
-    struct sealing *sealing = context;
-    bool is_synced = false, is_there = is_sound(sealing->request, hash, &is_synced);
+    struct commit_state *commit_state = context;
+    bool is_synced = false, is_there = chunk_is_whole(commit_state->request, hash, &is_synced);
 
-    sealing->unsynced += !is_synced;
-    return is_there && --sealing->most_chunks;
+    commit_state->unsynced += !is_synced;
+    return is_there && --commit_state->most_chunks;
 }
 
 static bool sync_chunk(void *context, const struct hash *hash)
 {
     const struct chunk_store *chunk_store =
-        &((struct sealing *)context)->request->bucket->chunk_store;
+        &((struct commit_state *)context)->request->bucket->chunk_store;
     int fd =
         openat(chunk_store->fd, chunk_store_name(chunk_store, hash).text, O_RDONLY | O_CLOEXEC);
     struct stat info;
@@ -126,42 +127,42 @@ static bool sync_chunk(void *context, const struct hash *hash)
 static bool mark_synced(void *context, const struct hash *hash)
 {
     const struct chunk_store *chunk_store =
-        &((struct sealing *)context)->request->bucket->chunk_store;
+        &((struct commit_state *)context)->request->bucket->chunk_store;
 
     return fchmodat(chunk_store->fd, chunk_store_name(chunk_store, hash).text, SYNCED_MODE, 0) == 0;
 }
 
 static bool sync_chunks(const struct bucket *bucket, const FileManifest *manifest,
-                        struct sealing *sealing)
+                        struct commit_state *commit_state)
 {
-    bool synced = sealing->unsynced > MOST_SYNCED_SINGLY
+    bool synced = commit_state->unsynced > MOST_SYNCED_SINGLY
                       ? syncfs(bucket->chunk_store.fd) == 0
-                      : bucket_each_chunk(bucket, manifest, sync_chunk, sealing) &&
+                      : bucket_each_chunk(bucket, manifest, sync_chunk, commit_state) &&
                             fsync(bucket->chunk_store.fd) == 0;
 
-    return synced && bucket_each_chunk(bucket, manifest, mark_synced, sealing);
+    return synced && bucket_each_chunk(bucket, manifest, mark_synced, commit_state);
 }
 
 /*
  * Checks that all chunks are there, syncs them, and saves the manifest. A job's outputs may be
- * sealed again, with more files than the first time.
+ * committed again, with more files than the first time.
  */
-static enum transfer_code seal(struct file_request *request, const FileManifest *manifest)
+static enum transfer_code commit(struct file_request *request, const FileManifest *manifest)
 {
     struct bucket *bucket = request->bucket;
-    struct sealing sealing = {request, 2 * (request->buckets->quota_bytes / CHUNK_LEAST_BYTES) +
-                                           INDEX_CHUNK_HASHES};
+    struct commit_state commit_state = {
+        request, 2 * (request->buckets->quota_bytes / CHUNK_LEAST_BYTES) + INDEX_CHUNK_HASHES};
     struct hash id = manifest_id(manifest);
-    struct path path = bucket_seal_path(bucket, &id);
+    struct path path = bucket_manifest_path(bucket, &id);
     bool is_new = bucket_is_of_job(bucket) || utimensat(AT_FDCWD, path.text, NULL, 0) != 0;
 
-    if (!bucket_each_chunk(bucket, manifest, check_chunk, &sealing)) {
+    if (!bucket_each_chunk(bucket, manifest, check_chunk, &commit_state)) {
         error_set(&request->error, "the files are larger than the quota");
-        return sealing.most_chunks ? TRANSFER_MISSING : TRANSFER_FAILED;
+        return commit_state.most_chunks ? TRANSFER_MISSING : TRANSFER_FAILED;
     }
     if (is_new && manifest->index.len && !take_room(request))
         return TRANSFER_FAILED;
-    if ((sealing.unsynced && !sync_chunks(bucket, manifest, &sealing)) ||
+    if ((commit_state.unsynced && !sync_chunks(bucket, manifest, &commit_state)) ||
         !folders_make_above(path.text, 0700)) {
         error_set(&request->error, "the broker cannot save the files: %s", strerror(errno));
         return TRANSFER_FAILED;
@@ -170,20 +171,20 @@ static enum transfer_code seal(struct file_request *request, const FileManifest 
                     folder_sync(bucket->path) && folder_sync(request->buckets->folder.text)))
         return TRANSFER_FAILED;
     if (!bucket_is_of_job(bucket))
-        bucket_hold(bucket, &id)->until_us = clock_steady_us() + SEAL_HOLD_US;
+        bucket_hold(bucket, &id)->until_us = clock_steady_us() + COMMIT_HOLD_US;
     else if (!manifest->index.len)
         bucket_sweep(bucket, (struct chunk_eviction){.expired_us = NEVER_US});
     return TRANSFER_DONE;
 }
 
-static enum transfer_code answer_seal(struct file_request *request)
+static enum transfer_code answer_commit(struct file_request *request)
 {
     struct arena arena = {0};
     const FileManifest *manifest = codec_unpack(&arena, &file_manifest__descriptor, request->body);
     enum transfer_code code =
         (manifest || FAIL(&request->error, "the file manifest is malformed")) &&
                 file_manifest_validate(manifest, &request->error)
-            ? seal(request, manifest)
+            ? commit(request, manifest)
             : TRANSFER_FAILED;
 
     arena_free(&arena);
@@ -199,7 +200,7 @@ static enum transfer_code answer_look(struct file_request *request, bool with_al
     struct buffer *reply = &request->reply;
     struct arena arena = {0};
 
-    if (!file_read(bucket_seal_path(request->bucket, &(struct hash){0}).text, BULK_MOST_BYTES,
+    if (!file_read(bucket_manifest_path(request->bucket, &(struct hash){0}).text, BULK_MOST_BYTES,
                    reply, &request->error))
         return TRANSFER_MISSING;
 
@@ -233,7 +234,7 @@ static enum transfer_code answer(struct file_request *request, uint8_t code)
         return TRANSFER_DONE;
     }
     if (!has_hash)
-        return code == TRANSFER_HAS ? answer_has(request) : answer_seal(request);
+        return code == TRANSFER_HAS ? answer_has(request) : answer_commit(request);
     request->body = blob_of(request->body.data + HASH_BYTES, request->body.len - HASH_BYTES);
     return code == TRANSFER_PUT ? answer_put(request, hash)
                                 : answer_get(request, hash, code == TRANSFER_VERIFY);
@@ -290,7 +291,7 @@ static void collect_bucket(void *context, const char *name)
         return;
     }
     if (stat(bucket->path, &info) == 0 && (info.st_mtime + 1) * SECOND_US < expired_us) {
-        chunk_store_remove(path_format("%s/sealed", bucket->path).text);
+        chunk_store_remove(path_format("%s/" MANIFESTS_FOLDER, bucket->path).text);
         chunk_store_remove(bucket->path);
     }
     HASH_DEL(buckets->buckets, bucket);

@@ -13,8 +13,8 @@ struct task_end {
 
 struct hooks {
     struct hook_queue queue;
-    VEC(struct task_end)
-    task_ends; /* the tasks that ended in this step; one may be its array's last */
+    /* The tasks that ended in this step, since one may turn out to be its array's last. */
+    VEC(struct task_end) task_ends;
 };
 
 struct broker;

@@ -1,6 +1,5 @@
 #include "broker/service/job_credentials.h"
 
-#include <inttypes.h>
 #include <sodium.h>
 
 #include "broker/db/members.h"

@@ -1,4 +1,4 @@
-needs = [broker_filestore]
+needs = [broker_config, broker_filestore]
 broker_service_lib = static_library('broker-service',
   'account_checks.c', 'backups.c', 'deferred_replies.c', 'disconnect.c', 'disk_space.c',
   'effects.c', 'events.c', 'files.c', 'hook_queue.c', 'hooks.c', 'job_credentials.c', 'job_info.c',

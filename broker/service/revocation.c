@@ -1,6 +1,5 @@
 #include "broker/service/revocation.h"
 
-#include <inttypes.h>
 #include <utlist.h>
 
 #include "broker/db/members.h"

@@ -79,7 +79,8 @@ static void note_loans(struct broker *broker, const struct session *sender,
     }
 }
 
-static void send_to_workers(struct broker *broker, const char *site, SignedSitePolicy *sealed)
+static void send_to_workers(struct broker *broker, const char *site,
+                            SignedSitePolicy *signed_policy)
 {
     struct session *session;
 
@@ -88,7 +89,8 @@ static void send_to_workers(struct broker *broker, const char *site, SignedSiteP
         if (session->principal->claim->role == ROLE__ROLE_WORKER && session->principal->id &&
             !session->deny_reason && session->bulk.kind == BULK_NONE &&
             strcmp(session->principal->site, site) == 0)
-            session_send(&broker->sessions, session, MESSAGE_OF(SITE_POLICY, site_policy, sealed));
+            session_send(&broker->sessions, session,
+                         MESSAGE_OF(SITE_POLICY, site_policy, signed_policy));
 }
 
 /*
@@ -108,27 +110,27 @@ static bool signer_is_valid(struct store *store, struct arena *arena, const Cert
     return false;
 }
 
-bool site_policy_take(struct broker *broker, const struct session *sender, SignedSitePolicy *sealed,
-                      struct error *error)
+bool site_policy_take(struct broker *broker, const struct session *sender,
+                      SignedSitePolicy *signed_policy, struct error *error)
 {
     const char *name = sender->principal->site;
     SiteRecord *site = site_load(broker->store, &broker->arena, name);
     const SitePolicy *before = site_policy_read(&broker->arena, site->site_policy);
     struct identity signer;
     const SitePolicy *site_policy = site_policy_verify(
-        &broker->arena, sealed, site->key, key_blob(broker->keys.public), &signer, error);
+        &broker->arena, signed_policy, site->key, key_blob(broker->keys.public), &signer, error);
 
     if (!site_policy)
         return false;
     /* A client that lost the reply sends the same policy again. */
     if (site->site_policy &&
-        blob_equal(site->site_policy->site_policy->body, sealed->site_policy->body))
+        blob_equal(site->site_policy->site_policy->body, signed_policy->site_policy->body))
         return true;
 
     const Principal *author =
         member_by_transport_key(broker->store, &broker->arena, signer.holder->transport_key.data);
 
-    if (!signer_is_valid(broker->store, &broker->arena, sealed->signer))
+    if (!signer_is_valid(broker->store, &broker->arena, signed_policy->signer))
         return FAIL(error, "the site policy is signed by a revoked operator");
     if (site_policy->version >
         MAX(before->version + 1, (uint64_t)(broker->now_us + MOST_VERSION_LEAD_US)))
@@ -138,10 +140,10 @@ bool site_policy_take(struct broker *broker, const struct session *sender, Signe
          site_policy->follows < before->version))
         return FAIL(error, "another operator has just changed what site %s trusts; try again",
                     name);
-    site->site_policy = sealed;
+    site->site_policy = signed_policy;
     site_save(broker->store, name, site);
     note_loans(broker, sender, before, site_policy);
-    send_to_workers(broker, name, sealed);
+    send_to_workers(broker, name, signed_policy);
     loans_apply(broker);
 
     const char *actor = author ? member_name(author) : signer.holder->name;
@@ -153,10 +155,10 @@ bool site_policy_take(struct broker *broker, const struct session *sender, Signe
 }
 
 void site_policy_take_from_worker(struct broker *broker, const struct session *worker,
-                                  SignedSitePolicy *sealed)
+                                  SignedSitePolicy *signed_policy)
 {
     struct error error;
 
-    if (sealed && site_policy_take(broker, worker, sealed, &error))
+    if (signed_policy && site_policy_take(broker, worker, signed_policy, &error))
         log_line("%s had a newer site policy than the broker", worker->label);
 }

@@ -7,11 +7,11 @@
 #include "broker/service/broker.h"
 
 /* Checks a new policy of the sender's site, and then saves and applies it. */
-bool site_policy_take(struct broker *broker, const struct session *sender, SignedSitePolicy *sealed,
-                      struct error *error);
+bool site_policy_take(struct broker *broker, const struct session *sender,
+                      SignedSitePolicy *signed_policy, struct error *error);
 /*
  * Takes the policy from a worker's registration, if it has one. After a restore from a backup, a
  * worker's copy may be newer than the broker's.
  */
 void site_policy_take_from_worker(struct broker *broker, const struct session *worker,
-                                  SignedSitePolicy *sealed);
+                                  SignedSitePolicy *signed_policy);

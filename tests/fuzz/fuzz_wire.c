@@ -12,12 +12,13 @@ static blob broker_key(void)
     return key_blob(sample_keys(SAMPLE_BROKER)->public);
 }
 
-static struct channel channel_between(enum sample_party own, enum sample_party peer, bool greeted)
+static struct channel channel_between(enum sample_party own, enum sample_party peer,
+                                      bool after_hello)
 {
     struct channel channel;
 
     channel_init(&channel, sample_keys(own), sample_keys(peer)->public);
-    if (greeted) {
+    if (after_hello) {
         /* Both ends have the same nonce, since fuzz.c replaces the random bytes. */
         memcpy(channel.peer_nonce, channel.nonce, NONCE_BYTES);
         channel.sent = channel.received = 1;
@@ -25,9 +26,9 @@ static struct channel channel_between(enum sample_party own, enum sample_party p
     return channel;
 }
 
-static blob seal(struct arena *arena, blob batch, bool greeted)
+static blob seal(struct arena *arena, blob batch, bool after_hello)
 {
-    struct channel user = channel_between(SAMPLE_USER, SAMPLE_BROKER, greeted);
+    struct channel user = channel_between(SAMPLE_USER, SAMPLE_BROKER, after_hello);
     Batch hello = BATCH__INIT;
     Message *message = EMPTY_MESSAGE(HELLO, hello);
     struct buffer frame;
@@ -188,9 +189,10 @@ static void try_message(struct arena *arena, const Message *message)
         accepted(inventory_validate(message->registration->inventory, &error), &error);
 }
 
-static bool try_frame(struct arena *arena, blob frame, bool greeted)
+static bool try_frame(struct arena *arena, blob frame, bool after_hello)
 {
-    struct channel broker = channel_between(SAMPLE_BROKER, SAMPLE_USER, greeted), before = broker;
+    struct channel broker = channel_between(SAMPLE_BROKER, SAMPLE_USER, after_hello),
+                   before = broker;
     struct error error = {0};
     const Batch *batch = channel_verify_frame(&broker, arena, frame, &error);
 
@@ -200,7 +202,7 @@ static bool try_frame(struct arena *arena, blob frame, bool greeted)
         return false;
     }
     REQUIRE(broker.received == before.received + 1);
-    REQUIRE(greeted ||
+    REQUIRE(after_hello ||
             (batch->n_messages == 1 && batch->messages[0]->body_case == MESSAGE__BODY_HELLO));
     for (size_t i = 0; i < batch->n_messages; i++)
         try_message(arena, batch->messages[i]);

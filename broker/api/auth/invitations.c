@@ -1,7 +1,5 @@
 #include "broker/api/auth/invitations.h"
 
-#include <inttypes.h>
-
 #include "broker/api/handlers.h"
 #include "broker/db/members.h"
 #include "broker/service/ledger.h"
@@ -159,9 +157,8 @@ static const char *site_like(struct store *store, struct arena *arena, const cha
     return NULL;
 }
 
-static bool site_invitation_is_sound(struct store *store, struct arena *arena,
-                                     const Principal *inviter, const Claim *claim,
-                                     struct error *error)
+static bool check_site_invitation(struct store *store, struct arena *arena,
+                                  const Principal *inviter, const Claim *claim, struct error *error)
 {
     if (!claim || claim->role != ROLE__ROLE_SITE || !claim->invitation || claim->uses != 1 ||
         claim->key.len != KEY_BYTES || claim->transport_key.len != KEY_BYTES ||
@@ -195,8 +192,7 @@ void handle_invite_site(const struct request *request)
             : NULL;
     struct error error;
 
-    if (!site_invitation_is_sound(broker->store, request->arena, session->principal, claim,
-                                  &error)) {
+    if (!check_site_invitation(broker->store, request->arena, session->principal, claim, &error)) {
         refuse(request, "%s", error.text);
         return;
     }

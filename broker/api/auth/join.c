@@ -1,6 +1,4 @@
 /* Joining: the holder of a token becomes a member, replaces a member's key, or founds a site. */
-#include <inttypes.h>
-
 #include "base/log.h"
 #include "broker/api/handlers.h"
 #include "broker/db/members.h"

@@ -2,8 +2,6 @@
  * Finding the keys that an operator wants to revoke, and revoking a whole site. A member is revoked
  * by a new site policy that lists their keys.
  */
-#include <inttypes.h>
-
 #include "broker/api/handlers.h"
 #include "broker/db/members.h"
 #include "broker/service/ledger.h"

@@ -133,16 +133,17 @@ static const char *why_unchanged(Action action)
 
 void handle_control(const struct request *request)
 {
+    const Control *control = request->message->control;
     struct broker *broker = request->broker;
     struct session *session = request->session;
-    Action action = request->message->control->action;
+    Action action = control->action;
     const char *verb = action_verb(action), *warning = "";
     uint64_t changed = 0, unstarted = 0;
     struct job_range range;
 
-    if (!may_control(request, request->message->control) ||
-        (!find_borrowed(broker->core, session->principal, request->message->control, &range) &&
-         !jobs_resolve(request, request->message->control->job, verb, &range)) ||
+    if (!may_control(request, control) ||
+        (!find_borrowed(broker->core, session->principal, control, &range) &&
+         !jobs_resolve(request, control->job, verb, &range)) ||
         !jobs_check_sites(request, range))
         return;
     for (uint64_t id = range.first; id < range.first + range.count; id++) {
@@ -153,7 +154,7 @@ void handle_control(const struct request *request)
             warning = arena_printf(request->arena,
                                    "node %s is unreachable; job %" PRIu64 " stops when it is back",
                                    job->run->node->name, id);
-        changed += job && act(broker, session, job, request->message->control);
+        changed += job && act(broker, session, job, control);
     }
     session_charge_rows(session, range.count - changed);
     if (action != ACTION__ACTION_CANCEL && action != ACTION__ACTION_SIGNAL && !unstarted &&
@@ -163,7 +164,7 @@ void handle_control(const struct request *request)
         return;
     }
     if (changed)
-        note_control(broker, session, request->message->control, range, changed);
+        note_control(broker, session, control, range, changed);
     else
         warning =
             arena_printf(request->arena, "job %" PRIu64 " %s", range.first, why_unchanged(action));

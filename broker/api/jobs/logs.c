@@ -261,6 +261,7 @@ void handle_read_log(const struct request *request)
 /* Takes a worker's answer to a read that was passed on to it. */
 void handle_log(const struct request *request)
 {
+    const LogData *from_node = request->message->log;
     struct broker *broker = request->broker;
     LogData data = LOG_DATA__INIT;
     struct session *reader;
@@ -269,13 +270,13 @@ void handle_log(const struct request *request)
     DL_FOREACH2 (broker->sessions.deferred, reader, client.next)
         if (reader->client.pending.kind == PENDING_LOG &&
             reader->client.pending.asked_node_id == request->session->principal->id &&
-            reader->client.pending.ticket == request->message->log->ticket)
+            reader->client.pending.ticket == from_node->ticket)
             break;
     if (!reader)
         return;
-    data.n_parts = MIN(request->message->log->n_parts, STREAM_COUNT);
-    data.parts = request->message->log->parts;
-    data.more = request->message->log->more || !reader->client.pending.log.asked_while_running;
+    data.n_parts = MIN(from_node->n_parts, STREAM_COUNT);
+    data.parts = from_node->parts;
+    data.more = from_node->more || !reader->client.pending.log.asked_while_running;
     for (size_t i = 0; i < data.n_parts; i++)
         bytes += data.parts[i]->data.len;
     if (!bytes && !reader->client.pending.log.asked_while_running)

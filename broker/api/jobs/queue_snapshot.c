@@ -104,12 +104,13 @@ static void add_labels(struct store *store, struct page *page, const struct job 
 
 void handle_read_queue_snapshot(const struct request *request)
 {
+    const QueueSnapshotQuery *query = request->message->read_queue_snapshot;
     struct broker *broker = request->broker;
     struct arena *arena = request->arena;
     struct page page = {QUEUE_SNAPSHOT__INIT};
     QueueSnapshot *out = &page.out;
-    struct job *job = core_job_from(broker->core, request->message->read_queue_snapshot->from_id);
-    bool with_labels = request->message->read_queue_snapshot->with_labels;
+    struct job *job = core_job_from(broker->core, query->from_id);
+    bool with_labels = query->with_labels;
 
     out->figures =
         ARENA_ARRAY(arena, uint64_t, (size_t)with_labels * PAGE_JOBS * QUEUE_SNAPSHOT_FIGURES);

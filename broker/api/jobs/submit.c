@@ -233,29 +233,29 @@ static struct checked_submission checked_submission_start(const struct core *cor
 
 void handle_submit(const struct request *request)
 {
+    const Submission *submission = request->message->submit;
     struct broker *broker = request->broker;
     struct session *session = request->session;
     Submitted fresh = SUBMITTED__INIT;
     struct checked_submission checked = checked_submission_start(broker->core, session);
     struct error error;
 
-    if (!request->message->submit->request) {
+    if (!submission->request) {
         refuse(request, "the job does not carry its user's signature");
         return;
     }
 
-    struct key key = nonce_key(request->message->submit->request, session->principal->id);
+    struct key key = nonce_key(submission->request, session->principal->id);
 
     /* A client that lost the reply sends the same request again. */
     Submitted *submitted =
         store_load(broker->store, TABLE_REQUESTS, key, request->arena, &submitted__descriptor);
 
-    if (!submitted &&
-        check_submission(broker, session, request->message->submit, &checked, &error)) {
+    if (!submitted && check_submission(broker, session, submission, &checked, &error)) {
         submitted = &fresh;
         submitted->count = checked.job_count;
-        if (!request->message->submit->is_trial) {
-            accept_submission(broker, session, request->message->submit, &checked, submitted);
+        if (!submission->is_trial) {
+            accept_submission(broker, session, submission, &checked, submitted);
             store_save(broker->store, TABLE_REQUESTS, key, submitted);
         }
         submitted->quote = quote_of(broker->core, request->arena, &checked);

@@ -13,10 +13,10 @@ enum {
     HANDSHAKE_MOST_BYTES = 1024
 };
 
-static void answer_owner(struct broker *broker, struct session *owner, TunnelReply tunnel_reply)
+static void answer_owner(struct broker *broker, struct session *owner, TunnelReply to_owner)
 {
-    tunnel_reply.job = job_info_load(broker, &broker->arena, owner->client.pending.job_id);
-    deferred_reply(&broker->sessions, owner, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
+    to_owner.job = job_info_load(broker, &broker->arena, owner->client.pending.job_id);
+    deferred_reply(&broker->sessions, owner, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &to_owner));
 }
 
 static bool waits_in_queue(const struct core *core, const struct session *owner)
@@ -41,12 +41,13 @@ static void resume_tunnel(struct broker *broker, struct session *owner)
 
 void handle_tunnel_request(const struct request *request)
 {
+    const TunnelRequest *from_owner = request->message->tunnel_request;
     struct broker *broker = request->broker;
     struct session *session = request->session;
-    TunnelRequest tunnel_request = TUNNEL_REQUEST__INIT;
+    TunnelRequest to_node = TUNNEL_REQUEST__INIT;
     struct job_range range;
 
-    if (!jobs_resolve_own(request, request->message->tunnel_request->job, "enter", &range))
+    if (!jobs_resolve_own(request, from_owner->job, "enter", &range))
         return;
 
     const struct job *job = core_job(broker->core, range.first);
@@ -57,13 +58,12 @@ void handle_tunnel_request(const struct request *request)
                  &(struct pending){.kind = PENDING_TUNNEL,
                                    .resume = resume_tunnel,
                                    .job_id = range.first,
-                                   .tunnel.waits_for_start =
-                                       request->message->tunnel_request->waits_for_start});
+                                   .tunnel.waits_for_start = from_owner->waits_for_start});
     if (deferred_refuse_if_blocked(broker, session) || waits_in_queue(broker->core, session))
         return;
-    tunnel_request.handshake = request->message->tunnel_request->handshake;
-    if (!worker || !tunnel_request.handshake ||
-        signed__get_packed_size(tunnel_request.handshake) > HANDSHAKE_MOST_BYTES ||
+    to_node.handshake = from_owner->handshake;
+    if (!worker || !to_node.handshake ||
+        signed__get_packed_size(to_node.handshake) > HANDSHAKE_MOST_BYTES ||
         session->bulk.kind != BULK_NONE) {
         answer_owner(broker, session, (TunnelReply)TUNNEL_REPLY__INIT);
         return;
@@ -71,37 +71,37 @@ void handle_tunnel_request(const struct request *request)
 
     AttemptId id = attempt_id_of(job->id, job->run->record);
 
-    tunnel_request.id = &id;
-    tunnel_request.wants_datagrams = request->message->tunnel_request->wants_datagrams;
-    tunnel_request.grant_s = broker->config.grant_s;
-    tunnel_request.ticket = session->client.pending.ticket = ++broker->last_ticket;
+    to_node.id = &id;
+    to_node.wants_datagrams = from_owner->wants_datagrams;
+    to_node.grant_s = broker->config.grant_s;
+    to_node.ticket = session->client.pending.ticket = ++broker->last_ticket;
     session->client.pending.asked_node_id = job->run->node->id;
-    session_send(&broker->sessions, worker,
-                 MESSAGE_OF(TUNNEL_REQUEST, tunnel_request, &tunnel_request));
+    session_send(&broker->sessions, worker, MESSAGE_OF(TUNNEL_REQUEST, tunnel_request, &to_node));
 }
 
 /* This comes from gpool-tunnel, or from the worker itself if there is to be no tunnel. */
 void handle_tunnel_reply(const struct request *request)
 {
+    const TunnelReply *from_node = request->message->tunnel_reply;
     struct session *session = request->session;
-    TunnelReply tunnel_reply = TUNNEL_REPLY__INIT;
+    TunnelReply to_owner = TUNNEL_REPLY__INIT;
     struct session *owner;
 
     DL_FOREACH2 (request->broker->sessions.deferred, owner, client.next)
         if (owner->client.pending.kind == PENDING_TUNNEL &&
             owner->client.pending.asked_node_id == session->principal->id &&
-            owner->client.pending.ticket == request->message->tunnel_reply->ticket)
+            owner->client.pending.ticket == from_node->ticket)
             break;
     if (owner && owner->bulk.kind == BULK_NONE && !session_is_registered(session) &&
-        session->bulk.kind == BULK_NONE && request->message->tunnel_reply->handshake) {
-        tunnel_reply.handshake = request->message->tunnel_reply->handshake;
-        tunnel_reply.worker = request->message->tunnel_reply->worker;
+        session->bulk.kind == BULK_NONE && from_node->handshake) {
+        to_owner.handshake = from_node->handshake;
+        to_owner.worker = from_node->worker;
         owner->bulk = (struct bulk){BULK_TUNNEL, .other_end = session};
         session->bulk = (struct bulk){BULK_TUNNEL, .other_end = owner};
     } else if (!session_is_registered(session)) {
         reply(request, EMPTY_MESSAGE(GOODBYE, goodbye));
     }
-    tunnel_reply.refusal = request->message->tunnel_reply->refusal;
+    to_owner.refusal = from_node->refusal;
     if (owner)
-        answer_owner(request->broker, owner, tunnel_reply);
+        answer_owner(request->broker, owner, to_owner);
 }

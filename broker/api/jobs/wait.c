@@ -10,14 +10,15 @@ enum {
 
 void handle_seen(const struct request *request)
 {
+    const JobSpan *seen = request->message->seen;
     struct broker *broker = request->broker;
     uint32_t user_id = request->session->principal->id;
     struct scan scan = scan_prefix(broker->store, TABLE_UNSEEN_FAILURES, key_of_id(user_id));
 
     /* The failures stay while a `wait --all` is under way, since it must report them too. */
     if (!deferred_waits_for_all(&broker->sessions, user_id)) {
-        scan.key = key_of_ids(user_id, request->message->seen->first_id);
-        while (scan_next(&scan) && key_last_id(&scan.key) <= request->message->seen->last_id)
+        scan.key = key_of_ids(user_id, seen->first_id);
+        while (scan_next(&scan) && key_last_id(&scan.key) <= seen->last_id)
             store_delete(broker->store, TABLE_UNSEEN_FAILURES, scan.key);
     }
     reply_done(request, 1, "");
@@ -134,12 +135,13 @@ static void notify_wait(struct broker *broker, struct session *session)
 
 void handle_wait(const struct request *request)
 {
+    const Wait *wait = request->message->wait;
     struct session *session = request->session;
     struct pending pending = {.kind = PENDING_WAIT_ALL, .wait.owner_id = session->principal->id};
     struct job_range range;
 
-    if (request->message->wait->job) {
-        if (!jobs_resolve(request, request->message->wait->job, "wait for", &range))
+    if (wait->job) {
+        if (!jobs_resolve(request, wait->job, "wait for", &range))
             return;
         pending = (struct pending){
             .kind = PENDING_WAIT, .job_id = range.first, .wait.job_count = range.count};
@@ -148,7 +150,7 @@ void handle_wait(const struct request *request)
         return;
     }
     pending.resume = resume_wait;
-    pending.notify = request->message->wait->takes_notices ? notify_wait : NULL;
+    pending.notify = wait->takes_notices ? notify_wait : NULL;
     deferred_add(&request->broker->sessions, session, &pending);
     deferred_try(request->broker, session);
 }
