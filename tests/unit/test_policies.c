@@ -68,6 +68,13 @@ static void start_with_one_busy_gpu(const char *policy)
     SUBMIT(HOLDER, .gpus = 1);
 }
 
+Test(policy_table, the_list_of_names_follows_it)
+{
+    cr_assert_str_eq(
+        policy_names(),
+        "ordinal, ordinal-gpus, fcfs, sjf, edf, priority, round-robin, fair-share or wfq");
+}
+
 Test(policies, fcfs_goes_by_submission)
 {
     start_with_one_busy_gpu("fcfs");

@@ -1,6 +1,8 @@
 #include "broker/core/queue/policy.h"
 
+#include <assert.h>
 #include <math.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "base/clock.h"
@@ -122,5 +124,15 @@ const struct policy *policy_named(const char *name)
 
 const char *policy_names(void)
 {
-    return "ordinal, ordinal-gpus, fcfs, sjf, edf, priority, round-robin, fair-share or wfq";
+    static char list[512];
+    size_t used = 0;
+
+    for (size_t i = 0; i < ARRAY_LEN(policies); i++) {
+        const char *separator = !i ? "" : i + 1 < ARRAY_LEN(policies) ? ", " : " or ";
+
+        used +=
+            (size_t)snprintf(list + used, sizeof(list) - used, "%s%s", separator, policies[i].name);
+        assert(used < sizeof(list));
+    }
+    return list;
 }

@@ -1,6 +1,5 @@
 /*
- * Queue policies. To add one, write its functions in policy.c, and list it in the table there and
- * in policy_names.
+ * Queue policies. To add one, write its functions in policy.c and give it a row in the table there.
  */
 #pragma once
 
@@ -26,5 +25,5 @@ struct policy {
 
 /* Ignores case, and returns NULL if no policy has that name. */
 const struct policy *policy_named(const char *name);
-/* Returns the names as a list for a message. */
+/* Returns the names as a list for a message, in a static buffer. */
 const char *policy_names(void);
